@@ -1,0 +1,297 @@
+"""The shapes that credentials take in text.
+
+To stay linear, a repeat is bounded, or cannot cross the literal that starts its pattern, or is
+followed by nothing that can fail, so that the scan resumes after it.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from fleet_memory.core.secret_values import (
+    is_bare_password,
+    is_basic_credential,
+    is_key_material,
+    is_literal_password,
+    is_literal_secret,
+    is_opaque_token,
+    is_signed_jwt,
+)
+
+
+class Rule(NamedTuple):
+    """One shape of credential.
+
+    The pattern's groups are `value` (the credential), `label` (public text, all that a hint
+    shows) and, optionally, `body` (the part to judge, when that is not the whole value).
+    """
+
+    name: str
+    # The pattern is neither compiled nor run unless the lower-cased text holds one of these.
+    triggers: tuple[str, ...]
+    pattern: str
+    is_real: Callable[[str], bool]
+
+
+# Not `\b`: a token may touch an underscore, CJK text, an escaped newline or a percent escape.
+_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"
+_END = r"(?![A-Za-z0-9])"
+_ALNUM = "[A-Za-z0-9]"
+_HEX = "[0-9a-f]"
+_BASE64 = "[A-Za-z0-9+/]"
+_URLSAFE = "[A-Za-z0-9_-]"
+
+
+def _token(name: str, prefixes: str, body: str) -> Rule:
+    """A token that starts with one of the space-separated public prefixes."""
+    label = "|".join(prefixes.replace(".", r"\.").split())
+    pattern = f"{_START}(?P<value>(?P<label>{label})(?P<body>{body}))"
+    return Rule(name, tuple(prefixes.lower().split()), pattern, is_key_material)
+
+
+def _after(name: str, triggers: str, lead_in: str, value: str) -> Rule:
+    """Key material that only the text before it identifies."""
+    return Rule(name, tuple(triggers.split()), f"{lead_in}(?P<value>{value})", is_key_material)
+
+
+_PROVIDER_RULES = (
+    _token("aws-access-key-id", "AKIA ASIA ABIA ACCA", f"[A-Z0-9]{{16}}{_END}"),
+    _token("aws-bedrock-key", "ABSK", f"{_BASE64}{{100,}}=*"),
+    _after(
+        "aws-secret-key",
+        "secret",
+        r"(?P<label>(?i:secret[_ -]?access[_ -]?key|aws[_ -]?secret(?:[_ -]?key)?))"
+        r"[\s\\\"'`*:=>|]{1,12}",
+        f"{_BASE64}{{40}}(?!{_BASE64})",
+    ),
+    _token("github-token", "ghp_ gho_ ghu_ ghs_ ghr_", f"{_ALNUM}{{30,}}"),
+    _token("github-token", "github_pat_", r"\w{50,}"),
+    _token(
+        "gitlab-token",
+        "glpat- gloas- gldt- glrt- glrtr- glcbt- glptt- glft- glimt- glagent- glsoat- glffct- "
+        "glwt- GR1348941",
+        rf"{_URLSAFE}{{20,}}(?:\.[0-9a-z]{{2}}\.[0-9a-z]{{9}})?",
+    ),
+    _token("anthropic-key", "sk-ant-", f"{_URLSAFE}{{32,}}"),
+    _token("openrouter-key", "sk-or-v1-", f"{_ALNUM}{{32,}}"),
+    _token("openai-key", "sk-proj- sk-svcacct- sk-admin- sk-service- sk-None-", r"[\w-]{32,}"),
+    _token("openai-key", "sk-", f"{_ALNUM}{{32,}}"),
+    _token("groq-key", "gsk_", f"{_ALNUM}{{40,}}"),
+    _token("xai-key", "xai-", f"{_ALNUM}{{60,}}"),
+    _token("perplexity-key", "pplx-", f"{_ALNUM}{{40,}}"),
+    _token("replicate-token", "r8_", f"{_ALNUM}{{37,}}"),
+    _token("google-api-key", "AIza", f"{_URLSAFE}{{35,}}"),
+    _token("google-oauth-secret", "GOCSPX-", f"{_URLSAFE}{{24,}}"),
+    _token("google-oauth-token", "ya29.", rf"(?:[a-z]\.)?{_URLSAFE}{{30,}}"),
+    _token("google-oauth-token", "1//0", f"{_URLSAFE}{{40,}}"),
+    _after(
+        "azure-key",
+        "accountkey= sharedaccesskey=",
+        "(?P<label>(?i:AccountKey|SharedAccessKey)=)",
+        f"{_BASE64}{{40,}}=*",
+    ),
+    _after("azure-sas", "sig=", "[?&;](?P<label>sig=)", "[A-Za-z0-9+/%]{43,129}(?:=|(?<=%3[Dd]))"),
+    _token("slack-token", "xoxa- xoxb- xoxc- xoxe- xoxp- xoxr- xoxs- xapp-", r"\d[A-Za-z\d-]{24,}"),
+    _after(
+        "slack-webhook",
+        "hooks.slack.com",
+        r"(?P<label>hooks\.slack\.com/(?:services|workflows|triggers)/)(?:[A-Z0-9]{1,24}/){2,3}",
+        f"{_ALNUM}{{20,}}",
+    ),
+    _after(
+        "discord-webhook",
+        "/api/webhooks/",
+        r"(?P<label>discord(?:app)?\.com/api/webhooks/)\d{15,22}/",
+        f"{_URLSAFE}{{50,}}",
+    ),
+    # The first part is the Base64 of a decimal account number.
+    _after(
+        "discord-token",
+        ".",
+        f"(?=[MNO][DTjz]){_START}",
+        rf"{_ALNUM}{{23,28}}\.{_URLSAFE}{{6}}\.{_URLSAFE}{{27,}}",
+    ),
+    _after("telegram-token", ":aa", r"(?<!\d)", rf"\d{{6,12}}:AA{_URLSAFE}{{32,}}"),
+    _token("stripe-key", "sk_live_ sk_test_ rk_live_ rk_test_", f"{_ALNUM}{{20,}}"),
+    _token("stripe-webhook-secret", "whsec_", f"{_BASE64}{{30,}}"),
+    _token("sendgrid-key", "SG.", rf"{_URLSAFE}{{20,24}}\.{_URLSAFE}{{40,}}"),
+    _token("twilio-key", "SK", f"{_HEX}{{32}}{_END}"),
+    # `cache-key-<md5>` is not one.
+    _token("mailgun-key", "key-", f"(?<![-_/]key-){_HEX}{{32}}{_END}"),
+    _after("mailgun-key", "mailgun", _START, f"{_HEX}{{32}}-{_HEX}{{8}}-{_HEX}{{8}}{_END}"),
+    _token("npm-token", "npm_", f"{_ALNUM}{{36,}}"),
+    _token("pypi-token", "pypi-", f"AgE{_URLSAFE}{{50,}}"),
+    _token("huggingface-token", "hf_ api_org_", f"{_ALNUM}{{34,}}"),
+    _token("docker-token", "dckr_pat_ dckr_oat_", f"{_URLSAFE}{{24,}}"),
+    _token("digitalocean-token", "dop_v1_ doo_v1_ dor_v1_", f"{_HEX}{{64}}"),
+    _token("shopify-token", "shpat_ shpca_ shppa_ shpss_", "[0-9a-fA-F]{32}"),
+    _token("databricks-token", "dapi", f"{_HEX}{{32}}{_END}"),
+    _token("vault-token", "hvs. hvb. hvr.", f"{_URLSAFE}{{24,}}"),
+    _token("linear-key", "lin_api_ lin_oauth_", f"{_ALNUM}{{32,}}"),
+    _token("notion-token", "ntn_", f"{_ALNUM}{{40,}}"),
+    _token("notion-token", "secret_", f"{_ALNUM}{{43}}{_END}"),
+    _token("atlassian-token", "ATATT3 ATCTT3", r"[\w=-]{50,}"),
+    _token("sentry-token", "sntrys_ sntryu_ sntrya_ sntryi_", r"[\w+/=]{50,}"),
+    _token("grafana-token", "glsa_", f"{_ALNUM}{{32}}_{_HEX}{{8}}"),
+    _token("grafana-token", "glc_ eyJrIjoi", f"{_BASE64}{{40,}}=*"),
+    _token("supabase-key", "sbp_ sbp_oauth_ sbp_v0_", f"{_HEX}{{40}}"),
+    _token("supabase-key", "sb_secret_", f"{_URLSAFE}{{22,}}"),
+    _token("tailscale-key", "tskey-", f"(?:[a-z]{{3,8}}-)?{_ALNUM}{{6,24}}-{_ALNUM}{{20,}}"),
+    _token("age-key", "AGE-SECRET-KEY-1", "[A-Z0-9]{58}"),
+    # The tail is optional so that a long run with no signature is consumed, not retried.
+    Rule(
+        "jwt",
+        ("eyj",),
+        rf"{_START}(?P<value>(?P<label>eyJ)[\w-]{{10,}}+"
+        r"(?:\.(?P<body>e[wy][\w-]{8,}+\.[\w-]{20,}))?)",
+        is_signed_jwt,
+    ),
+)
+
+# What may stand between a key's header and its body: escapes, quoting and armour headers.
+_KEY_GAP = (
+    r"(?:\\{1,4}[nr]|[\s\"',>#\\]|\+(?=[\s\\])"
+    r"|(?:Proc-Type|DEK-Info|Version|Comment|Charset): (?:[^\n\\-]|-(?!-)){0,120}+){0,160}+"
+)
+_PRIVATE_KEY_RULES = (
+    _after(
+        "private-key",
+        "private key",
+        rf"(?P<label>BEGIN (?:[A-Z0-9]{{2,10}} ){{0,2}}PRIVATE KEY(?: BLOCK)?) ?-{{4,5}}{_KEY_GAP}",
+        rf"{_BASE64}{{40,}}+(?!\.\.\.|…)",
+    ),
+    _after(
+        "private-key",
+        "private-lines:",
+        r"(?P<label>Private-Lines:) \d{1,3}" + _KEY_GAP,
+        f"{_BASE64}{{40,}}",
+    ),
+)
+
+# Quotes, and the scripts that put no space between a value and the next word.
+_NEVER_IN_VALUE = r"\"'`\\\u2018-\u201f\u3000-\u9fff\uac00-\ud7af\uff00-\uffef"
+_VALUE_CHARACTER = rf"[^\s{_NEVER_IN_VALUE}]"
+# An unquoted value ends at the next field of a query or a connection string, or at punctuation
+# that belongs to the sentence.
+_VALUE_END = rf"[&;,][A-Za-z_ ]{{2,24}}=|</|(?<![.])[.,;:)]{{1,2}}(?!{_VALUE_CHARACTER})"
+_BARE = rf"(?P<value>(?:(?!{_VALUE_END}){_VALUE_CHARACTER}){{1,512}}+)"
+# A quote before a space, a comma or a plus closes the name's own string: `"password=" + x`.
+_QUOTED = (
+    r"[bru]?\\?(?:\"\"\"|[\"'`“‘「])(?![\s,+.)])"
+    rf"(?P<value>[^\n{_NEVER_IN_VALUE}]{{1,512}}+)\\?[\"'`”’」]"
+)
+
+_PASSWORD_TRIGGERS = (
+    "pass",
+    "pwd",
+    "contraseña",
+    "senha",
+    "пароль",
+    "密码",
+    "密碼",
+    "パスワード",
+    "비밀번호",
+)
+_PASSWORD_NAME = (
+    "pass(?:word|wd|phrase|wort)|(?<![a-z])pwd|(?:db|smtp|mail|admin|user|redis|auth|ssh|ftp)_?pass"
+    "|(?-i:(?<=_)PASS(?==))|mot de passe|contraseña|senha|[пП]ароль|密[码碼]|パスワード|비밀번호"
+)
+_SECRET_NAME = "secret(?:[_-]?key(?:_base)?)?"
+# Cursors and counters are called tokens too.
+_TOKEN_NAME = (
+    "token"
+    + "".join(
+        f"(?<!{kind}token)(?<!{kind}[_ -]token)"
+        for kind in ("page", "next", "continuation", "idempotency", "sync", "request", "lock")
+    )
+    + "(?<!publickeytoken)|(?:api|access|private|auth|signing|encryption|master|app|subscription)[_ -]?key"
+)
+_STAGE = r"(?:_(?:prod|production|staging|dev|live|\d))?"
+_ASSIGNS = (
+    # The name may close a quote, a subscript or Markdown emphasis, and carry a type.
+    r"[\\\"'`\]*]{0,3}+(?:: ?(?:str|string|String|&str)(?= ?=))?"
+    r"(?:[ \t]{0,24}+(?::=|=>|=(?![=~])|:(?!:)|：|是|为|は)(?:\*\*(?= ))?[ \t]{0,24}+"
+    r"| (?:(?:for|of|to)(?: [^\s]{1,40}){1,3}? )?(?:is|was|ist|est|es)(?: now| set to)?:? "
+    r"|\s{1,40}+value: )"
+)
+
+
+def _assignments(
+    name: str,
+    triggers: tuple[str, ...],
+    key: str,
+    is_literal: Callable[[str], bool],
+    is_bare: Callable[[str], bool],
+) -> tuple[Rule, ...]:
+    """The ways to give `key` a value. Only some of them prove that the value is a literal."""
+    label = f"(?P<label>(?i:(?:{key}){_STAGE}))"
+    return (
+        Rule(name, triggers, label + _ASSIGNS + _QUOTED, is_literal),
+        Rule(name, triggers, label + _ASSIGNS + _BARE, is_bare),
+        Rule(name, triggers, f"{label}(?<![a-z])=(?!=){_BARE}", is_literal),
+        Rule(name, triggers, f"--(?:[a-z]{{1,16}}-){{0,2}}{label}={_BARE}", is_literal),
+        Rule(name, triggers, rf"--(?:[a-z]{{1,16}}-){{0,2}}{label} [\"']?{_BARE}", is_bare),
+        Rule(name, triggers, f"<{label}>{_BARE}</", is_literal),
+    )
+
+
+_AUTHORIZATION = r"(?i:authorization)[\\\"'\]]{0,3} ?[:=,] ?[\\\"'`]{0,2}"
+_CONTEXT_RULES = (
+    Rule(
+        "url-password",
+        ("://",),
+        rf"(?P<label>://)[^\s/:{_NEVER_IN_VALUE}]{{0,128}}+:(?!\d{{1,5}}[?#,;)|])"
+        rf"(?P<value>[^\s/{_NEVER_IN_VALUE}]{{1,256}})@(?=[\w\[$<{{/])",
+        is_literal_password,
+    ),
+    Rule(
+        "bearer-token",
+        ("bearer ",),
+        r"(?P<label>(?i:bearer) )(?P<value>[\w.~+/=|-]{16,512}+…?)",
+        is_opaque_token,
+    ),
+    Rule(
+        "authorization-header",
+        ("authorization",),
+        rf"{_AUTHORIZATION}(?P<label>(?i:token|bot|apikey) )?{_BARE}",
+        is_opaque_token,
+    ),
+    Rule(
+        "basic-auth",
+        ("basic ",),
+        rf"{_AUTHORIZATION}(?P<label>(?i:basic) )(?P<value>{_BASE64}{{8,512}}+=*+)(?!\.\.\.|…)",
+        is_basic_credential,
+    ),
+    Rule(
+        "basic-auth",
+        ('"auth"', "_auth"),
+        rf"(?P<label>\"auth\": ?|(?<!\w)_auth ?= ?)\"?(?P<value>{_BASE64}{{16,512}}+=*)",
+        is_basic_credential,
+    ),
+    Rule(
+        "password",
+        ("curl ",),
+        rf"curl [^\n]{{0,200}}?(?<= )(?P<label>-u|--user)[ =]?[\"']?[\w.@-]{{1,64}}+:{_BARE}",
+        is_literal_password,
+    ),
+    Rule(
+        "password",
+        ("mysql", "mariadb"),
+        rf"(?:mysql(?:dump|admin)?|mariadb) -[^\n]{{0,120}}?(?<= )(?P<label>-p)[\"']?{_BARE}",
+        is_bare_password,
+    ),
+    Rule(
+        "password",
+        ("identified by '", "password '"),
+        rf"(?P<label>(?i:identified by|with password)|PASSWORD) (?='){_QUOTED}",
+        is_literal_password,
+    ),
+    Rule("password", ("password `",), rf"(?P<label>(?i:password)) `{_BARE}`", is_bare_password),
+    *_assignments(
+        "password", _PASSWORD_TRIGGERS, _PASSWORD_NAME, is_literal_password, is_bare_password
+    ),
+    *_assignments("secret", ("secret",), _SECRET_NAME, is_literal_secret, is_literal_secret),
+    *_assignments("api-token", ("token", "key"), _TOKEN_NAME, is_opaque_token, is_opaque_token),
+)
+
+# Most specific first: of two rules that find the same value, the first names it.
+RULES = (*_PROVIDER_RULES, *_PRIVATE_KEY_RULES, *_CONTEXT_RULES)

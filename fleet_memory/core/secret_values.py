@@ -1,0 +1,266 @@
+"""Tell a real credential from a placeholder, a name or a reference to one.
+
+A refusal cannot be overridden, so each judge lets through what an honest note would plausibly say.
+"""
+
+import binascii
+import re
+
+# Enough of a value to judge it; the cap keeps the cost of each candidate constant.
+_SAMPLE_LENGTH = 256
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+# Fragments of the keys that vendors and standards print in their documentation.
+_DOCUMENTED_EXAMPLES = (
+    "16C7e42F292c",  # GitHub
+    "4eC39HqLyjWD",  # Stripe
+    "BQokikJOvBiI",  # Stripe
+    "AAHdqTcvCH1v",  # Telegram
+    "ABC-DEF1234g",  # Telegram
+    "Eby8vdM02xNO",  # Azure storage emulator
+    "C2y6yDjf5/R+",  # Cosmos DB emulator
+    "eyJzdWIiOiIxMjM0NTY3ODkw",  # jwt.io
+    "eyJpc3MiOiJzdXBhYmFzZS1kZW1v",  # Supabase's local stack
+    "QWxhZGRpbjpv",  # HTTP Basic
+    "mF_9.B5f-4",  # OAuth 2 Bearer
+    "2YotnFZFEjr1",  # OAuth 2
+    "tGzv3JOkF0XG",  # OAuth 2
+    "550e8400-e29b",  # the usual sample UUID
+    "123e4567-e89b",  # the other one
+)
+_EXAMPLE_MARKS = ("example", "placeholder", "redacted", "changeme", "change_me", "change-me")
+
+_CREDENTIAL_WORDS = _words(
+    "password passwords passwd passphrase pass pwd pw secret secrets token key apikey credential "
+    "credentials creds"
+)
+# Stand-ins, stock defaults, and the words that describe a password without giving it away.
+_STOCK_WORDS = _CREDENTIAL_WORDS | _words(
+    "a access admin administrator anonymous another any anything api app argon auth auto bad bar "
+    "base basic baz bcrypt bearer bitwarden blank bool boolean bytes change changeit changed ci "
+    "correct current data database db default demo dev development disabled docker dummy elastic "
+    "email empty enabled encrypted env error expired fake false field filtered foo generated "
+    "grafana guest hash hashed here hidden id incorrect input insecure insert invalid it keepass "
+    "keychain keyring keystore lastpass local localhost login long mandatory mariadb masked md me "
+    "minio missing mock mongo my mysql name neo new nil no none not null oauth old omitted "
+    "optional pat pbkdf plain plaintext please postgres postgresql prompt rabbitmq random real "
+    "redis removed replace required root sample scram scrypt secure set sha some something stdin "
+    "str string strong super test testing text the this todo top true undefined unknown unset "
+    "unused user username utf valid value varchar vault very whatever wrong x yes your"
+)
+_STOCK_NUMBERS = _words("0 1 2 3 5 8 12 64 123 256 512 1234 12345 123456")
+_SENTENCE_WORDS = _CREDENTIAL_WORDS | _words(
+    "a an and are as ask at be by can do enter for from get has if in is it long must no not of on "
+    "only or per same see set short should the this to too use via was when with you your"
+)
+
+# Patterns stay as text: `re` compiles and caches each on first use, which keeps the import cheap.
+_PIECE = r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+"
+_NAME_PART = r"[0-9]{0,4}(?:[a-z]+|[A-Z]+|[A-Z][a-z]+)[0-9]{0,4}|[0-9]*|[a-z0-9]{1,5}"
+_TEMPLATE = (
+    r"\.\.\.|…|\*\*\*|••|[xX]{4}|\$[{(]|\{\{|[#%]\{|%\(|<%"
+    r"|<[A-Za-z][A-Za-z _-]*>|\{[a-z_.]*\}|\$[A-Z][A-Z_]{3}"
+    r"|^(?:<.*>|\{.*\}|\[.*\]|\(.*\)|%\w+%|__\w+__|@\w+@|%[a-z])$"
+)
+_EXPRESSION = r"[&*!@$]{0,2}([A-Za-z_][\w.?:>-]*)[(\[<{]"
+_PATH_OR_ADDRESS = (
+    r"[@<]?(?:~|\.{1,2})?/|[A-Za-z]:\\|[a-z][a-z0-9+]*://|(?:arn|env|file|vault|ssm):"
+    r"|\$[A-Za-z_]+[/:]|ENC[\[(]"
+)
+_PASSWORD_HASH = r"\$(?:2[abxy]|[156y]|argon2\w*|apr1|scrypt|pbkdf2[\w-]*)\$|pbkdf2[_:]|sha\d+[:$]"
+_PUBLISHABLE_PREFIXES = ("pk_live_", "pk_test_", "sb_publishable_", "phc_", "pk.eyJ", "age1")
+
+
+def is_key_material(value: str) -> bool:
+    """Judge the part of a provider's token that follows its public prefix."""
+    sample = value[:_SAMPLE_LENGTH]
+    if _is_example(sample) or _is_compound_name(sample):
+        return False
+    substance = _without_filler(sample)
+    return len(substance) >= max(10, len(sample) // 3) and len(set(substance)) >= 6
+
+
+def is_signed_jwt(value: str) -> bool:
+    """Judge a JWT's `payload.signature`."""
+    return not _is_example(value) and is_key_material(value.rpartition(".")[2])
+
+
+def is_opaque_token(value: str) -> bool:
+    """Judge a value of no known format that is called a token, a key or a secret."""
+    if len(value) < 10 or " " in value or value.startswith(_PUBLISHABLE_PREFIXES):
+        return False
+    if _is_stand_in(value) or _is_expression(value) or not is_key_material(value):
+        return False
+    if _looks_generated(value):
+        return True
+    if value.isupper() and len(value) < 16:
+        return False
+    substance = _without_filler(value)
+    is_name = _reads_as_words(substance) or (_is_camel_case(value) and not value.islower())
+    return _mixes_letters_and_digits(substance) and not is_name
+
+
+def is_literal_secret(value: str) -> bool:
+    """Judge a secret that is certainly a literal. People choose some of these, as passwords."""
+    if is_opaque_token(value):
+        return True
+    # Lower-case words joined by separators are how secret stores name their entries.
+    return len(value) >= 10 and not _is_compound_name(value) and is_bare_password(value)
+
+
+def is_literal_password(value: str) -> bool:
+    """Judge a password that is certainly a literal: quoted, or in an env line, a flag or a URL."""
+    if len(value) < 5 or not re.search("[A-Za-z0-9]", value) or _is_stand_in(value):
+        return False
+    if " " in value:
+        return _is_passphrase(value.split())
+    if "%20" in value:
+        return is_literal_password(value.replace("%20", "-"))
+    return not (_is_expression(value) and value.endswith((")", "]", ">", "(", "[")))
+
+
+def is_bare_password(value: str) -> bool:
+    """Judge an unquoted word after "password", which is as often prose, a type or a variable."""
+    if len(value) < 6 or not is_literal_password(value) or _is_expression(value):
+        return False
+    if _looks_generated(value) or value.isdigit():
+        return True
+    is_variable = re.fullmatch(r"[&*!@:]?[A-Za-z_]\w*(?:(?:[?!]?\.|_|->|::)\w+)+[!?]?", value)
+    is_quantity = re.fullmatch(r"[<>=~]*[0-9][0-9+.:/-]*[a-z-]*|[a-z_]+[<>=]+[0-9]+", value)
+    is_object_literal = re.search(r",[a-z]{2,}:", value)
+    if is_quantity or is_object_literal or (is_variable and _reads_as_words(value)):
+        return False
+    return (
+        _mixes_letters_and_digits(value)
+        or re.search(r"\w[!@#$%^&*]+\w", value) is not None
+        or (value.count("-") >= 3 and _is_passphrase(value.split("-")))
+    )
+
+
+def is_basic_credential(value: str) -> bool:
+    """Judge the Base64 `user:password` of HTTP Basic authentication."""
+    try:
+        decoded = binascii.a2b_base64(value + "==").decode()
+    except ValueError:
+        return is_opaque_token(value)
+    user, colon, password = decoded.partition(":")
+    if not colon or _is_example(value):
+        return False
+    # Some services take their key as the user name.
+    return is_literal_password(password) or is_opaque_token(user)
+
+
+def _is_example(value: str) -> bool:
+    lowered = value.lower()
+    return any(mark in lowered for mark in _EXAMPLE_MARKS) or any(
+        fragment in value for fragment in _DOCUMENTED_EXAMPLES
+    )
+
+
+def _is_stand_in(value: str) -> bool:
+    """Whether the value holds the place of a credential, or says where to find one."""
+    if re.search(_TEMPLATE, value) or re.match(_PASSWORD_HASH, value) or _is_example(value):
+        return True
+    if len(_without_filler(value)) < 3:
+        return True
+    if _looks_generated(value):
+        return "://" in value
+    if re.match(_PATH_OR_ADDRESS, value):
+        return True
+    if re.fullmatch(r"\\?\$(?:[A-Z_][A-Z0-9_]*|[A-Za-z_][A-Za-z_.>-]*[0-9]?)", value):
+        return True
+    return re.fullmatch(r"[\w./:@-]+", value) is not None and _is_descriptive_name(value)
+
+
+def _is_descriptive_name(value: str) -> bool:
+    """Whether the value is a label such as `your-password`, `DB_PASS` or `prod/db/login`."""
+    pieces = [piece.lower() for piece in re.findall(_PIECE, value)]
+    if all(piece in _STOCK_NUMBERS or _is_stock_phrase(piece) for piece in pieces):
+        return True
+    if not _reads_as_words(value):
+        return False
+    if "/" in value or ("_" in value and value.isupper()) or pieces[0] == "your":
+        return True
+    has_own_number = any(piece.isdigit() and piece not in _STOCK_NUMBERS for piece in pieces)
+    return not has_own_number and not _CREDENTIAL_WORDS.isdisjoint(pieces)
+
+
+def _is_stock_phrase(letters: str) -> bool:
+    """Whether stock words, run together, spell it: `mysecretpassword`."""
+    if len(letters) > 32:
+        return False
+    word_ends = [0]
+    for end in range(1, len(letters) + 1):
+        if any(letters[start:end] in _STOCK_WORDS for start in word_ends):
+            word_ends.append(end)
+    return word_ends[-1] == len(letters)
+
+
+def _is_passphrase(words: list[str]) -> bool:
+    return (
+        len(words) >= 4
+        and all(word.isalnum() and word == word.lower() for word in words)
+        and _SENTENCE_WORDS.isdisjoint(words)
+    )
+
+
+def _is_expression(value: str) -> bool:
+    """Whether the value starts as a call, a subscript or a generic type does."""
+    callee = re.match(_EXPRESSION, value)
+    if callee is None:
+        return value.startswith(("(", "[", "{", "<"))
+    return _reads_as_words(callee[1]) or (len(callee[1]) < 8 and not _looks_generated(value))
+
+
+def _is_compound_name(value: str) -> bool:
+    parts = re.split(r"[-_./:]", value)
+    return (
+        len(parts) > 1
+        and all(len(part) < 20 and re.fullmatch(_NAME_PART, part) for part in parts)
+        and _reads_as_words(value)
+    )
+
+
+def _reads_as_words(value: str) -> bool:
+    pieces = re.findall(_PIECE, value)
+    in_words = sum(len(piece) for piece in pieces if len(piece) >= 3 and piece.isalpha())
+    letters = sum(len(piece) for piece in pieces if piece.isalpha())
+    numbers = sum(piece.isdigit() for piece in pieces)
+    return in_words * 2 > letters and numbers <= 1 + len(re.findall(r"[-_./:]", value))
+
+
+def _looks_generated(value: str) -> bool:
+    """Whether case and digits alternate as they do in random text and do not in names."""
+    if _is_camel_case(value):
+        return False
+    pieces = re.findall(r"[A-Z]+|[a-z]+|[0-9]+", value)
+    length = sum(map(len, pieces))
+    capitals = sum(map(str.isupper, value))
+    return length >= 12 and length / 5 < capitals < length * 0.8 and length < len(pieces) * 2.5
+
+
+def _is_camel_case(value: str) -> bool:
+    """Whether mixed case comes from words, as in `Ed25519PrivateKey`."""
+    runs = re.findall("[a-z]+", value)
+    syllables = sum(len(run) for run in runs if len(run) >= 2 and re.search("[aeiouy]", run))
+    return syllables >= max(6, len(runs) * 2.5) and len(re.findall("[0-9]+", value)) <= 2
+
+
+def _mixes_letters_and_digits(value: str) -> bool:
+    return any(map(str.isdigit, value)) and any(map(str.isalpha, value))
+
+
+def _without_filler(value: str) -> str:
+    """Drop the runs that people type to make up a length: `xxxx`, `0000`, `abcd`, `1234`."""
+    kept: list[str] = []
+    run_start = 0
+    for index in range(1, len(value) + 1):
+        if index == len(value) or ord(value[index]) - ord(value[index - 1]) not in (0, 1):
+            if index - run_start < 4:
+                kept.append(value[run_start:index])
+            run_start = index
+    return "".join(kept)
