@@ -12,8 +12,8 @@ from fleet_memory.core.secret_values import (
     is_basic_credential,
     is_key_material,
     is_literal_password,
-    is_literal_secret,
     is_opaque_token,
+    is_secret_value,
     is_signed_jwt,
 )
 
@@ -26,10 +26,13 @@ class Rule(NamedTuple):
     """
 
     name: str
-    # The pattern is neither compiled nor run unless the lower-cased text holds one of these.
+    # The pattern is tried only where one of these occurs, so most notes compile and run none.
+    # A lower-case trigger stands for any case.
     triggers: tuple[str, ...]
     pattern: str
     is_real: Callable[[str], bool]
+    # How many characters before its trigger a match may start.
+    reach: int = 0
 
 
 # Not `\b`: a token may touch an underscore, CJK text, an escaped newline or a percent escape.
@@ -45,12 +48,12 @@ def _token(name: str, prefixes: str, body: str) -> Rule:
     """A token that starts with one of the space-separated public prefixes."""
     label = "|".join(prefixes.replace(".", r"\.").split())
     pattern = f"{_START}(?P<value>(?P<label>{label})(?P<body>{body}))"
-    return Rule(name, tuple(prefixes.lower().split()), pattern, is_key_material)
+    return Rule(name, tuple(prefixes.split()), pattern, is_key_material)
 
 
 def _after(name: str, triggers: str, lead_in: str, value: str) -> Rule:
-    """Key material that only the text before it identifies."""
-    return Rule(name, tuple(triggers.split()), f"{lead_in}(?P<value>{value})", is_key_material)
+    """Key material that only the text before it identifies. `|` separates the triggers."""
+    return Rule(name, tuple(triggers.split("|")), f"{lead_in}(?P<value>{value})", is_key_material)
 
 
 _PROVIDER_RULES = (
@@ -58,7 +61,7 @@ _PROVIDER_RULES = (
     _token("aws-bedrock-key", "ABSK", f"{_BASE64}{{100,}}=*"),
     _after(
         "aws-secret-key",
-        "secret",
+        "secret_access|secretaccess|secret access|secret-access|aws_secret|aws secret|awssecret",
         r"(?P<label>(?i:secret[_ -]?access[_ -]?key|aws[_ -]?secret(?:[_ -]?key)?))"
         r"[\s\\\"'`*:=>|]{1,12}",
         f"{_BASE64}{{40}}(?!{_BASE64})",
@@ -85,11 +88,13 @@ _PROVIDER_RULES = (
     _token("google-oauth-token", "1//0", f"{_URLSAFE}{{40,}}"),
     _after(
         "azure-key",
-        "accountkey= sharedaccesskey=",
+        "accountkey=|sharedaccesskey=",
         "(?P<label>(?i:AccountKey|SharedAccessKey)=)",
         f"{_BASE64}{{40,}}=*",
     ),
-    _after("azure-sas", "sig=", "[?&;](?P<label>sig=)", "[A-Za-z0-9+/%]{43,129}(?:=|(?<=%3[Dd]))"),
+    _after(
+        "azure-sas", "sig=", "(?<=[?&;])(?P<label>sig=)", "[A-Za-z0-9+/%]{43,129}(?:=|(?<=%3[Dd]))"
+    ),
     _token("slack-token", "xoxa- xoxb- xoxc- xoxe- xoxp- xoxr- xoxs- xapp-", r"\d[A-Za-z\d-]{24,}"),
     _after(
         "slack-webhook",
@@ -99,25 +104,36 @@ _PROVIDER_RULES = (
     ),
     _after(
         "discord-webhook",
-        "/api/webhooks/",
+        "discord.com/api|discordapp.com/api",
         r"(?P<label>discord(?:app)?\.com/api/webhooks/)\d{15,22}/",
         f"{_URLSAFE}{{50,}}",
     ),
     # The first part is the Base64 of a decimal account number.
     _after(
         "discord-token",
-        ".",
-        f"(?=[MNO][DTjz]){_START}",
+        "MT|Mj|Mz|ND|NT|Nj|Nz|OD|OT",
+        _START,
         rf"{_ALNUM}{{23,28}}\.{_URLSAFE}{{6}}\.{_URLSAFE}{{27,}}",
     ),
-    _after("telegram-token", ":aa", r"(?<!\d)", rf"\d{{6,12}}:AA{_URLSAFE}{{32,}}"),
+    Rule(
+        "telegram-token",
+        (":AA",),
+        rf"(?P<value>\d{{6,12}}:AA{_URLSAFE}{{32,}})",
+        is_key_material,
+        reach=12,
+    ),
     _token("stripe-key", "sk_live_ sk_test_ rk_live_ rk_test_", f"{_ALNUM}{{20,}}"),
     _token("stripe-webhook-secret", "whsec_", f"{_BASE64}{{30,}}"),
     _token("sendgrid-key", "SG.", rf"{_URLSAFE}{{20,24}}\.{_URLSAFE}{{40,}}"),
     _token("twilio-key", "SK", f"{_HEX}{{32}}{_END}"),
     # `cache-key-<md5>` is not one.
     _token("mailgun-key", "key-", f"(?<![-_/]key-){_HEX}{{32}}{_END}"),
-    _after("mailgun-key", "mailgun", _START, f"{_HEX}{{32}}-{_HEX}{{8}}-{_HEX}{{8}}{_END}"),
+    _after(
+        "mailgun-key",
+        "mailgun",
+        rf"(?s:.{{7,120}}?){_START}",
+        f"{_HEX}{{32}}-{_HEX}{{8}}-{_HEX}{{8}}{_END}",
+    ),
     _token("npm-token", "npm_", f"{_ALNUM}{{36,}}"),
     _token("pypi-token", "pypi-", f"AgE{_URLSAFE}{{50,}}"),
     _token("huggingface-token", "hf_ api_org_", f"{_ALNUM}{{34,}}"),
@@ -140,7 +156,7 @@ _PROVIDER_RULES = (
     # The tail is optional so that a long run with no signature is consumed, not retried.
     Rule(
         "jwt",
-        ("eyj",),
+        ("eyJ",),
         rf"{_START}(?P<value>(?P<label>eyJ)[\w-]{{10,}}+"
         r"(?:\.(?P<body>e[wy][\w-]{8,}+\.[\w-]{20,}))?)",
         is_signed_jwt,
@@ -155,7 +171,7 @@ _KEY_GAP = (
 _PRIVATE_KEY_RULES = (
     _after(
         "private-key",
-        "private key",
+        "BEGIN ",
         rf"(?P<label>BEGIN (?:[A-Z0-9]{{2,10}} ){{0,2}}PRIVATE KEY(?: BLOCK)?) ?-{{4,5}}{_KEY_GAP}",
         rf"{_BASE64}{{40,}}+(?!\.\.\.|…)",
     ),
@@ -167,9 +183,8 @@ _PRIVATE_KEY_RULES = (
     ),
 )
 
-# Quotes, and the scripts that put no space between a value and the next word.
-_NEVER_IN_VALUE = r"\"'`\\\u2018-\u201f\u3000-\u9fff\uac00-\ud7af\uff00-\uffef"
-_VALUE_CHARACTER = rf"[^\s{_NEVER_IN_VALUE}]"
+# Printable Latin-1 less quotes and the backslash: other scripts put no space after a value.
+_VALUE_CHARACTER = r"[!#-&(-\[\]-_a-~\xc0-\xff£§]"
 # An unquoted value ends at the next field of a query or a connection string, or at punctuation
 # that belongs to the sentence.
 _VALUE_END = rf"[&;,][A-Za-z_ ]{{2,24}}=|</|(?<![.])[.,;:)]{{1,2}}(?!{_VALUE_CHARACTER})"
@@ -177,34 +192,36 @@ _BARE = rf"(?P<value>(?:(?!{_VALUE_END}){_VALUE_CHARACTER}){{1,512}}+)"
 # A quote before a space, a comma or a plus closes the name's own string: `"password=" + x`.
 _QUOTED = (
     r"[bru]?\\?(?:\"\"\"|[\"'`“‘「])(?![\s,+.)])"
-    rf"(?P<value>[^\n{_NEVER_IN_VALUE}]{{1,512}}+)\\?[\"'`”’」]"
+    rf"(?P<value>(?: |{_VALUE_CHARACTER}){{1,512}}+)\\?[\"'`”’」]"
 )
 
-_PASSWORD_TRIGGERS = (
-    "pass",
-    "pwd",
-    "contraseña",
-    "senha",
-    "пароль",
-    "密码",
-    "密碼",
-    "パスワード",
-    "비밀번호",
+_PASSWORD_NAMES = (
+    *("password", "passwd", "passphrase", "pwd", "_pass", "dbpass"),
+    *("passwort", "mot de passe", "contraseña", "senha", "пароль", "密码", "密碼"),
+    *("パスワード", "비밀번호"),
 )
-_PASSWORD_NAME = (
-    "pass(?:word|wd|phrase|wort)|(?<![a-z])pwd|(?:db|smtp|mail|admin|user|redis|auth|ssh|ftp)_?pass"
-    "|(?-i:(?<=_)PASS(?==))|mot de passe|contraseña|senha|[пП]ароль|密[码碼]|パスワード|비밀번호"
+_SECRET_NAMES = ("secret", "secret_key", "secret-key", "secretkey", "secret_key_base")
+_TOKEN_NAMES = (
+    "token",
+    "api key",
+    *(
+        f"{kind}{separator}key"
+        for kind in ("api", "access", "private", "auth", "signing", "encryption", "master", "app")
+        for separator in ("_", "-", "")
+    ),
+    "subscription-key",
 )
-_SECRET_NAME = "secret(?:[_-]?key(?:_base)?)?"
-# Cursors and counters are called tokens too.
-_TOKEN_NAME = (
-    "token"
-    + "".join(
-        f"(?<!{kind}token)(?<!{kind}[_ -]token)"
-        for kind in ("page", "next", "continuation", "idempotency", "sync", "request", "lock")
+# Cursors, counters and compiler passes borrow these names.
+_NOT_A_CREDENTIAL_NAME = "".join(
+    f"(?<!{name})"
+    for name in (
+        *("page.token", "pagetoken", "next.token", "nexttoken", "sync.token", "synctoken"),
+        *("continuation.token", "continuationtoken", "idempotency.token", "publickeytoken"),
+        *("proxy_pass", "fastcgi_pass", "uwsgi_pass", "first_pass", "second_pass", "render_pass"),
     )
-    + "(?<!publickeytoken)|(?:api|access|private|auth|signing|encryption|master|app|subscription)[_ -]?key"
 )
+# In a sentence, `pwd` is the shell command.
+_NOT_A_CREDENTIAL_NAME += "(?!(?<=pwd)`? (?:is|was))"
 _STAGE = r"(?:_(?:prod|production|staging|dev|live|\d))?"
 _ASSIGNS = (
     # The name may close a quote, a subscript or Markdown emphasis, and carry a type.
@@ -217,20 +234,20 @@ _ASSIGNS = (
 
 def _assignments(
     name: str,
-    triggers: tuple[str, ...],
-    key: str,
+    keys: tuple[str, ...],
     is_literal: Callable[[str], bool],
     is_bare: Callable[[str], bool],
 ) -> tuple[Rule, ...]:
-    """The ways to give `key` a value. Only some of them prove that the value is a literal."""
-    label = f"(?P<label>(?i:(?:{key}){_STAGE}))"
+    """The ways to give a value to a name that ends in one of `keys`."""
+    label = f"(?P<label>(?iu:{'|'.join(keys)})(?i:{_NOT_A_CREDENTIAL_NAME}{_STAGE}))"
+    # An env line, a flag or an XML element: unquoted, and still certainly not a variable.
+    setting = r"[A-Z_0-9]{3,40}=|(?<=-)\w{3,40}=|(?<=<)\w{3,40}>[^<\s]{1,512}+</"
+    literal = f"(?={setting}){label}[=>](?!=)"
+    bare = rf"(?:(?<=--)(?=[\w-]{{3,40}} )(?P<flag>))?{label}(?(flag) [\"']?|{_ASSIGNS})"
     return (
-        Rule(name, triggers, label + _ASSIGNS + _QUOTED, is_literal),
-        Rule(name, triggers, label + _ASSIGNS + _BARE, is_bare),
-        Rule(name, triggers, f"{label}(?<![a-z])=(?!=){_BARE}", is_literal),
-        Rule(name, triggers, f"--(?:[a-z]{{1,16}}-){{0,2}}{label}={_BARE}", is_literal),
-        Rule(name, triggers, rf"--(?:[a-z]{{1,16}}-){{0,2}}{label} [\"']?{_BARE}", is_bare),
-        Rule(name, triggers, f"<{label}>{_BARE}</", is_literal),
+        Rule(name, keys, label + _ASSIGNS + _QUOTED, is_literal),
+        Rule(name, keys, literal + _BARE, is_literal),
+        Rule(name, keys, bare + _BARE, is_bare),
     )
 
 
@@ -239,8 +256,8 @@ _CONTEXT_RULES = (
     Rule(
         "url-password",
         ("://",),
-        rf"(?P<label>://)[^\s/:{_NEVER_IN_VALUE}]{{0,128}}+:(?!\d{{1,5}}[?#,;)|])"
-        rf"(?P<value>[^\s/{_NEVER_IN_VALUE}]{{1,256}})@(?=[\w\[$<{{/])",
+        rf"(?P<label>://)(?:(?![/:]){_VALUE_CHARACTER}){{0,128}}+:(?!\d{{1,5}}[?#,;)|])"
+        rf"(?P<value>(?:(?!/){_VALUE_CHARACTER}){{1,256}})@(?!sha256:)(?=[\w\[$<{{/])",
         is_literal_password,
     ),
     Rule(
@@ -257,7 +274,7 @@ _CONTEXT_RULES = (
     ),
     Rule(
         "basic-auth",
-        ("basic ",),
+        ("authorization",),
         rf"{_AUTHORIZATION}(?P<label>(?i:basic) )(?P<value>{_BASE64}{{8,512}}+=*+)(?!\.\.\.|…)",
         is_basic_credential,
     ),
@@ -275,22 +292,20 @@ _CONTEXT_RULES = (
     ),
     Rule(
         "password",
-        ("mysql", "mariadb"),
+        ("mysql -", "mysqldump -", "mysqladmin -", "mariadb -"),
         rf"(?:mysql(?:dump|admin)?|mariadb) -[^\n]{{0,120}}?(?<= )(?P<label>-p)[\"']?{_BARE}",
         is_bare_password,
     ),
     Rule(
         "password",
-        ("identified by '", "password '"),
+        ("identified by '", "with password '", "PASSWORD '"),
         rf"(?P<label>(?i:identified by|with password)|PASSWORD) (?='){_QUOTED}",
         is_literal_password,
     ),
     Rule("password", ("password `",), rf"(?P<label>(?i:password)) `{_BARE}`", is_bare_password),
-    *_assignments(
-        "password", _PASSWORD_TRIGGERS, _PASSWORD_NAME, is_literal_password, is_bare_password
-    ),
-    *_assignments("secret", ("secret",), _SECRET_NAME, is_literal_secret, is_literal_secret),
-    *_assignments("api-token", ("token", "key"), _TOKEN_NAME, is_opaque_token, is_opaque_token),
+    *_assignments("password", _PASSWORD_NAMES, is_literal_password, is_bare_password),
+    *_assignments("secret", _SECRET_NAMES, is_secret_value, is_secret_value),
+    *_assignments("api-token", _TOKEN_NAMES, is_opaque_token, is_opaque_token),
 )
 
 # Most specific first: of two rules that find the same value, the first names it.

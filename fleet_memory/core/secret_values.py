@@ -50,9 +50,10 @@ _STOCK_WORDS = _CREDENTIAL_WORDS | _words(
     "optional pat pbkdf plain plaintext please postgres postgresql prompt rabbitmq random real "
     "redis removed replace required root sample scram scrypt secure set sha some something stdin "
     "str string strong super test testing text the this todo top true undefined unknown unset "
-    "unused user username utf valid value varchar vault very whatever wrong x yes your"
+    "unused user username utf valid value varchar vault very whatever wrong x yes your "
+    "aes always based cbc encoded gcm never only read rsa salted sops"
 )
-_STOCK_NUMBERS = _words("0 1 2 3 5 8 12 64 123 256 512 1234 12345 123456")
+_STOCK_NUMBERS = _words("0 1 2 3 5 8 12 64 123 128 256 512 1234 12345 123456")
 _SENTENCE_WORDS = _CREDENTIAL_WORDS | _words(
     "a an and are as ask at be by can do enter for from get has if in is it long must no not of on "
     "only or per same see set short should the this to too use via was when with you your"
@@ -64,12 +65,17 @@ _NAME_PART = r"[0-9]{0,4}(?:[a-z]+|[A-Z]+|[A-Z][a-z]+)[0-9]{0,4}|[0-9]*|[a-z0-9]
 _TEMPLATE = (
     r"\.\.\.|…|\*\*\*|••|[xX]{4}|\$[{(]|\{\{|[#%]\{|%\(|<%"
     r"|<[A-Za-z][A-Za-z _-]*>|\{[a-z_.]*\}|\$[A-Z][A-Z_]{3}"
-    r"|^(?:<.*>|\{.*\}|\[.*\]|\(.*\)|%\w+%|__\w+__|@\w+@|%[a-z])$"
+    r"|^(?:<.*>|\{.*\}|\[.*\]|\(.*\)|%\w+%|__\w+__|@\w+@|(?:%[a-z]\W?)+)$"
 )
 _EXPRESSION = r"[&*!@$]{0,2}([A-Za-z_][\w.?:>-]*)[(\[<{]"
 _PATH_OR_ADDRESS = (
     r"[@<]?(?:~|\.{1,2})?/|[A-Za-z]:\\|[a-z][a-z0-9+]*://|(?:arn|env|file|vault|ssm):"
     r"|\$[A-Za-z_]+[/:]|ENC[\[(]"
+)
+# A version, a ticket, a file or an e-mail address: where a password is, not what it is.
+_POINTER = (
+    r"[v^~]?\d+\.\d+[\w.+-]*|[A-Z]{2,8}-\d{1,6}|[\w-]+\.[a-z]{1,4}(?::\d+)?"
+    r"|[a-z][a-z0-9._+-]*@[a-z0-9-]+(?:\.[a-z]+)+"
 )
 _PASSWORD_HASH = r"\$(?:2[abxy]|[156y]|argon2\w*|apr1|scrypt|pbkdf2[\w-]*)\$|pbkdf2[_:]|sha\d+[:$]"
 _PUBLISHABLE_PREFIXES = ("pk_live_", "pk_test_", "sb_publishable_", "phc_", "pk.eyJ", "age1")
@@ -97,19 +103,20 @@ def is_opaque_token(value: str) -> bool:
         return False
     if _looks_generated(value):
         return True
-    if value.isupper() and len(value) < 16:
+    if len(value) < 16 and (value.isupper() or re.fullmatch(_POINTER, value)):
         return False
     substance = _without_filler(value)
     is_name = _reads_as_words(substance) or (_is_camel_case(value) and not value.islower())
     return _mixes_letters_and_digits(substance) and not is_name
 
 
-def is_literal_secret(value: str) -> bool:
-    """Judge a secret that is certainly a literal. People choose some of these, as passwords."""
+def is_secret_value(value: str) -> bool:
+    """Judge a value called a secret: a generated token, or one chosen like a password."""
     if is_opaque_token(value):
         return True
-    # Lower-case words joined by separators are how secret stores name their entries.
-    return len(value) >= 10 and not _is_compound_name(value) and is_bare_password(value)
+    # Words joined by separators name an entry in a secret store; `Ed25519Key` names a type.
+    is_name = _is_compound_name(value) or re.fullmatch(r"[A-Z]\w*(?:Key|Secret|Token)", value)
+    return len(value) >= 10 and not is_name and is_bare_password(value)
 
 
 def is_literal_password(value: str) -> bool:
@@ -128,6 +135,10 @@ def is_bare_password(value: str) -> bool:
     if len(value) < 6 or not is_literal_password(value) or _is_expression(value):
         return False
     if _looks_generated(value) or value.isdigit():
+        return True
+    if re.fullmatch(_POINTER, value):
+        return False
+    if re.fullmatch(r"[A-Z][a-z]+[_.][0-9]{2,}!?", value):
         return True
     is_variable = re.fullmatch(r"[&*!@:]?[A-Za-z_]\w*(?:(?:[?!]?\.|_|->|::)\w+)+[!?]?", value)
     is_quantity = re.fullmatch(r"[<>=~]*[0-9][0-9+.:/-]*[a-z-]*|[a-z_]+[<>=]+[0-9]+", value)
@@ -185,7 +196,9 @@ def _is_descriptive_name(value: str) -> bool:
         return False
     if "/" in value or ("_" in value and value.isupper()) or pieces[0] == "your":
         return True
-    has_own_number = any(piece.isdigit() and piece not in _STOCK_NUMBERS for piece in pieces)
+    has_own_number = re.search("[a-z][0-9][a-z]", value) or any(
+        piece.isdigit() and piece not in _STOCK_NUMBERS for piece in pieces
+    )
     return not has_own_number and not _CREDENTIAL_WORDS.isdisjoint(pieces)
 
 

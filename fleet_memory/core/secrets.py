@@ -20,24 +20,39 @@ class Secret(NamedTuple):
 
 def find_secret(text: str) -> Secret | None:
     """Return the earliest credential in `text`, in time linear in its length."""
-    lowered = text.lower()
+    # "İ" is the one character that grows when lowered, which would shift every offset after it.
+    lowered = text.replace("İ", "I").lower()
     earliest: Secret | None = None
     for rule in RULES:
-        if not any(map(lowered.__contains__, rule.triggers)):
-            continue
-        match = _first_real_match(rule, text)
+        starts = _candidate_starts(rule, text, lowered)
+        match = _first_real_match(rule, text, starts) if starts else None
         if match and (earliest is None or match.start("value") < earliest.start):
             start, end = match.span("value")
             earliest = Secret(rule.name, text.count("\n", 0, start) + 1, _hint(match), start, end)
     return earliest
 
 
-def _first_real_match(rule: Rule, text: str) -> re.Match[str] | None:
+def _candidate_starts(rule: Rule, text: str, lowered: str) -> list[int]:
+    starts: set[int] = set()
+    for trigger in rule.triggers:
+        haystack = lowered if trigger.islower() else text
+        position = haystack.find(trigger)
+        while position >= 0:
+            starts.update(range(max(0, position - rule.reach), position + 1))
+            position = haystack.find(trigger, position + 1)
+    return sorted(starts)
+
+
+def _first_real_match(rule: Rule, text: str, starts: list[int]) -> re.Match[str] | None:
     pattern = re.compile(rule.pattern, re.ASCII)
     judged_group = "body" if "body" in pattern.groupindex else "value"
-    for match in pattern.finditer(text):
-        if match[judged_group] and rule.is_real(match[judged_group]):
-            return match
+    # Never rereading a rejected match keeps a long run of repeated prefixes linear.
+    resume_at = 0
+    for start in starts:
+        if start >= resume_at and (match := pattern.match(text, start)):
+            if match[judged_group] and rule.is_real(match[judged_group]):
+                return match
+            resume_at = match.end()
     return None
 
 

@@ -101,7 +101,10 @@ def test_finds_a_password_in_each_syntax(template: str) -> None:
     assert found(template.replace("{}", PASSWORD)) == ("password", PASSWORD)
 
 
-@pytest.mark.parametrize("words", ["hunter 2", "Summer 2024 !", "tr0ub4dor & 3", "p @ss w0rd"])
+@pytest.mark.parametrize(
+    "words",
+    ["s3cret Pass", "Winter _2024", "hunter 2", "Summer 2024 !", "tr0ub4dor & 3", "p @ss w0rd"],
+)
 @pytest.mark.parametrize("template", ["DB_PASSWORD={}", "password: {}", "redis://:{}@cache"])
 def test_finds_passwords_that_people_choose(words: str, template: str) -> None:
     value = words.replace(" ", "")
@@ -175,7 +178,18 @@ password: prod/db2/login
 def run(token: EventLoopToken, private_key: MLDSA44Ed25519PrivateKey, secret: Ed25519PrivateKey)
 {email:!0,password:!0,range:!0,search:!0}
 https://jo:a%20secret@corp.test
+The password is base64-encoded.
+password: AES-256-GCM encrypted
+Password: ops@corp.test has it
+Reset password: JIRA-1234
+password: login.py:42
+secret: v1.2.3-rc.1
+`pwd` is `fleet-memory`
+docker://node:20-alpine@sha256:9fceb02d
+socks5h://<username>:<password>@proxy-host
 max_tokens=4096
+user_pass = "%s:%s" % (user, password)
+fastcgi_pass: php8:9000
 token_limit: 128000
 tokenizer: cl100k_base
 eos_token = "<|endoftext|>"
