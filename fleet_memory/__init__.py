@@ -1,0 +1,1 @@
+"""One memory for every coding agent, behind one switch that can always be turned back."""

@@ -1,0 +1,94 @@
+"""Which repository a folder is in. Reads git's files itself: a hook cannot wait for `git`."""
+
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+_REMOTE_SECTION = re.compile(r'\s*\[\s*remote\s+"(.*)"\s*\]', re.IGNORECASE)
+_URL_SETTING = re.compile(r'\s*url\s*=\s*(?:"([^"]*)"|(.*?))\s*(?:\s[#;].*)?$', re.IGNORECASE)
+_URL = re.compile(r"([a-z][a-z0-9+.-]*)://(?:[^/]*@|[^/:]*:(?!\d+/).*@)?([^/]*)(.*)", re.IGNORECASE)
+_SCP_STYLE = re.compile(r"(?:[^/]*@)?([^/:]+):(.*)")
+
+
+class Checkout(NamedTuple):
+    """A folder's repository, or outside git the folder itself."""
+
+    root: Path
+    """The main working copy, which subfolders and linked worktrees share."""
+    worktree: Path
+    git_dir: Path | None = None
+    common_dir: Path | None = None
+
+    @property
+    def remote(self) -> str:
+        """The normalised `origin`, else the only remote, else nothing."""
+        if self.common_dir is None:
+            return ""
+        remotes = _remotes(_read(self.common_dir / "config"))
+        url = remotes.get("origin") or (remotes.popitem()[1] if len(remotes) == 1 else "")
+        return normalise_remote(url, self.root) if url else ""
+
+    @property
+    def branch(self) -> str:
+        head = _read(self.git_dir / "HEAD").strip() if self.git_dir else ""
+        return head.removeprefix("ref: refs/heads/") if head.startswith("ref: ") else ""
+
+    @property
+    def birthmark(self) -> str:
+        """Differs once another repository has been cloned in this one's place."""
+        for untouched in ("description", "hooks"):
+            if self.common_dir and os.path.exists(self.common_dir / untouched):
+                return str(os.stat(self.common_dir / untouched).st_mtime_ns)
+        return ""
+
+
+def find_checkout(folder: Path) -> Checkout:
+    start = Path(os.path.realpath(folder))
+    for top in (start, *start.parents):
+        if git_dir := _git_dir(top):
+            common = Path(os.path.realpath(git_dir / _read(git_dir / "commondir").strip()))
+            if common == git_dir:
+                return Checkout(top, top, git_dir, common)
+            root = common.parent if common.name == ".git" else common
+            return Checkout(root, top, git_dir, common)
+    return Checkout(start, start)
+
+
+def normalise_remote(url: str, base: Path) -> str:
+    """`host/path` without scheme, port or credentials; for a local remote, its absolute path."""
+    if (parts := _URL.fullmatch(url)) and parts[1].lower() != "file":
+        host, path = re.sub(r":\d*$", "", parts[2]), re.split("[?#]", parts[3])[0]
+    elif not parts and (scp := _SCP_STYLE.fullmatch(url)):
+        host, path = scp[1], scp[2]
+    else:
+        return os.path.realpath(base / (parts[3] if parts else url)).removesuffix("/.git")
+    return f"{host}/{path.strip('/').removesuffix('.git').rstrip('/')}".lower()
+
+
+def _git_dir(top: Path) -> Path | None:
+    git_dir = top / ".git"
+    if os.path.isfile(git_dir):
+        git_dir = top / _read(git_dir).removeprefix("gitdir:").strip()
+    return Path(os.path.realpath(git_dir)) if os.path.isfile(git_dir / "HEAD") else None
+
+
+def _remotes(config: str) -> dict[str, str]:
+    remotes: dict[str, str] = {}
+    name = None
+    for line in config.splitlines():
+        if line.lstrip().startswith("["):
+            section = _REMOTE_SECTION.match(line)
+            name = section[1] if section else None
+        elif name is not None and (url := _URL_SETTING.match(line)):
+            remotes.setdefault(name, url[1] or url[2] or "")
+    return remotes
+
+
+def _read(path: Path) -> str:
+    try:
+        return os.fsdecode(path.read_bytes())
+    except OSError:
+        return ""

@@ -1,0 +1,72 @@
+"""The errors that users are meant to read: each gives the cause and the next step."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from fleet_memory.core.memory import Memory
+
+
+class FleetMemoryError(Exception):
+    """A refusal or failure that is no bug. `kind` is a stable word for programs."""
+
+    kind = "failed"
+
+
+class InvalidInput(FleetMemoryError):
+    kind = "invalid"
+
+
+class NotFound(FleetMemoryError):
+    kind = "not_found"
+
+
+class Ambiguous(FleetMemoryError):
+    kind = "ambiguous"
+
+
+class SecretFound(FleetMemoryError):
+    kind = "secret"
+
+
+class Forgotten(FleetMemoryError):
+    kind = "forgotten"
+
+
+class SwitchedOff(FleetMemoryError):
+    kind = "off"
+
+
+class StoreUnavailable(FleetMemoryError):
+    kind = "store"
+
+
+class ConfigUnusable(FleetMemoryError):
+    """An agent's config file that cannot be edited safely, and is left alone."""
+
+    kind = "config"
+
+
+class StaleRevision(FleetMemoryError):
+    """The caller has not seen the text that its change would replace."""
+
+    kind = "stale_revision"
+
+    def __init__(self, cause: str, current: Memory) -> None:
+        super().__init__(
+            f"{cause} Merge your text with the current one and save again with revision "
+            f"{current.revision}.\n\nCurrent description: {current.description}\n"
+            f"Current body:\n{current.body}"
+        )
+        self.current = current
+
+
+def describe(error: BaseException) -> str:
+    """One line for any error, with the path where the system names one."""
+    if isinstance(error, FleetMemoryError):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        path = error.filename2 or error.filename
+        return f"{error.strerror}: {path}" if path else error.strerror
+    return f"{type(error).__name__}: {error}"

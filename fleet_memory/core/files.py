@@ -1,0 +1,104 @@
+"""Durable, atomic file writes, and reads that cannot hang or flood."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import stat
+from pathlib import Path
+
+from fleet_memory.core.errors import InvalidInput
+
+PRIVATE_FILE = 0o600
+PRIVATE_FOLDER = 0o700
+STAGED_SUFFIX = ".fleet-tmp"
+
+
+def make_folder(folder: Path) -> None:
+    """Like `mkdir -p`, but every folder it makes is private."""
+    if not folder.is_dir():
+        make_folder(folder.parent)
+        folder.mkdir(PRIVATE_FOLDER, exist_ok=True)
+        sync_folder(folder.parent)
+
+
+def sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def staged_path(path: Path) -> Path:
+    # One fixed name per target: writers hold a lock, and a retry replaces what a crash left.
+    return path.with_name(f".{path.name.lstrip('.')[:60]}{STAGED_SUFFIX}")
+
+
+def stage(staged: Path, data: bytes, like: os.stat_result | None = None) -> None:
+    """Write a file that is about to be renamed into place, with the mode and owner of `like`."""
+    make_folder(staged.parent)
+    staged.unlink(missing_ok=True)
+    try:
+        with open(staged, "xb", opener=lambda at, flags: os.open(at, flags, PRIVATE_FILE)) as file:
+            file.write(data)
+            file.flush()
+            if like:
+                with contextlib.suppress(PermissionError):
+                    os.fchown(file.fileno(), like.st_uid, like.st_gid)
+                os.fchmod(file.fileno(), stat.S_IMODE(like.st_mode))
+            os.fsync(file.fileno())
+    except OSError as error:
+        with contextlib.suppress(OSError):
+            staged.unlink()
+        error.filename = error.filename or str(staged.parent)
+        raise
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """Replace a file's bytes, or leave them whole. Follows a symlink and keeps the mode."""
+    target = Path(os.path.realpath(path))
+    staged = staged_path(target)
+    stage(staged, data, target.stat() if target.exists() else None)
+    try:
+        os.replace(staged, target)
+    except OSError:
+        with contextlib.suppress(OSError):
+            staged.unlink()
+        raise
+    sync_folder(target.parent)
+
+
+def remove(path: Path) -> None:
+    with contextlib.suppress(FileNotFoundError):
+        path.unlink()
+        sync_folder(path.parent)
+
+
+def read_limited(path: Path, limit: int) -> bytes:
+    """The bytes of a regular file of at most `limit` bytes."""
+    with open(path, "rb", opener=lambda at, flags: os.open(at, flags | os.O_NONBLOCK)) as file:
+        info = os.fstat(file.fileno())
+        if not stat.S_ISREG(info.st_mode):
+            raise InvalidInput("It is not a regular file.")
+        if info.st_size > limit:
+            raise InvalidInput(f"It has {info.st_size:,} bytes, over the limit of {limit:,}.")
+        return file.read()
+
+
+def read_if_present(path: Path) -> bytes | None:
+    try:
+        return path.read_bytes()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+def signature(info: os.stat_result) -> str:
+    return f"{info.st_mtime_ns}:{info.st_size}:{info.st_ino}"
+
+
+def signature_on_disk(path: str | Path) -> str | None:
+    try:
+        return signature(os.stat(path))
+    except OSError:
+        return None

@@ -1,0 +1,128 @@
+"""Front matter, read leniently and written as valid YAML.
+
+Notes are written by models and people, not by YAML libraries: `name: Deploy: staging first` and
+`description: Fixed in PR #12` mean the whole line. So a plain value is taken as written, and YAML
+only sees the values that use its syntax, one at a time.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+import textwrap
+from collections.abc import Mapping
+from typing import Any
+
+_FENCED = re.compile(r"\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
+_KEY = re.compile(r"""(["']?)(\w[\w .-]{0,63}?)\1[ \t]*:(?=\s|$)""")
+_PLAIN = re.compile(r"[^\W\d][\w ./()+,;!?'-]*[\w.)/!?]")
+_YAML_WORDS = {"true", "false", "yes", "no", "on", "off", "null"}
+_YAML_MUST_ESCAPE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+
+
+class FrontMatter:
+    """The entries of one mapping, each kept as written until it is set."""
+
+    def __init__(self, block: str = "") -> None:
+        groups: list[tuple[str, list[str]]] = []
+        for line in block.removesuffix("\n").split("\n") if block else ():
+            key = _KEY.match(line)
+            if key or not groups or line.startswith("#"):
+                groups.append((key[2].lower() if key else "", []))
+            groups[-1][1].append(line)
+        self._entries = [(name, "\n".join(lines)) for name, lines in groups]
+
+    def __bool__(self) -> bool:
+        return any(key for key, _ in self._entries)
+
+    def __contains__(self, key: str) -> bool:
+        return any(name == key for name, _ in self._entries)
+
+    def text(self, key: str) -> str:
+        written = self._value(key).strip()
+        if written[:1] in ('"', "'", "|", ">"):
+            parsed = _parse(written)
+            if isinstance(parsed, str):
+                return parsed.strip()
+        folded = " ".join(line.strip() for line in written.split("\n")).strip()
+        if len(folded) > 1 and folded[0] == folded[-1] == '"':
+            return folded[1:-1]  # quoted without escaping the quotes inside
+        return "" if folded in ("null", "~") else folded
+
+    def items(self, key: str) -> list[Any]:
+        """A list value; a lone value counts as a list of one."""
+        if not self.text(key):
+            return []
+        parsed = _parse(self._value(key))
+        return parsed if isinstance(parsed, list) else [self.text(key)]
+
+    def nested(self, key: str) -> FrontMatter:
+        written = self._value(key)
+        if written.lstrip().startswith("{") and isinstance(flow := _parse(written), dict):
+            return FrontMatter().updated(flow)
+        return FrontMatter(textwrap.dedent(written.partition("\n")[2].expandtabs(2)))
+
+    def updated(self, values: Mapping[str, Any]) -> FrontMatter:
+        """A copy with these keys set in place. None removes a key; a mapping merges into one."""
+        entries = list(self._entries)
+        for key, value in values.items():
+            name = key.lower()
+            at = next((i for i, entry in enumerate(entries) if entry[0] == name), len(entries))
+            if self._says(name, value):
+                continue
+            entries = [entry for entry in entries if entry[0] != name]
+            if isinstance(value, Mapping):
+                inner = textwrap.indent(self.nested(name).updated(value).block(), "  ")
+                entries.insert(at, (name, f"{key}:\n{inner}".rstrip("\n")))
+            elif value is not None:
+                entries.insert(at, (name, f"{key}: {_render(value)}"))
+        copy = FrontMatter()
+        copy._entries = entries
+        return copy
+
+    def block(self) -> str:
+        return "".join(f"{written}\n" for _, written in self._entries)
+
+    def document(self, body: str) -> str:
+        return f"---\n{self.block()}---\n{body}\n"
+
+    def _says(self, key: str, value: Any) -> bool:
+        if isinstance(value, Mapping):
+            return all(self.nested(key)._says(name.lower(), value[name]) for name in value)
+        return key in self and self.text(key) == value
+
+    def _value(self, key: str) -> str:
+        written = next((text for name, text in reversed(self._entries) if name == key), "")
+        return written.partition(":")[2]
+
+
+def split(text: str) -> tuple[FrontMatter, str]:
+    """The front matter and the body. Prose between two rules is body, so none of it is lost."""
+    if fenced := _FENCED.match(text):
+        front = FrontMatter(fenced[1])
+        lines = [line for line in fenced[1].split("\n") if line.strip() and line[0] != "#"]
+        if not fenced[1].strip() or (lines and _KEY.match(lines[0])):
+            return front, text[fenced.end() :]
+    return FrontMatter(), text
+
+
+def _parse(written: str) -> Any:
+    if written.startswith('"'):
+        try:
+            return json.loads(written)
+        except ValueError:
+            pass
+    import yaml  # slow to import, and our own files rarely need it
+
+    try:
+        # BaseLoader builds only text, lists and mappings: no tags run, no dates are converted.
+        return yaml.load(f"value: {written}", yaml.BaseLoader)["value"]
+    except (yaml.YAMLError, RecursionError, ValueError, OverflowError):
+        return None
+
+
+def _render(value: Any) -> str:
+    if isinstance(value, str) and _PLAIN.fullmatch(value) and value.lower() not in _YAML_WORDS:
+        return value
+    quoted = json.dumps(value, ensure_ascii=False)
+    return _YAML_MUST_ESCAPE.sub(lambda found: f"\\u{ord(found[0]):04x}", quoted)

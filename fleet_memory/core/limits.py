@@ -1,0 +1,81 @@
+"""What a memory may hold. Each limit is refused by name; nothing is cut to fit."""
+
+from __future__ import annotations
+
+import re
+
+from fleet_memory.core.errors import InvalidInput, SecretFound
+from fleet_memory.core.memory import Content
+from fleet_memory.core.names import name_key
+from fleet_memory.core.secrets import find_secret
+
+NAME_CHARACTERS = 128
+DESCRIPTION_CHARACTERS = 2_000
+BODY_BYTES = 256 * 1024
+WORD_CHARACTERS = 32
+# Room for the largest body in UTF-16, with its front matter.
+FILE_BYTES = 1024 * 1024
+
+_WORD = re.compile(rf"\w[\w -]{{0,{WORD_CHARACTERS - 1}}}")
+_NOT_TEXT = re.compile("[\x00\ud800-\udfff]")
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f]")
+
+
+def is_short_word(text: str) -> bool:
+    return _WORD.fullmatch(text) is not None
+
+
+def checked(content: Content) -> Content:
+    """The content as it is stored, or the reason why it cannot be."""
+    content = content._replace(
+        name=" ".join(content.name.split()),
+        description=" ".join(content.description.split()),
+        type=content.type.strip().lower(),
+    )
+    _check_limits(content)
+    fields = {
+        "name": content.name,
+        "description": content.description,
+        "body": content.body,
+        "type": content.type,
+        "links": " ".join(word for link in content.links for word in link),
+        "agents": " ".join(content.agents),
+    }
+    for field, text in fields.items():
+        if _NOT_TEXT.search(text):
+            raise InvalidInput(f"The {field} is not text: it holds a NUL or a broken character.")
+        refuse_secret(text, f"The {field}")
+    return content
+
+
+def refuse_secret(text: str, subject: str) -> None:
+    if secret := find_secret(text):
+        raise SecretFound(
+            f"{subject} holds a credential ({secret.rule}, line {secret.line}: {secret.hint}). "
+            "Take it out, or say where it is kept instead."
+        )
+
+
+def _check_limits(content: Content) -> None:
+    if not name_key(content.name):
+        raise InvalidInput("The name is empty. Give the memory a short name.")
+    if _CONTROL.search(content.name):
+        raise InvalidInput("The name holds a control character. Use plain text.")
+    if not content.description:
+        raise InvalidInput("The description is empty. Say in one line what the memory holds.")
+    body_bytes = len(content.body.encode("utf-8", "surrogatepass"))
+    for field, size, limit, unit in (
+        ("name", len(content.name), NAME_CHARACTERS, "characters"),
+        ("description", len(content.description), DESCRIPTION_CHARACTERS, "characters"),
+        ("body", body_bytes, BODY_BYTES, "bytes (256 KiB)"),
+    ):
+        if size > limit:
+            raise InvalidInput(
+                f"The {field} is too long: {size:,}, over the limit of {limit:,} {unit}. "
+                "Shorten it, or split the memory."
+            )
+    if not is_short_word(content.type):
+        raise InvalidInput(
+            f"The type must be a word of at most {WORD_CHARACTERS} characters, "
+            "such as user, feedback, project or reference."
+        )

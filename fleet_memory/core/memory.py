@@ -1,0 +1,138 @@
+"""The records of the store. NamedTuples, because hooks cannot afford to import dataclasses."""
+
+from __future__ import annotations
+
+import json
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+from fleet_memory.core import clock
+from fleet_memory.core.errors import InvalidInput
+from fleet_memory.core.ids import digest
+
+DEFAULT_TYPE = "project"
+
+
+class Scope(StrEnum):
+    """Who shares a memory, from the narrowest circle to the widest: the order reads resolve in."""
+
+    THREAD = "thread"
+    PROJECT = "project"
+    USER = "user"
+
+    @classmethod
+    def parse(cls, word: str) -> Scope:
+        try:
+            return cls(word.strip().lower())
+        except ValueError:
+            raise InvalidInput(f"Unknown scope {word!r}. Use {', '.join(cls)}.") from None
+
+
+class Place(NamedTuple):
+    """Where names are unique: a scope, with the id of its project or thread."""
+
+    scope: Scope
+    owner: str = ""
+
+    @property
+    def key(self) -> str:
+        return f"{self.scope}:{self.owner}"
+
+    @classmethod
+    def from_key(cls, key: str) -> Place:
+        scope, _, owner = key.partition(":")
+        return cls(Scope(scope), owner)
+
+
+USER_PLACE = Place(Scope.USER)
+
+
+class Author(NamedTuple):
+    agent: str = "user"
+    session: str = ""
+    branch: str = ""
+
+
+class Link(NamedTuple):
+    relation: str
+    target: str
+
+
+class Content(NamedTuple):
+    """All that a revision can change."""
+
+    name: str
+    description: str
+    body: str
+    type: str = DEFAULT_TYPE
+    pinned: bool = False
+    links: tuple[Link, ...] = ()
+    agents: tuple[str, ...] = ()
+
+    @property
+    def text_hash(self) -> str:
+        """Knows a text again under any name, front matter, spacing or line ends."""
+        return digest(" ".join((self.body.strip() or self.description).split()))
+
+    @property
+    def note_hash(self) -> str:
+        """Covers what a native note carries, so a pin is no reason to write one back."""
+        return digest(json.dumps([self.name, self.description, self.type, self.plain_body]))
+
+    @property
+    def plain_body(self) -> str:
+        return self.body.replace("\r\n", "\n").strip("\n").rstrip()
+
+    def says_the_same(self, other: Content) -> bool:
+        return self._replace(body=self.plain_body) == other._replace(body=other.plain_body)
+
+
+class Memory(NamedTuple):
+    """One memory at its current revision."""
+
+    id: str
+    name: str
+    description: str
+    body: str
+    type: str
+    pinned: bool
+    links: tuple[Link, ...]
+    agents: tuple[str, ...]
+    place: Place
+    project: str | None
+    revision: int
+    created: float
+    updated: float
+    author: Author
+    origin: str
+
+    @property
+    def scope(self) -> Scope:
+        return self.place.scope
+
+    @property
+    def content(self) -> Content:
+        return Content(
+            self.name, self.description, self.body, self.type, self.pinned, self.links, self.agents
+        )
+
+    @property
+    def where(self) -> str:
+        return f"project {self.project}" if self.project else f"{self.scope} scope"
+
+    def visible_to(self, agent: str | None) -> bool:
+        return agent is None or not self.agents or agent in self.agents
+
+    def to_json(self) -> dict[str, Any]:
+        fields = self._asdict()
+        place = fields.pop("place")
+        return fields | {
+            "scope": str(place.scope),
+            "project_id": place.owner if place.scope is Scope.PROJECT else None,
+            "thread": place.owner if place.scope is Scope.THREAD else None,
+            "links": [link._asdict() for link in self.links],
+            "agents": list(self.agents),
+            "created": clock.iso(self.created),
+            "updated": clock.iso(self.updated),
+            "author": self.author._asdict(),
+        }

@@ -1,0 +1,1 @@
+"""Memories, their history and index, and all other state. Starts on the standard library."""

@@ -1,0 +1,30 @@
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from fleet_memory.core.checkout import Checkout
+from fleet_memory.core.ids import digest
+from fleet_memory.core.memory import Author, Place, Scope
+
+
+class Caller(NamedTuple):
+    """Who is reading or changing memories, and from where."""
+
+    checkout: Checkout | None = None
+    agent: str | None = None
+    """None is the owner, who sees every memory."""
+    session: str = ""
+    thread: str = ""
+
+    @property
+    def author(self) -> Author:
+        branch = self.checkout.branch if self.checkout else ""
+        return Author(self.agent or "user", self.session, branch)
+
+    @property
+    def thread_place(self) -> Place | None:
+        if not self.thread:
+            return None
+        fits_a_folder = re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,79}", self.thread)
+        return Place(Scope.THREAD, self.thread if fits_a_folder else digest(self.thread)[:32])

@@ -1,0 +1,130 @@
+"""Opening SQLite files privately, and `state.db` with its migrations."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import sqlite3
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from fleet_memory.core.errors import StoreUnavailable
+from fleet_memory.core.files import PRIVATE_FILE
+from fleet_memory.store.schema import MIGRATIONS
+
+
+def connect(path: Path | None, patience: float) -> sqlite3.Connection:
+    """With no path, an empty database that leaves no trace."""
+    if path is not None:
+        with contextlib.suppress(FileExistsError):
+            os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, PRIVATE_FILE))
+    connection = sqlite3.connect(
+        path or ":memory:", timeout=patience, isolation_level=None, check_same_thread=False
+    )
+    connection.execute("PRAGMA secure_delete = ON")
+    connection.execute("PRAGMA temp_store = MEMORY")
+    return connection
+
+
+def use_wal(connection: sqlite3.Connection, patience: float) -> None:
+    # SQLite skips its busy handler for this pragma, and processes do race to create a store.
+    deadline = time.monotonic() + patience
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if not is_busy(error) or time.monotonic() > deadline:
+                raise
+            time.sleep(0.005)
+
+
+def is_busy(error: sqlite3.Error) -> bool:
+    return error.sqlite_errorname.startswith(("SQLITE_BUSY", "SQLITE_LOCKED"))
+
+
+def run_script(connection: sqlite3.Connection, script: str) -> None:
+    """Unlike `executescript`, stays inside the open transaction."""
+    for statement in script.split(";"):
+        connection.execute(statement)
+
+
+def empty_wal(connection: sqlite3.Connection) -> bool:
+    """False if a reader still holds on to old pages."""
+    return not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+
+
+@contextlib.contextmanager
+def immediate(connection: sqlite3.Connection) -> Iterator[None]:
+    connection.execute("BEGIN IMMEDIATE")
+    try:
+        yield
+        connection.execute("COMMIT")
+    finally:
+        if connection.in_transaction:
+            connection.execute("ROLLBACK")
+
+
+def marks(values: Sequence[object]) -> str:
+    return ", ".join("?" * len(values))
+
+
+class Database:
+    def __init__(self, path: Path | None, patience: float) -> None:
+        try:
+            self.connection = connect(path, patience)
+            self._migrate(path, patience)
+            self.connection.execute("PRAGMA synchronous = NORMAL")
+        except sqlite3.Error as error:
+            remedy = "Check the disk and the file's permissions."
+            if error.sqlite_errorname in ("SQLITE_NOTADB", "SQLITE_CORRUPT"):
+                remedy = "Restore it from a backup, or move it away to start from the memory files."
+            raise StoreUnavailable(f"Cannot open {path}: {error}. {remedy}") from error
+
+    def execute(self, sql: str, values: Sequence[object] = ()) -> sqlite3.Cursor:
+        return self.connection.execute(sql, values)
+
+    def one(self, sql: str, values: Sequence[object] = ()) -> Any:
+        row = self.execute(sql, values).fetchone()
+        return row[0] if row else None
+
+    def column(self, sql: str, values: Sequence[object] = ()) -> list[Any]:
+        return [row[0] for row in self.execute(sql, values)]
+
+    @contextlib.contextmanager
+    def transaction(self, durable: bool = True) -> Iterator[None]:
+        """Joins an open transaction. One that is not durable may be lost to a power cut."""
+        if self.connection.in_transaction:
+            yield
+            return
+        self.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+        with immediate(self.connection):
+            yield
+
+    def get(self, key: str, default: Any = None) -> Any:
+        saved = self.one("SELECT value FROM meta WHERE key = ?", (key,))
+        return default if saved is None else json.loads(saved)
+
+    def put(self, key: str, value: Any) -> None:
+        text = json.dumps(value)
+        if self.one("SELECT value FROM meta WHERE key = ?", (key,)) != text:
+            with self.transaction():
+                self.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", (key, text))
+
+    def _migrate(self, path: Path | None, patience: float) -> None:
+        found = self.one("PRAGMA user_version")
+        if found > len(MIGRATIONS):
+            self.connection.close()
+            raise StoreUnavailable(
+                f"{path} has format {found}, from a newer fleet-memory. Upgrade fleet-memory."
+            )
+        if found == len(MIGRATIONS):
+            return
+        use_wal(self.connection, patience)
+        with self.transaction():
+            for migration in MIGRATIONS[self.one("PRAGMA user_version") :]:
+                run_script(self.connection, migration)
+            self.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")

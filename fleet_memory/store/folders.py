@@ -1,0 +1,59 @@
+"""A folder per scope under `memories/`, and the way back from a path to its place."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+from pathlib import Path
+
+from fleet_memory.core import files
+from fleet_memory.core.errors import InvalidInput
+from fleet_memory.core.ids import is_id
+from fleet_memory.core.memory import USER_PLACE, Place, Scope
+from fleet_memory.store.projects import Project, Projects
+
+# Lets a project be found again from its files alone, should `state.db` be lost.
+_ALIASES_FILE = ".project.json"
+
+
+class Folders:
+    def __init__(self, root: Path, projects: Projects) -> None:
+        self._root = root
+        self._projects = projects
+
+    def of(self, place: Place) -> str:
+        if place.scope is Scope.USER:
+            return "user"
+        if place.scope is Scope.THREAD:
+            return f"threads/{place.owner}"
+        project = self._projects.get(place.owner)
+        if project is None:
+            raise InvalidInput(f"No project has the id {place.owner}.")
+        return f"projects/{project.folder}"
+
+    def prepare(self, place: Place) -> str:
+        """The place's folder, made if need be."""
+        folder = self.of(place)
+        label = self._root / folder / _ALIASES_FILE
+        if place.scope is Scope.PROJECT and not label.exists():
+            files.write_atomically(label, json.dumps(self._projects.aliases(place.owner)).encode())
+        return folder
+
+    def place_of(self, path: str) -> Place:
+        match path.split("/"):
+            case ["user", _, *_]:
+                return USER_PLACE
+            case ["threads", thread, _, *_]:
+                return Place(Scope.THREAD, thread)
+            case ["projects", folder, _, *_] if is_id(project_id := folder.rpartition("-")[2]):
+                if self._projects.get(project_id) is None:
+                    self._recover(Project(project_id, folder.rpartition("-")[0], folder))
+                return Place(Scope.PROJECT, project_id)
+        raise InvalidInput("It is in no scope's folder. Move it to user/ or a project's folder.")
+
+    def _recover(self, project: Project) -> None:
+        self._projects.add(project)
+        with contextlib.suppress(OSError, ValueError, TypeError):
+            label = self._root / "projects" / project.folder / _ALIASES_FILE
+            for alias in json.loads(label.read_bytes()):
+                self._projects.add_alias(str(alias), project.id)

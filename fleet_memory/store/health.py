@@ -1,0 +1,29 @@
+"""What in the store needs the user."""
+
+from __future__ import annotations
+
+from fleet_memory.core.attention import Attention
+from fleet_memory.core.text import counted
+from fleet_memory.store.records import State
+from fleet_memory.store.store import Store
+
+
+def store_attention(store: Store) -> list[Attention]:
+    root = store.home.memories
+    found = [
+        Attention("withheld", f"{root / path} is withheld from agents: {reason}")
+        for path, reason in store.db.execute("SELECT path, reason FROM withheld_files")
+    ]
+    found += [
+        Attention("unwritten", f"{root / path} cannot be updated. Check the disk and its folder.")
+        for path in store.db.column("SELECT path FROM pending_files")
+    ]
+    if missing := sum(store.records.counts(State.MISSING).values()):
+        message = (
+            f"{counted(missing, 'memory file')} vanished at once from {root}. Write them again "
+            "with `fleet-memory restore --missing`, or agree with `fleet-memory forget --missing`."
+        )
+        found.append(Attention("missing", message))
+    if store.db.get("purge_pending"):
+        found.append(Attention("purge", "A purge is not finished; every command tries it again."))
+    return found

@@ -1,0 +1,45 @@
+"""When each note outside the store last agreed with its memory. Hashes only, never text."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from fleet_memory.store.database import Database
+
+
+class Agreement(NamedTuple):
+    key: str
+    """The note's path, with `#section` where one file holds several."""
+    memory_id: str
+    source: str
+    folder: str
+    source_hash: str
+    memory_hash: str
+    ours: bool
+    """Whether we created the file."""
+
+
+class Ledger:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def for_key(self, key: str) -> list[Agreement]:
+        return self._select("key", key)
+
+    def for_folder(self, folder: str) -> list[Agreement]:
+        return self._select("folder", folder)
+
+    def for_memory(self, memory_id: str) -> list[Agreement]:
+        return self._select("memory_id", memory_id)
+
+    def record(self, agreement: Agreement) -> None:
+        with self._db.transaction():
+            self._db.execute("REPLACE INTO ledger VALUES (?, ?, ?, ?, ?, ?, ?)", agreement)
+
+    def drop(self, agreement: Agreement) -> None:
+        with self._db.transaction():
+            self._db.execute("DELETE FROM ledger WHERE key = ? AND memory_id = ?", agreement[:2])
+
+    def _select(self, column: str, value: str) -> list[Agreement]:
+        rows = self._db.execute(f"SELECT * FROM ledger WHERE {column} = ?", (value,))
+        return [Agreement._make(row) for row in rows]

@@ -1,0 +1,71 @@
+"""Finding the memory that a name or an id means to a caller."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from fleet_memory.core.errors import Ambiguous, NotFound
+from fleet_memory.core.memory import Scope
+from fleet_memory.core.text import shorten, storable
+from fleet_memory.store.caller import Caller
+from fleet_memory.store.records import KEPT, Record, State
+from fleet_memory.store.store import Store
+
+
+def candidates(
+    store: Store, caller: Caller, name: str, scope: Scope | None, states: Sequence[State] = KEPT
+) -> list[Record]:
+    """Every memory that the name could mean, nearest scope first. An id means one."""
+    name = storable(name)
+    places = store.places(caller, scope)
+    by_id = store.records.get(name)
+    # The owner can reach any project by id; an agent stays within its own.
+    if by_id and by_id.state in states and (caller.agent is None or by_id.memory.place in places):
+        found: list[Record | None] = [by_id]
+    else:
+        found = [store.records.named(name, place, states) for place in places]
+    return [record for record in found if record and record.memory.visible_to(caller.agent)]
+
+
+def to_read(store: Store, caller: Caller, name: str, scope: Scope | None = None) -> Record:
+    record = _found(store, caller, name, scope, KEPT)[0]
+    if record.state is not State.LIVE:
+        raise store.withheld_error(record)
+    return record
+
+
+def to_change(
+    store: Store,
+    caller: Caller,
+    name: str,
+    scope: Scope | None = None,
+    states: Sequence[State] = KEPT,
+) -> Record:
+    return only(_found(store, caller, name, scope, states))
+
+
+def only(records: Sequence[Record]) -> Record:
+    if len(records) > 1:
+        options = " and ".join(f"{r.memory.where} (id {r.memory.id})" for r in records)
+        raise Ambiguous(
+            f"{records[0].memory.name!r} exists in {options}. Give the scope or the id."
+        )
+    return records[0]
+
+
+def refresh(store: Store, caller: Caller, name: str, scope: Scope | None) -> None:
+    """Adopt a hand edit of whatever this name means, before it is read or replaced."""
+    found = candidates(store, caller, name, scope)
+    if not all(record.state is State.LIVE and store.is_fresh(record) for record in found):
+        from fleet_memory.store.reconcile import reconcile
+
+        reconcile(store)
+
+
+def _found(
+    store: Store, caller: Caller, name: str, scope: Scope | None, states: Sequence[State]
+) -> list[Record]:
+    if found := candidates(store, caller, name, scope, states):
+        return found
+    where = "here" if State.LIVE in states else "in the trash"
+    raise NotFound(f"No memory {where} is named {shorten(name, 140)!r}. Search or list to find it.")

@@ -1,0 +1,75 @@
+"""The Markdown file of a memory: where it lies and what it says."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from fleet_memory.core import clock, files, frontmatter
+from fleet_memory.core.errors import InvalidInput
+from fleet_memory.core.frontmatter import FrontMatter
+from fleet_memory.core.ids import digest, is_id
+from fleet_memory.core.limits import FILE_BYTES, refuse_secret
+from fleet_memory.core.memory import Content, Link, Memory
+from fleet_memory.core.note_text import content_of
+from fleet_memory.core.text import decode
+
+
+class ParsedFile(NamedTuple):
+    content: Content
+    id: str
+    origin: str
+
+
+def render(memory: Memory, earlier: bytes | None = None) -> bytes:
+    """Keys that a person added to the `earlier` file stay."""
+    front = frontmatter.split(decode(earlier))[0] if earlier else FrontMatter()
+    fields: dict[str, Any] = {
+        "id": memory.id,
+        "name": memory.name,
+        "description": memory.description,
+        "type": memory.type,
+        "pinned": memory.pinned or None,
+        "links": [link._asdict() for link in memory.links] or None,
+        "agents": list(memory.agents) or None,
+        "created": clock.iso(memory.created),
+        "origin": memory.origin or None,
+    }
+    if "type" in front.nested("metadata"):
+        fields["metadata"] = {"type": memory.type}
+    return front.updated(fields).document(memory.body).encode()
+
+
+def parse(data: bytes, stem: str) -> ParsedFile:
+    text = decode(data)
+    refuse_secret(text, "It")
+    front, body = frontmatter.split(text)
+    if not front and text.startswith("---\nid:"):
+        raise InvalidInput("Its front matter is not closed. Add a line of --- after it.")
+    content = content_of(front, body.removesuffix("\n"), stem)._replace(
+        pinned=front.text("pinned").lower() in ("true", "yes"),
+        links=tuple(map(_link, front.items("links"))),
+        agents=tuple(map(str, front.items("agents"))),
+    )
+    claimed = front.text("id")
+    return ParsedFile(content, claimed if is_id(claimed) else "", front.text("origin"))
+
+
+def read(path: Path) -> bytes:
+    return files.read_limited(path, FILE_BYTES)
+
+
+def hash_on_disk(path: Path) -> str:
+    """Empty for a missing file; for one that cannot be read, a value that no content has."""
+    try:
+        return digest(read(path))
+    except (FileNotFoundError, NotADirectoryError):
+        return ""
+    except (OSError, InvalidInput):
+        return "unreadable"
+
+
+def _link(entry: object) -> Link:
+    if isinstance(entry, dict) and is_id(target := str(entry.get("target"))):
+        return Link(str(entry.get("relation", "related")), target)
+    raise InvalidInput("Each entry of `links` needs a `target`, the id of a memory.")

@@ -1,0 +1,180 @@
+"""What a caller can do to a memory, by name."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from fleet_memory.core.errors import InvalidInput, NotFound
+from fleet_memory.core.memory import DEFAULT_TYPE, USER_PLACE, Content, Link, Memory, Place, Scope
+from fleet_memory.store import lookup
+from fleet_memory.store.caller import Caller
+from fleet_memory.store.patching import Edit, patched
+from fleet_memory.store.records import KEPT, Record, Revision, State
+from fleet_memory.store.store import Store
+from fleet_memory.store.writer import Action, Change
+
+
+class Draft(NamedTuple):
+    """A memory to save. What is None stays as it is in an existing one."""
+
+    name: str
+    description: str
+    body: str
+    scope: Scope | None = None
+    type: str | None = None
+    revision: int | None = None
+    links: Sequence[Link] | None = None
+    """Targets are names or ids."""
+
+
+class Saved(NamedTuple):
+    memory: Memory
+    outcome: str
+    """`created`, `updated` or `unchanged`."""
+
+
+class Memories:
+    def __init__(self, store: Store, caller: Caller) -> None:
+        self._store = store
+        self._caller = caller
+
+    def read(self, name: str, scope: Scope | None = None) -> Memory:
+        lookup.refresh(self._store, self._caller, name, scope)
+        return lookup.to_read(self._store, self._caller, name, scope).memory
+
+    def to_change(self, name: str, scope: Scope | None = None) -> Memory:
+        """Like `read`, but a name that means several memories is refused."""
+        return self.read(lookup.to_change(self._store, self._caller, name, scope).memory.id)
+
+    def history(self, name: str, scope: Scope | None = None) -> list[Revision]:
+        found = lookup.candidates(self._store, self._caller, name, scope)
+        record = found[0] if found else self._target(name, scope, (*KEPT, State.TRASHED))
+        return self._store.records.history(record.memory.id)
+
+    def save(self, draft: Draft) -> Saved:
+        lookup.refresh(self._store, self._caller, draft.name, draft.scope)
+        with self._store.writing() as writer:
+            found = lookup.candidates(self._store, self._caller, draft.name, draft.scope)
+            current = lookup.only(found).memory if found else None
+            if current is None and draft.revision:
+                raise NotFound(
+                    f"No memory here is named {draft.name!r}; it may have been forgotten. "
+                    "Save without a revision to create it."
+                )
+            content = current.content if current else Content(draft.name, "", "", DEFAULT_TYPE)
+            content = content._replace(
+                description=draft.description,
+                body=draft.body,
+                type=draft.type or content.type,
+                links=content.links if draft.links is None else self._resolved(draft.links),
+            )
+            place = current.place if current else self.place_for(draft.scope or Scope.PROJECT)
+            memory_id = current.id if current else ""
+            change = Change(Action.SAVE, self._caller, place, content, memory_id, draft.revision)
+            return _outcome(current, writer.apply(change))
+
+    def replace(self, seen: Memory, content: Content) -> Saved:
+        """Put `content` in place of the revision that the caller has seen."""
+        return self._change(Action.SAVE, seen.id, None, lambda _: content, seen.revision)
+
+    def patch(
+        self,
+        name: str,
+        edits: Sequence[Edit],
+        scope: Scope | None = None,
+        revision: int | None = None,
+    ) -> Saved:
+        # An edit quotes the text that it replaces, so it needs no revision to be safe.
+        return self._change(Action.SAVE, name, scope, lambda m: patched(m, edits), revision)
+
+    def pin(self, name: str, pinned: bool = True, scope: Scope | None = None) -> Memory:
+        action = Action.PIN if pinned else Action.UNPIN
+        return self._change(action, name, scope, lambda m: m.content._replace(pinned=pinned)).memory
+
+    def revert(self, name: str, number: int | None = None, scope: Scope | None = None) -> Saved:
+        """Bring back a revision's text as a new revision; by default the last different one."""
+
+        def earlier(memory: Memory) -> Content:
+            for revision in reversed(self._store.records.history(memory.id)):
+                content = revision.content._replace(pinned=memory.pinned, agents=memory.agents)
+                if revision.number == number or (number is None and content != memory.content):
+                    return content
+            wanted = "earlier text" if number is None else f"revision {number}"
+            raise NotFound(f"{memory.name!r} has no {wanted}. `fleet-memory log` lists them.")
+
+        return self._change(Action.REVERT, name, scope, earlier)
+
+    def forget(self, name: str, scope: Scope | None = None) -> Memory:
+        return self._change(Action.FORGET, name, scope, lambda memory: memory.content).memory
+
+    def purge(self, name: str, scope: Scope | None = None) -> Memory:
+        """Forget it, in the trash or not, and erase its text from the database."""
+        kept = lookup.candidates(self._store, self._caller, name, scope)
+        memory = (
+            self.forget(name, scope) if kept else self._target(name, scope, [State.TRASHED]).memory
+        )
+        self._change(Action.PURGE, memory.id, None, lambda m: m.content, states=[State.TRASHED])
+        return memory
+
+    def restore(self, name: str, scope: Scope | None = None) -> Memory:
+        try:
+            return self._change(
+                Action.RESTORE, name, scope, lambda m: m.content, states=_RESTORABLE
+            ).memory
+        except NotFound:
+            if lookup.candidates(self._store, self._caller, name, scope):
+                raise InvalidInput(
+                    f"{name!r} is not forgotten. `fleet-memory revert` brings back earlier text."
+                ) from None
+            raise
+
+    def place_for(self, scope: Scope) -> Place:
+        """Where this caller's new memories of a scope go."""
+        if scope is Scope.USER:
+            return USER_PLACE
+        if scope is Scope.THREAD:
+            if self._caller.thread_place is None:
+                raise InvalidInput("Thread scope needs a conversation. Name it with --thread.")
+            return self._caller.thread_place
+        if self._caller.checkout is None:
+            raise InvalidInput(
+                "This session's project is unknown, so only user and thread scope can be saved."
+            )
+        return Place(Scope.PROJECT, self._store.projects.register(self._caller.checkout)[0])
+
+    def _target(self, name: str, scope: Scope | None, states: Sequence[State]) -> Record:
+        return lookup.to_change(self._store, self._caller, name, scope, states)
+
+    def _change(
+        self,
+        action: Action,
+        name: str,
+        scope: Scope | None,
+        content_for: Callable[[Memory], Content],
+        revision: int | None = None,
+        states: Sequence[State] = KEPT,
+    ) -> Saved:
+        lookup.refresh(self._store, self._caller, name, scope)
+        with self._store.writing() as writer:
+            current = self._target(name, scope, states).memory
+            seen = current.revision if revision is None else revision
+            content = content_for(current)
+            change = Change(action, self._caller, current.place, content, current.id, seen)
+            return _outcome(current, writer.apply(change))
+
+    def _resolved(self, links: Sequence[Link]) -> tuple[Link, ...]:
+        resolved = (
+            Link(relation, lookup.to_read(self._store, self._caller, target).memory.id)
+            for relation, target in links
+        )
+        return tuple(dict.fromkeys(resolved))
+
+
+_RESTORABLE = (State.TRASHED, State.MISSING, State.WITHHELD)
+
+
+def _outcome(before: Memory | None, after: Memory) -> Saved:
+    if before is None:
+        return Saved(after, "created")
+    return Saved(after, "unchanged" if after.revision == before.revision else "updated")

@@ -1,0 +1,93 @@
+"""File writes that the database has promised and the disk has yet to see.
+
+A change stages its file, commits, and only then renames. What the file must become is part of
+the commit, so whoever comes after a crash finishes the job and never mistakes the old file for a
+hand edit, nor a missing one for a deletion.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import time
+from pathlib import Path
+
+from fleet_memory.core import files
+from fleet_memory.core.ids import new_id
+from fleet_memory.store import memory_files
+from fleet_memory.store.database import Database
+
+# File times advance in ticks. Dating our writes back makes an edit in the same tick show.
+TICK_NS = 20_000_000
+
+
+class PendingFiles:
+    def __init__(self, db: Database, root: Path) -> None:
+        self._db = db
+        self._root = root
+        self._staged: dict[str, Path] = {}
+
+    def paths(self) -> list[str]:
+        return self._db.column("SELECT path FROM pending_files")
+
+    def holds(self, path: str) -> bool:
+        return bool(self._db.one("SELECT 1 FROM pending_files WHERE path = ?", (path,)))
+
+    def write(self, path: str, data: bytes) -> str:
+        """Stage the bytes, so that a full disk fails the change whole. Gives their signature."""
+        self._promise(path, data)
+        staged = self._staged[path] = (self._root / path).with_name(
+            f".{new_id()}{files.STAGED_SUFFIX}"
+        )
+        files.stage(staged, data)
+        os.utime(staged, ns=(time.time_ns(), time.time_ns() - TICK_NS))
+        return files.signature(staged.stat())
+
+    def remove(self, path: str) -> None:
+        self._promise(path, None)
+
+    def finish(self) -> None:
+        """Carry out every promise. One that the disk refuses stays, and is tried again."""
+        rows = self._db.execute("SELECT path, replaces, data FROM pending_files").fetchall()
+        done = []
+        for path, replaces, data in rows:
+            with contextlib.suppress(OSError):
+                self._carry_out(path, replaces, data)
+                done.append(path)
+        self.discard_staged()
+        for folder in {(self._root / path).parent for path in done}:
+            with contextlib.suppress(FileNotFoundError):
+                files.sync_folder(folder)
+        if done:
+            with self._db.transaction(durable=False):
+                for path in done:
+                    self._db.execute("DELETE FROM pending_files WHERE path = ?", (path,))
+
+    def discard_staged(self) -> None:
+        for path in list(self._staged):
+            self._unstage(path)
+
+    def _unstage(self, path: str) -> None:
+        if staged := self._staged.pop(path, None):
+            with contextlib.suppress(OSError):
+                staged.unlink()
+
+    def _promise(self, path: str, data: bytes | None) -> None:
+        self._unstage(path)
+        self._db.execute(
+            "INSERT INTO pending_files VALUES (?, ?, ?) "
+            "ON CONFLICT (path) DO UPDATE SET data = excluded.data",
+            (path, memory_files.hash_on_disk(self._root / path), data),
+        )
+
+    def _carry_out(self, path: str, replaces: str, data: bytes | None) -> None:
+        target = self._root / path
+        if memory_files.hash_on_disk(target) not in (replaces, ""):
+            return  # already done, or edited by hand since: reconciling adopts that text
+        if data is None:
+            target.unlink(missing_ok=True)
+        elif path in self._staged and not target.is_symlink():
+            os.replace(self._staged[path], target)
+            del self._staged[path]
+        else:
+            files.write_atomically(target, data)

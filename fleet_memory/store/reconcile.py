@@ -1,0 +1,188 @@
+"""Bringing the database in line with the files, which people may edit, add, move and delete."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import time
+from collections.abc import Iterable
+from pathlib import Path
+
+from fleet_memory.core import files
+from fleet_memory.core.errors import FleetMemoryError, InvalidInput, describe
+from fleet_memory.core.ids import digest, new_id
+from fleet_memory.core.text import storable
+from fleet_memory.store import memory_files
+from fleet_memory.store.caller import Caller
+from fleet_memory.store.pending import TICK_NS
+from fleet_memory.store.records import KEPT, Record, State
+from fleet_memory.store.store import Store
+from fleet_memory.store.writer import Action, Change, FileState, Writer
+
+MANY_VANISHED = 5
+"""From this many files gone at once, it may be an accident, and the user is asked."""
+
+
+def reconcile(store: Store) -> None:
+    """Finish interrupted changes and adopt hand edits. Takes the lock only if there are any."""
+    if not store.persistent:
+        return
+    on_disk, leftovers = _scan(store.home.memories)
+    known = _known_signatures(store)
+    suspects = {path for path in on_disk | known if on_disk.get(path) != known.get(path)}
+    if suspects or leftovers or store.db.one("SELECT 1 FROM pending_files"):
+        with store.writing() as writer:
+            for leftover in leftovers:
+                with contextlib.suppress(OSError):
+                    os.unlink(leftover)
+            _Reconciler(store, writer).examine(suspects)
+
+
+def adopt_edits(store: Store, records: Iterable[Record]) -> None:
+    """Look at these memories' files alone. A vanished one is left for the next full look."""
+    with store.writing() as writer:
+        paths = (record.path for record in records)
+        present = {path for path in paths if (store.home.memories / path).exists()}
+        _Reconciler(store, writer).examine(present)
+
+
+def _scan(root: Path) -> tuple[dict[str, str], list[str]]:
+    signatures: dict[str, str] = {}
+    leftovers: list[str] = []
+    folders = [""]
+    while folders:
+        prefix = folders.pop()
+        with contextlib.suppress(OSError), os.scandir(root / prefix) as entries:
+            for entry in entries:
+                if entry.name.startswith("."):
+                    if entry.name.endswith(files.STAGED_SUFFIX):
+                        leftovers.append(entry.path)
+                elif entry.is_dir(follow_symlinks=prefix.count("/") < 2):
+                    folders.append(f"{prefix}{entry.name}/")
+                elif entry.name[-3:].lower() == ".md":
+                    try:
+                        signature = files.signature(entry.stat())
+                    except OSError:
+                        continue
+                    signatures[storable(prefix + entry.name)] = signature
+    return signatures, leftovers
+
+
+def _known_signatures(store: Store) -> dict[str, str]:
+    query = "SELECT path, file_stat FROM memories WHERE +state = ?"
+    known = dict(store.db.execute(query, (State.LIVE,)))
+    # Any later change may have removed a withheld file's cause, such as a clash of names.
+    withheld = store.db.execute(
+        "SELECT path, iif(seen_at_sequence = ?, file_stat, '') FROM withheld_files",
+        (store.records.last_sequence(),),
+    )
+    return known | dict(withheld)
+
+
+class _Reconciler:
+    def __init__(self, store: Store, writer: Writer) -> None:
+        self._store = store
+        self._writer = writer
+        self._root = store.home.memories
+        self._vanished: dict[str, Record] = {}
+
+    def examine(self, paths: set[str]) -> None:
+        present = []
+        for path in sorted(paths - set(self._writer.pending.paths())):
+            self._store.db.execute("DELETE FROM withheld_files WHERE path = ?", (path,))
+            record = self._store.records.at_path(path)
+            if self._exists(path):
+                present.append((record is None, path))
+            elif record:
+                self._vanished[record.memory.id] = record
+        for _, path in sorted(present):
+            self._adopt_or_withhold(path)
+        self._settle_vanished()
+        self._store.db.execute(
+            "UPDATE withheld_files SET seen_at_sequence = ? WHERE seen_at_sequence < 0",
+            (self._store.records.last_sequence(),),
+        )
+
+    def _exists(self, path: str) -> bool:
+        try:
+            os.stat(self._root / path)
+        except (FileNotFoundError, NotADirectoryError):
+            return False
+        except OSError:
+            return True  # out of reach is not deleted
+        return True
+
+    def _adopt_or_withhold(self, path: str) -> None:
+        record = self._store.records.at_path(path)
+        try:
+            self._adopt(path, record)
+        except (FleetMemoryError, OSError) as error:
+            signature = files.signature_on_disk(self._root / path) or ""
+            self._store.db.execute(
+                "INSERT INTO withheld_files VALUES (?, ?, -1, ?)",
+                (path, signature, storable(describe(error))),
+            )
+            if record:
+                self._mark(record, State.WITHHELD)
+
+    def _adopt(self, path: str, record: Record | None) -> None:
+        info = os.stat(self._root / path)
+        data = memory_files.read(self._root / path)
+        # Another write in the same tick would not show, so such a file is hashed again next time.
+        just_written = 0 <= time.time_ns() - info.st_mtime_ns < TICK_NS
+        file = FileState(path, digest(data), "" if just_written else files.signature(info))
+        if record and record.file_hash == file.hash:
+            self._writer.track_file(record.memory.id, file)
+            return
+        parsed = memory_files.parse(data, Path(path).stem)
+        place = self._writer.folders.place_of(path)
+        record = record or self._moved_here(parsed.id, file.hash)
+        if record:
+            memory_id = record.memory.id
+        else:
+            claimed = self._store.records.get(parsed.id)
+            # A copy of a kept memory is a new one. A forgotten id is passed on, to be refused.
+            memory_id = parsed.id if parsed.id and not (claimed and claimed.path) else new_id()
+        if record and record.memory.place != place:
+            raise InvalidInput(
+                f"It belongs to {record.memory.where}, and moving a file does not change that. "
+                f"Move it back to {self._root / record.path}."
+            )
+        self._writer.apply(
+            Change(
+                Action.HAND_EDIT,
+                Caller(),
+                place,
+                parsed.content,
+                memory_id,
+                origin=parsed.origin,
+                file=file,
+            )
+        )
+        self._vanished.pop(memory_id, None)
+
+    def _moved_here(self, claimed_id: str, file_hash: str) -> Record | None:
+        record = self._store.records.get(claimed_id) or next(
+            (gone for gone in self._vanished.values() if gone.file_hash == file_hash), None
+        )
+        if record is None or record.state not in KEPT or self._exists(record.path):
+            return None
+        # Its file is not deleted, whatever is wrong with it in the new spot.
+        self._vanished.pop(record.memory.id, None)
+        self._mark(record, State.MISSING)
+        return record
+
+    def _settle_vanished(self) -> None:
+        for record in self._vanished.values():
+            if len(self._vanished) >= MANY_VANISHED:
+                self._mark(record, State.MISSING)
+            else:
+                memory = record.memory
+                self._writer.apply(
+                    Change(Action.FORGET, Caller(), memory.place, memory.content, memory.id)
+                )
+
+    def _mark(self, record: Record, state: State) -> None:
+        self._writer.track_file(
+            record.memory.id, FileState(record.path, record.file_hash, ""), state
+        )

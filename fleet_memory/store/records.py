@@ -1,0 +1,176 @@
+"""Reading memories and their revisions from `state.db`."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Sequence
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+from fleet_memory.core.memory import Author, Content, Link, Memory, Place
+from fleet_memory.core.names import name_key
+from fleet_memory.store.database import Database, marks
+
+
+class State(StrEnum):
+    LIVE = "live"
+    WITHHELD = "withheld"
+    """Its file cannot be read or holds a credential."""
+    MISSING = "missing"
+    """Its file vanished with many others, and the user has not said what that means."""
+    TRASHED = "trashed"
+    PURGED = "purged"
+
+
+KEPT = (State.LIVE, State.WITHHELD, State.MISSING)
+FORGOTTEN = (State.TRASHED, State.PURGED)
+
+
+class Record(NamedTuple):
+    """A memory with the store's own bookkeeping."""
+
+    memory: Memory
+    state: State
+    number: int
+    head: int
+    revision_id: str
+    path: str
+    file_hash: str
+    file_stat: str
+
+
+class Revision(NamedTuple):
+    sequence: int
+    memory_id: str
+    number: int
+    action: str
+    at: float
+    author: Author
+    content: Content
+
+
+_CONTENT = "r.name, r.description, r.body, r.type, r.pinned, r.links, r.agents"
+_RECORD = f"""
+    SELECT m.state, m.number, m.head, r.id, m.path, m.file_hash, m.file_stat,
+        m.id, m.place, p.name, r.number, m.created, m.updated, r.author, m.origin, {_CONTENT}
+    FROM memories m JOIN revisions r ON r.sequence = m.head
+    LEFT JOIN projects p ON p.id = substr(m.place, 9) AND m.place LIKE 'project:%'
+"""
+_REVISION = f"SELECT sequence, memory_id, number, action, at, author, {_CONTENT} FROM revisions r"
+_VISIBLE = "(?1 IS NULL OR m.agents = '[]' OR ?1 IN (SELECT value FROM json_each(m.agents)))"
+
+
+class Records:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def get(self, memory_id: str) -> Record | None:
+        return next(self._select("m.id = ?", (memory_id,)), None)
+
+    def numbered(self, number: int) -> Record | None:
+        return next(self._select("m.number = ?", (number,)), None)
+
+    def at_path(self, path: str) -> Record | None:
+        return next(
+            self._select(f"m.path = ? AND +m.state IN ({marks(KEPT)})", (path, *KEPT)), None
+        )
+
+    def named(self, name: str, place: Place, states: Sequence[State] = KEPT) -> Record | None:
+        """The latest one, where the trash holds several."""
+        found = self._select(
+            f"m.name_key = ? AND m.place = ? AND +m.state IN ({marks(states)}) "
+            "ORDER BY +m.head DESC",
+            (name_key(name), place.key, *states),
+        )
+        return next(found, None)
+
+    def ranked(
+        self,
+        places: Sequence[Place] | None,
+        agent: str | None = None,
+        limit: int = -1,
+        state: State = State.LIVE,
+    ) -> list[Record]:
+        """Pinned first, then the most recently changed. No places means all of them."""
+        order = "ORDER BY m.pinned DESC, m.updated DESC LIMIT ?2"
+        if places is None:
+            return list(self._select(f"{_VISIBLE} AND m.state = ?3 {order}", (agent, limit, state)))
+        found = [
+            record
+            for place in places
+            for record in self._select(
+                f"{_VISIBLE} AND m.state = ?3 AND m.place = ?4 {order}",
+                (agent, limit, state, place.key),
+            )
+        ]
+        found.sort(key=lambda record: (record.memory.pinned, record.memory.updated), reverse=True)
+        return found if limit < 0 else found[:limit]
+
+    def count(self, places: Sequence[Place], agent: str | None = None) -> int:
+        query = f"SELECT count(*) FROM memories m WHERE {_VISIBLE} AND state = ?2 AND place = ?3"
+        return sum(self._db.one(query, (agent, State.LIVE, place.key)) for place in places)
+
+    def counts(self, state: State = State.LIVE) -> dict[Place, int]:
+        rows = self._db.execute(
+            "SELECT place, count(*) FROM memories WHERE state = ? GROUP BY place", (state,)
+        )
+        return {Place.from_key(place): count for place, count in rows}
+
+    def trashed_before(self, moment: float) -> list[Record]:
+        return list(self._select("m.state = ? AND m.updated < ?", (State.TRASHED, moment)))
+
+    def changed_since(self, sequence: int, limit: int) -> list[Record]:
+        return list(self._select("m.head > ? ORDER BY m.head LIMIT ?", (sequence, limit)))
+
+    def last_sequence(self) -> int:
+        return int(self._db.one("SELECT max(sequence) FROM revisions") or 0)
+
+    def history(self, memory_id: str) -> list[Revision]:
+        return self._revisions("memory_id = ? ORDER BY number", (memory_id,))
+
+    def revision(self, memory_id: str, number: int) -> Revision | None:
+        return next(
+            iter(self._revisions("memory_id = ? AND number = ?", (memory_id, number))), None
+        )
+
+    def revisions_since(self, sequence: int, limit: int) -> list[Revision]:
+        return self._revisions("sequence > ? ORDER BY sequence LIMIT ?", (sequence, limit))
+
+    def latest_revisions(self, limit: int) -> list[Revision]:
+        return self._revisions("1 ORDER BY sequence DESC LIMIT ?", (limit,))
+
+    def _select(self, condition: str, values: Sequence[object]) -> Iterator[Record]:
+        return map(_record, self._db.execute(f"{_RECORD} WHERE {condition}", values).fetchall())
+
+    def _revisions(self, condition: str, values: Sequence[object]) -> list[Revision]:
+        rows = self._db.execute(f"{_REVISION} WHERE {condition}", values)
+        return [
+            Revision(sequence, memory_id, number, action, at, _author(author), _content(content))
+            for sequence, memory_id, number, action, at, author, *content in rows
+        ]
+
+
+def _record(row: Sequence[Any]) -> Record:
+    memory_id, place, project, revision, created, updated, author, origin = row[7:15]
+    memory = Memory(
+        memory_id,
+        *_content(row[15:]),
+        place=Place.from_key(place),
+        project=project,
+        revision=revision,
+        created=created,
+        updated=updated,
+        author=_author(author),
+        origin=origin,
+    )
+    return Record(memory, State(row[0]), *row[1:7])
+
+
+def _content(row: Sequence[Any]) -> Content:
+    name, description, body, kind, pinned, links, agents = row
+    linked = tuple(Link(*link) for link in json.loads(links))
+    return Content(name, description, body, kind, bool(pinned), linked, tuple(json.loads(agents)))
+
+
+def _author(saved: str) -> Author:
+    return Author(*json.loads(saved))

@@ -1,0 +1,110 @@
+"""The tables of `state.db`. Format N is the result of the first N migrations; only append."""
+
+_FORMAT_1 = """
+CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
+INSERT INTO meta VALUES ('store_id', json_quote(lower(hex(randomblob(8)))));
+
+CREATE TABLE projects (id TEXT PRIMARY KEY, name TEXT NOT NULL, folder TEXT NOT NULL);
+CREATE TABLE project_aliases (
+    alias TEXT NOT NULL,
+    project_id TEXT NOT NULL REFERENCES projects,
+    remote TEXT NOT NULL DEFAULT '',
+    birthmark TEXT NOT NULL DEFAULT '',
+    UNIQUE (alias, project_id)
+);
+
+CREATE TABLE memories (
+    number INTEGER PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    place TEXT NOT NULL,
+    name_key TEXT NOT NULL,
+    state TEXT NOT NULL,
+    head INTEGER NOT NULL,
+    pinned INTEGER NOT NULL,
+    agents TEXT NOT NULL,
+    created REAL NOT NULL,
+    updated REAL NOT NULL,
+    origin TEXT NOT NULL,
+    path TEXT NOT NULL,
+    file_hash TEXT NOT NULL,
+    file_stat TEXT NOT NULL
+);
+CREATE INDEX memories_by_name ON memories (name_key, place);
+CREATE INDEX memories_by_rank ON memories (state, place, pinned, updated, agents);
+CREATE INDEX memories_by_head ON memories (head);
+CREATE INDEX memories_by_path ON memories (path);
+
+CREATE TABLE revisions (
+    sequence INTEGER PRIMARY KEY AUTOINCREMENT,
+    id TEXT NOT NULL UNIQUE,
+    parents TEXT NOT NULL,
+    memory_id TEXT NOT NULL,
+    number INTEGER NOT NULL,
+    action TEXT NOT NULL,
+    at REAL NOT NULL,
+    author TEXT NOT NULL,
+    name TEXT NOT NULL,
+    description TEXT NOT NULL,
+    type TEXT NOT NULL,
+    pinned INTEGER NOT NULL,
+    links TEXT NOT NULL,
+    agents TEXT NOT NULL,
+    body TEXT NOT NULL,
+    UNIQUE (memory_id, number)
+);
+
+CREATE TABLE tombstones (
+    hash TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    memory_id TEXT NOT NULL,
+    place TEXT NOT NULL,
+    PRIMARY KEY (hash, memory_id)
+) WITHOUT ROWID;
+CREATE INDEX tombstones_by_memory ON tombstones (memory_id);
+
+CREATE TABLE pending_files (path TEXT PRIMARY KEY, replaces TEXT NOT NULL, data BLOB);
+CREATE TABLE withheld_files (
+    path TEXT PRIMARY KEY,
+    file_stat TEXT NOT NULL,
+    seen_at_sequence INTEGER NOT NULL,
+    reason TEXT NOT NULL
+);
+
+CREATE TABLE ledger (
+    key TEXT NOT NULL,
+    memory_id TEXT NOT NULL,
+    source TEXT NOT NULL,
+    folder TEXT NOT NULL,
+    source_hash TEXT NOT NULL,
+    memory_hash TEXT NOT NULL,
+    ours INTEGER NOT NULL,
+    PRIMARY KEY (key, memory_id)
+) WITHOUT ROWID;
+CREATE INDEX ledger_by_folder ON ledger (folder);
+CREATE INDEX ledger_by_memory ON ledger (memory_id);
+
+CREATE TABLE profiles (
+    agent TEXT NOT NULL,
+    root TEXT NOT NULL,
+    record TEXT NOT NULL,
+    PRIMARY KEY (agent, root)
+);
+CREATE TABLE config_undo (path TEXT PRIMARY KEY, record TEXT NOT NULL);
+
+CREATE TABLE sessions (
+    id TEXT NOT NULL,
+    agent TEXT NOT NULL,
+    pid INTEGER,
+    folder TEXT NOT NULL,
+    transcript TEXT NOT NULL,
+    launch TEXT NOT NULL,
+    parent TEXT NOT NULL,
+    started REAL NOT NULL,
+    ended REAL,
+    PRIMARY KEY (id, agent)
+);
+CREATE INDEX sessions_by_pid ON sessions (pid, started);
+CREATE INDEX sessions_by_agent ON sessions (agent, started);
+"""
+
+MIGRATIONS = (_FORMAT_1,)

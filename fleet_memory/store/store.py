@@ -1,0 +1,118 @@
+"""One open store. Not for use from two threads at once; open one each."""
+
+from __future__ import annotations
+
+import contextlib
+import sqlite3
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
+
+from fleet_memory.core.errors import FleetMemoryError
+from fleet_memory.core.files import signature_on_disk
+from fleet_memory.core.home import Home
+from fleet_memory.core.memory import USER_PLACE, Place, Scope
+from fleet_memory.store.caller import Caller
+from fleet_memory.store.database import Database
+from fleet_memory.store.ledger import Ledger
+from fleet_memory.store.projects import Projects
+from fleet_memory.store.records import Record, Records, State
+from fleet_memory.store.sessions import Sessions
+from fleet_memory.store.tombstones import Tombstones
+
+if TYPE_CHECKING:
+    from fleet_memory.store.index import Index
+    from fleet_memory.store.writer import Writer
+
+
+class Store:
+    def __init__(self, home: Home, *, create: bool = True, patience: float = 30.0) -> None:
+        """Without `create`, a home that does not exist reads as empty and is not made."""
+        self.home = home
+        self.patience = patience
+        self.persistent = create or home.state.exists() or home.memories.exists()
+        if self.persistent and not home.state.exists():
+            home.create()
+        self.db = Database(home.state if self.persistent else None, patience)
+        self.records = Records(self.db)
+        self.projects = Projects(self.db)
+        self.tombstones = Tombstones(self.db)
+        self.ledger = Ledger(self.db)
+        self.sessions = Sessions(self.db)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if "index" in self.__dict__:
+            self.index.close()
+        self.db.connection.close()
+
+    @cached_property
+    def index(self) -> Index:
+        from fleet_memory.store.index import Index
+
+        return Index(self)
+
+    @contextlib.contextmanager
+    def writing(self) -> Iterator[Writer]:
+        """Changes that land together or not at all, and are durable once the block ends."""
+        from fleet_memory.core.locks import holding
+        from fleet_memory.store.writer import Writer
+
+        with holding(self.home.lock("store"), self.patience):
+            writer = Writer(self)
+            writer.pending.finish()
+            try:
+                with self.db.transaction():
+                    yield writer
+            except BaseException:
+                writer.pending.discard_staged()
+                raise
+            # The change is safe from here on: what fails now, the next writer finishes.
+            with contextlib.suppress(OSError, sqlite3.Error):
+                writer.pending.finish()
+
+    def places(self, caller: Caller, scope: Scope | None = None) -> list[Place]:
+        """What the caller can see, in the order that reads resolve."""
+        projects = self.projects.find(caller.checkout) if caller.checkout else []
+        places = [caller.thread_place, *(Place(Scope.PROJECT, id_) for id_ in projects), USER_PLACE]
+        return [place for place in places if place and scope in (None, place.scope)]
+
+    def is_fresh(self, record: Record) -> bool:
+        """Whether the memory's file still says what the database does."""
+        path = f"{self.home.memories}/{record.path}"
+        if signature_on_disk(path) == record.file_stat:
+            return True
+        from fleet_memory.store.memory_files import hash_on_disk
+
+        return hash_on_disk(self.home.memories / record.path) == record.file_hash
+
+    def verified(self, records: Sequence[Record]) -> list[Record]:
+        """The live ones as their files have them now, without a scan of the store."""
+        live = [record for record in records if record.state is State.LIVE]
+        stale = {record.number: record for record in live if not self.is_fresh(record)}
+        if not stale:
+            return live
+        from fleet_memory.store.reconcile import adopt_edits
+
+        with contextlib.suppress(FleetMemoryError, OSError, sqlite3.Error):
+            adopt_edits(self, stale.values())
+        unwritten = self.db.column("SELECT path FROM pending_files")
+        reread = (self.records.numbered(r.number) if r.number in stale else r for r in live)
+        return [
+            record
+            for record in reread
+            if record
+            and record.state is State.LIVE
+            and (record.number not in stale or record.path in unwritten or self.is_fresh(record))
+        ]
+
+    def withheld_error(self, record: Record) -> FleetMemoryError:
+        reason = self.db.one("SELECT reason FROM withheld_files WHERE path = ?", (record.path,))
+        path = self.home.memories / record.path
+        reason = reason or f"It is gone. `fleet-memory restore {record.memory.id}` rewrites it."
+        return FleetMemoryError(f"{record.memory.name!r} is withheld because of {path}: {reason}")

@@ -1,0 +1,37 @@
+"""The user's wish, as tools and hooks check it on every call."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from fleet_memory.core.dialect import Dialect
+from fleet_memory.store.database import Database
+
+
+class Wish(NamedTuple):
+    on: bool = False
+    except_agents: tuple[str, ...] = ()
+    """Switched off by name while the others stay on."""
+
+    def allows(self, agent: str | None) -> bool:
+        return self.on and agent not in self.except_agents
+
+
+def read_wish(db: Database) -> Wish:
+    saved = db.get("wish", {})
+    return Wish(saved.get("on", False), tuple(saved.get("except_agents", ())))
+
+
+def write_wish(db: Database, wish: Wish) -> None:
+    db.put("wish", wish._asdict())
+
+
+def saved_dialects(db: Database) -> dict[str, Dialect]:
+    """As a full command last saved them: hooks and servers load no plugin."""
+    return {agent: Dialect.from_json(saved) for agent, saved in db.get("dialects", {}).items()}
+
+
+def saved_settings(db: Database) -> dict[str, Any]:
+    """The last settings that were valid."""
+    settings: dict[str, Any] = db.get("settings", {})
+    return settings

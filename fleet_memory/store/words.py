@@ -1,0 +1,68 @@
+"""Turning text into the words that the full-text index holds and a query asks for."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+
+TOKENIZER = "porter unicode61 remove_diacritics 2 categories 'L* N* Co M*'"
+
+# Scripts written without spaces, or with endings glued on: Thai and Lao, Hangul, kana and Han.
+_UNSPACED = (
+    "\u0e00-\u0eff\u1100-\u11ff\u3130-\u318f\uac00-\ud7af"
+    "\u3005\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\U00020000-\U0003134f"
+)
+_UNSPACED_RUN = f"([{_UNSPACED}]+)"
+_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_ASCII_WORD = re.compile(r"[A-Za-z0-9]+")
+_MOST_TERMS = 64
+
+STOP_WORDS = frozenset(
+    """a about after again all also am an and any are as at be because been before being both but
+    by can could d did do does doing don during each for from had has have having he her here hers
+    him his how i if in into is it its just ll m me more most my no nor not of on once only or other
+    our ours re s she should so some such t than that the their theirs them then there these they
+    this those through to too until us ve very was we were what when where which while who whom
+    whose why will with would you your yours""".split()  # noqa: SIM905
+)
+
+
+def indexed(text: str) -> str:
+    """The text, with what a tokenizer would not find alone: CJK pairs and camelCase parts."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text)
+        text = re.sub(_UNSPACED_RUN, lambda run: f" {' '.join([*_pairs(run[0]), *run[0]])} ", text)
+    parts = (_HUMP.split(word) for word in _ASCII_WORD.findall(text) if not word[1:].islower())
+    return " ".join([text, *(" ".join(humps) for humps in parts if len(humps) > 1)])
+
+
+def terms(query: str) -> list[str]:
+    """The words to look for. Stop words only count in a query that has nothing else."""
+    found: list[str] = []
+    for word in _split(query):
+        pieces = [word] if word.isascii() else re.split(_UNSPACED_RUN, word)
+        for position, piece in enumerate(pieces):
+            if position % 2:
+                pairs = _pairs(piece)
+                # The pairs find any part; their phrase ranks the whole substring first.
+                found += [" ".join(pairs), *pairs] if pairs else [piece]
+            elif piece:
+                found += [piece.lower(), *(part.lower() for part in _HUMP.split(piece))]
+    unique = list(dict.fromkeys(found))
+    return ([term for term in unique if term not in STOP_WORDS] or unique)[:_MOST_TERMS]
+
+
+def match_any(words: list[str]) -> str:
+    # Terms hold only letters, digits, marks and spaces, so quoting leaves FTS5 no syntax to find.
+    return " OR ".join(f'"{word}"' for word in words)
+
+
+def _split(text: str) -> list[str]:
+    if text.isascii():
+        return _ASCII_WORD.findall(text)
+    normal = unicodedata.normalize("NFKC", text)
+    return "".join(c if unicodedata.category(c)[0] in "LNM" else " " for c in normal).split()
+
+
+def _pairs(run: str) -> list[str]:
+    return [run[at : at + 2] for at in range(len(run) - 1)]

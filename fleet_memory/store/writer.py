@@ -1,0 +1,240 @@
+"""The one way into the store. Every change to a memory, from any door, passes `Writer.apply`."""
+
+from __future__ import annotations
+
+import json
+import os
+from enum import StrEnum
+from typing import TYPE_CHECKING, NamedTuple
+
+from fleet_memory.core import clock
+from fleet_memory.core.errors import (
+    FleetMemoryError,
+    Forgotten,
+    InvalidInput,
+    NotFound,
+    StaleRevision,
+)
+from fleet_memory.core.ids import digest, new_id
+from fleet_memory.core.limits import checked, refuse_secret
+from fleet_memory.core.memory import Author, Content, Memory, Place
+from fleet_memory.core.names import name_key, slug
+from fleet_memory.store import memory_files
+from fleet_memory.store.caller import Caller
+from fleet_memory.store.folders import Folders
+from fleet_memory.store.pending import PendingFiles
+from fleet_memory.store.records import FORGOTTEN, Record, State
+
+if TYPE_CHECKING:
+    from fleet_memory.store.store import Store
+
+
+class Action(StrEnum):
+    SAVE = "save"
+    IMPORT = "import"
+    HAND_EDIT = "hand edit"
+    PIN = "pin"
+    UNPIN = "unpin"
+    REVERT = "revert"
+    FORGET = "forget"
+    RESTORE = "restore"
+    PURGE = "purge"
+
+
+_STATE_AFTER = {Action.FORGET: State.TRASHED, Action.PURGE: State.PURGED}
+_NOT_DELIBERATE = (Action.IMPORT, Action.HAND_EDIT)
+_ERASED = Content("", "", "", "")
+
+
+class FileState(NamedTuple):
+    path: str
+    hash: str
+    signature: str
+
+
+class Change(NamedTuple):
+    action: Action
+    caller: Caller
+    place: Place
+    content: Content
+    memory_id: str = ""
+    """Empty for a new memory."""
+    revision: int | None = None
+    """The revision that the caller has seen, if the change depends on it."""
+    origin: str = ""
+    file: FileState | None = None
+    """The file that already says this, when a hand edit is adopted."""
+    source: str = ""
+    """Whose note an import brings; it is credited as the author."""
+
+
+class Writer:
+    """Made by `Store.writing`, which holds the lock and the transaction."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._db = store.db
+        self.folders = Folders(store.home.memories, store.projects)
+        self.pending = PendingFiles(store.db, store.home.memories)
+
+    def apply(self, change: Change) -> Memory:
+        """Check, then record. A refusal leaves nothing behind, so a batch can go on past it."""
+        current = self._store.records.get(change.memory_id) if change.memory_id else None
+        if current:
+            self._check_access(change, current)
+        if change.action in _STATE_AFTER:
+            content = _ERASED if change.action is Action.PURGE else change.content
+        else:
+            content = checked(change.content)
+            refuse_secret(change.origin, "The origin")
+            if current and self._is_no_change(change, content, current):
+                return current.memory
+        if current:
+            self._check_revision(change, current)
+        if change.action not in _STATE_AFTER:
+            self._check_name_and_tombstones(change, content, current)
+        return self._record(change, content, current)
+
+    def track_file(self, memory_id: str, file: FileState, state: State = State.LIVE) -> None:
+        """Note where a memory's file is and how it looks, which is no change to the memory."""
+        self._db.execute(
+            "UPDATE memories SET path = ?, file_hash = ?, file_stat = ?, state = ? WHERE id = ?",
+            (*file, state, memory_id),
+        )
+
+    def _check_access(self, change: Change, current: Record) -> None:
+        memory = current.memory
+        if not memory.visible_to(change.caller.agent):
+            raise NotFound("That name is taken by a memory hidden from you. Choose another name.")
+        if current.state in FORGOTTEN:
+            if current.state is State.PURGED or change.action not in (Action.RESTORE, Action.PURGE):
+                raise Forgotten(
+                    f"It was forgotten. `fleet-memory restore {memory.id}` brings it back "
+                    "while it is in the trash."
+                )
+        elif current.state is not State.LIVE:
+            if change.action not in (Action.HAND_EDIT, Action.FORGET, Action.RESTORE):
+                raise self._store.withheld_error(current)
+        elif change.file is None and change.action is not Action.FORGET:
+            unseen = not self._store.is_fresh(current) and not self.pending.holds(current.path)
+            if unseen:
+                raise FleetMemoryError(f"The file of {memory.name!r} has just changed. Try again.")
+
+    def _is_no_change(self, change: Change, content: Content, current: Record) -> bool:
+        if change.action is Action.RESTORE or not content.says_the_same(current.memory.content):
+            return False
+        if change.file:
+            self.track_file(current.memory.id, change.file)
+        return True
+
+    def _check_revision(self, change: Change, current: Record) -> None:
+        memory = current.memory
+        if change.revision is not None:
+            if change.revision != memory.revision:
+                cause = f"{memory.name!r} is at revision {memory.revision}, not {change.revision}."
+                raise StaleRevision(cause, memory)
+        elif change.action is Action.SAVE:
+            own = change.caller.session and memory.author[:2] == change.caller.author[:2]
+            if not own:
+                raise StaleRevision(f"{memory.name!r} already exists with other text.", memory)
+
+    def _check_name_and_tombstones(
+        self, change: Change, content: Content, current: Record | None
+    ) -> None:
+        place = current.memory.place if current else change.place
+        holder = self._store.records.named(content.name, place)
+        if holder and holder.memory.id != change.memory_id:
+            raise InvalidInput(
+                f"The name {holder.memory.name!r} is taken in {holder.memory.where}. "
+                "Rename or forget one of the two."
+            )
+        is_new_text = current is None or content.text_hash != current.memory.content.text_hash
+        if change.action in _NOT_DELIBERATE and is_new_text:
+            origin = "" if current else change.origin
+            if self._store.tombstones.cover(content, [place], origin):
+                raise Forgotten("Its text was forgotten. Use `restore` or `save` to want it back.")
+
+    def _record(self, change: Change, content: Content, current: Record | None) -> Memory:
+        now = clock.now()
+        earlier = current.memory if current else None
+        place = earlier.place if earlier else change.place
+        project = self._store.projects.get(place.owner)
+        memory = Memory(
+            change.memory_id or new_id(),
+            *content,
+            place=place,
+            project=project.name if project else None,
+            revision=earlier.revision + 1 if earlier else 1,
+            created=earlier.created if earlier else now,
+            updated=now,
+            author=Author(change.source) if change.source else change.caller.author,
+            origin=earlier.origin if earlier else change.origin,
+        )
+        state = _STATE_AFTER.get(change.action, State.LIVE)
+        if state is State.LIVE:
+            self._store.tombstones.lift(memory.id)
+            file = change.file or self._write_file(memory, current)
+        else:
+            memory = self._bury(memory, state, current)
+            file = FileState("", "", "")
+        head = self._insert_revision(change.action, memory, current)
+        row = (name_key(memory.name), state, head, memory.pinned, json.dumps(memory.agents))
+        self._db.execute(
+            "REPLACE INTO memories (number, id, place, name_key, state, head, pinned, agents, "
+            "created, updated, origin, path, file_hash, file_stat) "
+            "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            (
+                *(current.number if current else None, memory.id, place.key),
+                *(*row, memory.created, now, memory.origin, *file),
+            ),
+        )
+        return memory
+
+    def _insert_revision(self, action: Action, memory: Memory, current: Record | None) -> int:
+        parents = [current.revision_id] if current else []
+        inserted = self._db.execute(
+            "INSERT INTO revisions (id, parents, memory_id, number, action, at, author, "
+            "name, description, type, pinned, links, agents, body) "
+            "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            (
+                *(new_id(), json.dumps(parents), memory.id, memory.revision, action),
+                *(memory.updated, json.dumps(memory.author), memory.name, memory.description),
+                *(memory.type, memory.pinned, json.dumps(memory.links)),
+                *(json.dumps(memory.agents), memory.body),
+            ),
+        )
+        return inserted.lastrowid or 0
+
+    def _write_file(self, memory: Memory, current: Record | None) -> FileState:
+        folder = self.folders.prepare(memory.place)
+        earlier = None
+        if current and current.path:
+            path = current.path
+            if current.state is State.LIVE and not self.pending.holds(path):
+                earlier = memory_files.read(self._store.home.memories / path)
+        else:
+            path = f"{folder}/{slug(memory.name)}.md"
+            if self._is_taken(path):
+                path = f"{folder}/{slug(memory.name)}-{memory.id}.md"
+        data = memory_files.render(memory, earlier)
+        return FileState(path, digest(data), self.pending.write(path, data))
+
+    def _is_taken(self, path: str) -> bool:
+        on_disk = os.path.lexists(self._store.home.memories / path)
+        return on_disk or self._store.records.at_path(path) is not None
+
+    def _bury(self, memory: Memory, state: State, current: Record | None) -> Memory:
+        if state is State.PURGED:
+            self._db.execute(
+                "UPDATE revisions SET name = '', description = '', body = '', type = '', "
+                "links = '[]' WHERE memory_id = ?",
+                (memory.id,),
+            )
+            self._db.put("purge_pending", memory.id)
+            return memory._replace(origin="")
+        texts = [revision.content for revision in self._store.records.history(memory.id)]
+        notes = [agreement.key for agreement in self._store.ledger.for_memory(memory.id)]
+        self._store.tombstones.add(memory.id, memory.place, [memory.origin, *notes], texts)
+        if current and current.path:
+            self.pending.remove(current.path)
+        return memory
