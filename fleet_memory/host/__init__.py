@@ -1,0 +1,1 @@
+"""Plugins, and the code that acts on what they describe."""

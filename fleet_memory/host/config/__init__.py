@@ -1,0 +1,1 @@
+"""Editing agents' config files so that only our entries change, and undoing it."""

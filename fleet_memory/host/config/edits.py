@@ -1,0 +1,79 @@
+"""The config edits that an adapter can ask for."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+KeyPath = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class SetKey:
+    """Give one of the agent's own settings a value. Undo gives back its earlier value, or none."""
+
+    path: KeyPath
+    value: Any
+    only_if_present: bool = False
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A table of our own, such as the server's. Keys that others add stay until it is undone."""
+
+    path: KeyPath
+    fields: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Append:
+    """One item at the end of a list. An item that already runs our command is updated in place."""
+
+    path: KeyPath
+    item: Any
+
+
+@dataclass(frozen=True)
+class Default:
+    """A key that the file needs to be valid. Undo removes it only with the file's last content."""
+
+    path: KeyPath
+    value: Any
+
+
+Edit = SetKey | Entry | Append | Default
+
+
+@dataclass(frozen=True)
+class AgentLock:
+    """The lock that the agent itself takes to write a file."""
+
+    path: Path
+    kind: Literal["mkdir", "flock"]
+
+
+@dataclass(frozen=True)
+class ConfigFile:
+    """Edits to a JSON or TOML file, told apart by its suffix."""
+
+    path: Path
+    edits: Sequence[Edit]
+    lock: AgentLock | None = None
+    receipt: KeyPath = ()
+    """A key that the agent ignores, where the values that `SetKey` replaced are noted as text.
+
+    It lets another machine that shares the file undo our edits too.
+    """
+
+
+@dataclass(frozen=True)
+class NoteFile:
+    """A marked block of text at the end of a Markdown file."""
+
+    path: Path
+    text: str
+
+
+FileEdit = ConfigFile | NoteFile

@@ -1,0 +1,20 @@
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from fleet_memory.core import files
+from fleet_memory.core.errors import FleetMemoryError
+from fleet_memory.host.config.draft import Draft
+from fleet_memory.host.config.values import ABSENT
+
+_LARGEST_CONFIG = 256 * 1024 * 1024
+
+
+def read_config(path: Path, *keys: str) -> Any:
+    """The value at these keys of a JSON or TOML file; None if it is absent or unreadable."""
+    try:
+        value = Draft(files.read_limited(path, _LARGEST_CONFIG), path.suffix).get(keys)
+    except (OSError, FleetMemoryError):
+        return None
+    return None if value is ABSENT else value

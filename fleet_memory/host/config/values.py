@@ -1,0 +1,66 @@
+"""Looking into parsed JSON and TOML."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from fleet_memory.core.errors import ConfigUnusable
+
+Steps = Sequence[str | int]
+ABSENT: Any = object()
+
+
+def lookup(value: Any, path: Steps) -> Any:
+    for step in path:
+        if isinstance(value, dict) and step in value:  # noqa: SIM114
+            value = value[step]
+        elif isinstance(value, list) and isinstance(step, int) and step < len(value):
+            value = value[step]
+        else:
+            return ABSENT
+    return value
+
+
+def dotted(path: Steps) -> str:
+    return ".".join(map(str, path))
+
+
+def shown(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, default=str)
+
+
+def same(one: Any, other: Any) -> bool:
+    """Unlike `==`, tells 1 from true, and NaN is itself."""
+    if one is ABSENT or other is ABSENT:
+        return one is other
+    return _canonical(one) == _canonical(other)
+
+
+def require_tables(data: Any, path: Steps) -> None:
+    """Refuse a file in which something other than a table stands on the way to `path`."""
+    for depth in range(len(path)):
+        found = lookup(data, path[:depth])
+        if found is not ABSENT and not isinstance(found, dict):
+            where = f"`{dotted(path[:depth])}`" if depth else "the top level"
+            raise ConfigUnusable(f"{where} should be a table of keys, but is not")
+
+
+def without(data: Any, paths: Iterable[Steps]) -> Any:
+    """A copy that lacks these paths, and the tables that held nothing else."""
+    for path in paths:
+        data = _without(data, path)
+    return data
+
+
+def _without(data: Any, path: Steps) -> Any:
+    if not isinstance(data, dict) or path[0] not in data:
+        return data
+    inner = _without(data[path[0]], path[1:]) if path[1:] else {}
+    rest = {key: value for key, value in data.items() if key != path[0]}
+    return rest if inner == {} else rest | {path[0]: inner}
+
+
+def _canonical(value: Any) -> str:
+    return json.dumps(value, sort_keys=True, default=repr)

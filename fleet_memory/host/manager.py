@@ -1,0 +1,94 @@
+"""Finding plugins. A broken one is reported and skipped."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Iterable, Iterator
+from importlib.metadata import entry_points
+from typing import TypeVar
+
+import pluggy
+
+from fleet_memory.core.attention import Attention
+from fleet_memory.core.errors import FleetMemoryError, InvalidInput, describe
+from fleet_memory.host import specs
+from fleet_memory.host.agent import Agent
+from fleet_memory.host.source import Source
+
+S = TypeVar("S", bound=Source)
+
+
+class AdapterBroken(FleetMemoryError):
+    kind = "plugin"
+
+
+@contextlib.contextmanager
+def blaming(source: Source) -> Iterator[None]:
+    """Around calls into an adapter: its bugs become an error that names it."""
+    try:
+        yield
+    except (FleetMemoryError, OSError):
+        raise
+    except Exception as error:
+        raise AdapterBroken(f"The {source.name} adapter failed: {describe(error)}") from error
+
+
+class Plugins:
+    def __init__(self, extra: Iterable[object] = ()) -> None:
+        """`extra` are plugins to use beside the installed ones."""
+        self.problems: list[Attention] = []
+        self._manager = pluggy.PluginManager(specs.PROJECT)
+        self._manager.add_hookspecs(specs)
+        for entry in sorted(entry_points(group=specs.PROJECT), key=lambda entry: entry.name):
+            with self._skipping(entry.name):
+                self._register(entry.load(), entry.name)
+        for number, plugin in enumerate(extra, 1):
+            name = getattr(plugin, "__name__", f"{type(plugin).__name__} {number}")
+            with self._skipping(name):
+                self._register(plugin, name)
+        self.agents = self._collect("fleet_memory_agents", Agent, ())
+        self.sources = self.agents | self._collect("fleet_memory_sources", Source, self.agents)
+
+    def agent(self, name: str) -> Agent:
+        return _pick(self.agents, name, "agent")
+
+    def source(self, name: str) -> Source:
+        return _pick(self.sources, name, "source")
+
+    def _register(self, plugin: object, name: str) -> None:
+        try:
+            self._manager.register(plugin, name)
+            self._manager.check_pending()
+        except pluggy.PluginValidationError:
+            self._manager.unregister(plugin)
+            raise
+
+    def _collect(self, hook: str, kind: type[S], taken: Iterable[str]) -> dict[str, S]:
+        found: dict[str, S] = {}
+        # One at a time, since a hook call would let one plugin's error stop them all.
+        for implementation in getattr(self._manager.hook, hook).get_hookimpls():
+            with self._skipping(implementation.plugin_name):
+                for offered in implementation.function() or ():
+                    if not isinstance(offered, kind) or not offered.title:
+                        raise TypeError(f"{hook} must give {kind.__name__} objects with a title")
+                    if not re.fullmatch(r"[a-z][a-z0-9-]*", offered.name):
+                        raise ValueError(f"{offered.name!r} is not a lower-case word")
+                    if offered.name in found or offered.name in taken:
+                        raise ValueError(f"the name {offered.name!r} is taken")
+                    found[offered.name] = offered
+        return found
+
+    @contextlib.contextmanager
+    def _skipping(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except (Exception, SystemExit) as error:
+            message = f"The plugin {name} was skipped: {describe(error)}. Upgrade or uninstall it."
+            self.problems.append(Attention("plugin", message))
+
+
+def _pick(known: dict[str, S], name: str, noun: str) -> S:
+    if name not in known:
+        raise InvalidInput(f"No {noun} is named {name!r}. Use {', '.join(sorted(known))}.")
+    return known[name]

@@ -1,0 +1,26 @@
+"""The pluggy hooks. A plugin is a module named by a `fleet_memory` entry point."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+import pluggy
+
+from fleet_memory.host.agent import Agent
+from fleet_memory.host.source import Source
+
+PROJECT = "fleet_memory"
+hookspec = pluggy.HookspecMarker(PROJECT)
+hookimpl = pluggy.HookimplMarker(PROJECT)
+
+
+@hookspec
+def fleet_memory_agents() -> Iterable[Agent]:
+    """The agents that this plugin adapts."""
+    return ()
+
+
+@hookspec
+def fleet_memory_sources() -> Iterable[Source]:
+    """Further places that notes can be imported from."""
+    return ()

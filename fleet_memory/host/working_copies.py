@@ -1,0 +1,29 @@
+"""Finding the user's working copies under `repo_roots`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+_DEPTH = 4
+_NEVER_PROJECTS = {"node_modules", "__pycache__", "venv"}
+
+
+def find_working_copies(roots: Iterable[Path]) -> list[Path]:
+    """Repositories, and the plain folders on the way to them: an agent may be started in any."""
+    found = (folder for root in roots if root.is_dir() for folder in _walk(root, 0))
+    return list(dict.fromkeys(Path(os.path.realpath(folder)) for folder in found))
+
+
+def _walk(folder: Path, depth: int) -> Iterator[Path]:
+    yield folder
+    if depth == _DEPTH or (depth and os.path.exists(folder / ".git")):
+        return
+    try:
+        names = sorted(entry.name for entry in os.scandir(folder) if os.path.isdir(entry))
+    except OSError:
+        return
+    for name in names:
+        if not name.startswith(".") and name not in _NEVER_PROJECTS:
+            yield from _walk(folder / name, depth + 1)

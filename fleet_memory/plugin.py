@@ -1,0 +1,54 @@
+"""All that a plugin imports. Part of the public API."""
+
+from fleet_memory.core.attention import Attention
+from fleet_memory.core.checkout import Checkout, find_checkout
+from fleet_memory.core.dialect import Dialect
+from fleet_memory.core.frontmatter import FrontMatter
+from fleet_memory.core.frontmatter import split as split_front_matter
+from fleet_memory.core.memory import Content, Memory, Scope
+from fleet_memory.host.agent import Agent, Machine, Profile
+from fleet_memory.host.config.edits import (
+    AgentLock,
+    Append,
+    ConfigFile,
+    Default,
+    Entry,
+    FileEdit,
+    NoteFile,
+    SetKey,
+)
+from fleet_memory.host.config.reading import read_config
+from fleet_memory.host.notes.records import IndexFile, Note, NoteStore
+from fleet_memory.host.source import Source
+from fleet_memory.host.specs import hookimpl
+from fleet_memory.host.wiring import Wiring
+
+__all__ = [
+    "Agent",
+    "AgentLock",
+    "Append",
+    "Attention",
+    "Checkout",
+    "ConfigFile",
+    "Content",
+    "Default",
+    "Dialect",
+    "Entry",
+    "FileEdit",
+    "FrontMatter",
+    "IndexFile",
+    "Machine",
+    "Memory",
+    "Note",
+    "NoteFile",
+    "NoteStore",
+    "Profile",
+    "Scope",
+    "SetKey",
+    "Source",
+    "Wiring",
+    "find_checkout",
+    "hookimpl",
+    "read_config",
+    "split_front_matter",
+]

@@ -1,0 +1,84 @@
+"""What a full command works with: the store, the settings, the plugins and the environment."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+from fleet_memory.core.attention import Attention
+from fleet_memory.core.checkout import find_checkout
+from fleet_memory.core.errors import InvalidInput
+from fleet_memory.core.home import Home, expand
+from fleet_memory.core.settings import Settings, read_settings
+from fleet_memory.host.agent import Machine
+from fleet_memory.host.manager import Plugins
+from fleet_memory.host.working_copies import find_working_copies
+from fleet_memory.store.caller import Caller
+from fleet_memory.store.reconcile import reconcile
+from fleet_memory.store.store import Store
+from fleet_memory.store.switch_state import saved_settings
+
+
+class Runtime:
+    def __init__(
+        self,
+        home: Home,
+        env: Mapping[str, str],
+        cwd: Path | None,
+        plugins: Plugins,
+        *,
+        create: bool = True,
+    ) -> None:
+        """Without `create`, a home that does not exist is not made."""
+        self.home = home
+        self.machine = Machine(env)
+        self.cwd = cwd
+        self.plugins = plugins
+        self.attention: list[Attention] = list(plugins.problems)
+        self.store = Store(home, create=create)
+        try:
+            self.settings = self._load_settings()
+            self._publish()
+            reconcile(self.store)
+            if cwd:
+                self.store.projects.observe(find_checkout(cwd))
+        except BaseException:
+            self.store.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.store.close()
+
+    def owner(self, thread: str = "") -> Caller:
+        return Caller(find_checkout(self.cwd) if self.cwd else None, thread=thread)
+
+    @cached_property
+    def working_copies(self) -> list[Path]:
+        roots = (expand(root, self.machine.env) for root in self.settings.repo_roots)
+        here = [find_checkout(self.cwd).worktree] if self.cwd else []
+        known = [*find_working_copies(roots), *self.store.projects.folders(), *here]
+        return [folder for folder in dict.fromkeys(known) if folder.is_dir()]
+
+    def reload_settings(self) -> None:
+        self.settings = self._load_settings()
+        self._publish()
+
+    def _load_settings(self) -> Settings:
+        try:
+            return read_settings(self.home.config)
+        except InvalidInput as error:
+            self.attention.append(Attention("settings", f"{error} The last valid settings hold."))
+            saved = saved_settings(self.store.db)
+            return Settings(**{key: saved[key] for key in saved if key in Settings.model_fields})
+
+    def _publish(self) -> None:
+        """Save what hooks and servers need, since they load neither plugins nor pydantic."""
+        db = self.store.db
+        db.put("settings", self.settings.model_dump(mode="json"))
+        dialects = {name: agent.dialect._asdict() for name, agent in self.plugins.agents.items()}
+        db.put("dialects", db.get("dialects", {}) | dialects)

@@ -1,0 +1,95 @@
+"""Matching Claude Code's memory folders with working copies."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from fleet_memory.plugin import NoteStore, Profile, Scope, find_checkout, read_config
+from fleet_memory_claude import settings
+from fleet_memory_claude.slugs import slug
+
+_TRANSCRIPTS_PER_FOLDER = 25
+_TRANSCRIPT_HEAD_BYTES = 512 * 1024
+
+
+def find(profile: Profile, folders: Sequence[Path]) -> Iterator[NoteStore]:
+    projects = profile.root / "projects"
+    owners = _owners(profile, [*folders, *recorded_folders(profile)])
+    shared, shared_remark = settings.memory_directory(profile, [profile.root / "settings.json"])
+    if shared:
+        # One folder for every project: its notes reach them all, as user memories do.
+        yield NoteStore(shared, scope=Scope.USER, loaded=True, remark=shared_remark)
+    on_disk = {folder.parent.name for folder in projects.glob("*/memory")}
+    for name in sorted(on_disk | set(owners)):
+        folder, roots = projects / name / "memory", sorted(owners.get(name, ()))
+        present = [root for root in roots if root.is_dir()]
+        if len(roots) > 1:
+            candidates = " and ".join(map(str, roots))
+            claimants: list[Path | None] = [*present]
+            for claimant in claimants or [None]:
+                yield NoteStore(folder, claimant, problem=f"its name fits {candidates}")
+        elif present:
+            root = present[0]
+            moved, remark = settings.memory_directory(
+                profile, settings.project_files(profile, root)
+            )
+            if moved or shared:
+                yield NoteStore(moved or shared or folder, root, loaded=True, remark=remark)
+            is_current = name == profile.details.get("project_folder", slug(root))
+            loaded = is_current and not (moved or shared)
+            remark = "" if moved or shared else remark or shared_remark
+            yield NoteStore(folder, root, loaded=loaded, remark=remark)
+        elif name in on_disk:
+            gone = f"its working copy {roots[0]} is gone" if roots else "no working copy was found"
+            yield NoteStore(folder, problem=gone)
+
+
+def recorded_folders(profile: Profile) -> list[Path]:
+    """Every folder that Claude Code has noted a session in."""
+    projects = read_config(Path(profile.details["state_file"]), "projects")
+    paths = [*(projects if isinstance(projects, dict) else ())]
+    paths += _values(profile.root / "history.jsonl", "project")
+    for memory in profile.root.glob("projects/*/memory"):
+        paths += _transcript_folders(memory.parent)
+    # A session in a subfolder or worktree has its transcripts apart from the project's notes.
+    for project in profile.root.glob("projects/*"):
+        paths += _transcript_folders(project, most=1)
+    return [
+        Path(path) for path in dict.fromkeys(paths) if path.startswith("/") and "\0" not in path
+    ]
+
+
+def _owners(profile: Profile, folders: Sequence[Path]) -> dict[str, set[Path]]:
+    """For each folder name, the projects whose notes Claude Code would keep under it."""
+    owners: dict[str, set[Path]] = defaultdict(set)
+    for folder in dict.fromkeys(folders):
+        root = find_checkout(folder).root if os.path.isdir(folder) else folder
+        owners[slug(root)].add(root)
+        # Earlier versions kept notes under the starting folder, not the repository's root.
+        if (profile.root / "projects" / slug(folder) / "memory").is_dir():
+            owners[slug(folder)].add(root)
+    if pinned := profile.details.get("project_folder"):
+        for path in _transcript_folders(profile.root / "projects" / pinned):
+            owners[pinned].add(find_checkout(Path(path)).root)
+    return owners
+
+
+def _transcript_folders(project: Path, most: int = _TRANSCRIPTS_PER_FOLDER) -> list[str]:
+    transcripts = sorted(project.glob("*.jsonl"))[:most] if os.path.isdir(project) else []
+    starts = (next(_values(file, "cwd", _TRANSCRIPT_HEAD_BYTES), "") for file in transcripts)
+    return [start for start in starts if start]
+
+
+def _values(jsonl: Path, key: str, head_bytes: int = -1) -> Iterator[str]:
+    with contextlib.suppress(OSError), jsonl.open("rb") as file:
+        budget = head_bytes
+        while budget and (line := file.readline(budget)):
+            budget -= len(line) if budget > 0 else 0
+            with contextlib.suppress(ValueError, AttributeError, RecursionError):
+                if isinstance(value := json.loads(line).get(key), str):
+                    yield value

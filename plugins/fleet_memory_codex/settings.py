@@ -1,0 +1,43 @@
+"""What Codex's config files say about its memory and instructions."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from fleet_memory.plugin import Attention, Profile, read_config
+
+_MEMORY_KEYS = (("features", "memories"), ("features", "memory_tool"), ("memories", "use_memories"))
+
+
+def instruction_file(profile: Profile) -> Path:
+    """An override file that says anything replaces AGENTS.md."""
+    override = profile.root / "AGENTS.override.md"
+    with contextlib.suppress(OSError):
+        if override.read_bytes().strip():
+            return override
+    return profile.root / "AGENTS.md"
+
+
+def overrides(profile: Profile, folders: Iterable[Path]) -> Iterator[Attention]:
+    """The settings that beat ours."""
+    user_file = profile.root / "config.toml"
+    projects = read_config(user_file, "projects")
+    places = dict.fromkeys([*folders, *map(Path, projects if isinstance(projects, dict) else ())])
+    stronger = [place / ".codex" / "config.toml" for place in places]
+    stronger += sorted(profile.root.glob("*.config.toml"))
+    for file in stronger:
+        enabled = [".".join(keys) for keys in _MEMORY_KEYS if read_config(file, *keys) is True]
+        if enabled and file != user_file:
+            yield Attention(
+                "override",
+                f"{file} sets {' and '.join(enabled)} = true, which overrides our switch for "
+                "Codex's own memory wherever that file applies. Remove that entry.",
+            )
+    if any(read_config(user_file, "features", flag) is False for flag in ("hooks", "codex_hooks")):
+        yield Attention(
+            "hooks_disabled",
+            f"{user_file} turns hooks off, so Codex's sessions start without the memory index. "
+            "Remove that entry from [features].",
+        )

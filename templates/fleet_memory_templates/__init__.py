@@ -1,0 +1,1 @@
+"""The Jinja2 templates of fleet-memory."""
