@@ -1,0 +1,1 @@
+"""Turning the agents over to the shared memory, and back."""

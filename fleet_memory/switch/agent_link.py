@@ -1,0 +1,136 @@
+"""Everything that can be done with one profile of one agent."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+from fleet_memory.core.attention import Attention
+from fleet_memory.core.memory import Scope
+from fleet_memory.core.text import counted
+from fleet_memory.host.agent import Agent, Profile
+from fleet_memory.host.config.edits import FileEdit
+from fleet_memory.host.config.writer import ConfigWriter, FileChange
+from fleet_memory.host.manager import blaming
+from fleet_memory.host.notes.records import NoteStore
+from fleet_memory.host.wiring import Wiring, wiring_for
+from fleet_memory.runtime import Runtime
+from fleet_memory.switch.profiles import ProfileState, ProfileStates
+from fleet_memory.transfer.export_plan import WRITING, ExportOptions
+from fleet_memory.transfer.exporter import Exporter
+from fleet_memory.transfer.importer import Importer
+from fleet_memory.transfer.plan import Plan, Progress
+from fleet_memory.transfer.snapshots import Snapshots
+from fleet_memory.transfer.user_file import UserFile
+
+
+class AgentLink:
+    def __init__(self, runtime: Runtime, agent: Agent, profile: Profile) -> None:
+        self.agent = agent
+        self.profile = profile
+        self._runtime = runtime
+        self._store = runtime.store
+        self.config = ConfigWriter(runtime.store.db, f"{agent.name}:{profile.root}")
+
+    @cached_property
+    def wiring(self) -> Wiring:
+        return wiring_for(self.agent.name, self._runtime.home, self.profile.user_home)
+
+    @cached_property
+    def edits(self) -> list[FileEdit]:
+        with blaming(self.agent):
+            return list(self.agent.config_edits(self.profile, self.wiring))
+
+    @cached_property
+    def note_stores(self) -> list[NoteStore]:
+        with blaming(self.agent):
+            return list(self.agent.note_stores(self.profile, self._runtime.working_copies))
+
+    @cached_property
+    def user_file(self) -> UserFile | None:
+        with blaming(self.agent):
+            path = self.agent.user_memory_file(self.profile)
+        return UserFile(self._store, self.agent.name, path) if path else None
+
+    def preview_edits(self) -> list[FileChange]:
+        return [change for edit in self.edits if (change := self.config.preview(edit)).is_needed]
+
+    def importer(self) -> Importer:
+        return Importer(self._store, self.agent, self.note_stores)
+
+    def problems(self) -> list[Attention]:
+        with blaming(self.agent):
+            found = list(self.agent.problems(self.profile, self._runtime.working_copies))
+        return found + (self.user_file.attention() if self.user_file else [])
+
+    def remarks(self) -> list[Attention]:
+        with blaming(self.agent):
+            return list(self.agent.remarks(self.profile))
+
+    def plan_write_back(self, options: ExportOptions) -> Plan:
+        if not self.agent.writes_back:
+            return Plan(self.agent.name)
+        exporter = self._exporter(options)
+        plan = exporter.plan()
+        covered = {item.memory.id for item in plan.items if item.memory}
+        plan.folders.append(exporter.homeless())
+        if self.user_file:
+            plan.folders.append(self.user_file.plan(options.user_memories, covered))
+        return plan
+
+    def write_back(self, options: ExportOptions, progress: Progress | None = None) -> Plan:
+        plan = self.plan_write_back(options)
+        if not self.agent.writes_back:
+            return plan
+        changing = {
+            folder.folder
+            for folder in plan.folders
+            if any(item.status in WRITING for item in folder.items)
+        }
+        kept = [n for n in self.note_stores if n.folder.is_dir() or n.folder.resolve() in changing]
+        if kept:
+            Snapshots(self._store).take(self.agent, kept, "before a write-back")
+        self._exporter(options).apply(plan, progress)
+        if self.user_file:
+            self.user_file.apply(plan.folders[-1])
+        return plan
+
+    def stays_here(self) -> list[Attention]:
+        """What stops reaching the agent at `off`, beyond what a write-back lists."""
+        counts = self._store.records.counts()
+        if self.agent.writes_back:
+            counts = {place: n for place, n in counts.items() if place.scope is Scope.THREAD}
+        if not counts:
+            return []
+        kind = "thread " if self.agent.writes_back else ""
+        memories = counted(sum(counts.values()), f"{kind}memory", f"{kind}memories")
+        message = (
+            f"{self.agent.title} is not given {memories}, as it has no place for them. They are "
+            "kept: `fleet-memory list --all` shows them, and `fleet-memory on` gives them back."
+        )
+        return [Attention("stays_here", message)]
+
+    def _exporter(self, options: ExportOptions) -> Exporter:
+        others = [
+            notes
+            for state in ProfileStates(self._store.db).all()
+            if state.agent == self.agent.name and state.profile.root != self.profile.root
+            for notes in AgentLink(self._runtime, self.agent, state.profile).note_stores
+        ]
+        return Exporter(self._store, self.agent, self.note_stores, options, others)
+
+
+def installed_links(runtime: Runtime, agent: Agent) -> list[AgentLink]:
+    with blaming(agent):
+        return [AgentLink(runtime, agent, profile) for profile in agent.profiles(runtime.machine)]
+
+
+class _Uninstalled(Agent):
+    """Stands in for an adapter that is gone: the undo records are enough to switch it off."""
+
+    def __init__(self, name: str) -> None:
+        self.name = self.title = name
+
+
+def link_of(runtime: Runtime, state: ProfileState) -> AgentLink:
+    agent = runtime.plugins.agents.get(state.agent) or _Uninstalled(state.agent)
+    return AgentLink(runtime, agent, state.profile)

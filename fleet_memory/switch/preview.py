@@ -1,0 +1,132 @@
+"""What `on` or `off` would do, worked out by the code that does it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from fleet_memory.core.attention import Attention
+from fleet_memory.core.errors import FleetMemoryError, InvalidInput, describe
+from fleet_memory.core.memory import Scope
+from fleet_memory.host.config.writer import FileChange
+from fleet_memory.runtime import Runtime
+from fleet_memory.switch.agent_link import AgentLink, installed_links, link_of
+from fleet_memory.switch.profiles import ProfileState, ProfileStates
+from fleet_memory.transfer.export_plan import ExportOptions
+from fleet_memory.transfer.plan import Plan, Status
+
+
+@dataclass
+class AgentPreview:
+    agent: str
+    title: str
+    root: Path
+    plan: Plan | None = None
+    """None when the agent has no transfer in this direction."""
+    files: list[FileChange] = field(default_factory=list)
+    attention: list[Attention] = field(default_factory=list)
+    blocked: bool = False
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "agent": self.agent,
+            "root": str(self.root),
+            "counts": dict(self.plan.counts()) if self.plan else None,
+            "items": [item.to_json() for item in self.plan.items] if self.plan else [],
+            "edits": [{"path": str(file.path), "changes": file.changes} for file in self.files],
+        }
+
+
+@dataclass
+class Preview:
+    agents: list[AgentPreview] = field(default_factory=list)
+    general: list[Attention] = field(default_factory=list)
+
+    @property
+    def attention(self) -> list[Attention]:
+        return self.general + [item for agent in self.agents for item in agent.attention]
+
+    @property
+    def offers_user_file(self) -> bool:
+        items = (item for agent in self.agents if agent.plan for item in agent.plan.items)
+        held = (item.memory for item in items if item.status is Status.NEEDS_CONFIRMATION)
+        return any(memory and memory.scope is Scope.USER for memory in held)
+
+
+def links_to_switch_on(
+    runtime: Runtime, names: Sequence[str]
+) -> tuple[list[AgentLink], list[Attention]]:
+    agents = [runtime.plugins.agent(name) for name in names] or runtime.plugins.agents.values()
+    links, attention = [], []
+    for agent in agents:
+        try:
+            found = installed_links(runtime, agent)
+        except (FleetMemoryError, OSError) as error:
+            attention.append(Attention("plugin", describe(error)))
+            continue
+        if names and not found:
+            raise InvalidInput(f"{agent.title} is not installed here. Install or start it first.")
+        links += found
+    return links, attention
+
+
+def states_to_switch_off(runtime: Runtime, names: Sequence[str]) -> list[ProfileState]:
+    states = ProfileStates(runtime.store.db).all()
+    for name in set(names) - {state.agent for state in states}:
+        runtime.plugins.agent(name)
+    return [
+        state
+        for state in states
+        if (not names or state.agent in names)
+        and (state.wanted_on or state.is_pending or state.blocked or state.owed)
+    ]
+
+
+def preview_on(runtime: Runtime, names: Sequence[str]) -> Preview:
+    links, attention = links_to_switch_on(runtime, names)
+    preview = Preview(general=attention)
+    if not links:
+        preview.general.append(Attention("no_agent", "No supported agent is installed here."))
+    for link in links:
+        state = ProfileStates(runtime.store.db).get(link.agent.name, link.profile)
+        entry = AgentPreview(link.agent.name, link.agent.title, link.profile.root)
+        preview.agents.append(entry)
+        try:
+            entry.files = link.preview_edits()
+            if link.note_stores and imports_at_on(link, state):
+                entry.plan = link.importer().plan()
+                entry.attention += entry.plan.left_for_user()
+            entry.attention += link.problems() + link.remarks()
+        except (FleetMemoryError, OSError) as error:
+            entry.blocked, entry.files, entry.plan = True, [], None
+            entry.attention = [blocked_attention(link.agent.title, True, describe(error))]
+    return preview
+
+
+def preview_off(runtime: Runtime, names: Sequence[str], options: ExportOptions) -> Preview:
+    preview = Preview()
+    for state in states_to_switch_off(runtime, names):
+        link = link_of(runtime, state)
+        entry = AgentPreview(state.agent, link.agent.title, state.profile.root)
+        preview.agents.append(entry)
+        try:
+            if link.agent.writes_back:
+                entry.plan = link.plan_write_back(options)
+                entry.attention += entry.plan.left_for_user()
+            entry.attention += link.stays_here()
+            entry.files = [change for change in link.config.preview_undo() if change.is_needed]
+        except (FleetMemoryError, OSError) as error:
+            entry.attention.append(blocked_attention(link.agent.title, False, describe(error)))
+    return preview
+
+
+def imports_at_on(link: AgentLink, state: ProfileState) -> bool:
+    """An agent whose notes we never write is imported once; later only by `import`."""
+    return link.agent.writes_back or state.on_since is None
+
+
+def blocked_attention(title: str, turning_on: bool, cause: str) -> Attention:
+    outcome = "is not switched on" if turning_on else "is not fully restored"
+    return Attention("config", f"{title} {outcome}: {cause}")

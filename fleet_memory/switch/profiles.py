@@ -1,0 +1,103 @@
+"""The stored state of the switch for each agent's profile, so that any process can carry on."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict, dataclass, field, replace
+from enum import StrEnum
+from pathlib import Path
+from typing import Any
+
+from fleet_memory.host.agent import Profile
+from fleet_memory.store.database import Database
+
+
+class Phase(StrEnum):
+    OFF = "off"
+    IMPORTING = "importing"
+    ON = "on"
+    WRITING_BACK = "writing_back"
+
+
+@dataclass(frozen=True)
+class ProfileState:
+    agent: str
+    profile: Profile
+    wanted_on: bool = False
+    asked: int = 0
+    """Counts requests. Work is due while `done` is behind it."""
+    done: int = 0
+    options: dict[str, bool] = field(default_factory=dict)
+    """The flags of the last request."""
+    on_since: float | None = None
+    """When its import was done and our edits went in; None once they are undone."""
+    blocked: str = ""
+    """Why a config file could not be edited. Only the user can mend that."""
+    error: str = ""
+    attempts: int = 0
+    retry_at: float = 0.0
+    owed: bool = False
+    """Switched off by force, with the write-back still to do."""
+    last_result: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def owner(self) -> str:
+        return f"{self.agent}:{self.profile.root}"
+
+    @property
+    def is_pending(self) -> bool:
+        return self.asked != self.done
+
+    @property
+    def phase(self) -> Phase:
+        if self.is_pending:
+            return Phase.IMPORTING if self.wanted_on else Phase.WRITING_BACK
+        return Phase.ON if self.wanted_on and self.on_since else Phase.OFF
+
+
+class ProfileStates:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def all(self) -> list[ProfileState]:
+        return list(
+            map(_loads, self._db.column("SELECT record FROM profiles ORDER BY agent, root"))
+        )
+
+    def get(self, agent: str, profile: Profile) -> ProfileState:
+        saved = self._db.one(
+            "SELECT record FROM profiles WHERE agent = ? AND root = ?", (agent, str(profile.root))
+        )
+        return _loads(saved) if saved else ProfileState(agent, profile)
+
+    def current(self, state: ProfileState) -> ProfileState:
+        return self.get(state.agent, state.profile)
+
+    def update(self, state: ProfileState, **changes: Any) -> ProfileState:
+        """Changes these fields only, so a request recorded meanwhile is not overwritten."""
+        with self._db.transaction():
+            updated = replace(self.current(state), **changes)
+            self._db.execute(
+                "REPLACE INTO profiles VALUES (?, ?, ?)",
+                (state.agent, str(state.profile.root), json.dumps(asdict(updated), default=str)),
+            )
+        return updated
+
+    def request(self, state: ProfileState, on: bool, options: dict[str, bool]) -> None:
+        with self._db.transaction():
+            self.update(
+                state,
+                profile=state.profile,
+                wanted_on=on,
+                options=options,
+                asked=self.current(state).asked + 1,
+                attempts=0,
+                retry_at=0.0,
+            )
+
+
+def _loads(saved: str) -> ProfileState:
+    fields = json.loads(saved)
+    profile = fields.pop("profile")
+    root, user_home = Path(profile["root"]), Path(profile["user_home"])
+    return ProfileState(profile=Profile(root, user_home, profile["details"]), **fields)

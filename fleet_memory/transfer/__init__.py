@@ -1,0 +1,1 @@
+"""Import and write-back: one comparison of a note, its memory and their last agreement."""

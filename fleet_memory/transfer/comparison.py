@@ -1,0 +1,44 @@
+"""The three-way comparison that both directions share."""
+
+from __future__ import annotations
+
+from enum import Enum, auto
+from pathlib import Path
+
+from fleet_memory.core.memory import Content, Memory
+from fleet_memory.core.names import name_key
+from fleet_memory.host.notes.records import Note
+from fleet_memory.store.ledger import Agreement
+
+RESOLVE = "`fleet-memory conflicts` shows both."
+
+
+class Changed(Enum):
+    NEITHER = auto()
+    NOTE = auto()
+    MEMORY = auto()
+    BOTH = auto()
+    ALIKE = auto()
+    """They say the same again, and only the ledger is behind."""
+
+
+def compare(note: Note, memory: Memory, agreement: Agreement) -> Changed:
+    note_changed = note.hash != agreement.source_hash
+    memory_changed = memory.content.note_hash != agreement.memory_hash
+    if not (note_changed or memory_changed):
+        return Changed.NEITHER
+    if not note.problem and note.content.note_hash == memory.content.note_hash:
+        return Changed.ALIKE
+    if note_changed and memory_changed:
+        return Changed.BOTH
+    return Changed.NOTE if note_changed else Changed.MEMORY
+
+
+def is_same_note(one: Content, other: Content) -> bool:
+    return name_key(one.name) == name_key(other.name) and one.text_hash == other.text_hash
+
+
+def agreed(note: Note, memory: Memory, source: str, folder: Path, ours: bool = False) -> Agreement:
+    return Agreement(
+        note.key, memory.id, source, str(folder), note.hash, memory.content.note_hash, ours
+    )

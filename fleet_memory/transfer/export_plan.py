@@ -1,0 +1,159 @@
+"""Judging what a write-back should do in one folder."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from fleet_memory.core.memory import Memory, Scope
+from fleet_memory.core.names import name_key, slug
+from fleet_memory.host.agent import Agent
+from fleet_memory.host.notes.index_text import OVERFLOW_NAME
+from fleet_memory.host.notes.records import Note
+from fleet_memory.store.ledger import Agreement
+from fleet_memory.store.records import FORGOTTEN, State
+from fleet_memory.store.store import Store
+from fleet_memory.transfer.comparison import RESOLVE, Changed, compare, is_same_note
+from fleet_memory.transfer.index_update import index_problem
+from fleet_memory.transfer.plan import Item, Status
+from fleet_memory.transfer.targets import Target
+
+WRITING = (Status.NEW, Status.UPDATE, Status.FORGOTTEN)
+
+
+@dataclass(frozen=True)
+class ExportOptions:
+    add_only: bool = False
+    user_memories: bool = False
+    everything: bool = False
+    """Also write what the agent deleted, or keeps for another clone."""
+
+
+class ExportJudge:
+    def __init__(
+        self,
+        store: Store,
+        agent: Agent,
+        targets: list[Target],
+        notes: list[Note],
+        options: ExportOptions,
+    ) -> None:
+        self._store = store
+        self._agent = agent
+        self._targets = targets
+        self._folder = targets[0].folder
+        self._notes = {note.key: note for note in notes}
+        self._options = options
+        self._command = f"fleet-memory export {agent.name}"
+        reserved = (agent.index_file.name, OVERFLOW_NAME) if agent.index_file else ()
+        self._file_names = {name.lower() for name in reserved}
+
+    def judge(self, other_folders: set[str]) -> list[Item]:
+        """`other_folders` are the agent's other stores that are still in use."""
+        agreements = self._store.ledger.for_folder(str(self._folder))
+        has_file = {a.memory_id for a in agreements if not _is_section(a)}
+        items = [item for a in agreements if (item := self._judge_known(a, has_file))]
+        covered = {item.memory.id for item in items if item.memory}
+        known = {agreement.key for agreement in agreements}
+        strangers = {
+            name_key(note.content.name): note
+            for note in self._notes.values()
+            if note.key not in known and not note.problem and note.section is None
+        }
+        for target, memory in self._memories():
+            if memory.id not in covered:
+                covered.add(memory.id)
+                items.append(self._judge_unknown(target, memory, strangers, other_folders))
+        self._hold_back(items)
+        return items
+
+    def _memories(self) -> Iterator[tuple[Target, Memory]]:
+        for target in sorted(self._targets, key=lambda target: bool(target.problem)):
+            places = [place for place in target.places if place.scope is Scope.PROJECT]
+            if target.notes.loaded or target.problem:
+                for record in self._store.records.ranked(places, self._agent.name):
+                    yield target, record.memory
+
+    def _judge_known(self, agreement: Agreement, has_file: set[str]) -> Item | None:
+        record = self._store.records.get(agreement.memory_id)
+        note = self._notes.get(agreement.key)
+        if record is None or record.state in (State.WITHHELD, State.MISSING):
+            return None
+        memory, path = record.memory, note.path if note else Path(agreement.key)
+        item = Item(memory.name or path.stem, Status.UNCHANGED, path, "", memory, note)
+        item.agreement = agreement
+        if record.state in FORGOTTEN or not memory.visible_to(self._agent.name):
+            return self._judge_forgotten(item, agreement, record.state in FORGOTTEN)
+        edited = memory.content.note_hash != agreement.memory_hash
+        if _is_section(agreement) and (edited or memory.id in has_file):
+            return None  # the user's lines stay, and the new text becomes a note of its own
+        if note is None:
+            if self._options.everything or not self._folder.is_dir():
+                return None
+            if edited:
+                return item.judged(
+                    Status.CONFLICT, f"It was deleted there, changed here. {RESOLVE}"
+                )
+            detail = f"deleted there. `{self._command} --all` writes them again."
+            return item.judged(Status.NEEDS_CONFIRMATION, detail)
+        changed = compare(note, memory, agreement)
+        if changed is Changed.BOTH:
+            return item.judged(Status.CONFLICT, f"It changed both there and here. {RESOLVE}")
+        return item.judged(Status.UPDATE) if changed is Changed.MEMORY else item
+
+    def _judge_forgotten(self, item: Item, agreement: Agreement, forgotten: bool) -> Item | None:
+        if item.note is None or not forgotten:
+            return None
+        if item.note.section is not None:
+            detail = "It was forgotten here, but its lines are yours: delete them by hand."
+            return item.judged(Status.CONFLICT, detail)
+        if item.note.hash != agreement.source_hash:
+            return item.judged(Status.CONFLICT, f"It was forgotten here, changed there. {RESOLVE}")
+        return item.judged(Status.FORGOTTEN)
+
+    def _judge_unknown(
+        self, target: Target, memory: Memory, strangers: dict[str, Note], other_folders: set[str]
+    ) -> Item:
+        item = Item(memory.name, Status.NEW, memory=memory)
+        if target.problem:
+            command = f"{self._command} {shlex.quote(str(self._folder))}"
+            detail = f"{target.problem}. Run `{command}` in the project it belongs to."
+            return item.judged(Status.NEEDS_CONFIRMATION, detail)
+        if namesake := strangers.pop(name_key(memory.name), None):
+            item.note, item.path = namesake, namesake.path
+            if is_same_note(namesake.content, memory.content):
+                return item.judged(Status.UNCHANGED)
+            return item.judged(Status.CONFLICT, f"A note of that name has other text. {RESOLVE}")
+        if not self._options.everything and any(
+            a.folder in other_folders and not a.ours and memory.revision == 1
+            for a in self._store.ledger.for_memory(memory.id)
+        ):
+            detail = f"another clone or profile has them. `{self._command} --all` copies them."
+            return item.judged(Status.NEEDS_CONFIRMATION, detail)
+        item.path = self._free_path(memory)
+        return item
+
+    def _free_path(self, memory: Memory) -> Path:
+        file_name = f"{slug(memory.name)}.md"
+        if file_name in self._file_names or os.path.lexists(self._folder / file_name):
+            file_name = f"{slug(memory.name)}-{memory.id}.md"
+        self._file_names.add(file_name)
+        return self._folder / file_name
+
+    def _hold_back(self, items: list[Item]) -> None:
+        writing = [item for item in items if item.status in WRITING]
+        index = self._agent.index_file
+        problem = index_problem(self._folder, index) if writing and index else ""
+        for item in writing:
+            if self._options.add_only and item.status is not Status.NEW:
+                detail = f"--add-only touches no existing note. `{self._command}` does."
+                item.judged(Status.NEEDS_CONFIRMATION, detail)
+            elif problem and item.status is Status.NEW:
+                item.judged(Status.NEEDS_CONFIRMATION, f"{problem} Then run `{self._command}`.")
+
+
+def _is_section(agreement: Agreement) -> bool:
+    return ".md#" in agreement.key.removeprefix(agreement.folder)

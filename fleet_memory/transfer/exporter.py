@@ -1,0 +1,145 @@
+"""Writing memories back as an agent's own notes. Text we have not seen is never replaced."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from fleet_memory.core import files
+from fleet_memory.core.ids import digest
+from fleet_memory.core.memory import Memory, Scope
+from fleet_memory.core.text import decode, newline_of
+from fleet_memory.host.agent import Agent
+from fleet_memory.host.manager import blaming
+from fleet_memory.host.notes.index_text import pointer_line
+from fleet_memory.host.notes.records import Note, NoteStore
+from fleet_memory.store.store import Store
+from fleet_memory.transfer.comparison import RESOLVE, Changed, agreed, compare
+from fleet_memory.transfer.export_plan import WRITING, ExportJudge, ExportOptions
+from fleet_memory.transfer.index_update import Pointer, index_problem, update_index
+from fleet_memory.transfer.plan import FolderPlan, Item, Plan, Progress, Status
+from fleet_memory.transfer.targets import by_folder
+
+
+class Exporter:
+    def __init__(
+        self,
+        store: Store,
+        agent: Agent,
+        note_stores: Sequence[NoteStore],
+        options: ExportOptions,
+        other_stores: Sequence[NoteStore] = (),
+    ) -> None:
+        """`other_stores` are those of the agent's other profiles."""
+        self._store = store
+        self._agent = agent
+        self._options = options
+        self._targets = by_folder(store, note_stores)
+        in_use = [notes for notes in (*note_stores, *other_stores) if notes.loaded]
+        self._in_use = {str(notes.folder.resolve()) for notes in in_use}
+
+    def plan(self) -> Plan:
+        return Plan(self._agent.name, list(self._folders()))
+
+    def homeless(self) -> FolderPlan:
+        """The memories of projects that have no folder to be written to."""
+        served = {
+            place
+            for targets in self._targets.values()
+            for target in targets
+            if target.notes.loaded or target.problem
+            for place in target.places
+        }
+        places = [p for p in self._store.records.counts() if p.scope is Scope.PROJECT]
+        stranded = self._store.records.ranked([p for p in places if p not in served])
+        detail = "no working copy of {} was found. Run `fleet-memory export {}` in one."
+        items = [
+            Item(memory.name, Status.NEW, memory=memory).judged(
+                Status.NEEDS_CONFIRMATION, detail.format(memory.where, self._agent.name)
+            )
+            for memory in (record.memory for record in stranded)
+        ]
+        return FolderPlan(None, items)
+
+    def apply(self, plan: Plan, progress: Progress | None = None) -> None:
+        """Carry out a plan, and correct the status of each item that has changed since."""
+        total, count = len(plan.items), 0
+        for folder in plan.folders:
+            if folder.folder is None:
+                continue
+            # The index goes first: after a crash, a pointer to nothing is harmless and gets its
+            # note on the next try, whereas a note without a pointer would look finished.
+            self._update_index(folder.folder, folder.items)
+            for item in folder.items:
+                self._carry_out(folder.folder, item)
+                count += 1
+                if progress:
+                    progress(count, total)
+
+    def _folders(self) -> Iterator[FolderPlan]:
+        for folder, targets in self._targets.items():
+            has_memories = any(target.places for target in targets)
+            if not (has_memories or self._store.ledger.for_folder(str(folder))):
+                continue
+            with blaming(self._agent):
+                notes = list(self._agent.read(targets[0].notes))
+            judge = ExportJudge(self._store, self._agent, targets, notes, self._options)
+            if items := judge.judge(self._in_use - {str(folder)}):
+                yield FolderPlan(folder, items, targets[0].notes.remark)
+
+    def _update_index(self, folder: Path, items: list[Item]) -> None:
+        index = self._agent.index_file
+        if not index or not any(i.status in WRITING for i in items) or index_problem(folder, index):
+            return
+        ranked, obsolete, gone = [], set(), set()
+        for item in items:
+            if not (item.path and item.memory):
+                continue
+            file_name = str(item.path.relative_to(folder))
+            ours = bool(item.agreement and item.agreement.ours and item.note)
+            if item.status is Status.FORGOTTEN:
+                gone.add(file_name)
+            elif item.status in WRITING or (ours and item.status is Status.UNCHANGED):
+                said = item.note.content if item.note else item.memory.content
+                if ours:
+                    obsolete.add(pointer_line(said.name, file_name, said.description))
+                says = item.memory.content if item.status in WRITING else said
+                line = pointer_line(says.name, file_name, says.description)
+                ranked.append((item.memory.pinned, item.memory.updated, Pointer(file_name, line)))
+        pointers = [pointer for *_, pointer in sorted(ranked, reverse=True)]
+        update_index(folder, index, pointers, obsolete, gone)
+
+    def _carry_out(self, folder: Path, item: Item) -> None:
+        memory, note, earlier = item.memory, item.note, item.agreement
+        if memory is None or item.path is None:
+            return
+        ours = earlier.ours if earlier else item.status is Status.NEW
+        if item.status in WRITING:
+            on_disk = files.read_if_present(item.path)
+            if (on_disk if on_disk is None else digest(on_disk)) != (note.hash if note else None):
+                item.judged(Status.CONFLICT, f"It changed there just now. {RESOLVE}")
+                return
+            if item.status is Status.FORGOTTEN:
+                files.remove(item.path)
+                note = None
+            else:
+                note = self._write(item.path, memory, on_disk)
+        elif not _only_ledger_is_behind(item):
+            return
+        if note:
+            self._store.ledger.record(agreed(note, memory, self._agent.name, folder, ours))
+        elif earlier:
+            self._store.ledger.drop(earlier)
+
+    def _write(self, path: Path, memory: Memory, on_disk: bytes | None) -> Note:
+        with blaming(self._agent):
+            text = self._agent.render_note(memory, decode(on_disk) if on_disk else None)
+        data = text.replace("\n", newline_of((on_disk or b"").decode("latin-1"))).encode()
+        files.write_atomically(path, data)
+        return Note(path, memory.content, digest(data))
+
+
+def _only_ledger_is_behind(item: Item) -> bool:
+    if item.status is not Status.UNCHANGED or not (item.note and item.memory):
+        return False
+    return not item.agreement or compare(item.note, item.memory, item.agreement) is Changed.ALIKE

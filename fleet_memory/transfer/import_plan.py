@@ -1,0 +1,166 @@
+"""Judging each note of a folder for import."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+
+from fleet_memory.core.errors import InvalidInput, SecretFound
+from fleet_memory.core.limits import NAME_CHARACTERS, checked, refuse_secret
+from fleet_memory.core.memory import Content, Memory
+from fleet_memory.core.names import name_key
+from fleet_memory.host.agent import Agent
+from fleet_memory.host.notes.records import Note
+from fleet_memory.host.source import Source
+from fleet_memory.store.ledger import Agreement
+from fleet_memory.store.records import FORGOTTEN, Record, State
+from fleet_memory.store.store import Store
+from fleet_memory.transfer.comparison import RESOLVE, Changed, compare, is_same_note
+from fleet_memory.transfer.plan import Item, Status
+from fleet_memory.transfer.targets import Target
+
+Claims = dict[tuple[str, str], Content]
+"""The names that a preview has given out, by project and name key."""
+
+
+class ImportJudge:
+    def __init__(
+        self, store: Store, source: Source, target: Target, keys: set[str], claims: Claims
+    ) -> None:
+        """`keys` are those of all the folder's notes."""
+        self._store = store
+        self._source = source
+        self._target = target
+        self._identity = target.identity
+        self._claims = claims
+        agreements = store.ledger.for_folder(str(target.folder))
+        vanished = (a for a in agreements if a.key not in keys)
+        self._vanished = {
+            record.memory.content.text_hash: (agreement, record.memory)
+            for agreement in vanished
+            if (record := self._record_of(agreement)) and record.state is State.LIVE
+        }
+
+    def judge(self, note: Note) -> Item:
+        item = Item(note.content.name, Status.UNCHANGED, note.path, note=note)
+        known = self._known(note)
+        if known and known[1].state in FORGOTTEN:
+            return item.judged(Status.FORGOTTEN, "It was forgotten here.")
+        if known:
+            item.agreement, item.memory = known[0], known[1].memory
+            item.name = item.memory.name
+            if note.hash == item.agreement.source_hash:
+                return item
+        try:
+            item.content = _storable(note)
+        except SecretFound as error:
+            return item.judged(Status.SECRET, f"{error} {self._rerun()}")
+        except InvalidInput as error:
+            return item.judged(Status.INVALID, f"{error} {self._rerun()}")
+        if known:
+            return self._judge_changed(item, note, item.content, *known)
+        return self._judge_unknown(item, note, item.content)
+
+    def free_name(self, note: Note, content: Content) -> str:
+        return next(name for name in self._names(note, content) if not self._holder(name))
+
+    def _judge_changed(
+        self, item: Item, note: Note, content: Content, agreement: Agreement, record: Record
+    ) -> Item:
+        memory = record.memory
+        if record.state is not State.LIVE:
+            return item.judged(Status.INVALID, str(self._store.withheld_error(record)))
+        holder = self._holder(content.name)
+        keeps_name = holder and not (isinstance(holder, Memory) and holder.id == memory.id)
+        item.content = memory.content._replace(
+            name=memory.name if keeps_name else content.name,
+            description=content.description,
+            body=content.body,
+            type=content.type,
+        )
+        if item.content.says_the_same(memory.content):
+            return item
+        if compare(note, memory, agreement) is Changed.BOTH:
+            return item.judged(Status.CONFLICT, f"It changed both there and here. {RESOLVE}")
+        is_new_text = content.text_hash != memory.content.text_hash
+        if is_new_text and self._store.tombstones.cover(content, [memory.place]):
+            return item.judged(Status.FORGOTTEN, "Its new text was forgotten here.")
+        return item.judged(Status.UPDATE)
+
+    def _judge_unknown(self, item: Item, note: Note, content: Content) -> Item:
+        holder = self._holder(content.name)
+        if isinstance(holder, Memory) and is_same_note(holder.content, content):
+            item.memory = holder
+            renamed = self._vanished.get(content.text_hash)
+            item.agreement = renamed[0] if renamed and renamed[1].id == holder.id else None
+            return item
+        if renamed := self._vanished.pop(content.text_hash, None):
+            item.agreement, item.memory = renamed
+            return item
+        if self._store.tombstones.cover(content, self._target.places, note.key):
+            return item.judged(Status.FORGOTTEN, "It was forgotten here.")
+        if isinstance(holder, Content) and is_same_note(holder, content):
+            return item
+        if isinstance(holder, Memory) and not self._is_sibling(holder):
+            item.memory = holder
+            return item.judged(Status.CONFLICT, f"A memory of that name has other text. {RESOLVE}")
+        if holder:
+            item.name = self.free_name(note, content)
+            item.content = content._replace(name=item.name)
+            item.detail = f"Named so because {content.name!r} is taken."
+        self._claims[self._identity, name_key(item.name)] = item.content or content
+        return item.judged(Status.NEW, item.detail)
+
+    def _known(self, note: Note) -> tuple[Agreement, Record] | None:
+        pairs = [
+            (agreement, record)
+            for agreement in self._store.ledger.for_key(note.key)
+            if (record := self._record_of(agreement))
+        ]
+        return min(pairs, key=lambda pair: pair[1].state in FORGOTTEN, default=None)
+
+    def _record_of(self, agreement: Agreement) -> Record | None:
+        """An agent's note is one memory anywhere; a plain file may be one in each scope."""
+        record = self._store.records.get(agreement.memory_id)
+        anywhere = agreement.ours or isinstance(self._source, Agent)
+        return (
+            record if record and (anywhere or record.memory.place in self._target.places) else None
+        )
+
+    def _holder(self, name: str) -> Memory | Content | None:
+        for place in self._target.places:
+            if record := self._store.records.named(name, place):
+                return record.memory
+        return self._claims.get((self._identity, name_key(name)))
+
+    def _is_sibling(self, holder: Memory) -> bool:
+        """Whether the name's holder is another note of the same source, so both belong here."""
+        gone = {agreement.key for agreement, _ in self._vanished.values()}
+        return any(
+            agreement.key not in gone
+            and not agreement.ours
+            and agreement.source == self._source.name
+            and (isinstance(self._source, Agent) or agreement.folder == str(self._target.folder))
+            for agreement in self._store.ledger.for_memory(holder.id)
+        )
+
+    def _names(self, note: Note, content: Content) -> Iterator[str]:
+        if note.section is None and note.path.is_relative_to(self._target.folder):
+            by_path = str(note.path.relative_to(self._target.folder).with_suffix(""))
+            if name_key(by_path) and by_path.isprintable() and len(by_path) <= NAME_CHARACTERS:
+                yield by_path
+        for number in itertools.count(2):
+            yield f"{content.name[: NAME_CHARACTERS - 10]} ({number})"
+
+    def _rerun(self) -> str:
+        path = "" if isinstance(self._source, Agent) else " PATH"
+        return f"Once it is mended, `fleet-memory import {self._source.name}{path}` brings it in."
+
+
+def _storable(note: Note) -> Content:
+    if note.problem:
+        raise (SecretFound if note.holds_secret else InvalidInput)(note.problem)
+    if not (note.content.description.strip() or note.content.body.strip()):
+        raise InvalidInput("It is empty.")
+    refuse_secret(note.key, "Its path")
+    return checked(note.content)

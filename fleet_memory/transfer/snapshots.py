@@ -1,0 +1,167 @@
+"""Copies of the agents' own memory folders, taken before we change them."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from fleet_memory.core import clock
+from fleet_memory.core.errors import InvalidInput
+from fleet_memory.core.ids import digest, new_id
+from fleet_memory.core.locks import holding
+from fleet_memory.core.secrets import find_secret
+from fleet_memory.core.text import decode, lines_of
+from fleet_memory.host.notes.folder import is_index, note_files, notes_in
+from fleet_memory.host.notes.index_text import pointer_target, sections
+from fleet_memory.host.notes.records import IndexFile, Note, NoteStore
+from fleet_memory.host.source import Source
+from fleet_memory.store.records import KEPT
+from fleet_memory.store.store import Store
+from fleet_memory.transfer.snapshot_repo import SnapshotRepo
+
+KEPT_PER_AGENT = 20
+
+Tree = dict[str, bytes]
+"""File contents by `<the folder's position>/<path in it>`."""
+
+
+@dataclass
+class Snapshot:
+    id: str
+    agent: str
+    at: float
+    reason: str
+    index_name: str
+    folders: list[str]
+    working_copies: list[str]
+    """For each folder, its project's, or nothing."""
+    left_out: list[str]
+    """Files that hold a credential or could not be read. We never change those."""
+
+    def path_of(self, tree_path: str) -> Path:
+        position, _, inside = tree_path.partition("/")
+        return Path(self.folders[int(position)], inside)
+
+
+class Snapshots:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._repo = SnapshotRepo(store.home.snapshots)
+
+    def all(self) -> list[Snapshot]:
+        """The oldest first."""
+        return [Snapshot(**label) for label in self._repo.labels().values()]
+
+    def take(self, source: Source, note_stores: Iterable[NoteStore], reason: str) -> Snapshot:
+        """If nothing has changed since the agent's last snapshot, gives that one."""
+        working_copies = {
+            os.path.realpath(notes.folder): str(notes.working_copy or "") for notes in note_stores
+        }
+        index_name = source.index_file.name if source.index_file else ""
+        snapshot = Snapshot(
+            id=new_id()[:8],
+            agent=source.name,
+            at=clock.now(),
+            reason=reason,
+            index_name=index_name,
+            folders=list(working_copies),
+            working_copies=list(working_copies.values()),
+            left_out=[],
+        )
+        with self.locked():
+            tree = self._without_purged(snapshot, dict(present_files(snapshot)))
+            earlier = [old for old in self.all() if old.agent == source.name]
+            for last in earlier[-1:]:
+                alike = (last.folders, last.left_out) == (snapshot.folders, snapshot.left_out)
+                if alike and self._repo.read(last.id) == tree:
+                    return last
+            self._repo.write(snapshot.id, asdict(snapshot), tree)
+            if surplus := earlier[: max(len(earlier) + 1 - KEPT_PER_AGENT, 0)]:
+                for old in surplus:
+                    self._repo.delete(old.id)
+                self._repo.erase_unreferenced()
+        return snapshot
+
+    def files(self, snapshot: Snapshot) -> Tree:
+        with self.locked():
+            return self._without_purged(snapshot, self._repo.read(snapshot.id))
+
+    def erase_purged(self) -> None:
+        with self.locked():
+            for snapshot in self.all():
+                tree = self._repo.read(snapshot.id)
+                if (kept := self._without_purged(snapshot, tree)) != tree:
+                    self._repo.write(snapshot.id, asdict(snapshot), kept)
+            self._repo.erase_unreferenced()
+
+    def locked(self) -> contextlib.AbstractContextManager[None]:
+        return holding(self._store.home.lock("snapshots"), self._store.patience)
+
+    def _without_purged(self, snapshot: Snapshot, tree: Tree) -> Tree:
+        hashes = self._store.tombstones.purged_hashes()
+        if not hashes:
+            return tree
+        index = IndexFile(snapshot.index_name) if snapshot.index_name else None
+        paths = {name: snapshot.path_of(name) for name in tree}
+        folders = {name: Path(snapshot.folders[int(name.partition("/")[0])]) for name in tree}
+        indexes = {name for name in tree if is_index(folders[name], paths[name], index)}
+        purged = [
+            note
+            for name, data in tree.items()
+            for note in notes_in(paths[name], data, name in indexes)
+            if self._is_purged(note.key, hashes) or note.content.text_hash in hashes
+        ]
+        dropped = {note.path for note in purged if note.section is None}
+        kept = {name: data for name, data in tree.items() if paths[name] not in dropped}
+        for name in indexes & set(kept):
+            kept[name] = self._scrubbed_index(paths[name], kept[name], purged, hashes)
+        return kept
+
+    def _scrubbed_index(
+        self, path: Path, data: bytes, purged: list[Note], hashes: set[str]
+    ) -> bytes:
+        try:
+            text = decode(data)
+        except InvalidInput:
+            return data
+        keys = {note.key for note in purged}
+        doomed = {
+            number
+            for section in sections(text)
+            if f"{path}#{section.key}" in keys
+            for number, _ in section.lines
+        }
+        for number, line in enumerate(lines_of(text), 1):
+            target = pointer_target(line)
+            key = str(path.parent / target) if target else ""
+            if key in keys or self._is_purged(key, hashes):
+                doomed.add(number)
+        lines = (line for number, line in enumerate(lines_of(text), 1) if number not in doomed)
+        return "".join(lines).encode() if doomed else data
+
+    def _is_purged(self, key: str, hashes: set[str]) -> bool:
+        """A path that a purged memory came from may since belong to another one."""
+        if digest(key) not in hashes:
+            return False
+        records = (self._store.records.get(a.memory_id) for a in self._store.ledger.for_key(key))
+        return not any(record and record.state in KEPT for record in records)
+
+
+def present_files(snapshot: Snapshot) -> Iterator[tuple[str, bytes]]:
+    """The snapshot's folders as they are now. Adds what must stay out to `left_out`."""
+    for position, folder in enumerate(map(Path, snapshot.folders)):
+        for path, data, problem in note_files(folder):
+            if problem or find_secret(_as_text(data)):
+                snapshot.left_out.append(str(path))
+            else:
+                yield f"{position}/{path.relative_to(folder)}", data
+
+
+def _as_text(data: bytes) -> str:
+    try:
+        return decode(data)
+    except InvalidInput:
+        return data.replace(b"\0", b"").decode("utf-8", "replace")

@@ -1,0 +1,61 @@
+"""Which memories a folder of notes corresponds to."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from fleet_memory.core.checkout import Checkout, find_checkout
+from fleet_memory.core.memory import USER_PLACE, Place, Scope
+from fleet_memory.host.notes.records import NoteStore
+from fleet_memory.store.store import Store
+
+
+@dataclass
+class Target:
+    notes: NoteStore
+    checkout: Checkout | None = None
+    places: list[Place] = field(default_factory=list)
+    """Empty for a project that has no memories yet."""
+    problem: str = ""
+
+    @property
+    def folder(self) -> Path:
+        return self.notes.folder
+
+    @property
+    def identity(self) -> str:
+        """Equal for two targets of one project, even before that project exists."""
+        if self.places:
+            return self.places[0].key
+        return (self.checkout.remote or str(self.checkout.root)) if self.checkout else ""
+
+
+def by_folder(store: Store, note_stores: Iterable[NoteStore]) -> dict[Path, list[Target]]:
+    """Several projects may share a folder, by a setting or a symlink."""
+    found: dict[Path, list[Target]] = {}
+    for notes in note_stores:
+        folder = Path(os.path.realpath(notes.folder))
+        found.setdefault(folder, []).append(_target(store, replace(notes, folder=folder)))
+    return found
+
+
+def _target(store: Store, notes: NoteStore) -> Target:
+    if notes.scope is Scope.USER:
+        return Target(notes, places=[USER_PLACE])
+    checkout = find_checkout(notes.working_copy) if notes.working_copy else None
+    found = store.projects.find(checkout) if checkout else []
+    places = [Place(Scope.PROJECT, project_id) for project_id in found]
+    if notes.problem or checkout is None:
+        # A transfer by hand has told us whose folder this is.
+        records = (
+            store.records.get(a.memory_id) for a in store.ledger.for_folder(str(notes.folder))
+        )
+        settled = {record.memory.place for record in records if record}
+        if len(settled) == 1:
+            loaded = notes.loaded or bool(settled & set(places))
+            return Target(replace(notes, loaded=loaded), places=list(settled))
+        return Target(notes, checkout, places, notes.problem or "its project is unknown")
+    return Target(notes, checkout, places)

@@ -1,0 +1,73 @@
+"""User-scope memories, which an agent has no folder for: one file, and only on request."""
+
+from __future__ import annotations
+
+import contextlib
+from pathlib import Path
+
+from fleet_memory.core import files
+from fleet_memory.core.attention import Attention
+from fleet_memory.core.ids import digest
+from fleet_memory.core.memory import USER_PLACE, Memory
+from fleet_memory.host.templates import render
+from fleet_memory.store.store import Store
+from fleet_memory.transfer.plan import FolderPlan, Item, Status
+
+
+class UserFile:
+    def __init__(self, store: Store, agent: str, path: Path) -> None:
+        self._store = store
+        self._agent = agent
+        self._path = path
+        self._hashes_key = f"user_file:{path}"
+
+    def plan(self, wanted: bool, covered: set[str]) -> FolderPlan:
+        """`covered` are the ids of memories that the agent has as notes anyway."""
+        records = self._store.records.ranked([USER_PLACE], self._agent)
+        memories = [record.memory for record in records if record.memory.id not in covered]
+        on_disk = files.read_if_present(self._path)
+        if on_disk == _text(memories):
+            status, detail = Status.UNCHANGED, ""
+        elif not wanted:
+            status = Status.NEEDS_CONFIRMATION
+            detail = (
+                f"user-scope memories are written only on request. `fleet-memory export "
+                f"{self._agent} --user-memories` (or that flag on `off`) puts them in {self._path}."
+            )
+        elif self._is_foreign(on_disk):
+            status, detail = Status.CONFLICT, "The file has text we did not write. Move it away."
+        else:
+            status, detail = Status.NEW if on_disk is None else Status.UPDATE, ""
+        return FolderPlan(None, [Item(m.name, status, self._path, detail, m) for m in memories])
+
+    def apply(self, plan: FolderPlan) -> None:
+        writing = (item for item in plan.items if item.status in (Status.NEW, Status.UPDATE))
+        memories = [item.memory for item in writing if item.memory]
+        if memories and not self._is_foreign(files.read_if_present(self._path)):
+            data = _text(memories)
+            self._store.db.put(self._hashes_key, [*self._hashes()[-4:], digest(data)])
+            files.write_atomically(self._path, data)
+
+    def take_back(self) -> None:
+        """While we are on, the file would repeat memories and keep forgotten ones alive."""
+        on_disk = files.read_if_present(self._path)
+        if on_disk is not None and not self._is_foreign(on_disk):
+            files.remove(self._path)
+            with contextlib.suppress(OSError):
+                self._path.parent.rmdir()
+
+    def attention(self) -> list[Attention]:
+        if not self._hashes() or not self._is_foreign(files.read_if_present(self._path)):
+            return []
+        message = f"{self._path} was edited, so it stays and still loads. Delete it if you like."
+        return [Attention("user_file", message)]
+
+    def _hashes(self) -> list[str]:
+        return list(self._store.db.get(self._hashes_key, []))
+
+    def _is_foreign(self, on_disk: bytes | None) -> bool:
+        return on_disk is not None and digest(on_disk) not in self._hashes()
+
+
+def _text(memories: list[Memory]) -> bytes:
+    return render("user_memories.md.j2", memories=memories).encode()

@@ -1,0 +1,40 @@
+"""Erasing forgotten text for good, from everything that was derived from it."""
+
+from __future__ import annotations
+
+import contextlib
+import sqlite3
+
+from fleet_memory.core import clock
+from fleet_memory.core.errors import FleetMemoryError
+from fleet_memory.store.caller import Caller
+from fleet_memory.store.database import empty_wal
+from fleet_memory.store.store import Store
+from fleet_memory.store.writer import Action, Change
+from fleet_memory.transfer.snapshots import Snapshots
+
+TRASH_DAYS = 30
+
+
+def finish_purges(store: Store) -> bool:
+    """Purge what has been in the trash long enough. False while any purge is still pending."""
+    with contextlib.suppress(FleetMemoryError, OSError, sqlite3.Error):
+        _expire_trash(store)
+        if pending := store.db.get("purge_pending"):
+            Snapshots(store).erase_purged()
+            if store.index.erase_deleted() and empty_wal(store.db.connection):
+                with store.db.transaction():
+                    if store.db.get("purge_pending") == pending:  # else another one has begun
+                        store.db.put("purge_pending", None)
+    return not store.db.get("purge_pending")
+
+
+def _expire_trash(store: Store) -> None:
+    deadline = clock.now() - TRASH_DAYS * clock.DAY
+    if store.records.trashed_before(deadline):
+        with store.writing() as writer:
+            for record in store.records.trashed_before(deadline):
+                memory = record.memory
+                writer.apply(
+                    Change(Action.PURGE, Caller(), memory.place, memory.content, memory.id)
+                )
