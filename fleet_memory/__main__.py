@@ -1,0 +1,3 @@
+from fleet_memory.main import main
+
+main()

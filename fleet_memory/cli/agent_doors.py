@@ -1,0 +1,34 @@
+"""Help for the commands that agents run. `fleet_memory.main` starts them, to skip our imports."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+import typer
+
+from fleet_memory.cli.invocation import Invocation, command
+from fleet_memory.hooks.entry import run_hook
+from fleet_memory.mcp.stdio import serve
+
+app = typer.Typer()
+
+
+@command(app, "mcp")
+def mcp(
+    call: Invocation,
+    agent: Annotated[str, typer.Option(help="The agent that is served.")] = "mcp",
+) -> None:
+    """Serve the memory tools over stdio. Agents run this.
+
+    Example: fleet-memory mcp --agent claude
+    """
+    serve({"home": str(call.home.root), "agent": agent})
+
+
+@command(app, "hook")
+def hook(call: Invocation, agent: str, event: str) -> None:
+    """Answer an agent's hook, with its payload on stdin. Agents run this.
+
+    Example: echo '{}' | fleet-memory hook claude SessionStart
+    """
+    run_hook([agent, event], {"home": str(call.home.root)})

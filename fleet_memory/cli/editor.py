@@ -1,0 +1,39 @@
+"""Editing a memory in the user's editor."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from fleet_memory.core import files
+from fleet_memory.core.errors import FleetMemoryError
+from fleet_memory.core.memory import Memory
+from fleet_memory.core.names import slug
+from fleet_memory.store import memory_files
+from fleet_memory.store.operations import Memories, Saved
+
+
+def edit_in_editor(memories: Memories, memory: Memory) -> Saved:
+    """Works on a copy outside the store, which is kept if the result is refused."""
+    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
+    folder = Path(tempfile.mkdtemp(prefix="fleet-memory-"))
+    draft = folder / f"{slug(memory.name)}.md"
+    original = memory_files.render(memory)
+    files.write_atomically(draft, original)
+    try:
+        if status := subprocess.call(f"{editor} {shlex.quote(str(draft))}", shell=True):
+            raise FleetMemoryError(f"The editor `{editor}` failed with status {status}.")
+        content = memory_files.parse(memory_files.read(draft), memory.name).content
+        saved = memories.replace(memory, content)
+    except FleetMemoryError as error:
+        if files.read_if_present(draft) in (original, None):
+            shutil.rmtree(folder)
+        else:
+            error.args = (f"{error}\nNothing was saved. Your text is kept in {draft}.",)
+        raise
+    shutil.rmtree(folder)
+    return saved

@@ -1,0 +1,151 @@
+"""What every command shares: `--home`, `--json`, `--yes`, output, questions and exit codes."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import inspect
+import json
+import os
+import sqlite3
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from fleet_memory.core.errors import FleetMemoryError, InvalidInput, StaleRevision, describe
+from fleet_memory.core.home import Home
+from fleet_memory.core.locks import LockBusy
+from fleet_memory.core.text import printable
+from fleet_memory.host.manager import Plugins
+from fleet_memory.runtime import Runtime
+from fleet_memory.switch.machine import Reporter, Switch
+from fleet_memory.upkeep.purge import finish_purges
+
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Stop after the preview.")]
+_SHARED = {
+    "home": Annotated[
+        str | None, typer.Option(metavar="DIR", help="Our folder (default: ~/.fleet-memory).")
+    ],
+    "as_json": Annotated[bool, typer.Option("--json", help="Print JSON.")],
+    "yes": Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")],
+}
+
+Command = Callable[..., None]
+
+
+class Invocation:
+    def __init__(self, home: str | None, as_json: bool, yes: bool) -> None:
+        self._given_home = home
+        self.as_json = as_json
+        self.yes = yes
+
+    @property
+    def home(self) -> Home:
+        return Home.locate(self._given_home, os.environ)
+
+    @functools.cached_property
+    def plugins(self) -> Plugins:
+        return Plugins()
+
+    @contextlib.contextmanager
+    def runtime(self, *, create: bool = True, resume: bool = True) -> Iterator[Runtime]:
+        """With `resume`, first finishes whatever an earlier process left undone."""
+        with Runtime(self.home, os.environ, Path.cwd(), self.plugins, create=create) as runtime:
+            if resume:
+                with contextlib.suppress(LockBusy):
+                    Switch(runtime).carry_on(patience=0)
+                finish_purges(runtime.store)
+            yield runtime
+
+    def say(self, *lines: str) -> None:
+        """Text for people. It goes to stderr when stdout is kept for JSON."""
+        for line in lines:
+            print(printable(line), file=sys.stderr if self.as_json else sys.stdout)
+
+    def warn(self, *lines: str) -> None:
+        for line in lines:
+            print(printable(line), file=sys.stderr)
+
+    def result(self, data: Any, lines: Iterable[str] = ()) -> None:
+        if self.as_json:
+            print(json.dumps(data, indent=2))
+        else:
+            self.say(*lines)
+
+    @property
+    def can_ask(self) -> bool:
+        return not self.yes and sys.stdin is not None and sys.stdin.isatty()
+
+    def confirm(self, question: str) -> None:
+        if self.yes:
+            return
+        if not self.can_ask:
+            raise InvalidInput(
+                "This changes files outside fleet-memory's home, and there is no terminal to ask "
+                "in. Add --yes to go ahead, or --dry-run to only look."
+            )
+        if not typer.confirm(question, err=True):
+            raise FleetMemoryError("Nothing was changed.")
+
+    @contextlib.contextmanager
+    def progress(self) -> Iterator[Reporter]:
+        from rich.console import Console
+        from rich.progress import MofNCompleteColumn, Progress, TaskID
+
+        console = Console(stderr=True)
+        columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+        tasks: dict[str, TaskID] = {}
+        with Progress(*columns, console=console, disable=not console.is_terminal) as bars:
+
+            def report(work: str, done: int, total: int) -> None:
+                if work not in tasks:
+                    tasks[work] = bars.add_task(work)
+                bars.update(tasks[work], completed=done, total=total)
+
+            yield report
+
+    def fail(self, error: Exception) -> None:
+        message = describe(error)
+        if not isinstance(error, FleetMemoryError):
+            message += ". Check the disk's space and the permissions, then run the command again."
+        if self.as_json:
+            report: dict[str, Any] = {"kind": getattr(error, "kind", "failed"), "message": message}
+            if isinstance(error, StaleRevision):
+                report["current"] = error.current.to_json()
+            self.result({"error": report})
+        self.warn(f"fleet-memory: {message}")
+        raise typer.Exit(1)
+
+
+def command(app: typer.Typer, name: str, **settings: Any) -> Callable[[Command], Command]:
+    """Register a function whose first parameter is the `Invocation`."""
+
+    def register(function: Command) -> Command:
+        def run(home: str | None, as_json: bool, yes: bool, **arguments: Any) -> None:
+            call = Invocation(home, as_json, yes)
+            try:
+                function(call, **arguments)
+            except BrokenPipeError:
+                raise
+            except (FleetMemoryError, OSError, sqlite3.Error) as error:
+                call.fail(error)
+
+        own = list(inspect.signature(function, eval_str=True).parameters.values())[1:]
+        shared = [
+            inspect.Parameter(
+                option,
+                inspect.Parameter.KEYWORD_ONLY,
+                default=None if option == "home" else False,
+                annotation=annotation,
+            )
+            for option, annotation in _SHARED.items()
+        ]
+        run.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
+        run.__annotations__ = {each.name: each.annotation for each in (*own, *shared)}
+        app.command(name, help=inspect.getdoc(function), **settings)(run)
+        return function
+
+    return register

@@ -1,0 +1,20 @@
+"""Arguments that several commands take."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+import typer
+
+from fleet_memory.core.memory import Scope
+
+Name = Annotated[str, typer.Argument(help="A memory's name or id.")]
+ScopeOption = Annotated[Scope | None, typer.Option(case_sensitive=False, help="Only this scope.")]
+Thread = Annotated[str, typer.Option(metavar="ID", help="The conversation, for thread scope.")]
+Agents = Annotated[
+    list[str] | None, typer.Option("--agent", metavar="AGENT", help="Only this agent; repeatable.")
+]
+AddOnly = Annotated[bool, typer.Option("--add-only", help="Touch no existing note.")]
+UserMemories = Annotated[
+    bool, typer.Option("--user-memories", help="Also write user-scope memories, to one file.")
+]

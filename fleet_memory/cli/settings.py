@@ -1,0 +1,50 @@
+from __future__ import annotations
+
+import json
+from typing import Annotated, Any
+
+import typer
+
+from fleet_memory.cli.invocation import Invocation, command
+from fleet_memory.core.locks import holding
+from fleet_memory.core.settings import RESERVED_KEYS, write_setting
+
+app = typer.Typer()
+config = typer.Typer(help="Read and change settings.", no_args_is_help=True)
+app.add_typer(config, name="config")
+
+
+@command(config, "get")
+def get(call: Invocation, key: Annotated[str | None, typer.Argument()] = None) -> None:
+    """Print one setting, or all of them.
+
+    Example: fleet-memory config get repo_roots
+    """
+    with call.runtime(create=False) as runtime:
+        call.warn(*(item.message for item in runtime.attention if item.kind == "settings"))
+        if key is None:
+            values = runtime.settings.model_dump(mode="json")
+            call.result(values, (f"{name} = {json.dumps(value)}" for name, value in values.items()))
+        else:
+            value = runtime.settings.value(key)
+            call.result({"key": key, "value": value}, [_shown(value)])
+
+
+@command(config, "set")
+def set_(call: Invocation, key: str, value: str) -> None:
+    """Change a setting.
+
+    Example: fleet-memory config set repo_roots '~/repos,~/work'
+    """
+    with call.runtime() as runtime, holding(runtime.home.lock("settings"), 10):
+        write_setting(runtime.home.config, key, value)
+        runtime.reload_settings()
+        call.warn(*(item.message for item in runtime.attention if item.kind == "settings"))
+        stored = runtime.settings.value(key)
+    if key in RESERVED_KEYS:
+        call.warn(f"{key} is stored, but has no effect in this version.")
+    call.result({"key": key, "value": stored}, [f"{key} = {_shown(stored)}"])
+
+
+def _shown(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

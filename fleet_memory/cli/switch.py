@@ -1,0 +1,137 @@
+"""`on`, `off`, `retry` and `status`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Annotated
+
+import typer
+
+from fleet_memory.cli import wording
+from fleet_memory.cli.invocation import DryRun, Invocation, command
+from fleet_memory.cli.options import AddOnly, Agents, UserMemories
+from fleet_memory.core.attention import Attention
+from fleet_memory.runtime import Runtime
+from fleet_memory.switch.machine import Switch
+from fleet_memory.switch.preview import Preview, preview_off, preview_on
+from fleet_memory.switch.profiles import ProfileStates
+from fleet_memory.switch.status import current_status, overall_phase
+from fleet_memory.transfer.export_plan import ExportOptions
+
+app = typer.Typer()
+
+
+@command(app, "on")
+def on(call: Invocation, agents: Agents = None, dry_run: DryRun = False) -> None:
+    """Import the agents' notes, turn their own memory off and hook ours in.
+
+    Example: fleet-memory on --dry-run
+    """
+    with call.runtime(create=False, resume=False) as runtime:
+        preview = preview_on(runtime, agents or ())
+        hopeless = bool(preview.agents) and all(agent.blocked for agent in preview.agents)
+        if dry_run or hopeless:
+            _stop_at_preview(call, runtime, preview, True)
+            raise typer.Exit(1 if hopeless else 0)
+    _ask(call, preview, True)
+    with call.runtime(resume=False) as runtime:
+        Switch(runtime).ask_on(agents or ())
+        _carry_out(call, runtime, preview, "Only new sessions are affected: restart running ones.")
+
+
+@command(app, "off")
+def off(
+    call: Invocation,
+    agents: Agents = None,
+    add_only: AddOnly = False,
+    user_memories: UserMemories = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Restore the configs even if the write-back fails.")
+    ] = False,
+    dry_run: DryRun = False,
+) -> None:
+    """Write memories back as the agents' own notes, and restore their configs.
+
+    Example: fleet-memory off --user-memories
+    """
+    options = ExportOptions(add_only, user_memories)
+    with call.runtime(create=False, resume=False) as runtime:
+        preview = preview_off(runtime, agents or (), options)
+        if dry_run:
+            return _stop_at_preview(call, runtime, preview, False)
+        _ask(call, preview, False)
+        if call.can_ask and preview.offers_user_file:
+            wanted = typer.confirm("Put your user-scope memories in that file too?", err=True)
+            options = replace(options, user_memories=wanted)
+            preview = preview_off(runtime, agents or (), options) if wanted else preview
+        Switch(runtime).ask_off(agents or (), options, force)
+        return _carry_out(call, runtime, preview, "New sessions use the agents' own memory.")
+
+
+@command(app, "retry")
+def retry(call: Invocation) -> None:
+    """Try a failed `on` or `off` again now.
+
+    Example: fleet-memory retry
+    """
+    with call.runtime(create=False, resume=False) as runtime:
+        Switch(runtime).ask_retry()
+        _carry_out(call, runtime, Preview(), "")
+
+
+@command(app, "status")
+def status(
+    call: Invocation,
+    everything: Annotated[bool, typer.Option("--all", help="List all that needs you.")] = False,
+) -> None:
+    """Show where the switch stands and what needs attention.
+
+    Example: fleet-memory status
+    """
+    with call.runtime(create=False) as runtime:
+        found = current_status(runtime)
+    call.result(found.to_json(), wording.status_lines(found, everything))
+
+
+def _stop_at_preview(call: Invocation, runtime: Runtime, preview: Preview, on: bool) -> None:
+    result = {
+        "phase": overall_phase(runtime),
+        "attention": [item._asdict() for item in runtime.attention + preview.attention],
+        "preview": [agent.to_json() for agent in preview.agents],
+    }
+    call.result(result, [*wording.preview_lines(preview, on), "Nothing was changed."])
+
+
+def _ask(call: Invocation, preview: Preview, on: bool) -> None:
+    if not (call.yes and call.as_json):
+        call.say(*wording.preview_lines(preview, on))
+    call.confirm(f"Switch fleet-memory {'on' if on else 'off'}?")
+
+
+def _carry_out(call: Invocation, runtime: Runtime, preview: Preview, closing: str) -> None:
+    with call.progress() as report:
+        switch = Switch(runtime, report)
+        switch.carry_on()
+    found = current_status(runtime)
+    states = ProfileStates(runtime.store.db).all()
+    failed = any(
+        (state.error and state.is_pending) or (state.blocked and not state.wanted_on)
+        for state in states
+    )
+    # What the transfers really left replaces what the preview expected them to.
+    left = [item for plan in switch.transfers.values() for item in plan.left_for_user()]
+    expected = [item for a in preview.agents if a.plan for item in a.plan.left_for_user()]
+    told = [item for item in preview.attention if item not in expected or not switch.transfers]
+    attention = list(dict.fromkeys([*found.attention, *left, *told]))
+    lines = [*wording.attention_lines(_unseen(attention, preview))]
+    lines += [*wording.status_lines(replace(found, attention=[]), True), "" if failed else closing]
+    result = replace(found, attention=attention).to_json()
+    call.result(result | {"preview": [a.to_json() for a in preview.agents]}, filter(None, lines))
+    if failed:
+        raise typer.Exit(1)
+
+
+def _unseen(attention: Sequence[Attention], preview: Preview) -> list[Attention]:
+    seen = set(preview.attention)
+    return [item for item in attention if item not in seen]

@@ -1,0 +1,92 @@
+"""Previews, results and the status screen as lines of text."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from fleet_memory.core import clock
+from fleet_memory.core.attention import Attention
+from fleet_memory.core.text import counted
+from fleet_memory.switch.preview import Preview
+from fleet_memory.switch.status import Status
+from fleet_memory.transfer.plan import Plan
+from fleet_memory.transfer.plan import Status as Item
+
+_SKIPPED = (Item.SECRET, Item.INVALID, Item.NEEDS_CONFIRMATION)
+_ATTENTION_ON_ONE_SCREEN = 8
+
+
+def import_counts(counts: Mapping[Item, int]) -> str:
+    skipped = sum(counts.get(status, 0) for status in (*_SKIPPED, Item.FORGOTTEN))
+    return (
+        f"{counts.get(Item.NEW, 0)} new, {counts.get(Item.UPDATE, 0)} updated, "
+        f"{counts.get(Item.UNCHANGED, 0)} unchanged, {counts.get(Item.CONFLICT, 0)} in conflict, "
+        f"{skipped} skipped"
+    )
+
+
+def export_counts(counts: Mapping[Item, int]) -> str:
+    return (
+        f"{counts.get(Item.NEW, 0)} added, {counts.get(Item.UPDATE, 0)} updated, "
+        f"{counts.get(Item.FORGOTTEN, 0)} removed, "
+        f"{counts.get(Item.CONFLICT, 0)} left in conflict, "
+        f"{sum(counts.get(status, 0) for status in _SKIPPED)} skipped"
+    )
+
+
+def item_lines(plan: Plan, importing: bool) -> Iterator[str]:
+    """The items that change, folder by folder. Those left for the user are listed apart."""
+    verbs = {Item.NEW: "new", Item.UPDATE: "update"}
+    verbs[Item.FORGOTTEN] = "forgotten here, stays out" if importing else "remove"
+    for folder in plan.folders:
+        changing = [item for item in folder.items if item.status in verbs]
+        if changing:
+            yield f"{folder.folder or changing[0].path}"
+            yield from (f"  {verbs[item.status]}: {item.name}" for item in changing)
+
+
+def preview_lines(preview: Preview, turning_on: bool) -> Iterator[str]:
+    shown: dict[tuple[str, ...], Path] = {}
+    for agent in preview.agents:
+        yield f"{agent.title} ({agent.root})"
+        if agent.plan and turning_on:
+            yield f"  Notes to import: {import_counts(agent.plan.counts())}"
+        elif agent.plan:
+            yield f"  Notes to write back: {export_counts(agent.plan.counts())}"
+        for file in agent.files:
+            verb = "Create" if file.before is None else "Delete" if file.after is None else "Edit"
+            yield f"  {verb} {file.path}"
+            first = shown.setdefault(tuple(file.changes), file.path)
+            if first != file.path and len(file.changes) > 1:
+                yield f"    the same as in {first}"
+            else:
+                yield from (f"    {change}" for change in file.changes)
+        if not (agent.files or agent.blocked):
+            yield "  No config edits."
+        yield from (f"  ! {item.message}" for item in agent.attention)
+        yield ""
+    yield from (f"! {item.message}" for item in preview.general)
+
+
+def attention_lines(attention: Sequence[Attention], most: int | None = None) -> Iterator[str]:
+    if attention:
+        yield "Needs attention:"
+        yield from (f"  ! {item.message}" for item in attention[:most])
+    if most and len(attention) > most:
+        yield f"  ... and {len(attention) - most} more; `fleet-memory status --all` lists them."
+
+
+def status_lines(status: Status, everything: bool) -> Iterator[str]:
+    yield f"fleet-memory is {status.phase.replace('_', ' ')}."
+    memories = counted(status.memories, "memory", "memories")
+    yield f"{memories}, {counted(status.projects, 'project')}."
+    if last := status.last_change:
+        subject = f" of {last.content.name}" if last.content.name else ""
+        yield f"Last change: {last.action}{subject} by {last.author.agent}, {clock.age(last.at)}."
+    for agent in status.agents:
+        yield f"  {agent.title:<12} {agent.phase.replace('_', ' '):<12} {agent.root}"
+        if result := agent.last_result:
+            counts = import_counts if result["work"] == "import" else export_counts
+            yield f"    last {result['work']}, {result['at']}: {counts(result['counts'])}"
+    yield from attention_lines(status.attention, None if everything else _ATTENTION_ON_ONE_SCREEN)

@@ -1,0 +1,63 @@
+"""Reading a hook's payload and answering in the agent's dialect."""
+
+from __future__ import annotations
+
+import json
+import os
+import select
+import sys
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from fleet_memory.core.dialect import Dialect
+from fleet_memory.core.home import Home
+from fleet_memory.hooks.events import HANDLERS, HookCall
+from fleet_memory.store.store import Store
+from fleet_memory.store.switch_state import read_wish, saved_dialects
+
+_LOCK_PATIENCE = 0.05
+_INPUT_PATIENCE = 1.0
+
+
+def run_hook(args: list[str], options: Mapping[str, str]) -> None:
+    agent, event = args
+    payload = _read_payload()
+    home = Home.locate(options.get("home"), os.environ)
+    wanted = event.replace("-", "").replace("_", "").lower()
+    name = next((known for known in HANDLERS if known.lower() == wanted), None)
+    if name is None or not home.state.exists():
+        return
+    # Left open: closing would checkpoint the database on the agent's time.
+    store = Store(home, create=False, patience=_LOCK_PATIENCE)
+    dialect = saved_dialects(store.db).get(agent, Dialect())
+    if not read_wish(store.db).allows(agent):
+        return
+    if context := HANDLERS[name](HookCall(store, agent, dialect, payload, os.environ)):
+        sys.stdout.buffer.write(_reply(dialect, name, context))
+        sys.stdout.buffer.flush()
+
+
+def _read_payload() -> dict[str, Any]:
+    """What arrives in time; an agent that never closes our input must not be kept waiting."""
+    chunks, deadline = [], time.monotonic() + _INPUT_PATIENCE
+    try:
+        while select.select([0], [], [], max(deadline - time.monotonic(), 0))[0]:
+            chunks.append(os.read(0, 1 << 20))
+            if not chunks[-1] or time.monotonic() > deadline:
+                break
+        payload = json.loads(b"".join(chunks))
+    except (OSError, ValueError, RecursionError):
+        return {}
+    return payload if isinstance(payload, dict) else {}
+
+
+def _reply(dialect: Dialect, event: str, context: str) -> bytes:
+    reply: dict[str, Any] = {}
+    for path, value in ((dialect.event_path, event), (dialect.context_path, context)):
+        if path:
+            table = reply
+            for key in path[:-1]:
+                table = table.setdefault(key, {})
+            table[path[-1]] = value
+    return json.dumps(reply, ensure_ascii=False).encode() + b"\n"

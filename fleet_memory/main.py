@@ -1,0 +1,48 @@
+"""The entry point. `mcp` and `hook` start here, before anything slow is imported."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+_HOT_OPTIONS = ("--home", "--agent")
+_HOT_FLAGS = ("--json", "--yes")
+
+
+def main() -> None:
+    command, *rest = sys.argv[1:] or [""]
+    if command == "hook" and "--help" not in rest:
+        _hook(rest)
+    elif command == "mcp" and not (parsed := _parse(rest))[0]:
+        from fleet_memory.mcp.stdio import serve
+
+        serve(parsed[1])
+    else:
+        from fleet_memory.cli.app import app
+
+        app(prog_name="fleet-memory")
+
+
+def _hook(args: list[str]) -> None:
+    try:
+        from fleet_memory.hooks.entry import run_hook
+
+        run_hook(*_parse(args))
+    except BaseException as error:
+        os.write(2, f"fleet-memory hook: {error!a}\n".encode())
+    finally:
+        os._exit(0)  # whatever happened, and without the cost of an orderly shutdown
+
+
+def _parse(args: list[str]) -> tuple[list[str], dict[str, str]]:
+    """The options that hot paths take, and whatever else there is."""
+    others, options = [], {}
+    remaining = list(args)
+    while remaining:
+        word = remaining.pop(0)
+        name, equals, value = word.partition("=")
+        if name in _HOT_OPTIONS and (equals or remaining):
+            options[name.removeprefix("--")] = value if equals else remaining.pop(0)
+        elif word not in _HOT_FLAGS:
+            others.append(word)
+    return others, options

@@ -1,0 +1,1 @@
+"""`fleet-memory mcp`: the memory tools over stdio. Starts on the standard library alone."""

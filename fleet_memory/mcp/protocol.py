@@ -1,0 +1,96 @@
+"""JSON-RPC and the MCP handshake, without the SDK, which takes a second to import."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from fleet_memory.mcp.definitions import INSTRUCTIONS, TOOLS
+from fleet_memory.version import __version__
+
+if TYPE_CHECKING:
+    from fleet_memory.mcp.session import ToolSession
+
+PARSE_ERROR = -32700
+INVALID_REQUEST = -32600
+METHOD_NOT_FOUND = -32601
+INVALID_PARAMS = -32602
+
+_VERSIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
+_SCHEMAS = {tool["name"]: tool["inputSchema"] for tool in TOOLS}
+_LONGEST_ANSWER = 36_000
+
+Message = dict[str, Any]
+
+
+def error_reply(request_id: Any, code: int, message: str) -> Message:
+    return {"jsonrpc": "2.0", "id": request_id, "error": {"code": code, "message": message}}
+
+
+class Server:
+    def __init__(self, options: Mapping[str, str]) -> None:
+        self._options = options
+        self._session: ToolSession | None = None
+
+    def close(self) -> None:
+        if self._session:
+            self._session.close()
+
+    def answer(self, message: Any) -> Message | None:
+        if not isinstance(message, dict):
+            return error_reply(None, INVALID_REQUEST, "A request must be a JSON object.")
+        request_id, method = message.get("id"), message.get("method")
+        if not isinstance(request_id, str | int | None):
+            return error_reply(None, INVALID_REQUEST, "`id` must be a string or an integer.")
+        if not isinstance(method, str):
+            if "result" in message or "error" in message:
+                return None
+            return error_reply(request_id, INVALID_REQUEST, "`method` must be a string.")
+        if request_id is None:
+            return None
+        params = {} if message.get("params") is None else message["params"]
+        if not isinstance(params, dict):
+            return error_reply(request_id, INVALID_PARAMS, "`params` must be an object.")
+        result: Message
+        match method:
+            case "initialize":
+                result = _greeting(params.get("protocolVersion"))
+            case "ping":
+                result = {}
+            case "tools/list":
+                result = {"tools": TOOLS}
+            case "tools/call" if params.get("name") in list(_SCHEMAS):
+                result = self._call(params)
+            case "tools/call":
+                return error_reply(request_id, INVALID_PARAMS, f"Use one of {', '.join(_SCHEMAS)}.")
+            case _:
+                return error_reply(request_id, METHOD_NOT_FOUND, f"No method {method[:60]!r}.")
+        return {"jsonrpc": "2.0", "id": request_id, "result": result}
+
+    def _call(self, params: Message) -> Message:
+        # Imported now, so that the list of tools is in time for the agent's first request.
+        from fleet_memory.core.errors import describe
+        from fleet_memory.core.text import shorten
+        from fleet_memory.mcp.arguments import validated
+        from fleet_memory.mcp.session import ToolSession
+
+        tool, given, meta = params["name"], params.get("arguments"), params.get("_meta")
+        try:
+            arguments = validated({} if given is None else given, _SCHEMAS[tool])
+            self._session = self._session or ToolSession(self._options, os.environ)
+            text = self._session.call(tool, arguments, meta if isinstance(meta, dict) else {})
+            failed = False
+        except Exception as error:  # one bad call must not end the session's server
+            text, failed = describe(error), True
+        content = [{"type": "text", "text": shorten(text, _LONGEST_ANSWER)}]
+        return {"content": content, "isError": failed}
+
+
+def _greeting(asked: Any) -> Message:
+    return {
+        "protocolVersion": asked if asked in _VERSIONS else _VERSIONS[-1],
+        "capabilities": {"tools": {}},
+        "serverInfo": {"name": "fleetmem", "version": __version__},
+        "instructions": INSTRUCTIONS,
+    }

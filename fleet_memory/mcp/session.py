@@ -1,0 +1,92 @@
+"""One agent session's tool calls: who is calling, whether they may, and on a current store."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from fleet_memory.core.checkout import find_checkout
+from fleet_memory.core.dialect import Dialect
+from fleet_memory.core.errors import SwitchedOff
+from fleet_memory.core.files import signature_on_disk
+from fleet_memory.core.home import Home
+from fleet_memory.core.ids import new_id
+from fleet_memory.core.text import storable
+from fleet_memory.mcp.tools import Arguments, Tools
+from fleet_memory.store.caller import Caller
+from fleet_memory.store.reconcile import reconcile
+from fleet_memory.store.store import Store
+from fleet_memory.store.switch_state import read_wish, saved_dialects
+
+_OFF = (
+    "fleet-memory is switched off, so nothing was read or saved. Do not retry. "
+    "The user can turn it on with `fleet-memory on`."
+)
+_SCANNING_TOOLS = ("memory_index", "memory_search", "memory_read")
+_CHEAP_SCAN_SECONDS = 0.003
+_PAUSE_PER_SCAN_SECOND = 50
+
+
+class ToolSession:
+    def __init__(self, options: Mapping[str, str], env: Mapping[str, str]) -> None:
+        self._home = Home.locate(options.get("home"), env)
+        self._agent = options.get("agent", "mcp")
+        self._env = env
+        self._own_id = new_id()
+        self._store: Store | None = None
+        self._inode = ""
+        self._next_scan = 0.0
+
+    def call(self, tool: str, arguments: Arguments, meta: Mapping[str, Any]) -> str:
+        store = self._current_store()
+        if store is None or not read_wish(store.db).allows(self._agent):
+            raise SwitchedOff(_OFF)
+        if tool in _SCANNING_TOOLS:
+            self._look_for_new_files(store)
+        answer: str = getattr(Tools(store, self._caller(store, meta)), tool)(arguments)
+        return answer
+
+    def close(self) -> None:
+        if self._store:
+            self._store.close()
+            self._store = None
+
+    def _current_store(self) -> Store | None:
+        """A session can outlive its store, or start before there is one."""
+        inode = (signature_on_disk(self._home.state) or "").rpartition(":")[2]
+        if inode != self._inode or self._store is None:
+            self.close()
+            self._store = Store(self._home, create=False) if inode else None
+            self._inode = inode
+        return self._store
+
+    def _look_for_new_files(self, store: Store) -> None:
+        """Results are checked against their files anyway, so a large store is scanned seldom."""
+        started = time.monotonic()
+        if started >= self._next_scan:
+            working = time.process_time()
+            reconcile(store)
+            took = time.process_time() - working
+            if took > _CHEAP_SCAN_SECONDS:
+                self._next_scan = started + took * _PAUSE_PER_SCAN_SECOND
+
+    def _caller(self, store: Store, meta: Mapping[str, Any]) -> Caller:
+        dialect = saved_dialects(store.db).get(self._agent, Dialect())
+        session = self._session_id(store, dialect, meta)
+        folders = [self._env.get(name, "") for name in dialect.folder_variables]
+        folder = next(filter(os.path.isabs, folders), "")
+        folder = folder or (os.getcwd() if dialect.starts_in_project else "")
+        return Caller(
+            find_checkout(Path(folder)) if folder else None, self._agent, session, session
+        )
+
+    def _session_id(self, store: Store, dialect: Dialect, meta: Mapping[str, Any]) -> str:
+        if isinstance(given := meta.get(dialect.session_meta), str) and given:
+            return storable(given)
+        # The start hook's record beats the variable, which goes stale when the screen is cleared.
+        if dialect.pid_variable and (session := store.sessions.of_process(os.getppid())):
+            return session.id
+        return storable(self._env.get(dialect.session_variable) or self._own_id)

@@ -1,0 +1,61 @@
+"""The stdio transport: one JSON message a line, until the input ends."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import re
+import sys
+from collections.abc import Mapping
+from typing import Any, BinaryIO
+
+from fleet_memory.mcp.protocol import INVALID_REQUEST, PARSE_ERROR, Server, error_reply
+
+REQUEST_BYTES = 2 * 1024 * 1024
+_EDGE_BYTES = 512
+_ID = rb'"id"\s*:\s*(-?\d{1,18}|"[\w.:-]*")'
+
+
+def serve(options: Mapping[str, str]) -> None:
+    server = Server(options)
+    try:
+        with contextlib.suppress(KeyboardInterrupt, BrokenPipeError):
+            while line := sys.stdin.buffer.readline(REQUEST_BYTES + 1):
+                if line.strip() and (reply := _reply_to(line, sys.stdin.buffer, server)):
+                    sys.stdout.buffer.write(_encoded(reply))
+                    sys.stdout.buffer.flush()
+        server.close()
+    except KeyboardInterrupt:
+        pass
+    os._exit(0)  # an orderly shutdown would complain about a closed pipe
+
+
+def _reply_to(line: bytes, rest: BinaryIO, server: Server) -> Any:
+    if len(line) > REQUEST_BYTES and not line.endswith(b"\n"):
+        message = "The request is over the limit of 2 MiB. Send less."
+        return error_reply(_skip_oversized(line, rest), INVALID_REQUEST, message)
+    try:
+        parsed = json.loads(line)
+    except (ValueError, RecursionError):
+        return error_reply(None, PARSE_ERROR, "That line is not valid JSON.")
+    if isinstance(parsed, list) and parsed:
+        return [reply for reply in map(server.answer, parsed) if reply]
+    return server.answer(parsed)
+
+
+def _skip_oversized(start: bytes, rest: BinaryIO) -> Any:
+    """Drop the line, and give its id if that is at either end, so the client stops waiting."""
+    tail = start[-_EDGE_BYTES:]
+    while not tail.endswith(b"\n") and (more := rest.readline(REQUEST_BYTES)):
+        tail = (tail + more)[-_EDGE_BYTES:]
+    before_params = start[:_EDGE_BYTES].partition(b'"params"')[0]
+    found = re.search(_ID, before_params) or re.search(_ID + rb"[^{}]*}\s*$", tail)
+    with contextlib.suppress(ValueError):
+        return json.loads(found[1]) if found else None
+    return None
+
+
+def _encoded(reply: Any) -> bytes:
+    text = json.dumps(reply, ensure_ascii=False, separators=(",", ":"))
+    return text.encode("utf-8", "backslashreplace") + b"\n"
