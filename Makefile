@@ -1,0 +1,47 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+AGENTS := .agents-under-test
+
+.PHONY: setup demo test lint agents constraints clean
+
+setup: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+demo: setup
+	$(BIN)/python scripts/demo.py
+
+# The tests that drive real agents skip, with the reason, if those could not be installed.
+test: setup
+	-@$(MAKE) --no-print-directory agents
+	$(BIN)/python -m pytest --numprocesses auto
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+agents: $(AGENTS)/.installed
+
+$(AGENTS)/.installed: tests/agents/package.json
+	@command -v npm >/dev/null || { echo "No npm, so the real agents cannot be installed."; exit 1; }
+	mkdir -p $(AGENTS)
+	cp $< $(AGENTS)/package.json
+	npm install --prefix $(AGENTS) --ignore-scripts --no-package-lock --no-audit --no-fund
+	touch $@
+
+# Pins the newest versions that fit pyproject.toml.
+constraints:
+	rm -rf .venv
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	$(BIN)/python -m pip freeze --exclude-editable > constraints.txt
+
+clean:
+	rm -rf .venv $(AGENTS) dist

@@ -1,0 +1,119 @@
+"""Run the real commands on a throwaway copy of an invented home. Exits 1 if a promise is broken."""
+
+from __future__ import annotations
+
+import difflib
+import json
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+import tomllib
+from pathlib import Path
+from typing import Any
+
+FIXTURE = Path(__file__).resolve().parent.parent / "fixtures" / "demo"
+PROGRAM = Path(sys.executable).with_name("fleet-memory")
+CONFIGS = (
+    ".claude.json",
+    ".claude/settings.json",
+    ".claude/CLAUDE.md",
+    ".codex/config.toml",
+    ".codex/hooks.json",
+    ".codex/AGENTS.md",
+)
+
+
+class Demo:
+    def __init__(self, scratch: Path) -> None:
+        self.home = scratch / "home"
+        shutil.copytree(FIXTURE / "home", self.home)
+        shutil.copytree(FIXTURE / "repos", self.home / "repos")
+        # A PATH of git alone, so that no agent of the real machine is found.
+        (scratch / "bin").mkdir()
+        (scratch / "bin" / "git").symlink_to(shutil.which("git") or "git")
+        self.env = {"HOME": str(self.home), "PATH": str(scratch / "bin"), "LANG": "C.UTF-8"}
+        self.project = self.home / "repos" / "tidepool"
+        for repo in (self.home / "repos").iterdir():
+            self.run(["git", "init", "--quiet", str(repo)])
+            shutil.copytree(FIXTURE / "claude-notes" / repo.name, self.claude_notes(repo))
+
+    def claude_notes(self, repo: Path) -> Path:
+        return self.home / ".claude/projects" / re.sub("[^A-Za-z0-9]", "-", str(repo)) / "memory"
+
+    def run(self, command: list[str], stdin: str = "") -> str:
+        done = subprocess.run(
+            command, env=self.env, cwd=self.project, input=stdin, text=True, capture_output=True
+        )
+        if done.returncode:
+            sys.exit(f"{shlex.join(command)} failed:\n{done.stdout}{done.stderr}")
+        return done.stdout
+
+    def command(self, *args: str) -> None:
+        self.show(f"$ fleet-memory {shlex.join(args)}", self.run([str(PROGRAM), *args]))
+
+    def call_tool(self, agent: str, tool: str, **arguments: Any) -> str:
+        """Starts the server just as the agent's config says to."""
+        if agent == "claude":
+            servers = json.loads((self.home / ".claude.json").read_text())["mcpServers"]
+        else:
+            servers = tomllib.loads((self.home / ".codex/config.toml").read_text())["mcp_servers"]
+        params = {"name": tool, "arguments": arguments}
+        request = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+        command = [servers["fleetmem"]["command"], *servers["fleetmem"]["args"]]
+        reply = json.loads(self.run(command, json.dumps(request) + "\n"))
+        text: str = reply["result"]["content"][0]["text"]
+        self.show(f"{agent} calls {tool} {json.dumps(arguments)}", text)
+        return text
+
+    def configs(self) -> dict[str, bytes]:
+        paths = {name: self.home / name for name in CONFIGS}
+        return {name: path.read_bytes() for name, path in paths.items() if path.exists()}
+
+    def show(self, heading: str, text: str) -> None:
+        bold = "\033[1m{}\033[0m" if os.isatty(1) else "{}"
+        print(f"\n{bold.format(heading)}\n{text.replace(str(self.home), '~').rstrip()}")
+
+
+def diff(before: dict[str, bytes], after: dict[str, bytes]) -> str:
+    lines: list[str] = []
+    for name in CONFIGS:
+        old, new = (files.get(name, b"").decode().splitlines() for files in (before, after))
+        lines += difflib.unified_diff(old, new, name, name, lineterm="", n=1)
+    return "\n".join(lines)
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory(prefix="fleet-memory-demo-") as scratch:
+        demo = Demo(Path(scratch).resolve())
+        original = demo.configs()
+        demo.command("on", "--yes")
+        switched = demo.configs()
+        demo.call_tool(
+            "claude",
+            "memory_save",
+            name="flaky-surge-test",
+            description="test_surge fails when run after midnight UTC",
+            body="It compares with yesterday's table. Freeze the clock instead of retrying.",
+        )
+        recalled = demo.call_tool("codex", "memory_search", query="why is the surge test failing?")
+        demo.command("status")
+        demo.command("off", "--yes")
+        index = (demo.claude_notes(demo.project) / "MEMORY.md").read_text()
+        demo.show("Claude Code's own MEMORY.md now", index)
+        restored = demo.configs()
+        demo.show(
+            "Diff of the configs, before `on` against after `off`",
+            diff(original, restored) or f"None: {len(original)} files have their original bytes.",
+        )
+    if switched == original or restored != original:
+        sys.exit("The configs were not switched and restored.")
+    if "flaky-surge-test" not in recalled or "flaky-surge-test" not in index:
+        sys.exit("The saved memory did not reach the other agent, or was not written back.")
+
+
+if __name__ == "__main__":
+    main()

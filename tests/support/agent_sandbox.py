@@ -1,0 +1,36 @@
+"""Runs inside a new network namespace: starts the scripted model, then one command against it.
+
+Reads the job as JSON from the file named by its argument, and prints the result as JSON.
+"""
+
+import fcntl
+import json
+import socket
+import struct
+import subprocess
+import sys
+from pathlib import Path
+
+from scripted_model import ScriptedModel
+
+SET_INTERFACE_FLAGS, UP_AND_RUNNING = 0x8914, 0x49
+
+if [name for _, name in socket.if_nameindex()] != ["lo"]:
+    sys.exit("refusing to run an agent outside a loopback-only network namespace")
+with socket.socket() as control:
+    fcntl.ioctl(control, SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", UP_AND_RUNNING))
+
+template = Path(sys.argv[1]).read_text()
+model = ScriptedModel(json.loads(template)["script"])
+job = json.loads(template.replace("@MODEL_URL@", model.url))
+done = subprocess.run(
+    job["command"],
+    cwd=job["cwd"],
+    env=job["env"],
+    input="",
+    text=True,
+    capture_output=True,
+    timeout=90,
+)
+result = {"code": done.returncode, "output": done.stdout + done.stderr, "requests": model.requests}
+print(json.dumps(result))

@@ -1,0 +1,43 @@
+import os
+import pwd
+import shutil
+import sys
+from pathlib import Path
+
+TOOLS = ("git", "sh", "env", "sed", "cat", "sleep", "unshare", "bash")
+AGENT_PROGRAMS = ("claude", "codex", "muse", "cursor-agent", "llama-cli")
+_KEPT = ("HF_", "PIP_", "PYTEST_", "FLEET_MEMORY_TESTS_", "SSL_CERT_", "REQUESTS_CA_", "TMPDIR")
+_FORBIDDEN = ("CLAUDE", "ANTHROPIC_", "CODEX_", "OPENAI_", "XDG_", "MUSE_", "CURSOR_", "GIT_")
+ACCOUNT_HOME = Path(pwd.getpwuid(os.getuid()).pw_dir)
+
+
+def replace_environment(folder):
+    """A throwaway HOME, and a PATH that holds a few tools and no agent."""
+    tools, home = Path(folder, "bin"), Path(folder, "home")
+    tools.mkdir()
+    home.mkdir()
+    for tool in TOOLS:
+        if found := shutil.which(tool):
+            (tools / tool).symlink_to(os.path.realpath(found))
+    kept = {name: value for name, value in os.environ.items() if name.startswith(_KEPT)}
+    os.environ.clear()
+    os.environ.update(kept, HOME=str(home), PATH=str(tools), LANG="C.UTF-8")
+    sys.addaudithook(_refuse_real_configs)
+
+
+def check(env):
+    assert Path(env["HOME"]) != ACCOUNT_HOME
+    assert not [name for name in env if name.startswith(_FORBIDDEN)]
+    assert "FLEET_MEMORY_HOME" not in env
+    assert not [name for name in AGENT_PROGRAMS if shutil.which(name, path=env["PATH"])]
+
+
+_REAL_CONFIGS = tuple(
+    f"{ACCOUNT_HOME}/{name}"
+    for name in (".claude", ".codex", ".cursor", ".config/muse", ".fleet-memory")
+)
+
+
+def _refuse_real_configs(event, args):
+    if event in ("open", "os.scandir", "os.listdir") and str(args[0]).startswith(_REAL_CONFIGS):
+        raise AssertionError(f"a test reached for {args[0]}")

@@ -1,0 +1,47 @@
+import itertools
+import json
+import subprocess
+
+
+class McpClient:
+    """Raw JSON-RPC over stdio, so that tests can also send what an SDK never would."""
+
+    def __init__(self, command, cwd, env):
+        pipe = subprocess.PIPE
+        self.process = subprocess.Popen(command, cwd=cwd, env=env, stdin=pipe, stdout=pipe)
+        self._ids = itertools.count(1)
+
+    def exchange(self, line):
+        self.process.stdin.write(line + b"\n")
+        self.process.stdin.flush()
+        return json.loads(self.process.stdout.readline())
+
+    def request(self, method, **params):
+        message = {"jsonrpc": "2.0", "id": next(self._ids), "method": method, "params": params}
+        return self.exchange(json.dumps(message).encode())
+
+    def call(self, tool, meta=None, /, **arguments):
+        """Whether it failed, and its text."""
+        reply = self.request("tools/call", name=tool, arguments=arguments, _meta=meta or {})
+        return reply["result"]["isError"], reply["result"]["content"][0]["text"]
+
+    def ok(self, tool, meta=None, /, **arguments):
+        failed, text = self.call(tool, meta, **arguments)
+        assert not failed, text
+        return text
+
+    def refused(self, tool, meta=None, /, **arguments):
+        failed, text = self.call(tool, meta, **arguments)
+        assert failed, text
+        return text
+
+    def save(self, name, body="Some text.", **more):
+        return self.ok("memory_save", name=name, description="About it", body=body, **more)
+
+    def close(self):
+        self.process.stdin.close()
+        try:
+            return self.process.wait(10)
+        finally:
+            self.process.kill()
+            self.process.stdout.close()

@@ -1,0 +1,116 @@
+"""Our own copies of Claude Code and Codex, with a dummy key and no network."""
+
+import functools
+import json
+import os
+import subprocess
+import sys
+import uuid
+from pathlib import Path
+
+import pytest
+
+INSTALLED = Path(__file__).parents[2] / ".agents-under-test"
+_PROGRAMS = {
+    "claude": "node_modules/@anthropic-ai/claude-code-linux-*/claude",
+    "codex": "node_modules/@openai/codex-linux-*/vendor/*/bin/codex",
+}
+_UNSHARE = ["unshare", "-n" if os.geteuid() == 0 else "-rn"]
+_CLAUDE_ENV = {
+    "ANTHROPIC_BASE_URL": "@MODEL_URL@",
+    "ANTHROPIC_API_KEY": "dummy",
+    "DISABLE_AUTOUPDATER": "1",
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    "CLAUDE_CODE_MAX_RETRIES": "0",
+}
+_CODEX_SETTINGS = (
+    'model_provider="scripted"',
+    'model_providers.scripted={name="scripted",base_url="@MODEL_URL@/v1",wire_api="responses",'
+    'env_key="SCRIPTED_KEY",request_max_retries=0,stream_max_retries=0}',
+    "analytics.enabled=false",
+    "check_for_update_on_startup=false",
+    "features.plugins=false",
+)
+# Stands in for the user's yes to Codex's question about our hooks.
+TRUST_HOOKS = "--dangerously-bypass-hook-trust"
+
+
+def skip_or_fail(reason):
+    if os.environ.get("FLEET_MEMORY_TESTS_REQUIRE_AGENTS"):
+        pytest.fail(reason)
+    pytest.skip(reason)
+
+
+def program(agent):
+    return next(iter(sorted(INSTALLED.glob(_PROGRAMS[agent]))), None)
+
+
+@functools.cache
+def obstacle():
+    try:
+        subprocess.run([*_UNSHARE, "sh", "-c", ":"], check=True, capture_output=True)
+    except (OSError, subprocess.CalledProcessError):
+        return "no network namespace can be made here (it takes Linux and `unshare`)"
+    if not all(map(program, _PROGRAMS)):
+        return "the real agents are not installed (`make agents` needs npm)"
+    return None
+
+
+class Run:
+    def __init__(self, process):
+        self._process = process
+
+    def finish(self):
+        """Each request that the model got, as text."""
+        result = json.loads(self._process.communicate(timeout=120)[0])
+        assert result["code"] == 0, result["output"]
+        return [json.dumps(request, ensure_ascii=False) for request in result["requests"]]
+
+
+class RealAgents:
+    def __init__(self, world):
+        if obstacle():
+            skip_or_fail(obstacle())
+        self._world = world
+        self._bin = world.root / "agent-bin"
+        self._bin.mkdir()
+        for agent in _PROGRAMS:
+            (self._bin / agent).symlink_to(program(agent))
+
+    def claude(self, *args, **how):
+        return self.start("claude", *args, **how).finish()
+
+    def codex(self, *args, **how):
+        return self.start("codex", *args, **how).finish()
+
+    def start(self, agent, *args, prompt="hello", script=(), cwd=None, env=None, through=None):
+        """`through` is a command that takes the agent's arguments in place of the agent."""
+        world = self._world
+        base = {name: world.env[name] for name in world.env if not name.startswith("PIP_")}
+        base["PATH"] = f"{self._bin}:{base['PATH']}"
+        if agent == "claude":
+            base |= _CLAUDE_ENV
+            arguments = ["-p", prompt, *args]
+        else:
+            base["SCRIPTED_KEY"] = "dummy"
+            settings = [word for setting in _CODEX_SETTINGS for word in ("-c", setting)]
+            arguments = [*settings, "exec", "--skip-git-repo-check", *args, prompt]
+        job = {
+            "command": [*(through or [str(self._bin / agent)]), *map(str, arguments)],
+            "cwd": str(cwd or world.cwd),
+            "env": base | (env or {}),
+            "script": list(script),
+        }
+        job_file = world.root / f"job-{uuid.uuid4().hex}.json"
+        job_file.write_text(json.dumps(job))
+        sandbox = Path(__file__).with_name("agent_sandbox.py")
+        command = [*_UNSHARE, sys.executable, str(sandbox), str(job_file)]
+        return Run(subprocess.Popen(command, env=world.env, stdout=subprocess.PIPE))
+
+
+def claude_calls(tool, **arguments):
+    return {"tool": f"mcp__fleetmem__{tool}", "input": arguments}
+
+
+def codex_calls(tool, **arguments):
+    return {"tool": tool, "namespace": "mcp__fleetmem", "input": arguments}

@@ -1,0 +1,92 @@
+"""A model that follows a script, speaking Anthropic's Messages and OpenAI's Responses streams.
+
+One step answers one request:
+    {"text": ...}                  end the turn
+    {"tool": ..., "input": {...}}  call a tool; Codex's MCP tools also need "namespace"
+A step with "when" is kept until a request holds that text. One with "pause" makes that file, and
+answers once it is gone. With no step left, the answer is "done".
+"""
+
+import json
+import threading
+import time
+import uuid
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+
+def _id(prefix):
+    return f"{prefix}_{uuid.uuid4().hex[:20]}"
+
+
+def _messages_stream(step, request):
+    if "tool" in step:
+        block = {"type": "tool_use", "id": _id("toolu"), "name": step["tool"], "input": {}}
+        delta = {"type": "input_json_delta", "partial_json": json.dumps(step.get("input", {}))}
+    else:
+        block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": step["text"]}
+    usage = {"input_tokens": 10, "output_tokens": 1}
+    message = {"id": _id("msg"), "type": "message", "role": "assistant", "content": []}
+    stop = "tool_use" if "tool" in step else "end_turn"
+    return [
+        {"type": "message_start", "message": message | {"model": request["model"], "usage": usage}},
+        {"type": "content_block_start", "index": 0, "content_block": block},
+        {"type": "content_block_delta", "index": 0, "delta": delta},
+        {"type": "content_block_stop", "index": 0},
+        {"type": "message_delta", "delta": {"stop_reason": stop}, "usage": usage},
+        {"type": "message_stop"},
+    ]
+
+
+def _responses_stream(step, _request):
+    if "tool" in step:
+        item = {"type": "function_call", "call_id": _id("call"), "name": step["tool"]}
+        item["arguments"] = json.dumps(step.get("input", {}))
+        item |= {"namespace": step["namespace"]} if "namespace" in step else {}
+    else:
+        content = [{"type": "output_text", "text": step["text"]}]
+        item = {"type": "message", "role": "assistant", "content": content}
+    return [
+        {"type": "response.output_item.done", "item": item},
+        {"type": "response.completed", "response": {"id": _id("resp")}},
+    ]
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        raw = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
+        streams = {"/v1/messages": _messages_stream, "/v1/responses": _responses_stream}
+        stream = streams.get(self.path.partition("?")[0])
+        if stream is None:
+            self.send_error(404)
+            return
+        step = self.server.next_step(raw)
+        if "pause" in step:
+            Path(step["pause"]).touch()
+            while Path(step["pause"]).exists():
+                time.sleep(0.02)
+        self.send_response(200)
+        self.send_header("Content-Type", "text/event-stream")
+        self.end_headers()
+        for event in stream(step, json.loads(raw)):
+            self.wfile.write(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode())
+
+    def log_message(self, *_):
+        pass
+
+
+class ScriptedModel(ThreadingHTTPServer):
+    def __init__(self, script):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.requests = []
+        self._script = list(script)
+        self._lock = threading.Lock()
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def next_step(self, raw):
+        with self._lock:
+            self.requests.append(json.loads(raw))
+            if self._script and self._script[0].get("when", "") in raw:
+                return self._script.pop(0)
+            return {"text": "done"}

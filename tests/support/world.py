@@ -1,0 +1,176 @@
+"""An invented home with agents and repositories, and every door into the product."""
+
+import contextlib
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+from unittest import mock
+
+from typer.testing import CliRunner
+
+from fleet_memory.cli.app import app
+from fleet_memory.core.home import Home
+from fleet_memory.store.store import Store
+from support.mcp_client import McpClient
+
+PROGRAM = [str(Path(sys.executable).with_name("fleet-memory"))]
+
+
+def note(name, description="About it", body=None, kind="project"):
+    body = f"The body of {name}." if body is None else body
+    front = f"name: {name}\ndescription: {description}\nmetadata:\n  type: {kind}"
+    return f"---\n{front}\n---\n\n{body}\n"
+
+
+def write(path, content):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return path
+
+
+def tree(folder, skip=(".fleet-memory", ".git")):
+    """Every file's bytes and every folder, to compare before and after."""
+    return {
+        str(path.relative_to(folder)): path.read_bytes() if path.is_file() else None
+        for path in folder.rglob("*")
+        if not set(path.relative_to(folder).parts) & set(skip)
+    }
+
+
+def kinds(result):
+    return [item["kind"] for item in result["attention"]]
+
+
+def messages(result):
+    return "\n".join(item["message"] for item in result["attention"])
+
+
+def statuses(result):
+    return {item["name"]: item["status"] for item in result["items"]}
+
+
+class World:
+    def __init__(self, root, home_name="home"):
+        self.root = root.resolve()
+        self.home = self.root / home_name
+        self.home.mkdir(parents=True)
+        self.store = self.home / ".fleet-memory"
+        self.claude = self.home / ".claude"
+        self.codex = self.home / ".codex"
+        self.env = {**os.environ, "HOME": str(self.home), "TMPDIR": str(self.root)}
+        self._cleanup = contextlib.ExitStack()
+        self.cwd = self.repo("shop")
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._cleanup.close()
+
+    def git(self, folder, *args):
+        identity = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
+        command = ["git", *identity, "-C", str(folder), *map(str, args)]
+        return subprocess.run(command, env=self.env, check=True, capture_output=True).stdout
+
+    def repo(self, name, remote=None):
+        folder = self.home / "repos" / name
+        folder.mkdir(parents=True)
+        self.git(folder, "init", "--quiet", "--initial-branch=main")
+        if remote:
+            self.git(folder, "remote", "add", "origin", remote)
+        return folder
+
+    def worktree(self, repo, name="side"):
+        self.git(repo, "commit", "--quiet", "--allow-empty", "--message=start")
+        self.git(repo, "worktree", "add", "--quiet", self.home / name)
+        return self.home / name
+
+    def install_claude(self):
+        self.claude.mkdir(exist_ok=True)
+
+    def install_codex(self):
+        self.codex.mkdir(exist_ok=True)
+
+    def claude_notes(self, files=None, repo=None):
+        """The folder of a repository's Claude notes, after writing `files` into it."""
+        slug = re.sub("[^A-Za-z0-9]", "-", str(repo or self.cwd))
+        folder = self.claude / "projects" / slug / "memory"
+        for name, content in (files or {}).items():
+            write(folder / name, content)
+        return folder
+
+    def run(self, *args, cwd=None, env=None, stdin=None):
+        """A command in this process, which is much quicker than `spawn`."""
+        with (
+            mock.patch.dict(os.environ, self.env | (env or {}), clear=True),
+            contextlib.chdir(cwd or self.cwd),
+        ):
+            return CliRunner().invoke(app, list(map(str, args)), stdin, catch_exceptions=False)
+
+    def ok(self, *args, **how):
+        result = self.run(*args, "--json", **how)
+        assert result.exit_code == 0, result.output
+        return json.loads(result.stdout)
+
+    def refused(self, *args, **how):
+        result = self.run(*args, **how)
+        assert result.exit_code == 1, result.output
+        return result.output
+
+    def spawn(self, *args, cwd=None, env=None, stdin="", command=PROGRAM):
+        return subprocess.run(
+            [*command, *map(str, args)],
+            cwd=cwd or self.cwd,
+            env=self.env | (env or {}),
+            input=stdin,
+            text=True,
+            capture_output=True,
+            timeout=120,
+        )
+
+    def save(self, name, body=None, *args, description="About it", **how):
+        body = f"The body of {name}." if body is None else body
+        return self.ok("save", name, "--description", description, "--body", body, *args, **how)
+
+    def rewrite(self, name, body, **how):
+        current = self.ok("show", name, **how)
+        revision = ("--revision", current["revision"])
+        return self.save(name, body, *revision, description=current["description"], **how)
+
+    def names(self, *args, **how):
+        return sorted(memory["name"] for memory in self.ok("list", *args, **how))
+
+    def found(self, query, *args, **how):
+        return [memory["name"] for memory in self.ok("search", query, *args, **how)["results"]]
+
+    def file_of(self, memory):
+        (path,) = (p for p in self.store.glob("memories/**/*.md") if memory["id"] in p.read_text())
+        return path
+
+    def open_store(self):
+        return self._cleanup.enter_context(Store(Home(self.store)))
+
+    def stored_bytes(self):
+        """All that our home holds, with the snapshots unpacked."""
+        data = b"".join(path.read_bytes() for path in self.store.rglob("*") if path.is_file())
+        if (self.store / "snapshots").exists():
+            data += self.git(self.store / "snapshots", "cat-file", "--batch-all-objects", "--batch")
+        return data
+
+    def mcp(self, agent="claude", cwd=None, env=None, command=None):
+        command = command or [*PROGRAM, "mcp", "--agent", agent]
+        client = McpClient(command, cwd or self.cwd, self.env | (env or {}))
+        self._cleanup.callback(client.close)
+        return client
+
+    def hook(self, agent="claude", event="SessionStart", env=None, **payload):
+        """The text that the hook gives the model."""
+        payload = {"session_id": "s1", "cwd": str(self.cwd), **payload}
+        done = self.spawn("hook", agent, event, env=env, stdin=json.dumps(payload))
+        assert (done.returncode, done.stderr) == (0, "")
+        if not done.stdout:
+            return ""
+        return json.loads(done.stdout)["hookSpecificOutput"]["additionalContext"]

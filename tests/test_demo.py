@@ -1,0 +1,8 @@
+import sys
+from pathlib import Path
+
+
+def test_the_demo_switches_on_and_off(world):
+    done = world.spawn(command=[sys.executable, str(Path(__file__).parents[1] / "scripts/demo.py")])
+    assert done.returncode == 0, done.stderr
+    assert "4 files have their original bytes" in done.stdout
