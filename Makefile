@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 AGENTS := .agents-under-test
 
-.PHONY: setup demo test lint agents constraints clean
+.PHONY: setup demo test lint agents llama constraints clean
 
 setup: $(INSTALLED)
 
@@ -35,6 +35,15 @@ $(AGENTS)/.installed: tests/agents/package.json
 	cp $< $(AGENTS)/package.json
 	npm install --prefix $(AGENTS) --ignore-scripts --no-package-lock --no-audit --no-fund
 	touch $@
+
+llama: $(AGENTS)/llama/bin/llama-cli $(AGENTS)/small.gguf
+
+$(AGENTS)/llama/bin/llama-cli:
+	micromamba create --yes --quiet --prefix $(CURDIR)/$(AGENTS)/llama --override-channels \
+		--channel conda-forge 'llama.cpp=9222=cpu*'
+
+$(AGENTS)/small.gguf: | $(INSTALLED)
+	$(BIN)/python tests/support/small_model.py $@
 
 # Pins the newest versions that fit pyproject.toml.
 constraints:

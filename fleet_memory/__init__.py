@@ -1,1 +1,39 @@
-"""One memory for every coding agent, behind one switch that can always be turned back."""
+"""One memory for every coding agent, behind one switch that can always be turned back.
+
+The public API is what this module names, `fleet_memory.plugin` and `fleet_memory.testing`.
+"""
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from fleet_memory.core.errors import FleetMemoryError, NotFound, SecretFound, StaleRevision
+    from fleet_memory.core.memory import Memory
+    from fleet_memory.launch.prepare import Launch
+    from fleet_memory.library import ChangeEvent, FleetMemory, ImportedNote
+    from fleet_memory.recall.search import Results
+    from fleet_memory.switch.status import Status
+
+__all__ = [
+    "ChangeEvent",
+    "FleetMemory",
+    "FleetMemoryError",
+    "ImportedNote",
+    "Launch",
+    "Memory",
+    "NotFound",
+    "Results",
+    "SecretFound",
+    "StaleRevision",
+    "Status",
+]
+
+
+def __getattr__(name: str) -> "Any":
+    # On first use, because every hook imports this package too.
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from fleet_memory import library
+    from fleet_memory.core import errors
+
+    return getattr(library, name, None) or getattr(errors, name)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 import sys
 
-_HOT_OPTIONS = ("--home", "--agent")
-_HOT_FLAGS = ("--json", "--yes")
+_HOT_OPTIONS = ("--home", "--agent", "--project", "--launch")
+_HOT_FLAGS = ("--json", "--yes", "--standalone", "--no-index")
 
 
 def main() -> None:
@@ -43,6 +43,8 @@ def _parse(args: list[str]) -> tuple[list[str], dict[str, str]]:
         name, equals, value = word.partition("=")
         if name in _HOT_OPTIONS and (equals or remaining):
             options[name.removeprefix("--")] = value if equals else remaining.pop(0)
-        elif word not in _HOT_FLAGS:
+        elif word in _HOT_FLAGS:
+            options[word.removeprefix("--")] = "yes"
+        else:
             others.append(word)
     return others, options

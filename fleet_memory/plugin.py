@@ -6,7 +6,8 @@ from fleet_memory.core.dialect import Dialect
 from fleet_memory.core.frontmatter import FrontMatter
 from fleet_memory.core.frontmatter import split as split_front_matter
 from fleet_memory.core.memory import Content, Memory, Scope
-from fleet_memory.host.agent import Agent, Machine, Profile
+from fleet_memory.core.processes import is_running
+from fleet_memory.host.agent import Agent, LiveSession, Moment
 from fleet_memory.host.config.edits import (
     AgentLock,
     Append,
@@ -18,9 +19,12 @@ from fleet_memory.host.config.edits import (
     SetKey,
 )
 from fleet_memory.host.config.reading import read_config
+from fleet_memory.host.config.toml_text import render as toml_value
+from fleet_memory.host.launching import LaunchPlan, LaunchRequest
+from fleet_memory.host.machine import Machine, Profile
 from fleet_memory.host.notes.records import IndexFile, Note, NoteStore
 from fleet_memory.host.source import Source
-from fleet_memory.host.specs import hookimpl
+from fleet_memory.host.specs import Notice, hookimpl
 from fleet_memory.host.wiring import Wiring
 
 __all__ = [
@@ -37,11 +41,16 @@ __all__ = [
     "FileEdit",
     "FrontMatter",
     "IndexFile",
+    "LaunchPlan",
+    "LaunchRequest",
+    "LiveSession",
     "Machine",
     "Memory",
+    "Moment",
     "Note",
     "NoteFile",
     "NoteStore",
+    "Notice",
     "Profile",
     "Scope",
     "SetKey",
@@ -49,6 +58,8 @@ __all__ = [
     "Wiring",
     "find_checkout",
     "hookimpl",
+    "is_running",
     "read_config",
     "split_front_matter",
+    "toml_value",
 ]

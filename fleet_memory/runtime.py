@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +13,7 @@ from fleet_memory.core.checkout import find_checkout
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.home import Home, expand
 from fleet_memory.core.settings import Settings, read_settings
-from fleet_memory.host.agent import Machine
+from fleet_memory.host.machine import Machine
 from fleet_memory.host.manager import Plugins
 from fleet_memory.host.working_copies import find_working_copies
 from fleet_memory.store.caller import Caller
@@ -62,9 +63,14 @@ class Runtime:
         roots = (expand(root, self.machine.env) for root in self.settings.repo_roots)
         here = [find_checkout(self.cwd).worktree] if self.cwd else []
         known = [*find_working_copies(roots), *self.store.projects.folders(), *here]
-        return [folder for folder in dict.fromkeys(known) if folder.is_dir()]
+        return [folder for folder in dict.fromkeys(known) if os.path.isdir(folder)]
+
+    def forget_working_copies(self) -> None:
+        """For a long-lived process, which must see new clones."""
+        self.__dict__.pop("working_copies", None)
 
     def reload_settings(self) -> None:
+        self.attention = list(self.plugins.problems)
         self.settings = self._load_settings()
         self._publish()
 

@@ -17,12 +17,13 @@ app = typer.Typer()
 def mcp(
     call: Invocation,
     agent: Annotated[str, typer.Option(help="The agent that is served.")] = "mcp",
+    project: Annotated[str, typer.Option(metavar="DIR", help="Default: the current folder.")] = "",
 ) -> None:
     """Serve the memory tools over stdio. Agents run this.
 
     Example: fleet-memory mcp --agent claude
     """
-    serve({"home": str(call.home.root), "agent": agent})
+    serve({"home": str(call.home.root), "agent": agent} | ({"project": project} if project else {}))
 
 
 @command(app, "hook")

@@ -4,7 +4,19 @@ from typing import Annotated
 
 import typer
 
-from fleet_memory.cli import agent_doors, history, memories, settings, switch, transfers
+from fleet_memory.cli import (
+    agent_doors,
+    conflicts,
+    doctor,
+    history,
+    launching,
+    memories,
+    settings,
+    snapshots,
+    switch,
+    transfers,
+    worker,
+)
 from fleet_memory.version import __version__
 
 app = typer.Typer(
@@ -13,7 +25,19 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for group in (switch, memories, history, transfers, settings, agent_doors):
+for group in (
+    switch,
+    doctor,
+    launching,
+    memories,
+    history,
+    transfers,
+    conflicts,
+    snapshots,
+    settings,
+    worker,
+    agent_doors,
+):
     app.add_typer(group.app)
 
 

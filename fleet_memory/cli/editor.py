@@ -19,7 +19,9 @@ from fleet_memory.store.operations import Memories, Saved
 
 def edit_in_editor(memories: Memories, memory: Memory) -> Saved:
     """Works on a copy outside the store, which is kept if the result is refused."""
-    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
+    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or ("vi" if os.isatty(0) else "")
+    if not editor:
+        raise FleetMemoryError("There is no terminal for an editor. Set EDITOR, or use `save`.")
     folder = Path(tempfile.mkdtemp(prefix="fleet-memory-"))
     draft = folder / f"{slug(memory.name)}.md"
     original = memory_files.render(memory)

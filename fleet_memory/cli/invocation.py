@@ -17,12 +17,11 @@ import typer
 
 from fleet_memory.core.errors import FleetMemoryError, InvalidInput, StaleRevision, describe
 from fleet_memory.core.home import Home
-from fleet_memory.core.locks import LockBusy
 from fleet_memory.core.text import printable
 from fleet_memory.host.manager import Plugins
 from fleet_memory.runtime import Runtime
-from fleet_memory.switch.machine import Reporter, Switch
-from fleet_memory.upkeep.purge import finish_purges
+from fleet_memory.switch import recovery
+from fleet_memory.switch.machine import Reporter
 
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Stop after the preview.")]
 _SHARED = {
@@ -55,9 +54,7 @@ class Invocation:
         """With `resume`, first finishes whatever an earlier process left undone."""
         with Runtime(self.home, os.environ, Path.cwd(), self.plugins, create=create) as runtime:
             if resume:
-                with contextlib.suppress(LockBusy):
-                    Switch(runtime).carry_on(patience=0)
-                finish_purges(runtime.store)
+                recovery.resume(runtime)
             yield runtime
 
     def say(self, *lines: str) -> None:

@@ -14,30 +14,49 @@ from fleet_memory.cli.options import AddOnly, Agents, UserMemories
 from fleet_memory.core.attention import Attention
 from fleet_memory.runtime import Runtime
 from fleet_memory.switch.machine import Switch
-from fleet_memory.switch.preview import Preview, preview_off, preview_on
+from fleet_memory.switch.preview import Preview, preview_off, preview_on, states_to_switch_off
 from fleet_memory.switch.profiles import ProfileStates
+from fleet_memory.switch.recovery import hand_over
 from fleet_memory.switch.status import current_status, overall_phase
 from fleet_memory.transfer.export_plan import ExportOptions
+from fleet_memory.worker.control import stop_worker
 
 app = typer.Typer()
 
 
+NoWait = Annotated[bool, typer.Option("--no-wait", help="Return at once; the worker transfers.")]
+Force = Annotated[
+    bool, typer.Option("--force", help="Restore the configs even if the write-back fails.")
+]
+
+
 @command(app, "on")
-def on(call: Invocation, agents: Agents = None, dry_run: DryRun = False) -> None:
+def on(
+    call: Invocation,
+    agents: Agents = None,
+    standalone: Annotated[
+        bool, typer.Option("--standalone", help="Edit no config: for `run --standalone` only.")
+    ] = False,
+    no_wait: NoWait = False,
+    dry_run: DryRun = False,
+) -> None:
     """Import the agents' notes, turn their own memory off and hook ours in.
 
     Example: fleet-memory on --dry-run
     """
-    with call.runtime(create=False, resume=False) as runtime:
-        preview = preview_on(runtime, agents or ())
-        hopeless = bool(preview.agents) and all(agent.blocked for agent in preview.agents)
-        if dry_run or hopeless:
-            _stop_at_preview(call, runtime, preview, True)
-            raise typer.Exit(1 if hopeless else 0)
-    _ask(call, preview, True)
+    preview = Preview()
+    if dry_run or not (no_wait and call.yes):
+        with call.runtime(create=False, resume=False) as runtime:
+            preview = preview_on(runtime, agents or (), standalone)
+            hopeless = bool(preview.agents) and all(agent.blocked for agent in preview.agents)
+            if dry_run or hopeless:
+                _stop_at_preview(call, runtime, preview, True)
+                raise typer.Exit(1 if hopeless else 0)
+        _ask(call, preview, True)
     with call.runtime(resume=False) as runtime:
-        Switch(runtime).ask_on(agents or ())
-        _carry_out(call, runtime, preview, "Only new sessions are affected: restart running ones.")
+        Switch(runtime).ask_on(agents or (), standalone, no_wait)
+        closing = "Only new sessions are affected: restart running ones."
+        (_leave_to_worker if no_wait else _carry_out)(call, runtime, preview, closing)
 
 
 @command(app, "off")
@@ -46,9 +65,8 @@ def off(
     agents: Agents = None,
     add_only: AddOnly = False,
     user_memories: UserMemories = False,
-    force: Annotated[
-        bool, typer.Option("--force", help="Restore the configs even if the write-back fails.")
-    ] = False,
+    force: Force = False,
+    no_wait: NoWait = False,
     dry_run: DryRun = False,
 ) -> None:
     """Write memories back as the agents' own notes, and restore their configs.
@@ -57,16 +75,35 @@ def off(
     """
     options = ExportOptions(add_only, user_memories)
     with call.runtime(create=False, resume=False) as runtime:
-        preview = preview_off(runtime, agents or (), options)
-        if dry_run:
-            return _stop_at_preview(call, runtime, preview, False)
-        _ask(call, preview, False)
-        if call.can_ask and preview.offers_user_file:
-            wanted = typer.confirm("Put your user-scope memories in that file too?", err=True)
-            options = replace(options, user_memories=wanted)
-            preview = preview_off(runtime, agents or (), options) if wanted else preview
-        Switch(runtime).ask_off(agents or (), options, force)
-        return _carry_out(call, runtime, preview, "New sessions use the agents' own memory.")
+        preview = Preview()
+        if dry_run or not (no_wait and call.yes):
+            preview, options = _agree_to_off(call, runtime, agents or (), options, dry_run)
+        needs_home = bool(states_to_switch_off(runtime, agents or ()))
+    with call.runtime(create=needs_home, resume=False) as runtime:
+        Switch(runtime).ask_off(agents or (), options, force, no_wait)
+        closing = "New sessions use the agents' own memory."
+        (_leave_to_worker if no_wait else _carry_out)(call, runtime, preview, closing)
+
+
+@command(app, "uninstall")
+def uninstall(
+    call: Invocation,
+    user_memories: UserMemories = False,
+    force: Force = False,
+    dry_run: DryRun = False,
+) -> None:
+    """Switch off and stop the worker. The memories are kept.
+
+    Example: fleet-memory uninstall
+    """
+    with call.runtime(create=False, resume=False) as runtime:
+        options = ExportOptions(user_memories=user_memories)
+        preview, options = _agree_to_off(call, runtime, (), options, dry_run)
+    with call.runtime(create=bool(preview.agents), resume=False) as runtime:
+        Switch(runtime).ask_off((), options, force)
+        closing = f"Your memories stay in {runtime.home.root}. The package can now be removed."
+        _carry_out(call, runtime, preview, closing, keep_worker=False)
+    stop_worker(call.home)
 
 
 @command(app, "retry")
@@ -94,6 +131,30 @@ def status(
     call.result(found.to_json(), wording.status_lines(found, everything))
 
 
+def _agree_to_off(
+    call: Invocation, runtime: Runtime, agents: Sequence[str], options: ExportOptions, dry_run: bool
+) -> tuple[Preview, ExportOptions]:
+    preview = preview_off(runtime, agents, options)
+    if dry_run:
+        _stop_at_preview(call, runtime, preview, False)
+        raise typer.Exit
+    _ask(call, preview, False)
+    offer = "Put your user-scope memories in that file too?"
+    if call.can_ask and preview.offers_user_file and typer.confirm(offer, err=True):
+        options = replace(options, user_memories=True)
+        preview = preview_off(runtime, agents, options)
+    return preview, options
+
+
+def _leave_to_worker(call: Invocation, runtime: Runtime, preview: Preview, closing: str) -> None:
+    result = {
+        "phase": overall_phase(runtime),
+        "attention": [i._asdict() for i in preview.attention],
+    }
+    hand_over(runtime)
+    call.result(result, [f"The worker takes over; `fleet-memory status` shows how far. {closing}"])
+
+
 def _stop_at_preview(call: Invocation, runtime: Runtime, preview: Preview, on: bool) -> None:
     result = {
         "phase": overall_phase(runtime),
@@ -109,10 +170,14 @@ def _ask(call: Invocation, preview: Preview, on: bool) -> None:
     call.confirm(f"Switch fleet-memory {'on' if on else 'off'}?")
 
 
-def _carry_out(call: Invocation, runtime: Runtime, preview: Preview, closing: str) -> None:
+def _carry_out(
+    call: Invocation, runtime: Runtime, preview: Preview, closing: str, keep_worker: bool = True
+) -> None:
     with call.progress() as report:
         switch = Switch(runtime, report)
         switch.carry_on()
+    if keep_worker:
+        hand_over(runtime)
     found = current_status(runtime)
     states = ProfileStates(runtime.store.db).all()
     failed = any(

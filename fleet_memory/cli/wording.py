@@ -9,7 +9,8 @@ from fleet_memory.core import clock
 from fleet_memory.core.attention import Attention
 from fleet_memory.core.text import counted
 from fleet_memory.switch.preview import Preview
-from fleet_memory.switch.status import Status
+from fleet_memory.switch.profiles import Phase
+from fleet_memory.switch.status import AgentStatus, Status
 from fleet_memory.transfer.plan import Plan
 from fleet_memory.transfer.plan import Status as Item
 
@@ -85,8 +86,19 @@ def status_lines(status: Status, everything: bool) -> Iterator[str]:
         subject = f" of {last.content.name}" if last.content.name else ""
         yield f"Last change: {last.action}{subject} by {last.author.agent}, {clock.age(last.at)}."
     for agent in status.agents:
-        yield f"  {agent.title:<12} {agent.phase.replace('_', ' '):<12} {agent.root}"
+        yield f"  {agent.title:<12} {_agent_state(agent):<28} {agent.root}"
         if result := agent.last_result:
             counts = import_counts if result["work"] == "import" else export_counts
             yield f"    last {result['work']}, {result['at']}: {counts(result['counts'])}"
     yield from attention_lines(status.attention, None if everything else _ATTENTION_ON_ONE_SCREEN)
+
+
+def _agent_state(agent: AgentStatus) -> str:
+    state = agent.phase.replace("_", " ")
+    if agent.progress:
+        return f"{state}, {agent.progress[0]:,} of {agent.progress[1]:,}"
+    if agent.standalone:
+        return f"{state}, standalone launches"
+    if agent.phase is Phase.ON and agent.hook_last_ran:
+        return f"{state}, hook ran {clock.age(agent.hook_last_ran)}"
+    return f"{state}, no session yet" if agent.phase is Phase.ON else state

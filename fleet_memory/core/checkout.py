@@ -7,6 +7,8 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+from fleet_memory.core.files import signature_on_disk
+
 _REMOTE_SECTION = re.compile(r'\s*\[\s*remote\s+"(.*)"\s*\]', re.IGNORECASE)
 _URL_SETTING = re.compile(r'\s*url\s*=\s*(?:"([^"]*)"|(.*?))\s*(?:\s[#;].*)?$', re.IGNORECASE)
 _URL = re.compile(r"([a-z][a-z0-9+.-]*)://(?:[^/]*@|[^/:]*:(?!\d+/).*@)?([^/]*)(.*)", re.IGNORECASE)
@@ -37,11 +39,18 @@ class Checkout(NamedTuple):
         return head.removeprefix("ref: refs/heads/") if head.startswith("ref: ") else ""
 
     @property
+    def linked_worktrees(self) -> list[Path]:
+        pointers = sorted(self.common_dir.glob("worktrees/*/gitdir")) if self.common_dir else []
+        return [
+            Path(os.path.realpath(file.parent / _read(file).strip())).parent for file in pointers
+        ]
+
+    @property
     def birthmark(self) -> str:
-        """Differs once another repository has been cloned in this one's place."""
+        """Stays when the repository is moved; differs when another is cloned in its place."""
         for untouched in ("description", "hooks"):
             if self.common_dir and os.path.exists(self.common_dir / untouched):
-                return str(os.stat(self.common_dir / untouched).st_mtime_ns)
+                return signature_on_disk(self.common_dir / untouched) or ""
         return ""
 
 

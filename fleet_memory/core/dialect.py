@@ -1,7 +1,11 @@
 from __future__ import annotations
 
-from collections.abc import Mapping
+import os
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
+
+PROBE_FIELD = "fleet_memory_probe"
+"""A hook whose payload has this field only echoes it: `doctor` is no session."""
 
 
 class Dialect(NamedTuple):
@@ -24,7 +28,7 @@ class Dialect(NamedTuple):
     folder_variables: tuple[str, ...] = ()
     """Variables that may give it."""
     starts_in_project: bool = True
-    """Whether the folder that a server or hook starts in can be taken for the session's."""
+    """False if it may start a server or hook in the user's home or its own config folder."""
     session_fields: tuple[str, ...] = ("session_id",)
     """Payload fields that may give the session's id."""
     session_meta: str = ""
@@ -37,6 +41,16 @@ class Dialect(NamedTuple):
     """Payload fields that only this agent sends, for one that also runs other agents' hooks."""
     signature_variables: tuple[str, ...] = ()
     """Variables that only this agent sets."""
+
+    def session_folder(self, told: Iterable[str], env: Mapping[str, str]) -> str:
+        """The first real path that we were told, else where we started if that says anything."""
+        told = [*told, *(env.get(name, "") for name in self.folder_variables)]
+        if found := next(filter(os.path.isabs, told), ""):
+            return found
+        here = os.getcwd()
+        inside_home = os.path.relpath(here, os.path.realpath(env.get("HOME", "/")))
+        says_nothing = here == "/" or (inside_home[0] == "." and not inside_home.startswith("../"))
+        return "" if says_nothing and not self.starts_in_project else here
 
     @classmethod
     def from_json(cls, saved: Mapping[str, Any]) -> Dialect:

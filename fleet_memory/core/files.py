@@ -102,3 +102,11 @@ def signature_on_disk(path: str | Path) -> str | None:
         return signature(os.stat(path))
     except OSError:
         return None
+
+
+def inode_of(path: Path) -> int | None:
+    """Changes when the file is deleted or replaced."""
+    try:
+        return os.stat(path).st_ino
+    except OSError:
+        return None

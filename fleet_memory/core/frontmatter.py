@@ -101,7 +101,10 @@ def split(text: str) -> tuple[FrontMatter, str]:
     if fenced := _FENCED.match(text):
         front = FrontMatter(fenced[1])
         lines = [line for line in fenced[1].split("\n") if line.strip() and line[0] != "#"]
-        if not fenced[1].strip() or (lines and _KEY.match(lines[0])):
+        is_mapping = all(_KEY.match(line) or line[0] in " \t-" for line in lines)
+        starts_with_key = bool(lines and _KEY.match(lines[0]))
+        is_a_notes = "name" in front or "description" in front
+        if not fenced[1].strip() or (starts_with_key and (is_mapping or is_a_notes)):
             return front, text[fenced.end() :]
     return FrontMatter(), text
 

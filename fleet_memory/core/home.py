@@ -10,6 +10,7 @@ from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.files import PRIVATE_FOLDER, make_folder
 
 HOME_VARIABLE = "FLEET_MEMORY_HOME"
+LAUNCH_VARIABLE = "FLEET_MEMORY_LAUNCH"
 DEFAULT_NAME = ".fleet-memory"
 LAUNCHER_NAME = "launcher.sh"
 

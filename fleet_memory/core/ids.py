@@ -18,3 +18,8 @@ def digest(data: str | bytes) -> str:
 
     raw = data.encode("utf-8", "surrogatepass") if isinstance(data, str) else data
     return hashlib.sha256(raw).hexdigest()
+
+
+def plain_hash(text: str) -> str:
+    """The same for any spacing and line ends."""
+    return digest(" ".join(text.split()))

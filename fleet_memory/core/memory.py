@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from fleet_memory.core import clock
 from fleet_memory.core.errors import InvalidInput
-from fleet_memory.core.ids import digest
+from fleet_memory.core.ids import digest, plain_hash
 
 DEFAULT_TYPE = "project"
 
@@ -72,7 +72,7 @@ class Content(NamedTuple):
     @property
     def text_hash(self) -> str:
         """Knows a text again under any name, front matter, spacing or line ends."""
-        return digest(" ".join((self.body.strip() or self.description).split()))
+        return plain_hash(self.body.strip() or self.description)
 
     @property
     def note_hash(self) -> str:

@@ -61,3 +61,11 @@ def _hint(match: re.Match[str]) -> str:
     label = match.groupdict().get("label") or ""
     is_name = label[-1:].isalnum() and match.start("label") != match.start("value")
     return f"{label}: {_MASK}" if is_name else label + _MASK
+
+
+def mask_secrets(text: str) -> str:
+    """For short text that is shown or recorded whatever it holds, such as a path."""
+    shown = ""
+    while secret := find_secret(text):
+        shown, text = f"{shown}{text[: secret.start]}****", text[secret.end :]
+    return shown + text

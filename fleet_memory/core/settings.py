@@ -30,6 +30,9 @@ class Settings(BaseSettings):
         ge=500,
         description="The most that a session's index may take. An agent's own cap also holds.",
     )
+    desktop_notices: bool = Field(
+        True, description="Show a desktop notification when files are left for you."
+    )
     outside_access: Literal["off", "read", "write"] = "off"
     approval: Literal["never", "untrusted", "always"] = "untrusted"
     writes_per_turn: int = Field(10, ge=0)

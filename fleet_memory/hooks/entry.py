@@ -10,17 +10,26 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from fleet_memory.core.dialect import Dialect
+from fleet_memory.core.dialect import PROBE_FIELD, Dialect
 from fleet_memory.core.home import Home
+from fleet_memory.core.worker_link import wake_worker
 from fleet_memory.hooks.events import HANDLERS, HookCall
 from fleet_memory.store.store import Store
-from fleet_memory.store.switch_state import read_wish, saved_dialects
+from fleet_memory.store.switch_state import (
+    has_unfinished_work,
+    is_hooked_in,
+    read_wish,
+    saved_dialects,
+)
 
 _LOCK_PATIENCE = 0.05
 _INPUT_PATIENCE = 1.0
 
 
 def run_hook(args: list[str], options: Mapping[str, str]) -> None:
+    if len(args) != 2:
+        print("usage: fleet-memory hook AGENT EVENT", file=sys.stderr, flush=True)
+        return
     agent, event = args
     payload = _read_payload()
     home = Home.locate(options.get("home"), os.environ)
@@ -30,12 +39,31 @@ def run_hook(args: list[str], options: Mapping[str, str]) -> None:
         return
     # Left open: closing would checkpoint the database on the agent's time.
     store = Store(home, create=False, patience=_LOCK_PATIENCE)
-    dialect = saved_dialects(store.db).get(agent, Dialect())
+    dialects = saved_dialects(store.db)
+    reply_dialect = dialects.get(agent, Dialect())
+    if guest := _guest(agent, dialects, payload):
+        if is_hooked_in(store.db, guest):
+            return  # its own hook fires too
+        agent = guest
     if not read_wish(store.db).allows(agent):
+        if name == "SessionStart" and has_unfinished_work(store.db):
+            wake_worker(home, os.environ)
         return
-    if context := HANDLERS[name](HookCall(store, agent, dialect, payload, os.environ)):
-        sys.stdout.buffer.write(_reply(dialect, name, context))
+    call = HookCall(store, agent, dialects.get(agent, Dialect()), payload, os.environ, options)
+    if context := payload.get(PROBE_FIELD) or HANDLERS[name](call):
+        sys.stdout.buffer.write(_reply(reply_dialect, name, context))
         sys.stdout.buffer.flush()
+
+
+def _guest(agent: str, dialects: Mapping[str, Dialect], payload: Mapping[str, Any]) -> str | None:
+    """The other agent that is running this agent's hook, if one is."""
+    # Variables are inherited, so they prove nothing where the agent has set its own.
+    env = {} if dialects.get(agent, Dialect()).pid_variable in os.environ else os.environ
+    for name, dialect in dialects.items():
+        signed = any(field in payload for field in dialect.signature_fields)
+        if name != agent and (signed or any(v in env for v in dialect.signature_variables)):
+            return name
+    return None
 
 
 def _read_payload() -> dict[str, Any]:

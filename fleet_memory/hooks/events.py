@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import json
-import os
 import sqlite3
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -12,7 +11,9 @@ from typing import Any, NamedTuple
 
 from fleet_memory.core.checkout import find_checkout
 from fleet_memory.core.dialect import Dialect
+from fleet_memory.core.home import LAUNCH_VARIABLE
 from fleet_memory.core.text import storable, utf16_length
+from fleet_memory.core.worker_link import wake_worker
 from fleet_memory.recall.session_index import session_index
 from fleet_memory.store.caller import Caller
 from fleet_memory.store.sessions import Session
@@ -28,6 +29,7 @@ class HookCall(NamedTuple):
     dialect: Dialect
     payload: Mapping[str, Any]
     env: Mapping[str, str]
+    options: Mapping[str, str]
 
     def field(self, *names: str) -> str:
         """The first of these payload fields that holds text, or a list that starts with some."""
@@ -43,35 +45,67 @@ class HookCall(NamedTuple):
 
     @property
     def folder(self) -> str:
-        given = [self.field(*self.dialect.folder_fields)]
-        given += [self.env.get(name, "") for name in self.dialect.folder_variables]
-        found = next(filter(os.path.isabs, given), "")
-        return found or (os.getcwd() if self.dialect.starts_in_project else "")
+        return self.dialect.session_folder([self.field(*self.dialect.folder_fields)], self.env)
+
+    @property
+    def launch(self) -> Session | None:
+        return self.store.sessions.get(storable(self.env.get(LAUNCH_VARIABLE, "")), self.agent)
 
     @property
     def caller(self) -> Caller:
         checkout = find_checkout(Path(self.folder)) if self.folder else None
-        return Caller(checkout, self.agent, self.session, self.session)
+        launch = self.launch
+        return Caller(
+            checkout, (launch and launch.identity) or self.agent, self.session, self.session
+        )
+
+    def is_first_to_answer(self, event: str) -> bool:
+        """A standalone launch brings hooks of its own, beside any in the user's config."""
+        occasion = storable(f"{event} {self.session} {self.field('source', 'agent_id')}")
+        try:
+            return self.store.sessions.claim(occasion, self.options.get("standalone", ""))
+        except sqlite3.Error:
+            return True
 
 
 def session_start(call: HookCall) -> str:
+    with contextlib.suppress(sqlite3.Error):  # the index matters more than the record
+        _record_start(call)
+    index = _index(call) if call.is_first_to_answer("start") else ""
+    with contextlib.suppress(OSError):
+        wake_worker(call.store.home, call.env)
+    return index
+
+
+def subagent_start(call: HookCall) -> str:
+    return _index(call) if call.is_first_to_answer("subagent") else ""
+
+
+def session_end(call: HookCall) -> str:
     if call.session:
-        pid = call.env.get(call.dialect.pid_variable, "")
-        session = Session(
-            call.session,
-            call.agent,
-            int(pid) if pid.isdecimal() else None,
-            storable(call.folder),
-            storable(call.field("transcript_path")),
-        )
-        with contextlib.suppress(sqlite3.Error):  # the index matters more than the record
-            call.store.sessions.start(session)
-            if checkout := call.caller.checkout:
-                call.store.projects.observe(checkout)
-    return _index(call)
+        with contextlib.suppress(sqlite3.Error):  # the worker will notice that its process is gone
+            call.store.sessions.end(call.session)
+    return ""
+
+
+def _record_start(call: HookCall) -> None:
+    pid = call.env.get(call.dialect.pid_variable, "")
+    launch = call.launch or Session("", call.agent)
+    session = launch._replace(
+        id=call.session or "unnamed",
+        pid=int(pid) if pid.isdecimal() and len(pid) < 10 else None,
+        folder=storable(call.folder),
+        transcript=storable(call.field("transcript_path")),
+        ended=None,
+    )
+    call.store.sessions.start(session)
+    if checkout := call.caller.checkout:
+        call.store.projects.observe(checkout)
 
 
 def _index(call: HookCall) -> str:
+    if "no-index" in call.options:
+        return ""
     dialect = call.dialect
     budget = min(saved_settings(call.store.db)["index_characters"], dialect.context_cap)
     if not dialect.context_cap_bytes:
@@ -86,4 +120,8 @@ def _index(call: HookCall) -> str:
     return session_index(call.store, call.caller, budget, size)
 
 
-HANDLERS: dict[str, Callable[[HookCall], str]] = {"SessionStart": session_start}
+HANDLERS: dict[str, Callable[[HookCall], str]] = {
+    "SessionStart": session_start,
+    "SubagentStart": subagent_start,
+    "SessionEnd": session_end,
+}

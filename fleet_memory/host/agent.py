@@ -3,68 +3,75 @@
 from __future__ import annotations
 
 import os
-import shutil
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from fleet_memory.core.attention import Attention
 from fleet_memory.core.dialect import Dialect
-from fleet_memory.core.home import expand, user_home
 from fleet_memory.core.memory import Memory
 from fleet_memory.host.config.edits import FileEdit
+from fleet_memory.host.launching import LaunchPlan, LaunchRequest
+from fleet_memory.host.machine import Machine, Profile
 from fleet_memory.host.notes.records import NoteStore
 from fleet_memory.host.source import Source
 from fleet_memory.host.wiring import Wiring
 
-
-@dataclass(frozen=True)
-class Machine:
-    """The user's environment. Adapters look here and never at `os.environ`."""
-
-    env: Mapping[str, str]
-
-    @property
-    def home(self) -> Path:
-        return user_home(self.env)
-
-    def folder(self, variable: str) -> Path | None:
-        """The folder that a variable names, if it is set."""
-        return expand(self.env[variable], self.env) if self.env.get(variable) else None
-
-    def which(self, program: str) -> Path | None:
-        found = shutil.which(program, path=self.env.get("PATH", ""))
-        return Path(os.path.abspath(found)) if found else None
+Moment = Literal["on", "status", "off"]
 
 
 @dataclass(frozen=True)
-class Profile:
-    """One configuration of an agent.
-
-    It is saved, and used later by processes with another environment, so `details` must hold
-    whatever else the adapter took from variables.
-    """
-
-    root: Path
-    user_home: Path
-    details: Mapping[str, str] = field(default_factory=dict)
+class LiveSession:
+    pid: int
+    started: float
 
 
 class Agent(Source):
+    program: str
+    """The command that starts it."""
     dialect: Dialect = Dialect()
     writes_back: bool = False
     """Whether `off` writes memories into the agent's own note stores, using `render_note`."""
+    passed_variables: tuple[str, ...] | None = None
+    """The only variables that reach its servers and hooks; None if all do."""
+    prompt_characters: int = 8_000
+    """The most that the index may take of a launch's system prompt."""
+    chat_key_variable: str | None = None
+    """Set if `run --server URL` can chat with it: the variable that may hold the server's key."""
 
-    def profiles(self, machine: Machine) -> Iterable[Profile]:
-        """The configurations in use in this environment; none if the agent is not installed."""
+    def profile(self, machine: Machine) -> Profile:
+        """The configuration that the agent would use in this environment, present or not."""
         raise NotImplementedError
+
+    def find_program(self, machine: Machine) -> Path | None:
+        return machine.which(self.program)
+
+    def is_installed(self, machine: Machine) -> bool:
+        return os.path.isdir(self.profile(machine).root) or bool(self.find_program(machine))
 
     def config_edits(self, profile: Profile, wiring: Wiring) -> Iterable[FileEdit]:
         """Applied in order, so put the edit that turns the agent's own memory off last."""
         return ()
 
+    def config_variables(self, folder: Path) -> Mapping[str, str]:
+        """The placeholders that the agent fills in a server's arguments, for a session there."""
+        return {}
+
+    def launch(self, request: LaunchRequest) -> LaunchPlan:
+        """How to start the agent with our memory. Only asked while the switch is on."""
+        return LaunchPlan(request.args, limits=request.all_that_needs_config())
+
     def note_stores(self, profile: Profile, folders: Sequence[Path]) -> Iterable[NoteStore]:
         """The agent's own memory. `folders` are the working copies that the host knows of."""
+        return ()
+
+    def watched_folders(self, profile: Profile) -> Iterable[Path]:
+        """Where new note stores may appear."""
+        return ()
+
+    def live_sessions(self, profile: Profile) -> Iterable[LiveSession]:
+        """Its running sessions. Those older than `on` get a final import when they are over."""
         return ()
 
     def render_note(self, memory: Memory, existing: str | None) -> str:
@@ -75,10 +82,10 @@ class Agent(Source):
         """A file that we may create and the agent loads in every project."""
         return None
 
-    def remarks(self, profile: Profile) -> Iterable[Attention]:
-        """What the user should hear when the agent is switched on."""
+    def remarks(self, profile: Profile, moment: Moment) -> Iterable[Attention]:
+        """What the user should hear from `on`, from `status` while on, or from `off`."""
         return ()
 
     def problems(self, profile: Profile, folders: Sequence[Path]) -> Iterable[Attention]:
-        """What defeats our edits, such as a project that turns the agent's memory back on."""
+        """What defeats our edits: an override, or a config that the agent would reject."""
         return ()

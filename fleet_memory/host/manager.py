@@ -11,6 +11,7 @@ from typing import TypeVar
 import pluggy
 
 from fleet_memory.core.attention import Attention
+from fleet_memory.core.dialect import Dialect
 from fleet_memory.core.errors import FleetMemoryError, InvalidInput, describe
 from fleet_memory.host import specs
 from fleet_memory.host.agent import Agent
@@ -56,6 +57,11 @@ class Plugins:
     def source(self, name: str) -> Source:
         return _pick(self.sources, name, "source")
 
+    def announce(self, notice: specs.Notice) -> None:
+        for listener in self._manager.hook.fleet_memory_notice.get_hookimpls():
+            with self._skipping(listener.plugin_name):
+                listener.function(*[notice][: len(listener.argnames)])
+
     def _register(self, plugin: object, name: str) -> None:
         try:
             self._manager.register(plugin, name)
@@ -76,6 +82,8 @@ class Plugins:
                         raise ValueError(f"{offered.name!r} is not a lower-case word")
                     if offered.name in found or offered.name in taken:
                         raise ValueError(f"the name {offered.name!r} is taken")
+                    if isinstance(offered, Agent) and not isinstance(offered.dialect, Dialect):
+                        raise TypeError("`dialect` must be a Dialect")
                     found[offered.name] = offered
         return found
 
@@ -85,7 +93,8 @@ class Plugins:
             yield
         except (Exception, SystemExit) as error:
             message = f"The plugin {name} was skipped: {describe(error)}. Upgrade or uninstall it."
-            self.problems.append(Attention("plugin", message))
+            if Attention("plugin", message) not in self.problems:
+                self.problems.append(Attention("plugin", message))
 
 
 def _pick(known: dict[str, S], name: str, noun: str) -> S:

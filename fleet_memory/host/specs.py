@@ -2,16 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 import pluggy
 
+from fleet_memory.core.attention import Attention
 from fleet_memory.host.agent import Agent
 from fleet_memory.host.source import Source
 
 PROJECT = "fleet_memory"
 hookspec = pluggy.HookspecMarker(PROJECT)
 hookimpl = pluggy.HookimplMarker(PROJECT)
+
+
+@dataclass(frozen=True)
+class Notice:
+    """One message for all that a piece of work left for the user."""
+
+    message: str
+    items: Sequence[Attention]
+
+
+@hookspec
+def fleet_memory_notice(notice: Notice) -> None:
+    """Tell the user, in whatever way the plugin has."""
 
 
 @hookspec

@@ -10,14 +10,13 @@ from __future__ import annotations
 import json
 import os
 import shlex
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import fleet_memory
 from fleet_memory.core import files
-from fleet_memory.core.home import DEFAULT_NAME, LAUNCHER_NAME, Home
+from fleet_memory.core.home import DEFAULT_NAME, LAUNCH_VARIABLE, LAUNCHER_NAME, Home
+from fleet_memory.core.processes import python_command
 from fleet_memory.host.templates import render
 
 SERVER_NAME = "fleetmem"
@@ -34,6 +33,7 @@ class Wiring:
     """The fixed text for the agent's instruction file."""
     prefix: tuple[str, ...]
     options: tuple[str, ...]
+    launch_id: str = ""
     server_name: str = SERVER_NAME
 
     @property
@@ -42,27 +42,37 @@ class Wiring:
 
     @property
     def server_args(self) -> list[str]:
-        return [*self.prefix[1:], "mcp", "--agent", self.agent, *self.options]
+        launch = ["--launch", self.launch_id] if self.launch_id else []
+        return [*self.prefix[1:], "mcp", "--agent", self.agent, *self.options, *launch]
 
-    def hook_args(self, event: str) -> list[str]:
-        return [*self.prefix, "hook", self.agent, event, *self.options]
+    @property
+    def launch_env(self) -> dict[str, str]:
+        """Tells servers and hooks their launch, where the agent passes its environment on."""
+        return {LAUNCH_VARIABLE: self.launch_id} if self.launch_id else {}
 
-    def hook_command(self, event: str) -> str:
+    def hook_command(self, event: str, *, gives_index: bool = True) -> str:
         """A quoted command line for any shell."""
-        return shlex.join(self.hook_args(event))
+        quiet = [] if gives_index else ["--no-index"]
+        return shlex.join([*self.prefix, "hook", self.agent, event, *self.options, *quiet])
 
-    def hook_group(self, event: str) -> dict[str, Any]:
+    def hook_group(self, event: str, *, gives_index: bool = True) -> dict[str, Any]:
         """An item for `hooks.<event>`, in the shape that most agents share."""
-        return {"hooks": [{"type": "command", "command": self.hook_command(event), "timeout": 10}]}
+        command = self.hook_command(event, gives_index=gives_index)
+        # Agents keep their exit quick by capping this one's time.
+        timeout = 3 if event == "SessionEnd" else 10
+        return {"hooks": [{"type": "command", "command": command, "timeout": timeout}]}
 
 
-def wiring_for(agent: str, home: Home, user_home: Path) -> Wiring:
-    if home.root.is_relative_to(user_home):
+def wiring_for(agent: str, home: Home, user_home: Path | None) -> Wiring:
+    """With no `user_home`, for a standalone launch, which may be given any HOME."""
+    options: tuple[str, ...]
+    if user_home and home.root.is_relative_to(user_home):
         relative = home.root.relative_to(user_home)
         launcher = f'"$HOME"/{shlex.quote(f"{relative}/{LAUNCHER_NAME}")}'
         options = () if str(relative) == DEFAULT_NAME else ("--home", f"~/{relative}")
     else:
         launcher, options = shlex.quote(str(home.launcher)), ("--home", str(home.root))
+    options += () if user_home else ("--standalone",)
     script = f'f={launcher}; [ ! -r "$f" ] || . "$f"'
     note = render("instruction_note.md.j2", server=SERVER_NAME)
     return Wiring(agent, note, (_SHELL, "-c", script, _PROGRAM_NAME), options)
@@ -72,16 +82,6 @@ def runs_us(value: Any) -> bool:
     """Whether a config value holds one of our commands, from whichever machine or home."""
     text = json.dumps(value, default=str)
     return f"/{LAUNCHER_NAME}" in text and _PROGRAM_NAME in text
-
-
-def python_command() -> list[str]:
-    """Runs this very installation, whatever folder and PYTHON* variables an agent passes on."""
-    start = "from fleet_memory.main import main; main()"
-    installed_in = Path(fleet_memory.__file__).parent.parent
-    entries = [entry for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry]
-    if any(Path(entry).resolve() == installed_in.resolve() for entry in entries):
-        start = f"import sys; sys.path[:0] = {list(map(os.path.abspath, entries))!r}; {start}"
-    return [sys.executable, "-EP", "-c", start]
 
 
 def write_launcher(home: Home) -> None:

@@ -12,7 +12,7 @@ _NEVER_PROJECTS = {"node_modules", "__pycache__", "venv"}
 
 def find_working_copies(roots: Iterable[Path]) -> list[Path]:
     """Repositories, and the plain folders on the way to them: an agent may be started in any."""
-    found = (folder for root in roots if root.is_dir() for folder in _walk(root, 0))
+    found = (folder for root in roots if os.path.isdir(root) for folder in _walk(root, 0))
     return list(dict.fromkeys(Path(os.path.realpath(folder)) for folder in found))
 
 

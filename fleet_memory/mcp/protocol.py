@@ -19,7 +19,9 @@ INVALID_PARAMS = -32602
 
 _VERSIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
 _SCHEMAS = {tool["name"]: tool["inputSchema"] for tool in TOOLS}
+_ROOTS_ID = "roots"
 _LONGEST_ANSWER = 36_000
+_CUT = "\n[Cut here. Change so long a memory with memory_patch; memory_read pages by offset.]"
 
 Message = dict[str, Any]
 
@@ -30,7 +32,8 @@ def error_reply(request_id: Any, code: int, message: str) -> Message:
 
 class Server:
     def __init__(self, options: Mapping[str, str]) -> None:
-        self._options = options
+        self._options = dict(options)
+        self._can_ask_for_roots = False
         self._session: ToolSession | None = None
 
     def close(self) -> None:
@@ -45,16 +48,18 @@ class Server:
             return error_reply(None, INVALID_REQUEST, "`id` must be a string or an integer.")
         if not isinstance(method, str):
             if "result" in message or "error" in message:
-                return None
+                return self._take_roots(message)
             return error_reply(request_id, INVALID_REQUEST, "`method` must be a string.")
         if request_id is None:
-            return None
+            return self._roots_request() if method == "notifications/initialized" else None
         params = {} if message.get("params") is None else message["params"]
         if not isinstance(params, dict):
             return error_reply(request_id, INVALID_PARAMS, "`params` must be an object.")
         result: Message
         match method:
             case "initialize":
+                offered = params.get("capabilities")
+                self._can_ask_for_roots = isinstance(offered, dict) and "roots" in offered
                 result = _greeting(params.get("protocolVersion"))
             case "ping":
                 result = {}
@@ -68,10 +73,23 @@ class Server:
                 return error_reply(request_id, METHOD_NOT_FOUND, f"No method {method[:60]!r}.")
         return {"jsonrpc": "2.0", "id": request_id, "result": result}
 
+    def _roots_request(self) -> Message | None:
+        """Ask for the project if the agent was to name it in our arguments, and did not."""
+        if self._can_ask_for_roots and not os.path.isabs(self._options.get("project", "/")):
+            return {"jsonrpc": "2.0", "id": _ROOTS_ID, "method": "roots/list"}
+        return None
+
+    def _take_roots(self, response: Message) -> Message | None:
+        from urllib.parse import unquote
+
+        match response:
+            case {"id": asked, "result": {"roots": [{"uri": str(uri)}]}} if asked == _ROOTS_ID:
+                self._options["project"] = unquote(uri.removeprefix("file://"))
+        return None
+
     def _call(self, params: Message) -> Message:
         # Imported now, so that the list of tools is in time for the agent's first request.
         from fleet_memory.core.errors import describe
-        from fleet_memory.core.text import shorten
         from fleet_memory.mcp.arguments import validated
         from fleet_memory.mcp.session import ToolSession
 
@@ -83,8 +101,9 @@ class Server:
             failed = False
         except Exception as error:  # one bad call must not end the session's server
             text, failed = describe(error), True
-        content = [{"type": "text", "text": shorten(text, _LONGEST_ANSWER)}]
-        return {"content": content, "isError": failed}
+        if len(text) > _LONGEST_ANSWER:
+            text = text[:_LONGEST_ANSWER] + _CUT
+        return {"content": [{"type": "text", "text": text}], "isError": failed}
 
 
 def _greeting(asked: Any) -> Message:

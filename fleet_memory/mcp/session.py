@@ -11,8 +11,8 @@ from typing import Any
 from fleet_memory.core.checkout import find_checkout
 from fleet_memory.core.dialect import Dialect
 from fleet_memory.core.errors import SwitchedOff
-from fleet_memory.core.files import signature_on_disk
-from fleet_memory.core.home import Home
+from fleet_memory.core.files import inode_of
+from fleet_memory.core.home import LAUNCH_VARIABLE, Home
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.text import storable
 from fleet_memory.mcp.tools import Arguments, Tools
@@ -34,10 +34,11 @@ class ToolSession:
     def __init__(self, options: Mapping[str, str], env: Mapping[str, str]) -> None:
         self._home = Home.locate(options.get("home"), env)
         self._agent = options.get("agent", "mcp")
+        self._options = options
         self._env = env
         self._own_id = new_id()
         self._store: Store | None = None
-        self._inode = ""
+        self._inode: int | None = None
         self._next_scan = 0.0
 
     def call(self, tool: str, arguments: Arguments, meta: Mapping[str, Any]) -> str:
@@ -56,7 +57,7 @@ class ToolSession:
 
     def _current_store(self) -> Store | None:
         """A session can outlive its store, or start before there is one."""
-        inode = (signature_on_disk(self._home.state) or "").rpartition(":")[2]
+        inode = inode_of(self._home.state)
         if inode != self._inode or self._store is None:
             self.close()
             self._store = Store(self._home, create=False) if inode else None
@@ -76,12 +77,14 @@ class ToolSession:
     def _caller(self, store: Store, meta: Mapping[str, Any]) -> Caller:
         dialect = saved_dialects(store.db).get(self._agent, Dialect())
         session = self._session_id(store, dialect, meta)
-        folders = [self._env.get(name, "") for name in dialect.folder_variables]
-        folder = next(filter(os.path.isabs, folders), "")
-        folder = folder or (os.getcwd() if dialect.starts_in_project else "")
-        return Caller(
-            find_checkout(Path(folder)) if folder else None, self._agent, session, session
-        )
+        told = [self._options.get("project", "")]
+        if not dialect.starts_in_project and (started := store.sessions.get(session, self._agent)):
+            told.append(started.folder)
+        folder = dialect.session_folder(told, self._env)
+        launch_id = self._options.get("launch") or self._env.get(LAUNCH_VARIABLE, "")
+        launch = store.sessions.get(storable(launch_id), self._agent)
+        agent = (launch and launch.identity) or self._agent
+        return Caller(find_checkout(Path(folder)) if folder else None, agent, session, session)
 
     def _session_id(self, store: Store, dialect: Dialect, meta: Mapping[str, Any]) -> str:
         if isinstance(given := meta.get(dialect.session_meta), str) and given:

@@ -19,16 +19,30 @@ _ID = rb'"id"\s*:\s*(-?\d{1,18}|"[\w.:-]*")'
 
 def serve(options: Mapping[str, str]) -> None:
     server = Server(options)
+    present = False
     try:
         with contextlib.suppress(KeyboardInterrupt, BrokenPipeError):
             while line := sys.stdin.buffer.readline(REQUEST_BYTES + 1):
                 if line.strip() and (reply := _reply_to(line, sys.stdin.buffer, server)):
                     sys.stdout.buffer.write(_encoded(reply))
                     sys.stdout.buffer.flush()
+                    present = present or (b"tools" in line and _announce_presence(options))
         server.close()
     except KeyboardInterrupt:
         pass
     os._exit(0)  # an orderly shutdown would complain about a closed pipe
+
+
+def _announce_presence(options: Mapping[str, str]) -> bool:
+    """Keeps the worker around for this session. Done after the tool list, which must not wait."""
+    from fleet_memory.core.errors import FleetMemoryError
+    from fleet_memory.core.home import Home
+    from fleet_memory.core.worker_link import announce_session
+
+    with contextlib.suppress(OSError, FleetMemoryError):
+        announce_session(Home.locate(options.get("home"), os.environ))
+        return True
+    return False
 
 
 def _reply_to(line: bytes, rest: BinaryIO, server: Server) -> Any:

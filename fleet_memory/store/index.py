@@ -8,6 +8,7 @@ import sqlite3
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
+from fleet_memory.core.files import inode_of
 from fleet_memory.core.memory import Place
 from fleet_memory.store import database, words
 from fleet_memory.store.records import FORGOTTEN, Record
@@ -105,10 +106,7 @@ class Index:
         return connection
 
     def _inode_on_disk(self) -> int | None:
-        try:
-            return os.stat(self._path).st_ino if self._path else None
-        except FileNotFoundError:
-            return None
+        return inode_of(self._path) if self._path else None
 
     def _delete(self) -> None:
         for suffix in ("-wal", "-shm", "") if self._path else ():

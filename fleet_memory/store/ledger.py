@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from typing import NamedTuple
 
 from fleet_memory.store.database import Database
+
+SECTION_KEY = re.compile(r"#[0-9a-f]{12}$")
+"""How the key of a part of a file ends. It is a hash, since a heading is text too."""
 
 
 class Agreement(NamedTuple):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from fleet_memory.core.errors import InvalidInput, NotFound
+from fleet_memory.core.errors import InvalidInput, NotFound, StaleRevision
 from fleet_memory.core.memory import DEFAULT_TYPE, USER_PLACE, Content, Link, Memory, Place, Scope
 from fleet_memory.store import lookup
 from fleet_memory.store.caller import Caller
@@ -69,6 +69,12 @@ class Memories:
                 type=draft.type or content.type,
                 links=content.links if draft.links is None else self._resolved(draft.links),
             )
+            unasked = (
+                current and current.scope is Scope.USER and not (draft.scope or draft.revision)
+            )
+            if current and unasked and not content.says_the_same(current.content):
+                cause = f"{current.name!r} is a user memory; give scope project for a separate one."
+                raise StaleRevision(cause, current)
             place = current.place if current else self.place_for(draft.scope or Scope.PROJECT)
             memory_id = current.id if current else ""
             change = Change(Action.SAVE, self._caller, place, content, memory_id, draft.revision)

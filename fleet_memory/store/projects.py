@@ -35,7 +35,8 @@ class Projects:
         """
         remote = storable(checkout.remote)
         by_remote = self._named(_remote_alias(remote)) if remote else []
-        return list(dict.fromkeys(by_remote + self._by_folder(checkout, remote)))
+        found = by_remote + self._by_folder(checkout, remote)
+        return list(dict.fromkeys(found or self._moved_here(checkout)))
 
     def register(self, checkout: Checkout) -> list[str]:
         """Like `find`, but makes the project if need be and records today's aliases."""
@@ -114,6 +115,13 @@ class Projects:
             for project_id, earlier_remote, birthmark in rows
             if earlier_remote in ("", remote) or birthmark == checkout.birthmark
         ]
+
+    def _moved_here(self, checkout: Checkout) -> list[str]:
+        rows = self._db.execute(
+            "SELECT alias, project_id FROM project_aliases WHERE birthmark = ? AND birthmark != ''",
+            (checkout.birthmark,),
+        )
+        return [id_ for alias, id_ in rows if not os.path.exists(alias.removeprefix(_FOLDER))]
 
     def _has_remote(self, project_id: str) -> bool:
         return any(alias.startswith(_REMOTE) for alias in self.aliases(project_id))

@@ -98,6 +98,7 @@ CREATE TABLE sessions (
     folder TEXT NOT NULL,
     transcript TEXT NOT NULL,
     launch TEXT NOT NULL,
+    identity TEXT NOT NULL,
     parent TEXT NOT NULL,
     started REAL NOT NULL,
     ended REAL,
@@ -105,6 +106,8 @@ CREATE TABLE sessions (
 );
 CREATE INDEX sessions_by_pid ON sessions (pid, started);
 CREATE INDEX sessions_by_agent ON sessions (agent, started);
+CREATE INDEX sessions_by_launch ON sessions (launch);
+CREATE TABLE hook_claims (occasion TEXT PRIMARY KEY, route TEXT NOT NULL, at REAL NOT NULL);
 """
 
 MIGRATIONS = (_FORMAT_1,)

@@ -6,7 +6,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from fleet_memory.core import clock
+from fleet_memory.core.processes import is_running
 from fleet_memory.store.database import Database
+
+_SAME_OCCASION = 5.0
 
 
 class Session(NamedTuple):
@@ -16,6 +19,9 @@ class Session(NamedTuple):
     folder: str = ""
     transcript: str = ""
     launch: str = ""
+    """The launch that it belongs to. A launch's own record has its own id here."""
+    identity: str = ""
+    """The name that its launch gave the agent, if any."""
     parent: str = ""
     started: float = 0.0
     ended: float | None = None
@@ -28,7 +34,7 @@ class Sessions:
     def start(self, session: Session) -> None:
         with self._db.transaction(durable=False):
             self._db.execute(
-                "REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                "REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 session._replace(started=clock.now()),
             )
 
@@ -43,8 +49,37 @@ class Sessions:
 
     def of_process(self, pid: int) -> Session | None:
         """The session that an agent's process is in now: clearing the screen starts another."""
-        found = self._select("pid = ? AND ended IS NULL ORDER BY started DESC LIMIT 1", (pid,))
+        found = self._select(
+            "pid = ? AND ended IS NULL AND launch != id ORDER BY started DESC LIMIT 1", (pid,)
+        )
         return found[0] if found else None
+
+    def get(self, session_id: str, agent: str) -> Session | None:
+        return next(iter(self._select("id = ? AND agent = ?", (session_id, agent))), None)
+
+    def latest(self, limit: int) -> list[Session]:
+        return self._select("1 ORDER BY started DESC LIMIT ?", (limit,))
+
+    def last_hook_run(self, agent: str) -> float | None:
+        found = self._select("agent = ? AND launch != id ORDER BY started DESC LIMIT 1", (agent,))
+        return found[0].started if found else None
+
+    def end_vanished(self) -> None:
+        """Close the sessions whose process ended without a word."""
+        for session in self._select("ended IS NULL AND pid IS NOT NULL", ()):
+            if not is_running(session.pid or 0):
+                self.end(session.id)
+
+    def claim(self, occasion: str, route: str) -> bool:
+        """Where two of our hooks fire for one occasion, true for only one of their routes."""
+        with self._db.transaction(durable=False):
+            now = clock.now()
+            self._db.execute("DELETE FROM hook_claims WHERE at < ?", (now - _SAME_OCCASION,))
+            self._db.execute(
+                "INSERT OR IGNORE INTO hook_claims VALUES (?, ?, ?)", (occasion, route, now)
+            )
+            holder = self._db.one("SELECT route FROM hook_claims WHERE occasion = ?", (occasion,))
+        return bool(holder == route)
 
     def _select(self, condition: str, values: Sequence[object]) -> list[Session]:
         rows = self._db.execute(f"SELECT * FROM sessions WHERE {condition}", values)

@@ -35,3 +35,18 @@ def saved_settings(db: Database) -> dict[str, Any]:
     """The last settings that were valid."""
     settings: dict[str, Any] = db.get("settings", {})
     return settings
+
+
+def is_hooked_in(db: Database, agent: str) -> bool:
+    """Whether our entries are in some config of this agent."""
+    owners = "SELECT 1 FROM config_undo, json_each(record, '$.owners') WHERE key GLOB ?"
+    return bool(db.one(owners, (f"{agent}:*",)))
+
+
+def has_unfinished_work(db: Database) -> bool:
+    return bool(
+        db.one(
+            "SELECT 1 FROM profiles WHERE json_extract(record, '$.owed') "
+            "OR json_extract(record, '$.asked') != json_extract(record, '$.done')"
+        )
+    )

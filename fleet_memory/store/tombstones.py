@@ -4,10 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from fleet_memory.core.ids import digest
+from fleet_memory.core.ids import digest, plain_hash
 from fleet_memory.core.memory import Content, Place
-from fleet_memory.store.database import Database, marks
+from fleet_memory.store.database import Database
+from fleet_memory.store.ledger import SECTION_KEY
 from fleet_memory.store.records import State
+
+_FACT = 12
+"""A shorter line is markup, not a fact."""
 
 
 class Tombstones:
@@ -17,8 +21,12 @@ class Tombstones:
     def add(
         self, memory_id: str, place: Place, origins: Iterable[str], texts: Iterable[Content]
     ) -> None:
-        hashes = {content.text_hash: "text" for content in texts}
-        hashes |= {digest(origin): "origin" for origin in origins if origin}
+        origins, texts = list(filter(None, origins)), list(texts)
+        hashes = {digest(origin): "origin" for origin in origins}
+        # Facts that share a file with others are easily regrouped, so each is known by itself.
+        if any(SECTION_KEY.search(origin) for origin in origins):
+            hashes |= {line: "line" for content in texts for line in _line_hashes(content)}
+        hashes |= {content.text_hash: "text" for content in texts}
         for hashed, kind in hashes.items():
             self._db.execute(
                 "INSERT OR IGNORE INTO tombstones VALUES (?, ?, ?, ?)",
@@ -30,14 +38,22 @@ class Tombstones:
 
     def cover(self, content: Content, places: Sequence[Place], origin: str = "") -> bool:
         """An origin is forgotten everywhere; a text only where it was, as others may share it."""
-        keys = [place.key for place in places]
-        return bool(
-            self._db.one(
-                "SELECT 1 FROM tombstones "
-                f"WHERE hash = ? OR (hash = ? AND place IN ({marks(keys)}))",
-                (digest(origin), content.text_hash, *keys),
+        return bool(self._owner([content.text_hash], places) or self._owner([digest(origin)], None))
+
+    def resembled(self, content: Content, places: Sequence[Place], origin: str) -> str | None:
+        """The forgotten memory that had this origin, or for a section one of these lines."""
+        lines = _line_hashes(content) if SECTION_KEY.search(origin) else []
+        return self._owner([digest(origin)], None) or self._owner(lines, places)
+
+    def _owner(self, hashes: Iterable[str], places: Sequence[Place] | None) -> str | None:
+        for hashed in hashes:
+            rows = self._db.execute(
+                "SELECT memory_id, place FROM tombstones WHERE hash = ?", (hashed,)
             )
-        )
+            for memory_id, place in rows.fetchall():
+                if places is None or Place.from_key(place) in places:
+                    return str(memory_id)
+        return None
 
     def purged_hashes(self) -> set[str]:
         return set(
@@ -47,3 +63,7 @@ class Tombstones:
                 (State.PURGED,),
             )
         )
+
+
+def _line_hashes(content: Content) -> list[str]:
+    return [plain_hash(line) for line in content.body.split("\n") if len(line.strip()) >= _FACT]

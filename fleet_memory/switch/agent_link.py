@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+import contextlib
+import os
 from functools import cached_property
+from pathlib import Path
 
 from fleet_memory.core.attention import Attention
+from fleet_memory.core.errors import FleetMemoryError
 from fleet_memory.core.memory import Scope
 from fleet_memory.core.text import counted
-from fleet_memory.host.agent import Agent, Profile
-from fleet_memory.host.config.edits import FileEdit
+from fleet_memory.host.agent import Agent, Moment
+from fleet_memory.host.config.edits import ConfigFile, FileEdit
 from fleet_memory.host.config.writer import ConfigWriter, FileChange
-from fleet_memory.host.manager import blaming
+from fleet_memory.host.machine import Profile
+from fleet_memory.host.manager import AdapterBroken, blaming
 from fleet_memory.host.notes.records import NoteStore
 from fleet_memory.host.wiring import Wiring, wiring_for
 from fleet_memory.runtime import Runtime
@@ -54,6 +59,13 @@ class AgentLink:
     def preview_edits(self) -> list[FileChange]:
         return [change for edit in self.edits if (change := self.config.preview(edit)).is_needed]
 
+    def has_unrecorded_entries(self) -> bool:
+        """Entries for this very home, from another machine or from before its records were lost."""
+        with contextlib.suppress(FleetMemoryError, OSError):
+            configs = (edit for edit in self.edits if isinstance(edit, ConfigFile))
+            return any(map(self.config.finds_unrecorded, configs))
+        return False
+
     def importer(self) -> Importer:
         return Importer(self._store, self.agent, self.note_stores)
 
@@ -62,9 +74,22 @@ class AgentLink:
             found = list(self.agent.problems(self.profile, self._runtime.working_copies))
         return found + (self.user_file.attention() if self.user_file else [])
 
-    def remarks(self) -> list[Attention]:
+    def remarks(self, moment: Moment) -> list[Attention]:
         with blaming(self.agent):
-            return list(self.agent.remarks(self.profile))
+            return list(self.agent.remarks(self.profile, moment))
+
+    def older_sessions(self, moment: float | None) -> int:
+        """How many of the agent's running sessions began before then, or before now."""
+        with contextlib.suppress(AdapterBroken, OSError), blaming(self.agent):
+            sessions = self.agent.live_sessions(self.profile)
+            return sum(moment is None or session.started < moment for session in sessions)
+        return 0
+
+    def watched_folders(self) -> list[Path]:
+        with blaming(self.agent):
+            above = list(self.agent.watched_folders(self.profile))
+        stores = (notes.folder for notes in self.note_stores)
+        return above + [folder for folder in stores if not any(map(folder.is_relative_to, above))]
 
     def plan_write_back(self, options: ExportOptions) -> Plan:
         if not self.agent.writes_back:
@@ -77,16 +102,23 @@ class AgentLink:
             plan.folders.append(self.user_file.plan(options.user_memories, covered))
         return plan
 
-    def write_back(self, options: ExportOptions, progress: Progress | None = None) -> Plan:
+    def write_back(
+        self, options: ExportOptions, progress: Progress | None = None, only: str = ""
+    ) -> Plan:
+        """`only` is a memory's id."""
         plan = self.plan_write_back(options)
         if not self.agent.writes_back:
             return plan
+        for folder in plan.folders if only else ():
+            folder.items = [item for item in folder.items if item.memory and item.memory.id == only]
         changing = {
             folder.folder
             for folder in plan.folders
             if any(item.status in WRITING for item in folder.items)
         }
-        kept = [n for n in self.note_stores if n.folder.is_dir() or n.folder.resolve() in changing]
+        kept = [
+            n for n in self.note_stores if os.path.isdir(n.folder) or n.folder.resolve() in changing
+        ]
         if kept:
             Snapshots(self._store).take(self.agent, kept, "before a write-back")
         self._exporter(options).apply(plan, progress)
@@ -119,9 +151,15 @@ class AgentLink:
         return Exporter(self._store, self.agent, self.note_stores, options, others)
 
 
+def link_here(runtime: Runtime, agent: Agent) -> AgentLink:
+    """To the profile that the agent would use in this environment."""
+    with blaming(agent):
+        return AgentLink(runtime, agent, agent.profile(runtime.machine))
+
+
 def installed_links(runtime: Runtime, agent: Agent) -> list[AgentLink]:
     with blaming(agent):
-        return [AgentLink(runtime, agent, profile) for profile in agent.profiles(runtime.machine)]
+        return [link_here(runtime, agent)] if agent.is_installed(runtime.machine) else []
 
 
 class _Uninstalled(Agent):

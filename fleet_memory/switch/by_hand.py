@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,6 +21,8 @@ from fleet_memory.transfer.exporter import Exporter
 from fleet_memory.transfer.importer import Importer
 from fleet_memory.transfer.plan import Plan, Progress
 from fleet_memory.transfer.snapshots import Snapshots
+
+_CONFLICTED = "conflicted_imports"
 
 
 def importer_for(runtime: Runtime, name: str, path: Path | None, scope: Scope | None) -> Importer:
@@ -44,6 +47,32 @@ def importer_for(runtime: Runtime, name: str, path: Path | None, scope: Scope | 
     if scope is not None:
         stores = [replace(notes, scope=scope, needs_confirmation=False) for notes in stores]
     return Importer(runtime.store, source, stores)
+
+
+def run_import(
+    runtime: Runtime, importer: Importer, progress: Progress | None = None, seen: Plan | None = None
+) -> Plan:
+    """Remembers the folders that are left with conflicts, so that `conflicts` finds them."""
+    plan = importer.apply(progress, seen)
+    troubled = {f.folder for f in plan.folders if any(i.needs_a_decision for i in f.items)}
+    with runtime.store.db.transaction():
+        remembered = runtime.store.db.get(_CONFLICTED, {})
+        for notes in importer.note_stores:
+            entry = [plan.source, str(notes.folder), str(notes.working_copy or ""), notes.scope]
+            remembered[str(entry)] = entry if notes.folder.resolve() in troubled else None
+        runtime.store.db.put(
+            _CONFLICTED, {key: entry for key, entry in remembered.items() if entry}
+        )
+    return plan
+
+
+def remembered_importers(runtime: Runtime) -> Iterator[Importer]:
+    for name, folder, working_copy, scope in runtime.store.db.get(_CONFLICTED, {}).values():
+        if source := runtime.plugins.sources.get(name):
+            notes = NoteStore(
+                Path(folder), Path(working_copy) if working_copy else None, Scope(scope)
+            )
+            yield Importer(runtime.store, source, [notes])
 
 
 class HandExport:
@@ -83,11 +112,11 @@ class HandExport:
         return Plan(self._agent.name, [folder for plan in plans for folder in plan.folders])
 
 
-def known_links(runtime: Runtime, agent: Agent) -> list[AgentLink]:
-    """The agent's profiles in this environment, and any others that are switched on."""
+def known_links(runtime: Runtime, agent: Agent, ever: bool = False) -> list[AgentLink]:
+    """The agent's profile in this environment, and any others that are, or `ever` were, on."""
     links = {link.profile.root: link for link in installed_links(runtime, agent)}
     for state in ProfileStates(runtime.store.db).all():
-        if state.agent == agent.name and state.wanted_on:
+        if state.agent == agent.name and (ever or state.wanted_on):
             links.setdefault(state.profile.root, AgentLink(runtime, agent, state.profile))
     return list(links.values())
 

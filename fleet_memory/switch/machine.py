@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import sqlite3
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, fields
 
@@ -14,13 +16,15 @@ from fleet_memory.runtime import Runtime
 from fleet_memory.store.reconcile import reconcile
 from fleet_memory.store.switch_state import Wish, read_wish, write_wish
 from fleet_memory.switch.agent_link import AgentLink, link_of
+from fleet_memory.switch.notices import notify
 from fleet_memory.switch.preview import imports_at_on, links_to_switch_on, states_to_switch_off
-from fleet_memory.switch.profiles import ProfileState, ProfileStates
+from fleet_memory.switch.profiles import UNDISCOVERED, Phase, ProfileState, ProfileStates
 from fleet_memory.transfer.export_plan import ExportOptions
 from fleet_memory.transfer.plan import Plan, Progress
 
 RETRY_DELAYS = (30, 60, 120, 300, 600)
-_FAILURES = (FleetMemoryError, OSError, sqlite3.Error)
+FAILURES = (FleetMemoryError, OSError, sqlite3.Error)
+_PROGRESS_EVERY = 0.25
 
 Reporter = Callable[[str, int, int], None]
 """Told what is being done, the items done and their total."""
@@ -39,38 +43,72 @@ class Switch:
         self.transfers: dict[str, Plan] = {}
         """What this process carried over, by profile."""
 
-    def ask_on(self, names: Sequence[str] = ()) -> None:
+    def ask_on(
+        self, names: Sequence[str] = (), standalone: bool = False, background: bool = False
+    ) -> None:
         links, _ = links_to_switch_on(self._runtime, names)
+        options = {"standalone": standalone, "background": background}
         write_launcher(self._runtime.home)
         with self._db.transaction():
             still_off = set(read_wish(self._db).except_agents) - set(names) if names else set()
             write_wish(self._db, Wish(True, tuple(sorted(still_off))))
+            reachable = os.path.isdir(self._runtime.machine.home)
+            self._db.put(UNDISCOVERED, None if reachable else [list(names), options])
             for link in links:
-                self._states.request(ProfileState(link.agent.name, link.profile), True, {})
+                state = self._states.get(link.agent.name, link.profile)
+                # Taking our entries out again is for `off`, which writes back first.
+                has_entries = {"standalone": False} if link.config.edited_paths() else {}
+                self._states.request(state, link.profile, True, options | has_entries)
+            for state in () if reachable else self._states.all():
+                if state.agent in (names or [state.agent]):
+                    self._states.request(state, state.profile, True, options)
 
-    def ask_off(self, names: Sequence[str], options: ExportOptions, force: bool = False) -> None:
+    def ask_off(
+        self,
+        names: Sequence[str],
+        options: ExportOptions,
+        force: bool = False,
+        background: bool = False,
+    ) -> None:
+        flags = asdict(options) | {"force": force, "background": background}
         with self._db.transaction():
             leaving = states_to_switch_off(self._runtime, names)
             for state in leaving:
-                self._states.request(state, False, asdict(options) | {"force": force})
+                self._states.request(state, state.profile, False, flags)
             wish = read_wish(self._db)
             stays_on = any(state.wanted_on for state in self._states.all()) or not leaving
             if names and wish.on and stays_on:
                 write_wish(self._db, Wish(True, tuple(sorted({*wish.except_agents, *names}))))
             else:
                 write_wish(self._db, Wish())
+                self._db.put(UNDISCOVERED, None)
 
     def ask_retry(self) -> None:
         with self._db.transaction():
             for state in self._states.all():
                 if state.blocked:
-                    self._states.request(state, state.wanted_on, state.options)
+                    self._states.request(state, state.profile, state.wanted_on, state.options)
                 elif state.retry_at:
                     self._states.update(state, retry_at=0.0)
 
+    def ask_repair(self) -> None:
+        if wanted := [state for state in self._states.all() if state.wanted_on]:
+            write_launcher(self._runtime.home)
+        for state in wanted:
+            self._states.request(state, state.profile, True, state.options)
+
     def due(self) -> list[ProfileState]:
-        waiting = (state for state in self._states.all() if state.is_pending or state.owed)
-        return [state for state in waiting if state.retry_at <= clock.now()]
+        self._discover()
+        return [state for state in self.outstanding() if self._is_ready(state)]
+
+    def outstanding(self) -> list[ProfileState]:
+        """The profiles with work to come, now or later, that can be reached."""
+        return [
+            state
+            for state in self._states.all()
+            if (state.is_pending or state.owed or state.late_import)
+            and (not state.is_out_of_reach or (state.is_pending and state.options.get("force")))
+        ]
 
     def carry_on(self, patience: float = -1) -> None:
         """Do all the work that is due. One profile's failure stops no other."""
@@ -80,51 +118,98 @@ class Switch:
             while due := self.due():
                 reconcile(self._runtime.store)
                 self._advance(due[0])
+        if self.transfers:
+            left = (item for plan in self.transfers.values() for item in plan.left_for_user())
+            notify(self._runtime, "transfer", left)
+
+    def _discover(self) -> None:
+        """Finish an `on` that was asked for while the user's home was out of reach."""
+        if self._db.get(UNDISCOVERED) and os.path.isdir(self._runtime.machine.home):
+            with self._db.transaction():
+                if waiting := self._db.get(UNDISCOVERED):
+                    names, options = waiting
+                    self._db.put(UNDISCOVERED, None)
+                    for link in links_to_switch_on(self._runtime, ())[0]:
+                        name = link.agent.name
+                        if name in (names or [name]) and read_wish(self._db).allows(name):
+                            state = self._states.get(name, link.profile)
+                            self._states.request(state, link.profile, True, options)
+
+    def _is_ready(self, state: ProfileState) -> bool:
+        if state.retry_at > clock.now():
+            return False
+        only_late = state.late_import and state.phase is Phase.ON
+        return not (only_late and link_of(self._runtime, state).older_sessions(state.on_since))
 
     def _advance(self, state: ProfileState) -> None:
         link = link_of(self._runtime, state)
         try:
-            if state.wanted_on:
+            if not state.wanted_on:
+                self._turn_off(link, state)
+            elif state.is_pending:
                 self._turn_on(link, state)
             else:
-                self._turn_off(link, state)
+                self._import(link, state)
+                self._settle(state, late_import=False, blocked=state.blocked)
         except _Overtaken:
             return
         except ConfigUnusable as error:
-            self._states.update(state, done=state.asked, blocked=str(error), error="", owed=False)
-        except _FAILURES as error:
+            self._settle(state, blocked=str(error), late_import=False)
+        except FAILURES as error:
             self._back_off(state, error)
 
     def _turn_on(self, link: AgentLink, state: ProfileState) -> None:
-        link.preview_edits()  # one unusable file, and none is touched
+        if not state.is_standalone:
+            link.preview_edits()  # one unusable file, and none is touched
+        had_sessions = state.late_import or link.older_sessions(state.on_since)
         if imports_at_on(link, state):
-            self._note(state, "import", link.importer().apply(self._progress(link, state)))
+            self._import(link, state)
         self._check_still_wanted(state)
-        for edit in link.edits:
-            link.config.apply(edit)
-        if link.user_file:
-            link.user_file.take_back()
-        self._settle(state, on_since=state.on_since or clock.now())
+        if not state.is_standalone:
+            for edit in link.edits:
+                link.config.apply(edit)
+            if link.user_file:
+                link.user_file.take_back()
+        on_since = state.on_since or clock.now()
+        late_import = bool(had_sessions or link.older_sessions(on_since))
+        self._settle(
+            state,
+            on_since=on_since,
+            late_import=late_import and not state.is_standalone,
+            has_edited=bool(link.config.edited_paths()),
+        )
+
+    def _import(self, link: AgentLink, state: ProfileState) -> None:
+        self._note(state, "import", link.importer().apply(self._progress(link, state)))
 
     def _turn_off(self, link: AgentLink, state: ProfileState) -> None:
         names = (option.name for option in fields(ExportOptions))
         options = ExportOptions(**{name: state.options.get(name, False) for name in names})
         try:
             if link.agent.writes_back:
+                if state.is_out_of_reach:
+                    raise FleetMemoryError(f"{state.profile.root} is out of reach")
                 plan = link.write_back(options, self._progress(link, state))
                 self._note(state, "write-back", plan)
-        except _FAILURES:
+        except FAILURES:
             if state.options.get("force") and state.is_pending:
-                link.config.undo()
-                self._states.update(state, done=state.asked, on_since=None, blocked="", owed=True)
+                self._give_back(link, state, owed=True)
             raise
         self._check_still_wanted(state)
-        link.config.undo()
-        self._settle(state, on_since=None)
+        self._give_back(link, state, owed=False)
 
-    def _settle(self, state: ProfileState, on_since: float | None) -> None:
+    def _give_back(self, link: AgentLink, state: ProfileState, owed: bool) -> None:
+        kept = state.is_out_of_reach  # the undo records wait for the day the folder returns
+        if not kept:
+            self._states.update(state, has_edited=False)  # the undo may remove the folder itself
+            if link.has_unrecorded_entries():
+                link.config.adopt(link.edits)
+            link.config.undo()
+        self._settle(state, on_since=None, late_import=False, owed=owed or kept)
+
+    def _settle(self, state: ProfileState, **outcome: object) -> None:
         cleared = {"blocked": "", "error": "", "attempts": 0, "retry_at": 0.0, "owed": False}
-        self._states.update(state, done=state.asked, on_since=on_since, **cleared)
+        self._states.update(state, done=state.asked, progress=[], **cleared | outcome)
 
     def _back_off(self, state: ProfileState, error: Exception) -> None:
         delay = RETRY_DELAYS[min(state.attempts, len(RETRY_DELAYS) - 1)]
@@ -135,6 +220,7 @@ class Switch:
                     error=describe(error),
                     attempts=state.attempts + 1,
                     retry_at=clock.now() + delay,
+                    progress=[],
                 )
 
     def _note(self, state: ProfileState, work: str, plan: Plan) -> None:
@@ -145,10 +231,15 @@ class Switch:
 
     def _progress(self, link: AgentLink, state: ProfileState) -> Progress:
         work = "Importing from" if state.wanted_on else "Writing back to"
+        next_record = 0.0
 
         def progress(done: int, total: int) -> None:
+            nonlocal next_record
             if self._report:
                 self._report(f"{work} {link.agent.title}", done, total)
+            if done < total and time.monotonic() >= next_record:
+                self._states.update(state, progress=[done, total])
+                next_record = time.monotonic() + _PROGRESS_EVERY
             self._check_still_wanted(state)
 
         return progress

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,6 +15,7 @@ from fleet_memory.core.memory import Scope
 from fleet_memory.host.config.writer import FileChange
 from fleet_memory.runtime import Runtime
 from fleet_memory.switch.agent_link import AgentLink, installed_links, link_of
+from fleet_memory.switch.dotfiles import tracked_file_attention
 from fleet_memory.switch.profiles import ProfileState, ProfileStates
 from fleet_memory.transfer.export_plan import ExportOptions
 from fleet_memory.transfer.plan import Plan, Status
@@ -66,39 +69,52 @@ def links_to_switch_on(
         except (FleetMemoryError, OSError) as error:
             attention.append(Attention("plugin", describe(error)))
             continue
-        if names and not found:
+        if names and not found and os.path.isdir(runtime.machine.home):
             raise InvalidInput(f"{agent.title} is not installed here. Install or start it first.")
         links += found
     return links, attention
 
 
 def states_to_switch_off(runtime: Runtime, names: Sequence[str]) -> list[ProfileState]:
-    states = ProfileStates(runtime.store.db).all()
-    for name in set(names) - {state.agent for state in states}:
+    stored = ProfileStates(runtime.store.db)
+    states = {state.owner: state for state in stored.all()}
+    for name in set(names) - {state.agent for state in states.values()}:
         runtime.plugins.agent(name)
-    return [
-        state
-        for state in states
-        if (not names or state.agent in names)
-        and (state.wanted_on or state.is_pending or state.blocked or state.owed)
-    ]
+    leaving = {
+        owner: state
+        for owner, state in states.items()
+        if state.wanted_on or state.is_pending or state.blocked or state.owed
+    }
+    for link in links_to_switch_on(runtime, ())[0]:
+        state = stored.get(link.agent.name, link.profile)
+        if state.owner not in leaving and link.has_unrecorded_entries():
+            leaving[state.owner] = state
+    return [state for state in leaving.values() if state.agent in (names or [state.agent])]
 
 
-def preview_on(runtime: Runtime, names: Sequence[str]) -> Preview:
+def preview_on(runtime: Runtime, names: Sequence[str], standalone: bool = False) -> Preview:
     links, attention = links_to_switch_on(runtime, names)
     preview = Preview(general=attention)
-    if not links:
+    if not os.path.isdir(runtime.machine.home):
+        preview.general.append(out_of_reach(runtime.machine.home))
+    elif not links:
         preview.general.append(Attention("no_agent", "No supported agent is installed here."))
     for link in links:
         state = ProfileStates(runtime.store.db).get(link.agent.name, link.profile)
         entry = AgentPreview(link.agent.name, link.agent.title, link.profile.root)
         preview.agents.append(entry)
+        if state.is_out_of_reach:
+            entry.attention.append(out_of_reach(link.profile.root))
+            continue
         try:
-            entry.files = link.preview_edits()
+            entry.files = [] if standalone else link.preview_edits()
             if link.note_stores and imports_at_on(link, state):
                 entry.plan = link.importer().plan()
                 entry.attention += entry.plan.left_for_user()
-            entry.attention += link.problems() + link.remarks()
+            if not standalone:
+                entry.attention += link.problems() + link.remarks("on")
+            paths = (file.path for file in entry.files)
+            entry.attention += tracked_file_attention(runtime.machine, paths)
         except (FleetMemoryError, OSError) as error:
             entry.blocked, entry.files, entry.plan = True, [], None
             entry.attention = [blocked_attention(link.agent.title, True, describe(error))]
@@ -111,14 +127,33 @@ def preview_off(runtime: Runtime, names: Sequence[str], options: ExportOptions) 
         link = link_of(runtime, state)
         entry = AgentPreview(state.agent, link.agent.title, state.profile.root)
         preview.agents.append(entry)
+        if state.is_out_of_reach:
+            entry.attention.append(out_of_reach(link.profile.root, can_force=True))
+            continue
         try:
             if link.agent.writes_back:
                 entry.plan = link.plan_write_back(options)
                 entry.attention += entry.plan.left_for_user()
-            entry.attention += link.stays_here()
-            entry.files = [change for change in link.config.preview_undo() if change.is_needed]
+            entry.attention += link.stays_here() + link.remarks("off")
+            undone = link.config.preview_undo(link.edits if link.has_unrecorded_entries() else ())
+            entry.files = [change for change in undone if change.is_needed]
         except (FleetMemoryError, OSError) as error:
             entry.attention.append(blocked_attention(link.agent.title, False, describe(error)))
+    return preview
+
+
+def preview_repair(runtime: Runtime) -> Preview:
+    """The edits that would put our entries back as they should be."""
+    preview = Preview()
+    for state in ProfileStates(runtime.store.db).all():
+        link = link_of(runtime, state)
+        if state.wanted_on and not (state.is_standalone or state.is_out_of_reach):
+            with contextlib.suppress(FleetMemoryError):  # the examination names it
+                if files := link.preview_edits():
+                    root = state.profile.root
+                    preview.agents.append(
+                        AgentPreview(state.agent, link.agent.title, root, None, files)
+                    )
     return preview
 
 
@@ -130,3 +165,11 @@ def imports_at_on(link: AgentLink, state: ProfileState) -> bool:
 def blocked_attention(title: str, turning_on: bool, cause: str) -> Attention:
     outcome = "is not switched on" if turning_on else "is not fully restored"
     return Attention("config", f"{title} {outcome}: {cause}")
+
+
+def out_of_reach(folder: Path, can_force: bool = False) -> Attention:
+    message = (
+        f"{folder} is out of reach, so there are no counts. The work is done at the next start"
+    )
+    way_out = "; if it is gone for good, run `fleet-memory off --force`" if can_force else ""
+    return Attention("out_of_reach", f"{message}{way_out}.")

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import json
+import os
 from dataclasses import asdict, dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
-from fleet_memory.host.agent import Profile
+from fleet_memory.host.machine import Profile
 from fleet_memory.store.database import Database
+
+UNDISCOVERED = "undiscovered"
+"""The key of an `on` whose agents could not be looked for yet."""
 
 
 class Phase(StrEnum):
@@ -31,6 +35,8 @@ class ProfileState:
     """The flags of the last request."""
     on_since: float | None = None
     """When its import was done and our edits went in; None once they are undone."""
+    has_edited: bool = False
+    """Whether its folder holds entries of ours."""
     blocked: str = ""
     """Why a config file could not be edited. Only the user can mend that."""
     error: str = ""
@@ -38,6 +44,9 @@ class ProfileState:
     retry_at: float = 0.0
     owed: bool = False
     """Switched off by force, with the write-back still to do."""
+    late_import: bool = False
+    """Sessions older than `on` were running, so one more import is to follow them."""
+    progress: list[int] = field(default_factory=list)
     last_result: dict[str, Any] = field(default_factory=dict)
 
     @property
@@ -47,6 +56,17 @@ class ProfileState:
     @property
     def is_pending(self) -> bool:
         return self.asked != self.done
+
+    @property
+    def is_standalone(self) -> bool:
+        """Switched on without config edits, for launches that bring everything themselves."""
+        return self.options.get("standalone", False)
+
+    @property
+    def is_out_of_reach(self) -> bool:
+        # A folder that we have edited and that is gone may be unmounted, not deleted.
+        edited = self.has_edited and not os.path.isdir(self.profile.root)
+        return edited or self.profile.is_out_of_reach
 
     @property
     def phase(self) -> Phase:
@@ -83,11 +103,13 @@ class ProfileStates:
             )
         return updated
 
-    def request(self, state: ProfileState, on: bool, options: dict[str, bool]) -> None:
+    def request(
+        self, state: ProfileState, profile: Profile, on: bool, options: dict[str, bool]
+    ) -> None:
         with self._db.transaction():
             self.update(
                 state,
-                profile=state.profile,
+                profile=profile,
                 wanted_on=on,
                 options=options,
                 asked=self.current(state).asked + 1,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +17,9 @@ from fleet_memory.store.health import store_attention
 from fleet_memory.store.records import Revision
 from fleet_memory.store.switch_state import read_wish
 from fleet_memory.switch.agent_link import AgentLink, link_of
-from fleet_memory.switch.preview import blocked_attention, links_to_switch_on
-from fleet_memory.switch.profiles import Phase, ProfileState, ProfileStates
+from fleet_memory.switch.native_writes import native_write_attention
+from fleet_memory.switch.preview import blocked_attention, links_to_switch_on, out_of_reach
+from fleet_memory.switch.profiles import UNDISCOVERED, Phase, ProfileState, ProfileStates
 from fleet_memory.transfer.export_plan import ExportOptions
 from fleet_memory.transfer.plan import Status as ItemStatus
 
@@ -29,7 +30,12 @@ class AgentStatus:
     title: str
     root: Path
     phase: Phase
+    standalone: bool
+    progress: list[int]
+    """The items done and their total, during a transfer."""
     last_result: dict[str, Any]
+    hook_last_ran: float | None
+    older_sessions: int
 
 
 @dataclass(frozen=True)
@@ -55,12 +61,19 @@ class Status:
                 "name": last.content.name,
                 "agent": last.author.agent,
             },
-            "agents": [vars(agent) | {"root": str(agent.root)} for agent in self.agents],
+            "agents": [
+                asdict(agent)
+                | {"root": str(agent.root)}
+                | {"hook_last_ran": agent.hook_last_ran and clock.iso(agent.hook_last_ran)}
+                for agent in self.agents
+            ],
         }
 
 
 def overall_phase(runtime: Runtime) -> Phase:
     phases = {state.phase for state in ProfileStates(runtime.store.db).all()}
+    if runtime.store.db.get(UNDISCOVERED):
+        phases.add(Phase.IMPORTING)
     for busy in (Phase.WRITING_BACK, Phase.IMPORTING):
         if busy in phases:
             return busy
@@ -70,20 +83,26 @@ def overall_phase(runtime: Runtime) -> Phase:
 def current_status(runtime: Runtime) -> Status:
     states = ProfileStates(runtime.store.db)
     links, attention = links_to_switch_on(runtime, ())
-    installed = (states.get(link.agent.name, link.profile) for link in links)
+    installed = [states.get(link.agent.name, link.profile) for link in links]
     attention += runtime.attention + store_attention(runtime.store)
+    if runtime.store.db.get(UNDISCOVERED):
+        attention.append(out_of_reach(runtime.machine.home))
+    # Read together, so that a transfer ending meanwhile cannot make the parts disagree.
+    phase = overall_phase(runtime)
+    known = {state.owner: state for state in (*installed, *states.all())}
     agents = []
-    for state in {state.owner: state for state in (*installed, *states.all())}.values():
+    for state in known.values():
         link = link_of(runtime, state)
-        title, root = link.agent.title, state.profile.root
-        agents.append(AgentStatus(state.agent, title, root, state.phase, state.last_result))
+        older = link.older_sessions(state.on_since) if state.phase is Phase.ON else 0
+        agents.append(_agent_status(runtime, link, state, 0 if state.is_standalone else older))
         try:
-            attention += _profile_attention(link, state)
+            attention += trouble(link, state)
+            attention += _left_for_user(link, state, agents[-1].older_sessions)
         except (FleetMemoryError, OSError) as error:
-            attention.append(Attention("config", f"{title}: {describe(error)}"))
+            attention.append(Attention("config", f"{link.agent.title}: {describe(error)}"))
     counts = runtime.store.records.counts()
     return Status(
-        phase=overall_phase(runtime),
+        phase=phase,
         attention=list(dict.fromkeys(attention)),
         memories=sum(counts.values()),
         projects=sum(place.scope is Scope.PROJECT for place in counts),
@@ -92,33 +111,73 @@ def current_status(runtime: Runtime) -> Status:
     )
 
 
-def _profile_attention(link: AgentLink, state: ProfileState) -> Iterator[Attention]:
+def trouble(link: AgentLink, state: ProfileState) -> Iterator[Attention]:
+    """Why the switch has not done what it was asked to."""
     if state.blocked:
         yield blocked_attention(link.agent.title, state.wanted_on, state.blocked)
-    if state.error:
+    if state.is_out_of_reach and (state.is_pending or state.owed):
+        yield out_of_reach(state.profile.root, can_force=state.phase is Phase.WRITING_BACK)
+    elif state.error:
         yield _failure(link, state)
+
+
+def _agent_status(
+    runtime: Runtime, link: AgentLink, state: ProfileState, older_sessions: int
+) -> AgentStatus:
+    return AgentStatus(
+        agent=state.agent,
+        title=link.agent.title,
+        root=state.profile.root,
+        phase=state.phase,
+        standalone=state.wanted_on and state.is_standalone,
+        progress=state.progress if state.is_pending else [],
+        last_result=state.last_result,
+        hook_last_ran=runtime.store.sessions.last_hook_run(state.agent),
+        older_sessions=older_sessions,
+    )
+
+
+def _left_for_user(link: AgentLink, state: ProfileState, older: int) -> Iterator[Attention]:
+    if state.is_out_of_reach:
+        return
     if state.phase is Phase.ON:
-        yield from _while_on(link, state)
-    elif state.done and not (state.is_pending or state.wanted_on):
-        left = link.plan_write_back(ExportOptions()).left_for_user()
-        yield from (item for item in left if item.kind == ItemStatus.CONFLICT)
+        plan = link.importer().plan()
+        yield from (item for item in plan.left_for_user() if item.kind != "memory_folder")
+        if older:
+            yield Attention(
+                "older_sessions",
+                f"{counted(older, f'{link.agent.title} session')} started before `on` and may "
+                "still write native notes. Those are imported when the last one exits.",
+            )
+        else:
+            yield from native_write_attention(link, plan)
+        if not (state.is_standalone or state.blocked):
+            yield from link.problems() + link.remarks("status")
+            for change in link.preview_edits():
+                message = (
+                    f"Our entries in {change.path} have changed. `fleet-memory on` mends them."
+                )
+                yield Attention("drift", message)
+    elif not (state.is_pending or state.wanted_on):
+        yield from _while_off(link, state)
 
 
-def _while_on(link: AgentLink, state: ProfileState) -> Iterator[Attention]:
-    title = link.agent.title
-    plan = link.importer().plan()
-    yield from (item for item in plan.left_for_user() if item.kind != "memory_folder")
-    if waiting := sum(plan.counts()[status] for status in (ItemStatus.NEW, ItemStatus.UPDATE)):
+def _while_off(link: AgentLink, state: ProfileState) -> Iterator[Attention]:
+    if link.has_unrecorded_entries():
         yield Attention(
-            "native_write",
-            f"{title} has {counted(waiting, 'note')} of its own, new or changed since the import. "
-            f"`fleet-memory import {state.agent}` brings them in.",
+            "inherited",
+            f"{link.agent.title}'s config has our entries, but was not switched on from this home. "
+            "`fleet-memory on` makes them work, and `fleet-memory off` removes them.",
         )
-    yield from link.problems()
-    for change in () if state.blocked else link.preview_edits():
-        yield Attention(
-            "drift", f"Our entries in {change.path} have changed. `fleet-memory on` mends them."
-        )
+    if state.done and link.agent.writes_back:
+        plan = link.plan_write_back(ExportOptions())
+        yield from (item for item in plan.left_for_user() if item.kind == ItemStatus.CONFLICT)
+        if link.user_file and link.user_file.is_stale(plan.folders[-1]):
+            yield Attention(
+                "user_file",
+                f"{link.agent.title} still loads user memories that changed or were forgotten. "
+                f"Run `fleet-memory export {state.agent} --user-memories`.",
+            )
 
 
 def _failure(link: AgentLink, state: ProfileState) -> Attention:

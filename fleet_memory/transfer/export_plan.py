@@ -13,7 +13,7 @@ from fleet_memory.core.names import name_key, slug
 from fleet_memory.host.agent import Agent
 from fleet_memory.host.notes.index_text import OVERFLOW_NAME
 from fleet_memory.host.notes.records import Note
-from fleet_memory.store.ledger import Agreement
+from fleet_memory.store.ledger import SECTION_KEY, Agreement
 from fleet_memory.store.records import FORGOTTEN, State
 from fleet_memory.store.store import Store
 from fleet_memory.transfer.comparison import RESOLVE, Changed, compare, is_same_note
@@ -68,7 +68,25 @@ class ExportJudge:
                 covered.add(memory.id)
                 items.append(self._judge_unknown(target, memory, strangers, other_folders))
         self._hold_back(items)
+        self._point_out_stale_lines(items, agreements)
         return items
+
+    def _point_out_stale_lines(self, items: list[Item], agreements: list[Agreement]) -> None:
+        """The index is what the agent loads, and the user's lines in it are not ours to change."""
+        index = self._agent.index_file
+        facts = {a.memory_id for a in agreements if _is_section(a) and a.key in self._notes}
+        for item in items if index else ():
+            if item.memory and item.status is Status.NEW:
+                stale = item.memory.id in facts
+            elif item.memory and item.note and item.agreement and item.status is Status.UPDATE:
+                redescribed = item.note.content.description != item.memory.description
+                stale = redescribed and not item.agreement.ours
+            else:
+                continue
+            if stale and index:
+                item.caveat = (
+                    f"It has changed, but your lines about it in {index.name} stay. Check them."
+                )
 
     def _memories(self) -> Iterator[tuple[Target, Memory]]:
         for target in sorted(self._targets, key=lambda target: bool(target.problem)):
@@ -82,7 +100,10 @@ class ExportJudge:
         note = self._notes.get(agreement.key)
         if record is None or record.state in (State.WITHHELD, State.MISSING):
             return None
-        memory, path = record.memory, note.path if note else Path(agreement.key)
+        memory, path = (
+            record.memory,
+            note.path if note else Path(SECTION_KEY.sub("", agreement.key)),
+        )
         item = Item(memory.name or path.stem, Status.UNCHANGED, path, "", memory, note)
         item.agreement = agreement
         if record.state in FORGOTTEN or not memory.visible_to(self._agent.name):
@@ -156,4 +177,4 @@ class ExportJudge:
 
 
 def _is_section(agreement: Agreement) -> bool:
-    return ".md#" in agreement.key.removeprefix(agreement.folder)
+    return bool(SECTION_KEY.search(agreement.key))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections import defaultdict
 from collections.abc import Iterator
 
 from fleet_memory.core.errors import InvalidInput, SecretFound
@@ -33,6 +34,7 @@ class ImportJudge:
         self._target = target
         self._identity = target.identity
         self._claims = claims
+        self._numbers: dict[str, Iterator[int]] = defaultdict(lambda: itertools.count(2))
         agreements = store.ledger.for_folder(str(target.folder))
         vanished = (a for a in agreements if a.key not in keys)
         self._vanished = {
@@ -45,7 +47,8 @@ class ImportJudge:
         item = Item(note.content.name, Status.UNCHANGED, note.path, note=note)
         known = self._known(note)
         if known and known[1].state in FORGOTTEN:
-            return item.judged(Status.FORGOTTEN, "It was forgotten here.")
+            item.agreement = known[0]
+            return self._forgotten(item, note, known[1].memory.id)
         if known:
             item.agreement, item.memory = known[0], known[1].memory
             item.name = item.memory.name
@@ -61,7 +64,7 @@ class ImportJudge:
             return self._judge_changed(item, note, item.content, *known)
         return self._judge_unknown(item, note, item.content)
 
-    def free_name(self, note: Note, content: Content) -> str:
+    def _free_name(self, note: Note, content: Content) -> str:
         return next(name for name in self._names(note, content) if not self._holder(name))
 
     def _judge_changed(
@@ -97,19 +100,31 @@ class ImportJudge:
         if renamed := self._vanished.pop(content.text_hash, None):
             item.agreement, item.memory = renamed
             return item
-        if self._store.tombstones.cover(content, self._target.places, note.key):
-            return item.judged(Status.FORGOTTEN, "It was forgotten here.")
+        tombstones, places = self._store.tombstones, self._target.places
+        resembled = tombstones.resembled(content, places, note.key)
+        if resembled or tombstones.cover(content, places):
+            return self._forgotten(item, note, resembled or "")
         if isinstance(holder, Content) and is_same_note(holder, content):
             return item
         if isinstance(holder, Memory) and not self._is_sibling(holder):
             item.memory = holder
             return item.judged(Status.CONFLICT, f"A memory of that name has other text. {RESOLVE}")
         if holder:
-            item.name = self.free_name(note, content)
+            item.name = self._free_name(note, content)
             item.content = content._replace(name=item.name)
             item.detail = f"Named so because {content.name!r} is taken."
         self._claims[self._identity, name_key(item.name)] = item.content or content
         return item.judged(Status.NEW, item.detail)
+
+    def _forgotten(self, item: Item, note: Note, memory_id: str) -> Item:
+        record = self._store.records.get(memory_id)
+        if record and not note.problem:
+            places = [record.memory.place, *self._target.places]
+            if not self._store.tombstones.cover(note.content, places):
+                item.memory, item.disputed = record.memory, True
+                detail = "It has new text, but was forgotten here in its earlier form."
+                return item.judged(Status.FORGOTTEN, f"{detail} {RESOLVE}")
+        return item.judged(Status.FORGOTTEN, "It was forgotten here.")
 
     def _known(self, note: Note) -> tuple[Agreement, Record] | None:
         pairs = [
@@ -149,7 +164,7 @@ class ImportJudge:
             by_path = str(note.path.relative_to(self._target.folder).with_suffix(""))
             if name_key(by_path) and by_path.isprintable() and len(by_path) <= NAME_CHARACTERS:
                 yield by_path
-        for number in itertools.count(2):
+        for number in self._numbers[name_key(content.name)]:
             yield f"{content.name[: NAME_CHARACTERS - 10]} ({number})"
 
     def _rerun(self) -> str:

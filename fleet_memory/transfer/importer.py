@@ -9,6 +9,7 @@ from pathlib import Path
 
 from fleet_memory.core.memory import Place, Scope
 from fleet_memory.host.manager import blaming
+from fleet_memory.host.notes.folder import passed_over
 from fleet_memory.host.notes.records import Note, NoteStore
 from fleet_memory.host.source import Source
 from fleet_memory.store.caller import Caller
@@ -26,7 +27,7 @@ class Importer:
     def __init__(self, store: Store, source: Source, note_stores: Iterable[NoteStore]) -> None:
         self._store = store
         self._source = source
-        self._note_stores = [notes for notes in note_stores if _may_exist(notes.folder)]
+        self.note_stores = [notes for notes in note_stores if _may_exist(notes.folder)]
 
     def plan(self) -> Plan:
         plan = Plan(self._source.name)
@@ -36,7 +37,7 @@ class Importer:
             if items is None:
                 judge = self._judge(target, notes, claims)
                 items = [judge.judge(note) for note in notes]
-            plan.folders.append(FolderPlan(target.folder, items, target.notes.remark))
+            plan.folders.append(FolderPlan(target.folder, items, self._remark(target)))
         return plan
 
     def apply(self, progress: Progress | None = None, seen: Plan | None = None) -> Plan:
@@ -47,7 +48,7 @@ class Importer:
         previewed = {(i.note.key, i.note.hash) for i in seen.items if i.note} if seen else None
         for target, notes in folders:
             held = self._held(target, notes)
-            folder = FolderPlan(target.folder, held or [], target.notes.remark)
+            folder = FolderPlan(target.folder, held or [], self._remark(target))
             done.folders.append(folder)
             for items in () if held is not None else self._import(target, notes, previewed):
                 folder.items += items
@@ -104,7 +105,7 @@ class Importer:
         self._store.ledger.record(agreed(note, item.memory, self._source.name, target.folder, ours))
 
     def _read(self) -> Iterator[tuple[Target, list[Note]]]:
-        for targets in by_folder(self._store, self._note_stores).values():
+        for targets in by_folder(self._store, self.note_stores).values():
             target = targets[0]
             if target.notes.scope is Scope.PROJECT and len({t.identity for t in targets}) > 1:
                 target = replace(target, problem=target.problem or "several projects share it")
@@ -112,6 +113,11 @@ class Importer:
                 notes = list(self._source.read(target.notes))
             if notes:
                 yield target, notes
+
+    def _remark(self, target: Target) -> str:
+        index = self._source.index_file
+        remarks = (target.notes.remark, passed_over(target.folder, index) if index else "")
+        return "; ".join(filter(None, remarks))
 
     def _judge(self, target: Target, notes: list[Note], claims: Claims) -> ImportJudge:
         return ImportJudge(self._store, self._source, target, {n.key for n in notes}, claims)
@@ -130,8 +136,12 @@ class Importer:
         items = []
         for note in notes:
             settled = any(a.source_hash == note.hash for a in self._store.ledger.for_key(note.key))
-            status, why = (Status.UNCHANGED, "") if settled else (Status.NEEDS_CONFIRMATION, detail)
-            items.append(Item(note.content.name, status, note.path, why))
+            item = Item(note.content.name, Status.UNCHANGED, note.path)
+            if note.problem and not note.holds_secret:
+                item.judged(Status.INVALID, note.problem)
+            elif not settled:
+                item.judged(Status.NEEDS_CONFIRMATION, detail)
+            items.append(item)
         return items
 
 

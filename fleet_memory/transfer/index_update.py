@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from fleet_memory.core import files
+from fleet_memory.core import files, frontmatter
 from fleet_memory.core.errors import FleetMemoryError, describe
 from fleet_memory.core.limits import FILE_BYTES, refuse_secret
 from fleet_memory.core.text import decode, lines_of, newline_of, utf16_length
@@ -60,7 +60,7 @@ def update_index(
     if overflow.lines or main.room_for(wanted, index) < len(wanted):
         fitting = main.room_for([_OVERFLOW_POINTER, *wanted], index) - 1
         if fitting < 0:  # the user's lines fill the limit, so only the top is sure to load
-            main.lines.insert(0, _OVERFLOW_POINTER + main.newline)
+            main.lines.insert(main.first_body_line, _OVERFLOW_POINTER + main.newline)
             overflow.extend(wanted)
         else:
             main.extend([*wanted[:fitting], _OVERFLOW_POINTER])
@@ -79,6 +79,11 @@ class _Text:
         text = self._before.decode("utf-8-sig")
         self.newline = newline_of(text)
         self.lines = lines_of(text)
+
+    @property
+    def first_body_line(self) -> int:
+        text = "".join(self.lines).replace("\r\n", "\n")
+        return text.count("\n") - frontmatter.split(text)[1].count("\n")
 
     def drop(self, ours: set[str], gone: set[str]) -> None:
         self.lines = [

@@ -11,6 +11,7 @@ from typing import Any
 
 from fleet_memory.core.attention import Attention
 from fleet_memory.core.memory import Content, Memory
+from fleet_memory.core.secrets import mask_secrets
 from fleet_memory.core.text import counted
 from fleet_memory.host.notes.records import Note
 from fleet_memory.store.ledger import Agreement
@@ -43,6 +44,14 @@ class Item:
     """What an import would store."""
     agreement: Agreement | None = None
     """The ledger's entry that this item was judged by."""
+    disputed: bool = False
+    """Forgotten by its path or some of its lines, but the text is new: the user's call."""
+    caveat: str = ""
+    """What the user should know although it was carried over."""
+
+    @property
+    def needs_a_decision(self) -> bool:
+        return self.disputed or self.status is Status.CONFLICT
 
     def judged(self, status: Status, detail: str = "") -> Item:
         self.status, self.detail = status, detail
@@ -50,9 +59,9 @@ class Item:
 
     def to_json(self) -> dict[str, Any]:
         return {
-            "name": self.name,
+            "name": mask_secrets(self.name),
             "status": str(self.status),
-            "path": str(self.path) if self.path else None,
+            "path": mask_secrets(str(self.path)) if self.path else None,
             "detail": self.detail,
             "id": self.memory.id if self.memory else None,
         }
@@ -86,8 +95,14 @@ class Plan:
             for item in folder.items:
                 if item.status is Status.NEEDS_CONFIRMATION:
                     held[str(folder.folder or ""), item.detail] += 1
-                elif item.status in (Status.CONFLICT, Status.SECRET, Status.INVALID):
-                    yield Attention(str(item.status), f"{item.path} ({item.name}): {item.detail}")
+                elif item.needs_a_decision or item.status in (Status.SECRET, Status.INVALID):
+                    yield Attention(str(item.status), f"{_subject(item)}: {item.detail}")
+                elif item.caveat:
+                    yield Attention("stale_index", f"{_subject(item)}: {item.caveat}")
             for (where, detail), count in held.items():
                 subject = counted(count, "note") + (f" for {where}" if where else "")
                 yield Attention(str(Status.NEEDS_CONFIRMATION), f"{subject} held back: {detail}")
+
+
+def _subject(item: Item) -> str:
+    return f"{mask_secrets(str(item.path))} ({mask_secrets(item.name)})"

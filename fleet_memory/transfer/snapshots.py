@@ -10,13 +10,13 @@ from pathlib import Path
 
 from fleet_memory.core import clock
 from fleet_memory.core.errors import InvalidInput
-from fleet_memory.core.ids import digest, new_id
+from fleet_memory.core.ids import digest, new_id, plain_hash
 from fleet_memory.core.locks import holding
-from fleet_memory.core.secrets import find_secret
+from fleet_memory.core.secrets import find_secret, mask_secrets
 from fleet_memory.core.text import decode, lines_of
 from fleet_memory.host.notes.folder import is_index, note_files, notes_in
 from fleet_memory.host.notes.index_text import pointer_target, sections
-from fleet_memory.host.notes.records import IndexFile, Note, NoteStore
+from fleet_memory.host.notes.records import IndexFile, Note, NoteStore, section_key
 from fleet_memory.host.source import Source
 from fleet_memory.store.records import KEPT
 from fleet_memory.store.store import Store
@@ -112,7 +112,7 @@ class Snapshots:
             note
             for name, data in tree.items()
             for note in notes_in(paths[name], data, name in indexes)
-            if self._is_purged(note.key, hashes) or note.content.text_hash in hashes
+            if {digest(note.key), note.content.text_hash} & hashes and not self._is_kept(note.key)
         ]
         dropped = {note.path for note in purged if note.section is None}
         kept = {name: data for name, data in tree.items() if paths[name] not in dropped}
@@ -131,36 +131,38 @@ class Snapshots:
         doomed = {
             number
             for section in sections(text)
-            if f"{path}#{section.key}" in keys
+            if section_key(path, section.key) in keys
             for number, _ in section.lines
         }
         for number, line in enumerate(lines_of(text), 1):
             target = pointer_target(line)
             key = str(path.parent / target) if target else ""
-            if key in keys or self._is_purged(key, hashes):
+            if (
+                key in keys
+                or (digest(key) in hashes and not self._is_kept(key))
+                or plain_hash(line) in hashes
+            ):
                 doomed.add(number)
         lines = (line for number, line in enumerate(lines_of(text), 1) if number not in doomed)
         return "".join(lines).encode() if doomed else data
 
-    def _is_purged(self, key: str, hashes: set[str]) -> bool:
-        """A path that a purged memory came from may since belong to another one."""
-        if digest(key) not in hashes:
-            return False
+    def _is_kept(self, key: str) -> bool:
+        """A purged memory's path or text may also be that of one that is kept."""
         records = (self._store.records.get(a.memory_id) for a in self._store.ledger.for_key(key))
-        return not any(record and record.state in KEPT for record in records)
+        return any(record and record.state in KEPT for record in records)
 
 
 def present_files(snapshot: Snapshot) -> Iterator[tuple[str, bytes]]:
     """The snapshot's folders as they are now. Adds what must stay out to `left_out`."""
     for position, folder in enumerate(map(Path, snapshot.folders)):
         for path, data, problem in note_files(folder):
-            if problem or find_secret(_as_text(data)):
-                snapshot.left_out.append(str(path))
+            if problem or find_secret(as_text(data)) or find_secret(str(path)):
+                snapshot.left_out.append(mask_secrets(str(path)))
             else:
                 yield f"{position}/{path.relative_to(folder)}", data
 
 
-def _as_text(data: bytes) -> str:
+def as_text(data: bytes) -> str:
     try:
         return decode(data)
     except InvalidInput:

@@ -26,6 +26,8 @@ class UserFile:
         records = self._store.records.ranked([USER_PLACE], self._agent)
         memories = [record.memory for record in records if record.memory.id not in covered]
         on_disk = files.read_if_present(self._path)
+        if not memories and on_disk is not None and not self._is_foreign(on_disk):
+            return FolderPlan(None, [Item(self._path.name, Status.FORGOTTEN, self._path)])
         if on_disk == _text(memories):
             status, detail = Status.UNCHANGED, ""
         elif not wanted:
@@ -41,6 +43,8 @@ class UserFile:
         return FolderPlan(None, [Item(m.name, status, self._path, detail, m) for m in memories])
 
     def apply(self, plan: FolderPlan) -> None:
+        if any(item.status is Status.FORGOTTEN for item in plan.items):
+            self.take_back()
         writing = (item for item in plan.items if item.status in (Status.NEW, Status.UPDATE))
         memories = [item.memory for item in writing if item.memory]
         if memories and not self._is_foreign(files.read_if_present(self._path)):
@@ -61,6 +65,11 @@ class UserFile:
             return []
         message = f"{self._path} was edited, so it stays and still loads. Delete it if you like."
         return [Attention("user_file", message)]
+
+    def is_stale(self, plan: FolderPlan) -> bool:
+        on_disk = files.read_if_present(self._path)
+        is_ours = on_disk is not None and not self._is_foreign(on_disk)
+        return is_ours and any(item.status is not Status.UNCHANGED for item in plan.items)
 
     def _hashes(self) -> list[str]:
         return list(self._store.db.get(self._hashes_key, []))

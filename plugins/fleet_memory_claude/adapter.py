@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -13,6 +14,9 @@ from fleet_memory.plugin import (
     Entry,
     FileEdit,
     IndexFile,
+    LaunchPlan,
+    LaunchRequest,
+    LiveSession,
     Machine,
     Memory,
     NoteFile,
@@ -20,16 +24,18 @@ from fleet_memory.plugin import (
     Profile,
     SetKey,
     Wiring,
+    is_running,
+    read_config,
     split_front_matter,
 )
-from fleet_memory_claude import settings, stores
-
-HOOK_EVENTS = ("SessionStart",)
+from fleet_memory_claude import launching, settings, stores
+from fleet_memory_claude.launching import HOOK_EVENTS
 
 
 class Claude(Agent):
     name = "claude"
     title = "Claude Code"
+    program = "claude"
     index_file = IndexFile("MEMORY.md", lines=200, characters=25_000)
     writes_back = True
     dialect = Dialect(
@@ -38,30 +44,32 @@ class Claude(Agent):
         pid_variable="CLAUDE_PID",
     )
 
-    def profiles(self, machine: Machine) -> Iterable[Profile]:
+    def profile(self, machine: Machine) -> Profile:
         moved = machine.folder("CLAUDE_CONFIG_DIR")
         root = moved or machine.home / ".claude"
-        state_file = (moved or machine.home) / ".claude.json"
-        details = {"state_file": str(state_file)}
+        details = {
+            "state_file": str((moved or machine.home) / ".claude.json"),
+            "instructions": str(settings.instruction_file(machine, root)),
+        }
         if moved and (pinned := machine.env.get("CLAUDE_CODE_PROJECT_DIR_NAME")):
             details["project_folder"] = pinned
-        if moved or root.is_dir() or state_file.exists() or machine.which("claude"):
-            yield Profile(root, machine.home, details)
+        return Profile(root, machine.home, details)
+
+    def is_installed(self, machine: Machine) -> bool:
+        has_state = os.path.exists(self.profile(machine).details["state_file"])
+        return (
+            bool(machine.folder("CLAUDE_CONFIG_DIR")) or has_state or super().is_installed(machine)
+        )
 
     def config_edits(self, profile: Profile, wiring: Wiring) -> Iterable[FileEdit]:
         state_file = Path(profile.details["state_file"])
-        server = {
-            "type": "stdio",
-            "command": wiring.server_command,
-            "args": wiring.server_args,
-            "alwaysLoad": True,  # else the tools hide behind a search tool
-        }
+        server = launching.server_entry(wiring)
         yield ConfigFile(
             state_file,
             [Entry(("mcpServers", wiring.server_name), server)],
             lock=AgentLock(state_file.with_name(f"{state_file.name}.lock"), "mkdir"),
         )
-        yield NoteFile(profile.root / "CLAUDE.md", wiring.note)
+        yield NoteFile(Path(profile.details["instructions"]), wiring.note)
         yield ConfigFile(
             profile.root / "settings.json",
             [
@@ -73,6 +81,21 @@ class Claude(Agent):
             ],
             receipt=("env", "FLEET_MEMORY_REPLACED"),
         )
+
+    def launch(self, request: LaunchRequest) -> LaunchPlan:
+        return launching.plan(request)
+
+    def watched_folders(self, profile: Profile) -> Iterable[Path]:
+        return [profile.root / "projects"]
+
+    def live_sessions(self, profile: Profile) -> Iterable[LiveSession]:
+        for file in profile.root.glob("sessions/*.json"):  # key files lie beside these
+            match read_config(file):
+                case {"pid": int(pid)} as about if is_running(pid, str(about.get("procStart"))):
+                    started = about.get("startedAt")
+                    yield LiveSession(
+                        pid, started / 1000 if isinstance(started, int | float) else 0
+                    )
 
     def note_stores(self, profile: Profile, folders: Sequence[Path]) -> Iterable[NoteStore]:
         return stores.find(profile, folders)
@@ -90,4 +113,5 @@ class Claude(Agent):
         return profile.root / "rules" / "fleet-memory-user.md"
 
     def problems(self, profile: Profile, folders: Sequence[Path]) -> Iterable[Attention]:
-        return settings.overrides(profile, [*folders, *stores.recorded_folders(profile)])
+        yield from settings.rejections(profile)
+        yield from settings.overrides(profile, [*folders, *stores.recorded_folders(profile)])

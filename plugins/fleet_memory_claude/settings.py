@@ -2,12 +2,49 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from fleet_memory.plugin import Attention, Profile, read_config
+from fleet_memory.plugin import Attention, Machine, Profile, read_config
 
 OFF_VARIABLE = "CLAUDE_CODE_DISABLE_AUTO_MEMORY"
+_TYPES: dict[tuple[str, ...], type] = {
+    ("model",): str,
+    ("cleanupPeriodDays",): int,
+    ("includeCoAuthoredBy",): bool,
+    ("autoMemoryDirectory",): str,
+    ("permissions", "deny"): list,
+    ("permissions", "ask"): list,
+}
+
+
+def instruction_file(machine: Machine, root: Path) -> Path:
+    """CLAUDE.md, unless creating it would hide the file that Muse Code falls back to after it."""
+    home = machine.home
+    muse = [
+        (machine.folder("XDG_CONFIG_HOME") or home / ".config") / "muse",
+        home / ".local/bin/muse",
+    ]
+    would_hide = (
+        root == home / ".claude"
+        and not os.path.exists(root / "CLAUDE.md")
+        and os.path.exists(home / ".codex/AGENTS.md")
+        and (any(map(os.path.exists, muse)) or machine.which("muse"))
+    )
+    return root / ("rules/fleet-memory.md" if would_hide else "CLAUDE.md")
+
+
+def rejections(profile: Profile) -> Iterator[Attention]:
+    """One wrongly typed value makes Claude Code ignore the whole file. These are common ones."""
+    file = profile.root / "settings.json"
+    for keys, expected in _TYPES.items():
+        if not isinstance(read_config(file, *keys), expected | None):
+            yield Attention(
+                "rejected",
+                f"Claude Code ignores all of {file}, our entries too, because {'.'.join(keys)} "
+                "has the wrong type. Correct that value.",
+            )
 
 
 def project_files(profile: Profile, folder: Path) -> list[Path]:

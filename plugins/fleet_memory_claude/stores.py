@@ -27,7 +27,7 @@ def find(profile: Profile, folders: Sequence[Path]) -> Iterator[NoteStore]:
     on_disk = {folder.parent.name for folder in projects.glob("*/memory")}
     for name in sorted(on_disk | set(owners)):
         folder, roots = projects / name / "memory", sorted(owners.get(name, ()))
-        present = [root for root in roots if root.is_dir()]
+        present = [root for root in roots if os.path.isdir(root)]
         if len(roots) > 1:
             candidates = " and ".join(map(str, roots))
             claimants: list[Path | None] = [*present]
@@ -71,7 +71,7 @@ def _owners(profile: Profile, folders: Sequence[Path]) -> dict[str, set[Path]]:
         root = find_checkout(folder).root if os.path.isdir(folder) else folder
         owners[slug(root)].add(root)
         # Earlier versions kept notes under the starting folder, not the repository's root.
-        if (profile.root / "projects" / slug(folder) / "memory").is_dir():
+        if os.path.isdir(profile.root / "projects" / slug(folder) / "memory"):
             owners[slug(folder)].add(root)
     if pinned := profile.details.get("project_folder"):
         for path in _transcript_folders(profile.root / "projects" / pinned):

@@ -11,27 +11,31 @@ from fleet_memory.plugin import (
     Dialect,
     Entry,
     FileEdit,
+    LaunchPlan,
+    LaunchRequest,
     Machine,
+    Moment,
     NoteFile,
     Profile,
     SetKey,
     Wiring,
 )
-from fleet_memory_codex import settings
-
-HOOK_EVENTS = ("SessionStart",)
+from fleet_memory_codex import launching, settings
+from fleet_memory_codex.launching import HOOK_EVENTS
 
 
 class Codex(Agent):
     name = "codex"
     title = "Codex"
+    program = "codex"
+    passed_variables = ("HOME", "PATH", "LANG", "TMPDIR")
     dialect = Dialect(session_meta="sessionId", context_cap_bytes=10_000)
 
-    def profiles(self, machine: Machine) -> Iterable[Profile]:
-        moved = machine.folder("CODEX_HOME")
-        root = moved or machine.home / ".codex"
-        if moved or root.is_dir() or machine.which("codex"):
-            yield Profile(root, machine.home)
+    def profile(self, machine: Machine) -> Profile:
+        return Profile(machine.folder("CODEX_HOME") or machine.home / ".codex", machine.home)
+
+    def is_installed(self, machine: Machine) -> bool:
+        return bool(machine.folder("CODEX_HOME")) or super().is_installed(machine)
 
     def config_edits(self, profile: Profile, wiring: Wiring) -> Iterable[FileEdit]:
         yield ConfigFile(
@@ -40,16 +44,10 @@ class Codex(Agent):
         )
         yield NoteFile(settings.instruction_file(profile), wiring.note)
         server = ("mcp_servers", wiring.server_name)
-        fields = {
-            "command": wiring.server_command,
-            "args": wiring.server_args,
-            "default_tools_approval_mode": "approve",
-            "omit_tools_from": ["deferred"],  # else a known model is not told the tools' names
-        }
         yield ConfigFile(
             profile.root / "config.toml",
             [
-                Entry(server, fields),
+                Entry(server, launching.server_entry(wiring)),
                 SetKey(("features", "memories"), False),
                 SetKey(("features", "memory_tool"), False, only_if_present=True),
                 # These two hold even where a project or profile enables the feature again.
@@ -59,7 +57,12 @@ class Codex(Agent):
             receipt=(*server, "env", "FLEET_MEMORY_REPLACED"),
         )
 
-    def remarks(self, profile: Profile) -> Iterable[Attention]:
+    def launch(self, request: LaunchRequest) -> LaunchPlan:
+        return launching.plan(request)
+
+    def remarks(self, profile: Profile, moment: Moment) -> Iterable[Attention]:
+        if moment != "on":
+            return
         yield Attention(
             "stays_behind",
             f"Codex's own memories ({profile.root / 'memories'}) are neither imported nor written "
@@ -72,4 +75,5 @@ class Codex(Agent):
         )
 
     def problems(self, profile: Profile, folders: Sequence[Path]) -> Iterable[Attention]:
-        return settings.overrides(profile, folders)
+        yield from settings.rejections(profile)
+        yield from settings.overrides(profile, folders)

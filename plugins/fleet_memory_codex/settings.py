@@ -20,6 +20,20 @@ def instruction_file(profile: Profile) -> Path:
     return profile.root / "AGENTS.md"
 
 
+def rejections(profile: Profile) -> Iterator[Attention]:
+    config, hooks = profile.root / "config.toml", profile.root / "hooks.json"
+    if read_config(config, "profile") is not None:
+        message = f"Codex does not start with a top-level `profile` in {config}. Remove that key."
+        yield Attention("rejected", message)
+    if read_config(config, "mcp_servers", "fleetmem", "enabled") is False:
+        message = f"{config} disables the fleetmem server. Remove its `enabled = false`."
+        yield Attention("rejected", message)
+    written = read_config(hooks)
+    if isinstance(written, dict) and (extra := sorted(set(written) - {"hooks", "description"})):
+        message = f"Codex ignores all of {hooks} because of the key {extra[0]!r}. Remove that key."
+        yield Attention("rejected", message)
+
+
 def overrides(profile: Profile, folders: Iterable[Path]) -> Iterator[Attention]:
     """The settings that beat ours."""
     user_file = profile.root / "config.toml"

@@ -180,3 +180,15 @@ def test_hot_paths_import_the_standard_library_alone(on_world, args):
     output, modules = imported("-m", "fleet_memory", *args)
     assert "About it" in output
     assert modules - imported("-c", "import copy")[1] - sys.stdlib_module_names == {"fleet_memory"}
+
+
+def test_a_save_with_no_scope_does_not_overwrite_a_user_memory(on_world):
+    server = on_world.mcp()
+    server.save("n", "for all", scope="user")
+    assert "is a user memory" in server.refused("memory_save", name="n", description="d", body="x")
+    assert "(project, revision 1)" in server.save("n", "for here", scope="project")
+
+
+def test_a_refusal_that_is_cut_says_so(on_world):
+    on_world.save("n", "word " * 10_000)
+    assert "Cut here" in on_world.mcp().refused("memory_save", name="n", description="d", body="x")

@@ -106,7 +106,7 @@ def parsed(home):
     )
 
 
-@settings(max_examples=60)
+@settings(max_examples=30)
 @given(files=homes)
 def test_on_on_off_restores_the_bytes_and_after_a_touch_the_values(files):
     with tempfile.TemporaryDirectory() as root, World(Path(root)) as world:

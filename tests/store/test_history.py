@@ -93,3 +93,15 @@ def test_the_trash_is_purged_after_thirty_days_but_the_tombstone_stays(world, mo
     assert b"zanzibar" not in world.stored_bytes()
     write(world.root / "notes/again.md", "zanzibar")
     assert statuses(world.ok("import", "markdown", world.root / "notes")) == {"again": "forgotten"}
+
+
+def test_a_purge_leaves_another_note_with_the_same_text_in_the_snapshots(world):
+    world.claude_notes({name + ".md": note(name, body="Same.") for name in ("first", "second")})
+    world.ok("import", "claude")
+    world.ok("forget", "first", "--purge")
+    world.ok("snapshots", "take")
+    stored = world.stored_bytes()
+    assert (b"name: first" in stored, note("second", body="Same.").encode() in stored) == (
+        False,
+        True,
+    )

@@ -84,3 +84,9 @@ def test_another_repository_in_the_same_folder_starts_empty(world):
     assert world.names(cwd=folder) == []
     world.save("m", cwd=folder)
     assert world.names(cwd=world.repo("again", REMOTE)) == ["n"]
+
+
+def test_a_renamed_repository_keeps_its_memories(world):
+    folder = world.repo("before")
+    world.save("n", cwd=folder)
+    assert world.names(cwd=folder.rename(folder.with_name("after"))) == ["n"]

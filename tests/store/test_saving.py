@@ -154,6 +154,7 @@ def test_edit_saves_what_the_editor_wrote(world):
     script = 'sed s/old/new/ "$1" > "$1.new"; cat "$1.new" > "$1"'
     assert world.ok("edit", "n", env=editor(world, script))["body"] == "new text"
     assert world.ok("edit", "n", env=editor(world, ":"))["outcome"] == "unchanged"
+    assert "Set EDITOR" in world.spawn("edit", "n").stderr
     assert "status 3" in world.refused("edit", "n", env=editor(world, "exit 3"))
 
 

@@ -35,8 +35,8 @@ _CODEX_SETTINGS = (
 TRUST_HOOKS = "--dangerously-bypass-hook-trust"
 
 
-def skip_or_fail(reason):
-    if os.environ.get("FLEET_MEMORY_TESTS_REQUIRE_AGENTS"):
+def skip_or_fail(reason, group="npm"):
+    if group in os.environ.get("FLEET_MEMORY_TESTS_REQUIRE", ""):
         pytest.fail(reason)
     pytest.skip(reason)
 
@@ -62,9 +62,29 @@ class Run:
 
     def finish(self):
         """Each request that the model got, as text."""
+        return [json.dumps(request, ensure_ascii=False) for request in self._result()["requests"]]
+
+    def output(self):
+        return self._result()["output"]
+
+    def _result(self):
         result = json.loads(self._process.communicate(timeout=120)[0])
         assert result["code"] == 0, result["output"]
-        return [json.dumps(request, ensure_ascii=False) for request in result["requests"]]
+        return result
+
+
+def sandboxed(world, command, env=None, cwd=None, script=()):
+    """Start a command in a network namespace where the scripted model is all there is."""
+    job = {
+        "command": list(map(str, command)),
+        "cwd": str(cwd or world.cwd),
+        "env": env or world.env,
+        "script": list(script),
+    }
+    job_file = world.root / f"job-{uuid.uuid4().hex}.json"
+    job_file.write_text(json.dumps(job))
+    sandbox = [*_UNSHARE, sys.executable, Path(__file__).with_name("agent_sandbox.py"), job_file]
+    return Run(subprocess.Popen(sandbox, env=world.env, stdout=subprocess.PIPE))
 
 
 class RealAgents:
@@ -95,17 +115,8 @@ class RealAgents:
             base["SCRIPTED_KEY"] = "dummy"
             settings = [word for setting in _CODEX_SETTINGS for word in ("-c", setting)]
             arguments = [*settings, "exec", "--skip-git-repo-check", *args, prompt]
-        job = {
-            "command": [*(through or [str(self._bin / agent)]), *map(str, arguments)],
-            "cwd": str(cwd or world.cwd),
-            "env": base | (env or {}),
-            "script": list(script),
-        }
-        job_file = world.root / f"job-{uuid.uuid4().hex}.json"
-        job_file.write_text(json.dumps(job))
-        sandbox = Path(__file__).with_name("agent_sandbox.py")
-        command = [*_UNSHARE, sys.executable, str(sandbox), str(job_file)]
-        return Run(subprocess.Popen(command, env=world.env, stdout=subprocess.PIPE))
+        command = [*(through or [self._bin / agent]), *arguments]
+        return sandboxed(world, command, base | (env or {}), cwd, script)
 
 
 def claude_calls(tool, **arguments):

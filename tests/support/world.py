@@ -6,6 +6,7 @@ import os
 import re
 import subprocess
 import sys
+import time
 from pathlib import Path
 from unittest import mock
 
@@ -14,6 +15,7 @@ from typer.testing import CliRunner
 from fleet_memory.cli.app import app
 from fleet_memory.core.home import Home
 from fleet_memory.store.store import Store
+from fleet_memory.worker.control import stop_worker
 from support.mcp_client import McpClient
 
 PROGRAM = [str(Path(sys.executable).with_name("fleet-memory"))]
@@ -38,6 +40,14 @@ def tree(folder, skip=(".fleet-memory", ".git")):
         for path in folder.rglob("*")
         if not set(path.relative_to(folder).parts) & set(skip)
     }
+
+
+def eventually(condition):
+    """Waits for what another process is doing. The limit only keeps a failure from hanging."""
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
 
 
 def kinds(result):
@@ -69,6 +79,8 @@ class World:
 
     def __exit__(self, *_):
         self._cleanup.close()
+        for lock in self.root.rglob("worker.lock"):
+            stop_worker(Home(lock.parent))
 
     def git(self, folder, *args):
         identity = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid"]

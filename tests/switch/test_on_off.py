@@ -160,3 +160,16 @@ def test_status_tells_counts_the_last_change_and_what_needs_attention(on_world):
     assert set(kinds(world.ok("status"))) == {"secret", "native_write", "drift"}
     assert "fleet-memory import claude" in messages(world.ok("status"))
     assert len(world.run("status").output.splitlines()) < 24
+
+
+def test_off_restores_the_settings_even_after_the_records_were_lost(world):
+    settings = write(world.claude / "settings.json", '{"autoMemoryEnabled": true}')
+    world.ok("on", "--yes")
+    for file in world.store.glob("state.db*"):
+        file.unlink()
+    assert kinds(world.ok("status")) == ["inherited"]
+    world.ok("off", "--yes", "--home", world.root / "another home")
+    assert "fleetmem" in settings.read_text()
+    assert "autoMemoryEnabled = true" in world.run("off", "--yes").output
+    assert json.loads(settings.read_text()) == {"autoMemoryEnabled": True}
+    assert (world.claude / "CLAUDE.md").read_text() == ""

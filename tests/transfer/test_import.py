@@ -5,6 +5,7 @@ import pytest
 from fleet_memory.host.notes.records import NoteStore
 from fleet_memory.transfer.importer import Importer
 from fleet_memory_markdown import Markdown
+from support.credentials import fake_token
 from support.world import kinds, messages, note, statuses, write
 
 
@@ -152,3 +153,42 @@ def test_a_moved_memory_directory_is_read_and_written(world, scope):
     assert (world.home / "brain/fresh.md").exists()
     world.ok("on", "--yes")
     assert world.names("--all") == ["fresh", "old"]
+
+
+@pytest.mark.parametrize(("keep", "names"), [("theirs", ["deploy"]), ("ours", [])])
+def test_new_text_where_a_forgotten_note_was_is_listed_for_a_decision(world, keep, names):
+    world.claude_notes({"deploy.md": note("deploy", body="old way")})
+    world.ok("on", "--yes")
+    world.ok("forget", "deploy")
+    world.ok("off", "--yes")
+    world.claude_notes({"deploy.md": note("deploy", body="something else")})
+    assert "fleet-memory conflicts" in messages(world.ok("on", "--yes"))
+    assert world.names() == []
+    world.ok("conflicts", "resolve", "deploy", "--keep", keep)
+    assert (world.names(), kinds(world.ok("status"))) == (names, [])
+
+
+def test_a_purged_fact_does_not_return_regrouped_and_leaves_no_heading(world):
+    world.claude_notes({"MEMORY.md": "## Okapi lawsuit\n- Wrong fact about zebras\n"})
+    world.ok("on", "--yes")
+    world.ok("forget", "Okapi lawsuit", "--purge")
+    assert b"okapi" not in world.stored_bytes().lower()
+    world.claude_notes({"MEMORY.md": "## Renamed\n- Wrong fact about zebras\n- Another\n"})
+    assert kinds(world.ok("import", "claude")) == ["forgotten"]
+    world.ok("snapshots", "take")
+    assert b"zebra" not in world.stored_bytes()
+
+
+def test_a_credential_in_a_file_name_is_neither_shown_nor_stored(world):
+    token = fake_token()
+    world.claude_notes({f"{token}.md": "Text.", "fine.md": "Fine."})
+    shown = world.run("on", "--yes").output + str(world.ok("import", "claude"))
+    world.ok("off", "--yes")
+    assert token not in shown
+    assert token.encode() not in world.stored_bytes()
+
+
+def test_what_is_no_note_is_mentioned(world):
+    world.claude_notes({"MEMORY.md": "- [Gone](gone.md) — hint", "a.md": "A", "facts.txt": "x"})
+    told = messages(world.ok("on", "--yes"))
+    assert ("facts.txt" in told, "gone.md" in told) == (True, True)

@@ -136,3 +136,13 @@ def test_what_cannot_be_imported_is_listed_with_its_cause(world):
         assert cause in messages(result)
     assert token not in str(result)
     assert token.encode() not in world.stored_bytes()
+
+
+def test_prose_that_starts_like_a_key_is_body(world):
+    text = "---\nRule: never on Friday\nAsk first\n---\nOther"
+    assert imported(world, {"a.md": text})["a"]["body"] == text
+
+
+def test_a_heading_that_is_a_sentence_is_a_fact(world):
+    index = "# Memory index of the shop project\n## Never run npm here, always pnpm\n## Empty\n"
+    assert list(imported(world, {"MEMORY.md": index})) == ["Never run npm here, always pnpm"]

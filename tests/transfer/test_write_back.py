@@ -225,3 +225,29 @@ def test_an_index_that_holds_a_credential_is_never_changed(world, folder):
     write(folder / "MEMORY.md", "")
     world.ok("export", "claude", "--yes")
     assert "(fresh.md)" in (folder / "MEMORY.md").read_text()
+
+
+@pytest.mark.parametrize("index", ["```sh\nmake\n", "---\nname: x\n---\n" + "- fact\n" * 210])
+def test_our_pointers_never_turn_into_facts(world, index):
+    world.claude_notes({"MEMORY.md": index})
+    world.ok("on", "--yes")
+    world.save("fresh")
+    before = world.ok("list")
+    off(world)
+    world.ok("on", "--yes")
+    assert world.ok("list") == before
+
+
+def test_the_users_lines_that_have_gone_stale_are_pointed_out(world, folder):
+    world.save("Use Tabs", "Spaces.", "--revision", 1, description="No more tabs")
+    world.rewrite("Build", "Run ninja first")
+    assert kinds(world.ok("off", "--yes")) == ["stale_index"] * 2
+
+
+def test_the_user_file_goes_with_its_last_memory(world, folder):
+    world.save("style", "Be brief.", "--scope", "user")
+    off(world, "--user-memories")
+    world.ok("forget", "style", "--purge")
+    assert kinds(world.ok("status")) == ["user_file"]
+    world.ok("export", "claude", "--user-memories", "--yes")
+    assert not (world.claude / "rules").exists()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -48,14 +48,25 @@ class ConfigWriter:
     def apply(self, edit: FileEdit) -> None:
         with agent_lock(edit.lock if isinstance(edit, ConfigFile) else None, self._db):
             for _ in range(_ATTEMPTS):
-                change, record = self._plan(edit)
+                change, record, _ = self._plan(edit)
                 self._save(record)
                 if _write(change):
                     return
         raise ConfigUnusable(f"{edit.path} keeps changing. Try again when it is quiet.")
 
-    def preview_undo(self) -> list[FileChange]:
-        return [change for record in self._own_records() for change in self._plan_undo(record)]
+    def finds_unrecorded(self, edit: FileEdit) -> bool:
+        """Whether the file has just these edits, though we have no record of making them."""
+        change, _, inherited = self._plan(edit)
+        return inherited and not change.is_needed
+
+    def adopt(self, edits: Iterable[FileEdit]) -> None:
+        """Record our entries that came with the files, so that they can be undone."""
+        for record in self._inherited_records(edits):
+            self._save(record)
+
+    def preview_undo(self, adopting: Iterable[FileEdit] = ()) -> list[FileChange]:
+        records = self._inherited_records(adopting) + self._own_records()
+        return [change for record in records for change in self._plan_undo(record)]
 
     def undo(self) -> None:
         """Undoes every file that can be, then raises for those that cannot."""
@@ -72,7 +83,16 @@ class ConfigWriter:
     def edited_paths(self) -> list[Path]:
         return [Path(record.owners[self._owner]) for record in self._own_records()]
 
-    def _plan(self, edit: FileEdit) -> tuple[FileChange, UndoRecord]:
+    def _inherited_records(self, edits: Iterable[FileEdit]) -> list[UndoRecord]:
+        planned = map(self._plan, edits)
+        return [
+            replace(record, hash_after=record.hash_before)
+            for _, record, inherited in planned
+            if inherited
+        ]
+
+    def _plan(self, edit: FileEdit) -> tuple[FileChange, UndoRecord, bool]:
+        """The change, its undo, and whether entries of ours came with the file."""
         target = Path(os.path.realpath(edit.path))
         suffix = edit.path.suffix if isinstance(edit, ConfigFile) else _NOTE
         with _naming(edit.path):
@@ -99,9 +119,8 @@ class ConfigWriter:
             record.previous = replace(earlier, previous=None).dumps() if earlier else None
         elif inherited:
             record.splices = None
-        return FileChange(
-            edit.path, before, after, draft.changes if after != before else []
-        ), record
+        change = FileChange(edit.path, before, after, draft.changes if after != before else [])
+        return change, record, inherited
 
     def _plan_undo(self, record: UndoRecord) -> Iterator[FileChange]:
         if set(record.owners) != {self._owner}:

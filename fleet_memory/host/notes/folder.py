@@ -14,7 +14,7 @@ from fleet_memory.core.ids import digest
 from fleet_memory.core.limits import FILE_BYTES
 from fleet_memory.core.memory import Content
 from fleet_memory.core.note_text import first_line, parse_note, usable_name
-from fleet_memory.core.secrets import find_secret
+from fleet_memory.core.secrets import find_secret, mask_secrets
 from fleet_memory.core.text import decode, storable
 from fleet_memory.host.notes import index_text
 from fleet_memory.host.notes.records import IndexFile, Note
@@ -105,7 +105,21 @@ def _screened(note: Note, text: str, line_numbers: list[int]) -> Note:
     return replace(
         note,
         content=Content(note.path.stem if exposed else note.content.name, "", ""),
-        section=digest(note.section)[:8] if exposed and note.section else note.section,
         problem=f"It holds a credential ({secret.rule}, line {line}: {secret.hint}).",
         holds_secret=True,
     )
+
+
+def passed_over(folder: Path, index: IndexFile) -> str:
+    """What in an agent's folder is no note, though the agent may have been reading it."""
+    try:
+        names = sorted(entry.name for entry in os.scandir(folder) if entry.is_file())
+        data = files.read_limited(folder / index.name, FILE_BYTES) if index.name in names else b""
+        targets = filter(None, map(index_text.pointer_target, decode(data).split("\n")))
+    except (OSError, InvalidInput):
+        return ""
+    others = [name for name in names if name[0] != "." and not name.lower().endswith(_SUFFIXES)]
+    missing = [target for target in targets if not os.path.lexists(folder / target)]
+    parts = [f"files that are not Markdown ({', '.join(others[:5])})"] if others else []
+    parts += [f"pointers to missing notes ({', '.join(missing[:5])})"] if missing else []
+    return mask_secrets(storable(f"{' and '.join(parts)} are not imported")) if parts else ""

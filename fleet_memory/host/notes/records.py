@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
+from fleet_memory.core.ids import digest
 from fleet_memory.core.memory import Content, Scope
 
 
@@ -40,7 +41,7 @@ class Note:
 
     @property
     def key(self) -> str:
-        return str(self.path) if self.section is None else f"{self.path}#{self.section}"
+        return str(self.path) if self.section is None else section_key(self.path, self.section)
 
 
 @dataclass(frozen=True)
@@ -50,3 +51,7 @@ class IndexFile:
     name: str = "MEMORY.md"
     lines: int = 200
     characters: int = 25_000
+
+
+def section_key(path: Path, section: str) -> str:
+    return f"{path}#{digest(section)[:12]}"

@@ -1,0 +1,111 @@
+"""`run AGENT --server URL`: a terminal chat in which the model can call the memory tools."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from fleet_memory.cli.invocation import Invocation
+from fleet_memory.core.errors import InvalidInput
+from fleet_memory.core.text import shorten
+from fleet_memory.launch.prepare import LaunchOptions, launch_index, prepare_launch
+from fleet_memory.llm.chat_endpoint import ChatEndpoint, Message, ModelFailed, ToolCall
+from fleet_memory.mcp.definitions import INSTRUCTIONS, TOOLS
+from fleet_memory.mcp.protocol import Server
+from fleet_memory.switch.agent_link import link_here
+
+_MOST_ROUNDS = 8
+# Local models have small contexts.
+_LONGEST_RESULT = 6_000
+_FUNCTIONS: list[Message] = [
+    {
+        "type": "function",
+        "function": {
+            "name": tool["name"],
+            "description": tool["description"],
+            "parameters": tool["inputSchema"],
+        },
+    }
+    for tool in TOOLS
+]
+
+
+def chat(call: Invocation, name: str, url: str, options: LaunchOptions) -> None:
+    with call.runtime() as runtime:
+        agent = runtime.plugins.agent(name)
+        if agent.chat_key_variable is None or options.args:
+            raise InvalidInput(f"--server is not for {agent.title}, or not with arguments for it.")
+        endpoint = ChatEndpoint(url, os.environ.get(agent.chat_key_variable))
+        launch = prepare_launch(runtime, name, Path.cwd(), options, os.getpid())
+        messages: list[Message] = []
+        if launch.has_memory:
+            caller = runtime.owner()._replace(agent=options.identity or name)
+            index = launch_index(runtime, link_here(runtime, agent), caller, has_tools=True)
+            messages.append({"role": "system", "content": f"{index}\n\n{INSTRUCTIONS}".strip()})
+        call.warn(*launch.limits)
+        tools = Server({"home": str(call.home.root), "agent": name, "launch": launch.session})
+        with endpoint, contextlib.closing(tools), contextlib.suppress(KeyboardInterrupt):
+            conversation = _Conversation(call, endpoint, tools if launch.has_memory else None)
+            conversation.hold(messages)
+        runtime.store.sessions.end(launch.session)
+
+
+class _Conversation:
+    def __init__(self, call: Invocation, endpoint: ChatEndpoint, tools: Server | None) -> None:
+        self._call = call
+        self._endpoint = endpoint
+        self._tools = tools
+
+    def hold(self, messages: list[Message]) -> None:
+        for prompt in _prompts():
+            try:
+                messages = self._turn([*messages, {"role": "user", "content": prompt}])
+            except ModelFailed as error:
+                if not sys.stdin.isatty():
+                    raise
+                self._call.warn(str(error))
+
+    def _turn(self, messages: list[Message]) -> list[Message]:
+        for _ in range(_MOST_ROUNDS):
+            reply = self._endpoint.reply(messages, _FUNCTIONS if self._tools else [])
+            messages.append(reply.message)
+            if reply.text:
+                self._call.say(reply.text)
+                sys.stdout.flush()
+            if not reply.calls:
+                return messages
+            for wanted in reply.calls:
+                result = shorten(self._use(wanted), _LONGEST_RESULT)
+                self._call.warn(f"[{wanted.name}: {shorten(result.partition(chr(10))[0], 80)}]")
+                messages.append({"role": "tool", "tool_call_id": wanted.id, "content": result})
+        self._call.warn(f"[Stopped after {_MOST_ROUNDS} rounds of tool calls.]")
+        return messages
+
+    def _use(self, wanted: ToolCall) -> str:
+        if self._tools is None:
+            return "There are no tools."
+        arguments = wanted.arguments
+        try:
+            arguments = json.loads(arguments or "{}") if isinstance(arguments, str) else arguments
+        except ValueError:
+            return "The arguments are not valid JSON."
+        params = {"name": wanted.name, "arguments": arguments}
+        answer = self._tools.answer({"id": 1, "method": "tools/call", "params": params}) or {}
+        if "error" in answer:
+            return str(answer["error"]["message"])
+        return str(answer["result"]["content"][0]["text"])
+
+
+def _prompts() -> Iterator[str]:
+    if sys.stdin.isatty():
+        with contextlib.suppress(ImportError):
+            import readline  # noqa: F401  (gives `input` line editing)
+        print("Ctrl-D ends the chat.", file=sys.stderr)
+    with contextlib.suppress(EOFError):
+        while True:
+            if prompt := input("> " if sys.stdin.isatty() else "").strip():
+                yield prompt

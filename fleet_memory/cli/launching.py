@@ -1,0 +1,109 @@
+"""`run`, `launch` and `sessions`."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import signal
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fleet_memory.cli.invocation import Invocation, command
+from fleet_memory.core import clock
+from fleet_memory.core.errors import InvalidInput
+from fleet_memory.launch.prepare import LaunchOptions, prepare_launch
+
+app = typer.Typer()
+
+AgentName = Annotated[str, typer.Argument(metavar="AGENT")]
+AgentArgs = Annotated[list[str] | None, typer.Argument(metavar="[-- ARGS]", help="The agent's.")]
+Standalone = Annotated[
+    bool, typer.Option("--standalone", help="Bring everything by arguments and environment.")
+]
+Identity = Annotated[str, typer.Option(help="The name that its changes are credited to.")]
+Parent = Annotated[str, typer.Option(metavar="SESSION", help="The session that starts this one.")]
+_RECENT_SESSIONS = 30
+
+
+@command(app, "run")
+def run(
+    call: Invocation,
+    agent: AgentName,
+    args: AgentArgs = None,
+    standalone: Standalone = False,
+    identity: Identity = "",
+    parent: Parent = "",
+    server: Annotated[
+        str | None, typer.Option(metavar="URL", help="Chat with a running model server instead.")
+    ] = None,
+) -> None:
+    """Start an agent with the shared memory.
+
+    Example: fleet-memory run claude --identity reviewer -- -p "review the diff"
+    """
+    options = LaunchOptions(args or (), standalone, identity, parent)
+    if server:
+        from fleet_memory.cli.chat import chat
+
+        chat(call, agent, server, options)
+        return
+    with call.runtime() as runtime:
+        adapter = runtime.plugins.agent(agent)
+        if not adapter.find_program(runtime.machine):
+            raise InvalidInput(
+                f"`{adapter.program}` is not on PATH. Install {adapter.title} first."
+            )
+        prepared = prepare_launch(runtime, agent, Path.cwd(), options, os.getpid())
+    call.warn(*(f"fleet-memory: {limit}" for limit in prepared.limits))
+    sys.stderr.flush()
+    # The agent takes over this process, so signals, the terminal and the exit code are its own.
+    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(ignored_by_python, signal.SIG_DFL)
+    os.execve(prepared.program, [prepared.program, *prepared.args], os.environ | prepared.env)
+
+
+@command(app, "launch")
+def launch(
+    call: Invocation,
+    agent: AgentName,
+    args: AgentArgs = None,
+    standalone: Standalone = False,
+    identity: Identity = "",
+    parent: Parent = "",
+) -> None:
+    """Print the environment, arguments and prompt that `run` would start an agent with.
+
+    Example: fleet-memory launch codex --standalone --json
+    """
+    with call.runtime() as runtime:
+        options = LaunchOptions(args or (), standalone, identity, parent)
+        prepared = prepare_launch(runtime, agent, Path.cwd(), options)
+    call.warn(*(f"fleet-memory: {limit}" for limit in prepared.limits))
+    settings = [f"{name}={shlex.quote(value)}" for name, value in prepared.env.items()]
+    line = " ".join([*settings, shlex.join([prepared.program, *prepared.args])])
+    call.result(prepared.to_json(), [line])
+
+
+@command(app, "sessions")
+def sessions(call: Invocation) -> None:
+    """List the latest sessions and launches.
+
+    Example: fleet-memory sessions
+    """
+    with call.runtime(create=False) as runtime:
+        runtime.store.sessions.end_vanished()
+        found = runtime.store.sessions.latest(_RECENT_SESSIONS)
+    listing = [
+        each._asdict()
+        | {"started": clock.iso(each.started), "ended": each.ended and clock.iso(each.ended)}
+        for each in found
+    ]
+    lines = [
+        f"{each.id}  {each.identity or each.agent}, {clock.age(each.started)}"
+        f"{', ended' if each.ended else ''}  {each.folder}"
+        for each in found
+    ]
+    call.result({"sessions": listing}, lines or ["No sessions yet."])

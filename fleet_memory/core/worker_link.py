@@ -1,0 +1,67 @@
+"""Starting the background worker, and what it and other processes know of each other.
+
+Locks carry all of it, since the system drops a lock when its holder dies: the worker holds one
+alone, and every session's server holds another one shared.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from fleet_memory.core.files import PRIVATE_FILE
+from fleet_memory.core.home import Home
+from fleet_memory.core.processes import python_command
+
+
+def try_lock(path: Path, mode: int) -> int | None:
+    """The descriptor that holds the lock until it is closed, or None if the lock is taken."""
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, PRIVATE_FILE)
+    try:
+        fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(descriptor)
+        return None
+    return descriptor
+
+
+def worker_is_running(home: Home) -> bool:
+    return _is_held(home.lock("worker"), fcntl.LOCK_SH)
+
+
+def sessions_are_open(home: Home) -> bool:
+    return _is_held(home.lock("sessions"), fcntl.LOCK_EX)
+
+
+def announce_session(home: Home) -> None:
+    """For as long as this process lives."""
+    if try_lock(home.lock("sessions"), fcntl.LOCK_SH) is None:
+        raise BlockingIOError  # the worker is looking just now
+
+
+def wake_worker(home: Home, env: Mapping[str, str]) -> None:
+    if worker_is_running(home):
+        return
+    command = [*python_command(), "worker", "run", "--home", str(home.root)]
+    # The shell exits at once, so the worker is nobody's child and holds none of an agent's pipes.
+    shell = os.posix_spawn(
+        "/bin/sh",
+        ["sh", "-c", 'cd /; "$@" &', "sh", *command],
+        dict(env),
+        file_actions=[(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_RDWR, 0) for fd in range(3)],
+        setsid=True,
+    )
+    with contextlib.suppress(ChildProcessError):
+        os.waitpid(shell, 0)
+
+
+def _is_held(path: Path, probe_mode: int) -> bool:
+    if not path.exists():
+        return False
+    descriptor = try_lock(path, probe_mode)
+    if descriptor is not None:
+        os.close(descriptor)
+    return descriptor is None

@@ -1,0 +1,74 @@
+"""Checking that each enabled agent really works, and saying how to mend what does not."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from fleet_memory.core.attention import Attention
+from fleet_memory.core.errors import FleetMemoryError, describe
+from fleet_memory.host.config.edits import Append, ConfigFile
+from fleet_memory.host.wiring import runs_us
+from fleet_memory.runtime import Runtime
+from fleet_memory.store.health import store_attention
+from fleet_memory.switch.agent_link import AgentLink, link_of
+from fleet_memory.switch.probes import failed_probes
+from fleet_memory.switch.profiles import Phase, ProfileState, ProfileStates
+from fleet_memory.switch.status import trouble
+
+_REPAIR = "Run `fleet-memory doctor --fix`."
+
+
+class Finding(NamedTuple):
+    agent: str | None
+    kind: str
+    message: str
+    fix: str
+    is_fault: bool
+    """Otherwise a warning, with which the agent still works."""
+
+
+def examine(runtime: Runtime) -> list[Finding]:
+    warnings = runtime.attention + store_attention(runtime.store)
+    findings = [_with_own_fix(None, item, False) for item in warnings]
+    if (verdict := runtime.store.db.one("PRAGMA integrity_check(1)")) != "ok":
+        fix = "Restore it from a backup, or move it away to start from the memory files."
+        findings.append(Finding(None, "store", f"{runtime.home.state}: {verdict}.", fix, True))
+    for state in ProfileStates(runtime.store.db).all():
+        link = link_of(runtime, state)
+        findings += [_with_own_fix(state.agent, item, True) for item in trouble(link, state)]
+        if state.phase is Phase.ON and not (state.is_standalone or state.is_out_of_reach):
+            findings += _examine_agent(runtime, link, state)
+    return list(dict.fromkeys(findings))
+
+
+def _examine_agent(runtime: Runtime, link: AgentLink, state: ProfileState) -> Iterator[Finding]:
+    name = state.agent
+    try:
+        drifted = link.preview_edits()
+        yield from (_with_own_fix(name, item, True) for item in link.problems())
+    except (FleetMemoryError, OSError) as error:
+        yield _with_own_fix(name, Attention("config", describe(error)), True)
+        return
+    for file in drifted:
+        message = f"{file.path} lacks our entries or overrides them: {'; '.join(file.changes[:3])}"
+        yield Finding(name, "drift", message, _REPAIR, True)
+    folder = runtime.cwd or link.profile.user_home
+    for failure in failed_probes(link, runtime.machine.env, folder):
+        yield Finding(name, "command", failure, _REPAIR, True)
+    last_run = runtime.store.sessions.last_hook_run(name) or 0
+    if _has_hooks(link) and last_run < (state.on_since or 0):
+        message = f"{link.agent.title}'s start hook is installed but has never run."
+        fix = "Start a new session. If the agent asks whether to trust the hook, say yes."
+        yield Finding(name, "hook_never_ran", message, fix, False)
+
+
+def _has_hooks(link: AgentLink) -> bool:
+    edits = (edit for file in link.edits if isinstance(file, ConfigFile) for edit in file.edits)
+    return any(isinstance(edit, Append) and runs_us(edit.item) for edit in edits)
+
+
+def _with_own_fix(agent: str | None, item: Attention, is_fault: bool) -> Finding:
+    """These messages end with their next step."""
+    cause, stop, step = item.message.rpartition(". ")
+    return Finding(agent, item.kind, cause + "." if stop else step, step if stop else "", is_fault)

@@ -1,0 +1,34 @@
+"""Notes that an agent writes for itself while we are on."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from fleet_memory.core.attention import Attention
+from fleet_memory.core.text import counted
+from fleet_memory.runtime import Runtime
+from fleet_memory.switch.agent_link import AgentLink, link_of
+from fleet_memory.switch.notices import notify
+from fleet_memory.switch.profiles import Phase, ProfileStates
+from fleet_memory.transfer.plan import Plan, Status
+
+
+def native_write_attention(link: AgentLink, plan: Plan) -> Iterator[Attention]:
+    if waiting := sum(plan.counts()[status] for status in (Status.NEW, Status.UPDATE)):
+        yield Attention(
+            "native_write",
+            f"{link.agent.title} has {counted(waiting, 'note')} of its own, new or changed since "
+            f"the import. `fleet-memory import {link.agent.name}` brings them in.",
+        )
+
+
+def report_native_writes(runtime: Runtime) -> None:
+    """One notice for each agent, until its notes have been imported."""
+    for state in ProfileStates(runtime.store.db).all():
+        # Sessions older than `on` are expected to write, and their notes will be imported.
+        if state.phase is Phase.ON and not (state.late_import or state.is_standalone):
+            link = link_of(runtime, state)
+            found = list(native_write_attention(link, link.importer().plan()))
+            topic = f"native:{state.owner}"
+            if not (found and runtime.store.db.get(f"notice:{topic}")):
+                notify(runtime, topic, found)

@@ -1,0 +1,101 @@
+"""Starting what an agent's config registers, the way that agent would."""
+
+from __future__ import annotations
+
+import json
+import subprocess
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from fleet_memory.core.dialect import PROBE_FIELD
+from fleet_memory.core.errors import describe
+from fleet_memory.core.ids import new_id
+from fleet_memory.core.text import shorten
+from fleet_memory.host.config.edits import Append, ConfigFile, Entry
+from fleet_memory.host.config.reading import read_config
+from fleet_memory.host.config.values import dotted, lookup
+from fleet_memory.host.wiring import runs_us
+from fleet_memory.switch.agent_link import AgentLink
+
+_PATIENCE = 20
+_HANDSHAKE = (
+    {"id": 1, "method": "initialize", "params": {"protocolVersion": "2025-06-18"}},
+    {"method": "notifications/initialized"},
+    {"id": 2, "method": "tools/list"},
+    {"id": 3, "method": "tools/call", "params": {"name": "memory_index"}},
+)
+
+
+class _Failed(Exception):
+    pass
+
+
+def failed_probes(link: AgentLink, env: Mapping[str, str], folder: Path) -> Iterator[str]:
+    """A sentence for each server or hook that does not work."""
+    passed = link.agent.passed_variables
+    env = {name: value for name, value in env.items() if passed is None or name in passed}
+    for file in link.edits:
+        for edit in file.edits if isinstance(file, ConfigFile) else ():
+            registered = read_config(file.path, *edit.path)
+            try:
+                if isinstance(edit, Entry) and runs_us(dict(edit.fields)):
+                    _probe_server(link, registered, env, folder)
+                elif isinstance(edit, Append) and runs_us(edit.item):
+                    _probe_hook(link, registered, env, folder)
+            except _Failed as failure:
+                yield f"`{dotted(edit.path)}` in {file.path} does not work: {failure}."
+
+
+def _probe_server(link: AgentLink, entry: Any, env: dict[str, str], folder: Path) -> None:
+    match entry:
+        case {"command": str(program), "args": list(args)}:
+            command = [program, *map(str, args)]
+        case _:
+            raise _Failed("it is not registered")
+    for placeholder, value in link.agent.config_variables(folder).items():
+        command = [word.replace(placeholder, value) for word in command]
+    extra = entry["env"] if isinstance(entry.get("env"), dict) else {}
+    requests = "".join(json.dumps({"jsonrpc": "2.0"} | message) + "\n" for message in _HANDSHAKE)
+    replies = _run(link, command, env | {k: str(v) for k, v in extra.items()}, folder, requests)
+    result = lookup(replies, (2, "result"))
+    if not isinstance(result, dict) or result.get("isError"):
+        raise _Failed(f"its tools fail ({lookup(result, ('content', 0, 'text'))})")
+
+
+def _probe_hook(link: AgentLink, registered: Any, env: dict[str, str], folder: Path) -> None:
+    command = next(filter(runs_us, _texts(registered)), None)
+    if command is None:
+        raise _Failed("it is not registered")
+    token = new_id()
+    payload = json.dumps({PROBE_FIELD: token, "cwd": str(folder)})
+    replies = _run(link, ["/bin/sh", "-c", command], env, folder, payload)
+    if lookup(replies, (0, *link.agent.dialect.context_path)) != token:
+        raise _Failed("its answer is not one that the agent reads")
+
+
+def _run(
+    link: AgentLink, command: list[str], env: dict[str, str], folder: Path, stdin: str
+) -> list[Any]:
+    cwd = folder if link.agent.dialect.starts_in_project else link.profile.user_home
+    try:
+        done = subprocess.run(
+            command, cwd=cwd, env=env, input=stdin.encode(), capture_output=True, timeout=_PATIENCE
+        )
+        replies = [json.loads(line) for line in done.stdout.splitlines()]
+    except subprocess.TimeoutExpired:
+        raise _Failed(f"it did not answer in {_PATIENCE} s") from None
+    except (OSError, ValueError) as error:
+        raise _Failed(describe(error)) from None
+    if not replies:
+        complaint = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        raise _Failed(shorten(complaint, 200) or "its command no longer exists, or said nothing")
+    return replies
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _texts(inner)

@@ -1,0 +1,55 @@
+"""Stopping the worker, and waiting for it."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import signal
+import time
+
+from fleet_memory.core.errors import FleetMemoryError
+from fleet_memory.core.home import Home
+from fleet_memory.core.worker_link import wake_worker, worker_is_running
+from fleet_memory.runtime import Runtime
+from fleet_memory.worker.jobs import work_is_due
+
+_POLL = 0.05
+_GRACE = 5.0
+_START_PATIENCE = 30.0
+
+
+def stop_worker(home: Home) -> bool:
+    """False if none was running. Being killed at any point is safe for it."""
+    if not worker_is_running(home):
+        return False
+    deadline = time.monotonic() + _GRACE
+    while worker_is_running(home):
+        # The id in the file is only trusted while the file's lock is held.
+        with contextlib.suppress(ValueError, ProcessLookupError, FileNotFoundError):
+            late = time.monotonic() > deadline
+            os.kill(
+                int(home.lock("worker").read_text()), signal.SIGKILL if late else signal.SIGTERM
+            )
+        time.sleep(_POLL)
+    return True
+
+
+def wait_for_worker(runtime: Runtime) -> None:
+    """Returns when no job is due, starting the worker if one is."""
+    starts = 0
+    while work_is_due(runtime):
+        if not worker_is_running(runtime.home):
+            if starts == 3:
+                raise FleetMemoryError(
+                    "The worker keeps stopping. `fleet-memory worker run` shows why."
+                )
+            starts += 1
+            _start(runtime)
+        time.sleep(_POLL)
+
+
+def _start(runtime: Runtime) -> None:
+    wake_worker(runtime.home, runtime.machine.env)
+    deadline = time.monotonic() + _START_PATIENCE
+    while not worker_is_running(runtime.home) and time.monotonic() < deadline:
+        time.sleep(_POLL)

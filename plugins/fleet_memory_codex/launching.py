@@ -1,0 +1,74 @@
+"""Starting Codex with our settings as `-c` overrides. It filters the environment."""
+
+from __future__ import annotations
+
+import tomllib
+from typing import Any
+
+from fleet_memory.plugin import LaunchPlan, LaunchRequest, Wiring, read_config, toml_value
+
+HOOK_EVENTS = ("SessionStart", "SubagentStart", "SessionEnd")
+_INSTRUCTIONS = "developer_instructions"
+_MEMORY_OFF = ("features.memories", "memories.use_memories", "memories.generate_memories")
+
+
+def server_entry(wiring: Wiring) -> dict[str, Any]:
+    return {
+        "command": wiring.server_command,
+        "args": wiring.server_args,
+        "default_tools_approval_mode": "approve",
+        "omit_tools_from": ["deferred"],  # else a known model is not told the tools' names
+    }
+
+
+def plan(request: LaunchRequest) -> LaunchPlan:
+    wiring, users = request.wiring, _users_overrides(request)
+    server = f"mcp_servers.{wiring.server_name}"
+    if not request.standalone:
+        ours = {f"{server}.args": wiring.server_args} if request.has_identity else {}
+        return LaunchPlan(_with_overrides(request, ours))
+    prompt = f"{wiring.note}\n{request.index}".strip()
+    config = request.profile.root / "config.toml"
+    given = users.get(_INSTRUCTIONS) or read_config(config, _INSTRUCTIONS) or ""
+    settings: dict[str, Any] = {f"{server}.{key}": v for key, v in server_entry(wiring).items()}
+    settings |= dict.fromkeys(_MEMORY_OFF, False)
+    for event in HOOK_EVENTS:
+        # Codex skips hooks that the user has not trusted, so the index goes in the prompt.
+        settings[f"hooks.{event}"] = [wiring.hook_group(event, gives_index=event != "SessionStart")]
+    settings = {key: value for key, value in settings.items() if key not in users}
+    settings[_INSTRUCTIONS] = f"{given}\n\n{prompt}".strip()
+    limits = ["hooks that you have not trusted (the index is in its prompt instead)"]
+    return LaunchPlan(_with_overrides(request, settings), system_prompt=prompt, limits=limits)
+
+
+def _override_spans(request: LaunchRequest) -> list[tuple[str, int]]:
+    """Each `key=value` that the user gave, and the position after it."""
+    args, found = request.args[: request.end_of_options], []
+    for position, word in enumerate(args):
+        if word in ("-c", "--config") and position + 1 < len(args):
+            found.append((args[position + 1], position + 2))
+        elif word.startswith(("--config=", "-c")) and "=" in word:
+            found.append(
+                (word.removeprefix("--config").removeprefix("-c").lstrip("="), position + 1)
+            )
+    return found
+
+
+def _users_overrides(request: LaunchRequest) -> dict[str, Any]:
+    overrides = {}
+    for setting, _ in _override_spans(request):
+        key, _, written = setting.partition("=")
+        try:
+            overrides[key.strip()] = tomllib.loads(f"value = {written}")["value"]
+        except tomllib.TOMLDecodeError:
+            overrides[key.strip()] = written  # Codex takes what is not TOML as plain text
+    return overrides
+
+
+def _with_overrides(request: LaunchRequest, settings: dict[str, Any]) -> list[str]:
+    """Ours go right after the user's last one, so that they are on the same subcommand."""
+    at = max((end for _, end in _override_spans(request)), default=0)
+    ours = [
+        word for key, value in settings.items() for word in ("-c", f"{key}={toml_value(value)}")
+    ]
+    return [*request.args[:at], *ours, *request.args[at:]]

@@ -1,0 +1,45 @@
+"""The adapter for llama.cpp, which has no config and no memory: the index is its system prompt."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from fleet_memory.plugin import Agent, LaunchPlan, LaunchRequest, Machine, Profile, hookimpl
+
+_TEXT_FLAGS = ("-sys", "--system-prompt")
+_FILE_FLAGS = ("-sysf", "--system-prompt-file")
+
+
+class LlamaCpp(Agent):
+    name = "lcpp"
+    title = "llama.cpp"
+    program = "llama-cli"
+    prompt_characters = 2_000
+    chat_key_variable = "LLAMA_API_KEY"
+
+    def profile(self, machine: Machine) -> Profile:
+        return Profile(machine.home, machine.home)
+
+    def is_installed(self, machine: Machine) -> bool:
+        return bool(self.find_program(machine) or machine.which("llama-server"))
+
+    def launch(self, request: LaunchRequest) -> LaunchPlan:
+        if not request.index:
+            return LaunchPlan(request.args)
+        prompt = f"{_users_prompt(request)}\n\n{request.index}".strip()
+        # llama-cli expands escapes in its prompts, and the last prompt given wins.
+        if "--no-escape" not in request.args:
+            prompt = prompt.removesuffix(request.index) + request.index.replace("\\", "\\\\")
+        return LaunchPlan(request.args_ending_with("-sys", prompt), system_prompt=request.index)
+
+
+def _users_prompt(request: LaunchRequest) -> str:
+    last = request.value_of(*_TEXT_FLAGS, *_FILE_FLAGS)
+    if last is not None and last == request.value_of(*_FILE_FLAGS):
+        return (request.folder / last).read_text(errors="replace")
+    return last or ""
+
+
+@hookimpl
+def fleet_memory_agents() -> Iterable[Agent]:
+    return [LlamaCpp()]

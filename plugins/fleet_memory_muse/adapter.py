@@ -1,0 +1,120 @@
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from fleet_memory.plugin import (
+    Agent,
+    AgentLock,
+    Append,
+    Attention,
+    ConfigFile,
+    Default,
+    Dialect,
+    Entry,
+    FileEdit,
+    IndexFile,
+    LaunchPlan,
+    LaunchRequest,
+    Machine,
+    Moment,
+    NoteFile,
+    NoteStore,
+    Profile,
+    Wiring,
+    read_config,
+)
+from fleet_memory_muse import stores
+
+_OFF_VARIABLE = "MUSE_EXPERIMENTAL_MEMORY"
+_EXPORT_LINE = f"export {_OFF_VARIABLE}=0"
+
+
+class Muse(Agent):
+    name = "muse"
+    title = "Muse Code"
+    program = "muse"
+    index_file = IndexFile("MEMORY.md")
+    passed_variables = ("HOME", "PATH")
+    dialect = Dialect(
+        context_cap_bytes=14_000,  # more is dropped whole, and silently
+        starts_in_project=False,
+        session_variable="MUSE_SESSION_ID",
+    )
+
+    def profile(self, machine: Machine) -> Profile:
+        home = machine.home
+        root = (machine.folder("XDG_CONFIG_HOME") or home / ".config") / "muse"
+        data = (machine.folder("XDG_DATA_HOME") or home / ".local/share") / "muse"
+        # Only the first that exists is loaded, so creating an earlier one would hide it.
+        candidates = [root / "AGENTS.md", root / "CLAUDE.md"]
+        candidates += [home / ".claude/CLAUDE.md", home / ".codex/AGENTS.md"]
+        loaded = next(filter(os.path.exists, candidates), candidates[0])
+        return Profile(root, home, {"data": str(data), "instructions": str(loaded)})
+
+    def find_program(self, machine: Machine) -> Path | None:
+        usual = machine.home / ".local/bin/muse"
+        return machine.which("muse") or (usual if os.access(usual, os.X_OK) else None)
+
+    def is_installed(self, machine: Machine) -> bool:
+        return super().is_installed(machine) or os.path.isdir(self.profile(machine).details["data"])
+
+    def config_edits(self, profile: Profile, wiring: Wiring) -> Iterable[FileEdit]:
+        settings = profile.root / "settings.json"
+        # Muse turns all its servers off when it finds both spellings.
+        legacy = _server_tables(settings) == ["mcp_servers"]
+        server = {
+            "transport" if legacy else "type": "stdio",
+            "command": wiring.server_command,
+            "args": wiring.server_args,
+            "mode": "optional",  # else a server that fails to start aborts the run
+        }
+        hooks = ("SessionStart", "SessionEnd")
+        yield NoteFile(Path(profile.details["instructions"]), wiring.note)
+        yield ConfigFile(
+            settings,
+            [
+                Default(("schema_version",), 1),
+                Entry(("mcp_servers" if legacy else "mcpServers", wiring.server_name), server),
+                *(Append(("hooks", event), wiring.hook_group(event)) for event in hooks),
+            ],
+            lock=AgentLock(profile.root / ".settings.json.lock", "flock"),
+        )
+
+    def launch(self, request: LaunchRequest) -> LaunchPlan:
+        return LaunchPlan(
+            request.args,
+            env={_OFF_VARIABLE: "0"},
+            system_prompt=request.index if request.standalone else "",
+            limits=request.all_that_needs_config(),
+        )
+
+    def note_stores(self, profile: Profile, folders: Sequence[Path]) -> Iterable[NoteStore]:
+        return stores.find(Path(profile.details["data"]) / "memory", folders)
+
+    def watched_folders(self, profile: Profile) -> Iterable[Path]:
+        return [Path(profile.details["data"]) / "memory"]
+
+    def remarks(self, profile: Profile, moment: Moment) -> Iterable[Attention]:
+        if moment == "off":
+            message = f"If you added `{_EXPORT_LINE}` to your shell for Muse Code, remove it."
+        else:
+            message = (
+                "Muse Code's own memory goes off only by a variable. Start it with "
+                f"`fleet-memory run muse`, or add `{_EXPORT_LINE}` to your shell."
+            )
+        return [Attention("launch_environment", message)]
+
+    def problems(self, profile: Profile, folders: Sequence[Path]) -> Iterable[Attention]:
+        settings = profile.root / "settings.json"
+        if len(_server_tables(settings)) == 2:
+            yield Attention(
+                "rejected",
+                f"{settings} has both mcpServers and mcp_servers, so Muse Code starts no server. "
+                "Move the entries of mcp_servers into mcpServers.",
+            )
+
+
+def _server_tables(settings: Path) -> list[str]:
+    return [key for key in ("mcpServers", "mcp_servers") if read_config(settings, key) is not None]

@@ -1,0 +1,64 @@
+"""Matching Muse Code's memory folders with working copies."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from fleet_memory.plugin import NoteStore, Scope, find_checkout
+
+_SLUG_CHARACTERS = 96
+_LEVELS_PAST_THE_CUT = 3
+
+
+def find(memory: Path, folders: Sequence[Path]) -> Iterator[NoteStore]:
+    worktrees = (tree for folder in folders for tree in find_checkout(folder).linked_worktrees)
+    starts = list(dict.fromkeys([*folders, *worktrees]))
+    for folder in folders:
+        notes = folder / ".agents" / "memory"
+        if os.path.lexists(notes):
+            inside = Path(os.path.realpath(notes)).is_relative_to(os.path.realpath(folder))
+            yield NoteStore(notes, folder, problem="" if inside else "it links out of its project")
+    try:
+        names = sorted(os.listdir(memory / "projects"))
+    except FileNotFoundError:
+        names = []
+    except OSError:
+        names = []
+        yield NoteStore(memory / "projects", scope=Scope.USER)  # reading it reports the cause
+    for name in (name for name in names if not name.startswith(".")):
+        start = next((found for folder in starts if (found := _named(folder, name))), None)
+        problem = "" if start else "no working copy was found"
+        yield NoteStore(memory / "projects" / name, start, problem=problem)
+    yield NoteStore(memory / "personal", scope=Scope.USER, needs_confirmation=True)
+
+
+def path_hash(folder: Path) -> str:
+    """FNV-1a, 64 bits."""
+    hashed = 0xCBF29CE484222325
+    for byte in os.fsencode(folder):
+        hashed = ((hashed ^ byte) * 0x100000001B3) % 2**64
+    return f"{hashed:016x}"
+
+
+def _named(folder: Path, name: str, levels_left: int = _LEVELS_PAST_THE_CUT) -> Path | None:
+    """The folder, here or below, that Muse was started in. The slug leads; the hash decides."""
+    wanted_slug, _, wanted_hash = name.rpartition("-")
+    if path_hash(folder) == wanted_hash:
+        return folder
+    slug = re.sub("[^A-Za-z0-9]", "-", str(folder)).lstrip("-")
+    # How many dashes a character outside ASCII turns into is not documented.
+    if not _squeezed(wanted_slug).startswith(_squeezed(slug[:_SLUG_CHARACTERS])) or not levels_left:
+        return None
+    levels_left -= len(slug) >= _SLUG_CHARACTERS
+    try:
+        below = [Path(entry) for entry in os.scandir(folder) if entry.is_dir(follow_symlinks=False)]
+    except OSError:
+        return None
+    return next((found for sub in below if (found := _named(sub, name, levels_left))), None)
+
+
+def _squeezed(slug: str) -> str:
+    return slug.replace("-", "")

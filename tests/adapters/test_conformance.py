@@ -1,0 +1,82 @@
+import pytest
+
+from fleet_memory.plugin import NoteFile, Profile
+from fleet_memory.testing import AdapterConformance
+from fleet_memory_claude.adapter import Claude
+from fleet_memory_claude.slugs import slug
+from fleet_memory_codex.adapter import Codex
+from fleet_memory_cursor import Cursor
+from fleet_memory_lcpp import LlamaCpp
+from fleet_memory_muse.adapter import Muse
+from support.world import write
+
+
+class TestClaude(AdapterConformance):
+    agent = Claude()
+
+    def install(self, home):
+        write(home / ".claude/settings.json", '{"model": "m"}')
+
+    def add_note(self, home, working_copy, text):
+        return bool(write(home / ".claude/projects" / slug(working_copy) / "memory/a.md", text))
+
+
+class TestCodex(AdapterConformance):
+    agent = Codex()
+
+    def install(self, home):
+        write(home / ".codex/config.toml", 'model = "m"')
+
+
+class TestMuse(AdapterConformance):
+    agent = Muse()
+
+    def install(self, home):
+        write(home / ".local/bin/muse", "").chmod(0o755)
+
+    def add_note(self, home, working_copy, text):
+        return bool(write(working_copy / ".agents/memory/a.md", text))
+
+
+class TestCursor(AdapterConformance):
+    agent = Cursor()
+
+    def install(self, home):
+        (home / ".cursor").mkdir()
+
+
+class TestLlamaCpp(AdapterConformance):
+    agent = LlamaCpp()
+
+    def install(self, home):
+        write(home / "bin/llama-cli", "").chmod(0o755)
+
+
+class Careless(Cursor):
+    name = "careless"
+
+    def profile(self, machine):
+        return Profile(machine.home / ".careless", machine.home)
+
+    def config_edits(self, profile, wiring):
+        write(profile.root / "litter", "")
+        return [NoteFile(profile.root / "NOTES.md", f"See {profile.root}")]
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        "test_the_adapter_itself_writes_nothing",
+        "test_on_on_off_gives_back_every_byte",
+        "test_its_entries_name_no_path_of_this_machine",
+    ],
+)
+def test_the_suite_fails_a_careless_adapter(tmp_path, check):
+    class Suite(AdapterConformance):
+        agent = Careless()
+
+        def install(self, home):
+            (home / ".careless").mkdir()
+
+    with pytest.raises(AssertionError):
+        getattr(Suite(), check)(tmp_path)

@@ -1,0 +1,96 @@
+import json
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from support.world import PROGRAM, note, tree, write
+
+FAKE = f"""#!{sys.executable}
+import json, os, signal, sys
+signal.signal(signal.SIGTERM, lambda *_: sys.exit(42))
+print(json.dumps({{"args": sys.argv[1:], "env": dict(os.environ)}}), flush=True)
+sys.exit(int(sys.stdin.readline() or 0))
+"""
+
+
+@pytest.fixture
+def fakes(world):
+    for name in ("claude", "codex"):
+        write(world.root / "bin" / name, FAKE).chmod(0o755)
+    world.env["PATH"] = f"{world.root / 'bin'}:{world.env['PATH']}"
+    return world
+
+
+def launch(world, *args):
+    return json.loads(world.run("launch", "--json", *args).stdout)
+
+
+def test_run_passes_arguments_input_and_the_exit_code_and_records_the_session(fakes):
+    fakes.ok("on", "--yes")
+    args = ["--json", "--home", "x", "a b", "--", "-c"]
+    done = fakes.spawn(
+        "run", "claude", "--identity", "critic", "--parent", "p1", "--", *args, stdin="7"
+    )
+    assert (done.returncode, json.loads(done.stdout)["args"]) == (7, args)
+    (session,) = fakes.ok("sessions")["sessions"]
+    assert (session["agent"], session["identity"], session["parent"]) == ("claude", "critic", "p1")
+    assert session["ended"]
+
+
+@pytest.mark.parametrize(("sent", "code"), [(signal.SIGTERM, 42), (signal.SIGHUP, -signal.SIGHUP)])
+def test_run_forwards_signals(fakes, sent, code):
+    pipe = subprocess.PIPE
+    command = [*PROGRAM, "run", "codex"]
+    with subprocess.Popen(command, env=fakes.env, stdin=pipe, stdout=pipe) as process:
+        process.stdout.readline()
+        process.send_signal(sent)
+        assert process.wait(10) == code
+
+
+def test_a_missing_program_or_agent_is_named(world):
+    assert "`codex` is not on PATH" in world.refused("run", "codex")
+    assert "No agent is named" in world.refused("launch", "nobody")
+    assert "An identity is" in world.refused("launch", "codex", "--identity", "a\nb")
+
+
+def test_while_off_an_agent_keeps_its_own_memory(fakes):
+    result = launch(fakes, "claude", "--standalone", "--", "-p")
+    assert (result["args"], result["env"], result["has_memory"]) == (["-p"], {}, False)
+    assert "on --standalone" in result["limits"][0]
+
+
+def test_a_standalone_launch_imports_first_and_edits_no_config(world):
+    world.ok("on", "--yes")
+    world.claude_notes({"a.md": note("a")})
+    before = tree(world.home)
+    assert not launch(world, "claude")["has_memory"]
+    assert launch(world, "claude", "--standalone")["env"]["CLAUDE_CODE_DISABLE_AUTO_MEMORY"] == "1"
+    assert (world.names(), tree(world.home)) == (["a"], before)
+    world.save("fresh")
+    world.ok("off", "--yes")
+    assert (world.claude_notes() / "fresh.md").exists()
+
+
+@pytest.mark.parametrize("agent", ["muse", "cursor"])
+def test_what_an_agent_cannot_take_at_launch_is_named(world, agent):
+    world.ok("on", "--yes", "--standalone")
+    limits = " ".join(launch(world, agent, "--standalone", "--identity", "x")["limits"])
+    assert all(part in limits for part in ("memory server", "hooks", "note", "identity"))
+    assert set(tree(world.home)) == {"repos", "repos/shop"}
+
+
+def test_a_launch_from_inside_a_session_has_it_for_a_parent(on_world):
+    outer = launch(on_world, "claude")
+    on_world.ok("launch", "codex", env=outer["env"])
+    assert on_world.ok("sessions")["sessions"][0]["parent"] == outer["session"]
+
+
+def test_subagents_get_the_index_and_the_end_is_recorded(on_world):
+    on_world.save("n")
+    on_world.hook()
+    assert "- n " in on_world.hook(event="SubagentStart", agent_id="a1")
+    assert not on_world.ok("sessions")["sessions"][0]["ended"]
+    on_world.hook(event="SessionEnd")
+    assert on_world.ok("sessions")["sessions"][0]["ended"]
