@@ -42,8 +42,13 @@ def use_wal(connection: sqlite3.Connection, patience: float) -> None:
             time.sleep(0.005)
 
 
+def error_name(error: sqlite3.Error) -> str:
+    """SQLite's own name for it; empty for an error that Python's module raised itself."""
+    return getattr(error, "sqlite_errorname", "")
+
+
 def is_busy(error: sqlite3.Error) -> bool:
-    return error.sqlite_errorname.startswith(("SQLITE_BUSY", "SQLITE_LOCKED"))
+    return error_name(error).startswith(("SQLITE_BUSY", "SQLITE_LOCKED"))
 
 
 def run_script(connection: sqlite3.Connection, script: str) -> None:
@@ -80,7 +85,7 @@ class Database:
             self.connection.execute("PRAGMA synchronous = NORMAL")
         except sqlite3.Error as error:
             remedy = "Check the disk and the file's permissions."
-            if error.sqlite_errorname in ("SQLITE_NOTADB", "SQLITE_CORRUPT"):
+            if error_name(error) in ("SQLITE_NOTADB", "SQLITE_CORRUPT"):
                 remedy = "Restore it from a backup, or move it away to start from the memory files."
             raise StoreUnavailable(f"Cannot open {path}: {error}. {remedy}") from error
 

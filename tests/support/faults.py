@@ -15,6 +15,7 @@ import shutil
 import signal
 import sqlite3
 import sys
+import traceback
 from pathlib import Path
 
 import filelock  # noqa: F401
@@ -73,6 +74,7 @@ class Saboteur:
 def run_once(args, fault, at):
     if child := os.fork():
         return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    complaints = os.dup(2)
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     os.dup2(1, 2)
     recovery.wake_worker = lambda *_: None  # the test decides who recovers
@@ -82,8 +84,9 @@ def run_once(args, fault, at):
         app(args)
     except SystemExit as stop:
         os._exit(NOT_REACHED if saboteur.remaining > 0 else stop.code or 0)
-    finally:
-        os._exit(70)  # a traceback
+    except BaseException:
+        os.write(complaints, traceback.format_exc().encode())
+    os._exit(70)
 
 
 def main(job):
