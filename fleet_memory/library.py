@@ -69,7 +69,7 @@ class FleetMemory:
         self, agents: Sequence[str] = (), *, standalone: bool = False, wait: bool = True
     ) -> Status:
         with self._runtime(resume=False) as runtime:
-            Switch(runtime).ask_on(agents, standalone, background=not wait)
+            Switch(runtime).ask_on(_words(agents), standalone, background=not wait)
             return self._work(runtime, wait)
 
     def off(
@@ -83,7 +83,7 @@ class FleetMemory:
     ) -> Status:
         with self._runtime(resume=False) as runtime:
             options = ExportOptions(add_only, user_memories)
-            Switch(runtime).ask_off(agents, options, force, background=not wait)
+            Switch(runtime).ask_off(_words(agents), options, force, background=not wait)
             return self._work(runtime, wait)
 
     def retry(self) -> Status:
@@ -115,7 +115,7 @@ class FleetMemory:
     ) -> Launch:
         """What to start the agent with. The caller starts it, and calls `end_session` after."""
         with self._runtime(project) as runtime:
-            options = LaunchOptions(args, standalone, identity, parent)
+            options = LaunchOptions(_words(args), standalone, identity, parent)
             return prepare_launch(runtime, agent, expand(project, self._env), options)
 
     def end_session(self, session: str) -> None:
@@ -183,26 +183,55 @@ class FleetMemory:
         with self._runtime(project) as runtime:
             return search(runtime.store, runtime.owner(thread), query, limit)
 
-    def pin(self, name: str, pinned: bool = True, *, project: Folder | None = None) -> Memory:
-        with self._memories(project) as memories:
-            return memories.pin(name, pinned)
+    def pin(
+        self,
+        name: str,
+        pinned: bool = True,
+        *,
+        project: Folder | None = None,
+        scope: str | None = None,
+        thread: str = "",
+    ) -> Memory:
+        with self._memories(project, thread) as memories:
+            return memories.pin(name, pinned, _scope(scope))
 
-    def forget(self, name: str, *, project: Folder | None = None, purge: bool = False) -> Memory:
+    def forget(
+        self,
+        name: str,
+        *,
+        project: Folder | None = None,
+        scope: str | None = None,
+        thread: str = "",
+        purge: bool = False,
+    ) -> Memory:
         with self._runtime(project) as runtime:
-            memories = Memories(runtime.store, runtime.owner())
-            memory = memories.purge(name) if purge else memories.forget(name)
+            memories = Memories(runtime.store, runtime.owner(thread))
+            memory = (memories.purge if purge else memories.forget)(name, _scope(scope))
             finish_purges(runtime.store)
             return memory
 
-    def restore(self, name: str, *, project: Folder | None = None) -> Memory:
-        with self._memories(project) as memories:
-            return memories.restore(name)
+    def restore(
+        self,
+        name: str,
+        *,
+        project: Folder | None = None,
+        scope: str | None = None,
+        thread: str = "",
+    ) -> Memory:
+        with self._memories(project, thread) as memories:
+            return memories.restore(name, _scope(scope))
 
     def revert(
-        self, name: str, revision: int | None = None, *, project: Folder | None = None
+        self,
+        name: str,
+        revision: int | None = None,
+        *,
+        project: Folder | None = None,
+        scope: str | None = None,
+        thread: str = "",
     ) -> Memory:
-        with self._memories(project) as memories:
-            return memories.revert(name, revision).memory
+        with self._memories(project, thread) as memories:
+            return memories.revert(name, revision, _scope(scope)).memory
 
     def changes(self, after: int = 0) -> list[ChangeEvent]:
         """Changes by any process, oldest first, a thousand at most."""
@@ -230,7 +259,7 @@ class FleetMemory:
     def _work(self, runtime: Runtime, wait: bool) -> Status:
         if wait:
             Switch(runtime).carry_on()
-        status = current_status(runtime)
+        status = current_status(runtime, just_switched=True)
         recovery.hand_over(runtime)
         return status
 
@@ -248,6 +277,12 @@ class FleetMemory:
     def _memories(self, project: Folder | None, thread: str = "") -> Iterator[Memories]:
         with self._runtime(project) as runtime:
             yield Memories(runtime.store, runtime.owner(thread))
+
+
+def _words(given: Sequence[str]) -> list[str]:
+    if isinstance(given, str):
+        raise TypeError(f"Give a list of strings, not the string {given!r}.")
+    return list(given)
 
 
 def _scope(word: str | None) -> Scope | None:

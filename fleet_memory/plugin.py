@@ -18,7 +18,7 @@ from fleet_memory.host.config.edits import (
     NoteFile,
     SetKey,
 )
-from fleet_memory.host.config.reading import read_config
+from fleet_memory.host.config.reading import has_users_text, read_config
 from fleet_memory.host.config.toml_text import render as toml_value
 from fleet_memory.host.launching import LaunchPlan, LaunchRequest
 from fleet_memory.host.machine import Machine, Profile
@@ -57,6 +57,7 @@ __all__ = [
     "Source",
     "Wiring",
     "find_checkout",
+    "has_users_text",
     "hookimpl",
     "is_running",
     "read_config",

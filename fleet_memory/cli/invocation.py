@@ -106,7 +106,7 @@ class Invocation:
 
     def fail(self, error: Exception) -> None:
         message = describe(error)
-        if not isinstance(error, FleetMemoryError):
+        if not isinstance(error, FleetMemoryError | FileNotFoundError):
             message += ". Check the disk's space and the permissions, then run the command again."
         if self.as_json:
             report: dict[str, Any] = {"kind": getattr(error, "kind", "failed"), "message": message}

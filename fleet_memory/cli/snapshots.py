@@ -57,7 +57,9 @@ def snapshots(
             return call.result(result, [f"The notes are as in snapshot {snapshot.id}."])
         if action is Action.DIFF:
             return call.result(result, (change.diff for change in changes))
-        call.say(*(f"{change.status}: {change.path}" for change in changes))
+        for change in changes:
+            warning = "  (forgotten here; the agent gets it back)" * choice.was_forgotten(change)
+            call.say(f"{change.status}: {change.path}{warning}")
         if dry_run:
             return call.result(result)
         call.confirm(f"Restore snapshot {snapshot.id}?")

@@ -15,7 +15,7 @@ from fleet_memory.core.attention import Attention
 from fleet_memory.runtime import Runtime
 from fleet_memory.switch.machine import Switch
 from fleet_memory.switch.preview import Preview, preview_off, preview_on, states_to_switch_off
-from fleet_memory.switch.profiles import ProfileStates
+from fleet_memory.switch.profiles import Phase, ProfileStates
 from fleet_memory.switch.recovery import hand_over
 from fleet_memory.switch.status import current_status, overall_phase
 from fleet_memory.transfer.export_plan import ExportOptions
@@ -56,7 +56,10 @@ def on(
     with call.runtime(resume=False) as runtime:
         Switch(runtime).ask_on(agents or (), standalone, no_wait)
         closing = "Only new sessions are affected: restart running ones."
-        (_leave_to_worker if no_wait else _carry_out)(call, runtime, preview, closing)
+        if no_wait:
+            _leave_to_worker(call, runtime, preview, closing)
+        else:
+            _carry_out(call, runtime, preview, closing, Phase.ON)
 
 
 @command(app, "off")
@@ -82,7 +85,10 @@ def off(
     with call.runtime(create=needs_home, resume=False) as runtime:
         Switch(runtime).ask_off(agents or (), options, force, no_wait)
         closing = "New sessions use the agents' own memory."
-        (_leave_to_worker if no_wait else _carry_out)(call, runtime, preview, closing)
+        if no_wait:
+            _leave_to_worker(call, runtime, preview, closing)
+        else:
+            _carry_out(call, runtime, preview, closing, None if agents else Phase.OFF)
 
 
 @command(app, "uninstall")
@@ -102,8 +108,10 @@ def uninstall(
     with call.runtime(create=bool(preview.agents), resume=False) as runtime:
         Switch(runtime).ask_off((), options, force)
         closing = f"Your memories stay in {runtime.home.root}. The package can now be removed."
-        _carry_out(call, runtime, preview, closing, keep_worker=False)
-    stop_worker(call.home)
+        try:
+            _carry_out(call, runtime, preview, closing, Phase.OFF, final=True)
+        finally:
+            stop_worker(call.home)
 
 
 @command(app, "retry")
@@ -114,7 +122,7 @@ def retry(call: Invocation) -> None:
     """
     with call.runtime(create=False, resume=False) as runtime:
         Switch(runtime).ask_retry()
-        _carry_out(call, runtime, Preview(), "")
+        _carry_out(call, runtime, Preview(), "", None)
 
 
 @command(app, "status")
@@ -171,12 +179,18 @@ def _ask(call: Invocation, preview: Preview, on: bool) -> None:
 
 
 def _carry_out(
-    call: Invocation, runtime: Runtime, preview: Preview, closing: str, keep_worker: bool = True
+    call: Invocation,
+    runtime: Runtime,
+    preview: Preview,
+    closing: str,
+    goal: Phase | None,
+    final: bool = False,
 ) -> None:
+    """`final` means that nobody will be there to finish what is left."""
     with call.progress() as report:
         switch = Switch(runtime, report)
         switch.carry_on()
-    if keep_worker:
+    if not final:
         hand_over(runtime)
     found = current_status(runtime)
     states = ProfileStates(runtime.store.db).all()
@@ -184,6 +198,10 @@ def _carry_out(
         (state.error and state.is_pending) or (state.blocked and not state.wanted_on)
         for state in states
     )
+    failed |= final and any(state.is_pending for state in states)
+    if goal and found.phase is not goal:
+        overtaken = found.phase in (Phase.ON, Phase.OFF)
+        closing = "A later command flipped the switch again." if overtaken else ""
     # What the transfers really left replaces what the preview expected them to.
     left = [item for plan in switch.transfers.values() for item in plan.left_for_user()]
     expected = [item for a in preview.agents if a.plan for item in a.plan.left_for_user()]

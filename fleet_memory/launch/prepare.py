@@ -25,7 +25,9 @@ from fleet_memory.store.sessions import Session
 from fleet_memory.store.switch_state import read_wish
 from fleet_memory.switch.agent_link import AgentLink, link_here
 from fleet_memory.switch.machine import Switch
-from fleet_memory.switch.profiles import ProfileStates
+from fleet_memory.switch.native_writes import native_write_attention
+from fleet_memory.switch.profiles import Phase, ProfileStates
+from fleet_memory.transfer.importer import Importer
 
 
 @dataclass(frozen=True)
@@ -66,13 +68,20 @@ def prepare_launch(
     session = new_id()
     parent = storable(options.parent or runtime.machine.env.get(LAUNCH_VARIABLE, ""))
     record = Session(session, name, pid, storable(folder), "", session, options.identity, parent)
-    runtime.store.sessions.start(record)
     if reason := _why_not(runtime, link, options.standalone):
         limit = f"{link.agent.title} starts without fleet-memory: {reason}"
-        return Launch(session, program, list(options.args), limits=[limit], has_memory=False)
-    plan = _plan(runtime, link, folder, options, session)
-    limits = [f"{link.agent.title} cannot take {limit} at launch." for limit in plan.limits]
-    return Launch(session, program, list(plan.args), dict(plan.env), plan.system_prompt, limits)
+        launch = Launch(session, program, list(options.args), limits=[limit], has_memory=False)
+        if _awaits_write_back(runtime, link):  # its own memory returns only after that
+            launch = replace(launch, env=dict(_plan(runtime, link, folder, options, "").env))
+    else:
+        plan = _plan(runtime, link, folder, options, session)
+        limits = [f"{link.agent.title} cannot take {limit} at launch." for limit in plan.limits]
+        limits += _notes_left_behind(runtime, link, folder) if plan.env else []
+        launch = Launch(
+            session, program, list(plan.args), dict(plan.env), plan.system_prompt, limits
+        )
+    runtime.store.sessions.start(record)
+    return launch
 
 
 def launch_index(runtime: Runtime, link: AgentLink, caller: Caller, has_tools: bool) -> str:
@@ -87,18 +96,36 @@ def _why_not(runtime: Runtime, link: AgentLink, standalone: bool) -> str:
         return f"the switch is off. `fleet-memory on{flag}."
     states = ProfileStates(runtime.store.db)
     state = states.get(name, link.profile)
-    if state.on_since and (standalone or not state.is_standalone):
-        return ""
-    if not link.edits:
-        return ""
-    if not standalone:
-        return f"it is not switched on. Run `fleet-memory on --agent {name}`, or use --standalone."
-    # Its own memory is about to go off, which may only follow its import.
-    if state.blocked or not state.wanted_on:
+    if standalone and link.edits and not state.wanted_on:
         states.request(state, link.profile, True, {"standalone": True})
-    Switch(runtime).carry_on()
+    # Its own memory is about to go off, which may only follow its import.
+    if states.current(state).is_pending:
+        Switch(runtime).carry_on()
+    elif standalone and (state.blocked or (state.is_standalone and link.agent.writes_back)):
+        link.importer().apply()
     state = states.current(state)
-    return f"its notes could not be imported ({state.error})." if state.error else ""
+    if state.is_pending:
+        return "switching it on is not finished. `fleet-memory status` says why."
+    if standalone or not link.edits or (state.on_since and not state.is_standalone):
+        return ""
+    return f"it is not switched on. Run `fleet-memory on --agent {name}`, or use --standalone."
+
+
+def _awaits_write_back(runtime: Runtime, link: AgentLink) -> bool:
+    state = ProfileStates(runtime.store.db).get(link.agent.name, link.profile)
+    return link.agent.writes_back and state.phase is Phase.WRITING_BACK
+
+
+def _notes_left_behind(runtime: Runtime, link: AgentLink, folder: Path) -> list[str]:
+    """This project's own notes that are not imported, for an agent that we import only once."""
+    if link.agent.writes_back:
+        return []
+    root = find_checkout(folder).root
+    here = [
+        n for n in link.note_stores if n.working_copy and find_checkout(n.working_copy).root == root
+    ]
+    plan = Importer(runtime.store, link.agent, here).plan()
+    return [item.message for item in native_write_attention(link, plan)]
 
 
 def _plan(

@@ -38,7 +38,10 @@ class Tombstones:
 
     def cover(self, content: Content, places: Sequence[Place], origin: str = "") -> bool:
         """An origin is forgotten everywhere; a text only where it was, as others may share it."""
-        return bool(self._owner([content.text_hash], places) or self._owner([digest(origin)], None))
+        return bool(self._owner([content.text_hash], places)) or self.knows_origin(origin)
+
+    def knows_origin(self, origin: str) -> bool:
+        return self._owner([digest(origin)], None) is not None
 
     def resembled(self, content: Content, places: Sequence[Place], origin: str) -> str | None:
         """The forgotten memory that had this origin, or for a section one of these lines."""

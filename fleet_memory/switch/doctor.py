@@ -12,9 +12,10 @@ from fleet_memory.host.wiring import runs_us
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.health import store_attention
 from fleet_memory.switch.agent_link import AgentLink, link_of
+from fleet_memory.switch.preview import links_to_switch_on
 from fleet_memory.switch.probes import failed_probes
 from fleet_memory.switch.profiles import Phase, ProfileState, ProfileStates
-from fleet_memory.switch.status import trouble
+from fleet_memory.switch.status import inherited_attention, trouble
 
 _REPAIR = "Run `fleet-memory doctor --fix`."
 
@@ -36,9 +37,12 @@ def examine(runtime: Runtime) -> list[Finding]:
         findings.append(Finding(None, "store", f"{runtime.home.state}: {verdict}.", fix, True))
     for state in ProfileStates(runtime.store.db).all():
         link = link_of(runtime, state)
-        findings += [_with_own_fix(state.agent, item, True) for item in trouble(link, state)]
+        given_up = state.is_out_of_reach and not state.is_pending
+        findings += [_with_own_fix(state.agent, i, not given_up) for i in trouble(link, state)]
         if state.phase is Phase.ON and not (state.is_standalone or state.is_out_of_reach):
             findings += _examine_agent(runtime, link, state)
+    for link in links_to_switch_on(runtime, ())[0]:
+        findings += [_with_own_fix(link.agent.name, i, True) for i in inherited_attention(link)]
     return list(dict.fromkeys(findings))
 
 

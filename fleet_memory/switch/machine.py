@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, fields
 
 from fleet_memory.core import clock
+from fleet_memory.core.attention import Attention
 from fleet_memory.core.errors import ConfigUnusable, FleetMemoryError, describe
 from fleet_memory.core.locks import holding
 from fleet_memory.host.wiring import write_launcher
@@ -20,7 +21,7 @@ from fleet_memory.switch.notices import notify
 from fleet_memory.switch.preview import imports_at_on, links_to_switch_on, states_to_switch_off
 from fleet_memory.switch.profiles import UNDISCOVERED, Phase, ProfileState, ProfileStates
 from fleet_memory.transfer.export_plan import ExportOptions
-from fleet_memory.transfer.plan import Plan, Progress
+from fleet_memory.transfer.plan import Plan, Progress, Status
 
 RETRY_DELAYS = (30, 60, 120, 300, 600)
 FAILURES = (FleetMemoryError, OSError, sqlite3.Error)
@@ -161,7 +162,9 @@ class Switch:
     def _turn_on(self, link: AgentLink, state: ProfileState) -> None:
         if not state.is_standalone:
             link.preview_edits()  # one unusable file, and none is touched
-        had_sessions = state.late_import or link.older_sessions(state.on_since)
+        # After `on --standalone`, sessions have had their own memory up to now.
+        since = state.on_since if state.has_edited or state.is_standalone else None
+        had_sessions = state.late_import or link.older_sessions(since)
         if imports_at_on(link, state):
             self._import(link, state)
         self._check_still_wanted(state)
@@ -170,7 +173,7 @@ class Switch:
                 link.config.apply(edit)
             if link.user_file:
                 link.user_file.take_back()
-        on_since = state.on_since or clock.now()
+        on_since = since or clock.now()
         late_import = bool(had_sessions or link.older_sessions(on_since))
         self._settle(
             state,
@@ -185,17 +188,20 @@ class Switch:
     def _turn_off(self, link: AgentLink, state: ProfileState) -> None:
         names = (option.name for option in fields(ExportOptions))
         options = ExportOptions(**{name: state.options.get(name, False) for name in names})
+        held: list[Attention] = []
         try:
             if link.agent.writes_back:
                 if state.is_out_of_reach:
                     raise FleetMemoryError(f"{state.profile.root} is out of reach")
                 plan = link.write_back(options, self._progress(link, state))
                 self._note(state, "write-back", plan)
+                held = [i for i in plan.left_for_user() if i.kind == Status.NEEDS_CONFIRMATION]
         except FAILURES:
             if state.options.get("force") and state.is_pending:
                 self._give_back(link, state, owed=True)
             raise
         self._check_still_wanted(state)
+        self._states.update(state, stranded=held + link.stays_here() + link.remarks("off"))
         self._give_back(link, state, owed=False)
 
     def _give_back(self, link: AgentLink, state: ProfileState, owed: bool) -> None:

@@ -17,8 +17,8 @@ def native_write_attention(link: AgentLink, plan: Plan) -> Iterator[Attention]:
     if waiting := sum(plan.counts()[status] for status in (Status.NEW, Status.UPDATE)):
         yield Attention(
             "native_write",
-            f"{link.agent.title} has {counted(waiting, 'note')} of its own, new or changed since "
-            f"the import. `fleet-memory import {link.agent.name}` brings them in.",
+            f"{link.agent.title} has {counted(waiting, 'note')} of its own that fleet-memory "
+            f"lacks. `fleet-memory import {link.agent.name}` brings them in.",
         )
 
 

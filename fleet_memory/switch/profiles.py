@@ -47,6 +47,8 @@ class ProfileState:
     late_import: bool = False
     """Sessions older than `on` were running, so one more import is to follow them."""
     progress: list[int] = field(default_factory=list)
+    stranded: list[list[str]] = field(default_factory=list)
+    """What its last `off` had to say of memories that no longer reach it."""
     last_result: dict[str, Any] = field(default_factory=dict)
 
     @property

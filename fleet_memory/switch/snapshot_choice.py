@@ -63,6 +63,11 @@ class SnapshotChoice:
     def differences(self, snapshot: Snapshot) -> list[Difference]:
         return differences(self._snapshots, snapshot, self._folders(snapshot))
 
+    def was_forgotten(self, change: Difference) -> bool:
+        """Such a note goes back to the agent if the user says so, but never into the store."""
+        tombstones = self._runtime.store.tombstones
+        return change.saved is not None and tombstones.knows_origin(str(change.path))
+
     def restore(self, snapshot: Snapshot, changes: list[Difference]) -> Snapshot:
         with holding(self._runtime.home.lock("switch"), -1):
             source = self._runtime.plugins.source(snapshot.agent)

@@ -80,7 +80,8 @@ def overall_phase(runtime: Runtime) -> Phase:
     return Phase.ON if read_wish(runtime.store.db).on else Phase.OFF
 
 
-def current_status(runtime: Runtime) -> Status:
+def current_status(runtime: Runtime, just_switched: bool = False) -> Status:
+    """What `off` stranded is told `just_switched`, or from then on if nobody waited for it."""
     states = ProfileStates(runtime.store.db)
     links, attention = links_to_switch_on(runtime, ())
     installed = [states.get(link.agent.name, link.profile) for link in links]
@@ -95,6 +96,8 @@ def current_status(runtime: Runtime) -> Status:
         link = link_of(runtime, state)
         older = link.older_sessions(state.on_since) if state.phase is Phase.ON else 0
         agents.append(_agent_status(runtime, link, state, 0 if state.is_standalone else older))
+        if state.phase is Phase.OFF and (just_switched or state.options.get("background")):
+            attention += map(Attention._make, [] if state.wanted_on else state.stranded)
         try:
             attention += trouble(link, state)
             attention += _left_for_user(link, state, agents[-1].older_sessions)
@@ -115,8 +118,9 @@ def trouble(link: AgentLink, state: ProfileState) -> Iterator[Attention]:
     """Why the switch has not done what it was asked to."""
     if state.blocked:
         yield blocked_attention(link.agent.title, state.wanted_on, state.blocked)
-    if state.is_out_of_reach and (state.is_pending or state.owed):
-        yield out_of_reach(state.profile.root, can_force=state.phase is Phase.WRITING_BACK)
+    if state.is_out_of_reach:
+        if state.is_pending or (state.owed and link.agent.writes_back):
+            yield out_of_reach(state.profile.root, can_force=state.phase is Phase.WRITING_BACK)
     elif state.error:
         yield _failure(link, state)
 
@@ -162,13 +166,17 @@ def _left_for_user(link: AgentLink, state: ProfileState, older: int) -> Iterator
         yield from _while_off(link, state)
 
 
-def _while_off(link: AgentLink, state: ProfileState) -> Iterator[Attention]:
+def inherited_attention(link: AgentLink) -> Iterator[Attention]:
     if link.has_unrecorded_entries():
         yield Attention(
             "inherited",
             f"{link.agent.title}'s config has our entries, but was not switched on from this home. "
             "`fleet-memory on` makes them work, and `fleet-memory off` removes them.",
         )
+
+
+def _while_off(link: AgentLink, state: ProfileState) -> Iterator[Attention]:
+    yield from inherited_attention(link)
     if state.done and link.agent.writes_back:
         plan = link.plan_write_back(ExportOptions())
         yield from (item for item in plan.left_for_user() if item.kind == ItemStatus.CONFLICT)

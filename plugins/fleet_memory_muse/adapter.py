@@ -23,6 +23,7 @@ from fleet_memory.plugin import (
     NoteStore,
     Profile,
     Wiring,
+    has_users_text,
     read_config,
 )
 from fleet_memory_muse import stores
@@ -47,10 +48,7 @@ class Muse(Agent):
         home = machine.home
         root = (machine.folder("XDG_CONFIG_HOME") or home / ".config") / "muse"
         data = (machine.folder("XDG_DATA_HOME") or home / ".local/share") / "muse"
-        # Only the first that exists is loaded, so creating an earlier one would hide it.
-        candidates = [root / "AGENTS.md", root / "CLAUDE.md"]
-        candidates += [home / ".claude/CLAUDE.md", home / ".codex/AGENTS.md"]
-        loaded = next(filter(os.path.exists, candidates), candidates[0])
+        loaded = next(iter(_instruction_files(root, home)), root / "AGENTS.md")
         return Profile(root, home, {"data": str(data), "instructions": str(loaded)})
 
     def find_program(self, machine: Machine) -> Path | None:
@@ -108,12 +106,30 @@ class Muse(Agent):
 
     def problems(self, profile: Profile, folders: Sequence[Path]) -> Iterable[Attention]:
         settings = profile.root / "settings.json"
+        noted = Path(profile.details["instructions"])
+        loaded, *hidden = _instruction_files(profile.root, profile.user_home) or [noted]
+        if loaded != noted:
+            message = f"Muse Code now loads {loaded}, which lacks our note. Run `fleet-memory on`."
+            yield Attention("instructions", message)
+        elif not has_users_text(loaded) and any(map(has_users_text, hidden)):
+            yield Attention(
+                "instructions",
+                f"{loaded} holds only our note, and hides your own instructions from Muse Code. "
+                "Run `fleet-memory off`, then `on`.",
+            )
         if len(_server_tables(settings)) == 2:
             yield Attention(
                 "rejected",
                 f"{settings} has both mcpServers and mcp_servers, so Muse Code starts no server. "
                 "Move the entries of mcp_servers into mcpServers.",
             )
+
+
+def _instruction_files(root: Path, home: Path) -> list[Path]:
+    """Only the first is loaded, so creating an earlier one would hide it."""
+    candidates = [root / "AGENTS.md", root / "CLAUDE.md"]
+    candidates += [home / ".claude/CLAUDE.md", home / ".codex/AGENTS.md"]
+    return [path for path in candidates if os.path.exists(path)]
 
 
 def _server_tables(settings: Path) -> list[str]:

@@ -161,3 +161,21 @@ def test_xdg_folders_are_followed(world):
     assert set(tree(world.root / "xdg/muse")) == {"AGENTS.md", "settings.json"}
     world.ok("off", "--yes")
     assert tree(world.root / "xdg/muse") == {}
+
+
+def test_a_launch_names_notes_that_are_not_imported(world, settings):
+    world.ok("on", "--yes")
+    write(world.cwd / ".agents/memory/later.md", "Later.")
+    assert "import muse" in world.ok("launch", "muse")["limits"][0]
+
+
+def test_instruction_files_that_hide_one_another_later_are_reported(world):
+    world.install_claude()
+    write(world.codex / "AGENTS.md", "My rules.")
+    world.ok("on", "--yes")
+    (world.home / ".config/muse").mkdir(parents=True)
+    assert "hides your own instructions" in messages(world.ok("on", "--yes"))
+    world.ok("off", "--yes")
+    assert "instructions" not in kinds(world.ok("on", "--yes"))
+    write(world.home / ".config/muse/AGENTS.md", "Newer rules.")
+    assert "lacks our note" in messages(world.ok("status"))

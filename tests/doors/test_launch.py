@@ -94,3 +94,38 @@ def test_subagents_get_the_index_and_the_end_is_recorded(on_world):
     assert not on_world.ok("sessions")["sessions"][0]["ended"]
     on_world.hook(event="SessionEnd")
     assert on_world.ok("sessions")["sessions"][0]["ended"]
+
+
+def test_each_standalone_launch_imports_what_claude_wrote_meanwhile(world):
+    world.install_claude()
+    world.ok("on", "--yes", "--standalone")
+    world.claude_notes({"a.md": note("a")})
+    launch(world, "claude", "--standalone")
+    assert world.names() == ["a"]
+
+
+def test_native_memory_stays_off_at_launch_while_the_write_back_fails(world):
+    world.install_claude()
+    world.ok("on", "--yes", "--standalone")
+    world.save("n")
+    write(world.claude_notes(), "not a folder")
+    world.refused("off", "--yes")
+    assert launch(world, "claude", "--standalone")["env"] == {
+        "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1"
+    }
+
+
+def test_a_launch_finishes_an_on_that_nobody_waited_for(world):
+    world.claude_notes({"a.md": note("a")})
+    world.ok("on", "--yes", "--no-wait")
+    assert (launch(world, "claude")["has_memory"], world.names()) == (True, ["a"])
+
+
+def test_a_standalone_launch_leaves_a_blocked_on_to_be_retried(world):
+    world.install_codex()
+    settings = write(world.claude / "settings.json", "{ broken")
+    world.ok("on", "--yes")
+    assert launch(world, "claude", "--standalone")["has_memory"]
+    write(settings, "{}")
+    world.ok("retry")
+    assert "fleetmem" in settings.read_text()

@@ -65,6 +65,8 @@ def test_refusals_are_our_errors(world, fleet):
         fleet.save("n", "d", "b")
     with pytest.raises(FleetMemoryError, match="Unknown scope"):
         fleet.read("n", scope="galaxy")
+    with pytest.raises(TypeError, match="list of strings"):
+        fleet.launch("claude", world.cwd, "-p hi")
     with pytest.raises(NotFound):
         fleet.end_session("nope")
     with pytest.raises(FleetMemoryError):

@@ -41,6 +41,7 @@ def test_a_second_machine_undoes_to_the_users_originals(world, settings, config,
             shutil.copytree(world.home / folder, second.home / folder)
         shared = tree(second.claude), tree(second.codex)
         assert kinds(second.ok("status")) == ["inherited"] * 2
+        assert "was not switched on from this home" in second.refused("doctor")
         if switched_on_there:
             second.ok("on", "--yes")
             assert (tree(second.claude), tree(second.codex)) == shared

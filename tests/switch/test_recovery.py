@@ -151,7 +151,7 @@ def test_an_agent_that_is_gone_for_good_takes_force(on_world):
     assert "off --force" in messages(on_world.ok("off", "--yes"))
     assert not is_switched(on_world)
     assert on_world.ok("off", "--force", "--yes")["phase"] == "off"
-    assert not on_world.codex.exists()
+    assert (on_world.codex.exists(), on_world.ok("doctor")["findings"]) == (False, [])
     (on_world.root / "removed").rename(on_world.codex)
     assert (kinds(on_world.ok("status")), tree(on_world.codex)) == ([], {})
 
@@ -255,3 +255,29 @@ def test_uninstall_is_off_plus_stopping_the_worker(world):
     assert world.ok("uninstall", "--yes")["phase"] == "off"
     assert not worker_is_running(Home(world.store))
     assert (tree(world.codex), world.names()) == ({}, ["kept"])
+
+
+def test_what_off_strands_is_told_to_those_who_saw_no_preview(on_world):
+    on_world.save("style", "b", "--scope", "user")
+    fleet, expected = (
+        FleetMemory(on_world.store, on_world.env),
+        {"needs_confirmation", "stays_here"},
+    )
+    assert {item.kind for item in fleet.off().attention} == expected
+    fleet.on()
+    on_world.ok("off", "--yes", "--no-wait")
+    on_world.ok("worker", "wait")
+    assert set(kinds(on_world.ok("status"))) == expected
+
+
+def test_uninstall_does_not_claim_to_be_done_while_a_folder_is_out_of_reach(on_world):
+    on_world.claude.rename(on_world.root / "unmounted")
+    assert "can now be removed" not in on_world.refused("uninstall", "--yes")
+
+
+def test_a_session_between_a_standalone_on_and_a_full_one_is_an_older_one(world, no_worker):
+    world.install_claude()
+    world.ok("on", "--yes", "--standalone")
+    session = {"pid": os.getpid(), "startedAt": time.time() * 1000}
+    write(world.claude / "sessions/1.json", json.dumps(session))
+    assert "older_sessions" in kinds(world.ok("on", "--yes"))

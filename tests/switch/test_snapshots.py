@@ -63,3 +63,12 @@ def test_old_snapshots_are_pruned_with_their_text(world, folders, monkeypatch):
 def test_a_missing_snapshot_is_named(world):
     assert "no such snapshot" in world.refused("snapshots", "restore", "abc", "--yes")
     assert "nothing to undo" in world.refused("snapshots", "undo", "--yes")
+
+
+def test_a_forgotten_note_is_labelled_and_never_returns_to_the_store(world, folders):
+    world.ok("on", "--yes")
+    world.ok("forget", "a")
+    world.ok("off", "--yes")
+    assert "forgotten here" in world.run("snapshots", "restore", "--yes").output
+    world.ok("on", "--yes")
+    assert "a" not in world.names()

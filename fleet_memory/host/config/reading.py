@@ -6,6 +6,7 @@ from typing import Any
 from fleet_memory.core import files
 from fleet_memory.core.errors import FleetMemoryError
 from fleet_memory.host.config.draft import Draft
+from fleet_memory.host.config.note_block import without_block
 from fleet_memory.host.config.values import ABSENT
 
 _LARGEST_CONFIG = 256 * 1024 * 1024
@@ -18,3 +19,13 @@ def read_config(path: Path, *keys: str) -> Any:
     except (OSError, FleetMemoryError):
         return None
     return None if value is ABSENT else value
+
+
+def has_users_text(path: Path) -> bool:
+    """Whether an instruction file says anything beside our note."""
+    try:
+        return bool(
+            without_block(files.read_limited(path, _LARGEST_CONFIG).decode("latin-1")).strip()
+        )
+    except (OSError, FleetMemoryError):
+        return False
