@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 AGENTS := .agents-under-test
 
-.PHONY: setup demo test lint agents llama constraints clean
+.PHONY: setup demo test lint agents llama model benchmark constraints clean
 
 setup: $(INSTALLED)
 
@@ -16,9 +16,10 @@ $(INSTALLED): pyproject.toml constraints.txt
 demo: setup
 	$(BIN)/python scripts/demo.py
 
-# The tests that drive real agents skip, with the reason, if those could not be installed.
+# The tests that need real agents or the embedding model skip, with the reason, if those could not be installed.
 test: setup
 	-@$(MAKE) --no-print-directory agents
+	-@$(MAKE) --no-print-directory model
 	$(BIN)/python -m pytest --numprocesses auto
 
 lint: setup
@@ -35,6 +36,17 @@ $(AGENTS)/.installed: tests/agents/package.json
 	cp $< $(AGENTS)/package.json
 	npm install --prefix $(AGENTS) --ignore-scripts --no-package-lock --no-audit --no-fund
 	touch $@
+
+model: $(AGENTS)/.model
+
+$(AGENTS)/.model: | $(INSTALLED)
+	$(BIN)/python benchmarks/install.py $(AGENTS)
+	touch $@
+
+benchmark: setup
+	@test -n "$(LOCOMO)" || { echo "Usage: make benchmark LOCOMO=task.json"; exit 2; }
+	$(BIN)/python benchmarks/install.py $(AGENTS) --peers
+	$(BIN)/python benchmarks/run.py $(LOCOMO) --tools $(AGENTS) $(if $(ONLY),--only $(ONLY))
 
 llama: $(AGENTS)/llama/bin/llama-cli $(AGENTS)/small.gguf
 

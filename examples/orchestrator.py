@@ -42,7 +42,7 @@ def report_changes(fleet: FleetMemory, stop: threading.Event) -> None:
 def main(home: Path) -> None:
     project = home / "repos" / "app"
     project.mkdir(parents=True)
-    env = {"HOME": str(home), "PATH": os.devnull}
+    env = {"HOME": str(home), "PATH": os.devnull, "HF_HUB_OFFLINE": "1"}
     fleet = FleetMemory(home / "memory", env)
     print("switch:", fleet.on(standalone=True).phase)
     stop = threading.Event()

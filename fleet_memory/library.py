@@ -15,8 +15,9 @@ from fleet_memory.core.home import Home, expand
 from fleet_memory.core.memory import Author, Memory, Scope
 from fleet_memory.host.manager import Plugins
 from fleet_memory.launch.prepare import Launch, LaunchOptions, prepare_launch
-from fleet_memory.recall.search import DEFAULT_LIMIT, Results, search
+from fleet_memory.recall.search import DEFAULT_LIMIT, Query, Results, search
 from fleet_memory.runtime import Runtime
+from fleet_memory.store.filters import Filters
 from fleet_memory.store.operations import Draft, Memories
 from fleet_memory.store.store import Store
 from fleet_memory.switch import recovery
@@ -178,10 +179,16 @@ class FleetMemory:
         *,
         project: Folder | None = None,
         limit: int = DEFAULT_LIMIT,
+        scope: str | None = None,
+        type: str | None = None,
+        author: str | None = None,
+        since: str | None = None,
+        until: str | None = None,
         thread: str = "",
     ) -> Results:
+        wanted = Query(query, limit, _scope(scope), Filters.parse(type, author, since, until))
         with self._runtime(project) as runtime:
-            return search(runtime.store, runtime.owner(thread), query, limit)
+            return search(runtime.store, runtime.owner(thread), self._env, wanted)
 
     def pin(
         self,

@@ -162,7 +162,7 @@ class _Setting:
         (self.project / ".git").mkdir(parents=True)
         (self.project / ".git" / "HEAD").write_text("ref: refs/heads/main\n")
         (self.home / "bin").mkdir()
-        self.env = {"HOME": str(self.home), "PATH": str(self.home / "bin")}
+        self.env = {"HOME": str(self.home), "PATH": str(self.home / "bin"), "HF_HUB_OFFLINE": "1"}
         self.machine = Machine(self.env)
         offer = SimpleNamespace(fleet_memory_agents=hookimpl(lambda: [agent]))
         self.plugins = [] if agent.name in Plugins().agents else [offer]

@@ -36,6 +36,7 @@ class Demo:
         (scratch / "bin").mkdir()
         (scratch / "bin" / "git").symlink_to(shutil.which("git") or "git")
         self.env = {"HOME": str(self.home), "PATH": str(scratch / "bin"), "LANG": "C.UTF-8"}
+        self.env["HF_HUB_OFFLINE"] = "1"  # words will do here, so nothing is downloaded
         self.project = self.home / "repos" / "tidepool"
         for repo in (self.home / "repos").iterdir():
             self.run(["git", "init", "--quiet", str(repo)])

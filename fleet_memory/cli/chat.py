@@ -16,6 +16,11 @@ from fleet_memory.launch.prepare import LaunchOptions, launch_index, prepare_lau
 from fleet_memory.llm.chat_endpoint import ChatEndpoint, Message, ModelFailed, ToolCall
 from fleet_memory.mcp.definitions import INSTRUCTIONS, TOOLS
 from fleet_memory.mcp.protocol import Server
+from fleet_memory.recall.pack import give_pack
+from fleet_memory.runtime import Runtime
+from fleet_memory.store.activity import Activity
+from fleet_memory.store.caller import Caller
+from fleet_memory.store.switch_state import read_wish
 from fleet_memory.switch.agent_link import link_here
 
 _MOST_ROUNDS = 8
@@ -42,20 +47,48 @@ def chat(call: Invocation, name: str, url: str, options: LaunchOptions) -> None:
         endpoint = ChatEndpoint(url, os.environ.get(agent.chat_key_variable))
         launch = prepare_launch(runtime, name, Path.cwd(), options, os.getpid())
         messages: list[Message] = []
+        caller = runtime.owner()._replace(agent=options.identity or name)
         if launch.has_memory:
-            caller = runtime.owner()._replace(agent=options.identity or name)
             index = launch_index(runtime, link_here(runtime, agent), caller, has_tools=True)
             messages.append({"role": "system", "content": f"{index}\n\n{INSTRUCTIONS}".strip()})
         call.warn(*launch.limits)
         tools = Server({"home": str(call.home.root), "agent": name, "launch": launch.session})
         with endpoint, contextlib.closing(tools), contextlib.suppress(KeyboardInterrupt):
-            conversation = _Conversation(call, endpoint, tools if launch.has_memory else None)
+            recall = _Recall(runtime, caller, name, launch.session)
+            conversation = _Conversation(
+                call, endpoint, tools if launch.has_memory else None, recall
+            )
             conversation.hold(messages)
         runtime.store.sessions.end(launch.session)
 
 
+class _Recall:
+    """Does for the chat what the prompt hook does for other agents."""
+
+    def __init__(self, runtime: Runtime, caller: Caller, agent: str, session: str) -> None:
+        self._store, self._caller, self._agent = runtime.store, caller, agent
+        self._activity = Activity(runtime.store.db, session)
+        self._characters = runtime.plugins.agent(agent).prompt_characters
+
+    def for_prompt(self, prompt: str) -> str:
+        if not read_wish(self._store.db).allows(self._agent):
+            return ""
+        return give_pack(
+            self._store,
+            self._caller,
+            os.environ,
+            prompt,
+            self._agent,
+            self._activity,
+            self._characters,
+        )
+
+
 class _Conversation:
-    def __init__(self, call: Invocation, endpoint: ChatEndpoint, tools: Server | None) -> None:
+    def __init__(
+        self, call: Invocation, endpoint: ChatEndpoint, tools: Server | None, recall: _Recall
+    ) -> None:
+        self._recall = recall
         self._call = call
         self._endpoint = endpoint
         self._tools = tools
@@ -63,7 +96,8 @@ class _Conversation:
     def hold(self, messages: list[Message]) -> None:
         for prompt in _prompts():
             try:
-                messages = self._turn([*messages, {"role": "user", "content": prompt}])
+                content = f"{self._recall.for_prompt(prompt)}\n\n{prompt}".strip()
+                messages = self._turn([*messages, {"role": "user", "content": content}])
             except ModelFailed as error:
                 if not sys.stdin.isatty():
                     raise

@@ -1,4 +1,4 @@
-"""`run`, `launch` and `sessions`."""
+"""`run` and `launch`."""
 
 from __future__ import annotations
 
@@ -12,7 +12,6 @@ from typing import Annotated
 import typer
 
 from fleet_memory.cli.invocation import Invocation, command
-from fleet_memory.core import clock
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.launch.prepare import LaunchOptions, prepare_launch
 
@@ -25,7 +24,6 @@ Standalone = Annotated[
 ]
 Identity = Annotated[str, typer.Option(help="The name that its changes are credited to.")]
 Parent = Annotated[str, typer.Option(metavar="SESSION", help="The session that starts this one.")]
-_RECENT_SESSIONS = 30
 
 
 @command(app, "run")
@@ -85,25 +83,3 @@ def launch(
     settings = [f"{name}={shlex.quote(value)}" for name, value in prepared.env.items()]
     line = " ".join([*settings, shlex.join([prepared.program, *prepared.args])])
     call.result(prepared.to_json(), [line])
-
-
-@command(app, "sessions")
-def sessions(call: Invocation) -> None:
-    """List the latest sessions and launches.
-
-    Example: fleet-memory sessions
-    """
-    with call.runtime(create=False) as runtime:
-        runtime.store.sessions.end_vanished()
-        found = runtime.store.sessions.latest(_RECENT_SESSIONS)
-    listing = [
-        each._asdict()
-        | {"started": clock.iso(each.started), "ended": each.ended and clock.iso(each.ended)}
-        for each in found
-    ]
-    lines = [
-        f"{each.id}  {each.identity or each.agent}, {clock.age(each.started)}"
-        f"{', ended' if each.ended else ''}  {each.folder}"
-        for each in found
-    ]
-    call.result({"sessions": listing}, lines or ["No sessions yet."])

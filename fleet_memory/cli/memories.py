@@ -1,9 +1,10 @@
-"""Saving, reading and finding memories."""
+"""Saving, reading and listing memories."""
 
 from __future__ import annotations
 
+import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Annotated
 
 import typer
@@ -14,9 +15,11 @@ from fleet_memory.cli.options import Name, ScopeOption, Thread
 from fleet_memory.core import clock
 from fleet_memory.core.memory import Memory, Scope
 from fleet_memory.core.text import decode, shorten
-from fleet_memory.recall.search import DEFAULT_LIMIT, search
+from fleet_memory.recall.resemblance import Resemblance
+from fleet_memory.store.graph import neighbours
 from fleet_memory.store.health import store_attention
 from fleet_memory.store.operations import Draft, Memories, Saved
+from fleet_memory.store.patching import Edit
 from fleet_memory.store.records import State
 
 app = typer.Typer()
@@ -44,7 +47,11 @@ def save(
     text = decode(sys.stdin.buffer.read()).removesuffix("\n") if body == "-" else body
     with call.runtime() as runtime:
         draft = Draft(name, description, text, scope, kind, revision)
-        report_saved(call, Memories(runtime.store, runtime.owner(thread)).save(draft))
+        owner = runtime.owner(thread)
+        resemblance = Resemblance(runtime.store, owner, os.environ, description, text)
+        saved = Memories(runtime.store, owner).save(draft)
+        alike = resemblance.others_like(saved.memory) if saved.outcome == "created" else []
+    report_saved(call, saved, alike)
 
 
 @command(app, "show")
@@ -55,6 +62,7 @@ def show(call: Invocation, name: Name, scope: ScopeOption = None, thread: Thread
     """
     with call.runtime(create=False) as runtime:
         memory = Memories(runtime.store, runtime.owner(thread)).read(name, scope)
+        linked = neighbours(runtime.store, runtime.owner(thread), memory)
     facts = [memory.where, f"type {memory.type}", f"revision {memory.revision}", f"id {memory.id}"]
     lines = [
         memory.name + (" (pinned)" if memory.pinned else ""),
@@ -62,7 +70,15 @@ def show(call: Invocation, name: Name, scope: ScopeOption = None, thread: Thread
         f"  changed {clock.age(memory.updated)} by {memory.author.agent}",
         *([f"  from {memory.origin}"] if memory.origin else []),
     ]
-    call.result(memory.to_json(), [*lines, "", memory.description, "", memory.body])
+    lines += (f"  {each.arrow}" for each in linked)
+    around = [
+        {"relation": each.relation, "name": each.memory.name, "id": each.memory.id}
+        | {"direction": "out" if each.outgoing else "in"}
+        for each in linked
+    ]
+    call.result(
+        memory.to_json() | {"neighbours": around}, [*lines, "", memory.description, "", memory.body]
+    )
 
 
 @command(app, "list")
@@ -88,25 +104,32 @@ def list_(
     call.result([memory.to_json() for memory in found], _rows(found) if found else [empty])
 
 
-@command(app, "search")
-def search_(
+@command(app, "patch")
+def patch(
     call: Invocation,
-    query: Annotated[list[str], typer.Argument(help="Any words; * lists.")],
-    limit: Annotated[int, typer.Option(min=1, max=1_000_000)] = DEFAULT_LIMIT,
-    kind: Annotated[str | None, typer.Option("--type", help="Only this type.")] = None,
+    name: Name,
+    add_fact: Annotated[list[str] | None, typer.Option(help="Add a bullet line.")] = None,
+    remove_fact: Annotated[list[str] | None, typer.Option(help="Remove a bullet line.")] = None,
+    link: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Link to it.")] = None,
+    unlink: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Drop that link.")
+    ] = None,
+    relation: Annotated[str, typer.Option(help="The links' type, such as depends_on.")] = "",
     scope: ScopeOption = None,
     thread: Thread = "",
 ) -> None:
-    """Find memories, best first.
+    """Add or remove single facts and links.
 
-    Example: fleet-memory search how do we deploy
+    Example: fleet-memory patch deploys --link staging --relation depends_on
     """
-    with call.runtime(create=False) as runtime:
-        found = search(runtime.store, runtime.owner(thread), " ".join(query), limit, kind, scope)
-    call.result(
-        {"results": [memory.to_json() for memory in found.memories], "complete": found.complete},
-        _rows(found.memories) if found.memories else ["No memory matches."],
-    )
+    edits = [Edit(remove_fact=fact) for fact in remove_fact or ()]
+    edits += [Edit(add_fact=fact) for fact in add_fact or ()]
+    edits += [Edit(unlink=target, relation=relation) for target in unlink or ()]
+    edits += [Edit(link=target, relation=relation) for target in link or ()]
+    if not edits:
+        raise typer.BadParameter("Give --add-fact, --remove-fact, --link or --unlink.")
+    with call.runtime() as runtime:
+        report_saved(call, Memories(runtime.store, runtime.owner(thread)).patch(name, edits, scope))
 
 
 @command(app, "edit")
@@ -142,12 +165,14 @@ def unpin(call: Invocation, name: Name, scope: ScopeOption = None, thread: Threa
     call.result(memory.to_json(), [f"Unpinned {memory.name}."])
 
 
-def report_saved(call: Invocation, saved: Saved) -> None:
+def report_saved(call: Invocation, saved: Saved, alike: Sequence[Memory] = ()) -> None:
     memory = saved.memory
     line = (
         f"{saved.outcome.capitalize()} {memory.name} ({memory.where}, revision {memory.revision})."
     )
-    call.result(memory.to_json() | {"outcome": saved.outcome}, [line])
+    names = [other.name for other in alike]
+    hint = [f"It closely resembles {' and '.join(names)}."] if names else []
+    call.result(memory.to_json() | {"outcome": saved.outcome, "resembles": names}, [line, *hint])
 
 
 def _rows(memories: Iterable[Memory]) -> Iterator[str]:

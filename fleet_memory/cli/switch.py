@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Annotated
@@ -12,6 +14,7 @@ from fleet_memory.cli import wording
 from fleet_memory.cli.invocation import DryRun, Invocation, command
 from fleet_memory.cli.options import AddOnly, Agents, UserMemories
 from fleet_memory.core.attention import Attention
+from fleet_memory.recall.model_download import obtain_model
 from fleet_memory.runtime import Runtime
 from fleet_memory.switch.machine import Switch
 from fleet_memory.switch.preview import Preview, preview_off, preview_on, states_to_switch_off
@@ -190,6 +193,8 @@ def _carry_out(
     with call.progress() as report:
         switch = Switch(runtime, report)
         switch.carry_on()
+    if goal is Phase.ON and sys.stderr.isatty():
+        obtain_model(runtime.store.db, os.environ)  # here for its progress bar; else the worker's
     if not final:
         hand_over(runtime)
     found = current_status(runtime)
@@ -206,6 +211,7 @@ def _carry_out(
     left = [item for plan in switch.transfers.values() for item in plan.left_for_user()]
     expected = [item for a in preview.agents if a.plan for item in a.plan.left_for_user()]
     told = [item for item in preview.attention if item not in expected or not switch.transfers]
+    told = [item for item in told if item.kind != "download"]
     attention = list(dict.fromkeys([*found.attention, *left, *told]))
     lines = [*wording.attention_lines(_unseen(attention, preview))]
     lines += [*wording.status_lines(replace(found, attention=[]), True), "" if failed else closing]

@@ -14,6 +14,7 @@ from fleet_memory.cli.invocation import DryRun, Invocation, command
 from fleet_memory.cli.options import AddOnly, UserMemories
 from fleet_memory.core.memory import Scope
 from fleet_memory.switch.by_hand import HandExport, importer_for, run_import
+from fleet_memory.switch.recovery import hand_over
 from fleet_memory.transfer.export_plan import WRITING, ExportOptions
 from fleet_memory.transfer.plan import Plan, Status
 
@@ -48,6 +49,7 @@ def import_(
             call.confirm("Import?")
         with call.progress() as report:
             done = run_import(runtime, importer, partial(report, "Importing"), seen=plan)
+        hand_over(runtime)
     return call.result(_as_json(done), _lines(done, True, "Imported", items=plan is None))
 
 

@@ -81,7 +81,7 @@ def attention_lines(attention: Sequence[Attention], most: int | None = None) -> 
 def status_lines(status: Status, everything: bool) -> Iterator[str]:
     yield f"fleet-memory is {status.phase.replace('_', ' ')}."
     memories = counted(status.memories, "memory", "memories")
-    yield f"{memories}, {counted(status.projects, 'project')}."
+    yield f"{memories}, {counted(status.projects, 'project')}. Search is {status.search}."
     if last := status.last_change:
         subject = f" of {last.content.name}" if last.content.name else ""
         yield f"Last change: {last.action}{subject} by {last.author.agent}, {clock.age(last.at)}."

@@ -3,10 +3,13 @@ from __future__ import annotations
 import contextlib
 import os
 import resource
+from typing import Annotated
 
 import typer
 
 from fleet_memory.cli.invocation import Invocation, command
+from fleet_memory.core.worker_link import HANDED_LOCK
+from fleet_memory.recall.embedding_status import search_state
 from fleet_memory.worker.control import stop_worker, wait_for_worker
 
 app = typer.Typer()
@@ -16,13 +19,14 @@ app.add_typer(worker, name="worker")
 
 @command(worker, "wait")
 def wait(call: Invocation) -> None:
-    """Return when no background job is due.
+    """Return when no background job is due and every memory is embedded.
 
     Example: fleet-memory worker wait
     """
     with call.runtime(create=False, resume=False) as runtime:
         wait_for_worker(runtime)
-    call.result({"idle": True})
+        search = search_state(runtime.store, os.environ)
+    call.result({"idle": True, "search": search}, [f"Idle. Search is {search}."])
 
 
 @command(worker, "stop")
@@ -36,7 +40,9 @@ def stop(call: Invocation) -> None:
 
 
 @command(worker, "run")
-def run(call: Invocation) -> None:
+def run(
+    call: Invocation, has_lock: Annotated[bool, typer.Option("--has-lock", hidden=True)] = False
+) -> None:
     """Be the worker, in the foreground, until it is no longer needed.
 
     Example: fleet-memory worker run
@@ -44,5 +50,5 @@ def run(call: Invocation) -> None:
     from fleet_memory.worker.loop import run_worker
 
     with contextlib.suppress(OSError):  # an agent waits for as long as we hold a pipe of its own
-        os.closerange(3, min(resource.getrlimit(resource.RLIMIT_NOFILE)[0], 4096))
-    run_worker(call.home, os.environ)
+        os.closerange(HANDED_LOCK + 1, min(resource.getrlimit(resource.RLIMIT_NOFILE)[0], 4096))
+    run_worker(call.home, os.environ, has_lock)

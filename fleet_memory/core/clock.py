@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import time
 
+from fleet_memory.core.errors import InvalidInput
+
 MINUTE = 60
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
+_UNITS = {"h": HOUR, "d": DAY, "w": 7 * DAY}
 
 
 def now() -> float:
@@ -23,3 +26,17 @@ def age(moment: float) -> str:
         if seconds >= size:
             return f"{int(seconds // size)}{unit} ago"
     return "just now"
+
+
+def parse(written: str) -> float:
+    """A moment, from an ISO date or time (UTC unless it says otherwise) or an age such as 7d."""
+    from datetime import UTC, datetime
+
+    count, unit = written[:-1], written[-1:]
+    if count.isdecimal() and unit in _UNITS:
+        return now() - int(count[:9]) * _UNITS[unit]
+    try:
+        moment = datetime.fromisoformat(written)
+    except ValueError:
+        raise InvalidInput(f"{written!r} is no time. Write 2026-01-31, 12h, 7d or 4w.") from None
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

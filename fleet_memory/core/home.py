@@ -36,6 +36,7 @@ class Home:
         self.state = root / "state.db"
         self.index = root / "index.db"
         self.snapshots = root / "snapshots"
+        self.socket = root / "worker.sock"
         self.config = root / "config.toml"
         self.launcher = root / LAUNCHER_NAME
 

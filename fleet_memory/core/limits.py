@@ -13,6 +13,7 @@ NAME_CHARACTERS = 128
 DESCRIPTION_CHARACTERS = 2_000
 BODY_BYTES = 256 * 1024
 WORD_CHARACTERS = 32
+LINKS = 1_000
 # Room for the largest body in UTF-16, with its front matter.
 FILE_BYTES = 1024 * 1024
 
@@ -74,6 +75,11 @@ def _check_limits(content: Content) -> None:
                 f"The {field} is too long: {size:,}, over the limit of {limit:,} {unit}. "
                 "Shorten it, or split the memory."
             )
+    if len(content.links) > LINKS or not all(is_short_word(k.relation) for k in content.links):
+        raise InvalidInput(
+            f"A memory has at most {LINKS} links, and a relation is a word or two of at most "
+            f"{WORD_CHARACTERS} characters, such as depends_on."
+        )
     if not is_short_word(content.type):
         raise InvalidInput(
             f"The type must be a word of at most {WORD_CHARACTERS} characters, "

@@ -11,6 +11,7 @@ from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.ids import digest, plain_hash
 
 DEFAULT_TYPE = "project"
+DEFAULT_RELATION = "related"
 
 
 class Scope(StrEnum):

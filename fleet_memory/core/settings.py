@@ -7,16 +7,27 @@ from pathlib import Path
 from typing import Any, Literal
 
 import tomlkit
-from pydantic import Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from fleet_memory.core import files
 from fleet_memory.core.errors import InvalidInput, describe
 from fleet_memory.core.limits import refuse_secret
+from fleet_memory.core.model_files import DEFAULT_MODEL
 from fleet_memory.core.text import decode
 
 RESERVED_KEYS = ("outside_access", "approval", "writes_per_turn", "auto_lint", "tidy_up", "model")
 """Checked and stored, but no feature reads them."""
+
+
+class AgentSettings(BaseModel):
+    """What one agent has instead of the general settings."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    pack: bool | None = None
+    pack_tokens: int | None = Field(None, ge=100)
+    pack_memories: int | None = Field(None, ge=0, le=20)
 
 
 class Settings(BaseSettings):
@@ -30,6 +41,17 @@ class Settings(BaseSettings):
         ge=500,
         description="The most that a session's index may take. An agent's own cap also holds.",
     )
+    embedding_model: str = Field(
+        DEFAULT_MODEL,
+        pattern=r"^$|^[/~]|^[\w.-]+/[\w.-]+$",
+        description="A Hugging Face repository, or a folder by its full path. Empty: words only.",
+    )
+    pack: bool = Field(True, description="Hand each prompt the memories that matter for it.")
+    pack_tokens: int = Field(1_200, ge=100, description="The most that one pack may take.")
+    pack_memories: int = Field(3, ge=0, le=20, description="The most memories in one pack.")
+    agents: dict[str, AgentSettings] = Field({}, description="Pack settings for single agents.")
+    read_seconds: float = Field(3.0, gt=0, le=600, description="The deadline of a tool's read.")
+    turn_tokens: int = Field(25_000, ge=0, description="What one turn may read; 0 for no limit.")
     desktop_notices: bool = Field(
         True, description="Show a desktop notification when files are left for you."
     )
@@ -53,7 +75,13 @@ class Settings(BaseSettings):
         return (init_settings,)
 
     def value(self, key: str) -> Any:
-        return self.model_dump(mode="json")[_known(key)]
+        """Of a key, which for one agent's own setting is `agents.NAME.KEY`."""
+        values = self.model_dump(mode="json")
+        match key.split("."):
+            case ["agents", agent, own] if own in AgentSettings.model_fields:
+                value = values["agents"].get(agent, {}).get(own)
+                return values[own] if value is None else value
+        return values[_known(key)]
 
 
 def read_settings(path: Path) -> Settings:
@@ -63,9 +91,17 @@ def read_settings(path: Path) -> Settings:
 def write_setting(path: Path, key: str, typed: str) -> None:
     """Set one key from what a person typed, keeping the file's comments."""
     refuse_secret(typed, "The value")
-    value = _validated({_known(key): _from_typed(key, typed)}, "").value(key)
+    *tables, last = key.split(".")
+    given = typed if tables else _from_typed(_known(key), typed)
+    nested: dict[str, Any] = {last: given}
+    for table in reversed(tables):
+        nested = {table: nested}
+    value = _validated(nested, "").value(key)
     document = tomlkit.parse(_read(path)[0])
-    document[key] = value
+    parent: Any = document
+    for table in tables:
+        parent = parent.setdefault(table, tomlkit.table(is_super_table=table == "agents"))
+    parent[last] = value
     files.write_atomically(path, tomlkit.dumps(document).encode())
 
 
@@ -103,5 +139,7 @@ def _validated(values: dict[str, Any], source: str) -> Settings:
     except InvalidInput as error:
         raise InvalidInput(f"{source}{error}") from None
     except ValidationError as error:
-        causes = (f"{problem['loc'][0]}: {problem['msg']}" for problem in error.errors())
+        causes = (
+            f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}" for problem in error.errors()
+        )
         raise InvalidInput(f"{source}{'; '.join(causes)}.") from None

@@ -16,6 +16,9 @@ from fleet_memory.core.files import PRIVATE_FILE
 from fleet_memory.core.home import Home
 from fleet_memory.core.processes import python_command
 
+HANDED_LOCK = 3
+"""The descriptor on which a worker that was woken finds its lock."""
+
 
 def try_lock(path: Path, mode: int) -> int | None:
     """The descriptor that holds the lock until it is closed, or None if the lock is taken."""
@@ -42,18 +45,35 @@ def announce_session(home: Home) -> None:
         raise BlockingIOError  # the worker is looking just now
 
 
+def take_worker_lock(home: Home) -> int | None:
+    """None if a worker has it. Those who only look hold it for an instant, and are waited for."""
+    while (descriptor := try_lock(home.lock("worker"), fcntl.LOCK_EX)) is None:
+        if worker_is_running(home):
+            return None
+    os.ftruncate(descriptor, 0)  # the last worker's process id
+    return descriptor
+
+
 def wake_worker(home: Home, env: Mapping[str, str]) -> None:
-    if worker_is_running(home):
+    """The worker is handed its lock, so it counts as running from the moment this returns."""
+    descriptor = take_worker_lock(home)
+    if descriptor is None:
         return
-    command = [*python_command(), "worker", "run", "--home", str(home.root)]
-    # The shell exits at once, so the worker is nobody's child and holds none of an agent's pipes.
-    shell = os.posix_spawn(
-        "/bin/sh",
-        ["sh", "-c", 'cd /; "$@" &', "sh", *command],
-        dict(env),
-        file_actions=[(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_RDWR, 0) for fd in range(3)],
-        setsid=True,
-    )
+    command = [*python_command(), "worker", "run", "--home", str(home.root), "--has-lock"]
+    silence = [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_RDWR, 0) for fd in range(3)]
+    handed = fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, HANDED_LOCK + 1)
+    try:
+        # The shell exits at once, so the worker is nobody's child and holds no pipe of an agent's.
+        shell = os.posix_spawn(
+            "/bin/sh",
+            ["sh", "-c", 'cd /; "$@" &', "sh", *command],
+            dict(env),
+            file_actions=[(os.POSIX_SPAWN_DUP2, handed, HANDED_LOCK), *silence],
+            setsid=True,
+        )
+    finally:
+        os.close(handed)
+        os.close(descriptor)
     with contextlib.suppress(ChildProcessError):
         os.waitpid(shell, 0)
 

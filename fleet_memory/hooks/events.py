@@ -12,15 +12,18 @@ from typing import Any, NamedTuple
 from fleet_memory.core.checkout import find_checkout
 from fleet_memory.core.dialect import Dialect
 from fleet_memory.core.home import LAUNCH_VARIABLE
+from fleet_memory.core.ids import new_id
 from fleet_memory.core.text import storable, utf16_length
 from fleet_memory.core.worker_link import wake_worker
-from fleet_memory.recall.session_index import session_index
+from fleet_memory.recall.frame import tokens_in
+from fleet_memory.store.activity import Activity, Kind
 from fleet_memory.store.caller import Caller
 from fleet_memory.store.sessions import Session
 from fleet_memory.store.store import Store
 from fleet_memory.store.switch_state import saved_settings
 
 _REPLY_FRAME_BYTES = 200
+_UNNAMED = "unnamed"
 
 
 class HookCall(NamedTuple):
@@ -59,9 +62,13 @@ class HookCall(NamedTuple):
             checkout, (launch and launch.identity) or self.agent, self.session, self.session
         )
 
+    @property
+    def activity(self) -> Activity:
+        return Activity(self.store.db, self.session or new_id())
+
     def is_first_to_answer(self, event: str) -> bool:
         """A standalone launch brings hooks of its own, beside any in the user's config."""
-        occasion = storable(f"{event} {self.session} {self.field('source', 'agent_id')}")
+        occasion = storable(f"{event} {self.session}")
         try:
             return self.store.sessions.claim(occasion, self.options.get("standalone", ""))
         except sqlite3.Error:
@@ -71,14 +78,36 @@ class HookCall(NamedTuple):
 def session_start(call: HookCall) -> str:
     with contextlib.suppress(sqlite3.Error):  # the index matters more than the record
         _record_start(call)
-    index = _index(call) if call.is_first_to_answer("start") else ""
+    source, text = call.field("source"), ""
+    if call.is_first_to_answer(f"start {source}"):
+        if source in ("compact", "clear"):
+            compaction(call)
+        # A resumed session still has its index, and a second one would only disagree with it.
+        if not (source == "resume" and call.activity.has_index()):
+            text = _index(call, call.activity)
     with contextlib.suppress(OSError):
         wake_worker(call.store.home, call.env)
-    return index
+    return text
 
 
 def subagent_start(call: HookCall) -> str:
-    return _index(call) if call.is_first_to_answer("subagent") else ""
+    first = call.is_first_to_answer(f"subagent {call.field('agent_id')}")
+    return _index(call, Activity(call.store.db, f"{call.session}/subagents")) if first else ""
+
+
+def prompt_submit(call: HookCall) -> str:
+    from fleet_memory.recall.pack import give_pack
+
+    if not call.is_first_to_answer(f"prompt {call.field('prompt_id', 'turn_id')}"):
+        return ""
+    dialect, prompt = call.dialect, call.field("prompt")
+    cap = min(dialect.context_cap, dialect.context_cap_bytes or dialect.context_cap) * 9 // 10
+    return give_pack(call.store, call.caller, call.env, prompt, call.agent, call.activity, cap)
+
+
+def compaction(call: HookCall) -> str:
+    call.activity.record(Kind.COMPACTION)
+    return ""
 
 
 def session_end(call: HookCall) -> str:
@@ -92,7 +121,7 @@ def _record_start(call: HookCall) -> None:
     pid = call.env.get(call.dialect.pid_variable, "")
     launch = call.launch or Session("", call.agent)
     session = launch._replace(
-        id=call.session or "unnamed",
+        id=call.session or _UNNAMED,
         pid=int(pid) if pid.isdecimal() and len(pid) < 10 else None,
         folder=storable(call.folder),
         transcript=storable(call.field("transcript_path")),
@@ -103,25 +132,34 @@ def _record_start(call: HookCall) -> None:
         call.store.projects.observe(checkout)
 
 
-def _index(call: HookCall) -> str:
+def _index(call: HookCall, activity: Activity) -> str:
+    from fleet_memory.recall.session_index import session_index
+
     if "no-index" in call.options:
         return ""
     dialect = call.dialect
     budget = min(saved_settings(call.store.db)["index_characters"], dialect.context_cap)
-    if not dialect.context_cap_bytes:
-        return session_index(call.store, call.caller, budget)
-    # Each line counts by whichever of the two caps it strains more.
-    characters_per_byte = budget / (dialect.context_cap_bytes - _REPLY_FRAME_BYTES)
 
     def size(text: str) -> float:
-        encoded = json.dumps(text, ensure_ascii=False).encode()
-        return max(utf16_length(text), len(encoded) * characters_per_byte)
+        """Each line counts by whichever of the agent's two caps it strains more."""
+        if not dialect.context_cap_bytes:
+            return utf16_length(text)
+        share = len(json.dumps(text, ensure_ascii=False).encode())
+        return max(
+            utf16_length(text), budget * share / (dialect.context_cap_bytes - _REPLY_FRAME_BYTES)
+        )
 
-    return session_index(call.store, call.caller, budget, size)
+    text, memory_ids = session_index(call.store, call.caller, budget, size)
+    if text:
+        activity.record(Kind.INDEX, memory_ids, tokens_in(text))
+    return text
 
 
 HANDLERS: dict[str, Callable[[HookCall], str]] = {
     "SessionStart": session_start,
     "SubagentStart": subagent_start,
+    "UserPromptSubmit": prompt_submit,
+    "PostCompact": compaction,
+    "PreCompact": compaction,
     "SessionEnd": session_end,
 }

@@ -86,7 +86,7 @@ def prepare_launch(
 
 def launch_index(runtime: Runtime, link: AgentLink, caller: Caller, has_tools: bool) -> str:
     budget = min(link.agent.prompt_characters, runtime.settings.index_characters)
-    return session_index(runtime.store, caller, budget, has_tools=has_tools)
+    return session_index(runtime.store, caller, budget, has_tools=has_tools).text
 
 
 def _why_not(runtime: Runtime, link: AgentLink, standalone: bool) -> str:

@@ -14,6 +14,7 @@ _TEXT = {"type": "string"}
 _NAME = {"type": "string", "description": "Name or id"}
 _SCOPE = {"type": "string", "enum": ["user", "project", "thread"]}
 _REVISION = {"type": "integer", "description": "The revision you read"}
+_TIME = {"type": "string", "description": "2026-01-31 or 7d"}
 _READS = {"readOnlyHint": True, "openWorldHint": False}
 # Not destructive: history and the trash keep whatever a change replaces.
 _WRITES = {"destructiveHint": False, "openWorldHint": False}
@@ -29,6 +30,18 @@ def _tool(name: str, description: str, hints: Any, schema: Any) -> dict[str, Any
     return {"name": name, "description": description, "inputSchema": schema, "annotations": hints}
 
 
+_LINKS = {"type": "array", "items": _object(["target"], relation=_TEXT, target=_TEXT)}
+_MORE = _object(
+    ["name", "description", "body"],
+    **dict.fromkeys(("name", "description", "body", "type"), _TEXT),
+    links=_LINKS,
+    revision={"type": "integer"},
+)
+_EDIT = _object(
+    [],
+    **dict.fromkeys(("old", "new", "add_fact", "remove_fact", "link", "unlink", "relation"), _TEXT),
+)
+
 TOOLS = [
     _tool(
         "memory_index",
@@ -41,13 +54,22 @@ TOOLS = [
         "memory_search",
         "Search the user's long-term memory, shared by all their coding agents. Use it when you "
         "start a task, when the user refers to earlier work, and before asking something they "
-        "may have told you. Memories can be stale: check before relying on one. * lists.",
+        "may have told you. Memories can be stale: check before relying. * and ? match names.",
         _READS,
-        _object(["query"], query=_TEXT, limit={"type": "integer"}, type=_TEXT, scope=_SCOPE),
+        _object(
+            ["query"],
+            query=_TEXT,
+            limit={"type": "integer"},
+            type=_TEXT,
+            scope=_SCOPE,
+            author=_TEXT,
+            since=_TIME,
+            until=_TEXT,
+        ),
     ),
     _tool(
         "memory_read",
-        "Read one memory in full, with its revision.",
+        "Read one memory in full, with its revision and links.",
         _READS,
         _object(["name"], name=_NAME, scope=_SCOPE, offset={"type": "integer"}),
     ),
@@ -61,22 +83,23 @@ TOOLS = [
             ["name", "description", "body"],
             name={"type": "string", "description": "Short and specific"},
             description={"type": "string", "description": "One line, shown in the index"},
-            body={"type": "string", "description": "Markdown"},
+            body={"type": "string", "description": "Markdown; [[name]] links"},
             scope=_SCOPE | {"description": "Default project; user is for every project"},
             type={"type": "string", "description": "user, feedback, project or reference"},
-            links={"type": "array", "items": _object(["target"], relation=_TEXT, target=_NAME)},
+            links=_LINKS,
             revision=_REVISION,
+            more={"type": "array", "items": _MORE, "description": "Others to save with it"},
         ),
     ),
     _tool(
         "memory_patch",
-        "Change part of a memory. Each edit replaces the one occurrence of old with new; "
-        "without old, it appends new as a line.",
+        "Change part of a memory. Each edit replaces the one occurrence of old with new (without "
+        "old, appends new), adds or removes a fact (a bullet line), or links or unlinks a memory.",
         _WRITES,
         _object(
             ["name", "edits"],
             name=_NAME,
-            edits={"type": "array", "items": _object(["new"], old=_TEXT, new=_TEXT)},
+            edits={"type": "array", "items": _EDIT},
             scope=_SCOPE,
             revision=_REVISION,
         ),

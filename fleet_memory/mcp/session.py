@@ -2,30 +2,37 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from fleet_memory.core.checkout import find_checkout
 from fleet_memory.core.dialect import Dialect
-from fleet_memory.core.errors import SwitchedOff
+from fleet_memory.core.errors import FleetMemoryError, SwitchedOff
 from fleet_memory.core.files import inode_of
 from fleet_memory.core.home import LAUNCH_VARIABLE, Home
 from fleet_memory.core.ids import new_id
+from fleet_memory.core.locks import LockBusy
 from fleet_memory.core.text import storable
-from fleet_memory.mcp.tools import Arguments, Tools
+from fleet_memory.core.worker_link import worker_is_running
+from fleet_memory.mcp.tools import Arguments, Outcome, Tools
+from fleet_memory.recall.frame import tokens_in
+from fleet_memory.store.activity import Activity
 from fleet_memory.store.caller import Caller
 from fleet_memory.store.reconcile import reconcile
 from fleet_memory.store.store import Store
-from fleet_memory.store.switch_state import read_wish, saved_dialects
+from fleet_memory.store.switch_state import read_wish, saved_dialects, saved_settings
 
 _OFF = (
     "fleet-memory is switched off, so nothing was read or saved. Do not retry. "
     "The user can turn it on with `fleet-memory on`."
 )
-_SCANNING_TOOLS = ("memory_index", "memory_search", "memory_read")
+_GO_ON = "Go on without it, and do not retry."
+_SCANNED_ALWAYS = 300
+_READING_TOOLS = ("memory_index", "memory_search", "memory_read")
 _CHEAP_SCAN_SECONDS = 0.003
 _PAUSE_PER_SCAN_SECOND = 50
 
@@ -45,10 +52,29 @@ class ToolSession:
         store = self._current_store()
         if store is None or not read_wish(store.db).allows(self._agent):
             raise SwitchedOff(_OFF)
-        if tool in _SCANNING_TOOLS:
-            self._look_for_new_files(store)
-        answer: str = getattr(Tools(store, self._caller(store, meta)), tool)(arguments)
-        return answer
+        caller, settings = self._caller(store, meta), saved_settings(store.db)
+        activity = Activity(store.db, caller.session)
+        run = getattr(Tools(store, caller, self._env, settings["read_seconds"]), tool)
+        if tool in _READING_TOOLS:
+            if activity.tokens_this_turn() >= (settings["turn_tokens"] or float("inf")):
+                raise FleetMemoryError(f"This turn has read as much memory as it may. {_GO_ON}")
+            outcome = self._read(store, settings["read_seconds"], lambda: run(arguments))
+        else:
+            outcome = run(arguments)
+        activity.record(outcome.kind, outcome.memory_ids, tokens_in(outcome.text))
+        return outcome.text
+
+    def _read(self, store: Store, seconds: float, read: Callable[[], Outcome]) -> Outcome:
+        # A read needs the store's lock only to adopt a hand edit.
+        usual, store.patience = store.patience, seconds / 2
+        try:
+            with contextlib.suppress(LockBusy):
+                self._look_for_new_files(store)
+            return read()
+        except (LockBusy, TimeoutError):
+            raise FleetMemoryError(f"Memory did not answer in time. {_GO_ON}") from None
+        finally:
+            store.patience = usual
 
     def close(self) -> None:
         if self._store:
@@ -65,9 +91,10 @@ class ToolSession:
         return self._store
 
     def _look_for_new_files(self, store: Store) -> None:
-        """Results are checked against their files anyway, so a large store is scanned seldom."""
+        """Results are checked against their files anyway, and the worker watches for new ones."""
         started = time.monotonic()
-        if started >= self._next_scan:
+        is_small = store.records.last_sequence() <= _SCANNED_ALWAYS
+        if started >= self._next_scan and (is_small or not worker_is_running(self._home)):
             working = time.process_time()
             reconcile(store)
             took = time.process_time() - working
@@ -92,4 +119,6 @@ class ToolSession:
         # The start hook's record beats the variable, which goes stale when the screen is cleared.
         if dialect.pid_variable and (session := store.sessions.of_process(os.getppid())):
             return session.id
-        return storable(self._env.get(dialect.session_variable) or self._own_id)
+        return storable(
+            self._env.get(dialect.session_variable) or self._options.get("launch") or self._own_id
+        )

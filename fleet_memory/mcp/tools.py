@@ -2,13 +2,20 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 from fleet_memory.core import clock
-from fleet_memory.core.memory import Link, Memory, Scope
-from fleet_memory.recall.search import DEFAULT_LIMIT, search
+from fleet_memory.core.memory import DEFAULT_RELATION, Link, Memory, Scope
+from fleet_memory.recall.frame import inert
+from fleet_memory.recall.ranking import Patience
+from fleet_memory.recall.resemblance import Resemblance
+from fleet_memory.recall.search import DEFAULT_LIMIT, Hit, Query, search
 from fleet_memory.recall.session_index import index_line, session_index
+from fleet_memory.store.activity import Kind
 from fleet_memory.store.caller import Caller
+from fleet_memory.store.filters import Filters
+from fleet_memory.store.graph import neighbours
 from fleet_memory.store.operations import Draft, Memories, Saved
 from fleet_memory.store.patching import Edit
 from fleet_memory.store.store import Store
@@ -16,58 +23,101 @@ from fleet_memory.store.store import Store
 # Agents shrink a result of much over 40,000 characters to a preview.
 PAGE_CHARACTERS = 30_000
 _MOST_RESULTS = 50
+_MOST_LINKS = 40
 
 Arguments = dict[str, Any]
 
 
+class Outcome(NamedTuple):
+    text: str
+    kind: Kind
+    memory_ids: list[str]
+
+
 class Tools:
-    def __init__(self, store: Store, caller: Caller) -> None:
+    def __init__(
+        self, store: Store, caller: Caller, env: Mapping[str, str], read_seconds: float
+    ) -> None:
         self._store = store
         self._caller = caller
+        self._env = env
+        self._patience = Patience(read_seconds / 3, read_seconds * 2 / 3, read_seconds / 4)
         self._memories = Memories(store, caller)
 
-    def memory_index(self, _: Arguments) -> str:
-        return session_index(self._store, self._caller, PAGE_CHARACTERS) or "Nothing is saved yet."
+    def memory_index(self, _: Arguments) -> Outcome:
+        text, memory_ids = session_index(self._store, self._caller, PAGE_CHARACTERS)
+        return Outcome(text or "Nothing is saved yet.", Kind.SEARCH, memory_ids)
 
-    def memory_search(self, given: Arguments) -> str:
+    def memory_search(self, given: Arguments) -> Outcome:
+        filters = Filters.parse(*map(given.get, ("type", "author", "since", "until")))
         limit = min(given.get("limit", DEFAULT_LIMIT), _MOST_RESULTS)
-        found = search(
-            self._store, self._caller, given["query"], limit, given.get("type"), _scope(given)
-        )
-        return "\n".join(map(index_line, found.memories)) or "No memory matches."
+        query = Query(given["query"], limit, _scope(given), filters)
+        found = search(self._store, self._caller, self._env, query, self._patience)
+        lines = list(map(_result, found.hits)) or ["No memory matches."]
+        if found.shortfall:
+            lines.append(
+                f"(Incomplete, so more may exist: {found.shortfall}. Go on; do not retry.)"
+            )
+        return Outcome("\n".join(lines), Kind.SEARCH, [memory.id for memory in found.memories])
 
-    def memory_read(self, given: Arguments) -> str:
+    def memory_read(self, given: Arguments) -> Outcome:
         memory = self._memories.read(given["name"], _scope(given))
         start = max(given.get("offset", 0), 0)
         end = start + PAGE_CHARACTERS
-        more = f"\n[Cut; read on with offset {end}.]" if len(memory.body) > end else ""
-        return f"{_heading(memory)}\n{memory.description}\n\n{memory.body[start:end]}{more}"
+        arrows = [each.arrow for each in neighbours(self._store, self._caller, memory)]
+        if arrows[_MOST_LINKS:]:
+            arrows[_MOST_LINKS:] = [f"and {len(arrows) - _MOST_LINKS} more"]
+        lines = [_heading(memory), memory.description]
+        lines += [f"Links: {'; '.join(arrows)}"] if arrows else []
+        lines += ["", memory.body[start:end]]
+        lines += [f"[Cut; read on with offset {end}.]"] if len(memory.body) > end else []
+        return Outcome("\n".join(lines), Kind.READ, [memory.id])
 
-    def memory_save(self, given: Arguments) -> str:
-        links = given.get("links")
-        draft = Draft(
-            given["name"],
-            given["description"],
-            given["body"],
-            _scope(given),
-            given.get("type"),
-            given.get("revision"),
-            links and [Link(link.get("relation", "related"), link["target"]) for link in links],
-        )
-        return _confirmation(self._memories.save(draft))
+    def memory_save(self, given: Arguments) -> Outcome:
+        drafts = [_draft(each, _scope(given)) for each in (given, *given.get("more", ()))]
+        checks = [
+            Resemblance(self._store, self._caller, self._env, draft.description, draft.body)
+            for draft in drafts[:_MOST_RESULTS]
+        ]
+        results = self._memories.save_all(drafts)
+        lines = list(map(_confirmation, results))
+        for at, (saved, check) in enumerate(zip(results, checks, strict=False)):
+            alike = check.others_like(saved.memory) if saved.outcome == "created" else []
+            if alike:
+                names = " and ".join(memory.name for memory in alike)
+                lines[at] += f" It closely resembles {names}: if so, update that and forget this."
+        return Outcome("\n".join(lines), Kind.SAVE, [saved.memory.id for saved in results])
 
-    def memory_patch(self, given: Arguments) -> str:
+    def memory_patch(self, given: Arguments) -> Outcome:
         edits = [Edit(**edit) for edit in given["edits"]]
         saved = self._memories.patch(given["name"], edits, _scope(given), given.get("revision"))
-        return _confirmation(saved)
+        return Outcome(_confirmation(saved), Kind.SAVE, [saved.memory.id])
 
-    def memory_forget(self, given: Arguments) -> str:
+    def memory_forget(self, given: Arguments) -> Outcome:
         memory = self._memories.forget(given["name"], _scope(given))
-        return f"Forgot {memory.name} ({memory.scope})."
+        return Outcome(f"Forgot {memory.name} ({memory.scope}).", Kind.FORGET, [memory.id])
 
 
 def _scope(given: Arguments) -> Scope | None:
     return Scope(given["scope"]) if "scope" in given else None
+
+
+def _draft(given: Arguments, scope: Scope | None) -> Draft:
+    links = given.get("links")
+    return Draft(
+        given["name"],
+        given["description"],
+        given["body"],
+        scope,
+        given.get("type"),
+        given.get("revision"),
+        links and [Link(link.get("relation", DEFAULT_RELATION), link["target"]) for link in links],
+    )
+
+
+def _result(hit: Hit) -> str:
+    line = index_line(hit.memory, clock.age(hit.memory.updated))
+    return line if hit.snippet in line else f"{line}\n  {inert(hit.snippet)}"
 
 
 def _heading(memory: Memory) -> str:

@@ -15,6 +15,8 @@ from fleet_memory.core.errors import StoreUnavailable
 from fleet_memory.core.files import PRIVATE_FILE
 from fleet_memory.store.schema import MIGRATIONS
 
+_HURRIED_MS = 50
+
 
 def connect(path: Path | None, patience: float) -> sqlite3.Connection:
     """With no path, an empty database that leaves no trace."""
@@ -73,12 +75,28 @@ def immediate(connection: sqlite3.Connection) -> Iterator[None]:
             connection.execute("ROLLBACK")
 
 
+@contextlib.contextmanager
+def until(connection: sqlite3.Connection, deadline: float | None) -> Iterator[None]:
+    """Stops a query that runs past the deadline, a `time.monotonic()`, with TimeoutError."""
+    if deadline is not None:
+        connection.set_progress_handler(lambda: time.monotonic() > deadline, 5_000)
+    try:
+        yield
+    except sqlite3.OperationalError as error:
+        if error_name(error) == "SQLITE_INTERRUPT":
+            raise TimeoutError from None
+        raise
+    finally:
+        connection.set_progress_handler(None, 0)
+
+
 def marks(values: Sequence[object]) -> str:
     return ", ".join("?" * len(values))
 
 
 class Database:
     def __init__(self, path: Path | None, patience: float) -> None:
+        self._patience = patience
         try:
             self.connection = connect(path, patience)
             self._migrate(path, patience)
@@ -108,6 +126,16 @@ class Database:
         self.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
         with immediate(self.connection):
             yield
+
+    @contextlib.contextmanager
+    def hurried(self) -> Iterator[None]:
+        """A transaction for bookkeeping: not durable, and given up if a writer is in the way."""
+        self.execute(f"PRAGMA busy_timeout = {_HURRIED_MS}")
+        try:
+            with self.transaction(durable=False):
+                yield
+        finally:
+            self.execute(f"PRAGMA busy_timeout = {self._patience * 1000:.0f}")
 
     def get(self, key: str, default: Any = None) -> Any:
         saved = self.one("SELECT value FROM meta WHERE key = ?", (key,))

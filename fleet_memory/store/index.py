@@ -5,12 +5,14 @@ from __future__ import annotations
 import contextlib
 import os
 import sqlite3
+import time
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
 from fleet_memory.core.files import inode_of
 from fleet_memory.core.memory import Place
 from fleet_memory.store import database, words
+from fleet_memory.store.filters import FILTER_SQL, Filters
 from fleet_memory.store.records import FORGOTTEN, Record
 
 if TYPE_CHECKING:
@@ -18,14 +20,41 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_VERSION = 1
+_VERSION = 2
 _BATCH = 500
+_HURRIED_BATCH = 20
 _SCHEMA = f"""
-CREATE TABLE progress (store_id TEXT NOT NULL, sequence INTEGER NOT NULL);
-CREATE TABLE entries (number INTEGER PRIMARY KEY, place TEXT NOT NULL, type TEXT NOT NULL);
+CREATE TABLE progress (
+    store_id TEXT NOT NULL,
+    sequence INTEGER NOT NULL,
+    model TEXT NOT NULL,
+    generation TEXT NOT NULL
+);
+CREATE TABLE entries (
+    number INTEGER PRIMARY KEY,
+    head INTEGER NOT NULL,
+    place TEXT NOT NULL,
+    type TEXT NOT NULL,
+    author TEXT NOT NULL,
+    updated REAL NOT NULL,
+    fingerprint TEXT NOT NULL,
+    embedded INTEGER NOT NULL
+);
+CREATE INDEX entries_by_head ON entries (head);
+CREATE INDEX entries_to_embed ON entries (number) WHERE NOT embedded;
+CREATE TABLE chunks (
+    number INTEGER NOT NULL,
+    position INTEGER NOT NULL,
+    start INTEGER NOT NULL,
+    end INTEGER NOT NULL,
+    vector BLOB NOT NULL,
+    tokens BLOB NOT NULL,
+    PRIMARY KEY (number, position)
+);
 CREATE VIRTUAL TABLE words USING fts5(name, description, body, tokenize = "{words.TOKENIZER}");
 PRAGMA user_version = {_VERSION}
 """
+_DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_IOERR_SHORT_READ", "SQLITE_ERROR")
 
 
 class _Outdated(sqlite3.DatabaseError):
@@ -44,42 +73,80 @@ class Index:
             self._connection.close()
             self._connection = None
 
-    def catch_up(self) -> None:
-        self._use(self._catch_up)
+    def catch_up(self, deadline: float | None = None) -> bool:
+        """False if the deadline, a `time.monotonic()`, came first."""
+        return self.use(lambda connection: self._catch_up(connection, deadline))
 
     def matches(
-        self, terms: list[str], places: Sequence[Place], kind: str | None, limit: int
-    ) -> list[tuple[int, float]]:
-        """Memory numbers with their BM25 scores, best first."""
+        self,
+        terms: Sequence[str],
+        places: Sequence[Place],
+        filters: Filters,
+        limit: int,
+        deadline: float | None = None,
+    ) -> dict[int, float]:
+        """Memory numbers with their BM25 scores, best first. May raise TimeoutError."""
         keys = [place.key for place in places]
+        narrowing = f"AND {FILTER_SQL}" if filters.narrows else ""
+        query = (
+            "SELECT number, -bm25(words, 3, 2, 1) AS score "
+            "FROM words CROSS JOIN entries ON number = words.rowid "
+            f"WHERE words MATCH ? AND place IN ({database.marks(keys)}) {narrowing} "
+            "ORDER BY score DESC LIMIT ?"
+        )
+        values = (words.match_any(terms), *keys, *(filters if narrowing else ()), limit)
 
-        def query(connection: sqlite3.Connection) -> list[tuple[int, float]]:
-            self._catch_up(connection)
-            return connection.execute(
-                "SELECT number, -bm25(words, 3, 2, 1) AS score "
-                "FROM words CROSS JOIN entries ON number = words.rowid "
-                f"WHERE words MATCH ? AND place IN ({database.marks(keys)}) "
-                "AND coalesce(type = ?, 1) ORDER BY score DESC LIMIT ?",
-                (words.match_any(terms), *keys, kind, limit),
-            ).fetchall()
+        def run(connection: sqlite3.Connection) -> dict[int, float]:
+            with database.until(connection, deadline):
+                return dict(connection.execute(query, values))
 
-        return self._use(query) if terms else []
+        return self.use(run) if terms else {}
+
+    def postings(
+        self, terms: Sequence[str], places: Sequence[Place], most: int
+    ) -> dict[str, tuple[list[int], list[int]]]:
+        """For each term, the memories that have it, and those with it in name or description.
+
+        Nothing is ranked and no list goes past `most`, so the time does not grow with the store.
+        """
+        keys = [place.key for place in places]
+        query = (
+            "SELECT number FROM words CROSS JOIN entries ON number = words.rowid "
+            f"WHERE words MATCH ? AND place IN ({database.marks(keys)}) LIMIT ?"
+        )
+
+        def run(connection: sqlite3.Connection) -> dict[str, tuple[list[int], list[int]]]:
+            def having(match: str) -> list[int]:
+                return [number for (number,) in connection.execute(query, (match, *keys, most))]
+
+            found = {}
+            for term in terms:
+                anywhere = having(match := words.match_any([term]))
+                is_telling = 0 < len(anywhere) < most
+                found[term] = (
+                    anywhere,
+                    having(f"{{name description}}: {match}") if is_telling else [],
+                )
+            return found
+
+        return self.use(run)
 
     def erase_deleted(self) -> bool:
         """FTS5 keeps deleted words until its segments merge, and the WAL until it is emptied."""
 
         def erase(connection: sqlite3.Connection) -> bool:
-            self._catch_up(connection)
+            self._catch_up(connection, None)
             connection.execute("INSERT INTO words (words) VALUES ('optimize')")
             return database.empty_wal(connection)
 
-        return self._use(erase)
+        return self.use(erase)
 
-    def _use(self, work: Callable[[sqlite3.Connection], T]) -> T:
+    def use(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        """Runs `work`, again on a new index if this one is damaged or outdated."""
         try:
             return work(self._connected())
         except sqlite3.DatabaseError as error:
-            if not isinstance(error, _Outdated) and database.is_busy(error):
+            if not (isinstance(error, _Outdated) or database.error_name(error).startswith(_DAMAGE)):
                 raise
             self.close()
             self._delete()
@@ -100,7 +167,7 @@ class Index:
             with database.immediate(connection):
                 if not _version(connection):
                     database.run_script(connection, _SCHEMA)
-                    connection.execute("INSERT INTO progress VALUES (?, 0)", (store_id,))
+                    connection.execute("INSERT INTO progress VALUES (?, 0, '', '')", (store_id,))
         if _version(connection) != _VERSION or _progress(connection)[0] != store_id:
             raise _Outdated
         return connection
@@ -113,31 +180,48 @@ class Index:
             with contextlib.suppress(FileNotFoundError):
                 os.unlink(f"{self._path}{suffix}")
 
-    def _catch_up(self, connection: sqlite3.Connection) -> None:
+    def _catch_up(self, connection: sqlite3.Connection, deadline: float | None) -> bool:
         records = self._store.records
+        batch = _BATCH if deadline is None else _HURRIED_BATCH
         while (done := _progress(connection)[1]) != (last := records.last_sequence()):
             if done > last:
                 raise _Outdated  # state.db was restored from a backup
-            with database.immediate(connection):
-                changed = records.changed_since(_progress(connection)[1], _BATCH)
-                for record in changed:
-                    _replace(connection, record)
-                if changed:
-                    connection.execute("UPDATE progress SET sequence = ?", (changed[-1].head,))
+            if deadline is not None and time.monotonic() > deadline:
+                return False
+            try:
+                with database.immediate(connection):
+                    changed = records.changed_since(_progress(connection)[1], batch)
+                    for record in changed:
+                        _replace(connection, record)
+                    if changed:
+                        connection.execute("UPDATE progress SET sequence = ?", (changed[-1].head,))
+            except sqlite3.OperationalError as error:
+                if deadline is None or not database.is_busy(error):
+                    raise
+        return True
 
 
 def _replace(connection: sqlite3.Connection, record: Record) -> None:
-    if connection.execute("DELETE FROM entries WHERE number = ?", (record.number,)).rowcount:
-        connection.execute("DELETE FROM words WHERE rowid = ?", (record.number,))
-    if record.state in FORGOTTEN:
-        return
-    memory = record.memory
+    """A forgotten memory keeps an empty entry, from which the worker learns to drop it."""
+    number, memory = record.number, record.memory
+    forgotten = record.state in FORGOTTEN
+    fingerprint = "" if forgotten else memory.content.note_hash[:16]
+    known = "SELECT fingerprint, embedded FROM entries WHERE number = ?"
+    earlier, embedded = connection.execute(known, (number,)).fetchone() or ("", False)
+    if earlier != fingerprint:
+        embedded = False
+        if earlier:
+            connection.execute("DELETE FROM words WHERE rowid = ?", (number,))
+            connection.execute("DELETE FROM chunks WHERE number = ?", (number,))
+        if not forgotten:
+            connection.execute(
+                "INSERT INTO words (rowid, name, description, body) VALUES (?, ?, ?, ?)",
+                (number, *map(words.indexed, (memory.name, memory.description, memory.body))),
+            )
+    about = ("", "", "") if forgotten else (memory.place.key, memory.type, memory.author.agent)
     connection.execute(
-        "INSERT INTO entries VALUES (?, ?, ?)", (record.number, memory.place.key, memory.type)
-    )
-    connection.execute(
-        "INSERT INTO words (rowid, name, description, body) VALUES (?, ?, ?, ?)",
-        (record.number, *map(words.indexed, (memory.name, memory.description, memory.body))),
+        "REPLACE INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        (number, record.head, *about, memory.updated, fingerprint, embedded or forgotten),
     )
 
 
@@ -146,5 +230,5 @@ def _version(connection: sqlite3.Connection) -> int:
 
 
 def _progress(connection: sqlite3.Connection) -> tuple[str, int]:
-    store_id, sequence = connection.execute("SELECT * FROM progress").fetchone()
+    store_id, sequence = connection.execute("SELECT store_id, sequence FROM progress").fetchone()
     return store_id, sequence

@@ -10,7 +10,7 @@ from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.frontmatter import FrontMatter
 from fleet_memory.core.ids import digest, is_id
 from fleet_memory.core.limits import FILE_BYTES, refuse_secret
-from fleet_memory.core.memory import Content, Link, Memory
+from fleet_memory.core.memory import DEFAULT_RELATION, Content, Link, Memory
 from fleet_memory.core.note_text import content_of
 from fleet_memory.core.text import decode
 
@@ -71,5 +71,5 @@ def hash_on_disk(path: Path) -> str:
 
 def _link(entry: object) -> Link:
     if isinstance(entry, dict) and is_id(target := str(entry.get("target"))):
-        return Link(str(entry.get("relation", "related")), target)
+        return Link(str(entry.get("relation", DEFAULT_RELATION)), target)
     raise InvalidInput("Each entry of `links` needs a `target`, the id of a memory.")

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from fleet_memory.core.errors import InvalidInput, NotFound, StaleRevision
+from fleet_memory.core.ids import new_id
 from fleet_memory.core.memory import DEFAULT_TYPE, USER_PLACE, Content, Link, Memory, Place, Scope
+from fleet_memory.core.names import name_key
 from fleet_memory.store import lookup
 from fleet_memory.store.caller import Caller
 from fleet_memory.store.patching import Edit, patched
@@ -53,32 +55,24 @@ class Memories:
         return self._store.records.history(record.memory.id)
 
     def save(self, draft: Draft) -> Saved:
-        lookup.refresh(self._store, self._caller, draft.name, draft.scope)
+        return self.save_all([draft])[0]
+
+    def save_all(self, drafts: Sequence[Draft]) -> list[Saved]:
+        """All or none. Their links may name one another."""
+        if len({name_key(draft.name) for draft in drafts}) < len(drafts):
+            raise InvalidInput("Two of the memories have the same name.")
+        for draft in drafts:
+            lookup.refresh(self._store, self._caller, draft.name, draft.scope)
         with self._store.writing() as writer:
-            found = lookup.candidates(self._store, self._caller, draft.name, draft.scope)
-            current = lookup.only(found).memory if found else None
-            if current is None and draft.revision:
-                raise NotFound(
-                    f"No memory here is named {draft.name!r}; it may have been forgotten. "
-                    "Save without a revision to create it."
-                )
-            content = current.content if current else Content(draft.name, "", "", DEFAULT_TYPE)
-            content = content._replace(
-                description=draft.description,
-                body=draft.body,
-                type=draft.type or content.type,
-                links=content.links if draft.links is None else self._resolved(draft.links),
-            )
-            unasked = (
-                current and current.scope is Scope.USER and not (draft.scope or draft.revision)
-            )
-            if current and unasked and not content.says_the_same(current.content):
-                cause = f"{current.name!r} is a user memory; give scope project for a separate one."
-                raise StaleRevision(cause, current)
-            place = current.place if current else self.place_for(draft.scope or Scope.PROJECT)
-            memory_id = current.id if current else ""
-            change = Change(Action.SAVE, self._caller, place, content, memory_id, draft.revision)
-            return _outcome(current, writer.apply(change))
+            currents = list(map(self._current, drafts))
+            ids = {
+                name_key(draft.name): current.id if current else new_id()
+                for draft, current in zip(drafts, currents, strict=True)
+            }
+            return [
+                _outcome(current, writer.apply(self._saving(draft, current, ids)))
+                for draft, current in zip(drafts, currents, strict=True)
+            ]
 
     def replace(self, seen: Memory, content: Content) -> Saved:
         """Put `content` in place of the revision that the caller has seen."""
@@ -92,7 +86,9 @@ class Memories:
         revision: int | None = None,
     ) -> Saved:
         # An edit quotes the text that it replaces, so it needs no revision to be safe.
-        return self._change(Action.SAVE, name, scope, lambda m: patched(m, edits), revision)
+        return self._change(
+            Action.SAVE, name, scope, lambda m: patched(m, edits, self._id_of), revision
+        )
 
     def pin(self, name: str, pinned: bool = True, scope: Scope | None = None) -> Memory:
         action = Action.PIN if pinned else Action.UNPIN
@@ -169,12 +165,36 @@ class Memories:
             change = Change(action, self._caller, current.place, content, current.id, seen)
             return _outcome(current, writer.apply(change))
 
-    def _resolved(self, links: Sequence[Link]) -> tuple[Link, ...]:
-        resolved = (
-            Link(relation, lookup.to_read(self._store, self._caller, target).memory.id)
-            for relation, target in links
+    def _current(self, draft: Draft) -> Memory | None:
+        found = lookup.candidates(self._store, self._caller, draft.name, draft.scope)
+        if not found and draft.revision:
+            raise NotFound(
+                f"No memory here is named {draft.name!r}; it may have been forgotten. "
+                "Save without a revision to create it."
+            )
+        return lookup.only(found).memory if found else None
+
+    def _saving(self, draft: Draft, current: Memory | None, ids: Mapping[str, str]) -> Change:
+        content = current.content if current else Content(draft.name, "", "", DEFAULT_TYPE)
+        content = content._replace(
+            description=draft.description, body=draft.body, type=draft.type or content.type
         )
-        return tuple(dict.fromkeys(resolved))
+        if draft.links is not None:
+            links = (
+                Link(relation, ids.get(name_key(target)) or self._id_of(target))
+                for relation, target in draft.links
+            )
+            content = content._replace(links=tuple(dict.fromkeys(links)))
+        if current and current.scope is Scope.USER and not (draft.scope or draft.revision):
+            cause = f"{current.name!r} is a user memory; give scope project for a separate one."
+            if not content.says_the_same(current.content):
+                raise StaleRevision(cause, current)
+        place = current.place if current else self.place_for(draft.scope or Scope.PROJECT)
+        memory_id = ids[name_key(draft.name)]
+        return Change(Action.SAVE, self._caller, place, content, memory_id, draft.revision)
+
+    def _id_of(self, name: str) -> str:
+        return lookup.to_read(self._store, self._caller, name).memory.id
 
 
 _RESTORABLE = (State.TRASHED, State.MISSING, State.WITHHELD)

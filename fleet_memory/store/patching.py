@@ -1,35 +1,91 @@
-"""Small edits to a memory's text, which land together or not at all."""
+"""Small edits to a memory's text and links, which land together or not at all."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from fleet_memory.core.errors import InvalidInput, StaleRevision
-from fleet_memory.core.memory import Content, Memory
+from fleet_memory.core.memory import DEFAULT_RELATION, Content, Link, Memory
+
+_BULLET = re.compile(r"\s*[-*+]\s+")
 
 
 class Edit(NamedTuple):
-    """Replace the one occurrence of `old`; with no `old`, append `new` as a line."""
+    """One of: replace the one occurrence of `old`, append `new`, add or drop a fact or link."""
 
     old: str = ""
     new: str = ""
+    add_fact: str = ""
+    remove_fact: str = ""
+    link: str = ""
+    unlink: str = ""
+    relation: str = ""
 
 
-def patched(memory: Memory, edits: Sequence[Edit]) -> Content:
+class _Missed(Exception):
+    """The edit does not fit the text as it is."""
+
+
+def patched(memory: Memory, edits: Sequence[Edit], id_of: Callable[[str], str]) -> Content:
+    """`id_of` finds a link's target by its name."""
     if not edits:
         raise InvalidInput("There is nothing to change: `edits` is empty.")
     content = memory.content
     for number, edit in enumerate(edits, 1):
-        if not edit.old:
-            body = f"{content.body.rstrip()}\n{edit.new}" if content.body.strip() else edit.new
-            content = content._replace(body=body)
-        elif content.body.count(edit.old) == 1:
-            content = content._replace(body=content.body.replace(edit.old, edit.new))
-        elif edit.old not in content.body and content.description.count(edit.old) == 1:
-            content = content._replace(description=content.description.replace(edit.old, edit.new))
-        else:
-            found = content.body.count(edit.old) or content.description.count(edit.old)
-            cause = f"Edit {number}: `old` must occur once, and occurs {found} times."
-            raise StaleRevision(f"{cause} Nothing was changed.", memory)
+        if sum(map(bool, (edit.old or edit.new, *edit[2:6]))) != 1:
+            raise InvalidInput(f"Edit {number} must do exactly one thing.")
+        try:
+            content = _applied(content, edit, id_of)
+        except _Missed as miss:
+            raise StaleRevision(f"Edit {number}: {miss} Nothing was changed.", memory) from None
     return content
+
+
+def _applied(content: Content, edit: Edit, id_of: Callable[[str], str]) -> Content:
+    lines = content.body.split("\n")
+    if edit.link:
+        link = Link(edit.relation or DEFAULT_RELATION, id_of(edit.link))
+        return content._replace(links=tuple(dict.fromkeys([*content.links, link])))
+    if edit.unlink:
+        target = id_of(edit.unlink)
+        kept = [
+            k for k in content.links if k.target != target or edit.relation not in ("", k.relation)
+        ]
+        if len(kept) == len(content.links):
+            raise _Missed("it has no such link.")
+        return content._replace(links=tuple(kept))
+    if edit.remove_fact:
+        others = [line for line in lines if not _is_fact(line, edit.remove_fact)]
+        if len(others) == len(lines):
+            raise _Missed("no bullet line says exactly that.")
+        return content._replace(body="\n".join(others))
+    if edit.add_fact:
+        known = any(_is_fact(line, edit.add_fact) for line in lines)
+        return content if known else _appended(content, f"- {_plain(edit.add_fact)}")
+    return _replaced(content, edit) if edit.old else _appended(content, edit.new)
+
+
+def _replaced(content: Content, edit: Edit) -> Content:
+    found = content.body.count(edit.old) or content.description.count(edit.old)
+    if found != 1:
+        raise _Missed(f"`old` must occur once, and occurs {found} times.")
+    if edit.old in content.body:
+        return content._replace(body=content.body.replace(edit.old, edit.new))
+    return content._replace(description=content.description.replace(edit.old, edit.new))
+
+
+def _appended(content: Content, line: str) -> Content:
+    return content._replace(
+        body=f"{content.body.rstrip()}\n{line}" if content.body.strip() else line
+    )
+
+
+def _is_fact(line: str, fact: str) -> bool:
+    return bool(_BULLET.match(line)) and _plain(line) == _plain(fact)
+
+
+def _plain(fact: str) -> str:
+    bullet = _BULLET.match(fact)
+    return " ".join(fact[bullet.end() if bullet else 0 :].split())

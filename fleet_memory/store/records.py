@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from fleet_memory.core.memory import Author, Content, Link, Memory, Place
 from fleet_memory.core.names import name_key
+from fleet_memory.core.text import storable
 from fleet_memory.store.database import Database, marks
 
 
@@ -106,9 +107,23 @@ class Records:
         found.sort(key=lambda record: (record.memory.pinned, record.memory.updated), reverse=True)
         return found if limit < 0 else found[:limit]
 
-    def count(self, places: Sequence[Place], agent: str | None = None) -> int:
-        query = f"SELECT count(*) FROM memories m WHERE {_VISIBLE} AND state = ?2 AND place = ?3"
-        return sum(self._db.one(query, (agent, State.LIVE, place.key)) for place in places)
+    def matching(self, pattern: str, places: Sequence[Place], limit: int) -> list[Record]:
+        """Live memories whose names fit a pattern with `*` and `?`, by name."""
+        keys = [place.key for place in places]
+        found = self._select(
+            f"m.name_key GLOB ? AND +m.place IN ({marks(keys)}) AND +m.state = ? "
+            "ORDER BY m.name_key LIMIT ?",
+            (name_key(storable(pattern)[:500]).replace("[", "[[]"), *keys, State.LIVE, limit),
+        )
+        return list(found)
+
+    def count(self, places: Sequence[Place], agent: str | None = None, most: int = -1) -> int:
+        """Counts no further than `most` in each place."""
+        query = (
+            "SELECT count(*) FROM (SELECT 1 FROM memories m "
+            f"WHERE {_VISIBLE} AND state = ?2 AND place = ?3 LIMIT ?4)"
+        )
+        return sum(self._db.one(query, (agent, State.LIVE, place.key, most)) for place in places)
 
     def counts(self, state: State = State.LIVE) -> dict[Place, int]:
         rows = self._db.execute(
@@ -140,7 +155,18 @@ class Records:
         return self._revisions("1 ORDER BY sequence DESC LIMIT ?", (limit,))
 
     def _select(self, condition: str, values: Sequence[object]) -> Iterator[Record]:
-        return map(_record, self._db.execute(f"{_RECORD} WHERE {condition}", values).fetchall())
+        rows = self._db.execute(f"{_RECORD} WHERE {condition}", values).fetchall()
+        return map(self._without_dead_links, map(_record, rows))
+
+    def _without_dead_links(self, record: Record) -> Record:
+        """Forgetting a memory drops the links to it, without a revision of each that has one."""
+        if not record.memory.links:
+            return record
+        state = "SELECT state FROM memories WHERE id = ?"
+        links = (
+            k for k in record.memory.links if self._db.one(state, (k.target,)) not in FORGOTTEN
+        )
+        return record._replace(memory=record.memory._replace(links=tuple(links)))
 
     def _revisions(self, condition: str, values: Sequence[object]) -> list[Revision]:
         rows = self._db.execute(f"{_REVISION} WHERE {condition}", values)

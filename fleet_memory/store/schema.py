@@ -53,6 +53,14 @@ CREATE TABLE revisions (
     UNIQUE (memory_id, number)
 );
 
+CREATE TABLE links (
+    source TEXT NOT NULL,
+    relation TEXT NOT NULL,
+    target TEXT NOT NULL,
+    PRIMARY KEY (source, relation, target)
+) WITHOUT ROWID;
+CREATE INDEX links_by_target ON links (target);
+
 CREATE TABLE tombstones (
     hash TEXT NOT NULL,
     kind TEXT NOT NULL,
@@ -107,6 +115,17 @@ CREATE TABLE sessions (
 CREATE INDEX sessions_by_pid ON sessions (pid, started);
 CREATE INDEX sessions_by_agent ON sessions (agent, started);
 CREATE INDEX sessions_by_launch ON sessions (launch);
+CREATE TABLE activity (
+    sequence INTEGER PRIMARY KEY,
+    session TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    memory_ids TEXT NOT NULL,
+    tokens INTEGER NOT NULL,
+    at REAL NOT NULL
+);
+CREATE INDEX activity_by_kind ON activity (session, kind, sequence);
+CREATE INDEX activity_in_order ON activity (session, sequence);
+CREATE TABLE usage (memory_id TEXT PRIMARY KEY, reads INTEGER NOT NULL) WITHOUT ROWID;
 CREATE TABLE hook_claims (occasion TEXT PRIMARY KEY, route TEXT NOT NULL, at REAL NOT NULL);
 """
 

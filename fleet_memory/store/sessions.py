@@ -57,6 +57,12 @@ class Sessions:
     def get(self, session_id: str, agent: str) -> Session | None:
         return next(iter(self._select("id = ? AND agent = ?", (session_id, agent))), None)
 
+    def find(self, session_id: str) -> list[Session]:
+        """By the start of its id; for a launch, with the sessions that it started."""
+        return self._select(
+            "instr(id, ?1) = 1 OR instr(launch, ?1) = 1 ORDER BY started", (session_id,)
+        )
+
     def latest(self, limit: int) -> list[Session]:
         return self._select("1 ORDER BY started DESC LIMIT ?", (limit,))
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from collections.abc import Sequence
 
 TOKENIZER = "porter unicode61 remove_diacritics 2 categories 'L* N* Co M*'"
 
@@ -15,7 +16,7 @@ _UNSPACED = (
 _UNSPACED_RUN = f"([{_UNSPACED}]+)"
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _ASCII_WORD = re.compile(r"[A-Za-z0-9]+")
-_MOST_TERMS = 64
+_LONGEST_QUERY = 8_000
 
 STOP_WORDS = frozenset(
     """a about after again all also am an and any are as at be because been before being both but
@@ -36,10 +37,10 @@ def indexed(text: str) -> str:
     return " ".join([text, *(" ".join(humps) for humps in parts if len(humps) > 1)])
 
 
-def terms(query: str) -> list[str]:
+def terms(query: str, most: int | None = 64) -> list[str]:
     """The words to look for. Stop words only count in a query that has nothing else."""
     found: list[str] = []
-    for word in _split(query):
+    for word in _split(query[:_LONGEST_QUERY]):
         pieces = [word] if word.isascii() else re.split(_UNSPACED_RUN, word)
         for position, piece in enumerate(pieces):
             if position % 2:
@@ -49,10 +50,10 @@ def terms(query: str) -> list[str]:
             elif piece:
                 found += [piece.lower(), *(part.lower() for part in _HUMP.split(piece))]
     unique = list(dict.fromkeys(found))
-    return ([term for term in unique if term not in STOP_WORDS] or unique)[:_MOST_TERMS]
+    return ([term for term in unique if term not in STOP_WORDS] or unique)[:most]
 
 
-def match_any(words: list[str]) -> str:
+def match_any(words: Sequence[str]) -> str:
     # Terms hold only letters, digits, marks and spaces, so quoting leaves FTS5 no syntax to find.
     return " OR ".join(f'"{word}"' for word in words)
 

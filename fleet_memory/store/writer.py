@@ -22,6 +22,7 @@ from fleet_memory.core.names import name_key, slug
 from fleet_memory.store import memory_files
 from fleet_memory.store.caller import Caller
 from fleet_memory.store.folders import Folders
+from fleet_memory.store.graph import record_links
 from fleet_memory.store.pending import PendingFiles
 from fleet_memory.store.records import FORGOTTEN, Record, State
 
@@ -177,6 +178,7 @@ class Writer:
         else:
             memory = self._bury(memory, state, current)
             file = FileState("", "", "")
+        record_links(self._db, memory, state is State.LIVE)
         head = self._insert_revision(change.action, memory, current)
         row = (name_key(memory.name), state, head, memory.pinned, json.dumps(memory.agents))
         self._db.execute(

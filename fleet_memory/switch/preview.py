@@ -13,6 +13,7 @@ from fleet_memory.core.attention import Attention
 from fleet_memory.core.errors import FleetMemoryError, InvalidInput, describe
 from fleet_memory.core.memory import Scope
 from fleet_memory.host.config.writer import FileChange
+from fleet_memory.recall.embedding_status import download_attention
 from fleet_memory.runtime import Runtime
 from fleet_memory.switch.agent_link import AgentLink, installed_links, link_of
 from fleet_memory.switch.dotfiles import tracked_file_attention
@@ -94,7 +95,7 @@ def states_to_switch_off(runtime: Runtime, names: Sequence[str]) -> list[Profile
 
 def preview_on(runtime: Runtime, names: Sequence[str], standalone: bool = False) -> Preview:
     links, attention = links_to_switch_on(runtime, names)
-    preview = Preview(general=attention)
+    preview = Preview(general=attention + download_attention(runtime.store, runtime.machine.env))
     if not os.path.isdir(runtime.machine.home):
         preview.general.append(out_of_reach(runtime.machine.home))
     elif not links:

@@ -6,7 +6,9 @@ import contextlib
 
 from fleet_memory.core.locks import LockBusy
 from fleet_memory.core.worker_link import wake_worker
+from fleet_memory.recall.embedding_status import waiting_to_be_embedded
 from fleet_memory.runtime import Runtime
+from fleet_memory.store.switch_state import read_wish
 from fleet_memory.switch.machine import Switch
 from fleet_memory.upkeep.purge import finish_purges
 
@@ -18,10 +20,13 @@ def resume(runtime: Runtime) -> None:
         with contextlib.suppress(LockBusy):
             switch.carry_on(patience=0)
     finish_purges(runtime.store)
-    hand_over(runtime)
+    if Switch(runtime).outstanding():
+        wake_worker(runtime.home, runtime.machine.env)
 
 
 def hand_over(runtime: Runtime) -> None:
-    """Wake the worker if there is work to come: a retry, a late import, a transfer."""
-    if Switch(runtime).outstanding():
+    """After a transfer: wake the worker for a retry, a late import, or memories to embed."""
+    is_on = read_wish(runtime.store.db).on
+    embedding = is_on and waiting_to_be_embedded(runtime.store, runtime.machine.env)
+    if embedding or Switch(runtime).outstanding():
         wake_worker(runtime.home, runtime.machine.env)

@@ -12,6 +12,7 @@ from fleet_memory.core.attention import Attention
 from fleet_memory.core.errors import FleetMemoryError, describe
 from fleet_memory.core.memory import Scope
 from fleet_memory.core.text import counted
+from fleet_memory.recall.embedding_status import search_state
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.health import store_attention
 from fleet_memory.store.records import Revision
@@ -46,6 +47,7 @@ class Status:
     projects: int
     last_change: Revision | None
     agents: list[AgentStatus]
+    search: str
 
     def to_json(self) -> dict[str, Any]:
         last = self.last_change
@@ -54,6 +56,7 @@ class Status:
             "attention": [item._asdict() for item in self.attention],
             "memories": self.memories,
             "projects": self.projects,
+            "search": self.search,
             "last_change": last
             and {
                 "at": clock.iso(last.at),
@@ -111,6 +114,7 @@ def current_status(runtime: Runtime, just_switched: bool = False) -> Status:
         projects=sum(place.scope is Scope.PROJECT for place in counts),
         last_change=next(iter(runtime.store.records.latest_revisions(1)), None),
         agents=agents,
+        search=search_state(runtime.store, runtime.machine.env),
     )
 
 

@@ -10,12 +10,12 @@ import time
 from fleet_memory.core.errors import FleetMemoryError
 from fleet_memory.core.home import Home
 from fleet_memory.core.worker_link import wake_worker, worker_is_running
+from fleet_memory.recall.model_state import forget_failure
 from fleet_memory.runtime import Runtime
 from fleet_memory.worker.jobs import work_is_due
 
 _POLL = 0.05
 _GRACE = 5.0
-_START_PATIENCE = 30.0
 
 
 def stop_worker(home: Home) -> bool:
@@ -35,7 +35,8 @@ def stop_worker(home: Home) -> bool:
 
 
 def wait_for_worker(runtime: Runtime) -> None:
-    """Returns when no job is due, starting the worker if one is."""
+    """Returns when no job is due and every memory is embedded, starting the worker if need be."""
+    forget_failure(runtime.store.db)
     starts = 0
     while work_is_due(runtime):
         if not worker_is_running(runtime.home):
@@ -44,12 +45,5 @@ def wait_for_worker(runtime: Runtime) -> None:
                     "The worker keeps stopping. `fleet-memory worker run` shows why."
                 )
             starts += 1
-            _start(runtime)
-        time.sleep(_POLL)
-
-
-def _start(runtime: Runtime) -> None:
-    wake_worker(runtime.home, runtime.machine.env)
-    deadline = time.monotonic() + _START_PATIENCE
-    while not worker_is_running(runtime.home) and time.monotonic() < deadline:
-        time.sleep(_POLL)
+            wake_worker(runtime.home, runtime.machine.env)
+        time.sleep(_POLL * 4)

@@ -5,13 +5,15 @@ from __future__ import annotations
 import contextlib
 
 from fleet_memory.core.locks import LockBusy
+from fleet_memory.recall.embedding_status import waiting_to_be_embedded
 from fleet_memory.runtime import Runtime
 from fleet_memory.switch.machine import Switch
 from fleet_memory.upkeep.purge import finish_purges
 
 
 def work_is_due(runtime: Runtime) -> bool:
-    return bool(Switch(runtime).due())
+    embedding = waiting_to_be_embedded(runtime.store, runtime.machine.env)
+    return bool(Switch(runtime).due() or embedding)
 
 
 def work_is_coming(runtime: Runtime) -> bool:

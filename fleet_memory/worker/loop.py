@@ -3,48 +3,60 @@
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import os
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 from fleet_memory.core.errors import describe
 from fleet_memory.core.files import inode_of
 from fleet_memory.core.home import Home
-from fleet_memory.core.worker_link import sessions_are_open, try_lock
+from fleet_memory.core.worker_link import HANDED_LOCK, sessions_are_open, take_worker_lock
 from fleet_memory.host.manager import Plugins
 from fleet_memory.runtime import Runtime
+from fleet_memory.store.activity import drop_old_activity
 from fleet_memory.switch.machine import FAILURES
 from fleet_memory.worker.jobs import run_due_jobs, work_is_coming
+from fleet_memory.worker.meaning_service import MeaningService
 from fleet_memory.worker.watching import Watcher
 
 LINGER = 3.0
 """Seconds without a session or a job before it leaves; a session's server may be about to start."""
+_NEXT_SEARCH = 10.0
+"""One search at a terminal is often followed by another."""
 
 
-def run_worker(home: Home, env: Mapping[str, str]) -> None:
+def run_worker(home: Home, env: Mapping[str, str], has_lock: bool) -> None:
+    sys.setswitchinterval(0.0005)  # a hook's question must not queue behind an import
     if not home.state.exists():
         return
-    while True:
-        with _sole_worker(home) as is_sole:
-            if not is_sole:
-                return
+    lock = HANDED_LOCK if has_lock else take_worker_lock(home)
+    while lock is not None:
+        os.set_inheritable(lock, False)
+        try:
+            os.write(lock, str(os.getpid()).encode())
             with Runtime(home, env, None, Plugins(), create=False) as runtime:
                 _serve(runtime)
+        finally:
+            os.ftruncate(lock, 0)
+            os.close(lock)
         # Whoever asked for work just before the lock was dropped took us for still running.
         with Runtime(home, env, None, Plugins(), create=False) as runtime:
-            if not work_is_coming(runtime):
-                return
+            lock = take_worker_lock(home) if work_is_coming(runtime) else None
 
 
 def _serve(runtime: Runtime) -> None:
     home, store_inode = runtime.home, inode_of(runtime.home.state)
     needed_at = time.monotonic()
-    with contextlib.closing(Watcher(runtime)) as watcher:
+    drop_old_activity(runtime.store.db)
+    with (
+        contextlib.closing(Watcher(runtime)) as watcher,
+        contextlib.closing(MeaningService(home, runtime.machine.env)) as meaning,
+    ):
         while time.monotonic() - needed_at < LINGER and inode_of(home.state) == store_inode:
             try:
-                needed = work_is_coming(runtime) or sessions_are_open(home)
+                in_use = meaning.is_busy or time.monotonic() - meaning.last_question < _NEXT_SEARCH
+                needed = in_use or work_is_coming(runtime) or sessions_are_open(home)
                 runtime.forget_working_copies()
                 run_due_jobs(runtime)
                 if needed:
@@ -53,22 +65,3 @@ def _serve(runtime: Runtime) -> None:
             except FAILURES as error:
                 print(f"fleet-memory worker: {describe(error)}", file=sys.stderr)
                 time.sleep(1)
-
-
-@contextlib.contextmanager
-def _sole_worker(home: Home) -> Iterator[bool]:
-    # Others hold the lock for an instant to see whether we run, so one failure proves nothing.
-    for _ in range(10):
-        if (descriptor := try_lock(home.lock("worker"), fcntl.LOCK_EX)) is not None:
-            break
-        time.sleep(0.01)
-    else:
-        yield False
-        return
-    try:
-        os.ftruncate(descriptor, 0)
-        os.write(descriptor, str(os.getpid()).encode())
-        yield True
-    finally:
-        os.ftruncate(descriptor, 0)
-        os.close(descriptor)

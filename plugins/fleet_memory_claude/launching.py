@@ -8,7 +8,7 @@ from typing import Any
 from fleet_memory.plugin import LaunchPlan, LaunchRequest, Wiring
 from fleet_memory_claude.settings import OFF_VARIABLE
 
-HOOK_EVENTS = ("SessionStart", "SubagentStart", "SessionEnd")
+HOOK_EVENTS = ("SessionStart", "SubagentStart", "UserPromptSubmit", "SessionEnd")
 _APPEND = "--append-system-prompt"
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from fleet_memory.plugin import LaunchPlan, LaunchRequest, Wiring, read_config, toml_value
 
-HOOK_EVENTS = ("SessionStart", "SubagentStart", "SessionEnd")
+HOOK_EVENTS = ("SessionStart", "SubagentStart", "UserPromptSubmit", "SessionEnd")
 _INSTRUCTIONS = "developer_instructions"
 _MEMORY_OFF = ("features.memories", "memories.use_memories", "memories.generate_memories")
 

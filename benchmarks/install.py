@@ -1,0 +1,46 @@
+"""Installs the embedding model, and for the benchmarks the peers, into a private folder.
+
+Usage: install.py FOLDER [--peers]
+"""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from huggingface_hub import hf_hub_download
+
+from fleet_memory.core.model_files import DEFAULT_MODEL, NETWORK_FILES, TOKENIZER_FILE
+
+SERVER_MEMORY = "@modelcontextprotocol/server-memory@2026.8.31"
+# It cannot save with tokenizers 1.0.
+MEMORY_SERVICE = ("mcp-memory-service[sqlite]==12.4.0", "tokenizers==0.23.3")
+
+
+def install_model(tools):
+    for name in (TOKENIZER_FILE, NETWORK_FILES[0]):
+        hf_hub_download(DEFAULT_MODEL, name, cache_dir=tools / "hub")
+
+
+def install_peers(tools):
+    peers = tools / "peers"
+    if not (peers / "node_modules").exists():
+        npm = ["npm", "install", "--prefix", peers, "--no-package-lock", "--ignore-scripts"]
+        subprocess.run([*npm, SERVER_MEMORY], check=True)
+    if not (peers / "service/bin/memory").exists():
+        subprocess.run([sys.executable, "-m", "venv", peers / "service"], check=True)
+        subprocess.run([peers / "service/bin/pip", "install", "-q", *MEMORY_SERVICE], check=True)
+    # Its default model, all-MiniLM-L6-v2 at full precision, where it would download it to.
+    model = peers / "cache/mcp_memory/onnx_models/all-MiniLM-L6-v2/onnx"
+    model.mkdir(parents=True, exist_ok=True)
+    for name in (TOKENIZER_FILE, "onnx/model.onnx"):
+        if not (model / Path(name).name).exists():
+            fetched = hf_hub_download(DEFAULT_MODEL, name, cache_dir=peers / "hub")
+            shutil.copyfile(fetched, model / Path(name).name)
+
+
+if __name__ == "__main__":
+    folder = Path(sys.argv[1]).resolve()
+    install_model(folder)
+    if "--peers" in sys.argv:
+        install_peers(folder)

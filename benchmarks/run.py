@@ -1,0 +1,134 @@
+"""Measures fleet-memory beside its peers, and prints the table of docs/performance.md."""
+
+import argparse
+import json
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+import quality
+import speed
+from harness import FleetMemory, MemoryService, ServerMemory
+
+PARTS = ("speed", "recall", "pack", "scale", "peer-recall")
+
+
+class Run:
+    def __init__(self, task, scratch, tools):
+        self.task, self.scratch, self.tools = task, scratch, tools
+        self.corpus = speed.Corpus(task)
+        self.figures = {}
+
+    def make(self, kind, name):
+        node = [shutil.which("node")] if kind is ServerMemory else []
+        return kind(self.scratch / f"{kind.__name__}-{name}", self.tools, *node)
+
+    def note(self, name, figures):
+        self.figures[name] = figures
+        print(name, json.dumps(figures), file=sys.stderr, flush=True)
+
+    def fleet_at(self, size):
+        if f"ours {size}" in self.figures:
+            return
+        with self.make(FleetMemory, size) as fleet:
+            fleet.seed(self.corpus.notes(size), embed=False)
+            figures = {"reindex_s": speed.reindex_seconds(fleet)}
+            figures |= speed.calls(fleet, self.corpus, size)
+            self.note(f"ours {size}", figures | speed.hooks(fleet, self.corpus))
+
+    def peer_at(self, kind, name, size, saves):
+        with self.make(kind, size) as peer:
+            peer.seed(self.corpus.notes(size))
+            self.note(f"{name} {size}", speed.calls(peer, self.corpus, size, saves))
+
+    def speed(self):
+        with self.make(FleetMemory, "start") as fleet, self.make(ServerMemory, "start") as peer:
+            self.note("start", speed.start_up({"ours": fleet, "peer": peer}))
+        self.fleet_at(1_000)
+        self.peer_at(MemoryService, "service", 1_000, saves=False)
+        self.fleet_at(10_000)
+        self.peer_at(ServerMemory, "reference", 10_000, saves=True)
+
+    def scale(self):
+        self.fleet_at(10_000)
+        self.fleet_at(100_000)
+
+    def recall(self):
+        self.note(
+            "recall", quality.locomo(self.task, lambda name: self.make(FleetMemory, f"c{name}"))
+        )
+
+    def peer_recall(self):
+        for kind, name in ((MemoryService, "service"), (ServerMemory, "reference")):
+            figures = quality.locomo(self.task, lambda each, kind=kind: self.make(kind, f"c{each}"))
+            self.note(f"{name} recall", figures)
+
+    def pack(self):
+        self.note("pack", quality.packs(self.scratch, self.tools))
+
+
+def ratio(measure, ours, other, most, unit, beside):
+    verdict = "met" if ours <= other * most else "**missed**"
+    figure = f"{ours:,.1f} {unit} against {other:,.1f}: {ours / other:.2f}×"
+    return measure, f"≤ {most}× {beside}", figure, verdict
+
+
+def bound(measure, target, figure, holds):
+    return measure, target, figure, "met" if holds else "**missed**"
+
+
+def rows(figures):
+    ten = figures.get("ours 10000")
+    if "start" in figures:
+        ours, peer = figures["start"].values()
+        reference, name = figures["reference 10000"], "server-memory"
+        yield ratio("Spawn to tools/list", ours["start_ms"], peer["start_ms"], 0.5, "ms", name)
+        yield ratio("One session's server, RSS", ours["rss_mb"], peer["rss_mb"], 0.5, "MB", name)
+        size = f"{ours['tool_bytes']:,} bytes for {ours['tools']} tools"
+        yield bound("Tool definitions", "≤ 6,000 bytes", size, ours["tool_bytes"] <= 6_000)
+        one, service = figures["ours 1000"]["search_ms"], figures["service 1000"]["search_ms"]
+        yield ratio("Search with meaning, 1,000", one, service, 0.25, "ms", "mcp-memory-service")
+        yield ratio(
+            "Search with meaning, 10,000", ten["search_ms"], reference["search_ms"], 1, "ms", name
+        )
+        yield ratio("Durable save, 10,000", ten["save_ms"], reference["save_ms"], 0.25, "ms", name)
+        for hook in ("start", "prompt"):
+            measure = f"{hook.capitalize()} hook, 10,000"
+            yield ratio(
+                measure, ten[f"{hook}_hook_ms"], ten["python_ms"], 5, "ms", "`python -c pass`"
+            )
+    if hundred := figures.get("ours 100000"):
+        for key in ("search_ms", "save_ms", "start_hook_ms", "prompt_hook_ms", "reindex_s"):
+            what, _, unit = key.rpartition("_")
+            measure = f"{what.replace('_', ' ').capitalize()}, 100,000"
+            yield ratio(measure, hundred[key], ten[key], 10, unit, "that at 10,000")
+        peak = hundred["worker_mb"]
+        yield bound("Worker's peak RSS, 100,000", "≤ 500 MB", f"{peak:.0f} MB", peak <= 500)
+    if recall := figures.get("recall"):
+        yield bound("LoCoMo hit@5", "≥ 0.78", f"{recall['hit@5']:.3f}", recall["hit@5"] >= 0.78)
+    for state, pack in figures.get("pack", {}).items():
+        right, unasked = pack["right"], pack["unasked"]
+        yield bound(f"Right note in the pack, {state}", "≥ 70%", f"{right:.0%}", right >= 0.7)
+        yield bound(
+            f"Unrelated prompts packed, {state}", "≤ 15%", f"{unasked:.0%}", unasked <= 0.15
+        )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("task", type=Path, help="the LoCoMo task; see docs/performance.md")
+    parser.add_argument("--tools", type=Path, required=True, help="where install.py put them")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory(prefix="fleet-bench-") as scratch:
+        run = Run(json.loads(options.task.read_text()), Path(scratch), options.tools.resolve())
+        for part in options.only:
+            getattr(run, part.replace("-", "_"))()
+    print("| Measure | Target | Measured | |\n|---|---|---|---|")
+    for row in rows(run.figures):
+        print(f"| {' | '.join(row)} |")
+
+
+if __name__ == "__main__":
+    main()

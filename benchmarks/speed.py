@@ -1,0 +1,72 @@
+"""Times and memory, each beside what it is compared with in the same run."""
+
+import json
+import statistics
+import subprocess
+import sys
+from functools import partial
+
+from harness import median_ms, milliseconds, resident_mb
+
+SEARCHES, SAVES, STARTS, HOOKS = 100, 50, 15, 40
+
+
+class Corpus:
+    """The task's facts, repeated with a number to make up any size, and its questions."""
+
+    def __init__(self, task):
+        self._facts = [memory["text"] for each in task.values() for memory in each["memories"]]
+        questions = [query["text"] for each in task.values() for query in each["queries"]]
+        self.questions = questions[:: len(questions) // SEARCHES][:SEARCHES]
+
+    def notes(self, count, first=0):
+        numbers = range(first, first + count)
+        return {f"m{n}": f"{self._facts[n % len(self._facts)]} ({n})" for n in numbers}
+
+
+def start_up(subjects):
+    """In turns, so that a busy moment falls on all alike."""
+    times = {name: [] for name in subjects}
+    memory = {}
+    for _ in range(STARTS):
+        for name, subject in subjects.items():
+            with subject.connect() as client:
+                times[name].append(client.start_ms)
+                size = len(json.dumps(client.tools, separators=(",", ":")).encode())
+                subject.search_once(client)
+                memory[name] = {"rss_mb": resident_mb(client.process.pid), "tool_bytes": size}
+                memory[name]["tools"] = len(client.tools)
+    return {name: {"start_ms": statistics.median(times[name])} | memory[name] for name in subjects}
+
+
+def calls(subject, corpus, size, saves=True):
+    with subject.warm() as client:
+        searches = [partial(subject.search, client, question) for question in corpus.questions]
+        result = {"search_ms": median_ms(searches)}
+        if saves:
+            notes = corpus.notes(SAVES, first=size).items()
+            result["save_ms"] = median_ms([partial(subject.save, client, *note) for note in notes])
+        return result | {"rss_mb": resident_mb(client.process.pid)}
+
+
+def hooks(fleet, corpus):
+    bare = partial(subprocess.run, [sys.executable, "-c", "pass"], env=fleet.env, check=True)
+    times = {"python_ms": [], "start_hook_ms": [], "prompt_hook_ms": []}
+    with fleet.warm():
+        for question in corpus.questions[:HOOKS]:
+            times["python_ms"].append(milliseconds(bare))
+            times["start_hook_ms"].append(milliseconds(partial(fleet.hook, "SessionStart")))
+            prompt = partial(fleet.hook, "UserPromptSubmit", prompt=question)
+            times["prompt_hook_ms"].append(milliseconds(prompt))
+        if not (fleet.hook("SessionStart") and fleet.hook("UserPromptSubmit", prompt=question)):
+            raise RuntimeError("the hooks gave nothing, so their times mean nothing")
+        peak = resident_mb(fleet.worker_pid, "VmHWM")
+    return {name: statistics.median(each) for name, each in times.items()} | {"worker_mb": peak}
+
+
+def reindex_seconds(fleet):
+    """From no index at all to every memory embedded."""
+    fleet.run("worker", "stop")
+    for file in fleet.store.glob("index.db*"):
+        file.unlink()
+    return milliseconds(partial(fleet.run, "worker", "wait")) / 1000

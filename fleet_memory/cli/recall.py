@@ -1,0 +1,85 @@
+"""`search` and `pack`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from typing import Annotated
+
+import typer
+
+from fleet_memory.cli.invocation import Invocation, command
+from fleet_memory.cli.options import ScopeOption, Thread
+from fleet_memory.core import clock
+from fleet_memory.core.text import shorten
+from fleet_memory.recall.frame import tokens_in
+from fleet_memory.recall.pack import PackLimits, pack_for
+from fleet_memory.recall.search import AT_LEISURE, DEFAULT_LIMIT, Query, Results, search
+from fleet_memory.store.filters import Filters
+from fleet_memory.store.switch_state import saved_settings
+
+app = typer.Typer()
+
+
+@command(app, "search")
+def search_(
+    call: Invocation,
+    query: Annotated[list[str], typer.Argument(help="Any words; * and ? match names.")],
+    limit: Annotated[int, typer.Option(min=1, max=10_000)] = DEFAULT_LIMIT,
+    kind: Annotated[str | None, typer.Option("--type", help="Only this type.")] = None,
+    author: Annotated[str | None, typer.Option(help="Last changed by this agent, or user.")] = None,
+    since: Annotated[str | None, typer.Option(help="Changed since 2026-01-31, or 7d.")] = None,
+    until: Annotated[str | None, typer.Option(help="Last changed before then.")] = None,
+    scope: ScopeOption = None,
+    thread: Thread = "",
+) -> None:
+    """Find memories by meaning and by words, best first.
+
+    Example: fleet-memory search how do we deploy --since 4w
+    """
+    wanted = Query(" ".join(query), limit, scope, Filters.parse(kind, author, since, until))
+    with call.runtime(create=False) as runtime:
+        found = search(runtime.store, runtime.owner(thread), os.environ, wanted)
+    result = {"results": [hit.to_json() for hit in found.hits], "complete": found.complete}
+    call.result(result | {"shortfall": found.shortfall}, _result_lines(found))
+
+
+@command(app, "pack")
+def pack(
+    call: Invocation,
+    prompt: Annotated[list[str], typer.Argument(help="A prompt, as you would type it.")],
+    agent: Annotated[str | None, typer.Option(help="Use this agent's settings.")] = None,
+    thread: Thread = "",
+) -> None:
+    """Show the memories that a prompt would be given, and why.
+
+    Example: fleet-memory pack "the deploy to production failed"
+    """
+    with call.runtime(create=False) as runtime:
+        caller = runtime.owner(thread)._replace(agent=agent and runtime.plugins.agent(agent).name)
+        limits = PackLimits.of(saved_settings(runtime.store.db), agent)
+        made = pack_for(runtime.store, caller, os.environ, " ".join(prompt), limits, AT_LEISURE)
+    result = {
+        "memories": [choice.memory.to_json() | {"why": choice.why} for choice in made.choices],
+        "text": made.text,
+        "tokens": tokens_in(made.text),
+        "complete": not made.shortfall,
+    }
+    lines = [f"{choice.memory.name}: {choice.why}" for choice in made.choices]
+    if made.text:
+        lines += ["", made.text, "", f"About {tokens_in(made.text):,} tokens."]
+    else:
+        lines.append("This prompt gets nothing." if limits.enabled else "The pack is off.")
+    call.result(result, lines + ([f"Incomplete: {made.shortfall}."] if made.shortfall else []))
+
+
+def _result_lines(found: Results) -> Iterator[str]:
+    for memory, snippet in found.hits:
+        facts = [memory.where, clock.age(memory.updated), *(["pinned"] if memory.pinned else [])]
+        yield f"{memory.name}  ({', '.join(facts)})\n    {shorten(memory.description, 160)}"
+        if snippet not in memory.description:
+            yield f"    > {snippet}"
+    if not found.hits:
+        yield "No memory matches."
+    if found.shortfall:
+        yield f"Incomplete, so more may exist: {found.shortfall}."

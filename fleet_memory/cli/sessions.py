@@ -1,0 +1,102 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+from enum import StrEnum
+from typing import Annotated, Any
+
+import typer
+
+from fleet_memory.cli.invocation import Invocation, command
+from fleet_memory.core import clock
+from fleet_memory.core.errors import NotFound
+from fleet_memory.core.text import counted, storable
+from fleet_memory.store.activity import Activity, Kind
+from fleet_memory.store.sessions import Session
+from fleet_memory.store.store import Store
+
+app = typer.Typer()
+
+_RECENT = 30
+_HEADINGS = {
+    Kind.INDEX: "Given in the index",
+    Kind.PACK: "Given in packs",
+    Kind.SEARCH: "Found by searching",
+    Kind.READ: "Read",
+    Kind.SAVE: "Saved",
+    Kind.FORGET: "Forgot",
+}
+_NAMES_SHOWN = 12
+
+
+class Action(StrEnum):
+    LIST = "list"
+    SHOW = "show"
+
+
+@command(app, "sessions")
+def sessions(
+    call: Invocation,
+    action: Annotated[Action, typer.Argument()] = Action.LIST,
+    session_id: Annotated[
+        str | None, typer.Argument(metavar="[ID]", help="Or its start. Default: the latest.")
+    ] = None,
+) -> None:
+    """List the latest sessions, or show what one was given, read and saved.
+
+    Example: fleet-memory sessions show
+    """
+    with call.runtime(create=False) as runtime:
+        store = runtime.store
+        store.sessions.end_vanished()
+        if action is Action.LIST:
+            found = store.sessions.latest(_RECENT)
+            listing = {"sessions": list(map(_as_json, found))}
+            return call.result(listing, list(map(_line, found)) or ["No sessions yet."])
+        session = _pick(store, session_id and storable(session_id))
+        account = _account(store, session)
+    total = sum(part["tokens"] for part in account.values())
+    result = _as_json(session) | account | {"tokens": total}
+    return call.result(
+        result, [_line(session), *_account_lines(account), f"About {total:,} tokens."]
+    )
+
+
+def _pick(store: Store, session_id: str | None) -> Session:
+    if found := store.sessions.find(session_id) if session_id else store.sessions.latest(1):
+        return found[-1]
+    # Without a start hook, a session is known by its tool calls alone.
+    if session_id and (events := Activity(store.db, session_id).events()):
+        return Session(session_id, "unknown", started=events[0].at)
+    raise NotFound("There is no such session. `fleet-memory sessions` lists them.")
+
+
+def _account(store: Store, session: Session) -> dict[str, dict[str, Any]]:
+    events = Activity(store.db, session.id).events()
+    events += Activity(store.db, f"{session.id}/subagents").events()
+    account = {}
+    for kind in _HEADINGS:
+        own = [event for event in events if event.kind is kind]
+        ids = dict.fromkeys(memory_id for event in own for memory_id in event.memory_ids)
+        records = filter(None, map(store.records.get, ids))
+        names = [record.memory.name or "(purged)" for record in records]
+        account[str(kind)] = {"memories": names, "tokens": sum(event.tokens for event in own)}
+    return account
+
+
+def _account_lines(account: dict[str, dict[str, Any]]) -> Iterator[str]:
+    for kind, heading in _HEADINGS.items():
+        names, tokens = account[kind]["memories"], account[kind]["tokens"]
+        more = f" and {len(names) - _NAMES_SHOWN} more" if names[_NAMES_SHOWN:] else ""
+        if tokens:
+            shown = ", ".join(names[:_NAMES_SHOWN])
+            yield f"  {heading} ({counted(tokens, 'token')}): {shown}{more}"
+
+
+def _as_json(session: Session) -> dict[str, Any]:
+    ended = session.ended and clock.iso(session.ended)
+    return session._asdict() | {"started": clock.iso(session.started), "ended": ended}
+
+
+def _line(session: Session) -> str:
+    state = f"{clock.age(session.started)}{', ended' if session.ended else ''}"
+    return f"{session.id}  {session.identity or session.agent}, {state}  {session.folder}"

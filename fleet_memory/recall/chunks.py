@@ -1,0 +1,48 @@
+"""Cutting a memory into the pieces that are embedded."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from fleet_memory.core.memory import Content
+
+CHUNK_CHARACTERS = 500
+_BREAKS = ("\n#", "\n\n", "\n", ". ", "。", " ")
+
+
+class Chunk(NamedTuple):
+    start: int
+    end: int
+    """Its span in the body; empty for the chunk of name and description."""
+    text: str
+
+
+def chunks_of(content: Content) -> list[Chunk]:
+    body, description = content.body, content.description
+    spans = _spans(body)
+    repeats_body = " ".join(body[:4_000].split()).find(description.rstrip("…")) >= 0
+    # A name such as "n17" or "note-17" is a label, and would only blur the meaning.
+    words = re.findall(r"[^\W\d_]{2,}", content.name)
+    is_label = len(words) < 2 and any(map(str.isdigit, content.name))
+    title = "" if is_label or not words else f"{' '.join(words)}: "
+    pieces = [Chunk(start, end, title + body[start:end]) for start, end in spans]
+    if len(pieces) == 1 and repeats_body:
+        return pieces
+    return [Chunk(0, 0, title + description), *pieces]
+
+
+def _spans(body: str) -> list[tuple[int, int]]:
+    spans, start = [], 0
+    while start < len(body):
+        window = body[start : start + CHUNK_CHARACTERS]
+        # Other scripts take about a token a character, four times as many as English.
+        size = max(CHUNK_CHARACTERS * len(window) // len(window.encode()), CHUNK_CHARACTERS // 2)
+        end = start + size
+        if end < len(body):
+            cuts = (body.rfind(mark, start + size // 3, end) for mark in _BREAKS)
+            end = next((cut + 1 for cut in cuts if cut >= 0), end)
+        if body[start:end].strip():
+            spans.append((start, end))
+        start = end
+    return spans

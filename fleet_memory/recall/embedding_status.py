@@ -1,0 +1,38 @@
+"""How far search by meaning has come, for commands that report it or wait for it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from fleet_memory.core.attention import Attention
+from fleet_memory.recall.model_state import model_state
+from fleet_memory.store.index_vectors import Vectors
+from fleet_memory.store.store import Store
+
+
+def waiting_to_be_embedded(store: Store, env: Mapping[str, str]) -> int:
+    """Zero too if there is no model to be had."""
+    model = model_state(store.db, env)
+    if not (store.persistent and model.is_obtainable):
+        return 0
+    store.index.catch_up()
+    return Vectors(store.index).unembedded(model.name)
+
+
+def search_state(store: Store, env: Mapping[str, str]) -> str:
+    model = model_state(store.db, env)
+    if not model.is_obtainable:
+        return f"by words only: {model.problem or 'embedding_model is empty'}"
+    waiting = waiting_to_be_embedded(store, env)
+    return "by meaning and words" + (f"; {waiting:,} still to embed" if waiting else "")
+
+
+def download_attention(store: Store, env: Mapping[str, str]) -> list[Attention]:
+    model = model_state(store.db, env)
+    if model.folder or not model.name or model.name.startswith(("/", "~")):
+        return []
+    message = (
+        f"Search by meaning needs one download, the embedding model {model.name} from "
+        "huggingface.co. To do without, run `fleet-memory config set embedding_model ''` first."
+    )
+    return [Attention("download", message)]

@@ -1,0 +1,95 @@
+"""Asking the worker what a text means. Standard library only, and never for long.
+
+The worker embeds the question while we look for its words, so a call has two steps.
+"""
+
+from __future__ import annotations
+
+import _socket  # `socket` itself would add a tenth to a hook's time
+import contextlib
+import json
+import os
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from fleet_memory.core.home import Home
+from fleet_memory.store.filters import Filters
+
+_LONGEST_ADDRESS = 100
+
+
+class Question(NamedTuple):
+    text: str
+    places: Sequence[str]
+    filters: Filters
+    wanted: int
+    sequence: int
+    """The last change that the answer should know of."""
+    patience: float
+    """How long the worker may take to embed recent changes first."""
+
+
+class Closeness(NamedTuple):
+    number: int
+    cosine: float
+    """Of the memory's nearest chunk."""
+    token_match: float
+    start: int
+    end: int
+    """The span of the body's nearest chunk."""
+
+
+class Answer(NamedTuple):
+    close: list[Closeness]
+    shortfall: str
+    """Why it does not cover every memory, if it does not."""
+
+
+@contextlib.contextmanager
+def socket_address(home: Home) -> Iterator[str]:
+    """Addresses are short, so a deep home is reached through an open descriptor."""
+    if len(os.fsencode(home.socket)) <= _LONGEST_ADDRESS:
+        yield str(home.socket)
+        return
+    folder = os.open(home.root, os.O_RDONLY)
+    try:
+        yield f"/proc/self/fd/{folder}/{home.socket.name}"
+    finally:
+        os.close(folder)
+
+
+class MeaningCall:
+    """Raises OSError if no worker listens."""
+
+    def __init__(self, home: Home, question: Question, patience: float) -> None:
+        self._patience = patience
+        self._socket = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
+        try:
+            self._socket.settimeout(patience)
+            with socket_address(home) as address:
+                self._socket.connect(address)
+            self._send(question)
+        except OSError:
+            self._socket.close()
+            raise
+
+    def answer(self, words: Mapping[int, float]) -> Answer | None:
+        """None if it does not come in time."""
+        deadline, received = time.monotonic() + self._patience, b""
+        try:
+            self._send(list(words.items()))
+            while not received.endswith(b"\n"):
+                self._socket.settimeout(max(deadline - time.monotonic(), 0.0001))
+                if not (more := self._socket.recv(1 << 16)):
+                    return None
+                received += more
+        except OSError:
+            return None
+        finally:
+            self._socket.close()
+        close, shortfall = json.loads(received)
+        return Answer([Closeness(*each) for each in close], shortfall)
+
+    def _send(self, message: Any) -> None:
+        self._socket.sendall(json.dumps(message).encode() + b"\n")

@@ -1,0 +1,44 @@
+"""The one download: the embedding model, into the standard Hugging Face cache."""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from fleet_memory.core.errors import describe
+from fleet_memory.core.model_files import NETWORK_FILES, TOKENIZER_FILE, hub_cache
+from fleet_memory.core.secrets import mask_secrets
+from fleet_memory.core.text import shorten
+from fleet_memory.recall.model_state import ModelState, model_state, record_model
+from fleet_memory.store.database import Database
+
+
+def obtain_model(db: Database, env: Mapping[str, str]) -> ModelState:
+    """Downloads it if need be, with a progress bar on a terminal. A failure is only recorded."""
+    state = model_state(db, env)
+    if not state.is_obtainable:
+        return state
+    try:
+        record_model(db, state.name, state.folder or _download(state.name, env))
+    except Exception as error:  # the hub's client raises many kinds
+        cause = mask_secrets(shorten(describe(error).partition("\n")[0], 200))
+        record_model(db, state.name, None, f"{state.name} could not be fetched ({cause})")
+    return model_state(db, env)
+
+
+def _download(model: str, env: Mapping[str, str]) -> Path:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import RemoteEntryNotFoundError
+
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+    folder = Path(hf_hub_download(model, TOKENIZER_FILE, cache_dir=hub_cache(env))).parent
+    for name in NETWORK_FILES:
+        try:
+            hf_hub_download(model, name, cache_dir=hub_cache(env))
+        except RemoteEntryNotFoundError:
+            continue
+        return folder
+    raise FileNotFoundError(f"it has none of {', '.join(NETWORK_FILES)}")

@@ -1,0 +1,134 @@
+"""The pack: the few memories that matter for one prompt, handed to the agent unasked."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from fleet_memory.core import clock
+from fleet_memory.core.memory import Memory
+from fleet_memory.core.model_files import DEFAULT_MODEL
+from fleet_memory.core.text import shorten
+from fleet_memory.recall.frame import CAUTION, CLOSE, OPEN, inert, tokens_in
+from fleet_memory.recall.ranking import Candidate, Inquiry, Patience, with_standing
+from fleet_memory.recall.relevance import Judgement, Prompt
+from fleet_memory.recall.snippets import passage
+from fleet_memory.store.activity import Activity, Kind
+from fleet_memory.store.caller import Caller
+from fleet_memory.store.store import Store
+from fleet_memory.store.switch_state import saved_settings
+
+IN_A_HOOK = Patience(answer=0.05)
+_OPENING = f"{OPEN}Memories that may bear on this prompt. {CAUTION} Check before you rely on one.\n"
+_SHORTLIST = 12
+_LEAST_TOKENS = 40
+_DESCRIPTION_CHARACTERS = 300
+
+
+class PackLimits(NamedTuple):
+    enabled: bool
+    tokens: int
+    memories: int
+    characters: int = 9_000
+
+    @classmethod
+    def of(cls, settings: Mapping[str, Any], agent: str | None) -> PackLimits:
+        own = settings.get("agents", {}).get(agent, {})
+        keys = ("pack", "pack_tokens", "pack_memories")
+        enabled, tokens, memories = (settings[k] if own.get(k) is None else own[k] for k in keys)
+        return cls(enabled, tokens, memories)
+
+
+class Choice(NamedTuple):
+    memory: Memory
+    why: str
+
+
+class Pack(NamedTuple):
+    text: str = ""
+    choices: Sequence[Choice] = ()
+    shortfall: str = ""
+
+
+def give_pack(
+    store: Store,
+    caller: Caller,
+    env: Mapping[str, str],
+    prompt: str,
+    agent: str,
+    activity: Activity,
+    characters: int,
+) -> str:
+    """A session's turn begins: its pack, with nothing that the session has had already."""
+    activity.record(Kind.TURN)
+    limits = PackLimits.of(saved_settings(store.db), agent)._replace(characters=characters)
+    pack = pack_for(store, caller, env, prompt, limits, known=activity.in_context())
+    if pack.text:
+        ids = (choice.memory.id for choice in pack.choices)
+        activity.record(Kind.PACK, ids, tokens_in(pack.text))
+    return pack.text
+
+
+def pack_for(
+    store: Store,
+    caller: Caller,
+    env: Mapping[str, str],
+    text: str,
+    limits: PackLimits,
+    patience: Patience = IN_A_HOOK,
+    known: Collection[str] = (),
+) -> Pack:
+    """`known` are the ids of memories that the model already has."""
+    prompt = Prompt(text)
+    if not (limits.enabled and limits.memories and prompt.terms):
+        return Pack()
+    places = store.places(caller)
+    inquiry = Inquiry(store, env, text, places, _SHORTLIST, patience)
+    inquiry.catch_up()
+    shared = prompt.look_up(store, places)
+    close = inquiry.closeness(shared)
+    wordy = sorted(shared, key=shared.__getitem__, reverse=True)[:_SHORTLIST]
+    embedded = {each.number for each in close}
+    unembedded = [n for n in wordy if n not in embedded] if inquiry.shortfall or not close else []
+    english_only = saved_settings(store.db)["embedding_model"] == DEFAULT_MODEL
+    judged = {each.number: each for each in prompt.judge(close, unembedded, english_only)}
+    records = filter(None, map(store.records.numbered, list(judged)[: limits.memories + 2]))
+    candidates = [
+        Candidate(record, judged[record.number].margin, judged[record.number].closeness)
+        for record in records
+        if record.memory.visible_to(caller.agent) and record.memory.place in places
+    ]
+    # Cut before the known ones are dropped, or each repeat of a prompt would reach further down.
+    best = with_standing(store, candidates)[: limits.memories]
+    fresh = store.verified([each.record for each in best if each.record.memory.id not in known])
+    chosen = [(r.memory, judged[r.number]) for r in fresh if r.memory.visible_to(caller.agent)]
+    return _assembled(chosen, prompt.terms, limits)._replace(shortfall=inquiry.shortfall)
+
+
+def _assembled(
+    chosen: Sequence[tuple[Memory, Judgement]], terms: Sequence[str], limits: PackLimits
+) -> Pack:
+    # No character takes less than a quarter of a token, so this also keeps to the agent's cap.
+    left = min(limits.tokens, limits.characters // 4) - tokens_in(_OPENING + CLOSE)
+    parts, choices = [], []
+    for position, (memory, judgement) in enumerate(chosen):
+        is_last = position == len(chosen) - 1
+        share = left if is_last else max(left * 3 // 5, min(left, _LEAST_TOKENS * 2))
+        if part := _part(memory, judgement, terms, share):
+            parts.append(part)
+            choices.append(Choice(memory, judgement.why))
+            left -= tokens_in(part)
+    return Pack(_OPENING + "".join(parts) + CLOSE, choices) if parts else Pack()
+
+
+def _part(memory: Memory, judgement: Judgement, terms: Sequence[str], tokens: int) -> str:
+    description = shorten(memory.description, _DESCRIPTION_CHARACTERS)
+    heading = f"\n## {memory.name} [{memory.scope}, {clock.age(memory.updated)}]\n{description}\n"
+    size = (tokens - tokens_in(heading)) * 4
+    while size >= _LEAST_TOKENS and memory.body.strip() not in description:
+        excerpt = passage(memory, terms, judgement.closeness, size)
+        more = "" if excerpt == memory.body.strip() else " (memory_read has all of it)"
+        if tokens_in(part := inert(f"{heading}{excerpt}{more}\n")) <= tokens:
+            return part
+        size = min(size, len(excerpt)) * 9 // 10
+    return inert(heading) if tokens_in(inert(heading)) <= tokens else ""

@@ -1,0 +1,147 @@
+"""Fusing what the words and the meaning say into one order."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from fleet_memory.core import clock
+from fleet_memory.core.memory import Memory, Place
+from fleet_memory.core.text import storable
+from fleet_memory.core.worker_link import wake_worker
+from fleet_memory.recall.meaning_client import Closeness, MeaningCall, Question
+from fleet_memory.recall.model_state import model_state
+from fleet_memory.store.activity import reads_of
+from fleet_memory.store.filters import Filters
+from fleet_memory.store.records import Record
+from fleet_memory.store.store import Store
+
+_COSINE_WEIGHT = 0.15
+_WORDS_WEIGHT = 0.1
+_STANDING = 0.004
+"""What a pin, frequent use or a recent change adds at most: enough to break a near tie."""
+_UNEMBEDDED_MATCH = 0.5
+"""Stands in for the token match of a memory that only its words have found, at the best score."""
+_QUERY_CHARACTERS = 2_000
+
+
+class Patience(NamedTuple):
+    """Seconds to wait for the worker."""
+
+    answer: float
+    start: float = 0.0
+    """For one that has yet to start."""
+    embedding: float = 0.0
+    """Of `answer`, for it to embed recent changes first."""
+    wakes: bool = True
+
+
+class Candidate(NamedTuple):
+    record: Record
+    score: float
+    closeness: Closeness | None
+
+
+class Inquiry:
+    """One text put to the index and the worker. The worker starts on it at once."""
+
+    def __init__(
+        self,
+        store: Store,
+        env: Mapping[str, str],
+        text: str,
+        places: Sequence[Place],
+        count: int,
+        patience: Patience,
+        filters: Filters = Filters(),  # noqa: B008
+    ) -> None:
+        self._store, self._places, self._filters, self._count = store, places, filters, count
+        self._deadline = time.monotonic() + patience.answer + patience.start
+        self.shortfall = ""
+        """Why the result may lack something, if it may."""
+        if len(text) > _QUERY_CHARACTERS:
+            text = f"{text[: _QUERY_CHARACTERS // 2]} {text[-_QUERY_CHARACTERS // 2 :]}"
+        keys, sequence = [place.key for place in places], store.records.last_sequence()
+        question = Question(storable(text), keys, filters, count, sequence, patience.embedding)
+        self._call = self._ask(env, question, patience) if sequence else None
+
+    def word_scores(self, terms: Sequence[str]) -> dict[int, float]:
+        self.catch_up()
+        try:
+            index = self._store.index
+            return index.matches(terms, self._places, self._filters, self._count, self._deadline)
+        except TimeoutError:
+            self.shortfall = "it ran out of time"
+            return {}
+
+    def catch_up(self) -> None:
+        """Index recent changes, for half of the time that is left."""
+        if not self._store.index.catch_up((time.monotonic() + self._deadline) / 2):
+            self.shortfall = "the index is still being built"
+
+    def closeness(self, words: Mapping[int, float]) -> list[Closeness]:
+        """The worker's answer, for its own candidates and the best of these."""
+        if self._call is None:
+            return []
+        best = sorted(words, key=words.__getitem__, reverse=True)[: self._count]
+        answer = self._call.answer({number: words[number] for number in best})
+        late = "the worker did not answer in time"
+        self.shortfall = self.shortfall or (answer.shortfall if answer else late)
+        return answer.close if answer else []
+
+    def scores(self, words: Mapping[int, float]) -> list[tuple[float, int, Closeness | None]]:
+        """Score, memory number and closeness, best first."""
+        close = {each.number: each for each in self.closeness(words)}
+        top_words = max(words.values(), default=0) or 1
+        scored: list[tuple[float, int, Closeness | None]] = []
+        for number in {*close, *words}:
+            share, near = words.get(number, 0) / top_words, close.get(number)
+            if near:
+                score = near.token_match + _COSINE_WEIGHT * near.cosine + _WORDS_WEIGHT * share
+            elif self.shortfall or not close:
+                score = (_UNEMBEDDED_MATCH + _WORDS_WEIGHT) * share
+            else:
+                score = _WORDS_WEIGHT * share  # the worker saw it, and found others likelier
+            scored.append((score, number, near))
+        return sorted(scored, key=lambda each: each[:2], reverse=True)
+
+    def _ask(
+        self, env: Mapping[str, str], question: Question, patience: Patience
+    ) -> MeaningCall | None:
+        home = self._store.home
+        with contextlib.suppress(OSError):
+            return MeaningCall(home, question, patience.answer)
+        model = model_state(self._store.db, env)
+        if not model.is_obtainable:
+            self.shortfall = model.problem
+            return None
+        self.shortfall = "the embedding model is still " + (
+            "loading" if model.folder else "to come"
+        )
+        if patience.wakes:
+            wake_worker(home, env)
+        give_up = time.monotonic() + (patience.start if model.folder else 0)
+        while time.monotonic() < give_up:
+            time.sleep(0.02)
+            with contextlib.suppress(OSError):
+                call, self.shortfall = MeaningCall(home, question, patience.answer), ""
+                return call
+        return None
+
+
+def with_standing(store: Store, candidates: Sequence[Candidate]) -> list[Candidate]:
+    """Best first, once pins, use and recency have had their small say."""
+    reads = reads_of(store.db, [each.record.memory.id for each in candidates])
+    raised = (
+        each._replace(score=each.score + _standing(each.record.memory, reads))
+        for each in candidates
+    )
+    return sorted(raised, key=lambda each: each.score, reverse=True)
+
+
+def _standing(memory: Memory, reads: Mapping[str, int]) -> float:
+    read = reads.get(memory.id, 0)
+    recency = 1 / (1 + max(clock.now() - memory.updated, 0) / (30 * clock.DAY))
+    return _STANDING * (2 * memory.pinned + read / (read + 2) + recency)

@@ -1,0 +1,99 @@
+"""Every chunk's vector in memory, a byte a dimension, and the search for the nearest."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fleet_memory.recall.embedder import Floats
+
+_EXACT_ROWS = 1_000
+"""Above this many rows, only the ones whose signs agree best with the query's are scored."""
+_DEAD = -1
+
+
+def quantised(vector: Floats) -> bytes:
+    return bytes(np.round(vector * (127 / np.abs(vector).max())).astype(np.int8))
+
+
+class VectorTable:
+    def __init__(self, dimensions: int) -> None:
+        self._dimensions = dimensions
+        self._words = -(-dimensions // 64)
+        self._used = 0
+        self._rows: dict[int, tuple[int, int]] = {}
+        self._place_ids: dict[str, int] = {}
+        self._codes = np.zeros((0, dimensions), np.int8)
+        self._signs = np.zeros((0, self._words), np.uint64, order="F")
+        self._lengths = np.zeros(0, np.float32)
+        self._numbers = np.zeros(0, np.int64)
+        self._places = np.zeros(0, np.int32)
+
+    def put(self, number: int, place: str, vectors: bytes) -> None:
+        """A memory's chunks, in their order. With none, it is dropped."""
+        if span := self._rows.pop(number, None):
+            self._places[span[0] : span[1]] = _DEAD
+        codes = np.frombuffer(vectors, np.int8).reshape(-1, self._dimensions)
+        if not len(codes):
+            return
+        if self._used + len(codes) > len(self._codes):
+            self._make_room(len(codes))
+        rows = slice(self._used, self._used + len(codes))
+        self._codes[rows], self._signs[rows] = codes, self._sign_words(codes)
+        self._lengths[rows] = np.sqrt(np.square(codes, dtype=np.float32).sum(axis=1))
+        self._numbers[rows] = number
+        self._places[rows] = self._place_ids.setdefault(place, len(self._place_ids))
+        self._rows[number], self._used = (rows.start, rows.stop), rows.stop
+
+    def nearest(
+        self, query: Floats, places: Sequence[str], only: Sequence[int] | None, count: int
+    ) -> list[int]:
+        """The numbers of the memories whose best chunk is nearest."""
+        allowed = np.zeros(self._used, bool)
+        for place in self._place_ids.keys() & set(places):
+            allowed |= self._places[: self._used] == self._place_ids[place]
+        if only is not None:
+            allowed &= np.isin(self._numbers[: self._used], only)
+        rows = np.flatnonzero(allowed)
+        exact = max(_EXACT_ROWS, count * 10)
+        if len(rows) > exact:
+            distance = np.zeros(self._used, np.uint16)
+            for word, wanted in enumerate(self._sign_words(query[None])[0]):
+                distance += np.bitwise_count(self._signs[: self._used, word] ^ wanted)
+            rows = rows[np.argpartition(distance[rows], exact)[:exact]]
+        best_first = rows[np.argsort(-self._cosines(rows, query))]
+        return list(dict.fromkeys(self._numbers[best_first].tolist()))[:count]
+
+    def cosines(self, query: Floats, numbers: Sequence[int]) -> dict[int, list[float]]:
+        """For each memory that is embedded, of each of its chunks."""
+        spans = {number: range(*self._rows[number]) for number in numbers if number in self._rows}
+        rows = np.array([row for span in spans.values() for row in span], np.int64)
+        scores = iter(self._cosines(rows, query).tolist())
+        return {number: [next(scores) for _ in span] for number, span in spans.items()}
+
+    def _cosines(self, rows: NDArray[Any], query: Floats) -> Floats:
+        cosines: Floats = self._codes[rows].astype(np.float32) @ query / self._lengths[rows]
+        return cosines
+
+    def _sign_words(self, vectors: NDArray[Any]) -> NDArray[np.uint64]:
+        bits = np.zeros((len(vectors), self._words * 64), bool)
+        bits[:, : self._dimensions] = vectors > 0
+        return np.packbits(bits, axis=1).view(np.uint64)
+
+    def _make_room(self, more: int) -> None:
+        """Also drops dead rows, so that edits do not make the table grow."""
+        alive = np.flatnonzero(self._places[: self._used] != _DEAD)
+        capacity = (len(alive) + more) * 5 // 4 + 256
+        for name in ("_codes", "_signs", "_lengths", "_numbers", "_places"):
+            old = getattr(self, name)
+            new = np.zeros_like(old, shape=(capacity, *old.shape[1:]))
+            new[: len(alive)] = old[alive] if len(alive) < self._used else old[: self._used]
+            setattr(self, name, new)
+        if len(alive) < self._used:
+            starts = np.searchsorted(alive, [start for start, _ in self._rows.values()]).tolist()
+            for (number, (start, end)), moved in zip(self._rows.items(), starts, strict=True):
+                self._rows[number] = (moved, moved + end - start)
+        self._used = len(alive)

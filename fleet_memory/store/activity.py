@@ -1,0 +1,91 @@
+"""What each session was given, read and saved, and how much each memory is used. Ids only."""
+
+from __future__ import annotations
+
+import contextlib
+import sqlite3
+from collections.abc import Iterable, Sequence
+from enum import StrEnum
+from typing import NamedTuple
+
+from fleet_memory.core import clock
+from fleet_memory.store.database import Database, marks
+
+_KEPT_DAYS = 30
+
+
+class Kind(StrEnum):
+    INDEX = "index"
+    PACK = "pack"
+    SEARCH = "search"
+    READ = "read"
+    SAVE = "save"
+    FORGET = "forget"
+    TURN = "turn"
+    COMPACTION = "compaction"
+
+
+class Event(NamedTuple):
+    kind: Kind
+    memory_ids: list[str]
+    tokens: int
+    at: float
+
+
+class Activity:
+    def __init__(self, db: Database, session: str) -> None:
+        self._db = db
+        self._session = session
+
+    def record(self, kind: Kind, memory_ids: Iterable[str] = (), tokens: int = 0) -> None:
+        """Bookkeeping is dropped sooner than make an agent wait."""
+        ids = list(memory_ids)
+        with contextlib.suppress(sqlite3.Error), self._db.hurried():
+            self._db.execute(
+                "INSERT INTO activity VALUES (NULL, ?, ?, ?, ?, ?)",
+                (self._session, kind, " ".join(ids), tokens, clock.now()),
+            )
+            for memory_id in ids if kind is Kind.READ else ():
+                self._db.execute(
+                    "INSERT INTO usage VALUES (?, 1) ON CONFLICT DO UPDATE SET reads = reads + 1",
+                    (memory_id,),
+                )
+
+    def events(self, after: int = 0) -> list[Event]:
+        rows = self._db.execute(
+            "SELECT kind, memory_ids, tokens, at FROM activity "
+            "WHERE session = ? AND sequence > ? ORDER BY sequence",
+            (self._session, after),
+        )
+        return [Event(Kind(kind), ids.split(), tokens, at) for kind, ids, tokens, at in rows]
+
+    def in_context(self) -> set[str]:
+        """The memories whose text the model has seen since its last compaction."""
+        events = self.events(self._last(Kind.COMPACTION))
+        seen = (event for event in events if event.kind in (Kind.PACK, Kind.READ, Kind.SAVE))
+        return {memory_id for event in seen for memory_id in event.memory_ids}
+
+    def has_index(self) -> bool:
+        """Whether the model has been given one since its last compaction."""
+        return self._last(Kind.INDEX) > self._last(Kind.COMPACTION)
+
+    def tokens_this_turn(self) -> int:
+        """Zero where no hook tells us of turns."""
+        start = self._last(Kind.TURN)
+        query = "SELECT total(tokens) FROM activity WHERE session = ? AND sequence > ?"
+        return int(self._db.one(query, (self._session, start))) if start else 0
+
+    def _last(self, kind: Kind) -> int:
+        query = "SELECT max(sequence) FROM activity WHERE session = ? AND kind = ?"
+        return int(self._db.one(query, (self._session, kind)) or 0)
+
+
+def reads_of(db: Database, memory_ids: Sequence[str]) -> dict[str, int]:
+    return dict(
+        db.execute(f"SELECT * FROM usage WHERE memory_id IN ({marks(memory_ids)})", memory_ids)
+    )
+
+
+def drop_old_activity(db: Database) -> None:
+    with db.transaction(durable=False):
+        db.execute("DELETE FROM activity WHERE at < ?", (clock.now() - _KEPT_DAYS * clock.DAY,))

@@ -1,0 +1,62 @@
+"""Links between memories: typed ones, which hold ids, and `[[name]]` ones in a body."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from fleet_memory.core.memory import Memory
+from fleet_memory.core.names import name_key
+from fleet_memory.store import lookup
+from fleet_memory.store.caller import Caller
+from fleet_memory.store.database import Database
+from fleet_memory.store.records import State
+from fleet_memory.store.store import Store
+
+MENTIONS = "mentions"
+_WIKI_LINK = re.compile(r"\[\[([^\[\]|#\n]{1,128})(?:[|#][^\[\]\n]{0,200})?\]\]")
+_CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
+
+
+class Neighbour(NamedTuple):
+    relation: str
+    memory: Memory
+    outgoing: bool
+
+    @property
+    def arrow(self) -> str:
+        name = self.memory.name
+        return f"{self.relation} -> {name}" if self.outgoing else f"<- {self.relation} {name}"
+
+
+def mentioned_names(body: str) -> list[str]:
+    return list(dict.fromkeys(_WIKI_LINK.findall(_CODE.sub("", body)))) if "[[" in body else []
+
+
+def record_links(db: Database, memory: Memory, is_kept: bool) -> None:
+    """Called with every change, so that links can be followed backwards without a scan."""
+    db.execute("DELETE FROM links WHERE source = ?", (memory.id,))
+    mentions = [(MENTIONS, f"name:{name_key(name)}") for name in mentioned_names(memory.body)]
+    for relation, target in [*memory.links, *mentions] if is_kept else ():
+        db.execute("INSERT OR IGNORE INTO links VALUES (?, ?, ?)", (memory.id, relation, target))
+
+
+def neighbours(store: Store, caller: Caller, memory: Memory) -> list[Neighbour]:
+    """Both directions, of the memories that the caller can see."""
+
+    def resolved(name: str) -> Memory | None:
+        found = lookup.candidates(store, caller, name, None, [State.LIVE])
+        return found[0].memory if found else None
+
+    outgoing = [*memory.links, *((MENTIONS, name) for name in mentioned_names(memory.body))]
+    found = [Neighbour(kind, to, True) for kind, name in outgoing if (to := resolved(name))]
+    meant = resolved(memory.name)  # a nearer namesake takes the mentions
+    by_name = f"name:{name_key(memory.name)}" if meant and meant.id == memory.id else ""
+    places = {*store.places(caller), memory.place}
+    rows = store.db.execute(
+        "SELECT relation, source FROM links WHERE target IN (?, ?)", (memory.id, by_name)
+    )
+    for relation, source in rows.fetchall():
+        if (origin := resolved(source)) and origin.place in places:
+            found.append(Neighbour(relation, origin, False))
+    return [each for each in dict.fromkeys(found) if each.memory.id != memory.id]

@@ -1,0 +1,105 @@
+"""The embeddings in `index.db`. They go when a memory's text changes or is forgotten."""
+
+from __future__ import annotations
+
+import sqlite3
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from fleet_memory.core.ids import new_id
+from fleet_memory.store import database
+from fleet_memory.store.filters import FILTER_SQL, Filters
+from fleet_memory.store.index import Index
+from fleet_memory.store.records import Record
+
+_BATCH = 1_000
+
+
+class StoredChunk(NamedTuple):
+    start: int
+    end: int
+    vector: bytes
+    tokens: bytes
+
+
+class Entry(NamedTuple):
+    number: int
+    head: int
+    place: str
+    """Empty if the memory was forgotten."""
+    vectors: bytes
+    """Of all its chunks; empty until it is embedded."""
+
+
+class Vectors:
+    def __init__(self, index: Index) -> None:
+        self._index = index
+
+    def use_model(self, model: str) -> str:
+        """Drops another model's vectors. Gives an id that changes whenever all vectors went."""
+
+        def switch(connection: sqlite3.Connection) -> None:
+            with database.immediate(connection):
+                connection.execute("DELETE FROM chunks")
+                connection.execute("UPDATE entries SET embedded = (place = '')")
+                connection.execute(
+                    "UPDATE progress SET model = ?, generation = ?", (model, new_id())
+                )
+
+        if self._rows("SELECT model FROM progress") != [(model,)]:
+            self._index.use(switch)
+        return str(self._rows("SELECT generation FROM progress")[0][0])
+
+    def unembedded(self, model: str) -> int:
+        condition = "NOT embedded"
+        if self._rows("SELECT model FROM progress") != [(model,)]:
+            condition = "place != ''"
+        return int(self._rows(f"SELECT count(*) FROM entries WHERE {condition}")[0][0])
+
+    def changed_since(self, head: int) -> list[Entry]:
+        query = "SELECT number, head, place FROM entries WHERE head > ? ORDER BY head LIMIT ?"
+        stored = "SELECT vector FROM chunks WHERE number = ? ORDER BY position"
+        return self._index.use(
+            lambda connection: [
+                Entry(
+                    number,
+                    head,
+                    place,
+                    b"".join(v for (v,) in connection.execute(stored, (number,))),
+                )
+                for number, head, place in connection.execute(query, (head, _BATCH)).fetchall()
+            ]
+        )
+
+    def save(self, record: Record, chunks: Sequence[StoredChunk]) -> bool:
+        """False if the memory has changed meanwhile."""
+
+        def write(connection: sqlite3.Connection) -> bool:
+            with database.immediate(connection):
+                current = connection.execute(
+                    "UPDATE entries SET embedded = 1 WHERE number = ? AND head = ? AND place != ''",
+                    (record.number, record.head),
+                ).rowcount
+                connection.executemany(
+                    "REPLACE INTO chunks VALUES (?, ?, ?, ?, ?, ?)",
+                    [(record.number, at, *chunk) for at, chunk in enumerate(chunks) if current],
+                )
+            return bool(current)
+
+        return self._index.use(write)
+
+    def chunks(self, number: int, position: int) -> list[StoredChunk]:
+        """The first chunk, and the one at this position."""
+        query = (
+            "SELECT start, end, vector, tokens FROM chunks "
+            "WHERE number = ? AND position IN (0, ?) ORDER BY position"
+        )
+        return list(map(StoredChunk._make, self._rows(query, (number, position))))
+
+    def passing(self, filters: Filters) -> list[int] | None:
+        if not filters.narrows:
+            return None
+        return [n for (n,) in self._rows(f"SELECT number FROM entries WHERE {FILTER_SQL}", filters)]
+
+    def _rows(self, query: str, values: Sequence[object] = ()) -> list[Any]:
+        return self._index.use(lambda connection: connection.execute(query, values).fetchall())

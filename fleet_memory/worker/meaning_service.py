@@ -1,0 +1,156 @@
+"""The worker's half of search by meaning: one thread embeds, others answer on a private socket."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import socket
+import sys
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from fleet_memory.core.errors import describe
+from fleet_memory.core.files import PRIVATE_FILE
+from fleet_memory.core.home import Home
+from fleet_memory.core.text import counted, shorten
+from fleet_memory.recall.meaning_client import Question, socket_address
+from fleet_memory.recall.model_download import obtain_model
+from fleet_memory.recall.model_state import model_state, record_model
+from fleet_memory.store.filters import Filters
+from fleet_memory.store.store import Store
+from fleet_memory.store.switch_state import saved_settings
+from fleet_memory.switch.machine import FAILURES
+
+if TYPE_CHECKING:
+    from fleet_memory.recall.meaning import Meaning
+
+_IDLE = 0.2
+_FOLLOW_EVERY = 0.05
+_CLIENT_PATIENCE = 30
+_WORTH_WAITING_FOR = 200
+"""A longer backlog will not be done within any question's patience."""
+
+
+class MeaningService:
+    def __init__(self, home: Home, env: Mapping[str, str]) -> None:
+        self._home = home
+        self._env = env
+        self._stop = threading.Event()
+        self._changed = threading.Event()
+        self._progress = threading.Condition()
+        self.is_busy = True
+        self.last_question = -float("inf")
+        # Daemon: a download in progress must not keep the worker from leaving.
+        self._thread = threading.Thread(target=self._run, daemon=True)
+        self._thread.start()
+
+    def close(self) -> None:
+        self._stop.set()
+        self._changed.set()
+        self._thread.join(2)
+
+    def _run(self) -> None:
+        while not self._stop.is_set():
+            try:
+                with Store(self._home, create=False) as store:
+                    self._use_current_model(store)
+            except FAILURES as error:
+                print(f"fleet-memory worker: {describe(error)}", file=sys.stderr)
+            self.is_busy = False
+            self._stop.wait(1)
+
+    def _use_current_model(self, store: Store) -> None:
+        if not model_state(store.db, self._env).is_obtainable:
+            return
+        self.is_busy = True
+        name, folder, _ = obtain_model(store.db, self._env)
+        if folder is None:
+            return
+        try:
+            self._serve(store, name, folder)
+        except FAILURES:
+            raise
+        except Exception as error:  # onnxruntime and tokenizers have no common base class
+            cause = shorten(describe(error), 200)
+            record_model(store.db, name, folder, f"the embedding model in {folder} fails ({cause})")
+
+    def _serve(self, store: Store, name: str, folder: Path) -> None:
+        for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):
+            os.environ[variable] = "1"  # our products are small, and spinning threads slow agents
+        from fleet_memory.recall.embedder import Embedder
+        from fleet_memory.recall.meaning import Meaning
+
+        with Store(self._home, create=False) as reader:
+            meaning = Meaning(Embedder(folder), name, reader)
+            meaning.follow(store)
+            with self._listening(meaning):
+                while (
+                    not self._stop.is_set() and saved_settings(store.db)["embedding_model"] == name
+                ):
+                    self._embed_for_a_while(store, meaning)
+
+    def _embed_for_a_while(self, store: Store, meaning: Meaning) -> None:
+        self._changed.clear()
+        meaning.follow(store)
+        self.is_busy = bool(meaning.backlog)
+        until = time.monotonic() + _FOLLOW_EVERY
+        while meaning.backlog and time.monotonic() < until:
+            meaning.embed_next(store)
+        with self._progress:
+            self._progress.notify_all()
+        if not meaning.backlog:
+            self._changed.wait(_IDLE)
+
+    @contextlib.contextmanager
+    def _listening(self, meaning: Meaning) -> Iterator[None]:
+        self._home.socket.unlink(missing_ok=True)
+        with socket.socket(socket.AF_UNIX) as listener:
+            with socket_address(self._home) as address:
+                listener.bind(address)
+            self._home.socket.chmod(PRIVATE_FILE)
+            listener.listen(64)
+            threading.Thread(target=self._accept, args=(listener, meaning), daemon=True).start()
+            try:
+                yield
+            finally:
+                self._home.socket.unlink(missing_ok=True)
+                with contextlib.suppress(OSError):
+                    listener.shutdown(socket.SHUT_RDWR)
+
+    def _accept(self, listener: socket.socket, meaning: Meaning) -> None:
+        with contextlib.suppress(OSError):
+            while True:
+                client = listener.accept()[0]
+                threading.Thread(target=self._answer, args=(client, meaning), daemon=True).start()
+
+    def _answer(self, client: socket.socket, meaning: Meaning) -> None:
+        self.last_question = time.monotonic()
+        client.settimeout(_CLIENT_PATIENCE)
+        # A client that has given up, or speaks another version, just goes without an answer.
+        with (
+            client,
+            client.makefile("rb") as lines,
+            contextlib.suppress(*FAILURES, ValueError, TypeError),
+        ):
+            question = Question(*json.loads(lines.readline()))
+            question = question._replace(filters=Filters(*question.filters))
+
+            def is_current() -> bool:
+                return meaning.sequence >= question.sequence and not meaning.backlog
+
+            if question.patience and not is_current():
+                self._changed.set()
+            query = meaning.embed_query(question)
+            with self._progress:
+                self._progress.wait_for(
+                    lambda: is_current() or meaning.backlog > _WORTH_WAITING_FOR, question.patience
+                )
+            waiting = counted(max(meaning.backlog, 1), "memory is", "memories are")
+            shortfall = "" if is_current() else f"{waiting} still being embedded"
+            nearest = meaning.nearest(question, query)
+            close = meaning.score(question, query, nearest, dict(json.loads(lines.readline())))
+            client.sendall(json.dumps([close, shortfall]).encode() + b"\n")

@@ -1,0 +1,27 @@
+from fleet_memory.core.model_files import DEFAULT_MODEL, find_model
+from support.real_agents import INSTALLED, skip_or_fail
+
+NOTES = {
+    "release-order": (
+        "Ship to the staging cluster before production",
+        "Every release goes to staging first. Wait for the smoke tests, then promote it.",
+    ),
+    "invoice-rounding": (
+        "Money is stored as integer cents",
+        "Floats lost a cent on large invoices. Use Decimal and round half to even.",
+    ),
+    "avatar-cache": (
+        "Profile pictures are cached by the CDN for a day",
+        "After an upload, purge the CDN path or users keep seeing their old photo.",
+    ),
+}
+
+
+def model_folder():
+    folder = find_model(DEFAULT_MODEL, {"HF_HUB_CACHE": str(INSTALLED / "hub")})
+    return folder or skip_or_fail("the embedding model is not there (`make model`)", "model")
+
+
+def save_notes(world):
+    for name, (description, body) in NOTES.items():
+        world.save(name, body, description=description)
