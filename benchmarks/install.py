@@ -22,14 +22,24 @@ def install_model(tools):
         hf_hub_download(DEFAULT_MODEL, name, cache_dir=tools / "hub")
 
 
+def peers_python():
+    check = "import sqlite3; sqlite3.Connection.enable_load_extension"
+    for python in (sys.executable, "/usr/bin/python3"):
+        if subprocess.run([python, "-c", check], capture_output=True).returncode == 0:
+            return python
+    sys.exit("mcp-memory-service needs a Python that can load SQLite extensions.")
+
+
 def install_peers(tools):
     peers = tools / "peers"
     if not (peers / "node_modules").exists():
         npm = ["npm", "install", "--prefix", peers, "--no-package-lock", "--ignore-scripts"]
         subprocess.run([*npm, SERVER_MEMORY], check=True)
     if not (peers / "service/bin/memory").exists():
-        subprocess.run([sys.executable, "-m", "venv", peers / "service"], check=True)
-        subprocess.run([peers / "service/bin/pip", "install", "-q", *MEMORY_SERVICE], check=True)
+        environment = peers / "service"
+        subprocess.run([peers_python(), "-m", "venv", "--without-pip", environment], check=True)
+        pip = [sys.executable, "-m", "pip", "--python", environment / "bin/python"]
+        subprocess.run([*pip, "install", "--quiet", *MEMORY_SERVICE], check=True)
     # Its default model, all-MiniLM-L6-v2 at full precision, where it would download it to.
     model = peers / "cache/mcp_memory/onnx_models/all-MiniLM-L6-v2/onnx"
     model.mkdir(parents=True, exist_ok=True)

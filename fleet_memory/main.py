@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 
@@ -24,6 +25,7 @@ def main() -> None:
 
 
 def _hook(args: list[str]) -> None:
+    gc.disable()  # there is no time to gain anything by it
     try:
         from fleet_memory.hooks.entry import run_hook
 

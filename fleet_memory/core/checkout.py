@@ -1,7 +1,5 @@
 """Which repository a folder is in. Reads git's files itself: a hook cannot wait for `git`."""
 
-from __future__ import annotations
-
 import os
 import re
 from pathlib import Path
@@ -9,10 +7,11 @@ from typing import NamedTuple
 
 from fleet_memory.core.files import signature_on_disk
 
-_REMOTE_SECTION = re.compile(r'\s*\[\s*remote\s+"(.*)"\s*\]', re.IGNORECASE)
-_URL_SETTING = re.compile(r'\s*url\s*=\s*(?:"([^"]*)"|(.*?))\s*(?:\s[#;].*)?$', re.IGNORECASE)
-_URL = re.compile(r"([a-z][a-z0-9+.-]*)://(?:[^/]*@|[^/:]*:(?!\d+/).*@)?([^/]*)(.*)", re.IGNORECASE)
-_SCP_STYLE = re.compile(r"(?:[^/]*@)?([^/:]+):(.*)")
+# Compiled on first use, which a hook outside git never comes to.
+_REMOTE_SECTION = r'(?i)\s*\[\s*remote\s+"(.*)"\s*\]'
+_URL_SETTING = r'(?i)\s*url\s*=\s*(?:"([^"]*)"|(.*?))\s*(?:\s[#;].*)?$'
+_URL = r"(\w[\w+.-]*)://(?:[^/]*@|[^/:]*:(?!\d+/).*@)?([^/]*)(.*)"
+_SCP_STYLE = r"(?:[^/]*@)?([^/:]+):(.*)"
 
 
 class Checkout(NamedTuple):
@@ -68,9 +67,9 @@ def find_checkout(folder: Path) -> Checkout:
 
 def normalise_remote(url: str, base: Path) -> str:
     """`host/path` without scheme, port or credentials; for a local remote, its absolute path."""
-    if (parts := _URL.fullmatch(url)) and parts[1].lower() != "file":
+    if (parts := re.fullmatch(_URL, url)) and parts[1].lower() != "file":
         host, path = re.sub(r":\d*$", "", parts[2]), re.split("[?#]", parts[3])[0]
-    elif not parts and (scp := _SCP_STYLE.fullmatch(url)):
+    elif not parts and (scp := re.fullmatch(_SCP_STYLE, url)):
         host, path = scp[1], scp[2]
     else:
         return os.path.realpath(base / (parts[3] if parts else url)).removesuffix("/.git")
@@ -89,9 +88,9 @@ def _remotes(config: str) -> dict[str, str]:
     name = None
     for line in config.splitlines():
         if line.lstrip().startswith("["):
-            section = _REMOTE_SECTION.match(line)
+            section = re.match(_REMOTE_SECTION, line)
             name = section[1] if section else None
-        elif name is not None and (url := _URL_SETTING.match(line)):
+        elif name is not None and (url := re.match(_URL_SETTING, line)):
             remotes.setdefault(name, url[1] or url[2] or "")
     return remotes
 

@@ -1,5 +1,3 @@
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
@@ -53,7 +51,7 @@ class Dialect(NamedTuple):
         return "" if says_nothing and not self.starts_in_project else here
 
     @classmethod
-    def from_json(cls, saved: Mapping[str, Any]) -> Dialect:
+    def from_json(cls, saved: Mapping[str, Any]) -> "Dialect":
         known: dict[str, Any] = {
             key: tuple(value) if isinstance(value, list) else value
             for key, value in saved.items()

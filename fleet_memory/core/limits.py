@@ -42,7 +42,10 @@ def checked(content: Content) -> Content:
         "links": " ".join(word for link in content.links for word in link),
         "agents": " ".join(content.agents),
     }
-    for field, text in fields.items():
+    everything = "\n\n".join(fields.values())
+    # One look at all of it is much quicker; a second one only names the field.
+    suspect = _NOT_TEXT.search(everything) or find_secret(everything)
+    for field, text in fields.items() if suspect else ():
         if _NOT_TEXT.search(text):
             raise InvalidInput(f"The {field} is not text: it holds a NUL or a broken character.")
         refuse_secret(text, f"The {field}")
@@ -50,7 +53,7 @@ def checked(content: Content) -> Content:
 
 
 def refuse_secret(text: str, subject: str) -> None:
-    if secret := find_secret(text):
+    if text and (secret := find_secret(text)):
         raise SecretFound(
             f"{subject} holds a credential ({secret.rule}, line {secret.line}: {secret.hint}). "
             "Take it out, or say where it is kept instead."

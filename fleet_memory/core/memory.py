@@ -1,7 +1,5 @@
 """The records of the store. NamedTuples, because hooks cannot afford to import dataclasses."""
 
-from __future__ import annotations
-
 import json
 from enum import StrEnum
 from typing import Any, NamedTuple
@@ -22,7 +20,7 @@ class Scope(StrEnum):
     USER = "user"
 
     @classmethod
-    def parse(cls, word: str) -> Scope:
+    def parse(cls, word: str) -> "Scope":
         try:
             return cls(word.strip().lower())
         except ValueError:
@@ -40,7 +38,7 @@ class Place(NamedTuple):
         return f"{self.scope}:{self.owner}"
 
     @classmethod
-    def from_key(cls, key: str) -> Place:
+    def from_key(cls, key: str) -> "Place":
         scope, _, owner = key.partition(":")
         return cls(Scope(scope), owner)
 
@@ -84,7 +82,7 @@ class Content(NamedTuple):
     def plain_body(self) -> str:
         return self.body.replace("\r\n", "\n").strip("\n").rstrip()
 
-    def says_the_same(self, other: Content) -> bool:
+    def says_the_same(self, other: "Content") -> bool:
         return self._replace(body=self.plain_body) == other._replace(body=other.plain_body)
 
 

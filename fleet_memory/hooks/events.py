@@ -1,7 +1,5 @@
 """What each hook event does. A handler gives the text for the model, if any."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 import sqlite3

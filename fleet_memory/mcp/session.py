@@ -47,6 +47,7 @@ class ToolSession:
         self._store: Store | None = None
         self._inode: int | None = None
         self._next_scan = 0.0
+        self._dialect: Dialect | None = None
 
     def call(self, tool: str, arguments: Arguments, meta: Mapping[str, Any]) -> str:
         store = self._current_store()
@@ -102,7 +103,9 @@ class ToolSession:
                 self._next_scan = started + took * _PAUSE_PER_SCAN_SECOND
 
     def _caller(self, store: Store, meta: Mapping[str, Any]) -> Caller:
-        dialect = saved_dialects(store.db).get(self._agent, Dialect())
+        dialect = self._dialect = self._dialect or saved_dialects(store.db).get(
+            self._agent, Dialect()
+        )
         session = self._session_id(store, dialect, meta)
         told = [self._options.get("project", "")]
         if not dialect.starts_in_project and (started := store.sessions.get(session, self._agent)):

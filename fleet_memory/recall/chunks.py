@@ -8,7 +8,9 @@ from typing import NamedTuple
 from fleet_memory.core.memory import Content
 
 CHUNK_CHARACTERS = 500
-_BREAKS = ("\n#", "\n\n", "\n", ". ", "。", " ")
+_LEAST_SECTION = 60
+_HEADING = re.compile(r"\n#{1,6} ")
+_BREAKS = ("\n\n", "\n", ". ", "。", " ")
 
 
 class Chunk(NamedTuple):
@@ -39,7 +41,9 @@ def _spans(body: str) -> list[tuple[int, int]]:
         # Other scripts take about a token a character, four times as many as English.
         size = max(CHUNK_CHARACTERS * len(window) // len(window.encode()), CHUNK_CHARACTERS // 2)
         end = start + size
-        if end < len(body):
+        if heading := _HEADING.search(body, start + _LEAST_SECTION, end):
+            end = heading.start() + 1  # a new topic gets a chunk of its own
+        elif end < len(body):
             cuts = (body.rfind(mark, start + size // 3, end) for mark in _BREAKS)
             end = next((cut + 1 for cut in cuts if cut >= 0), end)
         if body[start:end].strip():

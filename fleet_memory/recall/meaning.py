@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+from collections import OrderedDict
 from collections.abc import Mapping
 
 from fleet_memory.recall.chunks import chunks_of
@@ -16,7 +17,6 @@ from fleet_memory.store.store import Store
 _QUERY_TOKENS = 64
 _WORDS_IN_SHORTLIST = 0.25
 _TOKENS_TO_MATCH = 2_400
-_SIGN_BYTES_PER_TOKEN = 48
 
 
 class Meaning:
@@ -30,7 +30,7 @@ class Meaning:
         self._lock = threading.Lock()
         self._table = VectorTable(self._dimensions)
         self._generation = ""
-        self._backlog: dict[int, str] = {}
+        self._backlog: OrderedDict[int, str] = OrderedDict()
         self.sequence = 0
         """Every change up to this one is embedded, or in the backlog."""
 
@@ -45,7 +45,7 @@ class Meaning:
         if (generation := vectors.use_model(self._model)) != self._generation:
             with self._lock:
                 self._table, self._generation = VectorTable(self._dimensions), generation
-                self._backlog, self.sequence = {}, 0
+                self._backlog, self.sequence = OrderedDict(), 0
         while entries := vectors.changed_since(self.sequence):
             with self._lock:
                 for number, _, place, stored in entries:
@@ -88,18 +88,22 @@ class Meaning:
         with self._lock:
             cosines = self._table.cosines(query.vector, [*{*nearest, *words}])
             shortlist = sorted(cosines, key=promise, reverse=True)[: question.wanted]
-            texts: dict[int, bytes] = {}
-            spans, budget = {}, _TOKENS_TO_MATCH * _SIGN_BYTES_PER_TOKEN
-            for number in shortlist:
-                scores = cosines[number]
-                in_body = max(range(len(scores)), key=lambda at: (at > 0, scores[at]))
-                chunks = self._reader.chunks(number, in_body)
-                if chunks and (budget > 0 or len(texts) < question.wanted // 4):
-                    texts[number] = b"".join(chunk.tokens for chunk in chunks)
-                    spans[number] = chunks[-1][:2]
-                    budget -= len(texts[number])
+            in_body = [(number, _best_in_body(cosines[number])) for number in shortlist]
+            stored = self._reader.chunks(in_body)
+        texts: dict[int, bytes] = {}
+        spans, budget = {}, _TOKENS_TO_MATCH * self._dimensions // 8
+        for number, chunks in zip(shortlist, stored, strict=True):
+            if chunks and (budget > 0 or len(texts) < question.wanted // 2):
+                texts[number] = b"".join(chunk.tokens for chunk in chunks)
+                spans[number] = chunks[-1][:2]
+                budget -= len(texts[number])
         matches = token_matches(query.tokens, list(texts.values())) if texts else []
         return [
             Closeness(number, max(cosines[number]), match, *spans[number])
             for number, match in zip(texts, matches, strict=True)
         ]
+
+
+def _best_in_body(cosines: list[float]) -> int:
+    """The first chunk is the name and description, unless it is the only one."""
+    return cosines.index(max(cosines[1:]), 1) if cosines[1:] else 0

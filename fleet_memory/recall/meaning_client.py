@@ -3,8 +3,6 @@
 The worker embeds the question while we look for its words, so a call has two steps.
 """
 
-from __future__ import annotations
-
 import _socket  # `socket` itself would add a tenth to a hook's time
 import contextlib
 import json

@@ -1,7 +1,5 @@
 """Whether the embedding model can be had. Agents filter the environment, so that is recorded."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple

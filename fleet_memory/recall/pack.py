@@ -1,7 +1,5 @@
 """The pack: the few memories that matter for one prompt, handed to the agent unasked."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -32,7 +30,7 @@ class PackLimits(NamedTuple):
     characters: int = 9_000
 
     @classmethod
-    def of(cls, settings: Mapping[str, Any], agent: str | None) -> PackLimits:
+    def of(cls, settings: Mapping[str, Any], agent: str | None) -> "PackLimits":
         own = settings.get("agents", {}).get(agent, {})
         keys = ("pack", "pack_tokens", "pack_memories")
         enabled, tokens, memories = (settings[k] if own.get(k) is None else own[k] for k in keys)

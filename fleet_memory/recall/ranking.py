@@ -1,7 +1,5 @@
 """Fusing what the words and the meaning say into one order."""
 
-from __future__ import annotations
-
 import contextlib
 import time
 from collections.abc import Mapping, Sequence

@@ -4,8 +4,6 @@ Each kind of evidence counts by how far it stands above the other memories', so 
 suits a store of ten notes and one of thousands. `benchmarks/coding_notes` set the weights.
 """
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from collections.abc import Sequence
@@ -17,7 +15,7 @@ from fleet_memory.recall.meaning_client import Closeness
 from fleet_memory.store import words
 from fleet_memory.store.store import Store
 
-_FLOOR = 0.71
+_FLOOR = 0.7
 _FLOOR_BY_WORDS_ALONE = 0.8
 _GENERIC_WEIGHT = 0.3
 _USUAL_COSINE = 0.13

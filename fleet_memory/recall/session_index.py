@@ -1,7 +1,5 @@
 """The index that a session starts with: one line a memory, within a size cap."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 

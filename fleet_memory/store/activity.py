@@ -1,7 +1,5 @@
 """What each session was given, read and saved, and how much each memory is used. Ids only."""
 
-from __future__ import annotations
-
 import contextlib
 import sqlite3
 from collections.abc import Iterable, Sequence

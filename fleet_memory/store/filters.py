@@ -1,5 +1,3 @@
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from fleet_memory.core import clock
@@ -17,7 +15,7 @@ class Filters(NamedTuple):
     @classmethod
     def parse(
         cls, type: str | None, author: str | None, since: str | None, until: str | None
-    ) -> Filters:
+    ) -> "Filters":
         times = (clock.parse(written) if written else None for written in (since, until))
         return cls(type.strip().lower() if type else None, author or None, *times)
 

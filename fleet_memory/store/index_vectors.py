@@ -88,13 +88,21 @@ class Vectors:
 
         return self._index.use(write)
 
-    def chunks(self, number: int, position: int) -> list[StoredChunk]:
-        """The first chunk, and the one at this position."""
+    def chunks(self, wanted: Sequence[tuple[int, int]]) -> list[list[StoredChunk]]:
+        """For each memory number and position: its first chunk, and the one at that position."""
         query = (
             "SELECT start, end, vector, tokens FROM chunks "
             "WHERE number = ? AND position IN (0, ?) ORDER BY position"
         )
-        return list(map(StoredChunk._make, self._rows(query, (number, position))))
+
+        def read(connection: sqlite3.Connection) -> list[list[StoredChunk]]:
+            connection.execute("BEGIN")  # one read lock for all of them
+            try:
+                return [list(map(StoredChunk._make, connection.execute(query, w))) for w in wanted]
+            finally:
+                connection.rollback()
+
+        return self._index.use(read)
 
     def passing(self, filters: Filters) -> list[int] | None:
         if not filters.narrows:

@@ -1,7 +1,5 @@
 """When each note outside the store last agreed with its memory. Hashes only, never text."""
 
-from __future__ import annotations
-
 import re
 from typing import NamedTuple
 

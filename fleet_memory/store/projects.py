@@ -1,7 +1,5 @@
 """Projects, found by their aliases: a remote, and on this device a folder."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 from typing import NamedTuple

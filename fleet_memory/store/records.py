@@ -1,10 +1,9 @@
 """Reading memories and their revisions from `state.db`."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator, Sequence
 from enum import StrEnum
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from fleet_memory.core.memory import Author, Content, Link, Memory, Place
@@ -194,9 +193,11 @@ def _record(row: Sequence[Any]) -> Record:
 
 def _content(row: Sequence[Any]) -> Content:
     name, description, body, kind, pinned, links, agents = row
-    linked = tuple(Link(*link) for link in json.loads(links))
-    return Content(name, description, body, kind, bool(pinned), linked, tuple(json.loads(agents)))
+    linked = () if links == "[]" else tuple(Link(*link) for link in json.loads(links))
+    allowed = () if agents == "[]" else tuple(json.loads(agents))
+    return Content(name, description, body, kind, bool(pinned), linked, allowed)
 
 
+@lru_cache(maxsize=256)
 def _author(saved: str) -> Author:
     return Author(*json.loads(saved))

@@ -1,7 +1,5 @@
 """The agents' sessions, as their hooks and launches report them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

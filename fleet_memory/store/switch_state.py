@@ -1,7 +1,5 @@
 """The user's wish, as tools and hooks check it on every call."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 from fleet_memory.core.dialect import Dialect

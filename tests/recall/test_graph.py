@@ -8,7 +8,11 @@ def server(on_world):
     """Three memories, saved in one call: api -> db -> backups."""
     client = on_world.mcp()
     more = [
-        {"name": "db", "description": "d", "body": "- is Postgres\nSee [[Backups|them]], `[[api]]`."},
+        {
+            "name": "db",
+            "description": "d",
+            "body": "- is Postgres\nSee [[Backups|them]], `[[api]]`.",
+        },
         {"name": "backups", "description": "d", "body": "Nightly. [[nowhere]]"},
     ]
     client.save("api", links=[{"relation": "depends_on", "target": "DB"}], more=more)
@@ -16,28 +20,46 @@ def server(on_world):
 
 
 def links(server, name):
-    return next((line for line in server.ok("memory_read", name=name).split("\n") if line.startswith("Links")), "")
+    return next(
+        (
+            line
+            for line in server.ok("memory_read", name=name).split("\n")
+            if line.startswith("Links")
+        ),
+        "",
+    )
 
 
 def test_a_read_gives_links_in_both_directions(on_world, server):
     assert links(server, "db") == "Links: mentions -> backups; <- depends_on api"
     assert links(server, "backups") == "Links: <- mentions db"
-    assert [(n["name"], n["direction"]) for n in on_world.ok("show", "api")["neighbours"]] == [("db", "out")]
+    assert [(n["name"], n["direction"]) for n in on_world.ok("show", "api")["neighbours"]] == [
+        ("db", "out")
+    ]
 
 
 def test_several_memories_are_saved_all_or_none(on_world, server):
     for bad, cause in [
         ({"name": "db", "description": "d", "body": "x", "revision": 9}, "not 9"),
-        ({"name": "y", "description": "d", "body": "x", "links": [{"target": "nope"}]}, "No memory"),
+        (
+            {"name": "y", "description": "d", "body": "x", "links": [{"target": "nope"}]},
+            "No memory",
+        ),
         ({"name": "X", "description": "d", "body": "x"}, "same name"),
     ]:
-        assert cause in server.refused("memory_save", name="x", description="d", body="b", more=[bad])
+        assert cause in server.refused(
+            "memory_save", name="x", description="d", body="b", more=[bad]
+        )
     assert on_world.names() == ["api", "backups", "db"]
     assert len(list(on_world.store.rglob("memories/*/*/[!.]*"))) == 3
 
 
 def test_a_single_fact_or_link_is_added_and_removed(on_world, server):
-    edits = [{"add_fact": "has replicas"}, {"add_fact": "- has  replicas"}, {"remove_fact": "is Postgres"}]
+    edits = [
+        {"add_fact": "has replicas"},
+        {"add_fact": "- has  replicas"},
+        {"remove_fact": "is Postgres"},
+    ]
     server.ok("memory_patch", name="db", edits=[*edits, {"link": "api", "relation": "serves"}])
     assert on_world.ok("show", "db")["body"] == "See [[Backups|them]], `[[api]]`.\n- has replicas"
     assert links(server, "api") == "Links: depends_on -> db; <- serves db"
@@ -71,7 +93,11 @@ def test_search_takes_wildcards_in_names(world):
     for name in ("deploy-web", "Deploy API", "web [old]", "db1"):
         world.save(name, "why not")
     assert world.found("deploy*") == ["Deploy API", "deploy-web"]
-    assert (world.found("*web"), world.found("db?"), world.found("*[old]")) == (["deploy-web"], ["db1"], ["web [old]"])
+    assert (world.found("*web"), world.found("db?"), world.found("*[old]")) == (
+        ["deploy-web"],
+        ["db1"],
+        ["web [old]"],
+    )
     assert len(world.found("why?")) == 4
 
 
@@ -85,8 +111,12 @@ def test_a_save_that_repeats_another_in_its_words_names_it(on_world):
 
 
 def test_a_save_that_repeats_another_in_meaning_names_it(meaning):
-    meaning.save("tabs", "The user prefers tabs over spaces for indentation.", description="Indentation")
+    meaning.save(
+        "tabs", "The user prefers tabs over spaces for indentation.", description="Indentation"
+    )
     meaning.ok("search", "warm")
     text = "Indent with tabs rather than spaces, as the user likes."
-    saves = (meaning.save(f"indent-{attempt}", text, description="Indentation") for attempt in "abc")
+    saves = (
+        meaning.save(f"indent-{attempt}", text, description="Indentation") for attempt in "abc"
+    )
     assert any("tabs" in saved["resembles"] for saved in saves)  # the worker is given only 50 ms

@@ -23,7 +23,10 @@ def test_a_memory_is_found_with_no_word_in_common(meaning):
     save_notes(meaning)
     meaning.save("elsewhere", "Prices and currency amounts.", cwd=meaning.repo("other"))
     found = meaning.ok("search", NO_WORD_SHARED)
-    assert ([hit["name"] for hit in found["results"]], found["complete"]) == (["invoice-rounding"], True)
+    assert ([hit["name"] for hit in found["results"]], found["complete"]) == (
+        ["invoice-rounding"],
+        True,
+    )
     assert meaning.found("zebra giraffe safari") == []
     assert stat.S_IMODE((meaning.store / "worker.sock").stat().st_mode) == 0o600
 
@@ -32,15 +35,15 @@ def test_the_worker_follows_saves_edits_forgetting_and_a_deleted_index(meaning):
     server = meaning.mcp()
     meaning.save("first")
     meaning.ok("search", "warm")
-    server.save("pets", "The office dog is allergic to chicken.")
-    assert "pets" in server.ok("memory_search", query="puppy food")
-    server.save("pets", "Kubernetes nodes drain at midnight.")
-    assert "pets" not in server.ok("memory_search", query="puppy food")
+    server.save("n17", "The office dog is allergic to chicken.")
+    assert "n17" in server.ok("memory_search", query="puppy food")
+    server.save("n17", "Kubernetes nodes drain at midnight.")
+    assert "n17" not in server.ok("memory_search", query="puppy food")
     (meaning.store / "index.db").unlink()
     meaning.ok("worker", "wait")
-    eventually(lambda: "pets" in server.ok("memory_search", query="cluster maintenance"))
-    meaning.ok("forget", "pets", "--purge")
-    assert "pets" not in server.ok("memory_search", query="cluster maintenance")
+    eventually(lambda: "n17" in server.ok("memory_search", query="cluster maintenance"))
+    meaning.ok("forget", "n17", "--purge")
+    assert "n17" not in server.ok("memory_search", query="cluster maintenance")
     index = sqlite3.connect(meaning.store / "index.db")
     assert index.execute("SELECT count(DISTINCT number) FROM chunks").fetchone() == (1,)
     index.close()
@@ -48,7 +51,8 @@ def test_the_worker_follows_saves_edits_forgetting_and_a_deleted_index(meaning):
 
 def test_a_long_body_is_found_by_a_part(meaning):
     filler = "The build uses make and a handful of shell scripts in the tools folder.\n\n" * 60
-    meaning.save("handbook", f"{filler}The office dog is allergic to chicken.\n\n{filler}")
+    part = "## Office\nThe dog is allergic to chicken, so give it only the treats in the red tin.\n"
+    meaning.save("handbook", f"{filler}{part}\n## Build\n{filler}")
     meaning.save("other", "Lunch is at noon.")
     hit = meaning.ok("search", "puppy food intolerance")["results"][0]
     assert hit["name"] == "handbook"
@@ -68,7 +72,9 @@ def test_a_deep_home_still_reaches_its_worker(tmp_path):
         assert world.found(NO_WORD_SHARED) == ["invoice-rounding"]
 
 
-@pytest.mark.parametrize(("model", "cause"), [(None, "offline"), ("~/empty", "has no"), ("~/junk", "fails")])
+@pytest.mark.parametrize(
+    ("model", "cause"), [(None, "offline"), ("~/empty", "has no"), ("~/junk", "fails")]
+)
 def test_without_the_model_search_goes_by_words_and_says_so(on_world, model, cause):
     for name in ("tokenizer.json", "model.onnx"):
         write(on_world.home / "junk" / name, "junk")
@@ -107,7 +113,11 @@ class Hub(BaseHTTPRequestHandler):
             return b""
         data = file.read_bytes()
         self.send_response(200)
-        for header, value in (("X-Repo-Commit", "a" * 40), ("ETag", digest(data)), ("Content-Length", len(data))):
+        for header, value in (
+            ("X-Repo-Commit", "a" * 40),
+            ("ETag", digest(data)),
+            ("Content-Length", len(data)),
+        ):
             self.send_header(header, str(value))
         self.end_headers()
         return data
@@ -158,7 +168,11 @@ def test_filters_by_author_and_time(on_world, monkeypatch):
         past.setattr(clock, "now", lambda: 1_700_000_000)
         on_world.save("old", "walrus")
     for query in ("walrus", "*"):
-        assert on_world.found(query, "--author", "codex") == on_world.found(query, "--since", "7d") == ["new"]
+        assert (
+            on_world.found(query, "--author", "codex")
+            == on_world.found(query, "--since", "7d")
+            == ["new"]
+        )
         assert on_world.found(query, "--until", "2024-01-01") == ["old"]
     assert "is no time" in on_world.refused("search", "x", "--since", "lately")
     assert "old" not in on_world.mcp().ok("memory_search", query="walrus", since="1w")
@@ -166,11 +180,17 @@ def test_filters_by_author_and_time(on_world, monkeypatch):
 
 def test_a_result_shows_a_snippet_its_scope_and_its_age(on_world):
     on_world.save("n", "Filler words. " * 100 + "\nThe walrus line.\n" + "More filler. " * 100)
-    assert "- n [project, just now]: About it\n  …The walrus line." in on_world.mcp().ok("memory_search", query="walrus")
+    assert "- n [project, just now]: About it\n  …The walrus line." in on_world.mcp().ok(
+        "memory_search", query="walrus"
+    )
 
 
 @settings(max_examples=200)
-@given(st.lists(st.sampled_from(["界", "é", "word ", "\n\n", ". ", "x" * 300, "界" * 240]), max_size=30))
+@given(
+    st.lists(
+        st.sampled_from(["界", "é", "word ", "\n\n", ". ", "x" * 300, "界" * 240]), max_size=30
+    )
+)
 def test_chunks_cover_the_body_in_bounded_pieces(parts):
     body = "".join(parts)
     pieces = [body[start:end] for start, end, _ in chunks_of(Content("n", "about", body))]
@@ -188,5 +208,7 @@ def test_the_vector_table_agrees_with_an_exact_scan_through_edits():
     for number in [n for n in current if len(current[n])][:50]:
         query = current[number][-1]
         assert (table.nearest(query, ["here"], None, 5)[0] == number) == bool(number % 5)
-        assert table.cosines(query, [number])[number] == pytest.approx(current[number] @ query, abs=0.01)
+        assert table.cosines(query, [number])[number] == pytest.approx(
+            current[number] @ query, abs=0.01
+        )
     assert table.cosines(query, [n for n in current if not len(current[n])]) == {}

@@ -12,7 +12,9 @@ PROMPT = "the invoice totals are off by a cent, fix the rounding"
 
 
 def packed(world, prompt=PROMPT, agent="claude", **payload):
-    return re.findall(r"^## (\S+)", world.hook(agent, "UserPromptSubmit", prompt=prompt, **payload), re.M)
+    return re.findall(
+        r"^## (\S+)", world.hook(agent, "UserPromptSubmit", prompt=prompt, **payload), re.M
+    )
 
 
 @pytest.fixture
@@ -30,9 +32,18 @@ def test_a_prompt_gets_the_memory_that_matters_labelled_as_a_note(stocked):
 
 def test_with_meaning_it_takes_no_shared_word_and_nothing_fits_small_talk(meaning):
     save_notes(meaning)
-    (chosen,) = meaning.ok("pack", "customers still get a stale portrait image on their account")["memories"]
+    (chosen,) = meaning.ok("pack", "customers still get a stale portrait image on their account")[
+        "memories"
+    ]
     assert (chosen["name"], "close in meaning" in chosen["why"]) == ("avatar-cache", True)
-    for prompt in ("yes, go on", "thanks!", "", "好的，继续", "write a haiku about autumn", "rename x to count"):
+    for prompt in (
+        "yes, go on",
+        "thanks!",
+        "",
+        "好的，继续",
+        "write a haiku about autumn",
+        "rename x to count",
+    ):
         assert meaning.ok("pack", prompt)["memories"] == [], prompt
 
 

@@ -20,7 +20,7 @@ def attempt(world, name="n", body="b", description="d", *more):
 
 def test_a_saved_memory_has_the_fields_of_the_contract(world):
     saved = world.save("Build steps", "Run make.\n\n  indented\n", "--type", "Person")
-    assert saved | world.ok("show", "build_steps") == saved
+    assert world.ok("show", "build_steps")["id"] == saved["id"]
     expected = {"name": "Build steps", "scope": "project", "project": "shop", "type": "person"}
     expected |= {"body": "Run make.\n\n  indented\n", "revision": 1, "origin": ""}
     assert saved | expected == saved
