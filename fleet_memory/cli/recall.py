@@ -29,7 +29,7 @@ def search_(
     kind: Annotated[str | None, typer.Option("--type", help="Only this type.")] = None,
     author: Annotated[str | None, typer.Option(help="Last changed by this agent, or user.")] = None,
     since: Annotated[str | None, typer.Option(help="Changed since 2026-01-31, or 7d.")] = None,
-    until: Annotated[str | None, typer.Option(help="Last changed before then.")] = None,
+    until: Annotated[str | None, typer.Option(help="Last changed no later than then.")] = None,
     scope: ScopeOption = None,
     thread: Thread = "",
 ) -> None:

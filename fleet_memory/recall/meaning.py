@@ -68,6 +68,12 @@ class Meaning:
                     self._table.put(number, place, b"".join(chunk.vector for chunk in chunks))
         del self._backlog[number]
 
+    def is_current(self, sequence: int) -> bool:
+        """Whether every memory up to that change is embedded, in the index that is there now."""
+        with self._lock:
+            same_index = self._reader.generation() == self._generation
+            return same_index and self.sequence >= sequence and not self._backlog
+
     def embed_query(self, question: Question) -> Embedding:
         return self._embedder.embed(question.text, _QUERY_TOKENS)
 

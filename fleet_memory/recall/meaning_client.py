@@ -15,6 +15,8 @@ from fleet_memory.core.home import Home
 from fleet_memory.store.filters import Filters
 
 _LONGEST_ADDRESS = 100
+_GRACE = 0.005
+"""For the worker's last step, if our own work has used up the patience."""
 
 
 class Question(NamedTuple):
@@ -61,7 +63,7 @@ class MeaningCall:
     """Raises OSError if no worker listens."""
 
     def __init__(self, home: Home, question: Question, patience: float) -> None:
-        self._patience = patience
+        self._deadline = time.monotonic() + patience
         self._socket = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
         try:
             self._socket.settimeout(patience)
@@ -74,7 +76,7 @@ class MeaningCall:
 
     def answer(self, words: Mapping[int, float]) -> Answer | None:
         """None if it does not come in time."""
-        deadline, received = time.monotonic() + self._patience, b""
+        deadline, received = max(self._deadline, time.monotonic() + _GRACE), b""
         try:
             self._send(list(words.items()))
             while not received.endswith(b"\n"):

@@ -83,14 +83,15 @@ def pack_for(
     places = store.places(caller)
     inquiry = Inquiry(store, env, text, places, _SHORTLIST, patience)
     inquiry.catch_up()
-    shared = prompt.look_up(store, places)
-    close = inquiry.closeness(shared)
+    unavailable = store.records.unavailable(caller.agent)
+    shared = prompt.look_up(store, places, unavailable)
+    close = [each for each in inquiry.closeness(shared) if each.number not in unavailable]
     wordy = sorted(shared, key=shared.__getitem__, reverse=True)[:_SHORTLIST]
     embedded = {each.number for each in close}
     unembedded = [n for n in wordy if n not in embedded] if inquiry.shortfall or not close else []
     english_only = saved_settings(store.db)["embedding_model"] == DEFAULT_MODEL
     judged = {each.number: each for each in prompt.judge(close, unembedded, english_only)}
-    records = filter(None, map(store.records.numbered, list(judged)[: limits.memories + 2]))
+    records = store.verified(list(filter(None, map(store.records.numbered, judged))))
     candidates = [
         Candidate(record, judged[record.number].margin, judged[record.number].closeness)
         for record in records
@@ -98,8 +99,9 @@ def pack_for(
     ]
     # Cut before the known ones are dropped, or each repeat of a prompt would reach further down.
     best = with_standing(store, candidates)[: limits.memories]
-    fresh = store.verified([each.record for each in best if each.record.memory.id not in known])
-    chosen = [(r.memory, judged[r.number]) for r in fresh if r.memory.visible_to(caller.agent)]
+    chosen = [
+        (c.record.memory, judged[c.record.number]) for c in best if c.record.memory.id not in known
+    ]
     return _assembled(chosen, prompt.terms, limits)._replace(shortfall=inquiry.shortfall)
 
 

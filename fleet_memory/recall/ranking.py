@@ -65,6 +65,10 @@ class Inquiry:
         question = Question(storable(text), keys, filters, count, sequence, patience.embedding)
         self._call = self._ask(env, question, patience) if sequence else None
 
+    @property
+    def reached_worker(self) -> bool:
+        return self._call is not None
+
     def word_scores(self, terms: Sequence[str]) -> dict[int, float]:
         self.catch_up()
         try:

@@ -48,17 +48,21 @@ class Prompt:
         self._in_heading: dict[int, float] = defaultdict(float)
         self._scale = 1.0
 
-    def look_up(self, store: Store, places: Sequence[Place]) -> dict[int, float]:
+    def look_up(
+        self, store: Store, places: Sequence[Place], unavailable: set[int]
+    ) -> dict[int, float]:
         """Each memory's weight of shared words, the rarer the heavier."""
         count = max(store.records.count(places, most=_COUNTED), 1)
         total = 0.0
         for term, (anywhere, in_heading) in store.index.postings(
             self.terms, places, _COMMON
         ).items():
+            is_common = len(anywhere) == _COMMON
+            anywhere = [number for number in anywhere if number not in unavailable]
             rarity = math.log((count + 1) / (len(anywhere) + 0.5)) / math.log((count + 1) / 1.5)
             weight = min(max(rarity, 0), 1) * (_GENERIC_WEIGHT if term in GENERIC else 1)
             total += weight
-            if len(anywhere) < _COMMON:
+            if not is_common:
                 for number in anywhere:
                     self._shared[number][term] = weight
                 for number in in_heading:

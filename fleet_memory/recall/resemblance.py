@@ -12,7 +12,7 @@ from fleet_memory.core.memory import Memory
 from fleet_memory.recall.ranking import Inquiry, Patience
 from fleet_memory.store import words
 from fleet_memory.store.caller import Caller
-from fleet_memory.store.records import State
+from fleet_memory.store.records import Record
 from fleet_memory.store.store import Store
 
 _SAME_MEANING = 0.8
@@ -31,32 +31,50 @@ class Resemblance:
         self, store: Store, caller: Caller, env: Mapping[str, str], description: str, body: str
     ) -> None:
         self._store, self._caller = store, caller
-        gist = body if description in body else f"{description} {body}"
-        self._terms = sorted(words.terms(gist[:_OPENING]), key=len, reverse=True)[:_TELLING_TERMS]
+        self._gist = (body if description in body else f"{description} {body}")[:_OPENING]
         self._places = store.places(caller)
-        self._inquiry = Inquiry(store, env, gist[:_OPENING], self._places, _CANDIDATES, _PATIENCE)
+        self._inquiry = Inquiry(store, env, self._gist, self._places, _CANDIDATES, _PATIENCE)
 
     def others_like(self, saved: Memory) -> list[Memory]:
+        """Only older ones, so that of two alike just one is told to go."""
         with contextlib.suppress(sqlite3.Error, OSError):  # the save itself has succeeded
-            self._store.index.catch_up(time.monotonic() + _PATIENCE.answer)
-            postings = self._store.index.postings(self._terms, self._places, _COMMON).values()
-            shared = Counter(
-                n for numbers, _ in postings if len(numbers) < _COMMON for n in numbers
-            )
-            wordy = [number for number, _ in shared.most_common(_CANDIDATES)]
-            close = [c.number for c in self._inquiry.closeness({}) if c.cosine >= _SAME_MEANING]
-            records = filter(None, map(self._store.records.numbered, dict.fromkeys(close + wordy)))
+            own_words = _words_of(saved)
+            if saved.place not in self._places:  # this save made the project
+                self._places = [saved.place, *self._places]
+            alike = [
+                r for r in self._sharing_words() if _overlap(own_words, r.memory) >= _SAME_WORDS
+            ]
+            close = (c.number for c in self._inquiry.closeness({}) if c.cosine >= _SAME_MEANING)
+            alike[:0] = filter(None, map(self._store.records.numbered, close))
+            older = {r.number: r for r in alike if r.memory.created < saved.created}
             return [
                 record.memory
-                for record in records
-                if record.state is State.LIVE
-                and record.memory.id != saved.id
+                for record in self._store.verified(list(older.values()))
+                if record.memory.place in self._places
                 and record.memory.visible_to(self._caller.agent)
-                and (record.number in close or _overlap(saved, record.memory) >= _SAME_WORDS)
             ][:2]
         return []
 
+    def _sharing_words(self) -> list[Record]:
+        store = self._store
+        # The latest are not embedded yet. For the rest, the worker's answer is the better one.
+        latest = store.records.changed_since(
+            store.records.last_sequence() - _CANDIDATES, _CANDIDATES
+        )
+        if self._inquiry.reached_worker:
+            return latest
+        store.index.catch_up(time.monotonic() + _PATIENCE.answer)
+        terms = sorted(words.terms(self._gist), key=len, reverse=True)[:_TELLING_TERMS]
+        postings = store.index.postings(terms, self._places, _COMMON).values()
+        shared = Counter(n for numbers, _ in postings if len(numbers) < _COMMON for n in numbers)
+        wordy = (number for number, _ in shared.most_common(_CANDIDATES))
+        return [*latest, *filter(None, map(store.records.numbered, wordy))]
 
-def _overlap(one: Memory, other: Memory) -> float:
-    first, second = (set(words.terms(m.body[:2_000] or m.description)) for m in (one, other))
-    return len(first & second) / max(len(first | second), 1)
+
+def _words_of(memory: Memory) -> set[str]:
+    return set(words.terms(memory.body[:1_000] or memory.description))
+
+
+def _overlap(own_words: set[str], other: Memory) -> float:
+    other_words = _words_of(other)
+    return len(own_words & other_words) / max(len(own_words | other_words), 1)

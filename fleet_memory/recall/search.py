@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -67,7 +68,8 @@ def search(
         raise InvalidInput("The limit must be at least 1.")
     places = store.places(caller, query.scope)
     named = _by_pattern(store, caller, query, places)
-    if named or text == "*":
+    may_be_a_question = "*" not in text and "?" not in text.rstrip("?")
+    if (named and not may_be_a_question) or text == "*":
         return Results(_hits(store, caller, query, [Candidate(r, 0, None) for r in named], []))
     # Some may turn out hidden or withheld, so more are asked for than are wanted.
     inquiry = Inquiry(
@@ -75,13 +77,16 @@ def search(
     )
     terms = words.terms(text)
     word_scores = inquiry.word_scores(terms)
-    exact = [Candidate(r, 0, None) for r in lookup.candidates(store, caller, text, query.scope)]
+    exact = [
+        Candidate(r, 0, None) for r in named or lookup.candidates(store, caller, text, query.scope)
+    ]
     candidates: list[Candidate] = []
     for score, number, near in inquiry.scores(word_scores):
         if len(candidates) == limit + 3:
             break
         related = number in word_scores or (terms and near and near.cosine >= _RELATED)
         record = store.records.numbered(number) if related else None
+        record = next(iter(store.verified([record])), None) if record else None
         if record and _admits(caller, query, record) and record.memory.place in places:
             candidates.append(Candidate(record, score, near))
     ranked = exact + with_standing(store, candidates)
@@ -91,7 +96,7 @@ def search(
 def _by_pattern(
     store: Store, caller: Caller, query: Query, places: Sequence[Place]
 ) -> list[Record]:
-    """Names that fit `*` and `?`. A closing `?` alone is a question's."""
+    """Names that fit `*` and `?`."""
     pattern = query.text.strip()
     most = -1 if query.filters.narrows else query.limit + 20
     if pattern == "*":
@@ -109,9 +114,9 @@ def _hits(
     store: Store, caller: Caller, query: Query, ranked: Sequence[Candidate], terms: Sequence[str]
 ) -> list[Hit]:
     admitted = {each.record.number: each for each in ranked if _admits(caller, query, each.record)}
-    records = [each.record for each in admitted.values()][: query.limit + 3]
+    usable = (r for each in admitted.values() for r in store.verified([each.record]))
+    visible = (record for record in usable if record.memory.visible_to(caller.agent))
     return [
         Hit(record.memory, snippet(record.memory, terms, admitted[record.number].closeness))
-        for record in store.verified(records)[: query.limit]
-        if record.memory.visible_to(caller.agent)
+        for record in itertools.islice(visible, query.limit)
     ]

@@ -15,7 +15,7 @@ from fleet_memory.core.errors import StoreUnavailable
 from fleet_memory.core.files import PRIVATE_FILE
 from fleet_memory.store.schema import MIGRATIONS
 
-_HURRIED_MS = 50
+_HURRIED = 0.05
 
 
 def connect(path: Path | None, patience: float) -> sqlite3.Connection:
@@ -90,6 +90,16 @@ def until(connection: sqlite3.Connection, deadline: float | None) -> Iterator[No
         connection.set_progress_handler(None, 0)
 
 
+@contextlib.contextmanager
+def waiting(connection: sqlite3.Connection, seconds: float, usual: float) -> Iterator[None]:
+    """How long to wait for another writer, for this block."""
+    connection.execute(f"PRAGMA busy_timeout = {seconds * 1000:.0f}")
+    try:
+        yield
+    finally:
+        connection.execute(f"PRAGMA busy_timeout = {usual * 1000:.0f}")
+
+
 def marks(values: Sequence[object]) -> str:
     return ", ".join("?" * len(values))
 
@@ -130,12 +140,8 @@ class Database:
     @contextlib.contextmanager
     def hurried(self) -> Iterator[None]:
         """A transaction for bookkeeping: not durable, and given up if a writer is in the way."""
-        self.execute(f"PRAGMA busy_timeout = {_HURRIED_MS}")
-        try:
-            with self.transaction(durable=False):
-                yield
-        finally:
-            self.execute(f"PRAGMA busy_timeout = {self._patience * 1000:.0f}")
+        with waiting(self.connection, _HURRIED, self._patience), self.transaction(durable=False):
+            yield
 
     def get(self, key: str, default: Any = None) -> Any:
         saved = self.one("SELECT value FROM meta WHERE key = ?", (key,))

@@ -2,6 +2,7 @@ from typing import NamedTuple
 
 from fleet_memory.core import clock
 from fleet_memory.core.memory import Memory
+from fleet_memory.core.text import storable
 
 
 class Filters(NamedTuple):
@@ -16,8 +17,13 @@ class Filters(NamedTuple):
     def parse(
         cls, type: str | None, author: str | None, since: str | None, until: str | None
     ) -> "Filters":
-        times = (clock.parse(written) if written else None for written in (since, until))
-        return cls(type.strip().lower() if type else None, author or None, *times)
+        whole_day = clock.DAY if until and len(until) == len("2026-01-31") else 0
+        return cls(
+            storable(type.strip().lower()) if type else None,
+            storable(author) if author else None,
+            clock.parse(since) if since else None,
+            clock.parse(until) + whole_day if until else None,
+        )
 
     @property
     def narrows(self) -> bool:

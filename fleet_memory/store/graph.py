@@ -45,8 +45,8 @@ def neighbours(store: Store, caller: Caller, memory: Memory) -> list[Neighbour]:
     """Both directions, of the memories that the caller can see."""
 
     def resolved(name: str) -> Memory | None:
-        found = lookup.candidates(store, caller, name, None, [State.LIVE])
-        return found[0].memory if found else None
+        found = store.verified(lookup.candidates(store, caller, name, None, [State.LIVE]))
+        return next((r.memory for r in found if r.memory.visible_to(caller.agent)), None)
 
     outgoing = [*memory.links, *((MENTIONS, name) for name in mentioned_names(memory.body))]
     found = [Neighbour(kind, to, True) for kind, name in outgoing if (to := resolved(name))]

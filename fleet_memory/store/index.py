@@ -188,8 +188,10 @@ class Index:
                 raise _Outdated  # state.db was restored from a backup
             if deadline is not None and time.monotonic() > deadline:
                 return False
+            usual = self._store.patience
+            patience = usual if deadline is None else deadline - time.monotonic()
             try:
-                with database.immediate(connection):
+                with database.waiting(connection, patience, usual), database.immediate(connection):
                     changed = records.changed_since(_progress(connection)[1], batch)
                     for record in changed:
                         _replace(connection, record)

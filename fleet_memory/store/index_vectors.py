@@ -48,6 +48,9 @@ class Vectors:
 
         if self._rows("SELECT model FROM progress") != [(model,)]:
             self._index.use(switch)
+        return self.generation()
+
+    def generation(self) -> str:
         return str(self._rows("SELECT generation FROM progress")[0][0])
 
     def unembedded(self, model: str) -> int:

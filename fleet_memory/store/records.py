@@ -124,6 +124,13 @@ class Records:
         )
         return sum(self._db.one(query, (agent, State.LIVE, place.key, most)) for place in places)
 
+    def unavailable(self, agent: str | None) -> set[int]:
+        """The numbers of the memories that are indexed, but withheld or hidden from this agent."""
+        unusual = "(m.state IN ('withheld', 'missing') OR m.agents != '[]')"
+        query = "SELECT number FROM memories m INDEXED BY memories_unusual "
+        query += f"WHERE {unusual} AND NOT (+state = ?2 AND {_VISIBLE})"
+        return set(self._db.column(query, (agent, State.LIVE)))
+
     def counts(self, state: State = State.LIVE) -> dict[Place, int]:
         rows = self._db.execute(
             "SELECT place, count(*) FROM memories WHERE state = ? GROUP BY place", (state,)

@@ -31,6 +31,8 @@ CREATE TABLE memories (
 );
 CREATE INDEX memories_by_name ON memories (name_key, place);
 CREATE INDEX memories_by_rank ON memories (state, place, pinned, updated, agents);
+CREATE INDEX memories_unusual ON memories (number)
+    WHERE (state IN ('withheld', 'missing') OR agents != '[]');
 CREATE INDEX memories_by_head ON memories (head);
 CREATE INDEX memories_by_path ON memories (path);
 

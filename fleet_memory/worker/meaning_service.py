@@ -140,17 +140,20 @@ class MeaningService:
             question = question._replace(filters=Filters(*question.filters))
 
             def is_current() -> bool:
-                return meaning.sequence >= question.sequence and not meaning.backlog
+                return meaning.is_current(question.sequence)
 
-            if question.patience and not is_current():
+            was_current = is_current()
+            if question.patience and not was_current:
                 self._changed.set()
             query = meaning.embed_query(question)
-            with self._progress:
-                self._progress.wait_for(
-                    lambda: is_current() or meaning.backlog > _WORTH_WAITING_FOR, question.patience
-                )
+            if not was_current:
+                with self._progress:
+                    self._progress.wait_for(
+                        lambda: is_current() or meaning.backlog > _WORTH_WAITING_FOR,
+                        question.patience,
+                    )
             waiting = counted(max(meaning.backlog, 1), "memory is", "memories are")
-            shortfall = "" if is_current() else f"{waiting} still being embedded"
+            shortfall = "" if was_current or is_current() else f"{waiting} still being embedded"
             nearest = meaning.nearest(question, query)
             close = meaning.score(question, query, nearest, dict(json.loads(lines.readline())))
             client.sendall(json.dumps([close, shortfall]).encode() + b"\n")

@@ -1,5 +1,6 @@
 import pytest
 
+from support.credentials import fake_token
 from support.embedding_model import save_notes
 
 
@@ -120,3 +121,44 @@ def test_a_save_that_repeats_another_in_meaning_names_it(meaning):
         meaning.save(f"indent-{attempt}", text, description="Indentation") for attempt in "abc"
     )
     assert any("tabs" in saved["resembles"] for saved in saves)  # the worker is given only 50 ms
+
+
+def hide_from_claude(world, memory):
+    path = world.file_of(memory)
+    path.write_text(path.read_text().replace("type:", "agents: [codex]\ntype:"))
+
+
+def test_a_hidden_memory_is_named_by_no_hint_or_link(on_world):
+    text = "The quarterly plan moves billing to the new ledger. See [[open]]."
+    on_world.save("open")
+    server = on_world.mcp()
+    hide_from_claude(on_world, on_world.save("private", text))
+    assert "private" not in server.save("copy", text)
+    assert links(server, "open") == "Links: <- mentions copy"
+
+
+def test_hidden_and_withheld_memories_do_not_crowd_out_others(on_world):
+    on_world.save("good", "For staging, connect to postgres on port 7000.")
+    for number in range(12):
+        on_world.save(f"other{number}", "Nothing much.")
+        loud = on_world.save(f"loud{number}", description="staging postgres port")
+        if number % 2:
+            hide_from_claude(on_world, loud)
+        else:
+            on_world.file_of(loud).write_text(fake_token())
+    on_world.ok("status")
+    assert "- good " in on_world.mcp().ok("memory_search", query="staging postgres", limit=1)
+    prompt = "which port is staging postgres on"
+    assert "## good " in on_world.hook("claude", "UserPromptSubmit", prompt=prompt)
+
+
+def test_of_two_alike_in_one_call_only_the_later_is_told_to_go(on_world):
+    twin = {"name": "later", "description": "d", "body": "Walruses have long tusks."}
+    lines = on_world.mcp().save("first", twin["body"], more=[twin]).split("\n")
+    assert ["resembles" in line for line in lines] == [False, True]
+
+
+def test_a_one_word_question_is_also_searched_for(world):
+    world.save("deploys", "Lunch.")
+    world.save("release", "To deploy, run make.")
+    assert sorted(world.found("deploy?")) == ["deploys", "release"]

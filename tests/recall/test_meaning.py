@@ -40,7 +40,8 @@ def test_the_worker_follows_saves_edits_forgetting_and_a_deleted_index(meaning):
     server.save("n17", "Kubernetes nodes drain at midnight.")
     assert "n17" not in server.ok("memory_search", query="puppy food")
     (meaning.store / "index.db").unlink()
-    meaning.ok("worker", "wait")
+    answer = server.ok("memory_search", query="cluster maintenance")
+    assert "n17" in answer or "Incomplete" in answer
     eventually(lambda: "n17" in server.ok("memory_search", query="cluster maintenance"))
     meaning.ok("forget", "n17", "--purge")
     assert "n17" not in server.ok("memory_search", query="cluster maintenance")
@@ -173,7 +174,7 @@ def test_filters_by_author_and_time(on_world, monkeypatch):
             == on_world.found(query, "--since", "7d")
             == ["new"]
         )
-        assert on_world.found(query, "--until", "2024-01-01") == ["old"]
+        assert on_world.found(query, "--until", "2023-11-14") == ["old"]
     assert "is no time" in on_world.refused("search", "x", "--since", "lately")
     assert "old" not in on_world.mcp().ok("memory_search", query="walrus", since="1w")
 

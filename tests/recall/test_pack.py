@@ -1,6 +1,7 @@
 import json
 import re
 import socket
+import sqlite3
 
 import pytest
 
@@ -143,3 +144,14 @@ def test_past_a_reads_deadline_the_agent_is_told_to_go_on(stocked):
 def test_the_tool_definitions_leave_room_for_two_more(on_world):
     tools = on_world.mcp().request("tools/list")["result"]["tools"]
     assert len(json.dumps(tools)) <= 6_000 - 2 * 500
+
+
+def test_a_busy_index_makes_a_search_incomplete_not_late(stocked):
+    stocked.ok("config", "set", "read_seconds", 0.2)
+    server = stocked.mcp()
+    server.save("fresh")
+    writer = sqlite3.connect(stocked.store / "index.db", isolation_level=None)
+    writer.execute("BEGIN IMMEDIATE")
+    server.save("fresher")
+    assert "index is still being built" in server.ok("memory_search", query="invoices")
+    writer.close()
