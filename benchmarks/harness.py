@@ -4,7 +4,6 @@ import contextlib
 import fcntl
 import json
 import os
-import statistics
 import subprocess
 import sys
 import time
@@ -17,10 +16,6 @@ def milliseconds(action):
     started = time.perf_counter()
     action()
     return (time.perf_counter() - started) * 1000
-
-
-def median_ms(actions):
-    return statistics.median(map(milliseconds, actions))
 
 
 def resident_mb(pid, field="VmRSS"):

@@ -28,27 +28,30 @@ class Run:
         self.figures[name] = figures
         print(name, json.dumps(figures), file=sys.stderr, flush=True)
 
-    def fleet_at(self, size):
+    def fleet_at(self, size, peer_kind=None, peer_name=None):
         if f"ours {size}" in self.figures:
             return
+        notes, ours = self.corpus.notes(size), f"ours {size}"
         with self.make(FleetMemory, size) as fleet:
-            fleet.seed(self.corpus.notes(size), embed=False)
+            fleet.seed(notes, embed=False)
             figures = {"reindex_s": speed.reindex_seconds(fleet)}
-            figures |= speed.calls(fleet, self.corpus, size)
-            self.note(f"ours {size}", figures | speed.hooks(fleet, self.corpus))
-
-    def peer_at(self, kind, name, size, saves):
-        with self.make(kind, size) as peer:
-            peer.seed(self.corpus.notes(size))
-            self.note(f"{name} {size}", speed.calls(peer, self.corpus, size, saves))
+            subjects = {ours: fleet}
+            if peer_kind:
+                subjects[peer_name] = self.make(peer_kind, size)
+                subjects[peer_name].seed(notes)
+            saving = [
+                name for name, each in subjects.items() if not isinstance(each, MemoryService)
+            ]
+            measured = speed.calls(subjects, self.corpus, size, saving)
+            measured[ours] |= figures | speed.hooks(fleet, self.corpus)
+        for name, each in measured.items():
+            self.note(name, each)
 
     def speed(self):
         with self.make(FleetMemory, "start") as fleet, self.make(ServerMemory, "start") as peer:
             self.note("start", speed.start_up({"ours": fleet, "peer": peer}))
-        self.fleet_at(1_000)
-        self.peer_at(MemoryService, "service", 1_000, saves=False)
-        self.fleet_at(10_000)
-        self.peer_at(ServerMemory, "reference", 10_000, saves=True)
+        self.fleet_at(1_000, MemoryService, "service 1000")
+        self.fleet_at(10_000, ServerMemory, "reference 10000")
 
     def scale(self):
         self.fleet_at(10_000)

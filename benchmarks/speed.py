@@ -1,14 +1,17 @@
 """Times and memory, each beside what it is compared with in the same run."""
 
+import contextlib
 import json
 import statistics
 import subprocess
 import sys
+from collections import defaultdict
 from functools import partial
 
-from harness import median_ms, milliseconds, resident_mb
+from harness import milliseconds, resident_mb
 
-SEARCHES, SAVES, STARTS, HOOKS = 100, 50, 15, 40
+SEARCHES, SAVES, STARTS, HOOKS = 100, 100, 15, 40
+TURN = 10
 
 
 class Corpus:
@@ -39,14 +42,26 @@ def start_up(subjects):
     return {name: {"start_ms": statistics.median(times[name])} | memory[name] for name in subjects}
 
 
-def calls(subject, corpus, size, saves=True):
-    with subject.warm() as client:
-        searches = [partial(subject.search, client, question) for question in corpus.questions]
-        result = {"search_ms": median_ms(searches)}
-        if saves:
-            notes = corpus.notes(SAVES, first=size).items()
-            result["save_ms"] = median_ms([partial(subject.save, client, *note) for note in notes])
-        return result | {"rss_mb": resident_mb(client.process.pid)}
+def calls(subjects, corpus, size, saving):
+    """Ten calls each in turn, since the machine's speed drifts. `saving` names those that save."""
+    times = {name: defaultdict(list) for name in subjects}
+    with contextlib.ExitStack() as stack:
+        clients = {name: stack.enter_context(each.warm()) for name, each in subjects.items()}
+        for first in range(0, SEARCHES, TURN):
+            for name, subject in subjects.items():
+                for question in corpus.questions[first : first + TURN]:
+                    search = partial(subject.search, clients[name], question)
+                    times[name]["search_ms"].append(milliseconds(search))
+        for first in range(0, SAVES, TURN):
+            for name in saving:
+                for note in corpus.notes(TURN, size + first).items():
+                    save = partial(subjects[name].save, clients[name], *note)
+                    times[name]["save_ms"].append(milliseconds(save))
+    return {name: _medians(each) for name, each in times.items()}
+
+
+def _medians(times):
+    return {name: statistics.median(each) for name, each in times.items()}
 
 
 def hooks(fleet, corpus):
@@ -61,7 +76,7 @@ def hooks(fleet, corpus):
         if not (fleet.hook("SessionStart") and fleet.hook("UserPromptSubmit", prompt=question)):
             raise RuntimeError("the hooks gave nothing, so their times mean nothing")
         peak = resident_mb(fleet.worker_pid, "VmHWM")
-    return {name: statistics.median(each) for name, each in times.items()} | {"worker_mb": peak}
+    return _medians(times) | {"worker_mb": peak}
 
 
 def reindex_seconds(fleet):

@@ -5,9 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from fleet_memory.core.errors import StoreUnavailable
 from fleet_memory.core.files import PRIVATE_FILE
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
+
+_made: dict[Path, BaseFileLock] = {}
 
 
 class LockBusy(StoreUnavailable):
@@ -19,7 +25,11 @@ def holding(path: Path, patience: float) -> Iterator[None]:
     """Wait `patience` seconds for the lock; a negative one waits for ever."""
     import filelock  # slow to import, and only writers need it
 
-    lock = filelock.FileLock(path, mode=PRIVATE_FILE)
+    # Making one costs more than taking it. One that this thread holds would be entered again.
+    lock = _made.get(path)
+    if lock is None or lock.is_locked:
+        lock = filelock.FileLock(path, mode=PRIVATE_FILE)
+        _made.setdefault(path, lock)
     try:
         lock.acquire(timeout=patience, poll_interval=0.004)
     except filelock.Timeout:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from fleet_memory.core.checkout import find_checkout
+from fleet_memory.core.checkout import Checkout, find_checkout
 from fleet_memory.core.dialect import Dialect
 from fleet_memory.core.errors import FleetMemoryError, SwitchedOff
 from fleet_memory.core.files import inode_of
@@ -32,6 +33,7 @@ _OFF = (
 )
 _GO_ON = "Go on without it, and do not retry."
 _SCANNED_ALWAYS = 300
+_CHECKOUT_SECONDS = 1
 _READING_TOOLS = ("memory_index", "memory_search", "memory_read")
 _CHEAP_SCAN_SECONDS = 0.003
 _PAUSE_PER_SCAN_SECOND = 50
@@ -114,7 +116,12 @@ class ToolSession:
         launch_id = self._options.get("launch") or self._env.get(LAUNCH_VARIABLE, "")
         launch = store.sessions.get(storable(launch_id), self._agent)
         agent = (launch and launch.identity) or self._agent
-        return Caller(find_checkout(Path(folder)) if folder else None, agent, session, session)
+        return Caller(
+            _checkout(folder, time.monotonic() // _CHECKOUT_SECONDS) if folder else None,
+            agent,
+            session,
+            session,
+        )
 
     def _session_id(self, store: Store, dialect: Dialect, meta: Mapping[str, Any]) -> str:
         if isinstance(given := meta.get(dialect.session_meta), str) and given:
@@ -125,3 +132,8 @@ class ToolSession:
         return storable(
             self._env.get(dialect.session_variable) or self._options.get("launch") or self._own_id
         )
+
+
+@functools.lru_cache(maxsize=1)
+def _checkout(folder: str, _period: float) -> Checkout:
+    return find_checkout(Path(folder))

@@ -24,6 +24,7 @@ from fleet_memory.store.store import Store
 PAGE_CHARACTERS = 30_000
 _MOST_RESULTS = 50
 _MOST_LINKS = 40
+_MOST_CHECKED = 20
 
 Arguments = dict[str, Any]
 
@@ -77,7 +78,7 @@ class Tools:
         drafts = [_draft(each, _scope(given)) for each in (given, *given.get("more", ()))]
         checks = [
             Resemblance(self._store, self._caller, self._env, draft.description, draft.body)
-            for draft in drafts[:_MOST_RESULTS]
+            for draft in drafts[:_MOST_CHECKED]
         ]
         results = self._memories.save_all(drafts)
         lines = list(map(_confirmation, results))

@@ -74,11 +74,14 @@ class MeaningCall:
             self._socket.close()
             raise
 
-    def answer(self, words: Mapping[int, float]) -> Answer | None:
+    def tell(self, words: Mapping[int, float]) -> None:
+        with contextlib.suppress(OSError):  # then no answer will come either
+            self._send(list(words.items()))
+
+    def answer(self) -> Answer | None:
         """None if it does not come in time."""
         deadline, received = max(self._deadline, time.monotonic() + _GRACE), b""
         try:
-            self._send(list(words.items()))
             while not received.endswith(b"\n"):
                 self._socket.settimeout(max(deadline - time.monotonic(), 0.0001))
                 if not (more := self._socket.recv(1 << 16)):

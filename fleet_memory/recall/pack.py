@@ -85,7 +85,8 @@ def pack_for(
     inquiry.catch_up()
     unavailable = store.records.unavailable(caller.agent)
     shared = prompt.look_up(store, places, unavailable)
-    close = [each for each in inquiry.closeness(shared) if each.number not in unavailable]
+    inquiry.offer(shared)
+    close = [each for each in inquiry.closeness() if each.number not in unavailable]
     wordy = sorted(shared, key=shared.__getitem__, reverse=True)[:_SHORTLIST]
     embedded = {each.number for each in close}
     unembedded = [n for n in wordy if n not in embedded] if inquiry.shortfall or not close else []

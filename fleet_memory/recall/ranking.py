@@ -83,19 +83,23 @@ class Inquiry:
         if not self._store.index.catch_up((time.monotonic() + self._deadline) / 2):
             self.shortfall = "the index is still being built"
 
-    def closeness(self, words: Mapping[int, float]) -> list[Closeness]:
-        """The worker's answer, for its own candidates and the best of these."""
+    def offer(self, words: Mapping[int, float]) -> None:
+        """Give the worker the best of these as candidates beside its own. It waits for this."""
+        if self._call:
+            best = sorted(words, key=words.__getitem__, reverse=True)[: self._count]
+            self._call.tell({number: words[number] for number in best})
+
+    def closeness(self) -> list[Closeness]:
         if self._call is None:
             return []
-        best = sorted(words, key=words.__getitem__, reverse=True)[: self._count]
-        answer = self._call.answer({number: words[number] for number in best})
+        answer = self._call.answer()
         late = "the worker did not answer in time"
         self.shortfall = self.shortfall or (answer.shortfall if answer else late)
         return answer.close if answer else []
 
     def scores(self, words: Mapping[int, float]) -> list[tuple[float, int, Closeness | None]]:
         """Score, memory number and closeness, best first."""
-        close = {each.number: each for each in self.closeness(words)}
+        close = {each.number: each for each in self.closeness()}
         top_words = max(words.values(), default=0) or 1
         scored: list[tuple[float, int, Closeness | None]] = []
         for number in {*close, *words}:
@@ -119,9 +123,8 @@ class Inquiry:
         if not model.is_obtainable:
             self.shortfall = model.problem
             return None
-        self.shortfall = "the embedding model is still " + (
-            "loading" if model.folder else "to come"
-        )
+        stage = "loaded" if model.folder else "downloaded"
+        self.shortfall = f"the embedding model {model.name} is still being {stage}"
         if patience.wakes:
             wake_worker(home, env)
         give_up = time.monotonic() + (patience.start if model.folder else 0)

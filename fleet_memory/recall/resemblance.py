@@ -34,6 +34,7 @@ class Resemblance:
         self._gist = (body if description in body else f"{description} {body}")[:_OPENING]
         self._places = store.places(caller)
         self._inquiry = Inquiry(store, env, self._gist, self._places, _CANDIDATES, _PATIENCE)
+        self._inquiry.offer({})
 
     def others_like(self, saved: Memory) -> list[Memory]:
         """Only older ones, so that of two alike just one is told to go."""
@@ -44,7 +45,7 @@ class Resemblance:
             alike = [
                 r for r in self._sharing_words() if _overlap(own_words, r.memory) >= _SAME_WORDS
             ]
-            close = (c.number for c in self._inquiry.closeness({}) if c.cosine >= _SAME_MEANING)
+            close = (c.number for c in self._inquiry.closeness() if c.cosine >= _SAME_MEANING)
             alike[:0] = filter(None, map(self._store.records.numbered, close))
             older = {r.number: r for r in alike if r.memory.created < saved.created}
             return [

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -19,7 +20,7 @@ from fleet_memory.store.store import Store
 
 DEFAULT_LIMIT = 10
 AT_LEISURE = Patience(answer=10.0, start=10.0, embedding=5.0)
-_SHORTLIST = 40
+_NEAR_TIES = 2
 _RELATED = 0.2
 """With no word in common and a cosine below this, a memory is no result."""
 
@@ -67,30 +68,40 @@ def search(
     if limit < 1:
         raise InvalidInput("The limit must be at least 1.")
     places = store.places(caller, query.scope)
+
+    @functools.cache
+    def usable(number: int) -> Record | None:
+        found = store.records.numbered(number)
+        return _usable(store, caller, query, found) if found else None
+
     named = _by_pattern(store, caller, query, places)
     may_be_a_question = "*" not in text and "?" not in text.rstrip("?")
     if (named and not may_be_a_question) or text == "*":
-        return Results(_hits(store, caller, query, [Candidate(r, 0, None) for r in named], []))
+        listed = filter(None, (_usable(store, caller, query, record) for record in named))
+        return Results([_hit(Candidate(r, 0, None), []) for r in itertools.islice(listed, limit)])
     # Some may turn out hidden or withheld, so more are asked for than are wanted.
     inquiry = Inquiry(
-        store, env, text, places, max(_SHORTLIST, limit + 20), patience, query.filters
+        store, env, text, places, max(limit, DEFAULT_LIMIT) + 20, patience, query.filters
     )
     terms = words.terms(text)
     word_scores = inquiry.word_scores(terms)
-    exact = [
-        Candidate(r, 0, None) for r in named or lookup.candidates(store, caller, text, query.scope)
-    ]
+    inquiry.offer(word_scores)
+    for likely in itertools.islice(word_scores, limit):  # read while the worker is at work
+        usable(likely)
+    exact = (r.number for r in named or lookup.candidates(store, caller, text, query.scope))
+    first = {
+        record.number: Candidate(record, 0, None) for record in filter(None, map(usable, exact))
+    }
     candidates: list[Candidate] = []
     for score, number, near in inquiry.scores(word_scores):
-        if len(candidates) == limit + 3:
-            break
         related = number in word_scores or (terms and near and near.cosine >= _RELATED)
-        record = store.records.numbered(number) if related else None
-        record = next(iter(store.verified([record])), None) if record else None
-        if record and _admits(caller, query, record) and record.memory.place in places:
+        record = usable(number) if related and number not in first else None
+        if record and record.memory.place in places:
             candidates.append(Candidate(record, score, near))
-    ranked = exact + with_standing(store, candidates)
-    return Results(_hits(store, caller, query, ranked, terms), inquiry.shortfall)
+        if len(candidates) == limit + _NEAR_TIES:
+            break
+    ranked = [*first.values(), *with_standing(store, candidates)][:limit]
+    return Results([_hit(each, terms) for each in ranked], inquiry.shortfall)
 
 
 def _by_pattern(
@@ -106,17 +117,13 @@ def _by_pattern(
     return []
 
 
-def _admits(caller: Caller, query: Query, record: Record) -> bool:
-    return record.memory.visible_to(caller.agent) and query.filters.admit(record.memory)
+def _usable(store: Store, caller: Caller, query: Query, record: Record) -> Record | None:
+    """As its file has it now, if the caller may see it and asked for its kind."""
+    for current in store.verified([record]):
+        if current.memory.visible_to(caller.agent) and query.filters.admit(current.memory):
+            return current
+    return None
 
 
-def _hits(
-    store: Store, caller: Caller, query: Query, ranked: Sequence[Candidate], terms: Sequence[str]
-) -> list[Hit]:
-    admitted = {each.record.number: each for each in ranked if _admits(caller, query, each.record)}
-    usable = (r for each in admitted.values() for r in store.verified([each.record]))
-    visible = (record for record in usable if record.memory.visible_to(caller.agent))
-    return [
-        Hit(record.memory, snippet(record.memory, terms, admitted[record.number].closeness))
-        for record in itertools.islice(visible, query.limit)
-    ]
+def _hit(found: Candidate, terms: Sequence[str]) -> Hit:
+    return Hit(found.record.memory, snippet(found.record.memory, terms, found.closeness))

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fleet_memory.recall.embedder import Floats
 
-_EXACT_ROWS = 1_000
+_EXACT_ROWS = 500
 """Above this many rows, only the ones whose signs agree best with the query's are scored."""
 _DEAD = -1
 

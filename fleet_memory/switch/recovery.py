@@ -26,7 +26,8 @@ def resume(runtime: Runtime) -> None:
 
 def hand_over(runtime: Runtime) -> None:
     """After a transfer: wake the worker for a retry, a late import, or memories to embed."""
-    is_on = read_wish(runtime.store.db).on
-    embedding = is_on and waiting_to_be_embedded(runtime.store, runtime.machine.env)
-    if embedding or Switch(runtime).outstanding():
-        wake_worker(runtime.home, runtime.machine.env)
+    store, env = runtime.store, runtime.machine.env
+    if Switch(runtime).outstanding() or (
+        read_wish(store.db).on and waiting_to_be_embedded(store, env)
+    ):
+        wake_worker(runtime.home, env)

@@ -30,7 +30,8 @@ if TYPE_CHECKING:
 
 _IDLE = 0.2
 _FOLLOW_EVERY = 0.05
-_CLIENT_PATIENCE = 30
+_ANSWERING_THREADS = 8
+_CLIENT_PATIENCE = 10
 _WORTH_WAITING_FOR = 200
 """A longer backlog will not be done within any question's patience."""
 
@@ -113,7 +114,8 @@ class MeaningService:
                 listener.bind(address)
             self._home.socket.chmod(PRIVATE_FILE)
             listener.listen(64)
-            threading.Thread(target=self._accept, args=(listener, meaning), daemon=True).start()
+            for _ in range(_ANSWERING_THREADS):
+                threading.Thread(target=self._accept, args=(listener, meaning), daemon=True).start()
             try:
                 yield
             finally:
@@ -124,8 +126,7 @@ class MeaningService:
     def _accept(self, listener: socket.socket, meaning: Meaning) -> None:
         with contextlib.suppress(OSError):
             while True:
-                client = listener.accept()[0]
-                threading.Thread(target=self._answer, args=(client, meaning), daemon=True).start()
+                self._answer(listener.accept()[0], meaning)
 
     def _answer(self, client: socket.socket, meaning: Meaning) -> None:
         self.last_question = time.monotonic()

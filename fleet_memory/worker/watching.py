@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import time
 from collections.abc import Generator
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from fleet_memory.switch.native_writes import report_native_writes
 from fleet_memory.switch.profiles import Phase, ProfileStates
 
 TICK_MS = 250
+_POLL_MS = 2_000
 
 Changes = set[tuple[watchfiles.Change, str]]
 
@@ -28,6 +30,7 @@ class Watcher:
         self._profiles: object = None
         self._wanted: list[Path] = []
         self._watched: list[Path] = []
+        self._must_poll = False
         self._events: Generator[Changes, None, None] | None = None
         self._config = signature_on_disk(runtime.home.config)
 
@@ -37,8 +40,11 @@ class Watcher:
         restarted = self._follow_profiles()
         try:
             changes = next(self._events) if self._events else set()
-        except (OSError, RuntimeError, StopIteration):  # a folder went away; watch what is left
+        except (OSError, RuntimeError, StopIteration) as error:
+            # Unless a folder just went away, the system has no watches left to give.
+            self._must_poll |= not isinstance(error, FileNotFoundError)
             self.close()
+            time.sleep(TICK_MS / 1000)
             return
         paths = {Path(path) for _, path in changes}
         ours = {path for path in paths if path.is_relative_to(memories)}
@@ -77,6 +83,8 @@ class Watcher:
             rust_timeout=TICK_MS,
             yield_on_timeout=True,
             ignore_permission_denied=True,
+            force_polling=self._must_poll or None,
+            poll_delay_ms=_POLL_MS,
         )
         return True
 

@@ -1,3 +1,4 @@
+import contextlib
 import json
 import os
 import subprocess
@@ -7,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import pytest
+import watchfiles
 
 from fleet_memory import FleetMemory
 from fleet_memory.core import clock
@@ -18,6 +20,7 @@ from fleet_memory.runtime import Runtime
 from fleet_memory.switch import machine, recovery
 from fleet_memory.switch.machine import Switch
 from fleet_memory.transfer.export_plan import ExportOptions
+from fleet_memory.worker.watching import Watcher
 from support.credentials import fake_token
 from support.world import eventually, kinds, messages, note, tree, write
 
@@ -281,3 +284,19 @@ def test_a_session_between_a_standalone_on_and_a_full_one_is_an_older_one(world,
     session = {"pid": os.getpid(), "startedAt": time.time() * 1000}
     write(world.claude / "sessions/1.json", json.dumps(session))
     assert "older_sessions" in kinds(world.ok("on", "--yes"))
+
+
+def test_the_watcher_polls_when_the_system_has_no_watches_left(on_world, monkeypatch):
+    watch = watchfiles.watch
+
+    def out_of_watches(*paths, force_polling, **options):
+        if not force_polling:
+            raise OSError("OS file watch limit reached")
+        yield from watch(*paths, force_polling=True, **options)
+
+    monkeypatch.setattr(watchfiles, "watch", out_of_watches)
+    with runtime_of(on_world) as runtime, contextlib.closing(Watcher(runtime)) as watcher:
+        for _ in range(3):
+            watcher.wait_and_react()
+        write(on_world.store / "memories/user/by-hand.md", "Written by hand.")
+        eventually(lambda: watcher.wait_and_react() or runtime.store.records.counts())
