@@ -5,13 +5,16 @@ import json
 import statistics
 import subprocess
 import sys
+import time
 from collections import defaultdict
 from functools import partial
 
 from harness import milliseconds, resident_mb
 
 SEARCHES, SAVES, STARTS, HOOKS = 100, 100, 15, 40
-TURN = 10
+TURN = 20
+SETTLE = 0.3
+"""Seconds for the other server's threads to go quiet."""
 
 
 class Corpus:
@@ -43,17 +46,19 @@ def start_up(subjects):
 
 
 def calls(subjects, corpus, size, saving):
-    """Ten calls each in turn, since the machine's speed drifts. `saving` names those that save."""
+    """Twenty calls each in turn, since the machine's speed drifts. `saving` names those that save."""
     times = {name: defaultdict(list) for name in subjects}
     with contextlib.ExitStack() as stack:
         clients = {name: stack.enter_context(each.warm()) for name, each in subjects.items()}
         for first in range(0, SEARCHES, TURN):
             for name, subject in subjects.items():
+                time.sleep(SETTLE)
                 for question in corpus.questions[first : first + TURN]:
                     search = partial(subject.search, clients[name], question)
                     times[name]["search_ms"].append(milliseconds(search))
         for first in range(0, SAVES, TURN):
             for name in saving:
+                time.sleep(SETTLE)
                 for note in corpus.notes(TURN, size + first).items():
                     save = partial(subjects[name].save, clients[name], *note)
                     times[name]["save_ms"].append(milliseconds(save))

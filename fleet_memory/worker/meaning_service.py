@@ -10,6 +10,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -114,8 +115,7 @@ class MeaningService:
                 listener.bind(address)
             self._home.socket.chmod(PRIVATE_FILE)
             listener.listen(64)
-            for _ in range(_ANSWERING_THREADS):
-                threading.Thread(target=self._accept, args=(listener, meaning), daemon=True).start()
+            threading.Thread(target=self._accept, args=(listener, meaning), daemon=True).start()
             try:
                 yield
             finally:
@@ -124,9 +124,10 @@ class MeaningService:
                     listener.shutdown(socket.SHUT_RDWR)
 
     def _accept(self, listener: socket.socket, meaning: Meaning) -> None:
-        with contextlib.suppress(OSError):
+        # The pool grows only when questions overlap, so most are answered by one warm thread.
+        with ThreadPoolExecutor(_ANSWERING_THREADS) as pool, contextlib.suppress(OSError):
             while True:
-                self._answer(listener.accept()[0], meaning)
+                pool.submit(self._answer, listener.accept()[0], meaning)
 
     def _answer(self, client: socket.socket, meaning: Meaning) -> None:
         self.last_question = time.monotonic()
