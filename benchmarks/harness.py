@@ -123,12 +123,15 @@ class FleetMemory(Subject):
             raise RuntimeError(done.stderr)
         return json.loads(done.stdout)
 
-    def seed(self, notes, embed=True):
+    def write_notes(self, notes):
         folder = self.home / "notes"
         folder.mkdir()
         for name, text in notes.items():
             (folder / f"{name}.md").write_text(text)
-        counts = self.run("import", "markdown", folder)["counts"]
+        return folder
+
+    def seed(self, notes, embed=True):
+        counts = self.run("import", "markdown", self.write_notes(notes))["counts"]
         if counts != {"new": len(notes)}:
             raise RuntimeError(f"not every note was imported: {counts}")
         if embed:

@@ -3,6 +3,7 @@
 import argparse
 import json
 import shutil
+import statistics
 import sys
 import tempfile
 from pathlib import Path
@@ -11,7 +12,7 @@ import quality
 import speed
 from harness import FleetMemory, MemoryService, ServerMemory
 
-PARTS = ("speed", "recall", "pack", "scale", "peer-recall")
+PARTS = ("speed", "recall", "pack", "scale", "peer-recall", "imports")
 
 
 class Run:
@@ -67,6 +68,15 @@ class Run:
             figures = quality.locomo(self.task, lambda each, kind=kind: self.make(kind, f"c{each}"))
             self.note(f"{name} recall", figures)
 
+    def imports(self):
+        """In turns, so that a slow spell of the machine falls on both sizes."""
+        times = {1_000: [], 10_000: []}
+        for turn in range(3):
+            for size, taken in times.items():
+                with self.make(FleetMemory, f"import-{size}-{turn}") as fleet:
+                    taken.append(speed.import_seconds(fleet, self.corpus.notes(size)))
+        self.note("imports", {size: statistics.median(each) for size, each in times.items()})
+
     def pack(self):
         self.note("pack", quality.packs(self.scratch, self.tools))
 
@@ -108,6 +118,8 @@ def rows(figures):
             yield ratio(measure, hundred[key], ten[key], 10, unit, "that at 10,000")
         peak = hundred["worker_mb"]
         yield bound("Worker's peak RSS, 100,000", "≤ 500 MB", f"{peak:.0f} MB", peak <= 500)
+    if imports := figures.get("imports"):
+        yield ratio("Import, 10,000 notes", imports[10_000], imports[1_000], 12, "s", "1,000 notes")
     if recall := figures.get("recall"):
         yield bound("LoCoMo hit@5", "≥ 0.78", f"{recall['hit@5']:.3f}", recall["hit@5"] >= 0.78)
     for state, pack in figures.get("pack", {}).items():

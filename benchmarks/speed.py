@@ -46,7 +46,7 @@ def start_up(subjects):
 
 
 def calls(subjects, corpus, size, saving):
-    """Twenty calls each in turn, since the machine's speed drifts. `saving` names those that save."""
+    """In turns, since the machine's speed drifts. `saving` names those that save."""
     times = {name: defaultdict(list) for name in subjects}
     with contextlib.ExitStack() as stack:
         clients = {name: stack.enter_context(each.warm()) for name, each in subjects.items()}
@@ -90,3 +90,17 @@ def reindex_seconds(fleet):
     for file in fleet.store.glob("index.db*"):
         file.unlink()
     return milliseconds(partial(fleet.run, "worker", "wait")) / 1000
+
+
+def import_seconds(fleet, notes):
+    """Every tenth note has a typed link. The last one must be found by its words at once."""
+    names = list(notes)
+    linked = {name: f"{notes[name]}\n- follows [[{names[1]}]]" for name in names[::10]}
+    folder = fleet.write_notes(notes | linked | {"zz": "The quokka comes last."})
+    with fleet.without_worker():
+        seconds = milliseconds(partial(fleet.run, "import", "markdown", folder)) / 1000
+        fleet.run("config", "set", "embedding_model", "")
+        found = fleet.run("search", "quokka")
+    if not (found["complete"] and [each["name"] for each in found["results"]] == ["zz"]):
+        raise RuntimeError(f"the last note was not searchable: {found}")
+    return seconds

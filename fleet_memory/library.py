@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import sqlite3
+import sys
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -17,11 +18,11 @@ from fleet_memory.host.manager import Plugins
 from fleet_memory.launch.prepare import Launch, LaunchOptions, prepare_launch
 from fleet_memory.recall.search import DEFAULT_LIMIT, Query, Results, search
 from fleet_memory.runtime import Runtime
+from fleet_memory.sources.importing import HandImport
 from fleet_memory.store.filters import Filters
 from fleet_memory.store.operations import Draft, Memories
 from fleet_memory.store.store import Store
 from fleet_memory.switch import recovery
-from fleet_memory.switch.by_hand import importer_for, run_import
 from fleet_memory.switch.machine import Switch
 from fleet_memory.switch.status import Status, current_status
 from fleet_memory.transfer.export_plan import ExportOptions
@@ -62,6 +63,8 @@ class FleetMemory:
         self, home: Folder, env: Mapping[str, str], plugins: Iterable[object] = ()
     ) -> None:
         """`plugins` are used beside the installed ones, by this object but not by the worker."""
+        if sys.getfilesystemencoding() != "utf-8":
+            raise StoreUnavailable("Memory files are named in UTF-8. Set PYTHONUTF8=1.")
         self._env = dict(env)
         self._home = Home.locate(home, self._env)
         self._plugins = Plugins(plugins)
@@ -131,12 +134,18 @@ class FleetMemory:
         *,
         project: Folder | None = None,
         scope: str | None = None,
+        only: Sequence[str] = (),
         dry_run: bool = False,
     ) -> list[ImportedNote]:
+        """`path` may also be a store's label. `only` picks notes by name."""
         with self._runtime(project) as runtime:
-            folder = expand(path, self._env) if path else None
-            importer = importer_for(runtime, source, folder, _scope(scope))
-            plan = importer.plan() if dry_run else run_import(runtime, importer)
+            work = HandImport(runtime, source, os.fspath(path) if path else None, _scope(scope))
+            seen = work.plan() if only or dry_run else None
+            keys = seen.keys_named(_words(only)) if seen and only else None
+            if seen and dry_run:
+                plan = seen if keys is None else seen.narrowed(keys)
+            else:
+                plan = work.apply(seen=seen, only=keys)
         return [ImportedNote(i.name, str(i.status), i.path, i.detail) for i in plan.items]
 
     def save(

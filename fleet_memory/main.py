@@ -11,6 +11,8 @@ _HOT_FLAGS = ("--json", "--yes", "--standalone", "--no-index")
 
 
 def main() -> None:
+    if sys.getfilesystemencoding() != "utf-8":  # file names must not depend on the locale
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     command, *rest = sys.argv[1:] or [""]
     if command == "hook" and "--help" not in rest:
         _hook(rest)

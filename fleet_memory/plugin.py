@@ -5,7 +5,11 @@ from fleet_memory.core.checkout import Checkout, find_checkout
 from fleet_memory.core.dialect import Dialect
 from fleet_memory.core.frontmatter import FrontMatter
 from fleet_memory.core.frontmatter import split as split_front_matter
-from fleet_memory.core.memory import Content, Memory, Scope
+from fleet_memory.core.headings import parts_of as split_at_headings
+from fleet_memory.core.limits import is_short_word
+from fleet_memory.core.memory import Content, Link, Memory, Scope
+from fleet_memory.core.names import name_key
+from fleet_memory.core.note_text import first_line
 from fleet_memory.core.processes import is_running
 from fleet_memory.host.agent import Agent, LiveSession, Moment
 from fleet_memory.host.config.edits import (
@@ -22,7 +26,9 @@ from fleet_memory.host.config.reading import has_users_text, read_config
 from fleet_memory.host.config.toml_text import render as toml_value
 from fleet_memory.host.launching import LaunchPlan, LaunchRequest
 from fleet_memory.host.machine import Machine, Profile
-from fleet_memory.host.notes.records import IndexFile, Note, NoteStore
+from fleet_memory.host.notes.committed import read_committed_texts
+from fleet_memory.host.notes.folder import NoteText, read_text, read_texts
+from fleet_memory.host.notes.records import IndexFile, Note, NoteStore, OutgoingNote
 from fleet_memory.host.source import Source
 from fleet_memory.host.specs import Notice, hookimpl
 from fleet_memory.host.wiring import Wiring
@@ -43,6 +49,7 @@ __all__ = [
     "IndexFile",
     "LaunchPlan",
     "LaunchRequest",
+    "Link",
     "LiveSession",
     "Machine",
     "Memory",
@@ -50,17 +57,26 @@ __all__ = [
     "Note",
     "NoteFile",
     "NoteStore",
+    "NoteText",
     "Notice",
+    "OutgoingNote",
     "Profile",
     "Scope",
     "SetKey",
     "Source",
     "Wiring",
     "find_checkout",
+    "first_line",
     "has_users_text",
     "hookimpl",
     "is_running",
+    "is_short_word",
+    "name_key",
+    "read_committed_texts",
     "read_config",
+    "read_text",
+    "read_texts",
+    "split_at_headings",
     "split_front_matter",
     "toml_value",
 ]

@@ -18,3 +18,7 @@ AddOnly = Annotated[bool, typer.Option("--add-only", help="Touch no existing not
 UserMemories = Annotated[
     bool, typer.Option("--user-memories", help="Also write user-scope memories, to one file.")
 ]
+Only = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME", help="Only this item; repeatable, and * is a wildcard."),
+]

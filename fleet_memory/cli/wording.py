@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from fleet_memory.core import clock
 from fleet_memory.core.attention import Attention
+from fleet_memory.core.secrets import mask_secrets
 from fleet_memory.core.text import counted
 from fleet_memory.switch.preview import Preview
 from fleet_memory.switch.profiles import Phase
@@ -36,15 +39,31 @@ def export_counts(counts: Mapping[Item, int]) -> str:
     )
 
 
-def item_lines(plan: Plan, importing: bool) -> Iterator[str]:
-    """The items that change, folder by folder. Those left for the user are listed apart."""
+def plan_json(plan: Plan) -> dict[str, Any]:
+    return {
+        "items": [item.to_json() for item in plan.items],
+        "counts": dict(plan.counts()),
+        "attention": [item._asdict() for item in plan.left_for_user()],
+    }
+
+
+def plan_lines(
+    plan: Plan, importing: bool, heading: str, items: bool = True, numbered: bool = False
+) -> Iterator[str]:
+    """The items that change, folder by folder, then those left for the user, then the counts."""
     verbs = {Item.NEW: "new", Item.UPDATE: "update"}
     verbs[Item.FORGOTTEN] = "forgotten here, stays out" if importing else "remove"
-    for folder in plan.folders:
+    numbers = itertools.count(1)
+    for folder in plan.folders if items else ():
         changing = [item for item in folder.items if item.status in verbs]
         if changing:
-            yield f"{folder.folder or changing[0].path}"
-            yield from (f"  {verbs[item.status]}: {item.name}" for item in changing)
+            arrow = f" -> {folder.destination}" if folder.destination else ""
+            yield f"{folder.folder or changing[0].path}{arrow}"
+        for item in changing:
+            number = f"{next(numbers)}. " if numbered and item.status is not Item.FORGOTTEN else ""
+            yield f"  {number}{verbs[item.status]}: {mask_secrets(item.name)}"
+    yield from attention_lines(list(plan.left_for_user()))
+    yield f"{heading}: {(import_counts if importing else export_counts)(plan.counts())}."
 
 
 def preview_lines(preview: Preview, turning_on: bool) -> Iterator[str]:

@@ -38,6 +38,16 @@ class SwitchedOff(FleetMemoryError):
     kind = "off"
 
 
+class Excluded(FleetMemoryError):
+    kind = "excluded"
+
+    def __init__(self) -> None:
+        super().__init__(
+            "This project is excluded from memory, so nothing was read or saved. "
+            "The user can end that with `fleet-memory projects include`."
+        )
+
+
 class StoreUnavailable(FleetMemoryError):
     kind = "store"
 

@@ -10,7 +10,7 @@ from __future__ import annotations
 import json
 import re
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 _FENCED = re.compile(r"\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
@@ -38,8 +38,16 @@ class FrontMatter:
     def __contains__(self, key: str) -> bool:
         return any(name == key for name, _ in self._entries)
 
+    def __iter__(self) -> Iterator[str]:
+        """The keys, in lower case."""
+        return iter(dict.fromkeys(name for name, _ in self._entries if name))
+
+    def written(self, key: str) -> str:
+        """A value exactly as it stands there, quotes and all."""
+        return self._value(key).strip()
+
     def text(self, key: str) -> str:
-        written = self._value(key).strip()
+        written = self.written(key)
         if written[:1] in ('"', "'", "|", ">"):
             parsed = _parse(written)
             if isinstance(parsed, str):
@@ -107,6 +115,12 @@ def split(text: str) -> tuple[FrontMatter, str]:
         if not fenced[1].strip() or (starts_with_key and (is_mapping or is_a_notes)):
             return front, text[fenced.end() :]
     return FrontMatter(), text
+
+
+def is_unclosed(text: str) -> bool:
+    """Whether a text opens front matter and never closes it."""
+    opening = re.match(r"\s*---[ \t]*\n", text)
+    return bool(opening and _KEY.match(text, opening.end()) and not _FENCED.match(text))
 
 
 def _parse(written: str) -> Any:

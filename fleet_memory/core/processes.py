@@ -32,4 +32,4 @@ def python_command() -> list[str]:
     entries = [entry for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry]
     if any(Path(entry).resolve() == installed_in.resolve() for entry in entries):
         start = f"import sys; sys.path[:0] = {list(map(os.path.abspath, entries))!r}; {start}"
-    return [sys.executable, "-EP", "-c", start]
+    return [sys.executable, "-EP", "-Xutf8", "-c", start]

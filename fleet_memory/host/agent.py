@@ -10,7 +10,6 @@ from typing import Literal
 
 from fleet_memory.core.attention import Attention
 from fleet_memory.core.dialect import Dialect
-from fleet_memory.core.memory import Memory
 from fleet_memory.host.config.edits import FileEdit
 from fleet_memory.host.launching import LaunchPlan, LaunchRequest
 from fleet_memory.host.machine import Machine, Profile
@@ -63,7 +62,10 @@ class Agent(Source):
         return LaunchPlan(request.args, limits=request.all_that_needs_config())
 
     def note_stores(self, profile: Profile, folders: Sequence[Path]) -> Iterable[NoteStore]:
-        """The agent's own memory. `folders` are the working copies that the host knows of."""
+        """Its own memory, as the switch imports it. `folders` are the known working copies.
+
+        What should come in only by `import` belongs in `find_stores`.
+        """
         return ()
 
     def watched_folders(self, profile: Profile) -> Iterable[Path]:
@@ -73,10 +75,6 @@ class Agent(Source):
     def live_sessions(self, profile: Profile) -> Iterable[LiveSession]:
         """Its running sessions. Those older than `on` get a final import when they are over."""
         return ()
-
-    def render_note(self, memory: Memory, existing: str | None) -> str:
-        """A memory as a native note. `existing` is the text that it replaces."""
-        raise NotImplementedError
 
     def user_memory_file(self, profile: Profile) -> Path | None:
         """A file that we may create and the agent loads in every project."""

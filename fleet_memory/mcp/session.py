@@ -12,7 +12,7 @@ from typing import Any
 
 from fleet_memory.core.checkout import Checkout, find_checkout
 from fleet_memory.core.dialect import Dialect
-from fleet_memory.core.errors import FleetMemoryError, SwitchedOff
+from fleet_memory.core.errors import Excluded, FleetMemoryError, SwitchedOff
 from fleet_memory.core.files import inode_of
 from fleet_memory.core.home import LAUNCH_VARIABLE, Home
 from fleet_memory.core.ids import new_id
@@ -56,6 +56,8 @@ class ToolSession:
         if store is None or not read_wish(store.db).allows(self._agent):
             raise SwitchedOff(_OFF)
         caller, settings = self._caller(store, meta), saved_settings(store.db)
+        if store.projects.is_excluded(caller.checkout):
+            raise Excluded
         activity = Activity(store.db, caller.session)
         run = getattr(Tools(store, caller, self._env, settings["read_seconds"]), tool)
         if tool in _READING_TOOLS:

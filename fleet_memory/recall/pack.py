@@ -78,9 +78,9 @@ def pack_for(
 ) -> Pack:
     """`known` are the ids of memories that the model already has."""
     prompt = Prompt(text)
-    if not (limits.enabled and limits.memories and prompt.terms):
-        return Pack()
     places = store.places(caller)
+    if not (limits.enabled and limits.memories and prompt.terms and places):
+        return Pack()
     inquiry = Inquiry(store, env, text, places, _SHORTLIST, patience)
     inquiry.catch_up()
     unavailable = store.records.unavailable(caller.agent)

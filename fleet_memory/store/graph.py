@@ -59,4 +59,10 @@ def neighbours(store: Store, caller: Caller, memory: Memory) -> list[Neighbour]:
     for relation, source in rows.fetchall():
         if (origin := resolved(source)) and origin.place in places:
             found.append(Neighbour(relation, origin, False))
-    return [each for each in dict.fromkeys(found) if each.memory.id != memory.id]
+    typed = {(each.memory.id, each.outgoing) for each in found if each.relation != MENTIONS}
+    return [
+        each
+        for each in dict.fromkeys(found)
+        if each.memory.id != memory.id
+        and not (each.relation == MENTIONS and (each.memory.id, each.outgoing) in typed)
+    ]

@@ -19,6 +19,8 @@ class Agreement(NamedTuple):
     memory_hash: str
     ours: bool
     """Whether we created the file."""
+    ties: str = ""
+    """The pin and the links that the note had then."""
 
 
 class Ledger:
@@ -36,7 +38,7 @@ class Ledger:
 
     def record(self, agreement: Agreement) -> None:
         with self._db.transaction():
-            self._db.execute("REPLACE INTO ledger VALUES (?, ?, ?, ?, ?, ?, ?)", agreement)
+            self._db.execute("REPLACE INTO ledger VALUES (?, ?, ?, ?, ?, ?, ?, ?)", agreement)
 
     def drop(self, agreement: Agreement) -> None:
         with self._db.transaction():

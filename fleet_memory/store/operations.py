@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from fleet_memory.core.errors import InvalidInput, NotFound, StaleRevision
+from fleet_memory.core.errors import Excluded, InvalidInput, NotFound, StaleRevision
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.memory import DEFAULT_TYPE, USER_PLACE, Content, Link, Memory, Place, Scope
 from fleet_memory.core.names import name_key
@@ -143,6 +143,8 @@ class Memories:
             raise InvalidInput(
                 "This session's project is unknown, so only user and thread scope can be saved."
             )
+        if self._store.projects.is_excluded(self._caller.checkout):
+            raise Excluded
         return Place(Scope.PROJECT, self._store.projects.register(self._caller.checkout)[0])
 
     def _target(self, name: str, scope: Scope | None, states: Sequence[State]) -> Record:

@@ -1,17 +1,19 @@
 """Projects, found by their aliases: a remote, and on this device a folder."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from fleet_memory.core.checkout import Checkout
 from fleet_memory.core.ids import new_id
-from fleet_memory.core.names import slug
+from fleet_memory.core.names import name_key, slug
 from fleet_memory.core.text import storable
 from fleet_memory.store.database import Database
 
 _FOLDER = "folder:"
 _REMOTE = "remote:"
+_SHARED = "shared:"
 
 
 class Project(NamedTuple):
@@ -19,6 +21,15 @@ class Project(NamedTuple):
     name: str
     folder: str
     """Its folder's name under `memories/projects`."""
+    bound_to: str = ""
+    """The id of the shared project that takes its new memories."""
+    excluded: bool = False
+
+
+class Alias(NamedTuple):
+    text: str
+    remote: str = ""
+    """For a folder, the remote that it had."""
 
 
 class Projects:
@@ -26,7 +37,17 @@ class Projects:
         self._db = db
 
     def find(self, checkout: Checkout) -> list[str]:
-        """The ids of the projects whose memories this checkout sees; new ones go to the first.
+        """The ids of the projects whose memories this checkout sees, its own first."""
+        own = self.own(checkout)
+        return list(dict.fromkeys([*own, *self._shared_by(own)]))
+
+    def register(self, checkout: Checkout) -> list[str]:
+        """The same, made if need be, and starting with the one that takes new memories."""
+        own = self.register_own(checkout)
+        return list(dict.fromkeys([*self._shared_by(own), *own]))
+
+    def own(self, checkout: Checkout) -> list[str]:
+        """The checkout's own project.
 
         There are several once a checkout with memories of its own is given a remote that
         already has some.
@@ -36,11 +57,11 @@ class Projects:
         found = by_remote + self._by_folder(checkout, remote)
         return list(dict.fromkeys(found or self._moved_here(checkout)))
 
-    def register(self, checkout: Checkout) -> list[str]:
-        """Like `find`, but makes the project if need be and records today's aliases."""
+    def register_own(self, checkout: Checkout) -> list[str]:
+        """Like `own`, but makes the project if need be and records today's aliases."""
         remote = storable(checkout.remote)
         folder_alias = _FOLDER + storable(checkout.root)
-        found = self.find(checkout)
+        found = self.own(checkout)
         known = self._db.column(
             "SELECT project_id FROM project_aliases "
             "WHERE alias = ? AND remote = ? AND birthmark = ?",
@@ -49,19 +70,60 @@ class Projects:
         if found and set(found) == set(known):
             return found
         with self._db.transaction():
-            found = self.find(checkout) or [self._create(checkout, remote)]
+            name = os.path.basename(remote or storable(checkout.root)).removesuffix(".git")
+            found = self.own(checkout) or [self.create(name or "root")]
             self._db.execute("DELETE FROM project_aliases WHERE alias = ?", (folder_alias,))
             for project_id in found:
                 self.add_alias(folder_alias, project_id, remote, checkout.birthmark)
                 # A project that has a remote of its own is not handed to another one's clones.
-                if remote and (project_id == found[0] or not self._has_remote(project_id)):
+                if remote and (project_id == found[0] or not self.remotes(project_id)):
                     self.add_alias(_remote_alias(remote), project_id)
         return found
 
     def observe(self, checkout: Checkout) -> None:
         """Learn a known project's new remote or working copy, without making a new project."""
-        if self.find(checkout):
-            self.register(checkout)
+        if self.own(checkout):
+            self.register_own(checkout)
+
+    def is_excluded(self, checkout: Checkout | None) -> bool:
+        """Outside git, where each folder is a project, an exclusion covers subfolders too."""
+        excluded = set(self._db.column("SELECT id FROM projects WHERE excluded"))
+        if not (excluded and checkout):
+            return False
+        above = [] if checkout.git_dir else checkout.root.parents
+        around = (id_ for folder in above for id_ in self._named(_FOLDER + storable(folder)))
+        return not excluded.isdisjoint([*self.own(checkout), *around])
+
+    def shared(self, name: str) -> str:
+        """The id of the project that repositories share under this name, made if need be."""
+        with self._db.transaction():
+            alias = _SHARED + name_key(name)
+            project_id = next(iter(self._named(alias)), "") or self.create(name)
+            self.add_alias(alias, project_id)
+        return project_id
+
+    def is_shared(self, project_id: str) -> bool:
+        return bool(self._alias_values(project_id, _SHARED))
+
+    def working_copies(self, project_id: str) -> list[Path]:
+        """Those that it was used from, gone or not."""
+        return list(map(Path, self._alias_values(project_id, _FOLDER)))
+
+    def remotes(self, project_id: str) -> list[str]:
+        return self._alias_values(project_id, _REMOTE)
+
+    def portable_aliases(self, project_id: str) -> list[Alias]:
+        query = "SELECT alias, remote FROM project_aliases WHERE project_id = ? ORDER BY alias"
+        return [Alias(*row) for row in self._db.execute(query, (project_id,))]
+
+    def known_by(self, aliases: Sequence[Alias]) -> str | None:
+        """The project that another home's aliases mean here. A remote says more than a folder."""
+        query = (
+            "SELECT project_id FROM project_aliases WHERE alias = ?1 "
+            "AND (?2 = '' OR remote IN ('', ?2)) ORDER BY rowid"
+        )
+        ordered = sorted(aliases, key=lambda alias: alias.text.startswith(_FOLDER))
+        return next(filter(None, (self._db.one(query, alias) for alias in ordered)), None)
 
     def get(self, project_id: str) -> Project | None:
         row = self._db.execute("SELECT * FROM projects WHERE id = ?", (project_id,)).fetchone()
@@ -81,7 +143,14 @@ class Projects:
         return [Path(alias.removeprefix(_FOLDER)) for alias in aliases if alias.startswith(_FOLDER)]
 
     def add(self, project: Project) -> None:
-        self._db.execute("INSERT INTO projects VALUES (?, ?, ?)", project)
+        self._db.execute("INSERT INTO projects VALUES (?, ?, ?, ?, ?)", project)
+
+    def update(self, project: Project) -> None:
+        with self._db.transaction():
+            self._db.execute(
+                "UPDATE projects SET bound_to = ?, excluded = ? WHERE id = ?",
+                (project.bound_to, project.excluded, project.id),
+            )
 
     def add_alias(self, alias: str, project_id: str, remote: str = "", birthmark: str = "") -> None:
         self._db.execute(
@@ -89,11 +158,18 @@ class Projects:
             (alias, project_id, remote, birthmark),
         )
 
-    def _create(self, checkout: Checkout, remote: str) -> str:
-        project_id = new_id()
-        name = os.path.basename(remote or storable(checkout.root)).removesuffix(".git") or "root"
+    def create(self, name: str, project_id: str = "") -> str:
+        project_id = project_id or new_id()
         self.add(Project(project_id, name, f"{slug(name)}-{project_id}"))
         return project_id
+
+    def _shared_by(self, project_ids: Sequence[str]) -> list[str]:
+        query = "SELECT bound_to FROM projects WHERE id = ?"
+        return list(filter(None, (self._db.one(query, (id_,)) for id_ in project_ids)))
+
+    def _alias_values(self, project_id: str, kind: str) -> list[str]:
+        aliases = self.aliases(project_id)
+        return [alias.removeprefix(kind) for alias in aliases if alias.startswith(kind)]
 
     def _named(self, alias: str) -> list[str]:
         return self._db.column(
@@ -120,9 +196,6 @@ class Projects:
             (checkout.birthmark,),
         )
         return [id_ for alias, id_ in rows if not os.path.exists(alias.removeprefix(_FOLDER))]
-
-    def _has_remote(self, project_id: str) -> bool:
-        return any(alias.startswith(_REMOTE) for alias in self.aliases(project_id))
 
 
 def _remote_alias(remote: str) -> str:

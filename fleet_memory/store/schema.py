@@ -4,7 +4,13 @@ _FORMAT_1 = """
 CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
 INSERT INTO meta VALUES ('store_id', json_quote(lower(hex(randomblob(8)))));
 
-CREATE TABLE projects (id TEXT PRIMARY KEY, name TEXT NOT NULL, folder TEXT NOT NULL);
+CREATE TABLE projects (
+    id TEXT PRIMARY KEY,
+    name TEXT NOT NULL,
+    folder TEXT NOT NULL,
+    bound_to TEXT NOT NULL,
+    excluded INTEGER NOT NULL
+);
 CREATE TABLE project_aliases (
     alias TEXT NOT NULL,
     project_id TEXT NOT NULL REFERENCES projects,
@@ -68,7 +74,7 @@ CREATE TABLE tombstones (
     kind TEXT NOT NULL,
     memory_id TEXT NOT NULL,
     place TEXT NOT NULL,
-    PRIMARY KEY (hash, memory_id)
+    PRIMARY KEY (hash, memory_id, place)
 ) WITHOUT ROWID;
 CREATE INDEX tombstones_by_memory ON tombstones (memory_id);
 
@@ -88,10 +94,22 @@ CREATE TABLE ledger (
     source_hash TEXT NOT NULL,
     memory_hash TEXT NOT NULL,
     ours INTEGER NOT NULL,
+    ties TEXT NOT NULL,
     PRIMARY KEY (key, memory_id)
 ) WITHOUT ROWID;
 CREATE INDEX ledger_by_folder ON ledger (folder);
 CREATE INDEX ledger_by_memory ON ledger (memory_id);
+
+CREATE TABLE import_runs (source TEXT PRIMARY KEY, at REAL NOT NULL, total INTEGER NOT NULL);
+CREATE TABLE import_items (
+    source TEXT NOT NULL,
+    name TEXT NOT NULL,
+    status TEXT NOT NULL,
+    path TEXT,
+    detail TEXT NOT NULL,
+    memory_id TEXT
+);
+CREATE INDEX import_items_by_memory ON import_items (memory_id);
 
 CREATE TABLE profiles (
     agent TEXT NOT NULL,

@@ -78,6 +78,8 @@ class Store:
 
     def places(self, caller: Caller, scope: Scope | None = None) -> list[Place]:
         """What the caller can see, in the order that reads resolve."""
+        if caller.agent and self.projects.is_excluded(caller.checkout):
+            return []
         projects = self.projects.find(caller.checkout) if caller.checkout else []
         places = [caller.thread_place, *(Place(Scope.PROJECT, id_) for id_ in projects), USER_PLACE]
         return [place for place in places if place and scope in (None, place.scope)]

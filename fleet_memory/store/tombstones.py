@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from fleet_memory.core.ids import digest, plain_hash
 from fleet_memory.core.memory import Content, Place
@@ -12,6 +14,13 @@ from fleet_memory.store.records import State
 
 _FACT = 12
 """A shorter line is markup, not a fact."""
+
+
+class Tombstone(NamedTuple):
+    hash: str
+    kind: str
+    memory_id: str
+    place: Place
 
 
 class Tombstones:
@@ -25,13 +34,32 @@ class Tombstones:
         hashes = {digest(origin): "origin" for origin in origins}
         # Facts that share a file with others are easily regrouped, so each is known by itself.
         if any(SECTION_KEY.search(origin) for origin in origins):
-            hashes |= {line: "line" for content in texts for line in _line_hashes(content)}
+            hashes |= {
+                line: "line" for content in texts for line in _line_hashes(content.body.split("\n"))
+            }
         hashes |= {content.text_hash: "text" for content in texts}
-        for hashed, kind in hashes.items():
+        self.keep(Tombstone(hashed, kind, memory_id, place) for hashed, kind in hashes.items())
+
+    def keep(self, tombstones: Iterable[Tombstone]) -> None:
+        for stone in tombstones:
             self._db.execute(
                 "INSERT OR IGNORE INTO tombstones VALUES (?, ?, ?, ?)",
-                (hashed, kind, memory_id, place.key),
+                (*stone[:3], stone.place.key),
             )
+
+    def all(self) -> list[Tombstone]:
+        rows = self._db.execute("SELECT * FROM tombstones ORDER BY memory_id, hash")
+        return [Tombstone(hashed, kind, id_, Place.from_key(at)) for hashed, kind, id_, at in rows]
+
+    def knows(self, memory_id: str) -> bool:
+        return bool(self._db.one("SELECT 1 FROM tombstones WHERE memory_id = ?", (memory_id,)))
+
+    def carry_over(self, old: Place, new: Place) -> None:
+        self._db.execute(
+            "INSERT OR IGNORE INTO tombstones SELECT hash, kind, memory_id, ? FROM tombstones "
+            "WHERE place = ?",
+            (new.key, old.key),
+        )
 
     def lift(self, memory_id: str) -> None:
         self._db.execute("DELETE FROM tombstones WHERE memory_id = ?", (memory_id,))
@@ -43,10 +71,25 @@ class Tombstones:
     def knows_origin(self, origin: str) -> bool:
         return self._owner([digest(origin)], None) is not None
 
-    def resembled(self, content: Content, places: Sequence[Place], origin: str) -> str | None:
-        """The forgotten memory that had this origin, or for a section one of these lines."""
-        lines = _line_hashes(content) if SECTION_KEY.search(origin) else []
-        return self._owner([digest(origin)], None) or self._owner(lines, places)
+    def owner_of_text(self, content: Content, places: Sequence[Place]) -> str | None:
+        return self._owner([content.text_hash], places)
+
+    def resembled(
+        self, content: Content, places: Sequence[Place], origin: str, regroups: bool
+    ) -> str | None:
+        """The forgotten memory that had this origin, or for a section its lines.
+
+        Where the source `regroups` its lines, one is enough. Elsewhere it takes most of them.
+        """
+        if owner := self._owner([digest(origin)], None):
+            return owner
+        if not SECTION_KEY.search(origin):
+            return None
+        if regroups:
+            return self._owner(_line_hashes(content.body.split("\n")), places)
+        lines = _line_hashes(fact_lines(content))
+        owners = Counter(filter(None, (self._owner([line], places) for line in lines)))
+        return next((id_ for id_, n in owners.most_common(1) if n > max(len(lines) / 2, 1)), None)
 
     def _owner(self, hashes: Iterable[str], places: Sequence[Place] | None) -> str | None:
         for hashed in hashes:
@@ -61,12 +104,18 @@ class Tombstones:
     def purged_hashes(self) -> set[str]:
         return set(
             self._db.column(
-                "SELECT hash FROM memories m JOIN tombstones t ON t.memory_id = m.id "
-                "WHERE m.state = ?",
+                "SELECT hash FROM tombstones t LEFT JOIN memories m ON t.memory_id = m.id "
+                "WHERE coalesce(m.state = ?, 1)",
                 (State.PURGED,),
             )
         )
 
 
-def _line_hashes(content: Content) -> list[str]:
-    return [plain_hash(line) for line in content.body.split("\n") if len(line.strip()) >= _FACT]
+def fact_lines(content: Content) -> set[str]:
+    """Without the headings, which sections of one kind all repeat."""
+    lines = (line.strip() for line in content.body.split("\n"))
+    return {line for line in lines if len(line) >= _FACT and not line.startswith("#")}
+
+
+def _line_hashes(lines: Iterable[str]) -> list[str]:
+    return [plain_hash(line) for line in lines if len(line.strip()) >= _FACT]

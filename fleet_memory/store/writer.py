@@ -23,6 +23,7 @@ from fleet_memory.store import memory_files
 from fleet_memory.store.caller import Caller
 from fleet_memory.store.folders import Folders
 from fleet_memory.store.graph import record_links
+from fleet_memory.store.import_results import ImportResults
 from fleet_memory.store.pending import PendingFiles
 from fleet_memory.store.records import FORGOTTEN, Record, State
 
@@ -40,10 +41,11 @@ class Action(StrEnum):
     FORGET = "forget"
     RESTORE = "restore"
     PURGE = "purge"
+    MOVE = "move"
 
 
 _STATE_AFTER = {Action.FORGET: State.TRASHED, Action.PURGE: State.PURGED}
-_NOT_DELIBERATE = (Action.IMPORT, Action.HAND_EDIT)
+_NOT_DELIBERATE = (Action.IMPORT, Action.HAND_EDIT, Action.MOVE)
 _ERASED = Content("", "", "", "")
 
 
@@ -51,6 +53,17 @@ class FileState(NamedTuple):
     path: str
     hash: str
     signature: str
+
+
+class Past(NamedTuple):
+    """What a memory from another home brings along."""
+
+    created: float
+    updated: float
+    revision: int
+    author: Author
+    saved_again: bool = False
+    """Whether its text was forgotten once, and then deliberately saved."""
 
 
 class Change(NamedTuple):
@@ -67,6 +80,7 @@ class Change(NamedTuple):
     """The file that already says this, when a hand edit is adopted."""
     source: str = ""
     """Whose note an import brings; it is credited as the author."""
+    past: Past | None = None
 
 
 class Writer:
@@ -103,6 +117,14 @@ class Writer:
             (*file, state, memory_id),
         )
 
+    def carry_over_forgotten(self, old: Place, new: Place) -> None:
+        """What was forgotten in one place is so in the other too, and is restored there."""
+        self._store.tombstones.carry_over(old, new)
+        self._db.execute(
+            "UPDATE memories SET place = ? WHERE place = ? AND state = ?",
+            (new.key, old.key, State.TRASHED),
+        )
+
     def _check_access(self, change: Change, current: Record) -> None:
         memory = current.memory
         if not memory.visible_to(change.caller.agent):
@@ -122,7 +144,8 @@ class Writer:
                 raise FleetMemoryError(f"The file of {memory.name!r} has just changed. Try again.")
 
     def _is_no_change(self, change: Change, content: Content, current: Record) -> bool:
-        if change.action is Action.RESTORE or not content.says_the_same(current.memory.content):
+        moves = change.action in (Action.RESTORE, Action.MOVE)
+        if moves or not content.says_the_same(current.memory.content):
             return False
         if change.file:
             self.track_file(current.memory.id, change.file)
@@ -142,23 +165,28 @@ class Writer:
     def _check_name_and_tombstones(
         self, change: Change, content: Content, current: Record | None
     ) -> None:
-        place = current.memory.place if current else change.place
+        place = _place_after(change, current)
         holder = self._store.records.named(content.name, place)
         if holder and holder.memory.id != change.memory_id:
             raise InvalidInput(
                 f"The name {holder.memory.name!r} is taken in {holder.memory.where}. "
                 "Rename or forget one of the two."
             )
-        is_new_text = current is None or content.text_hash != current.memory.content.text_hash
-        if change.action in _NOT_DELIBERATE and is_new_text:
-            origin = "" if current else change.origin
+        is_new_text = (
+            current is None
+            or content.text_hash != current.memory.content.text_hash
+            or change.action is Action.MOVE
+        )
+        saved_again = change.past and change.past.saved_again
+        if change.action in _NOT_DELIBERATE and is_new_text and not saved_again:
+            origin = "" if current or change.past else change.origin
             if self._store.tombstones.cover(content, [place], origin):
                 raise Forgotten("Its text was forgotten. Use `restore` or `save` to want it back.")
 
     def _record(self, change: Change, content: Content, current: Record | None) -> Memory:
         now = clock.now()
         earlier = current.memory if current else None
-        place = earlier.place if earlier else change.place
+        place = _place_after(change, current)
         project = self._store.projects.get(place.owner)
         memory = Memory(
             change.memory_id or new_id(),
@@ -171,6 +199,13 @@ class Writer:
             author=Author(change.source) if change.source else change.caller.author,
             origin=earlier.origin if earlier else change.origin,
         )
+        if change.past and not earlier:
+            created, updated, revision, author, _ = change.past
+            memory = memory._replace(
+                created=created, updated=min(updated, now), revision=revision, author=author
+            )
+        elif earlier and change.action is Action.MOVE:
+            memory = memory._replace(updated=earlier.updated, author=earlier.author)
         state = _STATE_AFTER.get(change.action, State.LIVE)
         if state is State.LIVE:
             self._store.tombstones.lift(memory.id)
@@ -179,7 +214,7 @@ class Writer:
             memory = self._bury(memory, state, current)
             file = FileState("", "", "")
         record_links(self._db, memory, state is State.LIVE)
-        head = self._insert_revision(change.action, memory, current)
+        head = self._insert_revision(change.action, memory, current, now)
         row = (name_key(memory.name), state, head, memory.pinned, json.dumps(memory.agents))
         self._db.execute(
             "REPLACE INTO memories (number, id, place, name_key, state, head, pinned, agents, "
@@ -187,12 +222,14 @@ class Writer:
             "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (
                 *(current.number if current else None, memory.id, place.key),
-                *(*row, memory.created, now, memory.origin, *file),
+                *(*row, memory.created, memory.updated, memory.origin, *file),
             ),
         )
         return memory
 
-    def _insert_revision(self, action: Action, memory: Memory, current: Record | None) -> int:
+    def _insert_revision(
+        self, action: Action, memory: Memory, current: Record | None, at: float
+    ) -> int:
         parents = [current.revision_id] if current else []
         inserted = self._db.execute(
             "INSERT INTO revisions (id, parents, memory_id, number, action, at, author, "
@@ -200,7 +237,7 @@ class Writer:
             "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (
                 *(new_id(), json.dumps(parents), memory.id, memory.revision, action),
-                *(memory.updated, json.dumps(memory.author), memory.name, memory.description),
+                *(at, json.dumps(memory.author), memory.name, memory.description),
                 *(memory.type, memory.pinned, json.dumps(memory.links)),
                 *(json.dumps(memory.agents), memory.body),
             ),
@@ -209,12 +246,13 @@ class Writer:
 
     def _write_file(self, memory: Memory, current: Record | None) -> FileState:
         folder = self.folders.prepare(memory.place)
-        earlier = None
-        if current and current.path:
-            path = current.path
-            if current.state is State.LIVE and not self.pending.holds(path):
-                earlier = memory_files.read(self._store.home.memories / path)
-        else:
+        earlier, path = None, current.path if current else ""
+        if current and current.state is State.LIVE and not self.pending.holds(path):
+            earlier = memory_files.read(self._store.home.memories / path)
+        if current and current.memory.place != memory.place:
+            self.pending.remove(path)
+            path = ""
+        if not path:
             path = f"{folder}/{slug(memory.name)}.md"
             if self._is_taken(path):
                 path = f"{folder}/{slug(memory.name)}-{memory.id}.md"
@@ -232,6 +270,7 @@ class Writer:
                 "links = '[]' WHERE memory_id = ?",
                 (memory.id,),
             )
+            ImportResults(self._db).erase(memory.id)
             self._db.put("purge_pending", memory.id)
             return memory._replace(origin="")
         texts = [revision.content for revision in self._store.records.history(memory.id)]
@@ -240,3 +279,8 @@ class Writer:
         if current and current.path:
             self.pending.remove(current.path)
         return memory
+
+
+def _place_after(change: Change, current: Record | None) -> Place:
+    """An edit never changes a memory's scope."""
+    return current.memory.place if current and change.action is not Action.MOVE else change.place

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
 
@@ -25,6 +26,7 @@ from fleet_memory.transfer.exporter import Exporter
 from fleet_memory.transfer.importer import Importer
 from fleet_memory.transfer.plan import Plan, Progress
 from fleet_memory.transfer.snapshots import Snapshots
+from fleet_memory.transfer.targets import by_folder
 from fleet_memory.transfer.user_file import UserFile
 
 
@@ -103,14 +105,18 @@ class AgentLink:
         return plan
 
     def write_back(
-        self, options: ExportOptions, progress: Progress | None = None, only: str = ""
+        self,
+        options: ExportOptions,
+        progress: Progress | None = None,
+        only: Collection[str] | None = None,
     ) -> Plan:
-        """`only` is a memory's id."""
+        """`only` are the ids of memories."""
         plan = self.plan_write_back(options)
         if not self.agent.writes_back:
             return plan
-        for folder in plan.folders if only else ():
-            folder.items = [item for item in folder.items if item.memory and item.memory.id == only]
+        if only is not None:
+            for folder in plan.folders:
+                folder.items = [i for i in folder.items if i.memory and i.memory.id in only]
         changing = {
             folder.folder
             for folder in plan.folders
@@ -148,7 +154,8 @@ class AgentLink:
             if state.agent == self.agent.name and state.profile.root != self.profile.root
             for notes in AgentLink(self._runtime, self.agent, state.profile).note_stores
         ]
-        return Exporter(self._store, self.agent, self.note_stores, options, others)
+        targets = by_folder(self._store, self.note_stores)
+        return Exporter(self._store, self.agent, targets, options, [*self.note_stores, *others])
 
 
 def link_here(runtime: Runtime, agent: Agent) -> AgentLink:
@@ -160,6 +167,15 @@ def link_here(runtime: Runtime, agent: Agent) -> AgentLink:
 def installed_links(runtime: Runtime, agent: Agent) -> list[AgentLink]:
     with blaming(agent):
         return [link_here(runtime, agent)] if agent.is_installed(runtime.machine) else []
+
+
+def known_links(runtime: Runtime, agent: Agent, ever: bool = False) -> list[AgentLink]:
+    """The agent's profile in this environment, and any others that are, or `ever` were, on."""
+    links = {link.profile.root: link for link in installed_links(runtime, agent)}
+    for state in ProfileStates(runtime.store.db).all():
+        if state.agent == agent.name and (ever or state.wanted_on):
+            links.setdefault(state.profile.root, AgentLink(runtime, agent, state.profile))
+    return list(links.values())
 
 
 class _Uninstalled(Agent):

@@ -15,12 +15,12 @@ from fleet_memory.core.locks import holding
 from fleet_memory.core.names import name_key
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.records import FORGOTTEN
-from fleet_memory.switch.agent_link import AgentLink
-from fleet_memory.switch.by_hand import known_links, remembered_importers
+from fleet_memory.switch.agent_link import AgentLink, known_links
 from fleet_memory.switch.profiles import ProfileStates
 from fleet_memory.transfer import settling
 from fleet_memory.transfer.export_plan import ExportOptions
 from fleet_memory.transfer.plan import Item, Plan
+from fleet_memory.transfer.remembered import remembered_importers
 
 
 class Keep(StrEnum):
@@ -87,7 +87,7 @@ def resolve(runtime: Runtime, conflict: Conflict, keep: Keep) -> None:
     with holding(runtime.home.lock("switch"), -1):
         settle(runtime.store, conflict.source, conflict.folder, conflict.item)
         if conflict.writes_to and conflict.item.memory and keep is not Keep.THEIRS:
-            conflict.writes_to.write_back(ExportOptions(), only=conflict.item.memory.id)
+            conflict.writes_to.write_back(ExportOptions(), only=[conflict.item.memory.id])
 
 
 def _plans(runtime: Runtime) -> Iterator[tuple[Plan, AgentLink | None]]:

@@ -10,7 +10,7 @@ from fleet_memory.core.checkout import find_checkout
 from fleet_memory.core.errors import NotFound
 from fleet_memory.core.locks import holding
 from fleet_memory.runtime import Runtime
-from fleet_memory.switch.by_hand import known_links
+from fleet_memory.switch.agent_link import known_links
 from fleet_memory.transfer.snapshot_restore import Difference, differences, restore
 from fleet_memory.transfer.snapshots import Snapshot, Snapshots
 

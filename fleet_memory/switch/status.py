@@ -24,6 +24,8 @@ from fleet_memory.switch.profiles import UNDISCOVERED, Phase, ProfileState, Prof
 from fleet_memory.transfer.export_plan import ExportOptions
 from fleet_memory.transfer.plan import Status as ItemStatus
 
+_TOLD_ONCE = ("memory_folder", "excluded", "caveat")
+
 
 @dataclass(frozen=True)
 class AgentStatus:
@@ -150,7 +152,7 @@ def _left_for_user(link: AgentLink, state: ProfileState, older: int) -> Iterator
         return
     if state.phase is Phase.ON:
         plan = link.importer().plan()
-        yield from (item for item in plan.left_for_user() if item.kind != "memory_folder")
+        yield from (item for item in plan.left_for_user() if item.kind not in _TOLD_ONCE)
         if older:
             yield Attention(
                 "older_sessions",

@@ -6,20 +6,24 @@ import os
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from fleet_memory.core.memory import Memory, Scope
-from fleet_memory.core.names import name_key, slug
+from fleet_memory.core.names import name_key
 from fleet_memory.host.agent import Agent
+from fleet_memory.host.manager import AdapterBroken, blaming
 from fleet_memory.host.notes.index_text import OVERFLOW_NAME
 from fleet_memory.host.notes.records import Note
+from fleet_memory.host.source import Source
 from fleet_memory.store.ledger import SECTION_KEY, Agreement
 from fleet_memory.store.records import FORGOTTEN, State
 from fleet_memory.store.store import Store
 from fleet_memory.transfer.comparison import RESOLVE, Changed, compare, is_same_note
 from fleet_memory.transfer.index_update import index_problem
+from fleet_memory.transfer.outgoing import Outgoing
 from fleet_memory.transfer.plan import Item, Status
 from fleet_memory.transfer.targets import Target
+from fleet_memory.transfer.ties import ties_of
 
 WRITING = (Status.NEW, Status.UPDATE, Status.FORGOTTEN)
 
@@ -36,19 +40,22 @@ class ExportJudge:
     def __init__(
         self,
         store: Store,
-        agent: Agent,
+        source: Source,
         targets: list[Target],
         notes: list[Note],
         options: ExportOptions,
+        outgoing: Outgoing,
     ) -> None:
         self._store = store
-        self._agent = agent
+        self._source = source
+        self._viewer = source.name if isinstance(source, Agent) else None
+        self._outgoing = outgoing
         self._targets = targets
         self._folder = targets[0].folder
         self._notes = {note.key: note for note in notes}
         self._options = options
-        self._command = f"fleet-memory export {agent.name}"
-        reserved = (agent.index_file.name, OVERFLOW_NAME) if agent.index_file else ()
+        self._command = f"fleet-memory export {source.name}"
+        reserved = (source.index_file.name, OVERFLOW_NAME) if source.index_file else ()
         self._file_names = {name.lower() for name in reserved}
 
     def judge(self, other_folders: set[str]) -> list[Item]:
@@ -73,7 +80,7 @@ class ExportJudge:
 
     def _point_out_stale_lines(self, items: list[Item], agreements: list[Agreement]) -> None:
         """The index is what the agent loads, and the user's lines in it are not ours to change."""
-        index = self._agent.index_file
+        index = self._source.index_file
         facts = {a.memory_id for a in agreements if _is_section(a) and a.key in self._notes}
         for item in items if index else ():
             if item.memory and item.status is Status.NEW:
@@ -84,15 +91,16 @@ class ExportJudge:
             else:
                 continue
             if stale and index:
+                item.caveat_is_about_index = True
                 item.caveat = (
                     f"It has changed, but your lines about it in {index.name} stay. Check them."
                 )
 
     def _memories(self) -> Iterator[tuple[Target, Memory]]:
         for target in sorted(self._targets, key=lambda target: bool(target.problem)):
-            places = [place for place in target.places if place.scope is Scope.PROJECT]
+            places = target.exported or [p for p in target.places if p.scope is Scope.PROJECT]
             if target.notes.loaded or target.problem:
-                for record in self._store.records.ranked(places, self._agent.name):
+                for record in self._store.records.ranked(places, self._viewer):
                     yield target, record.memory
 
     def _judge_known(self, agreement: Agreement, has_file: set[str]) -> Item | None:
@@ -106,7 +114,7 @@ class ExportJudge:
         )
         item = Item(memory.name or path.stem, Status.UNCHANGED, path, "", memory, note)
         item.agreement = agreement
-        if record.state in FORGOTTEN or not memory.visible_to(self._agent.name):
+        if record.state in FORGOTTEN or not memory.visible_to(self._viewer):
             return self._judge_forgotten(item, agreement, record.state in FORGOTTEN)
         edited = memory.content.note_hash != agreement.memory_hash
         if _is_section(agreement) and (edited or memory.id in has_file):
@@ -123,7 +131,10 @@ class ExportJudge:
         changed = compare(note, memory, agreement)
         if changed is Changed.BOTH:
             return item.judged(Status.CONFLICT, f"It changed both there and here. {RESOLVE}")
-        return item.judged(Status.UPDATE) if changed is Changed.MEMORY else item
+        retied = self._source.keeps_ties and agreement.ours and changed is Changed.NEITHER
+        if changed is Changed.MEMORY or (retied and agreement.ties != ties_of(memory)):
+            return item.judged(Status.UPDATE)
+        return item
 
     def _judge_forgotten(self, item: Item, agreement: Agreement, forgotten: bool) -> Item | None:
         if item.note is None or not forgotten:
@@ -158,15 +169,18 @@ class ExportJudge:
         return item
 
     def _free_path(self, memory: Memory) -> Path:
-        file_name = f"{slug(memory.name)}.md"
-        if file_name in self._file_names or os.path.lexists(self._folder / file_name):
-            file_name = f"{slug(memory.name)}-{memory.id}.md"
-        self._file_names.add(file_name)
-        return self._folder / file_name
+        with blaming(self._source):
+            path = PurePath(self._source.note_path(self._outgoing.note_for(memory)))
+        if path.is_absolute() or ".." in path.parts:
+            raise AdapterBroken(f"The {self._source.name} adapter gave a path outside its folder.")
+        if str(path).casefold() in self._file_names or os.path.lexists(self._folder / path):
+            path = path.with_stem(f"{path.stem}-{memory.id}")
+        self._file_names.add(str(path).casefold())
+        return self._folder / path
 
     def _hold_back(self, items: list[Item]) -> None:
         writing = [item for item in items if item.status in WRITING]
-        index = self._agent.index_file
+        index = self._source.index_file
         problem = index_problem(self._folder, index) if writing and index else ""
         for item in writing:
             if self._options.add_only and item.status is not Status.NEW:

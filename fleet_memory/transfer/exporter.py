@@ -2,44 +2,48 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from fleet_memory.core import files
 from fleet_memory.core.ids import digest
-from fleet_memory.core.memory import Memory, Scope
+from fleet_memory.core.memory import Memory, Place, Scope
 from fleet_memory.core.text import decode, newline_of
 from fleet_memory.host.agent import Agent
 from fleet_memory.host.manager import blaming
 from fleet_memory.host.notes.index_text import pointer_line
 from fleet_memory.host.notes.records import Note, NoteStore
+from fleet_memory.host.source import Source
 from fleet_memory.store.store import Store
 from fleet_memory.transfer.comparison import RESOLVE, Changed, agreed, compare
 from fleet_memory.transfer.export_plan import WRITING, ExportJudge, ExportOptions
 from fleet_memory.transfer.index_update import Pointer, index_problem, update_index
+from fleet_memory.transfer.outgoing import Outgoing
 from fleet_memory.transfer.plan import FolderPlan, Item, Plan, Progress, Status
-from fleet_memory.transfer.targets import by_folder
+from fleet_memory.transfer.targets import Target
+from fleet_memory.transfer.ties import ties_of
 
 
 class Exporter:
     def __init__(
         self,
         store: Store,
-        agent: Agent,
-        note_stores: Sequence[NoteStore],
+        source: Source,
+        targets: Mapping[Path, list[Target]],
         options: ExportOptions,
-        other_stores: Sequence[NoteStore] = (),
+        in_use: Iterable[NoteStore] = (),
+        here: Collection[Place] | None = None,
     ) -> None:
-        """`other_stores` are those of the agent's other profiles."""
+        """`in_use` are the stores of all the agent's profiles."""
         self._store = store
-        self._agent = agent
+        self._source = source
         self._options = options
-        self._targets = by_folder(store, note_stores)
-        in_use = [notes for notes in (*note_stores, *other_stores) if notes.loaded]
-        self._in_use = {str(notes.folder.resolve()) for notes in in_use}
+        self._targets = targets
+        self._in_use = {str(notes.folder.resolve()) for notes in in_use if notes.loaded}
+        self._outgoing = Outgoing(store, source.name if isinstance(source, Agent) else None, here)
 
     def plan(self) -> Plan:
-        return Plan(self._agent.name, list(self._folders()))
+        return Plan(self._source.name, list(self._folders()))
 
     def homeless(self) -> FolderPlan:
         """The memories of projects that have no folder to be written to."""
@@ -55,7 +59,7 @@ class Exporter:
         detail = "no working copy of {} was found. Run `fleet-memory export {}` in one."
         items = [
             Item(memory.name, Status.NEW, memory=memory).judged(
-                Status.NEEDS_CONFIRMATION, detail.format(memory.where, self._agent.name)
+                Status.NEEDS_CONFIRMATION, detail.format(memory.where, self._source.name)
             )
             for memory in (record.memory for record in stranded)
         ]
@@ -78,17 +82,19 @@ class Exporter:
 
     def _folders(self) -> Iterator[FolderPlan]:
         for folder, targets in self._targets.items():
-            has_memories = any(target.places for target in targets)
+            has_memories = any(target.places or target.exported for target in targets)
             if not (has_memories or self._store.ledger.for_folder(str(folder))):
                 continue
-            with blaming(self._agent):
-                notes = list(self._agent.read(targets[0].notes))
-            judge = ExportJudge(self._store, self._agent, targets, notes, self._options)
+            with blaming(self._source):
+                notes = list(self._source.read(targets[0].notes))
+            judge = ExportJudge(
+                self._store, self._source, targets, notes, self._options, self._outgoing
+            )
             if items := judge.judge(self._in_use - {str(folder)}):
                 yield FolderPlan(folder, items, targets[0].notes.remark)
 
     def _update_index(self, folder: Path, items: list[Item]) -> None:
-        index = self._agent.index_file
+        index = self._source.index_file
         if not index or not any(i.status in WRITING for i in items) or index_problem(folder, index):
             return
         ranked, obsolete, gone = [], set(), set()
@@ -127,13 +133,17 @@ class Exporter:
         elif not _only_ledger_is_behind(item):
             return
         if note:
-            self._store.ledger.record(agreed(note, memory, self._agent.name, folder, ours))
+            agreement = agreed(note, memory, self._source.name, folder, ours)
+            ties = ties_of(memory) if ours and self._source.keeps_ties else ""
+            self._store.ledger.record(agreement._replace(ties=ties))
         elif earlier:
             self._store.ledger.drop(earlier)
 
     def _write(self, path: Path, memory: Memory, on_disk: bytes | None) -> Note:
-        with blaming(self._agent):
-            text = self._agent.render_note(memory, decode(on_disk) if on_disk else None)
+        with blaming(self._source):
+            text = self._source.render_note(
+                self._outgoing.note_for(memory), decode(on_disk) if on_disk else None
+            )
         data = text.replace("\n", newline_of((on_disk or b"").decode("latin-1"))).encode()
         files.write_atomically(path, data)
         return Note(path, memory.content, digest(data))

@@ -3,22 +3,25 @@
 from __future__ import annotations
 
 import itertools
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator
 
 from fleet_memory.core.errors import InvalidInput, SecretFound
 from fleet_memory.core.limits import NAME_CHARACTERS, checked, refuse_secret
-from fleet_memory.core.memory import Content, Memory
+from fleet_memory.core.memory import Content, Link, Memory
 from fleet_memory.core.names import name_key
-from fleet_memory.host.agent import Agent
 from fleet_memory.host.notes.records import Note
 from fleet_memory.host.source import Source
+from fleet_memory.store.caller import Caller
 from fleet_memory.store.ledger import Agreement
 from fleet_memory.store.records import FORGOTTEN, Record, State
 from fleet_memory.store.store import Store
+from fleet_memory.store.tombstones import fact_lines
+from fleet_memory.store.writer import Action, Change
 from fleet_memory.transfer.comparison import RESOLVE, Changed, compare, is_same_note
 from fleet_memory.transfer.plan import Item, Status
 from fleet_memory.transfer.targets import Target
+from fleet_memory.transfer.ties import Ties
 
 Claims = dict[tuple[str, str], Content]
 """The names that a preview has given out, by project and name key."""
@@ -33,6 +36,7 @@ class ImportJudge:
         self._source = source
         self._target = target
         self._identity = target.identity
+        self._regroups = source.index_file is not None
         self._claims = claims
         self._numbers: dict[str, Iterator[int]] = defaultdict(lambda: itertools.count(2))
         agreements = store.ledger.for_folder(str(target.folder))
@@ -42,27 +46,82 @@ class ImportJudge:
             for agreement in vanished
             if (record := self._record_of(agreement)) and record.state is State.LIVE
         }
+        self._vanished_keys = {agreement.key for agreement, _ in self._vanished.values()}
+        self._vanished_facts = {
+            line: text_hash
+            for text_hash, (_, memory) in self._vanished.items()
+            for line in fact_lines(memory.content)
+        }
 
     def judge(self, note: Note) -> Item:
         item = Item(note.content.name, Status.UNCHANGED, note.path, note=note)
-        known = self._known(note)
+        known = self._known(note.key) or self._retitled(note)
         if known and known[1].state in FORGOTTEN:
             item.agreement = known[0]
             return self._forgotten(item, note, known[1].memory.id)
         if known:
             item.agreement, item.memory = known[0], known[1].memory
             item.name = item.memory.name
-            if note.hash == item.agreement.source_hash:
+            if (note.key, note.hash) == (item.agreement.key, item.agreement.source_hash):
                 return item
         try:
-            item.content = _storable(note)
+            item.content = storable_content(note)
         except SecretFound as error:
             return item.judged(Status.SECRET, f"{error} {self._rerun()}")
         except InvalidInput as error:
             return item.judged(Status.INVALID, f"{error} {self._rerun()}")
+        item.caveat = note.caveat
         if known:
             return self._judge_changed(item, note, item.content, *known)
         return self._judge_unknown(item, note, item.content)
+
+    def change_for(self, item: Item, note: Note, content: Content) -> Change:
+        current = item.memory
+        return Change(
+            Action.IMPORT,
+            Caller(),
+            current.place if current else self._target.places[0],
+            content,
+            current.id if current else "",
+            current.revision if current else None,
+            origin=note.key,
+            source=self._source.name,
+        )
+
+    def retying(self, note: Note, coming: Collection[str] = ()) -> tuple[Agreement, Memory] | None:
+        """The ledger's entry and the memory as they should be, if the note's ties have changed.
+
+        `coming` are the keys of notes that a preview expects to import.
+        """
+        known = self._known(note.key)
+        if not known or known[1].state is not State.LIVE or known[0].source_hash != note.hash:
+            return None
+        links = []
+        for relation, key in note.links:
+            target = self._known(key)
+            if target and target[1].state not in FORGOTTEN:
+                links.append(Link(relation, target[1].memory.id))
+            elif key in coming:
+                links.append(Link(relation, key))
+        agreement, memory = known[0], known[1].memory
+        ties, agreed = Ties(note.content.pinned, tuple(links)), Ties.load(agreement.ties)
+        if ties == agreed:
+            return None
+        content = ties.merged_into(memory.content, agreed)
+        retied = memory._replace(pinned=content.pinned, links=content.links)
+        return agreement._replace(ties=ties.dump()), retied
+
+    def _retitled(self, note: Note) -> tuple[Agreement, Record] | None:
+        """A section under a new heading that has most of the facts of one that has vanished."""
+        if note.section is None or self._regroups or not self._vanished:
+            return None
+        facts = fact_lines(note.content)
+        sharing = Counter(self._vanished_facts.get(line) for line in facts)
+        for text_hash, count in sharing.most_common(2):
+            if text_hash in self._vanished and count > max(len(facts) / 2, 1):
+                agreement, _ = self._vanished.pop(text_hash)
+                return (agreement, record) if (record := self._record_of(agreement)) else None
+        return None
 
     def _free_name(self, note: Note, content: Content) -> str:
         return next(name for name in self._names(note, content) if not self._holder(name))
@@ -88,6 +147,7 @@ class ImportJudge:
         is_new_text = content.text_hash != memory.content.text_hash
         if is_new_text and self._store.tombstones.cover(content, [memory.place]):
             return item.judged(Status.FORGOTTEN, "Its new text was forgotten here.")
+        item.name = item.content.name
         return item.judged(Status.UPDATE)
 
     def _judge_unknown(self, item: Item, note: Note, content: Content) -> Item:
@@ -101,9 +161,9 @@ class ImportJudge:
             item.agreement, item.memory = renamed
             return item
         tombstones, places = self._store.tombstones, self._target.places
-        resembled = tombstones.resembled(content, places, note.key)
-        if resembled or tombstones.cover(content, places):
-            return self._forgotten(item, note, resembled or "")
+        resembled = tombstones.resembled(content, places, note.key, self._regroups)
+        if buried := resembled or tombstones.owner_of_text(content, places):
+            return self._forgotten(item, note, buried)
         if isinstance(holder, Content) and is_same_note(holder, content):
             return item
         if isinstance(holder, Memory) and not self._is_sibling(holder):
@@ -117,7 +177,7 @@ class ImportJudge:
         return item.judged(Status.NEW, item.detail)
 
     def _forgotten(self, item: Item, note: Note, memory_id: str) -> Item:
-        record = self._store.records.get(memory_id)
+        record, item.forgotten_id = self._store.records.get(memory_id), memory_id
         if record and not note.problem:
             places = [record.memory.place, *self._target.places]
             if not self._store.tombstones.cover(note.content, places):
@@ -126,18 +186,18 @@ class ImportJudge:
                 return item.judged(Status.FORGOTTEN, f"{detail} {RESOLVE}")
         return item.judged(Status.FORGOTTEN, "It was forgotten here.")
 
-    def _known(self, note: Note) -> tuple[Agreement, Record] | None:
+    def _known(self, key: str) -> tuple[Agreement, Record] | None:
         pairs = [
             (agreement, record)
-            for agreement in self._store.ledger.for_key(note.key)
+            for agreement in self._store.ledger.for_key(key)
             if (record := self._record_of(agreement))
         ]
         return min(pairs, key=lambda pair: pair[1].state in FORGOTTEN, default=None)
 
     def _record_of(self, agreement: Agreement) -> Record | None:
-        """An agent's note is one memory anywhere; a plain file may be one in each scope."""
+        """A program's note is one memory anywhere; a plain file may be one in each scope."""
         record = self._store.records.get(agreement.memory_id)
-        anywhere = agreement.ours or isinstance(self._source, Agent)
+        anywhere = agreement.ours or self._source.is_one_memory
         return (
             record if record and (anywhere or record.memory.place in self._target.places) else None
         )
@@ -150,12 +210,11 @@ class ImportJudge:
 
     def _is_sibling(self, holder: Memory) -> bool:
         """Whether the name's holder is another note of the same source, so both belong here."""
-        gone = {agreement.key for agreement, _ in self._vanished.values()}
         return any(
-            agreement.key not in gone
+            agreement.key not in self._vanished_keys
             and not agreement.ours
             and agreement.source == self._source.name
-            and (isinstance(self._source, Agent) or agreement.folder == str(self._target.folder))
+            and (self._source.is_one_memory or agreement.folder == str(self._target.folder))
             for agreement in self._store.ledger.for_memory(holder.id)
         )
 
@@ -168,11 +227,11 @@ class ImportJudge:
             yield f"{content.name[: NAME_CHARACTERS - 10]} ({number})"
 
     def _rerun(self) -> str:
-        path = "" if isinstance(self._source, Agent) else " PATH"
+        path = "" if self._source.is_one_memory else " PATH"
         return f"Once it is mended, `fleet-memory import {self._source.name}{path}` brings it in."
 
 
-def _storable(note: Note) -> Content:
+def storable_content(note: Note) -> Content:
     if note.problem:
         raise (SecretFound if note.holds_secret else InvalidInput)(note.problem)
     if not (note.content.description.strip() or note.content.body.strip()):

@@ -3,146 +3,258 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TypeVar
 
+from fleet_memory.core.errors import InvalidInput, SecretFound
 from fleet_memory.core.memory import Place, Scope
 from fleet_memory.host.manager import blaming
 from fleet_memory.host.notes.folder import passed_over
 from fleet_memory.host.notes.records import Note, NoteStore
 from fleet_memory.host.source import Source
-from fleet_memory.store.caller import Caller
+from fleet_memory.store.import_results import ERASED, ImportResults, ItemResult
+from fleet_memory.store.records import State
 from fleet_memory.store.store import Store
-from fleet_memory.store.writer import Action, Change, Writer
+from fleet_memory.store.writer import Writer
 from fleet_memory.transfer.comparison import agreed
 from fleet_memory.transfer.import_plan import Claims, ImportJudge
-from fleet_memory.transfer.plan import FolderPlan, Item, Plan, Progress, Status
-from fleet_memory.transfer.targets import Target, by_folder
+from fleet_memory.transfer.plan import FolderPlan, Item, Plan, Progress, Status, Stopped
+from fleet_memory.transfer.targets import Target, by_folder, target_of
 
+T = TypeVar("T")
 _BATCH = 50
+_RETIED = "Its links or its pin changed."
+
+
+@dataclass
+class Group:
+    """The notes of one store that go to one place."""
+
+    target: Target
+    notes: list[Note]
+    keys: set[str]
+    """Those of all the store's notes."""
+
+
+@dataclass
+class _Run:
+    plan: Plan
+    previewed: set[tuple[str, str]] | None
+    results: ImportResults | None
+    progress: Progress | None
+    total: int
+    judged: list[tuple[ImportJudge, Item]] = field(default_factory=list)
+
+    def report(self) -> None:
+        if self.progress:
+            self.progress(self.total - self.plan.remaining, self.total)
 
 
 class Importer:
     def __init__(self, store: Store, source: Source, note_stores: Iterable[NoteStore]) -> None:
         self._store = store
-        self._source = source
+        self.source = source
         self.note_stores = [notes for notes in note_stores if _may_exist(notes.folder)]
 
     def plan(self) -> Plan:
-        plan = Plan(self._source.name)
+        plan = Plan(self.source.name)
         claims: Claims = {}
-        for target, notes in self._read():
-            items = self._held(target, notes)
+        judged: list[tuple[ImportJudge, Item]] = []
+        for group in self._read():
+            items = self._held(group)
             if items is None:
-                judge = self._judge(target, notes, claims)
-                items = [judge.judge(note) for note in notes]
-            plan.folders.append(FolderPlan(target.folder, items, self._remark(target)))
+                judge = self._judge(group, claims)
+                items = [judge.judge(note) for note in group.notes]
+                judged += ((judge, item) for item in items)
+            plan.folders.append(self._folder(group.target, items))
+        coming = {item.key for item in plan.items if item.status is Status.NEW}
+        for judge, item in judged if self.source.keeps_ties else ():
+            if item.status is Status.UNCHANGED and item.note and item.memory:
+                retied = judge.retying(item.note, coming)
+                if retied and retied[1] != item.memory:
+                    item.judged(Status.UPDATE, _RETIED)
         return plan
 
-    def apply(self, progress: Progress | None = None, seen: Plan | None = None) -> Plan:
-        """Reads and judges every note again. With `seen`, only takes notes as they were then."""
-        done = Plan(self._source.name)
-        folders = list(self._read())
-        total, count = sum(len(notes) for _, notes in folders), 0
-        previewed = {(i.note.key, i.note.hash) for i in seen.items if i.note} if seen else None
-        for target, notes in folders:
-            held = self._held(target, notes)
-            folder = FolderPlan(target.folder, held or [], self._remark(target))
-            done.folders.append(folder)
-            for items in () if held is not None else self._import(target, notes, previewed):
-                folder.items += items
-                if progress:
-                    progress(count + len(folder.items), total)
-            count += len(notes)
-        self._store.index.catch_up()
-        return done
+    def apply(
+        self,
+        progress: Progress | None = None,
+        seen: Plan | None = None,
+        only: Collection[str] | None = None,
+        keep_result: bool = False,
+    ) -> Plan:
+        """Reads and judges every note again. With `seen`, only takes notes as they were then.
 
-    def _import(
-        self, target: Target, notes: list[Note], previewed: set[tuple[str, str]] | None
-    ) -> Iterator[list[Item]]:
-        if target.checkout:
-            found = self._store.projects.register(target.checkout)
-            target = replace(target, places=[Place(Scope.PROJECT, id_) for id_ in found])
+        `only` are the keys of the notes that are wanted.
+        """
+        groups = list(self._read(applying=True))
+        for group in groups:
+            group.notes = [note for note in group.notes if only is None or note.key in only]
+        total = sum(len(group.notes) for group in groups)
+        run = _Run(
+            Plan(self.source.name, remaining=total),
+            {(item.key, item.note.hash) for item in seen.items if item.note} if seen else None,
+            ImportResults(self._store.db) if keep_result else None,
+            progress,
+            total,
+        )
+        if run.results:
+            run.results.begin(self.source.name, total)
+        try:
+            if keep_result:  # Ctrl-C may have come while the source was read
+                run.report()
+            for group in groups:
+                if group.notes:
+                    self._import(run, group)
+            if self.source.keeps_ties:
+                self._tie(run)
+        except Stopped:
+            run.plan.was_stopped = True
+        self._store.index.catch_up()
+        return run.plan
+
+    def _import(self, run: _Run, group: Group) -> None:
+        folder = self._folder(group.target, [])
+        run.plan.folders.append(folder)
+        if (held := self._held(group)) is not None:
+            self._note_down(run, folder, held)
+            return
+        if checkout := group.target.checkout:
+            found = self._store.projects.register(checkout)
+            group.target = replace(group.target, places=[Place(Scope.PROJECT, i) for i in found])
         claims: Claims = {}
-        judge = self._judge(target, notes, claims)
-        for start in range(0, len(notes), _BATCH):
-            items = []
+        judge = self._judge(group, claims)
+        for batch in _batches(group.notes):
             with self._store.writing() as writer:
-                for note in notes[start : start + _BATCH]:
+                items = []
+                for note in batch:
                     item = judge.judge(note)
                     claims.clear()  # the store itself has the names from here on
-                    unseen = previewed is not None and (note.key, note.hash) not in previewed
-                    if unseen and item.status in (Status.NEW, Status.UPDATE):
+                    if run.previewed is None or _id(note) in run.previewed:
+                        run.judged.append((judge, item))
+                    elif item.status in (Status.NEW, Status.UPDATE):
                         item.status = Status.NEEDS_CONFIRMATION
                         item.detail = "changed since the preview. Run the import again."
-                    self._carry_out(writer, target, item, note)
+                    self._carry_out(writer, judge, group.target, item, note)
                     items.append(item)
-            yield items
+                self._note_down(run, folder, items)
+            run.report()
 
-    def _carry_out(self, writer: Writer, target: Target, item: Item, note: Note) -> None:
+    def _note_down(self, run: _Run, folder: FolderPlan, items: list[Item]) -> None:
+        if run.results:
+            run.results.add(self.source.name, map(self._result, items))
+        folder.items += items
+        run.plan.remaining -= len(items)
+
+    def _result(self, item: Item) -> ItemResult:
+        """Tied to a memory's id, so that purging that memory erases it too."""
+        result = ItemResult(**item.to_json())
+        if item.status is not Status.FORGOTTEN:
+            return result
+        record = self._store.records.get(item.forgotten_id)
+        if record is None or record.state is State.PURGED:
+            return result._replace(name=ERASED, path=None)
+        return result._replace(id=item.forgotten_id)
+
+    def _carry_out(
+        self, writer: Writer, judge: ImportJudge, target: Target, item: Item, note: Note
+    ) -> None:
         if item.content and item.status in (Status.NEW, Status.UPDATE):
-            current = item.memory
-            change = Change(
-                Action.IMPORT,
-                Caller(),
-                current.place if current else target.places[0],
-                item.content,
-                current.id if current else "",
-                current.revision if current else None,
-                origin=note.key,
-                source=self._source.name,
-            )
-            item.memory = writer.apply(change)
+            item.memory = writer.apply(judge.change_for(item, note, item.content))
         elif item.status is not Status.UNCHANGED:
             return
         earlier = item.agreement
         if item.memory is None or (earlier and (earlier.key, earlier.source_hash) == _id(note)):
             return
+        agreement = agreed(note, item.memory, self.source.name, target.folder)
         if earlier:
             self._store.ledger.drop(earlier)
-        ours = bool(earlier and earlier.ours)
-        self._store.ledger.record(agreed(note, item.memory, self._source.name, target.folder, ours))
+            agreement = agreement._replace(ours=earlier.ours, ties=earlier.ties)
+        self._store.ledger.record(agreement)
 
-    def _read(self) -> Iterator[tuple[Target, list[Note]]]:
+    def _tie(self, run: _Run) -> None:
+        due = [(j, i) for j, i in run.judged if i.note and j.retying(i.note)]
+        for batch in _batches(due):
+            with self._store.writing() as writer:
+                for judge, item in batch:
+                    self._retie(writer, judge, item)
+                    if run.results:
+                        run.results.correct(self.source.name, self._result(item))
+            run.report()
+
+    def _retie(self, writer: Writer, judge: ImportJudge, item: Item) -> None:
+        if not (item.note and item.memory and (retied := judge.retying(item.note))):
+            return
+        agreement, memory = retied
+        change = judge.change_for(replace(item, memory=memory), item.note, memory.content)
+        try:
+            item.memory = writer.apply(change)
+        except (InvalidInput, SecretFound) as error:
+            item.caveat = f"Its links were left out. {error}"
+            return
+        self._store.ledger.record(agreement)
+        if item.status is Status.UNCHANGED and item.memory.revision != memory.revision:
+            item.judged(Status.UPDATE, _RETIED)
+
+    def _read(self, applying: bool = False) -> Iterator[Group]:
         for targets in by_folder(self._store, self.note_stores).values():
             target = targets[0]
             if target.notes.scope is Scope.PROJECT and len({t.identity for t in targets}) > 1:
                 target = replace(target, problem=target.problem or "several projects share it")
-            with blaming(self._source):
-                notes = list(self._source.read(target.notes))
-            if notes:
-                yield target, notes
+            with blaming(self.source):
+                notes = list(self.source.read(target.notes))
+            keys = {note.key for note in notes}
+            by_project: dict[Path | None, list[Note]] = {}
+            for note in notes:
+                by_project.setdefault(note.working_copy, []).append(note)
+            for folder, some in by_project.items():
+                own = folder and target_of(self._store, NoteStore(target.folder, folder))
+                yield Group(own or target, some, keys)
 
-    def _remark(self, target: Target) -> str:
-        index = self._source.index_file
+    def _folder(self, target: Target, items: list[Item]) -> FolderPlan:
+        index = self.source.index_file
         remarks = (target.notes.remark, passed_over(target.folder, index) if index else "")
-        return "; ".join(filter(None, remarks))
+        remark = "; ".join(filter(None, remarks))
+        return FolderPlan(target.folder, items, remark, target.is_excluded, target.destination)
 
-    def _judge(self, target: Target, notes: list[Note], claims: Claims) -> ImportJudge:
-        return ImportJudge(self._store, self._source, target, {n.key for n in notes}, claims)
+    def _judge(self, group: Group, claims: Claims) -> ImportJudge:
+        return ImportJudge(self._store, self.source, group.target, group.keys, claims)
 
-    def _held(self, target: Target, notes: list[Note]) -> list[Item] | None:
-        """The folder's items, if the user must first say where they belong."""
-        command = f"fleet-memory import {self._source.name}"
-        if target.problem:
-            path = shlex.quote(str(target.folder))
-            detail = f"{target.problem}. Run `{command} {path}` in the project it belongs to."
-        elif target.notes.needs_confirmation:
-            scope = target.notes.scope
-            detail = f"they would reach every project. `{command} --scope {scope}` brings them."
-        else:
+    def _held(self, group: Group) -> list[Item] | None:
+        """The group's items, if the user must first say where they belong."""
+        detail = _why_held(self.source, group.target)
+        if not detail:
             return None
         items = []
-        for note in notes:
+        for note in group.notes:
             settled = any(a.source_hash == note.hash for a in self._store.ledger.for_key(note.key))
-            item = Item(note.content.name, Status.UNCHANGED, note.path)
+            item = Item(note.content.name, Status.UNCHANGED, note.path, note=note)
             if note.problem and not note.holds_secret:
                 item.judged(Status.INVALID, note.problem)
             elif not settled:
                 item.judged(Status.NEEDS_CONFIRMATION, detail)
             items.append(item)
         return items
+
+
+def _why_held(source: Source, target: Target) -> str:
+    command, notes = f"fleet-memory import {source.name}", target.notes
+    if target.is_excluded:
+        return "their project is excluded. `fleet-memory projects include` ends that."
+    if target.problem:
+        path = shlex.quote(str(target.folder))
+        return f"{target.problem}. Run `{command} {path}` in the project it belongs to."
+    if not notes.needs_confirmation:
+        return ""
+    command += f" {shlex.quote(notes.label)}" if notes.label else ""
+    if notes.scope is Scope.USER:
+        return f"they would reach every project. `{command} --scope user` brings them."
+    return f"they need a project. Run `{command} --scope project` in the right one."
+
+
+def _batches(things: Sequence[T]) -> Iterator[Sequence[T]]:
+    return (things[start : start + _BATCH] for start in range(0, len(things), _BATCH))
 
 
 def _id(note: Note) -> tuple[str, str]:

@@ -2,19 +2,29 @@
 
 from __future__ import annotations
 
+import json
 from collections import Counter
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
 from fleet_memory.core.attention import Attention
+from fleet_memory.core.errors import NotFound
+from fleet_memory.core.ids import digest
 from fleet_memory.core.memory import Content, Memory
+from fleet_memory.core.names import name_key
 from fleet_memory.core.secrets import mask_secrets
 from fleet_memory.core.text import counted
 from fleet_memory.host.notes.records import Note
 from fleet_memory.store.ledger import Agreement
+
+
+class Stopped(Exception):
+    """Raised by a `Progress` to end an import after the batch that it was told of."""
+
 
 Progress = Callable[[int, int], None]
 """Told the items done and their total. It may raise to stop the work between two batches."""
@@ -48,6 +58,16 @@ class Item:
     """Forgotten by its path or some of its lines, but the text is new: the user's call."""
     caveat: str = ""
     """What the user should know although it was carried over."""
+    caveat_is_about_index: bool = False
+    forgotten_id: str = ""
+    """The forgotten memory that keeps it out."""
+
+    @property
+    def key(self) -> str:
+        """Tells it from the plan's other items."""
+        if self.note:
+            return self.note.key
+        return self.memory.id if self.memory else str(self.path)
 
     @property
     def needs_a_decision(self) -> bool:
@@ -62,7 +82,7 @@ class Item:
             "name": mask_secrets(self.name),
             "status": str(self.status),
             "path": mask_secrets(str(self.path)) if self.path else None,
-            "detail": self.detail,
+            "detail": " ".join(filter(None, (self.detail, self.caveat))),
             "id": self.memory.id if self.memory else None,
         }
 
@@ -72,12 +92,19 @@ class FolderPlan:
     folder: Path | None
     items: list[Item] = field(default_factory=list)
     remark: str = ""
+    is_excluded: bool = False
+    destination: str = ""
+    """Where an import puts its notes, in words."""
 
 
 @dataclass
 class Plan:
     source: str
     folders: list[FolderPlan] = field(default_factory=list)
+    was_stopped: bool = False
+    remaining: int = 0
+    """How many items a stopped import did not come to."""
+    attention: list[Attention] = field(default_factory=list)
 
     @property
     def items(self) -> list[Item]:
@@ -86,8 +113,30 @@ class Plan:
     def counts(self) -> Counter[Status]:
         return Counter(item.status for item in self.items)
 
+    @property
+    def fingerprint(self) -> str:
+        """Changes when any of the source's notes does."""
+        return digest(json.dumps([(i.key, i.note.hash) for i in self.items if i.note]))[:12]
+
+    def narrowed(self, keys: Collection[str]) -> Plan:
+        folders = (replace(f, items=[i for i in f.items if i.key in keys]) for f in self.folders)
+        return replace(self, folders=[folder for folder in folders if folder.items])
+
+    def keys_named(self, patterns: Iterable[str]) -> set[str]:
+        """Of the items with these names, file names or paths. `*` and `?` are wildcards."""
+        keys = set()
+        for pattern in patterns:
+            if found := {item.key for item in self.items if _is_named(item, pattern)}:
+                keys |= found
+            elif "," in pattern:
+                keys |= self.keys_named(filter(None, map(str.strip, pattern.split(","))))
+            else:
+                raise NotFound(f"No item is named {pattern!r}. --dry-run lists them.")
+        return keys
+
     def left_for_user(self) -> Iterator[Attention]:
         """What does not get across. Items held for one reason are listed as one."""
+        yield from self.attention
         for folder in self.folders:
             if folder.remark and folder.items:
                 yield Attention("memory_folder", f"Notes are in {folder.folder}: {folder.remark}.")
@@ -98,11 +147,20 @@ class Plan:
                 elif item.needs_a_decision or item.status in (Status.SECRET, Status.INVALID):
                     yield Attention(str(item.status), f"{_subject(item)}: {item.detail}")
                 elif item.caveat:
-                    yield Attention("stale_index", f"{_subject(item)}: {item.caveat}")
+                    kind = "stale_index" if item.caveat_is_about_index else "caveat"
+                    yield Attention(kind, f"{_subject(item)}: {item.caveat}")
             for (where, detail), count in held.items():
                 subject = counted(count, "note") + (f" for {where}" if where else "")
-                yield Attention(str(Status.NEEDS_CONFIRMATION), f"{subject} held back: {detail}")
+                kind = "excluded" if folder.is_excluded else str(Status.NEEDS_CONFIRMATION)
+                yield Attention(kind, f"{subject} held back: {detail}")
 
 
 def _subject(item: Item) -> str:
     return f"{mask_secrets(str(item.path))} ({mask_secrets(item.name)})"
+
+
+def _is_named(item: Item, pattern: str) -> bool:
+    names = [item.name, *([item.path.name, item.path.stem] if item.path else [])]
+    wanted = name_key(pattern).replace("[", "[[]")
+    by_path = item.path and f"/{item.path}".endswith(f"/{pattern}")
+    return bool(by_path) or any(fnmatchcase(name_key(name), wanted) for name in names)

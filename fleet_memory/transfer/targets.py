@@ -20,10 +20,22 @@ class Target:
     places: list[Place] = field(default_factory=list)
     """Empty for a project that has no memories yet."""
     problem: str = ""
+    is_excluded: bool = False
+    project_name: str = ""
+    exported: list[Place] | None = None
+    """The places whose memories are written to it, if not just its project's."""
 
     @property
     def folder(self) -> Path:
         return self.notes.folder
+
+    @property
+    def destination(self) -> str:
+        if self.notes.scope is not Scope.PROJECT:
+            return f"{self.notes.scope} scope"
+        if self.project_name:
+            return f"project {self.project_name}"
+        return f"the project of {self.checkout.root}" if self.checkout else ""
 
     @property
     def identity(self) -> str:
@@ -38,11 +50,11 @@ def by_folder(store: Store, note_stores: Iterable[NoteStore]) -> dict[Path, list
     found: dict[Path, list[Target]] = {}
     for notes in note_stores:
         folder = Path(os.path.realpath(notes.folder))
-        found.setdefault(folder, []).append(_target(store, replace(notes, folder=folder)))
+        found.setdefault(folder, []).append(target_of(store, replace(notes, folder=folder)))
     return found
 
 
-def _target(store: Store, notes: NoteStore) -> Target:
+def target_of(store: Store, notes: NoteStore) -> Target:
     if notes.scope is Scope.USER:
         return Target(notes, places=[USER_PLACE])
     checkout = find_checkout(notes.working_copy) if notes.working_copy else None
@@ -56,6 +68,9 @@ def _target(store: Store, notes: NoteStore) -> Target:
         settled = {record.memory.place for record in records if record}
         if len(settled) == 1:
             loaded = notes.loaded or bool(settled & set(places))
-            return Target(replace(notes, loaded=loaded), places=list(settled))
+            (place,) = settled
+            project = store.projects.get(place.owner)
+            excluded = bool(project and project.excluded)
+            return Target(replace(notes, loaded=loaded), places=[place], is_excluded=excluded)
         return Target(notes, checkout, places, notes.problem or "its project is unknown")
-    return Target(notes, checkout, places)
+    return Target(notes, checkout, places, is_excluded=store.projects.is_excluded(checkout))

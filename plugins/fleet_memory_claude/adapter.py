@@ -18,9 +18,9 @@ from fleet_memory.plugin import (
     LaunchRequest,
     LiveSession,
     Machine,
-    Memory,
     NoteFile,
     NoteStore,
+    OutgoingNote,
     Profile,
     SetKey,
     Wiring,
@@ -100,7 +100,8 @@ class Claude(Agent):
     def note_stores(self, profile: Profile, folders: Sequence[Path]) -> Iterable[NoteStore]:
         return stores.find(profile, folders)
 
-    def render_note(self, memory: Memory, existing: str | None) -> str:
+    def render_note(self, note: OutgoingNote, existing: str | None) -> str:
+        memory = note.memory
         front = split_front_matter(existing or "")[0]
         fields: dict[str, object] = {"name": memory.name, "description": memory.description}
         if "type" in front:

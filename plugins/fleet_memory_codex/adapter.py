@@ -15,12 +15,16 @@ from fleet_memory.plugin import (
     LaunchRequest,
     Machine,
     Moment,
+    Note,
     NoteFile,
+    NoteStore,
+    OutgoingNote,
     Profile,
     SetKey,
     Wiring,
+    read_config,
 )
-from fleet_memory_codex import launching, settings
+from fleet_memory_codex import launching, memories, settings
 from fleet_memory_codex.launching import HOOK_EVENTS
 
 
@@ -28,6 +32,7 @@ class Codex(Agent):
     name = "codex"
     title = "Codex"
     program = "codex"
+    takes_exports = True
     passed_variables = ("HOME", "PATH", "LANG", "TMPDIR")
     dialect = Dialect(session_meta="sessionId", context_cap_bytes=10_000)
 
@@ -60,13 +65,37 @@ class Codex(Agent):
     def launch(self, request: LaunchRequest) -> LaunchPlan:
         return launching.plan(request)
 
+    def find_stores(self, machine: Machine, folders: Sequence[Path]) -> Iterable[NoteStore]:
+        return self._stores_in(self.profile(machine).root)
+
+    def stores_at(self, path: Path, folders: Sequence[Path]) -> Iterable[NoteStore]:
+        return self._stores_in(path) or [memories.store_at(path)]
+
+    def read(self, store: NoteStore) -> Iterable[Note]:
+        return memories.read(store)
+
+    def export_folder(self, machine: Machine) -> Path | None:
+        root = self.profile(machine).root
+        is_v2 = read_config(root / "config.toml", "memories", "version") == "v2"
+        return root / memories.ROOTS[is_v2] if self.is_installed(machine) else None
+
+    def note_path(self, note: OutgoingNote) -> str:
+        return memories.note_path(note)
+
+    def render_note(self, note: OutgoingNote, existing: str | None) -> str:
+        return memories.render(note, existing)
+
+    def _stores_in(self, root: Path) -> list[NoteStore]:
+        return [memories.store_at(root / name) for name in memories.ROOTS if (root / name).is_dir()]
+
     def remarks(self, profile: Profile, moment: Moment) -> Iterable[Attention]:
         if moment != "on":
             return
         yield Attention(
             "stays_behind",
             f"Codex's own memories ({profile.root / 'memories'}) are neither imported nor written "
-            "back: they stay behind, untouched, until `off`.",
+            "back: they stay behind, untouched, until `off`. `fleet-memory import codex` brings "
+            "them in.",
         )
         yield Attention(
             "hook_trust",

@@ -1,18 +1,90 @@
-"""Any folder of Markdown notes, each named after its file."""
+"""Any folder of Markdown notes, each named after its file. Obsidian and basic-memory vaults too."""
 
-from collections.abc import Iterable
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from pathlib import Path
 
-from fleet_memory.plugin import Note, NoteStore, Source, hookimpl
+from fleet_memory.plugin import (
+    Machine,
+    Note,
+    NoteStore,
+    OutgoingNote,
+    Source,
+    hookimpl,
+    name_key,
+    read_texts,
+    split_front_matter,
+)
+from fleet_memory_markdown.links import Targets, written_links
+from fleet_memory_markdown.vaults import find_vaults
+
+_NOT_IN_FILE_NAMES = re.compile(r'[\\/:*?"<>|#^\[\]]')
+_STEM_BYTES = 200
+_OUR_KEYS = ("name", "description", "type", "pinned", "metadata", "title", "aliases", "permalink")
 
 
 class Markdown(Source):
     name = "markdown"
     title = "Markdown folder"
+    is_one_memory = False
+    keeps_ties = True
+    takes_exports = True
+
+    def find_stores(self, machine: Machine, folders: Sequence[Path]) -> Iterable[NoteStore]:
+        return map(NoteStore, find_vaults(machine))
 
     def read(self, store: NoteStore) -> Iterable[Note]:
-        for note in super().read(store):
-            yield replace(note, content=note.content._replace(name=note.path.stem))
+        files = [
+            (file.as_note(), *split_front_matter(file.text)) for file in read_texts(store.folder)
+        ]
+        targets = Targets(store.folder, [(note.path, front) for note, front, _ in files])
+        for note, front, body in files:
+            stem = " ".join(note.path.stem.split())
+            content = note.content._replace(
+                name=stem if name_key(stem) and len(stem) <= 128 else note.content.name,
+                pinned=front.text("pinned").lower() in ("true", "yes"),
+            )
+            links = () if note.problem else targets.resolved(note.path, written_links(front, body))
+            yield replace(note, content=content, links=links)
+
+    def note_path(self, note: OutgoingNote) -> str:
+        memory = note.memory
+        if note.is_here:
+            return f"{_stem(memory.name)}.md"
+        return (
+            f"{memory.scope}s/{_stem(memory.project or memory.place.owner)}/{_stem(memory.name)}.md"
+        )
+
+    def render_note(self, note: OutgoingNote, existing: str | None) -> str:
+        memory, front = note.memory, split_front_matter(existing or "")[0]
+        fields: dict[str, object] = {
+            "name": memory.name,
+            "description": memory.description,
+            "type": memory.type,
+            "pinned": memory.pinned or None,
+        }
+        # A property of links is how Obsidian writes a typed link.
+        fields |= {
+            key: None for key in front if key not in _OUR_KEYS and _is_links(front.items(key))
+        }
+        links: dict[str, list[str]] = {}
+        for relation, target in note.links:
+            key = f"{relation}_link" if relation.lower() in _OUR_KEYS else relation
+            links.setdefault(key, []).append(f"[[{_stem(target)}]]")
+        return front.updated(fields | links).document(memory.body)
+
+
+def _is_links(values: list[object]) -> bool:
+    return bool(values) and all(re.fullmatch(r"\[\[.*\]\]", str(value)) for value in values)
+
+
+def _stem(name: str) -> str:
+    """As close to the name as file systems and Obsidian's links allow."""
+    plain = " ".join(_NOT_IN_FILE_NAMES.sub(" ", name).split())
+    return plain.encode()[:_STEM_BYTES].decode(errors="ignore").strip(". ") or "note"
 
 
 @hookimpl

@@ -1,12 +1,9 @@
-import os
-import pty
-import subprocess
-
 import pytest
 from typer.main import get_command
 
 from fleet_memory.cli.app import app
-from support.world import PROGRAM, kinds, messages, tree, write
+from support.terminal import Terminal
+from support.world import kinds, messages, tree, write
 
 
 def leaf_commands(group=None, path=()):
@@ -38,13 +35,7 @@ def test_without_a_terminal_or_a_flag_nothing_outside_is_changed(world, command)
 
 
 def at_terminal(world, answers, *args):
-    ours, theirs = pty.openpty()
-    os.write(ours, answers.encode())
-    command = [*PROGRAM, *args]
-    done = subprocess.run(command, env=world.env, cwd=world.cwd, stdin=theirs, capture_output=True)
-    os.close(ours)
-    os.close(theirs)
-    return done.returncode
+    return Terminal(world, *args).type(answers).finish()
 
 
 def test_at_a_terminal_the_user_is_asked(world):

@@ -19,8 +19,8 @@ def test_the_preview_points_out_a_tracked_file(world):
     world.install_claude()
     (world.claude / "settings.json").symlink_to(dotfiles / "settings.json")
     (world.claude / "CLAUDE.md").symlink_to(dotfiles / "untracked.md")
-    (told,) = world.ok("on", "--dry-run")["attention"]
-    assert (told["kind"], "settings.json" in told["message"]) == ("tracked", True)
+    (told,) = (a for a in world.ok("on", "--dry-run")["attention"] if a["kind"] == "tracked")
+    assert "settings.json" in told["message"]
 
 
 @pytest.mark.parametrize("switched_on_there", [True, False])

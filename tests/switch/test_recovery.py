@@ -65,7 +65,7 @@ def test_the_worker_stays_for_a_session_and_goes_after_it(on_world):
     server = on_world.mcp()
     server.ok("memory_index")
     on_world.hook()
-    eventually(lambda: worker_is_running(home))
+    eventually(lambda: worker_is_running(home) and home.lock("worker").read_text())
     pid = home.lock("worker").read_text()
     on_world.hook()
     time.sleep(4)

@@ -16,9 +16,9 @@ from fleet_memory.plugin import (
     FileEdit,
     FrontMatter,
     Machine,
-    Memory,
     NoteFile,
     NoteStore,
+    OutgoingNote,
     Profile,
     SetKey,
     Wiring,
@@ -51,7 +51,8 @@ class Quill(Agent):
     def note_stores(self, profile: Profile, folders: Sequence[Path]) -> Iterable[NoteStore]:
         return [NoteStore(folder / ".quill" / "notes", folder, loaded=True) for folder in folders]
 
-    def render_note(self, memory: Memory, existing: str | None) -> str:
+    def render_note(self, note: OutgoingNote, existing: str | None) -> str:
+        memory = note.memory
         fields = {"name": memory.name, "description": memory.description, "type": memory.type}
         return FrontMatter().updated(fields).document(memory.body)
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from fleet_memory.core import files
 from fleet_memory.core.errors import InvalidInput, describe
+from fleet_memory.core.frontmatter import is_unclosed
 from fleet_memory.core.ids import digest
 from fleet_memory.core.limits import FILE_BYTES
 from fleet_memory.core.memory import Content
@@ -19,22 +20,56 @@ from fleet_memory.core.text import decode, storable
 from fleet_memory.host.notes import index_text
 from fleet_memory.host.notes.records import IndexFile, Note
 
-_SUFFIXES = (".md", ".markdown")
+NOTE_SUFFIXES = (".md", ".markdown")
 
 
-class NoteFileData(NamedTuple):
+class FileData(NamedTuple):
     path: Path
     data: bytes
     problem: str = ""
 
 
+class NoteText(NamedTuple):
+    """A file's text, or else why there is none."""
+
+    path: Path
+    text: str
+    hash: str
+    problem: str = ""
+
+    def as_note(self, content: Content | None = None) -> Note:
+        """The whole file as one note, by default read as Markdown with front matter."""
+        if self.problem:
+            return Note(self.path, Content(self.path.stem, "", ""), self.hash, problem=self.problem)
+        note = Note(self.path, content or parse_note(self.text, self.path.stem), self.hash)
+        if is_unclosed(self.text):
+            note = replace(
+                note, caveat="Its front matter has no closing ---, so it is kept as text."
+            )
+        return _screened(note, self.text, [])
+
+    @classmethod
+    def decoded(cls, path: Path, data: bytes, problem: str = "") -> NoteText:
+        try:
+            return cls(path, decode(data), digest(data), problem)
+        except InvalidInput as error:
+            return cls(path, "", digest(data), str(error))
+
+
+def read_texts(folder: Path, limit: int = FILE_BYTES) -> Iterator[NoteText]:
+    """The Markdown files in and below a folder, of at most `limit` bytes each."""
+    return (NoteText.decoded(*file) for file in note_files(folder, limit))
+
+
+def read_text(store: Path, path: Path, limit: int = FILE_BYTES) -> NoteText:
+    """One file, which must not be a link that leaves the store."""
+    return NoteText.decoded(*_read(store, path, limit))
+
+
 def read_notes(folder: Path, index: IndexFile | None = None) -> Iterator[Note]:
     """One note a file; from an index file, one for each heading that has facts under it."""
     for path, data, problem in note_files(folder):
-        if problem:
-            yield _unusable(path, data, problem)
-        else:
-            yield from notes_in(path, data, is_index(folder, path, index))
+        yield from notes_in(path, data, is_index(folder, path, index), problem)
 
 
 def is_index(folder: Path, path: Path, index: IndexFile | None) -> bool:
@@ -42,36 +77,34 @@ def is_index(folder: Path, path: Path, index: IndexFile | None) -> bool:
     return path.parent == folder and path.name in names
 
 
-def note_files(folder: Path) -> Iterator[NoteFileData]:
+def note_files(root: Path, limit: int = FILE_BYTES) -> Iterator[FileData]:
     """Every note's bytes, or why they cannot be had. Hidden files and folders are passed over."""
-    try:
-        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
-    except FileNotFoundError:
-        return
-    except OSError as error:
-        yield NoteFileData(folder, b"", f"The folder cannot be read ({error.strerror}).")
-        return
-    visible = [entry for entry in entries if not entry.name.startswith(".")]
-    for entry in visible:
-        is_linked_folder = entry.is_symlink() and os.path.isdir(entry)
-        is_note = entry.name.lower().endswith(_SUFFIXES) and not os.path.isdir(entry)
-        if is_note or is_linked_folder:
-            yield from _read(folder, Path(entry.path))
-    for entry in visible:
-        if entry.is_dir(follow_symlinks=False):
-            yield from note_files(Path(entry.path))
+    folders = [root]
+    while folders:
+        folder = folders.pop()
+        try:
+            entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+        except FileNotFoundError:
+            continue
+        except OSError as error:
+            yield FileData(folder, b"", f"The folder cannot be read ({error.strerror}).")
+            continue
+        visible = [entry for entry in entries if not entry.name.startswith(".")]
+        for entry in visible:
+            path, is_folder = Path(entry.path), os.path.isdir(entry)
+            wanted = entry.is_symlink() if is_folder else entry.name.lower().endswith(NOTE_SUFFIXES)
+            # What a link within the store leads to is read under its own name.
+            if wanted and not (entry.is_symlink() and _is_listed(root, path)):
+                yield _read(root, path, limit)
+        folders += [Path(e.path) for e in reversed(visible) if e.is_dir(follow_symlinks=False)]
 
 
-def notes_in(path: Path, data: bytes, as_index: bool) -> Iterator[Note]:
-    try:
-        text = decode(data)
-    except InvalidInput as error:
-        yield _unusable(path, data, str(error))
+def notes_in(path: Path, data: bytes, as_index: bool, problem: str = "") -> Iterator[Note]:
+    file = NoteText.decoded(path, data, problem)
+    if file.problem or not as_index:
+        yield file.as_note()
         return
-    if not as_index:
-        yield _screened(Note(path, parse_note(text, path.stem), digest(data)), text, [])
-        return
-    for section in index_text.sections(text):
+    for section in index_text.sections(file.text):
         name = usable_name(section.heading, f"{path.stem} notes")
         content = Content(name, first_line(section.text), section.text)
         note = Note(path, content, digest(section.text), section.key)
@@ -80,20 +113,27 @@ def notes_in(path: Path, data: bytes, as_index: bool) -> Iterator[Note]:
         yield _screened(note, scanned, [max(numbers[0] - 1, 1), *numbers])
 
 
-def _read(folder: Path, path: Path) -> Iterator[NoteFileData]:
+def _read(store: Path, path: Path, limit: int) -> FileData:
     if storable(path) != str(path):
-        yield NoteFileData(Path(storable(path)), b"", "Its name is not UTF-8. Rename it.")
-    elif not path.is_symlink():
-        try:
-            yield NoteFileData(path, files.read_limited(path, FILE_BYTES))
-        except (OSError, InvalidInput) as error:
-            yield NoteFileData(path, b"", describe(error))
-    elif not Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder)):
-        yield NoteFileData(path, b"", "It is a link that leads out of its folder.")
+        return FileData(Path(storable(path)), b"", "Its name is not UTF-8. Rename it.")
+    if os.path.islink(path) and _inside(store, path) is None:
+        return FileData(path, b"", "It is a link that leads out of its folder.")
+    try:
+        return FileData(path, files.read_limited(path, limit))
+    except (OSError, InvalidInput) as error:
+        return FileData(path, b"", describe(error))
 
 
-def _unusable(path: Path, data: bytes, problem: str) -> Note:
-    return Note(path, Content(path.stem, "", ""), digest(data), problem=problem)
+def _inside(store: Path, path: Path) -> Path | None:
+    real, root = Path(os.path.realpath(path)), os.path.realpath(store)
+    return real.relative_to(root) if real.is_relative_to(root) else None
+
+
+def _is_listed(store: Path, link: Path) -> bool:
+    target = _inside(store, link)
+    if target is None or not os.path.exists(link) or any(p[0] == "." for p in target.parts):
+        return False
+    return os.path.isdir(link) or target.name.lower().endswith(NOTE_SUFFIXES)
 
 
 def _screened(note: Note, text: str, line_numbers: list[int]) -> Note:
@@ -118,7 +158,7 @@ def passed_over(folder: Path, index: IndexFile) -> str:
         targets = filter(None, map(index_text.pointer_target, decode(data).split("\n")))
     except (OSError, InvalidInput):
         return ""
-    others = [name for name in names if name[0] != "." and not name.lower().endswith(_SUFFIXES)]
+    others = [name for name in names if name[0] != "." and not name.lower().endswith(NOTE_SUFFIXES)]
     missing = [target for target in targets if not os.path.lexists(folder / target)]
     parts = [f"files that are not Markdown ({', '.join(others[:5])})"] if others else []
     parts += [f"pointers to missing notes ({', '.join(missing[:5])})"] if missing else []

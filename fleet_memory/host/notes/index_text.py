@@ -9,6 +9,7 @@ from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 from fleet_memory.core import frontmatter
+from fleet_memory.core.headings import fenced, level_of
 from fleet_memory.core.note_text import heading_of
 from fleet_memory.core.text import shorten
 
@@ -17,7 +18,6 @@ OVERFLOW_NAME = "fleet-memory-index.md"
 
 _LINK = re.compile(r"\[((?:\\.|[^\[\]\\]|\[[^\[\]]*\])*)\]\(<?((?:[^()<>]|\([^()]*\))+)>?\)")
 _BULLET = re.compile(r"\s*(?:[-*+]|\d+[.)])?\s*(?:\*\*)?")
-_FENCE = re.compile(r" {0,3}(```|~~~)")
 _LONGEST_POINTER = 4_000
 _HINT_CHARACTERS = 150
 _SENTENCE_WORDS = 5
@@ -63,42 +63,24 @@ def sections(text: str) -> list[Section]:
     body = frontmatter.split(text)[1]
     first = text.count("\n") - body.count("\n") + 1
     lines = body.split("\n")
-    fenced = _fenced(lines)
+    code = fenced(lines)
     found = [Section("", "", [])]
     seen: Counter[str] = Counter()
     for at, line in enumerate(lines):
-        if at not in fenced and (heading := heading_of(line)):
+        if at not in code and (heading := heading_of(line)):
             seen[heading] += 1
             key = heading if seen[heading] == 1 else f"{heading} ({seen[heading]})"
             stands_alone = len(heading.split()) >= _SENTENCE_WORDS and _heads_nothing(lines, at)
             found.append(Section(key, heading, [(first + at, line)] if stands_alone else []))
-        elif at in fenced or not _only_points(line):
+        elif at in code or not _only_points(line):
             found[-1].lines.append((first + at, line))
     return [section for section in found if _says_something(section.text)]
-
-
-def _fenced(lines: list[str]) -> set[int]:
-    """A fence that is never closed counts for nothing, or it would swallow our pointers."""
-    inside: set[int] = set()
-    opened, fence = 0, ""
-    for at, line in enumerate(lines):
-        if marker := _FENCE.match(line):
-            if not fence:
-                opened, fence = at, marker[1]
-            elif marker[1] == fence:
-                inside.update(range(opened, at + 1))
-                fence = ""
-    return inside
 
 
 def _heads_nothing(lines: list[str], at: int) -> bool:
     """Then a long heading below the title is a fact in itself."""
     following = next((lines[i] for i in range(at + 1, len(lines)) if lines[i].strip()), "#")
-    return _level(lines[at]) > 1 and 0 < _level(following) <= _level(lines[at])
-
-
-def _level(line: str) -> int:
-    return len(line.lstrip()) - len(line.lstrip().lstrip("#"))
+    return level_of(lines[at]) > 1 and 0 < level_of(following) <= level_of(lines[at])
 
 
 def _only_points(line: str) -> bool:

@@ -6,14 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fleet_memory.core.ids import digest
-from fleet_memory.core.memory import Content, Scope
+from fleet_memory.core.memory import Content, Link, Memory, Scope
 
 
 @dataclass(frozen=True)
 class NoteStore:
-    """A folder of notes outside our store. It need not exist yet."""
+    """Notes outside our store. They need not exist yet."""
 
     folder: Path
+    """Their folder, or the one file that holds them all."""
     working_copy: Path | None = None
     """A folder of the project that the notes belong to."""
     scope: Scope = Scope.PROJECT
@@ -25,6 +26,12 @@ class NoteStore:
     """Whether the agent reads it today, which makes it the place for a write-back."""
     remark: str = ""
     """Something the user should be told when it is read, such as why it lies where it does."""
+    label: str = ""
+    """A short name that the user may type instead of its path."""
+    user_home: Path | None = None
+    """What `~` means in its notes. The host sets it for an import by hand."""
+    only_scope: bool = False
+    """Whether `scope` is the only one that makes sense for it."""
 
 
 @dataclass(frozen=True)
@@ -38,10 +45,38 @@ class Note:
     problem: str = ""
     """Why it cannot be imported."""
     holds_secret: bool = False
+    working_copy: Path | None = None
+    """A folder of its project, if the note names one itself. That beats its store's scope."""
+    links: tuple[Link, ...] = ()
+    """Each target is the `key` of another note in the store. Needs `Source.keeps_ties`."""
+    caveat: str = ""
+    """What the user should know although it is imported."""
+
+    @classmethod
+    def invalid(cls, path: Path, problem: str, name: str = "", section: str | None = None) -> Note:
+        return cls(path, Content(name or path.stem, "", ""), digest(problem), section, problem)
+
+    @classmethod
+    def part_of(cls, path: Path, section: str, content: Content) -> Note:
+        """One of several notes in a file. `section` must stay the same while its text changes."""
+        return cls(path, content, content.note_hash, section)
 
     @property
     def key(self) -> str:
         return str(self.path) if self.section is None else section_key(self.path, self.section)
+
+
+@dataclass(frozen=True)
+class OutgoingNote:
+    """A memory that is about to be written as a note."""
+
+    memory: Memory
+    links: tuple[Link, ...] = ()
+    """Its links, with names as their targets."""
+    working_copy: Path | None = None
+    """A folder of its project on this machine."""
+    is_here: bool = True
+    """False for a memory of another project or of a thread."""
 
 
 @dataclass(frozen=True)

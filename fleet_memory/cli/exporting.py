@@ -1,0 +1,49 @@
+from __future__ import annotations
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fleet_memory.cli import wording
+from fleet_memory.cli.invocation import DryRun, Invocation, command
+from fleet_memory.cli.options import AddOnly, Only, UserMemories
+from fleet_memory.sources.exporting import export_to
+from fleet_memory.transfer.export_plan import ExportOptions
+
+app = typer.Typer()
+
+_ALL = "Also notes that were deleted there or are in another clone; for markdown, every project."
+
+
+@command(app, "export")
+def export(
+    call: Invocation,
+    target: Annotated[str, typer.Argument(help="An agent, markdown or bundle.")],
+    path: Annotated[Path | None, typer.Argument(help="A folder, or the bundle's file.")] = None,
+    add_only: AddOnly = False,
+    user_memories: UserMemories = False,
+    everything: Annotated[bool, typer.Option("--all", help=_ALL)] = False,
+    only: Only = None,
+    dry_run: DryRun = False,
+) -> None:
+    """Write memories as an agent's own notes, as plain notes, or as one file for a backup.
+
+    Example: fleet-memory export bundle ~/memory.jsonl
+    """
+    with call.runtime(create=not dry_run, resume=not dry_run) as runtime:
+        work = export_to(runtime, target, path, ExportOptions(add_only, user_memories, everything))
+        plan, ids = work.plan(), None
+        if only:
+            plan = plan.narrowed(plan.keys_named(only))
+            ids = {item.memory.id for item in plan.items if item.memory}
+        if dry_run:
+            lines = wording.plan_lines(plan, False, "Would write")
+            return call.result(wording.plan_json(plan), lines)
+        if not call.yes:
+            call.say(*wording.plan_lines(plan, False, "To write"))
+        call.confirm("Write?")
+        with call.progress() as report:
+            done = work.apply(partial(report, "Writing"), ids)
+    return call.result(wording.plan_json(done), wording.plan_lines(done, False, "Wrote", call.yes))

@@ -1,0 +1,54 @@
+"""Cutting Markdown at its headings."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from fleet_memory.core.note_text import heading_of
+
+_FENCE = re.compile(r" {0,3}(```|~~~)")
+
+
+class Part(NamedTuple):
+    heading: str
+    level: int
+    """0 for the text before the first heading."""
+    text: str
+
+
+def parts_of(text: str, deepest: int) -> list[Part]:
+    """A new part starts at each heading of this level or above. The first part has none."""
+    lines = text.split("\n")
+    code = fenced(lines)
+    starts = [
+        at
+        for at, line in enumerate(lines)
+        if at not in code and heading_of(line) and level_of(line) <= deepest
+    ]
+    return [
+        Part(
+            heading_of(lines[start]) if start >= 0 else "",
+            level_of(lines[start]) if start >= 0 else 0,
+            "\n".join(lines[start + 1 : end]).strip("\n").rstrip(),
+        )
+        for start, end in zip([-1, *starts], [*starts, len(lines)], strict=True)
+    ]
+
+
+def level_of(line: str) -> int:
+    return len(line.lstrip()) - len(line.lstrip().lstrip("#"))
+
+
+def fenced(lines: list[str]) -> set[int]:
+    """A fence that is never closed counts for nothing, or it would swallow all that follows."""
+    inside: set[int] = set()
+    opened, fence = 0, ""
+    for at, line in enumerate(lines):
+        if marker := _FENCE.match(line):
+            if not fence:
+                opened, fence = at, marker[1]
+            elif marker[1] == fence:
+                inside.update(range(opened, at + 1))
+                fence = ""
+    return inside

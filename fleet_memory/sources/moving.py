@@ -1,0 +1,62 @@
+"""Carrying one project's memories over to another. Nothing there is overwritten."""
+
+from __future__ import annotations
+
+from fleet_memory.core.errors import Excluded, InvalidInput
+from fleet_memory.core.memory import Place, Scope
+from fleet_memory.store.caller import Caller
+from fleet_memory.store.projects import Project
+from fleet_memory.store.records import KEPT, Record, State
+from fleet_memory.store.store import Store
+from fleet_memory.store.writer import Action, Change
+from fleet_memory.transfer.comparison import is_same_note
+from fleet_memory.transfer.plan import FolderPlan, Item, Plan, Status
+
+_BATCH = 50
+
+
+class ProjectMove:
+    def __init__(self, store: Store, old: Project, new: Project) -> None:
+        if old.id == new.id:
+            raise InvalidInput(f"Both are the project {old.name}. Name another to move to.")
+        if new.excluded:
+            raise Excluded
+        self._store = store
+        self._old, self._new = Place(Scope.PROJECT, old.id), Place(Scope.PROJECT, new.id)
+
+    def plan(self) -> Plan:
+        return Plan("projects", [FolderPlan(None, list(map(self._judge, self._records())))])
+
+    def apply(self) -> Plan:
+        ids, items = [record.memory.id for record in self._records()], []
+        for start in range(0, len(ids), _BATCH):
+            with self._store.writing() as writer:
+                for record in filter(
+                    None, map(self._store.records.get, ids[start : start + _BATCH])
+                ):
+                    items.append(item := self._judge(record))
+                    if item.status is Status.NEW:
+                        memory = record.memory
+                        change = Change(Action.MOVE, Caller(), self._new, memory.content, memory.id)
+                        item.memory = writer.apply(change)
+        # Last, since a memory that was deliberately saved again would be taken for forgotten.
+        with self._store.writing() as writer:
+            writer.carry_over_forgotten(self._old, self._new)
+        return Plan("projects", [FolderPlan(None, items)])
+
+    def _records(self) -> list[Record]:
+        return [r for state in KEPT for r in self._store.records.ranked([self._old], state=state)]
+
+    def _judge(self, record: Record) -> Item:
+        memory = record.memory
+        item = Item(memory.name, Status.NEW, memory=memory)
+        if record.state is not State.LIVE:
+            return item.judged(Status.INVALID, "It is withheld. `fleet-memory status` says why.")
+        if holder := self._store.records.named(memory.name, self._new):
+            if is_same_note(holder.memory.content, memory.content):
+                return item.judged(Status.UNCHANGED, "The same is already there.")
+            rename = f"`fleet-memory edit {memory.id}` can rename it."
+            return item.judged(Status.CONFLICT, f"Its name has other text there. {rename}")
+        if self._store.tombstones.cover(memory.content, [self._new]):
+            return item.judged(Status.FORGOTTEN, "Its text was forgotten there.")
+        return item

@@ -1,0 +1,100 @@
+"""Writing a bundle. It has no text of the trash or of earlier revisions."""
+
+from __future__ import annotations
+
+import itertools
+import os
+from collections.abc import Collection
+from pathlib import Path
+
+from fleet_memory.core import files
+from fleet_memory.core.errors import InvalidInput
+from fleet_memory.core.memory import Memory
+from fleet_memory.store.records import KEPT
+from fleet_memory.store.store import Store
+from fleet_memory.transfer.bundle_format import (
+    Bundle,
+    BundledMemory,
+    BundledProject,
+    BundledTombstone,
+    read_bundle,
+    revision_hash,
+)
+from fleet_memory.transfer.plan import FolderPlan, Item, Plan, Progress, Status
+
+
+class BundleExport:
+    def __init__(self, store: Store, path: Path) -> None:
+        self._store = store
+        self._path = Path(os.path.realpath(path))
+
+    def plan(self) -> Plan:
+        return self._plan_for(self._memories())
+
+    def apply(self, progress: Progress | None = None, only: Collection[str] | None = None) -> Plan:
+        with self._store.writing():  # so that all of it is of one moment
+            memories = [m for m in self._memories() if only is None or m.id in only]
+            bundle = Bundle(self._projects(), self._tombstones(), list(map(self._whole, memories)))
+        plan = self._plan_for(memories)
+        files.write_atomically(self._path, bundle.encoded())
+        return plan
+
+    def _plan_for(self, memories: list[Memory]) -> Plan:
+        earlier = {each.id: each.content for each in self._replaced().memories}
+        items = []
+        for memory in memories:
+            same = earlier.get(memory.id) == memory.content
+            known = Status.UNCHANGED if same else Status.UPDATE
+            status = known if memory.id in earlier else Status.NEW
+            items.append(Item(memory.name, status, self._path, memory=memory))
+        return Plan("bundle", [FolderPlan(None, items)])
+
+    def _replaced(self) -> Bundle:
+        """Only a bundle is replaced, and only one whose memories this home knows."""
+        if not os.path.lexists(self._path) or (
+            self._path.is_file() and not self._path.stat().st_size
+        ):
+            return Bundle()
+        try:
+            bundle = read_bundle(self._path)
+        except InvalidInput:
+            raise InvalidInput(f"{self._path} exists and is no bundle. Name a new file.") from None
+        known = (
+            self._store.records.get(each.id) or self._store.tombstones.knows(each.id)
+            for each in bundle.memories
+        )
+        if not all(known):
+            raise InvalidInput(f"{self._path} has memories that this home lacks. Name a new file.")
+        return bundle
+
+    def _memories(self) -> list[Memory]:
+        kept = (r for state in KEPT for r in self._store.records.ranked(None, state=state))
+        return [record.memory for record in sorted(kept, key=lambda record: record.number)]
+
+    def _whole(self, memory: Memory) -> BundledMemory:
+        history = [revision_hash(r.content) for r in self._store.records.history(memory.id)]
+        fields = memory._asdict() | {"place": memory.place.key, "history": history}
+        return BundledMemory.model_validate(fields)
+
+    def _projects(self) -> list[BundledProject]:
+        return [
+            BundledProject(
+                id=project.id,
+                name=project.name,
+                aliases=self._store.projects.portable_aliases(project.id),
+                bound_to=project.bound_to or None,
+                excluded=bool(project.excluded),
+            )
+            for project in self._store.projects.all()
+        ]
+
+    def _tombstones(self) -> list[BundledTombstone]:
+        stones = sorted(self._store.tombstones.all(), key=lambda stone: stone[2:])
+        return [
+            BundledTombstone.model_validate(
+                {"id": id_, "place": place.key, "hashes": {s.hash: s.kind for s in some}}
+            )
+            for (id_, place), some in itertools.groupby(
+                stones, key=lambda s: (s.memory_id, s.place)
+            )
+        ]

@@ -1,0 +1,142 @@
+"""A bundle: JSON Lines. A header, then projects, tombstones and memories, then an end mark."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+
+from fleet_memory.core.errors import InvalidInput
+from fleet_memory.core.ids import digest
+from fleet_memory.core.memory import Author, Content, Link
+from fleet_memory.host.notes.folder import read_text
+from fleet_memory.store.projects import Alias
+
+FORMAT = 1
+_LARGEST = 2 * 1024**3
+_ID = "[0-9a-f]{16}"
+Id = Annotated[str, Field(pattern=f"^{_ID}$")]
+PlaceKey = Annotated[
+    str, Field(pattern=f"^(user:|project:{_ID}|thread:[a-z0-9][a-z0-9_-]{{0,79}})$")
+]
+Moment = Annotated[float, Field(ge=0, lt=2**35)]
+Short = Annotated[str, Field(max_length=4_096)]
+
+
+class Header(BaseModel):
+    record: Literal["fleet-memory bundle"] = "fleet-memory bundle"
+    format: int
+
+
+class End(BaseModel):
+    record: Literal["end"] = "end"
+
+
+class BundledProject(BaseModel):
+    record: Literal["project"] = "project"
+    id: Id
+    name: Annotated[str, Field(min_length=1, max_length=255)]
+    aliases: list[Alias]
+    bound_to: Id | None
+    excluded: bool
+
+
+class BundledTombstone(BaseModel):
+    record: Literal["tombstone"] = "tombstone"
+    id: Id
+    place: PlaceKey
+    hashes: dict[Annotated[str, Field(pattern="^[0-9a-f]{64}$")], Literal["origin", "text", "line"]]
+
+
+class BundledMemory(BaseModel):
+    record: Literal["memory"] = "memory"
+    id: Id
+    place: PlaceKey
+    name: str
+    description: str
+    body: str
+    type: str
+    pinned: bool
+    links: list[tuple[str, Id]]
+    agents: list[Short]
+    revision: Annotated[int, Field(ge=1, lt=2**31)]
+    created: Moment
+    updated: Moment
+    author: Author
+    origin: Short
+    history: list[Short]
+    """A hash of each revision, oldest first, which tells which of two homes is ahead."""
+
+    @property
+    def content(self) -> Content:
+        links = tuple(map(Link._make, self.links))
+        about = (self.name, self.description, self.body, self.type, self.pinned)
+        return Content(*about, links, tuple(self.agents))
+
+
+Line = Header | End | BundledProject | BundledTombstone | BundledMemory
+_LINE: TypeAdapter[Line] = TypeAdapter(Annotated[Line, Field(discriminator="record")])
+
+
+@dataclass
+class Bundle:
+    projects: list[BundledProject] = field(default_factory=list)
+    tombstones: list[BundledTombstone] = field(default_factory=list)
+    memories: list[BundledMemory] = field(default_factory=list)
+    problems: dict[str, str] = field(default_factory=dict)
+    """Why a part could not be read, by where it is."""
+
+    def encoded(self) -> bytes:
+        lines = [Header(format=FORMAT), *self.projects, *self.tombstones, *self.memories, End()]
+        return "".join(f"{line.model_dump_json()}\n" for line in lines).encode()
+
+
+def revision_hash(content: Content) -> str:
+    return digest(json.dumps(content._replace(body=content.plain_body)))[:16]
+
+
+def read_bundle(path: Path) -> Bundle:
+    file = read_text(path.parent, path, _LARGEST)
+    lines = _lines(file.text)
+    header = next(lines, (0, None))[1]
+    if not isinstance(header, Header):
+        cause = file.problem or "`fleet-memory export bundle FILE` writes one."
+        raise InvalidInput(f"{path} is not a bundle. {cause}")
+    if header.format > FORMAT:
+        raise InvalidInput(f"{path} has format {header.format}. Upgrade fleet-memory to read it.")
+    bundle, is_whole = Bundle(), False
+    for number, line in lines:
+        match line:
+            case BundledProject():
+                bundle.projects.append(line)
+            case BundledTombstone():
+                bundle.tombstones.append(line)
+            case BundledMemory():
+                bundle.memories.append(line)
+            case End():
+                is_whole = True
+            case str():
+                bundle.problems[f"line {number}"] = f"Line {number} is damaged ({line})."
+    if not is_whole:
+        bundle.problems["the end"] = "The bundle is cut short, so memories may be missing."
+    return bundle
+
+
+def _lines(text: str) -> Iterator[tuple[int, Line | str]]:
+    for number, line in enumerate(text.split("\n"), 1):
+        if line.strip():
+            try:
+                yield number, _LINE.validate_json(line)
+            except ValidationError as error:
+                first = error.errors()[0]  # its message may quote the text
+                if first["loc"][1:]:
+                    yield number, f"its {first['loc'][1]} is missing or wrong"
+                else:
+                    yield (
+                        number,
+                        "not JSON" if first["type"] == "json_invalid" else "no known record",
+                    )

@@ -1,0 +1,233 @@
+"""The `bundle` source. Its memories have ids and places, so they are known by those."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from fleet_memory.core.errors import InvalidInput, SecretFound
+from fleet_memory.core.limits import refuse_secret
+from fleet_memory.core.memory import Content, Link, Memory, Place, Scope
+from fleet_memory.core.secrets import find_secret, mask_secrets
+from fleet_memory.host.notes.records import Note, NoteStore
+from fleet_memory.host.source import Source
+from fleet_memory.host.specs import hookimpl
+from fleet_memory.store.ledger import Agreement
+from fleet_memory.store.records import FORGOTTEN, KEPT, Record, State
+from fleet_memory.store.store import Store
+from fleet_memory.store.tombstones import Tombstone
+from fleet_memory.store.writer import Change, Past
+from fleet_memory.transfer.bundle_format import Bundle, BundledMemory, read_bundle, revision_hash
+from fleet_memory.transfer.comparison import RESOLVE, is_same_note
+from fleet_memory.transfer.import_plan import Claims, ImportJudge, storable_content
+from fleet_memory.transfer.importer import Group, Importer
+from fleet_memory.transfer.plan import Item, Status
+from fleet_memory.transfer.targets import Target
+
+
+class BundleSource(Source):
+    name = "bundle"
+    title = "Bundle"
+    is_one_file = True
+    is_one_memory = False
+    keeps_ties = True
+
+
+@hookimpl
+def fleet_memory_sources() -> Iterable[Source]:
+    return [BundleSource()]
+
+
+def importer_of(store: Store, source: Source, note_stores: Iterable[NoteStore]) -> Importer:
+    kind = _BundleImporter if isinstance(source, BundleSource) else Importer
+    return kind(store, source, note_stores)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _BundledNote(Note):
+    bundled: BundledMemory
+    saved_again: bool
+
+    @property
+    def key(self) -> str:
+        return _key(self.bundled.id)
+
+
+class _BundleImporter(Importer):
+    def _read(self, applying: bool = False) -> Iterator[Group]:
+        for notes in self.note_stores:
+            path = notes.folder.resolve()
+            bundle = read_bundle(path)
+            ids = self._project_ids(bundle)
+            if applying:
+                with self._store.writing():
+                    self._adopt_projects(bundle, ids)
+                    self._store.tombstones.keep(self._tombstones(bundle, ids))
+            yield from self._groups(path, bundle, ids)
+
+    def _judge(self, group: Group, claims: Claims) -> ImportJudge:
+        return _BundleJudge(self._store, self.source, group.target, group.keys, claims)
+
+    def _project_ids(self, bundle: Bundle) -> dict[str, str]:
+        """Each of its projects' id in this home."""
+        projects = self._store.projects
+        return {
+            each.id: each.id
+            if projects.get(each.id)
+            else projects.known_by(each.aliases) or each.id
+            for each in bundle.projects
+        }
+
+    def _adopt_projects(self, bundle: Bundle, ids: dict[str, str]) -> None:
+        """A project that this home knows keeps its own binding and exclusion."""
+        projects = self._store.projects
+        for each in bundle.projects:
+            if projects.get(ids[each.id]):
+                continue
+            projects.create(mask_secrets(each.name), each.id)
+            for alias in each.aliases:
+                if "\0" not in alias.text and not find_secret(" ".join(alias)):
+                    projects.add_alias(alias.text, each.id, alias.remote)
+            if project := projects.get(each.id):
+                bound_to = ids.get(each.bound_to or "", "")
+                projects.update(project._replace(bound_to=bound_to, excluded=each.excluded))
+
+    def _tombstones(self, bundle: Bundle, ids: dict[str, str]) -> Iterator[Tombstone]:
+        for each in bundle.tombstones:
+            record, place = self._store.records.get(each.id), _place(each.place, ids)
+            if place and not (record and record.state in KEPT):
+                yield from (Tombstone(*hashed, each.id, place) for hashed in each.hashes.items())
+
+    def _groups(self, path: Path, bundle: Bundle, ids: dict[str, str]) -> Iterator[Group]:
+        by_place: dict[Place | None, list[Note]] = {None: list(self._unusable(path, bundle))}
+        forgotten = {hashed for each in bundle.tombstones for hashed in each.hashes}
+        twins = self._twins(bundle, ids)
+        for each in {memory.id: memory for memory in bundle.memories}.values():
+            links = (Link(relation, twins.get(id_, id_)) for relation, id_ in each.links)
+            place = _place(each.place, ids)
+            note = _BundledNote(
+                path,
+                each.content._replace(links=tuple(links)),
+                revision_hash(each.content),
+                each.id,
+                problem="" if place else "Its project is missing from the bundle.",
+                links=tuple(Link(relation, _key(id_)) for relation, id_ in each.links),
+                bundled=each,
+                saved_again=each.content.text_hash in forgotten,
+            )
+            by_place.setdefault(place, []).append(note)
+        keys = {note.key for notes in by_place.values() for note in notes}
+        names = {ids[each.id]: each.name for each in bundle.projects}
+        for place, notes in by_place.items():
+            target = Target(NoteStore(path, scope=place.scope if place else Scope.USER))
+            if place:
+                target.places, target.project_name = [place], names.get(place.owner, "")
+            if notes:
+                yield Group(target, notes, keys)
+
+    def _unusable(self, path: Path, bundle: Bundle) -> Iterator[Note]:
+        for where, problem in bundle.problems.items():
+            yield Note.invalid(path, problem, where, where)
+        for each in bundle.tombstones:
+            if (record := self._store.records.get(each.id)) and record.state in KEPT:
+                problem = "It was forgotten there, but is kept here: `fleet-memory forget` agrees."
+                yield Note.invalid(path, problem, each.id, each.id)
+
+    def _twins(self, bundle: Bundle, ids: dict[str, str]) -> dict[str, str]:
+        """The memories that this home has under another id, so that links find them."""
+        twins = {}
+        for each in bundle.memories:
+            place = _place(each.place, ids)
+            holder = self._store.records.named(each.name, place) if place else None
+            if holder and not self._store.records.get(each.id):
+                twins[each.id] = holder.memory.id
+        return twins
+
+
+class _BundleJudge(ImportJudge):
+    def judge(self, note: Note) -> Item:
+        if not isinstance(note, _BundledNote):
+            return super().judge(note)
+        item = Item(note.content.name, Status.UNCHANGED, note.path, note=note)
+        bundled, known = note.bundled, self._known(note.key)
+        record = known[1] if known else self._store.records.get(bundled.id)
+        item.agreement = known[0] if known else None
+        if record.state in FORGOTTEN if record else self._store.tombstones.knows(bundled.id):
+            item.forgotten_id = record.memory.id if record else bundled.id
+            return item.judged(Status.FORGOTTEN, "It was forgotten here.")
+        try:
+            item.content = storable_content(note)
+            refuse_secret(" ".join([bundled.origin, *bundled.author]), "Its origin")
+        except SecretFound as error:
+            return item.judged(Status.SECRET, str(error))
+        except InvalidInput as error:
+            return item.judged(Status.INVALID, str(error))
+        if record:
+            return self._judge_kept(item, note, item.content, record)
+        return self._judge_new(item, note, item.content)
+
+    def change_for(self, item: Item, note: Note, content: Content) -> Change:
+        change = super().change_for(item, note, content)
+        if not isinstance(note, _BundledNote):
+            return change
+        its = note.bundled
+        past = Past(its.created, its.updated, its.revision, its.author, note.saved_again)
+        return change._replace(memory_id=change.memory_id or its.id, origin=its.origin, past=past)
+
+    def retying(self, note: Note, coming: Collection[str] = ()) -> tuple[Agreement, Memory] | None:
+        """Only a twin needs it: a memory with its own id has its ties in its content."""
+        is_twin = isinstance(note, _BundledNote) and not self._store.records.get(note.bundled.id)
+        return super().retying(note, coming) if is_twin else None
+
+    def _judge_kept(self, item: Item, note: _BundledNote, content: Content, record: Record) -> Item:
+        memory = item.memory = record.memory
+        if content.says_the_same(memory.content) or (
+            item.agreement and item.agreement.source_hash == note.hash
+        ):
+            return item
+        ours = [revision_hash(r.content) for r in self._store.records.history(memory.id)]
+        theirs = note.bundled.history
+        if _ends_within(theirs, ours) and note.bundled.revision <= memory.revision:
+            return item  # an older backup
+        untouched = item.agreement and item.agreement.memory_hash == memory.content.note_hash
+        holder = self._store.records.named(content.name, memory.place)
+        is_free = not holder or holder.memory.id == memory.id
+        is_behind = _ends_within(ours, theirs) or (untouched and memory.id != note.bundled.id)
+        if not (is_behind and is_free and record.state is State.LIVE):
+            return item.judged(Status.CONFLICT, f"It changed both there and here. {RESOLVE}")
+        return self._unless_forgotten(item, note, memory.place, Status.UPDATE)
+
+    def _judge_new(self, item: Item, note: _BundledNote, content: Content) -> Item:
+        holder = self._holder(content.name)
+        if not isinstance(holder, Memory):
+            return self._unless_forgotten(item, note, self._target.places[0], Status.NEW)
+        item.memory = holder
+        if is_same_note(holder.content, content):
+            return item
+        return item.judged(Status.CONFLICT, f"A memory of that name has other text. {RESOLVE}")
+
+    def _unless_forgotten(self, item: Item, note: _BundledNote, at: Place, status: Status) -> Item:
+        owner = self._store.tombstones.owner_of_text(note.content, [at])
+        if owner is None or note.saved_again:
+            return item.judged(status)
+        item.forgotten_id = owner
+        return item.judged(Status.FORGOTTEN, "Its text was forgotten here.")
+
+    def _record_of(self, agreement: Agreement) -> Record | None:
+        return self._store.records.get(agreement.memory_id)
+
+
+def _ends_within(history: list[str], other: list[str]) -> bool:
+    return bool(history) and history[-1] in other
+
+
+def _key(memory_id: str) -> str:
+    return f"bundle:{memory_id}"
+
+
+def _place(key: str, project_ids: dict[str, str]) -> Place | None:
+    place = Place.from_key(key)
+    if place.scope is not Scope.PROJECT:
+        return place
+    return Place(place.scope, project_ids[place.owner]) if place.owner in project_ids else None

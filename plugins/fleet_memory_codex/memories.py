@@ -1,0 +1,118 @@
+"""Codex's own memory: task groups in MEMORY.md, and ad-hoc notes. All else is raw material."""
+
+from __future__ import annotations
+
+import os
+import re
+import time
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from fleet_memory.plugin import (
+    Content,
+    FrontMatter,
+    Note,
+    NoteStore,
+    NoteText,
+    OutgoingNote,
+    Scope,
+    first_line,
+    name_key,
+    read_text,
+    read_texts,
+    split_at_headings,
+    split_front_matter,
+)
+
+ROOTS = ("memories", "memories_v2")
+_AD_HOC = "extensions/ad_hoc/notes"
+_LARGEST = 16 * 1024 * 1024
+_NAME_CHARACTERS = 128
+_GROUP = re.compile(r"task group\s*:\s*(.*)", re.IGNORECASE)
+_SCOPE = re.compile(r"^scope: *(\S.{0,1999})", re.IGNORECASE | re.MULTILINE)
+_CWD = re.compile(
+    r"""^[ \t]*(?:[-*] +)?(?:applies_to: *["']?cwd *=|cwd *[:=]) *([^;\n]*)""", re.I | re.MULTILINE
+)
+_TIMESTAMP = re.compile(
+    r"^\d{4}-?\d\d-?\d\d(?:[T_-]?\d\d[-:]?\d\d(?:[-:]?\d\d)?Z?(?:[-+]\d{4})?)?-"
+)
+
+
+def store_at(folder: Path) -> NoteStore:
+    return NoteStore(folder, scope=Scope.USER, label=folder.name)
+
+
+def read(store: NoteStore) -> Iterator[Note]:
+    root, handbook = store.folder, store.folder / "MEMORY.md"
+    if os.path.lexists(handbook):
+        yield from _task_groups(read_text(root, handbook, _LARGEST), store.user_home)
+    elif others := sorted(
+        path.name for path in root.glob("[!.]*") if path.name != "extensions" and _has_text(path)
+    ):
+        listed = ", ".join(others[:5])
+        yield Note.invalid(root, f"Unknown layout: there is no MEMORY.md beside {listed}.")
+    if not (root / _AD_HOC).resolve().is_relative_to(root):
+        yield Note.invalid(root / _AD_HOC, "It is a link that leads out of its folder.")
+        return
+    for file in read_texts(root / _AD_HOC):
+        note = file.as_note()
+        if note.content.name == file.path.stem and name_key(
+            slug := _TIMESTAMP.sub("", file.path.stem)
+        ):
+            note = replace(note, content=note.content._replace(name=slug))
+        yield replace(note, working_copy=_project(file.text, store.user_home))
+
+
+def note_path(note: OutgoingNote) -> str:
+    """Codex wants a timestamp, and a slug of lower-case ASCII."""
+    plain = unicodedata.normalize("NFKD", note.memory.name).encode("ascii", "ignore").decode()
+    slug = "-".join(re.findall("[a-z0-9]+", plain.lower()))[:60].strip("-") or "note"
+    moment = time.strftime("%Y-%m-%dT%H-%M-%S", time.gmtime(note.memory.updated))
+    return f"{_AD_HOC}/{moment}-{slug}.md"
+
+
+def render(note: OutgoingNote, existing: str | None) -> str:
+    memory = note.memory
+    fields = {"name": memory.name, "description": memory.description, "type": memory.type}
+    if memory.project:
+        fields["applies_to"] = f"cwd={note.working_copy or memory.project}; reuse_rule=only there"
+    front = split_front_matter(existing)[0] if existing else FrontMatter()
+    return front.updated(fields).document(memory.body)
+
+
+def _task_groups(file: NoteText, home: Path | None) -> Iterator[Note]:
+    if file.problem:
+        yield file.as_note()
+    seen: Counter[str] = Counter()
+    for heading, _, text in split_at_headings(file.text, 1):
+        group = _GROUP.fullmatch(heading)
+        title = group[1] if group else heading
+        seen[title] += 1
+        key = f"{title} {seen[title]}"
+        if group:
+            name = title[:_NAME_CHARACTERS] if name_key(title) else "Task group"
+            scope = _SCOPE.search(text)
+            content = Content(name, scope[1] if scope else first_line(text), text)
+            yield replace(Note.part_of(file.path, key, content), working_copy=_project(text, home))
+        elif text.strip() not in ("", "v1"):
+            problem = "Unknown layout: this text is under no `# Task Group:` heading."
+            yield Note.invalid(file.path, problem, heading[:_NAME_CHARACTERS], key)
+
+
+def _project(text: str, home: Path | None) -> Path | None:
+    """A model wrote it, so it may be two paths, words, or a path of another device."""
+    found = _CWD.search(text)
+    path = found[1].strip().strip("`\"'") if found else ""
+    if home:
+        path = re.sub(r"^(~|\$HOME|\$\{HOME\})(?=/|$)", lambda _: str(home), path)
+    if not (os.path.isabs(path) and os.path.isdir(path)):
+        return None
+    is_everywhere = (home or Path("/")).resolve().is_relative_to(Path(path).resolve())
+    return None if is_everywhere else Path(path)
+
+
+def _has_text(path: Path) -> bool:
+    return os.path.isfile(path) or (os.path.isdir(path) and any(path.glob("*")))

@@ -1,0 +1,126 @@
+"""The JSON Lines file of the reference MCP memory server: entities and their relations."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from fleet_memory.plugin import (
+    Content,
+    Link,
+    Machine,
+    Note,
+    NoteStore,
+    Source,
+    first_line,
+    hookimpl,
+    is_short_word,
+    read_text,
+)
+
+_LARGEST = 256 * 1024 * 1024
+_IN_NPX_CACHE = ".npm/_npx/*/node_modules/@modelcontextprotocol/server-memory/dist/memory.json*"
+
+
+@dataclass
+class _Entity:
+    type: str
+    facts: list[str] = field(default_factory=list)
+    relations: list[Link] = field(default_factory=list)
+
+
+class KnowledgeGraph(Source):
+    name = "knowledge-graph"
+    title = "MCP knowledge graph"
+    is_one_file = True
+    is_one_memory = False
+    keeps_ties = True
+
+    def find_stores(self, machine: Machine, folders: Sequence[Path]) -> Iterable[NoteStore]:
+        files = (machine.folder("MEMORY_FILE_PATH"), *machine.home.glob(_IN_NPX_CACHE))
+        return map(NoteStore, filter(None, files))
+
+    def read(self, store: NoteStore) -> Iterable[Note]:
+        path = store.folder
+        file = read_text(path.parent, path, _LARGEST)
+        if file.problem or not file.text.strip():
+            yield Note.invalid(path, file.problem or "It is empty.")
+        entities: dict[str, _Entity] = {}
+        # Entities first, wherever they stand.
+        for where, record in sorted(_records(file.text), key=lambda each: _is_relation(each[1])):
+            if problem := _add(record, entities):
+                yield Note.invalid(path, f"{where.capitalize()} {problem}.", where, f"\n{where}")
+        for name in entities:
+            yield _note(path, name, entities)
+
+
+def _records(text: str) -> Iterator[tuple[str, Any]]:
+    match _parsed(text):
+        case {"entities": list(entities), "relations": list(relations)}:  # as read_graph gives it
+            for kind, records in (("entity", entities), ("relation", relations)):
+                for number, record in enumerate(records, 1):
+                    yield f"{kind} {number}", isinstance(record, dict) and record | {"type": kind}
+        case list(records):
+            yield from ((f"record {number}", record) for number, record in enumerate(records, 1))
+        case _:
+            for number, line in enumerate(text.split("\n"), 1):
+                if line.strip():
+                    yield f"line {number}", _parsed(line)
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return json.loads(text, strict=False)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _is_relation(record: Any) -> bool:
+    return isinstance(record, dict) and record.get("type") == "relation"
+
+
+def _add(record: Any, entities: dict[str, _Entity]) -> str:
+    """Gives what is wrong with the record, if it cannot be added."""
+    match record:
+        case {"type": "entity", "name": str(name)}:
+            facts = record.get("observations") or []
+            if not (isinstance(facts, list) and all(isinstance(fact, str) for fact in facts)):
+                return "has observations that are not a list of text"
+            entity = entities.setdefault(name, _Entity(str(record.get("entityType") or "").strip()))
+            entity.facts += filter(str.strip, facts)
+        case {"type": "relation", "from": str(start), "to": str(end), "relationType": str(kind)}:
+            if start not in entities:
+                return "is a relation from an entity that the file lacks"
+            entities[start].relations.append(Link(kind.strip() or "related", end))
+        case None:
+            return "is not JSON"
+        case _:
+            return "is neither an entity with a name nor a relation with from, to and relationType"
+    return ""
+
+
+def _note(path: Path, name: str, entities: dict[str, _Entity]) -> Note:
+    entity = entities[name]
+    facts, links = list(entity.facts), []
+    content = Content(name, "", "")
+    if is_short_word(entity.type):
+        content = content._replace(type=entity.type)
+    elif entity.type:
+        facts.append(f"Type: {entity.type}")
+    for relation, target in dict.fromkeys(entity.relations):
+        if is_short_word(relation) and target in entities:
+            links.append(Link(relation, Note.part_of(path, target, content).key))
+        else:
+            facts.append(f"{relation} [[{target}]]")  # what a typed link cannot say
+    body = "\n".join("- " + fact.strip().replace("\n", "\n  ") for fact in dict.fromkeys(facts))
+    description = first_line(body) or f"{name} ({entity.type or 'entity'})"
+    note = Note.part_of(path, name, content._replace(description=description, body=body))
+    return replace(note, links=tuple(links))
+
+
+@hookimpl
+def fleet_memory_sources() -> Iterable[Source]:
+    return [KnowledgeGraph()]

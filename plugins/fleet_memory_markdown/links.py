@@ -1,0 +1,87 @@
+"""The links that notes write, and the notes that they mean."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from fleet_memory.plugin import FrontMatter, Link, is_short_word, name_key
+
+MENTIONS = "mentions"
+_WIKI = r"\[\[([^\[\]|#^\n]{1,300}?)\\?(?:[|#^][^\[\]\n]{0,300})?\]\]"
+_WIKI_LINK = re.compile(_WIKI)
+# basic-memory's `- depends_on [[Target]] (context)`, and Dataview's `depends_on:: [[Target]]`.
+_RELATION = re.compile(
+    rf"^[ \t]*(?:[-*+] +\"?([\w -]{{1,32}}?)\"? +|(?:[-*+] +)?([\w -]{{1,32}}):: *)"
+    rf"{_WIKI} *(?:\(.*\))? *$",
+    re.MULTILINE,
+)
+_FILE_LINK = re.compile(
+    r"\]\(<?([^()<>#:\n]{1,500}\.(?:md|markdown))(?:#[^()\n]{0,300})?>?\)", re.I
+)
+_CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
+_SUFFIX = re.compile(r"\.(md|markdown)$", re.IGNORECASE)
+
+
+class Written(NamedTuple):
+    relation: str
+    target: str
+    is_wiki_text: bool = False
+    """Whether it is `[[target]]` in the body, which works as it is if that is a memory's name."""
+
+
+def written_links(front: FrontMatter, body: str) -> Iterator[Written]:
+    for key in front:
+        if key not in ("name", "description", "title") and is_short_word(key):
+            yield from (Written(key, target) for target in _WIKI_LINK.findall(front.written(key)))
+    if "[[" in body or "](" in body:
+        prose = _CODE.sub("", body)
+        for bullet, field, target in _RELATION.findall(prose):
+            if is_short_word(relation := (bullet or field).strip()):
+                yield Written(relation, target)
+        yield from (Written(MENTIONS, target, True) for target in _WIKI_LINK.findall(prose))
+        yield from (Written(MENTIONS, unquote(target)) for target in _FILE_LINK.findall(prose))
+
+
+class Targets:
+    def __init__(self, root: Path, notes: Sequence[tuple[Path, FrontMatter]]) -> None:
+        self._root = root
+        self._by_path = {_plain(path): path for path, _ in notes}
+        self._by_stem: dict[str, list[Path]] = defaultdict(list)
+        self._by_alias: dict[str, Path] = {}
+        for path, front in sorted(notes, key=lambda note: len(note[0].parts)):
+            self._by_stem[name_key(path.stem)].append(path)
+            aliases = [*map(front.text, ("title", "permalink", "name")), *front.items("aliases")]
+            for alias in filter(None, aliases):
+                self._by_alias.setdefault(name_key(str(alias)), path)
+
+    def resolved(self, note: Path, links: Iterable[Written]) -> tuple[Link, ...]:
+        found: dict[Link, None] = {}
+        typed = set()
+        for relation, written, is_wiki_text in links:
+            target = self._find(note, written.strip().removeprefix("memory://"))
+            if target is None or target == note or (relation == MENTIONS and target in typed):
+                continue
+            typed.add(target)
+            if not (is_wiki_text and self._by_stem.get(name_key(written)) == [target]):
+                found[Link(relation, str(target))] = None
+        return tuple(found)
+
+    def _find(self, note: Path, written: str) -> Path | None:
+        """Beside the note, from the vault's root, by the end of a path, or by another name."""
+        for base in (note.parent, self._root):
+            if found := self._by_path.get(_plain(base / written.lstrip("/"))):
+                return found
+        namesakes = self._by_stem.get(name_key(os.path.basename(_SUFFIX.sub("", written))), [])
+        ending = f"/{_plain(Path(written))}"
+        fitting = (path for path in namesakes if _plain(path).endswith(ending))
+        return next(fitting, None) or self._by_alias.get(name_key(written))
+
+
+def _plain(path: Path) -> str:
+    return name_key(_SUFFIX.sub("", os.path.normpath(path)))
