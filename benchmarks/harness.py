@@ -141,7 +141,7 @@ class FleetMemory(Subject):
     def without_worker(self):
         """Holding its lock keeps the hooks from starting one."""
         self.run("worker", "stop")
-        with (self.store / "worker.lock").open() as lock:
+        with (self.store / "worker.lock").open("a") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             yield
 

@@ -35,11 +35,13 @@ def write(path, content):
 
 def tree(folder, skip=(".fleet-memory", ".git")):
     """Every file's bytes and every folder, to compare before and after."""
-    return {
-        str(path.relative_to(folder)): path.read_bytes() if path.is_file() else None
-        for path in folder.rglob("*")
-        if not set(path.relative_to(folder).parts) & set(skip)
-    }
+    found = {}
+    for parent, folders, files in os.walk(folder):
+        folders[:] = (name for name in folders if name not in skip)
+        for path in (Path(parent, name) for name in (*folders, *files) if name not in skip):
+            with contextlib.suppress(FileNotFoundError):  # a worker may be busy in there
+                found[str(path.relative_to(folder))] = path.read_bytes() if path.is_file() else None
+    return found
 
 
 def eventually(condition):
