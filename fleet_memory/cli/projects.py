@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import contextlib
 import shlex
 from collections.abc import Iterator
 from enum import StrEnum
@@ -82,9 +83,10 @@ _TAKING_TWO = (Action.MOVE, Action.BIND)
 def _move(
     call: Invocation, runtime: Runtime, old: str | None, new: str | None, dry_run: bool
 ) -> None:
-    source, target = find_project(runtime, old), find_project(runtime, new, create=True)
-    move = ProjectMove(runtime.store, source, target)
-    plan = move.plan() if dry_run else move.apply()
+    with runtime.store.db.rehearsal() if dry_run else contextlib.nullcontext():
+        source, target = find_project(runtime, old), find_project(runtime, new, create=True)
+        move = ProjectMove(runtime.store, source, target)
+        plan = move.plan() if dry_run else move.apply()
     lines = [f"  stays: {i.name}. {i.detail}" for i in plan.items if i.status is not Status.NEW]
     moved = counted(plan.counts()[Status.NEW], "memory", "memories")
     lines.append(f"{'Would move' if dry_run else 'Moved'} {moved} to {target.name}.")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from fleet_memory.core.errors import Excluded, InvalidInput
-from fleet_memory.core.memory import Place, Scope
+from fleet_memory.core.memory import Link, Place, Scope
 from fleet_memory.store.caller import Caller
 from fleet_memory.store.projects import Project
 from fleet_memory.store.records import KEPT, Record, State
@@ -28,7 +28,14 @@ class ProjectMove:
         return Plan("projects", [FolderPlan(None, list(map(self._judge, self._records())))])
 
     def apply(self) -> Plan:
-        ids, items = [record.memory.id for record in self._records()], []
+        planned, items = self.plan().items, []
+        ids = [item.memory.id for item in planned if item.memory]
+        twins = {
+            item.memory.id: twin.memory.id
+            for item in planned
+            if item.memory and item.status is Status.UNCHANGED
+            if (twin := self._store.records.named(item.name, self._new))
+        }
         for start in range(0, len(ids), _BATCH):
             with self._store.writing() as writer:
                 for record in filter(
@@ -37,7 +44,9 @@ class ProjectMove:
                     items.append(item := self._judge(record))
                     if item.status is Status.NEW:
                         memory = record.memory
-                        change = Change(Action.MOVE, Caller(), self._new, memory.content, memory.id)
+                        links = (Link(kind, twins.get(id_, id_)) for kind, id_ in memory.links)
+                        content = memory.content._replace(links=tuple(links))
+                        change = Change(Action.MOVE, Caller(), self._new, content, memory.id)
                         item.memory = writer.apply(change)
         # Last, since a memory that was deliberately saved again would be taken for forgotten.
         with self._store.writing() as writer:

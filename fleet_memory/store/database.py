@@ -138,6 +138,15 @@ class Database:
             yield
 
     @contextlib.contextmanager
+    def rehearsal(self) -> Iterator[None]:
+        """A transaction that is always rolled back."""
+        self.execute("BEGIN IMMEDIATE")
+        try:
+            yield
+        finally:
+            self.connection.rollback()
+
+    @contextlib.contextmanager
     def hurried(self) -> Iterator[None]:
         """A transaction for bookkeeping: not durable, and given up if a writer is in the way."""
         with waiting(self.connection, _HURRIED, self._patience), self.transaction(durable=False):

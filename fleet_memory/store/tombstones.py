@@ -79,7 +79,8 @@ class Tombstones:
     ) -> str | None:
         """The forgotten memory that had this origin, or for a section its lines.
 
-        Where the source `regroups` its lines, one is enough. Elsewhere it takes most of them.
+        Where the source `regroups` its lines, one is enough. Elsewhere it takes most of
+        the section's, or most of the forgotten memory's.
         """
         if owner := self._owner([digest(origin)], None):
             return owner
@@ -89,7 +90,11 @@ class Tombstones:
             return self._owner(_line_hashes(content.body.split("\n")), places)
         lines = _line_hashes(fact_lines(content))
         owners = Counter(filter(None, (self._owner([line], places) for line in lines)))
-        return next((id_ for id_, n in owners.most_common(1) if n > max(len(lines) / 2, 1)), None)
+        had = "SELECT count(DISTINCT hash) FROM tombstones WHERE memory_id = ? AND kind = 'line'"
+        for owner, shared in owners.most_common():
+            if shared > min(max(len(lines) / 2, 1), self._db.one(had, (owner,)) / 2):
+                return owner
+        return None
 
     def _owner(self, hashes: Iterable[str], places: Sequence[Place] | None) -> str | None:
         for hashed in hashes:

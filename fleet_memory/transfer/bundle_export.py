@@ -35,6 +35,8 @@ class BundleExport:
         with self._store.writing():  # so that all of it is of one moment
             memories = [m for m in self._memories() if only is None or m.id in only]
             bundle = Bundle(self._projects(), self._tombstones(), list(map(self._whole, memories)))
+        if only is not None and any(each.id not in only for each in self._replaced().memories):
+            raise InvalidInput(f"{self._path} has other memories too. Name a new file for these.")
         plan = self._plan_for(memories)
         files.write_atomically(self._path, bundle.encoded())
         return plan
@@ -47,6 +49,8 @@ class BundleExport:
             known = Status.UNCHANGED if same else Status.UPDATE
             status = known if memory.id in earlier else Status.NEW
             items.append(Item(memory.name, status, self._path, memory=memory))
+        gone = earlier.keys() - {memory.id for memory in memories}
+        items += (Item(earlier[id_].name, Status.FORGOTTEN, self._path) for id_ in sorted(gone))
         return Plan("bundle", [FolderPlan(None, items)])
 
     def _replaced(self) -> Bundle:

@@ -60,11 +60,16 @@ class _BundleImporter(Importer):
             path = notes.folder.resolve()
             bundle = read_bundle(path)
             ids = self._project_ids(bundle)
+            excluded = {project.id for project in self._store.projects.all() if project.excluded}
+            # One that the bundle excludes as well is being carried over as it was.
+            excluded -= {ids[each.id] for each in bundle.projects if each.excluded}
             if applying:
                 with self._store.writing():
                     self._adopt_projects(bundle, ids)
                     self._store.tombstones.keep(self._tombstones(bundle, ids))
-            yield from self._groups(path, bundle, ids)
+            for group in self._groups(path, bundle, ids):
+                group.target.is_excluded = any(p.owner in excluded for p in group.target.places)
+                yield group
 
     def _judge(self, group: Group, claims: Claims) -> ImportJudge:
         return _BundleJudge(self._store, self.source, group.target, group.keys, claims)

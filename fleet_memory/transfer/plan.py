@@ -17,7 +17,7 @@ from fleet_memory.core.ids import digest
 from fleet_memory.core.memory import Content, Memory
 from fleet_memory.core.names import name_key
 from fleet_memory.core.secrets import mask_secrets
-from fleet_memory.core.text import counted
+from fleet_memory.core.text import counted, storable
 from fleet_memory.host.notes.records import Note
 from fleet_memory.store.ledger import Agreement
 
@@ -79,10 +79,10 @@ class Item:
 
     def to_json(self) -> dict[str, Any]:
         return {
-            "name": mask_secrets(self.name),
+            "name": storable(mask_secrets(self.name)),
             "status": str(self.status),
-            "path": mask_secrets(str(self.path)) if self.path else None,
-            "detail": " ".join(filter(None, (self.detail, self.caveat))),
+            "path": mask_secrets(storable(self.path)) if self.path else None,
+            "detail": storable(" ".join(filter(None, (self.detail, self.caveat)))),
             "id": self.memory.id if self.memory else None,
         }
 

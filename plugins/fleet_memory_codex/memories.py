@@ -19,6 +19,7 @@ from fleet_memory.plugin import (
     NoteText,
     OutgoingNote,
     Scope,
+    find_checkout,
     first_line,
     name_key,
     read_text,
@@ -36,6 +37,7 @@ _SCOPE = re.compile(r"^scope: *(\S.{0,1999})", re.IGNORECASE | re.MULTILINE)
 _CWD = re.compile(
     r"""^[ \t]*(?:[-*] +)?(?:applies_to: *["']?cwd *=|cwd *[:=]) *([^;\n]*)""", re.I | re.MULTILINE
 )
+_REMARK = re.compile(r"(?: \(|, *(?![ /~$])).*")
 _TIMESTAMP = re.compile(
     r"^\d{4}-?\d\d-?\d\d(?:[T_-]?\d\d[-:]?\d\d(?:[-:]?\d\d)?Z?(?:[-+]\d{4})?)?-"
 )
@@ -90,8 +92,9 @@ def _task_groups(file: NoteText, home: Path | None) -> Iterator[Note]:
     for heading, _, text in split_at_headings(file.text, 1):
         group = _GROUP.fullmatch(heading)
         title = group[1] if group else heading
-        seen[title] += 1
-        key = f"{title} {seen[title]}"
+        identity = f"{title} {_written_cwd(text)}"  # projects may well have namesakes
+        seen[identity] += 1
+        key = f"{identity} {seen[identity]}"
         if group:
             name = title[:_NAME_CHARACTERS] if name_key(title) else "Task group"
             scope = _SCOPE.search(text)
@@ -102,16 +105,27 @@ def _task_groups(file: NoteText, home: Path | None) -> Iterator[Note]:
             yield Note.invalid(file.path, problem, heading[:_NAME_CHARACTERS], key)
 
 
+def _written_cwd(text: str) -> str:
+    """Without a remark after it. A second path stays, so that the two fit no folder."""
+    found = _CWD.search(text)
+    written = found[1].strip() if found else ""
+    return written if os.path.isdir(written) else _REMARK.sub("", written).strip("`\"'")
+
+
 def _project(text: str, home: Path | None) -> Path | None:
     """A model wrote it, so it may be two paths, words, or a path of another device."""
-    found = _CWD.search(text)
-    path = found[1].strip().strip("`\"'") if found else ""
+    written = _written_cwd(text)
     if home:
-        path = re.sub(r"^(~|\$HOME|\$\{HOME\})(?=/|$)", lambda _: str(home), path)
-    if not (os.path.isabs(path) and os.path.isdir(path)):
+        written = re.sub(r"^(~|\$HOME|\$\{HOME\})(?=/|$)", lambda _: str(home), written)
+    if not os.path.isabs(written) or "\0" in written:
         return None
-    is_everywhere = (home or Path("/")).resolve().is_relative_to(Path(path).resolve())
-    return None if is_everywhere else Path(path)
+    folder = Path(written)
+    if not os.path.isdir(folder):
+        checkout = find_checkout(folder)  # of a subfolder that is gone
+        if checkout.git_dir is None or re.search(r"\s[/~$]", written):
+            return None
+        folder = checkout.worktree
+    return None if (home or Path("/")).resolve().is_relative_to(folder.resolve()) else folder
 
 
 def _has_text(path: Path) -> bool:

@@ -23,6 +23,7 @@ from fleet_memory_markdown.vaults import find_vaults
 
 _NOT_IN_FILE_NAMES = re.compile(r'[\\/:*?"<>|#^\[\]]')
 _STEM_BYTES = 200
+_NAME_CHARACTERS = 128
 _OUR_KEYS = ("name", "description", "type", "pinned", "metadata", "title", "aliases", "permalink")
 
 
@@ -42,9 +43,8 @@ class Markdown(Source):
         ]
         targets = Targets(store.folder, [(note.path, front) for note, front, _ in files])
         for note, front, body in files:
-            stem = " ".join(note.path.stem.split())
             content = note.content._replace(
-                name=stem if name_key(stem) and len(stem) <= 128 else note.content.name,
+                name=_name(note),
                 pinned=front.text("pinned").lower() in ("true", "yes"),
             )
             links = () if note.problem else targets.resolved(note.path, written_links(front, body))
@@ -75,6 +75,13 @@ class Markdown(Source):
             key = f"{relation}_link" if relation.lower() in _OUR_KEYS else relation
             links.setdefault(key, []).append(f"[[{_stem(target)}]]")
         return front.updated(fields | links).document(memory.body)
+
+
+def _name(note: Note) -> str:
+    """The file's, unless that is unusable, or just its own name made fit for a file."""
+    stem, own = " ".join(note.path.stem.split()), note.content.name
+    was_made_fit = re.sub("-[0-9a-f]{16}$", "", stem) == _stem(own)
+    return own if was_made_fit or not name_key(stem) or len(stem) > _NAME_CHARACTERS else stem
 
 
 def _is_links(values: list[object]) -> bool:

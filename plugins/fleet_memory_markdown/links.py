@@ -54,8 +54,12 @@ class Targets:
         self._by_path = {_plain(path): path for path, _ in notes}
         self._by_stem: dict[str, list[Path]] = defaultdict(list)
         self._by_alias: dict[str, Path] = {}
+        self._by_ending: dict[str, Path] = {}
         for path, front in sorted(notes, key=lambda note: len(note[0].parts)):
             self._by_stem[name_key(path.stem)].append(path)
+            parts = _plain(path.relative_to(root)).split("/")
+            for start in range(len(parts)):
+                self._by_ending.setdefault("/".join(parts[start:]), path)
             aliases = [*map(front.text, ("title", "permalink", "name")), *front.items("aliases")]
             for alias in filter(None, aliases):
                 self._by_alias.setdefault(name_key(str(alias)), path)
@@ -77,10 +81,7 @@ class Targets:
         for base in (note.parent, self._root):
             if found := self._by_path.get(_plain(base / written.lstrip("/"))):
                 return found
-        namesakes = self._by_stem.get(name_key(os.path.basename(_SUFFIX.sub("", written))), [])
-        ending = f"/{_plain(Path(written))}"
-        fitting = (path for path in namesakes if _plain(path).endswith(ending))
-        return next(fitting, None) or self._by_alias.get(name_key(written))
+        return self._by_ending.get(_plain(Path(written))) or self._by_alias.get(name_key(written))
 
 
 def _plain(path: Path) -> str:

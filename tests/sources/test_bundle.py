@@ -119,3 +119,14 @@ def test_export_replaces_only_a_bundle_of_this_home(world, new_house):
     world.ok("export", "bundle", backup, "--yes")
     assert "this home lacks" in new_house.refused("export", "bundle", backup, "--yes")
     assert world.ok("export", "bundle", backup, "--yes")["counts"] == {"unchanged": 1}
+    world.save("second")
+    world.ok("export", "bundle", backup, "--yes")
+    assert "other memories" in world.refused("export", "bundle", backup, "--yes", "--only", "plan")
+    world.ok("forget", "plan")
+    assert statuses(world.ok("export", "bundle", backup, "--yes"))["plan"] == "forgotten"
+
+
+def test_a_project_that_is_excluded_here_gets_nothing(world, new_house, carry):
+    world.save("routes", cwd=world.repo("api", REMOTE))
+    new_house.ok("projects", "exclude", new_house.repo("api", REMOTE))
+    assert carry()["counts"] == {"needs_confirmation": 1}

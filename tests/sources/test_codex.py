@@ -1,5 +1,7 @@
 import re
 
+import pytest
+
 from support import sources
 from support.world import messages, statuses, tree, write
 
@@ -85,3 +87,26 @@ def test_export_writes_ad_hoc_notes_once_and_never_takes_them_back_in(world):
     world.ok("forget", "tone")
     world.ok("export", "codex", "--yes")
     assert b"Be brief" not in b"".join(filter(None, tree(root).values()))
+
+
+def test_namesakes_of_two_projects_stay_apart(world):
+    world.repo("blog")
+    file = world.codex / "memories/MEMORY.md"
+    group = "# Task Group: Fixes\napplies_to: cwd=~/repos/{0}\n\n- About the {0}.\n"
+    write(file, group.format("shop"))
+    world.ok("import", "codex")
+    write(file, group.format("blog") + group.format("shop"))
+    assert world.ok("import", "codex")["counts"] == {"new": 1, "unchanged": 1}
+    assert all(m["project"] in m["body"] for m in world.ok("list", "--all"))
+
+
+@pytest.mark.parametrize(
+    ("after", "project"),
+    [("/gone", "shop"), (" (main checkout)", "shop"), (", reuse_rule=x", "shop"), (", /b", None)],
+)
+def test_a_cwd_is_read_as_models_write_it(world, after, project):
+    write(
+        world.codex / "memories/MEMORY.md", f"# Task Group: G\napplies_to: cwd={world.cwd}{after}"
+    )
+    world.ok("import", "codex")
+    assert scopes(world) == {"G": project}

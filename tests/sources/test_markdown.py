@@ -88,7 +88,7 @@ def test_exported_notes_come_back_whole_in_another_home(world):
     assert [back[key] for key in ("description", "body", "type", "pinned")] == [
         *("How: #1", "Staging first.", "feedback", True)
     ]
-    assert [(k["relation"], k["name"]) for k in back["neighbours"]] == [("depends_on", "db")]
+    assert [(k["relation"], k["name"]) for k in back["neighbours"]] == [("depends_on", "../db")]
     world.ok("export", "markdown", out, "--all", "--yes")
     assert "projects/other/far.md" in tree(out)
 

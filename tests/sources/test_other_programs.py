@@ -150,3 +150,18 @@ def test_a_graph_may_be_one_json_value_and_an_empty_file_is_named(world):
         assert world.ok(*source.args, "--dry-run")["counts"] == {"new": 3}
     source.args[-1].write_text("")
     assert "It is empty" in messages(world.ok(*source.args))
+
+
+def test_a_forgotten_fact_does_not_return_under_a_new_heading_with_more_text(world):
+    page = world.home / ".aside/u/1/memory/people/guest.md"
+    write(page, "## Current\n### Diet\nHas a peanut allergy.\n")
+    world.ok("import", "aside")
+    world.ok("forget", "guest: Diet")
+    write(page, "## Current\n### Health\nHas a peanut allergy.\nRuns every morning.\n")
+    assert world.ok("import", "aside")["counts"] == {"forgotten": 1}
+
+
+def test_half_an_emoji_in_a_name_spoils_only_its_entity(world):
+    source = sources.knowledge_graph(world)
+    source.add("a\ud83d", "Cut short.")
+    assert world.ok(*source.args)["counts"] == {"new": 3, "invalid": 1}

@@ -31,7 +31,7 @@ def test_a_move_keeps_history_and_links_and_overwrites_nothing(world):
     for name in ("moved", "linked", "same", "clash", "trashed"):
         world.save(name, cwd=old)
     world.save("unwanted", "Forgotten over there.", cwd=old)
-    world.ok("patch", "moved", "--link", "linked", cwd=old)
+    world.ok("patch", "moved", "--link", "linked", "--link", "same", cwd=old)
     world.ok("forget", "trashed", cwd=old)
     world.save("same")
     world.save("clash", "Other text.")
@@ -43,7 +43,10 @@ def test_a_move_keeps_history_and_links_and_overwrites_nothing(world):
         result = world.ok("projects", "move", "old", *how)
         assert statuses(result) == expected | {"unwanted": "forgotten"}
     after = world.ok("show", "moved")
-    assert all(after[key] == before[key] for key in ("id", "links", "created", "updated"))
+    assert all(after[key] == before[key] for key in ("id", "created", "updated"))
+    assert [k["target"] for k in after["links"]] == [
+        world.ok("show", n)["id"] for n in ("linked", "same")
+    ]
     assert world.file_of(world.ok("show", "clash")).parent.joinpath("moved.md").exists()
     assert world.ok("show", "clash")["body"] == "Other text."
     assert world.names(cwd=old) == ["clash", "same", "unwanted"]
@@ -102,3 +105,5 @@ def test_an_unknown_or_ambiguous_project_is_refused(world):
     assert "Several projects" in world.refused("projects", "exclude", "shop")
     assert "no known project" in world.refused("projects", "move", "nothing")
     assert "Both are" in world.refused("projects", "move", world.cwd)
+    world.ok("projects", "move", world.cwd, world.repo("blog"), "--dry-run")
+    assert "blog" not in listed(world)

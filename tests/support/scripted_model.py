@@ -3,6 +3,7 @@
 One step answers one request:
     {"text": ...}                  end the turn
     {"tool": ..., "input": {...}}  call a tool; Codex's MCP tools also need "namespace"
+    {"custom": ..., "input": ...}  call one of Codex's tools that take plain text
 A step with "when" is kept until a request holds that text. One with "pause" makes that file, and
 answers once it is gone. With no step left, the answer is "done".
 """
@@ -39,7 +40,10 @@ def _messages_stream(step, request):
 
 
 def _responses_stream(step, _request):
-    if "tool" in step:
+    if "custom" in step:
+        item = {"type": "custom_tool_call", "call_id": _id("call"), "name": step["custom"]}
+        item["input"] = step["input"]
+    elif "tool" in step:
         item = {"type": "function_call", "call_id": _id("call"), "name": step["tool"]}
         item["arguments"] = json.dumps(step.get("input", {}))
         item |= {"namespace": step["namespace"]} if "namespace" in step else {}
