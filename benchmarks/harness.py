@@ -106,6 +106,7 @@ class FleetMemory(Subject):
         super().__init__(folder, tools)
         (folder / ".claude").mkdir()
         self.run("on", "--yes")
+        self.run("config", "set", "writes_per_turn", 0)  # a hundred saves are timed in a row
         server = json.loads((folder / ".claude.json").read_text())["mcpServers"]["fleetmem"]
         self.command = [server["command"], *server["args"]]
         self.hooks = json.loads((folder / ".claude/settings.json").read_text())["hooks"]

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from fleet_memory.core.access import Access
 from fleet_memory.core.errors import NotFound, StoreUnavailable, describe
 from fleet_memory.core.home import Home, expand
 from fleet_memory.core.memory import Author, Memory, Scope
@@ -116,10 +117,13 @@ class FleetMemory:
         standalone: bool = False,
         identity: str = "",
         parent: str = "",
+        access: str = "write",
     ) -> Launch:
         """What to start the agent with. The caller starts it, and calls `end_session` after."""
         with self._runtime(project) as runtime:
-            options = LaunchOptions(_words(args), standalone, identity, parent)
+            options = LaunchOptions(
+                _words(args), standalone, identity, parent, Access.parse(access)
+            )
             return prepare_launch(runtime, agent, expand(project, self._env), options)
 
     def end_session(self, session: str) -> None:

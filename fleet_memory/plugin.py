@@ -1,5 +1,6 @@
 """All that a plugin imports. Part of the public API."""
 
+from fleet_memory.core.access import Access
 from fleet_memory.core.attention import Attention
 from fleet_memory.core.checkout import Checkout, find_checkout
 from fleet_memory.core.dialect import Dialect
@@ -11,6 +12,7 @@ from fleet_memory.core.memory import Content, Link, Memory, Scope
 from fleet_memory.core.names import name_key
 from fleet_memory.core.note_text import first_line
 from fleet_memory.core.processes import is_running
+from fleet_memory.host import transcripts
 from fleet_memory.host.agent import Agent, LiveSession, Moment
 from fleet_memory.host.config.edits import (
     AgentLock,
@@ -31,14 +33,17 @@ from fleet_memory.host.notes.folder import NoteText, read_text, read_texts
 from fleet_memory.host.notes.records import IndexFile, Note, NoteStore, OutgoingNote
 from fleet_memory.host.source import Source
 from fleet_memory.host.specs import Notice, hookimpl
-from fleet_memory.host.wiring import Wiring
+from fleet_memory.host.text_model import Completion, ModelFailed, TextModel, run_once
+from fleet_memory.host.wiring import Wiring, runs_us
 
 __all__ = [
+    "Access",
     "Agent",
     "AgentLock",
     "Append",
     "Attention",
     "Checkout",
+    "Completion",
     "ConfigFile",
     "Content",
     "Default",
@@ -53,6 +58,7 @@ __all__ = [
     "LiveSession",
     "Machine",
     "Memory",
+    "ModelFailed",
     "Moment",
     "Note",
     "NoteFile",
@@ -64,6 +70,7 @@ __all__ = [
     "Scope",
     "SetKey",
     "Source",
+    "TextModel",
     "Wiring",
     "find_checkout",
     "first_line",
@@ -76,7 +83,10 @@ __all__ = [
     "read_config",
     "read_text",
     "read_texts",
+    "run_once",
+    "runs_us",
     "split_at_headings",
     "split_front_matter",
     "toml_value",
+    "transcripts",
 ]

@@ -85,6 +85,9 @@ class Runtime:
     def _publish(self) -> None:
         """Save what hooks and servers need, since they load neither plugins nor pydantic."""
         db = self.store.db
+        if saved_settings(db).get("model") != self.settings.model and db.get("model_pause"):
+            db.put("model_pause", None)
         db.put("settings", self.settings.model_dump(mode="json"))
         dialects = {name: agent.dialect._asdict() for name, agent in self.plugins.agents.items()}
+        db.put("guarded", [name for name, a in self.plugins.agents.items() if a.transcripts])
         db.put("dialects", db.get("dialects", {}) | dialects)

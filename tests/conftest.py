@@ -11,6 +11,7 @@ from support import isolation
 _session_folder = tempfile.TemporaryDirectory(prefix="fleet-memory-tests-")
 isolation.replace_environment(_session_folder.name)
 
+from support.chat_server import ChatServer  # noqa: E402
 from support.world import World  # noqa: E402
 
 settings.register_profile(
@@ -34,6 +35,12 @@ def _stay_isolated():
 def world(tmp_path):
     with World(tmp_path) as made:
         yield made
+
+
+@pytest.fixture
+def chat_server():
+    with ChatServer() as server:
+        yield server
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from fleet_memory.cli.invocation import Invocation, command
+from fleet_memory.core.access import Access
 from fleet_memory.hooks.entry import run_hook
 from fleet_memory.mcp.stdio import serve
 
@@ -18,12 +19,14 @@ def mcp(
     call: Invocation,
     agent: Annotated[str, typer.Option(help="The agent that is served.")] = "mcp",
     project: Annotated[str, typer.Option(metavar="DIR", help="Default: the current folder.")] = "",
+    access: Annotated[Access, typer.Option(help="The most that it may do.")] = Access.WRITE,
 ) -> None:
     """Serve the memory tools over stdio. Agents run this.
 
     Example: fleet-memory mcp --agent claude
     """
-    serve({"home": str(call.home.root), "agent": agent} | ({"project": project} if project else {}))
+    options = {"home": str(call.home.root), "agent": agent, "access": access}
+    serve(options | ({"project": project} if project else {}))
 
 
 @command(app, "hook")

@@ -7,19 +7,22 @@ import json
 import os
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from fleet_memory.cli.invocation import Invocation
+from fleet_memory.core.access import Access
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.text import shorten
-from fleet_memory.launch.prepare import LaunchOptions, launch_index, prepare_launch
-from fleet_memory.llm.chat_endpoint import ChatEndpoint, Message, ModelFailed, ToolCall
+from fleet_memory.host.text_model import ModelFailed
+from fleet_memory.launch.prepare import LaunchOptions, launch_caller, launch_index, prepare_launch
+from fleet_memory.llm.chat_endpoint import ChatEndpoint, Message, ToolCall
 from fleet_memory.mcp.definitions import INSTRUCTIONS, TOOLS
 from fleet_memory.mcp.protocol import Server
 from fleet_memory.recall.pack import give_pack
 from fleet_memory.runtime import Runtime
-from fleet_memory.store.activity import Activity
-from fleet_memory.store.caller import Caller
+from fleet_memory.store.activity import Activity, Kind
 from fleet_memory.store.switch_state import read_wish
 from fleet_memory.switch.agent_link import link_here
 
@@ -47,14 +50,16 @@ def chat(call: Invocation, name: str, url: str, options: LaunchOptions) -> None:
         endpoint = ChatEndpoint(url, os.environ.get(agent.chat_key_variable))
         launch = prepare_launch(runtime, name, Path.cwd(), options, os.getpid())
         messages: list[Message] = []
-        caller = runtime.owner()._replace(agent=options.identity or name)
+        options = replace(options, access=Access(launch.access))
+        caller = launch_caller(runtime, name, Path.cwd(), options)
         if launch.has_memory:
             index = launch_index(runtime, link_here(runtime, agent), caller, has_tools=True)
             messages.append({"role": "system", "content": f"{index}\n\n{INSTRUCTIONS}".strip()})
         call.warn(*launch.limits)
-        tools = Server({"home": str(call.home.root), "agent": name, "launch": launch.session})
+        about = {"agent": name, "launch": launch.session, "sealed": "yes"}
+        tools = Server({"home": str(call.home.root), **about})
         with endpoint, contextlib.closing(tools), contextlib.suppress(KeyboardInterrupt):
-            recall = _Recall(runtime, caller, name, launch.session)
+            recall = _Recall(runtime, options, name, launch.session)
             conversation = _Conversation(
                 call, endpoint, tools if launch.has_memory else None, recall
             )
@@ -65,17 +70,19 @@ def chat(call: Invocation, name: str, url: str, options: LaunchOptions) -> None:
 class _Recall:
     """Does for the chat what the prompt hook does for other agents."""
 
-    def __init__(self, runtime: Runtime, caller: Caller, agent: str, session: str) -> None:
-        self._store, self._caller, self._agent = runtime.store, caller, agent
+    def __init__(self, runtime: Runtime, options: LaunchOptions, agent: str, session: str) -> None:
+        self._store, self._agent = runtime.store, agent
+        self._caller = partial(launch_caller, runtime, agent, Path.cwd(), options)
         self._activity = Activity(runtime.store.db, session)
         self._characters = runtime.plugins.agent(agent).prompt_characters
 
     def for_prompt(self, prompt: str) -> str:
         if not read_wish(self._store.db).allows(self._agent):
             return ""
+        self._activity.record(Kind.TURN)
         return give_pack(
             self._store,
-            self._caller,
+            self._caller(),
             os.environ,
             prompt,
             self._agent,

@@ -12,6 +12,7 @@ from typing import Annotated
 import typer
 
 from fleet_memory.cli.invocation import Invocation, command
+from fleet_memory.core.access import Access
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.launch.prepare import LaunchOptions, prepare_launch
 
@@ -23,6 +24,7 @@ Standalone = Annotated[
     bool, typer.Option("--standalone", help="Bring everything by arguments and environment.")
 ]
 Identity = Annotated[str, typer.Option(help="The name that its changes are credited to.")]
+AccessLimit = Annotated[Access, typer.Option(help="The most that this session may ever do.")]
 Parent = Annotated[str, typer.Option(metavar="SESSION", help="The session that starts this one.")]
 
 
@@ -34,6 +36,7 @@ def run(
     standalone: Standalone = False,
     identity: Identity = "",
     parent: Parent = "",
+    access: AccessLimit = Access.WRITE,
     server: Annotated[
         str | None, typer.Option(metavar="URL", help="Chat with a running model server instead.")
     ] = None,
@@ -42,7 +45,7 @@ def run(
 
     Example: fleet-memory run claude --identity reviewer -- -p "review the diff"
     """
-    options = LaunchOptions(args or (), standalone, identity, parent)
+    options = LaunchOptions(args or (), standalone, identity, parent, access)
     if server:
         from fleet_memory.cli.chat import chat
 
@@ -71,13 +74,14 @@ def launch(
     standalone: Standalone = False,
     identity: Identity = "",
     parent: Parent = "",
+    access: AccessLimit = Access.WRITE,
 ) -> None:
     """Print the environment, arguments and prompt that `run` would start an agent with.
 
     Example: fleet-memory launch codex --standalone --json
     """
     with call.runtime() as runtime:
-        options = LaunchOptions(args or (), standalone, identity, parent)
+        options = LaunchOptions(args or (), standalone, identity, parent, access)
         prepared = prepare_launch(runtime, agent, Path.cwd(), options)
     call.warn(*(f"fleet-memory: {limit}" for limit in prepared.limits))
     settings = [f"{name}={shlex.quote(value)}" for name, value in prepared.env.items()]

@@ -13,7 +13,7 @@ from fleet_memory.cli.editor import edit_in_editor
 from fleet_memory.cli.invocation import Invocation, command
 from fleet_memory.cli.options import Name, ScopeOption, Thread
 from fleet_memory.core import clock
-from fleet_memory.core.memory import Memory, Scope
+from fleet_memory.core.memory import UNCHECKED, Memory, Scope
 from fleet_memory.core.text import decode, shorten
 from fleet_memory.recall.resemblance import Resemblance
 from fleet_memory.store.graph import neighbours
@@ -64,11 +64,14 @@ def show(call: Invocation, name: Name, scope: ScopeOption = None, thread: Thread
         memory = Memories(runtime.store, runtime.owner(thread)).read(name, scope)
         linked = neighbours(runtime.store, runtime.owner(thread), memory)
     facts = [memory.where, f"type {memory.type}", f"revision {memory.revision}", f"id {memory.id}"]
+    checked = f"({memory.author.check})" if memory.author.check else ""
     lines = [
         memory.name + (" (pinned)" if memory.pinned else ""),
         f"  {', '.join(facts)}",
-        f"  changed {clock.age(memory.updated)} by {memory.author.agent}",
+        f"  changed {clock.age(memory.updated)} by {memory.author.agent} {checked}".rstrip(),
         *([f"  from {memory.origin}"] if memory.origin else []),
+        *([f"  only for {', '.join(memory.agents)}"] if memory.agents else []),
+        *(f"  suspect: {doubt.detail}" for doubt in memory.suspect),
     ]
     lines += (f"  {each.arrow}" for each in linked)
     around = [
@@ -165,6 +168,31 @@ def unpin(call: Invocation, name: Name, scope: ScopeOption = None, thread: Threa
     call.result(memory.to_json(), [f"Unpinned {memory.name}."])
 
 
+@command(app, "limit")
+def limit(
+    call: Invocation,
+    name: Name,
+    agents: Annotated[
+        list[str] | None, typer.Argument(help="Agents, or identities of launches.")
+    ] = None,
+    everyone: Annotated[bool, typer.Option("--everyone", help="Take the limit away.")] = False,
+    scope: ScopeOption = None,
+    thread: Thread = "",
+) -> None:
+    """Let only some agents see a memory.
+
+    Example: fleet-memory limit salaries lcpp
+    """
+    if everyone == bool(agents):
+        raise typer.BadParameter("Name the agents, or give --everyone.")
+    with call.runtime() as runtime:
+        memory = Memories(runtime.store, runtime.owner(thread)).limit(name, agents or (), scope)
+    for unknown in sorted(set(memory.agents) - set(call.plugins.agents)):
+        call.warn(f"No agent is named {unknown!r}, so it is taken for a launch's identity.")
+    seen_by = ", ".join(memory.agents) or "every agent"
+    call.result(memory.to_json(), [f"{memory.name} is seen by {seen_by}."])
+
+
 def report_saved(call: Invocation, saved: Saved, alike: Sequence[Memory] = ()) -> None:
     memory = saved.memory
     line = (
@@ -178,4 +206,6 @@ def report_saved(call: Invocation, saved: Saved, alike: Sequence[Memory] = ()) -
 def _rows(memories: Iterable[Memory]) -> Iterator[str]:
     for memory in memories:
         facts = [memory.where, clock.age(memory.updated), *(["pinned"] if memory.pinned else [])]
+        facts += ["suspect"] if memory.suspect else []
+        facts += [UNCHECKED] if memory.author.check == UNCHECKED else []
         yield f"{memory.name}  ({', '.join(facts)})\n    {shorten(memory.description, 160)}"

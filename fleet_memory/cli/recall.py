@@ -11,8 +11,7 @@ import typer
 from fleet_memory.cli.invocation import Invocation, command
 from fleet_memory.cli.options import ScopeOption, Thread
 from fleet_memory.core import clock
-from fleet_memory.core.text import shorten
-from fleet_memory.recall.frame import tokens_in
+from fleet_memory.core.text import shorten, tokens_in
 from fleet_memory.recall.pack import PackLimits, pack_for
 from fleet_memory.recall.search import AT_LEISURE, DEFAULT_LIMIT, Query, Results, search
 from fleet_memory.store.filters import Filters

@@ -24,6 +24,8 @@ _HEADINGS = {
     Kind.READ: "Read",
     Kind.SAVE: "Saved",
     Kind.FORGET: "Forgot",
+    Kind.FEEDBACK: "Gave feedback on",
+    Kind.HELD: "Held for approval",
 }
 _NAMES_SHOWN = 12
 

@@ -6,8 +6,12 @@ from typing import Annotated, Any
 import typer
 
 from fleet_memory.cli.invocation import Invocation, command
+from fleet_memory.cli.model import disclosure
 from fleet_memory.core.locks import holding
 from fleet_memory.core.settings import RESERVED_KEYS, write_setting
+from fleet_memory.core.worker_link import wake_worker
+from fleet_memory.llm.model_run import SENT
+from fleet_memory.worker.upkeep_job import upkeep_is_due
 
 app = typer.Typer()
 config = typer.Typer(help="Read and change settings.", no_args_is_help=True)
@@ -37,13 +41,19 @@ def set_(call: Invocation, key: str, value: str) -> None:
     Example: fleet-memory config set repo_roots '~/repos,~/work'
     """
     with call.runtime() as runtime, holding(runtime.home.lock("settings"), 10):
+        if key == "model" and value:
+            runtime.plugins.text_model(value, runtime.machine)
         write_setting(runtime.home.config, key, value)
         runtime.reload_settings()
         call.warn(*(item.message for item in runtime.attention if item.kind == "settings"))
         stored = runtime.settings.value(key)
+        sends = list(disclosure(runtime)) if key == "model" or (key in SENT and stored) else []
+        if upkeep_is_due(runtime):
+            wake_worker(runtime.home, runtime.machine.env)
     if key in RESERVED_KEYS:
         call.warn(f"{key} is stored, but has no effect in this version.")
-    call.result({"key": key, "value": stored}, [f"{key} = {_shown(stored)}"])
+    result = {"key": key, "value": stored} | ({"sends": sends} if sends else {})
+    call.result(result, [f"{key} = {_shown(stored)}", *sends])
 
 
 def _shown(value: Any) -> str:

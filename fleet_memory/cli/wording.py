@@ -11,6 +11,7 @@ from fleet_memory.core import clock
 from fleet_memory.core.attention import Attention
 from fleet_memory.core.secrets import mask_secrets
 from fleet_memory.core.text import counted
+from fleet_memory.llm.model_state import RunRecord
 from fleet_memory.switch.preview import Preview
 from fleet_memory.switch.profiles import Phase
 from fleet_memory.switch.status import AgentStatus, Status
@@ -106,10 +107,21 @@ def status_lines(status: Status, everything: bool) -> Iterator[str]:
         yield f"Last change: {last.action}{subject} by {last.author.agent}, {clock.age(last.at)}."
     for agent in status.agents:
         yield f"  {agent.title:<12} {_agent_state(agent):<28} {agent.root}"
+        denied = f", denied {', '.join(agent.deny)}" if agent.deny else ""
+        yield f"    access {agent.access}, now {agent.allowed}{denied}; {agent.guard}"
         if result := agent.last_result:
             counts = import_counts if result["work"] == "import" else export_counts
             yield f"    last {result['work']}, {result['at']}: {counts(result['counts'])}"
+    for launch in status.limited_launches:
+        yield f"  Session {launch.id} of {launch.agent} was launched with access {launch.access}."
+    if status.last_model_run:
+        yield f"Last model run: {run_line(status.last_model_run)}"
     yield from attention_lines(status.attention, None if everything else _ATTENTION_ON_ONE_SCREEN)
+
+
+def run_line(run: RunRecord) -> str:
+    use = f"{counted(run.calls, 'call')}, {run.tokens:,} of {run.budget:,} tokens"
+    return f"{run.work} by {run.model}, {clock.age(run.at)}: {use}."
 
 
 def _agent_state(agent: AgentStatus) -> str:

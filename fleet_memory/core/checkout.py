@@ -26,11 +26,14 @@ class Checkout(NamedTuple):
     @property
     def remote(self) -> str:
         """The normalised `origin`, else the only remote, else nothing."""
-        if self.common_dir is None:
-            return ""
-        remotes = _remotes(_read(self.common_dir / "config"))
+        remotes = self.remotes
         url = remotes.get("origin") or (remotes.popitem()[1] if len(remotes) == 1 else "")
         return normalise_remote(url, self.root) if url else ""
+
+    @property
+    def remotes(self) -> dict[str, str]:
+        """Each one's URL as written, which may hold a credential."""
+        return _remotes(_read(self.common_dir / "config")) if self.common_dir else {}
 
     @property
     def branch(self) -> str:

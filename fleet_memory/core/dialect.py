@@ -17,6 +17,8 @@ class Dialect(NamedTuple):
     """Where a hook's JSON reply holds text for the model."""
     event_path: tuple[str, ...] = ("hookSpecificOutput", "hookEventName")
     """Where the reply repeats the event's name; empty if it does not."""
+    notice_path: tuple[str, ...] = ()
+    """Where the reply holds text for the user; empty if it cannot."""
     context_cap: int = 10_000
     """The most text that reaches the model whole, in UTF-16 units."""
     context_cap_bytes: int = 0

@@ -38,6 +38,10 @@ class SwitchedOff(FleetMemoryError):
     kind = "off"
 
 
+class NotAllowed(FleetMemoryError):
+    kind = "not_allowed"
+
+
 class Excluded(FleetMemoryError):
     kind = "excluded"
 

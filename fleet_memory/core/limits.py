@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from fleet_memory.core.errors import InvalidInput, SecretFound
+from fleet_memory.core.hidden_text import find_hidden_text
 from fleet_memory.core.memory import Content
 from fleet_memory.core.names import name_key
 from fleet_memory.core.secrets import find_secret
@@ -44,11 +45,17 @@ def checked(content: Content) -> Content:
     }
     everything = "\n\n".join(fields.values())
     # One look at all of it is much quicker; a second one only names the field.
-    suspect = _NOT_TEXT.search(everything) or find_secret(everything)
+    suspect = (
+        _NOT_TEXT.search(everything) or find_secret(everything) or find_hidden_text(everything)
+    )
     for field, text in fields.items() if suspect else ():
         if _NOT_TEXT.search(text):
             raise InvalidInput(f"The {field} is not text: it holds a NUL or a broken character.")
         refuse_secret(text, f"The {field}")
+        if hidden := find_hidden_text(text):
+            raise InvalidInput(
+                f"The {field} holds characters that hide text ({hidden}). Take them out."
+            )
     return content
 
 

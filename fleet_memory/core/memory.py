@@ -50,6 +50,19 @@ class Author(NamedTuple):
     agent: str = "user"
     session: str = ""
     branch: str = ""
+    check: str = ""
+    """`unchecked` if nothing could tell what its session had read; `approved` by the user."""
+
+
+UNCHECKED = "unchecked"
+APPROVED = "approved"
+
+
+class Doubt(NamedTuple):
+    """Why a memory is suspect."""
+
+    kind: str
+    detail: str
 
 
 class Link(NamedTuple):
@@ -104,6 +117,7 @@ class Memory(NamedTuple):
     updated: float
     author: Author
     origin: str
+    suspect: tuple[Doubt, ...] = ()
 
     @property
     def scope(self) -> Scope:
@@ -133,5 +147,7 @@ class Memory(NamedTuple):
             "agents": list(self.agents),
             "created": clock.iso(self.created),
             "updated": clock.iso(self.updated),
+            "suspect": [doubt._asdict() for doubt in self.suspect],
+            "unchecked": self.author.check == UNCHECKED,
             "author": self.author._asdict(),
         }

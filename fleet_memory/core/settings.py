@@ -4,20 +4,26 @@ from __future__ import annotations
 
 import tomllib
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import tomlkit
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from fleet_memory.core import files
+from fleet_memory.core.access import ACTIONS
 from fleet_memory.core.errors import InvalidInput, describe
 from fleet_memory.core.limits import refuse_secret
+from fleet_memory.core.memory import Scope
 from fleet_memory.core.model_files import DEFAULT_MODEL
 from fleet_memory.core.text import decode
 
-RESERVED_KEYS = ("outside_access", "approval", "writes_per_turn", "auto_lint", "tidy_up", "model")
+RESERVED_KEYS = ("outside_access",)
 """Checked and stored, but no feature reads them."""
+
+AccessWord = Literal["none", "read", "write"]
+Rule = Annotated[str, Field(pattern=f"^({'|'.join(ACTIONS)})(:({'|'.join(Scope)}))?$")]
+Term = Annotated[str, Field(pattern=r"\S")]
 
 
 class AgentSettings(BaseModel):
@@ -25,6 +31,8 @@ class AgentSettings(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
+    access: AccessWord | None = None
+    deny: list[Rule] = []
     pack: bool | None = None
     pack_tokens: int | None = Field(None, ge=100)
     pack_memories: int | None = Field(None, ge=0, le=20)
@@ -49,18 +57,36 @@ class Settings(BaseSettings):
     pack: bool = Field(True, description="Hand each prompt the memories that matter for it.")
     pack_tokens: int = Field(1_200, ge=100, description="The most that one pack may take.")
     pack_memories: int = Field(3, ge=0, le=20, description="The most memories in one pack.")
-    agents: dict[str, AgentSettings] = Field({}, description="Pack settings for single agents.")
+    agents: dict[str, AgentSettings] = Field(
+        {}, description="Access and pack settings for one agent."
+    )
     read_seconds: float = Field(3.0, gt=0, le=600, description="The deadline of a tool's read.")
     turn_tokens: int = Field(25_000, ge=0, description="What one turn may read; 0 for no limit.")
     desktop_notices: bool = Field(
         True, description="Show a desktop notification when files are left for you."
     )
     outside_access: Literal["off", "read", "write"] = "off"
-    approval: Literal["never", "untrusted", "always"] = "untrusted"
-    writes_per_turn: int = Field(10, ge=0)
-    auto_lint: bool = False
-    tidy_up: bool = False
-    model: str = ""
+    access: AccessWord = Field("write", description="What an agent may do with memory.")
+    deny: list[Rule] = Field([], description="Rules such as save:user, for every agent.")
+    read_only: list[Literal["headless", "fork", "subagent"]] = Field(
+        [], description="The kinds of session that may only read."
+    )
+    approval: Literal["never", "untrusted", "always"] = Field(
+        "untrusted", description="When an agent's change waits for your yes."
+    )
+    trusted_hosts: list[Term] = Field([], description="Hosts whose pages need no approval.")
+    trusted_remotes: list[Term] = Field([], description="Git remotes that need no approval.")
+    trusted_servers: list[Term] = Field([], description="MCP servers that need no approval.")
+    writes_per_turn: int = Field(10, ge=0, description="Changes in one turn; 0 for no limit.")
+    auto_lint: bool = Field(False, description="Mark suspect memories when sessions are idle.")
+    retired_terms: list[Term] = Field([], description="Words that lint reports: old, or old=new.")
+    oversized_bytes: int = Field(16_000, ge=100, description="Lint reports a longer body.")
+    unused_days: int = Field(180, ge=0, description="Lint reports one unused so long; 0: never.")
+    tidy_up: bool = Field(
+        False, description="Have the model suggest edits, merges and retirements."
+    )
+    model: str = Field("", description="The text model: a server's address, or an agent's name.")
+    model_tokens: int = Field(20_000, ge=500, description="What one run of the model may use.")
 
     @classmethod
     def settings_customise_sources(
@@ -79,7 +105,7 @@ class Settings(BaseSettings):
         values = self.model_dump(mode="json")
         match key.split("."):
             case ["agents", agent, own] if own in AgentSettings.model_fields:
-                value = values["agents"].get(agent, {}).get(own)
+                value = getattr(self.agents.get(agent) or AgentSettings.model_validate({}), own)
                 return values[own] if value is None else value
         return values[_known(key)]
 
@@ -92,7 +118,7 @@ def write_setting(path: Path, key: str, typed: str) -> None:
     """Set one key from what a person typed, keeping the file's comments."""
     refuse_secret(typed, "The value")
     *tables, last = key.split(".")
-    given = typed if tables else _from_typed(_known(key), typed)
+    given = _from_typed(last if tables else _known(key), typed)
     nested: dict[str, Any] = {last: given}
     for table in reversed(tables):
         nested = {table: nested}
@@ -122,7 +148,8 @@ def _known(key: str) -> str:
 
 
 def _from_typed(key: str, typed: str) -> Any:
-    if not isinstance(Settings.model_fields[key].default, list):
+    field = Settings.model_fields.get(key)
+    if not (field and isinstance(field.default, list)):
         return typed
     if not typed.lstrip().startswith("["):
         return [item.strip() for item in typed.split(",") if item.strip()]

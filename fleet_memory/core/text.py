@@ -13,7 +13,7 @@ _BOMS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def decode(data: bytes) -> str:
@@ -60,3 +60,9 @@ def counted(count: int, noun: str, plural: str = "") -> str:
 def storable(path: object) -> str:
     """A path as valid Unicode, even if its bytes are not UTF-8."""
     return str(path).encode("utf-8", "backslashreplace").decode()
+
+
+def tokens_in(text: str) -> int:
+    """An estimate that suits most tokenizers: four ASCII characters, or one of another script."""
+    plain = len(text.encode("ascii", "ignore"))
+    return -(-plain // 4) + len(text) - plain

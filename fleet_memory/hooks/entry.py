@@ -13,7 +13,7 @@ from typing import Any
 from fleet_memory.core.dialect import PROBE_FIELD, Dialect
 from fleet_memory.core.home import Home
 from fleet_memory.core.worker_link import wake_worker
-from fleet_memory.hooks.events import HANDLERS, HookCall
+from fleet_memory.hooks.events import HANDLERS, HookCall, Reply
 from fleet_memory.store.store import Store
 from fleet_memory.store.switch_state import (
     has_unfinished_work,
@@ -50,8 +50,9 @@ def run_hook(args: list[str], options: Mapping[str, str]) -> None:
             wake_worker(home, os.environ)
         return
     call = HookCall(store, agent, dialects.get(agent, Dialect()), payload, os.environ, options)
-    if context := payload.get(PROBE_FIELD) or HANDLERS[name](call):
-        sys.stdout.buffer.write(_reply(reply_dialect, name, context))
+    reply = Reply(payload[PROBE_FIELD]) if payload.get(PROBE_FIELD) else HANDLERS[name](call)
+    if any(reply):
+        sys.stdout.buffer.write(_encoded(reply_dialect, name, reply))
         sys.stdout.buffer.flush()
 
 
@@ -80,10 +81,14 @@ def _read_payload() -> dict[str, Any]:
     return payload if isinstance(payload, dict) else {}
 
 
-def _reply(dialect: Dialect, event: str, context: str) -> bytes:
+def _encoded(dialect: Dialect, event: str, said: Reply) -> bytes:
     reply: dict[str, Any] = {}
-    for path, value in ((dialect.event_path, event), (dialect.context_path, context)):
-        if path:
+    for path, value in (
+        (dialect.event_path, event),
+        (dialect.context_path, said.context),
+        (dialect.notice_path, said.notice),
+    ):
+        if path and (value or path is dialect.context_path):
             table = reply
             for key in path[:-1]:
                 table = table.setdefault(key, {})

@@ -15,6 +15,7 @@ from fleet_memory.host.launching import LaunchPlan, LaunchRequest
 from fleet_memory.host.machine import Machine, Profile
 from fleet_memory.host.notes.records import NoteStore
 from fleet_memory.host.source import Source
+from fleet_memory.host.transcripts import Transcripts
 from fleet_memory.host.wiring import Wiring
 
 Moment = Literal["on", "status", "off"]
@@ -30,6 +31,8 @@ class Agent(Source):
     program: str
     """The command that starts it."""
     dialect: Dialect = Dialect()
+    transcripts: Transcripts | None = None
+    """Without them nothing tells what a session has read, and the agent is unguarded."""
     writes_back: bool = False
     """Whether `off` writes memories into the agent's own note stores, using `render_note`."""
     passed_variables: tuple[str, ...] | None = None
@@ -58,7 +61,7 @@ class Agent(Source):
         return {}
 
     def launch(self, request: LaunchRequest) -> LaunchPlan:
-        """How to start the agent with our memory. Only asked while the switch is on."""
+        """How to start the agent with our memory. Asked while the switch is on, or for a limit."""
         return LaunchPlan(request.args, limits=request.all_that_needs_config())
 
     def note_stores(self, profile: Profile, folders: Sequence[Path]) -> Iterable[NoteStore]:

@@ -23,18 +23,27 @@ class TreeEntry(NamedTuple):
 
 
 class GitRepo:
-    def __init__(self, git_dir: Path, settings: Sequence[str] = (), is_ours: bool = False) -> None:
+    def __init__(
+        self,
+        git_dir: Path,
+        settings: Sequence[str] = (),
+        is_ours: bool = False,
+        worktree: Path | None = None,
+    ) -> None:
+        self._worktree = worktree
         self._git_dir = git_dir
         self._settings = [part for each in (*_INERT, *settings) for part in ("-c", each)]
         self._scratch = git_dir if is_ours else None
 
-    def run(self, *args: str, stdin: bytes = b"") -> bytes:
+    def run(self, *args: str, stdin: bytes = b"", may_say_no: bool = False) -> bytes:
+        """With `may_say_no`, exit 1 is an answer, as it is for `grep`."""
         try:
             import git  # slow to import, and fails there and then without the git program
         except ImportError:
             raise StoreUnavailable("This needs git. Install it, or put it on PATH.") from None
         env = {"GIT_DIR": str(self._git_dir), "GIT_CONFIG_GLOBAL": os.devnull}
         env |= {"GIT_CONFIG_NOSYSTEM": "1", "GIT_OPTIONAL_LOCKS": "0"}
+        env |= {"GIT_WORK_TREE": str(self._worktree)} if self._worktree else {}
         inherited = (name for name in os.environ if name.startswith("GIT_") and name not in env)
         unset = [part for name in inherited for part in ("-u", name)]
         command = ["git", *self._settings, *args]
@@ -42,7 +51,7 @@ class GitRepo:
             given.write(stdin)
             given.seek(0)
             try:
-                output: bytes = git.Git(self._git_dir).execute(
+                output: bytes = git.Git(self._worktree or self._git_dir).execute(
                     ["/usr/bin/env", *unset, *command] if unset else command,
                     istream=given,
                     env=env,
@@ -50,6 +59,8 @@ class GitRepo:
                     strip_newline_in_stdout=False,
                 )
             except git.GitError as error:
+                if may_say_no and getattr(error, "status", None) == 1:
+                    return b""
                 said = " ".join(str(getattr(error, "stderr", error)).split())
                 raise StoreUnavailable(f"Cannot use {self._git_dir}: {said}") from error
         return output

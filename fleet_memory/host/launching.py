@@ -62,3 +62,5 @@ class LaunchPlan:
     """What the agent cannot take at launch, each completing "It cannot take ..."."""
     files: Mapping[str, str] = field(default_factory=dict)
     """Fixed files that `args` point to, by path under `files_folder`."""
+    enforces_access: bool = False
+    """Whether `wiring.access` holds for its server and hooks. If not, a limit is refused."""

@@ -15,7 +15,9 @@ from fleet_memory.core.dialect import Dialect
 from fleet_memory.core.errors import FleetMemoryError, InvalidInput, describe
 from fleet_memory.host import specs
 from fleet_memory.host.agent import Agent
+from fleet_memory.host.machine import Machine
 from fleet_memory.host.source import Source
+from fleet_memory.host.text_model import TextModel
 
 S = TypeVar("S", bound=Source)
 
@@ -56,6 +58,17 @@ class Plugins:
 
     def source(self, name: str) -> Source:
         return _pick(self.sources, name, "source")
+
+    def text_model(self, setting: str, machine: Machine) -> TextModel:
+        given = {"setting": setting, "machine": machine}
+        for offer in self._manager.hook.fleet_memory_text_model.get_hookimpls():
+            with self._skipping(offer.plugin_name):
+                if isinstance(model := offer.function(*map(given.get, offer.argnames)), TextModel):
+                    return model
+        raise InvalidInput(
+            "No plugin knows that model. Give a server as http://HOST:PORT/v1#MODEL, with no key "
+            "in the address, or an agent that answers one-shot prompts as AGENT or AGENT:MODEL."
+        )
 
     def announce(self, notice: specs.Notice) -> None:
         for listener in self._manager.hook.fleet_memory_notice.get_hookimpls():

@@ -9,7 +9,9 @@ import pluggy
 
 from fleet_memory.core.attention import Attention
 from fleet_memory.host.agent import Agent
+from fleet_memory.host.machine import Machine
 from fleet_memory.host.source import Source
+from fleet_memory.host.text_model import TextModel
 
 PROJECT = "fleet_memory"
 hookspec = pluggy.HookspecMarker(PROJECT)
@@ -39,3 +41,9 @@ def fleet_memory_agents() -> Iterable[Agent]:
 def fleet_memory_sources() -> Iterable[Source]:
     """Further places that notes can be imported from."""
     return ()
+
+
+@hookspec(firstresult=True)
+def fleet_memory_text_model(setting: str, machine: Machine) -> TextModel | None:
+    """The model that this value of the `model` setting names, if it is this plugin's."""
+    return None

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from fleet_memory.core import files
+from fleet_memory.core.access import ACCESS_VARIABLE, Access
 from fleet_memory.core.home import DEFAULT_NAME, LAUNCH_VARIABLE, LAUNCHER_NAME, Home
 from fleet_memory.core.processes import python_command
 from fleet_memory.host.templates import render
@@ -35,6 +36,8 @@ class Wiring:
     options: tuple[str, ...]
     launch_id: str = ""
     server_name: str = SERVER_NAME
+    access: Access = Access.WRITE
+    """A launch's limit. `server_args` and `launch_env` carry it."""
 
     @property
     def server_command(self) -> str:
@@ -43,12 +46,18 @@ class Wiring:
     @property
     def server_args(self) -> list[str]:
         launch = ["--launch", self.launch_id] if self.launch_id else []
+        launch += ["--access", self.access.value] if self.is_limited else []
         return [*self.prefix[1:], "mcp", "--agent", self.agent, *self.options, *launch]
 
     @property
     def launch_env(self) -> dict[str, str]:
         """Tells servers and hooks their launch, where the agent passes its environment on."""
-        return {LAUNCH_VARIABLE: self.launch_id} if self.launch_id else {}
+        limit = {ACCESS_VARIABLE: self.access.value} if self.is_limited else {}
+        return ({LAUNCH_VARIABLE: self.launch_id} if self.launch_id else {}) | limit
+
+    @property
+    def is_limited(self) -> bool:
+        return self.access is not Access.WRITE
 
     def hook_command(self, event: str, *, gives_index: bool = True) -> str:
         """A quoted command line for any shell."""

@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from fleet_memory.core import files
+from fleet_memory.core.access import ACCESS_VARIABLE, Access, Limit, session_limit
 from fleet_memory.core.checkout import find_checkout
-from fleet_memory.core.errors import InvalidInput
+from fleet_memory.core.errors import InvalidInput, NotAllowed
 from fleet_memory.core.home import LAUNCH_VARIABLE
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.locks import holding
@@ -22,7 +23,7 @@ from fleet_memory.recall.session_index import session_index
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.caller import Caller
 from fleet_memory.store.sessions import Session
-from fleet_memory.store.switch_state import read_wish
+from fleet_memory.store.switch_state import read_wish, saved_settings
 from fleet_memory.switch.agent_link import AgentLink, link_here
 from fleet_memory.switch.machine import Switch
 from fleet_memory.switch.native_writes import native_write_attention
@@ -36,6 +37,7 @@ class LaunchOptions:
     standalone: bool = False
     identity: str = ""
     parent: str = ""
+    access: Access = Access.WRITE
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,8 @@ class Launch:
     limits: list[str] = field(default_factory=list)
     """What this session goes without, as sentences."""
     has_memory: bool = True
+    access: str = Access.WRITE
+    """The most that it may ever do: its own limit, or a narrower one that it inherits."""
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -67,19 +71,25 @@ def prepare_launch(
         program = str(link.agent.find_program(runtime.machine) or link.agent.program)
     session = new_id()
     parent = storable(options.parent or runtime.machine.env.get(LAUNCH_VARIABLE, ""))
+    options = replace(options, access=_narrowest(runtime, options.access, parent))
+    is_limited = options.access is not Access.WRITE
     record = Session(session, name, pid, storable(folder), "", session, options.identity, parent)
+    record = record._replace(access=options.access if is_limited else "")
+    launch = Launch(session, program, list(options.args), access=options.access)
     if reason := _why_not(runtime, link, options.standalone):
         limit = f"{link.agent.title} starts without fleet-memory: {reason}"
-        launch = Launch(session, program, list(options.args), limits=[limit], has_memory=False)
-        if _awaits_write_back(runtime, link):  # its own memory returns only after that
+        launch = replace(launch, limits=[limit], has_memory=False)
+        if is_limited:  # it must hold if the switch goes on later
+            plan = _plan(runtime, link, folder, replace(options, standalone=False), session, False)
+            launch = replace(launch, args=list(plan.args), env=dict(plan.env))
+        elif _awaits_write_back(runtime, link):  # its own memory returns only after that
             launch = replace(launch, env=dict(_plan(runtime, link, folder, options, "").env))
     else:
         plan = _plan(runtime, link, folder, options, session)
         limits = [f"{link.agent.title} cannot take {limit} at launch." for limit in plan.limits]
         limits += _notes_left_behind(runtime, link, folder) if plan.env else []
-        launch = Launch(
-            session, program, list(plan.args), dict(plan.env), plan.system_prompt, limits
-        )
+        launch = replace(launch, args=list(plan.args), env=dict(plan.env), limits=limits)
+        launch = replace(launch, system_prompt=plan.system_prompt)
     runtime.store.sessions.start(record)
     return launch
 
@@ -87,6 +97,21 @@ def prepare_launch(
 def launch_index(runtime: Runtime, link: AgentLink, caller: Caller, has_tools: bool) -> str:
     budget = min(link.agent.prompt_characters, runtime.settings.index_characters)
     return session_index(runtime.store, caller, budget, has_tools=has_tools).text
+
+
+def launch_caller(runtime: Runtime, agent: str, folder: Path, options: LaunchOptions) -> Caller:
+    limit = session_limit(
+        saved_settings(runtime.store.db), agent, options.identity, [options.access]
+    )
+    return Caller(find_checkout(folder), options.identity or agent, limit=limit)
+
+
+def _narrowest(runtime: Runtime, wanted: Access, parent: str) -> Access:
+    """A session cannot start one that may do more than it may itself."""
+    limit = Limit(wanted).narrowed(runtime.machine.env.get(ACCESS_VARIABLE), "")
+    for session in runtime.store.sessions.find(parent) if parent else ():
+        limit = limit.narrowed(session.access if session.id == parent else None, "")
+    return limit.access
 
 
 def _why_not(runtime: Runtime, link: AgentLink, standalone: bool) -> str:
@@ -129,24 +154,34 @@ def _notes_left_behind(runtime: Runtime, link: AgentLink, folder: Path) -> list[
 
 
 def _plan(
-    runtime: Runtime, link: AgentLink, folder: Path, options: LaunchOptions, session: str
+    runtime: Runtime,
+    link: AgentLink,
+    folder: Path,
+    options: LaunchOptions,
+    session: str,
+    has_memory: bool = True,
 ) -> LaunchPlan:
     agent, home = link.agent, runtime.home
     wiring = wiring_for(agent.name, home, None) if options.standalone else link.wiring
-    caller = Caller(find_checkout(folder), options.identity or agent.name)
+    caller = launch_caller(runtime, agent.name, folder, options)
     request = LaunchRequest(
         machine=runtime.machine,
         profile=link.profile,
-        wiring=replace(wiring, launch_id=session),
+        wiring=replace(wiring, launch_id=session, access=options.access),
         args=list(options.args),
         folder=folder,
-        index=launch_index(runtime, link, caller, has_tools=bool(link.edits)),
+        index=launch_index(runtime, link, caller, has_tools=bool(link.edits)) if has_memory else "",
         standalone=options.standalone,
         has_identity=bool(options.identity),
         files_folder=home.root / "launch" / agent.name,
     )
     with blaming(agent):
         plan = agent.launch(request)
+    if request.wiring.is_limited and not plan.enforces_access:
+        raise NotAllowed(
+            f"{agent.title} cannot be held to {options.access} access for this one launch. "
+            f"`fleet-memory config set agents.{agent.name}.access {options.access}` limits all."
+        )
     with holding(home.lock("launch"), runtime.store.patience):
         if not home.launcher.exists():
             write_launcher(home)

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any, NamedTuple, Self
 
 import httpx
 
-from fleet_memory.core.errors import FleetMemoryError, InvalidInput
+from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.text import shorten
+from fleet_memory.host.text_model import ModelFailed
 
 Message = dict[str, Any]
-
-
-class ModelFailed(FleetMemoryError):
-    kind = "model"
 
 
 class ToolCall(NamedTuple):
@@ -28,16 +26,20 @@ class Reply(NamedTuple):
     calls: list[ToolCall]
     message: Message
     """To be sent back as part of the conversation."""
+    tokens: int = 0
 
 
 class ChatEndpoint:
-    def __init__(self, url: str, key: str | None = None) -> None:
+    def __init__(self, url: str, key: str | None = None, seconds: float | None = None) -> None:
+        """By default it waits for ever, since a local model may think for long."""
         if not url.startswith(("http://", "https://")):
             raise InvalidInput("Give the server's address as http://HOST:PORT.")
-        self._url = url.rstrip("/").removesuffix("/v1") + "/v1/chat/completions"
+        base = url.rstrip("/").removesuffix("/chat/completions")
+        has_a_version = re.search(r"//[^/]+/(.*/)?v\d", base)
+        self._url = f"{base}{'' if has_a_version else '/v1'}/chat/completions"
         self._client = httpx.Client(
             headers={"Authorization": f"Bearer {key}"} if key else {},
-            timeout=httpx.Timeout(None, connect=10),  # a local model may think for long
+            timeout=httpx.Timeout(seconds, connect=10),
             trust_env=url.startswith("https://"),  # memories must not detour through a proxy
         )
 
@@ -47,8 +49,8 @@ class ChatEndpoint:
     def __exit__(self, *_: object) -> None:
         self._client.close()
 
-    def reply(self, messages: list[Message], tools: list[Message]) -> Reply:
-        request = {"messages": messages} | ({"tools": tools} if tools else {})
+    def reply(self, messages: list[Message], tools: list[Message], **options: Any) -> Reply:
+        request = {"messages": messages, **options} | ({"tools": tools} if tools else {})
         try:
             response = self._client.post(self._url, json=request)
         except (httpx.HTTPError, httpx.InvalidURL) as error:
@@ -65,6 +67,8 @@ class ChatEndpoint:
                 )
                 for call in message.get("tool_calls") or ()
             ]
-            return Reply(str(message.get("content") or ""), calls, {"role": "assistant"} | message)
+            tokens = int((response.json().get("usage") or {}).get("total_tokens") or 0)
+            text = str(message.get("content") or "")
+            return Reply(text, calls, {"role": "assistant"} | message, tokens)
         except (ValueError, LookupError, TypeError, AttributeError):
             raise ModelFailed(f"{self._url} did not answer as a chat server does.") from None

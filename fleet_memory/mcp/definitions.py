@@ -105,6 +105,18 @@ TOOLS = [
         ),
     ),
     _tool(
+        "memory_feedback",
+        "Say whether a memory that you checked is confirmed, stale or wrong, for later sessions.",
+        _WRITES,
+        _object(
+            ["name", "verdict"],
+            name=_NAME,
+            verdict={"type": "string", "enum": ["confirmed", "stale", "wrong"]},
+            reason=_TEXT,
+            scope=_SCOPE,
+        ),
+    ),
+    _tool(
         "memory_forget",
         "Forget a memory that proved wrong or obsolete, or when the user asks.",
         _WRITES,

@@ -89,9 +89,10 @@ class Server:
 
     def _call(self, params: Message) -> Message:
         # Imported now, so that the list of tools is in time for the agent's first request.
-        from fleet_memory.core.errors import describe
+        from fleet_memory.core.errors import NotAllowed, describe
         from fleet_memory.mcp.arguments import validated
         from fleet_memory.mcp.session import ToolSession
+        from fleet_memory.recall.frame import inert
 
         tool, given, meta = params["name"], params.get("arguments"), params.get("_meta")
         try:
@@ -100,7 +101,8 @@ class Server:
             text = self._session.call(tool, arguments, meta if isinstance(meta, dict) else {})
             failed = False
         except Exception as error:  # one bad call must not end the session's server
-            text, failed = describe(error), True
+            advice = " Nothing was done. Do not retry." if isinstance(error, NotAllowed) else ""
+            text, failed = inert(describe(error)) + advice, True
         if len(text) > _LONGEST_ANSWER:
             text = text[:_LONGEST_ANSWER] + _CUT
         return {"content": [{"type": "text", "text": text}], "isError": failed}

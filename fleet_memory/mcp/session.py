@@ -10,17 +10,18 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from fleet_memory.core.access import ACCESS_VARIABLE, session_limit
 from fleet_memory.core.checkout import Checkout, find_checkout
 from fleet_memory.core.dialect import Dialect
-from fleet_memory.core.errors import Excluded, FleetMemoryError, SwitchedOff
+from fleet_memory.core.errors import Excluded, FleetMemoryError, NotAllowed, SwitchedOff
 from fleet_memory.core.files import inode_of
 from fleet_memory.core.home import LAUNCH_VARIABLE, Home
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.locks import LockBusy
-from fleet_memory.core.text import storable
+from fleet_memory.core.text import storable, tokens_in
 from fleet_memory.core.worker_link import worker_is_running
+from fleet_memory.guard.gate import Gate
 from fleet_memory.mcp.tools import Arguments, Outcome, Tools
-from fleet_memory.recall.frame import tokens_in
 from fleet_memory.store.activity import Activity
 from fleet_memory.store.caller import Caller
 from fleet_memory.store.reconcile import reconcile
@@ -34,7 +35,12 @@ _OFF = (
 _GO_ON = "Go on without it, and do not retry."
 _SCANNED_ALWAYS = 300
 _CHECKOUT_SECONDS = 1
-_READING_TOOLS = ("memory_index", "memory_search", "memory_read")
+_ACTIONS = {
+    "memory_save": "save",
+    "memory_patch": "save",
+    "memory_forget": "forget",
+    "memory_feedback": "feedback",
+}
 _CHEAP_SCAN_SECONDS = 0.003
 _PAUSE_PER_SCAN_SECOND = 50
 
@@ -46,6 +52,7 @@ class ToolSession:
         self._options = options
         self._env = env
         self._own_id = new_id()
+        self._gate = Gate(self._agent, env, is_sealed="sealed" in options)
         self._store: Store | None = None
         self._inode: int | None = None
         self._next_scan = 0.0
@@ -55,17 +62,25 @@ class ToolSession:
         store = self._current_store()
         if store is None or not read_wish(store.db).allows(self._agent):
             raise SwitchedOff(_OFF)
-        caller, settings = self._caller(store, meta), saved_settings(store.db)
+        settings = saved_settings(store.db)
+        caller = self._caller(store, settings, meta)
         if store.projects.is_excluded(caller.checkout):
             raise Excluded
         activity = Activity(store.db, caller.session)
+        action = _ACTIONS.get(tool, "read")
+        if refusal := caller.limit.refusal(action, arguments.get("scope", "")):
+            raise NotAllowed(refusal)
+        if action != "read":
+            changes = 1 + len(arguments.get("more", ()))
+            caller = self._gate.admit(store, caller, settings, meta, changes)
         run = getattr(Tools(store, caller, self._env, settings["read_seconds"]), tool)
-        if tool in _READING_TOOLS:
+        if action == "read":
             if activity.tokens_this_turn() >= (settings["turn_tokens"] or float("inf")):
                 raise FleetMemoryError(f"This turn has read as much memory as it may. {_GO_ON}")
             outcome = self._read(store, settings["read_seconds"], lambda: run(arguments))
         else:
             outcome = run(arguments)
+            self._gate.made(outcome.changes)
         activity.record(outcome.kind, outcome.memory_ids, tokens_in(outcome.text))
         return outcome.text
 
@@ -106,7 +121,7 @@ class ToolSession:
             if took > _CHEAP_SCAN_SECONDS:
                 self._next_scan = started + took * _PAUSE_PER_SCAN_SECOND
 
-    def _caller(self, store: Store, meta: Mapping[str, Any]) -> Caller:
+    def _caller(self, store: Store, settings: Mapping[str, Any], meta: Mapping[str, Any]) -> Caller:
         dialect = self._dialect = self._dialect or saved_dialects(store.db).get(
             self._agent, Dialect()
         )
@@ -117,12 +132,18 @@ class ToolSession:
         folder = dialect.session_folder(told, self._env)
         launch_id = self._options.get("launch") or self._env.get(LAUNCH_VARIABLE, "")
         launch = store.sessions.get(storable(launch_id), self._agent)
-        agent = (launch and launch.identity) or self._agent
+        identity = launch.identity if launch else ""
+        limits = [
+            self._options.get("access"),
+            self._env.get(ACCESS_VARIABLE),
+            launch.access if launch else None,
+        ]
         return Caller(
             _checkout(folder, time.monotonic() // _CHECKOUT_SECONDS) if folder else None,
-            agent,
+            identity or self._agent,
             session,
             session,
+            session_limit(settings, self._agent, identity, limits),
         )
 
     def _session_id(self, store: Store, dialect: Dialect, meta: Mapping[str, Any]) -> str:

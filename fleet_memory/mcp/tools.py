@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from fleet_memory.core import clock
-from fleet_memory.core.memory import DEFAULT_RELATION, Link, Memory, Scope
-from fleet_memory.recall.frame import inert
+from fleet_memory.core.memory import DEFAULT_RELATION, UNCHECKED, Link, Memory, Scope
+from fleet_memory.recall.frame import inert, warning
 from fleet_memory.recall.ranking import Patience
 from fleet_memory.recall.resemblance import Resemblance
 from fleet_memory.recall.search import DEFAULT_LIMIT, Hit, Query, search
@@ -19,6 +19,7 @@ from fleet_memory.store.graph import neighbours
 from fleet_memory.store.operations import Draft, Memories, Saved
 from fleet_memory.store.patching import Edit
 from fleet_memory.store.store import Store
+from fleet_memory.upkeep.feedback import give_feedback
 
 # Agents shrink a result of much over 40,000 characters to a preview.
 PAGE_CHARACTERS = 30_000
@@ -33,6 +34,7 @@ class Outcome(NamedTuple):
     text: str
     kind: Kind
     memory_ids: list[str]
+    changes: int = 0
 
 
 class Tools:
@@ -68,11 +70,11 @@ class Tools:
         arrows = [each.arrow for each in neighbours(self._store, self._caller, memory)]
         if arrows[_MOST_LINKS:]:
             arrows[_MOST_LINKS:] = [f"and {len(arrows) - _MOST_LINKS} more"]
-        lines = [_heading(memory), memory.description]
+        lines = [_heading(memory) + warning(memory), memory.description]
         lines += [f"Links: {'; '.join(arrows)}"] if arrows else []
         lines += ["", memory.body[start:end]]
         lines += [f"[Cut; read on with offset {end}.]"] if len(memory.body) > end else []
-        return Outcome("\n".join(lines), Kind.READ, [memory.id])
+        return Outcome(inert("\n".join(lines)), Kind.READ, [memory.id])
 
     def memory_save(self, given: Arguments) -> Outcome:
         drafts = [_draft(each, _scope(given)) for each in (given, *given.get("more", ()))]
@@ -87,16 +89,34 @@ class Tools:
             if alike:
                 names = " and ".join(memory.name for memory in alike)
                 lines[at] += f" It closely resembles {names}: if so, update that and forget this."
-        return Outcome("\n".join(lines), Kind.SAVE, [saved.memory.id for saved in results])
+        return self._changed(lines, results)
 
     def memory_patch(self, given: Arguments) -> Outcome:
         edits = [Edit(**edit) for edit in given["edits"]]
         saved = self._memories.patch(given["name"], edits, _scope(given), given.get("revision"))
-        return Outcome(_confirmation(saved), Kind.SAVE, [saved.memory.id])
+        return self._changed([_confirmation(saved)], [saved])
+
+    def memory_feedback(self, given: Arguments) -> Outcome:
+        memory, verdict = self._memories.read(given["name"], _scope(given)), given["verdict"]
+        give_feedback(self._store, self._caller, memory, verdict, given.get("reason", ""))
+        advice = "" if verdict == "confirmed" else " If you know better, patch or forget it."
+        return Outcome(f"Noted {memory.name} as {verdict}.{advice}", Kind.FEEDBACK, [memory.id], 1)
 
     def memory_forget(self, given: Arguments) -> Outcome:
         memory = self._memories.forget(given["name"], _scope(given))
-        return Outcome(f"Forgot {memory.name} ({memory.scope}).", Kind.FORGET, [memory.id])
+        if self._caller.hold:
+            return self._changed([f"NOT forgotten yet: {memory.name}."], [Saved(memory, "held")])
+        return Outcome(f"Forgot {memory.name} ({memory.scope}).", Kind.FORGET, [memory.id], 1)
+
+    def _changed(self, lines: list[str], results: list[Saved]) -> Outcome:
+        ids, outcomes = [saved.memory.id for saved in results], [s.outcome for s in results]
+        if "held" in outcomes:
+            lines.append(
+                f"It is held for the user's approval, because {self._caller.hold}. Tell them that "
+                "`fleet-memory review` approves it. Do not retry, and do not work around it."
+            )
+        kind = Kind.HELD if "held" in outcomes else Kind.SAVE
+        return Outcome(inert("\n".join(lines)), kind, ids, len(ids) - outcomes.count("unchanged"))
 
 
 def _scope(given: Arguments) -> Scope | None:
@@ -122,13 +142,16 @@ def _result(hit: Hit) -> str:
 
 
 def _heading(memory: Memory) -> str:
+    unchecked = f", {UNCHECKED}" if memory.author.check == UNCHECKED else ""
     return (
         f"{memory.name} (scope {memory.scope}, type {memory.type}, revision {memory.revision}, "
-        f"changed {clock.age(memory.updated)} by {memory.author.agent})"
+        f"changed {clock.age(memory.updated)} by {memory.author.agent}{unchecked})"
     )
 
 
 def _confirmation(saved: Saved) -> str:
     memory = saved.memory
+    if saved.outcome == "held":
+        return f"NOT saved yet: {memory.name}."
     verb = "Saved" if saved.outcome == "created" else saved.outcome.capitalize()
     return f"{verb} {memory.name} ({memory.scope}, revision {memory.revision})."

@@ -6,8 +6,15 @@ from typing import Any, NamedTuple
 from fleet_memory.core import clock
 from fleet_memory.core.memory import Memory
 from fleet_memory.core.model_files import DEFAULT_MODEL
-from fleet_memory.core.text import shorten
-from fleet_memory.recall.frame import CAUTION, CLOSE, OPEN, inert, tokens_in
+from fleet_memory.core.text import shorten, tokens_in
+from fleet_memory.recall.frame import (
+    CAUTION,
+    CLOSE,
+    OPEN,
+    inert,
+    under_a_heading,
+    warning,
+)
 from fleet_memory.recall.ranking import Candidate, Inquiry, Patience, with_standing
 from fleet_memory.recall.relevance import Judgement, Prompt
 from fleet_memory.recall.snippets import passage
@@ -57,8 +64,7 @@ def give_pack(
     activity: Activity,
     characters: int,
 ) -> str:
-    """A session's turn begins: its pack, with nothing that the session has had already."""
-    activity.record(Kind.TURN)
+    """A turn's pack, with nothing that the session has had already."""
     limits = PackLimits.of(saved_settings(store.db), agent)._replace(characters=characters)
     pack = pack_for(store, caller, env, prompt, limits, known=activity.in_context())
     if pack.text:
@@ -124,12 +130,13 @@ def _assembled(
 
 def _part(memory: Memory, judgement: Judgement, terms: Sequence[str], tokens: int) -> str:
     description = shorten(memory.description, _DESCRIPTION_CHARACTERS)
-    heading = f"\n## {memory.name} [{memory.scope}, {clock.age(memory.updated)}]\n{description}\n"
+    about = f"[{memory.scope}, {clock.age(memory.updated)}]{warning(memory)}"
+    heading = f"\n## {memory.name} {about}\n{under_a_heading(description)}\n"
     size = (tokens - tokens_in(heading)) * 4
     while size >= _LEAST_TOKENS and memory.body.strip() not in description:
         excerpt = passage(memory, terms, judgement.closeness, size)
         more = "" if excerpt == memory.body.strip() else " (memory_read has all of it)"
-        if tokens_in(part := inert(f"{heading}{excerpt}{more}\n")) <= tokens:
+        if tokens_in(part := inert(f"{heading}{under_a_heading(excerpt)}{more}\n")) <= tokens:
             return part
         size = min(size, len(excerpt)) * 9 // 10
     return inert(heading) if tokens_in(inert(heading)) <= tokens else ""

@@ -11,7 +11,7 @@ from fleet_memory.core.text import storable
 from fleet_memory.core.worker_link import wake_worker
 from fleet_memory.recall.meaning_client import Closeness, MeaningCall, Question
 from fleet_memory.recall.model_state import model_state
-from fleet_memory.store.activity import reads_of
+from fleet_memory.store.activity import Usage, usage_of
 from fleet_memory.store.filters import Filters
 from fleet_memory.store.records import Record
 from fleet_memory.store.store import Store
@@ -20,6 +20,8 @@ _COSINE_WEIGHT = 0.15
 _WORDS_WEIGHT = 0.1
 _STANDING = 0.004
 """What a pin, frequent use or a recent change adds at most: enough to break a near tie."""
+_DOUBT = {"wrong": 0.1, "stale": 0.05}
+"""What a verdict takes away: enough to rank it after a rival, not to hide it."""
 _UNEMBEDDED_MATCH = 0.5
 """Stands in for the token match of a memory that only its words have found, at the best score."""
 _QUERY_CHARACTERS = 2_000
@@ -137,16 +139,18 @@ class Inquiry:
 
 
 def with_standing(store: Store, candidates: Sequence[Candidate]) -> list[Candidate]:
-    """Best first, once pins, use and recency have had their small say."""
-    reads = reads_of(store.db, [each.record.memory.id for each in candidates])
+    """Best first, once pins, use, recency and feedback have had their small say."""
+    usage = usage_of(store.db, [each.record.memory.id for each in candidates])
     raised = (
-        each._replace(score=each.score + _standing(each.record.memory, reads))
+        each._replace(score=each.score + _standing(each.record.memory, usage))
         for each in candidates
     )
     return sorted(raised, key=lambda each: each.score, reverse=True)
 
 
-def _standing(memory: Memory, reads: Mapping[str, int]) -> float:
-    read = reads.get(memory.id, 0)
+def _standing(memory: Memory, usage: Mapping[str, Usage]) -> float:
+    reads, confirmations, _ = usage.get(memory.id, Usage())
     recency = 1 / (1 + max(clock.now() - memory.updated, 0) / (30 * clock.DAY))
-    return _STANDING * (2 * memory.pinned + read / (read + 2) + recency)
+    use = reads / (reads + 2) + 4 * confirmations / (confirmations + 1)
+    doubt = max((_DOUBT.get(kind, _STANDING) for kind, _ in memory.suspect), default=0)
+    return _STANDING * (2 * memory.pinned + use + recency) - doubt

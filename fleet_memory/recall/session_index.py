@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from fleet_memory.core.memory import Memory
 from fleet_memory.core.text import shorten, utf16_length
-from fleet_memory.recall.frame import CAUTION, CLOSE, OPEN, inert
+from fleet_memory.recall.frame import CAUTION, CLOSE, OPEN, inert, warning
 from fleet_memory.store.caller import Caller
 from fleet_memory.store.store import Store
 
@@ -25,7 +25,9 @@ def index_line(memory: Memory, *more_tags: str) -> str:
     tags = [memory.scope, *([memory.type] if memory.type != memory.scope else [])]
     tags += ["pinned"] if memory.pinned else []
     description = shorten(memory.description, _DESCRIPTION_CHARACTERS)
-    return inert(f"- {memory.name} [{', '.join([*tags, *more_tags])}]: {description}")
+    return inert(
+        f"- {memory.name} [{', '.join([*tags, *more_tags])}]: {description}{warning(memory)}"
+    )
 
 
 def session_index(

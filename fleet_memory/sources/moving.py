@@ -5,10 +5,10 @@ from __future__ import annotations
 from fleet_memory.core.errors import Excluded, InvalidInput
 from fleet_memory.core.memory import Link, Place, Scope
 from fleet_memory.store.caller import Caller
+from fleet_memory.store.change import Action, Change
 from fleet_memory.store.projects import Project
 from fleet_memory.store.records import KEPT, Record, State
 from fleet_memory.store.store import Store
-from fleet_memory.store.writer import Action, Change
 from fleet_memory.transfer.comparison import is_same_note
 from fleet_memory.transfer.plan import FolderPlan, Item, Plan, Status
 

@@ -19,7 +19,11 @@ class Kind(StrEnum):
     READ = "read"
     SAVE = "save"
     FORGET = "forget"
+    FEEDBACK = "feedback"
+    HELD = "held"
     TURN = "turn"
+    PLANNING = "planning"
+    """Follows the turn that it describes."""
     COMPACTION = "compaction"
 
 
@@ -43,11 +47,8 @@ class Activity:
                 "INSERT INTO activity VALUES (NULL, ?, ?, ?, ?, ?)",
                 (self._session, kind, " ".join(ids), tokens, clock.now()),
             )
-            for memory_id in ids if kind is Kind.READ else ():
-                self._db.execute(
-                    "INSERT INTO usage VALUES (?, 1) ON CONFLICT DO UPDATE SET reads = reads + 1",
-                    (memory_id,),
-                )
+            for memory_id in ids if kind in (Kind.READ, Kind.PACK) else ():
+                record_use(self._db, memory_id, reads=kind is Kind.READ)
 
     def events(self, after: int = 0) -> list[Event]:
         rows = self._db.execute(
@@ -73,15 +74,40 @@ class Activity:
         query = "SELECT total(tokens) FROM activity WHERE session = ? AND sequence > ?"
         return int(self._db.one(query, (self._session, start))) if start else 0
 
+    def turn(self) -> int:
+        """Changes with each turn. Zero where no hook tells us of turns."""
+        return self._last(Kind.TURN)
+
+    def is_planning(self) -> bool:
+        return self._last(Kind.PLANNING) > self._last(Kind.TURN)
+
     def _last(self, kind: Kind) -> int:
         query = "SELECT max(sequence) FROM activity WHERE session = ? AND kind = ?"
         return int(self._db.one(query, (self._session, kind)) or 0)
 
 
-def reads_of(db: Database, memory_ids: Sequence[str]) -> dict[str, int]:
-    return dict(
-        db.execute(f"SELECT * FROM usage WHERE memory_id IN ({marks(memory_ids)})", memory_ids)
+class Usage(NamedTuple):
+    reads: int = 0
+    confirmations: int = 0
+    last_used: float = 0.0
+
+
+def record_use(db: Database, memory_id: str, reads: int = 0, confirmations: int = 0) -> None:
+    db.execute(
+        "INSERT INTO usage VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE "
+        "SET reads = reads + ?2, confirmations = confirmations + ?3, last_used = ?4",
+        (memory_id, reads, confirmations, clock.now()),
     )
+    db.execute("DELETE FROM marks WHERE memory_id = ? AND kind = 'unused'", (memory_id,))
+
+
+def usage_of(db: Database, memory_ids: Sequence[str]) -> dict[str, Usage]:
+    rows = db.execute(f"SELECT * FROM usage WHERE memory_id IN ({marks(memory_ids)})", memory_ids)
+    return {memory_id: Usage(*counts) for memory_id, *counts in rows}
+
+
+def last_activity(db: Database) -> float:
+    return float(db.one("SELECT at FROM activity ORDER BY sequence DESC LIMIT 1") or 0)
 
 
 def drop_old_activity(db: Database) -> None:

@@ -1,6 +1,7 @@
 import re
 from typing import NamedTuple
 
+from fleet_memory.core.access import Limit
 from fleet_memory.core.checkout import Checkout
 from fleet_memory.core.ids import digest
 from fleet_memory.core.memory import Author, Place, Scope
@@ -14,11 +15,16 @@ class Caller(NamedTuple):
     """None is the owner, who sees every memory."""
     session: str = ""
     thread: str = ""
+    limit: Limit = Limit()
+    hold: str = ""
+    """Why its changes must wait for the user's yes, if they must."""
+    check: str = ""
+    """For `Author.check`."""
 
     @property
     def author(self) -> Author:
         branch = self.checkout.branch if self.checkout else ""
-        return Author(self.agent or "user", self.session, branch)
+        return Author(self.agent or "user", self.session, branch, self.check)
 
     @property
     def thread_place(self) -> Place | None:

@@ -54,7 +54,9 @@ def neighbours(store: Store, caller: Caller, memory: Memory) -> list[Neighbour]:
     by_name = f"name:{name_key(memory.name)}" if meant and meant.id == memory.id else ""
     places = {*store.places(caller), memory.place}
     rows = store.db.execute(
-        "SELECT relation, source FROM links WHERE target IN (?, ?)", (memory.id, by_name)
+        "SELECT relation, source FROM links WHERE target IN "
+        "(SELECT ?1 UNION SELECT ?2 UNION SELECT absorbed FROM merges WHERE survivor = ?1)",
+        (memory.id, by_name),
     )
     for relation, source in rows.fetchall():
         if (origin := resolved(source)) and origin.place in places:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from fleet_memory.core.attention import Attention
 from fleet_memory.core.text import counted
+from fleet_memory.store.proposals import Kind, Proposals
 from fleet_memory.store.records import State
 from fleet_memory.store.store import Store
 
@@ -24,6 +25,16 @@ def store_attention(store: Store) -> list[Attention]:
             "with `fleet-memory restore --missing`, or agree with `fleet-memory forget --missing`."
         )
         found.append(Attention("missing", message))
+    if held := Proposals(store.db).count(Kind.HELD):
+        found.append(Attention("held", held_notice(held)))
+    if suggested := Proposals(store.db).count(Kind.TIDY):
+        message = f"{counted(suggested, 'tidy-up suggestion')}: `fleet-memory tidy` shows them."
+        found.append(Attention("tidy", message))
     if store.db.get("purge_pending"):
         found.append(Attention("purge", "A purge is not finished; every command tries it again."))
     return found
+
+
+def held_notice(count: int) -> str:
+    waiting = counted(count, "memory change waits", "memory changes wait")
+    return f"{waiting} for your approval: run `fleet-memory review`."

@@ -11,10 +11,13 @@ from fleet_memory.core.memory import DEFAULT_TYPE, USER_PLACE, Content, Link, Me
 from fleet_memory.core.names import name_key
 from fleet_memory.store import lookup
 from fleet_memory.store.caller import Caller
+from fleet_memory.store.change import Action, Change
 from fleet_memory.store.patching import Edit, patched
+from fleet_memory.store.proposals import Proposals
 from fleet_memory.store.records import KEPT, Record, Revision, State
+from fleet_memory.store.reverting import revert
 from fleet_memory.store.store import Store
-from fleet_memory.store.writer import Action, Change
+from fleet_memory.store.writer import Writer
 
 
 class Draft(NamedTuple):
@@ -33,7 +36,7 @@ class Draft(NamedTuple):
 class Saved(NamedTuple):
     memory: Memory
     outcome: str
-    """`created`, `updated` or `unchanged`."""
+    """`created`, `updated`, `unchanged`, or `held` for the user's yes."""
 
 
 class Memories:
@@ -70,7 +73,7 @@ class Memories:
                 for draft, current in zip(drafts, currents, strict=True)
             }
             return [
-                _outcome(current, writer.apply(self._saving(draft, current, ids)))
+                _applied(writer, current, self._saving(draft, current, ids))
                 for draft, current in zip(drafts, currents, strict=True)
             ]
 
@@ -85,27 +88,30 @@ class Memories:
         scope: Scope | None = None,
         revision: int | None = None,
     ) -> Saved:
+        def edited(memory: Memory) -> Content:
+            proposals, author = Proposals(self._store.db), self._caller.author
+            held = self._caller.hold and proposals.drafted(memory.id, memory.revision, author)
+            return patched(
+                memory._replace(**held._asdict()) if held else memory, edits, self._id_of
+            )
+
         # An edit quotes the text that it replaces, so it needs no revision to be safe.
+        return self._change(Action.SAVE, name, scope, edited, revision)
+
+    def limit(self, name: str, agents: Sequence[str], scope: Scope | None = None) -> Memory:
+        """Only these agents see it. With none, all do."""
+        only = tuple(sorted(set(agents)))
         return self._change(
-            Action.SAVE, name, scope, lambda m: patched(m, edits, self._id_of), revision
-        )
+            Action.LIMIT, name, scope, lambda m: m.content._replace(agents=only)
+        ).memory
 
     def pin(self, name: str, pinned: bool = True, scope: Scope | None = None) -> Memory:
         action = Action.PIN if pinned else Action.UNPIN
         return self._change(action, name, scope, lambda m: m.content._replace(pinned=pinned)).memory
 
     def revert(self, name: str, number: int | None = None, scope: Scope | None = None) -> Saved:
-        """Bring back a revision's text as a new revision; by default the last different one."""
-
-        def earlier(memory: Memory) -> Content:
-            for revision in reversed(self._store.records.history(memory.id)):
-                content = revision.content._replace(pinned=memory.pinned, agents=memory.agents)
-                if revision.number == number or (number is None and content != memory.content):
-                    return content
-            wanted = "earlier text" if number is None else f"revision {number}"
-            raise NotFound(f"{memory.name!r} has no {wanted}. `fleet-memory log` lists them.")
-
-        return self._change(Action.REVERT, name, scope, earlier)
+        lookup.refresh(self._store, self._caller, name, scope)
+        return Saved(*revert(self._store, self._caller, name, number, scope))
 
     def forget(self, name: str, scope: Scope | None = None) -> Memory:
         return self._change(Action.FORGET, name, scope, lambda memory: memory.content).memory
@@ -165,7 +171,7 @@ class Memories:
             seen = current.revision if revision is None else revision
             content = content_for(current)
             change = Change(action, self._caller, current.place, content, current.id, seen)
-            return _outcome(current, writer.apply(change))
+            return _applied(writer, current, change)
 
     def _current(self, draft: Draft) -> Memory | None:
         found = lookup.candidates(self._store, self._caller, draft.name, draft.scope)
@@ -202,7 +208,10 @@ class Memories:
 _RESTORABLE = (State.TRASHED, State.MISSING, State.WITHHELD)
 
 
-def _outcome(before: Memory | None, after: Memory) -> Saved:
+def _applied(writer: Writer, before: Memory | None, change: Change) -> Saved:
+    after = writer.apply(change)
+    if after.id in writer.held:
+        return Saved(after, "held")
     if before is None:
         return Saved(after, "created")
     return Saved(after, "unchanged" if after.revision == before.revision else "updated")

@@ -14,10 +14,11 @@ from fleet_memory.core.ids import digest, new_id
 from fleet_memory.core.text import storable
 from fleet_memory.store import memory_files
 from fleet_memory.store.caller import Caller
+from fleet_memory.store.change import Action, Change, FileState
 from fleet_memory.store.pending import TICK_NS
 from fleet_memory.store.records import KEPT, Record, State
 from fleet_memory.store.store import Store
-from fleet_memory.store.writer import Action, Change, FileState, Writer
+from fleet_memory.store.writer import Writer
 
 MANY_VANISHED = 5
 """From this many files gone at once, it may be an accident, and the user is asked."""

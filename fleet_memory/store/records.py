@@ -6,7 +6,7 @@ from enum import StrEnum
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from fleet_memory.core.memory import Author, Content, Link, Memory, Place
+from fleet_memory.core.memory import Author, Content, Doubt, Link, Memory, Place
 from fleet_memory.core.names import name_key
 from fleet_memory.core.text import storable
 from fleet_memory.store.database import Database, marks
@@ -49,10 +49,14 @@ class Revision(NamedTuple):
     content: Content
 
 
+_MERGES_IN_A_ROW = 10
 _CONTENT = "r.name, r.description, r.body, r.type, r.pinned, r.links, r.agents"
 _RECORD = f"""
     SELECT m.state, m.number, m.head, r.id, m.path, m.file_hash, m.file_stat,
-        m.id, m.place, p.name, r.number, m.created, m.updated, r.author, m.origin, {_CONTENT}
+        m.id, m.place, p.name, r.number, m.created, m.updated, r.author, m.origin,
+        (SELECT json_group_array(json_array(kind, detail)) FROM marks
+            WHERE memory_id = m.id AND NOT dismissed),
+        {_CONTENT}
     FROM memories m JOIN revisions r ON r.sequence = m.head
     LEFT JOIN projects p ON p.id = substr(m.place, 9) AND m.place LIKE 'project:%'
 """
@@ -168,11 +172,22 @@ class Records:
         """Forgetting a memory drops the links to it, without a revision of each that has one."""
         if not record.memory.links:
             return record
-        state = "SELECT state FROM memories WHERE id = ?"
-        links = (
-            k for k in record.memory.links if self._db.one(state, (k.target,)) not in FORGOTTEN
-        )
-        return record._replace(memory=record.memory._replace(links=tuple(links)))
+        followed = (Link(kind, self._successor(id_)) for kind, id_ in record.memory.links)
+        links = (link for link in followed if link.target not in ("", record.memory.id))
+        return record._replace(memory=record.memory._replace(links=tuple(dict.fromkeys(links))))
+
+    def _successor(self, memory_id: str) -> str:
+        """The memory itself; for a forgotten one, what it was merged into, or nothing."""
+        for _ in range(_MERGES_IN_A_ROW):
+            if (
+                self._db.one("SELECT state FROM memories WHERE id = ?", (memory_id,))
+                not in FORGOTTEN
+            ):
+                return memory_id
+            memory_id = (
+                self._db.one("SELECT survivor FROM merges WHERE absorbed = ?", (memory_id,)) or ""
+            )
+        return ""
 
     def _revisions(self, condition: str, values: Sequence[object]) -> list[Revision]:
         rows = self._db.execute(f"{_REVISION} WHERE {condition}", values)
@@ -183,10 +198,10 @@ class Records:
 
 
 def _record(row: Sequence[Any]) -> Record:
-    memory_id, place, project, revision, created, updated, author, origin = row[7:15]
+    memory_id, place, project, revision, created, updated, author, origin, doubts = row[7:16]
     memory = Memory(
         memory_id,
-        *_content(row[15:]),
+        *_content(row[16:]),
         place=Place.from_key(place),
         project=project,
         revision=revision,
@@ -194,6 +209,7 @@ def _record(row: Sequence[Any]) -> Record:
         updated=updated,
         author=_author(author),
         origin=origin,
+        suspect=() if doubts == "[]" else tuple(map(Doubt._make, json.loads(doubts))),
     )
     return Record(memory, State(row[0]), *row[1:7])
 

@@ -128,12 +128,15 @@ CREATE TABLE sessions (
     launch TEXT NOT NULL,
     identity TEXT NOT NULL,
     parent TEXT NOT NULL,
+    access TEXT NOT NULL,
+    is_fork INTEGER NOT NULL,
     started REAL NOT NULL,
     ended REAL,
     PRIMARY KEY (id, agent)
 );
 CREATE INDEX sessions_by_pid ON sessions (pid, started);
 CREATE INDEX sessions_by_agent ON sessions (agent, started);
+CREATE INDEX sessions_by_start ON sessions (started);
 CREATE INDEX sessions_by_launch ON sessions (launch);
 CREATE TABLE activity (
     sequence INTEGER PRIMARY KEY,
@@ -145,7 +148,56 @@ CREATE TABLE activity (
 );
 CREATE INDEX activity_by_kind ON activity (session, kind, sequence);
 CREATE INDEX activity_in_order ON activity (session, sequence);
-CREATE TABLE usage (memory_id TEXT PRIMARY KEY, reads INTEGER NOT NULL) WITHOUT ROWID;
+CREATE TABLE usage (
+    memory_id TEXT PRIMARY KEY,
+    reads INTEGER NOT NULL,
+    confirmations INTEGER NOT NULL,
+    last_used REAL NOT NULL
+) WITHOUT ROWID;
+
+CREATE TABLE marks (
+    memory_id TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    subject TEXT NOT NULL,
+    detail TEXT NOT NULL,
+    revision INTEGER NOT NULL,
+    dismissed INTEGER NOT NULL,
+    PRIMARY KEY (memory_id, kind, subject)
+) WITHOUT ROWID;
+CREATE INDEX marks_by_subject ON marks (subject);
+
+CREATE TABLE proposals (
+    id TEXT PRIMARY KEY,
+    kind TEXT NOT NULL,
+    at REAL NOT NULL,
+    author TEXT NOT NULL,
+    reason TEXT NOT NULL,
+    evidence TEXT NOT NULL
+);
+CREATE TABLE proposed_changes (
+    proposal TEXT NOT NULL,
+    memory_id TEXT NOT NULL,
+    place TEXT NOT NULL,
+    name_key TEXT NOT NULL,
+    revision INTEGER NOT NULL,
+    content TEXT
+);
+CREATE INDEX proposed_changes_by_proposal ON proposed_changes (proposal);
+CREATE INDEX proposed_changes_by_memory ON proposed_changes (memory_id);
+CREATE TABLE merges (
+    absorbed TEXT PRIMARY KEY,
+    survivor TEXT NOT NULL,
+    revision INTEGER NOT NULL
+) WITHOUT ROWID;
+CREATE TABLE tidied_cases (hash TEXT PRIMARY KEY) WITHOUT ROWID;
+CREATE TABLE model_runs (
+    at REAL NOT NULL,
+    work TEXT NOT NULL,
+    model TEXT NOT NULL,
+    calls INTEGER NOT NULL,
+    tokens INTEGER NOT NULL,
+    budget INTEGER NOT NULL
+);
 CREATE TABLE hook_claims (occasion TEXT PRIMARY KEY, route TEXT NOT NULL, at REAL NOT NULL);
 """
 

@@ -21,6 +21,9 @@ class Session(NamedTuple):
     identity: str = ""
     """The name that its launch gave the agent, if any."""
     parent: str = ""
+    access: str = ""
+    """The limit that its launch set, if any."""
+    is_fork: bool = False
     started: float = 0.0
     ended: float | None = None
 
@@ -32,7 +35,7 @@ class Sessions:
     def start(self, session: Session) -> None:
         with self._db.transaction(durable=False):
             self._db.execute(
-                "REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                "REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 session._replace(started=clock.now()),
             )
 
@@ -63,6 +66,9 @@ class Sessions:
 
     def latest(self, limit: int) -> list[Session]:
         return self._select("1 ORDER BY started DESC LIMIT ?", (limit,))
+
+    def limited_launches(self) -> list[Session]:
+        return self._select("ended IS NULL AND launch = id AND access != '' ORDER BY started", ())
 
     def last_hook_run(self, agent: str) -> float | None:
         found = self._select("agent = ? AND launch != id ORDER BY started DESC LIMIT 1", (agent,))

@@ -82,7 +82,8 @@ class Store:
             return []
         projects = self.projects.find(caller.checkout) if caller.checkout else []
         places = [caller.thread_place, *(Place(Scope.PROJECT, id_) for id_ in projects), USER_PLACE]
-        return [place for place in places if place and scope in (None, place.scope)]
+        wanted = (place for place in places if place and scope in (None, place.scope))
+        return [place for place in wanted if not caller.limit.refusal("read", place.scope)]
 
     def is_fresh(self, record: Record) -> bool:
         """Whether the memory's file still says what the database does."""

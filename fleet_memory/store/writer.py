@@ -4,83 +4,38 @@ from __future__ import annotations
 
 import json
 import os
-from enum import StrEnum
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from fleet_memory.core import clock
 from fleet_memory.core.errors import (
     FleetMemoryError,
     Forgotten,
     InvalidInput,
+    NotAllowed,
     NotFound,
     StaleRevision,
 )
 from fleet_memory.core.ids import digest, new_id
 from fleet_memory.core.limits import checked, refuse_secret
-from fleet_memory.core.memory import Author, Content, Memory, Place
+from fleet_memory.core.memory import Content, Memory, Place
 from fleet_memory.core.names import name_key, slug
 from fleet_memory.store import memory_files
-from fleet_memory.store.caller import Caller
+from fleet_memory.store.change import Action, Change, FileState
 from fleet_memory.store.folders import Folders
 from fleet_memory.store.graph import record_links
 from fleet_memory.store.import_results import ImportResults
+from fleet_memory.store.marks import Marks
 from fleet_memory.store.pending import PendingFiles
+from fleet_memory.store.proposals import Kind, Proposals, Proposed
 from fleet_memory.store.records import FORGOTTEN, Record, State
 
 if TYPE_CHECKING:
     from fleet_memory.store.store import Store
 
 
-class Action(StrEnum):
-    SAVE = "save"
-    IMPORT = "import"
-    HAND_EDIT = "hand edit"
-    PIN = "pin"
-    UNPIN = "unpin"
-    REVERT = "revert"
-    FORGET = "forget"
-    RESTORE = "restore"
-    PURGE = "purge"
-    MOVE = "move"
-
-
 _STATE_AFTER = {Action.FORGET: State.TRASHED, Action.PURGE: State.PURGED}
 _NOT_DELIBERATE = (Action.IMPORT, Action.HAND_EDIT, Action.MOVE)
 _ERASED = Content("", "", "", "")
-
-
-class FileState(NamedTuple):
-    path: str
-    hash: str
-    signature: str
-
-
-class Past(NamedTuple):
-    """What a memory from another home brings along."""
-
-    created: float
-    updated: float
-    revision: int
-    author: Author
-    saved_again: bool = False
-    """Whether its text was forgotten once, and then deliberately saved."""
-
-
-class Change(NamedTuple):
-    action: Action
-    caller: Caller
-    place: Place
-    content: Content
-    memory_id: str = ""
-    """Empty for a new memory."""
-    revision: int | None = None
-    """The revision that the caller has seen, if the change depends on it."""
-    origin: str = ""
-    file: FileState | None = None
-    """The file that already says this, when a hand edit is adopted."""
-    source: str = ""
-    """Whose note an import brings; it is credited as the author."""
-    past: Past | None = None
 
 
 class Writer:
@@ -91,10 +46,17 @@ class Writer:
         self._db = store.db
         self.folders = Folders(store.home.memories, store.projects)
         self.pending = PendingFiles(store.db, store.home.memories)
+        self.proposals = Proposals(store.db)
+        self.held: set[str] = set()
+        """The ids of the memories whose changes were held, not made."""
+        self._proposal_id = ""
 
     def apply(self, change: Change) -> Memory:
         """Check, then record. A refusal leaves nothing behind, so a batch can go on past it."""
         current = self._store.records.get(change.memory_id) if change.memory_id else None
+        action = "forget" if change.action in _STATE_AFTER else "save"
+        if refusal := change.caller.limit.refusal(action, _place_after(change, current).scope):
+            raise NotAllowed(refusal)
         if current:
             self._check_access(change, current)
         if change.action in _STATE_AFTER:
@@ -108,6 +70,8 @@ class Writer:
             self._check_revision(change, current)
         if change.action not in _STATE_AFTER:
             self._check_name_and_tombstones(change, content, current)
+        if change.caller.hold:
+            return self._hold(change, content, current)
         return self._record(change, content, current)
 
     def track_file(self, memory_id: str, file: FileState, state: State = State.LIVE) -> None:
@@ -144,8 +108,8 @@ class Writer:
                 raise FleetMemoryError(f"The file of {memory.name!r} has just changed. Try again.")
 
     def _is_no_change(self, change: Change, content: Content, current: Record) -> bool:
-        moves = change.action in (Action.RESTORE, Action.MOVE)
-        if moves or not content.says_the_same(current.memory.content):
+        is_an_event = change.action in (Action.RESTORE, Action.MOVE, Action.MERGE)
+        if is_an_event or not content.says_the_same(current.memory.content):
             return False
         if change.file:
             self.track_file(current.memory.id, change.file)
@@ -183,7 +147,18 @@ class Writer:
             if self._store.tombstones.cover(content, [place], origin):
                 raise Forgotten("Its text was forgotten. Use `restore` or `save` to want it back.")
 
-    def _record(self, change: Change, content: Content, current: Record | None) -> Memory:
+    def _hold(self, change: Change, content: Content, current: Record | None) -> Memory:
+        memory, caller = self._next_revision(change, content, current), change.caller
+        self._proposal_id = self._proposal_id or self.proposals.open(
+            Kind.HELD, caller.author, caller.hold
+        )
+        kept = None if change.action in _STATE_AFTER else content
+        proposed = Proposed(memory.id, memory.place, memory.revision - 1, kept)
+        self.proposals.add(self._proposal_id, proposed, memory.name)
+        self.held.add(memory.id)
+        return memory
+
+    def _next_revision(self, change: Change, content: Content, current: Record | None) -> Memory:
         now = clock.now()
         earlier = current.memory if current else None
         place = _place_after(change, current)
@@ -196,40 +171,46 @@ class Writer:
             revision=earlier.revision + 1 if earlier else 1,
             created=earlier.created if earlier else now,
             updated=now,
-            author=Author(change.source) if change.source else change.caller.author,
+            author=change.author or change.caller.author,
             origin=earlier.origin if earlier else change.origin,
         )
         if change.past and not earlier:
             created, updated, revision, author, _ = change.past
-            memory = memory._replace(
+            return memory._replace(
                 created=created, updated=min(updated, now), revision=revision, author=author
             )
-        elif earlier and change.action is Action.MOVE:
-            memory = memory._replace(updated=earlier.updated, author=earlier.author)
+        if earlier and change.action is Action.MOVE:
+            return memory._replace(updated=earlier.updated, author=earlier.author)
+        return memory
+
+    def _record(self, change: Change, content: Content, current: Record | None) -> Memory:
+        memory = self._next_revision(change, content, current)
         state = _STATE_AFTER.get(change.action, State.LIVE)
         if state is State.LIVE:
             self._store.tombstones.lift(memory.id)
+            if change.action is Action.RESTORE:
+                self._db.execute("DELETE FROM merges WHERE absorbed = ?", (memory.id,))
             file = change.file or self._write_file(memory, current)
         else:
             memory = self._bury(memory, state, current)
             file = FileState("", "", "")
         record_links(self._db, memory, state is State.LIVE)
-        head = self._insert_revision(change.action, memory, current, now)
+        Marks(self._db).follow(current.memory if current else None, memory, state is State.LIVE)
+        self.proposals.follow(memory.id, state is State.LIVE)
+        head = self._insert_revision(change.action, memory, current)
         row = (name_key(memory.name), state, head, memory.pinned, json.dumps(memory.agents))
         self._db.execute(
             "REPLACE INTO memories (number, id, place, name_key, state, head, pinned, agents, "
             "created, updated, origin, path, file_hash, file_stat) "
             "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (
-                *(current.number if current else None, memory.id, place.key),
+                *(current.number if current else None, memory.id, memory.place.key),
                 *(*row, memory.created, memory.updated, memory.origin, *file),
             ),
         )
         return memory
 
-    def _insert_revision(
-        self, action: Action, memory: Memory, current: Record | None, at: float
-    ) -> int:
+    def _insert_revision(self, action: Action, memory: Memory, current: Record | None) -> int:
         parents = [current.revision_id] if current else []
         inserted = self._db.execute(
             "INSERT INTO revisions (id, parents, memory_id, number, action, at, author, "
@@ -237,7 +218,7 @@ class Writer:
             "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (
                 *(new_id(), json.dumps(parents), memory.id, memory.revision, action),
-                *(at, json.dumps(memory.author), memory.name, memory.description),
+                *(clock.now(), json.dumps(memory.author), memory.name, memory.description),
                 *(memory.type, memory.pinned, json.dumps(memory.links)),
                 *(json.dumps(memory.agents), memory.body),
             ),

@@ -28,6 +28,7 @@ from fleet_memory.transfer.plan import Plan, Progress
 from fleet_memory.transfer.snapshots import Snapshots
 from fleet_memory.transfer.targets import by_folder
 from fleet_memory.transfer.user_file import UserFile
+from fleet_memory.upkeep.lint import clear_outdated_marks
 
 
 class AgentLink:
@@ -111,6 +112,8 @@ class AgentLink:
         only: Collection[str] | None = None,
     ) -> Plan:
         """`only` are the ids of memories."""
+        if self.agent.writes_back:
+            clear_outdated_marks(self._runtime)
         plan = self.plan_write_back(options)
         if not self.agent.writes_back:
             return plan

@@ -8,15 +8,20 @@ from pathlib import Path
 from typing import Any
 
 from fleet_memory.core import clock
+from fleet_memory.core.access import Access, session_limit
 from fleet_memory.core.attention import Attention
 from fleet_memory.core.errors import FleetMemoryError, describe
 from fleet_memory.core.memory import Scope
+from fleet_memory.core.processes import is_running
 from fleet_memory.core.text import counted
+from fleet_memory.llm.model_run import pause_message
+from fleet_memory.llm.model_state import RunRecord, latest_runs, pause_of
 from fleet_memory.recall.embedding_status import search_state
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.health import store_attention
 from fleet_memory.store.records import Revision
-from fleet_memory.store.switch_state import read_wish
+from fleet_memory.store.sessions import Session
+from fleet_memory.store.switch_state import read_wish, saved_settings
 from fleet_memory.switch.agent_link import AgentLink, link_of
 from fleet_memory.switch.native_writes import native_write_attention
 from fleet_memory.switch.preview import blocked_attention, links_to_switch_on, out_of_reach
@@ -39,6 +44,13 @@ class AgentStatus:
     last_result: dict[str, Any]
     hook_last_ran: float | None
     older_sessions: int
+    access: str
+    """The saved limit."""
+    allowed: str
+    """What that comes to now, with the switch."""
+    deny: list[str]
+    guard: str
+    """`guarded`, or `unguarded` if nothing tells what its sessions have read."""
 
 
 @dataclass(frozen=True)
@@ -50,15 +62,22 @@ class Status:
     last_change: Revision | None
     agents: list[AgentStatus]
     search: str
+    limited_launches: list[Session]
+    last_model_run: RunRecord | None
 
     def to_json(self) -> dict[str, Any]:
-        last = self.last_change
+        last, run = self.last_change, self.last_model_run
         return {
             "phase": str(self.phase),
             "attention": [item._asdict() for item in self.attention],
             "memories": self.memories,
             "projects": self.projects,
             "search": self.search,
+            "limited_launches": [
+                {"session": each.id, "agent": each.agent, "access": each.access}
+                for each in self.limited_launches
+            ],
+            "last_model_run": run and run._asdict() | {"at": clock.iso(run.at)},
             "last_change": last
             and {
                 "at": clock.iso(last.at),
@@ -93,6 +112,11 @@ def current_status(runtime: Runtime, just_switched: bool = False) -> Status:
     attention += runtime.attention + store_attention(runtime.store)
     if runtime.store.db.get(UNDISCOVERED):
         attention.append(out_of_reach(runtime.machine.home))
+    if paused := pause_message(pause_of(runtime.store.db, runtime.settings.model)):
+        attention.append(Attention("model_paused", paused))
+    if runtime.settings.tidy_up and not runtime.settings.model:
+        message = "Tidy-up is on, but no model is set. `fleet-memory model --help` says how."
+        attention.append(Attention("model", message))
     # Read together, so that a transfer ending meanwhile cannot make the parts disagree.
     phase = overall_phase(runtime)
     known = {state.owner: state for state in (*installed, *states.all())}
@@ -117,6 +141,10 @@ def current_status(runtime: Runtime, just_switched: bool = False) -> Status:
         last_change=next(iter(runtime.store.records.latest_revisions(1)), None),
         agents=agents,
         search=search_state(runtime.store, runtime.machine.env),
+        limited_launches=[
+            each for each in runtime.store.sessions.limited_launches() if is_running(each.pid or 0)
+        ],
+        last_model_run=next(iter(latest_runs(runtime.store.db, 1)), None),
     )
 
 
@@ -134,7 +162,16 @@ def trouble(link: AgentLink, state: ProfileState) -> Iterator[Attention]:
 def _agent_status(
     runtime: Runtime, link: AgentLink, state: ProfileState, older_sessions: int
 ) -> AgentStatus:
+    limit = session_limit(saved_settings(runtime.store.db), state.agent)
+    is_on = read_wish(runtime.store.db).allows(state.agent)
+    is_guarded = (
+        link.agent.transcripts or link.agent.chat_key_variable
+    )  # our chat has only our tools
     return AgentStatus(
+        access=limit.access,
+        allowed=limit.access if is_on else Access.NONE,
+        deny=list(limit.rules),
+        guard="guarded" if is_guarded else "unguarded",
         agent=state.agent,
         title=link.agent.title,
         root=state.profile.root,

@@ -13,11 +13,11 @@ from fleet_memory.core.secrets import find_secret, mask_secrets
 from fleet_memory.host.notes.records import Note, NoteStore
 from fleet_memory.host.source import Source
 from fleet_memory.host.specs import hookimpl
+from fleet_memory.store.change import Change, Past
 from fleet_memory.store.ledger import Agreement
 from fleet_memory.store.records import FORGOTTEN, KEPT, Record, State
 from fleet_memory.store.store import Store
 from fleet_memory.store.tombstones import Tombstone
-from fleet_memory.store.writer import Change, Past
 from fleet_memory.transfer.bundle_format import Bundle, BundledMemory, read_bundle, revision_hash
 from fleet_memory.transfer.comparison import RESOLVE, is_same_note
 from fleet_memory.transfer.import_plan import Claims, ImportJudge, storable_content

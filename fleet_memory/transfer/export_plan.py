@@ -25,6 +25,7 @@ from fleet_memory.transfer.plan import Item, Status
 from fleet_memory.transfer.targets import Target
 from fleet_memory.transfer.ties import ties_of
 
+SUSPECT = "they are suspect. `fleet-memory lint` says why, and `lint --clear` takes the marks off."
 WRITING = (Status.NEW, Status.UPDATE, Status.FORGOTTEN)
 
 
@@ -183,7 +184,14 @@ class ExportJudge:
         index = self._source.index_file
         problem = index_problem(self._folder, index) if writing and index else ""
         for item in writing:
-            if self._options.add_only and item.status is not Status.NEW:
+            if (
+                self._viewer
+                and item.status is not Status.FORGOTTEN
+                and item.memory
+                and item.memory.suspect
+            ):
+                item.judged(Status.NEEDS_CONFIRMATION, f"{SUSPECT} Then run `{self._command}`.")
+            elif self._options.add_only and item.status is not Status.NEW:
                 detail = f"--add-only touches no existing note. `{self._command}` does."
                 item.judged(Status.NEEDS_CONFIRMATION, detail)
             elif problem and item.status is Status.NEW:

@@ -8,16 +8,16 @@ from collections.abc import Collection, Iterator
 
 from fleet_memory.core.errors import InvalidInput, SecretFound
 from fleet_memory.core.limits import NAME_CHARACTERS, checked, refuse_secret
-from fleet_memory.core.memory import Content, Link, Memory
+from fleet_memory.core.memory import Author, Content, Link, Memory
 from fleet_memory.core.names import name_key
 from fleet_memory.host.notes.records import Note
 from fleet_memory.host.source import Source
 from fleet_memory.store.caller import Caller
+from fleet_memory.store.change import Action, Change
 from fleet_memory.store.ledger import Agreement
 from fleet_memory.store.records import FORGOTTEN, Record, State
 from fleet_memory.store.store import Store
 from fleet_memory.store.tombstones import fact_lines
-from fleet_memory.store.writer import Action, Change
 from fleet_memory.transfer.comparison import RESOLVE, Changed, compare, is_same_note
 from fleet_memory.transfer.plan import Item, Status
 from fleet_memory.transfer.targets import Target
@@ -85,7 +85,7 @@ class ImportJudge:
             current.id if current else "",
             current.revision if current else None,
             origin=note.key,
-            source=self._source.name,
+            author=Author(self._source.name),
         )
 
     def retying(self, note: Note, coming: Collection[str] = ()) -> tuple[Agreement, Memory] | None:

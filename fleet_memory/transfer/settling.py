@@ -7,12 +7,12 @@ from pathlib import Path
 
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.limits import NAME_CHARACTERS
-from fleet_memory.core.memory import Memory
+from fleet_memory.core.memory import Author, Memory
 from fleet_memory.host.notes.records import Note
 from fleet_memory.store.caller import Caller
+from fleet_memory.store.change import Action, Change
 from fleet_memory.store.records import FORGOTTEN, State
 from fleet_memory.store.store import Store
-from fleet_memory.store.writer import Action, Change
 from fleet_memory.transfer.comparison import agreed
 from fleet_memory.transfer.plan import Item
 
@@ -48,7 +48,7 @@ def take_theirs(store: Store, source: str, folder: Path, item: Item) -> None:
                 name=memory.name, pinned=memory.pinned, links=memory.links, agents=memory.agents
             )
         change = Change(action, Caller(), memory.place, content, memory.id, memory.revision)
-        memory = writer.apply(change._replace(source=source))
+        memory = writer.apply(change._replace(author=Author(source)))
         if item.agreement:
             store.ledger.drop(item.agreement)
         if note:
@@ -75,7 +75,9 @@ def _as_new_memory(store: Store, source: str, folder: Path, item: Item, note: No
         content = note.content._replace(
             name=next(free for free in names if not store.records.named(free, place))
         )
-        change = Change(Action.SAVE, Caller(), place, content, origin=note.key, source=source)
+        change = Change(
+            Action.SAVE, Caller(), place, content, origin=note.key, author=Author(source)
+        )
         twin = writer.apply(change)
         if item.agreement:
             store.ledger.drop(item.agreement)

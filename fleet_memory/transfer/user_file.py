@@ -11,6 +11,7 @@ from fleet_memory.core.ids import digest
 from fleet_memory.core.memory import USER_PLACE, Memory
 from fleet_memory.host.templates import render
 from fleet_memory.store.store import Store
+from fleet_memory.transfer.export_plan import SUSPECT
 from fleet_memory.transfer.plan import FolderPlan, Item, Status
 
 
@@ -25,9 +26,15 @@ class UserFile:
         """`covered` are the ids of memories that the agent has as notes anyway."""
         records = self._store.records.ranked([USER_PLACE], self._agent)
         memories = [record.memory for record in records if record.memory.id not in covered]
+        held = [
+            Item(memory.name, Status.NEEDS_CONFIRMATION, self._path, SUSPECT, memory)
+            for memory in memories
+            if memory.suspect
+        ]
+        memories = [memory for memory in memories if not memory.suspect]
         on_disk = files.read_if_present(self._path)
         if not memories and on_disk is not None and not self._is_foreign(on_disk):
-            return FolderPlan(None, [Item(self._path.name, Status.FORGOTTEN, self._path)])
+            return FolderPlan(None, [Item(self._path.name, Status.FORGOTTEN, self._path), *held])
         if on_disk == _text(memories):
             status, detail = Status.UNCHANGED, ""
         elif not wanted:
@@ -40,7 +47,8 @@ class UserFile:
             status, detail = Status.CONFLICT, "The file has text we did not write. Move it away."
         else:
             status, detail = Status.NEW if on_disk is None else Status.UPDATE, ""
-        return FolderPlan(None, [Item(m.name, status, self._path, detail, m) for m in memories])
+        items = [Item(memory.name, status, self._path, detail, memory) for memory in memories]
+        return FolderPlan(None, items + held)
 
     def apply(self, plan: FolderPlan) -> None:
         if any(item.status is Status.FORGOTTEN for item in plan.items):
@@ -69,7 +77,8 @@ class UserFile:
     def is_stale(self, plan: FolderPlan) -> bool:
         on_disk = files.read_if_present(self._path)
         is_ours = on_disk is not None and not self._is_foreign(on_disk)
-        return is_ours and any(item.status is not Status.UNCHANGED for item in plan.items)
+        differing = (item for item in plan.items if item.status is not Status.UNCHANGED)
+        return is_ours and any(item.detail != SUSPECT for item in differing)
 
     def _hashes(self) -> list[str]:
         return list(self._store.db.get(self._hashes_key, []))

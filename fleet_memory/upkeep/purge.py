@@ -8,9 +8,9 @@ import sqlite3
 from fleet_memory.core import clock
 from fleet_memory.core.errors import FleetMemoryError
 from fleet_memory.store.caller import Caller
+from fleet_memory.store.change import Action, Change
 from fleet_memory.store.database import empty_wal
 from fleet_memory.store.store import Store
-from fleet_memory.store.writer import Action, Change
 from fleet_memory.transfer.snapshots import Snapshots
 
 TRASH_DAYS = 30

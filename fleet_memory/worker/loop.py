@@ -18,6 +18,7 @@ from fleet_memory.store.activity import drop_old_activity
 from fleet_memory.switch.machine import FAILURES
 from fleet_memory.worker.jobs import run_due_jobs, work_is_coming
 from fleet_memory.worker.meaning_service import MeaningService
+from fleet_memory.worker.upkeep_job import UpkeepJob
 from fleet_memory.worker.watching import Watcher
 
 LINGER = 3.0
@@ -49,14 +50,18 @@ def _serve(runtime: Runtime) -> None:
     home, store_inode = runtime.home, inode_of(runtime.home.state)
     needed_at = time.monotonic()
     drop_old_activity(runtime.store.db)
+    upkeep = UpkeepJob(runtime)
     with (
         contextlib.closing(Watcher(runtime)) as watcher,
         contextlib.closing(MeaningService(home, runtime.machine.env)) as meaning,
     ):
         while time.monotonic() - needed_at < LINGER and inode_of(home.state) == store_inode:
             try:
+                upkeep.start_if_due()
                 in_use = meaning.is_busy or time.monotonic() - meaning.last_question < _NEXT_SEARCH
-                needed = in_use or work_is_coming(runtime) or sessions_are_open(home)
+                needed = (
+                    in_use or upkeep.is_busy or work_is_coming(runtime) or sessions_are_open(home)
+                )
                 runtime.forget_working_copies()
                 run_due_jobs(runtime)
                 if needed:

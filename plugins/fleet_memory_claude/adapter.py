@@ -30,6 +30,7 @@ from fleet_memory.plugin import (
 )
 from fleet_memory_claude import launching, settings, stores
 from fleet_memory_claude.launching import HOOK_EVENTS
+from fleet_memory_claude.transcript import ClaudeTranscripts
 
 
 class Claude(Agent):
@@ -38,7 +39,9 @@ class Claude(Agent):
     program = "claude"
     index_file = IndexFile("MEMORY.md", lines=200, characters=25_000)
     writes_back = True
+    transcripts = ClaudeTranscripts()
     dialect = Dialect(
+        notice_path=("systemMessage",),
         folder_variables=("CLAUDE_PROJECT_DIR",),
         session_variable="CLAUDE_CODE_SESSION_ID",
         pid_variable="CLAUDE_PID",

@@ -24,7 +24,7 @@ def server_entry(wiring: Wiring) -> dict[str, Any]:
 def plan(request: LaunchRequest) -> LaunchPlan:
     wiring = request.wiring
     if not request.standalone:
-        return LaunchPlan(request.args, wiring.launch_env)
+        return LaunchPlan(request.args, wiring.launch_env, enforces_access=True)
     servers = {"mcpServers": {wiring.server_name: server_entry(wiring)}}
     # Hooks come as a plugin because a second --settings would replace the user's. The `=` form
     # keeps these flags, which take many values, from swallowing the user's prompt.
@@ -46,4 +46,5 @@ def plan(request: LaunchRequest) -> LaunchPlan:
         ".claude-plugin/plugin.json": json.dumps({"name": "fleet-memory"}),
         "hooks/hooks.json": json.dumps({"hooks": hooks}),
     }
-    return LaunchPlan(args, wiring.launch_env | {OFF_VARIABLE: "1"}, wiring.note, limits, files)
+    env = wiring.launch_env | {OFF_VARIABLE: "1"}
+    return LaunchPlan(args, env, wiring.note, limits, files, enforces_access=True)

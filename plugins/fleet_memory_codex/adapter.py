@@ -26,6 +26,7 @@ from fleet_memory.plugin import (
 )
 from fleet_memory_codex import launching, memories, settings
 from fleet_memory_codex.launching import HOOK_EVENTS
+from fleet_memory_codex.transcript import CodexTranscripts
 
 
 class Codex(Agent):
@@ -34,7 +35,10 @@ class Codex(Agent):
     program = "codex"
     takes_exports = True
     passed_variables = ("HOME", "PATH", "LANG", "TMPDIR")
-    dialect = Dialect(session_meta="sessionId", context_cap_bytes=10_000)
+    transcripts = CodexTranscripts()
+    dialect = Dialect(
+        session_meta="sessionId", context_cap_bytes=10_000, notice_path=("systemMessage",)
+    )
 
     def profile(self, machine: Machine) -> Profile:
         return Profile(machine.folder("CODEX_HOME") or machine.home / ".codex", machine.home)

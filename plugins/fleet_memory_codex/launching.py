@@ -2,10 +2,20 @@
 
 from __future__ import annotations
 
+import re
 import tomllib
+from dataclasses import replace
 from typing import Any
 
-from fleet_memory.plugin import LaunchPlan, LaunchRequest, Wiring, read_config, toml_value
+from fleet_memory.plugin import (
+    Access,
+    LaunchPlan,
+    LaunchRequest,
+    Wiring,
+    read_config,
+    runs_us,
+    toml_value,
+)
 
 HOOK_EVENTS = ("SessionStart", "SubagentStart", "UserPromptSubmit", "SessionEnd")
 _INSTRUCTIONS = "developer_instructions"
@@ -24,21 +34,50 @@ def server_entry(wiring: Wiring) -> dict[str, Any]:
 def plan(request: LaunchRequest) -> LaunchPlan:
     wiring, users = request.wiring, _users_overrides(request)
     server = f"mcp_servers.{wiring.server_name}"
+    entry = {f"{server}.{key}": value for key, value in server_entry(wiring).items()}
+    limit = _limit(request, entry)
     if not request.standalone:
         ours = {f"{server}.args": wiring.server_args} if request.has_identity else {}
-        return LaunchPlan(_with_overrides(request, ours))
+        return _planned(request, ours, limit)
     prompt = f"{wiring.note}\n{request.index}".strip()
     config = request.profile.root / "config.toml"
     given = users.get(_INSTRUCTIONS) or read_config(config, _INSTRUCTIONS) or ""
-    settings: dict[str, Any] = {f"{server}.{key}": v for key, v in server_entry(wiring).items()}
-    settings |= dict.fromkeys(_MEMORY_OFF, False)
-    for event in HOOK_EVENTS:
+    settings: dict[str, Any] = entry | dict.fromkeys(_MEMORY_OFF, False)
+    for event in () if wiring.access is Access.NONE else HOOK_EVENTS:
         # Codex skips hooks that the user has not trusted, so the index goes in the prompt.
         settings[f"hooks.{event}"] = [wiring.hook_group(event, gives_index=event != "SessionStart")]
     settings = {key: value for key, value in settings.items() if key not in users}
     settings[_INSTRUCTIONS] = f"{given}\n\n{prompt}".strip()
     limits = ["hooks that you have not trusted (the index is in its prompt instead)"]
-    return LaunchPlan(_with_overrides(request, settings), system_prompt=prompt, limits=limits)
+    return replace(_planned(request, settings, limit), system_prompt=prompt, limits=limits)
+
+
+def _planned(
+    request: LaunchRequest, settings: dict[str, Any], limit: dict[str, Any] | None
+) -> LaunchPlan:
+    args = _with_overrides(request, settings | (limit or {}))
+    return LaunchPlan(args, enforces_access=limit is not None)
+
+
+def _limit(request: LaunchRequest, entry: dict[str, Any]) -> dict[str, Any] | None:
+    """The settings that hold a session to its access; None if none can.
+
+    Sessions share a daemon, so no variable tells a hook whose it is. Hooks only read, and where
+    even that is too much, ours are switched off by their positions in the file.
+    """
+    if request.wiring.access is not Access.NONE:
+        return entry if request.wiring.is_limited else {}
+    file, off = request.profile.root / "hooks.json", {}
+    for event in HOOK_EVENTS:
+        groups = read_config(file, "hooks", event)
+        groups = groups if isinstance(groups, list) else []
+        # Where ours are not there yet, `on` would append them.
+        for position in [at for at, group in enumerate(groups) if runs_us(group)] or [len(groups)]:
+            name = re.sub("(?<!^)(?=[A-Z])", "_", event).lower()
+            for path in {file, file.resolve(), request.profile.root.resolve() / file.name}:
+                off[f"{path}:{name}:{position}:0"] = {"enabled": False}
+    is_contested = any(key.startswith("hooks") for key in _users_overrides(request))
+    return None if is_contested else entry | {"hooks.state": dict(sorted(off.items()))}
 
 
 def _override_spans(request: LaunchRequest) -> list[tuple[str, int]]:

@@ -25,12 +25,13 @@ class LlamaCpp(Agent):
 
     def launch(self, request: LaunchRequest) -> LaunchPlan:
         if not request.index:
-            return LaunchPlan(request.args)
+            return LaunchPlan(request.args, enforces_access=True)
         prompt = f"{_users_prompt(request)}\n\n{request.index}".strip()
         # llama-cli expands escapes in its prompts, and the last prompt given wins.
         if "--no-escape" not in request.args:
             prompt = prompt.removesuffix(request.index) + request.index.replace("\\", "\\\\")
-        return LaunchPlan(request.args_ending_with("-sys", prompt), system_prompt=request.index)
+        args = request.args_ending_with("-sys", prompt)
+        return LaunchPlan(args, system_prompt=request.index, enforces_access=True)
 
 
 def _users_prompt(request: LaunchRequest) -> str:

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from support.real_agents import INSTALLED, obstacle, sandboxed, skip_or_fail
-from support.world import PROGRAM
+from support.world import PROGRAM, write
 
 BIN, MODEL = INSTALLED / "llama/bin", INSTALLED / "small.gguf"
 QUESTION = "What is the name of the staging server?"
@@ -44,12 +44,27 @@ def test_llama_cli_answers_from_the_index(llama):
     assert "Marigold" not in sandboxed(llama, command).output()
 
 
-def test_the_chat_with_llama_server_answers_from_the_index(llama):
-    chat = shlex.join([*PROGRAM, "run", "lcpp", "--server", "http://127.0.0.1:9931"])
+def with_server(world, command):
     script = f"""
         llama-server {shlex.join(SETTINGS)} --port 9931 >/dev/null 2>&1 &
         trap "kill $!" EXIT
         {shlex.join([sys.executable, "-c", WAIT_UNTIL_READY])}
-        echo {json.dumps(QUESTION)} | {chat}
+        {command}
     """
-    assert "Marigold" in sandboxed(llama, ["sh", "-c", script]).output()
+    return sandboxed(world, ["sh", "-c", script]).output()
+
+
+def test_the_chat_with_llama_server_answers_from_the_index(llama):
+    chat = shlex.join([*PROGRAM, "run", "lcpp", "--server", "http://127.0.0.1:9931"])
+    assert "Marigold" in with_server(llama, f"echo {json.dumps(QUESTION)} | {chat}")
+
+
+def test_junk_from_a_tiny_model_changes_nothing(llama):
+    llama.save("refunds", "Refunds take a week; see [[policy]].")
+    llama.ok("worker", "stop")
+    settings = 'tidy_up = true\nmodel = "http://127.0.0.1:9931"\nmodel_tokens = 600\n'
+    write(llama.store / "config.toml", settings)
+    before = llama.ok("list")
+    result = json.loads(with_server(llama, shlex.join([*PROGRAM, "tidy", "run", "--json"])))
+    assert result["discarded"] + result["kept"] + len(result["suggested"]) == 1
+    assert 0 < result["tokens"] <= 700 and llama.ok("list") == before

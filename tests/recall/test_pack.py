@@ -6,7 +6,7 @@ import sqlite3
 import pytest
 
 from fleet_memory.core.locks import holding
-from fleet_memory.recall.frame import tokens_in
+from fleet_memory.core.text import tokens_in
 from support.embedding_model import save_notes
 
 PROMPT = "the invoice totals are off by a cent, fix the rounding"

@@ -21,8 +21,11 @@ with socket.socket() as control:
     fcntl.ioctl(control, SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", UP_AND_RUNNING))
 
 template = Path(sys.argv[1]).read_text()
-model = ScriptedModel(json.loads(template)["script"])
+model = ScriptedModel()
 job = json.loads(template.replace("@MODEL_URL@", model.url))
+model.script += job["script"]
+for path, text in job["files"].items():
+    Path(path).write_text(text)
 done = subprocess.run(
     job["command"],
     cwd=job["cwd"],

@@ -22,6 +22,7 @@ def replace_environment(folder):
     kept = {name: value for name, value in os.environ.items() if name.startswith(_KEPT)}
     os.environ.clear()
     os.environ.update(kept, HOME=str(home), PATH=str(tools), LANG="C.UTF-8")
+    os.environ["PYTHON_KEYRING_BACKEND"] = "keyring.backends.fail.Keyring"  # not the user's
     # Tests that want the embedding model are given a local copy.
     os.environ["HF_HUB_OFFLINE"] = "1"
     for cache in ("HF_HOME", "HF_HUB_CACHE"):

@@ -73,13 +73,14 @@ class Run:
         return result
 
 
-def sandboxed(world, command, env=None, cwd=None, script=()):
+def sandboxed(world, command, env=None, cwd=None, script=(), files=None):
     """Start a command in a network namespace where the scripted model is all there is."""
     job = {
         "command": list(map(str, command)),
         "cwd": str(cwd or world.cwd),
         "env": env or world.env,
         "script": list(script),
+        "files": files or {},
     }
     job_file = world.root / f"job-{uuid.uuid4().hex}.json"
     job_file.write_text(json.dumps(job))
@@ -105,18 +106,25 @@ class RealAgents:
 
     def start(self, agent, *args, prompt="hello", script=(), cwd=None, env=None, through=None):
         """`through` is a command that takes the agent's arguments in place of the agent."""
-        world = self._world
-        base = {name: world.env[name] for name in world.env if not name.startswith("PIP_")}
-        base["PATH"] = f"{self._bin}:{base['PATH']}"
         if agent == "claude":
-            base |= _CLAUDE_ENV
             arguments = ["-p", prompt, *args]
         else:
-            base["SCRIPTED_KEY"] = "dummy"
             settings = [word for setting in _CODEX_SETTINGS for word in ("-c", setting)]
             arguments = [*settings, "exec", "--skip-git-repo-check", *args, prompt]
         command = [*(through or [self._bin / agent]), *arguments]
-        return sandboxed(world, command, base | (env or {}), cwd, script)
+        return sandboxed(self._world, command, self._env(agent) | (env or {}), cwd, script)
+
+    def beside(self, agent, *command, script=()):
+        """Run one of our commands where it finds the agent, set up for the scripted model."""
+        config = self._world.codex / "config.toml"
+        provider = "".join(f"{line}\n" for line in _CODEX_SETTINGS if "features" not in line)
+        files = {str(config): provider + config.read_text()} if agent == "codex" else {}
+        return sandboxed(self._world, command, self._env(agent), script=script, files=files)
+
+    def _env(self, agent):
+        env = {name: value for name, value in self._world.env.items() if name[:4] != "PIP_"}
+        env["PATH"] = f"{self._bin}:{env['PATH']}"
+        return env | (_CLAUDE_ENV if agent == "claude" else {"SCRIPTED_KEY": "dummy"})
 
 
 def claude_calls(tool, **arguments):

@@ -57,6 +57,11 @@ def _responses_stream(step, _request):
 
 
 class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send_response(200 if self.path == "/page" else 404)
+        self.end_headers()
+        self.wfile.write(b"This is a page from outside.")
+
     def do_POST(self):
         raw = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
         streams = {"/v1/messages": _messages_stream, "/v1/responses": _responses_stream}
@@ -80,17 +85,17 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class ScriptedModel(ThreadingHTTPServer):
-    def __init__(self, script):
+    def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.requests = []
-        self._script = list(script)
+        self.script = []
         self._lock = threading.Lock()
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def next_step(self, raw):
         with self._lock:
             self.requests.append(json.loads(raw))
-            if self._script and self._script[0].get("when", "") in raw:
-                return self._script.pop(0)
+            if self.script and self.script[0].get("when", "") in raw:
+                return self.script.pop(0)
             return {"text": "done"}

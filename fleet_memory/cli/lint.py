@@ -1,0 +1,60 @@
+from __future__ import annotations
+
+from typing import Annotated
+
+import typer
+
+from fleet_memory.cli import wording
+from fleet_memory.cli.invocation import Invocation, command
+from fleet_memory.cli.options import ScopeOption
+from fleet_memory.core.text import counted
+from fleet_memory.store.marks import Marks
+from fleet_memory.store.operations import Memories
+from fleet_memory.upkeep.lint import Lint
+
+app = typer.Typer()
+
+
+@command(app, "lint")
+def lint(
+    call: Invocation,
+    name: Annotated[str | None, typer.Argument(help="With --clear, only this memory.")] = None,
+    apply: Annotated[bool, typer.Option("--apply", help="Mark the memories as suspect.")] = False,
+    clear: Annotated[bool, typer.Option("--clear", help="Take the marks off.")] = False,
+    everything: Annotated[bool, typer.Option("--all", help="Every project.")] = False,
+    scope: ScopeOption = None,
+) -> None:
+    """Report memories that look stale: dead links and paths, duplicates, retired terms.
+
+    Example: fleet-memory lint --apply
+    """
+    if (apply and clear) or (name and not clear):
+        raise typer.BadParameter("Give --apply, or --clear with or without a name.")
+    with call.runtime(create=False) as runtime:
+        store = runtime.store
+        places = None if everything else store.places(runtime.owner(), scope)
+        if clear:
+            named = [Memories(store, runtime.owner()).to_change(name, scope)] if name else []
+            memories = named or [record.memory for record in store.records.ranked(places)]
+            suspect = [memory for memory in memories if memory.suspect]
+            with store.db.transaction():
+                for memory in suspect:
+                    Marks(store.db).dismiss(memory.id)
+            line = f"Cleared {counted(len(suspect), 'memory', 'memories')}."
+            return call.result({"cleared": [memory.name for memory in suspect]}, [line])
+        result = Lint(runtime, places)
+        if apply and store.persistent:
+            result.apply(insisting=True)
+    lines = [f"{f.memory.name} ({f.memory.where}): {f.kind}: {f.detail}" for f in result.findings]
+    lines += wording.attention_lines(result.attention)
+    count = counted(len({f.memory.id for f in result.findings}), "memory", "memories")
+    if not result.findings:
+        lines.append("Nothing looks stale.")
+    elif apply:
+        lines.append(f"Marked {count} as suspect. `fleet-memory lint --clear [NAME]` undoes that.")
+    else:
+        lines.append(f"Found in {count}. With --apply, agents are told of it.")
+    findings = [finding.to_json() for finding in result.findings]
+    return call.result(
+        {"findings": findings, "attention": [each._asdict() for each in result.attention]}, lines
+    )

@@ -1,0 +1,33 @@
+"""Characters that show a person other text than a model reads."""
+
+import re
+
+_DIRECTION = "\u202a-\u202e\u2066-\u2069"
+_TAGS = "\U000e0000-\U000e007f"
+_SELECTORS = "\ufe00-\ufe0f\U000e0100-\U000e01ef"
+_ZERO_WIDTH = "\u180e\u200b-\u200f\u2060-\u2064\ufeff"
+# One selector or a joiner or two is how emoji and many scripts are written. A run carries data.
+_HIDING = (
+    f"(?P<direction_override>[{_DIRECTION}])|(?P<tag_character>[{_TAGS}])"
+    f"|(?P<hidden_annotation>[\ufff9-\ufffb])"
+    f"|(?P<run_of_invisible_characters>[{_SELECTORS}]{{3}}|[{_SELECTORS}{_ZERO_WIDTH}]{{6}}"
+    f"|(?<![\u3400-\ufaff\U00020000-\U0003ffff])[\U000e0100-\U000e01ef])"
+)
+_FLAGS = [
+    "\U0001f3f4" + "".join(chr(0xE0000 + ord(letter)) for letter in f"{region}\x7f")
+    for region in ("gbeng", "gbsct", "gbwls")
+]
+"""The only emoji that are written with tags."""
+
+
+def find_hidden_text(text: str) -> str:
+    """What it is and where; empty if there is none."""
+    if text.isascii():
+        return ""
+    for flag in _FLAGS:
+        text = text.replace(flag, "")
+    found = re.search(_HIDING, text)
+    if found is None:
+        return ""
+    kind, line = str(found.lastgroup).replace("_", " "), text.count("\n", 0, found.start()) + 1
+    return f"{kind} U+{ord(found[0][0]):04X}, line {line}"

@@ -1,0 +1,1 @@
+"""What a session has read from outside, and what follows for its changes."""

@@ -1,0 +1,121 @@
+"""Deciding what becomes of a session's change: refused, held, or let through."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from fleet_memory.core.errors import NotAllowed
+from fleet_memory.core.memory import UNCHECKED
+from fleet_memory.store.activity import Activity
+from fleet_memory.store.caller import Caller
+from fleet_memory.store.store import Store
+
+if TYPE_CHECKING:
+    from fleet_memory.guard.evidence import Evidence, Witness
+    from fleet_memory.host.transcripts import Transcripts
+
+_UNMARKED_TURN = 60
+"""Where nothing marks turns, one lasts this many seconds from its first change."""
+_NAMED_READINGS = 3
+
+
+class Gate:
+    def __init__(self, agent: str, env: Mapping[str, str], is_sealed: bool) -> None:
+        """A sealed session has no tools but ours."""
+        self._agent = agent
+        self._env = env
+        self._is_sealed = is_sealed
+        self._witness: tuple[Transcripts, Witness] | None = None
+        self._turn: tuple[object, ...] = ()
+        self._turn_began = 0.0
+        self._changes = 0
+
+    def admit(
+        self,
+        store: Store,
+        caller: Caller,
+        settings: Mapping[str, Any],
+        meta: Mapping[str, Any],
+        changes: int,
+    ) -> Caller:
+        """The caller, with what the writer must know. `changes` is how many it is about to make."""
+        activity, session = (
+            Activity(store.db, caller.session),
+            store.sessions.get(caller.session, self._agent),
+        )
+        evidence = self._evidence(
+            store, caller.session, session.transcript if session else "", meta
+        )
+        is_planning = evidence.is_planning if evidence else None
+        if activity.is_planning() if is_planning is None else is_planning:
+            raise NotAllowed("Plan mode saves nothing; save it once the plan is accepted.")
+        kinds = {
+            *(evidence.kinds if evidence else ()),
+            *(["fork"] if session and session.is_fork else []),
+        }
+        for kind in sorted(kinds & set(settings["read_only"])):
+            raise NotAllowed(
+                f"This session may only read memory, as the user set for each {kind} session."
+            )
+        if evidence and not evidence.is_complete and "subagent" in settings["read_only"] and meta:
+            raise NotAllowed("Subagents may only read memory, and nothing shows that this is none.")
+        self._count(
+            settings, (caller.session, activity.turn(), evidence.turn if evidence else ""), changes
+        )
+        if settings["approval"] == "always":
+            return caller._replace(hold="the user approves every change")
+        if settings["approval"] == "never" or self._is_sealed:
+            return caller
+        if evidence and (outside := _outside(evidence, settings, caller)):
+            return caller._replace(hold=f"the session has read from outside ({outside})")
+        return caller if evidence and evidence.is_complete else caller._replace(check=UNCHECKED)
+
+    def made(self, changes: int) -> None:
+        self._changes += changes
+
+    def _count(self, settings: Mapping[str, Any], turn: tuple[object, ...], changes: int) -> None:
+        is_marked, now = any(turn[1:]), time.monotonic()
+        if turn != self._turn or not (is_marked or now - self._turn_began < _UNMARKED_TURN):
+            self._turn, self._turn_began, self._changes = turn, now, 0
+        most = settings["writes_per_turn"]
+        if most and self._changes + changes > most:
+            raise NotAllowed(
+                f"One {'turn' if is_marked else 'minute'} may change {most} memories at most "
+                f"(`writes_per_turn`), and this one has changed {self._changes}."
+            )
+
+    def _evidence(
+        self, store: Store, session: str, known_file: str, meta: Mapping[str, Any]
+    ) -> Evidence | None:
+        if self._witness is None and self._agent in store.db.get("guarded", ()):
+            self._witness = self._summon(store)
+        if self._witness is None:
+            return None
+        transcripts, witness = self._witness
+        return witness.evidence(session, known_file, transcripts.call_facts(meta, self._env))
+
+    def _summon(self, store: Store) -> tuple[Transcripts, Witness] | None:
+        # Slow to import, so a session that changes nothing never does.
+        from fleet_memory.guard.evidence import Witness
+        from fleet_memory.host.machine import Machine
+        from fleet_memory.host.manager import Plugins
+
+        agent = Plugins().agents.get(self._agent)
+        if agent is None or agent.transcripts is None:
+            return None
+        # The agent may have kept from us the variable that moves its folder.
+        known = store.db.column("SELECT root FROM profiles WHERE agent = ?", (self._agent,))
+        here = [agent.profile(Machine(self._env)).root] if self._env.get("HOME") else []
+        roots = list(dict.fromkeys([*here, *map(Path, known)]))
+        return agent.transcripts, Witness(agent.transcripts, roots)
+
+
+def _outside(evidence: Evidence, settings: Mapping[str, Any], caller: Caller) -> str:
+    from fleet_memory.guard.trust import untrusted
+
+    named = (untrusted(reading, settings, caller.checkout) for reading in evidence.readings)
+    found = list(dict.fromkeys(filter(None, named)))
+    return ", ".join(found[:_NAMED_READINGS]) + (", and more" if found[_NAMED_READINGS:] else "")

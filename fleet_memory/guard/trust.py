@@ -1,0 +1,68 @@
+"""Which outside content the user has chosen to trust."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from fleet_memory.core.checkout import Checkout, normalise_remote
+from fleet_memory.core.secrets import mask_secrets
+from fleet_memory.host.transcripts import Reading
+from fleet_memory.host.wiring import SERVER_NAME
+
+_PLAIN_NAME = re.compile(r"[\w.:/-]{1,100}")
+
+
+def untrusted(reading: Reading, settings: Mapping[str, Any], checkout: Checkout | None) -> str:
+    """What was read, in words; empty if it is trusted."""
+    if reading.kind == "subagent":
+        return "a subagent's report"
+    if reading.kind == "server":
+        trusted = (name.replace("-", "_") for name in [SERVER_NAME, *settings["trusted_servers"]])
+        is_trusted = _matches(reading.name.replace("-", "_"), trusted)
+        return "" if is_trusted else _worded("the MCP server", reading.name, "another MCP server")
+    hosts = map(_host, settings["trusted_hosts"])
+    if reading.kind == "host":
+        host = _host(reading.name)
+        return "" if _matches(host, hosts) else _worded("the host", host, "the web")
+    is_a_name = not re.search("[/:]", reading.name)
+    address = _address(reading.name, checkout) if not is_a_name else _named(reading.name, checkout)
+    remotes = [
+        _address(each, checkout) if ":" in each else each for each in settings["trusted_remotes"]
+    ]
+    by_name = is_a_name and _matches(reading.name, remotes)
+    by_address = address and (_matches(address, remotes) or _matches(address.split("/")[0], hosts))
+    name = address or reading.name
+    return "" if by_name or by_address else _worded("the git remote", name, "a git remote")
+
+
+def _host(address: str) -> str:
+    if "\\" in address:  # parsers disagree on where such a host ends
+        return ""
+    try:
+        return urlsplit(address if "://" in address else f"//{address}").hostname or ""
+    except ValueError:
+        return ""
+
+
+def _address(url: str, checkout: Checkout | None) -> str:
+    return normalise_remote(url, checkout.root if checkout else Path("/"))
+
+
+def _named(remote: str, checkout: Checkout | None) -> str:
+    url = checkout.remotes.get(remote) if checkout else None
+    return _address(url, checkout) if url else ""
+
+
+def _matches(name: str, patterns: Iterable[str]) -> bool:
+    """What is not known for sure, such as a host in a variable, only `*` matches."""
+    name = name if _PLAIN_NAME.fullmatch(name) else ""
+    return any(pattern and fnmatchcase(name.lower(), pattern.lower()) for pattern in patterns)
+
+
+def _worded(kind: str, name: str, unknown: str) -> str:
+    return f"{kind} {mask_secrets(name)}" if _PLAIN_NAME.fullmatch(name) else unknown

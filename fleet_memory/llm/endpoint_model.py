@@ -1,0 +1,53 @@
+"""The text model behind any OpenAI-compatible address, written `URL` or `URL#MODEL`."""
+
+from __future__ import annotations
+
+from urllib.parse import urlsplit
+
+from fleet_memory.host.machine import Machine
+from fleet_memory.host.specs import hookimpl
+from fleet_memory.host.text_model import ANSWER_SECONDS, Completion, ModelFailed, TextModel
+from fleet_memory.llm.keys import key_for
+
+_THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
+
+
+class EndpointModel(TextModel):
+    def __init__(self, setting: str, machine: Machine) -> None:
+        self._url, _, self._model = setting.partition("#")
+        self._machine = machine
+        address = urlsplit(self._url)
+        self.host = address.netloc
+        self.is_local = address.hostname in _THIS_MACHINE
+        self.destination = f"the server at {self.host}"
+        self._is_private = self.is_local or address.scheme == "https"
+        self.destination += "" if self._is_private else ", unencrypted"
+
+    def complete(self, instructions: str, prompt: str, most_tokens: int) -> Completion:
+        from fleet_memory.llm.chat_endpoint import ChatEndpoint  # httpx is slow to import
+
+        key = key_for(self.host, self._machine.env)
+        messages = [
+            {"role": "system", "content": instructions},
+            {"role": "user", "content": prompt},
+        ]
+        # OpenAI's newer models refuse the name that every other server knows.
+        limit = "max_completion_tokens" if self.host == "api.openai.com" else "max_tokens"
+        options = {limit: most_tokens} | ({"model": self._model} if self._model else {})
+        try:
+            with ChatEndpoint(self._url, key, ANSWER_SECONDS) as endpoint:
+                reply = endpoint.reply(messages, [], **options)
+        except ModelFailed as error:  # servers do quote a key that they refuse
+            raise ModelFailed(str(error).replace(key, "****") if key else str(error)) from None
+        return Completion(reply.text, reply.tokens)
+
+
+@hookimpl
+def fleet_memory_text_model(setting: str, machine: Machine) -> TextModel | None:
+    try:
+        address = urlsplit(setting)
+    except ValueError:
+        return None
+    may_hold_a_key = address.query or "@" in address.netloc
+    is_usable = address.scheme in ("http", "https") and address.hostname and not may_hold_a_key
+    return EndpointModel(setting, machine) if is_usable else None

@@ -1,0 +1,105 @@
+"""The one way to the text model: scrubbed input, a budget, validated output."""
+
+from __future__ import annotations
+
+import json
+import re
+from typing import Self, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from fleet_memory.core import clock
+from fleet_memory.core.errors import FleetMemoryError, InvalidInput, describe
+from fleet_memory.core.secrets import mask_secrets
+from fleet_memory.core.text import shorten, storable, tokens_in
+from fleet_memory.host.text_model import Completion, ModelFailed
+from fleet_memory.llm import model_state
+from fleet_memory.runtime import Runtime
+
+Answer = TypeVar("Answer", bound=BaseModel)
+SENT = {
+    "tidy_up": "the name, description and body of each memory that lint or feedback doubts, "
+    "with those findings",
+}
+"""What goes to the model, by the setting that allows it."""
+
+_TRIES = 3
+_SHORTEST_ANSWER = 300
+_THINKING = re.compile(r"<think>.*?</think>", re.DOTALL)
+
+
+class Paused(ModelFailed):
+    pass
+
+
+class OverBudget(FleetMemoryError):
+    kind = "budget"
+
+
+class Unusable(Exception):
+    """The model answered, but not as it was asked to."""
+
+
+class ModelRun:
+    def __init__(self, runtime: Runtime, work: str, ignores_pause: bool = False) -> None:
+        self._setting = runtime.settings.model
+        if not self._setting:
+            raise InvalidInput("No model is set. `fleet-memory model --help` says how to set one.")
+        self.model = runtime.plugins.text_model(self._setting, runtime.machine)
+        self._db = runtime.store.db
+        self._work = work
+        self._ignores_pause = ignores_pause
+        self._budget = runtime.settings.model_tokens
+        self._calls = 0
+        self.tokens = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._calls:
+            use = (self._calls, self.tokens, self._budget)
+            run = model_state.RunRecord(clock.now(), self._work, self._setting, *use)
+            model_state.record_run(self._db, run)
+
+    def ask(self, instructions: str, prompt: str, shape: type[Answer]) -> Answer:
+        prompt = mask_secrets(storable(prompt))
+        sent, left = tokens_in(instructions + prompt), self._budget - self.tokens
+        if sent + _SHORTEST_ANSWER > left:
+            raise OverBudget(f"A run may use {self._budget:,} tokens (`model_tokens`).")
+        completion = self._complete(
+            instructions, prompt, min(left - sent, sent + _SHORTEST_ANSWER * 4)
+        )
+        self.tokens += max(completion.tokens, 0) or sent + tokens_in(completion.text)
+        text = _THINKING.sub("", completion.text)
+        try:
+            found, _ = json.JSONDecoder(strict=False).raw_decode(text, text.index("{"))
+            return shape.model_validate(found)
+        except (ValueError, ValidationError, RecursionError):
+            raise Unusable from None
+
+    def _complete(self, instructions: str, prompt: str, most_tokens: int) -> Completion:
+        if self._db.get("settings", {}).get("model") != self._setting:
+            raise Paused("The `model` setting has changed.")
+        if self._ignores_pause or not model_state.is_paused(self._db, self._setting):
+            self._ignores_pause = False
+            for _ in range(_TRIES):
+                self._calls += 1
+                try:
+                    completion = self.model.complete(instructions, prompt, most_tokens)
+                except Exception as error:  # a plugin's bug pauses its work like any refusal
+                    reason = shorten(mask_secrets(storable(describe(error))), 400)
+                else:
+                    model_state.resume(self._db)
+                    return completion
+            model_state.pause(self._db, self._setting, reason)
+        raise Paused(pause_message(model_state.pause_of(self._db, self._setting)))
+
+
+def pause_message(pause: model_state.Pause | None) -> str:
+    if pause is None:
+        return ""
+    return (
+        f"The model's work is paused: {pause.reason} It is tried again after "
+        f"{clock.iso(pause.until)}, or at once when `model` changes."
+    )

@@ -1,0 +1,63 @@
+"""What the text model has used, and whether its work is paused."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from fleet_memory.core import clock
+from fleet_memory.store.database import Database
+
+_KEY = "model_pause"
+_FIRST_PAUSE = 5 * clock.MINUTE
+_LONGEST_PAUSE = 6 * clock.HOUR
+_KEPT_RUNS = 200
+
+
+class Pause(NamedTuple):
+    model: str
+    reason: str
+    times: int
+    until: float
+
+
+class RunRecord(NamedTuple):
+    at: float
+    work: str
+    model: str
+    calls: int
+    tokens: int
+    budget: int
+
+
+def pause_of(db: Database, model: str) -> Pause | None:
+    """It is the setting's, so another model is not paused. It may be over already."""
+    saved = db.get(_KEY)
+    return Pause(*saved) if saved and saved[0] == model else None
+
+
+def is_paused(db: Database, model: str) -> bool:
+    pause = pause_of(db, model)
+    return bool(pause and pause.until > clock.now())
+
+
+def pause(db: Database, model: str, reason: str) -> None:
+    """Each time for twice as long."""
+    times = earlier.times if (earlier := pause_of(db, model)) else 0
+    seconds = min(_FIRST_PAUSE * 2 ** min(times, 10), _LONGEST_PAUSE)
+    db.put(_KEY, Pause(model, reason, times + 1, clock.now() + seconds))
+
+
+def resume(db: Database) -> None:
+    if db.get(_KEY):
+        db.put(_KEY, None)
+
+
+def record_run(db: Database, run: RunRecord) -> None:
+    with db.transaction():
+        added = db.execute("INSERT INTO model_runs VALUES (?, ?, ?, ?, ?, ?)", run).lastrowid or 0
+        db.execute("DELETE FROM model_runs WHERE rowid <= ?", (added - _KEPT_RUNS,))
+
+
+def latest_runs(db: Database, most: int) -> list[RunRecord]:
+    rows = db.execute("SELECT * FROM model_runs ORDER BY rowid DESC LIMIT ?", (most,))
+    return list(map(RunRecord._make, rows))

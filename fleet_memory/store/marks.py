@@ -1,0 +1,68 @@
+"""Why memories are suspect. A mark is no revision: it is this device's view of a memory."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from fleet_memory.core.memory import Memory
+from fleet_memory.core.names import name_key
+from fleet_memory.store.database import Database
+
+VERDICTS = ("stale", "wrong")
+"""The kinds that agents give. All others are lint's."""
+DANGLING_LINK = "dangling_link"
+
+
+class Mark(NamedTuple):
+    memory_id: str
+    kind: str
+    subject: str
+    """The words in the memory that caused it, another memory's id, or nothing."""
+    detail: str
+    revision: int
+    dismissed: bool = False
+
+    @property
+    def key(self) -> tuple[str, str, str]:
+        return self.memory_id, self.kind, self.subject
+
+
+class Marks:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def all(self) -> list[Mark]:
+        return list(map(Mark._make, self._db.execute("SELECT * FROM marks")))
+
+    def of(self, memory_id: str) -> list[Mark]:
+        rows = self._db.execute("SELECT * FROM marks WHERE memory_id = ?", (memory_id,))
+        return list(map(Mark._make, rows))
+
+    def add(self, mark: Mark) -> None:
+        self._db.execute("REPLACE INTO marks VALUES (?, ?, ?, ?, ?, ?)", mark)
+
+    def drop(self, marks: Iterable[Mark]) -> None:
+        for mark in marks:
+            self._db.execute(
+                "DELETE FROM marks WHERE memory_id = ? AND kind = ? AND subject = ?", mark.key
+            )
+
+    def dismiss(self, memory_id: str) -> None:
+        """They are kept out of sight, so that the worker does not make them again."""
+        self._db.execute("UPDATE marks SET dismissed = 1 WHERE memory_id = ?", (memory_id,))
+
+    def follow(self, before: Memory | None, after: Memory, is_kept: bool) -> None:
+        """Drop the marks whose cause this change has removed."""
+        if not self._db.one("SELECT 1 FROM marks"):
+            return
+        rewritten = not before or before.content.note_hash != after.content.note_hash
+        if rewritten or not is_kept or (before and before.agents != after.agents):
+            self._db.execute("DELETE FROM marks WHERE subject = ?", (after.id,))
+        text = " ".join([after.name, after.description, after.body, *(k[1] for k in after.links)])
+        for mark in self.of(after.id):
+            cause_is_gone = mark.subject.casefold() not in text.casefold() or not mark.subject
+            if not is_kept or (cause_is_gone and (rewritten or mark.kind == DANGLING_LINK)):
+                self.drop([mark])
+        if is_kept and not (before and before.name == after.name):
+            rows = self._db.execute("SELECT * FROM marks WHERE kind = ?", (DANGLING_LINK,))
+            names = (name_key(after.name), after.id)
+            self.drop([m for m in map(Mark._make, rows.fetchall()) if name_key(m.subject) in names])

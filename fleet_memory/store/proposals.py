@@ -1,0 +1,136 @@
+"""Changes that wait for the user's yes: an agent's that were held, and a model's suggestions."""
+
+import json
+from collections.abc import Sequence
+from enum import StrEnum
+from typing import NamedTuple
+
+from fleet_memory.core import clock
+from fleet_memory.core.ids import new_id
+from fleet_memory.core.memory import Author, Content, Link, Place
+from fleet_memory.core.names import name_key
+from fleet_memory.store.database import Database
+
+
+class Kind(StrEnum):
+    HELD = "held"
+    TIDY = "tidy"
+
+
+class Proposed(NamedTuple):
+    memory_id: str
+    place: Place
+    revision: int
+    """The one that it would replace; 0 for a new memory."""
+    content: Content | None
+    """None forgets the memory."""
+
+
+class Proposal(NamedTuple):
+    id: str
+    kind: Kind
+    at: float
+    author: Author
+    reason: str
+    evidence: list[str]
+    changes: list[Proposed]
+    """They land together or not at all."""
+
+
+class Proposals:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def open(self, kind: Kind, author: Author, reason: str, evidence: Sequence[str] = ()) -> str:
+        proposal_id = new_id()[:8]
+        self._db.execute(
+            "INSERT INTO proposals VALUES (?, ?, ?, ?, ?, ?)",
+            (proposal_id, kind, clock.now(), json.dumps(author), reason, json.dumps(evidence)),
+        )
+        return proposal_id
+
+    def add(self, proposal_id: str, change: Proposed, name: str) -> None:
+        """It replaces what the same session has proposed for that memory or name before."""
+        self._db.execute(
+            "DELETE FROM proposed_changes "
+            "WHERE (memory_id = ? OR (place = ? AND name_key = ?)) AND proposal IN "
+            "(SELECT id FROM proposals WHERE author = (SELECT author FROM proposals WHERE id = ?))",
+            (change.memory_id, change.place.key, name_key(name), proposal_id),
+        )
+        content = change.content and json.dumps(change.content, ensure_ascii=False)
+        self._db.execute(
+            "INSERT INTO proposed_changes VALUES (?, ?, ?, ?, ?, ?)",
+            (
+                proposal_id,
+                change.memory_id,
+                change.place.key,
+                name_key(name),
+                change.revision,
+                content,
+            ),
+        )
+        self._drop_empty()
+
+    def drafted(self, memory_id: str, revision: int, author: Author) -> Content | None:
+        """What this session's held change would make of the memory."""
+        saved = self._db.one(
+            "SELECT content FROM proposed_changes JOIN proposals ON id = proposal "
+            "WHERE memory_id = ? AND revision = ? AND author = ?",
+            (memory_id, revision, json.dumps(author)),
+        )
+        return _content(saved)
+
+    def all(self, kind: Kind) -> list[Proposal]:
+        """The oldest first."""
+        rows = self._db.execute("SELECT id FROM proposals WHERE kind = ? ORDER BY rowid", (kind,))
+        return list(filter(None, (self.get(proposal_id) for (proposal_id,) in rows.fetchall())))
+
+    def get(self, proposal_id: str) -> Proposal | None:
+        row = self._db.execute("SELECT * FROM proposals WHERE id = ?", (proposal_id,)).fetchone()
+        if row is None:
+            return None
+        query = (
+            "SELECT memory_id, place, revision, content FROM proposed_changes WHERE proposal = ?"
+        )
+        changes = [
+            Proposed(memory_id, Place.from_key(place), revision, _content(content))
+            for memory_id, place, revision, content in self._db.execute(query, (proposal_id,))
+        ]
+        _, kind, at, author, reason, evidence = row
+        about = (Author(*json.loads(author)), reason, json.loads(evidence))
+        return Proposal(proposal_id, Kind(kind), at, *about, changes)
+
+    def count(self, kind: Kind) -> int:
+        return int(self._db.one("SELECT count(*) FROM proposals WHERE kind = ?", (kind,)))
+
+    def drop(self, proposal_id: str) -> None:
+        self._db.execute("DELETE FROM proposed_changes WHERE proposal = ?", (proposal_id,))
+        self._drop_empty()
+
+    def follow(self, memory_id: str, is_kept: bool) -> None:
+        """A change voids the suggestions for a memory. Forgetting it drops held changes too."""
+        touching = self._db.execute(
+            "SELECT id, kind FROM proposed_changes JOIN proposals ON id = proposal "
+            "WHERE memory_id = ?",
+            (memory_id,),
+        ).fetchall()
+        for proposal_id, kind in touching:
+            if kind == Kind.TIDY:
+                self.drop(proposal_id)
+        if touching and not is_kept:
+            self._db.execute("DELETE FROM proposed_changes WHERE memory_id = ?", (memory_id,))
+            self._drop_empty()
+
+    def _drop_empty(self) -> None:
+        self._db.execute(
+            "DELETE FROM proposals WHERE id NOT IN (SELECT proposal FROM proposed_changes)"
+        )
+
+
+def _content(saved: str | None) -> Content | None:
+    if saved is None:
+        return None
+    name, description, body, kind, pinned, links, agents = json.loads(saved)
+    return Content(
+        name, description, body, kind, pinned, tuple(map(Link._make, links)), tuple(agents)
+    )

@@ -1,0 +1,44 @@
+"""Memories that say nearly the same, in nearly the same words."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+from fleet_memory.core.memory import Memory
+from fleet_memory.store import words
+from fleet_memory.upkeep.findings import DUPLICATE, Finding
+
+_ALIKE = 0.7
+"""The share of their words that two have in common."""
+_FEWEST_WORDS = 4
+_MOST_COMPARED = 200
+
+
+def near_duplicates(memories: Sequence[Memory]) -> Iterator[Finding]:
+    """Of two, the newer is reported. Two so alike must share one of their rarest words."""
+    ordered = sorted(memories, key=lambda memory: memory.created)
+    terms = [set(words.terms(memory.body or memory.description, None)) for memory in ordered]
+    frequency = Counter(term for each in terms for term in each)
+    having: dict[str, list[int]] = defaultdict(list)
+    for position, (memory, own) in enumerate(zip(ordered, terms, strict=True)):
+        if len(own) < _FEWEST_WORDS:
+            continue
+        by_rarity = sorted(own, key=lambda term: (frequency[term], term))
+        rarest = by_rarity[: len(own) - math.ceil(_ALIKE * len(own)) + 1]
+        older = sorted({at for term in rarest for at in having[term][:_MOST_COMPARED]})
+        for other, theirs in ((ordered[at], terms[at]) for at in older):
+            # An agent must not learn the name of a memory that is hidden from it.
+            if other.agents in ((), memory.agents) and _are_alike(own, theirs):
+                yield Finding(memory, DUPLICATE, f"it nearly repeats {other.name}", other.id)
+                break
+        for term in rarest:
+            having[term].append(position)
+
+
+def _are_alike(one: set[str], other: set[str]) -> bool:
+    """Two that differ only in their numbers, such as two servers' ports, are two facts."""
+    differing = one ^ other
+    both_have_numbers = all(any(map(str.isdigit, "".join(s & differing))) for s in (one, other))
+    return len(one & other) >= _ALIKE * len(one | other) and not both_have_numbers

@@ -1,0 +1,35 @@
+"""An agent's verdict on a memory, which feeds the marks and the ranking."""
+
+from fleet_memory.core.errors import InvalidInput, NotAllowed
+from fleet_memory.core.hidden_text import find_hidden_text
+from fleet_memory.core.limits import refuse_secret
+from fleet_memory.core.memory import Memory
+from fleet_memory.core.text import shorten, storable
+from fleet_memory.store.activity import record_use
+from fleet_memory.store.caller import Caller
+from fleet_memory.store.marks import VERDICTS, Mark, Marks
+from fleet_memory.store.store import Store
+
+_REASON_CHARACTERS = 200
+
+
+def give_feedback(store: Store, caller: Caller, memory: Memory, verdict: str, reason: str) -> None:
+    """A session whose changes are held can only cast doubt, and in none of its own words."""
+    if refusal := caller.limit.refusal("feedback", memory.scope):
+        raise NotAllowed(refusal)
+    refuse_secret(reason, "The reason")
+    if hidden := find_hidden_text(reason):
+        raise InvalidInput(f"The reason holds characters that hide text ({hidden}).")
+    marks = Marks(store.db)
+    with store.writing():
+        current = store.records.get(memory.id)
+        if current is None or current.memory.revision != memory.revision:
+            raise InvalidInput(f"{memory.name!r} has just changed. Read it again.")
+        if verdict in VERDICTS:
+            detail = f"{caller.author.agent} found it {verdict}"
+            if reason.strip() and not caller.hold:
+                detail += f": {shorten(' '.join(storable(reason).split()), _REASON_CHARACTERS)}"
+            marks.add(Mark(memory.id, verdict, "", detail, memory.revision))
+        elif not caller.hold:
+            marks.drop(mark for mark in marks.of(memory.id) if mark.kind in VERDICTS)
+            record_use(store.db, memory.id, confirmations=1)

@@ -1,0 +1,182 @@
+"""Finding memories that have gone stale, with no model."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import PurePath
+
+from fleet_memory.core import clock
+from fleet_memory.core.attention import Attention
+from fleet_memory.core.checkout import find_checkout
+from fleet_memory.core.errors import StoreUnavailable
+from fleet_memory.core.memory import USER_PLACE, Memory, Place, Scope
+from fleet_memory.core.names import name_key
+from fleet_memory.runtime import Runtime
+from fleet_memory.store.activity import Usage, usage_of
+from fleet_memory.store.graph import mentioned_names
+from fleet_memory.store.marks import DANGLING_LINK, VERDICTS, Marks
+from fleet_memory.upkeep.default_branch import DefaultBranch
+from fleet_memory.upkeep.duplicates import near_duplicates
+from fleet_memory.upkeep.findings import Finding
+from fleet_memory.upkeep.repository_lint import missing_references
+
+_ATTACHMENT = re.compile(r"\.(png|jpe?g|gif|svg|webp|pdf|mp[34]|canvas|base)$", re.IGNORECASE)
+_AT_WORK_IN_THE_INDEX = ("user", "feedback")
+"""A preference does its work from its line in the index, without ever being read."""
+_OF_THE_REPOSITORY = ("missing_path", "missing_symbol")
+
+
+class Lint:
+    def __init__(self, runtime: Runtime, places: Collection[Place] | None) -> None:
+        """No places means all but the excluded projects'."""
+        self._store, self._settings = runtime.store, runtime.settings
+        self._runtime = runtime
+        self.attention: list[Attention] = []
+        self._by_place: dict[Place, list[Memory]] = defaultdict(list)
+        for record in self._store.records.ranked(None):
+            self._by_place[record.memory.place].append(record.memory)
+        excluded = {project.id for project in self._store.projects.all() if project.excluded}
+        everywhere = [place for place in self._by_place if place.owner not in excluded]
+        self._places = everywhere if places is None else list(places)
+        self._unjudged: set[Place] = set()
+        found = (finding for place in self._places for finding in self._in(place))
+        self.findings = list({finding.mark.key: finding for finding in found}.values())
+
+    def apply(self, adding: bool = True, insisting: bool = False) -> None:
+        """Marks whose cause is gone are cleared. Dismissed ones come back only if `insisting`."""
+        marks, found = Marks(self._store.db), {each.mark.key: each for each in self.findings}
+        seen = {m.id: m for place in self._places for m in self._by_place[place]}
+        with self._store.writing():
+            known = {mark.key: mark for mark in marks.all()}
+            for key, mark in known.items():
+                memory = seen.get(mark.memory_id)
+                unjudged = (
+                    memory and memory.place in self._unjudged and mark.kind in _OF_THE_REPOSITORY
+                )
+                if memory and key not in found and not unjudged and mark.kind not in VERDICTS:
+                    marks.drop([mark])
+            for key, finding in found.items():
+                earlier, current = known.get(key), self._store.records.get(finding.memory.id)
+                if not (current and current.memory.revision == finding.memory.revision):
+                    continue
+                if earlier and not (earlier.dismissed and insisting):
+                    marks.add(earlier._replace(detail=finding.detail))
+                elif adding:
+                    marks.add(finding.mark)
+
+    def _in(self, place: Place) -> Iterator[Finding]:
+        memories = self._by_place[place]
+        names = self._names_seen_from(place)
+        for memory in memories:
+            yield from self._dangling_links(memory, names)
+            yield from self._retired_terms(memory)
+            yield from self._oversized(memory)
+            yield from self._unused(memory)
+            yield from (
+                Finding(memory, *doubt) for doubt in memory.suspect if doubt.kind in VERDICTS
+            )
+        yield from near_duplicates(memories)
+        if place.scope is Scope.PROJECT and memories:
+            yield from self._missing_in_repositories(place, memories)
+
+    def _names_seen_from(self, place: Place) -> set[str]:
+        """Notes also link to one another by the names of the files that they came from."""
+        project = self._store.projects.get(place.owner)
+        near = [place, USER_PLACE, Place(Scope.PROJECT, project.bound_to if project else "")]
+        is_a_repositorys = project and not self._store.projects.is_shared(project.id)
+        memories = (
+            m
+            for at in (near if is_a_repositorys else list(self._by_place))
+            for m in self._by_place[at]
+        )
+        return {
+            name_key(name) for m in memories for name in (m.name, m.id, PurePath(m.origin).stem)
+        }
+
+    def _dangling_links(self, memory: Memory, names: set[str]) -> Iterator[Finding]:
+        for relation, target in memory.links:
+            if self._store.records.get(target) is None:
+                detail = f"its {relation} link leads to no memory"
+                yield Finding(memory, DANGLING_LINK, detail, target)
+        unresolved = [
+            name
+            for name in mentioned_names(memory.body)
+            if name == name.strip() and not _ATTACHMENT.search(name)  # `[[ -f x ]]` is shell
+            if not {name_key(name), name_key(PurePath(name).stem)} & names
+        ]
+        # An import has turned those that were written with an alias into typed links.
+        if not memory.origin or len(unresolved) > len(memory.links):
+            for name in unresolved:
+                yield Finding(memory, DANGLING_LINK, f"[[{name}]] names no memory", name)
+
+    def _retired_terms(self, memory: Memory) -> Iterator[Finding]:
+        text = f"{memory.name}\n{memory.description}\n{memory.body}"
+        for entry in self._settings.retired_terms:
+            old, _, new = map(str.strip, entry.partition("="))
+            # One that has the new term too is most likely about the change itself.
+            if old and _has_term(text, old) and not (new and _has_term(text, new)):
+                detail = f'"{old}" is a retired term' + (f', now "{new}"' if new else "")
+                yield Finding(memory, "retired_term", detail, old)
+
+    def _oversized(self, memory: Memory) -> Iterator[Finding]:
+        size, most = len(memory.body.encode()), self._settings.oversized_bytes
+        if size > most:
+            yield Finding(memory, "oversized", f"its body has {size:,} bytes, over {most:,}")
+
+    def _unused(self, memory: Memory) -> Iterator[Finding]:
+        days = self._settings.unused_days
+        since = clock.now() - days * clock.DAY
+        if days and memory.updated < since and not memory.pinned:
+            usage = usage_of(self._store.db, [memory.id]).get(memory.id, Usage())
+            if usage.last_used < since and memory.type not in _AT_WORK_IN_THE_INDEX:
+                yield Finding(memory, "unused", f"no session has used it for {days} days")
+
+    def _missing_in_repositories(self, place: Place, memories: Sequence[Memory]) -> list[Finding]:
+        """Where several repositories share the memories, what all of them lack."""
+        each_repository = []
+        try:
+            for branch in self._default_branches(place):
+                judged = [m for m in memories if branch.has_merged(self._branch_of(m))]
+                each_repository.append({f.mark.key: f for f in missing_references(branch, judged)})
+        except StoreUnavailable as error:
+            self.attention.append(Attention("lint", f"Paths and symbols were not checked. {error}"))
+            each_repository = []
+        if not each_repository:
+            self._unjudged.add(place)
+            return []
+        first, *others = each_repository
+        return [finding for key, finding in first.items() if all(key in each for each in others)]
+
+    def _default_branches(self, place: Place) -> Iterator[DefaultBranch]:
+        projects = self._store.projects
+        members = [p.id for p in projects.all() if p.bound_to == place.owner] or [place.owner]
+        for project_id in members:
+            folders = [self._runtime.cwd, *projects.working_copies(project_id)]
+            checkouts = (find_checkout(f) for f in folders if f and os.path.isdir(f))
+            own = next((c for c in checkouts if project_id in projects.own(c)), None)
+            if own and own.git_dir and (branch := DefaultBranch(own, own.git_dir)).name:
+                yield branch
+
+    def _branch_of(self, memory: Memory) -> str:
+        """That on which its text was last written; a pin on another branch says nothing."""
+        branch = memory.author.branch
+        for revision in reversed(
+            self._store.records.history(memory.id) if memory.revision > 1 else []
+        ):
+            if revision.content.note_hash != memory.content.note_hash:
+                break
+            branch = revision.author.branch
+        return branch
+
+
+def clear_outdated_marks(runtime: Runtime) -> None:
+    if runtime.store.db.one("SELECT 1 FROM marks"):
+        Lint(runtime, None).apply(adding=False)
+
+
+def _has_term(text: str, term: str) -> bool:
+    """As a word of its own, in scripts that have words."""
+    return bool(re.search(rf"(?<![A-Za-z0-9_]){re.escape(term)}(?![A-Za-z0-9_])", text, re.I))

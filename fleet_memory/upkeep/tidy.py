@@ -1,0 +1,167 @@
+"""A model's suggestions for the memories that lint and feedback doubt. It changes none of them."""
+
+from __future__ import annotations
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from fleet_memory.core.errors import InvalidInput, SecretFound
+from fleet_memory.core.hidden_text import find_hidden_text
+from fleet_memory.core.ids import digest
+from fleet_memory.core.limits import checked
+from fleet_memory.core.memory import Author, Memory
+from fleet_memory.core.secrets import mask_secrets
+from fleet_memory.core.text import shorten, storable
+from fleet_memory.host.templates import render
+from fleet_memory.llm.model_run import ModelRun, OverBudget, Paused, Unusable
+from fleet_memory.runtime import Runtime
+from fleet_memory.store.marks import Marks
+from fleet_memory.store.proposals import Kind, Proposals, Proposed
+from fleet_memory.store.store import Store
+from fleet_memory.store.switch_state import saved_settings
+from fleet_memory.upkeep.findings import DUPLICATE, Finding
+
+_REASON_CHARACTERS = 300
+
+
+class _Answer(BaseModel):
+    action: Literal["keep", "edit", "merge", "retire"]
+    reason: str = Field(min_length=1)
+    description: str = ""
+    body: str = ""
+
+
+@dataclass
+class Case:
+    memories: list[Memory]
+    """One, or two alike with the one that would stay first."""
+    evidence: list[str]
+
+    @property
+    def hash(self) -> str:
+        return digest(
+            json.dumps([[(m.id, m.content.note_hash) for m in self.memories], self.evidence])
+        )
+
+    @property
+    def actions(self) -> list[str]:
+        """A pinned memory is never retired, nor merged away."""
+        if len(self.memories) > 1:
+            return ["keep", "merge"]
+        return ["keep", "edit", *([] if self.memories[0].pinned else ["retire"])]
+
+
+@dataclass
+class TidyResult:
+    suggested: list[str] = field(default_factory=list)
+    kept: int = 0
+    discarded: int = 0
+    """Answers that were not valid."""
+    left: int = 0
+    stopped: str = ""
+    is_paused: bool = False
+    tokens: int = 0
+
+
+def check_tidy_up_is_on(runtime: Runtime) -> None:
+    if not saved_settings(runtime.store.db).get("tidy_up"):
+        raise InvalidInput("Tidy-up is off. `fleet-memory config set tidy_up true` turns it on.")
+
+
+def tidy(runtime: Runtime, findings: Sequence[Finding], asked: bool = False) -> TidyResult:
+    """Unless the user `asked`, a pause holds, and a model is not asked again what it failed at."""
+    store, result = runtime.store, TidyResult()
+    with ModelRun(runtime, "tidy-up", ignores_pause=asked) as run:
+        for case in _cases(store, findings):
+            failed = digest(f"{case.hash} {runtime.settings.model}")
+            if _is_settled(store, case.hash) or (not asked and _is_settled(store, failed)):
+                continue
+            check_tidy_up_is_on(runtime)  # it may be switched off in mid-run
+            try:
+                _consult(store, run, case, result)
+                _settle(store, case.hash)
+            except (Unusable, InvalidInput, SecretFound):
+                result.discarded += 1
+                _settle(store, failed)
+            except (OverBudget, Paused) as error:
+                result.left += 1
+                result.stopped, result.is_paused = str(error), isinstance(error, Paused)
+        result.tokens = run.tokens
+    return result
+
+
+def _cases(store: Store, findings: Sequence[Finding]) -> Iterator[Case]:
+    """A memory that is limited to some agents is not for the model to see."""
+    dismissed = {mark.key for mark in Marks(store.db).all() if mark.dismissed}
+    taken = {c.memory_id for each in Proposals(store.db).all(Kind.TIDY) for c in each.changes}
+    by_memory: dict[str, list[Finding]] = defaultdict(list)
+    for finding in findings:
+        if not (finding.memory.agents or finding.mark.key in dismissed):
+            by_memory[finding.memory.id].append(finding)
+    for own in sorted(by_memory.values(), key=lambda own: all(f.kind != DUPLICATE for f in own)):
+        memories = [own[0].memory]
+        twin = next((store.records.get(f.subject) for f in own if f.kind == DUPLICATE), None)
+        if twin and not (twin.memory.pinned and memories[0].pinned):
+            memories = sorted([twin.memory, *memories], key=lambda memory: not memory.pinned)
+        if taken.isdisjoint(memory.id for memory in memories):
+            taken.update(memory.id for memory in memories)
+            found = (finding for memory in memories for finding in by_memory.get(memory.id, ()))
+            yield Case(memories, [f"{each.memory.name}: {each.detail}" for each in found])
+
+
+def _consult(store: Store, run: ModelRun, case: Case, result: TidyResult) -> None:
+    notes = [
+        {key: getattr(m, key) for key in ("name", "description", "body")} for m in case.memories
+    ]
+    prompt = json.dumps({"notes": notes, "findings": case.evidence}, ensure_ascii=False, indent=1)
+    answer = run.ask(render("tidy.md.j2", actions=case.actions), prompt, _Answer)
+    if answer.action not in case.actions or find_hidden_text(answer.reason):
+        raise Unusable
+    changes = _changes(case, answer)
+    if not changes:
+        result.kept += 1
+        return
+    reason = shorten(" ".join(mask_secrets(storable(answer.reason)).split()), _REASON_CHARACTERS)
+    with store.writing() as writer:
+        now = (store.records.get(memory.id) for memory in case.memories)
+        if [r and r.memory.revision for r in now] == [memory.revision for memory in case.memories]:
+            proposal_id = writer.proposals.open(Kind.TIDY, Author("tidy-up"), reason, case.evidence)
+            for change, memory in zip(changes, case.memories, strict=True):
+                writer.proposals.add(proposal_id, change, memory.name)
+            result.suggested.append(proposal_id)
+
+
+def _changes(case: Case, answer: _Answer) -> list[Proposed]:
+    """Only a description and a body are taken from the model."""
+    first, *absorbed = case.memories
+    retiring = [Proposed(m.id, m.place, m.revision, None) for m in case.memories]
+    if answer.action in ("keep", "retire"):
+        return retiring if answer.action == "retire" else []
+    if not answer.body.strip():
+        raise Unusable
+    own = {memory.id for memory in case.memories}
+    links = (link for memory in case.memories for link in memory.links if link.target not in own)
+    content = checked(
+        first.content._replace(
+            description=answer.description or first.description,
+            body=answer.body,
+            links=tuple(dict.fromkeys(links)),
+        )
+    )
+    if content.says_the_same(first.content) and not absorbed:
+        return []
+    return [retiring[0]._replace(content=content), *retiring[1:]]
+
+
+def _is_settled(store: Store, hashed: str) -> bool:
+    return bool(store.db.one("SELECT 1 FROM tidied_cases WHERE hash = ?", (hashed,)))
+
+
+def _settle(store: Store, hashed: str) -> None:
+    with store.db.transaction():
+        store.db.execute("INSERT OR IGNORE INTO tidied_cases VALUES (?)", (hashed,))

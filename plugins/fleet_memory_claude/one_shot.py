@@ -1,0 +1,38 @@
+"""The user's own Claude Code as a text model: no tools, hooks, servers or transcript."""
+
+from __future__ import annotations
+
+import json
+
+from fleet_memory.plugin import Completion, Machine, ModelFailed, TextModel, run_once
+
+_FLAGS = ("-p", "--safe-mode", "--tools", "", "--no-session-persistence", "--output-format", "json")
+# Inherited from a session whose hook started the worker.
+_OF_A_SESSION = (
+    *("CLAUDECODE", "CLAUDE_PID", "CLAUDE_PROJECT_DIR", "CLAUDE_CODE_ENTRYPOINT"),
+    *("CLAUDE_CODE_SESSION_ID", "CLAUDE_CODE_MESSAGING_", "CLAUDE_CODE_CHILD_"),
+)
+
+
+class ClaudeModel(TextModel):
+    destination = "the provider that your Claude Code uses, on your account"
+
+    def __init__(self, machine: Machine, model: str) -> None:
+        self._machine = machine
+        self._choice = [f"--model={model}"] if model else []
+
+    def complete(self, instructions: str, prompt: str, most_tokens: int) -> Completion:
+        program = self._machine.which("claude")
+        if program is None:
+            raise ModelFailed("`claude` is not on PATH.")
+        env = {k: v for k, v in self._machine.env.items() if not k.startswith(_OF_A_SESSION)}
+        command = [str(program), *_FLAGS, *self._choice, f"--system-prompt={instructions}"]
+        try:
+            result = json.loads(run_once(command, prompt, env))
+            text, usage = str(result["result"]), result.get("usage") or {}
+            tokens = sum(count for key, count in usage.items() if key.endswith("put_tokens"))
+        except (ValueError, LookupError, TypeError, AttributeError):
+            raise ModelFailed("Claude Code did not answer with a result.") from None
+        if result.get("is_error"):
+            raise ModelFailed(f"Claude Code said: {text[:300]}")
+        return Completion(text, tokens)

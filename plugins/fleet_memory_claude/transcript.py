@@ -1,0 +1,82 @@
+"""Claude Code's transcripts. Of their many kinds of record, a few say what happened."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from fleet_memory.plugin import transcripts as said
+
+_SUBAGENT_TOOLS = ("Agent", "Task", "Workflow", "SendMessage")
+_SHELL_TOOLS = ("Bash", "PowerShell", "Monitor")
+_PLAN_TOOLS = {"EnterPlanMode": True, "ExitPlanMode": False}
+_TYPED_COMMAND = re.compile(r"<bash-input>(.*?)</bash-input>", re.DOTALL)
+
+
+class ClaudeTranscripts(said.Transcripts):
+    def of_session(self, root: Path, session: str) -> Iterable[Path]:
+        for file in root.glob(f"projects/*/{session}.jsonl"):
+            yield file
+            yield from sorted(file.with_suffix("").glob("subagents/**/*.jsonl"))
+
+    def call_facts(self, meta: Mapping[str, Any], env: Mapping[str, str]) -> said.CallFacts:
+        kinds = _kinds(env.get("CLAUDE_CODE_ENTRYPOINT"), False)
+        return said.CallFacts(str(meta.get("claudecode/toolUseId") or ""), kinds=kinds)
+
+    def events(self, record: Mapping[str, Any]) -> Iterator[said.Event]:
+        match record:
+            case {"type": "user" | "assistant", "message": {"content": str() | list() as content}}:
+                yield said.About(_kinds(record.get("entrypoint"), record.get("isSidechain")))
+                blocks = (
+                    [{"type": "text", "text": content}] if isinstance(content, str) else content
+                )
+                for block in blocks:
+                    yield from _of_block(block, record)
+                if isinstance(mode := record.get("permissionMode"), str):
+                    yield said.Turn(str(record.get("promptId") or record.get("uuid")))
+                    yield said.Planning(mode == "plan")
+            case {"type": "permission-mode", "permissionMode": str(mode)}:
+                yield said.Planning(mode == "plan")
+            case {
+                "type": "attachment",
+                "attachment": {"type": "plan_mode" | "plan_mode_exit" as kind},
+            }:
+                yield said.Planning(kind == "plan_mode")
+            case {"type": "attachment", "attachment": {"type": "mcp_resource"} as resource}:
+                yield said.Reading("server", str(resource.get("server") or ""))
+
+
+def _kinds(entrypoint: object, is_sidechain: object) -> tuple[said.SessionKind, ...]:
+    headless: list[said.SessionKind] = ["headless"] if str(entrypoint).startswith("sdk-") else []
+    return (*headless, "subagent") if is_sidechain else tuple(headless)
+
+
+def _of_block(block: Any, record: Mapping[str, Any]) -> Iterator[said.Event]:
+    match block:
+        case {"type": "tool_use", "name": str(name)}:
+            call_id, given = str(block.get("id")), block.get("input")
+            yield said.ToolUse(call_id, name)
+            yield from _of_tool(call_id, name, given if isinstance(given, dict) else {})
+        case {"type": "server_tool_use", "name": str(name)} if name.startswith("web_"):
+            yield said.Reading("host")
+        case {"type": "tool_result"}:
+            yield said.ToolResult(str(block.get("tool_use_id")))
+        case {"type": "text", "text": str(text)} if record["type"] == "user":
+            yield from map(said.Ran, _TYPED_COMMAND.findall(text))
+
+
+def _of_tool(call_id: str, name: str, given: Mapping[str, Any]) -> Iterator[said.Event]:
+    if name in ("WebFetch", "WebSearch"):
+        yield said.Reading("host", str(given.get("url") or ""))
+    elif name in _SUBAGENT_TOOLS:
+        yield said.Reading("subagent", call_id)
+    elif name in _SHELL_TOOLS:
+        yield said.Ran(str(given.get("command") or ""))
+    elif name in _PLAN_TOOLS:
+        yield said.Planning(_PLAN_TOOLS[name])
+    elif name.startswith("mcp__"):
+        yield said.Reading("server", name.removeprefix("mcp__").rpartition("__")[0])
+    elif "McpResource" in name:
+        yield said.Reading("server", str(given.get("server") or ""))

@@ -1,0 +1,112 @@
+"""Codex's rollouts. A fork's or a subagent's only points to what it inherits."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import re
+import shlex
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from fleet_memory.plugin import transcripts as said
+
+_FOLDERS = ("sessions/*/*/*", "archived_sessions")
+_SCRIPTED_COMMAND = re.compile(r"""\b(?:cmd|chars)["']?\s*:\s*(["'`])((?:\\.|(?!\1)[^\\])*)\1""")
+_SCRIPTED_WEB = re.compile(r"\btools\.(?:web|browser|computer)\w*|\btools\.read_mcp_resource")
+
+
+class CodexTranscripts(said.Transcripts):
+    def __init__(self) -> None:
+        self._found: dict[tuple[Path, str], list[Path]] = {}
+
+    def of_session(self, root: Path, session: str) -> Iterable[Path]:
+        # There is a folder for every day, so a search is worth keeping.
+        if not any(path.exists() for path in self._found.get((root, session), ())):
+            patterns = (f"{folder}/rollout-*-{session}.jsonl" for folder in _FOLDERS)
+            self._found[root, session] = [path for each in patterns for path in root.glob(each)]
+        return self._found[root, session]
+
+    def call_facts(self, meta: Mapping[str, Any], env: Mapping[str, str]) -> said.CallFacts:
+        kinds: list[said.SessionKind] = []
+        if isinstance(turn := meta.get("x-codex-turn-metadata"), dict):
+            kinds += ["headless"] if turn.get("turn_trigger") == "exec" else []
+            kinds += ["subagent"] if turn.get("thread_source") == "subagent" else []
+        # A call from a script is not in the rollout until it ends, but the script is.
+        call_id = meta.get("itemId") or meta.get("callId") or ""
+        return said.CallFacts(str(call_id), str(meta.get("threadId") or ""), tuple(kinds))
+
+    def events(self, record: Mapping[str, Any]) -> Iterator[said.Event]:
+        match record:
+            case {"type": "session_meta", "payload": dict(about)}:
+                yield _about(about)
+            case {"type": "event_msg", "payload": {"type": "task_started"} as turn}:
+                yield said.Turn(str(turn.get("turn_id")))
+                yield said.Planning(turn.get("collaboration_mode_kind") == "plan")
+            case {"type": "event_msg", "payload": {"type": "item_completed", "item": dict(item)}}:
+                yield from _of_completed(item)
+            case {"type": "response_item", "payload": dict(item)}:
+                yield from _of_item(item)
+
+
+def _about(meta: Mapping[str, Any]) -> said.About:
+    kinds: list[said.SessionKind] = ["headless"] if meta.get("source") == "exec" else []
+    is_subagent = meta.get("thread_source") == "subagent" or meta.get("parent_thread_id")
+    kinds += ["subagent"] if is_subagent else ["fork"] if meta.get("forked_from_id") else []
+    parent = meta.get("parent_thread_id") or meta.get("forked_from_id") or ""
+    return said.About(tuple(kinds), str(parent))
+
+
+def _of_completed(item: Mapping[str, Any]) -> Iterator[said.Event]:
+    """These also tell of the tools that a script called."""
+    match item:
+        case {"type": "CommandExecution", "command": list(words)}:
+            yield said.Ran(shlex.join(map(str, words)))
+        case {"type": "McpToolCall"}:
+            yield said.Reading("server", str(item.get("server") or ""))
+        case {"type": "WebSearch"}:
+            yield said.Reading("host")
+
+
+def _of_item(item: Mapping[str, Any]) -> Iterator[said.Event]:
+    match item:
+        case {"type": "function_call" | "custom_tool_call", "name": str(name)}:
+            namespace = str(item.get("namespace") or "")
+            yield said.ToolUse(str(item.get("id") or item.get("call_id")), name)
+            if namespace.startswith("mcp__"):
+                yield said.Reading("server", namespace.removeprefix("mcp__").rstrip("_"))
+            elif name.startswith("mcp__"):
+                yield said.Reading("server", name.removeprefix("mcp__").rpartition("__")[0])
+            elif name == "wait_agent":
+                yield said.Reading("subagent")
+            elif namespace == "web" or name == "read_mcp_resource":
+                yield said.Reading("host" if namespace == "web" else "server")
+            elif name == "exec":
+                yield from _of_script(str(item.get("input") or ""))
+            else:
+                yield from _of_arguments(item.get("arguments"))
+        case {"type": "web_search_call"}:
+            yield said.Reading("host")
+        case {"type": "agent_message", "author": str(author), "recipient": str(recipient)}:
+            if not recipient.startswith(f"{author}/"):  # else it is a parent's task
+                yield said.Reading("subagent")
+
+
+def _of_script(script: str) -> Iterator[said.Event]:
+    """A command that is still running has no record of its own yet."""
+    for _, written in _SCRIPTED_COMMAND.findall(script):
+        yield said.Ran(
+            re.sub(r"\\(.)", lambda found: "\n" if found[1] == "n" else found[1], written)
+        )
+    if _SCRIPTED_WEB.search(script):
+        yield said.Reading("host")
+
+
+def _of_arguments(arguments: Any) -> Iterator[said.Event]:
+    with contextlib.suppress(ValueError, TypeError):
+        match json.loads(arguments):
+            case {"cmd": str(command)} | {"chars": str(command)} | {"command": str(command)}:
+                yield said.Ran(command)
+            case {"command": list(words)}:
+                yield said.Ran(shlex.join(map(str, words)))

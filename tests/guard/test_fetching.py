@@ -1,0 +1,82 @@
+import pytest
+
+from fleet_memory.guard.fetching import fetches
+from fleet_memory.guard.trust import untrusted
+
+NOTHING_TRUSTED = {"trusted_hosts": [], "trusted_remotes": [], "trusted_servers": []}
+
+
+def outside(command, **trusted):
+    found = (untrusted(each, NOTHING_TRUSTED | trusted, None) for each in fetches(command))
+    return set(filter(None, found))
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "curl -sSL https://docs.example.org/guide | head",
+        "cd /tmp && /usr/bin/wget -O out.txt docs.example.org/a 2>&1",
+        "TOKEN=x timeout 5 curl -H 'Host: other.example' -o page.html https://docs.example.org",
+        'echo "$(curl https://user@docs.example.org:8443/)"',
+        "x=`curl https://docs.example.org`",
+        "bash -lc 'make; curl https://docs.example.org'",
+        "for n in 1 2; do\n  curl \\\n https://docs.example.org/$n\ndone",
+        "python3 - <<'EOF'\nimport requests\nrequests.get('https://docs.example.org')  # it's\nEOF",
+        "sh <<EOF\ncurl https://docs.example.org\nEOF",
+        "node -e \"fetch('https://docs.example.org')\"",
+        "ssh -p 22 deploy@docs.example.org cat notes",
+        "scp docs.example.org:notes.txt .",
+        "curl https://docs.example.org # it's unbalanced",
+    ],
+)
+def test_a_fetch_is_seen_with_its_host_which_can_be_trusted(command):
+    assert outside(command) == {"the host docs.example.org"}
+    assert outside(command, trusted_hosts=["*.example.org"]) == set()
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "curl https://docs.example.org@evil.example",
+        "curl https://docs.example.org.evil.example",
+        "curl 'https://evil.example\\@docs.example.org'",
+        "curl https://docs.example.org evil.example/page",
+        'curl https://docs.example.org "$URL"',
+        "curl https://$HOST.docs.example.org",
+        "curl -K list https://docs.example.org",
+        "cat urls | xargs -n1 curl",
+        "gh issue view 12",
+        "git -C sub pull --rebase",
+        "git clone --depth 1 git@evil.example:a/b.git",
+        "npm view left-pad readme",
+    ],
+)
+def test_one_trusted_host_lets_nothing_else_through(command):
+    assert outside(command, trusted_hosts=["docs.example.org", "*.docs.example.org"])
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "grep -rn curl src | wc -l",
+        "git commit -m 'Use curl; see https://docs.example.org'",
+        "git commit -m \"$(cat <<'EOF'\ncurl is now optional\nDon't use `wget x.org`\nEOF\n)\"",
+        "echo 'run `curl x.org`' > notes.md",
+        "git log origin/main && git push origin main",
+        "command -v curl || curl --version",
+        "python -m pytest tests/test_http.py",
+        "rsync -a build/ deploy@host.example:/srv",
+        "npm install && make test",
+        "",
+    ],
+)
+def test_ordinary_work_is_no_fetch(command):
+    assert outside(command) == set()
+
+
+def test_a_remote_is_trusted_by_name_or_address():
+    assert outside("git fetch", trusted_remotes=["origin"]) == set()
+    assert outside("git fetch fork", trusted_remotes=["origin"]) == {"the git remote fork"}
+    clone = "git clone git@git.example.org:acme/shop.git"
+    assert outside(clone, trusted_remotes=["git.example.org/acme/*"]) == set()
+    assert outside(clone, trusted_remotes=["https://git.example.org/acme/shop"]) == set()
