@@ -70,6 +70,6 @@ def _as_symbol(written: str, is_named: bool) -> Iterator[Reference]:
     if found is None or hasattr(builtins, found[2]):
         return
     is_code = is_named or bool(found[3])
-    if is_code or _OF_SEVERAL_WORDS.search(found[2]):
+    if _OF_SEVERAL_WORDS.search(found[2]) or (is_code and found[1]):  # `callback()` is just a word
         owner = re.split(r"\W+", found[1])[0]
         yield Reference(found[2], symbol=found[2], owner=owner, is_called_code=is_code)

@@ -4,6 +4,7 @@ SERVERS = 8
 
 
 def test_eight_servers_saving_at_once_lose_nothing(on_world):
+    on_world.ok("config", "set", "writes_per_turn", 0)
     on_world.save("shared", "start")
     servers = [on_world.mcp("claude" if number % 2 else "codex") for number in range(SERVERS)]
 

@@ -68,7 +68,7 @@ def test_what_is_true_is_left_alone(world):
             "Edit `/etc/nginx/site.conf`, `~/bin/go.sh` or https://example.org/src/a.py.",
             "Tests match `src/*.py` and `src/<name>.py`, and/or run on Node.js with CI/CD.",
             "Postgres needs `max_connections`; export `AWS_PROFILE`; mind `os.replace()`.",
-            "It raises `ValueError`, calls `print()`, and reads `config.toml` as `text/plain`.",
+            "It raises `ValueError`, calls `print()` or a `callback(error)`, and reads `config.toml` as `text/plain`.",
             "`src/old.py` was removed, and `legacy_tax` no longer exists.",
             "```python\nfrom src/gone.py import `made_up()`\n```",
             "See [[Tone]] and ![[plan.png]]; test with [[ -f x ]].",
