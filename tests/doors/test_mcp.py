@@ -15,7 +15,7 @@ CALLS = {
     "memory_index": {},
     "memory_search": {"query": "tusk or whisker", "limit": 3, "type": "project"},
     "memory_read": {"name": "n"},
-    "memory_feedback": {"name": "deploys", "verdict": "confirmed"},
+    "memory_feedback": {"name": "n", "verdict": "confirmed"},
     "memory_forget": {"name": "n"},
 }
 
