@@ -8,11 +8,12 @@ import sys
 import tempfile
 from pathlib import Path
 
+import conversations
 import quality
 import speed
 from harness import FleetMemory, MemoryService, ServerMemory
 
-PARTS = ("speed", "recall", "pack", "scale", "peer-recall", "imports")
+PARTS = ("speed", "recall", "pack", "scale", "peer-recall", "imports", "conversations")
 
 
 class Run:
@@ -77,6 +78,17 @@ class Run:
                     taken.append(speed.import_seconds(fleet, self.corpus.notes(size)))
         self.note("imports", {size: statistics.median(each) for size, each in times.items()})
 
+    def conversations(self):
+        runs = {100: [], 1_000: []}
+        for turn in range(3):
+            for size, taken in runs.items():
+                with self.make(FleetMemory, f"talk-{size}-{turn}") as fleet:
+                    taken.append(conversations.indexing(fleet, self.corpus, size))
+                shutil.rmtree(fleet.home)
+        for size, taken in runs.items():
+            medians = {key: statistics.median(each[key] for each in taken) for key in taken[0]}
+            self.note(f"conversations {size}", medians)
+
     def pack(self):
         self.note("pack", quality.packs(self.scratch, self.tools))
 
@@ -120,6 +132,10 @@ def rows(figures):
         yield bound("Worker's peak RSS, 100,000", "≤ 500 MB", f"{peak:.0f} MB", peak <= 500)
     if imports := figures.get("imports"):
         yield ratio("Import, 10,000 notes", imports[10_000], imports[1_000], 12, "s", "1,000 notes")
+    if few := figures.get("conversations 100"):
+        many, measure = figures["conversations 1000"], "Indexing 1,000 conversations"
+        yield ratio(measure, many["seconds"], few["seconds"], 12, "s", "100")
+        yield ratio(f"{measure}, peak RSS", many["peak_mb"], few["peak_mb"], 1.2, "MB", "100")
     if recall := figures.get("recall"):
         yield bound("LoCoMo hit@5", "≥ 0.78", f"{recall['hit@5']:.3f}", recall["hit@5"] >= 0.78)
     for state, pack in figures.get("pack", {}).items():

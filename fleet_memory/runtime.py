@@ -89,5 +89,5 @@ class Runtime:
             db.put("model_pause", None)
         db.put("settings", self.settings.model_dump(mode="json"))
         dialects = {name: agent.dialect._asdict() for name, agent in self.plugins.agents.items()}
-        db.put("guarded", [name for name, a in self.plugins.agents.items() if a.transcripts])
+        db.put("guarded", [name for name, a in self.plugins.agents.items() if a.is_guarded])
         db.put("dialects", db.get("dialects", {}) | dialects)

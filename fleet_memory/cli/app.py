@@ -6,8 +6,11 @@ import typer
 
 from fleet_memory.cli import (
     agent_doors,
+    asking,
     conflicts,
+    conversations,
     doctor,
+    documents,
     exporting,
     history,
     importing,
@@ -39,6 +42,9 @@ for group in (
     lint,
     review,
     model,
+    conversations,
+    documents,
+    asking,
     sessions,
     memories,
     recall,

@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import json
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from fleet_memory.cli.invocation import Invocation
+from fleet_memory.conversations.recording import Recorder
+from fleet_memory.core import clock
 from fleet_memory.core.access import Access
 from fleet_memory.core.errors import InvalidInput
-from fleet_memory.core.text import shorten
+from fleet_memory.core.text import shorten, storable
+from fleet_memory.host import transcripts as said
 from fleet_memory.host.text_model import ModelFailed
 from fleet_memory.launch.prepare import LaunchOptions, launch_caller, launch_index, prepare_launch
 from fleet_memory.llm.chat_endpoint import ChatEndpoint, Message, ToolCall
@@ -23,7 +27,8 @@ from fleet_memory.mcp.protocol import Server
 from fleet_memory.recall.pack import give_pack
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.activity import Activity, Kind
-from fleet_memory.store.switch_state import read_wish
+from fleet_memory.store.conversations import Conversation
+from fleet_memory.store.switch_state import read_wish, saved_settings
 from fleet_memory.switch.agent_link import link_here
 
 _MOST_ROUNDS = 8
@@ -60,20 +65,20 @@ def chat(call: Invocation, name: str, url: str, options: LaunchOptions) -> None:
         tools = Server({"home": str(call.home.root), **about})
         with endpoint, contextlib.closing(tools), contextlib.suppress(KeyboardInterrupt):
             recall = _Recall(runtime, options, name, launch.session)
-            conversation = _Conversation(
-                call, endpoint, tools if launch.has_memory else None, recall
-            )
+            conversation = _Dialogue(call, endpoint, tools if launch.has_memory else None, recall)
             conversation.hold(messages)
         runtime.store.sessions.end(launch.session)
 
 
 class _Recall:
-    """Does for the chat what the prompt hook does for other agents."""
+    """Does for the chat what the prompt hook and the worker do for other agents."""
 
     def __init__(self, runtime: Runtime, options: LaunchOptions, agent: str, session: str) -> None:
         self._store, self._agent = runtime.store, agent
         self._caller = partial(launch_caller, runtime, agent, Path.cwd(), options)
         self._activity = Activity(runtime.store.db, session)
+        self._session = session
+        self._turns = itertools.count(1)
         self._characters = runtime.plugins.agent(agent).prompt_characters
 
     def for_prompt(self, prompt: str) -> str:
@@ -90,8 +95,30 @@ class _Recall:
             self._characters,
         )
 
+    def keep(self, prompt: str, replies: Sequence[Message]) -> None:
+        """It writes no transcript, so a finished turn goes straight to the archive."""
+        db = self._store.db
+        if not (read_wish(db).allows(self._agent) and saved_settings(db)["log_conversations"]):
+            return
+        events: list[said.Event] = [said.Said("user", prompt)]
+        for message in replies:
+            if message["role"] == "tool":
+                events.append(
+                    said.ToolResult(message["tool_call_id"], False, len(message["content"]))
+                )
+                continue
+            for each in message.get("tool_calls") or ():
+                events.append(said.ToolUse(each.get("id", ""), str(each["function"]["name"])))
+            events.append(said.Said("assistant", str(message.get("content") or "")))
+        about = Conversation(self._session, self._agent, folder=storable(Path.cwd()))
+        recorder = Recorder(self._store, about, clock.now())
+        recorder.take(events, next(self._turns))
+        recorder.finish_turn()
+        with self._store.archive().transaction():
+            recorder.save()
 
-class _Conversation:
+
+class _Dialogue:
     def __init__(
         self, call: Invocation, endpoint: ChatEndpoint, tools: Server | None, recall: _Recall
     ) -> None:
@@ -104,7 +131,9 @@ class _Conversation:
         for prompt in _prompts():
             try:
                 content = f"{self._recall.for_prompt(prompt)}\n\n{prompt}".strip()
+                earlier = len(messages) + 1
                 messages = self._turn([*messages, {"role": "user", "content": content}])
+                self._recall.keep(prompt, messages[earlier:])
             except ModelFailed as error:
                 if not sys.stdin.isatty():
                     raise

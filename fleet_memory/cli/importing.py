@@ -2,13 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
 import re
 import shlex
-import signal
-import threading
 from collections import Counter
-from collections.abc import Iterator
 from functools import partial
 from typing import Annotated, Any
 
@@ -17,6 +13,7 @@ import typer
 from fleet_memory.cli import wording
 from fleet_memory.cli.invocation import DryRun, Invocation, command
 from fleet_memory.cli.options import Only
+from fleet_memory.cli.stopping import stoppable
 from fleet_memory.core import clock
 from fleet_memory.core.attention import Attention
 from fleet_memory.core.errors import FleetMemoryError, NotFound
@@ -27,7 +24,7 @@ from fleet_memory.sources.importing import HandImport
 from fleet_memory.sources.stores import stores_on_this_machine
 from fleet_memory.store.import_results import ImportResults
 from fleet_memory.switch.recovery import hand_over
-from fleet_memory.transfer.plan import Item, Plan, Progress, Status, Stopped
+from fleet_memory.transfer.plan import Item, Plan, Status
 
 app = typer.Typer()
 
@@ -74,7 +71,7 @@ def import_(
             return call.result(data, wording.plan_lines(shown, True, "Would import"))
         if shown and call.can_ask and any(item.status in _CHANGING for item in shown.items):
             keys = _ask_items(call, shown) or keys
-        with call.progress() as report, _stoppable(partial(report, "Importing")) as progress:
+        with call.progress() as report, stoppable(partial(report, "Importing")) as progress:
             done = work.apply(progress, seen, keys)
         hand_over(runtime)
     data = wording.plan_json(done) | {"remaining": done.remaining}
@@ -128,27 +125,6 @@ def _picked(answer: str, items: list[Item]) -> list[Item]:
             return []
         numbers.update(range(int(span[1]), int(span[2] or span[1]) + 1))
     return [items[number - 1] for number in sorted(numbers)]
-
-
-@contextlib.contextmanager
-def _stoppable(report: Progress) -> Iterator[Progress]:
-    """The first Ctrl-C lets the batch finish. A second one ends it at once, which is safe too."""
-    asked = threading.Event()
-
-    def progress(done: int, total: int) -> None:
-        report(done, total)
-        if asked.is_set():
-            raise Stopped
-
-    def interrupted(*_: object) -> None:
-        asked.set()
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-
-    earlier = signal.signal(signal.SIGINT, interrupted)
-    try:
-        yield progress
-    finally:
-        signal.signal(signal.SIGINT, earlier)
 
 
 def _show_last(call: Invocation, runtime: Runtime, source: str | None) -> None:

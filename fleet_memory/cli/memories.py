@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from fleet_memory.cli.conversations import show_original
 from fleet_memory.cli.editor import edit_in_editor
 from fleet_memory.cli.invocation import Invocation, command
 from fleet_memory.cli.options import Name, ScopeOption, Thread
@@ -55,13 +56,24 @@ def save(
 
 
 @command(app, "show")
-def show(call: Invocation, name: Name, scope: ScopeOption = None, thread: Thread = "") -> None:
+def show(
+    call: Invocation,
+    name: Name,
+    scope: ScopeOption = None,
+    thread: Thread = "",
+    original: Annotated[
+        bool, typer.Option("--original", help="The conversation it came from.")
+    ] = False,
+) -> None:
     """Print one memory.
 
     Example: fleet-memory show deploys
     """
     with call.runtime(create=False) as runtime:
         memory = Memories(runtime.store, runtime.owner(thread)).read(name, scope)
+        if original:
+            show_original(call, runtime, memory)
+            return
         linked = neighbours(runtime.store, runtime.owner(thread), memory)
     facts = [memory.where, f"type {memory.type}", f"revision {memory.revision}", f"id {memory.id}"]
     checked = f"({memory.author.check})" if memory.author.check else ""
@@ -70,6 +82,7 @@ def show(call: Invocation, name: Name, scope: ScopeOption = None, thread: Thread
         f"  {', '.join(facts)}",
         f"  changed {clock.age(memory.updated)} by {memory.author.agent} {checked}".rstrip(),
         *([f"  from {memory.origin}"] if memory.origin else []),
+        *([f"  in conversation {memory.author.session}"] if memory.author.session else []),
         *([f"  only for {', '.join(memory.agents)}"] if memory.agents else []),
         *(f"  suspect: {doubt.detail}" for doubt in memory.suspect),
     ]

@@ -56,7 +56,9 @@ def disclosure(runtime: Runtime) -> Iterator[str]:
         yield "No model is set, so nothing is sent to one."
         return
     chosen = runtime.plugins.text_model(runtime.settings.model, runtime.machine)
-    yield f"With credentials masked, this goes to {chosen.destination}:"
+    masked = "credentials" if chosen.is_local else "credentials and personal identifiers"
+    yield f"With {masked} masked, this goes to {chosen.destination}:"
+    yield "  when you run `ask`: the question, and the passages that were found for it"
     for key, what in SENT.items():
         state = "on" if runtime.settings.value(key) else "off"
         yield f"  while {key} is on (it is {state}): {what}"

@@ -22,3 +22,9 @@ Only = Annotated[
     list[str] | None,
     typer.Option(metavar="NAME", help="Only this item; repeatable, and * is a wildcard."),
 ]
+Since = Annotated[str | None, typer.Option(help="Not before 2026-01-31, or 7d ago.")]
+Until = Annotated[str | None, typer.Option(help="No later than then.")]
+AllProjects = Annotated[bool, typer.Option("--all", help="Every project.")]
+Automation = Annotated[
+    bool, typer.Option("--include-automation", help="Headless runs and subagents too.")
+]

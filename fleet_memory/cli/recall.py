@@ -60,6 +60,7 @@ def pack(
         made = pack_for(runtime.store, caller, os.environ, " ".join(prompt), limits, AT_LEISURE)
     result = {
         "memories": [choice.memory.to_json() | {"why": choice.why} for choice in made.choices],
+        "passages": [each.to_json() for each in made.passages],
         "text": made.text,
         "tokens": tokens_in(made.text),
         "complete": not made.shortfall,

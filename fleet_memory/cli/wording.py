@@ -114,6 +114,11 @@ def status_lines(status: Status, everything: bool) -> Iterator[str]:
             yield f"    last {result['work']}, {result['at']}: {counts(result['counts'])}"
     for launch in status.limited_launches:
         yield f"  Session {launch.id} of {launch.agent} was launched with access {launch.access}."
+    if status.queued_work:
+        queued = ", ".join(f"{name} ({count:,})" for name, count in status.queued_work.items())
+        yield f"Queued: {queued}. `fleet-memory worker now` does it at once."
+    for name, done in status.recent_work.items():
+        yield f"  {name}, {clock.age(done.at)}: {done.outcome}"
     if status.last_model_run:
         yield f"Last model run: {run_line(status.last_model_run)}"
     yield from attention_lines(status.attention, None if everything else _ATTENTION_ON_ONE_SCREEN)

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from fleet_memory.background.jobs import JOBS, run_job
 from fleet_memory.cli.invocation import Invocation, command
 from fleet_memory.core.worker_link import HANDED_LOCK
 from fleet_memory.recall.embedding_status import search_state
@@ -27,6 +28,22 @@ def wait(call: Invocation) -> None:
         wait_for_worker(runtime)
         search = search_state(runtime.store, os.environ)
     call.result({"idle": True, "search": search}, [f"Idle. Search is {search}."])
+
+
+@command(worker, "now")
+def now(call: Invocation) -> None:
+    """Do the queued work at once: transcripts, due sources, summaries, beliefs, lint and tidy-up.
+
+    Example: fleet-memory worker now
+    """
+    with call.runtime(create=False) as runtime:
+        done = {job.name: run_job(runtime, job, True) for job in JOBS if job.queued(runtime, True)}
+    lines = [f"{name}: {each.outcome}" for name, each in done.items()] or ["Nothing is queued."]
+    call.result(
+        {name: {"outcome": d.outcome, "failed": d.failed} for name, d in done.items()}, lines
+    )
+    if any(each.failed for each in done.values()):
+        raise typer.Exit(1)
 
 
 @command(worker, "stop")

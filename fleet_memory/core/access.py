@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from fleet_memory.core.errors import InvalidInput
 
 ACCESS_VARIABLE = "FLEET_MEMORY_ACCESS"
-ACTIONS = ("read", "write", "save", "forget", "feedback")
-"""`write` is any of the three after it. `save` covers patches too."""
+ACTIONS = ("read", "write", "save", "forget", "feedback", "history")
+"""`write` is any of the three after it. `save` covers patches, and `history` conversations."""
 
 
 class Access(StrEnum):
@@ -43,9 +43,10 @@ class Limit(NamedTuple):
         """Why this is not allowed; empty if it is."""
         if self.access is Access.NONE:
             return f"This session has no access to memory, because of {self.cause}."
-        if self.access is Access.READ and action != "read":
+        reads = action in ("read", "history")
+        if self.access is Access.READ and not reads:
             return f"This session may only read memory, because of {self.cause}."
-        covering = ("read",) if action == "read" else ("read", "write", action)
+        covering = ("read", action) if reads else ("read", "write", action)
         for rule in self.rules:
             denied, _, where = rule.partition(":")
             if denied in covering and where in ("", scope):

@@ -31,3 +31,7 @@ def find_hidden_text(text: str) -> str:
         return ""
     kind, line = str(found.lastgroup).replace("_", " "), text.count("\n", 0, found.start()) + 1
     return f"{kind} U+{ord(found[0][0]):04X}, line {line}"
+
+
+def without_hidden_text(text: str) -> str:
+    return text if not find_hidden_text(text) else re.sub(_HIDING, "", text)

@@ -35,6 +35,7 @@ class Home:
         self.memories = root / "memories"
         self.state = root / "state.db"
         self.index = root / "index.db"
+        self.archive = root / "archive.db"
         self.snapshots = root / "snapshots"
         self.socket = root / "worker.sock"
         self.config = root / "config.toml"

@@ -56,6 +56,8 @@ class Author(NamedTuple):
 
 UNCHECKED = "unchecked"
 APPROVED = "approved"
+BUILT = "built:"
+"""How the origin of a memory starts that the text model wrote."""
 
 
 class Doubt(NamedTuple):
@@ -133,6 +135,10 @@ class Memory(NamedTuple):
     def where(self) -> str:
         return f"project {self.project}" if self.project else f"{self.scope} scope"
 
+    @property
+    def is_built(self) -> bool:
+        return self.origin.startswith(BUILT)
+
     def visible_to(self, agent: str | None) -> bool:
         return agent is None or not self.agents or agent in self.agents
 
@@ -148,6 +154,8 @@ class Memory(NamedTuple):
             "created": clock.iso(self.created),
             "updated": clock.iso(self.updated),
             "suspect": [doubt._asdict() for doubt in self.suspect],
+            "built": self.is_built,
+            "conversation": self.author.session or None,
             "unchecked": self.author.check == UNCHECKED,
             "author": self.author._asdict(),
         }

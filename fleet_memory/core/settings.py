@@ -60,6 +60,8 @@ class Settings(BaseSettings):
     agents: dict[str, AgentSettings] = Field(
         {}, description="Access and pack settings for one agent."
     )
+    pack_documents: int = Field(0, ge=0, le=10, description="Passages of documents in a pack.")
+    pack_conversations: int = Field(0, ge=0, le=10, description="Passages of conversations in it.")
     read_seconds: float = Field(3.0, gt=0, le=600, description="The deadline of a tool's read.")
     turn_tokens: int = Field(25_000, ge=0, description="What one turn may read; 0 for no limit.")
     desktop_notices: bool = Field(
@@ -85,6 +87,9 @@ class Settings(BaseSettings):
     tidy_up: bool = Field(
         False, description="Have the model suggest edits, merges and retirements."
     )
+    log_conversations: bool = Field(True, description="Keep what is said while the switch is on.")
+    conversation_days: int = Field(180, ge=0, description="How long it is kept; 0 for ever.")
+    remember_conversations: bool = Field(True, description="Have the model summarise them.")
     model: str = Field("", description="The text model: a server's address, or an agent's name.")
     model_tokens: int = Field(20_000, ge=500, description="What one run of the model may use.")
 

@@ -28,6 +28,8 @@ class Evidence:
     kinds: set[str] = field(default_factory=set)
     turn: str = ""
     is_planning: bool | None = None
+    ancestors: list[str] = field(default_factory=list)
+    """The sessions whose context it inherits."""
 
 
 @dataclass
@@ -40,6 +42,8 @@ class _Log:
     answered: set[str] = field(default_factory=set)
     kinds: set[str] = field(default_factory=set)
     parent: str = ""
+    modes_asked_for: dict[str, bool] = field(default_factory=dict)
+    copied_from: set[str] = field(default_factory=set)
     turn: str = ""
     is_planning: bool | None = None
 
@@ -47,14 +51,20 @@ class _Log:
         match event:
             case said.About():
                 self.kinds, self.parent = set(event.kinds), event.parent or self.parent
+            case said.Inherited():
+                self.copied_from.add(event.parent)
             case said.Turn():
                 self.turn = event.id
+            case said.Planning() if event.call:
+                self.modes_asked_for[event.call] = event.is_on
             case said.Planning():
                 self.is_planning = event.is_on
             case said.ToolUse():
                 self.calls.add(event.id)
             case said.ToolResult():
                 self.answered.add(event.id)
+                if event.id in self.modes_asked_for and not event.failed:
+                    self.is_planning = self.modes_asked_for[event.id]
             case said.Ran() | Reading():
                 self.readings |= dict.fromkeys(readings_of(event))
 
@@ -100,7 +110,9 @@ class Witness:
             or reading.name in log.answered
         ]
         kinds = {*call.kinds, *caller.kinds}
-        return Evidence(own is not None, readings, kinds, main.turn, main.is_planning)
+        kinds |= {"fork"} if main.copied_from else set()
+        ancestors = [each for log in logs for each in (log.parent, *log.copied_from) if each]
+        return Evidence(own is not None, readings, kinds, main.turn, main.is_planning, ancestors)
 
     def _ancestors(self, session: str, log: _Log) -> Iterator[_Log]:
         seen = {session}

@@ -5,6 +5,7 @@ It reads commands as agents usually write them. One that means to hide a fetch c
 
 from __future__ import annotations
 
+import itertools
 import os
 import re
 import shlex
@@ -26,7 +27,9 @@ _NETWORK_CODE = re.compile(
 )
 _WRAPPERS = {"sudo", "env", "time", "timeout", "nohup", "nice", "xargs", "command", "exec", "watch"}
 _WRAPPERS |= {"if", "then", "else", "elif", "while", "until", "do", "!", "{", "uv", "uvx", "npx"}
-_WRAPPERS |= {"poetry", "pipx", "run", "stdbuf", "busybox", "docker", "kubectl", "find"}
+_WRAPPERS |= {"poetry", "pipx", "run", "stdbuf", "busybox"}
+_WRAPPERS_VALUE = {"-u", "-g", "-I", "-s", "-k", "-d", "--with", "--from", "--python", "--project"}
+_CONTAINERS = {"docker", "podman", "kubectl"}
 _TAKES_A_VALUE = re.compile(
     r"-[a-zA-Z]*[oHdXuAFTwmbce]|--(output|header|data\S*|request|user\S*|json|form|max-time|"
     r"connect-timeout|retry|write-out|output-document)"
@@ -37,6 +40,7 @@ _HOST = re.compile(r"(?:[^/@\s]+@)?([\w-]+(?:\.[\w-]+)+|localhost)(?:[:/]|$)")
 _SUBSTITUTION = re.compile(r"\$\(([^()]*)\)|(?<!\\)`([^`]*)`")
 _SINGLE_QUOTED = re.compile(r"""("(?:\\.|[^"\\])*")|'[^']*'""")
 _HERE_DOCUMENT = re.compile(r"""(<<-?\s*['"]?(\w+)['"]?[^\n]*)\n(.*?)\n\s*\2\b""", re.DOTALL)
+_COMMENT = re.compile(r"""("(?:\\.|[^"\\])*"|'[^']*'|\\.)|(?<![^\s;&|(])#[^\n]*""", re.DOTALL)
 _SEPARATORS = set(";&|()\n")
 _DEEPEST = 5
 
@@ -46,11 +50,20 @@ def fetches(command: str, depth: int = 0) -> Iterator[Reading]:
         yield Reading("host")
         return
     # A here-document is text, unless a shell or an interpreter is given it.
-    line = _HERE_DOCUMENT.sub(r"\1", command).replace("\\\n", " ")
-    for found in _SUBSTITUTION.finditer(_SINGLE_QUOTED.sub(r"\1", line)):
-        yield from fetches(found[1] or found[2] or "", depth + 1)
-    for words in _simple_commands(line):
-        yield from _of_words(words, command, depth)
+    line = _COMMENT.sub(r"\1", _HERE_DOCUMENT.sub(r"\1", command)).replace("\\\n", " ")
+    documents = list(_HERE_DOCUMENT.finditer(command))
+    expanded = [found[3] for found in documents if not re.match(r"""<<-?\s*['"]""", found[1])]
+    for text in (_SINGLE_QUOTED.sub(r"\1", line), *expanded):
+        for found in _SUBSTITUTION.finditer(text):
+            yield from fetches(found[1] or found[2] or "", depth + 1)
+    folder = ""
+    for words in map(_unwrapped, _simple_commands(line)):
+        if words[:1] in (["cd"], ["pushd"]):
+            folder = os.path.join(folder, next(iter(words[1:]), "~"))
+        elif words:
+            is_piped_code = words[1:] in ([], ["-"]) and _INTERPRETER.search(words[0]) is not None
+            inputs = [found[3] for found in documents] or [command] * is_piped_code
+            yield from _of_command(os.path.basename(words[0]), words[1:], inputs, folder, depth)
 
 
 def _simple_commands(line: str) -> Iterator[list[str]]:
@@ -74,34 +87,46 @@ def _simple_commands(line: str) -> Iterator[list[str]]:
             words.append(token)
 
 
-def _of_words(words: Sequence[str], whole: str, depth: int) -> Iterator[Reading]:
-    is_wrapped = False
+def _unwrapped(words: list[str]) -> list[str]:
+    """From the program that does the work."""
     for at, word in enumerate(words):
-        program, arguments = os.path.basename(word), words[at + 1 :]
-        if program == "command" and arguments[:1] in (["-v"], ["-V"]):
-            return
-        if program in _WEB_CLIENTS:
-            yield from _web(["-o" if (program, a) == ("wget", "-O") else a for a in arguments])
-        elif program in _REMOTE_SHELLS:
-            yield from _remote_shell(program, arguments)
-        elif program in _FORGES:
-            hosts = [url for each in arguments for url in _URL.findall(each)[:1] if each == url]
-            yield from (Reading("host", host) for host in hosts or [_FORGES[program]])
-        elif program == "git":
-            yield from _git(arguments)
-        elif program in ("npm", "pnpm", "yarn") and set(arguments[:1]) & _REGISTRY_PAGES:
-            yield Reading("host")
-        elif program in _SHELLS:
-            scripts = [*arguments, *(found[3] for found in _HERE_DOCUMENT.finditer(whole))]
-            for script in [" ".join(arguments)] if program == "eval" else scripts:
-                yield from fetches(script, depth + 1)
-        elif _INTERPRETER.fullmatch(program):
-            if _NETWORK_CODE.search(whole):
-                yield from (Reading("host", url) for url in _URL.findall(whole) or [""])
-        elif program in _WRAPPERS or is_wrapped or re.match(r"\w+=", word):
-            is_wrapped |= program in _WRAPPERS
-            continue
-        return
+        program, rest = os.path.basename(word), words[at + 1 :]
+        if program == "command" and rest[:1] in (["-v"], ["-V"]):
+            break
+        if program == "find":
+            return _unwrapped(rest[rest.index("-exec") + 1 :]) if "-exec" in rest else []
+        if program in _CONTAINERS:
+            starts = (n for n, each in enumerate(rest) if each in (*_SHELLS, "curl", "wget"))
+            return rest[next(starts, len(rest)) :]
+        is_an_option = at > 0 and (word[:1] in "-0123456789" or words[at - 1] in _WRAPPERS_VALUE)
+        if not (program in _WRAPPERS or is_an_option or re.match(r"\w+=", word)):
+            return words[at:]
+    return []
+
+
+def _of_command(
+    program: str, arguments: Sequence[str], inputs: Sequence[str], folder: str, depth: int
+) -> Iterator[Reading]:
+    """`inputs` are the texts that it may be given to run."""
+    if program in _WEB_CLIENTS:
+        yield from _web(["-o" if (program, a) == ("wget", "-O") else a for a in arguments])
+    elif program in _REMOTE_SHELLS:
+        yield from _remote_shell(program, arguments)
+    elif program in _FORGES:
+        hosts = list(filter(_URL.fullmatch, arguments))
+        yield from (Reading("host", host) for host in hosts or [_FORGES[program]])
+    elif program == "git":
+        yield from _git(arguments, folder)
+    elif program in ("npm", "pnpm", "yarn") and set(arguments[:1]) & _REGISTRY_PAGES:
+        yield Reading("host")
+    elif program in _SHELLS:
+        scripts = [" ".join(arguments)] if program == "eval" else arguments
+        for script in [*scripts, *inputs]:
+            yield from fetches(script, depth + 1)
+    elif _INTERPRETER.fullmatch(program) and _NETWORK_CODE.search(
+        code := "\n".join([*arguments, *inputs])
+    ):
+        yield from (Reading("host", url) for url in _URL.findall(code) or [""])
 
 
 def _web(arguments: Sequence[str]) -> Iterator[Reading]:
@@ -111,7 +136,7 @@ def _web(arguments: Sequence[str]) -> Iterator[Reading]:
     hosts = []
     for at, word in enumerate(arguments):
         address = word.removeprefix("--url=")
-        if _URL.fullmatch(address) or (at not in values and _HOST.match(address)):
+        if _URL.match(address) or (at not in values and _HOST.match(address)):
             hosts.append(address)
         elif word in _READS_ADDRESSES or (at not in values and word[:1] == "$"):
             hosts.append("")
@@ -128,11 +153,13 @@ def _remote_shell(program: str, arguments: Sequence[str]) -> Iterator[Reading]:
         yield from (Reading("host", host) for host, colon, _ in sources if colon)
 
 
-def _git(arguments: Sequence[str]) -> Iterator[Reading]:
+def _git(arguments: Sequence[str], folder: str) -> Iterator[Reading]:
     with_value = ("-C", "-c", "--depth", "-b", "--branch", "-o", "--origin", "--git-dir")
     values = {at + 1 for at, word in enumerate(arguments) if word in with_value}
     plain = [word for at, word in enumerate(arguments) if word[:1] != "-" and at not in values]
     if plain[:2] in (["remote", "update"], ["submodule", "update"], ["submodule", "add"]):
         yield Reading("remote")
     elif plain and plain[0] in _GIT_FETCHES:
-        yield Reading("remote", "" if "--all" in arguments else next(iter(plain[1:]), "origin"))
+        moves = (value for flag, value in itertools.pairwise(arguments) if flag == "-C")
+        name = "" if "--all" in arguments else next(iter(plain[1:]), "origin")
+        yield Reading("remote", name, os.path.join(folder, *moves))

@@ -11,6 +11,7 @@ from fleet_memory.core.errors import NotAllowed
 from fleet_memory.core.memory import UNCHECKED
 from fleet_memory.store.activity import Activity
 from fleet_memory.store.caller import Caller
+from fleet_memory.store.exposures import exposures_of
 from fleet_memory.store.store import Store
 
 if TYPE_CHECKING:
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
 
 _UNMARKED_TURN = 60
 """Where nothing marks turns, one lasts this many seconds from its first change."""
-_NAMED_READINGS = 3
 
 
 class Gate:
@@ -67,11 +67,25 @@ class Gate:
         )
         if settings["approval"] == "always":
             return caller._replace(hold="the user approves every change")
-        if settings["approval"] == "never" or self._is_sealed:
+        if settings["approval"] == "never":
             return caller
-        if evidence and (outside := _outside(evidence, settings, caller)):
-            return caller._replace(hold=f"the session has read from outside ({outside})")
-        return caller if evidence and evidence.is_complete else caller._replace(check=UNCHECKED)
+        readings = exposures_of(
+            store.db, [caller.session, *(evidence.ancestors if evidence else ())]
+        )
+        if readings or (evidence and evidence.readings):
+            from fleet_memory.guard.trust import outside_content, storable_form
+
+            seen = evidence.readings if evidence else ()
+            readings += (storable_form(reading, caller.checkout) for reading in seen)
+            if outside := outside_content(readings, settings, caller.checkout):
+                return caller._replace(hold=f"the session has read from outside ({outside})")
+        is_checked = self._is_sealed or (evidence and evidence.is_complete)
+        return caller if is_checked else caller._replace(check=UNCHECKED)
+
+    def kinds(self, store: Store, meta: Mapping[str, Any]) -> tuple[str, ...]:
+        """What the call itself tells of its session."""
+        summoned = self._summoned(store)
+        return summoned[0].call_facts(meta, self._env).kinds if summoned else ()
 
     def made(self, changes: int) -> None:
         self._changes += changes
@@ -90,12 +104,15 @@ class Gate:
     def _evidence(
         self, store: Store, session: str, known_file: str, meta: Mapping[str, Any]
     ) -> Evidence | None:
+        if (summoned := self._summoned(store)) is None:
+            return None
+        transcripts, witness = summoned
+        return witness.evidence(session, known_file, transcripts.call_facts(meta, self._env))
+
+    def _summoned(self, store: Store) -> tuple[Transcripts, Witness] | None:
         if self._witness is None and self._agent in store.db.get("guarded", ()):
             self._witness = self._summon(store)
-        if self._witness is None:
-            return None
-        transcripts, witness = self._witness
-        return witness.evidence(session, known_file, transcripts.call_facts(meta, self._env))
+        return self._witness
 
     def _summon(self, store: Store) -> tuple[Transcripts, Witness] | None:
         # Slow to import, so a session that changes nothing never does.
@@ -111,11 +128,3 @@ class Gate:
         here = [agent.profile(Machine(self._env)).root] if self._env.get("HOME") else []
         roots = list(dict.fromkeys([*here, *map(Path, known)]))
         return agent.transcripts, Witness(agent.transcripts, roots)
-
-
-def _outside(evidence: Evidence, settings: Mapping[str, Any], caller: Caller) -> str:
-    from fleet_memory.guard.trust import untrusted
-
-    named = (untrusted(reading, settings, caller.checkout) for reading in evidence.readings)
-    found = list(dict.fromkeys(filter(None, named)))
-    return ", ".join(found[:_NAMED_READINGS]) + (", and more" if found[_NAMED_READINGS:] else "")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
@@ -9,12 +10,44 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from fleet_memory.core.checkout import Checkout, normalise_remote
+from fleet_memory.core.checkout import Checkout, find_checkout, normalise_remote
 from fleet_memory.core.secrets import mask_secrets
 from fleet_memory.host.transcripts import Reading
 from fleet_memory.host.wiring import SERVER_NAME
 
+_NAMED = 3
 _PLAIN_NAME = re.compile(r"[\w.:/-]{1,100}")
+
+
+def outside_content(
+    readings: Iterable[tuple[Any, str]], settings: Mapping[str, Any], checkout: Checkout | None
+) -> str:
+    """The first few that are not trusted, in words."""
+    named = (untrusted(Reading(kind, name), settings, checkout) for kind, name in readings)
+    found = list(dict.fromkeys(filter(None, named)))
+    return ", ".join(found[:_NAMED]) + (", and more" if found[_NAMED:] else "")
+
+
+def storable_form(reading: Reading, checkout: Checkout | None) -> tuple[str, str]:
+    """Enough to judge it by later, and nothing else of the call's arguments."""
+    name = reading.name if reading.kind != "subagent" else ""
+    if reading.kind == "host":
+        name = _host(name)
+    elif reading.kind == "remote" and re.search("[/:]", name := _remote_meant(reading, checkout)):
+        address = _address(name, checkout)
+        name = address if address.startswith("/") else f"https://{address}"
+    return reading.kind, mask_secrets(name) if _PLAIN_NAME.fullmatch(name) else ""
+
+
+def _remote_meant(reading: Reading, checkout: Checkout | None) -> str:
+    """Another repository's `origin` is not this one's, so it goes by its address."""
+    if not reading.folder or re.search("[/:]", reading.name):
+        return reading.name
+    folder = checkout.worktree / reading.folder if checkout else None
+    if checkout is None or folder is None or not os.path.isdir(folder):
+        return ""
+    there = find_checkout(folder)
+    return reading.name if there.root == checkout.root else there.remotes.get(reading.name, "")
 
 
 def untrusted(reading: Reading, settings: Mapping[str, Any], checkout: Checkout | None) -> str:

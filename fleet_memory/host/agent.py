@@ -32,7 +32,7 @@ class Agent(Source):
     """The command that starts it."""
     dialect: Dialect = Dialect()
     transcripts: Transcripts | None = None
-    """Without them nothing tells what a session has read, and the agent is unguarded."""
+    """Without them its conversations are not kept, and nothing tells what a session has read."""
     writes_back: bool = False
     """Whether `off` writes memories into the agent's own note stores, using `render_note`."""
     passed_variables: tuple[str, ...] | None = None
@@ -41,6 +41,10 @@ class Agent(Source):
     """The most that the index may take of a launch's system prompt."""
     chat_key_variable: str | None = None
     """Set if `run --server URL` can chat with it: the variable that may hold the server's key."""
+
+    @property
+    def is_guarded(self) -> bool:
+        return bool(self.transcripts and self.transcripts.gives_evidence)
 
     def profile(self, machine: Machine) -> Profile:
         """The configuration that the agent would use in this environment, present or not."""

@@ -22,6 +22,10 @@ class ModelFailed(FleetMemoryError):
     kind = "model"
 
 
+class RequestRefused(ModelFailed):
+    """This one request was at fault, as by its size. Another may do."""
+
+
 @dataclass(frozen=True)
 class Completion:
     text: str

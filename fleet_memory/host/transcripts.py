@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -17,6 +17,26 @@ class About:
     kinds: tuple[SessionKind, ...] = ()
     parent: str = ""
     """The session whose context it inherits, if that is not copied into this transcript."""
+    folder: str = ""
+
+
+@dataclass(frozen=True)
+class Inherited:
+    """All that came before in this transcript is a copy of another session's."""
+
+    parent: str
+
+
+@dataclass(frozen=True)
+class Said:
+    """What the user typed or the model answered, without what the agent or a hook added."""
+
+    role: Literal["user", "assistant"]
+    text: str
+    id: str = ""
+    """The same in every transcript that has a copy of it."""
+    at: str = ""
+    """ISO 8601."""
 
 
 @dataclass(frozen=True)
@@ -27,17 +47,23 @@ class Turn:
 @dataclass(frozen=True)
 class Planning:
     is_on: bool
+    call: str = ""
+    """The id of a `ToolUse` that must succeed first, if any."""
 
 
 @dataclass(frozen=True)
 class ToolUse:
     id: str
     name: str
+    result_id: str = ""
+    """What its result is called, if not `id`."""
 
 
 @dataclass(frozen=True)
 class ToolResult:
     id: str
+    failed: bool = False
+    characters: int = 0
 
 
 @dataclass(frozen=True)
@@ -55,9 +81,11 @@ class Reading:
     name: str = ""
     """A host or URL, a remote, an MCP server, or the id of the call that started a subagent.
     Empty if it is not known."""
+    folder: str = ""
+    """Where a remote's name was used, if not in the session's own folder."""
 
 
-Event = About | Turn | Planning | ToolUse | ToolResult | Ran | Reading
+Event = About | Inherited | Said | Turn | Planning | ToolUse | ToolResult | Ran | Reading
 
 
 @dataclass(frozen=True)
@@ -71,15 +99,31 @@ class CallFacts:
     kinds: tuple[SessionKind, ...] = ()
 
 
+@dataclass(frozen=True)
+class Transcript:
+    path: Path
+    session: str
+    parent: str = ""
+    folder: str = ""
+    """Where the session ran, if its path tells and its records do not."""
+
+
 class Transcripts:
     """An agent's transcripts: files of JSON Lines that only grow."""
+
+    gives_evidence: bool = True
+    """False if a tool call cannot be tied to its transcript, or `events` misses what was read."""
+
+    def all_in(self, root: Path, folders: Sequence[Path]) -> Iterable[Transcript]:
+        """Every one of a profile, without reading any. `folders` are known working copies."""
+        raise NotImplementedError
 
     def of_session(self, root: Path, session: str) -> Iterable[Path]:
         """A session's own file, and those of subagents that share its server.
 
         `root` is a profile's. `session` has only letters, digits, `-` and `_`.
         """
-        raise NotImplementedError
+        return ()
 
     def events(self, record: Mapping[str, Any]) -> Iterator[Event]:
         raise NotImplementedError

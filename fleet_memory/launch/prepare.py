@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from fleet_memory.conversations.following import follow_the_switch
 from fleet_memory.core import files
 from fleet_memory.core.access import ACCESS_VARIABLE, Access, Limit, session_limit
 from fleet_memory.core.checkout import find_checkout
@@ -90,6 +91,7 @@ def prepare_launch(
         limits += _notes_left_behind(runtime, link, folder) if plan.env else []
         launch = replace(launch, args=list(plan.args), env=dict(plan.env), limits=limits)
         launch = replace(launch, system_prompt=plan.system_prompt)
+    follow_the_switch(runtime)  # a standalone launch may just have switched its agent on
     runtime.store.sessions.start(record)
     return launch
 

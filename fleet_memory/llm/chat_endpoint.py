@@ -9,7 +9,7 @@ import httpx
 
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.text import shorten
-from fleet_memory.host.text_model import ModelFailed
+from fleet_memory.host.text_model import ModelFailed, RequestRefused
 
 Message = dict[str, Any]
 
@@ -56,7 +56,7 @@ class ChatEndpoint:
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             raise ModelFailed(f"Cannot reach {self._url}: {error}. Is the server up?") from None
         if not response.is_success:
-            raise ModelFailed(
+            raise (RequestRefused if response.status_code in (400, 413, 422) else ModelFailed)(
                 f"The server said {response.status_code}: {shorten(response.text, 300)}"
             )
         try:

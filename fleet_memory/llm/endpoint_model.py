@@ -38,7 +38,7 @@ class EndpointModel(TextModel):
             with ChatEndpoint(self._url, key, ANSWER_SECONDS) as endpoint:
                 reply = endpoint.reply(messages, [], **options)
         except ModelFailed as error:  # servers do quote a key that they refuse
-            raise ModelFailed(str(error).replace(key, "****") if key else str(error)) from None
+            raise type(error)(str(error).replace(key, "****") if key else str(error)) from None
         return Completion(reply.text, reply.tokens)
 
 

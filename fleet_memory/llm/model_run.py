@@ -4,22 +4,27 @@ from __future__ import annotations
 
 import json
 import re
-from typing import Self, TypeVar
+from collections.abc import Callable, Mapping
+from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from fleet_memory.core import clock
 from fleet_memory.core.errors import FleetMemoryError, InvalidInput, describe
+from fleet_memory.core.scrubbing import scrubbed
 from fleet_memory.core.secrets import mask_secrets
 from fleet_memory.core.text import shorten, storable, tokens_in
-from fleet_memory.host.text_model import Completion, ModelFailed
+from fleet_memory.host.text_model import Completion, ModelFailed, RequestRefused
 from fleet_memory.llm import model_state
+from fleet_memory.llm.personal import Pseudonyms
 from fleet_memory.runtime import Runtime
 
 Answer = TypeVar("Answer", bound=BaseModel)
 SENT = {
     "tidy_up": "the name, description and body of each memory that lint or feedback doubts, "
     "with those findings",
+    "remember_conversations": "each conversation of the last week and from now on, "
+    "the memories related to it, and earlier summaries",
 }
 """What goes to the model, by the setting that allows it."""
 
@@ -40,6 +45,10 @@ class Unusable(Exception):
     """The model answered, but not as it was asked to."""
 
 
+class TooMuch(Unusable):
+    """The model refused this request, most likely for its size."""
+
+
 class ModelRun:
     def __init__(self, runtime: Runtime, work: str, ignores_pause: bool = False) -> None:
         self._setting = runtime.settings.model
@@ -50,7 +59,7 @@ class ModelRun:
         self._work = work
         self._ignores_pause = ignores_pause
         self._budget = runtime.settings.model_tokens
-        self._calls = 0
+        self._calls = self._refused_in_a_row = 0
         self.tokens = 0
 
     def __enter__(self) -> Self:
@@ -62,8 +71,12 @@ class ModelRun:
             run = model_state.RunRecord(clock.now(), self._work, self._setting, *use)
             model_state.record_run(self._db, run)
 
-    def ask(self, instructions: str, prompt: str, shape: type[Answer]) -> Answer:
-        prompt = mask_secrets(storable(prompt))
+    def ask(self, instructions: str, data: Mapping[str, Any], shape: type[Answer]) -> Answer:
+        """`data` goes as JSON, so that no text in it can pass for the instructions."""
+        names = Pseudonyms()
+        data = _each_text(data, scrubbed)
+        data = data if self.model.is_local else _each_text(data, names.hide)
+        prompt = json.dumps(data, ensure_ascii=False, indent=1)
         sent, left = tokens_in(instructions + prompt), self._budget - self.tokens
         if sent + _SHORTEST_ANSWER > left:
             raise OverBudget(f"A run may use {self._budget:,} tokens (`model_tokens`).")
@@ -74,7 +87,7 @@ class ModelRun:
         text = _THINKING.sub("", completion.text)
         try:
             found, _ = json.JSONDecoder(strict=False).raw_decode(text, text.index("{"))
-            return shape.model_validate(found)
+            return shape.model_validate(_each_text(found, names.reveal))
         except (ValueError, ValidationError, RecursionError):
             raise Unusable from None
 
@@ -89,11 +102,25 @@ class ModelRun:
                     completion = self.model.complete(instructions, prompt, most_tokens)
                 except Exception as error:  # a plugin's bug pauses its work like any refusal
                     reason = shorten(mask_secrets(storable(describe(error))), 400)
+                    if isinstance(error, RequestRefused):
+                        self._refused_in_a_row += 1
+                        if self._refused_in_a_row < _TRIES:
+                            raise TooMuch from None
+                        break
                 else:
+                    self._refused_in_a_row = 0
                     model_state.resume(self._db)
                     return completion
             model_state.pause(self._db, self._setting, reason)
         raise Paused(pause_message(model_state.pause_of(self._db, self._setting)))
+
+
+def _each_text(value: Any, change: Callable[[str], str]) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _each_text(inner, change) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_each_text(inner, change) for inner in value]
+    return change(value) if isinstance(value, str) else value
 
 
 def pause_message(pause: model_state.Pause | None) -> str:

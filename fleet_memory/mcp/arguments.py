@@ -15,7 +15,7 @@ def validated(value: Any, schema: dict[str, Any], label: str = "arguments") -> A
         raise InvalidInput(f"`{label}` must be of type {schema['type']}.")
     if "enum" in schema and value not in schema["enum"]:
         raise InvalidInput(f"`{label}` must be one of {', '.join(schema['enum'])}.")
-    if isinstance(value, int) and abs(value) >= 2**31:
+    if isinstance(value, int) and abs(value) >= (2**53 if label == "before" else 2**31):
         raise InvalidInput(f"`{label}` is out of range.")
     if isinstance(value, list):
         return [validated(item, schema["items"], f"{label}[{at}]") for at, item in enumerate(value)]

@@ -65,6 +65,8 @@ TOOLS = [
             author=_TEXT,
             since=_TIME,
             until=_TEXT,
+            among={"type": "string", "enum": ["memories", "documents", "conversations", "all"]},
+            **dict.fromkeys(("source", "folder", "repository", "thread"), _TEXT),
         ),
     ),
     _tool(
@@ -121,5 +123,19 @@ TOOLS = [
         "Forget a memory that proved wrong or obsolete, or when the user asks.",
         _WRITES,
         _object(["name"], name=_NAME, scope=_SCOPE),
+    ),
+    _tool(
+        "memory_history",
+        "Past conversations of all the user's agents in this project: list them, search them, or "
+        "read one by its id, latest part first.",
+        _READS,
+        _object(
+            ["action"],
+            action={"type": "string", "enum": ["list", "search", "read"]},
+            query=_TEXT,
+            id=_TEXT,
+            **{key: {"type": "integer"} for key in ("page", "before", "limit")},
+            **{key: {"type": "boolean"} for key in ("include_automation", "all_projects")},
+        ),
     ),
 ]

@@ -73,7 +73,11 @@ class ToolSession:
         if action != "read":
             changes = 1 + len(arguments.get("more", ()))
             caller = self._gate.admit(store, caller, settings, meta, changes)
-        run = getattr(Tools(store, caller, self._env, settings["read_seconds"]), tool)
+
+        def is_automated() -> bool:
+            return bool({"headless", "subagent"} & set(self._gate.kinds(store, meta)))
+
+        run = getattr(Tools(store, caller, self._env, settings["read_seconds"], is_automated), tool)
         if action == "read":
             if activity.tokens_this_turn() >= (settings["turn_tokens"] or float("inf")):
                 raise FleetMemoryError(f"This turn has read as much memory as it may. {_GO_ON}")

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fleet_memory.core import clock
+from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.memory import DEFAULT_RELATION, UNCHECKED, Link, Memory, Scope
 from fleet_memory.recall.frame import inert, warning
 from fleet_memory.recall.ranking import Patience
@@ -20,6 +21,9 @@ from fleet_memory.store.operations import Draft, Memories, Saved
 from fleet_memory.store.patching import Edit
 from fleet_memory.store.store import Store
 from fleet_memory.upkeep.feedback import give_feedback
+
+if TYPE_CHECKING:
+    from fleet_memory.mcp.archive_tools import ArchiveTools
 
 # Agents shrink a result of much over 40,000 characters to a preview.
 PAGE_CHARACTERS = 30_000
@@ -39,8 +43,14 @@ class Outcome(NamedTuple):
 
 class Tools:
     def __init__(
-        self, store: Store, caller: Caller, env: Mapping[str, str], read_seconds: float
+        self,
+        store: Store,
+        caller: Caller,
+        env: Mapping[str, str],
+        read_seconds: float,
+        is_automated: Callable[[], bool],
     ) -> None:
+        self._is_automated = is_automated
         self._store = store
         self._caller = caller
         self._env = env
@@ -51,7 +61,30 @@ class Tools:
         text, memory_ids = session_index(self._store, self._caller, PAGE_CHARACTERS)
         return Outcome(text or "Nothing is saved yet.", Kind.SEARCH, memory_ids)
 
+    def memory_history(self, given: Arguments) -> Outcome:
+        return Outcome(self._archive().history(given), Kind.SEARCH, [])
+
     def memory_search(self, given: Arguments) -> Outcome:
+        is_narrowed = any(key in given for key in ("source", "folder", "repository", "thread"))
+        among = given.get("among", "all" if is_narrowed else "memories")
+        if among == "memories" and not is_narrowed:
+            return self._search_memories(given)
+        if among == "memories":
+            raise InvalidInput("source, folder, repository and thread are not for memories.")
+        passages = self._archive().search(given | {"among": among})
+        if among != "all" or is_narrowed:
+            return Outcome(passages, Kind.SEARCH, [])
+        found = self._search_memories(given)
+        return found._replace(text=f"{found.text}\n{passages}")
+
+    def _archive(self) -> ArchiveTools:
+        from fleet_memory.mcp.archive_tools import ArchiveTools  # most sessions never ask
+
+        return ArchiveTools(
+            self._store, self._caller, self._env, self._patience, self._is_automated()
+        )
+
+    def _search_memories(self, given: Arguments) -> Outcome:
         filters = Filters.parse(*map(given.get, ("type", "author", "since", "until")))
         limit = min(given.get("limit", DEFAULT_LIMIT), _MOST_RESULTS)
         query = Query(given["query"], limit, _scope(given), filters)
@@ -142,10 +175,11 @@ def _result(hit: Hit) -> str:
 
 
 def _heading(memory: Memory) -> str:
+    conversation = f" in conversation {memory.author.session}" if memory.author.session else ""
     unchecked = f", {UNCHECKED}" if memory.author.check == UNCHECKED else ""
     return (
         f"{memory.name} (scope {memory.scope}, type {memory.type}, revision {memory.revision}, "
-        f"changed {clock.age(memory.updated)} by {memory.author.agent}{unchecked})"
+        f"changed {clock.age(memory.updated)} by {memory.author.agent}{conversation}{unchecked})"
     )
 
 

@@ -22,7 +22,7 @@ class Chunk(NamedTuple):
 
 def chunks_of(content: Content) -> list[Chunk]:
     body, description = content.body, content.description
-    spans = _spans(body)
+    spans = spans_of(body, CHUNK_CHARACTERS)
     repeats_body = " ".join(body[:4_000].split()).find(description.rstrip("…")) >= 0
     # A name such as "n17" or "note-17" is a label, and would only blur the meaning.
     words = re.findall(r"[^\W\d_]{2,}", content.name)
@@ -34,12 +34,12 @@ def chunks_of(content: Content) -> list[Chunk]:
     return [Chunk(0, 0, title + description), *pieces]
 
 
-def _spans(body: str) -> list[tuple[int, int]]:
+def spans_of(body: str, characters: int) -> list[tuple[int, int]]:
     spans, start = [], 0
     while start < len(body):
-        window = body[start : start + CHUNK_CHARACTERS]
+        window = body[start : start + characters]
         # Other scripts take about a token a character, four times as many as English.
-        size = max(CHUNK_CHARACTERS * len(window) // len(window.encode()), CHUNK_CHARACTERS // 2)
+        size = max(characters * len(window) // len(window.encode()), characters // 2)
         end = start + size
         if heading := _HEADING.search(body, start + _LEAST_SECTION, end):
             end = heading.start() + 1  # a new topic gets a chunk of its own

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from fleet_memory.core.attention import Attention
 from fleet_memory.recall.model_state import model_state
+from fleet_memory.store.documents import Documents
 from fleet_memory.store.index_vectors import Vectors
 from fleet_memory.store.store import Store
 
@@ -16,7 +17,10 @@ def waiting_to_be_embedded(store: Store, env: Mapping[str, str]) -> int:
     if not (store.persistent and model.is_obtainable):
         return 0
     store.index.catch_up()
-    return Vectors(store.index).unembedded(model.name)
+    passages = (
+        Documents(store.archive()).unembedded(model.name) if store.home.archive.exists() else 0
+    )
+    return Vectors(store.index).unembedded(model.name) + passages
 
 
 def search_state(store: Store, env: Mapping[str, str]) -> str:

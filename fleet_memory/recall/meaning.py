@@ -7,6 +7,7 @@ from collections import OrderedDict
 from collections.abc import Mapping
 
 from fleet_memory.recall.chunks import chunks_of
+from fleet_memory.recall.document_meaning import DocumentMeaning
 from fleet_memory.recall.embedder import Embedder, Embedding
 from fleet_memory.recall.meaning_client import Closeness, Question
 from fleet_memory.recall.token_match import token_matches, token_signs
@@ -29,6 +30,7 @@ class Meaning:
         self._dimensions = len(embedder.embed("warm up").vector)
         self._lock = threading.Lock()
         self._table = VectorTable(self._dimensions)
+        self.documents = DocumentMeaning(embedder, model, self._dimensions)
         self._generation = ""
         self._backlog: OrderedDict[int, str] = OrderedDict()
         self.sequence = 0

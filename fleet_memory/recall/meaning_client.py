@@ -28,6 +28,8 @@ class Question(NamedTuple):
     """The last change that the answer should know of."""
     patience: float
     """How long the worker may take to embed recent changes first."""
+    texts: Sequence[int] | None = None
+    """Asks of these documents instead. Each answer's `start` is then a passage's position."""
 
 
 class Closeness(NamedTuple):

@@ -15,6 +15,7 @@ from fleet_memory.recall.frame import (
     under_a_heading,
     warning,
 )
+from fleet_memory.recall.passages import Passage
 from fleet_memory.recall.ranking import Candidate, Inquiry, Patience, with_standing
 from fleet_memory.recall.relevance import Judgement, Prompt
 from fleet_memory.recall.snippets import passage
@@ -35,13 +36,16 @@ class PackLimits(NamedTuple):
     tokens: int
     memories: int
     characters: int = 9_000
+    passages: tuple[int, int] = (0, 0)
+    """Of documents, and of conversations."""
 
     @classmethod
     def of(cls, settings: Mapping[str, Any], agent: str | None) -> "PackLimits":
         own = settings.get("agents", {}).get(agent, {})
         keys = ("pack", "pack_tokens", "pack_memories")
         enabled, tokens, memories = (settings[k] if own.get(k) is None else own[k] for k in keys)
-        return cls(enabled, tokens, memories)
+        passages = (settings.get("pack_documents", 0), settings.get("pack_conversations", 0))
+        return cls(enabled, tokens, memories, passages=passages)
 
 
 class Choice(NamedTuple):
@@ -53,6 +57,7 @@ class Pack(NamedTuple):
     text: str = ""
     choices: Sequence[Choice] = ()
     shortfall: str = ""
+    passages: Sequence[Passage] = ()
 
 
 def give_pack(
@@ -68,7 +73,7 @@ def give_pack(
     limits = PackLimits.of(saved_settings(store.db), agent)._replace(characters=characters)
     pack = pack_for(store, caller, env, prompt, limits, known=activity.in_context())
     if pack.text:
-        ids = (choice.memory.id for choice in pack.choices)
+        ids = [*(choice.memory.id for choice in pack.choices), *(p.id for p in pack.passages)]
         activity.record(Kind.PACK, ids, tokens_in(pack.text))
     return pack.text
 
@@ -85,7 +90,9 @@ def pack_for(
     """`known` are the ids of memories that the model already has."""
     prompt = Prompt(text)
     places = store.places(caller)
-    if not (limits.enabled and limits.memories and prompt.terms and places):
+    if not (
+        limits.enabled and (limits.memories or any(limits.passages)) and prompt.terms and places
+    ):
         return Pack()
     inquiry = Inquiry(store, env, text, places, _SHORTLIST, patience)
     inquiry.catch_up()
@@ -109,15 +116,26 @@ def pack_for(
     chosen = [
         (c.record.memory, judged[c.record.number]) for c in best if c.record.memory.id not in known
     ]
-    return _assembled(chosen, prompt.terms, limits)._replace(shortfall=inquiry.shortfall)
+    passages: list[Passage] = []
+    if any(limits.passages):
+        from fleet_memory.recall.pack_passages import passages_for
+
+        asked = (text, prompt.terms, limits.passages, patience, known)
+        passages = passages_for(store, caller, env, *asked)
+    return _assembled(chosen, passages, prompt.terms, limits)._replace(shortfall=inquiry.shortfall)
 
 
 def _assembled(
-    chosen: Sequence[tuple[Memory, Judgement]], terms: Sequence[str], limits: PackLimits
+    chosen: Sequence[tuple[Memory, Judgement]],
+    passages: Sequence[Passage],
+    terms: Sequence[str],
+    limits: PackLimits,
 ) -> Pack:
     # No character takes less than a quarter of a token, so this also keeps to the agent's cap.
     left = min(limits.tokens, limits.characters // 4) - tokens_in(_OPENING + CLOSE)
-    parts, choices = [], []
+    parts, choices, quoted = [], [], []
+    set_aside = left // 3 if passages else 0
+    left -= set_aside
     for position, (memory, judgement) in enumerate(chosen):
         is_last = position == len(chosen) - 1
         share = left if is_last else max(left * 3 // 5, min(left, _LEAST_TOKENS * 2))
@@ -125,12 +143,23 @@ def _assembled(
             parts.append(part)
             choices.append(Choice(memory, judgement.why))
             left -= tokens_in(part)
-    return Pack(_OPENING + "".join(parts) + CLOSE, choices) if parts else Pack()
+    left += set_aside
+    for position, each in enumerate(passages):
+        share = left // (len(passages) - position)
+        for size in (share * 3, share * 2 // 3):  # the second for scripts with a token a character
+            part = inert(f"\n## {each.label}\n> {each.excerpt(terms, max(size, _LEAST_TOKENS))}\n")
+            if tokens_in(part) <= share:
+                parts.append(part)
+                quoted.append(each)
+                left -= tokens_in(part)
+                break
+    return Pack(_OPENING + "".join(parts) + CLOSE, choices, "", quoted) if parts else Pack()
 
 
 def _part(memory: Memory, judgement: Judgement, terms: Sequence[str], tokens: int) -> str:
     description = shorten(memory.description, _DESCRIPTION_CHARACTERS)
-    about = f"[{memory.scope}, {clock.age(memory.updated)}]{warning(memory)}"
+    built = ", built" if memory.is_built else ""
+    about = f"[{memory.scope}{built}, {clock.age(memory.updated)}]{warning(memory)}"
     heading = f"\n## {memory.name} {about}\n{under_a_heading(description)}\n"
     size = (tokens - tokens_in(heading)) * 4
     while size >= _LEAST_TOKENS and memory.body.strip() not in description:

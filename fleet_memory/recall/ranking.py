@@ -65,7 +65,9 @@ class Inquiry:
             text = f"{text[: _QUERY_CHARACTERS // 2]} {text[-_QUERY_CHARACTERS // 2 :]}"
         keys, sequence = [place.key for place in places], store.records.last_sequence()
         question = Question(storable(text), keys, filters, count, sequence, patience.embedding)
-        self._call = self._ask(env, question, patience) if sequence else None
+        self._call: MeaningCall | None = None
+        if sequence:
+            self._call, self.shortfall = call_worker(store, env, question, patience)
 
     @property
     def reached_worker(self) -> bool:
@@ -115,27 +117,25 @@ class Inquiry:
             scored.append((score, number, near))
         return sorted(scored, key=lambda each: each[:2], reverse=True)
 
-    def _ask(
-        self, env: Mapping[str, str], question: Question, patience: Patience
-    ) -> MeaningCall | None:
-        home = self._store.home
+
+def call_worker(
+    store: Store, env: Mapping[str, str], question: Question, patience: Patience
+) -> tuple[MeaningCall | None, str]:
+    """With no call, why that is a shortfall, if it is."""
+    with contextlib.suppress(OSError):
+        return MeaningCall(store.home, question, patience.answer), ""
+    model = model_state(store.db, env)
+    if not model.is_obtainable:
+        return None, model.problem
+    if patience.wakes:
+        wake_worker(store.home, env)
+    give_up = time.monotonic() + (patience.start if model.folder else 0)
+    while time.monotonic() < give_up:
+        time.sleep(0.02)
         with contextlib.suppress(OSError):
-            return MeaningCall(home, question, patience.answer)
-        model = model_state(self._store.db, env)
-        if not model.is_obtainable:
-            self.shortfall = model.problem
-            return None
-        stage = "loaded" if model.folder else "downloaded"
-        self.shortfall = f"the embedding model {model.name} is still being {stage}"
-        if patience.wakes:
-            wake_worker(home, env)
-        give_up = time.monotonic() + (patience.start if model.folder else 0)
-        while time.monotonic() < give_up:
-            time.sleep(0.02)
-            with contextlib.suppress(OSError):
-                call, self.shortfall = MeaningCall(home, question, patience.answer), ""
-                return call
-        return None
+            return MeaningCall(store.home, question, patience.answer), ""
+    stage = "loaded" if model.folder else "downloaded"
+    return None, f"the embedding model {model.name} is still being {stage}"
 
 
 def with_standing(store: Store, candidates: Sequence[Candidate]) -> list[Candidate]:

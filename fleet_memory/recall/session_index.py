@@ -24,6 +24,7 @@ class SessionIndex(NamedTuple):
 def index_line(memory: Memory, *more_tags: str) -> str:
     tags = [memory.scope, *([memory.type] if memory.type != memory.scope else [])]
     tags += ["pinned"] if memory.pinned else []
+    tags += ["built"] if memory.is_built else []
     description = shorten(memory.description, _DESCRIPTION_CHARACTERS)
     return inert(
         f"- {memory.name} [{', '.join([*tags, *more_tags])}]: {description}{warning(memory)}"

@@ -51,6 +51,11 @@ class ProjectMove:
         # Last, since a memory that was deliberately saved again would be taken for forgotten.
         with self._store.writing() as writer:
             writer.carry_over_forgotten(self._old, self._new)
+        archive, old, new = self._store.archive(), self._old, self._new
+        with archive.transaction():
+            query = "UPDATE conversations SET project = ? WHERE project = ?"
+            archive.execute(query, (new.owner, old.owner))
+            archive.execute("UPDATE sources SET place = ? WHERE place = ?", (new.key, old.key))
         return Plan("projects", [FolderPlan(None, items)])
 
     def _records(self) -> list[Record]:

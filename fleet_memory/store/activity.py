@@ -7,6 +7,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from fleet_memory.core import clock
+from fleet_memory.core.ids import is_id
 from fleet_memory.store.database import Database, marks
 
 _KEPT_DAYS = 30
@@ -47,7 +48,7 @@ class Activity:
                 "INSERT INTO activity VALUES (NULL, ?, ?, ?, ?, ?)",
                 (self._session, kind, " ".join(ids), tokens, clock.now()),
             )
-            for memory_id in ids if kind in (Kind.READ, Kind.PACK) else ():
+            for memory_id in filter(is_id, ids) if kind in (Kind.READ, Kind.PACK) else ():
                 record_use(self._db, memory_id, reads=kind is Kind.READ)
 
     def events(self, after: int = 0) -> list[Event]:

@@ -20,6 +20,7 @@ class Action(StrEnum):
     MOVE = "move"
     LIMIT = "limit"
     MERGE = "merge"
+    BUILD = "build"
 
 
 class FileState(NamedTuple):

@@ -1,4 +1,4 @@
-"""Opening SQLite files privately, and `state.db` with its migrations."""
+"""Opening SQLite files privately, and migrating those that are not disposable."""
 
 from __future__ import annotations
 
@@ -105,8 +105,11 @@ def marks(values: Sequence[object]) -> str:
 
 
 class Database:
-    def __init__(self, path: Path | None, patience: float) -> None:
+    def __init__(
+        self, path: Path | None, patience: float, migrations: Sequence[str] = MIGRATIONS
+    ) -> None:
         self._patience = patience
+        self._migrations = migrations
         try:
             self.connection = connect(path, patience)
             self._migrate(path, patience)
@@ -164,15 +167,15 @@ class Database:
 
     def _migrate(self, path: Path | None, patience: float) -> None:
         found = self.one("PRAGMA user_version")
-        if found > len(MIGRATIONS):
+        if found > len(self._migrations):
             self.connection.close()
             raise StoreUnavailable(
                 f"{path} has format {found}, from a newer fleet-memory. Upgrade fleet-memory."
             )
-        if found == len(MIGRATIONS):
+        if found == len(self._migrations):
             return
         use_wal(self.connection, patience)
         with self.transaction():
-            for migration in MIGRATIONS[self.one("PRAGMA user_version") :]:
+            for migration in self._migrations[self.one("PRAGMA user_version") :]:
                 run_script(self.connection, migration)
-            self.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+            self.execute(f"PRAGMA user_version = {len(self._migrations)}")

@@ -45,7 +45,15 @@ def neighbours(store: Store, caller: Caller, memory: Memory) -> list[Neighbour]:
     """Both directions, of the memories that the caller can see."""
 
     def resolved(name: str) -> Memory | None:
-        found = store.verified(lookup.candidates(store, caller, name, None, [State.LIVE]))
+        live = lookup.candidates(store, caller, name, None, [State.LIVE])
+        for gone in () if live else lookup.candidates(store, caller, name, None, [State.TRASHED]):
+            survivor = store.db.one(
+                "SELECT survivor FROM merges WHERE absorbed = ?", (gone.memory.id,)
+            )
+            live += (
+                lookup.candidates(store, caller, survivor, None, [State.LIVE]) if survivor else []
+            )
+        found = store.verified(live)
         return next((r.memory for r in found if r.memory.visible_to(caller.agent)), None)
 
     outgoing = [*memory.links, *((MENTIONS, name) for name in mentioned_names(memory.body))]

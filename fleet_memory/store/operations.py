@@ -69,7 +69,7 @@ class Memories:
         with self._store.writing() as writer:
             currents = list(map(self._current, drafts))
             ids = {
-                name_key(draft.name): current.id if current else new_id()
+                name_key(draft.name): current.id if current else self._id_for_new(draft)
                 for draft, current in zip(drafts, currents, strict=True)
             }
             return [
@@ -166,6 +166,12 @@ class Memories:
         states: Sequence[State] = KEPT,
     ) -> Saved:
         lookup.refresh(self._store, self._caller, name, scope)
+        if self._held_id(name, scope) and not lookup.candidates(
+            self._store, self._caller, name, scope
+        ):
+            raise NotFound(
+                f"{name!r} is held, not saved yet. Saving it again replaces what is held."
+            )
         with self._store.writing() as writer:
             current = self._target(name, scope, states).memory
             seen = current.revision if revision is None else revision
@@ -201,7 +207,17 @@ class Memories:
         memory_id = ids[name_key(draft.name)]
         return Change(Action.SAVE, self._caller, place, content, memory_id, draft.revision)
 
+    def _id_for_new(self, draft: Draft) -> str:
+        return self._held_id(draft.name, draft.scope or Scope.PROJECT) or new_id()
+
+    def _held_id(self, name: str, scope: Scope | None = None) -> str | None:
+        if not self._caller.hold:
+            return None
+        return Proposals(self._store.db).id_of_new(name, self._caller.author, scope)
+
     def _id_of(self, name: str) -> str:
+        if held := self._held_id(name):
+            return held
         return lookup.to_read(self._store, self._caller, name).memory.id
 
 

@@ -7,9 +7,15 @@ from typing import NamedTuple
 
 from fleet_memory.core import clock
 from fleet_memory.core.ids import new_id
-from fleet_memory.core.memory import Author, Content, Link, Place
+from fleet_memory.core.memory import Author, Content, Link, Memory, Place, Scope
 from fleet_memory.core.names import name_key
+from fleet_memory.core.text import storable
 from fleet_memory.store.database import Database
+
+_OF_SESSION = (
+    "proposal IN (SELECT id FROM proposals "
+    "WHERE json_extract(author, '$[0]') = ?1 AND json_extract(author, '$[1]') = ?2)"
+)
 
 
 class Kind(StrEnum):
@@ -24,6 +30,7 @@ class Proposed(NamedTuple):
     """The one that it would replace; 0 for a new memory."""
     content: Content | None
     """None forgets the memory."""
+    origin: str = ""
 
 
 class Proposal(NamedTuple):
@@ -50,16 +57,15 @@ class Proposals:
         return proposal_id
 
     def add(self, proposal_id: str, change: Proposed, name: str) -> None:
-        """It replaces what the same session has proposed for that memory or name before."""
+        """It replaces what the same session has proposed for that text before."""
         self._db.execute(
-            "DELETE FROM proposed_changes "
-            "WHERE (memory_id = ? OR (place = ? AND name_key = ?)) AND proposal IN "
-            "(SELECT id FROM proposals WHERE author = (SELECT author FROM proposals WHERE id = ?))",
-            (change.memory_id, change.place.key, name_key(name), proposal_id),
+            "DELETE FROM proposed_changes WHERE memory_id = ?3 AND revision = ?4 "
+            f"AND {_OF_SESSION}",
+            (*self._author_of(proposal_id)[:2], change.memory_id, change.revision),
         )
         content = change.content and json.dumps(change.content, ensure_ascii=False)
         self._db.execute(
-            "INSERT INTO proposed_changes VALUES (?, ?, ?, ?, ?, ?)",
+            "INSERT INTO proposed_changes VALUES (?, ?, ?, ?, ?, ?, ?)",
             (
                 proposal_id,
                 change.memory_id,
@@ -67,18 +73,26 @@ class Proposals:
                 name_key(name),
                 change.revision,
                 content,
+                change.origin,
             ),
         )
         self._drop_empty()
 
     def drafted(self, memory_id: str, revision: int, author: Author) -> Content | None:
         """What this session's held change would make of the memory."""
-        saved = self._db.one(
-            "SELECT content FROM proposed_changes JOIN proposals ON id = proposal "
-            "WHERE memory_id = ? AND revision = ? AND author = ?",
-            (memory_id, revision, json.dumps(author)),
+        query = "SELECT content FROM proposed_changes WHERE memory_id = ?3 AND revision = ?4"
+        return _content(
+            self._db.one(f"{query} AND {_OF_SESSION}", (*author[:2], memory_id, revision))
         )
-        return _content(saved)
+
+    def id_of_new(self, name: str, author: Author, scope: Scope | None = None) -> str | None:
+        """That of a memory which this session has saved, and which is held."""
+        query = "SELECT memory_id FROM proposed_changes WHERE name_key = ?3 AND revision = 0"
+        query += f" AND instr(place, ?4) = 1 AND {_OF_SESSION}"
+        found: str | None = self._db.one(
+            query, (*author[:2], name_key(storable(name)), scope or "")
+        )
+        return found
 
     def all(self, kind: Kind) -> list[Proposal]:
         """The oldest first."""
@@ -90,11 +104,14 @@ class Proposals:
         if row is None:
             return None
         query = (
-            "SELECT memory_id, place, revision, content FROM proposed_changes WHERE proposal = ?"
+            "SELECT memory_id, place, revision, content, origin FROM proposed_changes "
+            "WHERE proposal = ?"
         )
         changes = [
-            Proposed(memory_id, Place.from_key(place), revision, _content(content))
-            for memory_id, place, revision, content in self._db.execute(query, (proposal_id,))
+            Proposed(memory_id, Place.from_key(place), revision, _content(content), origin)
+            for memory_id, place, revision, content, origin in self._db.execute(
+                query, (proposal_id,)
+            )
         ]
         _, kind, at, author, reason, evidence = row
         about = (Author(*json.loads(author)), reason, json.loads(evidence))
@@ -107,24 +124,38 @@ class Proposals:
         self._db.execute("DELETE FROM proposed_changes WHERE proposal = ?", (proposal_id,))
         self._drop_empty()
 
-    def follow(self, memory_id: str, is_kept: bool) -> None:
+    def follow(self, before: Memory | None, after: Memory, is_kept: bool) -> None:
         """A change voids the suggestions for a memory. Forgetting it drops held changes too."""
-        touching = self._db.execute(
-            "SELECT id, kind FROM proposed_changes JOIN proposals ON id = proposal "
-            "WHERE memory_id = ?",
-            (memory_id,),
-        ).fetchall()
+        about = "memory_id = ? OR (place = ? AND name_key = ?)"
+        values = (after.id, after.place.key, name_key(after.name))
+        query = (
+            f"SELECT id, kind FROM proposed_changes JOIN proposals ON id = proposal WHERE {about}"
+        )
+        touching = self._db.execute(query, values).fetchall()
         for proposal_id, kind in touching:
             if kind == Kind.TIDY:
                 self.drop(proposal_id)
         if touching and not is_kept:
-            self._db.execute("DELETE FROM proposed_changes WHERE memory_id = ?", (memory_id,))
+            self._db.execute(f"DELETE FROM proposed_changes WHERE {about}", values)
             self._drop_empty()
+        elif touching and before and _text_of(before) == _text_of(after):  # a pin, or a limit
+            self._db.execute(
+                "UPDATE proposed_changes SET revision = ? WHERE memory_id = ? AND revision = ?",
+                (after.revision, after.id, before.revision),
+            )
+
+    def _author_of(self, proposal_id: str) -> Author:
+        saved = self._db.one("SELECT author FROM proposals WHERE id = ?", (proposal_id,))
+        return Author(*json.loads(saved))
 
     def _drop_empty(self) -> None:
         self._db.execute(
             "DELETE FROM proposals WHERE id NOT IN (SELECT proposal FROM proposed_changes)"
         )
+
+
+def _text_of(memory: Memory) -> Content:
+    return memory.content._replace(pinned=False, agents=())
 
 
 def _content(saved: str | None) -> Content | None:

@@ -180,7 +180,8 @@ CREATE TABLE proposed_changes (
     place TEXT NOT NULL,
     name_key TEXT NOT NULL,
     revision INTEGER NOT NULL,
-    content TEXT
+    content TEXT,
+    origin TEXT NOT NULL
 );
 CREATE INDEX proposed_changes_by_proposal ON proposed_changes (proposal);
 CREATE INDEX proposed_changes_by_memory ON proposed_changes (memory_id);
@@ -188,6 +189,18 @@ CREATE TABLE merges (
     absorbed TEXT PRIMARY KEY,
     survivor TEXT NOT NULL,
     revision INTEGER NOT NULL
+) WITHOUT ROWID;
+CREATE TABLE derivations (
+    conversation TEXT NOT NULL,
+    memory_id TEXT NOT NULL,
+    PRIMARY KEY (conversation, memory_id)
+) WITHOUT ROWID;
+CREATE TABLE forgotten_conversations (id TEXT PRIMARY KEY) WITHOUT ROWID;
+CREATE TABLE exposures (
+    session TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    name TEXT NOT NULL,
+    PRIMARY KEY (session, kind, name)
 ) WITHOUT ROWID;
 CREATE TABLE tidied_cases (hash TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE model_runs (

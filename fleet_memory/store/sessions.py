@@ -67,6 +67,21 @@ class Sessions:
     def latest(self, limit: int) -> list[Session]:
         return self._select("1 ORDER BY started DESC LIMIT ?", (limit,))
 
+    def launches_of(self, session_id: str, agent: str, folder: str, moment: float) -> list[Session]:
+        """Its own record, if that knows its launch. Else the launches that it may belong to.
+
+        Those are the ones in its folder at that time, of which no hook has named a session.
+        """
+        # A hook that was told its agent's process had that agent's environment, launch and all.
+        if (own := self.get(session_id, agent)) and (own.launch or own.pid):
+            return [own]
+        return self._select(
+            "launch = id AND agent = ?1 AND folder = ?2 AND started <= ?3 "
+            "AND ?3 <= coalesce(ended, iif(pid, ?3, started + ?4)) "
+            "AND id NOT IN (SELECT launch FROM sessions WHERE launch != id)",
+            (agent, folder, moment, clock.DAY),
+        )
+
     def limited_launches(self) -> list[Session]:
         return self._select("ended IS NULL AND launch = id AND access != '' ORDER BY started", ())
 

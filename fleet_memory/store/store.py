@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 from fleet_memory.core.errors import FleetMemoryError
-from fleet_memory.core.files import signature_on_disk
+from fleet_memory.core.files import inode_of, signature_on_disk
 from fleet_memory.core.home import Home
 from fleet_memory.core.memory import USER_PLACE, Place, Scope
 from fleet_memory.store.caller import Caller
@@ -39,6 +39,7 @@ class Store:
         self.tombstones = Tombstones(self.db)
         self.ledger = Ledger(self.db)
         self.sessions = Sessions(self.db)
+        self._archive: tuple[int | None, Database] | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -49,6 +50,8 @@ class Store:
     def close(self) -> None:
         if "index" in self.__dict__:
             self.index.close()
+        if self._archive:
+            self._archive[1].connection.close()
         self.db.connection.close()
 
     @cached_property
@@ -56,6 +59,19 @@ class Store:
         from fleet_memory.store.index import Index
 
         return Index(self)
+
+    def archive(self, create: bool = False) -> Database:
+        """Without `create`, one that does not exist reads as empty."""
+        from fleet_memory.store.archive import MIGRATIONS
+
+        inode = inode_of(self.home.archive)
+        if self._archive is None or self._archive[0] != inode or (create and inode is None):
+            if self._archive:
+                self._archive[1].connection.close()
+            path = self.home.archive if inode or (create and self.persistent) else None
+            opened = Database(path, self.patience, MIGRATIONS)
+            self._archive = (inode_of(self.home.archive), opened)
+        return self._archive[1]
 
     @contextlib.contextmanager
     def writing(self) -> Iterator[Writer]:

@@ -48,3 +48,10 @@ def has_unfinished_work(db: Database) -> bool:
             "OR json_extract(record, '$.asked') != json_extract(record, '$.done')"
         )
     )
+
+
+def roots_switched_on(db: Database) -> list[tuple[str, str]]:
+    """Each agent's profiles that the user wants on."""
+    rows = db.execute("SELECT agent, root FROM profiles WHERE json_extract(record, '$.wanted_on')")
+    wish = read_wish(db)
+    return [(agent, root) for agent, root in rows.fetchall() if wish.allows(agent)]

@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 
 
 _STATE_AFTER = {Action.FORGET: State.TRASHED, Action.PURGE: State.PURGED}
-_NOT_DELIBERATE = (Action.IMPORT, Action.HAND_EDIT, Action.MOVE)
+_NOT_DELIBERATE = (Action.IMPORT, Action.HAND_EDIT, Action.MOVE, Action.BUILD)
 _ERASED = Content("", "", "", "")
 
 
@@ -153,7 +153,7 @@ class Writer:
             Kind.HELD, caller.author, caller.hold
         )
         kept = None if change.action in _STATE_AFTER else content
-        proposed = Proposed(memory.id, memory.place, memory.revision - 1, kept)
+        proposed = Proposed(memory.id, memory.place, memory.revision - 1, kept, change.origin)
         self.proposals.add(self._proposal_id, proposed, memory.name)
         self.held.add(memory.id)
         return memory
@@ -196,7 +196,7 @@ class Writer:
             file = FileState("", "", "")
         record_links(self._db, memory, state is State.LIVE)
         Marks(self._db).follow(current.memory if current else None, memory, state is State.LIVE)
-        self.proposals.follow(memory.id, state is State.LIVE)
+        self.proposals.follow(current.memory if current else None, memory, state is State.LIVE)
         head = self._insert_revision(change.action, memory, current)
         row = (name_key(memory.name), state, head, memory.pinned, json.dumps(memory.agents))
         self._db.execute(

@@ -96,6 +96,7 @@ def states_to_switch_off(runtime: Runtime, names: Sequence[str]) -> list[Profile
 def preview_on(runtime: Runtime, names: Sequence[str], standalone: bool = False) -> Preview:
     links, attention = links_to_switch_on(runtime, names)
     preview = Preview(general=attention + download_attention(runtime.store, runtime.machine.env))
+    preview.general += _logging_attention(runtime)
     if not os.path.isdir(runtime.machine.home):
         preview.general.append(out_of_reach(runtime.machine.home))
     elif not links:
@@ -174,3 +175,13 @@ def out_of_reach(folder: Path, can_force: bool = False) -> Attention:
     )
     way_out = "; if it is gone for good, run `fleet-memory off --force`" if can_force else ""
     return Attention("out_of_reach", f"{message}{way_out}.")
+
+
+def _logging_attention(runtime: Runtime) -> list[Attention]:
+    days = runtime.settings.conversation_days
+    message = (
+        "While the switch is on, what you and the agents say is kept on this machine "
+        f"{f'for {days} days' if days else 'for good'}, so that they can search it. "
+        "`fleet-memory config set log_conversations false` turns that off."
+    )
+    return [Attention("conversations", message)] if runtime.settings.log_conversations else []

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import contextlib
 
+from fleet_memory.conversations.following import follow_the_switch
 from fleet_memory.core.locks import LockBusy
 from fleet_memory.core.worker_link import wake_worker
 from fleet_memory.recall.embedding_status import waiting_to_be_embedded
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.switch_state import read_wish
-from fleet_memory.switch.machine import Switch
+from fleet_memory.switch.machine import FAILURES, Switch
 from fleet_memory.upkeep.purge import finish_purges
 
 
@@ -27,6 +28,8 @@ def resume(runtime: Runtime) -> None:
 def hand_over(runtime: Runtime) -> None:
     """After a transfer: wake the worker for a retry, a late import, or memories to embed."""
     store, env = runtime.store, runtime.machine.env
+    with contextlib.suppress(*FAILURES):  # the worker tries again, and `status` says why
+        follow_the_switch(runtime)
     if Switch(runtime).outstanding() or (
         read_wish(store.db).on and waiting_to_be_embedded(store, env)
     ):

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from fleet_memory.background.jobs import JOBS, Done, recent_work
 from fleet_memory.core import clock
 from fleet_memory.core.access import Access, session_limit
 from fleet_memory.core.attention import Attention
@@ -18,11 +19,13 @@ from fleet_memory.llm.model_run import pause_message
 from fleet_memory.llm.model_state import RunRecord, latest_runs, pause_of
 from fleet_memory.recall.embedding_status import search_state
 from fleet_memory.runtime import Runtime
+from fleet_memory.store.documents import Documents
 from fleet_memory.store.health import store_attention
 from fleet_memory.store.records import Revision
 from fleet_memory.store.sessions import Session
 from fleet_memory.store.switch_state import read_wish, saved_settings
 from fleet_memory.switch.agent_link import AgentLink, link_of
+from fleet_memory.switch.machine import FAILURES
 from fleet_memory.switch.native_writes import native_write_attention
 from fleet_memory.switch.preview import blocked_attention, links_to_switch_on, out_of_reach
 from fleet_memory.switch.profiles import UNDISCOVERED, Phase, ProfileState, ProfileStates
@@ -64,6 +67,8 @@ class Status:
     search: str
     limited_launches: list[Session]
     last_model_run: RunRecord | None
+    queued_work: dict[str, int]
+    recent_work: dict[str, Done]
 
     def to_json(self) -> dict[str, Any]:
         last, run = self.last_change, self.last_model_run
@@ -77,6 +82,11 @@ class Status:
                 {"session": each.id, "agent": each.agent, "access": each.access}
                 for each in self.limited_launches
             ],
+            "queued_work": self.queued_work,
+            "recent_work": {
+                name: {"at": clock.iso(done.at), "outcome": done.outcome, "failed": done.failed}
+                for name, done in self.recent_work.items()
+            },
             "last_model_run": run and run._asdict() | {"at": clock.iso(run.at)},
             "last_change": last
             and {
@@ -117,6 +127,16 @@ def current_status(runtime: Runtime, just_switched: bool = False) -> Status:
     if runtime.settings.tidy_up and not runtime.settings.model:
         message = "Tidy-up is on, but no model is set. `fleet-memory model --help` says how."
         attention.append(Attention("model", message))
+    queued = {}
+    try:
+        queued = {job.name: count for job in JOBS if (count := int(job.queued(runtime, True)))}
+        for source in Documents(runtime.store.archive()).sources():
+            if source.error and source.every > 0:
+                attention.append(
+                    Attention("documents", f"{source.name} was not synced. {source.error}")
+                )
+    except FAILURES as error:
+        attention.append(Attention("archive", describe(error)))
     # Read together, so that a transfer ending meanwhile cannot make the parts disagree.
     phase = overall_phase(runtime)
     known = {state.owner: state for state in (*installed, *states.all())}
@@ -144,6 +164,8 @@ def current_status(runtime: Runtime, just_switched: bool = False) -> Status:
         limited_launches=[
             each for each in runtime.store.sessions.limited_launches() if is_running(each.pid or 0)
         ],
+        queued_work=queued,
+        recent_work=recent_work(runtime),
         last_model_run=next(iter(latest_runs(runtime.store.db, 1)), None),
     )
 
@@ -165,7 +187,7 @@ def _agent_status(
     limit = session_limit(saved_settings(runtime.store.db), state.agent)
     is_on = read_wish(runtime.store.db).allows(state.agent)
     is_guarded = (
-        link.agent.transcripts or link.agent.chat_key_variable
+        link.agent.is_guarded or link.agent.chat_key_variable
     )  # our chat has only our tools
     return AgentStatus(
         access=limit.access,

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
+from fleet_memory.core.access import session_limit
 from fleet_memory.core.memory import Memory, Scope
 from fleet_memory.core.names import name_key
 from fleet_memory.host.agent import Agent
@@ -18,6 +19,7 @@ from fleet_memory.host.source import Source
 from fleet_memory.store.ledger import SECTION_KEY, Agreement
 from fleet_memory.store.records import FORGOTTEN, State
 from fleet_memory.store.store import Store
+from fleet_memory.store.switch_state import saved_settings
 from fleet_memory.transfer.comparison import RESOLVE, Changed, compare, is_same_note
 from fleet_memory.transfer.index_update import index_problem
 from fleet_memory.transfer.outgoing import Outgoing
@@ -25,7 +27,7 @@ from fleet_memory.transfer.plan import Item, Status
 from fleet_memory.transfer.targets import Target
 from fleet_memory.transfer.ties import ties_of
 
-SUSPECT = "they are suspect. `fleet-memory lint` says why, and `lint --clear` takes the marks off."
+_SUSPECT = "they are suspect. `fleet-memory lint` says why, and `lint --clear` takes the marks off."
 WRITING = (Status.NEW, Status.UPDATE, Status.FORGOTTEN)
 
 
@@ -184,13 +186,13 @@ class ExportJudge:
         index = self._source.index_file
         problem = index_problem(self._folder, index) if writing and index else ""
         for item in writing:
+            is_given = self._viewer and item.memory and item.status is not Status.FORGOTTEN
             if (
-                self._viewer
-                and item.status is not Status.FORGOTTEN
+                is_given
                 and item.memory
-                and item.memory.suspect
+                and (why := withheld(self._store, self._source.name, item.memory))
             ):
-                item.judged(Status.NEEDS_CONFIRMATION, f"{SUSPECT} Then run `{self._command}`.")
+                item.judged(Status.NEEDS_CONFIRMATION, f"{why} Then run `{self._command}`.")
             elif self._options.add_only and item.status is not Status.NEW:
                 detail = f"--add-only touches no existing note. `{self._command}` does."
                 item.judged(Status.NEEDS_CONFIRMATION, detail)
@@ -200,3 +202,10 @@ class ExportJudge:
 
 def _is_section(agreement: Agreement) -> bool:
     return bool(SECTION_KEY.search(agreement.key))
+
+
+def withheld(store: Store, agent: str, memory: Memory) -> str:
+    """Why an agent is not given a memory as a note of its own, if it is not."""
+    if session_limit(saved_settings(store.db), agent).refusal("read", memory.scope):
+        return f"your settings do not let {agent} read them. `fleet-memory config get` shows which."
+    return _SUSPECT if memory.suspect else ""

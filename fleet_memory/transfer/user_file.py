@@ -11,7 +11,7 @@ from fleet_memory.core.ids import digest
 from fleet_memory.core.memory import USER_PLACE, Memory
 from fleet_memory.host.templates import render
 from fleet_memory.store.store import Store
-from fleet_memory.transfer.export_plan import SUSPECT
+from fleet_memory.transfer.export_plan import withheld
 from fleet_memory.transfer.plan import FolderPlan, Item, Status
 
 
@@ -26,12 +26,13 @@ class UserFile:
         """`covered` are the ids of memories that the agent has as notes anyway."""
         records = self._store.records.ranked([USER_PLACE], self._agent)
         memories = [record.memory for record in records if record.memory.id not in covered]
+        reasons = {memory.id: withheld(self._store, self._agent, memory) for memory in memories}
         held = [
-            Item(memory.name, Status.NEEDS_CONFIRMATION, self._path, SUSPECT, memory)
+            Item(memory.name, Status.NEEDS_CONFIRMATION, None, reasons[memory.id], memory)
             for memory in memories
-            if memory.suspect
+            if reasons[memory.id]
         ]
-        memories = [memory for memory in memories if not memory.suspect]
+        memories = [memory for memory in memories if not reasons[memory.id]]
         on_disk = files.read_if_present(self._path)
         if not memories and on_disk is not None and not self._is_foreign(on_disk):
             return FolderPlan(None, [Item(self._path.name, Status.FORGOTTEN, self._path), *held])
@@ -78,7 +79,7 @@ class UserFile:
         on_disk = files.read_if_present(self._path)
         is_ours = on_disk is not None and not self._is_foreign(on_disk)
         differing = (item for item in plan.items if item.status is not Status.UNCHANGED)
-        return is_ours and any(item.detail != SUSPECT for item in differing)
+        return is_ours and any(item.path for item in differing)
 
     def _hashes(self) -> list[str]:
         return list(self._store.db.get(self._hashes_key, []))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
@@ -13,6 +14,8 @@ from fleet_memory.host.git import GitRepo
 _USUAL_NAMES = ("main", "master", "trunk", "develop")
 _REMEMBERED_COMMITS = 2_000
 _WORDS_AT_ONCE = 200
+_NO_PROSE = (":(top)", *(f":(top,exclude)*.{end}" for end in ("md", "rst", "txt", "adoc")))
+_DEFINING = ("class", "struct", "interface", "type", "module", "enum", "trait", "const")
 _WORD = re.compile(rb"\w+")
 
 
@@ -37,7 +40,7 @@ class DefaultBranch:
 
     def has(self, path: str) -> bool:
         """From the root or any folder, since notes are written in subfolders too."""
-        return path in self._endings
+        return path in self._endings and (path in self._paths or path not in self._renamed)
 
     def has_top_folder(self, path: str) -> bool:
         return path.partition("/")[0] in self._top_folders
@@ -52,9 +55,11 @@ class DefaultBranch:
         return fate
 
     def is_in_a_working_tree(self, path: str) -> bool:
-        return any((tree / path).exists() for tree in self._working_trees)
+        return any(os.path.exists(tree / path) for tree in self._working_trees)
 
     def ignored(self, paths: Collection[str]) -> set[str]:
+        tree = self._checkout.worktree.resolve()
+        paths = [path for path in paths if os.path.realpath(tree / path) == str(tree / path)]
         asked = "".join(f"{path}\0{path}/\0" for path in paths).encode()
         args = ("check-ignore", "--no-index", "-z", "--stdin")
         found = (
@@ -67,6 +72,14 @@ class DefaultBranch:
     def mentioned(self, words: Collection[str]) -> set[str]:
         return _found(self._repo, words, self._ref)
 
+    def in_code(self, words: Collection[str]) -> set[str]:
+        """A changelog goes on naming what is gone."""
+        return _found(self._repo, words, self._ref, "--", *_NO_PROSE)
+
+    def defines(self, names: Collection[str]) -> set[str]:
+        phrases = {f"{keyword} {name}" for name in names for keyword in _DEFINING}
+        return {phrase.partition(" ")[2] for phrase in self.mentioned(phrases)}
+
     def in_a_working_tree(self, words: Collection[str]) -> set[str]:
         found = (_found(self._in(tree), words, "--untracked") for tree in self._working_trees)
         return set().union(*found)
@@ -75,7 +88,13 @@ class DefaultBranch:
         found = set()
         for some in _batches(words):
             patch = self._diffs(
-                "-p", "-U0", "--no-textconv", "--no-ext-diff", f"-G{'|'.join(some)}"
+                "-p",
+                "-U0",
+                "--no-textconv",
+                "--no-ext-diff",
+                f"-G{'|'.join(some)}",
+                "--",
+                *_NO_PROSE,
             )
             removed = (
                 line for line in patch.split(b"\n") if line[:1] == b"-" and line[:4] != b"--- "
@@ -102,8 +121,23 @@ class DefaultBranch:
 
     @cached_property
     def _endings(self) -> set[str]:
-        folders = {folder for path in self._files for folder in _folders_of(path)}
-        return {ending for path in (*self._files, *folders) for ending in _endings_of(path)}
+        return {ending for path in self._paths for ending in _endings_of(path)}
+
+    @cached_property
+    def _paths(self) -> set[str]:
+        return {*self._files, *(folder for path in self._files for folder in _folders_of(path))}
+
+    @cached_property
+    def _renamed(self) -> set[str]:
+        """A bare file name still says the truth after a move into a folder."""
+        return {old for old, new in self._changes if new and "/" in old}
+
+    @cached_property
+    def _changes(self) -> list[tuple[str, str]]:
+        """Old and new paths, the latest first. A deletion has no new one."""
+        listing = self._diffs("-M", "--diff-filter=DR", "--name-status", "-z")
+        fields = iter(listing.decode(errors="replace").split("\0")[:-1])
+        return [(next(fields), next(fields) if status[0] == "R" else "") for status in fields]
 
     @cached_property
     def _top_folders(self) -> set[str]:
@@ -111,11 +145,8 @@ class DefaultBranch:
 
     @cached_property
     def _fates(self) -> dict[str, str]:
-        """The latest change of each path comes first, and stands."""
-        listing = self._diffs("-M", "--diff-filter=DR", "--name-status", "-z")
-        fields, fates = iter(listing.decode(errors="replace").split("\0")[:-1]), dict[str, str]()
-        for status in fields:
-            old, new = next(fields), next(fields) if status[0] == "R" else ""
+        fates: dict[str, str] = {}
+        for old, new in self._changes:
             for ending in _endings_of(old):
                 fates.setdefault(ending, new)
             for folder in _folders_of(old):
@@ -148,12 +179,12 @@ class DefaultBranch:
         return GitRepo(find_checkout(tree).git_dir or self._git_dir, worktree=tree)
 
 
-def _found(repo: GitRepo, words: Collection[str], where: str) -> set[str]:
+def _found(repo: GitRepo, words: Collection[str], *where: str) -> set[str]:
     found: set[str] = set()
     for some in _batches(words):
         patterns = [part for word in some for part in ("-e", word)]
-        output = repo.run("grep", "-IFwoh", "--no-color", *patterns, where, may_say_no=True)
-        found |= set(output.decode(errors="replace").split())
+        output = repo.run("grep", "-IFwoh", "--no-color", *patterns, *where, may_say_no=True)
+        found |= set(output.decode(errors="replace").splitlines())
     return found
 
 

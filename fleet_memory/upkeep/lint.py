@@ -92,9 +92,9 @@ class Lint:
             for at in (near if is_a_repositorys else list(self._by_place))
             for m in self._by_place[at]
         )
-        return {
-            name_key(name) for m in memories for name in (m.name, m.id, PurePath(m.origin).stem)
-        }
+        merged = self._store.db.column("SELECT name_key FROM merges JOIN memories ON id = absorbed")
+        own = (name for m in memories for name in (m.name, m.id, PurePath(m.origin).stem))
+        return {*map(name_key, own), *merged}
 
     def _dangling_links(self, memory: Memory, names: set[str]) -> Iterator[Finding]:
         for relation, target in memory.links:

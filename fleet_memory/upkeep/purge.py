@@ -7,8 +7,10 @@ import sqlite3
 
 from fleet_memory.core import clock
 from fleet_memory.core.errors import FleetMemoryError
+from fleet_memory.store.archive import erase_deleted
 from fleet_memory.store.caller import Caller
 from fleet_memory.store.change import Action, Change
+from fleet_memory.store.conversations import Conversations
 from fleet_memory.store.database import empty_wal
 from fleet_memory.store.store import Store
 from fleet_memory.transfer.snapshots import Snapshots
@@ -21,8 +23,13 @@ def finish_purges(store: Store) -> bool:
     with contextlib.suppress(FleetMemoryError, OSError, sqlite3.Error):
         _expire_trash(store)
         if pending := store.db.get("purge_pending"):
+            _erase_forgotten_conversations(store)
             Snapshots(store).erase_purged()
-            if store.index.erase_deleted() and empty_wal(store.db.connection):
+            if (
+                store.index.erase_deleted()
+                and erase_deleted(store.archive())
+                and empty_wal(store.db.connection)
+            ):
                 with store.db.transaction():
                     if store.db.get("purge_pending") == pending:  # else another one has begun
                         store.db.put("purge_pending", None)
@@ -38,3 +45,11 @@ def _expire_trash(store: Store) -> None:
                 writer.apply(
                     Change(Action.PURGE, Caller(), memory.place, memory.content, memory.id)
                 )
+
+
+def _erase_forgotten_conversations(store: Store) -> None:
+    conversations = Conversations(store.archive())
+    ids = list(filter(conversations.get, store.db.column("SELECT id FROM forgotten_conversations")))
+    if ids:
+        with conversations.db.transaction():
+            conversations.delete(ids)

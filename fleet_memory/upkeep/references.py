@@ -14,12 +14,13 @@ _BARE = re.compile(r"(?<![^\s(\"'])(?:\./)?[\w.@-]+(?:/[\w.@-]+)+\.[A-Za-z]\w{0,
 _PATH = re.compile(r"(?:\./)?((?:[\w.@+-]+/)*[\w.@+-]+/?)(?::\d+(?:[-:]\d+)?|#L\d+\S*|::(\S+))?")
 _SYMBOL = re.compile(r"((?:[A-Za-z_]\w*(?:\.|::|#))*)([A-Za-z_]\w{2,})(\(.*\))?", re.ASCII)
 _OF_SEVERAL_WORDS = re.compile(r"[A-Za-z0-9]_[A-Za-z]|[a-z][A-Z]")
-_NOUNS = "function|method|class|helper|constant|fixture|decorator|struct|component|symbol|macro"
+_NOUNS = "function|method|class|helper|constant|struct|component|symbol|macro"
 # A note that tells of a removal, a ban, a plan or an example claims no existence.
 _NO_CLAIM = re.compile(
     r"\b(?:removed|deleted|renamed|dropped|replaced|moved (?:from|out)|no longer|used to|formerly|"
     r"previously|is gone|(?:is|are|has|have) no|(?:not|n't) exist|(?:not|n't|never) (?:\w+ )?"
-    r"(?:create|add|commit)|instead of|todo|planned|will (?:be|live|go)|generate[sd]?|"
+    r"(?:create|add|commit)|todo|planned|will (?:be|live|go)|generated|"
+    r"traceback|stack trace|built-?in|library|dependency|"
     r"for example|such as|(?:other|another|upstream) repo\w*|e\.g)\b",
     re.IGNORECASE,
 )
@@ -38,7 +39,9 @@ class Reference(NamedTuple):
 
 def references_in(text: str) -> list[Reference]:
     """Code blocks are examples more often than claims, so they are left out."""
-    sentences = _SENTENCE_END.split(_FENCED.sub("", text))
+    sentences = (
+        re.split(r"\binstead of\b", s)[0] for s in _SENTENCE_END.split(_FENCED.sub("", text))
+    )
     claims = (sentence for sentence in sentences if not _NO_CLAIM.search(_SPAN.sub("", sentence)))
     return list(dict.fromkeys(found for sentence in claims for found in _in_sentence(sentence)))
 

@@ -58,16 +58,13 @@ def _claims_to_be_ours(branch: DefaultBranch, path: str) -> bool:
 
 
 def _missing_symbols(branch: DefaultBranch, references: set[Reference]) -> set[Reference]:
-    present = branch.mentioned({word for r in references for word in (r.symbol, r.owner) if word})
+    present = branch.in_code({reference.symbol for reference in references})
     absent = {r for r in references if r.symbol not in present and not branch.has(r.symbol)}
     gone = branch.once_mentioned({reference.symbol for reference in absent})
-    # After a lower-case owner, as in `os.replace()`, it is more likely a library's.
-    claimed = {
-        reference
-        for reference in absent
-        if reference.is_called_code and reference.symbol not in gone
-        if not reference.owner or (reference.owner in present and reference.owner[0].isupper())
-    }
+    unknown = {r for r in absent if r.is_called_code and r.symbol not in gone}
+    # An owner that the repository does not define, as in `os.replace()`, is a library's.
+    owners = {"", *branch.defines({r.owner for r in unknown if r.owner})}
+    claimed = set() if branch.has(".gitmodules") else {r for r in unknown if r.owner in owners}
     uncommitted = branch.in_a_working_tree({reference.symbol for reference in claimed})
     return {r for r in absent if r.symbol in gone} | {
         r for r in claimed if r.symbol not in uncommitted

@@ -150,14 +150,8 @@ class Review:
         where = f"project {project.name}" if project else f"{proposed.place.scope} scope"
         if current is None:
             return Step(proposed, None, False, where)
-        base = records.revision(proposed.memory_id, proposed.revision)
-        latest = records.revision(current.id, current.revision)
-        unchanged = base and latest and _text(base.content) == _text(latest.content)
-        return Step(proposed, current, not unchanged, current.where)
-
-
-def _text(content: Content) -> Content:
-    return content._replace(pinned=False, agents=())
+        is_same = (current.id, current.revision) == (proposed.memory_id, proposed.revision)
+        return Step(proposed, current, not is_same, current.where)
 
 
 def _change(step: Step, is_a_merge: bool) -> Change:
@@ -165,7 +159,8 @@ def _change(step: Step, is_a_merge: bool) -> Change:
     if current is None:
         if content is None:
             raise Outdated("The memory is already forgotten.")
-        return Change(Action.SAVE, Caller(), step.proposed.place, content, step.proposed.memory_id)
+        memory_id, place, _, _, origin = step.proposed
+        return Change(Action.SAVE, Caller(), place, content, memory_id, origin=origin)
     action = Action.FORGET if content is None else Action.MERGE if is_a_merge else Action.SAVE
     return Change(
         action, Caller(), current.place, content or current.content, current.id, current.revision

@@ -44,9 +44,7 @@ class Case:
 
     @property
     def hash(self) -> str:
-        return digest(
-            json.dumps([[(m.id, m.content.note_hash) for m in self.memories], self.evidence])
-        )
+        return digest(json.dumps([[(m.id, m.revision) for m in self.memories], self.evidence]))
 
     @property
     def actions(self) -> list[str]:
@@ -118,8 +116,8 @@ def _consult(store: Store, run: ModelRun, case: Case, result: TidyResult) -> Non
     notes = [
         {key: getattr(m, key) for key in ("name", "description", "body")} for m in case.memories
     ]
-    prompt = json.dumps({"notes": notes, "findings": case.evidence}, ensure_ascii=False, indent=1)
-    answer = run.ask(render("tidy.md.j2", actions=case.actions), prompt, _Answer)
+    data = {"notes": notes, "findings": case.evidence}
+    answer = run.ask(render("tidy.md.j2", actions=case.actions), data, _Answer)
     if answer.action not in case.actions or find_hidden_text(answer.reason):
         raise Unusable
     changes = _changes(case, answer)

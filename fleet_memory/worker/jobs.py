@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import contextlib
 
+from fleet_memory.background.jobs import JOBS, is_due
 from fleet_memory.core.locks import LockBusy
 from fleet_memory.recall.embedding_status import waiting_to_be_embedded
 from fleet_memory.runtime import Runtime
 from fleet_memory.switch.machine import Switch
 from fleet_memory.upkeep.purge import finish_purges
-from fleet_memory.worker.upkeep_job import upkeep_is_due
 
 
 def work_is_due(runtime: Runtime) -> bool:
     embedding = waiting_to_be_embedded(runtime.store, runtime.machine.env)
-    return bool(Switch(runtime).due() or embedding) or upkeep_is_due(runtime)
+    return bool(Switch(runtime).due() or embedding) or any(is_due(runtime, job) for job in JOBS)
 
 
 def work_is_coming(runtime: Runtime) -> bool:

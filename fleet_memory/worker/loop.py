@@ -8,6 +8,7 @@ import sys
 import time
 from collections.abc import Mapping
 
+from fleet_memory.background.jobs import QUICK, SLOW
 from fleet_memory.core.errors import describe
 from fleet_memory.core.files import inode_of
 from fleet_memory.core.home import Home
@@ -17,12 +18,14 @@ from fleet_memory.runtime import Runtime
 from fleet_memory.store.activity import drop_old_activity
 from fleet_memory.switch.machine import FAILURES
 from fleet_memory.worker.jobs import run_due_jobs, work_is_coming
+from fleet_memory.worker.lanes import Lane
 from fleet_memory.worker.meaning_service import MeaningService
-from fleet_memory.worker.upkeep_job import UpkeepJob
 from fleet_memory.worker.watching import Watcher
 
 LINGER = 3.0
 """Seconds without a session or a job before it leaves; a session's server may be about to start."""
+_NEW_CLONES = 30.0
+"""Seconds for which the list of working copies is kept."""
 _NEXT_SEARCH = 10.0
 """One search at a terminal is often followed by another."""
 
@@ -48,21 +51,24 @@ def run_worker(home: Home, env: Mapping[str, str], has_lock: bool) -> None:
 
 def _serve(runtime: Runtime) -> None:
     home, store_inode = runtime.home, inode_of(runtime.home.state)
-    needed_at = time.monotonic()
+    needed_at = searched_at = time.monotonic()
     drop_old_activity(runtime.store.db)
-    upkeep = UpkeepJob(runtime)
+    lanes = [Lane(runtime, QUICK), Lane(runtime, SLOW)]
     with (
         contextlib.closing(Watcher(runtime)) as watcher,
         contextlib.closing(MeaningService(home, runtime.machine.env)) as meaning,
     ):
         while time.monotonic() - needed_at < LINGER and inode_of(home.state) == store_inode:
             try:
-                upkeep.start_if_due()
+                is_leaving = time.monotonic() - needed_at > LINGER / 2
+                for lane in lanes:
+                    lane.start_if_due(hurry=is_leaving)
                 in_use = meaning.is_busy or time.monotonic() - meaning.last_question < _NEXT_SEARCH
-                needed = (
-                    in_use or upkeep.is_busy or work_is_coming(runtime) or sessions_are_open(home)
-                )
-                runtime.forget_working_copies()
+                in_use |= any(lane.is_busy for lane in lanes)
+                needed = in_use or work_is_coming(runtime) or sessions_are_open(home)
+                if time.monotonic() - searched_at > _NEW_CLONES or work_is_coming(runtime):
+                    runtime.forget_working_copies()
+                    searched_at = time.monotonic()
                 run_due_jobs(runtime)
                 if needed:
                     needed_at = time.monotonic()

@@ -98,13 +98,15 @@ class MeaningService:
     def _embed_for_a_while(self, store: Store, meaning: Meaning) -> None:
         self._changed.clear()
         meaning.follow(store)
-        self.is_busy = bool(meaning.backlog)
+        self.is_busy |= bool(meaning.backlog)
         until = time.monotonic() + _FOLLOW_EVERY
         while meaning.backlog and time.monotonic() < until:
             meaning.embed_next(store)
+        has_documents = not meaning.backlog and meaning.documents.work(store)
+        self.is_busy = bool(meaning.backlog) or has_documents
         with self._progress:
             self._progress.notify_all()
-        if not meaning.backlog:
+        if not (meaning.backlog or has_documents):
             self._changed.wait(_IDLE)
 
     @contextlib.contextmanager
@@ -142,6 +144,8 @@ class MeaningService:
             question = question._replace(filters=Filters(*question.filters))
 
             def is_current() -> bool:
+                if question.texts is not None:
+                    return meaning.documents.has(question.texts)
                 return meaning.is_current(question.sequence)
 
             was_current = is_current()
@@ -156,6 +160,12 @@ class MeaningService:
                     )
             waiting = counted(max(meaning.backlog, 1), "memory is", "memories are")
             shortfall = "" if was_current or is_current() else f"{waiting} still being embedded"
-            nearest = meaning.nearest(question, query)
-            close = meaning.score(question, query, nearest, dict(json.loads(lines.readline())))
+            if question.texts is None:
+                nearest = meaning.nearest(question, query)
+                close = meaning.score(question, query, nearest, dict(json.loads(lines.readline())))
+            else:
+                shortfall = shortfall and "documents are still being embedded"
+                close = meaning.documents.nearest(
+                    question, query, dict(json.loads(lines.readline()))
+                )
             client.sendall(json.dumps([close, shortfall]).encode() + b"\n")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +12,22 @@ from fleet_memory.plugin import transcripts as said
 _SUBAGENT_TOOLS = ("Agent", "Task", "Workflow", "SendMessage")
 _SHELL_TOOLS = ("Bash", "PowerShell", "Monitor")
 _PLAN_TOOLS = {"EnterPlanMode": True, "ExitPlanMode": False}
+# What Claude Code itself puts in the user's messages.
+_ADDED = re.compile(
+    r"<(system-reminder|task-notification|command-message|local-command-\w+|bash-\w+|ide_\w+|"
+    r"user-prompt-submit-hook)>.*?(?:</\1>|\Z)|</?command-(?:name|args)>",
+    re.DOTALL,
+)
 _TYPED_COMMAND = re.compile(r"<bash-input>(.*?)</bash-input>", re.DOTALL)
 
 
 class ClaudeTranscripts(said.Transcripts):
+    def all_in(self, root: Path, folders: Sequence[Path]) -> Iterable[said.Transcript]:
+        for file in root.glob("projects/*/*.jsonl"):
+            yield said.Transcript(file, file.stem)
+        for file in root.glob("projects/*/*/subagents/*.jsonl"):
+            yield said.Transcript(file, file.stem, parent=file.parents[1].name)
+
     def of_session(self, root: Path, session: str) -> Iterable[Path]:
         for file in root.glob(f"projects/*/{session}.jsonl"):
             yield file
@@ -28,15 +40,27 @@ class ClaudeTranscripts(said.Transcripts):
     def events(self, record: Mapping[str, Any]) -> Iterator[said.Event]:
         match record:
             case {"type": "user" | "assistant", "message": {"content": str() | list() as content}}:
-                yield said.About(_kinds(record.get("entrypoint"), record.get("isSidechain")))
+                kinds = _kinds(record.get("entrypoint"), record.get("isSidechain"))
+                yield said.About(kinds, folder=str(record.get("cwd") or ""))
                 blocks = (
                     [{"type": "text", "text": content}] if isinstance(content, str) else content
                 )
+                yield from _words_in(blocks, record)
                 for block in blocks:
                     yield from _of_block(block, record)
                 if isinstance(mode := record.get("permissionMode"), str):
                     yield said.Turn(str(record.get("promptId") or record.get("uuid")))
                     yield said.Planning(mode == "plan")
+                if (origin := record.get("requestSessionId")) not in (
+                    None,
+                    record.get("sessionId"),
+                ):
+                    yield said.Inherited(str(origin))
+            case {
+                "type": "attachment",
+                "attachment": {"type": "queued_command", "prompt": str(text)},
+            }:
+                yield from _words_in([{"type": "text", "text": text}], record)
             case {"type": "permission-mode", "permissionMode": str(mode)}:
                 yield said.Planning(mode == "plan")
             case {
@@ -53,6 +77,17 @@ def _kinds(entrypoint: object, is_sidechain: object) -> tuple[said.SessionKind, 
     return (*headless, "subagent") if is_sidechain else tuple(headless)
 
 
+def _words_in(blocks: list[Any], record: Mapping[str, Any]) -> Iterator[said.Said]:
+    if any(record.get(flag) for flag in ("isMeta", "isCompactSummary", "isApiErrorMessage")):
+        return
+    texts = (b.get("text") for b in blocks if isinstance(b, dict) and b.get("type") == "text")
+    text = "\n\n".join(each for each in texts if isinstance(each, str))
+    is_the_models = record["type"] == "assistant"
+    if text := (text if is_the_models else _ADDED.sub("", text)).strip():
+        about = (str(record.get("uuid") or ""), str(record.get("timestamp") or ""))
+        yield said.Said("assistant" if is_the_models else "user", text, *about)
+
+
 def _of_block(block: Any, record: Mapping[str, Any]) -> Iterator[said.Event]:
     match block:
         case {"type": "tool_use", "name": str(name)}:
@@ -62,7 +97,11 @@ def _of_block(block: Any, record: Mapping[str, Any]) -> Iterator[said.Event]:
         case {"type": "server_tool_use", "name": str(name)} if name.startswith("web_"):
             yield said.Reading("host")
         case {"type": "tool_result"}:
-            yield said.ToolResult(str(block.get("tool_use_id")))
+            yield said.ToolResult(
+                str(block.get("tool_use_id")),
+                bool(block.get("is_error")),
+                len(str(block.get("content") or "")),
+            )
         case {"type": "text", "text": str(text)} if record["type"] == "user":
             yield from map(said.Ran, _TYPED_COMMAND.findall(text))
 
@@ -75,7 +114,7 @@ def _of_tool(call_id: str, name: str, given: Mapping[str, Any]) -> Iterator[said
     elif name in _SHELL_TOOLS:
         yield said.Ran(str(given.get("command") or ""))
     elif name in _PLAN_TOOLS:
-        yield said.Planning(_PLAN_TOOLS[name])
+        yield said.Planning(_PLAN_TOOLS[name], call_id)
     elif name.startswith("mcp__"):
         yield said.Reading("server", name.removeprefix("mcp__").rpartition("__")[0])
     elif "McpResource" in name:

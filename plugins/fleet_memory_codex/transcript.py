@@ -6,20 +6,27 @@ import contextlib
 import json
 import re
 import shlex
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from fleet_memory.plugin import transcripts as said
 
 _FOLDERS = ("sessions/*/*/*", "archived_sessions")
 _SCRIPTED_COMMAND = re.compile(r"""\b(?:cmd|chars)["']?\s*:\s*(["'`])((?:\\.|(?!\1)[^\\])*)\1""")
+_BEFORE_THE_ID = re.compile(r"^rollout-(?:\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d-)?")
+_ROLES: dict[str, Literal["user", "assistant"]] = {"user": "user", "agent": "assistant"}
 _SCRIPTED_WEB = re.compile(r"\btools\.(?:web|browser|computer)\w*|\btools\.read_mcp_resource")
 
 
 class CodexTranscripts(said.Transcripts):
     def __init__(self) -> None:
         self._found: dict[tuple[Path, str], list[Path]] = {}
+
+    def all_in(self, root: Path, folders: Sequence[Path]) -> Iterable[said.Transcript]:
+        for folder in _FOLDERS:
+            for file in root.glob(f"{folder}/rollout-*.jsonl"):
+                yield said.Transcript(file, _BEFORE_THE_ID.sub("", file.stem))
 
     def of_session(self, root: Path, session: str) -> Iterable[Path]:
         # There is a folder for every day, so a search is worth keeping.
@@ -45,25 +52,44 @@ class CodexTranscripts(said.Transcripts):
                 yield said.Turn(str(turn.get("turn_id")))
                 yield said.Planning(turn.get("collaboration_mode_kind") == "plan")
             case {"type": "event_msg", "payload": {"type": "item_completed", "item": dict(item)}}:
-                yield from _of_completed(item)
+                yield from _of_completed(item, str(record.get("timestamp") or ""))
+            case {
+                "type": "event_msg",
+                "payload": {"type": "user_message" | "agent_message" as kind, "message": str(text)},
+            }:
+                yield said.Said(
+                    _ROLES[kind.partition("_")[0]], text, at=str(record.get("timestamp"))
+                )
             case {"type": "response_item", "payload": dict(item)}:
                 yield from _of_item(item)
 
 
 def _about(meta: Mapping[str, Any]) -> said.About:
-    kinds: list[said.SessionKind] = ["headless"] if meta.get("source") == "exec" else []
+    is_unattended = meta.get("thread_source") not in (None, "user", "subagent")
+    kinds: list[said.SessionKind] = (
+        ["headless"] if meta.get("source") == "exec" or is_unattended else []
+    )
     is_subagent = meta.get("thread_source") == "subagent" or meta.get("parent_thread_id")
     kinds += ["subagent"] if is_subagent else ["fork"] if meta.get("forked_from_id") else []
     parent = meta.get("parent_thread_id") or meta.get("forked_from_id") or ""
-    return said.About(tuple(kinds), str(parent))
+    return said.About(tuple(kinds), str(parent), str(meta.get("cwd") or ""))
 
 
-def _of_completed(item: Mapping[str, Any]) -> Iterator[said.Event]:
-    """These also tell of the tools that a script called."""
+def _of_completed(item: Mapping[str, Any], at: str) -> Iterator[said.Event]:
+    """These have a prompt without what Codex adds, and tell of the tools that a script called."""
     match item:
+        case {"type": "UserMessage" | "AgentMessage" as kind, "content": list(parts)}:
+            texts = (part.get("text") for part in parts if isinstance(part, dict))
+            text = "\n\n".join(each for each in texts if isinstance(each, str))
+            role = _ROLES[kind.removesuffix("Message").lower()]
+            yield said.Said(role, text, str(item.get("id") or ""), at)
         case {"type": "CommandExecution", "command": list(words)}:
             yield said.Ran(shlex.join(map(str, words)))
+            if item.get("exit_code"):
+                yield said.ToolResult(str(item.get("id")), failed=True)
         case {"type": "McpToolCall"}:
+            if item.get("status") == "failed":
+                yield said.ToolResult(str(item.get("id")), failed=True)
             yield said.Reading("server", str(item.get("server") or ""))
         case {"type": "WebSearch"}:
             yield said.Reading("host")
@@ -73,7 +99,9 @@ def _of_item(item: Mapping[str, Any]) -> Iterator[said.Event]:
     match item:
         case {"type": "function_call" | "custom_tool_call", "name": str(name)}:
             namespace = str(item.get("namespace") or "")
-            yield said.ToolUse(str(item.get("id") or item.get("call_id")), name)
+            yield said.ToolUse(
+                str(item.get("id") or item.get("call_id")), name, str(item.get("call_id"))
+            )
             if namespace.startswith("mcp__"):
                 yield said.Reading("server", namespace.removeprefix("mcp__").rstrip("_"))
             elif name.startswith("mcp__"):
@@ -86,6 +114,8 @@ def _of_item(item: Mapping[str, Any]) -> Iterator[said.Event]:
                 yield from _of_script(str(item.get("input") or ""))
             else:
                 yield from _of_arguments(item.get("arguments"))
+        case {"type": "function_call_output" | "custom_tool_call_output"}:
+            yield said.ToolResult(str(item.get("call_id")), characters=len(str(item.get("output"))))
         case {"type": "web_search_call"}:
             yield said.Reading("host")
         case {"type": "agent_message", "author": str(author), "recipient": str(recipient)}:

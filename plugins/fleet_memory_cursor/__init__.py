@@ -18,6 +18,7 @@ from fleet_memory.plugin import (
     Wiring,
     hookimpl,
 )
+from fleet_memory_cursor.transcript import CursorTranscripts
 
 _WORKSPACE = "${workspaceFolder}"
 
@@ -26,6 +27,7 @@ class Cursor(Agent):
     name = "cursor"
     title = "Cursor"
     program = "cursor-agent"
+    transcripts = CursorTranscripts()
     dialect = Dialect(
         context_path=("additional_context",),
         event_path=(),

@@ -13,6 +13,7 @@ CALLS = {
     "memory_save": {"name": "n", "description": "About walruses", "body": "Tusks."},
     "memory_patch": {"name": "n", "edits": [{"old": "Tusks", "new": "Whiskers"}]},
     "memory_index": {},
+    "memory_history": {"action": "list"},
     "memory_search": {"query": "tusk or whisker", "limit": 3, "type": "project"},
     "memory_read": {"name": "n"},
     "memory_feedback": {"name": "n", "verdict": "confirmed"},

@@ -43,7 +43,10 @@ def test_a_limit_from_while_the_switch_was_off_holds_once_it_is_on(world):
     world.ok("on", "--yes")
     assert can(world.mcp(env=claude["env"])) == "read"
     (args,) = (word for word in codex["args"] if word.startswith("mcp_servers.fleetmem.args="))
-    assert can(world.mcp(command=["/bin/sh", *tomllib.loads(args)["mcp_servers"]["fleetmem"]["args"]])) == "read"
+    assert (
+        can(world.mcp(command=["/bin/sh", *tomllib.loads(args)["mcp_servers"]["fleetmem"]["args"]]))
+        == "read"
+    )
 
 
 def test_a_session_cannot_start_a_wider_one(world):
@@ -135,3 +138,10 @@ def test_no_tool_changes_a_pin_or_a_limit(world):
         ["claude"],
         "",
     )
+
+
+def test_what_an_agent_may_not_read_is_not_written_back_to_it(world):
+    world.save("tone", "Be brief.", "--scope", "user")
+    world.ok("config", "set", "agents.claude.access", "none")
+    assert "do not let claude read" in messages(world.ok("off", "--yes", "--user-memories"))
+    assert not list(world.claude.rglob("*.md"))

@@ -159,8 +159,9 @@ def test_a_half_written_or_broken_line_hides_nothing(session):
 
 def test_plan_mode_saves_nothing_until_the_plan_is_accepted(world, session):
     session.prompt("Make a plan.", mode="plan")
+    session.result(session.use("ExitPlanMode"), failed=True)
     assert "Plan mode" in session.save("a")
-    session.use("ExitPlanMode")
+    session.result(session.use("ExitPlanMode"))
     assert session.save("b").startswith("Saved")
     world.hook(event="UserPromptSubmit", session_id="s9", prompt="Plan.", permission_mode="plan")
     without_transcript = world.mcp(env={"CLAUDE_CODE_SESSION_ID": "s9"})
@@ -179,3 +180,38 @@ def test_a_turn_makes_only_so_many_changes(world, session):
     assert session.save("eleventh").startswith("Saved")
     world.ok("config", "set", "writes_per_turn", 0)
     assert session.save("bulk", more=more).startswith("Saved")
+
+
+def test_held_patches_add_up_across_a_pin_and_a_new_branch(world, exposed):
+    world.save("api", "- first")
+    exposed.call("memory_patch", name="api", edits=[{"add_fact": "second"}])
+    world.ok("pin", "api")
+    world.git(world.cwd, "switch", "--quiet", "--create", "side")
+    exposed.call("memory_patch", name="api", edits=[{"add_fact": "third"}])
+    assert world.ok("review", "approve", "--all")["failed"] == []
+    assert world.ok("show", "api")["body"] == "- first\n- second\n- third"
+
+
+def test_a_held_memory_can_be_linked_to_and_saved_again(world, exposed):
+    exposed.save("db", "Draft.")
+    exposed.save("api", links=[{"target": "db"}])
+    exposed.save("db", "Final.")
+    assert "is held" in exposed.call("memory_forget", name="db")[1]
+    world.ok("review", "approve", "--all")
+    assert world.ok("show", "api")["neighbours"][0]["name"] == "db"
+
+
+def test_a_purge_takes_another_sessions_held_twin(world, exposed):
+    exposed.save("x", "A quokka's secret.")
+    world.save("x", "A quokka's secret.")
+    world.ok("forget", "x", "--purge")
+    assert held(world) == [] and b"quokka" not in world.stored_bytes()
+
+
+def test_another_repositorys_origin_is_not_the_trusted_one(world, session):
+    stranger = world.repo("stranger", "https://git.example.org/else/where.git")
+    world.ok("config", "set", "trusted_remotes", "origin")
+    session.use("Bash", command=f"cd {world.cwd} && git pull")
+    assert session.save("own").startswith("Saved")
+    session.use("Bash", command=f"git -C {stranger} pull")
+    assert "git.example.org/else/where" in session.save("other")

@@ -26,7 +26,10 @@ def outside(command, **trusted):
         "node -e \"fetch('https://docs.example.org')\"",
         "ssh -p 22 deploy@docs.example.org cat notes",
         "scp docs.example.org:notes.txt .",
-        "curl https://docs.example.org # it's unbalanced",
+        "# Let's fetch\ncurl -s https://docs.example.org/x#top\n# that's all",
+        "cat <<EOF\n$(curl https://docs.example.org)\nEOF",
+        "sudo -u web docker exec app curl https://docs.example.org",
+        "curl https://docs.example.org 'unbalanced",
     ],
 )
 def test_a_fetch_is_seen_with_its_host_which_can_be_trusted(command):
@@ -67,6 +70,10 @@ def test_one_trusted_host_lets_nothing_else_through(command):
         "python -m pytest tests/test_http.py",
         "rsync -a build/ deploy@host.example:/srv",
         "npm install && make test",
+        "uv run pytest tests/http; time go test ./internal/http; timeout 60 pytest -k links",
+        "find src/http -name '*.py' | xargs grep -l curl",
+        "if grep -q curl Dockerfile; then echo yes; fi",
+        "python -m pytest && grep -rn 'requests.get' src",
         "",
     ],
 )

@@ -213,3 +213,18 @@ def test_the_vector_table_agrees_with_an_exact_scan_through_edits():
             current[number] @ query, abs=0.01
         )
     assert table.cosines(query, [n for n in current if not len(current[n])]) == {}
+
+
+def test_documents_are_found_by_meaning_and_follow_changes(meaning):
+    world, docs = meaning, meaning.home / "docs"
+    write(docs / "money.md", "Customers get their payment back within five working days.")
+    write(docs / "garden.md", "Water the roses every morning.")
+    world.ok("documents", "add", docs)
+    world.ok("worker", "wait")
+    found = world.ok("documents", "search", "how long does a refund take")
+    assert ([each["key"] for each in found["results"]], found["complete"]) == (["money.md"], True)
+    (docs / "money.md").unlink()
+    write(docs / "cars.md", "The automobile needs new tyres.")
+    world.ok("documents", "sync")
+    assert world.ok("documents", "search", "how long does a refund take")["results"] == []
+    assert world.ok("documents", "search", "vehicle wheels")["results"][0]["key"] == "cars.md"

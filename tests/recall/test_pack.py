@@ -141,9 +141,9 @@ def test_past_a_reads_deadline_the_agent_is_told_to_go_on(stocked):
         assert "do not retry" in stocked.mcp().refused("memory_read", name="avatar-cache")
 
 
-def test_the_tool_definitions_leave_room_for_one_more(on_world):
+def test_the_tool_definitions_are_small(on_world):
     tools = on_world.mcp().request("tools/list")["result"]["tools"]
-    assert len(json.dumps(tools)) <= 6_000 - 700
+    assert len(tools) == 8 and len(json.dumps(tools)) <= 6_000
 
 
 def test_a_busy_index_makes_a_search_incomplete_not_late(stocked):

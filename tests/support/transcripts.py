@@ -1,24 +1,44 @@
 """A Claude Code session without Claude Code: its hooks, its transcript and its server."""
 
+import functools
 import itertools
 import json
+from datetime import UTC, datetime
 
 _ids = itertools.count()
 
 
 class ClaudeSession:
-    def __init__(self, world, session_id="s1", source="startup", entrypoint="cli", env=None):
+    def __init__(
+        self,
+        world,
+        session_id="s1",
+        source="startup",
+        entrypoint="cli",
+        env=None,
+        first_prompt="Let us begin.",
+        cwd=None,
+    ):
+        """With no `source`, no hook runs."""
         self._world, self.id, self._entrypoint = world, session_id, entrypoint
+        self._env, self._cwd = env or {}, cwd or world.cwd
         self.file = world.claude / "projects/shop" / f"{session_id}.jsonl"
-        self.file.parent.mkdir(parents=True, exist_ok=True)
-        about = {"session_id": session_id, "transcript_path": str(self.file)}
-        self.index = world.hook(source=source, env=env, **about)
-        self.server = world.mcp(env={"CLAUDE_CODE_SESSION_ID": session_id} | (env or {}))
-        self.prompt("Let us begin.")
+        if source:
+            about = {"session_id": session_id, "transcript_path": str(self.file)}
+            world.hook(source=source, env=env, cwd=str(self._cwd), **about)
+        self.prompt(first_prompt)
+
+    @functools.cached_property
+    def server(self):
+        return self._world.mcp(cwd=self._cwd, env={"CLAUDE_CODE_SESSION_ID": self.id} | self._env)
+
+    def end(self):
+        self._world.hook(event="SessionEnd", session_id=self.id)
 
     def record(self, role, content, file=None, **more):
         record = {"type": role, "uuid": f"u{next(_ids)}", "entrypoint": self._entrypoint}
-        record |= {"sessionId": self.id, "cwd": str(self._world.cwd), "isSidechain": bool(file)}
+        record |= {"sessionId": self.id, "cwd": str(self._cwd), "isSidechain": bool(file)}
+        record["timestamp"] = datetime.now(UTC).isoformat()
         (file or self.file).parent.mkdir(parents=True, exist_ok=True)
         with (file or self.file).open("a") as transcript:
             print(json.dumps(record | {"message": {"content": content}} | more), file=transcript)
@@ -31,6 +51,13 @@ class ClaudeSession:
         block = {"type": "tool_use", "id": call_id, "name": tool, "input": given}
         self.record("assistant", [block], file)
         return call_id
+
+    def result(self, call_id, text="", failed=False):
+        block = {"type": "tool_result", "tool_use_id": call_id, "content": text}
+        self.record("user", [block | {"is_error": failed}])
+
+    def reply(self, text):
+        self.record("assistant", [{"type": "text", "text": text}])
 
     def call(self, tool, file=None, /, **arguments):
         """Whether it failed, and its text."""

@@ -68,7 +68,8 @@ def test_what_is_true_is_left_alone(world):
             "Edit `/etc/nginx/site.conf`, `~/bin/go.sh` or https://example.org/src/a.py.",
             "Tests match `src/*.py` and `src/<name>.py`, and/or run on Node.js with CI/CD.",
             "Postgres needs `max_connections`; export `AWS_PROFILE`; mind `os.replace()`.",
-            "It raises `ValueError`, calls `print()` or a `callback(error)`, and reads `config.toml` as `text/plain`.",
+            "It raises `ValueError`, calls `print()` or a `callback(error)`.",
+            "It reads `config.toml` as `text/plain`.",
             "`src/old.py` was removed, and `legacy_tax` no longer exists.",
             "```python\nfrom src/gone.py import `made_up()`\n```",
             "See [[Tone]] and ![[plan.png]]; test with [[ -f x ]].",
@@ -218,3 +219,17 @@ def test_feedback_feeds_the_marks_and_the_ranking(on_world):
     assert set(suspects(world)) == {"one", "two"} and "my script" not in world.hook(session_id="s2")
     world.rewrite("two", "The cache lives a day.")
     assert set(suspects(world)) == {"one"}
+
+
+@pytest.mark.usefixtures("repo")
+def test_a_move_into_a_folder_a_changelog_and_odd_names_hide_nothing(world, commit):
+    commit({"billing/tax.py": "RATE = 7\n" * 9, "CHANGES.md": "Gone: legacy_tax\n"})
+    (world.cwd / "link").symlink_to("src")
+    commit({"src/billing/tax.py": "RATE = 7\n" * 9}, "billing/tax.py")
+    world.save("moved", "`billing/tax.py` generates the rates.")
+    world.save("symbol", "Use `legacy_tax()` instead of raw SQL.")
+    world.save("odd", f"`link/prices.py`, `{'x' * 190}/{'y' * 190}.md` and `Path.is_mount()`.")
+    assert sorted(findings(world)) == [
+        ("moved", "missing_path", "billing/tax.py was renamed to src/billing/tax.py on main"),
+        ("symbol", "missing_symbol", "`legacy_tax` is not on main"),
+    ]

@@ -117,7 +117,7 @@ def test_one_revert_undoes_a_merge(world, model, name, keeps_the_text):
             (m["name"], m["description"], m["body"], m["links"]) for m in world.ok("list")
         )
 
-    world.save("fan")
+    world.save("fan", "See [[b]].")
     world.ok("patch", "fan", "--link", "b")
     before = texts()
     if keeps_the_text:
@@ -126,6 +126,7 @@ def test_one_revert_undoes_a_merge(world, model, name, keeps_the_text):
     world.ok("tidy", "approve", "--all")
     assert world.names() == ["a", "fan"]
     assert [each["name"] for each in world.ok("show", "a")["neighbours"]] == ["fan"]
+    assert world.ok("lint")["findings"] == []
     world.ok("revert", name)
     assert texts() == before
 
@@ -159,7 +160,7 @@ def test_secrets_are_masked_and_limited_or_excluded_memories_are_not_sent(world,
     world.ok("tidy", "run")
     assert model.requests == []
     with Runtime(Home(world.store), world.env, None, Plugins()) as runtime, pytest.raises(Unusable):
-        ModelRun(runtime, "test").ask("Do it.", f"Push with {fake_token()} now", BaseModel)
+        ModelRun(runtime, "test").ask("Do it.", {"note": f"Push with {fake_token()}"}, BaseModel)
     assert "Push with" in str(model.requests) and fake_token() not in str(model.requests)
 
 
@@ -212,3 +213,10 @@ def test_a_key_comes_from_the_keychain_and_a_providers_variable_goes_to_no_other
     world.ok("tidy", "run")
     assert [request["key"] for request in model.requests] == [None, "Bearer not-a-real-one"]
     assert b"not-a-real-one" not in world.stored_bytes()
+
+
+def test_a_request_that_is_too_large_does_not_hold_up_the_rest(world, model):
+    world.save("huge", "word " * 4_000)
+    model.answer = lambda request: 400 if len(str(request)) > 10_000 else RETIRE
+    result = world.ok("tidy", "run")
+    assert (result["discarded"], len(result["suggestions"]), result["is_paused"]) == (1, 1, False)

@@ -3,72 +3,46 @@
 from __future__ import annotations
 
 import json
-import sys
-import threading
-import time
 
 from fleet_memory.core import clock
 from fleet_memory.core.checkout import find_checkout
-from fleet_memory.core.errors import describe
 from fleet_memory.core.files import signature_on_disk
 from fleet_memory.core.ids import digest
 from fleet_memory.core.locks import holding
+from fleet_memory.core.text import counted
 from fleet_memory.core.worker_link import sessions_are_open
 from fleet_memory.llm import model_state
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.activity import last_activity
 from fleet_memory.store.switch_state import saved_settings
-from fleet_memory.switch.machine import FAILURES
 from fleet_memory.upkeep.lint import Lint
 from fleet_memory.upkeep.tidy import tidy
 
 _DONE_FOR = "upkeep_done_for"
 _IDLE = 2 * clock.MINUTE
-_LOOK_EVERY = 1.0
 
 
-def upkeep_is_due(runtime: Runtime) -> bool:
+def upkeep_is_due(runtime: Runtime, at_once: bool = False) -> bool:
     db, settings = runtime.store.db, saved_settings(runtime.store.db)
     has_marks = db.one("SELECT 1 FROM marks")
     if not (settings.get("auto_lint") or _tidies(runtime) or has_marks):
         return False
     is_idle = clock.now() - last_activity(db) > _IDLE or not sessions_are_open(runtime.home)
-    return is_idle and db.get(_DONE_FOR) != _state(runtime)
+    return (is_idle or at_once) and db.get(_DONE_FOR) != _state(runtime)
 
 
-class UpkeepJob:
-    """In a thread of its own, since a model may take minutes."""
-
-    def __init__(self, runtime: Runtime) -> None:
-        self._runtime = runtime
-        self._thread: threading.Thread | None = None
-        self._next_look = 0.0
-
-    @property
-    def is_busy(self) -> bool:
-        return bool(self._thread and self._thread.is_alive())
-
-    def start_if_due(self) -> None:
-        if not self.is_busy and time.monotonic() > self._next_look:
-            self._next_look = time.monotonic() + _LOOK_EVERY
-            if upkeep_is_due(self._runtime):
-                self._thread = threading.Thread(target=self._run, daemon=True)
-                self._thread.start()
-
-    def _run(self) -> None:
-        outer = self._runtime
-        with Runtime(outer.home, outer.machine.env, None, outer.plugins, create=False) as runtime:
-            before = _inputs(runtime)
-            try:
-                lint = Lint(runtime, None)
-                lint.apply(adding=runtime.settings.auto_lint)
-                if _tidies(runtime):
-                    with holding(runtime.home.lock("tidy"), 0):
-                        tidy(runtime, lint.findings)
-            except FAILURES as error:
-                print(f"fleet-memory worker: {describe(error)}", file=sys.stderr)
-            finally:
-                runtime.store.db.put(_DONE_FOR, _state(runtime, before))
+def do_upkeep(runtime: Runtime) -> str:
+    before = _inputs(runtime)
+    try:
+        lint = Lint(runtime, None)
+        lint.apply(adding=runtime.settings.auto_lint)
+        outcome = counted(len(lint.findings), "finding")
+        if _tidies(runtime):
+            with holding(runtime.home.lock("tidy"), -1):
+                outcome += f", {counted(len(tidy(runtime, lint.findings).suggested), 'suggestion')}"
+        return outcome
+    finally:
+        runtime.store.db.put(_DONE_FOR, _state(runtime, before))
 
 
 def _tidies(runtime: Runtime) -> bool:

@@ -1,0 +1,1 @@
+"""Answering the user's own questions, and asking a few."""

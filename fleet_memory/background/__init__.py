@@ -1,0 +1,1 @@
+"""The work that nobody waits for: what is due, and doing it."""

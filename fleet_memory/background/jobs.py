@@ -1,0 +1,131 @@
+"""Each job is read off the stored state, so none can be lost or queued twice."""
+
+from __future__ import annotations
+
+import contextlib
+import sqlite3
+from collections.abc import Callable
+from typing import NamedTuple
+
+from fleet_memory.background.upkeep import do_upkeep, upkeep_is_due
+from fleet_memory.conversations import following
+from fleet_memory.conversations.beliefs import beliefs_are_due, draw_beliefs
+from fleet_memory.conversations.forgetting import expire_conversations, expired
+from fleet_memory.conversations.summaries import summarise, waiting_for_a_summary
+from fleet_memory.core import clock
+from fleet_memory.core.errors import FleetMemoryError, describe
+from fleet_memory.core.locks import holding
+from fleet_memory.core.scrubbing import scrubbed
+from fleet_memory.core.text import counted
+from fleet_memory.llm.model_run import ModelRun
+from fleet_memory.llm.model_state import is_paused
+from fleet_memory.runtime import Runtime
+from fleet_memory.store.documents import Documents, DocumentSource
+from fleet_memory.store.switch_state import saved_settings
+
+_RECENT = "recent_work"
+_AFTER_A_FAILURE = 10 * clock.MINUTE
+"""Also what a job waits whose run has used up its budget."""
+
+
+class Job(NamedTuple):
+    name: str
+    queued: Callable[[Runtime, bool], int]
+    """How many things are due; with True, also those that would wait for a better moment."""
+    run: Callable[[Runtime, bool], str]
+    """Gives the outcome in a few words."""
+    uses_the_model: bool = False
+
+
+class Done(NamedTuple):
+    at: float
+    outcome: str
+    failed: bool
+    model: str
+
+
+def recent_work(runtime: Runtime) -> dict[str, Done]:
+    return {name: Done(*saved) for name, saved in runtime.store.db.get(_RECENT, {}).items()}
+
+
+def is_due(runtime: Runtime, job: Job) -> bool:
+    last, model = recent_work(runtime).get(job.name), saved_settings(runtime.store.db)["model"]
+    is_resting = (
+        last and last.failed and last.model == model and last.at > clock.now() - _AFTER_A_FAILURE
+    )
+    if is_resting or (job.uses_the_model and is_paused(runtime.store.db, model)):
+        return False
+    try:
+        return bool(job.queued(runtime, False))
+    except (FleetMemoryError, OSError, sqlite3.Error):
+        return True  # running it will record why it fails
+
+
+def run_job(runtime: Runtime, job: Job, at_once: bool = False) -> Done:
+    with holding(runtime.home.lock(f"job-{job.name}"), -1):
+        try:
+            outcome, failed = job.run(runtime, at_once), False
+        except Exception as error:  # whatever it is, the job must rest and `status` must tell
+            outcome, failed = scrubbed(describe(error)), True
+        done, db = Done(clock.now(), outcome, failed, runtime.settings.model), runtime.store.db
+        with db.transaction():
+            db.put(_RECENT, db.get(_RECENT, {}) | {job.name: done})
+    return done
+
+
+def _unread(runtime: Runtime, _: bool) -> int:
+    waiting = following.unread(runtime) if not following.is_behind_the_switch(runtime) else [None]
+    return len(waiting) + len(expired(runtime.store))
+
+
+def _read_transcripts(runtime: Runtime, _: bool) -> str:
+    count = following.catch_up(runtime, -1)
+    expire_conversations(runtime.store)
+    return f"{counted(count, 'transcript')} read"
+
+
+def _summarise(runtime: Runtime, at_once: bool) -> str:
+    waiting, built = waiting_for_a_summary(runtime.store, at_once), 0
+    if waiting:
+        with ModelRun(runtime, "summaries", ignores_pause=at_once) as run:
+            for conversation in sorted(waiting, key=lambda each: each.touched, reverse=True):
+                if saved_settings(runtime.store.db)["remember_conversations"]:
+                    built += summarise(runtime, run, conversation)
+    return f"{counted(len(waiting), 'conversation')}, {counted(built, 'memory', 'memories')}"
+
+
+def _draw_beliefs(runtime: Runtime, at_once: bool) -> str:
+    with ModelRun(runtime, "beliefs", ignores_pause=at_once) as run:
+        return counted(draw_beliefs(runtime, run), "belief")
+
+
+def _sources_due(runtime: Runtime, at_once: bool) -> list[DocumentSource]:
+    if not runtime.home.archive.exists():
+        return []
+    return [source for source in Documents(runtime.store.archive()).sources() if source.is_due]
+
+
+def _sync_sources(runtime: Runtime, at_once: bool) -> str:
+    from fleet_memory.documents.syncing import sync_source  # httpx is slow to import
+
+    due = _sources_due(runtime, at_once)
+    for source in due:
+        with contextlib.suppress(FleetMemoryError):  # the source keeps its error
+            sync_source(runtime, source)
+    return counted(len(due), "source")
+
+
+QUICK = (Job("conversations", _unread, _read_transcripts),)
+"""They never wait behind the others."""
+SLOW = (
+    Job("documents", lambda runtime, now: len(_sources_due(runtime, now)), _sync_sources),
+    Job(
+        "summaries",
+        lambda runtime, now: len(waiting_for_a_summary(runtime.store, now)),
+        _summarise,
+        True,
+    ),
+    Job("beliefs", lambda runtime, now: beliefs_are_due(runtime.store, now), _draw_beliefs, True),
+    Job("upkeep", upkeep_is_due, lambda runtime, _: do_upkeep(runtime)),
+)
+JOBS = (*QUICK, *SLOW)

@@ -1,0 +1,183 @@
+from __future__ import annotations
+
+import contextlib
+from collections import Counter
+from collections.abc import Iterator
+from enum import StrEnum
+from functools import partial
+from typing import Annotated, Any
+
+import typer
+
+from fleet_memory.cli.invocation import DryRun, Invocation, command
+from fleet_memory.cli.options import Agents, AllProjects, Automation, Since, Until
+from fleet_memory.cli.stopping import stoppable
+from fleet_memory.conversations import forgetting
+from fleet_memory.conversations.following import catch_up
+from fleet_memory.conversations.older import bring_in, older_transcripts
+from fleet_memory.core import clock
+from fleet_memory.core.errors import FleetMemoryError, NotFound
+from fleet_memory.core.locks import LockBusy
+from fleet_memory.core.memory import Memory
+from fleet_memory.core.text import counted
+from fleet_memory.recall.history import History, Page
+from fleet_memory.recall.passages import Where
+from fleet_memory.runtime import Runtime
+from fleet_memory.store import words
+from fleet_memory.store.filters import Filters
+from fleet_memory.transfer.plan import Stopped
+from fleet_memory.upkeep.purge import finish_purges
+
+app = typer.Typer()
+
+_PAGE_CHARACTERS = 30_000
+_CATCH_UP_SECONDS = 5
+
+
+class Action(StrEnum):
+    LIST = "list"
+    SEARCH = "search"
+    READ = "read"
+    SYNC = "sync"
+    FORGET = "forget"
+
+
+@command(app, "conversations")
+def conversations(
+    call: Invocation,
+    action: Annotated[Action, typer.Argument()] = Action.LIST,
+    given: Annotated[list[str] | None, typer.Argument(metavar="[WORDS or ID]")] = None,
+    everywhere: AllProjects = False,
+    automation: Automation = False,
+    agents: Agents = None,
+    since: Since = None,
+    until: Until = None,
+    page: Annotated[int, typer.Option(min=1, max=1_000_000, help="Of the list.")] = 1,
+    before: Annotated[
+        int | None, typer.Option(min=1, max=2**62, help="Read the part before.")
+    ] = None,
+    limit: Annotated[int, typer.Option(min=1, max=300, help="The most matches.")] = 20,
+    summarise: Annotated[
+        bool, typer.Option("--summarise", help="Sync: summarise them too.")
+    ] = False,
+    saved: Annotated[
+        bool, typer.Option("--saved", help="Forget: what its agent saved too.")
+    ] = False,
+    dry_run: DryRun = False,
+) -> None:
+    """List, search or read past conversations, bring in older ones, or forget one for good.
+
+    Example: fleet-memory conversations search why did we drop redis
+    """
+    text = " ".join(given or ())
+    if bool(text) == (action in (Action.LIST, Action.SYNC)):
+        raise typer.BadParameter("Only search takes words, and only read and forget an id.")
+    times = Filters.parse(None, None, since, until)
+    agent = agents[-1] if agents else ""
+    where = Where(agent, "", "*" * everywhere, "", times.since, times.until, automation)
+    with call.runtime(create=action is Action.SYNC and not dry_run) as runtime:
+        freshen(runtime)
+        history = History(runtime.store, runtime.owner(), where)
+        if action is Action.LIST:
+            found, more = history.latest(page)
+            lines = [f"{c.id}  {c.agent}, {clock.age(c.updated)}\n    {c.title}" for c in found]
+            lines = lines or [
+                "None here. Try --all, --include-automation, or `conversations sync`."
+            ]
+            listing = {"conversations": [each.to_json() for each in found], "more": more}
+            call.result(listing, lines + [f"More: --page {page + 1}"] * more)
+        elif action is Action.SEARCH:
+            matches, terms = history.search(text, limit, limit), words.terms(text)
+            lines = [f"{each.label}\n    {each.excerpt(terms, 300)}" for each in matches]
+            call.result({"results": [m.to_json() for m in matches]}, lines or ["Nothing matches."])
+        elif action is Action.READ:
+            shown = history.read(history.find(text), before, _PAGE_CHARACTERS)
+            call.result(_page_json(shown), _page_lines(shown))
+        elif action is Action.SYNC:
+            _sync(call, runtime, agents or [], summarise, dry_run)
+        else:
+            _forget(call, runtime, history.find(text).id, saved, dry_run)
+
+
+def show_original(call: Invocation, runtime: Runtime, memory: Memory) -> None:
+    """At the turn in which a session last wrote it."""
+    freshen(runtime)
+    written = (
+        each for each in reversed(runtime.store.records.history(memory.id)) if each.author.session
+    )
+    history = History(runtime.store, runtime.owner(), Where())
+    for revision in written:
+        with contextlib.suppress(NotFound):
+            shown = history.around(history.find(revision.author.session), revision.at, 6_000)
+            return call.result(
+                memory.to_json() | {"original": _page_json(shown)}, _page_lines(shown)
+            )
+    raise NotFound(f"No conversation that is kept has written {memory.name!r}.")
+
+
+def freshen(runtime: Runtime) -> None:
+    if runtime.store.persistent:
+        with contextlib.suppress(LockBusy):  # the worker is at it
+            catch_up(runtime, _CATCH_UP_SECONDS)
+
+
+def _sync(
+    call: Invocation, runtime: Runtime, agents: list[str], summarise: bool, dry_run: bool
+) -> None:
+    files, too_old = older_transcripts(runtime, agents)
+    counts, size = Counter(found.agent.name for found in files), sum(found.size for found in files)
+    result: dict[str, Any] = {"transcripts": counts, "bytes": size, "past_retention": too_old}
+    each = ", ".join(f"{count:,} of {agent}" for agent, count in counts.items())
+    call.say(f"To read: {each} ({size / 1e6:,.1f} MB)." if files else "Nothing is new.")
+    if too_old:
+        call.say(f"{too_old:,} more are older than `conversation_days`, and stay out.")
+    if dry_run or not files:
+        return call.result(result | {"added": 0})
+    _confirm(
+        call, "Keep what was said in them" + (", and send it to the model?" if summarise else "?")
+    )
+    try:
+        with call.progress() as report, stoppable(partial(report, "Reading")) as progress:
+            added = bring_in(runtime, files, summarise, progress)
+    except Stopped:
+        raise FleetMemoryError("Stopped. Run it again to go on from here.") from None
+    return call.result(result | {"added": added}, [f"{counted(added, 'conversation')} came in."])
+
+
+def _forget(call: Invocation, runtime: Runtime, id_: str, saved_too: bool, dry_run: bool) -> None:
+    store, ids = runtime.store, forgetting.with_subagents(runtime.store, id_)
+    derived = [record.memory.name for record in forgetting.derived_from(store, ids)]
+    saved = [r.memory.name for r in forgetting.saved_in(store, ids) if r.memory.name not in derived]
+    going, staying = derived + saved * saved_too, [] if saved_too else saved
+    call.say(*(f"  goes with it: {name}" for name in going))
+    call.say(*(f"  stays, unless --saved: {name}" for name in staying))
+    result = {"id": id_, "forgotten": going, "kept": staying}
+    if dry_run:
+        return call.result(result)
+    _confirm(call, f"Erase conversation {id_} for good?")
+    forgetting.forget_conversation(store, id_, saved_too)
+    erased = finish_purges(store)
+    line = (
+        "Erased. The agent's own transcript is untouched." if erased else "Erasing it is pending."
+    )
+    return call.result(result | {"pending": not erased}, [line])
+
+
+def _confirm(call: Invocation, question: str) -> None:
+    if not (call.yes or call.can_ask):
+        raise FleetMemoryError("There is no terminal to ask in. Add --yes, or --dry-run to look.")
+    call.confirm(question)
+
+
+def _page_json(page: Page) -> dict[str, Any]:
+    entries = [entry.to_json() for entry in page.entries]
+    return page.conversation.to_json() | {"entries": entries, "before": page.earlier}
+
+
+def _page_lines(page: Page) -> Iterator[str]:
+    about = page.conversation
+    yield f"{about.id}  {about.agent}, {clock.iso(about.updated)}  {about.folder}"
+    if page.earlier:
+        yield f"Earlier: fleet-memory conversations read {about.id} --before {page.earlier}"
+    for entry in page.entries:
+        yield f"{entry.role}: " + entry.text.replace("\n", "\n    ")

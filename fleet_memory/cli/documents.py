@@ -1,0 +1,225 @@
+from __future__ import annotations
+
+import os
+import sys
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from fleet_memory.cli.invocation import Invocation, command
+from fleet_memory.cli.options import AllProjects, Since, Until
+from fleet_memory.core import clock
+from fleet_memory.core.errors import FleetMemoryError, NotFound
+from fleet_memory.core.memory import Scope
+from fleet_memory.core.text import counted, decode
+from fleet_memory.core.worker_link import wake_worker
+from fleet_memory.recall.document_search import search_documents, visible_sources
+from fleet_memory.recall.embedding_status import waiting_to_be_embedded
+from fleet_memory.recall.passages import Where
+from fleet_memory.recall.search import AT_LEISURE
+from fleet_memory.runtime import Runtime
+from fleet_memory.store import words
+from fleet_memory.store.documents import NEVER, Documents, DocumentSource
+from fleet_memory.store.filters import Filters
+
+if TYPE_CHECKING:
+    from fleet_memory.documents.syncing import Synced
+
+app = typer.Typer()
+documents = typer.Typer()
+app.add_typer(documents, name="documents", help="Reference material, kept apart from memories.")
+
+Source = Annotated[str, typer.Argument(help="A source's name.")]
+
+
+class Kind(StrEnum):
+    FILE = "file"
+    FOLDER = "folder"
+    WEB = "web"
+    FEED = "feed"
+    GIT = "git"
+
+
+@command(documents, "list", is_default=True)
+def list_(call: Invocation, everywhere: AllProjects = False) -> None:
+    """List the sources of this project and of user scope.
+
+    Example: fleet-memory documents list --all
+    """
+    with call.runtime(create=False) as runtime:
+        sources = visible_sources(
+            runtime.store, runtime.owner(), Where(repository="*" * everywhere)
+        )
+        counts = {
+            each.name: len(Documents(runtime.store.archive()).of(each.name)) for each in sources
+        }
+    lines = [line for each in sources for line in _source_lines(each, counts[each.name])]
+    listing = [each.to_json() | {"documents": counts[each.name]} for each in sources]
+    call.result(
+        {"sources": listing}, lines or ["No sources. `fleet-memory documents add` adds one."]
+    )
+
+
+@command(documents, "add")
+def add(
+    call: Invocation,
+    location: Annotated[
+        str | None, typer.Argument(help="A path or an address; - reads stdin.")
+    ] = None,
+    text: Annotated[str | None, typer.Option(help="Pasted text instead.")] = None,
+    name: Annotated[str, typer.Option(help="What to call the source.")] = "",
+    kind: Annotated[Kind | None, typer.Option(help="If it is not recognised by itself.")] = None,
+    scope: Annotated[Scope, typer.Option(case_sensitive=False)] = Scope.PROJECT,
+    every: Annotated[str | None, typer.Option(help="Sync it this often: 12h, 1d, never.")] = None,
+) -> None:
+    """Add text, a file or folder, a web page, a git repository or a feed.
+
+    Example: fleet-memory documents add https://example.org/feed.xml --every 1d
+    """
+    from fleet_memory.documents.sources import add_source, add_text  # httpx is slow to import
+
+    if (location is None) == (text is None):
+        raise typer.BadParameter("Give a path or an address, or else --text.")
+    text = decode(sys.stdin.buffer.read()) if "-" in (location, text) else text
+    if text is not None and (kind or every):
+        raise typer.BadParameter("Pasted text takes no --kind and no --every.")
+    with call.runtime() as runtime, call.progress() as report:
+        if text is None:
+            source, results = add_source(
+                runtime, location or "", kind, name, scope, every, lambda n: report("Reading", n, n)
+            )
+        else:
+            source, results = add_text(runtime, text, name, scope)
+        _have_embedded(runtime)
+    data = source.to_json() | {"items": [each._asdict() for each in results]}
+    call.result(data, _result_lines(source, results))
+
+
+@command(documents, "sync")
+def sync(
+    call: Invocation, name: Annotated[str | None, typer.Argument(help="Default: all here.")] = None
+) -> None:
+    """Read a source again. What has not changed is not stored again.
+
+    Example: fleet-memory documents sync handbook
+    """
+    from fleet_memory.documents.sources import find_source
+    from fleet_memory.documents.syncing import sync_source
+
+    items, failed, lines = [], [], list[str]()
+    with call.runtime(create=False) as runtime:
+        here = (
+            s for s in visible_sources(runtime.store, runtime.owner(), Where()) if s.every != NEVER
+        )
+        for source in [find_source(runtime, name)] if name else list(here):
+            try:
+                results = sync_source(runtime, source)
+            except FleetMemoryError as error:
+                call.warn(f"fleet-memory: {error}")
+                failed.append(source.name)
+                continue
+            items += [each._asdict() | {"source": source.name} for each in results]
+            lines += _result_lines(source, results)
+        _have_embedded(runtime)
+    call.result({"items": items, "failed": failed}, lines)
+    if failed:
+        raise typer.Exit(1)
+
+
+@command(documents, "remove")
+def remove(
+    call: Invocation,
+    name: Source,
+    forget: Annotated[bool, typer.Option("--forget", help="Erase what it brought.")] = False,
+) -> None:
+    """Stop syncing a source, and if you like forget its documents.
+
+    Example: fleet-memory documents remove handbook --forget
+    """
+    from fleet_memory.documents.sources import find_source, remove_source
+
+    with call.runtime(create=False) as runtime:
+        remove_source(runtime, find_source(runtime, name), forget)
+    fate = "are erased" if forget else "stay; --forget erases them"
+    call.result({"name": name, "forgotten": forget}, [f"Removed {name}. Its documents {fate}."])
+
+
+@command(documents, "search")
+def search(
+    call: Invocation,
+    query: Annotated[list[str], typer.Argument(help="Any words.")],
+    source: Annotated[str, typer.Option(help="Only this source.")] = "",
+    folder: Annotated[str, typer.Option(help="Only this folder of a source.")] = "",
+    everywhere: AllProjects = False,
+    since: Since = None,
+    until: Until = None,
+    limit: Annotated[int, typer.Option(min=1, max=100)] = 10,
+) -> None:
+    """Find passages by meaning and by words.
+
+    Example: fleet-memory documents search refund rules --source handbook
+    """
+    text, times = " ".join(query), Filters.parse(None, None, since, until)
+    where = Where(source, folder, "*" * everywhere, "", times.since, times.until)
+    with call.runtime(create=False) as runtime:
+        found = search_documents(
+            runtime.store, runtime.owner(), os.environ, text, where, limit, AT_LEISURE
+        )
+    lines = [f"{p.label}\n    {p.excerpt(words.terms(text), 300)}" for p in found.passages]
+    lines = lines or ["Nothing matches."]
+    lines += [f"Incomplete, so more may exist: {found.shortfall}."] if found.shortfall else []
+    results = [each.to_json() for each in found.passages]
+    call.result({"results": results, "complete": not found.shortfall}, lines)
+
+
+@command(documents, "show")
+def show(
+    call: Invocation,
+    name: Source,
+    key: Annotated[str | None, typer.Argument(metavar="[DOCUMENT]")] = None,
+) -> None:
+    """List a source's documents, or print one's text.
+
+    Example: fleet-memory documents show handbook refunds.md
+    """
+    from fleet_memory.documents.sources import find_source
+
+    with call.runtime(create=False) as runtime:
+        stored = Documents(runtime.store.archive())
+        found = stored.of(find_source(runtime, name).name)
+        if key is None:
+            listing = [
+                {"name": d.key, "title": d.title, "updated": clock.iso(d.updated)}
+                for d in found.values()
+            ]
+            return call.result(
+                {"documents": listing}, (f"{d.key}  {d.title}" for d in found.values())
+            )
+        if key not in found:
+            raise NotFound(f"{name} has no document {key!r}. Leave it out to list them.")
+        text = stored.whole_text(found[key].text)
+    return call.result({"name": key, "title": found[key].title, "text": text}, [text])
+
+
+def _have_embedded(runtime: Runtime) -> None:
+    if waiting_to_be_embedded(runtime.store, runtime.machine.env):
+        wake_worker(runtime.home, runtime.machine.env)
+
+
+def _source_lines(source: DocumentSource, count: int) -> Iterator[str]:
+    facts = [source.kind, counted(count, "document"), f"synced {clock.age(source.synced)}"]
+    facts += ["removed"] if source.every == NEVER else ["on a schedule"] if source.every else []
+    yield f"{source.name}  ({', '.join(facts)})"
+    yield from (
+        f"    {line}" for line in (source.location * (source.kind != "text"), source.error) if line
+    )
+
+
+def _result_lines(source: DocumentSource, results: Sequence[Synced]) -> Iterator[str]:
+    yield from (f"  ! {each.name}: {each.detail}" for each in results if each.detail)
+    counts = Counter(each.status for each in results)
+    tally = ", ".join(f"{count:,} {status}" for status, count in counts.items())
+    yield f"{source.name}: {tally or 'no documents'}."

@@ -1,0 +1,1 @@
+"""Keeping what was said, and what the model makes of it."""

@@ -1,0 +1,183 @@
+"""Reading the agents' transcripts as they grow, for as long as the switch is on."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import os
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from fleet_memory.conversations.recording import Recorder
+from fleet_memory.core import clock
+from fleet_memory.core.json_lines import records_from
+from fleet_memory.core.locks import holding
+from fleet_memory.core.text import storable
+from fleet_memory.host import transcripts as said
+from fleet_memory.host.agent import Agent
+from fleet_memory.host.manager import AdapterBroken, blaming
+from fleet_memory.host.transcripts import Transcript
+from fleet_memory.runtime import Runtime
+from fleet_memory.store.conversations import Conversation
+from fleet_memory.store.switch_state import roots_switched_on, saved_settings
+
+_LOGGED = "logged_since"
+_BATCH_CHARACTERS = 500_000
+_BATCH_BYTES = 16 * 1024 * 1024
+_HEAD_RECORDS = 20
+
+
+class Cursor(NamedTuple):
+    size: int = 0
+    """The file's, when it was last looked at."""
+    offset: int = 0
+    """Where its last finished turn ends."""
+    has_gap: bool = False
+    """Whether a part was passed over, since it was written while we were not logging."""
+
+
+class Found(NamedTuple):
+    agent: Agent
+    transcript: Transcript
+    size: int
+    modified: float
+    cursor: Cursor | None
+
+
+def is_behind_the_switch(runtime: Runtime) -> bool:
+    return set(runtime.store.db.get(_LOGGED, {})) != _wanted(runtime)
+
+
+def follow_the_switch(runtime: Runtime) -> None:
+    """Where logging begins, what is there is passed over. Where it ends, the rest is read."""
+    db = runtime.store.db
+    if not is_behind_the_switch(runtime):
+        return
+    with holding(runtime.home.lock("conversations"), -1):
+        logged, wanted = db.get(_LOGGED, {}), _wanted(runtime)
+        for profile in logged.keys() - wanted:
+            for found in _grown(runtime, profile, logged[profile]):
+                read_on(runtime, found)
+        since = {profile: logged.get(profile) or clock.now() for profile in wanted}
+        for profile in wanted - logged.keys():
+            _pass_over(runtime, [f for f in found_in(runtime, profile) if _has_grown(f)])
+        db.put(_LOGGED, since)
+
+
+def unread(runtime: Runtime) -> list[Found]:
+    logged = runtime.store.db.get(_LOGGED, {})
+    return [found for profile, since in logged.items() for found in _grown(runtime, profile, since)]
+
+
+def catch_up(runtime: Runtime, patience: float) -> int:
+    """Gives the number of transcripts that had grown."""
+    follow_the_switch(runtime)
+    with holding(runtime.home.lock("conversations"), patience):
+        grown = sorted(unread(runtime), key=lambda found: found.modified)
+        for found in grown:
+            read_on(runtime, found)
+    return len(grown)
+
+
+def found_in(runtime: Runtime, profile: str) -> Iterator[Found]:
+    """`profile` is `agent:root`."""
+    name, _, root = profile.partition(":")
+    agent = runtime.plugins.agents.get(name)
+    if agent is None or agent.transcripts is None:
+        return
+    listed: list[Transcript] = []
+    with contextlib.suppress(AdapterBroken, OSError), blaming(agent):
+        listed += agent.transcripts.all_in(Path(root), runtime.working_copies)
+    archive = runtime.store.archive()
+    for transcript in listed:
+        with contextlib.suppress(OSError):
+            info = os.stat(transcript.path)
+            query = "SELECT size, offset, has_gap FROM transcripts WHERE key = ?"
+            row = archive.execute(query, (_key(agent, transcript),)).fetchone()
+            yield Found(agent, transcript, info.st_size, info.st_mtime, row and Cursor(*row))
+
+
+def read_on(
+    runtime: Runtime,
+    found: Found,
+    kinds: Sequence[str] = (),
+    tick: Callable[[], None] | None = None,
+) -> int:
+    """From its cursor on. Gives the number of new entries; `tick` is called after each batch."""
+    agent, transcript, cursor = found.agent, found.transcript, found.cursor or Cursor()
+    if found.size < cursor.offset:
+        cursor = cursor._replace(offset=0)  # rewritten
+    about = Conversation(
+        storable(transcript.session),
+        agent.name,
+        folder=storable(transcript.folder),
+        kinds=(*kinds, *(["subagent"] if transcript.parent else [])),
+        parent=storable(transcript.parent),
+        is_witnessed=agent.is_guarded and not cursor.has_gap,
+    )
+    recorder, archive = Recorder(runtime.store, about, found.modified), runtime.store.archive(True)
+    added, saved_at, start = 0, cursor.offset, cursor.offset
+    try:
+        for events, _ in itertools.islice(_events(found, 0), _HEAD_RECORDS if start else 0):
+            for event in (each for each in events if isinstance(each, said.About)):
+                recorder.learn(event)
+        for events, end in _events(found, start):
+            if recorder.take(events, start):
+                cursor = cursor._replace(offset=end)
+            start = end
+            is_full = recorder.characters > _BATCH_CHARACTERS or end - saved_at > _BATCH_BYTES
+            if is_full:
+                with archive.transaction(durable=False):
+                    added, saved_at = added + recorder.save(), end
+                    _keep(runtime, found, cursor._replace(size=-1))
+                if tick:
+                    tick()
+    except (OSError, AdapterBroken):
+        pass  # it is tried again when it next grows
+    with archive.transaction(durable=False):
+        added += recorder.save()
+        _keep(runtime, found, cursor._replace(size=found.size))
+    return added
+
+
+def _events(found: Found, offset: int) -> Iterator[tuple[list[said.Event], int]]:
+    transcripts = found.agent.transcripts
+    for record, end in records_from(found.transcript.path, offset):
+        with blaming(found.agent):
+            events = list(transcripts.events(record)) if record and transcripts else []
+        yield events, end
+
+
+def _wanted(runtime: Runtime) -> set[str]:
+    db, agents = runtime.store.db, runtime.plugins.agents
+    on = roots_switched_on(db) if saved_settings(db).get("log_conversations") else []
+    return {f"{name}:{root}" for name, root in on if name in agents and agents[name].transcripts}
+
+
+def _grown(runtime: Runtime, profile: str, since: float) -> Iterator[Found]:
+    """An old file that turns up, as from a backup, is an older conversation too."""
+    for found in found_in(runtime, profile):
+        if _has_grown(found) and (found.cursor or found.modified >= since - 1):
+            yield found
+
+
+def _has_grown(found: Found) -> bool:
+    return found.size != (found.cursor or Cursor()).size
+
+
+def _pass_over(runtime: Runtime, files: Sequence[Found]) -> None:
+    if files:
+        with runtime.store.archive(create=True).transaction():
+            for found in files:
+                _keep(runtime, found, Cursor(found.size, found.size, has_gap=True))
+
+
+def _keep(runtime: Runtime, found: Found, cursor: Cursor) -> None:
+    row = (_key(found.agent, found.transcript), *cursor)
+    runtime.store.archive().execute("REPLACE INTO transcripts VALUES (?, ?, ?, ?)", row)
+
+
+def _key(agent: Agent, transcript: Transcript) -> str:
+    """Not its path: an agent may move it, as to an archive."""
+    return storable(f"{agent.name} {transcript.parent} {transcript.session}")

@@ -1,0 +1,201 @@
+"""Turning a session's events into a conversation's entries, a finished part at a time."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from fleet_memory.core import clock
+from fleet_memory.core.access import Access, session_limit
+from fleet_memory.core.checkout import Checkout, find_checkout
+from fleet_memory.core.errors import InvalidInput
+from fleet_memory.core.scrubbing import scrubbed
+from fleet_memory.core.text import shorten, storable
+from fleet_memory.guard.evidence import readings_of
+from fleet_memory.guard.trust import storable_form
+from fleet_memory.host import transcripts as said
+from fleet_memory.host.transcripts import Event, Reading
+from fleet_memory.store.conversations import Conversation, Conversations, Entry
+from fleet_memory.store.store import Store
+from fleet_memory.store.switch_state import saved_settings
+
+_LONGEST_ENTRY = 30_000
+_TITLE_CHARACTERS = 100
+_MOST_READINGS = 200
+_OUR_OWN = re.compile(r"<fleet-memory>\n.*?</fleet-memory>", re.DOTALL)
+
+
+@dataclass
+class _Draft:
+    entry: Entry
+    identity: str
+    tool: str = ""
+    failed: bool | None = None
+    characters: int = 0
+
+    def finished(self) -> Entry:
+        """Of a tool's result only its size is kept: its text may repeat the arguments."""
+        if not self.tool:
+            return self.entry
+        outcome = {None: "called", False: "ok", True: "failed"}[self.failed]
+        size = f", {self.characters:,} characters" if self.characters else ""
+        return self.entry._replace(text=f"{self.tool}: {outcome}{size}")
+
+
+class Recorder:
+    def __init__(self, store: Store, about: Conversation, now: float) -> None:
+        """`about` is what is known of it beforehand, and `now` when it last grew."""
+        self._store = store
+        self._conversations = Conversations(store.archive(create=True))
+        self._about = about
+        self._now = self._latest = now
+        self._readings: dict[Reading, None] = {}
+        self._drafts: list[_Draft] = []
+        self._finished = 0
+        self._open_calls: dict[str, _Draft] = {}
+        self.characters = 0
+
+    def take(self, events: Iterable[Event], position: int) -> bool:
+        """One record's events. True if they leave no turn unfinished."""
+        for part, event in enumerate(events):
+            self._take(event, position * 100 + min(part, 99))
+        return self._finished == len(self._drafts)
+
+    def learn(self, about: said.About) -> None:
+        known = self._about
+        self._about = known._replace(
+            kinds=tuple(dict.fromkeys([*known.kinds, *about.kinds])),
+            parent=known.parent or storable(about.parent),
+            folder=known.folder or storable(about.folder),
+        )
+
+    def finish_turn(self) -> None:
+        self._finished = len(self._drafts)
+
+    def save(self) -> int:
+        """Within the archive's transaction. Gives the number of new entries."""
+        drafts, self._drafts = self._drafts[: self._finished], self._drafts[self._finished :]
+        self._finished = self.characters = 0
+        conversation = self._placed() if drafts or self._conversations.get(self._about.id) else None
+        if conversation is None:
+            for draft in drafts:  # so that no fork or later sync brings them in
+                self._conversations.note_as_seen(draft.identity)
+            return 0
+        added = 0
+        for draft in drafts:
+            entry = draft.finished()
+            if number := self._conversations.add(conversation.id, entry, draft.identity):
+                conversation, added = _grown(conversation, entry, number), added + 1
+        if conversation.last_entry:
+            self._conversations.put(conversation._replace(touched=self._now))
+        return added
+
+    def _take(self, event: Event, position: int) -> None:
+        agent, own_id = self._about.agent, self._about.id
+        match event:
+            case said.About():
+                self.learn(event)
+            case said.Inherited():
+                self.learn(said.About(("fork",), event.parent))
+                self._drafts, self._finished = [], 0
+            case said.Said() if text := _kept_of(event.text):
+                self._latest = _moment(event.at) or self._latest
+                if event.role == "user":
+                    self.finish_turn()
+                entry = Entry(position, event.role, self._latest, text)
+                identity = f"{agent} {event.id}" if event.id else f"{own_id} {position}"
+                if not self._repeats_the_last(entry):
+                    self._drafts.append(_Draft(entry, identity))
+                    self.characters += len(text)
+                if event.role == "assistant":
+                    self.finish_turn()
+                    self._open_calls.clear()
+            case said.ToolUse():
+                identity = f"{agent} {event.id}" if event.id else f"{own_id} {position}"
+                entry = Entry(position, "tool", self._latest, "")
+                self._drafts.append(_Draft(entry, identity, shorten(scrubbed(event.name), 100)))
+                self._open_calls[event.result_id or event.id] = self._drafts[-1]
+            case said.ToolResult() if draft := self._open_calls.get(event.id):
+                draft.failed = bool(draft.failed or event.failed)
+                draft.characters = max(draft.characters, event.characters)
+            case _:
+                self._readings |= dict.fromkeys(readings_of(event))
+
+    def _repeats_the_last(self, entry: Entry) -> bool:
+        """An agent may write one message in two forms."""
+        last = self._drafts[-1].entry if self._drafts else None
+        return bool(last and (last.role, last.text) == (entry.role, entry.text))
+
+    def _placed(self) -> Conversation | None:
+        """With all that is known of it by now; None if it is not to be kept."""
+        store, about = self._store, self._about
+        forgotten = "SELECT 1 FROM forgotten_conversations WHERE id IN (?, ?)"
+        parent = about.parent if "subagent" in about.kinds else ""
+        if store.db.one(forgotten, (about.id, parent)):
+            return None
+        known = self._conversations.get(about.id) or about
+        session = store.sessions.get(about.id, about.agent)
+        folder = known.folder or about.folder or (session.folder if session else "")
+        checkout = (
+            find_checkout(Path(folder)) if os.path.isabs(folder) and "\0" not in folder else None
+        )
+        kinds = self._kinds_by_launch(known._replace(folder=folder))
+        if kinds is None or store.projects.is_excluded(checkout):
+            return None
+        still_true = (kind for kind in known.kinds if kind != "older")  # it may have gone on
+        return known._replace(
+            folder=folder,
+            project=known.project or (store.projects.register_own(checkout)[0] if checkout else ""),
+            kinds=tuple(dict.fromkeys([*still_true, *about.kinds, *kinds])),
+            parent=known.parent or about.parent,
+            readings=self._all_readings(known, checkout),
+            is_witnessed=known.is_witnessed and about.is_witnessed,
+        )
+
+    def _all_readings(
+        self, known: Conversation, checkout: Checkout | None
+    ) -> tuple[tuple[str, str], ...]:
+        found = (storable_form(reading, checkout) for reading in self._readings)
+        readings = list(dict.fromkeys([*known.readings, *found]))
+        self._readings.clear()
+        return tuple(readings if len(readings) <= _MOST_READINGS else [("host", "")])
+
+    def _kinds_by_launch(self, about: Conversation) -> list[str] | None:
+        """None if the session has no access to memory."""
+        launches = self._store.sessions.launches_of(
+            about.id, about.agent, about.folder, self._latest
+        )
+        settings = saved_settings(self._store.db)
+        limits = [session_limit(settings, about.agent, s.identity, [s.access]) for s in launches]
+        access = {limit.access for limit in (*limits, session_limit(settings, about.agent))}
+        if Access.NONE in access:
+            return None
+        delegated = ["delegated"] if any(session.parent for session in launches) else []
+        return delegated + (["read_only"] if Access.READ in access else [])
+
+
+def _kept_of(text: str) -> str:
+    # Cut generously first, so that a credential is masked whole before the real cut.
+    text = _OUR_OWN.sub("", text[: 2 * _LONGEST_ENTRY]).strip()
+    return shorten(scrubbed(text), _LONGEST_ENTRY)
+
+
+def _moment(written: str) -> float:
+    try:
+        return min(max(clock.parse(written), 0), clock.now()) if written else 0
+    except (InvalidInput, OverflowError):
+        return 0
+
+
+def _grown(conversation: Conversation, entry: Entry, number: int) -> Conversation:
+    is_first = not conversation.title or entry.at < conversation.started
+    title = shorten(" ".join(entry.text[:1_000].split()), _TITLE_CHARACTERS)
+    return conversation._replace(
+        title=title if is_first and entry.role == "user" else conversation.title,
+        started=min(conversation.started or entry.at, entry.at),
+        updated=max(conversation.updated, entry.at),
+        last_entry=number,
+    )

@@ -1,0 +1,1 @@
+"""Reference material, kept apart from memories."""

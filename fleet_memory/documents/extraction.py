@@ -1,0 +1,132 @@
+"""A file's text, whatever its format. Each library is imported only for its own."""
+
+from __future__ import annotations
+
+import io
+import logging
+import re
+import time
+import warnings
+import zipfile
+from collections.abc import Callable
+from pathlib import PurePath
+from typing import NamedTuple
+
+from fleet_memory.core import frontmatter
+from fleet_memory.core.errors import InvalidInput
+from fleet_memory.core.note_text import heading_of
+from fleet_memory.core.text import decode, shorten
+
+LARGEST_FILE = 20 * 1024 * 1024
+_LONGEST_TEXT = 5_000_000
+_SECONDS = 60
+_UNSEEN = "script, style, noscript, template, svg, nav, footer, head, [hidden], [aria-hidden=true]"
+_STYLED_AWAY = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE)
+_BLOCKS = ("p", "div", "li", "tr", "br", "pre", "section", "article", "blockquote", "dt", "dd")
+_MEDIA_TYPES = {
+    "text/html": ".html",
+    "application/xhtml+xml": ".html",
+    "application/pdf": ".pdf",
+    "application/vnd.openxmlformats-officedocument.wordprocessingml.document": ".docx",
+}
+
+
+class Extracted(NamedTuple):
+    title: str
+    text: str
+
+
+def is_a_document(name: str) -> bool:
+    return PurePath(name).suffix.lower() in _READERS
+
+
+def extract(data: bytes, name: str, media_type: str = "", charset: str | None = None) -> Extracted:
+    """`name` is a file's or an address's, and counts where `media_type` says nothing."""
+    suffix = _MEDIA_TYPES.get(media_type) or PurePath(name).suffix.lower()
+    reader = _READERS.get(suffix) or (_plain if media_type[:5] in ("", "text/") else None)
+    if reader is None:
+        raise InvalidInput(
+            f"It is {shorten(media_type, 60)}, not Markdown, text, HTML, PDF or docx."
+        )
+    try:
+        title, text = reader(data, charset)
+    except InvalidInput:
+        raise
+    except Exception as error:  # parsers of damaged files fail in every way
+        raise InvalidInput(
+            f"It is damaged, or no {suffix} file ({type(error).__name__})."
+        ) from None
+    if not text.strip():
+        raise InvalidInput("It has no text." + " A scan needs OCR first." * (suffix == ".pdf"))
+    if len(text) > _LONGEST_TEXT:
+        raise InvalidInput(f"Its text has over {_LONGEST_TEXT:,} characters.")
+    return Extracted(shorten(" ".join(title.split()), 200), text.strip())
+
+
+def _plain(data: bytes, charset: str | None) -> Extracted:
+    text = decode(data.decode(charset).encode() if charset else data)
+    front, body = frontmatter.split(text)
+    return Extracted(front.text("title") or heading_of(body.lstrip().partition("\n")[0]), text)
+
+
+def _html(data: bytes, charset: str | None) -> Extracted:
+    from bs4 import BeautifulSoup
+
+    with warnings.catch_warnings(action="ignore"):
+        page = BeautifulSoup(data, "lxml", from_encoding=charset)
+    title = page.title.get_text() if page.title else ""
+    for unseen in [*page.select(_UNSEEN), *page.find_all(style=_STYLED_AWAY)]:
+        unseen.extract()
+    for words in page.find_all(string=True):
+        if type(words).__name__ == "NavigableString" and not words.find_parent("pre"):
+            words.replace_with(re.sub(r"\s+", " ", words))
+    for tag in page.find_all(True):
+        if re.fullmatch("h[1-6]", tag.name):
+            tag.insert(0, f"\n\n{'#' * int(tag.name[1])} ")
+            tag.append("\n\n")
+        elif tag.name in _BLOCKS:
+            tag.insert(0, "\n- " if tag.name == "li" else "\n")
+            tag.append("\n" if tag.name in ("p", "pre") else "")
+        elif tag.name in ("td", "th"):
+            tag.append(" | ")
+    return Extracted(title, re.sub(r" *\n\s*\n\s*\n", "\n\n", page.get_text()))
+
+
+def _pdf(data: bytes, _: str | None) -> Extracted:
+    import pypdf
+
+    logging.getLogger("pypdf").setLevel(logging.CRITICAL)
+    reader, deadline = pypdf.PdfReader(io.BytesIO(data)), time.monotonic() + _SECONDS
+    if reader.is_encrypted and not reader.decrypt(""):
+        raise InvalidInput("It needs a password.")
+    pages = []
+    for page in reader.pages:
+        if time.monotonic() > deadline:
+            raise InvalidInput(f"Reading it took over {_SECONDS} s.")
+        pages.append(page.extract_text())
+    return Extracted(str((reader.metadata and reader.metadata.title) or ""), "\n\n".join(pages))
+
+
+def _docx(data: bytes, _: str | None) -> Extracted:
+    import docx
+    from docx.table import Table
+
+    with zipfile.ZipFile(io.BytesIO(data)) as packed:
+        if sum(part.file_size for part in packed.infolist()) > 10 * LARGEST_FILE:
+            raise InvalidInput("It unpacks to over 200 MB.")
+    document, blocks = docx.Document(io.BytesIO(data)), []
+    for block in document.iter_inner_content():
+        if isinstance(block, Table):
+            blocks.append("\n".join(" | ".join(c.text for c in row.cells) for row in block.rows))
+        else:
+            level = re.fullmatch(r"Heading ([1-6])", (block.style and block.style.name) or "")
+            blocks.append(f"{'#' * int(level[1])} {block.text}" if level else block.text)
+    return Extracted(document.core_properties.title or "", "\n\n".join(filter(None, blocks)))
+
+
+_READERS: dict[str, Callable[[bytes, str | None], Extracted]] = {
+    **dict.fromkeys((".md", ".markdown", ".mdx", ".txt", ".text", ".rst", ".adoc"), _plain),
+    **dict.fromkeys((".html", ".htm", ".xhtml"), _html),
+    ".pdf": _pdf,
+    ".docx": _docx,
+}

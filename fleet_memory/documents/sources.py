@@ -1,0 +1,164 @@
+"""Adding and removing sources, which only the user can do."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from fleet_memory.core import clock
+from fleet_memory.core.errors import FleetMemoryError, InvalidInput, NotFound
+from fleet_memory.core.home import expand
+from fleet_memory.core.ids import digest, new_id
+from fleet_memory.core.limits import refuse_secret
+from fleet_memory.core.locks import holding
+from fleet_memory.core.memory import Scope
+from fleet_memory.core.names import slug
+from fleet_memory.core.note_text import first_line
+from fleet_memory.core.scrubbing import scrubbed
+from fleet_memory.core.text import storable
+from fleet_memory.documents import web
+from fleet_memory.documents.collecting import Offered, is_a_feed
+from fleet_memory.documents.extraction import extract
+from fleet_memory.documents.syncing import Synced, sync_source
+from fleet_memory.runtime import Runtime
+from fleet_memory.store.documents import LOCAL, NEVER, PRIVATE, PUBLIC, Documents, DocumentSource
+from fleet_memory.store.operations import Memories
+from fleet_memory.upkeep.purge import finish_purges
+
+_GIT_ADDRESS = re.compile(r"(ssh|git|file)://.+|[\w.-]+@[\w.-]+:.+|https?://.+\.git/?")
+_SCHEDULE = re.compile(r"([1-9]\d{0,4})([mhdw])")
+_UNITS = {"m": clock.MINUTE, "h": clock.HOUR, "d": clock.DAY, "w": 7 * clock.DAY}
+
+Added = tuple[DocumentSource, list[Synced]]
+
+
+def add_source(
+    runtime: Runtime,
+    location: str,
+    kind: str | None,
+    name: str,
+    scope: Scope,
+    every: str | None,
+    tick: Callable[[int], None] | None = None,
+) -> Added:
+    """Adding one again syncs it, and sets its schedule if one is given."""
+    refuse_secret(location, "The address")
+    kind, location, reach = _recognised(runtime, location, kind)
+    stem = os.path.basename(location.rstrip("/")).removesuffix(".git")
+    default = urlsplit(location).hostname if kind in ("web", "feed") else None
+    source = DocumentSource(
+        name or default or stem, kind, storable(location), _place(runtime, scope), reach
+    )
+    return _added(runtime, source, bool(name), every, None, tick)
+
+
+def add_text(runtime: Runtime, text: str, name: str, scope: Scope) -> Added:
+    """Adding text under a name again replaces it."""
+    extracted = extract(storable(text).encode(), "pasted.md")
+    default = slug(scrubbed(extracted.title or first_line(extracted.text)))[:40]
+    location = f"pasted:{name or digest(extracted.text)[:12]}"
+    source = DocumentSource(name or default, "text", storable(location), _place(runtime, scope))
+    return _added(runtime, source, bool(name), None, [Offered("text", "", lambda: extracted)], None)
+
+
+def find_source(runtime: Runtime, name: str) -> DocumentSource:
+    if source := Documents(runtime.store.archive()).source(storable(name)):
+        return source
+    raise NotFound(f"No source is named {name!r}. `fleet-memory documents --all` lists them.")
+
+
+def remove_source(runtime: Runtime, source: DocumentSource, forget: bool) -> None:
+    """Without `forget`, it is no longer synced, and what it brought stays."""
+    documents = Documents(runtime.store.archive())
+    with holding(runtime.home.lock("documents"), -1), documents.db.transaction():
+        documents.put_source(source._replace(every=NEVER))
+        if forget:
+            documents.delete(source.name, list(documents.of(source.name)))
+            documents.db.execute("DELETE FROM sources WHERE name = ?", (source.name,))
+    if forget:
+        runtime.store.db.put("purge_pending", new_id())
+        finish_purges(runtime.store)
+
+
+def _added(
+    runtime: Runtime,
+    source: DocumentSource,
+    is_named: bool,
+    every: str | None,
+    offered: list[Offered] | None,
+    tick: Callable[[int], None] | None,
+) -> Added:
+    refuse_secret(source.name, "The name")
+    documents, name = (
+        Documents(runtime.store.archive(create=True)),
+        " ".join(storable(source.name).split()),
+    )
+    if not (name and name.isprintable() and len(name) <= 100):
+        raise InvalidInput("Give the source a --name of at most 100 plain characters.")
+    with documents.db.transaction():
+        known = {each.name: each for each in documents.sources()}
+        same = next((each for each in known.values() if each[1:4] == source[1:4]), None)
+        if is_named and name in known and known[name] != same:
+            raise InvalidInput(f"Another source is named {name}. Choose another --name.")
+        names = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
+        source = same or source._replace(name=next(free for free in names if free not in known))
+        source = source._replace(every=_seconds(every) if every else max(source.every, 0))
+        documents.put_source(source)
+    try:
+        results = sync_source(runtime, source, offered, tick)
+        if source.kind in ("file", "web") and results[0].status == "invalid":
+            raise InvalidInput(f"{source.location} was not added. {results[0].detail}")
+    except FleetMemoryError:
+        if same is None:
+            remove_source(runtime, source, forget=True)
+        raise
+    return find_source(runtime, source.name), results
+
+
+def _recognised(runtime: Runtime, location: str, kind: str | None) -> tuple[str, str, str]:
+    """Its kind, its location in full, and its reach."""
+    if re.match(r"https?://[^/]*@", location):
+        raise InvalidInput("Leave the user and password out of the address.")
+    is_web = location.startswith(("http://", "https://"))
+    if (_GIT_ADDRESS.fullmatch(location) and kind in (None, "git")) or (is_web and kind == "git"):
+        return "git", location, PUBLIC
+    if is_web and kind in (None, "web", "feed"):
+        fetched = web.fetch(location, only_public=False)
+        starts_in_public = any(
+            map(web.is_public, web.addresses_of(urlsplit(location).hostname or ""))
+        )
+        return (
+            kind or ("feed" if is_a_feed(fetched) else "web"),
+            location,
+            PUBLIC if starts_in_public else PRIVATE,
+        )
+    path = expand(location, runtime.machine.env)
+    if not os.path.exists(path):
+        raise InvalidInput(
+            f"{location} is neither a path that exists nor an address. For text, use --text."
+        )
+    if path.resolve().is_relative_to(runtime.home.root.resolve()):
+        raise InvalidInput("That is fleet-memory's own home.")
+    is_bare = Path(path, "HEAD").is_file() and Path(path, "objects").is_dir()
+    found = "file" if not path.is_dir() else "git" if is_bare or kind == "git" else "folder"
+    if kind not in (None, found):
+        raise InvalidInput(f"{location} cannot be a {kind} source.")
+    return found, str(path), LOCAL
+
+
+def _place(runtime: Runtime, scope: Scope) -> str:
+    if scope is Scope.THREAD:
+        raise InvalidInput("Documents have project or user scope.")
+    return Memories(runtime.store, runtime.owner()).place_for(scope).key
+
+
+def _seconds(schedule: str) -> float:
+    if schedule == "never":
+        return 0
+    if not (found := _SCHEDULE.fullmatch(schedule)):
+        raise InvalidInput(f"{schedule!r} is no schedule. Write 30m, 12h, 1d, 2w or never.")
+    return int(found[1]) * _UNITS[found[2]]

@@ -1,0 +1,101 @@
+"""Fetching one address, within limits, and never from a public address on to a private one."""
+
+from __future__ import annotations
+
+import ipaddress
+import socket
+import time
+from typing import NamedTuple
+
+import httpx
+
+from fleet_memory.core.errors import InvalidInput
+from fleet_memory.core.text import shorten
+from fleet_memory.documents.extraction import LARGEST_FILE
+from fleet_memory.version import __version__
+
+SECONDS = 30
+_REDIRECTS = 5
+_WRAPPED_V4 = ipaddress.ip_network("64:ff9b::/96")
+_HEADERS = {"User-Agent": f"fleet-memory/{__version__}", "Accept-Encoding": "identity"}
+
+
+class Fetched(NamedTuple):
+    url: str
+    data: bytes
+    media_type: str
+    charset: str | None
+    is_public: bool
+    """Whether it, or any address on the way to it, was."""
+
+
+def is_public(address: str) -> bool:
+    parsed = ipaddress.ip_address(address.partition("%")[0])
+    if isinstance(parsed, ipaddress.IPv6Address):
+        wrapped = ipaddress.IPv4Address(parsed.packed[-4:]) if parsed in _WRAPPED_V4 else None
+        parsed = parsed.ipv4_mapped or parsed.sixtofour or wrapped or parsed
+    return parsed.is_global and not parsed.is_multicast
+
+
+def addresses_of(host: str) -> list[str]:
+    try:
+        found = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
+    except (OSError, UnicodeError):
+        raise InvalidInput(f"The host {shorten(host, 80)} cannot be found.") from None
+    return list(dict.fromkeys(str(each[4][0]) for each in found))
+
+
+def fetch(address: str, only_public: bool) -> Fetched:
+    deadline = time.monotonic() + SECONDS
+    try:
+        url = httpx.URL(address)
+        for _ in range(_REDIRECTS + 1):
+            if url.scheme not in ("http", "https") or url.userinfo or not url.host:
+                raise InvalidInput("Only http and https addresses with no password are fetched.")
+            addresses = addresses_of(url.raw_host.decode())
+            if only_public and not all(map(is_public, addresses)):
+                raise InvalidInput(
+                    f"A public address leads to the private {url.host}. Not followed."
+                )
+            only_public |= any(map(is_public, addresses))
+            response, data = _get(
+                url, [a for a in addresses if is_public(a) or not only_public], deadline
+            )
+            if not response.has_redirect_location:
+                media_type = response.headers.get("Content-Type", "").partition(";")[0]
+                about = (media_type.strip().lower(), response.charset_encoding, only_public)
+                return Fetched(str(url), data, *about)
+            url = url.join(response.headers["Location"])
+    except httpx.TimeoutException:
+        raise InvalidInput(f"It took over {SECONDS} s.") from None
+    except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
+        raise InvalidInput(f"It cannot be fetched: {shorten(str(error), 200)}") from None
+    raise InvalidInput(f"It redirects more than {_REDIRECTS} times.")
+
+
+def _get(url: httpx.URL, addresses: list[str], deadline: float) -> tuple[httpx.Response, bytes]:
+    """Connects to an address that was checked, so a second look-up cannot give another."""
+    headers = _HEADERS | {"Host": url.netloc.decode()}
+    how = {"sni_hostname": url.raw_host.decode()}
+    timeout = max(deadline - time.monotonic(), 0.01)
+    try:
+        with (
+            httpx.Client(trust_env=False, timeout=timeout) as client,
+            client.stream(
+                "GET", url.copy_with(host=addresses[0]), headers=headers, extensions=how
+            ) as response,
+        ):
+            if not (response.is_success or response.has_redirect_location):
+                raise InvalidInput(f"The server said {response.status_code}.")
+            data = bytearray()
+            for chunk in response.iter_bytes() if response.is_success else ():
+                data += chunk
+                if len(data) > LARGEST_FILE:
+                    raise InvalidInput(f"It has over {LARGEST_FILE:,} bytes.")
+                if time.monotonic() > deadline:
+                    raise InvalidInput(f"It took over {SECONDS} s.")
+            return response, bytes(data)
+    except httpx.ConnectError:
+        if addresses[1:]:
+            return _get(url, addresses[1:], deadline)
+        raise

@@ -1,0 +1,173 @@
+"""Listing, searching and reading the conversations that a caller may see."""
+
+import sys
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from fleet_memory.core.errors import Ambiguous, InvalidInput, NotAllowed, NotFound
+from fleet_memory.core.memory import Scope
+from fleet_memory.core.names import name_key
+from fleet_memory.core.text import shorten, storable
+from fleet_memory.recall.passages import Passage, Where
+from fleet_memory.store import words
+from fleet_memory.store.caller import Caller
+from fleet_memory.store.conversations import AUTOMATION, Conversation, Conversations, Entry
+from fleet_memory.store.database import marks, until
+from fleet_memory.store.exposures import Exposure, exposures_of
+from fleet_memory.store.store import Store
+
+PAGE = 20
+_MATCHES_EACH = 3
+_CONSIDERED = 300
+_PAGE_ENTRIES = 60
+
+
+class Page(NamedTuple):
+    conversation: Conversation
+    entries: list[Entry]
+    """In the order that they were said."""
+    earlier: int | None
+    """What to read before for the page that precedes it, if one does."""
+
+
+def project_ids(store: Store, caller: Caller, repository: str) -> list[str]:
+    """An agent sees no excluded project, and repositories that share memory share all this too."""
+    projects = [p for p in store.projects.all() if not (p.excluded and caller.agent)]
+    if repository == "*":
+        return [project.id for project in projects] + [""]
+    if not repository:
+        here = store.projects.find(caller.checkout) if caller.checkout else []
+    elif not (here := [p.id for p in projects if name_key(repository) in (name_key(p.name), p.id)]):
+        raise NotFound(f"No project is named {shorten(repository, 80)!r}.")
+    found = [project.id for project in projects if project.id in here or project.bound_to in here]
+    return found if repository or caller.checkout else [""]
+
+
+class History:
+    def __init__(self, store: Store, caller: Caller, where: Where) -> None:
+        if refusal := caller.limit.refusal("history", Scope.PROJECT):
+            raise NotAllowed(refusal)
+        self._store, self._caller, self._where = store, caller, where
+        self._conversations = Conversations(store.archive())
+
+    def latest(self, page: int) -> tuple[list[Conversation], bool]:
+        """And whether more follow."""
+        condition, values = self._visible(self._where)
+        found = self._conversations.where(
+            f"{condition} AND updated BETWEEN ? AND ? ORDER BY updated DESC LIMIT ? OFFSET ?",
+            [*values, *self._span(), PAGE + 1, (max(page, 1) - 1) * PAGE],
+        )
+        return self._kept(found[:PAGE]), len(found) > PAGE
+
+    def search(
+        self, query: str, matches: int, conversations: int, deadline: float | None = None
+    ) -> list[Passage]:
+        """The caller's own agent first, and at most a few from each conversation."""
+        if not query.strip():
+            raise InvalidInput("The query is empty. Give some words.")
+        terms, (condition, values) = words.terms(storable(query)), self._visible(self._where)
+        sql = (
+            "SELECT conversation, position, role, at, entries.text FROM entries_words "
+            "CROSS JOIN entries ON number = entries_words.rowid "
+            "CROSS JOIN conversations ON id = conversation "
+            f"WHERE entries_words MATCH ? AND {condition} AND at BETWEEN ? AND ? "
+            "ORDER BY bm25(entries_words) LIMIT ?"
+        )
+        db, given = self._conversations.db, [words.match_any(terms), *values, *self._span()]
+        with until(db.connection, deadline):
+            rows = db.execute(sql, [*given, _CONSIDERED]).fetchall() if terms else []
+        ids = list(dict.fromkeys(row[0] for row in rows))
+        known = {
+            c.id: c for c in self._kept(self._conversations.where(f"id IN ({marks(ids)})", ids))
+        }
+        found = [
+            Passage("conversation", known[id_].agent, id_, position, role, at, text)
+            for id_, position, role, at, text in rows
+            if id_ in known
+        ]
+        return [
+            each._replace(exposures=self.exposures(known[each.key]))
+            for each in _capped(self._own_first(found, terms), matches, conversations)
+        ]
+
+    def find(self, given: str) -> Conversation:
+        """By its id or the start of it, in any project that the caller may see."""
+        condition, values = self._visible(Where(repository="*", automation=True, thread=given))
+        found = (
+            self._kept(self._conversations.where(f"{condition} LIMIT 5", values)) if given else []
+        )
+        if exact := [each for each in found if each.id == given]:
+            return exact[0]
+        if not found:
+            raise NotFound(
+                f"No conversation has the id {shorten(given, 80)!r}. It may have expired."
+            )
+        if found[1:]:
+            raise Ambiguous(f"Several ids start so: {', '.join(each.id for each in found)}.")
+        return found[0]
+
+    def read(self, conversation: Conversation, before: int | None, characters: int) -> Page:
+        latest = self._conversations.before(
+            conversation.id, before or sys.maxsize, _PAGE_ENTRIES + 1
+        )
+        entries: list[Entry] = []
+        for entry in latest[:_PAGE_ENTRIES]:
+            if entries and len(entry.text) > characters:
+                break
+            entries.append(entry._replace(text=shorten(entry.text, characters)))
+            characters -= len(entry.text)
+        earlier = entries[-1].position if len(entries) < len(latest) else None
+        return Page(conversation, entries[::-1], earlier)
+
+    def around(self, conversation: Conversation, moment: float, characters: int) -> Page:
+        """The page that ends with the turn of that moment."""
+        return self.read(
+            conversation, self._conversations.position_after(conversation.id, moment), characters
+        )
+
+    def exposures(self, conversation: Conversation) -> list[Exposure]:
+        """Outside content does not get clean by passing through a conversation."""
+        return [*conversation.readings, *exposures_of(self._store.db, [conversation.id])]
+
+    def _own_first(self, found: list[Passage], terms: Sequence[str]) -> list[Passage]:
+        """Unless it has far fewer of the words: one common word must not bury the real match."""
+        shares = {each.id: each.share_of(terms) for each in found}
+        enough = max(shares.values(), default=0) / 2
+        return sorted(
+            found, key=lambda p: not (p.source == self._caller.agent and shares[p.id] > enough)
+        )
+
+    def _visible(self, where: Where) -> tuple[str, list[object]]:
+        projects = project_ids(
+            self._store, self._caller, where.repository or "*" * bool(where.thread)
+        )
+        tests: dict[str, Sequence[object]] = {f"project IN ({marks(projects)})": projects}
+        if not (where.automation or where.thread):
+            tests |= {f"NOT instr(kinds, '\"{kind}\"')": () for kind in AUTOMATION}
+        for test, value in (
+            ("agent = ?", where.source),
+            ("instr(id, ?) = 1", where.thread),
+            ("instr(folder || '/', ?) > 0", where.folder and f"/{where.folder.strip('/')}/"),
+        ):
+            tests |= {test: [storable(value)]} if value else {}
+        return " AND ".join(tests), [value for values in tests.values() for value in values]
+
+    def _span(self) -> tuple[float, float]:
+        return self._where.since or 0, self._where.until or float("inf")
+
+    def _kept(self, found: list[Conversation]) -> list[Conversation]:
+        """A forgotten one is out of sight even if erasing it was interrupted."""
+        gone = "SELECT 1 FROM forgotten_conversations WHERE id = ?"
+        return [each for each in found if not self._store.db.one(gone, (each.id,))]
+
+
+def _capped(found: list[Passage], matches: int, conversations: int) -> list[Passage]:
+    taken: dict[str, int] = {}
+    chosen = []
+    for each in found:
+        if taken.get(each.key, 0) < _MATCHES_EACH and (
+            each.key in taken or len(taken) < conversations
+        ):
+            taken[each.key] = taken.get(each.key, 0) + 1
+            chosen.append(each)
+    return chosen[:matches]

@@ -1,0 +1,57 @@
+"""The passages of documents and conversations that a pack has, if the user wants any."""
+
+import contextlib
+import sqlite3
+import time
+from collections.abc import Collection, Mapping, Sequence
+
+from fleet_memory.core.errors import FleetMemoryError
+from fleet_memory.recall.document_search import search_documents
+from fleet_memory.recall.history import History
+from fleet_memory.recall.passages import Passage, Where
+from fleet_memory.recall.ranking import Patience
+from fleet_memory.store.caller import Caller
+from fleet_memory.store.exposures import record_exposures
+from fleet_memory.store.store import Store
+
+_CLOSE = 0.45
+_MOST_WORDS = 0.6
+
+
+def passages_for(
+    store: Store,
+    caller: Caller,
+    env: Mapping[str, str],
+    prompt: str,
+    terms: Sequence[str],
+    counts: tuple[int, int],
+    patience: Patience,
+    known: Collection[str],
+) -> list[Passage]:
+    """`counts` are of documents and of conversations. Any trouble leaves them out."""
+
+    def fitting(found: Sequence[Passage], most: int) -> list[Passage]:
+        fits = (
+            p
+            for p in found
+            if p.cosine >= _CLOSE or (terms[1:] and p.share_of(terms) >= _MOST_WORDS)
+        )
+        chosen = [p for p in list(fits)[:most] if p.id not in known]
+        record_exposures(store.db, caller.session, (each for p in chosen for each in p.exposures))
+        return chosen
+
+    documents, conversations = counts
+    passages = []
+    troubles = (FleetMemoryError, TimeoutError, sqlite3.Error)
+    if documents:
+        with contextlib.suppress(*troubles):
+            found = search_documents(store, caller, env, prompt, Where(), documents * 2, patience)
+            passages += fitting(found.passages, documents)
+    if conversations:
+        with contextlib.suppress(*troubles):
+            deadline, most = time.monotonic() + patience.answer, conversations + 3
+            said = History(store, caller, Where()).search(prompt, most, most, deadline)
+            passages += fitting(
+                [each for each in said if each.key != caller.session], conversations
+            )
+    return passages

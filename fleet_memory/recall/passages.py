@@ -1,0 +1,67 @@
+"""A passage of a conversation or a document, and what a search for them is narrowed to."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from fleet_memory.core import clock
+from fleet_memory.core.text import shorten
+from fleet_memory.store.exposures import Exposure
+
+_STEM = 5
+_LEAD = 80
+
+
+class Where(NamedTuple):
+    source: str = ""
+    """A document source, or for conversations an agent."""
+    folder: str = ""
+    repository: str = ""
+    """A project's name, or `*` for all. By default the caller's."""
+    thread: str = ""
+    since: float | None = None
+    until: float | None = None
+    automation: bool = False
+
+
+class Passage(NamedTuple):
+    kind: str
+    """`conversation` or `document`."""
+    source: str
+    """The agent, or the document's source."""
+    key: str
+    """The conversation's id, or the document's path or address."""
+    position: int
+    title: str
+    """For a conversation, who spoke."""
+    at: float
+    text: str
+    exposures: Sequence[Exposure] = ()
+    """The outside content that whoever reads it has then read."""
+    cosine: float = 0.0
+
+    @property
+    def id(self) -> str:
+        return f"{self.kind}:{self.source}:{self.key}:{self.position}".replace(" ", "_")
+
+    @property
+    def label(self) -> str:
+        if self.kind == "conversation":
+            return f"conversation {self.key} [{self.source}, {self.title}, {clock.age(self.at)}]"
+        return f"document {self.key} [{self.source}, {clock.age(self.at)}]"
+
+    def excerpt(self, terms: Sequence[str], size: int) -> str:
+        """On one line, from a little before the place that has most of the words."""
+        text = " ".join(self.text.split())
+        lowered = text.lower()
+        found = [at for term in terms if (at := lowered.find(term[:_STEM])) >= 0]
+        best = max(found, key=lambda start: sum(0 <= at - start < size for at in found), default=0)
+        start = max(min(best - _LEAD, len(text) - size), 0)
+        return ("…" if start else "") + shorten(text[start:], size)
+
+    def share_of(self, terms: Sequence[str]) -> float:
+        lowered = self.text.lower()
+        return sum(term[:_STEM] in lowered for term in terms) / max(len(terms), 1)
+
+    def to_json(self) -> dict[str, Any]:
+        shown = {key: getattr(self, key) for key in ("kind", "source", "key", "position", "title")}
+        return shown | {"at": clock.iso(self.at), "text": self.text}

@@ -1,0 +1,106 @@
+"""`archive.db`: conversations and documents. Apart, so that no save ever waits for their bulk.
+
+Unlike the index it cannot be rebuilt: agents delete old transcripts, and pasted text has no file.
+"""
+
+from typing import Literal
+
+from fleet_memory.store import words
+from fleet_memory.store.database import Database, empty_wal
+
+Table = Literal["entries", "passages"]
+
+_FORMAT_1 = f"""
+CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
+
+CREATE TABLE transcripts (
+    key TEXT PRIMARY KEY,
+    size INTEGER NOT NULL,
+    offset INTEGER NOT NULL,
+    has_gap INTEGER NOT NULL
+) WITHOUT ROWID;
+CREATE TABLE conversations (
+    id TEXT PRIMARY KEY,
+    agent TEXT NOT NULL,
+    project TEXT NOT NULL,
+    folder TEXT NOT NULL,
+    kinds TEXT NOT NULL,
+    parent TEXT NOT NULL,
+    readings TEXT NOT NULL,
+    is_witnessed INTEGER NOT NULL,
+    title TEXT NOT NULL,
+    started REAL NOT NULL,
+    updated REAL NOT NULL,
+    touched REAL NOT NULL,
+    last_entry INTEGER NOT NULL,
+    summarised_entry INTEGER NOT NULL,
+    summarised REAL NOT NULL
+);
+CREATE INDEX conversations_by_time ON conversations (updated);
+CREATE INDEX conversations_by_parent ON conversations (parent);
+CREATE TABLE entries (
+    number INTEGER PRIMARY KEY AUTOINCREMENT,
+    conversation TEXT NOT NULL,
+    position INTEGER NOT NULL,
+    role TEXT NOT NULL,
+    at REAL NOT NULL,
+    text TEXT NOT NULL
+);
+CREATE INDEX entries_in_order ON entries (conversation, position);
+CREATE TABLE seen_entries (hash INTEGER PRIMARY KEY);
+CREATE VIRTUAL TABLE entries_words USING fts5(text, tokenize = "{words.TOKENIZER}");
+
+CREATE TABLE sources (
+    name TEXT PRIMARY KEY,
+    kind TEXT NOT NULL,
+    location TEXT NOT NULL,
+    place TEXT NOT NULL,
+    reach TEXT NOT NULL,
+    every REAL NOT NULL,
+    synced REAL NOT NULL,
+    error TEXT NOT NULL
+);
+CREATE TABLE documents (
+    source TEXT NOT NULL,
+    key TEXT NOT NULL,
+    title TEXT NOT NULL,
+    stamp TEXT NOT NULL,
+    text INTEGER NOT NULL,
+    updated REAL NOT NULL,
+    PRIMARY KEY (source, key)
+);
+CREATE INDEX documents_by_text ON documents (text);
+CREATE TABLE texts (number INTEGER PRIMARY KEY AUTOINCREMENT, hash TEXT NOT NULL UNIQUE);
+CREATE TABLE passages (
+    number INTEGER PRIMARY KEY AUTOINCREMENT,
+    of_text INTEGER NOT NULL,
+    position INTEGER NOT NULL,
+    text TEXT NOT NULL,
+    vector BLOB
+);
+CREATE INDEX passages_in_order ON passages (of_text, position);
+CREATE INDEX passages_to_embed ON passages (number) WHERE vector IS NULL;
+CREATE VIRTUAL TABLE passages_words USING fts5(text, tokenize = "{words.TOKENIZER}")
+"""
+MIGRATIONS = (_FORMAT_1,)
+
+
+def index_words(archive: Database, table: Table, number: int, text: str) -> None:
+    archive.execute(
+        f"INSERT INTO {table}_words (rowid, text) VALUES (?, ?)", (number, words.indexed(text))
+    )
+
+
+def delete_rows(archive: Database, table: Table, condition: str, value: object) -> None:
+    """Their words stay in the file until `erase_deleted` has run."""
+    doomed = f"SELECT number FROM {table} WHERE {condition}"
+    if archive.one(doomed, (value,)):
+        archive.execute(f"DELETE FROM {table}_words WHERE rowid IN ({doomed})", (value,))
+        archive.execute(f"DELETE FROM {table} WHERE {condition}", (value,))
+
+
+def erase_deleted(archive: Database) -> bool:
+    """False if a reader still holds on to old pages."""
+    for table in ("entries_words", "passages_words"):
+        archive.execute(f"INSERT INTO {table} ({table}) VALUES ('optimize')")
+    return empty_wal(archive.connection)

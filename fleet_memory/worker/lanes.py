@@ -1,0 +1,51 @@
+"""Background jobs in threads of their own, since a model or a large transcript may take minutes."""
+
+from __future__ import annotations
+
+import sys
+import threading
+import time
+from collections.abc import Sequence
+
+from fleet_memory.background.jobs import Job, is_due, run_job
+from fleet_memory.core.errors import describe
+from fleet_memory.runtime import Runtime
+from fleet_memory.switch.machine import FAILURES
+
+_LOOK_EVERY = 1.0
+_REST_PER_SECOND = 50
+"""Looking for work means looking at every transcript, and may take a fiftieth of our time."""
+
+
+class Lane:
+    def __init__(self, runtime: Runtime, jobs: Sequence[Job]) -> None:
+        self._runtime = runtime
+        self._jobs = jobs
+        self._thread: threading.Thread | None = None
+        self._next_look = 0.0
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._thread and self._thread.is_alive())
+
+    def start_if_due(self, hurry: bool = False) -> None:
+        if self.is_busy or not (hurry or time.monotonic() > self._next_look):
+            return
+        working = time.thread_time()
+        due = [job for job in self._jobs if is_due(self._runtime, job)]
+        rest = max((time.thread_time() - working) * _REST_PER_SECOND, _LOOK_EVERY)
+        self._next_look = time.monotonic() + (_LOOK_EVERY if due else rest)
+        if due:
+            self._thread = threading.Thread(target=self._run, args=(due,), daemon=True)
+            self._thread.start()
+
+    def _run(self, jobs: Sequence[Job]) -> None:
+        outer = self._runtime
+        try:
+            with Runtime(
+                outer.home, outer.machine.env, None, outer.plugins, create=False
+            ) as runtime:
+                for job in jobs:
+                    run_job(runtime, job)
+        except FAILURES as error:
+            print(f"fleet-memory worker: {describe(error)}", file=sys.stderr)

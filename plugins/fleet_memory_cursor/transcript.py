@@ -1,0 +1,45 @@
+"""Cursor's transcripts: a role and content blocks a line, with no times and no ids."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from fleet_memory.plugin import transcripts as said
+
+_QUERY = re.compile(r"<user_query>(.*?)</user_query>", re.DOTALL)
+
+
+class CursorTranscripts(said.Transcripts):
+    gives_evidence = False  # its servers are not told their session
+
+    def all_in(self, root: Path, folders: Sequence[Path]) -> Iterable[said.Transcript]:
+        by_slug: dict[str, list[Path]] = {}
+        for folder in folders:
+            by_slug.setdefault(_squeezed(str(folder)), []).append(folder)
+        for project in root.glob("projects/*"):
+            fitting = by_slug.get(_squeezed(project.name), [])
+            folder_name = str(fitting[0]) if len(fitting) == 1 else ""
+            for file in project.glob("agent-transcripts/**/*.jsonl"):
+                parent = file.parents[1].name if file.parent.name == "subagents" else ""
+                yield said.Transcript(file, file.stem, parent, folder_name)
+
+    def events(self, record: Mapping[str, Any]) -> Iterator[said.Event]:
+        match record:
+            case {"role": "user" | "assistant" as role, "message": {"content": list(blocks)}}:
+                for block in blocks:
+                    match block:
+                        case {"type": "text", "text": str(text)} if role == "user":
+                            # Around the query stands the context that Cursor attached.
+                            yield said.Said("user", "\n".join(_QUERY.findall(text)) or text)
+                        case {"type": "text", "text": str(text)}:
+                            yield said.Said("assistant", text)
+                        case {"type": "tool_use", "name": str(name)}:
+                            yield said.ToolUse(str(block.get("id") or ""), name)
+
+
+def _squeezed(path: str) -> str:
+    """How it turns a path into a folder's name is not documented, beyond dropping punctuation."""
+    return re.sub("[^A-Za-z0-9]", "", path)
