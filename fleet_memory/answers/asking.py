@@ -24,7 +24,7 @@ from fleet_memory.store import words
 
 _EACH = 5
 _CHARACTERS = 900
-_CITATION = re.compile(r"(`[^`]*`)|( ?)(?<!\w)\[(\d{1,6}(?:, ?\d{1,6})*)\]")
+_CITATION = re.compile(r"(`[^`]*`)|( ?)\[\^?(\d{1,6}(?: ?[,;–-] ?\d{1,6})*)\]")
 
 
 class Item(NamedTuple):
@@ -116,7 +116,8 @@ def _consult(runtime: Runtime, question: str, offered: list[Item], answer: Answe
     def checked(found: re.Match[str]) -> str:
         if found[1]:  # code, where brackets are an index
             return found[0]
-        real = [number for number in map(int, found[3].split(",")) if number in known]
+        spans = re.findall(r"(\d+)(?: ?[–-] ?(\d+))?", found[3])
+        real = [n for n in known if any(int(low) <= n <= int(high or low) for low, high in spans)]
         cited.update((number, known[number]) for number in real)
         return found[2] + "".join(f"[{number}]" for number in real) if real else ""
 

@@ -19,7 +19,7 @@ from fleet_memory.core import clock
 from fleet_memory.core.errors import FleetMemoryError, NotFound
 from fleet_memory.core.locks import LockBusy
 from fleet_memory.core.memory import Memory
-from fleet_memory.core.text import counted
+from fleet_memory.core.text import counted, storable
 from fleet_memory.recall.history import History, Page
 from fleet_memory.recall.passages import Where
 from fleet_memory.runtime import Runtime
@@ -96,7 +96,9 @@ def conversations(
         elif action is Action.SYNC:
             _sync(call, runtime, agents or [], summarise, dry_run)
         else:
-            _forget(call, runtime, history.find(text).id, saved, dry_run)
+            # What was built from it outlives a conversation that has expired.
+            has_heirs = forgetting.derived_from(runtime.store, [storable(text)])
+            _forget(call, runtime, text if has_heirs else history.find(text).id, saved, dry_run)
 
 
 def show_original(call: Invocation, runtime: Runtime, memory: Memory) -> None:
@@ -155,7 +157,7 @@ def _forget(call: Invocation, runtime: Runtime, id_: str, saved_too: bool, dry_r
     if dry_run:
         return call.result(result)
     _confirm(call, f"Erase conversation {id_} for good?")
-    forgetting.forget_conversation(store, id_, saved_too)
+    forgetting.forget_conversation(runtime, id_, saved_too)
     erased = finish_purges(store)
     line = (
         "Erased. The agent's own transcript is untouched." if erased else "Erasing it is pending."

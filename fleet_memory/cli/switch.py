@@ -171,6 +171,7 @@ def _stop_at_preview(call: Invocation, runtime: Runtime, preview: Preview, on: b
         "phase": overall_phase(runtime),
         "attention": [item._asdict() for item in runtime.attention + preview.attention],
         "preview": [agent.to_json() for agent in preview.agents],
+        "remarks": preview.remarks,
     }
     call.result(result, [*wording.preview_lines(preview, on), "Nothing was changed."])
 

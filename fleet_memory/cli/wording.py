@@ -88,6 +88,7 @@ def preview_lines(preview: Preview, turning_on: bool) -> Iterator[str]:
         yield from (f"  ! {item.message}" for item in agent.attention)
         yield ""
     yield from (f"! {item.message}" for item in preview.general)
+    yield from preview.remarks
 
 
 def attention_lines(attention: Sequence[Attention], most: int | None = None) -> Iterator[str]:

@@ -26,6 +26,7 @@ _LOGGED = "logged_since"
 _BATCH_CHARACTERS = 500_000
 _BATCH_BYTES = 16 * 1024 * 1024
 _HEAD_RECORDS = 20
+_CLOCK_SLACK = 1.0
 
 
 class Cursor(NamedTuple):
@@ -43,6 +44,8 @@ class Found(NamedTuple):
     size: int
     modified: float
     cursor: Cursor | None
+    since: float = 0.0
+    """When logging began, unless older turns are wanted too."""
 
 
 def is_behind_the_switch(runtime: Runtime) -> bool:
@@ -116,7 +119,10 @@ def read_on(
         parent=storable(transcript.parent),
         is_witnessed=agent.is_guarded and not cursor.has_gap,
     )
-    recorder, archive = Recorder(runtime.store, about, found.modified), runtime.store.archive(True)
+    recorder, archive = (
+        Recorder(runtime.store, about, found.modified, found.since),
+        runtime.store.archive(True),
+    )
     added, saved_at, start = 0, cursor.offset, cursor.offset
     try:
         for events, _ in itertools.islice(_events(found, 0), _HEAD_RECORDS if start else 0):
@@ -126,6 +132,8 @@ def read_on(
             if recorder.take(events, start):
                 cursor = cursor._replace(offset=end)
             start = end
+            if recorder.has_passed_over:
+                cursor = cursor._replace(has_gap=True)
             is_full = recorder.characters > _BATCH_CHARACTERS or end - saved_at > _BATCH_BYTES
             if is_full:
                 with archive.transaction(durable=False):
@@ -158,8 +166,8 @@ def _wanted(runtime: Runtime) -> set[str]:
 def _grown(runtime: Runtime, profile: str, since: float) -> Iterator[Found]:
     """An old file that turns up, as from a backup, is an older conversation too."""
     for found in found_in(runtime, profile):
-        if _has_grown(found) and (found.cursor or found.modified >= since - 1):
-            yield found
+        if _has_grown(found) and (found.cursor or found.modified >= since - _CLOCK_SLACK):
+            yield found._replace(since=since - _CLOCK_SLACK)
 
 
 def _has_grown(found: Found) -> bool:

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from fleet_memory.conversations.older import bar_their_turns
 from fleet_memory.core import clock
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.memory import Memory
+from fleet_memory.runtime import Runtime
 from fleet_memory.store.caller import Caller
 from fleet_memory.store.change import Action, Change
 from fleet_memory.store.conversations import Conversations
@@ -42,8 +44,9 @@ def saved_in(store: Store, ids: Sequence[str]) -> list[Record]:
     )
 
 
-def forget_conversation(store: Store, conversation_id: str, saved_too: bool) -> list[Memory]:
+def forget_conversation(runtime: Runtime, conversation_id: str, saved_too: bool) -> list[Memory]:
     """Gives the memories that went with it. Its text goes with the purge that this starts."""
+    store = runtime.store
     ids = with_subagents(store, conversation_id)
     with store.writing() as writer:
         for id_ in ids:
@@ -63,6 +66,7 @@ def forget_conversation(store: Store, conversation_id: str, saved_too: bool) -> 
             if held.author.session in ids or any(c.memory_id in derived for c in held.changes):
                 writer.proposals.drop(held.id)
         store.db.put("purge_pending", new_id())
+    bar_their_turns(runtime, ids)
     return [record.memory for record in memories]
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 
 from fleet_memory.conversations.following import Cursor, Found, found_in, read_on
@@ -17,17 +17,9 @@ def older_transcripts(runtime: Runtime, agents: Sequence[str] = ()) -> tuple[lis
     """Those with a part that was never read, and the count of those past the retention limit."""
     if not runtime.settings.log_conversations:
         raise InvalidInput("Logging is off. `fleet-memory config set log_conversations true`.")
-    chosen = list(map(runtime.plugins.agent, agents)) or list(runtime.plugins.agents.values())
-    profiles: list[str] = []
-    for agent in chosen:
-        known = runtime.store.db.column("SELECT root FROM profiles WHERE agent = ?", (agent.name,))
-        with blaming(agent):
-            here = str(agent.profile(runtime.machine).root)
-        profiles += (f"{agent.name}:{root}" for root in dict.fromkeys([here, *known]))
     found = [
         each
-        for profile in profiles
-        for each in found_in(runtime, profile)
+        for each in _all_transcripts(runtime, agents)
         if each.size and (not each.cursor or each.cursor.has_gap or each.cursor.size != each.size)
     ]
     days = runtime.settings.conversation_days
@@ -48,3 +40,20 @@ def bring_in(
             gained += bool(read_on(runtime, unread, kinds, partial(progress, done, len(files))))
         progress(done + 1, len(files))
     return gained
+
+
+def bar_their_turns(runtime: Runtime, forgotten: Collection[str]) -> None:
+    """Reading a forgotten conversation keeps nothing, and keeps a fork's copies of it out."""
+    with holding(runtime.home.lock("conversations"), -1):
+        for found in _all_transcripts(runtime, ()):
+            if found.transcript.session in forgotten:
+                read_on(runtime, found._replace(cursor=Cursor()))
+
+
+def _all_transcripts(runtime: Runtime, agents: Sequence[str]) -> Iterator[Found]:
+    for agent in list(map(runtime.plugins.agent, agents)) or runtime.plugins.agents.values():
+        known = runtime.store.db.column("SELECT root FROM profiles WHERE agent = ?", (agent.name,))
+        with blaming(agent):
+            here = [str(agent.profile(runtime.machine).root)] if agent.transcripts else []
+        for root in dict.fromkeys([*here, *known]):
+            yield from found_in(runtime, f"{agent.name}:{root}")

@@ -22,6 +22,8 @@ from fleet_memory.store.conversations import Conversation, Conversations, Entry
 from fleet_memory.store.store import Store
 from fleet_memory.store.switch_state import saved_settings
 
+_PIECES, _PIECE_CHARACTERS = 10, 6_000
+"""A long message is kept in pieces, so that it can be read a page at a time."""
 _LONGEST_ENTRY = 30_000
 _TITLE_CHARACTERS = 100
 _MOST_READINGS = 200
@@ -46,8 +48,13 @@ class _Draft:
 
 
 class Recorder:
-    def __init__(self, store: Store, about: Conversation, now: float) -> None:
-        """`about` is what is known of it beforehand, and `now` when it last grew."""
+    def __init__(self, store: Store, about: Conversation, now: float, since: float = 0) -> None:
+        """`about` is what is known of it beforehand, and `now` when it last grew.
+
+        Turns that are dated before `since` are passed over.
+        """
+        self._since = since
+        self._is_too_early = self.has_passed_over = False
         self._store = store
         self._conversations = Conversations(store.archive(create=True))
         self._about = about
@@ -61,7 +68,7 @@ class Recorder:
     def take(self, events: Iterable[Event], position: int) -> bool:
         """One record's events. True if they leave no turn unfinished."""
         for part, event in enumerate(events):
-            self._take(event, position * 100 + min(part, 99))
+            self._take(event, (position * 100 + min(part, 99)) * _PIECES)
         return self._finished == len(self._drafts)
 
     def learn(self, about: said.About) -> None:
@@ -77,6 +84,8 @@ class Recorder:
 
     def save(self) -> int:
         """Within the archive's transaction. Gives the number of new entries."""
+        if self._is_forgotten():
+            self.finish_turn()  # an unanswered prompt must not return through a fork either
         drafts, self._drafts = self._drafts[: self._finished], self._drafts[self._finished :]
         self._finished = self.characters = 0
         conversation = self._placed() if drafts or self._conversations.get(self._about.id) else None
@@ -89,8 +98,12 @@ class Recorder:
             entry = draft.finished()
             if number := self._conversations.add(conversation.id, entry, draft.identity):
                 conversation, added = _grown(conversation, entry, number), added + 1
+        if added and "older" not in self._about.kinds:  # it has gone on
+            kinds = tuple(kind for kind in conversation.kinds if kind != "older")
+            conversation = conversation._replace(kinds=kinds)
         if conversation.last_entry:
-            self._conversations.put(conversation._replace(touched=self._now))
+            touched = self._now if added else conversation.touched
+            self._conversations.put(conversation._replace(touched=touched))
         return added
 
     def _take(self, event: Event, position: int) -> None:
@@ -102,17 +115,9 @@ class Recorder:
                 self.learn(said.About(("fork",), event.parent))
                 self._drafts, self._finished = [], 0
             case said.Said() if text := _kept_of(event.text):
-                self._latest = _moment(event.at) or self._latest
-                if event.role == "user":
-                    self.finish_turn()
-                entry = Entry(position, event.role, self._latest, text)
-                identity = f"{agent} {event.id}" if event.id else f"{own_id} {position}"
-                if not self._repeats_the_last(entry):
-                    self._drafts.append(_Draft(entry, identity))
-                    self.characters += len(text)
-                if event.role == "assistant":
-                    self.finish_turn()
-                    self._open_calls.clear()
+                self._take_words(event, text, position)
+            case said.ToolUse() if self._is_too_early:
+                pass
             case said.ToolUse():
                 identity = f"{agent} {event.id}" if event.id else f"{own_id} {position}"
                 entry = Entry(position, "tool", self._latest, "")
@@ -124,17 +129,33 @@ class Recorder:
             case _:
                 self._readings |= dict.fromkeys(readings_of(event))
 
-    def _repeats_the_last(self, entry: Entry) -> bool:
-        """An agent may write one message in two forms."""
+    def _take_words(self, event: said.Said, text: str, position: int) -> None:
+        moment = _moment(event.at)
+        self._latest = moment or self._latest
+        self._is_too_early = 0 < moment < self._since
+        self.has_passed_over |= self._is_too_early
+        if event.role == "user":
+            self.finish_turn()
         last = self._drafts[-1].entry if self._drafts else None
-        return bool(last and (last.role, last.text) == (entry.role, entry.text))
+        is_a_repeat = last and (last.role, last.text) == (event.role, text)  # in a second form
+        identity = f"{self._about.agent} {event.id}" if event.id else f"{self._about.id} {position}"
+        for at, piece in enumerate([] if is_a_repeat or self._is_too_early else _pieces(text)):
+            entry = Entry(position + at, event.role, self._latest, piece)
+            self._drafts.append(_Draft(entry, f"{identity} {at}"))
+            self.characters += len(piece)
+        if event.role == "assistant":
+            self.finish_turn()
+            self._open_calls.clear()
+
+    def _is_forgotten(self) -> bool:
+        parent = self._about.parent if "subagent" in self._about.kinds else ""
+        query = "SELECT 1 FROM forgotten_conversations WHERE id IN (?, ?)"
+        return bool(self._store.db.one(query, (self._about.id, parent)))
 
     def _placed(self) -> Conversation | None:
         """With all that is known of it by now; None if it is not to be kept."""
         store, about = self._store, self._about
-        forgotten = "SELECT 1 FROM forgotten_conversations WHERE id IN (?, ?)"
-        parent = about.parent if "subagent" in about.kinds else ""
-        if store.db.one(forgotten, (about.id, parent)):
+        if self._is_forgotten():
             return None
         known = self._conversations.get(about.id) or about
         session = store.sessions.get(about.id, about.agent)
@@ -145,14 +166,13 @@ class Recorder:
         kinds = self._kinds_by_launch(known._replace(folder=folder))
         if kinds is None or store.projects.is_excluded(checkout):
             return None
-        still_true = (kind for kind in known.kinds if kind != "older")  # it may have gone on
         return known._replace(
             folder=folder,
             project=known.project or (store.projects.register_own(checkout)[0] if checkout else ""),
-            kinds=tuple(dict.fromkeys([*still_true, *about.kinds, *kinds])),
+            kinds=tuple(dict.fromkeys([*known.kinds, *about.kinds, *kinds])),
             parent=known.parent or about.parent,
             readings=self._all_readings(known, checkout),
-            is_witnessed=known.is_witnessed and about.is_witnessed,
+            is_witnessed=known.is_witnessed and about.is_witnessed and not self.has_passed_over,
         )
 
     def _all_readings(
@@ -165,9 +185,9 @@ class Recorder:
 
     def _kinds_by_launch(self, about: Conversation) -> list[str] | None:
         """None if the session has no access to memory."""
-        launches = self._store.sessions.launches_of(
-            about.id, about.agent, about.folder, self._latest
-        )
+        own = [about.id, *([about.parent] if "subagent" in about.kinds else [])]
+        where = (about.agent, about.folder, self._latest)
+        launches = [each for id_ in own for each in self._store.sessions.launches_of(id_, *where)]
         settings = saved_settings(self._store.db)
         limits = [session_limit(settings, about.agent, s.identity, [s.access]) for s in launches]
         access = {limit.access for limit in (*limits, session_limit(settings, about.agent))}
@@ -181,6 +201,16 @@ def _kept_of(text: str) -> str:
     # Cut generously first, so that a credential is masked whole before the real cut.
     text = _OUR_OWN.sub("", text[: 2 * _LONGEST_ENTRY]).strip()
     return shorten(scrubbed(text), _LONGEST_ENTRY)
+
+
+def _pieces(text: str) -> list[str]:
+    if len(text) <= _PIECE_CHARACTERS:
+        return [text]
+    # At spaces, and no piece under half the size, so that there are never too many.
+    piece = (
+        rf"(?s).{{{_PIECE_CHARACTERS // 2},{_PIECE_CHARACTERS}}}(?:\s|$)|.{{1,{_PIECE_CHARACTERS}}}"
+    )
+    return re.findall(piece, text)
 
 
 def _moment(written: str) -> float:

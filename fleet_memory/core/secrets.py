@@ -1,6 +1,7 @@
 """Find a credential in a note, so that the note can be refused before it is stored."""
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from fleet_memory.core.secret_rules import RULES, Rule
@@ -20,16 +21,21 @@ class Secret(NamedTuple):
 
 def find_secret(text: str) -> Secret | None:
     """Return the earliest credential in `text`, in time linear in its length."""
+    firsts = ((rule, next(matches, None)) for rule, matches in _matches_by_rule(text))
+    found = [(rule, match) for rule, match in firsts if match]
+    if not found:
+        return None
+    rule, match = min(found, key=lambda each: each[1].start("value"))
+    start, end = match.span("value")
+    return Secret(rule.name, text.count("\n", 0, start) + 1, _hint(match), start, end)
+
+
+def _matches_by_rule(text: str) -> Iterator[tuple[Rule, Iterator[re.Match[str]]]]:
     # "İ" is the one character that grows when lowered, which would shift every offset after it.
     lowered = text.replace("İ", "I").lower()
-    earliest: Secret | None = None
     for rule in RULES:
-        starts = _candidate_starts(rule, text, lowered)
-        match = _first_real_match(rule, text, starts) if starts else None
-        if match and (earliest is None or match.start("value") < earliest.start):
-            start, end = match.span("value")
-            earliest = Secret(rule.name, text.count("\n", 0, start) + 1, _hint(match), start, end)
-    return earliest
+        if starts := _candidate_starts(rule, text, lowered):
+            yield rule, _real_matches(rule, text, starts)
 
 
 def _candidate_starts(rule: Rule, text: str, lowered: str) -> list[int]:
@@ -43,7 +49,7 @@ def _candidate_starts(rule: Rule, text: str, lowered: str) -> list[int]:
     return sorted(starts)
 
 
-def _first_real_match(rule: Rule, text: str, starts: list[int]) -> re.Match[str] | None:
+def _real_matches(rule: Rule, text: str, starts: list[int]) -> Iterator[re.Match[str]]:
     pattern = re.compile(rule.pattern, re.ASCII)
     judged_group = "body" if "body" in pattern.groupindex else "value"
     # Never rereading a rejected match keeps a long run of repeated prefixes linear.
@@ -51,9 +57,8 @@ def _first_real_match(rule: Rule, text: str, starts: list[int]) -> re.Match[str]
     for start in starts:
         if start >= resume_at and (match := pattern.match(text, start)):
             if match[judged_group] and rule.is_real(match[judged_group]):
-                return match
+                yield match
             resume_at = match.end()
-    return None
 
 
 def _hint(match: re.Match[str]) -> str:
@@ -64,8 +69,11 @@ def _hint(match: re.Match[str]) -> str:
 
 
 def mask_secrets(text: str) -> str:
-    """For short text that is shown or recorded whatever it holds, such as a path."""
-    shown = ""
-    while secret := find_secret(text):
-        shown, text = f"{shown}{text[: secret.start]}****", text[secret.end :]
-    return shown + text
+    """For text that is shown or kept whatever it holds."""
+    spans = sorted(match.span("value") for _, each in _matches_by_rule(text) for match in each)
+    pieces, shown_from = [], 0
+    for start, end in spans:
+        if start >= shown_from:
+            pieces += [text[shown_from:start], _MASK]
+        shown_from = max(shown_from, end)
+    return "".join([*pieces, text[shown_from:]])

@@ -6,6 +6,7 @@ import calendar
 import contextlib
 import io
 import os
+import re
 import time
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
@@ -25,6 +26,7 @@ from fleet_memory.store.documents import LOCAL, PUBLIC, DocumentSource
 _MOST_DOCUMENTS = 20_000
 _FEED_ENTRIES = 100
 _FEED_SECONDS = 300
+_REFERENCE = re.compile(rb"&#(?:[xX]([0-9A-Fa-f]{1,20})|([0-9]{1,20}));")
 _NEVER_DOCUMENTS = ("node_modules", "__pycache__", "venv", "site-packages")
 
 
@@ -120,10 +122,14 @@ def _feed(source: DocumentSource) -> Iterator[Offered]:
         web.fetch(source.location, source.reach == PUBLIC),
         time.monotonic() + _FEED_SECONDS,
     )
-    # A stream, since text would be taken for a path or an address to open.
-    feed = feedparser.parse(
-        io.BytesIO(fetched.data), response_headers={"content-location": fetched.url}
-    )
+    data = _REFERENCE.sub(_if_a_character, fetched.data)
+    try:
+        # A stream, since text would be taken for a path or an address to open.
+        feed = feedparser.parse(
+            io.BytesIO(data), response_headers={"content-location": fetched.url}
+        )
+    except Exception as error:  # its lenient parser fails in every way
+        raise InvalidInput(f"The feed is damaged ({type(error).__name__}).") from None
     if not (feed.get("version") or feed.entries):
         raise InvalidInput("It is no RSS or Atom feed.")
     for entry in feed.entries[:_FEED_ENTRIES]:
@@ -135,6 +141,11 @@ def _feed(source: DocumentSource) -> Iterator[Offered]:
         dated = entry.get("published_parsed") or entry.get("updated_parsed")
         read = partial(_entry, entry, own, fetched.is_public, deadline)
         yield Offered(key, stamp, read, calendar.timegm(dated) if dated else 0)
+
+
+def _if_a_character(reference: re.Match[bytes]) -> bytes:
+    code = int(reference[1], 16) if reference[1] else int(reference[2])
+    return reference[0] if code < 0xD800 or 0xDFFF < code <= 0x10FFFF else b"&#xFFFD;"
 
 
 def _entry(entry: Mapping[str, Any], own: str, only_public: bool, deadline: float) -> Extracted:

@@ -8,7 +8,7 @@ import re
 import time
 import warnings
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -20,7 +20,7 @@ from fleet_memory.core.text import decode, shorten
 LARGEST_FILE = 20 * 1024 * 1024
 _LONGEST_TEXT = 5_000_000
 _SECONDS = 60
-_UNSEEN = "script, style, noscript, template, svg, nav, footer, head, [hidden], [aria-hidden=true]"
+_UNSEEN = ("script", "style", "noscript", "template", "svg", "nav", "footer", "head")
 _STYLED_AWAY = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE)
 _BLOCKS = ("p", "div", "li", "tr", "br", "pre", "section", "article", "blockquote", "dt", "dd")
 _MEDIA_TYPES = {
@@ -29,6 +29,10 @@ _MEDIA_TYPES = {
     "application/pdf": ".pdf",
     "application/vnd.openxmlformats-officedocument.wordprocessingml.document": ".docx",
 }
+
+
+class NoText(InvalidInput):
+    pass
 
 
 class Extracted(NamedTuple):
@@ -57,7 +61,7 @@ def extract(data: bytes, name: str, media_type: str = "", charset: str | None = 
             f"It is damaged, or no {suffix} file ({type(error).__name__})."
         ) from None
     if not text.strip():
-        raise InvalidInput("It has no text." + " A scan needs OCR first." * (suffix == ".pdf"))
+        raise NoText("It has no text." + " A scan needs OCR first." * (suffix == ".pdf"))
     if len(text) > _LONGEST_TEXT:
         raise InvalidInput(f"Its text has over {_LONGEST_TEXT:,} characters.")
     return Extracted(shorten(" ".join(title.split()), 200), text.strip())
@@ -71,25 +75,38 @@ def _plain(data: bytes, charset: str | None) -> Extracted:
 
 def _html(data: bytes, charset: str | None) -> Extracted:
     from bs4 import BeautifulSoup
+    from bs4.element import NavigableString, PageElement, Tag
 
     with warnings.catch_warnings(action="ignore"):
         page = BeautifulSoup(data, "lxml", from_encoding=charset)
-    title = page.title.get_text() if page.title else ""
-    for unseen in [*page.select(_UNSEEN), *page.find_all(style=_STYLED_AWAY)]:
-        unseen.extract()
-    for words in page.find_all(string=True):
-        if type(words).__name__ == "NavigableString" and not words.find_parent("pre"):
-            words.replace_with(re.sub(r"\s+", " ", words))
-    for tag in page.find_all(True):
-        if re.fullmatch("h[1-6]", tag.name):
-            tag.insert(0, f"\n\n{'#' * int(tag.name[1])} ")
-            tag.append("\n\n")
-        elif tag.name in _BLOCKS:
-            tag.insert(0, "\n- " if tag.name == "li" else "\n")
-            tag.append("\n" if tag.name in ("p", "pre") else "")
-        elif tag.name in ("td", "th"):
-            tag.append(" | ")
-    return Extracted(title, re.sub(r" *\n\s*\n\s*\n", "\n\n", page.get_text()))
+    pieces = []
+    stack: list[tuple[PageElement | str, bool]] = [(page, False)]
+    while stack:
+        node, keeps_spaces = stack.pop()
+        if type(node) is NavigableString:  # comments and declarations are subclasses
+            pieces.append(node if keeps_spaces else re.sub(r"\s+", " ", node))
+        elif type(node) is str:
+            pieces.append(node)
+        elif isinstance(node, Tag) and not _is_unseen(node.name, node.attrs):
+            opening, closing = _markup(node.name)
+            inner: list[PageElement | str] = [opening, *node.contents, closing]
+            stack += ((each, keeps_spaces or node.name == "pre") for each in reversed(inner))
+    lines = "\n".join(line.rstrip() for line in "".join(pieces).split("\n"))
+    return Extracted(page.title.get_text() if page.title else "", re.sub(r"\n{3,}", "\n\n", lines))
+
+
+def _is_unseen(tag: str, attributes: Mapping[str, object]) -> bool:
+    is_hidden = "hidden" in attributes or attributes.get("aria-hidden") == "true"
+    return tag in _UNSEEN or is_hidden or bool(_STYLED_AWAY.search(str(attributes.get("style"))))
+
+
+def _markup(tag: str) -> tuple[str, str]:
+    """What stands before and after its text."""
+    if re.fullmatch("h[1-6]", tag):
+        return f"\n\n{'#' * int(tag[1])} ", "\n\n"
+    if tag in _BLOCKS:
+        return "\n- " if tag == "li" else "\n", "\n" if tag in ("p", "pre") else ""
+    return "", " | " if tag in ("td", "th") else ""
 
 
 def _pdf(data: bytes, _: str | None) -> Extracted:

@@ -12,6 +12,7 @@ from fleet_memory.core.locks import holding
 from fleet_memory.core.scrubbing import scrubbed
 from fleet_memory.core.text import shorten
 from fleet_memory.documents.collecting import Offered, offered_by
+from fleet_memory.documents.extraction import NoText
 from fleet_memory.recall.chunks import spans_of
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.documents import NEVER, Document, Documents, DocumentSource
@@ -80,6 +81,10 @@ def _taken(
     try:
         title, text = map(scrubbed, offered.read())
     except (FleetMemoryError, OSError) as error:
+        if known and isinstance(error, NoText):
+            with documents.db.transaction():
+                documents.delete(source.name, [key])
+            return Synced(key, "removed", str(error))
         return Synced(key, "invalid", scrubbed(describe(error)))
     passages = [text[start:end] for start, end in spans_of(text, _PASSAGE_CHARACTERS)]
     if not passages:

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import ipaddress
 import socket
+import threading
 import time
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import httpx
 
@@ -76,13 +79,16 @@ def fetch(address: str, only_public: bool) -> Fetched:
 def _get(url: httpx.URL, addresses: list[str], deadline: float) -> tuple[httpx.Response, bytes]:
     """Connects to an address that was checked, so a second look-up cannot give another."""
     headers = _HEADERS | {"Host": url.netloc.decode()}
-    how = {"sni_hostname": url.raw_host.decode()}
     timeout = max(deadline - time.monotonic(), 0.01)
     try:
         with (
+            _cut_off_at(deadline) as trace,
             httpx.Client(trust_env=False, timeout=timeout) as client,
             client.stream(
-                "GET", url.copy_with(host=addresses[0]), headers=headers, extensions=how
+                "GET",
+                url.copy_with(host=addresses[0]),
+                headers=headers,
+                extensions={"sni_hostname": url.raw_host.decode(), "trace": trace},
             ) as response,
         ):
             if not (response.is_success or response.has_redirect_location):
@@ -92,10 +98,32 @@ def _get(url: httpx.URL, addresses: list[str], deadline: float) -> tuple[httpx.R
                 data += chunk
                 if len(data) > LARGEST_FILE:
                     raise InvalidInput(f"It has over {LARGEST_FILE:,} bytes.")
-                if time.monotonic() > deadline:
-                    raise InvalidInput(f"It took over {SECONDS} s.")
             return response, bytes(data)
     except httpx.ConnectError:
         if addresses[1:]:
             return _get(url, addresses[1:], deadline)
         raise
+
+
+@contextlib.contextmanager
+def _cut_off_at(deadline: float) -> Iterator[Callable[[str, dict[str, Any]], None]]:
+    """httpx times each read alone, so a server that drips its answer would never run out."""
+    with contextlib.ExitStack() as stack:
+
+        def trace(event: str, about: dict[str, Any]) -> None:
+            if event == "connection.connect_tcp.complete":
+                line = stack.enter_context(about["return_value"].get_extra_info("socket").dup())
+                timer = threading.Timer(deadline - time.monotonic(), _hang_up, [line])
+                timer.start()
+                stack.callback(timer.cancel)
+
+        try:
+            yield trace
+        finally:
+            if time.monotonic() >= deadline:
+                raise httpx.ReadTimeout("cut off")
+
+
+def _hang_up(line: socket.socket) -> None:
+    with contextlib.suppress(OSError):
+        line.shutdown(socket.SHUT_RDWR)

@@ -47,6 +47,8 @@ class AgentPreview:
 class Preview:
     agents: list[AgentPreview] = field(default_factory=list)
     general: list[Attention] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+    """What the user should know beforehand, and need do nothing about."""
 
     @property
     def attention(self) -> list[Attention]:
@@ -96,7 +98,7 @@ def states_to_switch_off(runtime: Runtime, names: Sequence[str]) -> list[Profile
 def preview_on(runtime: Runtime, names: Sequence[str], standalone: bool = False) -> Preview:
     links, attention = links_to_switch_on(runtime, names)
     preview = Preview(general=attention + download_attention(runtime.store, runtime.machine.env))
-    preview.general += _logging_attention(runtime)
+    preview.remarks += _about_logging(runtime)
     if not os.path.isdir(runtime.machine.home):
         preview.general.append(out_of_reach(runtime.machine.home))
     elif not links:
@@ -177,11 +179,11 @@ def out_of_reach(folder: Path, can_force: bool = False) -> Attention:
     return Attention("out_of_reach", f"{message}{way_out}.")
 
 
-def _logging_attention(runtime: Runtime) -> list[Attention]:
+def _about_logging(runtime: Runtime) -> list[str]:
     days = runtime.settings.conversation_days
     message = (
         "While the switch is on, what you and the agents say is kept on this machine "
         f"{f'for {days} days' if days else 'for good'}, so that they can search it. "
         "`fleet-memory config set log_conversations false` turns that off."
     )
-    return [Attention("conversations", message)] if runtime.settings.log_conversations else []
+    return [message] if runtime.settings.log_conversations else []

@@ -13,10 +13,9 @@ _SUBAGENT_TOOLS = ("Agent", "Task", "Workflow", "SendMessage")
 _SHELL_TOOLS = ("Bash", "PowerShell", "Monitor")
 _PLAN_TOOLS = {"EnterPlanMode": True, "ExitPlanMode": False}
 # What Claude Code itself puts in the user's messages.
+_TAGS = "system-reminder|task-notification|command-message|user-prompt-submit-hook"
 _ADDED = re.compile(
-    r"<(system-reminder|task-notification|command-message|local-command-\w+|bash-\w+|ide_\w+|"
-    r"user-prompt-submit-hook)>.*?(?:</\1>|\Z)|</?command-(?:name|args)>",
-    re.DOTALL,
+    rf"<({_TAGS}|local-command-\w+|bash-\w+|ide_\w+)>.*?</\1>|</?command-(?:name|args)>", re.DOTALL
 )
 _TYPED_COMMAND = re.compile(r"<bash-input>(.*?)</bash-input>", re.DOTALL)
 

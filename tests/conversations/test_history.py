@@ -128,3 +128,10 @@ def test_the_pack_takes_a_set_number_of_passages_once(world, talk):
     world.ok("config", "set", "pack_conversations", 2)
     assert world.ok("pack", asking["prompt"])["text"].count("## conversation") == 2
     assert world.ok("pack", "paint the garden fence")["text"] == ""
+
+
+def test_the_end_of_a_long_message_can_be_read(on_world):
+    quiet(on_world, "long", "Go.", "filler " * 3_000 + "quokka")
+    hint = history(on_world, action="search", query="quokka")
+    before = int(re.search(r"with before (\d+)", hint)[1])
+    assert "quokka" in history(on_world, action="read", id="long", before=before)

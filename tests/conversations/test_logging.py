@@ -9,7 +9,7 @@ from fleet_memory.conversations import following
 from fleet_memory.core import clock
 from support.credentials import fake_token, pem_header
 from support.transcripts import ClaudeSession
-from support.world import messages, write
+from support.world import write
 
 
 def listed(world, *args, **how):
@@ -81,7 +81,8 @@ def older(world):
     sessions = [ClaudeSession(world, f"old{n}", None, first_prompt=f"Old {n}.") for n in range(3)]
     for session in sessions:
         session.reply("Old answer.")
-    assert "log_conversations" in messages(world.ok("on", "--dry-run"))
+    assert "log_conversations" in world.run("on", "--dry-run").output
+    assert "log_conversations" in world.ok("on", "--dry-run")["remarks"][0]
     world.ok("on", "--yes")
     return sessions
 
@@ -211,3 +212,31 @@ def test_a_forgotten_conversation_leaves_no_byte_and_never_returns(world, talk):
         file.unlink()
     world.ok("conversations", "sync", "--yes")
     assert listed(world, "--include-automation") == ["s2"]
+
+
+def test_the_subagents_of_a_session_with_no_access_are_not_logged(world, talk):
+    session = talk(
+        "s1", "Private.", "Yes.", env=world.ok("launch", "claude", "--access", "none")["env"]
+    )
+    session.record("user", "Subtask.", session.subagent_file)
+    session.record("assistant", "Report.", session.subagent_file)
+    assert listed(world, "--include-automation") == []
+
+
+def test_an_old_transcript_that_is_copied_in_is_an_older_conversation(on_world):
+    session = ClaudeSession(on_world, source=None)
+    session.file.write_text("")
+    for role in ("user", "assistant"):
+        session.record(role, "Long ago.", timestamp="2024-01-02T03:04:05Z")
+    assert listed(on_world) == []
+    assert on_world.ok("conversations", "sync", "--yes")["added"] == 1
+
+
+def test_a_forgotten_unanswered_prompt_does_not_return_through_a_fork(world, talk):
+    parent = talk("s1", "First.", "Answer.", "A quokka, interrupted.")
+    world.ok("conversations", "forget", "s1", "--yes")
+    fork = ClaudeSession(world, "s2", None)
+    write(fork.file, parent.file.read_text())
+    fork.prompt("Why does <system-reminder> show? We drop redis.")
+    fork.reply("Own answer.")
+    assert [text[-14:] for _, text in entries(world, "s2")] == ["We drop redis.", "Own answer."]

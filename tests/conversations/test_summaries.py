@@ -179,7 +179,21 @@ def test_older_conversations_are_summarised_only_on_request(world, chat_server):
         ClaudeSession(world, name, None).reply("Old.")
         world.ok("conversations", "sync", "--yes", *flags)
         world.ok("worker", "now")
+    world.ok("on", "--yes")
+    with (world.claude / "projects/shop/a.jsonl").open("a") as transcript:
+        print('{"type": "custom-title"}', file=transcript)
+    world.ok("worker", "now")
     assert len(chat_server.requests) == 1
+
+
+def test_an_expired_conversation_can_still_be_forgotten(world, talk, model):
+    talk("s1", "Hello.", "Hello.")
+    world.ok("worker", "now")
+    world.open_store().archive().execute("UPDATE conversations SET touched = 1")
+    world.ok("worker", "wait")
+    assert world.ok("conversations", "forget", "s1", "--yes")["forgotten"] == [
+        "conversation summary"
+    ]
 
 
 def test_a_remote_model_gets_no_personal_identifiers_and_its_answer_gets_them_back(

@@ -78,10 +78,10 @@ def test_ask_cites_what_it_used_and_drops_what_was_not_retrieved(stocked, chat_s
         numbers[n] for n in ("refund rule", "money/refunds.md", "private refunds")
     )
     chat_server.answer = {
-        "answer": f"A manager [{rule}], five days [{days}, 99] [{private}], `x [7]`."
+        "answer": f"A manager[{rule}], five days [{days}; 99] [{private}][^77][50-60], `x [7]`."
     }
     result = stocked.ok("ask", "refunds")
-    assert result["answer"] == f"A manager [{rule}], five days [{days}], `x [7]`."
+    assert result["answer"] == f"A manager[{rule}], five days [{days}], `x [7]`."
     assert [each["name"] for each in result["citations"]] == ["refund rule", "money/refunds.md"]
     assert "my own account" not in str(chat_server.requests)
     for chat_server.answer in ({"answer": "Made up [99]."}, 500):

@@ -1,5 +1,8 @@
+import contextlib
 import io
 import itertools
+import socket
+import threading
 import time
 
 import docx
@@ -211,3 +214,31 @@ def test_neither_a_redirect_nor_a_feed_entry_leads_from_public_to_private(world,
 )
 def test_what_is_not_public(address):
     assert not web.is_public(address) and web.is_public("8.8.4.4")
+
+
+def test_headers_that_drip_run_out_of_time_too(world, monkeypatch):
+    def drip(listener):
+        with listener.accept()[0] as line, contextlib.suppress(OSError):
+            line.sendall(b"HTTP/1.1 200 OK\r\n")
+            while True:
+                line.sendall(b"X")
+                time.sleep(0.02)
+
+    monkeypatch.setattr(web, "SECONDS", 0.3)
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=drip, args=(listener,), daemon=True).start()
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}/"
+        assert "took over" in world.refused("documents", "add", url)
+
+
+def test_a_feed_with_impossible_characters_is_read(world, site):
+    feed = site.feed("<title>Wombat &#xD83D;&#xDE00; &#99999999999;</title>")
+    assert list(statuses(world.ok("documents", "add", feed)).values()) == ["new"]
+
+
+def test_an_emptied_file_loses_its_text(world):
+    file = write(world.home / "docs/a.md", "Aardvark.")
+    world.ok("documents", "add", file.parent)
+    file.write_text("")
+    assert statuses(world.ok("documents", "sync")) == {"a.md": "removed"}
+    assert found(world, "aardvark") == []
