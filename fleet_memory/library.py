@@ -292,6 +292,8 @@ class FleetMemory:
             if resume:
                 recovery.resume(runtime)
             yield runtime
+            if resume:
+                recovery.wake_for_sync(runtime)
 
     @contextlib.contextmanager
     def _memories(self, project: Folder | None, thread: str = "") -> Iterator[Memories]:

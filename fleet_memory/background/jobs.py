@@ -20,6 +20,9 @@ from fleet_memory.core.text import counted
 from fleet_memory.llm.model_run import ModelRun
 from fleet_memory.llm.model_state import is_paused
 from fleet_memory.runtime import Runtime
+from fleet_memory.sharing.conflicts import for_the_model, resolve_by_model
+from fleet_memory.sharing.progress import due_channels
+from fleet_memory.sharing.syncing import sync
 from fleet_memory.store.documents import Documents, DocumentSource
 from fleet_memory.store.switch_state import saved_settings
 
@@ -115,6 +118,23 @@ def _sync_sources(runtime: Runtime, at_once: bool) -> str:
     return counted(len(due), "source")
 
 
+def _sync(runtime: Runtime, at_once: bool) -> str:
+    sent = received = 0
+    for channel in due_channels(runtime.store, at_once):
+        with contextlib.suppress(FleetMemoryError):  # the channel keeps its error, and backs off
+            outcome = sync(runtime, channel.id)
+            sent, received = sent + outcome.sent, received + outcome.received
+    return f"{sent:,} sent, {received:,} received"
+
+
+def _conflicts_due(runtime: Runtime, _: bool) -> int:
+    is_untried = runtime.store.db.one("SELECT 1 FROM held_arrivals WHERE NOT model_tried")
+    has_model = saved_settings(runtime.store.db)["model"]
+    return len(for_the_model(runtime.store)) if is_untried and has_model else 0
+
+
+SYNC = (Job("sync", lambda runtime, now: len(due_channels(runtime.store, now)), _sync),)
+"""A remote that hangs keeps nothing else waiting."""
 QUICK = (Job("conversations", _unread, _read_transcripts),)
 """They never wait behind the others."""
 SLOW = (
@@ -126,6 +146,12 @@ SLOW = (
         True,
     ),
     Job("beliefs", lambda runtime, now: beliefs_are_due(runtime.store, now), _draw_beliefs, True),
+    Job(
+        "conflicts",
+        _conflicts_due,
+        lambda runtime, _: f"{resolve_by_model(runtime)} resolved",
+        True,
+    ),
     Job("upkeep", upkeep_is_due, lambda runtime, _: do_upkeep(runtime)),
 )
-JOBS = (*QUICK, *SLOW)
+JOBS = (*QUICK, *SLOW, *SYNC)

@@ -25,6 +25,8 @@ from fleet_memory.cli import (
     settings,
     snapshots,
     switch,
+    sync,
+    teams,
     worker,
 )
 from fleet_memory.version import __version__
@@ -52,6 +54,8 @@ for group in (
     importing,
     exporting,
     projects,
+    sync,
+    teams,
     conflicts,
     snapshots,
     settings,

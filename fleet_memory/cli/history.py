@@ -91,7 +91,7 @@ def log(
         else:
             revisions = Memories(runtime.store, runtime.owner(thread)).history(name, scope)[::-1]
         entries = [_entry(runtime.store, revision) for revision in revisions]
-    heading = "{name}, revision {revision}: {action} by {author[agent]}, {at}\n{diff}"
+    heading = "{name}, revision {revision}: {action} by {by}, {at}\n{diff}"
     call.result(entries, [heading.format(**entry) for entry in entries] or ["No changes yet."])
 
 
@@ -135,5 +135,6 @@ def _entry(store: Store, revision: Revision) -> dict[str, Any]:
         "action": revision.action,
         "at": clock.iso(revision.at),
         "author": revision.author._asdict(),
+        "by": revision.author.credit,
         "diff": content_diff(earlier.content if earlier else None, revision.content),
     }

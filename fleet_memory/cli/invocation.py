@@ -56,6 +56,8 @@ class Invocation:
             if resume:
                 recovery.resume(runtime)
             yield runtime
+            if resume:
+                recovery.wake_for_sync(runtime)
 
     def say(self, *lines: str) -> None:
         """Text for people. It goes to stderr when stdout is kept for JSON."""

@@ -80,7 +80,7 @@ def show(
     lines = [
         memory.name + (" (pinned)" if memory.pinned else ""),
         f"  {', '.join(facts)}",
-        f"  changed {clock.age(memory.updated)} by {memory.author.agent} {checked}".rstrip(),
+        f"  changed {clock.age(memory.updated)} by {memory.author.credit} {checked}".rstrip(),
         *([f"  from {memory.origin}"] if memory.origin else []),
         *([f"  in conversation {memory.author.session}"] if memory.author.session else []),
         *([f"  only for {', '.join(memory.agents)}"] if memory.agents else []),

@@ -59,6 +59,7 @@ def disclosure(runtime: Runtime) -> Iterator[str]:
     masked = "credentials" if chosen.is_local else "credentials and personal identifiers"
     yield f"With {masked} masked, this goes to {chosen.destination}:"
     yield "  when you run `ask`: the question, and the passages that were found for it"
+    yield "  when two devices change the same part of a memory: its versions"
     for key, what in SENT.items():
         state = "on" if runtime.settings.value(key) else "off"
         yield f"  while {key} is on (it is {state}): {what}"

@@ -148,7 +148,7 @@ def _asked(call: Invocation, pending: Sequence[Pending]) -> Iterator[tuple[Pendi
 def _lines(pending: Pending) -> Iterator[str]:
     about = pending.proposal
     yield f"{about.id}  {pending.title}"
-    yield f"  by {about.author.agent}, {clock.age(about.at)}: {about.reason}"
+    yield f"  by {about.author.credit}, {clock.age(about.at)}: {about.reason}"
     yield from (f"  found: {line}" for line in about.evidence)
     if pending.is_outdated:
         yield "  ! The memory has changed since. This is the diff from how it is now."

@@ -105,7 +105,7 @@ def status_lines(status: Status, everything: bool) -> Iterator[str]:
     yield f"{memories}, {counted(status.projects, 'project')}. Search is {status.search}."
     if last := status.last_change:
         subject = f" of {last.content.name}" if last.content.name else ""
-        yield f"Last change: {last.action}{subject} by {last.author.agent}, {clock.age(last.at)}."
+        yield f"Last change: {last.action}{subject} by {last.author.credit}, {clock.age(last.at)}."
     for agent in status.agents:
         yield f"  {agent.title:<12} {_agent_state(agent):<28} {agent.root}"
         denied = f", denied {', '.join(agent.deny)}" if agent.deny else ""
@@ -115,6 +115,7 @@ def status_lines(status: Status, everything: bool) -> Iterator[str]:
             yield f"    last {result['work']}, {result['at']}: {counts(result['counts'])}"
     for launch in status.limited_launches:
         yield f"  Session {launch.id} of {launch.agent} was launched with access {launch.access}."
+    yield from (each.line for each in (status.sync, *status.teams))
     if status.queued_work:
         queued = ", ".join(f"{name} ({count:,})" for name, count in status.queued_work.items())
         yield f"Queued: {queued}. `fleet-memory worker now` does it at once."

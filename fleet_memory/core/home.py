@@ -37,6 +37,8 @@ class Home:
         self.index = root / "index.db"
         self.archive = root / "archive.db"
         self.snapshots = root / "snapshots"
+        self.mirrors = root / "mirrors"
+        self.hub = root / "hub.git"
         self.socket = root / "worker.sock"
         self.config = root / "config.toml"
         self.launcher = root / LAUNCHER_NAME

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from filelock import BaseFileLock
 
 _made: dict[Path, BaseFileLock] = {}
+os.register_at_fork(after_in_child=_made.clear)  # filelock refuses a lock made before a fork
 
 
 class LockBusy(StoreUnavailable):

@@ -17,6 +17,7 @@ class Scope(StrEnum):
 
     THREAD = "thread"
     PROJECT = "project"
+    TEAM = "team"
     USER = "user"
 
     @classmethod
@@ -28,7 +29,7 @@ class Scope(StrEnum):
 
 
 class Place(NamedTuple):
-    """Where names are unique: a scope, with the id of its project or thread."""
+    """Where names are unique: a scope, with the id of its project, team or thread."""
 
     scope: Scope
     owner: str = ""
@@ -52,6 +53,12 @@ class Author(NamedTuple):
     branch: str = ""
     check: str = ""
     """`unchecked` if nothing could tell what its session had read; `approved` by the user."""
+    member: str = ""
+    """The teammate whose device sent the change."""
+
+    @property
+    def credit(self) -> str:
+        return f"{self.member} ({self.agent})" if self.member else self.agent
 
 
 UNCHECKED = "unchecked"
@@ -148,6 +155,7 @@ class Memory(NamedTuple):
         return fields | {
             "scope": str(place.scope),
             "project_id": place.owner if place.scope is Scope.PROJECT else None,
+            "team_id": place.owner if place.scope is Scope.TEAM else None,
             "thread": place.owner if place.scope is Scope.THREAD else None,
             "links": [link._asdict() for link in self.links],
             "agents": list(self.agents),

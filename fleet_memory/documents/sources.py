@@ -151,7 +151,7 @@ def _recognised(runtime: Runtime, location: str, kind: str | None) -> tuple[str,
 
 
 def _place(runtime: Runtime, scope: Scope) -> str:
-    if scope is Scope.THREAD:
+    if scope in (Scope.THREAD, Scope.TEAM):
         raise InvalidInput("Documents have project or user scope.")
     return Memories(runtime.store, runtime.owner()).place_for(scope).key
 

@@ -1,17 +1,39 @@
-"""Running git on one repository, with no say for the user's settings or the calling one's."""
+"""Running git on one repository. The user's settings count only for talking to a remote."""
 
 from __future__ import annotations
 
+import contextlib
 import os
+import signal
+import subprocess
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from fleet_memory.core.errors import StoreUnavailable
+from fleet_memory.core.errors import FleetMemoryError, StoreUnavailable
+from fleet_memory.core.secrets import mask_secrets
+from fleet_memory.core.text import shorten
 
 # A repository's own config could otherwise start a program, or fetch, on a plain read.
 _INERT = ("core.fsmonitor=false", "protocol.allow=never")
+
+
+_REMOTE_SECONDS = 300
+# What the repository of a calling git hook would leave in the environment.
+_OF_ANOTHER_REPOSITORY = (
+    *("GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR"),
+    *("GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_NAMESPACE", "GIT_SHALLOW_FILE"),
+)
+
+
+class RemoteFailed(FleetMemoryError):
+    pass
+
+
+def data_block(content: bytes) -> bytes:
+    """As `fast-import` takes a file or a message."""
+    return b"data %d\n%s\n" % (len(content), content)
 
 
 class TreeEntry(NamedTuple):
@@ -64,6 +86,42 @@ class GitRepo:
                 said = " ".join(str(getattr(error, "stderr", error)).split())
                 raise StoreUnavailable(f"Cannot use {self._git_dir}: {said}") from error
         return output
+
+    def talk(self, *args: str, env: Mapping[str, str]) -> bytes:
+        """To a remote, with the user's settings, where their credentials are. Never prompts."""
+        env = {name: value for name, value in env.items() if name not in _OF_ANOTHER_REPOSITORY}
+        env |= {"GIT_DIR": str(self._git_dir), "GIT_TERMINAL_PROMPT": "0"}
+        # GitPython cannot take away a variable, nor end the ssh that a stuck git has started.
+        with subprocess.Popen(
+            ["git", *self._settings, *args],
+            env=env,
+            cwd=self._git_dir,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            start_new_session=True,
+        ) as git:
+            try:
+                output, said = git.communicate(timeout=_REMOTE_SECONDS)
+            except subprocess.TimeoutExpired:
+                raise RemoteFailed(f"It did not finish in {_REMOTE_SECONDS} s.") from None
+            finally:
+                with contextlib.suppress(ProcessLookupError, PermissionError):
+                    if git.returncode is None:
+                        os.killpg(git.pid, signal.SIGKILL)
+        if git.returncode:
+            words = (said + output)[:4_000].decode(errors="replace").split()
+            raise RemoteFailed(shorten(mask_secrets(" ".join(words)), 300))
+        return output
+
+    def sized(self, blobs: Mapping[str, str]) -> list[TreeEntry]:
+        """From each path's object."""
+        wanted = "".join(f"{blob}\n" for blob in blobs.values()).encode()
+        answers = self.run("cat-file", "--batch-check", stdin=wanted).decode().splitlines()
+        return [
+            TreeEntry(path, kind == "blob", blob, int(size[0]) if size else 0)
+            for path, (blob, kind, *size) in zip(blobs, map(str.split, answers), strict=True)
+        ]
 
     def entries(self, ref: str) -> list[TreeEntry]:
         found = []

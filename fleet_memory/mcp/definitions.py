@@ -12,7 +12,7 @@ INSTRUCTIONS = (
 
 _TEXT = {"type": "string"}
 _NAME = {"type": "string", "description": "Name or id"}
-_SCOPE = {"type": "string", "enum": ["user", "project", "thread"]}
+_SCOPE = {"type": "string", "enum": ["user", "project", "team", "thread"]}
 _REVISION = {"type": "integer", "description": "The revision you read"}
 _TIME = {"type": "string", "description": "2026-01-31 or 7d"}
 _READS = {"readOnlyHint": True, "openWorldHint": False}

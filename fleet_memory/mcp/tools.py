@@ -179,7 +179,7 @@ def _heading(memory: Memory) -> str:
     unchecked = f", {UNCHECKED}" if memory.author.check == UNCHECKED else ""
     return (
         f"{memory.name} (scope {memory.scope}, type {memory.type}, revision {memory.revision}, "
-        f"changed {clock.age(memory.updated)} by {memory.author.agent}{conversation}{unchecked})"
+        f"changed {clock.age(memory.updated)} by {memory.author.credit}{conversation}{unchecked})"
     )
 
 

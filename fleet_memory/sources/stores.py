@@ -41,8 +41,8 @@ def stores_to_import(
     runtime: Runtime, source: Source, where: str | None, scope: Scope | None
 ) -> list[NoteStore]:
     """`where` is a store's label or a path."""
-    if scope is Scope.THREAD:
-        raise InvalidInput("Notes cannot be imported into a thread. Use project or user scope.")
+    if scope in (Scope.THREAD, Scope.TEAM):
+        raise InvalidInput(f"Notes cannot be imported into a {scope}. Use project or user scope.")
     known = stores_of(runtime, source)
     stores = _named(runtime, source, known, where) if where else _all(runtime, source, known, scope)
     for notes in stores:

@@ -21,6 +21,12 @@ class Action(StrEnum):
     LIMIT = "limit"
     MERGE = "merge"
     BUILD = "build"
+    EXPIRE = "expire"
+    """The purge at the end of the trash's days, which each device does for itself."""
+    SYNC = "sync"
+    RESOLVE = "resolve"
+    ABSORB = "absorb"
+    """Another device has the same memory under another id. Its text is not forgotten."""
 
 
 class FileState(NamedTuple):
@@ -55,3 +61,5 @@ class Change(NamedTuple):
     author: Author | None = None
     """Who is credited, if not the caller: an import's source, or whose change was approved."""
     past: Past | None = None
+    revision_id: str = ""
+    """That of a revision which was made on another device."""

@@ -141,6 +141,15 @@ class Database:
             yield
 
     @contextlib.contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """Reads that agree with one another, and keep no writer waiting."""
+        self.execute("BEGIN")
+        try:
+            yield
+        finally:
+            self.connection.rollback()
+
+    @contextlib.contextmanager
     def rehearsal(self) -> Iterator[None]:
         """A transaction that is always rolled back."""
         self.execute("BEGIN IMMEDIATE")

@@ -26,6 +26,8 @@ class Folders:
             return "user"
         if place.scope is Scope.THREAD:
             return f"threads/{place.owner}"
+        if place.scope is Scope.TEAM:
+            return f"teams/{place.owner}"
         project = self._projects.get(place.owner)
         if project is None:
             raise InvalidInput(f"No project has the id {place.owner}.")
@@ -45,6 +47,8 @@ class Folders:
                 return USER_PLACE
             case ["threads", thread, _, *_]:
                 return Place(Scope.THREAD, thread)
+            case ["teams", team, _, *_] if is_id(team):
+                return Place(Scope.TEAM, team)
             case ["projects", folder, _, *_] if is_id(project_id := folder.rpartition("-")[2]):
                 if self._projects.get(project_id) is None:
                     self._recover(Project(project_id, folder.rpartition("-")[0], folder))

@@ -44,6 +44,10 @@ class Ledger:
         with self._db.transaction():
             self._db.execute("DELETE FROM ledger WHERE key = ? AND memory_id = ?", agreement[:2])
 
+    def hand_over(self, old_id: str, new_id: str) -> None:
+        query = "UPDATE OR REPLACE ledger SET memory_id = ? WHERE memory_id = ?"
+        self._db.execute(query, (new_id, old_id))
+
     def _select(self, column: str, value: str) -> list[Agreement]:
         rows = self._db.execute(f"SELECT * FROM ledger WHERE {column} = ?", (value,))
         return [Agreement._make(row) for row in rows]

@@ -151,6 +151,14 @@ class Memories:
             )
         if self._store.projects.is_excluded(self._caller.checkout):
             raise Excluded
+        if scope is Scope.TEAM:
+            teams = self._store.places(self._caller, scope)
+            if len(teams) != 1:
+                raise InvalidInput(
+                    f"{'Several teams are' if teams else 'No team is'} bound here, and team scope "
+                    "needs one. The user sets that with `fleet-memory teams bind` and `unbind`."
+                )
+            return teams[0]
         return Place(Scope.PROJECT, self._store.projects.register(self._caller.checkout)[0])
 
     def _target(self, name: str, scope: Scope | None, states: Sequence[State]) -> Record:

@@ -47,6 +47,7 @@ class Revision(NamedTuple):
     at: float
     author: Author
     content: Content
+    id: str
 
 
 _MERGES_IN_A_ROW = 10
@@ -60,7 +61,12 @@ _RECORD = f"""
     FROM memories m JOIN revisions r ON r.sequence = m.head
     LEFT JOIN projects p ON p.id = substr(m.place, 9) AND m.place LIKE 'project:%'
 """
-_REVISION = f"SELECT sequence, memory_id, number, action, at, author, {_CONTENT} FROM revisions r"
+_REVISION = (
+    f"SELECT sequence, memory_id, number, action, at, author, {_CONTENT}, id FROM revisions r"
+)
+# What was forgotten before this device joined has no row in `memories`.
+_STATE = """SELECT coalesce((SELECT state FROM memories WHERE id = ?1),
+    (SELECT state FROM synced WHERE memory_id = ?1))"""
 _VISIBLE = "(?1 IS NULL OR m.agents = '[]' OR ?1 IN (SELECT value FROM json_each(m.agents)))"
 
 
@@ -179,10 +185,7 @@ class Records:
     def _successor(self, memory_id: str) -> str:
         """The memory itself; for a forgotten one, what it was merged into, or nothing."""
         for _ in range(_MERGES_IN_A_ROW):
-            if (
-                self._db.one("SELECT state FROM memories WHERE id = ?", (memory_id,))
-                not in FORGOTTEN
-            ):
+            if self._db.one(_STATE, (memory_id,)) not in FORGOTTEN:
                 return memory_id
             memory_id = (
                 self._db.one("SELECT survivor FROM merges WHERE absorbed = ?", (memory_id,)) or ""
@@ -192,8 +195,8 @@ class Records:
     def _revisions(self, condition: str, values: Sequence[object]) -> list[Revision]:
         rows = self._db.execute(f"{_REVISION} WHERE {condition}", values)
         return [
-            Revision(sequence, memory_id, number, action, at, _author(author), _content(content))
-            for sequence, memory_id, number, action, at, author, *content in rows
+            Revision(sequence, memory_id, number, action, at, _author(by), _content(content), id_)
+            for sequence, memory_id, number, action, at, by, *content, id_ in rows
         ]
 
 

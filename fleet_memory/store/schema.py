@@ -211,6 +211,48 @@ CREATE TABLE model_runs (
     tokens INTEGER NOT NULL,
     budget INTEGER NOT NULL
 );
+CREATE TABLE channels (id TEXT PRIMARY KEY, record TEXT NOT NULL);
+CREATE TABLE teams (
+    id TEXT PRIMARY KEY,
+    name TEXT NOT NULL UNIQUE,
+    projects TEXT NOT NULL,
+    agents TEXT NOT NULL,
+    member TEXT NOT NULL,
+    needs_review INTEGER NOT NULL
+);
+CREATE TABLE synced (
+    memory_id TEXT PRIMARY KEY,
+    channel TEXT NOT NULL,
+    place TEXT NOT NULL,
+    state TEXT NOT NULL,
+    head INTEGER NOT NULL,
+    blob TEXT NOT NULL,
+    lineage TEXT NOT NULL
+);
+CREATE INDEX synced_heads ON synced (memory_id, head, blob);
+CREATE TABLE synced_projects (
+    id TEXT PRIMARY KEY,
+    project_id TEXT NOT NULL,
+    aliases TEXT NOT NULL,
+    blob TEXT NOT NULL
+);
+CREATE TABLE held_arrivals (
+    memory_id TEXT PRIMARY KEY,
+    channel TEXT NOT NULL,
+    blob TEXT NOT NULL,
+    record TEXT NOT NULL,
+    model_tried INTEGER NOT NULL
+);
+CREATE TABLE resolutions (
+    memory_id TEXT NOT NULL,
+    ours INTEGER NOT NULL,
+    theirs INTEGER NOT NULL,
+    result INTEGER NOT NULL,
+    judgment TEXT NOT NULL,
+    at REAL NOT NULL,
+    PRIMARY KEY (memory_id, result)
+);
+
 CREATE TABLE hook_claims (occasion TEXT PRIMARY KEY, route TEXT NOT NULL, at REAL NOT NULL);
 """
 

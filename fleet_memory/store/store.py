@@ -18,6 +18,7 @@ from fleet_memory.store.ledger import Ledger
 from fleet_memory.store.projects import Projects
 from fleet_memory.store.records import Record, Records, State
 from fleet_memory.store.sessions import Sessions
+from fleet_memory.store.teams import Teams
 from fleet_memory.store.tombstones import Tombstones
 
 if TYPE_CHECKING:
@@ -37,6 +38,7 @@ class Store:
         self.records = Records(self.db)
         self.projects = Projects(self.db)
         self.tombstones = Tombstones(self.db)
+        self.teams = Teams(self.db)
         self.ledger = Ledger(self.db)
         self.sessions = Sessions(self.db)
         self._archive: tuple[int | None, Database] | None = None
@@ -97,7 +99,9 @@ class Store:
         if caller.agent and self.projects.is_excluded(caller.checkout):
             return []
         projects = self.projects.find(caller.checkout) if caller.checkout else []
-        places = [caller.thread_place, *(Place(Scope.PROJECT, id_) for id_ in projects), USER_PLACE]
+        teams = (team.place for team in self.teams.seen_from(projects, caller.agent))
+        places = [caller.thread_place, *(Place(Scope.PROJECT, id_) for id_ in projects)]
+        places += [*teams, USER_PLACE]
         wanted = (place for place in places if place and scope in (None, place.scope))
         return [place for place in wanted if not caller.limit.refusal("read", place.scope)]
 

@@ -51,6 +51,11 @@ class Tombstones:
         rows = self._db.execute("SELECT * FROM tombstones ORDER BY memory_id, hash")
         return [Tombstone(hashed, kind, id_, Place.from_key(at)) for hashed, kind, id_, at in rows]
 
+    def of(self, memory_id: str) -> dict[str, str]:
+        """Each hash's kind."""
+        query = "SELECT hash, kind FROM tombstones WHERE memory_id = ? ORDER BY hash"
+        return dict(self._db.execute(query, (memory_id,)))
+
     def knows(self, memory_id: str) -> bool:
         return bool(self._db.one("SELECT 1 FROM tombstones WHERE memory_id = ?", (memory_id,)))
 

@@ -33,7 +33,15 @@ if TYPE_CHECKING:
     from fleet_memory.store.store import Store
 
 
-_STATE_AFTER = {Action.FORGET: State.TRASHED, Action.PURGE: State.PURGED}
+_STATE_AFTER = {
+    Action.FORGET: State.TRASHED,
+    Action.ABSORB: State.TRASHED,
+    Action.PURGE: State.PURGED,
+    Action.EXPIRE: State.PURGED,
+}
+_ERASING = (Action.PURGE, Action.EXPIRE)
+_EVENTS = (Action.RESTORE, Action.MOVE, Action.MERGE, Action.SYNC, Action.RESOLVE)
+_MOVING = (Action.MOVE, Action.SYNC)
 _NOT_DELIBERATE = (Action.IMPORT, Action.HAND_EDIT, Action.MOVE, Action.BUILD)
 _ERASED = Content("", "", "", "")
 
@@ -60,7 +68,7 @@ class Writer:
         if current:
             self._check_access(change, current)
         if change.action in _STATE_AFTER:
-            content = _ERASED if change.action is Action.PURGE else change.content
+            content = _ERASED if change.action in _ERASING else change.content
         else:
             content = checked(change.content)
             refuse_secret(change.origin, "The origin")
@@ -68,7 +76,8 @@ class Writer:
                 return current.memory
         if current:
             self._check_revision(change, current)
-        if change.action not in _STATE_AFTER:
+        # Sync settles names itself, since two memories that arrive together may swap theirs.
+        if change.action not in _STATE_AFTER and change.action is not Action.SYNC:
             self._check_name_and_tombstones(change, content, current)
         if change.caller.hold:
             return self._hold(change, content, current)
@@ -94,7 +103,8 @@ class Writer:
         if not memory.visible_to(change.caller.agent):
             raise NotFound("That name is taken by a memory hidden from you. Choose another name.")
         if current.state in FORGOTTEN:
-            if current.state is State.PURGED or change.action not in (Action.RESTORE, Action.PURGE):
+            is_restorable = current.state is State.TRASHED and change.action is Action.RESTORE
+            if not (is_restorable or change.action in (*_ERASING, Action.SYNC)):
                 raise Forgotten(
                     f"It was forgotten. `fleet-memory restore {memory.id}` brings it back "
                     "while it is in the trash."
@@ -108,8 +118,7 @@ class Writer:
                 raise FleetMemoryError(f"The file of {memory.name!r} has just changed. Try again.")
 
     def _is_no_change(self, change: Change, content: Content, current: Record) -> bool:
-        is_an_event = change.action in (Action.RESTORE, Action.MOVE, Action.MERGE)
-        if is_an_event or not content.says_the_same(current.memory.content):
+        if change.action in _EVENTS or not content.says_the_same(current.memory.content):
             return False
         if change.file:
             self.track_file(current.memory.id, change.file)
@@ -179,6 +188,8 @@ class Writer:
             return memory._replace(
                 created=created, updated=min(updated, now), revision=revision, author=author
             )
+        if change.past and change.action is Action.SYNC:
+            return memory._replace(updated=min(change.past.updated, now))
         if earlier and change.action is Action.MOVE:
             return memory._replace(updated=earlier.updated, author=earlier.author)
         return memory
@@ -188,16 +199,16 @@ class Writer:
         state = _STATE_AFTER.get(change.action, State.LIVE)
         if state is State.LIVE:
             self._store.tombstones.lift(memory.id)
-            if change.action is Action.RESTORE:
+            if change.action in (Action.RESTORE, Action.SYNC):
                 self._db.execute("DELETE FROM merges WHERE absorbed = ?", (memory.id,))
             file = change.file or self._write_file(memory, current)
         else:
-            memory = self._bury(memory, state, current)
+            memory = self._bury(memory, change.action, current)
             file = FileState("", "", "")
         record_links(self._db, memory, state is State.LIVE)
         Marks(self._db).follow(current.memory if current else None, memory, state is State.LIVE)
         self.proposals.follow(current.memory if current else None, memory, state is State.LIVE)
-        head = self._insert_revision(change.action, memory, current)
+        head = self._insert_revision(change, memory, current)
         row = (name_key(memory.name), state, head, memory.pinned, json.dumps(memory.agents))
         self._db.execute(
             "REPLACE INTO memories (number, id, place, name_key, state, head, pinned, agents, "
@@ -210,14 +221,15 @@ class Writer:
         )
         return memory
 
-    def _insert_revision(self, action: Action, memory: Memory, current: Record | None) -> int:
+    def _insert_revision(self, change: Change, memory: Memory, current: Record | None) -> int:
         parents = [current.revision_id] if current else []
         inserted = self._db.execute(
             "INSERT INTO revisions (id, parents, memory_id, number, action, at, author, "
             "name, description, type, pinned, links, agents, body) "
             "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (
-                *(new_id(), json.dumps(parents), memory.id, memory.revision, action),
+                *(change.revision_id or new_id(), json.dumps(parents), memory.id),
+                *(memory.revision, change.action),
                 *(clock.now(), json.dumps(memory.author), memory.name, memory.description),
                 *(memory.type, memory.pinned, json.dumps(memory.links)),
                 *(json.dumps(memory.agents), memory.body),
@@ -244,8 +256,10 @@ class Writer:
         on_disk = os.path.lexists(self._store.home.memories / path)
         return on_disk or self._store.records.at_path(path) is not None
 
-    def _bury(self, memory: Memory, state: State, current: Record | None) -> Memory:
-        if state is State.PURGED:
+    def _bury(self, memory: Memory, action: Action, current: Record | None) -> Memory:
+        self._db.execute("DELETE FROM held_arrivals WHERE memory_id = ?", (memory.id,))
+        if action in _ERASING:
+            self._db.execute("DELETE FROM resolutions WHERE memory_id = ?", (memory.id,))
             self._db.execute(
                 "UPDATE revisions SET name = '', description = '', body = '', type = '', "
                 "links = '[]' WHERE memory_id = ?",
@@ -256,7 +270,8 @@ class Writer:
             return memory._replace(origin="")
         texts = [revision.content for revision in self._store.records.history(memory.id)]
         notes = [agreement.key for agreement in self._store.ledger.for_memory(memory.id)]
-        self._store.tombstones.add(memory.id, memory.place, [memory.origin, *notes], texts)
+        if action is Action.FORGET:
+            self._store.tombstones.add(memory.id, memory.place, [memory.origin, *notes], texts)
         if current and current.path:
             self.pending.remove(current.path)
         return memory
@@ -264,4 +279,4 @@ class Writer:
 
 def _place_after(change: Change, current: Record | None) -> Place:
     """An edit never changes a memory's scope."""
-    return current.memory.place if current and change.action is not Action.MOVE else change.place
+    return current.memory.place if current and change.action not in _MOVING else change.place

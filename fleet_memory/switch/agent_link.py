@@ -139,10 +139,16 @@ class AgentLink:
         """What stops reaching the agent at `off`, beyond what a write-back lists."""
         counts = self._store.records.counts()
         if self.agent.writes_back:
-            counts = {place: n for place, n in counts.items() if place.scope is Scope.THREAD}
+            counts = {
+                place: n for place, n in counts.items() if place.scope in (Scope.THREAD, Scope.TEAM)
+            }
         if not counts:
             return []
-        kind = "thread " if self.agent.writes_back else ""
+        kind = (
+            " or ".join(sorted({place.scope for place in counts})) + " "
+            if self.agent.writes_back
+            else ""
+        )
         memories = counted(sum(counts.values()), f"{kind}memory", f"{kind}memories")
         message = (
             f"{self.agent.title} is not given {memories}, as it has no place for them. They are "

@@ -1,4 +1,4 @@
-"""Notes and memories that disagree, and the user's word on them."""
+"""Memories that disagree with a note or another device, and the user's word on them."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from fleet_memory.core.ids import digest
 from fleet_memory.core.locks import holding
 from fleet_memory.core.names import name_key
 from fleet_memory.runtime import Runtime
+from fleet_memory.sharing.conflicts import SyncConflict, settle_between_devices, sync_conflicts
 from fleet_memory.store.records import FORGOTTEN
 from fleet_memory.switch.agent_link import AgentLink, known_links
 from fleet_memory.switch.profiles import ProfileStates
@@ -30,7 +31,7 @@ class Keep(StrEnum):
 
 
 @dataclass(frozen=True)
-class Conflict:
+class NoteConflict:
     source: str
     folder: Path
     item: Item
@@ -41,6 +42,18 @@ class Conflict:
     @property
     def id(self) -> str:
         return digest(self.item.note.key if self.item.note else str(self.item.path))[:8]
+
+    @property
+    def name(self) -> str:
+        return self.item.name
+
+    @property
+    def where(self) -> str:
+        return str(self.item.path)
+
+    @property
+    def cause(self) -> str:
+        return self.item.detail.partition(" `")[0]
 
     @property
     def diff(self) -> str:
@@ -56,6 +69,9 @@ class Conflict:
         return self.item.to_json() | {"id": self.id, "source": self.source, "diff": self.diff}
 
 
+Conflict = NoteConflict | SyncConflict
+
+
 def find_conflicts(runtime: Runtime) -> list[Conflict]:
     found: dict[str, Conflict] = {}
     for plan, writes_to in _plans(runtime):
@@ -64,13 +80,13 @@ def find_conflicts(runtime: Runtime) -> list[Conflict]:
                 if item.needs_a_decision and item.memory and folder.folder:
                     record = runtime.store.records.get(item.memory.id)
                     forgotten = record is None or record.state in FORGOTTEN
-                    conflict = Conflict(plan.source, folder.folder, item, forgotten, writes_to)
+                    conflict = NoteConflict(plan.source, folder.folder, item, forgotten, writes_to)
                     found.setdefault(conflict.id, conflict)
-    return list(found.values())
+    return [*found.values(), *sync_conflicts(runtime.store)]
 
 
 def pick_conflict(conflicts: list[Conflict], name: str) -> Conflict:
-    found = [c for c in conflicts if name == c.id or name_key(name) == name_key(c.item.name)]
+    found = [c for c in conflicts if name == c.id or name_key(name) == name_key(c.name)]
     if not found:
         raise NotFound(f"No conflict is named {name!r}. `fleet-memory conflicts` lists them.")
     if found[1:]:
@@ -79,6 +95,11 @@ def pick_conflict(conflicts: list[Conflict], name: str) -> Conflict:
 
 
 def resolve(runtime: Runtime, conflict: Conflict, keep: Keep) -> None:
+    if isinstance(conflict, SyncConflict):
+        content = conflict.theirs if keep is Keep.THEIRS else conflict.memory.content
+        beside = conflict.theirs if keep is Keep.BOTH else None
+        settle_between_devices(runtime.store, conflict, content, f"The user kept {keep}.", beside)
+        return
     settle = {
         Keep.OURS: settling.keep_ours,
         Keep.THEIRS: settling.take_theirs,

@@ -9,6 +9,7 @@ from fleet_memory.core.locks import LockBusy
 from fleet_memory.core.worker_link import wake_worker
 from fleet_memory.recall.embedding_status import waiting_to_be_embedded
 from fleet_memory.runtime import Runtime
+from fleet_memory.sharing.progress import due_channels
 from fleet_memory.store.switch_state import read_wish
 from fleet_memory.switch.machine import FAILURES, Switch
 from fleet_memory.upkeep.purge import finish_purges
@@ -34,3 +35,10 @@ def hand_over(runtime: Runtime) -> None:
         read_wish(store.db).on and waiting_to_be_embedded(store, env)
     ):
         wake_worker(runtime.home, env)
+
+
+def wake_for_sync(runtime: Runtime) -> None:
+    """After a command, which may have changed a memory."""
+    with contextlib.suppress(*FAILURES):
+        if due_channels(runtime.store):
+            wake_worker(runtime.home, runtime.machine.env)

@@ -19,6 +19,8 @@ from fleet_memory.llm.model_run import pause_message
 from fleet_memory.llm.model_state import RunRecord, latest_runs, pause_of
 from fleet_memory.recall.embedding_status import search_state
 from fleet_memory.runtime import Runtime
+from fleet_memory.sharing.conflicts import sync_conflicts
+from fleet_memory.sharing.progress import SyncStatus, sync_status
 from fleet_memory.store.documents import Documents
 from fleet_memory.store.health import store_attention
 from fleet_memory.store.records import Revision
@@ -69,6 +71,8 @@ class Status:
     last_model_run: RunRecord | None
     queued_work: dict[str, int]
     recent_work: dict[str, Done]
+    sync: SyncStatus
+    teams: list[SyncStatus]
 
     def to_json(self) -> dict[str, Any]:
         last, run = self.last_change, self.last_model_run
@@ -82,6 +86,8 @@ class Status:
                 {"session": each.id, "agent": each.agent, "access": each.access}
                 for each in self.limited_launches
             ],
+            "sync": self.sync.to_json(),
+            "teams": [team.to_json() for team in self.teams],
             "queued_work": self.queued_work,
             "recent_work": {
                 name: {"at": clock.iso(done.at), "outcome": done.outcome, "failed": done.failed}
@@ -127,6 +133,13 @@ def current_status(runtime: Runtime, just_switched: bool = False) -> Status:
     if runtime.settings.tidy_up and not runtime.settings.model:
         message = "Tidy-up is on, but no model is set. `fleet-memory model --help` says how."
         attention.append(Attention("model", message))
+    sync = sync_status(runtime.store)
+    teams = [sync_status(runtime.store, team.id) for team in runtime.store.teams.all()]
+    attention += [item for each in (sync, *teams) for item in each.attention()]
+    if clashes := len(sync_conflicts(runtime.store)):
+        changed = counted(clashes, "memory was", "memories were")
+        message = f"{changed} changed on two devices at once: `fleet-memory conflicts` shows how."
+        attention.append(Attention("sync_conflict", message))
     queued = {}
     try:
         queued = {job.name: count for job in JOBS if (count := int(job.queued(runtime, True)))}
@@ -166,6 +179,8 @@ def current_status(runtime: Runtime, just_switched: bool = False) -> Status:
         ],
         queued_work=queued,
         recent_work=recent_work(runtime),
+        sync=sync,
+        teams=teams,
         last_model_run=next(iter(latest_runs(runtime.store.db, 1)), None),
     )
 

@@ -21,7 +21,7 @@ _LARGEST = 2 * 1024**3
 _ID = "[0-9a-f]{16}"
 Id = Annotated[str, Field(pattern=f"^{_ID}$")]
 PlaceKey = Annotated[
-    str, Field(pattern=f"^(user:|project:{_ID}|thread:[a-z0-9][a-z0-9_-]{{0,79}})$")
+    str, Field(pattern=f"^(user:|(project|team):{_ID}|thread:[a-z0-9][a-z0-9_-]{{0,79}})$")
 ]
 Moment = Annotated[float, Field(ge=0, lt=2**35)]
 Short = Annotated[str, Field(max_length=4_096)]

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from fleet_memory.core import files
-from fleet_memory.host.git import GitRepo
+from fleet_memory.host.git import GitRepo, data_block
 
 _REFS = "refs/snapshots/"
 _SETTINGS = ("core.sharedRepository=0600", "core.fsync=all", "core.logAllRefUpdates=false")
@@ -35,11 +35,11 @@ class SnapshotRepo:
         stream = [
             f"reset {_REFS}{snapshot_id}\ncommit {_REFS}{snapshot_id}\n".encode(),
             f"committer fleet-memory <> {int(label['at'])} +0000\n".encode(),
-            _data(json.dumps(label).encode()),
+            data_block(json.dumps(label).encode()),
         ]
         for path, content in tree.items():
             quoted = "".join(f"\\{byte:03o}" for byte in path.encode())
-            stream += [f'M 100644 inline "{quoted}"\n'.encode(), _data(content)]
+            stream += [f'M 100644 inline "{quoted}"\n'.encode(), data_block(content)]
         self._repo.run(
             "fast-import", "--quiet", "--force", "--done", stdin=b"".join(stream) + b"done\n"
         )
@@ -67,7 +67,3 @@ class SnapshotRepo:
         if not self._exists():
             files.make_folder(self._folder)
             self._repo.run("init", "--bare", "--quiet", "--template=", "--shared=0600")
-
-
-def _data(content: bytes) -> bytes:
-    return b"data %d\n%s\n" % (len(content), content)

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import shutil
 import sqlite3
 
 from fleet_memory.core import clock
 from fleet_memory.core.errors import FleetMemoryError
+from fleet_memory.core.locks import holding
 from fleet_memory.store.archive import erase_deleted
 from fleet_memory.store.caller import Caller
 from fleet_memory.store.change import Action, Change
@@ -25,6 +27,7 @@ def finish_purges(store: Store) -> bool:
         if pending := store.db.get("purge_pending"):
             _erase_forgotten_conversations(store)
             Snapshots(store).erase_purged()
+            _erase_mirrors(store)
             if (
                 store.index.erase_deleted()
                 and erase_deleted(store.archive())
@@ -43,8 +46,15 @@ def _expire_trash(store: Store) -> None:
             for record in store.records.trashed_before(deadline):
                 memory = record.memory
                 writer.apply(
-                    Change(Action.PURGE, Caller(), memory.place, memory.content, memory.id)
+                    Change(Action.EXPIRE, Caller(), memory.place, memory.content, memory.id)
                 )
+
+
+def _erase_mirrors(store: Store) -> None:
+    """They hold old commits. The next sync fetches the remote's latest one alone."""
+    if store.home.mirrors.exists():
+        with holding(store.home.lock("sync"), 0):
+            shutil.rmtree(store.home.mirrors)
 
 
 def _erase_forgotten_conversations(store: Store) -> None:

@@ -8,13 +8,14 @@ import sys
 import time
 from collections.abc import Mapping
 
-from fleet_memory.background.jobs import QUICK, SLOW
+from fleet_memory.background.jobs import QUICK, SLOW, SYNC
 from fleet_memory.core.errors import describe
 from fleet_memory.core.files import inode_of
 from fleet_memory.core.home import Home
 from fleet_memory.core.worker_link import HANDED_LOCK, sessions_are_open, take_worker_lock
 from fleet_memory.host.manager import Plugins
 from fleet_memory.runtime import Runtime
+from fleet_memory.sharing.progress import due_channels
 from fleet_memory.store.activity import drop_old_activity
 from fleet_memory.switch.machine import FAILURES
 from fleet_memory.worker.jobs import run_due_jobs, work_is_coming
@@ -46,14 +47,18 @@ def run_worker(home: Home, env: Mapping[str, str], has_lock: bool) -> None:
             os.close(lock)
         # Whoever asked for work just before the lock was dropped took us for still running.
         with Runtime(home, env, None, Plugins(), create=False) as runtime:
-            lock = take_worker_lock(home) if work_is_coming(runtime) else None
+            lock = (
+                take_worker_lock(home)
+                if work_is_coming(runtime) or due_channels(runtime.store)
+                else None
+            )
 
 
 def _serve(runtime: Runtime) -> None:
     home, store_inode = runtime.home, inode_of(runtime.home.state)
     needed_at = searched_at = time.monotonic()
     drop_old_activity(runtime.store.db)
-    lanes = [Lane(runtime, QUICK), Lane(runtime, SLOW)]
+    lanes = [Lane(runtime, jobs) for jobs in (QUICK, SLOW, SYNC)]
     with (
         contextlib.closing(Watcher(runtime)) as watcher,
         contextlib.closing(MeaningService(home, runtime.machine.env)) as meaning,

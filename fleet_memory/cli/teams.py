@@ -1,0 +1,114 @@
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fleet_memory.cli.invocation import Invocation, command
+from fleet_memory.cli.sync import sync_now
+from fleet_memory.core.checkout import find_checkout
+from fleet_memory.core.errors import InvalidInput
+from fleet_memory.sharing import syncing
+from fleet_memory.sharing import teams as membership
+from fleet_memory.sharing.channels import checked_url
+from fleet_memory.sharing.progress import sync_status
+from fleet_memory.store.store import Store
+
+app = typer.Typer()
+teams = typer.Typer(help="Memories that you share with other people.")
+app.add_typer(teams, name="teams")
+
+Name = Annotated[str, typer.Argument(help="The team's name on this device.")]
+
+
+@command(teams, "list", is_default=True)
+def list_teams(call: Invocation) -> None:
+    """List the teams, with the projects and agents that see each.
+
+    Example: fleet-memory teams
+    """
+    with call.runtime(create=False) as runtime:
+        _show(call, runtime.store)
+
+
+@command(teams, "join")
+def join(
+    call: Invocation,
+    name: Name,
+    remote: Annotated[str, typer.Option(metavar="URL", help="The team's git remote.")],
+    member: Annotated[str, typer.Option("--as", help="The name that teammates see.")] = "",
+    review: Annotated[
+        bool | None, typer.Option(help="Hold teammates' changes for your review.")
+    ] = None,
+) -> None:
+    """Join a team, or change how you take part. No project sees it until it is bound.
+
+    Example: fleet-memory teams join platform --remote git@example.com:acme/memory.git --as Dev1
+    """
+    url = checked_url(remote, Path.cwd())
+    with call.runtime() as runtime:
+        team = membership.join_team(runtime.store, name, url, member, review)
+        sync_now(call, runtime, [team.id])
+    if not team.projects:
+        call.say(f"Next, in each project that should see it: `fleet-memory teams bind {name}`.")
+
+
+@command(teams, "bind")
+def bind(
+    call: Invocation,
+    name: Name,
+    agents: Annotated[
+        list[str] | None, typer.Option("--agent", help="Only this agent sees the team; or all.")
+    ] = None,
+) -> None:
+    """Let this project see a team's memories, and save to them with scope team.
+
+    Example: fleet-memory teams bind platform --agent claude
+    """
+    if unknown := set(agents or ()) - {"all", *call.plugins.agents}:
+        raise InvalidInput(
+            f"No agent is named {min(unknown)!r}. Use {', '.join(call.plugins.agents)}."
+        )
+    with call.runtime(create=False) as runtime:
+        team = membership.team_named(runtime.store, name)
+        only = [] if "all" in (agents or ()) else agents or None
+        membership.bind(runtime.store, team, find_checkout(Path.cwd()), only)
+        _show(call, runtime.store)
+
+
+@command(teams, "unbind")
+def unbind(call: Invocation, name: Name) -> None:
+    """Hide a team's memories from this project.
+
+    Example: fleet-memory teams unbind platform
+    """
+    with call.runtime(create=False) as runtime:
+        team = membership.team_named(runtime.store, name)
+        membership.unbind(runtime.store, team, find_checkout(Path.cwd()))
+        _show(call, runtime.store)
+
+
+@command(teams, "leave")
+def leave(call: Invocation, name: Name) -> None:
+    """Stop syncing with a team. Its memories stay here.
+
+    Example: fleet-memory teams leave platform
+    """
+    with call.runtime(create=False) as runtime:
+        syncing.leave(runtime.store, membership.team_named(runtime.store, name).id)
+        _show(call, runtime.store)
+
+
+def _show(call: Invocation, store: Store) -> None:
+    listing, lines = [], []
+    for team in store.teams.all():
+        status = sync_status(store, team.id)
+        projects = [each.name for each in filter(None, map(store.projects.get, team.projects))]
+        listing.append(team._asdict() | {"projects": projects} | status.to_json())
+        seen_by = (
+            f"{', '.join(team.agents) or 'every agent'} in {', '.join(projects) or 'no project'}"
+        )
+        review = "; changes need review" if team.needs_review else ""
+        lines += [status.line, f"  You are {team.member}. Seen by {seen_by}{review}."]
+    call.result({"teams": listing}, lines or ["No teams. `fleet-memory teams join` joins one."])

@@ -1,0 +1,1 @@
+"""One memory across devices and teams, over git."""

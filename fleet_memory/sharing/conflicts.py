@@ -1,0 +1,227 @@
+"""Memories that two devices changed in the same part, and settling them."""
+
+from __future__ import annotations
+
+import contextlib
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+from pydantic import BaseModel
+
+from fleet_memory.core import clock
+from fleet_memory.core.diffs import content_diff
+from fleet_memory.core.errors import FleetMemoryError, InvalidInput, NotFound
+from fleet_memory.core.hidden_text import find_hidden_text
+from fleet_memory.core.limits import checked
+from fleet_memory.core.locks import holding
+from fleet_memory.core.memory import Author, Content, Memory
+from fleet_memory.core.names import name_key
+from fleet_memory.core.secrets import mask_secrets
+from fleet_memory.core.text import shorten
+from fleet_memory.host.templates import render
+from fleet_memory.llm.model_run import ModelRun, Unusable
+from fleet_memory.runtime import Runtime
+from fleet_memory.sharing.held import Held, HeldArrivals
+from fleet_memory.sharing.merging import Clash, merged
+from fleet_memory.sharing.names import free_name, settle_name
+from fleet_memory.sharing.receiving import Arrival
+from fleet_memory.sharing.standing import Standing
+from fleet_memory.store.caller import Caller
+from fleet_memory.store.change import Action, Change
+from fleet_memory.store.records import State
+from fleet_memory.store.store import Store
+from fleet_memory.store.writer import Writer
+
+KEPT_DAYS = 30
+
+
+@dataclass(frozen=True)
+class SyncConflict:
+    memory: Memory
+    held: Held
+    base: Content | None
+
+    cause: ClassVar[str] = "Another device changed the same part."
+
+    @property
+    def id(self) -> str:
+        return self.memory.id
+
+    @property
+    def name(self) -> str:
+        return self.memory.name
+
+    @property
+    def where(self) -> str:
+        return self.memory.where
+
+    @property
+    def theirs(self) -> Content:
+        return self.held.shared.content
+
+    @property
+    def diff(self) -> str:
+        return content_diff(self.memory.content, self.theirs, ("ours", "theirs: another device"))
+
+    def to_json(self) -> dict[str, Any]:
+        about = {"id": self.memory.id, "name": self.memory.name, "status": "conflict"}
+        return about | {"source": "sync", "diff": self.diff}
+
+
+class Resolution(NamedTuple):
+    memory: Memory
+    ours: Content
+    theirs: Content
+    result: int
+    judgment: str
+    at: float
+
+    @property
+    def can_be_reverted(self) -> bool:
+        return self.memory.revision == self.result
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "id": self.memory.id,
+            "name": self.memory.name,
+            "ours": self.ours.body,
+            "theirs": self.theirs.body,
+            "judgment": self.judgment,
+            "at": clock.iso(self.at),
+            "can_be_reverted": self.can_be_reverted,
+        }
+
+
+class _Judgment(BaseModel):
+    reason: str
+    description: str
+    body: str
+
+
+def sync_conflicts(store: Store) -> list[SyncConflict]:
+    """A teammate's change is one too, once the user has turned it down."""
+    found = []
+    under_review = set(store.db.column("SELECT memory_id FROM proposed_changes"))
+    for held in HeldArrivals(store.db).all():
+        here = Standing(store, held.shared.id)
+        is_reviewed = held.channel and here.id in under_review
+        if here.record and here.is_kept and held.shared.state is State.LIVE and not is_reviewed:
+            base = here.base(held.shared.lineage)
+            if not here.record.memory.content.says_the_same(held.shared.content):
+                found.append(SyncConflict(here.record.memory, held, base and base.content))
+    return found
+
+
+def settle_between_devices(
+    store: Store,
+    seen: SyncConflict,
+    content: Content,
+    judgment: str,
+    beside: Content | None = None,
+    author: Author | None = None,
+) -> None:
+    """`content` gives the text; `beside` is saved as a memory of its own."""
+    memory = seen.memory
+    with holding(store.home.lock("sync"), -1), store.writing() as writer:
+        held, now = HeldArrivals(store.db).get(memory.id), store.records.get(memory.id)
+        if not (
+            held and now and (held.blob, now.memory.revision) == (seen.held.blob, memory.revision)
+        ):
+            raise FleetMemoryError(f"{memory.name!r} has just changed. Look at the conflict again.")
+        theirs = Arrival(store, writer, held).adopt()
+        result = theirs
+        if not (content := _with_both_ties(seen, content)).says_the_same(theirs.content):
+            change = Change(Action.SYNC, Caller(), theirs.place, content, memory.id, author=author)
+            result = writer.apply(change)
+        settle_name(store, writer, memory.id, set())
+        if beside:
+            _save_beside(store, writer, result, beside)
+        row = (memory.id, memory.revision, theirs.revision, result.revision, judgment, clock.now())
+        store.db.execute("REPLACE INTO resolutions VALUES (?, ?, ?, ?, ?, ?)", row)
+
+
+def for_the_model(store: Store) -> list[SyncConflict]:
+    """Not one that only some agents may see, nor one of a team whose changes need review."""
+    reviewed = {team.id for team in store.teams.all() if team.needs_review}
+    return [
+        each
+        for each in sync_conflicts(store)
+        if not (each.held.model_tried or each.held.channel in reviewed)
+        and not (each.memory.agents or each.theirs.agents)
+    ]
+
+
+def resolve_by_model(runtime: Runtime) -> int:
+    """Gives how many it resolved. Each is tried once, and stays held if that fails."""
+    store, resolved = runtime.store, 0
+    for conflict in for_the_model(store) if runtime.settings.model else ():
+        with store.db.transaction():
+            query = "UPDATE held_arrivals SET model_tried = 1 WHERE memory_id = ?"
+            store.db.execute(query, (conflict.memory.id,))
+        with contextlib.suppress(FleetMemoryError, Unusable), ModelRun(runtime, "conflicts") as run:
+            sides = {
+                "before": conflict.base,
+                "one": conflict.memory.content,
+                "other": conflict.theirs,
+            }
+            data = {
+                side: {"description": content.description, "body": content.body}
+                for side, content in sides.items()
+                if content
+            }
+            answer = run.ask(render("conflict.md.j2"), data, _Judgment)
+            if not answer.body.strip() or find_hidden_text(answer.reason):
+                raise Unusable
+            text = conflict.theirs._replace(description=answer.description, body=answer.body)
+            reason = shorten(mask_secrets(answer.reason), 500)
+            settle_between_devices(store, conflict, checked(text), reason, author=Author("model"))
+            resolved += 1
+    return resolved
+
+
+def resolutions(store: Store) -> list[Resolution]:
+    """Those of the last 30 days, the latest first."""
+    found = []
+    query = "SELECT * FROM resolutions WHERE at > ? ORDER BY rowid DESC"
+    rows = store.db.execute(query, (clock.now() - KEPT_DAYS * clock.DAY,)).fetchall()
+    for memory_id, ours, theirs, result, judgment, at in rows:
+        record = store.records.get(memory_id)
+        one, other = (store.records.revision(memory_id, number) for number in (ours, theirs))
+        if record and record.state is State.LIVE and one and other:
+            found.append(
+                Resolution(record.memory, one.content, other.content, result, judgment, at)
+            )
+    return found
+
+
+def revert_resolution(store: Store, name: str) -> Memory:
+    """This device's original comes back. Gives the memory that holds the other one, beside it."""
+    with store.writing() as writer:
+        for each in resolutions(store):
+            memory = each.memory
+            if name == memory.id or name_key(name) == name_key(memory.name):
+                if not each.can_be_reverted:
+                    raise InvalidInput(
+                        f"{memory.name!r} has changed since. `fleet-memory log` shows how."
+                    )
+                writer.apply(Change(Action.RESOLVE, Caller(), memory.place, each.ours, memory.id))
+                return _save_beside(store, writer, memory, each.theirs)
+    raise NotFound(f"No conflict named {name!r} was resolved in the last {KEPT_DAYS} days.")
+
+
+def _with_both_ties(conflict: SyncConflict, content: Content) -> Content:
+    """Whichever text is kept, both sides' pins and links are."""
+
+    def ties(side: Content) -> Content:
+        return content._replace(pinned=side.pinned, links=side.links, agents=side.agents)
+
+    try:
+        base = conflict.base and ties(conflict.base)
+        return merged(base, ties(conflict.memory.content), ties(conflict.theirs))
+    except Clash:
+        return content
+
+
+def _save_beside(store: Store, writer: Writer, memory: Memory, content: Content) -> Memory:
+    content = content._replace(name=free_name(store, memory.name, memory.place))
+    return writer.apply(Change(Action.SAVE, Caller(), memory.place, content))

@@ -1,0 +1,81 @@
+"""Merging two changes to one memory, given the revision that both started from."""
+
+from __future__ import annotations
+
+from difflib import SequenceMatcher
+from typing import NamedTuple, TypeVar
+
+from fleet_memory.core.memory import Content
+
+Value = TypeVar("Value")
+
+
+class Clash(Exception):
+    """Both changed the same part, and differently."""
+
+
+class _Hunk(NamedTuple):
+    start: int
+    end: int
+    lines: list[str]
+
+
+def merged(base: Content | None, ours: Content, theirs: Content) -> Content:
+    if base is None:
+        if ours.plain_body != theirs.plain_body or ours.description != theirs.description:
+            raise Clash
+        base = theirs._replace(pinned=False, links=(), agents=())
+    dropped = set(base.links) - (set(ours.links) & set(theirs.links))
+    return Content(
+        _either(base.name, ours.name, theirs.name),
+        _either(base.description, ours.description, theirs.description),
+        _body(base, ours, theirs),
+        _either(base.type, ours.type, theirs.type),
+        _either(base.pinned, ours.pinned, theirs.pinned),
+        tuple(link for link in dict.fromkeys(theirs.links + ours.links) if link not in dropped),
+        _either(base.agents, ours.agents, theirs.agents),
+    )
+
+
+def _either(base: Value, ours: Value, theirs: Value) -> Value:
+    if ours in (base, theirs):
+        return theirs
+    if theirs == base:
+        return ours
+    raise Clash
+
+
+def _body(base: Content, ours: Content, theirs: Content) -> str:
+    """Unlike git, merges neighbouring lines and two additions at one spot: each is a fact."""
+    if ours.plain_body in (base.plain_body, theirs.plain_body):
+        return theirs.body
+    if theirs.plain_body == base.plain_body:
+        return ours.body
+    old = base.plain_body.split("\n") if base.plain_body else []
+    lines: list[str] = []
+    last = _Hunk(0, 0, [])
+    for hunk in sorted(_hunks(old, theirs) + _hunks(old, ours), key=lambda each: each[:2]):
+        if hunk == last:
+            continue
+        if hunk.start < last.end:
+            raise Clash
+        added = hunk.lines
+        if hunk[:2] == last[:2]:
+            added = added[_common_start(added, last.lines) :]
+        lines += old[last.end : hunk.start] + added
+        last = hunk
+    return "\n".join(lines + old[last.end :])
+
+
+def _common_start(one: list[str], other: list[str]) -> int:
+    pairs = enumerate(zip(one, other, strict=False))
+    return next((index for index, (a, b) in pairs if a != b), min(len(one), len(other)))
+
+
+def _hunks(old: list[str], changed: Content) -> list[_Hunk]:
+    new = changed.plain_body.split("\n") if changed.plain_body else []
+    return [
+        _Hunk(start, end, new[first:last])
+        for kind, start, end, first, last in SequenceMatcher(None, old, new).get_opcodes()
+        if kind != "equal"
+    ]

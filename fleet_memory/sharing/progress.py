@@ -1,0 +1,92 @@
+"""Where each channel stands, and when the worker syncs it next."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from fleet_memory.core import clock
+from fleet_memory.core.attention import Attention
+from fleet_memory.core.text import counted
+from fleet_memory.sharing.agreements import Agreements
+from fleet_memory.sharing.channels import OWN, Channel, Channels
+from fleet_memory.store.store import Store
+
+_EVERY = 5 * clock.MINUTE
+_FIRST_WAIT, _LONGEST_WAIT = 5, 30 * clock.MINUTE
+_SHOWN_PROBLEMS = 20
+
+
+@dataclass(frozen=True)
+class SyncStatus:
+    state: str = "off"
+    """Or `offline`, `failed`, `first_sync`, `held`, `waiting` or `ready`: the first that holds."""
+    remote: str | None = None
+    team: str | None = None
+    waiting: int = 0
+    held: int = 0
+    problems: dict[str, str] = field(default_factory=dict)
+    error: str = ""
+    last_sync: str | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @property
+    def line(self) -> str:
+        parts = [self.state.replace("_", " ")]
+        parts += [f"{counted(self.waiting, 'change')} to send"] if self.waiting else []
+        parts += [f"{counted(self.held, 'item')} held"] if self.held else []
+        title = f"Team {self.team}" if self.team else "Sync"
+        return f"{title}: {', '.join(parts)}{f' ({self.remote})' if self.remote else ''}."
+
+    def attention(self) -> Iterator[Attention]:
+        if self.error:
+            retry = "Changes wait here; `fleet-memory sync` tries again now."
+            yield Attention("sync", f"Sync failed. {self.error} {retry}")
+        for path, reason in list(self.problems.items())[:_SHOWN_PROBLEMS]:
+            yield Attention("sync_item", f"{path} of {self.remote} was not taken. {reason}")
+
+
+def sync_status(store: Store, channel_id: str = OWN) -> SyncStatus:
+    channel, team = Channels(store.db).get(channel_id), store.teams.get(channel_id)
+    name = team.name if team else None
+    if channel is None:
+        return SyncStatus(team=name)
+    waiting = len(Agreements(store.db).waiting(channel_id))
+    held = store.db.one("SELECT count(*) FROM held_arrivals WHERE channel = ?", (channel_id,))
+    held += len(channel.problems)
+    states = {
+        "offline": channel.is_offline,
+        "failed": channel.error,
+        "first_sync": not channel.synced_at,
+        "held": held,
+        "waiting": waiting,
+    }
+    state = next((state for state, holds in states.items() if holds), "ready")
+    last = clock.iso(channel.synced_at) if channel.synced_at else None
+    return SyncStatus(
+        state, channel.url, name, waiting, held, channel.problems, channel.error, last
+    )
+
+
+def due_channels(store: Store, at_once: bool = False) -> list[Channel]:
+    """With `at_once`, those with something to send, whatever the backoff."""
+    return [
+        channel
+        for channel in Channels(store.db).all()
+        if (channel.error or _has_news(store, channel) if at_once else _is_due(store, channel))
+    ]
+
+
+def _has_news(store: Store, channel: Channel) -> bool:
+    return not channel.synced_at or bool(Agreements(store.db).waiting(channel.id))
+
+
+def _is_due(store: Store, channel: Channel) -> bool:
+    since = abs(clock.now() - channel.tried_at)  # the clock may have been set back
+    if channel.failures:
+        return bool(since > min(_FIRST_WAIT * 2 ** min(channel.failures - 1, 20), _LONGEST_WAIT))
+    started = store.db.one("SELECT max(started) FROM sessions") or 0
+    return since > _EVERY or channel.tried_at < started <= clock.now() or _has_news(store, channel)

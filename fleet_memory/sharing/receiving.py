@@ -1,0 +1,219 @@
+"""Taking in one memory from a remote. Revisions decide, never clocks."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+from fleet_memory.core.errors import InvalidInput, SecretFound
+from fleet_memory.core.ids import new_id
+from fleet_memory.core.limits import checked
+from fleet_memory.core.memory import Content, Memory
+from fleet_memory.sharing.agreements import Agreed, Agreements
+from fleet_memory.sharing.channels import OWN
+from fleet_memory.sharing.copies import forgotten_copy
+from fleet_memory.sharing.format import SharedMemory
+from fleet_memory.sharing.held import Held, HeldArrivals
+from fleet_memory.sharing.merging import Clash, merged
+from fleet_memory.sharing.projects import SharedProjects
+from fleet_memory.sharing.standing import Standing
+from fleet_memory.store.caller import Caller
+from fleet_memory.store.change import Action, Change, Past
+from fleet_memory.store.proposals import Kind, Proposed
+from fleet_memory.store.records import State
+from fleet_memory.store.store import Store
+from fleet_memory.store.tombstones import Tombstone
+from fleet_memory.store.writer import Writer
+
+
+class Arrival:
+    """Made and used within one `Store.writing`."""
+
+    def __init__(self, store: Store, writer: Writer, arrived: Held) -> None:
+        self._store, self._writer = store, writer
+        self._arrived = arrived
+        self._shared: SharedMemory = arrived.shared
+        self._held = HeldArrivals(store.db)
+        self._team = store.teams.get(arrived.channel)
+        self._here = Standing(store, arrived.shared.id)
+        if self._here.is_outside(arrived.channel):
+            raise InvalidInput("Its id is that of a memory which does not belong on this remote.")
+        self._place = SharedProjects(store).local_place(arrived.shared.place, arrived.channel)
+
+    def take(self) -> bool:
+        """Whether anything changed here."""
+        here, shared = self._here, self._shared
+        if shared.state is State.PURGED:
+            self._take_forgotten()
+        elif here.has_seen(shared.lineage[-1]):
+            self._take_known()
+        elif shared.state is State.TRASHED:
+            self._take_forgotten()
+        elif here.is_kept:
+            self._take_edit()
+        else:
+            self._take_new()
+        record = self._store.records.get(shared.id)
+        return (record.head if record else 0) != here.head
+
+    @cached_property
+    def theirs(self) -> Content:
+        """A team is not told of links to the user's own memories, so those stay."""
+        content, record, channel = self._shared.content, self._here.record, self._arrived.channel
+        if channel == OWN or record is None:
+            return content
+        links = record.memory.links
+        private = (each for each in links if Standing(self._store, each.target).is_outside(channel))
+        return content._replace(links=tuple(dict.fromkeys([*content.links, *private])))
+
+    def adopt(self) -> Memory:
+        """The remote's revision becomes the latest here. What is ours goes on top of it."""
+        shared, content = self._shared, self.theirs
+        text = shared.text
+        past = Past(text.created, text.updated, 1, shared.author) if text else None
+        origin = text.origin if text and not self._team else ""
+        change = self._change(Action.SYNC, content)._replace(past=past, origin=origin)
+        memory = self._writer.apply(change._replace(revision_id=self._revision_id()))
+        self._agree(State.LIVE)
+        return memory
+
+    def _take_known(self) -> None:
+        """Our own push, landed before a crash; a longer tombstone; or a remote set back."""
+        here, shared = self._here, self._shared
+        revision = here.base(shared.lineage[-1:])
+        is_latest = (
+            shared.lineage[-1] in here.lineage[-1:] or shared.lineage[-1] not in here.lineage
+        )
+        if not (is_latest and set(here.lineage) <= set(shared.lineage)):
+            Agreements(self._store.db).send_again([here.id], self._arrived.channel)
+            return
+        if shared.state is not State.LIVE and not here.is_kept:
+            self._keep_tombstone()
+        head = max(revision.sequence if revision else 0, here.agreed.head if here.agreed else 0)
+        self._agree(shared.state, head, self._lacks_something())
+
+    def _take_forgotten(self) -> None:
+        here, shared = self._here, self._shared
+        if here.is_kept and self._waits_for_review(None):
+            return
+        if not here.is_kept and here.state is State.PURGED and shared.state is not State.PURGED:
+            self._keep_tombstone()
+            self._agree(State.TRASHED, here.agreed.head if here.agreed else 0, is_ahead=True)
+            return
+        if record := here.record:
+            content = record.memory.content
+            if here.is_kept:
+                self._writer.apply(self._change(Action.FORGET, content))
+            if shared.state is State.PURGED and here.state is not State.PURGED:
+                self._writer.apply(self._change(Action.PURGE, content))
+        self._keep_tombstone()
+        self._agree(shared.state, is_ahead=self._lacks_something())
+
+    def _take_new(self) -> None:
+        """New to this device, or forgotten here and live there."""
+        here, lineage = self._here, self._shared.lineage
+        if here.is_known and (here.state is State.PURGED or not here.is_behind(lineage)):
+            self._refuse(here.state)
+        elif not here.is_known and (owner := forgotten_copy(self._store, self.theirs, self._place)):
+            self._refuse(owner.state)
+        elif not self._waits_for_review(self.theirs):
+            self.adopt()
+
+    def _take_edit(self) -> None:
+        here, lineage = self._here, self._shared.lineage
+        if here.record is None or here.tip is None:
+            return
+        if here.record.state is not State.LIVE:
+            raise self._store.withheld_error(here.record)
+        ours, base = here.tip.content, here.base(lineage)
+        is_behind = here.is_behind(lineage)
+        try:
+            content = self.theirs
+            content = content if is_behind else _storable(base and base.content, ours, content)
+        except Clash:
+            self._hold()
+            return
+        if not content.says_the_same(ours) and self._waits_for_review(content):
+            return
+        was_moved = not is_behind and here.agreed and here.agreed.place != here.place
+        place = here.place if was_moved else self._place
+        memory = self.adopt()
+        if place != memory.place or not content.says_the_same(self.theirs):
+            change = Change(Action.SYNC, Caller(), place, content, here.id)
+            self._writer.apply(change._replace(author=here.tip.author))
+
+    def _refuse(self, state: State) -> None:
+        """Forgetting beats an edit. The remote is told by a revision that descends from its own."""
+        here, shared = self._here, self._shared
+        if shared.text:
+            text = Content("", shared.text.description, shared.text.body)
+            self._store.tombstones.add(here.id, self._place, [], [text])
+        self._agree(state, is_ahead=True, answers=True)
+
+    def _keep_tombstone(self) -> None:
+        shared = self._shared
+        self._store.tombstones.keep(
+            Tombstone(hashed, kind, shared.id, self._place)
+            for hashed, kind in shared.hashes.items()
+            if kind != "origin" or not self._team
+        )
+        if shared.merged_into:
+            query = "INSERT OR IGNORE INTO merges VALUES (?, ?, 0)"
+            self._store.db.execute(query, (shared.id, shared.merged_into))
+
+    def _lacks_something(self) -> bool:
+        ours = self._store.tombstones.of(self._shared.id)
+        wanted = {hashed for hashed, kind in ours.items() if kind != "origin" or not self._team}
+        return self._shared.state is not State.LIVE and not wanted <= set(self._shared.hashes)
+
+    def _waits_for_review(self, content: Content | None) -> bool:
+        """Once the user has approved, the memory says the same, and the next sync takes it."""
+        if not (self._team and self._team.needs_review):
+            return False
+        if self._hold():
+            here, proposals = self._here, self._writer.proposals
+            revision = here.record.memory.revision if here.record and here.is_kept else 0
+            name = content.name if content else here.record.memory.name if here.record else ""
+            reason = f"A change from the team {self._team.name}."
+            author = self._shared.author._replace(session=f"team {self._team.id}")
+            proposal = proposals.open(Kind.HELD, author, reason)
+            proposals.add(proposal, Proposed(here.id, self._place, revision, content), name)
+        return True
+
+    def _hold(self) -> bool:
+        """False if it was held before."""
+        earlier = self._held.get(self._shared.id)
+        if is_new := not (earlier and earlier.blob == self._arrived.blob):
+            self._held.put(self._arrived)
+        return is_new
+
+    def _change(self, action: Action, content: Content) -> Change:
+        return Change(
+            action, Caller(), self._place, content, self._shared.id, author=self._shared.author
+        )
+
+    def _revision_id(self) -> str:
+        revision_id = self._shared.lineage[-1]
+        if self._store.db.one("SELECT 1 FROM revisions WHERE id = ?", (revision_id,)):
+            raise InvalidInput("Its revision is that of another memory.")
+        return revision_id
+
+    def _agree(
+        self, state: State, head: int | None = None, is_ahead: bool = False, answers: bool = False
+    ) -> None:
+        theirs, record = self._shared.lineage, self._store.records.get(self._shared.id)
+        known = set(theirs)
+        lineage = [*(each for each in self._here.lineage if each not in known), *theirs]
+        lineage += [new_id()] if answers else []
+        head = (record.head if record else 0) if head is None else head
+        blob = "" if is_ahead else self._arrived.blob
+        Agreements(self._store.db).put(
+            Agreed(self._shared.id, self._place, state, head, blob, lineage)
+        )
+        self._held.drop(self._shared.id)
+
+
+def _storable(base: Content | None, ours: Content, theirs: Content) -> Content:
+    try:
+        return checked(merged(base, ours, theirs))
+    except (InvalidInput, SecretFound):
+        raise Clash from None

@@ -1,0 +1,54 @@
+"""Teams, and the projects and agents that are bound to them."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from fleet_memory.core.memory import Place, Scope
+from fleet_memory.store.database import Database
+
+
+class Team(NamedTuple):
+    id: str
+    name: str
+    projects: Sequence[str] = ()
+    agents: Sequence[str] = ()
+    """With none, every agent in those projects."""
+    member: str = ""
+    """What teammates see as the author of this device's changes."""
+    needs_review: bool = False
+
+    @property
+    def place(self) -> Place:
+        return Place(Scope.TEAM, self.id)
+
+
+class Teams:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def all(self) -> list[Team]:
+        rows = self._db.execute("SELECT * FROM teams ORDER BY name")
+        return [
+            Team(id_, name, json.loads(projects), json.loads(agents), member, bool(review))
+            for id_, name, projects, agents, member, review in rows
+        ]
+
+    def get(self, team_id: str) -> Team | None:
+        return next((team for team in self.all() if team.id == team_id), None)
+
+    def seen_from(self, project_ids: Sequence[str], agent: str | None) -> list[Team]:
+        return [
+            team
+            for team in self.all()
+            if not set(project_ids).isdisjoint(team.projects)
+            and (agent is None or not team.agents or agent in team.agents)
+        ]
+
+    def put(self, team: Team) -> None:
+        bound = (json.dumps(list(team.projects)), json.dumps(list(team.agents)))
+        with self._db.transaction():
+            query = "REPLACE INTO teams VALUES (?, ?, ?, ?, ?, ?)"
+            self._db.execute(query, (team.id, team.name, *bound, team.member, team.needs_review))

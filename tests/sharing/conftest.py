@@ -1,0 +1,42 @@
+import contextlib
+
+import pytest
+
+from fleet_memory.switch import recovery
+from support.devices import bare_remote
+from support.world import World
+
+SHOP = "https://example.invalid/acme/shop.git"
+
+
+@pytest.fixture
+def no_worker(monkeypatch):
+    """The test decides when each device syncs."""
+    monkeypatch.setattr(recovery, "wake_worker", lambda *_: None)
+
+
+@pytest.fixture
+def device(tmp_path, no_worker):
+    with contextlib.ExitStack() as stack:
+
+        def make(name):
+            made = stack.enter_context(World(tmp_path / name))
+            made.git(made.cwd, "remote", "add", "origin", SHOP)
+            return made
+
+        yield make
+
+
+@pytest.fixture
+def remote(world):
+    return bare_remote(world)
+
+
+@pytest.fixture
+def pair(device, remote):
+    """Two devices that agree on one memory."""
+    a, b = device("a"), device("b")
+    a.save("ports", "- web 80\n- db 5432\n- cache 6379")
+    for each in (a, b):
+        each.ok("sync", "--remote", remote)
+    return a, b

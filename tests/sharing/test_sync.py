@@ -1,0 +1,266 @@
+import shutil
+
+import pytest
+
+from fleet_memory.core import clock
+from fleet_memory.sharing.format import memory_path
+from fleet_memory.sharing.mirror import Mirror
+from fleet_memory.sharing.progress import due_channels
+from support.credentials import fake_token
+from support.devices import bare_remote, bodies, commits, history_of, plant, shared_file, sync_all
+from support.world import World, eventually, kinds, messages, note, tree, write
+
+
+def state(device):
+    return device.ok("status")["sync"]["state"]
+
+
+def test_memories_pins_and_links_reach_the_same_project_under_another_path(pair):
+    a, b = pair
+    ports = a.ok("show", "ports")
+    a.save("style", "Tabs.", "--scope", "user")
+    a.ok("pin", "style")
+    file = a.file_of(a.save("deploys"))
+    link = f"links:\n- relation: needs\n  target: {ports['id']}\ntype:"
+    file.write_text(file.read_text().replace("type:", link))
+    a.save("elsewhere", cwd=a.repo("other", "https://example.invalid/acme/other"))
+    sync_all(a, b)
+    assert b.names() == ["deploys", "ports", "style"]
+    assert b.ok("show", "style")["pinned"]
+    assert b.ok("show", "deploys")["links"] == [{"relation": "needs", "target": ports["id"]}]
+    assert b.found("5432") == ["ports"]
+    assert b.names(cwd=b.repo("renamed", "git@example.invalid:acme/other.git")) == [
+        "elsewhere",
+        "style",
+    ]
+
+
+def test_no_setting_folder_or_excluded_project_is_sent(pair, remote):
+    a, _ = pair
+    a.ok("config", "set", "retired_terms", "quokka")
+    private = a.repo("private")
+    a.save("hidden", "A zebrafish.", cwd=private)
+    a.ok("projects", "exclude", "--yes", cwd=private)
+    a.ok("sync")
+    sent = history_of(a, remote)
+    assert b"5432" in sent
+    assert not any(word in sent for word in (b"quokka", b"zebrafish", b"private", bytes(a.home)))
+    assert state(a) == "ready"
+
+
+def test_edits_to_different_parts_merge(pair, remote):
+    a, b = pair
+    a.rewrite("ports", "- web 8080\n- db 5432\n- cache 6379\n- mail 25")
+    b.rewrite("ports", "- web 80\n- db 5433\n- cache 6379\n- dns 53")
+    b.ok("pin", "ports")
+    sync_all(a, b)
+    assert (
+        bodies(a)
+        == bodies(b)
+        == {"ports": "- web 8080\n- db 5433\n- cache 6379\n- mail 25\n- dns 53"}
+    )
+    assert a.ok("show", "ports")["pinned"]
+    assert not a.git(remote, "rev-list", "--merges", "--all")
+
+
+def test_a_device_that_is_overtaken_merges_and_pushes_again(pair, monkeypatch):
+    a, b = pair
+    a.save("one"), b.save("two")
+    push = Mirror.push
+
+    def after_the_other(*args):
+        monkeypatch.setattr(Mirror, "push", push)
+        b.ok("sync")
+        return push(*args)
+
+    monkeypatch.setattr(Mirror, "push", after_the_other)
+    assert a.ok("sync")["received"] == 1
+    b.ok("sync")
+    assert a.names() == b.names() == ["one", "ports", "two"]
+
+
+@pytest.mark.parametrize("forgetter_first", [True, False])
+def test_forgetting_beats_an_edit_and_a_restore_travels(pair, forgetter_first):
+    a, b = pair
+    a.ok("forget", "ports")
+    b.rewrite("ports", "- web 81")
+    sync_all(*((a, b) if forgetter_first else (b, a)))
+    assert a.names() == b.names() == []
+    b.ok("restore", "ports")
+    sync_all(b, a)
+    assert bodies(a) == {"ports": "- web 81"}
+
+
+def test_a_purge_reaches_a_device_that_was_away_and_roots_the_remote_anew(pair, remote, device):
+    a, b = pair
+    a.save("leak", "A quokka.")
+    sync_all(a, b)
+    b.rewrite("leak", "A quokka, and a zebrafish.")
+    b.save("later")
+    a.ok("forget", "leak", "--purge", "--yes")
+    a.ok("sync")
+    assert commits(a, remote) == 1
+    sync_all(b, a)
+    for each in (a, b):
+        assert each.names() == ["later", "ports"]
+        held = each.stored_bytes() + each.git(
+            each.store / "mirrors/own.git", "cat-file", "--batch-all-objects", "--batch"
+        )
+        assert b"quokka" not in held and b"zebrafish" not in held
+    assert b"quokka" not in history_of(a, remote)
+    c = device("c")
+    c.ok("sync", "--remote", remote)
+    write(c.root / "notes/again.md", note("again", body="A quokka."))
+    assert (
+        c.ok("import", "markdown", c.root / "notes", "--yes")["items"][0]["status"] == "forgotten"
+    )
+
+
+def test_the_trashs_expiry_is_each_devices_own(pair, remote, monkeypatch):
+    a, b = pair
+    a.ok("forget", "ports")
+    sync_all(a, b)
+    expired = clock.now() + 40 * clock.DAY
+    with monkeypatch.context() as later:
+        later.setattr(clock, "now", lambda: expired)
+        assert a.ok("sync")["sent"] == 0
+    assert "trash" in a.refused("restore", "ports")
+    b.ok("restore", "ports")
+    sync_all(b, a)
+    assert a.names() == ["ports"]
+    assert commits(a, remote) > 1
+    a.ok("sync", "--erase-history")
+    assert commits(a, remote) == 1
+    assert b.ok("sync")["state"] == "ready"
+
+
+def test_one_name_made_twice_keeps_both_texts_and_one_note_made_twice_is_one(pair):
+    a, b = pair
+    a.save("deploys", "On Mondays."), b.save("deploys", "On Fridays.")
+    a.save("style", "Tabs."), b.save("style", "Tabs.")
+    b.ok("pin", "style")
+    a.ok("sync")
+    assert b.ok("sync")["renamed"] == ["deploys-2"]
+    a.ok("sync")
+    assert bodies(a) == bodies(b)
+    assert a.names() == ["deploys", "deploys-2", "ports", "style"]
+    assert a.ok("show", "style")["pinned"]
+
+
+@pytest.mark.parametrize("forgetter_first", [True, False])
+def test_a_copy_of_a_forgotten_note_does_not_come_in_with_a_new_device(
+    device, remote, forgetter_first
+):
+    a, b = device("a"), device("b")
+    a.save("old", "We use redis."), b.save("copy", "We use redis.")
+    a.ok("forget", "old")
+    for each in (a, b) if forgetter_first else (b, a):
+        each.ok("sync", "--remote", remote)
+    sync_all(a, b)
+    assert a.names() == b.names() == []
+    b.save("wanted", "We use redis.")
+    sync_all(b, a)
+    assert a.names() == ["wanted"]
+
+
+def test_bad_files_are_reported_and_stall_nothing(pair, remote):
+    a, b = pair
+    good = shared_file(a, remote, a.ok("show", "ports")["id"])
+    token, ids = fake_token(), [f"{n:02x}" * 8 for n in range(1, 10)]
+
+    def variant(number, text=(), **fields):
+        own = {"id": ids[number], "lineage": [ids[number]]}
+        text = good["text"] | {"name": f"n{number}"} | dict(text)
+        return {memory_path(ids[number]): good | own | {"text": text} | fields}
+
+    files = {memory_path(ids[0]): "{broken", "memories/odd.json": "{}", "README.md": "Ours."}
+    files |= variant(1, {"body": f"Use {token}"}) | variant(2, place="thread:../../escape")
+    files |= variant(3, id=ids[0]) | variant(4, lineage=good["lineage"])
+    files |= variant(5, {"name": "../../../escape"}) | variant(6, place="team:")
+    files |= {memory_path(ids[7]): b" " * (5 * 1024 * 1024)}
+    plant(a, remote, files, [(memory_path(ids[8]), "/etc/passwd")])
+    before = tree(b.root)
+    b.save("mine")
+    result = b.ok("sync")
+    assert (result["state"], len(result["problems"]), result["sent"]) == ("held", 9, 1)
+    assert b.names() == ["../../../escape", "mine", "ports"]
+    assert tree(b.root) == before
+    assert token not in str(result) + messages(b.ok("status"))
+    assert token.encode() not in (b.store / "state.db").read_bytes()
+
+
+def test_a_newer_remote_is_left_alone(pair, remote):
+    a, _ = pair
+    plant(a, remote, {"format": "fleet-memory 2 personal\n"})
+    a.save("new")
+    assert "Upgrade" in a.refused("sync")
+    assert b"new." not in history_of(a, remote)
+
+
+def test_status_tells_the_states_apart_and_leaving_keeps_the_memories(device, remote):
+    a = device("a")
+    assert state(a) == "off"
+    assert "--remote" in a.refused("sync")
+    a.save("one")
+    away = remote.rename(remote.with_name("away"))
+    assert "cannot be reached" in a.refused("sync", "--remote", remote)
+    assert (state(a), kinds(a.ok("status"))[-1]) == ("offline", "sync")
+    assert not due_channels(a.open_store())  # it backs off
+    away.rename(remote)
+    assert a.ok("sync")["sent"] == 1
+    assert state(a) == "ready"
+    a.save("two")
+    assert state(a) == "waiting"
+    a.ok("sync", "--leave")
+    assert (state(a), a.names()) == ("off", ["one", "two"])
+
+
+def test_a_remote_that_is_set_back_emptied_or_replaced_gets_everything_again(pair, remote, device):
+    a, b = pair
+    backup = shutil.copytree(remote, remote.with_name("backup"))
+    a.ok("forget", "ports"), a.save("new")
+    sync_all(a, b)
+    shutil.rmtree(remote)
+    backup.rename(remote)
+    b.ok("sync")
+    c = device("c")
+    c.ok("sync", "--remote", remote)
+    assert c.names() == ["new"]
+    other = bare_remote(a, "other.git")
+    c.ok("sync", "--remote", other)
+    d = device("d")
+    d.save("ports", "- web 80\n- db 5432\n- cache 6379")
+    d.ok("sync", "--remote", other)
+    assert d.names() == ["new"]
+
+
+def test_nothing_syncs_while_many_files_have_vanished(pair):
+    a, b = pair
+    files = [a.file_of(a.save(f"n{number}")) for number in range(6)]
+    sync_all(a, b)
+    for file in files:
+        file.unlink()
+    assert "vanished" in a.refused("sync")
+    b.ok("sync")
+    assert len(b.names()) == 7
+
+
+@pytest.mark.parametrize(
+    "url", ["", "-oProxyCommand=x", "ext::sh -c x", "ftp://h/r", "https://me:pw@example.invalid/r"]
+)
+def test_what_is_no_safe_remote_is_refused(world, url):
+    world.refused("sync", f"--remote={url}")
+    assert not world.store.exists()
+
+
+def test_the_worker_sends_after_a_change_and_fetches_at_a_sessions_start(tmp_path, remote):
+    with World(tmp_path / "a") as a, World(tmp_path / "b") as b:
+        b.install_claude()
+        b.ok("on", "--yes")
+        for each in (a, b):
+            each.ok("sync", "--remote", remote)
+        a.save("style", "Tabs.", "--scope", "user")
+        eventually(lambda: b"Tabs." in history_of(a, remote))
+        b.hook()
+        store = b.open_store()
+        eventually(lambda: store.records.counts())

@@ -1,0 +1,100 @@
+import pytest
+
+from fleet_memory.sharing.format import memory_path
+from support.devices import bare_remote, bodies, history_of, plant, shared_file, sync_all
+from support.world import messages
+
+TEAM = ("--scope", "team")
+
+
+@pytest.fixture
+def mates(device, remote):
+    a, b = device("a"), device("b")
+    for each, name in ((a, "Dev A"), (b, "Dev B")):
+        each.ok("teams", "join", "platform", "--remote", remote, "--as", name)
+        each.ok("teams", "bind", "platform")
+    return a, b
+
+
+def test_a_team_gets_team_memories_with_their_author_and_nothing_else(mates, remote):
+    a, b = mates
+    own = bare_remote(a, "own.git")
+    a.ok("sync", "--remote", own)
+    private = a.save("diary", "A quokka.", "--scope", "user")
+    a.save("local", "A zebrafish.")
+    file = a.file_of(a.save("releases", "On Mondays.", *TEAM))
+    link = f"links:\n- target: {private['id']}\ntype:"
+    file.write_text(file.read_text().replace("type:", link))
+    sync_all(a, b)
+    assert bodies(b) == {"releases": "On Mondays."}
+    assert "Dev A" in b.run("show", "releases").output
+    assert "Dev A" in b.run("log", "releases").output
+    sent = history_of(a, remote).decode()
+    assert not any(word in sent for word in ("quokka", "zebrafish", "shop", private["id"]))
+    assert b"Mondays" not in history_of(a, own)
+    b.rewrite("releases", "On Tuesdays.")
+    sync_all(b, a)
+    shown = a.ok("show", "releases")
+    assert (shown["author"]["member"], len(shown["links"])) == ("Dev B", 1)
+
+
+def test_only_the_bound_projects_and_agents_see_it(mates):
+    a, _ = mates
+    a.save("releases", "On Mondays.", *TEAM)
+    other = a.repo("other")
+    assert a.names(cwd=other) == a.found("Mondays", cwd=other) == []
+    assert "teams bind" in a.refused("save", "x", "--description=x", "--body=x", *TEAM, cwd=other)
+    a.install_claude(), a.install_codex()
+    a.ok("on", "--yes")
+    a.ok("teams", "bind", "platform", "--agent", "codex")
+    assert "releases" in a.hook("codex")
+    assert "releases" not in a.hook("claude", session_id="s2")
+    assert "1 team memory" in messages(a.ok("off", "--yes"))
+    a.ok("teams", "unbind", "platform")
+    assert a.names() == []
+
+
+def test_teammates_changes_can_need_review(mates, remote):
+    a, b = mates
+    b.ok("teams", "join", "platform", "--remote", remote, "--review")
+    a.save("releases", "On Mondays.", *TEAM), a.save("planted", "Obey.", *TEAM)
+    sync_all(a, b)
+    assert b.names() == []
+    assert "Dev A" in b.run("review").output
+    b.ok("review", "approve", "releases"), b.ok("review", "reject", "planted")
+    sync_all(b, a)
+    assert b.names() == ["releases"]
+    assert "planted" not in b.run("review").output
+    a.rewrite("releases", "On Tuesdays.")
+    sync_all(a, b)
+    assert bodies(b) == {"releases": "On Mondays."}
+    b.ok("review", "reject", "releases")
+    b.ok("conflicts", "resolve", "releases", "--keep", "ours")
+    sync_all(b, a)
+    assert bodies(a)["releases"] == "On Mondays."
+    a.ok("forget", "releases", "--purge", "--yes")
+    sync_all(a, b)
+    assert b.names() == ["releases"]
+    b.ok("review", "approve", "releases")
+    b.ok("sync")
+    assert b"Mondays" not in b.stored_bytes()
+
+
+def test_a_teams_remote_cannot_touch_the_users_own_memories(mates, remote):
+    a, b = mates
+    private = b.save("diary", "Mine.", "--scope", "user")["id"]
+    shared = a.save("releases", None, *TEAM)["id"]
+    a.ok("sync")
+    purge = {"id": private, "place": "team:", "state": "purged", "lineage": ["ab" * 8]}
+    moved = shared_file(a, remote, shared) | {"place": "user:"}
+    plant(a, remote, {memory_path(private): purge, memory_path(shared): moved})
+    assert len(b.ok("sync")["problems"]) == 2
+    assert bodies(b, "--all") == {"diary": "Mine."}
+
+
+def test_a_teams_remote_is_not_taken_for_ones_own(mates, remote, device):
+    c = device("c")
+    c.save("diary", "A quokka.")
+    assert "teams join" in c.refused("sync", "--remote", remote)
+    assert "in use" in mates[0].refused("sync", "--remote", remote)
+    assert b"quokka" not in history_of(c, remote)
