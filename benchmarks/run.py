@@ -11,9 +11,10 @@ from pathlib import Path
 import conversations
 import quality
 import speed
+import sync
 from harness import FleetMemory, MemoryService, ServerMemory
 
-PARTS = ("speed", "recall", "pack", "scale", "peer-recall", "imports", "conversations")
+PARTS = ("speed", "recall", "pack", "scale", "peer-recall", "imports", "conversations", "sync")
 
 
 class Run:
@@ -89,6 +90,16 @@ class Run:
             medians = {key: statistics.median(each[key] for each in taken) for key in taken[0]}
             self.note(f"conversations {size}", medians)
 
+    def sync(self):
+        for size in (1_000, 10_000):
+            with (
+                self.make(FleetMemory, f"sender-{size}") as sender,
+                self.make(FleetMemory, f"receiver-{size}") as receiver,
+            ):
+                self.note(
+                    f"sync {size}", sync.one_change(sender, receiver, self.corpus.notes(size))
+                )
+
     def pack(self):
         self.note("pack", quality.packs(self.scratch, self.tools))
 
@@ -136,6 +147,10 @@ def rows(figures):
         many, measure = figures["conversations 1000"], "Indexing 1,000 conversations"
         yield ratio(measure, many["seconds"], few["seconds"], 12, "s", "100")
         yield ratio(f"{measure}, peak RSS", many["peak_mb"], few["peak_mb"], 1.2, "MB", "100")
+    for size in (1_000, 10_000):
+        for way in ("worker", "command") if (taken := figures.get(f"sync {size}")) else ():
+            measure = f"One change synced by the {way}, {size:,}"
+            yield ratio(measure, taken[f"{way}_ms"], taken["git_ms"], 3, "ms", "plain git")
     if recall := figures.get("recall"):
         yield bound("LoCoMo hit@5", "≥ 0.78", f"{recall['hit@5']:.3f}", recall["hit@5"] >= 0.78)
     for state, pack in figures.get("pack", {}).items():

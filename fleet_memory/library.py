@@ -293,7 +293,7 @@ class FleetMemory:
                 recovery.resume(runtime)
             yield runtime
             if resume:
-                recovery.wake_for_sync(runtime)
+                recovery.wake_for_sync(runtime.store, runtime.machine.env)
 
     @contextlib.contextmanager
     def _memories(self, project: Folder | None, thread: str = "") -> Iterator[Memories]:

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 import contextlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from enum import StrEnum
 from functools import partial
 from typing import Annotated, Any
@@ -16,14 +16,16 @@ from fleet_memory.conversations import forgetting
 from fleet_memory.conversations.following import catch_up
 from fleet_memory.conversations.older import bring_in, older_transcripts
 from fleet_memory.core import clock
-from fleet_memory.core.errors import FleetMemoryError, NotFound
+from fleet_memory.core.errors import FleetMemoryError
 from fleet_memory.core.locks import LockBusy
 from fleet_memory.core.memory import Memory
 from fleet_memory.core.text import counted, storable
 from fleet_memory.recall.history import History, Page
 from fleet_memory.recall.passages import Where
 from fleet_memory.runtime import Runtime
+from fleet_memory.sharing.originals import Said, original_elsewhere, original_here
 from fleet_memory.store import words
+from fleet_memory.store.conversations import Entry
 from fleet_memory.store.filters import Filters
 from fleet_memory.transfer.plan import Stopped
 from fleet_memory.upkeep.purge import finish_purges
@@ -102,19 +104,12 @@ def conversations(
 
 
 def show_original(call: Invocation, runtime: Runtime, memory: Memory) -> None:
-    """At the turn in which a session last wrote it."""
     freshen(runtime)
-    written = (
-        each for each in reversed(runtime.store.records.history(memory.id)) if each.author.session
-    )
-    history = History(runtime.store, runtime.owner(), Where())
-    for revision in written:
-        with contextlib.suppress(NotFound):
-            shown = history.around(history.find(revision.author.session), revision.at, 6_000)
-            return call.result(
-                memory.to_json() | {"original": _page_json(shown)}, _page_lines(shown)
-            )
-    raise NotFound(f"No conversation that is kept has written {memory.name!r}.")
+    if page := original_here(runtime.store, runtime.owner(), memory.id):
+        return call.result(memory.to_json() | {"original": _page_json(page)}, _page_lines(page))
+    found = original_elsewhere(runtime.store, memory)
+    lines = [f"{found.id}  {found.agent}, on {found.device}", *_said_lines(found.entries)]
+    return call.result(memory.to_json() | {"original": found.model_dump()}, lines)
 
 
 def freshen(runtime: Runtime) -> None:
@@ -181,5 +176,9 @@ def _page_lines(page: Page) -> Iterator[str]:
     yield f"{about.id}  {about.agent}, {clock.iso(about.updated)}  {about.folder}"
     if page.earlier:
         yield f"Earlier: fleet-memory conversations read {about.id} --before {page.earlier}"
-    for entry in page.entries:
+    yield from _said_lines(page.entries)
+
+
+def _said_lines(entries: Sequence[Entry | Said]) -> Iterator[str]:
+    for entry in entries:
         yield f"{entry.role}: " + entry.text.replace("\n", "\n    ")

@@ -57,7 +57,7 @@ class Invocation:
                 recovery.resume(runtime)
             yield runtime
             if resume:
-                recovery.wake_for_sync(runtime)
+                recovery.wake_for_sync(runtime.store, runtime.machine.env)
 
     def say(self, *lines: str) -> None:
         """Text for people. It goes to stderr when stdout is kept for JSON."""

@@ -10,7 +10,7 @@ from fleet_memory.cli.invocation import Invocation, command
 from fleet_memory.cli.model import disclosure
 from fleet_memory.conversations.following import follow_the_switch
 from fleet_memory.core.locks import holding
-from fleet_memory.core.settings import RESERVED_KEYS, write_setting
+from fleet_memory.core.settings import write_setting
 from fleet_memory.core.worker_link import wake_worker
 from fleet_memory.llm.model_run import SENT
 
@@ -54,8 +54,6 @@ def set_(call: Invocation, key: str, value: str) -> None:
             wake_worker(runtime.home, runtime.machine.env)
     if key.startswith("agents.") and (name := key.split(".")[1]) not in call.plugins.agents:
         call.warn(f"No agent is named {name!r}, so it is taken for a launch's identity.")
-    if key in RESERVED_KEYS:
-        call.warn(f"{key} is stored, but has no effect in this version.")
     result = {"key": key, "value": stored} | ({"sends": sends} if sends else {})
     call.result(result, [f"{key} = {_shown(stored)}", *sends])
 

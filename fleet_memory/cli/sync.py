@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-import sys
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
+from fleet_memory.cli.devices import given_key
 from fleet_memory.cli.invocation import DryRun, Invocation, command
 from fleet_memory.core.errors import FleetMemoryError, InvalidInput
 from fleet_memory.runtime import Runtime
@@ -56,7 +56,7 @@ def sync(
             if call.can_ask:
                 call.confirm("Is it private, and yours alone?")
             if key:
-                keep_key(store.home, url, sys.stdin.readline().strip() if key == "-" else key)
+                keep_key(store.home, url, given_key(key))
             syncing.join(store, OWN, url)
         joined = [channel.id for channel in Channels(store.db).all()]
         if not joined or (erase_history and OWN not in joined):

@@ -41,6 +41,9 @@ def join(
     review: Annotated[
         bool | None, typer.Option(help="Hold teammates' changes for your review.")
     ] = None,
+    bring: Annotated[
+        bool, typer.Option("--bring", help="Send it what this team had on another remote.")
+    ] = False,
 ) -> None:
     """Join a team, or change how you take part. No project sees it until it is bound.
 
@@ -48,7 +51,7 @@ def join(
     """
     url = checked_url(remote, Path.cwd())
     with call.runtime() as runtime:
-        team = membership.join_team(runtime.store, name, url, member, review)
+        team = membership.join_team(runtime.store, name, url, member, review, bring)
         sync_now(call, runtime, [team.id])
     if not team.projects:
         call.say(f"Next, in each project that should see it: `fleet-memory teams bind {name}`.")

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.files import signature_on_disk
 
 # Compiled on first use, which a hook outside git never comes to.
@@ -22,10 +23,22 @@ class Checkout(NamedTuple):
     worktree: Path
     git_dir: Path | None = None
     common_dir: Path | None = None
+    named_remote: str = ""
+    """For a repository on another machine, which has no folder here."""
+
+    @classmethod
+    def elsewhere(cls, url: str) -> "Checkout":
+        nowhere = Path(os.devnull)
+        remote = normalise_remote(url if ":" in url else f"https://{url}", nowhere)
+        if not re.fullmatch(r"[^/\s]+/\S+", remote) or not remote.isprintable() or remote[255:]:
+            raise InvalidInput("Name the project by its git remote, such as example.com/acme/shop.")
+        return cls(nowhere, nowhere, named_remote=remote)
 
     @property
     def remote(self) -> str:
         """The normalised `origin`, else the only remote, else nothing."""
+        if self.named_remote:
+            return self.named_remote
         remotes = self.remotes
         url = remotes.get("origin") or (remotes.popitem()[1] if len(remotes) == 1 else "")
         return normalise_remote(url, self.root) if url else ""

@@ -57,6 +57,7 @@ def _after(name: str, triggers: str, lead_in: str, value: str) -> Rule:
 
 
 _PROVIDER_RULES = (
+    _token("fleet-memory-key", "fleetmem_", f"{_HEX}{{48}}"),
     _token("aws-access-key-id", "AKIA ASIA ABIA ACCA", f"[A-Z0-9]{{16}}{_END}"),
     _token("aws-bedrock-key", "ABSK", f"{_BASE64}{{100,}}=*"),
     _after(

@@ -18,9 +18,6 @@ from fleet_memory.core.memory import Scope
 from fleet_memory.core.model_files import DEFAULT_MODEL
 from fleet_memory.core.text import decode
 
-RESERVED_KEYS = ("outside_access",)
-"""Checked and stored, but no feature reads them."""
-
 AccessWord = Literal["none", "read", "write"]
 Rule = Annotated[str, Field(pattern=f"^({'|'.join(ACTIONS)})(:({'|'.join(Scope)}))?$")]
 Term = Annotated[str, Field(pattern=r"\S")]
@@ -67,7 +64,9 @@ class Settings(BaseSettings):
     desktop_notices: bool = Field(
         True, description="Show a desktop notification when files are left for you."
     )
-    outside_access: Literal["off", "read", "write"] = "off"
+    outside_access: Literal["off", "read", "write"] = Field(
+        "off", description="The most that a caller of `serve` may do with memory."
+    )
     access: AccessWord = Field("write", description="What an agent may do with memory.")
     deny: list[Rule] = Field([], description="Rules such as save:user, for every agent.")
     read_only: list[Literal["headless", "fork", "subagent"]] = Field(

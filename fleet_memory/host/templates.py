@@ -8,16 +8,17 @@ if TYPE_CHECKING:
 
 
 def render(name: str, **values: Any) -> str:
-    """One of our plain-text templates. Users' text is only ever a value, never a template."""
+    """One of our templates. Users' text is only ever a value, and is escaped in a page."""
     return _environment().get_template(name).render(values)
 
 
 @cache
 def _environment() -> Environment:
-    from jinja2 import Environment, PackageLoader, StrictUndefined
+    from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
     return Environment(
         loader=PackageLoader("fleet_memory_templates", "."),
+        autoescape=select_autoescape(["html.j2"]),
         undefined=StrictUndefined,
         keep_trailing_newline=True,
         trim_blocks=True,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from fleet_memory.mcp.definitions import INSTRUCTIONS, TOOLS
@@ -89,23 +89,31 @@ class Server:
 
     def _call(self, params: Message) -> Message:
         # Imported now, so that the list of tools is in time for the agent's first request.
-        from fleet_memory.core.errors import NotAllowed, describe
         from fleet_memory.mcp.arguments import validated
         from fleet_memory.mcp.session import ToolSession
-        from fleet_memory.recall.frame import inert
 
         tool, given, meta = params["name"], params.get("arguments"), params.get("_meta")
-        try:
+
+        def call() -> str:
             arguments = validated({} if given is None else given, _SCHEMAS[tool])
             self._session = self._session or ToolSession(self._options, os.environ)
-            text = self._session.call(tool, arguments, meta if isinstance(meta, dict) else {})
-            failed = False
-        except Exception as error:  # one bad call must not end the session's server
-            advice = " Nothing was done. Do not retry." if isinstance(error, NotAllowed) else ""
-            text, failed = inert(describe(error)) + advice, True
-        if len(text) > _LONGEST_ANSWER:
-            text = text[:_LONGEST_ANSWER] + _CUT
-        return {"content": [{"type": "text", "text": text}], "isError": failed}
+            return self._session.call(tool, arguments, meta if isinstance(meta, dict) else {})
+
+        return tool_result(call)
+
+
+def tool_result(call: Callable[[], str]) -> Message:
+    from fleet_memory.core.errors import NotAllowed, describe
+    from fleet_memory.recall.frame import inert
+
+    try:
+        text, failed = call(), False
+    except Exception as error:  # one bad call must not end the server
+        advice = " Nothing was done. Do not retry." if isinstance(error, NotAllowed) else ""
+        text, failed = inert(describe(error)) + advice, True
+    if len(text) > _LONGEST_ANSWER:
+        text = text[:_LONGEST_ANSWER] + _CUT
+    return {"content": [{"type": "text", "text": text}], "isError": failed}
 
 
 def _greeting(asked: Any) -> Message:

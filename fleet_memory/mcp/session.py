@@ -35,7 +35,7 @@ _OFF = (
 _GO_ON = "Go on without it, and do not retry."
 _SCANNED_ALWAYS = 300
 _CHECKOUT_SECONDS = 1
-_ACTIONS = {
+ACTIONS = {
     "memory_save": "save",
     "memory_patch": "save",
     "memory_forget": "forget",
@@ -67,7 +67,7 @@ class ToolSession:
         if store.projects.is_excluded(caller.checkout):
             raise Excluded
         activity = Activity(store.db, caller.session)
-        action = _ACTIONS.get(tool, "read")
+        action = ACTIONS.get(tool, "read")
         if refusal := caller.limit.refusal(action, arguments.get("scope", "")):
             raise NotAllowed(refusal)
         if action != "read":

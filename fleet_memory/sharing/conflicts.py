@@ -22,7 +22,7 @@ from fleet_memory.host.templates import render
 from fleet_memory.llm.model_run import ModelRun, Unusable
 from fleet_memory.runtime import Runtime
 from fleet_memory.sharing.held import Held, HeldArrivals
-from fleet_memory.sharing.merging import Clash, merged
+from fleet_memory.sharing.merging import merged_around
 from fleet_memory.sharing.names import free_name, settle_name
 from fleet_memory.sharing.receiving import Arrival
 from fleet_memory.sharing.standing import Standing
@@ -107,9 +107,17 @@ def sync_conflicts(store: Store) -> list[SyncConflict]:
         is_reviewed = held.channel and here.id in under_review
         if here.record and here.is_kept and held.shared.state is State.LIVE and not is_reviewed:
             base = here.base(held.shared.lineage)
-            if not here.record.memory.content.says_the_same(held.shared.content):
+            is_approved = held.channel and here.has_seen(held.shared.lineage[-1])
+            if not (is_approved or here.record.memory.content.says_the_same(held.shared.content)):
                 found.append(SyncConflict(here.record.memory, held, base and base.content))
     return found
+
+
+def kept_against_the_team(store: Store) -> list[Memory]:
+    """Those that a teammate forgot, which the user turned down."""
+    query = "SELECT memory_id FROM held_arrivals WHERE json_extract(record, '$.state') != 'live' "
+    query += "EXCEPT SELECT memory_id FROM proposed_changes"
+    return [each.memory for each in map(store.records.get, store.db.column(query)) if each]
 
 
 def settle_between_devices(
@@ -130,7 +138,8 @@ def settle_between_devices(
             raise FleetMemoryError(f"{memory.name!r} has just changed. Look at the conflict again.")
         theirs = Arrival(store, writer, held).adopt()
         result = theirs
-        if not (content := _with_both_ties(seen, content)).says_the_same(theirs.content):
+        content = merged_around(content, seen.base, memory.content, theirs.content)
+        if not content.says_the_same(theirs.content):
             change = Change(Action.SYNC, Caller(), theirs.place, content, memory.id, author=author)
             result = writer.apply(change)
         settle_name(store, writer, memory.id, set())
@@ -207,19 +216,6 @@ def revert_resolution(store: Store, name: str) -> Memory:
                 writer.apply(Change(Action.RESOLVE, Caller(), memory.place, each.ours, memory.id))
                 return _save_beside(store, writer, memory, each.theirs)
     raise NotFound(f"No conflict named {name!r} was resolved in the last {KEPT_DAYS} days.")
-
-
-def _with_both_ties(conflict: SyncConflict, content: Content) -> Content:
-    """Whichever text is kept, both sides' pins and links are."""
-
-    def ties(side: Content) -> Content:
-        return content._replace(pinned=side.pinned, links=side.links, agents=side.agents)
-
-    try:
-        base = conflict.base and ties(conflict.base)
-        return merged(base, ties(conflict.memory.content), ties(conflict.theirs))
-    except Clash:
-        return content
 
 
 def _save_beside(store: Store, writer: Writer, memory: Memory, content: Content) -> Memory:

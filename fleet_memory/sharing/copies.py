@@ -8,6 +8,7 @@ from fleet_memory.core.memory import Content, Memory, Place
 from fleet_memory.sharing.standing import Standing
 from fleet_memory.store.caller import Caller
 from fleet_memory.store.change import Action, Change
+from fleet_memory.store.records import State
 from fleet_memory.store.store import Store
 
 _LIVE = "SELECT id FROM memories WHERE state = 'live' AND place = ?"
@@ -25,7 +26,9 @@ def forgotten_copy(store: Store, content: Content, place: Place) -> Standing | N
     return None if content.text_hash in kept else owners[0]
 
 
-def forget_copies(store: Store, forgotten: Mapping[Place, set[str]], coming: set[str]) -> None:
+def forget_copies(
+    store: Store, forgotten: Mapping[Place, Mapping[str, State]], coming: set[str]
+) -> None:
     """Of the texts, by hash, that the others have forgotten. Call before keeping the tombstones."""
     for place, hashes in forgotten.items():
         with store.writing() as writer:
@@ -34,6 +37,10 @@ def forget_copies(store: Store, forgotten: Mapping[Place, set[str]], coming: set
                 # With a tombstone here already, it was deliberately saved again.
                 if is_a_copy and not store.tombstones.owner_of_text(memory.content, [place]):
                     writer.apply(Change(Action.FORGET, Caller(), place, memory.content, memory.id))
+                    if hashes[memory.content.text_hash] is State.PURGED:
+                        writer.apply(
+                            Change(Action.PURGE, Caller(), place, memory.content, memory.id)
+                        )
 
 
 def _memories(store: Store, query: str, place: Place) -> Iterator[Memory]:

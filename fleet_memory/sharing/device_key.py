@@ -1,4 +1,4 @@
-"""This device's key to a hub. It is kept in a private file, and reaches git by environment."""
+"""This device's keys to other devices, each in a private file. Git gets one by environment."""
 
 from __future__ import annotations
 
@@ -16,19 +16,23 @@ def keep_key(home: Home, url: str, key: str) -> None:
         raise InvalidInput(
             "That is no device key. `fleet-memory devices add` on the hub prints one."
         )
-    files.write_atomically(_file(home, url), key.encode())
+    if not url.startswith(("http://", "https://")):
+        raise InvalidInput("A key is for the http or https address of another device.")
+    files.write_atomically(_file(home, url), f"{key} {url}".encode())
 
 
 def drop_key(home: Home, url: str) -> None:
     _file(home, url).unlink(missing_ok=True)
 
 
-def key_for(home: Home, url: str) -> str:
-    return (files.read_if_present(_file(home, url)) or b"").decode()
+def device_keys(home: Home) -> dict[str, str]:
+    """By address."""
+    found = (file.read_text().partition(" ") for file in sorted(home.keys.glob("[!.]*")))
+    return {url: key for key, _, url in found}
 
 
 def git_environment(home: Home, url: str, env: Mapping[str, str]) -> dict[str, str]:
-    key = key_for(home, url)
+    key = device_keys(home).get(url)
     if not key:
         return dict(env)
     settings = {
@@ -44,4 +48,4 @@ def git_environment(home: Home, url: str, env: Mapping[str, str]) -> dict[str, s
 
 
 def _file(home: Home, url: str) -> Path:
-    return home.root / "keys" / digest(url)[:16]
+    return home.keys / digest(url)[:16]

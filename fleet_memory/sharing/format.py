@@ -25,6 +25,10 @@ _Alias = Annotated[str, Field(pattern=r"^(remote|shared):[^\x00-\x1f]+$", max_le
 File = TypeVar("File", bound=BaseModel)
 
 
+class Damaged(InvalidInput):
+    """No version of fleet-memory wrote this, so a device that has the item sends it again."""
+
+
 class Text(BaseModel):
     name: str
     description: str
@@ -49,6 +53,7 @@ class SharedMemory(BaseModel):
     hashes: dict[_Hash, Literal["origin", "text", "line"]] = {}
     """The tombstone of one that is forgotten."""
     merged_into: Id | None = None
+    was_restored: bool = False
 
     @property
     def content(self) -> Content:
@@ -111,9 +116,9 @@ def _parse(shape: type[File], path: str, data: bytes | None) -> File:
     except ValidationError as error:
         where = error.errors()[0]["loc"]  # its message may quote the text
         known = where and where[0] in shape.model_fields
-        raise InvalidInput(
-            f"Its {where[0]} is missing or wrong." if known else "It is no JSON object."
-        ) from None
+        if known:
+            raise InvalidInput(f"Its {where[0]} is missing or wrong.") from None
+        raise Damaged("It is no JSON object.") from None
 
 
 def _check_id(path: str, expected: str) -> None:

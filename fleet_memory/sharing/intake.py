@@ -110,13 +110,13 @@ class Intake:
                     with self._reporting(path):
                         self.renamed += settle_name(store, writer, memory_id, coming)
 
-    def _newly_forgotten(self, arrivals: list[Held]) -> dict[Place, set[str]]:
-        found: dict[Place, set[str]] = {}
+    def _newly_forgotten(self, arrivals: list[Held]) -> dict[Place, dict[str, State]]:
+        found: dict[Place, dict[str, State]] = {}
         for shared in (each.shared for each in arrivals if each.shared.hashes):
             with contextlib.suppress(InvalidInput):  # reported when its turn comes
                 if not Standing(self._store, shared.id).is_known:
                     place = self._projects.local_place(shared.place, self._channel.id)
-                    found.setdefault(place, set()).update(shared.hashes)
+                    found.setdefault(place, {}).update(dict.fromkeys(shared.hashes, shared.state))
         return found
 
     def _send_again(self, path: str) -> None:
@@ -132,3 +132,5 @@ class Intake:
             yield
         except FleetMemoryError as error:
             self._channel.problems[shorten(mask_secrets(storable(path)), 200)] = str(error)
+            if isinstance(error, shared_format.Damaged):
+                self._send_again(path)

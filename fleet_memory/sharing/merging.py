@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from difflib import SequenceMatcher
 from typing import NamedTuple, TypeVar
 
@@ -37,6 +38,15 @@ def merged(base: Content | None, ours: Content, theirs: Content) -> Content:
     )
 
 
+def merged_around(chosen: Content, base: Content | None, ours: Content, theirs: Content) -> Content:
+    """The chosen text, with both sides' other changes wherever those do not clash."""
+    for field in ("name", "type", "pinned", "links", "agents") if base else ():
+        sides = (chosen._replace(**{field: getattr(side, field)}) for side in (base, ours, theirs))
+        with contextlib.suppress(Clash):
+            chosen = merged(*sides)
+    return chosen
+
+
 def _either(base: Value, ours: Value, theirs: Value) -> Value:
     if ours in (base, theirs):
         return theirs
@@ -62,6 +72,9 @@ def _body(base: Content, ours: Content, theirs: Content) -> str:
         added = hunk.lines
         if hunk[:2] == last[:2]:
             added = added[_common_start(added, last.lines) :]
+            # An ending that both added stands once, after what each added before it.
+            shared_end = _common_start(added[::-1], last.lines[::-1])
+            del lines[len(lines) - shared_end :]
         lines += old[last.end : hunk.start] + added
         last = hunk
     return "\n".join(lines + old[last.end :])

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from fleet_memory.core import clock, files
-from fleet_memory.core.errors import FleetMemoryError, StoreUnavailable
+from fleet_memory.core.errors import FleetMemoryError, NotAllowed, StoreUnavailable
 from fleet_memory.host.git import GitRepo, RemoteFailed, data_block
 from fleet_memory.sharing.channels import PROTOCOLS
 from fleet_memory.sharing.format import LARGEST_FILE
@@ -20,11 +21,18 @@ _SETTINGS = (
     *("core.sharedRepository=0600", "core.logAllRefUpdates=false", "core.hooksPath=/dev/null"),
     *("gc.autoDetach=false", "maintenance.auto=false", "fetch.unpackLimit=100"),
 )
+_REFUSED = re.compile(
+    "error: 40[13]|Authentication failed|Permission denied|could not read Username"
+)
 _BATCH_BYTES = 16 * 1024 * 1024
 
 
 class Offline(FleetMemoryError):
     kind = "offline"
+
+
+class Rejected(FleetMemoryError):
+    kind = "rejected"
 
 
 class Overtaken(FleetMemoryError):
@@ -37,7 +45,7 @@ class Mirror:
     def __init__(self, folder: Path, url: str, env: Mapping[str, str]) -> None:
         self._folder = folder
         self._url = url
-        self._env = {**env, "GIT_ALLOW_PROTOCOL": ":".join(PROTOCOLS)}
+        self._env = {**env, "LC_ALL": "C", "GIT_ALLOW_PROTOCOL": ":".join(PROTOCOLS)}
         self._repo = GitRepo(folder, _SETTINGS, is_ours=True)
 
     def fetch(self) -> str:
@@ -53,6 +61,8 @@ class Mirror:
             self.start_afresh()  # the remote answers, so the fault is here
             return self._fetch() if has_branch else ""
         except RemoteFailed as error:
+            if _REFUSED.search(str(error)):
+                raise NotAllowed(f"{self._url} refuses this device: {error}") from None
             raise Offline(f"{self._url} cannot be reached: {error}") from None
 
     def start_afresh(self) -> None:
@@ -115,7 +125,7 @@ class Mirror:
         except RemoteFailed as error:
             if self.fetch() != tip:
                 raise Overtaken("Other devices kept pushing first.") from None
-            raise FleetMemoryError(f"{self._url} refused the changes: {error}") from None
+            raise Rejected(f"{self._url} refused the changes: {error}") from None
         return made.decode().strip()
 
     def _has_branch(self) -> bool:

@@ -11,8 +11,10 @@ from fleet_memory.core.attention import Attention
 from fleet_memory.core.text import counted
 from fleet_memory.sharing.agreements import Agreements
 from fleet_memory.sharing.channels import OWN, Channel, Channels
+from fleet_memory.sharing.conflicts import kept_against_the_team, sync_conflicts
 from fleet_memory.store.store import Store
 
+PUSHED_TO_HUB = "pushed_to_hub"
 _EVERY = 5 * clock.MINUTE
 _FIRST_WAIT, _LONGEST_WAIT = 5, 30 * clock.MINUTE
 _SHOWN_PROBLEMS = 20
@@ -71,6 +73,19 @@ def sync_status(store: Store, channel_id: str = OWN) -> SyncStatus:
     )
 
 
+def held_attention(store: Store) -> Iterator[Attention]:
+    if clashes := len(sync_conflicts(store)):
+        changed = counted(clashes, "memory was", "memories were")
+        message = f"{changed} changed on two devices at once: `fleet-memory conflicts` shows how."
+        yield Attention("sync_conflict", message)
+    for memory in kept_against_the_team(store):
+        yield Attention(
+            "sync_item",
+            f"The team forgot {memory.name}, so it is on this device only. `fleet-memory forget "
+            f"{memory.id}` agrees; saving its text under a new name shares it again.",
+        )
+
+
 def due_channels(store: Store, at_once: bool = False) -> list[Channel]:
     """With `at_once`, those with something to send, whatever the backoff."""
     return [
@@ -88,5 +103,6 @@ def _is_due(store: Store, channel: Channel) -> bool:
     since = abs(clock.now() - channel.tried_at)  # the clock may have been set back
     if channel.failures:
         return bool(since > min(_FIRST_WAIT * 2 ** min(channel.failures - 1, 20), _LONGEST_WAIT))
-    started = store.db.one("SELECT max(started) FROM sessions") or 0
-    return since > _EVERY or channel.tried_at < started <= clock.now() or _has_news(store, channel)
+    occasions = (store.db.one("SELECT max(started) FROM sessions"), store.db.get(PUSHED_TO_HUB))
+    is_asked = any(channel.tried_at < (at or 0) <= clock.now() for at in occasions)
+    return since > _EVERY or is_asked or _has_news(store, channel)

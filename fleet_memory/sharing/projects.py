@@ -49,6 +49,18 @@ class SharedProjects:
             (shared.id, local, json.dumps(shared.aliases), blob),
         )
 
+    def follow_move(self, old_id: str, new_id: str) -> None:
+        """Moving another device's project to a folder here says that the two are one."""
+        if not self._projects.working_copies(old_id):
+            with self._db.transaction():
+                first = "(SELECT min(rowid) - 1 FROM synced_projects)"
+                self._db.execute(
+                    f"UPDATE synced_projects SET rowid = {first} WHERE id = ?",
+                    (self._shared_id(old_id),),
+                )
+                query = "UPDATE synced_projects SET project_id = ? WHERE project_id = ?"
+                self._db.execute(query, (new_id, old_id))
+
     def blobs(self) -> dict[str, str]:
         return dict(self._db.execute("SELECT id, blob FROM synced_projects WHERE blob != ''"))
 

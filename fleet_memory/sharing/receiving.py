@@ -7,7 +7,7 @@ from functools import cached_property
 from fleet_memory.core.errors import InvalidInput, SecretFound
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.limits import checked
-from fleet_memory.core.memory import Content, Memory
+from fleet_memory.core.memory import Author, Content, Memory
 from fleet_memory.sharing.agreements import Agreed, Agreements
 from fleet_memory.sharing.channels import OWN
 from fleet_memory.sharing.copies import forgotten_copy
@@ -31,13 +31,26 @@ class Arrival:
     def __init__(self, store: Store, writer: Writer, arrived: Held) -> None:
         self._store, self._writer = store, writer
         self._arrived = arrived
-        self._shared: SharedMemory = arrived.shared
+        self._shared: SharedMemory = arrived.shared.model_copy()
         self._held = HeldArrivals(store.db)
         self._team = store.teams.get(arrived.channel)
         self._here = Standing(store, arrived.shared.id)
         if self._here.is_outside(arrived.channel):
             raise InvalidInput("Its id is that of a memory which does not belong on this remote.")
         self._place = SharedProjects(store).local_place(arrived.shared.place, arrived.channel)
+        if self._team:
+            by = self._shared.author
+            self._shared.author = Author(by.agent, check=by.check, member=by.member or "a teammate")
+        known = self._here.base(self._shared.lineage[-1:])
+        is_comparable = self._here.is_kept and self._shared.state is State.LIVE
+        # A file that was edited on the remote by hand is a revision of its own.
+        if (
+            known
+            and known.content.name
+            and is_comparable
+            and known.content.note_hash != self.theirs.note_hash
+        ):
+            self._shared.lineage = [*self._shared.lineage, arrived.blob[:16]]
 
     def take(self) -> bool:
         """Whether anything changed here."""
@@ -111,7 +124,12 @@ class Arrival:
     def _take_new(self) -> None:
         """New to this device, or forgotten here and live there."""
         here, lineage = self._here, self._shared.lineage
-        if here.is_known and (here.state is State.PURGED or not here.is_behind(lineage)):
+        if here.record or here.agreed:
+            is_forgotten = here.state is State.PURGED or not here.is_behind(lineage)
+        else:  # a bundle's tombstone has no revision, and may be older than a restore
+            is_forgotten = self.theirs.text_hash in self._store.tombstones.of(here.id)
+            is_forgotten &= not self._shared.was_restored
+        if is_forgotten:
             self._refuse(here.state)
         elif not here.is_known and (owner := forgotten_copy(self._store, self.theirs, self._place)):
             self._refuse(owner.state)
@@ -174,9 +192,12 @@ class Arrival:
             revision = here.record.memory.revision if here.record and here.is_kept else 0
             name = content.name if content else here.record.memory.name if here.record else ""
             reason = f"A change from the team {self._team.name}."
-            author = self._shared.author._replace(session=f"team {self._team.id}")
-            proposal = proposals.open(Kind.HELD, author, reason)
-            proposals.add(proposal, Proposed(here.id, self._place, revision, content), name)
+            is_theirs = content is None or content is self.theirs
+            revision_id = self._revision_id() if is_theirs else ""
+            proposals.drop_teammates(here.id)
+            proposal = proposals.open(Kind.HELD, self._shared.author, reason)
+            proposed = Proposed(here.id, self._place, revision, content, revision_id=revision_id)
+            proposals.add(proposal, proposed, name)
         return True
 
     def _hold(self) -> bool:
@@ -210,6 +231,7 @@ class Arrival:
             Agreed(self._shared.id, self._place, state, head, blob, lineage)
         )
         self._held.drop(self._shared.id)
+        self._writer.proposals.drop_teammates(self._shared.id)
 
 
 def _storable(base: Content | None, ours: Content, theirs: Content) -> Content:

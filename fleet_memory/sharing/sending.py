@@ -72,6 +72,7 @@ class Sender:
             author=self._author(here),
             text=self._text(here),
             hashes=self._hashes(here),
+            was_restored=here.is_kept and here.was_ever_forgotten,
             merged_into=self._survivor(here),
         )
         blob = delivery.add(shared_format.memory_path(here.id), shared)

@@ -62,6 +62,11 @@ class Standing:
         return State.TRASHED
 
     @property
+    def was_ever_forgotten(self) -> bool:
+        query = "SELECT 1 FROM revisions WHERE memory_id = ? AND action = ?"
+        return bool(self._store.db.one(query, (self.id, Action.FORGET)))
+
+    @property
     def has_news(self) -> bool:
         return not self.agreed or bool(self.tip and self.tip.sequence > self.agreed.head)
 

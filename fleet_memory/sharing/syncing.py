@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import random
 import shutil
 import sqlite3
@@ -15,8 +16,9 @@ from fleet_memory.runtime import Runtime
 from fleet_memory.sharing.channels import OWN, Channel, Channels
 from fleet_memory.sharing.device_key import drop_key, git_environment
 from fleet_memory.sharing.format import FORMAT_PATH, format_mark
+from fleet_memory.sharing.hub import erase_replaced_history
 from fleet_memory.sharing.intake import Intake
-from fleet_memory.sharing.mirror import Mirror, Offline, Overtaken
+from fleet_memory.sharing.mirror import Mirror, Offline, Overtaken, Rejected
 from fleet_memory.sharing.sending import Sender
 from fleet_memory.store.records import State
 from fleet_memory.store.store import Store
@@ -104,12 +106,30 @@ def _round(store: Store, channel: Channel, mirror: Mirror, outcome: Outcome) -> 
     count = sum(path.startswith("memories/") for path in delivery.files)
     if intake.lacks_format:
         delivery.files[FORMAT_PATH] = format_mark(channel.id != OWN)
-    if delivery.files or channel.wants_new_root:
-        new_root = delivery.has_a_purge or channel.wants_new_root
-        tip = mirror.push(tip, delivery.files, new_root)
+    if delivery.has_a_purge:
+        channel.wants_new_root = True
+        Channels(store.db).put(channel)
+    is_the_hub, refusal = channel.url == str(store.home.hub), None
+    # The hub must not be pruned in the middle of a push.
+    with holding(store.home.lock("hub"), -1) if is_the_hub else contextlib.nullcontext():
+        if channel.wants_new_root:
+            try:
+                tip = mirror.push(tip, delivery.files, new_root=True)
+                channel.wants_new_root, delivery.files = False, {}
+            except Rejected as error:  # a protected branch still takes the purge itself
+                refusal = error
+        if delivery.files:
+            tip = mirror.push(tip, delivery.files, new_root=False)
     sender.landed(delivery)
-    channel.seen_tip, channel.wants_new_root = tip, False
+    channel.seen_tip = tip
     outcome.sent += count
+    if is_the_hub:
+        erase_replaced_history(store.home)
+    if refusal:
+        raise Rejected(
+            "Purged text is still in the remote's history. Allow forced pushes to its branch "
+            f"fleet-memory. {refusal}"
+        )
 
 
 def _folder(channel_id: str) -> str:

@@ -9,6 +9,7 @@ from fleet_memory.core.errors import Excluded, InvalidInput, NotFound
 from fleet_memory.core.ids import digest
 from fleet_memory.core.limits import WORD_CHARACTERS, is_short_word, refuse_secret
 from fleet_memory.core.names import name_key
+from fleet_memory.core.text import counted
 from fleet_memory.sharing import syncing
 from fleet_memory.store.store import Store
 from fleet_memory.store.teams import Team
@@ -20,19 +21,26 @@ def team_named(store: Store, name: str) -> Team:
     raise NotFound(f"No team is named {name!r}. `fleet-memory teams` lists them.")
 
 
-def join_team(store: Store, name: str, url: str, member: str, needs_review: bool | None) -> Team:
+def join_team(
+    store: Store, name: str, url: str, member: str, needs_review: bool | None, brings: bool
+) -> Team:
     """Joining again changes the remote, the member's name or the need for review."""
     if not is_short_word(name):
         raise InvalidInput(
             f"A team's name is a word or two of at most {WORD_CHARACTERS} characters."
         )
     team = store.teams.get(_id_of(name)) or Team(_id_of(name), name)
+    if url != team.last_remote and not brings and (held := store.records.count([team.place])):
+        raise InvalidInput(
+            f"A team of that name has {counted(held, 'memory', 'memories')} here, which would go "
+            f"to {url}. Add --bring if that is the same team, or choose another name."
+        )
     member = " ".join(member.split()) or team.member
     if not (member and member.isprintable() and len(member) <= 100):
         raise InvalidInput("Give the name that teammates will see, with --as NAME.")
     refuse_secret(member, "The name")
     review = team.needs_review if needs_review is None else needs_review
-    team = team._replace(member=member, needs_review=review)
+    team = team._replace(member=member, needs_review=review, last_remote=url)
     store.teams.put(team)  # first, so that no channel of a team is ever without it
     syncing.join(store, team.id, url)
     return team

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from fleet_memory.core.errors import Excluded, InvalidInput
 from fleet_memory.core.memory import Link, Place, Scope
+from fleet_memory.sharing.projects import SharedProjects
 from fleet_memory.store.caller import Caller
 from fleet_memory.store.change import Action, Change
 from fleet_memory.store.projects import Project
@@ -28,6 +29,7 @@ class ProjectMove:
         return Plan("projects", [FolderPlan(None, list(map(self._judge, self._records())))])
 
     def apply(self) -> Plan:
+        SharedProjects(self._store).follow_move(self._old.owner, self._new.owner)
         planned, items = self.plan().items, []
         ids = [item.memory.id for item in planned if item.memory]
         twins = {

@@ -67,14 +67,15 @@ class Projects:
             "WHERE alias = ? AND remote = ? AND birthmark = ?",
             (folder_alias, remote, checkout.birthmark),
         )
-        if found and set(found) == set(known):
+        if found and (checkout.named_remote or set(found) == set(known)):
             return found
         with self._db.transaction():
             name = os.path.basename(remote or storable(checkout.root)).removesuffix(".git")
             found = self.own(checkout) or [self.create(name or "root")]
             self._db.execute("DELETE FROM project_aliases WHERE alias = ?", (folder_alias,))
             for project_id in found:
-                self.add_alias(folder_alias, project_id, remote, checkout.birthmark)
+                if not checkout.named_remote:
+                    self.add_alias(folder_alias, project_id, remote, checkout.birthmark)
                 # A project that has a remote of its own is not handed to another one's clones.
                 if remote and (project_id == found[0] or not self.remotes(project_id)):
                     self.add_alias(_remote_alias(remote), project_id)
@@ -90,7 +91,7 @@ class Projects:
         excluded = set(self._db.column("SELECT id FROM projects WHERE excluded"))
         if not (excluded and checkout):
             return False
-        above = [] if checkout.git_dir else checkout.root.parents
+        above = [] if checkout.git_dir or checkout.named_remote else checkout.root.parents
         around = (id_ for folder in above for id_ in self._named(_FOLDER + storable(folder)))
         return not excluded.isdisjoint([*self.own(checkout), *around])
 

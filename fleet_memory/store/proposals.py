@@ -31,6 +31,8 @@ class Proposed(NamedTuple):
     content: Content | None
     """None forgets the memory."""
     origin: str = ""
+    revision_id: str | None = None
+    """Only in a teammate's change: that of their revision, or empty if ours is merged in."""
 
 
 class Proposal(NamedTuple):
@@ -65,7 +67,7 @@ class Proposals:
         )
         content = change.content and json.dumps(change.content, ensure_ascii=False)
         self._db.execute(
-            "INSERT INTO proposed_changes VALUES (?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO proposed_changes VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
             (
                 proposal_id,
                 change.memory_id,
@@ -74,6 +76,7 @@ class Proposals:
                 change.revision,
                 content,
                 change.origin,
+                change.revision_id,
             ),
         )
         self._drop_empty()
@@ -104,12 +107,12 @@ class Proposals:
         if row is None:
             return None
         query = (
-            "SELECT memory_id, place, revision, content, origin FROM proposed_changes "
+            "SELECT memory_id, place, revision, content, origin, revision_id FROM proposed_changes "
             "WHERE proposal = ?"
         )
         changes = [
-            Proposed(memory_id, Place.from_key(place), revision, _content(content), origin)
-            for memory_id, place, revision, content, origin in self._db.execute(
+            Proposed(memory_id, Place.from_key(place), revision, _content(content), *rest)
+            for memory_id, place, revision, content, *rest in self._db.execute(
                 query, (proposal_id,)
             )
         ]
@@ -123,6 +126,11 @@ class Proposals:
     def drop(self, proposal_id: str) -> None:
         self._db.execute("DELETE FROM proposed_changes WHERE proposal = ?", (proposal_id,))
         self._drop_empty()
+
+    def drop_teammates(self, memory_id: str) -> None:
+        query = "DELETE FROM proposed_changes WHERE memory_id = ? AND revision_id IS NOT NULL"
+        if self._db.execute(query, (memory_id,)).rowcount:
+            self._drop_empty()
 
     def follow(self, before: Memory | None, after: Memory, is_kept: bool) -> None:
         """A change voids the suggestions for a memory. Forgetting it drops held changes too."""

@@ -181,7 +181,8 @@ CREATE TABLE proposed_changes (
     name_key TEXT NOT NULL,
     revision INTEGER NOT NULL,
     content TEXT,
-    origin TEXT NOT NULL
+    origin TEXT NOT NULL,
+    revision_id TEXT
 );
 CREATE INDEX proposed_changes_by_proposal ON proposed_changes (proposal);
 CREATE INDEX proposed_changes_by_memory ON proposed_changes (memory_id);
@@ -218,7 +219,8 @@ CREATE TABLE teams (
     projects TEXT NOT NULL,
     agents TEXT NOT NULL,
     member TEXT NOT NULL,
-    needs_review INTEGER NOT NULL
+    needs_review INTEGER NOT NULL,
+    last_remote TEXT NOT NULL
 );
 CREATE TABLE synced (
     memory_id TEXT PRIMARY KEY,
@@ -252,6 +254,24 @@ CREATE TABLE resolutions (
     at REAL NOT NULL,
     PRIMARY KEY (memory_id, result)
 );
+
+CREATE TABLE grants (
+    id TEXT PRIMARY KEY,
+    kind TEXT NOT NULL,
+    name TEXT NOT NULL,
+    access TEXT NOT NULL,
+    conversations INTEGER NOT NULL,
+    client TEXT NOT NULL,
+    created REAL NOT NULL,
+    last_used REAL
+);
+CREATE TABLE grant_secrets (
+    hash TEXT PRIMARY KEY,
+    grant_id TEXT NOT NULL,
+    use TEXT NOT NULL,
+    expires REAL
+);
+CREATE TABLE oauth_clients (id TEXT PRIMARY KEY, record TEXT NOT NULL);
 
 CREATE TABLE hook_claims (occasion TEXT PRIMARY KEY, route TEXT NOT NULL, at REAL NOT NULL);
 """

@@ -19,6 +19,7 @@ class Team(NamedTuple):
     member: str = ""
     """What teammates see as the author of this device's changes."""
     needs_review: bool = False
+    last_remote: str = ""
 
     @property
     def place(self) -> Place:
@@ -32,8 +33,8 @@ class Teams:
     def all(self) -> list[Team]:
         rows = self._db.execute("SELECT * FROM teams ORDER BY name")
         return [
-            Team(id_, name, json.loads(projects), json.loads(agents), member, bool(review))
-            for id_, name, projects, agents, member, review in rows
+            Team(id_, name, json.loads(projects), json.loads(agents), member, bool(review), remote)
+            for id_, name, projects, agents, member, review, remote in rows
         ]
 
     def get(self, team_id: str) -> Team | None:
@@ -50,5 +51,5 @@ class Teams:
     def put(self, team: Team) -> None:
         bound = (json.dumps(list(team.projects)), json.dumps(list(team.agents)))
         with self._db.transaction():
-            query = "REPLACE INTO teams VALUES (?, ?, ?, ?, ?, ?)"
-            self._db.execute(query, (team.id, team.name, *bound, team.member, team.needs_review))
+            query = "REPLACE INTO teams VALUES (?, ?, ?, ?, ?, ?, ?)"
+            self._db.execute(query, (team.id, team.name, *bound, *team[4:]))

@@ -20,6 +20,7 @@ from fleet_memory.core.limits import checked, refuse_secret
 from fleet_memory.core.memory import Content, Memory, Place
 from fleet_memory.core.names import name_key, slug
 from fleet_memory.store import memory_files
+from fleet_memory.store.caller import Caller
 from fleet_memory.store.change import Action, Change, FileState
 from fleet_memory.store.folders import Folders
 from fleet_memory.store.graph import record_links
@@ -43,6 +44,8 @@ _ERASING = (Action.PURGE, Action.EXPIRE)
 _EVENTS = (Action.RESTORE, Action.MOVE, Action.MERGE, Action.SYNC, Action.RESOLVE)
 _MOVING = (Action.MOVE, Action.SYNC)
 _NOT_DELIBERATE = (Action.IMPORT, Action.HAND_EDIT, Action.MOVE, Action.BUILD)
+_TWINS = """SELECT absorbed FROM merges JOIN memories m ON m.id = absorbed
+    JOIN revisions ON sequence = head WHERE survivor = ? AND action = ?"""
 _ERASED = Content("", "", "", "")
 
 
@@ -258,6 +261,9 @@ class Writer:
 
     def _bury(self, memory: Memory, action: Action, current: Record | None) -> Memory:
         self._db.execute("DELETE FROM held_arrivals WHERE memory_id = ?", (memory.id,))
+        if action is Action.PURGE:
+            for twin in self._db.column(_TWINS, (memory.id, Action.ABSORB)):
+                self.apply(Change(Action.EXPIRE, Caller(), memory.place, _ERASED, twin))
         if action in _ERASING:
             self._db.execute("DELETE FROM resolutions WHERE memory_id = ?", (memory.id,))
             self._db.execute(

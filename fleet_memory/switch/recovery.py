@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Mapping
 
 from fleet_memory.conversations.following import follow_the_switch
 from fleet_memory.core.locks import LockBusy
@@ -10,6 +11,7 @@ from fleet_memory.core.worker_link import wake_worker
 from fleet_memory.recall.embedding_status import waiting_to_be_embedded
 from fleet_memory.runtime import Runtime
 from fleet_memory.sharing.progress import due_channels
+from fleet_memory.store.store import Store
 from fleet_memory.store.switch_state import read_wish
 from fleet_memory.switch.machine import FAILURES, Switch
 from fleet_memory.upkeep.purge import finish_purges
@@ -37,8 +39,8 @@ def hand_over(runtime: Runtime) -> None:
         wake_worker(runtime.home, env)
 
 
-def wake_for_sync(runtime: Runtime) -> None:
-    """After a command, which may have changed a memory."""
+def wake_for_sync(store: Store, env: Mapping[str, str]) -> None:
+    """After whatever may have changed a memory, outside a session."""
     with contextlib.suppress(*FAILURES):
-        if due_channels(runtime.store):
-            wake_worker(runtime.home, runtime.machine.env)
+        if due_channels(store):
+            wake_worker(store.home, env)

@@ -19,8 +19,7 @@ from fleet_memory.llm.model_run import pause_message
 from fleet_memory.llm.model_state import RunRecord, latest_runs, pause_of
 from fleet_memory.recall.embedding_status import search_state
 from fleet_memory.runtime import Runtime
-from fleet_memory.sharing.conflicts import sync_conflicts
-from fleet_memory.sharing.progress import SyncStatus, sync_status
+from fleet_memory.sharing.progress import SyncStatus, held_attention, sync_status
 from fleet_memory.store.documents import Documents
 from fleet_memory.store.health import store_attention
 from fleet_memory.store.records import Revision
@@ -136,10 +135,7 @@ def current_status(runtime: Runtime, just_switched: bool = False) -> Status:
     sync = sync_status(runtime.store)
     teams = [sync_status(runtime.store, team.id) for team in runtime.store.teams.all()]
     attention += [item for each in (sync, *teams) for item in each.attention()]
-    if clashes := len(sync_conflicts(runtime.store)):
-        changed = counted(clashes, "memory was", "memories were")
-        message = f"{changed} changed on two devices at once: `fleet-memory conflicts` shows how."
-        attention.append(Attention("sync_conflict", message))
+    attention += held_attention(runtime.store)
     queued = {}
     try:
         queued = {job.name: count for job in JOBS if (count := int(job.queued(runtime, True)))}

@@ -25,6 +25,11 @@ from fleet_memory.transfer.importer import Group, Importer
 from fleet_memory.transfer.plan import Item, Status
 from fleet_memory.transfer.targets import Target
 
+_NO_PLACE = {
+    Scope.PROJECT: "Its project is missing from the bundle.",
+    Scope.TEAM: "A team that is joined here gets its memories from its remote alone.",
+}
+
 
 class BundleSource(Source):
     name = "bundle"
@@ -71,6 +76,14 @@ class _BundleImporter(Importer):
                 group.target.is_excluded = any(p.owner in excluded for p in group.target.places)
                 yield group
 
+    def _place(self, key: str, project_ids: dict[str, str]) -> Place | None:
+        place = Place.from_key(key)
+        if place.scope is Scope.TEAM and self._store.teams.get(place.owner):
+            return None  # it may be another team of that name, and would reach this one's remote
+        if place.scope is not Scope.PROJECT:
+            return place
+        return Place(place.scope, project_ids[place.owner]) if place.owner in project_ids else None
+
     def _judge(self, group: Group, claims: Claims) -> ImportJudge:
         return _BundleJudge(self._store, self.source, group.target, group.keys, claims)
 
@@ -100,7 +113,7 @@ class _BundleImporter(Importer):
 
     def _tombstones(self, bundle: Bundle, ids: dict[str, str]) -> Iterator[Tombstone]:
         for each in bundle.tombstones:
-            record, place = self._store.records.get(each.id), _place(each.place, ids)
+            record, place = self._store.records.get(each.id), self._place(each.place, ids)
             if place and not (record and record.state in KEPT):
                 yield from (Tombstone(*hashed, each.id, place) for hashed in each.hashes.items())
 
@@ -110,13 +123,13 @@ class _BundleImporter(Importer):
         twins = self._twins(bundle, ids)
         for each in {memory.id: memory for memory in bundle.memories}.values():
             links = (Link(relation, twins.get(id_, id_)) for relation, id_ in each.links)
-            place = _place(each.place, ids)
+            place = self._place(each.place, ids)
             note = _BundledNote(
                 path,
                 each.content._replace(links=tuple(links)),
                 revision_hash(each.content),
                 each.id,
-                problem="" if place else "Its project is missing from the bundle.",
+                problem="" if place else _NO_PLACE[Place.from_key(each.place).scope],
                 links=tuple(Link(relation, _key(id_)) for relation, id_ in each.links),
                 bundled=each,
                 saved_again=each.content.text_hash in forgotten,
@@ -143,7 +156,7 @@ class _BundleImporter(Importer):
         """The memories that this home has under another id, so that links find them."""
         twins = {}
         for each in bundle.memories:
-            place = _place(each.place, ids)
+            place = self._place(each.place, ids)
             holder = self._store.records.named(each.name, place) if place else None
             if holder and not self._store.records.get(each.id):
                 twins[each.id] = holder.memory.id
@@ -229,10 +242,3 @@ def _ends_within(history: list[str], other: list[str]) -> bool:
 
 def _key(memory_id: str) -> str:
     return f"bundle:{memory_id}"
-
-
-def _place(key: str, project_ids: dict[str, str]) -> Place | None:
-    place = Place.from_key(key)
-    if place.scope is not Scope.PROJECT:
-        return place
-    return Place(place.scope, project_ids[place.owner]) if place.owner in project_ids else None

@@ -44,9 +44,9 @@ class Step:
 
     @property
     def content(self) -> Content | None:
-        """Pins and limits are the user's, so they stay as they are now."""
+        """Pins and limits are for people to set, so an agent's or a model's change leaves them."""
         content, current = self.proposed.content, self.current
-        if content and current:
+        if content and current and self.proposed.revision_id is None:
             return content._replace(pinned=current.pinned, agents=current.agents)
         return content
 
@@ -127,6 +127,8 @@ class Review:
             survivor = None
             for step in sorted(now.steps, key=lambda step: step.content is None):
                 change = _change(step, is_a_merge)._replace(author=author)
+                if change.memory_id == step.proposed.memory_id:
+                    change = change._replace(revision_id=step.proposed.revision_id or "")
                 memory = writer.apply(change)
                 if survivor and is_a_merge:
                     merge = (memory.id, survivor.id, survivor.revision)
@@ -159,8 +161,10 @@ def _change(step: Step, is_a_merge: bool) -> Change:
     if current is None:
         if content is None:
             raise Outdated("The memory is already forgotten.")
-        memory_id, place, _, _, origin = step.proposed
-        return Change(Action.SAVE, Caller(), place, content, memory_id, origin=origin)
+        memory_id, place, _, _, origin, teammates = step.proposed
+        # A teammate may have restored what is in the trash here.
+        action = Action.SAVE if teammates is None else Action.SYNC
+        return Change(action, Caller(), place, content, memory_id, origin=origin)
     action = Action.FORGET if content is None else Action.MERGE if is_a_merge else Action.SAVE
     return Change(
         action, Caller(), current.place, content or current.content, current.id, current.revision

@@ -1,9 +1,11 @@
 import contextlib
+import shlex
 
 import pytest
 
 from fleet_memory.switch import recovery
 from support.devices import bare_remote
+from support.served import serving
 from support.world import World
 
 SHOP = "https://example.invalid/acme/shop.git"
@@ -40,3 +42,21 @@ def pair(device, remote):
     for each in (a, b):
         each.ok("sync", "--remote", remote)
     return a, b
+
+
+@pytest.fixture
+def served(world):
+    world.git(world.cwd, "remote", "add", "origin", SHOP)
+    world.ok("config", "set", "outside_access", "write")
+    with serving(world) as server:
+        yield server
+
+
+@pytest.fixture
+def join_hub(world, served, device):
+    def join(name):
+        made = device(name)
+        made.ok(*shlex.split(world.ok("devices", "add", name)["command"])[1:])
+        return made
+
+    return join

@@ -119,3 +119,18 @@ def test_changes_to_different_lines_all_arrive(fates):
 def test_changes_to_one_line_clash(theirs):
     with pytest.raises(Clash):
         merged(text(["a", "b", "c"]), text(["a", "x", "c"]), text(theirs))
+
+
+def test_an_ending_that_both_added_stands_once():
+    both = merged(text(["a"]), text(["a", "x", "z"]), text(["a", "y", "z"]))
+    assert both.body.split() == ["a", "y", "x", "z"]
+
+
+def test_a_resolution_keeps_the_changes_that_did_not_clash(clash):
+    _, b = clash
+    file = b.file_of(b.ok("pin", "ports"))
+    file.write_text(file.read_text().replace("name: ports", "name: shop-ports"))
+    b.ok("sync")
+    b.ok("conflicts", "resolve", "shop-ports", "--keep", "theirs")
+    kept = b.ok("show", "shop-ports")
+    assert (kept["body"], kept["pinned"]) == ("- web 81", True)

@@ -18,3 +18,16 @@ def test_five_devices_converge_on_a_bare_repository(device, remote, seed):
     simulation.settle()
     simulation.check(history_of(devices[0], remote))
     assert simulation.kills
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_five_devices_converge_through_the_hub(world, served, join_hub, seed):
+    simulation = Simulation(
+        [join_hub(f"d{number}") for number in range(5)], served.url, 1000 + seed
+    )
+    simulation.run(250)
+    simulation.settle()
+    simulation.check(
+        world.git(world.store / "hub.git", "cat-file", "--batch-all-objects", "--batch")
+    )
+    assert simulation.kills

@@ -68,10 +68,10 @@ def test_a_device_that_is_overtaken_merges_and_pushes_again(pair, monkeypatch):
     a.save("one"), b.save("two")
     push = Mirror.push
 
-    def after_the_other(*args):
+    def after_the_other(*args, **how):
         monkeypatch.setattr(Mirror, "push", push)
         b.ok("sync")
-        return push(*args)
+        return push(*args, **how)
 
     monkeypatch.setattr(Mirror, "push", after_the_other)
     assert a.ok("sync")["received"] == 1
@@ -264,3 +264,65 @@ def test_the_worker_sends_after_a_change_and_fetches_at_a_sessions_start(tmp_pat
         b.hook()
         store = b.open_store()
         eventually(lambda: store.records.counts())
+
+
+def test_a_protected_branch_takes_a_purge_and_the_user_is_told_of_its_history(pair, remote):
+    a, b = pair
+    a.git(remote, "config", "receive.denyNonFastForwards", "true")
+    a.ok("forget", "ports", "--purge", "--yes"), a.save("later")
+    assert "forced pushes" in a.refused("sync")
+    b.ok("sync")
+    assert b.names() == ["later"]
+    a.git(remote, "config", "receive.denyNonFastForwards", "false")
+    a.ok("sync")
+    assert b"5432" not in history_of(a, remote)
+
+
+@pytest.mark.parametrize(("restores", "left"), [(True, ["ports"]), (False, [])])
+def test_a_bundles_tombstone_yields_only_to_a_restore(pair, remote, device, restores, left):
+    a, b = pair
+    a.ok("forget", "ports")
+    a.ok("export", "bundle", a.root / "old.bundle", "--yes")
+    if restores:
+        a.ok("restore", "ports"), a.ok("sync")
+    c = device("c")
+    c.ok("import", "bundle", a.root / "old.bundle", "--yes")
+    c.ok("sync", "--remote", remote), b.ok("sync")
+    assert b.names() == c.names() == left
+
+
+@pytest.mark.parametrize("met_before", [True, False])
+def test_a_purge_erases_another_devices_copy(pair, met_before):
+    a, b = pair
+    a.save("leak", "A quokka."), b.save("leak", "A quokka.")
+    if met_before:
+        sync_all(a, b)
+    a.ok("forget", "leak", "--purge", "--yes")
+    sync_all(a, b)
+    assert b"quokka" not in b.stored_bytes()
+
+
+def test_moving_a_project_without_a_remote_joins_it_to_the_folder_here(pair):
+    a, b = pair
+    there, here = a.repo("notes"), b.repo("mine")
+    a.save("one", cwd=there), b.save("two", cwd=here)
+    sync_all(a, b)
+    b.ok("projects", "move", "notes", here, "--yes")
+    b.save("three", cwd=here)
+    sync_all(b, a)
+    assert b.names(cwd=here) == ["one", "three", "two"]
+    assert {"one", "three"} <= set(a.names(cwd=there))
+
+
+def test_a_damaged_file_is_sent_again_and_one_edited_on_the_remote_arrives(pair, remote, device):
+    a, b = pair
+    ports = a.ok("show", "ports")
+    edited = shared_file(a, remote, ports["id"])
+    edited["text"]["body"] = "- web 443"
+    plant(
+        a, remote, {f"projects/{ports['project_id']}.json": "{", memory_path(ports["id"]): edited}
+    )
+    sync_all(a, b)
+    c = device("c")
+    assert c.ok("sync", "--remote", remote)["state"] == state(a) == "ready"
+    assert bodies(a) == bodies(b) == bodies(c) == {"ports": "- web 443"}

@@ -98,3 +98,50 @@ def test_a_teams_remote_is_not_taken_for_ones_own(mates, remote, device):
     assert "teams join" in c.refused("sync", "--remote", remote)
     assert "in use" in mates[0].refused("sync", "--remote", remote)
     assert b"quokka" not in history_of(c, remote)
+
+
+@pytest.fixture
+def reviewed(mates, remote):
+    a, b = mates
+    b.ok("teams", "join", "platform", "--remote", remote, "--review")
+    a.save("releases", "On Mondays.", *TEAM)
+    sync_all(a, b)
+    return mates
+
+
+def test_what_is_purged_while_it_waits_for_review_is_gone(reviewed):
+    a, b = reviewed
+    a.ok("forget", "releases", "--purge", "--yes")
+    sync_all(a, b)
+    assert b.ok("review")["held"] == []
+    assert b"Mondays" not in b.stored_bytes()
+
+
+def test_each_approved_change_is_the_base_of_the_next(reviewed):
+    a, b = reviewed
+    steps = [("pin", "releases"), ("forget", "releases"), ("restore", "releases")]
+    for step in steps:
+        b.ok("review", "approve", "releases")
+        a.ok(*step), a.ok("sync"), b.ok("sync")
+        assert b.ok("conflicts")["conflicts"] == []
+    b.ok("review", "approve", "releases")
+    assert b.ok("sync")["state"] == "ready"
+    assert b.ok("show", "releases")["pinned"]
+    a.ok("forget", "releases"), a.ok("sync"), b.ok("sync")
+    b.ok("review", "reject", "releases")
+    assert "this device only" in messages(b.ok("status"))
+
+
+def test_one_teams_memories_do_not_reach_another_of_that_name(mates, remote, device):
+    a, _ = mates
+    c, other = device("c"), bare_remote(a, "other.git")
+    c.ok("teams", "join", "platform", "--remote", other, "--as", "Dev C")
+    c.ok("teams", "bind", "platform")
+    c.save("theirs", "A quokka.", *TEAM)
+    c.ok("export", "bundle", c.root / "all.bundle", "--yes")
+    assert (
+        a.ok("import", "bundle", c.root / "all.bundle", "--yes")["items"][0]["status"] == "invalid"
+    )
+    a.ok("sync")
+    assert "--bring" in c.refused("teams", "join", "platform", "--remote", remote)
+    assert b"quokka" not in history_of(a, remote)

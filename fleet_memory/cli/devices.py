@@ -1,0 +1,134 @@
+from __future__ import annotations
+
+import shlex
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fleet_memory.cli.invocation import Invocation, command
+from fleet_memory.cli.serve import PORT, SERVED_AT
+from fleet_memory.cli.tokens import show_grants
+from fleet_memory.core.access import Access
+from fleet_memory.sharing import hub
+from fleet_memory.sharing.channels import checked_url
+from fleet_memory.sharing.device_key import drop_key, keep_key
+from fleet_memory.sharing.devices import add_device, allow_originals
+from fleet_memory.sharing.grants import Grants, Kind
+from fleet_memory.store.store import Store
+
+app = typer.Typer()
+devices = typer.Typer(help="Your other devices, and their keys to this one.")
+app.add_typer(devices, name="devices")
+
+Name = Annotated[str, typer.Argument(help="The other device's name.")]
+Url = Annotated[str | None, typer.Option(help="This device's address (default: that of `serve`).")]
+
+
+@command(devices, "list", is_default=True)
+def list_devices(call: Invocation) -> None:
+    """List the devices that have a key. `write` means that one syncs through this hub.
+
+    Example: fleet-memory devices
+    """
+    with call.runtime(create=False) as runtime:
+        show_grants(call, "devices", Grants(runtime.store.db).all(Kind.DEVICE))
+
+
+@command(devices, "add")
+def add(call: Invocation, name: Name, url: Url = None) -> None:
+    """Let a device sync through this one, and print the command that joins it.
+
+    Example: fleet-memory devices add laptop
+    """
+    with call.runtime() as runtime:
+        _hand_over(call, runtime.store, name, add_device(runtime, name), url)
+
+
+@command(devices, "replace")
+def replace(call: Invocation, name: Name, url: Url = None) -> None:
+    """Give a device a new key. The old one stops working at once.
+
+    Example: fleet-memory devices replace laptop
+    """
+    with call.runtime(create=False) as runtime:
+        grants = Grants(runtime.store.db)
+        _hand_over(call, runtime.store, name, grants.issue(grants.named(name, Kind.DEVICE).id), url)
+
+
+@command(devices, "remove")
+def remove(call: Invocation, name: Name) -> None:
+    """End a device's key at once. It keeps the memories that it has.
+
+    Example: fleet-memory devices remove laptop
+    """
+    with call.runtime(create=False) as runtime:
+        grants = Grants(runtime.store.db)
+        grants.revoke(grant := grants.named(name, Kind.DEVICE))
+    call.result({"removed": grant.name}, [f"Removed {grant.name}."])
+
+
+@command(devices, "allow")
+def allow(call: Invocation, name: Name, url: Url = None) -> None:
+    """Let a device read, on request, the conversations here that wrote memories.
+
+    Example: fleet-memory devices allow laptop
+    """
+    with call.runtime() as runtime:
+        if key := allow_originals(runtime.store, name):
+            return _hand_over(call, runtime.store, name, key, url)
+    return call.result(
+        {"name": name}, [f"{name} may use `show --original` while `serve` runs here."]
+    )
+
+
+@command(devices, "withdraw")
+def withdraw(call: Invocation, name: Name) -> None:
+    """Stop a device from reading conversations here.
+
+    Example: fleet-memory devices withdraw laptop
+    """
+    with call.runtime(create=False) as runtime:
+        grants = Grants(runtime.store.db)
+        grants.put(grants.named(name, Kind.DEVICE)._replace(conversations=False))
+    call.result({"name": name}, [f"{name} may no longer read conversations here."])
+
+
+@command(devices, "connect")
+def connect(
+    call: Invocation,
+    url: Annotated[str, typer.Argument(help="The other device's address.")],
+    key: Annotated[str, typer.Option(help="From `devices allow` there; - reads it from stdin.")],
+) -> None:
+    """Have `show --original` ask another device.
+
+    Example: fleet-memory devices connect https://desk.example.com --key -
+    """
+    with call.runtime() as runtime:
+        keep_key(runtime.home, checked_url(url, Path.cwd()).rstrip("/"), given_key(key))
+    call.result({"url": url}, [f"`show --original` will ask {url}."])
+
+
+@command(devices, "disconnect")
+def disconnect(call: Invocation, url: Annotated[str, typer.Argument()]) -> None:
+    """Drop the key that `connect` kept.
+
+    Example: fleet-memory devices disconnect https://desk.example.com
+    """
+    drop_key(call.home, url.rstrip("/"))
+    call.result({"url": url}, [f"No key to {url} is kept."])
+
+
+def given_key(key: str) -> str:
+    return sys.stdin.readline().strip() if key == "-" else key
+
+
+def _hand_over(call: Invocation, store: Store, name: str, key: str, url: str | None) -> None:
+    address = (url or store.db.get(SERVED_AT, f"http://127.0.0.1:{PORT}")).rstrip("/")
+    syncs = Grants(store.db).named(name, Kind.DEVICE).access is Access.WRITE
+    address += hub.PATH if syncs else ""
+    words = ["sync", "--remote"] if syncs else ["devices", "connect"]
+    line = shlex.join(["fleet-memory", *words, address, "--key", key])
+    lines = [f"With `fleet-memory serve` running here, run this on {name}:", "", f"  {line}"]
+    call.result({"name": name, "url": address, "key": key, "command": line}, lines)

@@ -1,0 +1,92 @@
+from __future__ import annotations
+
+from collections.abc import Sequence
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from fleet_memory.cli.invocation import Invocation, command
+from fleet_memory.core import clock
+from fleet_memory.core.access import Access
+from fleet_memory.sharing.grants import Grant, Grants, Kind
+
+app = typer.Typer()
+tokens = typer.Typer(help="Who may use the memory tools from outside.")
+app.add_typer(tokens, name="tokens")
+
+_KINDS = (Kind.TOKEN, Kind.OAUTH)
+
+
+class Granted(StrEnum):
+    READ = "read"
+    WRITE = "write"
+
+
+@command(tokens, "list", is_default=True)
+def list_tokens(call: Invocation) -> None:
+    """List the tokens and the OAuth grants.
+
+    Example: fleet-memory tokens
+    """
+    with call.runtime(create=False) as runtime:
+        show_grants(call, "tokens", Grants(runtime.store.db).all(*_KINDS))
+
+
+@command(tokens, "create")
+def create(
+    call: Invocation,
+    name: Annotated[str, typer.Argument(help="Its changes are credited to this name.")],
+    access: Annotated[Granted, typer.Option(case_sensitive=False)],
+    conversations: Annotated[
+        bool, typer.Option("--conversations", help="It may read conversations too.")
+    ] = False,
+) -> None:
+    """Make a token for /mcp. It is shown once.
+
+    Example: fleet-memory tokens create container --access read
+    """
+    with call.runtime() as runtime:
+        grants = Grants(runtime.store.db)
+        with runtime.store.db.transaction():
+            grant = grants.create(Kind.TOKEN, name, Access(access), conversations)
+            token = grants.issue(grant.id)
+        allowed = runtime.settings.outside_access
+    call.result(grant.to_json() | {"token": token}, [token])
+    call.warn("It is not shown again. Send it as `Authorization: Bearer TOKEN`.")
+    if allowed not in (access, "write"):
+        call.warn(
+            f"Outside access is {allowed}: `fleet-memory config set outside_access {access}`."
+        )
+
+
+@command(tokens, "revoke")
+def revoke(call: Invocation, name: Annotated[str, typer.Argument(help="Its name or id.")]) -> None:
+    """End a token or an OAuth grant, at once.
+
+    Example: fleet-memory tokens revoke container
+    """
+    with call.runtime(create=False) as runtime:
+        grants = Grants(runtime.store.db)
+        grants.revoke(grant := grants.named(name, *_KINDS))
+    call.result({"revoked": grant.name}, [f"Revoked {grant.name}."])
+
+
+@command(tokens, "sign-in")
+def sign_in(call: Invocation) -> None:
+    """Print the code that the OAuth consent page asks for. It works once, for ten minutes.
+
+    Example: fleet-memory tokens sign-in
+    """
+    with call.runtime() as runtime:
+        code = Grants(runtime.store.db).sign_in_code()
+    call.result({"code": code}, [code])
+
+
+def show_grants(call: Invocation, title: str, grants: Sequence[Grant]) -> None:
+    lines = [
+        f"{each.name}: {each.access}{', conversations' if each.conversations else ''}; "
+        + (f"used {clock.age(each.last_used)}" if each.last_used else "never used")
+        for each in grants
+    ]
+    call.result({title: [each.to_json() for each in grants]}, lines or [f"No {title}."])

@@ -1,0 +1,46 @@
+"""The keys that this device gives to the user's other ones."""
+
+from __future__ import annotations
+
+from fleet_memory.core.access import Access
+from fleet_memory.core.errors import InvalidInput
+from fleet_memory.runtime import Runtime
+from fleet_memory.sharing import syncing
+from fleet_memory.sharing.channels import OWN, Channels
+from fleet_memory.sharing.grants import Grants, Kind
+from fleet_memory.sharing.hub import create_hub
+from fleet_memory.store.store import Store
+
+
+def add_device(runtime: Runtime, name: str) -> str:
+    """Gives its key. This device becomes the hub, and syncs with it like any other."""
+    store, grants = runtime.store, Grants(runtime.store.db)
+    own = Channels(store.db).get(OWN)
+    if own and own.url != str(store.home.hub):
+        raise InvalidInput(
+            f"This device syncs with {own.url}, which the others can join too. "
+            "To be a hub instead, run `fleet-memory sync --leave` first."
+        )
+    with store.db.transaction():
+        grant = grants.find(name, Kind.DEVICE) or grants.create(Kind.DEVICE, name, Access.NONE)
+        # One that never joined may have lost its key, and is simply added again.
+        if grant.access is Access.WRITE and grant.last_used:
+            raise InvalidInput(
+                f"{name} has joined. `fleet-memory devices replace` gives a new key."
+            )
+        grants.put(grant._replace(access=Access.WRITE))
+        key = grants.issue(grant.id)
+    create_hub(store.home)
+    syncing.join(store, OWN, str(store.home.hub))
+    syncing.sync(runtime, OWN)
+    return key
+
+
+def allow_originals(store: Store, name: str) -> str | None:
+    """Gives a key, if that device has none."""
+    grants = Grants(store.db)
+    with store.db.transaction():
+        if grant := grants.find(name, Kind.DEVICE):
+            grants.put(grant._replace(conversations=True))
+            return None
+        return grants.issue(grants.create(Kind.DEVICE, name, Access.NONE, True).id)

@@ -1,0 +1,30 @@
+"""The repository that `serve` offers to this user's other devices."""
+
+from __future__ import annotations
+
+from fleet_memory.core import files
+from fleet_memory.core.home import Home
+from fleet_memory.core.locks import holding
+from fleet_memory.host.git import GitRepo
+
+PATH = "/git"
+SETTINGS = ("core.sharedRepository=0600", "core.fsync=all", "core.hooksPath=/dev/null")
+
+
+def create_hub(home: Home) -> None:
+    files.make_folder(home.hub)
+    repo = GitRepo(home.hub, SETTINGS, is_ours=True)
+    repo.run("init", "--bare", "--quiet", "--template=", "--shared=0600")
+    repo.run("config", "receive.fsckObjects", "true")
+    repo.run("config", "receive.denyNonFastForwards", "false")  # a purge is one
+
+
+def erase_replaced_history(home: Home) -> None:
+    """After a new root, what a git host might keep is gone from the hub at once."""
+    repo, done = GitRepo(home.hub, SETTINGS, is_ours=True), home.hub / "only-root"
+    with holding(home.lock("hub"), -1):
+        root = repo.run("rev-list", "--max-parents=0", "--all")
+        if root != files.read_if_present(done):
+            repo.run("repack", "-adqn")
+            repo.run("prune", "--expire=now")
+            files.write_atomically(done, root)

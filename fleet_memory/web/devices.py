@@ -1,0 +1,128 @@
+"""The routes for the user's other devices: the hub, and original conversations."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from email.parser import BytesHeaderParser
+from typing import IO
+
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response, StreamingResponse
+from starlette.routing import Route
+
+from fleet_memory.conversations.following import catch_up
+from fleet_memory.core import clock
+from fleet_memory.core.access import Access
+from fleet_memory.core.locks import LockBusy, holding
+from fleet_memory.host.manager import Plugins
+from fleet_memory.runtime import Runtime
+from fleet_memory.sharing import hub, originals
+from fleet_memory.sharing.grants import Grant, Kind
+from fleet_memory.sharing.progress import PUSHED_TO_HUB
+from fleet_memory.store.caller import Caller
+from fleet_memory.store.records import State
+from fleet_memory.store.store import Store
+from fleet_memory.switch.recovery import wake_for_sync
+from fleet_memory.web.site import Site
+
+_PUSH = "git-receive-pack"
+_SERVICES = ("git-upload-pack", _PUSH)
+_SECONDS = 300
+
+
+def device_routes(site: Site) -> list[Route]:
+    async def git(request: Request) -> Response:
+        if _device(request).access is not Access.WRITE:
+            raise HTTPException(403, "This key is not for the hub. `devices add` gives one.")
+        service = request.path_params.get("service") or request.query_params.get("service")
+        if service not in _SERVICES or not site.home.hub.exists():
+            raise HTTPException(404, "Only git's smart HTTP is served here.")
+        with tempfile.TemporaryFile(dir=site.home.hub) as body:
+            async for chunk in request.stream():
+                body.write(chunk)
+            return await site.with_store(lambda store: _git(site, store, request, service, body))
+
+    async def original(request: Request) -> Response:
+        device = _device(request)
+        if not device.conversations:
+            raise HTTPException(403, "This device may not read conversations.")
+        memory_id = request.path_params["memory"]
+        return await site.with_store(lambda store: _original(site, store, device, memory_id))
+
+    return [
+        Route(f"{hub.PATH}/info/refs", git),
+        Route(f"{hub.PATH}/{{service}}", git, methods=["POST"]),
+        Route(f"{originals.PATH}/{{memory}}", original),
+    ]
+
+
+def _device(request: Request) -> Grant:
+    grant: Grant | None = request.scope["auth"]
+    if "authorization" not in request.headers:
+        raise HTTPException(401, "This needs a device's key.", {"WWW-Authenticate": "Bearer"})
+    # Git answers a 401 by asking for a password, and would never show the reason.
+    if grant is None or grant.kind is not Kind.DEVICE:
+        raise HTTPException(403, "That is no device's key, or it was removed or replaced.")
+    return grant
+
+
+def _git(site: Site, store: Store, request: Request, service: str, body: IO[bytes]) -> Response:
+    """`git http-backend` is a CGI program."""
+    is_post = request.method == "POST"
+    env = {
+        "PATH": site.env.get("PATH", os.defpath),
+        "GIT_CONFIG_GLOBAL": os.devnull,
+        "GIT_CONFIG_NOSYSTEM": "1",
+        "GIT_PROJECT_ROOT": str(site.home.hub),
+        "GIT_HTTP_EXPORT_ALL": "1",
+        "REMOTE_USER": "device",
+        "REQUEST_METHOD": "POST" if is_post else "GET",
+        "PATH_INFO": f"/{service}" if is_post else "/info/refs",
+        "QUERY_STRING": "" if is_post else f"service={service}",
+        "CONTENT_LENGTH": str(body.tell()),
+        "CONTENT_TYPE": request.headers.get("content-type", ""),
+        "HTTP_CONTENT_ENCODING": request.headers.get("content-encoding", ""),
+        "HTTP_GIT_PROTOCOL": request.headers.get("git-protocol", ""),
+    }
+    body.seek(0)
+    command = ["git", *(part for each in hub.SETTINGS for part in ("-c", each)), "http-backend"]
+    with contextlib.ExitStack() as stack:
+        output = stack.enter_context(tempfile.TemporaryFile(dir=site.home.hub))
+        with holding(site.home.lock("hub"), -1):
+            subprocess.run(
+                command, env=env, stdin=body, stdout=output, timeout=_SECONDS, check=False
+            )
+        if is_post and service == _PUSH:
+            hub.erase_replaced_history(site.home)
+            store.db.put(PUSHED_TO_HUB, clock.now())
+            wake_for_sync(store, site.env)
+        output.seek(0)
+        lines = iter(lambda: output.readline().rstrip(), b"")
+        headers = dict(BytesHeaderParser().parsebytes(b"\n".join(lines)).items())
+        status = int(headers.pop("Status", "200" if headers else "500")[:3])
+        stack.pop_all()
+    return StreamingResponse(_chunks(output), status, headers)
+
+
+def _chunks(file: IO[bytes]) -> Iterator[bytes]:
+    with file:
+        yield from iter(lambda: file.read(256 * 1024), b"")
+
+
+def _original(site: Site, store: Store, device: Grant, memory_id: str) -> Response:
+    record, page = store.records.get(memory_id), None
+    if record and record.state is State.LIVE:
+        with (
+            contextlib.suppress(LockBusy),
+            Runtime(site.home, site.env, None, Plugins()) as runtime,
+        ):
+            catch_up(runtime, 2)
+        page = originals.original_here(store, Caller(agent=f"device:{device.name}"), memory_id)
+    if page is None:
+        raise HTTPException(404, "No conversation that is kept here has written that memory.")
+    return JSONResponse(originals.Original.of(page).model_dump())

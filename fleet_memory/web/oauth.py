@@ -1,0 +1,179 @@
+"""The SDK's OAuth server, over our grants. The SDK checks PKCE and redirect addresses."""
+
+from __future__ import annotations
+
+import secrets
+from typing import NamedTuple
+
+from mcp.server.auth.provider import (
+    AccessToken,
+    AuthorizationCode,
+    AuthorizationParams,
+    AuthorizeError,
+    OAuthAuthorizationServerProvider,
+    RefreshToken,
+    RegistrationError,
+    TokenError,
+)
+from mcp.shared.auth import OAuthClientInformationFull, OAuthToken
+
+from fleet_memory.core import clock
+from fleet_memory.core.access import Access
+from fleet_memory.core.ids import new_id
+from fleet_memory.core.names import slug
+from fleet_memory.sharing.grants import Grant, Grants, Kind, Use
+from fleet_memory.store.store import Store
+from fleet_memory.web import tools
+from fleet_memory.web.site import Site, is_loopback
+
+CONSENT_PATH = "/consent"
+SCOPES = ["read", "write", "conversations"]
+_ACCESS_SECONDS, _REFRESH_SECONDS = clock.HOUR, 90 * clock.DAY
+_CONSENT_SECONDS, _CODE_SECONDS = 15 * clock.MINUTE, clock.MINUTE
+_MOST_WAITING = 200
+"""Of requests, and of clients without a grant: anyone may make those."""
+_LONGEST_REGISTRATION = 8_000
+_RUN_BY_BROWSERS = ("javascript", "data", "vbscript", "file", "blob")
+
+
+class Asked(NamedTuple):
+    client: OAuthClientInformationFull
+    params: AuthorizationParams
+    expires: float
+
+
+class Provider(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken, AccessToken]):
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self._asked: dict[str, Asked] = {}
+        self._codes: dict[str, AuthorizationCode] = {}
+
+    async def get_client(self, client_id: str) -> OAuthClientInformationFull | None:
+        query = "SELECT record FROM oauth_clients WHERE id = ?"
+        saved = await self._site.with_store(lambda store: store.db.one(query, (client_id,)))
+        return OAuthClientInformationFull.model_validate_json(saved) if saved else None
+
+    async def register_client(self, client_info: OAuthClientInformationFull) -> None:
+        for uri in client_info.redirect_uris or ():
+            is_plain = uri.scheme == "http" and not is_loopback((uri.host or "").strip("[]"))
+            if is_plain or uri.scheme in _RUN_BY_BROWSERS:
+                raise RegistrationError("invalid_redirect_uri", "Use https, or http on loopback.")
+        # Every client is public, since a client's secret would have to be stored as it is.
+        client_info.token_endpoint_auth_method, client_info.client_secret = "none", None
+        client_info.client_secret_expires_at, client_info.scope = None, " ".join(SCOPES)
+        record = client_info.model_dump_json()
+        if len(record) > _LONGEST_REGISTRATION:
+            raise RegistrationError("invalid_client_metadata", "It is too long.")
+
+        def keep(store: Store) -> None:
+            with store.db.transaction():
+                store.db.execute(
+                    "INSERT INTO oauth_clients VALUES (?, ?)", (client_info.client_id, record)
+                )
+                store.db.execute(
+                    "DELETE FROM oauth_clients WHERE id NOT IN (SELECT client FROM grants) "
+                    "AND rowid <= (SELECT max(rowid) FROM oauth_clients) - ?",
+                    (_MOST_WAITING,),
+                )
+
+        await self._site.with_store(keep)
+
+    async def authorize(
+        self, client: OAuthClientInformationFull, params: AuthorizationParams
+    ) -> str:
+        ours = (self._site.url, self._site.url + tools.PATH)
+        if params.resource and params.resource.rstrip("/") not in ours:
+            raise AuthorizeError("invalid_target", f"The resource here is {ours[1]}.")
+        if len(self._asked) >= _MOST_WAITING:
+            del self._asked[next(iter(self._asked))]
+        request_id = secrets.token_urlsafe(24)
+        self._asked[request_id] = Asked(client, params, clock.now() + _CONSENT_SECONDS)
+        return f"{self._site.url}{CONSENT_PATH}?request={request_id}"
+
+    def asked(self, request_id: str) -> Asked | None:
+        found = self._asked.get(request_id)
+        return found if found and found.expires > clock.now() else None
+
+    def decide(self, request_id: str, scopes: list[str]) -> str | None:
+        """The owner's word. Gives the code, if anything is granted."""
+        asked = self._asked.pop(request_id, None)
+        if not (asked and scopes):
+            return None
+        code = AuthorizationCode(
+            code=secrets.token_urlsafe(32),
+            scopes=scopes,
+            expires_at=clock.now() + _CODE_SECONDS,
+            client_id=asked.client.client_id,
+            **asked.params.model_dump(exclude={"state", "scopes"}),
+        )
+        self._codes[code.code] = code
+        return code.code
+
+    async def load_authorization_code(
+        self, client: OAuthClientInformationFull, authorization_code: str
+    ) -> AuthorizationCode | None:
+        return self._codes.pop(authorization_code, None)
+
+    async def exchange_authorization_code(
+        self, client: OAuthClientInformationFull, authorization_code: AuthorizationCode
+    ) -> OAuthToken:
+        scopes = authorization_code.scopes
+        name = f"{slug(client.client_name or 'client')[:30]}-{new_id()[:6]}"
+        access = Access.WRITE if "write" in scopes else Access.READ
+
+        def grant(store: Store) -> OAuthToken:
+            grants, reads_talk = Grants(store.db), "conversations" in scopes
+            return _tokens(
+                grants, grants.create(Kind.OAUTH, name, access, reads_talk, client.client_id)
+            )
+
+        return await self._site.with_store(grant)
+
+    async def load_refresh_token(
+        self, client: OAuthClientInformationFull, refresh_token: str
+    ) -> RefreshToken | None:
+        grant = await self._holder(refresh_token, Use.REFRESH)
+        if grant is None:
+            return None
+        return RefreshToken(token=refresh_token, client_id=grant.client, scopes=_scopes(grant))
+
+    async def exchange_refresh_token(
+        self, client: OAuthClientInformationFull, refresh_token: RefreshToken, scopes: list[str]
+    ) -> OAuthToken:
+        def rotate(store: Store) -> OAuthToken | None:
+            grants = Grants(store.db)
+            with store.db.transaction():
+                grant = grants.holder(refresh_token.token, Use.REFRESH)
+                return _tokens(grants, grant) if grant else None
+
+        if tokens := await self._site.with_store(rotate):
+            return tokens
+        raise TokenError("invalid_grant", "It was used or revoked.")
+
+    async def load_access_token(self, token: str) -> AccessToken | None:
+        grant = await self._holder(token, Use.BEARER)
+        if grant is None or grant.kind is not Kind.OAUTH:
+            return None
+        return AccessToken(token=token, client_id=grant.client, scopes=_scopes(grant))
+
+    async def revoke_token(self, token: AccessToken | RefreshToken) -> None:
+        use = Use.BEARER if isinstance(token, AccessToken) else Use.REFRESH
+        if grant := await self._holder(token.token, use):
+            await self._site.with_store(lambda store: Grants(store.db).revoke(grant))
+
+    async def _holder(self, secret: str, use: Use) -> Grant | None:
+        return await self._site.with_store(lambda store: Grants(store.db).holder(secret, use))
+
+
+def _scopes(grant: Grant) -> list[str]:
+    granted = (True, grant.access is Access.WRITE, grant.conversations)
+    return [scope for scope, is_granted in zip(SCOPES, granted, strict=True) if is_granted]
+
+
+def _tokens(grants: Grants, grant: Grant) -> OAuthToken:
+    return OAuthToken(
+        access_token=grants.issue(grant.id, Use.BEARER, _ACCESS_SECONDS),
+        refresh_token=grants.issue(grant.id, Use.REFRESH, _REFRESH_SECONDS),
+        expires_in=_ACCESS_SECONDS,
+        scope=" ".join(_scopes(grant)),
+    )

@@ -1,0 +1,127 @@
+"""Putting the routes together, and listening."""
+
+from __future__ import annotations
+
+import contextlib
+import socket
+import ssl
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import uvicorn
+from mcp.server.auth.routes import create_auth_routes, create_protected_resource_routes
+from mcp.server.auth.settings import ClientRegistrationOptions, RevocationOptions
+from pydantic import AnyHttpUrl
+from starlette.applications import Starlette
+from starlette.routing import Route
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from fleet_memory.core.errors import InvalidInput, describe
+from fleet_memory.web import tools
+from fleet_memory.web.consent import consent_route
+from fleet_memory.web.devices import device_routes
+from fleet_memory.web.front import Front
+from fleet_memory.web.oauth import SCOPES, Provider
+from fleet_memory.web.site import LOOPBACK_NAMES, Site, is_loopback
+
+
+@dataclass(frozen=True)
+class Listening:
+    host: str
+    port: int
+    url: str | None
+    certificate: Path | None
+    key: Path | None
+    is_behind_a_proxy: bool
+
+    def open(self) -> tuple[socket.socket, str]:
+        """The bound socket, and the address that callers use."""
+        self._check()
+        family = socket.AF_INET6 if ":" in self.host else socket.AF_INET
+        try:
+            listener = socket.create_server((self.host, self.port), family=family)
+        except OSError as error:
+            raise InvalidInput(
+                f"Cannot listen there: {describe(error)}. Give another --port or --host."
+            ) from None
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        own = f"http{'s' if self.certificate else ''}://{host}:{listener.getsockname()[1]}"
+        return listener, (self.url or own).rstrip("/")
+
+    def _check(self) -> None:
+        if not (is_loopback(self.host) or self.certificate or self.is_behind_a_proxy):
+            raise InvalidInput(
+                f"Keys and memories would cross {self.host} unencrypted. Give --tls-cert and "
+                "--tls-key, or --behind-proxy if a proxy in front provides TLS."
+            )
+        if self.url is not None:
+            checked_site_url(self.url)
+        elif self.host not in LOOPBACK_NAMES:
+            raise InvalidInput("Give the address that callers use, with --url https://...")
+        try:
+            if self.certificate:
+                context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+                context.load_cert_chain(self.certificate, self.key)
+        except OSError as error:
+            raise InvalidInput(
+                f"The certificate or its key is unusable: {describe(error)}"
+            ) from None
+
+
+def checked_site_url(url: str) -> None:
+    with contextlib.suppress(ValueError):
+        parts = urlsplit(url.rstrip("/"))
+        is_safe = parts.scheme == "https" or (
+            parts.scheme == "http" and parts.hostname in LOOPBACK_NAMES
+        )
+        if is_safe and parts.hostname and parts.port != 0 and not any((*parts[2:], parts.username)):
+            return
+    raise InvalidInput("--url is https:// and a host, with no path. Only localhost may use http.")
+
+
+def build_app(site: Site) -> ASGIApp:
+    outside, provider, issuer = tools.OutsideTools(site), Provider(site), AnyHttpUrl(site.url)
+    registration = ClientRegistrationOptions(enabled=True, default_scopes=SCOPES)
+    oauth = create_auth_routes(
+        provider, issuer, None, registration, RevocationOptions(enabled=True)
+    )
+    for route in oauth:
+        if route.path != "/revoke":
+            route.app = _only_with_outside_access(site, route.app)
+    about = create_protected_resource_routes(
+        AnyHttpUrl(site.url + tools.PATH), [issuer], SCOPES, "fleet-memory"
+    )
+
+    @contextlib.asynccontextmanager
+    async def lifespan(_: Starlette) -> AsyncIterator[None]:
+        async with outside.manager.run():
+            yield
+
+    mcp = Route(tools.PATH, outside, methods=["POST"])  # no stream, which would outlive its grant
+    routes = [mcp, *oauth, *about, consent_route(site, provider), *device_routes(site)]
+    return Front(Starlette(routes=routes, lifespan=lifespan), site)
+
+
+def serve(site: Site, listening: Listening, listener: socket.socket) -> None:
+    config = uvicorn.Config(
+        build_app(site),
+        ssl_certfile=listening.certificate,
+        ssl_keyfile=listening.key,
+        log_level="warning",
+        ws="none",
+        proxy_headers=listening.is_behind_a_proxy,
+        server_header=False,
+        limit_concurrency=200,
+        timeout_graceful_shutdown=5,
+    )
+    uvicorn.Server(config).run([listener])
+
+
+def _only_with_outside_access(site: Site, app: ASGIApp) -> ASGIApp:
+    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+        await tools.require_outside_access(site)
+        await app(scope, receive, send)
+
+    return guarded

@@ -1,0 +1,138 @@
+"""The memory tools at `/mcp`, for agents that are not on this machine."""
+
+from __future__ import annotations
+
+import threading
+from typing import Any
+
+from mcp import types
+from mcp.server.context import ServerRequestContext
+from mcp.server.lowlevel import Server
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from starlette.exceptions import HTTPException
+from starlette.types import Receive, Scope, Send
+
+from fleet_memory.core.access import session_limit
+from fleet_memory.core.checkout import Checkout
+from fleet_memory.core.errors import Excluded, InvalidInput, NotAllowed
+from fleet_memory.core.limits import refuse_secret
+from fleet_memory.guard.gate import Gate
+from fleet_memory.mcp import definitions
+from fleet_memory.mcp.arguments import validated
+from fleet_memory.mcp.protocol import tool_result
+from fleet_memory.mcp.session import ACTIONS
+from fleet_memory.mcp.tools import Arguments, Tools
+from fleet_memory.sharing.grants import Grant, Kind
+from fleet_memory.store.caller import Caller
+from fleet_memory.store.reconcile import reconcile
+from fleet_memory.store.store import Store
+from fleet_memory.switch.recovery import wake_for_sync
+from fleet_memory.version import __version__
+from fleet_memory.web.front import LARGEST_REQUEST
+from fleet_memory.web.site import Site, current_settings
+
+PATH = "/mcp"
+_PROJECT = {"type": "string", "description": "The repository's git remote URL"}
+_SCOPE = {"type": "string", "enum": ["user", "project", "team"]}
+
+
+def _for_outside(tool: dict[str, Any]) -> dict[str, Any]:
+    """No folder tells an outside caller's project, so it has no default scope either."""
+    schema = tool["inputSchema"]
+    properties = schema["properties"] | {"project": _PROJECT}
+    properties |= {"scope": _SCOPE} if "scope" in properties else {}
+    schema = schema | {"properties": properties}
+    if tool["name"] == "memory_save":
+        schema["required"] = [*schema["required"], "scope"]
+    return tool | {"inputSchema": schema}
+
+
+_TOOLS = {tool["name"]: _for_outside(tool) for tool in definitions.TOOLS}
+
+
+async def require_outside_access(site: Site) -> None:
+    if (await site.with_store(current_settings)).get("outside_access", "off") == "off":
+        raise HTTPException(403, "Outside access is off. Its owner can set `outside_access`.")
+
+
+class OutsideTools:
+    """Stateless, so that a grant and the settings are weighed anew on every call."""
+
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self._gates: dict[str, Gate] = {}
+        self._writing = threading.Lock()
+        server: Server[Any] = Server(
+            "fleetmem",
+            version=__version__,
+            instructions=definitions.INSTRUCTIONS,
+            on_list_tools=self._list,
+            on_call_tool=self._answer,
+        )
+        self.manager = StreamableHTTPSessionManager(
+            server, json_response=True, stateless=True, max_request_body_size=LARGEST_REQUEST
+        )
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        grant: Grant | None = scope["auth"]
+        if grant is None:
+            about = f"{self._site.url}/.well-known/oauth-protected-resource{PATH}"
+            challenge = {"WWW-Authenticate": f'Bearer resource_metadata="{about}"'}
+            raise HTTPException(401, "The token is missing, expired or revoked.", challenge)
+        if grant.kind is Kind.DEVICE:
+            raise HTTPException(403, "That is a device's key. `fleet-memory tokens` gives tokens.")
+        await require_outside_access(self._site)
+        await self.manager.handle_request(scope, receive, send)
+
+    async def _list(self, *_: object) -> types.ListToolsResult:
+        return types.ListToolsResult.model_validate({"tools": list(_TOOLS.values())})
+
+    async def _answer(
+        self, context: ServerRequestContext[Any, Any], asked: types.CallToolRequestParams
+    ) -> types.CallToolResult:
+        grant = context.request.scope["auth"] if context.request else None
+
+        def answer(store: Store) -> dict[str, Any]:
+            return tool_result(lambda: self._call(store, grant, asked.name, asked.arguments or {}))
+
+        return types.CallToolResult.model_validate(await self._site.with_store(answer))
+
+    def _call(self, store: Store, grant: Grant | None, tool: str, given: Arguments) -> str:
+        if grant is None or tool not in _TOOLS:
+            raise InvalidInput(f"Use one of {', '.join(_TOOLS)}.")
+        given, settings = validated(given, _TOOLS[tool]["inputSchema"]), current_settings(store)
+        caller, action = _caller(grant, settings, given), ACTIONS.get(tool, "read")
+        if refusal := caller.limit.refusal(action, given.get("scope", "")):
+            raise NotAllowed(refusal)
+        if store.projects.is_excluded(caller.checkout):
+            raise Excluded
+        reconcile(store)
+
+        def tools(caller: Caller) -> Tools:
+            return Tools(store, caller, self._site.env, settings["read_seconds"], lambda: False)
+
+        if action == "read":
+            return str(getattr(tools(caller), tool)(given).text)
+        with self._writing:
+            gate = self._gates.setdefault(grant.id, Gate(caller.author.agent, {}, is_sealed=False))
+            caller = gate.admit(store, caller, settings, {}, 1 + len(given.get("more", ())))
+            outcome = getattr(tools(caller), tool)(given)
+            gate.made(outcome.changes)
+        wake_for_sync(store, self._site.env)
+        return str(outcome.text)
+
+
+def _caller(grant: Grant, settings: dict[str, Any], given: Arguments) -> Caller:
+    """With no session: several callers may share a token, and must not overwrite one another."""
+    agent, allowed = f"outside:{grant.name}", settings["outside_access"]
+    limit = session_limit(settings, agent).narrowed(grant.access, "its grant")
+    limit = limit.narrowed(allowed, "the `outside_access` setting")
+    if not grant.conversations:
+        limit = limit._replace(rules=(*limit.rules, "history"))
+    if "project" not in given:
+        if given.get("scope", "user") != "user":
+            raise InvalidInput(f"Scope {given['scope']} needs `project`, the git remote's URL.")
+        return Caller(None, agent, limit=limit)
+    checkout = Checkout.elsewhere(given["project"])
+    refuse_secret(checkout.remote, "The project")
+    return Caller(checkout, agent, limit=limit)
