@@ -121,7 +121,9 @@ def _sync_sources(runtime: Runtime, at_once: bool) -> str:
 def _sync(runtime: Runtime, at_once: bool) -> str:
     sent = received = 0
     for channel in due_channels(runtime.store, at_once):
-        with contextlib.suppress(FleetMemoryError):  # the channel keeps its error, and backs off
+        with contextlib.suppress(
+            FleetMemoryError, OSError
+        ):  # the channel keeps its error, and backs off
             outcome = sync(runtime, channel.id)
             sent, received = sent + outcome.sent, received + outcome.received
     return f"{sent:,} sent, {received:,} received"

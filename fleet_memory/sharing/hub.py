@@ -15,6 +15,7 @@ def create_hub(home: Home) -> None:
     files.make_folder(home.hub)
     repo = GitRepo(home.hub, SETTINGS, is_ours=True)
     repo.run("init", "--bare", "--quiet", "--template=", "--shared=0600")
+    repo.run("config", "gc.autoDetach", "false")  # so that it ends within our lock
     repo.run("config", "receive.fsckObjects", "true")
     repo.run("config", "receive.denyNonFastForwards", "false")  # a purge is one
 

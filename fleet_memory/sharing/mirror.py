@@ -19,7 +19,7 @@ BRANCH = "refs/heads/fleet-memory"
 _FETCHED, _OUTGOING = "refs/fetched", "refs/outgoing"
 _SETTINGS = (
     *("core.sharedRepository=0600", "core.logAllRefUpdates=false", "core.hooksPath=/dev/null"),
-    *("gc.autoDetach=false", "maintenance.auto=false", "fetch.unpackLimit=100"),
+    *("gc.autoDetach=false", "maintenance.autoDetach=false", "fetch.unpackLimit=100"),
 )
 _REFUSED = re.compile(
     "error: 40[13]|Authentication failed|Permission denied|could not read Username"

@@ -5,13 +5,13 @@ from __future__ import annotations
 import contextlib
 import random
 import shutil
-import sqlite3
 import time
 from dataclasses import dataclass, field
 
 from fleet_memory.core import clock
-from fleet_memory.core.errors import FleetMemoryError, InvalidInput, StoreUnavailable, describe
+from fleet_memory.core.errors import InvalidInput, StoreUnavailable, describe
 from fleet_memory.core.locks import holding
+from fleet_memory.core.scrubbing import scrubbed
 from fleet_memory.runtime import Runtime
 from fleet_memory.sharing.channels import OWN, Channel, Channels
 from fleet_memory.sharing.device_key import drop_key, git_environment
@@ -64,9 +64,12 @@ def sync(runtime: Runtime, channel_id: str, new_root: bool = False) -> Outcome:
         channel.wants_new_root |= new_root
         try:
             _exchange(runtime, channel, outcome)
-        except (FleetMemoryError, OSError, sqlite3.Error) as error:
+        except Exception as error:  # whatever it is, the worker must back off
             channel.failures += 1
-            channel.error, channel.is_offline = describe(error), isinstance(error, Offline)
+            channel.error, channel.is_offline = (
+                scrubbed(describe(error)),
+                isinstance(error, Offline),
+            )
             raise
         else:
             channel.failures, channel.error, channel.is_offline = 0, "", False

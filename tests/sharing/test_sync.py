@@ -326,3 +326,13 @@ def test_a_damaged_file_is_sent_again_and_one_edited_on_the_remote_arrives(pair,
     c = device("c")
     assert c.ok("sync", "--remote", remote)["state"] == state(a) == "ready"
     assert bodies(a) == bodies(b) == bodies(c) == {"ports": "- web 443"}
+
+
+def test_any_failure_makes_the_worker_back_off(pair, monkeypatch):
+    a, _ = pair
+    a.save("one")
+    assert due_channels(a.open_store())
+    monkeypatch.setattr(Mirror, "fetch", lambda _: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        a.run("sync")
+    assert (state(a), due_channels(a.open_store())) == ("failed", [])
