@@ -122,6 +122,9 @@ class Simulation:
             getattr(memories, action)(memory.id)
             done = {"forget": self.forgotten, "restore": self.restored, "purge": self.purged}
             done[action].add(memory.id)
+            # A conflict may have moved a fact out of the memory that it was written to.
+            if action != "restore":
+                self.replaced.update(fact for fact in lines if self.facts[fact] != memory.id)
 
     def kill_while_syncing(self, device):
         at = self.random.randrange(1, 25)
@@ -170,7 +173,8 @@ class Simulation:
         assert not views[0].keys() & (self.purged | (self.forgotten - self.restored))
         gone = self.forgotten | self.purged
         kept = {fact for fact, owner in self.facts.items() if owner not in gone} - self.replaced
-        assert kept and kept <= set(re.findall(FACT, str(views[0])))
+        lost = kept - set(re.findall(FACT, str(views[0])))
+        assert kept and not lost, lost
         erased = {fact for fact, owner in self.facts.items() if owner in self.purged} - self.copied
         for held in (remote_history, *map(_everything, self.devices)):
             assert not erased & {fact.decode() for fact in re.findall(FACT.encode(), held)}
