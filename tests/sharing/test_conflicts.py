@@ -134,3 +134,10 @@ def test_a_resolution_keeps_the_changes_that_did_not_clash(clash):
     b.ok("conflicts", "resolve", "shop-ports", "--keep", "theirs")
     kept = b.ok("show", "shop-ports")
     assert (kept["body"], kept["pinned"]) == ("- web 81", True)
+
+
+def test_the_model_is_not_shown_a_conflict_of_an_excluded_project(clash, chat_server):
+    _, b = clash
+    b.ok("projects", "exclude", "--yes")
+    b.ok("config", "set", "model", chat_server.url)
+    assert (b.ok("sync")["state"], chat_server.requests) == ("held", [])

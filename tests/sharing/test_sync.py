@@ -1,4 +1,5 @@
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -336,3 +337,15 @@ def test_any_failure_makes_the_worker_back_off(pair, monkeypatch):
     with pytest.raises(ZeroDivisionError):
         a.run("sync")
     assert (state(a), due_channels(a.open_store())) == ("failed", [])
+
+
+def test_devices_that_join_an_empty_remote_at_the_same_moment_all_get_through(device, remote):
+    devices = [device(name) for name in "abc"]
+    for each in devices:
+        each.save("deploys", f"From {each.root.name}.")
+    with ThreadPoolExecutor() as pool:
+        joined = list(pool.map(lambda each: each.spawn("sync", "--remote", remote), devices))
+    assert [done.returncode for done in joined] == [0, 0, 0], joined
+    sync_all(*devices)
+    assert len(bodies(devices[0])) == 3
+    assert all(bodies(each) == bodies(devices[0]) for each in devices)
