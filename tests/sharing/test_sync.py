@@ -4,6 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from fleet_memory.core import clock
+from fleet_memory.sharing import syncing
+from fleet_memory.sharing.channels import OWN
 from fleet_memory.sharing.format import memory_path
 from fleet_memory.sharing.mirror import Mirror
 from fleet_memory.sharing.progress import due_channels
@@ -349,3 +351,9 @@ def test_devices_that_join_an_empty_remote_at_the_same_moment_all_get_through(de
     sync_all(*devices)
     assert len(bodies(devices[0])) == 3
     assert all(bodies(each) == bodies(devices[0]) for each in devices)
+
+
+def test_a_join_that_broke_off_shows_as_the_first_sync_and_is_due(device, remote):
+    a = device("a")
+    syncing.join(a.open_store(), OWN, str(remote))
+    assert (state(a), len(due_channels(a.open_store()))) == ("first_sync", 1)
