@@ -24,7 +24,13 @@ def test_a_saved_memory_has_the_fields_of_the_contract(world):
     expected = {"name": "Build steps", "scope": "project", "project": "shop", "type": "person"}
     expected |= {"body": "Run make.\n\n  indented\n", "revision": 1, "origin": ""}
     assert saved | expected == saved
-    assert saved["author"] == {"agent": "user", "session": "", "branch": "main", "check": ""}
+    assert saved["author"] == {
+        "agent": "user",
+        "session": "",
+        "branch": "main",
+        "check": "",
+        "member": "",
+    }
 
 
 def test_the_same_text_again_is_no_change(world):
