@@ -11,6 +11,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from fleet_memory.core import files
 from fleet_memory.core.errors import FleetMemoryError, StoreUnavailable
 from fleet_memory.core.secrets import mask_secrets
 from fleet_memory.core.text import shorten
@@ -86,6 +87,11 @@ class GitRepo:
                 said = " ".join(str(getattr(error, "stderr", error)).split())
                 raise StoreUnavailable(f"Cannot use {self._git_dir}: {said}") from error
         return output
+
+    def create(self) -> None:
+        """Bare and private. One that exists keeps what it has."""
+        files.make_folder(self._git_dir)
+        self.run("init", "--bare", "--quiet", "--template=", "--shared=0600")
 
     def talk(self, *args: str, env: Mapping[str, str]) -> bytes:
         """To a remote, with the user's settings, where their credentials are. Never prompts."""

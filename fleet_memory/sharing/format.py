@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import re
+from collections.abc import Mapping
 from typing import Annotated, Literal, TypeVar
 
 from pydantic import BaseModel, Field, ValidationError
@@ -73,6 +74,11 @@ class SharedProject(BaseModel):
 def format_mark(is_team: bool) -> bytes:
     """It also keeps a user's own memories off a team's remote that was joined by mistake."""
     return b"fleet-memory 1 team\n" if is_team else b"fleet-memory 1 personal\n"
+
+
+def travelling(hashes: Mapping[str, str], is_team: bool) -> dict[str, str]:
+    """Of a tombstone's. An origin is a path of the user's, and is forgotten in every scope."""
+    return {hashed: kind for hashed, kind in hashes.items() if kind != "origin" or not is_team}
 
 
 def memory_path(memory_id: str) -> str:

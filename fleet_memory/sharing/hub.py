@@ -12,9 +12,8 @@ SETTINGS = ("core.sharedRepository=0600", "core.fsync=all", "core.hooksPath=/dev
 
 
 def create_hub(home: Home) -> None:
-    files.make_folder(home.hub)
     repo = GitRepo(home.hub, SETTINGS, is_ours=True)
-    repo.run("init", "--bare", "--quiet", "--template=", "--shared=0600")
+    repo.create()
     repo.run("config", "gc.autoDetach", "false")  # so that it ends within our lock
     repo.run("config", "receive.fsckObjects", "true")
     repo.run("config", "receive.denyNonFastForwards", "false")  # a purge is one

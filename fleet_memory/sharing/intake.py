@@ -57,8 +57,9 @@ class Intake:
     def _unseen(self, tip: str) -> dict[str, str]:
         """The remote's files that differ from what was agreed. What it has lost is sent again."""
         channel, changes = self._channel, None
-        is_held = any(held.channel == channel.id for held in HeldArrivals(self._store.db).all())
-        if tip and channel.seen_tip and not (channel.problems or is_held):
+        arrivals = HeldArrivals(self._store.db)
+        held = [each for each in arrivals.all() if each.channel == channel.id]
+        if tip and channel.seen_tip and not (channel.problems or held):
             if tip == channel.seen_tip:
                 return {}
             changes = self._mirror.changes(channel.seen_tip, tip)
@@ -77,10 +78,9 @@ class Intake:
         with self._store.db.transaction():
             for path in agreed.keys() - listing.keys():
                 self._send_again(path)
-            for held in HeldArrivals(self._store.db).all():
-                path = shared_format.memory_path(held.shared.id)
-                if held.channel == channel.id and listing.get(path) != held.blob:
-                    HeldArrivals(self._store.db).drop(held.shared.id)
+            for each in held:
+                if listing.get(shared_format.memory_path(each.shared.id)) != each.blob:
+                    arrivals.drop(each.shared.id)
         return {path: blob for path, blob in listing.items() if agreed.get(path) != blob}
 
     def _check_format(self, blob: str | None) -> None:

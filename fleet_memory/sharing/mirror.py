@@ -8,7 +8,7 @@ import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from fleet_memory.core import clock, files
+from fleet_memory.core import clock
 from fleet_memory.core.errors import FleetMemoryError, NotAllowed, StoreUnavailable
 from fleet_memory.host.git import GitRepo, RemoteFailed, data_block
 from fleet_memory.sharing.channels import PROTOCOLS
@@ -67,8 +67,7 @@ class Mirror:
 
     def start_afresh(self) -> None:
         shutil.rmtree(self._folder, ignore_errors=True)
-        files.make_folder(self._folder)
-        self._repo.run("init", "--bare", "--quiet", "--template=", "--shared=0600")
+        self._repo.create()
 
     def listing(self, tip: str) -> dict[str, str]:
         """Each path's blob."""

@@ -11,7 +11,7 @@ from fleet_memory.core.memory import Author, Content, Memory
 from fleet_memory.sharing.agreements import Agreed, Agreements
 from fleet_memory.sharing.channels import OWN
 from fleet_memory.sharing.copies import forgotten_copy
-from fleet_memory.sharing.format import SharedMemory
+from fleet_memory.sharing.format import SharedMemory, travelling
 from fleet_memory.sharing.held import Held, HeldArrivals
 from fleet_memory.sharing.merging import Clash, merged
 from fleet_memory.sharing.projects import SharedProjects
@@ -171,8 +171,7 @@ class Arrival:
         shared = self._shared
         self._store.tombstones.keep(
             Tombstone(hashed, kind, shared.id, self._place)
-            for hashed, kind in shared.hashes.items()
-            if kind != "origin" or not self._team
+            for hashed, kind in travelling(shared.hashes, bool(self._team)).items()
         )
         if shared.merged_into:
             query = "INSERT OR IGNORE INTO merges VALUES (?, ?, 0)"
@@ -180,7 +179,7 @@ class Arrival:
 
     def _lacks_something(self) -> bool:
         ours = self._store.tombstones.of(self._shared.id)
-        wanted = {hashed for hashed, kind in ours.items() if kind != "origin" or not self._team}
+        wanted = set(travelling(ours, bool(self._team)))
         return self._shared.state is not State.LIVE and not wanted <= set(self._shared.hashes)
 
     def _waits_for_review(self, content: Content | None) -> bool:

@@ -71,7 +71,7 @@ class Sender:
             lineage=lineage,
             author=self._author(here),
             text=self._text(here),
-            hashes=self._hashes(here),
+            hashes=shared_format.travelling(self._store.tombstones.of(here.id), bool(self._team)),
             was_restored=here.is_kept and here.was_ever_forgotten,
             merged_into=self._survivor(here),
         )
@@ -102,10 +102,6 @@ class Sender:
             updated=max(memory.updated, 0),
             origin="" if self._team else memory.origin,
         )
-
-    def _hashes(self, here: Standing) -> dict[str, str]:
-        hashes = self._store.tombstones.of(here.id)
-        return {key: kind for key, kind in hashes.items() if kind != "origin" or not self._team}
 
     def _survivor(self, here: Standing) -> str | None:
         survivor = self._store.db.one("SELECT survivor FROM merges WHERE absorbed = ?", (here.id,))

@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from fleet_memory.core import files
 from fleet_memory.host.git import GitRepo, data_block
 
 _REFS = "refs/snapshots/"
@@ -65,5 +64,4 @@ class SnapshotRepo:
             for leftover in self._folder.glob(pattern):
                 leftover.unlink()
         if not self._exists():
-            files.make_folder(self._folder)
-            self._repo.run("init", "--bare", "--quiet", "--template=", "--shared=0600")
+            self._repo.create()
