@@ -120,7 +120,7 @@ class _OneFolder:
         self._attention = []
         if left_out := sum(count for place, count in counts.items() if place not in places):
             whose = (
-                "threads or excluded projects"
+                "teams, threads or excluded projects"
                 if source.is_one_memory
                 else "other projects or threads (--all takes them)"
             )
@@ -136,7 +136,8 @@ class _OneFolder:
 
     def _is_shareable(self, place: Place) -> bool:
         project = self._runtime.store.projects.get(place.owner)
-        return place.scope is not Scope.THREAD and not (project and project.excluded)
+        is_bounded = place.scope in (Scope.THREAD, Scope.TEAM)
+        return not (is_bounded or (project and project.excluded))
 
 
 def _applied(exporter: Exporter, progress: Progress | None, only: Ids) -> Plan:

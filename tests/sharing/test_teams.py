@@ -145,3 +145,12 @@ def test_one_teams_memories_do_not_reach_another_of_that_name(mates, remote, dev
     a.ok("sync")
     assert "--bring" in c.refused("teams", "join", "platform", "--remote", remote)
     assert b"quokka" not in history_of(a, remote)
+
+
+def test_team_memories_stay_out_of_an_agents_own_memory_which_every_project_sees(mates):
+    a, _ = mates
+    a.install_codex()
+    a.save("releases", None, *TEAM), a.save("ports")
+    exported = a.ok("export", "codex", "--yes")
+    assert [item["name"] for item in exported["items"]] == ["ports"]
+    assert "teams" in messages(exported)
