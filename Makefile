@@ -16,7 +16,7 @@ $(INSTALLED): pyproject.toml constraints.txt
 demo: setup
 	$(BIN)/python scripts/demo.py
 
-# The tests that need real agents or the embedding model skip, with the reason, if those could not be installed.
+# The tests that need real agents, the embedding model or Chromium skip without them, with the reason.
 test: setup
 	-@$(MAKE) --no-print-directory agents
 	-@$(MAKE) --no-print-directory model

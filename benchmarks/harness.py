@@ -115,10 +115,10 @@ class FleetMemory(Subject):
     def __exit__(self, *_):
         self.run("worker", "stop")
 
-    def run(self, *args):
+    def run(self, *args, cwd=None):
         command = [PROGRAM, *map(str, args), "--json"]
         done = subprocess.run(
-            command, env=self.env, cwd=self.project, capture_output=True, text=True
+            command, env=self.env, cwd=cwd or self.project, capture_output=True, text=True
         )
         if done.returncode:
             raise RuntimeError(done.stderr)

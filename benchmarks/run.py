@@ -8,13 +8,24 @@ import sys
 import tempfile
 from pathlib import Path
 
+import console
 import conversations
 import quality
 import speed
 import sync
 from harness import FleetMemory, MemoryService, ServerMemory
 
-PARTS = ("speed", "recall", "pack", "scale", "peer-recall", "imports", "conversations", "sync")
+PARTS = (
+    "speed",
+    "recall",
+    "pack",
+    "scale",
+    "peer-recall",
+    "imports",
+    "conversations",
+    "sync",
+    "console",
+)
 
 
 class Run:
@@ -100,6 +111,11 @@ class Run:
                     f"sync {size}", sync.one_change(sender, receiver, self.corpus.notes(size))
                 )
 
+    def console(self):
+        with self.make(FleetMemory, "empty") as empty, self.make(FleetMemory, "full") as full:
+            console.fill(full, self.corpus.notes(10_000))
+            self.note("console", console.pages(empty, full, self.corpus))
+
     def pack(self):
         self.note("pack", quality.packs(self.scratch, self.tools))
 
@@ -151,6 +167,11 @@ def rows(figures):
         for way in ("worker", "command") if (taken := figures.get(f"sync {size}")) else ():
             measure = f"One change synced by the {way}, {size:,}"
             yield ratio(measure, taken[f"{way}_ms"], taken["git_ms"], 3, "ms", "plain git")
+    if pages := figures.get("console", {}).get("pages"):
+        by_ratio = sorted(pages, key=lambda page: pages[page]["full"] / pages[page]["empty"])
+        for which, page in (("median", by_ratio[len(pages) // 2]), ("worst", by_ratio[-1])):
+            measure = f"Console, 10,000: the {which} of {len(pages)} pages (`{page}`)"
+            yield ratio(measure, pages[page]["full"], pages[page]["empty"], 5, "ms", "empty")
     if recall := figures.get("recall"):
         yield bound("LoCoMo hit@5", "≥ 0.78", f"{recall['hit@5']:.3f}", recall["hit@5"] >= 0.78)
     for state, pack in figures.get("pack", {}).items():

@@ -31,8 +31,10 @@ class Runtime:
         plugins: Plugins,
         *,
         create: bool = True,
+        scan: bool = True,
     ) -> None:
-        """Without `create`, a home that does not exist is not made."""
+        """Without `create`, a home that does not exist is not made. Without `scan`, the memory
+        files are not searched for hand edits, which takes time in a large store."""
         self.home = home
         self.machine = Machine(env)
         self.cwd = cwd
@@ -42,7 +44,8 @@ class Runtime:
         try:
             self.settings = self._load_settings()
             self._publish()
-            reconcile(self.store)
+            if scan:
+                reconcile(self.store)
             if cwd:
                 self.store.projects.observe(find_checkout(cwd))
         except BaseException:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from pydantic import BaseModel, Field
 
 from fleet_memory.core.errors import InvalidInput
+from fleet_memory.core.memory import USER_PLACE, Place, Scope
 from fleet_memory.core.text import tokens_in
 from fleet_memory.host.templates import render
 from fleet_memory.llm.model_run import ModelRun, OverBudget, Paused, Unusable
@@ -21,6 +22,7 @@ from fleet_memory.recall.search import AT_LEISURE, Query, search
 from fleet_memory.recall.snippets import passage
 from fleet_memory.runtime import Runtime
 from fleet_memory.store import words
+from fleet_memory.store.store import Store
 
 _EACH = 5
 _CHARACTERS = 900
@@ -36,6 +38,9 @@ class Item(NamedTuple):
     text: str
     is_private: bool = False
     """Limited to some agents, so not for the model."""
+    source: str = ""
+    """A memory's id, a document's source, or a conversation's agent."""
+    position: int = 0
 
 
 @dataclass
@@ -79,7 +84,8 @@ def _retrieved(runtime: Runtime, question: str, where: Where) -> Answer:
     store, env, terms = runtime.store, runtime.machine.env, words.terms(question)
     # Not as the owner, who would also be given excluded projects.
     caller, reader = runtime.owner(where.thread), runtime.owner()._replace(agent="ask")
-    memories = search(store, caller, env, Query(question.replace("*", " "), _EACH))
+    places = _every_project(store) if where.repository == "*" else None
+    memories = search(store, caller, env, Query(question.replace("*", " "), _EACH, places=places))
     documents = search_documents(store, reader, env, question, where, _EACH, AT_LEISURE)
     said = History(store, reader, where).search(question, _EACH, _EACH)
     found = [
@@ -89,15 +95,23 @@ def _retrieved(runtime: Runtime, question: str, where: Where) -> Answer:
             f"memory {m.name} [{m.where}]{warning(m)}",
             f"{m.description}\n{passage(m, terms, None, _CHARACTERS)}",
             bool(m.agents),
+            m.id,
+            0,
         )
         for m in memories.memories
     ]
     found += [
-        (p.kind, p.key, p.label, p.excerpt(terms, _CHARACTERS), False)
+        (p.kind, p.key, p.label, p.excerpt(terms, _CHARACTERS), False, p.source, p.position)
         for p in (*documents.passages, *said)
     ]
     items = [Item(number, *each) for number, each in enumerate(found, 1)]
     return Answer(items, shortfall=memories.shortfall or documents.shortfall)
+
+
+def _every_project(store: Store) -> list[Place]:
+    """Without excluded ones. Teams and threads reach only as far as they are bound."""
+    included = (project.id for project in store.projects.all() if not project.excluded)
+    return [*(Place(Scope.PROJECT, id_) for id_ in included), USER_PLACE]
 
 
 def _fitting(items: list[Item], tokens: int) -> Iterator[Item]:

@@ -8,9 +8,9 @@ import typer
 
 from fleet_memory.answers.asking import Item, ask
 from fleet_memory.answers.profile import FIELDS, read_profile, save_profile
-from fleet_memory.cli.conversations import freshen
 from fleet_memory.cli.invocation import Invocation, command
 from fleet_memory.cli.options import Automation, Thread
+from fleet_memory.conversations.following import freshen
 from fleet_memory.core.text import shorten
 from fleet_memory.recall.passages import Where
 from fleet_memory.store.operations import Memories

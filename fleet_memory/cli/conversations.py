@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-import contextlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from enum import StrEnum
@@ -13,11 +12,10 @@ from fleet_memory.cli.invocation import DryRun, Invocation, command
 from fleet_memory.cli.options import Agents, AllProjects, Automation, Since, Until
 from fleet_memory.cli.stopping import stoppable
 from fleet_memory.conversations import forgetting
-from fleet_memory.conversations.following import catch_up
+from fleet_memory.conversations.following import freshen
 from fleet_memory.conversations.older import bring_in, older_transcripts
 from fleet_memory.core import clock
 from fleet_memory.core.errors import FleetMemoryError
-from fleet_memory.core.locks import LockBusy
 from fleet_memory.core.memory import Memory
 from fleet_memory.core.text import counted, storable
 from fleet_memory.recall.history import History, Page
@@ -33,7 +31,6 @@ from fleet_memory.upkeep.purge import finish_purges
 app = typer.Typer()
 
 _PAGE_CHARACTERS = 30_000
-_CATCH_UP_SECONDS = 5
 
 
 class Action(StrEnum):
@@ -112,12 +109,6 @@ def show_original(call: Invocation, runtime: Runtime, memory: Memory) -> None:
     return call.result(memory.to_json() | {"original": found.model_dump()}, lines)
 
 
-def freshen(runtime: Runtime) -> None:
-    if runtime.store.persistent:
-        with contextlib.suppress(LockBusy):  # the worker is at it
-            catch_up(runtime, _CATCH_UP_SECONDS)
-
-
 def _sync(
     call: Invocation, runtime: Runtime, agents: list[str], summarise: bool, dry_run: bool
 ) -> None:
@@ -142,9 +133,7 @@ def _sync(
 
 
 def _forget(call: Invocation, runtime: Runtime, id_: str, saved_too: bool, dry_run: bool) -> None:
-    store, ids = runtime.store, forgetting.with_subagents(runtime.store, id_)
-    derived = [record.memory.name for record in forgetting.derived_from(store, ids)]
-    saved = [r.memory.name for r in forgetting.saved_in(store, ids) if r.memory.name not in derived]
+    derived, saved = forgetting.heirs(runtime.store, id_)
     going, staying = derived + saved * saved_too, [] if saved_too else saved
     call.say(*(f"  goes with it: {name}" for name in going))
     call.say(*(f"  stays, unless --saved: {name}" for name in staying))
@@ -153,7 +142,7 @@ def _forget(call: Invocation, runtime: Runtime, id_: str, saved_too: bool, dry_r
         return call.result(result)
     _confirm(call, f"Erase conversation {id_} for good?")
     forgetting.forget_conversation(runtime, id_, saved_too)
-    erased = finish_purges(store)
+    erased = finish_purges(runtime.store)
     line = (
         "Erased. The agent's own transcript is untouched." if erased else "Erasing it is pending."
     )

@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-import shlex
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -8,15 +7,19 @@ from typing import Annotated
 import typer
 
 from fleet_memory.cli.invocation import Invocation, command
-from fleet_memory.cli.serve import PORT, SERVED_AT
 from fleet_memory.cli.tokens import show_grants
-from fleet_memory.core.access import Access
-from fleet_memory.sharing import hub
 from fleet_memory.sharing.channels import checked_url
 from fleet_memory.sharing.device_key import drop_key, keep_key
-from fleet_memory.sharing.devices import add_device, allow_originals
+from fleet_memory.sharing.devices import (
+    add_device,
+    allow_originals,
+    invitation,
+    replace_key,
+    withdraw_originals,
+)
 from fleet_memory.sharing.grants import Grants, Kind
 from fleet_memory.store.store import Store
+from fleet_memory.web.presence import served_at
 
 app = typer.Typer()
 devices = typer.Typer(help="Your other devices, and their keys to this one.")
@@ -53,8 +56,7 @@ def replace(call: Invocation, name: Name, url: Url = None) -> None:
     Example: fleet-memory devices replace laptop
     """
     with call.runtime(create=False) as runtime:
-        grants = Grants(runtime.store.db)
-        _hand_over(call, runtime.store, name, grants.issue(grants.named(name, Kind.DEVICE).id), url)
+        _hand_over(call, runtime.store, name, replace_key(runtime.store, name), url)
 
 
 @command(devices, "remove")
@@ -90,8 +92,7 @@ def withdraw(call: Invocation, name: Name) -> None:
     Example: fleet-memory devices withdraw laptop
     """
     with call.runtime(create=False) as runtime:
-        grants = Grants(runtime.store.db)
-        grants.put(grants.named(name, Kind.DEVICE)._replace(conversations=False))
+        withdraw_originals(runtime.store, name)
     call.result({"name": name}, [f"{name} may no longer read conversations here."])
 
 
@@ -125,10 +126,6 @@ def given_key(key: str) -> str:
 
 
 def _hand_over(call: Invocation, store: Store, name: str, key: str, url: str | None) -> None:
-    address = (url or store.db.get(SERVED_AT, f"http://127.0.0.1:{PORT}")).rstrip("/")
-    syncs = Grants(store.db).named(name, Kind.DEVICE).access is Access.WRITE
-    address += hub.PATH if syncs else ""
-    words = ["sync", "--remote"] if syncs else ["devices", "connect"]
-    line = shlex.join(["fleet-memory", *words, address, "--key", key])
+    address, line = invitation(store, name, key, url or served_at(store))
     lines = [f"With `fleet-memory serve` running here, run this on {name}:", "", f"  {line}"]
     call.result({"name": name, "url": address, "key": key, "command": line}, lines)

@@ -15,12 +15,10 @@ from fleet_memory.core import clock
 from fleet_memory.core.errors import FleetMemoryError, NotFound
 from fleet_memory.core.memory import Scope
 from fleet_memory.core.text import counted, decode
-from fleet_memory.core.worker_link import wake_worker
 from fleet_memory.recall.document_search import search_documents, visible_sources
-from fleet_memory.recall.embedding_status import waiting_to_be_embedded
+from fleet_memory.recall.embedding_status import have_embedded
 from fleet_memory.recall.passages import Where
 from fleet_memory.recall.search import AT_LEISURE
-from fleet_memory.runtime import Runtime
 from fleet_memory.store import words
 from fleet_memory.store.documents import NEVER, Documents, DocumentSource
 from fleet_memory.store.filters import Filters
@@ -53,9 +51,7 @@ def list_(call: Invocation, everywhere: AllProjects = False) -> None:
         sources = visible_sources(
             runtime.store, runtime.owner(), Where(repository="*" * everywhere)
         )
-        counts = {
-            each.name: len(Documents(runtime.store.archive()).of(each.name)) for each in sources
-        }
+        counts = Counter(Documents(runtime.store.archive()).counts())
     lines = [line for each in sources for line in _source_lines(each, counts[each.name])]
     listing = [each.to_json() | {"documents": counts[each.name]} for each in sources]
     call.result(
@@ -93,7 +89,7 @@ def add(
             )
         else:
             source, results = add_text(runtime, text, name, scope)
-        _have_embedded(runtime)
+        have_embedded(runtime.store, runtime.machine.env)
     data = source.to_json() | {"items": [each._asdict() for each in results]}
     call.result(data, _result_lines(source, results))
 
@@ -123,7 +119,7 @@ def sync(
                 continue
             items += [each._asdict() | {"source": source.name} for each in results]
             lines += _result_lines(source, results)
-        _have_embedded(runtime)
+        have_embedded(runtime.store, runtime.machine.env)
     call.result({"items": items, "failed": failed}, lines)
     if failed:
         raise typer.Exit(1)
@@ -202,11 +198,6 @@ def show(
             raise NotFound(f"{name} has no document {key!r}. Leave it out to list them.")
         text = stored.whole_text(found[key].text)
     return call.result({"name": key, "title": found[key].title, "text": text}, [text])
-
-
-def _have_embedded(runtime: Runtime) -> None:
-    if waiting_to_be_embedded(runtime.store, runtime.machine.env):
-        wake_worker(runtime.home, runtime.machine.env)
 
 
 def _source_lines(source: DocumentSource, count: int) -> Iterator[str]:

@@ -1,7 +1,6 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator
 from enum import StrEnum
 from typing import Annotated
 
@@ -10,11 +9,9 @@ import typer
 from fleet_memory.cli import wording
 from fleet_memory.cli.invocation import Invocation, command
 from fleet_memory.core import clock
-from fleet_memory.core.errors import InvalidInput
-from fleet_memory.llm.endpoint_model import EndpointModel
-from fleet_memory.llm.keys import store_key
-from fleet_memory.llm.model_run import SENT, pause_message
-from fleet_memory.llm.model_state import latest_runs, pause_of, resume
+from fleet_memory.llm.choice import disclosure, keyed_host, set_key
+from fleet_memory.llm.model_run import pause_message
+from fleet_memory.llm.model_state import latest_runs, pause_of
 from fleet_memory.runtime import Runtime
 
 app = typer.Typer()
@@ -51,26 +48,8 @@ def model(call: Invocation, action: Annotated[Action, typer.Argument()] = Action
     return call.result(data, lines)
 
 
-def disclosure(runtime: Runtime) -> Iterator[str]:
-    if not runtime.settings.model:
-        yield "No model is set, so nothing is sent to one."
-        return
-    chosen = runtime.plugins.text_model(runtime.settings.model, runtime.machine)
-    masked = "credentials" if chosen.is_local else "credentials and personal identifiers"
-    yield f"With {masked} masked, this goes to {chosen.destination}:"
-    yield "  when you run `ask`: the question, and the passages that were found for it"
-    yield "  when two devices change the same part of a memory: its versions"
-    for key, what in SENT.items():
-        state = "on" if runtime.settings.value(key) else "off"
-        yield f"  while {key} is on (it is {state}): {what}"
-
-
 def _store_key(call: Invocation, runtime: Runtime) -> None:
-    setting = runtime.settings.model
-    chosen = runtime.plugins.text_model(setting, runtime.machine) if setting else None
-    if not isinstance(chosen, EndpointModel):
-        raise InvalidInput("Only a server takes a key. Set `model` to its address first.")
+    host = keyed_host(runtime)
     key = typer.prompt("Key", hide_input=True, err=True) if call.can_ask else sys.stdin.read()
-    store_key(chosen.host, key.strip())
-    resume(runtime.store.db)
-    call.result({"host": chosen.host}, [f"The key for {chosen.host} is in the keychain."])
+    set_key(runtime, key)
+    call.result({"host": host}, [f"The key for {host} is in the keychain."])

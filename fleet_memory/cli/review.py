@@ -12,13 +12,11 @@ import typer
 from fleet_memory.cli.invocation import Invocation, command
 from fleet_memory.core import clock
 from fleet_memory.core.errors import FleetMemoryError
-from fleet_memory.core.locks import holding
 from fleet_memory.core.text import counted
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.proposals import Kind
-from fleet_memory.upkeep.lint import Lint
 from fleet_memory.upkeep.review import Pending, Review
-from fleet_memory.upkeep.tidy import check_tidy_up_is_on, tidy
+from fleet_memory.upkeep.tidy import tidy_now
 
 app = typer.Typer()
 
@@ -80,9 +78,7 @@ def tidy_(
 
 
 def _run(call: Invocation, runtime: Runtime) -> None:
-    check_tidy_up_is_on(runtime)
-    with holding(runtime.home.lock("tidy"), -1):
-        result = tidy(runtime, Lint(runtime, None).findings, asked=True)
+    result = tidy_now(runtime)
     pending = Review(runtime.store, Kind.TIDY).pending()
     lines = [line for each in pending for line in _lines(each)]
     lines.append(

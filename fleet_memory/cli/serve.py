@@ -8,11 +8,13 @@ from typing import Annotated
 import typer
 
 from fleet_memory.cli.invocation import Invocation, command
+from fleet_memory.core.checkout import find_checkout
+from fleet_memory.core.text import storable
+from fleet_memory.sharing.grants import Grants
+from fleet_memory.web import presence
+from fleet_memory.web.presence import PORT, SERVED_AT
 
 app = typer.Typer()
-
-PORT = 8787
-SERVED_AT = "served_at"
 
 
 @command(app, "serve")
@@ -29,8 +31,11 @@ def serve(
     allow_host: Annotated[
         list[str] | None, typer.Option(help="Another name that callers reach it by.")
     ] = None,
+    until_idle: Annotated[
+        float | None, typer.Option(min=1, metavar="SECONDS", help="Stop once unused this long.")
+    ] = None,
 ) -> None:
-    """Serve the memory tools at /mcp and the hub for your devices, until stopped.
+    """Serve the console, the memory tools at /mcp and the hub for your devices, until stopped.
 
     Example: fleet-memory serve --port 8787
     """
@@ -38,14 +43,58 @@ def serve(
     from fleet_memory.web.site import Site
 
     listening = server.Listening(host, port, url, tls_cert, tls_key, behind_proxy)
+    presence.stop_on_demand_server(call.home)  # it may have the port
     listener, address = listening.open()
     with listener:
         with call.runtime() as runtime:
-            runtime.store.db.put(SERVED_AT, address)
+            if not until_idle:
+                runtime.store.db.put(SERVED_AT, address)
             access = runtime.settings.outside_access
+        presence.announce(call.home, presence.Server(os.getpid(), address, bool(until_idle)))
         result = {"url": address, "port": listener.getsockname()[1], "outside_access": access}
-        call.result(result, [f"Serving at {address}. Outside access, at /mcp, is {access}."])
+        lines = [f"Serving at {address}. Outside access, at /mcp, is {access}."]
+        call.result(result, [*lines, "`fleet-memory ui` signs you in to the console."])
         sys.stdout.flush()
-        server.serve(
-            Site(call.home, dict(os.environ), address, allow_host or ()), listening, listener
-        )
+        site = Site(call.home, dict(os.environ), address, allow_host or ())
+        server.serve(site, listening, listener, until_idle)
+
+
+@command(app, "ui")
+def ui(
+    call: Invocation,
+    port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help="For a server that it has to start.")
+    ] = None,
+    no_open: Annotated[bool, typer.Option("--no-open", help="Only print the link.")] = False,
+    stop: Annotated[bool, typer.Option("--stop", help="Stop the server that it started.")] = False,
+) -> None:
+    """Open the console in your browser, signed in by a link that works once.
+
+    If `serve` is not running, it is started, and stops 15 minutes after you close the console.
+
+    Example: fleet-memory ui
+    """
+    if stop:
+        stopped = presence.stop_on_demand_server(call.home)
+        line = "Stopped." if stopped else "No server that `ui` started is running."
+        return call.result({"stopped": stopped}, [line])
+    with call.runtime() as runtime:
+        server = presence.ensure_server(call.home, os.environ, port)
+        here = find_checkout(Path.cwd())
+        if here.git_dir or runtime.store.projects.own(here):
+            runtime.store.db.put(presence.STARTING_FOLDER, storable(here.root))
+        link = f"{server.url}/sign-in?code={Grants(runtime.store.db).sign_in_code()}"
+    lines = ["This link signs you in. It works once, within ten minutes:", "", f"  {link}"]
+    call.result({"url": server.url, "link": link}, lines)
+    if not no_open and _has_a_browser():
+        import webbrowser
+
+        sys.stdout.flush()
+        webbrowser.open(link)
+    return None
+
+
+def _has_a_browser() -> bool:
+    """Without a screen, `webbrowser` would spend the link on a text browser."""
+    signs = ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY")
+    return sys.platform == "darwin" or any(map(os.environ.get, signs))

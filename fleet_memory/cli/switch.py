@@ -22,6 +22,7 @@ from fleet_memory.switch.profiles import Phase, ProfileStates
 from fleet_memory.switch.recovery import hand_over
 from fleet_memory.switch.status import current_status, overall_phase
 from fleet_memory.transfer.export_plan import ExportOptions
+from fleet_memory.web.presence import stop_on_demand_server
 from fleet_memory.worker.control import stop_worker
 
 app = typer.Typer()
@@ -114,6 +115,7 @@ def uninstall(
         try:
             _carry_out(call, runtime, preview, closing, Phase.OFF, final=True)
         finally:
+            stop_on_demand_server(call.home)
             stop_worker(call.home)
 
 

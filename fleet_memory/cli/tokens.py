@@ -47,10 +47,7 @@ def create(
     Example: fleet-memory tokens create container --access read
     """
     with call.runtime() as runtime:
-        grants = Grants(runtime.store.db)
-        with runtime.store.db.transaction():
-            grant = grants.create(Kind.TOKEN, name, Access(access), conversations)
-            token = grants.issue(grant.id)
+        grant, token = Grants(runtime.store.db).create_token(name, Access(access), conversations)
         allowed = runtime.settings.outside_access
     call.result(grant.to_json() | {"token": token}, [token])
     call.warn("It is not shown again. Send it as `Authorization: Bearer TOKEN`.")
@@ -74,7 +71,7 @@ def revoke(call: Invocation, name: Annotated[str, typer.Argument(help="Its name 
 
 @command(tokens, "sign-in")
 def sign_in(call: Invocation) -> None:
-    """Print the code that the OAuth consent page asks for. It works once, for ten minutes.
+    """Print a code for the console's or the OAuth consent page. It works once, for ten minutes.
 
     Example: fleet-memory tokens sign-in
     """

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from fleet_memory.conversations.recording import Recorder
 from fleet_memory.core import clock
 from fleet_memory.core.json_lines import records_from
-from fleet_memory.core.locks import holding
+from fleet_memory.core.locks import LockBusy, holding
 from fleet_memory.core.text import storable
 from fleet_memory.host import transcripts as said
 from fleet_memory.host.agent import Agent
@@ -81,6 +81,13 @@ def catch_up(runtime: Runtime, patience: float) -> int:
         for found in grown:
             read_on(runtime, found)
     return len(grown)
+
+
+def freshen(runtime: Runtime, patience: float = 5) -> None:
+    """Before the owner reads conversations."""
+    if runtime.store.persistent:
+        with contextlib.suppress(LockBusy):  # the worker is at it
+            catch_up(runtime, patience)
 
 
 def found_in(runtime: Runtime, profile: str) -> Iterator[Found]:

@@ -44,6 +44,13 @@ def saved_in(store: Store, ids: Sequence[str]) -> list[Record]:
     )
 
 
+def heirs(store: Store, conversation_id: str) -> tuple[list[str], list[str]]:
+    """The names of the memories that go with it, and of the others that its agent saved."""
+    ids = with_subagents(store, conversation_id)
+    derived = [record.memory.name for record in derived_from(store, ids)]
+    return derived, [r.memory.name for r in saved_in(store, ids) if r.memory.name not in derived]
+
+
 def forget_conversation(runtime: Runtime, conversation_id: str, saved_too: bool) -> list[Memory]:
     """Gives the memories that went with it. Its text goes with the purge that this starts."""
     store = runtime.store

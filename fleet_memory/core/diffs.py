@@ -15,10 +15,10 @@ def text_diff(before: str, after: str, labels: tuple[str, str] | None = None) ->
 def content_diff(
     before: Content | None, after: Content | None, labels: tuple[str, str] | None = None
 ) -> str:
-    return text_diff(_spelled_out(before), _spelled_out(after), labels)
+    return text_diff(spelled_out(before), spelled_out(after), labels)
 
 
-def _spelled_out(content: Content | None) -> str:
+def spelled_out(content: Content | None) -> str:
     if content is None or not content.name:
         return ""
     lines = [f"name: {content.name}", f"description: {content.description}"]

@@ -73,6 +73,7 @@ class StaleRevision(FleetMemoryError):
             f"{current.revision}.\n\nCurrent description: {current.description}\n"
             f"Current body:\n{current.body}"
         )
+        self.cause = cause
         self.current = current
 
 

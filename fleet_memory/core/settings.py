@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -118,21 +119,26 @@ def read_settings(path: Path) -> Settings:
     return _validated(_read(path)[1], f"{path}: ")
 
 
-def write_setting(path: Path, key: str, typed: str) -> None:
-    """Set one key from what a person typed, keeping the file's comments."""
+def write_settings(path: Path, typed: Mapping[str, str]) -> None:
+    """Set keys from what a person typed, all or none, keeping the file's comments."""
+    values = {key: _parsed(key, text) for key, text in typed.items()}
+    document = tomlkit.parse(_read(path)[0])
+    for key, value in values.items():
+        *tables, last = key.split(".")
+        parent: Any = document
+        for table in tables:
+            parent = parent.setdefault(table, tomlkit.table(is_super_table=table == "agents"))
+        parent[last] = value
+    files.write_atomically(path, tomlkit.dumps(document).encode())
+
+
+def _parsed(key: str, typed: str) -> Any:
     refuse_secret(typed, "The value")
     *tables, last = key.split(".")
-    given = _from_typed(last if tables else _known(key), typed)
-    nested: dict[str, Any] = {last: given}
+    nested: dict[str, Any] = {last: _from_typed(last if tables else _known(key), typed)}
     for table in reversed(tables):
         nested = {table: nested}
-    value = _validated(nested, "").value(key)
-    document = tomlkit.parse(_read(path)[0])
-    parent: Any = document
-    for table in tables:
-        parent = parent.setdefault(table, tomlkit.table(is_super_table=table == "agents"))
-    parent[last] = value
-    files.write_atomically(path, tomlkit.dumps(document).encode())
+    return _validated(nested, "").value(key)
 
 
 def _read(path: Path) -> tuple[str, dict[str, Any]]:

@@ -32,11 +32,11 @@ def try_lock(path: Path, mode: int) -> int | None:
 
 
 def worker_is_running(home: Home) -> bool:
-    return _is_held(home.lock("worker"), fcntl.LOCK_SH)
+    return is_held(home.lock("worker"), fcntl.LOCK_SH)
 
 
 def sessions_are_open(home: Home) -> bool:
-    return _is_held(home.lock("sessions"), fcntl.LOCK_EX)
+    return is_held(home.lock("sessions"), fcntl.LOCK_EX)
 
 
 def announce_session(home: Home) -> None:
@@ -78,7 +78,7 @@ def wake_worker(home: Home, env: Mapping[str, str]) -> None:
         os.waitpid(shell, 0)
 
 
-def _is_held(path: Path, probe_mode: int) -> bool:
+def is_held(path: Path, probe_mode: int) -> bool:
     if not path.exists():
         return False
     descriptor = try_lock(path, probe_mode)

@@ -14,6 +14,10 @@ def render(name: str, **values: Any) -> str:
 
 @cache
 def _environment() -> Environment:
+    return new_environment()
+
+
+def new_environment() -> Environment:
     from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
     return Environment(
@@ -22,4 +26,5 @@ def _environment() -> Environment:
         undefined=StrictUndefined,
         keep_trailing_newline=True,
         trim_blocks=True,
+        auto_reload=False,
     )

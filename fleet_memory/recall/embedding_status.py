@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from fleet_memory.core.attention import Attention
+from fleet_memory.core.worker_link import wake_worker
 from fleet_memory.recall.model_state import model_state
 from fleet_memory.store.documents import Documents
 from fleet_memory.store.index_vectors import Vectors
@@ -21,6 +22,11 @@ def waiting_to_be_embedded(store: Store, env: Mapping[str, str]) -> int:
         Documents(store.archive()).unembedded(model.name) if store.home.archive.exists() else 0
     )
     return Vectors(store.index).unembedded(model.name) + passages
+
+
+def have_embedded(store: Store, env: Mapping[str, str]) -> None:
+    if waiting_to_be_embedded(store, env):
+        wake_worker(store.home, env)
 
 
 def search_state(store: Store, env: Mapping[str, str]) -> str:

@@ -30,6 +30,10 @@ class Query(NamedTuple):
     limit: int = DEFAULT_LIMIT
     scope: Scope | None = None
     filters: Filters = Filters()
+    places: Sequence[Place] | None = None
+    """For the owner: these, in place of those that its folder sees."""
+    is_being_typed: bool = False
+    """Its last word may be only the start of one."""
 
 
 class Hit(NamedTuple):
@@ -67,7 +71,7 @@ def search(
         raise InvalidInput("The query is empty. Give some words, or * to list.")
     if limit < 1:
         raise InvalidInput("The limit must be at least 1.")
-    places = store.places(caller, query.scope)
+    places = store.places(caller, query.scope) if query.places is None else query.places
 
     @functools.cache
     def usable(number: int) -> Record | None:
@@ -84,13 +88,18 @@ def search(
         store, env, text, places, max(limit, DEFAULT_LIMIT) + 20, patience, query.filters
     )
     terms = words.terms(text)
-    word_scores = inquiry.word_scores(terms)
+    if query.is_being_typed:
+        inquiry.catch_up()
+    begun = _begun_word(store, text, places) if query.is_being_typed else []
+    word_scores = inquiry.word_scores([*terms, *begun])
     inquiry.offer(word_scores)
     for likely in itertools.islice(word_scores, limit):  # read while the worker is at work
         usable(likely)
     exact = (r.number for r in named or lookup.candidates(store, caller, text, query.scope))
     first = {
-        record.number: Candidate(record, 0, None) for record in filter(None, map(usable, exact))
+        record.number: Candidate(record, 0, None)
+        for record in filter(None, map(usable, exact))
+        if query.places is None or record.memory.place in places
     }
     candidates: list[Candidate] = []
     for score, number, near in inquiry.scores(word_scores):
@@ -102,6 +111,13 @@ def search(
             break
     ranked = [*first.values(), *with_standing(store, candidates)][:limit]
     return Results([_hit(each, terms) for each in ranked], inquiry.shortfall)
+
+
+def _begun_word(store: Store, text: str, places: Sequence[Place]) -> list[str]:
+    last = words.terms(text.split()[-1])[-1:]
+    guesses = [guess for term in last if term[1:] for guess in words.begun_by(term)]
+    found = store.index.postings(guesses, places, 1)
+    return [guess for guess in guesses if found[guess][0]][:1]
 
 
 def _by_pattern(

@@ -60,8 +60,12 @@ class SyncConflict:
         return self.held.shared.content
 
     @property
+    def sides(self) -> tuple[Content, Content]:
+        return self.memory.content, self.theirs
+
+    @property
     def diff(self) -> str:
-        return content_diff(self.memory.content, self.theirs, ("ours", "theirs: another device"))
+        return content_diff(*self.sides, ("ours", "theirs: another device"))
 
     def to_json(self) -> dict[str, Any]:
         about = {"id": self.memory.id, "name": self.memory.name, "status": "conflict"}

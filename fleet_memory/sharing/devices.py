@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import shlex
+
 from fleet_memory.core.access import Access
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.runtime import Runtime
 from fleet_memory.sharing import syncing
 from fleet_memory.sharing.channels import OWN, Channels
 from fleet_memory.sharing.grants import Grants, Kind
-from fleet_memory.sharing.hub import create_hub
+from fleet_memory.sharing.hub import PATH, create_hub
 from fleet_memory.store.store import Store
 
 
@@ -44,3 +46,21 @@ def allow_originals(store: Store, name: str) -> str | None:
             grants.put(grant._replace(conversations=True))
             return None
         return grants.issue(grants.create(Kind.DEVICE, name, Access.NONE, True).id)
+
+
+def withdraw_originals(store: Store, name: str) -> None:
+    grants = Grants(store.db)
+    grants.put(grants.named(name, Kind.DEVICE)._replace(conversations=False))
+
+
+def replace_key(store: Store, name: str) -> str:
+    grants = Grants(store.db)
+    return grants.issue(grants.named(name, Kind.DEVICE).id)
+
+
+def invitation(store: Store, name: str, key: str, served_at: str) -> tuple[str, str]:
+    """The address that the device uses, and the command to run there."""
+    syncs = Grants(store.db).named(name, Kind.DEVICE).access is Access.WRITE
+    address = served_at.rstrip("/") + (PATH if syncs else "")
+    words = ["sync", "--remote"] if syncs else ["devices", "connect"]
+    return address, shlex.join(["fleet-memory", *words, address, "--key", key])

@@ -18,6 +18,7 @@ from fleet_memory.store.database import Database
 PREFIX = "fleetmem_"
 """The secret scan knows it, so that a key cannot end up in a memory."""
 SIGN_IN_SECONDS = 10 * clock.MINUTE
+SESSION_SECONDS = 7 * clock.DAY
 _NAME = re.compile(r"\w[\w.-]{0,39}")
 
 
@@ -31,6 +32,8 @@ class Use(StrEnum):
     BEARER = "bearer"
     REFRESH = "refresh"
     SIGN_IN = "sign-in"
+    SESSION = "session"
+    """The owner's, in the console."""
 
 
 class Grant(NamedTuple):
@@ -113,7 +116,26 @@ class Grants:
 
     def sign_in_code(self) -> str:
         """Whoever can run our commands is the owner."""
-        return self.issue("", Use.SIGN_IN, SIGN_IN_SECONDS)
+        return self._issue_to_owner(Use.SIGN_IN, SIGN_IN_SECONDS)
+
+    def start_session(self, sign_in_code: str) -> str | None:
+        with self._db.transaction():
+            if not self.spend(sign_in_code, Use.SIGN_IN):
+                return None
+            return self._issue_to_owner(Use.SESSION, SESSION_SECONDS)
+
+    def is_session(self, secret: str) -> bool:
+        return self._id_for(secret, Use.SESSION) is not None
+
+    def end_sessions(self) -> None:
+        with self._db.transaction():
+            query = "DELETE FROM grant_secrets WHERE use IN (?, ?)"
+            self._db.execute(query, (Use.SESSION, Use.SIGN_IN))
+
+    def create_token(self, name: str, access: Access, conversations: bool) -> tuple[Grant, str]:
+        with self._db.transaction():
+            grant = self.create(Kind.TOKEN, name, access, conversations)
+            return grant, self.issue(grant.id)
 
     def spend(self, secret: str, use: Use) -> bool:
         """True once for each secret."""
@@ -122,6 +144,13 @@ class Grants:
             if is_valid:
                 self._db.execute("DELETE FROM grant_secrets WHERE hash = ?", (digest(secret),))
         return is_valid
+
+    def _issue_to_owner(self, use: Use, seconds: float) -> str:
+        """Several may be valid at once, so each has an id of its own, which no grant has."""
+        with self._db.transaction():
+            query = "DELETE FROM grant_secrets WHERE use = ? AND expires < ?"
+            self._db.execute(query, (use, clock.now()))
+            return self.issue(new_id(), use, seconds)
 
     def _id_for(self, secret: str, use: Use) -> str | None:
         query = "SELECT grant_id FROM grant_secrets WHERE hash = ? AND use = ? "

@@ -38,8 +38,12 @@ class Export(Protocol):
         """`only` are the ids of the memories that are wanted."""
 
 
+def export_targets(runtime: Runtime) -> dict[str, Source]:
+    return {name: each for name, each in runtime.plugins.sources.items() if _is_a_target(each)}
+
+
 def export_to(runtime: Runtime, name: str, path: Path | None, options: ExportOptions) -> Export:
-    targets = {key: each for key, each in runtime.plugins.sources.items() if _is_a_target(each)}
+    targets = export_targets(runtime)
     target = targets.get(name)
     if target is None:
         raise InvalidInput(f"Cannot export to {name!r}. Use {', '.join(sorted(targets))}.")

@@ -20,6 +20,8 @@ class Caller(NamedTuple):
     """Why its changes must wait for the user's yes, if they must."""
     check: str = ""
     """For `Author.check`."""
+    place: Place | None = None
+    """Where the owner works who has no checkout, and has picked a place instead."""
 
     @property
     def author(self) -> Author:

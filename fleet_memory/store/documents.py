@@ -96,9 +96,16 @@ class Documents:
             self.db.execute("DELETE FROM texts WHERE number = ?", (text,))
             self.db.put("generation", new_id())
 
-    def whole_text(self, text: int) -> str:
+    def counts(self) -> dict[str, int]:
+        """Of each source's documents."""
+        return dict(self.db.execute("SELECT source, count(*) FROM documents GROUP BY source"))
+
+    def passages(self, text: int) -> list[str]:
         query = "SELECT text FROM passages WHERE of_text = ? ORDER BY position"
-        return "".join(self.db.column(query, (text,)))
+        return self.db.column(query, (text,))
+
+    def whole_text(self, text: int) -> str:
+        return "".join(self.passages(text))
 
     def unembedded(self, model: str) -> int:
         condition = "vector IS NULL" if self.db.get("model") == model else "1"

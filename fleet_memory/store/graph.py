@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from fleet_memory.core.memory import Memory
+from fleet_memory.core.memory import Memory, Place
 from fleet_memory.core.names import name_key
 from fleet_memory.store import lookup
 from fleet_memory.store.caller import Caller
@@ -41,8 +41,8 @@ def record_links(db: Database, memory: Memory, is_kept: bool) -> None:
         db.execute("INSERT OR IGNORE INTO links VALUES (?, ?, ?)", (memory.id, relation, target))
 
 
-def neighbours(store: Store, caller: Caller, memory: Memory) -> list[Neighbour]:
-    """Both directions, of the memories that the caller can see."""
+def neighbours(store: Store, caller: Caller, memory: Memory, most: int = -1) -> list[Neighbour]:
+    """Both directions, of the memories that the caller can see. `most` limits the incoming."""
 
     def resolved(name: str) -> Memory | None:
         live = lookup.candidates(store, caller, name, None, [State.LIVE])
@@ -63,11 +63,21 @@ def neighbours(store: Store, caller: Caller, memory: Memory) -> list[Neighbour]:
     places = {*store.places(caller), memory.place}
     rows = store.db.execute(
         "SELECT relation, source FROM links WHERE target IN "
-        "(SELECT ?1 UNION SELECT ?2 UNION SELECT absorbed FROM merges WHERE survivor = ?1)",
-        (memory.id, by_name),
+        "(SELECT ?1 UNION SELECT ?2 UNION SELECT absorbed FROM merges WHERE survivor = ?1) "
+        "LIMIT ?3",
+        (memory.id, by_name, most),
     )
+
+    def is_meant_from(elsewhere: Place, relation: str) -> bool:
+        """The owner who has picked a place is told of links from the other ones too."""
+        if caller.place is None or relation != MENTIONS:
+            return caller.place is not None
+        there = lookup.candidates(store, Caller(place=elsewhere), memory.name, None)
+        return bool(there) and there[0].memory.id == memory.id
+
     for relation, source in rows.fetchall():
-        if (origin := resolved(source)) and origin.place in places:
+        origin = resolved(source)
+        if origin and (origin.place in places or is_meant_from(origin.place, relation)):
             found.append(Neighbour(relation, origin, False))
     typed = {(each.memory.id, each.outgoing) for each in found if each.relation != MENTIONS}
     return [

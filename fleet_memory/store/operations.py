@@ -113,6 +113,21 @@ class Memories:
         lookup.refresh(self._store, self._caller, name, scope)
         return Saved(*revert(self._store, self._caller, name, number, scope))
 
+    def undo(self, change: Revision) -> Memory:
+        """Take back a memory's latest change, whatever its kind."""
+        id_, records = change.memory_id, self._store.records
+        lookup.refresh(self._store, self._caller, id_, None)
+        record, before = records.get(id_), records.revision(id_, change.number - 1)
+        if record is None or not can_be_undone(record, change):
+            raise InvalidInput("That is no longer its latest change, or cannot be taken back.")
+        if record.state is State.TRASHED:
+            return self.restore(id_)
+        if before is None or change.action == Action.RESTORE:
+            return self.forget(id_)
+        if change.action in (Action.PIN, Action.UNPIN, Action.LIMIT):
+            return self._change(Action.REVERT, id_, None, lambda _: before.content).memory
+        return self.revert(id_, before.number).memory
+
     def forget(self, name: str, scope: Scope | None = None) -> Memory:
         return self._change(Action.FORGET, name, scope, lambda memory: memory.content).memory
 
@@ -141,6 +156,11 @@ class Memories:
         """Where this caller's new memories of a scope go."""
         if scope is Scope.USER:
             return USER_PLACE
+        if (picked := self._caller.place) and picked.scope is scope:
+            project = self._store.projects.get(picked.owner)
+            if project and project.excluded:
+                raise Excluded
+            return picked
         if scope is Scope.THREAD:
             if self._caller.thread_place is None:
                 raise InvalidInput("Thread scope needs a conversation. Name it with --thread.")
@@ -230,6 +250,12 @@ class Memories:
 
 
 _RESTORABLE = (State.TRASHED, State.MISSING, State.WITHHELD)
+
+
+def can_be_undone(record: Record, change: Revision) -> bool:
+    is_final = change.action in (Action.MOVE, Action.ABSORB)
+    is_latest = record.memory.revision == change.number
+    return is_latest and not is_final and record.state in (State.LIVE, State.TRASHED)
 
 
 def _applied(writer: Writer, before: Memory | None, change: Change) -> Saved:

@@ -43,6 +43,12 @@ def patched(memory: Memory, edits: Sequence[Edit], id_of: Callable[[str], str]) 
     return content
 
 
+def facts_of(body: str) -> list[str]:
+    """As `remove_fact` takes them."""
+    facts = (_plain(line) for line in body.split("\n") if _BULLET.match(line))
+    return list(dict.fromkeys(filter(None, facts)))
+
+
 def _applied(content: Content, edit: Edit, id_of: Callable[[str], str]) -> Content:
     lines = content.body.split("\n")
     if edit.link:

@@ -38,11 +38,14 @@ class Projects:
 
     def find(self, checkout: Checkout) -> list[str]:
         """The ids of the projects whose memories this checkout sees, its own first."""
-        own = self.own(checkout)
-        return list(dict.fromkeys([*own, *self._shared_by(own)]))
+        return self.with_shared(self.own(checkout))
+
+    def with_shared(self, project_ids: Sequence[str]) -> list[str]:
+        """These, then the shared projects that they are bound to."""
+        return list(dict.fromkeys([*project_ids, *self._shared_by(project_ids)]))
 
     def register(self, checkout: Checkout) -> list[str]:
-        """The same, made if need be, and starting with the one that takes new memories."""
+        """Like `find`, but made if need be, and starting with the one that takes new memories."""
         own = self.register_own(checkout)
         return list(dict.fromkeys([*self._shared_by(own), *own]))
 

@@ -99,8 +99,10 @@ class Proposals:
 
     def all(self, kind: Kind) -> list[Proposal]:
         """The oldest first."""
-        rows = self._db.execute("SELECT id FROM proposals WHERE kind = ? ORDER BY rowid", (kind,))
-        return list(filter(None, (self.get(proposal_id) for (proposal_id,) in rows.fetchall())))
+        return list(filter(None, map(self.get, self.ids(kind))))
+
+    def ids(self, kind: Kind) -> list[str]:
+        return self._db.column("SELECT id FROM proposals WHERE kind = ? ORDER BY rowid", (kind,))
 
     def get(self, proposal_id: str) -> Proposal | None:
         row = self._db.execute("SELECT * FROM proposals WHERE id = ?", (proposal_id,)).fetchone()

@@ -167,8 +167,13 @@ class Records:
     def revisions_since(self, sequence: int, limit: int) -> list[Revision]:
         return self._revisions("sequence > ? ORDER BY sequence LIMIT ?", (sequence, limit))
 
-    def latest_revisions(self, limit: int) -> list[Revision]:
-        return self._revisions("1 ORDER BY sequence DESC LIMIT ?", (limit,))
+    def latest_revisions(self, limit: int, skip: int = 0, of: str = "") -> list[Revision]:
+        """Of all memories, or `of` the one with that id."""
+        if of:
+            return self._revisions(
+                "memory_id = ? ORDER BY number DESC LIMIT ?, ?", (of, skip, limit)
+            )
+        return self._revisions("1 ORDER BY sequence DESC LIMIT ?, ?", (skip, limit))
 
     def _select(self, condition: str, values: Sequence[object]) -> Iterator[Record]:
         rows = self._db.execute(f"{_RECORD} WHERE {condition}", values).fetchall()

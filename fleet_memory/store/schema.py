@@ -33,8 +33,12 @@ CREATE TABLE memories (
     origin TEXT NOT NULL,
     path TEXT NOT NULL,
     file_hash TEXT NOT NULL,
-    file_stat TEXT NOT NULL
+    file_stat TEXT NOT NULL,
+    type TEXT NOT NULL,
+    author TEXT NOT NULL,
+    source TEXT NOT NULL
 );
+CREATE INDEX memories_by_facet ON memories (state, place, type, author, source, pinned, updated);
 CREATE INDEX memories_by_name ON memories (name_key, place);
 CREATE INDEX memories_by_rank ON memories (state, place, pinned, updated, agents);
 CREATE INDEX memories_unusual ON memories (number)

@@ -99,9 +99,13 @@ class Store:
         if caller.agent and self.projects.is_excluded(caller.checkout):
             return []
         projects = self.projects.find(caller.checkout) if caller.checkout else []
+        if caller.place and caller.place.scope is Scope.PROJECT:
+            projects = self.projects.with_shared([caller.place.owner])
         teams = (team.place for team in self.teams.seen_from(projects, caller.agent))
         places = [caller.thread_place, *(Place(Scope.PROJECT, id_) for id_ in projects)]
         places += [*teams, USER_PLACE]
+        if caller.place not in (None, *places):
+            places.insert(0, caller.place)
         wanted = (place for place in places if place and scope in (None, place.scope))
         return [place for place in wanted if not caller.limit.refusal("read", place.scope)]
 

@@ -55,7 +55,14 @@ def terms(query: str, most: int | None = 64) -> list[str]:
 
 def match_any(words: Sequence[str]) -> str:
     # Terms hold only letters, digits, marks and spaces, so quoting leaves FTS5 no syntax to find.
-    return " OR ".join(f'"{word}"' for word in words)
+    return " OR ".join(f'"{word[:-1]}"*' if word[-1] == "*" else f'"{word}"' for word in words)
+
+
+def begun_by(term: str) -> list[str]:
+    """For `match_any`, the likeliest first: words that start so, then the stems that a longer one
+    would have, since the index keeps `stage` of `staging`, and `stagi` starts neither."""
+    stems = (term[:end] for end in range(len(term) - 1, max(len(term) - 5, 3), -1))
+    return [f"{term}*", *(stem + ending for stem in stems for ending in ("", "e"))]
 
 
 def _split(text: str) -> list[str]:

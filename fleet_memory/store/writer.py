@@ -215,11 +215,13 @@ class Writer:
         row = (name_key(memory.name), state, head, memory.pinned, json.dumps(memory.agents))
         self._db.execute(
             "REPLACE INTO memories (number, id, place, name_key, state, head, pinned, agents, "
-            "created, updated, origin, path, file_hash, file_stat) "
-            "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "created, updated, origin, path, file_hash, file_stat, type, author, source) "
+            "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, "
+            "coalesce((SELECT source FROM memories WHERE number = ?1), ?))",
             (
                 *(current.number if current else None, memory.id, memory.place.key),
                 *(*row, memory.created, memory.updated, memory.origin, *file),
+                *(memory.type, memory.author.agent, _source(change, memory)),
             ),
         )
         return memory
@@ -286,3 +288,16 @@ class Writer:
 def _place_after(change: Change, current: Record | None) -> Place:
     """An edit never changes a memory's scope."""
     return current.memory.place if current and change.action not in _MOVING else change.place
+
+
+def _source(change: Change, memory: Memory) -> str:
+    """How a new memory came into this home."""
+    if change.action is Action.SYNC:
+        return "sync"
+    if memory.is_built:
+        return "conversations"
+    if change.past:
+        return "bundle"
+    if change.action is Action.HAND_EDIT:
+        return "file"
+    return memory.author.agent if memory.origin else "saved"

@@ -12,6 +12,7 @@ from fleet_memory.core.diffs import content_diff
 from fleet_memory.core.errors import Ambiguous, NotFound
 from fleet_memory.core.ids import digest
 from fleet_memory.core.locks import holding
+from fleet_memory.core.memory import Content
 from fleet_memory.core.names import name_key
 from fleet_memory.runtime import Runtime
 from fleet_memory.sharing.conflicts import SyncConflict, settle_between_devices, sync_conflicts
@@ -56,14 +57,18 @@ class NoteConflict:
         return self.item.detail.partition(" `")[0]
 
     @property
-    def diff(self) -> str:
+    def sides(self) -> tuple[Content | None, Content | None]:
+        """Ours and theirs."""
         note, memory = self.item.note, self.item.memory
         ours = memory.content._replace(pinned=False, links=()) if memory else None
-        return content_diff(
+        return (
             None if self.is_forgotten else ours,
             note.content if note and not note.problem else None,
-            ("ours", f"theirs: {self.item.path}"),
         )
+
+    @property
+    def diff(self) -> str:
+        return content_diff(*self.sides, ("ours", f"theirs: {self.item.path}"))
 
     def to_json(self) -> dict[str, Any]:
         return self.item.to_json() | {"id": self.id, "source": self.source, "diff": self.diff}

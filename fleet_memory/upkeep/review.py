@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import json
 from dataclasses import dataclass
 from typing import Any
 
 from fleet_memory.core import clock
 from fleet_memory.core.diffs import content_diff
 from fleet_memory.core.errors import Ambiguous, FleetMemoryError, NotFound
+from fleet_memory.core.ids import digest
 from fleet_memory.core.memory import APPROVED, Content, Memory
 from fleet_memory.core.names import name_key
 from fleet_memory.store.caller import Caller
@@ -68,6 +70,12 @@ class Pending:
     def is_outdated(self) -> bool:
         return any(step.is_outdated for step in self.steps)
 
+    @property
+    def fingerprint(self) -> str:
+        """Changes when what it would do does, or what it would replace."""
+        revisions = [step.current and step.current.revision for step in self.steps]
+        return digest(json.dumps([self.proposal, revisions]))[:16]
+
     def to_json(self) -> dict[str, Any]:
         about = self.proposal
         return {
@@ -94,6 +102,10 @@ class Review:
 
     def pending(self) -> list[Pending]:
         return list(map(self._weighed, self._proposals.all(self._kind)))
+
+    def get(self, proposal_id: str) -> Pending | None:
+        proposal = self._proposals.get(proposal_id)
+        return self._weighed(proposal) if proposal and proposal.kind is self._kind else None
 
     def pick(self, given: str) -> Pending:
         """By its id, or the name of a memory in it."""

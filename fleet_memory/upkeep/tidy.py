@@ -14,6 +14,7 @@ from fleet_memory.core.errors import InvalidInput, SecretFound
 from fleet_memory.core.hidden_text import find_hidden_text
 from fleet_memory.core.ids import digest
 from fleet_memory.core.limits import checked
+from fleet_memory.core.locks import holding
 from fleet_memory.core.memory import Author, Memory
 from fleet_memory.core.secrets import mask_secrets
 from fleet_memory.core.text import shorten, storable
@@ -25,6 +26,7 @@ from fleet_memory.store.proposals import Kind, Proposals, Proposed
 from fleet_memory.store.store import Store
 from fleet_memory.store.switch_state import saved_settings
 from fleet_memory.upkeep.findings import DUPLICATE, Finding
+from fleet_memory.upkeep.lint import Lint
 
 _REASON_CHARACTERS = 300
 
@@ -69,6 +71,13 @@ class TidyResult:
 def check_tidy_up_is_on(runtime: Runtime) -> None:
     if not saved_settings(runtime.store.db).get("tidy_up"):
         raise InvalidInput("Tidy-up is off. `fleet-memory config set tidy_up true` turns it on.")
+
+
+def tidy_now(runtime: Runtime) -> TidyResult:
+    """As the user asks for it."""
+    check_tidy_up_is_on(runtime)
+    with holding(runtime.home.lock("tidy"), -1):
+        return tidy(runtime, Lint(runtime, None).findings, asked=True)
 
 
 def tidy(runtime: Runtime, findings: Sequence[Finding], asked: bool = False) -> TidyResult:

@@ -1,1 +1,1 @@
-"""The door for other machines: `serve`."""
+"""The door for browsers and other machines: `serve`."""

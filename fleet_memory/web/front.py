@@ -14,6 +14,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from fleet_memory.sharing import hub
 from fleet_memory.sharing.grants import Grant, Grants
 from fleet_memory.store.store import Store
+from fleet_memory.web.owner import find_session
 from fleet_memory.web.site import Site
 
 LARGEST_REQUEST = 2 * 1024 * 1024
@@ -22,13 +23,20 @@ EACH_MINUTE, EACH_MINUTE_UNKNOWN = 1_200, 120
 
 
 class Front:
-    """Leaves the caller's grant, or None, in `scope["auth"]`. Each route says which it needs."""
+    """Leaves the caller's grant in `scope["auth"]` and the owner's session in `scope["owner"]`,
+    or None. Each route says which it needs."""
 
     def __init__(self, app: ASGIApp, site: Site) -> None:
         self._app = app
         self._site = site
         self._minute = 0.0
         self._requests: Counter[str] = Counter()
+        self._last_used = time.monotonic()
+
+    @property
+    def idle_for(self) -> float:
+        """Strangers do not count."""
+        return time.monotonic() - self._last_used
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -37,7 +45,8 @@ class Front:
         try:
             self._check_host_and_origin(headers)
             grant = scope["auth"] = await self._grant(headers)
-            self._count(grant, scope)
+            owner = scope["owner"] = await find_session(self._site, headers)
+            self._count(grant.id if grant else owner and owner.form_token, scope)
             is_push = grant and scope["path"].startswith(f"{hub.PATH}/")
             receive = _limited(receive, headers, LARGEST_PUSH if is_push else LARGEST_REQUEST)
         except HTTPException as error:
@@ -67,14 +76,16 @@ class Front:
 
         return await self._site.with_store(holder) if scheme.lower() == "bearer" else None
 
-    def _count(self, grant: Grant | None, scope: Scope) -> None:
+    def _count(self, known: str | None, scope: Scope) -> None:
         """Strangers are counted apart, so that they cannot use up a known caller's share."""
         if time.monotonic() - self._minute > 60:
             self._minute = time.monotonic()
             self._requests.clear()
-        caller = grant.id if grant else (scope.get("client") or [""])[0]
+        if known:
+            self._last_used = time.monotonic()
+        caller = known or (scope.get("client") or [""])[0]
         self._requests[caller] += 1
-        if self._requests[caller] > (EACH_MINUTE if grant else EACH_MINUTE_UNKNOWN):
+        if self._requests[caller] > (EACH_MINUTE if known else EACH_MINUTE_UNKNOWN):
             raise HTTPException(429, "Too many requests. Wait a minute.", {"Retry-After": "60"})
 
 

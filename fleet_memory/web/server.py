@@ -5,6 +5,8 @@ from __future__ import annotations
 import contextlib
 import socket
 import ssl
+import threading
+import time
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,12 +17,14 @@ from mcp.server.auth.routes import create_auth_routes, create_protected_resource
 from mcp.server.auth.settings import ClientRegistrationOptions, RevocationOptions
 from pydantic import AnyHttpUrl
 from starlette.applications import Starlette
-from starlette.routing import Route
+from starlette.routing import BaseRoute, Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from fleet_memory.core.errors import InvalidInput, describe
 from fleet_memory.web import tools
 from fleet_memory.web.consent import consent_route
+from fleet_memory.web.console.app import console_routes
+from fleet_memory.web.console.visit import Console
 from fleet_memory.web.devices import device_routes
 from fleet_memory.web.front import Front
 from fleet_memory.web.oauth import SCOPES, Provider
@@ -81,7 +85,7 @@ def checked_site_url(url: str) -> None:
     raise InvalidInput("--url is https:// and a host, with no path. Only localhost may use http.")
 
 
-def build_app(site: Site) -> ASGIApp:
+def build_app(site: Site, console: Console) -> Front:
     outside, provider, issuer = tools.OutsideTools(site), Provider(site), AnyHttpUrl(site.url)
     registration = ClientRegistrationOptions(enabled=True, default_scopes=SCOPES)
     oauth = create_auth_routes(
@@ -100,13 +104,24 @@ def build_app(site: Site) -> ASGIApp:
             yield
 
     mcp = Route(tools.PATH, outside, methods=["POST"])  # no stream, which would outlive its grant
-    routes = [mcp, *oauth, *about, consent_route(site, provider), *device_routes(site)]
+    routes: list[BaseRoute] = [
+        mcp,
+        *oauth,
+        *about,
+        consent_route(site, provider),
+        *device_routes(site),
+    ]
+    routes += console_routes(console)
     return Front(Starlette(routes=routes, lifespan=lifespan), site)
 
 
-def serve(site: Site, listening: Listening, listener: socket.socket) -> None:
+def serve(
+    site: Site, listening: Listening, listener: socket.socket, until_idle: float | None
+) -> None:
+    console = Console(site, is_on_demand=bool(until_idle))
+    front = build_app(site, console)
     config = uvicorn.Config(
-        build_app(site),
+        front,
         ssl_certfile=listening.certificate,
         ssl_keyfile=listening.key,
         log_level="warning",
@@ -116,7 +131,16 @@ def serve(site: Site, listening: Listening, listener: socket.socket) -> None:
         limit_concurrency=200,
         timeout_graceful_shutdown=5,
     )
-    uvicorn.Server(config).run([listener])
+    server = uvicorn.Server(config)
+
+    def stop_when_idle(seconds: float) -> None:
+        while site.home.state.exists() and (front.idle_for < seconds or console.tasks.are_busy):
+            time.sleep(1)
+        server.should_exit = True
+
+    if until_idle:
+        threading.Thread(target=stop_when_idle, args=(until_idle,), daemon=True).start()
+    server.run([listener])
 
 
 def _only_with_outside_access(site: Site, app: ASGIApp) -> ASGIApp:

@@ -8,6 +8,7 @@ TOOLS = ("git", "sh", "env", "sed", "cat", "sleep", "unshare", "bash")
 AGENT_PROGRAMS = ("claude", "codex", "muse", "cursor-agent", "llama-cli")
 _KEPT = ("HF_", "PIP_", "PYTEST_", "FLEET_MEMORY_TESTS_", "SSL_CERT_", "REQUESTS_CA_", "TMPDIR")
 _FORBIDDEN = ("CLAUDE", "ANTHROPIC_", "CODEX_", "OPENAI_", "XDG_", "MUSE_", "CURSOR_", "GIT_")
+CHROMIUM = "FLEET_MEMORY_TESTS_CHROMIUM"
 ACCOUNT_HOME = Path(pwd.getpwuid(os.getuid()).pw_dir)
 
 
@@ -19,6 +20,7 @@ def replace_environment(folder):
     for tool in TOOLS:
         if found := shutil.which(tool):
             (tools / tool).symlink_to(os.path.realpath(found))
+    os.environ.setdefault(CHROMIUM, shutil.which("chromium") or "")  # while PATH still has it
     kept = {name: value for name, value in os.environ.items() if name.startswith(_KEPT)}
     os.environ.clear()
     os.environ.update(kept, HOME=str(home), PATH=str(tools), LANG="C.UTF-8")

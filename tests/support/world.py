@@ -15,6 +15,7 @@ from typer.testing import CliRunner
 from fleet_memory.cli.app import app
 from fleet_memory.core.home import Home
 from fleet_memory.store.store import Store
+from fleet_memory.web.presence import stop_on_demand_server
 from fleet_memory.worker.control import stop_worker
 from support.mcp_client import McpClient
 
@@ -81,6 +82,8 @@ class World:
 
     def __exit__(self, *_):
         self._cleanup.close()
+        for lock in self.root.rglob("serve.lock"):
+            stop_on_demand_server(Home(lock.parent))
         for lock in self.root.rglob("worker.lock"):
             stop_worker(Home(lock.parent))
 

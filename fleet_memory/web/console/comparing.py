@@ -1,0 +1,36 @@
+"""Differences, line by line, for a page to colour."""
+
+from __future__ import annotations
+
+import difflib
+from typing import NamedTuple
+
+from fleet_memory.core.diffs import spelled_out
+from fleet_memory.core.memory import Content
+from fleet_memory.core.text import printable
+
+_KINDS = {"+": "added", "-": "removed", "~": "changed", "@": "gap"}
+
+
+class Line(NamedTuple):
+    kind: str
+    text: str
+
+
+def diff_lines(diff: str) -> list[Line]:
+    lines = printable(diff).splitlines()
+    lines = lines[1:] if lines and lines[0].startswith("@@") else lines
+    return [Line(_KINDS.get(x[:1], ""), "⋯" if x.startswith("@@") else x) for x in lines]
+
+
+def side_by_side(ours: Content | None, theirs: Content | None) -> tuple[list[Line], list[Line]]:
+    one, other = (printable(spelled_out(each)).splitlines() for each in (ours, theirs))
+    left: list[Line] = []
+    right: list[Line] = []
+    for tag, start, end, other_start, other_end in difflib.SequenceMatcher(
+        None, one, other
+    ).get_opcodes():
+        kind = "" if tag == "equal" else "changed"
+        left += (Line(kind, text) for text in one[start:end])
+        right += (Line(kind, text) for text in other[other_start:other_end])
+    return left, right

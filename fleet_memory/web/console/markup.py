@@ -1,0 +1,88 @@
+"""Users' text as HTML. No tag of theirs passes, and nothing that a browser would load."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from functools import cache
+
+from markdown_it import MarkdownIt
+from markdown_it.renderer import RendererHTML
+from markdown_it.rules_core import StateCore
+from markdown_it.rules_inline import StateInline
+from markdown_it.token import Token
+from markdown_it.utils import EnvType, OptionsDict
+from markupsafe import Markup, escape
+
+from fleet_memory.core.names import name_key
+from fleet_memory.core.text import printable
+
+_ADDRESS = re.compile(r"https?://|mailto:", re.IGNORECASE)
+_MENTION = re.compile(
+    r"\[\[([^\[\]|#\n]{1,128})(?:#[^\[\]|\n]{0,200})?(?:\|([^\[\]\n]{0,200}))?\]\]"
+)
+_CITATION = re.compile(r"\[(\d{1,6})\]")
+
+
+def markdown(text: str, mentions: Mapping[str, str] | None = None, cites: bool = False) -> Markup:
+    """`mentions` are the addresses of `[[names]]`, by name key."""
+    context = {"mentions": mentions or {}, "cites": cites}
+    return Markup(_parser().render(printable(text), context))
+
+
+def prose(message: str) -> Markup:
+    """One of our own messages, whose commands are in backticks."""
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(printable(message)))))
+
+
+@cache
+def _parser() -> MarkdownIt:
+    parser = MarkdownIt("commonmark", {"html": False, "breaks": True})
+    parser.enable(["table", "strikethrough"])
+    # Anything else stays text, a link to one of the console's own pages too.
+    parser.validateLink = lambda url: bool(_ADDRESS.match(url))  # type: ignore[method-assign]
+    parser.inline.ruler.before("link", "mention", _mention)
+    parser.core.ruler.push("contain", _contain)
+    parser.add_render_rule("image", _image)
+    parser.add_render_rule("mention", _render_mention)
+    return parser
+
+
+def _mention(state: StateInline, silent: bool) -> bool:
+    if found := _MENTION.match(state.src, state.pos, state.posMax):
+        label, address = found[2] or found[1], state.env["mentions"].get(name_key(found[1]), "")
+    elif state.env["cites"] and (found := _CITATION.match(state.src, state.pos, state.posMax)):
+        label, address = found[0], f"#source-{found[1]}"
+    else:
+        return False
+    if not silent:
+        token = state.push("mention", "a", 0)
+        token.content, token.info = label, address
+    state.pos = found.end()
+    return True
+
+
+def _contain(state: StateCore) -> None:
+    for token in state.tokens:
+        if token.type.startswith("heading_"):  # the page has the first two levels
+            token.tag = f"h{min(int(token.tag[1]) + 2, 6)}"
+        if style := token.attrs.pop("style", None):  # a cell's alignment; the policy bars styles
+            token.attrSet("class", str(style).replace("text-align:", "align-"))
+        for child in token.children or ():
+            if child.type == "link_open":
+                child.attrs |= {"rel": "noreferrer noopener", "target": "_blank"}
+
+
+def _render_mention(
+    _: RendererHTML, tokens: Sequence[Token], at: int, options: OptionsDict, env: EnvType
+) -> str:
+    label, address = tokens[at].content, tokens[at].info
+    shape = '<a href="{1}">{0}</a>' if address else '<span class="unresolved">{0}</span>'
+    return str(Markup(shape).format(label, address))
+
+
+def _image(
+    _: RendererHTML, tokens: Sequence[Token], at: int, options: OptionsDict, env: EnvType
+) -> str:
+    shape = Markup('<span class="unloaded">Image, not loaded: {} ({})</span>')
+    return str(shape.format(tokens[at].content or "no description", tokens[at].attrs["src"]))

@@ -1,0 +1,43 @@
+"""Writing memories out, after a preview."""
+
+from __future__ import annotations
+
+from fleet_memory.runtime import Runtime
+from fleet_memory.sources.exporting import export_targets, export_to
+from fleet_memory.transfer.export_plan import ExportOptions
+from fleet_memory.transfer.plan import Item, Progress
+from fleet_memory.web.console import picking
+from fleet_memory.web.console.outcomes import Outcome, Show
+from fleet_memory.web.console.places import Folders, typed_path
+from fleet_memory.web.console.visit import Routes, Visit
+
+routes = Routes()
+
+
+@routes.page("/export")
+def exporting(visit: Visit) -> Outcome:
+    targets = {name: each.title for name, each in sorted(export_targets(visit.runtime).items())}
+    return Show("export", {"targets": targets, "folders": Folders(visit.runtime)})
+
+
+@routes.action("/export")
+def preview(visit: Visit) -> Outcome:
+    target, path = visit["target"], typed_path(visit.runtime, visit["path"])
+    folder = Folders(visit.runtime).path(visit["folder"])
+    # For an agent, `everything` would also bring back the notes that it has deleted.
+    everything = folder is None and target not in visit.runtime.plugins.agents
+    options = ExportOptions(bool(visit["add_only"]), bool(visit["user_memories"]), everything)
+
+    def apply(visit: Visit, picked: list[Item] | None) -> Outcome:
+        def work(runtime: Runtime, progress: Progress) -> Show:
+            ids = None if picked is None else {item.memory.id for item in picked if item.memory}
+            done = export_to(runtime, target, path, options).apply(progress, ids)
+            return picking.result(done, "Export", "/export")
+
+        return visit.start("Exporting", work, folder)
+
+    def look(runtime: Runtime, _: Progress) -> Show:
+        plan = export_to(runtime, target, path, options).plan()
+        return picking.preview(plan, "Export", "/export", apply)
+
+    return visit.start("Comparing with what is there", look, folder)

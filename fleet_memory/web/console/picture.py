@@ -1,0 +1,33 @@
+"""Where a memory's neighbours are drawn: incoming links on the left, outgoing on the right."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from fleet_memory.store.graph import Neighbour
+
+_EACH_SIDE = 7
+_ROW = 48
+
+
+class Node(NamedTuple):
+    neighbour: Neighbour
+    y: int
+
+
+class Picture(NamedTuple):
+    nodes: list[Node]
+    height: int
+    left_out: int
+
+
+def picture(around: Sequence[Neighbour]) -> Picture:
+    sides = [[n for n in around if n.outgoing is way][:_EACH_SIDE] for way in (False, True)]
+    height = max(map(len, sides)) * _ROW + _ROW // 2
+    nodes = [
+        Node(neighbour, height // 2 + round((row - (len(side) - 1) / 2) * _ROW))
+        for side in sides
+        for row, neighbour in enumerate(side)
+    ]
+    return Picture(nodes, height, len(around) - len(nodes))

@@ -1,0 +1,100 @@
+"""The console has no current folder, so its forms ask for a project."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from fleet_memory.core.checkout import find_checkout
+from fleet_memory.core.errors import InvalidInput
+from fleet_memory.core.home import expand
+from fleet_memory.core.ids import digest
+from fleet_memory.core.memory import USER_PLACE, Place, Scope
+from fleet_memory.core.text import printable, shorten
+from fleet_memory.runtime import Runtime
+from fleet_memory.store.caller import Caller
+from fleet_memory.store.store import Store
+from fleet_memory.web.presence import STARTING_FOLDER
+
+
+def place_name(store: Store, place: Place) -> str:
+    if project := store.projects.get(place.owner):
+        return project.name
+    if team := place.scope is Scope.TEAM and store.teams.get(place.owner):
+        return f"Team {team.name}"
+    return (
+        f"{place.scope.capitalize()} {shorten(place.owner, 9)}" if place.owner else "Every project"
+    )
+
+
+class Folders:
+    """The working copies here, each under a key that survives a form, as not every path does."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        started = runtime.store.db.get(STARTING_FOLDER)
+        known = {*runtime.store.projects.folders(), *([Path(started)] if started else [])}
+        repositories = (f for f in runtime.working_copies if os.path.isdir(f / ".git"))
+        folders = sorted(filter(os.path.isdir, {*known, *repositories}), key=lambda f: (f.name, f))
+        self._paths = {_key(folder): folder for folder in folders}
+        self.default = _key(Path(started)) if started and os.path.isdir(started) else ""
+        """That in which `ui` was last run."""
+
+    @property
+    def choices(self) -> dict[str, str]:
+        home = self._runtime.machine.home
+        return {
+            key: printable(f"{path.name} ({from_home(path.parent, home)})")
+            for key, path in self._paths.items()
+        }
+
+    def path(self, key: str) -> Path | None:
+        if key and key not in self._paths:
+            raise InvalidInput("That project's folder is gone. Choose another.")
+        return self._paths.get(key)
+
+    @property
+    def places(self) -> dict[str, str]:
+        """Where a new memory can go: also to projects and teams with no folder here."""
+        store = self._runtime.store
+        here = {
+            id_ for path in self._paths.values() for id_ in store.projects.own(find_checkout(path))
+        }
+        others = [
+            *(Place(Scope.PROJECT, p.id) for p in store.projects.all() if p.id not in here),
+            *(team.place for team in store.teams.all()),
+        ]
+        named = {place.key: place_name(store, place) for place in others}
+        return {USER_PLACE.key: "Every project (user scope)"} | self.choices | named
+
+    def key_of(self, place_key: str) -> str:
+        """Among `places`."""
+        folders = self._runtime.store.projects.working_copies(place_key.partition(":")[2])
+        return next((key for key, path in self._paths.items() if path in folders), place_key)
+
+    def caller(self, key: str) -> tuple[Caller, Scope]:
+        """For one of `places`."""
+        if key in self._paths:
+            return Caller(find_checkout(self._paths[key])), Scope.PROJECT
+        if key not in self.places:
+            raise InvalidInput("Choose where it goes.")
+        return Caller(place=Place.from_key(key)), Place.from_key(key).scope
+
+
+def typed_path(runtime: Runtime, typed: str) -> Path | None:
+    if not (text := typed.strip()):
+        return None
+    if not text.startswith(("/", "~/")) or "\0" in text:
+        raise InvalidInput("Give the full path, starting with / or ~/.")
+    return expand(text, runtime.machine.env)
+
+
+def _key(folder: Path) -> str:
+    return digest(os.fsencode(folder))[:16]
+
+
+def from_home(path: object, home: Path) -> str:
+    """For showing it."""
+    text = str(path)
+    is_inside = f"{text}/".startswith(f"{home}/")
+    return printable(f"~{text.removeprefix(str(home))}" if is_inside else text)

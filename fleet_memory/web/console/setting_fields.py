@@ -1,0 +1,56 @@
+"""The settings as fields of a form. Their meanings and bounds are the settings' own."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from typing import Literal, NamedTuple, get_args, get_origin
+
+from fleet_memory.core.settings import Settings
+
+SECTIONS = {
+    "Model": {"model": "Text model", "model_tokens": "Tokens for one run"},
+    "Approval": {
+        "approval": "Hold an agent's change",
+        "writes_per_turn": "Changes in one turn",
+        "trusted_hosts": "Trusted hosts",
+        "trusted_remotes": "Trusted remotes",
+        "trusted_servers": "Trusted servers",
+    },
+    "Pack": {
+        "pack": "Give each prompt a pack",
+        "pack_tokens": "Tokens",
+        "pack_memories": "Memories",
+        "pack_documents": "Passages of documents",
+        "pack_conversations": "Passages of conversations",
+    },
+    "Conversations": {
+        "log_conversations": "Keep conversations",
+        "conversation_days": "Days to keep them",
+        "remember_conversations": "Summarise them",
+    },
+}
+_WORDS = {"untrusted": "After it has read from outside"}
+
+
+class Field(NamedTuple):
+    key: str
+    kind: Literal["flag", "choice", "number", "text"]
+    value: str
+    help: str
+    choices: Mapping[str, str] | None = None
+
+
+def field_of(settings: Settings, key: str) -> Field:
+    about, value = Settings.model_fields[key.rpartition(".")[2]], settings.value(key)
+    field = Field(key, "text", str(value), about.description or "")
+    if isinstance(value, bool):
+        return field._replace(kind="flag", value=json.dumps(value))
+    if get_origin(about.annotation) is Literal:
+        words = {word: _WORDS.get(word, word.capitalize()) for word in get_args(about.annotation)}
+        return field._replace(kind="choice", choices=words)
+    if isinstance(value, list):
+        is_plain = not any("," in item or item.startswith("[") for item in value)
+        text = ", ".join(value) if is_plain else json.dumps(value, ensure_ascii=False)
+        return field._replace(value=text, help=f"{field.help} Separate them with commas.")
+    return field._replace(kind="number") if isinstance(value, int) else field

@@ -1,0 +1,58 @@
+"""The owner's session in a browser, and the token that its forms carry."""
+
+from __future__ import annotations
+
+import secrets
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from starlette.datastructures import Headers
+from starlette.requests import cookie_parser
+from starlette.responses import Response
+
+from fleet_memory.core.ids import digest
+from fleet_memory.sharing.grants import SESSION_SECONDS, Grants
+from fleet_memory.web.site import Site
+
+FORM_TOKEN = "form_token"
+
+
+class Session(NamedTuple):
+    secret: str
+
+    @property
+    def form_token(self) -> str:
+        """Another site can make the browser send the cookie, but cannot know this."""
+        return digest(f"form {self.secret}")
+
+    def has_sent(self, form_token: str) -> bool:
+        return secrets.compare_digest(digest(form_token), digest(self.form_token))
+
+
+async def find_session(site: Site, headers: Headers) -> Session | None:
+    secret = cookie_parser(headers.get("cookie", "")).get(_cookie_name(site))
+    if not secret:
+        return None
+    is_valid = await site.with_store(lambda store: Grants(store.db).is_session(secret))
+    return Session(secret) if is_valid else None
+
+
+def set_cookie(site: Site, response: Response, session: Session | None) -> None:
+    # Lax, since an OAuth client sends the owner here from its own site. No GET changes a thing.
+    response.set_cookie(
+        _cookie_name(site),
+        session.secret if session else "",
+        max_age=SESSION_SECONDS if session else 0,
+        secure=_is_secure(site),
+        httponly=True,
+        samesite="lax",
+    )
+
+
+def _is_secure(site: Site) -> bool:
+    return urlsplit(site.url).scheme == "https"
+
+
+def _cookie_name(site: Site) -> str:
+    """Cookies know no ports, so each home has a name of its own."""
+    return f"{'__Host-' * _is_secure(site)}fleet-memory-{digest(str(site.home.root))[:8]}"

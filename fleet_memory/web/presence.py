@@ -1,0 +1,112 @@
+"""Which server this home has, and starting one for the console.
+
+The server holds a lock, so an address that is read here is never a stranger's.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import json
+import os
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from fleet_memory.core.errors import FleetMemoryError
+from fleet_memory.core.home import Home
+from fleet_memory.core.locks import holding
+from fleet_memory.core.processes import is_running, python_command
+from fleet_memory.core.worker_link import is_held, try_lock
+from fleet_memory.store.store import Store
+
+PORT = 8787
+SERVED_AT = "served_at"
+STARTING_FOLDER = "console_folder"
+IDLE_SECONDS = 15 * 60
+_POLL = 0.02
+_GRACE = 8.0
+_LONGEST_START = 60.0
+
+
+class Server(NamedTuple):
+    pid: int
+    url: str
+    is_on_demand: bool
+
+
+def served_at(store: Store) -> str:
+    """The address that `serve` was last given."""
+    return str(store.db.get(SERVED_AT, f"http://127.0.0.1:{PORT}"))
+
+
+def announce(home: Home, server: Server) -> None:
+    """For as long as this process lives. Of several servers, the first is the one found."""
+    for _ in range(10):  # whoever only looks holds the lock for an instant
+        if (descriptor := try_lock(home.lock("serve"), fcntl.LOCK_EX)) is not None:
+            os.ftruncate(descriptor, 0)
+            os.write(descriptor, json.dumps(server).encode())
+            return
+        time.sleep(_POLL)
+
+
+def running_server(home: Home) -> Server | None:
+    if is_held(home.lock("serve"), fcntl.LOCK_SH):
+        with contextlib.suppress(ValueError, TypeError):  # it has yet to write
+            server = Server(*json.loads(home.lock("serve").read_bytes()))
+            return server if is_running(server.pid) else None
+    return None
+
+
+def stop_on_demand_server(home: Home) -> bool:
+    """False if there was none. One that the user runs is theirs to stop."""
+    found, deadline = running_server(home), time.monotonic() + _GRACE
+    if found is None or not found.is_on_demand:
+        return False
+    with contextlib.suppress(ProcessLookupError):
+        os.kill(found.pid, signal.SIGTERM)
+        while running_server(home) == found:
+            if time.monotonic() > deadline:
+                os.kill(found.pid, signal.SIGKILL)
+            time.sleep(_POLL)
+    return True
+
+
+def ensure_server(home: Home, env: Mapping[str, str], port: int | None) -> Server:
+    """Without a port, the usual one, or any if that is taken."""
+    with holding(home.lock("serve-start"), _LONGEST_START):
+        if found := running_server(home):
+            return found
+        if port is None:
+            with contextlib.suppress(FleetMemoryError):
+                return _start(home, env, PORT)
+        return _start(home, env, port or 0)
+
+
+def _start(home: Home, env: Mapping[str, str], port: int) -> Server:
+    options = ["--home", str(home.root), "--port", str(port), "--until-idle", str(IDLE_SECONDS)]
+    with tempfile.TemporaryFile(dir=home.root) as errors:
+        process = subprocess.Popen(
+            [*python_command(), "serve", *options],
+            env=env,
+            cwd="/",
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=errors,
+            start_new_session=True,
+        )
+        deadline = time.monotonic() + _LONGEST_START
+        while process.poll() is None and time.monotonic() < deadline:
+            if found := running_server(home):
+                return found
+            time.sleep(_POLL)
+        process.kill()
+        errors.seek(0)
+        cause = errors.read().decode(errors="replace").strip().rpartition("\n")[2]
+    raise FleetMemoryError(
+        cause.removeprefix("fleet-memory: ")
+        or "The server did not start. Run `fleet-memory serve`."
+    )

@@ -1,0 +1,244 @@
+// Every page works without this. It adds live updates, search as you type, keys and safe drafts.
+"use strict";
+
+const BY_SCRIPT = { "X-Console": "1" };
+const THEMES = ["system", "light", "dark"];
+const TYPING = "input:not([type=hidden], [type=checkbox], [type=radio]), textarea, select";
+const all = (selector, within = document) => [...within.querySelectorAll(selector)];
+const parse = (html) => new DOMParser().parseFromString(html, "text/html");
+
+// Theme: set before the first paint.
+
+function applyTheme() {
+  const theme = localStorage.getItem("theme") ?? "system";
+  document.documentElement.dataset.theme = theme;
+  for (const button of all("[data-theme-button]")) button.ariaLabel = `Theme: ${theme}`;
+}
+
+function nextTheme() {
+  const now = THEMES.indexOf(document.documentElement.dataset.theme);
+  localStorage.setItem("theme", THEMES[(now + 1) % THEMES.length]);
+  applyTheme();
+}
+
+// Live regions: replaced when the server's pulse changes, unless the user is at work in one.
+
+const served = new WeakMap();
+let latestRequest = 0;
+
+function isEdited(within) {
+  return all("input, textarea", within).some((field) =>
+    field.type === "checkbox"
+      ? field.checked !== field.defaultChecked
+      : field.value !== field.defaultValue,
+  );
+}
+
+function isInUse(region) {
+  const selection = getSelection();
+  return isEdited(region) || (!selection.isCollapsed && region.contains(selection.anchorNode));
+}
+
+function identity(element) {
+  const { localName, textContent, ariaLabel, form } = element;
+  return [localName, element.getAttribute("href"), form?.getAttribute("action"), ariaLabel ?? textContent].join();
+}
+
+function replaceRegion(region, fresh) {
+  const focused = region.contains(document.activeElement) && identity(document.activeElement);
+  served.set(fresh, fresh.outerHTML);
+  for (const details of all("details[id]", fresh)) {
+    details.open = document.getElementById(details.id)?.open ?? details.open;
+  }
+  region.replaceWith(fresh);
+  all("a, button", fresh)
+    .find((element) => identity(element) === focused)
+    ?.focus({ preventScroll: true });
+}
+
+async function refresh(address = document.body.dataset.address) {
+  const request = ++latestRequest;
+  const response = await fetch(address, { headers: BY_SCRIPT, redirect: "manual" });
+  const page = parse(await response.text());
+  if (request !== latestRequest) return;
+  if (document.querySelector("[data-until-done]") && !page.querySelector("[data-until-done]")) {
+    location.replace(address);
+    return;
+  }
+  if (response.status === 404 && document.querySelector("main [data-live]")) {
+    document.querySelector("main").replaceWith(page.querySelector("main"));
+  }
+  let isWhole = Boolean(page.body.dataset.pulse);
+  for (const region of all("[data-live]")) {
+    const fresh = page.getElementById(region.id);
+    if (!fresh || fresh.outerHTML === served.get(region)) continue;
+    if (isInUse(region)) isWhole = false;
+    else replaceRegion(region, fresh);
+  }
+  if (isWhole) document.body.dataset.pulse = page.body.dataset.pulse;
+}
+
+function tellOffline(text) {
+  const toast = document.querySelector("[data-offline]");
+  if (toast.textContent !== text) toast.textContent = text;
+  toast.hidden = !text;
+}
+
+async function takePulse() {
+  try {
+    const response = await fetch("/pulse", { headers: BY_SCRIPT });
+    tellOffline(response.status === 401 ? "You are signed out. Run fleet-memory ui to sign in." : "");
+    const hasChanged = response.ok && (await response.text()) !== document.body.dataset.pulse;
+    if (hasChanged && !document.hidden) await refresh();
+  } catch {
+    tellOffline("The server does not answer. Run fleet-memory ui to start it.");
+  }
+}
+
+// A hidden page goes on asking, which keeps a server that `ui` started from stopping.
+async function keepUp() {
+  for (;;) {
+    const pause = document.hidden ? 30000 : document.querySelector("[data-busy]") ? 400 : 1500;
+    await new Promise((resolve) => {
+      const waiting = new AbortController();
+      const wake = () => resolve(waiting.abort());
+      setTimeout(wake, pause);
+      document.addEventListener("visibilitychange", wake, { signal: waiting.signal });
+    });
+    await takePulse();
+  }
+}
+
+// Search as you type
+
+let typingTimer;
+
+function searchSoon(form) {
+  clearTimeout(typingTimer);
+  typingTimer = setTimeout(() => {
+    const query = new URLSearchParams([...new FormData(form)].filter(([, value]) => value));
+    const address = form.getAttribute("action") + (query.size ? `?${query}` : "");
+    history.replaceState(null, "", address);
+    document.body.dataset.address = address;
+    refresh().catch(takePulse);
+  }, 120);
+}
+
+// Drafts: sent from here, so that no failure can take the page, and the text, away.
+
+let isLeaving = false;
+
+function refuse(form, text) {
+  form.querySelector("[role=alert]")?.remove();
+  const alert = Object.assign(document.createElement("p"), { className: "callout bad" });
+  alert.role = "alert";
+  alert.textContent = `${text} Nothing was saved, and your draft is still here.`;
+  form.prepend(alert);
+  alert.scrollIntoView({ block: "center" });
+}
+
+async function sendDraft(form) {
+  const body = new URLSearchParams(new FormData(form));
+  const send = () => fetch(form.getAttribute("action"), { method: "POST", headers: BY_SCRIPT, body });
+  let response = await send();
+  if (response.status === 403) {
+    // Signed in anew since the form was made.
+    const page = parse(await (await fetch("/profile", { headers: BY_SCRIPT })).text());
+    body.set("form_token", page.querySelector("[name=form_token]")?.value);
+    response = await send();
+  }
+  if (response.headers.has("Location")) {
+    isLeaving = true;
+    location.assign(response.headers.get("Location"));
+    return;
+  }
+  const text = await response.text();
+  const main = parse(text).querySelector("main");
+  if (main?.querySelector("[data-draft]")) {
+    document.querySelector("main").replaceWith(main);
+    main.querySelector("[data-draft]").dataset.refused = "";
+    main.querySelector("[role=alert]")?.focus();
+  } else if (response.status === 401) {
+    refuse(form, "You are signed out. Run fleet-memory ui, then save again here.");
+  } else {
+    refuse(form, main?.querySelector("[role=alert]")?.textContent ?? text.slice(0, 200));
+  }
+}
+
+// Keys
+
+function moveAmongRows(step) {
+  const stops = all("[type=search], a.row");
+  stops[stops.indexOf(document.activeElement) + step]?.focus();
+}
+
+function onKey(event) {
+  const { key, target } = event;
+  const search = document.querySelector("[type=search]");
+  if (key === "Enter" && (event.ctrlKey || event.metaKey) && target.matches(TYPING)) {
+    target.form?.requestSubmit();
+  } else if (event.ctrlKey || event.metaKey || event.altKey) {
+    return;
+  } else if (key === "/" && search && !target.matches(TYPING)) {
+    search.select();
+  } else if (["ArrowDown", "ArrowUp"].includes(key) && target.matches("[type=search], a.row")) {
+    moveAmongRows(key === "ArrowDown" ? 1 : -1);
+  } else {
+    return;
+  }
+  event.preventDefault();
+}
+
+// Wiring
+
+async function onClick({ target }) {
+  if (target.matches("[data-theme-button]")) nextTheme();
+  if (target.matches("[data-close]")) target.closest(".toast").remove();
+  if (target.matches("[data-cancel]")) isLeaving = true;
+  if (target.matches("[data-copy]")) {
+    await navigator.clipboard.writeText(target.previousElementSibling.textContent);
+    target.textContent = "Copied";
+  }
+}
+
+function onInput({ target }) {
+  if (target.form?.matches("[data-as-you-type]")) searchSoon(target.form);
+  if (target.name === "picked") {
+    const counter = document.querySelector("[data-picked]");
+    const change = (box) => box.checked - box.defaultChecked;
+    const picked = all("[name=picked]").reduce((sum, box) => sum + change(box), 0);
+    counter.textContent = (Number(counter.dataset.picked) + picked).toLocaleString("en");
+  }
+}
+
+function onSubmit(event) {
+  const form = event.target;
+  if (form.method !== "post") return;
+  if (form.ariaBusy) return event.preventDefault();
+  form.ariaBusy = "true";
+  if (form.matches("[data-draft]")) {
+    event.preventDefault();
+    sendDraft(form)
+      .catch(() => refuse(form, "The server does not answer. Run fleet-memory ui, then save again here."))
+      .finally(() => (form.ariaBusy = null));
+  } else {
+    setTimeout(() => (form.ariaBusy = null), 3000); // only against a double click
+  }
+}
+
+applyTheme();
+addEventListener("keydown", onKey);
+addEventListener("click", onClick);
+addEventListener("input", onInput);
+addEventListener("submit", onSubmit);
+addEventListener("beforeunload", (event) => {
+  const isUnsaved = (form) => isEdited(form) || "refused" in form.dataset;
+  if (!isLeaving && all("[data-draft]").some(isUnsaved)) event.preventDefault();
+});
+addEventListener("DOMContentLoaded", () => {
+  applyTheme();
+  for (const region of all("[data-live]")) served.set(region, region.outerHTML);
+  for (const button of all("[data-theme-button]")) button.hidden = false;
+  for (const button of all("[data-copy]")) button.hidden = !navigator.clipboard;
+  if (document.body.dataset.pulse) keepUp();
+});

@@ -1,0 +1,95 @@
+from playwright.sync_api import expect
+
+from fleet_memory.core.locks import holding
+from support.credentials import fake_token
+from support.world import note, write
+
+
+def test_an_import_takes_what_was_picked_on_any_page_as_it_was_shown(world, console):
+    for number in range(55):
+        write(world.home / f"notes/n{number:02}.md", f"Note {number}.")
+    write(world.home / "notes/zz-key.md", token := fake_token())
+    console.go("/import").fill(path="notes")
+    console.press("Preview the import")
+    console.sees("Give the full path")
+    console.fill(path="~/notes")
+    console.field("into").select_option(label="shop (~/repos)")
+    console.press("Preview the import")
+    console.sees("55 new, 1 with a credential", "55 of 55 picked")
+    console.press("Pick none")
+    console.sees("0 of 55 picked")
+    console.press("Import")
+    console.sees("Pick at least one item")
+    for name in ("n01", "n02"):
+        console.page.get_by_label(name).check()
+    console.sees("2 of 55 picked")
+    console.press("Next")
+    console.page.get_by_label("n54").check()
+    assert world.names() == [] and token not in console.page.content()
+    write(world.home / "notes/n02.md", "Changed after the preview.")
+    console.press("Import")
+    console.sees("Import finished", "2 new")
+    assert [(m["name"], m["project"]) for m in world.ok("list")] == [
+        ("n54", "shop"),
+        ("n01", "shop"),
+    ]
+
+
+def test_a_store_on_this_machine_is_offered_and_long_work_shows_progress(world, console):
+    world.claude_notes({"a.md": note("a")})
+    console.go("/import").press("Preview", within="Claude Code")
+    console.sees("1 new", "repos/shop")
+    with holding(world.store / "store.lock", 10):
+        console.press("Import")
+        expect(console.page.get_by_role("progressbar")).to_have_accessible_name("Importing…")
+    console.sees("Import finished")
+    assert world.names() == ["a"]
+
+
+def test_an_export_writes_the_picked_ones_and_a_bundle_comes_back(world, console):
+    world.save("a")
+    world.save("b", cwd=world.repo("billing"))
+    console.go("/export").fill(path="~/out")
+    console.press("Preview the export")
+    console.page.get_by_label("a", exact=True).uncheck()
+    assert not (world.home / "out").exists()
+    console.press("Export")
+    console.sees("Export finished", "1 new")
+    assert [path.name for path in (world.home / "out").rglob("*.md")] == ["b.md"]
+    for page, kind, outcome in (("export", "target", "2 new"), ("import", "source", "2 unchanged")):
+        console.go(f"/{page}").fill(path="~/all.jsonl")
+        console.field(kind).select_option("bundle")
+        console.press(f"Preview the {page}")
+        console.press(page.capitalize())
+        console.sees("finished", outcome)
+
+
+def test_a_project_is_moved_after_a_preview_and_excluded(world, console):
+    world.save("a")
+    renamed = world.repo("store")
+    console.go("/projects").field("new").select_option(label="store (~/repos)")
+    console.press("Preview the move")
+    console.sees("Move preview", "1 new")
+    assert [each["name"] for each in world.ok("projects")["projects"]] == ["shop"]
+    console.press("Move")
+    console.sees("Move finished")
+    assert (world.names(), world.names(cwd=renamed)) == ([], ["a"])
+    console.go("/projects").press("Exclude", within="store")
+    console.sees("store is excluded")
+    assert [p["name"] for p in world.ok("projects")["projects"] if p["excluded"]] == ["store"]
+
+
+def test_a_snapshot_is_taken_compared_restored_and_undone(world, console):
+    path = world.claude_notes({"a.md": note("a", body="first")}) / "a.md"
+    console.go("/snapshots").press("Take one now")
+    console.sees("on request")
+    write(path, note("a", body="second"))
+    console.press("Compare")
+    console.sees("-first", "+second")
+    console.press("Restore 1 file")
+    console.sees("Restored 1 file")
+    assert "first" in path.read_text()
+    console.press("Undo")
+    console.press("Restore 1 file")
+    console.sees("Restored 1 file")
+    assert "second" in path.read_text()
