@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 AGENTS := .agents-under-test
 
-.PHONY: setup demo test lint agents llama model benchmark constraints clean
+.PHONY: setup demo screenshot test lint agents llama model benchmark constraints clean
 
 setup: $(INSTALLED)
 
@@ -15,6 +15,9 @@ $(INSTALLED): pyproject.toml constraints.txt
 
 demo: setup
 	$(BIN)/python scripts/demo.py
+
+screenshot: setup
+	$(BIN)/python scripts/screenshot.py
 
 # The tests that need real agents, the embedding model or Chromium skip without them, with the reason.
 test: setup

@@ -2,6 +2,7 @@
 
 import contextlib
 import statistics
+import subprocess
 import time
 from collections import defaultdict
 from functools import partial
@@ -32,11 +33,12 @@ def fill(fleet, notes):
         front = f"---\ntype: {_TYPES[number % len(_TYPES)]}\n---\n"
         (folder / f"{name}.md").write_text(front + text + mention)
     for folder in sorted((fleet.home / "repos").iterdir()):
+        subprocess.run(["git", "init", "--quiet", folder], env=fleet.env, check=True)
         fleet.run("import", "markdown", folder / "notes", cwd=folder)
 
 
 def pages(empty, full, corpus):
-    """Medians in turns, as a client gets them over HTTP. `empty` has the one memory that is read."""
+    """Medians in turns, over HTTP. `empty` holds only the one memory that is opened."""
     with contextlib.ExitStack() as stack:
         clients = {}
         for name, fleet in (("empty", empty), ("full", full)):

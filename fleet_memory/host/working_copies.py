@@ -21,9 +21,14 @@ def _walk(folder: Path, depth: int) -> Iterator[Path]:
     if depth == _DEPTH or (depth and os.path.exists(folder / ".git")):
         return
     try:
-        names = sorted(entry.name for entry in os.scandir(folder) if os.path.isdir(entry))
+        names = sorted(entry.name for entry in os.scandir(folder) if _is_a_folder(entry))
     except OSError:
         return
     for name in names:
         if not name.startswith(".") and name not in _NEVER_PROJECTS:
             yield from _walk(folder / name, depth + 1)
+
+
+def _is_a_folder(entry: os.DirEntry[str]) -> bool:
+    """Without a `stat` for each file. A link that loops is none."""
+    return os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()

@@ -50,6 +50,8 @@ class Listening:
             raise InvalidInput(
                 f"Cannot listen there: {describe(error)}. Give another --port or --host."
             ) from None
+        # asyncio leaves this off for a socket that it is handed, and a body then waits 40 ms.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         host = f"[{self.host}]" if ":" in self.host else self.host
         own = f"http{'s' if self.certificate else ''}://{host}:{listener.getsockname()[1]}"
         return listener, (self.url or own).rstrip("/")

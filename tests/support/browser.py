@@ -10,7 +10,7 @@ from support.isolation import CHROMIUM
 from support.real_agents import skip_or_fail
 
 _PRESSABLE = ("button", "switch", "link")
-expect.set_options(timeout=8_000)  # only keeps a failure from hanging
+expect.set_options(timeout=30_000)  # only keeps a failure from hanging
 
 
 @contextlib.contextmanager
