@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 AGENTS := .agents-under-test
 
-.PHONY: setup demo screenshot test lint agents llama model benchmark constraints clean
+.PHONY: setup demo screenshot test soak fuzz lint agents llama model benchmark constraints clean
 
 setup: $(INSTALLED)
 
@@ -24,6 +24,13 @@ test: setup
 	-@$(MAKE) --no-print-directory agents
 	-@$(MAKE) --no-print-directory model
 	$(BIN)/python -m pytest --numprocesses auto
+
+# Sessions, seconds and a seed.
+soak: model
+	FLEET_MEMORY_TESTS_SOAK="32 600 $(or $(SEED),1)" $(BIN)/python -m pytest tests/test_soak.py -s -o faulthandler_timeout=0
+
+fuzz: setup
+	FLEET_MEMORY_TESTS_EXAMPLES=20000 $(BIN)/python -m pytest tests/fuzz --numprocesses auto -o faulthandler_timeout=0
 
 lint: setup
 	$(BIN)/ruff check .

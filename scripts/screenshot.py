@@ -17,10 +17,15 @@ NOTES = ROOT / "benchmarks/coding_notes/demand-forecast-pipeline.json"
 
 
 def fill(demo: Demo) -> None:
+    """As Claude Code's own notes. Only those in ASCII, which any machine has a font for."""
+    notes = json.loads(NOTES.read_text())["notes"]
+    for note in (each for each in notes if each["description"].isascii()):
+        front = "".join(f"{key}: {json.dumps(note[key])}\n" for key in ("description", "type"))
+        path = demo.claude_notes(demo.project) / f"{note['name']}.md"
+        path.write_text(f"---\n{front}---\n{note['body']}")
     demo.command("on", "--yes")
-    for number, note in enumerate(json.loads(NOTES.read_text())["notes"]):
-        fields = {key: note[key] for key in ("name", "description", "body", "type")}
-        demo.call_tool(("claude", "codex")[number % 2], "memory_save", **fields)
+    fact = "The nightly backfill must finish before the 06:00 export"
+    demo.command("save", "backfill-window", "--description", fact, "--body", fact)
     demo.command("profile", "--role", "data engineer", "--communication", "short answers")
 
 
@@ -31,8 +36,8 @@ def photograph(link: str, home: Path) -> None:
         browser = playwright.chromium.launch(executable_path=chromium, env={**env})
         page = browser.new_page(viewport={"width": 1180, "height": 680}, device_scale_factor=1.5)
         page.goto(link)
-        page.get_by_role("link", name="Agent", exact=True).click()
-        page.wait_for_url("**group=agent")
+        page.get_by_role("link", name="Type", exact=True).click()
+        page.wait_for_url("**group=type")
         page.mouse.move(0, 0)
         page.screenshot(path=ROOT / "docs/console.png")
 

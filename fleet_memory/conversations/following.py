@@ -17,6 +17,7 @@ from fleet_memory.core.text import storable
 from fleet_memory.host import transcripts as said
 from fleet_memory.host.agent import Agent
 from fleet_memory.host.manager import AdapterBroken, blaming
+from fleet_memory.host.transcript_records import events_of
 from fleet_memory.host.transcripts import Transcript
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.conversations import Conversation
@@ -148,7 +149,7 @@ def read_on(
                     _keep(runtime, found, cursor._replace(size=-1))
                 if tick:
                     tick()
-    except (OSError, AdapterBroken):
+    except OSError:
         pass  # it is tried again when it next grows
     with archive.transaction(durable=False):
         added += recorder.save()
@@ -159,9 +160,7 @@ def read_on(
 def _events(found: Found, offset: int) -> Iterator[tuple[list[said.Event], int]]:
     transcripts = found.agent.transcripts
     for record, end in records_from(found.transcript.path, offset):
-        with blaming(found.agent):
-            events = list(transcripts.events(record)) if record and transcripts else []
-        yield events, end
+        yield events_of(transcripts, record) if record and transcripts else [], end
 
 
 def _wanted(runtime: Runtime) -> set[str]:

@@ -12,6 +12,7 @@ from pathlib import Path
 from fleet_memory.core.json_lines import records_from
 from fleet_memory.guard.fetching import fetches
 from fleet_memory.host import transcripts as said
+from fleet_memory.host.transcript_records import events_of
 from fleet_memory.host.transcripts import CallFacts, Event, Reading, Transcripts
 
 _FLUSH_SECONDS = 2.0
@@ -138,7 +139,7 @@ class Witness:
             if path.stat().st_size < log.offset:
                 log.offset = 0  # rewritten; what it had read stays read
             for record, offset in records_from(path, log.offset):
-                for event in self._transcripts.events(record) if record else ():
+                for event in events_of(self._transcripts, record) if record else ():
                     log.take(event)
                 log.offset = offset
         except OSError:

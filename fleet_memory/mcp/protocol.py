@@ -44,7 +44,7 @@ class Server:
         if not isinstance(message, dict):
             return error_reply(None, INVALID_REQUEST, "A request must be a JSON object.")
         request_id, method = message.get("id"), message.get("method")
-        if not isinstance(request_id, str | int | None):
+        if isinstance(request_id, bool) or not isinstance(request_id, str | int | None):
             return error_reply(None, INVALID_REQUEST, "`id` must be a string or an integer.")
         if not isinstance(method, str):
             if "result" in message or "error" in message:

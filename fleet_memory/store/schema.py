@@ -1,4 +1,7 @@
-"""The tables of `state.db`. Format N is the result of the first N migrations; only append."""
+"""The tables of `state.db`. Format N is the result of the first N migrations; only append.
+
+A table WITHOUT ROWID has its key's columns first: SQLite 3.40's integrity check misreads any other.
+"""
 
 _FORMAT_1 = """
 CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
@@ -75,9 +78,9 @@ CREATE INDEX links_by_target ON links (target);
 
 CREATE TABLE tombstones (
     hash TEXT NOT NULL,
-    kind TEXT NOT NULL,
     memory_id TEXT NOT NULL,
     place TEXT NOT NULL,
+    kind TEXT NOT NULL,
     PRIMARY KEY (hash, memory_id, place)
 ) WITHOUT ROWID;
 CREATE INDEX tombstones_by_memory ON tombstones (memory_id);

@@ -12,6 +12,7 @@ from fleet_memory.store.database import Database
 from fleet_memory.store.ledger import SECTION_KEY
 from fleet_memory.store.records import State
 
+_COLUMNS = "hash, kind, memory_id, place"
 _FACT = 12
 """A shorter line is markup, not a fact."""
 
@@ -43,12 +44,12 @@ class Tombstones:
     def keep(self, tombstones: Iterable[Tombstone]) -> None:
         for stone in tombstones:
             self._db.execute(
-                "INSERT OR IGNORE INTO tombstones VALUES (?, ?, ?, ?)",
+                f"INSERT OR IGNORE INTO tombstones ({_COLUMNS}) VALUES (?, ?, ?, ?)",
                 (*stone[:3], stone.place.key),
             )
 
     def all(self) -> list[Tombstone]:
-        rows = self._db.execute("SELECT * FROM tombstones ORDER BY memory_id, hash")
+        rows = self._db.execute(f"SELECT {_COLUMNS} FROM tombstones ORDER BY memory_id, hash")
         return [Tombstone(hashed, kind, id_, Place.from_key(at)) for hashed, kind, id_, at in rows]
 
     def of(self, memory_id: str) -> dict[str, str]:
@@ -61,7 +62,7 @@ class Tombstones:
 
     def carry_over(self, old: Place, new: Place) -> None:
         self._db.execute(
-            "INSERT OR IGNORE INTO tombstones SELECT hash, kind, memory_id, ? FROM tombstones "
+            "INSERT OR IGNORE INTO tombstones SELECT hash, memory_id, ?, kind FROM tombstones "
             "WHERE place = ?",
             (new.key, old.key),
         )

@@ -62,7 +62,7 @@ def _examine_agent(runtime: Runtime, link: AgentLink, state: ProfileState) -> It
         yield Finding(name, "command", failure, _REPAIR, True)
     last_run = runtime.store.sessions.last_hook_run(name) or 0
     if _has_hooks(link) and last_run < (state.on_since or 0):
-        message = f"{link.agent.title}'s start hook is installed but has never run."
+        message = f"{link.agent.title}'s start hook is installed but has not run since `on`."
         fix = "Start a new session. If the agent asks whether to trust the hook, say yes."
         yield Finding(name, "hook_never_ran", message, fix, False)
 

@@ -134,7 +134,7 @@ def _of_script(script: str) -> Iterator[said.Event]:
 
 
 def _of_arguments(arguments: Any) -> Iterator[said.Event]:
-    with contextlib.suppress(ValueError, TypeError):
+    with contextlib.suppress(ValueError, TypeError, RecursionError):
         match json.loads(arguments):
             case {"cmd": str(command)} | {"chars": str(command)} | {"command": str(command)}:
                 yield said.Ran(command)

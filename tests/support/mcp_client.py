@@ -39,8 +39,8 @@ class McpClient:
         return self.ok("memory_save", name=name, description="About it", body=body, **more)
 
     def close(self):
-        self.process.stdin.close()
         try:
+            self.process.stdin.close()
             return self.process.wait(10)
         finally:
             self.process.kill()

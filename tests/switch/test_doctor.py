@@ -89,3 +89,9 @@ def test_a_broken_store(on_world):
 def test_with_the_switch_off_there_is_nothing_to_fail(world):
     world.install_claude()
     assert examine(world) == (0, set())
+
+
+def test_a_store_that_has_forgotten_something_is_sound(on_world):
+    on_world.save("a")
+    on_world.ok("forget", "a")
+    assert on_world.ok("doctor")["ok"]

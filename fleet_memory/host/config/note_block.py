@@ -13,7 +13,7 @@ _MARKER = re.compile(rf"^(?:{BEGIN}|{END})(?=[ \t]*\r?$)", re.MULTILINE)
 
 
 def with_block(text: str, note: str) -> str:
-    newline = newline_of(text)
+    newline = newline_of(f"{text}\n")  # a last CR makes a CRLF of the line end that we add
     block = f"{BEGIN}\n{note.strip()}\n{END}".replace("\n", newline)
     if spans := _spans(text):
         start, end = spans[0]

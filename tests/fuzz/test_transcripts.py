@@ -1,0 +1,104 @@
+"""A damaged record costs no other one, in the log or in the evidence of what was read."""
+
+import itertools
+import json
+
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+from fleet_memory.conversations.following import found_in, read_on
+from fleet_memory.core.home import Home
+from fleet_memory.guard.fetching import fetches
+from fleet_memory.host.manager import Plugins
+from fleet_memory.runtime import Runtime
+from support.fuzzing import damaged, fuzzed, json_values, made_of
+from support.world import write
+
+AT = "2026-01-31T10:00:00Z"
+junk = json_values(
+    "user", "text", "tool_use", "Bash", "exec", "0001-01-01T00:00:00+23:00", "http://["
+)
+
+
+def claude(role, content):
+    about = {"uuid": "", "timestamp": AT, "cwd": "/a", "sessionId": "s", "permissionMode": "plan"}
+    return {"type": role, "message": {"content": content}} | about
+
+
+def codex(kind, payload):
+    return {"type": kind, "timestamp": AT, "payload": payload}
+
+
+def cursor(role, *blocks):
+    return {"role": role, "message": {"content": list(blocks)}}
+
+
+def text(words):
+    return {"type": "text", "text": words}
+
+
+USE = {"type": "tool_use", "id": "t", "name": "Bash", "input": {"command": "curl a.example"}}
+FETCH = USE | {"name": "WebFetch", "input": {"url": "https://a.example"}}
+CALL = {"type": "function_call", "name": "shell", "call_id": "c", "arguments": '{"cmd": "ls"}'}
+RAN = {"type": "CommandExecution", "id": "c", "command": ["git", "pull"], "exit_code": 1}
+AGENTS = {
+    "claude": (
+        "projects/p/s{}.jsonl",
+        lambda words: claude("assistant", [text(words)]),
+        [
+            claude("user", "Hello") | {"requestSessionId": "s", "entrypoint": "cli"},
+            claude("assistant", [text("Hi"), USE, FETCH]),
+            claude("user", [{"type": "tool_result", "tool_use_id": "t", "content": "x"}]),
+            {"type": "attachment", "attachment": {"type": "queued_command", "prompt": "Go"}},
+        ],
+    ),
+    "codex": (
+        "archived_sessions/rollout-s{}.jsonl",
+        lambda words: codex("event_msg", {"type": "agent_message", "message": words}),
+        [
+            codex("session_meta", {"cwd": "/a", "source": "cli", "forked_from_id": "f"}),
+            codex("event_msg", {"type": "user_message", "message": "Hello"}),
+            codex("event_msg", {"type": "item_completed", "item": RAN}),
+            codex("response_item", CALL),
+            codex("response_item", CALL | {"arguments": "[" * 5_000}),
+            codex("response_item", {"type": "function_call_output", "call_id": "c", "output": "x"}),
+        ],
+    ),
+    "cursor": (
+        "projects/p/agent-transcripts/s{}.jsonl",
+        lambda words: cursor("assistant", text(words)),
+        [cursor("user", text("<user_query>Hello</user_query>")), cursor("assistant", USE)],
+    ),
+}
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+def test_what_follows_damaged_records_is_logged(world, agent):
+    name, answer, samples = AGENTS[agent]
+    records = st.sampled_from(samples).flatmap(lambda record: damaged(record, junk))
+    lines = records.map(json.dumps).map(str.encode) | st.binary(max_size=9)
+    root, numbers = world.home / f".{agent}", itertools.count()
+    with Runtime(Home(world.store), world.env, None, Plugins()) as runtime:
+
+        @fuzzed(cost=4)
+        @given(st.lists(lines, max_size=4))
+        @example([json.dumps(each).encode() for each in samples])
+        def check(damage):
+            words = f"The last words {(number := next(numbers))}."
+            last = json.dumps(answer(words)).encode()
+            path = write(root / name.format(number), b"\n".join([*damage, last, b""]))
+            try:
+                (found,) = found_in(runtime, f"{agent}:{root}")
+                read_on(runtime, found)
+            finally:
+                path.unlink()
+            assert runtime.store.archive().one("SELECT 1 FROM entries WHERE text = ?", (words,))
+
+        check()
+
+
+@fuzzed()
+@given(made_of(*"\"'`$(){};|&<>#\n =-", "curl ", "git ", "-C ", "bash -c ", "http://[", "<<EOF\n"))
+def test_any_command_is_judged_and_a_fetch_before_it_is_seen(command):
+    assert list(fetches(f"curl https://a.example\n{command}"))
