@@ -33,23 +33,37 @@ def read_profile(memories: Memories) -> tuple[Memory | None, dict[str, str]]:
 
 
 def save_profile(memories: Memories, changes: Mapping[str, str]) -> Memory:
-    """An empty answer takes its line away. Lines that are not the form's stay."""
-    memory, answers = read_profile(memories)
-    answers |= {key: " ".join(value.split()) for key, value in changes.items()}
-    filled = [f"{FIELDS[key]}: {value}" for key, value in answers.items() if value]
-    others = [
-        line
-        for line in (memory.body.split("\n") if memory else ())
-        if not any(_is_of(line, key) for key in FIELDS)
-    ]
-    body = "\n".join([*(f"- {line}" for line in filled), *others]).strip()
-    if not body:
+    """An empty answer takes its line away. All other lines stay where they are."""
+    memory, earlier = read_profile(memories)
+    answers = earlier | {key: " ".join(value.split()) for key, value in changes.items()}
+    lines = memory.body.split("\n") if memory else []
+    for key in (key for key in FIELDS if answers[key] != earlier[key]):
+        line = [f"- {FIELDS[key]}: {answers[key]}"] if answers[key] else []
+        lines[_place_of(key, lines)] = line
+    if not (body := "\n".join(lines).strip()):
         raise InvalidInput("The profile would be empty. `fleet-memory forget profile` removes one.")
-    description = shorten("; ".join(filled), 500) or "Who the user is"
+    is_the_users = memory and memory.description != _description(earlier)
+    description = memory.description if memory and is_the_users else _description(answers)
     memories.save(
         Draft(NAME, description, body, Scope.USER, "user", memory.revision if memory else None)
     )
     return memories.pin(NAME, True, Scope.USER)
+
+
+def _place_of(key: str, lines: list[str]) -> slice:
+    """Its own line; else the spot after the last of the form's lines, or at the end."""
+    end = len(lines)
+    for at, line in enumerate(lines):
+        if _is_of(line, key):
+            return slice(at, at + 1)
+        if any(_is_of(line, each) for each in FIELDS) or (at == end and line[:1].isspace()):
+            end = at + 1
+    return slice(end, end)
+
+
+def _description(answers: Mapping[str, str]) -> str:
+    filled = (f"{FIELDS[key]}: {value}" for key, value in answers.items() if value)
+    return shorten("; ".join(filled), 500) or "Who the user is"
 
 
 def _is_of(line: str, key: str) -> bool:

@@ -62,6 +62,12 @@ class ConfigUnusable(FleetMemoryError):
     kind = "config"
 
 
+class Outdated(FleetMemoryError):
+    """What the user has agreed to is no longer what would happen."""
+
+    kind = "outdated"
+
+
 class StaleRevision(FleetMemoryError):
     """The caller has not seen the text that its change would replace."""
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from fleet_memory.core.errors import InvalidInput, StaleRevision
@@ -45,8 +45,21 @@ def patched(memory: Memory, edits: Sequence[Edit], id_of: Callable[[str], str]) 
 
 def facts_of(body: str) -> list[str]:
     """As `remove_fact` takes them."""
-    facts = (_plain(line) for line in body.split("\n") if _BULLET.match(line))
-    return list(dict.fromkeys(filter(None, facts)))
+    return list(dict.fromkeys(filter(None, _fact_by_line(body))))
+
+
+def _fact_by_line(body: str) -> Iterator[str]:
+    """The fact that each line starts or carries on, or nothing. A code block has none."""
+    fact, is_code = "", False
+    for line in body.split("\n"):
+        is_code ^= (is_a_fence := line.lstrip().startswith(("```", "~~~")))
+        if is_code or is_a_fence:
+            fact = ""
+        elif _BULLET.match(line):
+            fact = _plain(line)
+        elif not (line[:1].isspace() and line.strip()):
+            fact = ""
+        yield fact
 
 
 def _applied(content: Content, edit: Edit, id_of: Callable[[str], str]) -> Content:
@@ -63,12 +76,13 @@ def _applied(content: Content, edit: Edit, id_of: Callable[[str], str]) -> Conte
             raise _Missed("it has no such link.")
         return content._replace(links=tuple(kept))
     if edit.remove_fact:
-        others = [line for line in lines if not _is_fact(line, edit.remove_fact)]
+        facts, doomed = _fact_by_line(content.body), _plain(edit.remove_fact) or None
+        others = [line for line, fact in zip(lines, facts, strict=True) if fact != doomed]
         if len(others) == len(lines):
             raise _Missed("no bullet line says exactly that.")
         return content._replace(body="\n".join(others))
     if edit.add_fact:
-        known = any(_is_fact(line, edit.add_fact) for line in lines)
+        known = _plain(edit.add_fact) in facts_of(content.body)
         return content if known else _appended(content, f"- {_plain(edit.add_fact)}")
     return _replaced(content, edit) if edit.old else _appended(content, edit.new)
 
@@ -86,10 +100,6 @@ def _appended(content: Content, line: str) -> Content:
     return content._replace(
         body=f"{content.body.rstrip()}\n{line}" if content.body.strip() else line
     )
-
-
-def _is_fact(line: str, fact: str) -> bool:
-    return bool(_BULLET.match(line)) and _plain(line) == _plain(fact)
 
 
 def _plain(fact: str) -> str:

@@ -164,6 +164,10 @@ class Records:
             iter(self._revisions("memory_id = ? AND number = ?", (memory_id, number))), None
         )
 
+    def was_written_in_a_session(self, memory_id: str) -> bool:
+        query = "SELECT 1 FROM revisions WHERE memory_id = ? AND json_extract(author, '$[1]') != ''"
+        return bool(self._db.one(query, (memory_id,)))
+
     def revisions_since(self, sequence: int, limit: int) -> list[Revision]:
         return self._revisions("sequence > ? ORDER BY sequence LIMIT ?", (sequence, limit))
 

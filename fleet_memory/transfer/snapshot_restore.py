@@ -7,6 +7,7 @@ from pathlib import Path
 
 from fleet_memory.core import files
 from fleet_memory.core.diffs import text_diff
+from fleet_memory.core.errors import Outdated
 from fleet_memory.host.notes.records import NoteStore
 from fleet_memory.host.source import Source
 from fleet_memory.transfer.snapshots import Snapshot, Snapshots, as_text, present_files
@@ -48,6 +49,9 @@ def restore(
     snapshots: Snapshots, source: Source, snapshot: Snapshot, changes: list[Difference]
 ) -> Snapshot:
     """Gives the snapshot that undoes it."""
+    for change in changes:
+        if files.read_if_present(change.path) != change.now:
+            raise Outdated(f"{change.path} has changed since the preview. Nothing was restored.")
     stores = [
         NoteStore(Path(folder), Path(working_copy) if working_copy else None)
         for folder, working_copy in zip(snapshot.folders, snapshot.working_copies, strict=True)
@@ -55,7 +59,7 @@ def restore(
     undo = snapshots.take(source, stores, f"before restoring {snapshot.id}")
     for change in changes:
         if files.read_if_present(change.path) != change.now:
-            continue  # changed since the preview, so the user has not agreed to lose it
+            continue  # changed in this very moment, so the user has not agreed to lose it
         if change.saved is None:
             files.remove(change.path)
         else:

@@ -8,7 +8,7 @@ from typing import Any
 
 from fleet_memory.core import clock
 from fleet_memory.core.diffs import content_diff
-from fleet_memory.core.errors import Ambiguous, FleetMemoryError, NotFound
+from fleet_memory.core.errors import Ambiguous, NotFound, Outdated
 from fleet_memory.core.ids import digest
 from fleet_memory.core.memory import APPROVED, Content, Memory
 from fleet_memory.core.names import name_key
@@ -18,10 +18,6 @@ from fleet_memory.store.proposals import Kind, Proposal, Proposals, Proposed
 from fleet_memory.store.reconcile import reconcile
 from fleet_memory.store.records import KEPT
 from fleet_memory.store.store import Store
-
-
-class Outdated(FleetMemoryError):
-    kind = "outdated"
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,6 @@ class Listening:
 
     def open(self) -> tuple[socket.socket, str]:
         """The bound socket, and the address that callers use."""
-        self._check()
         family = socket.AF_INET6 if ":" in self.host else socket.AF_INET
         try:
             listener = socket.create_server((self.host, self.port), family=family)
@@ -56,7 +55,7 @@ class Listening:
         own = f"http{'s' if self.certificate else ''}://{host}:{listener.getsockname()[1]}"
         return listener, (self.url or own).rstrip("/")
 
-    def _check(self) -> None:
+    def __post_init__(self) -> None:
         if not (is_loopback(self.host) or self.certificate or self.is_behind_a_proxy):
             raise InvalidInput(
                 f"Keys and memories would cross {self.host} unencrypted. Give --tls-cert and "

@@ -111,3 +111,17 @@ def test_it_follows_the_systems_theme_until_one_is_chosen(open_console):
     page.get_by_role("button", name="Theme").click()
     page.reload()
     expect(page.locator("body")).to_have_css("background-color", light)
+
+
+def test_withheld_and_missing_memories_are_pointed_out(world, console):
+    spoilt, *others = (world.file_of(world.save(f"m{number}")) for number in range(6))
+    write(spoilt, b"caf\xe9")
+    for path in others:
+        path.unlink()
+    world.ok("status")
+    console.go("/").sees("5 memory files vanished", "m0 is withheld")
+    console.press("Write them again")
+    expect(console.rows).to_have_count(5)
+    console.press("m0")
+    console.press("Restore")
+    console.sees("Restored m0")

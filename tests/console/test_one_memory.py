@@ -164,3 +164,46 @@ def test_the_profile_form_leaves_what_was_changed_elsewhere(world, console):
     saved = world.ok("profile")
     assert (saved["profile"]["role"], saved["profile"]["goals"]) == ("backend developer", "ship it")
     assert saved["memory"]["pinned"]
+
+
+def test_a_stale_confirmation_erases_nothing(world, console):
+    memory = world.save("ports")
+    world.ok("forget", "ports")
+    console.open(memory, "/purge")
+    world.ok("restore", "ports")
+    console.press("Erase")
+    console.sees("nothing was erased")
+    assert world.names() == ["ports"]
+
+
+def test_a_refresh_keeps_the_focus_on_the_same_fact_and_follows_a_forgetting(world, console):
+    console.open(world.save("style", "- keep me\n- remove me\n  and this\n```\n- code\n```"))
+    expect(console.main.get_by_role("button", name="Remove")).to_have_count(2)
+    console.main.get_by_role("button", name="Remove").last.focus()
+    world.ok("patch", "style", "--add-fact", "late")
+    expect(console.main.get_by_role("button", name="Remove")).to_have_count(3)
+    console.page.keyboard.press("Enter")
+    console.sees("Updated style")
+    assert world.ok("show", "style")["body"] == "- keep me\n```\n- code\n```\n- late"
+    world.ok("forget", "style")
+    console.lacks("Add fact")
+
+
+def test_another_refusal_does_not_hide_a_conflict(world, console):
+    console.open(world.save("ports", "web 80"), "/edit").fill(body=fake_token())
+    world.rewrite("ports", "web 8080")
+    console.press("Save")
+    console.sees("credential")
+    console.fill(body="mended")
+    console.press("Save")
+    console.sees("while you were editing", "+web 8080")
+
+
+def test_the_profile_form_changes_only_its_own_lines(world, console):
+    body = "# Me\n- Goals: ship\n- Goals: learn\n  (by June)\n- Role: dev"
+    world.save("profile", body, "--scope", "user", description="In my words")
+    console.go("/profile").fill(role="lead")
+    console.press("Save")
+    console.sees("Every agent is told")
+    saved = world.ok("show", "profile")
+    assert (saved["body"], saved["description"]) == (body.replace("dev", "lead"), "In my words")

@@ -96,16 +96,19 @@ def test_the_other_switches_and_each_section_of_settings(world, console, chat_se
 
     def save(section, **fields):
         console.fill(**fields)
-        with page.expect_navigation():
-            page.locator(f"#{section}").get_by_role("button", name="Save").click()
+        page.locator(f"#{section}").evaluate("section => section.dataset.old = ''")
+        page.locator(f"#{section}").get_by_role("button", name="Save").click()
+        expect(page.locator(f"#{section}:not([data-old])")).to_be_visible()
 
     save("model", model=chat_server.url)
     console.sees("this goes to the server at 127.0.0.1")
     console.field("approval").select_option("always")
     world.ok("config", "set", "writes_per_turn", "4")
     save("approval", trusted_hosts="a.example, b.example")
+    console.fill(conversation_days="9")
     save("pack", pack_tokens="5", pack_memories="7")
-    expect(page.get_by_role("alert")).to_contain_text("pack_tokens")
+    expect(console.field("conversation_days")).to_have_value("9")
+    expect(page.get_by_role("alert")).to_contain_text("Tokens: ")
     assert world.ok("config", "get", "pack_memories")["value"] == 3
     save("pack", pack_tokens="500")
     save("conversations", conversation_days="30")

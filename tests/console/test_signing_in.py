@@ -156,6 +156,8 @@ def test_ui_starts_one_server_opens_the_link_and_stops_it(world):
 def test_serve_takes_over_from_ui_which_then_uses_it_and_never_stops_it(world):
     world.spawn("ui", "--port", "0", "--no-open")
     started = running_server(Home(world.store))
+    world.refused("serve", "--url", "http://example.invalid")
+    assert running_server(Home(world.store)) == started
     with serving(world, "--port", started.url.rpartition(":")[2]) as served:
         assert httpx.get(world.ok("ui", "--no-open")["link"]).status_code == 303
         assert not world.ok("ui", "--stop")["stopped"] and served.process.poll() is None

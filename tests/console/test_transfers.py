@@ -93,3 +93,42 @@ def test_a_snapshot_is_taken_compared_restored_and_undone(world, console):
     console.press("Restore 1 file")
     console.sees("Restored 1 file")
     assert "second" in path.read_text()
+
+
+def test_nothing_is_done_that_the_preview_did_not_show(world, console):
+    world.save("a")
+    world.repo("store")
+    path = world.claude_notes({"n.md": note("n")}) / "n.md"
+    world.ok("snapshots", "take")
+    write(path, "second")
+    console.go("/export").fill(path="~/out")
+    console.press("Preview the export")
+    console.page.get_by_label("a", exact=True).press("Enter")
+    world.save("b")
+    console.press("Export")
+    console.sees("changed since this preview")
+    console.go("/projects").field("new").select_option(label="store (~/repos)")
+    console.press("Preview the move")
+    console.sees("Move preview")
+    world.save("c")
+    console.press("Move")
+    console.sees("changed since this preview")
+    console.go("/snapshots").press("Compare")
+    console.sees("+second")
+    write(path, "third")
+    console.press("Restore 1 file")
+    console.sees("Nothing was restored")
+    assert not (world.home / "out").exists()
+    assert (world.names(), path.read_text()) == (["a", "b", "c"], "third")
+
+
+def test_work_that_ends_after_its_page_was_left_is_told_of(world, console):
+    world.claude_notes({"a.md": note("a")})
+    console.go("/import").press("Preview", within="Claude Code")
+    with holding(world.store / "store.lock", 10):
+        console.press("Import")
+        console.sees("It goes on if you leave")
+        console.go("/changes")
+    console.press("See the result")
+    console.sees("Import finished")
+    console.go("/changes").lacks("has ended")

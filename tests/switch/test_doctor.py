@@ -21,7 +21,7 @@ def edit(path, old, new):
 def test_a_hook_that_never_ran_is_a_note_until_it_has(on_world):
     assert examine(on_world) == examine(on_world) == (0, {"hook_never_ran"})
     on_world.hook("claude")
-    assert "Codex's start hook is installed but has never run" in on_world.run("doctor").output
+    assert "Codex's start hook is installed but has not run" in on_world.run("doctor").output
     on_world.hook("codex")
     assert examine(on_world) == (0, set())
 

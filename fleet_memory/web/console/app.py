@@ -12,8 +12,10 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.routing import Route, compile_path
 
-from fleet_memory.core.errors import NotFound, StaleRevision, describe
+from fleet_memory.core import clock
+from fleet_memory.core.errors import NotFound, Outdated, StaleRevision, describe
 from fleet_memory.core.ids import digest
+from fleet_memory.core.worker_link import worker_is_running
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.reconcile import reconcile
 from fleet_memory.switch import recovery
@@ -32,6 +34,8 @@ from fleet_memory.web.owner import FORM_TOKEN, Session
 BY_SCRIPT = "x-console"
 """The header of the page's own script, which refreshes it and sends its drafts."""
 _WAITING = "SELECT (SELECT count(*) FROM proposals) + (SELECT count(*) FROM held_arrivals)"
+_UNWATCHED_SECONDS = 15
+"""How soon a page shows what no stamp covers, such as an agent's own notes."""
 _PAGE_PATTERNS = [(compile_path(path)[0], handler) for path, handler in PAGES.items()]
 _HAND_EDITS = Survey(lambda runtime: reconcile(runtime.store), seconds=3, quick=0.01)
 
@@ -73,13 +77,14 @@ def _respond(
     try:
         with console.runtime() as runtime:
             visit = Visit(console, runtime, session, request.url.path, given, request.path_params)
+            visit.is_a_refresh = by_script and not is_an_action
             pulse = _pulse(visit)  # first, so that the page is never older than it says
             if handler is None:
                 return PlainTextResponse(pulse, headers=HEADERS)
             outcome = _act(visit, handler) if is_an_action else _look(visit, handler)
             if isinstance(outcome, Go):
                 return _redirect(visit, outcome, by_script and is_an_action)
-            return _page(visit, outcome, pulse, is_a_refresh=by_script and not is_an_action)
+            return _page(visit, outcome, pulse)
     except FAILURES as error:
         return html_response("unavailable", {"problem": describe(error)}, 503)
 
@@ -104,7 +109,7 @@ def _act(visit: Visit, handler: Handler) -> Outcome:
 
 
 def _redirect(visit: Visit, go: Go, by_script: bool) -> Response:
-    if go.notice:
+    if go.notice and not visit.is_a_refresh:
         notice = Notice(go.notice) if isinstance(go.notice, str) else go.notice
         visit.console.notices[visit.session] = notice
     address = go.url if _resolve(visit, go.url) else "/"
@@ -114,8 +119,8 @@ def _redirect(visit: Visit, go: Go, by_script: bool) -> Response:
     return response
 
 
-def _page(visit: Visit, outcome: Show | Refused, pulse: str, is_a_refresh: bool) -> Response:
-    problem, posted = "", None
+def _page(visit: Visit, outcome: Show | Refused, pulse: str) -> Response:
+    problem, posted, error, is_a_refresh = "", None, None, visit.is_a_refresh
     if isinstance(outcome, Refused):
         error, posted = outcome
         problem = error.cause if isinstance(error, StaleRevision) else describe(error)
@@ -135,6 +140,7 @@ def _page(visit: Visit, outcome: Show | Refused, pulse: str, is_a_refresh: bool)
         "pulse": pulse,
         "problem": problem,
         "posted": posted,
+        "is_outdated": isinstance(error, Outdated),
         "typed": typed,
         "notice": None if is_a_refresh else visit.console.notices.pop(visit.session, None),
     }
@@ -163,11 +169,6 @@ def _resolve(visit: Visit, address: str) -> tuple[Visit, Handler] | None:
 
 
 def _pulse(visit: Visit) -> str:
-    console = visit.console
-    parts = (
-        visit.stamp,
-        archive_stamp(visit.store),
-        console.surveys.generation,
-        console.tasks.stamp,
-    )
-    return digest(repr(parts))[:16]
+    console, stamps = visit.console, (visit.stamp, archive_stamp(visit.store))
+    work = (console.surveys.generation, console.tasks.stamp, worker_is_running(console.site.home))
+    return digest(repr((stamps, work, clock.now() // _UNWATCHED_SECONDS)))[:16]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from fleet_memory.core.errors import InvalidInput
+from fleet_memory.core.errors import InvalidInput, Outdated
 from fleet_memory.transfer.plan import Item, Plan, Status
 from fleet_memory.web.console.outcomes import Go, Outcome, Show, url
 from fleet_memory.web.console.visit import Visit
@@ -49,3 +49,16 @@ def _changes(item: Item, verb: str) -> bool:
 
 def _ordered(plan: Plan) -> list[Item]:
     return sorted(plan.items, key=lambda item: item.status is Status.UNCHANGED)
+
+
+def check_unchanged(seen: Plan, now: Plan, picked: list[Item] | None) -> None:
+    keys = None if picked is None else {item.key for item in picked}
+
+    def effects(plan: Plan) -> set[tuple[str, Status, int]]:
+        wanted = (item for item in plan.items if keys is None or item.key in keys)
+        return {(i.key, i.status, i.memory.revision if i.memory else 0) for i in wanted}
+
+    if effects(seen) != effects(now):
+        raise Outdated(
+            "Something has changed since this preview, so nothing was done. Preview again."
+        )

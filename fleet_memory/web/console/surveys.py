@@ -53,8 +53,8 @@ class Surveys:
     def latest(self, survey: Survey[T], stamp: str) -> Seen[T]:
         slot = self.keep_up(survey, stamp)
         with self._lock:
-            is_checking = slot.thread is not None or slot.stamp != stamp
-            slot.is_awaited |= is_checking
+            is_checking = slot.stamp != stamp
+            slot.is_awaited |= is_checking or slot.thread is not None
             self.generation += is_checking and slot.thread is None  # so that it is asked again
             return Seen(slot.value, slot.problem, is_checking)
 

@@ -26,6 +26,7 @@ class Task:
     total: int = 0
     outcome: Outcome | None = None
     finished: float = 0.0
+    is_seen: bool = False
 
 
 class Tasks:
@@ -36,6 +37,11 @@ class Tasks:
     @property
     def running(self) -> list[Task]:
         return [task for task in list(self._tasks.values()) if task.outcome is None]
+
+    @property
+    def unseen(self) -> list[Task]:
+        """Those that ended after the owner had left their page."""
+        return [task for task in list(self._tasks.values()) if task.outcome and not task.is_seen]
 
     @property
     def are_busy(self) -> bool:
@@ -60,6 +66,7 @@ class Tasks:
         thread = threading.Thread(target=run, daemon=True)
         thread.start()
         thread.join(_AT_ONCE)
+        task.is_seen = task.outcome is not None
         self._drop_old()
         return task
 

@@ -49,6 +49,8 @@ class Visit:
     """A page's query, or an action's form."""
     parts: Mapping[str, str] = field(default_factory=dict)
     """Those of the path."""
+    is_a_refresh: bool = False
+    """By the page's script, so nobody need have seen it."""
 
     def __getitem__(self, name: str) -> str:
         return self.parts.get(name) or self.given.get(name, "").replace("\r\n", "\n")

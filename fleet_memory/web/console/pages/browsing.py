@@ -6,15 +6,19 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from fleet_memory.core.memory import Place, Scope
+from fleet_memory.core.text import counted
 from fleet_memory.recall.ranking import Patience
 from fleet_memory.recall.search import Hit, Query, search
+from fleet_memory.runtime import Runtime
 from fleet_memory.store.browsing import Facet, Selection, name_for_key
 from fleet_memory.store.caller import Caller
 from fleet_memory.store.filters import Filters
+from fleet_memory.store.operations import Memories
 from fleet_memory.store.records import Record, State
 from fleet_memory.store.store import Store
+from fleet_memory.transfer.plan import Progress
 from fleet_memory.upkeep.purge import TRASH_DAYS
-from fleet_memory.web.console.outcomes import Outcome, Show, url
+from fleet_memory.web.console.outcomes import Go, Outcome, Show, url
 from fleet_memory.web.console.paging import PAGE, Paged, page_within, paged
 from fleet_memory.web.console.places import place_name
 from fleet_memory.web.console.visit import Routes, Visit
@@ -25,6 +29,7 @@ _BEST = 25
 _BEFORE_NARROWING = 500
 """The index knows neither sources nor links, so those narrow what a search has found."""
 _GROUPS = 24
+_SHOWN_WITHHELD = 5
 _WHILE_TYPING = Patience(answer=1.0, embedding=0.2)
 
 
@@ -69,9 +74,23 @@ def memories(visit: Visit) -> Outcome:
             (facet, _label(store, facet, value), url("/memories", dict(steps[:depth]), q=text))
             for depth, (facet, value) in enumerate(steps, 1)
         ],
+        "withheld": store.records.ranked(None, limit=_SHOWN_WITHHELD, state=State.WITHHELD),
+        "missing": Selection(store, {}, State.MISSING).count(),
         "place_name": lambda place: place_name(store, place),
     }
     return Show("memories", values)
+
+
+@routes.action("/missing")
+def restore_missing(visit: Visit) -> Outcome:
+    def work(runtime: Runtime, _: Progress) -> Go:
+        memories = Memories(runtime.store, Caller())
+        missing = runtime.store.records.ranked(None, state=State.MISSING)
+        for record in missing:
+            memories.restore(record.memory.id)
+        return Go("/memories", f"Wrote {counted(len(missing), 'file')} again.")
+
+    return visit.start("Writing the files again", work)
 
 
 @routes.page("/trash")

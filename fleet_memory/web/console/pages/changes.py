@@ -7,8 +7,8 @@ from typing import NamedTuple
 from fleet_memory.core.diffs import content_diff
 from fleet_memory.core.errors import NotFound
 from fleet_memory.store.operations import can_be_undone
-from fleet_memory.store.records import Record, Revision
-from fleet_memory.web.console.outcomes import Outcome, Show
+from fleet_memory.store.records import Record, Revision, State
+from fleet_memory.web.console.outcomes import Notice, Outcome, Show
 from fleet_memory.web.console.paging import Paged
 from fleet_memory.web.console.records import memories_around, record_of
 from fleet_memory.web.console.visit import Routes, Visit
@@ -44,7 +44,10 @@ def undo(visit: Visit) -> Outcome:
     change = visit.store.records.revision(visit["id"], visit.number("revision"))
     if change is None:
         raise NotFound("There is no such change.")
-    return visit.back(f"Reverted that change of {memories_around(visit).undo(change).name}.")
+    memory = memories_around(visit).undo(change)
+    fate = " It is in the trash." if record_of(visit).state is State.TRASHED else ""
+    undo_that = f"/memories/{memory.id}/undo/{memory.revision}"
+    return visit.back(Notice(f"Reverted that change of {memory.name}.{fate}", undo_that))
 
 
 @routes.action("/memories/{id}/revert/{revision}")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from fleet_memory.answers.profile import FIELDS, read_profile, save_profile
 from fleet_memory.core.diffs import content_diff
-from fleet_memory.core.errors import InvalidInput, StaleRevision
+from fleet_memory.core.errors import InvalidInput, Outdated, StaleRevision
 from fleet_memory.core.memory import DEFAULT_TYPE, USER_PLACE, Content
 from fleet_memory.store import lookup
 from fleet_memory.store.caller import Caller
@@ -35,7 +35,7 @@ def create(visit: Visit) -> Outcome:
         raise InvalidInput(f"The name {name!r} is taken in {where}. Choose another, or edit that.")
     draft = Draft(visit["name"], visit["description"], visit["body"], scope, visit["type"].strip())
     memory = Memories(visit.store, caller).save(draft).memory
-    return Go(f"/memories/{memory.id}", f"Created {memory.name}.")
+    return Go(f"/memories/{memory.id}", f"Created {memory.name} in {memory.where}.")
 
 
 @routes.page("/memories/{id}/edit")
@@ -79,9 +79,11 @@ def save(visit: Visit) -> Outcome:
     try:
         saved = memories_around(visit).replace(now._replace(revision=revision), content)
     except StaleRevision as error:
-        raise InvalidInput(
-            f"{error.current.author.credit} changed this memory while you were editing. Your draft "
-            "is below, and is not saved. Work their change in, then save again."
+        credit = error.current.author.credit
+        raise Outdated(
+            f"{'Another window or command' if credit == 'user' else credit} changed this memory "
+            "while you were editing. Your draft is below, and is not saved. Work that change in, "
+            "then save again."
         ) from None
     return Go(f"/memories/{now.id}", "Saved." if saved.outcome == "updated" else "Nothing changed.")
 

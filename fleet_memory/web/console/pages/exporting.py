@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from fleet_memory.core.errors import InvalidInput
 from fleet_memory.runtime import Runtime
 from fleet_memory.sources.exporting import export_targets, export_to
 from fleet_memory.transfer.export_plan import ExportOptions
@@ -23,21 +24,25 @@ def exporting(visit: Visit) -> Outcome:
 @routes.action("/export")
 def preview(visit: Visit) -> Outcome:
     target, path = visit["target"], typed_path(visit.runtime, visit["path"])
+    if path is None and target not in visit.runtime.plugins.agents:
+        raise InvalidInput("Give the path to write to.")
     folder = Folders(visit.runtime).path(visit["folder"])
     # For an agent, `everything` would also bring back the notes that it has deleted.
     everything = folder is None and target not in visit.runtime.plugins.agents
     options = ExportOptions(bool(visit["add_only"]), bool(visit["user_memories"]), everything)
 
-    def apply(visit: Visit, picked: list[Item] | None) -> Outcome:
-        def work(runtime: Runtime, progress: Progress) -> Show:
-            ids = None if picked is None else {item.memory.id for item in picked if item.memory}
-            done = export_to(runtime, target, path, options).apply(progress, ids)
-            return picking.result(done, "Export", "/export")
-
-        return visit.start("Exporting", work, folder)
-
     def look(runtime: Runtime, _: Progress) -> Show:
-        plan = export_to(runtime, target, path, options).plan()
-        return picking.preview(plan, "Export", "/export", apply)
+        seen = export_to(runtime, target, path, options).plan()
+
+        def apply(visit: Visit, picked: list[Item] | None) -> Outcome:
+            def work(runtime: Runtime, progress: Progress) -> Show:
+                export = export_to(runtime, target, path, options)
+                picking.check_unchanged(seen, export.plan(), picked)
+                ids = None if picked is None else {item.memory.id for item in picked if item.memory}
+                return picking.result(export.apply(progress, ids), "Export", "/export")
+
+            return visit.start("Exporting", work, folder)
+
+        return picking.preview(seen, "Export", "/export", apply)
 
     return visit.start("Comparing with what is there", look, folder)

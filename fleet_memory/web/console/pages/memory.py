@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from fleet_memory.core.errors import InvalidInput
+from fleet_memory.core.errors import InvalidInput, Outdated
 from fleet_memory.core.names import name_key
 from fleet_memory.store.activity import Usage, usage_of
 from fleet_memory.store.caller import Caller
@@ -39,6 +39,7 @@ def read(visit: Visit) -> Outcome:
         "mentions": {name_key(n.memory.name): f"/memories/{n.memory.id}" for n in around[::-1]},
         "usage": usage_of(store.db, [memory.id]).get(memory.id, Usage()),
         "name_key": name_key(memory.name),
+        "has_original": store.records.was_written_in_a_session(memory.id),
         "days": TRASH_DAYS,
     }
     return Show("memory", values)
@@ -81,6 +82,9 @@ def ask_to_purge(visit: Visit) -> Outcome:
 
 @routes.action("/memories/{id}/purge")
 def purge(visit: Visit) -> Outcome:
+    record = record_of(visit)
+    if (record.state, record.memory.revision) != (State.TRASHED, visit.number("revision")):
+        raise Outdated("It was restored or changed meanwhile, so nothing was erased.")
     memories_around(visit).purge(visit["id"])
     visit.console.tasks.drop_results()
     is_erased = finish_purges(visit.store)

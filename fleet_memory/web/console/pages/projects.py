@@ -42,14 +42,17 @@ def move(visit: Visit) -> Outcome:
         source, target = find_project(runtime, old), find_project(runtime, new, create=True)
         return ProjectMove(runtime.store, source, target)
 
-    def apply(visit: Visit, _: object) -> Outcome:
-        return visit.start(
-            "Moving", lambda runtime, _: picking.result(mover(runtime).apply(), "Move", "/projects")
-        )
-
     def look(runtime: Runtime, _: Progress) -> Show:
         with runtime.store.db.rehearsal():
-            return picking.preview(mover(runtime).plan(), "Move", "/projects", apply, False)
+            seen = mover(runtime).plan()
+
+        def work(runtime: Runtime, _: Progress) -> Show:
+            picking.check_unchanged(seen, (move := mover(runtime)).plan(), None)
+            return picking.result(move.apply(), "Move", "/projects")
+
+        return picking.preview(
+            seen, "Move", "/projects", lambda v, _: v.start("Moving", work), False
+        )
 
     return visit.start("Comparing the projects", look)
 

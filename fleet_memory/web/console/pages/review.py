@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from fleet_memory.core.errors import InvalidInput, NotFound
+from fleet_memory.core.errors import InvalidInput, NotFound, Outdated
 from fleet_memory.core.ids import digest
 from fleet_memory.core.text import counted
 from fleet_memory.runtime import Runtime
@@ -17,7 +17,7 @@ from fleet_memory.switch.conflicts import Conflict, Keep, find_conflicts, resolv
 from fleet_memory.transfer.plan import Progress
 from fleet_memory.upkeep.findings import Finding, settle_findings
 from fleet_memory.upkeep.lint import Lint
-from fleet_memory.upkeep.review import Outdated, Review
+from fleet_memory.upkeep.review import Review
 from fleet_memory.upkeep.tidy import tidy_now
 from fleet_memory.web.console.outcomes import Go, Outcome, Show
 from fleet_memory.web.console.paging import paged

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from fleet_memory.core.errors import FleetMemoryError
+from fleet_memory.core.errors import FleetMemoryError, InvalidInput
 from fleet_memory.core.memory import Scope
 from fleet_memory.core.settings import Settings
 from fleet_memory.llm.choice import disclosure, set_key
@@ -58,7 +58,12 @@ def settings(visit: Visit) -> Outcome:
 def change(visit: Visit) -> Outcome:
     agents = (f"agents.{name}.access" for name in visit.runtime.plugins.agents)
     changes = visit.changed([*Settings.model_fields, *agents])
-    sent = change_settings(visit.runtime, changes) if changes else []
+    try:
+        sent = change_settings(visit.runtime, changes) if changes else []
+    except InvalidInput as error:
+        key, _, cause = str(error).partition(": ")
+        label = next((labels[key] for labels in SECTIONS.values() if key in labels), None)
+        raise InvalidInput(f"{label}: {cause}") if label else error from None
     return visit.back(Notice("Saved." if changes else "Nothing changed.", details=sent))
 
 

@@ -49,8 +49,10 @@ def run_now(visit: Visit) -> Outcome:
 def task(visit: Visit) -> Outcome:
     found = visit.console.tasks.get(visit["id"])
     outcome = found.outcome or Show("task", {"task": found})
-    if isinstance(outcome, Go):  # its notice is for once, and may be a key
-        found.outcome = Go(outcome.url)
+    if outcome is found.outcome and not visit.is_a_refresh:
+        found.is_seen = True
+        if isinstance(outcome, Go):  # its notice is for once, and may be a key
+            found.outcome = Go(outcome.url)
     return outcome
 
 

@@ -27,11 +27,12 @@ const served = new WeakMap();
 let latestRequest = 0;
 
 function isEdited(within) {
-  return all("input, textarea", within).some((field) =>
-    field.type === "checkbox"
-      ? field.checked !== field.defaultChecked
-      : field.value !== field.defaultValue,
-  );
+  const differs = (field) => {
+    if (field.type === "checkbox") return field.checked !== field.defaultChecked;
+    if (!field.options) return field.value !== field.defaultValue;
+    return field.selectedIndex !== Math.max([...field.options].findIndex((o) => o.defaultSelected), 0);
+  };
+  return all("input, textarea, select", within).some(differs);
 }
 
 function isInUse(region) {
@@ -39,9 +40,12 @@ function isInUse(region) {
   return isEdited(region) || (!selection.isCollapsed && region.contains(selection.anchorNode));
 }
 
+// Buttons that read alike differ in what their forms send.
 function identity(element) {
-  const { localName, textContent, ariaLabel, form } = element;
-  return [localName, element.getAttribute("href"), form?.getAttribute("action"), ariaLabel ?? textContent].join();
+  const { localName, textContent, ariaLabel, form, parentElement } = element;
+  const sent = form && !element.role ? [...new FormData(form)].filter(([name]) => name !== "back") : [];
+  const target = element.getAttribute("href") ?? form?.getAttribute("action") ?? parentElement.id;
+  return [localName, target, sent, ariaLabel ?? textContent].join();
 }
 
 function replaceRegion(region, fresh) {
@@ -51,22 +55,21 @@ function replaceRegion(region, fresh) {
     details.open = document.getElementById(details.id)?.open ?? details.open;
   }
   region.replaceWith(fresh);
-  all("a, button", fresh)
+  all("a, button, summary", fresh)
     .find((element) => identity(element) === focused)
     ?.focus({ preventScroll: true });
 }
 
+// A page with a shape is loaded anew when that changes, as when a task ends or a memory is forgotten.
 async function refresh(address = document.body.dataset.address) {
   const request = ++latestRequest;
   const response = await fetch(address, { headers: BY_SCRIPT, redirect: "manual" });
   const page = parse(await response.text());
   if (request !== latestRequest) return;
-  if (document.querySelector("[data-until-done]") && !page.querySelector("[data-until-done]")) {
+  const shapeOf = (whole) => whole.querySelector("[data-shape]")?.dataset.shape;
+  if (shapeOf(document) && shapeOf(document) !== shapeOf(page)) {
     location.replace(address);
     return;
-  }
-  if (response.status === 404 && document.querySelector("main [data-live]")) {
-    document.querySelector("main").replaceWith(page.querySelector("main"));
   }
   let isWhole = Boolean(page.body.dataset.pulse);
   for (const region of all("[data-live]")) {
@@ -126,8 +129,6 @@ function searchSoon(form) {
 
 // Drafts: sent from here, so that no failure can take the page, and the text, away.
 
-let isLeaving = false;
-
 function refuse(form, text) {
   form.querySelector("[role=alert]")?.remove();
   const alert = Object.assign(document.createElement("p"), { className: "callout bad" });
@@ -137,8 +138,8 @@ function refuse(form, text) {
   alert.scrollIntoView({ block: "center" });
 }
 
-async function sendDraft(form) {
-  const body = new URLSearchParams(new FormData(form));
+async function sendDraft(form, submitter) {
+  const body = new URLSearchParams(new FormData(form, submitter));
   const send = () => fetch(form.getAttribute("action"), { method: "POST", headers: BY_SCRIPT, body });
   let response = await send();
   if (response.status === 403) {
@@ -148,15 +149,22 @@ async function sendDraft(form) {
     response = await send();
   }
   if (response.headers.has("Location")) {
-    isLeaving = true;
-    location.assign(response.headers.get("Location"));
+    const next = new URL(response.headers.get("Location"), location.href);
+    const isHere = next.pathname + next.search === location.pathname + location.search;
+    delete form.dataset.draft;
+    location.assign(next);
+    if (isHere && next.hash) location.reload();
     return;
   }
   const text = await response.text();
   const main = parse(text).querySelector("main");
   if (main?.querySelector("[data-draft]")) {
+    const drafts = all("[data-draft]");
+    for (const [at, fresh] of all("[data-draft]", main).entries()) {
+      if (drafts[at] === form) fresh.dataset.refused = "";
+      else if (drafts[at]) fresh.replaceWith(drafts[at]);
+    }
     document.querySelector("main").replaceWith(main);
-    main.querySelector("[data-draft]").dataset.refused = "";
     main.querySelector("[role=alert]")?.focus();
   } else if (response.status === 401) {
     refuse(form, "You are signed out. Run fleet-memory ui, then save again here.");
@@ -194,7 +202,7 @@ function onKey(event) {
 async function onClick({ target }) {
   if (target.matches("[data-theme-button]")) nextTheme();
   if (target.matches("[data-close]")) target.closest(".toast").remove();
-  if (target.matches("[data-cancel]")) isLeaving = true;
+  if (target.matches("[data-cancel]")) delete target.closest("form").dataset.draft;
   if (target.matches("[data-copy]")) {
     await navigator.clipboard.writeText(target.previousElementSibling.textContent);
     target.textContent = "Copied";
@@ -218,7 +226,7 @@ function onSubmit(event) {
   form.ariaBusy = "true";
   if (form.matches("[data-draft]")) {
     event.preventDefault();
-    sendDraft(form)
+    sendDraft(form, event.submitter)
       .catch(() => refuse(form, "The server does not answer. Run fleet-memory ui, then save again here."))
       .finally(() => (form.ariaBusy = null));
   } else {
@@ -233,7 +241,7 @@ addEventListener("input", onInput);
 addEventListener("submit", onSubmit);
 addEventListener("beforeunload", (event) => {
   const isUnsaved = (form) => isEdited(form) || "refused" in form.dataset;
-  if (!isLeaving && all("[data-draft]").some(isUnsaved)) event.preventDefault();
+  if (all("[data-draft]").some(isUnsaved)) event.preventDefault();
 });
 addEventListener("DOMContentLoaded", () => {
   applyTheme();
