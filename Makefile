@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 AGENTS := .agents-under-test
 
-.PHONY: setup demo screenshot test soak fuzz lint agents llama model benchmark constraints clean
+.PHONY: setup demo references screenshot test soak fuzz lint agents llama model benchmark constraints clean
 
 setup: $(INSTALLED)
 
@@ -15,6 +15,10 @@ $(INSTALLED): pyproject.toml constraints.txt
 
 demo: setup
 	$(BIN)/python scripts/demo.py
+
+references: setup
+	$(BIN)/python scripts/references.py
+	$(BIN)/python tests/promises/interface.py
 
 screenshot: setup
 	$(BIN)/python scripts/screenshot.py

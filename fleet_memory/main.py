@@ -21,8 +21,11 @@ def main() -> None:
 
         serve(parsed[1])
     else:
+        gc.disable()  # imports make no garbage, and looking for some is a tenth of their time
         from fleet_memory.cli.app import app
 
+        gc.freeze()
+        gc.enable()
         app(prog_name="fleet-memory")
 
 

@@ -94,7 +94,7 @@ def _retrieved(runtime: Runtime, question: str, where: Where) -> Answer:
             m.name,
             f"memory {m.name} [{m.where}]{warning(m)}",
             f"{m.description}\n{passage(m, terms, None, _CHARACTERS)}",
-            bool(m.agents),
+            not store.is_open_to_all(m),
             m.id,
             0,
         )

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from fleet_memory.cli.invocation import Invocation, command
+from fleet_memory.cli.options import AgentName
 from fleet_memory.core.access import Access
 from fleet_memory.hooks.entry import run_hook
 from fleet_memory.mcp.stdio import serve
@@ -30,7 +31,11 @@ def mcp(
 
 
 @command(app, "hook")
-def hook(call: Invocation, agent: str, event: str) -> None:
+def hook(
+    call: Invocation,
+    agent: AgentName,
+    event: Annotated[str, typer.Argument(help="Such as SessionStart.")],
+) -> None:
     """Answer an agent's hook, with its payload on stdin. Agents run this.
 
     Example: echo '{}' | fleet-memory hook claude SessionStart

@@ -29,23 +29,27 @@ from fleet_memory.cli import (
     switch,
     sync,
     teams,
+    tidy,
     tokens,
     worker,
 )
+from fleet_memory.cli.groups import Sectioned
 from fleet_memory.version import __version__
 
 app = typer.Typer(
-    help="One memory for every coding agent, behind one switch.",
+    cls=Sectioned,
+    help="One memory for every coding agent, behind one switch.\n\nExample: fleet-memory on",
     no_args_is_help=True,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for group in (
+for module in (
     switch,
     doctor,
     launching,
     lint,
     review,
+    tidy,
     model,
     conversations,
     documents,
@@ -68,7 +72,7 @@ for group in (
     worker,
     agent_doors,
 ):
-    app.add_typer(group.app)
+    app.add_typer(module.app)
 
 
 def _print_version(wanted: bool) -> None:

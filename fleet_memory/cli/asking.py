@@ -23,7 +23,7 @@ Answer = Annotated[str | None, typer.Option(help="An empty one takes it away.")]
 @command(app, "ask")
 def ask_(
     call: Invocation,
-    question: Annotated[list[str], typer.Argument()],
+    question: Annotated[list[str], typer.Argument(help="In your own words.")],
     automation: Automation = False,
     thread: Thread = "",
 ) -> None:

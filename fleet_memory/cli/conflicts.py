@@ -1,15 +1,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from enum import StrEnum
 from typing import Annotated
 
 import typer
 
+from fleet_memory.cli.groups import group
 from fleet_memory.cli.invocation import DryRun, Invocation, command
+from fleet_memory.cli.options import Name
 from fleet_memory.core import clock
 from fleet_memory.sharing.conflicts import resolutions, revert_resolution
-from fleet_memory.store.store import Store
 from fleet_memory.switch.conflicts import (
     Conflict,
     Keep,
@@ -20,61 +20,83 @@ from fleet_memory.switch.conflicts import (
 )
 
 app = typer.Typer()
+conflicts = group(
+    app, "conflicts", "Settle what disagrees with a note or another device.", "diff deploys"
+)
+
+_NAME = typer.Argument(help="A conflict's name or id.")
 
 
-class Action(StrEnum):
-    LIST = "list"
-    DIFF = "diff"
-    RESOLVE = "resolve"
-    RESOLVED = "resolved"
-    REVERT = "revert"
+@command(conflicts, "list")
+def list_(call: Invocation) -> None:
+    """List the conflicts.
+
+    Example: fleet-memory conflicts
+    """
+    with call.runtime(create=False) as runtime:
+        _show(call, find_conflicts(runtime), False)
 
 
-@command(app, "conflicts")
-def conflicts(
+@command(conflicts, "diff")
+def diff(call: Invocation, name: Annotated[str | None, _NAME] = None) -> None:
+    """Show how the two sides differ, of one conflict or of all.
+
+    Example: fleet-memory conflicts diff deploys
+    """
+    with call.runtime(create=False) as runtime:
+        found = find_conflicts(runtime)
+    _show(call, [pick_conflict(found, name)] if name else found, True)
+
+
+@command(conflicts, "resolve")
+def resolve_(
     call: Invocation,
-    action: Annotated[Action, typer.Argument()] = Action.LIST,
-    name: Annotated[str | None, typer.Argument(help="A conflict's name or id.")] = None,
-    keep: Annotated[Keep | None, typer.Option(help="Ours, theirs, or both.")] = None,
+    name: Annotated[str, _NAME],
+    keep: Annotated[Keep, typer.Option(help="Ours is the memory on this device.")],
     dry_run: DryRun = False,
 ) -> None:
-    """List what disagrees with a note or another device, show the diffs, or resolve one.
-
-    `resolved` shows how conflicts between devices were settled, and `revert` undoes that.
+    """Keep one side, or both.
 
     Example: fleet-memory conflicts resolve deploys --keep theirs
     """
     with call.runtime(create=False, resume=not dry_run) as runtime:
-        if action in (Action.RESOLVED, Action.REVERT):
-            return _resolved(call, runtime.store, action is Action.REVERT and not dry_run, name)
-        found = find_conflicts(runtime)
-        found = [pick_conflict(found, name)] if name else found
-        if action is not Action.RESOLVE:
-            listing = {"conflicts": [conflict.to_json() for conflict in found]}
-            return call.result(listing, _lines(found, action is Action.DIFF))
-        if not (name and keep):
-            raise typer.BadParameter("Name a conflict, and give --keep ours, theirs or both.")
-        (conflict,) = found
+        conflict = pick_conflict(find_conflicts(runtime), name)
         if dry_run:
-            return call.result({"conflicts": [conflict.to_json()]}, _lines(found, True))
+            return _show(call, [conflict], True)
         if isinstance(conflict, NoteConflict) and conflict.writes_to and keep is not Keep.THEIRS:
-            call.say(*_lines(found, True))
+            call.say(*_lines([conflict], True))
             call.confirm(f"Write our version to {conflict.folder}?")
         resolve(runtime, conflict, keep)
     result = {"name": conflict.name, "kept": keep}
     return call.result(result, [f"Resolved {conflict.name}: kept {keep}."])
 
 
-def _resolved(call: Invocation, store: Store, reverts: bool, name: str | None) -> None:
-    if reverts:
-        if not name:
-            raise typer.BadParameter("Name the memory whose resolution is to be undone.")
-        other = revert_resolution(store, name)
-        line = f"This device's text is back in {name}, and the other one's is in {other.name}."
-        return call.result({"name": name, "beside": other.name}, [line])
-    found = resolutions(store)
+@command(conflicts, "resolved")
+def resolved(call: Invocation) -> None:
+    """Show how conflicts between devices were settled in the last 30 days.
+
+    Example: fleet-memory conflicts resolved
+    """
+    with call.runtime(create=False) as runtime:
+        found = resolutions(runtime.store)
     lines = [f"{each.memory.name}, {clock.age(each.at)}: {each.judgment}" for each in found]
-    return call.result({"resolved": [each.to_json() for each in found]}, lines or ["None."])
+    call.result({"resolved": [each.to_json() for each in found]}, lines or ["None."])
+
+
+@command(conflicts, "revert")
+def revert(call: Invocation, name: Name) -> None:
+    """Undo such a resolution, and keep both originals.
+
+    Example: fleet-memory conflicts revert deploys
+    """
+    with call.runtime(create=False) as runtime:
+        other = revert_resolution(runtime.store, name)
+    line = f"This device's text is back in {name}, and the other one's is in {other.name}."
+    call.result({"name": name, "beside": other.name}, [line])
+
+
+def _show(call: Invocation, found: list[Conflict], with_diffs: bool) -> None:
+    call.result({"conflicts": [each.to_json() for each in found]}, _lines(found, with_diffs))
 
 
 def _lines(found: list[Conflict], with_diffs: bool) -> Iterator[str]:

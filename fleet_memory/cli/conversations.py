@@ -1,13 +1,15 @@
 from __future__ import annotations
 
+import contextlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from enum import StrEnum
 from functools import partial
 from typing import Annotated, Any
 
 import typer
 
+from fleet_memory.cli.completion import agent_names
+from fleet_memory.cli.groups import group
 from fleet_memory.cli.invocation import DryRun, Invocation, command
 from fleet_memory.cli.options import Agents, AllProjects, Automation, Since, Until
 from fleet_memory.cli.stopping import stoppable
@@ -29,75 +31,122 @@ from fleet_memory.transfer.plan import Stopped
 from fleet_memory.upkeep.purge import finish_purges
 
 app = typer.Typer()
+conversations = group(
+    app, "conversations", "Search, read and erase what was said to agents.", "search why drop redis"
+)
 
+Agent = Annotated[str, typer.Option(help="Only this agent's.", autocompletion=agent_names)]
+Id = Annotated[str, typer.Argument(metavar="ID", help="A conversation's id, or its start.")]
 _PAGE_CHARACTERS = 30_000
 
 
-class Action(StrEnum):
-    LIST = "list"
-    SEARCH = "search"
-    READ = "read"
-    SYNC = "sync"
-    FORGET = "forget"
-
-
-@command(app, "conversations")
-def conversations(
+@command(conversations, "list")
+def list_(
     call: Invocation,
-    action: Annotated[Action, typer.Argument()] = Action.LIST,
-    given: Annotated[list[str] | None, typer.Argument(metavar="[WORDS or ID]")] = None,
     everywhere: AllProjects = False,
     automation: Automation = False,
-    agents: Agents = None,
+    agent: Agent = "",
     since: Since = None,
     until: Until = None,
-    page: Annotated[int, typer.Option(min=1, max=1_000_000, help="Of the list.")] = 1,
-    before: Annotated[
-        int | None, typer.Option(min=1, max=2**62, help="Read the part before.")
-    ] = None,
-    limit: Annotated[int, typer.Option(min=1, max=300, help="The most matches.")] = 20,
-    summarise: Annotated[
-        bool, typer.Option("--summarise", help="Sync: summarise them too.")
-    ] = False,
-    saved: Annotated[
-        bool, typer.Option("--saved", help="Forget: what its agent saved too.")
-    ] = False,
-    dry_run: DryRun = False,
+    page: Annotated[int, typer.Option(min=1, max=1_000_000, help="Of twenty each.")] = 1,
 ) -> None:
-    """List, search or read past conversations, bring in older ones, or forget one for good.
+    """List this project's conversations, the newest first.
+
+    Example: fleet-memory conversations --since 7d
+    """
+    with _history(call, _where(everywhere, automation, agent, since, until)) as history:
+        found, more = history.latest(page)
+    lines = [f"{c.id}  {c.agent}, {clock.age(c.updated)}\n    {c.title}" for c in found]
+    lines = lines or ["None here. Try --all, --include-automation, or `conversations sync`."]
+    listing = {"conversations": [each.to_json() for each in found], "more": more}
+    call.result(listing, lines + [f"More: --page {page + 1}"] * more)
+
+
+@command(conversations, "search")
+def search(
+    call: Invocation,
+    query: Annotated[list[str], typer.Argument(help="Any words.")],
+    everywhere: AllProjects = False,
+    automation: Automation = False,
+    agent: Agent = "",
+    since: Since = None,
+    until: Until = None,
+    limit: Annotated[int, typer.Option(min=1, max=300, help="The most matches.")] = 20,
+) -> None:
+    """Find what was said, by its words.
 
     Example: fleet-memory conversations search why did we drop redis
     """
-    text = " ".join(given or ())
-    if bool(text) == (action in (Action.LIST, Action.SYNC)):
-        raise typer.BadParameter("Only search takes words, and only read and forget an id.")
-    times = Filters.parse(None, None, since, until)
-    agent = agents[-1] if agents else ""
-    where = Where(agent, "", "*" * everywhere, "", times.since, times.until, automation)
-    with call.runtime(create=action is Action.SYNC and not dry_run) as runtime:
+    with _history(call, _where(everywhere, automation, agent, since, until)) as history:
+        matches, terms = history.search(" ".join(query), limit, limit), words.terms(" ".join(query))
+    lines = [f"{each.label}\n    {each.excerpt(terms, 300)}" for each in matches]
+    call.result({"results": [each.to_json() for each in matches]}, lines or ["Nothing matches."])
+
+
+@command(conversations, "read")
+def read(
+    call: Invocation,
+    conversation: Id,
+    before: Annotated[
+        int | None, typer.Option(min=1, max=2**53, help="The position that the last page gave.")
+    ] = None,
+) -> None:
+    """Read one, from its end backwards.
+
+    Example: fleet-memory conversations read 3f2a
+    """
+    with _history(call, Where()) as history:
+        shown = history.read(history.find(conversation), before, _PAGE_CHARACTERS)
+    call.result(_page_json(shown), _page_lines(shown))
+
+
+@command(conversations, "sync")
+def sync(
+    call: Invocation,
+    agents: Agents = None,
+    summarise: Annotated[bool, typer.Option("--summarise", help="Send them to the model.")] = False,
+    dry_run: DryRun = False,
+) -> None:
+    """Bring in those from before logging began, after showing the counts.
+
+    Example: fleet-memory conversations sync --agent claude
+    """
+    with call.runtime(create=not dry_run) as runtime:
         freshen(runtime)
-        history = History(runtime.store, runtime.owner(), where)
-        if action is Action.LIST:
-            found, more = history.latest(page)
-            lines = [f"{c.id}  {c.agent}, {clock.age(c.updated)}\n    {c.title}" for c in found]
-            lines = lines or [
-                "None here. Try --all, --include-automation, or `conversations sync`."
-            ]
-            listing = {"conversations": [each.to_json() for each in found], "more": more}
-            call.result(listing, lines + [f"More: --page {page + 1}"] * more)
-        elif action is Action.SEARCH:
-            matches, terms = history.search(text, limit, limit), words.terms(text)
-            lines = [f"{each.label}\n    {each.excerpt(terms, 300)}" for each in matches]
-            call.result({"results": [m.to_json() for m in matches]}, lines or ["Nothing matches."])
-        elif action is Action.READ:
-            shown = history.read(history.find(text), before, _PAGE_CHARACTERS)
-            call.result(_page_json(shown), _page_lines(shown))
-        elif action is Action.SYNC:
-            _sync(call, runtime, agents or [], summarise, dry_run)
-        else:
-            # What was built from it outlives a conversation that has expired.
-            has_heirs = forgetting.derived_from(runtime.store, [storable(text)])
-            _forget(call, runtime, text if has_heirs else history.find(text).id, saved, dry_run)
+        _sync(call, runtime, agents or [], summarise, dry_run)
+
+
+@command(conversations, "forget")
+def forget(
+    call: Invocation,
+    conversation: Id,
+    saved: Annotated[bool, typer.Option("--saved", help="What its agent saved too.")] = False,
+    dry_run: DryRun = False,
+) -> None:
+    """Erase one for good, with all that was built from it.
+
+    Example: fleet-memory conversations forget 3f2a
+    """
+    with call.runtime(create=False) as runtime:
+        freshen(runtime)
+        # What was built from it outlives a conversation that has expired.
+        if not forgetting.derived_from(runtime.store, [storable(conversation)]):
+            conversation = History(runtime.store, runtime.owner(), Where()).find(conversation).id
+        _forget(call, runtime, conversation, saved, dry_run)
+
+
+def _where(
+    everywhere: bool, automation: bool, agent: str, since: str | None, until: str | None
+) -> Where:
+    times = Filters.parse(None, None, since, until)
+    return Where(agent, "", "*" * everywhere, "", times.since, times.until, automation)
+
+
+@contextlib.contextmanager
+def _history(call: Invocation, where: Where) -> Iterator[History]:
+    with call.runtime(create=False) as runtime:
+        freshen(runtime)
+        yield History(runtime.store, runtime.owner(), where)
 
 
 def show_original(call: Invocation, runtime: Runtime, memory: Memory) -> None:

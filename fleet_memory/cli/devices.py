@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from fleet_memory.cli.groups import group
 from fleet_memory.cli.invocation import Invocation, command
 from fleet_memory.cli.tokens import show_grants
 from fleet_memory.sharing.channels import checked_url
@@ -22,14 +23,13 @@ from fleet_memory.store.store import Store
 from fleet_memory.web.presence import served_at
 
 app = typer.Typer()
-devices = typer.Typer(help="Your other devices, and their keys to this one.")
-app.add_typer(devices, name="devices")
+devices = group(app, "devices", "Give your other devices keys to this one.", "add laptop")
 
 Name = Annotated[str, typer.Argument(help="The other device's name.")]
 Url = Annotated[str | None, typer.Option(help="This device's address (default: that of `serve`).")]
 
 
-@command(devices, "list", is_default=True)
+@command(devices, "list")
 def list_devices(call: Invocation) -> None:
     """List the devices that have a key. `write` means that one syncs through this hub.
 
@@ -112,7 +112,9 @@ def connect(
 
 
 @command(devices, "disconnect")
-def disconnect(call: Invocation, url: Annotated[str, typer.Argument()]) -> None:
+def disconnect(
+    call: Invocation, url: Annotated[str, typer.Argument(help="As given to `connect`.")]
+) -> None:
     """Drop the key that `connect` kept.
 
     Example: fleet-memory devices disconnect https://desk.example.com

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from fleet_memory.cli.groups import group
 from fleet_memory.cli.invocation import Invocation, command
 from fleet_memory.cli.options import AllProjects, Since, Until
 from fleet_memory.core import clock
@@ -27,8 +28,12 @@ if TYPE_CHECKING:
     from fleet_memory.documents.syncing import Synced
 
 app = typer.Typer()
-documents = typer.Typer()
-app.add_typer(documents, name="documents", help="Reference material, kept apart from memories.")
+documents = group(
+    app,
+    "documents",
+    "Add and search reference material, kept apart from memories.",
+    "add ~/handbook",
+)
 
 Source = Annotated[str, typer.Argument(help="A source's name.")]
 
@@ -41,7 +46,7 @@ class Kind(StrEnum):
     GIT = "git"
 
 
-@command(documents, "list", is_default=True)
+@command(documents, "list")
 def list_(call: Invocation, everywhere: AllProjects = False) -> None:
     """List the sources of this project and of user scope.
 
@@ -68,7 +73,9 @@ def add(
     text: Annotated[str | None, typer.Option(help="Pasted text instead.")] = None,
     name: Annotated[str, typer.Option(help="What to call the source.")] = "",
     kind: Annotated[Kind | None, typer.Option(help="If it is not recognised by itself.")] = None,
-    scope: Annotated[Scope, typer.Option(case_sensitive=False)] = Scope.PROJECT,
+    scope: Annotated[
+        Scope, typer.Option(case_sensitive=False, help="project or user.")
+    ] = Scope.PROJECT,
     every: Annotated[str | None, typer.Option(help="Sync it this often: 12h, 1d, never.")] = None,
 ) -> None:
     """Add text, a file or folder, a web page, a git repository or a feed.
@@ -152,7 +159,7 @@ def search(
     everywhere: AllProjects = False,
     since: Since = None,
     until: Until = None,
-    limit: Annotated[int, typer.Option(min=1, max=100)] = 10,
+    limit: Annotated[int, typer.Option(min=1, max=100, help="The most passages.")] = 10,
 ) -> None:
     """Find passages by meaning and by words.
 
@@ -175,7 +182,9 @@ def search(
 def show(
     call: Invocation,
     name: Source,
-    key: Annotated[str | None, typer.Argument(metavar="[DOCUMENT]")] = None,
+    key: Annotated[
+        str | None, typer.Argument(metavar="[DOCUMENT]", help="Without one, lists them.")
+    ] = None,
 ) -> None:
     """List a source's documents, or print one's text.
 

@@ -9,7 +9,7 @@ import typer
 
 from fleet_memory.cli.invocation import Invocation, command
 from fleet_memory.cli.memories import report_saved
-from fleet_memory.cli.options import Name, ScopeOption, Thread
+from fleet_memory.cli.options import Name, OptionalName, ScopeOption, Thread
 from fleet_memory.core import clock
 from fleet_memory.core.diffs import content_diff
 from fleet_memory.core.memory import Memory
@@ -22,7 +22,6 @@ from fleet_memory.upkeep.purge import TRASH_DAYS, finish_purges
 
 app = typer.Typer()
 
-OptionalName = Annotated[str | None, typer.Argument(help="A memory's name or id.")]
 Missing = Annotated[bool, typer.Option("--missing", help="All whose files vanished at once.")]
 _RECENT_CHANGES = 20
 

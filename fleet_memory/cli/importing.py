@@ -11,6 +11,7 @@ from typing import Annotated, Any
 import typer
 
 from fleet_memory.cli import wording
+from fleet_memory.cli.completion import source_names
 from fleet_memory.cli.invocation import DryRun, Invocation, command
 from fleet_memory.cli.options import Only
 from fleet_memory.cli.stopping import stoppable
@@ -34,7 +35,10 @@ _CHANGING = (Status.NEW, Status.UPDATE)
 @command(app, "import")
 def import_(
     call: Invocation,
-    source: Annotated[str | None, typer.Argument(help="Without one, lists what is here.")] = None,
+    source: Annotated[
+        str | None,
+        typer.Argument(help="Without one, lists what is here.", autocompletion=source_names),
+    ] = None,
     path: Annotated[
         str | None, typer.Argument(help="A folder, a file, a working copy, or a store's name.")
     ] = None,
@@ -48,7 +52,7 @@ def import_(
     last: Annotated[bool, typer.Option("--last", help="Show the last import's result.")] = False,
     dry_run: DryRun = False,
 ) -> None:
-    """Bring notes in. The source is never changed.
+    """Bring notes in from an agent, another tool or a folder. The source is never changed.
 
     Example: fleet-memory import markdown ~/notes --scope user
     """

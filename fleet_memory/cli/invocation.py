@@ -119,13 +119,8 @@ class Invocation:
         raise typer.Exit(1)
 
 
-def command(
-    app: typer.Typer, name: str, is_default: bool = False, **settings: Any
-) -> Callable[[Command], Command]:
-    """Register a function whose first parameter is the `Invocation`.
-
-    The default of a group also runs when no command of it is named.
-    """
+def command(app: typer.Typer, name: str, **settings: Any) -> Callable[[Command], Command]:
+    """Register a function whose first parameter is the `Invocation`."""
 
     def register(function: Command) -> Command:
         def run(home: str | None, as_json: bool, yes: bool, **arguments: Any) -> None:
@@ -150,24 +145,6 @@ def command(
         run.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
         run.__annotations__ = {each.name: each.annotation for each in (*own, *shared)}
         app.command(name, help=inspect.getdoc(function), **settings)(run)
-        if is_default:
-            _register_default(app, run)
         return function
 
     return register
-
-
-def _register_default(app: typer.Typer, run: Command) -> None:
-    def run_unless_named(context: typer.Context, **arguments: Any) -> None:
-        if context.invoked_subcommand is None:
-            run(**arguments)
-        elif any(arguments.values()):
-            raise typer.BadParameter(f"Put the options after `{context.invoked_subcommand}`.")
-
-    first = inspect.Parameter(
-        "context", inspect.Parameter.POSITIONAL_OR_KEYWORD, annotation=typer.Context
-    )
-    parameters = [first, *inspect.signature(run).parameters.values()]
-    run_unless_named.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    run_unless_named.__annotations__ = {each.name: each.annotation for each in parameters}
-    app.callback(invoke_without_command=True)(run_unless_named)

@@ -12,13 +12,13 @@ from typing import Annotated
 import typer
 
 from fleet_memory.cli.invocation import Invocation, command
+from fleet_memory.cli.options import AgentName
 from fleet_memory.core.access import Access
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.launch.prepare import LaunchOptions, prepare_launch
 
 app = typer.Typer()
 
-AgentName = Annotated[str, typer.Argument(metavar="AGENT")]
 AgentArgs = Annotated[list[str] | None, typer.Argument(metavar="[-- ARGS]", help="The agent's.")]
 Standalone = Annotated[
     bool, typer.Option("--standalone", help="Bring everything by arguments and environment.")

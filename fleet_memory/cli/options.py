@@ -6,13 +6,22 @@ from typing import Annotated
 
 import typer
 
+from fleet_memory.cli.completion import agent_names, memory_names
 from fleet_memory.core.memory import Scope
 
-Name = Annotated[str, typer.Argument(help="A memory's name or id.")]
+_NAME = typer.Argument(help="A memory's name or id.", autocompletion=memory_names)
+Name = Annotated[str, _NAME]
+OptionalName = Annotated[str | None, _NAME]
+AgentName = Annotated[
+    str, typer.Argument(help="An agent's short name.", autocompletion=agent_names)
+]
 ScopeOption = Annotated[Scope | None, typer.Option(case_sensitive=False, help="Only this scope.")]
 Thread = Annotated[str, typer.Option(metavar="ID", help="The conversation, for thread scope.")]
 Agents = Annotated[
-    list[str] | None, typer.Option("--agent", metavar="AGENT", help="Only this agent; repeatable.")
+    list[str] | None,
+    typer.Option(
+        "--agent", metavar="AGENT", help="Only this agent; repeatable.", autocompletion=agent_names
+    ),
 ]
 AddOnly = Annotated[bool, typer.Option("--add-only", help="Touch no existing note.")]
 UserMemories = Annotated[
@@ -22,8 +31,10 @@ Only = Annotated[
     list[str] | None,
     typer.Option(metavar="NAME", help="Only this item; repeatable, and * is a wildcard."),
 ]
-Since = Annotated[str | None, typer.Option(help="Not before 2026-01-31, or 7d ago.")]
-Until = Annotated[str | None, typer.Option(help="No later than then.")]
+Since = Annotated[
+    str | None, typer.Option(metavar="TIME", help="Not before 2026-01-31, or 7d ago.")
+]
+Until = Annotated[str | None, typer.Option(metavar="TIME", help="No later than then.")]
 AllProjects = Annotated[bool, typer.Option("--all", help="Every project.")]
 Automation = Annotated[
     bool, typer.Option("--include-automation", help="Headless runs and subagents too.")

@@ -3,99 +3,120 @@ from __future__ import annotations
 import contextlib
 import shlex
 from collections.abc import Iterator
-from enum import StrEnum
 from typing import Annotated
 
 import typer
 
+from fleet_memory.cli.groups import group
 from fleet_memory.cli.invocation import DryRun, Invocation, command
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.text import counted
-from fleet_memory.runtime import Runtime
 from fleet_memory.sources import projects as feature
 from fleet_memory.sources.moving import ProjectMove
 from fleet_memory.sources.projects import ProjectSummary, find_project
 from fleet_memory.transfer.plan import Status
 
 app = typer.Typer()
+projects = group(
+    app, "projects", "List, move, join and exclude projects.", "exclude ~/repos/client"
+)
+
+_ANY = "A name, an id or a path."
+Project = Annotated[str | None, typer.Argument(help=f"{_ANY} Default: the current folder's.")]
 
 
-class Action(StrEnum):
-    LIST = "list"
-    MOVE = "move"
-    BIND = "bind"
-    UNBIND = "unbind"
-    EXCLUDE = "exclude"
-    INCLUDE = "include"
+@command(projects, "list")
+def list_(call: Invocation) -> None:
+    """List the projects, with their counts and working copies.
+
+    Example: fleet-memory projects
+    """
+    with call.runtime(create=False) as runtime:
+        found = feature.list_projects(runtime)
+    lines = [line for each in found for line in _lines(each)] or ["No projects yet."]
+    call.result({"projects": [each.to_json() for each in found]}, lines)
 
 
-@command(app, "projects")
-def projects(
+@command(projects, "move")
+def move(
     call: Invocation,
-    action: Annotated[Action, typer.Argument()] = Action.LIST,
-    first: Annotated[
-        str | None,
-        typer.Argument(metavar="[PROJECT]", help="A name, id or path; for bind, the shared name."),
-    ] = None,
-    second: Annotated[
-        str | None, typer.Argument(metavar="[OTHER]", help="Where to move, or what to bind.")
-    ] = None,
+    old: Annotated[str, typer.Argument(help=_ANY)],
+    new: Project = None,
     dry_run: DryRun = False,
 ) -> None:
-    """List projects, move one's memories, share a memory among several, or exclude one.
-
-    A project that is not named is the current folder's.
+    """Carry one project's memories over to another. Nothing there is overwritten.
 
     Example: fleet-memory projects move old-shop ~/repos/shop
     """
-    if action in (Action.MOVE, Action.BIND) and not first:
-        raise typer.BadParameter(f"{action} needs a name.")
-    if (dry_run and action is not Action.MOVE) or (second and action not in _TAKING_TWO):
-        raise typer.BadParameter(f"{action} takes no {'second name' if second else '--dry-run'}.")
-    with call.runtime(create=action is not Action.LIST and not dry_run) as runtime:
-        if action is Action.LIST:
-            found = feature.list_projects(runtime)
-            lines = [line for each in found for line in _lines(each)] or ["No projects yet."]
-            call.result({"projects": [each.to_json() for each in found]}, lines)
-        elif action is Action.MOVE:
-            _move(call, runtime, first, second, dry_run)
-        elif action is Action.BIND:
-            project = find_project(runtime, second, create=True)
-            shared = feature.bind(runtime, project, first or "")
-            line = f"{project.name} now reads {shared.name}, and saves new memories there."
-            call.result({"project": project.name, "bound_to": shared.name}, [line])
-        elif action is Action.UNBIND:
-            project = find_project(runtime, first)
-            if runtime.store.projects.is_shared(project.id):  # `unbind NAME` mirrors `bind NAME`
-                project, named = find_project(runtime, None), project
-                if project.bound_to != named.id:
-                    raise InvalidInput(f"{project.name} is not bound to {named.name}.")
-            shared = feature.unbind(runtime, project)
-            line = f"{project.name} no longer reads {shared.name}, whose memories stay there."
-            call.result({"project": project.name, "bound_to": None}, [line])
-        else:
-            _exclude(call, runtime, first, action is Action.EXCLUDE)
-
-
-_TAKING_TWO = (Action.MOVE, Action.BIND)
-
-
-def _move(
-    call: Invocation, runtime: Runtime, old: str | None, new: str | None, dry_run: bool
-) -> None:
-    with runtime.store.db.rehearsal() if dry_run else contextlib.nullcontext():
+    with (
+        call.runtime(create=not dry_run) as runtime,
+        runtime.store.db.rehearsal() if dry_run else contextlib.nullcontext(),
+    ):
         source, target = find_project(runtime, old), find_project(runtime, new, create=True)
-        move = ProjectMove(runtime.store, source, target)
-        plan = move.plan() if dry_run else move.apply()
+        work = ProjectMove(runtime.store, source, target)
+        plan = work.plan() if dry_run else work.apply()
     lines = [f"  stays: {i.name}. {i.detail}" for i in plan.items if i.status is not Status.NEW]
     moved = counted(plan.counts()[Status.NEW], "memory", "memories")
     lines.append(f"{'Would move' if dry_run else 'Moved'} {moved} to {target.name}.")
     call.result({"items": [item.to_json() for item in plan.items], "counts": plan.counts()}, lines)
 
 
-def _exclude(call: Invocation, runtime: Runtime, name: str | None, excluded: bool) -> None:
-    project = find_project(runtime, name, create=excluded)
-    feature.set_excluded(runtime, project, excluded)
+@command(projects, "bind")
+def bind(
+    call: Invocation,
+    name: Annotated[str, typer.Argument(help="The name that they share.")],
+    project: Project = None,
+) -> None:
+    """Let several repositories share one memory.
+
+    Example: fleet-memory projects bind shop-platform
+    """
+    with call.runtime() as runtime:
+        found = find_project(runtime, project, create=True)
+        shared = feature.bind(runtime, found, name)
+    line = f"{found.name} now reads {shared.name}, and saves new memories there."
+    call.result({"project": found.name, "bound_to": shared.name}, [line])
+
+
+@command(projects, "unbind")
+def unbind(call: Invocation, project: Project = None) -> None:
+    """End that. The shared memories stay with the shared name.
+
+    Example: fleet-memory projects unbind
+    """
+    with call.runtime() as runtime:
+        found = find_project(runtime, project)
+        if runtime.store.projects.is_shared(found.id):  # `unbind NAME` mirrors `bind NAME`
+            found, named = find_project(runtime, None), found
+            if found.bound_to != named.id:
+                raise InvalidInput(f"{found.name} is not bound to {named.name}.")
+        shared = feature.unbind(runtime, found)
+    line = f"{found.name} no longer reads {shared.name}, whose memories stay there."
+    call.result({"project": found.name, "bound_to": None}, [line])
+
+
+@command(projects, "exclude")
+def exclude(call: Invocation, project: Project = None) -> None:
+    """Keep agents from reading or saving any memory there.
+
+    Example: fleet-memory projects exclude ~/repos/client
+    """
+    _exclude(call, project, True)
+
+
+@command(projects, "include")
+def include(call: Invocation, project: Project = None) -> None:
+    """End an exclusion.
+
+    Example: fleet-memory projects include
+    """
+    _exclude(call, project, False)
+
+
+def _exclude(call: Invocation, name: str | None, excluded: bool) -> None:
+    with call.runtime() as runtime:
+        project = find_project(runtime, name, create=excluded)
+        feature.set_excluded(runtime, project, excluded)
     state = "excluded: agents neither read nor save memory there" if excluded else "included"
     call.result({"project": project.name, "excluded": excluded}, [f"{project.name} is {state}."])
 

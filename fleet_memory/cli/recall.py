@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from fleet_memory.cli.invocation import Invocation, command
-from fleet_memory.cli.options import ScopeOption, Thread
+from fleet_memory.cli.options import ScopeOption, Since, Thread, Until
 from fleet_memory.core import clock
 from fleet_memory.core.text import shorten, tokens_in
 from fleet_memory.recall.pack import PackLimits, pack_for
@@ -24,11 +24,13 @@ app = typer.Typer()
 def search_(
     call: Invocation,
     query: Annotated[list[str], typer.Argument(help="Any words; * and ? match names.")],
-    limit: Annotated[int, typer.Option(min=1, max=10_000)] = DEFAULT_LIMIT,
+    limit: Annotated[
+        int, typer.Option(min=1, max=10_000, help="The most results.")
+    ] = DEFAULT_LIMIT,
     kind: Annotated[str | None, typer.Option("--type", help="Only this type.")] = None,
     author: Annotated[str | None, typer.Option(help="Last changed by this agent, or user.")] = None,
-    since: Annotated[str | None, typer.Option(help="Changed since 2026-01-31, or 7d.")] = None,
-    until: Annotated[str | None, typer.Option(help="Last changed no later than then.")] = None,
+    since: Since = None,
+    until: Until = None,
     scope: ScopeOption = None,
     thread: Thread = "",
 ) -> None:

@@ -1,11 +1,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from enum import StrEnum
 from typing import Annotated, Any
 
 import typer
 
+from fleet_memory.cli.groups import group
 from fleet_memory.cli.invocation import Invocation, command
 from fleet_memory.core import clock
 from fleet_memory.core.errors import NotFound
@@ -15,6 +15,7 @@ from fleet_memory.store.sessions import Session
 from fleet_memory.store.store import Store
 
 app = typer.Typer()
+sessions = group(app, "sessions", "See what agents' sessions were given, read and saved.", "show")
 
 _RECENT = 30
 _HEADINGS = {
@@ -30,37 +31,38 @@ _HEADINGS = {
 _NAMES_SHOWN = 12
 
 
-class Action(StrEnum):
-    LIST = "list"
-    SHOW = "show"
+@command(sessions, "list")
+def list_(call: Invocation) -> None:
+    """List the latest sessions.
+
+    Example: fleet-memory sessions
+    """
+    with call.runtime(create=False) as runtime:
+        runtime.store.sessions.end_vanished()
+        found = runtime.store.sessions.latest(_RECENT)
+    listing = {"sessions": list(map(_as_json, found))}
+    call.result(listing, list(map(_line, found)) or ["No sessions yet."])
 
 
-@command(app, "sessions")
-def sessions(
+@command(sessions, "show")
+def show(
     call: Invocation,
-    action: Annotated[Action, typer.Argument()] = Action.LIST,
     session_id: Annotated[
         str | None, typer.Argument(metavar="[ID]", help="Or its start. Default: the latest.")
     ] = None,
 ) -> None:
-    """List the latest sessions, or show what one was given, read and saved.
+    """Show what one session was given, read and saved, with the tokens.
 
     Example: fleet-memory sessions show
     """
     with call.runtime(create=False) as runtime:
         store = runtime.store
         store.sessions.end_vanished()
-        if action is Action.LIST:
-            found = store.sessions.latest(_RECENT)
-            listing = {"sessions": list(map(_as_json, found))}
-            return call.result(listing, list(map(_line, found)) or ["No sessions yet."])
         session = _pick(store, session_id and storable(session_id))
         account = _account(store, session)
     total = sum(part["tokens"] for part in account.values())
     result = _as_json(session) | account | {"tokens": total}
-    return call.result(
-        result, [_line(session), *_account_lines(account), f"About {total:,} tokens."]
-    )
+    call.result(result, [_line(session), *_account_lines(account), f"About {total:,} tokens."])
 
 
 def _pick(store: Store, session_id: str | None) -> Session:

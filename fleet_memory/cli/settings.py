@@ -5,16 +5,19 @@ from typing import Annotated, Any
 
 import typer
 
+from fleet_memory.cli.completion import setting_keys
+from fleet_memory.cli.groups import group
 from fleet_memory.cli.invocation import Invocation, command
 from fleet_memory.switch.configuring import change_settings
 
 app = typer.Typer()
-config = typer.Typer(help="Read and change settings.", no_args_is_help=True)
-app.add_typer(config, name="config")
+config = group(app, "config", "Read and change settings.", "set approval always")
+
+_KEY = typer.Argument(help="A setting, or agents.NAME.KEY.", autocompletion=setting_keys)
 
 
 @command(config, "get")
-def get(call: Invocation, key: Annotated[str | None, typer.Argument()] = None) -> None:
+def get(call: Invocation, key: Annotated[str | None, _KEY] = None) -> None:
     """Print one setting, or all of them.
 
     Example: fleet-memory config get repo_roots
@@ -30,7 +33,11 @@ def get(call: Invocation, key: Annotated[str | None, typer.Argument()] = None) -
 
 
 @command(config, "set")
-def set_(call: Invocation, key: str, value: str) -> None:
+def set_(
+    call: Invocation,
+    key: Annotated[str, _KEY],
+    value: Annotated[str, typer.Argument(help="A list is a,b.")],
+) -> None:
     """Change a setting.
 
     Example: fleet-memory config set repo_roots '~/repos,~/work'

@@ -1,12 +1,12 @@
 from __future__ import annotations
 
 from dataclasses import asdict
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from fleet_memory.cli.groups import group
 from fleet_memory.cli.invocation import DryRun, Invocation, command
 from fleet_memory.cli.options import Agents
 from fleet_memory.core import clock
@@ -16,56 +16,97 @@ from fleet_memory.transfer.snapshot_restore import Difference
 from fleet_memory.transfer.snapshots import Snapshot
 
 app = typer.Typer()
+snapshots = group(app, "snapshots", "Keep and restore copies of the agents' own notes.", "diff")
+
+Id = Annotated[str | None, typer.Argument(metavar="[ID]", help="Default: the newest.")]
+Project = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="Only this working copy's notes.")
+]
 
 
-class Action(StrEnum):
-    LIST = "list"
-    TAKE = "take"
-    DIFF = "diff"
-    RESTORE = "restore"
-    UNDO = "undo"
+@command(snapshots, "list")
+def list_(call: Invocation, agents: Agents = None, project: Project = None) -> None:
+    """List the snapshots, the newest first.
+
+    Example: fleet-memory snapshots --agent claude
+    """
+    with call.runtime(create=False) as runtime:
+        _show(call, SnapshotChoice(runtime, agents or (), project).listed())
 
 
-@command(app, "snapshots")
-def snapshots(
+@command(snapshots, "take")
+def take(call: Invocation, agents: Agents = None, project: Project = None) -> None:
+    """Take one now.
+
+    Example: fleet-memory snapshots take
+    """
+    with call.runtime() as runtime:
+        _show(call, SnapshotChoice(runtime, agents or (), project).take())
+
+
+@command(snapshots, "diff")
+def diff(
+    call: Invocation, snapshot_id: Id = None, agents: Agents = None, project: Project = None
+) -> None:
+    """Compare one with the notes as they are.
+
+    Example: fleet-memory snapshots diff --project .
+    """
+    with call.runtime(create=False) as runtime:
+        choice = SnapshotChoice(runtime, agents or (), project)
+        changes = choice.differences(snapshot := choice.pick(snapshot_id))
+    call.result(_json(snapshot, changes), [each.diff for each in changes] or [_same(snapshot)])
+
+
+@command(snapshots, "restore")
+def restore(
     call: Invocation,
-    action: Annotated[Action, typer.Argument()] = Action.LIST,
-    snapshot_id: Annotated[
-        str | None, typer.Argument(metavar="[ID]", help="Default: the newest.")
-    ] = None,
+    snapshot_id: Id = None,
     agents: Agents = None,
-    project: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Only this working copy's notes.")
-    ] = None,
+    project: Project = None,
     dry_run: DryRun = False,
 ) -> None:
-    """List, take, diff or restore copies of the agents' own notes, or undo a restore.
+    """Put the notes back as they were then.
 
     Example: fleet-memory snapshots restore --agent claude --project .
     """
-    with call.runtime(create=action is Action.TAKE, resume=not dry_run) as runtime:
+    with call.runtime(create=False, resume=not dry_run) as runtime:
         choice = SnapshotChoice(runtime, agents or (), project)
-        if action in (Action.LIST, Action.TAKE):
-            return _show(call, choice.take() if action is Action.TAKE else choice.listed())
-        if action is Action.UNDO:
-            snapshot, changes = choice.before_last_restore()
-        else:
-            snapshot = choice.pick(snapshot_id)
-            changes = choice.differences(snapshot)
-        result: dict[str, Any] = {"snapshot": snapshot.id, "files": list(map(_file_json, changes))}
-        if not changes:
-            return call.result(result, [f"The notes are as in snapshot {snapshot.id}."])
-        if action is Action.DIFF:
-            return call.result(result, (change.diff for change in changes))
-        for change in changes:
-            warning = "  (forgotten here; the agent gets it back)" * choice.was_forgotten(change)
-            call.say(f"{change.status}: {change.path}{warning}")
-        if dry_run:
-            return call.result(result)
-        call.confirm(f"Restore snapshot {snapshot.id}?")
-        undo = choice.restore(snapshot, changes)
+        snapshot = choice.pick(snapshot_id)
+        _restore(call, choice, snapshot, choice.differences(snapshot), dry_run)
+
+
+@command(snapshots, "undo")
+def undo(call: Invocation, dry_run: DryRun = False) -> None:
+    """Take the last restore back.
+
+    Example: fleet-memory snapshots undo
+    """
+    with call.runtime(create=False, resume=not dry_run) as runtime:
+        choice = SnapshotChoice(runtime, (), None)
+        _restore(call, choice, *choice.before_last_restore(), dry_run)
+
+
+def _restore(
+    call: Invocation,
+    choice: SnapshotChoice,
+    snapshot: Snapshot,
+    changes: list[Difference],
+    dry_run: bool,
+) -> None:
+    for change in changes:
+        warning = "  (forgotten here; the agent gets it back)" * choice.was_forgotten(change)
+        call.say(f"{change.status}: {change.path}{warning}")
+    if dry_run or not changes:
+        return call.result(_json(snapshot, changes), [] if changes else [_same(snapshot)])
+    call.confirm(f"Restore snapshot {snapshot.id}?")
+    before = choice.restore(snapshot, changes)
     done = f"Restored {counted(len(changes), 'file')}. `fleet-memory snapshots undo` takes it back."
-    return call.result(result | {"undo": undo.id}, [done])
+    return call.result(_json(snapshot, changes) | {"undo": before.id}, [done])
+
+
+def _same(snapshot: Snapshot) -> str:
+    return f"The notes are as in snapshot {snapshot.id}."
 
 
 def _show(call: Invocation, found: list[Snapshot]) -> None:
@@ -79,5 +120,6 @@ def _show(call: Invocation, found: list[Snapshot]) -> None:
     call.result({"snapshots": listing}, lines or ["No snapshots."])
 
 
-def _file_json(change: Difference) -> dict[str, str]:
-    return {"path": str(change.path), "status": change.status, "diff": change.diff}
+def _json(snapshot: Snapshot, changes: list[Difference]) -> dict[str, Any]:
+    files = [{"path": str(each.path), "status": each.status, "diff": each.diff} for each in changes]
+    return {"snapshot": snapshot.id, "files": files}

@@ -102,7 +102,7 @@ def uninstall(
     force: Force = False,
     dry_run: DryRun = False,
 ) -> None:
-    """Switch off and stop the worker. The memories are kept.
+    """Switch off and stop our processes. The memories are kept.
 
     Example: fleet-memory uninstall
     """

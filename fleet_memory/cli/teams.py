@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from fleet_memory.cli.groups import group
 from fleet_memory.cli.invocation import Invocation, command
 from fleet_memory.cli.sync import sync_now
 from fleet_memory.core.checkout import find_checkout
@@ -16,13 +17,12 @@ from fleet_memory.sharing.progress import sync_status
 from fleet_memory.store.store import Store
 
 app = typer.Typer()
-teams = typer.Typer(help="Memories that you share with other people.")
-app.add_typer(teams, name="teams")
+teams = group(app, "teams", "Share memories with other people.", "bind platform")
 
 Name = Annotated[str, typer.Argument(help="The team's name on this device.")]
 
 
-@command(teams, "list", is_default=True)
+@command(teams, "list")
 def list_teams(call: Invocation) -> None:
     """List the teams, with the projects and agents that see each.
 

@@ -6,14 +6,19 @@ from typing import Annotated
 
 import typer
 
+from fleet_memory.cli.groups import group
 from fleet_memory.cli.invocation import Invocation, command
 from fleet_memory.core import clock
 from fleet_memory.core.access import Access
 from fleet_memory.sharing.grants import Grant, Grants, Kind
 
 app = typer.Typer()
-tokens = typer.Typer(help="Who may use the memory tools from outside.")
-app.add_typer(tokens, name="tokens")
+tokens = group(
+    app,
+    "tokens",
+    "Let agents on other machines use the memory tools.",
+    "create container --access read",
+)
 
 _KINDS = (Kind.TOKEN, Kind.OAUTH)
 
@@ -23,7 +28,7 @@ class Granted(StrEnum):
     WRITE = "write"
 
 
-@command(tokens, "list", is_default=True)
+@command(tokens, "list")
 def list_tokens(call: Invocation) -> None:
     """List the tokens and the OAuth grants.
 
@@ -37,7 +42,7 @@ def list_tokens(call: Invocation) -> None:
 def create(
     call: Invocation,
     name: Annotated[str, typer.Argument(help="Its changes are credited to this name.")],
-    access: Annotated[Granted, typer.Option(case_sensitive=False)],
+    access: Annotated[Granted, typer.Option(case_sensitive=False, help="The most that it may do.")],
     conversations: Annotated[
         bool, typer.Option("--conversations", help="It may read conversations too.")
     ] = False,

@@ -8,14 +8,16 @@ from typing import Annotated
 import typer
 
 from fleet_memory.background.jobs import JOBS, run_job
+from fleet_memory.cli.groups import group
 from fleet_memory.cli.invocation import Invocation, command
 from fleet_memory.core.worker_link import HANDED_LOCK
 from fleet_memory.recall.embedding_status import search_state
 from fleet_memory.worker.control import stop_worker, wait_for_worker
 
 app = typer.Typer()
-worker = typer.Typer(help="The background worker.", no_args_is_help=True)
-app.add_typer(worker, name="worker")
+worker = group(
+    app, "worker", "Wait for, hurry or stop the background worker.", "wait", has_default=False
+)
 
 
 @command(worker, "wait")

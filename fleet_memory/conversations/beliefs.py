@@ -111,8 +111,8 @@ def _summaries(store: Store) -> list[tuple[Memory, Conversation]]:
 
 
 def _may_be_sent(store: Store, memory: Memory, project_id: str = "") -> bool:
-    project = store.projects.get(project_id or memory.place.owner)
-    return not (memory.agents or memory.suspect or (project and project.excluded))
+    project = store.projects.get(project_id)
+    return store.is_open_to_all(memory) and not (memory.suspect or (project and project.excluded))
 
 
 def _caller(store: Store, cited: list[tuple[Memory, Conversation]]) -> Caller:

@@ -39,7 +39,7 @@ def related(store: Store, places: Sequence[Place], text: str, most: int) -> list
     store.index.catch_up()
     numbers = store.index.matches(words.terms(text), places, Filters(), most)
     records = store.verified(list(filter(None, map(store.records.numbered, numbers))))
-    return [record.memory for record in records if not record.memory.agents]
+    return [record.memory for record in records if store.is_open_to_all(record.memory)]
 
 
 def build(

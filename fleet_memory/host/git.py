@@ -2,34 +2,18 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
-import signal
-import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from fleet_memory.core import files
-from fleet_memory.core.errors import FleetMemoryError, StoreUnavailable
-from fleet_memory.core.secrets import mask_secrets
-from fleet_memory.core.text import shorten
+from fleet_memory.core.errors import StoreUnavailable
+from fleet_memory.host.remote_git import run_remote_git
 
 # A repository's own config could otherwise start a program, or fetch, on a plain read.
 _INERT = ("core.fsmonitor=false", "protocol.allow=never")
-
-
-_REMOTE_SECONDS = 300
-# What the repository of a calling git hook would leave in the environment.
-_OF_ANOTHER_REPOSITORY = (
-    *("GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR"),
-    *("GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_NAMESPACE", "GIT_SHALLOW_FILE"),
-)
-
-
-class RemoteFailed(FleetMemoryError):
-    pass
 
 
 def data_block(content: bytes) -> bytes:
@@ -94,31 +78,9 @@ class GitRepo:
         self.run("init", "--bare", "--quiet", "--template=", "--shared=0600")
 
     def talk(self, *args: str, env: Mapping[str, str]) -> bytes:
-        """To a remote, with the user's settings, where their credentials are. Never prompts."""
-        env = {name: value for name, value in env.items() if name not in _OF_ANOTHER_REPOSITORY}
-        env |= {"GIT_DIR": str(self._git_dir), "GIT_TERMINAL_PROMPT": "0"}
-        # GitPython cannot take away a variable, nor end the ssh that a stuck git has started.
-        with subprocess.Popen(
-            ["git", *self._settings, *args],
-            env=env,
-            cwd=self._git_dir,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            start_new_session=True,
-        ) as git:
-            try:
-                output, said = git.communicate(timeout=_REMOTE_SECONDS)
-            except subprocess.TimeoutExpired:
-                raise RemoteFailed(f"It did not finish in {_REMOTE_SECONDS} s.") from None
-            finally:
-                with contextlib.suppress(ProcessLookupError, PermissionError):
-                    if git.returncode is None:
-                        os.killpg(git.pid, signal.SIGKILL)
-        if git.returncode:
-            words = (said + output)[:4_000].decode(errors="replace").split()
-            raise RemoteFailed(shorten(mask_secrets(" ".join(words)), 300))
-        return output
+        """To a remote."""
+        ours = [f"--git-dir={self._git_dir}", *self._settings]
+        return run_remote_git([*ours, *args], env, self._git_dir)
 
     def sized(self, blobs: Mapping[str, str]) -> list[TreeEntry]:
         """From each path's object."""

@@ -36,6 +36,11 @@ class Server:
         self._can_ask_for_roots = False
         self._session: ToolSession | None = None
 
+    @property
+    def project(self) -> str:
+        """As it was given, or as the client's roots have told it."""
+        return self._options.get("project", "")
+
     def close(self) -> None:
         if self._session:
             self._session.close()

@@ -10,6 +10,7 @@ import sys
 from collections.abc import Mapping
 from typing import Any, BinaryIO
 
+from fleet_memory.core.installation import was_replaced
 from fleet_memory.mcp.protocol import INVALID_REQUEST, PARSE_ERROR, Server, error_reply
 
 REQUEST_BYTES = 2 * 1024 * 1024
@@ -23,6 +24,8 @@ def serve(options: Mapping[str, str]) -> None:
     try:
         with contextlib.suppress(KeyboardInterrupt, BrokenPipeError):
             while line := sys.stdin.buffer.readline(REQUEST_BYTES + 1):
+                if was_replaced():
+                    _become_the_new_version(line, server)
                 if line.strip() and (reply := _reply_to(line, sys.stdin.buffer, server)):
                     sys.stdout.buffer.write(_encoded(reply))
                     sys.stdout.buffer.flush()
@@ -31,6 +34,28 @@ def serve(options: Mapping[str, str]) -> None:
     except KeyboardInterrupt:
         pass
     os._exit(0)  # an orderly shutdown would complain about a closed pipe
+
+
+def _become_the_new_version(unanswered: bytes, server: Server) -> None:
+    """Under the same process id. A child passes on the input, part of which is in our buffer."""
+    from fleet_memory.core.processes import python_command
+
+    server.close()
+    readable, writable = os.pipe()
+    if os.fork() == 0:
+        try:
+            for descriptor in (readable, sys.stdout.fileno(), sys.stderr.fileno()):
+                os.close(descriptor)
+            with open(writable, "wb") as pipe:
+                while unanswered:
+                    pipe.write(unanswered)
+                    pipe.flush()
+                    unanswered = sys.stdin.buffer.readline(REQUEST_BYTES)
+        finally:
+            os._exit(0)
+    os.dup2(readable, sys.stdin.fileno())
+    project = ["--project", server.project] if server.project else []
+    os.execv(sys.executable, [*python_command(), *sys.argv[1:], *project])
 
 
 def _announce_presence(options: Mapping[str, str]) -> bool:

@@ -155,13 +155,13 @@ def settle_between_devices(
 
 def for_the_model(store: Store) -> list[SyncConflict]:
     """Not what is hidden from any agent, nor a change of a team whose changes need review."""
-    excluded = {project.id for project in store.projects.all() if project.excluded}
     reviewed = {team.id for team in store.teams.all() if team.needs_review}
     return [
         each
         for each in sync_conflicts(store)
         if not (each.held.model_tried or each.held.channel in reviewed)
-        and not (each.memory.agents or each.theirs.agents or each.memory.place.owner in excluded)
+        and store.is_open_to_all(each.memory)
+        and not each.theirs.agents
     ]
 
 

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from fleet_memory.core import clock
 from fleet_memory.core.errors import FleetMemoryError, NotAllowed, StoreUnavailable
-from fleet_memory.host.git import GitRepo, RemoteFailed, data_block
+from fleet_memory.host.git import GitRepo, data_block
+from fleet_memory.host.remote_git import RemoteFailed
 from fleet_memory.sharing.channels import PROTOCOLS
 from fleet_memory.sharing.format import LARGEST_FILE
 

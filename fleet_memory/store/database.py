@@ -108,11 +108,12 @@ class Database:
     def __init__(
         self, path: Path | None, patience: float, migrations: Sequence[str] = MIGRATIONS
     ) -> None:
+        self._path = path
         self._patience = patience
         self._migrations = migrations
         try:
             self.connection = connect(path, patience)
-            self._migrate(path, patience)
+            self._migrate(patience)
             self.connection.execute("PRAGMA synchronous = NORMAL")
         except sqlite3.Error as error:
             remedy = "Check the disk and the file's permissions."
@@ -138,6 +139,7 @@ class Database:
             return
         self.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
         with immediate(self.connection):
+            self._format()  # a newer version may have migrated it since it was opened
             yield
 
     @contextlib.contextmanager
@@ -174,17 +176,23 @@ class Database:
             with self.transaction():
                 self.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", (key, text))
 
-    def _migrate(self, path: Path | None, patience: float) -> None:
-        found = self.one("PRAGMA user_version")
+    def _format(self) -> int:
+        found = int(self.one("PRAGMA user_version"))
         if found > len(self._migrations):
-            self.connection.close()
             raise StoreUnavailable(
-                f"{path} has format {found}, from a newer fleet-memory. Upgrade fleet-memory."
+                f"{self._path} has format {found}, from a newer fleet-memory. Upgrade fleet-memory."
             )
-        if found == len(self._migrations):
-            return
+        return found
+
+    def _migrate(self, patience: float) -> None:
+        try:
+            if self._format() == len(self._migrations):
+                return
+        except StoreUnavailable:
+            self.connection.close()
+            raise
         use_wal(self.connection, patience)
         with self.transaction():
-            for migration in self._migrations[self.one("PRAGMA user_version") :]:
+            for migration in self._migrations[self._format() :]:
                 run_script(self.connection, migration)
             self.execute(f"PRAGMA user_version = {len(self._migrations)}")

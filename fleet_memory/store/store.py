@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Self
 from fleet_memory.core.errors import FleetMemoryError
 from fleet_memory.core.files import inode_of, signature_on_disk
 from fleet_memory.core.home import Home
-from fleet_memory.core.memory import USER_PLACE, Place, Scope
+from fleet_memory.core.memory import USER_PLACE, Memory, Place, Scope
 from fleet_memory.store.caller import Caller
 from fleet_memory.store.database import Database
 from fleet_memory.store.ledger import Ledger
@@ -108,6 +108,11 @@ class Store:
             places.insert(0, caller.place)
         wanted = (place for place in places if place and scope in (None, place.scope))
         return [place for place in wanted if not caller.limit.refusal("read", place.scope)]
+
+    def is_open_to_all(self, memory: Memory) -> bool:
+        """What is kept from any agent is not sent to the text model either."""
+        project, team = self.projects.get(memory.place.owner), self.teams.get(memory.place.owner)
+        return not (memory.agents or (project and project.excluded) or (team and team.agents))
 
     def is_fresh(self, record: Record) -> bool:
         """Whether the memory's file still says what the database does."""

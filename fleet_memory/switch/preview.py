@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import os
+import sys
+import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -98,7 +100,7 @@ def states_to_switch_off(runtime: Runtime, names: Sequence[str]) -> list[Profile
 def preview_on(runtime: Runtime, names: Sequence[str], standalone: bool = False) -> Preview:
     links, attention = links_to_switch_on(runtime, names)
     preview = Preview(general=attention + download_attention(runtime.store, runtime.machine.env))
-    preview.remarks += _about_logging(runtime)
+    preview.remarks += _about_logging(runtime) + _about_the_installation(runtime)
     if not os.path.isdir(runtime.machine.home):
         preview.general.append(out_of_reach(runtime.machine.home))
     elif not links:
@@ -187,3 +189,14 @@ def _about_logging(runtime: Runtime) -> list[str]:
         "`fleet-memory config set log_conversations false` turns that off."
     )
     return [message] if runtime.settings.log_conversations else []
+
+
+def _about_the_installation(runtime: Runtime) -> list[str]:
+    """As with `uvx` or `pipx run`, whose environments are cleared out."""
+    home = runtime.machine.home
+    passing = (Path(tempfile.gettempdir()), home / ".cache", home / "Library/Caches")
+    message = (
+        f"This fleet-memory runs from {sys.prefix}, which may not last. Agents would then have no "
+        "memory at all, so install it for good with `pipx install` or `uv tool install`."
+    )
+    return [message] if any(map(Path(sys.prefix).is_relative_to, passing)) else []

@@ -130,7 +130,7 @@ def current_status(runtime: Runtime, just_switched: bool = False) -> Status:
     if paused := pause_message(pause_of(runtime.store.db, runtime.settings.model)):
         attention.append(Attention("model_paused", paused))
     if runtime.settings.tidy_up and not runtime.settings.model:
-        message = "Tidy-up is on, but no model is set. `fleet-memory model --help` says how."
+        message = "Tidy-up is on, but no model is set. `fleet-memory model show --help` says how."
         attention.append(Attention("model", message))
     sync = sync_status(runtime.store)
     teams = [sync_status(runtime.store, team.id) for team in runtime.store.teams.all()]

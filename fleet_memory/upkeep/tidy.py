@@ -108,7 +108,7 @@ def _cases(store: Store, findings: Sequence[Finding]) -> Iterator[Case]:
     taken = {c.memory_id for each in Proposals(store.db).all(Kind.TIDY) for c in each.changes}
     by_memory: dict[str, list[Finding]] = defaultdict(list)
     for finding in findings:
-        if not (finding.memory.agents or finding.mark.key in dismissed):
+        if store.is_open_to_all(finding.memory) and finding.mark.key not in dismissed:
             by_memory[finding.memory.id].append(finding)
     for own in sorted(by_memory.values(), key=lambda own: all(f.kind != DUPLICATE for f in own)):
         memories = [own[0].memory]

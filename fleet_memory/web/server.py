@@ -17,10 +17,11 @@ from mcp.server.auth.routes import create_auth_routes, create_protected_resource
 from mcp.server.auth.settings import ClientRegistrationOptions, RevocationOptions
 from pydantic import AnyHttpUrl
 from starlette.applications import Starlette
-from starlette.routing import BaseRoute, Route
+from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from fleet_memory.core.errors import InvalidInput, describe
+from fleet_memory.core.installation import was_replaced
 from fleet_memory.web import tools
 from fleet_memory.web.consent import consent_route
 from fleet_memory.web.console.app import console_routes
@@ -86,7 +87,7 @@ def checked_site_url(url: str) -> None:
     raise InvalidInput("--url is https:// and a host, with no path. Only localhost may use http.")
 
 
-def build_app(site: Site, console: Console) -> Front:
+def all_routes(site: Site, console: Console) -> tuple[list[Route], tools.OutsideTools]:
     outside, provider, issuer = tools.OutsideTools(site), Provider(site), AnyHttpUrl(site.url)
     registration = ClientRegistrationOptions(enabled=True, default_scopes=SCOPES)
     oauth = create_auth_routes(
@@ -98,21 +99,19 @@ def build_app(site: Site, console: Console) -> Front:
     about = create_protected_resource_routes(
         AnyHttpUrl(site.url + tools.PATH), [issuer], SCOPES, "fleet-memory"
     )
+    mcp = Route(tools.PATH, outside, methods=["POST"])  # no stream, which would outlive its grant
+    others = [consent_route(site, provider), *device_routes(site), *console_routes(console)]
+    return [mcp, *oauth, *about, *others], outside
+
+
+def build_app(site: Site, console: Console) -> Front:
+    routes, outside = all_routes(site, console)
 
     @contextlib.asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:
         async with outside.manager.run():
             yield
 
-    mcp = Route(tools.PATH, outside, methods=["POST"])  # no stream, which would outlive its grant
-    routes: list[BaseRoute] = [
-        mcp,
-        *oauth,
-        *about,
-        consent_route(site, provider),
-        *device_routes(site),
-    ]
-    routes += console_routes(console)
     return Front(Starlette(routes=routes, lifespan=lifespan), site)
 
 
@@ -135,7 +134,9 @@ def serve(
     server = uvicorn.Server(config)
 
     def stop_when_idle(seconds: float) -> None:
-        while site.home.state.exists() and (front.idle_for < seconds or console.tasks.are_busy):
+        while site.home.state.exists() and (
+            console.tasks.are_busy or (front.idle_for < seconds and not was_replaced())
+        ):
             time.sleep(1)
         server.should_exit = True
 

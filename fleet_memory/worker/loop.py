@@ -12,7 +12,13 @@ from fleet_memory.background.jobs import QUICK, SLOW, SYNC
 from fleet_memory.core.errors import describe
 from fleet_memory.core.files import inode_of
 from fleet_memory.core.home import Home
-from fleet_memory.core.worker_link import HANDED_LOCK, sessions_are_open, take_worker_lock
+from fleet_memory.core.installation import was_replaced
+from fleet_memory.core.worker_link import (
+    HANDED_LOCK,
+    sessions_are_open,
+    take_worker_lock,
+    wake_worker,
+)
 from fleet_memory.host.manager import Plugins
 from fleet_memory.runtime import Runtime
 from fleet_memory.sharing.progress import due_channels
@@ -34,7 +40,7 @@ _NEXT_SEARCH = 10.0
 def run_worker(home: Home, env: Mapping[str, str], has_lock: bool) -> None:
     sys.setswitchinterval(0.0005)  # a hook's question must not queue behind an import
     if not home.state.exists():
-        return
+        return None
     lock = HANDED_LOCK if has_lock else take_worker_lock(home)
     while lock is not None:
         os.set_inheritable(lock, False)
@@ -45,6 +51,8 @@ def run_worker(home: Home, env: Mapping[str, str], has_lock: bool) -> None:
         finally:
             os.ftruncate(lock, 0)
             os.close(lock)
+        if was_replaced():
+            return wake_worker(home, env)
         # Whoever asked for work just before the lock was dropped took us for still running.
         with Runtime(home, env, None, Plugins(), create=False) as runtime:
             lock = (
@@ -52,6 +60,7 @@ def run_worker(home: Home, env: Mapping[str, str], has_lock: bool) -> None:
                 if work_is_coming(runtime) or due_channels(runtime.store)
                 else None
             )
+    return None
 
 
 def _serve(runtime: Runtime) -> None:
@@ -64,6 +73,8 @@ def _serve(runtime: Runtime) -> None:
         contextlib.closing(MeaningService(home, runtime.machine.env)) as meaning,
     ):
         while time.monotonic() - needed_at < LINGER and inode_of(home.state) == store_inode:
+            if was_replaced() and not any(lane.is_busy for lane in lanes):
+                return
             try:
                 is_leaving = time.monotonic() - needed_at > LINGER / 2
                 for lane in lanes:

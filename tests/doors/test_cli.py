@@ -1,23 +1,69 @@
+import shlex
+
 import pytest
 from typer.main import get_command
 
 from fleet_memory.cli.app import app
 from support.terminal import Terminal
-from support.world import kinds, messages, tree, write
+from support.world import PROGRAM, kinds, messages, tree, write
 
 
-def leaf_commands(group=None, path=()):
-    for name, command in (group or get_command(app)).commands.items():
-        if hasattr(command, "commands"):
-            yield from leaf_commands(command, (*path, name))
-        else:
-            yield (*path, name)
+def commands_below(command, path=()):
+    yield pytest.param(path, command, id=" ".join(path))
+    for name, inner in getattr(command, "commands", {}).items():
+        yield from commands_below(inner, (*path, name))
 
 
-@pytest.mark.parametrize("command", list(leaf_commands()), ids=" ".join)
-def test_every_command_has_the_shared_options_and_an_example(world, command):
-    text = world.run(*command, "--help").output
-    assert all(part in text for part in ("--home", "--json", "--yes", "Example:"))
+@pytest.mark.parametrize(("path", "command"), list(commands_below(get_command(app))))
+def test_every_help_has_an_example_and_explains_each_parameter(world, path, command):
+    text = world.run(*path, "--help").output
+    assert "Example:" in text and all(each.help or each.hidden for each in command.params)
+    assert not path or all(option in text for option in ("--home", "--json", "--yes"))
+    assert all(f"  {name} " in text for name in getattr(command, "commands", ()))
+
+
+def test_options_may_stand_before_a_subcommand_and_the_first_is_the_default(world):
+    world.save("a", None, "--home", "exclude")
+    listed = world.ok("projects", "--home", "exclude")["projects"]
+    assert [each["excluded"] for each in listed] == [False]
+    assert world.ok("projects", "--home", "exclude", "exclude")["excluded"]
+    assert world.run("conversations", "--saved").exit_code == 2
+    assert "Did you mean 'list'" in world.run("projects", "lits").output
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [
+        ("con", ["conversations", "conflicts", "config"]),
+        ("snapshots re", ["restore"]),
+        ("on --dr", ["--dry-run"]),
+        ("list --scope t", ["thread", "team"]),
+        ("show dep", ["deploys"]),
+        ("restore ", ["gone"]),
+        ("run co", ["codex"]),
+        ("import ma", ["markdown"]),
+        ("config set appr", ["approval"]),
+    ],
+)
+def test_bash_completes_commands_options_and_plain_names(world, typed, offered):
+    for name in ("deploys", "dep $(touch x)", "gone"):
+        world.save(name)
+    world.ok("forget", "gone")
+    env = {"_FLEET_MEMORY_COMPLETE": "source_bash"}
+    words = ["fleet-memory", *typed.split(" ")]
+    script = f"""{world.spawn(env=env).stdout}
+        COMP_WORDS=({shlex.join(words)}); COMP_CWORD={len(words) - 1}
+        $(complete -p fleet-memory | sed 's/.*-F //; s/ .*//') {shlex.quote(PROGRAM[0])}
+        printf '%s\\n' "${{COMPREPLY[@]}}"
+    """
+    assert world.spawn("-c", script, command=["bash"]).stdout.split() == offered
+
+
+def test_a_settings_file_may_have_a_byte_order_mark_and_crlf(on_world):
+    on_world.save("a")
+    write(on_world.store / "config.toml", "\ufeff# mine\r\npack_memories = 5\r\n")
+    assert on_world.ok("config", "get", "pack_memories")["value"] == 5
+    assert "About it" in on_world.hook()
 
 
 @pytest.mark.parametrize("args", [("nonsense",), ("save", "n"), ("mcp", "--no"), ("forget",)])

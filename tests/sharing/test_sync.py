@@ -94,6 +94,16 @@ def test_forgetting_beats_an_edit_and_a_restore_travels(pair, forgetter_first):
     assert bodies(a) == {"ports": "- web 81"}
 
 
+def test_a_deliberate_save_of_what_was_forgotten_travels(pair):
+    a, b = pair
+    text = bodies(a)["ports"]
+    a.ok("forget", "ports")
+    sync_all(a, b)
+    b.save("ports", text)
+    sync_all(b, a)
+    assert bodies(a) == bodies(b) == {"ports": text}
+
+
 def test_a_purge_reaches_a_device_that_was_away_and_roots_the_remote_anew(pair, remote, device):
     a, b = pair
     a.save("leak", "A quokka.")

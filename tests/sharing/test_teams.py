@@ -2,7 +2,7 @@ import pytest
 
 from fleet_memory.sharing.format import memory_path
 from support.devices import bare_remote, bodies, history_of, plant, shared_file, sync_all
-from support.world import messages
+from support.world import messages, write
 
 TEAM = ("--scope", "team")
 
@@ -154,3 +154,15 @@ def test_team_memories_stay_out_of_an_agents_own_memory_which_every_project_sees
     exported = a.ok("export", "codex", "--yes")
     assert [item["name"] for item in exported["items"]] == ["ports"]
     assert "teams" in messages(exported)
+
+
+def test_a_team_that_only_some_agents_see_is_not_sent_to_the_model(mates, chat_server):
+    a, _ = mates
+    a.save("releases", "A quokka, see [[nothing]].", *TEAM)
+    write(a.store / "config.toml", f'tidy_up = true\nmodel = "{chat_server.url}#small"\n')
+    for agent, is_sent in (("lcpp", False), ("all", True)):
+        a.ok("teams", "bind", "platform", "--agent", agent)
+        for command in (("ask", "quokka"), ("tidy", "run")):
+            chat_server.requests.clear()
+            a.ok(*command)
+            assert ("A quokka" in str(chat_server.requests)) is is_sent

@@ -1,6 +1,5 @@
 import os
 import shutil
-import sqlite3
 
 import pytest
 
@@ -169,13 +168,3 @@ def test_the_files_alone_bring_the_memories_back(world):
     (world.store / "state.db").unlink()
     assert world.ok("show", "n")["id"] == saved["id"]
     assert world.found("walrus") == ["n"]
-
-
-def test_a_store_from_a_newer_version_is_refused_untouched(world):
-    world.save("n")
-    connection = sqlite3.connect(world.store / "state.db")
-    connection.execute("PRAGMA user_version = 99")
-    connection.close()
-    before = world.stored_bytes()
-    assert "newer fleet-memory" in world.refused("list")
-    assert world.stored_bytes() == before

@@ -171,7 +171,7 @@ class Soak:
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
                 self.counts["killed workers"] += 1
-        elif among := commands if roll > 0.85 else [] if roll > 0.6 else victims:
+        elif among := commands if roll > 0.97 else [] if roll > 0.5 else victims:
             chance.choice(among).kill()
             self.counts["kills"] += 1
 

@@ -1,0 +1,44 @@
+"""What the shell offers after a tab. Only plain words, since it inserts them unquoted."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+from pathlib import Path
+
+import typer
+
+from fleet_memory.core.checkout import find_checkout
+from fleet_memory.core.home import Home
+from fleet_memory.core.settings import Settings
+from fleet_memory.host.manager import Plugins
+from fleet_memory.store.caller import Caller
+from fleet_memory.store.records import State
+from fleet_memory.store.store import Store
+from fleet_memory.switch.machine import FAILURES
+
+_PLAIN = re.compile(r"\w[\w.-]*")
+_MOST = 2_000
+
+
+def memory_names(context: typer.Context) -> list[str]:
+    state = State.TRASHED if context.info_name == "restore" else State.LIVE
+    with contextlib.suppress(*FAILURES):
+        with Store(Home.locate(context.params.get("home"), os.environ), create=False) as store:
+            places = store.places(Caller(find_checkout(Path.cwd())))
+            records = store.records.ranked(places, limit=_MOST, state=state)
+        return [each.memory.name for each in records if _PLAIN.fullmatch(each.memory.name)]
+    return []
+
+
+def agent_names() -> list[str]:
+    return list(Plugins().agents)
+
+
+def source_names() -> list[str]:
+    return sorted(Plugins().sources)
+
+
+def setting_keys() -> list[str]:
+    return list(Settings.model_fields)

@@ -1,0 +1,80 @@
+"""Commands that have subcommands, and the sections of the first help screen."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import typer
+from typer.core import TyperGroup
+
+SECTIONS = {
+    "The switch": "on off status retry doctor ui uninstall",
+    "Memories": "save show list edit patch pin unpin limit forget restore log revert profile",
+    "Recall": "search pack ask conversations documents sessions",
+    "Upkeep": "review conflicts lint tidy",
+    "Carrying over": "import export projects snapshots",
+    "Sharing": "sync teams devices serve tokens",
+    "Set-up": "config model worker run launch mcp hook",
+}
+
+
+class Sectioned(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        for title, names in SECTIONS.items():
+            with formatter.section(title):
+                rows = [(f"{name:13}", summary(self.commands[name])) for name in names.split()]
+                formatter.write_dl(rows)
+
+
+class Subcommands(TyperGroup):
+    """Options may stand before the subcommand too. With none named, the first one runs."""
+
+    has_default = True
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        at = self._first_word(args)
+        if at is not None:
+            args = [args[at], *args[:at], *args[at + 1 :]]
+        elif self.has_default and "--help" not in args and not ctx.resilient_parsing:
+            args = [next(iter(self.commands)), *args]
+        return super().parse_args(ctx, args)
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary(each)) for name, each in self.commands.items()])
+        default = f" With none named, `{next(iter(self.commands))}` runs." * self.has_default
+        formatter.write_paragraph()
+        formatter.write_text(f"Each takes --home, --json and --yes.{default}")
+
+    def _first_word(self, args: list[str]) -> int | None:
+        """The position of the first that is neither an option nor its value."""
+        taking_values = {
+            name
+            for command in self.commands.values()
+            for option in command.params
+            if not getattr(option, "is_flag", True)
+            for name in option.opts
+        }
+        words = (at for at, word in enumerate(args) if not word.startswith("-"))
+        return next((at for at in words if not at or args[at - 1] not in taking_values), None)
+
+
+class _WithoutDefault(Subcommands):
+    has_default = False
+
+
+def group(
+    app: typer.Typer, name: str, about: str, example: str, has_default: bool = True
+) -> typer.Typer:
+    made = typer.Typer(
+        cls=Subcommands if has_default else _WithoutDefault,
+        help=f"{about}\n\nExample: fleet-memory {name} {example}",
+        no_args_is_help=not has_default,
+    )
+    app.add_typer(made, name=name)
+    return made
+
+
+def summary(command: Any) -> str:
+    """The first sentence of its help, whole."""
+    return " ".join(command.help.partition("\n\n")[0].split()).partition(". ")[0].rstrip(".") + "."

@@ -1,0 +1,69 @@
+"""Git that talks to a remote: with the user's settings, never prompting, and never for ever.
+
+GitPython can neither take a variable away nor end the ssh that a stuck git has started.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import signal
+import subprocess
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from fleet_memory.core.errors import FleetMemoryError
+from fleet_memory.core.secrets import mask_secrets
+from fleet_memory.core.text import shorten
+
+_SECONDS = 300
+_CHECK_EVERY = 0.2
+# What the repository of a calling git hook would leave in the environment.
+_OF_ANOTHER_REPOSITORY = (
+    *("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR"),
+    *("GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_NAMESPACE", "GIT_SHALLOW_FILE"),
+)
+
+
+class RemoteFailed(FleetMemoryError):
+    pass
+
+
+def run_remote_git(
+    args: Sequence[str],
+    env: Mapping[str, str],
+    cwd: Path | None = None,
+    check: Callable[[], None] = lambda: None,
+) -> bytes:
+    """`check` is called while it runs and at its end, and stops it by raising."""
+    env = {name: value for name, value in env.items() if name not in _OF_ANOTHER_REPOSITORY}
+    with subprocess.Popen(
+        ["git", *args],
+        env=env | {"GIT_TERMINAL_PROMPT": "0"},
+        cwd=cwd,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        start_new_session=True,
+    ) as git:
+        try:
+            output, said = _wait(git, check)
+        finally:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                if git.returncode is None:
+                    os.killpg(git.pid, signal.SIGKILL)
+    check()
+    if git.returncode:
+        words = (said + output)[:4_000].decode(errors="replace").split()
+        raise RemoteFailed(shorten(mask_secrets(" ".join(words)), 300))
+    return output
+
+
+def _wait(git: subprocess.Popen[bytes], check: Callable[[], None]) -> tuple[bytes, bytes]:
+    deadline = time.monotonic() + _SECONDS
+    while time.monotonic() < deadline:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            return git.communicate(timeout=_CHECK_EVERY)
+        check()
+    raise RemoteFailed(f"It did not finish in {_SECONDS} s.")

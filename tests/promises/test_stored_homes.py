@@ -1,0 +1,102 @@
+"""What a released version stored opens whole. The packed homes are never made again."""
+
+import sqlite3
+import time
+from pathlib import Path
+
+import pytest
+
+from fleet_memory.core import clock
+from fleet_memory.store.schema import MIGRATIONS
+from promises.stored_home import CONFIGS, unpack, without_worker
+from support.devices import bodies
+from support.world import World, statuses, tree
+
+HOMES = sorted(Path(__file__).parent.glob("format-*.tar.gz"))
+
+
+@pytest.fixture(params=HOMES, ids=lambda path: path.name)
+def answers(request, world, monkeypatch):
+    packed_at, saved = unpack(request.param, world)
+    gap = time.time() - packed_at
+    monkeypatch.setattr(clock, "now", lambda: time.time() - gap)  # or the trash would expire
+    with without_worker(world):
+        yield saved
+
+
+def within(now, then):
+    """`now`, without the keys that were added since."""
+    if isinstance(now, dict) and isinstance(then, dict):
+        return {key: within(now[key], then[key]) for key in then if key in now}
+    if isinstance(now, list) and isinstance(then, list) and len(now) == len(then):
+        return list(map(within, now, then))
+    return now
+
+
+def test_each_format_has_a_stored_home():
+    assert len(HOMES) == len(MIGRATIONS)
+
+
+def test_the_commands_say_what_they_said_then(world, answers):
+    for reading, then in answers.items():
+        if reading == "snapshots":  # its labels keep the folders of where it was packed
+            then = {"snapshots": [{"id": each["id"]} for each in then["snapshots"]]}
+        assert within(world.ok(*reading.split()), then) == then, reading
+
+
+def test_work_goes_on_in_it_and_off_gives_the_configs_back(world, answers):
+    assert world.found("production") == ["deploys"]
+    assert world.ok("conversations", "search", "zeppelin")["results"]
+    assert world.ok("documents", "search", "refunds")["results"]
+    assert statuses(world.ok("import", "claude")) == {"ports": "unchanged", "old": "forgotten"}
+    world.ok("restore", "binned")
+    world.ok("review", "approve", "held")
+    world.ok("revert", "deploys", 1)
+    assert {name: bodies(world)[name] for name in ("binned", "held", "deploys")} == {
+        "binned": "The body of binned.",
+        "held": "Read on the web.",
+        "deploys": "Staging first, see [[missing]].",
+    }
+    assert world.ok("sync")["sent"] == 3
+    world.ok("off", "--yes")
+    assert {name: (world.home / name).read_text() for name in CONFIGS} == CONFIGS
+    assert (world.claude_notes() / "airships.md").exists()
+
+
+def test_its_remotes_and_its_bundle_fill_a_new_home(world, answers):
+    then = {memory["name"]: memory["body"] for memory in answers["list --all"]}
+    with World(world.root / "second") as second, without_worker(second):
+        second.ok("sync", "--remote", world.root / "remote.git")
+        second.ok("teams", "join", "platform", "--remote", world.root / "team.git", "--as", "Dev2")
+        assert bodies(second, "--all") == then
+    with World(world.root / "third") as third, without_worker(third):
+        third.ok("import", "bundle", world.root / "bundle.jsonl")
+        assert bodies(third, "--all") == then
+
+
+@pytest.mark.parametrize("database", ["state.db", "archive.db"])
+def test_a_home_from_a_newer_version_is_refused_untouched_by_every_door(on_world, database):
+    world = on_world
+    world.save("ports")
+    world.ok("documents", "add", "--text", "Some text.")
+    world.ok("worker", "stop")
+    connection = sqlite3.connect(world.store / database)
+    connection.execute("PRAGMA user_version = 99")
+    connection.close()
+    (world.store / "index.db").unlink(missing_ok=True)
+    everything = database == "state.db"
+    kept = world.home if everything else world.store
+    before = tree(kept, skip=())
+    commands = ["list", "status", "on --yes", "off --yes", "ui", "sync", "forget ports --purge"]
+    for command in [*commands * everything, "documents", "conversations"]:
+        assert "newer fleet-memory. Upgrade" in world.refused(*command.split())
+    assert "newer fleet-memory" in world.mcp().refused("memory_history", action="list")
+    if everything:
+        done = world.spawn("hook", "claude", "SessionStart", stdin="{}")
+        assert (done.returncode, done.stdout) == (0, "")
+        assert tree(kept, skip=()).items() - before.items() <= {
+            (".fleet-memory/sessions.lock", b"")
+        }
+    assert before.items() >= {
+        (k, v) for k, v in tree(kept, skip=()).items() if k.endswith(database)
+    }
