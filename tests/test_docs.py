@@ -34,7 +34,7 @@ def test_links_lead_somewhere(page):
 
 def test_every_command_that_a_page_or_a_message_names_exists():
     sources = [*ROOT.glob("fleet_memory/**/*.py"), *ROOT.glob("templates/**/*.j2")]
-    named = re.compile(r"(?:^|`|<code>|Example: )fleet-memory ([a-z][^`<\n#{\\]*)", re.MULTILINE)
+    named = re.compile(r"(?:^|`|<code>|Example: )fleet-memory ([a-z][^`<\n#{\\\"]*)", re.MULTILINE)
     lines = {line for path in [*PAGES, *sources] for line in named.findall(path.read_text())}
     assert len(lines) > 100
     root = get_command(app)

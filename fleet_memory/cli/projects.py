@@ -126,7 +126,7 @@ def _lines(project: ProjectSummary) -> Iterator[str]:
     facts += ["shared"] if project.shared else []
     facts += [f"bound to {project.bound_to}"] if project.bound_to else []
     facts += ["excluded"] if project.excluded else []
-    facts += ["gone"] if project.gone else []
+    facts += ["gone" if project.missing else "no working copy here"] if project.gone else []
     yield f"{project.name}  ({', '.join(facts)})"
     yield from (f"    {folder}" for folder in project.working_copies)
     yield from (f"    was {folder}" for folder in project.missing if project.gone)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from fleet_memory.core import clock
+from fleet_memory.core.access import Access
 from fleet_memory.core.attention import Attention
 from fleet_memory.core.secrets import mask_secrets
 from fleet_memory.core.text import counted
@@ -20,6 +21,10 @@ from fleet_memory.transfer.plan import Status as Item
 
 _SKIPPED = (Item.SECRET, Item.INVALID, Item.NEEDS_CONFIRMATION)
 _ATTENTION_ON_ONE_SCREEN = 8
+_GUARDS = {
+    "guarded": "guarded against planted memories",
+    "unguarded": "unguarded: nothing tells what its sessions have read",
+}
 
 
 def import_counts(counts: Mapping[Item, int]) -> str:
@@ -89,6 +94,11 @@ def preview_lines(preview: Preview, turning_on: bool) -> Iterator[str]:
         yield ""
     yield from (f"! {item.message}" for item in preview.general)
     yield from preview.remarks
+    if preview.agents:  # the counts may have scrolled away by the time of the question
+        items = (item for agent in preview.agents if agent.plan for item in agent.plan.items)
+        notes = counted(sum(item.status in (Item.NEW, Item.UPDATE) for item in items), "note")
+        files = counted(sum(len(agent.files) for agent in preview.agents), "config file")
+        yield f"In all: {notes} to {'import' if turning_on else 'write back'}, {files} to change."
 
 
 def attention_lines(attention: Sequence[Attention], most: int | None = None) -> Iterator[str]:
@@ -109,10 +119,13 @@ def status_lines(status: Status, everything: bool) -> Iterator[str]:
     for agent in status.agents:
         yield f"  {agent.title:<12} {_agent_state(agent):<28} {agent.root}"
         denied = f", denied {', '.join(agent.deny)}" if agent.deny else ""
-        yield f"    access {agent.access}, now {agent.allowed}{denied}; {agent.guard}"
+        now = f", now {agent.allowed}" if agent.allowed != agent.access else ""
+        if agent.phase is not Phase.OFF or agent.access != Access.WRITE or denied:
+            yield f"    access: {agent.access}{now}{denied}; {_GUARDS[agent.guard]}"
         if result := agent.last_result:
             counts = import_counts if result["work"] == "import" else export_counts
-            yield f"    last {result['work']}, {result['at']}: {counts(result['counts'])}"
+            when = clock.age(clock.parse(result["at"]))
+            yield f"    last {result['work']}, {when}: {counts(result['counts'])}"
     for launch in status.limited_launches:
         yield f"  Session {launch.id} of {launch.agent} was launched with access {launch.access}."
     yield from (each.line for each in (status.sync, *status.teams))

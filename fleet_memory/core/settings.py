@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -59,7 +60,9 @@ class Settings(BaseSettings):
         {}, description="Access and pack settings for one agent."
     )
     pack_documents: int = Field(0, ge=0, le=10, description="Passages of documents in a pack.")
-    pack_conversations: int = Field(0, ge=0, le=10, description="Passages of conversations in it.")
+    pack_conversations: int = Field(
+        0, ge=0, le=10, description="Passages of conversations in a pack."
+    )
     read_seconds: float = Field(3.0, gt=0, le=600, description="The deadline of a tool's read.")
     turn_tokens: int = Field(25_000, ge=0, description="What one turn may read; 0 for no limit.")
     desktop_notices: bool = Field(
@@ -82,14 +85,20 @@ class Settings(BaseSettings):
     writes_per_turn: int = Field(10, ge=0, description="Changes in one turn; 0 for no limit.")
     auto_lint: bool = Field(False, description="Mark suspect memories when sessions are idle.")
     retired_terms: list[Term] = Field([], description="Words that lint reports: old, or old=new.")
-    oversized_bytes: int = Field(16_000, ge=100, description="Lint reports a longer body.")
-    unused_days: int = Field(180, ge=0, description="Lint reports one unused so long; 0: never.")
+    oversized_bytes: int = Field(16_000, ge=100, description="Lint reports a body over this size.")
+    unused_days: int = Field(
+        180, ge=0, description="Lint reports a memory unused so long; 0: never."
+    )
     tidy_up: bool = Field(
         False, description="Have the model suggest edits, merges and retirements."
     )
     log_conversations: bool = Field(True, description="Keep what is said while the switch is on.")
-    conversation_days: int = Field(180, ge=0, description="How long it is kept; 0 for ever.")
-    remember_conversations: bool = Field(True, description="Have the model summarise them.")
+    conversation_days: int = Field(
+        180, ge=0, description="How long a conversation is kept; 0 for ever."
+    )
+    remember_conversations: bool = Field(
+        True, description="Have the text model summarise conversations."
+    )
     model: str = Field("", description="The text model: a server's address, or an agent's name.")
     model_tokens: int = Field(20_000, ge=500, description="What one run of the model may use.")
 
@@ -153,7 +162,9 @@ def _read(path: Path) -> tuple[str, dict[str, Any]]:
 
 def _known(key: str) -> str:
     if key not in Settings.model_fields:
-        raise InvalidInput(f"No setting is named {key!r}. Use {', '.join(Settings.model_fields)}.")
+        near = difflib.get_close_matches(key, Settings.model_fields, 1)
+        step = f"Did you mean {near[0]}?" if near else "`fleet-memory config get` lists them."
+        raise InvalidInput(f"No setting is named {key!r}. {step}")
     return key
 
 

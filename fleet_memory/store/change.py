@@ -63,3 +63,5 @@ class Change(NamedTuple):
     past: Past | None = None
     revision_id: str = ""
     """That of a revision which was made on another device."""
+    written: float | None = None
+    """When a new memory's text was written, if that was before now."""

@@ -11,6 +11,8 @@ from fleet_memory.store.caller import Caller
 from fleet_memory.store.records import KEPT, Record, State
 from fleet_memory.store.store import Store
 
+_SUGGESTED = 3
+
 
 def candidates(
     store: Store, caller: Caller, name: str, scope: Scope | None, states: Sequence[State] = KEPT
@@ -68,4 +70,9 @@ def _found(
     if found := candidates(store, caller, name, scope, states):
         return found
     where = "here" if State.LIVE in states else "in the trash"
-    raise NotFound(f"No memory {where} is named {shorten(name, 140)!r}. Search or list to find it.")
+    near = store.records.matching(f"*{name}*", store.places(caller, scope), _SUGGESTED)
+    names = [
+        repr(r.memory.name) for r in near if r.state in states and r.memory.visible_to(caller.agent)
+    ]
+    step = f"Did you mean {' or '.join(names)}?" if names else "Search or list to find it."
+    raise NotFound(f"No memory {where} is named {shorten(name, 140)!r}. {step}")

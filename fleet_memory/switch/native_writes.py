@@ -18,7 +18,7 @@ def native_write_attention(link: AgentLink, plan: Plan) -> Iterator[Attention]:
         yield Attention(
             "native_write",
             f"{link.agent.title} has {counted(waiting, 'note')} of its own that fleet-memory "
-            f"lacks. `fleet-memory import {link.agent.name}` brings them in.",
+            f"lacks. `fleet-memory import {link.agent.name}` brings in what is new.",
         )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
@@ -25,6 +26,9 @@ from fleet_memory.transfer.ties import Ties
 
 Claims = dict[tuple[str, str], Content]
 """The names that a preview has given out, by project and name key."""
+
+_EARLIEST_REAL_TIME = 946_684_800
+"""The year 2000. Some archives and package stores date every file 1970 or 1980."""
 
 
 class ImportJudge:
@@ -86,6 +90,7 @@ class ImportJudge:
             current.revision if current else None,
             origin=note.key,
             author=Author(self._source.name),
+            written=_written(note),
         )
 
     def retying(self, note: Note, coming: Collection[str] = ()) -> tuple[Agreement, Memory] | None:
@@ -238,3 +243,11 @@ def storable_content(note: Note) -> Content:
         raise InvalidInput("It is empty.")
     refuse_secret(note.key, "Its path")
     return checked(note.content)
+
+
+def _written(note: Note) -> float | None:
+    """Its age goes along, for agents to weigh and for the index's order."""
+    with contextlib.suppress(OSError):
+        if (modified := note.path.stat().st_mtime) > _EARLIEST_REAL_TIME:
+            return modified
+    return None

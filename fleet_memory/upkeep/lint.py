@@ -131,7 +131,10 @@ class Lint:
         since = clock.now() - days * clock.DAY
         if days and memory.updated < since and not memory.pinned:
             usage = usage_of(self._store.db, [memory.id]).get(memory.id, Usage())
-            if usage.last_used < since and memory.type not in _AT_WORK_IN_THE_INDEX:
+            # An imported note is as old as its file, but could only be used since it came.
+            came = self._store.records.revision(memory.id, memory.revision)
+            is_idle = usage.last_used < since and came and came.at < since
+            if is_idle and memory.type not in _AT_WORK_IN_THE_INDEX:
                 yield Finding(memory, "unused", f"no session has used it for {days} days")
 
     def _missing_in_repositories(self, place: Place, memories: Sequence[Memory]) -> list[Finding]:

@@ -13,6 +13,7 @@ from fleet_memory.plugin import NoteStore, Profile, Scope, find_checkout, read_c
 from fleet_memory_claude import settings
 from fleet_memory_claude.slugs import slug
 
+_UNMATCHED = "no working copy was found under `repo_roots`"
 _TRANSCRIPTS_PER_FOLDER = 25
 _TRANSCRIPT_HEAD_BYTES = 512 * 1024
 
@@ -45,7 +46,7 @@ def find(profile: Profile, folders: Sequence[Path]) -> Iterator[NoteStore]:
             remark = "" if moved or shared else remark or shared_remark
             yield NoteStore(folder, root, loaded=loaded, remark=remark)
         elif name in on_disk:
-            gone = f"its working copy {roots[0]} is gone" if roots else "no working copy was found"
+            gone = f"its working copy {roots[0]} is gone" if roots else _UNMATCHED
             yield NoteStore(folder, problem=gone)
 
 
@@ -67,7 +68,9 @@ def recorded_folders(profile: Profile) -> list[Path]:
 def _owners(profile: Profile, folders: Sequence[Path]) -> dict[str, set[Path]]:
     """For each folder name, the projects whose notes Claude Code would keep under it."""
     owners: dict[str, set[Path]] = defaultdict(set)
-    for folder in dict.fromkeys(folders):
+    present = (find_checkout(folder) for folder in folders if os.path.isdir(folder))
+    worktrees = [each for checkout in present for each in checkout.linked_worktrees]
+    for folder in dict.fromkeys([*folders, *worktrees]):
         root = find_checkout(folder).root if os.path.isdir(folder) else folder
         owners[slug(root)].add(root)
         # Earlier versions kept notes under the starting folder, not the repository's root.

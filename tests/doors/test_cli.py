@@ -114,3 +114,12 @@ def test_a_broken_settings_file_leaves_the_last_valid_ones_in_force(world, broke
     status = world.ok("status")
     assert kinds(status) == ["settings"]
     assert "config.toml" in messages(status)
+
+
+def test_a_near_miss_of_a_name_or_a_setting_gets_a_suggestion(on_world):
+    on_world.save("retry-rule")
+    on_world.save("retry-salary")
+    on_world.ok("limit", "retry-salary", "codex")
+    assert "Did you mean 'retry-rule' or 'retry-salary'?" in on_world.refused("show", "retry")
+    assert "Did you mean 'retry-rule'?" in on_world.mcp().refused("memory_read", name="retry")
+    assert "Did you mean approval?" in on_world.refused("config", "set", "aproval", "never")

@@ -1,4 +1,6 @@
 import json
+import os
+import time
 
 import pytest
 
@@ -192,3 +194,20 @@ def test_what_is_no_note_is_mentioned(world):
     world.claude_notes({"MEMORY.md": "- [Gone](gone.md) — hint", "a.md": "A", "facts.txt": "x"})
     told = messages(world.ok("on", "--yes"))
     assert ("facts.txt" in told, "gone.md" in told) == (True, True)
+
+
+def test_a_note_keeps_its_age_but_is_not_called_unused_for_it(world):
+    ages = {"old": 300, "recent": 2, "middle": 40, "undated": 20_000, "ahead": -9}
+    folder = world.claude_notes({f"{name}.md": note(name) for name in ages})
+    for name, days in ages.items():
+        os.utime(folder / f"{name}.md", (0, time.time() - days * 86_400))
+    world.ok("on", "--yes")
+    assert [memory["name"] for memory in world.ok("list")][2:] == ["recent", "middle", "old"]
+    assert "10mo ago" in world.run("list").output
+    assert world.ok("lint")["findings"] == []
+
+
+def test_notes_kept_under_a_worktrees_own_name_go_to_its_project(world):
+    world.claude_notes({"a.md": note("a")}, world.worktree(world.cwd))
+    assert "In all: 1 note to import, 3 config files" in world.run("on", "--yes").output
+    assert world.names() == ["a"]
