@@ -6,7 +6,7 @@ import gc
 import os
 import sys
 
-_HOT_OPTIONS = ("--home", "--agent", "--project", "--launch", "--access")
+_HOT_OPTIONS = ("--home", "--agent", "--project", "--launch", "--access", "--session")
 _HOT_FLAGS = ("--json", "--yes", "--standalone", "--no-index")
 
 

@@ -13,6 +13,7 @@ from fleet_memory.core.checkout import find_checkout
 from fleet_memory.core.home import Home
 from fleet_memory.core.settings import Settings
 from fleet_memory.host.manager import Plugins
+from fleet_memory.sources.exporting import export_targets
 from fleet_memory.store.caller import Caller
 from fleet_memory.store.records import State
 from fleet_memory.store.store import Store
@@ -38,6 +39,10 @@ def agent_names() -> list[str]:
 
 def source_names() -> list[str]:
     return sorted(Plugins().sources)
+
+
+def target_names() -> list[str]:
+    return sorted(export_targets(Plugins()))
 
 
 def setting_keys() -> list[str]:

@@ -79,7 +79,10 @@ def resolved(call: Invocation) -> None:
     """
     with call.runtime(create=False) as runtime:
         found = resolutions(runtime.store)
-    lines = [f"{each.memory.name}, {clock.age(each.at)}: {each.judgment}" for each in found]
+    lines = [
+        f"{each.memory.name} ({each.memory.where}), {clock.age(each.at)}: {each.judgment}"
+        for each in found
+    ]
     call.result({"resolved": [each.to_json() for each in found]}, lines or ["None."])
 
 

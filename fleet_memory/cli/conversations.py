@@ -145,6 +145,8 @@ def _where(
 @contextlib.contextmanager
 def _history(call: Invocation, where: Where) -> Iterator[History]:
     with call.runtime(create=False) as runtime:
+        if where.source:
+            runtime.plugins.agent(where.source)
         freshen(runtime)
         yield History(runtime.store, runtime.owner(), where)
 
@@ -188,7 +190,7 @@ def _forget(call: Invocation, runtime: Runtime, id_: str, saved_too: bool, dry_r
     call.say(*(f"  stays, unless --saved: {name}" for name in staying))
     result = {"id": id_, "forgotten": going, "kept": staying}
     if dry_run:
-        return call.result(result)
+        return call.result(result, [f"Would erase conversation {id_}."])
     _confirm(call, f"Erase conversation {id_} for good?")
     forgetting.forget_conversation(runtime, id_, saved_too)
     erased = finish_purges(runtime.store)

@@ -42,13 +42,13 @@ def decide(
     session: str = "",
     overwrite: bool = False,
 ) -> None:
-    if not (names or everything or session):
-        raise typer.BadParameter("Name what to decide on, or give --all.")
+    if bool(names) == bool(everything or session):
+        raise typer.BadParameter("Either name what to decide on, or give --all.")
     with call.runtime(create=False) as runtime:
         inbox = Review(runtime.store, kind)
         decisions = ((each, is_approved) for each in _chosen(inbox, names, session))
-        has_failed = not _carry_out(call, inbox, decisions, overwrite)
-    if has_failed and names:
+        done = _carry_out(call, inbox, decisions, overwrite)
+    if done["failed"] and (names or not done["approved"]):
         raise typer.Exit(1)
 
 
@@ -60,7 +60,7 @@ def _chosen(inbox: Review, names: Sequence[str] | None, session: str) -> list[Pe
 
 def _carry_out(
     call: Invocation, inbox: Review, decisions: Iterable[tuple[Pending, bool]], overwrite: bool
-) -> bool:
+) -> dict[str, list[str]]:
     done: dict[str, list[str]] = {"approved": [], "rejected": [], "failed": []}
     for each, is_approved in decisions:
         try:
@@ -70,7 +70,7 @@ def _carry_out(
             call.warn(f"fleet-memory: {each.proposal.id}: {error}")
             done["failed"].append(each.proposal.id)
     call.result(done, [", ".join(f"{len(ids)} {word}" for word, ids in done.items()) + "."])
-    return not done["failed"]
+    return done
 
 
 def _asked(call: Invocation, pending: Sequence[Pending]) -> Iterator[tuple[Pending, bool]]:

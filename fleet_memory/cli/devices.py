@@ -20,7 +20,7 @@ from fleet_memory.sharing.devices import (
 )
 from fleet_memory.sharing.grants import Grants, Kind
 from fleet_memory.store.store import Store
-from fleet_memory.web.presence import served_at
+from fleet_memory.web.presence import checked_site_url, served_at
 
 app = typer.Typer()
 devices = group(app, "devices", "Give your other devices keys to this one.", "add laptop")
@@ -45,6 +45,7 @@ def add(call: Invocation, name: Name, url: Url = None) -> None:
 
     Example: fleet-memory devices add laptop
     """
+    _check(url)
     with call.runtime() as runtime:
         _hand_over(call, runtime.store, name, add_device(runtime, name), url)
 
@@ -55,6 +56,7 @@ def replace(call: Invocation, name: Name, url: Url = None) -> None:
 
     Example: fleet-memory devices replace laptop
     """
+    _check(url)
     with call.runtime(create=False) as runtime:
         _hand_over(call, runtime.store, name, replace_key(runtime.store, name), url)
 
@@ -77,6 +79,7 @@ def allow(call: Invocation, name: Name, url: Url = None) -> None:
 
     Example: fleet-memory devices allow laptop
     """
+    _check(url)
     with call.runtime() as runtime:
         if key := allow_originals(runtime.store, name):
             return _hand_over(call, runtime.store, name, key, url)
@@ -125,6 +128,12 @@ def disconnect(
 
 def given_key(key: str) -> str:
     return sys.stdin.readline().strip() if key == "-" else key
+
+
+def _check(url: str | None) -> None:
+    """Before a key is made, or an old one ended."""
+    if url is not None:
+        checked_site_url(url)
 
 
 def _hand_over(call: Invocation, store: Store, name: str, key: str, url: str | None) -> None:

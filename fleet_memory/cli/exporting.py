@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from fleet_memory.cli import wording
-from fleet_memory.cli.completion import source_names
+from fleet_memory.cli.completion import target_names
 from fleet_memory.cli.invocation import DryRun, Invocation, command
 from fleet_memory.cli.options import AddOnly, Only, UserMemories
 from fleet_memory.sources.exporting import export_to
@@ -22,7 +22,7 @@ _ALL = "Also notes that were deleted there or are in another clone; for markdown
 def export(
     call: Invocation,
     target: Annotated[
-        str, typer.Argument(help="An agent, markdown or bundle.", autocompletion=source_names)
+        str, typer.Argument(help="An agent, markdown or bundle.", autocompletion=target_names)
     ],
     path: Annotated[Path | None, typer.Argument(help="A folder, or the bundle's file.")] = None,
     add_only: AddOnly = False,

@@ -17,6 +17,7 @@ from fleet_memory.store.proposals import Kind
 from fleet_memory.store.records import KEPT, Record, State
 from fleet_memory.store.store import Store
 from fleet_memory.store.switch_state import saved_settings
+from fleet_memory.upkeep.review import Review
 
 
 def with_subagents(store: Store, conversation_id: str) -> list[str]:
@@ -45,10 +46,12 @@ def saved_in(store: Store, ids: Sequence[str]) -> list[Record]:
 
 
 def heirs(store: Store, conversation_id: str) -> tuple[list[str], list[str]]:
-    """The names of the memories that go with it, and of the others that its agent saved."""
+    """What goes with it, and the names of the other memories that its agent saved."""
     ids = with_subagents(store, conversation_id)
     derived = [record.memory.name for record in derived_from(store, ids)]
-    return derived, [r.memory.name for r in saved_in(store, ids) if r.memory.name not in derived]
+    saved = [r.memory.name for r in saved_in(store, ids) if r.memory.name not in derived]
+    held = (e for e in Review(store, Kind.HELD).pending() if e.proposal.author.session in ids)
+    return [*derived, *(f"the held change: {each.title}" for each in held)], saved
 
 
 def forget_conversation(runtime: Runtime, conversation_id: str, saved_too: bool) -> list[Memory]:

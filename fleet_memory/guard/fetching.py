@@ -50,8 +50,10 @@ def fetches(command: str, depth: int = 0) -> Iterator[Reading]:
         yield Reading("host")
         return
     # A here-document is text, unless a shell or an interpreter is given it.
-    line = _COMMENT.sub(r"\1", _HERE_DOCUMENT.sub(r"\1", command)).replace("\\\n", " ")
-    documents = list(_HERE_DOCUMENT.finditer(command))
+    documents = list(_here_documents(command))
+    cuts = [0, *(at for found in documents for at in (found.end(1), found.end())), len(command)]
+    outside = "".join(command[start:end] for start, end in zip(cuts[::2], cuts[1::2], strict=True))
+    line = _COMMENT.sub(r"\1", outside).replace("\\\n", " ")
     expanded = [found[3] for found in documents if not re.match(r"""<<-?\s*['"]""", found[1])]
     for text in (_SINGLE_QUOTED.sub(r"\1", line), *expanded):
         for found in _SUBSTITUTION.finditer(text):
@@ -64,6 +66,17 @@ def fetches(command: str, depth: int = 0) -> Iterator[Reading]:
             is_piped_code = words[1:] in ([], ["-"]) and _INTERPRETER.search(words[0]) is not None
             inputs = [found[3] for found in documents] or [command] * is_piped_code
             yield from _of_command(os.path.basename(words[0]), words[1:], inputs, folder, depth)
+
+
+def _here_documents(command: str) -> Iterator[re.Match[str]]:
+    """A `<<` whose word starts no later line is passed over, not searched to the end from."""
+    last_start = {found[1]: found.start() for found in re.finditer(r"\n[ \t]*(\w+)", command)}
+    end = 0
+    for opening in re.finditer(r"""<<-?\s*['"]?(\w+)""", command):
+        can_close = opening.start() >= end and last_start.get(opening[1], 0) >= opening.end()
+        if can_close and (found := _HERE_DOCUMENT.match(command, opening.start())):
+            end = found.end()
+            yield found
 
 
 def _simple_commands(line: str) -> Iterator[list[str]]:

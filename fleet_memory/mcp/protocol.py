@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
+from fleet_memory.core.ids import new_id
 from fleet_memory.mcp.definitions import INSTRUCTIONS, TOOLS
 from fleet_memory.version import __version__
 
@@ -32,14 +33,15 @@ def error_reply(request_id: Any, code: int, message: str) -> Message:
 
 class Server:
     def __init__(self, options: Mapping[str, str]) -> None:
-        self._options = dict(options)
+        self._options = {"session": new_id()} | dict(options)
         self._can_ask_for_roots = False
         self._session: ToolSession | None = None
 
     @property
-    def project(self) -> str:
-        """As it was given, or as the client's roots have told it."""
-        return self._options.get("project", "")
+    def learnt_arguments(self) -> list[str]:
+        """For a successor: the project that roots told, and the id of a session that gave none."""
+        keys = (key for key in ("project", "session") if self._options.get(key))
+        return [f"--{key}={self._options[key]}" for key in keys]
 
     def close(self) -> None:
         if self._session:

@@ -51,7 +51,7 @@ class ToolSession:
         self._agent = options.get("agent", "mcp")
         self._options = options
         self._env = env
-        self._own_id = new_id()
+        self._own_id = options.get("session") or new_id()
         self._gate = Gate(self._agent, env, is_sealed="sealed" in options)
         self._store: Store | None = None
         self._inode: int | None = None

@@ -54,8 +54,7 @@ def _become_the_new_version(unanswered: bytes, server: Server) -> None:
         finally:
             os._exit(0)
     os.dup2(readable, sys.stdin.fileno())
-    project = ["--project", server.project] if server.project else []
-    os.execv(sys.executable, [*python_command(), *sys.argv[1:], *project])
+    os.execv(sys.executable, [*python_command(), *sys.argv[1:], *server.learnt_arguments])
 
 
 def _announce_presence(options: Mapping[str, str]) -> bool:

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from fleet_memory.core import clock
 from fleet_memory.core.diffs import content_diff
-from fleet_memory.core.errors import FleetMemoryError, InvalidInput, NotFound
+from fleet_memory.core.errors import Ambiguous, FleetMemoryError, InvalidInput, NotFound
 from fleet_memory.core.hidden_text import find_hidden_text
 from fleet_memory.core.limits import checked
 from fleet_memory.core.locks import holding
@@ -211,16 +211,20 @@ def resolutions(store: Store) -> list[Resolution]:
 def revert_resolution(store: Store, name: str) -> Memory:
     """This device's original comes back. Gives the memory that holds the other one, beside it."""
     with store.writing() as writer:
-        for each in resolutions(store):
-            memory = each.memory
-            if name == memory.id or name_key(name) == name_key(memory.name):
-                if not each.can_be_reverted:
-                    raise InvalidInput(
-                        f"{memory.name!r} has changed since. `fleet-memory log` shows how."
-                    )
-                writer.apply(Change(Action.RESOLVE, Caller(), memory.place, each.ours, memory.id))
-                return _save_beside(store, writer, memory, each.theirs)
-    raise NotFound(f"No conflict named {name!r} was resolved in the last {KEPT_DAYS} days.")
+        named = [
+            each
+            for each in resolutions(store)
+            if name == each.memory.id or name_key(name) == name_key(each.memory.name)
+        ]
+        if not named:
+            raise NotFound(f"No conflict named {name!r} was resolved in the last {KEPT_DAYS} days.")
+        if len(ids := {f"{each.memory.id} ({each.memory.where})" for each in named}) > 1:
+            raise Ambiguous(f"Several have that name. Give an id: {', '.join(sorted(ids))}.")
+        latest, memory = named[0], named[0].memory
+        if not latest.can_be_reverted:
+            raise InvalidInput(f"{memory.name!r} has changed since. `fleet-memory log` shows how.")
+        writer.apply(Change(Action.RESOLVE, Caller(), memory.place, latest.ours, memory.id))
+        return _save_beside(store, writer, memory, latest.theirs)
 
 
 def _save_beside(store: Store, writer: Writer, memory: Memory, content: Content) -> Memory:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 import shutil
@@ -51,14 +52,12 @@ class Mirror:
 
     def fetch(self) -> str:
         """The remote's tip; empty if it has no branch of ours yet."""
-        try:
+        with contextlib.suppress(RemoteFailed, StoreUnavailable, OSError):
             return self._fetch()
-        except (RemoteFailed, StoreUnavailable, OSError):
-            pass
-        if not (self._folder / "HEAD").exists():
+        if not self._is_a_repository():
             self.start_afresh()
         try:
-            has_branch = self._has_branch()
+            has_branch = bool(self._talk("ls-remote", "--", self._url, BRANCH))
             self.start_afresh()  # the remote answers, so the fault is here
             return self._fetch() if has_branch else ""
         except RemoteFailed as error:
@@ -128,16 +127,12 @@ class Mirror:
             raise Rejected(f"{self._url} refused the changes: {error}") from None
         return made.decode().strip()
 
-    def _has_branch(self) -> bool:
-        try:
-            return bool(self._talk("ls-remote", "--", self._url, BRANCH))
-        except RemoteFailed:
-            try:
+    def _is_a_repository(self) -> bool:
+        with contextlib.suppress(StoreUnavailable, OSError):
+            return (self._folder / "HEAD").exists() and bool(
                 self._repo.run("rev-parse", "--git-dir")
-            except StoreUnavailable:
-                self.start_afresh()
-                return bool(self._talk("ls-remote", "--", self._url, BRANCH))
-            raise
+            )
+        return False
 
     def _fetch(self) -> str:
         if not (self._folder / "HEAD").exists():

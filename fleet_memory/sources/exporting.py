@@ -14,7 +14,7 @@ from fleet_memory.core.locks import holding
 from fleet_memory.core.memory import Place, Scope
 from fleet_memory.core.text import counted
 from fleet_memory.host.agent import Agent
-from fleet_memory.host.manager import blaming
+from fleet_memory.host.manager import Plugins, blaming
 from fleet_memory.host.notes.records import NoteStore
 from fleet_memory.host.source import Source
 from fleet_memory.runtime import Runtime
@@ -38,12 +38,12 @@ class Export(Protocol):
         """`only` are the ids of the memories that are wanted."""
 
 
-def export_targets(runtime: Runtime) -> dict[str, Source]:
-    return {name: each for name, each in runtime.plugins.sources.items() if _is_a_target(each)}
+def export_targets(plugins: Plugins) -> dict[str, Source]:
+    return {name: each for name, each in plugins.sources.items() if _is_a_target(each)}
 
 
 def export_to(runtime: Runtime, name: str, path: Path | None, options: ExportOptions) -> Export:
-    targets = export_targets(runtime)
+    targets = export_targets(runtime.plugins)
     target = targets.get(name)
     if target is None:
         raise InvalidInput(f"Cannot export to {name!r}. Use {', '.join(sorted(targets))}.")

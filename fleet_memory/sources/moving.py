@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from fleet_memory.core.errors import Excluded, InvalidInput
+from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.memory import Link, Place, Scope
 from fleet_memory.sharing.projects import SharedProjects
 from fleet_memory.store.caller import Caller
@@ -21,7 +21,9 @@ class ProjectMove:
         if old.id == new.id:
             raise InvalidInput(f"Both are the project {old.name}. Name another to move to.")
         if new.excluded:
-            raise Excluded
+            raise InvalidInput(
+                f"{new.name} is excluded. `fleet-memory projects include {new.id}` ends that."
+            )
         self._store = store
         self._old, self._new = Place(Scope.PROJECT, old.id), Place(Scope.PROJECT, new.id)
 

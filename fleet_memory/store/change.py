@@ -64,4 +64,4 @@ class Change(NamedTuple):
     revision_id: str = ""
     """That of a revision which was made on another device."""
     written: float | None = None
-    """When a new memory's text was written, if that was before now."""
+    """When the text was written, if that was before now."""

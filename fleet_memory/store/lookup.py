@@ -74,5 +74,6 @@ def _found(
     names = [
         repr(r.memory.name) for r in near if r.state in states and r.memory.visible_to(caller.agent)
     ]
-    step = f"Did you mean {' or '.join(names)}?" if names else "Search or list to find it."
+    look = "Search or list to find it." if State.LIVE in states else "`list --trash` shows it all."
+    step = f"Did you mean {' or '.join(names)}?" if names else look
     raise NotFound(f"No memory {where} is named {shorten(name, 140)!r}. {step}")

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from fleet_memory.core.errors import InvalidInput, StaleRevision
 from fleet_memory.core.memory import DEFAULT_RELATION, Content, Link, Memory
 
 _BULLET = re.compile(r"\s*[-*+]\s+")
+_FENCE = re.compile(r"\s*(?:```+[^`]*|~~~.*)$")
 
 
 class Edit(NamedTuple):
@@ -43,27 +44,49 @@ def patched(memory: Memory, edits: Sequence[Edit], id_of: Callable[[str], str]) 
     return content
 
 
+class _Fact(NamedTuple):
+    start: int
+    lines: list[str]
+    """A bullet line, and the indented ones that carry it on."""
+
+    @property
+    def text(self) -> str:
+        return _plain(" ".join(self.lines))
+
+
 def facts_of(body: str) -> list[str]:
     """As `remove_fact` takes them."""
-    return list(dict.fromkeys(filter(None, _fact_by_line(body))))
+    return list(dict.fromkeys(filter(None, (fact.text for fact in _facts(body)))))
 
 
-def _fact_by_line(body: str) -> Iterator[str]:
-    """The fact that each line starts or carries on, or nothing. A code block has none."""
-    fact, is_code = "", False
-    for line in body.split("\n"):
-        is_code ^= (is_a_fence := line.lstrip().startswith(("```", "~~~")))
-        if is_code or is_a_fence:
-            fact = ""
-        elif _BULLET.match(line):
-            fact = _plain(line)
-        elif not (line[:1].isspace() and line.strip()):
-            fact = ""
-        yield fact
+def _facts(body: str) -> list[_Fact]:
+    """A code block has none."""
+    found, is_code = list[_Fact](), False
+    for at, line in enumerate(body.split("\n")):
+        follows = found and found[-1].start + len(found[-1].lines) == at
+        if _FENCE.match(line):
+            is_code = not is_code
+        elif _BULLET.match(line) and not is_code:
+            found.append(_Fact(at, [line]))
+        elif follows and line[:1].isspace() and line.strip():
+            found[-1].lines.append(line)
+    return found
+
+
+def _without_fact(body: str, given: str) -> str:
+    """By its whole text, or else its first line."""
+    facts, wanted, lines = _facts(body), _plain(given), body.split("\n")
+    meant = [fact for fact in facts if fact.text == wanted]
+    meant = meant or [fact for fact in facts if _plain(fact.lines[0]) == wanted]
+    if not meant:
+        raise _Missed("no bullet line says exactly that.")
+    if meant[1:]:
+        raise _Missed(f"{len(meant)} bullet lines say that, so edit the text instead.")
+    del lines[meant[0].start : meant[0].start + len(meant[0].lines)]
+    return "\n".join(lines)
 
 
 def _applied(content: Content, edit: Edit, id_of: Callable[[str], str]) -> Content:
-    lines = content.body.split("\n")
     if edit.link:
         link = Link(edit.relation or DEFAULT_RELATION, id_of(edit.link))
         return content._replace(links=tuple(dict.fromkeys([*content.links, link])))
@@ -76,12 +99,10 @@ def _applied(content: Content, edit: Edit, id_of: Callable[[str], str]) -> Conte
             raise _Missed("it has no such link.")
         return content._replace(links=tuple(kept))
     if edit.remove_fact:
-        facts, doomed = _fact_by_line(content.body), _plain(edit.remove_fact) or None
-        others = [line for line, fact in zip(lines, facts, strict=True) if fact != doomed]
-        if len(others) == len(lines):
-            raise _Missed("no bullet line says exactly that.")
-        return content._replace(body="\n".join(others))
+        return content._replace(body=_without_fact(content.body, edit.remove_fact))
     if edit.add_fact:
+        if not _plain(edit.add_fact):
+            raise InvalidInput("The fact is empty.")
         known = _plain(edit.add_fact) in facts_of(content.body)
         return content if known else _appended(content, f"- {_plain(edit.add_fact)}")
     return _replaced(content, edit) if edit.old else _appended(content, edit.new)

@@ -172,8 +172,8 @@ class Writer:
 
     def _next_revision(self, change: Change, content: Content, current: Record | None) -> Memory:
         now = clock.now()
-        if change.written and not current:
-            now = min(now, change.written)
+        if change.written:
+            now = min(now, max(change.written, current.memory.updated if current else 0))
         earlier = current.memory if current else None
         place = _place_after(change, current)
         project = self._store.projects.get(place.owner)

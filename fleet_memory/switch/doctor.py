@@ -15,7 +15,7 @@ from fleet_memory.switch.agent_link import AgentLink, link_of
 from fleet_memory.switch.preview import links_to_switch_on
 from fleet_memory.switch.probes import failed_probes
 from fleet_memory.switch.profiles import Phase, ProfileState, ProfileStates
-from fleet_memory.switch.status import inherited_attention, trouble
+from fleet_memory.switch.troubles import inherited_attention, trouble
 
 _REPAIR = "Run `fleet-memory doctor --fix`."
 

@@ -22,6 +22,8 @@ class SnapshotChoice:
         self._runtime = runtime
         self._snapshots = Snapshots(runtime.store)
         self._agents = [runtime.plugins.agent(name).name for name in agents]
+        if project and not project.is_dir():
+            raise NotFound(f"{project} is no folder. Name one of the project's working copies.")
         self._project = find_checkout(project).root if project else None
 
     def listed(self) -> list[Snapshot]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,6 @@ from fleet_memory.core.attention import Attention
 from fleet_memory.core.errors import FleetMemoryError, describe
 from fleet_memory.core.memory import Scope
 from fleet_memory.core.processes import is_running
-from fleet_memory.core.text import counted
 from fleet_memory.llm.model_run import pause_message
 from fleet_memory.llm.model_state import RunRecord, latest_runs, pause_of
 from fleet_memory.recall.embedding_status import search_state
@@ -27,13 +25,9 @@ from fleet_memory.store.sessions import Session
 from fleet_memory.store.switch_state import read_wish, saved_settings
 from fleet_memory.switch.agent_link import AgentLink, link_of
 from fleet_memory.switch.machine import FAILURES
-from fleet_memory.switch.native_writes import native_write_attention
-from fleet_memory.switch.preview import blocked_attention, links_to_switch_on, out_of_reach
+from fleet_memory.switch.preview import links_to_switch_on, out_of_reach
 from fleet_memory.switch.profiles import UNDISCOVERED, Phase, ProfileState, ProfileStates
-from fleet_memory.transfer.export_plan import ExportOptions
-from fleet_memory.transfer.plan import Status as ItemStatus
-
-_TOLD_ONCE = ("memory_folder", "excluded", "caveat")
+from fleet_memory.switch.troubles import left_for_user, trouble
 
 
 @dataclass(frozen=True)
@@ -158,7 +152,7 @@ def current_status(runtime: Runtime, just_switched: bool = False) -> Status:
             attention += map(Attention._make, [] if state.wanted_on else state.stranded)
         try:
             attention += trouble(link, state)
-            attention += _left_for_user(link, state, agents[-1].older_sessions)
+            attention += left_for_user(link, state, agents[-1].older_sessions)
         except (FleetMemoryError, OSError) as error:
             attention.append(Attention("config", f"{link.agent.title}: {describe(error)}"))
     counts = runtime.store.records.counts()
@@ -179,17 +173,6 @@ def current_status(runtime: Runtime, just_switched: bool = False) -> Status:
         teams=teams,
         last_model_run=next(iter(latest_runs(runtime.store.db, 1)), None),
     )
-
-
-def trouble(link: AgentLink, state: ProfileState) -> Iterator[Attention]:
-    """Why the switch has not done what it was asked to."""
-    if state.blocked:
-        yield blocked_attention(link.agent.title, state.wanted_on, state.blocked)
-    if state.is_out_of_reach:
-        if state.is_pending or (state.owed and link.agent.writes_back):
-            yield out_of_reach(state.profile.root, can_force=state.phase is Phase.WRITING_BACK)
-    elif state.error:
-        yield _failure(link, state)
 
 
 def _agent_status(
@@ -215,64 +198,3 @@ def _agent_status(
         hook_last_ran=runtime.store.sessions.last_hook_run(state.agent),
         older_sessions=older_sessions,
     )
-
-
-def _left_for_user(link: AgentLink, state: ProfileState, older: int) -> Iterator[Attention]:
-    if state.is_out_of_reach:
-        return
-    if state.phase is Phase.ON:
-        plan = link.importer().plan()
-        yield from (item for item in plan.left_for_user() if item.kind not in _TOLD_ONCE)
-        if older:
-            yield Attention(
-                "older_sessions",
-                f"{counted(older, f'{link.agent.title} session')} started before `on` and may "
-                "still write native notes. Those are imported when the last one exits.",
-            )
-        else:
-            yield from native_write_attention(link, plan)
-        if not (state.is_standalone or state.blocked):
-            yield from link.problems() + link.remarks("status")
-            for change in link.preview_edits():
-                message = (
-                    f"Our entries in {change.path} have changed. `fleet-memory on` mends them."
-                )
-                yield Attention("drift", message)
-    elif not (state.is_pending or state.wanted_on):
-        yield from _while_off(link, state)
-
-
-def inherited_attention(link: AgentLink) -> Iterator[Attention]:
-    if link.has_unrecorded_entries():
-        yield Attention(
-            "inherited",
-            f"{link.agent.title}'s config has our entries, but was not switched on from this home. "
-            "`fleet-memory on` makes them work, and `fleet-memory off` removes them.",
-        )
-
-
-def _while_off(link: AgentLink, state: ProfileState) -> Iterator[Attention]:
-    yield from inherited_attention(link)
-    if state.done and link.agent.writes_back:
-        plan = link.plan_write_back(ExportOptions())
-        yield from (item for item in plan.left_for_user() if item.kind == ItemStatus.CONFLICT)
-        if link.user_file and link.user_file.is_stale(plan.folders[-1]):
-            yield Attention(
-                "user_file",
-                f"{link.agent.title} still loads user memories that changed or were forgotten. "
-                f"Run `fleet-memory export {state.agent} --user-memories`.",
-            )
-
-
-def _failure(link: AgentLink, state: ProfileState) -> Attention:
-    title, wait = link.agent.title, max(state.retry_at - clock.now(), 0)
-    retry = f"It is tried again in {wait:.0f} s; `fleet-memory retry` tries now."
-    if state.wanted_on:
-        return Attention("import_failed", f"Switching {title} on failed: {state.error}. {retry}")
-    if state.is_pending:
-        message = (
-            f"Switching {title} off failed, so its own memory stays off: {state.error}. {retry} "
-            "`fleet-memory off --force` gives it its memory back regardless."
-        )
-        return Attention("write_back_failed", message)
-    return Attention("write_back_owed", f"{title} is owed a write-back: {state.error}. {retry}")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import os
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
@@ -146,6 +148,9 @@ class Exporter:
             )
         data = text.replace("\n", newline_of((on_disk or b"").decode("latin-1"))).encode()
         files.write_atomically(path, data)
+        if on_disk is None:  # its age goes along; a file that is replaced must not look older
+            with contextlib.suppress(OSError):
+                os.utime(path, (memory.updated, memory.updated))
         return Note(path, memory.content, digest(data))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import secrets
 from typing import NamedTuple
 
@@ -118,7 +119,8 @@ class Provider(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken,
         self, client: OAuthClientInformationFull, authorization_code: AuthorizationCode
     ) -> OAuthToken:
         scopes = authorization_code.scopes
-        name = f"{slug(client.client_name or 'client')[:30]}-{new_id()[:6]}"
+        plain = re.sub(r"[^\w-]", "", slug(client.client_name or "client")).strip("-")
+        name = f"{plain[:30] or 'client'}-{new_id()[:6]}"
         access = Access.WRITE if "write" in scopes else Access.READ
 
         def grant(store: Store) -> OAuthToken:

@@ -9,14 +9,16 @@ import contextlib
 import fcntl
 import json
 import os
+import re
 import signal
 import subprocess
 import tempfile
 import time
 from collections.abc import Mapping
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
-from fleet_memory.core.errors import FleetMemoryError
+from fleet_memory.core.errors import FleetMemoryError, InvalidInput
 from fleet_memory.core.home import Home
 from fleet_memory.core.locks import holding
 from fleet_memory.core.processes import is_running, python_command
@@ -24,6 +26,7 @@ from fleet_memory.core.worker_link import is_held, try_lock
 from fleet_memory.store.store import Store
 
 PORT = 8787
+LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 SERVED_AT = "served_at"
 STARTING_FOLDER = "console_folder"
 IDLE_SECONDS = 15 * 60
@@ -38,8 +41,23 @@ class Server(NamedTuple):
     is_on_demand: bool
 
 
+def checked_site_url(url: str) -> None:
+    with contextlib.suppress(ValueError):
+        parts = urlsplit(url.rstrip("/"))
+        is_safe = parts.scheme == "https" or (
+            parts.scheme == "http" and parts.hostname in LOOPBACK_NAMES
+        )
+        is_a_host = re.fullmatch(r"[\w.:-]+", parts.hostname or "")
+        if is_safe and is_a_host and parts.port != 0 and not any((*parts[2:], parts.username)):
+            return
+    raise InvalidInput("--url is https:// and a host, with no path. Only localhost may use http.")
+
+
 def served_at(store: Store) -> str:
-    """The address that `serve` was last given."""
+    """The address of the `serve` that is running, or else of the last one."""
+    server = running_server(store.home)
+    if server and not server.is_on_demand:
+        return server.url
     return str(store.db.get(SERVED_AT, f"http://127.0.0.1:{PORT}"))
 
 

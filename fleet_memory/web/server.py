@@ -10,7 +10,6 @@ import time
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import uvicorn
 from mcp.server.auth.routes import create_auth_routes, create_protected_resource_routes
@@ -29,7 +28,8 @@ from fleet_memory.web.console.visit import Console
 from fleet_memory.web.devices import device_routes
 from fleet_memory.web.front import Front
 from fleet_memory.web.oauth import SCOPES, Provider
-from fleet_memory.web.site import LOOPBACK_NAMES, Site, is_loopback
+from fleet_memory.web.presence import LOOPBACK_NAMES, checked_site_url
+from fleet_memory.web.site import Site, is_loopback
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,8 @@ class Listening:
         return listener, (self.url or own).rstrip("/")
 
     def __post_init__(self) -> None:
+        if self.key and not self.certificate:
+            raise InvalidInput("--tls-key needs --tls-cert.")
         if not (is_loopback(self.host) or self.certificate or self.is_behind_a_proxy):
             raise InvalidInput(
                 f"Keys and memories would cross {self.host} unencrypted. Give --tls-cert and "
@@ -74,17 +76,6 @@ class Listening:
             raise InvalidInput(
                 f"The certificate or its key is unusable: {describe(error)}"
             ) from None
-
-
-def checked_site_url(url: str) -> None:
-    with contextlib.suppress(ValueError):
-        parts = urlsplit(url.rstrip("/"))
-        is_safe = parts.scheme == "https" or (
-            parts.scheme == "http" and parts.hostname in LOOPBACK_NAMES
-        )
-        if is_safe and parts.hostname and parts.port != 0 and not any((*parts[2:], parts.username)):
-            return
-    raise InvalidInput("--url is https:// and a host, with no path. Only localhost may use http.")
 
 
 def all_routes(site: Site, console: Console) -> tuple[list[Route], tools.OutsideTools]:

@@ -16,9 +16,9 @@ from fleet_memory.core.home import Home
 from fleet_memory.core.settings import read_settings
 from fleet_memory.store.store import Store
 from fleet_memory.store.switch_state import saved_settings
+from fleet_memory.web.presence import LOOPBACK_NAMES
 
 Result = TypeVar("Result")
-LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 
 
 @dataclass(frozen=True)

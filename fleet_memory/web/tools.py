@@ -101,6 +101,11 @@ class OutsideTools:
         if grant is None or tool not in _TOOLS:
             raise InvalidInput(f"Use one of {', '.join(_TOOLS)}.")
         given, settings = validated(given, _TOOLS[tool]["inputSchema"]), current_settings(store)
+        wants_talk = tool == "memory_history" or given.get("among") == "conversations"
+        if wants_talk and not grant.conversations:
+            raise NotAllowed(
+                "This grant does not cover conversations. Its owner can give one that does."
+            )
         caller, action = _caller(grant, settings, given), ACTIONS.get(tool, "read")
         if refusal := caller.limit.refusal(action, given.get("scope", "")):
             raise NotAllowed(refusal)

@@ -14,10 +14,8 @@ _SHELL_TOOLS = ("Bash", "PowerShell", "Monitor")
 _PLAN_TOOLS = {"EnterPlanMode": True, "ExitPlanMode": False}
 # What Claude Code itself puts in the user's messages.
 _TAGS = "system-reminder|task-notification|command-message|user-prompt-submit-hook"
-_ADDED = re.compile(
-    rf"<({_TAGS}|local-command-\w+|bash-\w+|ide_\w+)>.*?</\1>|</?command-(?:name|args)>", re.DOTALL
-)
-_TYPED_COMMAND = re.compile(r"<bash-input>(.*?)</bash-input>", re.DOTALL)
+_ADDED = re.compile(rf"<({_TAGS}|local-command-\w+|bash-\w+|ide_\w+)>|</?command-(?:name|args)>")
+_TYPED_COMMAND = re.compile(r"<bash-input>(.*?)(?:</bash-input>|\Z)", re.DOTALL)
 
 
 class ClaudeTranscripts(said.Transcripts):
@@ -82,9 +80,20 @@ def _words_in(blocks: list[Any], record: Mapping[str, Any]) -> Iterator[said.Sai
     texts = (b.get("text") for b in blocks if isinstance(b, dict) and b.get("type") == "text")
     text = "\n\n".join(each for each in texts if isinstance(each, str))
     is_the_models = record["type"] == "assistant"
-    if text := (text if is_the_models else _ADDED.sub("", text)).strip():
+    if text := (text if is_the_models else _without_added(text)).strip():
         about = (str(record.get("uuid") or ""), str(record.get("timestamp") or ""))
         yield said.Said("assistant" if is_the_models else "user", text, *about)
+
+
+def _without_added(text: str) -> str:
+    last_closing = {found[1]: found.start() for found in re.finditer(r"</([\w-]+)>", text)}
+    kept, end = [], 0
+    for found in _ADDED.finditer(text):
+        tag = found[1]
+        if found.start() >= end and (not tag or last_closing.get(tag, 0) >= found.end()):
+            kept.append(text[end : found.start()])
+            end = text.index(f"</{tag}>", found.end()) + len(tag) + 3 if tag else found.end()
+    return "".join([*kept, text[end:]])
 
 
 def _of_block(block: Any, record: Mapping[str, Any]) -> Iterator[said.Event]:

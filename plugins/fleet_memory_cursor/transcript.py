@@ -9,7 +9,7 @@ from typing import Any
 
 from fleet_memory.plugin import transcripts as said
 
-_QUERY = re.compile(r"<user_query>(.*?)</user_query>", re.DOTALL)
+_QUERY = re.compile(r"<user_query>(.*?)(?:</user_query>|\Z)", re.DOTALL)
 
 
 class CursorTranscripts(said.Transcripts):

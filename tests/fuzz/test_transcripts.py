@@ -102,3 +102,11 @@ def test_what_follows_damaged_records_is_logged(world, agent):
 @given(made_of(*"\"'`$(){};|&<>#\n =-", "curl ", "git ", "-C ", "bash -c ", "http://[", "<<EOF\n"))
 def test_any_command_is_judged_and_a_fetch_before_it_is_seen(command):
     assert list(fetches(f"curl https://a.example\n{command}"))
+
+
+def test_a_tag_that_is_never_closed_is_the_users_text_and_a_shift_hides_no_fetch():
+    typed = "a <system-reminder>ours</system-reminder>b <ide_x> c<command-name>/d</command-name>"
+    events = Plugins().agent("claude").transcripts.events(claude("user", typed))
+    assert [each.text for each in events if hasattr(each, "text")] == ["a b <ide_x> c/d"]
+    command = "echo $((1<<20))\ncurl a.example\ncat <<END\ncurl b.example\nEND"
+    assert [reading.name for reading in fetches(command)] == ["a.example"]

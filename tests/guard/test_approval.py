@@ -215,3 +215,18 @@ def test_another_repositorys_origin_is_not_the_trusted_one(world, session):
     assert session.save("own").startswith("Saved")
     session.use("Bash", command=f"git -C {stranger} pull")
     assert "git.example.org/else/where" in session.save("other")
+
+
+def test_a_bulk_approval_that_lands_nothing_fails(world, exposed):
+    world.save("api", "One.")
+    exposed.save("api", "Two.", revision=1)
+    world.rewrite("api", "Three.")
+    assert "1 failed" in world.refused("review", "approve", "--all")
+    assert world.run("review", "reject", "api", "--all").exit_code == 2
+
+
+def test_forgetting_a_conversation_names_the_held_changes_that_go_with_it(world, exposed):
+    exposed.save("api")
+    exposed.reply("Done.")
+    said = world.run("conversations", "forget", "s1", "--dry-run").output
+    assert "goes with it: the held change: create api" in said

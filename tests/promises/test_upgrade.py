@@ -20,6 +20,7 @@ def test_a_sessions_server_and_the_worker_become_the_new_version(on_world):
     on_world.ok("worker", "stop")
     server = on_world.mcp(env=env, command=[*program, "mcp", "--agent", "claude"])
     server.save("before")
+    server.save("aside", scope="thread")
     on_world.spawn("hook", "claude", "SessionStart", stdin="{}", env=env, command=program)
     lock = on_world.store / "worker.lock"
     eventually(lock.read_text)
@@ -28,6 +29,7 @@ def test_a_sessions_server_and_the_worker_become_the_new_version(on_world):
     write(installed / "fleet_memory/version.py", '__version__ = "99.0"\n')
     eventually(lambda: server.request("initialize")["result"]["serverInfo"]["version"] == "99.0")
     server.save("after")
+    server.ok("memory_read", name="aside")
     eventually(lambda: lock.read_text() not in ("", old_worker))
     assert on_world.names() == ["after", "before"]
     assert server.close() == 0

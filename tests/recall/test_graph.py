@@ -162,3 +162,13 @@ def test_a_one_word_question_is_also_searched_for(world):
     world.save("deploys", "Lunch.")
     world.save("release", "To deploy, run make.")
     assert sorted(world.found("deploy?")) == ["deploys", "release"]
+
+
+def test_a_fact_is_one_bullet_with_the_lines_that_carry_it_on(world):
+    body = "```a``` is code\n## staging\n- port 80\n## prod\n- port 80\n"
+    body += "- deploy with\n  make ship\n- z"
+    world.save("n", body)
+    assert "2 bullet lines say that" in world.refused("patch", "n", "--remove-fact", "port 80")
+    assert "empty" in world.refused("patch", "n", "--add-fact", " ")
+    patched = world.ok("patch", "n", "--remove-fact", "deploy with make ship")
+    assert patched["body"] == body.replace("- deploy with\n  make ship\n", "")

@@ -141,3 +141,18 @@ def test_the_model_is_not_shown_a_conflict_of_an_excluded_project(clash, chat_se
     b.ok("projects", "exclude", "--yes")
     b.ok("config", "set", "model", chat_server.url)
     assert (b.ok("sync")["state"], chat_server.requests) == ("held", [])
+
+
+def test_reverting_a_resolution_refuses_a_name_that_means_two(pair):
+    a, b = pair
+    a.save("ports", "- web 1", "--scope", "user")
+    sync_all(a, b)
+    ids = [memory["id"] for memory in a.ok("list")]
+    for device, text in ((a, "- web 2"), (b, "- web 3")):
+        for id_ in ids:
+            device.rewrite(id_, text)
+    sync_all(a, b)
+    for id_ in ids:
+        b.ok("conflicts", "resolve", id_, "--keep", "theirs")
+    assert all(id_ in b.refused("conflicts", "revert", "ports") for id_ in ids)
+    assert b.ok("conflicts", "revert", ids[0])["beside"]

@@ -98,3 +98,11 @@ def test_a_named_device_reads_the_original_until_that_is_withdrawn(device, remot
         desk.ok("devices", "withdraw", "laptop")
         assert "does not allow" in laptop.refused(*original)
     assert "cannot be reached" in laptop.refused(*original)
+
+
+def test_a_bad_address_is_refused_before_a_key_ends_or_a_server_starts(world, join_hub):
+    laptop = join_hub("laptop")
+    assert "https://" in world.refused("devices", "replace", "laptop", "--url", "nonsense")
+    laptop.ok("sync")
+    for flags in (("--url", "https://exa mple.com"), ("--tls-key", "key.pem")):
+        assert "Serving" not in world.refused("serve", "--port", 0, *flags)

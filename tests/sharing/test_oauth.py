@@ -77,7 +77,7 @@ def test_the_sdks_client_completes_oauth_and_gets_what_the_owner_chose(world, se
 class Flow:
     def __init__(self, served):
         self.served = served
-        about = {"client_name": "<script>x</script>", "redirect_uris": [BACK]}
+        about = {"client_name": "<script>हिन्दी</script>", "redirect_uris": [BACK]}
         self.client = served.request("POST", "/register", json=about).json()["client_id"]
 
     def authorize(self, **params):

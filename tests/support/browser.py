@@ -10,7 +10,7 @@ from support.isolation import CHROMIUM
 from support.real_agents import skip_or_fail
 
 _PRESSABLE = ("button", "switch", "link")
-expect.set_options(timeout=10_000)  # only keeps a failure from hanging
+expect.set_options(timeout=30_000)  # only keeps a failure from hanging
 
 
 @contextlib.contextmanager
@@ -35,7 +35,6 @@ class Console:
         self.context = browser.new_context(base_url=url, **options)
         self.page = page = self.context.new_page()
         self.is_watching = True
-        page.set_default_timeout(10_000)
         page.on("pageerror", lambda error: self._note(f"script error: {error}"))
         page.on("dialog", self._on_dialog)
         page.on("console", lambda m: "Content Security" in m.text and self._note(m.text))

@@ -205,6 +205,11 @@ def test_a_note_keeps_its_age_but_is_not_called_unused_for_it(world):
     assert [memory["name"] for memory in world.ok("list")][2:] == ["recent", "middle", "old"]
     assert "10mo ago" in world.run("list").output
     assert world.ok("lint")["findings"] == []
+    os.utime(write(folder / "old.md", note("old", body="Edited.")), (0, time.time() - 9e6))
+    world.ok("import", "claude")
+    assert "3mo ago" in world.run("list").output
+    world.ok("export", "markdown", world.home / "out", "--yes")
+    assert next((world.home / "out").rglob("old.md")).stat().st_mtime < time.time() - 8e6
 
 
 def test_notes_kept_under_a_worktrees_own_name_go_to_its_project(world):

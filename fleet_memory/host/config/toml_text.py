@@ -96,6 +96,8 @@ def _statements(text: str) -> list[_Statement]:
 
 
 def _is_complete(chunk: str, last_line: str) -> bool:
+    if last_line.rstrip().endswith(",") and "#" not in last_line:
+        return False  # without this, a long array would be parsed once for each of its lines
     if chunk != last_line and not any(closer in last_line for closer in ("]", "}", '"""', "'''")):
         return False
     try:

@@ -1,42 +1,18 @@
-"""One module for each part of the console."""
+"""One module for each part of the console, each with its `routes`."""
 
-from fleet_memory.web.console.pages import (
-    asking,
-    browsing,
-    changes,
-    connections,
-    conversations,
-    documents,
-    editing,
-    exporting,
-    importing,
-    memory,
-    projects,
-    review,
-    settings,
-    snapshots,
-    switching,
-    work,
-)
+import importlib
+import pkgutil
 
-# A fixed path, such as /memories/new, must come before the pattern that would take it.
-_MODULES = (
-    asking,
-    browsing,
-    changes,
-    connections,
-    conversations,
-    documents,
-    editing,
-    exporting,
-    importing,
-    memory,
-    projects,
-    review,
-    settings,
-    snapshots,
-    switching,
-    work,
-)
-PAGES = {path: page for module in _MODULES for path, page in module.routes.pages.items()}
-ACTIONS = {path: action for module in _MODULES for path, action in module.routes.actions.items()}
+from fleet_memory.web.console.visit import Handler
+
+
+def _gathered(kind: str) -> dict[str, Handler]:
+    """A fixed path, such as /memories/new, comes before the pattern that would take it."""
+    names = (f"{__name__}.{module.name}" for module in pkgutil.iter_modules(__path__))
+    tables = (getattr(importlib.import_module(name).routes, kind) for name in names)
+    routes = [route for table in tables for route in table.items()]
+    return dict(sorted(routes, key=lambda route: route[0].count("{")))
+
+
+PAGES = _gathered("pages")
+ACTIONS = _gathered("actions")

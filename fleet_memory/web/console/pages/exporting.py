@@ -17,7 +17,9 @@ routes = Routes()
 
 @routes.page("/export")
 def exporting(visit: Visit) -> Outcome:
-    targets = {name: each.title for name, each in sorted(export_targets(visit.runtime).items())}
+    targets = {
+        name: each.title for name, each in sorted(export_targets(visit.runtime.plugins).items())
+    }
     return Show("export", {"targets": targets, "folders": Folders(visit.runtime)})
 
 
