@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import contextlib
-from difflib import SequenceMatcher
 from typing import NamedTuple, TypeVar
 
+from fleet_memory.core.diffs import LineMatcher, common_start
 from fleet_memory.core.memory import Content
 
 Value = TypeVar("Value")
@@ -71,24 +71,19 @@ def _body(base: Content, ours: Content, theirs: Content) -> str:
             raise Clash
         added = hunk.lines
         if hunk[:2] == last[:2]:
-            added = added[_common_start(added, last.lines) :]
+            added = added[common_start(added, last.lines) :]
             # An ending that both added stands once, after what each added before it.
-            shared_end = _common_start(added[::-1], last.lines[::-1])
+            shared_end = common_start(added[::-1], last.lines[::-1])
             del lines[len(lines) - shared_end :]
         lines += old[last.end : hunk.start] + added
         last = hunk
     return "\n".join(lines + old[last.end :])
 
 
-def _common_start(one: list[str], other: list[str]) -> int:
-    pairs = enumerate(zip(one, other, strict=False))
-    return next((index for index, (a, b) in pairs if a != b), min(len(one), len(other)))
-
-
 def _hunks(old: list[str], changed: Content) -> list[_Hunk]:
     new = changed.plain_body.split("\n") if changed.plain_body else []
     return [
         _Hunk(start, end, new[first:last])
-        for kind, start, end, first, last in SequenceMatcher(None, old, new).get_opcodes()
+        for kind, start, end, first, last in LineMatcher(old, new).get_opcodes()
         if kind != "equal"
     ]

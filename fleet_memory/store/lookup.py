@@ -69,11 +69,12 @@ def _found(
 ) -> list[Record]:
     if found := candidates(store, caller, name, scope, states):
         return found
-    where = "here" if State.LIVE in states else "in the trash"
-    near = store.records.matching(f"*{name}*", store.places(caller, scope), _SUGGESTED)
-    names = [
-        repr(r.memory.name) for r in near if r.state in states and r.memory.visible_to(caller.agent)
-    ]
-    look = "Search or list to find it." if State.LIVE in states else "`list --trash` shows it all."
+    state, where, look = (
+        (State.LIVE, "here", "Search or list to find it.")
+        if State.LIVE in states
+        else (State.TRASHED, "in the trash", "`list --trash` shows it all.")
+    )
+    near = store.records.matching(f"*{name}*", store.places(caller, scope), _SUGGESTED, state)
+    names = [repr(each.memory.name) for each in near if each.memory.visible_to(caller.agent)]
     step = f"Did you mean {' or '.join(names)}?" if names else look
     raise NotFound(f"No memory {where} is named {shorten(name, 140)!r}. {step}")

@@ -53,6 +53,15 @@ class _Fact(NamedTuple):
     def text(self) -> str:
         return _plain(" ".join(self.lines))
 
+    @property
+    def end(self) -> int:
+        return self.start + len(self.lines)
+
+    @property
+    def indent(self) -> int:
+        line = self.lines[0].expandtabs(4)
+        return len(line) - len(line.lstrip())
+
 
 def facts_of(body: str) -> list[str]:
     """As `remove_fact` takes them."""
@@ -63,7 +72,7 @@ def _facts(body: str) -> list[_Fact]:
     """A code block has none."""
     found, is_code = list[_Fact](), False
     for at, line in enumerate(body.split("\n")):
-        follows = found and found[-1].start + len(found[-1].lines) == at
+        follows = found and found[-1].end == at
         if _FENCE.match(line):
             is_code = not is_code
         elif _BULLET.match(line) and not is_code:
@@ -82,7 +91,10 @@ def _without_fact(body: str, given: str) -> str:
         raise _Missed("no bullet line says exactly that.")
     if meant[1:]:
         raise _Missed(f"{len(meant)} bullet lines say that, so edit the text instead.")
-    del lines[meant[0].start : meant[0].start + len(meant[0].lines)]
+    fact, later = meant[0], facts[facts.index(meant[0]) + 1 :]
+    if later and later[0].indent > fact.indent and not any(lines[fact.end : later[0].start]):
+        raise _Missed("other bullets stand under it, so remove those first or edit the text.")
+    del lines[fact.start : fact.end]
     return "\n".join(lines)
 
 

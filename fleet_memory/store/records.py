@@ -116,13 +116,15 @@ class Records:
         found.sort(key=lambda record: (record.memory.pinned, record.memory.updated), reverse=True)
         return found if limit < 0 else found[:limit]
 
-    def matching(self, pattern: str, places: Sequence[Place], limit: int) -> list[Record]:
-        """Live memories whose names fit a pattern with `*` and `?`, by name."""
+    def matching(
+        self, pattern: str, places: Sequence[Place], limit: int, state: State = State.LIVE
+    ) -> list[Record]:
+        """Memories whose names fit a pattern with `*` and `?`, by name."""
         keys = [place.key for place in places]
         found = self._select(
             f"m.name_key GLOB ? AND +m.place IN ({marks(keys)}) AND +m.state = ? "
             "ORDER BY m.name_key LIMIT ?",
-            (name_key(storable(pattern)[:500]).replace("[", "[[]"), *keys, State.LIVE, limit),
+            (name_key(storable(pattern)[:500]).replace("[", "[[]"), *keys, state, limit),
         )
         return list(found)
 

@@ -23,7 +23,7 @@ from fleet_memory.core.errors import InvalidInput, describe
 from fleet_memory.core.installation import was_replaced
 from fleet_memory.web import tools
 from fleet_memory.web.consent import consent_route
-from fleet_memory.web.console.app import console_routes
+from fleet_memory.web.console.app import console_routes, not_found
 from fleet_memory.web.console.visit import Console
 from fleet_memory.web.devices import device_routes
 from fleet_memory.web.front import Front
@@ -103,7 +103,9 @@ def build_app(site: Site, console: Console) -> Front:
         async with outside.manager.run():
             yield
 
-    return Front(Starlette(routes=routes, lifespan=lifespan), site)
+    return Front(
+        Starlette(routes=routes, lifespan=lifespan, exception_handlers={404: not_found}), site
+    )
 
 
 def serve(

@@ -168,3 +168,25 @@ def test_ui_names_a_taken_port_and_an_unused_server_leaves(world):
         assert "Give another --port" in world.refused("ui", "--port", taken.getsockname()[1])
     command = [*PROGRAM, "serve", "--port", "0", "--until-idle", "1"]
     assert subprocess.run(command, env=world.env, timeout=60).returncode == 0
+
+
+def test_signing_in_leads_to_the_page_that_was_asked_for_and_never_elsewhere(
+    world, server, console
+):
+    world.save("ports", "web 80")
+    console.page.context.clear_cookies()
+    console.go("/memories?q=ports&group=type")
+    for code in ({"code": "wrong"}, world.ok("tokens", "sign-in")):
+        console.fill(**code)
+        console.press("Sign in")
+    expect(console.page).to_have_url(f"{console.url}/memories?q=ports&group=type")
+    for then in ("//example.invalid/", "https://example.invalid/", "/\\example.invalid", "/mcp"):
+        form = world.ok("tokens", "sign-in") | {"then": then}
+        assert server.request("POST", "/sign-in", data=form).headers["location"] == "/"
+
+
+def test_an_unknown_address_has_a_way_back(server, console):
+    console.go("/nowhere").sees("There is no page at this address")
+    console.page.get_by_role("link", name="Back to the console").click()
+    console.sees("No memories yet")
+    assert server.request("GET", "/nowhere").text == "Not Found"

@@ -122,4 +122,6 @@ def test_a_near_miss_of_a_name_or_a_setting_gets_a_suggestion(on_world):
     on_world.ok("limit", "retry-salary", "codex")
     assert "Did you mean 'retry-rule' or 'retry-salary'?" in on_world.refused("show", "retry")
     assert "Did you mean 'retry-rule'?" in on_world.mcp().refused("memory_read", name="retry")
+    on_world.ok("forget", "retry-salary")
+    assert "Did you mean 'retry-salary'?" in on_world.refused("restore", "retry")
     assert "Did you mean approval?" in on_world.refused("config", "set", "aproval", "never")

@@ -172,3 +172,11 @@ def test_a_fact_is_one_bullet_with_the_lines_that_carry_it_on(world):
     assert "empty" in world.refused("patch", "n", "--add-fact", " ")
     patched = world.ok("patch", "n", "--remove-fact", "deploy with make ship")
     assert patched["body"] == body.replace("- deploy with\n  make ship\n", "")
+
+
+@pytest.mark.parametrize("gap", ["\n", "\n\n"])
+def test_removing_a_fact_never_puts_its_bullets_under_another(world, gap):
+    world.save("rules", f"- Always{gap}- Never{gap}  - push to main")
+    assert "stand under it" in world.refused("patch", "rules", "--remove-fact", "Never")
+    world.ok("patch", "rules", "--remove-fact", "push to main")
+    assert world.ok("patch", "rules", "--remove-fact", "Never")["body"].strip() == "- Always"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -10,7 +9,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import QueryParams
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
-from starlette.routing import Route, compile_path
+from starlette.routing import Route
 
 from fleet_memory.core import clock
 from fleet_memory.core.errors import NotFound, Outdated, StaleRevision, describe
@@ -23,7 +22,7 @@ from fleet_memory.switch.machine import FAILURES
 from fleet_memory.switch.status import overall_phase
 from fleet_memory.web.console import signing_in
 from fleet_memory.web.console.outcomes import Go, Notice, Outcome, Posted, Refused, Show
-from fleet_memory.web.console.pages import ACTIONS, PAGES
+from fleet_memory.web.console.pages import ACTIONS, PAGES, page_at
 from fleet_memory.web.console.places import from_home
 from fleet_memory.web.console.rendering import ASSETS, HEADERS, asset_response, html_response
 from fleet_memory.web.console.stamp import archive_stamp
@@ -36,7 +35,6 @@ BY_SCRIPT = "x-console"
 _WAITING = "SELECT (SELECT count(*) FROM proposals) + (SELECT count(*) FROM held_arrivals)"
 _UNWATCHED_SECONDS = 15
 """How soon a page shows what no stamp covers, such as an agent's own notes."""
-_PAGE_PATTERNS = [(compile_path(path)[0], handler) for path, handler in PAGES.items()]
 _HAND_EDITS = Survey(lambda runtime: reconcile(runtime.store), seconds=3, quick=0.01)
 
 
@@ -44,7 +42,7 @@ def console_routes(console: Console) -> list[Route]:
     async def answer(handler: Handler | None, request: Request) -> Response:
         session: Session | None = request.scope["owner"]
         if session is None:
-            return signing_in.page(status=401)
+            return signing_in.page(status=401, then=f"{request.url.path}?{request.url.query}")
         is_an_action = request.method == "POST"
         given = QueryParams(await request.body()) if is_an_action else request.query_params
         if is_an_action and not session.has_sent(given.get(FORM_TOKEN, "")):
@@ -62,6 +60,14 @@ def console_routes(console: Console) -> list[Route]:
         *(route(path, handler, "GET") for path, handler in PAGES.items()),
         *(route(path, handler, "POST") for path, handler in ACTIONS.items()),
     ]
+
+
+def not_found(request: Request, error: Exception) -> Response:
+    problem = str(getattr(error, "detail", error))
+    if "text/html" not in request.headers.get("accept", ""):
+        return PlainTextResponse(problem, 404)
+    problem = "There is no page at this address." if problem == "Not Found" else problem
+    return html_response("unavailable", {"problem": problem}, 404)
 
 
 def _respond(
@@ -112,7 +118,7 @@ def _redirect(visit: Visit, go: Go, by_script: bool) -> Response:
     if go.notice and not visit.is_a_refresh:
         notice = Notice(go.notice) if isinstance(go.notice, str) else go.notice
         visit.console.notices[visit.session] = notice
-    address = go.url if _resolve(visit, go.url) else "/"
+    address = go.url if page_at(go.url) else "/"
     response = RedirectResponse(address, 303, HEADERS)
     if by_script:  # it would follow a redirect unseen, and use up the notice
         response.status_code = 200
@@ -158,14 +164,11 @@ def _frame(runtime: Runtime) -> dict[str, Any]:
 
 
 def _resolve(visit: Visit, address: str) -> tuple[Visit, Handler] | None:
-    """Only one of our pages is ever gone back to."""
-    path, _, query = address.partition("#")[0].partition("?")
-    for pattern, handler in _PAGE_PATTERNS:
-        if found := pattern.fullmatch(path):
-            parts: Mapping[str, str] = found.groupdict()
-            about = (visit.console, visit.runtime, visit.session)
-            return Visit(*about, path, QueryParams(query), parts), handler
-    return None
+    if (found := page_at(address)) is None:
+        return None
+    (handler, parts), (path, _, query) = found, address.partition("#")[0].partition("?")
+    about = (visit.console, visit.runtime, visit.session)
+    return Visit(*about, path, QueryParams(query), parts), handler
 
 
 def _pulse(visit: Visit) -> str:

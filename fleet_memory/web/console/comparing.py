@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import difflib
 from typing import NamedTuple
 
-from fleet_memory.core.diffs import spelled_out
+from fleet_memory.core.diffs import LineMatcher, spelled_out
 from fleet_memory.core.memory import Content
 from fleet_memory.core.text import printable
 
@@ -27,9 +26,7 @@ def side_by_side(ours: Content | None, theirs: Content | None) -> tuple[list[Lin
     one, other = (printable(spelled_out(each)).splitlines() for each in (ours, theirs))
     left: list[Line] = []
     right: list[Line] = []
-    for tag, start, end, other_start, other_end in difflib.SequenceMatcher(
-        None, one, other
-    ).get_opcodes():
+    for tag, start, end, other_start, other_end in LineMatcher(one, other).get_opcodes():
         kind = "" if tag == "equal" else "changed"
         left += (Line(kind, text) for text in one[start:end])
         right += (Line(kind, text) for text in other[other_start:other_end])

@@ -9,13 +9,14 @@ from starlette.routing import Route
 
 from fleet_memory.sharing.grants import Grants, Use
 from fleet_memory.store.store import Store
+from fleet_memory.web.console.pages import page_at
 from fleet_memory.web.console.rendering import HEADERS, html_response
 from fleet_memory.web.owner import FORM_TOKEN, Session, set_cookie
 from fleet_memory.web.site import Site
 
 
-def page(problem: str = "", status: int = 200) -> Response:
-    return html_response("sign_in", {"problem": problem}, status)
+def page(problem: str = "", status: int = 200, then: str = "") -> Response:
+    return html_response("sign_in", {"problem": problem, "then": then}, status)
 
 
 def routes(site: Site) -> list[Route]:
@@ -23,12 +24,12 @@ def routes(site: Site) -> list[Route]:
         given = QueryParams(await request.body()) or request.query_params
         # A program that previews links must not use one up by asking for its headers.
         code = "" if request.method == "HEAD" else given.get("code", "").strip()
-        secret = None
+        secret, then = None, given.get("then", "").removesuffix("?")
         if code:
             secret = await site.with_store(lambda store: Grants(store.db).start_session(code))
         if not (secret or request.scope["owner"]):
-            return page("That code is wrong, used or expired.", 403) if code else page()
-        response = RedirectResponse("/", 303, HEADERS)
+            return page("That code is wrong, used or expired.", 403, then) if code else page()
+        response = RedirectResponse(then if page_at(then) else "/", 303, HEADERS)
         if secret:
             set_cookie(site, response, Session(secret))
         return response

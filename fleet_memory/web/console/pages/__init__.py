@@ -3,6 +3,8 @@
 import importlib
 import pkgutil
 
+from starlette.routing import compile_path
+
 from fleet_memory.web.console.visit import Handler
 
 
@@ -16,3 +18,13 @@ def _gathered(kind: str) -> dict[str, Handler]:
 
 PAGES = _gathered("pages")
 ACTIONS = _gathered("actions")
+_PATTERNS = [(compile_path(path)[0], handler) for path, handler in PAGES.items()]
+
+
+def page_at(address: str) -> tuple[Handler, dict[str, str]] | None:
+    """Its handler, and the parts of its path. Only one of our pages is ever redirected to."""
+    path = address.partition("#")[0].partition("?")[0]
+    for pattern, handler in _PATTERNS:
+        if found := pattern.fullmatch(path):
+            return handler, found.groupdict()
+    return None
