@@ -83,7 +83,7 @@ def test_a_held_change_never_overwrites_text_that_changed_since(world, exposed):
     world.rewrite("api", "Three.")
     world.save("fresh", "The user's.")
     assert [each["outdated"] for each in held(world)] == [True, True]
-    assert len(world.ok("review", "approve", "--all")["failed"]) == 2
+    assert "2 failed" in world.refused("review", "approve", "--all")
     assert "changed since" in world.refused("review", "approve", "api")
     world.ok("review", "approve", "api", "--overwrite")
     assert {m["body"] for m in world.ok("list")} == {"Two.", "The user's."}
