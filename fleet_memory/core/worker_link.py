@@ -69,7 +69,7 @@ def wake_worker(home: Home, env: Mapping[str, str]) -> None:
             ["sh", "-c", 'cd /; "$@" &', "sh", *command],
             dict(env),
             file_actions=[(os.POSIX_SPAWN_DUP2, handed, HANDED_LOCK), *silence],
-            setsid=True,
+            setpgroup=0,  # not every build of Python has `setsid` here, so the worker does that
         )
     finally:
         os.close(handed)

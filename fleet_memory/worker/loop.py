@@ -41,6 +41,9 @@ def run_worker(home: Home, env: Mapping[str, str], has_lock: bool) -> None:
     sys.setswitchinterval(0.0005)  # a hook's question must not queue behind an import
     if not home.state.exists():
         return None
+    if has_lock:
+        with contextlib.suppress(PermissionError):  # it leads a process group already
+            os.setsid()
     lock = HANDED_LOCK if has_lock else take_worker_lock(home)
     while lock is not None:
         os.set_inheritable(lock, False)

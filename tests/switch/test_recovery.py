@@ -13,13 +13,14 @@ import watchfiles
 from fleet_memory import FleetMemory
 from fleet_memory.core import clock
 from fleet_memory.core.home import Home
-from fleet_memory.core.worker_link import worker_is_running
+from fleet_memory.core.worker_link import wake_worker, worker_is_running
 from fleet_memory.host.manager import Plugins
 from fleet_memory.plugin import hookimpl
 from fleet_memory.runtime import Runtime
 from fleet_memory.switch import machine, recovery
 from fleet_memory.switch.machine import Switch
 from fleet_memory.transfer.export_plan import ExportOptions
+from fleet_memory.worker.control import stop_worker
 from fleet_memory.worker.watching import Watcher
 from support.credentials import fake_token
 from support.world import eventually, kinds, messages, note, tree, write
@@ -72,6 +73,21 @@ def test_the_worker_stays_for_a_session_and_goes_after_it(on_world):
     assert (worker_is_running(home), home.lock("worker").read_text()) == (True, pid)
     server.close()
     eventually(lambda: not worker_is_running(home))
+
+
+def test_the_worker_leaves_its_wakers_session_on_any_build_of_python(on_world, monkeypatch):
+    def as_condas_python(*args, setsid=False, spawn=os.posix_spawn, **options):
+        if setsid:
+            raise NotImplementedError("posix_spawn: setsid unavailable on this platform")
+        return spawn(*args, **options)
+
+    home = Home(on_world.store)
+    stop_worker(home)
+    monkeypatch.setattr(os, "posix_spawn", as_condas_python)
+    wake_worker(home, on_world.env)
+    eventually(home.lock("worker").read_text)
+    worker = int(home.lock("worker").read_text())
+    assert os.getsid(worker) == worker
 
 
 def test_status_shows_the_progress_of_another_process(world):
