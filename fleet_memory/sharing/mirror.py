@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import re
+import shlex
 import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -26,6 +27,7 @@ _SETTINGS = (
 _REFUSED = re.compile(
     "error: 40[13]|Authentication failed|Permission denied|could not read Username"
 )
+_UNTRUSTED_HOST = re.compile("Host key verification failed|HOST IDENTIFICATION HAS CHANGED")
 _BATCH_BYTES = 16 * 1024 * 1024
 
 
@@ -61,6 +63,11 @@ class Mirror:
             self.start_afresh()  # the remote answers, so the fault is here
             return self._fetch() if has_branch else ""
         except RemoteFailed as error:
+            if _UNTRUSTED_HOST.search(str(error)):
+                raise NotAllowed(
+                    f"ssh does not trust the host key of {self._url}. To see and confirm the key, "
+                    f"run `git ls-remote {shlex.quote(self._url)}` at a terminal."
+                ) from None
             if _REFUSED.search(str(error)):
                 raise NotAllowed(f"{self._url} refuses this device: {error}") from None
             raise Offline(f"{self._url} cannot be reached: {error}") from None
