@@ -2,12 +2,11 @@
 
 import contextlib
 import json
-import os
 import sqlite3
 import subprocess
 import time
 
-from harness import PROGRAM
+from harness import PROGRAM, resident_mb
 
 TURNS = 30
 RESULT_BYTES = 8_000
@@ -29,15 +28,24 @@ def indexing(fleet, corpus, count):
             "".join(f"{json.dumps(r | about)}\n" for r in records)
         )
     started = time.time()
-    worker = subprocess.Popen([PROGRAM, "worker", "run"], env=fleet.env)
-    peak_kb = os.wait4(worker.pid, 0)[2].ru_maxrss
+    peak_mb = _peak_mb(subprocess.Popen([PROGRAM, "worker", "run"], env=fleet.env))
     with contextlib.closing(sqlite3.connect(fleet.store / "state.db")) as state:
         (saved,) = state.execute("SELECT value FROM meta WHERE key = 'recent_work'").fetchone()
     finished, outcome, *_ = json.loads(saved)["conversations"]
     found = fleet.run("conversations", "search", str(count * TURNS * 4 - 1))["results"]
     if [each["key"] for each in found] != [f"s{count - 1}"]:
         raise RuntimeError(f"the last conversation was not indexed: {outcome}")
-    return {"seconds": finished - started, "peak_mb": peak_kb / 1024}
+    return {"seconds": finished - started, "peak_mb": peak_mb}
+
+
+def _peak_mb(process):
+    """Read while it runs: a child's ru_maxrss is never below its parent's."""
+    peak = resident_mb(process.pid, "VmHWM")
+    while process.poll() is None:
+        with contextlib.suppress(IndexError):  # it has just ended
+            peak = resident_mb(process.pid, "VmHWM")
+        time.sleep(0.05)
+    return peak
 
 
 def _turn(key, facts):
