@@ -35,6 +35,8 @@ _NEW_CLONES = 30.0
 """Seconds for which the list of working copies is kept."""
 _NEXT_SEARCH = 10.0
 """One search at a terminal is often followed by another."""
+_FAILED_TURNS = 3
+"""After so many in a row it leaves, and the next one starts afresh."""
 
 
 def run_worker(home: Home, env: Mapping[str, str], has_lock: bool) -> None:
@@ -69,19 +71,20 @@ def run_worker(home: Home, env: Mapping[str, str], has_lock: bool) -> None:
 def _serve(runtime: Runtime) -> None:
     home, store_inode = runtime.home, inode_of(runtime.home.state)
     needed_at = searched_at = time.monotonic()
+    failed_turns = 0
     drop_old_activity(runtime.store.db)
     lanes = [Lane(runtime, jobs) for jobs in (QUICK, SLOW, SYNC)]
     with (
         contextlib.closing(Watcher(runtime)) as watcher,
         contextlib.closing(MeaningService(home, runtime.machine.env)) as meaning,
     ):
-        while time.monotonic() - needed_at < LINGER and inode_of(home.state) == store_inode:
+        while failed_turns < _FAILED_TURNS and inode_of(home.state) == store_inode:
             if was_replaced() and not any(lane.is_busy for lane in lanes):
                 return
             try:
-                is_leaving = time.monotonic() - needed_at > LINGER / 2
+                idle_for = time.monotonic() - needed_at
                 for lane in lanes:
-                    lane.start_if_due(hurry=is_leaving)
+                    lane.start_if_due(hurry=idle_for > LINGER / 2)
                 in_use = meaning.is_busy or time.monotonic() - meaning.last_question < _NEXT_SEARCH
                 in_use |= any(lane.is_busy for lane in lanes)
                 needed = in_use or work_is_coming(runtime) or sessions_are_open(home)
@@ -89,9 +92,13 @@ def _serve(runtime: Runtime) -> None:
                     runtime.forget_working_copies()
                     searched_at = time.monotonic()
                 run_due_jobs(runtime)
+                failed_turns = 0
                 if needed:
                     needed_at = time.monotonic()
+                elif idle_for >= LINGER:  # the clock alone would take a slow turn for idleness
+                    return
                 watcher.wait_and_react()
             except FAILURES as error:
                 print(f"fleet-memory worker: {describe(error)}", file=sys.stderr)
+                failed_turns += 1
                 time.sleep(1)

@@ -1,6 +1,7 @@
 import contextlib
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -20,6 +21,7 @@ from fleet_memory.runtime import Runtime
 from fleet_memory.switch import machine, recovery
 from fleet_memory.switch.machine import Switch
 from fleet_memory.transfer.export_plan import ExportOptions
+from fleet_memory.worker import loop
 from fleet_memory.worker.control import stop_worker
 from fleet_memory.worker.watching import Watcher
 from support.credentials import fake_token
@@ -69,10 +71,35 @@ def test_the_worker_stays_for_a_session_and_goes_after_it(on_world):
     eventually(lambda: worker_is_running(home) and home.lock("worker").read_text())
     pid = home.lock("worker").read_text()
     on_world.hook()
-    time.sleep(4)
+    time.sleep(loop.LINGER + 1)
+    assert (worker_is_running(home), home.lock("worker").read_text()) == (True, pid)
+    os.kill(int(pid), signal.SIGSTOP)  # as a slow scan, or a busy machine, holds it up
+    time.sleep(loop.LINGER + 0.5)
+    os.kill(int(pid), signal.SIGCONT)
+    time.sleep(2)
     assert (worker_is_running(home), home.lock("worker").read_text()) == (True, pid)
     server.close()
     eventually(lambda: not worker_is_running(home))
+
+
+@pytest.mark.parametrize(("failures", "turns"), [(1, 5), (100, 3)])
+def test_the_worker_outlives_a_slow_failure_but_not_a_lasting_one(
+    world, monkeypatch, failures, turns
+):
+    world.save("anything")
+    taken = []
+
+    def fail_at_first(runtime):
+        taken.append(runtime)
+        if len(taken) <= failures:
+            raise OSError("busy")
+
+    monkeypatch.setattr(loop, "LINGER", 0.1)  # less than the pause after a failure
+    monkeypatch.setattr(loop, "run_due_jobs", fail_at_first)
+    monkeypatch.setattr(loop, "sessions_are_open", lambda _: len(taken) < 4)
+    stop_worker(Home(world.store))
+    loop.run_worker(Home(world.store), world.env, has_lock=False)
+    assert len(taken) == turns
 
 
 def test_the_worker_leaves_its_wakers_session_on_any_build_of_python(on_world, monkeypatch):
