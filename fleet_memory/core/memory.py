@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from fleet_memory.core import clock
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.ids import digest, plain_hash
+from fleet_memory.core.text import with_plain_line_ends
 
 DEFAULT_TYPE = "project"
 DEFAULT_RELATION = "related"
@@ -102,7 +103,7 @@ class Content(NamedTuple):
 
     @property
     def plain_body(self) -> str:
-        return self.body.replace("\r\n", "\n").strip("\n").rstrip()
+        return with_plain_line_ends(self.body).strip("\n").rstrip()
 
     def says_the_same(self, other: "Content") -> bool:
         return self._replace(body=self.plain_body) == other._replace(body=other.plain_body)

@@ -6,7 +6,7 @@ import re
 
 from fleet_memory.core.hidden_text import without_hidden_text
 from fleet_memory.core.secrets import mask_secrets
-from fleet_memory.core.text import storable
+from fleet_memory.core.text import storable, with_plain_line_ends
 
 # The scan finds where a key starts. All of it must go, even if its end was cut off.
 _PRIVATE_KEY = re.compile(
@@ -16,5 +16,5 @@ _PRIVATE_KEY = re.compile(
 
 
 def scrubbed(text: str) -> str:
-    text = without_hidden_text(storable(text).replace("\0", "").replace("\r\n", "\n"))
+    text = without_hidden_text(with_plain_line_ends(storable(text).replace("\0", "")))
     return mask_secrets(_PRIVATE_KEY.sub("[private key]", text))

@@ -26,8 +26,13 @@ def decode(data: bytes) -> str:
         raise InvalidInput(f"Line {line} is not UTF-8. Save the file as UTF-8.") from None
     if "\0" in text:
         raise InvalidInput("It holds NUL bytes, so it is not UTF-8 text. Save it as UTF-8.")
-    text = text.replace("\r\n", "\n")
+    text = with_plain_line_ends(text)
     return text if "\n" in text else text.replace("\r", "\n")
+
+
+def with_plain_line_ends(text: str) -> str:
+    """Text that was made CRLF twice has two CRs before each LF. Both go."""
+    return re.sub(r"(?<!\r)\r++\n", "\n", text) if "\r" in text else text
 
 
 def lines_of(text: str) -> list[str]:
@@ -41,7 +46,7 @@ def newline_of(text: str) -> str:
 
 def printable(text: str) -> str:
     """Spell out the control characters that would steer a terminal."""
-    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], with_plain_line_ends(text))
 
 
 def shorten(text: str, limit: int) -> str:

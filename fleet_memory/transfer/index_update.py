@@ -10,7 +10,7 @@ from typing import NamedTuple
 from fleet_memory.core import files, frontmatter
 from fleet_memory.core.errors import FleetMemoryError, describe
 from fleet_memory.core.limits import FILE_BYTES, refuse_secret
-from fleet_memory.core.text import decode, lines_of, newline_of, utf16_length
+from fleet_memory.core.text import decode, lines_of, newline_of, utf16_length, with_plain_line_ends
 from fleet_memory.host.notes.index_text import (
     OVERFLOW_NAME,
     linked_notes,
@@ -82,7 +82,7 @@ class _Text:
 
     @property
     def first_body_line(self) -> int:
-        text = "".join(self.lines).replace("\r\n", "\n")
+        text = with_plain_line_ends("".join(self.lines))
         return text.count("\n") - frontmatter.split(text)[1].count("\n")
 
     def drop(self, ours: set[str], gone: set[str]) -> None:

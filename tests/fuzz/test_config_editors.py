@@ -1,5 +1,6 @@
 """A config is refused untouched, or edited so that both ways of undoing give it back."""
 
+import re
 import tempfile
 from pathlib import Path
 
@@ -8,13 +9,14 @@ from hypothesis import example, given
 from fleet_memory.core.errors import ConfigUnusable
 from fleet_memory.host.config.draft import Draft
 from fleet_memory.host.config.edits import Append, ConfigFile, Entry, NoteFile, SetKey
-from fleet_memory.host.config.note_block import BEGIN, END
+from fleet_memory.host.config.note_block import BEGIN, END, has_block
 from fleet_memory.host.config.values import same
 from fleet_memory.host.config.writer import ConfigWriter
 from fleet_memory.store.database import Database
 from support.config_texts import json_texts, toml_texts
 from support.fuzzing import fuzzed, made_of, mutated
 
+BLOCK = re.compile(rf"(?ms)^{BEGIN}[ \t]*\r?$.*?^{END}[ \t]*\r?$")
 JSON = [
     *'{}[],:" \n',
     '"env":',
@@ -56,12 +58,17 @@ def check(name, text, edit_for):
         writer.apply(edit_for(path))
         assert path.read_bytes() == edited
         writer.undo()
+        if path.suffix == ".md" and has_block(draft_text := Draft(data, ".md").text):
+            # A block that came with the file is ours too, and goes.
+            left = Draft(path.read_bytes(), ".md").text
+            assert left.split() == BLOCK.sub("", draft_text).split()
+            return
         assert path.read_bytes() == data
         writer.apply(edit_for(path))
         path.write_bytes(edited + b"\n")  # so that it is undone key by key
         writer.undo()
         if path.suffix == ".md":
-            assert BEGIN in text or path.read_bytes().split() == data.split()
+            assert path.read_bytes().split() == data.split()
         else:
             assert same(*(Draft(each, path.suffix).parsed() for each in (data, path.read_bytes())))
 
@@ -81,5 +88,6 @@ def test_toml(text):
 @fuzzed(cost=2)
 @given(made_of(BEGIN, END, *"\n\n a", "```", most=10))
 @example("\r")
+@example(f"Mine\n{BEGIN}\nOurs\n{END}\nMine too")
 def test_an_instruction_file(text):
     check("a.md", text, lambda path: NoteFile(path, "Use the memory."))

@@ -1,7 +1,7 @@
 import contextlib
 
 import yaml
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from fleet_memory.core import frontmatter
@@ -52,6 +52,7 @@ def test_a_memory_file_is_refused_by_name_or_can_be_stored(text):
 
 @fuzzed()
 @given(values, values, notes, st.none() | notes)
+@example("", "", "made CRLF\r\r\ntwice\r\r\n", None)
 def test_what_can_be_saved_reads_back_the_same(name, description, body, earlier):
     try:
         content = checked(Content(f"{name}n", f"{description}d", body))
