@@ -9,7 +9,7 @@ from hypothesis import example, given
 from fleet_memory.core.errors import ConfigUnusable
 from fleet_memory.host.config.draft import Draft
 from fleet_memory.host.config.edits import Append, ConfigFile, Entry, NoteFile, SetKey
-from fleet_memory.host.config.note_block import BEGIN, END, has_block
+from fleet_memory.host.config.note_block import BEGIN, END
 from fleet_memory.host.config.values import same
 from fleet_memory.host.config.writer import ConfigWriter
 from fleet_memory.store.database import Database
@@ -58,16 +58,19 @@ def check(name, text, edit_for):
         writer.apply(edit_for(path))
         assert path.read_bytes() == edited
         writer.undo()
-        if path.suffix == ".md" and has_block(draft_text := Draft(data, ".md").text):
-            # A block that came with the file is ours too, and goes.
-            left = Draft(path.read_bytes(), ".md").text
-            assert left.split() == BLOCK.sub("", draft_text).split()
-            return
-        assert path.read_bytes() == data
+        # A block that came with the file is ours too, and goes.
+        users_text, blocks = BLOCK.subn("", Draft(data, ".md").text)
+        if blocks:
+            assert Draft(path.read_bytes(), ".md").text.split() == users_text.split()
+            path.write_bytes(data)
+        else:
+            assert path.read_bytes() == data
         writer.apply(edit_for(path))
         path.write_bytes(edited + b"\n")  # so that it is undone key by key
         writer.undo()
-        if path.suffix == ".md":
+        if blocks:
+            assert Draft(path.read_bytes(), ".md").text.split() == users_text.split()
+        elif path.suffix == ".md":
             assert path.read_bytes().split() == data.split()
         else:
             assert same(*(Draft(each, path.suffix).parsed() for each in (data, path.read_bytes())))
