@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import fcntl
 import os
 import stat
+from collections.abc import Iterator
 from pathlib import Path
 
 from fleet_memory.core.errors import InvalidInput
@@ -31,8 +33,24 @@ def sync_folder(folder: Path) -> None:
 
 
 def staged_path(path: Path) -> Path:
-    # One fixed name per target: writers hold a lock, and a retry replaces what a crash left.
+    # A fixed name, so that a retry replaces what a crash left.
     return path.with_name(f".{path.name.lstrip('.')[:60]}{STAGED_SUFFIX}")
+
+
+@contextlib.contextmanager
+def _own_staged_path(target: Path) -> Iterator[Path]:
+    """The fixed name for whoever gets the folder's lock, a fresh one for others. None waits."""
+    make_folder(target.parent)
+    descriptor = os.open(target.parent, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            staged = staged_path(target)
+        except OSError:  # held by another, or a file system without locks
+            staged = target.with_name(f".{os.urandom(12).hex()}{STAGED_SUFFIX}")
+        yield staged
+    finally:
+        os.close(descriptor)
 
 
 def stage(staged: Path, data: bytes, like: os.stat_result | None = None) -> None:
@@ -56,16 +74,19 @@ def stage(staged: Path, data: bytes, like: os.stat_result | None = None) -> None
 
 
 def write_atomically(path: Path, data: bytes) -> None:
-    """Replace a file's bytes, or leave them whole. Follows a symlink and keeps the mode."""
+    """Replace a file's bytes, or leave them whole. Follows a symlink and keeps the mode.
+
+    Of writers at the same time the last wins. One that builds on what it read needs a lock.
+    """
     target = Path(os.path.realpath(path))
-    staged = staged_path(target)
-    stage(staged, data, target.stat() if target.exists() else None)
-    try:
-        os.replace(staged, target)
-    except OSError:
-        with contextlib.suppress(OSError):
-            staged.unlink()
-        raise
+    with _own_staged_path(target) as staged:
+        stage(staged, data, target.stat() if target.exists() else None)
+        try:
+            os.replace(staged, target)
+        except OSError:
+            with contextlib.suppress(OSError):
+                staged.unlink()
+            raise
     sync_folder(target.parent)
 
 
