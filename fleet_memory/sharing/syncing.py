@@ -16,7 +16,7 @@ from fleet_memory.runtime import Runtime
 from fleet_memory.sharing.channels import OWN, Channel, Channels
 from fleet_memory.sharing.device_key import drop_key, git_environment
 from fleet_memory.sharing.format import FORMAT_PATH, format_mark
-from fleet_memory.sharing.hub import erase_replaced_history
+from fleet_memory.sharing.hub import erase_replaced_history, holding_hub
 from fleet_memory.sharing.intake import Intake
 from fleet_memory.sharing.mirror import Mirror, Offline, Overtaken, Rejected
 from fleet_memory.sharing.sending import Sender
@@ -114,7 +114,7 @@ def _round(store: Store, channel: Channel, mirror: Mirror, outcome: Outcome) -> 
         Channels(store.db).put(channel)
     is_the_hub, refusal = channel.url == str(store.home.hub), None
     # The hub must not be pruned in the middle of a push.
-    with holding(store.home.lock("hub"), -1) if is_the_hub else contextlib.nullcontext():
+    with holding_hub(store.home) if is_the_hub else contextlib.nullcontext():
         if channel.wants_new_root:
             try:
                 tip = mirror.push(tip, delivery.files, new_root=True)

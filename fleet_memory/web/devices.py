@@ -18,7 +18,7 @@ from starlette.routing import Route
 from fleet_memory.conversations.following import catch_up
 from fleet_memory.core import clock
 from fleet_memory.core.access import Access
-from fleet_memory.core.locks import LockBusy, holding
+from fleet_memory.core.locks import LockBusy
 from fleet_memory.host.manager import Plugins
 from fleet_memory.runtime import Runtime
 from fleet_memory.sharing import hub, originals
@@ -93,7 +93,7 @@ def _git(site: Site, store: Store, request: Request, service: str, body: IO[byte
     command = ["git", *(part for each in hub.SETTINGS for part in ("-c", each)), "http-backend"]
     with contextlib.ExitStack() as stack:
         output = stack.enter_context(tempfile.TemporaryFile(dir=site.home.hub))
-        with holding(site.home.lock("hub"), -1):
+        with hub.holding_hub(site.home):
             subprocess.run(
                 command, env=env, stdin=body, stdout=output, timeout=_SECONDS, check=False
             )

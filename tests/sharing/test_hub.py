@@ -1,11 +1,15 @@
 import shlex
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from fleet_memory.core.home import Home
+from fleet_memory.sharing.hub import create_hub
+from fleet_memory.sharing.mirror import BRANCH
 from support.devices import sync_all
 from support.served import serving
 from support.transcripts import ClaudeSession
-from support.world import eventually
+from support.world import eventually, write
 
 
 def test_devices_sync_through_the_hub_whose_own_memory_follows(world, join_hub):
@@ -20,6 +24,30 @@ def test_devices_sync_through_the_hub_whose_own_memory_follows(world, join_hub):
     held = world.git(world.store / "hub.git", "cat-file", "--batch-all-objects", "--batch")
     assert b"ports" in held and b"quokka" not in held
     assert world.ok("devices")["devices"][0]["last_used"]
+
+
+def test_the_hub_can_be_set_up_by_several_at_once(world):
+    home = Home(world.store)
+    home.create()
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(create_hub, [home] * 12))
+    assert world.git(home.hub, "config", "receive.fsckObjects") == b"true\n"
+
+
+def test_locks_that_a_killed_git_left_in_the_hub_stop_nothing(world, join_hub):
+    def leave_locks():
+        for name in ("config.lock", f"{BRANCH}.lock"):
+            write(world.store / "hub.git" / name, "")
+
+    laptop = join_hub("laptop")
+    leave_locks()
+    world.ok("devices", "add", "tablet")
+    for sender, name in ((world, "ports"), (laptop, "deploys")):
+        leave_locks()
+        sender.save(name)
+        sender.ok("sync")
+    sync_all(world, laptop)
+    assert world.names() == laptop.names() == ["deploys", "ports"]
 
 
 def test_a_replaced_or_removed_key_stops_at_once_and_a_join_can_be_retried(world, served, device):
