@@ -10,6 +10,7 @@ from support import isolation
 
 _session_folder = tempfile.TemporaryDirectory(prefix="fleet-memory-tests-")
 isolation.replace_environment(_session_folder.name)
+isolation.hear_signals()
 
 from support.chat_server import ChatServer  # noqa: E402
 from support.world import World  # noqa: E402

@@ -1,6 +1,7 @@
 import os
 import pwd
 import shutil
+import signal
 import sys
 from pathlib import Path
 
@@ -30,6 +31,14 @@ def replace_environment(folder):
     for cache in ("HF_HOME", "HF_HUB_CACHE"):
         os.environ.pop(cache, None)
     sys.addaudithook(_refuse_real_configs)
+
+
+def hear_signals():
+    """`nohup` and a shell's `&` have these ignored, which every process we start would inherit."""
+    usual = {signal.SIGHUP: signal.SIG_DFL, signal.SIGINT: signal.default_int_handler}
+    for number, handler in usual.items():
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, handler)
 
 
 def check(env):
