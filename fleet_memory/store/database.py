@@ -61,7 +61,13 @@ def run_script(connection: sqlite3.Connection, script: str) -> None:
 
 def empty_wal(connection: sqlite3.Connection) -> bool:
     """False if a reader still holds on to old pages."""
-    return not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+    # SQLite skips its busy handler when another checkpoint is under way.
+    deadline = time.monotonic() + connection.execute("PRAGMA busy_timeout").fetchone()[0] / 1000
+    while connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.005)
+    return True
 
 
 @contextlib.contextmanager

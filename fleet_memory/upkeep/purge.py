@@ -24,19 +24,27 @@ def finish_purges(store: Store) -> bool:
     """Purge what has been in the trash long enough. False while any purge is still pending."""
     with contextlib.suppress(FleetMemoryError, OSError, sqlite3.Error):
         _expire_trash(store)
-        if pending := store.db.get("purge_pending"):
-            _erase_forgotten_conversations(store)
-            Snapshots(store).erase_purged()
-            _erase_mirrors(store)
-            if (
-                store.index.erase_deleted()
-                and erase_deleted(store.archive())
-                and empty_wal(store.db.connection)
-            ):
-                with store.db.transaction():
-                    if store.db.get("purge_pending") == pending:  # else another one has begun
-                        store.db.put("purge_pending", None)
+        if store.db.get("purge_pending"):
+            # A command and the worker take turns: side by side, each is in the other's way.
+            with holding(store.home.lock("purge"), store.patience):
+                _erase_traces(store)
     return not store.db.get("purge_pending")
+
+
+def _erase_traces(store: Store) -> None:
+    if not (pending := store.db.get("purge_pending")):
+        return
+    _erase_forgotten_conversations(store)
+    Snapshots(store).erase_purged()
+    _erase_mirrors(store)
+    if (
+        store.index.erase_deleted()
+        and erase_deleted(store.archive())
+        and empty_wal(store.db.connection)
+    ):
+        with store.db.transaction():
+            if store.db.get("purge_pending") == pending:  # else another one has begun
+                store.db.put("purge_pending", None)
 
 
 def _expire_trash(store: Store) -> None:

@@ -1,4 +1,12 @@
+import contextlib
+import threading
 from concurrent.futures import ThreadPoolExecutor
+
+from fleet_memory.core.home import Home
+from fleet_memory.store.database import connect, empty_wal, use_wal
+from fleet_memory.store.store import Store
+from fleet_memory.upkeep.purge import finish_purges
+from support.world import eventually, write
 
 SERVERS = 8
 
@@ -35,3 +43,48 @@ def test_of_eight_servers_racing_for_one_name_exactly_one_wins(on_world):
         failures = list(pool.map(attempt, range(SERVERS)))
     assert failures.count(False) == 1
     assert on_world.ok("show", "n")["body"] == str(failures.index(False))
+
+
+def test_two_that_finish_one_purge_both_say_that_it_is_done(world):
+    world.save("n")
+    together = threading.Barrier(2, timeout=60)
+
+    def finish(_):
+        with Store(Home(world.store)) as store:
+            together.wait()
+            return finish_purges(store)
+
+    state = world.open_store().db
+    with ThreadPoolExecutor(2) as pool:
+        for turn in range(30):
+            write(world.store / "mirrors/own.git/HEAD", "")
+            state.put("purge_pending", f"purge {turn}")
+            assert list(pool.map(finish, range(2))) == [True, True]
+            assert not (world.store / "mirrors").exists()
+
+
+def test_emptying_the_log_waits_for_another_checkpoint(tmp_path):
+    with contextlib.ExitStack() as stack:
+        ours, other, reader = (
+            stack.enter_context(contextlib.closing(connect(tmp_path / "some.db", 60)))
+            for _ in range(3)
+        )
+        use_wal(ours, 60)
+        ours.execute("CREATE TABLE notes (text)")
+        reader.execute("BEGIN")
+        reader.execute("SELECT * FROM notes").fetchall()
+        ours.execute("INSERT INTO notes VALUES ('later')")
+        held_up = stack.enter_context(ThreadPoolExecutor()).submit(empty_wal, other)
+        stack.callback(reader.rollback)
+        eventually(lambda: ours.execute("PRAGMA wal_checkpoint").fetchone()[0])
+        tries = []
+
+        def let_go_at_the_second_try(statement):
+            tries.append("wal_checkpoint" in statement)
+            if sum(tries) == 2:
+                reader.rollback()
+
+        ours.set_trace_callback(let_go_at_the_second_try)
+        assert empty_wal(ours)
+        assert held_up.result()
+        assert (tmp_path / "some.db-wal").stat().st_size == 0
