@@ -16,6 +16,7 @@ from fleet_memory.core.files import PRIVATE_FILE
 from fleet_memory.store.schema import MIGRATIONS
 
 _HURRIED = 0.05
+_OPENING = 1.0
 
 
 def connect(path: Path | None, patience: float) -> sqlite3.Connection:
@@ -28,6 +29,13 @@ def connect(path: Path | None, patience: float) -> sqlite3.Connection:
     )
     connection.execute("PRAGMA secure_delete = ON")
     connection.execute("PRAGMA temp_store = MEMORY")
+    try:
+        # Even readers are shut out while the last user closes the file, or the first recovers it.
+        with waiting(connection, max(patience, _OPENING), patience):
+            connection.execute("PRAGMA user_version").fetchall()
+    except sqlite3.Error:
+        connection.close()
+        raise
     return connection
 
 

@@ -66,3 +66,13 @@ def test_a_writer_that_holds_the_store_does_not_stop_the_index(on_world):
     writer.execute("BEGIN IMMEDIATE")
     assert "- n " in on_world.hook()
     writer.close()
+
+
+def test_a_hook_gives_up_on_a_store_that_stays_closed_to_readers(on_world):
+    on_world.ok("worker", "stop")
+    holder = sqlite3.connect(on_world.store / "state.db", isolation_level=None, timeout=60)
+    holder.execute("PRAGMA locking_mode = EXCLUSIVE")
+    holder.execute("BEGIN EXCLUSIVE")
+    done = on_world.spawn("hook", "claude", "SessionStart", stdin="{}")
+    holder.close()
+    assert (done.returncode, done.stdout, "locked" in done.stderr) == (0, "", True)

@@ -2,7 +2,10 @@ import contextlib
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from fleet_memory.core.home import Home
+from fleet_memory.store import database
 from fleet_memory.store.database import connect, empty_wal, use_wal
 from fleet_memory.store.store import Store
 from fleet_memory.upkeep.purge import finish_purges
@@ -88,3 +91,17 @@ def test_emptying_the_log_waits_for_another_checkpoint(tmp_path):
         assert empty_wal(ours)
         assert held_up.result()
         assert (tmp_path / "some.db-wal").stat().st_size == 0
+
+
+@pytest.mark.parametrize("name", ["state.db", "index.db"])
+def test_one_in_a_hurry_still_waits_for_a_database_to_be_closed(world, monkeypatch, name):
+    world.save("n")
+    assert world.found("body") == ["n"]
+    monkeypatch.setattr(database, "_OPENING", 60)
+    closer = connect(world.store / name, 60)
+    closer.execute("PRAGMA locking_mode = EXCLUSIVE")  # as SQLite has it to close or recover
+    closer.execute("BEGIN EXCLUSIVE")
+    threading.Timer(0.2, closer.close).start()
+    with Store(Home(world.store), patience=0.001) as store:
+        assert store.index.catch_up()
+        assert store.db.one("PRAGMA busy_timeout") == 1

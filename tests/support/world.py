@@ -187,7 +187,7 @@ class World:
         """The text that the hook gives the model."""
         payload = {"session_id": "s1", "cwd": str(self.cwd), **payload}
         done = self.spawn("hook", agent, event, env=env, stdin=json.dumps(payload))
-        assert (done.returncode, done.stderr) == (0, "")
+        assert (done.returncode, done.stderr) == (0, ""), (event, done.returncode, done.stderr)
         if not done.stdout:
             return ""
         return json.loads(done.stdout)["hookSpecificOutput"]["additionalContext"]
