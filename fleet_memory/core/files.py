@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from fleet_memory.core.errors import InvalidInput
+from fleet_memory.core.ids import new_id
 
 PRIVATE_FILE = 0o600
 PRIVATE_FOLDER = 0o700
@@ -37,6 +38,10 @@ def staged_path(path: Path) -> Path:
     return path.with_name(f".{path.name.lstrip('.')[:60]}{STAGED_SUFFIX}")
 
 
+def fresh_staged_path(path: Path) -> Path:
+    return path.with_name(f".{new_id()}{STAGED_SUFFIX}")
+
+
 @contextlib.contextmanager
 def _own_staged_path(target: Path) -> Iterator[Path]:
     """The fixed name for whoever gets the folder's lock, a fresh one for others. None waits."""
@@ -47,7 +52,7 @@ def _own_staged_path(target: Path) -> Iterator[Path]:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
             staged = staged_path(target)
         except OSError:  # held by another, or a file system without locks
-            staged = target.with_name(f".{os.urandom(12).hex()}{STAGED_SUFFIX}")
+            staged = fresh_staged_path(target)
         yield staged
     finally:
         os.close(descriptor)

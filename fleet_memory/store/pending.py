@@ -13,7 +13,6 @@ import time
 from pathlib import Path
 
 from fleet_memory.core import files
-from fleet_memory.core.ids import new_id
 from fleet_memory.store import memory_files
 from fleet_memory.store.database import Database
 
@@ -36,9 +35,7 @@ class PendingFiles:
     def write(self, path: str, data: bytes) -> str:
         """Stage the bytes, so that a full disk fails the change whole. Gives their signature."""
         self._promise(path, data)
-        staged = self._staged[path] = (self._root / path).with_name(
-            f".{new_id()}{files.STAGED_SUFFIX}"
-        )
+        staged = self._staged[path] = files.fresh_staged_path(self._root / path)
         files.stage(staged, data)
         os.utime(staged, ns=(time.time_ns(), time.time_ns() - TICK_NS))
         return files.signature(staged.stat())
