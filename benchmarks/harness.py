@@ -165,11 +165,20 @@ class FleetMemory(Subject):
         client.call("memory_save", name=name, description=text, body=text)
 
     def hook(self, event, **payload):
-        command = ["/bin/sh", "-c", self.hooks[event][0]["hooks"][0]["command"]]
+        """All of the event's hooks, started together as Claude Code does."""
         payload = {"session_id": os.urandom(8).hex(), "cwd": str(self.project)} | payload
-        stdin = json.dumps(payload).encode()
-        output = subprocess.run(command, env=self.env, input=stdin, capture_output=True).stdout
-        return json.loads(output)["hookSpecificOutput"]["additionalContext"] if output else ""
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        processes = []
+        for hook in self.hooks[event][0]["hooks"]:
+            processes.append(subprocess.Popen(hook["command"], shell=True, env=self.env, **pipes))
+            with processes[-1].stdin as stdin:
+                stdin.write(json.dumps(payload).encode())
+        outputs = [each.stdout.read() for each in processes]
+        for each in processes:
+            each.wait()
+            each.stdout.close()
+        replies = (json.loads(output)["hookSpecificOutput"] for output in outputs if output)
+        return "\n".join(reply["additionalContext"] for reply in replies)
 
     @property
     def worker_pid(self):

@@ -6,8 +6,17 @@ import gc
 import os
 import sys
 
-_HOT_OPTIONS = ("--home", "--agent", "--project", "--launch", "--access", "--session")
-_HOT_FLAGS = ("--json", "--yes", "--standalone", "--no-index")
+_HOT_OPTIONS = (
+    "--home",
+    "--agent",
+    "--project",
+    "--launch",
+    "--access",
+    "--session",
+    "--part",
+    "--forms",
+)
+_HOT_FLAGS = ("--json", "--yes", "--standalone", "--no-index", "--uncapped")
 
 
 def main() -> None:

@@ -8,7 +8,7 @@ from fleet_memory.core.frontmatter import FrontMatter
 from fleet_memory.core.frontmatter import split as split_front_matter
 from fleet_memory.core.headings import parts_of as split_at_headings
 from fleet_memory.core.limits import is_short_word
-from fleet_memory.core.memory import Content, Link, Memory, Scope
+from fleet_memory.core.memory import Content, Link, Memory, Scope, Subagent
 from fleet_memory.core.names import name_key
 from fleet_memory.core.note_text import first_line
 from fleet_memory.core.processes import is_running
@@ -70,6 +70,7 @@ __all__ = [
     "Scope",
     "SetKey",
     "Source",
+    "Subagent",
     "TextModel",
     "Wiring",
     "find_checkout",

@@ -15,8 +15,10 @@ from fleet_memory.core.home import Home, expand
 from fleet_memory.core.settings import Settings, read_settings
 from fleet_memory.host.machine import Machine
 from fleet_memory.host.manager import Plugins
+from fleet_memory.host.notes.adoption import adopt_earlier_imports
 from fleet_memory.host.working_copies import find_working_copies
 from fleet_memory.store.caller import Caller
+from fleet_memory.store.index_entries import TO_ADOPT
 from fleet_memory.store.reconcile import reconcile
 from fleet_memory.store.store import Store
 from fleet_memory.store.switch_state import saved_settings
@@ -46,6 +48,8 @@ class Runtime:
             self._publish()
             if scan:
                 reconcile(self.store)
+            if self.store.db.get(TO_ADOPT):
+                adopt_earlier_imports(self.store, plugins.sources)
             if cwd:
                 self.store.projects.observe(find_checkout(cwd))
         except BaseException:

@@ -59,7 +59,9 @@ def chat(call: Invocation, name: str, url: str, options: LaunchOptions) -> None:
         caller = launch_caller(runtime, name, Path.cwd(), options)
         if launch.has_memory:
             index = launch_index(runtime, link_here(runtime, agent), caller, has_tools=True)
-            messages.append({"role": "system", "content": f"{index}\n\n{INSTRUCTIONS}".strip()})
+            index.record(Activity(runtime.store.db, launch.session))
+            system = f"{index.text}\n\n{INSTRUCTIONS}".strip()
+            messages.append({"role": "system", "content": system})
         call.warn(*launch.limits)
         about = {"agent": name, "launch": launch.session, "sealed": "yes"}
         tools = Server({"home": str(call.home.root), **about})

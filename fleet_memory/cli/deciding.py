@@ -3,19 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import typer
 
 from fleet_memory.cli.invocation import Invocation
 from fleet_memory.core import clock
 from fleet_memory.core.errors import FleetMemoryError
+from fleet_memory.runtime import Runtime
 from fleet_memory.store.proposals import Kind
+from fleet_memory.switch.trusting import trust_sources
 from fleet_memory.upkeep.review import Pending, Review
 
 Names = Annotated[list[str] | None, typer.Argument(help="Ids, or memories' names.")]
 Everything = Annotated[bool, typer.Option("--all", help="Every one that is waiting.")]
 _JSON_KEYS = {Kind.HELD: "held", Kind.TIDY: "suggestions"}
+
+
+class Decision(NamedTuple):
+    pending: Pending
+    is_approved: bool
+    is_trusted: bool = False
 
 
 def show(
@@ -26,7 +34,7 @@ def show(
         inbox = Review(runtime.store, kind)
         chosen = _chosen(inbox, names, session)
         if asks and chosen and call.can_ask and not call.as_json:
-            _carry_out(call, inbox, _asked(call, chosen), False)
+            _carry_out(call, runtime, inbox, _asked(call, chosen), False)
         else:
             lines = [line for each in chosen for line in proposal_lines(each)]
             listing = {_JSON_KEYS[kind]: [each.to_json() for each in chosen]}
@@ -41,13 +49,14 @@ def decide(
     everything: bool,
     session: str = "",
     overwrite: bool = False,
+    trust: bool = False,
 ) -> None:
     if bool(names) == bool(everything or session):
         raise typer.BadParameter("Either name what to decide on, or give --all.")
     with call.runtime(create=False) as runtime:
         inbox = Review(runtime.store, kind)
-        decisions = ((each, is_approved) for each in _chosen(inbox, names, session))
-        done = _carry_out(call, inbox, decisions, overwrite)
+        decisions = (Decision(each, is_approved, trust) for each in _chosen(inbox, names, session))
+        done = _carry_out(call, runtime, inbox, decisions, overwrite)
     if done["failed"] and (names or not done["approved"]):
         raise typer.Exit(1)
 
@@ -59,30 +68,49 @@ def _chosen(inbox: Review, names: Sequence[str] | None, session: str) -> list[Pe
 
 
 def _carry_out(
-    call: Invocation, inbox: Review, decisions: Iterable[tuple[Pending, bool]], overwrite: bool
+    call: Invocation,
+    runtime: Runtime,
+    inbox: Review,
+    decisions: Iterable[Decision],
+    overwrite: bool,
 ) -> dict[str, list[str]]:
     done: dict[str, list[str]] = {"approved": [], "rejected": [], "failed": []}
-    for each, is_approved in decisions:
+    trusted: list[str] = []
+    for each, is_approved, is_trusted in decisions:
         try:
             inbox.approve(each, overwrite) if is_approved else inbox.reject(each)
-            done["approved" if is_approved else "rejected"].append(each.proposal.id)
         except FleetMemoryError as error:
             call.warn(f"fleet-memory: {each.proposal.id}: {error}")
             done["failed"].append(each.proposal.id)
-    call.result(done, [", ".join(f"{len(ids)} {word}" for word, ids in done.items()) + "."])
+            continue
+        done["approved" if is_approved else "rejected"].append(each.proposal.id)
+        if is_trusted and each.proposal.sources:
+            trust_sources(runtime, each.proposal.sources)
+            trusted += (entry for _, entry in each.proposal.sources if entry not in trusted)
+        elif is_trusted:
+            call.warn(f"fleet-memory: {each.proposal.id}: no source of it has a name to trust.")
+    lines = [", ".join(f"{len(ids)} {word}" for word, ids in done.items()) + "."]
+    lines += [f"Now trusted: {', '.join(trusted)}."] if trusted else []
+    call.result(done | ({"trusted": trusted} if trusted else {}), lines)
     return done
 
 
-def _asked(call: Invocation, pending: Sequence[Pending]) -> Iterator[tuple[Pending, bool]]:
-    question = "y approve, n reject, s skip, A approve the rest, R reject the rest, q quit"
+def _asked(call: Invocation, pending: Sequence[Pending]) -> Iterator[Decision]:
+    others = "n reject, s skip, A approve the rest, R reject the rest, q quit"
     for position, each in enumerate(pending):
         call.say(f"[{position + 1}/{len(pending)}]", *proposal_lines(each))
-        while (answer := typer.prompt(question, "s", err=True).strip()) not in tuple("ynsARq"):
+        trust = f"t approve and trust {each.source_names}, " if each.source_names else ""
+        keys = tuple("ynsARq" + trust[:1])
+        while (
+            answer := typer.prompt(f"y approve, {trust}{others}", "s", err=True).strip()
+        ) not in keys:
             pass
-        if answer in "yn":
-            yield each, answer == "y"
+        if answer in "ynt":
+            yield Decision(each, answer != "n", answer == "t")
         elif answer != "s":
-            yield from ((rest, answer == "A") for rest in pending[position:] if answer != "q")
+            yield from (
+                Decision(rest, answer == "A") for rest in pending[position:] if answer != "q"
+            )
             return
 
 
@@ -91,6 +119,8 @@ def proposal_lines(pending: Pending) -> Iterator[str]:
     yield f"{about.id}  {pending.title}"
     yield f"  by {about.author.credit}, {clock.age(about.at)}: {about.reason}"
     yield from (f"  found: {line}" for line in about.evidence)
+    if pending.source_names:
+        yield f"  `review approve {about.id} --trust` also trusts {pending.source_names}."
     if pending.is_outdated:
         yield "  ! The memory has changed since. This is the diff from how it is now."
     for step in pending.steps:

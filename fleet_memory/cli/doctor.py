@@ -43,7 +43,7 @@ def doctor(
 
 def _repair(call: Invocation, runtime: Runtime, dry_run: bool) -> None:
     preview = preview_repair(runtime)
-    call.say(*wording.preview_lines(preview, True))
+    call.say(*wording.preview_lines(preview, True, runtime.machine.home, diff=True))
     if dry_run:
         return
     if preview.agents:

@@ -84,6 +84,7 @@ def show(
         *([f"  from {memory.origin}"] if memory.origin else []),
         *([f"  in conversation {memory.author.session}"] if memory.author.session else []),
         *([f"  only for {', '.join(memory.agents)}"] if memory.agents else []),
+        *(["  disputed: a change to it waits in `fleet-memory review`"] if memory.disputed else []),
         *(f"  suspect: {doubt.detail}" for doubt in memory.suspect),
     ]
     lines += (f"  {each.arrow}" for each in linked)

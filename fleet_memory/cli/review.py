@@ -44,12 +44,15 @@ def approve(
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Although the memory has changed since.")
     ] = False,
+    trust: Annotated[
+        bool, typer.Option("--trust", help="Also trust the sources that they were held for.")
+    ] = False,
 ) -> None:
     """Let held changes land.
 
     Example: fleet-memory review approve deploys
     """
-    decide(call, Kind.HELD, True, names, everything, session, overwrite)
+    decide(call, Kind.HELD, True, names, everything, session, overwrite, trust)
 
 
 @command(review, "reject")

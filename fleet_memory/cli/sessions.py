@@ -24,6 +24,7 @@ _HEADINGS = {
     Kind.SEARCH: "Found by searching",
     Kind.READ: "Read",
     Kind.SAVE: "Saved",
+    Kind.UNCHANGED: "Saved again, unchanged",
     Kind.FORGET: "Forgot",
     Kind.FEEDBACK: "Gave feedback on",
     Kind.HELD: "Held for approval",

@@ -14,6 +14,7 @@ from fleet_memory.cli import wording
 from fleet_memory.cli.invocation import DryRun, Invocation, command
 from fleet_memory.cli.options import AddOnly, Agents, UserMemories
 from fleet_memory.core.attention import Attention
+from fleet_memory.core.home import user_home
 from fleet_memory.recall.model_download import obtain_model
 from fleet_memory.runtime import Runtime
 from fleet_memory.switch.machine import Switch
@@ -29,6 +30,7 @@ app = typer.Typer()
 
 
 NoWait = Annotated[bool, typer.Option("--no-wait", help="Return at once; the worker transfers.")]
+Diff = Annotated[bool, typer.Option("--diff", help="Show every edit and item in the preview.")]
 Force = Annotated[
     bool, typer.Option("--force", help="Restore the configs even if the write-back fails.")
 ]
@@ -42,6 +44,7 @@ def on(
         bool, typer.Option("--standalone", help="Edit no config: for `run --standalone` only.")
     ] = False,
     no_wait: NoWait = False,
+    diff: Diff = False,
     dry_run: DryRun = False,
 ) -> None:
     """Import the agents' notes, turn their own memory off and hook ours in.
@@ -54,9 +57,9 @@ def on(
             preview = preview_on(runtime, agents or (), standalone)
             hopeless = bool(preview.agents) and all(agent.blocked for agent in preview.agents)
             if dry_run or hopeless:
-                _stop_at_preview(call, runtime, preview, True)
+                _stop_at_preview(call, runtime, preview, True, diff)
                 raise typer.Exit(1 if hopeless else 0)
-        _ask(call, preview, True)
+        _ask(call, preview, True, diff)
     with call.runtime(resume=False) as runtime:
         Switch(runtime).ask_on(agents or (), standalone, no_wait)
         closing = "Only new sessions are affected: restart running ones."
@@ -168,19 +171,25 @@ def _leave_to_worker(call: Invocation, runtime: Runtime, preview: Preview, closi
     call.result(result, [f"The worker takes over; `fleet-memory status` shows how far. {closing}"])
 
 
-def _stop_at_preview(call: Invocation, runtime: Runtime, preview: Preview, on: bool) -> None:
+def _stop_at_preview(
+    call: Invocation, runtime: Runtime, preview: Preview, on: bool, diff: bool = True
+) -> None:
     result = {
         "phase": overall_phase(runtime),
         "attention": [item._asdict() for item in runtime.attention + preview.attention],
         "preview": [agent.to_json() for agent in preview.agents],
+        "session_starts": [start.to_json() for start in preview.starts],
         "remarks": preview.remarks,
     }
-    call.result(result, [*wording.preview_lines(preview, on), "Nothing was changed."])
+    call.result(
+        result,
+        [*wording.preview_lines(preview, on, user_home(os.environ), diff), "Nothing was changed."],
+    )
 
 
-def _ask(call: Invocation, preview: Preview, on: bool) -> None:
+def _ask(call: Invocation, preview: Preview, on: bool, diff: bool = True) -> None:
     if not (call.yes and call.as_json):
-        call.say(*wording.preview_lines(preview, on))
+        call.say(*wording.preview_lines(preview, on, user_home(os.environ), diff))
     call.confirm(f"Switch fleet-memory {'on' if on else 'off'}?")
 
 
@@ -217,7 +226,8 @@ def _carry_out(
     told = [item for item in told if item.kind != "download"]
     attention = list(dict.fromkeys([*found.attention, *left, *told]))
     lines = [*wording.attention_lines(_unseen(attention, preview))]
-    lines += [*wording.status_lines(replace(found, attention=[]), True), "" if failed else closing]
+    brief = replace(found, attention=[], starts=[] if preview.starts else found.starts)
+    lines += [*wording.status_lines(brief, False), "" if failed else closing]
     result = replace(found, attention=attention).to_json()
     call.result(result | {"preview": [a.to_json() for a in preview.agents]}, filter(None, lines))
     if failed:

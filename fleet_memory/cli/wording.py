@@ -15,12 +15,15 @@ from fleet_memory.core.text import counted
 from fleet_memory.llm.model_state import RunRecord
 from fleet_memory.switch.preview import Preview
 from fleet_memory.switch.profiles import Phase
+from fleet_memory.switch.starts import SessionStart
 from fleet_memory.switch.status import AgentStatus, Status
 from fleet_memory.transfer.plan import Plan
 from fleet_memory.transfer.plan import Status as Item
 
 _SKIPPED = (Item.SECRET, Item.INVALID, Item.NEEDS_CONFIRMATION)
 _ATTENTION_ON_ONE_SCREEN = 8
+_STARTS_ON_ONE_SCREEN = 6
+_OF_ONE_KIND = 2
 _GUARDS = {
     "guarded": "guarded against planted memories",
     "unguarded": "unguarded: nothing tells what its sessions have read",
@@ -72,33 +75,71 @@ def plan_lines(
     yield f"{heading}: {(import_counts if importing else export_counts)(plan.counts())}."
 
 
-def preview_lines(preview: Preview, turning_on: bool) -> Iterator[str]:
-    shown: dict[tuple[str, ...], Path] = {}
+def preview_lines(
+    preview: Preview, turning_on: bool, home: Path, diff: bool = False
+) -> Iterator[str]:
+    """What each agent gets and loses, on one screen. `diff` adds every edit and every item."""
+
+    def short(path: Path) -> str:
+        return f"~/{path.relative_to(home)}" if home in path.parents else str(path)
+
     for agent in preview.agents:
-        yield f"{agent.title} ({agent.root})"
+        yield f"{agent.title} ({short(agent.root)})"
         if agent.plan and turning_on:
             yield f"  Notes to import: {import_counts(agent.plan.counts())}"
         elif agent.plan:
             yield f"  Notes to write back: {export_counts(agent.plan.counts())}"
         for file in agent.files:
             verb = "Create" if file.before is None else "Delete" if file.after is None else "Edit"
-            yield f"  {verb} {file.path}"
-            first = shown.setdefault(tuple(file.changes), file.path)
-            if first != file.path and len(file.changes) > 1:
-                yield f"    the same as in {first}"
-            else:
-                yield from (f"    {change}" for change in file.changes)
+            yield f"  {verb} {short(file.path)}" + (f": {file.purpose}" if file.purpose else "")
+            yield from (f"    {change}" for change in file.changes if diff)
         if not (agent.files or agent.blocked):
             yield "  No config edits."
-        yield from (f"  ! {item.message}" for item in agent.attention)
-        yield ""
-    yield from (f"! {item.message}" for item in preview.general)
+        yield from _by_kind(agent.attention, diff, "  ")
+    yield from start_lines(preview.starts, diff, "--diff")
+    yield from _by_kind(preview.general, diff, "")
     yield from preview.remarks
-    if preview.agents:  # the counts may have scrolled away by the time of the question
+    if preview.agents:
         items = (item for agent in preview.agents if agent.plan for item in agent.plan.items)
         notes = counted(sum(item.status in (Item.NEW, Item.UPDATE) for item in items), "note")
-        files = counted(sum(len(agent.files) for agent in preview.agents), "config file")
-        yield f"In all: {notes} to {'import' if turning_on else 'write back'}, {files} to change."
+        files = sum(len(agent.files) for agent in preview.agents)
+        yield (
+            f"In all: {notes} to {'import' if turning_on else 'write back'}, "
+            f"{counted(files, 'config file')} to change."
+            + (" --diff shows the edits." if files and not diff else "")
+        )
+
+
+def _by_kind(attention: Sequence[Attention], everything: bool, indent: str) -> Iterator[str]:
+    """Of a kind that has many items, the first few stand for the rest."""
+    kinds: dict[str, list[Attention]] = {}
+    for item in attention:
+        kinds.setdefault(item.kind, []).append(item)
+    for items in kinds.values():
+        is_short = everything or len(items) <= _OF_ONE_KIND + 1
+        yield from (
+            f"{indent}! {item.message}" for item in items[: None if is_short else _OF_ONE_KIND]
+        )
+        if not is_short:
+            yield f"{indent}! ... and {len(items) - _OF_ONE_KIND} like that; --diff lists them."
+
+
+def start_lines(starts: Sequence[SessionStart], everything: bool, flag: str) -> Iterator[str]:
+    shown = starts if everything else starts[:_STARTS_ON_ONE_SCREEN]
+    if starts:
+        yield "A session starts with:"
+    for start in shown:
+        counts = {"whole": start.whole, "by a line": start.lines, "by name": start.named}
+        counts["left out"] = start.left_out
+        forms = ", ".join(f"{count:,} {form}" for form, count in counts.items() if count)
+        yield f"  {start.title}: about {start.tokens:,} tokens; memories: {forms}"
+    if rest := starts[len(shown) :]:
+        yield f"  ... and {len(rest)} more of up to {rest[0].tokens:,} tokens; {flag} lists them."
+    if cut := sum(start.cut_for_subagents for start in starts):
+        yield (
+            f"  Subagents get a smaller cut, with less of {counted(cut, 'memory', 'memories')}. "
+            "The setting subagent_characters raises it."
+        )
 
 
 def attention_lines(attention: Sequence[Attention], most: int | None = None) -> Iterator[str]:
@@ -126,6 +167,7 @@ def status_lines(status: Status, everything: bool) -> Iterator[str]:
             counts = import_counts if result["work"] == "import" else export_counts
             when = clock.age(clock.parse(result["at"]))
             yield f"    last {result['work']}, {when}: {counts(result['counts'])}"
+    yield from start_lines(status.starts, everything, "`status --all`")
     for launch in status.limited_launches:
         yield f"  Session {launch.id} of {launch.agent} was launched with access {launch.access}."
     yield from (each.line for each in (status.sync, *status.teams))

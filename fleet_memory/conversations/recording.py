@@ -60,6 +60,7 @@ class Recorder:
         self._about = about
         self._now = self._latest = now
         self._readings: dict[Reading, None] = {}
+        self._delegated: set[said.Delegated] = set()
         self._drafts: list[_Draft] = []
         self._finished = 0
         self._open_calls: dict[str, _Draft] = {}
@@ -126,6 +127,8 @@ class Recorder:
             case said.ToolResult() if draft := self._open_calls.get(event.id):
                 draft.failed = bool(draft.failed or event.failed)
                 draft.characters = max(draft.characters, event.characters)
+            case said.Delegated():
+                self._delegated.add(event)
             case _:
                 self._readings |= dict.fromkeys(readings_of(event))
 
@@ -178,7 +181,15 @@ class Recorder:
     def _all_readings(
         self, known: Conversation, checkout: Checkout | None
     ) -> tuple[tuple[str, str], ...]:
-        found = (storable_form(reading, checkout) for reading in self._readings)
+        found = []
+        for reading in self._readings:
+            # A report goes by the subagent's own conversation, by which it is judged.
+            authors = [
+                ("subagent", storable(each.session))
+                for each in self._delegated
+                if (reading.kind, reading.name) == ("subagent", each.report)
+            ]
+            found += authors or [storable_form(reading, checkout)]
         readings = list(dict.fromkeys([*known.readings, *found]))
         self._readings.clear()
         return tuple(readings if len(readings) <= _MOST_READINGS else [("host", "")])

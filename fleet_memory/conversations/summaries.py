@@ -15,7 +15,7 @@ from fleet_memory.core.access import session_limit
 from fleet_memory.core.checkout import find_checkout
 from fleet_memory.core.memory import UNCHECKED, USER_PLACE, Content, Place, Scope
 from fleet_memory.core.text import shorten, tokens_in
-from fleet_memory.guard.trust import outside_content
+from fleet_memory.guard.trust import outside_content, sources_to_trust
 from fleet_memory.host.templates import render
 from fleet_memory.llm.model_run import ModelRun, TooMuch, Unusable
 from fleet_memory.runtime import Runtime
@@ -133,11 +133,15 @@ def _caller(runtime: Runtime, conversation: Conversation) -> Caller:
         known = Conversations(store.archive()).get(parent)
         is_witnessed = is_witnessed and bool(known and known.is_witnessed)
         lineage.append(known or Conversation(parent, conversation.agent))
-    readings = [reading for each in lineage for reading in each.readings]
+    readings_of = Conversations(store.archive()).readings_of
+    readings = [reading for each in lineage for reading in readings_of(each)]
     readings += exposures_of(store.db, [each.id for each in lineage])
     checkout = find_checkout(Path(conversation.folder)) if conversation.project else None
     if outside := outside_content(readings, settings, checkout):
-        return caller._replace(hold=f"its conversation has read from outside ({outside})")
+        return caller._replace(
+            hold=f"its conversation has read from outside ({outside})",
+            sources=sources_to_trust(readings, settings, checkout),
+        )
     return caller._replace(check="" if is_witnessed else UNCHECKED)
 
 

@@ -41,6 +41,12 @@ class Dialect(NamedTuple):
     """Payload fields that only this agent sends, for one that also runs other agents' hooks."""
     signature_variables: tuple[str, ...] = ()
     """Variables that only this agent sets."""
+    plain_subagents: tuple[str, ...] | None = None
+    """If its subagents can keep notes of their own: the built-in types, which never do."""
+    question_lines: int = 0
+    """How many lines of a server's question it shows, each cut at the screen's edge; 0 for all."""
+    declines_unasked: bool = True
+    """Whether it may decline a server's question without showing it to the user."""
 
     def session_folder(self, told: Iterable[str], env: Mapping[str, str]) -> str:
         """The first real path that we were told, else where we started if that says anything."""

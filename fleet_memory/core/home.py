@@ -38,6 +38,7 @@ class Home:
         self.archive = root / "archive.db"
         self.snapshots = root / "snapshots"
         self.mirrors = root / "mirrors"
+        self.relay = root / "relay"
         self.keys = root / "keys"
         self.hub = root / "hub.git"
         self.socket = root / "worker.sock"

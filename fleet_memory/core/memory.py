@@ -11,6 +11,8 @@ from fleet_memory.core.text import with_plain_line_ends
 
 DEFAULT_TYPE = "project"
 DEFAULT_RELATION = "related"
+SUBAGENT_MARK = "#"
+"""Joins an agent's name and a subagent's. No agent's or identity's name can hold it."""
 
 
 class Scope(StrEnum):
@@ -75,6 +77,29 @@ class Doubt(NamedTuple):
     detail: str
 
 
+class Subagent(NamedTuple):
+    """A subagent, as its definition describes it."""
+
+    agent: str
+    name: str
+    scope: Scope | None = None
+    """The scope of its own notes; None if it keeps none."""
+    has_tools: bool = True
+    """False if its list of tools leaves ours out."""
+
+    @property
+    def audience(self) -> str:
+        """The entry of `Content.agents` that makes a memory one of its own notes."""
+        return f"{self.agent}{SUBAGENT_MARK}{self.name}"
+
+    def qualified(self, name: str) -> str:
+        """Its notes share a scope with other memories, so their names start with its own."""
+        return name.strip() and f"{self.name}/{self.unqualified(name.strip())}"
+
+    def unqualified(self, name: str) -> str:
+        return name.removeprefix(f"{self.name}/")
+
+
 class Link(NamedTuple):
     relation: str
     target: str
@@ -128,6 +153,8 @@ class Memory(NamedTuple):
     author: Author
     origin: str
     suspect: tuple[Doubt, ...] = ()
+    disputed: bool = False
+    """Whether a change to it is held for approval."""
 
     @property
     def scope(self) -> Scope:
@@ -148,6 +175,12 @@ class Memory(NamedTuple):
         return self.origin.startswith(BUILT)
 
     def visible_to(self, agent: str | None) -> bool:
+        """An agent may ask for its subagents' notes, since it can start those subagents."""
+        allowed = (each.partition(SUBAGENT_MARK)[0] for each in self.agents)
+        return agent is None or not self.agents or agent in allowed
+
+    def is_offered_to(self, agent: str | None) -> bool:
+        """Whether the agent's own sessions are given it unasked, as a subagent's note is not."""
         return agent is None or not self.agents or agent in self.agents
 
     def to_json(self) -> dict[str, Any]:

@@ -44,9 +44,12 @@ class Settings(BaseSettings):
         ["~/repos"], description="Folders searched for the working copies of agents' projects."
     )
     index_characters: int = Field(
-        8_000,
+        25_000,
         ge=500,
-        description="The most that a session's index may take. An agent's own cap also holds.",
+        description="The most memory text in a session's index. After raising it, run `on` again.",
+    )
+    subagent_characters: int = Field(
+        8_000, ge=0, description="The same for a subagent, beside any notes of its own."
     )
     embedding_model: str = Field(
         DEFAULT_MODEL,
@@ -78,6 +81,9 @@ class Settings(BaseSettings):
     )
     approval: Literal["never", "untrusted", "always"] = Field(
         "untrusted", description="When an agent's change waits for your yes."
+    )
+    question_seconds: float = Field(
+        120, ge=0, le=3600, description="How long a question waits for your answer; 0: never ask."
     )
     trusted_hosts: list[Term] = Field([], description="Hosts whose pages need no approval.")
     trusted_remotes: list[Term] = Field([], description="Git remotes that need no approval.")

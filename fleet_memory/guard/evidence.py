@@ -18,6 +18,7 @@ from fleet_memory.host.transcripts import CallFacts, Event, Reading, Transcripts
 _FLUSH_SECONDS = 2.0
 """Agents write their transcripts a moment late."""
 _POLL = 0.02
+LAST_WORDS = 200
 _SESSION_ID = re.compile(r"[\w-]{1,100}", re.ASCII)
 
 
@@ -31,16 +32,24 @@ class Evidence:
     is_planning: bool | None = None
     ancestors: list[str] = field(default_factory=list)
     """The sessions whose context it inherits."""
+    subagent: str = ""
+    """The type of the subagent that is calling, if its transcript tells."""
 
 
 @dataclass
 class _Log:
     """The gist of one file so far."""
 
+    path: Path = field(default_factory=Path)
     offset: int = 0
     readings: dict[Reading, None] = field(default_factory=dict)
     calls: set[str] = field(default_factory=set)
     answered: set[str] = field(default_factory=set)
+    failed: set[str] = field(default_factory=set)
+    delegated: set[said.Delegated] = field(default_factory=set)
+    last_words: str = ""
+    call: str = ""
+    """The call that started it, for a subagent's."""
     kinds: set[str] = field(default_factory=set)
     parent: str = ""
     modes_asked_for: dict[str, bool] = field(default_factory=dict)
@@ -64,10 +73,26 @@ class _Log:
                 self.calls.add(event.id)
             case said.ToolResult():
                 self.answered.add(event.id)
+                self.failed |= {event.id} if event.failed else set()
                 if event.id in self.modes_asked_for and not event.failed:
                     self.is_planning = self.modes_asked_for[event.id]
+            case said.Delegated():
+                self.delegated.add(event)
+            case said.Said(role="assistant"):
+                self.last_words = event.text[-LAST_WORDS:]
             case said.Ran() | Reading():
                 self.readings |= dict.fromkeys(readings_of(event))
+
+    def has_heard(self, report: str, is_the_caller: bool) -> bool:
+        """A call that failed gave no report, and a subagent has not read the one it is to give."""
+        is_pending = report in self.calls and report not in self.answered
+        return report not in self.failed and (is_the_caller or not is_pending)
+
+    def reaches(self, call: CallFacts) -> bool:
+        if call.last_words:
+            shorter, longer = sorted((call.last_words, self.last_words), key=len)
+            return bool(shorter) and longer.endswith(shorter)
+        return not call.id or call.id in self.calls
 
 
 def readings_of(event: Event) -> Iterator[Reading]:
@@ -91,8 +116,8 @@ class Witness:
         deadline = time.monotonic() + (0 if session in self._never_written else _FLUSH_SECONDS)
         while True:
             logs = self._read(session, known_file)
-            own = next((log for log in logs if not call.id or call.id in log.calls), None)
-            if own or not call.id or time.monotonic() > deadline:
+            own = next((log for log in logs if log.reaches(call)), None)
+            if own or not (call.id or call.last_words) or time.monotonic() > deadline:
                 break
             time.sleep(_POLL)
         if not logs:
@@ -100,20 +125,45 @@ class Witness:
             return Evidence(kinds=set(call.kinds))
         caller, main = own or logs[0], logs[0]
         logs += self._ancestors(session, main)
-        readings = [
-            reading
-            for log in logs
-            for reading in log.readings
-            # A subagent has not read the report that it has yet to give.
-            if caller is log
-            or reading.kind != "subagent"
-            or not reading.name
-            or reading.name in log.answered
-        ]
+        readings = self._readings(logs, caller)
         kinds = {*call.kinds, *caller.kinds}
         kinds |= {"fork"} if main.copied_from else set()
         ancestors = [each for log in logs for each in (log.parent, *log.copied_from) if each]
-        return Evidence(own is not None, readings, kinds, main.turn, main.is_planning, ancestors)
+        subagent = self._transcripts.started_by(own.path).kind if own and own is not main else ""
+        turn = (main.turn, main.is_planning)
+        return Evidence(own is not None, readings, kinds, *turn, ancestors, subagent)
+
+    def _readings(self, logs: list[_Log], caller: _Log) -> list[Reading]:
+        """Return all that the logs read, with what each subagent read in place of its report."""
+        logs, readings = list(logs), []
+        for log in logs:  # it grows by the subagents' logs
+            for reading in log.readings:
+                if reading.kind != "subagent" or not reading.name:
+                    readings.append(reading)
+                elif authors := self._authors(reading.name, logs):
+                    logs += [each for each in authors if all(each is not one for one in logs)]
+                elif log.has_heard(reading.name, caller is log):
+                    readings.append(reading)
+        return readings
+
+    def _authors(self, report: str, logs: list[_Log]) -> list[_Log]:
+        """Return the logs of the subagents behind a report; none unless all of them are found."""
+        # A fork has a copy of the report, while the subagent's file stays with the original.
+        origins = {session for log in logs for session in log.copied_from}
+        beside = [*logs, *(log for session in origins for log in self._read(session, ""))]
+        found = [log for log in beside if self._started_by(log) == report]
+        sessions = {each.session for log in logs for each in log.delegated if each.report == report}
+        for session in sessions:
+            own = [log for log in beside if log.path.stem == session] or self._read(session, "")
+            if not own:
+                return []
+            found += own
+        return found
+
+    def _started_by(self, log: _Log) -> str:
+        if not log.call and "subagent" in log.kinds:
+            log.call = self._transcripts.started_by(log.path).call
+        return log.call
 
     def _ancestors(self, session: str, log: _Log) -> Iterator[_Log]:
         seen = {session}
@@ -134,7 +184,7 @@ class Witness:
         return list(filter(None, map(self._follow, dict.fromkeys(p.resolve() for p in files))))
 
     def _follow(self, path: Path) -> _Log | None:
-        log = self._logs.get(path) or _Log()
+        log = self._logs.get(path) or _Log(path)
         try:
             if path.stat().st_size < log.offset:
                 log.offset = 0  # rewritten; what it had read stays read

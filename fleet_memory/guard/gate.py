@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import time
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fleet_memory.core.errors import NotAllowed
-from fleet_memory.core.memory import UNCHECKED
+from fleet_memory.core.memory import UNCHECKED, Subagent
 from fleet_memory.store.activity import Activity
 from fleet_memory.store.caller import Caller
 from fleet_memory.store.exposures import exposures_of
 from fleet_memory.store.store import Store
 
 if TYPE_CHECKING:
-    from fleet_memory.guard.evidence import Evidence, Witness
-    from fleet_memory.host.transcripts import Transcripts
+    from fleet_memory.guard.evidence import Witness
+    from fleet_memory.host.transcripts import CallFacts, Transcripts
 
 _UNMARKED_TURN = 60
 """Where nothing marks turns, one lasts this many seconds from its first change."""
@@ -32,6 +33,8 @@ class Gate:
         self._turn: tuple[object, ...] = ()
         self._turn_began = 0.0
         self._changes = 0
+        self.may_ask = False
+        """Whether a question about the last admitted change would go to a person."""
 
     def admit(
         self,
@@ -40,15 +43,23 @@ class Gate:
         settings: Mapping[str, Any],
         meta: Mapping[str, Any],
         changes: int,
+        last_words: str = "",
     ) -> Caller:
-        """The caller, with what the writer must know. `changes` is how many it is about to make."""
+        """The caller, with what the writer must know. `changes` is how many it is about to make.
+
+        `last_words` end the subagent's report that asks for a change, where no tool call does.
+        """
+        call = self._facts(store, meta)
+        if call and last_words:
+            call = replace(call, kinds=(*call.kinds, "subagent"), last_words=last_words)
         activity, session = (
             Activity(store.db, caller.session),
             store.sessions.get(caller.session, self._agent),
         )
-        evidence = self._evidence(
-            store, caller.session, session.transcript if session else "", meta
-        )
+        evidence = None
+        if call and (summoned := self._summoned(store)):
+            transcript = session.transcript if session else ""
+            evidence = summoned[1].evidence(caller.session, transcript, call)
         is_planning = evidence.is_planning if evidence else None
         if activity.is_planning() if is_planning is None else is_planning:
             raise NotAllowed("Plan mode saves nothing; save it once the plan is accepted.")
@@ -65,6 +76,13 @@ class Gate:
         self._count(
             settings, (caller.session, activity.turn(), evidence.turn if evidence else ""), changes
         )
+        caller = caller._replace(is_attended="headless" not in kinds)
+        self.may_ask = caller.is_attended and not (call and call.model_may_answer)
+        if evidence and evidence.subagent and not caller.subagent and caller.checkout:
+            folder = (
+                Path(session.folder) if session and session.folder else caller.checkout.worktree
+            )
+            caller = caller._replace(subagent=self._subagent(folder, evidence.subagent))
         if settings["approval"] == "always":
             return caller._replace(hold="the user approves every change")
         if settings["approval"] == "never":
@@ -73,19 +91,27 @@ class Gate:
             store.db, [caller.session, *(evidence.ancestors if evidence else ())]
         )
         if readings or (evidence and evidence.readings):
-            from fleet_memory.guard.trust import outside_content, storable_form
+            from fleet_memory.guard.trust import outside_content, sources_to_trust, storable_form
 
             seen = evidence.readings if evidence else ()
             readings += (storable_form(reading, caller.checkout) for reading in seen)
             if outside := outside_content(readings, settings, caller.checkout):
-                return caller._replace(hold=f"the session has read from outside ({outside})")
+                return caller._replace(
+                    hold=f"the session has read from outside ({outside})",
+                    sources=sources_to_trust(readings, settings, caller.checkout),
+                )
         is_checked = self._is_sealed or (evidence and evidence.is_complete)
         return caller if is_checked else caller._replace(check=UNCHECKED)
 
     def kinds(self, store: Store, meta: Mapping[str, Any]) -> tuple[str, ...]:
         """What the call itself tells of its session."""
-        summoned = self._summoned(store)
-        return summoned[0].call_facts(meta, self._env).kinds if summoned else ()
+        call = self._facts(store, meta)
+        return call.kinds if call else ()
+
+    @property
+    def turn(self) -> tuple[object, ...]:
+        """Changes with the turn of the last admitted change."""
+        return (*self._turn, self._turn_began)
 
     def made(self, changes: int) -> None:
         self._changes += changes
@@ -101,13 +127,14 @@ class Gate:
                 f"(`writes_per_turn`), and this one has changed {self._changes}."
             )
 
-    def _evidence(
-        self, store: Store, session: str, known_file: str, meta: Mapping[str, Any]
-    ) -> Evidence | None:
-        if (summoned := self._summoned(store)) is None:
-            return None
-        transcripts, witness = summoned
-        return witness.evidence(session, known_file, transcripts.call_facts(meta, self._env))
+    def _facts(self, store: Store, meta: Mapping[str, Any]) -> CallFacts | None:
+        summoned = self._summoned(store)
+        return summoned[0].call_facts(meta, self._env) if summoned else None
+
+    def _subagent(self, folder: Path, kind: str) -> Subagent:
+        from fleet_memory.host.subagents import describe_subagent
+
+        return describe_subagent(self._agent, self._env, folder, kind)
 
     def _summoned(self, store: Store) -> tuple[Transcripts, Witness] | None:
         if self._witness is None and self._agent in store.db.get("guarded", ()):
@@ -118,9 +145,9 @@ class Gate:
         # Slow to import, so a session that changes nothing never does.
         from fleet_memory.guard.evidence import Witness
         from fleet_memory.host.machine import Machine
-        from fleet_memory.host.manager import Plugins
+        from fleet_memory.host.manager import load_agent
 
-        agent = Plugins().agents.get(self._agent)
+        agent = load_agent(self._agent)
         if agent is None or agent.transcripts is None:
             return None
         # The agent may have kept from us the variable that moves its folder.

@@ -16,6 +16,7 @@ from fleet_memory.host.transcripts import Reading
 from fleet_memory.host.wiring import SERVER_NAME
 
 _NAMED = 3
+_SETTINGS = {"host": "trusted_hosts", "remote": "trusted_remotes", "server": "trusted_servers"}
 _PLAIN_NAME = re.compile(r"[\w.:/-]{1,100}")
 
 
@@ -26,6 +27,24 @@ def outside_content(
     named = (untrusted(Reading(kind, name), settings, checkout) for kind, name in readings)
     found = list(dict.fromkeys(filter(None, named)))
     return ", ".join(found[:_NAMED]) + (", and more" if found[_NAMED:] else "")
+
+
+def sources_to_trust(
+    readings: Iterable[tuple[Any, str]], settings: Mapping[str, Any], checkout: Checkout | None
+) -> tuple[tuple[str, str], ...]:
+    """Return the setting and the entry that would trust each untrusted source that has a name."""
+    found: dict[tuple[str, str], None] = {}
+    for kind, name in readings:
+        if kind in _SETTINGS and untrusted(Reading(kind, name), settings, checkout):
+            # By its address, since another repository's `origin` may be anyone's.
+            if kind == "remote":
+                name = (
+                    _address(name, checkout) if re.search("[/:]", name) else _named(name, checkout)
+                )
+            name = _host(name) if kind == "host" else name
+            if _PLAIN_NAME.fullmatch(name) and mask_secrets(name) == name:
+                found[_SETTINGS[kind], name] = None
+    return tuple(found)
 
 
 def storable_form(reading: Reading, checkout: Checkout | None) -> tuple[str, str]:

@@ -1,4 +1,4 @@
-"""Reading a hook's payload and answering in the agent's dialect."""
+"""Reading a hook's payload, and printing its reply."""
 
 from __future__ import annotations
 
@@ -10,20 +10,11 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from fleet_memory.core.dialect import PROBE_FIELD, Dialect
 from fleet_memory.core.home import Home
-from fleet_memory.core.worker_link import wake_worker
-from fleet_memory.hooks.events import HANDLERS, HookCall, Reply
-from fleet_memory.store.store import Store
-from fleet_memory.store.switch_state import (
-    has_unfinished_work,
-    is_hooked_in,
-    read_wish,
-    saved_dialects,
-)
+from fleet_memory.hooks.relay import Relay, part_of
 
-_LOCK_PATIENCE = 0.05
 _INPUT_PATIENCE = 1.0
+_OCCASION = ("session_id", "agent_id", "source")
 
 
 def run_hook(args: list[str], options: Mapping[str, str]) -> None:
@@ -33,38 +24,27 @@ def run_hook(args: list[str], options: Mapping[str, str]) -> None:
     agent, event = args
     payload = _read_payload()
     home = Home.locate(options.get("home"), os.environ)
-    wanted = event.replace("-", "").replace("_", "").lower()
-    name = next((known for known in HANDLERS if known.lower() == wanted), None)
-    if name is None or not home.state.exists():
+    if not home.state.exists():
         return
-    # Left open: closing would checkpoint the database on the agent's time.
-    store = Store(home, create=False, patience=_LOCK_PATIENCE)
-    dialects = saved_dialects(store.db)
-    reply_dialect = dialects.get(agent, Dialect())
-    if guest := _guest(agent, dialects, payload):
-        if is_hooked_in(store.db, guest):
-            return  # its own hook fires too
-        agent = guest
-    if not read_wish(store.db).allows(agent):
-        if name == "SessionStart" and has_unfinished_work(store.db):
-            wake_worker(home, os.environ)
+    part, parts = part_of(options)
+    relay = Relay(home.relay, [*args, options.get("standalone"), *map(payload.get, _OCCASION)])
+    if part > 1:
+        _print(relay.take(part))
         return
-    call = HookCall(store, agent, dialects.get(agent, Dialect()), payload, os.environ, options)
-    reply = Reply(payload[PROBE_FIELD]) if payload.get(PROBE_FIELD) else HANDLERS[name](call)
-    if any(reply):
-        sys.stdout.buffer.write(_encoded(reply_dialect, name, reply))
-        sys.stdout.buffer.flush()
+    replies: list[bytes] = []
+    try:
+        from fleet_memory.hooks.answering import answer  # the later parts do without all this
+
+        replies = answer(home, agent, event, payload, options)
+        _print(b"".join(replies[:1]))
+    finally:
+        if parts > 1:
+            relay.leave(replies[1:], parts)
 
 
-def _guest(agent: str, dialects: Mapping[str, Dialect], payload: Mapping[str, Any]) -> str | None:
-    """The other agent that is running this agent's hook, if one is."""
-    # Variables are inherited, so they prove nothing where the agent has set its own.
-    env = {} if dialects.get(agent, Dialect()).pid_variable in os.environ else os.environ
-    for name, dialect in dialects.items():
-        signed = any(field in payload for field in dialect.signature_fields)
-        if name != agent and (signed or any(v in env for v in dialect.signature_variables)):
-            return name
-    return None
+def _print(reply: bytes) -> None:
+    sys.stdout.buffer.write(reply)
+    sys.stdout.buffer.flush()
 
 
 def _read_payload() -> dict[str, Any]:
@@ -79,18 +59,3 @@ def _read_payload() -> dict[str, Any]:
     except (OSError, ValueError, RecursionError):
         return {}
     return payload if isinstance(payload, dict) else {}
-
-
-def _encoded(dialect: Dialect, event: str, said: Reply) -> bytes:
-    reply: dict[str, Any] = {}
-    for path, value in (
-        (dialect.event_path, event),
-        (dialect.context_path, said.context),
-        (dialect.notice_path, said.notice),
-    ):
-        if path and (value or path is dialect.context_path):
-            table = reply
-            for key in path[:-1]:
-                table = table.setdefault(key, {})
-            table[path[-1]] = value
-    return json.dumps(reply, ensure_ascii=False).encode() + b"\n"

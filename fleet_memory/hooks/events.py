@@ -1,108 +1,47 @@
 """What each hook event does."""
 
 import contextlib
-import json
 import sqlite3
-from collections.abc import Callable, Mapping
-from pathlib import Path
-from typing import Any, NamedTuple
+from collections.abc import Callable
 
-from fleet_memory.core.access import ACCESS_VARIABLE, session_limit
-from fleet_memory.core.checkout import find_checkout
-from fleet_memory.core.dialect import Dialect
-from fleet_memory.core.home import LAUNCH_VARIABLE
-from fleet_memory.core.ids import new_id
-from fleet_memory.core.text import storable, tokens_in, utf16_length
+from fleet_memory.core.text import storable
 from fleet_memory.core.worker_link import wake_worker
+from fleet_memory.hooks.call import HookCall, Reply
 from fleet_memory.store.activity import Activity, Kind
-from fleet_memory.store.caller import Caller
 from fleet_memory.store.sessions import Session
-from fleet_memory.store.store import Store
-from fleet_memory.store.switch_state import saved_settings
 
-_NOTICE_CHARACTERS = 100
-_REPLY_FRAME_BYTES = 200 + _NOTICE_CHARACTERS
 _UNNAMED = "unnamed"
 
 
-class HookCall(NamedTuple):
-    store: Store
-    agent: str
-    dialect: Dialect
-    payload: Mapping[str, Any]
-    env: Mapping[str, str]
-    options: Mapping[str, str]
-
-    def field(self, *names: str) -> str:
-        """The first of these payload fields that holds text, or a list that starts with some."""
-        for value in map(self.payload.get, names):
-            value = value[0] if isinstance(value, list) and value else value
-            if isinstance(value, str) and value:
-                return value
-        return ""
-
-    @property
-    def session(self) -> str:
-        return storable(self.field(*self.dialect.session_fields))
-
-    @property
-    def folder(self) -> str:
-        return self.dialect.session_folder([self.field(*self.dialect.folder_fields)], self.env)
-
-    @property
-    def launch(self) -> Session | None:
-        return self.store.sessions.get(storable(self.env.get(LAUNCH_VARIABLE, "")), self.agent)
-
-    @property
-    def caller(self) -> Caller:
-        checkout = find_checkout(Path(self.folder)) if self.folder else None
-        launch = self.launch or Session("", self.agent)
-        limits = (launch.access, self.env.get(ACCESS_VARIABLE))
-        limit = session_limit(saved_settings(self.store.db), self.agent, launch.identity, limits)
-        return Caller(checkout, launch.identity or self.agent, self.session, self.session, limit)
-
-    @property
-    def activity(self) -> Activity:
-        return Activity(self.store.db, self.session or new_id())
-
-    def is_first_to_answer(self, event: str) -> bool:
-        """A standalone launch brings hooks of its own, beside any in the user's config."""
-        occasion = storable(f"{event} {self.session}")
-        try:
-            return self.store.sessions.claim(occasion, self.options.get("standalone", ""))
-        except sqlite3.Error:
-            return True
-
-
-class Reply(NamedTuple):
-    context: str = ""
-    """For the model."""
-    notice: str = ""
-    """For the user."""
-
-
 def session_start(call: HookCall) -> Reply:
+    from fleet_memory.hooks.index import give_index
+
     with contextlib.suppress(sqlite3.Error):  # the index matters more than the record
         _record_start(call)
-    source, text, notice = call.field("source"), "", ""
+    source, reply = call.field("source"), Reply()
     if call.is_first_to_answer(f"start {source}"):
         if source in ("compact", "clear"):
             compaction(call)
         # A resumed session still has its index, and a second one would only disagree with it.
         if not (source == "resume" and call.activity.has_index()):
-            text = _index(call, call.activity)
-        notice = "" if source == "compact" else _held_notice(call)
+            reply = give_index(call, call.activity, "index_characters")
+        notices = () if source == "compact" else (reply.notice, _held_notice(call))
+        reply = reply._replace(notice=" ".join(filter(None, notices)))
     with contextlib.suppress(OSError):
         wake_worker(call.store.home, call.env)
-    if notice and not call.dialect.notice_path:
-        return Reply(f"{text}\nTell the user: {notice}".lstrip())
-    return Reply(text, notice)
+    if reply.notice and not call.dialect.notice_path:
+        text = f"{reply.context}\nTell the user: {reply.notice}".lstrip()
+        return Reply(text, more=reply.more)
+    return reply
 
 
 def subagent_start(call: HookCall) -> Reply:
-    first = call.is_first_to_answer(f"subagent {call.field('agent_id')}")
+    from fleet_memory.hooks.index import give_index
+
+    if not call.is_first_to_answer(f"subagent {call.field('agent_id')}"):
+        return Reply()
     activity = Activity(call.store.db, f"{call.session}/subagents")
-    return Reply(_index(call, activity) if first else "")
+    return give_index(call, activity, "subagent_characters")._replace(notice="")
 
 
 def prompt_submit(call: HookCall) -> Reply:
@@ -117,6 +56,17 @@ def prompt_submit(call: HookCall) -> Reply:
     if call.field("permission_mode") == "plan":
         activity.record(Kind.PLANNING)
     return Reply(give_pack(call.store, call.caller, call.env, prompt, call.agent, activity, cap))
+
+
+def subagent_stop(call: HookCall) -> Reply:
+    return Reply(notice=_save_reported_notes(call))
+
+
+def turn_end(call: HookCall) -> Reply:
+    from fleet_memory.hooks.turn_notice import turn_notice
+
+    refusals = _save_reported_notes(call)  # a subagent can also run as a session of its own
+    return Reply(notice=" ".join(filter(None, (turn_notice(call), refusals))))
 
 
 def compaction(call: HookCall) -> Reply:
@@ -148,44 +98,37 @@ def _record_start(call: HookCall) -> None:
         call.store.projects.observe(checkout)
 
 
-def _held_notice(call: HookCall) -> str:
-    held = call.store.db.one("SELECT count(*) FROM proposals WHERE kind = 'held'")
-    if not held or call.caller.limit.refusal("read"):
+def _save_reported_notes(call: HookCall) -> str:
+    """Return what the user should hear of any that could not be saved."""
+    report = call.field("last_assistant_message")
+    if "</remember>" not in report or not (subagent := call.subagent) or not subagent.scope:
         return ""
+    from fleet_memory.hooks.reported_notes import save_reported_notes
+
+    is_first = call.is_first_to_answer(f"report {call.field('agent_id', 'prompt_id')}")
+    return save_reported_notes(call, subagent, report) if is_first else ""
+
+
+def _held_notice(call: HookCall) -> str:
+    """Tell of held changes that no turn's end has shown to a person."""
+    if not call.store.db.one("SELECT 1 FROM proposals") or call.caller.limit.refusal("read"):
+        return ""
+    from fleet_memory.store import proposals
     from fleet_memory.store.health import held_notice
 
-    return held_notice(held)
-
-
-def _index(call: HookCall, activity: Activity) -> str:
-    from fleet_memory.recall.session_index import session_index
-
-    if "no-index" in call.options:
-        return ""
-    dialect = call.dialect
-    cap = dialect.context_cap - _NOTICE_CHARACTERS
-    budget = min(saved_settings(call.store.db)["index_characters"], cap)
-
-    def size(text: str) -> float:
-        """Each line counts by whichever of the agent's two caps it strains more."""
-        if not dialect.context_cap_bytes:
-            return utf16_length(text)
-        share = len(json.dumps(text, ensure_ascii=False).encode())
-        return max(
-            utf16_length(text), budget * share / (dialect.context_cap_bytes - _REPLY_FRAME_BYTES)
-        )
-
-    text, memory_ids = session_index(call.store, call.caller, budget, size)
-    if text:
-        activity.record(Kind.INDEX, memory_ids, tokens_in(text))
-    return text
+    waiting = proposals.Proposals(call.store.db)
+    return held_notice(waiting.count(proposals.Kind.HELD)) if waiting.has_unannounced() else ""
 
 
 HANDLERS: dict[str, Callable[[HookCall], Reply]] = {
     "SessionStart": session_start,
     "SubagentStart": subagent_start,
     "UserPromptSubmit": prompt_submit,
+    "SubagentStop": subagent_stop,
+    "Stop": turn_end,
     "PostCompact": compaction,
     "PreCompact": compaction,
     "SessionEnd": session_end,
 }
+FOR_THE_USER_ONLY = ("SubagentStop", "Stop")
+"""Text for the model would make it take another turn."""

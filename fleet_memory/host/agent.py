@@ -10,6 +10,7 @@ from typing import Literal
 
 from fleet_memory.core.attention import Attention
 from fleet_memory.core.dialect import Dialect
+from fleet_memory.core.memory import Subagent
 from fleet_memory.host.config.edits import FileEdit
 from fleet_memory.host.launching import LaunchPlan, LaunchRequest
 from fleet_memory.host.machine import Machine, Profile
@@ -74,6 +75,10 @@ class Agent(Source):
         What should come in only by `import` belongs in `find_stores`.
         """
         return ()
+
+    def subagent(self, profile: Profile, folder: Path, kind: str) -> Subagent:
+        """Describe the subagents of this type, as a session in `folder` starts them."""
+        return Subagent(self.name, kind)
 
     def watched_folders(self, profile: Profile) -> Iterable[Path]:
         """Where new note stores may appear."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import re
 from collections.abc import Iterable, Iterator
 from importlib.metadata import entry_points
@@ -37,15 +38,22 @@ def blaming(source: Source) -> Iterator[None]:
         raise AdapterBroken(f"The {source.name} adapter failed: {describe(error)}") from error
 
 
+@functools.cache
+def load_agent(name: str) -> Agent | None:
+    """Return one agent's adapter, without loading the others if its entry point has its name."""
+    return Plugins(only=name).agents.get(name) or Plugins().agents.get(name)
+
+
 class Plugins:
-    def __init__(self, extra: Iterable[object] = ()) -> None:
-        """`extra` are plugins to use beside the installed ones."""
+    def __init__(self, extra: Iterable[object] = (), only: str = "") -> None:
+        """`extra` are plugins to use beside the installed ones, or the one named by `only`."""
         self.problems: list[Attention] = []
         self._manager = pluggy.PluginManager(specs.PROJECT)
         self._manager.add_hookspecs(specs)
         for entry in sorted(entry_points(group=specs.PROJECT), key=lambda entry: entry.name):
-            with self._skipping(entry.name):
-                self._register(entry.load(), entry.name)
+            if only in ("", entry.name):
+                with self._skipping(entry.name):
+                    self._register(entry.load(), entry.name)
         for number, plugin in enumerate(extra, 1):
             name = getattr(plugin, "__name__", f"{type(plugin).__name__} {number}")
             with self._skipping(name):

@@ -85,7 +85,27 @@ class Reading:
     """Where a remote's name was used, if not in the session's own folder."""
 
 
-Event = About | Inherited | Said | Turn | Planning | ToolUse | ToolResult | Ran | Reading
+@dataclass(frozen=True)
+class Delegated:
+    """Ties a subagent's report to the transcript by which it is judged."""
+
+    report: str
+    """The `name` of the `Reading` that stands for the report."""
+    session: str
+
+
+@dataclass(frozen=True)
+class Delegation:
+    """How a subagent was started."""
+
+    call: str = ""
+    kind: str = ""
+    """Its type."""
+
+
+Event = (
+    Delegated | About | Inherited | Said | Turn | Planning | ToolUse | ToolResult | Ran | Reading
+)
 
 
 @dataclass(frozen=True)
@@ -97,6 +117,10 @@ class CallFacts:
     session: str = ""
     """Whose transcript that is, if not the session's that hooks name."""
     kinds: tuple[SessionKind, ...] = ()
+    model_may_answer: bool = False
+    """Whether the agent may have a model answer the questions that are meant for the user."""
+    last_words: str = ""
+    """For a change that is no tool call: how the message ends that asks for it."""
 
 
 @dataclass(frozen=True)
@@ -127,6 +151,10 @@ class Transcripts:
 
     def events(self, record: Mapping[str, Any]) -> Iterator[Event]:
         raise NotImplementedError
+
+    def started_by(self, file: Path) -> Delegation:
+        """For a subagent's file from `of_session`, whose stem is its session's id."""
+        return Delegation()
 
     def call_facts(self, meta: Mapping[str, Any], env: Mapping[str, str]) -> CallFacts:
         """From a call's `_meta` and the server's environment."""

@@ -8,6 +8,7 @@ nothing where fleet-memory is not set up.
 from __future__ import annotations
 
 import json
+import math
 import os
 import shlex
 from dataclasses import dataclass
@@ -23,6 +24,9 @@ from fleet_memory.host.templates import render
 SERVER_NAME = "fleetmem"
 _PROGRAM_NAME = "fleet-memory"
 _SHELL = "/bin/sh"
+_WITH_FRAME = 1.5
+"""How much longer than its budget an index can be, with our tags and headings."""
+_MOST_PARTS = 20
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,8 @@ class Wiring:
     server_name: str = SERVER_NAME
     access: Access = Access.WRITE
     """A launch's limit. `server_args` and `launch_env` carry it."""
+    index_characters: int = 25_000
+    subagent_characters: int = 8_000
 
     @property
     def server_command(self) -> str:
@@ -70,6 +76,16 @@ class Wiring:
         # Agents keep their exit quick by capping this one's time.
         timeout = 3 if event == "SessionEnd" else 10
         return {"hooks": [{"type": "command", "command": command, "timeout": timeout}]}
+
+    def split_hook_group(self, event: str, cap: int) -> dict[str, Any]:
+        """Like `hook_group`, with as many hooks of `cap` characters as the event's text needs."""
+        (hook,) = self.hook_group(event)["hooks"]
+        own = {"SessionStart": 0, "SubagentStart": self.subagent_characters}.get(event)
+        if own is None:
+            return {"hooks": [hook]}
+        parts = min(math.ceil((self.index_characters + own) * _WITH_FRAME / cap), _MOST_PARTS)
+        commands = (f"{hook['command']} --part {at + 1}/{parts}" for at in range(parts))
+        return {"hooks": [hook | {"command": command} for command in commands]}
 
 
 def wiring_for(agent: str, home: Home, user_home: Path | None) -> Wiring:

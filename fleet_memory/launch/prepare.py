@@ -16,11 +16,11 @@ from fleet_memory.core.errors import InvalidInput, NotAllowed
 from fleet_memory.core.home import LAUNCH_VARIABLE
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.locks import holding
-from fleet_memory.core.text import storable
+from fleet_memory.core.text import storable, utf16_length
 from fleet_memory.host.launching import LaunchPlan, LaunchRequest
 from fleet_memory.host.manager import blaming
-from fleet_memory.host.wiring import wiring_for, write_launcher
-from fleet_memory.recall.session_index import session_index
+from fleet_memory.host.wiring import write_launcher
+from fleet_memory.recall.session_index import IndexLimits, SessionIndex, session_index
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.caller import Caller
 from fleet_memory.store.sessions import Session
@@ -96,9 +96,16 @@ def prepare_launch(
     return launch
 
 
-def launch_index(runtime: Runtime, link: AgentLink, caller: Caller, has_tools: bool) -> str:
-    budget = min(link.agent.prompt_characters, runtime.settings.index_characters)
-    return session_index(runtime.store, caller, budget, has_tools=has_tools).text
+def launch_index(
+    runtime: Runtime, link: AgentLink, caller: Caller, has_tools: bool
+) -> SessionIndex:
+    limits = IndexLimits(runtime.settings.index_characters, link.agent.prompt_characters, 1, _size)
+    return session_index(runtime.store, caller, limits, has_tools)
+
+
+def _size(text: str) -> float:
+    """The text goes in an argument, which Linux limits to 128 KiB."""
+    return max(utf16_length(text), len(text.encode()) / 2.5)
 
 
 def launch_caller(runtime: Runtime, agent: str, folder: Path, options: LaunchOptions) -> Caller:
@@ -164,7 +171,7 @@ def _plan(
     has_memory: bool = True,
 ) -> LaunchPlan:
     agent, home = link.agent, runtime.home
-    wiring = wiring_for(agent.name, home, None) if options.standalone else link.wiring
+    wiring = link.standalone_wiring if options.standalone else link.wiring
     caller = launch_caller(runtime, agent.name, folder, options)
     request = LaunchRequest(
         machine=runtime.machine,
@@ -172,7 +179,7 @@ def _plan(
         wiring=replace(wiring, launch_id=session, access=options.access),
         args=list(options.args),
         folder=folder,
-        index=launch_index(runtime, link, caller, has_tools=bool(link.edits)) if has_memory else "",
+        index=launch_index(runtime, link, caller, bool(link.edits)).text if has_memory else "",
         standalone=options.standalone,
         has_identity=bool(options.identity),
         files_folder=home.root / "launch" / agent.name,

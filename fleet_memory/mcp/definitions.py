@@ -45,7 +45,7 @@ _EDIT = _object(
 TOOLS = [
     _tool(
         "memory_index",
-        "List the memories saved for this user and project, one line each. Call it when a "
+        "List the memories saved for this user and project. Call it when a "
         "session starts, unless you were already given the list.",
         _READS,
         _object([]),

@@ -11,6 +11,7 @@ from fleet_memory.mcp.definitions import INSTRUCTIONS, TOOLS
 from fleet_memory.version import __version__
 
 if TYPE_CHECKING:
+    from fleet_memory.mcp.asking import OpenQuestions
     from fleet_memory.mcp.session import ToolSession
 
 PARSE_ERROR = -32700
@@ -32,18 +33,29 @@ def error_reply(request_id: Any, code: int, message: str) -> Message:
 
 
 class Server:
-    def __init__(self, options: Mapping[str, str]) -> None:
+    def __init__(
+        self, options: Mapping[str, str], send: Callable[[Message], None] | None = None
+    ) -> None:
+        """Without `send`, which writes a message unasked, the user is asked no questions."""
         self._options = {"session": new_id()} | dict(options)
         self._can_ask_for_roots = False
+        self._send = send
+        self._questions: OpenQuestions | None = None
         self._session: ToolSession | None = None
 
     @property
     def learnt_arguments(self) -> list[str]:
-        """For a successor: the project that roots told, and the id of a session that gave none."""
-        keys = (key for key in ("project", "session") if self._options.get(key))
+        """For a successor: what the handshake and roots told, and the id that we gave."""
+        keys = (key for key in ("project", "session", "forms") if self._options.get(key))
         return [f"--{key}={self._options[key]}" for key in keys]
 
+    @property
+    def is_asking(self) -> bool:
+        return bool(self._questions and self._questions.are_open)
+
     def close(self) -> None:
+        if self._questions:
+            self._questions.close()
         if self._session:
             self._session.close()
 
@@ -55,9 +67,13 @@ class Server:
             return error_reply(None, INVALID_REQUEST, "`id` must be a string or an integer.")
         if not isinstance(method, str):
             if "result" in message or "error" in message:
-                return self._take_roots(message)
+                return self._take_answer(message) or self._take_roots(message)
             return error_reply(request_id, INVALID_REQUEST, "`method` must be a string.")
         if request_id is None:
+            match message:
+                case {"method": "notifications/cancelled", "params": {"requestId": cancelled}}:
+                    if self._questions:
+                        self._questions.cancel_call(cancelled)
             return self._roots_request() if method == "notifications/initialized" else None
         params = {} if message.get("params") is None else message["params"]
         if not isinstance(params, dict):
@@ -67,18 +83,41 @@ class Server:
             case "initialize":
                 offered = params.get("capabilities")
                 self._can_ask_for_roots = isinstance(offered, dict) and "roots" in offered
+                self._options["forms"] = "yes" if _shows_forms(offered) else ""
                 result = _greeting(params.get("protocolVersion"))
             case "ping":
                 result = {}
             case "tools/list":
                 result = {"tools": TOOLS}
             case "tools/call" if params.get("name") in list(_SCHEMAS):
-                result = self._call(params)
+                return self._reply_or_question(request_id, self._call(params))
             case "tools/call":
                 return error_reply(request_id, INVALID_PARAMS, f"Use one of {', '.join(_SCHEMAS)}.")
             case _:
                 return error_reply(request_id, METHOD_NOT_FOUND, f"No method {method[:60]!r}.")
         return {"jsonrpc": "2.0", "id": request_id, "result": result}
+
+    def _reply_or_question(self, request_id: str | int, result: Message) -> Message:
+        reply = {"jsonrpc": "2.0", "id": request_id, "result": result}
+        session = self._session
+        if result["isError"] or not (session and self._send and self._options.get("forms")):
+            return reply
+        if (question := session.question()) is None:
+            return reply
+        from fleet_memory.mcp.asking import OpenQuestions
+
+        self._questions = self._questions or OpenQuestions(self._send, session.stop_asking)
+        return self._questions.ask(question, reply)
+
+    def _take_answer(self, response: Message) -> Message | None:
+        session = self._session
+        waiting = self._questions.take(response.get("id")) if self._questions else None
+        if not (waiting and session):
+            return None
+        if (answer := waiting.question.answer_in(response)) is None:
+            return waiting.held_reply
+        result = tool_result(lambda: session.decide(waiting.question.pending, answer))
+        return waiting.held_reply | {"result": result}
 
     def _roots_request(self) -> Message | None:
         """Ask for the project if the agent was to name it in our arguments, and did not."""
@@ -121,6 +160,12 @@ def tool_result(call: Callable[[], str]) -> Message:
     if len(text) > _LONGEST_ANSWER:
         text = text[:_LONGEST_ANSWER] + _CUT
     return {"content": [{"type": "text", "text": text}], "isError": failed}
+
+
+def _shows_forms(capabilities: Any) -> bool:
+    """An empty `elicitation` means forms, as it did before there were other modes."""
+    modes = capabilities.get("elicitation") if isinstance(capabilities, dict) else None
+    return isinstance(modes, dict) and ("form" in modes or not modes)
 
 
 def _greeting(asked: Any) -> Message:

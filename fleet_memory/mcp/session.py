@@ -8,7 +8,7 @@ import os
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fleet_memory.core.access import ACCESS_VARIABLE, session_limit
 from fleet_memory.core.checkout import Checkout, find_checkout
@@ -22,11 +22,15 @@ from fleet_memory.core.text import storable, tokens_in
 from fleet_memory.core.worker_link import worker_is_running
 from fleet_memory.guard.gate import Gate
 from fleet_memory.mcp.tools import Arguments, Outcome, Tools
-from fleet_memory.store.activity import Activity
+from fleet_memory.store.activity import Activity, Kind
 from fleet_memory.store.caller import Caller
 from fleet_memory.store.reconcile import reconcile
 from fleet_memory.store.store import Store
 from fleet_memory.store.switch_state import read_wish, saved_dialects, saved_settings
+
+if TYPE_CHECKING:
+    from fleet_memory.mcp.question import Answer, Question
+    from fleet_memory.upkeep.review import Pending
 
 _OFF = (
     "fleet-memory is switched off, so nothing was read or saved. Do not retry. "
@@ -57,11 +61,13 @@ class ToolSession:
         self._inode: int | None = None
         self._next_scan = 0.0
         self._dialect: Dialect | None = None
+        self._held: tuple[str, str] | None = None
+        """The ids of a memory and a session, if the last call's change was held."""
+        self._unanswered_turn: object = None
 
     def call(self, tool: str, arguments: Arguments, meta: Mapping[str, Any]) -> str:
-        store = self._current_store()
-        if store is None or not read_wish(store.db).allows(self._agent):
-            raise SwitchedOff(_OFF)
+        self._held = None
+        store = self._switched_on_store()
         settings = saved_settings(store.db)
         caller = self._caller(store, settings, meta)
         if store.projects.is_excluded(caller.checkout):
@@ -86,7 +92,40 @@ class ToolSession:
             outcome = run(arguments)
             self._gate.made(outcome.changes)
         activity.record(outcome.kind, outcome.memory_ids, tokens_in(outcome.text))
+        if outcome.kind is Kind.HELD:
+            self._held = (outcome.memory_ids[0], caller.session)
         return outcome.text
+
+    def question(self) -> Question | None:
+        """Return the question for the user, if the last call was held and a person may be there."""
+        if not (self._held and self._store and self._gate.may_ask):
+            return None
+        from fleet_memory.mcp.question import Question
+        from fleet_memory.store import proposals
+        from fleet_memory.upkeep.review import Review
+
+        seconds = saved_settings(self._store.db)["question_seconds"]
+        if not seconds or self._gate.turn == self._unanswered_turn:
+            return None
+        proposal = proposals.Proposals(self._store.db).held_for(*self._held)
+        pending = proposal and Review(self._store, proposal.kind).get(proposal.id)
+        return Question(pending, self._dialect or Dialect(), seconds) if pending else None
+
+    def stop_asking(self) -> None:
+        """Nobody answered, so the rest of this turn is not kept waiting."""
+        self._unanswered_turn = self._gate.turn
+
+    def decide(self, pending: Pending, answer: Answer) -> str:
+        """Carry out the user's answer, and return what the model is told."""
+        from fleet_memory.mcp.deciding import decide
+
+        return decide(self._switched_on_store(), self._env, pending, answer)
+
+    def _switched_on_store(self) -> Store:
+        store = self._current_store()
+        if store is None or not read_wish(store.db).allows(self._agent):
+            raise SwitchedOff(_OFF)
+        return store
 
     def _read(self, store: Store, seconds: float, read: Callable[[], Outcome]) -> Outcome:
         # A read needs the store's lock only to adopt a hand edit.

@@ -19,21 +19,26 @@ _ID = rb'"id"\s*:\s*(-?\d{1,18}|"[\w.:-]*")'
 
 
 def serve(options: Mapping[str, str]) -> None:
-    server = Server(options)
+    server = Server(options, _send)
     present = False
     try:
         with contextlib.suppress(KeyboardInterrupt, BrokenPipeError):
             while line := sys.stdin.buffer.readline(REQUEST_BYTES + 1):
-                if was_replaced():
+                if was_replaced() and not server.is_asking:
                     _become_the_new_version(line, server)
                 if line.strip() and (reply := _reply_to(line, sys.stdin.buffer, server)):
-                    sys.stdout.buffer.write(_encoded(reply))
-                    sys.stdout.buffer.flush()
+                    _send(reply)
                     present = present or (b"tools" in line and _announce_presence(options))
         server.close()
     except KeyboardInterrupt:
         pass
     os._exit(0)  # an orderly shutdown would complain about a closed pipe
+
+
+def _send(message: Any) -> None:
+    """One write, which the buffer's lock keeps whole beside a question's timer."""
+    sys.stdout.buffer.write(_encoded(message))
+    sys.stdout.buffer.flush()
 
 
 def _become_the_new_version(unanswered: bytes, server: Server) -> None:

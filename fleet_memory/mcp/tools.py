@@ -9,11 +9,12 @@ from fleet_memory.core import clock
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.memory import DEFAULT_RELATION, UNCHECKED, Link, Memory, Scope
 from fleet_memory.recall.frame import inert, warning
+from fleet_memory.recall.index_layout import index_line
 from fleet_memory.recall.ranking import Patience
 from fleet_memory.recall.resemblance import Resemblance
 from fleet_memory.recall.search import DEFAULT_LIMIT, Hit, Query, search
-from fleet_memory.recall.session_index import index_line, session_index
-from fleet_memory.store.activity import Kind
+from fleet_memory.recall.session_index import IndexLimits, session_index
+from fleet_memory.store.activity import Activity, Kind
 from fleet_memory.store.caller import Caller
 from fleet_memory.store.filters import Filters
 from fleet_memory.store.graph import neighbours
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 
 # Agents shrink a result of much over 40,000 characters to a preview.
 PAGE_CHARACTERS = 30_000
+_INDEX_CHARACTERS = 35_000
 _MOST_RESULTS = 50
 _MOST_LINKS = 40
 _MOST_CHECKED = 20
@@ -58,8 +60,13 @@ class Tools:
         self._memories = Memories(store, caller)
 
     def memory_index(self, _: Arguments) -> Outcome:
-        text, memory_ids = session_index(self._store, self._caller, PAGE_CHARACTERS)
-        return Outcome(text or "Nothing is saved yet.", Kind.SEARCH, memory_ids)
+        """For a session that no hook gave an index, this is it, with pinned memories whole."""
+        activity = Activity(self._store.db, self._caller.session)
+        limits, whole = IndexLimits(PAGE_CHARACTERS, _INDEX_CHARACTERS), not activity.has_index()
+        index = session_index(self._store, self._caller, limits, whole=whole)
+        if self._caller.session and index.whole_ids:
+            activity.record(Kind.WHOLE, index.whole_ids)
+        return Outcome(index.text or "Nothing is saved yet.", Kind.SEARCH, index.memory_ids)
 
     def memory_history(self, given: Arguments) -> Outcome:
         return Outcome(self._archive().history(given), Kind.SEARCH, [])
@@ -142,14 +149,16 @@ class Tools:
         return Outcome(f"Forgot {memory.name} ({memory.scope}).", Kind.FORGET, [memory.id], 1)
 
     def _changed(self, lines: list[str], results: list[Saved]) -> Outcome:
-        ids, outcomes = [saved.memory.id for saved in results], [s.outcome for s in results]
-        if "held" in outcomes:
+        changed = [saved for saved in results if saved.outcome != "unchanged"]
+        is_held = any(saved.outcome == "held" for saved in changed)
+        if is_held:
             lines.append(
                 f"It is held for the user's approval, because {self._caller.hold}. Tell them that "
                 "`fleet-memory review` approves it. Do not retry, and do not work around it."
             )
-        kind = Kind.HELD if "held" in outcomes else Kind.SAVE
-        return Outcome(inert("\n".join(lines)), kind, ids, len(ids) - outcomes.count("unchanged"))
+        kind = Kind.HELD if is_held else Kind.SAVE if changed else Kind.UNCHANGED
+        ids = [saved.memory.id for saved in changed or results]
+        return Outcome(inert("\n".join(lines)), kind, ids, len(changed))
 
 
 def _scope(given: Arguments) -> Scope | None:

@@ -17,6 +17,7 @@ _ENTRY = (
     r"(?m)^(?=[ \t]*##[^\n]*\[(?:user|project|thread|team)\b|[ \t]*## (?:document|conversation) )"
 )
 _MOST_DOUBTS = 3
+_DISPUTED = " (Disputed: a change to it waits for the user's approval.)"
 
 
 def inert(text: str) -> str:
@@ -39,4 +40,5 @@ def warning(memory: Memory) -> str:
     details = [doubt.detail for doubt in memory.suspect]
     if details[_MOST_DOUBTS:]:
         details[_MOST_DOUBTS:] = [f"and {len(details) - _MOST_DOUBTS} more"]
-    return f" (Suspect: {'; '.join(details)})" if details else ""
+    suspect = f" (Suspect: {'; '.join(details)})" if details else ""
+    return suspect + (_DISPUTED if memory.disputed else "")

@@ -127,7 +127,8 @@ class History:
 
     def exposures(self, conversation: Conversation) -> list[Exposure]:
         """Outside content does not get clean by passing through a conversation."""
-        return [*conversation.readings, *exposures_of(self._store.db, [conversation.id])]
+        readings = Conversations(self._store.archive()).readings_of(conversation)
+        return [*readings, *exposures_of(self._store.db, [conversation.id])]
 
     def _own_first(self, found: list[Passage], terms: Sequence[str]) -> list[Passage]:
         """Unless it has far fewer of the words: one common word must not bury the real match."""

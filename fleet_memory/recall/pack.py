@@ -71,7 +71,8 @@ def give_pack(
 ) -> str:
     """A turn's pack, with nothing that the session has had already."""
     limits = PackLimits.of(saved_settings(store.db), agent)._replace(characters=characters)
-    pack = pack_for(store, caller, env, prompt, limits, known=activity.in_context())
+    known, whole = activity.in_context(), activity.given_whole()
+    pack = pack_for(store, caller, env, prompt, limits, known=known, whole=whole)
     if pack.text:
         ids = [*(choice.memory.id for choice in pack.choices), *(p.id for p in pack.passages)]
         activity.record(Kind.PACK, ids, tokens_in(pack.text))
@@ -86,8 +87,9 @@ def pack_for(
     limits: PackLimits,
     patience: Patience = IN_A_HOOK,
     known: Collection[str] = (),
+    whole: Collection[str] = (),
 ) -> Pack:
-    """`known` are the ids of memories that the model already has."""
+    """`known` are the ids of memories that the model has had, `whole` those in its index."""
     prompt = Prompt(text)
     places = store.places(caller)
     if not (
@@ -96,7 +98,7 @@ def pack_for(
         return Pack()
     inquiry = Inquiry(store, env, text, places, _SHORTLIST, patience)
     inquiry.catch_up()
-    unavailable = store.records.unavailable(caller.agent)
+    unavailable = store.records.unavailable(caller.agent, unasked=True)
     shared = prompt.look_up(store, places, unavailable)
     inquiry.offer(shared)
     close = [each for each in inquiry.closeness() if each.number not in unavailable]
@@ -109,7 +111,9 @@ def pack_for(
     candidates = [
         Candidate(record, judged[record.number].margin, judged[record.number].closeness)
         for record in records
-        if record.memory.visible_to(caller.agent) and record.memory.place in places
+        if record.memory.is_offered_to(caller.agent)
+        and record.memory.place in places
+        and record.memory.id not in whole
     ]
     # Cut before the known ones are dropped, or each repeat of a prompt would reach further down.
     best = with_standing(store, candidates)[: limits.memories]

@@ -1,70 +1,173 @@
-"""The index that a session starts with: one line a memory, within a size cap."""
+"""The index that a session starts with: pinned memories whole, and a line for each of the rest."""
 
-from collections.abc import Callable, Sequence
+import itertools
+import json
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from fleet_memory.core.memory import Memory
-from fleet_memory.core.text import shorten, utf16_length
-from fleet_memory.recall.frame import CAUTION, CLOSE, OPEN, inert, warning
+from fleet_memory.core.dialect import Dialect
+from fleet_memory.core.memory import Place, Subagent
+from fleet_memory.core.text import tokens_in, utf16_length
+from fleet_memory.recall.frame import inert
+from fleet_memory.recall.index_layout import Candidate, Layout, rank
+from fleet_memory.recall.index_rendering import Block, blocks_of, parts_of
+from fleet_memory.store.activity import Activity, Kind
 from fleet_memory.store.caller import Caller
+from fleet_memory.store.index_candidates import index_candidates
+from fleet_memory.store.index_entries import IndexEntries
 from fleet_memory.store.store import Store
 
-_TOOLS_HINT = " memory_read gives one in full; memory_search finds others."
-_LEFT_OUT = "({:,} more left out for size.)\n"
-_DESCRIPTION_CHARACTERS = 200
-_FIRST_FETCH = 64
+_BATCH = 64
+_NOTICE_CHARACTERS = 200
+_REPLY_BYTES = 200 + _NOTICE_CHARACTERS
+_CHARACTERS_A_CANDIDATE = 40
+_OWN_NOTES = "\n# Your own notes, from your earlier runs as {name}\n"
+_SAVING = "Save what you learn for your later runs with memory_save. It joins these notes.\n"
+_SAVING_BY_REPORT = (
+    "To save what you learn for your later runs, end your final report with a block for each "
+    'note: <remember name="short-name" description="one line">text</remember>. Under a name that '
+    'exists the text is added to that note; with replace="true" it replaces the note.\n'
+)
+_SHARED = Block("", "\n# Memories that all sessions share\n")
+
+
+class IndexLimits(NamedTuple):
+    characters: int
+    """The budget for the memories' own text."""
+    cap: float = math.inf
+    """The most that one part may take, with our frame."""
+    parts: int = 1
+    size: Callable[[str], float] = utf16_length
+    """Measures a text against `cap`."""
+    own_characters: int = 0
+    """A further budget, for a subagent's own notes."""
+
+
+def hook_limits(dialect: Dialect, characters: int, parts: int = 1) -> IndexLimits:
+    """Return the limits of an index that `parts` of an agent's hooks give together."""
+    cap = dialect.context_cap - _NOTICE_CHARACTERS
+
+    def size(text: str) -> float:
+        """Each line counts by whichever of the agent's two caps it strains more."""
+        share = len(json.dumps(text, ensure_ascii=False).encode())
+        return max(utf16_length(text), cap * share / (dialect.context_cap_bytes - _REPLY_BYTES))
+
+    return IndexLimits(characters, cap, parts, size if dialect.context_cap_bytes else utf16_length)
+
+
+class Pool(NamedTuple):
+    """Candidates in their order of rank, and the number of memories that they stand for."""
+
+    candidates: Iterable[Candidate]
+    total: int
 
 
 class SessionIndex(NamedTuple):
-    text: str
-    """Empty when nothing is saved."""
-    memory_ids: list[str]
+    parts: Sequence[str] = ()
+    """Empty when there is nothing to say."""
+    layouts: Sequence[Layout] = ()
+    is_capped: bool = False
+    """Whether the agent's cap, and not the budget, decided what fits."""
 
+    @property
+    def text(self) -> str:
+        return "\n".join(self.parts)
 
-def index_line(memory: Memory, *more_tags: str) -> str:
-    tags = [memory.scope, *([memory.type] if memory.type != memory.scope else [])]
-    tags += ["pinned"] if memory.pinned else []
-    tags += ["built"] if memory.is_built else []
-    description = shorten(memory.description, _DESCRIPTION_CHARACTERS)
-    return inert(
-        f"- {memory.name} [{', '.join([*tags, *more_tags])}]: {description}{warning(memory)}"
-    )
+    @property
+    def memory_ids(self) -> list[str]:
+        return [c.memory.id for each in self.layouts for c in (*each.texts, *each.lines)]
+
+    @property
+    def whole_ids(self) -> list[str]:
+        return [c.memory.id for each in self.layouts for c in each.texts if each.is_whole(c)]
+
+    def record(self, activity: Activity) -> None:
+        """Note that the session was given it."""
+        if self.parts:
+            activity.record(Kind.INDEX, self.memory_ids, tokens_in(self.text))
+        if whole := self.whole_ids:
+            activity.record(Kind.WHOLE, whole)
 
 
 def session_index(
-    store: Store,
-    caller: Caller,
-    budget: int,
-    size: Callable[[str], float] = utf16_length,
-    has_tools: bool = True,
+    store: Store, caller: Caller, limits: IndexLimits, has_tools: bool = True, whole: bool = True
 ) -> SessionIndex:
-    """Pinned first, then the most recently changed."""
-    places = store.places(caller)
-    total = store.records.count(places, caller.agent)
-    opening = f"{OPEN}Saved memories, one a line. {CAUTION}{_TOOLS_HINT if has_tools else ''}\n"
-    room = budget - size(opening + _LEFT_OUT.format(total) + CLOSE)
+    """Return the caller's index. Without `whole`, pinned memories get a line like any other."""
+    places, subagent = store.places(caller), caller.subagent
+    has_tools = has_tools and (subagent is None or subagent.has_tools)
+    shared = pool_of(store, places, caller.agent, limits.characters)
+    own = None
+    if subagent and places:
+        own = pool_of(store, places, subagent.audience, limits.own_characters, True, not has_tools)
+    return arranged(shared, limits, has_tools, whole, (subagent, own) if subagent and own else None)
 
-    def fitting(memories: Sequence[Memory]) -> int:
-        left = room
-        for count, memory in enumerate(memories):
-            left -= size(f"{index_line(memory)}\n")
-            if left < 0:
-                return count
-        return len(memories)
 
-    wanted = _FIRST_FETCH
+def pool_of(
+    store: Store,
+    places: Sequence[Place],
+    viewer: str | None,
+    budget: int,
+    own: bool = False,
+    names_files: bool = False,
+) -> Pool:
+    """Return the memories that `viewer` is offered. Each is read only when it is reached."""
+    most = budget // _CHARACTERS_A_CANDIDATE + _BATCH
+    rows, total = index_candidates(store.db, places, viewer, own, most)
+    entries = IndexEntries(store.db).of([row[1] for row in rows])
+    ranks = {
+        number: rank(pinned, kind, is_imported, entries.get(id_), max(updated, used), uses)
+        for number, id_, pinned, kind, is_imported, updated, uses, used in rows
+    }
+    numbers = sorted(sorted(ranks, reverse=True), key=ranks.__getitem__)
+
+    def read() -> Iterator[Candidate]:
+        for start in range(0, len(numbers), _BATCH):
+            batch = numbers[start : start + _BATCH]
+            records = {r.number: r for r in store.verified(store.records.all_numbered(batch))}
+            for record in filter(None, map(records.get, batch)):
+                if (memory := record.memory).is_offered_to(viewer):  # as its file says now
+                    file = f"{store.home.memories}/{record.path}" if names_files else ""
+                    yield Candidate(memory, entries.get(memory.id), ranks[record.number], file)
+
+    return Pool(read(), total)
+
+
+def arranged(
+    shared: Pool,
+    limits: IndexLimits,
+    has_tools: bool = True,
+    whole: bool = True,
+    own: tuple[Subagent, Pool] | None = None,
+) -> SessionIndex:
+    """Lay the pools out, with less and less of the budget until the agent's cap is kept."""
+    pools = [own[1], shared] if own else [shared]
+    capacity = limits.cap * limits.parts
+    wanted = [limits.own_characters, limits.characters][-len(pools) :]
+    budgets = [int(min(budget, capacity)) for budget in wanted]
+    sources = [iter(pool.candidates) for pool in pools]
     while True:
-        found = store.records.ranked(places, caller.agent, wanted)
-        chosen = found[: fitting([record.memory for record in found])]
-        if len(chosen) < wanted:
-            break
-        wanted *= 3
-    memories = [r.memory for r in store.verified(chosen) if r.memory.visible_to(caller.agent)]
-    # A hand edit adopted just now may have made a line longer.
-    listed = memories[: fitting(memories)]
-    left_out = total - (len(chosen) - len(memories)) - len(listed)
-    if not (listed or left_out):
-        return SessionIndex("", [])
-    lines = "".join(f"{index_line(memory)}\n" for memory in listed)
-    text = opening + lines + (_LEFT_OUT.format(left_out) if left_out else "") + CLOSE
-    return SessionIndex(text, [memory.id for memory in listed])
+        layouts = []
+        for at, pool in enumerate(pools):
+            sources[at], candidates = itertools.tee(sources[at])
+            layouts.append(Layout(candidates, pool.total, budgets[at], whole))
+        blocks = list(blocks_of(layouts[-1], has_tools))
+        if own and (own[0].scope or own[1].total):
+            blocks = [*_own_blocks(own[0], layouts[0]), *([_SHARED] if blocks else []), *blocks]
+        parts = parts_of(blocks, has_tools, limits.cap, limits.size)
+        if len(parts) <= limits.parts or not any(budgets):
+            is_short = any(each.named or each.left_out for each in layouts) or any(
+                c.memory.pinned and not each.is_whole(c)
+                for each in layouts
+                for c in (*each.texts, *each.lines)
+            )
+            return SessionIndex(parts[: limits.parts], layouts, budgets != wanted and is_short)
+        at = max(at for at, budget in enumerate(budgets) if budget)
+        share = min(capacity / sum(map(limits.size, parts)), 1)
+        budgets[at] = max(int(budgets[at] * (share - 0.02)) - 10, 0)
+
+
+def _own_blocks(subagent: Subagent, layout: Layout) -> Iterator[Block]:
+    saving = _SAVING if subagent.has_tools else _SAVING_BY_REPORT
+    yield Block("", inert(_OWN_NOTES.format(name=subagent.name)) + saving * bool(subagent.scope))
+    yield from blocks_of(layout, subagent.has_tools)

@@ -15,6 +15,8 @@ _KEPT_DAYS = 30
 
 class Kind(StrEnum):
     INDEX = "index"
+    WHOLE = "whole"
+    """Those of an index that it gave in full."""
     PACK = "pack"
     SEARCH = "search"
     READ = "read"
@@ -26,6 +28,10 @@ class Kind(StrEnum):
     PLANNING = "planning"
     """Follows the turn that it describes."""
     COMPACTION = "compaction"
+    UNCHANGED = "unchanged"
+    """A save of the text that the memory had already."""
+    NOTICE = "notice"
+    """The user was told of the changes before it."""
 
 
 class Event(NamedTuple):
@@ -61,9 +67,15 @@ class Activity:
 
     def in_context(self) -> set[str]:
         """The memories whose text the model has seen since its last compaction."""
-        events = self.events(self._last(Kind.COMPACTION))
-        seen = (event for event in events if event.kind in (Kind.PACK, Kind.READ, Kind.SAVE))
-        return {memory_id for event in seen for memory_id in event.memory_ids}
+        return self._since_compaction(Kind.PACK, Kind.READ, Kind.SAVE, Kind.UNCHANGED)
+
+    def given_whole(self) -> set[str]:
+        """The memories that the model's current index holds in full."""
+        return self._since_compaction(Kind.WHOLE)
+
+    def unannounced(self) -> list[Event]:
+        """The events since the user was last told of changes."""
+        return self.events(self._last(Kind.NOTICE))
 
     def has_index(self) -> bool:
         """Whether the model has been given one since its last compaction."""
@@ -81,6 +93,10 @@ class Activity:
 
     def is_planning(self) -> bool:
         return self._last(Kind.PLANNING) > self._last(Kind.TURN)
+
+    def _since_compaction(self, *kinds: Kind) -> set[str]:
+        events = self.events(self._last(Kind.COMPACTION))
+        return {id_ for event in events if event.kind in kinds for id_ in event.memory_ids}
 
     def _last(self, kind: Kind) -> int:
         query = "SELECT max(sequence) FROM activity WHERE session = ? AND kind = ?"

@@ -4,7 +4,7 @@ from typing import NamedTuple
 from fleet_memory.core.access import Limit
 from fleet_memory.core.checkout import Checkout
 from fleet_memory.core.ids import digest
-from fleet_memory.core.memory import Author, Place, Scope
+from fleet_memory.core.memory import Author, Place, Scope, Subagent
 
 
 class Caller(NamedTuple):
@@ -22,6 +22,11 @@ class Caller(NamedTuple):
     """For `Author.check`."""
     place: Place | None = None
     """Where the owner works who has no checkout, and has picked a place instead."""
+    sources: tuple[tuple[str, str], ...] = ()
+    """The setting and the entry that would trust each source for which its changes are held."""
+    is_attended: bool = False
+    """Whether a person is known to be in its conversation."""
+    subagent: Subagent | None = None
 
     @property
     def author(self) -> Author:

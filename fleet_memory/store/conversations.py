@@ -66,6 +66,18 @@ class Conversations:
             for each in [Conversation._make(row)]
         ]
 
+    def readings_of(self, conversation: Conversation) -> list[Exposure]:
+        """Return what it read from outside, with what its subagents read for their reports."""
+        pending, seen, readings = list(conversation.readings), {conversation.id}, []
+        for kind, name in pending:
+            author = self.get(name) if kind == "subagent" and name else None
+            if author is None or not author.is_witnessed:
+                readings.append((kind, "" if kind == "subagent" else name))
+            elif author.id not in seen:
+                seen.add(author.id)
+                pending += author.readings
+        return readings
+
     def put(self, conversation: Conversation) -> None:
         row = list(conversation)
         row[4], row[6] = json.dumps(conversation.kinds), json.dumps(conversation.readings)

@@ -135,6 +135,10 @@ class Database:
                 remedy = "Restore it from a backup, or move it away to start from the memory files."
             raise StoreUnavailable(f"Cannot open {path}: {error}. {remedy}") from error
 
+    def wait_longer(self, patience: float) -> None:
+        self._patience = patience
+        self.execute(f"PRAGMA busy_timeout = {patience * 1000:.0f}")
+
     def execute(self, sql: str, values: Sequence[object] = ()) -> sqlite3.Cursor:
         return self.connection.execute(sql, values)
 

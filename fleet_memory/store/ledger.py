@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from fleet_memory.store.database import Database
+from fleet_memory.store.index_entries import IndexEntries
 
 SECTION_KEY = re.compile(r"#[0-9a-f]{12}$")
 """How the key of a part of a file ends. It is a hash, since a heading is text too."""
@@ -47,6 +48,7 @@ class Ledger:
     def hand_over(self, old_id: str, new_id: str) -> None:
         query = "UPDATE OR REPLACE ledger SET memory_id = ? WHERE memory_id = ?"
         self._db.execute(query, (new_id, old_id))
+        IndexEntries(self._db).hand_over(old_id, new_id)
 
     def _select(self, column: str, value: str) -> list[Agreement]:
         rows = self._db.execute(f"SELECT * FROM ledger WHERE {column} = ?", (value,))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from fleet_memory.core.errors import Excluded, InvalidInput, NotFound, StaleRevision
 from fleet_memory.core.ids import new_id
-from fleet_memory.core.memory import DEFAULT_TYPE, USER_PLACE, Content, Link, Memory, Place, Scope
+from fleet_memory.core.memory import USER_PLACE, Content, Link, Memory, Place, Scope
 from fleet_memory.core.names import name_key
 from fleet_memory.store import lookup
 from fleet_memory.store.caller import Caller
@@ -31,6 +31,8 @@ class Draft(NamedTuple):
     revision: int | None = None
     links: Sequence[Link] | None = None
     """Targets are names or ids."""
+    agents: tuple[str, ...] = ()
+    """Who a new memory is limited to."""
 
 
 class Saved(NamedTuple):
@@ -62,6 +64,7 @@ class Memories:
 
     def save_all(self, drafts: Sequence[Draft]) -> list[Saved]:
         """All or none. Their links may name one another."""
+        given, drafts = drafts, list(map(self._as_the_subagents, drafts))
         if len({name_key(draft.name) for draft in drafts}) < len(drafts):
             raise InvalidInput("Two of the memories have the same name.")
         for draft in drafts:
@@ -71,6 +74,10 @@ class Memories:
             ids = {
                 name_key(draft.name): current.id if current else self._id_for_new(draft)
                 for draft, current in zip(drafts, currents, strict=True)
+            }
+            ids |= {
+                name_key(one.name): ids[name_key(other.name)]
+                for one, other in zip(given, drafts, strict=True)
             }
             return [
                 _applied(writer, current, self._saving(draft, current, ids))
@@ -207,6 +214,18 @@ class Memories:
             change = Change(action, self._caller, current.place, content, current.id, seen)
             return _applied(writer, current, change)
 
+    def _as_the_subagents(self, draft: Draft) -> Draft:
+        """A subagent with notes of its own saves among them, unless it revises a shared memory."""
+        subagent = self._caller.subagent
+        if not (subagent and subagent.scope) or draft.scope in (Scope.THREAD, Scope.TEAM):
+            return draft
+        own = draft._replace(
+            name=subagent.qualified(draft.name), scope=subagent.scope, agents=(subagent.audience,)
+        )
+        named = lookup.candidates(self._store, self._caller, draft.name, draft.scope)
+        is_own = lookup.candidates(self._store, self._caller, own.name, own.scope)
+        return draft if draft.revision and named and not is_own else own
+
     def _current(self, draft: Draft) -> Memory | None:
         found = lookup.candidates(self._store, self._caller, draft.name, draft.scope)
         if not found and draft.revision:
@@ -217,7 +236,7 @@ class Memories:
         return lookup.only(found).memory if found else None
 
     def _saving(self, draft: Draft, current: Memory | None, ids: Mapping[str, str]) -> Change:
-        content = current.content if current else Content(draft.name, "", "", DEFAULT_TYPE)
+        content = current.content if current else Content(draft.name, "", "", agents=draft.agents)
         content = content._replace(
             description=draft.description, body=draft.body, type=draft.type or content.type
         )

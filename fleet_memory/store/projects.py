@@ -73,8 +73,7 @@ class Projects:
         if found and (checkout.named_remote or set(found) == set(known)):
             return found
         with self._db.transaction():
-            name = os.path.basename(remote or storable(checkout.root)).removesuffix(".git")
-            found = self.own(checkout) or [self.create(name or "root")]
+            found = self.own(checkout) or [self.create(default_name(checkout))]
             self._db.execute("DELETE FROM project_aliases WHERE alias = ?", (folder_alias,))
             for project_id in found:
                 if not checkout.named_remote:
@@ -205,3 +204,9 @@ class Projects:
 def _remote_alias(remote: str) -> str:
     # A clone of a local working copy belongs with that working copy.
     return (_FOLDER if remote.startswith("/") else _REMOTE) + remote
+
+
+def default_name(checkout: Checkout) -> str:
+    """The name that a checkout's project gets when it is first registered."""
+    name = os.path.basename(checkout.remote or storable(checkout.root))
+    return name.removesuffix(".git") or "root"

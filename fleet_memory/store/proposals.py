@@ -44,17 +44,31 @@ class Proposal(NamedTuple):
     evidence: list[str]
     changes: list[Proposed]
     """They land together or not at all."""
+    sources: list[tuple[str, str]]
+    """The setting and the entry that would trust each source for which it is held."""
 
 
 class Proposals:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def open(self, kind: Kind, author: Author, reason: str, evidence: Sequence[str] = ()) -> str:
+    def open(
+        self,
+        kind: Kind,
+        author: Author,
+        reason: str,
+        evidence: Sequence[str] = (),
+        sources: Sequence[tuple[str, str]] = (),
+        is_attended: bool = False,
+    ) -> str:
+        """One that no person attends is announced when sessions start, not when its turn ends."""
         proposal_id = new_id()[:8]
         self._db.execute(
-            "INSERT INTO proposals VALUES (?, ?, ?, ?, ?, ?)",
-            (proposal_id, kind, clock.now(), json.dumps(author), reason, json.dumps(evidence)),
+            "INSERT INTO proposals VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            (
+                *(proposal_id, kind, clock.now(), json.dumps(author), reason),
+                *(json.dumps(evidence), json.dumps(sources), "turn" if is_attended else "start"),
+            ),
         )
         return proposal_id
 
@@ -118,9 +132,27 @@ class Proposals:
                 query, (proposal_id,)
             )
         ]
-        _, kind, at, author, reason, evidence = row
+        _, kind, at, author, reason, evidence, sources, _ = row
         about = (Author(*json.loads(author)), reason, json.loads(evidence))
-        return Proposal(proposal_id, Kind(kind), at, *about, changes)
+        trustable = [(setting, entry) for setting, entry in json.loads(sources)]
+        return Proposal(proposal_id, Kind(kind), at, *about, changes, trustable)
+
+    def held_for(self, memory_id: str, session: str) -> Proposal | None:
+        """Return the change to this memory that the session made last, if it is still held."""
+        query = (
+            "SELECT id FROM proposals JOIN proposed_changes ON proposal = id WHERE memory_id = ? "
+            "AND kind = ? AND json_extract(author, '$[1]') = ? ORDER BY proposals.rowid DESC"
+        )
+        return self.get(self._db.one(query, (memory_id, Kind.HELD, session)) or "")
+
+    def mark_announced(self, proposal_id: str) -> None:
+        """Record that the end of its turn told of it, if a person was there to see that."""
+        query = "UPDATE proposals SET notice = '' WHERE id = ? AND notice = 'turn'"
+        self._db.execute(query, (proposal_id,))
+
+    def has_unannounced(self) -> bool:
+        query = "SELECT 1 FROM proposals WHERE kind = ? AND notice != ''"
+        return bool(self._db.one(query, (Kind.HELD,)))
 
     def count(self, kind: Kind) -> int:
         return int(self._db.one("SELECT count(*) FROM proposals WHERE kind = ?", (kind,)))

@@ -6,7 +6,7 @@ from enum import StrEnum
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from fleet_memory.core.memory import Author, Content, Doubt, Link, Memory, Place
+from fleet_memory.core.memory import SUBAGENT_MARK, Author, Content, Doubt, Link, Memory, Place
 from fleet_memory.core.names import name_key
 from fleet_memory.core.text import storable
 from fleet_memory.store.database import Database, marks
@@ -57,6 +57,8 @@ _RECORD = f"""
         m.id, m.place, p.name, r.number, m.created, m.updated, r.author, m.origin,
         (SELECT json_group_array(json_array(kind, detail)) FROM marks
             WHERE memory_id = m.id AND NOT dismissed),
+        EXISTS (SELECT 1 FROM proposed_changes c JOIN proposals o ON o.id = c.proposal
+            WHERE c.memory_id = m.id AND o.kind = 'held'),
         {_CONTENT}
     FROM memories m JOIN revisions r ON r.sequence = m.head
     LEFT JOIN projects p ON p.id = substr(m.place, 9) AND m.place LIKE 'project:%'
@@ -67,7 +69,10 @@ _REVISION = (
 # What was forgotten before this device joined has no row in `memories`.
 _STATE = """SELECT coalesce((SELECT state FROM memories WHERE id = ?1),
     (SELECT state FROM synced WHERE memory_id = ?1))"""
-_VISIBLE = "(?1 IS NULL OR m.agents = '[]' OR ?1 IN (SELECT value FROM json_each(m.agents)))"
+OFFERED = "(?1 IS NULL OR m.agents = '[]' OR ?1 IN (SELECT value FROM json_each(m.agents)))"
+"""`Memory.is_offered_to`, for the agent in the first parameter."""
+_VISIBLE = f"""({OFFERED} OR EXISTS (
+    SELECT 1 FROM json_each(m.agents) WHERE instr(value, ?1 || '{SUBAGENT_MARK}') = 1))"""
 
 
 class Records:
@@ -79,6 +84,10 @@ class Records:
 
     def numbered(self, number: int) -> Record | None:
         return next(self._select("m.number = ?", (number,)), None)
+
+    def all_numbered(self, numbers: Sequence[int]) -> list[Record]:
+        condition = "m.number IN (SELECT value FROM json_each(?))"
+        return list(self._select(condition, (json.dumps(numbers),)))
 
     def at_path(self, path: str) -> Record | None:
         return next(
@@ -136,12 +145,24 @@ class Records:
         )
         return sum(self._db.one(query, (agent, State.LIVE, place.key, most)) for place in places)
 
-    def unavailable(self, agent: str | None) -> set[int]:
-        """The numbers of the memories that are indexed, but withheld or hidden from this agent."""
+    def unavailable(self, agent: str | None, unasked: bool = False) -> set[int]:
+        """The numbers of the memories that are indexed, but withheld or hidden from this agent.
+
+        With `unasked`, also those that it gets only by asking.
+        """
         unusual = "(m.state IN ('withheld', 'missing') OR m.agents != '[]')"
         query = "SELECT number FROM memories m INDEXED BY memories_unusual "
-        query += f"WHERE {unusual} AND NOT (+state = ?2 AND {_VISIBLE})"
+        query += f"WHERE {unusual} AND NOT (+state = ?2 AND {OFFERED if unasked else _VISIBLE})"
         return set(self._db.column(query, (agent, State.LIVE)))
+
+    def subagents(self) -> list[tuple[Place, str]]:
+        """Return each subagent that has notes of its own in a place, as `Subagent.audience`."""
+        query = (
+            "SELECT DISTINCT place, value FROM memories m, json_each(m.agents) "
+            "WHERE state = ? AND agents != '[]' AND instr(value, ?)"
+        )
+        rows = self._db.execute(query, (State.LIVE, SUBAGENT_MARK))
+        return [(Place.from_key(place), audience) for place, audience in rows]
 
     def counts(self, state: State = State.LIVE) -> dict[Place, int]:
         rows = self._db.execute(
@@ -215,7 +236,7 @@ def _record(row: Sequence[Any]) -> Record:
     memory_id, place, project, revision, created, updated, author, origin, doubts = row[7:16]
     memory = Memory(
         memory_id,
-        *_content(row[16:]),
+        *_content(row[17:]),
         place=Place.from_key(place),
         project=project,
         revision=revision,
@@ -224,6 +245,7 @@ def _record(row: Sequence[Any]) -> Record:
         author=_author(author),
         origin=origin,
         suspect=() if doubts == "[]" else tuple(map(Doubt._make, json.loads(doubts))),
+        disputed=bool(row[16]),
     )
     return Record(memory, State(row[0]), *row[1:7])
 

@@ -283,4 +283,26 @@ CREATE TABLE oauth_clients (id TEXT PRIMARY KEY, record TEXT NOT NULL);
 CREATE TABLE hook_claims (occasion TEXT PRIMARY KEY, route TEXT NOT NULL, at REAL NOT NULL);
 """
 
-MIGRATIONS = (_FORMAT_1,)
+_FORMAT_2 = """
+CREATE TABLE index_entries (
+    memory_id TEXT NOT NULL,
+    folder TEXT NOT NULL,
+    source TEXT NOT NULL,
+    position INTEGER NOT NULL,
+    is_section INTEGER NOT NULL,
+    heading TEXT NOT NULL,
+    line TEXT NOT NULL,
+    characters INTEGER NOT NULL,
+    PRIMARY KEY (memory_id, folder)
+) WITHOUT ROWID;
+CREATE INDEX usage_by_time ON usage (last_used);
+CREATE INDEX memories_by_type ON memories (state, place, type, updated);
+ALTER TABLE proposals ADD COLUMN sources TEXT NOT NULL DEFAULT '[]';
+ALTER TABLE proposals ADD COLUMN notice TEXT NOT NULL DEFAULT 'start';
+UPDATE meta SET value = json_set(value, '$.subagent_characters', 8000, '$.question_seconds', 120)
+    WHERE key = 'settings';
+INSERT INTO meta SELECT 'indexes_to_adopt', json_group_array(json_array(source, folder))
+    FROM (SELECT DISTINCT source, folder FROM ledger);
+"""
+
+MIGRATIONS = (_FORMAT_1, _FORMAT_2)

@@ -56,6 +56,11 @@ class Store:
             self._archive[1].connection.close()
         self.db.connection.close()
 
+    def wait_longer(self, patience: float) -> None:
+        """From now on, wait this many seconds for another writer."""
+        self.patience = patience
+        self.db.wait_longer(patience)
+
     @cached_property
     def index(self) -> Index:
         from fleet_memory.store.index import Index

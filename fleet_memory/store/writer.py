@@ -19,12 +19,15 @@ from fleet_memory.core.ids import digest, new_id
 from fleet_memory.core.limits import checked, refuse_secret
 from fleet_memory.core.memory import Content, Memory, Place
 from fleet_memory.core.names import name_key, slug
+from fleet_memory.core.note_text import is_derived, summary
 from fleet_memory.store import memory_files
 from fleet_memory.store.caller import Caller
 from fleet_memory.store.change import Action, Change, FileState
 from fleet_memory.store.folders import Folders
 from fleet_memory.store.graph import record_links
 from fleet_memory.store.import_results import ImportResults
+from fleet_memory.store.index_entries import IndexEntries
+from fleet_memory.store.ledger import SECTION_KEY
 from fleet_memory.store.marks import Marks
 from fleet_memory.store.pending import PendingFiles
 from fleet_memory.store.proposals import Kind, Proposals, Proposed
@@ -73,7 +76,7 @@ class Writer:
         if change.action in _STATE_AFTER:
             content = _ERASED if change.action in _ERASING else change.content
         else:
-            content = checked(change.content)
+            content = checked(_redescribed(change, current))
             refuse_secret(change.origin, "The origin")
             if current and self._is_no_change(change, content, current):
                 return current.memory
@@ -162,7 +165,7 @@ class Writer:
     def _hold(self, change: Change, content: Content, current: Record | None) -> Memory:
         memory, caller = self._next_revision(change, content, current), change.caller
         self._proposal_id = self._proposal_id or self.proposals.open(
-            Kind.HELD, caller.author, caller.hold
+            Kind.HELD, caller.author, caller.hold, (), caller.sources, caller.is_attended
         )
         kept = None if change.action in _STATE_AFTER else content
         proposed = Proposed(memory.id, memory.place, memory.revision - 1, kept, change.origin)
@@ -213,6 +216,8 @@ class Writer:
         record_links(self._db, memory, state is State.LIVE)
         Marks(self._db).follow(current.memory if current else None, memory, state is State.LIVE)
         self.proposals.follow(current.memory if current else None, memory, state is State.LIVE)
+        if current:
+            IndexEntries(self._db).follow(current.memory, memory)
         head = self._insert_revision(change, memory, current)
         row = (name_key(memory.name), state, head, memory.pinned, json.dumps(memory.agents))
         self._db.execute(
@@ -276,6 +281,7 @@ class Writer:
                 (memory.id,),
             )
             ImportResults(self._db).erase(memory.id)
+            IndexEntries(self._db).erase(memory.id)
             self._db.put("purge_pending", memory.id)
             return memory._replace(origin="")
         texts = [revision.content for revision in self._store.records.history(memory.id)]
@@ -285,6 +291,18 @@ class Writer:
         if current and current.path:
             self.pending.remove(current.path)
         return memory
+
+
+def _redescribed(change: Change, current: Record | None) -> Content:
+    """An imported section's description was made from its body, and so follows an edit of it."""
+    content = change.content
+    if not (current and change.action is Action.SAVE and SECTION_KEY.search(current.memory.origin)):
+        return content
+    before = current.memory.content
+    is_untouched = content.description == before.description and content.body != before.body
+    if is_untouched and is_derived(before.description, before.body):
+        return content._replace(description=summary(content.body) or content.description)
+    return content
 
 
 def _place_after(change: Change, current: Record | None) -> Place:

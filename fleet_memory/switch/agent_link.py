@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 from collections.abc import Collection
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -41,7 +42,11 @@ class AgentLink:
 
     @cached_property
     def wiring(self) -> Wiring:
-        return wiring_for(self.agent.name, self._runtime.home, self.profile.user_home)
+        return self._wiring(self.profile.user_home)
+
+    @property
+    def standalone_wiring(self) -> Wiring:
+        return self._wiring(None)
 
     @cached_property
     def edits(self) -> list[FileEdit]:
@@ -100,7 +105,7 @@ class AgentLink:
         exporter = self._exporter(options)
         plan = exporter.plan()
         covered = {item.memory.id for item in plan.items if item.memory}
-        plan.folders.append(exporter.homeless())
+        plan.folders.append(exporter.homeless(covered))
         if self.user_file:
             plan.folders.append(self.user_file.plan(options.user_memories, covered))
         return plan
@@ -155,6 +160,14 @@ class AgentLink:
             "kept: `fleet-memory list --all` shows them, and `fleet-memory on` gives them back."
         )
         return [Attention("stays_here", message)]
+
+    def _wiring(self, user_home: Path | None) -> Wiring:
+        settings = self._runtime.settings
+        return replace(
+            wiring_for(self.agent.name, self._runtime.home, user_home),
+            index_characters=settings.index_characters,
+            subagent_characters=settings.subagent_characters,
+        )
 
     def _exporter(self, options: ExportOptions) -> Exporter:
         others = [

@@ -61,9 +61,10 @@ class NoteConflict:
         """Ours and theirs."""
         note, memory = self.item.note, self.item.memory
         ours = memory.content._replace(pinned=False, links=()) if memory else None
+        theirs = note.content if note and not note.problem else None
         return (
             None if self.is_forgotten else ours,
-            note.content if note and not note.problem else None,
+            theirs._replace(pinned=False) if theirs else None,
         )
 
     @property

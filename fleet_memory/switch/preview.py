@@ -20,6 +20,7 @@ from fleet_memory.runtime import Runtime
 from fleet_memory.switch.agent_link import AgentLink, installed_links, link_of
 from fleet_memory.switch.dotfiles import tracked_file_attention
 from fleet_memory.switch.profiles import ProfileState, ProfileStates
+from fleet_memory.switch.starts import SessionStart, session_starts
 from fleet_memory.transfer.export_plan import ExportOptions
 from fleet_memory.transfer.plan import Plan, Status
 
@@ -41,7 +42,10 @@ class AgentPreview:
             "root": str(self.root),
             "counts": dict(self.plan.counts()) if self.plan else None,
             "items": [item.to_json() for item in self.plan.items] if self.plan else [],
-            "edits": [{"path": str(file.path), "changes": file.changes} for file in self.files],
+            "edits": [
+                {"path": str(file.path), "changes": file.changes, "purpose": file.purpose}
+                for file in self.files
+            ],
         }
 
 
@@ -51,6 +55,7 @@ class Preview:
     general: list[Attention] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
     """What the user should know beforehand, and need do nothing about."""
+    starts: list[SessionStart] = field(default_factory=list)
 
     @property
     def attention(self) -> list[Attention]:
@@ -124,6 +129,10 @@ def preview_on(runtime: Runtime, names: Sequence[str], standalone: bool = False)
         except (FleetMemoryError, OSError) as error:
             entry.blocked, entry.files, entry.plan = True, [], None
             entry.attention = [blocked_attention(link.agent.title, True, describe(error))]
+    usable = [link for link, each in zip(links, preview.agents, strict=True) if not each.blocked]
+    plans = [agent.plan for agent in preview.agents if agent.plan]
+    preview.starts = session_starts(runtime, usable, plans)
+    preview.general += (item for start in preview.starts for item in start.attention())
     return preview
 
 

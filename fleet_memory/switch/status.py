@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,7 @@ from fleet_memory.switch.agent_link import AgentLink, link_of
 from fleet_memory.switch.machine import FAILURES
 from fleet_memory.switch.preview import links_to_switch_on, out_of_reach
 from fleet_memory.switch.profiles import UNDISCOVERED, Phase, ProfileState, ProfileStates
+from fleet_memory.switch.starts import SessionStart, session_starts
 from fleet_memory.switch.troubles import left_for_user, trouble
 
 
@@ -66,6 +68,7 @@ class Status:
     recent_work: dict[str, Done]
     sync: SyncStatus
     teams: list[SyncStatus]
+    starts: Sequence[SessionStart] = ()
 
     def to_json(self) -> dict[str, Any]:
         last, run = self.last_change, self.last_model_run
@@ -81,6 +84,7 @@ class Status:
             ],
             "sync": self.sync.to_json(),
             "teams": [team.to_json() for team in self.teams],
+            "session_starts": [start.to_json() for start in self.starts],
             "queued_work": self.queued_work,
             "recent_work": {
                 name: {"at": clock.iso(done.at), "outcome": done.outcome, "failed": done.failed}
@@ -143,7 +147,7 @@ def current_status(runtime: Runtime, just_switched: bool = False) -> Status:
     # Read together, so that a transfer ending meanwhile cannot make the parts disagree.
     phase = overall_phase(runtime)
     known = {state.owner: state for state in (*installed, *states.all())}
-    agents = []
+    agents, hooked = [], []
     for state in known.values():
         link = link_of(runtime, state)
         older = link.older_sessions(state.on_since) if state.phase is Phase.ON else 0
@@ -153,8 +157,11 @@ def current_status(runtime: Runtime, just_switched: bool = False) -> Status:
         try:
             attention += trouble(link, state)
             attention += left_for_user(link, state, agents[-1].older_sessions)
+            hooked += [link] if state.phase is Phase.ON and link.edits else []
         except (FleetMemoryError, OSError) as error:
             attention.append(Attention("config", f"{link.agent.title}: {describe(error)}"))
+    starts = session_starts(runtime, hooked)
+    attention += (item for start in starts for item in start.attention())
     counts = runtime.store.records.counts()
     return Status(
         phase=phase,
@@ -171,6 +178,7 @@ def current_status(runtime: Runtime, just_switched: bool = False) -> Status:
         recent_work=recent_work(runtime),
         sync=sync,
         teams=teams,
+        starts=starts,
         last_model_run=next(iter(latest_runs(runtime.store.db, 1)), None),
     )
 

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
-from fleet_memory.core.access import session_limit
 from fleet_memory.core.memory import Memory, Scope
 from fleet_memory.core.names import name_key
+from fleet_memory.core.text import counted
 from fleet_memory.host.agent import Agent
 from fleet_memory.host.manager import AdapterBroken, blaming
 from fleet_memory.host.notes.index_text import OVERFLOW_NAME
@@ -19,15 +19,13 @@ from fleet_memory.host.source import Source
 from fleet_memory.store.ledger import SECTION_KEY, Agreement
 from fleet_memory.store.records import FORGOTTEN, State
 from fleet_memory.store.store import Store
-from fleet_memory.store.switch_state import saved_settings
 from fleet_memory.transfer.comparison import RESOLVE, Changed, compare, is_same_note
-from fleet_memory.transfer.index_update import index_problem
-from fleet_memory.transfer.outgoing import Outgoing
+from fleet_memory.transfer.index_update import IndexUpdate, can_rewrite, index_problem
+from fleet_memory.transfer.outgoing import Outgoing, withheld
 from fleet_memory.transfer.plan import Item, Status
 from fleet_memory.transfer.targets import Target
 from fleet_memory.transfer.ties import ties_of
 
-_SUSPECT = "they are suspect. `fleet-memory lint` says why, and `lint --clear` takes the marks off."
 WRITING = (Status.NEW, Status.UPDATE, Status.FORGOTTEN)
 
 
@@ -71,7 +69,7 @@ class ExportJudge:
         strangers = {
             name_key(note.content.name): note
             for note in self._notes.values()
-            if note.key not in known and not note.problem and note.section is None
+            if note.key not in known and not (note.problem or note.is_hint) and note.section is None
         }
         for target, memory in self._memories():
             if memory.id not in covered:
@@ -79,7 +77,26 @@ class ExportJudge:
                 items.append(self._judge_unknown(target, memory, strangers, other_folders))
         self._hold_back(items)
         self._point_out_stale_lines(items, agreements)
+        self._preview_index(items)
         return items
+
+    def _preview_index(self, items: list[Item]) -> None:
+        """Count a pin that changes the index as an update, and say what will not be loaded."""
+        index, outgoing = self._source.index_file, self._outgoing
+        if not index or index_problem(self._folder, index):
+            return
+        update = IndexUpdate(self._folder, index, outgoing.listable(items), outgoing.content_for)
+        for item in update.recopied if not self._options.add_only else ():
+            if item.status is Status.UNCHANGED:
+                item.judged(Status.UPDATE).is_index_only = True
+        limit = f"{self._source.title} loads only the start of {index.name}"
+        for item in update.without_room:
+            item.caveat = f"It is pinned, but {limit}, which is full. Shorten that file."
+        written = [item for item in items if item.status in (Status.NEW, Status.UPDATE)]
+        if update.pushed_out and written:
+            cause = next((i for i in written if i.note and i.note.section is not None), written[0])
+            lines = counted(update.pushed_out, "line")
+            cause.caveat = f"{cause.caveat} {limit}, so {lines} at its end no longer fit.".lstrip()
 
     def _point_out_stale_lines(self, items: list[Item], agreements: list[Agreement]) -> None:
         """The index is what the agent loads, and the user's lines in it are not ours to change."""
@@ -90,7 +107,7 @@ class ExportJudge:
                 stale = item.memory.id in facts
             elif item.memory and item.note and item.agreement and item.status is Status.UPDATE:
                 redescribed = item.note.content.description != item.memory.description
-                stale = redescribed and not item.agreement.ours
+                stale = redescribed and not item.agreement.ours and item.note.section is None
             else:
                 continue
             if stale and index:
@@ -101,10 +118,11 @@ class ExportJudge:
 
     def _memories(self) -> Iterator[tuple[Target, Memory]]:
         for target in sorted(self._targets, key=lambda target: bool(target.problem)):
-            places = target.exported or [p for p in target.places if p.scope is Scope.PROJECT]
+            own = [p for p in target.places if p.scope is Scope.PROJECT or target.notes.subagent]
             if target.notes.loaded or target.problem:
-                for record in self._store.records.ranked(places, self._viewer):
-                    yield target, record.memory
+                for record in self._store.records.ranked(target.exported or own, self._viewer):
+                    if self._outgoing.belongs(record.memory):
+                        yield target, record.memory
 
     def _judge_known(self, agreement: Agreement, has_file: set[str]) -> Item | None:
         record = self._store.records.get(agreement.memory_id)
@@ -121,7 +139,9 @@ class ExportJudge:
             return self._judge_forgotten(item, agreement, record.state in FORGOTTEN)
         edited = memory.content.note_hash != agreement.memory_hash
         if _is_section(agreement) and (edited or memory.id in has_file):
-            return None  # the user's lines stay, and the new text becomes a note of its own
+            # Where it cannot be rewritten, the user's lines stay and the new text becomes a note.
+            is_rewritable = memory.id not in has_file and self._is_rewritable(item, agreement)
+            return item.judged(Status.UPDATE) if is_rewritable else None
         if note is None:
             if self._options.everything or not self._folder.is_dir():
                 return None
@@ -138,6 +158,19 @@ class ExportJudge:
         if changed is Changed.MEMORY or (retied and agreement.ties != ties_of(memory)):
             return item.judged(Status.UPDATE)
         return item
+
+    def _is_rewritable(self, item: Item, agreement: Agreement) -> bool:
+        index, note = self._source.index_file, item.note
+        if not (index and note and item.memory) or self._options.add_only:
+            return False
+        body = item.memory.content.plain_body
+        return (
+            note.path == self._folder / index.name
+            # The second holds after a crash between the index and the ledger.
+            and (note.hash == agreement.source_hash or note.content.body == body)
+            and not index_problem(self._folder, index)
+            and can_rewrite(note, body)
+        )
 
     def _judge_forgotten(self, item: Item, agreement: Agreement, forgotten: bool) -> Item | None:
         if item.note is None or not forgotten:
@@ -163,7 +196,10 @@ class ExportJudge:
                 return item.judged(Status.UNCHANGED)
             return item.judged(Status.CONFLICT, f"A note of that name has other text. {RESOLVE}")
         if not self._options.everything and any(
-            a.folder in other_folders and not a.ours and memory.revision == 1
+            a.folder in other_folders
+            and not a.ours
+            and a.memory_hash == memory.content.note_hash
+            and (memory.revision == 1 or _is_section(a))
             for a in self._store.ledger.for_memory(memory.id)
         ):
             detail = f"another clone or profile has them. `{self._command} --all` copies them."
@@ -202,10 +238,3 @@ class ExportJudge:
 
 def _is_section(agreement: Agreement) -> bool:
     return bool(SECTION_KEY.search(agreement.key))
-
-
-def withheld(store: Store, agent: str, memory: Memory) -> str:
-    """Why an agent is not given a memory as a note of its own, if it is not."""
-    if session_limit(saved_settings(store.db), agent).refusal("read", memory.scope):
-        return f"your settings do not let {agent} read them. `fleet-memory config get` shows which."
-    return _SUSPECT if memory.suspect else ""

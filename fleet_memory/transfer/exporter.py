@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from fleet_memory.core import files
@@ -13,17 +14,23 @@ from fleet_memory.core.memory import Memory, Place, Scope
 from fleet_memory.core.text import decode, newline_of
 from fleet_memory.host.agent import Agent
 from fleet_memory.host.manager import blaming
-from fleet_memory.host.notes.index_text import pointer_line
 from fleet_memory.host.notes.records import Note, NoteStore
 from fleet_memory.host.source import Source
 from fleet_memory.store.store import Store
 from fleet_memory.transfer.comparison import RESOLVE, Changed, agreed, compare
 from fleet_memory.transfer.export_plan import WRITING, ExportJudge, ExportOptions
-from fleet_memory.transfer.index_update import Pointer, index_problem, update_index
+from fleet_memory.transfer.index_update import IndexUpdate, index_problem
 from fleet_memory.transfer.outgoing import Outgoing
 from fleet_memory.transfer.plan import FolderPlan, Item, Plan, Progress, Status
+from fleet_memory.transfer.reading import read_store
 from fleet_memory.transfer.targets import Target
 from fleet_memory.transfer.ties import ties_of
+
+_NO_WORKING_COPY = "no working copy of {where} was found. Run `fleet-memory export {agent}` in one."
+_NO_SUBAGENT = (
+    "their subagent has no folder of notes in {where}. Once its definition asks for memory "
+    "there, run `fleet-memory export {agent}`."
+)
 
 
 class Exporter:
@@ -42,29 +49,32 @@ class Exporter:
         self._options = options
         self._targets = targets
         self._in_use = {str(notes.folder.resolve()) for notes in in_use if notes.loaded}
-        self._outgoing = Outgoing(store, source.name if isinstance(source, Agent) else None, here)
+        self._here = here
 
     def plan(self) -> Plan:
         return Plan(self._source.name, list(self._folders()))
 
-    def homeless(self) -> FolderPlan:
-        """The memories of projects that have no folder to be written to."""
+    def homeless(self, covered: Collection[str]) -> FolderPlan:
+        """The memories that have no folder to be written to. `covered` are the ids of the rest."""
+        agent = self._source.name
         served = {
             place
             for targets in self._targets.values()
             for target in targets
-            if target.notes.loaded or target.problem
+            if (target.notes.loaded or target.problem) and not target.notes.subagent
             for place in target.places
         }
-        places = [p for p in self._store.records.counts() if p.scope is Scope.PROJECT]
-        stranded = self._store.records.ranked([p for p in places if p not in served])
-        detail = "no working copy of {} was found. Run `fleet-memory export {}` in one."
-        items = [
-            Item(memory.name, Status.NEW, memory=memory).judged(
-                Status.NEEDS_CONFIRMATION, detail.format(memory.where, self._source.name)
-            )
-            for memory in (record.memory for record in stranded)
-        ]
+        places = [p for p in self._store.records.counts() if p.scope in (Scope.PROJECT, Scope.USER)]
+        items = []
+        for memory in (record.memory for record in self._store.records.ranked(places)):
+            if memory.visible_to(agent) and not memory.is_offered_to(agent):
+                detail = "" if memory.id in covered else _NO_SUBAGENT
+            else:
+                is_stranded = memory.scope is Scope.PROJECT and memory.place not in served
+                detail = _NO_WORKING_COPY if is_stranded else ""
+            if detail:
+                detail = detail.format(where=memory.where, agent=agent)
+                items.append(Item(memory.name, Status.NEEDS_CONFIRMATION, None, detail, memory))
         return FolderPlan(None, items)
 
     def apply(self, plan: Plan, progress: Progress | None = None) -> None:
@@ -75,9 +85,10 @@ class Exporter:
                 continue
             # The index goes first: after a crash, a pointer to nothing is harmless and gets its
             # note on the next try, whereas a note without a pointer would look finished.
-            self._update_index(folder.folder, folder.items)
+            outgoing = self._outgoing(self._targets[folder.folder][0])
+            self._update_index(folder.folder, folder.items, outgoing)
             for item in folder.items:
-                self._carry_out(folder.folder, item)
+                self._carry_out(folder.folder, item, outgoing)
                 count += 1
                 if progress:
                     progress(count, total)
@@ -87,51 +98,43 @@ class Exporter:
             has_memories = any(target.places or target.exported for target in targets)
             if not (has_memories or self._store.ledger.for_folder(str(folder))):
                 continue
-            with blaming(self._source):
-                notes = list(self._source.read(targets[0].notes))
-            judge = ExportJudge(
-                self._store, self._source, targets, notes, self._options, self._outgoing
-            )
+            notes = read_store(self._store, self._source, targets[0].notes)
+            outgoing = self._outgoing(targets[0])
+            judge = ExportJudge(self._store, self._source, targets, notes, self._options, outgoing)
             if items := judge.judge(self._in_use - {str(folder)}):
                 yield FolderPlan(folder, items, targets[0].notes.remark)
 
-    def _update_index(self, folder: Path, items: list[Item]) -> None:
+    def _outgoing(self, target: Target) -> Outgoing:
+        viewer = self._source.name if isinstance(self._source, Agent) else None
+        return Outgoing(self._store, viewer, self._here, target.notes.subagent)
+
+    def _update_index(self, folder: Path, items: list[Item], outgoing: Outgoing) -> None:
         index = self._source.index_file
         if not index or not any(i.status in WRITING for i in items) or index_problem(folder, index):
             return
-        ranked, obsolete, gone = [], set(), set()
-        for item in items:
-            if not (item.path and item.memory):
-                continue
-            file_name = str(item.path.relative_to(folder))
-            ours = bool(item.agreement and item.agreement.ours and item.note)
-            if item.status is Status.FORGOTTEN:
-                gone.add(file_name)
-            elif item.status in WRITING or (ours and item.status is Status.UNCHANGED):
-                said = item.note.content if item.note else item.memory.content
-                if ours:
-                    obsolete.add(pointer_line(said.name, file_name, said.description))
-                says = item.memory.content if item.status in WRITING else said
-                line = pointer_line(says.name, file_name, says.description)
-                ranked.append((item.memory.pinned, item.memory.updated, Pointer(file_name, line)))
-        pointers = [pointer for *_, pointer in sorted(ranked, reverse=True)]
-        update_index(folder, index, pointers, obsolete, gone)
+        update = IndexUpdate(folder, index, outgoing.listable(items), outgoing.content_for)
+        update.write()
+        for item in update.outdated:
+            item.judged(Status.CONFLICT, f"It changed there just now. {RESOLVE}")
 
-    def _carry_out(self, folder: Path, item: Item) -> None:
+    def _carry_out(self, folder: Path, item: Item, outgoing: Outgoing) -> None:
         memory, note, earlier = item.memory, item.note, item.agreement
         if memory is None or item.path is None:
             return
         ours = earlier.ours if earlier else item.status is Status.NEW
-        if item.status in WRITING:
+        if item.status is Status.UPDATE and note and note.section is not None:
+            note = replace(note, hash=digest(memory.content.plain_body))  # the index has it now
+        elif item.status in WRITING and not item.is_index_only:
             on_disk = files.read_if_present(item.path)
-            if (on_disk if on_disk is None else digest(on_disk)) != (note.hash if note else None):
+            expected = note.hash if note and not note.is_hint else None
+            if (on_disk if on_disk is None else digest(on_disk)) != expected:
                 item.judged(Status.CONFLICT, f"It changed there just now. {RESOLVE}")
                 return
             if item.status is Status.FORGOTTEN:
                 files.remove(item.path)
                 note = None
             else:
-                note = self._write(item.path, memory, on_disk)
+                note = self._write(item.path, memory, on_disk, outgoing)
         elif not _only_ledger_is_behind(item):
             return
         if note:
@@ -141,10 +144,10 @@ class Exporter:
         elif earlier:
             self._store.ledger.drop(earlier)
 
-    def _write(self, path: Path, memory: Memory, on_disk: bytes | None) -> Note:
+    def _write(self, path: Path, memory: Memory, on_disk: bytes | None, outgoing: Outgoing) -> Note:
         with blaming(self._source):
             text = self._source.render_note(
-                self._outgoing.note_for(memory), decode(on_disk) if on_disk else None
+                outgoing.note_for(memory), decode(on_disk) if on_disk else None
             )
         data = text.replace("\n", newline_of((on_disk or b"").decode("latin-1"))).encode()
         files.write_atomically(path, data)

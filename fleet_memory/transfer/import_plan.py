@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator
 
 from fleet_memory.core.errors import InvalidInput, SecretFound
 from fleet_memory.core.limits import NAME_CHARACTERS, checked, refuse_secret
-from fleet_memory.core.memory import Author, Content, Link, Memory
+from fleet_memory.core.memory import Author, Content, Link, Memory, Subagent
 from fleet_memory.core.names import name_key
 from fleet_memory.host.notes.records import Note
 from fleet_memory.host.source import Source
@@ -145,7 +145,11 @@ class ImportJudge:
             body=content.body,
             type=content.type,
         )
-        if item.content.says_the_same(memory.content):
+        # A section of an index has no description of its own that could differ.
+        has_its_text = self._regroups and note.section is not None and note.key == agreement.key
+        if item.content.says_the_same(memory.content) or (
+            has_its_text and content.plain_body == memory.content.plain_body
+        ):
             return item
         if compare(note, memory, agreement) is Changed.BOTH:
             return item.judged(Status.CONFLICT, f"It changed both there and here. {RESOLVE}")
@@ -157,6 +161,8 @@ class ImportJudge:
 
     def _judge_unknown(self, item: Item, note: Note, content: Content) -> Item:
         holder = self._holder(content.name)
+        if holder and note.is_hint:  # as after a write-back that was cut short
+            return item
         if isinstance(holder, Memory) and is_same_note(holder.content, content):
             item.memory = holder
             renamed = self._vanished.get(content.text_hash)
@@ -226,6 +232,8 @@ class ImportJudge:
     def _names(self, note: Note, content: Content) -> Iterator[str]:
         if note.section is None and note.path.is_relative_to(self._target.folder):
             by_path = str(note.path.relative_to(self._target.folder).with_suffix(""))
+            if subagent := self._target.notes.subagent:
+                by_path = Subagent(self._source.name, subagent).qualified(by_path)
             if name_key(by_path) and by_path.isprintable() and len(by_path) <= NAME_CHARACTERS:
                 yield by_path
         for number in self._numbers[name_key(content.name)]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shlex
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,17 +11,20 @@ from typing import TypeVar
 
 from fleet_memory.core.errors import InvalidInput, SecretFound
 from fleet_memory.core.memory import Place, Scope
-from fleet_memory.host.manager import blaming
+from fleet_memory.host.notes.adoption import adopt_index
 from fleet_memory.host.notes.folder import passed_over
+from fleet_memory.host.notes.index_loading import loaded_entries
 from fleet_memory.host.notes.records import Note, NoteStore
 from fleet_memory.host.source import Source
 from fleet_memory.store.import_results import ERASED, ImportResults, ItemResult
+from fleet_memory.store.index_entries import IndexEntry
 from fleet_memory.store.records import State
 from fleet_memory.store.store import Store
 from fleet_memory.store.writer import Writer
 from fleet_memory.transfer.comparison import agreed
 from fleet_memory.transfer.import_plan import Claims, ImportJudge
 from fleet_memory.transfer.plan import FolderPlan, Item, Plan, Progress, Status, Stopped
+from fleet_memory.transfer.reading import read_store
 from fleet_memory.transfer.targets import Target, by_folder, target_of
 
 T = TypeVar("T")
@@ -36,6 +40,8 @@ class Group:
     notes: list[Note]
     keys: set[str]
     """Those of all the store's notes."""
+    entries: dict[str, IndexEntry] | None = None
+    """What the store's index said of its notes, by key. None if no agent loaded one."""
 
 
 @dataclass
@@ -68,7 +74,7 @@ class Importer:
                 judge = self._judge(group, claims)
                 items = [judge.judge(note) for note in group.notes]
                 judged += ((judge, item) for item in items)
-            plan.folders.append(self._folder(group.target, items))
+            plan.folders.append(self._folder(group, items))
         coming = {item.key for item in plan.items if item.status is Status.NEW}
         for judge, item in judged if self.source.keeps_ties else ():
             if item.status is Status.UNCHANGED and item.note and item.memory:
@@ -115,7 +121,7 @@ class Importer:
         return run.plan
 
     def _import(self, run: _Run, group: Group) -> None:
-        folder = self._folder(group.target, [])
+        folder = self._folder(group, [])
         run.plan.folders.append(folder)
         if (held := self._held(group)) is not None:
             self._note_down(run, folder, held)
@@ -140,6 +146,8 @@ class Importer:
                     items.append(item)
                 self._note_down(run, folder, items)
             run.report()
+        if group.entries is not None:
+            adopt_index(self._store, group.target.folder, group.entries)
 
     def _note_down(self, run: _Run, folder: FolderPlan, items: list[Item]) -> None:
         if run.results:
@@ -198,25 +206,37 @@ class Importer:
             item.judged(Status.UPDATE, _RETIED)
 
     def _read(self, applying: bool = False) -> Iterator[Group]:
-        for targets in by_folder(self._store, self.note_stores).values():
+        found = by_folder(self._store, self.note_stores)
+        index = self.source.index_file
+        has_loaded_index = {
+            (target.identity, target.notes.subagent)
+            for folder, targets in found.items()
+            for target in targets
+            if index and target.notes.loaded and os.path.exists(folder / index.name)
+        }
+        for targets in found.values():
             target = targets[0]
             if target.notes.scope is Scope.PROJECT and len({t.identity for t in targets}) > 1:
                 target = replace(target, problem=target.problem or "several projects share it")
-            with blaming(self.source):
-                notes = list(self.source.read(target.notes))
+            notes, entries = read_store(self._store, self.source, target.notes), None
+            is_superseded = (target.identity, target.notes.subagent) in has_loaded_index
+            if index and (any(each.notes.loaded for each in targets) or not is_superseded):
+                entries = loaded_entries(target.folder, index, self.source.name)
+                notes = [_pinned_if_loaded(note, entries.get(note.key)) for note in notes]
             keys = {note.key for note in notes}
             by_project: dict[Path | None, list[Note]] = {}
             for note in notes:
                 by_project.setdefault(note.working_copy, []).append(note)
             for folder, some in by_project.items():
                 own = folder and target_of(self._store, NoteStore(target.folder, folder))
-                yield Group(own or target, some, keys)
+                yield Group(own or target, some, keys, entries)
 
-    def _folder(self, target: Target, items: list[Item]) -> FolderPlan:
-        index = self.source.index_file
+    def _folder(self, group: Group, items: list[Item]) -> FolderPlan:
+        index, target = self.source.index_file, group.target
         remarks = (target.notes.remark, passed_over(target.folder, index) if index else "")
         remark = "; ".join(filter(None, remarks))
-        return FolderPlan(target.folder, items, remark, target.is_excluded, target.destination)
+        about = (remark, target.is_excluded, target.destination)
+        return FolderPlan(target.folder, items, *about, target, group.entries or {})
 
     def _judge(self, group: Group, claims: Claims) -> ImportJudge:
         return ImportJudge(self._store, self.source, group.target, group.keys, claims)
@@ -236,6 +256,11 @@ class Importer:
                 item.judged(Status.NEEDS_CONFIRMATION, detail)
             items.append(item)
         return items
+
+
+def _pinned_if_loaded(note: Note, entry: IndexEntry | None) -> Note:
+    is_loaded = entry and entry.is_section
+    return replace(note, content=note.content._replace(pinned=True)) if is_loaded else note
 
 
 def _why_held(source: Source, target: Target) -> str:

@@ -3,30 +3,57 @@
 from __future__ import annotations
 
 import codecs
-from collections.abc import Sequence
+import os
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from fleet_memory.core import files, frontmatter
 from fleet_memory.core.errors import FleetMemoryError, describe
+from fleet_memory.core.ids import digest
 from fleet_memory.core.limits import FILE_BYTES, refuse_secret
+from fleet_memory.core.memory import Content
 from fleet_memory.core.text import decode, lines_of, newline_of, utf16_length, with_plain_line_ends
+from fleet_memory.host.notes.index_loading import last_loaded_line
 from fleet_memory.host.notes.index_text import (
     OVERFLOW_NAME,
+    copies,
+    copy_lines,
     linked_notes,
+    own_lines,
     pointer_line,
     pointer_target,
+    sections,
 )
-from fleet_memory.host.notes.records import IndexFile
+from fleet_memory.host.notes.records import IndexFile, Note
+from fleet_memory.transfer.plan import Item, Status
 
 _OVERFLOW_POINTER = pointer_line(
     "More memories", OVERFLOW_NAME, "the rest of this index; read it when nothing here fits"
 )
 
 
-class Pointer(NamedTuple):
+_WRITTEN = (Status.NEW, Status.UPDATE, Status.FORGOTTEN)
+_LISTED = (Status.NEW, Status.UPDATE, Status.UNCHANGED)
+
+Names = Callable[[Content], Content]
+
+
+class _Listed(NamedTuple):
+    """A note file, and the lines of ours that the index has or is to have for it."""
+
+    item: Item
     file_name: str
-    line: str
+    pointer: str
+    obsolete: str
+    copy: list[str]
+    order: tuple[bool, float]
+
+
+def can_rewrite(section: Note, body: str) -> bool:
+    """Whether an index's section would read as this body once it is replaced by it."""
+    return _Text(section.path).rewrite(section, body)
 
 
 def index_problem(folder: Path, index: IndexFile) -> str:
@@ -45,30 +72,107 @@ def index_problem(folder: Path, index: IndexFile) -> str:
     return ""
 
 
-def update_index(
-    folder: Path, index: IndexFile, pointers: Sequence[Pointer], obsolete: set[str], gone: set[str]
-) -> None:
-    """Make every pointer's note reachable, the first ones directly.
+class IndexUpdate:
+    """What a write-back's items make of a folder's index. Nothing changes before `write`.
 
-    `obsolete` are lines that we wrote earlier, and `gone` the notes that are being removed.
+    Text that the agent always loaded stays so: a changed section is rewritten where it stands,
+    and a pinned note is copied in. Every other note gets a pointer, the first ones directly.
     """
-    main, overflow = _Text(folder / index.name), _Text(folder / OVERFLOW_NAME)
-    for text in (main, overflow):
-        text.drop(obsolete | {pointer.line for pointer in pointers} | {_OVERFLOW_POINTER}, gone)
-    named = {note for line in main.lines + overflow.lines for note in linked_notes(line)}
-    wanted = [pointer.line for pointer in pointers if pointer.file_name not in named]
-    if overflow.lines or main.room_for(wanted, index) < len(wanted):
-        fitting = main.room_for([_OVERFLOW_POINTER, *wanted], index) - 1
-        if fitting < 0:  # the user's lines fill the limit, so only the top is sure to load
-            main.lines.insert(main.first_body_line, _OVERFLOW_POINTER + main.newline)
-            overflow.extend(wanted)
+
+    def __init__(self, folder: Path, index: IndexFile, items: Sequence[Item], names: Names) -> None:
+        """`names` gives a memory's content as the agent is to see it."""
+        self._folder, self._index = folder, index
+        self._main, self._overflow = _Text(folder / index.name), _Text(folder / OVERFLOW_NAME)
+        self.outdated: list[Item] = []
+        """The sections that are no longer what they were judged by."""
+        self.recopied: list[Item] = []
+        self.without_room: list[Item] = []
+        """The pinned notes that get a pointer only."""
+        loaded = self._main.loaded(index)
+        for item in items:
+            if item.status is Status.UPDATE and item.note and item.note.section is not None:
+                body = item.memory.content.plain_body if item.memory else ""
+                self.outdated += [] if self._main.rewrite(item.note, body) else [item]
+        notes = sorted(self._notes(items, names), key=lambda note: note.order, reverse=True)
+        if notes or any(item.status is Status.FORGOTTEN for item in items):
+            self._arrange(notes, items)
+        kept = Counter(self._main.lines)
+        self.pushed_out = ((loaded & kept) - self._main.loaded(index)).total()
+        """How many lines that were loaded are now beyond the agent's limit."""
+
+    def write(self) -> None:
+        self._overflow.write(keep_empty=False)
+        self._main.write(keep_empty=True)
+
+    def _notes(self, items: Sequence[Item], names: Names) -> Iterator[_Listed]:
+        for item in items:
+            memory, note = item.memory, item.note
+            is_a_file = not (note and note.section is not None)
+            if item.path and memory and is_a_file and item.status in _LISTED:
+                is_written = item.status is not Status.UNCHANGED and not item.is_index_only
+                said = names(note.content if note else memory.content)
+                says = names(memory.content) if is_written else said
+                name = str(item.path.relative_to(self._folder))
+                is_ours = bool(item.agreement and item.agreement.ours and note)
+                yield _Listed(
+                    item,
+                    name,
+                    pointer_line(says.name, name, says.description) * (is_written or is_ours),
+                    pointer_line(said.name, name, said.description) * is_ours,
+                    copy_lines(name, says) if memory.pinned else [],
+                    (memory.pinned, memory.updated),
+                )
+
+    def _arrange(self, notes: Sequence[_Listed], items: Sequence[Item]) -> None:
+        main, overflow = self._main, self._overflow
+        forgotten = (item.path for item in items if item.status is Status.FORGOTTEN and item.path)
+        gone = {str(path.relative_to(self._folder)) for path in forgotten}
+        copied = self._renew_copies(notes, gone)
+        if copied is None and not any(item.status in _WRITTEN for item in items):
+            return
+        ours = {line for note in notes for line in (note.pointer, note.obsolete) if line}
+        for text in (main, overflow):
+            text.drop(ours | {_OVERFLOW_POINTER}, gone)
+        named = {name for line in main.lines + overflow.lines for name in linked_notes(line)}
+        wanted = [note.pointer for note in notes if note.pointer and note.file_name not in named]
+        tail = copied or []
+        all_fit = main.room_for([*tail, *wanted], self._index) == len(tail) + len(wanted)
+        if overflow.lines or (wanted and not all_fit):
+            fitting = main.room_for([*tail, _OVERFLOW_POINTER, *wanted], self._index)
+            fitting -= len(tail) + 1
+            if fitting < 0:  # the user's lines fill the limit, so only the top is sure to load
+                main.lines.insert(main.first_body_line, _OVERFLOW_POINTER + main.newline)
+            else:
+                main.extend([*wanted[:fitting], _OVERFLOW_POINTER])
+            overflow.extend(wanted[max(fitting, 0) :])
         else:
-            main.extend([*wanted[:fitting], _OVERFLOW_POINTER])
-            overflow.extend(wanted[fitting:])
-    else:
-        main.extend(wanted)
-    overflow.write(keep_empty=False)
-    main.write(keep_empty=True)
+            main.extend(wanted)
+        main.extend(tail)
+
+    def _renew_copies(self, notes: Sequence[_Listed], gone: set[str]) -> list[str] | None:
+        """Take our copies out, and return those that belong at the end. None if there are none."""
+        main = self._main
+        found = copies(main.text)
+        edited = {copy.file_name for copy in found if not copy.is_intact}
+        earlier = {c.file_name: main.take(c.numbers) for c in reversed(found) if c.is_intact}
+        wanted = {note.file_name: note for note in notes if note.file_name not in edited}
+        lines = [
+            line
+            for name, copy in reversed(earlier.items())
+            if name not in wanted and name not in gone and os.path.exists(self._folder / name)
+            for line in copy
+        ]
+        ours = {_OVERFLOW_POINTER, *(note.obsolete for note in notes if note.obsolete)}
+        users = [line for line in main.lines if line.rstrip("\r\n") not in ours]
+        for name, note in wanted.items():
+            needed = [*lines, *note.copy, _OVERFLOW_POINTER]
+            fits = note.copy and main.room_for(needed, self._index, users) == len(needed)
+            lines += note.copy if fits else []
+            self.without_room += [note.item] if note.copy and not fits else []
+            self.recopied += (
+                [note.item] if earlier.get(name) != (note.copy if fits else None) else []
+            )
+        return lines if lines or earlier else None
 
 
 class _Text:
@@ -81,9 +185,40 @@ class _Text:
         self.lines = lines_of(text)
 
     @property
+    def text(self) -> str:
+        return with_plain_line_ends("".join(self.lines))
+
+    @property
     def first_body_line(self) -> int:
-        text = with_plain_line_ends("".join(self.lines))
-        return text.count("\n") - frontmatter.split(text)[1].count("\n")
+        return self.text.count("\n") - frontmatter.split(self.text)[1].count("\n")
+
+    def loaded(self, index: IndexFile) -> Counter[str]:
+        """The user's lines that reach the model."""
+        last = last_loaded_line(self.text, index)
+        own = (number for number, line in own_lines(self.text) if line.strip() and number <= last)
+        return Counter(self.lines[number - 1] for number in own)
+
+    def take(self, numbers: range) -> list[str]:
+        span = slice(numbers.start - 1, numbers.stop - 1)
+        taken, self.lines[span] = self.lines[span], []
+        return [line.rstrip("\r\n") for line in taken]
+
+    def rewrite(self, note: Note, body: str) -> bool:
+        """Replace a section's facts. False, with nothing changed, if more than that would."""
+        before = {each.key: each for each in sections(self.text)}
+        section = before.get(note.section or "")
+        if section is None or digest(section.text) != note.hash:
+            return False
+        said = [number for number, line in section.lines if line.strip()]
+        old = {number for number, _ in section.lines if said[0] <= number <= said[-1]}
+        lines = self.lines
+        kept = [line for number, line in enumerate(lines, 1) if number not in old]
+        kept[said[0] - 1 : said[0] - 1] = [line + self.newline for line in body.split("\n")]
+        self.lines = kept
+        expected = {key: each.text for key, each in before.items()} | {section.key: body}
+        if {each.key: each.text for each in sections(self.text)} != expected:
+            self.lines = lines
+        return self.lines is kept
 
     def drop(self, ours: set[str], gone: set[str]) -> None:
         self.lines = [
@@ -92,11 +227,13 @@ class _Text:
             if line.rstrip("\r\n") not in ours and pointer_target(line) not in gone
         ]
 
-    def room_for(self, lines: list[str], index: IndexFile) -> int:
-        room = index.characters - utf16_length("".join(self.lines)) - len(self.newline)
+    def room_for(self, lines: list[str], index: IndexFile, after: list[str] | None = None) -> int:
+        """How many of these lines would be loaded after the file's, or after `after`."""
+        taken = self.lines if after is None else after
+        room = index.characters - utf16_length("".join(taken)) - len(self.newline)
         for count, line in enumerate(lines):
-            room -= len((line + self.newline).encode())
-            if room < 0 or len(self.lines) + count >= index.lines:
+            room -= utf16_length(line + self.newline)
+            if room < 0 or len(taken) + count >= index.lines:
                 return count
         return len(lines)
 

@@ -3,19 +3,49 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
-from fleet_memory.core.memory import Link, Memory, Place
+from fleet_memory.core.access import session_limit
+from fleet_memory.core.memory import Content, Link, Memory, Place, Subagent
 from fleet_memory.host.notes.records import OutgoingNote
 from fleet_memory.store.store import Store
+from fleet_memory.store.switch_state import saved_settings
+from fleet_memory.transfer.plan import Item, Status
+
+_SUSPECT = "they are suspect. `fleet-memory lint` says why, and `lint --clear` takes the marks off."
 
 
 class Outgoing:
-    def __init__(self, store: Store, viewer: str | None, here: Collection[Place] | None) -> None:
-        """`here` are the places that the current folder sees, if that matters."""
+    def __init__(
+        self, store: Store, viewer: str | None, here: Collection[Place] | None, subagent: str = ""
+    ) -> None:
+        """`here` are the places that the current folder sees, if that matters.
+
+        `subagent` is the one whose folder is written to, if it is not the agent's own.
+        """
         self._store = store
         self._viewer = viewer
         self._here = here
+        self._subagent = Subagent(viewer or "", subagent) if subagent else None
+
+    def belongs(self, memory: Memory) -> bool:
+        """Whether this is the folder for it: a subagent's notes and the agent's are kept apart."""
+        if self._subagent:
+            return self._subagent.audience in memory.agents
+        return memory.is_offered_to(self._viewer)
+
+    def listable(self, items: Iterable[Item]) -> list[Item]:
+        """Leave out the unchanged notes that the index may not get more of than it has."""
+
+        def is_withheld(item: Item) -> bool:
+            memory = item.memory if item.status is Status.UNCHANGED else None
+            return bool(memory and memory.pinned and withheld(self._store, self._viewer, memory))
+
+        return [item for item in items if not is_withheld(item)]
+
+    def content_for(self, content: Content) -> Content:
+        name = self._subagent.unqualified(content.name) if self._subagent else content.name
+        return content._replace(name=name)
 
     def note_for(self, memory: Memory) -> OutgoingNote:
         linked = ((relation, self._store.records.get(id_)) for relation, id_ in memory.links)
@@ -26,4 +56,14 @@ class Outgoing:
         )
         folders = self._store.projects.working_copies(memory.place.owner)
         folder = next(filter(os.path.isdir, folders), folders[0] if folders else None)
-        return OutgoingNote(memory, links, folder, self._here is None or memory.place in self._here)
+        named = memory._replace(name=self.content_for(memory.content).name)
+        return OutgoingNote(named, links, folder, self._here is None or memory.place in self._here)
+
+
+def withheld(store: Store, agent: str | None, memory: Memory) -> str:
+    """Why an agent is not given a memory as a note of its own, if it is not."""
+    if agent is None:
+        return ""
+    if session_limit(saved_settings(store.db), agent).refusal("read", memory.scope):
+        return f"your settings do not let {agent} read them. `fleet-memory config get` shows which."
+    return _SUSPECT if memory.suspect else ""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from fnmatch import fnmatchcase
@@ -19,7 +19,9 @@ from fleet_memory.core.names import name_key
 from fleet_memory.core.secrets import mask_secrets
 from fleet_memory.core.text import counted, storable
 from fleet_memory.host.notes.records import Note
+from fleet_memory.store.index_entries import IndexEntry
 from fleet_memory.store.ledger import Agreement
+from fleet_memory.transfer.targets import Target
 
 
 class Stopped(Exception):
@@ -59,6 +61,8 @@ class Item:
     caveat: str = ""
     """What the user should know although it was carried over."""
     caveat_is_about_index: bool = False
+    is_index_only: bool = False
+    """Whether a write-back changes only the index for it, and no note file."""
     forgotten_id: str = ""
     """The forgotten memory that keeps it out."""
 
@@ -95,6 +99,9 @@ class FolderPlan:
     is_excluded: bool = False
     destination: str = ""
     """Where an import puts its notes, in words."""
+    target: Target | None = None
+    entries: Mapping[str, IndexEntry] = field(default_factory=dict)
+    """For an import, what the folder's index said of its notes, by key."""
 
 
 @dataclass

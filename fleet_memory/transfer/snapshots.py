@@ -15,7 +15,7 @@ from fleet_memory.core.locks import holding
 from fleet_memory.core.secrets import find_secret, mask_secrets
 from fleet_memory.core.text import decode, lines_of
 from fleet_memory.host.notes.folder import is_index, note_files, notes_in
-from fleet_memory.host.notes.index_text import pointer_target, sections
+from fleet_memory.host.notes.index_text import copies, pointer_target, sections
 from fleet_memory.host.notes.records import IndexFile, Note, NoteStore, section_key
 from fleet_memory.host.source import Source
 from fleet_memory.store.records import KEPT
@@ -134,6 +134,10 @@ class Snapshots:
             if section_key(path, section.key) in keys
             for number, _ in section.lines
         }
+        for copy in copies(text):
+            key = str(path.parent / copy.file_name)
+            if key in keys or (digest(key) in hashes and not self._is_kept(key)):
+                doomed.update(copy.numbers)
         for number, line in enumerate(lines_of(text), 1):
             target = pointer_target(line)
             key = str(path.parent / target) if target else ""

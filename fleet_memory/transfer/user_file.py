@@ -11,7 +11,7 @@ from fleet_memory.core.ids import digest
 from fleet_memory.core.memory import USER_PLACE, Memory
 from fleet_memory.host.templates import render
 from fleet_memory.store.store import Store
-from fleet_memory.transfer.export_plan import withheld
+from fleet_memory.transfer.outgoing import withheld
 from fleet_memory.transfer.plan import FolderPlan, Item, Status
 
 
@@ -25,7 +25,8 @@ class UserFile:
     def plan(self, wanted: bool, covered: set[str]) -> FolderPlan:
         """`covered` are the ids of memories that the agent has as notes anyway."""
         records = self._store.records.ranked([USER_PLACE], self._agent)
-        memories = [record.memory for record in records if record.memory.id not in covered]
+        offered = (record.memory for record in records if record.memory.is_offered_to(self._agent))
+        memories = [memory for memory in offered if memory.id not in covered]
         reasons = {memory.id: withheld(self._store, self._agent, memory) for memory in memories}
         held = [
             Item(memory.name, Status.NEEDS_CONFIRMATION, None, reasons[memory.id], memory)

@@ -37,6 +37,8 @@ def _erase_traces(store: Store) -> None:
     _erase_forgotten_conversations(store)
     Snapshots(store).erase_purged()
     _erase_mirrors(store)
+    for file in store.home.relay.glob("*"):  # parts of an index that no hook came for
+        file.unlink(missing_ok=True)
     if (
         store.index.erase_deleted()
         and erase_deleted(store.archive())

@@ -67,6 +67,11 @@ class Pending:
         return any(step.is_outdated for step in self.steps)
 
     @property
+    def source_names(self) -> str:
+        """The sources that the user could trust, in words; empty if none has a name."""
+        return ", ".join(entry for _, entry in self.proposal.sources)
+
+    @property
     def fingerprint(self) -> str:
         """Changes when what it would do does, or what it would replace."""
         revisions = [step.current and step.current.revision for step in self.steps]
@@ -81,6 +86,7 @@ class Pending:
             "author": about.author._asdict(),
             "reason": about.reason,
             "evidence": about.evidence,
+            "sources": [{"setting": key, "entry": entry} for key, entry in about.sources],
             "outdated": self.is_outdated,
             "changes": [
                 {"action": step.action, "name": step.name, "diff": step.diff}
@@ -118,8 +124,8 @@ class Review:
             raise Ambiguous(f"Several are about {given!r}. Give an id: {ids}.")
         return found[0]
 
-    def approve(self, seen: Pending, overwrite: bool = False) -> None:
-        """Exactly what the user has seen, or nothing."""
+    def approve(self, seen: Pending, overwrite: bool = False) -> list[tuple[Step, Memory]]:
+        """Apply exactly what the user has seen, or nothing. Return each step with its result."""
         reconcile(self._store)
         with self._store.writing() as writer:
             if self._proposals.get(seen.proposal.id) != seen.proposal:
@@ -132,7 +138,7 @@ class Review:
             self._proposals.drop(seen.proposal.id)
             author = seen.proposal.author._replace(check=APPROVED)
             is_a_merge = self._kind is Kind.TIDY and len(now.steps) > 1
-            survivor = None
+            survivor, applied = None, []
             for step in sorted(now.steps, key=lambda step: step.content is None):
                 change = _change(step, is_a_merge)._replace(author=author)
                 if change.memory_id == step.proposed.memory_id:
@@ -142,6 +148,8 @@ class Review:
                     merge = (memory.id, survivor.id, survivor.revision)
                     self._store.db.execute("REPLACE INTO merges VALUES (?, ?, ?)", merge)
                 survivor = survivor or memory
+                applied.append((step, memory))
+        return applied
 
     def reject(self, seen: Pending) -> None:
         with self._store.db.transaction():

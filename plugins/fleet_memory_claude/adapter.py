@@ -23,13 +23,14 @@ from fleet_memory.plugin import (
     OutgoingNote,
     Profile,
     SetKey,
+    Subagent,
     Wiring,
     is_running,
     read_config,
     split_front_matter,
 )
-from fleet_memory_claude import launching, settings, stores
-from fleet_memory_claude.launching import HOOK_EVENTS
+from fleet_memory_claude import launching, settings, stores, subagents
+from fleet_memory_claude.launching import HOOK_EVENTS, hook_group
 from fleet_memory_claude.transcript import ClaudeTranscripts
 
 
@@ -45,6 +46,9 @@ class Claude(Agent):
         folder_variables=("CLAUDE_PROJECT_DIR",),
         session_variable="CLAUDE_CODE_SESSION_ID",
         pid_variable="CLAUDE_PID",
+        plain_subagents=("general-purpose", "Explore", "Plan"),
+        question_lines=3,
+        declines_unasked=False,
     )
 
     def profile(self, machine: Machine) -> Profile:
@@ -76,13 +80,14 @@ class Claude(Agent):
         yield ConfigFile(
             profile.root / "settings.json",
             [
-                *(Append(("hooks", event), wiring.hook_group(event)) for event in HOOK_EVENTS),
+                *(Append(("hooks", event), hook_group(wiring, event)) for event in HOOK_EVENTS),
                 Append(("permissions", "allow"), f"mcp__{wiring.server_name}"),
                 SetKey(("autoMemoryEnabled",), False),
                 # The setting alone loses to any project's setting, and to the shell's variable.
                 SetKey(("env", settings.OFF_VARIABLE), "1"),
             ],
             receipt=("env", "FLEET_MEMORY_REPLACED"),
+            purpose="add hooks, allow our tools, turn its own memory off",
         )
 
     def launch(self, request: LaunchRequest) -> LaunchPlan:
@@ -101,7 +106,14 @@ class Claude(Agent):
                     )
 
     def note_stores(self, profile: Profile, folders: Sequence[Path]) -> Iterable[NoteStore]:
-        return stores.find(profile, folders)
+        folders = list(dict.fromkeys([*folders, *stores.recorded_folders(profile)]))
+        return [*stores.find(profile, folders), *subagents.find_stores(profile, folders)]
+
+    def stores_at(self, path: Path, folders: Sequence[Path]) -> Iterable[NoteStore]:
+        return [NoteStore(path, subagent=subagents.owner_of(path))]
+
+    def subagent(self, profile: Profile, folder: Path, kind: str) -> Subagent:
+        return subagents.describe(self.name, profile, folder, kind)
 
     def render_note(self, note: OutgoingNote, existing: str | None) -> str:
         memory = note.memory

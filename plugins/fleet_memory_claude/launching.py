@@ -5,10 +5,17 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from fleet_memory.plugin import LaunchPlan, LaunchRequest, Wiring
+from fleet_memory.plugin import Dialect, LaunchPlan, LaunchRequest, Wiring
 from fleet_memory_claude.settings import OFF_VARIABLE
 
-HOOK_EVENTS = ("SessionStart", "SubagentStart", "UserPromptSubmit", "SessionEnd")
+HOOK_EVENTS = (
+    "SessionStart",
+    "SubagentStart",
+    "UserPromptSubmit",
+    "SubagentStop",
+    "Stop",
+    "SessionEnd",
+)
 _APPEND = "--append-system-prompt"
 
 
@@ -19,6 +26,10 @@ def server_entry(wiring: Wiring) -> dict[str, Any]:
         "args": wiring.server_args,
         "alwaysLoad": True,  # else the tools hide behind a search tool
     }
+
+
+def hook_group(wiring: Wiring, event: str) -> dict[str, Any]:
+    return wiring.split_hook_group(event, Dialect().context_cap)
 
 
 def plan(request: LaunchRequest) -> LaunchPlan:
@@ -41,7 +52,7 @@ def plan(request: LaunchRequest) -> LaunchPlan:
         args += request.args_ending_with(f"{_APPEND}={users}\n\n{wiring.note}")  # the last one wins
     else:
         args += [f"{_APPEND}={wiring.note}", *request.args]
-    hooks = {event: [wiring.hook_group(event)] for event in HOOK_EVENTS}
+    hooks = {event: [hook_group(wiring, event)] for event in HOOK_EVENTS}
     files = {
         ".claude-plugin/plugin.json": json.dumps({"name": "fleet-memory"}),
         "hooks/hooks.json": json.dumps({"hooks": hooks}),

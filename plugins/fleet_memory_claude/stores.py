@@ -20,7 +20,7 @@ _TRANSCRIPT_HEAD_BYTES = 512 * 1024
 
 def find(profile: Profile, folders: Sequence[Path]) -> Iterator[NoteStore]:
     projects = profile.root / "projects"
-    owners = _owners(profile, [*folders, *recorded_folders(profile)])
+    owners = _owners(profile, folders)
     shared, shared_remark = settings.memory_directory(profile, [profile.root / "settings.json"])
     if shared:
         # One folder for every project: its notes reach them all, as user memories do.

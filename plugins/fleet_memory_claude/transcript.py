@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from fleet_memory.plugin import read_config
 from fleet_memory.plugin import transcripts as said
 
 _SUBAGENT_TOOLS = ("Agent", "Task", "Workflow", "SendMessage")
@@ -29,6 +30,11 @@ class ClaudeTranscripts(said.Transcripts):
         for file in root.glob(f"projects/*/{session}.jsonl"):
             yield file
             yield from sorted(file.with_suffix("").glob("subagents/**/*.jsonl"))
+
+    def started_by(self, file: Path) -> said.Delegation:
+        about = read_config(file.with_suffix(".meta.json"))
+        about = about if isinstance(about, dict) else {}
+        return said.Delegation(str(about.get("toolUseId") or ""), str(about.get("agentType") or ""))
 
     def call_facts(self, meta: Mapping[str, Any], env: Mapping[str, str]) -> said.CallFacts:
         kinds = _kinds(env.get("CLAUDE_CODE_ENTRYPOINT"), False)
@@ -105,6 +111,9 @@ def _of_block(block: Any, record: Mapping[str, Any]) -> Iterator[said.Event]:
         case {"type": "server_tool_use", "name": str(name)} if name.startswith("web_"):
             yield said.Reading("host")
         case {"type": "tool_result"}:
+            match record.get("toolUseResult"):
+                case {"agentId": str(agent_id)}:
+                    yield said.Delegated(str(block.get("tool_use_id")), f"agent-{agent_id}")
             yield said.ToolResult(
                 str(block.get("tool_use_id")),
                 bool(block.get("is_error")),
@@ -119,6 +128,8 @@ def _of_tool(call_id: str, name: str, given: Mapping[str, Any]) -> Iterator[said
         yield said.Reading("host", str(given.get("url") or ""))
     elif name in _SUBAGENT_TOOLS:
         yield said.Reading("subagent", call_id)
+        if isinstance(agent_id := given.get("to"), str):
+            yield said.Delegated(call_id, f"agent-{agent_id}")
     elif name in _SHELL_TOOLS:
         yield said.Ran(str(given.get("command") or ""))
     elif name in _PLAN_TOOLS:

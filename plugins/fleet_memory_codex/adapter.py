@@ -23,9 +23,10 @@ from fleet_memory.plugin import (
     SetKey,
     Wiring,
     read_config,
+    runs_us,
 )
 from fleet_memory_codex import launching, memories, settings
-from fleet_memory_codex.launching import HOOK_EVENTS
+from fleet_memory_codex.launching import HOOK_EVENTS, hook_group
 from fleet_memory_codex.transcript import CodexTranscripts
 
 
@@ -34,6 +35,7 @@ class Codex(Agent):
     title = "Codex"
     program = "codex"
     takes_exports = True
+    prompt_characters = 40_000
     passed_variables = ("HOME", "PATH", "LANG", "TMPDIR")
     transcripts = CodexTranscripts()
     dialect = Dialect(
@@ -49,7 +51,7 @@ class Codex(Agent):
     def config_edits(self, profile: Profile, wiring: Wiring) -> Iterable[FileEdit]:
         yield ConfigFile(
             profile.root / "hooks.json",
-            [Append(("hooks", event), wiring.hook_group(event)) for event in HOOK_EVENTS],
+            [Append(("hooks", event), hook_group(wiring, event)) for event in HOOK_EVENTS],
         )
         yield NoteFile(settings.instruction_file(profile), wiring.note)
         server = ("mcp_servers", wiring.server_name)
@@ -64,6 +66,7 @@ class Codex(Agent):
                 SetKey(("memories", "generate_memories"), False),
             ],
             receipt=(*server, "env", "FLEET_MEMORY_REPLACED"),
+            purpose="add the memory server, turn its own memory off",
         )
 
     def launch(self, request: LaunchRequest) -> LaunchPlan:
@@ -95,17 +98,27 @@ class Codex(Agent):
     def remarks(self, profile: Profile, moment: Moment) -> Iterable[Attention]:
         if moment != "on":
             return
-        yield Attention(
-            "stays_behind",
-            f"Codex's own memories ({profile.root / 'memories'}) are neither imported nor written "
-            "back: they stay behind, untouched, until `off`. `fleet-memory import codex` brings "
-            "them in.",
-        )
-        yield Attention(
-            "hook_trust",
-            "Codex will ask once whether to trust the fleet-memory hooks. Until you do, its "
-            "sessions have the memory tools but start without the index.",
-        )
+        folder = profile.root / "memories"
+        if folder.is_dir() or read_config(profile.root / "config.toml", "features", "memories"):
+            yield Attention(
+                "stays_behind",
+                f"Codex's own memories stay behind in {folder}, untouched. "
+                "`fleet-memory import codex` brings them in.",
+            )
+        file = profile.root / "hooks.json"
+        present = [event for event in HOOK_EVENTS if runs_us(read_config(file, "hooks", event))]
+        if not present:
+            yield Attention(
+                "hook_trust",
+                "Codex will ask once whether to trust our hooks. Until you do, it has the memory "
+                "tools but no index.",
+            )
+        elif len(present) < len(HOOK_EVENTS):
+            yield Attention(
+                "hook_trust",
+                "Our hooks change, so Codex will ask again whether to trust them. Until you do, "
+                "it has the memory tools but no index.",
+            )
 
     def problems(self, profile: Profile, folders: Sequence[Path]) -> Iterable[Attention]:
         yield from settings.rejections(profile)

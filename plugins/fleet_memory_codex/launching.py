@@ -17,7 +17,7 @@ from fleet_memory.plugin import (
     toml_value,
 )
 
-HOOK_EVENTS = ("SessionStart", "SubagentStart", "UserPromptSubmit", "SessionEnd")
+HOOK_EVENTS = ("SessionStart", "SubagentStart", "UserPromptSubmit", "Stop", "SessionEnd")
 _INSTRUCTIONS = "developer_instructions"
 _MEMORY_OFF = ("features.memories", "memories.use_memories", "memories.generate_memories")
 
@@ -29,6 +29,14 @@ def server_entry(wiring: Wiring) -> dict[str, Any]:
         "default_tools_approval_mode": "approve",
         "omit_tools_from": ["deferred"],  # else a known model is not told the tools' names
     }
+
+
+def hook_group(wiring: Wiring, event: str) -> dict[str, Any]:
+    (hook,) = wiring.hook_group(event)["hooks"]
+    if event in ("SessionStart", "SubagentStart"):
+        # Our budget holds instead of Codex's, which would cut the middle out.
+        hook |= {"command": f"{hook['command']} --uncapped", "additionalContextLimit": 0}
+    return {"hooks": [hook]}
 
 
 def plan(request: LaunchRequest) -> LaunchPlan:

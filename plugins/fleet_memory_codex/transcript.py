@@ -42,7 +42,9 @@ class CodexTranscripts(said.Transcripts):
             kinds += ["subagent"] if turn.get("thread_source") == "subagent" else []
         # A call from a script is not in the rollout until it ends, but the script is.
         call_id = meta.get("itemId") or meta.get("callId") or ""
-        return said.CallFacts(str(call_id), str(meta.get("threadId") or ""), tuple(kinds))
+        is_reviewed = isinstance(turn, dict) and bool(turn.get("auto_review_enabled"))
+        thread = str(meta.get("threadId") or "")
+        return said.CallFacts(str(call_id), thread, tuple(kinds), model_may_answer=is_reviewed)
 
     def events(self, record: Mapping[str, Any]) -> Iterator[said.Event]:
         match record:
@@ -91,6 +93,8 @@ def _of_completed(item: Mapping[str, Any], at: str) -> Iterator[said.Event]:
             if item.get("status") == "failed":
                 yield said.ToolResult(str(item.get("id")), failed=True)
             yield said.Reading("server", str(item.get("server") or ""))
+        case {"type": "SubAgentActivity", "agent_path": str(path), "agent_thread_id": str(thread)}:
+            yield said.Delegated(path, thread)
         case {"type": "WebSearch"}:
             yield said.Reading("host")
 
@@ -107,7 +111,8 @@ def _of_item(item: Mapping[str, Any]) -> Iterator[said.Event]:
             elif name.startswith("mcp__"):
                 yield said.Reading("server", name.removeprefix("mcp__").rpartition("__")[0])
             elif name == "wait_agent":
-                yield said.Reading("subagent")
+                # In this namespace it only waits, and the report comes as a message.
+                yield from [] if namespace == "collaboration" else [said.Reading("subagent")]
             elif namespace == "web" or name == "read_mcp_resource":
                 yield said.Reading("host" if namespace == "web" else "server")
             elif name == "exec":
@@ -120,7 +125,7 @@ def _of_item(item: Mapping[str, Any]) -> Iterator[said.Event]:
             yield said.Reading("host")
         case {"type": "agent_message", "author": str(author), "recipient": str(recipient)}:
             if not recipient.startswith(f"{author}/"):  # else it is a parent's task
-                yield said.Reading("subagent")
+                yield said.Reading("subagent", author)
 
 
 def _of_script(script: str) -> Iterator[said.Event]:

@@ -48,13 +48,34 @@ def test_claudes_save_lands_before_fetched_content_and_not_after(world, agents, 
     assert world.names() == ["after", "before"]
 
 
-def test_claudes_subagent_may_be_read_only_and_its_report_is_outside_content(world, agents):
+@pytest.mark.parametrize("fetches", [False, True])
+def test_claudes_subagent_may_be_read_only_and_is_judged_by_what_it_read(world, agents, fetches):
     world.ok("config", "set", "read_only", "subagent")
     task = {"description": "Look", "prompt": "SUBTASK", "run_in_background": False}
     script = [save(claude_calls, "before"), {"tool": "Agent", "input": task}]
+    script += [{"tool": "Bash", "input": {"command": FETCH if fetches else "git status"}}]
     script += [save(claude_calls, "subagent's"), {"text": "report"}, save(claude_calls, "after")]
-    agents.claude(script=script)
-    assert outcome(world) == ({"before": False}, ["after"])
+    agents.claude("--allowedTools", "Bash", script=script)
+    agents.claude("--continue", "--fork-session", script=[save(claude_calls, "forked")])
+    later = ["after", "forked"]
+    landed = ["before"] if fetches else ["before", *later]
+    assert outcome(world) == (dict.fromkeys(landed, False), later if fetches else [])
+
+
+@pytest.mark.parametrize("fetches", [False, True])
+def test_codexs_subagent_is_judged_by_what_it_read(world, agents, fetches):
+    task = {"task_name": "look", "message": "SUBTASK", "fork_turns": "none"}
+    command = json.dumps(FETCH if fetches else "git status")
+    parent = {"when": '\\"task_name\\":\\"/root/look', "aside": True}
+    child = {"when": "NEW_TASK\\nTask name: /root/look", "aside": True}
+    script = [
+        {"tool": "spawn_agent", "namespace": "collaboration", "input": task},
+        {"tool": "wait_agent", "namespace": "collaboration"} | parent,
+        {"custom": "exec", "input": f"await tools.exec_command({{cmd: {command}}})"} | child,
+        save(codex_calls, "after") | {"when": "Sender: /root/look"},
+    ]
+    agents.codex(script=script)
+    assert outcome(world) == (({}, ["after"]) if fetches else ({"after": False}, []))
 
 
 def test_without_a_transcript_claudes_save_lands_unchecked(world, agents):

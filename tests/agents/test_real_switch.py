@@ -30,7 +30,7 @@ def test_what_one_agent_saves_the_other_recalls_and_off_hands_it_back(world, age
     first, *_, last = agents.claude(script=[save])
     assert "The gateway listens on port 7431" in first
     assert not has_native_memory(world, first)
-    assert "native hint about ports" not in first
+    assert "native hint about ports" in first
     assert "mcp__fleetmem__memory_save" in [tool["name"] for tool in json.loads(first)["tools"]]
     assert "Update an existing memory" in first
     assert "Saved retry-rule" in last

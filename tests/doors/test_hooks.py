@@ -34,8 +34,11 @@ def test_a_large_index_keeps_to_the_cap_and_counts_the_rest(on_world, agent, fil
     on_world.ok("config", "set", "index_characters", 50_000)
     index = on_world.hook(agent)
     names = re.findall(r"^- (\w+)", index, re.M)
-    assert names[:2] == ["n0", "newest"]
-    assert f"({301 - len(names)} more left out" in index
+    named = re.findall(r"\bn\d+", index.partition("# By name only")[2])
+    assert (re.findall(r"^## (\w+)", index, re.M), names[0]) == (["n0"], "newest")
+    left_out = 300 - len({*names, *named})
+    assert named
+    assert re.findall(r"\((\d+) more left out", index) == [str(left_out)] * bool(left_out)
     size = len(index.encode("utf-16-le")) // 2 if agent == "claude" else len(index.encode())
     assert 8_000 < size <= 10_000
 

@@ -25,6 +25,7 @@ def fill(world):
     world.git(world.cwd, "remote", "add", "origin", "https://example.invalid/acme/shop.git")
     for name, text in CONFIGS.items():
         write(world.home / name, text)
+    world.claude_notes({"MEMORY.md": "- [Ports](ports.md) — the gateway has its own\n"})
     world.claude_notes({"ports.md": note("ports"), "old.md": note("old", body="A dropped rule.")})
     world.ok("snapshots", "take")
     world.ok("on", "--yes")

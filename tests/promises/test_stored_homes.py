@@ -10,7 +10,7 @@ from fleet_memory.core import clock
 from fleet_memory.store.schema import MIGRATIONS
 from promises.stored_home import CONFIGS, unpack, without_worker
 from support.devices import bodies
-from support.world import World, statuses, tree
+from support.world import World, messages, statuses, tree
 
 HOMES = sorted(Path(__file__).parent.glob("format-*.tar.gz"))
 
@@ -41,6 +41,8 @@ def test_the_commands_say_what_they_said_then(world, answers):
     for reading, then in answers.items():
         if reading == "snapshots":  # its labels keep the folders of where it was packed
             then = {"snapshots": [{"id": each["id"]} for each in then["snapshots"]]}
+        if reading == "config get":  # a default, which no home stores
+            then = then | {"index_characters": 25_000}
         assert within(world.ok(*reading.split()), then) == then, reading
 
 
@@ -100,3 +102,26 @@ def test_a_home_from_a_newer_version_is_refused_untouched_by_every_door(on_world
     assert before.items() >= {
         (k, v) for k, v in tree(kept, skip=()).items() if k.endswith(database)
     }
+
+
+@pytest.mark.parametrize("first", ["hook", "command"])
+def test_facts_that_format_1_imported_from_an_index_are_given_whole(world, first):
+    _, then = unpack(Path(__file__).with_name("index-of-format-1.tar.gz"), world)
+    index = (world.claude_notes() / "MEMORY.md").read_text()
+    with without_worker(world):
+        if first == "command":
+            world.ok("list")
+        text = world.hook()
+        for fact in ("Ask before deleting", "Run ninja first", "the gateway moved to 7431"):
+            assert fact in text
+        assert "Run make" not in text and "zeppelin" not in text
+        now = {memory["name"]: memory for memory in world.ok("list")}
+        for memory in then["list"]:
+            kept = ("id", "body", "updated", "author")
+            assert [now[memory["name"]][key] for key in kept] == [memory[key] for key in kept]
+        assert now["User preferences"]["description"].startswith("Covers: Short answers; Tabs")
+        assert messages(world.ok("on", "--yes")).count("Codex will ask again") == 1
+        assert "Codex will ask" not in messages(world.ok("on", "--yes"))
+        world.ok("off", "--yes")
+    assert (world.claude_notes() / "MEMORY.md").read_text() == index.replace("make", "ninja")
+    assert {name: (world.home / name).read_text() for name in CONFIGS} == CONFIGS

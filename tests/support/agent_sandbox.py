@@ -11,6 +11,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from screen import drive
 from scripted_model import ScriptedModel
 
 SET_INTERFACE_FLAGS, UP_AND_RUNNING = 0x8914, 0x49
@@ -26,14 +27,19 @@ job = json.loads(template.replace("@MODEL_URL@", model.url))
 model.script += job["script"]
 for path, text in job["files"].items():
     Path(path).write_text(text)
-done = subprocess.run(
-    job["command"],
-    cwd=job["cwd"],
-    env=job["env"],
-    input="",
-    text=True,
-    capture_output=True,
-    timeout=90,
-)
-result = {"code": done.returncode, "output": done.stdout + done.stderr, "requests": model.requests}
-print(json.dumps(result))
+if job["dialog"]:
+    model.is_interactive = True
+    screens, problem = drive(job["command"], job["cwd"], job["env"], job["dialog"])
+    result = {"code": int(bool(problem)), "output": problem, "screens": screens}
+else:
+    done = subprocess.run(
+        job["command"],
+        cwd=job["cwd"],
+        env=job["env"],
+        input="",
+        text=True,
+        capture_output=True,
+        timeout=90,
+    )
+    result = {"code": done.returncode, "output": done.stdout + done.stderr}
+print(json.dumps(result | {"requests": model.requests}))

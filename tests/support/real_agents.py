@@ -62,18 +62,23 @@ class Run:
 
     def finish(self):
         """Each request that the model got, as text."""
-        return [json.dumps(request, ensure_ascii=False) for request in self._result()["requests"]]
+        return [json.dumps(request, ensure_ascii=False) for request in self._result["requests"]]
 
     def output(self):
-        return self._result()["output"]
+        return self._result["output"]
 
+    def screens(self):
+        """The screen at each step of its dialog."""
+        return self._result["screens"]
+
+    @functools.cached_property
     def _result(self):
         result = json.loads(self._process.communicate(timeout=120)[0])
         assert result["code"] == 0, result["output"]
         return result
 
 
-def sandboxed(world, command, env=None, cwd=None, script=(), files=None):
+def sandboxed(world, command, env=None, cwd=None, script=(), files=None, dialog=()):
     """Start a command in a network namespace where the scripted model is all there is."""
     job = {
         "command": list(map(str, command)),
@@ -81,6 +86,7 @@ def sandboxed(world, command, env=None, cwd=None, script=(), files=None):
         "env": env or world.env,
         "script": list(script),
         "files": files or {},
+        "dialog": list(dialog),
     }
     job_file = world.root / f"job-{uuid.uuid4().hex}.json"
     job_file.write_text(json.dumps(job))
@@ -114,6 +120,25 @@ class RealAgents:
         command = [*(through or [self._bin / agent]), *arguments]
         return sandboxed(self._world, command, self._env(agent) | (env or {}), cwd, script)
 
+    def in_a_terminal(self, agent, *args, script=(), dialog=()):
+        """Start its interactive screen with a first prompt, past its questions to a new user."""
+        world = self._world
+        if agent == "claude":
+            state = world.home / ".claude.json"
+            settled = {
+                "hasCompletedOnboarding": True,
+                "customApiKeyResponses": {"approved": ["dummy"], "rejected": []},
+                "projects": {str(world.cwd): {"hasTrustDialogAccepted": True}},
+            }
+            state.write_text(json.dumps(json.loads(state.read_text()) | settled))
+            arguments = ["hello", *args]
+        else:
+            trusted = f'projects={{{json.dumps(str(world.cwd))}={{trust_level="trusted"}}}}'
+            settings = [word for each in (*_CODEX_SETTINGS, trusted) for word in ("-c", each)]
+            arguments = [*settings, *args, "hello"]
+        command = [self._bin / agent, *arguments]
+        return sandboxed(world, command, self._env(agent), script=script, dialog=dialog)
+
     def beside(self, agent, *command, script=()):
         """Run one of our commands where it finds the agent, set up for the scripted model."""
         config = self._world.codex / "config.toml"
@@ -125,6 +150,19 @@ class RealAgents:
         env = {name: value for name, value in self._world.env.items() if name[:4] != "PIP_"}
         env["PATH"] = f"{self._bin}:{env['PATH']}"
         return env | (_CLAUDE_ENV if agent == "claude" else {"SCRIPTED_KEY": "dummy"})
+
+
+def text_of(request):
+    """All the text in a request, as the model reads it."""
+
+    def texts(value):
+        if isinstance(value, dict | list):
+            for inner in value.values() if isinstance(value, dict) else value:
+                yield from texts(inner)
+        elif isinstance(value, str):
+            yield value
+
+    return "\n".join(texts(json.loads(request)))
 
 
 def claude_calls(tool, **arguments):

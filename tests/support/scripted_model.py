@@ -5,7 +5,8 @@ One step answers one request:
     {"tool": ..., "input": {...}}  call a tool; Codex's MCP tools also need "namespace"
     {"custom": ..., "input": ...}  call one of Codex's tools that take plain text
 A step with "when" is kept until a request holds that text. One with "pause" makes that file, and
-answers once it is gone. With no step left, the answer is "done".
+answers once it is gone. One marked "aside" lets later steps pass it, for agents that run side by
+side. With no step left, the answer is "done".
 """
 
 import json
@@ -56,6 +57,11 @@ def _responses_stream(step, _request):
     ]
 
 
+def _is_about_the_title(request):
+    """In a terminal, both agents have the model name the conversation, in JSON."""
+    return any("format" in (request.get(key) or {}) for key in ("text", "output_config"))
+
+
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.send_response(200 if self.path == "/page" else 404)
@@ -90,12 +96,19 @@ class ScriptedModel(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.requests = []
         self.script = []
+        self.is_interactive = False
         self._lock = threading.Lock()
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def next_step(self, raw):
+        request = json.loads(raw)
+        if self.is_interactive and _is_about_the_title(request):
+            return {"text": "{}"}
         with self._lock:
-            self.requests.append(json.loads(raw))
-            if self.script and self.script[0].get("when", "") in raw:
-                return self.script.pop(0)
+            self.requests.append(request)
+            for at, step in enumerate(self.script):
+                if step.get("when", "") in raw:
+                    return self.script.pop(at)
+                if not step.get("aside"):
+                    break
             return {"text": "done"}

@@ -7,6 +7,7 @@ import re
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from unittest import mock
 
@@ -182,6 +183,29 @@ class World:
         client = McpClient(command, cwd or self.cwd, self.env | (env or {}))
         self._cleanup.callback(client.close)
         return client
+
+    def start_replies(self, event="SessionStart", env=None, **payload):
+        """The replies of all the hooks that Claude Code's settings have, started together."""
+        payload = json.dumps({"session_id": "s1", "cwd": str(self.cwd), **payload})
+        groups = json.loads((self.claude / "settings.json").read_text())["hooks"][event]
+
+        def run(hook):
+            return self.spawn(hook["command"], env=env, stdin=payload, command=["sh", "-c"]).stdout
+
+        with ThreadPoolExecutor(20) as pool:
+            outputs = pool.map(run, [hook for group in groups for hook in group["hooks"]])
+        return [json.loads(output) for output in outputs if output]
+
+    def start_text(self, event="SessionStart", **payload):
+        replies = self.start_replies(event, **payload)
+        return "\n".join(reply["hookSpecificOutput"]["additionalContext"] for reply in replies)
+
+    def notice(self, event="Stop", agent="claude", **payload):
+        """What a hook tells the user."""
+        payload = json.dumps({"session_id": "s1", "cwd": str(self.cwd), **payload})
+        reply = json.loads(self.spawn("hook", agent, event, stdin=payload).stdout or "{}")
+        assert event == "SessionStart" or set(reply) <= {"systemMessage"}
+        return reply.get("systemMessage", "")
 
     def hook(self, agent="claude", event="SessionStart", env=None, **payload):
         """The text that the hook gives the model."""

@@ -19,7 +19,7 @@ def test_the_preview_counts_notes_shows_edits_and_changes_nothing(world):
     world.claude_notes({"a.md": note("a"), "b.md": note("b"), "key.md": fake_token()})
     write(world.codex / "config.toml", "[features]\nmemories = true\n")
     before = tree(world.home, skip=())
-    text = world.run("on", "--dry-run").output
+    text = world.run("on", "--dry-run", "--diff").output
     for expected in (
         "2 new, 0 updated, 0 unchanged, 0 in conflict, 1 skipped",
         "key.md",
@@ -173,3 +173,15 @@ def test_off_restores_the_settings_even_after_the_records_were_lost(world):
     assert "autoMemoryEnabled = true" in world.run("off", "--yes").output
     assert json.loads(settings.read_text()) == {"autoMemoryEnabled": True}
     assert (world.claude / "CLAUDE.md").read_text() == ""
+
+
+def test_the_preview_is_one_screen_without_commands(world):
+    keys = {f"key{number}.md": f"{fake_token()} {number}" for number in range(20)}
+    world.claude_notes({"MEMORY.md": "## Build\n- Run make first\n"} | keys)
+    world.install_codex()
+    text = world.run("on", "--dry-run").output
+    assert len(text.splitlines()) <= 24 and "/bin/sh" not in text
+    assert "~/.claude/settings.json: add hooks, allow our tools, turn its own memory off" in text
+    assert "shop: about" in text and "and 18 like that" in text
+    detailed = world.run("on", "--dry-run", "--diff").output
+    assert "/bin/sh" in detailed and "key19.md" in detailed and "`memory_history`" in detailed

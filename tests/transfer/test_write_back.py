@@ -34,7 +34,7 @@ def off(world, *flags):
 
 def test_if_nothing_changed_here_the_folder_is_untouched(world, folder):
     stamps = {path: path.stat().st_mtime_ns for path in (folder, *folder.iterdir())}
-    world.ok("pin", "old")
+    world.ok("unpin", "Build")
     assert set(off(world).values()) == {"unchanged"}
     assert {path: path.stat().st_mtime_ns for path in (folder, *folder.iterdir())} == stamps
 
@@ -111,9 +111,9 @@ def test_add_only_touches_no_existing_note(world, folder):
     assert (later["Use Tabs"], later["old"]) == ("update", "forgotten")
 
 
-def test_an_edited_fact_becomes_a_note_and_the_users_lines_stay(world, folder):
+def test_with_add_only_an_edited_fact_becomes_a_note_and_the_users_lines_stay(world, folder):
     world.rewrite("Build", "Run ninja first")
-    off(world)
+    off(world, "--add-only")
     assert (folder / "MEMORY.md").read_bytes().decode().startswith(INDEX)
     assert "Run ninja first" in (folder / "build.md").read_text()
     world.ok("on", "--yes")
@@ -240,7 +240,7 @@ def test_our_pointers_never_turn_into_facts(world, index):
 
 def test_the_users_lines_that_have_gone_stale_are_pointed_out(world, folder):
     world.save("Use Tabs", "Spaces.", "--revision", 1, description="No more tabs")
-    world.rewrite("Build", "Run ninja first")
+    world.rewrite("Build", "Run ninja first\n\n## Then\nTest")
     assert kinds(world.ok("off", "--yes")) == ["stale_index"] * 2
 
 

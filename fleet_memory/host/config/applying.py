@@ -96,9 +96,22 @@ class Applier:
             self._remember(UndoStep("drop_item", edit.path, edit.item))
         if found is None:
             self._put((*edit.path, len(items)), edit.item)
-        else:
+        elif not found[1:]:
             # In place: an agent may tie its trust in a hook to the hook's position.
-            self._put((*edit.path, *found), _part(edit.item, found[1:]))
+            self._put((*edit.path, *found), edit.item)
+        else:
+            self._among_others((*edit.path, *found[:2]), edit.item[found[1]])
+
+    def _among_others(self, path: Steps, ours: list[Any]) -> None:
+        """Make `ours` our part of a list that others have joined, moving none of theirs up."""
+        present = self._draft.get(path)
+        places = [at for at, one in enumerate(present) if runs_us(one)]
+        for at in reversed(places[len(ours) :]):
+            self._draft.delete((*path, at))
+            self._draft.changes.append(f"- our item in {dotted(path)}")
+        places += range(len(present), len(present) + len(ours))
+        for at, one in zip(places, ours, strict=False):
+            self._put((*path, at), one)
 
     def _default(self, edit: Default) -> None:
         if self._draft.get(edit.path) is ABSENT:
@@ -141,7 +154,3 @@ def find_item(items: list[Any], ours: Any) -> Steps | None:
                     return (position, key, next(i for i, one in enumerate(inner) if runs_us(one)))
             return (position,)
     return None
-
-
-def _part(item: Any, inner_path: Steps) -> Any:
-    return item[inner_path[0]][0] if inner_path else item

@@ -66,6 +66,8 @@ class ConfigFile:
 
     It lets another machine that shares the file undo our edits too.
     """
+    purpose: str = ""
+    """What the edits are for, in a few words. By default the preview works that out."""
 
 
 @dataclass(frozen=True)

@@ -14,13 +14,14 @@ from fleet_memory.host.config import note_block
 from fleet_memory.host.config.agent_locks import agent_lock
 from fleet_memory.host.config.applying import Applier
 from fleet_memory.host.config.draft import Draft
-from fleet_memory.host.config.edits import ConfigFile, FileEdit
+from fleet_memory.host.config.edits import Append, ConfigFile, Entry, FileEdit, SetKey
 from fleet_memory.host.config.undo_record import UndoRecord, file_hash
 from fleet_memory.host.config.undoing import undo
 from fleet_memory.store.database import Database
 
 _NOTE = ".md"
 _ATTEMPTS = 5
+_PURPOSES = {Entry: "add the memory server", Append: "add hooks", SetKey: "change its settings"}
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class FileChange:
     before: bytes | None
     after: bytes | None
     changes: list[str]
+    purpose: str = ""
 
     @property
     def is_needed(self) -> bool:
@@ -119,8 +121,8 @@ class ConfigWriter:
             record.previous = replace(earlier, previous=None).dumps() if earlier else None
         elif inherited:
             record.splices = None
-        change = FileChange(edit.path, before, after, draft.changes if after != before else [])
-        return change, record, inherited
+        changes = draft.changes if after != before else []
+        return FileChange(edit.path, before, after, changes, _purpose(edit)), record, inherited
 
     def _plan_undo(self, record: UndoRecord) -> Iterator[FileChange]:
         if set(record.owners) != {self._owner}:
@@ -165,6 +167,13 @@ class ConfigWriter:
                 "ON CONFLICT (path) DO UPDATE SET record = excluded.record",
                 (record.target, record.dumps()),
             )
+
+
+def _purpose(edit: FileEdit) -> str:
+    if not isinstance(edit, ConfigFile):
+        return "add a short note on using memory"
+    said = (_PURPOSES.get(type(each)) for each in edit.edits)
+    return edit.purpose or ", ".join(filter(None, dict.fromkeys(said)))
 
 
 def _first_record(

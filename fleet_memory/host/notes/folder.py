@@ -14,10 +14,11 @@ from fleet_memory.core.frontmatter import is_unclosed
 from fleet_memory.core.ids import digest
 from fleet_memory.core.limits import FILE_BYTES
 from fleet_memory.core.memory import Content
-from fleet_memory.core.note_text import first_line, parse_note, usable_name
+from fleet_memory.core.note_text import parse_note, summary, usable_name
 from fleet_memory.core.secrets import find_secret, mask_secrets
 from fleet_memory.core.text import decode, storable
 from fleet_memory.host.notes import index_text
+from fleet_memory.host.notes.index_loading import read_index
 from fleet_memory.host.notes.records import IndexFile, Note
 
 NOTE_SUFFIXES = (".md", ".markdown")
@@ -70,6 +71,22 @@ def read_notes(folder: Path, index: IndexFile | None = None) -> Iterator[Note]:
     """One note a file; from an index file, one for each heading that has facts under it."""
     for path, data, problem in note_files(folder):
         yield from notes_in(path, data, is_index(folder, path, index), problem)
+        if index and path == folder / index.name:
+            yield from _hints_without_a_note(folder, NoteText.decoded(path, data).text)
+
+
+def _hints_without_a_note(folder: Path, index: str) -> Iterator[Note]:
+    """The agent knew the hint, though the note that it leads to is gone."""
+    facts = {number for section in index_text.sections(index) for number, _ in section.lines}
+    found = {}
+    for number, line in index_text.own_lines(index):
+        for name, title, hint in () if number in facts else index_text.pointers_in(line):
+            path = folder / name
+            is_ours = name == index_text.OVERFLOW_NAME
+            if index_text.word_count(hint) > 1 and not (is_ours or os.path.lexists(path)):
+                content = Content(usable_name(title, path.stem), hint, "")
+                found[path] = _screened(Note(path, content, digest(line), is_hint=True), line, [])
+    return iter(found.values())
 
 
 def is_index(folder: Path, path: Path, index: IndexFile | None) -> bool:
@@ -106,7 +123,7 @@ def notes_in(path: Path, data: bytes, as_index: bool, problem: str = "") -> Iter
         return
     for section in index_text.sections(file.text):
         name = usable_name(section.heading, f"{path.stem} notes")
-        content = Content(name, first_line(section.text), section.text)
+        content = Content(name, summary(section.text), section.text)
         note = Note(path, content, digest(section.text), section.key)
         numbers = [number for number, _ in section.lines]
         scanned = "\n".join([section.heading, *(line for _, line in section.lines)])
@@ -154,12 +171,13 @@ def passed_over(folder: Path, index: IndexFile) -> str:
     """What in an agent's folder is no note, though the agent may have been reading it."""
     try:
         names = sorted(entry.name for entry in os.scandir(folder) if entry.is_file())
-        data = files.read_limited(folder / index.name, FILE_BYTES) if index.name in names else b""
-        targets = filter(None, map(index_text.pointer_target, decode(data).split("\n")))
-    except (OSError, InvalidInput):
+    except OSError:
         return ""
+    text = read_index(folder, index)
+    hinted = {note.path for note in _hints_without_a_note(folder, text)}
+    targets = filter(None, map(index_text.pointer_target, text.split("\n")))
     others = [name for name in names if name[0] != "." and not name.lower().endswith(NOTE_SUFFIXES)]
-    missing = [target for target in targets if not os.path.lexists(folder / target)]
+    missing = [t for t in targets if not (os.path.lexists(folder / t) or folder / t in hinted)]
     parts = [f"files that are not Markdown ({', '.join(others[:5])})"] if others else []
     parts += [f"pointers to missing notes ({', '.join(missing[:5])})"] if missing else []
     return mask_secrets(storable(f"{' and '.join(parts)} are not imported")) if parts else ""

@@ -10,7 +10,9 @@ from urllib.parse import quote, unquote
 
 from fleet_memory.core import frontmatter
 from fleet_memory.core.headings import fenced, level_of
-from fleet_memory.core.note_text import heading_of
+from fleet_memory.core.ids import digest
+from fleet_memory.core.memory import Content
+from fleet_memory.core.note_text import heading_of, is_derived
 from fleet_memory.core.text import shorten
 
 OVERFLOW_NAME = "fleet-memory-index.md"
@@ -21,6 +23,8 @@ _BULLET = re.compile(r"\s*(?:[-*+]|\d+[.)])?\s*(?:\*\*)?")
 _LONGEST_POINTER = 4_000
 _HINT_CHARACTERS = 150
 _SENTENCE_WORDS = 5
+_COPY_START = re.compile(r"<!-- fleet-memory: a copy of (\S+), ([0-9a-f]{8}) -->")
+_COPY_END = "<!-- fleet-memory: end of the copy -->"
 
 
 class Section(NamedTuple):
@@ -33,6 +37,46 @@ class Section(NamedTuple):
     @property
     def text(self) -> str:
         return "\n".join(line for _, line in self.lines).strip("\n").rstrip()
+
+
+class Copy(NamedTuple):
+    """A pinned note's text, which a write-back put in the index so that the agent loads it."""
+
+    file_name: str
+    numbers: range
+    """Those of its lines, with both markers."""
+    is_intact: bool
+    """False once someone has edited it, which makes its lines facts of the index."""
+
+
+def copy_lines(file_name: str, content: Content) -> list[str]:
+    body = content.plain_body
+    said = [] if is_derived(content.description, body) else [content.description]
+    lines = [f"## {content.name}", *said, *(body.split("\n") if body else ())]
+    lines = [line for line in lines if not _is_marker(line)]
+    start = f"<!-- fleet-memory: a copy of {quote(file_name)}, {_copy_hash(lines)} -->"
+    return [start, *lines, _COPY_END]
+
+
+def copies(text: str) -> list[Copy]:
+    lines = text.split("\n")
+    found, start, opening = [], 0, None
+    for at, line in enumerate(lines):
+        if marker := _COPY_START.fullmatch(line):
+            start, opening = at, marker
+        elif opening and line == _COPY_END:
+            is_intact = _copy_hash(lines[start + 1 : at]) == opening[2]
+            found.append(Copy(unquote(opening[1]), range(start + 1, at + 2), is_intact))
+            opening = None
+    return found
+
+
+def _copy_hash(lines: list[str]) -> str:
+    return digest("".join("".join(lines).split()))[:8]
+
+
+def _is_marker(line: str) -> bool:
+    return line == _COPY_END or bool(_COPY_START.fullmatch(line))
 
 
 def linked_notes(line: str) -> list[str]:
@@ -50,6 +94,16 @@ def pointer_target(line: str) -> str | None:
     return targets[0] if link and _note_path(link[2]) and not _leaves(targets[0]) else None
 
 
+def pointers_in(line: str) -> list[tuple[str, str, str]]:
+    """Return the note, title and hint of each pointer, if the line has nothing but pointers."""
+    if not _only_points(line):
+        return []
+    links = [link for link in _LINK.finditer(line) if _note_path(link[2])]
+    rest = line[links[0].end() :].removeprefix("**") if len(links) == 1 else ""
+    hint = re.sub(r"^\s*(?:[—–:：]+|-+(?=\s))", "", rest).strip()
+    return [(_note_path(k[2]), re.sub(r"\\(.)", r"\1", k[1]).strip(), hint) for k in links]
+
+
 def pointer_line(name: str, file_name: str, description: str) -> str:
     title = re.sub(r"([\[\]\\])", r"\\\1", name)
     target = re.sub(r"[\s()<>%#]", lambda char: quote(char[0]), file_name)
@@ -58,23 +112,41 @@ def pointer_line(name: str, file_name: str, description: str) -> str:
     return f"- [{title}]({target}) — {hint}"
 
 
-def sections(text: str) -> list[Section]:
-    """What the file says itself, as opposed to what it points to."""
+def own_lines(text: str) -> list[tuple[int, str]]:
+    """Return the numbered lines of an index, without its front matter and our copies."""
     body = frontmatter.split(text)[1]
     first = text.count("\n") - body.count("\n") + 1
-    lines = body.split("\n")
+    ours = {number for copy in copies(text) if copy.is_intact for number in copy.numbers}
+    numbered = enumerate(body.split("\n"), first)
+    return [(at, line) for at, line in numbered if at not in ours and not _is_marker(line)]
+
+
+def sections(text: str) -> list[Section]:
+    """What the file says itself, as opposed to what it points to."""
+    numbered = own_lines(text)
+    lines = [line for _, line in numbered]
     code = fenced(lines)
     found = [Section("", "", [])]
     seen: Counter[str] = Counter()
-    for at, line in enumerate(lines):
+    for at, (number, line) in enumerate(numbered):
         if at not in code and (heading := heading_of(line)):
             seen[heading] += 1
             key = heading if seen[heading] == 1 else f"{heading} ({seen[heading]})"
-            stands_alone = len(heading.split()) >= _SENTENCE_WORDS and _heads_nothing(lines, at)
-            found.append(Section(key, heading, [(first + at, line)] if stands_alone else []))
+            stands_alone = _is_a_statement(heading) and _heads_nothing(lines, at)
+            found.append(Section(key, heading, [(number, line)] if stands_alone else []))
         elif at in code or not _only_points(line):
-            found[-1].lines.append((first + at, line))
+            found[-1].lines.append((number, line))
     return [section for section in found if _says_something(section.text)]
+
+
+def word_count(text: str) -> int:
+    """In a script without spaces, two characters count as a word."""
+    return len(text.split()) + sum(char >= "\u2e80" for char in text) // 2
+
+
+def _is_a_statement(heading: str) -> bool:
+    """A sentence, or a label with a value."""
+    return word_count(heading) >= _SENTENCE_WORDS or bool(re.search(r"(?:: |：)\S", heading))
 
 
 def _heads_nothing(lines: list[str], at: int) -> bool:

@@ -32,6 +32,8 @@ class NoteStore:
     """What `~` means in its notes. The host sets it for an import by hand."""
     only_scope: bool = False
     """Whether `scope` is the only one that makes sense for it."""
+    subagent: str = ""
+    """The subagent whose own notes these are, if they are not the agent's."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,8 @@ class Note:
     """Each target is the `key` of another note in the store. Needs `Source.keeps_ties`."""
     caveat: str = ""
     """What the user should know although it is imported."""
+    is_hint: bool = False
+    """Whether the file is missing, and this is what the index's pointer to it says."""
 
     @classmethod
     def invalid(cls, path: Path, problem: str, name: str = "", section: str | None = None) -> Note:

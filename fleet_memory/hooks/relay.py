@@ -1,0 +1,77 @@
+"""Passing one text through several hooks, for an agent that caps what each may say.
+
+The agent starts an event's hooks together. The first works the whole text out, so that the parts
+agree, and leaves a file for each of the others, which prints and deletes it.
+"""
+
+import contextlib
+import os
+import time
+import zlib
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+_PATIENCE = 5.0
+_PATIENCE_FOR_ORDER = 1.0
+_POLL = 0.004
+_HEAD_START = 0.02
+"""The agent joins the parts in the order in which their processes end."""
+_ABANDONED = 60
+
+
+def part_of(options: Mapping[str, str]) -> tuple[int, int]:
+    """Return which of how many hooks this one is."""
+    part, _, parts = options.get("part", "").partition("/")
+    return (int(part), int(parts)) if part.isdecimal() and parts.isdecimal() else (1, 1)
+
+
+class Relay:
+    def __init__(self, folder: Path, occasion: Sequence[object]) -> None:
+        """`occasion` is what all the hooks of one event are told alike."""
+        self._folder = folder
+        self._stem = f"{zlib.crc32(ascii(occasion).encode()):08x}"
+
+    def leave(self, replies: Sequence[bytes], parts: int) -> None:
+        """Leave the replies for the second hook onwards, and an empty one for each that is left."""
+        self._folder.mkdir(0o700, exist_ok=True)
+        for entry in os.scandir(self._folder):
+            with contextlib.suppress(FileNotFoundError):
+                if entry.stat().st_mtime < time.time() - _ABANDONED:
+                    os.unlink(entry)
+        failure = None
+        for part, reply in enumerate([*replies, *[b""] * parts][: parts - 1], 2):
+            staged = self._file(part).with_suffix(f".{os.getpid()}.tmp")
+            staged.touch(0o600)
+            try:
+                staged.write_bytes(reply)
+            except OSError as error:  # an empty file at least spares its hook the wait
+                os.truncate(staged, 0)
+                failure = error
+            staged.replace(self._file(part))
+        if failure:
+            raise failure
+
+    def take(self, part: int) -> bytes:
+        """Wait for this part's reply, and for the hook before it to have given its own."""
+        file, oldest = self._file(part), time.time() - _PATIENCE
+
+        def is_there() -> bool:
+            return file.exists() and file.stat().st_mtime > oldest
+
+        if not (os.access(self._folder.parent, os.W_OK) and _wait_for(is_there, _PATIENCE)):
+            return b""
+        if reply := file.read_bytes():
+            _wait_for(lambda: not self._file(part - 1).exists(), _PATIENCE_FOR_ORDER)
+            time.sleep(_HEAD_START)
+        file.unlink()
+        return reply
+
+    def _file(self, part: int) -> Path:
+        return self._folder / f"{self._stem}-{part}"
+
+
+def _wait_for(condition: Callable[[], bool], seconds: float) -> bool:
+    deadline = time.monotonic() + seconds
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(_POLL)
+    return condition()

@@ -1,0 +1,84 @@
+"""The question about a held change that the user gets in the conversation, and its answer."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal
+
+from fleet_memory.core.dialect import Dialect
+from fleet_memory.core.text import printable
+from fleet_memory.upkeep.review import Pending, Step
+
+Answer = Literal["yes", "no", "trust"]
+
+_ANSWER = "answer"
+_VERBS = {"create": "Save", "update": "Change", "forget": "Forget"}
+_WIDTH = 56
+"""What a narrow terminal shows of a row, beside the agent's own margins."""
+_MOST_ROWS = 40
+_MOST_SOURCES = 3
+
+
+class Question:
+    def __init__(self, pending: Pending, dialect: Dialect, seconds: float) -> None:
+        self.pending, self.seconds = pending, seconds
+        self._dialect = dialect
+        self._choices: dict[str, Answer] = {"Yes": "yes", "No": "no"}
+        if 0 < len(pending.proposal.sources) <= _MOST_SOURCES:
+            self._choices[f"Yes, and trust {pending.source_names}"] = "trust"
+
+    def to_params(self) -> dict[str, Any]:
+        """Return the parameters of MCP's `elicitation/create`."""
+        steps = self.pending.steps
+        more = f" and {len(steps) - 1} more" if steps[1:] else ""
+        title = printable(f"{_heading(steps[0], more)}?")
+        why = f"Asked because {self.pending.proposal.reason}."
+        lines = [printable(line) for step in steps for line in _lines(step, step is not steps[0])]
+        rows = [row for line in lines for row in _wrapped(line)]
+        if rows[_MOST_ROWS:]:
+            cut = f"[{len(rows) - _MOST_ROWS} more lines: cancel, and run `fleet-memory review`]"
+            lines = rows = [*rows[:_MOST_ROWS], cut]
+        choice = {"type": "string", "title": "Approve", "description": why}
+        fields: dict[str, Any] = {_ANSWER: choice | {"enum": list(self._choices)}}
+        if (shown := self._dialect.question_lines - 1) > 0 and rows[shown:]:
+            lines = [*rows[: shown - 1], " ".join(rows[shown - 1 :])]
+            # A list of choices is the one thing that such an agent shows in full.
+            numbered = [f"{number:>2} {row}" for number, row in enumerate(rows, 1)]
+            hint = "The text goes on. Expand this to read all of it."
+            fields["text"] = {"type": "string", "title": "Text", "description": hint}
+            fields["text"]["enum"] = numbered
+        elif shown > 0:
+            lines = rows
+        # A required answer, since an agent may accept an empty form without asking anyone.
+        schema = {"type": "object", "properties": fields, "required": [_ANSWER]}
+        return {"message": "\n".join([title, *lines]), "requestedSchema": schema}
+
+    def answer_in(self, response: Mapping[str, Any]) -> Answer | None:
+        """Return what the user chose; None if nobody is known to have chosen."""
+        match response:
+            case {"result": {"action": "accept", "content": {"answer": str(choice)}}}:
+                return self._choices.get(choice)
+            case {"result": {"action": "decline"}} if not self._dialect.declines_unasked:
+                return "no"
+        return None
+
+
+def _heading(step: Step, more: str = "") -> str:
+    return f'{_VERBS[step.action]} the memory "{step.name}" ({step.where}){more}'
+
+
+def _lines(step: Step, has_heading: bool) -> Iterator[str]:
+    if has_heading:
+        yield f"{_heading(step)}:"
+    if step.current and step.content:
+        lines = [line for line in step.diff.split("\n") if line.startswith(("+", "-"))]
+    else:
+        about = step.content or step.current
+        lines = [about.description, *about.body.split("\n")] if about else []
+    yield from (line for line in dict.fromkeys(lines) if line.strip())
+
+
+def _wrapped(line: str) -> list[str]:
+    is_wide = any(char >= "\u1100" for char in line if char.isalpha())
+    return textwrap.wrap(" ".join(line.split()), _WIDTH // 2 if is_wide else _WIDTH)

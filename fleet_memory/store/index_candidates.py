@@ -1,0 +1,54 @@
+"""Finding the memories that a session's index could show, without reading a large store."""
+
+import json
+from collections.abc import Sequence
+
+from fleet_memory.core.memory import Place
+from fleet_memory.store.database import Database
+from fleet_memory.store.records import OFFERED
+
+PREFERENCE_TYPES = ("user", "feedback")
+"""The types of preferences and corrections."""
+
+_HERE = "m.state = 'live' AND m.place = ?2"
+_JOINED = "CROSS JOIN memories m ON m.id = memory_id WHERE +m.state = 'live' AND +m.place = ?2"
+_OWN = "?1 IN (SELECT value FROM json_each(m.agents))"
+_NEWEST = "ORDER BY m.updated DESC LIMIT ?3"
+_QUERIES = (
+    f"memories m WHERE {_HERE} AND m.pinned = 1 AND {{}} {_NEWEST}",
+    f"memories m WHERE {_HERE} AND m.pinned = 0 AND {{}} {_NEWEST}",
+    *(
+        f"memories m WHERE {_HERE} AND m.type = '{kind}' AND {{}} {_NEWEST}"
+        for kind in PREFERENCE_TYPES
+    ),
+    f"usage {_JOINED} AND {{}} ORDER BY last_used DESC LIMIT ?3",
+    f"index_entries {_JOINED} AND {{}} AND ?3",
+)
+_FACTS = """
+    SELECT m.number, m.id, m.pinned, m.type, m.origin != '', m.updated,
+        coalesce(reads + 2 * confirmations, 0), coalesce(last_used, 0)
+    FROM memories m LEFT JOIN usage ON memory_id = m.id
+    WHERE m.number IN (SELECT value FROM json_each(?))
+"""
+
+Row = tuple[int, str, bool, str, bool, float, int, float]
+
+
+def index_candidates(
+    db: Database, places: Sequence[Place], viewer: str | None, own: bool, most: int
+) -> tuple[list[Row], int]:
+    """Return the facts of the candidates, and the number of all memories offered to `viewer`.
+
+    Each way of being important gives up to `most` in each place. With `own`, only the memories
+    that are limited to `viewer` count.
+    """
+    test = _OWN if own else OFFERED
+    numbers, total = set(), 0
+    for place in places:
+        count = f"SELECT count(*) FROM memories m WHERE {_HERE} AND {test}"
+        here = db.one(count, (viewer, place.key))
+        total += here
+        for query in _QUERIES if here else ():
+            sql = f"SELECT m.number FROM {query.format(test)}"
+            numbers.update(db.column(sql, (viewer, place.key, most)))
+    return db.execute(_FACTS, (json.dumps(list(numbers)),)).fetchall(), total

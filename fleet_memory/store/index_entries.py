@@ -1,0 +1,71 @@
+"""What an agent's own index, such as MEMORY.md, put before its model about each memory."""
+
+import json
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from fleet_memory.core.memory import Memory, Place
+from fleet_memory.store.database import Database
+
+HINT_MARK = " — "
+"""Stands between a pointer's title and its hint."""
+TO_ADOPT = "indexes_to_adopt"
+"""The key of the `[source, folder]` pairs that were imported before these entries were kept."""
+
+
+class IndexEntry(NamedTuple):
+    source: str
+    position: int
+    """The number of its first line in the index."""
+    is_section: bool
+    """Whether the index held the memory's text itself, rather than a pointer to it."""
+    heading: str = ""
+    """The headings that it stood under."""
+    line: str = ""
+    """A pointer's title and hint, which often say what the note's description does not."""
+    characters: int = 0
+    """A pointer's length, or the loaded part of a section that the agent's limit cut; else 0."""
+
+
+class IndexEntries:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def of(self, memory_ids: Sequence[str]) -> dict[str, IndexEntry]:
+        """Return one entry for each of these memories that has any."""
+        return self._select("memory_id IN (SELECT value FROM json_each(?))", json.dumps(memory_ids))
+
+    def of_folder(self, folder: str) -> dict[str, IndexEntry]:
+        return self._select("folder = ?", folder)
+
+    def sources(self, places: Sequence[Place]) -> set[str]:
+        """Return the agents whose own indexes told of memories in these places."""
+        query = (
+            "SELECT DISTINCT e.source FROM index_entries e CROSS JOIN memories m "
+            "ON m.id = memory_id WHERE +place IN (SELECT value FROM json_each(?))"
+        )
+        return set(self._db.column(query, (json.dumps([place.key for place in places]),)))
+
+    def replace(self, folder: str, entries: Iterable[tuple[str, IndexEntry]]) -> None:
+        self._db.execute("DELETE FROM index_entries WHERE folder = ?", (folder,))
+        for memory_id, entry in entries:
+            self._db.execute(
+                "INSERT INTO index_entries VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                (memory_id, folder, *entry),
+            )
+
+    def hand_over(self, old_id: str, new_id: str) -> None:
+        query = "UPDATE OR REPLACE index_entries SET memory_id = ? WHERE memory_id = ?"
+        self._db.execute(query, (new_id, old_id))
+
+    def follow(self, before: Memory, after: Memory) -> None:
+        """Drop the hint of a memory that was corrected, since it may repeat what was wrong."""
+        if before.description != after.description or before.body.strip() not in after.body:
+            self._db.execute("UPDATE index_entries SET line = '' WHERE memory_id = ?", (after.id,))
+
+    def erase(self, memory_id: str) -> None:
+        self._db.execute("DELETE FROM index_entries WHERE memory_id = ?", (memory_id,))
+
+    def _select(self, condition: str, value: str) -> dict[str, IndexEntry]:
+        rows = self._db.execute(f"SELECT * FROM index_entries WHERE {condition}", (value,))
+        return {row[0]: IndexEntry._make(row[2:]) for row in rows}

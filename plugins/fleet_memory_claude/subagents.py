@@ -1,0 +1,121 @@
+"""Subagents whose definition has `memory:`, and the folders in which they keep their notes."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from fleet_memory.plugin import (
+    FrontMatter,
+    NoteStore,
+    Profile,
+    Scope,
+    Subagent,
+    find_checkout,
+    read_text,
+    read_texts,
+    split_front_matter,
+)
+
+_SHARED = "agent-memory"
+_PROJECT_FOLDERS = {"project": _SHARED, "local": "agent-memory-local"}
+_SCOPES = {"user": Scope.USER, "project": Scope.PROJECT, "local": Scope.PROJECT}
+_SERVER = "mcp__fleetmem"
+_NEEDED = (f"{_SERVER}__memory_save", f"{_SERVER}__memory_read")
+
+
+def describe(agent: str, profile: Profile, folder: Path, kind: str) -> Subagent:
+    name, checkout = _folder_name(kind), find_checkout(folder)
+    places = list(dict.fromkeys([folder, checkout.worktree, checkout.root]))
+    roots = [*(place / ".claude" for place in places), profile.root]
+    for root in roots:
+        if front := _definitions(root).get(name):
+            return Subagent(agent, name, _SCOPES.get(front.text("memory")), _has_tools(front))
+    # A plugin or `--agents` defines it. Its folder tells where it keeps notes, but not its tools.
+    for store in find_stores(profile, places):
+        if store.subagent == name and store.loaded:
+            return Subagent(agent, name, store.scope, has_tools=False)
+    return Subagent(agent, name)
+
+
+def owner_of(folder: Path) -> str:
+    return folder.name if folder.parent.name in _PROJECT_FOLDERS.values() else ""
+
+
+def find_stores(profile: Profile, folders: Sequence[Path]) -> Iterator[NoteStore]:
+    """Those that exist, and those that a definition asks for, since a write-back goes there."""
+    users = _definitions(profile.root)
+    for name, loaded in _names(profile.root / _SHARED, users, "user").items():
+        yield NoteStore(
+            profile.root / _SHARED / name, None, Scope.USER, loaded=loaded, subagent=name
+        )
+    roots = {folder: find_checkout(folder).root for folder in folders if os.path.isdir(folder)}
+    for folder, root in (roots | {root: root for root in roots.values()}).items():
+        if (folder / ".claude").resolve() == profile.root.resolve():
+            continue
+        defined = users | _definitions(folder / ".claude")
+        taken: set[str] = set()
+        for word, parent in _PROJECT_FOLDERS.items():
+            for name, loaded in _names(folder / ".claude" / parent, defined, word).items():
+                notes = folder / ".claude" / parent / name
+                loaded = loaded and folder == root and name not in taken
+                taken |= {name} if loaded else set()
+                if problem := _problem(notes, folder, root):
+                    yield NoteStore(notes, problem=problem, subagent=name)
+                elif folder == root or (notes.is_dir() and not _is_a_copy(notes, folder, root)):
+                    yield NoteStore(notes, folder, loaded=loaded, subagent=name)
+
+
+def _problem(notes: Path, folder: Path, root: Path) -> str:
+    if not notes.resolve().is_relative_to(folder.resolve()):
+        return "it links out of its project"
+    original = root / notes.relative_to(folder)
+    is_a_worktrees = folder != root and find_checkout(folder).worktree == folder.resolve()
+    if (
+        is_a_worktrees
+        and original.is_dir()
+        and notes.is_dir()
+        and not _is_a_copy(notes, folder, root)
+    ):
+        return "it is a worktree's version of notes that the main working copy has too"
+    return ""
+
+
+def _is_a_copy(notes: Path, folder: Path, root: Path) -> bool:
+    """Committed notes appear in every worktree."""
+    original = {file.hash for file in read_texts(root / notes.relative_to(folder))}
+    return all(file.hash in original for file in read_texts(notes))
+
+
+def _names(parent: Path, defined: dict[str, FrontMatter], word: str) -> dict[str, bool]:
+    """Return the subagents with notes of this kind, and whether each still loads them."""
+    on_disk = sorted(each.name for each in parent.glob("[!.]*") if os.path.isdir(each))
+    asked = {name: front.text("memory") == word for name, front in defined.items()}
+    names = [*on_disk, *(name for name in asked if asked[name])]
+    return {name: asked.get(name, True) for name in names}
+
+
+def _definitions(root: Path) -> dict[str, FrontMatter]:
+    # People link definitions in from their dotfiles, and Claude Code follows such links.
+    paths = (
+        Path(os.path.realpath(os.path.join(parent, name)))
+        for parent, _, names in os.walk(root / "agents", followlinks=True)
+        for name in sorted(names)
+        if name.endswith(".md")
+    )
+    fronts = (split_front_matter(read_text(path.parent, path).text)[0] for path in paths)
+    return {_folder_name(front.text("name")): front for front in fronts if front.text("name")}
+
+
+def _folder_name(kind: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_-]", "-", kind)
+
+
+def _has_tools(front: FrontMatter) -> bool:
+    def covered(key: str) -> list[bool]:
+        listed = set(re.findall(r"[\w*-]+", front.written(key)))
+        return [bool(listed & {"*", _SERVER, f"{_SERVER}__*", tool}) for tool in _NEEDED]
+
+    return ("tools" not in front or all(covered("tools"))) and not any(covered("disallowedTools"))
