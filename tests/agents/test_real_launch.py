@@ -44,7 +44,7 @@ def test_claude_standalone_brings_everything_and_replaces_nothing(world, agents)
     first = agents.claude(*users, script=script, through=through)[0]
     for expected in (INDEX_LINE, "Update an existing memory", "MY HOOK", "MY PROMPT"):
         assert first.count(expected) == 1, expected
-    assert "native hint" not in first
+    assert str(world.claude_notes()) not in first
     assert world.ok("show", "n")["author"]["agent"] == "critic"
     assert not (world.claude / "settings.json").exists()
     assert "fleetmem" not in json.loads((world.home / ".claude.json").read_text()).get(

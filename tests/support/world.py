@@ -83,10 +83,10 @@ class World:
 
     def __exit__(self, *_):
         self._cleanup.close()
-        for lock in self.root.rglob("serve.lock"):
-            stop_on_demand_server(Home(lock.parent))
-        for lock in self.root.rglob("worker.lock"):
-            stop_worker(Home(lock.parent))
+        for lock, stop in (("serve.lock", stop_on_demand_server), ("worker.lock", stop_worker)):
+            for folder, _, names in os.walk(self.root):  # which lets a folder vanish meanwhile
+                if lock in names:
+                    stop(Home(Path(folder)))
 
     def git(self, folder, *args):
         identity = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
