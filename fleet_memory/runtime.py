@@ -48,7 +48,7 @@ class Runtime:
             self._publish()
             if scan:
                 reconcile(self.store)
-            if self.store.db.get(TO_ADOPT):
+            if self.store.db.get(TO_ADOPT) is not None:
                 adopt_earlier_imports(self.store, plugins.sources)
             if cwd:
                 self.store.projects.observe(find_checkout(cwd))

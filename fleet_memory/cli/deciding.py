@@ -9,7 +9,7 @@ import typer
 
 from fleet_memory.cli.invocation import Invocation
 from fleet_memory.core import clock
-from fleet_memory.core.errors import FleetMemoryError
+from fleet_memory.core.errors import FleetMemoryError, NotAllowed
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.proposals import Kind
 from fleet_memory.switch.trusting import trust_sources
@@ -34,6 +34,8 @@ def show(
         inbox = Review(runtime.store, kind)
         chosen = _chosen(inbox, names, session)
         if asks and chosen and call.can_ask and not call.as_json:
+            if kind is Kind.HELD:
+                _refuse_an_agents_shell(runtime)
             _carry_out(call, runtime, inbox, _asked(call, chosen), False)
         else:
             lines = [line for each in chosen for line in proposal_lines(each)]
@@ -54,11 +56,23 @@ def decide(
     if bool(names) == bool(everything or session):
         raise typer.BadParameter("Either name what to decide on, or give --all.")
     with call.runtime(create=False) as runtime:
+        if is_approved and kind is Kind.HELD:
+            _refuse_an_agents_shell(runtime)
         inbox = Review(runtime.store, kind)
         decisions = (Decision(each, is_approved, trust) for each in _chosen(inbox, names, session))
         done = _carry_out(call, runtime, inbox, decisions, overwrite)
     if done["failed"] and (names or not done["approved"]):
         raise typer.Exit(1)
+
+
+def _refuse_an_agents_shell(runtime: Runtime) -> None:
+    """A model that is told of this command must not simply run it."""
+    for agent in runtime.plugins.agents.values():
+        if runtime.machine.env.get(agent.dialect.shell_variable):
+            raise NotAllowed(
+                f"Only the user approves a held change, and this runs inside {agent.title}. "
+                "They can run it in a terminal of their own."
+            )
 
 
 def _chosen(inbox: Review, names: Sequence[str] | None, session: str) -> list[Pending]:

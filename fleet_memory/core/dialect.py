@@ -47,6 +47,8 @@ class Dialect(NamedTuple):
     """How many lines of a server's question it shows, each cut at the screen's edge; 0 for all."""
     declines_unasked: bool = True
     """Whether it may decline a server's question without showing it to the user."""
+    shell_variable: str = ""
+    """A variable that it sets for the commands that its model runs."""
 
     def session_folder(self, told: Iterable[str], env: Mapping[str, str]) -> str:
         """The first real path that we were told, else where we started if that says anything."""

@@ -2,23 +2,28 @@
 
 import contextlib
 import sqlite3
+from pathlib import Path
 
 from fleet_memory.core.errors import FleetMemoryError
+from fleet_memory.core.files import signature_on_disk
+from fleet_memory.core.ids import digest
+from fleet_memory.core.memory import Subagent
+from fleet_memory.core.text import storable
 from fleet_memory.hooks.call import HookCall, Reply
 from fleet_memory.hooks.relay import part_of
 from fleet_memory.recall.session_index import IndexLimits, hook_limits, session_index
 from fleet_memory.store.activity import Activity, Kind
 from fleet_memory.store.index_entries import TO_ADOPT
-from fleet_memory.store.store import Store
 from fleet_memory.store.switch_state import saved_settings
 
+_IMPORT_PATIENCE = 1.0
 _TOO_FEW_HOOKS = "Only part of the memory index fits our hooks. `fleet-memory on` mends that."
 
 
 def give_index(call: HookCall, activity: Activity, setting: str) -> Reply:
     """Answer with an index whose budget is that setting's."""
-    if call.store.db.get(TO_ADOPT):
-        _finish_migration(call.store)
+    if call.store.db.get(TO_ADOPT) is not None:
+        _finish_migration(call)
     settings, options = saved_settings(call.store.db), call.options
     budget = min(settings[setting], settings["index_characters"])
     if "uncapped" in options or "no-index" in options:
@@ -26,7 +31,12 @@ def give_index(call: HookCall, activity: Activity, setting: str) -> Reply:
     else:
         limits = hook_limits(call.dialect, budget, part_of(options)[1])
     limits = limits._replace(own_characters=settings["index_characters"])
-    index = session_index(call.store, call.caller._replace(subagent=call.subagent), limits)
+    caller = call.caller._replace(subagent=call.subagent)
+    if caller.subagent and caller.subagent.scope and call.store.places(caller):
+        # If this fails, `status` lists the notes as not imported.
+        with contextlib.suppress(FleetMemoryError, OSError, sqlite3.Error):
+            _import_changes(call, caller.subagent)
+    index = session_index(call.store, caller, limits)
     if "no-index" in options:  # its launch has put the index in its prompt
         activity.record(Kind.WHOLE, index.whole_ids)
         return Reply()
@@ -36,11 +46,28 @@ def give_index(call: HookCall, activity: Activity, setting: str) -> Reply:
     return Reply(first, _TOO_FEW_HOOKS if is_outdated else "", more)
 
 
-def _finish_migration(store: Store) -> None:
+def _import_changes(call: HookCall, subagent: Subagent) -> None:
+    """A subagent's notes are often committed, so a clone or a pull brings new ones."""
+    from fleet_memory.host.manager import load_agent
+    from fleet_memory.host.subagents import stores_of_subagent
+
+    db, agent = call.store.db, load_agent(subagent.agent)
+    for notes in stores_of_subagent(subagent, call.env, Path(call.folder)):
+        files = sorted(map(signature_on_disk, notes.folder.rglob("*.md")), key=str)
+        key, stamp = storable(f"imported:{notes.folder}"), digest(str(files))
+        if agent and files and db.get(key) != stamp:
+            from fleet_memory.transfer.importer import Importer
+
+            call.store.wait_longer(_IMPORT_PATIENCE)
+            Importer(call.store, agent, [notes]).apply()
+            db.put(key, stamp)
+
+
+def _finish_migration(call: HookCall) -> None:
     """Slow, but once: the first session after an upgrade may come before any command."""
     from fleet_memory.host.manager import Plugins
-    from fleet_memory.host.notes.adoption import adopt_earlier_imports
+    from fleet_memory.runtime import Runtime
 
     # The worker, which this session wakes, tries again.
     with contextlib.suppress(FleetMemoryError, OSError, sqlite3.Error):
-        adopt_earlier_imports(store, Plugins().sources)
+        Runtime(call.store.home, call.env, None, Plugins(), scan=False).store.close()

@@ -80,6 +80,10 @@ class Agent(Source):
         """Describe the subagents of this type, as a session in `folder` starts them."""
         return Subagent(self.name, kind)
 
+    def subagent_stores(self, profile: Profile, folder: Path) -> Iterable[NoteStore]:
+        """The stores of the subagents that a session in `folder` can start. A hook asks this."""
+        return ()
+
     def watched_folders(self, profile: Profile) -> Iterable[Path]:
         """Where new note stores may appear."""
         return ()

@@ -6,6 +6,7 @@ from pathlib import Path
 from fleet_memory.core.memory import Subagent
 from fleet_memory.host.machine import Machine
 from fleet_memory.host.manager import blaming, load_agent
+from fleet_memory.host.notes.records import NoteStore
 
 
 def describe_subagent(name: str, env: Mapping[str, str], folder: Path, kind: str) -> Subagent:
@@ -14,3 +15,13 @@ def describe_subagent(name: str, env: Mapping[str, str], folder: Path, kind: str
         return Subagent(name, kind)
     with blaming(agent):
         return agent.subagent(agent.profile(Machine(env)), folder, kind)
+
+
+def stores_of_subagent(subagent: Subagent, env: Mapping[str, str], folder: Path) -> list[NoteStore]:
+    """Return the stores that are known to hold this subagent's notes, for a session there."""
+    agent = load_agent(subagent.agent)
+    if agent is None:
+        return []
+    with blaming(agent):
+        stores = agent.subagent_stores(agent.profile(Machine(env)), folder)
+        return [each for each in stores if each.subagent == subagent.name and not each.problem]

@@ -75,8 +75,11 @@ def _lines(step: Step, has_heading: bool) -> Iterator[str]:
         lines = [line for line in step.diff.split("\n") if line.startswith(("+", "-"))]
     else:
         about = step.content or step.current
-        lines = [about.description, *about.body.split("\n")] if about else []
-    yield from (line for line in dict.fromkeys(lines) if line.strip())
+        lines = about.body.strip().split("\n") if about else []
+        if about:
+            lines[:0] = [about.description] if about.description != lines[0] else []
+            lines += (f"link: {link.relation} {link.target}" for link in about.links)
+    yield from (line for line in lines if line.strip())
 
 
 def _wrapped(line: str) -> list[str]:

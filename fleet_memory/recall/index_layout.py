@@ -143,7 +143,9 @@ class Layout:
         self._left = budget
         waiting = self._place(iter(candidates), total, budget, whole)
         self._name(waiting, budget)
-        for each in [*self.texts, *self.lines, *self.named]:
+        # A file of ours may be out of its reader's reach, so those come first.
+        given = [*self.texts, *self.lines, *self.named]
+        for each in sorted(given, key=lambda each: each.file == each.memory.origin != ""):
             if (whole and each.memory.pinned) or each.file:
                 self._extend(each)
         for each in self.lines:

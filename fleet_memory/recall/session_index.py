@@ -3,6 +3,7 @@
 import itertools
 import json
 import math
+import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from fleet_memory.store.activity import Activity, Kind
 from fleet_memory.store.caller import Caller
 from fleet_memory.store.index_candidates import index_candidates
 from fleet_memory.store.index_entries import IndexEntries
+from fleet_memory.store.records import Record
 from fleet_memory.store.store import Store
 
 _BATCH = 64
@@ -127,10 +129,17 @@ def pool_of(
             records = {r.number: r for r in store.verified(store.records.all_numbered(batch))}
             for record in filter(None, map(records.get, batch)):
                 if (memory := record.memory).is_offered_to(viewer):  # as its file says now
-                    file = f"{store.home.memories}/{record.path}" if names_files else ""
+                    file = _readable_file(store, record) if names_files else ""
                     yield Candidate(memory, entries.get(memory.id), ranks[record.number], file)
 
     return Pool(read(), total)
+
+
+def _readable_file(store: Store, record: Record) -> str:
+    """The note that it came from, where that still holds: agents may read those unasked."""
+    memory = record.memory
+    is_as_imported = memory.revision == 1 and os.path.isfile(memory.origin)
+    return memory.origin if is_as_imported else f"{store.home.memories}/{record.path}"
 
 
 def arranged(

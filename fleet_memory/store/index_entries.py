@@ -1,9 +1,11 @@
 """What an agent's own index, such as MEMORY.md, put before its model about each memory."""
 
 import json
+import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from fleet_memory.core.ids import digest
 from fleet_memory.core.memory import Memory, Place
 from fleet_memory.store.database import Database
 
@@ -25,6 +27,11 @@ class IndexEntry(NamedTuple):
     """A pointer's title and hint, which often say what the note's description does not."""
     characters: int = 0
     """A pointer's length, or the loaded part of a section that the agent's limit cut; else 0."""
+    dropped: str = ""
+    """The hash of a `line` that a correction of the memory made doubtful."""
+
+    def without_line(self) -> "IndexEntry":
+        return self._replace(line="", dropped=digest(self.line))
 
 
 class IndexEntries:
@@ -50,7 +57,7 @@ class IndexEntries:
         self._db.execute("DELETE FROM index_entries WHERE folder = ?", (folder,))
         for memory_id, entry in entries:
             self._db.execute(
-                "INSERT INTO index_entries VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                "INSERT INTO index_entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 (memory_id, folder, *entry),
             )
 
@@ -59,9 +66,16 @@ class IndexEntries:
         self._db.execute(query, (new_id, old_id))
 
     def follow(self, before: Memory, after: Memory) -> None:
-        """Drop the hint of a memory that was corrected, since it may repeat what was wrong."""
-        if before.description != after.description or before.body.strip() not in after.body:
-            self._db.execute("UPDATE index_entries SET line = '' WHERE memory_id = ?", (after.id,))
+        """Drop a hint that may repeat what this change has corrected."""
+        query = "SELECT DISTINCT line FROM index_entries WHERE memory_id = ? AND line != ''"
+        for line in self._db.column(query, (after.id,)):
+            old, new = (_words(f"{each.description} {each.body}") for each in (before, after))
+            if (old - new) & _words(line) or len(old - new) > len(old) / 2:
+                self._db.execute(
+                    "UPDATE index_entries SET line = '', dropped = ? "
+                    "WHERE memory_id = ? AND line = ?",
+                    (digest(line), after.id, line),
+                )
 
     def erase(self, memory_id: str) -> None:
         self._db.execute("DELETE FROM index_entries WHERE memory_id = ?", (memory_id,))
@@ -69,3 +83,8 @@ class IndexEntries:
     def _select(self, condition: str, value: str) -> dict[str, IndexEntry]:
         rows = self._db.execute(f"SELECT * FROM index_entries WHERE {condition}", (value,))
         return {row[0]: IndexEntry._make(row[2:]) for row in rows}
+
+
+def _words(text: str) -> set[str]:
+    """Numbers, words of some length, and the characters of scripts without spaces."""
+    return set(re.findall(r"[\u2e80-\ud7ff]|\d+|[^\W\d\u2e80-\ud7ff]{4,}", text.casefold()))

@@ -293,6 +293,7 @@ CREATE TABLE index_entries (
     heading TEXT NOT NULL,
     line TEXT NOT NULL,
     characters INTEGER NOT NULL,
+    dropped TEXT NOT NULL,
     PRIMARY KEY (memory_id, folder)
 ) WITHOUT ROWID;
 CREATE INDEX usage_by_time ON usage (last_used);

@@ -16,6 +16,7 @@ from fleet_memory.host.manager import AdapterBroken, blaming
 from fleet_memory.host.notes.index_text import OVERFLOW_NAME
 from fleet_memory.host.notes.records import Note
 from fleet_memory.host.source import Source
+from fleet_memory.store.index_entries import IndexEntries
 from fleet_memory.store.ledger import SECTION_KEY, Agreement
 from fleet_memory.store.records import FORGOTTEN, State
 from fleet_memory.store.store import Store
@@ -102,11 +103,14 @@ class ExportJudge:
         """The index is what the agent loads, and the user's lines in it are not ours to change."""
         index = self._source.index_file
         facts = {a.memory_id for a in agreements if _is_section(a) and a.key in self._notes}
+        entries = IndexEntries(self._store.db).of_folder(str(self._folder))
         for item in items if index else ():
             if item.memory and item.status is Status.NEW:
                 stale = item.memory.id in facts
             elif item.memory and item.note and item.agreement and item.status is Status.UPDATE:
+                entry = entries.get(item.memory.id)
                 redescribed = item.note.content.description != item.memory.description
+                redescribed |= bool(entry and entry.dropped)
                 stale = redescribed and not item.agreement.ours and item.note.section is None
             else:
                 continue

@@ -146,8 +146,8 @@ class Importer:
                     items.append(item)
                 self._note_down(run, folder, items)
             run.report()
-        if group.entries is not None:
-            adopt_index(self._store, group.target.folder, group.entries)
+        if group.entries:  # an index that is gone or unreadable says nothing new
+            adopt_index(self._store, group.target.folder, group.entries, group.keys)
 
     def _note_down(self, run: _Run, folder: FolderPlan, items: list[Item]) -> None:
         if run.results:

@@ -25,6 +25,7 @@ from fleet_memory.host.notes.index_text import (
     pointer_line,
     pointer_target,
     sections,
+    visible_lines,
 )
 from fleet_memory.host.notes.records import IndexFile, Note
 from fleet_memory.transfer.plan import Item, Status
@@ -87,7 +88,7 @@ class IndexUpdate:
         """The sections that are no longer what they were judged by."""
         self.recopied: list[Item] = []
         self.without_room: list[Item] = []
-        """The pinned notes that get a pointer only."""
+        """The pinned memories whose text the agent will not load."""
         loaded = self._main.loaded(index)
         for item in items:
             if item.status is Status.UPDATE and item.note and item.note.section is not None:
@@ -96,6 +97,13 @@ class IndexUpdate:
         notes = sorted(self._notes(items, names), key=lambda note: note.order, reverse=True)
         if notes or any(item.status is Status.FORGOTTEN for item in items):
             self._arrange(notes, items)
+        last = last_loaded_line(self._main.text, index)
+        beyond = {s.key for s in sections(self._main.text) if s.lines[0][0] > last}
+        self.without_room += (
+            item
+            for item in items
+            if item.note and item.note.section in beyond and item.memory and item.memory.pinned
+        )
         kept = Counter(self._main.lines)
         self.pushed_out = ((loaded & kept) - self._main.loaded(index)).total()
         """How many lines that were loaded are now beyond the agent's limit."""
@@ -229,7 +237,8 @@ class _Text:
 
     def room_for(self, lines: list[str], index: IndexFile, after: list[str] | None = None) -> int:
         """How many of these lines would be loaded after the file's, or after `after`."""
-        taken = self.lines if after is None else after
+        text = with_plain_line_ends("".join(self.lines if after is None else after))
+        taken = [line + self.newline for _, line in visible_lines(text.removesuffix("\n")) if text]
         room = index.characters - utf16_length("".join(taken)) - len(self.newline)
         for count, line in enumerate(lines):
             room -= utf16_length(line + self.newline)

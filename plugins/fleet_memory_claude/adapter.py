@@ -48,6 +48,7 @@ class Claude(Agent):
         pid_variable="CLAUDE_PID",
         plain_subagents=("general-purpose", "Explore", "Plan"),
         question_lines=3,
+        shell_variable="CLAUDE_CODE_SESSION_ID",
         declines_unasked=False,
     )
 
@@ -114,6 +115,9 @@ class Claude(Agent):
 
     def subagent(self, profile: Profile, folder: Path, kind: str) -> Subagent:
         return subagents.describe(self.name, profile, folder, kind)
+
+    def subagent_stores(self, profile: Profile, folder: Path) -> Iterable[NoteStore]:
+        return subagents.find_stores(profile, [folder])
 
     def render_note(self, note: OutgoingNote, existing: str | None) -> str:
         memory = note.memory

@@ -40,6 +40,15 @@ def describe(agent: str, profile: Profile, folder: Path, kind: str) -> Subagent:
     return Subagent(agent, name)
 
 
+def _remark(name: str, front: FrontMatter | None) -> str:
+    if front is None or _has_tools(front):
+        return ""
+    return (
+        f"{name} lists its `tools`, so it lacks ours, and loses the Read, Write and Edit that "
+        f"`memory:` added. It still gets and saves its notes; add {_SERVER} to let it search too"
+    )
+
+
 def owner_of(folder: Path) -> str:
     return folder.name if folder.parent.name in _PROJECT_FOLDERS.values() else ""
 
@@ -47,15 +56,24 @@ def owner_of(folder: Path) -> str:
 def find_stores(profile: Profile, folders: Sequence[Path]) -> Iterator[NoteStore]:
     """Those that exist, and those that a definition asks for, since a write-back goes there."""
     users = _definitions(profile.root)
-    for name, loaded in _names(profile.root / _SHARED, users, "user").items():
-        yield NoteStore(
-            profile.root / _SHARED / name, None, Scope.USER, loaded=loaded, subagent=name
-        )
     roots = {folder: find_checkout(folder).root for folder in folders if os.path.isdir(folder)}
-    for folder, root in (roots | {root: root for root in roots.values()}).items():
-        if (folder / ".claude").resolve() == profile.root.resolve():
-            continue
-        defined = users | _definitions(folder / ".claude")
+    projects = {
+        folder: (root, _definitions(folder / ".claude"))
+        for folder, root in (roots | {root: root for root in roots.values()}).items()
+        if (folder / ".claude").resolve() != profile.root.resolve()
+    }
+    # A project's subagent can keep its notes with the user's, too.
+    anywhere = users | {
+        name: front
+        for _, own in projects.values()
+        for name, front in own.items()
+        if front.text("memory") == "user"
+    }
+    for name, loaded in _names(profile.root / _SHARED, anywhere, "user").items():
+        notes, remark = profile.root / _SHARED / name, _remark(name, anywhere.get(name))
+        yield NoteStore(notes, None, Scope.USER, loaded=loaded, remark=remark, subagent=name)
+    for folder, (root, own) in projects.items():
+        defined = users | own
         taken: set[str] = set()
         for word, parent in _PROJECT_FOLDERS.items():
             for name, loaded in _names(folder / ".claude" / parent, defined, word).items():
@@ -65,7 +83,8 @@ def find_stores(profile: Profile, folders: Sequence[Path]) -> Iterator[NoteStore
                 if problem := _problem(notes, folder, root):
                     yield NoteStore(notes, problem=problem, subagent=name)
                 elif folder == root or (notes.is_dir() and not _is_a_copy(notes, folder, root)):
-                    yield NoteStore(notes, folder, loaded=loaded, subagent=name)
+                    remark = _remark(name, defined.get(name))
+                    yield NoteStore(notes, folder, loaded=loaded, remark=remark, subagent=name)
 
 
 def _problem(notes: Path, folder: Path, root: Path) -> str:

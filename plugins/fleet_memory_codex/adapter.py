@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import shlex
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -39,7 +40,10 @@ class Codex(Agent):
     passed_variables = ("HOME", "PATH", "LANG", "TMPDIR")
     transcripts = CodexTranscripts()
     dialect = Dialect(
-        session_meta="sessionId", context_cap_bytes=10_000, notice_path=("systemMessage",)
+        session_meta="sessionId",
+        shell_variable="CODEX_THREAD_ID",
+        context_cap_bytes=10_000,
+        notice_path=("systemMessage",),
     )
 
     def profile(self, machine: Machine) -> Profile:
@@ -104,6 +108,13 @@ class Codex(Agent):
                 "stays_behind",
                 f"Codex's own memories stay behind in {folder}, untouched. "
                 "`fleet-memory import codex` brings them in.",
+            )
+        if (summary := folder / "memory_summary.md").is_file():
+            yield Attention(
+                "stays_behind",
+                "So does the summary that it loaded, which no import takes. To keep it: "
+                "`fleet-memory save codex-summary --scope user --description Summary --body - "
+                f"< {shlex.quote(str(summary))}`, then `fleet-memory pin codex-summary`.",
             )
         file = profile.root / "hooks.json"
         present = [event for event in HOOK_EVENTS if runs_us(read_config(file, "hooks", event))]

@@ -127,3 +127,18 @@ def test_sessions_with_different_limits_at_once(world, agents, agent, calls):
     assert INDEX_LINE not in last["none"] and "no access" in last["none"]
     assert "The body of ports" in last["read"] and "may only read" in last["read"]
     assert agent != "codex" or "MY HOOK" in last["none"]
+
+
+@pytest.mark.parametrize(("agent", "calls"), [("claude", claude_calls), ("codex", codex_calls)])
+def test_the_model_cannot_approve_by_running_the_command_that_it_is_told_of(
+    world, agents, agent, calls
+):
+    world.ok("config", "set", "approval", "always")
+    command = shlex.join([*PROGRAM, "review", "approve", "n", "--yes"])
+    if agent == "claude":
+        step, flags = {"tool": "Bash", "input": {"command": command}}, ["--allowedTools", "Bash"]
+    else:
+        script = f"text(await tools.exec_command({{cmd: {json.dumps(command)}}}))"
+        step, flags = {"custom": "exec", "input": script}, ["--sandbox", "danger-full-access"]
+    last = agents.start(agent, *flags, script=[save(calls, "n"), step]).finish()[-1]
+    assert "Only the user approves" in last and outcome(world) == ({}, ["n"])

@@ -6,7 +6,7 @@ import pytest
 
 from support.note_folders import SHAPES, folder_of, missing
 from support.real_agents import TRUST_HOOKS, claude_calls, text_of
-from support.world import PROGRAM, kinds, note, write
+from support.world import PROGRAM, kinds, messages, note, write
 
 FOLDERS = {
     "user": "../../.claude/agent-memory",
@@ -23,11 +23,12 @@ def test_all_that_claude_loaded_reaches_it_and_codex_after_on(world, agents, sha
     lines = files["MEMORY.md"].splitlines()
     loaded = [line for line in lines if f"{line}\n" in f"{before}\n"]
     assert len("\n".join(loaded)) > 24_000
-    assert (loaded == lines) == (shape != "past the limit")
+    assert (loaded == lines) == (shape not in ("past the limit", "comments"))
     assert "no_longer_fits" not in kinds(world.ok("on", "--yes"))
     after = text_of(agents.claude()[0])
     assert str(world.claude_notes()) not in after
     assert missing(loaded, after) == []
+    assert "template's example" not in before + after
     assert missing(loaded, text_of(agents.codex(TRUST_HOOKS)[0])) == []
     world.ok("off", "--yes")
     assert (world.claude_notes() / "MEMORY.md").read_text() == files["MEMORY.md"]
@@ -105,3 +106,16 @@ def test_a_session_that_runs_as_a_subagent_has_its_notes(world, agents):
     request = agents.claude("--agent", "reviewer")[0]
     assert "Then check retries" in text_of(request)
     assert "agent-memory" not in json.dumps(json.loads(request)["system"])
+
+
+@pytest.mark.parametrize("scope", FOLDERS)
+def test_a_subagent_without_our_tools_can_read_the_notes_that_do_not_fit(world, agents, scope):
+    folder = define_reviewer(world, scope, "tools: Read, Grep\n")
+    for number in range(8):
+        write(folder / f"n{number}.md", note(f"n{number}", body=f"{'word ' * 900}end{number}"))
+    assert "reviewer lists its `tools`" in messages(world.ok("on", "--yes"))
+    reads = [{"tool": "Read", "input": {"file_path": str(folder / f"n{n}.md")}} for n in range(8)]
+    _, first, *_, last, _ = map(text_of, agents.claude(script=review(*reads)))
+    unseen = [number for number in range(8) if f"end{number}" not in first]
+    assert unseen and all(str(folder / f"n{number}.md") in first for number in unseen)
+    assert all(f"end{number}" in last for number in unseen)

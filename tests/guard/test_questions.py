@@ -193,3 +193,10 @@ def test_a_report_is_as_clean_as_its_subagents_transcript(on_world, tool, is_hel
     reader = ClaudeSession(on_world, "s2")
     assert "It found" in reader.call("memory_history", action="read", id="s1")[1]
     assert ("NOT saved" in reader.save("b")) == is_held
+
+
+def test_the_question_shows_repeated_lines(session):
+    body = "prod:\n  delete: false\ndev:\n  delete: false"
+    fields = call(session, **NOTE | {"body": body})["params"]["requestedSchema"]["properties"]
+    rows = [row[3:] for row in fields["text"]["enum"]]
+    assert rows == ["Retry thrice", "prod:", "delete: false", "dev:", "delete: false"]

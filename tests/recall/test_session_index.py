@@ -140,11 +140,13 @@ def test_an_unpinned_section_stays_unpinned_and_is_described_by_all_its_facts(wo
 
 def test_a_hint_goes_with_the_text_that_it_was_about(world):
     pointers = "".join(f"- [{n}]({n}.md) — {n} listens on port 7431\n" for n in ("aa", "bb", "cc"))
-    notes = {f"{name}.md": note(name) for name in ("aa", "bb", "cc")}
+    body = "Its port is 7431. Restart it wiht care."
+    notes = {f"{name}.md": note(name, body=body) for name in ("aa", "bb", "cc")}
     switched_on(world, {"MEMORY.md": pointers} | notes)
-    world.rewrite("aa", "It moved to port 9000.")
-    world.rewrite("bb", "The body of bb.\nAnd more.")
+    world.rewrite("aa", body.replace("7431", "9000"))
+    world.rewrite("bb", body.replace("wiht", "with"))
     world.ok("forget", "cc", "--purge")
+    assert kinds(world.ok("off", "--yes")) == ["stale_index"]
     world.ok("on", "--yes")
     assert re.findall(r"(\w+) listens", world.start_text()) == ["bb"]
     assert b"cc listens" not in world.stored_bytes()
@@ -208,3 +210,29 @@ def test_parts_keep_to_their_cap_and_lose_nothing(shapes):
     assert all(utf16_length(part) <= 800 for part in parts)
     said = "".join(part.split("\n", 2)[2].removesuffix("</fleet-memory>") for part in parts)
     assert said.replace("#\n", "") == "".join(texts)
+
+
+def test_facts_under_a_pointer_keep_their_pointer(world):
+    index = "- [Deploy](a.md) — steps\n  - not on Friday\n- [DB](b.md) — keys\n  - not on Monday"
+    switched_on(world, {"MEMORY.md": index, "a.md": note("a"), "b.md": note("b")})
+    assert index in world.start_text()
+
+
+def test_a_credential_costs_a_section_only_its_line(world):
+    token = fake_token()
+    result = switched_on(world, {"MEMORY.md": f"## Setup\n- Port 7431\n- {token}\n- Use UTC\n"})
+    assert "with its line (3)" in messages(result)
+    assert "- Port 7431\n- Use UTC\n" in world.start_text()
+    assert token.encode() not in world.stored_bytes()
+
+
+def test_facts_that_leave_the_index_are_no_longer_given_whole_until_they_return(world):
+    def whole_after(index):
+        world.ok("off", "--yes")
+        switched_on(world, {"MEMORY.md": index})
+        return [memory["body"] for memory in world.ok("list") if memory["pinned"]]
+
+    assert whole_after("## Build\nRun make\n") == ["Run make"]
+    assert whole_after("## Building\nRun ninja\n") == ["Run ninja"]
+    assert whole_after("## Build\nRun make\n") == ["Run make"]
+    assert whole_after("") == ["Run make"]

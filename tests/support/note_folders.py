@@ -41,6 +41,10 @@ def folder_of(shape):
             *_pointers(rng, files, 90, 100),
             *_sections(rng, 10, 9, 140),
         ],
+        "comments": lambda: [
+            *("<!--", *["A template's example."] * 40, "-->", *["<!-- Mind the limit. -->"] * 20),
+            *_sections(rng, 20, 9, 134),
+        ],
         "past the limit": lambda: [
             *_pointers(rng, files, 100, 100),
             *_sections(rng, 3, 60, 150),
@@ -53,14 +57,14 @@ def folder_of(shape):
 
 SHAPES = (
     *("sections", "short sections", "one section", "Chinese"),
-    *("pointers", "mixed", "past the limit"),
+    *("pointers", "mixed", "comments", "past the limit"),
 )
 
 
 def missing(lines, text):
     """What the lines of an index say and the text does not: facts, headings, titles and hints."""
     wanted = []
-    for line in filter(str.strip, lines):
+    for line in re.sub(r"(?s)<!--.*?-->", "", "\n".join(lines)).split("\n"):
         if pointer := re.fullmatch(r"- \[(.+)\]\(n(\d+)\.md\) — (.+)", line):
             wanted += [pointer[1], f"the-note-about-subject-{pointer[2]} [", pointer[3]]
         else:

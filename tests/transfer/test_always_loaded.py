@@ -101,3 +101,10 @@ def test_what_the_index_has_no_room_for_is_told(world, index):
     world.rewrite("Build", "\n".join(f"- Target {number}" for number in range(196)))
     told = messages(world.ok("off", "--yes"))
     assert "It is pinned, but" in told and "3 lines at its end no longer fit" in told
+
+
+def test_a_pinned_section_beyond_the_agents_limit_is_told(world):
+    world.claude_notes({"MEMORY.md": "## Early\n" + "- A fact\n" * 205 + "## Late\n- A rule\n"})
+    world.ok("on", "--yes")
+    world.ok("pin", "Late")
+    assert "(Late): It is pinned, but" in messages(world.ok("off", "--yes"))

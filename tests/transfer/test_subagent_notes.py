@@ -78,7 +78,7 @@ def test_a_report_passes_the_same_gate_as_a_save(world, reviewer):
 def test_a_worktrees_copy_is_passed_over_and_its_own_version_is_listed(world, reviewer):
     world.git(world.cwd, "add", ".")
     side = world.worktree(world.cwd)
-    assert kinds(world.ok("on", "--yes", cwd=side)) == []
+    assert "version" not in messages(world.ok("on", "--yes", cwd=side)).replace(str(side), "")
     write(side / ".claude/agent-memory/reviewer/patterns.md", note("patterns", "Other"))
     assert "worktree's version" in messages(world.ok("on", "--yes", cwd=side))
     assert len(world.names()) == 3
@@ -92,3 +92,10 @@ def test_notes_for_a_subagent_that_is_gone_are_listed_at_off(world):
     (world.cwd / ".claude/agents/reviewer.md").unlink()
     assert "their subagent has no folder" in messages(world.ok("off", "--yes"))
     assert not world.claude_notes().exists()
+
+
+def test_notes_that_a_pull_brings_reach_the_subagent_at_its_next_start(world, reviewer):
+    start(world, "reviewer")
+    write(reviewer / "MEMORY.md", "- A teammate's rule\n")
+    assert "A teammate's rule" in world.start_text("SubagentStart", agent_type="reviewer")
+    assert kinds(world.ok("status")) == []

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import itertools
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from fleet_memory.core.errors import InvalidInput, SecretFound
+from fleet_memory.core.ids import digest
 from fleet_memory.core.memory import Content, Memory
 from fleet_memory.core.note_text import first_line, summary
 from fleet_memory.host.notes.index_loading import loaded_entries
@@ -19,22 +21,35 @@ from fleet_memory.store.store import Store
 from fleet_memory.store.writer import Writer
 
 
-def adopt_index(store: Store, folder: Path, entries: Mapping[str, IndexEntry]) -> None:
-    """Record what a folder's index said of each memory, and pin the facts that it held itself."""
+def adopt_index(
+    store: Store,
+    folder: Path,
+    entries: Mapping[str, IndexEntry],
+    present: Collection[str] | None = None,
+) -> None:
+    """Record what a folder's index said of each memory, and pin the facts that it held itself.
+
+    `present` are the keys of all its notes. Facts that were taken out of the index are unpinned.
+    """
     with store.writing() as writer:
         stored = IndexEntries(store.db)
-        earlier, adopted = stored.of_folder(str(folder)), {}
+        earlier, adopted, removed = stored.of_folder(str(folder)), {}, []
         for agreement in store.ledger.for_folder(str(folder)):
             entry, record = entries.get(agreement.key), store.records.get(agreement.memory_id)
-            if entry is None or record is None or record.state in FORGOTTEN:
+            if record is None or record.state in FORGOTTEN:
                 continue
-            memory = record.memory
-            if memory.content.note_hash != agreement.memory_hash:
-                # It was changed here, so a hint that the change dropped must not return.
-                entry = entry._replace(line=earlier[memory.id].line if memory.id in earlier else "")
-            adopted[memory.id] = entry
-            if entry.is_section and record.state is State.LIVE and store.is_fresh(record):
-                _revise(store, writer, memory)
+            memory, known = record.memory, earlier.get(agreement.memory_id)
+            is_edited = memory.content.note_hash != agreement.memory_hash
+            is_writable = record.state is State.LIVE and store.is_fresh(record)
+            if entry:
+                is_doubtful = known.dropped == digest(entry.line) if known else is_edited
+                adopted[memory.id] = entry.without_line() if entry.line and is_doubtful else entry
+                if entry.is_section and is_writable:
+                    _revise(store, writer, memory, _as_adopted(store, memory))
+            elif known and known.is_section and present is not None and is_writable:
+                removed += [memory] if agreement.key not in present and not is_edited else []
+        for memory in (memory for memory in removed if memory.id not in adopted):
+            _revise(store, writer, memory, memory.content._replace(pinned=False))
         if adopted != earlier:
             stored.replace(str(folder), adopted.items())
 
@@ -51,15 +66,18 @@ def adopt_earlier_imports(store: Store, sources: Mapping[str, Source]) -> None:
 
 def _as_adopted(store: Store, memory: Memory) -> Content:
     """Return a section's memory as pinned, unless the user has unpinned it, and summarised."""
-    content, earlier = memory.content, [each.content for each in store.records.history(memory.id)]
-    is_a_first_line = any(content.description == first_line(each.body) for each in earlier)
+    content, history = memory.content, store.records.history(memory.id)
+    is_a_first_line = any(content.description == first_line(each.content.body) for each in history)
     if SECTION_KEY.search(memory.origin) and is_a_first_line:
         content = content._replace(description=summary(content.body) or content.description)
-    return content if any(each.pinned for each in earlier) else content._replace(pinned=True)
+    was_unpinned = any(
+        before.content.pinned and not after.content.pinned and after.action != Action.IMPORT
+        for before, after in itertools.pairwise(history)
+    )
+    return content if was_unpinned else content._replace(pinned=True)
 
 
-def _revise(store: Store, writer: Writer, memory: Memory) -> None:
-    content = _as_adopted(store, memory)
+def _revise(store: Store, writer: Writer, memory: Memory, content: Content) -> None:
     change = Change(Action.IMPORT, Caller(), memory.place, content, memory.id, memory.revision)
     try:
         writer.apply(change._replace(author=memory.author, written=memory.updated))

@@ -22,6 +22,7 @@ from fleet_memory.host.notes.index_loading import read_index
 from fleet_memory.host.notes.records import IndexFile, Note
 
 NOTE_SUFFIXES = (".md", ".markdown")
+_MOST_CREDENTIALS = 20
 
 
 class FileData(NamedTuple):
@@ -83,6 +84,7 @@ def _hints_without_a_note(folder: Path, index: str) -> Iterator[Note]:
         for name, title, hint in () if number in facts else index_text.pointers_in(line):
             path = folder / name
             is_ours = name == index_text.OVERFLOW_NAME
+            hint = hint or (title if index_text.word_count(title) > 3 else "")
             if index_text.word_count(hint) > 1 and not (is_ours or os.path.lexists(path)):
                 content = Content(usable_name(title, path.stem), hint, "")
                 found[path] = _screened(Note(path, content, digest(line), is_hint=True), line, [])
@@ -123,11 +125,29 @@ def notes_in(path: Path, data: bytes, as_index: bool, problem: str = "") -> Iter
         return
     for section in index_text.sections(file.text):
         name = usable_name(section.heading, f"{path.stem} notes")
-        content = Content(name, summary(section.text), section.text)
+        safe = _without_credentials(section)
+        content = Content(name, summary(safe.text), safe.text)
         note = Note(path, content, digest(section.text), section.key)
-        numbers = [number for number, _ in section.lines]
-        scanned = "\n".join([section.heading, *(line for _, line in section.lines)])
+        if left_out := [str(pair[0]) for pair in section.lines if pair not in safe.lines]:
+            caveat = f"A credential is left out of it, with its line ({', '.join(left_out[:9])})."
+            note = replace(note, caveat=caveat)
+        numbers = [number for number, _ in safe.lines]
+        scanned = "\n".join([section.heading, *(line for _, line in safe.lines)])
         yield _screened(note, scanned, [max(numbers[0] - 1, 1), *numbers])
+
+
+def _without_credentials(section: index_text.Section) -> index_text.Section:
+    """One such line must not take the other facts with it. If there are none, it stays whole."""
+    lines = list(section.lines)
+    for _ in range(_MOST_CREDENTIALS):
+        secret = find_secret("\n".join([section.heading, *(line for _, line in lines)]))
+        if secret is None:
+            safe = section._replace(lines=lines)
+            return safe if any(map(str.isalnum, safe.text)) else section
+        if secret.line == 1 or secret.rule == "private-key":  # which goes on for many lines
+            break
+        del lines[secret.line - 2]
+    return section
 
 
 def _read(store: Path, path: Path, limit: int) -> FileData:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from fleet_memory.core import files, frontmatter
+from fleet_memory.core import files
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.headings import fenced, level_of
 from fleet_memory.core.hidden_text import find_hidden_text
@@ -23,13 +24,13 @@ _FILE_NAME = re.compile(r"(?<![\w./-])[\w./-]+\.md\b")
 
 def last_loaded_line(text: str, index: IndexFile) -> int:
     """Return the number of the last line that reaches the model."""
-    body = frontmatter.split(text)[1].lstrip("\n")
-    last, room = text.count("\n") - body.count("\n"), index.characters + 1
-    for count, line in enumerate(body.split("\n")[: index.lines]):
+    visible = itertools.dropwhile(lambda pair: not pair[1].strip(), index_text.visible_lines(text))
+    last, room = 0, index.characters + 1
+    for number, line in itertools.islice(visible, index.lines):
         room -= utf16_length(line) + 1
-        if room < 0 and count:
+        if room < 0 and last:
             break
-        last += 1
+        last = number
     return last
 
 

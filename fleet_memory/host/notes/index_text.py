@@ -23,6 +23,7 @@ _BULLET = re.compile(r"\s*(?:[-*+]|\d+[.)])?\s*(?:\*\*)?")
 _LONGEST_POINTER = 4_000
 _HINT_CHARACTERS = 150
 _SENTENCE_WORDS = 5
+_COMMENT_START = re.compile(" {0,3}<!--")
 _COPY_START = re.compile(r"<!-- fleet-memory: a copy of (\S+), ([0-9a-f]{8}) -->")
 _COPY_END = "<!-- fleet-memory: end of the copy -->"
 
@@ -113,12 +114,24 @@ def pointer_line(name: str, file_name: str, description: str) -> str:
 
 
 def own_lines(text: str) -> list[tuple[int, str]]:
-    """Return the numbered lines of an index, without its front matter and our copies."""
-    body = frontmatter.split(text)[1]
-    first = text.count("\n") - body.count("\n") + 1
+    """Return the visible lines of an index that are not in our copies."""
     ours = {number for copy in copies(text) if copy.is_intact for number in copy.numbers}
-    numbered = enumerate(body.split("\n"), first)
-    return [(at, line) for at, line in numbered if at not in ours and not _is_marker(line)]
+    return [(at, line) for at, line in visible_lines(text) if not (at in ours or _is_marker(line))]
+
+
+def visible_lines(text: str) -> list[tuple[int, str]]:
+    """Return the numbered lines, less the front matter and comments that agents leave out."""
+    body = frontmatter.split(text)[1]
+    lines = body.split("\n")
+    code, hidden, start = fenced(lines), set[int](), None
+    for at, line in enumerate(lines):
+        if start is None and at not in code and _COMMENT_START.match(line):
+            start = at
+        if start is not None and "-->" in line:
+            hidden.update(range(start, at + 1) if not line.partition("-->")[2].strip() else ())
+            start = None
+    first = text.count("\n") - body.count("\n") + 1
+    return [(first + at, line) for at, line in enumerate(lines) if at not in hidden]
 
 
 def sections(text: str) -> list[Section]:
@@ -134,7 +147,7 @@ def sections(text: str) -> list[Section]:
             key = heading if seen[heading] == 1 else f"{heading} ({seen[heading]})"
             stands_alone = _is_a_statement(heading) and _heads_nothing(lines, at)
             found.append(Section(key, heading, [(number, line)] if stands_alone else []))
-        elif at in code or not _only_points(line):
+        elif at in code or not _only_points(line) or _is_carried_on(lines, at):
             found[-1].lines.append((number, line))
     return [section for section in found if _says_something(section.text)]
 
@@ -147,6 +160,13 @@ def word_count(text: str) -> int:
 def _is_a_statement(heading: str) -> bool:
     """A sentence, or a label with a value."""
     return word_count(heading) >= _SENTENCE_WORDS or bool(re.search(r"(?:: |：)\S", heading))
+
+
+def _is_carried_on(lines: list[str], at: int) -> bool:
+    """Whether indented facts follow a pointer, which would mean nothing without it."""
+    line, following = lines[at], "".join(lines[at + 1 : at + 2])
+    is_deeper = len(following) - len(following.lstrip()) > len(line) - len(line.lstrip())
+    return is_deeper and _says_something(following) and not _only_points(following)
 
 
 def _heads_nothing(lines: list[str], at: int) -> bool:
