@@ -46,7 +46,7 @@ _URLSAFE = "[A-Za-z0-9_-]"
 
 def _token(name: str, prefixes: str, body: str) -> Rule:
     """A token that starts with one of the space-separated public prefixes."""
-    label = "|".join(prefixes.replace(".", r"\.").split())
+    label = "|".join(prefixes.replace(".", r"\.").replace("$", r"\$").split())
     pattern = f"{_START}(?P<value>(?P<label>{label})(?P<body>{body}))"
     return Rule(name, tuple(prefixes.split()), pattern, is_key_material)
 
@@ -56,6 +56,34 @@ def _after(name: str, triggers: str, lead_in: str, value: str) -> Rule:
     return Rule(name, tuple(triggers.split("|")), f"{lead_in}(?P<value>{value})", is_key_material)
 
 
+# Prefixes that tell enough by themselves, whatever the length of the rest.
+_LONG_PREFIXES = {
+    "1password-token": "ops_eyJ",
+    "bitbucket-token": "ATBB BBDC-",
+    "brevo-key": "xkeysib-",
+    "circleci-token": "CCIPAT_",
+    "clojars-token": "CLOJARS_",
+    "cloudflare-token": "cfat_ cfut_ cfk_",
+    "contentful-token": "CFPAT-",
+    "doppler-token": "dp.pt. dp.st. dp.ct. dp.sa. dp.scim. dp.audit.",
+    "figma-token": "figd_",
+    "heroku-key": "HRKU-",
+    "jfrog-token": "AKCp cmVmdGtu",
+    "llama-cloud-key": "llx-",
+    "nylas-key": "nyk_v0_",
+    "planetscale-token": "pscale_tkn_ pscale_oauth_ pscale_pw_",
+    "postman-key": "PMAK-",
+    "pulumi-token": "pul-",
+    "riot-key": "RGAPI-",
+    "rubygems-key": "rubygems_",
+    "sonarqube-token": "sqa_ sqp_ squ_",
+    "sourcegraph-token": "sgp_",
+    "tavily-key": "tvly-",
+    "together-key": "tgp_v1_",
+    "wakatime-key": "waka_",
+}
+# "PRIVATE KEY" in Base64, at each of its three offsets.
+_ENCODED_PRIVATE = "UFJJVkFURSBLRV|QUklWQVRFIEtF|FBSSVZBVEUgS0"
 _PROVIDER_RULES = (
     _token("fleet-memory-key", "fleetmem_", f"{_HEX}{{48}}"),
     _token("aws-access-key-id", "AKIA ASIA ABIA ACCA", f"[A-Z0-9]{{16}}{_END}"),
@@ -154,6 +182,43 @@ _PROVIDER_RULES = (
     _token("supabase-key", "sb_secret_", f"{_URLSAFE}{{22,}}"),
     _token("tailscale-key", "tskey-", f"(?:[a-z]{{3,8}}-)?{_ALNUM}{{6,24}}-{_ALNUM}{{20,}}"),
     _token("age-key", "AGE-SECRET-KEY-1", "[A-Z0-9]{58}"),
+    _token("aws-bedrock-key", "bedrock-api-key-", f"{_BASE64}{{28,}}"),
+    _token("aws-appsync-key", "da2-", f"[a-z0-9]{{26}}{_END}"),
+    _token("alibaba-key-id", "LTAI", f"{_ALNUM}{{16,20}}{_END}"),
+    _token("akamai-token", "akab-", "[a-z0-9]{16}-[a-z0-9]{16}"),
+    _token("square-token", "sq0atp- sq0csp-", f"{_URLSAFE}{{22,}}"),
+    _token("meta-token", "EAA IGQVJ", f"{_URLSAFE}{{61,}}"),
+    _token("braintree-token", "access_token$production$", r"[a-z0-9]{16}\$[a-z0-9]{32}"),
+    _token("docker-swarm-token", "SWMTKN-1- SWMKEY-1-", r"[\w+/-]{43,}"),
+    _token("dropbox-token", "sl. sl.u.", f"{_URLSAFE}{{77,}}"),
+    _token("dynatrace-token", "dt0c01. dt0s01. dt0s02.", r"[A-Z0-9]{24}\.[A-Z0-9]{64}"),
+    _token("nuget-key", "oy2", f"[a-z0-9]{{43}}{_END}"),
+    _token("new-relic-key", "NRAK- NRII-", f"{_URLSAFE}{{25,}}"),
+    _token("airtable-token", "pat", rf"{_ALNUM}{{14}}\.{_HEX}{{64}}"),
+    _token("github-token", "ghs_", r"\d{1,20}_eyJ[\w.-]{30,}"),
+    _token("paseto", "v2.local. v4.local. k4.local. k4.secret.", f"{_URLSAFE}{{40,}}"),
+    _token(
+        "private-key",
+        "LS0tLS1CRUdJTiB",
+        f"{_BASE64}{{0,12}}?(?:{_ENCODED_PRIVATE}){_BASE64}{{40,}}",
+    ),
+    _after("terraform-token", ".atlasv1.", r"(?P<label>\.atlasv1\.)", f"{_URLSAFE}{{60,}}"),
+    _after("azure-secret", "8Q~", "(?P<label>8Q~)", r"[\w~.-]{31,34}"),
+    Rule(
+        "azure-key",
+        ("JQQJ99",),
+        f"(?P<value>{_ALNUM}{{52}}JQQJ99{_ALNUM}{{26}})",
+        is_key_material,
+        52,
+    ),
+    Rule(
+        "mailchimp-key",
+        ("-us",),
+        rf"{_START}(?P<value>{_HEX}{{32}})-us\d\d?{_END}",
+        is_key_material,
+        32,
+    ),
+    *(_token(name, prefixes, f"{_URLSAFE}{{30,}}") for name, prefixes in _LONG_PREFIXES.items()),
     # The tail is optional so that a long run with no signature is consumed, not retried.
     Rule(
         "jwt",
@@ -219,6 +284,7 @@ _NOT_A_CREDENTIAL_NAME = "".join(
         *("page.token", "pagetoken", "next.token", "nexttoken", "sync.token", "synctoken"),
         *("continuation.token", "continuationtoken", "idempotency.token", "publickeytoken"),
         *("proxy_pass", "fastcgi_pass", "uwsgi_pass", "first_pass", "second_pass", "render_pass"),
+        "user.signingkey",
     )
 )
 # In a sentence, `pwd` is the shell command.
@@ -310,4 +376,5 @@ _CONTEXT_RULES = (
 )
 
 # Most specific first: of two rules that find the same value, the first names it.
-RULES = (*_PROVIDER_RULES, *_PRIVATE_KEY_RULES, *_CONTEXT_RULES)
+FORMAT_RULES = (*_PROVIDER_RULES, *_PRIVATE_KEY_RULES)
+RULES = (*FORMAT_RULES, *_CONTEXT_RULES)

@@ -1,10 +1,11 @@
 """Tell a real credential from a placeholder, a name or a reference to one.
 
-A refusal cannot be overridden, so each judge lets through what an honest note would plausibly say.
+Only the user can override a refusal, so each judge lets through what an honest note would say.
 """
 
 import binascii
 import re
+from typing import Literal
 
 # Enough of a value to judge it; the cap keeps the cost of each candidate constant.
 _SAMPLE_LENGTH = 256
@@ -61,6 +62,9 @@ _SENTENCE_WORDS = _CREDENTIAL_WORDS | _words(
 
 # Patterns stay as text: `re` compiles and caches each on first use, which keeps the import cheap.
 _PIECE = r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+"
+_WORD = (
+    r"(?i)(?=.{3})(?=.*[aeiouy])(?!.*(?:[^aeiouy]{4}|q[^u]|[jvwxz][^aeiouyst]|[^aeioun]j))[a-z]+"
+)
 _NAME_PART = r"[0-9]{0,4}(?:[a-z]+|[A-Z]+|[A-Z][a-z]+)[0-9]{0,4}|[0-9]*|[a-z0-9]{1,5}"
 _TEMPLATE = (
     r"\.\.\.|…|\*\*\*|••|[xX]{4}|\$[{(]|\{\{|[#%]\{|%\(|<%"
@@ -76,6 +80,20 @@ _PATH_OR_ADDRESS = (
 _POINTER = (
     r"[v^~]?\d+\.\d+[\w.+-]*|[A-Z]{2,8}-\d{1,6}|[\w-]+\.[a-z]{1,4}(?::\d+)?"
     r"|[a-z][a-z0-9._+-]*@[a-z0-9-]+(?:\.[a-z]+)+"
+)
+# An error code, an encoding or an algorithm.
+_TERM = (
+    r"(?:HTTP|ERR|E|ORA|SQL|PG|TS|CS|RFC|ISO|CP|[A-Z]{2,8}_)-?\d{2,6}|\d\d[0-9A-Z]{3}|0x[0-9A-Fa-f]{2,8}"
+    r"|(?i:(?:utf|ucs|sha|aes|rsa|ecdsa|ed|x|hs|rs|es|md|base|pbkdf|pkcs#?|argon|blake|chacha|scram"
+    r"|hmac|wpa|tls|oauth|ntlm|latin|iso|windows|varchar|s|p)-?v?\d{1,5}[a-z]{0,3}|scram|hmac)"
+    r"(?:[-_/+](?:[A-Za-z]{1,10}-?\d{0,5}|\d{1,5}))*"
+)
+# A time, a standard's number, a name with a hash in it as pods and caches have, a short hash,
+# a handle, `user@host`, `repository#12`, and a type.
+_CODED_NAME = (
+    r"\d{4}-\d\d-\d\d.*|(?=.{,15}$)[A-Z0-9]+(?:-[A-Z0-9]+)+|[a-z]{2,}(?:[-_][a-z0-9]+){2,}"
+    r"|[0-9a-f]+|@[A-Za-z-]+\d*|[a-z][a-z0-9._-]*@[a-z][a-z0-9.-]*|[a-z./-]+#[a-z/]*\d+"
+    r"|\w+(?:Key|Token|Secret|Password|Error|Exception)"
 )
 _PASSWORD_HASH = r"\$(?:2[abxy]|[156y]|argon2\w*|apr1|scrypt|pbkdf2[\w-]*)\$|pbkdf2[_:]|sha\d+[:$]"
 _PUBLISHABLE_PREFIXES = ("pk_live_", "pk_test_", "sb_publishable_", "phc_", "pk.eyJ", "age1")
@@ -136,7 +154,7 @@ def is_bare_password(value: str) -> bool:
         return False
     if _looks_generated(value) or value.isdigit():
         return True
-    if re.fullmatch(_POINTER, value):
+    if re.fullmatch(_POINTER, value) or re.fullmatch(_TERM, value):
         return False
     if re.fullmatch(r"[A-Z][a-z]+[_.][0-9]{2,}!?", value):
         return True
@@ -150,6 +168,45 @@ def is_bare_password(value: str) -> bool:
         or re.search(r"\w[!@#$%^&*]+\w", value) is not None
         or (value.count("-") >= 3 and _is_passphrase(value.split("-")))
     )
+
+
+def shape_of(value: str) -> Literal["password", "chosen", "random", "digest", ""]:
+    """Say what kind of secret a word could be, if the words near it said that it is one.
+
+    `password` has symbols as only passwords do, `chosen` is a word with a number, `random` is
+    generated text, and `digest` is hexadecimal or a UUID, as hashes and ids are too.
+    """
+    if re.fullmatch(
+        r"[0-9A-Fa-f]{20,}|[0-9A-Fa-f]{8}(?:-[0-9A-Fa-f]{4}){3}-[0-9A-Fa-f]{12}", value
+    ):
+        return (
+            "digest" if is_key_material(value.replace("-", "")) and not _is_example(value) else ""
+        )
+    if value.startswith(_PUBLISHABLE_PREFIXES) or re.fullmatch(f"{_POINTER}|{_TERM}", value):
+        return ""
+    if not is_literal_password(value) or _is_expression(value) or _is_compound_name(value):
+        return ""
+    if re.fullmatch(_CODED_NAME, value):
+        return ""
+    has_symbol = re.search(r"[!@#$%^&*?~]", value)
+    if _looks_generated(value) or (len(value) >= 9 and _is_jumbled(value)):
+        return "password" if has_symbol else "random"
+    if re.fullmatch(r"\W?[A-Za-z@$0-9]{3,20}?\W?_?\d{1,6}[!@#$%^&*?~+=._-]{0,3}", value):
+        is_made_up = has_symbol or value[0].isupper() or not value[-1].isalnum()
+        is_a_word = is_made_up and re.search(r"[a-z]{3}|[a-z]\d[a-z]", value)
+        return ("password" if has_symbol else "chosen") if is_a_word else ""
+    is_leet = has_symbol and re.fullmatch(r"(?=.*\d)(?=.*[a-z])(?=.*[A-Z])[\w!@#$%^&*?~]+", value)
+    return "password" if is_leet else ""
+
+
+def _is_jumbled(value: str) -> bool:
+    """Whether letters and digits, or small and capital letters, keep changing without words."""
+    if re.search(r"[.:\\]|(?:[/_-].*){3}", value) and len(value) < 40:
+        return False
+    runs = re.findall(r"[A-Z][a-z]{2,}|[A-Z]+|[a-z]+|[0-9]+|[!@#$%^&*?~]", value)
+    words = [run for run in runs if re.fullmatch(_WORD, run)]
+    in_words = sum(map(len, words))
+    return len(runs) * 4 >= len(value) + 4 and in_words * 5 < len(value) * 3
 
 
 def is_basic_credential(value: str) -> bool:

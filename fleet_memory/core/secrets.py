@@ -4,9 +4,15 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from fleet_memory.core.secret_rules import RULES, Rule
+from fleet_memory.core.secret_context import credentials_in_context
+from fleet_memory.core.secret_rules import FORMAT_RULES, RULES, Rule
 
+SCAN_VERSION = 2
+"""Raise it when the scan finds more, and what is stored is scanned again."""
+WAIVER = "[not a secret]"
+"""The user's word that what the scan takes for a credential on this line is none."""
 _MASK = "****"
+_FORMATS = frozenset(rule.name for rule in FORMAT_RULES)
 
 
 class Secret(NamedTuple):
@@ -18,24 +24,56 @@ class Secret(NamedTuple):
     start: int
     end: int
 
+    @property
+    def can_be_waived(self) -> bool:
+        """A provider's format leaves no doubt."""
+        return self.rule not in _FORMATS
 
-def find_secret(text: str) -> Secret | None:
+
+def find_secret(text: str, waivers: bool = True) -> Secret | None:
     """Return the earliest credential in `text`, in time linear in its length."""
-    firsts = ((rule, next(matches, None)) for rule, matches in _matches_by_rule(text))
-    found = [(rule, match) for rule, match in firsts if match]
-    if not found:
-        return None
-    rule, match = min(found, key=lambda each: each[1].start("value"))
-    start, end = match.span("value")
-    return Secret(rule.name, text.count("\n", 0, start) + 1, _hint(match), start, end)
+    waived = _waived_spans(text) if waivers else []
+    *by_rules, by_context = (next(_unwaived(found, waived), None) for found in _findings(text))
+    first = min(filter(None, by_rules), key=lambda each: each.start, default=by_context)
+    if first and by_context and by_context.end <= first.start:  # else a rule says more of it
+        first = by_context
+    return first and first._replace(line=text.count("\n", 0, first.start) + 1)
 
 
-def _matches_by_rule(text: str) -> Iterator[tuple[Rule, Iterator[re.Match[str]]]]:
+def mask_secrets(text: str, waivers: bool = False) -> str:
+    """For text that is shown or kept whatever it holds."""
+    waived = _waived_spans(text) if waivers else []
+    spans = sorted(each[3:] for found in _findings(text) for each in _unwaived(found, waived))
+    pieces, shown_from = [], 0
+    for start, end in spans:
+        if start >= shown_from:
+            pieces += [text[shown_from:start], _MASK]
+        shown_from = max(shown_from, end)
+    return "".join([*pieces, text[shown_from:]])
+
+
+def _findings(text: str) -> Iterator[Iterator[Secret]]:
+    """Yield each rule's findings, and last those by context, with no line numbers yet."""
     # "İ" is the one character that grows when lowered, which would shift every offset after it.
     lowered = text.replace("İ", "I").lower()
     for rule in RULES:
         if starts := _candidate_starts(rule, text, lowered):
-            yield rule, _real_matches(rule, text, starts)
+            yield _real_matches(rule, text, starts)
+    yield (Secret(rule, 0, _MASK, start, end) for rule, start, end in credentials_in_context(text))
+
+
+def _waived_spans(text: str) -> list[tuple[int, int]]:
+    lines = re.finditer(r"[^\n]+", text) if WAIVER in text else ()
+    return [line.span() for line in lines if WAIVER in line[0]]
+
+
+def _unwaived(found: Iterator[Secret], waived: list[tuple[int, int]]) -> Iterator[Secret]:
+    at = 0
+    for secret in found:
+        while at < len(waived) and waived[at][1] <= secret.start:
+            at += 1
+        if not (secret.can_be_waived and at < len(waived) and waived[at][0] <= secret.start):
+            yield secret
 
 
 def _candidate_starts(rule: Rule, text: str, lowered: str) -> list[int]:
@@ -49,7 +87,7 @@ def _candidate_starts(rule: Rule, text: str, lowered: str) -> list[int]:
     return sorted(starts)
 
 
-def _real_matches(rule: Rule, text: str, starts: list[int]) -> Iterator[re.Match[str]]:
+def _real_matches(rule: Rule, text: str, starts: list[int]) -> Iterator[Secret]:
     pattern = re.compile(rule.pattern, re.ASCII)
     judged_group = "body" if "body" in pattern.groupindex else "value"
     # Never rereading a rejected match keeps a long run of repeated prefixes linear.
@@ -57,7 +95,7 @@ def _real_matches(rule: Rule, text: str, starts: list[int]) -> Iterator[re.Match
     for start in starts:
         if start >= resume_at and (match := pattern.match(text, start)):
             if match[judged_group] and rule.is_real(match[judged_group]):
-                yield match
+                yield Secret(rule.name, 0, _hint(match), *match.span("value"))
             resume_at = match.end()
 
 
@@ -66,14 +104,3 @@ def _hint(match: re.Match[str]) -> str:
     label = match.groupdict().get("label") or ""
     is_name = label[-1:].isalnum() and match.start("label") != match.start("value")
     return f"{label}: {_MASK}" if is_name else label + _MASK
-
-
-def mask_secrets(text: str) -> str:
-    """For text that is shown or kept whatever it holds."""
-    spans = sorted(match.span("value") for _, each in _matches_by_rule(text) for match in each)
-    pieces, shown_from = [], 0
-    for start, end in spans:
-        if start >= shown_from:
-            pieces += [text[shown_from:start], _MASK]
-        shown_from = max(shown_from, end)
-    return "".join([*pieces, text[shown_from:]])

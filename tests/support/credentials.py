@@ -3,7 +3,9 @@
 import base64
 import json
 import random
+import re
 import string
+import uuid
 from typing import NamedTuple
 
 ALNUM = string.ascii_letters + string.digits
@@ -139,3 +141,27 @@ def fakes(seed: int = 0) -> dict[str, Fake]:
         "client-secret": Fake("secret", text(32), "client_secret: {}"),
         "api-key": Fake("api-token", text(32, HEX), "DATADOG_API_KEY={}"),
     }
+
+
+def filled(wording: str, generator: random.Random) -> tuple[str, list[str]]:
+    """A wording with a fresh value for each `<<KIND>>`, and those values."""
+
+    def text(alphabet: str, shortest: int, longest: int) -> str:
+        return "".join(generator.choices(alphabet, k=generator.randint(shortest, longest)))
+
+    words = ["Harbor", "Maple", "Winter", "Falcon", "Sunshine", "Kestrel", "Orange", "Piano"]
+    makers = {
+        "PASSWORD": lambda: text(ALNUM + generator.choice(["", "!@#$%^&*"]), 12, 20),
+        "HUMAN": lambda: generator.choice(words) + text(string.digits, 2, 4) + text("!@#$%", 1, 1),
+        "ALNUM": lambda: text(ALNUM, 24, 48),
+        "HEX": lambda: text(HEX, 64, 64)[: generator.choice([32, 40, 64])],
+        "BASE64": lambda: base64.b64encode(generator.randbytes(32)).decode(),
+        "UUID": lambda: str(uuid.UUID(int=generator.getrandbits(128), version=4)),
+    }
+    values = []
+
+    def fill(found: re.Match[str]) -> str:
+        values.append(makers[found[1]]())
+        return values[-1]
+
+    return re.sub(f"<<({'|'.join(makers)})>>", fill, wording), values
