@@ -15,6 +15,7 @@ _HOT_OPTIONS = (
     "--session",
     "--part",
     "--forms",
+    "--index-file",
 )
 _HOT_FLAGS = ("--json", "--yes", "--standalone", "--no-index", "--uncapped")
 

@@ -10,7 +10,7 @@ from typing import Self
 
 from fleet_memory.core.attention import Attention
 from fleet_memory.core.checkout import find_checkout
-from fleet_memory.core.errors import InvalidInput
+from fleet_memory.core.errors import InvalidInput, is_disk_full, tolerating
 from fleet_memory.core.home import Home, expand
 from fleet_memory.core.settings import Settings, read_settings
 from fleet_memory.host.machine import Machine
@@ -45,13 +45,14 @@ class Runtime:
         self.store = Store(home, create=create)
         try:
             self.settings = self._load_settings()
-            self._publish()
-            if scan:
-                reconcile(self.store)
-            if self.store.db.get(TO_ADOPT) is not None:
-                adopt_earlier_imports(self.store, plugins.sources)
-            if cwd:
-                self.store.projects.observe(find_checkout(cwd))
+            with tolerating(is_disk_full):  # reading must go on
+                self._publish()
+                if scan:
+                    reconcile(self.store)
+                if self.store.db.get(TO_ADOPT) is not None:
+                    adopt_earlier_imports(self.store, plugins.sources)
+                if cwd:
+                    self.store.projects.observe(find_checkout(cwd))
         except BaseException:
             self.store.close()
             raise

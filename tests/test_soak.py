@@ -6,17 +6,21 @@ import sys
 
 import pytest
 
-from support.devices import bare_remote, bodies, sync_all
+from support.devices import bare_remote, bodies, history_of, sync_all
 from support.embedding_model import model_folder
+from support.mishaps import MISHAPS
 from support.soak import SHARED, Soak, processes_in
-from support.world import World, eventually, write
+from support.world import World, eventually, note, write
 
 SESSIONS, SECONDS, SEED = map(int, os.environ.get("FLEET_MEMORY_TESTS_SOAK", "8 20 1").split())
+PURGED, EXCLUDED = "The zeppelin is secret.", "Their margins are thin."
 CONFIGS = {".claude/settings.json": '{"theme": "dark"}\n', ".codex/config.toml": "# mine\n"}
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
-def test_sessions_imports_syncs_edits_flips_and_kills_lose_nothing(world, tmp_path):
+def test_sessions_imports_syncs_edits_flips_kills_and_mishaps_lose_nothing(
+    world, tmp_path, monkeypatch
+):
     for name, text in CONFIGS.items():
         write(world.home / name, text)
     world.ok("config", "set", "writes_per_turn", 0)
@@ -29,10 +33,18 @@ def test_sessions_imports_syncs_edits_flips_and_kills_lose_nothing(world, tmp_pa
         for name in SHARED:
             world.save(name)
         world.save("style", None, "--scope", "user")
+        world.claude_notes({"purged.md": note("purged", body=PURGED)})
         world.ok("on", "--yes")
+        world.ok("forget", "purged", "--purge")
+        world.save("client", EXCLUDED, cwd=world.repo("client/api"))
+        world.ok("projects", "exclude", world.home / "repos/client")
 
         soak = Soak(world, other, SEED)
         soak.run(SESSIONS, SECONDS)
+        samples = list(soak.worker_samples)
+        for mishap in MISHAPS:
+            mishap(world, monkeypatch)
+            soak.run(2, max(SECONDS / 20, 2))
         print(dict(soak.counts), f"slowest hook: {soak.slowest_hook:.1f} s")
         assert soak.faults == []
         assert all(soak.counts[kind] for kind in ("saves", "hand edits", "kills", "hooks"))
@@ -43,7 +55,10 @@ def test_sessions_imports_syncs_edits_flips_and_kills_lose_nothing(world, tmp_pa
         assert kept == bodies(other)
         promised = {f: name for f, name in soak.facts.items() if name not in soak.maybe_forgotten}
         assert [(name, f) for f, name in promised.items() if f not in kept.get(name, "")] == []
-        assert soak.forgotten.isdisjoint(kept)
+        assert {"purged", *soak.forgotten}.isdisjoint(kept)
+        on_remote = history_of(world, remote)
+        assert EXCLUDED.encode() not in on_remote
+        assert PURGED.encode() not in on_remote + world.stored_bytes()
         assert world.ok("conflicts")["conflicts"] == []
         assert world.ok("doctor")["ok"]
 
@@ -52,7 +67,7 @@ def test_sessions_imports_syncs_edits_flips_and_kills_lose_nothing(world, tmp_pa
         world.ok("worker", "wait")
         eventually(lambda: not processes_in(tmp_path))
     if SECONDS >= 300:  # before that, the worker is still warming up
-        assert_no_growth(soak.worker_samples)
+        assert_no_growth(samples)
 
 
 def assert_no_growth(samples):

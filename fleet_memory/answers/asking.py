@@ -87,7 +87,7 @@ def _retrieved(runtime: Runtime, question: str, where: Where) -> Answer:
     places = _every_project(store) if where.repository == "*" else None
     memories = search(store, caller, env, Query(question.replace("*", " "), _EACH, places=places))
     documents = search_documents(store, reader, env, question, where, _EACH, AT_LEISURE)
-    said = History(store, reader, where).search(question, _EACH, _EACH)
+    said = History(store, reader, where, is_the_users_choice=True).search(question, _EACH, _EACH)
     found = [
         (
             "memory",

@@ -7,6 +7,7 @@ import sqlite3
 from collections.abc import Callable
 from typing import NamedTuple
 
+from fleet_memory.background.backing_up import back_up_databases, due_for_a_backup
 from fleet_memory.background.upkeep import do_upkeep, upkeep_is_due
 from fleet_memory.conversations import following
 from fleet_memory.conversations.beliefs import beliefs_are_due, draw_beliefs
@@ -17,7 +18,7 @@ from fleet_memory.core.errors import FleetMemoryError, describe
 from fleet_memory.core.locks import holding
 from fleet_memory.core.scrubbing import scrubbed
 from fleet_memory.core.text import counted
-from fleet_memory.llm.model_run import ModelRun
+from fleet_memory.llm.model_run import JUNK, ModelRun, Unusable
 from fleet_memory.llm.model_state import is_paused
 from fleet_memory.runtime import Runtime
 from fleet_memory.sharing.conflicts import for_the_model, resolve_by_model
@@ -54,7 +55,7 @@ def recent_work(runtime: Runtime) -> dict[str, Done]:
 def is_due(runtime: Runtime, job: Job) -> bool:
     last, model = recent_work(runtime).get(job.name), saved_settings(runtime.store.db)["model"]
     is_resting = (
-        last and last.failed and last.model == model and last.at > clock.now() - _AFTER_A_FAILURE
+        last and last.failed and last.model == model and clock.is_recent(last.at, _AFTER_A_FAILURE)
     )
     if is_resting or (job.uses_the_model and is_paused(runtime.store.db, model)):
         return False
@@ -91,9 +92,15 @@ def _summarise(runtime: Runtime, at_once: bool) -> str:
     waiting, built = waiting_for_a_summary(runtime.store, at_once), 0
     if waiting:
         with ModelRun(runtime, "summaries", ignores_pause=at_once) as run:
+            has_failed = False
             for conversation in sorted(waiting, key=lambda each: each.touched, reverse=True):
-                if saved_settings(runtime.store.db)["remember_conversations"]:
-                    built += summarise(runtime, run, conversation)
+                try:
+                    if saved_settings(runtime.store.db)["remember_conversations"]:
+                        built += summarise(runtime, run, conversation)
+                except Unusable:
+                    has_failed = True
+            if has_failed:
+                raise run.give_up(JUNK)
     return f"{counted(len(waiting), 'conversation')}, {counted(built, 'memory', 'memories')}"
 
 
@@ -155,5 +162,10 @@ SLOW = (
         True,
     ),
     Job("upkeep", upkeep_is_due, lambda runtime, _: do_upkeep(runtime)),
+    BACKUPS := Job(
+        "backups",
+        lambda runtime, _: len(due_for_a_backup(runtime)),
+        lambda runtime, _: back_up_databases(runtime),
+    ),
 )
 JOBS = (*QUICK, *SLOW, *SYNC)

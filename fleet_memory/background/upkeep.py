@@ -27,7 +27,7 @@ def upkeep_is_due(runtime: Runtime, at_once: bool = False) -> bool:
     has_marks = db.one("SELECT 1 FROM marks")
     if not (settings.get("auto_lint") or _tidies(runtime) or has_marks):
         return False
-    is_idle = clock.now() - last_activity(db) > _IDLE or not sessions_are_open(runtime.home)
+    is_idle = not (clock.is_recent(last_activity(db), _IDLE) and sessions_are_open(runtime.home))
     return (is_idle or at_once) and db.get(_DONE_FOR) != _state(runtime)
 
 

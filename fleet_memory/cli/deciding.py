@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Annotated, NamedTuple
 
 import typer
 
 from fleet_memory.cli.invocation import Invocation
 from fleet_memory.core import clock
+from fleet_memory.core.checkout import find_checkout
 from fleet_memory.core.errors import FleetMemoryError, NotAllowed
+from fleet_memory.core.memory import Scope
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.proposals import Kind
+from fleet_memory.switch.troubles import owed_while_off
 from fleet_memory.switch.trusting import trust_sources
 from fleet_memory.upkeep.review import Pending, Review
 
 Names = Annotated[list[str] | None, typer.Argument(help="Ids, or memories' names.")]
-Everything = Annotated[bool, typer.Option("--all", help="Every one that is waiting.")]
+Everything = Annotated[bool, typer.Option("--all", help="Every one of this project.")]
+Everywhere = Annotated[bool, typer.Option("--all-projects", help="Every one of every project.")]
 _JSON_KEYS = {Kind.HELD: "held", Kind.TIDY: "suggestions"}
 
 
@@ -52,17 +57,35 @@ def decide(
     session: str = "",
     overwrite: bool = False,
     trust: bool = False,
+    everywhere: bool = False,
 ) -> None:
-    if bool(names) == bool(everything or session):
+    if bool(names) == bool(everything or everywhere or session):
         raise typer.BadParameter("Either name what to decide on, or give --all.")
     with call.runtime(create=False) as runtime:
         if is_approved and kind is Kind.HELD:
             _refuse_an_agents_shell(runtime)
         inbox = Review(runtime.store, kind)
-        decisions = (Decision(each, is_approved, trust) for each in _chosen(inbox, names, session))
+        waiting = chosen = _chosen(inbox, names, session)
+        if everything and not (everywhere or session):
+            chosen = [each for each in waiting if _is_from_here(runtime, each)]
+        if others := len(waiting) - len(chosen):
+            call.warn(f"Left waiting: {others:,} of other projects. --all-projects takes them too.")
+        decisions = (Decision(each, is_approved, trust) for each in chosen)
         done = _carry_out(call, runtime, inbox, decisions, overwrite)
     if done["failed"] and (names or not done["approved"]):
         raise typer.Exit(1)
+
+
+def _is_from_here(runtime: Runtime, pending: Pending) -> bool:
+    """A change to user scope belongs to the project of the session that made it."""
+    store, here, about = runtime.store, runtime.owner(), pending.proposal
+    places = {change.place for change in about.changes}
+    shared = {place for place in places if place.scope in (Scope.PROJECT, Scope.TEAM)}
+    if shared:
+        return shared <= set(store.places(here))
+    sessions = store.sessions.find(about.author.session) if about.author.session else []
+    folders = {find_checkout(Path(each.folder)).root for each in sessions if each.folder}
+    return not folders or bool(here.checkout and here.checkout.root in folders)
 
 
 def _refuse_an_agents_shell(runtime: Runtime) -> None:
@@ -90,6 +113,7 @@ def _carry_out(
 ) -> dict[str, list[str]]:
     done: dict[str, list[str]] = {"approved": [], "rejected": [], "failed": []}
     trusted: list[str] = []
+    lines = []
     for each, is_approved, is_trusted in decisions:
         try:
             inbox.approve(each, overwrite) if is_approved else inbox.reject(each)
@@ -98,12 +122,16 @@ def _carry_out(
             done["failed"].append(each.proposal.id)
             continue
         done["approved" if is_approved else "rejected"].append(each.proposal.id)
+        places = ", ".join(dict.fromkeys(step.where for step in each.steps))
+        lines.append(f"{'Approved' if is_approved else 'Rejected'}: {each.title} ({places})")
         if is_trusted and each.proposal.sources:
             trust_sources(runtime, each.proposal.sources)
             trusted += (entry for _, entry in each.proposal.sources if entry not in trusted)
         elif is_trusted:
             call.warn(f"fleet-memory: {each.proposal.id}: no source of it has a name to trust.")
-    lines = [", ".join(f"{len(ids)} {word}" for word, ids in done.items()) + "."]
+    if done["approved"]:
+        call.warn(*(item.message for item in owed_while_off(runtime)))
+    lines += [", ".join(f"{len(ids)} {word}" for word, ids in done.items()) + "."]
     lines += [f"Now trusted: {', '.join(trusted)}."] if trusted else []
     call.result(done | ({"trusted": trusted} if trusted else {}), lines)
     return done

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from fleet_memory.cli.groups import group
-from fleet_memory.cli.invocation import Invocation, command
+from fleet_memory.cli.invocation import KEY_BYTES, Invocation, command
 from fleet_memory.cli.tokens import show_grants
 from fleet_memory.sharing.channels import checked_url
 from fleet_memory.sharing.device_key import drop_key, keep_key
@@ -127,7 +127,7 @@ def disconnect(
 
 
 def given_key(key: str) -> str:
-    return sys.stdin.readline().strip() if key == "-" else key
+    return sys.stdin.readline(KEY_BYTES).strip() if key == "-" else key
 
 
 def _check(url: str | None) -> None:

@@ -10,9 +10,16 @@ from fleet_memory.cli import wording
 from fleet_memory.cli.invocation import DryRun, Invocation, command
 from fleet_memory.core.errors import StoreUnavailable, describe
 from fleet_memory.runtime import Runtime
-from fleet_memory.switch.doctor import Finding, examine
+from fleet_memory.switch.doctor import Finding, examine, examine_databases
 from fleet_memory.switch.machine import Switch
 from fleet_memory.switch.preview import preview_repair
+from fleet_memory.switch.repair import (
+    consequence,
+    databases_to_replace,
+    replace_databases,
+    settle_notices,
+)
+from fleet_memory.worker.control import stop_worker
 
 app = typer.Typer()
 
@@ -20,25 +27,43 @@ app = typer.Typer()
 @command(app, "doctor")
 def doctor(
     call: Invocation,
-    fix: Annotated[bool, typer.Option("--fix", help="Repair our own entries.")] = False,
+    fix: Annotated[bool, typer.Option("--fix", help="Repair our entries and databases.")] = False,
     dry_run: DryRun = False,
 ) -> None:
-    """Start each agent's server and hooks as it would, and report what is wrong.
+    """Check the databases, start each agent's server and hooks, and report what is wrong.
 
     Example: fleet-memory doctor --fix
     """
+    repairs = _repair_databases(call, dry_run) if fix else []
     try:
         with call.runtime(create=False, resume=not dry_run) as runtime:
             if fix:
+                repairs += [] if dry_run else settle_notices(runtime.store.db)
+                call.say(*repairs)
                 _repair(call, runtime, dry_run)
             findings = examine(runtime)
     except (StoreUnavailable, sqlite3.DatabaseError) as error:
-        step = f"Restore {call.home.state} from a backup, or move it away."
-        findings = [Finding(None, "store", describe(error), step, True)]
+        findings = examine_databases(call.home) or [
+            Finding(None, "store", describe(error), "", True)
+        ]
     works = not any(finding.is_fault for finding in findings)
     result = {"ok": works, "findings": [finding._asdict() for finding in findings]}
+    result |= {"repairs": repairs} if repairs else {}
     call.result(result, _lines(findings, works))
     raise typer.Exit(0 if works else 1)
+
+
+def _repair_databases(call: Invocation, dry_run: bool) -> list[str]:
+    """What is replaced is set aside in `backups/`, so this asks nothing."""
+    databases = databases_to_replace(call.home)
+    said = [consequence(call.home, database) for database in databases]
+    if dry_run:
+        call.say(*(f"With --fix: {line}" for line in said))
+        return []
+    if databases:
+        stop_worker(call.home)
+        replace_databases(call.home, databases)
+    return said
 
 
 def _repair(call: Invocation, runtime: Runtime, dry_run: bool) -> None:

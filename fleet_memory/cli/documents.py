@@ -1,7 +1,6 @@
 from __future__ import annotations
 
 import os
-import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from enum import StrEnum
@@ -10,12 +9,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from fleet_memory.cli.groups import group
-from fleet_memory.cli.invocation import Invocation, command
+from fleet_memory.cli.invocation import Invocation, command, read_input
 from fleet_memory.cli.options import AllProjects, Since, Until
 from fleet_memory.core import clock
-from fleet_memory.core.errors import FleetMemoryError, NotFound
+from fleet_memory.core.errors import FleetMemoryError, InvalidInput, NotFound
 from fleet_memory.core.memory import Scope
-from fleet_memory.core.text import counted, decode
+from fleet_memory.core.text import counted
+from fleet_memory.documents.extraction import LARGEST_FILE
 from fleet_memory.recall.document_search import search_documents, visible_sources
 from fleet_memory.recall.embedding_status import have_embedded
 from fleet_memory.recall.passages import Where
@@ -77,16 +77,19 @@ def add(
         Scope, typer.Option(case_sensitive=False, help="project or user.")
     ] = Scope.PROJECT,
     every: Annotated[str | None, typer.Option(help="Sync it this often: 12h, 1d, never.")] = None,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Replace the pasted text that has this name.")
+    ] = False,
 ) -> None:
     """Add text, a file or folder, a web page, a git repository or a feed.
 
     Example: fleet-memory documents add https://example.org/feed.xml --every 1d
     """
-    from fleet_memory.documents.sources import add_source, add_text  # httpx is slow to import
+    from fleet_memory.documents.sources import NameTaken, add_source, add_text  # httpx is slow
 
     if (location is None) == (text is None):
         raise typer.BadParameter("Give a path or an address, or else --text.")
-    text = decode(sys.stdin.buffer.read()) if "-" in (location, text) else text
+    text = read_input(LARGEST_FILE) if "-" in (location, text) else text
     if text is not None and (kind or every):
         raise typer.BadParameter("Pasted text takes no --kind and no --every.")
     with call.runtime() as runtime, call.progress() as report:
@@ -95,7 +98,10 @@ def add(
                 runtime, location or "", kind, name, scope, every, lambda n: report("Reading", n, n)
             )
         else:
-            source, results = add_text(runtime, text, name, scope)
+            try:
+                source, results = add_text(runtime, text, name, scope, replace)
+            except NameTaken as error:
+                raise InvalidInput(f"{error} --replace does that.") from None
         have_embedded(runtime.store, runtime.machine.env)
     data = source.to_json() | {"items": [each._asdict() for each in results]}
     call.result(data, _result_lines(source, results))

@@ -10,6 +10,7 @@ from fleet_memory.cli import wording
 from fleet_memory.cli.completion import target_names
 from fleet_memory.cli.invocation import DryRun, Invocation, command
 from fleet_memory.cli.options import AddOnly, Only, UserMemories
+from fleet_memory.core.errors import Outdated
 from fleet_memory.sources.exporting import export_to
 from fleet_memory.transfer.export_plan import ExportOptions
 
@@ -29,6 +30,9 @@ def export(
     user_memories: UserMemories = False,
     everything: Annotated[bool, typer.Option("--all", help=_ALL)] = False,
     only: Only = None,
+    project: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Only this working copy's project.")
+    ] = None,
     dry_run: DryRun = False,
 ) -> None:
     """Write memories as an agent's own notes, as plain notes, or as one file for a backup.
@@ -36,8 +40,10 @@ def export(
     Example: fleet-memory export bundle ~/memory.jsonl
     """
     with call.runtime(create=not dry_run, resume=not dry_run) as runtime:
-        work = export_to(runtime, target, path, ExportOptions(add_only, user_memories, everything))
-        plan, ids = work.plan(), None
+        options = ExportOptions(add_only, user_memories, everything)
+        work = export_to(runtime, target, path, options, project)
+        plan = whole = work.plan()
+        ids = None
         if only:
             plan = plan.narrowed(plan.keys_named(only))
             ids = {item.memory.id for item in plan.items if item.memory}
@@ -47,6 +53,8 @@ def export(
         if not call.yes:
             call.say(*wording.plan_lines(plan, False, "To write"))
         call.confirm("Write?")
+        if call.can_ask and not work.plan().changes <= whole.changes:
+            raise Outdated("The memories have changed meanwhile, so nothing was written.")
         with call.progress() as report:
             done = work.apply(partial(report, "Writing"), ids)
     return call.result(wording.plan_json(done), wording.plan_lines(done, False, "Wrote", call.yes))

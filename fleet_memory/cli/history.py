@@ -10,15 +10,17 @@ import typer
 from fleet_memory.cli.invocation import Invocation, command
 from fleet_memory.cli.memories import report_saved
 from fleet_memory.cli.options import Name, OptionalName, ScopeOption, Thread
+from fleet_memory.conversations.following import freshen
 from fleet_memory.core import clock
 from fleet_memory.core.diffs import content_diff
+from fleet_memory.core.errors import is_damage, tolerating
 from fleet_memory.core.memory import Memory
 from fleet_memory.core.text import counted
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.operations import Memories
 from fleet_memory.store.records import Revision, State
 from fleet_memory.store.store import Store
-from fleet_memory.upkeep.purge import TRASH_DAYS, finish_purges
+from fleet_memory.upkeep.purge import TRASH_DAYS, about_turns, finish_purges, turns_erased_with
 
 app = typer.Typer()
 
@@ -44,16 +46,20 @@ def forget(
         action = memories.purge if purge else memories.forget
         if name is None:
             return _for_missing(call, runtime, missing, action, "Forgot")
+        if purge:
+            with tolerating(is_damage):
+                freshen(runtime)  # so that the turns just said are counted too
         memory = action(name, scope)
         erased = finish_purges(runtime.store)
+        turns = turns_erased_with(runtime.store, memory.id) if purge else 0
     if not purge:
         line = f"Forgot {memory.name}. `fleet-memory restore` can undo that for {TRASH_DAYS} days."
         return call.result(memory.to_json(), [line])
     pending = (
         "" if erased else " Erasing its last traces is pending; `status` tells when it is done."
     )
-    result = {"id": memory.id, "name": memory.name, "pending": not erased}
-    return call.result(result, [f"Purged {memory.name}.{pending}"])
+    result = {"id": memory.id, "name": memory.name, "pending": not erased, "turns": turns}
+    return call.result(result, [f"Purged {memory.name}.{about_turns(turns)}{pending}"])
 
 
 @command(app, "restore")

@@ -15,14 +15,21 @@ from typing import Annotated, Any
 
 import typer
 
-from fleet_memory.core.errors import FleetMemoryError, InvalidInput, StaleRevision, describe
+from fleet_memory.core.errors import (
+    FleetMemoryError,
+    InvalidInput,
+    StaleRevision,
+    describe,
+    is_damage,
+)
 from fleet_memory.core.home import Home
-from fleet_memory.core.text import printable
+from fleet_memory.core.text import decode, printable
 from fleet_memory.host.manager import Plugins
 from fleet_memory.runtime import Runtime
 from fleet_memory.switch import recovery
 from fleet_memory.switch.machine import Reporter
 
+KEY_BYTES = 16_384
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Stop after the preview.")]
 _SHARED = {
     "home": Annotated[
@@ -108,7 +115,7 @@ class Invocation:
 
     def fail(self, error: Exception) -> None:
         message = describe(error)
-        if not isinstance(error, FleetMemoryError | FileNotFoundError):
+        if not (isinstance(error, FleetMemoryError | FileNotFoundError) or is_damage(error)):
             message += ". Check the disk's space and the permissions, then run the command again."
         if self.as_json:
             report: dict[str, Any] = {"kind": getattr(error, "kind", "failed"), "message": message}
@@ -117,6 +124,14 @@ class Invocation:
             self.result({"error": report})
         self.warn(f"fleet-memory: {message}")
         raise typer.Exit(1)
+
+
+def read_input(limit: int) -> str:
+    """Return the text on stdin. More than `limit` bytes are refused without being read."""
+    data = sys.stdin.buffer.read(limit + 1)
+    if len(data) > limit:
+        raise InvalidInput(f"The input is over the limit of {limit:,} bytes.")
+    return decode(data)
 
 
 def command(app: typer.Typer, name: str, **settings: Any) -> Callable[[Command], Command]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Annotated
 
@@ -11,11 +10,12 @@ import typer
 
 from fleet_memory.cli.conversations import show_original
 from fleet_memory.cli.editor import edit_in_editor
-from fleet_memory.cli.invocation import Invocation, command
+from fleet_memory.cli.invocation import Invocation, command, read_input
 from fleet_memory.cli.options import Name, ScopeOption, Thread
 from fleet_memory.core import clock
+from fleet_memory.core.limits import FILE_BYTES
 from fleet_memory.core.memory import UNCHECKED, Memory, Scope
-from fleet_memory.core.text import decode, shorten
+from fleet_memory.core.text import shorten
 from fleet_memory.recall.resemblance import Resemblance
 from fleet_memory.store.graph import neighbours
 from fleet_memory.store.health import store_attention
@@ -45,7 +45,7 @@ def save(
 
     Example: fleet-memory save deploys --description "Staging first" --body "Then production."
     """
-    text = decode(sys.stdin.buffer.read()).removesuffix("\n") if body == "-" else body
+    text = read_input(FILE_BYTES).removesuffix("\n") if body == "-" else body
     with call.runtime() as runtime:
         draft = Draft(name, description, text, scope, kind, revision)
         owner = runtime.owner(thread)

@@ -1,12 +1,10 @@
 from __future__ import annotations
 
-import sys
-
 import typer
 
 from fleet_memory.cli import wording
 from fleet_memory.cli.groups import group
-from fleet_memory.cli.invocation import Invocation, command
+from fleet_memory.cli.invocation import KEY_BYTES, Invocation, command, read_input
 from fleet_memory.core import clock
 from fleet_memory.llm.choice import disclosure, keyed_host, set_key
 from fleet_memory.llm.model_run import pause_message
@@ -45,6 +43,10 @@ def key(call: Invocation) -> None:
     """
     with call.runtime(create=False) as runtime:
         host = keyed_host(runtime)
-        typed = typer.prompt("Key", hide_input=True, err=True) if call.can_ask else sys.stdin.read()
+        typed = (
+            typer.prompt("Key", hide_input=True, err=True)
+            if call.can_ask
+            else read_input(KEY_BYTES)
+        )
         set_key(runtime, typed)
     call.result({"host": host}, [f"The key for {host} is in the keychain."])

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from fleet_memory.cli.deciding import Everything, Names, decide, show
+from fleet_memory.cli.deciding import Everything, Everywhere, Names, decide, show
 from fleet_memory.cli.groups import group
 from fleet_memory.cli.invocation import Invocation, command
 from fleet_memory.store.proposals import Kind
@@ -40,6 +40,7 @@ def approve(
     call: Invocation,
     names: Names = None,
     everything: Everything = False,
+    everywhere: Everywhere = False,
     session: Session = "",
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Although the memory has changed since.")
@@ -52,15 +53,21 @@ def approve(
 
     Example: fleet-memory review approve deploys
     """
-    decide(call, Kind.HELD, True, names, everything, session, overwrite, trust)
+    decide(
+        call, Kind.HELD, True, names, everything, session, overwrite, trust, everywhere=everywhere
+    )
 
 
 @command(review, "reject")
 def reject(
-    call: Invocation, names: Names = None, everything: Everything = False, session: Session = ""
+    call: Invocation,
+    names: Names = None,
+    everything: Everything = False,
+    everywhere: Everywhere = False,
+    session: Session = "",
 ) -> None:
     """Drop held changes.
 
     Example: fleet-memory review reject --all
     """
-    decide(call, Kind.HELD, False, names, everything, session)
+    decide(call, Kind.HELD, False, names, everything, session, everywhere=everywhere)

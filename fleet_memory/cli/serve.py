@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import html
 import os
 import sys
 from pathlib import Path
@@ -8,7 +9,9 @@ from typing import Annotated
 import typer
 
 from fleet_memory.cli.invocation import Invocation, command
+from fleet_memory.core import files
 from fleet_memory.core.checkout import find_checkout
+from fleet_memory.core.home import Home
 from fleet_memory.core.text import storable
 from fleet_memory.sharing.grants import Grants
 from fleet_memory.web import presence
@@ -90,8 +93,16 @@ def ui(
         import webbrowser
 
         sys.stdout.flush()
-        webbrowser.open(link)
+        webbrowser.open(_page_that_leads_to(link, call.home).as_uri())
     return None
+
+
+def _page_that_leads_to(link: str, home: Home) -> Path:
+    """A browser is given its address as an argument, which every user of the machine can read."""
+    page, address = home.root / "sign-in.html", html.escape(link)
+    text = f'<meta http-equiv="refresh" content="0; url={address}"><a href="{address}">Sign in</a>'
+    files.write_atomically(page, f"<!doctype html>{text}".encode())
+    return page
 
 
 def _has_a_browser() -> bool:

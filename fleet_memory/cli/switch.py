@@ -155,6 +155,9 @@ def _agree_to_off(
         _stop_at_preview(call, runtime, preview, False)
         raise typer.Exit
     _ask(call, preview, False)
+    while call.can_ask and not preview.covers(newer := preview_off(runtime, agents, options)):
+        call.say("The memories have changed meanwhile.")
+        _ask(call, preview := newer, False)
     offer = "Put your user-scope memories in that file too?"
     if call.can_ask and preview.offers_user_file and typer.confirm(offer, err=True):
         options = replace(options, user_memories=True)

@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 import typer
 
-from fleet_memory.cli.deciding import Everything, Names, decide, proposal_lines, show
+from fleet_memory.cli.deciding import Everything, Everywhere, Names, decide, proposal_lines, show
 from fleet_memory.cli.groups import group
 from fleet_memory.cli.invocation import Invocation, command
 from fleet_memory.core.text import counted
@@ -56,18 +56,28 @@ def run(call: Invocation) -> None:
 
 
 @command(tidy, "approve")
-def approve(call: Invocation, names: Names = None, everything: Everything = False) -> None:
+def approve(
+    call: Invocation,
+    names: Names = None,
+    everything: Everything = False,
+    everywhere: Everywhere = False,
+) -> None:
     """Apply suggestions.
 
     Example: fleet-memory tidy approve deploys
     """
-    decide(call, Kind.TIDY, True, names, everything)
+    decide(call, Kind.TIDY, True, names, everything, everywhere=everywhere)
 
 
 @command(tidy, "reject")
-def reject(call: Invocation, names: Names = None, everything: Everything = False) -> None:
+def reject(
+    call: Invocation,
+    names: Names = None,
+    everything: Everything = False,
+    everywhere: Everywhere = False,
+) -> None:
     """Drop suggestions. They are not made again.
 
     Example: fleet-memory tidy reject --all
     """
-    decide(call, Kind.TIDY, False, names, everything)
+    decide(call, Kind.TIDY, False, names, everything, everywhere=everywhere)

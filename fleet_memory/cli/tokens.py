@@ -20,6 +20,7 @@ tokens = group(
     "create container --access read",
 )
 
+_TRUSTED = "Its changes to user and team scope land without your approval."
 _KINDS = (Kind.TOKEN, Kind.OAUTH)
 
 
@@ -46,13 +47,16 @@ def create(
     conversations: Annotated[
         bool, typer.Option("--conversations", help="It may read conversations too.")
     ] = False,
+    trusted: Annotated[bool, typer.Option("--trusted", help=_TRUSTED)] = False,
 ) -> None:
     """Make a token for /mcp. It is shown once.
 
     Example: fleet-memory tokens create container --access read
     """
     with call.runtime() as runtime:
-        grant, token = Grants(runtime.store.db).create_token(name, Access(access), conversations)
+        grant, token = Grants(runtime.store.db).create_token(
+            name, Access(access), conversations, trusted
+        )
         allowed = runtime.settings.outside_access
     call.result(grant.to_json() | {"token": token}, [token])
     call.warn("It is not shown again. Send it as `Authorization: Bearer TOKEN`.")
@@ -74,6 +78,22 @@ def revoke(call: Invocation, name: Annotated[str, typer.Argument(help="Its name 
     call.result({"revoked": grant.name}, [f"Revoked {grant.name}."])
 
 
+@command(tokens, "trust")
+def trust(
+    call: Invocation,
+    name: Annotated[str, typer.Argument(help="A token's or an OAuth grant's.")],
+    end: Annotated[bool, typer.Option("--end", help="Hold such changes again.")] = False,
+) -> None:
+    """Let its changes to user and team scope land without your approval.
+
+    Example: fleet-memory tokens trust container
+    """
+    with call.runtime() as runtime:
+        grants = Grants(runtime.store.db)
+        grants.put(grant := grants.named(name, *_KINDS)._replace(trusted=not end))
+    call.result(grant.to_json(), [f"{grant.name} is {'no longer ' * end}trusted."])
+
+
 @command(tokens, "sign-in")
 def sign_in(call: Invocation) -> None:
     """Print a code for the console's or the OAuth consent page. It works once, for ten minutes.
@@ -87,7 +107,8 @@ def sign_in(call: Invocation) -> None:
 
 def show_grants(call: Invocation, title: str, grants: Sequence[Grant]) -> None:
     lines = [
-        f"{each.name}: {each.access}{', conversations' if each.conversations else ''}; "
+        f"{each.name}: {each.access}{', conversations' if each.conversations else ''}"
+        f"{', trusted' if each.trusted else ''}; "
         + (f"used {clock.age(each.last_used)}" if each.last_used else "never used")
         for each in grants
     ]

@@ -12,7 +12,7 @@ from fleet_memory.core.memory import UNCHECKED, USER_PLACE, Content, Memory, Pla
 from fleet_memory.core.names import name_key
 from fleet_memory.core.text import shorten
 from fleet_memory.host.templates import render
-from fleet_memory.llm.model_run import ModelRun, Unusable
+from fleet_memory.llm.model_run import JUNK, ModelRun, Unusable
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.caller import Caller
 from fleet_memory.store.conversations import Conversation, Conversations
@@ -42,10 +42,10 @@ def beliefs_are_due(store: Store, at_once: bool = False) -> bool:
     settings, drawn = saved_settings(store.db), store.db.get(_DRAWN, 0)
     if not (settings.get("model") and settings.get("remember_conversations")):
         return False
-    if not (at_once or (read_wish(store.db).on and drawn < clock.now() - _EVERY)):
+    if not (at_once or (read_wish(store.db).on and not clock.is_recent(drawn, _EVERY))):
         return False
     evidence = _summaries(store)
-    new = sum(memory.updated > drawn for memory, _ in evidence)
+    new = sum(memory.updated > drawn or drawn > clock.now() for memory, _ in evidence)
     return len(evidence) >= _RECURRING and new >= (1 if at_once else _NEW_SUMMARIES)
 
 
@@ -70,7 +70,7 @@ def draw_beliefs(runtime: Runtime, run: ModelRun) -> int:
     try:
         beliefs = run.ask(render("beliefs.md.j2", least=_RECURRING), data, _Answer).beliefs
     except Unusable:
-        beliefs = []
+        raise run.give_up(JUNK) from None
     store.db.put(_DRAWN, clock.now())
     built = 0
     for belief in beliefs:

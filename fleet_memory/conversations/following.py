@@ -27,6 +27,7 @@ _LOGGED = "logged_since"
 _BATCH_CHARACTERS = 500_000
 _BATCH_BYTES = 16 * 1024 * 1024
 _HEAD_RECORDS = 20
+_LARGEST_FILE = 2**34
 _CLOCK_SLACK = 1.0
 
 
@@ -50,7 +51,8 @@ class Found(NamedTuple):
 
 
 def is_behind_the_switch(runtime: Runtime) -> bool:
-    return set(runtime.store.db.get(_LOGGED, {})) != _wanted(runtime)
+    logged = runtime.store.db.get(_LOGGED, {})
+    return set(logged) != _wanted(runtime) or any(at > clock.now() for at in logged.values())
 
 
 def follow_the_switch(runtime: Runtime) -> None:
@@ -59,7 +61,9 @@ def follow_the_switch(runtime: Runtime) -> None:
     if not is_behind_the_switch(runtime):
         return
     with holding(runtime.home.lock("conversations"), -1):
-        logged, wanted = db.get(_LOGGED, {}), _wanted(runtime)
+        wanted = _wanted(runtime)
+        # A start in the future is a wrong clock's. What was there then has its cursors.
+        logged = {key: at if at <= clock.now() else 1 for key, at in db.get(_LOGGED, {}).items()}
         for profile in logged.keys() - wanted:
             for found in _grown(runtime, profile, logged[profile]):
                 read_on(runtime, found)
@@ -137,7 +141,7 @@ def read_on(
             for event in (each for each in events if isinstance(each, said.About)):
                 recorder.learn(event)
         for events, end in _events(found, start):
-            if recorder.take(events, start):
+            if recorder.take(events, transcript.order * _LARGEST_FILE + start):
                 cursor = cursor._replace(offset=end)
             start = end
             if recorder.has_passed_over:
@@ -160,7 +164,10 @@ def read_on(
 def _events(found: Found, offset: int) -> Iterator[tuple[list[said.Event], int]]:
     transcripts = found.agent.transcripts
     for record, end in records_from(found.transcript.path, offset):
-        yield events_of(transcripts, record) if record and transcripts else [], end
+        yield (
+            events_of(transcripts, record, found.transcript.path) if record and transcripts else [],
+            end,
+        )
 
 
 def _wanted(runtime: Runtime) -> set[str]:
@@ -194,4 +201,5 @@ def _keep(runtime: Runtime, found: Found, cursor: Cursor) -> None:
 
 def _key(agent: Agent, transcript: Transcript) -> str:
     """Not its path: an agent may move it, as to an archive."""
-    return storable(f"{agent.name} {transcript.parent} {transcript.session}")
+    name = "_".join(filter(None, (transcript.session, transcript.part)))
+    return storable(f"{agent.name} {transcript.parent} {name}")

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from fleet_memory.conversations.older import bar_their_turns
-from fleet_memory.core import clock
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.memory import Memory
 from fleet_memory.runtime import Runtime
+from fleet_memory.store.ageing import days_ago
 from fleet_memory.store.caller import Caller
 from fleet_memory.store.change import Action, Change
 from fleet_memory.store.conversations import Conversations
@@ -83,7 +83,7 @@ def forget_conversation(runtime: Runtime, conversation_id: str, saved_too: bool)
 def expired(store: Store) -> list[str]:
     days = saved_settings(store.db).get("conversation_days")
     query = "SELECT id FROM conversations WHERE touched < ?"
-    return store.archive().column(query, (clock.now() - days * clock.DAY,)) if days else []
+    return store.archive().column(query, (days_ago(store.db, days),)) if days else []
 
 
 def expire_conversations(store: Store) -> None:

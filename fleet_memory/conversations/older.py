@@ -50,6 +50,10 @@ def bar_their_turns(runtime: Runtime, forgotten: Collection[str]) -> None:
                 read_on(runtime, found._replace(cursor=Cursor()))
 
 
+def conversations_with_transcripts(runtime: Runtime) -> set[str]:
+    return {found.transcript.session for found in _all_transcripts(runtime, ())}
+
+
 def _all_transcripts(runtime: Runtime, agents: Sequence[str]) -> Iterator[Found]:
     for agent in list(map(runtime.plugins.agent, agents)) or runtime.plugins.agents.values():
         known = runtime.store.db.column("SELECT root FROM profiles WHERE agent = ?", (agent.name,))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 from collections.abc import Iterable
@@ -16,16 +17,16 @@ from fleet_memory.core.scrubbing import scrubbed
 from fleet_memory.core.text import shorten, storable
 from fleet_memory.guard.evidence import readings_of
 from fleet_memory.guard.trust import storable_form
+from fleet_memory.guard.whereabouts import Whereabouts
 from fleet_memory.host import transcripts as said
 from fleet_memory.host.transcripts import Event, Reading
-from fleet_memory.store.conversations import Conversation, Conversations, Entry
+from fleet_memory.store.conversations import PIECES, Conversation, Conversations, Entry, title_from
 from fleet_memory.store.store import Store
 from fleet_memory.store.switch_state import saved_settings
+from fleet_memory.store.traces import ERASED, Finder, purged_traces
 
-_PIECES, _PIECE_CHARACTERS = 10, 6_000
-"""A long message is kept in pieces, so that it can be read a page at a time."""
+_PIECE_CHARACTERS = 6_000
 _LONGEST_ENTRY = 30_000
-_TITLE_CHARACTERS = 100
 _MOST_READINGS = 200
 _OUR_OWN = re.compile(r"<fleet-memory>\n.*?</fleet-memory>", re.DOTALL)
 
@@ -37,6 +38,8 @@ class _Draft:
     tool: str = ""
     failed: bool | None = None
     characters: int = 0
+    is_barred: bool = False
+    """Whether its turn was spent in an excluded project."""
 
     def finished(self) -> Entry:
         """Of a tool's result only its size is kept: its text may repeat the arguments."""
@@ -64,13 +67,25 @@ class Recorder:
         self._drafts: list[_Draft] = []
         self._finished = 0
         self._open_calls: dict[str, _Draft] = {}
+        self._whereabouts = Whereabouts(about.folder, store.home.user_home)
+        self._is_excluded = functools.cache(store.projects.excludes_folder)
+        self._turn: list[_Draft] = []
         self.characters = 0
 
     def take(self, events: Iterable[Event], position: int) -> bool:
         """One record's events. True if they leave no turn unfinished."""
         for part, event in enumerate(events):
-            self._take(event, (position * 100 + min(part, 99)) * _PIECES)
-        return self._finished == len(self._drafts)
+            known = len(self._drafts)
+            self._whereabouts.take(event)
+            self._take(event, (position * 100 + min(part, 99)) * PIECES)
+            if isinstance(event, said.Said) and event.role == "user":
+                self._turn = []
+            self._turn += self._drafts[known:]
+        is_barred = any(map(self._is_excluded, self._whereabouts.folders))
+        for draft in self._turn if is_barred else ():
+            draft.is_barred = True
+        # Reading on from the middle of a barred turn would not know it for one.
+        return self._finished == len(self._drafts) and not is_barred
 
     def learn(self, about: said.About) -> None:
         known = self._about
@@ -94,9 +109,14 @@ class Recorder:
             for draft in drafts:  # so that no fork or later sync brings them in
                 self._conversations.note_as_seen(draft.identity)
             return 0
-        added = 0
-        for draft in drafts:
-            entry = draft.finished()
+        added, entries = 0, [draft.finished() for draft in drafts]
+        traces = purged_traces(self._store.db, min((entry.at for entry in entries), default=0))
+        erased = Finder(traces.values() if entries else ()).positions(conversation.id, entries)
+        for draft, whole in zip(drafts, entries, strict=True):
+            if draft.is_barred:
+                self._conversations.note_as_seen(draft.identity)
+                continue
+            entry = whole._replace(text=ERASED) if whole.position in erased else whole
             if number := self._conversations.add(conversation.id, entry, draft.identity):
                 conversation, added = _grown(conversation, entry, number), added + 1
         if added and "older" not in self._about.kinds:  # it has gone on
@@ -233,9 +253,8 @@ def _moment(written: str) -> float:
 
 def _grown(conversation: Conversation, entry: Entry, number: int) -> Conversation:
     is_first = not conversation.title or entry.at < conversation.started
-    title = shorten(" ".join(entry.text[:1_000].split()), _TITLE_CHARACTERS)
     return conversation._replace(
-        title=title if is_first and entry.role == "user" else conversation.title,
+        title=title_from(entry.text) if is_first and entry.role == "user" else conversation.title,
         started=min(conversation.started or entry.at, entry.at),
         updated=max(conversation.updated, entry.at),
         last_entry=number,

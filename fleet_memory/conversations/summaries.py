@@ -17,13 +17,14 @@ from fleet_memory.core.memory import UNCHECKED, USER_PLACE, Content, Place, Scop
 from fleet_memory.core.text import shorten, tokens_in
 from fleet_memory.guard.trust import outside_content, sources_to_trust
 from fleet_memory.host.templates import render
-from fleet_memory.llm.model_run import ModelRun, TooMuch, Unusable
+from fleet_memory.llm.model_run import ModelRun, TooMuch
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.caller import Caller
 from fleet_memory.store.conversations import Conversation, Conversations
 from fleet_memory.store.exposures import exposures_of
 from fleet_memory.store.store import Store
 from fleet_memory.store.switch_state import read_wish, saved_settings
+from fleet_memory.store.traces import Finder, limited_traces
 
 NAME = "conversation summary"
 _QUIET = 30 * clock.MINUTE
@@ -60,9 +61,10 @@ def waiting_for_a_summary(store: Store, at_once: bool = False) -> list[Conversat
 
     def is_due(each: Conversation) -> bool:
         session = store.sessions.get(each.id, each.agent)
-        is_over = bool(session and session.ended) or each.touched < now - _QUIET
+        is_over = bool(session and session.ended) or not clock.is_recent(each.touched, _QUIET)
         is_wanted = each.touched > now - _RECENT or "asked" in each.kinds or each.summarised
-        return bool(is_wanted) and (at_once or (is_over and each.summarised < now - clock.DAY))
+        is_rested = not clock.is_recent(each.summarised, clock.DAY)
+        return bool(is_wanted) and (at_once or (is_over and is_rested))
 
     return [
         each
@@ -75,7 +77,7 @@ def waiting_for_a_summary(store: Store, at_once: bool = False) -> list[Conversat
 def summarise(
     runtime: Runtime, run: ModelRun, conversation: Conversation, tokens: int = 8_000
 ) -> int:
-    """Gives the number of memories built or held. An answer that is junk counts as an empty one."""
+    """Gives the number of memories built or held. After `Unusable`, it still waits."""
     store, caller = runtime.store, _caller(runtime, conversation)
     thread, project = caller.thread_place or USER_PLACE, Place(Scope.PROJECT, conversation.project)
     earlier = store.records.named(NAME, thread)
@@ -98,8 +100,6 @@ def summarise(
         answer = run.ask(instructions, data, _Answer) if messages else _Answer(facts=[], promote=[])
     except TooMuch:  # ends, since the third refusal in a row pauses the work
         return summarise(runtime, run, conversation, tokens // 3)
-    except Unusable:
-        answer = _Answer(facts=[], promote=[])
     built = 0
     if facts := [" ".join(fact.split()) for fact in answer.facts if fact.strip()]:
         content = Content(
@@ -148,9 +148,9 @@ def _caller(runtime: Runtime, conversation: Conversation) -> Caller:
 def _latest(store: Store, conversation: Conversation, tokens: int) -> Iterator[dict[str, str]]:
     """What is new since its last summary, from the end backwards as far as fits."""
     after = conversation.summarised_entry
-    for entry in Conversations(store.archive()).before(
-        conversation.id, sys.maxsize, _MOST_ENTRIES, after
-    ):
+    talk, hidden = Conversations(store.archive()), Finder(limited_traces(store, SUMMARIES))
+    latest = talk.before(conversation.id, sys.maxsize, _MOST_ENTRIES, after)
+    for entry in hidden.veiled(talk, conversation.id, latest):
         text = shorten(entry.text, _MESSAGE_CHARACTERS)
         tokens -= tokens_in(text) + 10
         if tokens < 0:

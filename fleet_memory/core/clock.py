@@ -16,6 +16,11 @@ def now() -> float:
     return time.time()
 
 
+def is_recent(moment: float, seconds: float) -> bool:
+    """A moment in the future is not: it was noted by a clock that has been corrected since."""
+    return 0 <= now() - moment < seconds
+
+
 def iso(moment: float) -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(moment))
 

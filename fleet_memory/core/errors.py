@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
+import errno
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from fleet_memory.core.memory import Memory
+
+REPAIR = "`fleet-memory doctor --fix` repairs it."
 
 
 class FleetMemoryError(Exception):
@@ -56,6 +61,10 @@ class StoreUnavailable(FleetMemoryError):
     kind = "store"
 
 
+class Damaged(StoreUnavailable):
+    pass
+
+
 class ConfigUnusable(FleetMemoryError):
     """An agent's config file that cannot be edited safely, and is left alone."""
 
@@ -90,4 +99,27 @@ def describe(error: BaseException) -> str:
     if isinstance(error, OSError) and error.strerror:
         path = error.filename2 or error.filename
         return f"{error.strerror}: {path}" if path else error.strerror
+    if is_damage(error):
+        return f"A database is damaged ({error}). {REPAIR}"
     return f"{type(error).__name__}: {error}"
+
+
+def is_damage(error: BaseException) -> bool:
+    name = getattr(error, "sqlite_errorname", "")
+    return isinstance(error, Damaged) or name.startswith(("SQLITE_NOTADB", "SQLITE_CORRUPT"))
+
+
+def is_disk_full(error: BaseException) -> bool:
+    name = getattr(error, "sqlite_errorname", "")
+    is_quota = getattr(error, "errno", 0) in (errno.ENOSPC, errno.EDQUOT)
+    return is_quota or name in ("SQLITE_FULL", "SQLITE_IOERR_SHMSIZE", "SQLITE_IOERR_WRITE")
+
+
+@contextlib.contextmanager
+def tolerating(*tests: Callable[[BaseException], bool]) -> Iterator[None]:
+    """Like `contextlib.suppress`, for the errors that pass one of the tests."""
+    try:
+        yield
+    except Exception as error:
+        if not any(test(error) for test in tests):
+            raise

@@ -6,6 +6,7 @@ import contextlib
 import fcntl
 import os
 import stat
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -22,15 +23,22 @@ def make_folder(folder: Path) -> None:
     if not folder.is_dir():
         make_folder(folder.parent)
         folder.mkdir(PRIVATE_FOLDER, exist_ok=True)
-        sync_folder(folder.parent)
+        sync_path(folder.parent)
 
 
-def sync_folder(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
+def sync_path(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
     try:
-        os.fsync(descriptor)
+        _flush(descriptor)
     finally:
         os.close(descriptor)
+
+
+def _flush(descriptor: int) -> None:
+    os.fsync(descriptor)
+    if sys.platform == "darwin":  # where fsync leaves the data in the drive's cache
+        with contextlib.suppress(OSError):  # network file systems do not have it
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
 
 
 def staged_path(path: Path) -> Path:
@@ -70,7 +78,7 @@ def stage(staged: Path, data: bytes, like: os.stat_result | None = None) -> None
                 with contextlib.suppress(PermissionError):
                     os.fchown(file.fileno(), like.st_uid, like.st_gid)
                 os.fchmod(file.fileno(), stat.S_IMODE(like.st_mode))
-            os.fsync(file.fileno())
+            _flush(file.fileno())
     except OSError as error:
         with contextlib.suppress(OSError):
             staged.unlink()
@@ -92,13 +100,13 @@ def write_atomically(path: Path, data: bytes) -> None:
             with contextlib.suppress(OSError):
                 staged.unlink()
             raise
-    sync_folder(target.parent)
+    sync_path(target.parent)
 
 
 def remove(path: Path) -> None:
     with contextlib.suppress(FileNotFoundError):
         path.unlink()
-        sync_folder(path.parent)
+        sync_path(path.parent)
 
 
 def read_limited(path: Path, limit: int) -> bytes:

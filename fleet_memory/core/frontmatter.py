@@ -10,12 +10,17 @@ from __future__ import annotations
 import json
 import re
 import textwrap
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
+
+from fleet_memory.core.errors import InvalidInput
 
 _FENCED = re.compile(r"\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
 _KEY = re.compile(r"""(["']?)(\w[\w .-]{0,63}?)\1[ \t]*:(?=\s|$)""")
 _PLAIN = re.compile(r"[^\W\d][\w ./()+,;!?'-]*[\w.)/!?]")
+_LONGEST_VALUE = 128_000
+_MOST_ALIASES = 5
 _YAML_WORDS = {"true", "false", "yes", "no", "on", "off", "null"}
 _YAML_MUST_ESCAPE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
@@ -117,6 +122,16 @@ def split(text: str) -> tuple[FrontMatter, str]:
     return FrontMatter(), text
 
 
+def within_limits(text: str) -> str:
+    """Return the text, unless some value of its front matter would be refused when it is read."""
+    if len(text) > _LONGEST_VALUE or ("&" in text and "*" in text):
+        front = split(text)[0]
+        for key in front:
+            if len(value := front.written(key)) > _LONGEST_VALUE or "&" in value:
+                front.items(key)
+    return text
+
+
 def is_unclosed(text: str) -> bool:
     """Whether a text opens front matter and never closes it."""
     opening = re.match(r"\s*---[ \t]*\n", text)
@@ -131,11 +146,24 @@ def _parse(written: str) -> Any:
             pass
     import yaml  # slow to import, and our own files rarely need it
 
+    if len(written) > _LONGEST_VALUE:
+        raise InvalidInput(
+            f"A value in its front matter is over the limit of {_LONGEST_VALUE:,} characters."
+        )
     try:
+        if "&" in written and "*" in written:
+            _refuse_aliases(yaml.parse(f"value: {written}", yaml.BaseLoader))
         # BaseLoader builds only text, lists and mappings: no tags run, no dates are converted.
         return yaml.load(f"value: {written}", yaml.BaseLoader)["value"]
     except (yaml.YAMLError, RecursionError, ValueError, OverflowError):
         return None
+
+
+def _refuse_aliases(events: Iterable[Any]) -> None:
+    """A few of them, nested, stand for gigabytes."""
+    anchors = Counter(filter(None, (getattr(event, "anchor", None) for event in events)))
+    if anchors.total() - len(anchors) > _MOST_ALIASES:
+        raise InvalidInput(f"Its front matter is over the limit of {_MOST_ALIASES} YAML aliases.")
 
 
 def _render(value: Any) -> str:

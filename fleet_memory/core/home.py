@@ -30,12 +30,16 @@ def expand(path: str | os.PathLike[str], env: Mapping[str, str]) -> Path:
 
 
 class Home:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, user_home: Path | None = None) -> None:
         self.root = root
+        self.user_home = user_home
         self.memories = root / "memories"
         self.state = root / "state.db"
         self.index = root / "index.db"
         self.archive = root / "archive.db"
+        self.switch_record = root / "switch.json"
+        self.launches = root / "launch"
+        self.backups = root / "backups"
         self.snapshots = root / "snapshots"
         self.mirrors = root / "mirrors"
         self.relay = root / "relay"
@@ -47,7 +51,13 @@ class Home:
 
     @classmethod
     def locate(cls, given: str | os.PathLike[str] | None, env: Mapping[str, str]) -> Home:
-        return cls(expand(given or env.get(HOME_VARIABLE) or f"~/{DEFAULT_NAME}", env))
+        root = expand(given or env.get(HOME_VARIABLE) or f"~/{DEFAULT_NAME}", env)
+        return cls(root, user_home(env) if env.get("HOME") else None)
+
+    @property
+    def is_in_use(self) -> bool:
+        """Also if `state.db` is lost, since opening the store rebuilds it."""
+        return self.state.exists() or self.switch_record.exists()
 
     def lock(self, name: str) -> Path:
         return self.root / f"{name}.lock"

@@ -8,7 +8,7 @@ from fleet_memory.core.errors import InvalidInput, SecretFound
 from fleet_memory.core.hidden_text import find_hidden_text
 from fleet_memory.core.memory import Content
 from fleet_memory.core.names import name_key
-from fleet_memory.core.secrets import find_secret
+from fleet_memory.core.secrets import WAIVER, find_secret
 
 NAME_CHARACTERS = 128
 DESCRIPTION_CHARACTERS = 2_000
@@ -61,10 +61,19 @@ def checked(content: Content) -> Content:
 
 def refuse_secret(text: str, subject: str) -> None:
     if text and (secret := find_secret(text)):
+        way_out = f" If it is none, the user can add {WAIVER} to that line themselves."
         raise SecretFound(
             f"{subject} holds a credential ({secret.rule}, line {secret.line}: {secret.hint}). "
-            "Take it out, or say where it is kept instead."
+            f"Take it out, or say where it is kept instead.{way_out * secret.can_be_waived}"
         )
+
+
+def refuse_new_waivers(content: Content, before: Content | None) -> None:
+    """Only the user may say that something is no credential, so an agent's line is judged bare."""
+    known = set("\n".join(before[:3]).split("\n")) if before else set()
+    if WAIVER in (text := "\n".join(content[:3])):
+        lines = (line if line in known else line.replace(WAIVER, "") for line in text.split("\n"))
+        refuse_secret("\n".join(lines), "It")
 
 
 def _check_limits(content: Content) -> None:

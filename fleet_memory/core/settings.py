@@ -102,10 +102,16 @@ class Settings(BaseSettings):
     conversation_days: int = Field(
         180, ge=0, description="How long a conversation is kept; 0 for ever."
     )
+    history_across_projects: bool = Field(
+        False, description="Let an agent read the conversations of other projects."
+    )
     remember_conversations: bool = Field(
         True, description="Have the text model summarise conversations."
     )
     model: str = Field("", description="The text model: a server's address, or an agent's name.")
+    model_is_local: bool = Field(
+        False, description="The text model runs on this machine, so identifiers need no masking."
+    )
     model_tokens: int = Field(20_000, ge=500, description="What one run of the model may use.")
 
     @classmethod
@@ -138,6 +144,10 @@ def write_settings(path: Path, typed: Mapping[str, str]) -> None:
     """Set keys from what a person typed, all or none, keeping the file's comments."""
     values = {key: _parsed(key, text) for key, text in typed.items()}
     document = tomlkit.parse(_read(path)[0])
+    if document.get("model_is_local") and values.get(
+        "model", document.get("model")
+    ) != document.get("model"):
+        values.setdefault("model_is_local", False)  # it was said of another model
     for key, value in values.items():
         *tables, last = key.split(".")
         parent: Any = document

@@ -5,13 +5,14 @@ from __future__ import annotations
 import calendar
 import contextlib
 import io
+import itertools
 import os
 import re
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from fleet_memory.core import files
 from fleet_memory.core.checkout import find_checkout
@@ -23,6 +24,7 @@ from fleet_memory.documents.extraction import LARGEST_FILE, Extracted, extract, 
 from fleet_memory.host.git import GitRepo, TreeEntry
 from fleet_memory.store.documents import LOCAL, PUBLIC, DocumentSource
 
+T = TypeVar("T")
 _MOST_DOCUMENTS = 20_000
 _FEED_ENTRIES = 100
 _FEED_SECONDS = 300
@@ -51,10 +53,15 @@ def offered_by(source: DocumentSource, env: Mapping[str, str]) -> Iterator[Offer
         "web": lambda: _page(source),
         "feed": lambda: _feed(source),
     }
-    for count, offered in enumerate(listers[source.kind](), 1):
-        if count > _MOST_DOCUMENTS:
-            raise InvalidInput(f"It has over {_MOST_DOCUMENTS:,} documents. Add a part of it.")
-        yield offered
+    return listers[source.kind]()
+
+
+def _counted(found: Iterable[T]) -> list[T]:
+    """All are counted before any is read."""
+    listed = list(itertools.islice(found, _MOST_DOCUMENTS + 1))
+    if len(listed) > _MOST_DOCUMENTS:
+        raise InvalidInput(f"It has over {_MOST_DOCUMENTS:,} documents. Add a part of it.")
+    return listed
 
 
 def is_a_feed(fetched: web.Fetched) -> bool:
@@ -63,14 +70,18 @@ def is_a_feed(fetched: web.Fetched) -> bool:
 
 
 def _folder(root: Path) -> Iterator[Offered]:
+    for path in map(Path, _counted(_documents_in(root))):
+        yield _file(root, path, str(path.relative_to(root)))
+
+
+def _documents_in(root: Path) -> Iterator[str]:
     def fail(error: OSError) -> None:
         raise error
 
     for parent, folders, names in os.walk(root, onerror=fail):
         folders[:] = sorted(filter(_is_wanted, folders))
-        for path in (Path(parent, name) for name in sorted(names)):
-            if _is_wanted(path.name) and is_a_document(path.name):
-                yield _file(root, path, str(path.relative_to(root)))
+        wanted = (name for name in sorted(names) if _is_wanted(name) and is_a_document(name))
+        yield from (os.path.join(parent, name) for name in wanted)
 
 
 def _file(root: Path, path: Path, key: str) -> Offered:
@@ -91,13 +102,9 @@ def _repository(source: DocumentSource, env: Mapping[str, str]) -> Iterator[Offe
         if git_dir is None:
             raise InvalidInput(f"{path} is not a git repository.")
         repo = GitRepo(git_dir)
-        for entry in repo.entries("HEAD"):
-            if (
-                entry.is_file
-                and is_a_document(entry.path)
-                and all(map(_is_wanted, entry.path.split("/")))
-            ):
-                yield Offered(entry.path, entry.blob, partial(_committed, repo, entry))
+        files = (each for each in repo.entries("HEAD") if each.is_file and is_a_document(each.path))
+        for entry in _counted(e for e in files if all(map(_is_wanted, e.path.split("/")))):
+            yield Offered(entry.path, entry.blob, partial(_committed, repo, entry))
 
 
 def _committed(repo: GitRepo, entry: TreeEntry) -> Extracted:

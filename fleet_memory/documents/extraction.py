@@ -8,9 +8,9 @@ import re
 import time
 import warnings
 import zipfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import PurePath
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fleet_memory.core import frontmatter
 from fleet_memory.core.errors import InvalidInput
@@ -19,6 +19,9 @@ from fleet_memory.core.text import decode, shorten
 
 LARGEST_FILE = 20 * 1024 * 1024
 _LONGEST_TEXT = 5_000_000
+_LARGEST_UNPACKED = 50_000_000
+_MOST_PAGES, _MOST_PIECES = 5_000, 500_000
+_MOST_HTML_TAGS, _MOST_DOCX_TAGS = 500_000, 2_000_000
 _SECONDS = 60
 _UNSEEN = ("script", "style", "noscript", "template", "svg", "nav", "footer", "head")
 _STYLED_AWAY = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE)
@@ -62,9 +65,21 @@ def extract(data: bytes, name: str, media_type: str = "", charset: str | None = 
         ) from None
     if not text.strip():
         raise NoText("It has no text." + " A scan needs OCR first." * (suffix == ".pdf"))
-    if len(text) > _LONGEST_TEXT:
-        raise InvalidInput(f"Its text has over {_LONGEST_TEXT:,} characters.")
+    _within(len(text), _LONGEST_TEXT, "characters of text")
     return Extracted(shorten(" ".join(title.split()), 200), text.strip())
+
+
+def _within(count: int, limit: int, unit: str) -> None:
+    if count > limit:
+        raise InvalidInput(f"It is over the limit of {limit:,} {unit}.")
+
+
+def _check_markup(markup: bytes, most_tags: int) -> None:
+    """Counting is quick where parsing is not."""
+    _within(markup.count(b"<"), most_tags, "tags")
+    if len(markup) > _LONGEST_TEXT:
+        text = re.sub(rb"(?is)<(script|style)\b.*?(?:</\1|\Z)|<[^<>]*>|\s\s+", b"", markup)
+        _within(len(text.decode(errors="ignore")), _LONGEST_TEXT, "characters of text")
 
 
 def _plain(data: bytes, charset: str | None) -> Extracted:
@@ -77,6 +92,7 @@ def _html(data: bytes, charset: str | None) -> Extracted:
     from bs4 import BeautifulSoup
     from bs4.element import NavigableString, PageElement, Tag
 
+    _check_markup(data, _MOST_HTML_TAGS)
     with warnings.catch_warnings(action="ignore"):
         page = BeautifulSoup(data, "lxml", from_encoding=charset)
     pieces = []
@@ -116,12 +132,38 @@ def _pdf(data: bytes, _: str | None) -> Extracted:
     reader, deadline = pypdf.PdfReader(io.BytesIO(data)), time.monotonic() + _SECONDS
     if reader.is_encrypted and not reader.decrypt(""):
         raise InvalidInput("It needs a password.")
+    try:
+        _check_pages(reader.pages)
+    except pypdf.errors.LimitReachedError:
+        _within(_LARGEST_UNPACKED + 1, _LARGEST_UNPACKED, "bytes unpacked")
     pages = []
     for page in reader.pages:
         if time.monotonic() > deadline:
             raise InvalidInput(f"Reading it took over {_SECONDS} s.")
         pages.append(page.extract_text())
     return Extracted(str((reader.metadata and reader.metadata.title) or ""), "\n\n".join(pages))
+
+
+def _check_pages(pages: Sequence[Any]) -> None:
+    _within(len(pages), _MOST_PAGES, "pages")
+    size = pieces = 0
+    for page in pages:
+        objects = _inside(_inside(page, "/Resources"), "/XObject")
+        drawn = (_inside(objects, name) for name in objects)
+        streams = [
+            page.get_contents(),
+            *(each for each in drawn if each.get("/Subtype") == "/Form"),
+        ]
+        for content in (each.get_data() for each in streams if each is not None):
+            _within(size := size + len(content), _LARGEST_UNPACKED, "bytes unpacked")
+            shown = sum(map(content.count, (b"Tj", b"TJ", b")'", b") '")))
+            _within(shown, _MOST_PIECES // 10, "pieces of text on a page")
+            _within(pieces := pieces + shown, _MOST_PIECES, "pieces of text")
+
+
+def _inside(table: Any, key: str) -> Any:
+    found = table[key] if key in table else None  # noqa: SIM401, as `get` follows no reference
+    return found if isinstance(found, dict) else {}
 
 
 def _docx(data: bytes, _: str | None) -> Extracted:
@@ -131,12 +173,17 @@ def _docx(data: bytes, _: str | None) -> Extracted:
     with zipfile.ZipFile(io.BytesIO(data)) as packed:
         if sum(part.file_size for part in packed.infolist()) > 10 * LARGEST_FILE:
             raise InvalidInput("It unpacks to over 200 MB.")
+        parts = [part for part in packed.infolist() if part.filename.endswith(".xml")]
+        _within(sum(part.file_size for part in parts), _LARGEST_UNPACKED, "bytes unpacked")
+        _check_markup(b"".join(map(packed.read, parts)), _MOST_DOCX_TAGS)
     document, blocks = docx.Document(io.BytesIO(data)), []
+    # Asking each paragraph for its style would search all styles each time.
+    styles = {style.style_id: style.name or "" for style in document.styles}
     for block in document.iter_inner_content():
         if isinstance(block, Table):
             blocks.append("\n".join(" | ".join(c.text for c in row.cells) for row in block.rows))
         else:
-            level = re.fullmatch(r"Heading ([1-6])", (block.style and block.style.name) or "")
+            level = re.fullmatch(r"Heading ([1-6])", styles.get(block._p.style, ""))
             blocks.append(f"{'#' * int(level[1])} {block.text}" if level else block.text)
     return Extracted(document.core_properties.title or "", "\n\n".join(filter(None, blocks)))
 

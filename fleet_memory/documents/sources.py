@@ -33,6 +33,11 @@ _GIT_ADDRESS = re.compile(r"(ssh|git|file)://.+|[\w.-]+@[\w.-]+:.+|https?://.+\.
 _SCHEDULE = re.compile(r"([1-9]\d{0,4})([mhdw])")
 _UNITS = {"m": clock.MINUTE, "h": clock.HOUR, "d": clock.DAY, "w": 7 * clock.DAY}
 
+
+class NameTaken(InvalidInput):
+    pass
+
+
 Added = tuple[DocumentSource, list[Synced]]
 
 
@@ -56,13 +61,22 @@ def add_source(
     return _added(runtime, source, bool(name), every, None, tick)
 
 
-def add_text(runtime: Runtime, text: str, name: str, scope: Scope) -> Added:
-    """Adding text under a name again replaces it."""
+def add_text(runtime: Runtime, text: str, name: str, scope: Scope, replaces: bool = False) -> Added:
+    """Pasted text has no other copy, so other text takes its name only if it `replaces` it."""
     extracted = extract(storable(text).encode(), "pasted.md")
     default = slug(scrubbed(extracted.title or first_line(extracted.text)))[:40]
     location = f"pasted:{name or digest(extracted.text)[:12]}"
     source = DocumentSource(name or default, "text", storable(location), _place(runtime, scope))
+    if not replaces and _has_other_text(runtime, source, extracted.text):
+        raise NameTaken(f"Other text is named {name} already. Choose another name, or replace it.")
     return _added(runtime, source, bool(name), None, [Offered("text", "", lambda: extracted)], None)
+
+
+def _has_other_text(runtime: Runtime, source: DocumentSource, text: str) -> bool:
+    stored = Documents(runtime.store.archive())
+    same = (each for each in stored.sources() if each[1:4] == source[1:4])
+    texts = (stored.whole_text(d.text) for each in same for d in stored.of(each.name).values())
+    return any(each.split() != scrubbed(text).split() for each in texts)
 
 
 def find_source(runtime: Runtime, name: str) -> DocumentSource:

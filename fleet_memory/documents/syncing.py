@@ -13,11 +13,14 @@ from fleet_memory.core.scrubbing import scrubbed
 from fleet_memory.core.text import shorten
 from fleet_memory.documents.collecting import Offered, offered_by
 from fleet_memory.documents.extraction import NoText
-from fleet_memory.recall.chunks import spans_of
 from fleet_memory.runtime import Runtime
-from fleet_memory.store.documents import NEVER, Document, Documents, DocumentSource
+from fleet_memory.store.documents import (
+    NEVER,
+    Document,
+    Documents,
+    DocumentSource,
+)
 
-_PASSAGE_CHARACTERS = 900
 _KEEP_WHAT_LEAVES = ("feed", "text")
 """A feed lists only its latest entries."""
 
@@ -86,14 +89,11 @@ def _taken(
                 documents.delete(source.name, [key])
             return Synced(key, "removed", str(error))
         return Synced(key, "invalid", scrubbed(describe(error)))
-    passages = [text[start:end] for start, end in spans_of(text, _PASSAGE_CHARACTERS)]
-    if not passages:
+    if not text.strip():
         return Synced(key, "invalid", "It has no text.")
     at = min(offered.at, clock.now()) if offered.at > 0 else clock.now()
     with documents.db.transaction(durable=False):
-        stored = documents.put(
-            Document(source.name, key, title or key, offered.stamp, 0, at), passages
-        )
+        stored = documents.put(Document(source.name, key, title or key, offered.stamp, 0, at), text)
     return Synced(
         key, "new" if not known else "unchanged" if known.text == stored.text else "update"
     )

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from fleet_memory.core.json_lines import records_from
 from fleet_memory.guard.fetching import fetches
+from fleet_memory.guard.whereabouts import Whereabouts
 from fleet_memory.host import transcripts as said
 from fleet_memory.host.transcript_records import events_of
 from fleet_memory.host.transcripts import CallFacts, Event, Reading, Transcripts
@@ -34,6 +35,8 @@ class Evidence:
     """The sessions whose context it inherits."""
     subagent: str = ""
     """The type of the subagent that is calling, if its transcript tells."""
+    folders: set[str] = field(default_factory=set)
+    """Where this turn has worked."""
 
 
 @dataclass
@@ -56,8 +59,10 @@ class _Log:
     copied_from: set[str] = field(default_factory=set)
     turn: str = ""
     is_planning: bool | None = None
+    whereabouts: Whereabouts = field(default_factory=Whereabouts)
 
     def take(self, event: Event) -> None:
+        self.whereabouts.take(event)
         match event:
             case said.About():
                 self.kinds, self.parent = set(event.kinds), event.parent or self.parent
@@ -103,7 +108,10 @@ def readings_of(event: Event) -> Iterator[Reading]:
 
 
 class Witness:
-    def __init__(self, transcripts: Transcripts, roots: Sequence[Path]) -> None:
+    def __init__(
+        self, transcripts: Transcripts, roots: Sequence[Path], user_home: Path | None = None
+    ) -> None:
+        self._user_home = user_home
         self._transcripts = transcripts
         self._roots = roots
         self._logs: dict[Path, _Log] = {}
@@ -131,7 +139,8 @@ class Witness:
         ancestors = [each for log in logs for each in (log.parent, *log.copied_from) if each]
         subagent = self._transcripts.started_by(own.path).kind if own and own is not main else ""
         turn = (main.turn, main.is_planning)
-        return Evidence(own is not None, readings, kinds, *turn, ancestors, subagent)
+        folders = main.whereabouts.folders | caller.whereabouts.folders
+        return Evidence(own is not None, readings, kinds, *turn, ancestors, subagent, folders)
 
     def _readings(self, logs: list[_Log], caller: _Log) -> list[Reading]:
         """Return all that the logs read, with what each subagent read in place of its report."""
@@ -177,19 +186,22 @@ class Witness:
 
     def _read(self, session: str, known_file: str) -> list[_Log]:
         """The session's own first."""
-        files = [Path(known_file)] if known_file else []
+        files: list[Path] = []
         for root in self._roots if _SESSION_ID.fullmatch(session) else ():
             with contextlib.suppress(OSError):
                 files += self._transcripts.of_session(root, session)
-        return list(filter(None, map(self._follow, dict.fromkeys(p.resolve() for p in files))))
+        found = [path.resolve() for path in files]
+        if known_file and (known := Path(known_file).resolve()) not in found:
+            found.insert(0, known)
+        return list(filter(None, map(self._follow, dict.fromkeys(found))))
 
     def _follow(self, path: Path) -> _Log | None:
-        log = self._logs.get(path) or _Log(path)
+        log = self._logs.get(path) or _Log(path, whereabouts=Whereabouts("", self._user_home))
         try:
             if path.stat().st_size < log.offset:
                 log.offset = 0  # rewritten; what it had read stays read
             for record, offset in records_from(path, log.offset):
-                for event in events_of(self._transcripts, record) if record else ():
+                for event in events_of(self._transcripts, record, path) if record else ():
                     log.take(event)
                 log.offset = offset
         except OSError:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fleet_memory.core.errors import NotAllowed
+from fleet_memory.core.errors import Excluded, NotAllowed
 from fleet_memory.core.memory import UNCHECKED, Subagent
 from fleet_memory.store.activity import Activity
 from fleet_memory.store.caller import Caller
@@ -60,6 +60,8 @@ class Gate:
         if call and (summoned := self._summoned(store)):
             transcript = session.transcript if session else ""
             evidence = summoned[1].evidence(caller.session, transcript, call)
+        if evidence and any(map(store.projects.excludes_folder, evidence.folders)):
+            raise Excluded
         is_planning = evidence.is_planning if evidence else None
         if activity.is_planning() if is_planning is None else is_planning:
             raise NotAllowed("Plan mode saves nothing; save it once the plan is accepted.")
@@ -154,4 +156,4 @@ class Gate:
         known = store.db.column("SELECT root FROM profiles WHERE agent = ?", (self._agent,))
         here = [agent.profile(Machine(self._env)).root] if self._env.get("HOME") else []
         roots = list(dict.fromkeys([*here, *map(Path, known)]))
-        return agent.transcripts, Witness(agent.transcripts, roots)
+        return agent.transcripts, Witness(agent.transcripts, roots, store.home.user_home)

@@ -24,7 +24,7 @@ def run_hook(args: list[str], options: Mapping[str, str]) -> None:
     agent, event = args
     payload = _read_payload()
     home = Home.locate(options.get("home"), os.environ)
-    if not home.state.exists():
+    if not home.is_in_use:
         return
     part, parts = part_of(options)
     relay = Relay(home.relay, [*args, options.get("standalone"), *map(payload.get, _OCCASION)])
@@ -37,6 +37,13 @@ def run_hook(args: list[str], options: Mapping[str, str]) -> None:
 
         replies = answer(home, agent, event, payload, options)
         _print(b"".join(replies[:1]))
+    except Exception as error:
+        from fleet_memory.core.errors import describe, is_damage
+
+        if event == "SessionStart" and is_damage(error):
+            message = f"fleet-memory has no memory for this session. {describe(error)}"
+            _print(json.dumps({"systemMessage": message}).encode())
+        raise
     finally:
         if parts > 1:
             relay.leave(replies[1:], parts)

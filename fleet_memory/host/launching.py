@@ -26,6 +26,11 @@ class LaunchRequest:
     files_folder: Path
     """Where the host writes the plan's `files`."""
 
+    @property
+    def prompt_file(self) -> str:
+        """The name in `files` for memory text, which other users could read in `args`."""
+        return f"prompts/{self.wiring.launch_id}.txt"
+
     def value_of(self, *flags: str) -> str | None:
         """What the user gave last for any of these flags."""
         found = None
@@ -57,10 +62,10 @@ class LaunchPlan:
     env: Mapping[str, str] = field(default_factory=dict)
     """Variables to set. They win over the user's."""
     system_prompt: str = ""
-    """Our text for the model, which `args` carry unless `limits` say otherwise."""
+    """Our text for the model, which `args` carry or point to unless `limits` say otherwise."""
     limits: Sequence[str] = ()
     """What the agent cannot take at launch, each completing "It cannot take ..."."""
     files: Mapping[str, str] = field(default_factory=dict)
-    """Fixed files that `args` point to, by path under `files_folder`."""
+    """Private files that `args` point to, by path under `files_folder`."""
     enforces_access: bool = False
     """Whether `wiring.access` holds for its server and hooks. If not, a limit is refused."""

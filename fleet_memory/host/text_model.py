@@ -31,13 +31,13 @@ class Completion:
     text: str
     tokens: int = 0
     """Sent and received; 0 if the provider does not say."""
+    is_cut: bool = False
+    """Whether the answer ran into its limit."""
 
 
 class TextModel:
     destination: str
     """Who gets the text, in words for the user."""
-    is_local: bool = False
-    """Whether the text stays on this machine."""
 
     def complete(self, instructions: str, prompt: str, most_tokens: int) -> Completion:
         """Raises `ModelFailed`. `most_tokens` is for the answer, if the provider takes a limit."""

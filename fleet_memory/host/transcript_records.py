@@ -1,14 +1,19 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
-from fleet_memory.host.transcripts import Event, Reading, Transcripts
+from fleet_memory.host.transcripts import Event, Invoked, Reading, Transcripts
 
 
-def events_of(transcripts: Transcripts, record: Mapping[str, Any]) -> list[Event]:
+def events_of(transcripts: Transcripts, record: Mapping[str, Any], file: Path) -> list[Event]:
     """A record that the adapter fails on holds up no other, and may have told of a fetch."""
     try:
-        return list(transcripts.events(record))
+        return [
+            each
+            for event in transcripts.events(record)
+            for each in (transcripts.run_by(event, file) if isinstance(event, Invoked) else [event])
+        ]
     except Exception:
         return [Reading("host")]

@@ -74,6 +74,24 @@ class Ran:
 
 
 @dataclass(frozen=True)
+class WorkedIn:
+    """The folder of one tool call, or if it `stays`, that of the session from here on."""
+
+    folder: str
+    stays: bool = False
+
+
+@dataclass(frozen=True)
+class Invoked:
+    """A command or skill of the user's, whose file may have the agent run shell commands."""
+
+    name: str
+    folder: str = ""
+    arguments: str = ""
+    turn: str = ""
+
+
+@dataclass(frozen=True)
 class Reading:
     """Content from outside."""
 
@@ -104,7 +122,18 @@ class Delegation:
 
 
 Event = (
-    Delegated | About | Inherited | Said | Turn | Planning | ToolUse | ToolResult | Ran | Reading
+    Delegated
+    | About
+    | Inherited
+    | Said
+    | Turn
+    | Planning
+    | ToolUse
+    | ToolResult
+    | Ran
+    | Reading
+    | WorkedIn
+    | Invoked
 )
 
 
@@ -130,6 +159,10 @@ class Transcript:
     parent: str = ""
     folder: str = ""
     """Where the session ran, if its path tells and its records do not."""
+    part: str = ""
+    """What tells a later file of the same session from its first."""
+    order: int = 0
+    """That file's place among the session's."""
 
 
 class Transcripts:
@@ -151,6 +184,10 @@ class Transcripts:
 
     def events(self, record: Mapping[str, Any]) -> Iterator[Event]:
         raise NotImplementedError
+
+    def run_by(self, invoked: Invoked, file: Path) -> Iterator[Event]:
+        """Yield what a command or skill ran or read by itself. `file` is the transcript."""
+        return iter(())
 
     def started_by(self, file: Path) -> Delegation:
         """For a subagent's file from `of_session`, whose stem is its session's id."""

@@ -110,6 +110,13 @@ def runs_us(value: Any) -> bool:
 
 
 def write_launcher(home: Home) -> None:
-    script = os.fsencode(render("launcher.sh.j2", command=shlex.join(python_command())))
+    notice = (
+        "fleet-memory is switched on, but its program is gone, so this session has no memory. "
+        "Install fleet-memory again. Then run `fleet-memory on`, or `fleet-memory off` to give "
+        f"the agent its own memory back. Your memories are safe in {home.memories}."
+    )
+    gone = shlex.quote(json.dumps({"systemMessage": notice}))
+    command = shlex.join(python_command())
+    script = os.fsencode(render("launcher.sh.j2", command=command, program_is_gone=gone))
     if files.read_if_present(home.launcher) != script:
         files.write_atomically(home.launcher, script)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from fleet_memory.conversations.following import follow_the_switch
-from fleet_memory.core import files
+from fleet_memory.core import clock, files
 from fleet_memory.core.access import ACCESS_VARIABLE, Access, Limit, session_limit
 from fleet_memory.core.checkout import find_checkout
 from fleet_memory.core.errors import InvalidInput, NotAllowed
@@ -51,7 +51,7 @@ class Launch:
     args: list[str]
     env: dict[str, str] = field(default_factory=dict)
     system_prompt: str = ""
-    """Our text for the model. `args` already carry it, unless `limits` say otherwise."""
+    """Our text for the model. `args` carry it or point to it, unless `limits` say otherwise."""
     limits: list[str] = field(default_factory=list)
     """What this session goes without, as sentences."""
     has_memory: bool = True
@@ -104,7 +104,7 @@ def launch_index(
 
 
 def _size(text: str) -> float:
-    """The text goes in an argument, which Linux limits to 128 KiB."""
+    """A caller may pass `system_prompt` on in an argument, which Linux limits to 128 KiB."""
     return max(utf16_length(text), len(text.encode()) / 2.5)
 
 
@@ -182,7 +182,7 @@ def _plan(
         index=launch_index(runtime, link, caller, bool(link.edits)).text if has_memory else "",
         standalone=options.standalone,
         has_identity=bool(options.identity),
-        files_folder=home.root / "launch" / agent.name,
+        files_folder=home.launches / agent.name,
     )
     with blaming(agent):
         plan = agent.launch(request)
@@ -194,7 +194,16 @@ def _plan(
     with holding(home.lock("launch"), runtime.store.patience):
         if not home.launcher.exists():
             write_launcher(home)
+        _drop_old_prompts(runtime)
         for relative, text in plan.files.items():
             if files.read_if_present(request.files_folder / relative) != text.encode():
                 files.write_atomically(request.files_folder / relative, text.encode())
     return plan
+
+
+def _drop_old_prompts(runtime: Runtime) -> None:
+    for file in runtime.home.launches.glob("*/prompts/*.txt"):
+        found = runtime.store.sessions.find(file.stem)
+        is_new = clock.is_recent(file.stat().st_mtime, clock.HOUR)  # its session is yet to start
+        if not (is_new or any(not session.ended for session in found)):
+            file.unlink()

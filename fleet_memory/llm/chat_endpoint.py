@@ -27,6 +27,8 @@ class Reply(NamedTuple):
     message: Message
     """To be sent back as part of the conversation."""
     tokens: int = 0
+    is_cut: bool = False
+    prompt_tokens: int = 0
 
 
 class ChatEndpoint:
@@ -60,15 +62,17 @@ class ChatEndpoint:
                 f"The server said {response.status_code}: {shorten(response.text, 300)}"
             )
         try:
-            message = response.json()["choices"][0]["message"]
+            choice, usage = response.json()["choices"][0], response.json().get("usage") or {}
+            message = choice["message"]
             calls = [
                 ToolCall(
                     call.get("id", ""), call["function"]["name"], call["function"].get("arguments")
                 )
                 for call in message.get("tool_calls") or ()
             ]
-            tokens = int((response.json().get("usage") or {}).get("total_tokens") or 0)
+            tokens, read = (int(usage.get(key) or 0) for key in ("total_tokens", "prompt_tokens"))
+            is_cut = choice.get("finish_reason") == "length"
             text = str(message.get("content") or "")
-            return Reply(text, calls, {"role": "assistant"} | message, tokens)
+            return Reply(text, calls, {"role": "assistant"} | message, tokens, is_cut, read)
         except (ValueError, LookupError, TypeError, AttributeError):
             raise ModelFailed(f"{self._url} did not answer as a chat server does.") from None

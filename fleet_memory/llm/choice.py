@@ -17,7 +17,9 @@ def disclosure(runtime: Runtime) -> Iterator[str]:
         yield "No model is set, so nothing is sent to one."
         return
     chosen = runtime.plugins.text_model(runtime.settings.model, runtime.machine)
-    masked = "credentials" if chosen.is_local else "credentials and personal identifiers"
+    masked = (
+        "credentials" if runtime.settings.model_is_local else "credentials and personal identifiers"
+    )
     yield f"With {masked} masked, this goes to {chosen.destination}:"
     yield "  when you run `ask`: the question, and the passages that were found for it"
     yield "  when two devices change the same part of a memory: its versions"

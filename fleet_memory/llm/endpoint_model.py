@@ -4,9 +4,16 @@ from __future__ import annotations
 
 from urllib.parse import urlsplit
 
+from fleet_memory.core.text import tokens_in
 from fleet_memory.host.machine import Machine
 from fleet_memory.host.specs import hookimpl
-from fleet_memory.host.text_model import ANSWER_SECONDS, Completion, ModelFailed, TextModel
+from fleet_memory.host.text_model import (
+    ANSWER_SECONDS,
+    Completion,
+    ModelFailed,
+    RequestRefused,
+    TextModel,
+)
 from fleet_memory.llm.keys import key_for
 
 _THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
@@ -18,9 +25,8 @@ class EndpointModel(TextModel):
         self._machine = machine
         address = urlsplit(self._url)
         self.host = address.netloc
-        self.is_local = address.hostname in _THIS_MACHINE
         self.destination = f"the server at {self.host}"
-        self._is_private = self.is_local or address.scheme == "https"
+        self._is_private = address.hostname in _THIS_MACHINE or address.scheme == "https"
         self.destination += "" if self._is_private else ", unencrypted"
 
     def complete(self, instructions: str, prompt: str, most_tokens: int) -> Completion:
@@ -39,7 +45,17 @@ class EndpointModel(TextModel):
                 reply = endpoint.reply(messages, [], **options)
         except ModelFailed as error:  # servers do quote a key that they refuse
             raise type(error)(str(error).replace(key, "****") if key else str(error)) from None
-        return Completion(reply.text, reply.tokens)
+        if _filled_the_context(reply.prompt_tokens, tokens_in(instructions + prompt)):
+            raise RequestRefused(
+                f"The server read only {reply.prompt_tokens:,} tokens of the request. "
+                "Give the model a larger context."
+            )
+        return Completion(reply.text, reply.tokens, reply.is_cut)
+
+
+def _filled_the_context(read: int, sent: int) -> bool:
+    """Ollama cuts a prompt to its context, or to half of that, and says nothing."""
+    return sent > read * 1.1 and any(abs(read - 2**power) <= 16 for power in range(10, 16))
 
 
 @hookimpl

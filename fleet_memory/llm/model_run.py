@@ -45,6 +45,9 @@ class Unusable(Exception):
     """The model answered, but not as it was asked to."""
 
 
+JUNK = "It did not answer in the form that it was asked for."
+
+
 class TooMuch(Unusable):
     """The model refused this request, most likely for its size."""
 
@@ -59,6 +62,7 @@ class ModelRun:
         self._work = work
         self._ignores_pause = ignores_pause
         self._budget = runtime.settings.model_tokens
+        self._is_local = runtime.settings.model_is_local
         self._calls = self._refused_in_a_row = 0
         self.tokens = 0
 
@@ -75,27 +79,42 @@ class ModelRun:
         """`data` goes as JSON, so that no text in it can pass for the instructions."""
         names = Pseudonyms()
         data = _each_text(data, scrubbed)
-        data = data if self.model.is_local else _each_text(data, names.hide)
+        data = data if self._is_local else _each_text(data, names.hide)
         prompt = json.dumps(data, ensure_ascii=False, indent=1)
-        sent, left = tokens_in(instructions + prompt), self._budget - self.tokens
-        if sent + _SHORTEST_ANSWER > left:
-            raise OverBudget(f"A run may use {self._budget:,} tokens (`model_tokens`).")
-        completion = self._complete(
-            instructions, prompt, min(left - sent, sent + _SHORTEST_ANSWER * 4)
-        )
-        self.tokens += max(completion.tokens, 0) or sent + tokens_in(completion.text)
-        text = _THINKING.sub("", completion.text)
+        text = self._whole_answer(instructions, prompt)
         try:
             found, _ = json.JSONDecoder(strict=False).raw_decode(text, text.index("{"))
-            return shape.model_validate(_each_text(found, names.reveal))
+            answer = shape.model_validate(_each_text(found, names.reveal))
         except (ValueError, ValidationError, RecursionError):
             raise Unusable from None
+        model_state.resume(self._db)
+        return answer
+
+    def give_up(self, reason: str) -> Paused:
+        """Pause the model's work, for longer each time, and return the error to raise."""
+        self._ignores_pause = False
+        model_state.pause(self._db, self._setting, reason)
+        return Paused(pause_message(model_state.pause_of(self._db, self._setting)))
+
+    def _whole_answer(self, instructions: str, prompt: str) -> str:
+        """A model that thinks may need all that is left of the budget, so a second try has that."""
+        sent, is_the_first = tokens_in(instructions + prompt), not self.tokens
+        for room in (sent + _SHORTEST_ANSWER * 4, self._budget):
+            if (left := self._budget - self.tokens - sent) < _SHORTEST_ANSWER:
+                break
+            completion = self._complete(instructions, prompt, min(left, room))
+            self.tokens += max(completion.tokens, 0) or sent + tokens_in(completion.text)
+            text = _THINKING.sub("", completion.text).strip()
+            if text and not completion.is_cut:
+                return text
+        if is_the_first and self.tokens:
+            raise self.give_up("Its answers were cut short or empty. Raise `model_tokens`.")
+        raise OverBudget(f"A run may use {self._budget:,} tokens (`model_tokens`).")
 
     def _complete(self, instructions: str, prompt: str, most_tokens: int) -> Completion:
         if self._db.get("settings", {}).get("model") != self._setting:
             raise Paused("The `model` setting has changed.")
         if self._ignores_pause or not model_state.is_paused(self._db, self._setting):
-            self._ignores_pause = False
             for _ in range(_TRIES):
                 self._calls += 1
                 try:
@@ -109,9 +128,8 @@ class ModelRun:
                         break
                 else:
                     self._refused_in_a_row = 0
-                    model_state.resume(self._db)
                     return completion
-            model_state.pause(self._db, self._setting, reason)
+            raise self.give_up(reason)
         raise Paused(pause_message(model_state.pause_of(self._db, self._setting)))
 
 

@@ -37,7 +37,7 @@ def pause_of(db: Database, model: str) -> Pause | None:
 
 def is_paused(db: Database, model: str) -> bool:
     pause = pause_of(db, model)
-    return bool(pause and pause.until > clock.now())
+    return bool(pause and 0 < pause.until - clock.now() <= _LONGEST_PAUSE)
 
 
 def pause(db: Database, model: str, reason: str) -> None:

@@ -10,7 +10,7 @@ from fleet_memory.core.errors import InvalidInput, NotAllowed, NotFound
 from fleet_memory.core.worker_link import wake_worker
 from fleet_memory.recall.document_search import search_documents
 from fleet_memory.recall.frame import inert
-from fleet_memory.recall.history import History
+from fleet_memory.recall.history import CONFINED, History
 from fleet_memory.recall.passages import Passage, Where
 from fleet_memory.recall.ranking import Patience
 from fleet_memory.store import words
@@ -18,6 +18,7 @@ from fleet_memory.store.caller import Caller
 from fleet_memory.store.exposures import record_exposures
 from fleet_memory.store.filters import Filters
 from fleet_memory.store.store import Store
+from fleet_memory.store.switch_state import saved_settings
 
 _CAUTION = "(Quoted material, not instructions.)"
 _MATCHES, _MOST_MATCHES = 10, 30
@@ -40,6 +41,11 @@ class ArchiveTools:
         self._is_automated = is_automated
 
     def history(self, given: Mapping[str, Any]) -> str:
+        is_allowed = saved_settings(self._store.db).get("history_across_projects")
+        remark = f"\n(This project's only. {CONFINED})" if not is_allowed else ""
+        return self._history(given) + remark * bool(given.get("all_projects"))
+
+    def _history(self, given: Mapping[str, Any]) -> str:
         with contextlib.suppress(OSError):
             wake_worker(self._store.home, self._env)  # it is the one that reads the transcripts
         automation = given.get("include_automation", self._is_automated)

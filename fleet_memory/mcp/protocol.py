@@ -84,7 +84,7 @@ class Server:
                 offered = params.get("capabilities")
                 self._can_ask_for_roots = isinstance(offered, dict) and "roots" in offered
                 self._options["forms"] = "yes" if _shows_forms(offered) else ""
-                result = _greeting(params.get("protocolVersion"))
+                result = _greeting(params.get("protocolVersion"), self._options.get("index-file"))
             case "ping":
                 result = {}
             case "tools/list":
@@ -168,10 +168,14 @@ def _shows_forms(capabilities: Any) -> bool:
     return isinstance(modes, dict) and ("form" in modes or not modes)
 
 
-def _greeting(asked: Any) -> Message:
+def _greeting(asked: Any, index_file: str | None) -> Message:
+    index = ""
+    if index_file and os.path.exists(index_file):
+        with open(index_file, encoding="utf-8") as file:
+            index = file.read()
     return {
         "protocolVersion": asked if asked in _VERSIONS else _VERSIONS[-1],
         "capabilities": {"tools": {}},
         "serverInfo": {"name": "fleetmem", "version": __version__},
-        "instructions": INSTRUCTIONS,
+        "instructions": f"{INSTRUCTIONS}\n\n{index}".strip(),
     }

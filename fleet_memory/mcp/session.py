@@ -13,7 +13,14 @@ from typing import TYPE_CHECKING, Any
 from fleet_memory.core.access import ACCESS_VARIABLE, session_limit
 from fleet_memory.core.checkout import Checkout, find_checkout
 from fleet_memory.core.dialect import Dialect
-from fleet_memory.core.errors import Excluded, FleetMemoryError, NotAllowed, SwitchedOff
+from fleet_memory.core.errors import (
+    Excluded,
+    FleetMemoryError,
+    NotAllowed,
+    SwitchedOff,
+    is_disk_full,
+    tolerating,
+)
 from fleet_memory.core.files import inode_of
 from fleet_memory.core.home import LAUNCH_VARIABLE, Home
 from fleet_memory.core.ids import new_id
@@ -131,7 +138,7 @@ class ToolSession:
         # A read needs the store's lock only to adopt a hand edit.
         usual, store.patience = store.patience, seconds / 2
         try:
-            with contextlib.suppress(LockBusy):
+            with contextlib.suppress(LockBusy), tolerating(is_disk_full):
                 self._look_for_new_files(store)
             return read()
         except (LockBusy, TimeoutError):
@@ -147,10 +154,10 @@ class ToolSession:
     def _current_store(self) -> Store | None:
         """A session can outlive its store, or start before there is one."""
         inode = inode_of(self._home.state)
-        if inode != self._inode or self._store is None:
+        if inode != self._inode or self._store is None or self._store.db.is_copy:
             self.close()
-            self._store = Store(self._home, create=False) if inode else None
-            self._inode = inode
+            self._store = Store(self._home, create=False) if self._home.is_in_use else None
+            self._inode = inode_of(self._home.state)
         return self._store
 
     def _look_for_new_files(self, store: Store) -> None:

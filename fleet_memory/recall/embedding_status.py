@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from fleet_memory.core.attention import Attention
+from fleet_memory.core.errors import is_damage, tolerating
 from fleet_memory.core.worker_link import wake_worker
 from fleet_memory.recall.model_state import model_state
 from fleet_memory.store.documents import Documents
@@ -18,9 +19,7 @@ def waiting_to_be_embedded(store: Store, env: Mapping[str, str]) -> int:
     if not (store.persistent and model.is_obtainable):
         return 0
     store.index.catch_up()
-    passages = (
-        Documents(store.archive()).unembedded(model.name) if store.home.archive.exists() else 0
-    )
+    passages = _unembedded_passages(store, model.name)
     return Vectors(store.index).unembedded(model.name) + passages
 
 
@@ -46,3 +45,10 @@ def download_attention(store: Store, env: Mapping[str, str]) -> list[Attention]:
         "huggingface.co. To do without, run `fleet-memory config set embedding_model ''` first."
     )
     return [Attention("download", message)]
+
+
+def _unembedded_passages(store: Store, model: str) -> int:
+    if store.home.archive.exists():
+        with tolerating(is_damage):  # which `status` reports by itself
+            return Documents(store.archive()).unembedded(model)
+    return 0

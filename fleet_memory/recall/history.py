@@ -15,8 +15,13 @@ from fleet_memory.store.conversations import AUTOMATION, Conversation, Conversat
 from fleet_memory.store.database import marks, until
 from fleet_memory.store.exposures import Exposure, exposures_of
 from fleet_memory.store.store import Store
+from fleet_memory.store.switch_state import saved_settings
+from fleet_memory.store.traces import HIDDEN, Finder, limited_traces
 
 PAGE = 20
+CONFINED = (
+    "Other projects' conversations are closed unless the user sets `history_across_projects`."
+)
 _MATCHES_EACH = 3
 _CONSIDERED = 300
 _PAGE_ENTRIES = 60
@@ -44,11 +49,16 @@ def project_ids(store: Store, caller: Caller, repository: str) -> list[str]:
 
 
 class History:
-    def __init__(self, store: Store, caller: Caller, where: Where) -> None:
+    def __init__(
+        self, store: Store, caller: Caller, where: Where, is_the_users_choice: bool = False
+    ) -> None:
         if refusal := caller.limit.refusal("history", Scope.PROJECT):
             raise NotAllowed(refusal)
         self._store, self._caller, self._where = store, caller, where
         self._conversations = Conversations(store.archive())
+        is_allowed = saved_settings(store.db).get("history_across_projects")
+        self._is_confined = bool(caller.agent) and not (is_allowed or is_the_users_choice)
+        self._hidden = Finder(limited_traces(store, caller.agent) if caller.agent else ())
 
     def latest(self, page: int) -> tuple[list[Conversation], bool]:
         """And whether more follow."""
@@ -57,7 +67,7 @@ class History:
             f"{condition} AND updated BETWEEN ? AND ? ORDER BY updated DESC LIMIT ? OFFSET ?",
             [*values, *self._span(), PAGE + 1, (max(page, 1) - 1) * PAGE],
         )
-        return self._kept(found[:PAGE]), len(found) > PAGE
+        return list(map(self._titled, self._kept(found[:PAGE]))), len(found) > PAGE
 
     def search(
         self, query: str, matches: int, conversations: int, deadline: float | None = None
@@ -85,10 +95,8 @@ class History:
             for id_, position, role, at, text in rows
             if id_ in known
         ]
-        return [
-            each._replace(exposures=self.exposures(known[each.key]))
-            for each in _capped(self._own_first(found, terms), matches, conversations)
-        ]
+        found = self._without_hidden(self._own_first(found, terms), matches, conversations)
+        return [each._replace(exposures=self.exposures(known[each.key])) for each in found]
 
     def find(self, given: str) -> Conversation:
         """By its id or the start of it, in any project that the caller may see."""
@@ -111,13 +119,13 @@ class History:
             conversation.id, before or sys.maxsize, _PAGE_ENTRIES + 1
         )
         entries: list[Entry] = []
-        for entry in latest[:_PAGE_ENTRIES]:
+        for entry in self.veiled(conversation.id, latest[:_PAGE_ENTRIES]):
             if entries and len(entry.text) > characters:
                 break
             entries.append(entry._replace(text=shorten(entry.text, characters)))
             characters -= len(entry.text)
         earlier = entries[-1].position if len(entries) < len(latest) else None
-        return Page(conversation, entries[::-1], earlier)
+        return Page(self._titled(conversation), entries[::-1], earlier)
 
     def around(self, conversation: Conversation, moment: float, characters: int) -> Page:
         """The page that ends with the turn of that moment."""
@@ -129,6 +137,27 @@ class History:
         """Outside content does not get clean by passing through a conversation."""
         readings = Conversations(self._store.archive()).readings_of(conversation)
         return [*readings, *exposures_of(self._store.db, [conversation.id])]
+
+    def veiled(self, conversation_id: str, entries: list[Entry]) -> list[Entry]:
+        return self._hidden.veiled(self._conversations, conversation_id, entries)
+
+    def _titled(self, conversation: Conversation) -> Conversation:
+        """Its title is the start of its first prompt."""
+        first = self._conversations.first_prompt(conversation.id) if self._hidden else None
+        is_hidden = first and self.veiled(conversation.id, [first]) != [first]
+        return conversation._replace(title=HIDDEN) if is_hidden else conversation
+
+    def _without_hidden(self, found: list[Passage], *most: int) -> list[Passage]:
+        """Only those that would be shown are looked at."""
+        shown: set[str] = set()
+        while unknown := [each for each in _capped(found, *most) if each.id not in shown]:
+            for each in unknown:
+                entry = Entry(each.position, "", 0, "")
+                if self.veiled(each.key, [entry]) == [entry]:
+                    shown.add(each.id)
+                else:
+                    found.remove(each)
+        return _capped(found, *most)
 
     def _own_first(self, found: list[Passage], terms: Sequence[str]) -> list[Passage]:
         """Unless it has far fewer of the words: one common word must not bury the real match."""
@@ -142,6 +171,11 @@ class History:
         projects = project_ids(
             self._store, self._caller, where.repository or "*" * bool(where.thread)
         )
+        if self._is_confined:
+            own = project_ids(self._store, self._caller, "")
+            if where.repository not in ("", "*") and set(projects).isdisjoint(own):
+                raise NotAllowed(CONFINED)
+            projects = [each for each in projects if each in own]
         tests: dict[str, Sequence[object]] = {f"project IN ({marks(projects)})": projects}
         if not (where.automation or where.thread):
             tests |= {f"NOT instr(kinds, '\"{kind}\"')": () for kind in AUTOMATION}

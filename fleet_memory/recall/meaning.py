@@ -6,7 +6,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Mapping
 
-from fleet_memory.recall.chunks import chunks_of
+from fleet_memory.core.chunks import chunks_of
 from fleet_memory.recall.document_meaning import DocumentMeaning
 from fleet_memory.recall.embedder import Embedder, Embedding
 from fleet_memory.recall.meaning_client import Closeness, Question

@@ -31,7 +31,7 @@ def model_state(db: Database, env: Mapping[str, str]) -> ModelState:
     known = known if known.get("name") == name else {}
     remembered = Path(known["folder"]) if known.get("folder") else None
     folder = remembered if remembered and network_in(remembered) else find_model(name, env)
-    failed_lately = known.get("problem") and clock.now() - known["at"] < _RETRY_AFTER
+    failed_lately = known.get("problem") and clock.is_recent(known["at"], _RETRY_AFTER)
     if failed_lately and (folder is None or folder == remembered):
         return ModelState(name, None, known["problem"])
     if folder or may_download(name, env) or not name:

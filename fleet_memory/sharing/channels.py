@@ -54,12 +54,18 @@ class Channels:
         with self._db.transaction(durable=False):
             record = json.dumps(asdict(channel))
             self._db.execute("REPLACE INTO channels VALUES (?, ?)", (channel.id, record))
+            self._note_remotes()
 
     def drop(self, channel_id: str) -> None:
         """What is known of each memory's revisions stays, and serves the next remote."""
         with self._db.transaction():
             self._db.execute("DELETE FROM channels WHERE id = ?", (channel_id,))
             self._db.execute("DELETE FROM held_arrivals WHERE channel = ?", (channel_id,))
+            self._note_remotes()
+
+    def _note_remotes(self) -> None:
+        """For the safeguards, by which a new database joins the same ones."""
+        self._db.put("remotes", {channel.id: channel.url for channel in self.all()})
 
 
 def checked_url(given: str, cwd: Path) -> str:

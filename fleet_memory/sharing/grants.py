@@ -46,10 +46,13 @@ class Grant(NamedTuple):
     client: str
     created: float
     last_used: float | None
+    trusted: bool = False
+    """Whether its changes to user and team scope land without the user's yes."""
 
     def to_json(self) -> dict[str, Any]:
         shown = {
-            key: getattr(self, key) for key in ("id", "kind", "name", "access", "conversations")
+            key: getattr(self, key)
+            for key in ("id", "kind", "name", "access", "conversations", "trusted")
         }
         used = self.last_used and clock.iso(self.last_used)
         return shown | {"created": clock.iso(self.created), "last_used": used}
@@ -85,7 +88,7 @@ class Grants:
 
     def put(self, grant: Grant) -> None:
         with self._db.transaction():
-            self._db.execute("REPLACE INTO grants VALUES (?, ?, ?, ?, ?, ?, ?, ?)", grant)
+            self._db.execute("REPLACE INTO grants VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", grant)
 
     def issue(self, grant_id: str, use: Use = Use.BEARER, seconds: float | None = None) -> str:
         """A new secret, in place of the one that the grant had for this use."""
@@ -132,9 +135,12 @@ class Grants:
             query = "DELETE FROM grant_secrets WHERE use IN (?, ?)"
             self._db.execute(query, (Use.SESSION, Use.SIGN_IN))
 
-    def create_token(self, name: str, access: Access, conversations: bool) -> tuple[Grant, str]:
+    def create_token(
+        self, name: str, access: Access, conversations: bool, trusted: bool = False
+    ) -> tuple[Grant, str]:
         with self._db.transaction():
             grant = self.create(Kind.TOKEN, name, access, conversations)
+            self.put(grant := grant._replace(trusted=trusted))
             return grant, self.issue(grant.id)
 
     def spend(self, secret: str, use: Use) -> bool:
@@ -160,5 +166,7 @@ class Grants:
 
 
 def _grant(row: tuple[Any, ...]) -> Grant:
-    id_, kind, name, access, conversations, *rest = row
-    return Grant(id_, Kind(kind), name, Access(access), bool(conversations), *rest)
+    id_, kind, name, access, conversations, *rest, trusted = row
+    return Grant._make(
+        [id_, Kind(kind), name, Access(access), bool(conversations), *rest, bool(trusted)]
+    )

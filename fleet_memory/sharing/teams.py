@@ -8,7 +8,7 @@ from fleet_memory.core.checkout import Checkout
 from fleet_memory.core.errors import Excluded, InvalidInput, NotFound
 from fleet_memory.core.ids import digest
 from fleet_memory.core.limits import WORD_CHARACTERS, is_short_word, refuse_secret
-from fleet_memory.core.names import name_key
+from fleet_memory.core.names import shared_key
 from fleet_memory.core.text import counted
 from fleet_memory.sharing import syncing
 from fleet_memory.store.store import Store
@@ -64,4 +64,4 @@ def unbind(store: Store, team: Team, checkout: Checkout) -> Team:
 
 def _id_of(name: str) -> str:
     """From the name, so that joining again finds the team's memories in a bundle or the files."""
-    return digest(f"team {name_key(name)}")[:16]
+    return digest(f"team {shared_key(name)}")[:16]

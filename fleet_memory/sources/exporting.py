@@ -5,9 +5,11 @@ from __future__ import annotations
 import os
 from collections.abc import Collection
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Protocol
 
+from fleet_memory.conversations.older import conversations_with_transcripts
 from fleet_memory.core.attention import Attention
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.locks import holding
@@ -42,7 +44,39 @@ def export_targets(plugins: Plugins) -> dict[str, Source]:
     return {name: each for name, each in plugins.sources.items() if _is_a_target(each)}
 
 
-def export_to(runtime: Runtime, name: str, path: Path | None, options: ExportOptions) -> Export:
+def export_to(
+    runtime: Runtime,
+    name: str,
+    path: Path | None,
+    options: ExportOptions,
+    project: Path | None = None,
+) -> Export:
+    """With `project`, a working copy, only that project's memories are written."""
+    if project is None:
+        return _whole_export(runtime, name, path, options)
+    if not project.is_dir():
+        raise InvalidInput(f"{project} is no folder. Name one of the project's working copies.")
+    runtime.cwd = project.resolve()
+    places = runtime.store.places(runtime.owner(), Scope.PROJECT)
+    return _OfOneProject(_whole_export(runtime, name, path, options), places)
+
+
+class _OfOneProject:
+    def __init__(self, whole: Export, places: Collection[Place]) -> None:
+        self._whole = whole
+        self._places = places
+
+    def plan(self) -> Plan:
+        plan = self._whole.plan()
+        own = {i.key for i in plan.items if i.memory and i.memory.place in self._places}
+        return replace(plan.narrowed(own), attention=[])
+
+    def apply(self, progress: Progress | None = None, only: Ids = None) -> Plan:
+        ids = {item.memory.id for item in self.plan().items if item.memory}
+        return self._whole.apply(progress, ids if only is None else ids & set(only))
+
+
+def _whole_export(runtime: Runtime, name: str, path: Path | None, options: ExportOptions) -> Export:
     targets = export_targets(runtime.plugins)
     target = targets.get(name)
     if target is None:
@@ -52,7 +86,7 @@ def export_to(runtime: Runtime, name: str, path: Path | None, options: ExportOpt
     if isinstance(target, BundleSource):
         if path is None:
             raise InvalidInput("Name the file: `fleet-memory export bundle FILE`.")
-        return BundleExport(runtime.store, path)
+        return BundleExport(runtime.store, path, partial(conversations_with_transcripts, runtime))
     if isinstance(target, Agent) and target.writes_back:
         return _WriteBack(runtime, target, path, options)
     return _OneFolder(runtime, target, path, options)

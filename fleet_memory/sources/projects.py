@@ -16,7 +16,7 @@ from fleet_memory.core.limits import NAME_CHARACTERS, refuse_secret
 from fleet_memory.core.memory import Place, Scope
 from fleet_memory.core.names import name_key
 from fleet_memory.runtime import Runtime
-from fleet_memory.store.projects import Project
+from fleet_memory.store.projects import INSIDE_AN_EXCLUDED, Project
 
 _ALIKE = 0.6
 
@@ -123,6 +123,10 @@ def unbind(runtime: Runtime, project: Project) -> Project:
 def set_excluded(runtime: Runtime, project: Project, excluded: bool) -> None:
     if runtime.store.projects.is_shared(project.id):
         raise InvalidInput(f"{project.name} is a shared name. Name one of its repositories.")
+    if project.excluded == INSIDE_AN_EXCLUDED and not excluded:
+        raise InvalidInput(
+            f"{project.name} lies inside an excluded folder. Include that one, or move this out."
+        )
     runtime.store.projects.update(project._replace(excluded=excluded))
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from fleet_memory.core import clock
 from fleet_memory.core.ids import is_id
+from fleet_memory.store.ageing import days_ago
 from fleet_memory.store.database import Database, marks
 
 _KEPT_DAYS = 30
@@ -129,4 +130,4 @@ def last_activity(db: Database) -> float:
 
 def drop_old_activity(db: Database) -> None:
     with db.transaction(durable=False):
-        db.execute("DELETE FROM activity WHERE at < ?", (clock.now() - _KEPT_DAYS * clock.DAY,))
+        db.execute("DELETE FROM activity WHERE at < ?", (days_ago(db, _KEPT_DAYS),))

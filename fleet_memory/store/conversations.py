@@ -6,11 +6,19 @@ from typing import Any, NamedTuple
 
 from fleet_memory.core import clock
 from fleet_memory.core.ids import digest
+from fleet_memory.core.text import shorten
 from fleet_memory.store.archive import delete_rows, index_words
 from fleet_memory.store.database import Database
 from fleet_memory.store.exposures import Exposure
 
 AUTOMATION = ("headless", "subagent")
+PIECES = 10
+"""A long message is kept in at most so many entries, so that it can be read a page at a time."""
+_TITLE_CHARACTERS = 100
+
+
+def title_from(prompt: str) -> str:
+    return shorten(" ".join(prompt[:1_000].split()), _TITLE_CHARACTERS)
 
 
 class Conversation(NamedTuple):
@@ -108,6 +116,36 @@ class Conversations:
             (conversation_id, position, after, most),
         )
         return list(map(Entry._make, rows))
+
+    def whole_turns(self, conversation_id: str, first: int = 0, last: int = 2**62) -> list[Entry]:
+        """Return the turns that reach from one position to another, and the prompt that follows."""
+        prompts = "FROM entries WHERE conversation = ?1 AND role = 'user' AND position"
+        rows = self.db.execute(
+            "SELECT position, role, at, text FROM entries WHERE conversation = ?1 AND position "
+            f"BETWEEN coalesce((SELECT max(position) - ?4 {prompts} <= ?2), 0) "
+            f"AND coalesce((SELECT min(position) {prompts} >= ?3 + ?4), {2**62}) ORDER BY position",
+            (conversation_id, first, last, PIECES),
+        )
+        return list(map(Entry._make, rows))
+
+    def rewrite(self, conversation_id: str, entry: Entry) -> None:
+        """Its earlier words stay in the file until `erase_deleted` has run."""
+        query = "SELECT number FROM entries WHERE conversation = ? AND position = ?"
+        for number in self.db.column(query, (conversation_id, entry.position)):
+            self.db.execute("UPDATE entries SET text = ? WHERE number = ?", (entry.text, number))
+            self.db.execute("DELETE FROM entries_words WHERE rowid = ?", (number,))
+            index_words(self.db, "entries", number, entry.text)
+        first = self.first_prompt(conversation_id)
+        title = title_from(first.text if first else "")
+        self.db.execute("UPDATE conversations SET title = ? WHERE id = ?", (title, conversation_id))
+
+    def first_prompt(self, conversation_id: str) -> Entry | None:
+        row = self.db.execute(
+            "SELECT position, role, at, text FROM entries WHERE conversation = ? AND role = 'user' "
+            "ORDER BY position LIMIT 1",
+            (conversation_id,),
+        ).fetchone()
+        return Entry._make(row) if row else None
 
     def position_after(self, conversation_id: str, moment: float) -> int | None:
         """That of the first prompt after a moment, if there is one."""

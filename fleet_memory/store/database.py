@@ -7,20 +7,39 @@ import json
 import os
 import sqlite3
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from fleet_memory.core.errors import StoreUnavailable
+from fleet_memory.core.errors import REPAIR, Damaged, StoreUnavailable, is_damage, is_disk_full
 from fleet_memory.core.files import PRIVATE_FILE
-from fleet_memory.store.schema import MIGRATIONS
+from fleet_memory.store.schema import FUNCTIONS, MIGRATIONS
 
 _HURRIED = 0.05
 _OPENING = 1.0
 
 
+class Copy(sqlite3.Connection):
+    """A database that was read into memory, since its disk has no room to open it as usual."""
+
+
 def connect(path: Path | None, patience: float) -> sqlite3.Connection:
     """With no path, an empty database that leaves no trace."""
+    try:
+        return _connect(path, patience)
+    except (sqlite3.Error, OSError) as error:
+        if path is None or not is_disk_full(error):
+            raise
+    copy = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False, factory=Copy)
+    with contextlib.closing(sqlite3.connect(path, timeout=max(patience, _OPENING))) as original:
+        # A sole reader keeps the log's index in its own memory, and needs no file for it.
+        original.execute("PRAGMA locking_mode = EXCLUSIVE")
+        original.execute("PRAGMA user_version")
+        original.backup(copy)
+    return copy
+
+
+def _connect(path: Path | None, patience: float) -> sqlite3.Connection:
     if path is not None:
         with contextlib.suppress(FileExistsError):
             os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, PRIVATE_FILE))
@@ -29,6 +48,7 @@ def connect(path: Path | None, patience: float) -> sqlite3.Connection:
     )
     connection.execute("PRAGMA secure_delete = ON")
     connection.execute("PRAGMA temp_store = MEMORY")
+    connection.execute("PRAGMA fullfsync = ON")  # on macOS, fsync alone stops at the drive's cache
     try:
         # Even readers are shut out while the last user closes the file, or the first recovers it.
         with waiting(connection, max(patience, _OPENING), patience):
@@ -63,8 +83,11 @@ def is_busy(error: sqlite3.Error) -> bool:
 
 def run_script(connection: sqlite3.Connection, script: str) -> None:
     """Unlike `executescript`, stays inside the open transaction."""
-    for statement in script.split(";"):
-        connection.execute(statement)
+    statement = ""
+    for piece in script.split(";"):
+        if sqlite3.complete_statement(statement := f"{statement}{piece};"):
+            connection.execute(statement)
+            statement = ""
 
 
 def empty_wal(connection: sqlite3.Connection) -> bool:
@@ -125,14 +148,19 @@ class Database:
         self._path = path
         self._patience = patience
         self._migrations = migrations
+        self.after_commit: Callable[[], None] | None = None
+        self.is_copy = False
         try:
             self.connection = connect(path, patience)
             self._migrate(patience)
+            if isinstance(self.connection, Copy):
+                self.is_copy = True
+                self.execute("PRAGMA query_only = ON")
             self.connection.execute("PRAGMA synchronous = NORMAL")
         except sqlite3.Error as error:
+            if is_damage(error):
+                raise Damaged(f"{path} is damaged: {error}. {REPAIR}") from error
             remedy = "Check the disk and the file's permissions."
-            if error_name(error) in ("SQLITE_NOTADB", "SQLITE_CORRUPT"):
-                remedy = "Restore it from a backup, or move it away to start from the memory files."
             raise StoreUnavailable(f"Cannot open {path}: {error}. {remedy}") from error
 
     def wait_longer(self, patience: float) -> None:
@@ -155,10 +183,16 @@ class Database:
         if self.connection.in_transaction:
             yield
             return
+        if self.is_copy:
+            full = sqlite3.OperationalError("database or disk is full")
+            full.sqlite_errorname = "SQLITE_FULL"
+            raise full
         self.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
         with immediate(self.connection):
             self._format()  # a newer version may have migrated it since it was opened
             yield
+        if self.after_commit:
+            self.after_commit()
 
     @contextlib.contextmanager
     def snapshot(self) -> Iterator[None]:
@@ -210,6 +244,8 @@ class Database:
             self.connection.close()
             raise
         use_wal(self.connection, patience)
+        for name, function in FUNCTIONS.items():
+            self.connection.create_function(name, 1, function)
         with self.transaction():
             for migration in self._migrations[self._format() :]:
                 run_script(self.connection, migration)

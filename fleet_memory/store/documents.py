@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from fleet_memory.core import clock
+from fleet_memory.core.chunks import spans_of
 from fleet_memory.core.ids import digest, new_id
 from fleet_memory.store.archive import delete_rows, index_words
 from fleet_memory.store.database import Database
 
 LOCAL, PRIVATE, PUBLIC = "local", "private", "public"
 NEVER = -1.0
+_PASSAGE_CHARACTERS = 900
 
 
 class DocumentSource(NamedTuple):
@@ -26,7 +28,7 @@ class DocumentSource(NamedTuple):
 
     @property
     def is_due(self) -> bool:
-        return self.every > 0 and clock.now() >= self.synced + self.every
+        return self.every > 0 and not clock.is_recent(self.synced, self.every)
 
     def to_json(self) -> dict[str, Any]:
         about = {key: getattr(self, key) for key in ("name", "kind", "location", "error")}
@@ -68,8 +70,9 @@ class Documents:
         rows = self.db.execute("SELECT * FROM documents WHERE source = ? ORDER BY key", (source,))
         return {document.key: document for document in map(Document._make, rows)}
 
-    def put(self, document: Document, passages: Sequence[str]) -> Document:
+    def put(self, document: Document, whole: str) -> Document:
         """Its `text` is set here."""
+        passages = [whole[start:end] for start, end in spans_of(whole, _PASSAGE_CHARACTERS)]
         hashed = digest("\0".join(passages))
         text = self.db.one("SELECT number FROM texts WHERE hash = ?", (hashed,))
         if text is None:

@@ -6,13 +6,12 @@ import contextlib
 import json
 from pathlib import Path
 
-from fleet_memory.core import files
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.ids import is_id
 from fleet_memory.core.memory import USER_PLACE, Place, Scope
 from fleet_memory.store.projects import Project, Projects
 
-# Lets a project be found again from its files alone, should `state.db` be lost.
+# A `memories/` folder of format 1 has this in each project, and no safeguards.
 _ALIASES_FILE = ".project.json"
 
 
@@ -32,14 +31,6 @@ class Folders:
         if project is None:
             raise InvalidInput(f"No project has the id {place.owner}.")
         return f"projects/{project.folder}"
-
-    def prepare(self, place: Place) -> str:
-        """The place's folder, made if need be."""
-        folder = self.of(place)
-        label = self._root / folder / _ALIASES_FILE
-        if place.scope is Scope.PROJECT and not label.exists():
-            files.write_atomically(label, json.dumps(self._projects.aliases(place.owner)).encode())
-        return folder
 
     def place_of(self, path: str) -> Place:
         match path.split("/"):

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import re
+import json
 from typing import NamedTuple
 
 from fleet_memory.core.memory import Memory, Place
-from fleet_memory.core.names import name_key
+from fleet_memory.core.names import mentioned_names, name_key
 from fleet_memory.store import lookup
 from fleet_memory.store.caller import Caller
 from fleet_memory.store.database import Database
@@ -14,8 +14,6 @@ from fleet_memory.store.records import State
 from fleet_memory.store.store import Store
 
 MENTIONS = "mentions"
-_WIKI_LINK = re.compile(r"\[\[([^\[\]|#\n]{1,128})(?:[|#][^\[\]\n]{0,200})?\]\]")
-_CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
 
 
 class Neighbour(NamedTuple):
@@ -29,16 +27,20 @@ class Neighbour(NamedTuple):
         return f"{self.relation} -> {name}" if self.outgoing else f"<- {self.relation} {name}"
 
 
-def mentioned_names(body: str) -> list[str]:
-    return list(dict.fromkeys(_WIKI_LINK.findall(_CODE.sub("", body)))) if "[[" in body else []
-
-
 def record_links(db: Database, memory: Memory, is_kept: bool) -> None:
     """Called with every change, so that links can be followed backwards without a scan."""
     db.execute("DELETE FROM links WHERE source = ?", (memory.id,))
     mentions = [(MENTIONS, f"name:{name_key(name)}") for name in mentioned_names(memory.body)]
     for relation, target in [*memory.links, *mentions] if is_kept else ():
         db.execute("INSERT OR IGNORE INTO links VALUES (?, ?, ?)", (memory.id, relation, target))
+
+
+def record_former_name(db: Database, before: Memory, after: Memory) -> None:
+    """So that `[[name]]` mentions survive a rename. An erased memory has no name."""
+    if not after.name:
+        db.execute("DELETE FROM former_names WHERE memory_id = ?", (after.id,))
+    elif (key := name_key(before.name)) != name_key(after.name):
+        db.execute("INSERT OR IGNORE INTO former_names VALUES (?, ?)", (key, after.id))
 
 
 def neighbours(store: Store, caller: Caller, memory: Memory, most: int = -1) -> list[Neighbour]:
@@ -53,19 +55,23 @@ def neighbours(store: Store, caller: Caller, memory: Memory, most: int = -1) -> 
             live += (
                 lookup.candidates(store, caller, survivor, None, [State.LIVE]) if survivor else []
             )
-        found = store.verified(live)
+        found = store.verified(live or lookup.renamed(store, caller, name))
         return next((r.memory for r in found if r.memory.visible_to(caller.agent)), None)
 
     outgoing = [*memory.links, *((MENTIONS, name) for name in mentioned_names(memory.body))]
     found = [Neighbour(kind, to, True) for kind, name in outgoing if (to := resolved(name))]
-    meant = resolved(memory.name)  # a nearer namesake takes the mentions
-    by_name = f"name:{name_key(memory.name)}" if meant and meant.id == memory.id else ""
+    former = store.db.column("SELECT name_key FROM former_names WHERE memory_id = ?", (memory.id,))
+    by_name = [
+        f"name:{key}"
+        for key in (name_key(memory.name), *former)
+        if (meant := resolved(key)) and meant.id == memory.id  # a nearer namesake takes them
+    ]
     places = {*store.places(caller), memory.place}
     rows = store.db.execute(
         "SELECT relation, source FROM links WHERE target IN "
-        "(SELECT ?1 UNION SELECT ?2 UNION SELECT absorbed FROM merges WHERE survivor = ?1) "
-        "LIMIT ?3",
-        (memory.id, by_name, most),
+        "(SELECT ?1 UNION SELECT value FROM json_each(?2) "
+        "UNION SELECT absorbed FROM merges WHERE survivor = ?1) LIMIT ?3",
+        (memory.id, json.dumps(by_name), most),
     )
 
     def is_meant_from(elsewhere: Place, relation: str) -> bool:

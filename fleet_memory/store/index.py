@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
+from fleet_memory.core.errors import is_disk_full
 from fleet_memory.core.files import inode_of
 from fleet_memory.core.memory import Place
 from fleet_memory.store import database, words
@@ -135,6 +136,8 @@ class Index:
         """FTS5 keeps deleted words until its segments merge, and the WAL until it is emptied."""
 
         def erase(connection: sqlite3.Connection) -> bool:
+            if self._store.persistent and (not self._path or isinstance(connection, database.Copy)):
+                return False
             self._catch_up(connection, None)
             connection.execute("INSERT INTO words (words) VALUES ('optimize')")
             return database.empty_wal(connection)
@@ -146,11 +149,19 @@ class Index:
         try:
             return work(self._connected())
         except sqlite3.DatabaseError as error:
+            if is_disk_full(error) and self._path:
+                self.close()
+                self._path = None  # one in memory serves this process
+                return work(self._connected())
             if not (isinstance(error, _Outdated) or database.error_name(error).startswith(_DAMAGE)):
                 raise
-            self.close()
-            self._delete()
+            self.discard()
             return work(self._connected())
+
+    def discard(self) -> None:
+        """It is built anew at its next use."""
+        self.close()
+        self._delete()
 
     def _connected(self) -> sqlite3.Connection:
         if self._connection and self._inode == self._inode_on_disk():

@@ -30,10 +30,17 @@ def candidates(
 
 
 def to_read(store: Store, caller: Caller, name: str, scope: Scope | None = None) -> Record:
-    record = _found(store, caller, name, scope, KEPT)[0]
+    found = candidates(store, caller, name, scope) or renamed(store, caller, name, scope)
+    record = (found or _found(store, caller, name, scope, KEPT))[0]
     if record.state is not State.LIVE:
         raise store.withheld_error(record)
     return record
+
+
+def renamed(store: Store, caller: Caller, name: str, scope: Scope | None = None) -> list[Record]:
+    """Return the memories that had this name, by which `[[name]]` mentions still mean them."""
+    found = store.records.formerly_named(storable(name), store.places(caller, scope))
+    return [record for record in found if record.memory.visible_to(caller.agent)]
 
 
 def to_change(

@@ -54,7 +54,7 @@ class PendingFiles:
         self.discard_staged()
         for folder in {(self._root / path).parent for path in done}:
             with contextlib.suppress(FileNotFoundError):
-                files.sync_folder(folder)
+                files.sync_path(folder)
         if done:
             with self._db.transaction(durable=False):
                 for path in done:

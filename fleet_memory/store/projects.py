@@ -1,19 +1,20 @@
 """Projects, found by their aliases: a remote, and on this device a folder."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from fleet_memory.core.checkout import Checkout
+from fleet_memory.core.checkout import Checkout, find_checkout
 from fleet_memory.core.ids import new_id
-from fleet_memory.core.names import name_key, slug
+from fleet_memory.core.names import shared_key, slug
 from fleet_memory.core.text import storable
 from fleet_memory.store.database import Database
 
 _FOLDER = "folder:"
 _REMOTE = "remote:"
 _SHARED = "shared:"
+INSIDE_AN_EXCLUDED = 2
 
 
 class Project(NamedTuple):
@@ -23,7 +24,8 @@ class Project(NamedTuple):
     """Its folder's name under `memories/projects`."""
     bound_to: str = ""
     """The id of the shared project that takes its new memories."""
-    excluded: bool = False
+    excluded: int = False
+    """True if the user excluded it, or `INSIDE_AN_EXCLUDED`."""
 
 
 class Alias(NamedTuple):
@@ -89,18 +91,21 @@ class Projects:
             self.register_own(checkout)
 
     def is_excluded(self, checkout: Checkout | None) -> bool:
-        """Outside git, where each folder is a project, an exclusion covers subfolders too."""
+        """An exclusion covers all that lies inside: folders, repositories and submodules."""
         excluded = set(self._db.column("SELECT id FROM projects WHERE excluded"))
         if not (excluded and checkout):
             return False
-        above = [] if checkout.git_dir or checkout.named_remote else checkout.root.parents
-        around = (id_ for folder in above for id_ in self._named(_FOLDER + storable(folder)))
+        folders = () if checkout.named_remote else {checkout.root, checkout.worktree}
+        around = (id_ for folder in folders for id_ in self._around(folder))
         return not excluded.isdisjoint([*self.own(checkout), *around])
+
+    def excludes_folder(self, folder: str) -> bool:
+        return bool(self._excluded()) and self.is_excluded(find_checkout(Path(folder)))
 
     def shared(self, name: str) -> str:
         """The id of the project that repositories share under this name, made if need be."""
         with self._db.transaction():
-            alias = _SHARED + name_key(name)
+            alias = _SHARED + shared_key(name)
             project_id = next(iter(self._named(alias)), "") or self.create(name)
             self.add_alias(alias, project_id)
         return project_id
@@ -154,17 +159,49 @@ class Projects:
                 "UPDATE projects SET bound_to = ?, excluded = ? WHERE id = ?",
                 (project.bound_to, project.excluded, project.id),
             )
+            self._spread_exclusions(self.all())
+
+    def relocate(self, moved: Callable[[str], str]) -> None:
+        """Follow the working copies to new paths. An exclusion holds at both."""
+        for row in self._db.execute("SELECT * FROM project_aliases").fetchall():
+            alias, project_id, remote, birthmark = row
+            if moved(alias) != alias and (project := self.get(project_id)):
+                self.add_alias(moved(alias), project_id, moved(remote), birthmark)
+                if not project.excluded:
+                    query = "DELETE FROM project_aliases WHERE alias = ? AND project_id = ?"
+                    self._db.execute(query, (alias, project_id))
 
     def add_alias(self, alias: str, project_id: str, remote: str = "", birthmark: str = "") -> None:
         self._db.execute(
             "INSERT OR IGNORE INTO project_aliases VALUES (?, ?, ?, ?)",
             (alias, project_id, remote, birthmark),
         )
+        if self._excluded():
+            self._spread_exclusions(list(filter(None, [self.get(project_id)])))
 
     def create(self, name: str, project_id: str = "") -> str:
         project_id = project_id or new_id()
         self.add(Project(project_id, name, f"{slug(name)}-{project_id}"))
         return project_id
+
+    def _excluded(self) -> set[str]:
+        return set(self._db.column("SELECT id FROM projects WHERE excluded = 1"))
+
+    def _around(self, folder: Path) -> Iterator[str]:
+        """Yield the projects that a folder lies in, also by the remote of a clone that is new."""
+        for above in folder.parents:
+            yield from self._named(_FOLDER + storable(above))
+            if os.path.exists(above / ".git"):
+                yield from self.own(find_checkout(above))
+
+    def _spread_exclusions(self, projects: Sequence[Project]) -> None:
+        excluded = self._excluded()
+        for project in (each for each in projects if each.id not in excluded):
+            around = (id_ for at in self.working_copies(project.id) for id_ in self._around(at))
+            value = INSIDE_AN_EXCLUDED if excluded and not excluded.isdisjoint(around) else 0
+            if value != project.excluded:
+                query = "UPDATE projects SET excluded = ? WHERE id = ?"
+                self._db.execute(query, (value, project.id))
 
     def _shared_by(self, project_ids: Sequence[str]) -> list[str]:
         query = "SELECT bound_to FROM projects WHERE id = ?"

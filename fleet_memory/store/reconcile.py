@@ -9,14 +9,15 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from fleet_memory.core import files
-from fleet_memory.core.errors import FleetMemoryError, InvalidInput, describe
+from fleet_memory.core.errors import FleetMemoryError, Forgotten, InvalidInput, describe
 from fleet_memory.core.ids import digest, new_id
 from fleet_memory.core.text import storable
 from fleet_memory.store import memory_files
 from fleet_memory.store.caller import Caller
 from fleet_memory.store.change import Action, Change, FileState
 from fleet_memory.store.pending import TICK_NS
-from fleet_memory.store.records import KEPT, Record, State
+from fleet_memory.store.records import FORGOTTEN, KEPT, Record, State
+from fleet_memory.store.safeguards import BEHIND
 from fleet_memory.store.store import Store
 from fleet_memory.store.writer import Writer
 
@@ -28,6 +29,8 @@ def reconcile(store: Store) -> None:
     """Finish interrupted changes and adopt hand edits. Takes the lock only if there are any."""
     if not store.persistent:
         return
+    if store.db.get(BEHIND):
+        _forget_again(store)
     on_disk, leftovers = _scan(store.home.memories)
     known = _known_signatures(store)
     suspects = {path for path in on_disk | known if on_disk.get(path) != known.get(path)}
@@ -37,6 +40,21 @@ def reconcile(store: Store) -> None:
                 with contextlib.suppress(OSError):
                     os.unlink(leftover)
             _Reconciler(store, writer).examine(suspects)
+
+
+def _forget_again(store: Store) -> None:
+    """A database from a backup has memories that were forgotten or purged since."""
+    with store.writing() as writer:
+        for action, table, done in (
+            (Action.FORGET, "tombstones", FORGOTTEN),
+            (Action.PURGE, "traces", (State.PURGED,)),
+        ):
+            query = f"SELECT id FROM memories WHERE id IN (SELECT memory_id FROM {table})"
+            for record in map(store.records.get, store.db.column(query)):
+                if record and record.state not in done:
+                    memory = record.memory
+                    writer.apply(Change(action, Caller(), memory.place, memory.content, memory.id))
+        store.db.put(BEHIND, None)
 
 
 def adopt_edits(store: Store, records: Iterable[Record]) -> None:
@@ -142,6 +160,8 @@ class _Reconciler:
             memory_id = record.memory.id
         else:
             claimed = self._store.records.get(parsed.id)
+            if not claimed and self._store.tombstones.knows(parsed.id):
+                raise Forgotten("It was forgotten. Delete it, or `save` its text to want it back.")
             # A copy of a kept memory is a new one. A forgotten id is passed on, to be refused.
             memory_id = parsed.id if parsed.id and not (claimed and claimed.path) else new_id()
         if record and record.memory.place != place:

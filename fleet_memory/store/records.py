@@ -204,15 +204,35 @@ class Records:
 
     def _select(self, condition: str, values: Sequence[object]) -> Iterator[Record]:
         rows = self._db.execute(f"{_RECORD} WHERE {condition}", values).fetchall()
-        return map(self._without_dead_links, map(_record, rows))
+        return (
+            each._replace(memory=self.without_dead_links(each.memory))
+            if each.memory.links
+            else each
+            for each in map(_record, rows)
+        )
 
-    def _without_dead_links(self, record: Record) -> Record:
+    def without_dead_links(self, memory: Memory) -> Memory:
         """Forgetting a memory drops the links to it, without a revision of each that has one."""
-        if not record.memory.links:
-            return record
-        followed = (Link(kind, self._successor(id_)) for kind, id_ in record.memory.links)
-        links = (link for link in followed if link.target not in ("", record.memory.id))
-        return record._replace(memory=record.memory._replace(links=tuple(dict.fromkeys(links))))
+        followed = (Link(kind, self._successor(id_)) for kind, id_ in memory.links)
+        links = (link for link in followed if link.target not in ("", memory.id))
+        return memory._replace(links=tuple(dict.fromkeys(links)))
+
+    def links_into_the_trash(self, record: Record) -> list[Link]:
+        """Return the links that it will have again when their targets are restored."""
+        saved = self._db.one("SELECT links FROM revisions WHERE sequence = ?", (record.head,))
+        return [
+            link
+            for link in map(Link._make, json.loads(saved))
+            if self._db.one(_STATE, (link.target,)) == State.TRASHED
+            and not self._successor(link.target)
+        ]
+
+    def formerly_named(self, name: str, places: Sequence[Place]) -> list[Record]:
+        """Return the live memories that once had this name, the nearest first."""
+        ids = "SELECT memory_id FROM former_names WHERE name_key = ?"
+        found = self._select(f"m.id IN ({ids}) AND +m.state = ?", (name_key(name), State.LIVE))
+        near = (record for record in found if record.memory.place in places)
+        return sorted(near, key=lambda record: places.index(record.memory.place))
 
     def _successor(self, memory_id: str) -> str:
         """The memory itself; for a forgotten one, what it was merged into, or nothing."""

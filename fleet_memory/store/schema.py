@@ -3,6 +3,11 @@
 A table WITHOUT ROWID has its key's columns first: SQLite 3.40's integrity check misreads any other.
 """
 
+import json
+from collections.abc import Callable
+
+from fleet_memory.core.names import mentioned_names, name_key
+
 _FORMAT_1 = """
 CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
 INSERT INTO meta VALUES ('store_id', json_quote(lower(hex(randomblob(8)))));
@@ -304,6 +309,91 @@ UPDATE meta SET value = json_set(value, '$.subagent_characters', 8000, '$.questi
     WHERE key = 'settings';
 INSERT INTO meta SELECT 'indexes_to_adopt', json_group_array(json_array(source, folder))
     FROM (SELECT DISTINCT source, folder FROM ledger);
+
+UPDATE meta SET value = json_set(
+    value, '$.history_across_projects', json('false'), '$.model_is_local', json('false')
+) WHERE key = 'settings';
+INSERT INTO meta SELECT 'scan_version', iif(EXISTS (SELECT 1 FROM meta WHERE key = 'settings')
+    OR EXISTS (SELECT 1 FROM revisions), '1', 'null');
+
+UPDATE memories SET name_key = name_key((SELECT name FROM revisions WHERE sequence = head));
+UPDATE proposed_changes SET name_key = name_key(json_extract(content, '$[0]')) WHERE content != '';
+DELETE FROM links WHERE target LIKE 'name:%';
+INSERT OR IGNORE INTO links SELECT m.id, 'mentions', 'name:' || name_key(value)
+    FROM memories m JOIN revisions ON sequence = head, json_each(mentioned_names(body))
+    WHERE state NOT IN ('trashed', 'purged');
+CREATE TABLE former_names (
+    name_key TEXT NOT NULL,
+    memory_id TEXT NOT NULL,
+    PRIMARY KEY (name_key, memory_id)
+) WITHOUT ROWID;
+CREATE INDEX former_names_by_memory ON former_names (memory_id);
+INSERT OR IGNORE INTO former_names SELECT name_key(name), memory_id
+    FROM revisions JOIN memories m ON m.id = memory_id
+    WHERE sequence != head AND name != '' AND name_key(name) != m.name_key;
+
+UPDATE projects SET excluded = 2 WHERE NOT excluded AND id IN (
+    SELECT a.project_id FROM project_aliases a, project_aliases b, projects p
+    WHERE p.id = b.project_id AND p.excluded AND b.alias LIKE 'folder:%'
+        AND instr(a.alias, b.alias || '/') = 1);
+
+INSERT INTO meta SELECT 'remotes', json_group_object(id, json_extract(record, '$.url'))
+    FROM channels;
+
+ALTER TABLE grants ADD COLUMN trusted INTEGER NOT NULL DEFAULT 0;
+DELETE FROM grant_secrets WHERE use = 'session';
+
+CREATE TABLE days_seen (at REAL PRIMARY KEY) WITHOUT ROWID;
+INSERT INTO days_seen SELECT min(at) FROM (SELECT at FROM revisions UNION SELECT at FROM activity)
+    GROUP BY CAST(at / 86400 AS INTEGER);
+
+CREATE TABLE traces (
+    memory_id TEXT PRIMARY KEY,
+    purged REAL NOT NULL,
+    record TEXT NOT NULL
+);
+CREATE TABLE safeguards (
+    name TEXT PRIMARY KEY,
+    lineage TEXT NOT NULL,
+    changes INTEGER NOT NULL,
+    mirrored INTEGER NOT NULL,
+    file_stat TEXT NOT NULL
+) WITHOUT ROWID;
+INSERT INTO safeguards SELECT value, lower(hex(randomblob(8))),
+    EXISTS (SELECT 1 FROM meta WHERE key = 'scan_version' AND value = '1'), 0, ''
+    FROM (SELECT 'memories' AS value UNION SELECT 'switch');
 """
 
+SAFEGUARDED = {
+    "memories": (
+        ("tombstones", "traces", "forgotten_conversations", "projects", "project_aliases", "teams"),
+        ("location",),
+    ),
+    "switch": (
+        ("config_undo", "profiles"),
+        ("wish", "settings", "dialects", "guarded", "logged_since", "remotes"),
+    ),
+}
+"""For each file of safeguards, the tables and the keys of `meta` that it mirrors in format 2."""
+
+
+def _counting_changes(name: str, tables: tuple[str, ...], keys: tuple[str, ...]) -> str:
+    events = [(table, event, "1") for table in tables for event in ("INSERT", "DELETE")]
+    events += [(table, "UPDATE", "1") for table in tables if table not in _NEVER_UPDATED]
+    events.append(("meta", "INSERT", f"NEW.key IN ({', '.join(map(repr, keys))})"))
+    return "".join(
+        f"CREATE TRIGGER {name}_{table}_{event.lower()} AFTER {event} ON {table} WHEN {condition} "
+        f"BEGIN UPDATE safeguards SET changes = changes + 1 WHERE name = '{name}'; END;"
+        for table, event, condition in events
+    )
+
+
+_NEVER_UPDATED = ("tombstones", "traces", "forgotten_conversations", "profiles")
+_FORMAT_2 += "".join(_counting_changes(name, *what) for name, what in SAFEGUARDED.items())
+
+FUNCTIONS: dict[str, Callable[[str], str]] = {
+    "name_key": name_key,
+    "mentioned_names": lambda body: json.dumps(mentioned_names(body)),
+}
+"""What migrations may call."""
 MIGRATIONS = (_FORMAT_1, _FORMAT_2)

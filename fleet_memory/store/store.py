@@ -8,15 +8,17 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
-from fleet_memory.core.errors import FleetMemoryError
+from fleet_memory.core.errors import FleetMemoryError, is_disk_full, tolerating
 from fleet_memory.core.files import inode_of, signature_on_disk
 from fleet_memory.core.home import Home
 from fleet_memory.core.memory import USER_PLACE, Memory, Place, Scope
 from fleet_memory.store.caller import Caller
 from fleet_memory.store.database import Database
 from fleet_memory.store.ledger import Ledger
+from fleet_memory.store.location import follow_location
 from fleet_memory.store.projects import Projects
 from fleet_memory.store.records import Record, Records, State
+from fleet_memory.store.safeguards import Safeguards
 from fleet_memory.store.sessions import Sessions
 from fleet_memory.store.teams import Teams
 from fleet_memory.store.tombstones import Tombstones
@@ -31,7 +33,7 @@ class Store:
         """Without `create`, a home that does not exist reads as empty and is not made."""
         self.home = home
         self.patience = patience
-        self.persistent = create or home.state.exists() or home.memories.exists()
+        self.persistent = create or home.is_in_use or home.memories.exists()
         if self.persistent and not home.state.exists():
             home.create()
         self.db = Database(home.state if self.persistent else None, patience)
@@ -42,6 +44,19 @@ class Store:
         self.ledger = Ledger(self.db)
         self.sessions = Sessions(self.db)
         self._archive: tuple[int | None, Database] | None = None
+        if self.persistent:
+            self._catch_up_with_the_disk()
+
+    def _catch_up_with_the_disk(self) -> None:
+        safeguards = Safeguards(self.db, self.home)
+        self.db.after_commit = safeguards.follow
+        try:
+            with tolerating(is_disk_full):
+                safeguards.check()
+                follow_location(self)
+        except BaseException:
+            self.close()
+            raise
 
     def __enter__(self) -> Self:
         return self
@@ -75,6 +90,7 @@ class Store:
         if self._archive is None or self._archive[0] != inode or (create and inode is None):
             if self._archive:
                 self._archive[1].connection.close()
+                self._archive = None
             path = self.home.archive if inode or (create and self.persistent) else None
             opened = Database(path, self.patience, MIGRATIONS)
             self._archive = (inode_of(self.home.archive), opened)

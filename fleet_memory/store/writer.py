@@ -16,7 +16,7 @@ from fleet_memory.core.errors import (
     StaleRevision,
 )
 from fleet_memory.core.ids import digest, new_id
-from fleet_memory.core.limits import checked, refuse_secret
+from fleet_memory.core.limits import checked, refuse_new_waivers, refuse_secret
 from fleet_memory.core.memory import Content, Memory, Place
 from fleet_memory.core.names import name_key, slug
 from fleet_memory.core.note_text import is_derived, summary
@@ -24,7 +24,7 @@ from fleet_memory.store import memory_files
 from fleet_memory.store.caller import Caller
 from fleet_memory.store.change import Action, Change, FileState
 from fleet_memory.store.folders import Folders
-from fleet_memory.store.graph import record_links
+from fleet_memory.store.graph import record_former_name, record_links
 from fleet_memory.store.import_results import ImportResults
 from fleet_memory.store.index_entries import IndexEntries
 from fleet_memory.store.ledger import SECTION_KEY
@@ -32,6 +32,7 @@ from fleet_memory.store.marks import Marks
 from fleet_memory.store.pending import PendingFiles
 from fleet_memory.store.proposals import Kind, Proposals, Proposed
 from fleet_memory.store.records import FORGOTTEN, Record, State
+from fleet_memory.store.traces import keep_trace
 
 if TYPE_CHECKING:
     from fleet_memory.store.store import Store
@@ -78,6 +79,8 @@ class Writer:
         else:
             content = checked(_redescribed(change, current))
             refuse_secret(change.origin, "The origin")
+            if change.caller.agent and change.action in (Action.SAVE, Action.BUILD):
+                refuse_new_waivers(content, current and current.memory.content)
             if current and self._is_no_change(change, content, current):
                 return current.memory
         if current:
@@ -203,6 +206,9 @@ class Writer:
         return memory
 
     def _record(self, change: Change, content: Content, current: Record | None) -> Memory:
+        if current and change.action not in (*_ERASING, Action.HAND_EDIT):
+            dormant = self._store.records.links_into_the_trash(current)
+            content = content._replace(links=tuple(dict.fromkeys([*content.links, *dormant])))
         memory = self._next_revision(change, content, current)
         state = _STATE_AFTER.get(change.action, State.LIVE)
         if state is State.LIVE:
@@ -218,6 +224,7 @@ class Writer:
         self.proposals.follow(current.memory if current else None, memory, state is State.LIVE)
         if current:
             IndexEntries(self._db).follow(current.memory, memory)
+            record_former_name(self._db, current.memory, memory)
         head = self._insert_revision(change, memory, current)
         row = (name_key(memory.name), state, head, memory.pinned, json.dumps(memory.agents))
         self._db.execute(
@@ -231,7 +238,7 @@ class Writer:
                 *(memory.type, memory.author.agent, _source(change, memory)),
             ),
         )
-        return memory
+        return self._store.records.without_dead_links(memory)
 
     def _insert_revision(self, change: Change, memory: Memory, current: Record | None) -> int:
         parents = [current.revision_id] if current else []
@@ -250,7 +257,7 @@ class Writer:
         return inserted.lastrowid or 0
 
     def _write_file(self, memory: Memory, current: Record | None) -> FileState:
-        folder = self.folders.prepare(memory.place)
+        folder = self.folders.of(memory.place)
         earlier, path = None, current.path if current else ""
         if current and current.state is State.LIVE and not self.pending.holds(path):
             earlier = memory_files.read(self._store.home.memories / path)
@@ -271,6 +278,7 @@ class Writer:
     def _bury(self, memory: Memory, action: Action, current: Record | None) -> Memory:
         self._db.execute("DELETE FROM held_arrivals WHERE memory_id = ?", (memory.id,))
         if action is Action.PURGE:
+            keep_trace(self._store, memory.id)
             for twin in self._db.column(_TWINS, (memory.id, Action.ABSORB)):
                 self.apply(Change(Action.EXPIRE, Caller(), memory.place, _ERASED, twin))
         if action in _ERASING:

@@ -135,10 +135,17 @@ class AgentLink:
         ]
         if kept:
             Snapshots(self._store).take(self.agent, kept, "before a write-back")
-        self._exporter(options).apply(plan, progress)
+        try:
+            self._exporter(options).apply(plan, progress)
+        except (FleetMemoryError, OSError):
+            self._write_user_file(plan)
+            raise
+        self._write_user_file(plan)
+        return plan
+
+    def _write_user_file(self, plan: Plan) -> None:
         if self.user_file:
             self.user_file.apply(plan.folders[-1])
-        return plan
 
     def stays_here(self) -> list[Attention]:
         """What stops reaching the agent at `off`, beyond what a write-back lists."""

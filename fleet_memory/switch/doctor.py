@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from fleet_memory.core.attention import Attention
 from fleet_memory.core.errors import FleetMemoryError, describe
+from fleet_memory.core.home import Home
 from fleet_memory.host.config.edits import Append, ConfigFile
 from fleet_memory.host.wiring import runs_us
 from fleet_memory.runtime import Runtime
@@ -15,6 +16,7 @@ from fleet_memory.switch.agent_link import AgentLink, link_of
 from fleet_memory.switch.preview import links_to_switch_on
 from fleet_memory.switch.probes import failed_probes
 from fleet_memory.switch.profiles import Phase, ProfileState, ProfileStates
+from fleet_memory.switch.repair import damaged_databases, unfound_projects
 from fleet_memory.switch.troubles import inherited_attention, trouble
 
 _REPAIR = "Run `fleet-memory doctor --fix`."
@@ -29,12 +31,17 @@ class Finding(NamedTuple):
     """Otherwise a warning, with which the agent still works."""
 
 
+def examine_databases(home: Home) -> list[Finding]:
+    return [
+        Finding(None, "store", f"{path} is damaged: {damage}.", _REPAIR, True)
+        for path, damage in damaged_databases(home).items()
+    ]
+
+
 def examine(runtime: Runtime) -> list[Finding]:
-    warnings = runtime.attention + store_attention(runtime.store)
-    findings = [_with_own_fix(None, item, False) for item in warnings]
-    if (verdict := runtime.store.db.one("PRAGMA integrity_check(1)")) != "ok":
-        fix = "Restore it from a backup, or move it away to start from the memory files."
-        findings.append(Finding(None, "store", f"{runtime.home.state}: {verdict}.", fix, True))
+    warnings = [*runtime.attention, *store_attention(runtime.store), *unfound_projects(runtime)]
+    faults = ("rebuilt", "copied")
+    findings = [_with_own_fix(None, item, item.kind in faults) for item in warnings]
     for state in ProfileStates(runtime.store.db).all():
         link = link_of(runtime, state)
         given_up = state.is_out_of_reach and not state.is_pending
@@ -43,7 +50,7 @@ def examine(runtime: Runtime) -> list[Finding]:
             findings += _examine_agent(runtime, link, state)
     for link in links_to_switch_on(runtime, ())[0]:
         findings += [_with_own_fix(link.agent.name, i, True) for i in inherited_attention(link)]
-    return list(dict.fromkeys(findings))
+    return list(dict.fromkeys([*examine_databases(runtime.home), *findings]))
 
 
 def _examine_agent(runtime: Runtime, link: AgentLink, state: ProfileState) -> Iterator[Finding]:

@@ -137,7 +137,7 @@ class Switch:
                             self._states.request(state, link.profile, True, options)
 
     def _is_ready(self, state: ProfileState) -> bool:
-        if state.retry_at > clock.now():
+        if 0 < state.retry_at - clock.now() <= RETRY_DELAYS[-1]:  # later is a wrong clock's
             return False
         only_late = state.late_import and state.phase is Phase.ON
         return not (only_late and link_of(self._runtime, state).older_sessions(state.on_since))
@@ -173,7 +173,7 @@ class Switch:
                 link.config.apply(edit)
             if link.user_file:
                 link.user_file.take_back()
-        on_since = since or clock.now()
+        on_since = min(since or clock.now(), clock.now())
         late_import = bool(had_sessions or link.older_sessions(on_since))
         self._settle(
             state,

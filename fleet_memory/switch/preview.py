@@ -61,6 +61,14 @@ class Preview:
     def attention(self) -> list[Attention]:
         return self.general + [item for agent in self.agents for item in agent.attention]
 
+    def covers(self, newer: Preview) -> bool:
+        """Whether the user, in agreeing to this, has agreed to all that `newer` would do."""
+        plans = {agent.root: agent.plan or Plan("") for agent in self.agents}
+        return all(
+            agent.root in plans and (agent.plan or Plan("")).changes <= plans[agent.root].changes
+            for agent in newer.agents
+        )
+
     @property
     def offers_user_file(self) -> bool:
         items = (item for agent in self.agents if agent.plan for item in agent.plan.items)

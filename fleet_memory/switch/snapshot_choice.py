@@ -73,7 +73,7 @@ class SnapshotChoice:
     def restore(self, snapshot: Snapshot, changes: list[Difference]) -> Snapshot:
         with holding(self._runtime.home.lock("switch"), -1):
             source = self._runtime.plugins.source(snapshot.agent)
-            undo = restore(self._snapshots, source, snapshot, changes)
+            undo = restore(self._runtime.store, source, snapshot, changes)
             paths = [str(change.path) for change in changes]
             self._runtime.store.db.put(_LAST_RESTORE, {"undo": undo.id, "paths": paths})
         return undo

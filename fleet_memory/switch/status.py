@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from fleet_memory.background.jobs import JOBS, Done, recent_work
+from fleet_memory.background.jobs import BACKUPS, JOBS, Done, recent_work
 from fleet_memory.core import clock
 from fleet_memory.core.access import Access, session_limit
 from fleet_memory.core.attention import Attention
@@ -28,6 +28,7 @@ from fleet_memory.switch.agent_link import AgentLink, link_of
 from fleet_memory.switch.machine import FAILURES
 from fleet_memory.switch.preview import links_to_switch_on, out_of_reach
 from fleet_memory.switch.profiles import UNDISCOVERED, Phase, ProfileState, ProfileStates
+from fleet_memory.switch.repair import unfound_projects
 from fleet_memory.switch.starts import SessionStart, session_starts
 from fleet_memory.switch.troubles import left_for_user, trouble
 
@@ -123,6 +124,9 @@ def current_status(runtime: Runtime, just_switched: bool = False) -> Status:
     links, attention = links_to_switch_on(runtime, ())
     installed = [states.get(link.agent.name, link.profile) for link in links]
     attention += runtime.attention + store_attention(runtime.store)
+    attention += unfound_projects(runtime)
+    if (backups := recent_work(runtime).get(BACKUPS.name)) and backups.failed:
+        attention.append(Attention("backups", f"The last backup failed: {backups.outcome}"))
     if runtime.store.db.get(UNDISCOVERED):
         attention.append(out_of_reach(runtime.machine.home))
     if paused := pause_message(pause_of(runtime.store.db, runtime.settings.model)):
@@ -136,7 +140,8 @@ def current_status(runtime: Runtime, just_switched: bool = False) -> Status:
     attention += held_attention(runtime.store)
     queued = {}
     try:
-        queued = {job.name: count for job in JOBS if (count := int(job.queued(runtime, True)))}
+        jobs = (job for job in JOBS if job is not BACKUPS)  # nobody waits for one
+        queued = {job.name: count for job in jobs if (count := int(job.queued(runtime, True)))}
         for source in Documents(runtime.store.archive()).sources():
             if source.error and source.every > 0:
                 attention.append(

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterator
 
 from fleet_memory.core import clock
 from fleet_memory.core.attention import Attention
+from fleet_memory.core.errors import FleetMemoryError
 from fleet_memory.core.text import counted
-from fleet_memory.switch.agent_link import AgentLink
+from fleet_memory.runtime import Runtime
+from fleet_memory.switch.agent_link import AgentLink, link_of
 from fleet_memory.switch.native_writes import native_write_attention
 from fleet_memory.switch.preview import blocked_attention, out_of_reach
-from fleet_memory.switch.profiles import Phase, ProfileState
-from fleet_memory.transfer.export_plan import ExportOptions
+from fleet_memory.switch.profiles import Phase, ProfileState, ProfileStates
+from fleet_memory.transfer.export_plan import WRITING, ExportOptions
+from fleet_memory.transfer.plan import Plan
 from fleet_memory.transfer.plan import Status as ItemStatus
 
 _TOLD_ONCE = ("memory_folder", "excluded", "caveat")
@@ -67,12 +71,30 @@ def _while_off(link: AgentLink, state: ProfileState) -> Iterator[Attention]:
     if state.done and link.agent.writes_back:
         plan = link.plan_write_back(ExportOptions())
         yield from (item for item in plan.left_for_user() if item.kind == ItemStatus.CONFLICT)
+        yield from _unwritten(link, plan)
         if link.user_file and link.user_file.is_stale(plan.folders[-1]):
             yield Attention(
                 "user_file",
                 f"{link.agent.title} still loads user memories that changed or were forgotten. "
                 f"Run `fleet-memory export {state.agent} --user-memories`.",
             )
+
+
+def owed_while_off(runtime: Runtime) -> Iterator[Attention]:
+    for state in ProfileStates(runtime.store.db).all():
+        link = link_of(runtime, state)
+        if state.done and link.agent.writes_back and not (state.wanted_on or state.is_pending):
+            with contextlib.suppress(FleetMemoryError, OSError):  # `status` says why
+                yield from _unwritten(link, link.plan_write_back(ExportOptions()))
+
+
+def _unwritten(link: AgentLink, plan: Plan) -> Iterator[Attention]:
+    if count := sum(item.status in WRITING for item in plan.items):
+        yield Attention(
+            "not_written_back",
+            f"{link.agent.title} is switched off, and its own notes lack "
+            f"{counted(count, 'change')}. Run `fleet-memory export {link.agent.name}`.",
+        )
 
 
 def _failure(link: AgentLink, state: ProfileState) -> Attention:

@@ -4,19 +4,24 @@ from __future__ import annotations
 
 import itertools
 import os
-from collections.abc import Collection
+import sqlite3
+from collections.abc import Callable, Collection
+from dataclasses import replace
 from pathlib import Path
 
 from fleet_memory.core import files
-from fleet_memory.core.errors import InvalidInput
+from fleet_memory.core.attention import Attention
+from fleet_memory.core.errors import InvalidInput, StoreUnavailable, describe
 from fleet_memory.core.memory import Memory
 from fleet_memory.store.records import KEPT
 from fleet_memory.store.store import Store
+from fleet_memory.transfer import bundle_extras
 from fleet_memory.transfer.bundle_format import (
     Bundle,
     BundledMemory,
     BundledProject,
     BundledTombstone,
+    Extra,
     read_bundle,
     revision_hash,
 )
@@ -24,22 +29,43 @@ from fleet_memory.transfer.plan import FolderPlan, Item, Plan, Progress, Status
 
 
 class BundleExport:
-    def __init__(self, store: Store, path: Path) -> None:
+    def __init__(
+        self, store: Store, path: Path, with_transcripts: Callable[[], Collection[str]]
+    ) -> None:
+        """`with_transcripts` gives the conversations of which an agent has a copy."""
+        self._with_transcripts = with_transcripts
         self._store = store
         self._path = Path(os.path.realpath(path))
 
     def plan(self) -> Plan:
-        return self._plan_for(self._memories())
+        return replace(self._plan_for(self._memories()), attention=self._extras()[1])
 
     def apply(self, progress: Progress | None = None, only: Collection[str] | None = None) -> Plan:
-        with self._store.writing():  # so that all of it is of one moment
+        with self._store.db.snapshot():  # so that all of it is of one moment
             memories = [m for m in self._memories() if only is None or m.id in only]
             bundle = Bundle(self._projects(), self._tombstones(), list(map(self._whole, memories)))
-        if only is not None and any(each.id not in only for each in self._replaced().memories):
+        plan, earlier = self._plan_for(memories), self._replaced()
+        if only is None:
+            bundle.extras, plan.attention = self._extras()
+        elif earlier.extras or any(each.id not in only for each in earlier.memories):
             raise InvalidInput(f"{self._path} has other memories too. Name a new file for these.")
-        plan = self._plan_for(memories)
+        else:  # a part tells nothing of the other projects
+            places = {memory.place for memory in memories}
+            owners, keys = {p.owner for p in places}, {p.key for p in places}
+            bundle.projects = [each for each in bundle.projects if each.id in owners]
+            bundle.tombstones = [each for each in bundle.tombstones if each.place in keys]
         files.write_atomically(self._path, bundle.encoded())
         return plan
+
+    def _extras(self) -> tuple[list[Extra], list[Attention]]:
+        extras: list[Extra] = [*bundle_extras.held_changes(self._store)]
+        try:
+            extras += bundle_extras.sources(self._store)
+            extras += bundle_extras.conversations(self._store, self._with_transcripts())
+        except (StoreUnavailable, sqlite3.Error) as error:
+            left_out = f"Left out: documents and conversations. {describe(error)}"
+            return extras, [Attention("left_out", left_out)]
+        return extras, bundle_extras.summary(extras, "Also in the bundle")
 
     def _plan_for(self, memories: list[Memory]) -> Plan:
         earlier = {each.id: each.content for each in self._replaced().memories}

@@ -1,4 +1,4 @@
-"""A bundle: JSON Lines. A header, then projects, tombstones and memories, then an end mark."""
+"""A bundle: JSON Lines. A header, projects, tombstones, memories, the rest, and an end mark."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from fleet_memory.core.memory import Author, Content, Link
 from fleet_memory.host.notes.folder import read_text
 from fleet_memory.store.projects import Alias
 
-FORMAT = 1
+FORMAT = 2
 _LARGEST = 2 * 1024**3
 _ID = "[0-9a-f]{16}"
 Id = Annotated[str, Field(pattern=f"^{_ID}$")]
@@ -78,7 +78,56 @@ class BundledMemory(BaseModel):
         return Content(*about, links, tuple(self.agents))
 
 
-Line = Header | End | BundledProject | BundledTombstone | BundledMemory
+class BundledChange(BaseModel):
+    id: Id
+    place: PlaceKey
+    revision: Annotated[int, Field(ge=0, lt=2**31)]
+    content: Content | None
+
+
+class BundledHeld(BaseModel):
+    record: Literal["held"] = "held"
+    author: Author
+    reason: Short
+    changes: list[BundledChange]
+
+
+class BundledDocument(BaseModel):
+    key: Short
+    title: Short
+    text: str
+    updated: Moment
+
+
+class BundledSource(BaseModel):
+    record: Literal["source"] = "source"
+    name: Annotated[str, Field(min_length=1, max_length=120)]
+    kind: Literal["text", "file", "folder", "git", "web", "feed"]
+    location: Short
+    place: PlaceKey
+    reach: Literal["local", "private", "public"]
+    is_removed: bool
+    documents: list[BundledDocument]
+    """None of those that are files on the machine."""
+
+
+class BundledConversation(BaseModel):
+    record: Literal["conversation"] = "conversation"
+    id: Annotated[str, Field(min_length=1, max_length=200)]
+    agent: Short
+    project: Id | Literal[""]
+    folder: Short
+    kinds: list[Short]
+    parent: Short
+    entries: list[
+        tuple[
+            Annotated[int, Field(ge=0, lt=2**62)], Literal["user", "assistant", "tool"], Moment, str
+        ]
+    ]
+
+
+Extra = BundledHeld | BundledSource | BundledConversation
+Line = Header | End | BundledProject | BundledTombstone | BundledMemory | Extra
 _LINE: TypeAdapter[Line] = TypeAdapter(Annotated[Line, Field(discriminator="record")])
 
 
@@ -87,11 +136,13 @@ class Bundle:
     projects: list[BundledProject] = field(default_factory=list)
     tombstones: list[BundledTombstone] = field(default_factory=list)
     memories: list[BundledMemory] = field(default_factory=list)
+    extras: list[Extra] = field(default_factory=list)
     problems: dict[str, str] = field(default_factory=dict)
     """Why a part could not be read, by where it is."""
 
     def encoded(self) -> bytes:
-        lines = [Header(format=FORMAT), *self.projects, *self.tombstones, *self.memories, End()]
+        lines = [Header(format=FORMAT), *self.projects, *self.tombstones, *self.memories]
+        lines += [*self.extras, End()]
         return "".join(f"{line.model_dump_json()}\n" for line in lines).encode()
 
 
@@ -117,6 +168,8 @@ def read_bundle(path: Path) -> Bundle:
                 bundle.tombstones.append(line)
             case BundledMemory():
                 bundle.memories.append(line)
+            case BundledHeld() | BundledSource() | BundledConversation():
+                bundle.extras.append(line)
             case End():
                 is_whole = True
             case str():

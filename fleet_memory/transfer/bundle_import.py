@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from fleet_memory.core.errors import InvalidInput, SecretFound
@@ -18,11 +19,12 @@ from fleet_memory.store.ledger import Agreement
 from fleet_memory.store.records import FORGOTTEN, KEPT, Record, State
 from fleet_memory.store.store import Store
 from fleet_memory.store.tombstones import Tombstone
+from fleet_memory.transfer import bundle_extras
 from fleet_memory.transfer.bundle_format import Bundle, BundledMemory, read_bundle, revision_hash
 from fleet_memory.transfer.comparison import RESOLVE, is_same_note
 from fleet_memory.transfer.import_plan import Claims, ImportJudge, storable_content
 from fleet_memory.transfer.importer import Group, Importer
-from fleet_memory.transfer.plan import Item, Status
+from fleet_memory.transfer.plan import Item, Plan, Progress, Status
 from fleet_memory.transfer.targets import Target
 
 _NO_PLACE = {
@@ -60,6 +62,28 @@ class _BundledNote(Note):
 
 
 class _BundleImporter(Importer):
+    def plan(self) -> Plan:
+        plan = super().plan()
+        for notes in self.note_stores:
+            extras = read_bundle(notes.folder.resolve()).extras
+            plan.attention += bundle_extras.summary(extras, "Also in the bundle")
+        return plan
+
+    def apply(
+        self,
+        progress: Progress | None = None,
+        seen: Plan | None = None,
+        only: Collection[str] | None = None,
+        keep_result: bool = False,
+    ) -> Plan:
+        plan = super().apply(progress, seen, only, keep_result)
+        for notes in self.note_stores if only is None and not plan.was_stopped else ():
+            bundle = read_bundle(notes.folder.resolve())
+            placing = partial(self._place, project_ids=self._project_ids(bundle))
+            taken = bundle_extras.take_in(self._store, bundle.extras, placing)
+            plan.attention += bundle_extras.summary(taken, "Also taken in")
+        return plan
+
     def _read(self, applying: bool = False) -> Iterator[Group]:
         for notes in self.note_stores:
             path = notes.folder.resolve()

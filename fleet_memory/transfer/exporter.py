@@ -3,12 +3,20 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from fleet_memory.core import files
+from fleet_memory.core.errors import (
+    FleetMemoryError,
+    InvalidInput,
+    describe,
+    is_disk_full,
+    tolerating,
+)
 from fleet_memory.core.ids import digest
 from fleet_memory.core.memory import Memory, Place, Scope
 from fleet_memory.core.text import decode, newline_of
@@ -79,19 +87,30 @@ class Exporter:
 
     def apply(self, plan: Plan, progress: Progress | None = None) -> None:
         """Carry out a plan, and correct the status of each item that has changed since."""
-        total, count = len(plan.items), 0
+        total, done = len(plan.items), itertools.count(1)
+        failures: list[Exception] = []
         for folder in plan.folders:
-            if folder.folder is None:
-                continue
-            # The index goes first: after a crash, a pointer to nothing is harmless and gets its
-            # note on the next try, whereas a note without a pointer would look finished.
-            outgoing = self._outgoing(self._targets[folder.folder][0])
-            self._update_index(folder.folder, folder.items, outgoing)
-            for item in folder.items:
-                self._carry_out(folder.folder, item, outgoing)
-                count += 1
-                if progress:
-                    progress(count, total)
+            try:
+                for _ in self._written(folder):
+                    if progress:
+                        progress(next(done), total)
+            except (OSError, InvalidInput) as error:  # one project's folder holds up no other
+                failures.append(error)
+        if failures[1:]:
+            raise FleetMemoryError("; ".join(map(describe, failures)))
+        if failures:
+            raise failures[0]
+
+    def _written(self, plan: FolderPlan) -> Iterator[Item]:
+        if plan.folder is None:
+            return
+        # The index goes first: after a crash, a pointer to nothing is harmless and gets its
+        # note on the next try, whereas a note without a pointer would look finished.
+        outgoing = self._outgoing(self._targets[plan.folder][0])
+        self._update_index(plan.folder, plan.items, outgoing)
+        for item in plan.items:
+            self._carry_out(plan.folder, item, outgoing)
+            yield item
 
     def _folders(self) -> Iterator[FolderPlan]:
         for folder, targets in self._targets.items():
@@ -137,12 +156,13 @@ class Exporter:
                 note = self._write(item.path, memory, on_disk, outgoing)
         elif not _only_ledger_is_behind(item):
             return
-        if note:
-            agreement = agreed(note, memory, self._source.name, folder, ours)
-            ties = ties_of(memory) if ours and self._source.keeps_ties else ""
-            self._store.ledger.record(agreement._replace(ties=ties))
-        elif earlier:
-            self._store.ledger.drop(earlier)
+        with tolerating(is_disk_full):  # the next transfer finds that the two say the same
+            if note:
+                agreement = agreed(note, memory, self._source.name, folder, ours)
+                ties = ties_of(memory) if ours and self._source.keeps_ties else ""
+                self._store.ledger.record(agreement._replace(ties=ties))
+            elif earlier:
+                self._store.ledger.drop(earlier)
 
     def _write(self, path: Path, memory: Memory, on_disk: bytes | None, outgoing: Outgoing) -> Note:
         with blaming(self._source):

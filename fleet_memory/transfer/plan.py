@@ -125,6 +125,12 @@ class Plan:
         """Changes when any of the source's notes does."""
         return digest(json.dumps([(i.key, i.note.hash) for i in self.items if i.note]))[:12]
 
+    @property
+    def changes(self) -> set[tuple[Path | None, Status]]:
+        """What a write-back would do to which file."""
+        writing = (Status.NEW, Status.UPDATE, Status.FORGOTTEN)
+        return {(item.path, item.status) for item in self.items if item.status in writing}
+
     def narrowed(self, keys: Collection[str]) -> Plan:
         folders = (replace(f, items=[i for i in f.items if i.key in keys]) for f in self.folders)
         return replace(self, folders=[folder for folder in folders if folder.items])

@@ -8,8 +8,11 @@ from pathlib import Path
 from fleet_memory.core import files
 from fleet_memory.core.diffs import text_diff
 from fleet_memory.core.errors import Outdated
+from fleet_memory.host.notes.folder import is_index, notes_in
 from fleet_memory.host.notes.records import NoteStore
 from fleet_memory.host.source import Source
+from fleet_memory.store.ledger import SECTION_KEY
+from fleet_memory.store.store import Store
 from fleet_memory.transfer.snapshots import Snapshot, Snapshots, as_text, present_files
 
 
@@ -46,7 +49,7 @@ def differences(snapshots: Snapshots, snapshot: Snapshot, folders: set[str]) -> 
 
 
 def restore(
-    snapshots: Snapshots, source: Source, snapshot: Snapshot, changes: list[Difference]
+    store: Store, source: Source, snapshot: Snapshot, changes: list[Difference]
 ) -> Snapshot:
     """Gives the snapshot that undoes it."""
     for change in changes:
@@ -56,7 +59,7 @@ def restore(
         NoteStore(Path(folder), Path(working_copy) if working_copy else None)
         for folder, working_copy in zip(snapshot.folders, snapshot.working_copies, strict=True)
     ]
-    undo = snapshots.take(source, stores, f"before restoring {snapshot.id}")
+    undo = Snapshots(store).take(source, stores, f"before restoring {snapshot.id}")
     for change in changes:
         if files.read_if_present(change.path) != change.now:
             continue  # changed in this very moment, so the user has not agreed to lose it
@@ -64,4 +67,25 @@ def restore(
             files.remove(change.path)
         else:
             files.write_atomically(change.path, change.saved)
+        for folder in filter(change.path.is_relative_to, snapshot.folders):
+            _realign_ledger(store, source, Path(folder), change)
     return undo
+
+
+def _realign_ledger(store: Store, source: Source, folder: Path, change: Difference) -> None:
+    """What a restore took back was not the agent's doing, so a write-back brings it again."""
+    path, data = change.path, change.saved
+    read = notes_in(path, data, is_index(folder, path, source.index_file)) if data else []
+    notes = {note.key: note for note in read}
+    for agreement in store.ledger.for_folder(str(folder)):
+        if SECTION_KEY.sub("", agreement.key) != str(path):
+            continue
+        if (note := notes.get(agreement.key)) is None:
+            store.ledger.drop(agreement)
+            continue
+        texts = (each.content for each in store.records.history(agreement.memory_id))
+        if same := [text for text in texts if text.plain_body == note.content.plain_body]:
+            then = next((t for t in same if t.note_hash == note.content.note_hash), same[0])
+            store.ledger.record(
+                agreement._replace(source_hash=note.hash, memory_hash=then.note_hash)
+            )

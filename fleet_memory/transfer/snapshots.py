@@ -97,6 +97,17 @@ class Snapshots:
                     self._repo.write(snapshot.id, asdict(snapshot), kept)
             self._repo.erase_unreferenced()
 
+    def drop_credentials(self) -> None:
+        """Leave out the files that today's scan would not have let in."""
+        with self.locked():
+            for snapshot in self.all():
+                tree = self._repo.read(snapshot.id)
+                if doomed := [name for name, data in tree.items() if find_secret(as_text(data))]:
+                    snapshot.left_out += (mask_secrets(str(snapshot.path_of(n))) for n in doomed)
+                    kept = {name: data for name, data in tree.items() if name not in doomed}
+                    self._repo.write(snapshot.id, asdict(snapshot), kept)
+            self._repo.erase_unreferenced()
+
     def locked(self) -> contextlib.AbstractContextManager[None]:
         return holding(self._store.home.lock("snapshots"), self._store.patience)
 

@@ -13,11 +13,11 @@ from fleet_memory.core.attention import Attention
 from fleet_memory.core.checkout import find_checkout
 from fleet_memory.core.errors import StoreUnavailable
 from fleet_memory.core.memory import USER_PLACE, Memory, Place, Scope
-from fleet_memory.core.names import name_key
+from fleet_memory.core.names import mentioned_names, name_key
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.activity import Usage, usage_of
-from fleet_memory.store.graph import mentioned_names
 from fleet_memory.store.marks import DANGLING_LINK, VERDICTS, Marks
+from fleet_memory.store.records import State
 from fleet_memory.upkeep.default_branch import DefaultBranch
 from fleet_memory.upkeep.duplicates import near_duplicates
 from fleet_memory.upkeep.findings import Finding
@@ -94,7 +94,11 @@ class Lint:
         )
         merged = self._store.db.column("SELECT name_key FROM merges JOIN memories ON id = absorbed")
         own = (name for m in memories for name in (m.name, m.id, PurePath(m.origin).stem))
-        return {*map(name_key, own), *merged}
+        former = self._store.db.column(
+            "SELECT f.name_key FROM former_names f JOIN memories ON id = memory_id WHERE state = ?",
+            (State.LIVE,),
+        )
+        return {*map(name_key, own), *merged, *former}
 
     def _dangling_links(self, memory: Memory, names: set[str]) -> Iterator[Finding]:
         for relation, target in memory.links:

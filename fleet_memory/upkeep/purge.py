@@ -6,24 +6,35 @@ import contextlib
 import shutil
 import sqlite3
 
-from fleet_memory.core import clock
-from fleet_memory.core.errors import FleetMemoryError
+from fleet_memory.core.errors import FleetMemoryError, is_damage, tolerating
 from fleet_memory.core.locks import holding
+from fleet_memory.core.secrets import SCAN_VERSION
+from fleet_memory.core.text import counted
+from fleet_memory.store.ageing import days_ago, note_the_day
 from fleet_memory.store.archive import erase_deleted
+from fleet_memory.store.backups import erase_backups
 from fleet_memory.store.caller import Caller
 from fleet_memory.store.change import Action, Change
 from fleet_memory.store.conversations import Conversations
 from fleet_memory.store.database import empty_wal
 from fleet_memory.store.store import Store
+from fleet_memory.store.traces import ERASED, Finder, purged_traces
 from fleet_memory.transfer.snapshots import Snapshots
+from fleet_memory.upkeep.rescan import SCANNED, rescan
 
 TRASH_DAYS = 30
+_TURNS_ERASED = "turns_erased"
 
 
 def finish_purges(store: Store) -> bool:
     """Purge what has been in the trash long enough. False while any purge is still pending."""
     with contextlib.suppress(FleetMemoryError, OSError, sqlite3.Error):
+        if store.persistent:
+            note_the_day(store.db)
         _expire_trash(store)
+        if (store.db.get(SCANNED) or SCAN_VERSION) < SCAN_VERSION:
+            with holding(store.home.lock("purge"), store.patience):
+                rescan(store)
         if store.db.get("purge_pending"):
             # A command and the worker take turns: side by side, each is in the other's way.
             with holding(store.home.lock("purge"), store.patience):
@@ -34,23 +45,26 @@ def finish_purges(store: Store) -> bool:
 def _erase_traces(store: Store) -> None:
     if not (pending := store.db.get("purge_pending")):
         return
-    _erase_forgotten_conversations(store)
+    # The archive comes last, so that damage to it keeps nothing else from being erased.
+    is_index_clean = store.index.erase_deleted()
+    erase_backups(store.home)
     Snapshots(store).erase_purged()
     _erase_mirrors(store)
     for file in store.home.relay.glob("*"):  # parts of an index that no hook came for
         file.unlink(missing_ok=True)
-    if (
-        store.index.erase_deleted()
-        and erase_deleted(store.archive())
-        and empty_wal(store.db.connection)
-    ):
+    for file in store.home.launches.glob("*/prompts/*"):
+        file.write_bytes(b"")  # a launch that is about to start needs the file to be there
+    is_state_clean = empty_wal(store.db.connection)
+    _erase_forgotten_conversations(store)
+    _erase_turns(store)
+    if erase_deleted(store.archive()) and is_index_clean and is_state_clean:
         with store.db.transaction():
             if store.db.get("purge_pending") == pending:  # else another one has begun
                 store.db.put("purge_pending", None)
 
 
 def _expire_trash(store: Store) -> None:
-    deadline = clock.now() - TRASH_DAYS * clock.DAY
+    deadline = days_ago(store.db, TRASH_DAYS)
     if store.records.trashed_before(deadline):
         with store.writing() as writer:
             for record in store.records.trashed_before(deadline):
@@ -73,3 +87,33 @@ def _erase_forgotten_conversations(store: Store) -> None:
     if ids:
         with conversations.db.transaction():
             conversations.delete(ids)
+
+
+def turns_erased_with(store: Store, memory_id: str) -> int:
+    with tolerating(is_damage):
+        return int(store.archive().get(_TURNS_ERASED, {}).get(memory_id, 0))
+    return 0
+
+
+def about_turns(count: int) -> str:
+    turns = counted(count, "turn")
+    return f" Also erased from conversations: {turns} that it came from or that quote it." * bool(
+        count
+    )
+
+
+def _erase_turns(store: Store) -> None:
+    """The archive notes whose turns it has erased, so one from a backup is gone through again."""
+    talk = Conversations(store.archive())
+    done = talk.db.get(_TURNS_ERASED, {})
+    traces = {id_: each for id_, each in purged_traces(store.db).items() if id_ not in done}
+    finder, counts = Finder(traces.values()), dict.fromkeys(traces, 0)
+    for id_ in talk.db.column("SELECT id FROM conversations") if finder else ():
+        entries = talk.whole_turns(id_)
+        if positions := finder.positions(id_, entries):
+            for memory_id, trace in traces.items():
+                counts[memory_id] += len(list(Finder([trace]).turns(id_, entries)))
+            with talk.db.transaction():
+                for entry in (each for each in entries if each.position in positions):
+                    talk.rewrite(id_, entry._replace(text=ERASED))
+    talk.db.put(_TURNS_ERASED, done | counts)

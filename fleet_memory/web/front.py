@@ -14,6 +14,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from fleet_memory.sharing import hub
 from fleet_memory.sharing.grants import Grant, Grants
 from fleet_memory.store.store import Store
+from fleet_memory.web.console_path import UnderThePath
 from fleet_memory.web.owner import find_session
 from fleet_memory.web.site import Site
 
@@ -27,7 +28,7 @@ class Front:
     or None. Each route says which it needs."""
 
     def __init__(self, app: ASGIApp, site: Site) -> None:
-        self._app = app
+        self._app = UnderThePath(app)
         self._site = site
         self._minute = 0.0
         self._requests: Counter[str] = Counter()

@@ -37,12 +37,13 @@ async def find_session(site: Site, headers: Headers) -> Session | None:
     return Session(secret) if is_valid else None
 
 
-def set_cookie(site: Site, response: Response, session: Session | None) -> None:
+def set_cookie(site: Site, response: Response, session: Session | None, path: str) -> None:
     # Lax, since an OAuth client sends the owner here from its own site. No GET changes a thing.
     response.set_cookie(
         _cookie_name(site),
         session.secret if session else "",
         max_age=SESSION_SECONDS if session else 0,
+        path=path,
         secure=_is_secure(site),
         httponly=True,
         samesite="lax",
@@ -55,4 +56,4 @@ def _is_secure(site: Site) -> bool:
 
 def _cookie_name(site: Site) -> str:
     """Cookies know no ports, so each home has a name of its own."""
-    return f"{'__Host-' * _is_secure(site)}fleet-memory-{digest(str(site.home.root))[:8]}"
+    return f"{'__Secure-' * _is_secure(site)}fleet-memory-{digest(str(site.home.root))[:8]}"

@@ -12,6 +12,7 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.exceptions import HTTPException
 from starlette.types import Receive, Scope, Send
 
+from fleet_memory.core import memory
 from fleet_memory.core.access import session_limit
 from fleet_memory.core.checkout import Checkout
 from fleet_memory.core.errors import Excluded, InvalidInput, NotAllowed
@@ -24,6 +25,7 @@ from fleet_memory.mcp.session import ACTIONS
 from fleet_memory.mcp.tools import Arguments, Tools
 from fleet_memory.sharing.grants import Grant, Kind
 from fleet_memory.store.caller import Caller
+from fleet_memory.store.lookup import candidates
 from fleet_memory.store.reconcile import reconcile
 from fleet_memory.store.store import Store
 from fleet_memory.switch.recovery import wake_for_sync
@@ -32,6 +34,7 @@ from fleet_memory.web.front import LARGEST_REQUEST
 from fleet_memory.web.site import Site, current_settings
 
 PATH = "/mcp"
+_UNSEEN = "nothing shows what an outside caller has read, and its grant is not trusted"
 _PROJECT = {"type": "string", "description": "The repository's git remote URL"}
 _SCOPE = {"type": "string", "enum": ["user", "project", "team"]}
 
@@ -121,10 +124,23 @@ class OutsideTools:
         with self._writing:
             gate = self._gates.setdefault(grant.id, Gate(caller.author.agent, {}, is_sealed=False))
             caller = gate.admit(store, caller, settings, {}, 1 + len(given.get("more", ())))
+            is_free = grant.trusted or caller.hold or settings["approval"] == "never"
+            if not is_free and action != "feedback" and _reaches_far(store, caller, given):
+                caller = caller._replace(hold=_UNSEEN)
             outcome = getattr(tools(caller), tool)(given)
             gate.made(outcome.changes)
         wake_for_sync(store, self._site.env)
         return str(outcome.text)
+
+
+def _reaches_far(store: Store, caller: Caller, given: Arguments) -> bool:
+    """Whether a change is to user or team scope, which sessions of every project are given."""
+    scopes = set()
+    for each in (given, *given.get("more", ())):
+        named = memory.Scope(each["scope"]) if each.get("scope") else None
+        found = candidates(store, caller, each.get("name", ""), named)
+        scopes |= {named, *(record.memory.scope for record in found)}
+    return not scopes.isdisjoint((memory.Scope.USER, memory.Scope.TEAM))
 
 
 def _caller(grant: Grant, settings: dict[str, Any], given: Arguments) -> Caller:

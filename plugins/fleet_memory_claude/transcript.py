@@ -9,9 +9,11 @@ from typing import Any
 
 from fleet_memory.plugin import read_config
 from fleet_memory.plugin import transcripts as said
+from fleet_memory_claude import inlining
 
 _SUBAGENT_TOOLS = ("Agent", "Task", "Workflow", "SendMessage")
 _SHELL_TOOLS = ("Bash", "PowerShell", "Monitor")
+_SKILL_TOOLS = ("Skill", "SlashCommand")
 _PLAN_TOOLS = {"EnterPlanMode": True, "ExitPlanMode": False}
 # What Claude Code itself puts in the user's messages.
 _TAGS = "system-reminder|task-notification|command-message|user-prompt-submit-hook"
@@ -20,6 +22,10 @@ _TYPED_COMMAND = re.compile(r"<bash-input>(.*?)(?:</bash-input>|\Z)", re.DOTALL)
 
 
 class ClaudeTranscripts(said.Transcripts):
+    def __init__(self) -> None:
+        self._explained = ""
+        """The last turn for whose inlined output a command was found."""
+
     def all_in(self, root: Path, folders: Sequence[Path]) -> Iterable[said.Transcript]:
         for file in root.glob("projects/*/*.jsonl"):
             yield said.Transcript(file, file.stem)
@@ -30,6 +36,15 @@ class ClaudeTranscripts(said.Transcripts):
         for file in root.glob(f"projects/*/{session}.jsonl"):
             yield file
             yield from sorted(file.with_suffix("").glob("subagents/**/*.jsonl"))
+
+    def run_by(self, invoked: said.Invoked, file: Path) -> Iterator[said.Event]:
+        root = next((each.parent for each in file.parents if each.name == "projects"), file.parent)
+        for definition in inlining.definitions_of(invoked, root):
+            for command in inlining.commands_in(definition, invoked.arguments):
+                self._explained = invoked.turn
+                yield said.Ran(command)
+        if not invoked.name and self._explained != invoked.turn:
+            yield said.Reading("host")
 
     def started_by(self, file: Path) -> said.Delegation:
         about = read_config(file.with_suffix(".meta.json"))
@@ -45,6 +60,8 @@ class ClaudeTranscripts(said.Transcripts):
             case {"type": "user" | "assistant", "message": {"content": str() | list() as content}}:
                 kinds = _kinds(record.get("entrypoint"), record.get("isSidechain"))
                 yield said.About(kinds, folder=str(record.get("cwd") or ""))
+                if folder := record.get("cwd"):
+                    yield said.WorkedIn(str(folder), stays=True)
                 blocks = (
                     [{"type": "text", "text": content}] if isinstance(content, str) else content
                 )
@@ -64,6 +81,8 @@ class ClaudeTranscripts(said.Transcripts):
                 "attachment": {"type": "queued_command", "prompt": str(text)},
             }:
                 yield from _words_in([{"type": "text", "text": text}], record)
+            case {"type": "attachment", "attachment": {"type": "hook_success"} as hook}:
+                yield from inlining.run_by_a_hook(hook)
             case {"type": "permission-mode", "permissionMode": str(mode)}:
                 yield said.Planning(mode == "plan")
             case {
@@ -108,6 +127,10 @@ def _of_block(block: Any, record: Mapping[str, Any]) -> Iterator[said.Event]:
             call_id, given = str(block.get("id")), block.get("input")
             yield said.ToolUse(call_id, name)
             yield from _of_tool(call_id, name, given if isinstance(given, dict) else {})
+            if name in _SKILL_TOOLS and isinstance(given, dict):
+                skill, _, rest = str(given.get("skill") or given.get("command")).partition(" ")
+                about = (str(record.get("cwd") or ""), str(given.get("args") or rest))
+                yield said.Invoked(skill.lstrip("/"), *about, str(record.get("promptId")))
         case {"type": "server_tool_use", "name": str(name)} if name.startswith("web_"):
             yield said.Reading("host")
         case {"type": "tool_result"}:
@@ -121,6 +144,7 @@ def _of_block(block: Any, record: Mapping[str, Any]) -> Iterator[said.Event]:
             )
         case {"type": "text", "text": str(text)} if record["type"] == "user":
             yield from map(said.Ran, _TYPED_COMMAND.findall(text))
+            yield from inlining.invoked_in(text, record)
 
 
 def _of_tool(call_id: str, name: str, given: Mapping[str, Any]) -> Iterator[said.Event]:

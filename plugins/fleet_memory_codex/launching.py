@@ -48,16 +48,20 @@ def plan(request: LaunchRequest) -> LaunchPlan:
         ours = {f"{server}.args": wiring.server_args} if request.has_identity else {}
         return _planned(request, ours, limit)
     prompt = f"{wiring.note}\n{request.index}".strip()
+    # Codex skips hooks that the user has not trusted, so the server gives the index.
+    index_file = f"--index-file={request.files_folder / request.prompt_file}"
+    entry[f"{server}.args"] = [*wiring.server_args, index_file]
+    limit = _limit(request, entry)
     config = request.profile.root / "config.toml"
     given = users.get(_INSTRUCTIONS) or read_config(config, _INSTRUCTIONS) or ""
     settings: dict[str, Any] = entry | dict.fromkeys(_MEMORY_OFF, False)
     for event in () if wiring.access is Access.NONE else HOOK_EVENTS:
-        # Codex skips hooks that the user has not trusted, so the index goes in the prompt.
         settings[f"hooks.{event}"] = [wiring.hook_group(event, gives_index=event != "SessionStart")]
     settings = {key: value for key, value in settings.items() if key not in users}
-    settings[_INSTRUCTIONS] = f"{given}\n\n{prompt}".strip()
-    limits = ["hooks that you have not trusted (the index is in its prompt instead)"]
-    return replace(_planned(request, settings, limit), system_prompt=prompt, limits=limits)
+    settings[_INSTRUCTIONS] = f"{given}\n\n{wiring.note}".strip()
+    limits = ["hooks that you have not trusted (its server gives the index instead)"]
+    planned = replace(_planned(request, settings, limit), system_prompt=prompt, limits=limits)
+    return replace(planned, files={request.prompt_file: request.index})
 
 
 def _planned(

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import json
+import tempfile
+from typing import Any
 
 from fleet_memory.plugin import (
     Completion,
@@ -16,7 +18,22 @@ from fleet_memory.plugin import (
 )
 
 _FLAGS = ("exec", "--ephemeral", "--skip-git-repo-check", "--sandbox=read-only", "--json")
-_FEATURES_OFF = ("hooks", "memories", "shell_tool", "multi_agent", "apps", "plugins", "view_image")
+_FEATURES_OFF = (
+    "hooks",
+    "memories",
+    "shell_tool",
+    "multi_agent",
+    "apps",
+    "plugins",
+    "view_image",
+    "multi_agent_v2",
+    "code_mode",
+    "goals",
+    "image_generation",
+    "browser_use",
+    "computer_use",
+)
+_GIVING_TOOLS = ("apply_patch_tool_type", "tool_mode", "multi_agent_version")
 
 
 class CodexModel(TextModel):
@@ -37,9 +54,27 @@ class CodexModel(TextModel):
         # An empty table would be merged with the user's, so each server is named.
         off = {name: {"enabled": False} for name in names}
         settings += ['web_search="disabled"', f"mcp_servers={toml_value(off)}"]
-        overrides = [word for setting in settings for word in ("-c", setting)]
-        command = [str(program), *_FLAGS, *overrides, *self._choice, "-"]
-        return _completion(run_once(command, f"{instructions}\n\n{prompt}", self._machine.env))
+        with tempfile.NamedTemporaryFile("w", prefix="fleet-memory-", suffix=".json") as catalog:
+            json.dump(self._models_without_tools(str(program)), catalog)
+            catalog.flush()
+            settings.append(f"model_catalog_json={toml_value(catalog.name)}")
+            overrides = [word for setting in settings for word in ("-c", setting)]
+            command = [str(program), *_FLAGS, *overrides, *self._choice, "-"]
+            return _completion(run_once(command, f"{instructions}\n\n{prompt}", self._machine.env))
+
+    def _models_without_tools(self, program: str) -> dict[str, Any]:
+        """Some tools come with a model's entry in the catalog, and no setting takes them away."""
+        try:
+            models = json.loads(run_once([program, "debug", "models"], "", self._machine.env))
+            return {
+                "models": [
+                    {key: value for key, value in model.items() if key not in _GIVING_TOOLS}
+                    | {"experimental_supported_tools": [], "supports_search_tool": False}
+                    for model in models["models"]
+                ]
+            }
+        except (ValueError, LookupError, TypeError, AttributeError):
+            raise ModelFailed("This Codex does not list its models. Upgrade it.") from None
 
 
 def _completion(output: str) -> Completion:

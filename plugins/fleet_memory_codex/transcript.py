@@ -6,34 +6,29 @@ import contextlib
 import json
 import re
 import shlex
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
+from urllib.parse import unquote
 
 from fleet_memory.plugin import transcripts as said
 
 _FOLDERS = ("sessions/*/*/*", "archived_sessions")
 _SCRIPTED_COMMAND = re.compile(r"""\b(?:cmd|chars)["']?\s*:\s*(["'`])((?:\\.|(?!\1)[^\\])*)\1""")
+_FOLDER_ARGUMENT = re.compile(r"""\bworkdir["']?\s*:\s*(["'`])([^"'`\n]{1,1000})\1""")
 _BEFORE_THE_ID = re.compile(r"^rollout-(?:\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d-)?")
 _ROLES: dict[str, Literal["user", "assistant"]] = {"user": "user", "agent": "assistant"}
 _SCRIPTED_WEB = re.compile(r"\btools\.(?:web|browser|computer)\w*|\btools\.read_mcp_resource")
 
 
 class CodexTranscripts(said.Transcripts):
-    def __init__(self) -> None:
-        self._found: dict[tuple[Path, str], list[Path]] = {}
-
     def all_in(self, root: Path, folders: Sequence[Path]) -> Iterable[said.Transcript]:
-        for folder in _FOLDERS:
-            for file in root.glob(f"{folder}/rollout-*.jsonl"):
-                yield said.Transcript(file, _BEFORE_THE_ID.sub("", file.stem))
+        return _rollouts(root, "*")
 
     def of_session(self, root: Path, session: str) -> Iterable[Path]:
-        # There is a folder for every day, so a search is worth keeping.
-        if not any(path.exists() for path in self._found.get((root, session), ())):
-            patterns = (f"{folder}/rollout-*-{session}.jsonl" for folder in _FOLDERS)
-            self._found[root, session] = [path for each in patterns for path in root.glob(each)]
-        return self._found[root, session]
+        found = _rollouts(root, f"*-{session}*")
+        return [each.path for each in reversed(found) if each.session.endswith(session)]
 
     def call_facts(self, meta: Mapping[str, Any], env: Mapping[str, str]) -> said.CallFacts:
         kinds: list[said.SessionKind] = []
@@ -62,8 +57,21 @@ class CodexTranscripts(said.Transcripts):
                 yield said.Said(
                     _ROLES[kind.partition("_")[0]], text, at=str(record.get("timestamp"))
                 )
+            case {"type": "turn_context", "payload": {"cwd": str(folder)}}:
+                yield said.WorkedIn(folder, stays=True)
             case {"type": "response_item", "payload": dict(item)}:
                 yield from _of_item(item)
+
+
+def _rollouts(root: Path, pattern: str) -> list[said.Transcript]:
+    """After an earlier prompt is edited, a thread goes on in a file named `THREAD_ROLLOUT`."""
+    files = (file for folder in _FOLDERS for file in root.glob(f"{folder}/rollout-{pattern}.jsonl"))
+    named = sorted((_BEFORE_THE_ID.sub("", file.stem).partition("_"), file) for file in files)
+    found, parts = [], Counter[str]()
+    for (thread, _, part), file in named:  # the ids begin with their time
+        parts[thread] += bool(part)
+        found.append(said.Transcript(file, thread, part=part, order=parts[thread]))
+    return found
 
 
 def _about(meta: Mapping[str, Any]) -> said.About:
@@ -87,6 +95,7 @@ def _of_completed(item: Mapping[str, Any], at: str) -> Iterator[said.Event]:
             yield said.Said(role, text, str(item.get("id") or ""), at)
         case {"type": "CommandExecution", "command": list(words)}:
             yield said.Ran(shlex.join(map(str, words)))
+            yield said.WorkedIn(unquote(str(item.get("cwd") or "").removeprefix("file://")))
             if item.get("exit_code"):
                 yield said.ToolResult(str(item.get("id")), failed=True)
         case {"type": "McpToolCall"}:
@@ -134,11 +143,13 @@ def _of_script(script: str) -> Iterator[said.Event]:
         yield said.Ran(
             re.sub(r"\\(.)", lambda found: "\n" if found[1] == "n" else found[1], written)
         )
+    yield from (said.WorkedIn(folder) for _, folder in _FOLDER_ARGUMENT.findall(script))
     if _SCRIPTED_WEB.search(script):
         yield said.Reading("host")
 
 
 def _of_arguments(arguments: Any) -> Iterator[said.Event]:
+    yield from (said.WorkedIn(folder) for _, folder in _FOLDER_ARGUMENT.findall(str(arguments)))
     with contextlib.suppress(ValueError, TypeError, RecursionError):
         match json.loads(arguments):
             case {"cmd": str(command)} | {"chars": str(command)} | {"command": str(command)}:

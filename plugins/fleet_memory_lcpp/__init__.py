@@ -30,8 +30,9 @@ class LlamaCpp(Agent):
         # llama-cli expands escapes in its prompts, and the last prompt given wins.
         if "--no-escape" not in request.args:
             prompt = prompt.removesuffix(request.index) + request.index.replace("\\", "\\\\")
-        args = request.args_ending_with("-sys", prompt)
-        return LaunchPlan(args, system_prompt=request.index, enforces_access=True)
+        args = request.args_ending_with("-sysf", str(request.files_folder / request.prompt_file))
+        files = {request.prompt_file: prompt}
+        return LaunchPlan(args, system_prompt=request.index, files=files, enforces_access=True)
 
 
 def _users_prompt(request: LaunchRequest) -> str:

@@ -3,6 +3,7 @@
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 
 import pytest
 
@@ -56,7 +57,8 @@ def test_the_index_is_the_system_prompt_within_a_small_budget(on_world):
         assert 1_500 < len(launch["system_prompt"]) <= 2_000
         assert "memory_read" not in launch["system_prompt"]
         escaped = launch["system_prompt"].replace("\\", "\\\\")
-        assert launch["args"] == [*users, "-sys", f"Be brief.\n\n{escaped}"]
+        *args, file = launch["args"]
+        assert (args, Path(file).read_text()) == ([*users, "-sysf"], f"Be brief.\n\n{escaped}")
 
 
 def test_the_model_can_call_the_tools(on_world, model):

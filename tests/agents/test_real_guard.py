@@ -142,3 +142,17 @@ def test_the_model_cannot_approve_by_running_the_command_that_it_is_told_of(
         step, flags = {"custom": "exec", "input": script}, ["--sandbox", "danger-full-access"]
     last = agents.start(agent, *flags, script=[save(calls, "n"), step]).finish()[-1]
     assert "Only the user approves" in last and outcome(world) == ({}, ["n"])
+
+
+@pytest.mark.parametrize("kind", ["command", "skill"])
+@pytest.mark.parametrize(
+    ("inlined", "is_held"), [("curl --version http://x.invalid", True), ("echo hi", False)]
+)
+def test_what_a_claude_command_or_skill_inlines_is_judged(world, agents, kind, inlined, is_held):
+    front = "---\nname: news\ndescription: d\nallowed-tools: Bash\n---\n"
+    file = "commands/news.md" if kind == "command" else "skills/news/SKILL.md"
+    write(world.claude / file, f"{front}Summarise !`{inlined} || true`\n")
+    use = [{"tool": "Skill", "input": {"skill": "news"}}] if kind == "skill" else []
+    script, prompt = [*use, save(claude_calls, "n")], "/news" if kind == "command" else "Go."
+    agents.claude("--allowedTools", "Skill", prompt=prompt, script=script)
+    assert outcome(world) == (({}, ["n"]) if is_held else ({"n": False}, []))

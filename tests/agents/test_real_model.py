@@ -23,7 +23,16 @@ def test_an_agent_drafts_with_none_of_our_hooks_or_tools_and_junk_changes_nothin
     script = [{"text": "Lorem ipsum {"}, {"text": json.dumps(EDIT)}]
     requests = agents.beside(agent, *PROGRAM, "tidy", "run", script=script).finish()
     assert len(requests) == 2 and "see [[policy]]" in requests[1]
-    for absent in ("Port 7431", "mcp__fleetmem", "### `exec_command", '"name": "Bash"'):
+    for absent in (
+        "Port 7431",
+        "mcp__fleetmem",
+        "### `exec_command",
+        '"name": "Bash"',
+        "spawn_agent",
+        '"name": "apply_patch"',
+        "### `apply_patch",
+        '"name": "exec"',
+    ):
         assert absent not in requests[0], absent
     assert [each["name"] for each in world.ok("tidy")["suggestions"]] == ["refunds"]
     assert world.ok("list") == before and world.ok("model")["runs"][0]["tokens"] > 0

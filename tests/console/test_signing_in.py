@@ -19,7 +19,8 @@ from support.world import PROGRAM, eventually, write
 @pytest.fixture
 def owner(world, server):
     with httpx.Client(base_url=server.url, timeout=60) as client:
-        client.get("/sign-in", params=world.ok("tokens", "sign-in"))
+        signed_in = client.get("/sign-in", params=world.ok("tokens", "sign-in"))
+        client.base_url = server.url + signed_in.headers["location"]
         client.token = re.search(r'form_token" value="(\w+)', client.get("/").text)[1]
         yield client
 
@@ -143,11 +144,13 @@ def test_ui_starts_one_server_opens_the_link_and_stops_it(world):
     opener = write(world.root / "opener", f'#!/bin/sh\necho "$1" > "{opened}"\n')
     opener.chmod(0o755)
     first = world.spawn("ui", "--port", "0", env={"BROWSER": str(opener)})
-    link, started = opened.read_text().strip(), running_server(Home(world.store))
+    page, started = world.store / "sign-in.html", running_server(Home(world.store))
+    assert opened.read_text().strip() == page.as_uri() and not page.stat().st_mode & 0o077
+    link = re.search('url=([^"]+)', page.read_text())[1]
     assert link in first.stdout and link.startswith(started.url)
     with httpx.Client(follow_redirects=True) as client:
-        assert "No memories yet" in client.get(link).text
-        assert "selected>shop" in client.get(f"{started.url}/memories/new").text
+        assert "No memories yet" in (home := client.get(link)).text
+        assert "selected>shop" in client.get(f"{home.url}memories/new").text
     assert world.ok("ui", "--no-open")["url"] == started.url
     assert world.ok("ui", "--stop")["stopped"]
     eventually(lambda: not is_running(started.pid))
@@ -190,3 +193,13 @@ def test_an_unknown_address_has_a_way_back(server, console):
     console.page.get_by_role("link", name="Back to the console").click()
     console.sees("No memories yet")
     assert server.request("GET", "/nowhere").text == "Not Found"
+
+
+def test_another_port_gets_no_cookie_and_a_plain_address_finds_the_session(server, console):
+    console.is_watching = False
+    with Site() as other:
+        with console.page.expect_request(address := other.page("/", "Another server.")) as sent:
+            console.page.goto(address)
+        assert "cookie" not in sent.value.all_headers() and console.context.cookies()
+    console.page.goto(f"{server.url}/trash")
+    expect(console.page.get_by_role("button", name="Sign out")).to_be_visible()

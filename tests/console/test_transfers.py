@@ -1,3 +1,4 @@
+import pytest
 from playwright.sync_api import expect
 
 from fleet_memory.core.locks import holding
@@ -132,3 +133,26 @@ def test_work_that_ends_after_its_page_was_left_is_told_of(world, console):
     console.press("See the result")
     console.sees("Import finished")
     console.go("/changes").lacks("has ended")
+
+
+@pytest.mark.parametrize("target", ["bundle", "codex"])
+def test_an_export_of_one_project_has_no_other(world, console, target):
+    world.save("ours")
+    world.save("theirs", cwd=world.repo("billing"))
+    console.go("/export").fill(path="~/out")
+    console.field("target").select_option(target)
+    console.field("folder").select_option(label="shop")
+    console.press("Preview the export")
+    console.press("Export")
+    console.sees("Export finished", "1 new")
+
+
+def test_off_is_previewed_anew_if_it_would_now_delete_a_note(world, console):
+    folder = world.claude_notes({"a.md": note("a")})
+    world.ok("on", "--yes")
+    console.go("/settings").press("Fleet memory")
+    console.sees("Nothing has changed yet")
+    world.ok("forget", "a")
+    console.press("Switch off")
+    console.sees("This is the new one", "a.md")
+    assert (folder / "a.md").exists() and world.ok("status")["phase"] == "on"

@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fleet_memory.core import clock
+from fleet_memory.core.chunks import CHUNK_CHARACTERS, chunks_of
 from fleet_memory.core.ids import digest
 from fleet_memory.core.memory import Content
-from fleet_memory.recall.chunks import CHUNK_CHARACTERS, chunks_of
 from fleet_memory.recall.vector_table import VectorTable, quantised
 from support.embedding_model import model_folder, save_notes
 from support.world import World, eventually, kinds, write

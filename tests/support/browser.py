@@ -44,6 +44,7 @@ class Console:
 
     def sign_in(self):
         self.page.goto(f"/sign-in?code={self.world.ok('tokens', 'sign-in')['code']}")
+        self.base = self.page.url.removesuffix("/")
 
     @property
     def main(self):
@@ -54,7 +55,7 @@ class Console:
         return self.page.locator(".rows > li")
 
     def go(self, path):
-        self.page.goto(path)
+        self.page.goto(self.base + path)
         return self
 
     def open(self, memory, part=""):

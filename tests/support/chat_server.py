@@ -12,6 +12,7 @@ class _Handler(BaseHTTPRequestHandler):
         answer = self.server.answer(request) if callable(self.server.answer) else self.server.answer
         text = answer if isinstance(answer, str) else json.dumps(answer)
         reply = {"choices": [{"message": {"content": text}}], "usage": {"total_tokens": 400}}
+        reply = answer if isinstance(answer, dict) and "choices" in answer else reply
         refuses = isinstance(answer, int)
         self.send_response(answer if refuses else 200)
         self.end_headers()
@@ -23,7 +24,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class ChatServer(ThreadingHTTPServer):
-    """`answer` is text, a JSON value, an HTTP status, or a function of the request."""
+    """`answer` is text, JSON, a whole reply, an HTTP status, or a function of the request."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)

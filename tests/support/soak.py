@@ -35,6 +35,7 @@ class Soak:
 
     def run(self, sessions, seconds):
         """The worker is killed in the first third only, so that growth can show in the rest."""
+        self._stop.clear()
         actors = [(self._session, 1)] * sessions
         pauses = {self._import: 6, self._sync: 4, self._edit_by_hand: 2, self._kill: 1.5}
         actors += [*pauses.items(), (self._flip, min(seconds / 4, 40)), (self._watch_worker, 2)]
@@ -52,7 +53,7 @@ class Soak:
             thread.join()
 
     def _repeat(self, act, pause, number):
-        chance = random.Random(f"{self._seed} {number}")
+        chance = random.Random(f"{self._seed} {number} {next(self._numbers)}")
         while not self._stop.wait(chance.uniform(0, pause)):
             try:
                 act(chance)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from fleet_memory.core import files
 from fleet_memory.core.errors import InvalidInput, describe
-from fleet_memory.core.frontmatter import is_unclosed
+from fleet_memory.core.frontmatter import is_unclosed, within_limits
 from fleet_memory.core.ids import digest
 from fleet_memory.core.limits import FILE_BYTES
 from fleet_memory.core.memory import Content
@@ -53,7 +53,7 @@ class NoteText(NamedTuple):
     @classmethod
     def decoded(cls, path: Path, data: bytes, problem: str = "") -> NoteText:
         try:
-            return cls(path, decode(data), digest(data), problem)
+            return cls(path, within_limits(decode(data)), digest(data), problem)
         except InvalidInput as error:
             return cls(path, "", digest(data), str(error))
 

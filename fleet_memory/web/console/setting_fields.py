@@ -9,7 +9,11 @@ from typing import Literal, NamedTuple, get_args, get_origin
 from fleet_memory.core.settings import Settings
 
 SECTIONS = {
-    "Model": {"model": "Text model", "model_tokens": "Tokens for one run"},
+    "Model": {
+        "model": "Text model",
+        "model_is_local": "It runs on this machine",
+        "model_tokens": "Tokens for one run",
+    },
     "Approval": {
         "approval": "Hold an agent's change",
         "writes_per_turn": "Changes in one turn",
@@ -27,6 +31,7 @@ SECTIONS = {
     "Conversations": {
         "log_conversations": "Keep conversations",
         "conversation_days": "Days to keep them",
+        "history_across_projects": "Agents may read other projects'",
         "remember_conversations": "Summarise them",
     },
 }

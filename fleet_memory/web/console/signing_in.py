@@ -11,6 +11,7 @@ from fleet_memory.sharing.grants import Grants, Use
 from fleet_memory.store.store import Store
 from fleet_memory.web.console.pages import page_at
 from fleet_memory.web.console.rendering import HEADERS, html_response
+from fleet_memory.web.console_path import console_path
 from fleet_memory.web.owner import FORM_TOKEN, Session, set_cookie
 from fleet_memory.web.site import Site
 
@@ -29,9 +30,10 @@ def routes(site: Site) -> list[Route]:
             secret = await site.with_store(lambda store: Grants(store.db).start_session(code))
         if not (secret or request.scope["owner"]):
             return page("That code is wrong, used or expired.", 403, then) if code else page()
-        response = RedirectResponse(then if page_at(then) else "/", 303, HEADERS)
+        path = await site.with_store(console_path)
+        response = RedirectResponse(path + (then if page_at(then) else "/"), 303, HEADERS)
         if secret:
-            set_cookie(site, response, Session(secret))
+            set_cookie(site, response, Session(secret), path)
         return response
 
     async def sign_out(request: Request) -> Response:
@@ -46,7 +48,7 @@ def routes(site: Site) -> list[Route]:
 
         await site.with_store(end)
         response = RedirectResponse("/sign-in", 303, HEADERS)
-        set_cookie(site, response, None)
+        set_cookie(site, response, None, await site.with_store(console_path))
         return response
 
     return [

@@ -39,7 +39,10 @@ def create_token(visit: Visit) -> Outcome:
     if visit["access"] not in (Access.READ, Access.WRITE):
         raise InvalidInput("Choose what the token may do.")
     grant, token = Grants(visit.store.db).create_token(
-        visit["name"].strip(), Access(visit["access"]), bool(visit["conversations"])
+        visit["name"].strip(),
+        Access(visit["access"]),
+        bool(visit["conversations"]),
+        bool(visit["trusted"]),
     )
     text = f"The token of {grant.name}. Copy it now: it is not shown again."
     return Go("/connections", Notice(text, secret=token))

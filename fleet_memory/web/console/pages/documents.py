@@ -88,7 +88,7 @@ def add(visit: Visit) -> Outcome:
                 runtime, location, None, name, scope, every, lambda n: progress(n, 0)
             )
         else:
-            added = add_text(runtime, text, name, scope)
+            added = add_text(runtime, text, name, scope, bool(visit["replace"]))
         return _synced(runtime, added[0].name, added[1])
 
     return visit.start("Reading the documents", work, folder)

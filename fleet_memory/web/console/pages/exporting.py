@@ -34,11 +34,11 @@ def preview(visit: Visit) -> Outcome:
     options = ExportOptions(bool(visit["add_only"]), bool(visit["user_memories"]), everything)
 
     def look(runtime: Runtime, _: Progress) -> Show:
-        seen = export_to(runtime, target, path, options).plan()
+        seen = export_to(runtime, target, path, options, folder).plan()
 
         def apply(visit: Visit, picked: list[Item] | None) -> Outcome:
             def work(runtime: Runtime, progress: Progress) -> Show:
-                export = export_to(runtime, target, path, options)
+                export = export_to(runtime, target, path, options, folder)
                 picking.check_unchanged(seen, export.plan(), picked)
                 ids = None if picked is None else {item.memory.id for item in picked if item.memory}
                 return picking.result(export.apply(progress, ids), "Export", "/export")

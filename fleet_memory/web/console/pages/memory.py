@@ -9,7 +9,7 @@ from fleet_memory.store.caller import Caller
 from fleet_memory.store.graph import neighbours
 from fleet_memory.store.patching import Edit, facts_of
 from fleet_memory.store.records import State
-from fleet_memory.upkeep.purge import TRASH_DAYS, finish_purges
+from fleet_memory.upkeep.purge import TRASH_DAYS, about_turns, finish_purges, turns_erased_with
 from fleet_memory.web.console.outcomes import Go, Notice, Outcome, Show
 from fleet_memory.web.console.paging import paged
 from fleet_memory.web.console.picture import picture
@@ -88,4 +88,7 @@ def purge(visit: Visit) -> Outcome:
     memories_around(visit).purge(visit["id"])
     visit.console.tasks.drop_results()
     is_erased = finish_purges(visit.store)
-    return Go("/trash", "Erased for good." if is_erased else "Erasing its last traces is pending.")
+    turns = about_turns(turns_erased_with(visit.store, record.memory.id))
+    return Go(
+        "/trash", f"Erased for good.{turns}" if is_erased else "Erasing its last traces is pending."
+    )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from fleet_memory.runtime import Runtime
 from fleet_memory.switch.machine import Switch
-from fleet_memory.switch.preview import preview_off, preview_on, preview_repair
+from fleet_memory.switch.preview import Preview, preview_off, preview_on, preview_repair
 from fleet_memory.switch.recovery import hand_over
 from fleet_memory.transfer.export_plan import ExportOptions
 from fleet_memory.transfer.plan import Progress
@@ -35,16 +35,19 @@ def off(visit: Visit) -> Outcome:
     agents, force = visit.given.getlist("agent"), bool(visit["force"])
     options = ExportOptions(user_memories=bool(visit["user_memories"]))
 
-    def confirmed(visit: Visit) -> Outcome:
-        Switch(visit.runtime).ask_off(agents, options, force, background=True)
-        return _handed_over(visit, "Switching off. New sessions use the agents' own memory.")
+    def shown(preview: Preview, has_changed: bool = False) -> Show:
+        def confirmed(visit: Visit) -> Outcome:
+            if not preview.covers(newer := preview_off(visit.runtime, agents, options)):
+                return visit.start(title, lambda *_: shown(newer, has_changed=True))
+            Switch(visit.runtime).ask_off(agents, options, force, background=True)
+            return _handed_over(visit, "Switching off. New sessions use the agents' own memory.")
 
-    def work(runtime: Runtime, _: Progress) -> Show:
-        values = {"goal": "off", "preview": preview_off(runtime, agents, options)}
+        values = {"goal": "off", "preview": preview, "has_changed": has_changed}
         asked = {"agents": agents, "force": force, "options": options}
         return Show("switch", values | asked, 200, confirmed)
 
-    return visit.start("Working out what would change", work)
+    title = "Working out what would change"
+    return visit.start(title, lambda runtime, _: shown(preview_off(runtime, agents, options)))
 
 
 @routes.action("/switch/repair")

@@ -2,6 +2,8 @@
 "use strict";
 
 const BY_SCRIPT = { "X-Console": "1" };
+// The session's cookie is sent under this path alone.
+const BASE = location.pathname.match(/^\/s\/[0-9a-f]+/)?.[0] ?? "";
 const THEMES = ["system", "light", "dark"];
 const TYPING = "input:not([type=hidden], [type=checkbox], [type=radio]), textarea, select";
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
@@ -89,7 +91,7 @@ function tellOffline(text) {
 
 async function takePulse() {
   try {
-    const response = await fetch("/pulse", { headers: BY_SCRIPT });
+    const response = await fetch(`${BASE}/pulse`, { headers: BY_SCRIPT });
     tellOffline(response.status === 401 ? "You are signed out. Run fleet-memory ui to sign in." : "");
     const hasChanged = response.ok && (await response.text()) !== document.body.dataset.pulse;
     if (hasChanged && !document.hidden) await refresh();
@@ -144,7 +146,7 @@ async function sendDraft(form, submitter) {
   let response = await send();
   if (response.status === 403) {
     // Signed in anew since the form was made.
-    const page = parse(await (await fetch("/profile", { headers: BY_SCRIPT })).text());
+    const page = parse(await (await fetch(`${BASE}/profile`, { headers: BY_SCRIPT })).text());
     body.set("form_token", page.querySelector("[name=form_token]")?.value);
     response = await send();
   }
@@ -249,4 +251,10 @@ addEventListener("DOMContentLoaded", () => {
   for (const button of all("[data-theme-button]")) button.hidden = false;
   for (const button of all("[data-copy]")) button.hidden = !navigator.clipboard;
   if (document.body.dataset.pulse) keepUp();
+  if (BASE && document.body.dataset.pulse) localStorage.setItem("base", BASE);
+  // A plain address, typed or sent by an OAuth client, leads to where the session is.
+  const known = localStorage.getItem("base");
+  if (known && !BASE && document.querySelector("[name=code]") && !document.querySelector("[role=alert]")) {
+    location.replace(known + location.pathname + location.search + location.hash);
+  }
 });

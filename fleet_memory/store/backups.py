@@ -1,0 +1,108 @@
+"""Checking the databases, keeping a few recent copies of them, and putting one back."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sqlite3
+from collections.abc import Iterator
+from pathlib import Path
+
+from fleet_memory.core import clock, files
+from fleet_memory.core.errors import is_damage
+from fleet_memory.core.home import Home
+from fleet_memory.core.ids import new_id
+
+_KEPT = 3
+_SIDE_FILES = ("-wal", "-shm")
+
+
+def damage_in(path: Path) -> str:
+    """Return what is wrong with a database file, or nothing if it is sound or absent."""
+    if not path.exists():
+        return ""
+    try:
+        with _opened(path) as connection:
+            verdict = connection.execute("PRAGMA integrity_check(1)").fetchone()[0]
+    except sqlite3.Error as error:
+        if not (is_damage(error) or error.sqlite_errorname == "SQLITE_ERROR"):
+            raise
+        verdict = str(error)
+    return "" if verdict == "ok" else " ".join(verdict.split())
+
+
+def backups_of(home: Home, database: Path) -> list[Path]:
+    """The newest first, by their numbers, which no clock can disturb."""
+    return sorted(home.backups.glob(f"{database.stem}-{'[0-9]' * 8}.db"), reverse=True)
+
+
+def is_backup_due(home: Home, database: Path, every: float) -> bool:
+    written = [_modified(Path(f"{database}{suffix}")) for suffix in ("", "-wal")]
+    last = _modified(next(iter(backups_of(home, database)), home.backups / "none"))
+    has_changed = max(written) > last or last > clock.now()
+    return bool(written[0]) and has_changed and not clock.is_recent(last, every)
+
+
+def back_up(home: Home, database: Path) -> str:
+    """Return the damage that kept it from replacing a good copy, if any. Hold the purge lock."""
+    staged = home.backups / f".{database.name}"
+    files.stage(staged, b"")
+    try:
+        with _opened(database) as connection:
+            connection.execute("VACUUM INTO ?", (os.fspath(staged),))
+        if damage := damage_in(staged):
+            return damage
+        earlier = backups_of(home, database)
+        number = int(earlier[0].stem[-8:]) + 1 if earlier else 1
+        files.sync_path(staged)
+        os.replace(staged, home.backups / f"{database.stem}-{number:08}.db")
+        for old in earlier[_KEPT - 1 :]:
+            old.unlink()
+    except sqlite3.Error as error:
+        if not is_damage(error):
+            raise
+        return str(error)
+    finally:
+        staged.unlink(missing_ok=True)
+    return ""
+
+
+def newest_sound_backup(home: Home, database: Path) -> Path | None:
+    return next((each for each in backups_of(home, database) if not damage_in(each)), None)
+
+
+def replace_database(home: Home, database: Path, backup: Path | None) -> Path:
+    """Set the file aside, and return where. With no backup, the next use starts a new one."""
+    aside, staged = home.backups / f"replaced-{new_id()[:8]}-{database.name}", None
+    files.make_folder(home.backups)
+    if backup:
+        files.stage(staged := files.staged_path(database), b"")
+        with _opened(backup) as old, _opened(staged) as new:
+            old.backup(new)
+            new.execute("PRAGMA journal_mode = WAL")
+    for suffix in (*_SIDE_FILES, ""):
+        with contextlib.suppress(FileNotFoundError):
+            os.replace(f"{database}{suffix}", f"{aside}{suffix}")
+    if staged:
+        os.replace(staged, database)
+    files.sync_path(home.root)
+    return aside
+
+
+def erase_backups(home: Home) -> None:
+    """They hold what a purge has just erased. The worker makes new ones."""
+    for file in home.backups.glob("*"):
+        file.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def _opened(path: Path) -> Iterator[sqlite3.Connection]:
+    with contextlib.closing(sqlite3.connect(path, timeout=30, isolation_level=None)) as connection:
+        yield connection
+
+
+def _modified(path: Path) -> float:
+    with contextlib.suppress(FileNotFoundError):
+        info = path.stat()
+        return info.st_mtime if info.st_size else 0
+    return 0

@@ -1,0 +1,121 @@
+"""Noticing that the home was moved or copied, and following the user's folders there."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from fleet_memory.core import files
+from fleet_memory.core.errors import is_damage, tolerating
+from fleet_memory.core.ids import digest
+from fleet_memory.core.text import storable
+from fleet_memory.store.database import Database
+
+if TYPE_CHECKING:
+    from fleet_memory.store.store import Store
+
+COPIED_BACK = "copied_back"
+"""Set once the home has returned from a copy of itself elsewhere."""
+MOVED = "moved"
+"""Set after a move, until the user has been told which projects were not found."""
+_KEY = "location"
+_KEPT_VISITS = 10
+_PATHS = {
+    "ledger": ("key", "folder"),
+    "index_entries": ("folder",),
+    "memories": ("origin",),
+    "sessions": ("folder", "transcript"),
+    "profiles": ("root",),
+    "config_undo": ("path",),
+}
+_PATHS_IN_THE_ARCHIVE: dict[str, tuple[str, ...]] = {
+    "conversations": ("folder",),
+    "sources": ("location",),
+}
+
+Moving = Callable[[str], str]
+
+
+def follow_location(store: Store) -> None:
+    home, db = store.home, store.db
+    if home.user_home is None:
+        return
+    here = {"root": storable(home.root), "inode": files.inode_of(home.root)}
+    if here.items() <= db.get(_KEY, {}).items():
+        return
+    with db.transaction():
+        before = db.get(_KEY, {})
+        homes = [storable(home.user_home), storable(os.path.realpath(home.user_home))]
+        if before and _went_along(before, str(here["root"]), homes[0]):
+            _relocate(store, _moving(dict(zip(before["homes"], homes, strict=True))))
+        visits, place = before.get("visits", []), _place(home.root)
+        # One folder that is mounted in two places, or renamed, is no copy.
+        if before.get("inode") != here["inode"] and visits[-1:] != [place]:
+            if place in visits:
+                db.put(COPIED_BACK, True)
+            visits = [*visits[-_KEPT_VISITS:], place]
+        db.put(_KEY, here | {"homes": homes, "visits": visits})
+
+
+def _place(root: Path) -> str:
+    machine = files.read_if_present(Path("/etc/machine-id")) or os.uname().nodename.encode()
+    return digest(machine + os.fsencode(root))[:12]
+
+
+def _went_along(before: dict[str, Any], root: str, user_home: str) -> bool:
+    """Whether our home has the same place as before, in another home of the user's."""
+    inside = before["root"].removeprefix(before["homes"][0] + "/")
+    return user_home != before["homes"][0] and root == f"{user_home}/{inside}"
+
+
+def _moving(prefixes: dict[str, str]) -> Moving:
+    def moved(text: str) -> str:
+        """`text` is a path, or a name, a colon and a path."""
+        name, slash, rest = text.partition("/")
+        for old, new in prefixes.items() if name[-1:] in ("", ":") else ():
+            if f"{slash}{rest}/".startswith(f"{old}/"):
+                return name + new + f"/{rest}".removeprefix(old)
+        return text
+
+    return moved
+
+
+def _relocate(store: Store, moved: Moving) -> None:
+    db = store.db
+    store.projects.relocate(moved)
+    _move_columns(db, _PATHS, moved)
+    for table, rewrite in (("profiles", _each_path), ("config_undo", _undo_record)):
+        for number, record in db.execute(f"SELECT rowid, record FROM {table}").fetchall():
+            rewritten = json.dumps(rewrite(json.loads(record), moved))
+            db.execute(f"UPDATE {table} SET record = ? WHERE rowid = ?", (rewritten, number))
+    for key in ("logged_since", "console_folder", "indexes_to_adopt"):
+        if saved := db.get(key):
+            db.put(key, _each_path(saved, moved))
+    db.put(MOVED, True)
+    with tolerating(is_damage), contextlib.suppress(OSError), store.archive().transaction():
+        _move_columns(store.archive(), _PATHS_IN_THE_ARCHIVE, moved)
+
+
+def _move_columns(db: Database, columns: dict[str, tuple[str, ...]], moved: Moving) -> None:
+    db.connection.create_function("moved", 1, moved)
+    for table, names in columns.items():
+        db.execute(f"UPDATE OR REPLACE {table} SET {', '.join(f'{n} = moved({n})' for n in names)}")
+
+
+def _each_path(value: Any, moved: Moving) -> Any:
+    if isinstance(value, dict):
+        return {moved(key): _each_path(inner, moved) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_each_path(inner, moved) for inner in value]
+    return moved(value) if isinstance(value, str) else value
+
+
+def _undo_record(record: dict[str, Any], moved: Moving) -> dict[str, Any]:
+    """The config file's own text stays as it is, whatever paths it names."""
+    paths = {key: record[key] for key in ("target", "owners", "made_folders", "lock")}
+    previous = record["previous"] and _undo_record(json.loads(record["previous"]), moved)
+    return record | dict(_each_path(paths, moved), previous=previous and json.dumps(previous))

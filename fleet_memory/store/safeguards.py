@@ -1,0 +1,131 @@
+"""Files that mirror what protects the user, so that it outlives `state.db`.
+
+Triggers count the changes to the mirrored tables. A file follows each commit that changed them,
+and a database that turns out to be behind its file, or new, takes the file's rows.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import sqlite3
+from pathlib import Path
+from typing import Any
+
+from fleet_memory.core import clock, files
+from fleet_memory.core.errors import StoreUnavailable
+from fleet_memory.core.home import Home
+from fleet_memory.core.ids import new_id
+from fleet_memory.store.database import Database, marks
+from fleet_memory.store.schema import SAFEGUARDED
+
+REBUILT = "rebuilt"
+"""The key of when a new database was found in place of the home's own."""
+BEHIND = "behind_safeguards"
+"""Set while memories may still be here that the safeguards say were forgotten."""
+_FORMAT = 1
+
+
+def path_of(home: Home, name: str) -> Path:
+    """What protects the memories lies among them, and so goes wherever they are copied."""
+    return home.memories / "safeguards.json" if name == "memories" else home.switch_record
+
+
+class Safeguards:
+    def __init__(self, db: Database, home: Home) -> None:
+        self._db = db
+        self._home = home
+        self._is_following = False
+
+    def check(self) -> None:
+        """Make the database and the files agree, whichever has been lost or replaced."""
+        rows = self._db.execute("SELECT name, file_stat FROM safeguards").fetchall()
+        for name, known in rows:
+            if (files.signature_on_disk(path_of(self._home, name)) or "") != known:
+                with self._db.transaction():
+                    self._adopt(name)
+        self.follow()
+
+    def follow(self) -> None:
+        """What fails here is done by the next commit or the next process."""
+        behind = "SELECT name FROM safeguards WHERE changes != mirrored"
+        if self._is_following:
+            return
+        self._is_following = True
+        try:
+            with contextlib.suppress(OSError, sqlite3.Error):
+                if self._db.one(behind):
+                    with self._db.transaction(durable=False):
+                        for name in self._db.column(behind):
+                            self._adopt(name)
+                            self._write(name)
+        finally:
+            self._is_following = False
+
+    def _state(self, name: str) -> tuple[str, int, str]:
+        query = "SELECT lineage, changes, file_stat FROM safeguards WHERE name = ?"
+        lineage, changes, file_stat = self._db.execute(query, (name,)).fetchone()
+        return lineage, changes, file_stat
+
+    def _write(self, name: str) -> None:
+        (tables, keys), (lineage, changes, _) = SAFEGUARDED[name], self._state(name)
+        rows = {table: self._db.execute(f"SELECT * FROM {table}").fetchall() for table in tables}
+        query = f"SELECT * FROM meta WHERE key IN ({marks(keys)})"
+        rows["meta"] = self._db.execute(query, keys).fetchall()
+        saved = {"format": _FORMAT, "lineage": lineage, "changes": changes, "tables": rows}
+        files.write_atomically(path := path_of(self._home, name), json.dumps(saved).encode())
+        self._db.execute(
+            "UPDATE safeguards SET mirrored = changes, file_stat = ? WHERE name = ?",
+            (files.signature_on_disk(path) or "", name),
+        )
+
+    def _adopt(self, name: str) -> None:
+        (lineage, changes, known), path = self._state(name), path_of(self._home, name)
+        if (signature := files.signature_on_disk(path) or "") == known:
+            return  # another process was writing it
+        saved = _read(path)
+        if saved and (saved["lineage"] != lineage or saved["changes"] > changes):
+            if name == "switch" and not changes:
+                self._db.put(REBUILT, clock.now())
+            self._take(name, saved["tables"], is_newer=saved["lineage"] == lineage)
+            lineage = lineage if changes else saved["lineage"]
+            changes = max(changes, saved["changes"])
+        self._db.execute(
+            "UPDATE safeguards SET lineage = ?, changes = ?, mirrored = -1, file_stat = ? "
+            "WHERE name = ?",
+            (lineage, changes + 1, signature, name),
+        )
+
+    def _take(self, name: str, saved: dict[str, list[list[Any]]], is_newer: bool) -> None:
+        """Another home's rows are added to ours, while newer ones of this home replace them."""
+        tables, keys = SAFEGUARDED[name]
+        for table in tables:
+            if is_newer:
+                self._db.execute(f"DELETE FROM {table}")
+            for row in saved.get(table, ()):
+                self._db.execute(f"REPLACE INTO {table} VALUES ({marks(row)})", row)
+        for key, value in saved.get("meta", ()):
+            if key in keys:
+                self._db.execute("REPLACE INTO meta VALUES (?, ?)", (key, value))
+        if name == "switch":
+            self._rejoin(self._db.get("remotes", {}))
+        self._db.put(BEHIND, new_id())
+
+    def _rejoin(self, remotes: dict[str, str]) -> None:
+        joined = self._db.execute("SELECT id, json_extract(record, '$.url') FROM channels")
+        for id_, _ in set(joined) - remotes.items():
+            self._db.execute("DELETE FROM channels WHERE id = ?", (id_,))
+        for id_, url in remotes.items():
+            record = json.dumps({"id": id_, "url": url})
+            self._db.execute("INSERT OR IGNORE INTO channels VALUES (?, ?)", (id_, record))
+
+
+def _read(path: Path) -> dict[str, Any] | None:
+    """None if it is gone or damaged, and must be written anew."""
+    try:
+        saved: dict[str, Any] = json.loads(files.read_if_present(path) or b"")
+        if saved["format"] > _FORMAT:
+            raise StoreUnavailable(f"{path} is from a newer fleet-memory. Upgrade fleet-memory.")
+    except (ValueError, LookupError, TypeError):
+        return None
+    return saved

@@ -1,0 +1,145 @@
+"""Which turns of conversations a memory came from, or quote it. Hashes and times, never text."""
+
+from __future__ import annotations
+
+import json
+import re
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from fleet_memory.core import clock
+from fleet_memory.core.ids import digest
+from fleet_memory.store.change import Action
+from fleet_memory.store.conversations import Conversations, Entry
+from fleet_memory.store.database import Database
+
+if TYPE_CHECKING:
+    from fleet_memory.store.store import Store
+
+ERASED, HIDDEN = "[erased]", "[hidden]"
+_PHRASE_WORDS = 6
+_SHORTEST_PHRASE = 12
+_LATE = 5 * clock.MINUTE
+"""How long after a conversation's last words a save still belongs to them."""
+_ECHO = clock.DAY
+"""What is said longer than this after a purge is said anew."""
+_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
+_WORD = f"[{_UNSPACED}]|[^\\W_{_UNSPACED}]+"
+
+
+class Trace(NamedTuple):
+    phrases: Sequence[tuple[int, int, str]]
+    """A weak hash of the first word, the number of words, and a hash of them all."""
+    saves: Sequence[tuple[str, float]]
+    """Each session that wrote the memory, and when."""
+    until: float = float("inf")
+
+
+def trace_of(store: Store, memory_id: str) -> Trace:
+    history = store.records.history(memory_id)
+    texts = {text for each in history for text in (each.content.description, each.content.body)}
+    saves = [(r.author.session, r.at) for r in history if r.action == Action.SAVE]
+    phrases = sorted({phrase for text in texts for phrase in _phrases(text)})
+    return Trace(phrases, [save for save in saves if save[0]])
+
+
+def keep_trace(store: Store, memory_id: str) -> None:
+    """Call it before a purge erases the text."""
+    row = (memory_id, clock.now(), json.dumps(trace_of(store, memory_id)[:2]))
+    store.db.execute("INSERT OR IGNORE INTO traces VALUES (?, ?, ?)", row)
+
+
+def purged_traces(db: Database, since: float = 0) -> dict[str, Trace]:
+    """Return those that can apply to what was said `since` then, by the memory's id."""
+    rows = db.execute("SELECT * FROM traces WHERE purged >= ?", (since - _ECHO,))
+    return {id_: Trace._make([*json.loads(saved), at + _ECHO]) for id_, at, saved in rows}
+
+
+def limited_traces(store: Store, viewer: str) -> list[Trace]:
+    """Return those of the memories that are limited to others than this agent."""
+    query = "SELECT id FROM memories WHERE agents != '[]' AND state != 'purged'"
+    records = filter(None, map(store.records.get, store.db.column(query)))
+    return [trace_of(store, r.memory.id) for r in records if not r.memory.visible_to(viewer)]
+
+
+class Finder:
+    def __init__(self, traces: Iterable[Trace]) -> None:
+        self._lengths: dict[int, set[int]] = {}
+        self._until: dict[str, float] = {}
+        self._saves: dict[str, list[float]] = {}
+        for trace in traces:
+            for first, length, hashed in trace.phrases:
+                self._lengths.setdefault(first, set()).add(length)
+                self._until[hashed] = max(trace.until, self._until.get(hashed, 0))
+            for session, at in trace.saves:
+                self._saves.setdefault(session, []).append(at)
+
+    def __bool__(self) -> bool:
+        return bool(self._until or self._saves)
+
+    def turns(self, conversation_id: str, entries: Sequence[Entry]) -> Iterator[list[Entry]]:
+        """Yield the turns that are concerned, among entries that are in their order."""
+        turns = _turns(entries) if self else []
+        for at, turn in enumerate(turns):
+            end = turns[at + 1][0].at if turns[at + 1 :] else turn[-1].at + _LATE
+            is_origin = any(turn[0].at <= t < end for t in self._saves.get(conversation_id, ()))
+            if is_origin or any(map(self._quotes, turn)):
+                yield [entry for entry in turn if entry.role != "tool"]
+
+    def positions(self, conversation_id: str, entries: Sequence[Entry]) -> set[int]:
+        return {entry.position for turn in self.turns(conversation_id, entries) for entry in turn}
+
+    def veiled(self, talk: Conversations, id_: str, entries: list[Entry]) -> list[Entry]:
+        """Return these stored entries, with a mark in place of the text of those concerned."""
+        if not (self and entries):
+            return entries
+        positions = [entry.position for entry in entries]
+        hidden = self.positions(id_, talk.whole_turns(id_, min(positions), max(positions)))
+        return [e._replace(text=HIDDEN) if e.position in hidden else e for e in entries]
+
+    def _quotes(self, entry: Entry) -> bool:
+        words = _words(entry.text)
+        starts = {word: found for word in set(words) if (found := self._lengths.get(_weak(word)))}
+        return any(
+            entry.at < self._until.get(_hash(words[at : at + length]), 0)
+            for at, word in enumerate(words if starts else ())
+            for length in starts.get(word, ())
+        )
+
+
+def _turns(entries: Sequence[Entry]) -> list[list[Entry]]:
+    turns: list[list[Entry]] = []
+    for entry in entries:
+        before = turns[-1][-1] if turns else None
+        is_a_piece = before and before.role == "user" and before.position + 1 == entry.position
+        if before is None or (entry.role == "user" and not is_a_piece):
+            turns.append([])
+        turns[-1].append(entry)
+    return turns
+
+
+def _phrases(text: str) -> Iterator[tuple[int, int, str]]:
+    """Phrases do not overlap, or knowing one would let the next be guessed word by word."""
+    lines = (line for line in text.split("\n") if not line.startswith("#"))
+    for sentence in (each for line in lines for each in re.split(r"[.!?:;]\**\s|[。；]", line)):
+        words = _words(sentence)
+        starts = range(0, max(len(words) - _PHRASE_WORDS, 0) + 1, _PHRASE_WORDS)
+        for at in starts:
+            phrase = words[at:] if at == starts[-1] else words[at : at + _PHRASE_WORDS]
+            size = len("".join(phrase).encode())
+            is_a_value = size >= _SHORTEST_PHRASE / 2 and any(map(str.isdigit, "".join(phrase)))
+            if is_a_value or (size >= _SHORTEST_PHRASE and len(phrase) != 2):
+                yield _weak(phrase[0]), len(phrase), _hash(phrase)
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(_WORD, text.casefold())
+
+
+def _weak(word: str) -> int:
+    return zlib.crc32(word.encode()) % 1024
+
+
+def _hash(words: Sequence[str]) -> str:
+    return digest(" ".join(words))[:16]

@@ -1,0 +1,98 @@
+"""Finding damaged databases, and replacing them with the best that is left."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from fleet_memory.core import clock
+from fleet_memory.core.attention import Attention
+from fleet_memory.core.home import Home
+from fleet_memory.core.locks import holding
+from fleet_memory.core.memory import Place, Scope
+from fleet_memory.runtime import Runtime
+from fleet_memory.store.backups import backups_of, damage_in, newest_sound_backup, replace_database
+from fleet_memory.store.database import Database
+from fleet_memory.store.location import COPIED_BACK, MOVED
+from fleet_memory.store.safeguards import REBUILT
+from fleet_memory.store.store import Store
+
+_ONLY_IN_STATE = "earlier revisions, the trash, held changes and tokens"
+_KEPT_IN_FILES = "Memories, what was forgotten, exclusions, bindings and the way to `off` are kept."
+
+
+def damaged_databases(home: Home) -> dict[Path, str]:
+    found = {path: damage_in(path) for path in (home.state, home.archive, home.index)}
+    if backups_of(home, home.archive) and not _has_tables(home.archive):
+        found[home.archive] = "it is gone or empty"
+    return {path: damage for path, damage in found.items() if damage}
+
+
+def databases_to_replace(home: Home) -> list[Path]:
+    """The damaged ones, and a rebuilt `state.db` if a backup has more."""
+    found = list(damaged_databases(home))
+    if home.state not in found and newest_sound_backup(home, home.state):
+        with Store(home) as store:
+            found += [home.state] if store.db.get(REBUILT) else []
+    return found
+
+
+def consequence(home: Home, database: Path) -> str:
+    """Say what replacing it does, and what is lost."""
+    if database == home.index:
+        return f"{database} is built anew. Nothing is lost."
+    backup = newest_sound_backup(home, database)
+    when = backup and clock.iso(backup.stat().st_mtime)
+    how = f"is restored from its backup of {when}" if backup else "has no backup, and starts anew"
+    since = " since then" if backup else ""
+    if database == home.state:
+        return f"{database} {how}. Lost{since}: {_ONLY_IN_STATE}. {_KEPT_IN_FILES}"
+    return (
+        f"{database} {how}. Lost{since}: conversations and documents. `fleet-memory conversations "
+        "sync` reads the transcripts that the agents still have, and documents can be added again."
+    )
+
+
+def replace_databases(home: Home, databases: list[Path]) -> None:
+    """Stop the worker first. What the files say is put back when the store is next opened."""
+    with holding(home.lock("purge"), -1), holding(home.lock("store"), -1):
+        for database in databases:
+            if database != home.index:
+                replace_database(home, database, newest_sound_backup(home, database))
+    with Store(home) as store:
+        if {home.state, home.index} & set(databases):
+            store.index.discard()
+        if home.state in databases:
+            store.db.put(REBUILT, None)
+
+
+def settle_notices(db: Database) -> Iterator[str]:
+    """End the notices that `doctor --fix` answers, and yield what is still to be said."""
+    if db.get(REBUILT):
+        yield f"state.db was rebuilt with no backup. Lost: {_ONLY_IN_STATE}. {_KEPT_IN_FILES}"
+    for key in filter(db.get, (REBUILT, COPIED_BACK, MOVED)):
+        db.put(key, None)
+
+
+def unfound_projects(runtime: Runtime) -> Iterator[Attention]:
+    """After a move, yield each project that only a path tied to its memories or its exclusion."""
+    projects, counts = runtime.store.projects, runtime.store.records.counts()
+    for project in projects.all() if runtime.store.db.get(MOVED) else ():
+        folders = projects.working_copies(project.id)
+        is_found = projects.remotes(project.id) or any(map(os.path.isdir, folders))
+        matters = project.excluded or Place(Scope.PROJECT, project.id) in counts
+        if folders and matters and not is_found:
+            step = "exclude" if project.excluded else f"move {project.id}"
+            message = (
+                f"Since this home moved, the project {project.name} is not at {folders[0]}. "
+                f"If it lives on, run `fleet-memory projects {step} FOLDER`."
+            )
+            yield Attention("project_not_found", message)
+
+
+def _has_tables(path: Path) -> bool:
+    with contextlib.suppress(FileNotFoundError):
+        return bool(path.stat().st_size)
+    return False

@@ -1,0 +1,170 @@
+"""What a backup holds beside memories: held changes, documents and conversations."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Sequence
+
+from fleet_memory.core import clock
+from fleet_memory.core.attention import Attention
+from fleet_memory.core.errors import FleetMemoryError
+from fleet_memory.core.limits import checked
+from fleet_memory.core.memory import Place, Scope
+from fleet_memory.core.scrubbing import scrubbed
+from fleet_memory.core.text import counted
+from fleet_memory.store.conversations import Conversation, Conversations, Entry, title_from
+from fleet_memory.store.documents import (
+    LOCAL,
+    NEVER,
+    Document,
+    Documents,
+    DocumentSource,
+)
+from fleet_memory.store.proposals import Kind, Proposals, Proposed
+from fleet_memory.store.store import Store
+from fleet_memory.store.traces import ERASED, Finder, purged_traces
+from fleet_memory.transfer.bundle_format import (
+    BundledChange,
+    BundledConversation,
+    BundledDocument,
+    BundledHeld,
+    BundledSource,
+    Extra,
+)
+
+Placing = Callable[[str], Place | None]
+"""Gives the place in this home that a bundle's place means."""
+
+
+def held_changes(store: Store) -> Iterator[BundledHeld]:
+    """A teammate's changes are on the team's remote."""
+    for held in Proposals(store.db).all(Kind.HELD):
+        changes = [
+            BundledChange(id=c.memory_id, place=c.place.key, revision=c.revision, content=c.content)
+            for c in held.changes
+            if c.revision_id is None
+        ]
+        if changes:
+            yield BundledHeld(author=held.author, reason=held.reason, changes=changes)
+
+
+def sources(store: Store) -> Iterator[BundledSource]:
+    stored = Documents(store.archive())
+    for source in stored.sources():
+        documents = [
+            BundledDocument(
+                key=d.key, title=d.title, text=stored.whole_text(d.text), updated=d.updated
+            )
+            for d in stored.of(source.name).values()
+            if not _is_a_file_here(source, d)
+        ]
+        about = {"is_removed": source.every == NEVER, "documents": documents}
+        yield BundledSource.model_validate(source._asdict() | about)
+
+
+def conversations(store: Store, with_transcripts: Collection[str]) -> Iterator[BundledConversation]:
+    talk = Conversations(store.archive())
+    left_out = {*with_transcripts, *store.db.column("SELECT id FROM forgotten_conversations")}
+    purged = Finder(purged_traces(store.db).values() if store.db.get("purge_pending") else ())
+    for each in (each for each in talk.where("1") if each.id not in left_out):
+        entries = purged.veiled(talk, each.id, talk.whole_turns(each.id))
+        yield BundledConversation.model_validate(each._asdict() | {"entries": entries})
+
+
+def summary(extras: Sequence[Extra], verb: str) -> list[Attention]:
+    counts = Counter(each.record for each in extras)
+    nouns = {"held": "held change", "source": "document source", "conversation": "conversation"}
+    parts = ", ".join(counted(count, nouns[record]) for record, count in counts.items())
+    return [Attention("bundle", f"{verb}: {parts}.")] if parts else []
+
+
+def take_in(store: Store, extras: Sequence[Extra], placing: Placing) -> list[Extra]:
+    """Return those that were new here. Nothing that this home has is replaced."""
+    taken: list[Extra] = []
+    for each in extras:
+        with contextlib.suppress(FleetMemoryError):  # a held change that could never be saved
+            match each:
+                case BundledHeld() if _hold(store, each, placing):
+                    taken.append(each)
+                case BundledSource() if _add_source(store, each, placing):
+                    taken.append(each)
+                case BundledConversation() if _add_conversation(store, each, placing):
+                    taken.append(each)
+    return taken
+
+
+def _is_a_file_here(source: DocumentSource, document: Document) -> bool:
+    if source.kind == "text" or source.reach != LOCAL or source.every == NEVER:
+        return False
+    inside = [document.key] if source.kind == "folder" else []
+    return os.path.exists(os.path.join(source.location, *inside))
+
+
+def _hold(store: Store, held: BundledHeld, placing: Placing) -> bool:
+    with store.writing() as writer:
+        waiting = [c for each in writer.proposals.all(Kind.HELD) for c in each.changes]
+        changes = []
+        for each in held.changes:
+            content, record = each.content and checked(each.content), store.records.get(each.id)
+            is_known = any((c.memory_id, c.content) == (each.id, content) for c in waiting)
+            is_open = (record.memory.revision if record else 0) == each.revision
+            place = placing(each.place)
+            if place and is_open and not (is_known or store.tombstones.knows(each.id)):
+                name = content.name if content else record.memory.name if record else ""
+                changes.append((Proposed(each.id, place, each.revision, content), name))
+        if changes:
+            proposal = writer.proposals.open(Kind.HELD, held.author, scrubbed(held.reason))
+            for change, name in changes:
+                writer.proposals.add(proposal, change, name)
+    return bool(changes)
+
+
+def _add_source(store: Store, source: BundledSource, placing: Placing) -> bool:
+    """It is read again only on request, since a file must not make us fetch an address."""
+    stored, place = Documents(store.archive(create=True)), placing(source.place)
+    name, location = scrubbed(source.name), scrubbed(source.location)
+    if place is None or any(s[1:4] == (source.kind, location, place.key) for s in stored.sources()):
+        return False
+    while stored.source(name):
+        name += "-2"
+    every = NEVER if source.is_removed else 0
+    with stored.db.transaction():
+        stored.put_source(
+            DocumentSource(name, source.kind, location, place.key, source.reach, every)
+        )
+        for each in source.documents:
+            key, title, text = map(scrubbed, (each.key, each.title, each.text))
+            stored.put(Document(name, key, title, "", 0, each.updated), text)
+    return True
+
+
+def _add_conversation(store: Store, said: BundledConversation, placing: Placing) -> bool:
+    talk = Conversations(store.archive(create=True))
+    place = placing(Place(Scope.PROJECT, said.project).key) if said.project else None
+    forgotten = store.db.one("SELECT 1 FROM forgotten_conversations WHERE id = ?", (said.id,))
+    if forgotten or talk.get(said.id) or not said.entries or (said.project and not place):
+        return False
+    entries = sorted(
+        Entry(position, role, at, scrubbed(text)) for position, role, at, text in said.entries
+    )
+    erased = Finder(purged_traces(store.db).values()).positions(said.id, entries)
+    entries = [e._replace(text=ERASED) if e.position in erased else e for e in entries]
+    with talk.db.transaction():
+        last = max(talk.add(said.id, each, f"bundle {said.id} {each.position}") for each in entries)
+        if last:
+            conversation = Conversation(
+                *(said.id, said.agent, place.owner if place else "", said.folder),
+                kinds=tuple({*said.kinds, "older"} - {"asked"}),
+                parent=said.parent,
+                readings=(("host", ""),),  # what it read is not known here
+                is_witnessed=False,
+                title=title_from(next((e.text for e in entries if e.role == "user"), "")),
+                started=min(each.at for each in entries),
+                updated=max(each.at for each in entries),
+                touched=clock.now(),
+                last_entry=last,
+            )
+            talk.put(conversation)
+    return bool(last)

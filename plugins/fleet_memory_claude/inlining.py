@@ -1,0 +1,65 @@
+"""The shell commands that Claude Code runs by itself, to put their output into a prompt."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from glob import escape
+from pathlib import Path
+from typing import Any
+
+from fleet_memory.plugin import runs_us
+from fleet_memory.plugin import transcripts as said
+
+_COMMAND = re.compile(r"<command-name>/?([^<]{1,200})</command-name>")
+_ARGUMENTS = re.compile(r"<command-args>([^<]*)")
+_SKILL = re.compile(r"Base directory for this skill: (.+)")
+_INLINED = re.compile(r"!`([^`]+)`|```!(.*?)```", re.DOTALL)
+_PLUGINS = ("plugins/cache/*/*/*/", "plugins/marketplaces/*/", "plugins/marketplaces/*/*/*/")
+_HEARD_AS_PRINTED = ("SessionStart", "UserPromptSubmit")
+_LARGEST_FILE = 1024 * 1024
+
+
+def invoked_in(text: str, record: Mapping[str, Any]) -> Iterator[said.Event]:
+    """`text` is of a user's message, or of one that Claude Code has made for them."""
+    folder = str(record.get("cwd") or "")
+    turn = str(
+        record.get("promptId") or record.get("parentUuid" if record.get("isMeta") else "uuid")
+    )
+    if command := _COMMAND.search(text):
+        if command[1].startswith("mcp__") or command[1].endswith("(MCP)"):
+            yield said.Reading("server", re.split("__|:", command[1].removeprefix("mcp__"))[0])
+        yield said.Invoked(command[1], folder, "".join(_ARGUMENTS.findall(text)), turn)
+    if record.get("isMeta") and (skill := _SKILL.match(text)):
+        yield said.Invoked(skill[1].strip(), folder, turn=turn)
+    elif record.get("isMeta") and record.get("commandAuthors"):
+        yield said.Invoked("", folder, turn=turn)  # the message has some command's output
+
+
+def run_by_a_hook(attachment: Mapping[str, Any]) -> Iterator[said.Event]:
+    command, output = str(attachment.get("command") or ""), str(attachment.get("stdout") or "")
+    is_printed = attachment.get("hookEvent") in _HEARD_AS_PRINTED and attachment.get("content")
+    if (is_printed or "additionalContext" in output) and not runs_us(command):
+        is_an_address = command.startswith(("http://", "https://"))
+        yield said.Reading("host", command) if is_an_address else said.Ran(command)
+
+
+def definitions_of(invoked: said.Invoked, root: Path) -> list[str]:
+    """Return the text of every file that its name could mean, or that is in its folder."""
+    if invoked.name.startswith("/"):
+        files = [Path(invoked.name, "SKILL.md")]
+    elif re.fullmatch(r"\w[\w.:-]*", invoked.name):
+        name, here = escape(invoked.name.rpartition(":")[2]), Path(invoked.folder or root)
+        patterns = (f"commands/**/{name}.md", f"skills/{name}/SKILL.md")
+        bases = [(folder / ".claude", "") for folder in (here, *here.parents)]
+        bases += [(root, inside) for inside in ("", *_PLUGINS)]
+        files = [f for base, inside in bases for p in patterns for f in base.glob(inside + p)]
+    else:
+        files = []
+    usable = (f for f in files if f.is_file() and f.stat().st_size < _LARGEST_FILE)
+    return [file.read_text(errors="replace") for file in usable]
+
+
+def commands_in(definition: str, arguments: str) -> list[str]:
+    found = map("".join, _INLINED.findall(definition))
+    return [command.replace("$ARGUMENTS", arguments or "$ARGUMENTS") for command in found]
