@@ -198,8 +198,9 @@ class FleetMemory:
         since: str | None = None,
         until: str | None = None,
         thread: str = "",
+        tag: str | None = None,
     ) -> Results:
-        wanted = Query(query, limit, _scope(scope), Filters.parse(type, author, since, until))
+        wanted = Query(query, limit, _scope(scope), Filters.parse(type, author, since, until, tag))
         with self._runtime(project) as runtime:
             return search(runtime.store, runtime.owner(thread), self._env, wanted)
 

@@ -30,7 +30,13 @@ from fleet_memory.host.launching import LaunchPlan, LaunchRequest
 from fleet_memory.host.machine import Machine, Profile
 from fleet_memory.host.notes.committed import read_committed_texts
 from fleet_memory.host.notes.folder import NoteText, read_text, read_texts
-from fleet_memory.host.notes.records import IndexFile, Note, NoteStore, OutgoingNote
+from fleet_memory.host.notes.records import (
+    IndexFile,
+    Note,
+    NoteStore,
+    OutgoingNote,
+    without_properties,
+)
 from fleet_memory.host.source import Source
 from fleet_memory.host.specs import Notice, hookimpl
 from fleet_memory.host.text_model import Completion, ModelFailed, TextModel, run_once
@@ -90,4 +96,5 @@ __all__ = [
     "split_front_matter",
     "toml_value",
     "transcripts",
+    "without_properties",
 ]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from fleet_memory.background.backing_up import back_up_databases, due_for_a_backup
@@ -14,13 +14,14 @@ from fleet_memory.conversations.beliefs import beliefs_are_due, draw_beliefs
 from fleet_memory.conversations.forgetting import expire_conversations, expired
 from fleet_memory.conversations.summaries import summarise, waiting_for_a_summary
 from fleet_memory.core import clock
-from fleet_memory.core.errors import FleetMemoryError, describe
+from fleet_memory.core.errors import FleetMemoryError, PartlyFailed, describe
 from fleet_memory.core.locks import holding
 from fleet_memory.core.scrubbing import scrubbed
 from fleet_memory.core.text import counted
 from fleet_memory.llm.model_run import JUNK, ModelRun, Unusable
 from fleet_memory.llm.model_state import is_paused
 from fleet_memory.runtime import Runtime
+from fleet_memory.sharing.channels import Channels
 from fleet_memory.sharing.conflicts import for_the_model, resolve_by_model
 from fleet_memory.sharing.progress import due_channels
 from fleet_memory.sharing.syncing import sync
@@ -39,6 +40,8 @@ class Job(NamedTuple):
     run: Callable[[Runtime, bool], str]
     """Gives the outcome in a few words."""
     uses_the_model: bool = False
+    rests: bool = True
+    """False if each thing that failed waits by itself, and must not hold up the others."""
 
 
 class Done(NamedTuple):
@@ -46,6 +49,12 @@ class Done(NamedTuple):
     outcome: str
     failed: bool
     model: str
+    has_crashed: bool = False
+    """Whether it failed as a whole."""
+
+    @property
+    def line(self) -> str:
+        return f"failed. {self.outcome}" if self.failed else self.outcome
 
 
 def recent_work(runtime: Runtime) -> dict[str, Done]:
@@ -57,7 +66,9 @@ def is_due(runtime: Runtime, job: Job) -> bool:
     is_resting = (
         last and last.failed and last.model == model and clock.is_recent(last.at, _AFTER_A_FAILURE)
     )
-    if is_resting or (job.uses_the_model and is_paused(runtime.store.db, model)):
+    if (is_resting and (job.rests or (last and last.has_crashed))) or (
+        job.uses_the_model and is_paused(runtime.store.db, model)
+    ):
         return False
     try:
         return bool(job.queued(runtime, False))
@@ -67,11 +78,14 @@ def is_due(runtime: Runtime, job: Job) -> bool:
 
 def run_job(runtime: Runtime, job: Job, at_once: bool = False) -> Done:
     with holding(runtime.home.lock(f"job-{job.name}"), -1):
+        has_crashed = False
         try:
             outcome, failed = job.run(runtime, at_once), False
         except Exception as error:  # whatever it is, the job must rest and `status` must tell
             outcome, failed = scrubbed(describe(error)), True
-        done, db = Done(clock.now(), outcome, failed, runtime.settings.model), runtime.store.db
+            has_crashed = not isinstance(error, PartlyFailed)
+        done = Done(clock.now(), outcome, failed, runtime.settings.model, has_crashed)
+        db = runtime.store.db
         with db.transaction():
             db.put(_RECENT, db.get(_RECENT, {}) | {job.name: done})
     return done
@@ -85,7 +99,7 @@ def _unread(runtime: Runtime, _: bool) -> int:
 def _read_transcripts(runtime: Runtime, _: bool) -> str:
     count = following.catch_up(runtime, -1)
     expire_conversations(runtime.store)
-    return f"{counted(count, 'transcript')} read"
+    return _unless_failed(f"{counted(count, 'transcript')} read", following.failures(runtime))
 
 
 def _summarise(runtime: Runtime, at_once: bool) -> str:
@@ -118,22 +132,35 @@ def _sources_due(runtime: Runtime, at_once: bool) -> list[DocumentSource]:
 def _sync_sources(runtime: Runtime, at_once: bool) -> str:
     from fleet_memory.documents.syncing import sync_source  # httpx is slow to import
 
-    due = _sources_due(runtime, at_once)
+    due, failures = _sources_due(runtime, at_once), []
     for source in due:
-        with contextlib.suppress(FleetMemoryError):  # the source keeps its error
+        try:
             sync_source(runtime, source)
-    return counted(len(due), "source")
+        except FleetMemoryError as error:
+            failures.append(f"{source.name}: {error}")
+    return _unless_failed(counted(len(due) - len(failures), "source"), failures)
 
 
 def _sync(runtime: Runtime, at_once: bool) -> str:
     sent = received = 0
     for channel in due_channels(runtime.store, at_once):
-        with contextlib.suppress(
-            FleetMemoryError, OSError
-        ):  # the channel keeps its error, and backs off
+        with contextlib.suppress(FleetMemoryError, OSError):  # the channel keeps it, for below
             outcome = sync(runtime, channel.id)
             sent, received = sent + outcome.sent, received + outcome.received
-    return f"{sent:,} sent, {received:,} received"
+    failures = [each.error for each in Channels(runtime.store.db).all() if each.error]
+    return _unless_failed(f"{sent:,} sent, {received:,} received", failures)
+
+
+def _resolve_conflicts(runtime: Runtime, _: bool) -> str:
+    resolved, failures = resolve_by_model(runtime)
+    return _unless_failed(f"{resolved} resolved", failures)
+
+
+def _unless_failed(outcome: str, failures: Sequence[str]) -> str:
+    if failures:
+        more = f" And {len(failures) - 1} more." if failures[1:] else ""
+        raise PartlyFailed(f"{failures[0].rstrip('.')}.{more} Otherwise: {outcome}")
+    return outcome
 
 
 def _conflicts_due(runtime: Runtime, _: bool) -> int:
@@ -142,12 +169,19 @@ def _conflicts_due(runtime: Runtime, _: bool) -> int:
     return len(for_the_model(runtime.store)) if is_untried and has_model else 0
 
 
-SYNC = (Job("sync", lambda runtime, now: len(due_channels(runtime.store, now)), _sync),)
+SYNC = (
+    Job("sync", lambda runtime, now: len(due_channels(runtime.store, now)), _sync, rests=False),
+)
 """A remote that hangs keeps nothing else waiting."""
-QUICK = (Job("conversations", _unread, _read_transcripts),)
+QUICK = (Job("conversations", _unread, _read_transcripts, rests=False),)
 """They never wait behind the others."""
 SLOW = (
-    Job("documents", lambda runtime, now: len(_sources_due(runtime, now)), _sync_sources),
+    Job(
+        "documents",
+        lambda runtime, now: len(_sources_due(runtime, now)),
+        _sync_sources,
+        rests=False,
+    ),
     Job(
         "summaries",
         lambda runtime, now: len(waiting_for_a_summary(runtime.store, now)),
@@ -158,10 +192,11 @@ SLOW = (
     Job(
         "conflicts",
         _conflicts_due,
-        lambda runtime, _: f"{resolve_by_model(runtime)} resolved",
+        _resolve_conflicts,
         True,
+        rests=False,
     ),
-    Job("upkeep", upkeep_is_due, lambda runtime, _: do_upkeep(runtime)),
+    Job("upkeep", upkeep_is_due, lambda runtime, _: do_upkeep(runtime), rests=False),
     BACKUPS := Job(
         "backups",
         lambda runtime, _: len(due_for_a_backup(runtime)),

@@ -6,12 +6,14 @@ import json
 
 from fleet_memory.core import clock
 from fleet_memory.core.checkout import find_checkout
+from fleet_memory.core.errors import PartlyFailed
 from fleet_memory.core.files import signature_on_disk
 from fleet_memory.core.ids import digest
 from fleet_memory.core.locks import holding
 from fleet_memory.core.text import counted
 from fleet_memory.core.worker_link import sessions_are_open
 from fleet_memory.llm import model_state
+from fleet_memory.llm.model_run import JUNK
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.activity import last_activity
 from fleet_memory.store.switch_state import saved_settings
@@ -39,8 +41,11 @@ def do_upkeep(runtime: Runtime) -> str:
         outcome = counted(len(lint.findings), "finding")
         if _tidies(runtime):
             with holding(runtime.home.lock("tidy"), -1):
-                outcome += f", {counted(len(tidy(runtime, lint.findings).suggested), 'suggestion')}"
-        return outcome
+                tidied = tidy(runtime, lint.findings)
+            if tidied.is_paused or (tidied.discarded and not (tidied.suggested or tidied.kept)):
+                raise PartlyFailed(f"Tidy-up did not finish. {tidied.stopped or JUNK}")
+            outcome += f", {counted(len(tidied.suggested), 'suggestion')}"
+        return f"{outcome}. {lint.attention[0].message}" if lint.attention else outcome
     finally:
         runtime.store.db.put(_DONE_FOR, _state(runtime, before))
 

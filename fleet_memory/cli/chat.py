@@ -52,7 +52,9 @@ def chat(call: Invocation, name: str, url: str, options: LaunchOptions) -> None:
         agent = runtime.plugins.agent(name)
         if agent.chat_key_variable is None or options.args:
             raise InvalidInput(f"--server is not for {agent.title}, or not with arguments for it.")
+        url, _, model = url.partition("#")
         endpoint = ChatEndpoint(url, os.environ.get(agent.chat_key_variable))
+        endpoint.model = model or endpoint.default_model()
         launch = prepare_launch(runtime, name, Path.cwd(), options, os.getpid())
         messages: list[Message] = []
         options = replace(options, access=Access(launch.access))

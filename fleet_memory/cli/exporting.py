@@ -41,7 +41,7 @@ def export(
     """
     with call.runtime(create=not dry_run, resume=not dry_run) as runtime:
         options = ExportOptions(add_only, user_memories, everything)
-        work = export_to(runtime, target, path, options, project)
+        work = export_to(runtime, runtime.plugins.canonical(target), path, options, project)
         plan = whole = work.plan()
         ids = None
         if only:

@@ -56,6 +56,7 @@ def import_(
 
     Example: fleet-memory import markdown ~/notes --scope user
     """
+    source = source and call.plugins.canonical(source)
     changes = bool(source) and not (dry_run or last)
     with call.runtime(create=changes, resume=changes) as runtime:
         if last:
@@ -117,7 +118,7 @@ def _ask_items(call: Invocation, plan: Plan) -> set[str] | None:
         if picked := _picked(answer, changing):
             call.say(*(f"  {item.name}" for item in picked))
             call.confirm(f"Import {counted(len(picked), 'note')}?")
-            return {item.key for item in picked}
+            return {item.key for item in picked} | plan.keys_to_report()
         call.warn(f"Give numbers from 1 to {len(changing)}.")
 
 

@@ -96,6 +96,12 @@ class Invocation:
         if not typer.confirm(question, err=True):
             raise FleetMemoryError("Nothing was changed.")
 
+    def confirm_identity(self, doubt: str) -> None:
+        """Ask whether a name that we do not know is meant as a future launch's identity."""
+        if not (self.yes or self.can_ask):
+            raise InvalidInput(f"{doubt} If it is the identity of a future launch, add --yes.")
+        self.confirm(f"{doubt} Is it the identity of a future launch?")
+
     @contextlib.contextmanager
     def progress(self) -> Iterator[Reporter]:
         from rich.console import Console

@@ -38,7 +38,7 @@ def run(
     parent: Parent = "",
     access: AccessLimit = Access.WRITE,
     server: Annotated[
-        str | None, typer.Option(metavar="URL", help="Chat with a running model server instead.")
+        str | None, typer.Option(metavar="URL[#MODEL]", help="Chat with a running model server.")
     ] = None,
 ) -> None:
     """Start an agent with the shared memory.
@@ -46,6 +46,7 @@ def run(
     Example: fleet-memory run claude --identity reviewer -- -p "review the diff"
     """
     options = LaunchOptions(args or (), standalone, identity, parent, access)
+    agent = call.plugins.canonical(agent)
     if server:
         from fleet_memory.cli.chat import chat
 
@@ -82,7 +83,7 @@ def launch(
     """
     with call.runtime() as runtime:
         options = LaunchOptions(args or (), standalone, identity, parent, access)
-        prepared = prepare_launch(runtime, agent, Path.cwd(), options)
+        prepared = prepare_launch(runtime, runtime.plugins.canonical(agent), Path.cwd(), options)
     call.warn(*(f"fleet-memory: {limit}" for limit in prepared.limits))
     settings = [f"{name}={shlex.quote(value)}" for name, value in prepared.env.items()]
     line = " ".join([*settings, shlex.join([prepared.program, *prepared.args])])

@@ -49,7 +49,7 @@ def lint(
     lines += wording.attention_lines(result.attention)
     count = counted(len({f.memory.id for f in result.findings}), "memory", "memories")
     if not result.findings:
-        lines.append("Nothing looks stale.")
+        lines.append("Not everything was checked." if result.attention else "Nothing looks stale.")
     elif apply:
         lines.append(f"Marked {count} as suspect. `fleet-memory lint --clear [NAME]` undoes that.")
     else:

@@ -11,12 +11,14 @@ import typer
 from fleet_memory.cli.conversations import show_original
 from fleet_memory.cli.editor import edit_in_editor
 from fleet_memory.cli.invocation import Invocation, command, read_input
-from fleet_memory.cli.options import Name, ScopeOption, Thread
+from fleet_memory.cli.options import Name, ScopeOption, Tag, Thread
 from fleet_memory.core import clock
 from fleet_memory.core.limits import FILE_BYTES
 from fleet_memory.core.memory import UNCHECKED, Memory, Scope
 from fleet_memory.core.text import shorten
+from fleet_memory.launch.names import resolve_agents, unknown_agent
 from fleet_memory.recall.resemblance import Resemblance
+from fleet_memory.store.filters import Filters
 from fleet_memory.store.graph import neighbours
 from fleet_memory.store.health import store_attention
 from fleet_memory.store.operations import Draft, Memories, Saved
@@ -87,6 +89,7 @@ def show(
         *(["  disputed: a change to it waits in `fleet-memory review`"] if memory.disputed else []),
         *(f"  suspect: {doubt.detail}" for doubt in memory.suspect),
     ]
+    lines += (f"  {line}" for line in memory.properties.splitlines())
     lines += (f"  {each.arrow}" for each in linked)
     around = [
         {"relation": each.relation, "name": each.memory.name, "id": each.memory.id}
@@ -103,6 +106,7 @@ def list_(
     call: Invocation,
     everything: Annotated[bool, typer.Option("--all", help="Every project and thread.")] = False,
     trash: Annotated[bool, typer.Option("--trash", help="Forgotten memories instead.")] = False,
+    tag: Tag = None,
     scope: ScopeOption = None,
     thread: Thread = "",
 ) -> None:
@@ -115,6 +119,7 @@ def list_(
         records = runtime.store.records.ranked(places, state=State.TRASHED if trash else State.LIVE)
         call.warn(*(item.message for item in store_attention(runtime.store)))
     found = [record.memory for record in records if scope in (None, record.memory.scope)]
+    found = list(filter(Filters.parse(None, None, None, None, tag).admit, found))
     empty = (
         "The trash is empty." if trash else "No memories here. `list --all` shows every project."
     )
@@ -200,9 +205,10 @@ def limit(
     if everyone == bool(agents):
         raise typer.BadParameter("Name the agents, or give --everyone.")
     with call.runtime() as runtime:
-        memory = Memories(runtime.store, runtime.owner(thread)).limit(name, agents or (), scope)
-    for unknown in sorted(set(memory.agents) - set(call.plugins.agents)):
-        call.warn(f"No agent is named {unknown!r}, so it is taken for a launch's identity.")
+        resolved, unknown = resolve_agents(runtime, agents or ())
+        for each in unknown:
+            call.confirm_identity(unknown_agent(runtime, each))
+        memory = Memories(runtime.store, runtime.owner(thread)).limit(name, resolved, scope)
     seen_by = ", ".join(memory.agents) or "every agent"
     call.result(memory.to_json(), [f"{memory.name} is seen by {seen_by}."])
 

@@ -39,3 +39,4 @@ AllProjects = Annotated[bool, typer.Option("--all", help="Every project.")]
 Automation = Annotated[
     bool, typer.Option("--include-automation", help="Headless runs and subagents too.")
 ]
+Tag = Annotated[str | None, typer.Option(help="Only memories with this tag.")]

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from fleet_memory.cli.invocation import Invocation, command
-from fleet_memory.cli.options import ScopeOption, Since, Thread, Until
+from fleet_memory.cli.options import ScopeOption, Since, Tag, Thread, Until
 from fleet_memory.core import clock
 from fleet_memory.core.text import shorten, tokens_in
 from fleet_memory.recall.pack import PackLimits, pack_for
@@ -29,6 +29,7 @@ def search_(
     ] = DEFAULT_LIMIT,
     kind: Annotated[str | None, typer.Option("--type", help="Only this type.")] = None,
     author: Annotated[str | None, typer.Option(help="Last changed by this agent, or user.")] = None,
+    tag: Tag = None,
     since: Since = None,
     until: Until = None,
     scope: ScopeOption = None,
@@ -38,7 +39,7 @@ def search_(
 
     Example: fleet-memory search how do we deploy --since 4w
     """
-    wanted = Query(" ".join(query), limit, scope, Filters.parse(kind, author, since, until))
+    wanted = Query(" ".join(query), limit, scope, Filters.parse(kind, author, since, until, tag))
     with call.runtime(create=False) as runtime:
         found = search(runtime.store, runtime.owner(thread), os.environ, wanted)
     result = {"results": [hit.to_json() for hit in found.hits], "complete": found.complete}
@@ -57,6 +58,7 @@ def pack(
     Example: fleet-memory pack "the deploy to production failed"
     """
     with call.runtime(create=False) as runtime:
+        agent = agent and runtime.plugins.canonical(agent)
         caller = runtime.owner(thread)._replace(agent=agent and runtime.plugins.agent(agent).name)
         limits = PackLimits.of(saved_settings(runtime.store.db), agent)
         made = pack_for(runtime.store, caller, os.environ, " ".join(prompt), limits, AT_LEISURE)

@@ -40,7 +40,7 @@ def list_(call: Invocation) -> None:
     """
     with call.runtime(create=False) as runtime:
         runtime.store.sessions.end_vanished()
-        found = runtime.store.sessions.latest(_RECENT)
+        found = runtime.store.sessions.listed(_RECENT)
     listing = {"sessions": list(map(_as_json, found))}
     call.result(listing, list(map(_line, found)) or ["No sessions yet."])
 
@@ -67,17 +67,17 @@ def show(
 
 
 def _pick(store: Store, session_id: str | None) -> Session:
-    if found := store.sessions.find(session_id) if session_id else store.sessions.latest(1):
-        return found[-1]
-    # Without a start hook, a session is known by its tool calls alone.
+    if found := store.sessions.listed(1, session_id or ""):
+        return found[0]
+    # An outside caller is known by its tool calls alone.
     if session_id and (events := Activity(store.db, session_id).events()):
         return Session(session_id, "unknown", started=events[0].at)
     raise NotFound("There is no such session. `fleet-memory sessions` lists them.")
 
 
 def _account(store: Store, session: Session) -> dict[str, dict[str, Any]]:
-    events = Activity(store.db, session.id).events()
-    events += Activity(store.db, f"{session.id}/subagents").events()
+    own_ids = dict.fromkeys(filter(None, (session.launch, session.id, f"{session.id}/subagents")))
+    events = [event for each in own_ids for event in Activity(store.db, each).events()]
     account = {}
     for kind in _HEADINGS:
         own = [event for event in events if event.kind is kind]
@@ -99,7 +99,8 @@ def _account_lines(account: dict[str, dict[str, Any]]) -> Iterator[str]:
 
 def _as_json(session: Session) -> dict[str, Any]:
     ended = session.ended and clock.iso(session.ended)
-    return session._asdict() | {"started": clock.iso(session.started), "ended": ended}
+    fields = {key: value for key, value in session._asdict().items() if key != "process_start"}
+    return fields | {"started": clock.iso(session.started), "ended": ended}
 
 
 def _line(session: Session) -> str:

@@ -8,6 +8,7 @@ import typer
 from fleet_memory.cli.completion import setting_keys
 from fleet_memory.cli.groups import group
 from fleet_memory.cli.invocation import Invocation, command
+from fleet_memory.launch.names import resolve_agents, unknown_agent
 from fleet_memory.switch.configuring import change_settings
 
 app = typer.Typer()
@@ -43,11 +44,15 @@ def set_(
     Example: fleet-memory config set repo_roots '~/repos,~/work'
     """
     with call.runtime() as runtime:
+        match key.split("."):
+            case ["agents", name, own] if name.strip():
+                (resolved, *_), unknown = resolve_agents(runtime, [name])
+                for each in unknown:
+                    call.confirm_identity(unknown_agent(runtime, each))
+                key = f"agents.{resolved}.{own}"
         sends = change_settings(runtime, {key: value})
         call.warn(*(item.message for item in runtime.attention if item.kind == "settings"))
         stored = runtime.settings.value(key)
-    if key.startswith("agents.") and (name := key.split(".")[1]) not in call.plugins.agents:
-        call.warn(f"No agent is named {name!r}, so it is taken for a launch's identity.")
     result = {"key": key, "value": stored} | ({"sends": sends} if sends else {})
     call.result(result, [f"{key} = {_shown(stored)}", *sends])
 

@@ -51,17 +51,18 @@ def on(
 
     Example: fleet-memory on --dry-run
     """
+    agents = list(map(call.plugins.canonical, agents or ()))
     preview = Preview()
     if dry_run or not (no_wait and call.yes):
         with call.runtime(create=False, resume=False) as runtime:
-            preview = preview_on(runtime, agents or (), standalone)
+            preview = preview_on(runtime, agents, standalone)
             hopeless = bool(preview.agents) and all(agent.blocked for agent in preview.agents)
             if dry_run or hopeless:
                 _stop_at_preview(call, runtime, preview, True, diff)
                 raise typer.Exit(1 if hopeless else 0)
         _ask(call, preview, True, diff)
     with call.runtime(resume=False) as runtime:
-        Switch(runtime).ask_on(agents or (), standalone, no_wait)
+        Switch(runtime).ask_on(agents, standalone, no_wait)
         closing = "Only new sessions are affected: restart running ones."
         if no_wait:
             _leave_to_worker(call, runtime, preview, closing)
@@ -83,14 +84,15 @@ def off(
 
     Example: fleet-memory off --user-memories
     """
+    agents = list(map(call.plugins.canonical, agents or ()))
     options = ExportOptions(add_only, user_memories)
     with call.runtime(create=False, resume=False) as runtime:
         preview = Preview()
         if dry_run or not (no_wait and call.yes):
-            preview, options = _agree_to_off(call, runtime, agents or (), options, dry_run)
-        needs_home = bool(states_to_switch_off(runtime, agents or ()))
+            preview, options = _agree_to_off(call, runtime, agents, options, dry_run)
+        needs_home = bool(states_to_switch_off(runtime, agents))
     with call.runtime(create=needs_home, resume=False) as runtime:
-        Switch(runtime).ask_off(agents or (), options, force, no_wait)
+        Switch(runtime).ask_off(agents, options, force, no_wait)
         closing = "New sessions use the agents' own memory."
         if no_wait:
             _leave_to_worker(call, runtime, preview, closing)

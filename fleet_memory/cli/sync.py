@@ -73,7 +73,9 @@ def sync_now(
     for channel_id in channel_ids:
         try:
             outcome = syncing.sync(runtime, channel_id, erase_history and channel_id == OWN)
-            if resolve_by_model(runtime):
+            resolved, failures = resolve_by_model(runtime)
+            call.warn(*failures)
+            if resolved:
                 outcome.sent += syncing.sync(runtime, channel_id).sent
         except FleetMemoryError as error:
             failure = failure or error

@@ -9,7 +9,6 @@ from fleet_memory.cli.groups import group
 from fleet_memory.cli.invocation import Invocation, command
 from fleet_memory.cli.sync import sync_now
 from fleet_memory.core.checkout import find_checkout
-from fleet_memory.core.errors import InvalidInput
 from fleet_memory.sharing import syncing
 from fleet_memory.sharing import teams as membership
 from fleet_memory.sharing.channels import checked_url
@@ -69,10 +68,10 @@ def bind(
 
     Example: fleet-memory teams bind platform --agent claude
     """
-    if unknown := set(agents or ()) - {"all", *call.plugins.agents}:
-        raise InvalidInput(
-            f"No agent is named {min(unknown)!r}. Use {', '.join(call.plugins.agents)}."
-        )
+    agents = [
+        each if each == "all" else call.plugins.agent(call.plugins.canonical(each)).name
+        for each in agents or ()
+    ]
     with call.runtime(create=False) as runtime:
         team = membership.team_named(runtime.store, name)
         only = [] if "all" in (agents or ()) else agents or None

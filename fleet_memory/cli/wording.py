@@ -175,7 +175,7 @@ def status_lines(status: Status, everything: bool) -> Iterator[str]:
         queued = ", ".join(f"{name} ({count:,})" for name, count in status.queued_work.items())
         yield f"Queued: {queued}. `fleet-memory worker now` does it at once."
     for name, done in status.recent_work.items():
-        yield f"  {name}, {clock.age(done.at)}: {done.outcome}"
+        yield f"  {name}, {clock.age(done.at)}: {done.line}"
     if status.last_model_run:
         yield f"Last model run: {run_line(status.last_model_run)}"
     yield from attention_lines(status.attention, None if everything else _ATTENTION_ON_ONE_SCREEN)
@@ -194,4 +194,6 @@ def _agent_state(agent: AgentStatus) -> str:
         return f"{state}, standalone launches"
     if agent.phase is Phase.ON and agent.hook_last_ran:
         return f"{state}, hook ran {clock.age(agent.hook_last_ran)}"
+    if agent.phase is Phase.ON and agent.last_session:
+        return f"{state}, used {clock.age(agent.last_session)}, no hook ran"
     return f"{state}, no session yet" if agent.phase is Phase.ON else state

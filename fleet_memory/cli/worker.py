@@ -40,7 +40,7 @@ def now(call: Invocation) -> None:
     """
     with call.runtime(create=False) as runtime:
         done = {job.name: run_job(runtime, job, True) for job in JOBS if job.queued(runtime, True)}
-    lines = [f"{name}: {each.outcome}" for name, each in done.items()] or ["Nothing is queued."]
+    lines = [f"{name}: {each.line}" for name, each in done.items()] or ["Nothing is queued."]
     call.result(
         {name: {"outcome": d.outcome, "failed": d.failed} for name, d in done.items()}, lines
     )

@@ -11,8 +11,10 @@ from typing import NamedTuple
 
 from fleet_memory.conversations.recording import Recorder
 from fleet_memory.core import clock
+from fleet_memory.core.errors import describe
 from fleet_memory.core.json_lines import records_from
 from fleet_memory.core.locks import LockBusy, holding
+from fleet_memory.core.scrubbing import scrubbed
 from fleet_memory.core.text import storable
 from fleet_memory.host import transcripts as said
 from fleet_memory.host.agent import Agent
@@ -24,6 +26,8 @@ from fleet_memory.store.conversations import Conversation
 from fleet_memory.store.switch_state import roots_switched_on, saved_settings
 
 _LOGGED = "logged_since"
+_FAILURES = "transcript_failures"
+_KEPT_FAILURES = 20
 _BATCH_CHARACTERS = 500_000
 _BATCH_BYTES = 16 * 1024 * 1024
 _HEAD_RECORDS = 20
@@ -102,11 +106,15 @@ def found_in(runtime: Runtime, profile: str) -> Iterator[Found]:
     if agent is None or agent.transcripts is None:
         return
     listed: list[Transcript] = []
-    with contextlib.suppress(AdapterBroken, OSError), blaming(agent):
-        listed += agent.transcripts.all_in(Path(root), runtime.working_copies)
+    try:
+        with blaming(agent):
+            listed += agent.transcripts.all_in(Path(root), runtime.working_copies)
+        _note_failure(runtime, root, None)
+    except (AdapterBroken, OSError) as error:
+        _note_failure(runtime, root, error)
     archive = runtime.store.archive()
     for transcript in listed:
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(OSError):  # it has just been moved or deleted
             info = os.stat(transcript.path)
             query = "SELECT size, offset, has_gap FROM transcripts WHERE key = ?"
             row = archive.execute(query, (_key(agent, transcript),)).fetchone()
@@ -121,7 +129,7 @@ def read_on(
 ) -> int:
     """From its cursor on. Gives the number of new entries; `tick` is called after each batch."""
     agent, transcript, cursor = found.agent, found.transcript, found.cursor or Cursor()
-    if found.size < cursor.offset:
+    if found.size < cursor.offset and transcript.path.suffix != ".zst":
         cursor = cursor._replace(offset=0)  # rewritten
     about = Conversation(
         storable(transcript.session),
@@ -153,12 +161,27 @@ def read_on(
                     _keep(runtime, found, cursor._replace(size=-1))
                 if tick:
                     tick()
-    except OSError:
-        pass  # it is tried again when it next grows
+        _note_failure(runtime, str(transcript.path), None)
+    except OSError as error:  # it is tried again when it next grows
+        _note_failure(runtime, str(transcript.path), error)
+        cursor = cursor._replace(has_gap=True)
     with archive.transaction(durable=False):
         added += recorder.save()
         _keep(runtime, found, cursor._replace(size=found.size))
     return added
+
+
+def failures(runtime: Runtime) -> list[str]:
+    """Return why some transcripts could not be read."""
+    saved = runtime.store.db.get(_FAILURES, {})
+    return [reason for path, reason in saved.items() if os.path.lexists(path)]
+
+
+def _note_failure(runtime: Runtime, path: str, error: Exception | None) -> None:
+    db, reason = runtime.store.db, error and scrubbed(describe(error))
+    if (saved := db.get(_FAILURES, {})).get(path) != reason:
+        others = [pair for pair in saved.items() if pair[0] != path][-_KEPT_FAILURES:]
+        db.put(_FAILURES, dict(others) | ({path: reason} if reason else {}))
 
 
 def _events(found: Found, offset: int) -> Iterator[tuple[list[said.Event], int]]:

@@ -13,7 +13,7 @@ from fleet_memory.core import clock
 from fleet_memory.core.access import Access, session_limit
 from fleet_memory.core.checkout import Checkout, find_checkout
 from fleet_memory.core.errors import InvalidInput
-from fleet_memory.core.scrubbing import scrubbed
+from fleet_memory.core.scrubbing import scrubbed, without_private_parts
 from fleet_memory.core.text import shorten, storable
 from fleet_memory.guard.evidence import readings_of
 from fleet_memory.guard.trust import storable_form
@@ -57,7 +57,7 @@ class Recorder:
         Turns that are dated before `since` are passed over.
         """
         self._since = since
-        self._is_too_early = self.has_passed_over = False
+        self._is_too_early = self.has_passed_over = self._has_begun = False
         self._store = store
         self._conversations = Conversations(store.archive(create=True))
         self._about = about
@@ -74,11 +74,15 @@ class Recorder:
 
     def take(self, events: Iterable[Event], position: int) -> bool:
         """One record's events. True if they leave no turn unfinished."""
+        events = list(events)
+        is_aside = any(self._is_aside(each) for each in events if isinstance(each, said.About))
         for part, event in enumerate(events):
+            if is_aside and isinstance(event, said.Said | said.ToolUse | said.TurnEnded):
+                continue
             known = len(self._drafts)
             self._whereabouts.take(event)
             self._take(event, (position * 100 + min(part, 99)) * PIECES)
-            if isinstance(event, said.Said) and event.role == "user":
+            if isinstance(event, said.Said) and event.role == "user" and not event.call:
                 self._turn = []
             self._turn += self._drafts[known:]
         is_barred = any(map(self._is_excluded, self._whereabouts.folders))
@@ -88,12 +92,19 @@ class Recorder:
         return self._finished == len(self._drafts) and not is_barred
 
     def learn(self, about: said.About) -> None:
+        if self._is_aside(about):
+            return
+        self._has_begun = True
         known = self._about
         self._about = known._replace(
             kinds=tuple(dict.fromkeys([*known.kinds, *about.kinds])),
             parent=known.parent or storable(about.parent),
             folder=known.folder or storable(about.folder),
         )
+
+    def _is_aside(self, about: said.About) -> bool:
+        """Whether a record is a subagent's within a transcript that is not."""
+        return self._has_begun and "subagent" in about.kinds and "subagent" not in self._about.kinds
 
     def finish_turn(self) -> None:
         self._finished = len(self._drafts)
@@ -135,6 +146,10 @@ class Recorder:
             case said.Inherited():
                 self.learn(said.About(("fork",), event.parent))
                 self._drafts, self._finished = [], 0
+            case said.Said() if event.tools and not self._is_a_result_of(event.call, event.tools):
+                pass
+            case said.TurnEnded():
+                self.finish_turn()
             case said.Said() if text := _kept_of(event.text):
                 self._take_words(event, text, position)
             case said.ToolUse() if self._is_too_early:
@@ -152,12 +167,16 @@ class Recorder:
             case _:
                 self._readings |= dict.fromkeys(readings_of(event))
 
+    def _is_a_result_of(self, call: str, tools: str) -> bool:
+        draft = self._open_calls.get(call)
+        return bool(draft and re.fullmatch(tools, draft.tool))
+
     def _take_words(self, event: said.Said, text: str, position: int) -> None:
         moment = _moment(event.at)
         self._latest = moment or self._latest
         self._is_too_early = 0 < moment < self._since
         self.has_passed_over |= self._is_too_early
-        if event.role == "user":
+        if event.role == "user" and not event.call:
             self.finish_turn()
         last = self._drafts[-1].entry if self._drafts else None
         is_a_repeat = last and (last.role, last.text) == (event.role, text)  # in a second form
@@ -230,7 +249,7 @@ class Recorder:
 
 def _kept_of(text: str) -> str:
     # Cut generously first, so that a credential is masked whole before the real cut.
-    text = _OUR_OWN.sub("", text[: 2 * _LONGEST_ENTRY]).strip()
+    text = _OUR_OWN.sub("", without_private_parts(text)[: 2 * _LONGEST_ENTRY]).strip()
     return shorten(scrubbed(text), _LONGEST_ENTRY)
 
 

@@ -61,6 +61,16 @@ class Checkout(NamedTuple):
         ]
 
     @property
+    def superproject(self) -> "Checkout | None":
+        """The repository that this one is a submodule of."""
+        above = next((f for f in self.worktree.parents if os.path.exists(f / ".git")), None)
+        if above is None or self.git_dir is None:
+            return None
+        path = re.escape(str(self.worktree.relative_to(above)))
+        is_listed = re.search(rf'(?m)^\s*path\s*=\s*"?{path}/?"?\s*$', _read(above / ".gitmodules"))
+        return find_checkout(above) if is_listed else None
+
+    @property
     def birthmark(self) -> str:
         """Stays when the repository is moved; differs when another is cloned in its place."""
         for untouched in ("description", "hooks"):
@@ -76,9 +86,18 @@ def find_checkout(folder: Path) -> Checkout:
             common = Path(os.path.realpath(git_dir / _read(git_dir / "commondir").strip()))
             if common == git_dir:
                 return Checkout(top, top, git_dir, common)
-            root = common.parent if common.name == ".git" else common
+            is_inside = common.name == ".git" or _git_dir(common.parent) == common
+            root = common.parent if is_inside else common
             return Checkout(root, top, git_dir, common)
     return Checkout(start, start)
+
+
+def is_only_a_remote(folder: Path) -> bool:
+    """Whether a folder is a bare repository that nobody works in, or is named like one and gone."""
+    if not os.path.exists(folder):
+        return folder.suffix == ".git"
+    is_bare = os.path.isfile(folder / "HEAD") and os.path.isdir(folder / "objects")
+    return is_bare and not os.path.isdir(folder / "worktrees")
 
 
 def normalise_remote(url: str, base: Path) -> str:
@@ -94,7 +113,9 @@ def normalise_remote(url: str, base: Path) -> str:
 
 def _git_dir(top: Path) -> Path | None:
     git_dir = top / ".git"
-    if os.path.isfile(git_dir):
+    if not os.path.lexists(git_dir):
+        git_dir = top / ".bare"  # a bare clone, with its worktrees beside it
+    elif os.path.isfile(git_dir):
         git_dir = top / _read(git_dir).removeprefix("gitdir:").strip()
     return Path(os.path.realpath(git_dir)) if os.path.isfile(git_dir / "HEAD") else None
 

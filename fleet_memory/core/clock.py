@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import time
 
 from fleet_memory.core.errors import InvalidInput
@@ -9,7 +10,16 @@ from fleet_memory.core.errors import InvalidInput
 MINUTE = 60
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
-_UNITS = {"h": HOUR, "d": DAY, "w": 7 * DAY}
+_UNITS = {
+    "minute": MINUTE,
+    "hour": HOUR,
+    "day": DAY,
+    "week": 7 * DAY,
+    "month": 30 * DAY,
+    "year": 365 * DAY,
+}
+"""Any start of a name stands for the first that has it."""
+_DAYS_AGO = {"today": 0, "yesterday": 1}
 
 
 def now() -> float:
@@ -34,14 +44,29 @@ def age(moment: float) -> str:
 
 
 def parse(written: str) -> float:
-    """A moment, from an ISO date or time (UTC unless it says otherwise) or an age such as 7d."""
+    """Return the moment of an ISO date or time, which is in UTC unless it says otherwise."""
     from datetime import UTC, datetime
 
-    count, unit = written[:-1], written[-1:]
-    if count.isdecimal() and unit in _UNITS:
-        return now() - int(count[:9]) * _UNITS[unit]
     try:
         moment = datetime.fromisoformat(written)
     except ValueError:
-        raise InvalidInput(f"{written!r} is no time. Write 2026-01-31, 12h, 7d or 4w.") from None
+        raise InvalidInput(
+            f"{written!r} is no time. Write 2026-01-31, yesterday, 12h, 7d, 4w or 3mo."
+        ) from None
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+
+def span(written: str) -> tuple[float, float]:
+    """Return the start and the end of what a person means by a day, an age or a moment."""
+    typed = written.strip().lower()
+    if typed in _DAYS_AGO:
+        year, month, day = time.localtime(now())[:3]
+        days = (day - _DAYS_AGO[typed] + later for later in (0, 1))
+        start, end = (time.mktime((year, month, each, 0, 0, 0, 0, 0, -1)) for each in days)
+        return start, end
+    age = re.fullmatch(r"(?:last |past )?(\d{0,9}) ?([a-z]+?)s?(?: ago)?", typed)
+    for unit, size in _UNITS.items() if age else ():
+        if age and unit.startswith(age[2]) and (age[1] or unit == age[2]):
+            return (now() - int(age[1] or 1) * size,) * 2
+    start = parse(typed.upper())
+    return start, start + (0 if re.search("[t :]", typed) else DAY)

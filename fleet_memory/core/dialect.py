@@ -49,6 +49,8 @@ class Dialect(NamedTuple):
     """Whether it may decline a server's question without showing it to the user."""
     shell_variable: str = ""
     """A variable that it sets for the commands that its model runs."""
+    knows_handshake: bool = False
+    """Whether it falls back to MCP's `initialize` if `server/discover` is refused."""
 
     def session_folder(self, told: Iterable[str], env: Mapping[str, str]) -> str:
         """The first real path that we were told, else where we started if that says anything."""

@@ -70,4 +70,4 @@ def spelled_out(content: Content | None) -> str:
     lines += [f"type: {content.type}", *(["pinned"] if content.pinned else [])]
     lines += [f"link: {link.relation} {link.target}" for link in content.links]
     lines += [f"agent: {agent}" for agent in content.agents]
-    return "\n".join([*lines, "", content.body])
+    return "\n".join([*lines, *content.properties.splitlines(), "", content.body])

@@ -77,6 +77,10 @@ class Outdated(FleetMemoryError):
     kind = "outdated"
 
 
+class PartlyFailed(FleetMemoryError):
+    """Some parts of a piece of work failed, and the others are done."""
+
+
 class StaleRevision(FleetMemoryError):
     """The caller has not seen the text that its change would replace."""
 

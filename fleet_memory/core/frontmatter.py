@@ -17,7 +17,7 @@ from typing import Any
 from fleet_memory.core.errors import InvalidInput
 
 _FENCED = re.compile(r"\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
-_KEY = re.compile(r"""(["']?)(\w[\w .-]{0,63}?)\1[ \t]*:(?=\s|$)""")
+_KEY = re.compile(r"""(["']?)([\w@$][\w ./()+&?-]{0,63}?)\1[ \t]*:(?=\s|$)""")
 _PLAIN = re.compile(r"[^\W\d][\w ./()+,;!?'-]*[\w.)/!?]")
 _LONGEST_VALUE = 128_000
 _MOST_ALIASES = 5
@@ -92,6 +92,25 @@ class FrontMatter:
         copy = FrontMatter()
         copy._entries = entries
         return copy
+
+    def entries(self) -> dict[str, str]:
+        """Return each key's whole entry as it is written, without comments between them."""
+        return {name: written.rstrip() for name, written in self._entries if name}
+
+    def with_entries(self, entries: Mapping[str, str | None]) -> FrontMatter:
+        """Return a copy with these whole entries in place. None removes one."""
+        kept = [(name, entries.get(name, written)) for name, written in self._entries]
+        kept += [(name, written) for name, written in entries.items() if name not in self]
+        copy = FrontMatter()
+        copy._entries = [(name, written) for name, written in kept if written is not None]
+        return copy
+
+    def value(self, key: str) -> Any:
+        """Return a value as text, a list or a mapping."""
+        first, _, below = self._value(key).partition("\n")
+        is_nested = first.strip()[:1] in ("[", "{") or (below and not first.strip())
+        parsed = _parse(self._value(key)) if is_nested else None
+        return parsed if isinstance(parsed, list | dict) else self.text(key)
 
     def block(self) -> str:
         return "".join(f"{written}\n" for _, written in self._entries)

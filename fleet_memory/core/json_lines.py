@@ -1,15 +1,22 @@
-"""Following a file of JSON Lines that another program is writing."""
+"""Following a file of JSON Lines that another program is writing, or has compressed since."""
 
 from __future__ import annotations
 
+import contextlib
+import errno
+import io
 import json
 import os
+import re
 import stat
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
-_LONGEST_LINE = 16 * 1024 * 1024
+_CHUNK = 16 * 1024 * 1024
+_LONGEST_LINE = 8 * _CHUNK
+"""Without its encoded attachments."""
+_ATTACHMENT = rb"(?<![A-Za-z0-9+/=])([A-Za-z0-9+/=]{8})[A-Za-z0-9+/=]{1000,}+"
 
 
 def records_from(path: Path, offset: int) -> Iterator[tuple[dict[str, Any] | None, int]]:
@@ -17,16 +24,38 @@ def records_from(path: Path, offset: int) -> Iterator[tuple[dict[str, Any] | Non
 
     A half-written last line is left for the next time.
     """
+    with _opened(path, offset) as file:
+        parts: list[bytes] = []
+        size = 0
+        while chunk := file.readline(_CHUNK):
+            offset += len(chunk)
+            is_whole = chunk.endswith(b"\n")
+            if parts or not is_whole:  # such a line is long because of its pictures
+                chunk = re.sub(_ATTACHMENT, rb"\1", chunk)
+            size += len(chunk)
+            parts.append(chunk if size <= _LONGEST_LINE else b"")
+            if is_whole:
+                yield _parsed(b"".join(parts)), offset
+                parts, size = [], 0
+
+
+@contextlib.contextmanager
+def _opened(path: Path, offset: int) -> Iterator[IO[bytes]]:
     with open(path, "rb", opener=lambda at, flags: os.open(at, flags | os.O_NONBLOCK)) as file:
         if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
-            return
-        file.seek(offset)
-        is_overlong = False
-        while line := file.readline(_LONGEST_LINE):
-            offset += len(line)
-            if line.endswith(b"\n"):
-                yield None if is_overlong else _parsed(line), offset
-            is_overlong = not line.endswith(b"\n")
+            yield io.BytesIO()
+        elif path.suffix == ".zst":
+            import zstandard
+
+            try:
+                plain = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
+                plain.seek(offset)
+                yield io.BufferedReader(plain)
+            except zstandard.ZstdError as error:
+                raise OSError(errno.EIO, f"It cannot be unpacked ({error})", str(path)) from None
+        else:
+            file.seek(offset)
+            yield file
 
 
 def _parsed(line: bytes) -> dict[str, Any] | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from fleet_memory.core import properties
 from fleet_memory.core.errors import InvalidInput, SecretFound
 from fleet_memory.core.hidden_text import find_hidden_text
 from fleet_memory.core.memory import Content
@@ -13,6 +14,7 @@ from fleet_memory.core.secrets import WAIVER, find_secret
 NAME_CHARACTERS = 128
 DESCRIPTION_CHARACTERS = 2_000
 BODY_BYTES = 256 * 1024
+PROPERTIES_CHARACTERS = 64_000
 WORD_CHARACTERS = 32
 LINKS = 1_000
 # Room for the largest body in UTF-16, with its front matter.
@@ -33,6 +35,7 @@ def checked(content: Content) -> Content:
         name=" ".join(content.name.split()),
         description=" ".join(content.description.split()),
         type=content.type.strip().lower(),
+        properties=content.properties and properties.normalised(content.properties),
     )
     _check_limits(content)
     fields = {
@@ -40,6 +43,7 @@ def checked(content: Content) -> Content:
         "description": content.description,
         "body": content.body,
         "type": content.type,
+        "front matter": content.properties,
         "links": " ".join(word for link in content.links for word in link),
         "agents": " ".join(content.agents),
     }
@@ -87,6 +91,7 @@ def _check_limits(content: Content) -> None:
     for field, size, limit, unit in (
         ("name", len(content.name), NAME_CHARACTERS, "characters"),
         ("description", len(content.description), DESCRIPTION_CHARACTERS, "characters"),
+        ("front matter", len(content.properties), PROPERTIES_CHARACTERS, "characters"),
         ("body", body_bytes, BODY_BYTES, "bytes (256 KiB)"),
     ):
         if size > limit:
@@ -94,6 +99,8 @@ def _check_limits(content: Content) -> None:
                 f"The {field} is too long: {size:,}, over the limit of {limit:,} {unit}. "
                 "Shorten it, or split the memory."
             )
+    if "&" in content.properties:
+        properties.as_mapping(content.properties)  # which refuses too many aliases
     if len(content.links) > LINKS or not all(is_short_word(k.relation) for k in content.links):
         raise InvalidInput(
             f"A memory has at most {LINKS} links, and a relation is a word or two of at most "

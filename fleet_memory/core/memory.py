@@ -5,6 +5,7 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 from fleet_memory.core import clock
+from fleet_memory.core import properties as props
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.ids import digest, plain_hash
 from fleet_memory.core.text import with_plain_line_ends
@@ -115,6 +116,8 @@ class Content(NamedTuple):
     pinned: bool = False
     links: tuple[Link, ...] = ()
     agents: tuple[str, ...] = ()
+    properties: str = ""
+    """The note's own front matter, such as its title and tags, as lines of YAML."""
 
     @property
     def text_hash(self) -> str:
@@ -124,7 +127,8 @@ class Content(NamedTuple):
     @property
     def note_hash(self) -> str:
         """Covers what a native note carries, so a pin is no reason to write one back."""
-        return digest(json.dumps([self.name, self.description, self.type, self.plain_body]))
+        carried = [self.name, self.description, self.type, self.plain_body]
+        return digest(json.dumps([*carried, self.properties] if self.properties else carried))
 
     @property
     def plain_body(self) -> str:
@@ -155,6 +159,7 @@ class Memory(NamedTuple):
     suspect: tuple[Doubt, ...] = ()
     disputed: bool = False
     """Whether a change to it is held for approval."""
+    properties: str = ""
 
     @property
     def scope(self) -> Scope:
@@ -162,9 +167,17 @@ class Memory(NamedTuple):
 
     @property
     def content(self) -> Content:
-        return Content(
-            self.name, self.description, self.body, self.type, self.pinned, self.links, self.agents
-        )
+        return Content(*self[1:8], self.properties)
+
+    @property
+    def tags(self) -> tuple[str, ...]:
+        return props.tags_in(self.properties) if self.properties else ()
+
+    @property
+    def properties_line(self) -> str:
+        """The properties in one line; empty if the description is that line already."""
+        line = props.as_line(self.properties) if self.properties else ""
+        return "" if line == self.description else line
 
     @property
     def where(self) -> str:
@@ -193,6 +206,8 @@ class Memory(NamedTuple):
             "thread": place.owner if place.scope is Scope.THREAD else None,
             "links": [link._asdict() for link in self.links],
             "agents": list(self.agents),
+            "properties": props.as_mapping(self.properties),
+            "tags": list(self.tags),
             "created": clock.iso(self.created),
             "updated": clock.iso(self.updated),
             "suspect": [doubt._asdict() for doubt in self.suspect],

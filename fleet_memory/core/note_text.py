@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from fleet_memory.core import frontmatter
+from fleet_memory.core import frontmatter, properties
 from fleet_memory.core.frontmatter import FrontMatter
 from fleet_memory.core.limits import NAME_CHARACTERS, is_short_word
 from fleet_memory.core.memory import DEFAULT_TYPE, Content
@@ -16,6 +16,14 @@ _DERIVED_DESCRIPTION = 200
 _LEAST_TOPIC = 19
 _LABEL_END = re.compile(r": | [—–|→-] |[：，。]|[.;] | \(")
 _HEADING = re.compile(r" {0,3}#{1,6}[ \t]+(\S.*)")
+_LOOKED_AT = 20_000
+_COMMENT = re.compile(r"<!--.{0,2000}?-->|^%%.{0,2000}?%%", re.DOTALL | re.MULTILINE)
+_DECORATION = re.compile(
+    r"!\[[^\]]*\](?:\([^)]*\)|\])|\]\([^)]*\)|\[!\w+\]|</?\w[^>]*>|#[^\W\d]\S*"
+)
+_NUMERIC_DATE = re.compile(
+    r"\d{4}[-/.年]\d\d?[-/.月]\d\d?日?(?:T[\d:.+-]+Z?)?|\b\d\d?[-/.] ?\d\d?[-/.] ?\d{4}\b"
+)
 _LINE_MARKUP = re.compile(r"^\s*(?:#{1,6}|[-*+>]|\d+[.)])\s+")
 
 
@@ -25,10 +33,35 @@ def heading_of(line: str) -> str:
 
 
 def first_line(body: str) -> str:
-    """The first line that says something, as a stand-in for a description."""
-    lines = [line for line in body.split("\n") if any(char.isalnum() for char in line)]
-    prose = next((line for line in lines if not heading_of(line)), lines[0] if lines else body)
-    return shorten(" ".join(_LINE_MARKUP.sub("", prose).split()), _DERIVED_DESCRIPTION)
+    """The first line that says something, as a stand-in for a description.
+
+    Prose comes before code, code before a heading, and a heading before a bare date.
+    """
+    text = _COMMENT.sub("", body[:_LOOKED_AT])
+    ranked, is_code = [], False
+    for line in text.split("\n"):
+        if line.lstrip().startswith(("```", "~~~")) and line.count("```") < 2:
+            is_code = not is_code
+        elif any(map(str.isalnum, line)):
+            rank = 1 if is_code else 2 if heading_of(line) else 3 if _is_a_label(line) else 0
+            ranked.append((rank, line))
+            if rank == 0:
+                break
+    line = min(ranked, key=lambda each: each[0], default=(0, body))[1]
+    return shorten(" ".join(_LINE_MARKUP.sub("", line).split()), _DERIVED_DESCRIPTION)
+
+
+def _is_a_label(line: str) -> bool:
+    """Whether a line is only a date, pictures, tags or markup."""
+    plain = _DECORATION.sub("", _LINE_MARKUP.sub("", line[:400]))
+    if not any(map(str.isalnum, plain)):
+        return True
+    value = re.sub(r"^\W*[^\W\d]+(?: [^\W\d]+)?\W*[:：]", "", plain)
+    words = re.findall(r"[\u2e80-\ud7ff]{1,3}|[^\W\d_]{3,}", _NUMERIC_DATE.sub("", value))
+    if _NUMERIC_DATE.search(value):
+        return len(words) <= 1
+    has_day_and_year = re.search(r"\b\d\d?(?:st|nd|rd|th)?\b.*\b(?:19|20)\d\d\W*$", value)
+    return bool(has_day_and_year) and len(words) <= 2
 
 
 def summary(body: str) -> str:
@@ -67,12 +100,27 @@ def content_of(front: FrontMatter, body: str, stem: str) -> Content:
     if not name_key(name):
         name = usable_name(front.text("title"), title, stem)
     kind = front.nested("metadata").text("type") or front.text("type")
+    kind = kind if is_short_word(kind) else ""
+    own = own_properties(front, kind)
+    derived = first_line(body).strip() or shorten(properties.as_line(own), _DERIVED_DESCRIPTION)
     return Content(
         name=name,
-        description=front.text("description") or first_line(body),
+        description=front.text("description") or derived,
         body=body,
-        type=kind if is_short_word(kind) else DEFAULT_TYPE,
+        type=kind or DEFAULT_TYPE,
+        properties=own,
     )
+
+
+def own_properties(front: FrontMatter, kind: str) -> str:
+    """Return the entries that a memory's name, description and type do not stand for."""
+    rest = front.updated({"name": None, "description": None})
+    if front.text("type") in (kind, ""):
+        rest = rest.updated({"type": None})
+    if kind and "type" in front.nested("metadata"):
+        has_more = set(front.nested("metadata")) != {"type"}
+        rest = rest.updated({"metadata": {"type": None} if has_more else None})
+    return properties.joined(rest.entries().values())
 
 
 def parse_note(text: str, stem: str) -> Content:

@@ -2,27 +2,51 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import sys
+import time
 from pathlib import Path
 
+_ZOMBIE = "ended"
+_PS_SECONDS = 5
 
-def is_running(pid: int, start_ticks: str = "") -> bool:
-    """`start_ticks` is its start time as Linux counts it, which tells a reused id apart."""
+
+def is_running(pid: int, start: str = "") -> bool:
+    """`start` is what `start_of` once gave for it, which tells a reused id apart."""
     if not 0 < pid < 2**31:
         return False
     try:
-        fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
-        return fields[0] != b"Z" and (
-            not start_ticks.isdecimal() or fields[19] == start_ticks.encode()
-        )
-    except (OSError, IndexError):
-        pass
-    try:
         os.kill(pid, 0)
     except OSError as error:
-        return isinstance(error, PermissionError)
-    return True
+        if not isinstance(error, PermissionError):
+            return False
+    now = start_of(pid)
+    is_comparable = now and start[-1:].isdecimal() and start.isdecimal() == now.isdecimal()
+    return now != _ZOMBIE and not (is_comparable and now.split() != start.split())
+
+
+def start_of(pid: int) -> str:
+    """Return when a process began, in the system's own terms; nothing if that is not known."""
+    try:
+        fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+        return _ZOMBIE if fields[0] == b"Z" else fields[19].decode()
+    except (OSError, IndexError):
+        return _start_by_ps(pid, time.monotonic() // _PS_SECONDS)
+
+
+@functools.lru_cache(maxsize=64)
+def _start_by_ps(pid: int, _period: float) -> str:
+    import subprocess
+
+    try:
+        command = ["/bin/ps", "-o", "state=", "-o", "lstart=", "-p", str(pid)]
+        env = {"LC_ALL": "C", "TZ": "UTC"}
+        output = subprocess.run(command, env=env, capture_output=True, text=True, timeout=2).stdout
+    except (OSError, subprocess.SubprocessError):
+        return ""
+    state, _, start = output.strip().partition(" ")
+    return _ZOMBIE if state.startswith("Z") else start.strip()
 
 
 def python_command() -> list[str]:

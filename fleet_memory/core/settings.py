@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -14,11 +15,15 @@ from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, Settings
 
 from fleet_memory.core import files
 from fleet_memory.core.access import ACTIONS
+from fleet_memory.core.addresses import host_of
 from fleet_memory.core.errors import InvalidInput, describe
 from fleet_memory.core.limits import refuse_secret
 from fleet_memory.core.memory import Scope
 from fleet_memory.core.model_files import DEFAULT_MODEL
 from fleet_memory.core.text import decode
+
+_MOST = 10**9
+_HOST = r"[\w*?-]+(?:\.[\w*?-]+)*|[\da-f]*:[\da-f]*:[\da-f:]*"
 
 AccessWord = Literal["none", "read", "write"]
 Rule = Annotated[str, Field(pattern=f"^({'|'.join(ACTIONS)})(:({'|'.join(Scope)}))?$")]
@@ -33,7 +38,7 @@ class AgentSettings(BaseModel):
     access: AccessWord | None = None
     deny: list[Rule] = []
     pack: bool | None = None
-    pack_tokens: int | None = Field(None, ge=100)
+    pack_tokens: int | None = Field(None, ge=100, le=_MOST)
     pack_memories: int | None = Field(None, ge=0, le=20)
 
 
@@ -46,10 +51,11 @@ class Settings(BaseSettings):
     index_characters: int = Field(
         25_000,
         ge=500,
+        le=_MOST,
         description="The most memory text in a session's index. After raising it, run `on` again.",
     )
     subagent_characters: int = Field(
-        8_000, ge=0, description="The same for a subagent, beside any notes of its own."
+        8_000, ge=0, le=_MOST, description="The same for a subagent, beside any notes of its own."
     )
     embedding_model: str = Field(
         DEFAULT_MODEL,
@@ -57,7 +63,9 @@ class Settings(BaseSettings):
         description="A Hugging Face repository, or a folder by its full path. Empty: words only.",
     )
     pack: bool = Field(True, description="Hand each prompt the memories that matter for it.")
-    pack_tokens: int = Field(1_200, ge=100, description="The most that one pack may take.")
+    pack_tokens: int = Field(
+        1_200, ge=100, le=_MOST, description="The most that one pack may take."
+    )
     pack_memories: int = Field(3, ge=0, le=20, description="The most memories in one pack.")
     agents: dict[str, AgentSettings] = Field(
         {}, description="Access and pack settings for one agent."
@@ -67,7 +75,9 @@ class Settings(BaseSettings):
         0, ge=0, le=10, description="Passages of conversations in a pack."
     )
     read_seconds: float = Field(3.0, gt=0, le=600, description="The deadline of a tool's read.")
-    turn_tokens: int = Field(25_000, ge=0, description="What one turn may read; 0 for no limit.")
+    turn_tokens: int = Field(
+        25_000, ge=0, le=_MOST, description="What one turn may read; 0 for no limit."
+    )
     desktop_notices: bool = Field(
         True, description="Show a desktop notification when files are left for you."
     )
@@ -88,19 +98,23 @@ class Settings(BaseSettings):
     trusted_hosts: list[Term] = Field([], description="Hosts whose pages need no approval.")
     trusted_remotes: list[Term] = Field([], description="Git remotes that need no approval.")
     trusted_servers: list[Term] = Field([], description="MCP servers that need no approval.")
-    writes_per_turn: int = Field(10, ge=0, description="Changes in one turn; 0 for no limit.")
+    writes_per_turn: int = Field(
+        10, ge=0, le=_MOST, description="Changes in one turn; 0 for no limit."
+    )
     auto_lint: bool = Field(False, description="Mark suspect memories when sessions are idle.")
     retired_terms: list[Term] = Field([], description="Words that lint reports: old, or old=new.")
-    oversized_bytes: int = Field(16_000, ge=100, description="Lint reports a body over this size.")
+    oversized_bytes: int = Field(
+        16_000, ge=100, le=_MOST, description="Lint reports a body over this size."
+    )
     unused_days: int = Field(
-        180, ge=0, description="Lint reports a memory unused so long; 0: never."
+        180, ge=0, le=_MOST, description="Lint reports a memory unused so long; 0: never."
     )
     tidy_up: bool = Field(
         False, description="Have the model suggest edits, merges and retirements."
     )
     log_conversations: bool = Field(True, description="Keep what is said while the switch is on.")
     conversation_days: int = Field(
-        180, ge=0, description="How long a conversation is kept; 0 for ever."
+        180, ge=0, le=_MOST, description="How long a conversation is kept; 0 for ever."
     )
     history_across_projects: bool = Field(
         False, description="Let an agent read the conversations of other projects."
@@ -112,7 +126,9 @@ class Settings(BaseSettings):
     model_is_local: bool = Field(
         False, description="The text model runs on this machine, so identifiers need no masking."
     )
-    model_tokens: int = Field(20_000, ge=500, description="What one run of the model may use.")
+    model_tokens: int = Field(
+        20_000, ge=500, le=_MOST, description="What one run of the model may use."
+    )
 
     @classmethod
     def settings_customise_sources(
@@ -163,7 +179,22 @@ def _parsed(key: str, typed: str) -> Any:
     nested: dict[str, Any] = {last: _from_typed(last if tables else _known(key), typed)}
     for table in reversed(tables):
         nested = {table: nested}
-    return _validated(nested, "").value(key)
+    value = _validated(nested, "").value(key)
+    if key == "trusted_hosts":
+        return list(dict.fromkeys(map(_host, value)))
+    for entry in value if key in ("trusted_remotes", "trusted_servers") else ():
+        if entry.split() != [entry]:
+            raise InvalidInput(f"{entry!r} is no name or address. Put commas between several.")
+    return value
+
+
+def _host(typed: str) -> str:
+    """Return the host of an address, since trust goes by the host alone."""
+    if not re.fullmatch(_HOST, host := host_of(typed)):
+        raise InvalidInput(
+            f"{typed!r} is no host. Write docs.example.com or *.example.com, with commas between."
+        )
+    return host
 
 
 def _read(path: Path) -> tuple[str, dict[str, Any]]:

@@ -198,7 +198,7 @@ class Witness:
     def _follow(self, path: Path) -> _Log | None:
         log = self._logs.get(path) or _Log(path, whereabouts=Whereabouts("", self._user_home))
         try:
-            if path.stat().st_size < log.offset:
+            if path.stat().st_size < log.offset and path.suffix != ".zst":
                 log.offset = 0  # rewritten; what it had read stays read
             for record, offset in records_from(path, log.offset):
                 for event in events_of(self._transcripts, record, path) if record else ():

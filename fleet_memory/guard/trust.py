@@ -8,8 +8,8 @@ from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
+from fleet_memory.core.addresses import host_of
 from fleet_memory.core.checkout import Checkout, find_checkout, normalise_remote
 from fleet_memory.core.secrets import mask_secrets
 from fleet_memory.host.transcripts import Reading
@@ -41,7 +41,7 @@ def sources_to_trust(
                 name = (
                     _address(name, checkout) if re.search("[/:]", name) else _named(name, checkout)
                 )
-            name = _host(name) if kind == "host" else name
+            name = host_of(name) if kind == "host" else name
             if _PLAIN_NAME.fullmatch(name) and mask_secrets(name) == name:
                 found[_SETTINGS[kind], name] = None
     return tuple(found)
@@ -51,7 +51,7 @@ def storable_form(reading: Reading, checkout: Checkout | None) -> tuple[str, str
     """Enough to judge it by later, and nothing else of the call's arguments."""
     name = reading.name if reading.kind != "subagent" else ""
     if reading.kind == "host":
-        name = _host(name)
+        name = host_of(name)
     elif reading.kind == "remote" and re.search("[/:]", name := _remote_meant(reading, checkout)):
         address = _address(name, checkout)
         name = address if address.startswith("/") else f"https://{address}"
@@ -77,9 +77,9 @@ def untrusted(reading: Reading, settings: Mapping[str, Any], checkout: Checkout 
         trusted = (name.replace("-", "_") for name in [SERVER_NAME, *settings["trusted_servers"]])
         is_trusted = _matches(reading.name.replace("-", "_"), trusted)
         return "" if is_trusted else _worded("the MCP server", reading.name, "another MCP server")
-    hosts = map(_host, settings["trusted_hosts"])
+    hosts = map(host_of, settings["trusted_hosts"])
     if reading.kind == "host":
-        host = _host(reading.name)
+        host = host_of(reading.name)
         return "" if _matches(host, hosts) else _worded("the host", host, "the web")
     is_a_name = not re.search("[/:]", reading.name)
     address = _address(reading.name, checkout) if not is_a_name else _named(reading.name, checkout)
@@ -90,15 +90,6 @@ def untrusted(reading: Reading, settings: Mapping[str, Any], checkout: Checkout 
     by_address = address and (_matches(address, remotes) or _matches(address.split("/")[0], hosts))
     name = address or reading.name
     return "" if by_name or by_address else _worded("the git remote", name, "a git remote")
-
-
-def _host(address: str) -> str:
-    if "\\" in address:  # parsers disagree on where such a host ends
-        return ""
-    try:
-        return urlsplit(address if "://" in address else f"//{address}").hostname or ""
-    except ValueError:
-        return ""
 
 
 def _address(url: str, checkout: Checkout | None) -> str:

@@ -34,7 +34,7 @@ class Whereabouts:
                 for found in _CHANGE_OF_FOLDER.findall(event.command):
                     folder = self._add(folder, "".join(found))
             case said.Said() | said.ToolUse():
-                if isinstance(event, said.Said) and event.role == "user":
+                if isinstance(event, said.Said) and event.role == "user" and not event.call:
                     self.folders = set()
                 self._add(self._folder, "")
 

@@ -76,6 +76,13 @@ class Agent(Source):
         """
         return ()
 
+    def leftovers(self, profile: Profile) -> Iterable[tuple[Path, tuple[str, ...]]]:
+        """The keys that it has added about our entries, each with one of the files that we edit.
+
+        `off` takes them out too.
+        """
+        return ()
+
     def subagent(self, profile: Profile, folder: Path, kind: str) -> Subagent:
         """Describe the subagents of this type, as a session in `folder` starts them."""
         return Subagent(self.name, kind)

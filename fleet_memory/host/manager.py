@@ -14,6 +14,7 @@ import pluggy
 from fleet_memory.core.attention import Attention
 from fleet_memory.core.dialect import Dialect
 from fleet_memory.core.errors import FleetMemoryError, InvalidInput, describe
+from fleet_memory.core.names import name_key
 from fleet_memory.host import specs
 from fleet_memory.host.agent import Agent
 from fleet_memory.host.machine import Machine
@@ -67,6 +68,10 @@ class Plugins:
     def source(self, name: str) -> Source:
         return _pick(self.sources, name, "source")
 
+    def canonical(self, typed: str) -> str:
+        """Return the name of the agent or source that a person means, or else what they typed."""
+        return found.name if (found := named(self.sources, typed)) else typed
+
     def text_model(self, setting: str, machine: Machine) -> TextModel:
         given = {"setting": setting, "machine": machine}
         for offer in self._manager.hook.fleet_memory_text_model.get_hookimpls():
@@ -116,6 +121,13 @@ class Plugins:
             message = f"The plugin {name} was skipped: {describe(error)}. Upgrade or uninstall it."
             if Attention("plugin", message) not in self.problems:
                 self.problems.append(Attention("plugin", message))
+
+
+def named(known: dict[str, S], typed: str) -> S | None:
+    """Return the one with this name or title, in any case."""
+    spellings = ((each, (each.name, each.title)) for each in known.values())
+    found = (each for each, names in spellings if name_key(typed) in map(name_key, names))
+    return known.get(typed) or next(found, None)
 
 
 def _pick(known: dict[str, S], name: str, noun: str) -> S:

@@ -26,6 +26,14 @@ class RequestRefused(ModelFailed):
     """This one request was at fault, as by its size. Another may do."""
 
 
+class Overloaded(ModelFailed):
+    """The provider has said how many seconds to wait."""
+
+    def __init__(self, message: str, seconds: float = 0) -> None:
+        super().__init__(message)
+        self.seconds = seconds
+
+
 @dataclass(frozen=True)
 class Completion:
     text: str

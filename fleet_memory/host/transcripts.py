@@ -37,6 +37,15 @@ class Said:
     """The same in every transcript that has a copy of it."""
     at: str = ""
     """ISO 8601."""
+    call: str = ""
+    """For the user's words in a tool's result, such as an answer: the `id` of that `ToolResult`."""
+    tools: str = ""
+    """A pattern for the tools whose result can hold them. Any other's is not believed."""
+
+
+@dataclass(frozen=True)
+class TurnEnded:
+    """The turn is over without an answer, as when the user interrupts it."""
 
 
 @dataclass(frozen=True)
@@ -127,6 +136,7 @@ Event = (
     | Inherited
     | Said
     | Turn
+    | TurnEnded
     | Planning
     | ToolUse
     | ToolResult

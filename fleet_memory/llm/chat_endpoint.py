@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import re
+from email.utils import parsedate_to_datetime
 from typing import Any, NamedTuple, Self
 
 import httpx
 
+from fleet_memory.core import clock
 from fleet_memory.core.errors import InvalidInput
+from fleet_memory.core.secrets import mask_secrets
 from fleet_memory.core.text import shorten
-from fleet_memory.host.text_model import ModelFailed, RequestRefused
+from fleet_memory.host.text_model import ModelFailed, Overloaded, RequestRefused
 
 Message = dict[str, Any]
 
@@ -36,14 +39,18 @@ class ChatEndpoint:
         """By default it waits for ever, since a local model may think for long."""
         if not url.startswith(("http://", "https://")):
             raise InvalidInput("Give the server's address as http://HOST:PORT.")
+        self.model = ""
         base = url.rstrip("/").removesuffix("/chat/completions")
         has_a_version = re.search(r"//[^/]+/(.*/)?v\d", base)
         self._url = f"{base}{'' if has_a_version else '/v1'}/chat/completions"
-        self._client = httpx.Client(
-            headers={"Authorization": f"Bearer {key}"} if key else {},
-            timeout=httpx.Timeout(seconds, connect=10),
-            trust_env=url.startswith("https://"),  # memories must not detour through a proxy
-        )
+        try:
+            self._client = httpx.Client(
+                headers={"Authorization": f"Bearer {key}"} if key else {},
+                timeout=httpx.Timeout(seconds, connect=10),
+                trust_env=url.startswith("https://"),  # memories must not detour through a proxy
+            )
+        except (ValueError, httpx.InvalidURL) as error:
+            raise ModelFailed(f"A proxy variable is unusable: {mask_secrets(str(error))}") from None
 
     def __enter__(self) -> Self:
         return self
@@ -51,12 +58,30 @@ class ChatEndpoint:
     def __exit__(self, *_: object) -> None:
         self._client.close()
 
+    def default_model(self) -> str:
+        """Return the model that the server has loaded, or its only one, if it lists any."""
+        try:
+            listed = self._client.get(self._url.replace("/chat/completions", "/models")).json()
+            names = [str(each["id"]) for each in listed["data"]]
+            states = [(each.get("status") or {}).get("value") for each in listed["data"]]
+        except (httpx.HTTPError, httpx.InvalidURL, ValueError, LookupError, TypeError):
+            return ""  # the first request will say what is wrong, if anything is
+        loaded = [name for name, state in zip(names, states, strict=True) if state == "loaded"]
+        if len(loaded or names) > 1:
+            choices = shorten(", ".join(loaded or names), 300)
+            raise InvalidInput(f"The server has {choices}. Choose one with --server URL#MODEL.")
+        return next(iter(loaded or names), "")
+
     def reply(self, messages: list[Message], tools: list[Message], **options: Any) -> Reply:
         request = {"messages": messages, **options} | ({"tools": tools} if tools else {})
+        request |= {"model": self.model} if self.model else {}
         try:
             response = self._client.post(self._url, json=request)
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             raise ModelFailed(f"Cannot reach {self._url}: {error}. Is the server up?") from None
+        if not response.is_success and (seconds := _retry_after(response)):
+            said = f"The server said {response.status_code}, and to wait {seconds:,.0f} s."
+            raise Overloaded(said, seconds)
         if not response.is_success:
             raise (RequestRefused if response.status_code in (400, 413, 422) else ModelFailed)(
                 f"The server said {response.status_code}: {shorten(response.text, 300)}"
@@ -76,3 +101,14 @@ class ChatEndpoint:
             return Reply(text, calls, {"role": "assistant"} | message, tokens, is_cut, read)
         except (ValueError, LookupError, TypeError, AttributeError):
             raise ModelFailed(f"{self._url} did not answer as a chat server does.") from None
+
+
+def _retry_after(response: httpx.Response) -> float:
+    """Return the seconds that the header asks for, as a number or as a date."""
+    written = response.headers.get("Retry-After", "").strip()
+    if re.fullmatch(r"\d{1,9}(\.\d+)?", written):
+        return float(written)
+    try:
+        return max(parsedate_to_datetime(written).timestamp() - clock.now(), 0)
+    except ValueError:
+        return 0

@@ -39,12 +39,13 @@ class EndpointModel(TextModel):
         ]
         # OpenAI's newer models refuse the name that every other server knows.
         limit = "max_completion_tokens" if self.host == "api.openai.com" else "max_tokens"
-        options = {limit: most_tokens} | ({"model": self._model} if self._model else {})
         try:
             with ChatEndpoint(self._url, key, ANSWER_SECONDS) as endpoint:
-                reply = endpoint.reply(messages, [], **options)
+                endpoint.model = self._model
+                reply = endpoint.reply(messages, [], **{limit: most_tokens})
         except ModelFailed as error:  # servers do quote a key that they refuse
-            raise type(error)(str(error).replace(key, "****") if key else str(error)) from None
+            error.args = (str(error).replace(key, "****") if key else str(error),)
+            raise
         if _filled_the_context(reply.prompt_tokens, tokens_in(instructions + prompt)):
             raise RequestRefused(
                 f"The server read only {reply.prompt_tokens:,} tokens of the request. "

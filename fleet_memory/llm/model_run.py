@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+import time
 from collections.abc import Callable, Mapping
 from typing import Any, Self, TypeVar
 
@@ -14,7 +15,7 @@ from fleet_memory.core.errors import FleetMemoryError, InvalidInput, describe
 from fleet_memory.core.scrubbing import scrubbed
 from fleet_memory.core.secrets import mask_secrets
 from fleet_memory.core.text import shorten, storable, tokens_in
-from fleet_memory.host.text_model import Completion, ModelFailed, RequestRefused
+from fleet_memory.host.text_model import Completion, ModelFailed, Overloaded, RequestRefused
 from fleet_memory.llm import model_state
 from fleet_memory.llm.personal import Pseudonyms
 from fleet_memory.runtime import Runtime
@@ -29,6 +30,7 @@ SENT = {
 """What goes to the model, by the setting that allows it."""
 
 _TRIES = 3
+_LONGEST_SLEEP = 30
 _SHORTEST_ANSWER = 300
 _THINKING = re.compile(r"<think>.*?</think>", re.DOTALL)
 
@@ -90,10 +92,10 @@ class ModelRun:
         model_state.resume(self._db)
         return answer
 
-    def give_up(self, reason: str) -> Paused:
+    def give_up(self, reason: str, at_least: float = 0) -> Paused:
         """Pause the model's work, for longer each time, and return the error to raise."""
         self._ignores_pause = False
-        model_state.pause(self._db, self._setting, reason)
+        model_state.pause(self._db, self._setting, reason, at_least)
         return Paused(pause_message(model_state.pause_of(self._db, self._setting)))
 
     def _whole_answer(self, instructions: str, prompt: str) -> str:
@@ -115,12 +117,16 @@ class ModelRun:
         if self._db.get("settings", {}).get("model") != self._setting:
             raise Paused("The `model` setting has changed.")
         if self._ignores_pause or not model_state.is_paused(self._db, self._setting):
-            for _ in range(_TRIES):
+            for attempt in range(1, _TRIES + 1):
                 self._calls += 1
                 try:
                     completion = self.model.complete(instructions, prompt, most_tokens)
                 except Exception as error:  # a plugin's bug pauses its work like any refusal
                     reason = shorten(mask_secrets(storable(describe(error))), 400)
+                    if isinstance(error, Overloaded):
+                        if error.seconds > _LONGEST_SLEEP or attempt == _TRIES:
+                            raise self.give_up(reason, error.seconds) from None
+                        time.sleep(error.seconds)
                     if isinstance(error, RequestRefused):
                         self._refused_in_a_row += 1
                         if self._refused_in_a_row < _TRIES:

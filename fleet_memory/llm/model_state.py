@@ -10,6 +10,7 @@ from fleet_memory.store.database import Database
 _KEY = "model_pause"
 _FIRST_PAUSE = 5 * clock.MINUTE
 _LONGEST_PAUSE = 6 * clock.HOUR
+_LONGEST_ASKED_FOR = clock.DAY
 _KEPT_RUNS = 200
 
 
@@ -37,13 +38,14 @@ def pause_of(db: Database, model: str) -> Pause | None:
 
 def is_paused(db: Database, model: str) -> bool:
     pause = pause_of(db, model)
-    return bool(pause and 0 < pause.until - clock.now() <= _LONGEST_PAUSE)
+    return bool(pause and 0 < pause.until - clock.now() <= _LONGEST_ASKED_FOR)
 
 
-def pause(db: Database, model: str, reason: str) -> None:
+def pause(db: Database, model: str, reason: str, at_least: float = 0) -> None:
     """Each time for twice as long."""
     times = earlier.times if (earlier := pause_of(db, model)) else 0
     seconds = min(_FIRST_PAUSE * 2 ** min(times, 10), _LONGEST_PAUSE)
+    seconds = max(seconds, min(int(at_least) + 1, _LONGEST_ASKED_FOR))
     db.put(_KEY, Pause(model, reason, times + 1, clock.now() + seconds))
 
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from fleet_memory.core import clock
-from fleet_memory.core.errors import InvalidInput, NotAllowed, NotFound
+from fleet_memory.core.errors import FleetMemoryError, InvalidInput, NotAllowed, NotFound
 from fleet_memory.core.worker_link import wake_worker
 from fleet_memory.recall.document_search import search_documents
 from fleet_memory.recall.frame import inert
@@ -86,17 +86,25 @@ class ArchiveTools:
         passages: list[Passage] = []
         shortfall = ""
         # Among all, a filter or a rule that fits only one kind leaves the other out.
-        optional = (NotFound, NotAllowed) if given["among"] == "all" else ()
-        if given["among"] != "conversations" and not where.thread:
-            with contextlib.suppress(*optional):
-                passages, shortfall = search_documents(
-                    self._store, self._caller, self._env, query, where, most, self._patience
-                )
-        if given["among"] != "documents":
-            with contextlib.suppress(*optional):
-                deadline = time.monotonic() + self._patience.answer * 2
-                history = History(self._store, self._caller, where)
-                passages += history.search(query, most, _CONVERSATIONS, deadline)
+        kinds = {"documents", "conversations"} if given["among"] == "all" else {given["among"]}
+        kinds -= {"documents"} if where.thread else set()
+        refusals: list[FleetMemoryError] = []
+        for kind in sorted(kinds, reverse=True):
+            try:
+                if kind == "documents":
+                    passages, shortfall = search_documents(
+                        self._store, self._caller, self._env, query, where, most, self._patience
+                    )
+                else:
+                    deadline = time.monotonic() + self._patience.answer * 2
+                    history = History(self._store, self._caller, where)
+                    passages += history.search(query, most, _CONVERSATIONS, deadline)
+            except (NotFound, NotAllowed) as refusal:
+                refusals.append(refusal)
+        if refusals and len(refusals) == len(kinds):
+            raise refusals[0]
+        if refusals and not passages:
+            shortfall = shortfall or f"not everything was searched. {refusals[0]}".rstrip(".")
         return self._quoted(passages, words.terms(query), shortfall)
 
     def _quoted(self, passages: Sequence[Passage], terms: Sequence[str], shortfall: str) -> str:

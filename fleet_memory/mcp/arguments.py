@@ -1,31 +1,143 @@
-"""Checking a tool call's arguments against the small part of JSON Schema that our tools use."""
+"""Taking a tool call's arguments as models really send them, by the tool's JSON Schema."""
 
 from __future__ import annotations
 
+import json
+import re
+from collections.abc import Mapping
 from typing import Any
 
 from fleet_memory.core.errors import InvalidInput
+from fleet_memory.core.scrubbing import without_private_parts
 
-_TYPES = {"string": str, "integer": int, "boolean": bool, "array": list, "object": dict}
+Schema = Mapping[str, Any]
+
+_VERBATIM = ("old", "new")
+"""Their spaces count, and an empty `new` deletes `old`."""
+_FREE_TEXT = (*_VERBATIM, "add_fact", "remove_fact")
+_STORED = ("name", "description", "body", "new", "add_fact", "reason")
+_NOTHING = ("null", "none", "undefined")
+_BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_EXAMPLES = {
+    "string": "text",
+    "integer": "a whole number, such as 3",
+    "boolean": "true or false",
+    "array": "a JSON list",
+    "object": "a JSON object",
+}
+_CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
+_SWALLOWED = re.compile(
+    r"""(?:</[\w:]+>|^)\s{0,20}"""
+    r"""<(?:(?:\w+:)?parameter(?: name)?=["']?(\w+)["']?>|arg_key>(\w+)</arg_key>|(\w+)>)"""
+    r"""(?=([^<]*))""",
+    re.MULTILINE,
+)
+_END_OF_A_CALL = re.compile(r"[\S\n]</(?:\w+:)?(\w+)>(?:\s*</[\w:]+>){0,3}\s*\Z")
 
 
-def validated(value: Any, schema: dict[str, Any], label: str = "arguments") -> Any:
-    """The value without its nulls, which models send for arguments that they mean to omit."""
-    if type(value) is not _TYPES[schema["type"]]:
-        raise InvalidInput(f"`{label}` must be of type {schema['type']}.")
-    if "enum" in schema and value not in schema["enum"]:
-        raise InvalidInput(f"`{label}` must be one of {', '.join(schema['enum'])}.")
-    if isinstance(value, int) and abs(value) >= (2**53 if label == "before" else 2**31):
-        raise InvalidInput(f"`{label}` is out of range.")
-    if isinstance(value, list):
-        return [validated(item, schema["items"], f"{label}[{at}]") for at, item in enumerate(value)]
-    if not isinstance(value, dict):
-        return value
-    given = {key: inner for key, inner in value.items() if inner is not None}
-    known = schema["properties"]
-    for key in given.keys() - known.keys():
+def normalised(arguments: Any, schema: Schema) -> dict[str, Any]:
+    """Return the arguments in the schema's types, without those that were only filled in."""
+    return dict(_coerced(arguments or {}, schema, "arguments"))
+
+
+def _coerced(value: Any, schema: Schema, label: str) -> Any:
+    kind = schema["type"]
+    if isinstance(value, str) and kind != "string":
+        value = _from_text(value, schema)
+    match kind, value:
+        case "string", str() if "enum" in schema:
+            if (word := value.strip().lower()) not in schema["enum"]:
+                raise InvalidInput(f"`{label}` must be one of {', '.join(schema['enum'])}.")
+            return word
+        case ("string", str()) | ("boolean", bool()):
+            return value
+        case "string", int() | float() if not isinstance(value, bool):
+            return _coerced(str(value), schema, label)
+        case "boolean", 0 | 1:
+            return bool(value)
+        case "integer", int() | float() if not isinstance(value, bool) and value % 1 == 0:
+            if abs(value) >= (2**53 if label == "before" else 2**31):
+                raise InvalidInput(f"`{label}` is out of range.")
+            return int(value)
+        case "array", list() | dict() | str():
+            given = value if isinstance(value, list) else [value]
+            items = ((f"{label}[{at}]", item) for at, item in enumerate(given))
+            return [_coerced(item, schema["items"], at) for at, item in items if not _blank(item)]
+        case "object", dict():
+            return _object(value, schema, label)
+    raise InvalidInput(f"`{label}` must be of type {kind}: send {_EXAMPLES[kind]}.")
+
+
+def _from_text(text: str, schema: Schema) -> Any:
+    if schema["type"] == "boolean":
+        return _BOOLEANS.get(text.strip().lower(), text)
+    try:
+        return json.loads(text, strict=False)
+    except (ValueError, RecursionError):
+        if text.lstrip().startswith(("[", "{")):
+            return None
+        is_a_link = schema.get("required") == ["target"]
+        return {"target": text} if is_a_link else text
+
+
+def _object(given: dict[str, Any], schema: Schema, label: str) -> dict[str, Any]:
+    known, required = schema["properties"], schema.get("required", ())
+    meant = {
+        key: value
+        for key, value in given.items()
+        if value is not None and (key in required or not _is_unused(key, given, known.get(key)))
+    }
+    for key, value in meant.items():
+        if isinstance(value, str) and "<" in value and key != "old":
+            _refuse_markup(key, value, meant, schema)
+    for key in meant.keys() - known.keys():
         raise InvalidInput(f"Unknown key {key[:40]!r} in `{label}`. Known: {', '.join(known)}.")
-    for key in schema.get("required", ()):
-        if key not in given:
+    for key in required:
+        if key not in meant:
             raise InvalidInput(f"`{key}` is missing from `{label}`.")
-    return {key: validated(inner, known[key], key) for key, inner in given.items()}
+    found = {key: _coerced(value, known[key], key) for key, value in meant.items()}
+    return {key: value for key, value in found.items() if key in required or not _empty(value)}
+
+
+def _is_unused(key: str, given: Mapping[str, Any], schema: Schema | None) -> bool:
+    value = given[key]
+    if key in _VERBATIM and isinstance(value, str):
+        return not (value or (key == "new" and given.get("old")))
+    if schema and schema["type"] == "boolean" and value in (0, False):
+        return False
+    says_nothing = isinstance(value, str) and value.strip().lower() in _NOTHING
+    return _blank(value) or (says_nothing and key not in _FREE_TEXT)
+
+
+def _blank(value: Any) -> bool:
+    if isinstance(value, dict | list):
+        return all(map(_blank, value.values() if isinstance(value, dict) else value))
+    return not (value.strip() if isinstance(value, str) else value)
+
+
+def _empty(value: Any) -> bool:
+    """Whether it came to nothing once its text was read, as `"0"` and `"[]"` do."""
+    return value == [] or (type(value) is int and value == 0)
+
+
+def _refuse_markup(key: str, text: str, given: Mapping[str, Any], schema: Schema) -> None:
+    """Refuse a value that runs on into the call's later arguments, or that is marked private."""
+    prose = _CODE.sub("code", text)
+    if key in _STORED and "</private>" in prose.lower() and without_private_parts(text) != text:
+        raise InvalidInput(f"`{key}` has a <private> part, which is never stored. Leave it out.")
+    ending = _END_OF_A_CALL.search(prose[-200:])
+    is_leaked = bool(ending and ending[1] in (key, "parameter") and f"<{ending[1]}" not in prose)
+    for found in _SWALLOWED.finditer(prose):
+        other, value = found[1] or found[2] or found[3], found[4].strip()
+        if found[3] and not (found[0].startswith(f"</{key}>") and f"<{key}" not in prose):
+            continue
+        if other in schema["properties"] and other not in given:
+            # A note about such markup goes on in sentences after it.
+            is_a_value = len(value.split()) <= 1 or value.startswith(("[", "{"))
+            is_leaked |= is_a_value or other in schema.get("required", ())
+    if is_leaked:
+        raise InvalidInput(
+            f"`{key}` holds the markup of a tool call, so later arguments were swallowed into it. "
+            "Nothing was done. Call again with each argument on its own. If that markup is what "
+            "you mean to save, put it in backticks."
+        )

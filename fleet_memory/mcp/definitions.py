@@ -63,6 +63,7 @@ TOOLS = [
             type=_TEXT,
             scope=_SCOPE,
             author=_TEXT,
+            tag=_TEXT,
             since=_TIME,
             until=_TEXT,
             among={"type": "string", "enum": ["memories", "documents", "conversations", "all"]},

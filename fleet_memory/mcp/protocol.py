@@ -7,11 +7,13 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from fleet_memory.core.ids import new_id
+from fleet_memory.mcp import per_request
 from fleet_memory.mcp.definitions import INSTRUCTIONS, TOOLS
 from fleet_memory.version import __version__
 
 if TYPE_CHECKING:
     from fleet_memory.mcp.asking import OpenQuestions
+    from fleet_memory.mcp.question import Question
     from fleet_memory.mcp.session import ToolSession
 
 PARSE_ERROR = -32700
@@ -20,6 +22,8 @@ METHOD_NOT_FOUND = -32601
 INVALID_PARAMS = -32602
 
 _VERSIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
+_SUPPORTED = [per_request.VERSION, *reversed(_VERSIONS)]
+_SERVER = {"name": "fleetmem", "version": __version__}
 _SCHEMAS = {tool["name"]: tool["inputSchema"] for tool in TOOLS}
 _ROOTS_ID = "roots"
 _LONGEST_ANSWER = 36_000
@@ -41,6 +45,8 @@ class Server:
         self._can_ask_for_roots = False
         self._send = send
         self._questions: OpenQuestions | None = None
+        self._asked: dict[str, tuple[Question, Message]] = {}
+        """By `requestState`, each with what its call is told if nobody answers."""
         self._session: ToolSession | None = None
 
     @property
@@ -51,7 +57,7 @@ class Server:
 
     @property
     def is_asking(self) -> bool:
-        return bool(self._questions and self._questions.are_open)
+        return bool(self._asked or (self._questions and self._questions.are_open))
 
     def close(self) -> None:
         if self._questions:
@@ -78,6 +84,8 @@ class Server:
         params = {} if message.get("params") is None else message["params"]
         if not isinstance(params, dict):
             return error_reply(request_id, INVALID_PARAMS, "`params` must be an object.")
+        if per_request.told(params, "protocolVersion") or method == "server/discover":
+            return self._answer_alone(request_id, method, params)
         result: Message
         match method:
             case "initialize":
@@ -96,6 +104,50 @@ class Server:
             case _:
                 return error_reply(request_id, METHOD_NOT_FOUND, f"No method {method[:60]!r}.")
         return {"jsonrpc": "2.0", "id": request_id, "result": result}
+
+    def _answer_alone(self, request_id: str | int, method: str, params: Message) -> Message:
+        """Answer a request that says all about its client itself."""
+        version = per_request.told(params, "protocolVersion") or per_request.VERSION
+        shows_forms = _shows_forms(per_request.told(params, "clientCapabilities"))
+        if version != per_request.VERSION:
+            reply = error_reply(request_id, per_request.UNSUPPORTED_VERSION, "Unsupported version.")
+            reply["error"]["data"] = {"supported": _SUPPORTED, "requested": str(version)[:60]}
+            return reply
+        match method:
+            # Only after a handshake can a question that nobody answers be withdrawn.
+            case "server/discover" if not (shows_forms and self._agent_knows_the_handshake()):
+                greeting = _greeting(None, self._options.get("index-file"))
+                result = {key: greeting[key] for key in ("capabilities", "instructions")}
+                result |= {"supportedVersions": _SUPPORTED, **per_request.UNCACHED}
+            case "tools/list":
+                result = {"tools": TOOLS, **per_request.UNCACHED}
+            case "tools/call" if params.get("name") in list(_SCHEMAS):
+                result = self._call_or_go_on(params, shows_forms)
+            case "tools/call":
+                return error_reply(request_id, INVALID_PARAMS, f"Use one of {', '.join(_SCHEMAS)}.")
+            case _:
+                return error_reply(request_id, METHOD_NOT_FOUND, f"No method {method[:60]!r}.")
+        result = per_request.completed(result, _SERVER)
+        return {"jsonrpc": "2.0", "id": request_id, "result": result}
+
+    def _call_or_go_on(self, params: Message, shows_forms: bool) -> Message:
+        session = self._session
+        if session and (asked := self._asked.pop(str(params.get("requestState")), None)):
+            question, held = asked
+            answer = question.answer_in({"result": per_request.answer_in(params)})
+            return tool_result(lambda: session.decide(question.pending, answer)) if answer else held
+        result = self._call(params)
+        may_ask = shows_forms and self._send and not result["isError"]
+        if may_ask and self._session and (new := self._session.question()):
+            state = new_id()
+            self._asked[state] = (new, result)
+            return per_request.asking(new.to_params(), state)
+        return result
+
+    def _agent_knows_the_handshake(self) -> bool:
+        from fleet_memory.mcp.dialects import saved_dialect
+
+        return saved_dialect(self._options, os.environ).knows_handshake
 
     def _reply_or_question(self, request_id: str | int, result: Message) -> Message:
         reply = {"jsonrpc": "2.0", "id": request_id, "result": result}
@@ -135,13 +187,13 @@ class Server:
 
     def _call(self, params: Message) -> Message:
         # Imported now, so that the list of tools is in time for the agent's first request.
-        from fleet_memory.mcp.arguments import validated
+        from fleet_memory.mcp.arguments import normalised
         from fleet_memory.mcp.session import ToolSession
 
         tool, given, meta = params["name"], params.get("arguments"), params.get("_meta")
 
         def call() -> str:
-            arguments = validated({} if given is None else given, _SCHEMAS[tool])
+            arguments = normalised(given, _SCHEMAS[tool])
             self._session = self._session or ToolSession(self._options, os.environ)
             return self._session.call(tool, arguments, meta if isinstance(meta, dict) else {})
 
@@ -176,6 +228,6 @@ def _greeting(asked: Any, index_file: str | None) -> Message:
     return {
         "protocolVersion": asked if asked in _VERSIONS else _VERSIONS[-1],
         "capabilities": {"tools": {}},
-        "serverInfo": {"name": "fleetmem", "version": __version__},
+        "serverInfo": _SERVER,
         "instructions": f"{INSTRUCTIONS}\n\n{index}".strip(),
     }

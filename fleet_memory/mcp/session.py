@@ -32,6 +32,7 @@ from fleet_memory.mcp.tools import Arguments, Outcome, Tools
 from fleet_memory.store.activity import Activity, Kind
 from fleet_memory.store.caller import Caller
 from fleet_memory.store.reconcile import reconcile
+from fleet_memory.store.sessions import Session
 from fleet_memory.store.store import Store
 from fleet_memory.store.switch_state import read_wish, saved_dialects, saved_settings
 
@@ -67,6 +68,7 @@ class ToolSession:
         self._store: Store | None = None
         self._inode: int | None = None
         self._next_scan = 0.0
+        self._noted_session = ""
         self._dialect: Dialect | None = None
         self._held: tuple[str, str] | None = None
         """The ids of a memory and a session, if the last call's change was held."""
@@ -188,8 +190,13 @@ class ToolSession:
             self._env.get(ACCESS_VARIABLE),
             launch.access if launch else None,
         ]
+        checkout = _checkout(folder, time.monotonic() // _CHECKOUT_SECONDS) if folder else None
+        if session != self._noted_session and not store.projects.is_excluded(checkout):
+            about = Session(session, self._agent, None, storable(folder))
+            store.sessions.note_call(about._replace(launch=launch.id if launch else ""))
+            self._noted_session = session
         return Caller(
-            _checkout(folder, time.monotonic() // _CHECKOUT_SECONDS) if folder else None,
+            checkout,
             identity or self._agent,
             session,
             session,

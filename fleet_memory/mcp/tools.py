@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from fleet_memory.core import clock
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.memory import DEFAULT_RELATION, UNCHECKED, Link, Memory, Scope
+from fleet_memory.core.text import shorten
 from fleet_memory.recall.frame import inert, warning
 from fleet_memory.recall.index_layout import index_line
 from fleet_memory.recall.ranking import Patience
@@ -31,6 +32,7 @@ PAGE_CHARACTERS = 30_000
 _INDEX_CHARACTERS = 35_000
 _MOST_RESULTS = 50
 _MOST_LINKS = 40
+_PROPERTIES = 3_000
 _MOST_CHECKED = 20
 
 Arguments = dict[str, Any]
@@ -92,7 +94,7 @@ class Tools:
         )
 
     def _search_memories(self, given: Arguments) -> Outcome:
-        filters = Filters.parse(*map(given.get, ("type", "author", "since", "until")))
+        filters = Filters.parse(*map(given.get, ("type", "author", "since", "until", "tag")))
         limit = min(given.get("limit", DEFAULT_LIMIT), _MOST_RESULTS)
         query = Query(given["query"], limit, _scope(given), filters)
         found = search(self._store, self._caller, self._env, query, self._patience)
@@ -111,6 +113,7 @@ class Tools:
         if arrows[_MOST_LINKS:]:
             arrows[_MOST_LINKS:] = [f"and {len(arrows) - _MOST_LINKS} more"]
         lines = [_heading(memory) + warning(memory), memory.description]
+        lines += [f"Properties: {line[:_PROPERTIES]}"] if (line := memory.properties_line) else []
         lines += [f"Links: {'; '.join(arrows)}"] if arrows else []
         lines += ["", memory.body[start:end]]
         lines += [f"[Cut; read on with offset {end}.]"] if len(memory.body) > end else []
@@ -180,7 +183,8 @@ def _draft(given: Arguments, scope: Scope | None) -> Draft:
 
 def _result(hit: Hit) -> str:
     line = index_line(hit.memory, clock.age(hit.memory.updated))
-    return line if hit.snippet in line else f"{line}\n  {inert(hit.snippet)}"
+    more = (shorten(hit.memory.properties_line, 160), hit.snippet)
+    return "\n  ".join([line, *(inert(each) for each in more if each not in line)])
 
 
 def _heading(memory: Memory) -> str:

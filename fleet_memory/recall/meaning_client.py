@@ -50,15 +50,15 @@ class Answer(NamedTuple):
 
 @contextlib.contextmanager
 def socket_address(home: Home) -> Iterator[str]:
-    """Addresses are short, so a deep home is reached through an open descriptor."""
+    """Addresses are short, so a deep home is reached through a link in a private folder."""
     if len(os.fsencode(home.socket)) <= _LONGEST_ADDRESS:
         yield str(home.socket)
         return
-    folder = os.open(home.root, os.O_RDONLY)
-    try:
-        yield f"/proc/self/fd/{folder}/{home.socket.name}"
-    finally:
-        os.close(folder)
+    import tempfile
+
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:  # $TMPDIR may be just as deep
+        os.symlink(home.root, f"{folder}/home")
+        yield f"{folder}/home/{home.socket.name}"
 
 
 class MeaningCall:

@@ -28,6 +28,7 @@ IN_A_HOOK = Patience(answer=0.05)
 _OPENING = f"{OPEN}Memories that may bear on this prompt. {CAUTION} Check before you rely on one.\n"
 _SHORTLIST = 12
 _LEAST_TOKENS = 40
+_PROPERTIES_CHARACTERS = 200
 _DESCRIPTION_CHARACTERS = 300
 
 
@@ -165,6 +166,8 @@ def _part(memory: Memory, judgement: Judgement, terms: Sequence[str], tokens: in
     built = ", built" if memory.is_built else ""
     about = f"[{memory.scope}{built}, {clock.age(memory.updated)}]{warning(memory)}"
     heading = f"\n## {memory.name} {about}\n{under_a_heading(description)}\n"
+    if line := memory.properties_line:  # a status may say that the text no longer holds
+        heading += f"({shorten(line, _PROPERTIES_CHARACTERS)})\n"
     size = (tokens - tokens_in(heading)) * 4
     while size >= _LEAST_TOKENS and memory.body.strip() not in description:
         excerpt = passage(memory, terms, judgement.closeness, size)

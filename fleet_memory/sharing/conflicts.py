@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
@@ -19,7 +18,7 @@ from fleet_memory.core.names import name_key
 from fleet_memory.core.secrets import mask_secrets
 from fleet_memory.core.text import shorten
 from fleet_memory.host.templates import render
-from fleet_memory.llm.model_run import ModelRun, Unusable
+from fleet_memory.llm.model_run import JUNK, ModelRun, Unusable
 from fleet_memory.runtime import Runtime
 from fleet_memory.sharing.held import Held, HeldArrivals
 from fleet_memory.sharing.merging import merged_around
@@ -57,7 +56,7 @@ class SyncConflict:
 
     @property
     def theirs(self) -> Content:
-        return self.held.shared.content
+        return self.held.shared.keeping_properties(self.held.shared.content, self.memory.content)
 
     @property
     def sides(self) -> tuple[Content, Content]:
@@ -143,6 +142,7 @@ def settle_between_devices(
         theirs = Arrival(store, writer, held).adopt()
         result = theirs
         content = merged_around(content, seen.base, memory.content, theirs.content)
+        content = held.shared.keeping_properties(content, memory.content)
         if not content.says_the_same(theirs.content):
             change = Change(Action.SYNC, Caller(), theirs.place, content, memory.id, author=author)
             result = writer.apply(change)
@@ -165,32 +165,35 @@ def for_the_model(store: Store) -> list[SyncConflict]:
     ]
 
 
-def resolve_by_model(runtime: Runtime) -> int:
-    """Gives how many it resolved. Each is tried once, and stays held if that fails."""
-    store, resolved = runtime.store, 0
+def resolve_by_model(runtime: Runtime) -> tuple[int, list[str]]:
+    """Return how many it resolved, and why others stay held. Each is tried once."""
+    store, resolved, failures = runtime.store, 0, []
     for conflict in for_the_model(store) if runtime.settings.model else ():
         with store.db.transaction():
             query = "UPDATE held_arrivals SET model_tried = 1 WHERE memory_id = ?"
             store.db.execute(query, (conflict.memory.id,))
-        with contextlib.suppress(FleetMemoryError, Unusable), ModelRun(runtime, "conflicts") as run:
-            sides = {
-                "before": conflict.base,
-                "one": conflict.memory.content,
-                "other": conflict.theirs,
-            }
-            data = {
-                side: {"description": content.description, "body": content.body}
-                for side, content in sides.items()
-                if content
-            }
-            answer = run.ask(render("conflict.md.j2"), data, _Judgment)
-            if not answer.body.strip() or find_hidden_text(answer.reason):
-                raise Unusable
-            text = conflict.theirs._replace(description=answer.description, body=answer.body)
-            reason = shorten(mask_secrets(answer.reason), 500)
-            settle_between_devices(store, conflict, checked(text), reason, author=Author("model"))
+        try:
+            _ask_the_model(runtime, conflict)
             resolved += 1
-    return resolved
+        except (FleetMemoryError, Unusable) as error:
+            failures.append(f"The model did not resolve a conflict. {str(error) or JUNK}")
+    return resolved, failures
+
+
+def _ask_the_model(runtime: Runtime, conflict: SyncConflict) -> None:
+    sides = {"before": conflict.base, "one": conflict.memory.content, "other": conflict.theirs}
+    data = {
+        side: {"description": content.description, "body": content.body}
+        for side, content in sides.items()
+        if content
+    }
+    with ModelRun(runtime, "conflicts") as run:
+        answer = run.ask(render("conflict.md.j2"), data, _Judgment)
+    if not answer.body.strip() or find_hidden_text(answer.reason):
+        raise Unusable
+    text = checked(conflict.theirs._replace(description=answer.description, body=answer.body))
+    reason = shorten(mask_secrets(answer.reason), 500)
+    settle_between_devices(runtime.store, conflict, text, reason, author=Author("model"))
 
 
 def resolutions(store: Store) -> list[Resolution]:

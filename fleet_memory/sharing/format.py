@@ -41,6 +41,8 @@ class Text(BaseModel):
     created: Moment
     updated: Moment
     origin: str
+    properties: str | None = None
+    """None from a device that knows of none, which is no word that they were removed."""
 
 
 class SharedMemory(BaseModel):
@@ -62,7 +64,13 @@ class SharedMemory(BaseModel):
         if (text := self.text) is None:
             raise InvalidInput("Its text is missing.")
         about = (text.name, text.description, text.body, text.type, text.pinned)
-        return checked(Content(*about, tuple(map(Link._make, text.links)), tuple(text.agents)))
+        links = tuple(map(Link._make, text.links))
+        return checked(Content(*about, links, tuple(text.agents), text.properties or ""))
+
+    def keeping_properties(self, content: Content, ours: Content) -> Content:
+        """Return the content with our properties, if this file says nothing of properties."""
+        is_silent = self.text and self.text.properties is None
+        return content._replace(properties=ours.properties) if is_silent else content
 
 
 class SharedProject(BaseModel):

@@ -5,7 +5,9 @@ from __future__ import annotations
 import contextlib
 from typing import NamedTuple, TypeVar
 
+from fleet_memory.core import properties
 from fleet_memory.core.diffs import LineMatcher, common_start
+from fleet_memory.core.frontmatter import FrontMatter
 from fleet_memory.core.memory import Content
 
 Value = TypeVar("Value")
@@ -25,7 +27,7 @@ def merged(base: Content | None, ours: Content, theirs: Content) -> Content:
     if base is None:
         if ours.plain_body != theirs.plain_body or ours.description != theirs.description:
             raise Clash
-        base = theirs._replace(pinned=False, links=(), agents=())
+        base = theirs._replace(pinned=False, links=(), agents=(), properties="")
     dropped = set(base.links) - (set(ours.links) & set(theirs.links))
     return Content(
         _either(base.name, ours.name, theirs.name),
@@ -35,12 +37,13 @@ def merged(base: Content | None, ours: Content, theirs: Content) -> Content:
         _either(base.pinned, ours.pinned, theirs.pinned),
         tuple(link for link in dict.fromkeys(theirs.links + ours.links) if link not in dropped),
         _either(base.agents, ours.agents, theirs.agents),
+        _properties(base, ours, theirs),
     )
 
 
 def merged_around(chosen: Content, base: Content | None, ours: Content, theirs: Content) -> Content:
     """The chosen text, with both sides' other changes wherever those do not clash."""
-    for field in ("name", "type", "pinned", "links", "agents") if base else ():
+    for field in ("name", "type", "pinned", "links", "agents", "properties") if base else ():
         sides = (chosen._replace(**{field: getattr(side, field)}) for side in (base, ours, theirs))
         with contextlib.suppress(Clash):
             chosen = merged(*sides)
@@ -53,6 +56,12 @@ def _either(base: Value, ours: Value, theirs: Value) -> Value:
     if theirs == base:
         return ours
     raise Clash
+
+
+def _properties(*sides: Content) -> str:
+    base, ours, theirs = (FrontMatter(side.properties).entries() for side in sides)
+    entries = (_either(base.get(key), ours.get(key), theirs.get(key)) for key in theirs | ours)
+    return properties.joined(filter(None, entries))
 
 
 def _body(base: Content, ours: Content, theirs: Content) -> str:

@@ -27,6 +27,10 @@ _SETTINGS = (
 _REFUSED = re.compile(
     "error: 40[13]|Authentication failed|Permission denied|could not read Username"
 )
+_ANSWERED = re.compile(
+    "(?i)repository .*(?:not found|not exist)|repository not found|could not be found"
+    "|not appear to be a git repository|error: 4\\d\\d|certificate|is this a git repository"
+)
 _UNTRUSTED_HOST = re.compile("Host key verification failed|HOST IDENTIFICATION HAS CHANGED")
 _BATCH_BYTES = 16 * 1024 * 1024
 
@@ -70,6 +74,9 @@ class Mirror:
                 ) from None
             if _REFUSED.search(str(error)):
                 raise NotAllowed(f"{self._url} refuses this device: {error}") from None
+            is_a_folder = self._url.startswith(("/", "file://"))  # its disk may be unmounted
+            if _ANSWERED.search(str(error)) and not is_a_folder:
+                raise Rejected(f"{self._url} cannot be used: {error}") from None
             raise Offline(f"{self._url} cannot be reached: {error}") from None
 
     def start_afresh(self) -> None:

@@ -59,6 +59,7 @@ def _absorb(store: Store, writer: Writer, twin: Memory, memory: Memory) -> Memor
     store.ledger.hand_over(twin.id, memory.id)
     links = tuple(dict.fromkeys(memory.links + twin.links))
     content = memory.content._replace(pinned=memory.pinned or twin.pinned, links=links)
+    content = content._replace(properties=content.properties or twin.properties)
     if content == memory.content:
         return memory
     return writer.apply(Change(Action.SYNC, Caller(), memory.place, content, memory.id))

@@ -44,13 +44,10 @@ class Arrival:
         known = self._here.base(self._shared.lineage[-1:])
         is_comparable = self._here.is_kept and self._shared.state is State.LIVE
         # A file that was edited on the remote by hand is a revision of its own.
-        if (
-            known
-            and known.content.name
-            and is_comparable
-            and known.content.note_hash != self.theirs.note_hash
-        ):
-            self._shared.lineage = [*self._shared.lineage, arrived.blob[:16]]
+        if known and known.content.name and is_comparable:
+            theirs = self._shared.keeping_properties(self.theirs, known.content)
+            if known.content.note_hash != theirs.note_hash:
+                self._shared.lineage = [*self._shared.lineage, arrived.blob[:16]]
 
     def take(self) -> bool:
         """Whether anything changed here."""
@@ -134,7 +131,11 @@ class Arrival:
         elif not here.is_known and (owner := forgotten_copy(self._store, self.theirs, self._place)):
             self._refuse(owner.state)
         elif not self._waits_for_review(self.theirs):
-            self.adopt()
+            memory = self.adopt()
+            earlier = here.record.memory.content if here.record else self.theirs
+            content = self._shared.keeping_properties(self.theirs, earlier)
+            if content != self.theirs:
+                self._writer.apply(Change(Action.SYNC, Caller(), memory.place, content, here.id))
 
     def _take_edit(self) -> None:
         here, lineage = self._here, self._shared.lineage
@@ -146,7 +147,11 @@ class Arrival:
         is_behind = here.is_behind(lineage)
         try:
             content = self.theirs
-            content = content if is_behind else _storable(base and base.content, ours, content)
+            if not is_behind:
+                unchanged = self._shared.keeping_properties(content, (base or here.tip).content)
+                content = _storable(base and base.content, ours, unchanged)
+            elif (kept := self._shared.keeping_properties(content, ours)) != content:
+                content = kept
         except Clash:
             self._hold()
             return
@@ -178,6 +183,8 @@ class Arrival:
             self._store.db.execute(query, (shared.id, shared.merged_into))
 
     def _lacks_something(self) -> bool:
+        if (text := self._shared.text) and self._here.record:
+            return text.properties is None and bool(self._here.record.memory.properties)
         ours = self._store.tombstones.of(self._shared.id)
         wanted = set(travelling(ours, bool(self._team)))
         return self._shared.state is not State.LIVE and not wanted <= set(self._shared.hashes)

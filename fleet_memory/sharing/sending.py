@@ -101,6 +101,7 @@ class Sender:
             created=max(memory.created, 0),
             updated=max(memory.updated, 0),
             origin="" if self._team else memory.origin,
+            properties=content.properties if here.ever_had_properties else None,
         )
 
     def _survivor(self, here: Standing) -> str | None:

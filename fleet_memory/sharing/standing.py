@@ -67,6 +67,11 @@ class Standing:
         return bool(self._store.db.one(query, (self.id, Action.FORGET)))
 
     @property
+    def ever_had_properties(self) -> bool:
+        query = "SELECT 1 FROM revisions WHERE memory_id = ? AND properties != ''"
+        return bool(self._store.db.one(query, (self.id,)))
+
+    @property
     def has_news(self) -> bool:
         return not self.agreed or bool(self.tip and self.tip.sequence > self.agreed.head)
 

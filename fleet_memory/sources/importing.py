@@ -12,7 +12,7 @@ from fleet_memory.host.notes.records import NoteStore
 from fleet_memory.runtime import Runtime
 from fleet_memory.sources.stores import stores_to_import
 from fleet_memory.transfer.bundle_import import BundleSource, importer_of
-from fleet_memory.transfer.plan import Plan, Progress
+from fleet_memory.transfer.plan import Plan, Progress, Status
 from fleet_memory.transfer.remembered import remember
 
 
@@ -36,7 +36,7 @@ class HandImport:
         return stores[0].scope if stores[0].working_copy in (None, self._runtime.cwd) else None
 
     def plan(self) -> Plan:
-        return self._importer.plan()
+        return self._unless_unreadable(self._importer.plan())
 
     def apply(
         self,
@@ -46,6 +46,14 @@ class HandImport:
     ) -> Plan:
         plan = self._importer.apply(progress, seen, only, keep_result=True)
         remember(self._runtime, self._importer, plan, is_whole=only is None and not plan.remaining)
+        return self._unless_unreadable(plan)
+
+    def _unless_unreadable(self, plan: Plan) -> Plan:
+        """A file of which nothing can be taken is one failure, not a list of them."""
+        if self._importer.source.is_one_file and set(plan.counts()) == {Status.INVALID}:
+            first = plan.items[0]
+            cause = first.note.problem if first.note and first.note.problem else first.detail
+            raise InvalidInput(f"Nothing in {first.path} can be imported. {cause}")
         return plan
 
 

@@ -82,7 +82,16 @@ CREATE INDEX passages_in_order ON passages (of_text, position);
 CREATE INDEX passages_to_embed ON passages (number) WHERE vector IS NULL;
 CREATE VIRTUAL TABLE passages_words USING fts5(text, tokenize = "{words.TOKENIZER}")
 """
-MIGRATIONS = (_FORMAT_1,)
+_FORMAT_2 = ";".join(
+    f"""
+    UPDATE {table}_words SET text = indexed(
+        (SELECT text FROM {table} WHERE number = {table}_words.rowid))
+    WHERE rowid IN (SELECT number FROM {table}
+        WHERE text GLOB '*[a-zA-Z][#+]*' OR ' ' || text GLOB '*[^a-zA-Z0-9].[a-zA-Z]*')
+    """
+    for table in ("entries", "passages")
+)
+MIGRATIONS = (_FORMAT_1, _FORMAT_2)
 
 
 def index_words(archive: Database, table: Table, number: int, text: str) -> None:

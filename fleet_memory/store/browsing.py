@@ -17,6 +17,7 @@ class Facet(StrEnum):
     PROJECT = "project"
     """Its values are the keys of places, so a team or a thread is one too."""
     TYPE = "type"
+    TAG = "tag"
     AGENT = "agent"
     SOURCE = "source"
     LINK = "link"
@@ -29,6 +30,7 @@ _TESTS = {
     Facet.SCOPE: "m.place BETWEEN :scope || ':' AND :scope || ';'",
     Facet.PROJECT: "m.place = :project",
     Facet.TYPE: "m.type = :type",
+    Facet.TAG: "m.id IN (SELECT memory_id FROM tags WHERE tag = :tag)",
     Facet.AGENT: "m.author = :agent",
     Facet.SOURCE: "m.source = :source",
     Facet.LINK: _LINKING_TO,
@@ -80,7 +82,10 @@ class Selection:
             counts[value] = counts.get(value, 0) + count
         return dict(sorted(counts.items(), key=lambda group: (-group[1], group[0])))
 
-    def _counts(self, facet: Facet) -> list[tuple[str, int]]:
+    def _counts(self, facet: Facet) -> list[tuple[Any, ...]]:
+        if facet is Facet.TAG:
+            tagged = "tags CROSS JOIN memories m ON m.id = memory_id"
+            return self._rows(f"SELECT tag, count(*) FROM {tagged} WHERE {{}} GROUP BY tag")
         # In the order of the index, so that SQLite need not sort.
         columns = "place, type, author, source"
         rows = self._rows(

@@ -2,6 +2,7 @@ from typing import NamedTuple
 
 from fleet_memory.core import clock
 from fleet_memory.core.memory import Memory
+from fleet_memory.core.properties import tag_key, with_parents
 from fleet_memory.core.text import storable
 
 
@@ -12,17 +13,23 @@ class Filters(NamedTuple):
     author: str | None = None
     since: float | None = None
     until: float | None = None
+    tag: str | None = None
 
     @classmethod
     def parse(
-        cls, type: str | None, author: str | None, since: str | None, until: str | None
+        cls,
+        type: str | None,
+        author: str | None,
+        since: str | None,
+        until: str | None,
+        tag: str | None = None,
     ) -> "Filters":
-        whole_day = clock.DAY if until and len(until) == len("2026-01-31") else 0
         return cls(
             storable(type.strip().lower()) if type else None,
             storable(author) if author else None,
-            clock.parse(since) if since else None,
-            clock.parse(until) + whole_day if until else None,
+            clock.span(since)[0] if since else None,
+            clock.span(until)[1] if until else None,
+            storable(tag_key(tag)) if tag else None,
         )
 
     @property
@@ -35,11 +42,14 @@ class Filters(NamedTuple):
             in_time
             and self.type in (None, memory.type)
             and self.author in (None, memory.author.agent)
+            and (self.tag is None or self.tag in with_parents(memory.tags))
         )
 
 
 FILTER_SQL = (
     "coalesce(type = ?, 1) AND coalesce(author = ?, 1) "
-    "AND coalesce(updated >= ?, 1) AND coalesce(updated <= ?, 1)"
+    "AND coalesce(updated >= ?, 1) AND coalesce(updated <= ?, 1) "
+    "AND (SELECT wanted IS NULL OR wanted IN (SELECT value FROM json_each(tags)) "
+    "FROM (SELECT ? AS wanted))"
 )
 """The same test on the index's `entries`, taking a `Filters` as its values."""

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from fleet_memory.core.memory import Memory, Place
 from fleet_memory.core.names import mentioned_names, name_key
+from fleet_memory.core.properties import with_parents
 from fleet_memory.store import lookup
 from fleet_memory.store.caller import Caller
 from fleet_memory.store.database import Database
@@ -92,3 +93,9 @@ def neighbours(store: Store, caller: Caller, memory: Memory, most: int = -1) -> 
         if each.memory.id != memory.id
         and not (each.relation == MENTIONS and (each.memory.id, each.outgoing) in typed)
     ]
+
+
+def record_tags(db: Database, memory: Memory, is_kept: bool) -> None:
+    db.execute("DELETE FROM tags WHERE memory_id = ?", (memory.id,))
+    for tag in with_parents(memory.tags) if is_kept else ():
+        db.execute("INSERT INTO tags VALUES (?, ?)", (memory.id, tag))

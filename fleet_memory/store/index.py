@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import os
 import sqlite3
 import time
@@ -11,7 +12,9 @@ from typing import TYPE_CHECKING, TypeVar
 
 from fleet_memory.core.errors import is_disk_full
 from fleet_memory.core.files import inode_of
-from fleet_memory.core.memory import Place
+from fleet_memory.core.frontmatter import FrontMatter
+from fleet_memory.core.memory import Memory, Place
+from fleet_memory.core.properties import with_parents
 from fleet_memory.store import database, words
 from fleet_memory.store.filters import FILTER_SQL, Filters
 from fleet_memory.store.records import FORGOTTEN, Record
@@ -21,7 +24,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_VERSION = 2
+_VERSION = 3
 _BATCH = 500
 _HURRIED_BATCH = 20
 _SCHEMA = f"""
@@ -38,6 +41,7 @@ CREATE TABLE entries (
     type TEXT NOT NULL,
     author TEXT NOT NULL,
     updated REAL NOT NULL,
+    tags TEXT NOT NULL,
     fingerprint TEXT NOT NULL,
     embedded INTEGER NOT NULL
 );
@@ -229,12 +233,25 @@ def _replace(connection: sqlite3.Connection, record: Record) -> None:
         if not forgotten:
             connection.execute(
                 "INSERT INTO words (rowid, name, description, body) VALUES (?, ?, ?, ?)",
-                (number, *map(words.indexed, (memory.name, memory.description, memory.body))),
+                (number, *map(words.indexed, _searched_texts(memory))),
             )
+    tags = json.dumps([] if forgotten else sorted(with_parents(memory.tags)))
     about = ("", "", "") if forgotten else (memory.place.key, memory.type, memory.author.agent)
     connection.execute(
-        "REPLACE INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-        (number, record.head, *about, memory.updated, fingerprint, embedded or forgotten),
+        "REPLACE INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        (number, record.head, *about, memory.updated, tags, fingerprint, embedded or forgotten),
+    )
+
+
+def _searched_texts(memory: Memory) -> tuple[str, str, str]:
+    """A title and aliases count as the name does, and tags as the description does."""
+    if not memory.properties:
+        return memory.name, memory.description, memory.body
+    front = FrontMatter(memory.properties)
+    return (
+        " ".join([memory.name, front.text("title"), front.text("aliases")]),
+        " ".join([memory.description, *memory.tags]),
+        f"{memory.body}\n{memory.properties_line}",
     )
 
 

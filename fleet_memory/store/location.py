@@ -29,6 +29,7 @@ _PATHS = {
     "index_entries": ("folder",),
     "memories": ("origin",),
     "sessions": ("folder", "transcript"),
+    "unhooked_sessions": ("folder",),
     "profiles": ("root",),
     "config_undo": ("path",),
 }

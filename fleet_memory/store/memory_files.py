@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from fleet_memory.core import clock, files, frontmatter
+from fleet_memory.core import clock, files, frontmatter, properties
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.frontmatter import FrontMatter
 from fleet_memory.core.ids import digest, is_id
@@ -14,6 +14,8 @@ from fleet_memory.core.memory import DEFAULT_RELATION, Content, Link, Memory
 from fleet_memory.core.note_text import content_of
 from fleet_memory.core.text import decode
 
+_OUR_KEYS = ("id", "name", "description", "type", "pinned", "links", "agents", "created", "origin")
+
 
 class ParsedFile(NamedTuple):
     content: Content
@@ -21,8 +23,8 @@ class ParsedFile(NamedTuple):
     origin: str
 
 
-def render(memory: Memory, earlier: bytes | None = None) -> bytes:
-    """Keys that a person added to the `earlier` file stay."""
+def render(memory: Memory, earlier: bytes | None = None, earlier_properties: str = "") -> bytes:
+    """The comments and the order of the `earlier` file stay."""
     front = frontmatter.split(decode(earlier))[0] if earlier else FrontMatter()
     fields: dict[str, Any] = {
         "id": memory.id,
@@ -35,9 +37,13 @@ def render(memory: Memory, earlier: bytes | None = None) -> bytes:
         "created": clock.iso(memory.created),
         "origin": memory.origin or None,
     }
+    before, after = (
+        properties.escaped(each, _OUR_KEYS) for each in (earlier_properties, memory.properties)
+    )
+    front = properties.rewritten(front.updated(fields), before, after)
     if "type" in front.nested("metadata"):
-        fields["metadata"] = {"type": memory.type}
-    return front.updated(fields).document(memory.body).encode()
+        front = front.updated({"metadata": {"type": memory.type}})
+    return front.document(memory.body).encode()
 
 
 def parse(data: bytes, stem: str) -> ParsedFile:
@@ -46,7 +52,11 @@ def parse(data: bytes, stem: str) -> ParsedFile:
     front, body = frontmatter.split(text)
     if not front and text.startswith("---\nid:"):
         raise InvalidInput("Its front matter is not closed. Add a line of --- after it.")
-    content = content_of(front, body.removesuffix("\n"), stem)._replace(
+    content = content_of(front, body.removesuffix("\n"), stem)
+    content = content._replace(
+        properties=properties.unescaped(
+            properties.without(content.properties, _OUR_KEYS), _OUR_KEYS
+        ),
         pinned=front.text("pinned").lower() in ("true", "yes"),
         links=tuple(map(_link, front.items("links"))),
         agents=tuple(map(str, front.items("agents"))),

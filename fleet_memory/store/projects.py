@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from fleet_memory.core.checkout import Checkout, find_checkout
+from fleet_memory.core.checkout import Checkout, find_checkout, is_only_a_remote
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.names import shared_key, slug
 from fleet_memory.core.text import storable
@@ -41,6 +41,13 @@ class Projects:
     def find(self, checkout: Checkout) -> list[str]:
         """The ids of the projects whose memories this checkout sees, its own first."""
         return self.with_shared(self.own(checkout))
+
+    def readable_from(self, checkout: Checkout) -> list[str]:
+        """Like `find`, and in a submodule also those of the repositories around it."""
+        above = checkout.superproject
+        return list(
+            dict.fromkeys([*self.find(checkout), *(self.readable_from(above) if above else ())])
+        )
 
     def with_shared(self, project_ids: Sequence[str]) -> list[str]:
         """These, then the shared projects that they are bound to."""
@@ -115,7 +122,8 @@ class Projects:
 
     def working_copies(self, project_id: str) -> list[Path]:
         """Those that it was used from, gone or not."""
-        return list(map(Path, self._alias_values(project_id, _FOLDER)))
+        folders = map(Path, self._alias_values(project_id, _FOLDER))
+        return [folder for folder in folders if not is_only_a_remote(folder)]
 
     def remotes(self, project_id: str) -> list[str]:
         return self._alias_values(project_id, _REMOTE)
@@ -148,7 +156,8 @@ class Projects:
     def folders(self) -> list[Path]:
         """Every working copy that a project was ever used from, gone or not."""
         aliases = self._db.column("SELECT DISTINCT alias FROM project_aliases ORDER BY alias")
-        return [Path(alias.removeprefix(_FOLDER)) for alias in aliases if alias.startswith(_FOLDER)]
+        folders = (Path(each.removeprefix(_FOLDER)) for each in aliases if each.startswith(_FOLDER))
+        return [folder for folder in folders if not is_only_a_remote(folder)]
 
     def add(self, project: Project) -> None:
         self._db.execute("INSERT INTO projects VALUES (?, ?, ?, ?, ?)", project)

@@ -203,7 +203,14 @@ def _text_of(memory: Memory) -> Content:
 def _content(saved: str | None) -> Content | None:
     if saved is None:
         return None
-    name, description, body, kind, pinned, links, agents = json.loads(saved)
+    name, description, body, kind, pinned, links, agents, *properties = json.loads(saved)
     return Content(
-        name, description, body, kind, pinned, tuple(map(Link._make, links)), tuple(agents)
+        name,
+        description,
+        body,
+        kind,
+        pinned,
+        tuple(map(Link._make, links)),
+        tuple(agents),
+        *properties,
     )

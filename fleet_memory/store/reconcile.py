@@ -21,6 +21,7 @@ from fleet_memory.store.safeguards import BEHIND
 from fleet_memory.store.store import Store
 from fleet_memory.store.writer import Writer
 
+_TO_ADOPT = "properties_to_adopt"
 MANY_VANISHED = 5
 """From this many files gone at once, it may be an accident, and the user is asked."""
 
@@ -31,6 +32,8 @@ def reconcile(store: Store) -> None:
         return
     if store.db.get(BEHIND):
         _forget_again(store)
+    if store.db.get(_TO_ADOPT):
+        _notice_properties(store)
     on_disk, leftovers = _scan(store.home.memories)
     known = _known_signatures(store)
     suspects = {path for path in on_disk | known if on_disk.get(path) != known.get(path)}
@@ -55,6 +58,20 @@ def _forget_again(store: Store) -> None:
                     memory = record.memory
                     writer.apply(Change(action, Caller(), memory.place, memory.content, memory.id))
         store.db.put(BEHIND, None)
+
+
+def _notice_properties(store: Store) -> None:
+    """Format 1 left the keys that people added in the files alone. Have those files read again."""
+    with store.writing() as writer:
+        for record in store.records.ranked(None):
+            try:
+                data = memory_files.read(store.home.memories / record.path)
+                found = memory_files.parse(data, "note").content.properties
+            except (FleetMemoryError, OSError):
+                continue  # it has changed, so it is read again anyway
+            if found != record.memory.properties:
+                writer.track_file(record.memory.id, FileState(record.path, "", ""))
+        store.db.put(_TO_ADOPT, None)
 
 
 def adopt_edits(store: Store, records: Iterable[Record]) -> None:

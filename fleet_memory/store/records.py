@@ -51,7 +51,7 @@ class Revision(NamedTuple):
 
 
 _MERGES_IN_A_ROW = 10
-_CONTENT = "r.name, r.description, r.body, r.type, r.pinned, r.links, r.agents"
+_CONTENT = "r.name, r.description, r.body, r.type, r.pinned, r.links, r.agents, r.properties"
 _RECORD = f"""
     SELECT m.state, m.number, m.head, r.id, m.path, m.file_hash, m.file_stat,
         m.id, m.place, p.name, r.number, m.created, m.updated, r.author, m.origin,
@@ -256,7 +256,7 @@ def _record(row: Sequence[Any]) -> Record:
     memory_id, place, project, revision, created, updated, author, origin, doubts = row[7:16]
     memory = Memory(
         memory_id,
-        *_content(row[17:]),
+        **_content(row[17:])._asdict(),
         place=Place.from_key(place),
         project=project,
         revision=revision,
@@ -271,10 +271,10 @@ def _record(row: Sequence[Any]) -> Record:
 
 
 def _content(row: Sequence[Any]) -> Content:
-    name, description, body, kind, pinned, links, agents = row
+    name, description, body, kind, pinned, links, agents, properties = row
     linked = () if links == "[]" else tuple(Link(*link) for link in json.loads(links))
     allowed = () if agents == "[]" else tuple(json.loads(agents))
-    return Content(name, description, body, kind, bool(pinned), linked, allowed)
+    return Content(name, description, body, kind, bool(pinned), linked, allowed, properties)
 
 
 @lru_cache(maxsize=256)

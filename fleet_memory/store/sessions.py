@@ -1,13 +1,32 @@
 """The agents' sessions, as their hooks and launches report them."""
 
+import contextlib
+import sqlite3
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from fleet_memory.core import clock
-from fleet_memory.core.processes import is_running
+from fleet_memory.core.processes import is_running, start_of
 from fleet_memory.store.database import Database
 
 _SAME_OCCASION = 5.0
+_ALL_KNOWN = """
+    SELECT * FROM sessions UNION ALL
+    SELECT u.id, u.agent, NULL, u.folder, '', u.launch, coalesce(l.identity, ''),
+        coalesce(l.parent, ''), coalesce(l.access, ''), 0, u.started, l.ended, ''
+    FROM unhooked_sessions u LEFT JOIN sessions l ON l.id = u.launch AND l.agent = u.agent
+    WHERE u.id NOT IN (SELECT id FROM sessions)
+"""
+# An agent that filters the environment does not tell its hooks and servers of their launch.
+_WITH_LIKELY_LAUNCH = f"""
+    SELECT id, agent, pid, folder, transcript, iif(launch != '' OR pid, launch, coalesce((
+        SELECT l.id FROM sessions l WHERE l.launch = l.id AND l.agent = k.agent
+            AND l.folder = k.folder
+            AND k.started BETWEEN l.started AND coalesce(l.ended, l.started + {clock.DAY})
+        ORDER BY l.started DESC LIMIT 1
+    ), '')) AS launch, identity, parent, access, is_fork, started, ended, process_start
+    FROM known k
+"""
 
 
 class Session(NamedTuple):
@@ -26,6 +45,12 @@ class Session(NamedTuple):
     is_fork: bool = False
     started: float = 0.0
     ended: float | None = None
+    process_start: str = ""
+    """What tells its process from a later one with the same id, once somebody has looked."""
+
+    @property
+    def is_running(self) -> bool:
+        return is_running(self.pid or 0, self.process_start)
 
 
 class Sessions:
@@ -35,7 +60,7 @@ class Sessions:
     def start(self, session: Session) -> None:
         with self._db.transaction(durable=False):
             self._db.execute(
-                "REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                "REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 session._replace(started=clock.now()),
             )
 
@@ -64,8 +89,26 @@ class Sessions:
             "instr(id, ?1) = 1 OR instr(launch, ?1) = 1 ORDER BY started", (session_id,)
         )
 
-    def latest(self, limit: int) -> list[Session]:
-        return self._select("1 ORDER BY started DESC LIMIT ?", (limit,))
+    def note_call(self, session: Session) -> None:
+        """Record a session that calls a tool, in case that no hook tells of it."""
+        row = (session.id, session.agent, session.folder, session.launch, clock.now())
+        with contextlib.suppress(sqlite3.Error), self._db.hurried():  # the call matters more
+            self._db.execute("INSERT OR IGNORE INTO unhooked_sessions VALUES (?, ?, ?, ?, ?)", row)
+
+    def listed(self, limit: int, prefix: str = "") -> list[Session]:
+        """Return the latest as the user counts them: a launch and the session in it are one."""
+        query = f"""WITH known AS ({_ALL_KNOWN}), placed AS ({_WITH_LIKELY_LAUNCH})
+            SELECT * FROM placed WHERE (instr(id, ?1) = 1 OR instr(launch, ?1) = 1)
+                AND NOT (launch = id AND id IN (SELECT launch FROM placed WHERE launch != id))
+            ORDER BY started DESC LIMIT ?2"""
+        return list(map(Session._make, self._db.execute(query, (prefix, limit))))
+
+    def last_start(self, agent: str) -> float | None:
+        query = f"SELECT max(started) FROM ({_ALL_KNOWN}) WHERE agent = ?"
+        return float(at) if (at := self._db.one(query, (agent,))) else None
+
+    def identities(self) -> list[str]:
+        return self._db.column("SELECT DISTINCT identity FROM sessions WHERE identity != ''")
 
     def launches_of(self, session_id: str, agent: str, folder: str, moment: float) -> list[Session]:
         """Its own record, if that knows its launch. Else the launches that it may belong to.
@@ -92,8 +135,12 @@ class Sessions:
     def end_vanished(self) -> None:
         """Close the sessions whose process ended without a word."""
         for session in self._select("ended IS NULL AND pid IS NOT NULL", ()):
-            if not is_running(session.pid or 0):
+            if not session.is_running:
                 self.end(session.id)
+            elif not session.process_start and (start := start_of(session.pid or 0)):
+                with self._db.transaction(durable=False):
+                    query = "UPDATE sessions SET process_start = ? WHERE id = ? AND pid = ?"
+                    self._db.execute(query, (start, session.id, session.pid))
 
     def claim(self, occasion: str, route: str) -> bool:
         """Where two of our hooks fire for one occasion, true for only one of their routes."""

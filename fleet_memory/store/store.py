@@ -119,7 +119,7 @@ class Store:
         """What the caller can see, in the order that reads resolve."""
         if caller.agent and self.projects.is_excluded(caller.checkout):
             return []
-        projects = self.projects.find(caller.checkout) if caller.checkout else []
+        projects = self.projects.readable_from(caller.checkout) if caller.checkout else []
         if caller.place and caller.place.scope is Scope.PROJECT:
             projects = self.projects.with_shared([caller.place.owner])
         teams = (team.place for team in self.teams.seen_from(projects, caller.agent))

@@ -16,6 +16,10 @@ _UNSPACED = (
 _UNSPACED_RUN = f"([{_UNSPACED}]+)"
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _ASCII_WORD = re.compile(r"[A-Za-z0-9]+")
+_WITH_A_SYMBOL = re.compile(
+    r"(?<![A-Za-z0-9])(?:([A-Za-z])#(?![A-Za-z#])|([A-Za-z]+)(\+\+?)(?![A-Za-z+])(?!(?<!\+\+)\d))"
+    r"|(?<![^\s(`'\"])\.([A-Za-z]{2,})\b"
+)
 _LONGEST_QUERY = 8_000
 
 STOP_WORDS = frozenset(
@@ -30,8 +34,8 @@ STOP_WORDS = frozenset(
 
 def indexed(text: str) -> str:
     """The text, with what a tokenizer would not find alone: CJK pairs and camelCase parts."""
+    text = _with_symbols_spelled(text)
     if not text.isascii():
-        text = unicodedata.normalize("NFKC", text)
         text = re.sub(_UNSPACED_RUN, lambda run: f" {' '.join([*_pairs(run[0]), *run[0]])} ", text)
     parts = (_HUMP.split(word) for word in _ASCII_WORD.findall(text) if not word[1:].islower())
     return " ".join([text, *(" ".join(humps) for humps in parts if len(humps) > 1)])
@@ -40,7 +44,7 @@ def indexed(text: str) -> str:
 def terms(query: str, most: int | None = 64) -> list[str]:
     """The words to look for. Stop words only count in a query that has nothing else."""
     found: list[str] = []
-    for word in _split(query[:_LONGEST_QUERY]):
+    for word in _split(_with_symbols_spelled(query[:_LONGEST_QUERY])):
         pieces = [word] if word.isascii() else re.split(_UNSPACED_RUN, word)
         for position, piece in enumerate(pieces):
             if position % 2:
@@ -65,11 +69,25 @@ def begun_by(term: str) -> list[str]:
     return [f"{term}*", *(stem + ending for stem in stems for ending in ("", "e"))]
 
 
+def _with_symbols_spelled(text: str) -> str:
+    """`C#`, `C++` and `.NET` become words of their own. Only a longer word also stays itself."""
+
+    def spelled(found: re.Match[str]) -> str:
+        before_sharp, before_plus, plus, after_dot = found.groups("")
+        if before_sharp:
+            return f"{before_sharp}sharp "
+        if after_dot:
+            return f"dot{after_dot.lower()} {after_dot}"
+        whole = f"{before_plus.lower()}{'plus' * len(plus)} "
+        return f"{before_plus} {whole}" if before_plus[1:] else whole
+
+    return _WITH_A_SYMBOL.sub(spelled, unicodedata.normalize("NFKC", text))
+
+
 def _split(text: str) -> list[str]:
     if text.isascii():
         return _ASCII_WORD.findall(text)
-    normal = unicodedata.normalize("NFKC", text)
-    return "".join(c if unicodedata.category(c)[0] in "LNM" else " " for c in normal).split()
+    return "".join(c if unicodedata.category(c)[0] in "LNM" else " " for c in text).split()
 
 
 def _pairs(run: str) -> list[str]:

@@ -24,7 +24,7 @@ from fleet_memory.store import memory_files
 from fleet_memory.store.caller import Caller
 from fleet_memory.store.change import Action, Change, FileState
 from fleet_memory.store.folders import Folders
-from fleet_memory.store.graph import record_former_name, record_links
+from fleet_memory.store.graph import record_former_name, record_links, record_tags
 from fleet_memory.store.import_results import ImportResults
 from fleet_memory.store.index_entries import IndexEntries
 from fleet_memory.store.ledger import SECTION_KEY
@@ -185,7 +185,7 @@ class Writer:
         project = self._store.projects.get(place.owner)
         memory = Memory(
             change.memory_id or new_id(),
-            *content,
+            **content._asdict(),
             place=place,
             project=project.name if project else None,
             revision=earlier.revision + 1 if earlier else 1,
@@ -220,6 +220,7 @@ class Writer:
             memory = self._bury(memory, change.action, current)
             file = FileState("", "", "")
         record_links(self._db, memory, state is State.LIVE)
+        record_tags(self._db, memory, state is State.LIVE)
         Marks(self._db).follow(current.memory if current else None, memory, state is State.LIVE)
         self.proposals.follow(current.memory if current else None, memory, state is State.LIVE)
         if current:
@@ -244,14 +245,14 @@ class Writer:
         parents = [current.revision_id] if current else []
         inserted = self._db.execute(
             "INSERT INTO revisions (id, parents, memory_id, number, action, at, author, "
-            "name, description, type, pinned, links, agents, body) "
-            "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "name, description, type, pinned, links, agents, body, properties) "
+            "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (
                 *(change.revision_id or new_id(), json.dumps(parents), memory.id),
                 *(memory.revision, change.action),
                 *(clock.now(), json.dumps(memory.author), memory.name, memory.description),
                 *(memory.type, memory.pinned, json.dumps(memory.links)),
-                *(json.dumps(memory.agents), memory.body),
+                *(json.dumps(memory.agents), memory.body, memory.properties),
             ),
         )
         return inserted.lastrowid or 0
@@ -268,7 +269,7 @@ class Writer:
             path = f"{folder}/{slug(memory.name)}.md"
             if self._is_taken(path):
                 path = f"{folder}/{slug(memory.name)}-{memory.id}.md"
-        data = memory_files.render(memory, earlier)
+        data = memory_files.render(memory, earlier, current.memory.properties if current else "")
         return FileState(path, digest(data), self.pending.write(path, data))
 
     def _is_taken(self, path: str) -> bool:
@@ -285,7 +286,7 @@ class Writer:
             self._db.execute("DELETE FROM resolutions WHERE memory_id = ?", (memory.id,))
             self._db.execute(
                 "UPDATE revisions SET name = '', description = '', body = '', type = '', "
-                "links = '[]' WHERE memory_id = ?",
+                "links = '[]', properties = '' WHERE memory_id = ?",
                 (memory.id,),
             )
             ImportResults(self._db).erase(memory.id)

@@ -15,7 +15,7 @@ from fleet_memory.core.memory import Scope
 from fleet_memory.core.text import counted
 from fleet_memory.host.agent import Agent, Moment
 from fleet_memory.host.config.edits import ConfigFile, FileEdit
-from fleet_memory.host.config.writer import ConfigWriter, FileChange
+from fleet_memory.host.config.writer import ConfigWriter, FileChange, Leftovers
 from fleet_memory.host.machine import Profile
 from fleet_memory.host.manager import AdapterBroken, blaming
 from fleet_memory.host.notes.records import NoteStore
@@ -73,6 +73,11 @@ class AgentLink:
             configs = (edit for edit in self.edits if isinstance(edit, ConfigFile))
             return any(map(self.config.finds_unrecorded, configs))
         return False
+
+    def leftovers(self) -> Leftovers:
+        with contextlib.suppress(FleetMemoryError, OSError), blaming(self.agent):
+            return list(self.agent.leftovers(self.profile))
+        return []  # they are harmless, and must not keep the switch on
 
     def importer(self) -> Importer:
         return Importer(self._store, self.agent, self.note_stores)
@@ -162,9 +167,14 @@ class AgentLink:
             else ""
         )
         memories = counted(sum(counts.values()), f"{kind}memory", f"{kind}memories")
+        way = (
+            f". `fleet-memory export {self.agent.name}` writes them into its own memory"
+            if self.agent.takes_exports
+            else ", as it has no place for them"
+        )
         message = (
-            f"{self.agent.title} is not given {memories}, as it has no place for them. They are "
-            "kept: `fleet-memory list --all` shows them, and `fleet-memory on` gives them back."
+            f"{self.agent.title} is not given {memories}{way}. They are kept: "
+            "`fleet-memory list --all` shows them, and `fleet-memory on` gives them back."
         )
         return [Attention("stays_here", message)]
 

@@ -210,7 +210,7 @@ class Switch:
             self._states.update(state, has_edited=False)  # the undo may remove the folder itself
             if link.has_unrecorded_entries():
                 link.config.adopt(link.edits)
-            link.config.undo()
+            link.config.undo(link.leftovers())
         self._settle(state, on_since=None, late_import=False, owed=owed or kept)
 
     def _settle(self, state: ProfileState, **outcome: object) -> None:

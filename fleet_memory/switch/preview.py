@@ -158,7 +158,8 @@ def preview_off(runtime: Runtime, names: Sequence[str], options: ExportOptions) 
                 entry.plan = link.plan_write_back(options)
                 entry.attention += entry.plan.left_for_user()
             entry.attention += link.stays_here() + link.remarks("off")
-            undone = link.config.preview_undo(link.edits if link.has_unrecorded_entries() else ())
+            adopting = link.edits if link.has_unrecorded_entries() else ()
+            undone = link.config.preview_undo(adopting, link.leftovers())
             entry.files = [change for change in undone if change.is_needed]
         except (FleetMemoryError, OSError) as error:
             entry.attention.append(blocked_attention(link.agent.title, False, describe(error)))

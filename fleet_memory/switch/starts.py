@@ -128,7 +128,9 @@ def _coming(
                 name = default_name(target.checkout) if target.checkout else _ANY
                 name = project.name if project else name
                 now, memory_id = clock.now(), item.memory.id if item.memory else item.key
-                memory = Memory(memory_id, *content, place, name, 1, now, now, Author(), item.key)
+                memory = Memory(
+                    memory_id, *content[:7], place, name, 1, now, now, Author(), item.key
+                )
                 order = rank(content.pinned, content.type, True, entry, now, 0)
                 subagent = Subagent(plan.source, target.notes.subagent)
                 key = (target.identity, subagent.audience if subagent.name else "")

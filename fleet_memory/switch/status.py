@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from fleet_memory.background.jobs import BACKUPS, JOBS, Done, recent_work
+from fleet_memory.conversations import following
 from fleet_memory.core import clock
 from fleet_memory.core.access import Access, session_limit
 from fleet_memory.core.attention import Attention
 from fleet_memory.core.errors import FleetMemoryError, describe
 from fleet_memory.core.memory import Scope
-from fleet_memory.core.processes import is_running
 from fleet_memory.llm.model_run import pause_message
 from fleet_memory.llm.model_state import RunRecord, latest_runs, pause_of
 from fleet_memory.recall.embedding_status import search_state
@@ -52,6 +52,7 @@ class AgentStatus:
     deny: list[str]
     guard: str
     """`guarded`, or `unguarded` if nothing tells what its sessions have read."""
+    last_session: float | None = None
 
 
 @dataclass(frozen=True)
@@ -103,6 +104,7 @@ class Status:
                 asdict(agent)
                 | {"root": str(agent.root)}
                 | {"hook_last_ran": agent.hook_last_ran and clock.iso(agent.hook_last_ran)}
+                | {"last_session": agent.last_session and clock.iso(agent.last_session)}
                 for agent in self.agents
             ],
         }
@@ -138,6 +140,9 @@ def current_status(runtime: Runtime, just_switched: bool = False) -> Status:
     teams = [sync_status(runtime.store, team.id) for team in runtime.store.teams.all()]
     attention += [item for each in (sync, *teams) for item in each.attention()]
     attention += held_attention(runtime.store)
+    for reason in following.failures(runtime)[:3]:
+        step = "Once that is mended, `fleet-memory conversations sync` reads it."
+        attention.append(Attention("conversations", f"A transcript was not read. {reason}. {step}"))
     queued = {}
     try:
         jobs = (job for job in JOBS if job is not BACKUPS)  # nobody waits for one
@@ -177,7 +182,7 @@ def current_status(runtime: Runtime, just_switched: bool = False) -> Status:
         agents=agents,
         search=search_state(runtime.store, runtime.machine.env),
         limited_launches=[
-            each for each in runtime.store.sessions.limited_launches() if is_running(each.pid or 0)
+            each for each in runtime.store.sessions.limited_launches() if each.is_running
         ],
         queued_work=queued,
         recent_work=recent_work(runtime),
@@ -210,4 +215,5 @@ def _agent_status(
         last_result=state.last_result,
         hook_last_ran=runtime.store.sessions.last_hook_run(state.agent),
         older_sessions=older_sessions,
+        last_session=runtime.store.sessions.last_start(state.agent),
     )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -34,6 +33,7 @@ from fleet_memory.transfer.bundle_format import (
     Extra,
 )
 
+_NOUNS = {"held": "held change", "source": "document source", "conversation": "conversation"}
 Placing = Callable[[str], Place | None]
 """Gives the place in this home that a bundle's place means."""
 
@@ -75,16 +75,16 @@ def conversations(store: Store, with_transcripts: Collection[str]) -> Iterator[B
 
 def summary(extras: Sequence[Extra], verb: str) -> list[Attention]:
     counts = Counter(each.record for each in extras)
-    nouns = {"held": "held change", "source": "document source", "conversation": "conversation"}
-    parts = ", ".join(counted(count, nouns[record]) for record, count in counts.items())
+    parts = ", ".join(counted(count, _NOUNS[record]) for record, count in counts.items())
     return [Attention("bundle", f"{verb}: {parts}.")] if parts else []
 
 
-def take_in(store: Store, extras: Sequence[Extra], placing: Placing) -> list[Extra]:
-    """Return those that were new here. Nothing that this home has is replaced."""
+def take_in(store: Store, extras: Sequence[Extra], placing: Placing) -> list[Attention]:
+    """Return what was new here, and what was refused. Nothing that this home has is replaced."""
     taken: list[Extra] = []
+    refused = []
     for each in extras:
-        with contextlib.suppress(FleetMemoryError):  # a held change that could never be saved
+        try:
             match each:
                 case BundledHeld() if _hold(store, each, placing):
                     taken.append(each)
@@ -92,7 +92,9 @@ def take_in(store: Store, extras: Sequence[Extra], placing: Placing) -> list[Ext
                     taken.append(each)
                 case BundledConversation() if _add_conversation(store, each, placing):
                     taken.append(each)
-    return taken
+        except FleetMemoryError as error:
+            refused.append(Attention("bundle", f"A {_NOUNS[each.record]} was left out. {error}"))
+    return summary(taken, "Also taken in") + refused
 
 
 def _is_a_file_here(source: DocumentSource, document: Document) -> bool:

@@ -63,6 +63,7 @@ class BundledMemory(BaseModel):
     pinned: bool
     links: list[tuple[str, Id]]
     agents: list[Short]
+    properties: str = ""
     revision: Annotated[int, Field(ge=1, lt=2**31)]
     created: Moment
     updated: Moment
@@ -75,7 +76,7 @@ class BundledMemory(BaseModel):
     def content(self) -> Content:
         links = tuple(map(Link._make, self.links))
         about = (self.name, self.description, self.body, self.type, self.pinned)
-        return Content(*about, links, tuple(self.agents))
+        return Content(*about, links, tuple(self.agents), self.properties)
 
 
 class BundledChange(BaseModel):
@@ -147,7 +148,8 @@ class Bundle:
 
 
 def revision_hash(content: Content) -> str:
-    return digest(json.dumps(content._replace(body=content.plain_body)))[:16]
+    fields = content._replace(body=content.plain_body)
+    return digest(json.dumps(fields if content.properties else fields[:-1]))[:16]
 
 
 def read_bundle(path: Path) -> Bundle:

@@ -80,8 +80,7 @@ class _BundleImporter(Importer):
         for notes in self.note_stores if only is None and not plan.was_stopped else ():
             bundle = read_bundle(notes.folder.resolve())
             placing = partial(self._place, project_ids=self._project_ids(bundle))
-            taken = bundle_extras.take_in(self._store, bundle.extras, placing)
-            plan.attention += bundle_extras.summary(taken, "Also taken in")
+            plan.attention += bundle_extras.take_in(self._store, bundle.extras, placing)
         return plan
 
     def _read(self, applying: bool = False) -> Iterator[Group]:

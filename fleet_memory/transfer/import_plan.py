@@ -67,7 +67,7 @@ class ImportJudge:
             item.agreement, item.memory = known[0], known[1].memory
             item.name = item.memory.name
             if (note.key, note.hash) == (item.agreement.key, item.agreement.source_hash):
-                return item
+                return self._with_missed_properties(item, note, known[1])
         try:
             item.content = storable_content(note)
         except SecretFound as error:
@@ -116,6 +116,26 @@ class ImportJudge:
         retied = memory._replace(pinned=content.pinned, links=content.links)
         return agreement._replace(ties=ties.dump()), retied
 
+    def _with_missed_properties(self, item: Item, note: Note, record: Record) -> Item:
+        """Format 1 imported notes without their properties."""
+        memory = record.memory
+        if memory.properties or not note.content.properties or record.state is not State.LIVE:
+            return item
+        if any(each.content.properties for each in self._store.records.history(memory.id)):
+            return item
+        try:
+            item.content = checked(memory.content._replace(properties=note.content.properties))
+        except (InvalidInput, SecretFound) as error:
+            item.caveat = f"Its properties were left out. {error}"
+            return item
+        return item.judged(Status.UPDATE, "Its properties come in.")
+
+    def _properties_made_here(self, memory: Memory) -> str:
+        """A note that has no properties takes away only those that an import brought."""
+        history = self._store.records.history(memory.id) if memory.properties else []
+        first = next((r for r in history if r.content.properties == memory.properties), None)
+        return "" if first and first.action == Action.IMPORT else memory.properties
+
     def _retitled(self, note: Note) -> tuple[Agreement, Record] | None:
         """A section under a new heading that has most of the facts of one that has vanished."""
         if note.section is None or self._regroups or not self._vanished:
@@ -144,6 +164,7 @@ class ImportJudge:
             description=content.description,
             body=content.body,
             type=content.type,
+            properties=content.properties or self._properties_made_here(memory),
         )
         # A section of an index has no description of its own that could differ.
         has_its_text = self._regroups and note.section is not None and note.key == agreement.key

@@ -169,7 +169,11 @@ class Importer:
         self, writer: Writer, judge: ImportJudge, target: Target, item: Item, note: Note
     ) -> None:
         if item.content and item.status in (Status.NEW, Status.UPDATE):
+            before, earlier = item.memory, item.agreement
             item.memory = writer.apply(judge.change_for(item, note, item.content))
+            if before and earlier and earlier.memory_hash == before.content.note_hash:
+                now = item.memory.content.note_hash
+                self._store.ledger.record(earlier._replace(memory_hash=now))
         elif item.status is not Status.UNCHANGED:
             return
         earlier = item.agreement

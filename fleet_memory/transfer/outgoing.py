@@ -57,7 +57,9 @@ class Outgoing:
         folders = self._store.projects.working_copies(memory.place.owner)
         folder = next(filter(os.path.isdir, folders), folders[0] if folders else None)
         named = memory._replace(name=self.content_for(memory.content).name)
-        return OutgoingNote(named, links, folder, self._here is None or memory.place in self._here)
+        is_here = self._here is None or memory.place in self._here
+        history = (each.content for each in self._store.records.history(memory.id))
+        return OutgoingNote(named, links, folder, is_here, any(c.properties for c in history))
 
 
 def withheld(store: Store, agent: str | None, memory: Memory) -> str:

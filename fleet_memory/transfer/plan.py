@@ -135,6 +135,11 @@ class Plan:
         folders = (replace(f, items=[i for i in f.items if i.key in keys]) for f in self.folders)
         return replace(self, folders=[folder for folder in folders if folder.items])
 
+    def keys_to_report(self) -> set[str]:
+        """Return the keys of the items that cannot be picked, and that the result must list."""
+        pickable = (Status.NEW, Status.UPDATE, Status.UNCHANGED)
+        return {item.key for item in self.items if item.status not in pickable}
+
     def keys_named(self, patterns: Iterable[str]) -> set[str]:
         """Of the items with these names, file names or paths. `*` and `?` are wildcards."""
         keys = set()

@@ -45,7 +45,11 @@ def take_theirs(store: Store, source: str, folder: Path, item: Item) -> None:
         if note:
             action = Action.RESTORE if state is State.TRASHED else Action.SAVE
             content = _usable(note).content._replace(
-                name=memory.name, pinned=memory.pinned, links=memory.links, agents=memory.agents
+                name=memory.name,
+                pinned=memory.pinned,
+                links=memory.links,
+                agents=memory.agents,
+                properties=note.content.properties or memory.properties,
             )
         change = Change(action, Caller(), memory.place, content, memory.id, memory.revision)
         memory = writer.apply(change._replace(author=Author(source)))

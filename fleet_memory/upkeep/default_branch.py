@@ -7,6 +7,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from fleet_memory.core.checkout import Checkout, find_checkout
 from fleet_memory.host.git import GitRepo
@@ -15,8 +16,14 @@ _USUAL_NAMES = ("main", "master", "trunk", "develop")
 _REMEMBERED_COMMITS = 2_000
 _WORDS_AT_ONCE = 200
 _NO_PROSE = (":(top)", *(f":(top,exclude)*.{end}" for end in ("md", "rst", "txt", "adoc")))
-_DEFINING = ("class", "struct", "interface", "type", "module", "enum", "trait", "const")
-_WORD = re.compile(rb"\w+")
+_WORD = re.compile(r"((?<!\bself)(?<!\bthis)(?:\.|->))?\b(\w+)", re.ASCII)
+_FILE_TIME_LAG = 0.005
+
+
+class Loss(NamedTuple):
+    commit: str
+    new_path: str
+    """Empty if it was deleted."""
 
 
 class DefaultBranch:
@@ -42,20 +49,28 @@ class DefaultBranch:
         """From the root or any folder, since notes are written in subfolders too."""
         return path in self._endings and (path in self._paths or path not in self._renamed)
 
-    def has_top_folder(self, path: str) -> bool:
-        return path.partition("/")[0] in self._top_folders
-
-    def fate_of(self, path: str) -> str | None:
-        """Its new path, "" if it was deleted, or None if it is not known to have been there."""
-        fate = self._fates.get(path)
-        for _ in self._fates:
-            if not fate or self.has(fate):
+    def loss_of(self, path: str) -> Loss | None:
+        """Return what became of a path, unless the branch is not known to have had it."""
+        if (loss := self._losses.get(path)) is None:
+            return None
+        new_path = loss.new_path
+        for _ in self._losses:
+            if not new_path or self.has(new_path):
                 break
-            fate = self._fates.get(fate, "")
-        return fate
+            new_path = later.new_path if (later := self._losses.get(new_path)) else ""
+        return loss._replace(new_path=new_path)
 
-    def is_in_a_working_tree(self, path: str) -> bool:
-        return any(os.path.exists(tree / path) for tree in self._working_trees)
+    def is_after(self, commit: str, moment: float) -> bool:
+        """Whether a commit's change was made after a moment, even if it was rebased since."""
+        if (second := self._commit_times[commit]) != int(moment):
+            return second > moment
+        # Git's dates have whole seconds, and a new commit's file has more.
+        file = (self._checkout.common_dir or self._git_dir) / "objects" / commit[:2] / commit[2:]
+        return file.exists() and file.stat().st_mtime > moment - _FILE_TIME_LAG
+
+    @property
+    def is_shallow(self) -> bool:
+        return ((self._checkout.common_dir or self._git_dir) / "shallow").exists()
 
     def ignored(self, paths: Collection[str]) -> set[str]:
         tree = self._checkout.worktree.resolve()
@@ -69,38 +84,31 @@ class DefaultBranch:
         )
         return {path.rstrip("/") for path in found.decode(errors="replace").split("\0")}
 
-    def mentioned(self, words: Collection[str]) -> set[str]:
-        return _found(self._repo, words, self._ref)
-
     def in_code(self, words: Collection[str]) -> set[str]:
         """A changelog goes on naming what is gone."""
         return _found(self._repo, words, self._ref, "--", *_NO_PROSE)
 
-    def defines(self, names: Collection[str]) -> set[str]:
-        phrases = {f"{keyword} {name}" for name in names for keyword in _DEFINING}
-        return {phrase.partition(" ")[2] for phrase in self.mentioned(phrases)}
+    def removals_of(self, words: Collection[str]) -> dict[str, str]:
+        """Return the last commit that took each word out of the code.
 
-    def in_a_working_tree(self, words: Collection[str]) -> set[str]:
-        found = (_found(self._in(tree), words, "--untracked") for tree in self._working_trees)
-        return set().union(*found)
-
-    def once_mentioned(self, words: Collection[str]) -> set[str]:
-        found = set()
+        What only ever followed a dot, as in `engine.createShape`, was another program's.
+        """
+        latest: dict[str, str] = {}
+        own = set()
         for some in _batches(words):
-            patch = self._diffs(
-                "-p",
-                "-U0",
-                "--no-textconv",
-                "--no-ext-diff",
-                f"-G{'|'.join(some)}",
-                "--",
-                *_NO_PROSE,
-            )
-            removed = (
-                line for line in patch.split(b"\n") if line[:1] == b"-" and line[:4] != b"--- "
-            )
-            found |= {word.decode() for line in removed for word in _WORD.findall(line)} & set(some)
-        return found
+            options = ("-p", "-U0", "--no-textconv", "--no-ext-diff", f"-G{'|'.join(some)}")
+            commit = ""
+            for line in (
+                self._diffs(*options, "--", *_NO_PROSE).decode(errors="replace").split("\n")
+            ):
+                if line in self._commit_times:
+                    commit = line
+                elif line[:1] == "-" and line[:4] != "--- ":
+                    for member, word in _WORD.findall(line[1:]):
+                        if word in words:
+                            latest.setdefault(word, commit)
+                            own |= set() if member else {word}
+        return {word: latest[word] for word in own}
 
     @cached_property
     def _ref(self) -> str:
@@ -130,46 +138,45 @@ class DefaultBranch:
     @cached_property
     def _renamed(self) -> set[str]:
         """A bare file name still says the truth after a move into a folder."""
-        return {old for old, new in self._changes if new and "/" in old}
+        return {old for old, loss in self._changes if loss.new_path and "/" in old}
 
     @cached_property
-    def _changes(self) -> list[tuple[str, str]]:
-        """Old and new paths, the latest first. A deletion has no new one."""
+    def _changes(self) -> list[tuple[str, Loss]]:
+        """Each path that was deleted or renamed, the latest first."""
         listing = self._diffs("-M", "--diff-filter=DR", "--name-status", "-z")
-        fields = iter(listing.decode(errors="replace").split("\0")[:-1])
-        return [(next(fields), next(fields) if status[0] == "R" else "") for status in fields]
+        fields, commit, changes = iter(listing.decode(errors="replace").split("\0")[:-1]), "", []
+        for field in fields:
+            if field in self._commit_times:
+                commit = field
+            else:
+                changes.append(
+                    (next(fields), Loss(commit, next(fields) if field[0] == "R" else ""))
+                )
+        return changes
 
     @cached_property
-    def _top_folders(self) -> set[str]:
-        return {path.partition("/")[0] for path in self._files if "/" in path}
-
-    @cached_property
-    def _fates(self) -> dict[str, str]:
-        fates: dict[str, str] = {}
-        for old, new in self._changes:
+    def _losses(self) -> dict[str, Loss]:
+        losses: dict[str, Loss] = {}
+        for old, loss in self._changes:
             for ending in _endings_of(old):
-                fates.setdefault(ending, new)
+                losses.setdefault(ending, loss)
             for folder in _folders_of(old):
-                inside = old.removeprefix(folder)
-                moved = new.removesuffix(inside) if new.endswith(inside) else ""
-                fates[folder] = fates.get(folder) or moved
-        return fates
+                inside, last = old.removeprefix(folder), losses.get(folder, Loss(loss.commit, ""))
+                moved = loss.new_path.removesuffix(inside) if loss.new_path.endswith(inside) else ""
+                losses[folder] = last._replace(new_path=last.new_path or moved)
+        return losses
 
     @cached_property
-    def _working_trees(self) -> list[Path]:
-        trees = {self._checkout.root, self._checkout.worktree, *self._checkout.linked_worktrees}
-        return [tree for tree in trees if (tree / ".git").exists()]
-
-    @cached_property
-    def _commits(self) -> bytes:
-        return self._repo.run(
-            "rev-list", "--topo-order", f"--max-count={_REMEMBERED_COMMITS}", self._ref
-        )
+    def _commit_times(self) -> dict[str, int]:
+        """The latest first."""
+        most = f"--max-count={_REMEMBERED_COMMITS}"
+        listing = self._repo.run("rev-list", "--topo-order", most, "--format=%H %at %ct", self._ref)
+        rows = (line.split() for line in listing.decode().splitlines())
+        return {row[0]: min(map(int, row[1:])) for row in rows if len(row) == 3}
 
     def _diffs(self, *args: str) -> bytes:
-        return self._repo.run(
-            "diff-tree", "--stdin", "--no-commit-id", "-r", *args, stdin=self._commits
-        )
+        commits = "".join(f"{commit}\n" for commit in self._commit_times).encode()
+        return self._repo.run("diff-tree", "--stdin", "-r", *args, stdin=commits)
 
     def _refs_of(self, branch: str) -> list[str]:
         wanted = (f"refs/heads/{branch}", f"refs/remotes/origin/{branch}")

@@ -21,7 +21,8 @@ from fleet_memory.store.records import State
 from fleet_memory.upkeep.default_branch import DefaultBranch
 from fleet_memory.upkeep.duplicates import near_duplicates
 from fleet_memory.upkeep.findings import Finding
-from fleet_memory.upkeep.repository_lint import missing_references
+from fleet_memory.upkeep.references import references_in
+from fleet_memory.upkeep.repository_lint import lost_references
 
 _ATTACHMENT = re.compile(r"\.(png|jpe?g|gif|svg|webp|pdf|mp[34]|canvas|base)$", re.IGNORECASE)
 _AT_WORK_IN_THE_INDEX = ("user", "feedback")
@@ -143,14 +144,18 @@ class Lint:
 
     def _missing_in_repositories(self, place: Place, memories: Sequence[Memory]) -> list[Finding]:
         """Where several repositories share the memories, what all of them lack."""
-        each_repository = []
+        each_repository, why_not = [], "No working copy of it with a commit is on this machine."
         try:
+            written = {memory: self._last_written(memory) for memory in memories}
             for branch in self._default_branches(place):
-                judged = [m for m in memories if branch.has_merged(self._branch_of(m))]
-                each_repository.append({f.mark.key: f for f in missing_references(branch, judged)})
+                judged = {m: at for m, (at, on) in written.items() if branch.has_merged(on)}
+                each_repository.append({f.mark.key: f for f in lost_references(branch, judged)})
+                why_not = "Its clone is shallow, so it lacks the history." * branch.is_shallow
         except StoreUnavailable as error:
-            self.attention.append(Attention("lint", f"Paths and symbols were not checked. {error}"))
-            each_repository = []
+            each_repository, why_not = [], str(error)
+        if why_not and any(map(references_in, memories)):
+            message = f"Paths and symbols were not checked in {memories[0].where}. {why_not}"
+            self.attention.append(Attention("lint", message))
         if not each_repository:
             self._unjudged.add(place)
             return []
@@ -167,16 +172,16 @@ class Lint:
             if own and own.git_dir and (branch := DefaultBranch(own, own.git_dir)).name:
                 yield branch
 
-    def _branch_of(self, memory: Memory) -> str:
-        """That on which its text was last written; a pin on another branch says nothing."""
-        branch = memory.author.branch
-        for revision in reversed(
-            self._store.records.history(memory.id) if memory.revision > 1 else []
-        ):
-            if revision.content.note_hash != memory.content.note_hash:
+    def _last_written(self, memory: Memory) -> tuple[float, str]:
+        """Return when and on which branch its text was written. A later pin says nothing."""
+        at, branch = memory.updated, memory.author.branch
+        history = self._store.records.history(memory.id) if memory.revision > 1 else []
+        for revision in reversed(history[:-1]):
+            if revision.content.text_hash != memory.content.text_hash:
                 break
+            at = memory.created if revision is history[0] else revision.at
             branch = revision.author.branch
-        return branch
+        return at, branch
 
 
 def clear_outdated_marks(runtime: Runtime) -> None:

@@ -7,6 +7,7 @@ import json
 from fleet_memory.core.errors import SecretFound
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.limits import refuse_secret
+from fleet_memory.core.scrubbing import without_private_parts
 from fleet_memory.core.secrets import SCAN_VERSION, mask_secrets
 from fleet_memory.store.conversations import Conversations
 from fleet_memory.store.database import Database
@@ -19,7 +20,7 @@ SCANNED = "scan_version"
 """None for a store that began with today's scan."""
 _WAY_BACK = "`fleet-memory restore {id}` keeps it with the credential masked."
 _TEXTS = (
-    ("revisions", ("name", "description", "body")),
+    ("revisions", ("name", "description", "body", "properties")),
     ("index_entries", ("heading", "line", "dropped")),
 )
 
@@ -76,7 +77,7 @@ def _mask_conversations(archive: Database) -> int:
     talk, count = Conversations(archive), 0
     for id_ in archive.column("SELECT id FROM conversations"):
         for entry in talk.whole_turns(id_):
-            if (text := mask_secrets(entry.text)) != entry.text:
+            if (text := mask_secrets(without_private_parts(entry.text))) != entry.text:
                 with archive.transaction():
                     talk.rewrite(id_, entry._replace(text=text))
                 count += 1

@@ -11,7 +11,7 @@ from starlette.routing import Route
 from fleet_memory.core.text import printable, shorten
 from fleet_memory.sharing.grants import Grants, Use
 from fleet_memory.web.console.rendering import HEADERS, POLICY, html_response
-from fleet_memory.web.oauth import CONSENT_PATH, Asked, Provider
+from fleet_memory.web.oauth import CONSENT_PATH, Asked, Provider, issuer_of
 from fleet_memory.web.owner import FORM_TOKEN, Session
 from fleet_memory.web.site import Site
 from fleet_memory.web.tools import require_outside_access
@@ -45,7 +45,7 @@ def consent_route(site: Site, provider: Provider) -> Route:
         granted = provider.decide(request_id, scopes)
         outcome = {"code": granted} if granted else {"error": "access_denied"}
         back = construct_redirect_uri(
-            str(asked.params.redirect_uri), state=asked.params.state, **outcome
+            str(asked.params.redirect_uri), state=asked.params.state, iss=issuer_of(site), **outcome
         )
         return RedirectResponse(back, 303, _HEADERS)
 

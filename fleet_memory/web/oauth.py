@@ -6,6 +6,7 @@ import re
 import secrets
 from typing import NamedTuple
 
+from mcp.server.auth.handlers.metadata import MetadataHandler
 from mcp.server.auth.provider import (
     AccessToken,
     AuthorizationCode,
@@ -15,8 +16,20 @@ from mcp.server.auth.provider import (
     RefreshToken,
     RegistrationError,
     TokenError,
+    construct_redirect_uri,
 )
+from mcp.server.auth.routes import (
+    AUTHORIZATION_PATH,
+    build_metadata,
+    cors_middleware,
+    create_auth_routes,
+)
+from mcp.server.auth.settings import ClientRegistrationOptions, RevocationOptions
 from mcp.shared.auth import OAuthClientInformationFull, OAuthToken
+from pydantic import AnyHttpUrl
+from starlette.datastructures import MutableHeaders
+from starlette.routing import Route
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from fleet_memory.core import clock
 from fleet_memory.core.access import Access
@@ -165,6 +178,42 @@ class Provider(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken,
 
     async def _holder(self, secret: str, use: Use) -> Grant | None:
         return await self._site.with_store(lambda store: Grants(store.db).holder(secret, use))
+
+
+def issuer_of(site: Site) -> str:
+    """Return our address just as the metadata spells it, since a client compares the two."""
+    return str(AnyHttpUrl(site.url))
+
+
+def oauth_routes(site: Site, provider: Provider) -> list[Route]:
+    """Return the SDK's routes, with the issuer named in every redirect to a client (RFC 9207)."""
+    issuer = AnyHttpUrl(site.url)
+    registration = ClientRegistrationOptions(enabled=True, default_scopes=SCOPES)
+    options = (issuer, None, registration, RevocationOptions(enabled=True))
+    metadata = build_metadata(*options)
+    metadata.authorization_response_iss_parameter_supported = True
+    routes = create_auth_routes(provider, *options)
+    for route in routes:
+        if route.path == AUTHORIZATION_PATH:
+            route.app = _naming_the_issuer(site, route.app)
+        elif route.path.startswith("/.well-known/"):
+            route.app = cors_middleware(MetadataHandler(metadata).handle, ["GET", "OPTIONS"])
+    return routes
+
+
+def _naming_the_issuer(site: Site, app: ASGIApp) -> ASGIApp:
+    async def authorize(scope: Scope, receive: Receive, send: Send) -> None:
+        async def amended(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                target = headers.get("location")
+                if target and not target.startswith(site.url + CONSENT_PATH):
+                    headers["location"] = construct_redirect_uri(target, iss=issuer_of(site))
+            await send(message)
+
+        await app(scope, receive, amended)
+
+    return authorize
 
 
 def _scopes(grant: Grant) -> list[str]:

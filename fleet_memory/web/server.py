@@ -12,8 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import uvicorn
-from mcp.server.auth.routes import create_auth_routes, create_protected_resource_routes
-from mcp.server.auth.settings import ClientRegistrationOptions, RevocationOptions
+from mcp.server.auth.routes import create_protected_resource_routes
 from pydantic import AnyHttpUrl
 from starlette.applications import Starlette
 from starlette.routing import Route
@@ -27,7 +26,7 @@ from fleet_memory.web.console.app import console_routes, not_found
 from fleet_memory.web.console.visit import Console
 from fleet_memory.web.devices import device_routes
 from fleet_memory.web.front import Front
-from fleet_memory.web.oauth import SCOPES, Provider
+from fleet_memory.web.oauth import SCOPES, Provider, oauth_routes
 from fleet_memory.web.presence import LOOPBACK_NAMES, checked_site_url
 from fleet_memory.web.site import Site, is_loopback
 
@@ -80,10 +79,7 @@ class Listening:
 
 def all_routes(site: Site, console: Console) -> tuple[list[Route], tools.OutsideTools]:
     outside, provider, issuer = tools.OutsideTools(site), Provider(site), AnyHttpUrl(site.url)
-    registration = ClientRegistrationOptions(enabled=True, default_scopes=SCOPES)
-    oauth = create_auth_routes(
-        provider, issuer, None, registration, RevocationOptions(enabled=True)
-    )
+    oauth = oauth_routes(site, provider)
     for route in oauth:
         if route.path != "/revoke":
             route.app = _only_with_outside_access(site, route.app)

@@ -19,11 +19,13 @@ from fleet_memory.core.errors import Excluded, InvalidInput, NotAllowed
 from fleet_memory.core.limits import refuse_secret
 from fleet_memory.guard.gate import Gate
 from fleet_memory.mcp import definitions
-from fleet_memory.mcp.arguments import validated
+from fleet_memory.mcp.arguments import normalised
 from fleet_memory.mcp.protocol import tool_result
 from fleet_memory.mcp.session import ACTIONS
-from fleet_memory.mcp.tools import Arguments, Tools
+from fleet_memory.mcp.tools import Arguments, Outcome, Tools
+from fleet_memory.recall.frame import inert
 from fleet_memory.sharing.grants import Grant, Kind
+from fleet_memory.store.activity import Activity
 from fleet_memory.store.caller import Caller
 from fleet_memory.store.lookup import candidates
 from fleet_memory.store.reconcile import reconcile
@@ -34,6 +36,7 @@ from fleet_memory.web.front import LARGEST_REQUEST
 from fleet_memory.web.site import Site, current_settings
 
 PATH = "/mcp"
+_NAMED_PROJECTS = 50
 _UNSEEN = "nothing shows what an outside caller has read, and its grant is not trusted"
 _PROJECT = {"type": "string", "description": "The repository's git remote URL"}
 _SCOPE = {"type": "string", "enum": ["user", "project", "team"]}
@@ -103,7 +106,7 @@ class OutsideTools:
     def _call(self, store: Store, grant: Grant | None, tool: str, given: Arguments) -> str:
         if grant is None or tool not in _TOOLS:
             raise InvalidInput(f"Use one of {', '.join(_TOOLS)}.")
-        given, settings = validated(given, _TOOLS[tool]["inputSchema"]), current_settings(store)
+        given, settings = normalised(given, _TOOLS[tool]["inputSchema"]), current_settings(store)
         wants_talk = tool == "memory_history" or given.get("among") == "conversations"
         if wants_talk and not grant.conversations:
             raise NotAllowed(
@@ -120,7 +123,14 @@ class OutsideTools:
             return Tools(store, caller, self._site.env, settings["read_seconds"], lambda: False)
 
         if action == "read":
-            return str(getattr(tools(caller), tool)(given).text)
+            outcome: Outcome = getattr(tools(caller), tool)(given)
+            Activity(store.db, caller.author.agent).record(outcome.kind, outcome.memory_ids)
+            if "project" in given or tool not in ("memory_index", "memory_search"):
+                return outcome.text
+            is_empty = tool == "memory_index" and not outcome.memory_ids
+            text = "There are no user memories." if is_empty else outcome.text
+            is_wanting = tool == "memory_index" or not outcome.memory_ids
+            return f"{text}\n{_projects(store, caller)}".strip() if is_wanting else text
         with self._writing:
             gate = self._gates.setdefault(grant.id, Gate(caller.author.agent, {}, is_sealed=False))
             caller = gate.admit(store, caller, settings, {}, 1 + len(given.get("more", ())))
@@ -131,6 +141,27 @@ class OutsideTools:
             gate.made(outcome.changes)
         wake_for_sync(store, self._site.env)
         return str(outcome.text)
+
+
+def _projects(store: Store, caller: Caller) -> str:
+    """Return the advice to name a project, with those whose memories the caller may read."""
+    if caller.limit.refusal("read", memory.Scope.PROJECT):
+        return ""
+    remotes = [
+        remote
+        for project in store.projects.all()
+        for remote in store.projects.remotes(project.id)[:1]
+        if not project.excluded
+        if store.records.count(_places_of(store, project.id), caller.agent, most=1)
+    ]
+    listed = inert(", ".join(remotes[:_NAMED_PROJECTS]))
+    advice = "No `project` was given, so no project's memories were looked at."
+    return f"{advice} Call again with one of: {listed}." if remotes else advice
+
+
+def _places_of(store: Store, project_id: str) -> list[memory.Place]:
+    ids = store.projects.with_shared([project_id])
+    return [memory.Place(memory.Scope.PROJECT, each) for each in ids]
 
 
 def _reaches_far(store: Store, caller: Caller, given: Arguments) -> bool:

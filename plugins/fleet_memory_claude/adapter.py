@@ -13,11 +13,13 @@ from fleet_memory.plugin import (
     Dialect,
     Entry,
     FileEdit,
+    FrontMatter,
     IndexFile,
     LaunchPlan,
     LaunchRequest,
     LiveSession,
     Machine,
+    Note,
     NoteFile,
     NoteStore,
     OutgoingNote,
@@ -27,11 +29,14 @@ from fleet_memory.plugin import (
     Wiring,
     is_running,
     read_config,
-    split_front_matter,
+    without_properties,
 )
 from fleet_memory_claude import launching, settings, stores, subagents
 from fleet_memory_claude.launching import HOOK_EVENTS, hook_group
 from fleet_memory_claude.transcript import ClaudeTranscripts
+
+_BOOKKEEPING = ("type", "node_type", "originsessionid", "modified")
+"""What Claude Code itself notes in a note's front matter."""
 
 
 class Claude(Agent):
@@ -50,6 +55,7 @@ class Claude(Agent):
         question_lines=3,
         shell_variable="CLAUDE_CODE_SESSION_ID",
         declines_unasked=False,
+        knows_handshake=True,
     )
 
     def profile(self, machine: Machine) -> Profile:
@@ -119,11 +125,15 @@ class Claude(Agent):
     def subagent_stores(self, profile: Profile, folder: Path) -> Iterable[NoteStore]:
         return subagents.find_stores(profile, [folder])
 
+    def read(self, store: NoteStore) -> Iterable[Note]:
+        for note in super().read(store):
+            yield without_properties(note, _bookkeeping(note.content.properties))
+
     def render_note(self, note: OutgoingNote, existing: str | None) -> str:
         memory = note.memory
-        front = split_front_matter(existing or "")[0]
+        front = note.front_matter(existing, _bookkeeping(memory.properties))
         fields: dict[str, object] = {"name": memory.name, "description": memory.description}
-        if "type" in front:
+        if "type" in front and "type" not in FrontMatter(memory.properties):
             fields["type"] = memory.type
         if "type" not in front or "type" in front.nested("metadata"):
             fields["metadata"] = {"type": memory.type}
@@ -135,3 +145,9 @@ class Claude(Agent):
     def problems(self, profile: Profile, folders: Sequence[Path]) -> Iterable[Attention]:
         yield from settings.rejections(profile)
         yield from settings.overrides(profile, [*folders, *stores.recorded_folders(profile)])
+
+
+def _bookkeeping(properties: str) -> list[str]:
+    """Return the keys that hold nothing but Claude Code's own notes."""
+    has_more = set(FrontMatter(properties).nested("metadata")) - set(_BOOKKEEPING)
+    return ["originsessionid", *([] if has_more else ["metadata"])]

@@ -41,7 +41,8 @@ def find(profile: Profile, folders: Sequence[Path]) -> Iterator[NoteStore]:
             )
             if moved or shared:
                 yield NoteStore(moved or shared or folder, root, loaded=True, remark=remark)
-            is_current = name == profile.details.get("project_folder", slug(root))
+            pinned = profile.details.get("project_folder")
+            is_current = name == pinned if pinned else name in map(slug, _all_kept_under(root))
             loaded = is_current and not (moved or shared)
             remark = "" if moved or shared else remark or shared_remark
             yield NoteStore(folder, root, loaded=loaded, remark=remark)
@@ -72,7 +73,7 @@ def _owners(profile: Profile, folders: Sequence[Path]) -> dict[str, set[Path]]:
     worktrees = [each for checkout in present for each in checkout.linked_worktrees]
     for folder in dict.fromkeys([*folders, *worktrees]):
         root = find_checkout(folder).root if os.path.isdir(folder) else folder
-        owners[slug(root)].add(root)
+        owners[slug(_kept_under(folder) if os.path.isdir(folder) else root)].add(root)
         # Earlier versions kept notes under the starting folder, not the repository's root.
         if os.path.isdir(profile.root / "projects" / slug(folder) / "memory"):
             owners[slug(folder)].add(root)
@@ -80,6 +81,20 @@ def _owners(profile: Profile, folders: Sequence[Path]) -> dict[str, set[Path]]:
         for path in _transcript_folders(profile.root / "projects" / pinned):
             owners[pinned].add(find_checkout(Path(path)).root)
     return owners
+
+
+def _kept_under(folder: Path) -> Path:
+    """Return the path that names a folder's notes: for a bare clone's worktree, the bare clone."""
+    checkout = find_checkout(folder)
+    is_linked = checkout.common_dir != checkout.git_dir
+    if is_linked and checkout.common_dir and checkout.common_dir.name != ".git":
+        return checkout.common_dir
+    return checkout.root
+
+
+def _all_kept_under(root: Path) -> list[Path]:
+    present = filter(os.path.isdir, find_checkout(root).linked_worktrees)
+    return [root, *map(_kept_under, present)]
 
 
 def _transcript_folders(project: Path, most: int = _TRANSCRIPTS_PER_FOLDER) -> list[str]:

@@ -9,15 +9,12 @@ from typing import Any
 
 from fleet_memory.plugin import read_config
 from fleet_memory.plugin import transcripts as said
-from fleet_memory_claude import inlining
+from fleet_memory_claude import inlining, speech
 
 _SUBAGENT_TOOLS = ("Agent", "Task", "Workflow", "SendMessage")
 _SHELL_TOOLS = ("Bash", "PowerShell", "Monitor")
 _SKILL_TOOLS = ("Skill", "SlashCommand")
 _PLAN_TOOLS = {"EnterPlanMode": True, "ExitPlanMode": False}
-# What Claude Code itself puts in the user's messages.
-_TAGS = "system-reminder|task-notification|command-message|user-prompt-submit-hook"
-_ADDED = re.compile(rf"<({_TAGS}|local-command-\w+|bash-\w+|ide_\w+)>|</?command-(?:name|args)>")
 _TYPED_COMMAND = re.compile(r"<bash-input>(.*?)(?:</bash-input>|\Z)", re.DOTALL)
 
 
@@ -65,7 +62,7 @@ class ClaudeTranscripts(said.Transcripts):
                 blocks = (
                     [{"type": "text", "text": content}] if isinstance(content, str) else content
                 )
-                yield from _words_in(blocks, record)
+                yield from speech.words_in(blocks, record)
                 for block in blocks:
                     yield from _of_block(block, record)
                 if isinstance(mode := record.get("permissionMode"), str):
@@ -78,9 +75,10 @@ class ClaudeTranscripts(said.Transcripts):
                     yield said.Inherited(str(origin))
             case {
                 "type": "attachment",
-                "attachment": {"type": "queued_command", "prompt": str(text)},
+                "attachment": {"type": "queued_command", "prompt": str() | list() as text},
             }:
-                yield from _words_in([{"type": "text", "text": text}], record)
+                yield said.About(_kinds(record.get("entrypoint"), record.get("isSidechain")))
+                yield from speech.words_in(text, record)
             case {"type": "attachment", "attachment": {"type": "hook_success"} as hook}:
                 yield from inlining.run_by_a_hook(hook)
             case {"type": "permission-mode", "permissionMode": str(mode)}:
@@ -99,32 +97,11 @@ def _kinds(entrypoint: object, is_sidechain: object) -> tuple[said.SessionKind, 
     return (*headless, "subagent") if is_sidechain else tuple(headless)
 
 
-def _words_in(blocks: list[Any], record: Mapping[str, Any]) -> Iterator[said.Said]:
-    if any(record.get(flag) for flag in ("isMeta", "isCompactSummary", "isApiErrorMessage")):
-        return
-    texts = (b.get("text") for b in blocks if isinstance(b, dict) and b.get("type") == "text")
-    text = "\n\n".join(each for each in texts if isinstance(each, str))
-    is_the_models = record["type"] == "assistant"
-    if text := (text if is_the_models else _without_added(text)).strip():
-        about = (str(record.get("uuid") or ""), str(record.get("timestamp") or ""))
-        yield said.Said("assistant" if is_the_models else "user", text, *about)
-
-
-def _without_added(text: str) -> str:
-    last_closing = {found[1]: found.start() for found in re.finditer(r"</([\w-]+)>", text)}
-    kept, end = [], 0
-    for found in _ADDED.finditer(text):
-        tag = found[1]
-        if found.start() >= end and (not tag or last_closing.get(tag, 0) >= found.end()):
-            kept.append(text[end : found.start()])
-            end = text.index(f"</{tag}>", found.end()) + len(tag) + 3 if tag else found.end()
-    return "".join([*kept, text[end:]])
-
-
 def _of_block(block: Any, record: Mapping[str, Any]) -> Iterator[said.Event]:
     match block:
         case {"type": "tool_use", "name": str(name)}:
             call_id, given = str(block.get("id")), block.get("input")
+            yield from speech.questions_in(name, given, record)
             yield said.ToolUse(call_id, name)
             yield from _of_tool(call_id, name, given if isinstance(given, dict) else {})
             if name in _SKILL_TOOLS and isinstance(given, dict):
@@ -142,6 +119,7 @@ def _of_block(block: Any, record: Mapping[str, Any]) -> Iterator[said.Event]:
                 bool(block.get("is_error")),
                 len(str(block.get("content") or "")),
             )
+            yield from speech.answers_in(block, record)
         case {"type": "text", "text": str(text)} if record["type"] == "user":
             yield from map(said.Ran, _TYPED_COMMAND.findall(text))
             yield from inlining.invoked_in(text, record)

@@ -43,6 +43,7 @@ class Codex(Agent):
         session_meta="sessionId",
         shell_variable="CODEX_THREAD_ID",
         context_cap_bytes=10_000,
+        knows_handshake=True,
         notice_path=("systemMessage",),
     )
 
@@ -72,6 +73,10 @@ class Codex(Agent):
             receipt=(*server, "env", "FLEET_MEMORY_REPLACED"),
             purpose="add the memory server, turn its own memory off",
         )
+
+    def leftovers(self, profile: Profile) -> Iterable[tuple[Path, tuple[str, ...]]]:
+        config = profile.root / "config.toml"
+        return [(config, ("hooks", "state", key)) for key in settings.trust_in_our_hooks(profile)]
 
     def launch(self, request: LaunchRequest) -> LaunchPlan:
         return launching.plan(request)

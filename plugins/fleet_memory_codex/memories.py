@@ -13,7 +13,6 @@ from pathlib import Path
 
 from fleet_memory.plugin import (
     Content,
-    FrontMatter,
     Note,
     NoteStore,
     NoteText,
@@ -25,7 +24,7 @@ from fleet_memory.plugin import (
     read_text,
     read_texts,
     split_at_headings,
-    split_front_matter,
+    without_properties,
 )
 
 ROOTS = ("memories", "memories_v2")
@@ -60,7 +59,7 @@ def read(store: NoteStore) -> Iterator[Note]:
         yield Note.invalid(root / _AD_HOC, "It is a link that leads out of its folder.")
         return
     for file in read_texts(root / _AD_HOC):
-        note = file.as_note()
+        note = without_properties(file.as_note(), ["applies_to"])
         if note.content.name == file.path.stem and name_key(
             slug := _TIMESTAMP.sub("", file.path.stem)
         ):
@@ -81,7 +80,7 @@ def render(note: OutgoingNote, existing: str | None) -> str:
     fields = {"name": memory.name, "description": memory.description, "type": memory.type}
     if memory.project:
         fields["applies_to"] = f"cwd={note.working_copy or memory.project}; reuse_rule=only there"
-    front = split_front_matter(existing)[0] if existing else FrontMatter()
+    front = note.front_matter(existing, ["applies_to"])
     return front.updated(fields).document(memory.body)
 
 

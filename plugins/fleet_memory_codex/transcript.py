@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import json
 import re
 import shlex
@@ -19,6 +18,12 @@ _SCRIPTED_COMMAND = re.compile(r"""\b(?:cmd|chars)["']?\s*:\s*(["'`])((?:\\.|(?!
 _FOLDER_ARGUMENT = re.compile(r"""\bworkdir["']?\s*:\s*(["'`])([^"'`\n]{1,1000})\1""")
 _BEFORE_THE_ID = re.compile(r"^rollout-(?:\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d-)?")
 _ROLES: dict[str, Literal["user", "assistant"]] = {"user": "user", "agent": "assistant"}
+_REQUEST_HEADING = re.compile(r"^## My request(?: for Codex)?:\s*", re.MULTILINE)
+_ADDED = re.compile(
+    r"\A\s*<(environment_context|user_instructions|turn_aborted|user_shell_command)>.*?</\1>",
+    re.DOTALL,
+)
+_QUESTION_TOOL = "request_user_input"
 _SCRIPTED_WEB = re.compile(r"\btools\.(?:web|browser|computer)\w*|\btools\.read_mcp_resource")
 
 
@@ -54,19 +59,25 @@ class CodexTranscripts(said.Transcripts):
                 "type": "event_msg",
                 "payload": {"type": "user_message" | "agent_message" as kind, "message": str(text)},
             }:
-                yield said.Said(
-                    _ROLES[kind.partition("_")[0]], text, at=str(record.get("timestamp"))
-                )
+                yield _said(kind.partition("_")[0], text, "", str(record.get("timestamp")))
+            case {"type": "event_msg", "payload": {"type": "turn_aborted" | "task_complete"}}:
+                yield said.TurnEnded()
             case {"type": "turn_context", "payload": {"cwd": str(folder)}}:
                 yield said.WorkedIn(folder, stays=True)
             case {"type": "response_item", "payload": dict(item)}:
+                yield from _questions_in(item, str(record.get("timestamp") or ""))
                 yield from _of_item(item)
 
 
 def _rollouts(root: Path, pattern: str) -> list[said.Transcript]:
     """After an earlier prompt is edited, a thread goes on in a file named `THREAD_ROLLOUT`."""
-    files = (file for folder in _FOLDERS for file in root.glob(f"{folder}/rollout-{pattern}.jsonl"))
-    named = sorted((_BEFORE_THE_ID.sub("", file.stem).partition("_"), file) for file in files)
+    files = {
+        file.name.partition(".jsonl")[0]: file
+        for ending in (".jsonl.zst", ".jsonl")  # while it is compressed, the plain one counts
+        for folder in _FOLDERS
+        for file in root.glob(f"{folder}/rollout-{pattern}{ending}")
+    }
+    named = sorted((_BEFORE_THE_ID.sub("", stem).partition("_"), f) for stem, f in files.items())
     found, parts = [], Counter[str]()
     for (thread, _, part), file in named:  # the ids begin with their time
         parts[thread] += bool(part)
@@ -85,14 +96,49 @@ def _about(meta: Mapping[str, Any]) -> said.About:
     return said.About(tuple(kinds), str(parent), str(meta.get("cwd") or ""))
 
 
+def _said(speaker: str, text: str, identity: str, at: str) -> said.Said:
+    """An editor puts its context before the request, and older versions log theirs as a message."""
+    if speaker == "user":
+        if text.lstrip().startswith("#") and (heading := _REQUEST_HEADING.search(text)):
+            text = text[heading.end() :]
+        text = _ADDED.sub("", text)
+    return said.Said(_ROLES[speaker], text, identity, at)
+
+
+def _questions_in(item: Mapping[str, Any], at: str) -> Iterator[said.Said]:
+    """Yield what the model asks the user through a tool, and what they answer."""
+    call = str(item.get("call_id"))
+    if item.get("name") == _QUESTION_TOOL:
+        match _parsed(item.get("arguments")):
+            case {"questions": list(asked)}:
+                texts = (str(each.get("question")) for each in asked if isinstance(each, dict))
+                yield said.Said("assistant", "\n".join(texts), f"{call} question", at)
+    elif isinstance(output := item.get("output"), str) and output.startswith('{"answers"'):
+        match _parsed(output):
+            case {"answers": dict(answers)}:
+                given = (each.get("answers") for each in answers.values() if isinstance(each, dict))
+                lines = (
+                    str(one).removeprefix("user_note: ") for each in given for one in each or ()
+                )
+                yield said.Said(
+                    "user", "\n".join(lines), f"{call} answer", at, call, _QUESTION_TOOL
+                )
+
+
+def _parsed(text: Any) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, TypeError, RecursionError):
+        return None
+
+
 def _of_completed(item: Mapping[str, Any], at: str) -> Iterator[said.Event]:
     """These have a prompt without what Codex adds, and tell of the tools that a script called."""
     match item:
         case {"type": "UserMessage" | "AgentMessage" as kind, "content": list(parts)}:
             texts = (part.get("text") for part in parts if isinstance(part, dict))
             text = "\n\n".join(each for each in texts if isinstance(each, str))
-            role = _ROLES[kind.removesuffix("Message").lower()]
-            yield said.Said(role, text, str(item.get("id") or ""), at)
+            yield _said(kind.removesuffix("Message").lower(), text, str(item.get("id") or ""), at)
         case {"type": "CommandExecution", "command": list(words)}:
             yield said.Ran(shlex.join(map(str, words)))
             yield said.WorkedIn(unquote(str(item.get("cwd") or "").removeprefix("file://")))
@@ -150,9 +196,8 @@ def _of_script(script: str) -> Iterator[said.Event]:
 
 def _of_arguments(arguments: Any) -> Iterator[said.Event]:
     yield from (said.WorkedIn(folder) for _, folder in _FOLDER_ARGUMENT.findall(str(arguments)))
-    with contextlib.suppress(ValueError, TypeError, RecursionError):
-        match json.loads(arguments):
-            case {"cmd": str(command)} | {"chars": str(command)} | {"command": str(command)}:
-                yield said.Ran(command)
-            case {"command": list(words)}:
-                yield said.Ran(shlex.join(map(str, words)))
+    match _parsed(arguments):
+        case {"cmd": str(command)} | {"chars": str(command)} | {"command": str(command)}:
+            yield said.Ran(command)
+        case {"command": list(words)}:
+            yield said.Ran(shlex.join(map(str, words)))

@@ -19,6 +19,7 @@ from fleet_memory.plugin import (
     read_config,
     read_texts,
     split_front_matter,
+    without_properties,
 )
 
 
@@ -37,7 +38,8 @@ class Houston(Source):
 
     def read(self, store: NoteStore) -> Iterable[Note]:
         for file in read_texts(store.folder):
-            note, front = file.as_note(), split_front_matter(file.text)[0]
+            note = without_properties(file.as_note(), ["pinned"])
+            front = split_front_matter(file.text)[0]
             if not note.problem and front.text("v") not in ("", "1"):
                 note = Note.invalid(file.path, "Its `v` is not 1, the one format that is known.")
             content = note.content._replace(pinned=front.text("pinned").lower() == "true")

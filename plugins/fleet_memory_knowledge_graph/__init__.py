@@ -10,6 +10,7 @@ from typing import Any
 
 from fleet_memory.plugin import (
     Content,
+    FrontMatter,
     Link,
     Machine,
     Note,
@@ -22,6 +23,15 @@ from fleet_memory.plugin import (
 )
 
 _LARGEST = 256 * 1024 * 1024
+_SPELLINGS = {
+    "_type": "type",
+    "entity_type": "entityType",
+    "relation_type": "relationType",
+    "from_entity": "from",
+    "to_entity": "to",
+}
+_ENTITY_KEYS = ("type", "name", "entityType", "observations", "embedding")
+_TEXT_KEYS = ("content", "text", "observation", "value", "fact")
 _IN_NPX_CACHE = ".npm/_npx/*/node_modules/@modelcontextprotocol/server-memory/dist/memory.json*"
 
 
@@ -30,6 +40,7 @@ class _Entity:
     type: str
     facts: list[str] = field(default_factory=list)
     relations: list[Link] = field(default_factory=list)
+    properties: dict[str, Any] = field(default_factory=dict)
 
 
 class KnowledgeGraph(Source):
@@ -50,7 +61,8 @@ class KnowledgeGraph(Source):
             yield Note.invalid(path, file.problem or "It is empty.")
         entities: dict[str, _Entity] = {}
         # Entities first, wherever they stand.
-        for where, record in sorted(_records(file.text), key=lambda each: _is_relation(each[1])):
+        records = ((where, _normalised(record)) for where, record in _records(file.text))
+        for where, record in sorted(records, key=lambda each: _is_relation(each[1])):
             if problem := _add(record, entities):
                 yield Note.invalid(path, f"{where.capitalize()} {problem}.", where, f"\n{where}")
         for name in entities:
@@ -59,10 +71,10 @@ class KnowledgeGraph(Source):
 
 def _records(text: str) -> Iterator[tuple[str, Any]]:
     match _parsed(text):
-        case {"entities": list(entities), "relations": list(relations)}:  # as read_graph gives it
-            for kind, records in (("entity", entities), ("relation", relations)):
+        case {"entities": list(entities)} as graph:  # as read_graph gives it
+            for kind, records in (("entity", entities), ("relation", graph.get("relations") or [])):
                 for number, record in enumerate(records, 1):
-                    yield f"{kind} {number}", isinstance(record, dict) and record | {"type": kind}
+                    yield f"{kind} {number}", record
         case list(records):
             yield from ((f"record {number}", record) for number, record in enumerate(records, 1))
         case _:
@@ -78,34 +90,58 @@ def _parsed(text: str) -> Any:
         return None
 
 
+def _normalised(record: Any) -> Any:
+    """Forks of the server spell the keys in other ways, and many leave the record's type out."""
+    if not isinstance(record, dict):
+        return record
+    record = {_SPELLINGS.get(key, key): value for key, value in record.items()}
+    shape = "relation" if {"from", "to"} <= record.keys() else "entity"
+    if (said := str(record.get("type") or shape)).lower() not in ("entity", "relation"):
+        record.setdefault(f"{shape}Type", said)
+    return record | {"type": shape}
+
+
 def _is_relation(record: Any) -> bool:
-    return isinstance(record, dict) and record.get("type") == "relation"
+    return isinstance(record, dict) and record["type"] == "relation"
 
 
 def _add(record: Any, entities: dict[str, _Entity]) -> str:
     """Gives what is wrong with the record, if it cannot be added."""
     match record:
         case {"type": "entity", "name": str(name)}:
-            facts = record.get("observations") or []
-            if not (isinstance(facts, list) and all(isinstance(fact, str) for fact in facts)):
-                return "has observations that are not a list of text"
+            given = record.get("observations") or []
+            facts = list(map(_fact, given if isinstance(given, list) else [given]))
+            if None in facts:
+                return "has observations without a text"
             entity = entities.setdefault(name, _Entity(str(record.get("entityType") or "").strip()))
-            entity.facts += filter(str.strip, facts)
-        case {"type": "relation", "from": str(start), "to": str(end), "relationType": str(kind)}:
+            entity.facts += (fact for fact in facts if fact and fact.strip())
+            entity.properties |= {
+                key: value
+                for key, value in record.items()
+                if key not in _ENTITY_KEYS and is_short_word(key) and value not in ("", [], {})
+            }
+        case {"type": "relation", "from": str(start), "to": str(end)}:
             if start not in entities:
                 return "is a relation from an entity that the file lacks"
-            entities[start].relations.append(Link(kind.strip() or "related", end))
+            kind = str(record.get("relationType") or "").strip()
+            entities[start].relations.append(Link(kind or "related", end))
         case None:
             return "is not JSON"
         case _:
-            return "is neither an entity with a name nor a relation with from, to and relationType"
+            return "is neither an entity with a name nor a relation with from and to"
     return ""
+
+
+def _fact(observation: Any) -> str | None:
+    if isinstance(observation, dict):
+        observation = next(filter(None, map(observation.get, _TEXT_KEYS)), None)
+    return observation if isinstance(observation, str) else None
 
 
 def _note(path: Path, name: str, entities: dict[str, _Entity]) -> Note:
     entity = entities[name]
     facts, links = list(entity.facts), []
-    content = Content(name, "", "")
+    content = Content(name, "", "", properties=FrontMatter().updated(entity.properties).block())
     if is_short_word(entity.type):
         content = content._replace(type=entity.type)
     elif entity.type:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from fleet_memory.plugin import (
+    FrontMatter,
     Machine,
     Note,
     NoteStore,
@@ -17,8 +18,9 @@ from fleet_memory.plugin import (
     name_key,
     read_texts,
     split_front_matter,
+    without_properties,
 )
-from fleet_memory_markdown.links import Targets, written_links
+from fleet_memory_markdown.links import Targets, is_links, written_links
 from fleet_memory_markdown.vaults import find_vaults
 
 _NOT_IN_FILE_NAMES = re.compile(r'[\\/:*?"<>|#^\[\]]')
@@ -43,12 +45,14 @@ class Markdown(Source):
         ]
         targets = Targets(store.folder, [(note.path, front) for note, front, _ in files])
         for note, front, body in files:
-            content = note.content._replace(
-                name=_name(note),
-                pinned=front.text("pinned").lower() in ("true", "yes"),
-            )
             links = () if note.problem else targets.resolved(note.path, written_links(front, body))
-            yield replace(note, content=content, links=links)
+            taken = ["pinned", *(key for key in front if targets.finds_all(note.path, front, key))]
+            content, name = without_properties(note, taken).content, _name(note)
+            if name != content.name == front.text("name") and not note.problem:
+                own_name = front.entries()["name"]
+                content = content._replace(properties=f"{own_name}\n{content.properties}")
+            pinned = front.text("pinned").lower() in ("true", "yes")
+            yield replace(note, content=content._replace(name=name, pinned=pinned), links=links)
 
     def note_path(self, note: OutgoingNote) -> str:
         memory = note.memory
@@ -59,7 +63,8 @@ class Markdown(Source):
         )
 
     def render_note(self, note: OutgoingNote, existing: str | None) -> str:
-        memory, front = note.memory, split_front_matter(existing or "")[0]
+        memory, front = note.memory, note.front_matter(existing)
+        own = FrontMatter(memory.properties)
         fields: dict[str, object] = {
             "name": memory.name,
             "description": memory.description,
@@ -68,13 +73,14 @@ class Markdown(Source):
         }
         # A property of links is how Obsidian writes a typed link.
         fields |= {
-            key: None for key in front if key not in _OUR_KEYS and _is_links(front.items(key))
+            key: None for key in front if key not in _OUR_KEYS and is_links(front.items(key))
         }
         links: dict[str, list[str]] = {}
         for relation, target in note.links:
             key = f"{relation}_link" if relation.lower() in _OUR_KEYS else relation
             links.setdefault(key, []).append(f"[[{_stem(target)}]]")
-        return front.updated(fields | links).document(memory.body)
+        fields = {key: value for key, value in (fields | links).items() if key.lower() not in own}
+        return front.updated(fields).document(memory.body)
 
 
 def _name(note: Note) -> str:
@@ -82,10 +88,6 @@ def _name(note: Note) -> str:
     stem, own = " ".join(note.path.stem.split()), note.content.name
     was_made_fit = re.sub("-[0-9a-f]{16}$", "", stem) == _stem(own)
     return own if was_made_fit or not name_key(stem) or len(stem) > _NAME_CHARACTERS else stem
-
-
-def _is_links(values: list[object]) -> bool:
-    return bool(values) and all(re.fullmatch(r"\[\[.*\]\]", str(value)) for value in values)
 
 
 def _stem(name: str) -> str:

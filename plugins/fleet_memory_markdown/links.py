@@ -13,14 +13,18 @@ from urllib.parse import unquote
 from fleet_memory.plugin import FrontMatter, Link, is_short_word, name_key
 
 MENTIONS = "mentions"
+_NO_RELATION = ("name", "description", "title")
 _WIKI = r"\[\[([^\[\]|#^\n]{1,300}?)\\?(?:[|#^][^\[\]\n]{0,300})?\]\]"
 _WIKI_LINK = re.compile(_WIKI)
 # basic-memory's `- depends_on [[Target]] (context)`, and Dataview's `depends_on:: [[Target]]`.
 _RELATION = re.compile(
-    rf"^[ \t]*(?:[-*+] +\"?([\w -]{{1,32}}?)\"? +|(?:[-*+] +)?([\w -]{{1,32}}):: *)"
+    rf"^[ \t]*(?:[-*+] +(\"?[\w -]{{1,32}}?\"?) +|(?:[-*+] +)?([\w -]{{1,32}}):: *)"
     rf"{_WIKI} *(?:\(.*\))? *$",
     re.MULTILINE,
 )
+# Anything else before a link is a sentence, unless it stands under that heading.
+_RELATION_NAME = re.compile(r'[a-z][a-z0-9-]*|\w+_\w+|".+"')
+_UNDER_RELATIONS = re.compile(r"(?im)^#+ +relations?(?:hips)? *\n((?:(?!#).*\n?)*)")
 _FILE_LINK = re.compile(
     r"\]\(<?([^()<>#:\n]{1,500}\.(?:md|markdown))(?:#[^()\n]{0,300})?>?\)", re.I
 )
@@ -37,15 +41,22 @@ class Written(NamedTuple):
 
 def written_links(front: FrontMatter, body: str) -> Iterator[Written]:
     for key in front:
-        if key not in ("name", "description", "title") and is_short_word(key):
+        if key not in _NO_RELATION and is_short_word(key):
             yield from (Written(key, target) for target in _WIKI_LINK.findall(front.written(key)))
     if "[[" in body or "](" in body:
         prose = _CODE.sub("", body)
-        for bullet, field, target in _RELATION.findall(prose):
-            if is_short_word(relation := (bullet or field).strip()):
+        listed = "".join(_UNDER_RELATIONS.findall(prose))
+        for found in _RELATION.finditer(prose):
+            bullet, field, target = found.groups("")
+            is_meant = field or _RELATION_NAME.fullmatch(bullet) or found[0] in listed
+            if is_meant and is_short_word(relation := (bullet or field).strip('" ')):
                 yield Written(relation, target)
         yield from (Written(MENTIONS, target, True) for target in _WIKI_LINK.findall(prose))
         yield from (Written(MENTIONS, unquote(target)) for target in _FILE_LINK.findall(prose))
+
+
+def is_links(values: list[object]) -> bool:
+    return bool(values) and all(re.fullmatch(r"\[\[.*\]\]", str(value)) for value in values)
 
 
 class Targets:
@@ -75,6 +86,15 @@ class Targets:
             if not (is_wiki_text and self._by_stem.get(name_key(written)) == [target]):
                 found[Link(relation, str(target))] = None
         return tuple(found)
+
+    def finds_all(self, note: Path, front: FrontMatter, key: str) -> bool:
+        """Whether a property is nothing but links to other notes, which then stand for it."""
+        written = front.written(key)
+        names = _WIKI_LINK.findall(written)
+        has_more = any(map(str.isalnum, _WIKI_LINK.sub("", written)))
+        if not names or has_more or key in _NO_RELATION or not is_short_word(key):
+            return False
+        return all(self._find(note, name.strip()) not in (None, note) for name in names)
 
     def _find(self, note: Path, written: str) -> Path | None:
         """Beside the note, from the vault's root, by the end of a path, or by another name."""

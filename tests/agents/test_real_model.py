@@ -36,5 +36,5 @@ def test_an_agent_drafts_with_none_of_our_hooks_or_tools_and_junk_changes_nothin
         assert absent not in requests[0], absent
     assert [each["name"] for each in world.ok("tidy")["suggestions"]] == ["refunds"]
     assert world.ok("list") == before and world.ok("model")["runs"][0]["tokens"] > 0
-    assert world.open_store().sessions.latest(1) == []
+    assert world.open_store().sessions.listed(1) == []
     assert not [*world.claude.glob("projects/*/*.jsonl"), *world.codex.rglob("rollout-*")]

@@ -125,3 +125,15 @@ def test_withheld_and_missing_memories_are_pointed_out(world, console):
     console.press("m0")
     console.press("Restore")
     console.sees("Restored m0")
+
+
+def test_tags_are_a_group_and_a_filter_and_can_be_edited(world, console):
+    tagged = world.save("queue")
+    world.save("other")
+    console.open(tagged, "/edit").fill(properties="tags: [infra]\nstatus: <b>done</b>")
+    console.press("Save")
+    console.sees("status: <b>done</b>")
+    console.go("/memories").press("Tag")
+    console.press("infra 1")
+    console.lists("queue")
+    console.go("/memories?q=body&tag=infra").lists("queue")

@@ -118,7 +118,7 @@ def test_bad_messages_get_an_error_and_the_server_carries_on(on_world):
         b"[]": -32600,
         b'{"id": 1, "method": 5}': -32600,
         b'{"id": {}, "method": "ping"}': -32600,
-        b'{"id": 1, "method": "server/discover"}': -32601,
+        b'{"id": 1, "method": "prompts/list"}': -32601,
         b'{"id": 1, "method": "tools/call", "params": []}': -32602,
         b'{"id": 1, "method": "tools/call", "params": {"name": ["x"]}}': -32602,
     }.items():

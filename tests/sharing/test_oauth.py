@@ -155,3 +155,14 @@ def test_another_resource_or_an_unsafe_redirect_is_refused(served, flow):
     assert flow.authorize(redirect_uri="https://example.invalid/").status_code == 400
     for uri in ("http://example.invalid/back", "javascript:alert(1)"):
         assert served.request("POST", "/register", json={"redirect_uris": [uri]}).status_code == 400
+
+
+def test_every_redirect_to_a_client_names_the_issuer(world, served):
+    about = httpx.get(f"{served.url}/.well-known/oauth-authorization-server").json()
+    assert about["authorization_response_iss_parameter_supported"]
+    client = httpx.post(about["registration_endpoint"], json={"redirect_uris": [BACK]}).json()
+    asked = {"client_id": client["client_id"], "response_type": "code", "code_challenge": VERIFIER}
+    page = httpx.get(about["authorization_endpoint"], params=asked).headers["location"]
+    assert allow(world, page, access="read")["iss"] == about["issuer"]
+    refused = httpx.get(about["authorization_endpoint"], params=asked | {"response_type": "token"})
+    assert query_of(refused)["iss"] == about["issuer"]

@@ -15,9 +15,16 @@ class _Handler(BaseHTTPRequestHandler):
         reply = answer if isinstance(answer, dict) and "choices" in answer else reply
         refuses = isinstance(answer, int)
         self.send_response(answer if refuses else 200)
+        if refuses and self.server.retry_after:
+            self.send_header("Retry-After", self.server.retry_after)
         self.end_headers()
         refusal = {"error": f"No credit left for {self.headers.get('Authorization')}"}
         self.wfile.write(json.dumps(refusal if refuses else reply).encode())
+
+    def do_GET(self):
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(json.dumps({"data": self.server.models}).encode())
 
     def log_message(self, *_):
         pass
@@ -26,11 +33,13 @@ class _Handler(BaseHTTPRequestHandler):
 class ChatServer(ThreadingHTTPServer):
     """`answer` is text, JSON, a whole reply, an HTTP status, or a function of the request."""
 
-    def __init__(self):
+    def __init__(self, tls=None):
         super().__init__(("127.0.0.1", 0), _Handler)
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.answer = ""
-        self.requests = []
+        self.answer = self.retry_after = ""
+        self.requests, self.models = [], []
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def __exit__(self, *_):

@@ -1,4 +1,6 @@
+import os
 import shutil
+import time
 from pathlib import Path
 
 import pytest
@@ -9,14 +11,24 @@ from support.world import messages, tree, write
 
 PROJECT = Path(__file__).parents[2]
 PRICES = "def round_total(total):\n    return round(total, 2)\n\n\nclass PriceList:\n    pass\n"
+GONE = {
+    "scripts/deploy.sh": "echo deploying\n",
+    "src/rates.json": "{}\n",
+    "src/tables.py": "class TaxTable:\n    def reload_all():\n        gl.CreatePrimitive()\n",
+    **{f"src/{name}.py": f"# {name}\n" for name in ("edited", "reworded", "reverted")},
+}
 
 
 @pytest.fixture
 def repo(world, commit):
     commit({"src/prices.py": PRICES, "src/old.py": "def legacy_tax():\n    return 0\n"})
+    commit(GONE)
     commit({"src/cart/basket.py": "ITEMS = []\n" * 9, ".gitignore": "build/\n.env\n"})
-    commit({"src/cart/trolley.py": "ITEMS = []\n" * 9}, "src/old.py", "src/cart/basket.py")
-    commit({"src/shop/trolley.py": "ITEMS = []\n" * 9}, "src/cart/trolley.py")
+    commit(
+        {"src/cart/trolley.py": "ITEMS = []\n" * 9}, "src/old.py", "src/cart/basket.py", in_days=1
+    )
+    commit({"src/shop/trolley.py": "ITEMS = []\n" * 9}, "src/cart/trolley.py", in_days=1)
+    commit({}, *GONE, in_days=1)
 
 
 def findings(world, *args):
@@ -70,7 +82,9 @@ def test_what_is_true_is_left_alone(world):
             "Postgres needs `max_connections`; export `AWS_PROFILE`; mind `os.replace()`.",
             "It raises `ValueError`, calls `print()` or a `callback(error)`.",
             "It reads `config.toml` as `text/plain`.",
-            "`src/old.py` was removed, and `legacy_tax` no longer exists.",
+            "~~`src/old.py`~~ and ~~`legacy_tax`~~ are history.",
+            "The engine's `CreatePrimitive()` is slow, and so is the `NeverHere` class.",
+            "Plans: `src/returns.py`, with a function `refund_all()`.",
             "```python\nfrom src/gone.py import `made_up()`\n```",
             "See [[Tone]] and ![[plan.png]]; test with [[ -f x ]].",
             "We moved from Jenkins to Buildkite, which is important.",
@@ -129,7 +143,9 @@ def test_a_memory_from_an_unmerged_branch_is_judged_only_after_the_merge(world, 
     world.git(world.cwd, "switch", "--quiet", "--create", "refunds")
     commit({"src/refunds.py": "def refund_all():\n    pass\n"})
     world.save("true", "`src/refunds.py` has `refund_all()`.")
+    commit({"src/returns.py": "# returns\n"})
     world.save("false", "`src/returns.py` is its twin.")
+    commit({}, "src/returns.py")
     world.git(world.cwd, "switch", "--quiet", "main")
     world.ok("pin", "true")
     assert findings(world) == []
@@ -225,7 +241,7 @@ def test_feedback_feeds_the_marks_and_the_ranking(on_world):
 def test_a_move_into_a_folder_a_changelog_and_odd_names_hide_nothing(world, commit):
     commit({"billing/tax.py": "RATE = 7\n" * 9, "CHANGES.md": "Gone: legacy_tax\n"})
     (world.cwd / "link").symlink_to("src")
-    commit({"src/billing/tax.py": "RATE = 7\n" * 9}, "billing/tax.py")
+    commit({"src/billing/tax.py": "RATE = 7\n" * 9}, "billing/tax.py", in_days=1)
     world.save("moved", "`billing/tax.py` generates the rates.")
     world.save("symbol", "Use `legacy_tax()` instead of raw SQL.")
     world.save("odd", f"`link/prices.py`, `{'x' * 190}/{'y' * 190}.md` and `Path.is_mount()`.")
@@ -233,3 +249,44 @@ def test_a_move_into_a_folder_a_changelog_and_odd_names_hide_nothing(world, comm
         ("moved", "missing_path", "billing/tax.py was renamed to src/billing/tax.py on main"),
         ("symbol", "missing_symbol", "`legacy_tax` is not on main"),
     ]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "`src/old.py` 已经删除了，`legacy_tax` 也没有了。",
+        "Use `round_total`, not `legacy_tax`.",
+        "Der Commit vom März hat src/old.py zerlegt.",
+    ],
+)
+def test_only_a_note_that_is_older_than_the_loss_is_marked(world, commit, body):
+    commit({"src/prices.py": PRICES, "src/old.py": "def legacy_tax():\n    return 0\n"})
+    world.save("before", f"Earlier: {body}")
+    commit({}, "src/old.py")
+    time.sleep(0.02)  # file times are coarse
+    world.save("after", body, description="Told since")
+    world.ok("pin", "before")
+    assert {name for name, kind, _ in findings(world) if kind != "duplicate"} == {"before"}
+
+
+def test_an_imported_note_is_as_old_as_its_file(world, commit):
+    commit({"src/old.py": "RATE = 7\n"}, in_days=-9)
+    commit({"src/new.py": ""}, "src/old.py", in_days=-5)
+    for name, days in (("stale", 7), ("true", 3)):
+        path = write(world.home / f"notes/{name}.md", f"{name} {days}: `src/old.py`")
+        os.utime(path, (clock.now() - days * clock.DAY,) * 2)
+    world.ok("import", "markdown", world.home / "notes")
+    assert [name for name, *_ in findings(world)] == ["stale"]
+
+
+@pytest.mark.parametrize("mishap", ["damaged", "moved"])
+def test_lint_says_what_it_could_not_check(world, commit, mishap):
+    commit({"src/prices.py": PRICES})
+    world.save("note", "See `src/prices.py`.")
+    if mishap == "damaged":
+        for folder in (world.cwd / ".git/objects").glob("??"):
+            shutil.rmtree(folder)
+    else:
+        shutil.rmtree(world.cwd)
+    said = world.run("lint", "--all", cwd=world.home).output
+    assert "were not checked in project shop" in said and "Nothing looks stale" not in said

@@ -134,7 +134,6 @@ def test_one_revert_undoes_a_merge(world, model, name, keeps_the_text):
 @pytest.mark.parametrize(
     "answer",
     [
-        "",
         "I am a helpful assistant {",
         [EDIT["action"]],
         {"action": "delete everything", "reason": "x"},
@@ -159,6 +158,7 @@ def test_secrets_are_masked_and_limited_or_excluded_memories_are_not_sent(world,
     world.ok("projects", "exclude", private)
     world.ok("tidy", "run")
     assert model.requests == []
+    model.answer = "No JSON."
     with Runtime(Home(world.store), world.env, None, Plugins()) as runtime, pytest.raises(Unusable):
         ModelRun(runtime, "test").ask("Do it.", {"note": f"Push with {fake_token()}"}, BaseModel)
     assert "Push with" in str(model.requests) and fake_token() not in str(model.requests)
@@ -205,7 +205,7 @@ def test_a_key_comes_from_the_keychain_and_a_providers_variable_goes_to_no_other
     world, model, monkeypatch
 ):
     assert "No keychain" in world.refused("model", "key", stdin="not-a-real-one\n")
-    chain = {}
+    chain, model.answer = {}, "No JSON."
     monkeypatch.setattr(keyring, "set_password", lambda *entry: chain.update({entry[:2]: entry[2]}))
     monkeypatch.setattr(keyring, "get_password", lambda *entry: chain.get(entry))
     world.ok("tidy", "run", env={"OPENAI_API_KEY": "for-another-host"})

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,12 +12,14 @@ from fleet_memory.core import files
 from fleet_memory.core.errors import ConfigUnusable, describe
 from fleet_memory.host.config import note_block
 from fleet_memory.host.config.agent_locks import agent_lock
-from fleet_memory.host.config.applying import Applier
+from fleet_memory.host.config.applying import Applier, UndoStep
 from fleet_memory.host.config.draft import Draft
-from fleet_memory.host.config.edits import Append, ConfigFile, Entry, FileEdit, SetKey
+from fleet_memory.host.config.edits import Append, ConfigFile, Entry, FileEdit, KeyPath, SetKey
 from fleet_memory.host.config.undo_record import UndoRecord, file_hash
 from fleet_memory.host.config.undoing import undo
 from fleet_memory.store.database import Database
+
+Leftovers = Sequence[tuple[Path, KeyPath]]
 
 _NOTE = ".md"
 _ATTEMPTS = 5
@@ -66,15 +68,17 @@ class ConfigWriter:
         for record in self._inherited_records(edits):
             self._save(record)
 
-    def preview_undo(self, adopting: Iterable[FileEdit] = ()) -> list[FileChange]:
+    def preview_undo(
+        self, adopting: Iterable[FileEdit] = (), leftovers: Leftovers = ()
+    ) -> list[FileChange]:
         records = self._inherited_records(adopting) + self._own_records()
+        records = [_with_leftovers(record, leftovers) for record in records]
         return [change for record in records for change in self._plan_undo(record)]
 
-    def undo(self) -> None:
+    def undo(self, leftovers: Leftovers = ()) -> None:
         """Undoes every file that can be, then raises for those that cannot."""
         problems = []
-        records = self._own_records()
-        for record in records:
+        for record in (_with_leftovers(each, leftovers) for each in self._own_records()):
             try:
                 self._undo_file(record)
             except ConfigUnusable as problem:
@@ -167,6 +171,16 @@ class ConfigWriter:
                 "ON CONFLICT (path) DO UPDATE SET record = excluded.record",
                 (record.target, record.dumps()),
             )
+
+
+def _with_leftovers(record: UndoRecord, leftovers: Leftovers) -> UndoRecord:
+    """Return the record with steps that drop what the agent added about our entries."""
+    if len(record.owners) > 1:
+        return record
+    keys = [key for file, key in leftovers if os.path.realpath(file) == record.target]
+    steps = [UndoStep("drop", key) for key in keys]
+    steps += (UndoStep("prune", key[:depth]) for key in keys for depth in range(1, len(key)))
+    return replace(record, steps=[*record.steps, *steps], splices=None) if keys else record
 
 
 def _purpose(edit: FileEdit) -> str:

@@ -68,6 +68,7 @@ def _as_adopted(store: Store, memory: Memory) -> Content:
     """Return a section's memory as pinned, unless the user has unpinned it, and summarised."""
     content, history = memory.content, store.records.history(memory.id)
     is_a_first_line = any(content.description == first_line(each.content.body) for each in history)
+    is_a_first_line |= content.description.startswith(("```", "~~~"))
     if SECTION_KEY.search(memory.origin) and is_a_first_line:
         content = content._replace(description=summary(content.body) or content.description)
     was_unpinned = any(

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from fleet_memory.core import properties
+from fleet_memory.core.frontmatter import FrontMatter, split
 from fleet_memory.core.ids import digest
 from fleet_memory.core.memory import Content, Link, Memory, Scope
+from fleet_memory.core.note_text import content_of
 
 
 @dataclass(frozen=True)
@@ -81,6 +85,19 @@ class OutgoingNote:
     """A folder of its project on this machine."""
     is_here: bool = True
     """False for a memory of another project or of a thread."""
+    knows_properties: bool = False
+    """Whether the memory has or ever had properties."""
+
+    def front_matter(self, existing: str | None, others: Collection[str] = ()) -> FrontMatter:
+        """Return the `existing` note's front matter, with the memory's properties as its own.
+
+        `others` are the keys that the source's `read` does not give as properties.
+        """
+        front, body = split(existing or "")
+        before = properties.without(content_of(front, body, "note").properties, others)
+        after = properties.without(self.memory.properties, others)
+        # A memory from before properties were kept must not wipe its note's.
+        return properties.rewritten(front, before if self.knows_properties else "", after)
 
 
 @dataclass(frozen=True)
@@ -94,3 +111,11 @@ class IndexFile:
 
 def section_key(path: Path, section: str) -> str:
     return f"{path}#{digest(section)[:12]}"
+
+
+def without_properties(note: Note, keys: Collection[str]) -> Note:
+    """Return the note without these properties, which its source reads as something else."""
+    if not note.content.properties:
+        return note
+    kept = properties.without(note.content.properties, keys)
+    return replace(note, content=note.content._replace(properties=kept))

@@ -113,7 +113,7 @@ def _searched(
     query = Query(
         text,
         _BEFORE_NARROWING if wanted.keys() & {Facet.SOURCE, Facet.LINK} else _BEST,
-        filters=Filters(wanted.get(Facet.TYPE), wanted.get(Facet.AGENT)),
+        filters=Filters(wanted.get(Facet.TYPE), wanted.get(Facet.AGENT), tag=wanted.get(Facet.TAG)),
         places=Selection(store, by_place).places(),
         is_being_typed=True,
     )
@@ -131,6 +131,7 @@ def _grouping(visit: Visit, wanted: Mapping[Facet, str]) -> Facet:
     settled = set(wanted)
     if Facet.PROJECT in wanted or wanted.get(Facet.SCOPE) == Scope.USER:
         settled |= {Facet.SCOPE, Facet.PROJECT}
+    settled.add(Facet.TAG)  # most memories have none
     return next((facet for facet in Facet if facet not in settled), Facet.TYPE)
 
 

@@ -6,6 +6,9 @@ from fleet_memory.answers.profile import FIELDS, read_profile, save_profile
 from fleet_memory.core.diffs import content_diff
 from fleet_memory.core.errors import InvalidInput, Outdated, StaleRevision
 from fleet_memory.core.memory import DEFAULT_TYPE, USER_PLACE, Content
+from fleet_memory.core.properties import normalised
+from fleet_memory.core.text import with_plain_line_ends
+from fleet_memory.launch.names import resolve_agents, unknown_agent
 from fleet_memory.store import lookup
 from fleet_memory.store.caller import Caller
 from fleet_memory.store.operations import Draft, Memories
@@ -65,13 +68,20 @@ def save(visit: Visit) -> Outcome:
     if record.state is State.TRASHED:
         raise InvalidInput("It was forgotten meanwhile. Restore it from the trash, then save.")
     now, seen = record.memory, visit.store.records.revision(visit["id"], visit.number("revision"))
-    agents = (agent.strip() for agent in visit["agents"].split(","))
+    typed = filter(None, map(str.strip, visit["agents"].split(",")))
+    agents, unknown = resolve_agents(visit.runtime, typed, now.agents)
+    if unknown:
+        raise InvalidInput(unknown_agent(visit.runtime, unknown[0]))
+    properties = with_plain_line_ends(visit.given.get("properties", now.properties)).strip()
+    if properties.split() != normalised(properties).split():
+        raise InvalidInput("Write each property as `key: value`, on a line of its own.")
     content = now.content._replace(
         name=visit["name"],
         description=visit["description"],
         body=visit["body"],
         type=visit["type"].strip() or DEFAULT_TYPE,
-        agents=tuple(sorted(set(filter(None, agents)))),
+        agents=tuple(sorted(set(agents))),
+        properties=properties,
     )
     # A pin or a link that came meanwhile is kept, and is no conflict.
     is_same = seen and seen.content._replace(pinned=now.pinned, links=now.links) == now.content

@@ -67,7 +67,7 @@ def _preview(
 
         def apply(visit: Visit, picked: list[Item] | None) -> Outcome:
             def work(runtime: Runtime, progress: Progress) -> Show:
-                keys = None if picked is None else {item.key for item in picked}
+                keys = None if picked is None else {i.key for i in picked} | seen.keys_to_report()
                 done = HandImport(runtime, source, where, scope).apply(progress, seen, keys)
                 hand_over(runtime)
                 return picking.result(done, "Import", "/import")

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
+from fleet_memory.core.attention import Attention
 from fleet_memory.core.errors import InvalidInput, NotFound, Outdated
 from fleet_memory.core.ids import digest
 from fleet_memory.core.text import counted
@@ -30,14 +31,19 @@ routes = Routes()
 _EACH_PAGE = 10
 
 
-def _undismissed_findings(runtime: Runtime) -> dict[str, list[Finding]]:
-    """By memory."""
+class _Linted(NamedTuple):
+    by_memory: dict[str, list[Finding]]
+    unchecked: list[Attention]
+
+
+def _undismissed_findings(runtime: Runtime) -> _Linted:
     query = "SELECT memory_id, kind, subject FROM marks WHERE dismissed"
     dismissed, found = set(runtime.store.db.execute(query)), defaultdict(list)
-    for finding in Lint(runtime, None).findings:
+    lint = Lint(runtime, None)
+    for finding in lint.findings:
         if finding.mark.key not in dismissed:
             found[finding.memory.id].append(finding)
-    return dict(found)
+    return _Linted(dict(found), lint.attention)
 
 
 _CONFLICTS = Survey(find_conflicts, seconds=10)
@@ -48,11 +54,12 @@ _FINDINGS = Survey(_undismissed_findings, seconds=60)
 def review(visit: Visit) -> Outcome:
     proposals = Proposals(visit.store.db)
     conflicts, findings = visit.survey(_CONFLICTS), visit.survey(_FINDINGS)
+    linted = findings.value or _Linted({}, [])
     waiting: dict[str, Sequence[Any]] = {
         "held": proposals.ids(Kind.HELD),
         "conflicts": conflicts.value or (),
         "tidy": proposals.ids(Kind.TIDY),
-        "lint": list((findings.value or {}).values()),
+        "lint": list(linted.by_memory.values()),
     }
     kinds = [visit["kind"]] if visit["kind"] in waiting else list(waiting)
     entries = [(kind, each) for kind in kinds for each in waiting[kind]]
@@ -62,6 +69,7 @@ def review(visit: Visit) -> Outcome:
         "counts": {kind: len(each) for kind, each in waiting.items()},
         "listed": listed._replace(items=[entry for entry in current if entry[1]]),
         "surveys": [conflicts, findings],
+        "unchecked": linted.unchecked if "lint" in kinds else [],
         "fingerprint": _fingerprint,
     }
     return Show("review", values)
@@ -113,7 +121,8 @@ def revert(visit: Visit) -> Outcome:
 
 @routes.action("/review/findings/{id}")
 def judge(visit: Visit) -> Outcome:
-    name, findings = record_of(visit).memory.name, visit.survey(_FINDINGS).value or {}
+    name, linted = record_of(visit).memory.name, visit.survey(_FINDINGS).value
+    findings = linted.by_memory if linted else {}
     if visit["id"] not in findings:
         raise NotFound(f"Lint finds nothing in {name} any more.")
     is_dismissed = visit["decision"] == "dismiss"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from fleet_memory.background.jobs import JOBS, recent_work, run_job
-from fleet_memory.core.errors import NotFound
+from fleet_memory.core.errors import FleetMemoryError, NotFound
 from fleet_memory.core.worker_link import worker_is_running
 from fleet_memory.llm.model_state import latest_runs
 from fleet_memory.runtime import Runtime
@@ -40,7 +40,9 @@ def run_now(visit: Visit) -> Outcome:
         if not job.queued(runtime, True):
             return Go("/work", "Nothing is queued for it.")
         done = run_job(runtime, job, at_once=True)
-        return Go("/work", f"{'Failed' if done.failed else 'Done'}: {done.outcome}")
+        if done.failed:
+            raise FleetMemoryError(f"Failed: {done.outcome}")
+        return Go("/work", f"Done: {done.outcome}")
 
     return visit.start(f"Running {job.name}", run)
 

@@ -1,0 +1,95 @@
+"""A note's own properties: the entries of its front matter that no field of a memory holds.
+
+They are kept as the YAML lines that were written, so a number or a date goes out as it came in.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import Any
+
+from fleet_memory.core.frontmatter import FrontMatter
+
+_FENCE = re.compile(r"^(?:---|\.\.\.)[ \t]*$\n?", re.MULTILINE)
+_ESCAPE = "note_"
+_LONGEST_TAG = 100
+
+
+def joined(entries: Iterable[str]) -> str:
+    return "".join(f"{entry}\n" for entry in entries)
+
+
+def normalised(properties: str) -> str:
+    """Return them without the lines that could end the front matter that they are written to."""
+    return joined(FrontMatter(_FENCE.sub("", properties)).entries().values())
+
+
+def without(properties: str, keys: Collection[str]) -> str:
+    entries = FrontMatter(properties).entries()
+    return joined(entry for key, entry in entries.items() if key not in keys)
+
+
+def as_mapping(properties: str) -> dict[str, Any]:
+    front = FrontMatter(properties)
+    return {key: front.value(key) for key in front}
+
+
+def as_line(properties: str) -> str:
+    """Return `key: value; key: value`, for people and models to read."""
+    pairs = ((key, ", ".join(_texts(value))) for key, value in as_mapping(properties).items())
+    return " ".join("; ".join(f"{key}: {text}" for key, text in pairs if text).split())
+
+
+def tag_key(tag: str) -> str:
+    return tag.strip().lstrip("#").casefold()[:_LONGEST_TAG]
+
+
+def tags_in(properties: str) -> tuple[str, ...]:
+    """Return the tags, whether they are a list or one line with commas or spaces between them."""
+    found: list[str] = []
+    top = FrontMatter(properties)
+    for front, key in ((top, "tags"), (top, "tag"), (top.nested("metadata"), "tags")):
+        if isinstance(value := front.value(key), str):
+            value = value.strip("[]")  # `[#a, #b]` is no valid YAML
+            found += re.split("[,，、]" if re.search("[,，、]", value) else r"\s", value)
+        else:
+            # YAML takes `- #infra` for a comment, though its writer did not mean one.
+            found += [*_texts(value), *re.findall(r"(?m)^\s*- +#(\S+)", front.written(key))]
+    return tuple(dict.fromkeys(filter(None, map(tag_key, found))))
+
+
+def with_parents(tags: Iterable[str]) -> set[str]:
+    """Return the tags that a filter may name: `infra` also finds `infra/queues`."""
+    paths = (tag.split("/") for tag in tags)
+    return {"/".join(path[:end]) for path in paths for end in range(1, len(path) + 1)}
+
+
+def rewritten(front: FrontMatter, before: str, after: str) -> FrontMatter:
+    """Return the front matter with the properties `after` in place of those `before`."""
+    gone = dict.fromkeys(FrontMatter(before))
+    return front.with_entries({**gone, **FrontMatter(after).entries()})
+
+
+def escaped(properties: str, reserved: Collection[str]) -> str:
+    """Return them with a prefix before each key that a file needs for something else."""
+    return _rekeyed(properties, reserved, "", _ESCAPE)
+
+
+def unescaped(properties: str, reserved: Collection[str]) -> str:
+    return _rekeyed(properties, reserved, _ESCAPE, "")
+
+
+def _rekeyed(properties: str, reserved: Collection[str], old: str, new: str) -> str:
+    pattern = rf"""(?i)^(["']?){old}(?=(?:{_ESCAPE})*(?:{"|".join(reserved)})["']?[ \t]*:)"""
+    entries = FrontMatter(properties).entries().values()
+    return joined(re.sub(pattern, rf"\g<1>{new}", entry) for entry in entries)
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, Mapping):
+        yield from (f"{key} {' '.join(_texts(inner))}" for key, inner in value.items())
+    elif isinstance(value, list):
+        yield from (text for inner in value for text in _texts(inner))
+    elif value:
+        yield str(value)

@@ -1,0 +1,108 @@
+"""Telling what the user and the model said from what Claude Code writes in their names."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from fleet_memory.plugin import transcripts as said
+
+_TAGS = "system-reminder|task-notification|command-message|user-prompt-submit-hook"
+_ADDED = re.compile(
+    rf"<({_TAGS}|local-command-\w+|bash-\w+|ide_\w+)>"
+    r"|</?(?:command-name|command-args|user-memory-input)>"
+)
+_INTERRUPTION = re.compile(r"\[Request interrupted by user[^\]]*\]")
+_NOT_SPEECH = ("isMeta", "isCompactSummary", "isApiErrorMessage")
+# For versions that do not mark the commands that never reach the model.
+_LOCAL_COMMANDS = """add-dir agents clear compact config context cost doctor effort exit export
+    fast help hooks ide login logout mcp memory model output-style permissions plugin rename
+    resume rewind status terminal-setup theme usage vim""".split()  # noqa: SIM905
+_COMMAND = re.compile(r"<command-name>/?([^<]*)</command-name>")
+_LEAST_WORDS_OF_A_REQUEST = 4
+_ANSWERS = re.compile(r"User has answered your questions: |Your questions have been answered: ")
+_ANSWER = re.compile(r'"="(.*?)"(?=, "|\. You can now|\.?\s*\Z)', re.DOTALL)
+_REASON = re.compile(r"[^\n]*the user said:\n(.+)", re.DOTALL)
+_QUESTION_TOOL = "AskUserQuestion"
+_OWN_TOOLS = r"(?!mcp__|Web).*"
+
+
+def words_in(content: str | list[Any], record: Mapping[str, Any]) -> Iterator[said.Event]:
+    """Yield the text of a message, if the user typed it or the model wrote it."""
+    text = _text_of(content)
+    if any(map(record.get, _NOT_SPEECH)):
+        return
+    if record["type"] == "assistant":
+        is_stand_in = record["message"].get("model") == "<synthetic>"
+        yield from [said.TurnEnded()] if is_stand_in else _said("assistant", text, record)
+    elif _INTERRUPTION.fullmatch(text.strip()):
+        yield said.TurnEnded()
+    elif _is_a_persons(record.get("attachment", record), text):
+        yield from _said("user", _INTERRUPTION.sub("", _without_added(text)), record)
+
+
+def questions_in(tool: str, given: Any, record: Mapping[str, Any]) -> Iterator[said.Said]:
+    """Yield what the model asks the user through a tool."""
+    match given:
+        case {"questions": list(asked)} if tool == _QUESTION_TOOL:
+            texts = (str(each.get("question") or "") for each in asked if isinstance(each, dict))
+            yield from _said("assistant", "\n".join(texts), record, "question")
+
+
+def answers_in(result: Mapping[str, Any], record: Mapping[str, Any]) -> Iterator[said.Said]:
+    """Yield the user's answers, or their reason for rejecting a call, from a tool's result."""
+    call, text = str(result.get("tool_use_id")), _text_of(result.get("content"))
+    match record:
+        case {"userFeedback": str(words)}:
+            tools = ".*"
+        case {"toolUseResult": {"answers": dict(answers)} as outcome}:
+            notes = outcome.get("annotations") or {}
+            remarks = (each.get("notes") for each in notes.values() if isinstance(each, dict))
+            words = "\n".join(map(str, filter(None, [*answers.values(), *remarks])))
+            tools = _QUESTION_TOOL
+        case _ if _ANSWERS.match(text):
+            words, tools = "\n".join(_ANSWER.findall(text)), _QUESTION_TOOL
+        case _ if result.get("is_error") and (reason := _REASON.match(text)):
+            words, tools = _without_added(reason[1]), _OWN_TOOLS
+        case _:
+            return
+    for each in _said("user", words, record, call):
+        yield said.Said("user", each.text, each.id, each.at, call, tools)
+
+
+def _said(role: Any, text: str, record: Mapping[str, Any], part: str = "") -> Iterator[said.Said]:
+    if text := text.strip():
+        identity = f"{uuid} {part}".strip() if (uuid := record.get("uuid")) else ""
+        yield said.Said(role, text, identity, str(record.get("timestamp") or ""))
+
+
+def _text_of(content: Any) -> str:
+    if isinstance(content, str):
+        return content
+    blocks = content if isinstance(content, list) else []
+    texts = (b.get("text") for b in blocks if isinstance(b, dict) and b.get("type") == "text")
+    return "\n\n".join(each for each in texts if isinstance(each, str))
+
+
+def _is_a_persons(about: Mapping[str, Any], text: str) -> bool:
+    match about:
+        case {"origin": {"kind": "task-notification" | "coordinator" | "peer" | "channel"}}:
+            return False
+        case {"rowSource": "harness"} | {"commandMode": "task-notification" | "bash"}:
+            return False
+    command = _COMMAND.search(text)
+    if command and (about.get("rowSource") == "local" or command[1] in _LOCAL_COMMANDS):
+        return len(_without_added(text).split()) >= _LEAST_WORDS_OF_A_REQUEST
+    return True
+
+
+def _without_added(text: str) -> str:
+    last_closing = {found[1]: found.start() for found in re.finditer(r"</([\w-]+)>", text)}
+    kept, end = [], 0
+    for found in _ADDED.finditer(text):
+        tag = found[1]
+        if found.start() >= end and (not tag or last_closing.get(tag, 0) >= found.end()):
+            kept.append(text[end : found.start()])
+            end = text.index(f"</{tag}>", found.end()) + len(tag) + 3 if tag else found.end()
+    return "".join([*kept, text[end:]])
