@@ -9,7 +9,7 @@ from fleet_memory.core.errors import REPAIR, Damaged
 from fleet_memory.core.locks import holding
 from fleet_memory.core.text import counted
 from fleet_memory.runtime import Runtime
-from fleet_memory.store.backups import back_up, is_backup_due
+from fleet_memory.store.backups import back_up, is_archive_lost, is_backup_due
 from fleet_memory.store.safeguards import REBUILT
 
 
@@ -18,7 +18,9 @@ def due_for_a_backup(runtime: Runtime) -> list[Path]:
     home, db = runtime.home, runtime.store.db
     if db.get("purge_pending") or db.get(REBUILT):
         return []
-    periods = {home.state: clock.HOUR, home.archive: clock.DAY}
+    periods = {home.state: clock.HOUR} | (
+        {} if is_archive_lost(home) else {home.archive: clock.DAY}
+    )
     return [path for path, every in periods.items() if is_backup_due(home, path, every)]
 
 

@@ -14,7 +14,7 @@ from fleet_memory.cli.invocation import DryRun, Invocation, command
 from fleet_memory.cli.options import Agents, AllProjects, Automation, Since, Until
 from fleet_memory.cli.stopping import stoppable
 from fleet_memory.conversations import forgetting
-from fleet_memory.conversations.following import freshen
+from fleet_memory.conversations.following import failures, freshen
 from fleet_memory.conversations.older import bring_in, older_transcripts
 from fleet_memory.core import clock
 from fleet_memory.core.errors import FleetMemoryError
@@ -180,7 +180,12 @@ def _sync(
             added = bring_in(runtime, files, summarise, progress)
     except Stopped:
         raise FleetMemoryError("Stopped. Run it again to go on from here.") from None
-    return call.result(result | {"added": added}, [f"{counted(added, 'conversation')} came in."])
+    failed = failures(runtime)
+    call.result(
+        result | {"added": added, "failed": failed}, [f"{counted(added, 'conversation')} came in."]
+    )
+    call.warn(*(f"fleet-memory: Not read: {reason}" for reason in failed))
+    raise typer.Exit(1 if failed else 0)
 
 
 def _forget(call: Invocation, runtime: Runtime, id_: str, saved_too: bool, dry_run: bool) -> None:

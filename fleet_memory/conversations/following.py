@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import itertools
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -186,11 +187,15 @@ def _note_failure(runtime: Runtime, path: str, error: Exception | None) -> None:
 
 def _events(found: Found, offset: int) -> Iterator[tuple[list[said.Event], int]]:
     transcripts = found.agent.transcripts
+    has_records, end = False, 0
     for record, end in records_from(found.transcript.path, offset):
+        has_records |= record is not None
         yield (
             events_of(transcripts, record, found.transcript.path) if record and transcripts else [],
             end,
         )
+    if end and not (offset or has_records):
+        raise OSError(errno.EIO, "No line of it is JSON in UTF-8", str(found.transcript.path))
 
 
 def _wanted(runtime: Runtime) -> set[str]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -40,6 +40,7 @@ class _Draft:
     characters: int = 0
     is_barred: bool = False
     """Whether its turn was spent in an excluded project."""
+    folders: Collection[str] = ()
 
     def finished(self) -> Entry:
         """Of a tool's result only its size is kept: its text may repeat the arguments."""
@@ -69,7 +70,10 @@ class Recorder:
         self._open_calls: dict[str, _Draft] = {}
         self._whereabouts = Whereabouts(about.folder, store.home.user_home)
         self._is_excluded = functools.cache(store.projects.excludes_folder)
+        self._project_folder = functools.cache(_project_folder)
         self._turn: list[_Draft] = []
+        earlier = self._conversations.before(about.id, 2**62, 1)
+        self._last_words = earlier[0].text if earlier else ""
         self.characters = 0
 
     def take(self, events: Iterable[Event], position: int) -> bool:
@@ -86,6 +90,8 @@ class Recorder:
                 self._turn = []
             self._turn += self._drafts[known:]
         is_barred = any(map(self._is_excluded, self._whereabouts.folders))
+        for draft in self._turn[-1:]:
+            draft.folders = self._whereabouts.folders
         for draft in self._turn if is_barred else ():
             draft.is_barred = True
         # Reading on from the middle of a barred turn would not know it for one.
@@ -104,7 +110,8 @@ class Recorder:
 
     def _is_aside(self, about: said.About) -> bool:
         """Whether a record is a subagent's within a transcript that is not."""
-        return self._has_begun and "subagent" in about.kinds and "subagent" not in self._about.kinds
+        is_inside = self._has_begun or about.within == self._about.id
+        return is_inside and "subagent" in about.kinds and "subagent" not in self._about.kinds
 
     def finish_turn(self) -> None:
         self._finished = len(self._drafts)
@@ -130,6 +137,11 @@ class Recorder:
             entry = whole._replace(text=ERASED) if whole.position in erased else whole
             if number := self._conversations.add(conversation.id, entry, draft.identity):
                 conversation, added = _grown(conversation, entry, number), added + 1
+                visited = set(map(self._project_folder, draft.folders)) - {
+                    "",
+                    self._project_folder(conversation.folder),
+                }
+                self._conversations.note_visits(conversation.id, entry.position, visited)
         if added and "older" not in self._about.kinds:  # it has gone on
             kinds = tuple(kind for kind in conversation.kinds if kind != "older")
             conversation = conversation._replace(kinds=kinds)
@@ -150,7 +162,8 @@ class Recorder:
                 pass
             case said.TurnEnded():
                 self.finish_turn()
-            case said.Said() if text := _kept_of(event.text):
+            case said.Said() if text := _kept_of(event.text, self._last_words):
+                self._last_words = text
                 self._take_words(event, text, position)
             case said.ToolUse() if self._is_too_early:
                 pass
@@ -247,10 +260,24 @@ class Recorder:
         return delegated + (["read_only"] if Access.READ in access else [])
 
 
-def _kept_of(text: str) -> str:
+def _project_folder(path: str) -> str:
+    """Return the working copy or the folder that a path lies in, if it exists."""
+    folder = next((each for each in (path, os.path.dirname(path)) if os.path.isdir(each)), "")
+    return folder and storable(find_checkout(Path(folder)).root)
+
+
+def _kept_of(text: str, asked: str) -> str:
+    """Return the text as it may be stored. `asked` came before it, and may name a credential."""
     # Cut generously first, so that a credential is masked whole before the real cut.
     text = _OUR_OWN.sub("", without_private_parts(text)[: 2 * _LONGEST_ENTRY]).strip()
-    return shorten(scrubbed(text), _LONGEST_ENTRY)
+    question = asked[-200:].rpartition("\n")[2] + "\n"
+    with_question = scrubbed(question + text)
+    text = (
+        with_question.removeprefix(question)
+        if with_question.startswith(question)
+        else scrubbed(text)
+    )
+    return shorten(text, _LONGEST_ENTRY)
 
 
 def _pieces(text: str) -> list[str]:

@@ -68,5 +68,7 @@ def span(written: str) -> tuple[float, float]:
     for unit, size in _UNITS.items() if age else ():
         if age and unit.startswith(age[2]) and (age[1] or unit == age[2]):
             return (now() - int(age[1] or 1) * size,) * 2
-    start = parse(typed.upper())
+    if typed == "now":
+        return now(), now()
+    start = parse(typed.upper() if typed[:1].isdigit() else written)
     return start, start + (0 if re.search("[t :]", typed) else DAY)

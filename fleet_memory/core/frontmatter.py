@@ -7,6 +7,7 @@ only sees the values that use its syntax, one at a time.
 
 from __future__ import annotations
 
+import itertools
 import json
 import re
 import textwrap
@@ -17,10 +18,11 @@ from typing import Any
 from fleet_memory.core.errors import InvalidInput
 
 _FENCED = re.compile(r"\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
-_KEY = re.compile(r"""(["']?)([\w@$][\w ./()+&?-]{0,63}?)\1[ \t]*:(?=\s|$)""")
+_KEY = re.compile(r"""(["']?)([^\s#"'\[\]{}|>*`:-](?:[^:\n]|:(?!\s)){0,63}?)\1[ \t]*:(?=\s|$)""")
 _PLAIN = re.compile(r"[^\W\d][\w ./()+,;!?'-]*[\w.)/!?]")
 _LONGEST_VALUE = 128_000
 _MOST_ALIASES = 5
+_DEEPEST = 30
 _YAML_WORDS = {"true", "false", "yes", "no", "on", "off", "null"}
 _YAML_MUST_ESCAPE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
@@ -32,6 +34,9 @@ class FrontMatter:
         groups: list[tuple[str, list[str]]] = []
         for line in block.removesuffix("\n").split("\n") if block else ():
             key = _KEY.match(line)
+            while groups[1:] and not groups[-1][0] and re.match(r"\s*-|\s+[^\s#]", line):
+                comment = groups.pop()[1]  # it stands inside the entry above
+                groups[-1][1].extend(comment)
             if key or not groups or line.startswith("#"):
                 groups.append((key[2].lower() if key else "", []))
             groups[-1][1].append(line)
@@ -125,7 +130,7 @@ class FrontMatter:
 
     def _value(self, key: str) -> str:
         written = next((text for name, text in reversed(self._entries) if name == key), "")
-        return written.partition(":")[2]
+        return _KEY.sub("", written, count=1) if written else ""
 
 
 def split(text: str) -> tuple[FrontMatter, str]:
@@ -133,7 +138,7 @@ def split(text: str) -> tuple[FrontMatter, str]:
     if fenced := _FENCED.match(text):
         front = FrontMatter(fenced[1])
         lines = [line for line in fenced[1].split("\n") if line.strip() and line[0] != "#"]
-        is_mapping = all(_KEY.match(line) or line[0] in " \t-" for line in lines)
+        is_mapping = all(_KEY.match(line) or line[0] in " \t-]}" for line in lines)
         starts_with_key = bool(lines and _KEY.match(lines[0]))
         is_a_notes = "name" in front or "description" in front
         if not fenced[1].strip() or (starts_with_key and (is_mapping or is_a_notes)):
@@ -143,10 +148,10 @@ def split(text: str) -> tuple[FrontMatter, str]:
 
 def within_limits(text: str) -> str:
     """Return the text, unless some value of its front matter would be refused when it is read."""
-    if len(text) > _LONGEST_VALUE or ("&" in text and "*" in text):
+    if len(text) > _LONGEST_VALUE or ("&" in text and "*" in text) or _is_too_deep(text):
         front = split(text)[0]
         for key in front:
-            if len(value := front.written(key)) > _LONGEST_VALUE or "&" in value:
+            if len(value := front.written(key)) > _LONGEST_VALUE or re.search(r"[&\[{]", value):
                 front.items(key)
     return text
 
@@ -169,6 +174,8 @@ def _parse(written: str) -> Any:
         raise InvalidInput(
             f"A value in its front matter is over the limit of {_LONGEST_VALUE:,} characters."
         )
+    if _is_too_deep(written):
+        raise InvalidInput(f"Its front matter is over the limit of {_DEEPEST} nested brackets.")
     try:
         if "&" in written and "*" in written:
             _refuse_aliases(yaml.parse(f"value: {written}", yaml.BaseLoader))
@@ -176,6 +183,13 @@ def _parse(written: str) -> Any:
         return yaml.load(f"value: {written}", yaml.BaseLoader)["value"]
     except (yaml.YAMLError, RecursionError, ValueError, OverflowError):
         return None
+
+
+def _is_too_deep(text: str) -> bool:
+    steps = (1 if each in "[{" else -1 for each in re.findall(r"[\[\]{}]", text))
+    return (
+        max(itertools.accumulate(steps, lambda at, step: max(at + step, 0)), default=0) > _DEEPEST
+    )
 
 
 def _refuse_aliases(events: Iterable[Any]) -> None:

@@ -37,6 +37,8 @@ def records_from(path: Path, offset: int) -> Iterator[tuple[dict[str, Any] | Non
             if is_whole:
                 yield _parsed(b"".join(parts)), offset
                 parts, size = [], 0
+        if last := _parsed(b"".join(parts)):  # whole, but for its line end
+            yield last, offset
 
 
 @contextlib.contextmanager

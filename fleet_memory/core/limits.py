@@ -60,6 +60,9 @@ def checked(content: Content) -> Content:
             raise InvalidInput(
                 f"The {field} holds characters that hide text ({hidden}). Take them out."
             )
+    if suspect or "\n" not in content.body.strip():  # the name or the description may be its label
+        for label in (content.name, content.description):
+            refuse_secret(f"{label}\n{content.body}", "The body")
     return content
 
 
@@ -99,8 +102,8 @@ def _check_limits(content: Content) -> None:
                 f"The {field} is too long: {size:,}, over the limit of {limit:,} {unit}. "
                 "Shorten it, or split the memory."
             )
-    if "&" in content.properties:
-        properties.as_mapping(content.properties)  # which refuses too many aliases
+    if re.search(r"[&\[{]", content.properties):
+        properties.as_mapping(content.properties)  # which refuses too many aliases or brackets
     if len(content.links) > LINKS or not all(is_short_word(k.relation) for k in content.links):
         raise InvalidInput(
             f"A memory has at most {LINKS} links, and a relation is a word or two of at most "

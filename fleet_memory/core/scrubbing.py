@@ -13,7 +13,7 @@ _PRIVATE_KEY = re.compile(
     r"(?:BEGIN [A-Z0-9 ]{0,24}PRIVATE KEY(?: BLOCK)? ?-{4,5}|Private-Lines: \d+)"
     r"(?:(?:\\[rn]|[\s\"',>+#*]){1,40}+(?:[A-Za-z0-9+/=]{16,}+|[A-Za-z0-9+/]*+=+|[\w-]+: .*))+"
 )
-_PRIVATE_TAG = re.compile(r"(?!(?<=`)</?private>`)<(/?)private\s*>", re.IGNORECASE)
+_PRIVATE_TAG = re.compile(r"(?!(?<=`)</?private>`)<(/?)private(?:\s[^<>]{0,200})?>", re.IGNORECASE)
 
 
 def scrubbed(text: str) -> str:

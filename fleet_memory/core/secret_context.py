@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from fleet_memory.core.secret_values import shape_of
+from fleet_memory.core.secret_values import is_punctuated_password, shape_of
 
 _REACH = 120
 _LONGEST_ROW = 2_000
@@ -55,7 +55,8 @@ _HARMLESS = (
 _NAMES_A_THING = (
     r"(?<![a-z])(?:revision|rev|version|build|tag|branch|trace|request|run|job|pod|image|session"
     r"|signature|named|called|labell?ed|class|function|method|model|file|ticket|error|ref"
-    r"|reference|tenant|prefix|name|in|since|at|under|from|order|event|account|subscription)"
+    r"|reference|tenant|prefix|name|in|since|at|under|from|order|event|account|subscription"
+    r"|channel|doc|document|sheet|instance|(?:landed|merged|shipped) as)"
     r"(?: is| was)?[ :=#\"'`(]+$"
 )
 _IS_FOR_IT = r"(?<![a-z])(?:for|of|on|to)(?: [\w-]+){1,4}(?: is| was|:| =)[ \"'`]+$"
@@ -90,10 +91,16 @@ _NAMES_A_KEYS_USE = (
 )
 _PASSWORD_FLAG = r"(?:^|\s)-(?:p|P|a|w|W|pw|k)[ =]?[\"']?$"
 _USER_FLAG = r"\s(?:-[uUa]|--user|--auth|--creds?)[ =][\"']?[\w.@\\-]*[:%]$"
-_SAID_AFTERWARDS = r"[\"'`*]* ?(?:is|as|was|ist|est|es|je|—|\(|#|<-|\|) ?[^\n.;,]{0,40}"
+_SAID_AFTERWARDS = r"[\"'`*]* ?(?:is|as|was|ist|est|es|je|—|\(|#|<-|\||to(?= (?:log|sign|auth|unlock))) ?[^\n.;,]{0,40}"
 _PIPED = r"[\"']? *\|[^\n|]{0,120}(?:sudo -S|password-stdin|passwd|with-token|secret|passphrase)"
 _AFTER_A_NAME = r"(?:-[pP]|[a-z][\w.-]{0,20}[/%])([^/]{8,}?)(?:@[a-z][\w./-]+)?"
 _AFTER_A_LOGIN = r"[\w\"'`] ?[/:,%] ?[\"'`]?$|(?:with|using|and|und|et|login|user \S+) [\"'`]?$"
+_WHAT_IT_IS_FOR = r"(?:(?<![a-z])(?:for|of|on|to)\b|[(,]).{0,60}(?: is| was|:| =)[ \"'`*]+$"
+_ENDS_AS_A_NAME = r"(?:id|hash|commit|sha\d*|digest|sum|fingerprint|name)(?: is| was|:| =)\W+$"
+_ANY_PUNCTUATION = (
+    r"""(?<=[\s=:"'`])(?=[^\s"'`]{0,63}?[()\[\]{};:,<>=|])"""
+    r"""[^\s"'`]{10,64}(?![^\s"'`])"""
+)
 _SEPARATORS = (r"\|", r",(?! )", r"\t|  +")
 _SHAPES = {
     "password": ("password", "random", "digest"),
@@ -114,6 +121,16 @@ def credentials_in_context(text: str) -> Iterator[Found]:
             if (shape := shape_of(text[start:end])) and (kind := _kind(text, start, end, shape)):
                 yield Found("api-token" if kind == "key" else "password", start, end)
                 break
+    for word in re.finditer(_ANY_PUNCTUATION, text):
+        for start in dict.fromkeys([word.start(), word.end() - len(re.sub(r"^\w+=", "", word[0]))]):
+            near = text[max(start - _REACH, 0) : start].rpartition("\n")[2]
+            is_given = near.strip() and re.search(_IS_GIVEN, near.lower())
+            if (
+                is_given
+                and _labels(near)[:1] in (["password"], ["key"])
+                and is_punctuated_password(text[start : word.end()])
+            ):
+                yield Found("password", start, word.end())
 
 
 def _readings(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
@@ -131,9 +148,13 @@ def _kind(text: str, start: int, end: int, shape: str) -> str:
     near, after = before[-_REACH:], text[end : end + _REACH].partition("\n")[0]
     if after.startswith(("...", "…")) or near.lower().endswith("basic "):
         return ""  # cut short, or judged by what it encodes
-    is_flagged = shape != "digest" and re.search(f"{_PASSWORD_FLAG}|{_USER_FLAG}", near)
+    is_flagged = (shape != "digest" or "redis-cli" in near) and re.search(
+        f"{_PASSWORD_FLAG}|{_USER_FLAG}", near
+    )
     if is_flagged or re.search(_SHORT_FOR_PASSWORD, near.lower()) or re.match(_PIPED, after):
         return "password"
+    if re.search(r"\barn:\S*$", near):
+        return ""
     if re.search(r"://\S*$", near) and not near.endswith(("=", ":")):  # a part of an address
         return ""
     above = text[max(start - 4 * _LONGEST_ROW, 0) : start - len(before)]
@@ -143,12 +164,18 @@ def _kind(text: str, start: int, end: int, shape: str) -> str:
         labels = _labels(clause)
     if not labels and _is_a_lone_value(before):
         labels = _labels(clause := _line_above(above))
+    if not labels and re.fullmatch(r"\s*[-*] [\w .-]{1,30}[:=][ \"'`*]+", before):
+        labels = _labels(_list_title(above))[-1:]
+    if not labels and re.search(r"(?i)\b(?:new|current) (?:one|value)(?: is|:)\W+$", near):
+        labels = _labels(near)
     if set(labels) <= {"login"} and shape == "random" and end - start >= _UNMISTAKABLE:
         labels = _labels(f"{_line_above(above)} {near}") or labels
     if not labels and (said := re.match(_SAID_AFTERWARDS, after)):
         labels = _labels(said[0])[:1]
     if shape == "password":  # no id has such symbols
         return "password" if set(labels) & set(_SHAPES) else ""
+    if kind := _introduced_as(clause.lower() if clause in near else ""):
+        return kind if shape in _SHAPES[kind] or kind == "password" else ""
     if re.search(_NAMES_A_THING, near.lower()) and not re.search(_IS_FOR_IT, near.lower()):
         return ""
     kind = next((each for each in reversed(labels) if each != "login"), "login" if labels else "")
@@ -164,6 +191,31 @@ def _kind(text: str, start: int, end: int, shape: str) -> str:
     if kind == "login" and shape == "random" and re.search(_AFTER_A_LOGIN, near):
         return "password"
     return kind if shape in _SHAPES.get(kind, ()) else ""
+
+
+def _introduced_as(clause: str) -> str:
+    """Return the kind in "password for the cache: ", whatever words say what it is for."""
+    label = re.search(_LABEL, clause)
+    if (
+        not label
+        or label.lastgroup not in ("password", "key")
+        or re.search(_ENDS_AS_A_NAME, clause)
+    ):
+        return ""
+    is_a_secret_key = label.lastgroup == "password" or re.search(
+        _NAMES_A_KEYS_USE, clause[: label.end()]
+    )
+    return (
+        label.lastgroup
+        if is_a_secret_key and re.match(_WHAT_IT_IS_FOR, clause[label.end() :].lstrip())
+        else ""
+    )
+
+
+def _list_title(above: str) -> str:
+    lines = reversed(above.split("\n")[-30:])
+    title = next((line for line in lines if line.strip() and not re.match(r"\s*[-*] ", line)), "")
+    return title if len(title.split()) <= 4 else ""
 
 
 def _labels(words: str) -> list[str]:

@@ -94,6 +94,8 @@ _CODED_NAME = (
     r"\d{4}-\d\d-\d\d.*|(?=.{,15}$)[A-Z0-9]+(?:-[A-Z0-9]+)+|[a-z]{2,}(?:[-_][a-z0-9]+){2,}"
     r"|[0-9a-f]+|@[A-Za-z-]+\d*|[a-z][a-z0-9._-]*@[a-z][a-z0-9.-]*|[a-z./-]+#[a-z/]*\d+"
     r"|\w+(?:Key|Token|Secret|Password|Error|Exception)"
+    r"|(?:i|ami|vol|sg|vpc|subnet|snap)-[0-9a-f]{8,17}|(?:cus|price|prod|sub|acct|evt|ch|in)_\w{14,24}"
+    r"|(?i:argon2(?:id|i|d)v?\d*)"
 )
 _PASSWORD_HASH = r"\$(?:2[abxy]|[156y]|argon2\w*|apr1|scrypt|pbkdf2[\w-]*)\$|pbkdf2[_:]|sha\d+[:$]"
 _PUBLISHABLE_PREFIXES = ("pk_live_", "pk_test_", "sb_publishable_", "phc_", "pk.eyJ", "age1")
@@ -197,6 +199,21 @@ def shape_of(value: str) -> Literal["password", "chosen", "random", "digest", ""
         return ("password" if has_symbol else "chosen") if is_a_word else ""
     is_leet = has_symbol and re.fullmatch(r"(?=.*\d)(?=.*[a-z])(?=.*[A-Z])[\w!@#$%^&*?~]+", value)
     return "password" if is_leet else ""
+
+
+def is_punctuated_password(value: str) -> bool:
+    """Judge a word with brackets or commas, as a generator makes them and as code has them too."""
+    if re.search(r"a-z|A-Z|0-9|\\|://|^arn:|\*\*\*|\.\.\.", value) or _is_example(value):
+        return False
+    runs = re.findall(r"[A-Z]?[a-z]{3,}|[A-Z]{4,}", value)
+    in_words = sum(len(run) for run in runs if re.fullmatch(_WORD, run))
+    changes = len(re.findall(r"[A-Z]+|[a-z]+|[0-9]+|[\W_]", value))
+    is_mixed = (
+        re.search("[a-z]", value)
+        and re.search("[A-Z]", value)
+        and not re.match(_PASSWORD_HASH, value)
+    )
+    return bool(is_mixed) and in_words * 3 < len(value) < changes * 2
 
 
 def _is_jumbled(value: str) -> bool:

@@ -21,11 +21,19 @@ LARGEST_FILE = 20 * 1024 * 1024
 _LONGEST_TEXT = 5_000_000
 _LARGEST_UNPACKED = 50_000_000
 _MOST_PAGES, _MOST_PIECES = 5_000, 500_000
-_MOST_HTML_TAGS, _MOST_DOCX_TAGS = 500_000, 2_000_000
+_MOST_HTML_TAGS, _MOST_DOCX_TAGS = 500_000, 1_000_000
 _SECONDS = 60
 _UNSEEN = ("script", "style", "noscript", "template", "svg", "nav", "footer", "head")
 _STYLED_AWAY = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE)
 _BLOCKS = ("p", "div", "li", "tr", "br", "pre", "section", "article", "blockquote", "dt", "dd")
+_W = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
+_WORD_SPACES = {
+    f"{_W}p": "\n",
+    f"{_W}br": "\n",
+    f"{_W}cr": "\n",
+    f"{_W}tab": "\t",
+    f"{_W}noBreakHyphen": "-",
+}
 _MEDIA_TYPES = {
     "text/html": ".html",
     "application/xhtml+xml": ".html",
@@ -168,7 +176,6 @@ def _inside(table: Any, key: str) -> Any:
 
 def _docx(data: bytes, _: str | None) -> Extracted:
     import docx
-    from docx.table import Table
 
     with zipfile.ZipFile(io.BytesIO(data)) as packed:
         if sum(part.file_size for part in packed.infolist()) > 10 * LARGEST_FILE:
@@ -179,13 +186,20 @@ def _docx(data: bytes, _: str | None) -> Extracted:
     document, blocks = docx.Document(io.BytesIO(data)), []
     # Asking each paragraph for its style would search all styles each time.
     styles = {style.style_id: style.name or "" for style in document.styles}
-    for block in document.iter_inner_content():
-        if isinstance(block, Table):
-            blocks.append("\n".join(" | ".join(c.text for c in row.cells) for row in block.rows))
+    # The library's own objects are slow, and repeat a cell for every column it spans.
+    for block in document.element.body.iterchildren(f"{_W}p", f"{_W}tbl", f"{_W}sdt"):
+        if block.tag == f"{_W}tbl":
+            rows = (row.iterchildren(f"{_W}tc") for row in block.iterchildren(f"{_W}tr"))
+            blocks.append("\n".join(" | ".join(map(_word_text, cells)) for cells in rows))
         else:
-            level = re.fullmatch(r"Heading ([1-6])", styles.get(block._p.style, ""))
-            blocks.append(f"{'#' * int(level[1])} {block.text}" if level else block.text)
+            level = re.fullmatch(r"Heading ([1-6])", styles.get(getattr(block, "style", None), ""))
+            blocks.append((f"{'#' * int(level[1])} " if level else "") + _word_text(block))
     return Extracted(document.core_properties.title or "", "\n\n".join(filter(None, blocks)))
+
+
+def _word_text(element: Any) -> str:
+    parts = element.iter(f"{_W}t", *_WORD_SPACES)
+    return "".join(_WORD_SPACES.get(each.tag) or each.text or "" for each in parts).strip()
 
 
 _READERS: dict[str, Callable[[bytes, str | None], Extracted]] = {

@@ -9,10 +9,12 @@ from pathlib import Path
 from fleet_memory.host import transcripts as said
 
 _CHANGE_OF_FOLDER = re.compile(
-    r"""(?:^|[\s;&|("'])(?:cd|pushd|git -C|make -C)[ \t]+"""
+    r"""(?:^|[\s;&|("'])(?:cd|pushd|git -C|make -C)[ \t]+(?:--[ \t]+)?"""
     r"""(?:"([^"\n]+)"|'([^'\n]+)'|([^\s;&|)"']+))"""
 )
+_PATH = re.compile(r"""(?<![^\s=<>|;&(])[^\s=<>|;&():]*/[^\s<>|;&()]*""")
 _LONGEST_PATH = 1_000
+_MOST_PATHS = 100
 
 
 class Whereabouts:
@@ -33,6 +35,9 @@ class Whereabouts:
                 folder = self._folder
                 for found in _CHANGE_OF_FOLDER.findall(event.command):
                     folder = self._add(folder, "".join(found))
+                unquoted = re.sub("[\"']", "", event.command[: _LONGEST_PATH * 10])
+                for path in _PATH.findall(unquoted)[:_MOST_PATHS]:
+                    self._add(self._folder, path)
             case said.Said() | said.ToolUse():
                 if isinstance(event, said.Said) and event.role == "user" and not event.call:
                     self.folders = set()

@@ -18,6 +18,8 @@ class About:
     parent: str = ""
     """The session whose context it inherits, if that is not copied into this transcript."""
     folder: str = ""
+    within: str = ""
+    """For a subagent's record: the session that it names as the one it is part of."""
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ _VERBATIM = ("old", "new")
 _FREE_TEXT = (*_VERBATIM, "add_fact", "remove_fact")
 _STORED = ("name", "description", "body", "new", "add_fact", "reason")
 _NOTHING = ("null", "none", "undefined")
+_LONGEST_VALUE = 4
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _EXAMPLES = {
     "string": "text",
@@ -27,8 +28,9 @@ _EXAMPLES = {
 }
 _CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
 _SWALLOWED = re.compile(
-    r"""(?:</[\w:]+>|^)\s{0,20}"""
-    r"""<(?:(?:\w+:)?parameter(?: name)?=["']?(\w+)["']?>|arg_key>(\w+)</arg_key>|(\w+)>)"""
+    r"""(?:</[\w:]+>|^|(?<=[.!?] ))\s{0,20}"""
+    r"""<(?:(?:\w+:)?parameter(?: name)?=["']?(\w+)["']?(?: \w+="\w+")?>"""
+    r"""|arg_key>(\w+)</arg_key>|(\w+)>)"""
     r"""(?=([^<]*))""",
     re.MULTILINE,
 )
@@ -62,7 +64,9 @@ def _coerced(value: Any, schema: Schema, label: str) -> Any:
         case "array", list() | dict() | str():
             given = value if isinstance(value, list) else [value]
             items = ((f"{label}[{at}]", item) for at, item in enumerate(given))
-            return [_coerced(item, schema["items"], at) for at, item in items if not _blank(item)]
+            return [
+                _coerced(item, schema["items"], at) for at, item in items if not _is_filler(item)
+            ]
         case "object", dict():
             return _object(value, schema, label)
     raise InvalidInput(f"`{label}` must be of type {kind}: send {_EXAMPLES[kind]}.")
@@ -106,7 +110,13 @@ def _is_unused(key: str, given: Mapping[str, Any], schema: Schema | None) -> boo
     if schema and schema["type"] == "boolean" and value in (0, False):
         return False
     says_nothing = isinstance(value, str) and value.strip().lower() in _NOTHING
+    says_nothing |= value == "0" and key in ("since", "until")
     return _blank(value) or (says_nothing and key not in _FREE_TEXT)
+
+
+def _is_filler(item: Any) -> bool:
+    """Whether an item of a list says nothing, as a link with a relation and no target does."""
+    return _blank(item) or (isinstance(item, dict) and "target" in item and _blank(item["target"]))
 
 
 def _blank(value: Any) -> bool:
@@ -122,18 +132,31 @@ def _empty(value: Any) -> bool:
 
 def _refuse_markup(key: str, text: str, given: Mapping[str, Any], schema: Schema) -> None:
     """Refuse a value that runs on into the call's later arguments, or that is marked private."""
-    prose = _CODE.sub("code", text)
-    if key in _STORED and "</private>" in prose.lower() and without_private_parts(text) != text:
+    prose = re.sub("[<‹](/?)｜\\w+｜", r"<\1", _CODE.sub("code", text))
+    if key in _STORED and without_private_parts(prose) != prose:
         raise InvalidInput(f"`{key}` has a <private> part, which is never stored. Leave it out.")
     ending = _END_OF_A_CALL.search(prose[-200:])
-    is_leaked = bool(ending and ending[1] in (key, "parameter") and f"<{ending[1]}" not in prose)
+    is_leaked = bool(
+        ending
+        and ending[1] in (key, "parameter", "invoke", "function_calls", "tool_call")
+        and f"<{ending[1]}" not in prose
+    )
     for found in _SWALLOWED.finditer(prose):
         other, value = found[1] or found[2] or found[3], found[4].strip()
-        if found[3] and not (found[0].startswith(f"</{key}>") and f"<{key}" not in prose):
+        closed = re.match(r"</(?:\w+:)?(\w+)>", found[0])
+        is_cut_off = (
+            closed
+            and closed[1] in (key, "parameter")
+            and f"<{closed[1]}" not in prose[: found.start()]
+        )
+        if found[3] and not is_cut_off:
             continue
-        if other in schema["properties"] and other not in given:
+        if other in schema["properties"] and (other not in given or is_cut_off):
             # A note about such markup goes on in sentences after it.
             is_a_value = len(value.split()) <= 1 or value.startswith(("[", "{"))
+            is_a_value |= (
+                bool(is_cut_off) and len(value.split()) <= _LONGEST_VALUE and value[-1:] != "."
+            )
             is_leaked |= is_a_value or other in schema.get("required", ())
     if is_leaked:
         raise InvalidInput(

@@ -66,7 +66,8 @@ def search(
     query: Query,
     patience: Patience = AT_LEISURE,
 ) -> Results:
-    text, limit = query.text.strip(), query.limit
+    query = query._replace(text=query.text.strip() or "*" * query.filters.narrows)
+    text, limit = query.text, query.limit
     if not text:
         raise InvalidInput("The query is empty. Give some words, or * to list.")
     if limit < 1:

@@ -48,7 +48,7 @@ class Original(BaseModel):
 
 def original_here(store: Store, caller: Caller, memory_id: str) -> Page | None:
     """At the turn in which a session on this device last wrote it."""
-    history = History(store, caller, Where())
+    history = History(store, caller, Where(), is_the_users_choice=True)
     for revision in reversed(store.records.history(memory_id)):
         if revision.author.session and revision.action != Action.SYNC:
             with contextlib.suppress(NotFound):

@@ -50,7 +50,8 @@ class HandImport:
 
     def _unless_unreadable(self, plan: Plan) -> Plan:
         """A file of which nothing can be taken is one failure, not a list of them."""
-        if self._importer.source.is_one_file and set(plan.counts()) == {Status.INVALID}:
+        is_unreadable = set(plan.counts()) == {Status.INVALID} and not self._has_own_scopes
+        if self._importer.source.is_one_file and is_unreadable:
             first = plan.items[0]
             cause = first.note.problem if first.note and first.note.problem else first.detail
             raise InvalidInput(f"Nothing in {first.path} can be imported. {cause}")

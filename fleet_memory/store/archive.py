@@ -91,6 +91,15 @@ _FORMAT_2 = ";".join(
     """
     for table in ("entries", "passages")
 )
+_FORMAT_2 += """;
+CREATE TABLE visits (
+    conversation TEXT NOT NULL,
+    position INTEGER NOT NULL,
+    folder TEXT NOT NULL,
+    PRIMARY KEY (conversation, position, folder)
+) WITHOUT ROWID
+"""
+
 MIGRATIONS = (_FORMAT_1, _FORMAT_2)
 
 

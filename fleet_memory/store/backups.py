@@ -36,6 +36,22 @@ def backups_of(home: Home, database: Path) -> list[Path]:
     return sorted(home.backups.glob(f"{database.stem}-{'[0-9]' * 8}.db"), reverse=True)
 
 
+def is_archive_lost(home: Home) -> bool:
+    """Return whether the backups are of an archive that has since been deleted or emptied."""
+    is_gone = not _modified(home.archive) or _mark_of_loss(home.archive, home).exists()
+    return is_gone and bool(backups_of(home, home.archive))
+
+
+def note_new_archive(home: Home) -> None:
+    """Call before an archive is created, so that it is not taken for the one that was lost."""
+    if is_archive_lost(home):
+        _mark_of_loss(home.archive, home).touch(files.PRIVATE_FILE)
+
+
+def _mark_of_loss(database: Path, home: Home) -> Path:
+    return home.backups / f"{database.stem}.lost"
+
+
 def is_backup_due(home: Home, database: Path, every: float) -> bool:
     written = [_modified(Path(f"{database}{suffix}")) for suffix in ("", "-wal")]
     last = _modified(next(iter(backups_of(home, database)), home.backups / "none"))
@@ -85,13 +101,14 @@ def replace_database(home: Home, database: Path, backup: Path | None) -> Path:
             os.replace(f"{database}{suffix}", f"{aside}{suffix}")
     if staged:
         os.replace(staged, database)
+    _mark_of_loss(database, home).unlink(missing_ok=True)
     files.sync_path(home.root)
     return aside
 
 
-def erase_backups(home: Home) -> None:
-    """They hold what a purge has just erased. The worker makes new ones."""
-    for file in home.backups.glob("*"):
+def erase_backups(home: Home, database: Path) -> None:
+    """Delete every copy of a database, since they hold what a purge has just erased."""
+    for file in home.backups.glob(f"*{database.stem}*"):
         file.unlink(missing_ok=True)
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from fleet_memory.core import clock
 from fleet_memory.core.ids import digest
 from fleet_memory.core.text import shorten
+from fleet_memory.store import words
 from fleet_memory.store.archive import delete_rows, index_words
 from fleet_memory.store.database import Database
 from fleet_memory.store.exposures import Exposure
@@ -139,6 +140,29 @@ class Conversations:
         title = title_from(first.text if first else "")
         self.db.execute("UPDATE conversations SET title = ? WHERE id = ?", (title, conversation_id))
 
+    def having_any(self, terms: Sequence[str], most: int) -> list[tuple[str, Entry]]:
+        """Return the entries that best match these words, each with its conversation's id."""
+        query = (
+            "SELECT conversation, position, role, at, entries.text FROM entries_words "
+            "CROSS JOIN entries ON number = entries_words.rowid WHERE entries_words MATCH ? "
+            "ORDER BY bm25(entries_words) LIMIT ?"
+        )
+        rows = self.db.execute(query, (words.match_any(terms), most)) if terms else ()
+        return [(id_, Entry(*entry)) for id_, *entry in rows]
+
+    def note_visits(self, conversation_id: str, position: int, folders: Collection[str]) -> None:
+        """Record where a turn worked besides its own project, in case that is excluded later."""
+        for folder in folders:
+            row = (conversation_id, position, folder)
+            self.db.execute("INSERT OR IGNORE INTO visits VALUES (?, ?, ?)", row)
+
+    def visits(self) -> dict[str, list[tuple[str, int]]]:
+        """Return the conversations and positions that worked in each such folder."""
+        found: dict[str, list[tuple[str, int]]] = {}
+        for id_, position, folder in self.db.execute("SELECT * FROM visits"):
+            found.setdefault(folder, []).append((id_, position))
+        return found
+
     def first_prompt(self, conversation_id: str) -> Entry | None:
         row = self.db.execute(
             "SELECT position, role, at, text FROM entries WHERE conversation = ? AND role = 'user' "
@@ -158,4 +182,5 @@ class Conversations:
     def delete(self, conversation_ids: Collection[str]) -> None:
         for conversation_id in conversation_ids:
             delete_rows(self.db, "entries", "conversation = ?", conversation_id)
+            self.db.execute("DELETE FROM visits WHERE conversation = ?", (conversation_id,))
             self.db.execute("DELETE FROM conversations WHERE id = ?", (conversation_id,))

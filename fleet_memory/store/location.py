@@ -36,6 +36,7 @@ _PATHS = {
 _PATHS_IN_THE_ARCHIVE: dict[str, tuple[str, ...]] = {
     "conversations": ("folder",),
     "sources": ("location",),
+    "visits": ("folder",),
 }
 
 Moving = Callable[[str], str]

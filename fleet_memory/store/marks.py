@@ -1,5 +1,8 @@
 """Why memories are suspect. A mark is no revision: it is this device's view of a memory."""
 
+import contextlib
+import json
+import sqlite3
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -49,6 +52,17 @@ class Marks:
     def dismiss(self, memory_id: str) -> None:
         """They are kept out of sight, so that the worker does not make them again."""
         self._db.execute("UPDATE marks SET dismissed = 1 WHERE memory_id = ?", (memory_id,))
+
+    def sightings(self, memory: Memory) -> dict[str, bool]:
+        """Return which of its references the working copy had when this text was saved."""
+        saved = self._db.one("SELECT record FROM sightings WHERE memory_id = ?", (memory.id,))
+        text_hash, found = json.loads(saved) if saved else ("", {})
+        return dict(found) if text_hash == memory.content.text_hash else {}
+
+    def note_sightings(self, memory: Memory, found: dict[str, bool]) -> None:
+        record = json.dumps([memory.content.text_hash, found])
+        with contextlib.suppress(sqlite3.Error), self._db.hurried():  # then the dates decide
+            self._db.execute("REPLACE INTO sightings VALUES (?, ?)", (memory.id, record))
 
     def follow(self, before: Memory | None, after: Memory, is_kept: bool) -> None:
         """Drop the marks whose cause this change has removed."""

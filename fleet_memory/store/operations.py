@@ -12,6 +12,7 @@ from fleet_memory.core.names import name_key
 from fleet_memory.store import lookup
 from fleet_memory.store.caller import Caller
 from fleet_memory.store.change import Action, Change
+from fleet_memory.store.marks import Marks
 from fleet_memory.store.patching import Edit, patched
 from fleet_memory.store.proposals import Proposals
 from fleet_memory.store.records import KEPT, Record, Revision, State
@@ -79,10 +80,11 @@ class Memories:
                 name_key(one.name): ids[name_key(other.name)]
                 for one, other in zip(given, drafts, strict=True)
             }
-            return [
+            saved = [
                 _applied(writer, current, self._saving(draft, current, ids))
                 for draft, current in zip(drafts, currents, strict=True)
             ]
+        return list(map(self._sighted, saved))
 
     def replace(self, seen: Memory, content: Content) -> Saved:
         """Put `content` in place of the revision that the caller has seen."""
@@ -212,7 +214,25 @@ class Memories:
             seen = current.revision if revision is None else revision
             content = content_for(current)
             change = Change(action, self._caller, current.place, content, current.id, seen)
-            return _applied(writer, current, change)
+            saved = _applied(writer, current, change)
+        return self._sighted(saved) if action is Action.SAVE else saved
+
+    def _sighted(self, saved: Saved) -> Saved:
+        """Note for lint which of the paths and symbols that it names exist at this moment."""
+        memory, checkout = saved.memory, self._caller.checkout
+        may_name_some = any(mark in memory.description + memory.body for mark in "`/")
+        if (
+            may_name_some
+            and checkout
+            and checkout.git_dir
+            and saved.outcome != "unchanged"
+            and memory.place in self._store.places(self._caller, Scope.PROJECT)
+        ):
+            from fleet_memory.core.references import sightings
+
+            if found := sightings(memory, checkout):
+                Marks(self._store.db).note_sightings(memory, found)
+        return saved
 
     def _as_the_subagents(self, draft: Draft) -> Draft:
         """A subagent with notes of its own saves among them, unless it revises a shared memory."""

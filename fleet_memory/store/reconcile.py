@@ -172,15 +172,22 @@ class _Reconciler:
             return
         parsed = memory_files.parse(data, Path(path).stem)
         place = self._writer.folders.place_of(path)
-        record = record or self._moved_here(parsed.id, file.hash)
+        record, action = record or self._moved_here(parsed.id, file.hash), Action.HAND_EDIT
         if record:
             memory_id = record.memory.id
         else:
             claimed = self._store.records.get(parsed.id)
-            if not claimed and self._store.tombstones.knows(parsed.id):
+            is_forgotten = self._store.tombstones.knows(parsed.id)
+            if claimed and claimed.state is State.TRASHED and not is_forgotten:
+                last = self._store.records.revision(parsed.id, claimed.memory.revision)
+                if last and last.action == Action.FORGET:  # it was restored after a backup
+                    action = Action.RESTORE
+            if not claimed and is_forgotten:
                 raise Forgotten("It was forgotten. Delete it, or `save` its text to want it back.")
             # A copy of a kept memory is a new one. A forgotten id is passed on, to be refused.
-            memory_id = parsed.id if parsed.id and not (claimed and claimed.path) else new_id()
+            memory_id = (
+                parsed.id if parsed.id and not (claimed and claimed.path) else self._id_for(path)
+            )
         if record and record.memory.place != place:
             raise InvalidInput(
                 f"It belongs to {record.memory.where}, and moving a file does not change that. "
@@ -188,7 +195,7 @@ class _Reconciler:
             )
         self._writer.apply(
             Change(
-                Action.HAND_EDIT,
+                action,
                 Caller(),
                 place,
                 parsed.content,
@@ -198,6 +205,13 @@ class _Reconciler:
             )
         )
         self._vanished.pop(memory_id, None)
+
+    def _id_for(self, path: str) -> str:
+        """Return an id for a file that names none. A rebuilt database gives it the same again."""
+        lineage = self._store.db.one("SELECT lineage FROM safeguards WHERE name = 'memories'")
+        usual = digest(f"{lineage} {path}")[:16]
+        is_used = self._store.records.get(usual) or self._store.tombstones.knows(usual)
+        return new_id() if is_used else usual
 
     def _moved_here(self, claimed_id: str, file_hash: str) -> Record | None:
         record = self._store.records.get(claimed_id) or next(

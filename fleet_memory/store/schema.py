@@ -98,6 +98,8 @@ CREATE TABLE unhooked_sessions (
     PRIMARY KEY (id, agent)
 ) WITHOUT ROWID;
 
+CREATE TABLE sightings (memory_id TEXT PRIMARY KEY, record TEXT NOT NULL);
+
 CREATE TABLE traces (
     memory_id TEXT PRIMARY KEY,
     purged REAL NOT NULL,
@@ -121,7 +123,7 @@ SAFEGUARDED = {
         ("location",),
     ),
     "switch": (
-        ("config_undo", "profiles"),
+        ("config_undo", "profiles", "grants", "grant_secrets"),
         ("wish", "settings", "dialects", "guarded", "logged_since", "remotes"),
     ),
 }
@@ -139,7 +141,7 @@ def _counting_changes(name: str, tables: tuple[str, ...], keys: tuple[str, ...])
     )
 
 
-_NEVER_UPDATED = ("tombstones", "traces", "forgotten_conversations", "profiles")
+_NEVER_UPDATED = ("tombstones", "traces", "forgotten_conversations", "profiles", "grants")
 _FORMAT_2 += "".join(_counting_changes(name, *what) for name, what in SAFEGUARDED.items())
 
 FUNCTIONS: dict[str, Callable[[str], str]] = {

@@ -18,7 +18,7 @@ from fleet_memory.store.ledger import Ledger
 from fleet_memory.store.location import follow_location
 from fleet_memory.store.projects import Projects
 from fleet_memory.store.records import Record, Records, State
-from fleet_memory.store.safeguards import Safeguards
+from fleet_memory.store.safeguards import BEHIND, Safeguards
 from fleet_memory.store.sessions import Sessions
 from fleet_memory.store.teams import Teams
 from fleet_memory.store.tombstones import Tombstones
@@ -54,6 +54,12 @@ class Store:
             with tolerating(is_disk_full):
                 safeguards.check()
                 follow_location(self)
+            if self.db.get(BEHIND):  # hooks never scan, and a rebuilt database has no memories
+                from fleet_memory.core.locks import LockBusy
+                from fleet_memory.store.reconcile import reconcile
+
+                with contextlib.suppress(LockBusy), tolerating(is_disk_full):
+                    reconcile(self)
         except BaseException:
             self.close()
             raise
@@ -85,6 +91,7 @@ class Store:
     def archive(self, create: bool = False) -> Database:
         """Without `create`, one that does not exist reads as empty."""
         from fleet_memory.store.archive import MIGRATIONS
+        from fleet_memory.store.backups import note_new_archive
 
         inode = inode_of(self.home.archive)
         if self._archive is None or self._archive[0] != inode or (create and inode is None):
@@ -92,6 +99,8 @@ class Store:
                 self._archive[1].connection.close()
                 self._archive = None
             path = self.home.archive if inode or (create and self.persistent) else None
+            if path:
+                note_new_archive(self.home)
             opened = Database(path, self.patience, MIGRATIONS)
             self._archive = (inode_of(self.home.archive), opened)
         return self._archive[1]

@@ -9,10 +9,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from fleet_memory.core import clock
+from fleet_memory.core.errors import is_damage, tolerating
 from fleet_memory.core.ids import digest
 from fleet_memory.store.change import Action
 from fleet_memory.store.conversations import Conversations, Entry
 from fleet_memory.store.database import Database
+from fleet_memory.store.words import STOP_WORDS
+from fleet_memory.store.words import terms as search_terms
 
 if TYPE_CHECKING:
     from fleet_memory.store.store import Store
@@ -20,6 +23,11 @@ if TYPE_CHECKING:
 ERASED, HIDDEN = "[erased]", "[hidden]"
 _PHRASE_WORDS = 6
 _SHORTEST_PHRASE = 12
+_REWORDED = 0.6
+"""The share of a fact's telling words that a sentence must have."""
+_FEWEST_TERMS = 3
+_MOST_CANDIDATES = 2_000
+_VALUE = re.compile(r"\d{5}|(?=\w{4})\w*(?:[a-z]\d|\d[a-z])")
 _LATE = 5 * clock.MINUTE
 """How long after a conversation's last words a save still belongs to them."""
 _ECHO = clock.DAY
@@ -33,34 +41,53 @@ class Trace(NamedTuple):
     """A weak hash of the first word, the number of words, and a hash of them all."""
     saves: Sequence[tuple[str, float]]
     """Each session that wrote the memory, and when."""
+    turns: Sequence[tuple[str, int]] = ()
+    """Each conversation and position at which it is known to be told."""
     until: float = float("inf")
+    facts: Sequence[frozenset[str]] = ()
+    """The telling words of each fact, by which a rewording is known. They are never stored."""
 
 
 def trace_of(store: Store, memory_id: str) -> Trace:
     history = store.records.history(memory_id)
-    texts = {text for each in history for text in (each.content.description, each.content.body)}
+    bodies = {each.content.body or each.content.description for each in history}
+    texts = bodies | {each.content.description for each in history}
     saves = [(r.author.session, r.at) for r in history if r.action == Action.SAVE]
-    phrases = sorted({phrase for text in texts for phrase in _phrases(text)})
-    return Trace(phrases, [save for save in saves if save[0]])
+    phrases = sorted({phrase for text in texts for phrase in _phrases(text, text in bodies)})
+    facts = list({fact for body in bodies for fact in _facts(body)})
+    return Trace(phrases, [save for save in saves if save[0]], facts=facts)
 
 
 def keep_trace(store: Store, memory_id: str) -> None:
     """Call it before a purge erases the text."""
-    row = (memory_id, clock.now(), json.dumps(trace_of(store, memory_id)[:2]))
+    trace = trace_of(store, memory_id)
+    with tolerating(is_damage):
+        rewordings = Finder([Trace((), (), facts=trace.facts)])
+        terms = search_terms(" ".join(set().union(*trace.facts)), None)
+        found = Conversations(store.archive()).having_any(terms, _MOST_CANDIDATES)
+        turns = [(id_, entry.position) for id_, entry in found if rewordings.is_told_in(entry)]
+        trace = trace._replace(turns=turns)
+    row = (memory_id, clock.now(), json.dumps(trace[:3]))
     store.db.execute("INSERT OR IGNORE INTO traces VALUES (?, ?, ?)", row)
 
 
 def purged_traces(db: Database, since: float = 0) -> dict[str, Trace]:
     """Return those that can apply to what was said `since` then, by the memory's id."""
     rows = db.execute("SELECT * FROM traces WHERE purged >= ?", (since - _ECHO,))
-    return {id_: Trace._make([*json.loads(saved), at + _ECHO]) for id_, at, saved in rows}
+    return {id_: Trace._make([*json.loads(saved), at + _ECHO, ()]) for id_, at, saved in rows}
 
 
 def limited_traces(store: Store, viewer: str) -> list[Trace]:
-    """Return those of the memories that are limited to others than this agent."""
+    """Return what an agent may not read: others' memories, and turns in excluded folders."""
     query = "SELECT id FROM memories WHERE agents != '[]' AND state != 'purged'"
     records = filter(None, map(store.records.get, store.db.column(query)))
-    return [trace_of(store, r.memory.id) for r in records if not r.memory.visible_to(viewer)]
+    traces = [trace_of(store, r.memory.id) for r in records if not r.memory.visible_to(viewer)]
+    if any(project.excluded for project in store.projects.all()):
+        visits = Conversations(store.archive()).visits()
+        traces += (
+            Trace((), (), at) for to, at in visits.items() if store.projects.excludes_folder(to)
+        )
+    return traces
 
 
 class Finder:
@@ -68,7 +95,13 @@ class Finder:
         self._lengths: dict[int, set[int]] = {}
         self._until: dict[str, float] = {}
         self._saves: dict[str, list[float]] = {}
+        self._known: set[tuple[str, int]] = set()
+        self._facts: dict[str, list[frozenset[str]]] = {}
         for trace in traces:
+            self._known.update((id_, position) for id_, position in trace.turns)
+            for fact in trace.facts:
+                for term in fact:
+                    self._facts.setdefault(term, []).append(fact)
             for first, length, hashed in trace.phrases:
                 self._lengths.setdefault(first, set()).add(length)
                 self._until[hashed] = max(trace.until, self._until.get(hashed, 0))
@@ -76,7 +109,7 @@ class Finder:
                 self._saves.setdefault(session, []).append(at)
 
     def __bool__(self) -> bool:
-        return bool(self._until or self._saves)
+        return bool(self._until or self._saves or self._known or self._facts)
 
     def turns(self, conversation_id: str, entries: Sequence[Entry]) -> Iterator[list[Entry]]:
         """Yield the turns that are concerned, among entries that are in their order."""
@@ -84,7 +117,8 @@ class Finder:
         for at, turn in enumerate(turns):
             end = turns[at + 1][0].at if turns[at + 1 :] else turn[-1].at + _LATE
             is_origin = any(turn[0].at <= t < end for t in self._saves.get(conversation_id, ()))
-            if is_origin or any(map(self._quotes, turn)):
+            is_known = any((conversation_id, entry.position) in self._known for entry in turn)
+            if is_origin or is_known or any(map(self.is_told_in, turn)):
                 yield [entry for entry in turn if entry.role != "tool"]
 
     def positions(self, conversation_id: str, entries: Sequence[Entry]) -> set[int]:
@@ -97,6 +131,16 @@ class Finder:
         positions = [entry.position for entry in entries]
         hidden = self.positions(id_, talk.whole_turns(id_, min(positions), max(positions)))
         return [e._replace(text=HIDDEN) if e.position in hidden else e for e in entries]
+
+    def is_told_in(self, entry: Entry) -> bool:
+        sentences = _sentences(entry.text) if self._facts else ()
+        return self._quotes(entry) or any(self._rewords(_terms(each)) for each in sentences)
+
+    def _rewords(self, terms: frozenset[str]) -> bool:
+        facts = {fact for term in terms for fact in self._facts.get(term, ())}
+        return any(
+            len(f & terms) >= max(len(f) * _REWORDED, min(len(f), _FEWEST_TERMS)) for f in facts
+        )
 
     def _quotes(self, entry: Entry) -> bool:
         words = _words(entry.text)
@@ -119,17 +163,40 @@ def _turns(entries: Sequence[Entry]) -> list[list[Entry]]:
     return turns
 
 
-def _phrases(text: str) -> Iterator[tuple[int, int, str]]:
-    """Phrases do not overlap, or knowing one would let the next be guessed word by word."""
-    lines = (line for line in text.split("\n") if not line.startswith("#"))
-    for sentence in (each for line in lines for each in re.split(r"[.!?:;]\**\s|[。；]", line)):
-        words = _words(sentence)
+def _sentences(text: str) -> list[str]:
+    return [each for each in re.split(r"[.!?;]\**\s|[。；\n]", text) if each.strip()]
+
+
+def _terms(text: str) -> frozenset[str]:
+    return frozenset(re.findall(r"\w+(?:\.\d+)*", text.casefold())) - STOP_WORDS
+
+
+def _facts(body: str) -> Iterator[frozenset[str]]:
+    """Yield the words of each sentence that has a name or a number, or is all that is said."""
+    sentences = [each for each in _sentences(body) if not each.startswith("#")]
+    for sentence in sentences:
+        is_particular = (
+            re.search(r"\d|\w\W+[A-Z]", sentence) and len(_terms(sentence)) >= _FEWEST_TERMS
+        )
+        if is_particular or (len(sentences) == 1 and len(_terms(sentence)) > 1):
+            yield _terms(sentence)
+
+
+def _phrases(text: str, is_the_body: bool) -> Iterator[tuple[int, int, str]]:
+    """Phrases do not overlap, or knowing one would let the next be guessed word by word.
+
+    A few common words are no quote, unless they are the whole memory.
+    """
+    sentences = [each for each in _sentences(text) if not each.startswith("#")]
+    for clause in (each for sentence in sentences for each in re.split(r":\**\s", sentence)):
+        words = _words(clause)
         starts = range(0, max(len(words) - _PHRASE_WORDS, 0) + 1, _PHRASE_WORDS)
         for at in starts:
             phrase = words[at:] if at == starts[-1] else words[at : at + _PHRASE_WORDS]
             size = len("".join(phrase).encode())
-            is_a_value = size >= _SHORTEST_PHRASE / 2 and any(map(str.isdigit, "".join(phrase)))
-            if is_a_value or (size >= _SHORTEST_PHRASE and len(phrase) != 2):
+            is_a_value = size >= _SHORTEST_PHRASE / 2 and any(map(_VALUE.match, phrase))
+            is_long = len(phrase) >= _PHRASE_WORDS - 1 or (is_the_body and phrase == _words(text))
+            if is_a_value or (size >= _SHORTEST_PHRASE and is_long):
                 yield _weak(phrase[0]), len(phrase), _hash(phrase)
 
 

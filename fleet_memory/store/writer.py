@@ -289,6 +289,7 @@ class Writer:
                 "links = '[]', properties = '' WHERE memory_id = ?",
                 (memory.id,),
             )
+            self._db.execute("DELETE FROM sightings WHERE memory_id = ?", (memory.id,))
             ImportResults(self._db).erase(memory.id)
             IndexEntries(self._db).erase(memory.id)
             self._db.put("purge_pending", memory.id)

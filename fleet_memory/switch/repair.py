@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,20 +12,25 @@ from fleet_memory.core.home import Home
 from fleet_memory.core.locks import holding
 from fleet_memory.core.memory import Place, Scope
 from fleet_memory.runtime import Runtime
-from fleet_memory.store.backups import backups_of, damage_in, newest_sound_backup, replace_database
+from fleet_memory.store.backups import (
+    damage_in,
+    is_archive_lost,
+    newest_sound_backup,
+    replace_database,
+)
 from fleet_memory.store.database import Database
 from fleet_memory.store.location import COPIED_BACK, MOVED
 from fleet_memory.store.safeguards import REBUILT
 from fleet_memory.store.store import Store
 
-_ONLY_IN_STATE = "earlier revisions, the trash, held changes and tokens"
-_KEPT_IN_FILES = "Memories, what was forgotten, exclusions, bindings and the way to `off` are kept."
+_ONLY_IN_STATE = "earlier revisions, the trash and held changes"
+_KEPT_IN_FILES = "Memories, what was forgotten, exclusions, keys and the way to `off` are kept."
 
 
 def damaged_databases(home: Home) -> dict[Path, str]:
     found = {path: damage_in(path) for path in (home.state, home.archive, home.index)}
-    if backups_of(home, home.archive) and not _has_tables(home.archive):
-        found[home.archive] = "it is gone or empty"
+    if is_archive_lost(home):
+        found[home.archive] = "it was deleted or emptied"
     return {path: damage for path, damage in found.items() if damage}
 
 
@@ -90,9 +94,3 @@ def unfound_projects(runtime: Runtime) -> Iterator[Attention]:
                 f"If it lives on, run `fleet-memory projects {step} FOLDER`."
             )
             yield Attention("project_not_found", message)
-
-
-def _has_tables(path: Path) -> bool:
-    with contextlib.suppress(FileNotFoundError):
-        return bool(path.stat().st_size)
-    return False

@@ -89,7 +89,8 @@ def owed_while_off(runtime: Runtime) -> Iterator[Attention]:
 
 
 def _unwritten(link: AgentLink, plan: Plan) -> Iterator[Attention]:
-    if count := sum(item.status in WRITING for item in plan.items):
+    folders = plan.folders[:-1] if link.user_file else plan.folders  # that has a notice of its own
+    if count := sum(item.status in WRITING for folder in folders for item in folder.items):
         yield Attention(
             "not_written_back",
             f"{link.agent.title} is switched off, and its own notes lack "

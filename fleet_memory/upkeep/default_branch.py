@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fleet_memory.core.checkout import Checkout, find_checkout
+from fleet_memory.core.references import NO_PROSE
 from fleet_memory.host.git import GitRepo
 
 _USUAL_NAMES = ("main", "master", "trunk", "develop")
 _REMEMBERED_COMMITS = 2_000
 _WORDS_AT_ONCE = 200
-_NO_PROSE = (":(top)", *(f":(top,exclude)*.{end}" for end in ("md", "rst", "txt", "adoc")))
 _WORD = re.compile(r"((?<!\bself)(?<!\bthis)(?:\.|->))?\b(\w+)", re.ASCII)
 _FILE_TIME_LAG = 0.005
 
@@ -60,6 +60,10 @@ class DefaultBranch:
             new_path = later.new_path if (later := self._losses.get(new_path)) else ""
         return loss._replace(new_path=new_path)
 
+    def had(self, path: str) -> bool:
+        """Return whether the branch has lost this very path, and not one that only ends so."""
+        return any(f"{old}/".startswith(f"{path}/") for old, _ in self._changes)
+
     def is_after(self, commit: str, moment: float) -> bool:
         """Whether a commit's change was made after a moment, even if it was rebased since."""
         if (second := self._commit_times[commit]) != int(moment):
@@ -86,7 +90,7 @@ class DefaultBranch:
 
     def in_code(self, words: Collection[str]) -> set[str]:
         """A changelog goes on naming what is gone."""
-        return _found(self._repo, words, self._ref, "--", *_NO_PROSE)
+        return _found(self._repo, words, self._ref, "--", *NO_PROSE)
 
     def removals_of(self, words: Collection[str]) -> dict[str, str]:
         """Return the last commit that took each word out of the code.
@@ -98,9 +102,7 @@ class DefaultBranch:
         for some in _batches(words):
             options = ("-p", "-U0", "--no-textconv", "--no-ext-diff", f"-G{'|'.join(some)}")
             commit = ""
-            for line in (
-                self._diffs(*options, "--", *_NO_PROSE).decode(errors="replace").split("\n")
-            ):
+            for line in self._diffs(*options, "--", *NO_PROSE).decode(errors="replace").split("\n"):
                 if line in self._commit_times:
                     commit = line
                 elif line[:1] == "-" and line[:4] != "--- ":

@@ -14,6 +14,7 @@ from fleet_memory.core.checkout import find_checkout
 from fleet_memory.core.errors import StoreUnavailable
 from fleet_memory.core.memory import USER_PLACE, Memory, Place, Scope
 from fleet_memory.core.names import mentioned_names, name_key
+from fleet_memory.core.references import references_in
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.activity import Usage, usage_of
 from fleet_memory.store.marks import DANGLING_LINK, VERDICTS, Marks
@@ -21,7 +22,6 @@ from fleet_memory.store.records import State
 from fleet_memory.upkeep.default_branch import DefaultBranch
 from fleet_memory.upkeep.duplicates import near_duplicates
 from fleet_memory.upkeep.findings import Finding
-from fleet_memory.upkeep.references import references_in
 from fleet_memory.upkeep.repository_lint import lost_references
 
 _ATTACHMENT = re.compile(r"\.(png|jpe?g|gif|svg|webp|pdf|mp[34]|canvas|base)$", re.IGNORECASE)
@@ -149,7 +149,9 @@ class Lint:
             written = {memory: self._last_written(memory) for memory in memories}
             for branch in self._default_branches(place):
                 judged = {m: at for m, (at, on) in written.items() if branch.has_merged(on)}
-                each_repository.append({f.mark.key: f for f in lost_references(branch, judged)})
+                each_repository.append(
+                    {f.mark.key: f for f in lost_references(branch, judged, Marks(self._store.db))}
+                )
                 why_not = "Its clone is shallow, so it lacks the history." * branch.is_shallow
         except StoreUnavailable as error:
             each_repository, why_not = [], str(error)

@@ -8,15 +8,20 @@ import sqlite3
 
 from fleet_memory.core.errors import FleetMemoryError, is_damage, tolerating
 from fleet_memory.core.locks import holding
+from fleet_memory.core.memory import Scope
 from fleet_memory.core.secrets import SCAN_VERSION
 from fleet_memory.core.text import counted
+from fleet_memory.store import words
 from fleet_memory.store.ageing import days_ago, note_the_day
 from fleet_memory.store.archive import erase_deleted
-from fleet_memory.store.backups import erase_backups
+from fleet_memory.store.backups import backups_of, damage_in, erase_backups, is_archive_lost
 from fleet_memory.store.caller import Caller
 from fleet_memory.store.change import Action, Change
 from fleet_memory.store.conversations import Conversations
 from fleet_memory.store.database import empty_wal
+from fleet_memory.store.proposals import Kind
+from fleet_memory.store.records import KEPT, State
+from fleet_memory.store.safeguards import REBUILT
 from fleet_memory.store.store import Store
 from fleet_memory.store.traces import ERASED, Finder, purged_traces
 from fleet_memory.transfer.snapshots import Snapshots
@@ -43,11 +48,20 @@ def finish_purges(store: Store) -> bool:
 
 
 def _erase_traces(store: Store) -> None:
-    if not (pending := store.db.get("purge_pending")):
+    if not store.db.get("purge_pending"):
         return
+    with tolerating(is_damage):
+        _erase_what_was_built(store)
+    pending = store.db.get("purge_pending")
     # The archive comes last, so that damage to it keeps nothing else from being erased.
     is_index_clean = store.index.erase_deleted()
-    erase_backups(store.home)
+    # The copies of a database that was lost or damaged are all that is left of it.
+    home, is_rebuilt = (
+        store.home,
+        store.db.get(REBUILT) and backups_of(store.home, store.home.state),
+    )
+    if not is_rebuilt:
+        erase_backups(home, home.state)
     Snapshots(store).erase_purged()
     _erase_mirrors(store)
     for file in store.home.relay.glob("*"):  # parts of an index that no hook came for
@@ -57,6 +71,14 @@ def _erase_traces(store: Store) -> None:
     is_state_clean = empty_wal(store.db.connection)
     _erase_forgotten_conversations(store)
     _erase_turns(store)
+    if (
+        is_rebuilt
+        or is_archive_lost(home)
+        or (backups_of(home, home.archive) and damage_in(home.archive))
+    ):
+        erase_deleted(store.archive())
+        return
+    erase_backups(home, home.archive)
     if erase_deleted(store.archive()) and is_index_clean and is_state_clean:
         with store.db.transaction():
             if store.db.get("purge_pending") == pending:  # else another one has begun
@@ -97,9 +119,40 @@ def turns_erased_with(store: Store, memory_id: str) -> int:
 
 def about_turns(count: int) -> str:
     turns = counted(count, "turn")
-    return f" Also erased from conversations: {turns} that it came from or that quote it." * bool(
-        count
+    return (
+        f" Also erased {turns} of conversations that tell of it, and any summary of those."
+        * bool(count)
     )
+
+
+def _erase_what_was_built(store: Store) -> None:
+    """Purge what the text model made of the turns that are about to be erased."""
+    talk = Conversations(store.archive())
+    done = talk.db.get(_TURNS_ERASED, {})
+    finder = Finder(each for id_, each in purged_traces(store.db).items() if id_ not in done)
+    sources = store.db.column("SELECT DISTINCT conversation FROM derivations") if finder else []
+    for id_ in sources:
+        turns = finder.turns(id_, talk.whole_turns(id_))
+        if said := set(words.terms(" ".join(e.text for turn in turns for e in turn), None)):
+            _purge_built_from(store, id_, said)
+
+
+def _purge_built_from(store: Store, conversation: str, said: set[str]) -> None:
+    """A summary tells of every turn. Anything else must share a third of its words with them."""
+    query = "SELECT memory_id FROM derivations WHERE conversation = ?"
+    with store.writing() as writer:
+        built = store.db.column(query, (conversation,))
+        for held in writer.proposals.all(Kind.HELD):
+            if any(change.memory_id in built for change in held.changes):
+                writer.proposals.drop(held.id)
+        for record in filter(None, map(store.records.get, built)):
+            memory, own = record.memory, set(words.terms(record.memory.body, None))
+            repeats = memory.scope is Scope.THREAD or len(own & said) * 3 >= len(own)
+            if repeats and record.state is not State.PURGED:
+                for action in (Action.FORGET, Action.PURGE)[record.state not in KEPT :]:
+                    writer.apply(Change(action, Caller(), memory.place, memory.content, memory.id))
+                # Its other facts were not purged, so the turns that have them stay.
+                store.db.execute("REPLACE INTO traces VALUES (?, 0, '[[], [], []]')", (memory.id,))
 
 
 def _erase_turns(store: Store) -> None:

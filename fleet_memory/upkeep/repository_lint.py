@@ -9,12 +9,15 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 
 from fleet_memory.core.memory import Memory
+from fleet_memory.core.references import references_in
+from fleet_memory.store.marks import Marks
 from fleet_memory.upkeep.default_branch import DefaultBranch
 from fleet_memory.upkeep.findings import Finding
-from fleet_memory.upkeep.references import references_in
 
 
-def lost_references(branch: DefaultBranch, written: Mapping[Memory, float]) -> Iterator[Finding]:
+def lost_references(
+    branch: DefaultBranch, written: Mapping[Memory, float], marks: Marks
+) -> Iterator[Finding]:
     """`written` has each memory, with the time at which its text was last written."""
     named = [(memory, each) for memory in written for each in references_in(memory)]
     absent = {each.path for _, each in named if each.path and not branch.has(each.path)}
@@ -23,12 +26,18 @@ def lost_references(branch: DefaultBranch, written: Mapping[Memory, float]) -> I
     removals = branch.removals_of(symbols - branch.in_code(symbols))
     for memory, reference in named:
         loss = branch.loss_of(reference.path) if reference.path in absent else None
-        if loss and branch.is_after(loss.commit, written[memory]):
+        was_there = marks.sightings(memory).get(reference.key)
+        if reference.path and not was_there and not branch.had(reference.path):
+            was_there = None  # it is named from some subfolder
+        commit = loss.commit if loss else removals.get(reference.symbol)
+        if not commit or not (
+            branch.is_after(commit, written[memory]) if was_there is None else was_there
+        ):
+            continue
+        if loss:
             fate = f"was renamed to {loss.new_path} on" if loss.new_path else "is not on"
             detail = f"{reference.written} {fate} {branch.name}"
             yield Finding(memory, "missing_path", detail, reference.written)
-        elif (commit := removals.get(reference.symbol)) and branch.is_after(
-            commit, written[memory]
-        ):
+        else:
             detail = f"`{reference.symbol}` is not on {branch.name}"
             yield Finding(memory, "missing_symbol", detail, reference.written)

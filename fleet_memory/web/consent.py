@@ -12,7 +12,6 @@ from fleet_memory.core.text import printable, shorten
 from fleet_memory.sharing.grants import Grants, Use
 from fleet_memory.web.console.rendering import HEADERS, POLICY, html_response
 from fleet_memory.web.oauth import CONSENT_PATH, Asked, Provider, issuer_of
-from fleet_memory.web.owner import FORM_TOKEN, Session
 from fleet_memory.web.site import Site
 from fleet_memory.web.tools import require_outside_access
 
@@ -26,21 +25,17 @@ def consent_route(site: Site, provider: Provider) -> Route:
         request_id = request.query_params.get("request", "")
         if (asked := provider.asked(request_id)) is None:
             raise HTTPException(404, "This request has expired. Connect again from the agent.")
-        owner: Session | None = request.scope["owner"]
         if request.method != "POST":
-            return _page(asked, owner)
+            return _page(asked)
         async with request.form(max_files=0) as form:
             given = {key: str(value) for key, value in form.items()}
         scopes = []
         if given.get("decision") == "allow":
             if given.get("access") not in ("read", "write"):
-                return _page(asked, owner, "Choose what it may do.", 400)
+                return _page(asked, "Choose what it may do.", 400)
             code = given.get("code", "").strip()
-            if not (
-                (owner and owner.has_sent(given.get(FORM_TOKEN, "")))
-                or await site.with_store(lambda store: Grants(store.db).spend(code, Use.SIGN_IN))
-            ):
-                return _page(asked, None, "That sign-in code is wrong, used or expired.", 403)
+            if not (await site.with_store(lambda store: Grants(store.db).spend(code, Use.SIGN_IN))):
+                return _page(asked, "That sign-in code is wrong, used or expired.", 403)
             scopes = sorted({"read", given["access"], *({"conversations"} & given.keys())})
         granted = provider.decide(request_id, scopes)
         outcome = {"code": granted} if granted else {"error": "access_denied"}
@@ -52,8 +47,7 @@ def consent_route(site: Site, provider: Provider) -> Route:
     return Route(CONSENT_PATH, consent, methods=["GET", "POST"])
 
 
-def _page(asked: Asked, owner: Session | None, problem: str = "", status: int = 200) -> Response:
+def _page(asked: Asked, problem: str = "", status: int = 200) -> Response:
     name = printable(shorten(asked.client.client_name or "An unnamed client", 80))
     values = {"client": name, "redirect": str(asked.params.redirect_uri), "problem": problem}
-    values["form_token"] = owner.form_token if owner else ""
     return html_response("consent", values, status, _HEADERS)

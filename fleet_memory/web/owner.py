@@ -38,7 +38,7 @@ async def find_session(site: Site, headers: Headers) -> Session | None:
 
 
 def set_cookie(site: Site, response: Response, session: Session | None, path: str) -> None:
-    # Lax, since an OAuth client sends the owner here from its own site. No GET changes a thing.
+    # Lax, since the owner may follow a link here from another site. No GET changes a thing.
     response.set_cookie(
         _cookie_name(site),
         session.secret if session else "",

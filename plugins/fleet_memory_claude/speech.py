@@ -8,12 +8,12 @@ from typing import Any
 
 from fleet_memory.plugin import transcripts as said
 
-_TAGS = "system-reminder|task-notification|command-message|user-prompt-submit-hook"
+_TAGS = "system-reminder|task-notification|command-message|user-prompt-submit-hook|teammate-message"
 _ADDED = re.compile(
-    rf"<({_TAGS}|local-command-\w+|bash-\w+|ide_\w+)>"
+    rf"<({_TAGS}|local-command-\w+|bash-\w+|ide_\w+)(?:\s[^<>]{{0,300}})?>"
     r"|</?(?:command-name|command-args|user-memory-input)>"
 )
-_INTERRUPTION = re.compile(r"\[Request interrupted by user[^\]]*\]")
+_INTERRUPTION = re.compile(r"^\[Request interrupted by user[^\]]*\]", re.MULTILINE)
 _NOT_SPEECH = ("isMeta", "isCompactSummary", "isApiErrorMessage")
 # For versions that do not mark the commands that never reach the model.
 _LOCAL_COMMANDS = """add-dir agents clear compact config context cost doctor effort exit export
@@ -64,7 +64,9 @@ def answers_in(result: Mapping[str, Any], record: Mapping[str, Any]) -> Iterator
         case _ if _ANSWERS.match(text):
             words, tools = "\n".join(_ANSWER.findall(text)), _QUESTION_TOOL
         case _ if result.get("is_error") and (reason := _REASON.match(text)):
-            words, tools = _without_added(reason[1]), _OWN_TOOLS
+            # A server can answer with such words. It cannot make Claude Code record a rejection.
+            was_rejected = record.get("toolUseResult") == "User rejected tool use"
+            words, tools = _without_added(reason[1]), ".*" if was_rejected else _OWN_TOOLS
         case _:
             return
     for each in _said("user", words, record, call):

@@ -56,7 +56,9 @@ class ClaudeTranscripts(said.Transcripts):
         match record:
             case {"type": "user" | "assistant", "message": {"content": str() | list() as content}}:
                 kinds = _kinds(record.get("entrypoint"), record.get("isSidechain"))
-                yield said.About(kinds, folder=str(record.get("cwd") or ""))
+                yield said.About(
+                    kinds, folder=str(record.get("cwd") or ""), within=str(record.get("sessionId"))
+                )
                 if folder := record.get("cwd"):
                     yield said.WorkedIn(str(folder), stays=True)
                 blocks = (
@@ -126,6 +128,10 @@ def _of_block(block: Any, record: Mapping[str, Any]) -> Iterator[said.Event]:
 
 
 def _of_tool(call_id: str, name: str, given: Mapping[str, Any]) -> Iterator[said.Event]:
+    paths = (given.get(key) for key in ("file_path", "notebook_path", "path"))
+    yield from (
+        said.WorkedIn(path) for path in paths if isinstance(path, str) and "mcp__" not in name
+    )
     if name in ("WebFetch", "WebSearch"):
         yield said.Reading("host", str(given.get("url") or ""))
     elif name in _SUBAGENT_TOOLS:

@@ -15,6 +15,7 @@ from fleet_memory.plugin import transcripts as said
 
 _FOLDERS = ("sessions/*/*/*", "archived_sessions")
 _SCRIPTED_COMMAND = re.compile(r"""\b(?:cmd|chars)["']?\s*:\s*(["'`])((?:\\.|(?!\1)[^\\])*)\1""")
+_PATCHED_FILE = re.compile(r"\*\*\* (?:Add|Update|Delete) File: ([^\n\\]+)")
 _FOLDER_ARGUMENT = re.compile(r"""\bworkdir["']?\s*:\s*(["'`])([^"'`\n]{1,1000})\1""")
 _BEFORE_THE_ID = re.compile(r"^rollout-(?:\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d-)?")
 _ROLES: dict[str, Literal["user", "assistant"]] = {"user": "user", "agent": "assistant"}
@@ -161,6 +162,8 @@ def _of_item(item: Mapping[str, Any]) -> Iterator[said.Event]:
             yield said.ToolUse(
                 str(item.get("id") or item.get("call_id")), name, str(item.get("call_id"))
             )
+            patch = str(item.get("input") or item.get("arguments") or "")
+            yield from map(said.WorkedIn, _PATCHED_FILE.findall(patch))
             if namespace.startswith("mcp__"):
                 yield said.Reading("server", namespace.removeprefix("mcp__").rstrip("_"))
             elif name.startswith("mcp__"):

@@ -95,7 +95,8 @@ def _normalised(record: Any) -> Any:
     if not isinstance(record, dict):
         return record
     record = {_SPELLINGS.get(key, key): value for key, value in record.items()}
-    shape = "relation" if {"from", "to"} <= record.keys() else "entity"
+    is_an_entity = "observations" in record or str(record.get("type")).lower() == "entity"
+    shape = "relation" if {"from", "to"} <= record.keys() and not is_an_entity else "entity"
     if (said := str(record.get("type") or shape)).lower() not in ("entity", "relation"):
         record.setdefault(f"{shape}Type", said)
     return record | {"type": shape}

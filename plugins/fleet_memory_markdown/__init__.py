@@ -79,7 +79,10 @@ class Markdown(Source):
         for relation, target in note.links:
             key = f"{relation}_link" if relation.lower() in _OUR_KEYS else relation
             links.setdefault(key, []).append(f"[[{_stem(target)}]]")
-        fields = {key: value for key, value in (fields | links).items() if key.lower() not in own}
+        lone = {key: each[0] for key, each in links.items() if each == [front.text(key.lower())]}
+        fields = {
+            key: value for key, value in (fields | links | lone).items() if key.lower() not in own
+        }
         return front.updated(fields).document(memory.body)
 
 

@@ -91,7 +91,7 @@ class Targets:
         """Whether a property is nothing but links to other notes, which then stand for it."""
         written = front.written(key)
         names = _WIKI_LINK.findall(written)
-        has_more = any(map(str.isalnum, _WIKI_LINK.sub("", written)))
+        has_more = any(map(str.isalnum, _WIKI_LINK.sub("", written))) or re.search("[|#^]", written)
         if not names or has_more or key in _NO_RELATION or not is_short_word(key):
             return False
         return all(self._find(note, name.strip()) not in (None, note) for name in names)

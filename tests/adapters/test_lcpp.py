@@ -87,7 +87,7 @@ def test_junk_from_the_model_is_answered_and_cannot_loop(on_world, model):
     ] * 9
     result = chat(on_world, model.url, "go\n")
     assert (result.exit_code, len(model.requests)) == (0, 8)
-    assert all(cause in result.stderr for cause in ("not valid JSON", "Use one of", "type object"))
+    assert all(cause in result.stderr for cause in ("not valid JSON", "Use one of", "is missing"))
 
 
 def test_with_the_switch_off_it_is_a_plain_chat(world, model):

@@ -19,7 +19,7 @@ with subprocess.Popen([sys.argv[1], "serve", "--port", "8787"], stdout=subproces
 def test_claude_uses_the_tools_over_http_with_a_token(world, agents):
     world.ok("config", "set", "outside_access", "write")
     world.save("ports", "The port is 7431.", "--scope", "user")
-    token = world.ok("tokens", "create", "cloud", "--access", "write")["token"]
+    token = world.ok("tokens", "create", "cloud", "--access", "write", "--trusted")["token"]
     server = {"type": "http", "url": "http://127.0.0.1:8787/mcp"}
     server["headers"] = {"Authorization": f"Bearer {token}"}
     script = [

@@ -12,7 +12,7 @@ def test_search_as_you_type_finds_begun_words_in_every_project_by_keyboard(world
     page.keyboard.press("/")
     page.keyboard.type("stagi")
     console.lists("release-order")
-    expect(page).to_have_url(f"{console.url}/memories?q=stagi")
+    expect(page).to_have_url(f"{console.base}/memories?q=stagi")
     console.fill(q="zebra")
     console.sees("Nothing matches")
     console.fill(q="cent")

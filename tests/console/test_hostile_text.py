@@ -144,7 +144,7 @@ def test_an_address_cannot_inject_or_break_a_page(world, console):
             "/documents/source",
         ]:
             for given in (query, {"q": value}, {"page": value}):
-                response = console.context.request.get(path, params=given)
+                response = console.context.request.get(console.base + path, params=given)
                 assert response.status in (200, 404, 422), (path, value[:9])
                 assert "<img src=x" not in response.text()
 

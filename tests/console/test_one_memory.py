@@ -16,7 +16,9 @@ def test_create_read_edit_pin_forget_and_undo(world, open_console, with_scripts)
     console.field("place").select_option(label="shop (~/repos)")
     console.press("Save")
     expect(console.main.locator("article strong")).to_have_text("first")
-    expect(console.main.locator("article a")).to_have_attribute("href", f"/memories/{ports['id']}")
+    expect(console.main.locator("article a")).to_have_attribute(
+        "href", f"{console.base.removeprefix(console.url)}/memories/{ports['id']}"
+    )
     saved = world.ok("show", "deploys")
     assert (saved["body"], saved["project"]) == (BODY, "shop")
     console.press("Edit")

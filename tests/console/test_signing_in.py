@@ -84,7 +84,7 @@ def test_pages_have_the_policy_and_change_nothing_and_empty_forms_break_nothing(
 
 def test_a_form_on_another_site_changes_nothing(world, console):
     memory, console.is_watching = world.save("ports"), False
-    action = f"{console.url}/memories/{memory['id']}/forget"
+    action = f"{console.base}/memories/{memory['id']}/forget"
     with Site() as site:
         console.go(
             site.page("/", f'<form method=post action="{action}"><button>Go</button></form>')
@@ -124,17 +124,20 @@ def test_signing_out_here_and_everywhere_and_in_by_a_typed_code(world, open_cons
     one.sees("No memories yet")
 
 
-def test_the_signed_in_owner_consents_to_oauth_without_a_code(world, server, console):
+def test_the_owner_consents_to_oauth_with_a_code(world, server, console):
     world.ok("config", "set", "outside_access", "read")
     console.is_watching = False
     with Site() as site:
         about = {"client_name": "<b>Cloud</b>", "redirect_uris": [site.page("/back", "Back")]}
         client = server.request("POST", "/register", json=about).json()["client_id"]
-        console.go(f"/authorize?client_id={client}&response_type=code&code_challenge={'c' * 43}")
+        console.go(
+            f"{console.url}/authorize?client_id={client}&response_type=code&code_challenge={'c' * 43}"
+        )
         console.sees("<b>Cloud</b>")
         unsigned = {"decision": "allow", "access": "write"}
         assert console.context.request.post(console.page.url, form=unsigned).status == 403
         console.page.get_by_label("Read memories").check()
+        console.fill(**world.ok("tokens", "sign-in"))
         console.press("Allow")
         eventually(lambda: any(path.startswith("/back?code=") for path in site.visits))
 
@@ -182,10 +185,11 @@ def test_signing_in_leads_to_the_page_that_was_asked_for_and_never_elsewhere(
     for code in ({"code": "wrong"}, world.ok("tokens", "sign-in")):
         console.fill(**code)
         console.press("Sign in")
-    expect(console.page).to_have_url(f"{console.url}/memories?q=ports&group=type")
+    expect(console.page).to_have_url(f"{console.base}/memories?q=ports&group=type")
     for then in ("//example.invalid/", "https://example.invalid/", "/\\example.invalid", "/mcp"):
         form = world.ok("tokens", "sign-in") | {"then": then}
-        assert server.request("POST", "/sign-in", data=form).headers["location"] == "/"
+        location = server.request("POST", "/sign-in", data=form).headers["location"]
+        assert console.url + location == f"{console.base}/"
 
 
 def test_an_unknown_address_has_a_way_back(server, console):

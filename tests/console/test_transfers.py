@@ -141,7 +141,7 @@ def test_an_export_of_one_project_has_no_other(world, console, target):
     world.save("theirs", cwd=world.repo("billing"))
     console.go("/export").fill(path="~/out")
     console.field("target").select_option(target)
-    console.field("folder").select_option(label="shop")
+    console.field("folder").select_option(label="shop (~/repos)")
     console.press("Preview the export")
     console.press("Export")
     console.sees("Export finished", "1 new")
@@ -150,7 +150,7 @@ def test_an_export_of_one_project_has_no_other(world, console, target):
 def test_off_is_previewed_anew_if_it_would_now_delete_a_note(world, console):
     folder = world.claude_notes({"a.md": note("a")})
     world.ok("on", "--yes")
-    console.go("/settings").press("Fleet memory")
+    console.go("/settings").press("Sessions use fleet memory")
     console.sees("Nothing has changed yet")
     world.ok("forget", "a")
     console.press("Switch off")

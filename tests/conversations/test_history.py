@@ -43,6 +43,7 @@ def test_it_keeps_to_the_project_and_leaves_automation_out_unless_asked_or_the_c
         return sorted(ids(history(world, action="search", query="redis", **how)))
 
     assert found() == ["here"]
+    world.ok("config", "set", "history_across_projects", "true")
     assert found(all_projects=True) == ["here", "there"]
     assert found(include_automation=True) == ["here", "robot"]
     assert found(env={"CLAUDE_CODE_ENTRYPOINT": "sdk-cli"}) == ["here", "robot"]

@@ -147,6 +147,10 @@ def test_past_the_retention_limit_a_conversation_goes_for_good(world, talk):
     os.utime(session.file, (long_ago, long_ago))
     store = world.open_store()
     store.archive().execute("UPDATE conversations SET touched = ? WHERE id = 's1'", (long_ago,))
+    for day in range(201):  # only days of use count
+        store.db.execute(
+            "INSERT OR IGNORE INTO days_seen VALUES (?)", (long_ago + day * clock.DAY,)
+        )
     world.ok("worker", "wait")
     world.ok("conversations", "sync", "--yes")
     assert listed(world) == ["s2"] and b"quokka" not in world.stored_bytes()

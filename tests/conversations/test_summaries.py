@@ -57,11 +57,8 @@ def test_a_finished_conversation_becomes_a_thread_memory(world, talk, model):
     assert status["queued_work"] == {}
 
 
-@pytest.mark.parametrize("answer", [{"facts": []}, "I cannot help with that."])
-def test_an_empty_result_or_junk_stores_nothing_and_is_not_asked_for_again(
-    world, talk, model, answer
-):
-    model.answer = answer
+def test_an_empty_result_stores_nothing_and_is_not_asked_for_again(world, talk, model):
+    model.answer = {"facts": []}
     talk("s1", "Hello.", "Hello.").end()
     for _ in range(2):
         world.ok("worker", "now")
@@ -175,6 +172,7 @@ def test_forgetting_takes_a_held_summary_too(world, talk, model):
 def test_older_conversations_are_summarised_only_on_request(world, chat_server):
     world.install_claude()
     write(world.store / "config.toml", f'model = "{chat_server.url}"')
+    chat_server.answer = {"facts": []}
     for name, flags in (("a", ()), ("b", ("--summarise",))):
         ClaudeSession(world, name, None).reply("Old.")
         world.ok("conversations", "sync", "--yes", *flags)

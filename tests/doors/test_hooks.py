@@ -60,7 +60,8 @@ def test_a_hook_exits_zero_whatever_is_wrong(on_world):
     write(on_world.store / "state.db", "broken" * 999)
     for args in ((), ("claude",), ("claude", "SessionStart"), ("x", "y"), ("a", "b", "c", "--no")):
         done = on_world.spawn("hook", *args, stdin="{}")
-        assert (done.returncode, done.stdout) == (0, "")
+        assert done.returncode == 0
+        assert ("doctor --fix" in done.stdout) if "SessionStart" in args else done.stdout == ""
 
 
 def test_a_writer_that_holds_the_store_does_not_stop_the_index(on_world):

@@ -124,12 +124,12 @@ def test_bad_messages_get_an_error_and_the_server_carries_on(on_world):
     }.items():
         assert server.exchange(line)["error"]["code"] == code
     for tool, arguments, named in [
-        ("memory_read", {"name": 5}, "`name` must be of type string"),
+        ("memory_read", {"name": [5]}, "`name` must be of type string"),
         ("memory_read", {}, "`name` is missing"),
         ("memory_read", {"name": "\ud800"}, "No memory"),
         ("memory_search", {"query": "x", "limit": True}, "`limit` must be of type integer"),
         ("memory_search", {"query": "x", "limit": 10**30}, "out of range"),
-        ("memory_search", {"query": "x", "limit": 0}, "at least 1"),
+        ("memory_search", {"query": "x", "limit": -1}, "at least 1"),
         ("memory_patch", {"name": "n", "edits": ["x"]}, "`edits[0]` must be of type object"),
         ("memory_forget", {"name": "n", "purge": True}, "Unknown key 'purge'"),
         ("memory_save", CALLS["memory_save"] | {"scope": "all"}, "must be one of"),

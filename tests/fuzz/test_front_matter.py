@@ -57,11 +57,11 @@ def test_what_can_be_saved_reads_back_the_same(name, description, body, earlier)
     try:
         content = checked(Content(f"{name}n", f"{description}d", body))
         earlier = earlier and earlier.encode()
-        earlier and memory_files.parse(earlier, "stem")
+        properties = memory_files.parse(earlier, "stem").content.properties if earlier else ""
     except FleetMemoryError:
         return
-    memory = Memory("0" * 16, *content, USER_PLACE, None, 1, 0, 0, Author(), "")
-    data = memory_files.render(memory, earlier)
+    memory = Memory("0" * 16, *content[:7], USER_PLACE, None, 1, 0, 0, Author(), "")
+    data = memory_files.render(memory, earlier, properties)
     assert checked(memory_files.parse(data, "stem").content).says_the_same(content)
     if not earlier:
         front = frontmatter.split(data.decode())[0].block()

@@ -184,3 +184,15 @@ def test_keys_that_were_added_by_hand_in_format_1_are_adopted(world, vault):
         db.execute("UPDATE revisions SET properties = ''")
         db.execute("REPLACE INTO meta VALUES ('properties_to_adopt', 'true')")
     assert properties(world) == PROPERTIES
+
+
+@pytest.mark.parametrize(
+    "line", ["Who's coming: Mira", "og:title: Hello", "📅 due: soon", "शीर्षक: x", "price, EUR: 5"]
+)
+def test_any_key_is_a_property_and_a_comment_cuts_no_list(world, line):
+    front = f"description: Trip\n{line}\ntags:\n  - one\n# - two\n  - three\nwith: [\n  a\n]\n"
+    write(world.home / "vault/trip.md", f"---\n{front}---\nBy train.\n")
+    world.ok("import", "markdown", world.home / "vault")
+    memory, (key, _, value) = world.ok("show", "trip"), line.partition(": ")
+    assert (memory["description"], memory["body"]) == ("Trip", "By train.")
+    assert memory["properties"] == {key.lower(): value, "tags": ["one", "three"], "with": ["a"]}

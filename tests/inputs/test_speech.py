@@ -124,3 +124,20 @@ def test_a_transcript_that_cannot_be_read_is_reported(on_world):
     rollout(on_world, ending=".jsonl.zst").write_bytes(b"Not compressed at all.")
     on_world.ok("worker", "wait")
     assert "cannot be unpacked" in messages(on_world.ok("status"))
+
+
+def test_a_subagents_records_before_the_first_prompt_hide_nothing_else(on_world):
+    session = ClaudeSession(on_world, source=None, first_prompt="Warmup")
+    first = json.loads(session.file.read_text().splitlines()[-1])
+    session.file.write_text(json.dumps(first | {"isSidechain": True, "sessionId": "s1"}) + "\n")
+    session.prompt("What does [Request interrupted by user] mean?")
+    session.reply("That you pressed escape.")
+    session.file.write_text(session.file.read_text().rstrip("\n"))
+    assert [each["id"] for each in on_world.ok("conversations")["conversations"]] == ["s1"]
+    assert users_words(on_world) == ["What does [Request interrupted by user] mean?"]
+
+
+def test_sync_names_a_transcript_that_it_could_not_read(world):
+    world.install_claude()
+    write(world.claude / "projects/shop/s1.jsonl", '{"type": "user"}\n'.encode("utf-16-be") * 2)
+    assert "s1.jsonl" in world.refused("conversations", "sync", "--yes")

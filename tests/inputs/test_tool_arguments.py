@@ -76,12 +76,19 @@ def test_swallowed_arguments_are_refused_and_a_note_about_them_is_saved(world, c
         "Be brief.\n<parameter=revision>\n3",
         'Be brief.</body><parameter name="links">[{"target": "a b"}]',
         "Be brief.</parameter>\n</invoke>",
+        "Be brief.\n</invoke>",
+        "Be brief.</parameter>\n<scope>user</scope>",
+        'Be brief. <parameter name="scope">user',
+        'Be brief.</body>\n<parameter name="links">deploy rules',
+        'Be brief.</parameter>\n<parameter name="name">style',
+        'Be brief.</｜DSML｜parameter>\n<｜DSML｜parameter name="scope" string="true">user',
     ):
         worked, text = call("memory_save", name="style", description="Brief", body=body)
         assert not worked and "each argument on its own" in text, body
     swallowed = 'Brief</description>\n<parameter name="body">Be brief, please.'
     assert "swallowed" in call("memory_save", name="style", description=swallowed)[1]
-    assert "private" in call("memory_save", **NOTE | {"body": "A <private>B</private>"})[1]
+    for body in ("A <private>B</private>", "A <private>B", 'A <private why="x">B</private>'):
+        assert "private" in call("memory_save", **NOTE | {"body": body})[1]
     assert world.names() == ["deploys"]
     for number, body in enumerate(
         (

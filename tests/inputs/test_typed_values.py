@@ -33,7 +33,9 @@ def test_an_agent_is_named_by_its_title_in_any_case(on_world):
     assert world.ok("limit", "salaries", "auditor", "--yes")["agents"] == ["auditor"]
     world.ok("launch", "Claude Code", "--identity", "tester")
     assert world.ok("limit", "salaries", "Tester")["agents"] == ["tester"]
-    phases = {each["agent"]: each["phase"] for each in world.ok("off", "Codex", "--yes")["agents"]}
+    phases = {
+        each["agent"]: each["phase"] for each in world.ok("off", "--agent=Codex", "--yes")["agents"]
+    }
     assert (phases["claude"], phases["codex"]) == ("on", "off")
 
 

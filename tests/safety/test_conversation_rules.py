@@ -80,3 +80,39 @@ def test_identifiers_are_masked_until_the_user_calls_this_model_local(world, tal
     assert is_sent("s2")
     world.ok("config", "set", "model", f"{chat_server.url}#another")
     assert not is_sent("s3")
+
+
+def test_a_few_common_words_are_no_quote(world, talk):
+    talk("s1", "Design it. We are on Python 3.12", "Done.", "Run the tests first, please.", "Sure.")
+    world.save("stack", "Runtime: Python 3.12\n\nRun the tests first.")
+    assert world.ok("forget", "stack", "--purge")["turns"] == 0
+    talk("s2", "Does numpy work on Python 3.12?", "Yes.")
+    assert b"[erased]" not in world.stored_bytes()
+
+
+@pytest.mark.parametrize(
+    ("said", "body"),
+    [
+        ("Remember: the launch codename is Bluebird", "Launch codename: Bluebird"),
+        ("Remember: Bluebird costs 910", "- Tea at five.\n- Bluebird costs 910 euros a year."),
+    ],
+)
+def test_a_reworded_fact_is_hidden_by_a_limit_and_erased_by_a_purge(world, talk, said, body):
+    talk("s1", said, "Noted.")
+    world.save("n", body)
+    world.ok("limit", "n", "claude")
+    assert "Bluebird" not in history(world, "codex", action="read", id="s1")
+    world.ok("forget", "n", "--purge")
+    assert b"bluebird" not in world.stored_bytes().lower()
+
+
+def test_a_purge_reaches_the_summary_of_the_turn(world, talk, chat_server, no_worker):
+    talk("s1", f"Remember: {FACT}", "Noted.", "We bill by the hour in every country.", "Fine.")
+    world.ok("config", "set", "model", chat_server.url)
+    chat_server.answer = {"facts": ["Osaka relocates.", "We bill by the hour in every country."]}
+    world.ok("worker", "now")
+    assert "Osaka relocates" in world.ok("show", "conversation summary", "--thread=s1")["body"]
+    world.save("move", FACT)
+    assert not world.ok("forget", "move", "--purge")["pending"]
+    assert b"osaka" not in world.stored_bytes().lower()
+    assert "by the hour" in world.run("conversations", "read", "s1").output

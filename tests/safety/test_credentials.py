@@ -33,6 +33,9 @@ def test_nine_in_ten_wordings_are_caught_and_at_most_one_in_a_hundred_near_misse
         *("Password for staging: {}", "Log in as admin with password {}", "sshpass -p {}"),
         *("user: deploy, pass: {}", "Datadog API key for prod: {}", "AZURE_OPENAI_KEY={}"),
         *("| user | password |\n|---|---|\n| ci | {} |", "Das Kennwort lautet:\n{}"),
+        *("Password for the cache server: {}", "Passwords:\n- test: none\n- prod: {}"),
+        *("I reset the admin password. New one: {}", "Use {} to log in to Grafana"),
+        *("Password for staging: ({:.4}]x;Q,7{{zK", "Admin password, staging build: {}"),
     ],
 )
 def test_a_credential_in_prose_is_refused_and_masked_in_conversations(world, talk, wording):
@@ -47,6 +50,9 @@ def test_a_credential_in_prose_is_refused_and_masked_in_conversations(world, tal
     "text",
     [
         "Wrong password: HTTP401",
+        "Auth alerts go to Slack channel C04AB3XK9QZ",
+        "The token test flaked on i-0a1b2c3d4e5f67890",
+        "The secret is in arn:aws:secretsmanager:eu-west-1:123456789012:secret:db-Ab3xYz",
         "The password is UTF-16LE encoded",
         "user.signingkey: 3AA5C34371567BD2",
     ],
@@ -87,3 +93,12 @@ def test_what_was_stored_before_the_scan_knew_it_is_scanned_again(
     assert world.ok("restore", "current")["body"] == "Log in as admin with password ****"
     assert VALUE.encode() not in world.stored_bytes()
     assert VALUE in (native / "n.md").read_text()
+
+
+def test_the_label_may_be_in_another_field_or_another_message(world, talk):
+    for name, description in (("staging password", "For us"), ("n", "Password for staging")):
+        refusal = world.refused("save", name, f"--description={description}", f"--body={VALUE}")
+        assert "credential" in refusal
+    talk("s1", "Connect to it.", "What is the database password?", VALUE, "Thanks.")
+    assert "****" in world.run("conversations", "read", "s1").output
+    assert VALUE.encode() not in world.stored_bytes()

@@ -46,3 +46,28 @@ def test_it_covers_every_turn_spent_there(on_world, how):
     session.reply("Done.")
     said = world.run("conversations", "read", "s1").output
     assert "Before." in said and "After." in said and b"margins" not in world.stored_bytes()
+
+
+@pytest.mark.parametrize("is_excluded_later", [False, True])
+@pytest.mark.parametrize(
+    ("tool", "key", "value"),
+    [
+        ("Read", "file_path", "{}/prices.md"),
+        ("Bash", "command", "cat {}/prices.md"),
+        ("Bash", "command", 'cd -- "$HOME"/repos/client'),
+        ("Bash", "command", "grep -r price ../client"),
+    ],
+)
+def test_it_covers_a_turn_that_reads_a_file_there(on_world, tool, key, value, is_excluded_later):
+    world, client = on_world, on_world.repo("client")
+    if not is_excluded_later:
+        world.ok("projects", "exclude", client)
+    session = ClaudeSession(world, first_prompt="Before.")
+    session.reply("Fine.")
+    session.prompt("Look at their margins.")
+    session.use(tool, **{key: value.format(client)})
+    session.reply("Their margins are thin.")
+    world.ok("conversations")
+    world.ok("projects", "exclude", client)
+    read = world.mcp("codex").ok("memory_history", action="read", id="s1")
+    assert "Before." in read and "margins" not in read

@@ -36,10 +36,11 @@ def capped(world, *args, stdin=subprocess.DEVNULL):
     return done.stdout + done.stderr
 
 
-def word_file(paragraphs, characters):
+def word_file(paragraphs, characters, around="{}"):
     empty, packed = io.BytesIO(), io.BytesIO()
     docx.Document().save(empty)
     text = f"<w:p><w:r><w:t>{'word ' * (characters // 5)}</w:t></w:r></w:p>" * paragraphs
+    text = around.format(text)
     with zipfile.ZipFile(empty) as old, zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as new:
         for name in old.namelist():
             new.writestr(name, old.read(name).replace(b"<w:body>", f"<w:body>{text}".encode()))
@@ -74,6 +75,7 @@ def test_nested_yaml_aliases(world):
         ("long.docx", lambda: word_file(100_000, 80)),
         ("one-paragraph.docx", lambda: word_file(1, 8_000_000)),
         ("many-tags.docx", lambda: word_file(1_000_000, 5)),
+        ("many-paragraphs.docx", lambda: word_file(300_000, 5)),
         ("lines.pdf", lambda: pdf_file(b"(A line of text) Tj T*\n", 1_000_000)),
         ("huge.pdf", lambda: pdf_file(b"(A line of text) Tj T*\n", 5_000_000)),
         ("tags.html", lambda: b"<p>a</p>" * 2_000_000),
@@ -102,3 +104,15 @@ def test_too_many_documents(world):
     for number in range(20_500):
         write(world.root / f"many/{number // 500}/{number}.md", f"Document {number}.")
     assert "over 20,000 documents" in capped(world, "documents", "add", world.root / "many")
+
+
+def test_a_cell_that_spans_many_columns_is_read_once(world):
+    cell = '<w:tbl><w:tr><w:tc><w:tcPr><w:gridSpan w:val="5000"/></w:tcPr>{}</w:tc></w:tr></w:tbl>'
+    file = write(world.root / "wide.docx", word_file(1, 100_000, cell))
+    assert "1 new" in capped(world, "documents", "add", file)
+
+
+@pytest.mark.parametrize("start", ["", "[&a x, *a, "])
+def test_deeply_nested_front_matter(world, start):
+    write(world.root / "notes/deep.md", f"---\ntags: {start}{'[' * 30_000}\n---\nText.\n")
+    assert "30 nested brackets" in capped(world, "import", "markdown", world.root / "notes")

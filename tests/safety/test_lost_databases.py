@@ -158,3 +158,54 @@ def test_a_home_that_is_copied_back_and_forth_is_reported(world, tmp_path):
     assert "copied" not in kinds(world.ok("status"))
     write(world.store / "state (laptop's conflicted copy).db", "")
     assert "copied" in kinds(world.ok("status"))
+
+
+@pytest.mark.parametrize("has_backup", [False, True])
+def test_a_repair_revives_no_revoked_key_and_loses_no_other(world, no_worker, has_backup):
+    for name in ("laptop", "runner"):
+        world.ok("tokens", "create", name, "--access=write")
+    world.ok("devices", "add", "phone")
+    if has_backup:
+        world.ok("worker", "now")
+    world.ok("tokens", "revoke", "laptop")
+    world.ok("devices", "remove", "phone")
+    DAMAGES["overwritten"](world.store / "state.db")
+    world.ok("doctor", "--fix", "--yes")
+    assert [each["name"] for each in world.ok("tokens")["tokens"]] == ["runner"]
+    assert world.ok("devices")["devices"] == []
+
+
+def test_what_was_restored_after_the_backup_stays_restored(world, no_worker):
+    world.save("m")
+    world.ok("forget", "m")
+    world.ok("worker", "now")
+    world.ok("restore", "m")
+    world.rewrite("m", "Newer.")
+    DAMAGES["overwritten"](world.store / "state.db")
+    world.ok("doctor", "--fix", "--yes")
+    assert world.ok("show", "m")["body"] == "Newer."
+
+
+@pytest.mark.parametrize("damage", ["overwritten", "deleted", "emptied"])
+def test_neither_a_purge_nor_a_new_conversation_costs_the_archives_backup(lived_in, talk, damage):
+    world = lived_in
+    world.ok("documents", "add", "--text=The handbook.", "--name=handbook")
+    talk("s1", "The airship leaves the hangar on Monday.", "Noted.")
+    world.save("n", "The airship leaves the hangar on Monday.")
+    world.ok("worker", "now")
+    DAMAGES[damage](world.store / "archive.db")
+    if damage != "overwritten":
+        talk("s2", "Hello.", "Hello.")
+    assert world.ok("forget", "n", "--purge")["pending"]
+    assert "archive.db is damaged" in world.refused("doctor")
+    world.ok("doctor", "--fix", "--yes")
+    assert "The handbook." in world.run("documents", "show", "handbook", "text").output
+    assert b"airship" not in world.stored_bytes()
+
+
+def test_a_file_without_an_id_stays_the_same_memory(world):
+    world.save("other")
+    write(world.store / "memories/user/by-hand.md", "Written by hand.")
+    before = world.ok("show", "by-hand")["id"]
+    DAMAGES["deleted"](world.store / "state.db")
+    assert world.ok("show", "by-hand")["id"] == before

@@ -126,9 +126,7 @@ def test_consent_needs_the_owners_sign_in_and_preselects_nothing(world, flow):
     assert submit(page, access="write", code=code) == 303
     assert submit(page, access="write", code=code) == 404
     assert submit(flow.page(), access="write", code=code) == 403
-    assert query_of(httpx.post(flow.page(), data={"decision": "deny"})) == {
-        "error": "access_denied"
-    }
+    assert query_of(httpx.post(flow.page(), data={"decision": "deny"}))["error"] == "access_denied"
 
 
 def test_codes_and_refresh_tokens_work_once_and_only_for_their_client(world, served, flow):

@@ -3,13 +3,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from fleet_memory.core import clock
 from fleet_memory.sharing import syncing
 from fleet_memory.sharing.channels import OWN
 from fleet_memory.sharing.format import memory_path
 from fleet_memory.sharing.mirror import Mirror
 from fleet_memory.sharing.progress import due_channels
 from support.credentials import fake_token
+from support.days import use_daily
 from support.devices import bare_remote, bodies, commits, history_of, plant, shared_file, sync_all
 from support.world import World, eventually, kinds, messages, note, tree, write
 
@@ -133,9 +133,8 @@ def test_the_trashs_expiry_is_each_devices_own(pair, remote, monkeypatch):
     a, b = pair
     a.ok("forget", "ports")
     sync_all(a, b)
-    expired = clock.now() + 40 * clock.DAY
     with monkeypatch.context() as later:
-        later.setattr(clock, "now", lambda: expired)
+        use_daily(a, later, 1, 33)
         assert a.ok("sync")["sent"] == 0
     assert "trash" in a.refused("restore", "ports")
     b.ok("restore", "ports")

@@ -160,6 +160,7 @@ def test_a_team_that_only_some_agents_see_is_not_sent_to_the_model(mates, chat_s
     a, _ = mates
     a.save("releases", "A quokka, see [[nothing]].", *TEAM)
     write(a.store / "config.toml", f'tidy_up = true\nmodel = "{chat_server.url}#small"\n')
+    chat_server.answer = {"answer": "Yes [1].", "action": "keep", "reason": "It holds."}
     for agent, is_sent in (("lcpp", False), ("all", True)):
         a.ok("teams", "bind", "platform", "--agent", agent)
         for command in (("ask", "quokka"), ("tidy", "run")):

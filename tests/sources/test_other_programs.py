@@ -149,7 +149,7 @@ def test_a_graph_may_be_one_json_value_and_an_empty_file_is_named(world):
         source.args[-1].write_text(json.dumps(whole, indent=2))
         assert world.ok(*source.args, "--dry-run")["counts"] == {"new": 3}
     source.args[-1].write_text("")
-    assert "It is empty" in messages(world.ok(*source.args))
+    assert "It is empty" in world.refused(*source.args)
 
 
 def test_a_forgotten_fact_does_not_return_under_a_new_heading_with_more_text(world):

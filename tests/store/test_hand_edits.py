@@ -164,7 +164,7 @@ def test_the_files_alone_bring_the_memories_back(world):
     saved = world.save("n", "walrus")
     world.found("walrus")
     (world.store / "state.db").write_bytes(b"not a database" * 99)
-    assert "move it away" in world.refused("list")
+    assert "doctor --fix" in world.refused("list")
     (world.store / "state.db").unlink()
     assert world.ok("show", "n")["id"] == saved["id"]
     assert world.found("walrus") == ["n"]

@@ -1,6 +1,6 @@
 import sqlite3
 
-from fleet_memory.core import clock
+from support.days import use_daily
 from support.world import kinds, note, statuses, write
 
 
@@ -85,10 +85,9 @@ def test_a_purge_stays_pending_while_a_reader_holds_old_pages(world, monkeypatch
 def test_the_trash_is_purged_after_thirty_days_but_the_tombstone_stays(world, monkeypatch):
     world.save("n", "zanzibar")
     world.ok("forget", "n")
-    today = clock.now()
-    monkeypatch.setattr(clock, "now", lambda: today + 29 * clock.DAY)
+    use_daily(world, monkeypatch, 1, 29)
     assert world.names("--trash") == ["n"]
-    monkeypatch.setattr(clock, "now", lambda: today + 31 * clock.DAY)
+    use_daily(world, monkeypatch, 30, 32)
     assert world.names("--trash") == []
     assert b"zanzibar" not in world.stored_bytes()
     write(world.root / "notes/again.md", "zanzibar")

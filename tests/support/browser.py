@@ -55,7 +55,7 @@ class Console:
         return self.page.locator(".rows > li")
 
     def go(self, path):
-        self.page.goto(self.base + path)
+        self.page.goto(path if "://" in path else self.base + path)
         return self
 
     def open(self, memory, part=""):

@@ -16,7 +16,7 @@ from fleet_memory.host.manager import Plugins
 from fleet_memory.runtime import Runtime
 from fleet_memory.sharing.channels import OWN
 from fleet_memory.sharing.conflicts import settle_between_devices, sync_conflicts
-from fleet_memory.sharing.mirror import Offline
+from fleet_memory.sharing.mirror import Offline, Rejected
 from fleet_memory.sharing.progress import sync_status
 from fleet_memory.sharing.syncing import sync
 from fleet_memory.store.operations import Draft, Memories
@@ -83,7 +83,7 @@ class Simulation:
 
     def act(self, runtime, action, device):
         if action == "sync":
-            with contextlib.suppress(*[Offline] * (device in self.offline)):
+            with contextlib.suppress(*[Offline, Rejected] * (device in self.offline)):
                 sync(runtime, OWN)
         elif action == "resolve":
             self.resolve(runtime)
@@ -134,7 +134,7 @@ class Simulation:
             self.kills += code == -9
             return
         try:
-            with self.on(device) as runtime, contextlib.suppress(Offline):
+            with self.on(device) as runtime, contextlib.suppress(Offline, Rejected):
                 Saboteur("kill", at).install()
                 sync(runtime, OWN)
             os._exit(0)

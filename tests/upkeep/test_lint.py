@@ -20,7 +20,9 @@ GONE = {
 
 
 @pytest.fixture
-def repo(world, commit):
+def repo(world, commit, monkeypatch):
+    """Its losses are dated after the notes, which are judged by dates as imported ones are."""
+    monkeypatch.setattr("fleet_memory.core.references.sightings", lambda *_: {})
     commit({"src/prices.py": PRICES, "src/old.py": "def legacy_tax():\n    return 0\n"})
     commit(GONE)
     commit({"src/cart/basket.py": "ITEMS = []\n" * 9, ".gitignore": "build/\n.env\n"})
@@ -290,3 +292,24 @@ def test_lint_says_what_it_could_not_check(world, commit, mishap):
         shutil.rmtree(world.cwd)
     said = world.run("lint", "--all", cwd=world.home).output
     assert "were not checked in project shop" in said and "Nothing looks stale" not in said
+
+
+CART = "def load_cart():\n    pass\n"
+
+
+def test_a_note_about_a_removal_that_is_committed_later_is_no_finding(world, commit):
+    commit({"src/old.py": CART, "src/new.py": "pass\n"})
+    (world.cwd / "src/old.py").unlink()
+    world.save("n", "`src/old.py` was removed; do not use `load_cart` any more.")
+    commit(in_days=1)
+    assert findings(world) == []
+
+
+def test_a_loss_that_is_merged_after_the_note_is_found_whatever_its_date(world, commit):
+    commit({"src/old.py": CART, "src/new.py": "pass\n"}, in_days=-4)
+    world.git(world.cwd, "checkout", "--quiet", "-b", "cleanup")
+    commit({}, "src/old.py", in_days=-3)
+    world.git(world.cwd, "checkout", "--quiet", "-")
+    world.save("n", "Carts load in `src/old.py` by `load_cart`.")
+    world.git(world.cwd, "merge", "--quiet", "--no-ff", "--message=merge", "cleanup")
+    assert [kind for _, kind, _ in findings(world)] == ["missing_path", "missing_symbol"]
