@@ -91,7 +91,10 @@ _NAMES_A_KEYS_USE = (
 )
 _PASSWORD_FLAG = r"(?:^|\s)-(?:p|P|a|w|W|pw|k)[ =]?[\"']?$"
 _USER_FLAG = r"\s(?:-[uUa]|--user|--auth|--creds?)[ =][\"']?[\w.@\\-]*[:%]$"
-_SAID_AFTERWARDS = r"[\"'`*]* ?(?:is|as|was|ist|est|es|je|—|\(|#|<-|\||to(?= (?:log|sign|auth|unlock))) ?[^\n.;,]{0,40}"
+_SAID_AFTERWARDS = (
+    r"[\"'`*]* ?(?:is|as|was|ist|est|es|je|—|\(|#|<-|\||to(?= (?:log|sign|auth|unlock)))"
+    r" ?[^\n.;,]{0,40}"
+)
 _PIPED = r"[\"']? *\|[^\n|]{0,120}(?:sudo -S|password-stdin|passwd|with-token|secret|passphrase)"
 _AFTER_A_NAME = r"(?:-[pP]|[a-z][\w.-]{0,20}[/%])([^/]{8,}?)(?:@[a-z][\w./-]+)?"
 _AFTER_A_LOGIN = r"[\w\"'`] ?[/:,%] ?[\"'`]?$|(?:with|using|and|und|et|login|user \S+) [\"'`]?$"
@@ -188,14 +191,15 @@ def _kind(text: str, start: int, end: int, shape: str) -> str:
     is_a_uuid = shape == "digest" and "-" in text[start:end]
     if is_a_uuid and kind == "key" and not re.search(_NAMES_A_KEYS_USE, f"{clause} {near}".lower()):
         return ""  # most keys that are UUIDs name a row
-    if kind == "login" and shape == "random" and re.search(_AFTER_A_LOGIN, near):
+    is_for_a_login = re.search(_AFTER_A_LOGIN, near) or re.match(r"\W* to (?:log|sign)", after)
+    if kind == "login" and shape == "random" and is_for_a_login:
         return "password"
     return kind if shape in _SHAPES.get(kind, ()) else ""
 
 
 def _introduced_as(clause: str) -> str:
     """Return the kind in "password for the cache: ", whatever words say what it is for."""
-    label = re.search(_LABEL, clause)
+    label = next((each for each in re.finditer(_LABEL, clause) if each.lastgroup != "login"), None)
     if (
         not label
         or label.lastgroup not in ("password", "key")

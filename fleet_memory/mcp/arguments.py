@@ -93,7 +93,7 @@ def _object(given: dict[str, Any], schema: Schema, label: str) -> dict[str, Any]
     }
     for key, value in meant.items():
         if isinstance(value, str) and "<" in value and key != "old":
-            _refuse_markup(key, value, meant, schema)
+            _refuse_markup(key, value, schema)
     for key in meant.keys() - known.keys():
         raise InvalidInput(f"Unknown key {key[:40]!r} in `{label}`. Known: {', '.join(known)}.")
     for key in required:
@@ -130,7 +130,7 @@ def _empty(value: Any) -> bool:
     return value == [] or (type(value) is int and value == 0)
 
 
-def _refuse_markup(key: str, text: str, given: Mapping[str, Any], schema: Schema) -> None:
+def _refuse_markup(key: str, text: str, schema: Schema) -> None:
     """Refuse a value that runs on into the call's later arguments, or that is marked private."""
     prose = re.sub("[<‹](/?)｜\\w+｜", r"<\1", _CODE.sub("code", text))
     if key in _STORED and without_private_parts(prose) != prose:
@@ -151,7 +151,7 @@ def _refuse_markup(key: str, text: str, given: Mapping[str, Any], schema: Schema
         )
         if found[3] and not is_cut_off:
             continue
-        if other in schema["properties"] and (other not in given or is_cut_off):
+        if other in schema["properties"]:
             # A note about such markup goes on in sentences after it.
             is_a_value = len(value.split()) <= 1 or value.startswith(("[", "{"))
             is_a_value |= (

@@ -105,13 +105,20 @@ class Inquiry:
         """Score, memory number and closeness, best first."""
         close = {each.number: each for each in self.closeness()}
         top_words = max(words.values(), default=0) or 1
+        # The best match by words must not lose to a worse one just for being embedded later.
+        stand_in = max(
+            [
+                _UNEMBEDDED_MATCH,
+                *(each.token_match + _COSINE_WEIGHT * each.cosine for each in close.values()),
+            ]
+        )
         scored: list[tuple[float, int, Closeness | None]] = []
         for number in {*close, *words}:
             share, near = words.get(number, 0) / top_words, close.get(number)
             if near:
                 score = near.token_match + _COSINE_WEIGHT * near.cosine + _WORDS_WEIGHT * share
             elif self.shortfall or not close:
-                score = (_UNEMBEDDED_MATCH + _WORDS_WEIGHT) * share
+                score = (stand_in + _WORDS_WEIGHT) * share
             else:
                 score = _WORDS_WEIGHT * share  # the worker saw it, and found others likelier
             scored.append((score, number, near))

@@ -49,7 +49,7 @@ def test_stored_text_stays_text_on_every_page(world, console, chat_server):
     write(notes / f"{TAG}.md", note("clash", body=TAG))
     memory = world.save(TAG, TEXT, description=TAG)
     world.ok("patch", "clash", "--link", TAG)
-    world.ok("limit", "clash", "<b/data-planted>")
+    world.ok("limit", "clash", "<b/data-planted>", "--yes")
     world.save(f"gone{TAG}", description=TAG)
     world.ok("forget", f"gone{TAG}")
     world.ok("profile", "--name", TAG)

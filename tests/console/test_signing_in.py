@@ -130,16 +130,17 @@ def test_the_owner_consents_to_oauth_with_a_code(world, server, console):
     with Site() as site:
         about = {"client_name": "<b>Cloud</b>", "redirect_uris": [site.page("/back", "Back")]}
         client = server.request("POST", "/register", json=about).json()["client_id"]
-        console.go(
-            f"{console.url}/authorize?client_id={client}&response_type=code&code_challenge={'c' * 43}"
-        )
+        challenge = f"code_challenge={'c' * 43}"
+        console.go(f"{console.url}/authorize?client_id={client}&response_type=code&{challenge}")
         console.sees("<b>Cloud</b>")
         unsigned = {"decision": "allow", "access": "write"}
         assert console.context.request.post(console.page.url, form=unsigned).status == 403
         console.page.get_by_label("Read memories").check()
         console.fill(**world.ok("tokens", "sign-in"))
         console.press("Allow")
-        eventually(lambda: any(path.startswith("/back?code=") for path in site.visits))
+        eventually(
+            lambda: any(path.startswith("/back?") and "code=" in path for path in site.visits)
+        )
 
 
 def test_ui_starts_one_server_opens_the_link_and_stops_it(world):
