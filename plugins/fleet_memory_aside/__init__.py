@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from fleet_memory.host.helpers import first_line, split_at_headings, split_front_matter
 from fleet_memory.plugin import (
     Content,
     Machine,
@@ -16,11 +17,8 @@ from fleet_memory.plugin import (
     NoteText,
     Scope,
     Source,
-    first_line,
     hookimpl,
     read_texts,
-    split_at_headings,
-    split_front_matter,
 )
 
 _SECTION_BYTES = 16 * 1024

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from fleet_memory.host.helpers import is_running, read_config
 from fleet_memory.plugin import (
     Agent,
     AgentLock,
@@ -27,8 +28,6 @@ from fleet_memory.plugin import (
     SetKey,
     Subagent,
     Wiring,
-    is_running,
-    read_config,
     without_properties,
 )
 from fleet_memory_claude import launching, settings, stores, subagents

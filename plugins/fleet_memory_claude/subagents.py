@@ -7,16 +7,15 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from fleet_memory.host.helpers import find_checkout, split_front_matter
 from fleet_memory.plugin import (
     FrontMatter,
     NoteStore,
     Profile,
     Scope,
     Subagent,
-    find_checkout,
     read_text,
     read_texts,
-    split_front_matter,
 )
 
 _SHARED = "agent-memory"

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from fleet_memory.host.helpers import read_config, runs_us
 from fleet_memory.plugin import (
     Agent,
     Append,
@@ -23,8 +24,6 @@ from fleet_memory.plugin import (
     Profile,
     SetKey,
     Wiring,
-    read_config,
-    runs_us,
 )
 from fleet_memory_codex import launching, memories, settings
 from fleet_memory_codex.launching import HOOK_EVENTS, hook_group

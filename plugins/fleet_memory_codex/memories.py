@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from fleet_memory.host.helpers import find_checkout, first_line, name_key, split_at_headings
 from fleet_memory.plugin import (
     Content,
     Note,
@@ -18,12 +19,8 @@ from fleet_memory.plugin import (
     NoteText,
     OutgoingNote,
     Scope,
-    find_checkout,
-    first_line,
-    name_key,
     read_text,
     read_texts,
-    split_at_headings,
     without_properties,
 )
 

@@ -8,17 +8,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from fleet_memory.host.helpers import find_checkout, read_config, split_front_matter
 from fleet_memory.plugin import (
     Machine,
     Note,
     NoteStore,
     Scope,
     Source,
-    find_checkout,
     hookimpl,
-    read_config,
     read_texts,
-    split_front_matter,
     without_properties,
 )
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from fleet_memory.host.helpers import first_line, is_short_word
 from fleet_memory.plugin import (
     Content,
     FrontMatter,
@@ -16,9 +17,7 @@ from fleet_memory.plugin import (
     Note,
     NoteStore,
     Source,
-    first_line,
     hookimpl,
-    is_short_word,
     read_text,
 )
 

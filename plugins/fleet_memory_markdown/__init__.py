@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from fleet_memory.host.helpers import name_key, split_front_matter
 from fleet_memory.plugin import (
     FrontMatter,
     Machine,
@@ -15,9 +16,7 @@ from fleet_memory.plugin import (
     OutgoingNote,
     Source,
     hookimpl,
-    name_key,
     read_texts,
-    split_front_matter,
     without_properties,
 )
 from fleet_memory_markdown.links import Targets, is_links, written_links

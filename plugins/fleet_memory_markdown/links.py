@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from fleet_memory.plugin import FrontMatter, Link, is_short_word, name_key
+from fleet_memory.host.helpers import is_short_word, name_key
+from fleet_memory.plugin import FrontMatter, Link
 
 MENTIONS = "mentions"
 _NO_RELATION = ("name", "description", "title")

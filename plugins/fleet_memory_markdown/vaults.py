@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from pathlib import Path
 
-from fleet_memory.plugin import Machine, read_config
+from fleet_memory.host.helpers import read_config
+from fleet_memory.plugin import Machine
 
 
 def find_vaults(machine: Machine) -> Iterator[Path]:

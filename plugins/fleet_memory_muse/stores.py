@@ -7,7 +7,8 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from fleet_memory.plugin import NoteStore, Scope, find_checkout
+from fleet_memory.host.helpers import find_checkout
+from fleet_memory.plugin import NoteStore, Scope
 
 _SLUG_CHARACTERS = 96
 _LEVELS_PAST_THE_CUT = 3

@@ -1,8 +1,10 @@
-"""The public interface, a promise a line. Run as a script, it adds new ones to the listing."""
+"""What the user docs show, a promise a line. Run as a script, it adds new ones to the listing."""
 
 import dataclasses
 import enum
+import functools
 import inspect
+import re
 import sys
 import tempfile
 import typing
@@ -24,10 +26,24 @@ from fleet_memory.web.server import all_routes
 from fleet_memory.web.site import Site
 
 LISTING = Path(__file__).with_name("interface.txt")
+ROOT = Path(__file__).parents[2]
+_FOR_CONTRIBUTORS = ("architecture.md", "contributing.md", "performance.md")
+
+
+@functools.cache
+def _manual():
+    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("examples/adapter/*.py")]
+    return "\n".join(page.read_text() for page in pages if page.name not in _FOR_CONTRIBUTORS)
+
+
+@functools.cache
+def shown_names():
+    """The words that stand in the manual's code spans and blocks."""
+    return set(re.findall(r"\w+", " ".join(re.findall(r"```.*?```|`[^`]*`", _manual(), re.S))))
 
 
 def promises():
-    found = [*_command(get_command(app), "command"), *_routes(), *_settings()]
+    found = [*_command(get_command(app), "command"), *_routes(), *_settings(), *_outputs()]
     for tool in TOOLS:
         found += _schema(f"tool {tool['name']}", tool["inputSchema"])
     found += (f"source {name}" for name in Plugins().sources)
@@ -83,7 +99,19 @@ def _schema(path, schema):
 def _routes():
     site = Site(Home(Path(tempfile.gettempdir(), "unused")), {}, "http://127.0.0.1:8787")
     for route in all_routes(site, Console(site))[0]:
-        yield from (f"route {method} {route.path}" for method in route.methods - {"HEAD"})
+        if f"`{route.path}`" in _manual():
+            yield from (f"route {method} {route.path}" for method in route.methods - {"HEAD"})
+
+
+def _outputs():
+    """test_outputs.py checks that page against the commands themselves."""
+    for label, keys in re.findall(
+        r"(?m)^\| `(.+?)` \| (.+) \|$", (ROOT / "docs/json.md").read_text()
+    ):
+        if label.isdigit():
+            yield f"exit {label}: {keys}"
+        else:
+            yield from (f"json {label}: {key}" for key in re.findall("`(.+?)`", keys))
 
 
 def _settings():
@@ -98,7 +126,11 @@ def _call(path, function):
     needed = [p.name for p in given if p.default is p.empty and "VAR" not in p.kind.name]
     yield f"{path}() needs: {' '.join(needed)}".rstrip()
     for position, each in enumerate(given, 1):
-        yield f"{path}({each.name})" + (f" at {position}" if each.kind != each.KEYWORD_ONLY else "")
+        has_a_position = each.kind != each.KEYWORD_ONLY and (
+            each.name in needed or inspect.isroutine(function)
+        )
+        if has_a_position or each.name in shown_names():
+            yield f"{path}({each.name})" + f" at {position}" * has_a_position
 
 
 def _is_ours(value):
@@ -121,10 +153,11 @@ def _class(path, kind):
     ours = list(filter(_is_ours, kind.__mro__))
     yield from (f"{path} is a {base.__name__}" for base in ours[1:])
     is_a_record = dataclasses.is_dataclass(kind) or hasattr(kind, "_fields")
-    if is_a_record or any("__init__" in vars(base) for base in ours):
+    is_made_by_users = f"{kind.__name__}(" in _manual() or ".plugin." in path
+    if is_made_by_users and (is_a_record or any("__init__" in vars(base) for base in ours)):
         yield from _call(path, kind)
     names = {name for base in ours for name in (*vars(base), *inspect.get_annotations(base))}
-    for name in (name for name in names if not name.startswith("_")):
+    for name in (name for name in names & shown_names() if not name.startswith("_")):
         member = getattr(kind, name, None)
         yield f"{path}.{name}"
         if inspect.isroutine(member) and _is_ours(member) and not name.startswith("test_"):

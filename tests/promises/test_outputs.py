@@ -1,0 +1,91 @@
+"""docs/json.md names the keys of each command's `--json`, and the exit codes."""
+
+import re
+import shlex
+
+from promises.interface import ROOT
+from support.devices import bare_remote
+from support.transcripts import ClaudeSession
+from support.world import note, write
+
+PAGE = ROOT / "docs/json.md"
+_OPEN_MAPS = (
+    "counts",
+    "properties",
+    "queued_work",
+    "recent_work",
+    "problems",
+    "transcripts",
+    "env",
+)
+COMMANDS = {
+    "on": "on --yes",
+    "status": "status",
+    "doctor": "doctor",
+    "save": "save ports --description=d --body='See [[nothing]] and [[deploys]].'",
+    "show": "show ports",
+    "list": "list",
+    "log": "log ports",
+    "search": "search ports",
+    "pack": "pack ports",
+    "ask": "ask ports",
+    "conversations list": "conversations",
+    "conversations search": "conversations search tests",
+    "conversations read": "conversations read s1",
+    "documents add": "documents add --text=Refunds. --name=handbook",
+    "documents list": "documents",
+    "documents search": "documents search refunds",
+    "sessions list": "sessions",
+    "review list": "review list",
+    "review approve": "review approve --all",
+    "lint": "lint",
+    "import": "import markdown ~/notes",
+    "conflicts list": "conflicts",
+    "export": "export markdown out --yes",
+    "projects list": "projects",
+    "snapshots take": "snapshots take",
+    "sync": "sync --remote REMOTE",
+    "tokens create": "tokens create laptop --access=read",
+    "devices list": "devices",
+    "config set": "config set pack false",
+    "launch": "launch claude",
+    "forget --purge": "forget ports --purge",
+}
+
+
+def keys_in(value, path=""):
+    """Two levels deep. `[]` stands for the items of a list."""
+    if isinstance(value, list):
+        return {key for item in value for key in keys_in(item, f"{path}[].")}
+    found = set()
+    for key, inner in value.items() if isinstance(value, dict) else ():
+        found.add(path + key)
+        if key not in _OPEN_MAPS and not path.strip("[]."):
+            found |= keys_in(inner, path + key + "." * isinstance(inner, dict))
+    return found
+
+
+def outputs(world):
+    world.claude_notes({"deploys.md": note("deploys")})
+    write(world.home / "notes/ports.md", "Other text.")
+    remote, found = bare_remote(world), {}
+    for label, typed in COMMANDS.items():
+        found[label] = keys_in(world.ok(*shlex.split(typed.replace("REMOTE", str(remote)))))
+        if label == "on":
+            world.ok("config", "set", "approval", "always")
+            session = ClaudeSession(world, first_prompt="Run the tests.")
+            session.save("held")
+            session.reply("Done.")
+    return found
+
+
+def test_each_command_prints_the_keys_that_the_manual_names(world):
+    rows = re.findall(r"(?m)^\| `(\D.*?)` \| (.+) \|$", PAGE.read_text())
+    named = {label: set(re.findall("`(.+?)`", keys)) for label, keys in rows}
+    assert outputs(world) == named
+
+
+def test_exit_codes_and_the_error_object(world):
+    assert [world.run(*args).exit_code for args in (["list"], ["show", "n"], ["show"])] == [0, 1, 2]
+    assert world.spawn("hook", "no such agent").returncode == 0
+    assert '"kind": "not_found"' in world.run("show", "n", "--json").stdout
