@@ -3,13 +3,13 @@
 import statistics
 import subprocess
 
-from fleet_memory.core.home import Home
+from fleet_memory.adapters.manager import Plugins
+from fleet_memory.app.memories import Draft, Memories
 from fleet_memory.core.memory import Scope
-from fleet_memory.host.manager import Plugins
+from fleet_memory.platform.home import Home
 from fleet_memory.runtime import Runtime
-from fleet_memory.sharing.channels import OWN
-from fleet_memory.sharing.syncing import sync
-from fleet_memory.store.operations import Draft, Memories
+from fleet_memory.store.remotes import PERSONAL
+from fleet_memory.sync.engine import sync
 from harness import milliseconds
 
 TURNS = 15
@@ -47,7 +47,7 @@ def one_change(sender, receiver, notes):
         git(one, "push", "--set-upstream", root / "plain.git", "main")
         git(root, "clone", "--no-local", "plain.git", other)
         ways = {
-            "worker_ms": lambda: [sync(each, OWN) for each in (here, there)],
+            "worker_ms": lambda: [sync(each, PERSONAL) for each in (here, there)],
             "command_ms": lambda: [each.run("sync") for each in (sender, receiver)],
         }
         for turn in range(TURNS):

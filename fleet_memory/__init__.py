@@ -7,12 +7,12 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from fleet_memory.core.errors import FleetMemoryError, NotFound, SecretFound, StaleRevision
-    from fleet_memory.core.memory import Memory
-    from fleet_memory.launch.prepare import Launch
+    from fleet_memory.app.launch import Launch
+    from fleet_memory.app.status import Status
+    from fleet_memory.core.errors import FleetMemoryError, NotFound, SecretFound
+    from fleet_memory.core.memory import Memory, StaleRevision
     from fleet_memory.library import ChangeEvent, FleetMemory, ImportedNote
     from fleet_memory.recall.search import Results
-    from fleet_memory.switch.status import Status
 
 __all__ = [
     "ChangeEvent",

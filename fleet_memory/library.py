@@ -11,24 +11,24 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from fleet_memory.core.access import Access
+from fleet_memory.adapters.manager import Plugins
+from fleet_memory.app import follow_up
+from fleet_memory.app.imports import Import
+from fleet_memory.app.launch import Launch, LaunchOptions, prepare_launch
+from fleet_memory.app.memories import Draft, Memories
+from fleet_memory.app.status import Status, current_status
 from fleet_memory.core.errors import NotFound, StoreUnavailable, describe
-from fleet_memory.core.home import Home, expand
+from fleet_memory.core.filters import Filters
 from fleet_memory.core.memory import Author, Memory, Scope
-from fleet_memory.host.manager import Plugins
-from fleet_memory.launch.prepare import Launch, LaunchOptions, prepare_launch
+from fleet_memory.core.permissions import Access
+from fleet_memory.platform.home import Home, expand
 from fleet_memory.recall.search import DEFAULT_LIMIT, Query, Results, search
 from fleet_memory.runtime import Runtime
-from fleet_memory.sources.importing import HandImport
-from fleet_memory.store.filters import Filters
-from fleet_memory.store.operations import Draft, Memories
 from fleet_memory.store.store import Store
-from fleet_memory.switch import recovery
 from fleet_memory.switch.machine import Switch
-from fleet_memory.switch.status import Status, current_status
 from fleet_memory.transfer.export_plan import ExportOptions
-from fleet_memory.upkeep.purge import finish_purges
 from fleet_memory.worker.control import stop_worker, wait_for_worker
+from fleet_memory.worker.purge import finish_purges
 
 Folder = str | os.PathLike[str]
 _CHANGES_AT_ONCE = 1_000
@@ -74,7 +74,7 @@ class FleetMemory:
         self, agents: Sequence[str] = (), *, standalone: bool = False, wait: bool = True
     ) -> Status:
         with self._runtime(resume=False) as runtime:
-            Switch(runtime).ask_on(_words(agents), standalone, background=not wait)
+            Switch(runtime).request_on(_words(agents), standalone, background=not wait)
             return self._work(runtime, wait)
 
     def off(
@@ -88,12 +88,12 @@ class FleetMemory:
     ) -> Status:
         with self._runtime(resume=False) as runtime:
             options = ExportOptions(add_only, user_memories)
-            Switch(runtime).ask_off(_words(agents), options, force, background=not wait)
+            Switch(runtime).request_off(_words(agents), options, force, background=not wait)
             return self._work(runtime, wait)
 
     def retry(self) -> Status:
         with self._runtime(resume=False) as runtime:
-            Switch(runtime).ask_retry()
+            Switch(runtime).request_retry()
             return self._work(runtime, wait=True)
 
     def status(self) -> Status:
@@ -143,7 +143,7 @@ class FleetMemory:
     ) -> list[ImportedNote]:
         """`path` may also be a store's label. `only` picks notes by name."""
         with self._runtime(project) as runtime:
-            work = HandImport(runtime, source, os.fspath(path) if path else None, _scope(scope))
+            work = Import(runtime, source, os.fspath(path) if path else None, _scope(scope))
             seen = work.plan() if only or dry_run else None
             keys = seen.keys_named(_words(only)) if seen and only else None
             if seen and dry_run:
@@ -279,9 +279,9 @@ class FleetMemory:
 
     def _work(self, runtime: Runtime, wait: bool) -> Status:
         if wait:
-            Switch(runtime).carry_on()
+            Switch(runtime).run_pending()
         status = current_status(runtime, just_switched=True)
-        recovery.hand_over(runtime)
+        follow_up.wake_worker_if_needed(runtime)
         return status
 
     @contextlib.contextmanager
@@ -291,10 +291,10 @@ class FleetMemory:
             raise NotFound(f"The project folder {cwd} does not exist.")
         with _as_our_errors(), Runtime(self._home, self._env, cwd, self._plugins) as runtime:
             if resume:
-                recovery.resume(runtime)
+                follow_up.resume(runtime)
             yield runtime
             if resume:
-                recovery.wake_for_sync(runtime.store, runtime.machine.env)
+                follow_up.wake_for_sync(runtime.store, runtime.machine.env)
 
     @contextlib.contextmanager
     def _memories(self, project: Folder | None, thread: str = "") -> Iterator[Memories]:

@@ -32,7 +32,7 @@ def main() -> None:
         serve(parsed[1])
     else:
         gc.disable()  # imports make no garbage, and looking for some is a tenth of their time
-        from fleet_memory.cli.app import app
+        from fleet_memory.cli.main import app
 
         gc.freeze()
         gc.enable()

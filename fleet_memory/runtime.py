@@ -8,17 +8,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
+from fleet_memory.adapters.machine import Machine
+from fleet_memory.adapters.manager import Plugins
+from fleet_memory.adapters.notes.adoption import adopt_earlier_imports
+from fleet_memory.adapters.working_copies import find_working_copies
 from fleet_memory.core.attention import Attention
-from fleet_memory.core.checkout import find_checkout
 from fleet_memory.core.errors import InvalidInput, is_disk_full, tolerating
-from fleet_memory.core.home import Home, expand
 from fleet_memory.core.settings import Settings, read_settings
-from fleet_memory.host.machine import Machine
-from fleet_memory.host.manager import Plugins
-from fleet_memory.host.notes.adoption import adopt_earlier_imports
-from fleet_memory.host.working_copies import find_working_copies
-from fleet_memory.store.caller import Caller
+from fleet_memory.platform.checkout import find_checkout
+from fleet_memory.platform.home import Home, expand
 from fleet_memory.store.index_entries import TO_ADOPT
+from fleet_memory.store.principal import Principal
 from fleet_memory.store.reconcile import reconcile
 from fleet_memory.store.store import Store
 from fleet_memory.store.switch_state import saved_settings
@@ -63,8 +63,8 @@ class Runtime:
     def __exit__(self, *_: object) -> None:
         self.store.close()
 
-    def owner(self, thread: str = "") -> Caller:
-        return Caller(find_checkout(self.cwd) if self.cwd else None, thread=thread)
+    def owner(self, thread: str = "") -> Principal:
+        return Principal(find_checkout(self.cwd) if self.cwd else None, thread=thread)
 
     @cached_property
     def working_copies(self) -> list[Path]:

@@ -20,15 +20,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from types import SimpleNamespace
 
+from fleet_memory.adapters.agent import Agent
+from fleet_memory.adapters.machine import Machine
+from fleet_memory.adapters.manager import Plugins
+from fleet_memory.adapters.specs import hookimpl
+from fleet_memory.adapters.wiring import wiring_for
+from fleet_memory.configedit.edits import ConfigFile
 from fleet_memory.core.dialect import Dialect
-from fleet_memory.core.home import DEFAULT_NAME, Home
-from fleet_memory.host.agent import Agent
-from fleet_memory.host.config.edits import ConfigFile
-from fleet_memory.host.machine import Machine
-from fleet_memory.host.manager import Plugins
-from fleet_memory.host.specs import hookimpl
-from fleet_memory.host.wiring import wiring_for
 from fleet_memory.library import FleetMemory
+from fleet_memory.platform.home import DEFAULT_NAME, Home
 from fleet_memory.runtime import Runtime
 from fleet_memory.switch.doctor import examine
 

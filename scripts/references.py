@@ -9,8 +9,8 @@ from typing import Any, Literal, get_args, get_origin
 
 from typer.main import get_command
 
-from fleet_memory.cli.app import app
 from fleet_memory.cli.groups import SECTIONS
+from fleet_memory.cli.main import app
 from fleet_memory.core.settings import AgentSettings, Settings
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"

@@ -12,23 +12,23 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from fleet_memory.adapters import transcripts as said
+from fleet_memory.adapters.text_model import ModelFailed
+from fleet_memory.app.launch import LaunchOptions, launch_index, launch_principal, prepare_launch
+from fleet_memory.capture.recorder import Recorder
 from fleet_memory.cli.invocation import Invocation
-from fleet_memory.conversations.recording import Recorder
 from fleet_memory.core import clock
-from fleet_memory.core.access import Access
 from fleet_memory.core.errors import InvalidInput
+from fleet_memory.core.permissions import Access
 from fleet_memory.core.text import shorten, storable
-from fleet_memory.host import transcripts as said
-from fleet_memory.host.text_model import ModelFailed
-from fleet_memory.launch.prepare import LaunchOptions, launch_caller, launch_index, prepare_launch
 from fleet_memory.llm.chat_endpoint import ChatEndpoint, Message, ToolCall
 from fleet_memory.mcp.definitions import INSTRUCTIONS, TOOLS
 from fleet_memory.mcp.protocol import Server
 from fleet_memory.recall.pack import give_pack
 from fleet_memory.runtime import Runtime
-from fleet_memory.store.activity import Activity, Kind
+from fleet_memory.store.activity import Activity, ActivityKind
 from fleet_memory.store.conversations import Conversation
-from fleet_memory.store.switch_state import read_wish, saved_settings
+from fleet_memory.store.switch_state import read_desired_state, saved_settings
 from fleet_memory.switch.agent_link import link_here
 
 _MOST_ROUNDS = 8
@@ -58,9 +58,9 @@ def chat(call: Invocation, name: str, url: str, options: LaunchOptions) -> None:
         launch = prepare_launch(runtime, name, Path.cwd(), options, os.getpid())
         messages: list[Message] = []
         options = replace(options, access=Access(launch.access))
-        caller = launch_caller(runtime, name, Path.cwd(), options)
+        principal = launch_principal(runtime, name, Path.cwd(), options)
         if launch.has_memory:
-            index = launch_index(runtime, link_here(runtime, agent), caller, has_tools=True)
+            index = launch_index(runtime, link_here(runtime, agent), principal, has_tools=True)
             index.record(Activity(runtime.store.db, launch.session))
             system = f"{index.text}\n\n{INSTRUCTIONS}".strip()
             messages.append({"role": "system", "content": system})
@@ -79,19 +79,19 @@ class _Recall:
 
     def __init__(self, runtime: Runtime, options: LaunchOptions, agent: str, session: str) -> None:
         self._store, self._agent = runtime.store, agent
-        self._caller = partial(launch_caller, runtime, agent, Path.cwd(), options)
+        self._principal = partial(launch_principal, runtime, agent, Path.cwd(), options)
         self._activity = Activity(runtime.store.db, session)
         self._session = session
         self._turns = itertools.count(1)
         self._characters = runtime.plugins.agent(agent).prompt_characters
 
     def for_prompt(self, prompt: str) -> str:
-        if not read_wish(self._store.db).allows(self._agent):
+        if not read_desired_state(self._store.db).allows(self._agent):
             return ""
-        self._activity.record(Kind.TURN)
+        self._activity.record(ActivityKind.TURN)
         return give_pack(
             self._store,
-            self._caller(),
+            self._principal(),
             os.environ,
             prompt,
             self._agent,
@@ -102,7 +102,9 @@ class _Recall:
     def keep(self, prompt: str, replies: Sequence[Message]) -> None:
         """It writes no transcript, so a finished turn goes straight to the archive."""
         db = self._store.db
-        if not (read_wish(db).allows(self._agent) and saved_settings(db)["log_conversations"]):
+        if not (
+            read_desired_state(db).allows(self._agent) and saved_settings(db)["log_conversations"]
+        ):
             return
         events: list[said.Event] = [said.Said("user", prompt)]
         for message in replies:

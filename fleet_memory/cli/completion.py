@@ -9,12 +9,12 @@ from pathlib import Path
 
 import typer
 
-from fleet_memory.core.checkout import find_checkout
-from fleet_memory.core.home import Home
+from fleet_memory.adapters.manager import Plugins
+from fleet_memory.app.exports import export_targets
 from fleet_memory.core.settings import Settings
-from fleet_memory.host.manager import Plugins
-from fleet_memory.sources.exporting import export_targets
-from fleet_memory.store.caller import Caller
+from fleet_memory.platform.checkout import find_checkout
+from fleet_memory.platform.home import Home
+from fleet_memory.store.principal import Principal
 from fleet_memory.store.records import State
 from fleet_memory.store.store import Store
 from fleet_memory.switch.machine import FAILURES
@@ -27,7 +27,7 @@ def memory_names(context: typer.Context) -> list[str]:
     state = State.TRASHED if context.info_name == "restore" else State.LIVE
     with contextlib.suppress(*FAILURES):
         with Store(Home.locate(context.params.get("home"), os.environ), create=False) as store:
-            places = store.places(Caller(find_checkout(Path.cwd())))
+            places = store.places(Principal(find_checkout(Path.cwd())))
             records = store.records.ranked(places, limit=_MOST, state=state)
         return [each.memory.name for each in records if _PLAIN.fullmatch(each.memory.name)]
     return []

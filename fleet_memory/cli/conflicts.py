@@ -5,12 +5,7 @@ from typing import Annotated
 
 import typer
 
-from fleet_memory.cli.groups import group
-from fleet_memory.cli.invocation import DryRun, Invocation, command
-from fleet_memory.cli.options import Name
-from fleet_memory.core import clock
-from fleet_memory.sharing.conflicts import resolutions, revert_resolution
-from fleet_memory.switch.conflicts import (
+from fleet_memory.app.conflicts import (
     Conflict,
     Keep,
     NoteConflict,
@@ -18,8 +13,13 @@ from fleet_memory.switch.conflicts import (
     pick_conflict,
     resolve,
 )
+from fleet_memory.cli.groups import group
+from fleet_memory.cli.invocation import DryRun, Invocation, command
+from fleet_memory.cli.options import Name
+from fleet_memory.core import clock
+from fleet_memory.sync.conflicts import resolutions, revert_resolution
 
-app = typer.Typer()
+app = typer.Typer(rich_markup_mode=None)
 conflicts = group(
     app, "conflicts", "Settle what disagrees with a note or another device.", "diff deploys"
 )

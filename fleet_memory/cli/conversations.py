@@ -8,29 +8,28 @@ from typing import Annotated, Any
 
 import typer
 
+from fleet_memory.capture import erasure
+from fleet_memory.capture.backfill import bring_in, older_transcripts
+from fleet_memory.capture.transcript_tail import failures, read_new_turns
 from fleet_memory.cli.completion import agent_names
 from fleet_memory.cli.groups import group
+from fleet_memory.cli.interrupt import stoppable
 from fleet_memory.cli.invocation import DryRun, Invocation, command
 from fleet_memory.cli.options import Agents, AllProjects, Automation, Since, Until
-from fleet_memory.cli.stopping import stoppable
-from fleet_memory.conversations import forgetting
-from fleet_memory.conversations.following import failures, freshen
-from fleet_memory.conversations.older import bring_in, older_transcripts
-from fleet_memory.core import clock
+from fleet_memory.core import clock, words
 from fleet_memory.core.errors import FleetMemoryError
+from fleet_memory.core.filters import Filters
 from fleet_memory.core.memory import Memory
 from fleet_memory.core.text import counted, storable
 from fleet_memory.recall.history import History, Page
-from fleet_memory.recall.passages import Where
+from fleet_memory.recall.passages import ArchiveFilter
 from fleet_memory.runtime import Runtime
-from fleet_memory.sharing.originals import Said, original_elsewhere, original_here
-from fleet_memory.store import words
-from fleet_memory.store.conversations import Entry
-from fleet_memory.store.filters import Filters
+from fleet_memory.store.conversations import ConversationEntry
+from fleet_memory.sync.originals import Said, original_elsewhere, original_here
 from fleet_memory.transfer.plan import Stopped
-from fleet_memory.upkeep.purge import finish_purges
+from fleet_memory.worker.purge import finish_purges
 
-app = typer.Typer()
+app = typer.Typer(rich_markup_mode=None)
 conversations = group(
     app, "conversations", "Search, read and erase what was said to agents.", "search why drop redis"
 )
@@ -95,7 +94,7 @@ def read(
 
     Example: fleet-memory conversations read 3f2a
     """
-    with _history(call, Where()) as history:
+    with _history(call, ArchiveFilter()) as history:
         shown = history.read(history.find(conversation), before, _PAGE_CHARACTERS)
     call.result(_page_json(shown), _page_lines(shown))
 
@@ -112,7 +111,7 @@ def sync(
     Example: fleet-memory conversations sync --agent claude
     """
     with call.runtime(create=not dry_run) as runtime:
-        freshen(runtime)
+        read_new_turns(runtime)
         _sync(call, runtime, agents or [], summarise, dry_run)
 
 
@@ -128,31 +127,33 @@ def forget(
     Example: fleet-memory conversations forget 3f2a
     """
     with call.runtime(create=False) as runtime:
-        freshen(runtime)
+        read_new_turns(runtime)
         # What was built from it outlives a conversation that has expired.
-        if not forgetting.derived_from(runtime.store, [storable(conversation)]):
-            conversation = History(runtime.store, runtime.owner(), Where()).find(conversation).id
+        if not erasure.derived_from(runtime.store, [storable(conversation)]):
+            conversation = (
+                History(runtime.store, runtime.owner(), ArchiveFilter()).find(conversation).id
+            )
         _forget(call, runtime, conversation, saved, dry_run)
 
 
 def _where(
     everywhere: bool, automation: bool, agent: str, since: str | None, until: str | None
-) -> Where:
+) -> ArchiveFilter:
     times = Filters.parse(None, None, since, until)
-    return Where(agent, "", "*" * everywhere, "", times.since, times.until, automation)
+    return ArchiveFilter(agent, "", "*" * everywhere, "", times.since, times.until, automation)
 
 
 @contextlib.contextmanager
-def _history(call: Invocation, where: Where) -> Iterator[History]:
+def _history(call: Invocation, where: ArchiveFilter) -> Iterator[History]:
     with call.runtime(create=False) as runtime:
         if where.source:
             runtime.plugins.agent(where.source)
-        freshen(runtime)
+        read_new_turns(runtime)
         yield History(runtime.store, runtime.owner(), where)
 
 
 def show_original(call: Invocation, runtime: Runtime, memory: Memory) -> None:
-    freshen(runtime)
+    read_new_turns(runtime)
     if page := original_here(runtime.store, runtime.owner(), memory.id):
         return call.result(memory.to_json() | {"original": _page_json(page)}, _page_lines(page))
     found = original_elsewhere(runtime.store, memory)
@@ -189,7 +190,7 @@ def _sync(
 
 
 def _forget(call: Invocation, runtime: Runtime, id_: str, saved_too: bool, dry_run: bool) -> None:
-    derived, saved = forgetting.heirs(runtime.store, id_)
+    derived, saved = erasure.dependents(runtime.store, id_)
     going, staying = derived + saved * saved_too, [] if saved_too else saved
     call.say(*(f"  goes with it: {name}" for name in going))
     call.say(*(f"  stays, unless --saved: {name}" for name in staying))
@@ -197,7 +198,7 @@ def _forget(call: Invocation, runtime: Runtime, id_: str, saved_too: bool, dry_r
     if dry_run:
         return call.result(result, [f"Would erase conversation {id_}."])
     _confirm(call, f"Erase conversation {id_} for good?")
-    forgetting.forget_conversation(runtime, id_, saved_too)
+    erasure.forget_conversation(runtime, id_, saved_too)
     erased = finish_purges(runtime.store)
     line = (
         "Erased. The agent's own transcript is untouched." if erased else "Erasing it is pending."
@@ -224,6 +225,6 @@ def _page_lines(page: Page) -> Iterator[str]:
     yield from _said_lines(page.entries)
 
 
-def _said_lines(entries: Sequence[Entry | Said]) -> Iterator[str]:
+def _said_lines(entries: Sequence[ConversationEntry | Said]) -> Iterator[str]:
     for entry in entries:
         yield f"{entry.role}: " + entry.text.replace("\n", "\n    ")

@@ -9,20 +9,20 @@ import typer
 from fleet_memory.cli.groups import group
 from fleet_memory.cli.invocation import KEY_BYTES, Invocation, command
 from fleet_memory.cli.tokens import show_grants
-from fleet_memory.sharing.channels import checked_url
-from fleet_memory.sharing.device_key import drop_key, keep_key
-from fleet_memory.sharing.devices import (
+from fleet_memory.store.grants import GrantKind, Grants
+from fleet_memory.store.remotes import checked_url
+from fleet_memory.store.store import Store
+from fleet_memory.sync.device_key import drop_key, keep_key
+from fleet_memory.sync.devices import (
     add_device,
     allow_originals,
     invitation,
     replace_key,
     withdraw_originals,
 )
-from fleet_memory.sharing.grants import Grants, Kind
-from fleet_memory.store.store import Store
 from fleet_memory.web.presence import checked_site_url, served_at
 
-app = typer.Typer()
+app = typer.Typer(rich_markup_mode=None)
 devices = group(app, "devices", "Give your other devices keys to this one.", "add laptop")
 
 Name = Annotated[str, typer.Argument(help="The other device's name.")]
@@ -36,7 +36,7 @@ def list_devices(call: Invocation) -> None:
     Example: fleet-memory devices
     """
     with call.runtime(create=False) as runtime:
-        show_grants(call, "devices", Grants(runtime.store.db).all(Kind.DEVICE))
+        show_grants(call, "devices", Grants(runtime.store.db).all(GrantKind.DEVICE))
 
 
 @command(devices, "add")
@@ -47,7 +47,7 @@ def add(call: Invocation, name: Name, url: Url = None) -> None:
     """
     _check(url)
     with call.runtime() as runtime:
-        _hand_over(call, runtime.store, name, add_device(runtime, name), url)
+        _print_invitation(call, runtime.store, name, add_device(runtime, name), url)
 
 
 @command(devices, "replace")
@@ -58,7 +58,7 @@ def replace(call: Invocation, name: Name, url: Url = None) -> None:
     """
     _check(url)
     with call.runtime(create=False) as runtime:
-        _hand_over(call, runtime.store, name, replace_key(runtime.store, name), url)
+        _print_invitation(call, runtime.store, name, replace_key(runtime.store, name), url)
 
 
 @command(devices, "remove")
@@ -69,7 +69,7 @@ def remove(call: Invocation, name: Name) -> None:
     """
     with call.runtime(create=False) as runtime:
         grants = Grants(runtime.store.db)
-        grants.revoke(grant := grants.named(name, Kind.DEVICE))
+        grants.revoke(grant := grants.named(name, GrantKind.DEVICE))
     call.result({"removed": grant.name}, [f"Removed {grant.name}."])
 
 
@@ -82,7 +82,7 @@ def allow(call: Invocation, name: Name, url: Url = None) -> None:
     _check(url)
     with call.runtime() as runtime:
         if key := allow_originals(runtime.store, name):
-            return _hand_over(call, runtime.store, name, key, url)
+            return _print_invitation(call, runtime.store, name, key, url)
     return call.result(
         {"name": name}, [f"{name} may use `show --original` while `serve` runs here."]
     )
@@ -136,7 +136,7 @@ def _check(url: str | None) -> None:
         checked_site_url(url)
 
 
-def _hand_over(call: Invocation, store: Store, name: str, key: str, url: str | None) -> None:
+def _print_invitation(call: Invocation, store: Store, name: str, key: str, url: str | None) -> None:
     address, line = invitation(store, name, key, url or served_at(store))
     lines = [f"With `fleet-memory serve` running here, run this on {name}:", "", f"  {line}"]
     call.result({"name": name, "url": address, "key": key, "command": line}, lines)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from fleet_memory.cli import wording
+from fleet_memory.cli import output
 from fleet_memory.cli.invocation import DryRun, Invocation, command
 from fleet_memory.core.errors import StoreUnavailable, describe
 from fleet_memory.runtime import Runtime
@@ -21,7 +21,7 @@ from fleet_memory.switch.repair import (
 )
 from fleet_memory.worker.control import stop_worker
 
-app = typer.Typer()
+app = typer.Typer(rich_markup_mode=None)
 
 
 @command(app, "doctor")
@@ -68,14 +68,14 @@ def _repair_databases(call: Invocation, dry_run: bool) -> list[str]:
 
 def _repair(call: Invocation, runtime: Runtime, dry_run: bool) -> None:
     preview = preview_repair(runtime)
-    call.say(*wording.preview_lines(preview, True, runtime.machine.home, diff=True))
+    call.say(*output.preview_lines(preview, True, runtime.machine.home, diff=True))
     if dry_run:
         return
     if preview.agents:
         call.confirm("Repair these?")
     switch = Switch(runtime)
-    switch.ask_repair()
-    switch.carry_on()
+    switch.request_repair()
+    switch.run_pending()
 
 
 def _lines(findings: list[Finding], works: bool) -> Iterator[str]:

@@ -11,23 +11,22 @@ import typer
 from fleet_memory.cli.groups import group
 from fleet_memory.cli.invocation import Invocation, command, read_input
 from fleet_memory.cli.options import AllProjects, Since, Until
-from fleet_memory.core import clock
+from fleet_memory.core import clock, words
 from fleet_memory.core.errors import FleetMemoryError, InvalidInput, NotFound
+from fleet_memory.core.filters import Filters
 from fleet_memory.core.memory import Scope
 from fleet_memory.core.text import counted
 from fleet_memory.documents.extraction import LARGEST_FILE
 from fleet_memory.recall.document_search import search_documents, visible_sources
 from fleet_memory.recall.embedding_status import have_embedded
-from fleet_memory.recall.passages import Where
-from fleet_memory.recall.search import AT_LEISURE
-from fleet_memory.store import words
+from fleet_memory.recall.passages import ArchiveFilter
+from fleet_memory.recall.search import INTERACTIVE
 from fleet_memory.store.documents import NEVER, Documents, DocumentSource
-from fleet_memory.store.filters import Filters
 
 if TYPE_CHECKING:
-    from fleet_memory.documents.syncing import Synced
+    from fleet_memory.documents.refresh import Synced
 
-app = typer.Typer()
+app = typer.Typer(rich_markup_mode=None)
 documents = group(
     app,
     "documents",
@@ -38,7 +37,7 @@ documents = group(
 Source = Annotated[str, typer.Argument(help="A source's name.")]
 
 
-class Kind(StrEnum):
+class SourceKind(StrEnum):
     FILE = "file"
     FOLDER = "folder"
     WEB = "web"
@@ -54,7 +53,7 @@ def list_(call: Invocation, everywhere: AllProjects = False) -> None:
     """
     with call.runtime(create=False) as runtime:
         sources = visible_sources(
-            runtime.store, runtime.owner(), Where(repository="*" * everywhere)
+            runtime.store, runtime.owner(), ArchiveFilter(repository="*" * everywhere)
         )
         counts = Counter(Documents(runtime.store.archive()).counts())
     lines = [line for each in sources for line in _source_lines(each, counts[each.name])]
@@ -72,7 +71,9 @@ def add(
     ] = None,
     text: Annotated[str | None, typer.Option(help="Pasted text instead.")] = None,
     name: Annotated[str, typer.Option(help="What to call the source.")] = "",
-    kind: Annotated[Kind | None, typer.Option(help="If it is not recognised by itself.")] = None,
+    kind: Annotated[
+        SourceKind | None, typer.Option(help="If it is not recognised by itself.")
+    ] = None,
     scope: Annotated[
         Scope, typer.Option(case_sensitive=False, help="project or user.")
     ] = Scope.PROJECT,
@@ -115,13 +116,15 @@ def sync(
 
     Example: fleet-memory documents sync handbook
     """
+    from fleet_memory.documents.refresh import sync_source
     from fleet_memory.documents.sources import find_source
-    from fleet_memory.documents.syncing import sync_source
 
     items, failed, lines = [], [], list[str]()
     with call.runtime(create=False) as runtime:
         here = (
-            s for s in visible_sources(runtime.store, runtime.owner(), Where()) if s.every != NEVER
+            s
+            for s in visible_sources(runtime.store, runtime.owner(), ArchiveFilter())
+            if s.every != NEVER
         )
         for source in [find_source(runtime, name)] if name else list(here):
             try:
@@ -172,16 +175,20 @@ def search(
     Example: fleet-memory documents search refund rules --source handbook
     """
     text, times = " ".join(query), Filters.parse(None, None, since, until)
-    where = Where(source, folder, "*" * everywhere, "", times.since, times.until)
+    where = ArchiveFilter(source, folder, "*" * everywhere, "", times.since, times.until)
     with call.runtime(create=False) as runtime:
         found = search_documents(
-            runtime.store, runtime.owner(), os.environ, text, where, limit, AT_LEISURE
+            runtime.store, runtime.owner(), os.environ, text, where, limit, INTERACTIVE
         )
     lines = [f"{p.label}\n    {p.excerpt(words.terms(text), 300)}" for p in found.passages]
     lines = lines or ["Nothing matches."]
-    lines += [f"Incomplete, so more may exist: {found.shortfall}."] if found.shortfall else []
+    lines += (
+        [f"Incomplete, so more may exist: {found.incomplete_reason}."]
+        if found.incomplete_reason
+        else []
+    )
     results = [each.to_json() for each in found.passages]
-    call.result({"results": results, "complete": not found.shortfall}, lines)
+    call.result({"results": results, "complete": not found.incomplete_reason}, lines)
 
 
 @command(documents, "show")

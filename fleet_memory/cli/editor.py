@@ -9,12 +9,12 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from fleet_memory.core import files
+from fleet_memory.app.memories import Memories, Saved
 from fleet_memory.core.errors import FleetMemoryError
 from fleet_memory.core.memory import Memory
 from fleet_memory.core.names import slug
+from fleet_memory.platform import files
 from fleet_memory.store import memory_files
-from fleet_memory.store.operations import Memories, Saved
 
 
 def edit_in_editor(memories: Memories, memory: Memory) -> Saved:

@@ -18,14 +18,6 @@ SECTIONS = {
 }
 
 
-class Sectioned(TyperGroup):
-    def format_commands(self, ctx: Any, formatter: Any) -> None:
-        for title, names in SECTIONS.items():
-            with formatter.section(title):
-                rows = [(f"{name:13}", summary(self.commands[name])) for name in names.split()]
-                formatter.write_dl(rows)
-
-
 class Subcommands(TyperGroup):
     """Options may stand before the subcommand too. With none named, the first one runs."""
 

@@ -7,22 +7,22 @@ from typing import Annotated, Any
 
 import typer
 
+from fleet_memory.app.memories import Memories
+from fleet_memory.capture.transcript_tail import read_new_turns
 from fleet_memory.cli.invocation import Invocation, command
 from fleet_memory.cli.memories import report_saved
 from fleet_memory.cli.options import Name, OptionalName, ScopeOption, Thread
-from fleet_memory.conversations.following import freshen
 from fleet_memory.core import clock
 from fleet_memory.core.diffs import content_diff
 from fleet_memory.core.errors import is_damage, tolerating
 from fleet_memory.core.memory import Memory
 from fleet_memory.core.text import counted
 from fleet_memory.runtime import Runtime
-from fleet_memory.store.operations import Memories
 from fleet_memory.store.records import Revision, State
 from fleet_memory.store.store import Store
-from fleet_memory.upkeep.purge import TRASH_DAYS, about_turns, finish_purges, turns_erased_with
+from fleet_memory.worker.purge import TRASH_DAYS, about_turns, finish_purges, turns_erased_with
 
-app = typer.Typer()
+app = typer.Typer(rich_markup_mode=None)
 
 Missing = Annotated[bool, typer.Option("--missing", help="All whose files vanished at once.")]
 _RECENT_CHANGES = 20
@@ -48,7 +48,7 @@ def forget(
             return _for_missing(call, runtime, missing, action, "Forgot")
         if purge:
             with tolerating(is_damage):
-                freshen(runtime)  # so that the turns just said are counted too
+                read_new_turns(runtime)  # so that the turns just said are counted too
         memory = action(name, scope)
         erased = finish_purges(runtime.store)
         turns = turns_erased_with(runtime.store, memory.id) if purge else 0

@@ -15,18 +15,13 @@ from typing import Annotated, Any
 
 import typer
 
-from fleet_memory.core.errors import (
-    FleetMemoryError,
-    InvalidInput,
-    StaleRevision,
-    describe,
-    is_damage,
-)
-from fleet_memory.core.home import Home
+from fleet_memory.adapters.manager import Plugins
+from fleet_memory.app import follow_up
+from fleet_memory.core.errors import FleetMemoryError, InvalidInput, describe, is_damage
+from fleet_memory.core.memory import StaleRevision
 from fleet_memory.core.text import decode, printable
-from fleet_memory.host.manager import Plugins
+from fleet_memory.platform.home import Home
 from fleet_memory.runtime import Runtime
-from fleet_memory.switch import recovery
 from fleet_memory.switch.machine import Reporter
 
 KEY_BYTES = 16_384
@@ -61,10 +56,10 @@ class Invocation:
         """With `resume`, first finishes whatever an earlier process left undone."""
         with Runtime(self.home, os.environ, Path.cwd(), self.plugins, create=create) as runtime:
             if resume:
-                recovery.resume(runtime)
+                follow_up.resume(runtime)
             yield runtime
             if resume:
-                recovery.wake_for_sync(runtime.store, runtime.machine.env)
+                follow_up.wake_for_sync(runtime.store, runtime.machine.env)
 
     def say(self, *lines: str) -> None:
         """Text for people. It goes to stderr when stdout is kept for JSON."""

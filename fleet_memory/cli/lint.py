@@ -4,15 +4,15 @@ from typing import Annotated
 
 import typer
 
-from fleet_memory.cli import wording
+from fleet_memory.app.memories import Memories
+from fleet_memory.cli import output
 from fleet_memory.cli.invocation import Invocation, command
 from fleet_memory.cli.options import ScopeOption
 from fleet_memory.core.text import counted
 from fleet_memory.store.marks import Marks
-from fleet_memory.store.operations import Memories
 from fleet_memory.upkeep.lint import Lint
 
-app = typer.Typer()
+app = typer.Typer(rich_markup_mode=None)
 
 
 @command(app, "lint")
@@ -46,7 +46,7 @@ def lint(
         if apply and store.persistent:
             result.apply(insisting=True)
     lines = [f"{f.memory.name} ({f.memory.where}): {f.kind}: {f.detail}" for f in result.findings]
-    lines += wording.attention_lines(result.attention)
+    lines += output.attention_lines(result.attention)
     count = counted(len({f.memory.id for f in result.findings}), "memory", "memories")
     if not result.findings:
         lines.append("Not everything was checked." if result.attention else "Nothing looks stale.")

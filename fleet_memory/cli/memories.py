@@ -8,24 +8,24 @@ from typing import Annotated
 
 import typer
 
+from fleet_memory.app.agent_names import resolve_agents, unknown_agent
+from fleet_memory.app.memories import Draft, Memories, Saved
 from fleet_memory.cli.conversations import show_original
 from fleet_memory.cli.editor import edit_in_editor
 from fleet_memory.cli.invocation import Invocation, command, read_input
 from fleet_memory.cli.options import Name, ScopeOption, Tag, Thread
 from fleet_memory.core import clock
+from fleet_memory.core.filters import Filters
 from fleet_memory.core.limits import FILE_BYTES
 from fleet_memory.core.memory import UNCHECKED, Memory, Scope
+from fleet_memory.core.patch import Edit
 from fleet_memory.core.text import shorten
-from fleet_memory.launch.names import resolve_agents, unknown_agent
-from fleet_memory.recall.resemblance import Resemblance
-from fleet_memory.store.filters import Filters
+from fleet_memory.recall.duplicate_hint import DuplicateHint
 from fleet_memory.store.graph import neighbours
 from fleet_memory.store.health import store_attention
-from fleet_memory.store.operations import Draft, Memories, Saved
-from fleet_memory.store.patching import Edit
 from fleet_memory.store.records import State
 
-app = typer.Typer()
+app = typer.Typer(rich_markup_mode=None)
 
 
 @command(app, "save")
@@ -51,9 +51,9 @@ def save(
     with call.runtime() as runtime:
         draft = Draft(name, description, text, scope, kind, revision)
         owner = runtime.owner(thread)
-        resemblance = Resemblance(runtime.store, owner, os.environ, description, text)
+        hint = DuplicateHint(runtime.store, owner, os.environ, description, text)
         saved = Memories(runtime.store, owner).save(draft)
-        alike = resemblance.others_like(saved.memory) if saved.outcome == "created" else []
+        alike = hint.others_like(saved.memory) if saved.outcome == "created" else []
     report_saved(call, saved, alike)
 
 

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 import typer
 
-from fleet_memory.cli import wording
+from fleet_memory.cli import output
 from fleet_memory.cli.groups import group
 from fleet_memory.cli.invocation import KEY_BYTES, Invocation, command, read_input
 from fleet_memory.core import clock
@@ -10,7 +10,7 @@ from fleet_memory.llm.choice import disclosure, keyed_host, set_key
 from fleet_memory.llm.model_run import pause_message
 from fleet_memory.llm.model_state import latest_runs, pause_of
 
-app = typer.Typer()
+app = typer.Typer(rich_markup_mode=None)
 model = group(app, "model", "See what the text model is sent, and keep its key.", "key")
 
 _SHOWN_RUNS = 10
@@ -29,7 +29,7 @@ def show(call: Invocation) -> None:
         setting, db = runtime.settings.model, runtime.store.db
         runs, paused = latest_runs(db, _SHOWN_RUNS), pause_of(db, setting)
         sent = list(disclosure(runtime))
-    lines = [*sent, *filter(None, [pause_message(paused)]), *map(wording.run_line, runs)]
+    lines = [*sent, *filter(None, [pause_message(paused)]), *map(output.run_line, runs)]
     used = [run._asdict() | {"at": clock.iso(run.at)} for run in runs]
     data = {"model": setting, "sends": sent, "paused": paused and paused.reason, "runs": used}
     call.result(data, lines)

@@ -7,16 +7,16 @@ from typing import Annotated
 
 import typer
 
+from fleet_memory.app import projects as feature
+from fleet_memory.app.project_move import ProjectMove
+from fleet_memory.app.projects import ProjectSummary, find_project
 from fleet_memory.cli.groups import group
 from fleet_memory.cli.invocation import DryRun, Invocation, command
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.text import counted
-from fleet_memory.sources import projects as feature
-from fleet_memory.sources.moving import ProjectMove
-from fleet_memory.sources.projects import ProjectSummary, find_project
-from fleet_memory.transfer.plan import Status
+from fleet_memory.transfer.plan import ItemStatus
 
-app = typer.Typer()
+app = typer.Typer(rich_markup_mode=None)
 projects = group(
     app, "projects", "List, move, join and exclude projects.", "exclude ~/repos/client"
 )
@@ -50,13 +50,13 @@ def move(
     """
     with (
         call.runtime(create=not dry_run) as runtime,
-        runtime.store.db.rehearsal() if dry_run else contextlib.nullcontext(),
+        runtime.store.db.dry_run() if dry_run else contextlib.nullcontext(),
     ):
         source, target = find_project(runtime, old), find_project(runtime, new, create=True)
         work = ProjectMove(runtime.store, source, target)
         plan = work.plan() if dry_run else work.apply()
-    lines = [f"  stays: {i.name}. {i.detail}" for i in plan.items if i.status is not Status.NEW]
-    moved = counted(plan.counts()[Status.NEW], "memory", "memories")
+    lines = [f"  stays: {i.name}. {i.detail}" for i in plan.items if i.status is not ItemStatus.NEW]
+    moved = counted(plan.counts()[ItemStatus.NEW], "memory", "memories")
     lines.append(f"{'Would move' if dry_run else 'Moved'} {moved} to {target.name}.")
     call.result({"items": [item.to_json() for item in plan.items], "counts": plan.counts()}, lines)
 

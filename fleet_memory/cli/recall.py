@@ -11,13 +11,13 @@ import typer
 from fleet_memory.cli.invocation import Invocation, command
 from fleet_memory.cli.options import ScopeOption, Since, Tag, Thread, Until
 from fleet_memory.core import clock
+from fleet_memory.core.filters import Filters
 from fleet_memory.core.text import shorten, tokens_in
 from fleet_memory.recall.pack import PackLimits, pack_for
-from fleet_memory.recall.search import AT_LEISURE, DEFAULT_LIMIT, Query, Results, search
-from fleet_memory.store.filters import Filters
+from fleet_memory.recall.search import DEFAULT_LIMIT, INTERACTIVE, Query, Results, search
 from fleet_memory.store.switch_state import saved_settings
 
-app = typer.Typer()
+app = typer.Typer(rich_markup_mode=None)
 
 
 @command(app, "search")
@@ -43,7 +43,7 @@ def search_(
     with call.runtime(create=False) as runtime:
         found = search(runtime.store, runtime.owner(thread), os.environ, wanted)
     result = {"results": [hit.to_json() for hit in found.hits], "complete": found.complete}
-    call.result(result | {"shortfall": found.shortfall}, _result_lines(found))
+    call.result(result | {"shortfall": found.incomplete_reason}, _result_lines(found))
 
 
 @command(app, "pack")
@@ -59,22 +59,27 @@ def pack(
     """
     with call.runtime(create=False) as runtime:
         agent = agent and runtime.plugins.canonical(agent)
-        caller = runtime.owner(thread)._replace(agent=agent and runtime.plugins.agent(agent).name)
+        principal = runtime.owner(thread)._replace(
+            agent=agent and runtime.plugins.agent(agent).name
+        )
         limits = PackLimits.of(saved_settings(runtime.store.db), agent)
-        made = pack_for(runtime.store, caller, os.environ, " ".join(prompt), limits, AT_LEISURE)
+        made = pack_for(runtime.store, principal, os.environ, " ".join(prompt), limits, INTERACTIVE)
     result = {
         "memories": [choice.memory.to_json() | {"why": choice.why} for choice in made.choices],
         "passages": [each.to_json() for each in made.passages],
         "text": made.text,
         "tokens": tokens_in(made.text),
-        "complete": not made.shortfall,
+        "complete": not made.incomplete_reason,
     }
     lines = [f"{choice.memory.name}: {choice.why}" for choice in made.choices]
     if made.text:
         lines += ["", made.text, "", f"About {tokens_in(made.text):,} tokens."]
     else:
         lines.append("This prompt gets nothing." if limits.enabled else "The pack is off.")
-    call.result(result, lines + ([f"Incomplete: {made.shortfall}."] if made.shortfall else []))
+    call.result(
+        result,
+        lines + ([f"Incomplete: {made.incomplete_reason}."] if made.incomplete_reason else []),
+    )
 
 
 def _result_lines(found: Results) -> Iterator[str]:
@@ -85,5 +90,5 @@ def _result_lines(found: Results) -> Iterator[str]:
             yield f"    > {snippet}"
     if not found.hits:
         yield "No memory matches."
-    if found.shortfall:
-        yield f"Incomplete, so more may exist: {found.shortfall}."
+    if found.incomplete_reason:
+        yield f"Incomplete, so more may exist: {found.incomplete_reason}."

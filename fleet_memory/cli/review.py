@@ -4,12 +4,12 @@ from typing import Annotated
 
 import typer
 
-from fleet_memory.cli.deciding import Everything, Everywhere, Names, decide, show
 from fleet_memory.cli.groups import group
 from fleet_memory.cli.invocation import Invocation, command
-from fleet_memory.store.proposals import Kind
+from fleet_memory.cli.proposals import Everything, Everywhere, Names, decide, show
+from fleet_memory.store.proposals import ProposalKind
 
-app = typer.Typer()
+app = typer.Typer(rich_markup_mode=None)
 review = group(
     app, "review", "Decide on what agents changed after reading from outside.", "approve --all"
 )
@@ -23,7 +23,7 @@ def ask(call: Invocation, session: Session = "") -> None:
 
     Example: fleet-memory review
     """
-    show(call, Kind.HELD, None, session, asks=True)
+    show(call, ProposalKind.HELD, None, session, asks=True)
 
 
 @command(review, "list")
@@ -32,7 +32,7 @@ def list_(call: Invocation, names: Names = None, session: Session = "") -> None:
 
     Example: fleet-memory review list
     """
-    show(call, Kind.HELD, names, session)
+    show(call, ProposalKind.HELD, names, session)
 
 
 @command(review, "approve")
@@ -54,7 +54,15 @@ def approve(
     Example: fleet-memory review approve deploys
     """
     decide(
-        call, Kind.HELD, True, names, everything, session, overwrite, trust, everywhere=everywhere
+        call,
+        ProposalKind.HELD,
+        True,
+        names,
+        everything,
+        session,
+        overwrite,
+        trust,
+        everywhere=everywhere,
     )
 
 
@@ -70,4 +78,4 @@ def reject(
 
     Example: fleet-memory review reject --all
     """
-    decide(call, Kind.HELD, False, names, everything, session, everywhere=everywhere)
+    decide(call, ProposalKind.HELD, False, names, everything, session, everywhere=everywhere)

@@ -9,15 +9,15 @@ from typing import Annotated
 import typer
 
 from fleet_memory.cli.invocation import Invocation, command
-from fleet_memory.core import files
-from fleet_memory.core.checkout import find_checkout
-from fleet_memory.core.home import Home
 from fleet_memory.core.text import storable
-from fleet_memory.sharing.grants import Grants
+from fleet_memory.platform import files
+from fleet_memory.platform.checkout import find_checkout
+from fleet_memory.platform.home import Home
+from fleet_memory.store.grants import Grants
 from fleet_memory.web import presence
 from fleet_memory.web.presence import PORT, SERVED_AT
 
-app = typer.Typer()
+app = typer.Typer(rich_markup_mode=None)
 
 
 @command(app, "serve")
@@ -53,7 +53,7 @@ def serve(
             if not until_idle:
                 runtime.store.db.put(SERVED_AT, address)
             access = runtime.settings.outside_access
-        presence.announce(call.home, presence.Server(os.getpid(), address, bool(until_idle)))
+        presence.announce(call.home, presence.RunningServer(os.getpid(), address, bool(until_idle)))
         result = {"url": address, "port": listener.getsockname()[1], "outside_access": access}
         lines = [f"Serving at {address}. Outside access, at /mcp, is {access}."]
         call.result(result, [*lines, "`fleet-memory ui` signs you in to the console."])

@@ -10,24 +10,24 @@ from fleet_memory.cli.invocation import Invocation, command
 from fleet_memory.core import clock
 from fleet_memory.core.errors import NotFound
 from fleet_memory.core.text import counted, storable
-from fleet_memory.store.activity import Activity, Kind
+from fleet_memory.store.activity import Activity, ActivityKind
 from fleet_memory.store.sessions import Session
 from fleet_memory.store.store import Store
 
-app = typer.Typer()
+app = typer.Typer(rich_markup_mode=None)
 sessions = group(app, "sessions", "See what agents' sessions were given, read and saved.", "show")
 
 _RECENT = 30
 _HEADINGS = {
-    Kind.INDEX: "Given in the index",
-    Kind.PACK: "Given in packs",
-    Kind.SEARCH: "Found by searching",
-    Kind.READ: "Read",
-    Kind.SAVE: "Saved",
-    Kind.UNCHANGED: "Saved again, unchanged",
-    Kind.FORGET: "Forgot",
-    Kind.FEEDBACK: "Gave feedback on",
-    Kind.HELD: "Held for approval",
+    ActivityKind.INDEX: "Given in the index",
+    ActivityKind.PACK: "Given in packs",
+    ActivityKind.SEARCH: "Found by searching",
+    ActivityKind.READ: "Read",
+    ActivityKind.SAVE: "Saved",
+    ActivityKind.UNCHANGED: "Saved again, unchanged",
+    ActivityKind.FORGET: "Forgot",
+    ActivityKind.FEEDBACK: "Gave feedback on",
+    ActivityKind.HELD: "Held for approval",
 }
 _NAMES_SHOWN = 12
 

@@ -5,13 +5,13 @@ from typing import Annotated, Any
 
 import typer
 
+from fleet_memory.app.agent_names import resolve_agents, unknown_agent
+from fleet_memory.app.settings import change_settings
 from fleet_memory.cli.completion import setting_keys
 from fleet_memory.cli.groups import group
 from fleet_memory.cli.invocation import Invocation, command
-from fleet_memory.launch.names import resolve_agents, unknown_agent
-from fleet_memory.switch.configuring import change_settings
 
-app = typer.Typer()
+app = typer.Typer(rich_markup_mode=None)
 config = group(app, "config", "Read and change settings.", "set approval always")
 
 _KEY = typer.Argument(help="A setting, or agents.NAME.KEY.", autocompletion=setting_keys)

@@ -6,16 +6,16 @@ from typing import Annotated, Any
 
 import typer
 
+from fleet_memory.app.snapshots import SnapshotSelection
 from fleet_memory.cli.groups import group
 from fleet_memory.cli.invocation import DryRun, Invocation, command
 from fleet_memory.cli.options import Agents
 from fleet_memory.core import clock
 from fleet_memory.core.text import counted
-from fleet_memory.switch.snapshot_choice import SnapshotChoice
 from fleet_memory.transfer.snapshot_restore import Difference
 from fleet_memory.transfer.snapshots import Snapshot
 
-app = typer.Typer()
+app = typer.Typer(rich_markup_mode=None)
 snapshots = group(app, "snapshots", "Keep and restore copies of the agents' own notes.", "diff")
 
 Id = Annotated[str | None, typer.Argument(metavar="[ID]", help="Default: the newest.")]
@@ -31,7 +31,7 @@ def list_(call: Invocation, agents: Agents = None, project: Project = None) -> N
     Example: fleet-memory snapshots --agent claude
     """
     with call.runtime(create=False) as runtime:
-        _show(call, SnapshotChoice(runtime, agents or (), project).listed())
+        _show(call, SnapshotSelection(runtime, agents or (), project).listed())
 
 
 @command(snapshots, "take")
@@ -41,7 +41,7 @@ def take(call: Invocation, agents: Agents = None, project: Project = None) -> No
     Example: fleet-memory snapshots take
     """
     with call.runtime() as runtime:
-        _show(call, SnapshotChoice(runtime, agents or (), project).take())
+        _show(call, SnapshotSelection(runtime, agents or (), project).take())
 
 
 @command(snapshots, "diff")
@@ -53,7 +53,7 @@ def diff(
     Example: fleet-memory snapshots diff --project .
     """
     with call.runtime(create=False) as runtime:
-        choice = SnapshotChoice(runtime, agents or (), project)
+        choice = SnapshotSelection(runtime, agents or (), project)
         changes = choice.differences(snapshot := choice.pick(snapshot_id))
     call.result(_json(snapshot, changes), [each.diff for each in changes] or [_same(snapshot)])
 
@@ -71,7 +71,7 @@ def restore(
     Example: fleet-memory snapshots restore --agent claude --project .
     """
     with call.runtime(create=False, resume=not dry_run) as runtime:
-        choice = SnapshotChoice(runtime, agents or (), project)
+        choice = SnapshotSelection(runtime, agents or (), project)
         snapshot = choice.pick(snapshot_id)
         _restore(call, choice, snapshot, choice.differences(snapshot), dry_run)
 
@@ -83,13 +83,13 @@ def undo(call: Invocation, dry_run: DryRun = False) -> None:
     Example: fleet-memory snapshots undo
     """
     with call.runtime(create=False, resume=not dry_run) as runtime:
-        choice = SnapshotChoice(runtime, (), None)
+        choice = SnapshotSelection(runtime, (), None)
         _restore(call, choice, *choice.before_last_restore(), dry_run)
 
 
 def _restore(
     call: Invocation,
-    choice: SnapshotChoice,
+    choice: SnapshotSelection,
     snapshot: Snapshot,
     changes: list[Difference],
     dry_run: bool,

@@ -10,23 +10,23 @@ from typing import Annotated
 
 import typer
 
-from fleet_memory.cli import wording
+from fleet_memory.app.follow_up import wake_worker_if_needed
+from fleet_memory.app.status import current_status, overall_phase
+from fleet_memory.cli import output
 from fleet_memory.cli.invocation import DryRun, Invocation, command
 from fleet_memory.cli.options import AddOnly, Agents, UserMemories
 from fleet_memory.core.attention import Attention
-from fleet_memory.core.home import user_home
+from fleet_memory.platform.home import user_home
 from fleet_memory.recall.model_download import obtain_model
 from fleet_memory.runtime import Runtime
 from fleet_memory.switch.machine import Switch
 from fleet_memory.switch.preview import Preview, preview_off, preview_on, states_to_switch_off
 from fleet_memory.switch.profiles import Phase, ProfileStates
-from fleet_memory.switch.recovery import hand_over
-from fleet_memory.switch.status import current_status, overall_phase
 from fleet_memory.transfer.export_plan import ExportOptions
 from fleet_memory.web.presence import stop_on_demand_server
 from fleet_memory.worker.control import stop_worker
 
-app = typer.Typer()
+app = typer.Typer(rich_markup_mode=None)
 
 
 NoWait = Annotated[bool, typer.Option("--no-wait", help="Return at once; the worker transfers.")]
@@ -62,7 +62,7 @@ def on(
                 raise typer.Exit(1 if hopeless else 0)
         _ask(call, preview, True, diff)
     with call.runtime(resume=False) as runtime:
-        Switch(runtime).ask_on(agents, standalone, no_wait)
+        Switch(runtime).request_on(agents, standalone, no_wait)
         closing = "Only new sessions are affected: restart running ones."
         if no_wait:
             _leave_to_worker(call, runtime, preview, closing)
@@ -92,7 +92,7 @@ def off(
             preview, options = _agree_to_off(call, runtime, agents, options, dry_run)
         needs_home = bool(states_to_switch_off(runtime, agents))
     with call.runtime(create=needs_home, resume=False) as runtime:
-        Switch(runtime).ask_off(agents, options, force, no_wait)
+        Switch(runtime).request_off(agents, options, force, no_wait)
         closing = "New sessions use the agents' own memory."
         if no_wait:
             _leave_to_worker(call, runtime, preview, closing)
@@ -115,7 +115,7 @@ def uninstall(
         options = ExportOptions(user_memories=user_memories)
         preview, options = _agree_to_off(call, runtime, (), options, dry_run)
     with call.runtime(create=bool(preview.agents), resume=False) as runtime:
-        Switch(runtime).ask_off((), options, force)
+        Switch(runtime).request_off((), options, force)
         closing = f"Your memories stay in {runtime.home.root}. The package can now be removed."
         try:
             _carry_out(call, runtime, preview, closing, Phase.OFF, final=True)
@@ -131,7 +131,7 @@ def retry(call: Invocation) -> None:
     Example: fleet-memory retry
     """
     with call.runtime(create=False, resume=False) as runtime:
-        Switch(runtime).ask_retry()
+        Switch(runtime).request_retry()
         _carry_out(call, runtime, Preview(), "", None)
 
 
@@ -146,7 +146,7 @@ def status(
     """
     with call.runtime(create=False) as runtime:
         found = current_status(runtime)
-    call.result(found.to_json(), wording.status_lines(found, everything))
+    call.result(found.to_json(), output.status_lines(found, everything))
 
 
 def _agree_to_off(
@@ -172,7 +172,7 @@ def _leave_to_worker(call: Invocation, runtime: Runtime, preview: Preview, closi
         "phase": overall_phase(runtime),
         "attention": [i._asdict() for i in preview.attention],
     }
-    hand_over(runtime)
+    wake_worker_if_needed(runtime)
     call.result(result, [f"The worker takes over; `fleet-memory status` shows how far. {closing}"])
 
 
@@ -188,13 +188,13 @@ def _stop_at_preview(
     }
     call.result(
         result,
-        [*wording.preview_lines(preview, on, user_home(os.environ), diff), "Nothing was changed."],
+        [*output.preview_lines(preview, on, user_home(os.environ), diff), "Nothing was changed."],
     )
 
 
 def _ask(call: Invocation, preview: Preview, on: bool, diff: bool = True) -> None:
     if not (call.yes and call.as_json):
-        call.say(*wording.preview_lines(preview, on, user_home(os.environ), diff))
+        call.say(*output.preview_lines(preview, on, user_home(os.environ), diff))
     call.confirm(f"Switch fleet-memory {'on' if on else 'off'}?")
 
 
@@ -209,11 +209,11 @@ def _carry_out(
     """`final` means that nobody will be there to finish what is left."""
     with call.progress() as report:
         switch = Switch(runtime, report)
-        switch.carry_on()
+        switch.run_pending()
     if goal is Phase.ON and sys.stderr.isatty():
         obtain_model(runtime.store.db, os.environ)  # here for its progress bar; else the worker's
     if not final:
-        hand_over(runtime)
+        wake_worker_if_needed(runtime)
     found = current_status(runtime)
     states = ProfileStates(runtime.store.db).all()
     failed = any(
@@ -230,9 +230,9 @@ def _carry_out(
     told = [item for item in preview.attention if item not in expected or not switch.transfers]
     told = [item for item in told if item.kind != "download"]
     attention = list(dict.fromkeys([*found.attention, *left, *told]))
-    lines = [*wording.attention_lines(_unseen(attention, preview))]
+    lines = [*output.attention_lines(_unseen(attention, preview))]
     brief = replace(found, attention=[], starts=[] if preview.starts else found.starts)
-    lines += [*wording.status_lines(brief, False), "" if failed else closing]
+    lines += [*output.status_lines(brief, False), "" if failed else closing]
     result = replace(found, attention=attention).to_json()
     call.result(result | {"preview": [a.to_json() for a in preview.agents]}, filter(None, lines))
     if failed:

@@ -11,13 +11,13 @@ from fleet_memory.cli.devices import given_key
 from fleet_memory.cli.invocation import DryRun, Invocation, command
 from fleet_memory.core.errors import FleetMemoryError, InvalidInput
 from fleet_memory.runtime import Runtime
-from fleet_memory.sharing import syncing
-from fleet_memory.sharing.channels import OWN, Channels, checked_url
-from fleet_memory.sharing.conflicts import resolve_by_model, sync_conflicts
-from fleet_memory.sharing.device_key import keep_key
-from fleet_memory.sharing.progress import sync_status
+from fleet_memory.store.remotes import PERSONAL, Remotes, checked_url
+from fleet_memory.sync import engine
+from fleet_memory.sync.conflicts import resolve_by_model, sync_conflicts
+from fleet_memory.sync.device_key import keep_key
+from fleet_memory.sync.status import sync_status
 
-app = typer.Typer()
+app = typer.Typer(rich_markup_mode=None)
 
 
 @command(app, "sync")
@@ -50,37 +50,37 @@ def sync(
             status = sync_status(store)
             return call.result(status.to_json(), [status.line, "Nothing was changed."])
         if leave:
-            syncing.leave(store, OWN)
+            engine.leave(store, PERSONAL)
             return call.result(sync_status(store).to_json(), ["Sync is off. The memories stay."])
         if url:
             if call.can_ask:
                 call.confirm("Is it private, and yours alone?")
             if key:
                 keep_key(store.home, url, given_key(key))
-            syncing.join(store, OWN, url)
-        joined = [channel.id for channel in Channels(store.db).all()]
-        if not joined or (erase_history and OWN not in joined):
+            engine.join(store, PERSONAL, url)
+        joined = [remote.id for remote in Remotes(store.db).all()]
+        if not joined or (erase_history and PERSONAL not in joined):
             raise InvalidInput("Sync is off. `fleet-memory sync --remote URL` joins a remote.")
         return sync_now(call, runtime, joined, erase_history)
 
 
 def sync_now(
-    call: Invocation, runtime: Runtime, channel_ids: Sequence[str], erase_history: bool = False
+    call: Invocation, runtime: Runtime, remote_ids: Sequence[str], erase_history: bool = False
 ) -> None:
     """A remote that fails does not keep the others from their turn."""
     results: list[dict[str, Any]] = []
     lines, failure = [], None
-    for channel_id in channel_ids:
+    for remote_id in remote_ids:
         try:
-            outcome = syncing.sync(runtime, channel_id, erase_history and channel_id == OWN)
+            outcome = engine.sync(runtime, remote_id, erase_history and remote_id == PERSONAL)
             resolved, failures = resolve_by_model(runtime)
             call.warn(*failures)
             if resolved:
-                outcome.sent += syncing.sync(runtime, channel_id).sent
+                outcome.sent += engine.sync(runtime, remote_id).sent
         except FleetMemoryError as error:
             failure = failure or error
             continue
-        status = sync_status(runtime.store, channel_id)
+        status = sync_status(runtime.store, remote_id)
         results.append(status.to_json() | asdict(outcome))
         lines += [f"{status.line} {outcome.sent:,} sent, {outcome.received:,} received."]
         lines += [f"  A name was taken on another device; see {each}." for each in outcome.renamed]

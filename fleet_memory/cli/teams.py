@@ -8,14 +8,14 @@ import typer
 from fleet_memory.cli.groups import group
 from fleet_memory.cli.invocation import Invocation, command
 from fleet_memory.cli.sync import sync_now
-from fleet_memory.core.checkout import find_checkout
-from fleet_memory.sharing import syncing
-from fleet_memory.sharing import teams as membership
-from fleet_memory.sharing.channels import checked_url
-from fleet_memory.sharing.progress import sync_status
+from fleet_memory.platform.checkout import find_checkout
+from fleet_memory.store.remotes import checked_url
 from fleet_memory.store.store import Store
+from fleet_memory.sync import engine
+from fleet_memory.sync import teams as membership
+from fleet_memory.sync.status import sync_status
 
-app = typer.Typer()
+app = typer.Typer(rich_markup_mode=None)
 teams = group(app, "teams", "Share memories with other people.", "bind platform")
 
 Name = Annotated[str, typer.Argument(help="The team's name on this device.")]
@@ -98,7 +98,7 @@ def leave(call: Invocation, name: Name) -> None:
     Example: fleet-memory teams leave platform
     """
     with call.runtime(create=False) as runtime:
-        syncing.leave(runtime.store, membership.team_named(runtime.store, name).id)
+        engine.leave(runtime.store, membership.team_named(runtime.store, name).id)
         _show(call, runtime.store)
 
 

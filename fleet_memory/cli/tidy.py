@@ -4,15 +4,15 @@ from dataclasses import asdict
 
 import typer
 
-from fleet_memory.cli.deciding import Everything, Everywhere, Names, decide, proposal_lines, show
 from fleet_memory.cli.groups import group
 from fleet_memory.cli.invocation import Invocation, command
+from fleet_memory.cli.proposals import Everything, Everywhere, Names, decide, proposal_lines, show
 from fleet_memory.core.text import counted
-from fleet_memory.store.proposals import Kind
-from fleet_memory.upkeep.review import Review
+from fleet_memory.policy.approval import Review
+from fleet_memory.store.proposals import ProposalKind
 from fleet_memory.upkeep.tidy import tidy_now
 
-app = typer.Typer()
+app = typer.Typer(rich_markup_mode=None)
 tidy = group(app, "tidy", "Have the model suggest edits, merges and retirements.", "run")
 
 
@@ -22,7 +22,7 @@ def ask(call: Invocation) -> None:
 
     Example: fleet-memory tidy
     """
-    show(call, Kind.TIDY, None, asks=True)
+    show(call, ProposalKind.TIDY, None, asks=True)
 
 
 @command(tidy, "list")
@@ -31,7 +31,7 @@ def list_(call: Invocation, names: Names = None) -> None:
 
     Example: fleet-memory tidy list
     """
-    show(call, Kind.TIDY, names)
+    show(call, ProposalKind.TIDY, names)
 
 
 @command(tidy, "run")
@@ -42,7 +42,7 @@ def run(call: Invocation) -> None:
     """
     with call.runtime(create=False) as runtime:
         result = tidy_now(runtime)
-        pending = Review(runtime.store, Kind.TIDY).pending()
+        pending = Review(runtime.store, ProposalKind.TIDY).pending()
     lines = [line for each in pending for line in proposal_lines(each)]
     lines.append(
         f"{counted(len(result.suggested), 'new suggestion')}, {result.kept} left as they are, "
@@ -66,7 +66,7 @@ def approve(
 
     Example: fleet-memory tidy approve deploys
     """
-    decide(call, Kind.TIDY, True, names, everything, everywhere=everywhere)
+    decide(call, ProposalKind.TIDY, True, names, everything, everywhere=everywhere)
 
 
 @command(tidy, "reject")
@@ -80,4 +80,4 @@ def reject(
 
     Example: fleet-memory tidy reject --all
     """
-    decide(call, Kind.TIDY, False, names, everything, everywhere=everywhere)
+    decide(call, ProposalKind.TIDY, False, names, everything, everywhere=everywhere)

@@ -9,10 +9,10 @@ import typer
 from fleet_memory.cli.groups import group
 from fleet_memory.cli.invocation import Invocation, command
 from fleet_memory.core import clock
-from fleet_memory.core.access import Access
-from fleet_memory.sharing.grants import Grant, Grants, Kind
+from fleet_memory.core.permissions import Access
+from fleet_memory.store.grants import Grant, GrantKind, Grants
 
-app = typer.Typer()
+app = typer.Typer(rich_markup_mode=None)
 tokens = group(
     app,
     "tokens",
@@ -21,7 +21,7 @@ tokens = group(
 )
 
 _TRUSTED = "Its changes to user and team scope land without your approval."
-_KINDS = (Kind.TOKEN, Kind.OAUTH)
+_KINDS = (GrantKind.TOKEN, GrantKind.OAUTH)
 
 
 class Granted(StrEnum):

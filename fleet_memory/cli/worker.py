@@ -7,14 +7,14 @@ from typing import Annotated
 
 import typer
 
-from fleet_memory.background.jobs import JOBS, run_job
 from fleet_memory.cli.groups import group
 from fleet_memory.cli.invocation import Invocation, command
-from fleet_memory.core.worker_link import HANDED_LOCK
+from fleet_memory.platform.worker import HANDED_LOCK
 from fleet_memory.recall.embedding_status import search_state
 from fleet_memory.worker.control import stop_worker, wait_for_worker
+from fleet_memory.worker.jobs import JOBS, run_job
 
-app = typer.Typer()
+app = typer.Typer(rich_markup_mode=None)
 worker = group(
     app, "worker", "Wait for, hurry or stop the background worker.", "wait", has_default=False
 )

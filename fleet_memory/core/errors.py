@@ -5,10 +5,6 @@ from __future__ import annotations
 import contextlib
 import errno
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from fleet_memory.core.memory import Memory
 
 REPAIR = "`fleet-memory doctor --fix` repairs it."
 
@@ -79,21 +75,6 @@ class Outdated(FleetMemoryError):
 
 class PartlyFailed(FleetMemoryError):
     """Some parts of a piece of work failed, and the others are done."""
-
-
-class StaleRevision(FleetMemoryError):
-    """The caller has not seen the text that its change would replace."""
-
-    kind = "stale_revision"
-
-    def __init__(self, cause: str, current: Memory) -> None:
-        super().__init__(
-            f"{cause} Merge your text with the current one and save again with revision "
-            f"{current.revision}.\n\nCurrent description: {current.description}\n"
-            f"Current body:\n{current.body}"
-        )
-        self.cause = cause
-        self.current = current
 
 
 def describe(error: BaseException) -> str:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from fleet_memory.core import clock
 from fleet_memory.core import properties as props
-from fleet_memory.core.errors import InvalidInput
+from fleet_memory.core.errors import FleetMemoryError, InvalidInput
 from fleet_memory.core.ids import digest, plain_hash
 from fleet_memory.core.text import with_plain_line_ends
 
@@ -32,7 +32,7 @@ class Scope(StrEnum):
             raise InvalidInput(f"Unknown scope {word!r}. Use {', '.join(cls)}.") from None
 
 
-class Place(NamedTuple):
+class ScopeRef(NamedTuple):
     """Where names are unique: a scope, with the id of its project, team or thread."""
 
     scope: Scope
@@ -43,12 +43,12 @@ class Place(NamedTuple):
         return f"{self.scope}:{self.owner}"
 
     @classmethod
-    def from_key(cls, key: str) -> "Place":
+    def from_key(cls, key: str) -> "ScopeRef":
         scope, _, owner = key.partition(":")
         return cls(Scope(scope), owner)
 
 
-USER_PLACE = Place(Scope.USER)
+USER_SCOPE = ScopeRef(Scope.USER)
 
 
 class Author(NamedTuple):
@@ -149,7 +149,7 @@ class Memory(NamedTuple):
     pinned: bool
     links: tuple[Link, ...]
     agents: tuple[str, ...]
-    place: Place
+    place: ScopeRef
     project: str | None
     revision: int
     created: float
@@ -216,3 +216,18 @@ class Memory(NamedTuple):
             "unchecked": self.author.check == UNCHECKED,
             "author": self.author._asdict(),
         }
+
+
+class StaleRevision(FleetMemoryError):
+    """The caller has not seen the text that its change would replace."""
+
+    kind = "stale_revision"
+
+    def __init__(self, cause: str, current: Memory) -> None:
+        super().__init__(
+            f"{cause} Merge your text with the current one and save again with revision "
+            f"{current.revision}.\n\nCurrent description: {current.description}\n"
+            f"Current body:\n{current.body}"
+        )
+        self.cause = cause
+        self.current = current

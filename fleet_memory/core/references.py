@@ -8,9 +8,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from fleet_memory.core.checkout import Checkout
 from fleet_memory.core.ids import digest
 from fleet_memory.core.memory import Memory
+from fleet_memory.platform.checkout import Checkout
 
 NO_PROSE = (":(top)", *(f":(top,exclude)*.{end}" for end in ("md", "rst", "txt", "adoc")))
 """Git's pathspecs for code alone, since a changelog goes on naming what is gone."""

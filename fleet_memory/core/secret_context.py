@@ -112,17 +112,17 @@ _SHAPES = {
 }
 
 
-class Found(NamedTuple):
+class ContextMatch(NamedTuple):
     rule: str
     start: int
     end: int
 
 
-def credentials_in_context(text: str) -> Iterator[Found]:
+def credentials_in_context(text: str) -> Iterator[ContextMatch]:
     for word in re.finditer(_CANDIDATE, text):
         for start, end in _readings(text, *word.span()):
             if (shape := shape_of(text[start:end])) and (kind := _kind(text, start, end, shape)):
-                yield Found("api-token" if kind == "key" else "password", start, end)
+                yield ContextMatch("api-token" if kind == "key" else "password", start, end)
                 break
     for word in re.finditer(_ANY_PUNCTUATION, text):
         for start in dict.fromkeys([word.start(), word.end() - len(re.sub(r"^\w+=", "", word[0]))]):
@@ -133,7 +133,7 @@ def credentials_in_context(text: str) -> Iterator[Found]:
                 and _labels(near)[:1] in (["password"], ["key"])
                 and is_punctuated_password(text[start : word.end()])
             ):
-                yield Found("password", start, word.end())
+                yield ContextMatch("password", start, word.end())
 
 
 def _readings(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:

@@ -13,14 +13,14 @@ import tomlkit
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
-from fleet_memory.core import files
-from fleet_memory.core.access import ACTIONS
 from fleet_memory.core.addresses import host_of
 from fleet_memory.core.errors import InvalidInput, describe
 from fleet_memory.core.limits import refuse_secret
 from fleet_memory.core.memory import Scope
-from fleet_memory.core.model_files import DEFAULT_MODEL
+from fleet_memory.core.permissions import ACTIONS
 from fleet_memory.core.text import decode
+from fleet_memory.platform import files
+from fleet_memory.recall.model_files import DEFAULT_MODEL
 
 _MOST = 10**9
 _HOST = r"[\w*?-]+(?:\.[\w*?-]+)*|[\da-f]*:[\da-f]*:[\da-f:]*"

@@ -9,25 +9,25 @@ from collections.abc import Callable
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from fleet_memory.app.memories import Memories
 from fleet_memory.core import clock
 from fleet_memory.core.errors import FleetMemoryError, InvalidInput, NotFound
-from fleet_memory.core.home import expand
 from fleet_memory.core.ids import digest, new_id
 from fleet_memory.core.limits import refuse_secret
-from fleet_memory.core.locks import holding
 from fleet_memory.core.memory import Scope
 from fleet_memory.core.names import slug
 from fleet_memory.core.note_text import first_line
-from fleet_memory.core.scrubbing import scrubbed
+from fleet_memory.core.redaction import redact
 from fleet_memory.core.text import storable
 from fleet_memory.documents import web
-from fleet_memory.documents.collecting import Offered, is_a_feed
+from fleet_memory.documents.collect import Offered, is_a_feed
 from fleet_memory.documents.extraction import extract
-from fleet_memory.documents.syncing import Synced, sync_source
+from fleet_memory.documents.refresh import Synced, sync_source
+from fleet_memory.platform.home import expand
+from fleet_memory.platform.locks import locked
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.documents import LOCAL, NEVER, PRIVATE, PUBLIC, Documents, DocumentSource
-from fleet_memory.store.operations import Memories
-from fleet_memory.upkeep.purge import finish_purges
+from fleet_memory.worker.purge import finish_purges
 
 _GIT_ADDRESS = re.compile(r"(ssh|git|file)://.+|[\w.-]+@[\w.-]+:.+|https?://.+\.git/?")
 _SCHEDULE = re.compile(r"([1-9]\d{0,4})([mhdw])")
@@ -64,7 +64,7 @@ def add_source(
 def add_text(runtime: Runtime, text: str, name: str, scope: Scope, replaces: bool = False) -> Added:
     """Pasted text has no other copy, so other text takes its name only if it `replaces` it."""
     extracted = extract(storable(text).encode(), "pasted.md")
-    default = slug(scrubbed(extracted.title or first_line(extracted.text)))[:40]
+    default = slug(redact(extracted.title or first_line(extracted.text)))[:40]
     location = f"pasted:{name or digest(extracted.text)[:12]}"
     source = DocumentSource(name or default, "text", storable(location), _place(runtime, scope))
     if not replaces and _has_other_text(runtime, source, extracted.text):
@@ -76,7 +76,7 @@ def _has_other_text(runtime: Runtime, source: DocumentSource, text: str) -> bool
     stored = Documents(runtime.store.archive())
     same = (each for each in stored.sources() if each[1:4] == source[1:4])
     texts = (stored.whole_text(d.text) for each in same for d in stored.of(each.name).values())
-    return any(each.split() != scrubbed(text).split() for each in texts)
+    return any(each.split() != redact(text).split() for each in texts)
 
 
 def find_source(runtime: Runtime, name: str) -> DocumentSource:
@@ -88,7 +88,7 @@ def find_source(runtime: Runtime, name: str) -> DocumentSource:
 def remove_source(runtime: Runtime, source: DocumentSource, forget: bool) -> None:
     """Without `forget`, it is no longer synced, and what it brought stays."""
     documents = Documents(runtime.store.archive())
-    with holding(runtime.home.lock("documents"), -1), documents.db.transaction():
+    with locked(runtime.home.lock("documents"), -1), documents.db.transaction():
         documents.put_source(source._replace(every=NEVER))
         if forget:
             documents.delete(source.name, list(documents.of(source.name)))

@@ -10,10 +10,10 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from fleet_memory.core.home import Home
 from fleet_memory.hooks.relay import Relay, part_of
+from fleet_memory.platform.home import Home
 
-_INPUT_PATIENCE = 1.0
+_INPUT_TIMEOUT = 1.0
 _OCCASION = ("session_id", "agent_id", "source")
 
 
@@ -33,7 +33,7 @@ def run_hook(args: list[str], options: Mapping[str, str]) -> None:
         return
     replies: list[bytes] = []
     try:
-        from fleet_memory.hooks.answering import answer  # the later parts do without all this
+        from fleet_memory.hooks.reply import answer  # the later parts do without all this
 
         replies = answer(home, agent, event, payload, options)
         _print(b"".join(replies[:1]))
@@ -56,7 +56,7 @@ def _print(reply: bytes) -> None:
 
 def _read_payload() -> dict[str, Any]:
     """What arrives in time; an agent that never closes our input must not be kept waiting."""
-    chunks, deadline = [], time.monotonic() + _INPUT_PATIENCE
+    chunks, deadline = [], time.monotonic() + _INPUT_TIMEOUT
     try:
         while select.select([0], [], [], max(deadline - time.monotonic(), 0))[0]:
             chunks.append(os.read(0, 1 << 20))

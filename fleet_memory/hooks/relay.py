@@ -11,8 +11,8 @@ import zlib
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-_PATIENCE = 5.0
-_PATIENCE_FOR_ORDER = 1.0
+_TIMEOUT = 5.0
+_ORDER_TIMEOUT = 1.0
 _POLL = 0.004
 _HEAD_START = 0.02
 """The agent joins the parts in the order in which their processes end."""
@@ -53,15 +53,15 @@ class Relay:
 
     def take(self, part: int) -> bytes:
         """Wait for this part's reply, and for the hook before it to have given its own."""
-        file, oldest = self._file(part), time.time() - _PATIENCE
+        file, oldest = self._file(part), time.time() - _TIMEOUT
 
         def is_there() -> bool:
             return file.exists() and file.stat().st_mtime > oldest
 
-        if not (os.access(self._folder.parent, os.W_OK) and _wait_for(is_there, _PATIENCE)):
+        if not (os.access(self._folder.parent, os.W_OK) and _wait_for(is_there, _TIMEOUT)):
             return b""
         if reply := file.read_bytes():
-            _wait_for(lambda: not self._file(part - 1).exists(), _PATIENCE_FOR_ORDER)
+            _wait_for(lambda: not self._file(part - 1).exists(), _ORDER_TIMEOUT)
             time.sleep(_HEAD_START)
         file.unlink()
         return reply

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple, Self
 
 import httpx
 
+from fleet_memory.adapters.text_model import ModelFailed, Overloaded, RequestRefused
 from fleet_memory.core import clock
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.secrets import mask_secrets
 from fleet_memory.core.text import shorten
-from fleet_memory.host.text_model import ModelFailed, Overloaded, RequestRefused
 
 Message = dict[str, Any]
 

@@ -8,7 +8,7 @@ from fleet_memory.core.errors import InvalidInput
 from fleet_memory.llm.endpoint_model import EndpointModel
 from fleet_memory.llm.keys import store_key
 from fleet_memory.llm.model_run import SENT
-from fleet_memory.llm.model_state import resume
+from fleet_memory.llm.model_state import end_pause
 from fleet_memory.runtime import Runtime
 
 
@@ -38,4 +38,4 @@ def keyed_host(runtime: Runtime) -> str:
 
 def set_key(runtime: Runtime, key: str) -> None:
     store_key(keyed_host(runtime), key.strip())
-    resume(runtime.store.db)
+    end_pause(runtime.store.db)

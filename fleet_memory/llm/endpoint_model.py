@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from urllib.parse import urlsplit
 
-from fleet_memory.core.text import tokens_in
-from fleet_memory.host.machine import Machine
-from fleet_memory.host.specs import hookimpl
-from fleet_memory.host.text_model import (
+from fleet_memory.adapters.machine import Machine
+from fleet_memory.adapters.specs import hookimpl
+from fleet_memory.adapters.text_model import (
     ANSWER_SECONDS,
     Completion,
     ModelFailed,
     RequestRefused,
     TextModel,
 )
+from fleet_memory.core.text import tokens_in
 from fleet_memory.llm.keys import key_for
 
 _THIS_MACHINE = ("localhost", "127.0.0.1", "::1")

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
+from fleet_memory.adapters.text_model import ModelFailed
 from fleet_memory.core.errors import FleetMemoryError, InvalidInput
-from fleet_memory.host.text_model import ModelFailed
 
 KEY_VARIABLE = "FLEET_MEMORY_MODEL_KEY"
 _SERVICE = "fleet-memory"

@@ -10,12 +10,12 @@ from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from fleet_memory.adapters.text_model import Completion, ModelFailed, Overloaded, RequestRefused
 from fleet_memory.core import clock
 from fleet_memory.core.errors import FleetMemoryError, InvalidInput, describe
-from fleet_memory.core.scrubbing import scrubbed
+from fleet_memory.core.redaction import redact
 from fleet_memory.core.secrets import mask_secrets
 from fleet_memory.core.text import shorten, storable, tokens_in
-from fleet_memory.host.text_model import Completion, ModelFailed, Overloaded, RequestRefused
 from fleet_memory.llm import model_state
 from fleet_memory.llm.personal import Pseudonyms
 from fleet_memory.runtime import Runtime
@@ -80,7 +80,7 @@ class ModelRun:
     def ask(self, instructions: str, data: Mapping[str, Any], shape: type[Answer]) -> Answer:
         """`data` goes as JSON, so that no text in it can pass for the instructions."""
         names = Pseudonyms()
-        data = _each_text(data, scrubbed)
+        data = _each_text(data, redact)
         data = data if self._is_local else _each_text(data, names.hide)
         prompt = json.dumps(data, ensure_ascii=False, indent=1)
         text = self._whole_answer(instructions, prompt)
@@ -89,7 +89,7 @@ class ModelRun:
             answer = shape.model_validate(_each_text(found, names.reveal))
         except (ValueError, ValidationError, RecursionError):
             raise Unusable from None
-        model_state.resume(self._db)
+        model_state.end_pause(self._db)
         return answer
 
     def give_up(self, reason: str, at_least: float = 0) -> Paused:

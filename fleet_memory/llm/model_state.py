@@ -49,7 +49,7 @@ def pause(db: Database, model: str, reason: str, at_least: float = 0) -> None:
     db.put(_KEY, Pause(model, reason, times + 1, clock.now() + seconds))
 
 
-def resume(db: Database) -> None:
+def end_pause(db: Database) -> None:
     if db.get(_KEY):
         db.put(_KEY, None)
 

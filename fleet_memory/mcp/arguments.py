@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from fleet_memory.core.errors import InvalidInput
-from fleet_memory.core.scrubbing import without_private_parts
+from fleet_memory.core.redaction import without_private_parts
 
 Schema = Mapping[str, Any]
 

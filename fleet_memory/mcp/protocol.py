@@ -12,9 +12,9 @@ from fleet_memory.mcp.definitions import INSTRUCTIONS, TOOLS
 from fleet_memory.version import __version__
 
 if TYPE_CHECKING:
-    from fleet_memory.mcp.asking import OpenQuestions
+    from fleet_memory.app.tools.session import ToolSession
+    from fleet_memory.mcp.open_questions import OpenQuestions
     from fleet_memory.mcp.question import Question
-    from fleet_memory.mcp.session import ToolSession
 
 PARSE_ERROR = -32700
 INVALID_REQUEST = -32600
@@ -145,7 +145,7 @@ class Server:
         return result
 
     def _agent_knows_the_handshake(self) -> bool:
-        from fleet_memory.mcp.dialects import saved_dialect
+        from fleet_memory.app.tools.session import saved_dialect
 
         return saved_dialect(self._options, os.environ).knows_handshake
 
@@ -156,7 +156,7 @@ class Server:
             return reply
         if (question := session.question()) is None:
             return reply
-        from fleet_memory.mcp.asking import OpenQuestions
+        from fleet_memory.mcp.open_questions import OpenQuestions
 
         self._questions = self._questions or OpenQuestions(self._send, session.stop_asking)
         return self._questions.ask(question, reply)
@@ -187,8 +187,8 @@ class Server:
 
     def _call(self, params: Message) -> Message:
         # Imported now, so that the list of tools is in time for the agent's first request.
+        from fleet_memory.app.tools.session import ToolSession
         from fleet_memory.mcp.arguments import normalised
-        from fleet_memory.mcp.session import ToolSession
 
         tool, given, meta = params["name"], params.get("arguments"), params.get("_meta")
 

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from fleet_memory.core.dialect import Dialect
 from fleet_memory.core.text import printable
-from fleet_memory.upkeep.review import Pending, Step
+from fleet_memory.policy.approval import PendingProposal, ProposalStep
 
 Answer = Literal["yes", "no", "trust"]
 
@@ -21,7 +21,7 @@ _MOST_SOURCES = 3
 
 
 class Question:
-    def __init__(self, pending: Pending, dialect: Dialect, seconds: float) -> None:
+    def __init__(self, pending: PendingProposal, dialect: Dialect, seconds: float) -> None:
         self.pending, self.seconds = pending, seconds
         self._dialect = dialect
         self._choices: dict[str, Answer] = {"Yes": "yes", "No": "no"}
@@ -64,11 +64,11 @@ class Question:
         return None
 
 
-def _heading(step: Step, more: str = "") -> str:
+def _heading(step: ProposalStep, more: str = "") -> str:
     return f'{_VERBS[step.action]} the memory "{step.name}" ({step.where}){more}'
 
 
-def _lines(step: Step, has_heading: bool) -> Iterator[str]:
+def _lines(step: ProposalStep, has_heading: bool) -> Iterator[str]:
     if has_heading:
         yield f"{_heading(step)}:"
     if step.current and step.content:

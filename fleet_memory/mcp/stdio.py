@@ -10,8 +10,8 @@ import sys
 from collections.abc import Mapping
 from typing import Any, BinaryIO
 
-from fleet_memory.core.installation import was_replaced
 from fleet_memory.mcp.protocol import INVALID_REQUEST, PARSE_ERROR, Server, error_reply
+from fleet_memory.platform.installation import was_replaced
 
 REQUEST_BYTES = 2 * 1024 * 1024
 _EDGE_BYTES = 512
@@ -43,7 +43,7 @@ def _send(message: Any) -> None:
 
 def _become_the_new_version(unanswered: bytes, server: Server) -> None:
     """Under the same process id. A child passes on the input, part of which is in our buffer."""
-    from fleet_memory.core.processes import python_command
+    from fleet_memory.platform.processes import python_command
 
     server.close()
     readable, writable = os.pipe()
@@ -65,8 +65,8 @@ def _become_the_new_version(unanswered: bytes, server: Server) -> None:
 def _announce_presence(options: Mapping[str, str]) -> bool:
     """Keeps the worker around for this session. Done after the tool list, which must not wait."""
     from fleet_memory.core.errors import FleetMemoryError
-    from fleet_memory.core.home import Home
-    from fleet_memory.core.worker_link import announce_session
+    from fleet_memory.platform.home import Home
+    from fleet_memory.platform.worker import announce_session
 
     with contextlib.suppress(OSError, FleetMemoryError):
         announce_session(Home.locate(options.get("home"), os.environ))

@@ -6,18 +6,18 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from fleet_memory.core import words
 from fleet_memory.core.errors import InvalidInput, NotFound
-from fleet_memory.core.memory import USER_PLACE, Place, Scope
+from fleet_memory.core.filters import Filters
+from fleet_memory.core.memory import USER_SCOPE, Scope, ScopeRef
 from fleet_memory.core.text import shorten, storable
 from fleet_memory.recall.history import project_ids
-from fleet_memory.recall.meaning_client import Question
-from fleet_memory.recall.passages import Passage, Where
-from fleet_memory.recall.ranking import Patience, call_worker
-from fleet_memory.store import words
-from fleet_memory.store.caller import Caller
+from fleet_memory.recall.hybrid import Timeouts, call_worker
+from fleet_memory.recall.passages import ArchiveFilter, Passage
+from fleet_memory.recall.semantic_client import SemanticQuery
 from fleet_memory.store.database import until
 from fleet_memory.store.documents import LOCAL, Document, Documents, DocumentSource
-from fleet_memory.store.filters import Filters
+from fleet_memory.store.principal import Principal
 from fleet_memory.store.store import Store
 
 _CANDIDATES = 40
@@ -26,18 +26,20 @@ _RELATED = 0.25
 _PASSAGES_EACH = 3
 
 
-class Found(NamedTuple):
+class DocumentResults(NamedTuple):
     passages: list[Passage]
-    shortfall: str = ""
+    incomplete_reason: str = ""
 
 
-def visible_sources(store: Store, caller: Caller, where: Where) -> list[DocumentSource]:
-    ids = project_ids(store, caller, where.repository)
+def visible_sources(
+    store: Store, principal: Principal, where: ArchiveFilter
+) -> list[DocumentSource]:
+    ids = project_ids(store, principal, where.repository)
     places = [
-        *(Place(Scope.PROJECT, id_) for id_ in ids),
-        *([] if where.repository not in ("", "*") else [USER_PLACE]),
+        *(ScopeRef(Scope.PROJECT, id_) for id_ in ids),
+        *([] if where.repository not in ("", "*") else [USER_SCOPE]),
     ]
-    keys = {place.key for place in places if not caller.limit.refusal("read", place.scope)}
+    keys = {place.key for place in places if not principal.limit.refusal("read", place.scope)}
     sources = [source for source in Documents(store.archive()).sources() if source.place in keys]
     if where.source and not any(source.name == where.source for source in sources):
         names = ", ".join(source.name for source in sources[:20]) or "none"
@@ -49,24 +51,24 @@ def visible_sources(store: Store, caller: Caller, where: Where) -> list[Document
 
 def search_documents(
     store: Store,
-    caller: Caller,
+    principal: Principal,
     env: Mapping[str, str],
     query: str,
-    where: Where,
+    where: ArchiveFilter,
     most: int,
-    patience: Patience,
-) -> Found:
+    timeout: Timeouts,
+) -> DocumentResults:
     if not query.strip():
         raise InvalidInput("The query is empty. Give some words.")
-    sources = {source.name: source for source in visible_sources(store, caller, where)}
+    sources = {source.name: source for source in visible_sources(store, principal, where)}
     documents = _documents(store, list(sources), where)
     if not documents:
-        return Found([])
+        return DocumentResults([])
     wanted, archive = max(most * 2, _CANDIDATES), store.archive()
-    question = Question(
-        storable(query[:2_000]), [], Filters(), wanted, 0, patience.embedding, list(documents)
+    question = SemanticQuery(
+        storable(query[:2_000]), [], Filters(), wanted, 0, timeout.embedding, list(documents)
     )
-    call, shortfall = call_worker(store, env, question, patience)
+    call, incomplete_reason = call_worker(store, env, question, timeout)
     terms = words.terms(storable(query))
     sql = (
         "SELECT of_text, position, -bm25(passages_words) AS score FROM passages_words "
@@ -75,17 +77,17 @@ def search_documents(
     )
     values = (words.match_any(terms), json.dumps(list(documents)), wanted)
     try:
-        with until(archive.connection, time.monotonic() + patience.answer):
+        with until(archive.connection, time.monotonic() + timeout.answer):
             rows = archive.execute(sql, values).fetchall() if terms else []
     except TimeoutError:
-        rows, shortfall = [], "it ran out of time"
+        rows, incomplete_reason = [], "it ran out of time"
     word_scores = {(text, position): score for text, position, score in rows}
     cosines = {}
     if call:
         call.tell({text: score for text, _, score in rows})
         answer = call.answer()
-        shortfall = shortfall or (
-            answer.shortfall if answer else "the worker did not answer in time"
+        incomplete_reason = incomplete_reason or (
+            answer.incomplete_reason if answer else "the worker did not answer in time"
         )
         cosines = {
             (each.number, each.start): each.cosine for each in (answer.close if answer else ())
@@ -106,14 +108,14 @@ def search_documents(
         ):
             document = documents[text]
             about = (document.source, document.key, position, document.title, document.updated)
-            exposures = _exposures(sources[document.source], document)
+            taints = _taints(sources[document.source], document)
             passages.append(
-                Passage("document", *about, body, exposures, cosines.get((text, position), 0))
+                Passage("document", *about, body, taints, cosines.get((text, position), 0))
             )
-    return Found(passages, shortfall)
+    return DocumentResults(passages, incomplete_reason)
 
 
-def _documents(store: Store, sources: list[str], where: Where) -> dict[int, Document]:
+def _documents(store: Store, sources: list[str], where: ArchiveFilter) -> dict[int, Document]:
     """One for each text."""
     rows = store.archive().execute(
         "SELECT * FROM documents WHERE source IN (SELECT value FROM json_each(?)) "
@@ -127,7 +129,7 @@ def _documents(store: Store, sources: list[str], where: Where) -> dict[int, Docu
     return {document.text: document for document in map(Document._make, rows)}
 
 
-def _exposures(source: DocumentSource, document: Document) -> list[tuple[str, str]]:
+def _taints(source: DocumentSource, document: Document) -> list[tuple[str, str]]:
     if source.reach == LOCAL:
         return []
     if source.kind == "git":

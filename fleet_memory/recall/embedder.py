@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fleet_memory.core.model_files import TOKENIZER_FILE, network_in
+from fleet_memory.recall.model_files import TOKENIZER_FILE, network_in
 
 Floats = NDArray[np.float32]
 CHUNK_TOKENS = 256

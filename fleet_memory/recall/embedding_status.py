@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from fleet_memory.core.attention import Attention
 from fleet_memory.core.errors import is_damage, tolerating
-from fleet_memory.core.worker_link import wake_worker
+from fleet_memory.platform.worker import wake_worker
 from fleet_memory.recall.model_state import model_state
 from fleet_memory.store.documents import Documents
 from fleet_memory.store.index_vectors import Vectors

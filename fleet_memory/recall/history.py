@@ -4,19 +4,24 @@ import sys
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from fleet_memory.core import words
 from fleet_memory.core.errors import Ambiguous, InvalidInput, NotAllowed, NotFound
 from fleet_memory.core.memory import Scope
 from fleet_memory.core.names import name_key
 from fleet_memory.core.text import shorten, storable
-from fleet_memory.recall.passages import Passage, Where
-from fleet_memory.store import words
-from fleet_memory.store.caller import Caller
-from fleet_memory.store.conversations import AUTOMATION, Conversation, Conversations, Entry
+from fleet_memory.recall.passages import ArchiveFilter, Passage
+from fleet_memory.store.conversations import (
+    AUTOMATION,
+    Conversation,
+    ConversationEntry,
+    Conversations,
+)
 from fleet_memory.store.database import marks, until
-from fleet_memory.store.exposures import Exposure, exposures_of
+from fleet_memory.store.principal import Principal
 from fleet_memory.store.store import Store
 from fleet_memory.store.switch_state import saved_settings
-from fleet_memory.store.traces import HIDDEN, Finder, limited_traces
+from fleet_memory.store.taints import Taint, taints_of
+from fleet_memory.store.traces import HIDDEN, TurnMatcher, limited_traces
 
 PAGE = 20
 CONFINED = (
@@ -29,36 +34,42 @@ _PAGE_ENTRIES = 60
 
 class Page(NamedTuple):
     conversation: Conversation
-    entries: list[Entry]
+    entries: list[ConversationEntry]
     """In the order that they were said."""
     earlier: int | None
     """What to read before for the page that precedes it, if one does."""
 
 
-def project_ids(store: Store, caller: Caller, repository: str) -> list[str]:
+def project_ids(store: Store, principal: Principal, repository: str) -> list[str]:
     """An agent sees no excluded project, and repositories that share memory share all this too."""
-    projects = [p for p in store.projects.all() if not (p.excluded and caller.agent)]
+    projects = [p for p in store.projects.all() if not (p.excluded and principal.agent)]
     if repository == "*":
         return [project.id for project in projects] + [""]
     if not repository:
-        here = store.projects.find(caller.checkout) if caller.checkout else []
+        here = store.projects.find(principal.checkout) if principal.checkout else []
     elif not (here := [p.id for p in projects if name_key(repository) in (name_key(p.name), p.id)]):
         raise NotFound(f"No project is named {shorten(repository, 80)!r}.")
     found = [project.id for project in projects if project.id in here or project.bound_to in here]
-    return found if repository or caller.checkout else [""]
+    return found if repository or principal.checkout else [""]
 
 
 class History:
     def __init__(
-        self, store: Store, caller: Caller, where: Where, is_the_users_choice: bool = False
+        self,
+        store: Store,
+        principal: Principal,
+        where: ArchiveFilter,
+        is_the_users_choice: bool = False,
     ) -> None:
-        if refusal := caller.limit.refusal("history", Scope.PROJECT):
+        if refusal := principal.limit.refusal("history", Scope.PROJECT):
             raise NotAllowed(refusal)
-        self._store, self._caller, self._where = store, caller, where
+        self._store, self._principal, self._where = store, principal, where
         self._conversations = Conversations(store.archive())
         is_allowed = saved_settings(store.db).get("history_across_projects")
-        self._is_confined = bool(caller.agent) and not (is_allowed or is_the_users_choice)
-        self._hidden = Finder(limited_traces(store, caller.agent) if caller.agent else ())
+        self._is_confined = bool(principal.agent) and not (is_allowed or is_the_users_choice)
+        self._hidden = TurnMatcher(
+            limited_traces(store, principal.agent) if principal.agent else ()
+        )
 
     def latest(self, page: int) -> tuple[list[Conversation], bool]:
         """And whether more follow."""
@@ -96,11 +107,13 @@ class History:
             if id_ in known
         ]
         found = self._without_hidden(self._own_first(found, terms), matches, conversations)
-        return [each._replace(exposures=self.exposures(known[each.key])) for each in found]
+        return [each._replace(taints=self.taints(known[each.key])) for each in found]
 
     def find(self, given: str) -> Conversation:
         """By its id or the start of it, in any project that the caller may see."""
-        condition, values = self._visible(Where(repository="*", automation=True, thread=given))
+        condition, values = self._visible(
+            ArchiveFilter(repository="*", automation=True, thread=given)
+        )
         found = (
             self._kept(self._conversations.where(f"{condition} LIMIT 5", values)) if given else []
         )
@@ -118,8 +131,8 @@ class History:
         latest = self._conversations.before(
             conversation.id, before or sys.maxsize, _PAGE_ENTRIES + 1
         )
-        entries: list[Entry] = []
-        for entry in self.veiled(conversation.id, latest[:_PAGE_ENTRIES]):
+        entries: list[ConversationEntry] = []
+        for entry in self.redacted(conversation.id, latest[:_PAGE_ENTRIES]):
             if entries and len(entry.text) > characters:
                 break
             entries.append(entry._replace(text=shorten(entry.text, characters)))
@@ -133,18 +146,20 @@ class History:
             conversation, self._conversations.position_after(conversation.id, moment), characters
         )
 
-    def exposures(self, conversation: Conversation) -> list[Exposure]:
+    def taints(self, conversation: Conversation) -> list[Taint]:
         """Outside content does not get clean by passing through a conversation."""
         readings = Conversations(self._store.archive()).readings_of(conversation)
-        return [*readings, *exposures_of(self._store.db, [conversation.id])]
+        return [*readings, *taints_of(self._store.db, [conversation.id])]
 
-    def veiled(self, conversation_id: str, entries: list[Entry]) -> list[Entry]:
-        return self._hidden.veiled(self._conversations, conversation_id, entries)
+    def redacted(
+        self, conversation_id: str, entries: list[ConversationEntry]
+    ) -> list[ConversationEntry]:
+        return self._hidden.redacted(self._conversations, conversation_id, entries)
 
     def _titled(self, conversation: Conversation) -> Conversation:
         """Its title is the start of its first prompt."""
         first = self._conversations.first_prompt(conversation.id) if self._hidden else None
-        is_hidden = first and self.veiled(conversation.id, [first]) != [first]
+        is_hidden = first and self.redacted(conversation.id, [first]) != [first]
         return conversation._replace(title=HIDDEN) if is_hidden else conversation
 
     def _without_hidden(self, found: list[Passage], *most: int) -> list[Passage]:
@@ -152,8 +167,8 @@ class History:
         shown: set[str] = set()
         while unknown := [each for each in _capped(found, *most) if each.id not in shown]:
             for each in unknown:
-                entry = Entry(each.position, "", 0, "")
-                if self.veiled(each.key, [entry]) == [entry]:
+                entry = ConversationEntry(each.position, "", 0, "")
+                if self.redacted(each.key, [entry]) == [entry]:
                     shown.add(each.id)
                 else:
                     found.remove(each)
@@ -164,15 +179,15 @@ class History:
         shares = {each.id: each.share_of(terms) for each in found}
         enough = max(shares.values(), default=0) / 2
         return sorted(
-            found, key=lambda p: not (p.source == self._caller.agent and shares[p.id] > enough)
+            found, key=lambda p: not (p.source == self._principal.agent and shares[p.id] > enough)
         )
 
-    def _visible(self, where: Where) -> tuple[str, list[object]]:
+    def _visible(self, where: ArchiveFilter) -> tuple[str, list[object]]:
         projects = project_ids(
-            self._store, self._caller, where.repository or "*" * bool(where.thread)
+            self._store, self._principal, where.repository or "*" * bool(where.thread)
         )
         if self._is_confined:
-            own = project_ids(self._store, self._caller, "")
+            own = project_ids(self._store, self._principal, "")
             if where.repository not in ("", "*") and set(projects).isdisjoint(own):
                 raise NotAllowed(CONFINED)
             projects = [each for each in projects if each in own]

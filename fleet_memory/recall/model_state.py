@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fleet_memory.core import clock
-from fleet_memory.core.model_files import find_model, is_folder, may_download, network_in
+from fleet_memory.recall.model_files import find_model, is_folder, may_download, network_in
 from fleet_memory.store.database import Database
 from fleet_memory.store.switch_state import saved_settings
 

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 from fleet_memory.core import clock
 from fleet_memory.core.memory import Memory
-from fleet_memory.core.model_files import DEFAULT_MODEL
 from fleet_memory.core.text import shorten, tokens_in
 from fleet_memory.recall.frame import (
     CAUTION,
@@ -15,16 +14,17 @@ from fleet_memory.recall.frame import (
     under_a_heading,
     warning,
 )
+from fleet_memory.recall.hybrid import HybridQuery, ScoredRecord, Timeouts, apply_boosts
+from fleet_memory.recall.model_files import DEFAULT_MODEL
 from fleet_memory.recall.passages import Passage
-from fleet_memory.recall.ranking import Candidate, Inquiry, Patience, with_standing
 from fleet_memory.recall.relevance import Judgement, Prompt
 from fleet_memory.recall.snippets import passage
-from fleet_memory.store.activity import Activity, Kind
-from fleet_memory.store.caller import Caller
+from fleet_memory.store.activity import Activity, ActivityKind
+from fleet_memory.store.principal import Principal
 from fleet_memory.store.store import Store
 from fleet_memory.store.switch_state import saved_settings
 
-IN_A_HOOK = Patience(answer=0.05)
+HOOK_TIMEOUTS = Timeouts(answer=0.05)
 _OPENING = f"{OPEN}Memories that may bear on this prompt. {CAUTION} Check before you rely on one.\n"
 _SHORTLIST = 12
 _LEAST_TOKENS = 40
@@ -57,13 +57,13 @@ class Choice(NamedTuple):
 class Pack(NamedTuple):
     text: str = ""
     choices: Sequence[Choice] = ()
-    shortfall: str = ""
+    incomplete_reason: str = ""
     passages: Sequence[Passage] = ()
 
 
 def give_pack(
     store: Store,
-    caller: Caller,
+    principal: Principal,
     env: Mapping[str, str],
     prompt: str,
     agent: str,
@@ -73,51 +73,53 @@ def give_pack(
     """A turn's pack, with nothing that the session has had already."""
     limits = PackLimits.of(saved_settings(store.db), agent)._replace(characters=characters)
     known, whole = activity.in_context(), activity.given_whole()
-    pack = pack_for(store, caller, env, prompt, limits, known=known, whole=whole)
+    pack = pack_for(store, principal, env, prompt, limits, known=known, whole=whole)
     if pack.text:
         ids = [*(choice.memory.id for choice in pack.choices), *(p.id for p in pack.passages)]
-        activity.record(Kind.PACK, ids, tokens_in(pack.text))
+        activity.record(ActivityKind.PACK, ids, tokens_in(pack.text))
     return pack.text
 
 
 def pack_for(
     store: Store,
-    caller: Caller,
+    principal: Principal,
     env: Mapping[str, str],
     text: str,
     limits: PackLimits,
-    patience: Patience = IN_A_HOOK,
+    timeout: Timeouts = HOOK_TIMEOUTS,
     known: Collection[str] = (),
     whole: Collection[str] = (),
 ) -> Pack:
     """`known` are the ids of memories that the model has had, `whole` those in its index."""
     prompt = Prompt(text)
-    places = store.places(caller)
+    places = store.places(principal)
     if not (
         limits.enabled and (limits.memories or any(limits.passages)) and prompt.terms and places
     ):
         return Pack()
-    inquiry = Inquiry(store, env, text, places, _SHORTLIST, patience)
-    inquiry.catch_up()
-    unavailable = store.records.unavailable(caller.agent, unasked=True)
+    hybrid = HybridQuery(store, env, text, places, _SHORTLIST, timeout)
+    hybrid.catch_up()
+    unavailable = store.records.unavailable(principal.agent, unasked=True)
     shared = prompt.look_up(store, places, unavailable)
-    inquiry.offer(shared)
-    close = [each for each in inquiry.closeness() if each.number not in unavailable]
+    hybrid.offer(shared)
+    close = [each for each in hybrid.similarity() if each.number not in unavailable]
     wordy = sorted(shared, key=shared.__getitem__, reverse=True)[:_SHORTLIST]
     embedded = {each.number for each in close}
-    unembedded = [n for n in wordy if n not in embedded] if inquiry.shortfall or not close else []
+    unembedded = (
+        [n for n in wordy if n not in embedded] if hybrid.incomplete_reason or not close else []
+    )
     english_only = saved_settings(store.db)["embedding_model"] == DEFAULT_MODEL
     judged = {each.number: each for each in prompt.judge(close, unembedded, english_only)}
     records = store.verified(list(filter(None, map(store.records.numbered, judged))))
     candidates = [
-        Candidate(record, judged[record.number].margin, judged[record.number].closeness)
+        ScoredRecord(record, judged[record.number].margin, judged[record.number].similarity)
         for record in records
-        if record.memory.is_offered_to(caller.agent)
+        if record.memory.is_offered_to(principal.agent)
         and record.memory.place in places
         and record.memory.id not in whole
     ]
     # Cut before the known ones are dropped, or each repeat of a prompt would reach further down.
-    best = with_standing(store, candidates)[: limits.memories]
+    best = apply_boosts(store, candidates)[: limits.memories]
     chosen = [
         (c.record.memory, judged[c.record.number]) for c in best if c.record.memory.id not in known
     ]
@@ -125,9 +127,11 @@ def pack_for(
     if any(limits.passages):
         from fleet_memory.recall.pack_passages import passages_for
 
-        asked = (text, prompt.terms, limits.passages, patience, known)
-        passages = passages_for(store, caller, env, *asked)
-    return _assembled(chosen, passages, prompt.terms, limits)._replace(shortfall=inquiry.shortfall)
+        asked = (text, prompt.terms, limits.passages, timeout, known)
+        passages = passages_for(store, principal, env, *asked)
+    return _assembled(chosen, passages, prompt.terms, limits)._replace(
+        incomplete_reason=hybrid.incomplete_reason
+    )
 
 
 def _assembled(
@@ -170,7 +174,7 @@ def _part(memory: Memory, judgement: Judgement, terms: Sequence[str], tokens: in
         heading += f"({shorten(line, _PROPERTIES_CHARACTERS)})\n"
     size = (tokens - tokens_in(heading)) * 4
     while size >= _LEAST_TOKENS and memory.body.strip() not in description:
-        excerpt = passage(memory, terms, judgement.closeness, size)
+        excerpt = passage(memory, terms, judgement.similarity, size)
         more = "" if excerpt == memory.body.strip() else " (memory_read has all of it)"
         if tokens_in(part := inert(f"{heading}{under_a_heading(excerpt)}{more}\n")) <= tokens:
             return part

@@ -8,11 +8,11 @@ from collections.abc import Collection, Mapping, Sequence
 from fleet_memory.core.errors import FleetMemoryError
 from fleet_memory.recall.document_search import search_documents
 from fleet_memory.recall.history import History
-from fleet_memory.recall.passages import Passage, Where
-from fleet_memory.recall.ranking import Patience
-from fleet_memory.store.caller import Caller
-from fleet_memory.store.exposures import record_exposures
+from fleet_memory.recall.hybrid import Timeouts
+from fleet_memory.recall.passages import ArchiveFilter, Passage
+from fleet_memory.store.principal import Principal
 from fleet_memory.store.store import Store
+from fleet_memory.store.taints import record_taints
 
 _CLOSE = 0.45
 _MOST_WORDS = 0.6
@@ -20,12 +20,12 @@ _MOST_WORDS = 0.6
 
 def passages_for(
     store: Store,
-    caller: Caller,
+    principal: Principal,
     env: Mapping[str, str],
     prompt: str,
     terms: Sequence[str],
     counts: tuple[int, int],
-    patience: Patience,
+    timeout: Timeouts,
     known: Collection[str],
 ) -> list[Passage]:
     """`counts` are of documents and of conversations. Any trouble leaves them out."""
@@ -37,7 +37,7 @@ def passages_for(
             if p.cosine >= _CLOSE or (terms[1:] and p.share_of(terms) >= _MOST_WORDS)
         )
         chosen = [p for p in list(fits)[:most] if p.id not in known]
-        record_exposures(store.db, caller.session, (each for p in chosen for each in p.exposures))
+        record_taints(store.db, principal.session, (each for p in chosen for each in p.taints))
         return chosen
 
     documents, conversations = counts
@@ -45,13 +45,15 @@ def passages_for(
     troubles = (FleetMemoryError, TimeoutError, sqlite3.Error)
     if documents:
         with contextlib.suppress(*troubles):
-            found = search_documents(store, caller, env, prompt, Where(), documents * 2, patience)
+            found = search_documents(
+                store, principal, env, prompt, ArchiveFilter(), documents * 2, timeout
+            )
             passages += fitting(found.passages, documents)
     if conversations:
         with contextlib.suppress(*troubles):
-            deadline, most = time.monotonic() + patience.answer, conversations + 3
-            said = History(store, caller, Where()).search(prompt, most, most, deadline)
+            deadline, most = time.monotonic() + timeout.answer, conversations + 3
+            said = History(store, principal, ArchiveFilter()).search(prompt, most, most, deadline)
             passages += fitting(
-                [each for each in said if each.key != caller.session], conversations
+                [each for each in said if each.key != principal.session], conversations
             )
     return passages

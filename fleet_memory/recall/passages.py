@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 from fleet_memory.core import clock
 from fleet_memory.core.text import shorten
-from fleet_memory.store.exposures import Exposure
+from fleet_memory.store.taints import Taint
 
 _STEM = 5
 _LEAD = 80
 
 
-class Where(NamedTuple):
+class ArchiveFilter(NamedTuple):
     source: str = ""
     """A document source, or for conversations an agent."""
     folder: str = ""
@@ -35,7 +35,7 @@ class Passage(NamedTuple):
     """For a conversation, who spoke."""
     at: float
     text: str
-    exposures: Sequence[Exposure] = ()
+    taints: Sequence[Taint] = ()
     """The outside content that whoever reads it has then read."""
     cosine: float = 0.0
 

@@ -9,10 +9,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from fleet_memory.core.memory import Place
+from fleet_memory.core import words
+from fleet_memory.core.memory import ScopeRef
 from fleet_memory.recall.common_words import FILLER, GENERIC
-from fleet_memory.recall.meaning_client import Closeness
-from fleet_memory.store import words
+from fleet_memory.recall.semantic_client import Similarity
 from fleet_memory.store.store import Store
 
 _FLOOR = 0.7
@@ -32,7 +32,7 @@ class Judgement(NamedTuple):
     number: int
     margin: float
     """Over the floor."""
-    closeness: Closeness | None
+    similarity: Similarity | None
     why: str
 
 
@@ -49,7 +49,7 @@ class Prompt:
         self._scale = 1.0
 
     def look_up(
-        self, store: Store, places: Sequence[Place], unavailable: set[int]
+        self, store: Store, places: Sequence[ScopeRef], unavailable: set[int]
     ) -> dict[int, float]:
         """Each memory's weight of shared words, the rarer the heavier."""
         count = max(store.records.count(places, most=_COUNTED), 1)
@@ -71,7 +71,7 @@ class Prompt:
         return {number: self._words(number) + self._heading(number) for number in self._shared}
 
     def judge(
-        self, close: Sequence[Closeness], unembedded: Sequence[int], english_only: bool
+        self, close: Sequence[Similarity], unembedded: Sequence[int], english_only: bool
     ) -> list[Judgement]:
         """The memories over the floor, best first. `unembedded` are judged by their words."""
         rivals = sorted(map(self._words, self._shared), reverse=True)[1:4]
@@ -84,17 +84,17 @@ class Prompt:
             # To an English model, any two texts in another script look alike.
             blind = english_only and not self._is_latin
             if not blind or sum(self._shared.get(number, {}).values()) >= _WORDS_FOR_ANOTHER_SCRIPT:
-                meaning = near.cosine - 0.4 * background + near.token_match
+                semantic = near.cosine - 0.4 * background + near.token_match
                 wording = (
                     0.2 * self._words(number) - 0.15 * rival_words + 0.1 * self._heading(number)
                 )
-                judged.append(self._judgement(number, meaning + wording - _FLOOR, near))
+                judged.append(self._judgement(number, semantic + wording - _FLOOR, near))
         for number in unembedded:
             wording = self._words(number) + self._heading(number) - 0.5 * rival_words
             judged.append(self._judgement(number, (wording - _FLOOR_BY_WORDS_ALONE) / 4, None))
         return sorted((each for each in judged if each.margin >= 0), key=lambda each: -each.margin)
 
-    def _judgement(self, number: int, margin: float, near: Closeness | None) -> Judgement:
+    def _judgement(self, number: int, margin: float, near: Similarity | None) -> Judgement:
         shared = self._shared.get(number, {})
         telling = sorted(shared, key=shared.__getitem__, reverse=True)[:5]
         reasons = [f"close in meaning (cosine {near.cosine:.2f})"] if near else []

@@ -7,19 +7,19 @@ import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from fleet_memory.core import clock
+from fleet_memory.core import clock, words
 from fleet_memory.core.errors import InvalidInput
-from fleet_memory.core.memory import Memory, Place, Scope
-from fleet_memory.recall.ranking import Candidate, Inquiry, Patience, with_standing
+from fleet_memory.core.filters import Filters
+from fleet_memory.core.memory import Memory, Scope, ScopeRef
+from fleet_memory.policy import lookup
+from fleet_memory.recall.hybrid import HybridQuery, ScoredRecord, Timeouts, apply_boosts
 from fleet_memory.recall.snippets import snippet
-from fleet_memory.store import lookup, words
-from fleet_memory.store.caller import Caller
-from fleet_memory.store.filters import Filters
+from fleet_memory.store.principal import Principal
 from fleet_memory.store.records import Record
 from fleet_memory.store.store import Store
 
 DEFAULT_LIMIT = 10
-AT_LEISURE = Patience(answer=10.0, start=10.0, embedding=5.0)
+INTERACTIVE = Timeouts(answer=10.0, start=10.0, embedding=5.0)
 _NEAR_TIES = 2
 _RELATED = 0.2
 """With no word in common and a cosine below this, a memory is no result."""
@@ -30,7 +30,7 @@ class Query(NamedTuple):
     limit: int = DEFAULT_LIMIT
     scope: Scope | None = None
     filters: Filters = Filters()
-    places: Sequence[Place] | None = None
+    places: Sequence[ScopeRef] | None = None
     """For the owner: these, in place of those that its folder sees."""
     is_being_typed: bool = False
     """Its last word may be only the start of one."""
@@ -47,12 +47,12 @@ class Hit(NamedTuple):
 
 class Results(NamedTuple):
     hits: list[Hit]
-    shortfall: str = ""
+    incomplete_reason: str = ""
     """Why the search could not use all it has, if so. An empty result then proves nothing."""
 
     @property
     def complete(self) -> bool:
-        return not self.shortfall
+        return not self.incomplete_reason
 
     @property
     def memories(self) -> list[Memory]:
@@ -61,10 +61,10 @@ class Results(NamedTuple):
 
 def search(
     store: Store,
-    caller: Caller,
+    principal: Principal,
     env: Mapping[str, str],
     query: Query,
-    patience: Patience = AT_LEISURE,
+    timeout: Timeouts = INTERACTIVE,
 ) -> Results:
     query = query._replace(text=query.text.strip() or "*" * query.filters.narrows)
     text, limit = query.text, query.limit
@@ -72,49 +72,51 @@ def search(
         raise InvalidInput("The query is empty. Give some words, or * to list.")
     if limit < 1:
         raise InvalidInput("The limit must be at least 1.")
-    places = store.places(caller, query.scope) if query.places is None else query.places
+    places = store.places(principal, query.scope) if query.places is None else query.places
 
     @functools.cache
     def usable(number: int) -> Record | None:
         found = store.records.numbered(number)
-        return _usable(store, caller, query, found) if found else None
+        return _usable(store, principal, query, found) if found else None
 
-    named = _by_pattern(store, caller, query, places)
+    named = _by_pattern(store, principal, query, places)
     may_be_a_question = "*" not in text and "?" not in text.rstrip("?")
     if (named and not may_be_a_question) or text == "*":
-        listed = filter(None, (_usable(store, caller, query, record) for record in named))
-        return Results([_hit(Candidate(r, 0, None), []) for r in itertools.islice(listed, limit)])
+        listed = filter(None, (_usable(store, principal, query, record) for record in named))
+        return Results(
+            [_hit(ScoredRecord(r, 0, None), []) for r in itertools.islice(listed, limit)]
+        )
     # Some may turn out hidden or withheld, so more are asked for than are wanted.
-    inquiry = Inquiry(
-        store, env, text, places, max(limit, DEFAULT_LIMIT) + 20, patience, query.filters
+    hybrid = HybridQuery(
+        store, env, text, places, max(limit, DEFAULT_LIMIT) + 20, timeout, query.filters
     )
     terms = words.terms(text)
     if query.is_being_typed:
-        inquiry.catch_up()
+        hybrid.catch_up()
     begun = _begun_word(store, text, places) if query.is_being_typed else []
-    word_scores = inquiry.word_scores([*terms, *begun])
-    inquiry.offer(word_scores)
+    word_scores = hybrid.word_scores([*terms, *begun])
+    hybrid.offer(word_scores)
     for likely in itertools.islice(word_scores, limit):  # read while the worker is at work
         usable(likely)
-    exact = (r.number for r in named or lookup.candidates(store, caller, text, query.scope))
+    exact = (r.number for r in named or lookup.candidates(store, principal, text, query.scope))
     first = {
-        record.number: Candidate(record, 0, None)
+        record.number: ScoredRecord(record, 0, None)
         for record in filter(None, map(usable, exact))
         if query.places is None or record.memory.place in places
     }
-    candidates: list[Candidate] = []
-    for score, number, near in inquiry.scores(word_scores):
+    candidates: list[ScoredRecord] = []
+    for score, number, near in hybrid.scores(word_scores):
         related = number in word_scores or (terms and near and near.cosine >= _RELATED)
         record = usable(number) if related and number not in first else None
         if record and record.memory.place in places:
-            candidates.append(Candidate(record, score, near))
+            candidates.append(ScoredRecord(record, score, near))
         if len(candidates) == limit + _NEAR_TIES:
             break
-    ranked = [*first.values(), *with_standing(store, candidates)][:limit]
-    return Results([_hit(each, terms) for each in ranked], inquiry.shortfall)
+    ranked = [*first.values(), *apply_boosts(store, candidates)][:limit]
+    return Results([_hit(each, terms) for each in ranked], hybrid.incomplete_reason)
 
 
-def _begun_word(store: Store, text: str, places: Sequence[Place]) -> list[str]:
+def _begun_word(store: Store, text: str, places: Sequence[ScopeRef]) -> list[str]:
     last = words.terms(text.split()[-1])[-1:]
     guesses = [guess for term in last if term[1:] for guess in words.begun_by(term)]
     found = store.index.postings(guesses, places, 1)
@@ -122,25 +124,25 @@ def _begun_word(store: Store, text: str, places: Sequence[Place]) -> list[str]:
 
 
 def _by_pattern(
-    store: Store, caller: Caller, query: Query, places: Sequence[Place]
+    store: Store, principal: Principal, query: Query, places: Sequence[ScopeRef]
 ) -> list[Record]:
     """Names that fit `*` and `?`."""
     pattern = query.text.strip()
     most = -1 if query.filters.narrows else query.limit + 20
     if pattern == "*":
-        return store.records.ranked(places, caller.agent, most)
+        return store.records.ranked(places, principal.agent, most)
     if "*" in pattern or "?" in pattern.rstrip("?") or (pattern[-1] == "?" and " " not in pattern):
         return store.records.matching(pattern, places, most)
     return []
 
 
-def _usable(store: Store, caller: Caller, query: Query, record: Record) -> Record | None:
+def _usable(store: Store, principal: Principal, query: Query, record: Record) -> Record | None:
     """As its file has it now, if the caller may see it and asked for its kind."""
     for current in store.verified([record]):
-        if current.memory.visible_to(caller.agent) and query.filters.admit(current.memory):
+        if current.memory.visible_to(principal.agent) and query.filters.admit(current.memory):
             return current
     return None
 
 
-def _hit(found: Candidate, terms: Sequence[str]) -> Hit:
-    return Hit(found.record.memory, snippet(found.record.memory, terms, found.closeness))
+def _hit(found: ScoredRecord, terms: Sequence[str]) -> Hit:
+    return Hit(found.record.memory, snippet(found.record.memory, terms, found.similarity))

@@ -8,15 +8,15 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from fleet_memory.core.dialect import Dialect
-from fleet_memory.core.memory import Place, Subagent
+from fleet_memory.core.memory import ScopeRef, Subagent
 from fleet_memory.core.text import tokens_in, utf16_length
 from fleet_memory.recall.frame import inert
 from fleet_memory.recall.index_layout import Candidate, Layout, rank
-from fleet_memory.recall.index_rendering import Block, blocks_of, parts_of
-from fleet_memory.store.activity import Activity, Kind
-from fleet_memory.store.caller import Caller
+from fleet_memory.recall.index_text import Block, blocks_of, parts_of
+from fleet_memory.store.activity import Activity, ActivityKind
 from fleet_memory.store.index_candidates import index_candidates
 from fleet_memory.store.index_entries import IndexEntries
+from fleet_memory.store.principal import Principal
 from fleet_memory.store.records import Record
 from fleet_memory.store.store import Store
 
@@ -87,18 +87,22 @@ class SessionIndex(NamedTuple):
     def record(self, activity: Activity) -> None:
         """Note that the session was given it."""
         if self.parts:
-            activity.record(Kind.INDEX, self.memory_ids, tokens_in(self.text))
+            activity.record(ActivityKind.INDEX, self.memory_ids, tokens_in(self.text))
         if whole := self.whole_ids:
-            activity.record(Kind.WHOLE, whole)
+            activity.record(ActivityKind.WHOLE, whole)
 
 
 def session_index(
-    store: Store, caller: Caller, limits: IndexLimits, has_tools: bool = True, whole: bool = True
+    store: Store,
+    principal: Principal,
+    limits: IndexLimits,
+    has_tools: bool = True,
+    whole: bool = True,
 ) -> SessionIndex:
     """Return the caller's index. Without `whole`, pinned memories get a line like any other."""
-    places, subagent = store.places(caller), caller.subagent
+    places, subagent = store.places(principal), principal.subagent
     has_tools = has_tools and (subagent is None or subagent.has_tools)
-    shared = pool_of(store, places, caller.agent, limits.characters)
+    shared = pool_of(store, places, principal.agent, limits.characters)
     own = None
     if subagent and places:
         own = pool_of(store, places, subagent.audience, limits.own_characters, True, not has_tools)
@@ -107,7 +111,7 @@ def session_index(
 
 def pool_of(
     store: Store,
-    places: Sequence[Place],
+    places: Sequence[ScopeRef],
     viewer: str | None,
     budget: int,
     own: bool = False,

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 
 from fleet_memory.core.memory import Memory
 from fleet_memory.core.text import shorten
-from fleet_memory.recall.meaning_client import Closeness
+from fleet_memory.recall.semantic_client import Similarity
 
 _STEM = 5
 _LEAD = 40
 
 
-def passage(memory: Memory, terms: Sequence[str], near: Closeness | None, size: int) -> str:
+def passage(memory: Memory, terms: Sequence[str], near: Similarity | None, size: int) -> str:
     """The body from its best line on: the one with most of the words, in the nearest chunk."""
     body = memory.body
     if len(body) <= size:
@@ -32,5 +32,5 @@ def passage(memory: Memory, terms: Sequence[str], near: Closeness | None, size: 
     return ("…" if best else "") + shorten(body[best:].strip(), size - 1)
 
 
-def snippet(memory: Memory, terms: Sequence[str], near: Closeness | None, size: int = 200) -> str:
+def snippet(memory: Memory, terms: Sequence[str], near: Similarity | None, size: int = 200) -> str:
     return " ".join(passage(memory, terms, near, size).split())

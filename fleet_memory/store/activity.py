@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 from fleet_memory.core import clock
 from fleet_memory.core.ids import is_id
-from fleet_memory.store.ageing import days_ago
 from fleet_memory.store.database import Database, marks
+from fleet_memory.store.retention import days_ago
 
 _KEPT_DAYS = 30
 
 
-class Kind(StrEnum):
+class ActivityKind(StrEnum):
     INDEX = "index"
     WHOLE = "whole"
     """Those of an index that it gave in full."""
@@ -35,8 +35,8 @@ class Kind(StrEnum):
     """The user was told of the changes before it."""
 
 
-class Event(NamedTuple):
-    kind: Kind
+class ActivityEvent(NamedTuple):
+    kind: ActivityKind
     memory_ids: list[str]
     tokens: int
     at: float
@@ -47,59 +47,66 @@ class Activity:
         self._db = db
         self._session = session
 
-    def record(self, kind: Kind, memory_ids: Iterable[str] = (), tokens: int = 0) -> None:
+    def record(self, kind: ActivityKind, memory_ids: Iterable[str] = (), tokens: int = 0) -> None:
         """Bookkeeping is dropped sooner than make an agent wait."""
         ids = list(memory_ids)
-        with contextlib.suppress(sqlite3.Error), self._db.hurried():
+        with contextlib.suppress(sqlite3.Error), self._db.best_effort():
             self._db.execute(
                 "INSERT INTO activity VALUES (NULL, ?, ?, ?, ?, ?)",
                 (self._session, kind, " ".join(ids), tokens, clock.now()),
             )
-            for memory_id in filter(is_id, ids) if kind in (Kind.READ, Kind.PACK) else ():
-                record_use(self._db, memory_id, reads=kind is Kind.READ)
+            for memory_id in (
+                filter(is_id, ids) if kind in (ActivityKind.READ, ActivityKind.PACK) else ()
+            ):
+                record_use(self._db, memory_id, reads=kind is ActivityKind.READ)
 
-    def events(self, after: int = 0) -> list[Event]:
+    def events(self, after: int = 0) -> list[ActivityEvent]:
         rows = self._db.execute(
             "SELECT kind, memory_ids, tokens, at FROM activity "
             "WHERE session = ? AND sequence > ? ORDER BY sequence",
             (self._session, after),
         )
-        return [Event(Kind(kind), ids.split(), tokens, at) for kind, ids, tokens, at in rows]
+        return [
+            ActivityEvent(ActivityKind(kind), ids.split(), tokens, at)
+            for kind, ids, tokens, at in rows
+        ]
 
     def in_context(self) -> set[str]:
         """The memories whose text the model has seen since its last compaction."""
-        return self._since_compaction(Kind.PACK, Kind.READ, Kind.SAVE, Kind.UNCHANGED)
+        return self._since_compaction(
+            ActivityKind.PACK, ActivityKind.READ, ActivityKind.SAVE, ActivityKind.UNCHANGED
+        )
 
     def given_whole(self) -> set[str]:
         """The memories that the model's current index holds in full."""
-        return self._since_compaction(Kind.WHOLE)
+        return self._since_compaction(ActivityKind.WHOLE)
 
-    def unannounced(self) -> list[Event]:
+    def unannounced(self) -> list[ActivityEvent]:
         """The events since the user was last told of changes."""
-        return self.events(self._last(Kind.NOTICE))
+        return self.events(self._last(ActivityKind.NOTICE))
 
     def has_index(self) -> bool:
         """Whether the model has been given one since its last compaction."""
-        return self._last(Kind.INDEX) > self._last(Kind.COMPACTION)
+        return self._last(ActivityKind.INDEX) > self._last(ActivityKind.COMPACTION)
 
     def tokens_this_turn(self) -> int:
         """Zero where no hook tells us of turns."""
-        start = self._last(Kind.TURN)
+        start = self._last(ActivityKind.TURN)
         query = "SELECT total(tokens) FROM activity WHERE session = ? AND sequence > ?"
         return int(self._db.one(query, (self._session, start))) if start else 0
 
     def turn(self) -> int:
         """Changes with each turn. Zero where no hook tells us of turns."""
-        return self._last(Kind.TURN)
+        return self._last(ActivityKind.TURN)
 
     def is_planning(self) -> bool:
-        return self._last(Kind.PLANNING) > self._last(Kind.TURN)
+        return self._last(ActivityKind.PLANNING) > self._last(ActivityKind.TURN)
 
-    def _since_compaction(self, *kinds: Kind) -> set[str]:
-        events = self.events(self._last(Kind.COMPACTION))
+    def _since_compaction(self, *kinds: ActivityKind) -> set[str]:
+        events = self.events(self._last(ActivityKind.COMPACTION))
         return {id_ for event in events if event.kind in kinds for id_ in event.memory_ids}
 
-    def _last(self, kind: Kind) -> int:
+    def _last(self, kind: ActivityKind) -> int:
         query = "SELECT max(sequence) FROM activity WHERE session = ? AND kind = ?"
         return int(self._db.one(query, (self._session, kind)) or 0)
 

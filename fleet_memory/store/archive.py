@@ -5,7 +5,7 @@ Unlike the index it cannot be rebuilt: agents delete old transcripts, and pasted
 
 from typing import Literal
 
-from fleet_memory.store import words
+from fleet_memory.core import words
 from fleet_memory.store.database import Database, empty_wal
 
 Table = Literal["entries", "passages"]

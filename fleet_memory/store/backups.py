@@ -8,10 +8,11 @@ import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
 
-from fleet_memory.core import clock, files
+from fleet_memory.core import clock
 from fleet_memory.core.errors import is_damage
-from fleet_memory.core.home import Home
 from fleet_memory.core.ids import new_id
+from fleet_memory.platform import files
+from fleet_memory.platform.home import Home
 
 _KEPT = 3
 _SIDE_FILES = ("-wal", "-shm")

@@ -3,8 +3,8 @@
 from enum import StrEnum
 from typing import NamedTuple
 
-from fleet_memory.core.memory import Author, Content, Place
-from fleet_memory.store.caller import Caller
+from fleet_memory.core.memory import Author, Content, ScopeRef
+from fleet_memory.store.principal import Principal
 
 
 class Action(StrEnum):
@@ -48,8 +48,8 @@ class Past(NamedTuple):
 
 class Change(NamedTuple):
     action: Action
-    caller: Caller
-    place: Place
+    principal: Principal
+    place: ScopeRef
     content: Content
     memory_id: str = ""
     """Empty for a new memory."""

@@ -4,13 +4,12 @@ import json
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
-from fleet_memory.core import clock
+from fleet_memory.core import clock, words
 from fleet_memory.core.ids import digest
 from fleet_memory.core.text import shorten
-from fleet_memory.store import words
 from fleet_memory.store.archive import delete_rows, index_words
 from fleet_memory.store.database import Database
-from fleet_memory.store.exposures import Exposure
+from fleet_memory.store.taints import Taint
 
 AUTOMATION = ("headless", "subagent")
 PIECES = 10
@@ -30,7 +29,7 @@ class Conversation(NamedTuple):
     kinds: tuple[str, ...] = ()
     """Those of a session, and `delegated`, `read_only`, `older` or `asked` (to be summarised)."""
     parent: str = ""
-    readings: tuple[Exposure, ...] = ()
+    readings: tuple[Taint, ...] = ()
     is_witnessed: bool = True
     """Whether `readings` are all that it read from outside."""
     title: str = ""
@@ -47,7 +46,7 @@ class Conversation(NamedTuple):
         return shown | {"started": clock.iso(self.started), "updated": clock.iso(self.updated)}
 
 
-class Entry(NamedTuple):
+class ConversationEntry(NamedTuple):
     position: int
     role: str
     """`user`, `assistant` or `tool`."""
@@ -75,7 +74,7 @@ class Conversations:
             for each in [Conversation._make(row)]
         ]
 
-    def readings_of(self, conversation: Conversation) -> list[Exposure]:
+    def readings_of(self, conversation: Conversation) -> list[Taint]:
         """Return what it read from outside, with what its subagents read for their reports."""
         pending, seen, readings = list(conversation.readings), {conversation.id}, []
         for kind, name in pending:
@@ -92,7 +91,7 @@ class Conversations:
         row[4], row[6] = json.dumps(conversation.kinds), json.dumps(conversation.readings)
         self.db.execute(f"REPLACE INTO conversations VALUES ({', '.join('?' * len(row))})", row)
 
-    def add(self, conversation_id: str, entry: Entry, identity: str) -> int:
+    def add(self, conversation_id: str, entry: ConversationEntry, identity: str) -> int:
         """Gives its number, or 0 if it was here before: what is gone or inherited stays out."""
         if not self.note_as_seen(identity):
             return 0
@@ -108,7 +107,9 @@ class Conversations:
             self.db.execute("INSERT OR IGNORE INTO seen_entries VALUES (?)", (hashed,)).rowcount
         )
 
-    def before(self, conversation_id: str, position: int, most: int, after: int = 0) -> list[Entry]:
+    def before(
+        self, conversation_id: str, position: int, most: int, after: int = 0
+    ) -> list[ConversationEntry]:
         """The latest first. `after` is an entry's number."""
         rows = self.db.execute(
             "SELECT position, role, at, text FROM entries "
@@ -116,9 +117,11 @@ class Conversations:
             "ORDER BY position DESC LIMIT ?",
             (conversation_id, position, after, most),
         )
-        return list(map(Entry._make, rows))
+        return list(map(ConversationEntry._make, rows))
 
-    def whole_turns(self, conversation_id: str, first: int = 0, last: int = 2**62) -> list[Entry]:
+    def whole_turns(
+        self, conversation_id: str, first: int = 0, last: int = 2**62
+    ) -> list[ConversationEntry]:
         """Return the turns that reach from one position to another, and the prompt that follows."""
         prompts = "FROM entries WHERE conversation = ?1 AND role = 'user' AND position"
         rows = self.db.execute(
@@ -127,9 +130,9 @@ class Conversations:
             f"AND coalesce((SELECT min(position) {prompts} >= ?3 + ?4), {2**62}) ORDER BY position",
             (conversation_id, first, last, PIECES),
         )
-        return list(map(Entry._make, rows))
+        return list(map(ConversationEntry._make, rows))
 
-    def rewrite(self, conversation_id: str, entry: Entry) -> None:
+    def rewrite(self, conversation_id: str, entry: ConversationEntry) -> None:
         """Its earlier words stay in the file until `erase_deleted` has run."""
         query = "SELECT number FROM entries WHERE conversation = ? AND position = ?"
         for number in self.db.column(query, (conversation_id, entry.position)):
@@ -140,7 +143,7 @@ class Conversations:
         title = title_from(first.text if first else "")
         self.db.execute("UPDATE conversations SET title = ? WHERE id = ?", (title, conversation_id))
 
-    def having_any(self, terms: Sequence[str], most: int) -> list[tuple[str, Entry]]:
+    def having_any(self, terms: Sequence[str], most: int) -> list[tuple[str, ConversationEntry]]:
         """Return the entries that best match these words, each with its conversation's id."""
         query = (
             "SELECT conversation, position, role, at, entries.text FROM entries_words "
@@ -148,7 +151,7 @@ class Conversations:
             "ORDER BY bm25(entries_words) LIMIT ?"
         )
         rows = self.db.execute(query, (words.match_any(terms), most)) if terms else ()
-        return [(id_, Entry(*entry)) for id_, *entry in rows]
+        return [(id_, ConversationEntry(*entry)) for id_, *entry in rows]
 
     def note_visits(self, conversation_id: str, position: int, folders: Collection[str]) -> None:
         """Record where a turn worked besides its own project, in case that is excluded later."""
@@ -163,13 +166,13 @@ class Conversations:
             found.setdefault(folder, []).append((id_, position))
         return found
 
-    def first_prompt(self, conversation_id: str) -> Entry | None:
+    def first_prompt(self, conversation_id: str) -> ConversationEntry | None:
         row = self.db.execute(
             "SELECT position, role, at, text FROM entries WHERE conversation = ? AND role = 'user' "
             "ORDER BY position LIMIT 1",
             (conversation_id,),
         ).fetchone()
-        return Entry._make(row) if row else None
+        return ConversationEntry._make(row) if row else None
 
     def position_after(self, conversation_id: str, moment: float) -> int | None:
         """That of the first prompt after a moment, if there is one."""

@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Any
 
 from fleet_memory.core.errors import REPAIR, Damaged, StoreUnavailable, is_damage, is_disk_full
-from fleet_memory.core.files import PRIVATE_FILE
+from fleet_memory.platform.files import PRIVATE_FILE
 from fleet_memory.store.schema import FUNCTIONS, MIGRATIONS
 
-_HURRIED = 0.05
+_BEST_EFFORT_TIMEOUT = 0.05
 _OPENING = 1.0
 
 
@@ -23,15 +23,15 @@ class Copy(sqlite3.Connection):
     """A database that was read into memory, since its disk has no room to open it as usual."""
 
 
-def connect(path: Path | None, patience: float) -> sqlite3.Connection:
+def connect(path: Path | None, timeout: float) -> sqlite3.Connection:
     """With no path, an empty database that leaves no trace."""
     try:
-        return _connect(path, patience)
+        return _connect(path, timeout)
     except (sqlite3.Error, OSError) as error:
         if path is None or not is_disk_full(error):
             raise
     copy = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False, factory=Copy)
-    with contextlib.closing(sqlite3.connect(path, timeout=max(patience, _OPENING))) as original:
+    with contextlib.closing(sqlite3.connect(path, timeout=max(timeout, _OPENING))) as original:
         # A sole reader keeps the log's index in its own memory, and needs no file for it.
         original.execute("PRAGMA locking_mode = EXCLUSIVE")
         original.execute("PRAGMA user_version")
@@ -39,19 +39,19 @@ def connect(path: Path | None, patience: float) -> sqlite3.Connection:
     return copy
 
 
-def _connect(path: Path | None, patience: float) -> sqlite3.Connection:
+def _connect(path: Path | None, timeout: float) -> sqlite3.Connection:
     if path is not None:
         with contextlib.suppress(FileExistsError):
             os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, PRIVATE_FILE))
     connection = sqlite3.connect(
-        path or ":memory:", timeout=patience, isolation_level=None, check_same_thread=False
+        path or ":memory:", timeout=timeout, isolation_level=None, check_same_thread=False
     )
     connection.execute("PRAGMA secure_delete = ON")
     connection.execute("PRAGMA temp_store = MEMORY")
     connection.execute("PRAGMA fullfsync = ON")  # on macOS, fsync alone stops at the drive's cache
     try:
         # Even readers are shut out while the last user closes the file, or the first recovers it.
-        with waiting(connection, max(patience, _OPENING), patience):
+        with waiting(connection, max(timeout, _OPENING), timeout):
             connection.execute("PRAGMA user_version").fetchall()
     except sqlite3.Error:
         connection.close()
@@ -59,9 +59,9 @@ def _connect(path: Path | None, patience: float) -> sqlite3.Connection:
     return connection
 
 
-def use_wal(connection: sqlite3.Connection, patience: float) -> None:
+def use_wal(connection: sqlite3.Connection, timeout: float) -> None:
     # SQLite skips its busy handler for this pragma, and processes do race to create a store.
-    deadline = time.monotonic() + patience
+    deadline = time.monotonic() + timeout
     while True:
         try:
             connection.execute("PRAGMA journal_mode = WAL")
@@ -143,16 +143,16 @@ def marks(values: Sequence[object]) -> str:
 
 class Database:
     def __init__(
-        self, path: Path | None, patience: float, migrations: Sequence[str] = MIGRATIONS
+        self, path: Path | None, timeout: float, migrations: Sequence[str] = MIGRATIONS
     ) -> None:
         self._path = path
-        self._patience = patience
+        self._timeout = timeout
         self._migrations = migrations
         self.after_commit: Callable[[], None] | None = None
         self.is_copy = False
         try:
-            self.connection = connect(path, patience)
-            self._migrate(patience)
+            self.connection = connect(path, timeout)
+            self._migrate(timeout)
             if isinstance(self.connection, Copy):
                 self.is_copy = True
                 self.execute("PRAGMA query_only = ON")
@@ -163,9 +163,9 @@ class Database:
             remedy = "Check the disk and the file's permissions."
             raise StoreUnavailable(f"Cannot open {path}: {error}. {remedy}") from error
 
-    def wait_longer(self, patience: float) -> None:
-        self._patience = patience
-        self.execute(f"PRAGMA busy_timeout = {patience * 1000:.0f}")
+    def set_timeout(self, timeout: float) -> None:
+        self._timeout = timeout
+        self.execute(f"PRAGMA busy_timeout = {timeout * 1000:.0f}")
 
     def execute(self, sql: str, values: Sequence[object] = ()) -> sqlite3.Cursor:
         return self.connection.execute(sql, values)
@@ -204,7 +204,7 @@ class Database:
             self.connection.rollback()
 
     @contextlib.contextmanager
-    def rehearsal(self) -> Iterator[None]:
+    def dry_run(self) -> Iterator[None]:
         """A transaction that is always rolled back."""
         self.execute("BEGIN IMMEDIATE")
         try:
@@ -213,9 +213,12 @@ class Database:
             self.connection.rollback()
 
     @contextlib.contextmanager
-    def hurried(self) -> Iterator[None]:
+    def best_effort(self) -> Iterator[None]:
         """A transaction for bookkeeping: not durable, and given up if a writer is in the way."""
-        with waiting(self.connection, _HURRIED, self._patience), self.transaction(durable=False):
+        with (
+            waiting(self.connection, _BEST_EFFORT_TIMEOUT, self._timeout),
+            self.transaction(durable=False),
+        ):
             yield
 
     def get(self, key: str, default: Any = None) -> Any:
@@ -236,14 +239,14 @@ class Database:
             )
         return found
 
-    def _migrate(self, patience: float) -> None:
+    def _migrate(self, timeout: float) -> None:
         try:
             if self._format() == len(self._migrations):
                 return
         except StoreUnavailable:
             self.connection.close()
             raise
-        use_wal(self.connection, patience)
+        use_wal(self.connection, timeout)
         for name, function in FUNCTIONS.items():
             self.connection.create_function(name, 1, function)
         with self.transaction():

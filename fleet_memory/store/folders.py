@@ -8,7 +8,7 @@ from pathlib import Path
 
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.ids import is_id
-from fleet_memory.core.memory import USER_PLACE, Place, Scope
+from fleet_memory.core.memory import USER_SCOPE, Scope, ScopeRef
 from fleet_memory.store.projects import Project, Projects
 
 # A `memories/` folder of format 1 has this in each project, and no safeguards.
@@ -20,7 +20,7 @@ class Folders:
         self._root = root
         self._projects = projects
 
-    def of(self, place: Place) -> str:
+    def of(self, place: ScopeRef) -> str:
         if place.scope is Scope.USER:
             return "user"
         if place.scope is Scope.THREAD:
@@ -32,18 +32,18 @@ class Folders:
             raise InvalidInput(f"No project has the id {place.owner}.")
         return f"projects/{project.folder}"
 
-    def place_of(self, path: str) -> Place:
+    def place_of(self, path: str) -> ScopeRef:
         match path.split("/"):
             case ["user", _, *_]:
-                return USER_PLACE
+                return USER_SCOPE
             case ["threads", thread, _, *_]:
-                return Place(Scope.THREAD, thread)
+                return ScopeRef(Scope.THREAD, thread)
             case ["teams", team, _, *_] if is_id(team):
-                return Place(Scope.TEAM, team)
+                return ScopeRef(Scope.TEAM, team)
             case ["projects", folder, _, *_] if is_id(project_id := folder.rpartition("-")[2]):
                 if self._projects.get(project_id) is None:
                     self._recover(Project(project_id, folder.rpartition("-")[0], folder))
-                return Place(Scope.PROJECT, project_id)
+                return ScopeRef(Scope.PROJECT, project_id)
         raise InvalidInput("It is in no scope's folder. Move it to user/ or a project's folder.")
 
     def _recover(self, project: Project) -> None:

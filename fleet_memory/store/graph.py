@@ -5,12 +5,12 @@ from __future__ import annotations
 import json
 from typing import NamedTuple
 
-from fleet_memory.core.memory import Memory, Place
+from fleet_memory.core.memory import Memory, ScopeRef
 from fleet_memory.core.names import mentioned_names, name_key
 from fleet_memory.core.properties import with_parents
-from fleet_memory.store import lookup
-from fleet_memory.store.caller import Caller
+from fleet_memory.policy import lookup
 from fleet_memory.store.database import Database
+from fleet_memory.store.principal import Principal
 from fleet_memory.store.records import State
 from fleet_memory.store.store import Store
 
@@ -44,20 +44,26 @@ def record_former_name(db: Database, before: Memory, after: Memory) -> None:
         db.execute("INSERT OR IGNORE INTO former_names VALUES (?, ?)", (key, after.id))
 
 
-def neighbours(store: Store, caller: Caller, memory: Memory, most: int = -1) -> list[Neighbour]:
+def neighbours(
+    store: Store, principal: Principal, memory: Memory, most: int = -1
+) -> list[Neighbour]:
     """Both directions, of the memories that the caller can see. `most` limits the incoming."""
 
     def resolved(name: str) -> Memory | None:
-        live = lookup.candidates(store, caller, name, None, [State.LIVE])
-        for gone in () if live else lookup.candidates(store, caller, name, None, [State.TRASHED]):
+        live = lookup.candidates(store, principal, name, None, [State.LIVE])
+        for gone in (
+            () if live else lookup.candidates(store, principal, name, None, [State.TRASHED])
+        ):
             survivor = store.db.one(
                 "SELECT survivor FROM merges WHERE absorbed = ?", (gone.memory.id,)
             )
             live += (
-                lookup.candidates(store, caller, survivor, None, [State.LIVE]) if survivor else []
+                lookup.candidates(store, principal, survivor, None, [State.LIVE])
+                if survivor
+                else []
             )
-        found = store.verified(live or lookup.renamed(store, caller, name))
-        return next((r.memory for r in found if r.memory.visible_to(caller.agent)), None)
+        found = store.verified(live or lookup.renamed(store, principal, name))
+        return next((r.memory for r in found if r.memory.visible_to(principal.agent)), None)
 
     outgoing = [*memory.links, *((MENTIONS, name) for name in mentioned_names(memory.body))]
     found = [Neighbour(kind, to, True) for kind, name in outgoing if (to := resolved(name))]
@@ -67,7 +73,7 @@ def neighbours(store: Store, caller: Caller, memory: Memory, most: int = -1) -> 
         for key in (name_key(memory.name), *former)
         if (meant := resolved(key)) and meant.id == memory.id  # a nearer namesake takes them
     ]
-    places = {*store.places(caller), memory.place}
+    places = {*store.places(principal), memory.place}
     rows = store.db.execute(
         "SELECT relation, source FROM links WHERE target IN "
         "(SELECT ?1 UNION SELECT value FROM json_each(?2) "
@@ -75,11 +81,11 @@ def neighbours(store: Store, caller: Caller, memory: Memory, most: int = -1) -> 
         (memory.id, json.dumps(by_name), most),
     )
 
-    def is_meant_from(elsewhere: Place, relation: str) -> bool:
+    def is_meant_from(elsewhere: ScopeRef, relation: str) -> bool:
         """The owner who has picked a place is told of links from the other ones too."""
-        if caller.place is None or relation != MENTIONS:
-            return caller.place is not None
-        there = lookup.candidates(store, Caller(place=elsewhere), memory.name, None)
+        if principal.place is None or relation != MENTIONS:
+            return principal.place is not None
+        there = lookup.candidates(store, Principal(place=elsewhere), memory.name, None)
         return bool(there) and there[0].memory.id == memory.id
 
     for relation, source in rows.fetchall():

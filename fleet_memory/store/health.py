@@ -5,7 +5,7 @@ from __future__ import annotations
 from fleet_memory.core.attention import Attention
 from fleet_memory.core.text import counted
 from fleet_memory.store.location import COPIED_BACK
-from fleet_memory.store.proposals import Kind, Proposals
+from fleet_memory.store.proposals import ProposalKind, Proposals
 from fleet_memory.store.records import State
 from fleet_memory.store.safeguards import REBUILT
 from fleet_memory.store.store import Store
@@ -27,9 +27,9 @@ def store_attention(store: Store) -> list[Attention]:
             "with `fleet-memory restore --missing`, or agree with `fleet-memory forget --missing`."
         )
         found.append(Attention("missing", message))
-    if held := Proposals(store.db).count(Kind.HELD):
+    if held := Proposals(store.db).count(ProposalKind.HELD):
         found.append(Attention("held", held_notice(held)))
-    if suggested := Proposals(store.db).count(Kind.TIDY):
+    if suggested := Proposals(store.db).count(ProposalKind.TIDY):
         message = f"{counted(suggested, 'tidy-up suggestion')}: `fleet-memory tidy` shows them."
         found.append(Attention("tidy", message))
     if store.db.get("purge_pending"):

@@ -10,13 +10,14 @@ import time
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
+from fleet_memory.core import words
 from fleet_memory.core.errors import is_disk_full
-from fleet_memory.core.files import inode_of
+from fleet_memory.core.filters import FILTER_SQL, Filters
 from fleet_memory.core.frontmatter import FrontMatter
-from fleet_memory.core.memory import Memory, Place
+from fleet_memory.core.memory import Memory, ScopeRef
 from fleet_memory.core.properties import with_parents
-from fleet_memory.store import database, words
-from fleet_memory.store.filters import FILTER_SQL, Filters
+from fleet_memory.platform.files import inode_of
+from fleet_memory.store import database
 from fleet_memory.store.records import FORGOTTEN, Record
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ T = TypeVar("T")
 
 _VERSION = 3
 _BATCH = 500
-_HURRIED_BATCH = 20
+_SMALL_BATCH = 20
 _SCHEMA = f"""
 CREATE TABLE progress (
     store_id TEXT NOT NULL,
@@ -85,7 +86,7 @@ class Index:
     def matches(
         self,
         terms: Sequence[str],
-        places: Sequence[Place],
+        places: Sequence[ScopeRef],
         filters: Filters,
         limit: int,
         deadline: float | None = None,
@@ -108,7 +109,7 @@ class Index:
         return self.use(run) if terms else {}
 
     def postings(
-        self, terms: Sequence[str], places: Sequence[Place], most: int
+        self, terms: Sequence[str], places: Sequence[ScopeRef], most: int
     ) -> dict[str, tuple[list[int], list[int]]]:
         """For each term, the memories that have it, and those with it in name or description.
 
@@ -173,12 +174,12 @@ class Index:
         self.close()
         if self._inode_on_disk() is None:
             self._delete()  # a deleted index's WAL must not be taken for the new one's
-        connection = self._connection = database.connect(self._path, self._store.patience)
+        connection = self._connection = database.connect(self._path, self._store.timeout)
         self._inode = self._inode_on_disk()
         connection.execute("PRAGMA synchronous = NORMAL")
         store_id = self._store.db.get("store_id")
         if not _version(connection):
-            database.use_wal(connection, self._store.patience)
+            database.use_wal(connection, self._store.timeout)
             with database.immediate(connection):
                 if not _version(connection):
                     database.run_script(connection, _SCHEMA)
@@ -197,16 +198,16 @@ class Index:
 
     def _catch_up(self, connection: sqlite3.Connection, deadline: float | None) -> bool:
         records = self._store.records
-        batch = _BATCH if deadline is None else _HURRIED_BATCH
+        batch = _BATCH if deadline is None else _SMALL_BATCH
         while (done := _progress(connection)[1]) != (last := records.last_sequence()):
             if done > last:
                 raise _Outdated  # state.db was restored from a backup
             if deadline is not None and time.monotonic() > deadline:
                 return False
-            usual = self._store.patience
-            patience = usual if deadline is None else deadline - time.monotonic()
+            usual = self._store.timeout
+            timeout = usual if deadline is None else deadline - time.monotonic()
             try:
-                with database.waiting(connection, patience, usual), database.immediate(connection):
+                with database.waiting(connection, timeout, usual), database.immediate(connection):
                     changed = records.changed_since(_progress(connection)[1], batch)
                     for record in changed:
                         _replace(connection, record)

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 
-from fleet_memory.core.memory import Place
+from fleet_memory.core.memory import ScopeRef
 from fleet_memory.store.database import Database
 from fleet_memory.store.records import OFFERED
 
@@ -35,7 +35,7 @@ Row = tuple[int, str, bool, str, bool, float, int, float]
 
 
 def index_candidates(
-    db: Database, places: Sequence[Place], viewer: str | None, own: bool, most: int
+    db: Database, places: Sequence[ScopeRef], viewer: str | None, own: bool, most: int
 ) -> tuple[list[Row], int]:
     """Return the facts of the candidates, and the number of all memories offered to `viewer`.
 

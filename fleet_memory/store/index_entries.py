@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from fleet_memory.core.ids import digest
-from fleet_memory.core.memory import Memory, Place
+from fleet_memory.core.memory import Memory, ScopeRef
 from fleet_memory.store.database import Database
 
 HINT_MARK = " — "
@@ -45,7 +45,7 @@ class IndexEntries:
     def of_folder(self, folder: str) -> dict[str, IndexEntry]:
         return self._select("folder = ?", folder)
 
-    def sources(self, places: Sequence[Place]) -> set[str]:
+    def sources(self, places: Sequence[ScopeRef]) -> set[str]:
         """Return the agents whose own indexes told of memories in these places."""
         query = (
             "SELECT DISTINCT e.source FROM index_entries e CROSS JOIN memories m "
@@ -61,7 +61,7 @@ class IndexEntries:
                 (memory_id, folder, *entry),
             )
 
-    def hand_over(self, old_id: str, new_id: str) -> None:
+    def reassign(self, old_id: str, new_id: str) -> None:
         query = "UPDATE OR REPLACE index_entries SET memory_id = ? WHERE memory_id = ?"
         self._db.execute(query, (new_id, old_id))
 

@@ -6,9 +6,9 @@ import sqlite3
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from fleet_memory.core.filters import FILTER_SQL, Filters
 from fleet_memory.core.ids import new_id
 from fleet_memory.store import database
-from fleet_memory.store.filters import FILTER_SQL, Filters
 from fleet_memory.store.index import Index
 from fleet_memory.store.records import Record
 
@@ -22,7 +22,7 @@ class StoredChunk(NamedTuple):
     tokens: bytes
 
 
-class Entry(NamedTuple):
+class VectorEntry(NamedTuple):
     number: int
     head: int
     place: str
@@ -59,12 +59,12 @@ class Vectors:
             condition = "place != ''"
         return int(self._rows(f"SELECT count(*) FROM entries WHERE {condition}")[0][0])
 
-    def changed_since(self, head: int) -> list[Entry]:
+    def changed_since(self, head: int) -> list[VectorEntry]:
         query = "SELECT number, head, place FROM entries WHERE head > ? ORDER BY head LIMIT ?"
         stored = "SELECT vector FROM chunks WHERE number = ? ORDER BY position"
         return self._index.use(
             lambda connection: [
-                Entry(
+                VectorEntry(
                     number,
                     head,
                     place,

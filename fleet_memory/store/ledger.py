@@ -10,7 +10,7 @@ SECTION_KEY = re.compile(r"#[0-9a-f]{12}$")
 """How the key of a part of a file ends. It is a hash, since a heading is text too."""
 
 
-class Agreement(NamedTuple):
+class TransferBase(NamedTuple):
     key: str
     """The note's path, with `#section` where one file holds several."""
     memory_id: str
@@ -28,28 +28,30 @@ class Ledger:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def for_key(self, key: str) -> list[Agreement]:
+    def for_key(self, key: str) -> list[TransferBase]:
         return self._select("key", key)
 
-    def for_folder(self, folder: str) -> list[Agreement]:
+    def for_folder(self, folder: str) -> list[TransferBase]:
         return self._select("folder", folder)
 
-    def for_memory(self, memory_id: str) -> list[Agreement]:
+    def for_memory(self, memory_id: str) -> list[TransferBase]:
         return self._select("memory_id", memory_id)
 
-    def record(self, agreement: Agreement) -> None:
+    def record(self, transfer_base: TransferBase) -> None:
         with self._db.transaction():
-            self._db.execute("REPLACE INTO ledger VALUES (?, ?, ?, ?, ?, ?, ?, ?)", agreement)
+            self._db.execute("REPLACE INTO ledger VALUES (?, ?, ?, ?, ?, ?, ?, ?)", transfer_base)
 
-    def drop(self, agreement: Agreement) -> None:
+    def drop(self, transfer_base: TransferBase) -> None:
         with self._db.transaction():
-            self._db.execute("DELETE FROM ledger WHERE key = ? AND memory_id = ?", agreement[:2])
+            self._db.execute(
+                "DELETE FROM ledger WHERE key = ? AND memory_id = ?", transfer_base[:2]
+            )
 
-    def hand_over(self, old_id: str, new_id: str) -> None:
+    def reassign(self, old_id: str, new_id: str) -> None:
         query = "UPDATE OR REPLACE ledger SET memory_id = ? WHERE memory_id = ?"
         self._db.execute(query, (new_id, old_id))
-        IndexEntries(self._db).hand_over(old_id, new_id)
+        IndexEntries(self._db).reassign(old_id, new_id)
 
-    def _select(self, column: str, value: str) -> list[Agreement]:
+    def _select(self, column: str, value: str) -> list[TransferBase]:
         rows = self._db.execute(f"SELECT * FROM ledger WHERE {column} = ?", (value,))
-        return [Agreement._make(row) for row in rows]
+        return [TransferBase._make(row) for row in rows]

@@ -9,10 +9,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fleet_memory.core import files
 from fleet_memory.core.errors import is_damage, tolerating
 from fleet_memory.core.ids import digest
 from fleet_memory.core.text import storable
+from fleet_memory.platform import files
 from fleet_memory.store.database import Database
 
 if TYPE_CHECKING:

@@ -61,7 +61,7 @@ class Marks:
 
     def note_sightings(self, memory: Memory, found: dict[str, bool]) -> None:
         record = json.dumps([memory.content.text_hash, found])
-        with contextlib.suppress(sqlite3.Error), self._db.hurried():  # then the dates decide
+        with contextlib.suppress(sqlite3.Error), self._db.best_effort():  # then the dates decide
             self._db.execute("REPLACE INTO sightings VALUES (?, ?)", (memory.id, record))
 
     def follow(self, before: Memory | None, after: Memory, is_kept: bool) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from fleet_memory.core import clock, files, frontmatter, properties
+from fleet_memory.core import clock, frontmatter, properties
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.frontmatter import FrontMatter
 from fleet_memory.core.ids import digest, is_id
@@ -13,6 +13,7 @@ from fleet_memory.core.limits import FILE_BYTES, refuse_secret
 from fleet_memory.core.memory import DEFAULT_RELATION, Content, Link, Memory
 from fleet_memory.core.note_text import content_of
 from fleet_memory.core.text import decode
+from fleet_memory.platform import files
 
 _OUR_KEYS = ("id", "name", "description", "type", "pinned", "links", "agents", "created", "origin")
 

@@ -12,7 +12,7 @@ import os
 import time
 from pathlib import Path
 
-from fleet_memory.core import files
+from fleet_memory.platform import files
 from fleet_memory.store import memory_files
 from fleet_memory.store.database import Database
 

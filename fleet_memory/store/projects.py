@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from fleet_memory.core.checkout import Checkout, find_checkout, is_only_a_remote
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.names import shared_key, slug
 from fleet_memory.core.text import storable
+from fleet_memory.platform.checkout import Checkout, find_checkout, is_only_a_remote
 from fleet_memory.store.database import Database
 
 _FOLDER = "folder:"
@@ -77,7 +77,7 @@ class Projects:
         known = self._db.column(
             "SELECT project_id FROM project_aliases "
             "WHERE alias = ? AND remote = ? AND birthmark = ?",
-            (folder_alias, remote, checkout.birthmark),
+            (folder_alias, remote, checkout.repo_fingerprint),
         )
         if found and (checkout.named_remote or set(found) == set(known)):
             return found
@@ -86,7 +86,7 @@ class Projects:
             self._db.execute("DELETE FROM project_aliases WHERE alias = ?", (folder_alias,))
             for project_id in found:
                 if not checkout.named_remote:
-                    self.add_alias(folder_alias, project_id, remote, checkout.birthmark)
+                    self.add_alias(folder_alias, project_id, remote, checkout.repo_fingerprint)
                 # A project that has a remote of its own is not handed to another one's clones.
                 if remote and (project_id == found[0] or not self.remotes(project_id)):
                     self.add_alias(_remote_alias(remote), project_id)
@@ -173,17 +173,19 @@ class Projects:
     def relocate(self, moved: Callable[[str], str]) -> None:
         """Follow the working copies to new paths. An exclusion holds at both."""
         for row in self._db.execute("SELECT * FROM project_aliases").fetchall():
-            alias, project_id, remote, birthmark = row
+            alias, project_id, remote, repo_fingerprint = row
             if moved(alias) != alias and (project := self.get(project_id)):
-                self.add_alias(moved(alias), project_id, moved(remote), birthmark)
+                self.add_alias(moved(alias), project_id, moved(remote), repo_fingerprint)
                 if not project.excluded:
                     query = "DELETE FROM project_aliases WHERE alias = ? AND project_id = ?"
                     self._db.execute(query, (alias, project_id))
 
-    def add_alias(self, alias: str, project_id: str, remote: str = "", birthmark: str = "") -> None:
+    def add_alias(
+        self, alias: str, project_id: str, remote: str = "", repo_fingerprint: str = ""
+    ) -> None:
         self._db.execute(
             "INSERT OR IGNORE INTO project_aliases VALUES (?, ?, ?, ?)",
-            (alias, project_id, remote, birthmark),
+            (alias, project_id, remote, repo_fingerprint),
         )
         if self._excluded():
             self._spread_exclusions(list(filter(None, [self.get(project_id)])))
@@ -235,14 +237,14 @@ class Projects:
         # unrelated repository cloned where the old one was.
         return [
             project_id
-            for project_id, earlier_remote, birthmark in rows
-            if earlier_remote in ("", remote) or birthmark == checkout.birthmark
+            for project_id, earlier_remote, repo_fingerprint in rows
+            if earlier_remote in ("", remote) or repo_fingerprint == checkout.repo_fingerprint
         ]
 
     def _moved_here(self, checkout: Checkout) -> list[str]:
         rows = self._db.execute(
             "SELECT alias, project_id FROM project_aliases WHERE birthmark = ? AND birthmark != ''",
-            (checkout.birthmark,),
+            (checkout.repo_fingerprint,),
         )
         return [id_ for alias, id_ in rows if not os.path.exists(alias.removeprefix(_FOLDER))]
 

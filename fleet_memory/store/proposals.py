@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from fleet_memory.core import clock
 from fleet_memory.core.ids import new_id
-from fleet_memory.core.memory import Author, Content, Link, Memory, Place, Scope
+from fleet_memory.core.memory import Author, Content, Link, Memory, Scope, ScopeRef
 from fleet_memory.core.names import name_key
 from fleet_memory.core.text import storable
 from fleet_memory.store.database import Database
@@ -18,14 +18,14 @@ _OF_SESSION = (
 )
 
 
-class Kind(StrEnum):
+class ProposalKind(StrEnum):
     HELD = "held"
     TIDY = "tidy"
 
 
 class Proposed(NamedTuple):
     memory_id: str
-    place: Place
+    place: ScopeRef
     revision: int
     """The one that it would replace; 0 for a new memory."""
     content: Content | None
@@ -37,7 +37,7 @@ class Proposed(NamedTuple):
 
 class Proposal(NamedTuple):
     id: str
-    kind: Kind
+    kind: ProposalKind
     at: float
     author: Author
     reason: str
@@ -54,7 +54,7 @@ class Proposals:
 
     def open(
         self,
-        kind: Kind,
+        kind: ProposalKind,
         author: Author,
         reason: str,
         evidence: Sequence[str] = (),
@@ -111,11 +111,11 @@ class Proposals:
         )
         return found
 
-    def all(self, kind: Kind) -> list[Proposal]:
+    def all(self, kind: ProposalKind) -> list[Proposal]:
         """The oldest first."""
         return list(filter(None, map(self.get, self.ids(kind))))
 
-    def ids(self, kind: Kind) -> list[str]:
+    def ids(self, kind: ProposalKind) -> list[str]:
         return self._db.column("SELECT id FROM proposals WHERE kind = ? ORDER BY rowid", (kind,))
 
     def get(self, proposal_id: str) -> Proposal | None:
@@ -127,7 +127,7 @@ class Proposals:
             "WHERE proposal = ?"
         )
         changes = [
-            Proposed(memory_id, Place.from_key(place), revision, _content(content), *rest)
+            Proposed(memory_id, ScopeRef.from_key(place), revision, _content(content), *rest)
             for memory_id, place, revision, content, *rest in self._db.execute(
                 query, (proposal_id,)
             )
@@ -135,7 +135,7 @@ class Proposals:
         _, kind, at, author, reason, evidence, sources, _ = row
         about = (Author(*json.loads(author)), reason, json.loads(evidence))
         trustable = [(setting, entry) for setting, entry in json.loads(sources)]
-        return Proposal(proposal_id, Kind(kind), at, *about, changes, trustable)
+        return Proposal(proposal_id, ProposalKind(kind), at, *about, changes, trustable)
 
     def held_for(self, memory_id: str, session: str) -> Proposal | None:
         """Return the change to this memory that the session made last, if it is still held."""
@@ -143,7 +143,7 @@ class Proposals:
             "SELECT id FROM proposals JOIN proposed_changes ON proposal = id WHERE memory_id = ? "
             "AND kind = ? AND json_extract(author, '$[1]') = ? ORDER BY proposals.rowid DESC"
         )
-        return self.get(self._db.one(query, (memory_id, Kind.HELD, session)) or "")
+        return self.get(self._db.one(query, (memory_id, ProposalKind.HELD, session)) or "")
 
     def mark_announced(self, proposal_id: str) -> None:
         """Record that the end of its turn told of it, if a person was there to see that."""
@@ -152,9 +152,9 @@ class Proposals:
 
     def has_unannounced(self) -> bool:
         query = "SELECT 1 FROM proposals WHERE kind = ? AND notice != ''"
-        return bool(self._db.one(query, (Kind.HELD,)))
+        return bool(self._db.one(query, (ProposalKind.HELD,)))
 
-    def count(self, kind: Kind) -> int:
+    def count(self, kind: ProposalKind) -> int:
         return int(self._db.one("SELECT count(*) FROM proposals WHERE kind = ?", (kind,)))
 
     def drop(self, proposal_id: str) -> None:
@@ -175,7 +175,7 @@ class Proposals:
         )
         touching = self._db.execute(query, values).fetchall()
         for proposal_id, kind in touching:
-            if kind == Kind.TIDY:
+            if kind == ProposalKind.TIDY:
                 self.drop(proposal_id)
         if touching and not is_kept:
             self._db.execute(f"DELETE FROM proposed_changes WHERE {about}", values)

@@ -8,14 +8,14 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
-from fleet_memory.core import files
 from fleet_memory.core.errors import FleetMemoryError, Forgotten, InvalidInput, describe
 from fleet_memory.core.ids import digest, new_id
 from fleet_memory.core.text import storable
+from fleet_memory.platform import files
 from fleet_memory.store import memory_files
-from fleet_memory.store.caller import Caller
 from fleet_memory.store.change import Action, Change, FileState
 from fleet_memory.store.pending import TICK_NS
+from fleet_memory.store.principal import Principal
 from fleet_memory.store.records import FORGOTTEN, KEPT, Record, State
 from fleet_memory.store.safeguards import BEHIND
 from fleet_memory.store.store import Store
@@ -56,7 +56,9 @@ def _forget_again(store: Store) -> None:
             for record in map(store.records.get, store.db.column(query)):
                 if record and record.state not in done:
                     memory = record.memory
-                    writer.apply(Change(action, Caller(), memory.place, memory.content, memory.id))
+                    writer.apply(
+                        Change(action, Principal(), memory.place, memory.content, memory.id)
+                    )
         store.db.put(BEHIND, None)
 
 
@@ -196,7 +198,7 @@ class _Reconciler:
         self._writer.apply(
             Change(
                 action,
-                Caller(),
+                Principal(),
                 place,
                 parsed.content,
                 memory_id,
@@ -231,7 +233,7 @@ class _Reconciler:
             else:
                 memory = record.memory
                 self._writer.apply(
-                    Change(Action.FORGET, Caller(), memory.place, memory.content, memory.id)
+                    Change(Action.FORGET, Principal(), memory.place, memory.content, memory.id)
                 )
 
     def _mark(self, record: Record, state: State) -> None:

@@ -6,7 +6,7 @@ from enum import StrEnum
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from fleet_memory.core.memory import SUBAGENT_MARK, Author, Content, Doubt, Link, Memory, Place
+from fleet_memory.core.memory import SUBAGENT_MARK, Author, Content, Doubt, Link, Memory, ScopeRef
 from fleet_memory.core.names import name_key
 from fleet_memory.core.text import storable
 from fleet_memory.store.database import Database, marks
@@ -94,7 +94,7 @@ class Records:
             self._select(f"m.path = ? AND +m.state IN ({marks(KEPT)})", (path, *KEPT)), None
         )
 
-    def named(self, name: str, place: Place, states: Sequence[State] = KEPT) -> Record | None:
+    def named(self, name: str, place: ScopeRef, states: Sequence[State] = KEPT) -> Record | None:
         """The latest one, where the trash holds several."""
         found = self._select(
             f"m.name_key = ? AND m.place = ? AND +m.state IN ({marks(states)}) "
@@ -105,7 +105,7 @@ class Records:
 
     def ranked(
         self,
-        places: Sequence[Place] | None,
+        places: Sequence[ScopeRef] | None,
         agent: str | None = None,
         limit: int = -1,
         state: State = State.LIVE,
@@ -126,7 +126,7 @@ class Records:
         return found if limit < 0 else found[:limit]
 
     def matching(
-        self, pattern: str, places: Sequence[Place], limit: int, state: State = State.LIVE
+        self, pattern: str, places: Sequence[ScopeRef], limit: int, state: State = State.LIVE
     ) -> list[Record]:
         """Memories whose names fit a pattern with `*` and `?`, by name."""
         keys = [place.key for place in places]
@@ -137,7 +137,7 @@ class Records:
         )
         return list(found)
 
-    def count(self, places: Sequence[Place], agent: str | None = None, most: int = -1) -> int:
+    def count(self, places: Sequence[ScopeRef], agent: str | None = None, most: int = -1) -> int:
         """Counts no further than `most` in each place."""
         query = (
             "SELECT count(*) FROM (SELECT 1 FROM memories m "
@@ -155,20 +155,20 @@ class Records:
         query += f"WHERE {unusual} AND NOT (+state = ?2 AND {OFFERED if unasked else _VISIBLE})"
         return set(self._db.column(query, (agent, State.LIVE)))
 
-    def subagents(self) -> list[tuple[Place, str]]:
+    def subagents(self) -> list[tuple[ScopeRef, str]]:
         """Return each subagent that has notes of its own in a place, as `Subagent.audience`."""
         query = (
             "SELECT DISTINCT place, value FROM memories m, json_each(m.agents) "
             "WHERE state = ? AND agents != '[]' AND instr(value, ?)"
         )
         rows = self._db.execute(query, (State.LIVE, SUBAGENT_MARK))
-        return [(Place.from_key(place), audience) for place, audience in rows]
+        return [(ScopeRef.from_key(place), audience) for place, audience in rows]
 
-    def counts(self, state: State = State.LIVE) -> dict[Place, int]:
+    def counts(self, state: State = State.LIVE) -> dict[ScopeRef, int]:
         rows = self._db.execute(
             "SELECT place, count(*) FROM memories WHERE state = ? GROUP BY place", (state,)
         )
-        return {Place.from_key(place): count for place, count in rows}
+        return {ScopeRef.from_key(place): count for place, count in rows}
 
     def trashed_before(self, moment: float) -> list[Record]:
         return list(self._select("m.state = ? AND m.updated < ?", (State.TRASHED, moment)))
@@ -227,7 +227,7 @@ class Records:
             and not self._successor(link.target)
         ]
 
-    def formerly_named(self, name: str, places: Sequence[Place]) -> list[Record]:
+    def formerly_named(self, name: str, places: Sequence[ScopeRef]) -> list[Record]:
         """Return the live memories that once had this name, the nearest first."""
         ids = "SELECT memory_id FROM former_names WHERE name_key = ?"
         found = self._select(f"m.id IN ({ids}) AND +m.state = ?", (name_key(name), State.LIVE))
@@ -257,7 +257,7 @@ def _record(row: Sequence[Any]) -> Record:
     memory = Memory(
         memory_id,
         **_content(row[17:])._asdict(),
-        place=Place.from_key(place),
+        place=ScopeRef.from_key(place),
         project=project,
         revision=revision,
         created=created,

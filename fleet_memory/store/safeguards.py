@@ -12,10 +12,11 @@ import sqlite3
 from pathlib import Path
 from typing import Any
 
-from fleet_memory.core import clock, files
+from fleet_memory.core import clock
 from fleet_memory.core.errors import StoreUnavailable
-from fleet_memory.core.home import Home
 from fleet_memory.core.ids import new_id
+from fleet_memory.platform import files
+from fleet_memory.platform.home import Home
 from fleet_memory.store.database import Database, marks
 from fleet_memory.store.schema import SAFEGUARDED
 

@@ -7,8 +7,8 @@ import json
 import os
 from collections.abc import Callable
 
+from fleet_memory.core import words
 from fleet_memory.core.names import mentioned_names, name_key
-from fleet_memory.store import words
 from fleet_memory.store.format_1 import FORMAT_1
 
 _FORMAT_2 = """

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from fleet_memory.core import clock
-from fleet_memory.core.processes import is_running, start_of
+from fleet_memory.platform.processes import is_running, start_of
 from fleet_memory.store.database import Database
 
 _SAME_OCCASION = 5.0
@@ -92,7 +92,7 @@ class Sessions:
     def note_call(self, session: Session) -> None:
         """Record a session that calls a tool, in case that no hook tells of it."""
         row = (session.id, session.agent, session.folder, session.launch, clock.now())
-        with contextlib.suppress(sqlite3.Error), self._db.hurried():  # the call matters more
+        with contextlib.suppress(sqlite3.Error), self._db.best_effort():  # the call matters more
             self._db.execute("INSERT OR IGNORE INTO unhooked_sessions VALUES (?, ?, ?, ?, ?)", row)
 
     def listed(self, limit: int, prefix: str = "") -> list[Session]:

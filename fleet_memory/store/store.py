@@ -9,13 +9,13 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 from fleet_memory.core.errors import FleetMemoryError, is_disk_full, tolerating
-from fleet_memory.core.files import inode_of, signature_on_disk
-from fleet_memory.core.home import Home
-from fleet_memory.core.memory import USER_PLACE, Memory, Place, Scope
-from fleet_memory.store.caller import Caller
+from fleet_memory.core.memory import USER_SCOPE, Memory, Scope, ScopeRef
+from fleet_memory.platform.files import inode_of, signature_on_disk
+from fleet_memory.platform.home import Home
 from fleet_memory.store.database import Database
 from fleet_memory.store.ledger import Ledger
 from fleet_memory.store.location import follow_location
+from fleet_memory.store.principal import Principal
 from fleet_memory.store.projects import Projects
 from fleet_memory.store.records import Record, Records, State
 from fleet_memory.store.safeguards import BEHIND, Safeguards
@@ -29,14 +29,14 @@ if TYPE_CHECKING:
 
 
 class Store:
-    def __init__(self, home: Home, *, create: bool = True, patience: float = 30.0) -> None:
+    def __init__(self, home: Home, *, create: bool = True, timeout: float = 30.0) -> None:
         """Without `create`, a home that does not exist reads as empty and is not made."""
         self.home = home
-        self.patience = patience
+        self.timeout = timeout
         self.persistent = create or home.is_in_use or home.memories.exists()
         if self.persistent and not home.state.exists():
             home.create()
-        self.db = Database(home.state if self.persistent else None, patience)
+        self.db = Database(home.state if self.persistent else None, timeout)
         self.records = Records(self.db)
         self.projects = Projects(self.db)
         self.tombstones = Tombstones(self.db)
@@ -55,7 +55,7 @@ class Store:
                 safeguards.check()
                 follow_location(self)
             if self.db.get(BEHIND):  # hooks never scan, and a rebuilt database has no memories
-                from fleet_memory.core.locks import LockBusy
+                from fleet_memory.platform.locks import LockBusy
                 from fleet_memory.store.reconcile import reconcile
 
                 with contextlib.suppress(LockBusy), tolerating(is_disk_full):
@@ -77,10 +77,10 @@ class Store:
             self._archive[1].connection.close()
         self.db.connection.close()
 
-    def wait_longer(self, patience: float) -> None:
+    def set_timeout(self, timeout: float) -> None:
         """From now on, wait this many seconds for another writer."""
-        self.patience = patience
-        self.db.wait_longer(patience)
+        self.timeout = timeout
+        self.db.set_timeout(timeout)
 
     @cached_property
     def index(self) -> Index:
@@ -101,17 +101,17 @@ class Store:
             path = self.home.archive if inode or (create and self.persistent) else None
             if path:
                 note_new_archive(self.home)
-            opened = Database(path, self.patience, MIGRATIONS)
+            opened = Database(path, self.timeout, MIGRATIONS)
             self._archive = (inode_of(self.home.archive), opened)
         return self._archive[1]
 
     @contextlib.contextmanager
     def writing(self) -> Iterator[Writer]:
         """Changes that land together or not at all, and are durable once the block ends."""
-        from fleet_memory.core.locks import holding
+        from fleet_memory.platform.locks import locked
         from fleet_memory.store.writer import Writer
 
-        with holding(self.home.lock("store"), self.patience):
+        with locked(self.home.lock("store"), self.timeout):
             writer = Writer(self)
             writer.pending.finish()
             try:
@@ -124,20 +124,20 @@ class Store:
             with contextlib.suppress(OSError, sqlite3.Error):
                 writer.pending.finish()
 
-    def places(self, caller: Caller, scope: Scope | None = None) -> list[Place]:
+    def places(self, principal: Principal, scope: Scope | None = None) -> list[ScopeRef]:
         """What the caller can see, in the order that reads resolve."""
-        if caller.agent and self.projects.is_excluded(caller.checkout):
+        if principal.agent and self.projects.is_excluded(principal.checkout):
             return []
-        projects = self.projects.readable_from(caller.checkout) if caller.checkout else []
-        if caller.place and caller.place.scope is Scope.PROJECT:
-            projects = self.projects.with_shared([caller.place.owner])
-        teams = (team.place for team in self.teams.seen_from(projects, caller.agent))
-        places = [caller.thread_place, *(Place(Scope.PROJECT, id_) for id_ in projects)]
-        places += [*teams, USER_PLACE]
-        if caller.place not in (None, *places):
-            places.insert(0, caller.place)
+        projects = self.projects.readable_from(principal.checkout) if principal.checkout else []
+        if principal.place and principal.place.scope is Scope.PROJECT:
+            projects = self.projects.with_shared([principal.place.owner])
+        teams = (team.place for team in self.teams.seen_from(projects, principal.agent))
+        places = [principal.thread_place, *(ScopeRef(Scope.PROJECT, id_) for id_ in projects)]
+        places += [*teams, USER_SCOPE]
+        if principal.place not in (None, *places):
+            places.insert(0, principal.place)
         wanted = (place for place in places if place and scope in (None, place.scope))
-        return [place for place in wanted if not caller.limit.refusal("read", place.scope)]
+        return [place for place in wanted if not principal.limit.refusal("read", place.scope)]
 
     def is_open_to_all(self, memory: Memory) -> bool:
         """What is kept from any agent is not sent to the text model either."""

@@ -6,7 +6,7 @@ from fleet_memory.core.dialect import Dialect
 from fleet_memory.store.database import Database
 
 
-class Wish(NamedTuple):
+class DesiredState(NamedTuple):
     on: bool = False
     except_agents: tuple[str, ...] = ()
     """Switched off by name while the others stay on."""
@@ -15,13 +15,13 @@ class Wish(NamedTuple):
         return self.on and agent not in self.except_agents
 
 
-def read_wish(db: Database) -> Wish:
+def read_desired_state(db: Database) -> DesiredState:
     saved = db.get("wish", {})
-    return Wish(saved.get("on", False), tuple(saved.get("except_agents", ())))
+    return DesiredState(saved.get("on", False), tuple(saved.get("except_agents", ())))
 
 
-def write_wish(db: Database, wish: Wish) -> None:
-    db.put("wish", wish._asdict())
+def write_desired_state(db: Database, desired: DesiredState) -> None:
+    db.put("wish", desired._asdict())
 
 
 def saved_dialects(db: Database) -> dict[str, Dialect]:
@@ -53,5 +53,5 @@ def has_unfinished_work(db: Database) -> bool:
 def roots_switched_on(db: Database) -> list[tuple[str, str]]:
     """Each agent's profiles that the user wants on."""
     rows = db.execute("SELECT agent, root FROM profiles WHERE json_extract(record, '$.wanted_on')")
-    wish = read_wish(db)
-    return [(agent, root) for agent, root in rows.fetchall() if wish.allows(agent)]
+    desired = read_desired_state(db)
+    return [(agent, root) for agent, root in rows.fetchall() if desired.allows(agent)]

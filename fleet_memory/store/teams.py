@@ -6,7 +6,7 @@ import json
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from fleet_memory.core.memory import Place, Scope
+from fleet_memory.core.memory import Scope, ScopeRef
 from fleet_memory.store.database import Database
 
 
@@ -22,8 +22,8 @@ class Team(NamedTuple):
     last_remote: str = ""
 
     @property
-    def place(self) -> Place:
-        return Place(Scope.TEAM, self.id)
+    def place(self) -> ScopeRef:
+        return ScopeRef(Scope.TEAM, self.id)
 
 
 class Teams:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from fleet_memory.core.ids import digest, plain_hash
-from fleet_memory.core.memory import Content, Place
+from fleet_memory.core.memory import Content, ScopeRef
 from fleet_memory.store.database import Database
 from fleet_memory.store.ledger import SECTION_KEY
 from fleet_memory.store.records import State
@@ -21,7 +21,7 @@ class Tombstone(NamedTuple):
     hash: str
     kind: str
     memory_id: str
-    place: Place
+    place: ScopeRef
 
 
 class Tombstones:
@@ -29,7 +29,7 @@ class Tombstones:
         self._db = db
 
     def add(
-        self, memory_id: str, place: Place, origins: Iterable[str], texts: Iterable[Content]
+        self, memory_id: str, place: ScopeRef, origins: Iterable[str], texts: Iterable[Content]
     ) -> None:
         origins, texts = list(filter(None, origins)), list(texts)
         hashes = {digest(origin): "origin" for origin in origins}
@@ -50,7 +50,9 @@ class Tombstones:
 
     def all(self) -> list[Tombstone]:
         rows = self._db.execute(f"SELECT {_COLUMNS} FROM tombstones ORDER BY memory_id, hash")
-        return [Tombstone(hashed, kind, id_, Place.from_key(at)) for hashed, kind, id_, at in rows]
+        return [
+            Tombstone(hashed, kind, id_, ScopeRef.from_key(at)) for hashed, kind, id_, at in rows
+        ]
 
     def of(self, memory_id: str) -> dict[str, str]:
         """Each hash's kind."""
@@ -60,7 +62,7 @@ class Tombstones:
     def knows(self, memory_id: str) -> bool:
         return bool(self._db.one("SELECT 1 FROM tombstones WHERE memory_id = ?", (memory_id,)))
 
-    def carry_over(self, old: Place, new: Place) -> None:
+    def carry_over(self, old: ScopeRef, new: ScopeRef) -> None:
         self._db.execute(
             "INSERT OR IGNORE INTO tombstones SELECT hash, memory_id, ?, kind FROM tombstones "
             "WHERE place = ?",
@@ -70,18 +72,18 @@ class Tombstones:
     def lift(self, memory_id: str) -> None:
         self._db.execute("DELETE FROM tombstones WHERE memory_id = ?", (memory_id,))
 
-    def cover(self, content: Content, places: Sequence[Place], origin: str = "") -> bool:
+    def cover(self, content: Content, places: Sequence[ScopeRef], origin: str = "") -> bool:
         """An origin is forgotten everywhere; a text only where it was, as others may share it."""
         return bool(self._owner([content.text_hash], places)) or self.knows_origin(origin)
 
     def knows_origin(self, origin: str) -> bool:
         return self._owner([digest(origin)], None) is not None
 
-    def owner_of_text(self, content: Content, places: Sequence[Place]) -> str | None:
+    def owner_of_text(self, content: Content, places: Sequence[ScopeRef]) -> str | None:
         return self._owner([content.text_hash], places)
 
     def resembled(
-        self, content: Content, places: Sequence[Place], origin: str, regroups: bool
+        self, content: Content, places: Sequence[ScopeRef], origin: str, regroups: bool
     ) -> str | None:
         """The forgotten memory that had this origin, or for a section its lines.
 
@@ -102,13 +104,13 @@ class Tombstones:
                 return owner
         return None
 
-    def _owner(self, hashes: Iterable[str], places: Sequence[Place] | None) -> str | None:
+    def _owner(self, hashes: Iterable[str], places: Sequence[ScopeRef] | None) -> str | None:
         for hashed in hashes:
             rows = self._db.execute(
                 "SELECT memory_id, place FROM tombstones WHERE hash = ?", (hashed,)
             )
             for memory_id, place in rows.fetchall():
-                if places is None or Place.from_key(place) in places:
+                if places is None or ScopeRef.from_key(place) in places:
                     return str(memory_id)
         return None
 

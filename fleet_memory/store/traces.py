@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, NamedTuple
 from fleet_memory.core import clock
 from fleet_memory.core.errors import is_damage, tolerating
 from fleet_memory.core.ids import digest
+from fleet_memory.core.words import STOP_WORDS
+from fleet_memory.core.words import terms as search_terms
 from fleet_memory.store.change import Action
-from fleet_memory.store.conversations import Conversations, Entry
+from fleet_memory.store.conversations import ConversationEntry, Conversations
 from fleet_memory.store.database import Database
-from fleet_memory.store.words import STOP_WORDS
-from fleet_memory.store.words import terms as search_terms
 
 if TYPE_CHECKING:
     from fleet_memory.store.store import Store
@@ -62,7 +62,7 @@ def keep_trace(store: Store, memory_id: str) -> None:
     """Call it before a purge erases the text."""
     trace = trace_of(store, memory_id)
     with tolerating(is_damage):
-        rewordings = Finder([Trace((), (), facts=trace.facts)])
+        rewordings = TurnMatcher([Trace((), (), facts=trace.facts)])
         terms = search_terms(" ".join(set().union(*trace.facts)), None)
         found = Conversations(store.archive()).having_any(terms, _MOST_CANDIDATES)
         turns = [(id_, entry.position) for id_, entry in found if rewordings.is_told_in(entry)]
@@ -90,7 +90,7 @@ def limited_traces(store: Store, viewer: str) -> list[Trace]:
     return traces
 
 
-class Finder:
+class TurnMatcher:
     def __init__(self, traces: Iterable[Trace]) -> None:
         self._lengths: dict[int, set[int]] = {}
         self._until: dict[str, float] = {}
@@ -111,7 +111,9 @@ class Finder:
     def __bool__(self) -> bool:
         return bool(self._until or self._saves or self._known or self._facts)
 
-    def turns(self, conversation_id: str, entries: Sequence[Entry]) -> Iterator[list[Entry]]:
+    def turns(
+        self, conversation_id: str, entries: Sequence[ConversationEntry]
+    ) -> Iterator[list[ConversationEntry]]:
         """Yield the turns that are concerned, among entries that are in their order."""
         turns = _turns(entries) if self else []
         for at, turn in enumerate(turns):
@@ -121,10 +123,12 @@ class Finder:
             if is_origin or is_known or any(map(self.is_told_in, turn)):
                 yield [entry for entry in turn if entry.role != "tool"]
 
-    def positions(self, conversation_id: str, entries: Sequence[Entry]) -> set[int]:
+    def positions(self, conversation_id: str, entries: Sequence[ConversationEntry]) -> set[int]:
         return {entry.position for turn in self.turns(conversation_id, entries) for entry in turn}
 
-    def veiled(self, talk: Conversations, id_: str, entries: list[Entry]) -> list[Entry]:
+    def redacted(
+        self, talk: Conversations, id_: str, entries: list[ConversationEntry]
+    ) -> list[ConversationEntry]:
         """Return these stored entries, with a mark in place of the text of those concerned."""
         if not (self and entries):
             return entries
@@ -132,7 +136,7 @@ class Finder:
         hidden = self.positions(id_, talk.whole_turns(id_, min(positions), max(positions)))
         return [e._replace(text=HIDDEN) if e.position in hidden else e for e in entries]
 
-    def is_told_in(self, entry: Entry) -> bool:
+    def is_told_in(self, entry: ConversationEntry) -> bool:
         sentences = _sentences(entry.text) if self._facts else ()
         return self._quotes(entry) or any(self._rewords(_terms(each)) for each in sentences)
 
@@ -142,7 +146,7 @@ class Finder:
             len(f & terms) >= max(len(f) * _REWORDED, min(len(f), _FEWEST_TERMS)) for f in facts
         )
 
-    def _quotes(self, entry: Entry) -> bool:
+    def _quotes(self, entry: ConversationEntry) -> bool:
         words = _words(entry.text)
         starts = {word: found for word in set(words) if (found := self._lengths.get(_weak(word)))}
         return any(
@@ -152,8 +156,8 @@ class Finder:
         )
 
 
-def _turns(entries: Sequence[Entry]) -> list[list[Entry]]:
-    turns: list[list[Entry]] = []
+def _turns(entries: Sequence[ConversationEntry]) -> list[list[ConversationEntry]]:
+    turns: list[list[ConversationEntry]] = []
     for entry in entries:
         before = turns[-1][-1] if turns else None
         is_a_piece = before and before.role == "user" and before.position + 1 == entry.position

@@ -7,21 +7,13 @@ import os
 from typing import TYPE_CHECKING
 
 from fleet_memory.core import clock
-from fleet_memory.core.errors import (
-    FleetMemoryError,
-    Forgotten,
-    InvalidInput,
-    NotAllowed,
-    NotFound,
-    StaleRevision,
-)
+from fleet_memory.core.errors import FleetMemoryError, Forgotten, InvalidInput, NotAllowed, NotFound
 from fleet_memory.core.ids import digest, new_id
 from fleet_memory.core.limits import checked, refuse_new_waivers, refuse_secret
-from fleet_memory.core.memory import Content, Memory, Place
+from fleet_memory.core.memory import Content, Memory, ScopeRef, StaleRevision
 from fleet_memory.core.names import name_key, slug
 from fleet_memory.core.note_text import is_derived, summary
 from fleet_memory.store import memory_files
-from fleet_memory.store.caller import Caller
 from fleet_memory.store.change import Action, Change, FileState
 from fleet_memory.store.folders import Folders
 from fleet_memory.store.graph import record_former_name, record_links, record_tags
@@ -30,7 +22,8 @@ from fleet_memory.store.index_entries import IndexEntries
 from fleet_memory.store.ledger import SECTION_KEY
 from fleet_memory.store.marks import Marks
 from fleet_memory.store.pending import PendingFiles
-from fleet_memory.store.proposals import Kind, Proposals, Proposed
+from fleet_memory.store.principal import Principal
+from fleet_memory.store.proposals import ProposalKind, Proposals, Proposed
 from fleet_memory.store.records import FORGOTTEN, Record, State
 from fleet_memory.store.traces import keep_trace
 
@@ -70,7 +63,7 @@ class Writer:
         """Check, then record. A refusal leaves nothing behind, so a batch can go on past it."""
         current = self._store.records.get(change.memory_id) if change.memory_id else None
         action = "forget" if change.action in _STATE_AFTER else "save"
-        if refusal := change.caller.limit.refusal(action, _place_after(change, current).scope):
+        if refusal := change.principal.limit.refusal(action, _place_after(change, current).scope):
             raise NotAllowed(refusal)
         if current:
             self._check_access(change, current)
@@ -79,7 +72,7 @@ class Writer:
         else:
             content = checked(_redescribed(change, current))
             refuse_secret(change.origin, "The origin")
-            if change.caller.agent and change.action in (Action.SAVE, Action.BUILD):
+            if change.principal.agent and change.action in (Action.SAVE, Action.BUILD):
                 refuse_new_waivers(content, current and current.memory.content)
             if current and self._is_no_change(change, content, current):
                 return current.memory
@@ -88,7 +81,7 @@ class Writer:
         # Sync settles names itself, since two memories that arrive together may swap theirs.
         if change.action not in _STATE_AFTER and change.action is not Action.SYNC:
             self._check_name_and_tombstones(change, content, current)
-        if change.caller.hold:
+        if change.principal.hold:
             return self._hold(change, content, current)
         return self._record(change, content, current)
 
@@ -99,7 +92,7 @@ class Writer:
             (*file, state, memory_id),
         )
 
-    def carry_over_forgotten(self, old: Place, new: Place) -> None:
+    def carry_over_forgotten(self, old: ScopeRef, new: ScopeRef) -> None:
         """What was forgotten in one place is so in the other too, and is restored there."""
         self._store.tombstones.carry_over(old, new)
         self._db.execute(
@@ -109,7 +102,7 @@ class Writer:
 
     def _check_access(self, change: Change, current: Record) -> None:
         memory = current.memory
-        if not memory.visible_to(change.caller.agent):
+        if not memory.visible_to(change.principal.agent):
             raise NotFound("That name is taken by a memory hidden from you. Choose another name.")
         if current.state in FORGOTTEN:
             is_restorable = current.state is State.TRASHED and change.action is Action.RESTORE
@@ -140,7 +133,7 @@ class Writer:
                 cause = f"{memory.name!r} is at revision {memory.revision}, not {change.revision}."
                 raise StaleRevision(cause, memory)
         elif change.action is Action.SAVE:
-            own = change.caller.session and memory.author[:2] == change.caller.author[:2]
+            own = change.principal.session and memory.author[:2] == change.principal.author[:2]
             if not own:
                 raise StaleRevision(f"{memory.name!r} already exists with other text.", memory)
 
@@ -166,9 +159,14 @@ class Writer:
                 raise Forgotten("Its text was forgotten. Use `restore` or `save` to want it back.")
 
     def _hold(self, change: Change, content: Content, current: Record | None) -> Memory:
-        memory, caller = self._next_revision(change, content, current), change.caller
+        memory, principal = self._next_revision(change, content, current), change.principal
         self._proposal_id = self._proposal_id or self.proposals.open(
-            Kind.HELD, caller.author, caller.hold, (), caller.sources, caller.is_attended
+            ProposalKind.HELD,
+            principal.author,
+            principal.hold,
+            (),
+            principal.sources,
+            principal.is_attended,
         )
         kept = None if change.action in _STATE_AFTER else content
         proposed = Proposed(memory.id, memory.place, memory.revision - 1, kept, change.origin)
@@ -191,7 +189,7 @@ class Writer:
             revision=earlier.revision + 1 if earlier else 1,
             created=earlier.created if earlier else now,
             updated=now,
-            author=change.author or change.caller.author,
+            author=change.author or change.principal.author,
             origin=earlier.origin if earlier else change.origin,
         )
         if change.past and not earlier:
@@ -281,7 +279,7 @@ class Writer:
         if action is Action.PURGE:
             keep_trace(self._store, memory.id)
             for twin in self._db.column(_TWINS, (memory.id, Action.ABSORB)):
-                self.apply(Change(Action.EXPIRE, Caller(), memory.place, _ERASED, twin))
+                self.apply(Change(Action.EXPIRE, Principal(), memory.place, _ERASED, twin))
         if action in _ERASING:
             self._db.execute("DELETE FROM resolutions WHERE memory_id = ?", (memory.id,))
             self._db.execute(
@@ -295,7 +293,7 @@ class Writer:
             self._db.put("purge_pending", memory.id)
             return memory._replace(origin="")
         texts = [revision.content for revision in self._store.records.history(memory.id)]
-        notes = [agreement.key for agreement in self._store.ledger.for_memory(memory.id)]
+        notes = [transfer_base.key for transfer_base in self._store.ledger.for_memory(memory.id)]
         if action is Action.FORGET:
             self._store.tombstones.add(memory.id, memory.place, [memory.origin, *notes], texts)
         if current and current.path:
@@ -315,7 +313,7 @@ def _redescribed(change: Change, current: Record | None) -> Content:
     return content
 
 
-def _place_after(change: Change, current: Record | None) -> Place:
+def _place_after(change: Change, current: Record | None) -> ScopeRef:
     """An edit never changes a memory's scope."""
     return current.memory.place if current and change.action not in _MOVING else change.place
 

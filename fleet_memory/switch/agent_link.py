@@ -9,17 +9,17 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+from fleet_memory.adapters.agent import Agent, Moment
+from fleet_memory.adapters.machine import Profile
+from fleet_memory.adapters.manager import AdapterBroken, adapter_errors
+from fleet_memory.adapters.notes.records import NoteStore
+from fleet_memory.adapters.wiring import Wiring, wiring_for
+from fleet_memory.configedit.edits import ConfigFile, FileEdit
+from fleet_memory.configedit.writer import ConfigWriter, FileChange, Leftovers
 from fleet_memory.core.attention import Attention
 from fleet_memory.core.errors import FleetMemoryError
 from fleet_memory.core.memory import Scope
 from fleet_memory.core.text import counted
-from fleet_memory.host.agent import Agent, Moment
-from fleet_memory.host.config.edits import ConfigFile, FileEdit
-from fleet_memory.host.config.writer import ConfigWriter, FileChange, Leftovers
-from fleet_memory.host.machine import Profile
-from fleet_memory.host.manager import AdapterBroken, blaming
-from fleet_memory.host.notes.records import NoteStore
-from fleet_memory.host.wiring import Wiring, wiring_for
 from fleet_memory.runtime import Runtime
 from fleet_memory.switch.profiles import ProfileState, ProfileStates
 from fleet_memory.transfer.export_plan import WRITING, ExportOptions
@@ -50,17 +50,17 @@ class AgentLink:
 
     @cached_property
     def edits(self) -> list[FileEdit]:
-        with blaming(self.agent):
+        with adapter_errors(self.agent):
             return list(self.agent.config_edits(self.profile, self.wiring))
 
     @cached_property
     def note_stores(self) -> list[NoteStore]:
-        with blaming(self.agent):
+        with adapter_errors(self.agent):
             return list(self.agent.note_stores(self.profile, self._runtime.working_copies))
 
     @cached_property
     def user_file(self) -> UserFile | None:
-        with blaming(self.agent):
+        with adapter_errors(self.agent):
             path = self.agent.user_memory_file(self.profile)
         return UserFile(self._store, self.agent.name, path) if path else None
 
@@ -75,7 +75,7 @@ class AgentLink:
         return False
 
     def leftovers(self) -> Leftovers:
-        with contextlib.suppress(FleetMemoryError, OSError), blaming(self.agent):
+        with contextlib.suppress(FleetMemoryError, OSError), adapter_errors(self.agent):
             return list(self.agent.leftovers(self.profile))
         return []  # they are harmless, and must not keep the switch on
 
@@ -83,23 +83,23 @@ class AgentLink:
         return Importer(self._store, self.agent, self.note_stores)
 
     def problems(self) -> list[Attention]:
-        with blaming(self.agent):
+        with adapter_errors(self.agent):
             found = list(self.agent.problems(self.profile, self._runtime.working_copies))
         return found + (self.user_file.attention() if self.user_file else [])
 
     def remarks(self, moment: Moment) -> list[Attention]:
-        with blaming(self.agent):
+        with adapter_errors(self.agent):
             return list(self.agent.remarks(self.profile, moment))
 
     def older_sessions(self, moment: float | None) -> int:
         """How many of the agent's running sessions began before then, or before now."""
-        with contextlib.suppress(AdapterBroken, OSError), blaming(self.agent):
+        with contextlib.suppress(AdapterBroken, OSError), adapter_errors(self.agent):
             sessions = self.agent.live_sessions(self.profile)
             return sum(moment is None or session.started < moment for session in sessions)
         return 0
 
     def watched_folders(self) -> list[Path]:
-        with blaming(self.agent):
+        with adapter_errors(self.agent):
             above = list(self.agent.watched_folders(self.profile))
         stores = (notes.folder for notes in self.note_stores)
         return above + [folder for folder in stores if not any(map(folder.is_relative_to, above))]
@@ -199,12 +199,12 @@ class AgentLink:
 
 def link_here(runtime: Runtime, agent: Agent) -> AgentLink:
     """To the profile that the agent would use in this environment."""
-    with blaming(agent):
+    with adapter_errors(agent):
         return AgentLink(runtime, agent, agent.profile(runtime.machine))
 
 
 def installed_links(runtime: Runtime, agent: Agent) -> list[AgentLink]:
-    with blaming(agent):
+    with adapter_errors(agent):
         return [link_here(runtime, agent)] if agent.is_installed(runtime.machine) else []
 
 

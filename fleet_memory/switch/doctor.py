@@ -5,19 +5,19 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from fleet_memory.adapters.wiring import runs_us
+from fleet_memory.configedit.edits import Append, ConfigFile
 from fleet_memory.core.attention import Attention
 from fleet_memory.core.errors import FleetMemoryError, describe
-from fleet_memory.core.home import Home
-from fleet_memory.host.config.edits import Append, ConfigFile
-from fleet_memory.host.wiring import runs_us
+from fleet_memory.platform.home import Home
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.health import store_attention
 from fleet_memory.switch.agent_link import AgentLink, link_of
+from fleet_memory.switch.diagnostics import inherited_attention, switch_problems
 from fleet_memory.switch.preview import links_to_switch_on
 from fleet_memory.switch.probes import failed_probes
 from fleet_memory.switch.profiles import Phase, ProfileState, ProfileStates
 from fleet_memory.switch.repair import damaged_databases, unfound_projects
-from fleet_memory.switch.troubles import inherited_attention, trouble
 
 _REPAIR = "Run `fleet-memory doctor --fix`."
 
@@ -45,7 +45,9 @@ def examine(runtime: Runtime) -> list[Finding]:
     for state in ProfileStates(runtime.store.db).all():
         link = link_of(runtime, state)
         given_up = state.is_out_of_reach and not state.is_pending
-        findings += [_with_own_fix(state.agent, i, not given_up) for i in trouble(link, state)]
+        findings += [
+            _with_own_fix(state.agent, i, not given_up) for i in switch_problems(link, state)
+        ]
         if state.phase is Phase.ON and not (state.is_standalone or state.is_out_of_reach):
             findings += _examine_agent(runtime, link, state)
     for link in links_to_switch_on(runtime, ())[0]:

@@ -7,9 +7,9 @@ import subprocess
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from fleet_memory.adapters.machine import Machine
 from fleet_memory.core.attention import Attention
-from fleet_memory.core.checkout import find_checkout
-from fleet_memory.host.machine import Machine
+from fleet_memory.platform.checkout import find_checkout
 
 
 def tracked_file_attention(machine: Machine, paths: Iterable[Path]) -> Iterator[Attention]:

@@ -8,20 +8,20 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, fields
 
+from fleet_memory.adapters.wiring import write_launcher
 from fleet_memory.core import clock
 from fleet_memory.core.attention import Attention
 from fleet_memory.core.errors import ConfigUnusable, FleetMemoryError, describe
-from fleet_memory.core.locks import holding
-from fleet_memory.host.wiring import write_launcher
+from fleet_memory.platform.locks import locked
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.reconcile import reconcile
-from fleet_memory.store.switch_state import Wish, read_wish, write_wish
+from fleet_memory.store.switch_state import DesiredState, read_desired_state, write_desired_state
 from fleet_memory.switch.agent_link import AgentLink, link_of
 from fleet_memory.switch.notices import notify
 from fleet_memory.switch.preview import imports_at_on, links_to_switch_on, states_to_switch_off
 from fleet_memory.switch.profiles import UNDISCOVERED, Phase, ProfileState, ProfileStates
 from fleet_memory.transfer.export_plan import ExportOptions
-from fleet_memory.transfer.plan import Plan, Progress, Status
+from fleet_memory.transfer.plan import ItemStatus, Plan, Progress
 
 RETRY_DELAYS = (30, 60, 120, 300, 600)
 FAILURES = (FleetMemoryError, OSError, sqlite3.Error)
@@ -44,15 +44,17 @@ class Switch:
         self.transfers: dict[str, Plan] = {}
         """What this process carried over, by profile."""
 
-    def ask_on(
+    def request_on(
         self, names: Sequence[str] = (), standalone: bool = False, background: bool = False
     ) -> None:
         links, _ = links_to_switch_on(self._runtime, names)
         options = {"standalone": standalone, "background": background}
         write_launcher(self._runtime.home)
         with self._db.transaction():
-            still_off = set(read_wish(self._db).except_agents) - set(names) if names else set()
-            write_wish(self._db, Wish(True, tuple(sorted(still_off))))
+            still_off = (
+                set(read_desired_state(self._db).except_agents) - set(names) if names else set()
+            )
+            write_desired_state(self._db, DesiredState(True, tuple(sorted(still_off))))
             reachable = os.path.isdir(self._runtime.machine.home)
             self._db.put(UNDISCOVERED, None if reachable else [list(names), options])
             for link in links:
@@ -64,7 +66,7 @@ class Switch:
                 if state.agent in (names or [state.agent]):
                     self._states.request(state, state.profile, True, options)
 
-    def ask_off(
+    def request_off(
         self,
         names: Sequence[str],
         options: ExportOptions,
@@ -76,15 +78,17 @@ class Switch:
             leaving = states_to_switch_off(self._runtime, names)
             for state in leaving:
                 self._states.request(state, state.profile, False, flags)
-            wish = read_wish(self._db)
+            desired = read_desired_state(self._db)
             stays_on = any(state.wanted_on for state in self._states.all()) or not leaving
-            if names and wish.on and stays_on:
-                write_wish(self._db, Wish(True, tuple(sorted({*wish.except_agents, *names}))))
+            if names and desired.on and stays_on:
+                write_desired_state(
+                    self._db, DesiredState(True, tuple(sorted({*desired.except_agents, *names})))
+                )
             else:
-                write_wish(self._db, Wish())
+                write_desired_state(self._db, DesiredState())
                 self._db.put(UNDISCOVERED, None)
 
-    def ask_retry(self) -> None:
+    def request_retry(self) -> None:
         with self._db.transaction():
             for state in self._states.all():
                 if state.blocked:
@@ -92,7 +96,7 @@ class Switch:
                 elif state.retry_at:
                     self._states.update(state, retry_at=0.0)
 
-    def ask_repair(self) -> None:
+    def request_repair(self) -> None:
         if wanted := [state for state in self._states.all() if state.wanted_on]:
             write_launcher(self._runtime.home)
         for state in wanted:
@@ -111,11 +115,11 @@ class Switch:
             and (not state.is_out_of_reach or (state.is_pending and state.options.get("force")))
         ]
 
-    def carry_on(self, patience: float = -1) -> None:
+    def run_pending(self, timeout: float = -1) -> None:
         """Do all the work that is due. One profile's failure stops no other."""
         if not self.due():
             return
-        with holding(self._runtime.home.lock("switch"), patience):
+        with locked(self._runtime.home.lock("switch"), timeout):
             while due := self.due():
                 reconcile(self._runtime.store)
                 self._advance(due[0])
@@ -132,7 +136,7 @@ class Switch:
                     self._db.put(UNDISCOVERED, None)
                     for link in links_to_switch_on(self._runtime, ())[0]:
                         name = link.agent.name
-                        if name in (names or [name]) and read_wish(self._db).allows(name):
+                        if name in (names or [name]) and read_desired_state(self._db).allows(name):
                             state = self._states.get(name, link.profile)
                             self._states.request(state, link.profile, True, options)
 
@@ -195,7 +199,7 @@ class Switch:
                     raise FleetMemoryError(f"{state.profile.root} is out of reach")
                 plan = link.write_back(options, self._progress(link, state))
                 self._note(state, "write-back", plan)
-                held = [i for i in plan.left_for_user() if i.kind == Status.NEEDS_CONFIRMATION]
+                held = [i for i in plan.left_for_user() if i.kind == ItemStatus.NEEDS_CONFIRMATION]
         except FAILURES:
             if state.options.get("force") and state.is_pending:
                 self._give_back(link, state, owed=True)

@@ -10,11 +10,11 @@ from fleet_memory.runtime import Runtime
 from fleet_memory.switch.agent_link import AgentLink, link_of
 from fleet_memory.switch.notices import notify
 from fleet_memory.switch.profiles import Phase, ProfileStates
-from fleet_memory.transfer.plan import Plan, Status
+from fleet_memory.transfer.plan import ItemStatus, Plan
 
 
 def native_write_attention(link: AgentLink, plan: Plan) -> Iterator[Attention]:
-    if waiting := sum(plan.counts()[status] for status in (Status.NEW, Status.UPDATE)):
+    if waiting := sum(plan.counts()[status] for status in (ItemStatus.NEW, ItemStatus.UPDATE)):
         yield Attention(
             "native_write",
             f"{link.agent.title} has {counted(waiting, 'note')} of its own that fleet-memory "

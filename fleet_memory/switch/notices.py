@@ -6,10 +6,10 @@ import contextlib
 import subprocess
 from collections.abc import Iterable
 
+from fleet_memory.adapters.specs import Notice
 from fleet_memory.core.attention import Attention
 from fleet_memory.core.ids import digest
 from fleet_memory.core.text import counted
-from fleet_memory.host.specs import Notice
 from fleet_memory.runtime import Runtime
 
 _TITLE = "fleet-memory"

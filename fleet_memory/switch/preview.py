@@ -11,18 +11,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from fleet_memory.configedit.writer import FileChange
 from fleet_memory.core.attention import Attention
 from fleet_memory.core.errors import FleetMemoryError, InvalidInput, describe
 from fleet_memory.core.memory import Scope
-from fleet_memory.host.config.writer import FileChange
 from fleet_memory.recall.embedding_status import download_attention
 from fleet_memory.runtime import Runtime
 from fleet_memory.switch.agent_link import AgentLink, installed_links, link_of
 from fleet_memory.switch.dotfiles import tracked_file_attention
 from fleet_memory.switch.profiles import ProfileState, ProfileStates
-from fleet_memory.switch.starts import SessionStart, session_starts
+from fleet_memory.switch.session_starts import SessionStart, session_starts
 from fleet_memory.transfer.export_plan import ExportOptions
-from fleet_memory.transfer.plan import Plan, Status
+from fleet_memory.transfer.plan import ItemStatus, Plan
 
 
 @dataclass
@@ -72,7 +72,7 @@ class Preview:
     @property
     def offers_user_file(self) -> bool:
         items = (item for agent in self.agents if agent.plan for item in agent.plan.items)
-        held = (item.memory for item in items if item.status is Status.NEEDS_CONFIRMATION)
+        held = (item.memory for item in items if item.status is ItemStatus.NEEDS_CONFIRMATION)
         return any(memory and memory.scope is Scope.USER for memory in held)
 
 

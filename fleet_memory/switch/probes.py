@@ -8,17 +8,17 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from fleet_memory.adapters.wiring import runs_us
+from fleet_memory.configedit.edits import Append, ConfigFile, Entry
+from fleet_memory.configedit.read import read_config
+from fleet_memory.configedit.values import dotted, lookup
 from fleet_memory.core.dialect import PROBE_FIELD
 from fleet_memory.core.errors import describe
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.text import shorten
-from fleet_memory.host.config.edits import Append, ConfigFile, Entry
-from fleet_memory.host.config.reading import read_config
-from fleet_memory.host.config.values import dotted, lookup
-from fleet_memory.host.wiring import runs_us
 from fleet_memory.switch.agent_link import AgentLink
 
-_PATIENCE = 20
+_TIMEOUT = 20
 _HANDSHAKE = (
     {"id": 1, "method": "initialize", "params": {"protocolVersion": "2025-06-18"}},
     {"method": "notifications/initialized"},
@@ -80,11 +80,11 @@ def _run(
     cwd = folder if link.agent.dialect.starts_in_project else link.profile.user_home
     try:
         done = subprocess.run(
-            command, cwd=cwd, env=env, input=stdin.encode(), capture_output=True, timeout=_PATIENCE
+            command, cwd=cwd, env=env, input=stdin.encode(), capture_output=True, timeout=_TIMEOUT
         )
         replies = [json.loads(line) for line in done.stdout.splitlines()]
     except subprocess.TimeoutExpired:
-        raise _Failed(f"it did not answer in {_PATIENCE} s") from None
+        raise _Failed(f"it did not answer in {_TIMEOUT} s") from None
     except (OSError, ValueError) as error:
         raise _Failed(describe(error)) from None
     if not replies:

@@ -9,7 +9,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
-from fleet_memory.host.machine import Profile
+from fleet_memory.adapters.machine import Profile
 from fleet_memory.store.database import Database
 
 UNDISCOVERED = "undiscovered"

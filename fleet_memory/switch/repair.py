@@ -8,9 +8,9 @@ from pathlib import Path
 
 from fleet_memory.core import clock
 from fleet_memory.core.attention import Attention
-from fleet_memory.core.home import Home
-from fleet_memory.core.locks import holding
-from fleet_memory.core.memory import Place, Scope
+from fleet_memory.core.memory import Scope, ScopeRef
+from fleet_memory.platform.home import Home
+from fleet_memory.platform.locks import locked
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.backups import (
     damage_in,
@@ -61,7 +61,7 @@ def consequence(home: Home, database: Path) -> str:
 
 def replace_databases(home: Home, databases: list[Path]) -> None:
     """Stop the worker first. What the files say is put back when the store is next opened."""
-    with holding(home.lock("purge"), -1), holding(home.lock("store"), -1):
+    with locked(home.lock("purge"), -1), locked(home.lock("store"), -1):
         for database in databases:
             if database != home.index:
                 replace_database(home, database, newest_sound_backup(home, database))
@@ -86,7 +86,7 @@ def unfound_projects(runtime: Runtime) -> Iterator[Attention]:
     for project in projects.all() if runtime.store.db.get(MOVED) else ():
         folders = projects.working_copies(project.id)
         is_found = projects.remotes(project.id) or any(map(os.path.isdir, folders))
-        matters = project.excluded or Place(Scope.PROJECT, project.id) in counts
+        matters = project.excluded or ScopeRef(Scope.PROJECT, project.id) in counts
         if folders and matters and not is_found:
             step = "exclude" if project.excluded else f"move {project.id}"
             message = (

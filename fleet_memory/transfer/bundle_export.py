@@ -9,10 +9,10 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 from pathlib import Path
 
-from fleet_memory.core import files
 from fleet_memory.core.attention import Attention
 from fleet_memory.core.errors import InvalidInput, StoreUnavailable, describe
 from fleet_memory.core.memory import Memory
+from fleet_memory.platform import files
 from fleet_memory.store.records import KEPT
 from fleet_memory.store.store import Store
 from fleet_memory.transfer import bundle_extras
@@ -25,7 +25,7 @@ from fleet_memory.transfer.bundle_format import (
     read_bundle,
     revision_hash,
 )
-from fleet_memory.transfer.plan import FolderPlan, Item, Plan, Progress, Status
+from fleet_memory.transfer.plan import FolderPlan, Item, ItemStatus, Plan, Progress
 
 
 class BundleExport:
@@ -72,11 +72,11 @@ class BundleExport:
         items = []
         for memory in memories:
             same = earlier.get(memory.id) == memory.content
-            known = Status.UNCHANGED if same else Status.UPDATE
-            status = known if memory.id in earlier else Status.NEW
+            known = ItemStatus.UNCHANGED if same else ItemStatus.UPDATE
+            status = known if memory.id in earlier else ItemStatus.NEW
             items.append(Item(memory.name, status, self._path, memory=memory))
         gone = earlier.keys() - {memory.id for memory in memories}
-        items += (Item(earlier[id_].name, Status.FORGOTTEN, self._path) for id_ in sorted(gone))
+        items += (Item(earlier[id_].name, ItemStatus.FORGOTTEN, self._path) for id_ in sorted(gone))
         return Plan("bundle", [FolderPlan(None, items)])
 
     def _replaced(self) -> Bundle:

@@ -10,10 +10,15 @@ from fleet_memory.core import clock
 from fleet_memory.core.attention import Attention
 from fleet_memory.core.errors import FleetMemoryError
 from fleet_memory.core.limits import checked
-from fleet_memory.core.memory import Place, Scope
-from fleet_memory.core.scrubbing import scrubbed
+from fleet_memory.core.memory import Scope, ScopeRef
+from fleet_memory.core.redaction import redact
 from fleet_memory.core.text import counted
-from fleet_memory.store.conversations import Conversation, Conversations, Entry, title_from
+from fleet_memory.store.conversations import (
+    Conversation,
+    ConversationEntry,
+    Conversations,
+    title_from,
+)
 from fleet_memory.store.documents import (
     LOCAL,
     NEVER,
@@ -21,9 +26,9 @@ from fleet_memory.store.documents import (
     Documents,
     DocumentSource,
 )
-from fleet_memory.store.proposals import Kind, Proposals, Proposed
+from fleet_memory.store.proposals import ProposalKind, Proposals, Proposed
 from fleet_memory.store.store import Store
-from fleet_memory.store.traces import ERASED, Finder, purged_traces
+from fleet_memory.store.traces import ERASED, TurnMatcher, purged_traces
 from fleet_memory.transfer.bundle_format import (
     BundledChange,
     BundledConversation,
@@ -34,13 +39,13 @@ from fleet_memory.transfer.bundle_format import (
 )
 
 _NOUNS = {"held": "held change", "source": "document source", "conversation": "conversation"}
-Placing = Callable[[str], Place | None]
+Placing = Callable[[str], ScopeRef | None]
 """Gives the place in this home that a bundle's place means."""
 
 
 def held_changes(store: Store) -> Iterator[BundledHeld]:
     """A teammate's changes are on the team's remote."""
-    for held in Proposals(store.db).all(Kind.HELD):
+    for held in Proposals(store.db).all(ProposalKind.HELD):
         changes = [
             BundledChange(id=c.memory_id, place=c.place.key, revision=c.revision, content=c.content)
             for c in held.changes
@@ -67,9 +72,9 @@ def sources(store: Store) -> Iterator[BundledSource]:
 def conversations(store: Store, with_transcripts: Collection[str]) -> Iterator[BundledConversation]:
     talk = Conversations(store.archive())
     left_out = {*with_transcripts, *store.db.column("SELECT id FROM forgotten_conversations")}
-    purged = Finder(purged_traces(store.db).values() if store.db.get("purge_pending") else ())
+    purged = TurnMatcher(purged_traces(store.db).values() if store.db.get("purge_pending") else ())
     for each in (each for each in talk.where("1") if each.id not in left_out):
-        entries = purged.veiled(talk, each.id, talk.whole_turns(each.id))
+        entries = purged.redacted(talk, each.id, talk.whole_turns(each.id))
         yield BundledConversation.model_validate(each._asdict() | {"entries": entries})
 
 
@@ -106,7 +111,7 @@ def _is_a_file_here(source: DocumentSource, document: Document) -> bool:
 
 def _hold(store: Store, held: BundledHeld, placing: Placing) -> bool:
     with store.writing() as writer:
-        waiting = [c for each in writer.proposals.all(Kind.HELD) for c in each.changes]
+        waiting = [c for each in writer.proposals.all(ProposalKind.HELD) for c in each.changes]
         changes = []
         for each in held.changes:
             content, record = each.content and checked(each.content), store.records.get(each.id)
@@ -117,7 +122,7 @@ def _hold(store: Store, held: BundledHeld, placing: Placing) -> bool:
                 name = content.name if content else record.memory.name if record else ""
                 changes.append((Proposed(each.id, place, each.revision, content), name))
         if changes:
-            proposal = writer.proposals.open(Kind.HELD, held.author, scrubbed(held.reason))
+            proposal = writer.proposals.open(ProposalKind.HELD, held.author, redact(held.reason))
             for change, name in changes:
                 writer.proposals.add(proposal, change, name)
     return bool(changes)
@@ -126,7 +131,7 @@ def _hold(store: Store, held: BundledHeld, placing: Placing) -> bool:
 def _add_source(store: Store, source: BundledSource, placing: Placing) -> bool:
     """It is read again only on request, since a file must not make us fetch an address."""
     stored, place = Documents(store.archive(create=True)), placing(source.place)
-    name, location = scrubbed(source.name), scrubbed(source.location)
+    name, location = redact(source.name), redact(source.location)
     if place is None or any(s[1:4] == (source.kind, location, place.key) for s in stored.sources()):
         return False
     while stored.source(name):
@@ -137,21 +142,22 @@ def _add_source(store: Store, source: BundledSource, placing: Placing) -> bool:
             DocumentSource(name, source.kind, location, place.key, source.reach, every)
         )
         for each in source.documents:
-            key, title, text = map(scrubbed, (each.key, each.title, each.text))
+            key, title, text = map(redact, (each.key, each.title, each.text))
             stored.put(Document(name, key, title, "", 0, each.updated), text)
     return True
 
 
 def _add_conversation(store: Store, said: BundledConversation, placing: Placing) -> bool:
     talk = Conversations(store.archive(create=True))
-    place = placing(Place(Scope.PROJECT, said.project).key) if said.project else None
+    place = placing(ScopeRef(Scope.PROJECT, said.project).key) if said.project else None
     forgotten = store.db.one("SELECT 1 FROM forgotten_conversations WHERE id = ?", (said.id,))
     if forgotten or talk.get(said.id) or not said.entries or (said.project and not place):
         return False
     entries = sorted(
-        Entry(position, role, at, scrubbed(text)) for position, role, at, text in said.entries
+        ConversationEntry(position, role, at, redact(text))
+        for position, role, at, text in said.entries
     )
-    erased = Finder(purged_traces(store.db).values()).positions(said.id, entries)
+    erased = TurnMatcher(purged_traces(store.db).values()).positions(said.id, entries)
     entries = [e._replace(text=ERASED) if e.position in erased else e for e in entries]
     with talk.db.transaction():
         last = max(talk.add(said.id, each, f"bundle {said.id} {each.position}") for each in entries)

@@ -10,10 +10,10 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
+from fleet_memory.adapters.notes.folder import read_text
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.ids import digest
 from fleet_memory.core.memory import Author, Content, Link
-from fleet_memory.host.notes.folder import read_text
 from fleet_memory.store.projects import Alias
 
 FORMAT = 2

@@ -7,15 +7,15 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from fleet_memory.adapters.notes.records import Note, NoteStore
+from fleet_memory.adapters.source import Source
+from fleet_memory.adapters.specs import hookimpl
 from fleet_memory.core.errors import InvalidInput, SecretFound
 from fleet_memory.core.limits import refuse_secret
-from fleet_memory.core.memory import Content, Link, Memory, Place, Scope
+from fleet_memory.core.memory import Content, Link, Memory, Scope, ScopeRef
 from fleet_memory.core.secrets import find_secret, mask_secrets
-from fleet_memory.host.notes.records import Note, NoteStore
-from fleet_memory.host.source import Source
-from fleet_memory.host.specs import hookimpl
 from fleet_memory.store.change import Change, Past
-from fleet_memory.store.ledger import Agreement
+from fleet_memory.store.ledger import TransferBase
 from fleet_memory.store.records import FORGOTTEN, KEPT, Record, State
 from fleet_memory.store.store import Store
 from fleet_memory.store.tombstones import Tombstone
@@ -24,7 +24,7 @@ from fleet_memory.transfer.bundle_format import Bundle, BundledMemory, read_bund
 from fleet_memory.transfer.comparison import RESOLVE, is_same_note
 from fleet_memory.transfer.import_plan import Claims, ImportJudge, storable_content
 from fleet_memory.transfer.importer import Group, Importer
-from fleet_memory.transfer.plan import Item, Plan, Progress, Status
+from fleet_memory.transfer.plan import Item, ItemStatus, Plan, Progress
 from fleet_memory.transfer.targets import Target
 
 _NO_PLACE = {
@@ -99,13 +99,15 @@ class _BundleImporter(Importer):
                 group.target.is_excluded = any(p.owner in excluded for p in group.target.places)
                 yield group
 
-    def _place(self, key: str, project_ids: dict[str, str]) -> Place | None:
-        place = Place.from_key(key)
+    def _place(self, key: str, project_ids: dict[str, str]) -> ScopeRef | None:
+        place = ScopeRef.from_key(key)
         if place.scope is Scope.TEAM and self._store.teams.get(place.owner):
             return None  # it may be another team of that name, and would reach this one's remote
         if place.scope is not Scope.PROJECT:
             return place
-        return Place(place.scope, project_ids[place.owner]) if place.owner in project_ids else None
+        return (
+            ScopeRef(place.scope, project_ids[place.owner]) if place.owner in project_ids else None
+        )
 
     def _judge(self, group: Group, claims: Claims) -> ImportJudge:
         return _BundleJudge(self._store, self.source, group.target, group.keys, claims)
@@ -141,7 +143,7 @@ class _BundleImporter(Importer):
                 yield from (Tombstone(*hashed, each.id, place) for hashed in each.hashes.items())
 
     def _groups(self, path: Path, bundle: Bundle, ids: dict[str, str]) -> Iterator[Group]:
-        by_place: dict[Place | None, list[Note]] = {None: list(self._unusable(path, bundle))}
+        by_place: dict[ScopeRef | None, list[Note]] = {None: list(self._unusable(path, bundle))}
         forgotten = {hashed for each in bundle.tombstones for hashed in each.hashes}
         twins = self._twins(bundle, ids)
         for each in {memory.id: memory for memory in bundle.memories}.values():
@@ -152,7 +154,7 @@ class _BundleImporter(Importer):
                 each.content._replace(links=tuple(links)),
                 revision_hash(each.content),
                 each.id,
-                problem="" if place else _NO_PLACE[Place.from_key(each.place).scope],
+                problem="" if place else _NO_PLACE[ScopeRef.from_key(each.place).scope],
                 links=tuple(Link(relation, _key(id_)) for relation, id_ in each.links),
                 bundled=each,
                 saved_again=each.content.text_hash in forgotten,
@@ -190,20 +192,20 @@ class _BundleJudge(ImportJudge):
     def judge(self, note: Note) -> Item:
         if not isinstance(note, _BundledNote):
             return super().judge(note)
-        item = Item(note.content.name, Status.UNCHANGED, note.path, note=note)
+        item = Item(note.content.name, ItemStatus.UNCHANGED, note.path, note=note)
         bundled, known = note.bundled, self._known(note.key)
         record = known[1] if known else self._store.records.get(bundled.id)
-        item.agreement = known[0] if known else None
+        item.transfer_base = known[0] if known else None
         if record.state in FORGOTTEN if record else self._store.tombstones.knows(bundled.id):
             item.forgotten_id = record.memory.id if record else bundled.id
-            return item.judged(Status.FORGOTTEN, "It was forgotten here.")
+            return item.judged(ItemStatus.FORGOTTEN, "It was forgotten here.")
         try:
             item.content = storable_content(note)
             refuse_secret(" ".join([bundled.origin, *bundled.author]), "Its origin")
         except SecretFound as error:
-            return item.judged(Status.SECRET, str(error))
+            return item.judged(ItemStatus.SECRET, str(error))
         except InvalidInput as error:
-            return item.judged(Status.INVALID, str(error))
+            return item.judged(ItemStatus.INVALID, str(error))
         if record:
             return self._judge_kept(item, note, item.content, record)
         return self._judge_new(item, note, item.content)
@@ -216,7 +218,9 @@ class _BundleJudge(ImportJudge):
         past = Past(its.created, its.updated, its.revision, its.author, note.saved_again)
         return change._replace(memory_id=change.memory_id or its.id, origin=its.origin, past=past)
 
-    def retying(self, note: Note, coming: Collection[str] = ()) -> tuple[Agreement, Memory] | None:
+    def retying(
+        self, note: Note, coming: Collection[str] = ()
+    ) -> tuple[TransferBase, Memory] | None:
         """Only a twin needs it: a memory with its own id has its ties in its content."""
         is_twin = isinstance(note, _BundledNote) and not self._store.records.get(note.bundled.id)
         return super().retying(note, coming) if is_twin else None
@@ -224,39 +228,43 @@ class _BundleJudge(ImportJudge):
     def _judge_kept(self, item: Item, note: _BundledNote, content: Content, record: Record) -> Item:
         memory = item.memory = record.memory
         if content.says_the_same(memory.content) or (
-            item.agreement and item.agreement.source_hash == note.hash
+            item.transfer_base and item.transfer_base.source_hash == note.hash
         ):
             return item
         ours = [revision_hash(r.content) for r in self._store.records.history(memory.id)]
         theirs = note.bundled.history
         if _ends_within(theirs, ours) and note.bundled.revision <= memory.revision:
             return item  # an older backup
-        untouched = item.agreement and item.agreement.memory_hash == memory.content.note_hash
+        untouched = (
+            item.transfer_base and item.transfer_base.memory_hash == memory.content.note_hash
+        )
         holder = self._store.records.named(content.name, memory.place)
         is_free = not holder or holder.memory.id == memory.id
         is_behind = _ends_within(ours, theirs) or (untouched and memory.id != note.bundled.id)
         if not (is_behind and is_free and record.state is State.LIVE):
-            return item.judged(Status.CONFLICT, f"It changed both there and here. {RESOLVE}")
-        return self._unless_forgotten(item, note, memory.place, Status.UPDATE)
+            return item.judged(ItemStatus.CONFLICT, f"It changed both there and here. {RESOLVE}")
+        return self._unless_forgotten(item, note, memory.place, ItemStatus.UPDATE)
 
     def _judge_new(self, item: Item, note: _BundledNote, content: Content) -> Item:
         holder = self._holder(content.name)
         if not isinstance(holder, Memory):
-            return self._unless_forgotten(item, note, self._target.places[0], Status.NEW)
+            return self._unless_forgotten(item, note, self._target.places[0], ItemStatus.NEW)
         item.memory = holder
         if is_same_note(holder.content, content):
             return item
-        return item.judged(Status.CONFLICT, f"A memory of that name has other text. {RESOLVE}")
+        return item.judged(ItemStatus.CONFLICT, f"A memory of that name has other text. {RESOLVE}")
 
-    def _unless_forgotten(self, item: Item, note: _BundledNote, at: Place, status: Status) -> Item:
+    def _unless_forgotten(
+        self, item: Item, note: _BundledNote, at: ScopeRef, status: ItemStatus
+    ) -> Item:
         owner = self._store.tombstones.owner_of_text(note.content, [at])
         if owner is None or note.saved_again:
             return item.judged(status)
         item.forgotten_id = owner
-        return item.judged(Status.FORGOTTEN, "Its text was forgotten here.")
+        return item.judged(ItemStatus.FORGOTTEN, "Its text was forgotten here.")
 
-    def _record_of(self, agreement: Agreement) -> Record | None:
-        return self._store.records.get(agreement.memory_id)
+    def _record_of(self, transfer_base: TransferBase) -> Record | None:
+        return self._store.records.get(transfer_base.memory_id)
 
 
 def _ends_within(history: list[str], other: list[str]) -> bool:

@@ -5,10 +5,10 @@ from __future__ import annotations
 from enum import Enum, auto
 from pathlib import Path
 
+from fleet_memory.adapters.notes.records import Note
 from fleet_memory.core.memory import Content, Memory
 from fleet_memory.core.names import name_key
-from fleet_memory.host.notes.records import Note
-from fleet_memory.store.ledger import Agreement
+from fleet_memory.store.ledger import TransferBase
 
 RESOLVE = "`fleet-memory conflicts` shows both."
 
@@ -22,9 +22,9 @@ class Changed(Enum):
     """They say the same again, and only the ledger is behind."""
 
 
-def compare(note: Note, memory: Memory, agreement: Agreement) -> Changed:
-    note_changed = note.hash != agreement.source_hash
-    memory_changed = memory.content.note_hash != agreement.memory_hash
+def compare(note: Note, memory: Memory, transfer_base: TransferBase) -> Changed:
+    note_changed = note.hash != transfer_base.source_hash
+    memory_changed = memory.content.note_hash != transfer_base.memory_hash
     if not (note_changed or memory_changed):
         return Changed.NEITHER
     if not note.problem and note.content.note_hash == memory.content.note_hash:
@@ -38,7 +38,9 @@ def is_same_note(one: Content, other: Content) -> bool:
     return name_key(one.name) == name_key(other.name) and one.text_hash == other.text_hash
 
 
-def agreed(note: Note, memory: Memory, source: str, folder: Path, ours: bool = False) -> Agreement:
-    return Agreement(
+def agreed(
+    note: Note, memory: Memory, source: str, folder: Path, ours: bool = False
+) -> TransferBase:
+    return TransferBase(
         note.key, memory.id, source, str(folder), note.hash, memory.content.note_hash, ours
     )

@@ -8,26 +8,26 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
+from fleet_memory.adapters.agent import Agent
+from fleet_memory.adapters.manager import AdapterBroken, adapter_errors
+from fleet_memory.adapters.notes.index_text import OVERFLOW_NAME
+from fleet_memory.adapters.notes.records import Note
+from fleet_memory.adapters.source import Source
 from fleet_memory.core.memory import Memory, Scope
 from fleet_memory.core.names import name_key
 from fleet_memory.core.text import counted
-from fleet_memory.host.agent import Agent
-from fleet_memory.host.manager import AdapterBroken, blaming
-from fleet_memory.host.notes.index_text import OVERFLOW_NAME
-from fleet_memory.host.notes.records import Note
-from fleet_memory.host.source import Source
 from fleet_memory.store.index_entries import IndexEntries
-from fleet_memory.store.ledger import SECTION_KEY, Agreement
+from fleet_memory.store.ledger import SECTION_KEY, TransferBase
 from fleet_memory.store.records import FORGOTTEN, State
 from fleet_memory.store.store import Store
 from fleet_memory.transfer.comparison import RESOLVE, Changed, compare, is_same_note
 from fleet_memory.transfer.index_update import IndexUpdate, can_rewrite, index_problem
+from fleet_memory.transfer.note_metadata import ties_of
 from fleet_memory.transfer.outgoing import Outgoing, withheld
-from fleet_memory.transfer.plan import Item, Status
+from fleet_memory.transfer.plan import Item, ItemStatus
 from fleet_memory.transfer.targets import Target
-from fleet_memory.transfer.ties import ties_of
 
-WRITING = (Status.NEW, Status.UPDATE, Status.FORGOTTEN)
+WRITING = (ItemStatus.NEW, ItemStatus.UPDATE, ItemStatus.FORGOTTEN)
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class ExportJudge:
         has_file = {a.memory_id for a in agreements if not _is_section(a)}
         items = [item for a in agreements if (item := self._judge_known(a, has_file))]
         covered = {item.memory.id for item in items if item.memory}
-        known = {agreement.key for agreement in agreements}
+        known = {transfer_base.key for transfer_base in agreements}
         strangers = {
             name_key(note.content.name): note
             for note in self._notes.values()
@@ -88,30 +88,35 @@ class ExportJudge:
             return
         update = IndexUpdate(self._folder, index, outgoing.listable(items), outgoing.content_for)
         for item in update.recopied if not self._options.add_only else ():
-            if item.status is Status.UNCHANGED:
-                item.judged(Status.UPDATE).is_index_only = True
+            if item.status is ItemStatus.UNCHANGED:
+                item.judged(ItemStatus.UPDATE).is_index_only = True
         limit = f"{self._source.title} loads only the start of {index.name}"
         for item in update.without_room:
             item.caveat = f"It is pinned, but {limit}, which is full. Shorten that file."
-        written = [item for item in items if item.status in (Status.NEW, Status.UPDATE)]
+        written = [item for item in items if item.status in (ItemStatus.NEW, ItemStatus.UPDATE)]
         if update.pushed_out and written:
             cause = next((i for i in written if i.note and i.note.section is not None), written[0])
             lines = counted(update.pushed_out, "line")
             cause.caveat = f"{cause.caveat} {limit}, so {lines} at its end no longer fit.".lstrip()
 
-    def _point_out_stale_lines(self, items: list[Item], agreements: list[Agreement]) -> None:
+    def _point_out_stale_lines(self, items: list[Item], agreements: list[TransferBase]) -> None:
         """The index is what the agent loads, and the user's lines in it are not ours to change."""
         index = self._source.index_file
         facts = {a.memory_id for a in agreements if _is_section(a) and a.key in self._notes}
         entries = IndexEntries(self._store.db).of_folder(str(self._folder))
         for item in items if index else ():
-            if item.memory and item.status is Status.NEW:
+            if item.memory and item.status is ItemStatus.NEW:
                 stale = item.memory.id in facts
-            elif item.memory and item.note and item.agreement and item.status is Status.UPDATE:
+            elif (
+                item.memory
+                and item.note
+                and item.transfer_base
+                and item.status is ItemStatus.UPDATE
+            ):
                 entry = entries.get(item.memory.id)
                 redescribed = item.note.content.description != item.memory.description
                 redescribed |= bool(entry and entry.dropped)
-                stale = redescribed and not item.agreement.ours and item.note.section is None
+                stale = redescribed and not item.transfer_base.ours and item.note.section is None
             else:
                 continue
             if stale and index:
@@ -128,42 +133,42 @@ class ExportJudge:
                     if self._outgoing.belongs(record.memory):
                         yield target, record.memory
 
-    def _judge_known(self, agreement: Agreement, has_file: set[str]) -> Item | None:
-        record = self._store.records.get(agreement.memory_id)
-        note = self._notes.get(agreement.key)
+    def _judge_known(self, transfer_base: TransferBase, has_file: set[str]) -> Item | None:
+        record = self._store.records.get(transfer_base.memory_id)
+        note = self._notes.get(transfer_base.key)
         if record is None or record.state in (State.WITHHELD, State.MISSING):
             return None
         memory, path = (
             record.memory,
-            note.path if note else Path(SECTION_KEY.sub("", agreement.key)),
+            note.path if note else Path(SECTION_KEY.sub("", transfer_base.key)),
         )
-        item = Item(memory.name or path.stem, Status.UNCHANGED, path, "", memory, note)
-        item.agreement = agreement
+        item = Item(memory.name or path.stem, ItemStatus.UNCHANGED, path, "", memory, note)
+        item.transfer_base = transfer_base
         if record.state in FORGOTTEN or not memory.visible_to(self._viewer):
-            return self._judge_forgotten(item, agreement, record.state in FORGOTTEN)
-        edited = memory.content.note_hash != agreement.memory_hash
-        if _is_section(agreement) and (edited or memory.id in has_file):
+            return self._judge_forgotten(item, transfer_base, record.state in FORGOTTEN)
+        edited = memory.content.note_hash != transfer_base.memory_hash
+        if _is_section(transfer_base) and (edited or memory.id in has_file):
             # Where it cannot be rewritten, the user's lines stay and the new text becomes a note.
-            is_rewritable = memory.id not in has_file and self._is_rewritable(item, agreement)
-            return item.judged(Status.UPDATE) if is_rewritable else None
+            is_rewritable = memory.id not in has_file and self._is_rewritable(item, transfer_base)
+            return item.judged(ItemStatus.UPDATE) if is_rewritable else None
         if note is None:
             if self._options.everything or not self._folder.is_dir():
                 return None
             if edited:
                 return item.judged(
-                    Status.CONFLICT, f"It was deleted there, changed here. {RESOLVE}"
+                    ItemStatus.CONFLICT, f"It was deleted there, changed here. {RESOLVE}"
                 )
             detail = f"deleted there. `{self._command} --all` writes them again."
-            return item.judged(Status.NEEDS_CONFIRMATION, detail)
-        changed = compare(note, memory, agreement)
+            return item.judged(ItemStatus.NEEDS_CONFIRMATION, detail)
+        changed = compare(note, memory, transfer_base)
         if changed is Changed.BOTH:
-            return item.judged(Status.CONFLICT, f"It changed both there and here. {RESOLVE}")
-        retied = self._source.keeps_ties and agreement.ours and changed is Changed.NEITHER
-        if changed is Changed.MEMORY or (retied and agreement.ties != ties_of(memory)):
-            return item.judged(Status.UPDATE)
+            return item.judged(ItemStatus.CONFLICT, f"It changed both there and here. {RESOLVE}")
+        retied = self._source.keeps_ties and transfer_base.ours and changed is Changed.NEITHER
+        if changed is Changed.MEMORY or (retied and transfer_base.ties != ties_of(memory)):
+            return item.judged(ItemStatus.UPDATE)
         return item
 
-    def _is_rewritable(self, item: Item, agreement: Agreement) -> bool:
+    def _is_rewritable(self, item: Item, transfer_base: TransferBase) -> bool:
         index, note = self._source.index_file, item.note
         if not (index and note and item.memory) or self._options.add_only:
             return False
@@ -171,34 +176,40 @@ class ExportJudge:
         return (
             note.path == self._folder / index.name
             # The second holds after a crash between the index and the ledger.
-            and (note.hash == agreement.source_hash or note.content.body == body)
+            and (note.hash == transfer_base.source_hash or note.content.body == body)
             and not index_problem(self._folder, index)
             and can_rewrite(note, body)
         )
 
-    def _judge_forgotten(self, item: Item, agreement: Agreement, forgotten: bool) -> Item | None:
+    def _judge_forgotten(
+        self, item: Item, transfer_base: TransferBase, forgotten: bool
+    ) -> Item | None:
         if item.note is None or not forgotten:
             return None
         if item.note.section is not None:
             detail = "It was forgotten here, but its lines are yours: delete them by hand."
-            return item.judged(Status.CONFLICT, detail)
-        if item.note.hash != agreement.source_hash:
-            return item.judged(Status.CONFLICT, f"It was forgotten here, changed there. {RESOLVE}")
-        return item.judged(Status.FORGOTTEN)
+            return item.judged(ItemStatus.CONFLICT, detail)
+        if item.note.hash != transfer_base.source_hash:
+            return item.judged(
+                ItemStatus.CONFLICT, f"It was forgotten here, changed there. {RESOLVE}"
+            )
+        return item.judged(ItemStatus.FORGOTTEN)
 
     def _judge_unknown(
         self, target: Target, memory: Memory, strangers: dict[str, Note], other_folders: set[str]
     ) -> Item:
-        item = Item(memory.name, Status.NEW, memory=memory)
+        item = Item(memory.name, ItemStatus.NEW, memory=memory)
         if target.problem:
             command = f"{self._command} {shlex.quote(str(self._folder))}"
             detail = f"{target.problem}. Run `{command}` in the project it belongs to."
-            return item.judged(Status.NEEDS_CONFIRMATION, detail)
+            return item.judged(ItemStatus.NEEDS_CONFIRMATION, detail)
         if namesake := strangers.pop(name_key(memory.name), None):
             item.note, item.path = namesake, namesake.path
             if is_same_note(namesake.content, memory.content):
-                return item.judged(Status.UNCHANGED)
-            return item.judged(Status.CONFLICT, f"A note of that name has other text. {RESOLVE}")
+                return item.judged(ItemStatus.UNCHANGED)
+            return item.judged(
+                ItemStatus.CONFLICT, f"A note of that name has other text. {RESOLVE}"
+            )
         if not self._options.everything and any(
             a.folder in other_folders
             and not a.ours
@@ -207,12 +218,12 @@ class ExportJudge:
             for a in self._store.ledger.for_memory(memory.id)
         ):
             detail = f"another clone or profile has them. `{self._command} --all` copies them."
-            return item.judged(Status.NEEDS_CONFIRMATION, detail)
+            return item.judged(ItemStatus.NEEDS_CONFIRMATION, detail)
         item.path = self._free_path(memory)
         return item
 
     def _free_path(self, memory: Memory) -> Path:
-        with blaming(self._source):
+        with adapter_errors(self._source):
             path = PurePath(self._source.note_path(self._outgoing.note_for(memory)))
         if path.is_absolute() or ".." in path.parts:
             raise AdapterBroken(f"The {self._source.name} adapter gave a path outside its folder.")
@@ -226,19 +237,19 @@ class ExportJudge:
         index = self._source.index_file
         problem = index_problem(self._folder, index) if writing and index else ""
         for item in writing:
-            is_given = self._viewer and item.memory and item.status is not Status.FORGOTTEN
+            is_given = self._viewer and item.memory and item.status is not ItemStatus.FORGOTTEN
             if (
                 is_given
                 and item.memory
                 and (why := withheld(self._store, self._source.name, item.memory))
             ):
-                item.judged(Status.NEEDS_CONFIRMATION, f"{why} Then run `{self._command}`.")
-            elif self._options.add_only and item.status is not Status.NEW:
+                item.judged(ItemStatus.NEEDS_CONFIRMATION, f"{why} Then run `{self._command}`.")
+            elif self._options.add_only and item.status is not ItemStatus.NEW:
                 detail = f"--add-only touches no existing note. `{self._command}` does."
-                item.judged(Status.NEEDS_CONFIRMATION, detail)
-            elif problem and item.status is Status.NEW:
-                item.judged(Status.NEEDS_CONFIRMATION, f"{problem} Then run `{self._command}`.")
+                item.judged(ItemStatus.NEEDS_CONFIRMATION, detail)
+            elif problem and item.status is ItemStatus.NEW:
+                item.judged(ItemStatus.NEEDS_CONFIRMATION, f"{problem} Then run `{self._command}`.")
 
 
-def _is_section(agreement: Agreement) -> bool:
-    return bool(SECTION_KEY.search(agreement.key))
+def _is_section(transfer_base: TransferBase) -> bool:
+    return bool(SECTION_KEY.search(transfer_base.key))

@@ -9,7 +9,10 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from fleet_memory.core import files
+from fleet_memory.adapters.agent import Agent
+from fleet_memory.adapters.manager import adapter_errors
+from fleet_memory.adapters.notes.records import Note, NoteStore
+from fleet_memory.adapters.source import Source
 from fleet_memory.core.errors import (
     FleetMemoryError,
     InvalidInput,
@@ -18,21 +21,18 @@ from fleet_memory.core.errors import (
     tolerating,
 )
 from fleet_memory.core.ids import digest
-from fleet_memory.core.memory import Memory, Place, Scope
+from fleet_memory.core.memory import Memory, Scope, ScopeRef
 from fleet_memory.core.text import decode, newline_of
-from fleet_memory.host.agent import Agent
-from fleet_memory.host.manager import blaming
-from fleet_memory.host.notes.records import Note, NoteStore
-from fleet_memory.host.source import Source
+from fleet_memory.platform import files
 from fleet_memory.store.store import Store
 from fleet_memory.transfer.comparison import RESOLVE, Changed, agreed, compare
 from fleet_memory.transfer.export_plan import WRITING, ExportJudge, ExportOptions
 from fleet_memory.transfer.index_update import IndexUpdate, index_problem
+from fleet_memory.transfer.note_metadata import ties_of
+from fleet_memory.transfer.note_reader import read_store
 from fleet_memory.transfer.outgoing import Outgoing
-from fleet_memory.transfer.plan import FolderPlan, Item, Plan, Progress, Status
-from fleet_memory.transfer.reading import read_store
+from fleet_memory.transfer.plan import FolderPlan, Item, ItemStatus, Plan, Progress
 from fleet_memory.transfer.targets import Target
-from fleet_memory.transfer.ties import ties_of
 
 _NO_WORKING_COPY = "no working copy of {where} was found. Run `fleet-memory export {agent}` in one."
 _NO_SUBAGENT = (
@@ -49,7 +49,7 @@ class Exporter:
         targets: Mapping[Path, list[Target]],
         options: ExportOptions,
         in_use: Iterable[NoteStore] = (),
-        here: Collection[Place] | None = None,
+        here: Collection[ScopeRef] | None = None,
     ) -> None:
         """`in_use` are the stores of all the agent's profiles."""
         self._store = store
@@ -82,7 +82,7 @@ class Exporter:
                 detail = _NO_WORKING_COPY if is_stranded else ""
             if detail:
                 detail = detail.format(where=memory.where, agent=agent)
-                items.append(Item(memory.name, Status.NEEDS_CONFIRMATION, None, detail, memory))
+                items.append(Item(memory.name, ItemStatus.NEEDS_CONFIRMATION, None, detail, memory))
         return FolderPlan(None, items)
 
     def apply(self, plan: Plan, progress: Progress | None = None) -> None:
@@ -134,22 +134,22 @@ class Exporter:
         update = IndexUpdate(folder, index, outgoing.listable(items), outgoing.content_for)
         update.write()
         for item in update.outdated:
-            item.judged(Status.CONFLICT, f"It changed there just now. {RESOLVE}")
+            item.judged(ItemStatus.CONFLICT, f"It changed there just now. {RESOLVE}")
 
     def _carry_out(self, folder: Path, item: Item, outgoing: Outgoing) -> None:
-        memory, note, earlier = item.memory, item.note, item.agreement
+        memory, note, earlier = item.memory, item.note, item.transfer_base
         if memory is None or item.path is None:
             return
-        ours = earlier.ours if earlier else item.status is Status.NEW
-        if item.status is Status.UPDATE and note and note.section is not None:
+        ours = earlier.ours if earlier else item.status is ItemStatus.NEW
+        if item.status is ItemStatus.UPDATE and note and note.section is not None:
             note = replace(note, hash=digest(memory.content.plain_body))  # the index has it now
         elif item.status in WRITING and not item.is_index_only:
             on_disk = files.read_if_present(item.path)
             expected = note.hash if note and not note.is_hint else None
             if (on_disk if on_disk is None else digest(on_disk)) != expected:
-                item.judged(Status.CONFLICT, f"It changed there just now. {RESOLVE}")
+                item.judged(ItemStatus.CONFLICT, f"It changed there just now. {RESOLVE}")
                 return
-            if item.status is Status.FORGOTTEN:
+            if item.status is ItemStatus.FORGOTTEN:
                 files.remove(item.path)
                 note = None
             else:
@@ -158,14 +158,14 @@ class Exporter:
             return
         with tolerating(is_disk_full):  # the next transfer finds that the two say the same
             if note:
-                agreement = agreed(note, memory, self._source.name, folder, ours)
+                transfer_base = agreed(note, memory, self._source.name, folder, ours)
                 ties = ties_of(memory) if ours and self._source.keeps_ties else ""
-                self._store.ledger.record(agreement._replace(ties=ties))
+                self._store.ledger.record(transfer_base._replace(ties=ties))
             elif earlier:
                 self._store.ledger.drop(earlier)
 
     def _write(self, path: Path, memory: Memory, on_disk: bytes | None, outgoing: Outgoing) -> Note:
-        with blaming(self._source):
+        with adapter_errors(self._source):
             text = self._source.render_note(
                 outgoing.note_for(memory), decode(on_disk) if on_disk else None
             )
@@ -178,6 +178,9 @@ class Exporter:
 
 
 def _only_ledger_is_behind(item: Item) -> bool:
-    if item.status is not Status.UNCHANGED or not (item.note and item.memory):
+    if item.status is not ItemStatus.UNCHANGED or not (item.note and item.memory):
         return False
-    return not item.agreement or compare(item.note, item.memory, item.agreement) is Changed.ALIKE
+    return (
+        not item.transfer_base
+        or compare(item.note, item.memory, item.transfer_base) is Changed.ALIKE
+    )

@@ -7,22 +7,22 @@ import itertools
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 
+from fleet_memory.adapters.notes.records import Note
+from fleet_memory.adapters.source import Source
 from fleet_memory.core.errors import InvalidInput, SecretFound
 from fleet_memory.core.limits import NAME_CHARACTERS, checked, refuse_secret
 from fleet_memory.core.memory import Author, Content, Link, Memory, Subagent
 from fleet_memory.core.names import name_key
-from fleet_memory.host.notes.records import Note
-from fleet_memory.host.source import Source
-from fleet_memory.store.caller import Caller
 from fleet_memory.store.change import Action, Change
-from fleet_memory.store.ledger import Agreement
+from fleet_memory.store.ledger import TransferBase
+from fleet_memory.store.principal import Principal
 from fleet_memory.store.records import FORGOTTEN, Record, State
 from fleet_memory.store.store import Store
 from fleet_memory.store.tombstones import fact_lines
 from fleet_memory.transfer.comparison import RESOLVE, Changed, compare, is_same_note
-from fleet_memory.transfer.plan import Item, Status
+from fleet_memory.transfer.note_metadata import NoteMetadata
+from fleet_memory.transfer.plan import Item, ItemStatus
 from fleet_memory.transfer.targets import Target
-from fleet_memory.transfer.ties import Ties
 
 Claims = dict[tuple[str, str], Content]
 """The names that a preview has given out, by project and name key."""
@@ -46,11 +46,11 @@ class ImportJudge:
         agreements = store.ledger.for_folder(str(target.folder))
         vanished = (a for a in agreements if a.key not in keys)
         self._vanished = {
-            record.memory.content.text_hash: (agreement, record.memory)
-            for agreement in vanished
-            if (record := self._record_of(agreement)) and record.state is State.LIVE
+            record.memory.content.text_hash: (transfer_base, record.memory)
+            for transfer_base in vanished
+            if (record := self._record_of(transfer_base)) and record.state is State.LIVE
         }
-        self._vanished_keys = {agreement.key for agreement, _ in self._vanished.values()}
+        self._vanished_keys = {transfer_base.key for transfer_base, _ in self._vanished.values()}
         self._vanished_facts = {
             line: text_hash
             for text_hash, (_, memory) in self._vanished.items()
@@ -58,22 +58,22 @@ class ImportJudge:
         }
 
     def judge(self, note: Note) -> Item:
-        item = Item(note.content.name, Status.UNCHANGED, note.path, note=note)
+        item = Item(note.content.name, ItemStatus.UNCHANGED, note.path, note=note)
         known = self._known(note.key) or self._retitled(note)
         if known and known[1].state in FORGOTTEN:
-            item.agreement = known[0]
+            item.transfer_base = known[0]
             return self._forgotten(item, note, known[1].memory.id)
         if known:
-            item.agreement, item.memory = known[0], known[1].memory
+            item.transfer_base, item.memory = known[0], known[1].memory
             item.name = item.memory.name
-            if (note.key, note.hash) == (item.agreement.key, item.agreement.source_hash):
+            if (note.key, note.hash) == (item.transfer_base.key, item.transfer_base.source_hash):
                 return self._with_missed_properties(item, note, known[1])
         try:
             item.content = storable_content(note)
         except SecretFound as error:
-            return item.judged(Status.SECRET, f"{error} {self._rerun()}")
+            return item.judged(ItemStatus.SECRET, f"{error} {self._rerun()}")
         except InvalidInput as error:
-            return item.judged(Status.INVALID, f"{error} {self._rerun()}")
+            return item.judged(ItemStatus.INVALID, f"{error} {self._rerun()}")
         item.caveat = note.caveat
         if known:
             return self._judge_changed(item, note, item.content, *known)
@@ -83,7 +83,7 @@ class ImportJudge:
         current = item.memory
         return Change(
             Action.IMPORT,
-            Caller(),
+            Principal(),
             current.place if current else self._target.places[0],
             content,
             current.id if current else "",
@@ -93,7 +93,9 @@ class ImportJudge:
             written=_written(note),
         )
 
-    def retying(self, note: Note, coming: Collection[str] = ()) -> tuple[Agreement, Memory] | None:
+    def retying(
+        self, note: Note, coming: Collection[str] = ()
+    ) -> tuple[TransferBase, Memory] | None:
         """The ledger's entry and the memory as they should be, if the note's ties have changed.
 
         `coming` are the keys of notes that a preview expects to import.
@@ -108,13 +110,16 @@ class ImportJudge:
                 links.append(Link(relation, target[1].memory.id))
             elif key in coming:
                 links.append(Link(relation, key))
-        agreement, memory = known[0], known[1].memory
-        ties, agreed = Ties(note.content.pinned, tuple(links)), Ties.load(agreement.ties)
+        transfer_base, memory = known[0], known[1].memory
+        ties, agreed = (
+            NoteMetadata(note.content.pinned, tuple(links)),
+            NoteMetadata.load(transfer_base.ties),
+        )
         if ties == agreed:
             return None
         content = ties.merged_into(memory.content, agreed)
         retied = memory._replace(pinned=content.pinned, links=content.links)
-        return agreement._replace(ties=ties.dump()), retied
+        return transfer_base._replace(ties=ties.dump()), retied
 
     def _with_missed_properties(self, item: Item, note: Note, record: Record) -> Item:
         """Format 1 imported notes without their properties."""
@@ -128,7 +133,7 @@ class ImportJudge:
         except (InvalidInput, SecretFound) as error:
             item.caveat = f"Its properties were left out. {error}"
             return item
-        return item.judged(Status.UPDATE, "Its properties come in.")
+        return item.judged(ItemStatus.UPDATE, "Its properties come in.")
 
     def _properties_made_here(self, memory: Memory) -> str:
         """A note that has no properties takes away only those that an import brought."""
@@ -136,7 +141,7 @@ class ImportJudge:
         first = next((r for r in history if r.content.properties == memory.properties), None)
         return "" if first and first.action == Action.IMPORT else memory.properties
 
-    def _retitled(self, note: Note) -> tuple[Agreement, Record] | None:
+    def _retitled(self, note: Note) -> tuple[TransferBase, Record] | None:
         """A section under a new heading that has most of the facts of one that has vanished."""
         if note.section is None or self._regroups or not self._vanished:
             return None
@@ -144,19 +149,21 @@ class ImportJudge:
         sharing = Counter(self._vanished_facts.get(line) for line in facts)
         for text_hash, count in sharing.most_common(2):
             if text_hash in self._vanished and count > max(len(facts) / 2, 1):
-                agreement, _ = self._vanished.pop(text_hash)
-                return (agreement, record) if (record := self._record_of(agreement)) else None
+                transfer_base, _ = self._vanished.pop(text_hash)
+                return (
+                    (transfer_base, record) if (record := self._record_of(transfer_base)) else None
+                )
         return None
 
     def _free_name(self, note: Note, content: Content) -> str:
         return next(name for name in self._names(note, content) if not self._holder(name))
 
     def _judge_changed(
-        self, item: Item, note: Note, content: Content, agreement: Agreement, record: Record
+        self, item: Item, note: Note, content: Content, transfer_base: TransferBase, record: Record
     ) -> Item:
         memory = record.memory
         if record.state is not State.LIVE:
-            return item.judged(Status.INVALID, str(self._store.withheld_error(record)))
+            return item.judged(ItemStatus.INVALID, str(self._store.withheld_error(record)))
         holder = self._holder(content.name)
         keeps_name = holder and not (isinstance(holder, Memory) and holder.id == memory.id)
         item.content = memory.content._replace(
@@ -167,18 +174,18 @@ class ImportJudge:
             properties=content.properties or self._properties_made_here(memory),
         )
         # A section of an index has no description of its own that could differ.
-        has_its_text = self._regroups and note.section is not None and note.key == agreement.key
+        has_its_text = self._regroups and note.section is not None and note.key == transfer_base.key
         if item.content.says_the_same(memory.content) or (
             has_its_text and content.plain_body == memory.content.plain_body
         ):
             return item
-        if compare(note, memory, agreement) is Changed.BOTH:
-            return item.judged(Status.CONFLICT, f"It changed both there and here. {RESOLVE}")
+        if compare(note, memory, transfer_base) is Changed.BOTH:
+            return item.judged(ItemStatus.CONFLICT, f"It changed both there and here. {RESOLVE}")
         is_new_text = content.text_hash != memory.content.text_hash
         if is_new_text and self._store.tombstones.cover(content, [memory.place]):
-            return item.judged(Status.FORGOTTEN, "Its new text was forgotten here.")
+            return item.judged(ItemStatus.FORGOTTEN, "Its new text was forgotten here.")
         item.name = item.content.name
-        return item.judged(Status.UPDATE)
+        return item.judged(ItemStatus.UPDATE)
 
     def _judge_unknown(self, item: Item, note: Note, content: Content) -> Item:
         holder = self._holder(content.name)
@@ -187,10 +194,10 @@ class ImportJudge:
         if isinstance(holder, Memory) and is_same_note(holder.content, content):
             item.memory = holder
             renamed = self._vanished.get(content.text_hash)
-            item.agreement = renamed[0] if renamed and renamed[1].id == holder.id else None
+            item.transfer_base = renamed[0] if renamed and renamed[1].id == holder.id else None
             return item
         if renamed := self._vanished.pop(content.text_hash, None):
-            item.agreement, item.memory = renamed
+            item.transfer_base, item.memory = renamed
             return item
         tombstones, places = self._store.tombstones, self._target.places
         resembled = tombstones.resembled(content, places, note.key, self._regroups)
@@ -200,13 +207,15 @@ class ImportJudge:
             return item
         if isinstance(holder, Memory) and not self._is_sibling(holder):
             item.memory = holder
-            return item.judged(Status.CONFLICT, f"A memory of that name has other text. {RESOLVE}")
+            return item.judged(
+                ItemStatus.CONFLICT, f"A memory of that name has other text. {RESOLVE}"
+            )
         if holder:
             item.name = self._free_name(note, content)
             item.content = content._replace(name=item.name)
             item.detail = f"Named so because {content.name!r} is taken."
         self._claims[self._identity, name_key(item.name)] = item.content or content
-        return item.judged(Status.NEW, item.detail)
+        return item.judged(ItemStatus.NEW, item.detail)
 
     def _forgotten(self, item: Item, note: Note, memory_id: str) -> Item:
         record, item.forgotten_id = self._store.records.get(memory_id), memory_id
@@ -215,21 +224,21 @@ class ImportJudge:
             if not self._store.tombstones.cover(note.content, places):
                 item.memory, item.disputed = record.memory, True
                 detail = "It has new text, but was forgotten here in its earlier form."
-                return item.judged(Status.FORGOTTEN, f"{detail} {RESOLVE}")
-        return item.judged(Status.FORGOTTEN, "It was forgotten here.")
+                return item.judged(ItemStatus.FORGOTTEN, f"{detail} {RESOLVE}")
+        return item.judged(ItemStatus.FORGOTTEN, "It was forgotten here.")
 
-    def _known(self, key: str) -> tuple[Agreement, Record] | None:
+    def _known(self, key: str) -> tuple[TransferBase, Record] | None:
         pairs = [
-            (agreement, record)
-            for agreement in self._store.ledger.for_key(key)
-            if (record := self._record_of(agreement))
+            (transfer_base, record)
+            for transfer_base in self._store.ledger.for_key(key)
+            if (record := self._record_of(transfer_base))
         ]
         return min(pairs, key=lambda pair: pair[1].state in FORGOTTEN, default=None)
 
-    def _record_of(self, agreement: Agreement) -> Record | None:
+    def _record_of(self, transfer_base: TransferBase) -> Record | None:
         """A program's note is one memory anywhere; a plain file may be one in each scope."""
-        record = self._store.records.get(agreement.memory_id)
-        anywhere = agreement.ours or self._source.is_one_memory
+        record = self._store.records.get(transfer_base.memory_id)
+        anywhere = transfer_base.ours or self._source.is_one_memory
         return (
             record if record and (anywhere or record.memory.place in self._target.places) else None
         )
@@ -243,11 +252,11 @@ class ImportJudge:
     def _is_sibling(self, holder: Memory) -> bool:
         """Whether the name's holder is another note of the same source, so both belong here."""
         return any(
-            agreement.key not in self._vanished_keys
-            and not agreement.ours
-            and agreement.source == self._source.name
-            and (self._source.is_one_memory or agreement.folder == str(self._target.folder))
-            for agreement in self._store.ledger.for_memory(holder.id)
+            transfer_base.key not in self._vanished_keys
+            and not transfer_base.ours
+            and transfer_base.source == self._source.name
+            and (self._source.is_one_memory or transfer_base.folder == str(self._target.folder))
+            for transfer_base in self._store.ledger.for_memory(holder.id)
         )
 
     def _names(self, note: Note, content: Content) -> Iterator[str]:

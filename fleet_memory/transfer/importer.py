@@ -9,13 +9,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
+from fleet_memory.adapters.notes.adoption import adopt_index
+from fleet_memory.adapters.notes.folder import passed_over
+from fleet_memory.adapters.notes.index_loader import loaded_entries
+from fleet_memory.adapters.notes.records import Note, NoteStore
+from fleet_memory.adapters.source import Source
 from fleet_memory.core.errors import InvalidInput, SecretFound
-from fleet_memory.core.memory import Place, Scope
-from fleet_memory.host.notes.adoption import adopt_index
-from fleet_memory.host.notes.folder import passed_over
-from fleet_memory.host.notes.index_loading import loaded_entries
-from fleet_memory.host.notes.records import Note, NoteStore
-from fleet_memory.host.source import Source
+from fleet_memory.core.memory import Scope, ScopeRef
 from fleet_memory.store.import_results import ERASED, ImportResults, ItemResult
 from fleet_memory.store.index_entries import IndexEntry
 from fleet_memory.store.records import State
@@ -23,8 +23,8 @@ from fleet_memory.store.store import Store
 from fleet_memory.store.writer import Writer
 from fleet_memory.transfer.comparison import agreed
 from fleet_memory.transfer.import_plan import Claims, ImportJudge
-from fleet_memory.transfer.plan import FolderPlan, Item, Plan, Progress, Status, Stopped
-from fleet_memory.transfer.reading import read_store
+from fleet_memory.transfer.note_reader import read_store
+from fleet_memory.transfer.plan import FolderPlan, Item, ItemStatus, Plan, Progress, Stopped
 from fleet_memory.transfer.targets import Target, by_folder, target_of
 
 T = TypeVar("T")
@@ -75,12 +75,12 @@ class Importer:
                 items = [judge.judge(note) for note in group.notes]
                 judged += ((judge, item) for item in items)
             plan.folders.append(self._folder(group, items))
-        coming = {item.key for item in plan.items if item.status is Status.NEW}
+        coming = {item.key for item in plan.items if item.status is ItemStatus.NEW}
         for judge, item in judged if self.source.keeps_ties else ():
-            if item.status is Status.UNCHANGED and item.note and item.memory:
+            if item.status is ItemStatus.UNCHANGED and item.note and item.memory:
                 retied = judge.retying(item.note, coming)
                 if retied and retied[1] != item.memory:
-                    item.judged(Status.UPDATE, _RETIED)
+                    item.judged(ItemStatus.UPDATE, _RETIED)
         return plan
 
     def apply(
@@ -128,7 +128,7 @@ class Importer:
             return
         if checkout := group.target.checkout:
             found = self._store.projects.register(checkout)
-            group.target = replace(group.target, places=[Place(Scope.PROJECT, i) for i in found])
+            group.target = replace(group.target, places=[ScopeRef(Scope.PROJECT, i) for i in found])
         claims: Claims = {}
         judge = self._judge(group, claims)
         for batch in _batches(group.notes):
@@ -139,8 +139,8 @@ class Importer:
                     claims.clear()  # the store itself has the names from here on
                     if run.previewed is None or _id(note) in run.previewed:
                         run.judged.append((judge, item))
-                    elif item.status in (Status.NEW, Status.UPDATE):
-                        item.status = Status.NEEDS_CONFIRMATION
+                    elif item.status in (ItemStatus.NEW, ItemStatus.UPDATE):
+                        item.status = ItemStatus.NEEDS_CONFIRMATION
                         item.detail = "changed since the preview. Run the import again."
                     self._carry_out(writer, judge, group.target, item, note)
                     items.append(item)
@@ -158,7 +158,7 @@ class Importer:
     def _result(self, item: Item) -> ItemResult:
         """Tied to a memory's id, so that purging that memory erases it too."""
         result = ItemResult(**item.to_json())
-        if item.status is not Status.FORGOTTEN:
+        if item.status is not ItemStatus.FORGOTTEN:
             return result
         record = self._store.records.get(item.forgotten_id)
         if record is None or record.state is State.PURGED:
@@ -168,22 +168,22 @@ class Importer:
     def _carry_out(
         self, writer: Writer, judge: ImportJudge, target: Target, item: Item, note: Note
     ) -> None:
-        if item.content and item.status in (Status.NEW, Status.UPDATE):
-            before, earlier = item.memory, item.agreement
+        if item.content and item.status in (ItemStatus.NEW, ItemStatus.UPDATE):
+            before, earlier = item.memory, item.transfer_base
             item.memory = writer.apply(judge.change_for(item, note, item.content))
             if before and earlier and earlier.memory_hash == before.content.note_hash:
                 now = item.memory.content.note_hash
                 self._store.ledger.record(earlier._replace(memory_hash=now))
-        elif item.status is not Status.UNCHANGED:
+        elif item.status is not ItemStatus.UNCHANGED:
             return
-        earlier = item.agreement
+        earlier = item.transfer_base
         if item.memory is None or (earlier and (earlier.key, earlier.source_hash) == _id(note)):
             return
-        agreement = agreed(note, item.memory, self.source.name, target.folder)
+        transfer_base = agreed(note, item.memory, self.source.name, target.folder)
         if earlier:
             self._store.ledger.drop(earlier)
-            agreement = agreement._replace(ours=earlier.ours, ties=earlier.ties)
-        self._store.ledger.record(agreement)
+            transfer_base = transfer_base._replace(ours=earlier.ours, ties=earlier.ties)
+        self._store.ledger.record(transfer_base)
 
     def _tie(self, run: _Run) -> None:
         due = [(j, i) for j, i in run.judged if i.note and j.retying(i.note)]
@@ -198,16 +198,16 @@ class Importer:
     def _retie(self, writer: Writer, judge: ImportJudge, item: Item) -> None:
         if not (item.note and item.memory and (retied := judge.retying(item.note))):
             return
-        agreement, memory = retied
+        transfer_base, memory = retied
         change = judge.change_for(replace(item, memory=memory), item.note, memory.content)
         try:
             item.memory = writer.apply(change)
         except (InvalidInput, SecretFound) as error:
             item.caveat = f"Its links were left out. {error}"
             return
-        self._store.ledger.record(agreement)
-        if item.status is Status.UNCHANGED and item.memory.revision != memory.revision:
-            item.judged(Status.UPDATE, _RETIED)
+        self._store.ledger.record(transfer_base)
+        if item.status is ItemStatus.UNCHANGED and item.memory.revision != memory.revision:
+            item.judged(ItemStatus.UPDATE, _RETIED)
 
     def _read(self, applying: bool = False) -> Iterator[Group]:
         found = by_folder(self._store, self.note_stores)
@@ -253,11 +253,11 @@ class Importer:
         items = []
         for note in group.notes:
             settled = any(a.source_hash == note.hash for a in self._store.ledger.for_key(note.key))
-            item = Item(note.content.name, Status.UNCHANGED, note.path, note=note)
+            item = Item(note.content.name, ItemStatus.UNCHANGED, note.path, note=note)
             if note.problem and not note.holds_secret:
-                item.judged(Status.INVALID, note.problem)
+                item.judged(ItemStatus.INVALID, note.problem)
             elif not settled:
-                item.judged(Status.NEEDS_CONFIRMATION, detail)
+                item.judged(ItemStatus.NEEDS_CONFIRMATION, detail)
             items.append(item)
         return items
 

@@ -9,14 +9,8 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from fleet_memory.core import files, frontmatter
-from fleet_memory.core.errors import FleetMemoryError, describe
-from fleet_memory.core.ids import digest
-from fleet_memory.core.limits import FILE_BYTES, refuse_secret
-from fleet_memory.core.memory import Content
-from fleet_memory.core.text import decode, lines_of, newline_of, utf16_length, with_plain_line_ends
-from fleet_memory.host.notes.index_loading import last_loaded_line
-from fleet_memory.host.notes.index_text import (
+from fleet_memory.adapters.notes.index_loader import last_loaded_line
+from fleet_memory.adapters.notes.index_text import (
     OVERFLOW_NAME,
     copies,
     copy_lines,
@@ -27,16 +21,23 @@ from fleet_memory.host.notes.index_text import (
     sections,
     visible_lines,
 )
-from fleet_memory.host.notes.records import IndexFile, Note
-from fleet_memory.transfer.plan import Item, Status
+from fleet_memory.adapters.notes.records import IndexFile, Note
+from fleet_memory.core import frontmatter
+from fleet_memory.core.errors import FleetMemoryError, describe
+from fleet_memory.core.ids import digest
+from fleet_memory.core.limits import FILE_BYTES, refuse_secret
+from fleet_memory.core.memory import Content
+from fleet_memory.core.text import decode, lines_of, newline_of, utf16_length, with_plain_line_ends
+from fleet_memory.platform import files
+from fleet_memory.transfer.plan import Item, ItemStatus
 
 _OVERFLOW_POINTER = pointer_line(
     "More memories", OVERFLOW_NAME, "the rest of this index; read it when nothing here fits"
 )
 
 
-_WRITTEN = (Status.NEW, Status.UPDATE, Status.FORGOTTEN)
-_LISTED = (Status.NEW, Status.UPDATE, Status.UNCHANGED)
+_WRITTEN = (ItemStatus.NEW, ItemStatus.UPDATE, ItemStatus.FORGOTTEN)
+_LISTED = (ItemStatus.NEW, ItemStatus.UPDATE, ItemStatus.UNCHANGED)
 
 Names = Callable[[Content], Content]
 
@@ -91,11 +92,11 @@ class IndexUpdate:
         """The pinned memories whose text the agent will not load."""
         loaded = self._main.loaded(index)
         for item in items:
-            if item.status is Status.UPDATE and item.note and item.note.section is not None:
+            if item.status is ItemStatus.UPDATE and item.note and item.note.section is not None:
                 body = item.memory.content.plain_body if item.memory else ""
                 self.outdated += [] if self._main.rewrite(item.note, body) else [item]
         notes = sorted(self._notes(items, names), key=lambda note: note.order, reverse=True)
-        if notes or any(item.status is Status.FORGOTTEN for item in items):
+        if notes or any(item.status is ItemStatus.FORGOTTEN for item in items):
             self._arrange(notes, items)
         last = last_loaded_line(self._main.text, index)
         beyond = {s.key for s in sections(self._main.text) if s.lines[0][0] > last}
@@ -117,11 +118,11 @@ class IndexUpdate:
             memory, note = item.memory, item.note
             is_a_file = not (note and note.section is not None)
             if item.path and memory and is_a_file and item.status in _LISTED:
-                is_written = item.status is not Status.UNCHANGED and not item.is_index_only
+                is_written = item.status is not ItemStatus.UNCHANGED and not item.is_index_only
                 said = names(note.content if note else memory.content)
                 says = names(memory.content) if is_written else said
                 name = str(item.path.relative_to(self._folder))
-                is_ours = bool(item.agreement and item.agreement.ours and note)
+                is_ours = bool(item.transfer_base and item.transfer_base.ours and note)
                 yield _Listed(
                     item,
                     name,
@@ -133,7 +134,9 @@ class IndexUpdate:
 
     def _arrange(self, notes: Sequence[_Listed], items: Sequence[Item]) -> None:
         main, overflow = self._main, self._overflow
-        forgotten = (item.path for item in items if item.status is Status.FORGOTTEN and item.path)
+        forgotten = (
+            item.path for item in items if item.status is ItemStatus.FORGOTTEN and item.path
+        )
         gone = {str(path.relative_to(self._folder)) for path in forgotten}
         copied = self._renew_copies(notes, gone)
         if copied is None and not any(item.status in _WRITTEN for item in items):

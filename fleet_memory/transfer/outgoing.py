@@ -5,19 +5,23 @@ from __future__ import annotations
 import os
 from collections.abc import Collection, Iterable
 
-from fleet_memory.core.access import session_limit
-from fleet_memory.core.memory import Content, Link, Memory, Place, Subagent
-from fleet_memory.host.notes.records import OutgoingNote
+from fleet_memory.adapters.notes.records import OutgoingNote
+from fleet_memory.core.memory import Content, Link, Memory, ScopeRef, Subagent
+from fleet_memory.core.permissions import permissions_for
 from fleet_memory.store.store import Store
 from fleet_memory.store.switch_state import saved_settings
-from fleet_memory.transfer.plan import Item, Status
+from fleet_memory.transfer.plan import Item, ItemStatus
 
 _SUSPECT = "they are suspect. `fleet-memory lint` says why, and `lint --clear` takes the marks off."
 
 
 class Outgoing:
     def __init__(
-        self, store: Store, viewer: str | None, here: Collection[Place] | None, subagent: str = ""
+        self,
+        store: Store,
+        viewer: str | None,
+        here: Collection[ScopeRef] | None,
+        subagent: str = "",
     ) -> None:
         """`here` are the places that the current folder sees, if that matters.
 
@@ -38,7 +42,7 @@ class Outgoing:
         """Leave out the unchanged notes that the index may not get more of than it has."""
 
         def is_withheld(item: Item) -> bool:
-            memory = item.memory if item.status is Status.UNCHANGED else None
+            memory = item.memory if item.status is ItemStatus.UNCHANGED else None
             return bool(memory and memory.pinned and withheld(self._store, self._viewer, memory))
 
         return [item for item in items if not is_withheld(item)]
@@ -66,6 +70,6 @@ def withheld(store: Store, agent: str | None, memory: Memory) -> str:
     """Why an agent is not given a memory as a note of its own, if it is not."""
     if agent is None:
         return ""
-    if session_limit(saved_settings(store.db), agent).refusal("read", memory.scope):
+    if permissions_for(saved_settings(store.db), agent).refusal("read", memory.scope):
         return f"your settings do not let {agent} read them. `fleet-memory config get` shows which."
     return _SUSPECT if memory.suspect else ""

@@ -11,6 +11,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
+from fleet_memory.adapters.notes.records import Note
 from fleet_memory.core.attention import Attention
 from fleet_memory.core.errors import NotFound
 from fleet_memory.core.ids import digest
@@ -18,9 +19,8 @@ from fleet_memory.core.memory import Content, Memory
 from fleet_memory.core.names import name_key
 from fleet_memory.core.secrets import mask_secrets
 from fleet_memory.core.text import counted, storable
-from fleet_memory.host.notes.records import Note
 from fleet_memory.store.index_entries import IndexEntry
-from fleet_memory.store.ledger import Agreement
+from fleet_memory.store.ledger import TransferBase
 from fleet_memory.transfer.targets import Target
 
 
@@ -32,7 +32,7 @@ Progress = Callable[[int, int], None]
 """Told the items done and their total. It may raise to stop the work between two batches."""
 
 
-class Status(StrEnum):
+class ItemStatus(StrEnum):
     NEW = "new"
     UPDATE = "update"
     UNCHANGED = "unchanged"
@@ -47,14 +47,14 @@ class Status(StrEnum):
 @dataclass
 class Item:
     name: str
-    status: Status
+    status: ItemStatus
     path: Path | None = None
     detail: str = ""
     memory: Memory | None = None
     note: Note | None = None
     content: Content | None = None
     """What an import would store."""
-    agreement: Agreement | None = None
+    transfer_base: TransferBase | None = None
     """The ledger's entry that this item was judged by."""
     disputed: bool = False
     """Forgotten by its path or some of its lines, but the text is new: the user's call."""
@@ -75,9 +75,9 @@ class Item:
 
     @property
     def needs_a_decision(self) -> bool:
-        return self.disputed or self.status is Status.CONFLICT
+        return self.disputed or self.status is ItemStatus.CONFLICT
 
-    def judged(self, status: Status, detail: str = "") -> Item:
+    def judged(self, status: ItemStatus, detail: str = "") -> Item:
         self.status, self.detail = status, detail
         return self
 
@@ -117,7 +117,7 @@ class Plan:
     def items(self) -> list[Item]:
         return [item for folder in self.folders for item in folder.items]
 
-    def counts(self) -> Counter[Status]:
+    def counts(self) -> Counter[ItemStatus]:
         return Counter(item.status for item in self.items)
 
     @property
@@ -126,9 +126,9 @@ class Plan:
         return digest(json.dumps([(i.key, i.note.hash) for i in self.items if i.note]))[:12]
 
     @property
-    def changes(self) -> set[tuple[Path | None, Status]]:
+    def changes(self) -> set[tuple[Path | None, ItemStatus]]:
         """What a write-back would do to which file."""
-        writing = (Status.NEW, Status.UPDATE, Status.FORGOTTEN)
+        writing = (ItemStatus.NEW, ItemStatus.UPDATE, ItemStatus.FORGOTTEN)
         return {(item.path, item.status) for item in self.items if item.status in writing}
 
     def narrowed(self, keys: Collection[str]) -> Plan:
@@ -137,7 +137,7 @@ class Plan:
 
     def keys_to_report(self) -> set[str]:
         """Return the keys of the items that cannot be picked, and that the result must list."""
-        pickable = (Status.NEW, Status.UPDATE, Status.UNCHANGED)
+        pickable = (ItemStatus.NEW, ItemStatus.UPDATE, ItemStatus.UNCHANGED)
         return {item.key for item in self.items if item.status not in pickable}
 
     def keys_named(self, patterns: Iterable[str]) -> set[str]:
@@ -160,16 +160,19 @@ class Plan:
                 yield Attention("memory_folder", f"Notes are in {folder.folder}: {folder.remark}.")
             held: Counter[tuple[str, str]] = Counter()
             for item in folder.items:
-                if item.status is Status.NEEDS_CONFIRMATION:
+                if item.status is ItemStatus.NEEDS_CONFIRMATION:
                     held[str(folder.folder or ""), item.detail] += 1
-                elif item.needs_a_decision or item.status in (Status.SECRET, Status.INVALID):
+                elif item.needs_a_decision or item.status in (
+                    ItemStatus.SECRET,
+                    ItemStatus.INVALID,
+                ):
                     yield Attention(str(item.status), f"{_subject(item)}: {item.detail}")
                 elif item.caveat:
                     kind = "stale_index" if item.caveat_is_about_index else "caveat"
                     yield Attention(kind, f"{_subject(item)}: {item.caveat}")
             for (where, detail), count in held.items():
                 subject = counted(count, "note") + (f" for {where}" if where else "")
-                kind = "excluded" if folder.is_excluded else str(Status.NEEDS_CONFIRMATION)
+                kind = "excluded" if folder.is_excluded else str(ItemStatus.NEEDS_CONFIRMATION)
                 yield Attention(kind, f"{subject} held back: {detail}")
 
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from fleet_memory.host.git import GitRepo, data_block
+from fleet_memory.platform.git import GitRepo, data_block
 
 _REFS = "refs/snapshots/"
 _SETTINGS = ("core.sharedRepository=0600", "core.fsync=all", "core.logAllRefUpdates=false")

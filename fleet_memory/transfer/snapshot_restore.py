@@ -5,12 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from fleet_memory.core import files
+from fleet_memory.adapters.notes.folder import is_index, notes_in
+from fleet_memory.adapters.notes.records import NoteStore
+from fleet_memory.adapters.source import Source
 from fleet_memory.core.diffs import text_diff
 from fleet_memory.core.errors import Outdated
-from fleet_memory.host.notes.folder import is_index, notes_in
-from fleet_memory.host.notes.records import NoteStore
-from fleet_memory.host.source import Source
+from fleet_memory.platform import files
 from fleet_memory.store.ledger import SECTION_KEY
 from fleet_memory.store.store import Store
 from fleet_memory.transfer.snapshots import Snapshot, Snapshots, as_text, present_files
@@ -77,15 +77,15 @@ def _realign_ledger(store: Store, source: Source, folder: Path, change: Differen
     path, data = change.path, change.saved
     read = notes_in(path, data, is_index(folder, path, source.index_file)) if data else []
     notes = {note.key: note for note in read}
-    for agreement in store.ledger.for_folder(str(folder)):
-        if SECTION_KEY.sub("", agreement.key) != str(path):
+    for transfer_base in store.ledger.for_folder(str(folder)):
+        if SECTION_KEY.sub("", transfer_base.key) != str(path):
             continue
-        if (note := notes.get(agreement.key)) is None:
-            store.ledger.drop(agreement)
+        if (note := notes.get(transfer_base.key)) is None:
+            store.ledger.drop(transfer_base)
             continue
-        texts = (each.content for each in store.records.history(agreement.memory_id))
+        texts = (each.content for each in store.records.history(transfer_base.memory_id))
         if same := [text for text in texts if text.plain_body == note.content.plain_body]:
             then = next((t for t in same if t.note_hash == note.content.note_hash), same[0])
             store.ledger.record(
-                agreement._replace(source_hash=note.hash, memory_hash=then.note_hash)
+                transfer_base._replace(source_hash=note.hash, memory_hash=then.note_hash)
             )

@@ -8,16 +8,16 @@ from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from fleet_memory.adapters.notes.folder import is_index, note_files, notes_in
+from fleet_memory.adapters.notes.index_text import copies, pointer_target, sections
+from fleet_memory.adapters.notes.records import IndexFile, Note, NoteStore, section_key
+from fleet_memory.adapters.source import Source
 from fleet_memory.core import clock
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.ids import digest, new_id, plain_hash
-from fleet_memory.core.locks import holding
 from fleet_memory.core.secrets import find_secret, mask_secrets
 from fleet_memory.core.text import decode, lines_of
-from fleet_memory.host.notes.folder import is_index, note_files, notes_in
-from fleet_memory.host.notes.index_text import copies, pointer_target, sections
-from fleet_memory.host.notes.records import IndexFile, Note, NoteStore, section_key
-from fleet_memory.host.source import Source
+from fleet_memory.platform.locks import locked
 from fleet_memory.store.records import KEPT
 from fleet_memory.store.store import Store
 from fleet_memory.transfer.snapshot_repo import SnapshotRepo
@@ -109,7 +109,7 @@ class Snapshots:
             self._repo.erase_unreferenced()
 
     def locked(self) -> contextlib.AbstractContextManager[None]:
-        return holding(self._store.home.lock("snapshots"), self._store.patience)
+        return locked(self._store.home.lock("snapshots"), self._store.timeout)
 
     def _without_purged(self, snapshot: Snapshot, tree: Tree) -> Tree:
         hashes = self._store.tombstones.purged_hashes()

@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from fleet_memory.core.checkout import Checkout, find_checkout
-from fleet_memory.core.memory import USER_PLACE, Place, Scope
-from fleet_memory.host.notes.records import NoteStore
+from fleet_memory.adapters.notes.records import NoteStore
+from fleet_memory.core.memory import USER_SCOPE, Scope, ScopeRef
+from fleet_memory.platform.checkout import Checkout, find_checkout
 from fleet_memory.store.store import Store
 
 
@@ -17,12 +17,12 @@ from fleet_memory.store.store import Store
 class Target:
     notes: NoteStore
     checkout: Checkout | None = None
-    places: list[Place] = field(default_factory=list)
+    places: list[ScopeRef] = field(default_factory=list)
     """Empty for a project that has no memories yet."""
     problem: str = ""
     is_excluded: bool = False
     project_name: str = ""
-    exported: list[Place] | None = None
+    exported: list[ScopeRef] | None = None
     """The places whose memories are written to it, if not just its project's."""
 
     @property
@@ -56,10 +56,10 @@ def by_folder(store: Store, note_stores: Iterable[NoteStore]) -> dict[Path, list
 
 def target_of(store: Store, notes: NoteStore) -> Target:
     if notes.scope is Scope.USER:
-        return Target(notes, places=[USER_PLACE])
+        return Target(notes, places=[USER_SCOPE])
     checkout = find_checkout(notes.working_copy) if notes.working_copy else None
     found = store.projects.find(checkout) if checkout else []
-    places = [Place(Scope.PROJECT, project_id) for project_id in found]
+    places = [ScopeRef(Scope.PROJECT, project_id) for project_id in found]
     if notes.problem or checkout is None:
         # A transfer by hand has told us whose folder this is.
         records = (

@@ -5,14 +5,14 @@ from __future__ import annotations
 import contextlib
 from pathlib import Path
 
-from fleet_memory.core import files
+from fleet_memory.adapters.templates import render
 from fleet_memory.core.attention import Attention
 from fleet_memory.core.ids import digest
-from fleet_memory.core.memory import USER_PLACE, Memory
-from fleet_memory.host.templates import render
+from fleet_memory.core.memory import USER_SCOPE, Memory
+from fleet_memory.platform import files
 from fleet_memory.store.store import Store
 from fleet_memory.transfer.outgoing import withheld
-from fleet_memory.transfer.plan import FolderPlan, Item, Status
+from fleet_memory.transfer.plan import FolderPlan, Item, ItemStatus
 
 
 class UserFile:
@@ -24,38 +24,45 @@ class UserFile:
 
     def plan(self, wanted: bool, covered: set[str]) -> FolderPlan:
         """`covered` are the ids of memories that the agent has as notes anyway."""
-        records = self._store.records.ranked([USER_PLACE], self._agent)
+        records = self._store.records.ranked([USER_SCOPE], self._agent)
         offered = (record.memory for record in records if record.memory.is_offered_to(self._agent))
         memories = [memory for memory in offered if memory.id not in covered]
         reasons = {memory.id: withheld(self._store, self._agent, memory) for memory in memories}
         held = [
-            Item(memory.name, Status.NEEDS_CONFIRMATION, None, reasons[memory.id], memory)
+            Item(memory.name, ItemStatus.NEEDS_CONFIRMATION, None, reasons[memory.id], memory)
             for memory in memories
             if reasons[memory.id]
         ]
         memories = [memory for memory in memories if not reasons[memory.id]]
         on_disk = files.read_if_present(self._path)
         if not memories and on_disk is not None and not self._is_foreign(on_disk):
-            return FolderPlan(None, [Item(self._path.name, Status.FORGOTTEN, self._path), *held])
+            return FolderPlan(
+                None, [Item(self._path.name, ItemStatus.FORGOTTEN, self._path), *held]
+            )
         if on_disk == _text(memories):
-            status, detail = Status.UNCHANGED, ""
+            status, detail = ItemStatus.UNCHANGED, ""
         elif not wanted:
-            status = Status.NEEDS_CONFIRMATION
+            status = ItemStatus.NEEDS_CONFIRMATION
             detail = (
                 f"user-scope memories are written only on request. `fleet-memory export "
                 f"{self._agent} --user-memories` (or that flag on `off`) puts them in {self._path}."
             )
         elif self._is_foreign(on_disk):
-            status, detail = Status.CONFLICT, "The file has text we did not write. Move it away."
+            status, detail = (
+                ItemStatus.CONFLICT,
+                "The file has text we did not write. Move it away.",
+            )
         else:
-            status, detail = Status.NEW if on_disk is None else Status.UPDATE, ""
+            status, detail = ItemStatus.NEW if on_disk is None else ItemStatus.UPDATE, ""
         items = [Item(memory.name, status, self._path, detail, memory) for memory in memories]
         return FolderPlan(None, items + held)
 
     def apply(self, plan: FolderPlan) -> None:
-        if any(item.status is Status.FORGOTTEN for item in plan.items):
+        if any(item.status is ItemStatus.FORGOTTEN for item in plan.items):
             self.take_back()
-        writing = (item for item in plan.items if item.status in (Status.NEW, Status.UPDATE))
+        writing = (
+            item for item in plan.items if item.status in (ItemStatus.NEW, ItemStatus.UPDATE)
+        )
         memories = [item.memory for item in writing if item.memory]
         if memories and not self._is_foreign(files.read_if_present(self._path)):
             data = _text(memories)
@@ -79,7 +86,7 @@ class UserFile:
     def is_stale(self, plan: FolderPlan) -> bool:
         on_disk = files.read_if_present(self._path)
         is_ours = on_disk is not None and not self._is_foreign(on_disk)
-        differing = (item for item in plan.items if item.status is not Status.UNCHANGED)
+        differing = (item for item in plan.items if item.status is not ItemStatus.UNCHANGED)
         return is_ours and any(item.path for item in differing)
 
     def _hashes(self) -> list[str]:

@@ -9,9 +9,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from fleet_memory.core.checkout import Checkout, find_checkout
 from fleet_memory.core.references import NO_PROSE
-from fleet_memory.host.git import GitRepo
+from fleet_memory.platform.checkout import Checkout, find_checkout
+from fleet_memory.platform.git import GitRepo
 
 _USUAL_NAMES = ("main", "master", "trunk", "develop")
 _REMEMBERED_COMMITS = 2_000

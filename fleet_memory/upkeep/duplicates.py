@@ -6,8 +6,8 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
+from fleet_memory.core import words
 from fleet_memory.core.memory import Memory
-from fleet_memory.store import words
 from fleet_memory.upkeep.findings import DUPLICATE, Finding
 
 _ALIKE = 0.7

@@ -6,16 +6,18 @@ from fleet_memory.core.limits import refuse_secret
 from fleet_memory.core.memory import Memory
 from fleet_memory.core.text import shorten, storable
 from fleet_memory.store.activity import record_use
-from fleet_memory.store.caller import Caller
 from fleet_memory.store.marks import VERDICTS, Mark, Marks
+from fleet_memory.store.principal import Principal
 from fleet_memory.store.store import Store
 
 _REASON_CHARACTERS = 200
 
 
-def give_feedback(store: Store, caller: Caller, memory: Memory, verdict: str, reason: str) -> None:
+def give_feedback(
+    store: Store, principal: Principal, memory: Memory, verdict: str, reason: str
+) -> None:
     """A session whose changes are held can only cast doubt, and in none of its own words."""
-    if refusal := caller.limit.refusal("feedback", memory.scope):
+    if refusal := principal.limit.refusal("feedback", memory.scope):
         raise NotAllowed(refusal)
     refuse_secret(reason, "The reason")
     if hidden := find_hidden_text(reason):
@@ -26,10 +28,10 @@ def give_feedback(store: Store, caller: Caller, memory: Memory, verdict: str, re
         if current is None or current.memory.revision != memory.revision:
             raise InvalidInput(f"{memory.name!r} has just changed. Read it again.")
         if verdict in VERDICTS:
-            detail = f"{caller.author.agent} found it {verdict}"
-            if reason.strip() and not caller.hold:
+            detail = f"{principal.author.agent} found it {verdict}"
+            if reason.strip() and not principal.hold:
                 detail += f": {shorten(' '.join(storable(reason).split()), _REASON_CHARACTERS)}"
             marks.add(Mark(memory.id, verdict, "", detail, memory.revision))
-        elif not caller.hold:
+        elif not principal.hold:
             marks.drop(mark for mark in marks.of(memory.id) if mark.kind in VERDICTS)
             record_use(store.db, memory.id, confirmations=1)

@@ -10,11 +10,11 @@ from pathlib import PurePath
 
 from fleet_memory.core import clock
 from fleet_memory.core.attention import Attention
-from fleet_memory.core.checkout import find_checkout
 from fleet_memory.core.errors import StoreUnavailable
-from fleet_memory.core.memory import USER_PLACE, Memory, Place, Scope
+from fleet_memory.core.memory import USER_SCOPE, Memory, Scope, ScopeRef
 from fleet_memory.core.names import mentioned_names, name_key
 from fleet_memory.core.references import references_in
+from fleet_memory.platform.checkout import find_checkout
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.activity import Usage, usage_of
 from fleet_memory.store.marks import DANGLING_LINK, VERDICTS, Marks
@@ -31,18 +31,18 @@ _OF_THE_REPOSITORY = ("missing_path", "missing_symbol")
 
 
 class Lint:
-    def __init__(self, runtime: Runtime, places: Collection[Place] | None) -> None:
+    def __init__(self, runtime: Runtime, places: Collection[ScopeRef] | None) -> None:
         """No places means all but the excluded projects'."""
         self._store, self._settings = runtime.store, runtime.settings
         self._runtime = runtime
         self.attention: list[Attention] = []
-        self._by_place: dict[Place, list[Memory]] = defaultdict(list)
+        self._by_place: dict[ScopeRef, list[Memory]] = defaultdict(list)
         for record in self._store.records.ranked(None):
             self._by_place[record.memory.place].append(record.memory)
         excluded = {project.id for project in self._store.projects.all() if project.excluded}
         everywhere = [place for place in self._by_place if place.owner not in excluded]
         self._places = everywhere if places is None else list(places)
-        self._unjudged: set[Place] = set()
+        self._unjudged: set[ScopeRef] = set()
         found = (finding for place in self._places for finding in self._in(place))
         self.findings = list({finding.mark.key: finding for finding in found}.values())
 
@@ -68,7 +68,7 @@ class Lint:
                 elif adding:
                     marks.add(finding.mark)
 
-    def _in(self, place: Place) -> Iterator[Finding]:
+    def _in(self, place: ScopeRef) -> Iterator[Finding]:
         memories = self._by_place[place]
         names = self._names_seen_from(place)
         for memory in memories:
@@ -83,10 +83,10 @@ class Lint:
         if place.scope is Scope.PROJECT and memories:
             yield from self._missing_in_repositories(place, memories)
 
-    def _names_seen_from(self, place: Place) -> set[str]:
+    def _names_seen_from(self, place: ScopeRef) -> set[str]:
         """Notes also link to one another by the names of the files that they came from."""
         project = self._store.projects.get(place.owner)
-        near = [place, USER_PLACE, Place(Scope.PROJECT, project.bound_to if project else "")]
+        near = [place, USER_SCOPE, ScopeRef(Scope.PROJECT, project.bound_to if project else "")]
         is_a_repositorys = project and not self._store.projects.is_shared(project.id)
         memories = (
             m
@@ -142,7 +142,9 @@ class Lint:
             if is_idle and memory.type not in _AT_WORK_IN_THE_INDEX:
                 yield Finding(memory, "unused", f"no session has used it for {days} days")
 
-    def _missing_in_repositories(self, place: Place, memories: Sequence[Memory]) -> list[Finding]:
+    def _missing_in_repositories(
+        self, place: ScopeRef, memories: Sequence[Memory]
+    ) -> list[Finding]:
         """Where several repositories share the memories, what all of them lack."""
         each_repository, why_not = [], "No working copy of it with a commit is on this machine."
         try:
@@ -164,7 +166,7 @@ class Lint:
         first, *others = each_repository
         return [finding for key, finding in first.items() if all(key in each for each in others)]
 
-    def _default_branches(self, place: Place) -> Iterator[DefaultBranch]:
+    def _default_branches(self, place: ScopeRef) -> Iterator[DefaultBranch]:
         projects = self._store.projects
         members = [p.id for p in projects.all() if p.bound_to == place.owner] or [place.owner]
         for project_id in members:

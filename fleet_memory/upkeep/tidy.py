@@ -10,19 +10,19 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from fleet_memory.adapters.templates import render
 from fleet_memory.core.errors import InvalidInput, SecretFound
 from fleet_memory.core.hidden_text import find_hidden_text
 from fleet_memory.core.ids import digest
 from fleet_memory.core.limits import checked
-from fleet_memory.core.locks import holding
 from fleet_memory.core.memory import Author, Memory
 from fleet_memory.core.secrets import mask_secrets
 from fleet_memory.core.text import shorten, storable
-from fleet_memory.host.templates import render
 from fleet_memory.llm.model_run import ModelRun, OverBudget, Paused, Unusable
+from fleet_memory.platform.locks import locked
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.marks import Marks
-from fleet_memory.store.proposals import Kind, Proposals, Proposed
+from fleet_memory.store.proposals import ProposalKind, Proposals, Proposed
 from fleet_memory.store.store import Store
 from fleet_memory.store.switch_state import saved_settings
 from fleet_memory.upkeep.findings import DUPLICATE, Finding
@@ -76,7 +76,7 @@ def check_tidy_up_is_on(runtime: Runtime) -> None:
 def tidy_now(runtime: Runtime) -> TidyResult:
     """As the user asks for it."""
     check_tidy_up_is_on(runtime)
-    with holding(runtime.home.lock("tidy"), -1):
+    with locked(runtime.home.lock("tidy"), -1):
         return tidy(runtime, Lint(runtime, None).findings, asked=True)
 
 
@@ -105,7 +105,9 @@ def tidy(runtime: Runtime, findings: Sequence[Finding], asked: bool = False) -> 
 def _cases(store: Store, findings: Sequence[Finding]) -> Iterator[Case]:
     """A memory that is limited to some agents is not for the model to see."""
     dismissed = {mark.key for mark in Marks(store.db).all() if mark.dismissed}
-    taken = {c.memory_id for each in Proposals(store.db).all(Kind.TIDY) for c in each.changes}
+    taken = {
+        c.memory_id for each in Proposals(store.db).all(ProposalKind.TIDY) for c in each.changes
+    }
     by_memory: dict[str, list[Finding]] = defaultdict(list)
     for finding in findings:
         if store.is_open_to_all(finding.memory) and finding.mark.key not in dismissed:
@@ -137,7 +139,9 @@ def _consult(store: Store, run: ModelRun, case: Case, result: TidyResult) -> Non
     with store.writing() as writer:
         now = (store.records.get(memory.id) for memory in case.memories)
         if [r and r.memory.revision for r in now] == [memory.revision for memory in case.memories]:
-            proposal_id = writer.proposals.open(Kind.TIDY, Author("tidy-up"), reason, case.evidence)
+            proposal_id = writer.proposals.open(
+                ProposalKind.TIDY, Author("tidy-up"), reason, case.evidence
+            )
             for change, memory in zip(changes, case.memories, strict=True):
                 writer.proposals.add(proposal_id, change, memory.name)
             result.suggested.append(proposal_id)

@@ -9,8 +9,8 @@ from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
 from fleet_memory.core.text import printable, shorten
-from fleet_memory.sharing.grants import Grants, Use
-from fleet_memory.web.console.rendering import HEADERS, POLICY, html_response
+from fleet_memory.store.grants import Grants, SecretUse
+from fleet_memory.web.console.templates import HEADERS, POLICY, html_response
 from fleet_memory.web.oauth import CONSENT_PATH, Asked, Provider, issuer_of
 from fleet_memory.web.site import Site
 from fleet_memory.web.tools import require_outside_access
@@ -34,7 +34,9 @@ def consent_route(site: Site, provider: Provider) -> Route:
             if given.get("access") not in ("read", "write"):
                 return _page(asked, "Choose what it may do.", 400)
             code = given.get("code", "").strip()
-            if not (await site.with_store(lambda store: Grants(store.db).spend(code, Use.SIGN_IN))):
+            if not (
+                await site.with_store(lambda store: Grants(store.db).spend(code, SecretUse.SIGN_IN))
+            ):
                 return _page(asked, "That sign-in code is wrong, used or expired.", 403)
             scopes = sorted({"read", given["access"], *({"conversations"} & given.keys())})
         granted = provider.decide(request_id, scopes)

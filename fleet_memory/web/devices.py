@@ -15,19 +15,20 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 
-from fleet_memory.conversations.following import catch_up
+from fleet_memory.adapters.manager import Plugins
+from fleet_memory.app.follow_up import wake_for_sync
+from fleet_memory.capture.transcript_tail import catch_up
 from fleet_memory.core import clock
-from fleet_memory.core.access import Access
-from fleet_memory.core.locks import LockBusy
-from fleet_memory.host.manager import Plugins
+from fleet_memory.core.permissions import Access
+from fleet_memory.platform.locks import LockBusy
 from fleet_memory.runtime import Runtime
-from fleet_memory.sharing import hub, originals
-from fleet_memory.sharing.grants import Grant, Kind
-from fleet_memory.sharing.progress import PUSHED_TO_HUB
-from fleet_memory.store.caller import Caller
+from fleet_memory.store.grants import Grant, GrantKind
+from fleet_memory.store.principal import Principal
 from fleet_memory.store.records import State
 from fleet_memory.store.store import Store
-from fleet_memory.switch.recovery import wake_for_sync
+from fleet_memory.sync import originals
+from fleet_memory.sync.remotes import hub
+from fleet_memory.sync.status import PUSHED_TO_HUB
 from fleet_memory.web.site import Site
 
 _PUSH = "git-receive-pack"
@@ -66,7 +67,7 @@ def _device(request: Request) -> Grant:
     if "authorization" not in request.headers:
         raise HTTPException(401, "This needs a device's key.", {"WWW-Authenticate": "Bearer"})
     # Git answers a 401 by asking for a password, and would never show the reason.
-    if grant is None or grant.kind is not Kind.DEVICE:
+    if grant is None or grant.kind is not GrantKind.DEVICE:
         raise HTTPException(403, "That is no device's key, or it was removed or replaced.")
     return grant
 
@@ -93,7 +94,7 @@ def _git(site: Site, store: Store, request: Request, service: str, body: IO[byte
     command = ["git", *(part for each in hub.SETTINGS for part in ("-c", each)), "http-backend"]
     with contextlib.ExitStack() as stack:
         output = stack.enter_context(tempfile.TemporaryFile(dir=site.home.hub))
-        with hub.holding_hub(site.home):
+        with hub.hub_locked(site.home):
             subprocess.run(
                 command, env=env, stdin=body, stdout=output, timeout=_SECONDS, check=False
             )
@@ -122,7 +123,7 @@ def _original(site: Site, store: Store, device: Grant, memory_id: str) -> Respon
             Runtime(site.home, site.env, None, Plugins()) as runtime,
         ):
             catch_up(runtime, 2)
-        page = originals.original_here(store, Caller(agent=f"device:{device.name}"), memory_id)
+        page = originals.original_here(store, Principal(agent=f"device:{device.name}"), memory_id)
     if page is None:
         raise HTTPException(404, "No conversation that is kept here has written that memory.")
     return JSONResponse(originals.Original.of(page).model_dump())

@@ -32,10 +32,10 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from fleet_memory.core import clock
-from fleet_memory.core.access import Access
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.names import slug
-from fleet_memory.sharing.grants import Grant, Grants, Kind, Use
+from fleet_memory.core.permissions import Access
+from fleet_memory.store.grants import Grant, GrantKind, Grants, SecretUse
 from fleet_memory.store.store import Store
 from fleet_memory.web import tools
 from fleet_memory.web.site import Site, is_loopback
@@ -139,7 +139,7 @@ class Provider(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken,
         def grant(store: Store) -> OAuthToken:
             grants, reads_talk = Grants(store.db), "conversations" in scopes
             return _tokens(
-                grants, grants.create(Kind.OAUTH, name, access, reads_talk, client.client_id)
+                grants, grants.create(GrantKind.OAUTH, name, access, reads_talk, client.client_id)
             )
 
         return await self._site.with_store(grant)
@@ -147,7 +147,7 @@ class Provider(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken,
     async def load_refresh_token(
         self, client: OAuthClientInformationFull, refresh_token: str
     ) -> RefreshToken | None:
-        grant = await self._holder(refresh_token, Use.REFRESH)
+        grant = await self._holder(refresh_token, SecretUse.REFRESH)
         if grant is None:
             return None
         return RefreshToken(token=refresh_token, client_id=grant.client, scopes=_scopes(grant))
@@ -158,7 +158,7 @@ class Provider(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken,
         def rotate(store: Store) -> OAuthToken | None:
             grants = Grants(store.db)
             with store.db.transaction():
-                grant = grants.holder(refresh_token.token, Use.REFRESH)
+                grant = grants.holder(refresh_token.token, SecretUse.REFRESH)
                 return _tokens(grants, grant) if grant else None
 
         if tokens := await self._site.with_store(rotate):
@@ -166,17 +166,17 @@ class Provider(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken,
         raise TokenError("invalid_grant", "It was used or revoked.")
 
     async def load_access_token(self, token: str) -> AccessToken | None:
-        grant = await self._holder(token, Use.BEARER)
-        if grant is None or grant.kind is not Kind.OAUTH:
+        grant = await self._holder(token, SecretUse.BEARER)
+        if grant is None or grant.kind is not GrantKind.OAUTH:
             return None
         return AccessToken(token=token, client_id=grant.client, scopes=_scopes(grant))
 
     async def revoke_token(self, token: AccessToken | RefreshToken) -> None:
-        use = Use.BEARER if isinstance(token, AccessToken) else Use.REFRESH
+        use = SecretUse.BEARER if isinstance(token, AccessToken) else SecretUse.REFRESH
         if grant := await self._holder(token.token, use):
             await self._site.with_store(lambda store: Grants(store.db).revoke(grant))
 
-    async def _holder(self, secret: str, use: Use) -> Grant | None:
+    async def _holder(self, secret: str, use: SecretUse) -> Grant | None:
         return await self._site.with_store(lambda store: Grants(store.db).holder(secret, use))
 
 
@@ -223,8 +223,8 @@ def _scopes(grant: Grant) -> list[str]:
 
 def _tokens(grants: Grants, grant: Grant) -> OAuthToken:
     return OAuthToken(
-        access_token=grants.issue(grant.id, Use.BEARER, _ACCESS_SECONDS),
-        refresh_token=grants.issue(grant.id, Use.REFRESH, _REFRESH_SECONDS),
+        access_token=grants.issue(grant.id, SecretUse.BEARER, _ACCESS_SECONDS),
+        refresh_token=grants.issue(grant.id, SecretUse.REFRESH, _REFRESH_SECONDS),
         expires_in=_ACCESS_SECONDS,
         scope=" ".join(_scopes(grant)),
     )

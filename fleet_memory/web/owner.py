@@ -11,13 +11,13 @@ from starlette.requests import cookie_parser
 from starlette.responses import Response
 
 from fleet_memory.core.ids import digest
-from fleet_memory.sharing.grants import SESSION_SECONDS, Grants
+from fleet_memory.store.grants import SESSION_SECONDS, Grants
 from fleet_memory.web.site import Site
 
 FORM_TOKEN = "form_token"
 
 
-class Session(NamedTuple):
+class OwnerSession(NamedTuple):
     secret: str
 
     @property
@@ -29,15 +29,15 @@ class Session(NamedTuple):
         return secrets.compare_digest(digest(form_token), digest(self.form_token))
 
 
-async def find_session(site: Site, headers: Headers) -> Session | None:
+async def find_session(site: Site, headers: Headers) -> OwnerSession | None:
     secret = cookie_parser(headers.get("cookie", "")).get(_cookie_name(site))
     if not secret:
         return None
     is_valid = await site.with_store(lambda store: Grants(store.db).is_session(secret))
-    return Session(secret) if is_valid else None
+    return OwnerSession(secret) if is_valid else None
 
 
-def set_cookie(site: Site, response: Response, session: Session | None, path: str) -> None:
+def set_cookie(site: Site, response: Response, session: OwnerSession | None, path: str) -> None:
     # Lax, since the owner may follow a link here from another site. No GET changes a thing.
     response.set_cookie(
         _cookie_name(site),

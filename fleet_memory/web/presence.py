@@ -19,10 +19,10 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from fleet_memory.core.errors import FleetMemoryError, InvalidInput
-from fleet_memory.core.home import Home
-from fleet_memory.core.locks import holding
-from fleet_memory.core.processes import is_running, python_command
-from fleet_memory.core.worker_link import is_held, try_lock
+from fleet_memory.platform.home import Home
+from fleet_memory.platform.locks import locked
+from fleet_memory.platform.processes import is_running, python_command
+from fleet_memory.platform.worker import is_held, try_lock
 from fleet_memory.store.store import Store
 
 PORT = 8787
@@ -35,7 +35,7 @@ _GRACE = 8.0
 _LONGEST_START = 60.0
 
 
-class Server(NamedTuple):
+class RunningServer(NamedTuple):
     pid: int
     url: str
     is_on_demand: bool
@@ -61,7 +61,7 @@ def served_at(store: Store) -> str:
     return str(store.db.get(SERVED_AT, f"http://127.0.0.1:{PORT}"))
 
 
-def announce(home: Home, server: Server) -> None:
+def announce(home: Home, server: RunningServer) -> None:
     """For as long as this process lives. Of several servers, the first is the one found."""
     for _ in range(10):  # whoever only looks holds the lock for an instant
         if (descriptor := try_lock(home.lock("serve"), fcntl.LOCK_EX)) is not None:
@@ -71,10 +71,10 @@ def announce(home: Home, server: Server) -> None:
         time.sleep(_POLL)
 
 
-def running_server(home: Home) -> Server | None:
+def running_server(home: Home) -> RunningServer | None:
     if is_held(home.lock("serve"), fcntl.LOCK_SH):
         with contextlib.suppress(ValueError, TypeError):  # it has yet to write
-            server = Server(*json.loads(home.lock("serve").read_bytes()))
+            server = RunningServer(*json.loads(home.lock("serve").read_bytes()))
             return server if is_running(server.pid) else None
     return None
 
@@ -93,9 +93,9 @@ def stop_on_demand_server(home: Home) -> bool:
     return True
 
 
-def ensure_server(home: Home, env: Mapping[str, str], port: int | None) -> Server:
+def ensure_server(home: Home, env: Mapping[str, str], port: int | None) -> RunningServer:
     """Without a port, the usual one, or any if that is taken."""
-    with holding(home.lock("serve-start"), _LONGEST_START):
+    with locked(home.lock("serve-start"), _LONGEST_START):
         if found := running_server(home):
             return found
         if port is None:
@@ -104,7 +104,7 @@ def ensure_server(home: Home, env: Mapping[str, str], port: int | None) -> Serve
         return _start(home, env, port or 0)
 
 
-def _start(home: Home, env: Mapping[str, str], port: int) -> Server:
+def _start(home: Home, env: Mapping[str, str], port: int) -> RunningServer:
     options = ["--home", str(home.root), "--port", str(port), "--until-idle", str(IDLE_SECONDS)]
     with tempfile.TemporaryFile(dir=home.root) as errors:
         process = subprocess.Popen(

@@ -19,15 +19,15 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from fleet_memory.core.errors import InvalidInput, describe
-from fleet_memory.core.installation import was_replaced
+from fleet_memory.platform.installation import was_replaced
 from fleet_memory.web import tools
 from fleet_memory.web.consent import consent_route
 from fleet_memory.web.console.app import console_routes, not_found
-from fleet_memory.web.console.visit import Console
+from fleet_memory.web.console.request import Console
 from fleet_memory.web.devices import device_routes
-from fleet_memory.web.front import Front
 from fleet_memory.web.oauth import SCOPES, Provider, oauth_routes
 from fleet_memory.web.presence import LOOPBACK_NAMES, checked_site_url
+from fleet_memory.web.security import SecurityMiddleware
 from fleet_memory.web.site import Site, is_loopback
 
 
@@ -91,7 +91,7 @@ def all_routes(site: Site, console: Console) -> tuple[list[Route], tools.Outside
     return [mcp, *oauth, *about, *others], outside
 
 
-def build_app(site: Site, console: Console) -> Front:
+def build_app(site: Site, console: Console) -> SecurityMiddleware:
     routes, outside = all_routes(site, console)
 
     @contextlib.asynccontextmanager
@@ -99,7 +99,7 @@ def build_app(site: Site, console: Console) -> Front:
         async with outside.manager.run():
             yield
 
-    return Front(
+    return SecurityMiddleware(
         Starlette(routes=routes, lifespan=lifespan, exception_handlers={404: not_found}), site
     )
 

@@ -12,8 +12,8 @@ from urllib.parse import urlsplit
 from starlette.concurrency import run_in_threadpool
 
 from fleet_memory.core.errors import InvalidInput
-from fleet_memory.core.home import Home
 from fleet_memory.core.settings import read_settings
+from fleet_memory.platform.home import Home
 from fleet_memory.store.store import Store
 from fleet_memory.store.switch_state import saved_settings
 from fleet_memory.web.presence import LOOPBACK_NAMES

@@ -12,27 +12,27 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.exceptions import HTTPException
 from starlette.types import Receive, Scope, Send
 
+from fleet_memory.app.follow_up import wake_for_sync
+from fleet_memory.app.tools.memories import Arguments, ToolOutcome, Tools
+from fleet_memory.app.tools.session import ACTIONS
 from fleet_memory.core import memory
-from fleet_memory.core.access import session_limit
-from fleet_memory.core.checkout import Checkout
 from fleet_memory.core.errors import Excluded, InvalidInput, NotAllowed
 from fleet_memory.core.limits import refuse_secret
-from fleet_memory.guard.gate import Gate
+from fleet_memory.core.permissions import permissions_for
 from fleet_memory.mcp import definitions
 from fleet_memory.mcp.arguments import normalised
 from fleet_memory.mcp.protocol import tool_result
-from fleet_memory.mcp.session import ACTIONS
-from fleet_memory.mcp.tools import Arguments, Outcome, Tools
+from fleet_memory.platform.checkout import Checkout
+from fleet_memory.policy.gate import Gate
+from fleet_memory.policy.lookup import candidates
 from fleet_memory.recall.frame import inert
-from fleet_memory.sharing.grants import Grant, Kind
 from fleet_memory.store.activity import Activity
-from fleet_memory.store.caller import Caller
-from fleet_memory.store.lookup import candidates
+from fleet_memory.store.grants import Grant, GrantKind
+from fleet_memory.store.principal import Principal
 from fleet_memory.store.reconcile import reconcile
 from fleet_memory.store.store import Store
-from fleet_memory.switch.recovery import wake_for_sync
 from fleet_memory.version import __version__
-from fleet_memory.web.front import LARGEST_REQUEST
+from fleet_memory.web.security import LARGEST_REQUEST
 from fleet_memory.web.site import Site, current_settings
 
 PATH = "/mcp"
@@ -85,7 +85,7 @@ class OutsideTools:
             about = f"{self._site.url}/.well-known/oauth-protected-resource{PATH}"
             challenge = {"WWW-Authenticate": f'Bearer resource_metadata="{about}"'}
             raise HTTPException(401, "The token is missing, expired or revoked.", challenge)
-        if grant.kind is Kind.DEVICE:
+        if grant.kind is GrantKind.DEVICE:
             raise HTTPException(403, "That is a device's key. `fleet-memory tokens` gives tokens.")
         await require_outside_access(self._site)
         await self.manager.handle_request(scope, receive, send)
@@ -112,79 +112,81 @@ class OutsideTools:
             raise NotAllowed(
                 "This grant does not cover conversations. Its owner can give one that does."
             )
-        caller, action = _caller(grant, settings, given), ACTIONS.get(tool, "read")
-        if refusal := caller.limit.refusal(action, given.get("scope", "")):
+        principal, action = _principal(grant, settings, given), ACTIONS.get(tool, "read")
+        if refusal := principal.limit.refusal(action, given.get("scope", "")):
             raise NotAllowed(refusal)
-        if store.projects.is_excluded(caller.checkout):
+        if store.projects.is_excluded(principal.checkout):
             raise Excluded
         reconcile(store)
 
-        def tools(caller: Caller) -> Tools:
-            return Tools(store, caller, self._site.env, settings["read_seconds"], lambda: False)
+        def tools(principal: Principal) -> Tools:
+            return Tools(store, principal, self._site.env, settings["read_seconds"], lambda: False)
 
         if action == "read":
-            outcome: Outcome = getattr(tools(caller), tool)(given)
-            Activity(store.db, caller.author.agent).record(outcome.kind, outcome.memory_ids)
+            outcome: ToolOutcome = getattr(tools(principal), tool)(given)
+            Activity(store.db, principal.author.agent).record(outcome.kind, outcome.memory_ids)
             if "project" in given or tool not in ("memory_index", "memory_search"):
                 return outcome.text
             is_empty = tool == "memory_index" and not outcome.memory_ids
             text = "There are no user memories." if is_empty else outcome.text
             is_wanting = tool == "memory_index" or not outcome.memory_ids
-            return f"{text}\n{_projects(store, caller)}".strip() if is_wanting else text
+            return f"{text}\n{_projects(store, principal)}".strip() if is_wanting else text
         with self._writing:
-            gate = self._gates.setdefault(grant.id, Gate(caller.author.agent, {}, is_sealed=False))
-            caller = gate.admit(store, caller, settings, {}, 1 + len(given.get("more", ())))
-            is_free = grant.trusted or caller.hold or settings["approval"] == "never"
-            if not is_free and action != "feedback" and _reaches_far(store, caller, given):
-                caller = caller._replace(hold=_UNSEEN)
-            outcome = getattr(tools(caller), tool)(given)
+            gate = self._gates.setdefault(
+                grant.id, Gate(principal.author.agent, {}, is_sealed=False)
+            )
+            principal = gate.admit(store, principal, settings, {}, 1 + len(given.get("more", ())))
+            is_free = grant.trusted or principal.hold or settings["approval"] == "never"
+            if not is_free and action != "feedback" and _reaches_far(store, principal, given):
+                principal = principal._replace(hold=_UNSEEN)
+            outcome = getattr(tools(principal), tool)(given)
             gate.made(outcome.changes)
         wake_for_sync(store, self._site.env)
         return str(outcome.text)
 
 
-def _projects(store: Store, caller: Caller) -> str:
+def _projects(store: Store, principal: Principal) -> str:
     """Return the advice to name a project, with those whose memories the caller may read."""
-    if caller.limit.refusal("read", memory.Scope.PROJECT):
+    if principal.limit.refusal("read", memory.Scope.PROJECT):
         return ""
     remotes = [
         remote
         for project in store.projects.all()
         for remote in store.projects.remotes(project.id)[:1]
         if not project.excluded
-        if store.records.count(_places_of(store, project.id), caller.agent, most=1)
+        if store.records.count(_places_of(store, project.id), principal.agent, most=1)
     ]
     listed = inert(", ".join(remotes[:_NAMED_PROJECTS]))
     advice = "No `project` was given, so no project's memories were looked at."
     return f"{advice} Call again with one of: {listed}." if remotes else advice
 
 
-def _places_of(store: Store, project_id: str) -> list[memory.Place]:
+def _places_of(store: Store, project_id: str) -> list[memory.ScopeRef]:
     ids = store.projects.with_shared([project_id])
-    return [memory.Place(memory.Scope.PROJECT, each) for each in ids]
+    return [memory.ScopeRef(memory.Scope.PROJECT, each) for each in ids]
 
 
-def _reaches_far(store: Store, caller: Caller, given: Arguments) -> bool:
+def _reaches_far(store: Store, principal: Principal, given: Arguments) -> bool:
     """Whether a change is to user or team scope, which sessions of every project are given."""
     scopes = set()
     for each in (given, *given.get("more", ())):
         named = memory.Scope(each["scope"]) if each.get("scope") else None
-        found = candidates(store, caller, each.get("name", ""), named)
+        found = candidates(store, principal, each.get("name", ""), named)
         scopes |= {named, *(record.memory.scope for record in found)}
     return not scopes.isdisjoint((memory.Scope.USER, memory.Scope.TEAM))
 
 
-def _caller(grant: Grant, settings: dict[str, Any], given: Arguments) -> Caller:
+def _principal(grant: Grant, settings: dict[str, Any], given: Arguments) -> Principal:
     """With no session: several callers may share a token, and must not overwrite one another."""
     agent, allowed = f"outside:{grant.name}", settings["outside_access"]
-    limit = session_limit(settings, agent).narrowed(grant.access, "its grant")
+    limit = permissions_for(settings, agent).narrowed(grant.access, "its grant")
     limit = limit.narrowed(allowed, "the `outside_access` setting")
     if not grant.conversations:
         limit = limit._replace(rules=(*limit.rules, "history"))
     if "project" not in given:
         if given.get("scope", "user") != "user":
             raise InvalidInput(f"Scope {given['scope']} needs `project`, the git remote's URL.")
-        return Caller(None, agent, limit=limit)
+        return Principal(None, agent, limit=limit)
     checkout = Checkout.elsewhere(given["project"])
     refuse_secret(checkout.remote, "The project")
-    return Caller(checkout, agent, limit=limit)
+    return Principal(checkout, agent, limit=limit)

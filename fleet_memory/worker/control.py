@@ -8,8 +8,8 @@ import signal
 import time
 
 from fleet_memory.core.errors import FleetMemoryError
-from fleet_memory.core.home import Home
-from fleet_memory.core.worker_link import wake_worker, worker_is_running
+from fleet_memory.platform.home import Home
+from fleet_memory.platform.worker import wake_worker, worker_is_running
 from fleet_memory.recall.model_state import forget_failure
 from fleet_memory.runtime import Runtime
 from fleet_memory.worker.jobs import work_is_due

@@ -1,15 +1,214 @@
-"""The worker's jobs. Each is read off the stored state, so none can be lost or queued twice."""
+"""Each job is read off the stored state, so none can be lost or queued twice."""
 
 from __future__ import annotations
 
 import contextlib
+import sqlite3
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
-from fleet_memory.background.jobs import JOBS, is_due
-from fleet_memory.core.locks import LockBusy
+from fleet_memory.capture import transcript_tail
+from fleet_memory.capture.beliefs import beliefs_are_due, draw_beliefs
+from fleet_memory.capture.erasure import expire_conversations, expired
+from fleet_memory.capture.summaries import summarise, waiting_for_a_summary
+from fleet_memory.core import clock
+from fleet_memory.core.errors import FleetMemoryError, PartlyFailed, describe
+from fleet_memory.core.redaction import redact
+from fleet_memory.core.text import counted
+from fleet_memory.llm.model_run import JUNK, ModelRun, Unusable
+from fleet_memory.llm.model_state import is_paused
+from fleet_memory.platform.locks import LockBusy, locked
 from fleet_memory.recall.embedding_status import waiting_to_be_embedded
 from fleet_memory.runtime import Runtime
+from fleet_memory.store.documents import Documents, DocumentSource
+from fleet_memory.store.remotes import Remotes
+from fleet_memory.store.switch_state import saved_settings
 from fleet_memory.switch.machine import Switch
-from fleet_memory.upkeep.purge import finish_purges
+from fleet_memory.sync.conflicts import for_the_model, resolve_by_model
+from fleet_memory.sync.engine import sync
+from fleet_memory.sync.status import due_remotes
+from fleet_memory.worker.backups import back_up_databases, due_for_a_backup
+from fleet_memory.worker.purge import finish_purges
+from fleet_memory.worker.upkeep import do_upkeep, upkeep_is_due
+
+_RECENT = "recent_work"
+_AFTER_A_FAILURE = 10 * clock.MINUTE
+"""Also what a job waits whose run has used up its budget."""
+
+
+class Job(NamedTuple):
+    name: str
+    queued: Callable[[Runtime, bool], int]
+    """How many things are due; with True, also those that would wait for a better moment."""
+    run: Callable[[Runtime, bool], str]
+    """Gives the outcome in a few words."""
+    uses_the_model: bool = False
+    rests: bool = True
+    """False if each thing that failed waits by itself, and must not hold up the others."""
+
+
+class JobResult(NamedTuple):
+    at: float
+    outcome: str
+    failed: bool
+    model: str
+    has_crashed: bool = False
+    """Whether it failed as a whole."""
+
+    @property
+    def line(self) -> str:
+        return f"failed. {self.outcome}" if self.failed else self.outcome
+
+
+def recent_work(runtime: Runtime) -> dict[str, JobResult]:
+    return {name: JobResult(*saved) for name, saved in runtime.store.db.get(_RECENT, {}).items()}
+
+
+def is_due(runtime: Runtime, job: Job) -> bool:
+    last, model = recent_work(runtime).get(job.name), saved_settings(runtime.store.db)["model"]
+    is_resting = (
+        last and last.failed and last.model == model and clock.is_recent(last.at, _AFTER_A_FAILURE)
+    )
+    if (is_resting and (job.rests or (last and last.has_crashed))) or (
+        job.uses_the_model and is_paused(runtime.store.db, model)
+    ):
+        return False
+    try:
+        return bool(job.queued(runtime, False))
+    except (FleetMemoryError, OSError, sqlite3.Error):
+        return True  # running it will record why it fails
+
+
+def run_job(runtime: Runtime, job: Job, at_once: bool = False) -> JobResult:
+    with locked(runtime.home.lock(f"job-{job.name}"), -1):
+        has_crashed = False
+        try:
+            outcome, failed = job.run(runtime, at_once), False
+        except Exception as error:  # whatever it is, the job must rest and `status` must tell
+            outcome, failed = redact(describe(error)), True
+            has_crashed = not isinstance(error, PartlyFailed)
+        done = JobResult(clock.now(), outcome, failed, runtime.settings.model, has_crashed)
+        db = runtime.store.db
+        with db.transaction():
+            db.put(_RECENT, db.get(_RECENT, {}) | {job.name: done})
+    return done
+
+
+def _unread(runtime: Runtime, _: bool) -> int:
+    waiting = (
+        transcript_tail.unread(runtime)
+        if not transcript_tail.logging_is_outdated(runtime)
+        else [None]
+    )
+    return len(waiting) + len(expired(runtime.store))
+
+
+def _read_transcripts(runtime: Runtime, _: bool) -> str:
+    count = transcript_tail.catch_up(runtime, -1)
+    expire_conversations(runtime.store)
+    return _unless_failed(f"{counted(count, 'transcript')} read", transcript_tail.failures(runtime))
+
+
+def _summarise(runtime: Runtime, at_once: bool) -> str:
+    waiting, built = waiting_for_a_summary(runtime.store, at_once), 0
+    if waiting:
+        with ModelRun(runtime, "summaries", ignores_pause=at_once) as run:
+            has_failed = False
+            for conversation in sorted(waiting, key=lambda each: each.touched, reverse=True):
+                try:
+                    if saved_settings(runtime.store.db)["remember_conversations"]:
+                        built += summarise(runtime, run, conversation)
+                except Unusable:
+                    has_failed = True
+            if has_failed:
+                raise run.give_up(JUNK)
+    return f"{counted(len(waiting), 'conversation')}, {counted(built, 'memory', 'memories')}"
+
+
+def _draw_beliefs(runtime: Runtime, at_once: bool) -> str:
+    with ModelRun(runtime, "beliefs", ignores_pause=at_once) as run:
+        return counted(draw_beliefs(runtime, run), "belief")
+
+
+def _sources_due(runtime: Runtime, at_once: bool) -> list[DocumentSource]:
+    if not runtime.home.archive.exists():
+        return []
+    return [source for source in Documents(runtime.store.archive()).sources() if source.is_due]
+
+
+def _sync_sources(runtime: Runtime, at_once: bool) -> str:
+    from fleet_memory.documents.refresh import sync_source  # httpx is slow to import
+
+    due, failures = _sources_due(runtime, at_once), []
+    for source in due:
+        try:
+            sync_source(runtime, source)
+        except FleetMemoryError as error:
+            failures.append(f"{source.name}: {error}")
+    return _unless_failed(counted(len(due) - len(failures), "source"), failures)
+
+
+def _sync(runtime: Runtime, at_once: bool) -> str:
+    sent = received = 0
+    for remote in due_remotes(runtime.store, at_once):
+        with contextlib.suppress(FleetMemoryError, OSError):  # the channel keeps it, for below
+            outcome = sync(runtime, remote.id)
+            sent, received = sent + outcome.sent, received + outcome.received
+    failures = [each.error for each in Remotes(runtime.store.db).all() if each.error]
+    return _unless_failed(f"{sent:,} sent, {received:,} received", failures)
+
+
+def _resolve_conflicts(runtime: Runtime, _: bool) -> str:
+    resolved, failures = resolve_by_model(runtime)
+    return _unless_failed(f"{resolved} resolved", failures)
+
+
+def _unless_failed(outcome: str, failures: Sequence[str]) -> str:
+    if failures:
+        more = f" And {len(failures) - 1} more." if failures[1:] else ""
+        raise PartlyFailed(f"{failures[0].rstrip('.')}.{more} Otherwise: {outcome}")
+    return outcome
+
+
+def _conflicts_due(runtime: Runtime, _: bool) -> int:
+    is_untried = runtime.store.db.one("SELECT 1 FROM held_arrivals WHERE NOT model_tried")
+    has_model = saved_settings(runtime.store.db)["model"]
+    return len(for_the_model(runtime.store)) if is_untried and has_model else 0
+
+
+SYNC = (Job("sync", lambda runtime, now: len(due_remotes(runtime.store, now)), _sync, rests=False),)
+"""A remote that hangs keeps nothing else waiting."""
+QUICK = (Job("conversations", _unread, _read_transcripts, rests=False),)
+"""They never wait behind the others."""
+SLOW = (
+    Job(
+        "documents",
+        lambda runtime, now: len(_sources_due(runtime, now)),
+        _sync_sources,
+        rests=False,
+    ),
+    Job(
+        "summaries",
+        lambda runtime, now: len(waiting_for_a_summary(runtime.store, now)),
+        _summarise,
+        True,
+    ),
+    Job("beliefs", lambda runtime, now: beliefs_are_due(runtime.store, now), _draw_beliefs, True),
+    Job(
+        "conflicts",
+        _conflicts_due,
+        _resolve_conflicts,
+        True,
+        rests=False,
+    ),
+    Job("upkeep", upkeep_is_due, lambda runtime, _: do_upkeep(runtime), rests=False),
+    BACKUPS := Job(
+        "backups",
+        lambda runtime, _: len(due_for_a_backup(runtime)),
+        lambda runtime, _: back_up_databases(runtime),
+    ),
+)
+JOBS = (*QUICK, *SLOW, *SYNC)
 
 
 def work_is_due(runtime: Runtime) -> bool:
@@ -23,7 +222,7 @@ def work_is_coming(runtime: Runtime) -> bool:
 
 def run_due_jobs(runtime: Runtime) -> None:
     with contextlib.suppress(LockBusy):  # a command is doing it
-        Switch(runtime).carry_on(patience=0)
+        Switch(runtime).run_pending(timeout=0)
     finish_purges(runtime.store)
     runtime.store.sessions.end_vanished()
     runtime.store.index.catch_up()

@@ -7,10 +7,10 @@ import threading
 import time
 from collections.abc import Sequence
 
-from fleet_memory.background.jobs import Job, is_due, run_job
 from fleet_memory.core.errors import describe
 from fleet_memory.runtime import Runtime
 from fleet_memory.switch.machine import FAILURES
+from fleet_memory.worker.jobs import Job, is_due, run_job
 
 _LOOK_EVERY = 1.0
 _REST_PER_SECOND = 50

@@ -8,26 +8,25 @@ import sys
 import time
 from collections.abc import Mapping
 
-from fleet_memory.background.jobs import QUICK, SLOW, SYNC
+from fleet_memory.adapters.manager import Plugins
 from fleet_memory.core.errors import describe
-from fleet_memory.core.files import inode_of
-from fleet_memory.core.home import Home
-from fleet_memory.core.installation import was_replaced
-from fleet_memory.core.worker_link import (
+from fleet_memory.platform.files import inode_of
+from fleet_memory.platform.home import Home
+from fleet_memory.platform.installation import was_replaced
+from fleet_memory.platform.worker import (
     HANDED_LOCK,
     sessions_are_open,
     take_worker_lock,
     wake_worker,
 )
-from fleet_memory.host.manager import Plugins
 from fleet_memory.runtime import Runtime
-from fleet_memory.sharing.progress import due_channels
 from fleet_memory.store.activity import drop_old_activity
 from fleet_memory.switch.machine import FAILURES
-from fleet_memory.worker.jobs import run_due_jobs, work_is_coming
+from fleet_memory.sync.status import due_remotes
+from fleet_memory.worker.jobs import QUICK, SLOW, SYNC, run_due_jobs, work_is_coming
 from fleet_memory.worker.lanes import Lane
-from fleet_memory.worker.meaning_service import MeaningService
-from fleet_memory.worker.watching import Watcher
+from fleet_memory.worker.semantic_service import SemanticService
+from fleet_memory.worker.watcher import Watcher
 
 LINGER = 3.0
 """Seconds without a session or a job before it leaves; a session's server may be about to start."""
@@ -62,7 +61,7 @@ def run_worker(home: Home, env: Mapping[str, str], has_lock: bool) -> None:
         with Runtime(home, env, None, Plugins(), create=False) as runtime:
             lock = (
                 take_worker_lock(home)
-                if work_is_coming(runtime) or due_channels(runtime.store)
+                if work_is_coming(runtime) or due_remotes(runtime.store)
                 else None
             )
     return None
@@ -76,7 +75,7 @@ def _serve(runtime: Runtime) -> None:
     lanes = [Lane(runtime, jobs) for jobs in (QUICK, SLOW, SYNC)]
     with (
         contextlib.closing(Watcher(runtime)) as watcher,
-        contextlib.closing(MeaningService(home, runtime.machine.env)) as meaning,
+        contextlib.closing(SemanticService(home, runtime.machine.env)) as semantic,
     ):
         while failed_turns < _FAILED_TURNS and inode_of(home.state) == store_inode:
             if was_replaced() and not any(lane.is_busy for lane in lanes):
@@ -85,7 +84,9 @@ def _serve(runtime: Runtime) -> None:
                 idle_for = time.monotonic() - needed_at
                 for lane in lanes:
                     lane.start_if_due(hurry=idle_for > LINGER / 2)
-                in_use = meaning.is_busy or time.monotonic() - meaning.last_question < _NEXT_SEARCH
+                in_use = (
+                    semantic.is_busy or time.monotonic() - semantic.last_question < _NEXT_SEARCH
+                )
                 in_use |= any(lane.is_busy for lane in lanes)
                 needed = in_use or work_is_coming(runtime) or sessions_are_open(home)
                 if time.monotonic() - searched_at > _NEW_CLONES or work_is_coming(runtime):

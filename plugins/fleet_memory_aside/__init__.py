@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from fleet_memory.host.helpers import first_line, split_at_headings, split_front_matter
+from fleet_memory.adapters.helpers import first_line, split_at_headings, split_front_matter
 from fleet_memory.plugin import (
     Content,
     Machine,

@@ -8,7 +8,7 @@ from glob import escape
 from pathlib import Path
 from typing import Any
 
-from fleet_memory.host.helpers import runs_us
+from fleet_memory.adapters.helpers import runs_us
 from fleet_memory.plugin import transcripts as said
 
 _COMMAND = re.compile(r"<command-name>/?([^<]{1,200})</command-name>")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 
-from fleet_memory.host.helpers import run_once
+from fleet_memory.adapters.helpers import run_once
 from fleet_memory.plugin import Completion, Machine, ModelFailed, TextModel
 
 _FLAGS = ("-p", "--safe-mode", "--tools", "", "--no-session-persistence", "--output-format", "json")

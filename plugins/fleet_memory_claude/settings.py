@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from fleet_memory.host.helpers import read_config
+from fleet_memory.adapters.helpers import read_config
 from fleet_memory.plugin import Attention, Machine, Profile
 
 OFF_VARIABLE = "CLAUDE_CODE_DISABLE_AUTO_MEMORY"

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from fleet_memory.host.helpers import find_checkout, split_front_matter
+from fleet_memory.adapters.helpers import find_checkout, split_front_matter
 from fleet_memory.plugin import (
     FrontMatter,
     NoteStore,

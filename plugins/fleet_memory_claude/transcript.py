@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from fleet_memory.host.helpers import read_config
+from fleet_memory.adapters.helpers import read_config
 from fleet_memory.plugin import transcripts as said
 from fleet_memory_claude import inlining, speech
 

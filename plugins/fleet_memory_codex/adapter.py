@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from fleet_memory.host.helpers import read_config, runs_us
+from fleet_memory.adapters.helpers import read_config, runs_us
 from fleet_memory.plugin import (
     Agent,
     Append,

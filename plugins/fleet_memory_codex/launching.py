@@ -7,7 +7,7 @@ import tomllib
 from dataclasses import replace
 from typing import Any
 
-from fleet_memory.host.helpers import read_config, runs_us, toml_value
+from fleet_memory.adapters.helpers import read_config, runs_us, toml_value
 from fleet_memory.plugin import Access, LaunchPlan, LaunchRequest, Wiring
 
 HOOK_EVENTS = ("SessionStart", "SubagentStart", "UserPromptSubmit", "Stop", "SessionEnd")

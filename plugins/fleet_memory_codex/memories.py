@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from fleet_memory.host.helpers import find_checkout, first_line, name_key, split_at_headings
+from fleet_memory.adapters.helpers import find_checkout, first_line, name_key, split_at_headings
 from fleet_memory.plugin import (
     Content,
     Note,

@@ -7,7 +7,7 @@ import json
 import tempfile
 from typing import Any
 
-from fleet_memory.host.helpers import read_config, run_once, toml_value
+from fleet_memory.adapters.helpers import read_config, run_once, toml_value
 from fleet_memory.plugin import Completion, Machine, ModelFailed, TextModel
 
 _FLAGS = ("exec", "--ephemeral", "--skip-git-repo-check", "--sandbox=read-only", "--json")

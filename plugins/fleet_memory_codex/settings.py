@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from fleet_memory.host.helpers import read_config, runs_us
+from fleet_memory.adapters.helpers import read_config, runs_us
 from fleet_memory.plugin import Attention, Profile
 
 _MEMORY_KEYS = (("features", "memories"), ("features", "memory_tool"), ("memories", "use_memories"))

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from fleet_memory.host.helpers import find_checkout, read_config, split_front_matter
+from fleet_memory.adapters.helpers import find_checkout, read_config, split_front_matter
 from fleet_memory.plugin import (
     Machine,
     Note,

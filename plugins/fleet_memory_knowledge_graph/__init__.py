@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from fleet_memory.host.helpers import first_line, is_short_word
+from fleet_memory.adapters.helpers import first_line, is_short_word
 from fleet_memory.plugin import (
     Content,
     FrontMatter,

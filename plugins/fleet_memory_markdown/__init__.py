@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from fleet_memory.host.helpers import name_key, split_front_matter
+from fleet_memory.adapters.helpers import name_key, split_front_matter
 from fleet_memory.plugin import (
     FrontMatter,
     Machine,

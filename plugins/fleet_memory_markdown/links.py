@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from fleet_memory.host.helpers import is_short_word, name_key
+from fleet_memory.adapters.helpers import is_short_word, name_key
 from fleet_memory.plugin import FrontMatter, Link
 
 MENTIONS = "mentions"

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from pathlib import Path
 
-from fleet_memory.host.helpers import read_config
+from fleet_memory.adapters.helpers import read_config
 from fleet_memory.plugin import Machine
 
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from fleet_memory.host.helpers import has_users_text, read_config
+from fleet_memory.adapters.helpers import has_users_text, read_config
 from fleet_memory.plugin import (
     Agent,
     AgentLock,

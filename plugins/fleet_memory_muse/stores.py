@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from fleet_memory.host.helpers import find_checkout
+from fleet_memory.adapters.helpers import find_checkout
 from fleet_memory.plugin import NoteStore, Scope
 
 _SLUG_CHARACTERS = 96

@@ -2,7 +2,7 @@ import shlex
 
 from playwright.sync_api import expect
 
-from fleet_memory.core.locks import holding
+from fleet_memory.platform.locks import locked
 from support.world import World, note, tree, write
 
 SWITCH = "Sessions use fleet memory"
@@ -40,7 +40,7 @@ def test_the_switch_asks_with_counts_and_diffs_then_tells_the_result(world, cons
 def test_progress_shows_until_the_work_is_done(world, console):
     world.claude_notes({"a.md": note("a")})
     console.go("/settings").press(SWITCH)
-    with holding(world.store / "switch.lock", 0):
+    with locked(world.store / "switch.lock", 0):
         console.press("Switch on")
         expect(console.page.get_by_role("progressbar")).to_have_accessible_name(
             "Importing from Claude Code"

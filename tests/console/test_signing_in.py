@@ -7,8 +7,8 @@ import pytest
 from playwright.sync_api import expect
 
 from fleet_memory.core import clock
-from fleet_memory.core.home import Home
-from fleet_memory.core.processes import is_running
+from fleet_memory.platform.home import Home
+from fleet_memory.platform.processes import is_running
 from fleet_memory.web.console.pages import ACTIONS, PAGES
 from fleet_memory.web.presence import running_server
 from support.served import serving

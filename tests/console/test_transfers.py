@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from fleet_memory.core.locks import holding
+from fleet_memory.platform.locks import locked
 from support.credentials import fake_token
 from support.world import note, write
 
@@ -40,7 +40,7 @@ def test_a_store_on_this_machine_is_offered_and_long_work_shows_progress(world, 
     world.claude_notes({"a.md": note("a")})
     console.go("/import").press("Preview", within="Claude Code")
     console.sees("1 new", "repos/shop")
-    with holding(world.store / "store.lock", 10):
+    with locked(world.store / "store.lock", 10):
         console.press("Import")
         expect(console.page.get_by_role("progressbar")).to_have_accessible_name("Importing…")
     console.sees("Import finished")
@@ -126,7 +126,7 @@ def test_nothing_is_done_that_the_preview_did_not_show(world, console):
 def test_work_that_ends_after_its_page_was_left_is_told_of(world, console):
     world.claude_notes({"a.md": note("a")})
     console.go("/import").press("Preview", within="Claude Code")
-    with holding(world.store / "store.lock", 10):
+    with locked(world.store / "store.lock", 10):
         console.press("Import")
         console.sees("It goes on if you leave")
         console.go("/changes")

@@ -5,7 +5,7 @@ import tracemalloc
 
 import pytest
 
-from fleet_memory.conversations import following
+from fleet_memory.capture import transcript_tail
 from fleet_memory.core import clock
 from support.credentials import fake_token, pem_header
 from support.transcripts import ClaudeSession
@@ -102,7 +102,7 @@ def test_older_conversations_come_in_only_by_sync_which_asks_and_adds_only_what_
 
 
 def test_an_interrupted_sync_resumes(world, older, monkeypatch):
-    keep = following._keep
+    keep = transcript_tail._keep
 
     def failing(runtime, found, cursor):
         if found.transcript.session == "old1":
@@ -110,7 +110,7 @@ def test_an_interrupted_sync_resumes(world, older, monkeypatch):
         keep(runtime, found, cursor)
 
     with monkeypatch.context() as patch:
-        patch.setattr(following, "_keep", failing)
+        patch.setattr(transcript_tail, "_keep", failing)
         world.refused("conversations", "sync", "--yes")
     assert listed(world) == ["old0"]
     assert world.ok("conversations", "sync", "--yes")["added"] == 2

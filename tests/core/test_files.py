@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from fleet_memory.core import files
+from fleet_memory.platform import files
 
 KILLED_BEFORE_THE_RENAME = """
 import os, pathlib, sys

@@ -3,7 +3,7 @@ import shlex
 import pytest
 from typer.main import get_command
 
-from fleet_memory.cli.app import app
+from fleet_memory.cli.main import app
 from support.terminal import Terminal
 from support.world import PROGRAM, kinds, messages, tree, write
 

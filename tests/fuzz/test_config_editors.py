@@ -6,12 +6,12 @@ from pathlib import Path
 
 from hypothesis import example, given
 
+from fleet_memory.configedit.draft import ConfigDraft
+from fleet_memory.configedit.edits import Append, ConfigFile, Entry, NoteFile, SetKey
+from fleet_memory.configedit.note_block import BEGIN, END
+from fleet_memory.configedit.values import same
+from fleet_memory.configedit.writer import ConfigWriter
 from fleet_memory.core.errors import ConfigUnusable
-from fleet_memory.host.config.draft import Draft
-from fleet_memory.host.config.edits import Append, ConfigFile, Entry, NoteFile, SetKey
-from fleet_memory.host.config.note_block import BEGIN, END
-from fleet_memory.host.config.values import same
-from fleet_memory.host.config.writer import ConfigWriter
 from fleet_memory.store.database import Database
 from support.config_texts import json_texts, toml_texts
 from support.fuzzing import fuzzed, made_of, mutated
@@ -59,9 +59,9 @@ def check(name, text, edit_for):
         assert path.read_bytes() == edited
         writer.undo()
         # A block that came with the file is ours too, and goes.
-        users_text, blocks = BLOCK.subn("", Draft(data, ".md").text)
+        users_text, blocks = BLOCK.subn("", ConfigDraft(data, ".md").text)
         if blocks:
-            assert Draft(path.read_bytes(), ".md").text.split() == users_text.split()
+            assert ConfigDraft(path.read_bytes(), ".md").text.split() == users_text.split()
             path.write_bytes(data)
         else:
             assert path.read_bytes() == data
@@ -69,11 +69,13 @@ def check(name, text, edit_for):
         path.write_bytes(edited + b"\n")  # so that it is undone key by key
         writer.undo()
         if blocks:
-            assert Draft(path.read_bytes(), ".md").text.split() == users_text.split()
+            assert ConfigDraft(path.read_bytes(), ".md").text.split() == users_text.split()
         elif path.suffix == ".md":
             assert path.read_bytes().split() == data.split()
         else:
-            assert same(*(Draft(each, path.suffix).parsed() for each in (data, path.read_bytes())))
+            assert same(
+                *(ConfigDraft(each, path.suffix).parsed() for each in (data, path.read_bytes()))
+            )
 
 
 @fuzzed(cost=4)

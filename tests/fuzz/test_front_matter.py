@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from fleet_memory.core import frontmatter
 from fleet_memory.core.errors import FleetMemoryError
 from fleet_memory.core.limits import checked
-from fleet_memory.core.memory import USER_PLACE, Author, Content, Memory
+from fleet_memory.core.memory import USER_SCOPE, Author, Content, Memory
 from fleet_memory.store import memory_files
 from support.fuzzing import fuzzed, made_of, mutated
 
@@ -60,7 +60,7 @@ def test_what_can_be_saved_reads_back_the_same(name, description, body, earlier)
         properties = memory_files.parse(earlier, "stem").content.properties if earlier else ""
     except FleetMemoryError:
         return
-    memory = Memory("0" * 16, *content[:7], USER_PLACE, None, 1, 0, 0, Author(), "")
+    memory = Memory("0" * 16, *content[:7], USER_SCOPE, None, 1, 0, 0, Author(), "")
     data = memory_files.render(memory, earlier, properties)
     assert checked(memory_files.parse(data, "stem").content).says_the_same(content)
     if not earlier:

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from fleet_memory.conversations.following import found_in, read_on
-from fleet_memory.core.home import Home
-from fleet_memory.guard.fetching import fetches
-from fleet_memory.host.manager import Plugins
+from fleet_memory.adapters.manager import Plugins
+from fleet_memory.capture.transcript_tail import found_in, read_on
+from fleet_memory.platform.home import Home
+from fleet_memory.policy.fetch_commands import fetches
 from fleet_memory.runtime import Runtime
 from support.fuzzing import damaged, fuzzed, json_values, made_of
 from support.world import write

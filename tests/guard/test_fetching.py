@@ -1,7 +1,7 @@
 import pytest
 
-from fleet_memory.guard.fetching import fetches
-from fleet_memory.guard.trust import untrusted
+from fleet_memory.policy.fetch_commands import fetches
+from fleet_memory.policy.trust import untrusted
 
 NOTHING_TRUSTED = {"trusted_hosts": [], "trusted_remotes": [], "trusted_servers": []}
 

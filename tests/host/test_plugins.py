@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from fleet_memory.host.manager import Plugins
+from fleet_memory.adapters.manager import Plugins
 from fleet_memory.plugin import Agent, hookimpl
 
 

@@ -6,7 +6,7 @@ import sqlite3
 import pytest
 import yaml
 
-from fleet_memory.sharing.format import memory_path
+from fleet_memory.sync.records import memory_path
 from support.credentials import fake_token
 from support.devices import bare_remote, plant, shared_file, sync_all
 from support.world import note, statuses, write

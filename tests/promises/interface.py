@@ -15,13 +15,13 @@ from typer.main import get_command
 import fleet_memory
 import fleet_memory.plugin
 import fleet_memory.testing
-from fleet_memory.cli.app import app
-from fleet_memory.core.home import Home
+from fleet_memory.adapters import specs
+from fleet_memory.adapters.manager import Plugins
+from fleet_memory.cli.main import app
 from fleet_memory.core.settings import AgentSettings, Settings
-from fleet_memory.host import specs
-from fleet_memory.host.manager import Plugins
 from fleet_memory.mcp.definitions import TOOLS
-from fleet_memory.web.console.visit import Console
+from fleet_memory.platform.home import Home
+from fleet_memory.web.console.request import Console
 from fleet_memory.web.server import all_routes
 from fleet_memory.web.site import Site
 

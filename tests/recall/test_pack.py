@@ -5,8 +5,8 @@ import sqlite3
 
 import pytest
 
-from fleet_memory.core.locks import holding
 from fleet_memory.core.text import tokens_in
+from fleet_memory.platform.locks import locked
 from support.embedding_model import save_notes
 
 PROMPT = "the invoice totals are off by a cent, fix the rounding"
@@ -137,7 +137,7 @@ def test_past_a_reads_deadline_the_agent_is_told_to_go_on(stocked):
     stocked.ok("config", "set", "read_seconds", 0.2)
     path = stocked.file_of(stocked.ok("show", "avatar-cache"))
     path.write_text(path.read_text() + "Edited by hand.")
-    with holding(stocked.store / "store.lock", 1):
+    with locked(stocked.store / "store.lock", 1):
         assert "do not retry" in stocked.mcp().refused("memory_read", name="avatar-cache")
 
 

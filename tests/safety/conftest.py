@@ -1,12 +1,12 @@
 import pytest
 
-from fleet_memory.switch import recovery
+from fleet_memory.app import follow_up
 from support.transcripts import ClaudeSession
 
 
 @pytest.fixture
 def no_worker(monkeypatch):
-    monkeypatch.setattr(recovery, "wake_worker", lambda *_: None)
+    monkeypatch.setattr(follow_up, "wake_worker", lambda *_: None)
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fleet_memory.core.memory import Content
-from fleet_memory.sharing.merging import Clash, merged
+from fleet_memory.sync.merge import MergeConflict, merged
 from support.credentials import fake_token
 from support.devices import bodies, sync_all
 from support.world import kinds
@@ -117,7 +117,7 @@ def test_changes_to_different_lines_all_arrive(fates):
 
 @pytest.mark.parametrize("theirs", [["a", "y", "c"], ["a", "c"], ["z"]])
 def test_changes_to_one_line_clash(theirs):
-    with pytest.raises(Clash):
+    with pytest.raises(MergeConflict):
         merged(text(["a", "b", "c"]), text(["a", "x", "c"]), text(theirs))
 
 

@@ -3,9 +3,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from fleet_memory.core.home import Home
-from fleet_memory.sharing.hub import create_hub
-from fleet_memory.sharing.mirror import BRANCH
+from fleet_memory.platform.home import Home
+from fleet_memory.sync.remotes.git import BRANCH
+from fleet_memory.sync.remotes.hub import create_hub
 from support.devices import sync_all
 from support.served import serving
 from support.transcripts import ClaudeSession

@@ -3,11 +3,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from fleet_memory.sharing import syncing
-from fleet_memory.sharing.channels import OWN
-from fleet_memory.sharing.format import memory_path
-from fleet_memory.sharing.mirror import Mirror
-from fleet_memory.sharing.progress import due_channels
+from fleet_memory.store.remotes import PERSONAL
+from fleet_memory.sync import engine
+from fleet_memory.sync.records import memory_path
+from fleet_memory.sync.remotes.git import Mirror
+from fleet_memory.sync.status import due_remotes
 from support.credentials import fake_token
 from support.days import use_daily
 from support.devices import bare_remote, bodies, commits, history_of, plant, shared_file, sync_all
@@ -217,7 +217,7 @@ def test_status_tells_the_states_apart_and_leaving_keeps_the_memories(device, re
     away = remote.rename(remote.with_name("away"))
     assert "cannot be reached" in a.refused("sync", "--remote", remote)
     assert (state(a), kinds(a.ok("status"))[-1]) == ("offline", "sync")
-    assert not due_channels(a.open_store())  # it backs off
+    assert not due_remotes(a.open_store())  # it backs off
     away.rename(remote)
     assert a.ok("sync")["sent"] == 1
     assert state(a) == "ready"
@@ -343,11 +343,11 @@ def test_a_damaged_file_is_sent_again_and_one_edited_on_the_remote_arrives(pair,
 def test_any_failure_makes_the_worker_back_off(pair, monkeypatch):
     a, _ = pair
     a.save("one")
-    assert due_channels(a.open_store())
+    assert due_remotes(a.open_store())
     monkeypatch.setattr(Mirror, "fetch", lambda _: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         a.run("sync")
-    assert (state(a), due_channels(a.open_store())) == ("failed", [])
+    assert (state(a), due_remotes(a.open_store())) == ("failed", [])
 
 
 def test_devices_that_join_an_empty_remote_at_the_same_moment_all_get_through(device, remote):
@@ -364,5 +364,5 @@ def test_devices_that_join_an_empty_remote_at_the_same_moment_all_get_through(de
 
 def test_a_join_that_broke_off_shows_as_the_first_sync_and_is_due(device, remote):
     a = device("a")
-    syncing.join(a.open_store(), OWN, str(remote))
-    assert (state(a), len(due_channels(a.open_store()))) == ("first_sync", 1)
+    engine.join(a.open_store(), PERSONAL, str(remote))
+    assert (state(a), len(due_remotes(a.open_store()))) == ("first_sync", 1)

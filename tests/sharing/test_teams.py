@@ -1,6 +1,6 @@
 import pytest
 
-from fleet_memory.sharing.format import memory_path
+from fleet_memory.sync.records import memory_path
 from support.devices import bare_remote, bodies, history_of, plant, shared_file, sync_all
 from support.world import messages, write
 

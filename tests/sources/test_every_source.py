@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from fleet_memory.host.manager import Plugins
+from fleet_memory.adapters.manager import Plugins
 from support import sources
 from support.credentials import fake_token
 from support.world import statuses, tree

@@ -4,11 +4,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from fleet_memory.core.home import Home
+from fleet_memory.platform.home import Home
 from fleet_memory.store import database
 from fleet_memory.store.database import connect, empty_wal, use_wal
 from fleet_memory.store.store import Store
-from fleet_memory.upkeep.purge import finish_purges
+from fleet_memory.worker.purge import finish_purges
 from support.world import eventually, write
 
 SERVERS = 8
@@ -102,6 +102,6 @@ def test_one_in_a_hurry_still_waits_for_a_database_to_be_closed(world, monkeypat
     closer.execute("PRAGMA locking_mode = EXCLUSIVE")  # as SQLite has it to close or recover
     closer.execute("BEGIN EXCLUSIVE")
     threading.Timer(0.2, closer.close).start()
-    with Store(Home(world.store), patience=0.001) as store:
+    with Store(Home(world.store), timeout=0.001) as store:
         assert store.index.catch_up()
         assert store.db.one("PRAGMA busy_timeout") == 1

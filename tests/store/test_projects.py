@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from fleet_memory.core.checkout import normalise_remote
+from fleet_memory.platform.checkout import normalise_remote
 from support.credentials import fake_token
 
 REMOTE = "git@forge.example:team/app.git"

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from fleet_memory.core.errors import FleetMemoryError
 from fleet_memory.core.limits import checked
-from fleet_memory.core.memory import USER_PLACE, Author, Content, Memory
+from fleet_memory.core.memory import USER_SCOPE, Author, Content, Memory
 from fleet_memory.store import memory_files
 from support.credentials import fake_credentials, fake_token
 from support.world import write
@@ -186,7 +186,7 @@ def test_a_memory_file_is_valid_yaml_and_reads_back_the_same(name, description, 
         content = checked(Content(f"n{name}", f"{description}d", body))
     except FleetMemoryError:
         return
-    data = memory_files.render(Memory("0" * 16, *content, USER_PLACE, None, 1, 0, 0, Author(), ""))
+    data = memory_files.render(Memory("0" * 16, *content, USER_SCOPE, None, 1, 0, 0, Author(), ""))
     assert memory_files.parse(data, "stem").content == content
     front = yaml.safe_load(data.decode().split("\n---\n")[0])
     assert (front["name"], front["description"]) == (content.name, content.description)

@@ -2,7 +2,7 @@
 
 import json
 
-from fleet_memory.sharing.format import memory_path
+from fleet_memory.sync.records import memory_path
 from support.world import write
 
 BRANCH = "fleet-memory"

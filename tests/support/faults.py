@@ -23,10 +23,10 @@ import git  # noqa: F401
 import jinja2  # noqa: F401
 import rich.progress  # noqa: F401
 
-from fleet_memory.cli.app import app
-from fleet_memory.host.manager import Plugins
+from fleet_memory.adapters.manager import Plugins
+from fleet_memory.app import follow_up
+from fleet_memory.cli.main import app
 from fleet_memory.store import database
-from fleet_memory.switch import recovery
 
 ERRORS = {"disk full": errno.ENOSPC, "read-only": errno.EROFS}
 _CHANGES = {"os.rename", "os.remove", "os.mkdir", "os.rmdir", "subprocess.Popen"}
@@ -77,7 +77,7 @@ def run_once(args, fault, at):
     complaints = os.dup(2)
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     os.dup2(1, 2)
-    recovery.wake_worker = lambda *_: None  # the test decides who recovers
+    follow_up.wake_worker = lambda *_: None  # the test decides who recovers
     saboteur = Saboteur(fault, at)
     saboteur.install()
     try:

@@ -17,7 +17,7 @@ import time
 import pyte
 
 _ROWS, _COLUMNS = 60, 160
-_PATIENCE = 60
+_TIMEOUT = 60
 # Programs take keys that come quicker than this for pasted text.
 _BETWEEN_KEYS = 0.4
 
@@ -51,7 +51,7 @@ def drive(command, cwd, env, steps):
     screens, steps = [], list(steps)
     try:
         while steps:
-            deadline = time.monotonic() + _PATIENCE
+            deadline = time.monotonic() + _TIMEOUT
             while (at := _due(steps, shown(0.1))) is None:
                 if time.monotonic() > deadline:
                     return screens, f"The screen never showed {steps[0]['wait']!r}:\n{shown(0)}"

@@ -8,19 +8,19 @@ import subprocess
 import traceback
 from unittest import mock
 
+from fleet_memory.adapters.manager import Plugins
+from fleet_memory.app.memories import Draft, Memories
 from fleet_memory.core import clock
 from fleet_memory.core.errors import FleetMemoryError
-from fleet_memory.core.home import Home
 from fleet_memory.core.memory import Scope
-from fleet_memory.host.manager import Plugins
+from fleet_memory.platform.home import Home
 from fleet_memory.runtime import Runtime
-from fleet_memory.sharing.channels import OWN
-from fleet_memory.sharing.conflicts import settle_between_devices, sync_conflicts
-from fleet_memory.sharing.mirror import Offline, Rejected
-from fleet_memory.sharing.progress import sync_status
-from fleet_memory.sharing.syncing import sync
-from fleet_memory.store.operations import Draft, Memories
 from fleet_memory.store.records import State
+from fleet_memory.store.remotes import PERSONAL
+from fleet_memory.sync.conflicts import resolve_sync_conflict, sync_conflicts
+from fleet_memory.sync.engine import sync
+from fleet_memory.sync.remotes.git import Offline, Rejected
+from fleet_memory.sync.status import sync_status
 from support.faults import Saboteur
 
 FACT = r"fact\d{4}x"
@@ -84,7 +84,7 @@ class Simulation:
     def act(self, runtime, action, device):
         if action == "sync":
             with contextlib.suppress(*[Offline, Rejected] * (device in self.offline)):
-                sync(runtime, OWN)
+                sync(runtime, PERSONAL)
         elif action == "resolve":
             self.resolve(runtime)
         else:
@@ -136,7 +136,7 @@ class Simulation:
         try:
             with self.on(device) as runtime, contextlib.suppress(Offline, Rejected):
                 Saboteur("kill", at).install()
-                sync(runtime, OWN)
+                sync(runtime, PERSONAL)
             os._exit(0)
         except BaseException:
             traceback.print_exc()
@@ -145,7 +145,7 @@ class Simulation:
     def resolve(self, runtime):
         for conflict in sync_conflicts(runtime.store):
             ours, theirs = conflict.memory.content, conflict.theirs
-            settle_between_devices(runtime.store, conflict, ours, "Both.", theirs)
+            resolve_sync_conflict(runtime.store, conflict, ours, "Both.", theirs)
             self.copied.update(re.findall(FACT, theirs.body))
 
     def settle(self):
@@ -154,7 +154,7 @@ class Simulation:
             busy = 0
             for device in self.devices:
                 with self.on(device) as runtime:
-                    outcome = sync(runtime, OWN)
+                    outcome = sync(runtime, PERSONAL)
                     self.resolve(runtime)
                     busy += outcome.sent + outcome.received
                     busy += sync_status(runtime.store).state != "ready"

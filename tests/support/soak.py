@@ -13,8 +13,8 @@ import traceback
 from collections import Counter
 from pathlib import Path
 
-from fleet_memory.core.home import Home
-from fleet_memory.core.worker_link import worker_is_running
+from fleet_memory.platform.home import Home
+from fleet_memory.platform.worker import worker_is_running
 from support.mcp_client import McpClient
 from support.world import PROGRAM, note, write
 

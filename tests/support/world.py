@@ -13,8 +13,8 @@ from unittest import mock
 
 from typer.testing import CliRunner
 
-from fleet_memory.cli.app import app
-from fleet_memory.core.home import Home
+from fleet_memory.cli.main import app
+from fleet_memory.platform.home import Home
 from fleet_memory.store.store import Store
 from fleet_memory.web.presence import stop_on_demand_server
 from fleet_memory.worker.control import stop_worker

@@ -12,18 +12,19 @@ import pytest
 import watchfiles
 
 from fleet_memory import FleetMemory
+from fleet_memory.adapters.manager import Plugins
+from fleet_memory.app import follow_up
 from fleet_memory.core import clock
-from fleet_memory.core.home import Home
-from fleet_memory.core.worker_link import wake_worker, worker_is_running
-from fleet_memory.host.manager import Plugins
+from fleet_memory.platform.home import Home
+from fleet_memory.platform.worker import wake_worker, worker_is_running
 from fleet_memory.plugin import hookimpl
 from fleet_memory.runtime import Runtime
-from fleet_memory.switch import machine, recovery
+from fleet_memory.switch import machine
 from fleet_memory.switch.machine import Switch
 from fleet_memory.transfer.export_plan import ExportOptions
 from fleet_memory.worker import loop
 from fleet_memory.worker.control import stop_worker
-from fleet_memory.worker.watching import Watcher
+from fleet_memory.worker.watcher import Watcher
 from support.credentials import fake_token
 from support.world import eventually, kinds, messages, note, tree, write
 
@@ -48,7 +49,7 @@ def is_switched(world):
 
 @pytest.fixture
 def no_worker(monkeypatch):
-    monkeypatch.setattr(recovery, "wake_worker", lambda *_: None)
+    monkeypatch.setattr(follow_up, "wake_worker", lambda *_: None)
 
 
 def test_no_wait_leaves_the_work_to_a_worker_that_then_goes(world):
@@ -122,8 +123,8 @@ def test_status_shows_the_progress_of_another_process(world):
     seen = []
     with runtime_of(world) as runtime:
         switch = Switch(runtime, lambda *_: seen.append(world.ok("status")))
-        switch.ask_on()
-        switch.carry_on()
+        switch.request_on()
+        switch.run_pending()
     assert (seen[1]["phase"], seen[1]["agents"][0]["progress"]) == ("importing", [50, 120])
 
 
@@ -131,9 +132,9 @@ def test_a_flip_in_mid_transfer_ends_in_the_last_wish(world):
     many_notes(world)
     before = tree(world.home)
     with runtime_of(world) as runtime, runtime_of(world) as other:
-        switch = Switch(runtime, once(lambda: Switch(other).ask_off((), ExportOptions())))
-        switch.ask_on()
-        switch.carry_on()
+        switch = Switch(runtime, once(lambda: Switch(other).request_off((), ExportOptions())))
+        switch.request_on()
+        switch.run_pending()
     assert (world.ok("status")["phase"], tree(world.home)) == ("off", before)
     assert len(world.names()) == 50
 
@@ -141,9 +142,9 @@ def test_a_flip_in_mid_transfer_ends_in_the_last_wish(world):
     for name in ("a", "b", "c"):
         world.save(name)
     with runtime_of(world) as runtime, runtime_of(world) as other:
-        switch = Switch(runtime, once(Switch(other).ask_on))
-        switch.ask_off((), ExportOptions())
-        switch.carry_on()
+        switch = Switch(runtime, once(Switch(other).request_on))
+        switch.request_off((), ExportOptions())
+        switch.run_pending()
     assert (world.ok("status")["phase"], is_switched(world), len(world.names())) == (
         "on",
         True,
@@ -166,29 +167,33 @@ def test_racing_commands_end_in_one_clean_state(world):
 
 
 @pytest.mark.parametrize("wish", ["on", "off"])
-def test_a_sessions_start_carries_on_after_a_kill(world, wish):
+def test_a_sessions_start_carries_on_after_a_kill(world, desired):
     many_notes(world, 3)
-    if wish == "off":
+    if desired == "off":
         world.ok("on", "--yes")
     with runtime_of(world) as runtime:
         switch = Switch(runtime)
-        switch.ask_on() if wish == "on" else switch.ask_off((), ExportOptions())
+        switch.request_on() if desired == "on" else switch.request_off((), ExportOptions())
     world.hook()
-    eventually(lambda: is_switched(world) == (wish == "on"))
+    eventually(lambda: is_switched(world) == (desired == "on"))
 
 
 def test_the_switch_can_be_set_while_the_home_is_out_of_reach(world):
     many_notes(world, 3)
     before, away = tree(world.home), world.root / "stopped"
     elsewhere = {"cwd": world.root, "env": {"FLEET_MEMORY_HOME": str(world.root / "store")}}
-    for wish, waiting in (("on", "importing"), ("off", "writing_back")):
+    for desired, waiting in (("on", "importing"), ("off", "writing_back")):
         world.home.rename(away)
-        result = world.ok(wish, "--yes", **elsewhere)
+        result = world.ok(desired, "--yes", **elsewhere)
         assert (result["phase"], kinds(result)) == (waiting, ["out_of_reach"])
         assert not world.home.exists()
         away.rename(world.home)
         status = world.ok("status", **elsewhere)
-        assert (status["phase"], status["memories"], is_switched(world)) == (wish, 3, wish == "on")
+        assert (status["phase"], status["memories"], is_switched(world)) == (
+            desired,
+            3,
+            desired == "on",
+        )
     assert tree(world.home) == before
 
 

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from fleet_memory.host.notes.records import NoteStore
+from fleet_memory.adapters.notes.records import NoteStore
 from fleet_memory.transfer.importer import Importer
 from fleet_memory_markdown import Markdown
 from support.credentials import fake_token

@@ -4,9 +4,9 @@ import keyring
 import pytest
 from pydantic import BaseModel
 
-from fleet_memory.core.home import Home
-from fleet_memory.host.manager import Plugins
+from fleet_memory.adapters.manager import Plugins
 from fleet_memory.llm.model_run import ModelRun, Unusable
+from fleet_memory.platform.home import Home
 from fleet_memory.runtime import Runtime
 from support.credentials import fake_token
 from support.world import kinds, messages, write

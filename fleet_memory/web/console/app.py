@@ -7,64 +7,65 @@ from typing import Any
 
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import QueryParams
-from starlette.requests import Request
+from starlette.requests import Request as HttpRequest
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.routing import Route
 
+from fleet_memory.app import follow_up
+from fleet_memory.app.status import overall_phase
 from fleet_memory.core import clock
-from fleet_memory.core.errors import NotFound, Outdated, StaleRevision, describe
+from fleet_memory.core.errors import NotFound, Outdated, describe
 from fleet_memory.core.ids import digest
-from fleet_memory.core.worker_link import worker_is_running
+from fleet_memory.core.memory import StaleRevision
+from fleet_memory.platform.worker import worker_is_running
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.reconcile import reconcile
-from fleet_memory.switch import recovery
 from fleet_memory.switch.machine import FAILURES
-from fleet_memory.switch.status import overall_phase
-from fleet_memory.web.console import signing_in
-from fleet_memory.web.console.outcomes import Go, Notice, Outcome, Posted, Refused, Show
+from fleet_memory.web.console import sign_in
+from fleet_memory.web.console.outcomes import Flash, Outcome, Posted, Redirect, Refused, Render
 from fleet_memory.web.console.pages import ACTIONS, PAGES, page_at
 from fleet_memory.web.console.places import from_home
-from fleet_memory.web.console.rendering import ASSETS, HEADERS, asset_response, html_response
+from fleet_memory.web.console.query_cache import CachedQuery
+from fleet_memory.web.console.request import Console, Handler, Request
 from fleet_memory.web.console.stamp import archive_stamp
-from fleet_memory.web.console.surveys import Survey
-from fleet_memory.web.console.visit import Console, Handler, Visit
-from fleet_memory.web.owner import FORM_TOKEN, Session
+from fleet_memory.web.console.templates import ASSETS, HEADERS, asset_response, html_response
+from fleet_memory.web.owner import FORM_TOKEN, OwnerSession
 
 BY_SCRIPT = "x-console"
 """The header of the page's own script, which refreshes it and sends its drafts."""
 _WAITING = "SELECT (SELECT count(*) FROM proposals) + (SELECT count(*) FROM held_arrivals)"
 _UNWATCHED_SECONDS = 15
 """How soon a page shows what no stamp covers, such as an agent's own notes."""
-_HAND_EDITS = Survey(lambda runtime: reconcile(runtime.store), seconds=3, quick=0.01)
+_HAND_EDITS = CachedQuery(lambda runtime: reconcile(runtime.store), seconds=3, quick=0.01)
 
 
 def console_routes(console: Console) -> list[Route]:
-    async def answer(handler: Handler | None, request: Request) -> Response:
-        session: Session | None = request.scope["owner"]
+    async def answer(handler: Handler | None, http: HttpRequest) -> Response:
+        session: OwnerSession | None = http.scope["owner"]
         if session is None:
-            return signing_in.page(status=401, then=f"{request.url.path}?{request.url.query}")
-        is_an_action = request.method == "POST"
-        given = QueryParams(await request.body()) if is_an_action else request.query_params
+            return sign_in.page(status=401, then=f"{http.url.path}?{http.url.query}")
+        is_an_action = http.method == "POST"
+        given = QueryParams(await http.body()) if is_an_action else http.query_params
         if is_an_action and not session.has_sent(given.get(FORM_TOKEN, "")):
             cause = "That form was not one of this session's. Go back, reload, and try again."
             return html_response("unavailable", {"problem": cause}, 403)
-        return await run_in_threadpool(_respond, console, session, handler, request, given)
+        return await run_in_threadpool(_respond, console, session, handler, http, given)
 
     def route(path: str, handler: Handler | None, method: str) -> Route:
         return Route(path, partial(answer, handler), methods=[method], name=f"{method} {path}")
 
     return [
         *(Route(f"/static/{name}", asset_response(name), methods=["GET"]) for name in ASSETS),
-        *signing_in.routes(console.site),
+        *sign_in.routes(console.site),
         route("/pulse", None, "GET"),
         *(route(path, handler, "GET") for path, handler in PAGES.items()),
         *(route(path, handler, "POST") for path, handler in ACTIONS.items()),
     ]
 
 
-def not_found(request: Request, error: Exception) -> Response:
+def not_found(http: HttpRequest, error: Exception) -> Response:
     problem = str(getattr(error, "detail", error))
-    if "text/html" not in request.headers.get("accept", ""):
+    if "text/html" not in http.headers.get("accept", ""):
         return PlainTextResponse(problem, 404)
     problem = "There is no page at this address." if problem == "Not Found" else problem
     return html_response("unavailable", {"problem": problem}, 404)
@@ -72,52 +73,52 @@ def not_found(request: Request, error: Exception) -> Response:
 
 def _respond(
     console: Console,
-    session: Session,
+    session: OwnerSession,
     handler: Handler | None,
-    request: Request,
+    http: HttpRequest,
     given: QueryParams,
 ) -> Response:
     """With no handler, the pulse."""
-    is_an_action, by_script = request.method == "POST", BY_SCRIPT in request.headers
-    console.surveys.keep_up(_HAND_EDITS)
+    is_an_action, by_script = http.method == "POST", BY_SCRIPT in http.headers
+    console.queries.keep_up(_HAND_EDITS)
     try:
         with console.runtime() as runtime:
-            visit = Visit(console, runtime, session, request.url.path, given, request.path_params)
-            visit.is_a_refresh = by_script and not is_an_action
-            pulse = _pulse(visit)  # first, so that the page is never older than it says
+            request = Request(console, runtime, session, http.url.path, given, http.path_params)
+            request.is_a_refresh = by_script and not is_an_action
+            pulse = _pulse(request)  # first, so that the page is never older than it says
             if handler is None:
                 return PlainTextResponse(pulse, headers=HEADERS)
-            outcome = _act(visit, handler) if is_an_action else _look(visit, handler)
-            if isinstance(outcome, Go):
-                return _redirect(visit, outcome, by_script and is_an_action)
-            return _page(visit, outcome, pulse)
+            outcome = _act(request, handler) if is_an_action else _look(request, handler)
+            if isinstance(outcome, Redirect):
+                return _redirect(request, outcome, by_script and is_an_action)
+            return _page(request, outcome, pulse)
     except FAILURES as error:
         return html_response("unavailable", {"problem": describe(error)}, 503)
 
 
-def _look(visit: Visit, handler: Handler) -> Outcome:
+def _look(request: Request, handler: Handler) -> Outcome:
     try:
-        return handler(visit)
+        return handler(request)
     except FAILURES as error:
         is_gone = isinstance(error, NotFound)
         values = {"is_gone": is_gone, "cause": describe(error)}
-        return Show("problem", values, 404 if is_gone else 422)
+        return Render("problem", values, 404 if is_gone else 422)
 
 
-def _act(visit: Visit, handler: Handler) -> Outcome:
+def _act(request: Request, handler: Handler) -> Outcome:
     try:
-        return handler(visit)
+        return handler(request)
     except FAILURES as error:
-        return Refused(error, Posted(visit.path, visit.given))
+        return Refused(error, Posted(request.path, request.given))
     finally:
-        visit.console.surveys.expire()
-        recovery.wake_for_sync(visit.store, visit.runtime.machine.env)
+        request.console.queries.expire()
+        follow_up.wake_for_sync(request.store, request.runtime.machine.env)
 
 
-def _redirect(visit: Visit, go: Go, by_script: bool) -> Response:
-    if go.notice and not visit.is_a_refresh:
-        notice = Notice(go.notice) if isinstance(go.notice, str) else go.notice
-        visit.console.notices[visit.session] = notice
+def _redirect(request: Request, go: Redirect, by_script: bool) -> Response:
+    if go.notice and not request.is_a_refresh:
+        notice = Flash(go.notice) if isinstance(go.notice, str) else go.notice
+        request.console.notices[request.session] = notice
     address = go.url if page_at(go.url) else "/"
     response = RedirectResponse(address, 303, HEADERS)
     if by_script:  # it would follow a redirect unseen, and use up the notice
@@ -125,15 +126,17 @@ def _redirect(visit: Visit, go: Go, by_script: bool) -> Response:
     return response
 
 
-def _page(visit: Visit, outcome: Show | Refused, pulse: str) -> Response:
-    problem, posted, error, is_a_refresh = "", None, None, visit.is_a_refresh
+def _page(request: Request, outcome: Render | Refused, pulse: str) -> Response:
+    problem, posted, error, is_a_refresh = "", None, None, request.is_a_refresh
     if isinstance(outcome, Refused):
         error, posted = outcome
         problem = error.cause if isinstance(error, StaleRevision) else describe(error)
-        visit, handler = _resolve(visit, posted.form.get("back", "")) or (visit, None)
-        again = _look(visit, handler) if handler else None
+        request, handler = _resolve(request, posted.form.get("back", "")) or (request, None)
+        again = _look(request, handler) if handler else None
         shown = (
-            again if isinstance(again, Show) else Show("problem", {"is_gone": False, "cause": ""})
+            again
+            if isinstance(again, Render)
+            else Render("problem", {"is_gone": False, "cause": ""})
         )
         outcome = shown._replace(status=422)
 
@@ -141,17 +144,17 @@ def _page(visit: Visit, outcome: Show | Refused, pulse: str) -> Response:
         return posted.form.get(name, "") if posted and posted.action == action else default
 
     values = {
-        "visit": visit,
-        "here": f"{visit.path}?{visit.given}" if visit.given else visit.path,
+        "request": request,
+        "here": f"{request.path}?{request.given}" if request.given else request.path,
         "pulse": pulse,
         "problem": problem,
         "posted": posted,
         "is_outdated": isinstance(error, Outdated),
         "typed": typed,
-        "notice": None if is_a_refresh else visit.console.notices.pop(visit.session, None),
+        "notice": None if is_a_refresh else request.console.notices.pop(request.session, None),
     }
     return html_response(
-        outcome.template, values | _frame(visit.runtime) | dict(outcome.values), outcome.status
+        outcome.template, values | _frame(request.runtime) | dict(outcome.values), outcome.status
     )
 
 
@@ -163,15 +166,15 @@ def _frame(runtime: Runtime) -> dict[str, Any]:
     }
 
 
-def _resolve(visit: Visit, address: str) -> tuple[Visit, Handler] | None:
+def _resolve(request: Request, address: str) -> tuple[Request, Handler] | None:
     if (found := page_at(address)) is None:
         return None
     (handler, parts), (path, _, query) = found, address.partition("#")[0].partition("?")
-    about = (visit.console, visit.runtime, visit.session)
-    return Visit(*about, path, QueryParams(query), parts), handler
+    about = (request.console, request.runtime, request.session)
+    return Request(*about, path, QueryParams(query), parts), handler
 
 
-def _pulse(visit: Visit) -> str:
-    console, stamps = visit.console, (visit.stamp, archive_stamp(visit.store))
-    work = (console.surveys.generation, console.tasks.stamp, worker_is_running(console.site.home))
+def _pulse(request: Request) -> str:
+    console, stamps = request.console, (request.stamp, archive_stamp(request.store))
+    work = (console.queries.generation, console.tasks.stamp, worker_is_running(console.site.home))
     return digest(repr((stamps, work, clock.now() // _UNWATCHED_SECONDS)))[:16]

@@ -3,24 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
 from starlette.datastructures import QueryParams
 
-if TYPE_CHECKING:
-    from fleet_memory.web.console.visit import Visit
 
-
-class Show(NamedTuple):
+class Render(NamedTuple):
     template: str
     values: Mapping[str, Any]
     status: int = 200
-    proceed: Callable[[Visit], Outcome] | None = None
+    proceed: Callable[[Any], Outcome] | None = None
     """For a preview: what its form does, which is then just what was shown."""
 
 
-class Notice(NamedTuple):
+class Flash(NamedTuple):
     """Shown once, on the next page."""
 
     text: str
@@ -30,9 +27,9 @@ class Notice(NamedTuple):
     secret: str = ""
 
 
-class Go(NamedTuple):
+class Redirect(NamedTuple):
     url: str
-    notice: Notice | str = ""
+    notice: Flash | str = ""
 
 
 class Posted(NamedTuple):
@@ -47,7 +44,7 @@ class Refused(NamedTuple):
     posted: Posted
 
 
-Outcome = Show | Go | Refused
+Outcome = Render | Redirect | Refused
 
 
 def url(path: str, given: Mapping[str, object] | None = None, **more: object) -> str:

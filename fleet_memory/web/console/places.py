@@ -5,19 +5,19 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from fleet_memory.core.checkout import find_checkout
 from fleet_memory.core.errors import InvalidInput
-from fleet_memory.core.home import expand
 from fleet_memory.core.ids import digest
-from fleet_memory.core.memory import USER_PLACE, Place, Scope
+from fleet_memory.core.memory import USER_SCOPE, Scope, ScopeRef
 from fleet_memory.core.text import printable, shorten
+from fleet_memory.platform.checkout import find_checkout
+from fleet_memory.platform.home import expand
 from fleet_memory.runtime import Runtime
-from fleet_memory.store.caller import Caller
+from fleet_memory.store.principal import Principal
 from fleet_memory.store.store import Store
 from fleet_memory.web.presence import STARTING_FOLDER
 
 
-def place_name(store: Store, place: Place) -> str:
+def place_name(store: Store, place: ScopeRef) -> str:
     if project := store.projects.get(place.owner):
         return project.name
     if team := place.scope is Scope.TEAM and store.teams.get(place.owner):
@@ -61,24 +61,24 @@ class Folders:
             id_ for path in self._paths.values() for id_ in store.projects.own(find_checkout(path))
         }
         others = [
-            *(Place(Scope.PROJECT, p.id) for p in store.projects.all() if p.id not in here),
+            *(ScopeRef(Scope.PROJECT, p.id) for p in store.projects.all() if p.id not in here),
             *(team.place for team in store.teams.all()),
         ]
         named = {place.key: place_name(store, place) for place in others}
-        return {USER_PLACE.key: "Every project (user scope)"} | self.choices | named
+        return {USER_SCOPE.key: "Every project (user scope)"} | self.choices | named
 
     def key_of(self, place_key: str) -> str:
         """Among `places`."""
         folders = self._runtime.store.projects.working_copies(place_key.partition(":")[2])
         return next((key for key, path in self._paths.items() if path in folders), place_key)
 
-    def caller(self, key: str) -> tuple[Caller, Scope]:
+    def principal(self, key: str) -> tuple[Principal, Scope]:
         """For one of `places`."""
         if key in self._paths:
-            return Caller(find_checkout(self._paths[key])), Scope.PROJECT
+            return Principal(find_checkout(self._paths[key])), Scope.PROJECT
         if key not in self.places:
             raise InvalidInput("Choose where it goes.")
-        return Caller(place=Place.from_key(key)), Place.from_key(key).scope
+        return Principal(place=ScopeRef.from_key(key)), ScopeRef.from_key(key).scope
 
 
 def typed_path(runtime: Runtime, typed: str) -> Path | None:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from fleet_memory.core.files import signature_on_disk
 from fleet_memory.core.ids import digest
+from fleet_memory.platform.files import signature_on_disk
 from fleet_memory.store.store import Store
 from fleet_memory.switch.machine import FAILURES
 

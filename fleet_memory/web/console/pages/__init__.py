@@ -5,7 +5,7 @@ import pkgutil
 
 from starlette.routing import compile_path
 
-from fleet_memory.web.console.visit import Handler
+from fleet_memory.web.console.request import Handler
 
 
 def _gathered(kind: str) -> dict[str, Handler]:

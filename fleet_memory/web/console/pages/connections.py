@@ -2,106 +2,108 @@
 
 from __future__ import annotations
 
-from fleet_memory.core.access import Access
 from fleet_memory.core.errors import FleetMemoryError, InvalidInput
+from fleet_memory.core.permissions import Access
 from fleet_memory.core.text import counted
 from fleet_memory.runtime import Runtime
-from fleet_memory.sharing import devices, syncing
-from fleet_memory.sharing.channels import Channels
-from fleet_memory.sharing.grants import Grants, Kind
-from fleet_memory.sharing.progress import sync_status
+from fleet_memory.store.grants import GrantKind, Grants
+from fleet_memory.store.remotes import Remotes
 from fleet_memory.store.store import Store
+from fleet_memory.sync import devices, engine
+from fleet_memory.sync.status import sync_status
 from fleet_memory.transfer.plan import Progress
-from fleet_memory.web.console.outcomes import Go, Notice, Outcome, Show
+from fleet_memory.web.console.outcomes import Flash, Outcome, Redirect, Render
 from fleet_memory.web.console.paging import paged
-from fleet_memory.web.console.visit import Routes, Visit
+from fleet_memory.web.console.request import Request, Routes
 from fleet_memory.web.presence import served_at
 
 routes = Routes()
 
 
 @routes.page("/connections")
-def connections(visit: Visit) -> Outcome:
-    store, grants = visit.store, Grants(visit.store.db)
+def connections(request: Request) -> Outcome:
+    store, grants = request.store, Grants(request.store.db)
     values = {
-        "tokens": paged(grants.all(Kind.TOKEN, Kind.OAUTH), visit.number("tokens", 1)),
-        "devices": paged(grants.all(Kind.DEVICE), visit.number("devices", 1)),
-        "remotes": [sync_status(store, channel.id) for channel in Channels(store.db).all()],
-        "access": visit.runtime.settings.outside_access,
-        "address": _address(visit),
-        "is_on_demand": visit.console.is_on_demand,
+        "tokens": paged(grants.all(GrantKind.TOKEN, GrantKind.OAUTH), request.number("tokens", 1)),
+        "devices": paged(grants.all(GrantKind.DEVICE), request.number("devices", 1)),
+        "remotes": [sync_status(store, remote.id) for remote in Remotes(store.db).all()],
+        "access": request.runtime.settings.outside_access,
+        "address": _address(request),
+        "is_on_demand": request.console.is_on_demand,
     }
-    return Show("connections", values)
+    return Render("connections", values)
 
 
 @routes.action("/tokens")
-def create_token(visit: Visit) -> Outcome:
-    if visit["access"] not in (Access.READ, Access.WRITE):
+def create_token(request: Request) -> Outcome:
+    if request["access"] not in (Access.READ, Access.WRITE):
         raise InvalidInput("Choose what the token may do.")
-    grant, token = Grants(visit.store.db).create_token(
-        visit["name"].strip(),
-        Access(visit["access"]),
-        bool(visit["conversations"]),
-        bool(visit["trusted"]),
+    grant, token = Grants(request.store.db).create_token(
+        request["name"].strip(),
+        Access(request["access"]),
+        bool(request["conversations"]),
+        bool(request["trusted"]),
     )
     text = f"The token of {grant.name}. Copy it now: it is not shown again."
-    return Go("/connections", Notice(text, secret=token))
+    return Redirect("/connections", Flash(text, secret=token))
 
 
 @routes.action("/grants/{id}/revoke")
-def revoke(visit: Visit) -> Outcome:
-    grants = Grants(visit.store.db)
-    grants.revoke(grant := grants.named(visit["id"], *Kind))
-    return visit.back(f"{grant.name} can no longer connect.")
+def revoke(request: Request) -> Outcome:
+    grants = Grants(request.store.db)
+    grants.revoke(grant := grants.named(request["id"], *GrantKind))
+    return request.back(f"{grant.name} can no longer connect.")
 
 
 @routes.action("/devices")
-def add_device(visit: Visit) -> Outcome:
-    name, address = visit["name"].strip(), _address(visit)
+def add_device(request: Request) -> Outcome:
+    name, address = request["name"].strip(), _address(request)
 
-    def work(runtime: Runtime, _: Progress) -> Go:
+    def work(runtime: Runtime, _: Progress) -> Redirect:
         return _invite(runtime.store, name, devices.add_device(runtime, name), address)
 
-    return visit.start("Preparing the hub", work)
+    return request.start("Preparing the hub", work)
 
 
 @routes.action("/devices/{id}/replace")
-def replace_key(visit: Visit) -> Outcome:
-    name = Grants(visit.store.db).named(visit["id"], Kind.DEVICE).name
-    return _invite(visit.store, name, devices.replace_key(visit.store, name), _address(visit))
+def replace_key(request: Request) -> Outcome:
+    name = Grants(request.store.db).named(request["id"], GrantKind.DEVICE).name
+    return _invite(request.store, name, devices.replace_key(request.store, name), _address(request))
 
 
 @routes.action("/devices/{id}/originals")
-def originals(visit: Visit) -> Outcome:
-    name = Grants(visit.store.db).named(visit["id"], Kind.DEVICE).name
-    if visit["allowed"]:
-        devices.allow_originals(visit.store, name)
-        return visit.back(f"{name} may read the conversations that wrote memories.")
-    devices.withdraw_originals(visit.store, name)
-    return visit.back(f"{name} may no longer read conversations here.")
+def originals(request: Request) -> Outcome:
+    name = Grants(request.store.db).named(request["id"], GrantKind.DEVICE).name
+    if request["allowed"]:
+        devices.allow_originals(request.store, name)
+        return request.back(f"{name} may read the conversations that wrote memories.")
+    devices.withdraw_originals(request.store, name)
+    return request.back(f"{name} may no longer read conversations here.")
 
 
 @routes.action("/sync")
-def sync(visit: Visit) -> Outcome:
-    def work(runtime: Runtime, _: Progress) -> Go:
+def sync(request: Request) -> Outcome:
+    def work(runtime: Runtime, _: Progress) -> Redirect:
         sent = received = failed = 0
-        for channel in Channels(runtime.store.db).all():
+        for remote in Remotes(runtime.store.db).all():
             try:
-                outcome = syncing.sync(runtime, channel.id)
+                outcome = engine.sync(runtime, remote.id)
                 sent, received = sent + outcome.sent, received + outcome.received
             except FleetMemoryError:  # the channel keeps its error, which the page shows
                 failed += 1
-        trouble = f" {counted(failed, 'remote')} failed." if failed else ""
-        return Go("/connections", f"{sent:,} sent, {received:,} received.{trouble}")
+        switch_problems = f" {counted(failed, 'remote')} failed." if failed else ""
+        return Redirect("/connections", f"{sent:,} sent, {received:,} received.{switch_problems}")
 
-    return visit.start("Syncing", work)
+    return request.start("Syncing", work)
 
 
-def _address(visit: Visit) -> str:
+def _address(request: Request) -> str:
     """A server that `ui` started is gone soon, so others are told that of `serve`."""
-    return served_at(visit.store) if visit.console.is_on_demand else visit.console.site.url
+    return served_at(request.store) if request.console.is_on_demand else request.console.site.url
 
 
-def _invite(store: Store, name: str, key: str, address: str) -> Go:
+def _invite(store: Store, name: str, key: str, address: str) -> Redirect:
     text = f"With `fleet-memory serve` running here, run this on {name}. It is not shown again."
-    return Go("/connections", Notice(text, secret=devices.invitation(store, name, key, address)[1]))
+    return Redirect(
+        "/connections", Flash(text, secret=devices.invitation(store, name, key, address)[1])
+    )

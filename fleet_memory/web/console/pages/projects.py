@@ -2,67 +2,71 @@
 
 from __future__ import annotations
 
+from fleet_memory.app.project_move import ProjectMove
+from fleet_memory.app.projects import find_project, list_projects, set_excluded
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.memory import Scope
 from fleet_memory.core.text import counted
 from fleet_memory.runtime import Runtime
-from fleet_memory.sources.moving import ProjectMove
-from fleet_memory.sources.projects import find_project, list_projects, set_excluded
 from fleet_memory.transfer.plan import Progress
-from fleet_memory.web.console import picking
-from fleet_memory.web.console.outcomes import Outcome, Show
+from fleet_memory.web.console import plan_picker
+from fleet_memory.web.console.outcomes import Outcome, Render
 from fleet_memory.web.console.paging import paged
 from fleet_memory.web.console.places import Folders
-from fleet_memory.web.console.visit import Routes, Visit
+from fleet_memory.web.console.request import Request, Routes
 
 routes = Routes()
 
 
 @routes.page("/projects")
-def projects(visit: Visit) -> Outcome:
-    found, folders = list_projects(visit.runtime), Folders(visit.runtime)
+def projects(request: Request) -> Outcome:
+    found, folders = list_projects(request.runtime), Folders(request.runtime)
     targets = {key: label for key, label in folders.places.items() if _is_a_project(key)}
-    values = {"listed": paged(found, visit.number("page", 1)), "targets": targets}
+    values = {"listed": paged(found, request.number("page", 1)), "targets": targets}
     movable = {
         each.id: f"{each.name} ({counted(each.memories, 'memory', 'memories')})"
         for each in found
         if each.memories
     }
-    return Show("projects", values | {"movable": movable})
+    return Render("projects", values | {"movable": movable})
 
 
 @routes.action("/projects/move")
-def move(visit: Visit) -> Outcome:
-    old, (caller, scope) = visit["old"], Folders(visit.runtime).caller(visit["new"])
+def move(request: Request) -> Outcome:
+    old, (principal, scope) = request["old"], Folders(request.runtime).principal(request["new"])
     if scope is not Scope.PROJECT:
         raise InvalidInput("Choose a project to move to.")
-    new = caller.place.owner if caller.place else str(caller.checkout and caller.checkout.root)
+    new = (
+        principal.place.owner
+        if principal.place
+        else str(principal.checkout and principal.checkout.root)
+    )
 
     def mover(runtime: Runtime) -> ProjectMove:
         source, target = find_project(runtime, old), find_project(runtime, new, create=True)
         return ProjectMove(runtime.store, source, target)
 
-    def look(runtime: Runtime, _: Progress) -> Show:
-        with runtime.store.db.rehearsal():
+    def look(runtime: Runtime, _: Progress) -> Render:
+        with runtime.store.db.dry_run():
             seen = mover(runtime).plan()
 
-        def work(runtime: Runtime, _: Progress) -> Show:
-            picking.check_unchanged(seen, (move := mover(runtime)).plan(), None)
-            return picking.result(move.apply(), "Move", "/projects")
+        def work(runtime: Runtime, _: Progress) -> Render:
+            plan_picker.check_unchanged(seen, (move := mover(runtime)).plan(), None)
+            return plan_picker.result(move.apply(), "Move", "/projects")
 
-        return picking.preview(
+        return plan_picker.preview(
             seen, "Move", "/projects", lambda v, _: v.start("Moving", work), False
         )
 
-    return visit.start("Comparing the projects", look)
+    return request.start("Comparing the projects", look)
 
 
 @routes.action("/projects/{id}/exclude")
-def exclude(visit: Visit) -> Outcome:
-    project, excluded = find_project(visit.runtime, visit["id"]), bool(visit["excluded"])
-    set_excluded(visit.runtime, project, excluded)
+def exclude(request: Request) -> Outcome:
+    project, excluded = find_project(request.runtime, request["id"]), bool(request["excluded"])
+    set_excluded(request.runtime, project, excluded)
     state = "excluded: agents neither read nor save memory there" if excluded else "included"
-    return visit.back(f"{project.name} is {state}.")
+    return request.back(f"{project.name} is {state}.")
 
 
 def _is_a_project(key: str) -> bool:

@@ -2,30 +2,30 @@
 
 from __future__ import annotations
 
+from fleet_memory.app.settings import change_settings
+from fleet_memory.app.status import current_status
 from fleet_memory.core.errors import FleetMemoryError, InvalidInput
 from fleet_memory.core.memory import Scope
 from fleet_memory.core.settings import Settings
 from fleet_memory.llm.choice import disclosure, set_key
-from fleet_memory.store.switch_state import read_wish
-from fleet_memory.switch.configuring import change_settings
+from fleet_memory.store.switch_state import read_desired_state
 from fleet_memory.switch.doctor import examine
 from fleet_memory.switch.profiles import ProfileStates
-from fleet_memory.switch.status import current_status
-from fleet_memory.web.console.outcomes import Notice, Outcome, Show
+from fleet_memory.web.console.outcomes import Flash, Outcome, Render
 from fleet_memory.web.console.paging import paged
+from fleet_memory.web.console.query_cache import CachedQuery
+from fleet_memory.web.console.request import Request, Routes
 from fleet_memory.web.console.setting_fields import SECTIONS, field_of
-from fleet_memory.web.console.surveys import Survey
-from fleet_memory.web.console.visit import Routes, Visit
 
 routes = Routes()
 
-STATUS = Survey(current_status, seconds=10)
+STATUS = CachedQuery(current_status, seconds=10)
 _SHOWN_WITH_BUTTONS = ("import_failed", "write_back_failed", "write_back_owed")
 
 
 @routes.page("/settings")
-def settings(visit: Visit) -> Outcome:
-    runtime, store, status = visit.runtime, visit.store, visit.survey(STATUS)
+def settings(request: Request) -> Outcome:
+    runtime, store, status = request.runtime, request.store, request.cached(STATUS)
     counts, agents = store.records.counts(), runtime.plugins.agents
     attention = status.value.attention if status.value else []
     try:
@@ -34,7 +34,7 @@ def settings(visit: Visit) -> Outcome:
         sent = [str(error)]
     values = {
         "settings": runtime.settings,
-        "is_wanted": read_wish(store.db).on,
+        "is_wanted": read_desired_state(store.db).on,
         "memories": sum(counts.values()),
         "projects": sum(place.scope is Scope.PROJECT for place in counts),
         "last": next(iter(store.records.latest_revisions(1)), None),
@@ -44,38 +44,38 @@ def settings(visit: Visit) -> Outcome:
         "titles": {name: agent.title for name, agent in agents.items()},
         "attention": paged(
             [item for item in attention if item.kind not in _SHOWN_WITH_BUTTONS],
-            visit.number("page", 1),
+            request.number("page", 1),
             10,
         ),
         "sections": SECTIONS,
         "field_of": lambda key: field_of(runtime.settings, key),
         "sent": sent,
     }
-    return Show("settings", values)
+    return Render("settings", values)
 
 
 @routes.action("/settings")
-def change(visit: Visit) -> Outcome:
-    agents = (f"agents.{name}.access" for name in visit.runtime.plugins.agents)
-    changes = visit.changed([*Settings.model_fields, *agents])
+def change(request: Request) -> Outcome:
+    agents = (f"agents.{name}.access" for name in request.runtime.plugins.agents)
+    changes = request.changed([*Settings.model_fields, *agents])
     try:
-        sent = change_settings(visit.runtime, changes) if changes else []
+        sent = change_settings(request.runtime, changes) if changes else []
     except InvalidInput as error:
         key, _, cause = str(error).partition(": ")
         label = next((labels[key] for labels in SECTIONS.values() if key in labels), None)
         raise InvalidInput(f"{label}: {cause}") if label else error from None
-    return visit.back(Notice("Saved." if changes else "Nothing changed.", details=sent))
+    return request.back(Flash("Saved." if changes else "Nothing changed.", details=sent))
 
 
 @routes.action("/settings/key")
-def keep_key(visit: Visit) -> Outcome:
-    set_key(visit.runtime, visit["key"])
-    return visit.back("The key is in the keychain.")
+def keep_key(request: Request) -> Outcome:
+    set_key(request.runtime, request["key"])
+    return request.back("The key is in the keychain.")
 
 
 @routes.action("/settings/check")
-def check(visit: Visit) -> Outcome:
-    return visit.start(
+def check(request: Request) -> Outcome:
+    return request.start(
         "Starting each agent's server and hooks",
-        lambda runtime, _: Show("health", {"findings": examine(runtime)}),
+        lambda runtime, _: Render("health", {"findings": examine(runtime)}),
     )

@@ -1,0 +1,1 @@
+"""The contract that plugins meet, and the manager that loads them."""

@@ -1,0 +1,49 @@
+"""Where an adapter finds its agent."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from fleet_memory.platform.home import expand, user_home
+
+
+@dataclass(frozen=True)
+class Machine:
+    """The user's environment. Adapters look here and never at `os.environ`."""
+
+    env: Mapping[str, str]
+
+    @property
+    def home(self) -> Path:
+        return user_home(self.env)
+
+    def folder(self, variable: str) -> Path | None:
+        """The folder that a variable names, if it is set."""
+        return expand(self.env[variable], self.env) if self.env.get(variable) else None
+
+    def which(self, program: str) -> Path | None:
+        found = shutil.which(program, path=self.env.get("PATH", ""))
+        return Path(os.path.abspath(found)) if found else None
+
+
+@dataclass(frozen=True)
+class Profile:
+    """One configuration of an agent.
+
+    It is saved, and used later by processes with another environment, so `details` must hold
+    whatever else the adapter took from variables.
+    """
+
+    root: Path
+    user_home: Path
+    details: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def is_out_of_reach(self) -> bool:
+        """Whether the disk that should hold it is absent, as in a stopped workspace."""
+        inside_home = self.root.is_relative_to(self.user_home)
+        return not os.path.isdir(self.user_home if inside_home else self.root.parent)

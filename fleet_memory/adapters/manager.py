@@ -1,0 +1,136 @@
+"""Finding plugins. A broken one is reported and skipped."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import re
+from collections.abc import Iterable, Iterator
+from importlib.metadata import entry_points
+from typing import TypeVar
+
+import pluggy
+
+from fleet_memory.adapters import specs
+from fleet_memory.adapters.agent import Agent
+from fleet_memory.adapters.machine import Machine
+from fleet_memory.adapters.source import Source
+from fleet_memory.adapters.text_model import TextModel
+from fleet_memory.core.attention import Attention
+from fleet_memory.core.dialect import Dialect
+from fleet_memory.core.errors import FleetMemoryError, InvalidInput, describe
+from fleet_memory.core.names import name_key
+
+S = TypeVar("S", bound=Source)
+
+
+class AdapterBroken(FleetMemoryError):
+    kind = "plugin"
+
+
+@contextlib.contextmanager
+def adapter_errors(source: Source) -> Iterator[None]:
+    """Around calls into an adapter: its bugs become an error that names it."""
+    try:
+        yield
+    except (FleetMemoryError, OSError):
+        raise
+    except Exception as error:
+        raise AdapterBroken(f"The {source.name} adapter failed: {describe(error)}") from error
+
+
+@functools.cache
+def load_agent(name: str) -> Agent | None:
+    """Return one agent's adapter, without loading the others if its entry point has its name."""
+    return Plugins(only=name).agents.get(name) or Plugins().agents.get(name)
+
+
+class Plugins:
+    def __init__(self, extra: Iterable[object] = (), only: str = "") -> None:
+        """`extra` are plugins to use beside the installed ones, or the one named by `only`."""
+        self.problems: list[Attention] = []
+        self._manager = pluggy.PluginManager(specs.PROJECT)
+        self._manager.add_hookspecs(specs)
+        for entry in sorted(entry_points(group=specs.PROJECT), key=lambda entry: entry.name):
+            if only in ("", entry.name):
+                with self._skipping(entry.name):
+                    self._register(entry.load(), entry.name)
+        for number, plugin in enumerate(extra, 1):
+            name = getattr(plugin, "__name__", f"{type(plugin).__name__} {number}")
+            with self._skipping(name):
+                self._register(plugin, name)
+        self.agents = self._collect("fleet_memory_agents", Agent, ())
+        self.sources = self.agents | self._collect("fleet_memory_sources", Source, self.agents)
+
+    def agent(self, name: str) -> Agent:
+        return _pick(self.agents, name, "agent")
+
+    def source(self, name: str) -> Source:
+        return _pick(self.sources, name, "source")
+
+    def canonical(self, typed: str) -> str:
+        """Return the name of the agent or source that a person means, or else what they typed."""
+        return found.name if (found := named(self.sources, typed)) else typed
+
+    def text_model(self, setting: str, machine: Machine) -> TextModel:
+        given = {"setting": setting, "machine": machine}
+        for offer in self._manager.hook.fleet_memory_text_model.get_hookimpls():
+            with self._skipping(offer.plugin_name):
+                if isinstance(model := offer.function(*map(given.get, offer.argnames)), TextModel):
+                    return model
+        raise InvalidInput(
+            "No plugin knows that model. Give a server as http://HOST:PORT/v1#MODEL, with no key "
+            "in the address, or an agent that answers one-shot prompts as AGENT or AGENT:MODEL."
+        )
+
+    def announce(self, notice: specs.Notice) -> None:
+        for listener in self._manager.hook.fleet_memory_notice.get_hookimpls():
+            with self._skipping(listener.plugin_name):
+                listener.function(*[notice][: len(listener.argnames)])
+
+    def _register(self, plugin: object, name: str) -> None:
+        try:
+            self._manager.register(plugin, name)
+            self._manager.check_pending()
+        except pluggy.PluginValidationError:
+            self._manager.unregister(plugin)
+            raise
+
+    def _collect(self, hook: str, kind: type[S], taken: Iterable[str]) -> dict[str, S]:
+        found: dict[str, S] = {}
+        # One at a time, since a hook call would let one plugin's error stop them all.
+        for implementation in getattr(self._manager.hook, hook).get_hookimpls():
+            with self._skipping(implementation.plugin_name):
+                for offered in implementation.function() or ():
+                    if not isinstance(offered, kind) or not offered.title:
+                        raise TypeError(f"{hook} must give {kind.__name__} objects with a title")
+                    if not re.fullmatch(r"[a-z][a-z0-9-]*", offered.name):
+                        raise ValueError(f"{offered.name!r} is not a lower-case word")
+                    if offered.name in found or offered.name in taken:
+                        raise ValueError(f"the name {offered.name!r} is taken")
+                    if isinstance(offered, Agent) and not isinstance(offered.dialect, Dialect):
+                        raise TypeError("`dialect` must be a Dialect")
+                    found[offered.name] = offered
+        return found
+
+    @contextlib.contextmanager
+    def _skipping(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except (Exception, SystemExit) as error:
+            message = f"The plugin {name} was skipped: {describe(error)}. Upgrade or uninstall it."
+            if Attention("plugin", message) not in self.problems:
+                self.problems.append(Attention("plugin", message))
+
+
+def named(known: dict[str, S], typed: str) -> S | None:
+    """Return the one with this name or title, in any case."""
+    spellings = ((each, (each.name, each.title)) for each in known.values())
+    found = (each for each, names in spellings if name_key(typed) in map(name_key, names))
+    return known.get(typed) or next(found, None)
+
+
+def _pick(known: dict[str, S], name: str, noun: str) -> S:
+    if name not in known:
+        raise InvalidInput(f"No {noun} is named {name!r}. Use {', '.join(sorted(known))}.")
+    return known[name]

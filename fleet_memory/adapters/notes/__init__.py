@@ -1,0 +1,1 @@
+"""Reading an agent's own notes and its index of them."""

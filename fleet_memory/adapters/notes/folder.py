@@ -1,0 +1,203 @@
+"""Reading a folder of Markdown notes. Nothing in it is changed, and no link is followed out."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from fleet_memory.adapters.notes import index_text
+from fleet_memory.adapters.notes.index_loader import read_index
+from fleet_memory.adapters.notes.records import IndexFile, Note
+from fleet_memory.core.errors import InvalidInput, describe
+from fleet_memory.core.frontmatter import is_unclosed, within_limits
+from fleet_memory.core.ids import digest
+from fleet_memory.core.limits import FILE_BYTES
+from fleet_memory.core.memory import Content
+from fleet_memory.core.note_text import parse_note, summary, usable_name
+from fleet_memory.core.secrets import find_secret, mask_secrets
+from fleet_memory.core.text import decode, storable
+from fleet_memory.platform import files
+
+NOTE_SUFFIXES = (".md", ".markdown")
+_MOST_CREDENTIALS = 20
+
+
+class FileData(NamedTuple):
+    path: Path
+    data: bytes
+    problem: str = ""
+
+
+class NoteText(NamedTuple):
+    """A file's text, or else why there is none."""
+
+    path: Path
+    text: str
+    hash: str
+    problem: str = ""
+
+    def as_note(self, content: Content | None = None) -> Note:
+        """The whole file as one note, by default read as Markdown with front matter."""
+        if self.problem:
+            return Note(self.path, Content(self.path.stem, "", ""), self.hash, problem=self.problem)
+        note = Note(self.path, content or parse_note(self.text, self.path.stem), self.hash)
+        if is_unclosed(self.text):
+            note = replace(
+                note, caveat="Its front matter has no closing ---, so it is kept as text."
+            )
+        return _screened(note, self.text, [])
+
+    @classmethod
+    def decoded(cls, path: Path, data: bytes, problem: str = "") -> NoteText:
+        try:
+            return cls(path, within_limits(decode(data)), digest(data), problem)
+        except InvalidInput as error:
+            return cls(path, "", digest(data), str(error))
+
+
+def read_texts(folder: Path, limit: int = FILE_BYTES) -> Iterator[NoteText]:
+    """The Markdown files in and below a folder, of at most `limit` bytes each."""
+    return (NoteText.decoded(*file) for file in note_files(folder, limit))
+
+
+def read_text(store: Path, path: Path, limit: int = FILE_BYTES) -> NoteText:
+    """One file, which must not be a link that leaves the store."""
+    return NoteText.decoded(*_read(store, path, limit))
+
+
+def read_notes(folder: Path, index: IndexFile | None = None) -> Iterator[Note]:
+    """One note a file; from an index file, one for each heading that has facts under it."""
+    for path, data, problem in note_files(folder):
+        yield from notes_in(path, data, is_index(folder, path, index), problem)
+        if index and path == folder / index.name:
+            yield from _hints_without_a_note(folder, NoteText.decoded(path, data).text)
+
+
+def _hints_without_a_note(folder: Path, index: str) -> Iterator[Note]:
+    """The agent knew the hint, though the note that it leads to is gone."""
+    facts = {number for section in index_text.sections(index) for number, _ in section.lines}
+    found = {}
+    for number, line in index_text.own_lines(index):
+        for name, title, hint in () if number in facts else index_text.pointers_in(line):
+            path = folder / name
+            is_ours = name == index_text.OVERFLOW_NAME
+            hint = hint or (title if index_text.word_count(title) > 3 else "")
+            if index_text.word_count(hint) > 1 and not (is_ours or os.path.lexists(path)):
+                content = Content(usable_name(title, path.stem), hint, "")
+                found[path] = _screened(Note(path, content, digest(line), is_hint=True), line, [])
+    return iter(found.values())
+
+
+def is_index(folder: Path, path: Path, index: IndexFile | None) -> bool:
+    names = (index.name, index_text.OVERFLOW_NAME) if index else ()
+    return path.parent == folder and path.name in names
+
+
+def note_files(root: Path, limit: int = FILE_BYTES) -> Iterator[FileData]:
+    """Every note's bytes, or why they cannot be had. Hidden files and folders are passed over."""
+    folders = [root]
+    while folders:
+        folder = folders.pop()
+        try:
+            entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+        except FileNotFoundError:
+            continue
+        except OSError as error:
+            yield FileData(folder, b"", f"The folder cannot be read ({error.strerror}).")
+            continue
+        visible = [entry for entry in entries if not entry.name.startswith(".")]
+        for entry in visible:
+            path, is_folder = Path(entry.path), os.path.isdir(entry)
+            wanted = entry.is_symlink() if is_folder else entry.name.lower().endswith(NOTE_SUFFIXES)
+            # What a link within the store leads to is read under its own name.
+            if wanted and not (entry.is_symlink() and _is_listed(root, path)):
+                yield _read(root, path, limit)
+        folders += [Path(e.path) for e in reversed(visible) if e.is_dir(follow_symlinks=False)]
+
+
+def notes_in(path: Path, data: bytes, as_index: bool, problem: str = "") -> Iterator[Note]:
+    file = NoteText.decoded(path, data, problem)
+    if file.problem or not as_index:
+        yield file.as_note()
+        return
+    for section in index_text.sections(file.text):
+        name = usable_name(section.heading, f"{path.stem} notes")
+        safe = _without_credentials(section)
+        content = Content(name, summary(safe.text), safe.text)
+        note = Note(path, content, digest(section.text), section.key)
+        if left_out := [str(pair[0]) for pair in section.lines if pair not in safe.lines]:
+            caveat = f"A credential is left out of it, with its line ({', '.join(left_out[:9])})."
+            note = replace(note, caveat=caveat)
+        numbers = [number for number, _ in safe.lines]
+        scanned = "\n".join([section.heading, *(line for _, line in safe.lines)])
+        yield _screened(note, scanned, [max(numbers[0] - 1, 1), *numbers])
+
+
+def _without_credentials(section: index_text.Section) -> index_text.Section:
+    """One such line must not take the other facts with it. If there are none, it stays whole."""
+    lines = list(section.lines)
+    for _ in range(_MOST_CREDENTIALS):
+        secret = find_secret("\n".join([section.heading, *(line for _, line in lines)]))
+        if secret is None:
+            safe = section._replace(lines=lines)
+            return safe if any(map(str.isalnum, safe.text)) else section
+        if secret.line == 1 or secret.rule == "private-key":  # which goes on for many lines
+            break
+        del lines[secret.line - 2]
+    return section
+
+
+def _read(store: Path, path: Path, limit: int) -> FileData:
+    if storable(path) != str(path):
+        return FileData(Path(storable(path)), b"", "Its name is not UTF-8. Rename it.")
+    if os.path.islink(path) and _inside(store, path) is None:
+        return FileData(path, b"", "It is a link that leads out of its folder.")
+    try:
+        return FileData(path, files.read_limited(path, limit))
+    except (OSError, InvalidInput) as error:
+        return FileData(path, b"", describe(error))
+
+
+def _inside(store: Path, path: Path) -> Path | None:
+    real, root = Path(os.path.realpath(path)), os.path.realpath(store)
+    return real.relative_to(root) if real.is_relative_to(root) else None
+
+
+def _is_listed(store: Path, link: Path) -> bool:
+    target = _inside(store, link)
+    if target is None or not os.path.exists(link) or any(p[0] == "." for p in target.parts):
+        return False
+    return os.path.isdir(link) or target.name.lower().endswith(NOTE_SUFFIXES)
+
+
+def _screened(note: Note, text: str, line_numbers: list[int]) -> Note:
+    secret = find_secret(text)
+    if secret is None:
+        return note
+    line = line_numbers[secret.line - 1] if line_numbers else secret.line
+    exposed = find_secret(note.content.name) is not None
+    return replace(
+        note,
+        content=Content(note.path.stem if exposed else note.content.name, "", ""),
+        problem=f"It holds a credential ({secret.rule}, line {line}: {secret.hint}).",
+        holds_secret=True,
+    )
+
+
+def passed_over(folder: Path, index: IndexFile) -> str:
+    """What in an agent's folder is no note, though the agent may have been reading it."""
+    try:
+        names = sorted(entry.name for entry in os.scandir(folder) if entry.is_file())
+    except OSError:
+        return ""
+    text = read_index(folder, index)
+    hinted = {note.path for note in _hints_without_a_note(folder, text)}
+    targets = filter(None, map(index_text.pointer_target, text.split("\n")))
+    others = [name for name in names if name[0] != "." and not name.lower().endswith(NOTE_SUFFIXES)]
+    missing = [t for t in targets if not (os.path.lexists(folder / t) or folder / t in hinted)]
+    parts = [f"files that are not Markdown ({', '.join(others[:5])})"] if others else []
+    parts += [f"pointers to missing notes ({', '.join(missing[:5])})"] if missing else []
+    return mask_secrets(storable(f"{' and '.join(parts)} are not imported")) if parts else ""

@@ -1,0 +1,49 @@
+"""The pluggy hooks. A plugin is a module named by a `fleet_memory` entry point."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import pluggy
+
+from fleet_memory.adapters.agent import Agent
+from fleet_memory.adapters.machine import Machine
+from fleet_memory.adapters.source import Source
+from fleet_memory.adapters.text_model import TextModel
+from fleet_memory.core.attention import Attention
+
+PROJECT = "fleet_memory"
+hookspec = pluggy.HookspecMarker(PROJECT)
+hookimpl = pluggy.HookimplMarker(PROJECT)
+
+
+@dataclass(frozen=True)
+class Notice:
+    """One message for all that a piece of work left for the user."""
+
+    message: str
+    items: Sequence[Attention]
+
+
+@hookspec
+def fleet_memory_notice(notice: Notice) -> None:
+    """Tell the user, in whatever way the plugin has."""
+
+
+@hookspec
+def fleet_memory_agents() -> Iterable[Agent]:
+    """The agents that this plugin adapts."""
+    return ()
+
+
+@hookspec
+def fleet_memory_sources() -> Iterable[Source]:
+    """Further places that notes can be imported from."""
+    return ()
+
+
+@hookspec(firstresult=True)
+def fleet_memory_text_model(setting: str, machine: Machine) -> TextModel | None:
+    """The model that this value of the `model` setting names, if it is this plugin's."""
+    return None

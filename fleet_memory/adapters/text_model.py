@@ -1,0 +1,77 @@
+"""A text model, as a plugin offers one."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import signal
+import subprocess
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from fleet_memory.core.errors import FleetMemoryError, describe
+from fleet_memory.core.permissions import ACCESS_VARIABLE, Access
+from fleet_memory.core.text import shorten
+from fleet_memory.platform.home import LAUNCH_VARIABLE
+
+ANSWER_SECONDS = 300
+
+
+class ModelFailed(FleetMemoryError):
+    kind = "model"
+
+
+class RequestRefused(ModelFailed):
+    """This one request was at fault, as by its size. Another may do."""
+
+
+class Overloaded(ModelFailed):
+    """The provider has said how many seconds to wait."""
+
+    def __init__(self, message: str, seconds: float = 0) -> None:
+        super().__init__(message)
+        self.seconds = seconds
+
+
+@dataclass(frozen=True)
+class Completion:
+    text: str
+    tokens: int = 0
+    """Sent and received; 0 if the provider does not say."""
+    is_cut: bool = False
+    """Whether the answer ran into its limit."""
+
+
+class TextModel:
+    destination: str
+    """Who gets the text, in words for the user."""
+
+    def complete(self, instructions: str, prompt: str, most_tokens: int) -> Completion:
+        """Raises `ModelFailed`. `most_tokens` is for the answer, if the provider takes a limit."""
+        raise NotImplementedError
+
+
+def run_once(command: Sequence[str], prompt: str, env: Mapping[str, str]) -> str:
+    """A program's output for a prompt on its input, in an empty folder and without our memory."""
+    env = {**env, ACCESS_VARIABLE: Access.NONE, LAUNCH_VARIABLE: ""}
+    name, pipe = os.path.basename(command[0]), subprocess.PIPE
+    with tempfile.TemporaryDirectory(prefix="fleet-memory-") as folder:
+        try:
+            process = subprocess.Popen(
+                command, env=env, cwd=folder, stdin=pipe, stdout=pipe, stderr=pipe, process_group=0
+            )
+        except OSError as error:
+            raise ModelFailed(f"Cannot run {name}: {describe(error)}") from None
+        with process:
+            try:
+                output, errors = process.communicate(prompt.encode(), ANSWER_SECONDS)
+            except subprocess.TimeoutExpired:
+                raise ModelFailed(f"{name} gave no answer in {ANSWER_SECONDS} s.") from None
+            finally:
+                with contextlib.suppress(ProcessLookupError, PermissionError):
+                    os.killpg(process.pid, signal.SIGKILL)
+    if process.returncode:
+        said = (output.strip() or errors.strip()).decode(errors="replace").rpartition("\n")[2]
+        raise ModelFailed(f"{name} failed with exit {process.returncode}: {shorten(said, 300)}")
+    return output.decode(errors="replace")

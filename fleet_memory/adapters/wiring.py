@@ -1,0 +1,122 @@
+"""The commands that agents run to reach us.
+
+They start a small launcher in our home, not Python itself. So they name no path of this machine,
+stay the same through a reinstall (an agent may tie its trust to the command's text), and do
+nothing where fleet-memory is not set up.
+"""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from fleet_memory.adapters.templates import render
+from fleet_memory.core.permissions import ACCESS_VARIABLE, Access
+from fleet_memory.platform import files
+from fleet_memory.platform.home import DEFAULT_NAME, LAUNCH_VARIABLE, LAUNCHER_NAME, Home
+from fleet_memory.platform.processes import python_command
+
+SERVER_NAME = "fleetmem"
+_PROGRAM_NAME = "fleet-memory"
+_SHELL = "/bin/sh"
+_WITH_FRAME = 1.5
+"""How much longer than its budget an index can be, with our tags and headings."""
+_MOST_PARTS = 20
+
+
+@dataclass(frozen=True)
+class Wiring:
+    """What an adapter registers with its agent."""
+
+    agent: str
+    note: str
+    """The fixed text for the agent's instruction file."""
+    prefix: tuple[str, ...]
+    options: tuple[str, ...]
+    launch_id: str = ""
+    server_name: str = SERVER_NAME
+    access: Access = Access.WRITE
+    """A launch's limit. `server_args` and `launch_env` carry it."""
+    index_characters: int = 25_000
+    subagent_characters: int = 8_000
+
+    @property
+    def server_command(self) -> str:
+        return self.prefix[0]
+
+    @property
+    def server_args(self) -> list[str]:
+        launch = ["--launch", self.launch_id] if self.launch_id else []
+        launch += ["--access", self.access.value] if self.is_limited else []
+        return [*self.prefix[1:], "mcp", "--agent", self.agent, *self.options, *launch]
+
+    @property
+    def launch_env(self) -> dict[str, str]:
+        """Tells servers and hooks their launch, where the agent passes its environment on."""
+        limit = {ACCESS_VARIABLE: self.access.value} if self.is_limited else {}
+        return ({LAUNCH_VARIABLE: self.launch_id} if self.launch_id else {}) | limit
+
+    @property
+    def is_limited(self) -> bool:
+        return self.access is not Access.WRITE
+
+    def hook_command(self, event: str, *, gives_index: bool = True) -> str:
+        """A quoted command line for any shell."""
+        quiet = [] if gives_index else ["--no-index"]
+        return shlex.join([*self.prefix, "hook", self.agent, event, *self.options, *quiet])
+
+    def hook_group(self, event: str, *, gives_index: bool = True) -> dict[str, Any]:
+        """An item for `hooks.<event>`, in the shape that most agents share."""
+        command = self.hook_command(event, gives_index=gives_index)
+        # Agents keep their exit quick by capping this one's time.
+        timeout = 3 if event == "SessionEnd" else 10
+        return {"hooks": [{"type": "command", "command": command, "timeout": timeout}]}
+
+    def split_hook_group(self, event: str, cap: int) -> dict[str, Any]:
+        """Like `hook_group`, with as many hooks of `cap` characters as the event's text needs."""
+        (hook,) = self.hook_group(event)["hooks"]
+        own = {"SessionStart": 0, "SubagentStart": self.subagent_characters}.get(event)
+        if own is None:
+            return {"hooks": [hook]}
+        parts = min(math.ceil((self.index_characters + own) * _WITH_FRAME / cap), _MOST_PARTS)
+        commands = (f"{hook['command']} --part {at + 1}/{parts}" for at in range(parts))
+        return {"hooks": [hook | {"command": command} for command in commands]}
+
+
+def wiring_for(agent: str, home: Home, user_home: Path | None) -> Wiring:
+    """With no `user_home`, for a standalone launch, which may be given any HOME."""
+    options: tuple[str, ...]
+    if user_home and home.root.is_relative_to(user_home):
+        relative = home.root.relative_to(user_home)
+        launcher = f'"$HOME"/{shlex.quote(f"{relative}/{LAUNCHER_NAME}")}'
+        options = () if str(relative) == DEFAULT_NAME else ("--home", f"~/{relative}")
+    else:
+        launcher, options = shlex.quote(str(home.launcher)), ("--home", str(home.root))
+    options += () if user_home else ("--standalone",)
+    script = f'f={launcher}; [ ! -r "$f" ] || . "$f"'
+    note = render("instruction_note.md.j2", server=SERVER_NAME)
+    return Wiring(agent, note, (_SHELL, "-c", script, _PROGRAM_NAME), options)
+
+
+def runs_us(value: Any) -> bool:
+    """Whether a config value holds one of our commands, from whichever machine or home."""
+    text = json.dumps(value, default=str)
+    return f"/{LAUNCHER_NAME}" in text and _PROGRAM_NAME in text
+
+
+def write_launcher(home: Home) -> None:
+    notice = (
+        "fleet-memory is switched on, but its program is gone, so this session has no memory. "
+        "Install fleet-memory again. Then run `fleet-memory on`, or `fleet-memory off` to give "
+        f"the agent its own memory back. Your memories are safe in {home.memories}."
+    )
+    gone = shlex.quote(json.dumps({"systemMessage": notice}))
+    command = shlex.join(python_command())
+    script = os.fsencode(render("launcher.sh.j2", command=command, program_is_gone=gone))
+    if files.read_if_present(home.launcher) != script:
+        files.write_atomically(home.launcher, script)

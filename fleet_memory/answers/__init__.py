@@ -1,1 +1,0 @@
-"""Answering the user's own questions, and asking a few."""

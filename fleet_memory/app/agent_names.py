@@ -1,0 +1,39 @@
+"""The agents and the launches' identities that a person's words mean."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Collection, Iterable
+
+from fleet_memory.adapters.manager import named
+from fleet_memory.core.memory import SUBAGENT_MARK
+from fleet_memory.core.names import name_key
+from fleet_memory.runtime import Runtime
+
+
+def resolve_agents(
+    runtime: Runtime, typed: Iterable[str], accepted: Collection[str] = ()
+) -> tuple[list[str], list[str]]:
+    """Return each name as it is stored, and those that mean no agent or known identity."""
+    identities = {name_key(each): each for each in (*_identities(runtime), *accepted)}
+    resolved, unknown = [], []
+    for each in (part.strip() for text in typed for part in text.split(",") if part.strip()):
+        name, mark, subagent = each.partition(SUBAGENT_MARK)
+        if agent := named(runtime.plugins.agents, name):
+            resolved.append(f"{agent.name}{mark}{subagent}")
+        else:
+            resolved.append(identities.get(name_key(each), each))
+            unknown += [] if name_key(each) in identities else [each]
+    return resolved, unknown
+
+
+def unknown_agent(runtime: Runtime, name: str) -> str:
+    known = [*runtime.plugins.agents, *_identities(runtime)]
+    near = difflib.get_close_matches(name.lower(), known, 1)
+    step = f"Did you mean {near[0]}?" if near else f"There are {', '.join(known)}."
+    return f"No agent or identity is named {name!r}. {step}"
+
+
+def _identities(runtime: Runtime) -> list[str]:
+    own_settings = (name for name in runtime.settings.agents if name not in runtime.plugins.agents)
+    return sorted({*runtime.store.sessions.identities(), *own_settings})

@@ -1,0 +1,145 @@
+"""An answer from memories, documents and conversations, which cites what it used."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from pydantic import BaseModel, Field
+
+from fleet_memory.adapters.templates import render
+from fleet_memory.core import words
+from fleet_memory.core.errors import InvalidInput
+from fleet_memory.core.memory import USER_SCOPE, Scope, ScopeRef
+from fleet_memory.core.text import tokens_in
+from fleet_memory.llm.model_run import ModelRun, OverBudget, Paused, Unusable
+from fleet_memory.recall.document_search import search_documents
+from fleet_memory.recall.frame import warning
+from fleet_memory.recall.history import History
+from fleet_memory.recall.passages import ArchiveFilter
+from fleet_memory.recall.search import INTERACTIVE, Query, search
+from fleet_memory.recall.snippets import passage
+from fleet_memory.runtime import Runtime
+from fleet_memory.store.store import Store
+
+_EACH = 5
+_CHARACTERS = 900
+_CITATION = re.compile(r"(`[^`]*`)|( ?)\[\^?(\d{1,6}(?: ?[,;–-] ?\d{1,6})*)\]")
+
+
+class Citation(NamedTuple):
+    number: int
+    kind: str
+    name: str
+    """A memory's name, a document's path or address, or a conversation's id."""
+    label: str
+    text: str
+    is_private: bool = False
+    """Limited to some agents, so not for the model."""
+    source: str = ""
+    """A memory's id, a document's source, or a conversation's agent."""
+    position: int = 0
+
+
+@dataclass
+class Answer:
+    items: list[Citation]
+    text: str | None = None
+    cited: list[Citation] = field(default_factory=list)
+    note: str = ""
+    """Why there is no text, if there is none."""
+    incomplete_reason: str = ""
+
+
+class _Reply(BaseModel):
+    answer: str = Field(min_length=1)
+
+
+def ask(runtime: Runtime, question: str, where: ArchiveFilter) -> Answer:
+    if not question.strip():
+        raise InvalidInput("The question is empty.")
+    answer = _retrieved(runtime, question, where)
+    offered = list(_fitting(answer.items, runtime.settings.model_tokens // 2))
+    if not answer.items:
+        answer.note = "Nothing was found for that question."
+    elif not runtime.settings.model:
+        answer.note = "No model is set, so these are the best passages."
+    elif runtime.store.projects.is_excluded(runtime.owner().checkout) or not offered:
+        answer.note = "None of these passages may be sent to the model."
+    else:
+        try:
+            _consult(runtime, question, offered, answer)
+        except Unusable:
+            answer.note = (
+                "The model gave no answer with a citation, so these are the best passages."
+            )
+        except (Paused, OverBudget) as error:
+            answer.note = f"{error} These are the best passages."
+    return answer
+
+
+def _retrieved(runtime: Runtime, question: str, where: ArchiveFilter) -> Answer:
+    store, env, terms = runtime.store, runtime.machine.env, words.terms(question)
+    # Not as the owner, who would also be given excluded projects.
+    principal, reader = runtime.owner(where.thread), runtime.owner()._replace(agent="ask")
+    places = _every_project(store) if where.repository == "*" else None
+    memories = search(
+        store, principal, env, Query(question.replace("*", " "), _EACH, places=places)
+    )
+    documents = search_documents(store, reader, env, question, where, _EACH, INTERACTIVE)
+    said = History(store, reader, where, is_the_users_choice=True).search(question, _EACH, _EACH)
+    found = [
+        (
+            "memory",
+            m.name,
+            f"memory {m.name} [{m.where}]{warning(m)}",
+            f"{m.description}\n{passage(m, terms, None, _CHARACTERS)}",
+            not store.is_open_to_all(m),
+            m.id,
+            0,
+        )
+        for m in memories.memories
+    ]
+    found += [
+        (p.kind, p.key, p.label, p.excerpt(terms, _CHARACTERS), False, p.source, p.position)
+        for p in (*documents.passages, *said)
+    ]
+    items = [Citation(number, *each) for number, each in enumerate(found, 1)]
+    return Answer(
+        items, incomplete_reason=memories.incomplete_reason or documents.incomplete_reason
+    )
+
+
+def _every_project(store: Store) -> list[ScopeRef]:
+    """Without excluded ones. Teams and threads reach only as far as they are bound."""
+    included = (project.id for project in store.projects.all() if not project.excluded)
+    return [*(ScopeRef(Scope.PROJECT, id_) for id_ in included), USER_SCOPE]
+
+
+def _fitting(items: list[Citation], tokens: int) -> Iterator[Citation]:
+    for item in items:
+        if not item.is_private and (cost := tokens_in(item.label + item.text) + 15) <= tokens:
+            tokens -= cost
+            yield item
+
+
+def _consult(runtime: Runtime, question: str, offered: list[Citation], answer: Answer) -> None:
+    passages = [{"number": item.number, "from": item.label, "text": item.text} for item in offered]
+    with ModelRun(runtime, "ask", ignores_pause=True) as run:
+        reply = run.ask(render("ask.md.j2"), {"question": question, "passages": passages}, _Reply)
+    known, cited = {item.number: item for item in offered}, dict[int, Citation]()
+
+    def checked(found: re.Match[str]) -> str:
+        if found[1]:  # code, where brackets are an index
+            return found[0]
+        spans = re.findall(r"(\d+)(?: ?[–-] ?(\d+))?", found[3])
+        real = [n for n in known if any(int(low) <= n <= int(high or low) for low, high in spans)]
+        cited.update((number, known[number]) for number in real)
+        return found[2] + "".join(f"[{number}]" for number in real) if real else ""
+
+    text = _CITATION.sub(checked, reply.answer)
+    if not cited:
+        raise Unusable
+    answer.text, answer.cited = text, sorted(cited.values())

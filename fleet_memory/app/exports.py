@@ -1,0 +1,186 @@
+"""An export that the user asks for."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Protocol
+
+from fleet_memory.adapters.agent import Agent
+from fleet_memory.adapters.manager import Plugins, adapter_errors
+from fleet_memory.adapters.notes.records import NoteStore
+from fleet_memory.adapters.source import Source
+from fleet_memory.app.note_stores import known_stores_at
+from fleet_memory.capture.backfill import conversations_with_transcripts
+from fleet_memory.core.attention import Attention
+from fleet_memory.core.errors import InvalidInput
+from fleet_memory.core.memory import Scope, ScopeRef
+from fleet_memory.core.text import counted
+from fleet_memory.platform.locks import locked
+from fleet_memory.runtime import Runtime
+from fleet_memory.switch.agent_link import known_links
+from fleet_memory.transfer.bundle_export import BundleExport
+from fleet_memory.transfer.bundle_import import BundleSource
+from fleet_memory.transfer.export_plan import ExportOptions
+from fleet_memory.transfer.exporter import Exporter
+from fleet_memory.transfer.plan import Plan, Progress
+from fleet_memory.transfer.snapshots import Snapshots
+from fleet_memory.transfer.targets import Target, by_folder
+
+Ids = Collection[str] | None
+
+
+class Export(Protocol):
+    def plan(self) -> Plan: ...
+
+    def apply(self, progress: Progress | None = None, only: Ids = None) -> Plan:
+        """`only` are the ids of the memories that are wanted."""
+
+
+def export_targets(plugins: Plugins) -> dict[str, Source]:
+    return {name: each for name, each in plugins.sources.items() if _is_a_target(each)}
+
+
+def export_to(
+    runtime: Runtime,
+    name: str,
+    path: Path | None,
+    options: ExportOptions,
+    project: Path | None = None,
+) -> Export:
+    """With `project`, a working copy, only that project's memories are written."""
+    if project is None:
+        return _whole_export(runtime, name, path, options)
+    if not project.is_dir():
+        raise InvalidInput(f"{project} is no folder. Name one of the project's working copies.")
+    runtime.cwd = project.resolve()
+    places = runtime.store.places(runtime.owner(), Scope.PROJECT)
+    return _OfOneProject(_whole_export(runtime, name, path, options), places)
+
+
+class _OfOneProject:
+    def __init__(self, whole: Export, places: Collection[ScopeRef]) -> None:
+        self._whole = whole
+        self._places = places
+
+    def plan(self) -> Plan:
+        plan = self._whole.plan()
+        own = {i.key for i in plan.items if i.memory and i.memory.place in self._places}
+        return replace(plan.narrowed(own), attention=[])
+
+    def apply(self, progress: Progress | None = None, only: Ids = None) -> Plan:
+        ids = {item.memory.id for item in self.plan().items if item.memory}
+        return self._whole.apply(progress, ids if only is None else ids & set(only))
+
+
+def _whole_export(runtime: Runtime, name: str, path: Path | None, options: ExportOptions) -> Export:
+    targets = export_targets(runtime.plugins)
+    target = targets.get(name)
+    if target is None:
+        raise InvalidInput(f"Cannot export to {name!r}. Use {', '.join(sorted(targets))}.")
+    if path and Path(os.path.realpath(path)).is_relative_to(runtime.home.root.resolve()):
+        raise InvalidInput(f"{path} is inside fleet-memory's home. Name a path outside it.")
+    if isinstance(target, BundleSource):
+        if path is None:
+            raise InvalidInput("Name the file: `fleet-memory export bundle FILE`.")
+        return BundleExport(runtime.store, path, partial(conversations_with_transcripts, runtime))
+    if isinstance(target, Agent) and target.writes_back:
+        return _WriteBack(runtime, target, path, options)
+    return _OneFolder(runtime, target, path, options)
+
+
+def _is_a_target(source: Source) -> bool:
+    writes_back = isinstance(source, Agent) and source.writes_back
+    return writes_back or source.takes_exports or isinstance(source, BundleSource)
+
+
+class _WriteBack:
+    """What `off` does: each project's memories to that project's folder."""
+
+    def __init__(
+        self, runtime: Runtime, agent: Agent, path: Path | None, options: ExportOptions
+    ) -> None:
+        self._runtime = runtime
+        self._agent = agent
+        self._options = options
+        self._links = known_links(runtime, agent)
+        self._chosen = []
+        if path:
+            stores = [notes for link in self._links for notes in link.note_stores]
+            own = NoteStore(path.resolve(), runtime.cwd, loaded=True)
+            self._chosen = known_stores_at(stores, path) or [own]
+        elif not self._links:
+            raise InvalidInput(f"{agent.title} is not installed here. Name a folder.")
+
+    def plan(self) -> Plan:
+        if self._chosen:
+            return self._exporter().plan()
+        return self._joined([link.plan_write_back(self._options) for link in self._links])
+
+    def apply(self, progress: Progress | None = None, only: Ids = None) -> Plan:
+        with locked(self._runtime.home.lock("switch"), -1):
+            if self._chosen:
+                snapshots = Snapshots(self._runtime.store)
+                snapshots.take(self._agent, self._chosen, "before a write-back")
+                return _applied(self._exporter(), progress, only)
+            return self._joined([k.write_back(self._options, progress, only) for k in self._links])
+
+    def _exporter(self) -> Exporter:
+        store = self._runtime.store
+        targets = by_folder(store, self._chosen)
+        return Exporter(store, self._agent, targets, self._options, self._chosen)
+
+    def _joined(self, plans: list[Plan]) -> Plan:
+        return Plan(self._agent.name, [folder for plan in plans for folder in plan.folders])
+
+
+class _OneFolder:
+    """A program's memory gets every project's; a plain folder what is seen here, unless asked."""
+
+    def __init__(
+        self, runtime: Runtime, source: Source, path: Path | None, options: ExportOptions
+    ) -> None:
+        with adapter_errors(source):
+            folder = path or source.export_folder(runtime.machine)
+        if folder is None or (os.path.lexists(folder) and not folder.is_dir()):
+            raise InvalidInput(f"Name a folder: `fleet-memory export {source.name} FOLDER`.")
+        self._runtime, store, folder = runtime, runtime.store, folder.resolve()
+        here, counts = store.places(runtime.owner()), store.records.counts()
+        if source.is_one_memory:
+            places = [place for place in counts if self._is_shareable(place)]
+        else:
+            places = list(counts) if options.everything else here
+        target = Target(NoteStore(folder, loaded=True), exported=places)
+        self._exporter = Exporter(store, source, {folder: [target]}, options, here=here)
+        self._attention = []
+        if left_out := sum(count for place, count in counts.items() if place not in places):
+            whose = (
+                "teams, threads or excluded projects"
+                if source.is_one_memory
+                else "other projects or threads (--all takes them)"
+            )
+            message = f"Left out: {counted(left_out, 'memory', 'memories')} of {whose}."
+            self._attention.append(Attention("left_out", message))
+
+    def plan(self) -> Plan:
+        return replace(self._exporter.plan(), attention=self._attention)
+
+    def apply(self, progress: Progress | None = None, only: Ids = None) -> Plan:
+        with locked(self._runtime.home.lock("switch"), -1):
+            return replace(_applied(self._exporter, progress, only), attention=self._attention)
+
+    def _is_shareable(self, place: ScopeRef) -> bool:
+        project = self._runtime.store.projects.get(place.owner)
+        is_bounded = place.scope in (Scope.THREAD, Scope.TEAM)
+        return not (is_bounded or (project and project.excluded))
+
+
+def _applied(exporter: Exporter, progress: Progress | None, only: Ids) -> Plan:
+    plan = exporter.plan()
+    if only is not None:
+        plan = plan.narrowed({i.key for i in plan.items if i.memory and i.memory.id in only})
+    exporter.apply(plan, progress)
+    return plan

@@ -1,0 +1,91 @@
+"""What a hook is told, and what it answers."""
+
+import sqlite3
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from fleet_memory.core.dialect import Dialect
+from fleet_memory.core.errors import FleetMemoryError
+from fleet_memory.core.ids import new_id
+from fleet_memory.core.memory import Subagent
+from fleet_memory.core.permissions import ACCESS_VARIABLE, permissions_for
+from fleet_memory.core.text import storable
+from fleet_memory.platform.checkout import find_checkout
+from fleet_memory.platform.home import LAUNCH_VARIABLE
+from fleet_memory.store.activity import Activity
+from fleet_memory.store.principal import Principal
+from fleet_memory.store.sessions import Session
+from fleet_memory.store.store import Store
+from fleet_memory.store.switch_state import saved_settings
+
+
+class HookCall(NamedTuple):
+    store: Store
+    agent: str
+    dialect: Dialect
+    payload: Mapping[str, Any]
+    env: Mapping[str, str]
+    options: Mapping[str, str]
+
+    def field(self, *names: str) -> str:
+        """The first of these payload fields that holds text, or a list that starts with some."""
+        for value in map(self.payload.get, names):
+            value = value[0] if isinstance(value, list) and value else value
+            if isinstance(value, str) and value:
+                return value
+        return ""
+
+    @property
+    def session(self) -> str:
+        return storable(self.field(*self.dialect.session_fields))
+
+    @property
+    def folder(self) -> str:
+        return self.dialect.session_folder([self.field(*self.dialect.folder_fields)], self.env)
+
+    @property
+    def launch(self) -> Session | None:
+        return self.store.sessions.get(storable(self.env.get(LAUNCH_VARIABLE, "")), self.agent)
+
+    @property
+    def principal(self) -> Principal:
+        checkout = find_checkout(Path(self.folder)) if self.folder else None
+        launch = self.launch or Session("", self.agent)
+        limits = (launch.access, self.env.get(ACCESS_VARIABLE))
+        limit = permissions_for(saved_settings(self.store.db), self.agent, launch.identity, limits)
+        return Principal(checkout, launch.identity or self.agent, self.session, self.session, limit)
+
+    @property
+    def activity(self) -> Activity:
+        return Activity(self.store.db, self.session or new_id())
+
+    @property
+    def subagent(self) -> Subagent | None:
+        """The subagent that this call is about, if it is of a type that can keep notes."""
+        kind, plain = storable(self.field("agent_type")), self.dialect.plain_subagents
+        if not kind or plain is None or kind in plain:
+            return None
+        from fleet_memory.adapters.subagents import describe_subagent  # it loads the adapter
+
+        try:
+            return describe_subagent(self.agent, self.env, Path(self.folder), kind)
+        except (FleetMemoryError, OSError):
+            return Subagent(self.agent, kind)  # its notes still reach it
+
+    def is_first_to_answer(self, event: str) -> bool:
+        """A standalone launch brings hooks of its own, beside any in the user's config."""
+        occasion = storable(f"{event} {self.session}")
+        try:
+            return self.store.sessions.claim(occasion, self.options.get("standalone", ""))
+        except sqlite3.Error:
+            return True
+
+
+class Reply(NamedTuple):
+    context: str = ""
+    """For the model."""
+    notice: str = ""
+    """For the user."""
+    more: Sequence[str] = ()
+    """Further text for the model, a part for each of the event's other hooks."""

@@ -1,0 +1,136 @@
+"""What each hook event does."""
+
+import contextlib
+import sqlite3
+from collections.abc import Callable
+
+from fleet_memory.app.hooks.call import HookCall, Reply
+from fleet_memory.core.text import storable
+from fleet_memory.platform.worker import wake_worker
+from fleet_memory.store.activity import Activity, ActivityKind
+from fleet_memory.store.sessions import Session
+
+_UNNAMED = "unnamed"
+
+
+def session_start(call: HookCall) -> Reply:
+    from fleet_memory.app.hooks.index import give_index
+
+    with contextlib.suppress(sqlite3.Error):  # the index matters more than the record
+        _record_start(call)
+    source, reply = call.field("source"), Reply()
+    if call.is_first_to_answer(f"start {source}"):
+        if source in ("compact", "clear"):
+            compaction(call)
+        # A resumed session still has its index, and a second one would only disagree with it.
+        if not (source == "resume" and call.activity.has_index()):
+            reply = give_index(call, call.activity, "index_characters")
+        notices = () if source == "compact" else (reply.notice, _held_notice(call))
+        reply = reply._replace(notice=" ".join(filter(None, notices)))
+    with contextlib.suppress(OSError):
+        wake_worker(call.store.home, call.env)
+    if reply.notice and not call.dialect.notice_path:
+        text = f"{reply.context}\nTell the user: {reply.notice}".lstrip()
+        return Reply(text, more=reply.more)
+    return reply
+
+
+def subagent_start(call: HookCall) -> Reply:
+    from fleet_memory.app.hooks.index import give_index
+
+    if not call.is_first_to_answer(f"subagent {call.field('agent_id')}"):
+        return Reply()
+    activity = Activity(call.store.db, f"{call.session}/subagents")
+    return give_index(call, activity, "subagent_characters")._replace(notice="")
+
+
+def prompt_submit(call: HookCall) -> Reply:
+    from fleet_memory.recall.pack import give_pack
+
+    if not call.is_first_to_answer(f"prompt {call.field('prompt_id', 'turn_id')}"):
+        return Reply()
+    dialect, prompt = call.dialect, call.field("prompt")
+    cap = min(dialect.context_cap, dialect.context_cap_bytes or dialect.context_cap) * 9 // 10
+    activity = call.activity
+    activity.record(ActivityKind.TURN)
+    if call.field("permission_mode") == "plan":
+        activity.record(ActivityKind.PLANNING)
+    return Reply(give_pack(call.store, call.principal, call.env, prompt, call.agent, activity, cap))
+
+
+def subagent_stop(call: HookCall) -> Reply:
+    return Reply(notice=_save_reported_notes(call))
+
+
+def turn_end(call: HookCall) -> Reply:
+    from fleet_memory.app.hooks.turn_notice import turn_notice
+
+    refusals = _save_reported_notes(call)  # a subagent can also run as a session of its own
+    return Reply(notice=" ".join(filter(None, (turn_notice(call), refusals))))
+
+
+def compaction(call: HookCall) -> Reply:
+    call.activity.record(ActivityKind.COMPACTION)
+    return Reply()
+
+
+def session_end(call: HookCall) -> Reply:
+    if call.session:
+        with contextlib.suppress(sqlite3.Error):  # the worker will notice that its process is gone
+            call.store.sessions.end(call.session)
+    return Reply()
+
+
+def _record_start(call: HookCall) -> None:
+    pid = call.env.get(call.dialect.pid_variable, "")
+    launch = call.launch or Session("", call.agent)
+    earlier = call.store.sessions.get(call.session, call.agent)
+    session = launch._replace(
+        id=call.session or _UNNAMED,
+        pid=int(pid) if pid.isdecimal() and len(pid) < 10 else None,
+        folder=storable(call.folder),
+        transcript=storable(call.field("transcript_path")),
+        is_fork=call.field("source") == "fork" or bool(earlier and earlier.is_fork),
+        ended=None,
+    )
+    call.store.sessions.start(session)
+    if checkout := call.principal.checkout:
+        call.store.projects.observe(checkout)
+
+
+def _save_reported_notes(call: HookCall) -> str:
+    """Return what the user should hear of any that could not be saved."""
+    report = call.field("last_assistant_message")
+    if "</remember>" not in report or not (subagent := call.subagent) or not subagent.scope:
+        return ""
+    from fleet_memory.app.hooks.reported_notes import save_reported_notes
+
+    is_first = call.is_first_to_answer(f"report {call.field('agent_id', 'prompt_id')}")
+    return save_reported_notes(call, subagent, report) if is_first else ""
+
+
+def _held_notice(call: HookCall) -> str:
+    """Tell of held changes that no turn's end has shown to a person."""
+    if not call.store.db.one("SELECT 1 FROM proposals") or call.principal.limit.refusal("read"):
+        return ""
+    from fleet_memory.store import proposals
+    from fleet_memory.store.health import held_notice
+
+    waiting = proposals.Proposals(call.store.db)
+    return (
+        held_notice(waiting.count(proposals.ProposalKind.HELD)) if waiting.has_unannounced() else ""
+    )
+
+
+HANDLERS: dict[str, Callable[[HookCall], Reply]] = {
+    "SessionStart": session_start,
+    "SubagentStart": subagent_start,
+    "UserPromptSubmit": prompt_submit,
+    "SubagentStop": subagent_stop,
+    "Stop": turn_end,
+    "PostCompact": compaction,
+    "PreCompact": compaction,
+    "SessionEnd": session_end,
+}
+FOR_THE_USER_ONLY = ("SubagentStop", "Stop")
+"""Text for the model would make it take another turn."""

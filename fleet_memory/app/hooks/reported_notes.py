@@ -1,0 +1,78 @@
+"""Saving the notes in a subagent's final report, for one whose list of tools leaves ours out.
+
+They pass the same gate as a tool's save.
+"""
+
+import html
+import re
+import sqlite3
+from collections.abc import Iterator
+
+from fleet_memory.app.hooks.call import HookCall
+from fleet_memory.app.memories import Draft, Memories
+from fleet_memory.core.errors import FleetMemoryError, NotAllowed, NotFound, describe
+from fleet_memory.core.headings import fenced
+from fleet_memory.core.memory import Subagent
+from fleet_memory.core.note_text import first_line
+from fleet_memory.core.text import printable
+from fleet_memory.policy.gate import Gate
+from fleet_memory.policy.transcript_scanner import LAST_WORDS
+from fleet_memory.store.activity import ActivityKind
+from fleet_memory.store.switch_state import saved_settings
+
+_OPENING = re.compile(r"""(?<!`)<remember((?:\s+\w+=(?:"[^"]*"|'[^']*'))+)\s*>""")
+_ATTRIBUTE = re.compile(r"""(\w+)=(?:"([^"]*)"|'([^']*)')""")
+_TIMEOUT = 5.0
+_KINDS = {"held": ActivityKind.HELD, "unchanged": ActivityKind.UNCHANGED}
+
+
+def save_reported_notes(call: HookCall, subagent: Subagent, report: str) -> str:
+    """Return a sentence on the first note that was refused, if any was."""
+    store, notes = call.store, list(_notes_in(report))
+    store.set_timeout(_TIMEOUT)
+    gate, refusals = Gate(call.agent, call.env, is_sealed=False), []
+    for attributes, text in notes:
+        try:
+            principal = call.principal._replace(subagent=subagent)
+            if store.projects.is_excluded(principal.checkout):
+                return ""
+            if refusal := principal.limit.refusal("save", subagent.scope or ""):
+                raise NotAllowed(refusal)
+            last_words = report.strip()[-LAST_WORDS:]
+            principal = gate.admit(store, principal, saved_settings(store.db), {}, 1, last_words)
+            memories = Memories(store, principal)
+            saved = memories.save(_draft(memories, subagent, attributes, text))
+            gate.made(1)
+            call.activity.record(_KINDS.get(saved.outcome, ActivityKind.SAVE), [saved.memory.id])
+        except (FleetMemoryError, OSError, sqlite3.Error) as error:
+            refusals.append(
+                f"fleet-memory did not save a note of {subagent.name}: {describe(error)}"
+            )
+    return printable(" ".join(refusals[0].split())) if refusals else ""
+
+
+def _notes_in(report: str) -> Iterator[tuple[dict[str, str], str]]:
+    """A block in a code fence or span is a quotation."""
+    code, start = fenced(report.split("\n")), 0
+    while opening := _OPENING.search(report, start):
+        start = opening.end()
+        if report.count("\n", 0, opening.start()) in code:
+            continue
+        if (end := report.find("</remember>", start)) < 0:
+            return
+        pairs = _ATTRIBUTE.findall(opening[1])
+        yield {key: html.unescape(a or b) for key, a, b in pairs}, report[start:end].strip()
+        start = end
+
+
+def _draft(memories: Memories, subagent: Subagent, attributes: dict[str, str], text: str) -> Draft:
+    name, description = attributes.get("name", ""), attributes.get("description", "")
+    draft = Draft(name, description or first_line(text), text, type=attributes.get("type"))
+    try:
+        current = memories.read(subagent.qualified(name), subagent.scope)
+    except NotFound:
+        return draft
+    if attributes.get("replace", "").lower() != "true":
+        body = current.body if text in current.body else f"{current.body.rstrip()}\n{text}".strip()
+        draft = draft._replace(description=current.description, body=body)
+    return draft._replace(revision=current.revision)

@@ -1,0 +1,53 @@
+"""Telling the user, in one line at a turn's end, what the agent changed in memory."""
+
+import contextlib
+import sqlite3
+from collections.abc import Iterable, Sequence
+
+from fleet_memory.app.hooks.call import HookCall
+from fleet_memory.core.text import printable, shorten
+from fleet_memory.store.activity import ActivityEvent, ActivityKind
+from fleet_memory.store.proposals import Proposals
+
+_NAMES_SHOWN = 3
+_NAME_CHARACTERS = 40
+
+
+def turn_notice(call: HookCall) -> str:
+    activity, records = call.activity, call.store.records
+    events = activity.unannounced()
+    if not any(
+        event.kind in (ActivityKind.SAVE, ActivityKind.FORGET, ActivityKind.HELD)
+        for event in events
+    ):
+        return ""
+    if not call.is_first_to_answer(f"stop {events[-1].at}"):
+        return ""
+    proposals, held, announced = Proposals(call.store.db), [], set()
+    for memory_id in _ids(events, ActivityKind.HELD):
+        if proposal := proposals.held_for(memory_id, call.session):
+            content = next(c.content for c in proposal.changes if c.memory_id == memory_id)
+            record = records.get(memory_id)
+            held.append(record.memory.name if record else content.name if content else "")
+            announced.add(proposal.id)
+    said = [
+        f"{verb} {_listed(names)}"
+        for verb, kind in (("saved", ActivityKind.SAVE), ("forgot", ActivityKind.FORGET))
+        if (names := [r.memory.name for r in filter(None, map(records.get, _ids(events, kind)))])
+    ]
+    if held:
+        said.append(f"held {_listed(held)} for your approval: run `fleet-memory review`")
+    activity.record(ActivityKind.NOTICE)
+    with contextlib.suppress(sqlite3.Error), call.store.db.best_effort():  # or it is told once more
+        for proposal_id in announced:
+            proposals.mark_announced(proposal_id)
+    return f"fleet-memory {'; '.join(said)}." if said else ""
+
+
+def _ids(events: Iterable[ActivityEvent], kind: ActivityKind) -> list[str]:
+    return list(dict.fromkeys(id_ for e in events if e.kind is kind for id_ in e.memory_ids))
+
+
+def _listed(names: Sequence[str]) -> str:
+    shown = ", ".join(f'"{printable(shorten(n, _NAME_CHARACTERS))}"' for n in names[:_NAMES_SHOWN])
+    return shown + (f" and {len(names) - _NAMES_SHOWN} more" if names[_NAMES_SHOWN:] else "")

@@ -1,0 +1,212 @@
+"""Working out an agent's environment, arguments and prompt, and recording its session."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from fleet_memory.adapters.launch import LaunchPlan, LaunchRequest
+from fleet_memory.adapters.manager import adapter_errors
+from fleet_memory.adapters.wiring import write_launcher
+from fleet_memory.capture.transcript_tail import update_logging
+from fleet_memory.core import clock
+from fleet_memory.core.errors import InvalidInput, NotAllowed
+from fleet_memory.core.ids import new_id
+from fleet_memory.core.permissions import ACCESS_VARIABLE, Access, Permissions, permissions_for
+from fleet_memory.core.text import storable, utf16_length
+from fleet_memory.platform import files
+from fleet_memory.platform.checkout import find_checkout
+from fleet_memory.platform.home import LAUNCH_VARIABLE
+from fleet_memory.platform.locks import locked
+from fleet_memory.recall.session_index import IndexLimits, SessionIndex, session_index
+from fleet_memory.runtime import Runtime
+from fleet_memory.store.principal import Principal
+from fleet_memory.store.sessions import Session
+from fleet_memory.store.switch_state import read_desired_state, saved_settings
+from fleet_memory.switch.agent_link import AgentLink, link_here
+from fleet_memory.switch.machine import Switch
+from fleet_memory.switch.native_writes import native_write_attention
+from fleet_memory.switch.profiles import Phase, ProfileStates
+from fleet_memory.transfer.importer import Importer
+
+
+@dataclass(frozen=True)
+class LaunchOptions:
+    args: Sequence[str] = ()
+    standalone: bool = False
+    identity: str = ""
+    parent: str = ""
+    access: Access = Access.WRITE
+
+
+@dataclass(frozen=True)
+class Launch:
+    """Start `program` with `args`, and with `env` laid over the usual environment."""
+
+    session: str
+    """Its id, for `end_session` and as another launch's parent."""
+    program: str
+    args: list[str]
+    env: dict[str, str] = field(default_factory=dict)
+    system_prompt: str = ""
+    """Our text for the model. `args` carry it or point to it, unless `limits` say otherwise."""
+    limits: list[str] = field(default_factory=list)
+    """What this session goes without, as sentences."""
+    has_memory: bool = True
+    access: str = Access.WRITE
+    """The most that it may ever do: its own limit, or a narrower one that it inherits."""
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def prepare_launch(
+    runtime: Runtime, name: str, folder: Path, options: LaunchOptions, pid: int | None = None
+) -> Launch:
+    if options.identity and not re.fullmatch(r"\w[\w.:@/ -]{0,63}", options.identity):
+        raise InvalidInput("An identity is a name of at most 64 letters, digits and . : @ / - _")
+    link = link_here(runtime, runtime.plugins.agent(name))
+    with adapter_errors(link.agent):
+        program = str(link.agent.find_program(runtime.machine) or link.agent.program)
+    session = new_id()
+    parent = storable(options.parent or runtime.machine.env.get(LAUNCH_VARIABLE, ""))
+    options = replace(options, access=_narrowest(runtime, options.access, parent))
+    is_limited = options.access is not Access.WRITE
+    record = Session(session, name, pid, storable(folder), "", session, options.identity, parent)
+    record = record._replace(access=options.access if is_limited else "")
+    launch = Launch(session, program, list(options.args), access=options.access)
+    if reason := _why_not(runtime, link, options.standalone):
+        limit = f"{link.agent.title} starts without fleet-memory: {reason}"
+        launch = replace(launch, limits=[limit], has_memory=False)
+        if is_limited:  # it must hold if the switch goes on later
+            plan = _plan(runtime, link, folder, replace(options, standalone=False), session, False)
+            launch = replace(launch, args=list(plan.args), env=dict(plan.env))
+        elif _awaits_write_back(runtime, link):  # its own memory returns only after that
+            launch = replace(launch, env=dict(_plan(runtime, link, folder, options, "").env))
+    else:
+        plan = _plan(runtime, link, folder, options, session)
+        limits = [f"{link.agent.title} cannot take {limit} at launch." for limit in plan.limits]
+        limits += _notes_left_behind(runtime, link, folder) if plan.env else []
+        launch = replace(launch, args=list(plan.args), env=dict(plan.env), limits=limits)
+        launch = replace(launch, system_prompt=plan.system_prompt)
+    update_logging(runtime)  # a standalone launch may just have switched its agent on
+    runtime.store.sessions.start(record)
+    return launch
+
+
+def launch_index(
+    runtime: Runtime, link: AgentLink, principal: Principal, has_tools: bool
+) -> SessionIndex:
+    limits = IndexLimits(runtime.settings.index_characters, link.agent.prompt_characters, 1, _size)
+    return session_index(runtime.store, principal, limits, has_tools)
+
+
+def _size(text: str) -> float:
+    """A caller may pass `system_prompt` on in an argument, which Linux limits to 128 KiB."""
+    return max(utf16_length(text), len(text.encode()) / 2.5)
+
+
+def launch_principal(
+    runtime: Runtime, agent: str, folder: Path, options: LaunchOptions
+) -> Principal:
+    limit = permissions_for(
+        saved_settings(runtime.store.db), agent, options.identity, [options.access]
+    )
+    return Principal(find_checkout(folder), options.identity or agent, limit=limit)
+
+
+def _narrowest(runtime: Runtime, wanted: Access, parent: str) -> Access:
+    """A session cannot start one that may do more than it may itself."""
+    limit = Permissions(wanted).narrowed(runtime.machine.env.get(ACCESS_VARIABLE), "")
+    for session in runtime.store.sessions.find(parent) if parent else ():
+        limit = limit.narrowed(session.access if session.id == parent else None, "")
+    return limit.access
+
+
+def _why_not(runtime: Runtime, link: AgentLink, standalone: bool) -> str:
+    name = link.agent.name
+    if not read_desired_state(runtime.store.db).allows(name):
+        flag = " --standalone` turns it on and edits no config" if standalone else "` turns it on"
+        return f"the switch is off. `fleet-memory on{flag}."
+    states = ProfileStates(runtime.store.db)
+    state = states.get(name, link.profile)
+    if standalone and link.edits and not state.wanted_on:
+        states.request(state, link.profile, True, {"standalone": True})
+    # Its own memory is about to go off, which may only follow its import.
+    if states.current(state).is_pending:
+        Switch(runtime).run_pending()
+    elif standalone and (state.blocked or (state.is_standalone and link.agent.writes_back)):
+        link.importer().apply()
+    state = states.current(state)
+    if state.is_pending:
+        return "switching it on is not finished. `fleet-memory status` says why."
+    if standalone or not link.edits or (state.on_since and not state.is_standalone):
+        return ""
+    return f"it is not switched on. Run `fleet-memory on --agent {name}`, or use --standalone."
+
+
+def _awaits_write_back(runtime: Runtime, link: AgentLink) -> bool:
+    state = ProfileStates(runtime.store.db).get(link.agent.name, link.profile)
+    return link.agent.writes_back and state.phase is Phase.WRITING_BACK
+
+
+def _notes_left_behind(runtime: Runtime, link: AgentLink, folder: Path) -> list[str]:
+    """This project's own notes that are not imported, for an agent that we import only once."""
+    if link.agent.writes_back:
+        return []
+    root = find_checkout(folder).root
+    here = [
+        n for n in link.note_stores if n.working_copy and find_checkout(n.working_copy).root == root
+    ]
+    plan = Importer(runtime.store, link.agent, here).plan()
+    return [item.message for item in native_write_attention(link, plan)]
+
+
+def _plan(
+    runtime: Runtime,
+    link: AgentLink,
+    folder: Path,
+    options: LaunchOptions,
+    session: str,
+    has_memory: bool = True,
+) -> LaunchPlan:
+    agent, home = link.agent, runtime.home
+    wiring = link.standalone_wiring if options.standalone else link.wiring
+    principal = launch_principal(runtime, agent.name, folder, options)
+    request = LaunchRequest(
+        machine=runtime.machine,
+        profile=link.profile,
+        wiring=replace(wiring, launch_id=session, access=options.access),
+        args=list(options.args),
+        folder=folder,
+        index=launch_index(runtime, link, principal, bool(link.edits)).text if has_memory else "",
+        standalone=options.standalone,
+        has_identity=bool(options.identity),
+        files_folder=home.launches / agent.name,
+    )
+    with adapter_errors(agent):
+        plan = agent.launch(request)
+    if request.wiring.is_limited and not plan.enforces_access:
+        raise NotAllowed(
+            f"{agent.title} cannot be held to {options.access} access for this one launch. "
+            f"`fleet-memory config set agents.{agent.name}.access {options.access}` limits all."
+        )
+    with locked(home.lock("launch"), runtime.store.timeout):
+        if not home.launcher.exists():
+            write_launcher(home)
+        _drop_old_prompts(runtime)
+        for relative, text in plan.files.items():
+            if files.read_if_present(request.files_folder / relative) != text.encode():
+                files.write_atomically(request.files_folder / relative, text.encode())
+    return plan
+
+
+def _drop_old_prompts(runtime: Runtime) -> None:
+    for file in runtime.home.launches.glob("*/prompts/*.txt"):
+        found = runtime.store.sessions.find(file.stem)
+        is_new = clock.is_recent(file.stat().st_mtime, clock.HOUR)  # its session is yet to start
+        if not (is_new or any(not session.ended for session in found)):
+            file.unlink()

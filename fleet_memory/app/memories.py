@@ -1,0 +1,314 @@
+"""What a caller can do to a memory, by name."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+from fleet_memory.app.revert import revert
+from fleet_memory.core.errors import Excluded, InvalidInput, NotFound
+from fleet_memory.core.ids import new_id
+from fleet_memory.core.memory import (
+    USER_SCOPE,
+    Content,
+    Link,
+    Memory,
+    Scope,
+    ScopeRef,
+    StaleRevision,
+)
+from fleet_memory.core.names import name_key
+from fleet_memory.core.patch import Edit, patched
+from fleet_memory.policy import lookup
+from fleet_memory.store.change import Action, Change
+from fleet_memory.store.marks import Marks
+from fleet_memory.store.principal import Principal
+from fleet_memory.store.proposals import Proposals
+from fleet_memory.store.records import KEPT, Record, Revision, State
+from fleet_memory.store.store import Store
+from fleet_memory.store.writer import Writer
+
+
+class Draft(NamedTuple):
+    """A memory to save. What is None stays as it is in an existing one."""
+
+    name: str
+    description: str
+    body: str
+    scope: Scope | None = None
+    type: str | None = None
+    revision: int | None = None
+    links: Sequence[Link] | None = None
+    """Targets are names or ids."""
+    agents: tuple[str, ...] = ()
+    """Who a new memory is limited to."""
+
+
+class Saved(NamedTuple):
+    memory: Memory
+    outcome: str
+    """`created`, `updated`, `unchanged`, or `held` for the user's yes."""
+
+
+class Memories:
+    def __init__(self, store: Store, principal: Principal) -> None:
+        self._store = store
+        self._principal = principal
+
+    def read(self, name: str, scope: Scope | None = None) -> Memory:
+        lookup.refresh(self._store, self._principal, name, scope)
+        return lookup.to_read(self._store, self._principal, name, scope).memory
+
+    def to_change(self, name: str, scope: Scope | None = None) -> Memory:
+        """Like `read`, but a name that means several memories is refused."""
+        return self.read(lookup.to_change(self._store, self._principal, name, scope).memory.id)
+
+    def history(self, name: str, scope: Scope | None = None) -> list[Revision]:
+        found = lookup.candidates(self._store, self._principal, name, scope)
+        record = found[0] if found else self._target(name, scope, (*KEPT, State.TRASHED))
+        return self._store.records.history(record.memory.id)
+
+    def save(self, draft: Draft) -> Saved:
+        return self.save_all([draft])[0]
+
+    def save_all(self, drafts: Sequence[Draft]) -> list[Saved]:
+        """All or none. Their links may name one another."""
+        given, drafts = drafts, list(map(self._as_the_subagents, drafts))
+        if len({name_key(draft.name) for draft in drafts}) < len(drafts):
+            raise InvalidInput("Two of the memories have the same name.")
+        for draft in drafts:
+            lookup.refresh(self._store, self._principal, draft.name, draft.scope)
+        with self._store.writing() as writer:
+            currents = list(map(self._current, drafts))
+            ids = {
+                name_key(draft.name): current.id if current else self._id_for_new(draft)
+                for draft, current in zip(drafts, currents, strict=True)
+            }
+            ids |= {
+                name_key(one.name): ids[name_key(other.name)]
+                for one, other in zip(given, drafts, strict=True)
+            }
+            saved = [
+                _applied(writer, current, self._saving(draft, current, ids))
+                for draft, current in zip(drafts, currents, strict=True)
+            ]
+        return list(map(self._sighted, saved))
+
+    def replace(self, seen: Memory, content: Content) -> Saved:
+        """Put `content` in place of the revision that the caller has seen."""
+        return self._change(Action.SAVE, seen.id, None, lambda _: content, seen.revision)
+
+    def patch(
+        self,
+        name: str,
+        edits: Sequence[Edit],
+        scope: Scope | None = None,
+        revision: int | None = None,
+    ) -> Saved:
+        def edited(memory: Memory) -> Content:
+            proposals, author = Proposals(self._store.db), self._principal.author
+            held = self._principal.hold and proposals.drafted(memory.id, memory.revision, author)
+            return patched(
+                memory._replace(**held._asdict()) if held else memory, edits, self._id_of
+            )
+
+        # An edit quotes the text that it replaces, so it needs no revision to be safe.
+        return self._change(Action.SAVE, name, scope, edited, revision)
+
+    def limit(self, name: str, agents: Sequence[str], scope: Scope | None = None) -> Memory:
+        """Only these agents see it. With none, all do."""
+        only = tuple(sorted(set(agents)))
+        return self._change(
+            Action.LIMIT, name, scope, lambda m: m.content._replace(agents=only)
+        ).memory
+
+    def pin(self, name: str, pinned: bool = True, scope: Scope | None = None) -> Memory:
+        action = Action.PIN if pinned else Action.UNPIN
+        return self._change(action, name, scope, lambda m: m.content._replace(pinned=pinned)).memory
+
+    def revert(self, name: str, number: int | None = None, scope: Scope | None = None) -> Saved:
+        lookup.refresh(self._store, self._principal, name, scope)
+        return Saved(*revert(self._store, self._principal, name, number, scope))
+
+    def undo(self, change: Revision) -> Memory:
+        """Take back a memory's latest change, whatever its kind."""
+        id_, records = change.memory_id, self._store.records
+        lookup.refresh(self._store, self._principal, id_, None)
+        record, before = records.get(id_), records.revision(id_, change.number - 1)
+        if record is None or not can_be_undone(record, change):
+            raise InvalidInput("That is no longer its latest change, or cannot be taken back.")
+        if record.state is State.TRASHED:
+            return self.restore(id_)
+        if before is None or change.action == Action.RESTORE:
+            return self.forget(id_)
+        if change.action in (Action.PIN, Action.UNPIN, Action.LIMIT):
+            return self._change(Action.REVERT, id_, None, lambda _: before.content).memory
+        return self.revert(id_, before.number).memory
+
+    def forget(self, name: str, scope: Scope | None = None) -> Memory:
+        return self._change(Action.FORGET, name, scope, lambda memory: memory.content).memory
+
+    def purge(self, name: str, scope: Scope | None = None) -> Memory:
+        """Forget it, in the trash or not, and erase its text from the database."""
+        kept = lookup.candidates(self._store, self._principal, name, scope)
+        memory = (
+            self.forget(name, scope) if kept else self._target(name, scope, [State.TRASHED]).memory
+        )
+        self._change(Action.PURGE, memory.id, None, lambda m: m.content, states=[State.TRASHED])
+        return memory
+
+    def restore(self, name: str, scope: Scope | None = None) -> Memory:
+        try:
+            return self._change(
+                Action.RESTORE, name, scope, lambda m: m.content, states=_RESTORABLE
+            ).memory
+        except NotFound:
+            if lookup.candidates(self._store, self._principal, name, scope):
+                raise InvalidInput(
+                    f"{name!r} is not forgotten. `fleet-memory revert` brings back earlier text."
+                ) from None
+            raise
+
+    def place_for(self, scope: Scope) -> ScopeRef:
+        """Where this caller's new memories of a scope go."""
+        if scope is Scope.USER:
+            return USER_SCOPE
+        if (picked := self._principal.place) and picked.scope is scope:
+            project = self._store.projects.get(picked.owner)
+            if project and project.excluded:
+                raise Excluded
+            return picked
+        if scope is Scope.THREAD:
+            if self._principal.thread_place is None:
+                raise InvalidInput("Thread scope needs a conversation. Name it with --thread.")
+            return self._principal.thread_place
+        if self._principal.checkout is None:
+            raise InvalidInput(
+                "This session's project is unknown, so only user and thread scope can be saved."
+            )
+        if self._store.projects.is_excluded(self._principal.checkout):
+            raise Excluded
+        if scope is Scope.TEAM:
+            teams = self._store.places(self._principal, scope)
+            if len(teams) != 1:
+                raise InvalidInput(
+                    f"{'Several teams are' if teams else 'No team is'} bound here, and team scope "
+                    "needs one. The user sets that with `fleet-memory teams bind` and `unbind`."
+                )
+            return teams[0]
+        return ScopeRef(Scope.PROJECT, self._store.projects.register(self._principal.checkout)[0])
+
+    def _target(self, name: str, scope: Scope | None, states: Sequence[State]) -> Record:
+        return lookup.to_change(self._store, self._principal, name, scope, states)
+
+    def _change(
+        self,
+        action: Action,
+        name: str,
+        scope: Scope | None,
+        content_for: Callable[[Memory], Content],
+        revision: int | None = None,
+        states: Sequence[State] = KEPT,
+    ) -> Saved:
+        lookup.refresh(self._store, self._principal, name, scope)
+        if self._held_id(name, scope) and not lookup.candidates(
+            self._store, self._principal, name, scope
+        ):
+            raise NotFound(
+                f"{name!r} is held, not saved yet. Saving it again replaces what is held."
+            )
+        with self._store.writing() as writer:
+            current = self._target(name, scope, states).memory
+            seen = current.revision if revision is None else revision
+            content = content_for(current)
+            change = Change(action, self._principal, current.place, content, current.id, seen)
+            saved = _applied(writer, current, change)
+        return self._sighted(saved) if action is Action.SAVE else saved
+
+    def _sighted(self, saved: Saved) -> Saved:
+        """Note for lint which of the paths and symbols that it names exist at this moment."""
+        memory, checkout = saved.memory, self._principal.checkout
+        may_name_some = any(mark in memory.description + memory.body for mark in "`/")
+        if (
+            may_name_some
+            and checkout
+            and checkout.git_dir
+            and saved.outcome != "unchanged"
+            and memory.place in self._store.places(self._principal, Scope.PROJECT)
+        ):
+            from fleet_memory.core.references import sightings
+
+            if found := sightings(memory, checkout):
+                Marks(self._store.db).note_sightings(memory, found)
+        return saved
+
+    def _as_the_subagents(self, draft: Draft) -> Draft:
+        """A subagent with notes of its own saves among them, unless it revises a shared memory."""
+        subagent = self._principal.subagent
+        if not (subagent and subagent.scope) or draft.scope in (Scope.THREAD, Scope.TEAM):
+            return draft
+        own = draft._replace(
+            name=subagent.qualified(draft.name), scope=subagent.scope, agents=(subagent.audience,)
+        )
+        named = lookup.candidates(self._store, self._principal, draft.name, draft.scope)
+        is_own = lookup.candidates(self._store, self._principal, own.name, own.scope)
+        return draft if draft.revision and named and not is_own else own
+
+    def _current(self, draft: Draft) -> Memory | None:
+        found = lookup.candidates(self._store, self._principal, draft.name, draft.scope)
+        if not found and draft.revision:
+            raise NotFound(
+                f"No memory here is named {draft.name!r}; it may have been forgotten. "
+                "Save without a revision to create it."
+            )
+        return lookup.only(found).memory if found else None
+
+    def _saving(self, draft: Draft, current: Memory | None, ids: Mapping[str, str]) -> Change:
+        content = current.content if current else Content(draft.name, "", "", agents=draft.agents)
+        content = content._replace(
+            description=draft.description, body=draft.body, type=draft.type or content.type
+        )
+        if draft.links is not None:
+            links = (
+                Link(relation, ids.get(name_key(target)) or self._id_of(target))
+                for relation, target in draft.links
+            )
+            content = content._replace(links=tuple(dict.fromkeys(links)))
+        if current and current.scope is Scope.USER and not (draft.scope or draft.revision):
+            cause = f"{current.name!r} is a user memory; give scope project for a separate one."
+            if not content.says_the_same(current.content):
+                raise StaleRevision(cause, current)
+        place = current.place if current else self.place_for(draft.scope or Scope.PROJECT)
+        memory_id = ids[name_key(draft.name)]
+        return Change(Action.SAVE, self._principal, place, content, memory_id, draft.revision)
+
+    def _id_for_new(self, draft: Draft) -> str:
+        return self._held_id(draft.name, draft.scope or Scope.PROJECT) or new_id()
+
+    def _held_id(self, name: str, scope: Scope | None = None) -> str | None:
+        if not self._principal.hold:
+            return None
+        return Proposals(self._store.db).id_of_new(name, self._principal.author, scope)
+
+    def _id_of(self, name: str) -> str:
+        if held := self._held_id(name):
+            return held
+        return lookup.to_read(self._store, self._principal, name).memory.id
+
+
+_RESTORABLE = (State.TRASHED, State.MISSING, State.WITHHELD)
+
+
+def can_be_undone(record: Record, change: Revision) -> bool:
+    is_final = change.action in (Action.MOVE, Action.ABSORB)
+    is_latest = record.memory.revision == change.number
+    return is_latest and not is_final and record.state in (State.LIVE, State.TRASHED)
+
+
+def _applied(writer: Writer, before: Memory | None, change: Change) -> Saved:
+    after = writer.apply(change)
+    if after.id in writer.held:
+        return Saved(after, "held")
+    if before is None:
+        return Saved(after, "created")
+    return Saved(after, "unchanged" if after.revision == before.revision else "updated")

@@ -1,0 +1,82 @@
+"""Carrying one project's memories over to another. Nothing there is overwritten."""
+
+from __future__ import annotations
+
+from fleet_memory.core.errors import InvalidInput
+from fleet_memory.core.memory import Link, Scope, ScopeRef
+from fleet_memory.store.change import Action, Change
+from fleet_memory.store.principal import Principal
+from fleet_memory.store.projects import Project
+from fleet_memory.store.records import KEPT, Record, State
+from fleet_memory.store.store import Store
+from fleet_memory.sync.projects import SharedProjects
+from fleet_memory.transfer.comparison import is_same_note
+from fleet_memory.transfer.plan import FolderPlan, Item, ItemStatus, Plan
+
+_BATCH = 50
+
+
+class ProjectMove:
+    def __init__(self, store: Store, old: Project, new: Project) -> None:
+        if old.id == new.id:
+            raise InvalidInput(f"Both are the project {old.name}. Name another to move to.")
+        if new.excluded:
+            raise InvalidInput(
+                f"{new.name} is excluded. `fleet-memory projects include {new.id}` ends that."
+            )
+        self._store = store
+        self._old, self._new = ScopeRef(Scope.PROJECT, old.id), ScopeRef(Scope.PROJECT, new.id)
+
+    def plan(self) -> Plan:
+        return Plan("projects", [FolderPlan(None, list(map(self._judge, self._records())))])
+
+    def apply(self) -> Plan:
+        SharedProjects(self._store).follow_move(self._old.owner, self._new.owner)
+        planned, items = self.plan().items, []
+        ids = [item.memory.id for item in planned if item.memory]
+        twins = {
+            item.memory.id: twin.memory.id
+            for item in planned
+            if item.memory and item.status is ItemStatus.UNCHANGED
+            if (twin := self._store.records.named(item.name, self._new))
+        }
+        for start in range(0, len(ids), _BATCH):
+            with self._store.writing() as writer:
+                for record in filter(
+                    None, map(self._store.records.get, ids[start : start + _BATCH])
+                ):
+                    items.append(item := self._judge(record))
+                    if item.status is ItemStatus.NEW:
+                        memory = record.memory
+                        links = (Link(kind, twins.get(id_, id_)) for kind, id_ in memory.links)
+                        content = memory.content._replace(links=tuple(links))
+                        change = Change(Action.MOVE, Principal(), self._new, content, memory.id)
+                        item.memory = writer.apply(change)
+        # Last, since a memory that was deliberately saved again would be taken for forgotten.
+        with self._store.writing() as writer:
+            writer.carry_over_forgotten(self._old, self._new)
+        archive, old, new = self._store.archive(), self._old, self._new
+        with archive.transaction():
+            query = "UPDATE conversations SET project = ? WHERE project = ?"
+            archive.execute(query, (new.owner, old.owner))
+            archive.execute("UPDATE sources SET place = ? WHERE place = ?", (new.key, old.key))
+        return Plan("projects", [FolderPlan(None, items)])
+
+    def _records(self) -> list[Record]:
+        return [r for state in KEPT for r in self._store.records.ranked([self._old], state=state)]
+
+    def _judge(self, record: Record) -> Item:
+        memory = record.memory
+        item = Item(memory.name, ItemStatus.NEW, memory=memory)
+        if record.state is not State.LIVE:
+            return item.judged(
+                ItemStatus.INVALID, "It is withheld. `fleet-memory status` says why."
+            )
+        if holder := self._store.records.named(memory.name, self._new):
+            if is_same_note(holder.memory.content, memory.content):
+                return item.judged(ItemStatus.UNCHANGED, "The same is already there.")
+            rename = f"`fleet-memory edit {memory.id}` can rename it."
+            return item.judged(ItemStatus.CONFLICT, f"Its name has other text there. {rename}")
+        if self._store.tombstones.cover(memory.content, [self._new]):
+            return item.judged(ItemStatus.FORGOTTEN, "Its text was forgotten there.")
+        return item

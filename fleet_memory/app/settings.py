@@ -1,0 +1,42 @@
+"""Changing settings, and setting off what follows from them."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Mapping
+
+from fleet_memory.capture.transcript_tail import update_logging
+from fleet_memory.core.settings import read_settings, write_settings
+from fleet_memory.llm.choice import disclosure
+from fleet_memory.llm.model_run import SENT
+from fleet_memory.platform.locks import locked
+from fleet_memory.platform.worker import wake_worker
+from fleet_memory.runtime import Runtime
+from fleet_memory.worker.jobs import JOBS, is_due
+
+
+def change_settings(runtime: Runtime, typed: Mapping[str, str]) -> list[str]:
+    """If they change what goes to the text model, gives the lines that say what does."""
+    with locked(runtime.home.lock("settings"), 10):
+        if model := typed.get("model"):
+            runtime.plugins.text_model(model, runtime.machine)
+        write_settings(runtime.home.config, typed)
+        runtime.reload_settings()
+        update_logging(runtime)
+        if any(is_due(runtime, job) for job in JOBS):
+            wake_worker(runtime.home, runtime.machine.env)
+    sends_more = any(key in SENT and runtime.settings.value(key) for key in typed)
+    return list(disclosure(runtime)) if sends_more or "model" in typed else []
+
+
+def trust_sources(runtime: Runtime, sources: Iterable[tuple[str, str]]) -> None:
+    """Add each entry to the setting that stands before it."""
+    with locked(runtime.home.lock("settings"), 10):
+        settings = read_settings(runtime.home.config)
+        lists: dict[str, list[str]] = {}
+        for key, entry in sources:
+            entries = lists.setdefault(key, settings.value(key))
+            entries += [] if entry in entries else [entry]
+        typed = {key: json.dumps(entries, ensure_ascii=False) for key, entries in lists.items()}
+        write_settings(runtime.home.config, typed)
+        runtime.reload_settings()

@@ -1,0 +1,219 @@
+"""Where the switch stands, and what needs the user. Worked out afresh, so it is never stale."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from fleet_memory.capture import transcript_tail
+from fleet_memory.core import clock
+from fleet_memory.core.attention import Attention
+from fleet_memory.core.errors import FleetMemoryError, describe
+from fleet_memory.core.memory import Scope
+from fleet_memory.core.permissions import Access, permissions_for
+from fleet_memory.llm.model_run import pause_message
+from fleet_memory.llm.model_state import RunRecord, latest_runs, pause_of
+from fleet_memory.recall.embedding_status import search_state
+from fleet_memory.runtime import Runtime
+from fleet_memory.store.documents import Documents
+from fleet_memory.store.health import store_attention
+from fleet_memory.store.records import Revision
+from fleet_memory.store.sessions import Session
+from fleet_memory.store.switch_state import read_desired_state, saved_settings
+from fleet_memory.switch.agent_link import AgentLink, link_of
+from fleet_memory.switch.diagnostics import left_for_user, switch_problems
+from fleet_memory.switch.machine import FAILURES
+from fleet_memory.switch.preview import links_to_switch_on, out_of_reach
+from fleet_memory.switch.profiles import UNDISCOVERED, Phase, ProfileState, ProfileStates
+from fleet_memory.switch.repair import unfound_projects
+from fleet_memory.switch.session_starts import SessionStart, session_starts
+from fleet_memory.sync.status import SyncStatus, held_attention, sync_status
+from fleet_memory.worker.jobs import BACKUPS, JOBS, JobResult, recent_work
+
+
+@dataclass(frozen=True)
+class AgentStatus:
+    agent: str
+    title: str
+    root: Path
+    phase: Phase
+    standalone: bool
+    progress: list[int]
+    """The items done and their total, during a transfer."""
+    last_result: dict[str, Any]
+    hook_last_ran: float | None
+    older_sessions: int
+    access: str
+    """The saved limit."""
+    allowed: str
+    """What that comes to now, with the switch."""
+    deny: list[str]
+    guard: str
+    """`guarded`, or `unguarded` if nothing tells what its sessions have read."""
+    last_session: float | None = None
+
+
+@dataclass(frozen=True)
+class Status:
+    phase: Phase
+    attention: list[Attention]
+    memories: int
+    projects: int
+    last_change: Revision | None
+    agents: list[AgentStatus]
+    search: str
+    limited_launches: list[Session]
+    last_model_run: RunRecord | None
+    queued_work: dict[str, int]
+    recent_work: dict[str, JobResult]
+    sync: SyncStatus
+    teams: list[SyncStatus]
+    starts: Sequence[SessionStart] = ()
+
+    def to_json(self) -> dict[str, Any]:
+        last, run = self.last_change, self.last_model_run
+        return {
+            "phase": str(self.phase),
+            "attention": [item._asdict() for item in self.attention],
+            "memories": self.memories,
+            "projects": self.projects,
+            "search": self.search,
+            "limited_launches": [
+                {"session": each.id, "agent": each.agent, "access": each.access}
+                for each in self.limited_launches
+            ],
+            "sync": self.sync.to_json(),
+            "teams": [team.to_json() for team in self.teams],
+            "session_starts": [start.to_json() for start in self.starts],
+            "queued_work": self.queued_work,
+            "recent_work": {
+                name: {"at": clock.iso(done.at), "outcome": done.outcome, "failed": done.failed}
+                for name, done in self.recent_work.items()
+            },
+            "last_model_run": run and run._asdict() | {"at": clock.iso(run.at)},
+            "last_change": last
+            and {
+                "at": clock.iso(last.at),
+                "action": last.action,
+                "name": last.content.name,
+                "agent": last.author.agent,
+            },
+            "agents": [
+                asdict(agent)
+                | {"root": str(agent.root)}
+                | {"hook_last_ran": agent.hook_last_ran and clock.iso(agent.hook_last_ran)}
+                | {"last_session": agent.last_session and clock.iso(agent.last_session)}
+                for agent in self.agents
+            ],
+        }
+
+
+def overall_phase(runtime: Runtime) -> Phase:
+    phases = {state.phase for state in ProfileStates(runtime.store.db).all()}
+    if runtime.store.db.get(UNDISCOVERED):
+        phases.add(Phase.IMPORTING)
+    for busy in (Phase.WRITING_BACK, Phase.IMPORTING):
+        if busy in phases:
+            return busy
+    return Phase.ON if read_desired_state(runtime.store.db).on else Phase.OFF
+
+
+def current_status(runtime: Runtime, just_switched: bool = False) -> Status:
+    """What `off` stranded is told `just_switched`, or from then on if nobody waited for it."""
+    states = ProfileStates(runtime.store.db)
+    links, attention = links_to_switch_on(runtime, ())
+    installed = [states.get(link.agent.name, link.profile) for link in links]
+    attention += runtime.attention + store_attention(runtime.store)
+    attention += unfound_projects(runtime)
+    if (backups := recent_work(runtime).get(BACKUPS.name)) and backups.failed:
+        attention.append(Attention("backups", f"The last backup failed: {backups.outcome}"))
+    if runtime.store.db.get(UNDISCOVERED):
+        attention.append(out_of_reach(runtime.machine.home))
+    if paused := pause_message(pause_of(runtime.store.db, runtime.settings.model)):
+        attention.append(Attention("model_paused", paused))
+    if runtime.settings.tidy_up and not runtime.settings.model:
+        message = "Tidy-up is on, but no model is set. `fleet-memory model show --help` says how."
+        attention.append(Attention("model", message))
+    sync = sync_status(runtime.store)
+    teams = [sync_status(runtime.store, team.id) for team in runtime.store.teams.all()]
+    attention += [item for each in (sync, *teams) for item in each.attention()]
+    attention += held_attention(runtime.store)
+    for reason in transcript_tail.failures(runtime)[:3]:
+        step = "Once that is mended, `fleet-memory conversations sync` reads it."
+        attention.append(Attention("conversations", f"A transcript was not read. {reason}. {step}"))
+    queued = {}
+    try:
+        jobs = (job for job in JOBS if job is not BACKUPS)  # nobody waits for one
+        queued = {job.name: count for job in jobs if (count := int(job.queued(runtime, True)))}
+        for source in Documents(runtime.store.archive()).sources():
+            if source.error and source.every > 0:
+                attention.append(
+                    Attention("documents", f"{source.name} was not synced. {source.error}")
+                )
+    except FAILURES as error:
+        attention.append(Attention("archive", describe(error)))
+    # Read together, so that a transfer ending meanwhile cannot make the parts disagree.
+    phase = overall_phase(runtime)
+    known = {state.owner: state for state in (*installed, *states.all())}
+    agents, hooked = [], []
+    for state in known.values():
+        link = link_of(runtime, state)
+        older = link.older_sessions(state.on_since) if state.phase is Phase.ON else 0
+        agents.append(_agent_status(runtime, link, state, 0 if state.is_standalone else older))
+        if state.phase is Phase.OFF and (just_switched or state.options.get("background")):
+            attention += map(Attention._make, [] if state.wanted_on else state.stranded)
+        try:
+            attention += switch_problems(link, state)
+            attention += left_for_user(link, state, agents[-1].older_sessions)
+            hooked += [link] if state.phase is Phase.ON and link.edits else []
+        except (FleetMemoryError, OSError) as error:
+            attention.append(Attention("config", f"{link.agent.title}: {describe(error)}"))
+    starts = session_starts(runtime, hooked)
+    attention += (item for start in starts for item in start.attention())
+    counts = runtime.store.records.counts()
+    return Status(
+        phase=phase,
+        attention=list(dict.fromkeys(attention)),
+        memories=sum(counts.values()),
+        projects=sum(place.scope is Scope.PROJECT for place in counts),
+        last_change=next(iter(runtime.store.records.latest_revisions(1)), None),
+        agents=agents,
+        search=search_state(runtime.store, runtime.machine.env),
+        limited_launches=[
+            each for each in runtime.store.sessions.limited_launches() if each.is_running
+        ],
+        queued_work=queued,
+        recent_work=recent_work(runtime),
+        sync=sync,
+        teams=teams,
+        starts=starts,
+        last_model_run=next(iter(latest_runs(runtime.store.db, 1)), None),
+    )
+
+
+def _agent_status(
+    runtime: Runtime, link: AgentLink, state: ProfileState, older_sessions: int
+) -> AgentStatus:
+    limit = permissions_for(saved_settings(runtime.store.db), state.agent)
+    is_on = read_desired_state(runtime.store.db).allows(state.agent)
+    is_guarded = (
+        link.agent.is_guarded or link.agent.chat_key_variable
+    )  # our chat has only our tools
+    return AgentStatus(
+        access=limit.access,
+        allowed=limit.access if is_on else Access.NONE,
+        deny=list(limit.rules),
+        guard="guarded" if is_guarded else "unguarded",
+        agent=state.agent,
+        title=link.agent.title,
+        root=state.profile.root,
+        phase=state.phase,
+        standalone=state.wanted_on and state.is_standalone,
+        progress=state.progress if state.is_pending else [],
+        last_result=state.last_result,
+        hook_last_ran=runtime.store.sessions.last_hook_run(state.agent),
+        older_sessions=older_sessions,
+        last_session=runtime.store.sessions.last_start(state.agent),
+    )

@@ -1,0 +1,1 @@
+"""What each memory tool does. Starts on the standard library alone."""

@@ -1,0 +1,233 @@
+"""One agent session's tool calls: who is calling, whether they may, and on a current store."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+import sqlite3
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from fleet_memory.app.tools.memories import Arguments, ToolOutcome, Tools
+from fleet_memory.core.dialect import Dialect
+from fleet_memory.core.errors import (
+    Excluded,
+    FleetMemoryError,
+    NotAllowed,
+    SwitchedOff,
+    is_disk_full,
+    tolerating,
+)
+from fleet_memory.core.ids import new_id
+from fleet_memory.core.permissions import ACCESS_VARIABLE, permissions_for
+from fleet_memory.core.text import storable, tokens_in
+from fleet_memory.platform.checkout import Checkout, find_checkout
+from fleet_memory.platform.files import inode_of
+from fleet_memory.platform.home import LAUNCH_VARIABLE, Home
+from fleet_memory.platform.locks import LockBusy
+from fleet_memory.platform.worker import worker_is_running
+from fleet_memory.policy.gate import Gate
+from fleet_memory.store.activity import Activity, ActivityKind
+from fleet_memory.store.principal import Principal
+from fleet_memory.store.reconcile import reconcile
+from fleet_memory.store.sessions import Session
+from fleet_memory.store.store import Store
+from fleet_memory.store.switch_state import read_desired_state, saved_dialects, saved_settings
+
+if TYPE_CHECKING:
+    from fleet_memory.mcp.question import Answer, Question
+    from fleet_memory.policy.approval import PendingProposal
+
+_OFF = (
+    "fleet-memory is switched off, so nothing was read or saved. Do not retry. "
+    "The user can turn it on with `fleet-memory on`."
+)
+_GO_ON = "Go on without it, and do not retry."
+_SCANNED_ALWAYS = 300
+_CHECKOUT_SECONDS = 1
+ACTIONS = {
+    "memory_save": "save",
+    "memory_patch": "save",
+    "memory_forget": "forget",
+    "memory_feedback": "feedback",
+}
+_CHEAP_SCAN_SECONDS = 0.003
+_PAUSE_PER_SCAN_SECOND = 50
+
+
+class ToolSession:
+    def __init__(self, options: Mapping[str, str], env: Mapping[str, str]) -> None:
+        self._home = Home.locate(options.get("home"), env)
+        self._agent = options.get("agent", "mcp")
+        self._options = options
+        self._env = env
+        self._own_id = options.get("session") or new_id()
+        self._gate = Gate(self._agent, env, is_sealed="sealed" in options)
+        self._store: Store | None = None
+        self._inode: int | None = None
+        self._next_scan = 0.0
+        self._noted_session = ""
+        self._dialect: Dialect | None = None
+        self._held: tuple[str, str] | None = None
+        """The ids of a memory and a session, if the last call's change was held."""
+        self._unanswered_turn: object = None
+
+    def call(self, tool: str, arguments: Arguments, meta: Mapping[str, Any]) -> str:
+        self._held = None
+        store = self._switched_on_store()
+        settings = saved_settings(store.db)
+        principal = self._principal(store, settings, meta)
+        if store.projects.is_excluded(principal.checkout):
+            raise Excluded
+        activity = Activity(store.db, principal.session)
+        action = ACTIONS.get(tool, "read")
+        if refusal := principal.limit.refusal(action, arguments.get("scope", "")):
+            raise NotAllowed(refusal)
+        if action != "read":
+            changes = 1 + len(arguments.get("more", ()))
+            principal = self._gate.admit(store, principal, settings, meta, changes)
+
+        def is_automated() -> bool:
+            return bool({"headless", "subagent"} & set(self._gate.kinds(store, meta)))
+
+        run = getattr(
+            Tools(store, principal, self._env, settings["read_seconds"], is_automated), tool
+        )
+        if action == "read":
+            if activity.tokens_this_turn() >= (settings["turn_tokens"] or float("inf")):
+                raise FleetMemoryError(f"This turn has read as much memory as it may. {_GO_ON}")
+            outcome = self._read(store, settings["read_seconds"], lambda: run(arguments))
+        else:
+            outcome = run(arguments)
+            self._gate.made(outcome.changes)
+        activity.record(outcome.kind, outcome.memory_ids, tokens_in(outcome.text))
+        if outcome.kind is ActivityKind.HELD:
+            self._held = (outcome.memory_ids[0], principal.session)
+        return outcome.text
+
+    def question(self) -> Question | None:
+        """Return the question for the user, if the last call was held and a person may be there."""
+        if not (self._held and self._store and self._gate.may_ask):
+            return None
+        from fleet_memory.mcp.question import Question
+        from fleet_memory.policy.approval import Review
+        from fleet_memory.store import proposals
+
+        seconds = saved_settings(self._store.db)["question_seconds"]
+        if not seconds or self._gate.turn == self._unanswered_turn:
+            return None
+        proposal = proposals.Proposals(self._store.db).held_for(*self._held)
+        pending = proposal and Review(self._store, proposal.kind).get(proposal.id)
+        return Question(pending, self._dialect or Dialect(), seconds) if pending else None
+
+    def stop_asking(self) -> None:
+        """Nobody answered, so the rest of this turn is not kept waiting."""
+        self._unanswered_turn = self._gate.turn
+
+    def decide(self, pending: PendingProposal, answer: Answer) -> str:
+        """Carry out the user's answer, and return what the model is told."""
+        from fleet_memory.app.tools.approval import decide
+
+        return decide(self._switched_on_store(), self._env, pending, answer)
+
+    def _switched_on_store(self) -> Store:
+        store = self._current_store()
+        if store is None or not read_desired_state(store.db).allows(self._agent):
+            raise SwitchedOff(_OFF)
+        return store
+
+    def _read(self, store: Store, seconds: float, read: Callable[[], ToolOutcome]) -> ToolOutcome:
+        # A read needs the store's lock only to adopt a hand edit.
+        usual, store.timeout = store.timeout, seconds / 2
+        try:
+            with contextlib.suppress(LockBusy), tolerating(is_disk_full):
+                self._look_for_new_files(store)
+            return read()
+        except (LockBusy, TimeoutError):
+            raise FleetMemoryError(f"Memory did not answer in time. {_GO_ON}") from None
+        finally:
+            store.timeout = usual
+
+    def close(self) -> None:
+        if self._store:
+            self._store.close()
+            self._store = None
+
+    def _current_store(self) -> Store | None:
+        """A session can outlive its store, or start before there is one."""
+        inode = inode_of(self._home.state)
+        if inode != self._inode or self._store is None or self._store.db.is_copy:
+            self.close()
+            self._store = Store(self._home, create=False) if self._home.is_in_use else None
+            self._inode = inode_of(self._home.state)
+        return self._store
+
+    def _look_for_new_files(self, store: Store) -> None:
+        """Results are checked against their files anyway, and the worker watches for new ones."""
+        started = time.monotonic()
+        is_small = store.records.last_sequence() <= _SCANNED_ALWAYS
+        if started >= self._next_scan and (is_small or not worker_is_running(self._home)):
+            working = time.process_time()
+            reconcile(store)
+            took = time.process_time() - working
+            if took > _CHEAP_SCAN_SECONDS:
+                self._next_scan = started + took * _PAUSE_PER_SCAN_SECOND
+
+    def _principal(
+        self, store: Store, settings: Mapping[str, Any], meta: Mapping[str, Any]
+    ) -> Principal:
+        dialect = self._dialect = self._dialect or saved_dialects(store.db).get(
+            self._agent, Dialect()
+        )
+        session = self._session_id(store, dialect, meta)
+        told = [self._options.get("project", "")]
+        if not dialect.starts_in_project and (started := store.sessions.get(session, self._agent)):
+            told.append(started.folder)
+        folder = dialect.session_folder(told, self._env)
+        launch_id = self._options.get("launch") or self._env.get(LAUNCH_VARIABLE, "")
+        launch = store.sessions.get(storable(launch_id), self._agent)
+        identity = launch.identity if launch else ""
+        limits = [
+            self._options.get("access"),
+            self._env.get(ACCESS_VARIABLE),
+            launch.access if launch else None,
+        ]
+        checkout = _checkout(folder, time.monotonic() // _CHECKOUT_SECONDS) if folder else None
+        if session != self._noted_session and not store.projects.is_excluded(checkout):
+            about = Session(session, self._agent, None, storable(folder))
+            store.sessions.note_call(about._replace(launch=launch.id if launch else ""))
+            self._noted_session = session
+        return Principal(
+            checkout,
+            identity or self._agent,
+            session,
+            session,
+            permissions_for(settings, self._agent, identity, limits),
+        )
+
+    def _session_id(self, store: Store, dialect: Dialect, meta: Mapping[str, Any]) -> str:
+        if isinstance(given := meta.get(dialect.session_meta), str) and given:
+            return storable(given)
+        # The start hook's record beats the variable, which goes stale when the screen is cleared.
+        if dialect.pid_variable and (session := store.sessions.of_process(os.getppid())):
+            return session.id
+        return storable(
+            self._env.get(dialect.session_variable) or self._options.get("launch") or self._own_id
+        )
+
+
+@functools.lru_cache(maxsize=1)
+def _checkout(folder: str, _period: float) -> Checkout:
+    return find_checkout(Path(folder))
+
+
+def saved_dialect(options: Mapping[str, str], env: Mapping[str, str]) -> Dialect:
+    """Return the dialect of the agent that started this server, whatever state the store is in."""
+    try:
+        with Store(Home.locate(options.get("home"), env), create=False) as store:
+            return saved_dialects(store.db).get(options.get("agent", ""), Dialect())
+    except (FleetMemoryError, OSError, sqlite3.Error):
+        return Dialect()  # the first call reports it

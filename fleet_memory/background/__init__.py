@@ -1,1 +1,0 @@
-"""The work that nobody waits for: what is due, and doing it."""

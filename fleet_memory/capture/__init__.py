@@ -1,0 +1,1 @@
+"""Logging conversations from transcripts, and what the text model learns from them."""

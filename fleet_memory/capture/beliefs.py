@@ -1,0 +1,126 @@
+"""What recurs across conversations, drawn by the model from their summaries."""
+
+from __future__ import annotations
+
+from pydantic import BaseModel, Field
+
+from fleet_memory.adapters.templates import render
+from fleet_memory.capture.built_memories import BELIEFS, build
+from fleet_memory.capture.summaries import NAME, Line
+from fleet_memory.core import clock
+from fleet_memory.core.memory import UNCHECKED, USER_SCOPE, Content, Memory, Scope, ScopeRef
+from fleet_memory.core.names import name_key
+from fleet_memory.core.permissions import permissions_for
+from fleet_memory.core.text import shorten
+from fleet_memory.llm.model_run import JUNK, ModelRun, Unusable
+from fleet_memory.runtime import Runtime
+from fleet_memory.store.conversations import Conversation, Conversations
+from fleet_memory.store.principal import Principal
+from fleet_memory.store.records import State
+from fleet_memory.store.store import Store
+from fleet_memory.store.switch_state import read_desired_state, saved_settings
+
+_DRAWN = "beliefs_drawn"
+_EVERY = 7 * clock.DAY
+_RECURRING = 3
+_NEW_SUMMARIES = 5
+_MOST_SUMMARIES = 30
+_TYPE = "belief"
+
+
+class _Belief(BaseModel):
+    name: Line
+    statement: Line
+    evidence: list[int]
+
+
+class _Answer(BaseModel):
+    beliefs: list[_Belief] = Field(max_length=5)
+
+
+def beliefs_are_due(store: Store, at_once: bool = False) -> bool:
+    settings, drawn = saved_settings(store.db), store.db.get(_DRAWN, 0)
+    if not (settings.get("model") and settings.get("remember_conversations")):
+        return False
+    if not (at_once or (read_desired_state(store.db).on and not clock.is_recent(drawn, _EVERY))):
+        return False
+    evidence = _summaries(store)
+    new = sum(memory.updated > drawn or drawn > clock.now() for memory, _ in evidence)
+    return len(evidence) >= _RECURRING and new >= (1 if at_once else _NEW_SUMMARIES)
+
+
+def draw_beliefs(runtime: Runtime, run: ModelRun) -> int:
+    """Gives the number built. One that cites too few of the given summaries is dropped."""
+    store, evidence = runtime.store, dict(enumerate(_summaries(runtime.store), 1))
+    size = runtime.settings.model_tokens * 2 // max(len(evidence), 1)
+    known = [
+        r.memory for r in store.records.ranked(None) if r.memory.type == _TYPE and r.memory.is_built
+    ]
+    data = {
+        "summaries": [
+            {"number": n, "facts": shorten(m.body, min(size, 800))}
+            for n, (m, _) in evidence.items()
+        ],
+        "beliefs": [
+            {"name": m.name, "statement": m.description}
+            for m in known[:20]
+            if _may_be_sent(store, m)
+        ],
+    }
+    try:
+        beliefs = run.ask(render("beliefs.md.j2", least=_RECURRING), data, _Answer).beliefs
+    except Unusable:
+        raise run.give_up(JUNK) from None
+    store.db.put(_DRAWN, clock.now())
+    built = 0
+    for belief in beliefs:
+        cited = [
+            evidence[number] for number in dict.fromkeys(belief.evidence) if number in evidence
+        ]
+        if len(cited) >= _RECURRING:
+            projects = {conversation.project for _, conversation in cited}
+            place = (
+                ScopeRef(Scope.PROJECT, min(projects))
+                if len(projects) == 1 and all(projects)
+                else USER_SCOPE
+            )
+            lines = (
+                f"- conversation {c.id} ({c.agent}, {clock.iso(c.updated)[:10]})" for _, c in cited
+            )
+            body = "\n".join([belief.statement, "", "Built by a model from:", *lines])
+            content = Content(belief.name, belief.statement, body, _TYPE)
+            built += build(
+                runtime, _principal(store, cited), place, content, [c.id for _, c in cited]
+            )
+    return built
+
+
+def _summaries(store: Store) -> list[tuple[Memory, Conversation]]:
+    """Only those that have landed, so what was read from outside has had the user's yes."""
+    ids = store.db.column(
+        "SELECT id FROM memories WHERE name_key = ? AND +state = ? ORDER BY +updated DESC LIMIT ?",
+        (name_key(NAME), State.LIVE, _MOST_SUMMARIES),
+    )
+    found = []
+    for memory in (record.memory for record in filter(None, map(store.records.get, ids))):
+        source = store.db.one(
+            "SELECT conversation FROM derivations WHERE memory_id = ?", (memory.id,)
+        )
+        conversation = Conversations(store.archive()).get(source or "")
+        if conversation and _may_be_sent(store, memory, conversation.project):
+            found.append((memory, conversation))
+    return found
+
+
+def _may_be_sent(store: Store, memory: Memory, project_id: str = "") -> bool:
+    project = store.projects.get(project_id)
+    return store.is_open_to_all(memory) and not (memory.suspect or (project and project.excluded))
+
+
+def _principal(store: Store, cited: list[tuple[Memory, Conversation]]) -> Principal:
+    settings = saved_settings(store.db)
+    limits = [permissions_for(settings, conversation.agent) for _, conversation in cited]
+    limit = limits[0]._replace(rules=tuple(rule for each in limits for rule in each.rules))
+    hold = "the user approves every change" if settings["approval"] == "always" else ""
+    check = UNCHECKED if any(memory.author.check == UNCHECKED for memory, _ in cited) else ""
+    return Principal(None, BELIEFS, limit=limit, hold=hold, check=check)

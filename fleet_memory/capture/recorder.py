@@ -1,0 +1,311 @@
+"""Turning a session's events into a conversation's entries, a finished part at a time."""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from fleet_memory.adapters import transcripts as said
+from fleet_memory.adapters.transcripts import Event, Reading
+from fleet_memory.core import clock
+from fleet_memory.core.errors import InvalidInput
+from fleet_memory.core.permissions import Access, permissions_for
+from fleet_memory.core.redaction import redact, without_private_parts
+from fleet_memory.core.text import shorten, storable
+from fleet_memory.platform.checkout import Checkout, find_checkout
+from fleet_memory.policy.transcript_scanner import readings_of
+from fleet_memory.policy.trust import storable_form
+from fleet_memory.policy.visited_folders import VisitedFolders
+from fleet_memory.store.conversations import (
+    PIECES,
+    Conversation,
+    ConversationEntry,
+    Conversations,
+    title_from,
+)
+from fleet_memory.store.store import Store
+from fleet_memory.store.switch_state import saved_settings
+from fleet_memory.store.traces import ERASED, TurnMatcher, purged_traces
+
+_PIECE_CHARACTERS = 6_000
+_LONGEST_ENTRY = 30_000
+_MOST_READINGS = 200
+_OUR_OWN = re.compile(r"<fleet-memory>\n.*?</fleet-memory>", re.DOTALL)
+
+
+@dataclass
+class _Draft:
+    entry: ConversationEntry
+    identity: str
+    tool: str = ""
+    failed: bool | None = None
+    characters: int = 0
+    is_barred: bool = False
+    """Whether its turn was spent in an excluded project."""
+    folders: Collection[str] = ()
+
+    def finished(self) -> ConversationEntry:
+        """Of a tool's result only its size is kept: its text may repeat the arguments."""
+        if not self.tool:
+            return self.entry
+        outcome = {None: "called", False: "ok", True: "failed"}[self.failed]
+        size = f", {self.characters:,} characters" if self.characters else ""
+        return self.entry._replace(text=f"{self.tool}: {outcome}{size}")
+
+
+class Recorder:
+    def __init__(self, store: Store, about: Conversation, now: float, since: float = 0) -> None:
+        """`about` is what is known of it beforehand, and `now` when it last grew.
+
+        Turns that are dated before `since` are passed over.
+        """
+        self._since = since
+        self._is_too_early = self.has_passed_over = self._has_begun = False
+        self._store = store
+        self._conversations = Conversations(store.archive(create=True))
+        self._about = about
+        self._now = self._latest = now
+        self._readings: dict[Reading, None] = {}
+        self._delegated: set[said.Delegated] = set()
+        self._drafts: list[_Draft] = []
+        self._finished = 0
+        self._open_calls: dict[str, _Draft] = {}
+        self._visited = VisitedFolders(about.folder, store.home.user_home)
+        self._is_excluded = functools.cache(store.projects.excludes_folder)
+        self._project_folder = functools.cache(_project_folder)
+        self._turn: list[_Draft] = []
+        earlier = self._conversations.before(about.id, 2**62, 1)
+        self._last_words = earlier[0].text if earlier else ""
+        self.characters = 0
+
+    def take(self, events: Iterable[Event], position: int) -> bool:
+        """One record's events. True if they leave no turn unfinished."""
+        events = list(events)
+        is_aside = any(self._is_aside(each) for each in events if isinstance(each, said.About))
+        for part, event in enumerate(events):
+            if is_aside and isinstance(event, said.Said | said.ToolUse | said.TurnEnded):
+                continue
+            known = len(self._drafts)
+            self._visited.take(event)
+            self._take(event, (position * 100 + min(part, 99)) * PIECES)
+            if isinstance(event, said.Said) and event.role == "user" and not event.call:
+                self._turn = []
+            self._turn += self._drafts[known:]
+        is_barred = any(map(self._is_excluded, self._visited.folders))
+        for draft in self._turn[-1:]:
+            draft.folders = self._visited.folders
+        for draft in self._turn if is_barred else ():
+            draft.is_barred = True
+        # Reading on from the middle of a barred turn would not know it for one.
+        return self._finished == len(self._drafts) and not is_barred
+
+    def learn(self, about: said.About) -> None:
+        if self._is_aside(about):
+            return
+        self._has_begun = True
+        known = self._about
+        self._about = known._replace(
+            kinds=tuple(dict.fromkeys([*known.kinds, *about.kinds])),
+            parent=known.parent or storable(about.parent),
+            folder=known.folder or storable(about.folder),
+        )
+
+    def _is_aside(self, about: said.About) -> bool:
+        """Whether a record is a subagent's within a transcript that is not."""
+        is_inside = self._has_begun or about.within == self._about.id
+        return is_inside and "subagent" in about.kinds and "subagent" not in self._about.kinds
+
+    def finish_turn(self) -> None:
+        self._finished = len(self._drafts)
+
+    def save(self) -> int:
+        """Within the archive's transaction. Gives the number of new entries."""
+        if self._is_forgotten():
+            self.finish_turn()  # an unanswered prompt must not return through a fork either
+        drafts, self._drafts = self._drafts[: self._finished], self._drafts[self._finished :]
+        self._finished = self.characters = 0
+        conversation = self._placed() if drafts or self._conversations.get(self._about.id) else None
+        if conversation is None:
+            for draft in drafts:  # so that no fork or later sync brings them in
+                self._conversations.note_as_seen(draft.identity)
+            return 0
+        added, entries = 0, [draft.finished() for draft in drafts]
+        traces = purged_traces(self._store.db, min((entry.at for entry in entries), default=0))
+        erased = TurnMatcher(traces.values() if entries else ()).positions(conversation.id, entries)
+        for draft, whole in zip(drafts, entries, strict=True):
+            if draft.is_barred:
+                self._conversations.note_as_seen(draft.identity)
+                continue
+            entry = whole._replace(text=ERASED) if whole.position in erased else whole
+            if number := self._conversations.add(conversation.id, entry, draft.identity):
+                conversation, added = _grown(conversation, entry, number), added + 1
+                visited = set(map(self._project_folder, draft.folders)) - {
+                    "",
+                    self._project_folder(conversation.folder),
+                }
+                self._conversations.note_visits(conversation.id, entry.position, visited)
+        if added and "older" not in self._about.kinds:  # it has gone on
+            kinds = tuple(kind for kind in conversation.kinds if kind != "older")
+            conversation = conversation._replace(kinds=kinds)
+        if conversation.last_entry:
+            touched = self._now if added else conversation.touched
+            self._conversations.put(conversation._replace(touched=touched))
+        return added
+
+    def _take(self, event: Event, position: int) -> None:
+        agent, own_id = self._about.agent, self._about.id
+        match event:
+            case said.About():
+                self.learn(event)
+            case said.Inherited():
+                self.learn(said.About(("fork",), event.parent))
+                self._drafts, self._finished = [], 0
+            case said.Said() if event.tools and not self._is_a_result_of(event.call, event.tools):
+                pass
+            case said.TurnEnded():
+                self.finish_turn()
+            case said.Said() if text := _kept_of(event.text, self._last_words):
+                self._last_words = text
+                self._take_words(event, text, position)
+            case said.ToolUse() if self._is_too_early:
+                pass
+            case said.ToolUse():
+                identity = f"{agent} {event.id}" if event.id else f"{own_id} {position}"
+                entry = ConversationEntry(position, "tool", self._latest, "")
+                self._drafts.append(_Draft(entry, identity, shorten(redact(event.name), 100)))
+                self._open_calls[event.result_id or event.id] = self._drafts[-1]
+            case said.ToolResult() if draft := self._open_calls.get(event.id):
+                draft.failed = bool(draft.failed or event.failed)
+                draft.characters = max(draft.characters, event.characters)
+            case said.Delegated():
+                self._delegated.add(event)
+            case _:
+                self._readings |= dict.fromkeys(readings_of(event))
+
+    def _is_a_result_of(self, call: str, tools: str) -> bool:
+        draft = self._open_calls.get(call)
+        return bool(draft and re.fullmatch(tools, draft.tool))
+
+    def _take_words(self, event: said.Said, text: str, position: int) -> None:
+        moment = _moment(event.at)
+        self._latest = moment or self._latest
+        self._is_too_early = 0 < moment < self._since
+        self.has_passed_over |= self._is_too_early
+        if event.role == "user" and not event.call:
+            self.finish_turn()
+        last = self._drafts[-1].entry if self._drafts else None
+        is_a_repeat = last and (last.role, last.text) == (event.role, text)  # in a second form
+        identity = f"{self._about.agent} {event.id}" if event.id else f"{self._about.id} {position}"
+        for at, piece in enumerate([] if is_a_repeat or self._is_too_early else _pieces(text)):
+            entry = ConversationEntry(position + at, event.role, self._latest, piece)
+            self._drafts.append(_Draft(entry, f"{identity} {at}"))
+            self.characters += len(piece)
+        if event.role == "assistant":
+            self.finish_turn()
+            self._open_calls.clear()
+
+    def _is_forgotten(self) -> bool:
+        parent = self._about.parent if "subagent" in self._about.kinds else ""
+        query = "SELECT 1 FROM forgotten_conversations WHERE id IN (?, ?)"
+        return bool(self._store.db.one(query, (self._about.id, parent)))
+
+    def _placed(self) -> Conversation | None:
+        """With all that is known of it by now; None if it is not to be kept."""
+        store, about = self._store, self._about
+        if self._is_forgotten():
+            return None
+        known = self._conversations.get(about.id) or about
+        session = store.sessions.get(about.id, about.agent)
+        folder = known.folder or about.folder or (session.folder if session else "")
+        checkout = (
+            find_checkout(Path(folder)) if os.path.isabs(folder) and "\0" not in folder else None
+        )
+        kinds = self._kinds_by_launch(known._replace(folder=folder))
+        if kinds is None or store.projects.is_excluded(checkout):
+            return None
+        return known._replace(
+            folder=folder,
+            project=known.project or (store.projects.register_own(checkout)[0] if checkout else ""),
+            kinds=tuple(dict.fromkeys([*known.kinds, *about.kinds, *kinds])),
+            parent=known.parent or about.parent,
+            readings=self._all_readings(known, checkout),
+            is_witnessed=known.is_witnessed and about.is_witnessed and not self.has_passed_over,
+        )
+
+    def _all_readings(
+        self, known: Conversation, checkout: Checkout | None
+    ) -> tuple[tuple[str, str], ...]:
+        found = []
+        for reading in self._readings:
+            # A report goes by the subagent's own conversation, by which it is judged.
+            authors = [
+                ("subagent", storable(each.session))
+                for each in self._delegated
+                if (reading.kind, reading.name) == ("subagent", each.report)
+            ]
+            found += authors or [storable_form(reading, checkout)]
+        readings = list(dict.fromkeys([*known.readings, *found]))
+        self._readings.clear()
+        return tuple(readings if len(readings) <= _MOST_READINGS else [("host", "")])
+
+    def _kinds_by_launch(self, about: Conversation) -> list[str] | None:
+        """None if the session has no access to memory."""
+        own = [about.id, *([about.parent] if "subagent" in about.kinds else [])]
+        where = (about.agent, about.folder, self._latest)
+        launches = [each for id_ in own for each in self._store.sessions.launches_of(id_, *where)]
+        settings = saved_settings(self._store.db)
+        limits = [permissions_for(settings, about.agent, s.identity, [s.access]) for s in launches]
+        access = {limit.access for limit in (*limits, permissions_for(settings, about.agent))}
+        if Access.NONE in access:
+            return None
+        delegated = ["delegated"] if any(session.parent for session in launches) else []
+        return delegated + (["read_only"] if Access.READ in access else [])
+
+
+def _project_folder(path: str) -> str:
+    """Return the working copy or the folder that a path lies in, if it exists."""
+    folder = next((each for each in (path, os.path.dirname(path)) if os.path.isdir(each)), "")
+    return folder and storable(find_checkout(Path(folder)).root)
+
+
+def _kept_of(text: str, asked: str) -> str:
+    """Return the text as it may be stored. `asked` came before it, and may name a credential."""
+    # Cut generously first, so that a credential is masked whole before the real cut.
+    text = _OUR_OWN.sub("", without_private_parts(text)[: 2 * _LONGEST_ENTRY]).strip()
+    question = asked[-200:].rpartition("\n")[2] + "\n"
+    with_question = redact(question + text)
+    text = (
+        with_question.removeprefix(question) if with_question.startswith(question) else redact(text)
+    )
+    return shorten(text, _LONGEST_ENTRY)
+
+
+def _pieces(text: str) -> list[str]:
+    if len(text) <= _PIECE_CHARACTERS:
+        return [text]
+    # At spaces, and no piece under half the size, so that there are never too many.
+    piece = (
+        rf"(?s).{{{_PIECE_CHARACTERS // 2},{_PIECE_CHARACTERS}}}(?:\s|$)|.{{1,{_PIECE_CHARACTERS}}}"
+    )
+    return re.findall(piece, text)
+
+
+def _moment(written: str) -> float:
+    try:
+        return min(max(clock.parse(written), 0), clock.now()) if written else 0
+    except (InvalidInput, OverflowError):
+        return 0
+
+
+def _grown(conversation: Conversation, entry: ConversationEntry, number: int) -> Conversation:
+    is_first = not conversation.title or entry.at < conversation.started
+    return conversation._replace(
+        title=title_from(entry.text) if is_first and entry.role == "user" else conversation.title,
+        started=min(conversation.started or entry.at, entry.at),
+        updated=max(conversation.updated, entry.at),
+        last_entry=number,
+    )

@@ -1,0 +1,166 @@
+"""Distilling a finished conversation into what will still matter."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Field
+
+from fleet_memory.adapters.templates import render
+from fleet_memory.capture.built_memories import SUMMARIES, build, is_the_models_own, related
+from fleet_memory.core import clock
+from fleet_memory.core.memory import UNCHECKED, USER_SCOPE, Content, Scope, ScopeRef
+from fleet_memory.core.permissions import permissions_for
+from fleet_memory.core.text import shorten, tokens_in
+from fleet_memory.llm.model_run import ModelRun, TooMuch
+from fleet_memory.platform.checkout import find_checkout
+from fleet_memory.policy.trust import outside_content, sources_to_trust
+from fleet_memory.runtime import Runtime
+from fleet_memory.store.conversations import Conversation, Conversations
+from fleet_memory.store.principal import Principal
+from fleet_memory.store.store import Store
+from fleet_memory.store.switch_state import read_desired_state, saved_settings
+from fleet_memory.store.taints import taints_of
+from fleet_memory.store.traces import TurnMatcher, limited_traces
+
+NAME = "conversation summary"
+_QUIET = 30 * clock.MINUTE
+_RECENT = 7 * clock.DAY
+"""Setting a model must not send it months of conversations unasked."""
+_NEVER_SUMMARISED = {"subagent", "delegated", "read_only", "older"}
+_MESSAGE_CHARACTERS = 1_500
+_MOST_ENTRIES = 400
+_KNOWN_MEMORIES = 8
+
+Line = Annotated[str, Field(min_length=1, max_length=1_000)]
+
+
+class _Promotion(BaseModel):
+    scope: Literal["project", "user"]
+    name: Line
+    description: Line
+    body: str = Field(min_length=1, max_length=4_000)
+
+
+class _Answer(BaseModel):
+    facts: list[Line] = Field(max_length=30)
+    promote: list[_Promotion] = Field([], max_length=5)
+
+
+def waiting_for_a_summary(store: Store, at_once: bool = False) -> list[Conversation]:
+    """`at_once` waits neither for a session to go quiet nor for a day to pass."""
+    settings, now = saved_settings(store.db), clock.now()
+    is_wanted = settings.get("model") and settings.get("remember_conversations")
+    if not (is_wanted and (at_once or read_desired_state(store.db).on)):
+        return []
+    barred = _NEVER_SUMMARISED | set(settings["read_only"])
+    excluded = {project.id for project in store.projects.all() if project.excluded}
+
+    def is_due(each: Conversation) -> bool:
+        session = store.sessions.get(each.id, each.agent)
+        is_over = bool(session and session.ended) or not clock.is_recent(each.touched, _QUIET)
+        is_wanted = each.touched > now - _RECENT or "asked" in each.kinds or each.summarised
+        is_rested = not clock.is_recent(each.summarised, clock.DAY)
+        return bool(is_wanted) and (at_once or (is_over and is_rested))
+
+    return [
+        each
+        for each in Conversations(store.archive()).where("last_entry > summarised_entry")
+        if barred.isdisjoint(each.kinds) and each.project not in excluded and is_due(each)
+        if not permissions_for(settings, each.agent).refusal("save", Scope.THREAD)
+    ]
+
+
+def summarise(
+    runtime: Runtime, run: ModelRun, conversation: Conversation, tokens: int = 8_000
+) -> int:
+    """Gives the number of memories built or held. After `Unusable`, it still waits."""
+    store, principal = runtime.store, _principal(runtime, conversation)
+    thread, project = (
+        principal.thread_place or USER_SCOPE,
+        ScopeRef(Scope.PROJECT, conversation.project),
+    )
+    earlier = store.records.named(NAME, thread)
+    is_a_review = bool(conversation.summarised)
+    messages = list(_latest(store, conversation, min(runtime.settings.model_tokens // 3, tokens)))[
+        ::-1
+    ]
+    data: dict[str, Any] = {"conversation": messages}
+    if earlier and not earlier.memory.agents:
+        data["facts_so_far"] = earlier.memory.body
+    if is_a_review:
+        about = " ".join([data.get("facts_so_far", ""), *(each["text"] for each in messages)])
+        data["memories"] = [
+            {"name": m.name, "scope": m.scope, "body": shorten(m.body, 400)}
+            | {"editable": is_the_models_own(store, m)}
+            for m in related(store, [project, USER_SCOPE], about, _KNOWN_MEMORIES)
+        ]
+    try:
+        instructions = render("summary.md.j2", may_promote=is_a_review)
+        answer = run.ask(instructions, data, _Answer) if messages else _Answer(facts=[], promote=[])
+    except TooMuch:  # ends, since the third refusal in a row pauses the work
+        return summarise(runtime, run, conversation, tokens // 3)
+    built = 0
+    if facts := [" ".join(fact.split()) for fact in answer.facts if fact.strip()]:
+        content = Content(
+            NAME, shorten(facts[0], 200), "\n".join(f"- {f}" for f in facts), "summary"
+        )
+        built += build(runtime, principal, thread, content, [conversation.id])
+    for each in answer.promote if is_a_review else ():
+        if each.scope == "user" or conversation.project:
+            content = Content(each.name, each.description, each.body, each.scope)
+            place = USER_SCOPE if each.scope == "user" else _taking_new_memories(store, project)
+            built += build(runtime, principal, place, content, [conversation.id])
+    with store.archive().transaction():
+        store.archive().execute(
+            "UPDATE conversations SET summarised_entry = ?, summarised = ? WHERE id = ?",
+            (conversation.last_entry, clock.now(), conversation.id),
+        )
+    return built
+
+
+def _principal(runtime: Runtime, conversation: Conversation) -> Principal:
+    """It may do what the conversation's agent may, and is trusted as far."""
+    store, settings = runtime.store, saved_settings(runtime.store.db)
+    limit = permissions_for(settings, conversation.agent)
+    principal = Principal(None, SUMMARIES, conversation.id, conversation.id, limit)
+    if settings["approval"] != "untrusted":
+        return principal._replace(
+            hold="the user approves every change" * (settings["approval"] == "always")
+        )
+    lineage, is_witnessed = [conversation], conversation.is_witnessed
+    while (parent := lineage[-1].parent) and parent not in (each.id for each in lineage):
+        known = Conversations(store.archive()).get(parent)
+        is_witnessed = is_witnessed and bool(known and known.is_witnessed)
+        lineage.append(known or Conversation(parent, conversation.agent))
+    readings_of = Conversations(store.archive()).readings_of
+    readings = [reading for each in lineage for reading in readings_of(each)]
+    readings += taints_of(store.db, [each.id for each in lineage])
+    checkout = find_checkout(Path(conversation.folder)) if conversation.project else None
+    if outside := outside_content(readings, settings, checkout):
+        return principal._replace(
+            hold=f"its conversation has read from outside ({outside})",
+            sources=sources_to_trust(readings, settings, checkout),
+        )
+    return principal._replace(check="" if is_witnessed else UNCHECKED)
+
+
+def _latest(store: Store, conversation: Conversation, tokens: int) -> Iterator[dict[str, str]]:
+    """What is new since its last summary, from the end backwards as far as fits."""
+    after = conversation.summarised_entry
+    talk, hidden = Conversations(store.archive()), TurnMatcher(limited_traces(store, SUMMARIES))
+    latest = talk.before(conversation.id, sys.maxsize, _MOST_ENTRIES, after)
+    for entry in hidden.redacted(talk, conversation.id, latest):
+        text = shorten(entry.text, _MESSAGE_CHARACTERS)
+        tokens -= tokens_in(text) + 10
+        if tokens < 0:
+            return
+        yield {"role": entry.role, "text": text}
+
+
+def _taking_new_memories(store: Store, place: ScopeRef) -> ScopeRef:
+    project = store.projects.get(place.owner)
+    return ScopeRef(Scope.PROJECT, project.bound_to) if project and project.bound_to else place

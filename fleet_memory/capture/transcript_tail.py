@@ -1,0 +1,235 @@
+"""Reading the agents' transcripts as they grow, for as long as the switch is on."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import itertools
+import os
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from fleet_memory.adapters import transcripts as said
+from fleet_memory.adapters.agent import Agent
+from fleet_memory.adapters.manager import AdapterBroken, adapter_errors
+from fleet_memory.adapters.transcript_records import events_of
+from fleet_memory.adapters.transcripts import Transcript
+from fleet_memory.capture.recorder import Recorder
+from fleet_memory.core import clock
+from fleet_memory.core.errors import describe
+from fleet_memory.core.redaction import redact
+from fleet_memory.core.text import storable
+from fleet_memory.platform.json_lines import records_from
+from fleet_memory.platform.locks import LockBusy, locked
+from fleet_memory.runtime import Runtime
+from fleet_memory.store.conversations import Conversation
+from fleet_memory.store.switch_state import roots_switched_on, saved_settings
+
+_LOGGED = "logged_since"
+_FAILURES = "transcript_failures"
+_KEPT_FAILURES = 20
+_BATCH_CHARACTERS = 500_000
+_BATCH_BYTES = 16 * 1024 * 1024
+_HEAD_RECORDS = 20
+_LARGEST_FILE = 2**34
+_CLOCK_SLACK = 1.0
+
+
+class Cursor(NamedTuple):
+    size: int = 0
+    """The file's, when it was last looked at."""
+    offset: int = 0
+    """Where its last finished turn ends."""
+    has_gap: bool = False
+    """Whether a part was passed over, since it was written while we were not logging."""
+
+
+class TranscriptFile(NamedTuple):
+    agent: Agent
+    transcript: Transcript
+    size: int
+    modified: float
+    cursor: Cursor | None
+    since: float = 0.0
+    """When logging began, unless older turns are wanted too."""
+
+
+def logging_is_outdated(runtime: Runtime) -> bool:
+    logged = runtime.store.db.get(_LOGGED, {})
+    return set(logged) != _wanted(runtime) or any(at > clock.now() for at in logged.values())
+
+
+def update_logging(runtime: Runtime) -> None:
+    """Where logging begins, what is there is passed over. Where it ends, the rest is read."""
+    db = runtime.store.db
+    if not logging_is_outdated(runtime):
+        return
+    with locked(runtime.home.lock("conversations"), -1):
+        wanted = _wanted(runtime)
+        # A start in the future is a wrong clock's. What was there then has its cursors.
+        logged = {key: at if at <= clock.now() else 1 for key, at in db.get(_LOGGED, {}).items()}
+        for profile in logged.keys() - wanted:
+            for found in _grown(runtime, profile, logged[profile]):
+                read_on(runtime, found)
+        since = {profile: logged.get(profile) or clock.now() for profile in wanted}
+        for profile in wanted - logged.keys():
+            _pass_over(runtime, [f for f in found_in(runtime, profile) if _has_grown(f)])
+        db.put(_LOGGED, since)
+
+
+def unread(runtime: Runtime) -> list[TranscriptFile]:
+    logged = runtime.store.db.get(_LOGGED, {})
+    return [found for profile, since in logged.items() for found in _grown(runtime, profile, since)]
+
+
+def catch_up(runtime: Runtime, timeout: float) -> int:
+    """Gives the number of transcripts that had grown."""
+    update_logging(runtime)
+    with locked(runtime.home.lock("conversations"), timeout):
+        grown = sorted(unread(runtime), key=lambda found: found.modified)
+        for found in grown:
+            read_on(runtime, found)
+    return len(grown)
+
+
+def read_new_turns(runtime: Runtime, timeout: float = 5) -> None:
+    """Before the owner reads conversations."""
+    if runtime.store.persistent:
+        with contextlib.suppress(LockBusy):  # the worker is at it
+            catch_up(runtime, timeout)
+
+
+def found_in(runtime: Runtime, profile: str) -> Iterator[TranscriptFile]:
+    """`profile` is `agent:root`."""
+    name, _, root = profile.partition(":")
+    agent = runtime.plugins.agents.get(name)
+    if agent is None or agent.transcripts is None:
+        return
+    listed: list[Transcript] = []
+    try:
+        with adapter_errors(agent):
+            listed += agent.transcripts.all_in(Path(root), runtime.working_copies)
+        _note_failure(runtime, root, None)
+    except (AdapterBroken, OSError) as error:
+        _note_failure(runtime, root, error)
+    archive = runtime.store.archive()
+    for transcript in listed:
+        with contextlib.suppress(OSError):  # it has just been moved or deleted
+            info = os.stat(transcript.path)
+            query = "SELECT size, offset, has_gap FROM transcripts WHERE key = ?"
+            row = archive.execute(query, (_key(agent, transcript),)).fetchone()
+            yield TranscriptFile(
+                agent, transcript, info.st_size, info.st_mtime, row and Cursor(*row)
+            )
+
+
+def read_on(
+    runtime: Runtime,
+    found: TranscriptFile,
+    kinds: Sequence[str] = (),
+    tick: Callable[[], None] | None = None,
+) -> int:
+    """From its cursor on. Gives the number of new entries; `tick` is called after each batch."""
+    agent, transcript, cursor = found.agent, found.transcript, found.cursor or Cursor()
+    if found.size < cursor.offset and transcript.path.suffix != ".zst":
+        cursor = cursor._replace(offset=0)  # rewritten
+    about = Conversation(
+        storable(transcript.session),
+        agent.name,
+        folder=storable(transcript.folder),
+        kinds=(*kinds, *(["subagent"] if transcript.parent else [])),
+        parent=storable(transcript.parent),
+        is_witnessed=agent.is_guarded and not cursor.has_gap,
+    )
+    recorder, archive = (
+        Recorder(runtime.store, about, found.modified, found.since),
+        runtime.store.archive(True),
+    )
+    added, saved_at, start = 0, cursor.offset, cursor.offset
+    try:
+        for events, _ in itertools.islice(_events(found, 0), _HEAD_RECORDS if start else 0):
+            for event in (each for each in events if isinstance(each, said.About)):
+                recorder.learn(event)
+        for events, end in _events(found, start):
+            if recorder.take(events, transcript.order * _LARGEST_FILE + start):
+                cursor = cursor._replace(offset=end)
+            start = end
+            if recorder.has_passed_over:
+                cursor = cursor._replace(has_gap=True)
+            is_full = recorder.characters > _BATCH_CHARACTERS or end - saved_at > _BATCH_BYTES
+            if is_full:
+                with archive.transaction(durable=False):
+                    added, saved_at = added + recorder.save(), end
+                    _keep(runtime, found, cursor._replace(size=-1))
+                if tick:
+                    tick()
+        _note_failure(runtime, str(transcript.path), None)
+    except OSError as error:  # it is tried again when it next grows
+        _note_failure(runtime, str(transcript.path), error)
+        cursor = cursor._replace(has_gap=True)
+    with archive.transaction(durable=False):
+        added += recorder.save()
+        _keep(runtime, found, cursor._replace(size=found.size))
+    return added
+
+
+def failures(runtime: Runtime) -> list[str]:
+    """Return why some transcripts could not be read."""
+    saved = runtime.store.db.get(_FAILURES, {})
+    return [reason for path, reason in saved.items() if os.path.lexists(path)]
+
+
+def _note_failure(runtime: Runtime, path: str, error: Exception | None) -> None:
+    db, reason = runtime.store.db, error and redact(describe(error))
+    if (saved := db.get(_FAILURES, {})).get(path) != reason:
+        others = [pair for pair in saved.items() if pair[0] != path][-_KEPT_FAILURES:]
+        db.put(_FAILURES, dict(others) | ({path: reason} if reason else {}))
+
+
+def _events(found: TranscriptFile, offset: int) -> Iterator[tuple[list[said.Event], int]]:
+    transcripts = found.agent.transcripts
+    has_records, end = False, 0
+    for record, end in records_from(found.transcript.path, offset):
+        has_records |= record is not None
+        yield (
+            events_of(transcripts, record, found.transcript.path) if record and transcripts else [],
+            end,
+        )
+    if end and not (offset or has_records):
+        raise OSError(errno.EIO, "No line of it is JSON in UTF-8", str(found.transcript.path))
+
+
+def _wanted(runtime: Runtime) -> set[str]:
+    db, agents = runtime.store.db, runtime.plugins.agents
+    on = roots_switched_on(db) if saved_settings(db).get("log_conversations") else []
+    return {f"{name}:{root}" for name, root in on if name in agents and agents[name].transcripts}
+
+
+def _grown(runtime: Runtime, profile: str, since: float) -> Iterator[TranscriptFile]:
+    """An old file that turns up, as from a backup, is an older conversation too."""
+    for found in found_in(runtime, profile):
+        if _has_grown(found) and (found.cursor or found.modified >= since - _CLOCK_SLACK):
+            yield found._replace(since=since - _CLOCK_SLACK)
+
+
+def _has_grown(found: TranscriptFile) -> bool:
+    return found.size != (found.cursor or Cursor()).size
+
+
+def _pass_over(runtime: Runtime, files: Sequence[TranscriptFile]) -> None:
+    if files:
+        with runtime.store.archive(create=True).transaction():
+            for found in files:
+                _keep(runtime, found, Cursor(found.size, found.size, has_gap=True))
+
+
+def _keep(runtime: Runtime, found: TranscriptFile, cursor: Cursor) -> None:
+    row = (_key(found.agent, found.transcript), *cursor)
+    runtime.store.archive().execute("REPLACE INTO transcripts VALUES (?, ?, ?, ?)", row)
+
+
+def _key(agent: Agent, transcript: Transcript) -> str:
+    """Not its path: an agent may move it, as to an archive."""
+    name = "_".join(filter(None, (transcript.session, transcript.part)))
+    return storable(f"{agent.name} {transcript.parent} {name}")

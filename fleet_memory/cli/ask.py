@@ -1,0 +1,90 @@
+"""`ask` and `profile`."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any
+
+import typer
+
+from fleet_memory.app.ask import Citation, ask
+from fleet_memory.app.memories import Memories
+from fleet_memory.app.profile import FIELDS, read_profile, save_profile
+from fleet_memory.capture.transcript_tail import read_new_turns
+from fleet_memory.cli.invocation import Invocation, command
+from fleet_memory.cli.options import Automation, Thread
+from fleet_memory.core.text import shorten
+from fleet_memory.recall.passages import ArchiveFilter
+
+app = typer.Typer(rich_markup_mode=None)
+
+Answer = Annotated[str | None, typer.Option(help="An empty one takes it away.")]
+
+
+@command(app, "ask")
+def ask_(
+    call: Invocation,
+    question: Annotated[list[str], typer.Argument(help="In your own words.")],
+    automation: Automation = False,
+    thread: Thread = "",
+) -> None:
+    """Answer from memories, documents and conversations, citing each one used.
+
+    Example: fleet-memory ask why did we drop redis
+    """
+    with call.runtime(create=False) as runtime:
+        read_new_turns(runtime)
+        answer = ask(
+            runtime, " ".join(question), ArchiveFilter(thread=thread, automation=automation)
+        )
+    lines = [answer.text or answer.note, ""]
+    lines += (f"[{item.number}] {item.label}" for item in answer.cited)
+    for item in () if answer.text else answer.items:
+        lines.append(
+            f"[{item.number}] {item.label}\n    {shorten(' '.join(item.text.split()), 400)}"
+        )
+    lines += (
+        [f"Incomplete, so more may exist: {answer.incomplete_reason}."]
+        if answer.incomplete_reason
+        else []
+    )
+    result = {"answer": answer.text, "note": answer.note, "complete": not answer.incomplete_reason}
+    found = {
+        "citations": list(map(_json, answer.cited)),
+        "passages": list(map(_json, answer.items)),
+    }
+    call.result(result | found, lines)
+
+
+@command(app, "profile")
+def profile(
+    call: Invocation,
+    name: Answer = None,
+    role: Answer = None,
+    communication: Answer = None,
+    goals: Answer = None,
+    projects: Answer = None,
+    avoid: Answer = None,
+) -> None:
+    """Tell every agent who you are. At a terminal it is a form; it is saved as a pinned memory.
+
+    Example: fleet-memory profile --role "backend developer" --communication "short answers"
+    """
+    given = zip(FIELDS, (name, role, communication, goals, projects, avoid), strict=True)
+    changes = {key: value for key, value in given if value is not None}
+    is_a_form = not changes and call.can_ask and not call.as_json
+    with call.runtime(create=bool(changes) or is_a_form) as runtime:
+        memories = Memories(runtime.store, runtime.owner())
+        for key, earlier in read_profile(memories)[1].items() if is_a_form else ():
+            typed = typer.prompt(FIELDS[key], earlier, show_default=bool(earlier), err=True)
+            changes |= {key: "" if typed == "-" else typed} if typed != earlier else {}
+        if changes:
+            save_profile(memories, changes)
+        memory, answers = read_profile(memories)
+    lines = [
+        memory.body if memory else "There is no profile. Run this at a terminal to fill it in."
+    ]
+    call.result({"profile": answers, "memory": memory and memory.to_json()}, lines)
+
+
+def _json(item: Citation) -> dict[str, Any]:
+    return {key: getattr(item, key) for key in ("number", "kind", "name", "label", "text")}

@@ -1,0 +1,90 @@
+"""`run` and `launch`."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import signal
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fleet_memory.app.launch import LaunchOptions, prepare_launch
+from fleet_memory.cli.invocation import Invocation, command
+from fleet_memory.cli.options import AgentName
+from fleet_memory.core.errors import InvalidInput
+from fleet_memory.core.permissions import Access
+
+app = typer.Typer(rich_markup_mode=None)
+
+AgentArgs = Annotated[list[str] | None, typer.Argument(metavar="[-- ARGS]", help="The agent's.")]
+Standalone = Annotated[
+    bool, typer.Option("--standalone", help="Bring everything by arguments and environment.")
+]
+Identity = Annotated[str, typer.Option(help="The name that its changes are credited to.")]
+AccessLimit = Annotated[Access, typer.Option(help="The most that this session may ever do.")]
+Parent = Annotated[str, typer.Option(metavar="SESSION", help="The session that starts this one.")]
+
+
+@command(app, "run")
+def run(
+    call: Invocation,
+    agent: AgentName,
+    args: AgentArgs = None,
+    standalone: Standalone = False,
+    identity: Identity = "",
+    parent: Parent = "",
+    access: AccessLimit = Access.WRITE,
+    server: Annotated[
+        str | None, typer.Option(metavar="URL[#MODEL]", help="Chat with a running model server.")
+    ] = None,
+) -> None:
+    """Start an agent with the shared memory.
+
+    Example: fleet-memory run claude --identity reviewer -- -p "review the diff"
+    """
+    options = LaunchOptions(args or (), standalone, identity, parent, access)
+    agent = call.plugins.canonical(agent)
+    if server:
+        from fleet_memory.cli.chat import chat
+
+        chat(call, agent, server, options)
+        return
+    with call.runtime() as runtime:
+        adapter = runtime.plugins.agent(agent)
+        if not adapter.find_program(runtime.machine):
+            raise InvalidInput(
+                f"`{adapter.program}` is not on PATH. Install {adapter.title} first."
+            )
+        prepared = prepare_launch(runtime, agent, Path.cwd(), options, os.getpid())
+    call.warn(*(f"fleet-memory: {limit}" for limit in prepared.limits))
+    sys.stderr.flush()
+    # The agent takes over this process, so signals, the terminal and the exit code are its own.
+    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(ignored_by_python, signal.SIG_DFL)
+    os.execve(prepared.program, [prepared.program, *prepared.args], os.environ | prepared.env)
+
+
+@command(app, "launch")
+def launch(
+    call: Invocation,
+    agent: AgentName,
+    args: AgentArgs = None,
+    standalone: Standalone = False,
+    identity: Identity = "",
+    parent: Parent = "",
+    access: AccessLimit = Access.WRITE,
+) -> None:
+    """Print the environment, arguments and prompt that `run` would start an agent with.
+
+    Example: fleet-memory launch codex --standalone --json
+    """
+    with call.runtime() as runtime:
+        options = LaunchOptions(args or (), standalone, identity, parent, access)
+        prepared = prepare_launch(runtime, runtime.plugins.canonical(agent), Path.cwd(), options)
+    call.warn(*(f"fleet-memory: {limit}" for limit in prepared.limits))
+    settings = [f"{name}={shlex.quote(value)}" for name, value in prepared.env.items()]
+    line = " ".join([*settings, shlex.join([prepared.program, *prepared.args])])
+    call.result(prepared.to_json(), [line])

@@ -1,0 +1,202 @@
+"""Previews, results and the status screen as lines of text."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from fleet_memory.app.status import AgentStatus, Status
+from fleet_memory.core import clock
+from fleet_memory.core.attention import Attention
+from fleet_memory.core.permissions import Access
+from fleet_memory.core.secrets import mask_secrets
+from fleet_memory.core.text import counted
+from fleet_memory.llm.model_state import RunRecord
+from fleet_memory.switch.preview import Preview
+from fleet_memory.switch.profiles import Phase
+from fleet_memory.switch.session_starts import SessionStart
+from fleet_memory.transfer.plan import ItemStatus, Plan
+
+_SKIPPED = (ItemStatus.SECRET, ItemStatus.INVALID, ItemStatus.NEEDS_CONFIRMATION)
+_ATTENTION_ON_ONE_SCREEN = 8
+_STARTS_ON_ONE_SCREEN = 6
+_OF_ONE_KIND = 2
+_GUARDS = {
+    "guarded": "guarded against planted memories",
+    "unguarded": "unguarded: nothing tells what its sessions have read",
+}
+
+
+def import_counts(counts: Mapping[ItemStatus, int]) -> str:
+    skipped = sum(counts.get(status, 0) for status in (*_SKIPPED, ItemStatus.FORGOTTEN))
+    return (
+        f"{counts.get(ItemStatus.NEW, 0)} new, {counts.get(ItemStatus.UPDATE, 0)} updated, "
+        f"{counts.get(ItemStatus.UNCHANGED, 0)} unchanged, {counts.get(ItemStatus.CONFLICT, 0)} in conflict, "
+        f"{skipped} skipped"
+    )
+
+
+def export_counts(counts: Mapping[ItemStatus, int]) -> str:
+    return (
+        f"{counts.get(ItemStatus.NEW, 0)} added, {counts.get(ItemStatus.UPDATE, 0)} updated, "
+        f"{counts.get(ItemStatus.FORGOTTEN, 0)} removed, "
+        f"{counts.get(ItemStatus.CONFLICT, 0)} left in conflict, "
+        f"{sum(counts.get(status, 0) for status in _SKIPPED)} skipped"
+    )
+
+
+def plan_json(plan: Plan) -> dict[str, Any]:
+    return {
+        "items": [item.to_json() for item in plan.items],
+        "counts": dict(plan.counts()),
+        "attention": [item._asdict() for item in plan.left_for_user()],
+    }
+
+
+def plan_lines(
+    plan: Plan, importing: bool, heading: str, items: bool = True, numbered: bool = False
+) -> Iterator[str]:
+    """The items that change, folder by folder, then those left for the user, then the counts."""
+    verbs = {ItemStatus.NEW: "new", ItemStatus.UPDATE: "update"}
+    verbs[ItemStatus.FORGOTTEN] = "forgotten here, stays out" if importing else "remove"
+    numbers = itertools.count(1)
+    for folder in plan.folders if items else ():
+        changing = [item for item in folder.items if item.status in verbs]
+        if changing:
+            arrow = f" -> {folder.destination}" if folder.destination else ""
+            yield f"{folder.folder or changing[0].path}{arrow}"
+        for item in changing:
+            number = (
+                f"{next(numbers)}. " if numbered and item.status is not ItemStatus.FORGOTTEN else ""
+            )
+            yield f"  {number}{verbs[item.status]}: {mask_secrets(item.name)}"
+    yield from attention_lines(list(plan.left_for_user()))
+    yield f"{heading}: {(import_counts if importing else export_counts)(plan.counts())}."
+
+
+def preview_lines(
+    preview: Preview, turning_on: bool, home: Path, diff: bool = False
+) -> Iterator[str]:
+    """What each agent gets and loses, on one screen. `diff` adds every edit and every item."""
+
+    def short(path: Path) -> str:
+        return f"~/{path.relative_to(home)}" if home in path.parents else str(path)
+
+    for agent in preview.agents:
+        yield f"{agent.title} ({short(agent.root)})"
+        if agent.plan and turning_on:
+            yield f"  Notes to import: {import_counts(agent.plan.counts())}"
+        elif agent.plan:
+            yield f"  Notes to write back: {export_counts(agent.plan.counts())}"
+        for file in agent.files:
+            verb = "Create" if file.before is None else "Delete" if file.after is None else "Edit"
+            yield f"  {verb} {short(file.path)}" + (f": {file.purpose}" if file.purpose else "")
+            yield from (f"    {change}" for change in file.changes if diff)
+        if not (agent.files or agent.blocked):
+            yield "  No config edits."
+        yield from _by_kind(agent.attention, diff, "  ")
+    yield from start_lines(preview.starts, diff, "--diff")
+    yield from _by_kind(preview.general, diff, "")
+    yield from preview.remarks
+    if preview.agents:
+        items = (item for agent in preview.agents if agent.plan for item in agent.plan.items)
+        notes = counted(
+            sum(item.status in (ItemStatus.NEW, ItemStatus.UPDATE) for item in items), "note"
+        )
+        files = sum(len(agent.files) for agent in preview.agents)
+        yield (
+            f"In all: {notes} to {'import' if turning_on else 'write back'}, "
+            f"{counted(files, 'config file')} to change."
+            + (" --diff shows the edits." if files and not diff else "")
+        )
+
+
+def _by_kind(attention: Sequence[Attention], everything: bool, indent: str) -> Iterator[str]:
+    """Of a kind that has many items, the first few stand for the rest."""
+    kinds: dict[str, list[Attention]] = {}
+    for item in attention:
+        kinds.setdefault(item.kind, []).append(item)
+    for items in kinds.values():
+        is_short = everything or len(items) <= _OF_ONE_KIND + 1
+        yield from (
+            f"{indent}! {item.message}" for item in items[: None if is_short else _OF_ONE_KIND]
+        )
+        if not is_short:
+            yield f"{indent}! ... and {len(items) - _OF_ONE_KIND} like that; --diff lists them."
+
+
+def start_lines(starts: Sequence[SessionStart], everything: bool, flag: str) -> Iterator[str]:
+    shown = starts if everything else starts[:_STARTS_ON_ONE_SCREEN]
+    if starts:
+        yield "A session starts with:"
+    for start in shown:
+        counts = {"whole": start.whole, "by a line": start.lines, "by name": start.named}
+        counts["left out"] = start.left_out
+        forms = ", ".join(f"{count:,} {form}" for form, count in counts.items() if count)
+        yield f"  {start.title}: about {start.tokens:,} tokens; memories: {forms}"
+    if rest := starts[len(shown) :]:
+        yield f"  ... and {len(rest)} more of up to {rest[0].tokens:,} tokens; {flag} lists them."
+    if cut := sum(start.cut_for_subagents for start in starts):
+        yield (
+            f"  Subagents get a smaller cut, with less of {counted(cut, 'memory', 'memories')}. "
+            "The setting subagent_characters raises it."
+        )
+
+
+def attention_lines(attention: Sequence[Attention], most: int | None = None) -> Iterator[str]:
+    if attention:
+        yield "Needs attention:"
+        yield from (f"  ! {item.message}" for item in attention[:most])
+    if most and len(attention) > most:
+        yield f"  ... and {len(attention) - most} more; `fleet-memory status --all` lists them."
+
+
+def status_lines(status: Status, everything: bool) -> Iterator[str]:
+    yield f"fleet-memory is {status.phase.replace('_', ' ')}."
+    memories = counted(status.memories, "memory", "memories")
+    yield f"{memories}, {counted(status.projects, 'project')}. Search is {status.search}."
+    if last := status.last_change:
+        subject = f" of {last.content.name}" if last.content.name else ""
+        yield f"Last change: {last.action}{subject} by {last.author.credit}, {clock.age(last.at)}."
+    for agent in status.agents:
+        yield f"  {agent.title:<12} {_agent_state(agent):<28} {agent.root}"
+        denied = f", denied {', '.join(agent.deny)}" if agent.deny else ""
+        now = f", now {agent.allowed}" if agent.allowed != agent.access else ""
+        if agent.phase is not Phase.OFF or agent.access != Access.WRITE or denied:
+            yield f"    access: {agent.access}{now}{denied}; {_GUARDS[agent.guard]}"
+        if result := agent.last_result:
+            counts = import_counts if result["work"] == "import" else export_counts
+            when = clock.age(clock.parse(result["at"]))
+            yield f"    last {result['work']}, {when}: {counts(result['counts'])}"
+    yield from start_lines(status.starts, everything, "`status --all`")
+    for launch in status.limited_launches:
+        yield f"  Session {launch.id} of {launch.agent} was launched with access {launch.access}."
+    yield from (each.line for each in (status.sync, *status.teams))
+    if status.queued_work:
+        queued = ", ".join(f"{name} ({count:,})" for name, count in status.queued_work.items())
+        yield f"Queued: {queued}. `fleet-memory worker now` does it at once."
+    for name, done in status.recent_work.items():
+        yield f"  {name}, {clock.age(done.at)}: {done.line}"
+    if status.last_model_run:
+        yield f"Last model run: {run_line(status.last_model_run)}"
+    yield from attention_lines(status.attention, None if everything else _ATTENTION_ON_ONE_SCREEN)
+
+
+def run_line(run: RunRecord) -> str:
+    use = f"{counted(run.calls, 'call')}, {run.tokens:,} of {run.budget:,} tokens"
+    return f"{run.work} by {run.model}, {clock.age(run.at)}: {use}."
+
+
+def _agent_state(agent: AgentStatus) -> str:
+    state = agent.phase.replace("_", " ")
+    if agent.progress:
+        return f"{state}, {agent.progress[0]:,} of {agent.progress[1]:,}"
+    if agent.standalone:
+        return f"{state}, standalone launches"
+    if agent.phase is Phase.ON and agent.hook_last_ran:
+        return f"{state}, hook ran {clock.age(agent.hook_last_ran)}"
+    if agent.phase is Phase.ON and agent.last_session:
+        return f"{state}, used {clock.age(agent.last_session)}, no hook ran"
+    return f"{state}, no session yet" if agent.phase is Phase.ON else state

@@ -1,0 +1,1 @@
+"""Byte-exact edits of agents' config files, and their undo."""

@@ -1,0 +1,79 @@
+"""A config file's text while it is edited, with the way back to its exact bytes."""
+
+from __future__ import annotations
+
+import bisect
+import codecs
+from typing import Any
+
+from fleet_memory.configedit import json_text, toml_text
+from fleet_memory.configedit.values import Steps, lookup, same, without
+from fleet_memory.core.errors import ConfigUnusable
+from fleet_memory.core.secrets import find_secret
+
+Splice = tuple[int, int, str]
+"""Where text was put in, its length, and the text that it replaced."""
+
+
+class ConfigDraft:
+    def __init__(self, data: bytes | None, suffix: str) -> None:
+        data = data or b""
+        if b"\0" in data:
+            raise ConfigUnusable("line 1 is not UTF-8 text (UTF-16, perhaps)")
+        self._bom = codecs.BOM_UTF8 if data.startswith(codecs.BOM_UTF8) else b""
+        self.text = data.removeprefix(self._bom).decode("utf-8", "surrogateescape")
+        self.splices: list[Splice] = []
+        self.changes: list[str] = []
+        """One line a change, for the preview. Never a line of the file: it may hold a key."""
+        self._syntax = toml_text if suffix == ".toml" else json_text
+
+    @property
+    def data(self) -> bytes:
+        return self._bom + self.text.encode("utf-8", "surrogateescape")
+
+    def parsed(self) -> Any:
+        try:
+            self.text.encode()
+        except UnicodeEncodeError as error:
+            line = self.text.count("\n", 0, error.start) + 1
+            raise ConfigUnusable(f"line {line} is not UTF-8") from None
+        return self._syntax.parse(self.text)
+
+    def get(self, path: Steps) -> Any:
+        return lookup(self.parsed(), path)
+
+    def set(self, path: Steps, value: Any) -> None:
+        self.replace(self._checked(self._syntax.set_value(self.text, path, value), path))
+        if not same(self.get(path), value):
+            raise ConfigUnusable("our edit did not take effect")
+
+    def delete(self, path: Steps) -> None:
+        self.text = self._checked(self._syntax.delete(self.text, path), path)
+
+    def replace(self, text: str) -> None:
+        start = _shared_start(self.text, text)
+        tail = _shared_start(self.text[start:][::-1], text[start:][::-1])
+        replaced = self.text[start : len(self.text) - tail]
+        if text != self.text:
+            self.splices.append((start, len(text) - tail - start, replaced))
+        self.text = text
+
+    def rewind(self, splices: list[Splice]) -> None:
+        for start, length, replaced in reversed(splices):
+            self.text = self.text[:start] + replaced + self.text[start + length :]
+
+    def _checked(self, text: str, path: Steps) -> str:
+        keys = path[: next((at for at, step in enumerate(path) if isinstance(step, int)), None)]
+        if not same(without(self.parsed(), [keys]), without(self._syntax.parse(text), [keys])):
+            raise ConfigUnusable("our edit would have changed another key")
+        return text
+
+
+def refuse_to_remember_secret(text: str, key: str) -> None:
+    if find_secret(text):
+        raise ConfigUnusable(f"`{key}` holds a credential, which the undo record must not keep")
+
+
+def _shared_start(one: str, other: str) -> int:
+    lengths = range(1, min(len(one), len(other)) + 1)
+    return bisect.bisect(lengths, False, key=lambda length: one[:length] != other[:length])

@@ -1,0 +1,129 @@
+"""Changing one value in JSON text and no other byte, in the style that the file already has."""
+
+from __future__ import annotations
+
+import json
+import re
+from typing import Any, NamedTuple
+
+from fleet_memory.configedit.values import Steps
+from fleet_memory.core.errors import ConfigUnusable
+from fleet_memory.core.text import newline_of
+
+_SPACE = re.compile(r"[ \t\r\n]*")
+_DECODER = json.JSONDecoder()
+
+
+class _Member(NamedTuple):
+    key: str | int
+    start: int
+    value_start: int
+    end: int
+
+
+def parse(text: str) -> Any:
+    try:
+        return json.loads(text) if text.strip() else {}
+    except json.JSONDecodeError as error:
+        raise ConfigUnusable(f"line {error.lineno} is not valid JSON ({error.msg})") from None
+    except (RecursionError, ValueError):
+        raise ConfigUnusable("it is nested too deeply, or holds too long a number") from None
+
+
+def set_value(text: str, path: Steps, value: Any) -> str:
+    """A list index one past the end appends."""
+    if not text.strip():
+        text = "{}" + (text or "\n")
+    at = _skip(text, 0)
+    for depth, step in enumerate(path):
+        member = _find(text, at, step)
+        if member is None:
+            for inner in reversed(path[depth + 1 :]):
+                value = [value] if isinstance(inner, int) else {inner: value}
+            return _insert(text, at, step, value)
+        at = member.value_start
+    end = _DECODER.raw_decode(text, at)[1]
+    one_line = "\n" not in text[at:end]
+    return text[:at] + _render(text, value, None if one_line else _margin(text, at)) + text[end:]
+
+
+def delete(text: str, path: Steps) -> str:
+    at = _skip(text, 0)
+    for step in path[:-1]:
+        parent = _find(text, at, step)
+        if parent is None:
+            return text
+        at = parent.value_start
+    members, close = _members(text, at)
+    doomed = _find(text, at, path[-1])
+    if doomed is None:
+        return text
+    position = members.index(doomed)
+    if position:
+        return text[: members[position - 1].end] + text[doomed.end :]
+    if members[1:]:
+        return text[: doomed.start] + text[members[1].start :]
+    return text[: at + 1] + text[close:]
+
+
+def _skip(text: str, at: int) -> int:
+    space = _SPACE.match(text, at)
+    return space.end() if space else at
+
+
+def _members(text: str, opening: int) -> tuple[list[_Member], int]:
+    """The members of the object or array that opens here, and where it closes."""
+    members: list[_Member] = []
+    at = _skip(text, opening + 1)
+    while text[at] not in "]}":
+        start, key = at, len(members)
+        if text[opening] == "{":
+            key, at = _DECODER.raw_decode(text, at)
+            at = _skip(text, _skip(text, at) + 1)
+        end = _DECODER.raw_decode(text, at)[1]
+        members.append(_Member(key, start, at, end))
+        at = _skip(text, end)
+        if text[at] == ",":
+            at = _skip(text, at + 1)
+    return members, at
+
+
+def _find(text: str, opening: int, key: str | int) -> _Member | None:
+    # Of two equal keys, the last is the one that counts.
+    return next((m for m in reversed(_members(text, opening)[0]) if m.key == key), None)
+
+
+def _insert(text: str, opening: int, key: str | int, value: Any) -> str:
+    members, close = _members(text, opening)
+    label = f"{json.dumps(key, ensure_ascii=False)}: " if isinstance(key, str) else ""
+    if members:
+        last = members[-1]
+        gap = text[len(text[: last.start].rstrip(" \t\r\n")) : last.start]
+        margin = _margin(text, last.start) if "\n" in gap else None
+        gap = gap if margin is None else newline_of(text) + margin
+        return f"{text[: last.end]},{gap}{label}{_render(text, value, margin)}{text[last.end :]}"
+    if "\n" not in text.strip() and text[:opening].strip():
+        return f"{text[: opening + 1]}{label}{_render(text, value, None)}{text[opening + 1 :]}"
+    outer, newline = _margin(text, opening), newline_of(text)
+    margin = outer + _indent_unit(text)
+    closing = "" if "\n" in text[opening:close] else newline + outer
+    added = f"{newline}{margin}{label}{_render(text, value, margin)}{closing}"
+    return text[: opening + 1] + added + text[opening + 1 :]
+
+
+def _margin(text: str, at: int) -> str:
+    line = text[text.rfind("\n", 0, at) + 1 : at]
+    return line[: len(line) - len(line.lstrip(" \t"))]
+
+
+def _indent_unit(text: str) -> str:
+    first = re.search(r'\n([ \t]+)"', text)
+    return first[1] if first else "  "
+
+
+def _render(text: str, value: Any, margin: str | None) -> str:
+    """With no margin, on one line."""
+    if margin is None:
+        return json.dumps(value, ensure_ascii=False)
+    lines = json.dumps(value, ensure_ascii=False, indent=_indent_unit(text))
+    return lines.replace("\n", newline_of(text) + margin)

@@ -1,0 +1,245 @@
+"""The one writer of agents' config files. A preview runs the same code and stops short of disk."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from fleet_memory.configedit import note_block
+from fleet_memory.configedit.agent_locks import agent_lock
+from fleet_memory.configedit.apply import Applier, UndoStep
+from fleet_memory.configedit.draft import ConfigDraft
+from fleet_memory.configedit.edits import Append, ConfigFile, Entry, FileEdit, KeyPath, SetKey
+from fleet_memory.configedit.undo import undo
+from fleet_memory.configedit.undo_record import UndoRecord, file_hash
+from fleet_memory.core.errors import ConfigUnusable, describe
+from fleet_memory.platform import files
+from fleet_memory.store.database import Database
+
+Leftovers = Sequence[tuple[Path, KeyPath]]
+
+_NOTE = ".md"
+_ATTEMPTS = 5
+_PURPOSES = {Entry: "add the memory server", Append: "add hooks", SetKey: "change its settings"}
+
+
+@dataclass(frozen=True)
+class FileChange:
+    path: Path
+    before: bytes | None
+    after: bytes | None
+    changes: list[str]
+    purpose: str = ""
+
+    @property
+    def is_needed(self) -> bool:
+        return self.before != self.after
+
+
+class ConfigWriter:
+    """Acts for one owner, an agent's profile. Owners may share a file through symlinks."""
+
+    def __init__(self, db: Database, owner: str) -> None:
+        self._db = db
+        self._owner = owner
+
+    def preview(self, edit: FileEdit) -> FileChange:
+        return self._plan(edit)[0]
+
+    def apply(self, edit: FileEdit) -> None:
+        with agent_lock(edit.lock if isinstance(edit, ConfigFile) else None, self._db):
+            for _ in range(_ATTEMPTS):
+                change, record, _ = self._plan(edit)
+                self._save(record)
+                if _write(change):
+                    return
+        raise ConfigUnusable(f"{edit.path} keeps changing. Try again when it is quiet.")
+
+    def finds_unrecorded(self, edit: FileEdit) -> bool:
+        """Whether the file has just these edits, though we have no record of making them."""
+        change, _, inherited = self._plan(edit)
+        return inherited and not change.is_needed
+
+    def adopt(self, edits: Iterable[FileEdit]) -> None:
+        """Record our entries that came with the files, so that they can be undone."""
+        for record in self._inherited_records(edits):
+            self._save(record)
+
+    def preview_undo(
+        self, adopting: Iterable[FileEdit] = (), leftovers: Leftovers = ()
+    ) -> list[FileChange]:
+        records = self._inherited_records(adopting) + self._own_records()
+        records = [_with_leftovers(record, leftovers) for record in records]
+        return [change for record in records for change in self._plan_undo(record)]
+
+    def undo(self, leftovers: Leftovers = ()) -> None:
+        """Undoes every file that can be, then raises for those that cannot."""
+        problems = []
+        for record in (_with_leftovers(each, leftovers) for each in self._own_records()):
+            try:
+                self._undo_file(record)
+            except ConfigUnusable as problem:
+                problems.append(str(problem))
+        if problems:
+            raise ConfigUnusable(" ".join(problems))
+
+    def edited_paths(self) -> list[Path]:
+        return [Path(record.owners[self._owner]) for record in self._own_records()]
+
+    def _inherited_records(self, edits: Iterable[FileEdit]) -> list[UndoRecord]:
+        planned = map(self._plan, edits)
+        return [
+            replace(record, hash_after=record.hash_before)
+            for _, record, inherited in planned
+            if inherited
+        ]
+
+    def _plan(self, edit: FileEdit) -> tuple[FileChange, UndoRecord, bool]:
+        """The change, its undo, and whether entries of ours came with the file."""
+        target = Path(os.path.realpath(edit.path))
+        suffix = edit.path.suffix if isinstance(edit, ConfigFile) else _NOTE
+        with _naming(edit.path):
+            before = files.read_if_present(target)
+            saved = self._load(target)
+            earlier = saved.as_of(before) if saved else None
+            record = replace(earlier) if earlier else _first_record(target, suffix, before, saved)
+            draft = ConfigDraft(before, suffix)
+            if isinstance(edit, ConfigFile):
+                applier = Applier(draft, edit, earlier.steps if earlier else None)
+                record.steps, inherited = applier.apply(), applier.inherited
+                record.lock = [str(edit.lock.path), edit.lock.kind] if edit.lock else []
+            else:
+                inherited = earlier is None and note_block.has_block(draft.text)
+                draft.replace(note_block.with_block(draft.text, edit.text))
+                draft.changes += [f"+ {line}".rstrip() for line in edit.text.strip().split("\n")]
+        after = draft.data if draft.splices else before
+        record.owners = record.owners | {self._owner: str(edit.path)}
+        if after != before:
+            untouched = file_hash(before) == record.hash_after
+            exact = record.splices is not None and untouched and not inherited
+            record.splices = [*(record.splices or []), *draft.splices] if exact else None
+            record.hash_before, record.hash_after = file_hash(before), file_hash(after)
+            record.previous = replace(earlier, previous=None).dumps() if earlier else None
+        elif inherited:
+            record.splices = None
+        changes = draft.changes if after != before else []
+        return FileChange(edit.path, before, after, changes, _purpose(edit)), record, inherited
+
+    def _plan_undo(self, record: UndoRecord) -> Iterator[FileChange]:
+        if set(record.owners) != {self._owner}:
+            return
+        # An agent may have replaced a symlink by a plain file, which then holds our entries too.
+        reached = os.path.realpath(record.owners[self._owner])
+        for path in map(Path, dict.fromkeys([record.target, reached])):
+            with _naming(path):
+                before = files.read_if_present(path)
+                current = record.as_of(before)
+                if current and before is not None:
+                    yield _undone(path, before, current)
+
+    def _undo_file(self, record: UndoRecord) -> None:
+        with agent_lock(record.agent_lock, self._db):
+            if not any(all(map(_write, self._plan_undo(record))) for _ in range(_ATTEMPTS)):
+                raise ConfigUnusable(f"{record.target} keeps changing. Try again when it is quiet.")
+        del record.owners[self._owner]
+        if record.owners:
+            self._save(record)
+            return
+        files.remove(files.staged_path(Path(record.target)))
+        for folder in record.made_folders:
+            with contextlib.suppress(OSError):  # it is not empty, so it is no longer just ours
+                os.rmdir(folder)
+        with self._db.transaction():
+            self._db.execute("DELETE FROM config_undo WHERE path = ?", (record.target,))
+
+    def _own_records(self) -> list[UndoRecord]:
+        """The last edited first."""
+        saved = self._db.column("SELECT record FROM config_undo ORDER BY rowid DESC")
+        return [record for record in map(UndoRecord.loads, saved) if self._owner in record.owners]
+
+    def _load(self, target: Path) -> UndoRecord | None:
+        saved = self._db.one("SELECT record FROM config_undo WHERE path = ?", (str(target),))
+        return UndoRecord.loads(saved) if saved else None
+
+    def _save(self, record: UndoRecord) -> None:
+        with self._db.transaction():
+            self._db.execute(
+                "INSERT INTO config_undo VALUES (?, ?) "
+                "ON CONFLICT (path) DO UPDATE SET record = excluded.record",
+                (record.target, record.dumps()),
+            )
+
+
+def _with_leftovers(record: UndoRecord, leftovers: Leftovers) -> UndoRecord:
+    """Return the record with steps that drop what the agent added about our entries."""
+    if len(record.owners) > 1:
+        return record
+    keys = [key for file, key in leftovers if os.path.realpath(file) == record.target]
+    steps = [UndoStep("drop", key) for key in keys]
+    steps += (UndoStep("prune", key[:depth]) for key in keys for depth in range(1, len(key)))
+    return replace(record, steps=[*record.steps, *steps], splices=None) if keys else record
+
+
+def _purpose(edit: FileEdit) -> str:
+    if not isinstance(edit, ConfigFile):
+        return "add a short note on using memory"
+    said = (_PURPOSES.get(type(each)) for each in edit.edits)
+    return edit.purpose or ", ".join(filter(None, dict.fromkeys(said)))
+
+
+def _first_record(
+    target: Path, suffix: str, before: bytes | None, abandoned: UndoRecord | None
+) -> UndoRecord:
+    missing = [str(folder) for folder in target.parents if not folder.exists()]
+    return UndoRecord(
+        str(target),
+        suffix,
+        splices=[],
+        hash_before=file_hash(before),
+        hash_after=file_hash(before),
+        created=before is None,
+        made_folders=abandoned.made_folders if abandoned else missing,
+    )
+
+
+def _undone(path: Path, before: bytes, record: UndoRecord) -> FileChange:
+    draft = ConfigDraft(before, record.suffix)
+    if record.suffix == _NOTE:
+        draft.text = note_block.without_block(draft.text)
+        draft.changes.append("- the fleet-memory note")
+        is_empty = not draft.text.strip()
+    else:
+        undo(draft, record.steps)
+        is_empty = draft.text.strip() in ("", "{}")
+    if record.splices is not None and file_hash(before) == record.hash_after:
+        exact = ConfigDraft(before, record.suffix)
+        exact.rewind(record.splices)
+        draft.text = exact.text
+    after = None if record.created and is_empty else draft.data
+    return FileChange(path, before, after, draft.changes if after != before else [])
+
+
+def _write(change: FileChange) -> bool:
+    """False if someone else wrote the file since it was read."""
+    if not change.is_needed:
+        return True
+    if files.read_if_present(change.path) != change.before:
+        return False
+    if change.after is None:
+        files.remove(change.path)
+    else:
+        files.write_atomically(change.path, change.after)
+    return True
+
+
+@contextlib.contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (ConfigUnusable, PermissionError, IsADirectoryError) as error:
+        raise ConfigUnusable(
+            f"{path} was left alone: {describe(error)}. Correct it, then run `fleet-memory retry`."
+        ) from error

@@ -1,1 +1,0 @@
-"""Keeping what was said, and what the model makes of it."""

@@ -1,1 +1,0 @@
-"""Plugins, and the code that acts on what they describe."""

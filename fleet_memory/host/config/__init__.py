@@ -1,1 +1,0 @@
-"""Editing agents' config files so that only our entries change, and undoing it."""

@@ -1,1 +1,0 @@
-"""Starting an agent with the shared memory."""

@@ -1,0 +1,139 @@
+"""Which repository a folder is in. Reads git's files itself: a hook cannot wait for `git`."""
+
+import os
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from fleet_memory.core.errors import InvalidInput
+from fleet_memory.platform.files import signature_on_disk
+
+# Compiled on first use, which a hook outside git never comes to.
+_REMOTE_SECTION = r'(?i)\s*\[\s*remote\s+"(.*)"\s*\]'
+_URL_SETTING = r'(?i)\s*url\s*=\s*(?:"([^"]*)"|(.*?))\s*(?:\s[#;].*)?$'
+_URL = r"(\w[\w+.-]*)://(?:[^/]*@|[^/:]*:(?!\d+/).*@)?([^/]*)(.*)"
+_SCP_STYLE = r"(?:[^/]*@)?([^/:]+):(.*)"
+
+
+class Checkout(NamedTuple):
+    """A folder's repository, or outside git the folder itself."""
+
+    root: Path
+    """The main working copy, which subfolders and linked worktrees share."""
+    worktree: Path
+    git_dir: Path | None = None
+    common_dir: Path | None = None
+    named_remote: str = ""
+    """For a repository on another machine, which has no folder here."""
+
+    @classmethod
+    def elsewhere(cls, url: str) -> "Checkout":
+        nowhere = Path(os.devnull)
+        remote = normalise_remote(url if ":" in url else f"https://{url}", nowhere)
+        if not re.fullmatch(r"[^/\s]+/\S+", remote) or not remote.isprintable() or remote[255:]:
+            raise InvalidInput("Name the project by its git remote, such as example.com/acme/shop.")
+        return cls(nowhere, nowhere, named_remote=remote)
+
+    @property
+    def remote(self) -> str:
+        """The normalised `origin`, else the only remote, else nothing."""
+        if self.named_remote:
+            return self.named_remote
+        remotes = self.remotes
+        url = remotes.get("origin") or (remotes.popitem()[1] if len(remotes) == 1 else "")
+        return normalise_remote(url, self.root) if url else ""
+
+    @property
+    def remotes(self) -> dict[str, str]:
+        """Each one's URL as written, which may hold a credential."""
+        return _remotes(_read(self.common_dir / "config")) if self.common_dir else {}
+
+    @property
+    def branch(self) -> str:
+        head = _read(self.git_dir / "HEAD").strip() if self.git_dir else ""
+        return head.removeprefix("ref: refs/heads/") if head.startswith("ref: ") else ""
+
+    @property
+    def linked_worktrees(self) -> list[Path]:
+        pointers = sorted(self.common_dir.glob("worktrees/*/gitdir")) if self.common_dir else []
+        return [
+            Path(os.path.realpath(file.parent / _read(file).strip())).parent for file in pointers
+        ]
+
+    @property
+    def superproject(self) -> "Checkout | None":
+        """The repository that this one is a submodule of."""
+        above = next((f for f in self.worktree.parents if os.path.exists(f / ".git")), None)
+        if above is None or self.git_dir is None:
+            return None
+        path = re.escape(str(self.worktree.relative_to(above)))
+        is_listed = re.search(rf'(?m)^\s*path\s*=\s*"?{path}/?"?\s*$', _read(above / ".gitmodules"))
+        return find_checkout(above) if is_listed else None
+
+    @property
+    def repo_fingerprint(self) -> str:
+        """Stays when the repository is moved; differs when another is cloned in its place."""
+        for untouched in ("description", "hooks"):
+            if self.common_dir and os.path.exists(self.common_dir / untouched):
+                return signature_on_disk(self.common_dir / untouched) or ""
+        return ""
+
+
+def find_checkout(folder: Path) -> Checkout:
+    start = Path(os.path.realpath(folder))
+    for top in (start, *start.parents):
+        if git_dir := _git_dir(top):
+            common = Path(os.path.realpath(git_dir / _read(git_dir / "commondir").strip()))
+            if common == git_dir:
+                return Checkout(top, top, git_dir, common)
+            is_inside = common.name == ".git" or _git_dir(common.parent) == common
+            root = common.parent if is_inside else common
+            return Checkout(root, top, git_dir, common)
+    return Checkout(start, start)
+
+
+def is_only_a_remote(folder: Path) -> bool:
+    """Whether a folder is a bare repository that nobody works in, or is named like one and gone."""
+    if not os.path.exists(folder):
+        return folder.suffix == ".git"
+    is_bare = os.path.isfile(folder / "HEAD") and os.path.isdir(folder / "objects")
+    return is_bare and not os.path.isdir(folder / "worktrees")
+
+
+def normalise_remote(url: str, base: Path) -> str:
+    """`host/path` without scheme, port or credentials; for a local remote, its absolute path."""
+    if (parts := re.fullmatch(_URL, url)) and parts[1].lower() != "file":
+        host, path = re.sub(r":\d*$", "", parts[2]), re.split("[?#]", parts[3])[0]
+    elif not parts and (scp := re.fullmatch(_SCP_STYLE, url)):
+        host, path = scp[1], scp[2]
+    else:
+        return os.path.realpath(base / (parts[3] if parts else url)).removesuffix("/.git")
+    return f"{host}/{path.strip('/').removesuffix('.git').rstrip('/')}".lower()
+
+
+def _git_dir(top: Path) -> Path | None:
+    git_dir = top / ".git"
+    if not os.path.lexists(git_dir):
+        git_dir = top / ".bare"  # a bare clone, with its worktrees beside it
+    elif os.path.isfile(git_dir):
+        git_dir = top / _read(git_dir).removeprefix("gitdir:").strip()
+    return Path(os.path.realpath(git_dir)) if os.path.isfile(git_dir / "HEAD") else None
+
+
+def _remotes(config: str) -> dict[str, str]:
+    remotes: dict[str, str] = {}
+    name = None
+    for line in config.splitlines():
+        if line.lstrip().startswith("["):
+            section = re.match(_REMOTE_SECTION, line)
+            name = section[1] if section else None
+        elif name is not None and (url := re.match(_URL_SETTING, line)):
+            remotes.setdefault(name, url[1] or url[2] or "")
+    return remotes
+
+
+def _read(path: Path) -> str:
+    try:
+        return os.fsdecode(path.read_bytes())
+    except OSError:
+        return ""

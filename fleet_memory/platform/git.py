@@ -1,0 +1,110 @@
+"""Running git on one repository. The user's settings count only for talking to a remote."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from fleet_memory.core.errors import StoreUnavailable
+from fleet_memory.platform import files
+from fleet_memory.platform.remote_git import run_remote_git
+
+# A repository's own config could otherwise start a program, or fetch, on a plain read.
+_INERT = ("core.fsmonitor=false", "protocol.allow=never")
+
+
+def data_block(content: bytes) -> bytes:
+    """As `fast-import` takes a file or a message."""
+    return b"data %d\n%s\n" % (len(content), content)
+
+
+class TreeEntry(NamedTuple):
+    path: str
+    is_file: bool
+    """False for a symlink or a submodule."""
+    blob: str
+    size: int
+
+
+class GitRepo:
+    def __init__(
+        self,
+        git_dir: Path,
+        settings: Sequence[str] = (),
+        is_ours: bool = False,
+        worktree: Path | None = None,
+    ) -> None:
+        self._worktree = worktree
+        self._git_dir = git_dir
+        self._settings = [part for each in (*_INERT, *settings) for part in ("-c", each)]
+        self._scratch = git_dir if is_ours else None
+
+    def run(self, *args: str, stdin: bytes = b"", may_say_no: bool = False) -> bytes:
+        """With `may_say_no`, exit 1 is an answer, as it is for `grep`."""
+        try:
+            import git  # slow to import, and fails there and then without the git program
+        except ImportError:
+            raise StoreUnavailable("This needs git. Install it, or put it on PATH.") from None
+        env = {"GIT_DIR": str(self._git_dir), "GIT_CONFIG_GLOBAL": os.devnull}
+        env |= {"GIT_CONFIG_NOSYSTEM": "1", "GIT_OPTIONAL_LOCKS": "0"}
+        env |= {"GIT_WORK_TREE": str(self._worktree)} if self._worktree else {}
+        inherited = (name for name in os.environ if name.startswith("GIT_") and name not in env)
+        unset = [part for name in inherited for part in ("-u", name)]
+        command = ["git", *self._settings, *args]
+        with tempfile.TemporaryFile(dir=self._scratch) as given:
+            given.write(stdin)
+            given.seek(0)
+            try:
+                output: bytes = git.Git(self._worktree or self._git_dir).execute(
+                    ["/usr/bin/env", *unset, *command] if unset else command,
+                    istream=given,
+                    env=env,
+                    stdout_as_string=False,
+                    strip_newline_in_stdout=False,
+                )
+            except git.GitError as error:
+                if may_say_no and getattr(error, "status", None) == 1:
+                    return b""
+                said = " ".join(str(getattr(error, "stderr", error)).split())
+                raise StoreUnavailable(f"Cannot use {self._git_dir}: {said}") from error
+        return output
+
+    def create(self) -> None:
+        """Bare and private. One that exists keeps what it has."""
+        files.make_folder(self._git_dir)
+        self.run("init", "--bare", "--quiet", "--template=", "--shared=0600")
+
+    def talk(self, *args: str, env: Mapping[str, str]) -> bytes:
+        """To a remote."""
+        ours = [f"--git-dir={self._git_dir}", *self._settings]
+        return run_remote_git([*ours, *args], env, self._git_dir)
+
+    def sized(self, blobs: Mapping[str, str]) -> list[TreeEntry]:
+        """From each path's object."""
+        wanted = "".join(f"{blob}\n" for blob in blobs.values()).encode()
+        answers = self.run("cat-file", "--batch-check", stdin=wanted).decode().splitlines()
+        return [
+            TreeEntry(path, kind == "blob", blob, int(size[0]) if size else 0)
+            for path, (blob, kind, *size) in zip(blobs, map(str.split, answers), strict=True)
+        ]
+
+    def entries(self, ref: str) -> list[TreeEntry]:
+        found = []
+        for line in self.run("ls-tree", "-rlz", "--full-tree", ref).split(b"\0")[:-1]:
+            about, path = line.split(b"\t", 1)
+            mode, _, blob, size = about.decode().split()
+            is_file = mode.startswith("100") and size.isdecimal()
+            found.append(TreeEntry(os.fsdecode(path), is_file, blob, int(size) if is_file else 0))
+        return found
+
+    def contents(self, entries: Sequence[TreeEntry]) -> dict[str, bytes]:
+        wanted = "".join(f"{entry.blob}\n" for entry in entries).encode()
+        blobs, at, tree = self.run("cat-file", "--batch", stdin=wanted), 0, {}
+        for entry in entries:
+            start = blobs.index(b"\n", at) + 1
+            at = start + entry.size + 1
+            tree[entry.path] = blobs[start : at - 1]
+        return tree

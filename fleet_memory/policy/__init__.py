@@ -1,0 +1,1 @@
+"""Who may see and change what: views, approval, and content from outside."""

@@ -1,0 +1,189 @@
+"""The user's word on held changes and on suggestions."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from fleet_memory.core import clock
+from fleet_memory.core.diffs import content_diff
+from fleet_memory.core.errors import Ambiguous, NotFound, Outdated
+from fleet_memory.core.ids import digest
+from fleet_memory.core.memory import APPROVED, Content, Memory
+from fleet_memory.core.names import name_key
+from fleet_memory.store.change import Action, Change
+from fleet_memory.store.principal import Principal
+from fleet_memory.store.proposals import Proposal, ProposalKind, Proposals, Proposed
+from fleet_memory.store.reconcile import reconcile
+from fleet_memory.store.records import KEPT
+from fleet_memory.store.store import Store
+
+
+@dataclass(frozen=True)
+class ProposalStep:
+    """One memory's part in a proposal, beside the memory as it is now."""
+
+    proposed: Proposed
+    current: Memory | None
+    is_outdated: bool
+    where: str
+
+    @property
+    def action(self) -> str:
+        if self.proposed.content is None:
+            return "forget"
+        return "update" if self.current else "create"
+
+    @property
+    def name(self) -> str:
+        about = self.current or self.proposed.content
+        return about.name if about else ""
+
+    @property
+    def content(self) -> Content | None:
+        """Pins and limits are for people to set, so an agent's or a model's change leaves them."""
+        content, current = self.proposed.content, self.current
+        if content and current and self.proposed.revision_id is None:
+            return content._replace(pinned=current.pinned, agents=current.agents)
+        return content
+
+    @property
+    def diff(self) -> str:
+        return content_diff(self.current.content if self.current else None, self.content)
+
+
+@dataclass(frozen=True)
+class PendingProposal:
+    proposal: Proposal
+    steps: list[ProposalStep]
+
+    @property
+    def title(self) -> str:
+        return "; ".join(f"{step.action} {step.name} ({step.where})" for step in self.steps)
+
+    @property
+    def is_outdated(self) -> bool:
+        return any(step.is_outdated for step in self.steps)
+
+    @property
+    def source_names(self) -> str:
+        """The sources that the user could trust, in words; empty if none has a name."""
+        return ", ".join(entry for _, entry in self.proposal.sources)
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes when what it would do does, or what it would replace."""
+        revisions = [step.current and step.current.revision for step in self.steps]
+        return digest(json.dumps([self.proposal, revisions]))[:16]
+
+    def to_json(self) -> dict[str, Any]:
+        about = self.proposal
+        return {
+            "id": about.id,
+            "name": self.steps[0].name,
+            "at": clock.iso(about.at),
+            "author": about.author._asdict(),
+            "reason": about.reason,
+            "evidence": about.evidence,
+            "sources": [{"setting": key, "entry": entry} for key, entry in about.sources],
+            "outdated": self.is_outdated,
+            "changes": [
+                {"action": step.action, "name": step.name, "diff": step.diff}
+                | {"scope": step.proposed.place.scope}
+                for step in self.steps
+            ],
+        }
+
+
+class Review:
+    def __init__(self, store: Store, kind: ProposalKind) -> None:
+        self._store = store
+        self._kind = kind
+        self._proposals = Proposals(store.db)
+
+    def pending(self) -> list[PendingProposal]:
+        return list(map(self._weighed, self._proposals.all(self._kind)))
+
+    def get(self, proposal_id: str) -> PendingProposal | None:
+        proposal = self._proposals.get(proposal_id)
+        return self._weighed(proposal) if proposal and proposal.kind is self._kind else None
+
+    def pick(self, given: str) -> PendingProposal:
+        """By its id, or the name of a memory in it."""
+        found = [
+            each
+            for each in self.pending()
+            if given == each.proposal.id
+            or name_key(given) in {name_key(s.name) for s in each.steps}
+        ]
+        if not found:
+            raise NotFound(f"Nothing named {given!r} is waiting. It may have become void.")
+        if found[1:]:
+            ids = ", ".join(each.proposal.id for each in found)
+            raise Ambiguous(f"Several are about {given!r}. Give an id: {ids}.")
+        return found[0]
+
+    def approve(
+        self, seen: PendingProposal, overwrite: bool = False
+    ) -> list[tuple[ProposalStep, Memory]]:
+        """Apply exactly what the user has seen, or nothing. Return each step with its result."""
+        reconcile(self._store)
+        with self._store.writing() as writer:
+            if self._proposals.get(seen.proposal.id) != seen.proposal:
+                raise Outdated(f"{seen.title}: it is void, or was replaced meanwhile.")
+            now = self._weighed(seen.proposal)
+            if now.is_outdated and not overwrite:
+                raise Outdated(
+                    f"{now.title}: the memory has changed since. --overwrite replaces it."
+                )
+            self._proposals.drop(seen.proposal.id)
+            author = seen.proposal.author._replace(check=APPROVED)
+            is_a_merge = self._kind is ProposalKind.TIDY and len(now.steps) > 1
+            survivor, applied = None, []
+            for step in sorted(now.steps, key=lambda step: step.content is None):
+                change = _change(step, is_a_merge)._replace(author=author)
+                if change.memory_id == step.proposed.memory_id:
+                    change = change._replace(revision_id=step.proposed.revision_id or "")
+                memory = writer.apply(change)
+                if survivor and is_a_merge:
+                    merge = (memory.id, survivor.id, survivor.revision)
+                    self._store.db.execute("REPLACE INTO merges VALUES (?, ?, ?)", merge)
+                survivor = survivor or memory
+                applied.append((step, memory))
+        return applied
+
+    def reject(self, seen: PendingProposal) -> None:
+        with self._store.db.transaction():
+            self._proposals.drop(seen.proposal.id)
+
+    def _weighed(self, proposal: Proposal) -> PendingProposal:
+        return PendingProposal(proposal, list(map(self._step, proposal.changes)))
+
+    def _step(self, proposed: Proposed) -> ProposalStep:
+        records = self._store.records
+        record = records.get(proposed.memory_id)
+        if record is None and proposed.content:
+            record = records.named(proposed.content.name, proposed.place)
+        current = record.memory if record and record.state in KEPT else None
+        project = self._store.projects.get(proposed.place.owner)
+        where = f"project {project.name}" if project else f"{proposed.place.scope} scope"
+        if current is None:
+            return ProposalStep(proposed, None, False, where)
+        is_same = (current.id, current.revision) == (proposed.memory_id, proposed.revision)
+        return ProposalStep(proposed, current, not is_same, current.where)
+
+
+def _change(step: ProposalStep, is_a_merge: bool) -> Change:
+    current, content = step.current, step.content
+    if current is None:
+        if content is None:
+            raise Outdated("The memory is already forgotten.")
+        memory_id, place, _, _, origin, teammates = step.proposed
+        # A teammate may have restored what is in the trash here.
+        action = Action.SAVE if teammates is None else Action.SYNC
+        return Change(action, Principal(), place, content, memory_id, origin=origin)
+    action = Action.FORGET if content is None else Action.MERGE if is_a_merge else Action.SAVE
+    return Change(
+        action, Principal(), current.place, content or current.content, current.id, current.revision
+    )

@@ -1,0 +1,161 @@
+"""Deciding what becomes of a session's change: refused, held, or let through."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from fleet_memory.core.errors import Excluded, NotAllowed
+from fleet_memory.core.memory import UNCHECKED, Subagent
+from fleet_memory.store.activity import Activity
+from fleet_memory.store.principal import Principal
+from fleet_memory.store.store import Store
+from fleet_memory.store.taints import taints_of
+
+if TYPE_CHECKING:
+    from fleet_memory.adapters.transcripts import CallFacts, Transcripts
+    from fleet_memory.policy.transcript_scanner import TranscriptScanner
+
+_UNMARKED_TURN = 60
+"""Where nothing marks turns, one lasts this many seconds from its first change."""
+
+
+class Gate:
+    def __init__(self, agent: str, env: Mapping[str, str], is_sealed: bool) -> None:
+        """A sealed session has no tools but ours."""
+        self._agent = agent
+        self._env = env
+        self._is_sealed = is_sealed
+        self._scanner: tuple[Transcripts, TranscriptScanner] | None = None
+        self._turn: tuple[object, ...] = ()
+        self._turn_began = 0.0
+        self._changes = 0
+        self.may_ask = False
+        """Whether a question about the last admitted change would go to a person."""
+
+    def admit(
+        self,
+        store: Store,
+        principal: Principal,
+        settings: Mapping[str, Any],
+        meta: Mapping[str, Any],
+        changes: int,
+        last_words: str = "",
+    ) -> Principal:
+        """The caller, with what the writer must know. `changes` is how many it is about to make.
+
+        `last_words` end the subagent's report that asks for a change, where no tool call does.
+        """
+        call = self._facts(store, meta)
+        if call and last_words:
+            call = replace(call, kinds=(*call.kinds, "subagent"), last_words=last_words)
+        activity, session = (
+            Activity(store.db, principal.session),
+            store.sessions.get(principal.session, self._agent),
+        )
+        evidence = None
+        if call and (scanner := self._loaded_scanner(store)):
+            transcript = session.transcript if session else ""
+            evidence = scanner[1].evidence(principal.session, transcript, call)
+        if evidence and any(map(store.projects.excludes_folder, evidence.folders)):
+            raise Excluded
+        is_planning = evidence.is_planning if evidence else None
+        if activity.is_planning() if is_planning is None else is_planning:
+            raise NotAllowed("Plan mode saves nothing; save it once the plan is accepted.")
+        kinds = {
+            *(evidence.kinds if evidence else ()),
+            *(["fork"] if session and session.is_fork else []),
+        }
+        for kind in sorted(kinds & set(settings["read_only"])):
+            raise NotAllowed(
+                f"This session may only read memory, as the user set for each {kind} session."
+            )
+        if evidence and not evidence.is_complete and "subagent" in settings["read_only"] and meta:
+            raise NotAllowed("Subagents may only read memory, and nothing shows that this is none.")
+        self._count(
+            settings,
+            (principal.session, activity.turn(), evidence.turn if evidence else ""),
+            changes,
+        )
+        principal = principal._replace(is_attended="headless" not in kinds)
+        self.may_ask = principal.is_attended and not (call and call.model_may_answer)
+        if evidence and evidence.subagent and not principal.subagent and principal.checkout:
+            folder = (
+                Path(session.folder) if session and session.folder else principal.checkout.worktree
+            )
+            principal = principal._replace(subagent=self._subagent(folder, evidence.subagent))
+        if settings["approval"] == "always":
+            return principal._replace(hold="the user approves every change")
+        if settings["approval"] == "never":
+            return principal
+        readings = taints_of(
+            store.db, [principal.session, *(evidence.ancestors if evidence else ())]
+        )
+        if readings or (evidence and evidence.readings):
+            from fleet_memory.policy.trust import outside_content, sources_to_trust, storable_form
+
+            seen = evidence.readings if evidence else ()
+            readings += (storable_form(reading, principal.checkout) for reading in seen)
+            if outside := outside_content(readings, settings, principal.checkout):
+                return principal._replace(
+                    hold=f"the session has read from outside ({outside})",
+                    sources=sources_to_trust(readings, settings, principal.checkout),
+                )
+        is_checked = self._is_sealed or (evidence and evidence.is_complete)
+        return principal if is_checked else principal._replace(check=UNCHECKED)
+
+    def kinds(self, store: Store, meta: Mapping[str, Any]) -> tuple[str, ...]:
+        """What the call itself tells of its session."""
+        call = self._facts(store, meta)
+        return call.kinds if call else ()
+
+    @property
+    def turn(self) -> tuple[object, ...]:
+        """Changes with the turn of the last admitted change."""
+        return (*self._turn, self._turn_began)
+
+    def made(self, changes: int) -> None:
+        self._changes += changes
+
+    def _count(self, settings: Mapping[str, Any], turn: tuple[object, ...], changes: int) -> None:
+        is_marked, now = any(turn[1:]), time.monotonic()
+        if turn != self._turn or not (is_marked or now - self._turn_began < _UNMARKED_TURN):
+            self._turn, self._turn_began, self._changes = turn, now, 0
+        most = settings["writes_per_turn"]
+        if most and self._changes + changes > most:
+            raise NotAllowed(
+                f"One {'turn' if is_marked else 'minute'} may change {most} memories at most "
+                f"(`writes_per_turn`), and this one has changed {self._changes}."
+            )
+
+    def _facts(self, store: Store, meta: Mapping[str, Any]) -> CallFacts | None:
+        scanner = self._loaded_scanner(store)
+        return scanner[0].call_facts(meta, self._env) if scanner else None
+
+    def _subagent(self, folder: Path, kind: str) -> Subagent:
+        from fleet_memory.adapters.subagents import describe_subagent
+
+        return describe_subagent(self._agent, self._env, folder, kind)
+
+    def _loaded_scanner(self, store: Store) -> tuple[Transcripts, TranscriptScanner] | None:
+        if self._scanner is None and self._agent in store.db.get("guarded", ()):
+            self._scanner = self._load_scanner(store)
+        return self._scanner
+
+    def _load_scanner(self, store: Store) -> tuple[Transcripts, TranscriptScanner] | None:
+        # Slow to import, so a session that changes nothing never does.
+        from fleet_memory.adapters.machine import Machine
+        from fleet_memory.adapters.manager import load_agent
+        from fleet_memory.policy.transcript_scanner import TranscriptScanner
+
+        agent = load_agent(self._agent)
+        if agent is None or agent.transcripts is None:
+            return None
+        # The agent may have kept from us the variable that moves its folder.
+        known = store.db.column("SELECT root FROM profiles WHERE agent = ?", (self._agent,))
+        here = [agent.profile(Machine(self._env)).root] if self._env.get("HOME") else []
+        roots = list(dict.fromkeys([*here, *map(Path, known)]))
+        return agent.transcripts, TranscriptScanner(agent.transcripts, roots, store.home.user_home)

@@ -1,0 +1,97 @@
+"""Finding the memory that a name or an id means to a caller."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from fleet_memory.core.errors import Ambiguous, NotFound
+from fleet_memory.core.memory import Scope
+from fleet_memory.core.text import shorten, storable
+from fleet_memory.store.principal import Principal
+from fleet_memory.store.records import KEPT, Record, State
+from fleet_memory.store.store import Store
+
+_SUGGESTED = 3
+
+
+def candidates(
+    store: Store,
+    principal: Principal,
+    name: str,
+    scope: Scope | None,
+    states: Sequence[State] = KEPT,
+) -> list[Record]:
+    """Every memory that the name could mean, nearest scope first. An id means one."""
+    name = storable(name)
+    places = store.places(principal, scope)
+    by_id = store.records.get(name)
+    # The owner can reach any project by id; an agent stays within its own.
+    if (
+        by_id
+        and by_id.state in states
+        and (principal.agent is None or by_id.memory.place in places)
+    ):
+        found: list[Record | None] = [by_id]
+    else:
+        found = [store.records.named(name, place, states) for place in places]
+    return [record for record in found if record and record.memory.visible_to(principal.agent)]
+
+
+def to_read(store: Store, principal: Principal, name: str, scope: Scope | None = None) -> Record:
+    found = candidates(store, principal, name, scope) or renamed(store, principal, name, scope)
+    record = (found or _found(store, principal, name, scope, KEPT))[0]
+    if record.state is not State.LIVE:
+        raise store.withheld_error(record)
+    return record
+
+
+def renamed(
+    store: Store, principal: Principal, name: str, scope: Scope | None = None
+) -> list[Record]:
+    """Return the memories that had this name, by which `[[name]]` mentions still mean them."""
+    found = store.records.formerly_named(storable(name), store.places(principal, scope))
+    return [record for record in found if record.memory.visible_to(principal.agent)]
+
+
+def to_change(
+    store: Store,
+    principal: Principal,
+    name: str,
+    scope: Scope | None = None,
+    states: Sequence[State] = KEPT,
+) -> Record:
+    return only(_found(store, principal, name, scope, states))
+
+
+def only(records: Sequence[Record]) -> Record:
+    if len(records) > 1:
+        options = " and ".join(f"{r.memory.where} (id {r.memory.id})" for r in records)
+        raise Ambiguous(
+            f"{records[0].memory.name!r} exists in {options}. Give the scope or the id."
+        )
+    return records[0]
+
+
+def refresh(store: Store, principal: Principal, name: str, scope: Scope | None) -> None:
+    """Adopt a hand edit of whatever this name means, before it is read or replaced."""
+    found = candidates(store, principal, name, scope)
+    if not all(record.state is State.LIVE and store.is_fresh(record) for record in found):
+        from fleet_memory.store.reconcile import reconcile
+
+        reconcile(store)
+
+
+def _found(
+    store: Store, principal: Principal, name: str, scope: Scope | None, states: Sequence[State]
+) -> list[Record]:
+    if found := candidates(store, principal, name, scope, states):
+        return found
+    state, where, look = (
+        (State.LIVE, "here", "Search or list to find it.")
+        if State.LIVE in states
+        else (State.TRASHED, "in the trash", "`list --trash` shows it all.")
+    )
+    near = store.records.matching(f"*{name}*", store.places(principal, scope), _SUGGESTED, state)
+    names = [repr(each.memory.name) for each in near if each.memory.visible_to(principal.agent)]
+    step = f"Did you mean {' or '.join(names)}?" if names else look
+    raise NotFound(f"No memory {where} is named {shorten(name, 140)!r}. {step}")

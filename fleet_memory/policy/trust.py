@@ -1,0 +1,111 @@
+"""Which outside content the user has chosen to trust."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+from fleet_memory.adapters.transcripts import Reading
+from fleet_memory.adapters.wiring import SERVER_NAME
+from fleet_memory.core.addresses import host_of
+from fleet_memory.core.secrets import mask_secrets
+from fleet_memory.platform.checkout import Checkout, find_checkout, normalise_remote
+
+_NAMED = 3
+_SETTINGS = {"host": "trusted_hosts", "remote": "trusted_remotes", "server": "trusted_servers"}
+_PLAIN_NAME = re.compile(r"[\w.:/-]{1,100}")
+
+
+def outside_content(
+    readings: Iterable[tuple[Any, str]], settings: Mapping[str, Any], checkout: Checkout | None
+) -> str:
+    """The first few that are not trusted, in words."""
+    named = (untrusted(Reading(kind, name), settings, checkout) for kind, name in readings)
+    found = list(dict.fromkeys(filter(None, named)))
+    return ", ".join(found[:_NAMED]) + (", and more" if found[_NAMED:] else "")
+
+
+def sources_to_trust(
+    readings: Iterable[tuple[Any, str]], settings: Mapping[str, Any], checkout: Checkout | None
+) -> tuple[tuple[str, str], ...]:
+    """Return the setting and the entry that would trust each untrusted source that has a name."""
+    found: dict[tuple[str, str], None] = {}
+    for kind, name in readings:
+        if kind in _SETTINGS and untrusted(Reading(kind, name), settings, checkout):
+            # By its address, since another repository's `origin` may be anyone's.
+            if kind == "remote":
+                name = (
+                    _address(name, checkout) if re.search("[/:]", name) else _named(name, checkout)
+                )
+            name = host_of(name) if kind == "host" else name
+            if _PLAIN_NAME.fullmatch(name) and mask_secrets(name) == name:
+                found[_SETTINGS[kind], name] = None
+    return tuple(found)
+
+
+def storable_form(reading: Reading, checkout: Checkout | None) -> tuple[str, str]:
+    """Enough to judge it by later, and nothing else of the call's arguments."""
+    name = reading.name if reading.kind != "subagent" else ""
+    if reading.kind == "host":
+        name = host_of(name)
+    elif reading.kind == "remote" and re.search("[/:]", name := _remote_meant(reading, checkout)):
+        address = _address(name, checkout)
+        name = address if address.startswith("/") else f"https://{address}"
+    return reading.kind, mask_secrets(name) if _PLAIN_NAME.fullmatch(name) else ""
+
+
+def _remote_meant(reading: Reading, checkout: Checkout | None) -> str:
+    """Another repository's `origin` is not this one's, so it goes by its address."""
+    if not reading.folder or re.search("[/:]", reading.name):
+        return reading.name
+    folder = checkout.worktree / reading.folder if checkout else None
+    if checkout is None or folder is None or not os.path.isdir(folder):
+        return ""
+    there = find_checkout(folder)
+    return reading.name if there.root == checkout.root else there.remotes.get(reading.name, "")
+
+
+def untrusted(reading: Reading, settings: Mapping[str, Any], checkout: Checkout | None) -> str:
+    """What was read, in words; empty if it is trusted."""
+    if reading.kind == "subagent":
+        return "a subagent's report"
+    if reading.kind == "server":
+        trusted = (name.replace("-", "_") for name in [SERVER_NAME, *settings["trusted_servers"]])
+        is_trusted = _matches(reading.name.replace("-", "_"), trusted)
+        return "" if is_trusted else _worded("the MCP server", reading.name, "another MCP server")
+    hosts = map(host_of, settings["trusted_hosts"])
+    if reading.kind == "host":
+        host = host_of(reading.name)
+        return "" if _matches(host, hosts) else _worded("the host", host, "the web")
+    is_a_name = not re.search("[/:]", reading.name)
+    address = _address(reading.name, checkout) if not is_a_name else _named(reading.name, checkout)
+    remotes = [
+        _address(each, checkout) if ":" in each else each for each in settings["trusted_remotes"]
+    ]
+    by_name = is_a_name and _matches(reading.name, remotes)
+    by_address = address and (_matches(address, remotes) or _matches(address.split("/")[0], hosts))
+    name = address or reading.name
+    return "" if by_name or by_address else _worded("the git remote", name, "a git remote")
+
+
+def _address(url: str, checkout: Checkout | None) -> str:
+    return normalise_remote(url, checkout.root if checkout else Path("/"))
+
+
+def _named(remote: str, checkout: Checkout | None) -> str:
+    url = checkout.remotes.get(remote) if checkout else None
+    return _address(url, checkout) if url else ""
+
+
+def _matches(name: str, patterns: Iterable[str]) -> bool:
+    """What is not known for sure, such as a host in a variable, only `*` matches."""
+    name = name if _PLAIN_NAME.fullmatch(name) else ""
+    return any(pattern and fnmatchcase(name.lower(), pattern.lower()) for pattern in patterns)
+
+
+def _worded(kind: str, name: str, unknown: str) -> str:
+    return f"{kind} {mask_secrets(name)}" if _PLAIN_NAME.fullmatch(name) else unknown

@@ -1,0 +1,86 @@
+"""Noticing that a new memory says what another already does. Nothing is merged."""
+
+from __future__ import annotations
+
+import contextlib
+import sqlite3
+import time
+from collections import Counter
+from collections.abc import Mapping
+
+from fleet_memory.core import words
+from fleet_memory.core.memory import Memory
+from fleet_memory.recall.hybrid import HybridQuery, Timeouts
+from fleet_memory.store.principal import Principal
+from fleet_memory.store.records import Record
+from fleet_memory.store.store import Store
+
+_SAME_MEANING = 0.8
+_SAME_WORDS = 0.6
+_OPENING = 240
+_TELLING_TERMS = 6
+_COMMON = 50
+_CANDIDATES = 4
+_TIMEOUT = Timeouts(answer=0.05, wakes=False)
+
+
+class DuplicateHint:
+    """Made before the save, so that the worker's part is done while the disk's is."""
+
+    def __init__(
+        self,
+        store: Store,
+        principal: Principal,
+        env: Mapping[str, str],
+        description: str,
+        body: str,
+    ) -> None:
+        self._store, self._principal = store, principal
+        self._gist = (body if description in body else f"{description} {body}")[:_OPENING]
+        self._places = store.places(principal)
+        self._hybrid = HybridQuery(store, env, self._gist, self._places, _CANDIDATES, _TIMEOUT)
+        self._hybrid.offer({})
+
+    def others_like(self, saved: Memory) -> list[Memory]:
+        """Only older ones, so that of two alike just one is told to go."""
+        with contextlib.suppress(sqlite3.Error, OSError):  # the save itself has succeeded
+            own_words = _words_of(saved)
+            if saved.place not in self._places:  # this save made the project
+                self._places = [saved.place, *self._places]
+            alike = [
+                r for r in self._sharing_words() if _overlap(own_words, r.memory) >= _SAME_WORDS
+            ]
+            close = (c.number for c in self._hybrid.similarity() if c.cosine >= _SAME_MEANING)
+            alike[:0] = filter(None, map(self._store.records.numbered, close))
+            older = {r.number: r for r in alike if r.memory.created < saved.created}
+            return [
+                record.memory
+                for record in self._store.verified(list(older.values()))
+                if record.memory.place in self._places
+                and record.memory.visible_to(self._principal.agent)
+            ][:2]
+        return []
+
+    def _sharing_words(self) -> list[Record]:
+        store = self._store
+        # The latest are not embedded yet. For the rest, the worker's answer is the better one.
+        latest = store.records.changed_since(
+            store.records.last_sequence() - _CANDIDATES, _CANDIDATES
+        )
+        if self._hybrid.reached_worker:
+            return latest
+        store.index.catch_up(time.monotonic() + _TIMEOUT.answer)
+        terms = sorted(words.terms(self._gist), key=len, reverse=True)[:_TELLING_TERMS]
+        postings = store.index.postings(terms, self._places, _COMMON).values()
+        shared = Counter(n for numbers, _ in postings if len(numbers) < _COMMON for n in numbers)
+        wordy = (number for number, _ in shared.most_common(_CANDIDATES))
+        return [*latest, *filter(None, map(store.records.numbered, wordy))]
+
+
+def _words_of(memory: Memory) -> set[str]:
+    return set(words.terms(memory.body[:1_000] or memory.description))
+
+
+def _overlap(own_words: set[str], other: Memory) -> float:
+    other_words = _words_of(other)
+    return len(own_words & other_words) / max(len(own_words | other_words), 1)

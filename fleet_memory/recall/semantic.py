@@ -1,0 +1,121 @@
+"""Search by meaning, as the worker does it: keeping vectors current, and scoring a query."""
+
+from __future__ import annotations
+
+import threading
+from collections import OrderedDict
+from collections.abc import Mapping
+
+from fleet_memory.core.chunks import chunks_of
+from fleet_memory.recall.document_vectors import DocumentVectors
+from fleet_memory.recall.embedder import Embedder, Embedding
+from fleet_memory.recall.semantic_client import SemanticQuery, Similarity
+from fleet_memory.recall.token_match import token_matches, token_signs
+from fleet_memory.recall.vector_table import VectorTable, quantised
+from fleet_memory.store.index_vectors import StoredChunk, Vectors
+from fleet_memory.store.store import Store
+
+_QUERY_TOKENS = 64
+_WORDS_IN_SHORTLIST = 0.25
+_TOKENS_TO_MATCH = 2_400
+
+
+class SemanticIndex:
+    """One thread calls `follow` and `embed_next` with a store of its own; any may score."""
+
+    def __init__(self, embedder: Embedder, model: str, reader: Store) -> None:
+        self._embedder = embedder
+        self._model = model
+        self._reader = Vectors(reader.index)
+        self._dimensions = len(embedder.embed("warm up").vector)
+        self._lock = threading.Lock()
+        self._table = VectorTable(self._dimensions)
+        self.documents = DocumentVectors(embedder, model, self._dimensions)
+        self._generation = ""
+        self._backlog: OrderedDict[int, str] = OrderedDict()
+        self.sequence = 0
+        """Every change up to this one is embedded, or in the backlog."""
+
+    @property
+    def backlog(self) -> int:
+        return len(self._backlog)
+
+    def follow(self, store: Store) -> None:
+        """Take in the vectors that the index has, and note the memories that lack theirs."""
+        vectors = Vectors(store.index)
+        store.index.catch_up()
+        if (generation := vectors.use_model(self._model)) != self._generation:
+            with self._lock:
+                self._table, self._generation = VectorTable(self._dimensions), generation
+                self._backlog, self.sequence = OrderedDict(), 0
+        while entries := vectors.changed_since(self.sequence):
+            with self._lock:
+                for number, _, place, stored in entries:
+                    self._table.put(number, place, stored)
+                    self._backlog.pop(number, None)
+                    if place and not stored:
+                        self._backlog[number] = place
+            self.sequence = entries[-1].head
+
+    def embed_next(self, store: Store) -> None:
+        """The newest first: that is the one an agent is about to look for."""
+        number, place = next(reversed(self._backlog.items()))
+        if record := store.records.numbered(number):
+            chunks = []
+            for chunk in chunks_of(record.memory.content):
+                vector, tokens = self._embedder.embed(chunk.text)
+                chunks.append(StoredChunk(*chunk[:2], quantised(vector), token_signs(tokens)))
+            if Vectors(store.index).save(record, chunks):
+                with self._lock:
+                    self._table.put(number, place, b"".join(chunk.vector for chunk in chunks))
+        del self._backlog[number]
+
+    def is_current(self, sequence: int) -> bool:
+        """Whether every memory up to that change is embedded, in the index that is there now."""
+        with self._lock:
+            same_index = self._reader.generation() == self._generation
+            return same_index and self.sequence >= sequence and not self._backlog
+
+    def embed_query(self, question: SemanticQuery) -> Embedding:
+        return self._embedder.embed(question.text, _QUERY_TOKENS)
+
+    def nearest(self, question: SemanticQuery, query: Embedding) -> list[int]:
+        with self._lock:
+            only = self._reader.passing(question.filters)
+            return self._table.nearest(query.vector, question.places, only, question.wanted)
+
+    def score(
+        self,
+        question: SemanticQuery,
+        query: Embedding,
+        nearest: list[int],
+        words: Mapping[int, float],
+    ) -> list[Similarity]:
+        """`words` are the full-text scores, which bring candidates of their own."""
+        top_words = max(words.values(), default=0) or 1
+
+        def promise(number: int) -> float:
+            return max(cosines[number]) + _WORDS_IN_SHORTLIST * words.get(number, 0) / top_words
+
+        with self._lock:
+            cosines = self._table.cosines(query.vector, [*{*nearest, *words}])
+            shortlist = sorted(cosines, key=promise, reverse=True)[: question.wanted]
+            in_body = [(number, _best_in_body(cosines[number])) for number in shortlist]
+            stored = self._reader.chunks(in_body)
+        texts: dict[int, bytes] = {}
+        spans, budget = {}, _TOKENS_TO_MATCH * self._dimensions // 8
+        for number, chunks in zip(shortlist, stored, strict=True):
+            if chunks and (budget > 0 or len(texts) < question.wanted // 2):
+                texts[number] = b"".join(chunk.tokens for chunk in chunks)
+                spans[number] = chunks[-1][:2]
+                budget -= len(texts[number])
+        matches = token_matches(query.tokens, list(texts.values())) if texts else []
+        return [
+            Similarity(number, max(cosines[number]), match, *spans[number])
+            for number, match in zip(texts, matches, strict=True)
+        ]
+
+
+def _best_in_body(cosines: list[float]) -> int:
+    """The first chunk is the name and description, unless it is the only one."""
+    return cosines.index(max(cosines[1:]), 1) if cosines[1:] else 0

@@ -1,1 +1,0 @@
-"""One memory across devices and teams, over git."""

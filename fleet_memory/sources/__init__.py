@@ -1,1 +1,0 @@
-"""Imports and exports that the user asks for, and what becomes of projects."""

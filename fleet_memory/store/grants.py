@@ -1,0 +1,181 @@
+"""Who may reach `serve`, and with which secret. Only the secrets' hashes are stored."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+import secrets
+import sqlite3
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+from fleet_memory.core import clock
+from fleet_memory.core.errors import InvalidInput, NotFound
+from fleet_memory.core.ids import digest, new_id
+from fleet_memory.core.permissions import Access
+from fleet_memory.store.database import Database
+
+PREFIX = "fleetmem_"
+"""The secret scan knows it, so that a key cannot end up in a memory."""
+SIGN_IN_SECONDS = 10 * clock.MINUTE
+SESSION_SECONDS = 7 * clock.DAY
+_NAME = re.compile(r"\w[\w.-]{0,39}")
+
+
+class GrantKind(StrEnum):
+    TOKEN = "token"
+    OAUTH = "oauth"
+    DEVICE = "device"
+
+
+class SecretUse(StrEnum):
+    BEARER = "bearer"
+    REFRESH = "refresh"
+    SIGN_IN = "sign-in"
+    SESSION = "session"
+    """The owner's, in the console."""
+
+
+class Grant(NamedTuple):
+    id: str
+    kind: GrantKind
+    name: str
+    access: Access
+    """To the tools; for a device, to the hub."""
+    conversations: bool
+    client: str
+    created: float
+    last_used: float | None
+    trusted: bool = False
+    """Whether its changes to user and team scope land without the user's yes."""
+
+    def to_json(self) -> dict[str, Any]:
+        shown = {
+            key: getattr(self, key)
+            for key in ("id", "kind", "name", "access", "conversations", "trusted")
+        }
+        used = self.last_used and clock.iso(self.last_used)
+        return shown | {"created": clock.iso(self.created), "last_used": used}
+
+
+class Grants:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def all(self, *kinds: GrantKind) -> list[Grant]:
+        rows = self._db.execute("SELECT * FROM grants ORDER BY name")
+        return [grant for grant in map(_grant, rows) if grant.kind in kinds]
+
+    def find(self, name: str, *kinds: GrantKind) -> Grant | None:
+        return next((each for each in self.all(*kinds) if name in (each.name, each.id)), None)
+
+    def named(self, name: str, *kinds: GrantKind) -> Grant:
+        if grant := self.find(name, *kinds):
+            return grant
+        raise NotFound(f"No {kinds[0]} is named {name!r}. `fleet-memory {kinds[0]}s` lists them.")
+
+    def create(
+        self,
+        kind: GrantKind,
+        name: str,
+        access: Access,
+        conversations: bool = False,
+        client: str = "",
+    ) -> Grant:
+        if not _NAME.fullmatch(name):
+            raise InvalidInput("A name has up to 40 letters, digits, dots and hyphens.")
+        with self._db.transaction():
+            if self.find(
+                name, *([kind] if kind is GrantKind.DEVICE else [GrantKind.TOKEN, GrantKind.OAUTH])
+            ):
+                raise InvalidInput(f"A {kind} is named {name!r} already. Choose another name.")
+            grant = Grant(new_id(), kind, name, access, conversations, client, clock.now(), None)
+            self.put(grant)
+        return grant
+
+    def put(self, grant: Grant) -> None:
+        with self._db.transaction():
+            self._db.execute("REPLACE INTO grants VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", grant)
+
+    def issue(
+        self, grant_id: str, use: SecretUse = SecretUse.BEARER, seconds: float | None = None
+    ) -> str:
+        """A new secret, in place of the one that the grant had for this use."""
+        secret = PREFIX + secrets.token_hex(24)
+        with self._db.transaction():
+            self._db.execute(
+                "DELETE FROM grant_secrets WHERE grant_id = ? AND use = ?", (grant_id, use)
+            )
+            row = (digest(secret), grant_id, use, seconds and clock.now() + seconds)
+            self._db.execute("INSERT INTO grant_secrets VALUES (?, ?, ?, ?)", row)
+        return secret
+
+    def holder(self, secret: str, use: SecretUse = SecretUse.BEARER) -> Grant | None:
+        grant_id = self._id_for(secret, use)
+        row = self._db.execute("SELECT * FROM grants WHERE id = ?", (grant_id,)).fetchone()
+        return _grant(row) if row else None
+
+    def note_use(self, grant: Grant) -> None:
+        if abs(clock.now() - (grant.last_used or 0)) > clock.MINUTE:
+            with contextlib.suppress(sqlite3.OperationalError), self._db.best_effort():
+                query = "UPDATE grants SET last_used = ? WHERE id = ?"
+                self._db.execute(query, (clock.now(), grant.id))
+
+    def revoke(self, grant: Grant) -> None:
+        with self._db.transaction():
+            self._db.execute("DELETE FROM grants WHERE id = ?", (grant.id,))
+            self._db.execute("DELETE FROM grant_secrets WHERE grant_id = ?", (grant.id,))
+
+    def sign_in_code(self) -> str:
+        """Whoever can run our commands is the owner."""
+        return self._issue_to_owner(SecretUse.SIGN_IN, SIGN_IN_SECONDS)
+
+    def start_session(self, sign_in_code: str) -> str | None:
+        with self._db.transaction():
+            if not self.spend(sign_in_code, SecretUse.SIGN_IN):
+                return None
+            return self._issue_to_owner(SecretUse.SESSION, SESSION_SECONDS)
+
+    def is_session(self, secret: str) -> bool:
+        return self._id_for(secret, SecretUse.SESSION) is not None
+
+    def end_sessions(self) -> None:
+        with self._db.transaction():
+            query = "DELETE FROM grant_secrets WHERE use IN (?, ?)"
+            self._db.execute(query, (SecretUse.SESSION, SecretUse.SIGN_IN))
+
+    def create_token(
+        self, name: str, access: Access, conversations: bool, trusted: bool = False
+    ) -> tuple[Grant, str]:
+        with self._db.transaction():
+            grant = self.create(GrantKind.TOKEN, name, access, conversations)
+            self.put(grant := grant._replace(trusted=trusted))
+            return grant, self.issue(grant.id)
+
+    def spend(self, secret: str, use: SecretUse) -> bool:
+        """True once for each secret."""
+        with self._db.transaction():
+            is_valid = self._id_for(secret, use) is not None
+            if is_valid:
+                self._db.execute("DELETE FROM grant_secrets WHERE hash = ?", (digest(secret),))
+        return is_valid
+
+    def _issue_to_owner(self, use: SecretUse, seconds: float) -> str:
+        """Several may be valid at once, so each has an id of its own, which no grant has."""
+        with self._db.transaction():
+            query = "DELETE FROM grant_secrets WHERE use = ? AND expires < ?"
+            self._db.execute(query, (use, clock.now()))
+            return self.issue(new_id(), use, seconds)
+
+    def _id_for(self, secret: str, use: SecretUse) -> str | None:
+        query = "SELECT grant_id FROM grant_secrets WHERE hash = ? AND use = ? "
+        query += "AND (expires IS NULL OR expires > ?)"
+        found: str | None = self._db.one(query, (digest(secret), use, clock.now()))
+        return found
+
+
+def _grant(row: tuple[Any, ...]) -> Grant:
+    id_, kind, name, access, conversations, *rest, trusted = row
+    return Grant._make(
+        [id_, GrantKind(kind), name, Access(access), bool(conversations), *rest, bool(trusted)]
+    )

@@ -1,0 +1,87 @@
+"""The remotes that this device has joined: its user's own, and one for each team."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from fleet_memory.core.errors import InvalidInput
+from fleet_memory.core.limits import refuse_secret
+from fleet_memory.core.memory import Scope, ScopeRef
+from fleet_memory.store.database import Database
+
+PERSONAL = ""
+"""The id of the user's own channel. A team's has the team's id."""
+PROTOCOLS = ("https", "http", "ssh", "git", "file")
+
+
+@dataclass
+class Remote:
+    id: str
+    url: str
+    seen_tip: str = ""
+    """The commit of which everything has been taken in."""
+    tried_at: float = 0
+    synced_at: float = 0
+    failures: int = 0
+    error: str = ""
+    is_offline: bool = False
+    problems: dict[str, str] = field(default_factory=dict)
+    """Why a file of the remote was not taken, by its path."""
+    wants_new_root: bool = False
+
+
+def remote_of(place: ScopeRef) -> str:
+    return place.owner if place.scope is Scope.TEAM else PERSONAL
+
+
+class Remotes:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def all(self) -> list[Remote]:
+        records = self._db.column("SELECT record FROM channels ORDER BY id")
+        return [Remote(**json.loads(record)) for record in records]
+
+    def get(self, remote_id: str) -> Remote | None:
+        return next((remote for remote in self.all() if remote.id == remote_id), None)
+
+    def put(self, remote: Remote) -> None:
+        with self._db.transaction(durable=False):
+            record = json.dumps(asdict(remote))
+            self._db.execute("REPLACE INTO channels VALUES (?, ?)", (remote.id, record))
+            self._note_remotes()
+
+    def drop(self, remote_id: str) -> None:
+        """What is known of each memory's revisions stays, and serves the next remote."""
+        with self._db.transaction():
+            self._db.execute("DELETE FROM channels WHERE id = ?", (remote_id,))
+            self._db.execute("DELETE FROM held_arrivals WHERE channel = ?", (remote_id,))
+            self._note_remotes()
+
+    def _note_remotes(self) -> None:
+        """For the safeguards, by which a new database joins the same ones."""
+        self._db.put("remotes", {remote.id: remote.url for remote in self.all()})
+
+
+def checked_url(given: str, cwd: Path) -> str:
+    """A path is made absolute, since the worker has another folder."""
+    if not given.strip() or given.startswith("-") or not given.isprintable() or "::" in given[:20]:
+        raise InvalidInput("That is no git remote. Give a URL, host:path, or a folder.")
+    refuse_secret(given, "The remote")
+    if "://" not in given:
+        is_ssh = re.match(r"[^/]+:", given)
+        return given if is_ssh else os.path.abspath(cwd / os.path.expanduser(given))
+    try:
+        parts = urlsplit(given)
+    except ValueError:
+        raise InvalidInput("The remote's URL cannot be read. Check its host.") from None
+    if parts.scheme not in PROTOCOLS:
+        raise InvalidInput(f"A remote's URL starts with one of {', '.join(PROTOCOLS)}.")
+    if parts.password:
+        raise InvalidInput("The remote holds a password. Leave that to git's credential helper.")
+    return given

@@ -1,0 +1,35 @@
+"""Ages that a wrong clock cannot inflate, for whatever is erased by its age.
+
+We note the time about once a day. An age is the sum of the steps between those notes, and a long
+step counts for little, since a jump of the clock looks just like a long absence.
+"""
+
+import contextlib
+import itertools
+import sqlite3
+
+from fleet_memory.core import clock
+from fleet_memory.store.database import Database
+
+_SHORTEST_STEP = 20 * clock.HOUR
+_LONGEST_STEP = 3 * clock.DAY
+"""A weekend counts in full."""
+
+
+def note_the_day(db: Database) -> None:
+    if not clock.is_recent(db.one("SELECT max(at) FROM days_seen") or 0, _SHORTEST_STEP):
+        with contextlib.suppress(sqlite3.Error), db.best_effort():
+            db.execute("DELETE FROM days_seen WHERE at > ?", (clock.now(),))
+            db.execute("INSERT OR IGNORE INTO days_seen VALUES (?)", (clock.now(),))
+
+
+def days_ago(db: Database, days: float) -> float:
+    """Return a moment that lies at least so many days back, or 0 if none is known to."""
+    left = days * clock.DAY
+    # The newest note may be the wrong clock's own.
+    query = "SELECT at FROM days_seen WHERE at <= ? ORDER BY at DESC LIMIT 1, -1"
+    for later, earlier in itertools.pairwise(db.column(query, (clock.now(),))):
+        if (step := min(later - earlier, _LONGEST_STEP)) >= left:
+            return float(earlier + step - left)
+        left -= step
+    return 0

@@ -1,0 +1,77 @@
+"""What this device and a remote last agreed on, for each memory."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from fleet_memory.core.memory import ScopeRef
+from fleet_memory.store.database import Database
+from fleet_memory.store.records import State
+from fleet_memory.store.remotes import PERSONAL, remote_of
+
+_IN_CHANNEL = "iif(place LIKE 'team:%', substr(place, 6), '') = ?1"
+# Of an excluded project, only the forgetting of what was sent before goes out.
+_EXCLUDED = "(SELECT 'project:' || id FROM projects WHERE excluded)"
+_WAITING = f"""
+    SELECT id FROM memories m WHERE NOT EXISTS (
+        SELECT 1 FROM synced INDEXED BY synced_heads
+        WHERE memory_id = m.id AND head = m.head AND blob != ''
+    ) AND {_IN_CHANNEL} AND (place NOT IN {_EXCLUDED} OR (
+        state IN ('trashed', 'purged') AND id IN (SELECT memory_id FROM synced)
+    ))
+    UNION SELECT memory_id FROM tombstones t WHERE NOT EXISTS (
+        SELECT 1 FROM synced WHERE memory_id = t.memory_id
+    ) AND {_IN_CHANNEL} AND place NOT IN {_EXCLUDED}
+    UNION SELECT memory_id FROM synced WHERE blob = '' AND channel = ?1
+        AND (state != 'live' OR place NOT IN {_EXCLUDED})
+    EXCEPT SELECT memory_id FROM held_arrivals
+"""
+
+
+class SyncBase(NamedTuple):
+    memory_id: str
+    place: ScopeRef
+    state: State
+    head: int
+    """The sequence of the last revision here that the remote needs no word of."""
+    blob: str
+    """That of the remote's file. Empty if the remote lacks something that is here."""
+    lineage: list[str]
+
+
+class SyncBases:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def get(self, memory_id: str) -> SyncBase | None:
+        query = "SELECT place, state, head, blob, lineage FROM synced WHERE memory_id = ?"
+        row = self._db.execute(query, (memory_id,)).fetchone()
+        if row is None:
+            return None
+        place, state, head, blob, lineage = row
+        return SyncBase(
+            memory_id, ScopeRef.from_key(place), State(state), head, blob, json.loads(lineage)
+        )
+
+    def put(self, agreed: SyncBase) -> None:
+        earlier = self.get(agreed.memory_id)
+        if agreed.state is State.PURGED and not (earlier and earlier.state is State.PURGED):
+            self._db.put("purge_pending", f"{agreed.memory_id} synced")  # the mirror has its text
+        row = (agreed.memory_id, remote_of(agreed.place), agreed.place.key, *agreed[2:5])
+        query = "REPLACE INTO synced VALUES (?, ?, ?, ?, ?, ?, ?)"
+        self._db.execute(query, (*row, json.dumps(agreed.lineage)))
+
+    def blobs(self, remote: str) -> dict[str, str]:
+        query = "SELECT memory_id, blob FROM synced WHERE channel = ? AND blob != ''"
+        return dict(self._db.execute(query, (remote,)))
+
+    def send_again(self, memory_ids: Iterable[str], remote: str) -> None:
+        query = "UPDATE synced SET blob = '' WHERE memory_id = ? AND channel = ?"
+        for memory_id in memory_ids:
+            self._db.execute(query, (memory_id, remote))
+
+    def waiting(self, remote: str = PERSONAL) -> list[str]:
+        """The ids of the memories and tombstones that the remote has yet to get."""
+        return self._db.column(_WAITING, (remote,))

@@ -1,0 +1,23 @@
+"""Outside content that we have handed a session, which no transcript shows as such."""
+
+from collections.abc import Iterable, Sequence
+
+from fleet_memory.store.database import Database, marks
+
+Taint = tuple[str, str]
+"""The kind and name of a `Reading`."""
+
+
+def record_taints(db: Database, session: str, taints: Iterable[Taint]) -> None:
+    """Call it before the content is handed over: if this fails, that must not happen."""
+    if session and (new := set(taints) - set(taints_of(db, [session]))):
+        with db.transaction():
+            for kind, name in new:
+                db.execute(
+                    "INSERT OR IGNORE INTO exposures VALUES (?, ?, ?)", (session, kind, name)
+                )
+
+
+def taints_of(db: Database, sessions: Sequence[str]) -> list[Taint]:
+    query = f"SELECT kind, name FROM exposures WHERE session IN ({marks(sessions)})"
+    return db.execute(query, sessions).fetchall()

@@ -1,0 +1,111 @@
+"""What needs the user about one agent's profile."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+
+from fleet_memory.core import clock
+from fleet_memory.core.attention import Attention
+from fleet_memory.core.errors import FleetMemoryError
+from fleet_memory.core.text import counted
+from fleet_memory.runtime import Runtime
+from fleet_memory.switch.agent_link import AgentLink, link_of
+from fleet_memory.switch.native_writes import native_write_attention
+from fleet_memory.switch.preview import blocked_attention, out_of_reach
+from fleet_memory.switch.profiles import Phase, ProfileState, ProfileStates
+from fleet_memory.transfer.export_plan import WRITING, ExportOptions
+from fleet_memory.transfer.plan import ItemStatus, Plan
+
+_TOLD_ONCE = ("memory_folder", "excluded", "caveat")
+
+
+def switch_problems(link: AgentLink, state: ProfileState) -> Iterator[Attention]:
+    """Why the switch has not done what it was asked to."""
+    if state.blocked:
+        yield blocked_attention(link.agent.title, state.wanted_on, state.blocked)
+    if state.is_out_of_reach:
+        if state.is_pending or (state.owed and link.agent.writes_back):
+            yield out_of_reach(state.profile.root, can_force=state.phase is Phase.WRITING_BACK)
+    elif state.error:
+        yield _failure(link, state)
+
+
+def left_for_user(link: AgentLink, state: ProfileState, older: int) -> Iterator[Attention]:
+    if state.is_out_of_reach:
+        return
+    if state.phase is Phase.ON:
+        plan = link.importer().plan()
+        yield from (item for item in plan.left_for_user() if item.kind not in _TOLD_ONCE)
+        if older:
+            yield Attention(
+                "older_sessions",
+                f"{counted(older, f'{link.agent.title} session')} started before `on` and may "
+                "still write native notes. Those are imported when the last one exits.",
+            )
+        else:
+            yield from native_write_attention(link, plan)
+        if not (state.is_standalone or state.blocked):
+            yield from link.problems() + link.remarks("status")
+            for change in link.preview_edits():
+                message = (
+                    f"Our entries in {change.path} have changed. `fleet-memory on` mends them."
+                )
+                yield Attention("drift", message)
+    elif not (state.is_pending or state.wanted_on):
+        yield from _while_off(link, state)
+
+
+def inherited_attention(link: AgentLink) -> Iterator[Attention]:
+    if link.has_unrecorded_entries():
+        yield Attention(
+            "inherited",
+            f"{link.agent.title}'s config has our entries, but was not switched on from this home. "
+            "`fleet-memory on` makes them work, and `fleet-memory off` removes them.",
+        )
+
+
+def _while_off(link: AgentLink, state: ProfileState) -> Iterator[Attention]:
+    yield from inherited_attention(link)
+    if state.done and link.agent.writes_back:
+        plan = link.plan_write_back(ExportOptions())
+        yield from (item for item in plan.left_for_user() if item.kind == ItemStatus.CONFLICT)
+        yield from _unwritten(link, plan)
+        if link.user_file and link.user_file.is_stale(plan.folders[-1]):
+            yield Attention(
+                "user_file",
+                f"{link.agent.title} still loads user memories that changed or were forgotten. "
+                f"Run `fleet-memory export {state.agent} --user-memories`.",
+            )
+
+
+def owed_while_off(runtime: Runtime) -> Iterator[Attention]:
+    for state in ProfileStates(runtime.store.db).all():
+        link = link_of(runtime, state)
+        if state.done and link.agent.writes_back and not (state.wanted_on or state.is_pending):
+            with contextlib.suppress(FleetMemoryError, OSError):  # `status` says why
+                yield from _unwritten(link, link.plan_write_back(ExportOptions()))
+
+
+def _unwritten(link: AgentLink, plan: Plan) -> Iterator[Attention]:
+    folders = plan.folders[:-1] if link.user_file else plan.folders  # that has a notice of its own
+    if count := sum(item.status in WRITING for folder in folders for item in folder.items):
+        yield Attention(
+            "not_written_back",
+            f"{link.agent.title} is switched off, and its own notes lack "
+            f"{counted(count, 'change')}. Run `fleet-memory export {link.agent.name}`.",
+        )
+
+
+def _failure(link: AgentLink, state: ProfileState) -> Attention:
+    title, wait = link.agent.title, max(state.retry_at - clock.now(), 0)
+    retry = f"It is tried again in {wait:.0f} s; `fleet-memory retry` tries now."
+    if state.wanted_on:
+        return Attention("import_failed", f"Switching {title} on failed: {state.error}. {retry}")
+    if state.is_pending:
+        message = (
+            f"Switching {title} off failed, so its own memory stays off: {state.error}. {retry} "
+            "`fleet-memory off --force` gives it its memory back regardless."
+        )
+        return Attention("write_back_failed", message)
+    return Attention("write_back_owed", f"{title} is owed a write-back: {state.error}. {retry}")

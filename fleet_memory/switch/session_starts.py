@@ -1,0 +1,220 @@
+"""What a session starts with in each project, and what it no longer gets of what it once did."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from fleet_memory.configedit.edits import Append, ConfigFile
+from fleet_memory.core import clock
+from fleet_memory.core.attention import Attention
+from fleet_memory.core.memory import (
+    SUBAGENT_MARK,
+    USER_SCOPE,
+    Author,
+    Memory,
+    Scope,
+    ScopeRef,
+    Subagent,
+)
+from fleet_memory.core.permissions import permissions_for
+from fleet_memory.core.text import counted, tokens_in
+from fleet_memory.recall.index_layout import Candidate, Layout, rank
+from fleet_memory.recall.session_index import IndexLimits, Pool, arranged, hook_limits, pool_of
+from fleet_memory.runtime import Runtime
+from fleet_memory.store.index_entries import IndexEntries
+from fleet_memory.store.principal import Principal
+from fleet_memory.store.projects import default_name
+from fleet_memory.store.switch_state import saved_settings
+from fleet_memory.switch.agent_link import AgentLink
+from fleet_memory.transfer.plan import ItemStatus, Plan
+
+_NAMES_SHOWN = 3
+_ANY = "any project"
+
+
+@dataclass(frozen=True)
+class SessionStart:
+    project: str
+    agent: str
+    subagent: str
+    """Set where this is about a subagent's own notes."""
+    tokens: int
+    whole: int
+    lines: int
+    named: int
+    left_out: int
+    lost: list[str]
+    """The memories that the agent's own index gave in full or by a line, and ours does not."""
+    remedy: str
+    cut_for_subagents: int
+    """How many memories its subagents no longer start with, since they get a smaller cut."""
+
+    @property
+    def title(self) -> str:
+        return f"{self.project}, subagent {self.subagent}" if self.subagent else self.project
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def attention(self) -> Iterator[Attention]:
+        if self.lost:
+            more = len(self.lost) - _NAMES_SHOWN
+            names = ", ".join(self.lost[:_NAMES_SHOWN]) + (f" and {more} more" * (more > 0))
+            memories = counted(len(self.lost), "memory", "memories")
+            yield Attention(
+                "no_longer_fits",
+                f"{self.title}: sessions no longer start with {memories} that they had before "
+                f"({names}). {self.remedy}",
+            )
+
+
+@dataclass
+class _Audience:
+    """The sessions of one project, or one subagent's."""
+
+    project: str
+    places: list[ScopeRef]
+    coming: list[Candidate]
+
+
+def session_starts(
+    runtime: Runtime, links: Sequence[AgentLink], plans: Sequence[Plan] = ()
+) -> list[SessionStart]:
+    """Return one for each project and subagent, the costliest first, as if `plans` were applied."""
+    store, links = runtime.store, [link for link in links if _start_hooks(link)]
+    if not links:
+        return []
+    audiences: dict[tuple[str, str], _Audience] = {}
+    for place in store.records.counts():
+        project = store.projects.get(place.owner) if place.scope is Scope.PROJECT else None
+        if project and not project.excluded:
+            audiences[place.key, ""] = _Audience(project.name, [place], [])
+    for place, subagent in store.records.subagents():
+        project = store.projects.get(place.owner)
+        audiences[place.key, subagent] = _Audience(project.name if project else _ANY, [place], [])
+    everywhere: list[Candidate] = []
+    for key, name, places, candidate in _coming(runtime, plans):
+        if key == (USER_SCOPE.key, ""):
+            everywhere.append(candidate)
+        else:
+            audiences.setdefault(key, _Audience(name, places, [])).coming.append(candidate)
+    if not any(not subagent for _, subagent in audiences):
+        audiences[USER_SCOPE.key, ""] = _Audience(_ANY, [], [])
+    starts = (
+        _start(runtime, links, each, subagent, [] if subagent else everywhere)
+        for (_, subagent), each in audiences.items()
+    )
+    return sorted((start for start in starts if start.tokens), key=lambda start: -start.tokens)
+
+
+def _coming(
+    runtime: Runtime, plans: Sequence[Plan]
+) -> Iterator[tuple[tuple[str, str], str, list[ScopeRef], Candidate]]:
+    """Yield the memories that imports would make or change, each with its audience."""
+    for plan in plans:
+        for folder in plan.folders:
+            for item in folder.items if (target := folder.target) else ():
+                entry = folder.entries.get(item.key)
+                is_due = item.status in (ItemStatus.NEW, ItemStatus.UPDATE)
+                content = item.content if is_due else item.memory and item.memory.content
+                if not (target and content and (is_due or (entry and not item.detail))):
+                    continue
+                place = target.places[0] if target.places else ScopeRef(Scope.PROJECT)
+                project = runtime.store.projects.get(place.owner)
+                name = default_name(target.checkout) if target.checkout else _ANY
+                name = project.name if project else name
+                now, memory_id = clock.now(), item.memory.id if item.memory else item.key
+                memory = Memory(
+                    memory_id, *content[:7], place, name, 1, now, now, Author(), item.key
+                )
+                order = rank(content.pinned, content.type, True, entry, now, 0)
+                subagent = Subagent(plan.source, target.notes.subagent)
+                key = (target.identity, subagent.audience if subagent.name else "")
+                yield key, name, target.places[:1], Candidate(memory, entry, order)
+
+
+def _start(
+    runtime: Runtime,
+    links: Sequence[AgentLink],
+    audience: _Audience,
+    subagent: str,
+    everywhere: Sequence[Candidate],
+) -> SessionStart:
+    store, budget = runtime.store, runtime.settings.index_characters
+    coming = [*audience.coming, *everywhere]
+    # As the agent whose own index it was would see it.
+    sources = {c.entry.source for c in coming if c.entry}
+    sources |= IndexEntries(store.db).sources(audience.places)
+    link = next((link for link in links if link.agent.name in sources), links[0])
+    agent = link.agent.name
+    limit = permissions_for(saved_settings(store.db), agent)
+    principal = Principal(agent=agent, limit=limit, place=next(iter(audience.places), None))
+    places = store.places(principal)
+    coming = [each for each in coming if not limit.refusal("read", each.memory.scope)]
+    if subagent:
+        places = [place for place in places if place in audience.places]
+    stored = pool_of(store, places, subagent or agent, budget, own=bool(subagent))
+    replaced = {each.memory.id for each in coming}
+    kept = list(stored.candidates)
+    others = [each for each in kept if each.memory.id not in replaced]
+    candidates = sorted([*others, *coming], key=lambda each: each.order)
+    pool = Pool(candidates, stored.total + len(candidates) - len(kept))
+    index = arranged(pool, _limits(link, budget))
+    (layout,) = index.layouts
+    lost = _lost(layout, candidates)
+    cut = 0
+    if not subagent and link.agent.dialect.plain_subagents is not None:
+        smaller = min(runtime.settings.subagent_characters, budget)
+        cut = len(_lost(Layout(candidates, pool.total, smaller), candidates)) - len(lost)
+    whole = sum(map(layout.is_whole, layout.texts))
+    return SessionStart(
+        *(audience.project, agent, subagent.partition(SUBAGENT_MARK)[2], tokens_in(index.text)),
+        *(whole, len(layout.texts) - whole + len(layout.lines), len(layout.named), layout.left_out),
+        [each.memory.name for each in lost],
+        _remedy(link, pool, budget) if lost else "",
+        max(cut, 0),
+    )
+
+
+def _lost(layout: Layout, candidates: Sequence[Candidate]) -> list[Candidate]:
+    """A section that the user has unpinned is no loss."""
+
+    def is_lost(each: Candidate) -> bool:
+        if each.entry is None or not (each.entry.is_section or each.entry.characters):
+            return False
+        if each.entry.is_section and each.memory.pinned:
+            return not (layout.is_whole(each) or (each.entry.characters and each in layout.texts))
+        return each not in layout.lines and each not in layout.texts
+
+    return list(filter(is_lost, candidates))
+
+
+def _remedy(link: AgentLink, pool: Pool, budget: int) -> str:
+    fewer = "Unpin or forget what is less needed"
+    if _limits(link, budget).parts == 1 and _limits(link, budget).cap < math.inf:
+        return f"{link.agent.title} takes no more from a hook. {fewer}."
+    candidates = list(pool.candidates)
+    budgets = (math.ceil(budget * 1.15**step / 1_000) * 1_000 for step in itertools.count(1))
+    enough = next(
+        each for each in budgets if not _lost(Layout(candidates, pool.total, each), candidates)
+    )
+    command = f"fleet-memory config set index_characters {enough}"
+    return f"{fewer}, or run `{command}` and then `fleet-memory on`."
+
+
+def _start_hooks(link: AgentLink) -> str:
+    """Return the entries that start its sessions, as text; nothing if it has no hooks."""
+    edits = (edit for file in link.edits if isinstance(file, ConfigFile) for edit in file.edits)
+    appended = (edit for edit in edits if isinstance(edit, Append))
+    return "".join(str(e.item) for e in appended if e.path[-1].lower() == "sessionstart")
+
+
+def _limits(link: AgentLink, budget: int) -> IndexLimits:
+    hooks = _start_hooks(link)
+    if "--uncapped" in hooks:
+        return IndexLimits(budget)
+    return hook_limits(link.agent.dialect, budget, max(hooks.count(" --part "), 1))

@@ -1,0 +1,1 @@
+"""Merging memories with other devices and teams through remotes."""

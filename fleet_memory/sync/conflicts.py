@@ -1,0 +1,237 @@
+"""Memories that two devices changed in the same part, and settling them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+from pydantic import BaseModel
+
+from fleet_memory.adapters.templates import render
+from fleet_memory.core import clock
+from fleet_memory.core.diffs import content_diff
+from fleet_memory.core.errors import Ambiguous, FleetMemoryError, InvalidInput, NotFound
+from fleet_memory.core.hidden_text import find_hidden_text
+from fleet_memory.core.limits import checked
+from fleet_memory.core.memory import Author, Content, Memory
+from fleet_memory.core.names import name_key
+from fleet_memory.core.secrets import mask_secrets
+from fleet_memory.core.text import shorten
+from fleet_memory.llm.model_run import JUNK, ModelRun, Unusable
+from fleet_memory.platform.locks import locked
+from fleet_memory.runtime import Runtime
+from fleet_memory.store.change import Action, Change
+from fleet_memory.store.principal import Principal
+from fleet_memory.store.records import State
+from fleet_memory.store.store import Store
+from fleet_memory.store.writer import Writer
+from fleet_memory.sync.arrivals import PendingArrival, PendingArrivals
+from fleet_memory.sync.local_state import LocalSyncState
+from fleet_memory.sync.merge import merged_around
+from fleet_memory.sync.names import free_name, resolve_name_clash
+from fleet_memory.sync.receive import Arrival
+
+KEPT_DAYS = 30
+
+
+@dataclass(frozen=True)
+class SyncConflict:
+    memory: Memory
+    held: PendingArrival
+    base: Content | None
+
+    cause: ClassVar[str] = "Another device changed the same part."
+
+    @property
+    def id(self) -> str:
+        return self.memory.id
+
+    @property
+    def name(self) -> str:
+        return self.memory.name
+
+    @property
+    def where(self) -> str:
+        return self.memory.where
+
+    @property
+    def theirs(self) -> Content:
+        return self.held.shared.keeping_properties(self.held.shared.content, self.memory.content)
+
+    @property
+    def sides(self) -> tuple[Content, Content]:
+        return self.memory.content, self.theirs
+
+    @property
+    def diff(self) -> str:
+        return content_diff(*self.sides, ("ours", "theirs: another device"))
+
+    def to_json(self) -> dict[str, Any]:
+        about = {"id": self.memory.id, "name": self.memory.name, "status": "conflict"}
+        return about | {"source": "sync", "diff": self.diff}
+
+
+class Resolution(NamedTuple):
+    memory: Memory
+    ours: Content
+    theirs: Content
+    result: int
+    judgment: str
+    at: float
+
+    @property
+    def can_be_reverted(self) -> bool:
+        return self.memory.revision == self.result
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "id": self.memory.id,
+            "name": self.memory.name,
+            "ours": self.ours.body,
+            "theirs": self.theirs.body,
+            "judgment": self.judgment,
+            "at": clock.iso(self.at),
+            "can_be_reverted": self.can_be_reverted,
+        }
+
+
+class _Judgment(BaseModel):
+    reason: str
+    description: str
+    body: str
+
+
+def sync_conflicts(store: Store) -> list[SyncConflict]:
+    """A teammate's change is one too, once the user has turned it down."""
+    found = []
+    under_review = set(store.db.column("SELECT memory_id FROM proposed_changes"))
+    for held in PendingArrivals(store.db).all():
+        here = LocalSyncState(store, held.shared.id)
+        is_reviewed = held.remote and here.id in under_review
+        if here.record and here.is_kept and held.shared.state is State.LIVE and not is_reviewed:
+            base = here.base(held.shared.lineage)
+            is_approved = held.remote and here.has_seen(held.shared.lineage[-1])
+            if not (is_approved or here.record.memory.content.says_the_same(held.shared.content)):
+                found.append(SyncConflict(here.record.memory, held, base and base.content))
+    return found
+
+
+def kept_against_the_team(store: Store) -> list[Memory]:
+    """Those that a teammate forgot, which the user turned down."""
+    query = "SELECT memory_id FROM held_arrivals WHERE json_extract(record, '$.state') != 'live' "
+    query += "EXCEPT SELECT memory_id FROM proposed_changes"
+    return [each.memory for each in map(store.records.get, store.db.column(query)) if each]
+
+
+def resolve_sync_conflict(
+    store: Store,
+    seen: SyncConflict,
+    content: Content,
+    judgment: str,
+    beside: Content | None = None,
+    author: Author | None = None,
+) -> None:
+    """`content` gives the text; `beside` is saved as a memory of its own."""
+    memory = seen.memory
+    with locked(store.home.lock("sync"), -1), store.writing() as writer:
+        held, now = PendingArrivals(store.db).get(memory.id), store.records.get(memory.id)
+        if not (
+            held and now and (held.blob, now.memory.revision) == (seen.held.blob, memory.revision)
+        ):
+            raise FleetMemoryError(f"{memory.name!r} has just changed. Look at the conflict again.")
+        theirs = Arrival(store, writer, held).adopt()
+        result = theirs
+        content = merged_around(content, seen.base, memory.content, theirs.content)
+        content = held.shared.keeping_properties(content, memory.content)
+        if not content.says_the_same(theirs.content):
+            change = Change(
+                Action.SYNC, Principal(), theirs.place, content, memory.id, author=author
+            )
+            result = writer.apply(change)
+        resolve_name_clash(store, writer, memory.id, set())
+        if beside:
+            _save_beside(store, writer, result, beside)
+        row = (memory.id, memory.revision, theirs.revision, result.revision, judgment, clock.now())
+        store.db.execute("REPLACE INTO resolutions VALUES (?, ?, ?, ?, ?, ?)", row)
+
+
+def for_the_model(store: Store) -> list[SyncConflict]:
+    """Not what is hidden from any agent, nor a change of a team whose changes need review."""
+    reviewed = {team.id for team in store.teams.all() if team.needs_review}
+    return [
+        each
+        for each in sync_conflicts(store)
+        if not (each.held.model_tried or each.held.remote in reviewed)
+        and store.is_open_to_all(each.memory)
+        and not each.theirs.agents
+    ]
+
+
+def resolve_by_model(runtime: Runtime) -> tuple[int, list[str]]:
+    """Return how many it resolved, and why others stay held. Each is tried once."""
+    store, resolved, failures = runtime.store, 0, []
+    for conflict in for_the_model(store) if runtime.settings.model else ():
+        with store.db.transaction():
+            query = "UPDATE held_arrivals SET model_tried = 1 WHERE memory_id = ?"
+            store.db.execute(query, (conflict.memory.id,))
+        try:
+            _ask_the_model(runtime, conflict)
+            resolved += 1
+        except (FleetMemoryError, Unusable) as error:
+            failures.append(f"The model did not resolve a conflict. {str(error) or JUNK}")
+    return resolved, failures
+
+
+def _ask_the_model(runtime: Runtime, conflict: SyncConflict) -> None:
+    sides = {"before": conflict.base, "one": conflict.memory.content, "other": conflict.theirs}
+    data = {
+        side: {"description": content.description, "body": content.body}
+        for side, content in sides.items()
+        if content
+    }
+    with ModelRun(runtime, "conflicts") as run:
+        answer = run.ask(render("conflict.md.j2"), data, _Judgment)
+    if not answer.body.strip() or find_hidden_text(answer.reason):
+        raise Unusable
+    text = checked(conflict.theirs._replace(description=answer.description, body=answer.body))
+    reason = shorten(mask_secrets(answer.reason), 500)
+    resolve_sync_conflict(runtime.store, conflict, text, reason, author=Author("model"))
+
+
+def resolutions(store: Store) -> list[Resolution]:
+    """Those of the last 30 days, the latest first."""
+    found = []
+    query = "SELECT * FROM resolutions WHERE at > ? ORDER BY rowid DESC"
+    rows = store.db.execute(query, (clock.now() - KEPT_DAYS * clock.DAY,)).fetchall()
+    for memory_id, ours, theirs, result, judgment, at in rows:
+        record = store.records.get(memory_id)
+        one, other = (store.records.revision(memory_id, number) for number in (ours, theirs))
+        if record and record.state is State.LIVE and one and other:
+            found.append(
+                Resolution(record.memory, one.content, other.content, result, judgment, at)
+            )
+    return found
+
+
+def revert_resolution(store: Store, name: str) -> Memory:
+    """This device's original comes back. Gives the memory that holds the other one, beside it."""
+    with store.writing() as writer:
+        named = [
+            each
+            for each in resolutions(store)
+            if name == each.memory.id or name_key(name) == name_key(each.memory.name)
+        ]
+        if not named:
+            raise NotFound(f"No conflict named {name!r} was resolved in the last {KEPT_DAYS} days.")
+        if len(ids := {f"{each.memory.id} ({each.memory.where})" for each in named}) > 1:
+            raise Ambiguous(f"Several have that name. Give an id: {', '.join(sorted(ids))}.")
+        latest, memory = named[0], named[0].memory
+        if not latest.can_be_reverted:
+            raise InvalidInput(f"{memory.name!r} has changed since. `fleet-memory log` shows how.")
+        writer.apply(Change(Action.RESOLVE, Principal(), memory.place, latest.ours, memory.id))
+        return _save_beside(store, writer, memory, latest.theirs)
+
+
+def _save_beside(store: Store, writer: Writer, memory: Memory, content: Content) -> Memory:
+    content = content._replace(name=free_name(store, memory.name, memory.place))
+    return writer.apply(Change(Action.SAVE, Principal(), memory.place, content))

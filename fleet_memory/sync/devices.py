@@ -1,0 +1,68 @@
+"""The keys that this device gives to the user's other ones."""
+
+from __future__ import annotations
+
+import shlex
+
+from fleet_memory.core.errors import InvalidInput
+from fleet_memory.core.permissions import Access
+from fleet_memory.runtime import Runtime
+from fleet_memory.store.grants import GrantKind, Grants
+from fleet_memory.store.remotes import PERSONAL, Remotes
+from fleet_memory.store.store import Store
+from fleet_memory.sync import engine
+from fleet_memory.sync.remotes.hub import PATH, create_hub
+
+
+def add_device(runtime: Runtime, name: str) -> str:
+    """Gives its key. This device becomes the hub, and syncs with it like any other."""
+    store, grants = runtime.store, Grants(runtime.store.db)
+    own = Remotes(store.db).get(PERSONAL)
+    if own and own.url != str(store.home.hub):
+        raise InvalidInput(
+            f"This device syncs with {own.url}, which the others can join too. "
+            "To be a hub instead, run `fleet-memory sync --leave` first."
+        )
+    with store.db.transaction():
+        grant = grants.find(name, GrantKind.DEVICE) or grants.create(
+            GrantKind.DEVICE, name, Access.NONE
+        )
+        # One that never joined may have lost its key, and is simply added again.
+        if grant.access is Access.WRITE and grant.last_used:
+            raise InvalidInput(
+                f"{name} has joined. `fleet-memory devices replace` gives a new key."
+            )
+        grants.put(grant._replace(access=Access.WRITE))
+        key = grants.issue(grant.id)
+    create_hub(store.home)
+    engine.join(store, PERSONAL, str(store.home.hub))
+    engine.sync(runtime, PERSONAL)
+    return key
+
+
+def allow_originals(store: Store, name: str) -> str | None:
+    """Gives a key, if that device has none."""
+    grants = Grants(store.db)
+    with store.db.transaction():
+        if grant := grants.find(name, GrantKind.DEVICE):
+            grants.put(grant._replace(conversations=True))
+            return None
+        return grants.issue(grants.create(GrantKind.DEVICE, name, Access.NONE, True).id)
+
+
+def withdraw_originals(store: Store, name: str) -> None:
+    grants = Grants(store.db)
+    grants.put(grants.named(name, GrantKind.DEVICE)._replace(conversations=False))
+
+
+def replace_key(store: Store, name: str) -> str:
+    grants = Grants(store.db)
+    return grants.issue(grants.named(name, GrantKind.DEVICE).id)
+
+
+def invitation(store: Store, name: str, key: str, served_at: str) -> tuple[str, str]:
+    """The address that the device uses, and the command to run there."""
+    syncs = Grants(store.db).named(name, GrantKind.DEVICE).access is Access.WRITE
+    address = served_at.rstrip("/") + (PATH if syncs else "")
+    words = ["sync", "--remote"] if syncs else ["devices", "connect"]
+    return address, shlex.join(["fleet-memory", *words, address, "--key", key])

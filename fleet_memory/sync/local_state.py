@@ -1,0 +1,99 @@
+"""Where one memory stands on this device, in the terms that sync compares."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from functools import cached_property
+
+from fleet_memory.core.memory import ScopeRef
+from fleet_memory.store.change import Action
+from fleet_memory.store.records import KEPT, Revision, State
+from fleet_memory.store.remotes import remote_of
+from fleet_memory.store.store import Store
+from fleet_memory.store.sync_bases import SyncBases
+
+
+class LocalSyncState:
+    def __init__(self, store: Store, memory_id: str) -> None:
+        self._store = store
+        self.id = memory_id
+        self.record = store.records.get(memory_id)
+        self.agreed = SyncBases(store.db).get(memory_id)
+        self.head = self.record.head if self.record else 0
+
+    @property
+    def is_known(self) -> bool:
+        return bool(self.record or self.agreed or self._store.tombstones.knows(self.id))
+
+    @property
+    def is_kept(self) -> bool:
+        return bool(self.record and self.record.state in KEPT)
+
+    @property
+    def place(self) -> ScopeRef:
+        """Of one that is known."""
+        if self.record:
+            return self.record.memory.place
+        if self.agreed:
+            return self.agreed.place
+        query = "SELECT place FROM tombstones WHERE memory_id = ?"
+        return ScopeRef.from_key(self._store.db.one(query, (self.id,)))
+
+    def is_outside(self, remote: str) -> bool:
+        return self.is_known and remote_of(self.place) != remote
+
+    @cached_property
+    def tip(self) -> Revision | None:
+        """The latest revision, the trash's expiry aside."""
+        number = self.record.memory.revision if self.record else 0
+        latest = self._store.records.revision(self.id, number)
+        if latest and latest.action == Action.EXPIRE:
+            return self._store.records.revision(self.id, number - 1)
+        return latest
+
+    @property
+    def state(self) -> State:
+        """Purged only if a user asked for that."""
+        if self.is_kept:
+            return State.LIVE
+        was_asked = self.tip and self.tip.action == Action.PURGE
+        if was_asked or (self.agreed and self.agreed.state is State.PURGED):
+            return State.PURGED
+        return State.TRASHED
+
+    @property
+    def was_ever_forgotten(self) -> bool:
+        query = "SELECT 1 FROM revisions WHERE memory_id = ? AND action = ?"
+        return bool(self._store.db.one(query, (self.id, Action.FORGET)))
+
+    @property
+    def ever_had_properties(self) -> bool:
+        query = "SELECT 1 FROM revisions WHERE memory_id = ? AND properties != ''"
+        return bool(self._store.db.one(query, (self.id,)))
+
+    @property
+    def has_news(self) -> bool:
+        return not self.agreed or bool(self.tip and self.tip.sequence > self.agreed.head)
+
+    @cached_property
+    def _numbers(self) -> dict[str, int]:
+        query = "SELECT id, number FROM revisions WHERE memory_id = ?"
+        return dict(self._store.db.execute(query, (self.id,)))
+
+    def has_seen(self, revision_id: str) -> bool:
+        return revision_id in self._numbers or revision_id in self.lineage
+
+    @property
+    def lineage(self) -> list[str]:
+        return self.agreed.lineage if self.agreed else []
+
+    def base(self, lineage: Collection[str]) -> Revision | None:
+        """The latest revision here that the remote's descends from."""
+        number = max((self._numbers.get(each, 0) for each in lineage), default=0)
+        return self._store.records.revision(self.id, number)
+
+    def is_behind(self, lineage: Collection[str]) -> bool:
+        """Whether the remote's revision descends from all that has happened here."""
+        if self.tip and self.tip.id in lineage:
+            return True
+        return not self.has_news and self.lineage[-1] in lineage

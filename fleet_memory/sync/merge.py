@@ -1,0 +1,98 @@
+"""Merging two changes to one memory, given the revision that both started from."""
+
+from __future__ import annotations
+
+import contextlib
+from typing import NamedTuple, TypeVar
+
+from fleet_memory.core import properties
+from fleet_memory.core.diffs import LineMatcher, common_start
+from fleet_memory.core.frontmatter import FrontMatter
+from fleet_memory.core.memory import Content
+
+Value = TypeVar("Value")
+
+
+class MergeConflict(Exception):
+    """Both changed the same part, and differently."""
+
+
+class _Hunk(NamedTuple):
+    start: int
+    end: int
+    lines: list[str]
+
+
+def merged(base: Content | None, ours: Content, theirs: Content) -> Content:
+    if base is None:
+        if ours.plain_body != theirs.plain_body or ours.description != theirs.description:
+            raise MergeConflict
+        base = theirs._replace(pinned=False, links=(), agents=(), properties="")
+    dropped = set(base.links) - (set(ours.links) & set(theirs.links))
+    return Content(
+        _either(base.name, ours.name, theirs.name),
+        _either(base.description, ours.description, theirs.description),
+        _body(base, ours, theirs),
+        _either(base.type, ours.type, theirs.type),
+        _either(base.pinned, ours.pinned, theirs.pinned),
+        tuple(link for link in dict.fromkeys(theirs.links + ours.links) if link not in dropped),
+        _either(base.agents, ours.agents, theirs.agents),
+        _properties(base, ours, theirs),
+    )
+
+
+def merged_around(chosen: Content, base: Content | None, ours: Content, theirs: Content) -> Content:
+    """The chosen text, with both sides' other changes wherever those do not clash."""
+    for field in ("name", "type", "pinned", "links", "agents", "properties") if base else ():
+        sides = (chosen._replace(**{field: getattr(side, field)}) for side in (base, ours, theirs))
+        with contextlib.suppress(MergeConflict):
+            chosen = merged(*sides)
+    return chosen
+
+
+def _either(base: Value, ours: Value, theirs: Value) -> Value:
+    if ours in (base, theirs):
+        return theirs
+    if theirs == base:
+        return ours
+    raise MergeConflict
+
+
+def _properties(*sides: Content) -> str:
+    base, ours, theirs = (FrontMatter(side.properties).entries() for side in sides)
+    entries = (_either(base.get(key), ours.get(key), theirs.get(key)) for key in theirs | ours)
+    return properties.joined(filter(None, entries))
+
+
+def _body(base: Content, ours: Content, theirs: Content) -> str:
+    """Unlike git, merges neighbouring lines and two additions at one spot: each is a fact."""
+    if ours.plain_body in (base.plain_body, theirs.plain_body):
+        return theirs.body
+    if theirs.plain_body == base.plain_body:
+        return ours.body
+    old = base.plain_body.split("\n") if base.plain_body else []
+    lines: list[str] = []
+    last = _Hunk(0, 0, [])
+    for hunk in sorted(_hunks(old, theirs) + _hunks(old, ours), key=lambda each: each[:2]):
+        if hunk == last:
+            continue
+        if hunk.start < last.end:
+            raise MergeConflict
+        added = hunk.lines
+        if hunk[:2] == last[:2]:
+            added = added[common_start(added, last.lines) :]
+            # An ending that both added stands once, after what each added before it.
+            shared_end = common_start(added[::-1], last.lines[::-1])
+            del lines[len(lines) - shared_end :]
+        lines += old[last.end : hunk.start] + added
+        last = hunk
+    return "\n".join(lines + old[last.end :])
+
+
+def _hunks(old: list[str], changed: Content) -> list[_Hunk]:
+    new = changed.plain_body.split("\n") if changed.plain_body else []
+    return [
+        _Hunk(start, end, new[first:last])
+        for kind, start, end, first, last in LineMatcher(old, new).get_opcodes()
+        if kind != "equal"
+    ]

@@ -1,0 +1,136 @@
+"""Taking in all that a remote has and this device has not seen. A bad file stalls no other."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Iterator
+
+from fleet_memory.core.errors import FleetMemoryError, InvalidInput
+from fleet_memory.core.memory import ScopeRef
+from fleet_memory.core.secrets import mask_secrets
+from fleet_memory.core.text import shorten, storable
+from fleet_memory.store.records import State
+from fleet_memory.store.remotes import PERSONAL, Remote
+from fleet_memory.store.store import Store
+from fleet_memory.store.sync_bases import SyncBases
+from fleet_memory.sync import records as shared_format
+from fleet_memory.sync.arrivals import PendingArrival, PendingArrivals
+from fleet_memory.sync.copies import forget_copies
+from fleet_memory.sync.local_state import LocalSyncState
+from fleet_memory.sync.names import resolve_name_clash
+from fleet_memory.sync.projects import SharedProjects
+from fleet_memory.sync.receive import Arrival
+from fleet_memory.sync.remotes.git import Mirror
+
+_BATCH = 100
+_ID = re.compile(r"([0-9a-f]{16})\.json$")
+
+
+class Pull:
+    def __init__(self, store: Store, remote: Remote, mirror: Mirror) -> None:
+        self._store, self._remote, self._mirror = store, remote, mirror
+        self._bases = SyncBases(store.db)
+        self._projects = SharedProjects(store)
+        self.received = 0
+        self.renamed: list[str] = []
+        self.lacks_format = False
+
+    def take(self, tip: str) -> None:
+        blobs = self._unseen(tip)
+        self._remote.problems = {}
+        projects = {path: blob for path, blob in blobs.items() if path.startswith("projects/")}
+        for path, data in self._mirror.read(projects if self._remote.id == PERSONAL else {}):
+            with self._reporting(path), self._store.db.transaction():
+                self._projects.take(shared_format.parse_project(path, data), blobs[path])
+        arrivals = []
+        memories = {path: blob for path, blob in blobs.items() if path.startswith("memories/")}
+        for path, data in self._mirror.read(memories):
+            with self._reporting(path):
+                shared = shared_format.parse_memory(path, data)
+                arrivals.append(PendingArrival(self._remote.id, blobs[path], shared))
+        # The forgotten go first: they free their names.
+        arrivals.sort(key=lambda each: each.shared.state is State.LIVE)
+        self._take_memories(arrivals)
+        self._remote.seen_tip = tip
+
+    def _unseen(self, tip: str) -> dict[str, str]:
+        """The remote's files that differ from what was agreed. What it has lost is sent again."""
+        remote, changes = self._remote, None
+        arrivals = PendingArrivals(self._store.db)
+        held = [each for each in arrivals.all() if each.remote == remote.id]
+        if tip and remote.seen_tip and not (remote.problems or held):
+            if tip == remote.seen_tip:
+                return {}
+            changes = self._mirror.changes(remote.seen_tip, tip)
+        if changes is not None and all(changes.values()):
+            self._check_format(changes.get(shared_format.FORMAT_PATH))
+            return changes
+        listing = self._mirror.listing(tip)
+        self._check_format(listing.get(shared_format.FORMAT_PATH))
+        self.lacks_format = shared_format.FORMAT_PATH not in listing
+        agreed = {
+            shared_format.memory_path(id_): blob
+            for id_, blob in self._bases.blobs(remote.id).items()
+        }
+        projects = self._projects.blobs() if remote.id == PERSONAL else {}
+        agreed |= {shared_format.project_path(id_): blob for id_, blob in projects.items()}
+        with self._store.db.transaction():
+            for path in agreed.keys() - listing.keys():
+                self._send_again(path)
+            for each in held:
+                if listing.get(shared_format.memory_path(each.shared.id)) != each.blob:
+                    arrivals.drop(each.shared.id)
+        return {path: blob for path, blob in listing.items() if agreed.get(path) != blob}
+
+    def _check_format(self, blob: str | None) -> None:
+        url, is_team = self._remote.url, self._remote.id != PERSONAL
+        if blob == shared_format.blob_id(shared_format.format_mark(not is_team)):
+            if is_team:
+                raise InvalidInput(f"{url} holds a user's own memories. A team needs another.")
+            raise InvalidInput(f"{url} is a team's. Join it with `fleet-memory teams join`.")
+        if blob and blob != shared_format.blob_id(shared_format.format_mark(is_team)):
+            raise InvalidInput(f"{url} has a newer format. Upgrade fleet-memory.")
+
+    def _take_memories(self, arrivals: list[PendingArrival]) -> None:
+        store, coming = self._store, {each.shared.id for each in arrivals}
+        team = store.teams.get(self._remote.id)
+        if not (team and team.needs_review):
+            forget_copies(store, self._newly_forgotten(arrivals), coming)
+        for start in range(0, len(arrivals), _BATCH):
+            with store.writing() as writer:
+                for arrived in arrivals[start : start + _BATCH]:
+                    memory_id, path = (
+                        arrived.shared.id,
+                        shared_format.memory_path(arrived.shared.id),
+                    )
+                    coming.discard(memory_id)
+                    with self._reporting(path):
+                        self.received += Arrival(store, writer, arrived).take()
+                    with self._reporting(path):
+                        self.renamed += resolve_name_clash(store, writer, memory_id, coming)
+
+    def _newly_forgotten(self, arrivals: list[PendingArrival]) -> dict[ScopeRef, dict[str, State]]:
+        found: dict[ScopeRef, dict[str, State]] = {}
+        for shared in (each.shared for each in arrivals if each.shared.hashes):
+            with contextlib.suppress(InvalidInput):  # reported when its turn comes
+                if not LocalSyncState(self._store, shared.id).is_known:
+                    place = self._projects.local_place(shared.place, self._remote.id)
+                    found.setdefault(place, {}).update(dict.fromkeys(shared.hashes, shared.state))
+        return found
+
+    def _send_again(self, path: str) -> None:
+        if found := _ID.search(path):
+            if path.startswith("projects/"):
+                self._projects.send_again(found[1])
+            else:
+                self._bases.send_again([found[1]], self._remote.id)
+
+    @contextlib.contextmanager
+    def _reporting(self, path: str) -> Iterator[None]:
+        try:
+            yield
+        except FleetMemoryError as error:
+            self._remote.problems[shorten(mask_secrets(storable(path)), 200)] = str(error)
+            if isinstance(error, shared_format.DamagedFile):
+                self._send_again(path)

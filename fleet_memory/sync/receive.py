@@ -1,0 +1,249 @@
+"""Taking in one memory from a remote. Revisions decide, never clocks."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+from fleet_memory.core.errors import InvalidInput, SecretFound
+from fleet_memory.core.ids import new_id
+from fleet_memory.core.limits import checked
+from fleet_memory.core.memory import Author, Content, Memory
+from fleet_memory.store.change import Action, Change, Past
+from fleet_memory.store.principal import Principal
+from fleet_memory.store.proposals import ProposalKind, Proposed
+from fleet_memory.store.records import State
+from fleet_memory.store.remotes import PERSONAL
+from fleet_memory.store.store import Store
+from fleet_memory.store.sync_bases import SyncBase, SyncBases
+from fleet_memory.store.tombstones import Tombstone
+from fleet_memory.store.writer import Writer
+from fleet_memory.sync.arrivals import PendingArrival, PendingArrivals
+from fleet_memory.sync.copies import forgotten_copy
+from fleet_memory.sync.local_state import LocalSyncState
+from fleet_memory.sync.merge import MergeConflict, merged
+from fleet_memory.sync.projects import SharedProjects
+from fleet_memory.sync.records import SharedMemory, travelling
+
+
+class Arrival:
+    """Made and used within one `Store.writing`."""
+
+    def __init__(self, store: Store, writer: Writer, arrived: PendingArrival) -> None:
+        self._store, self._writer = store, writer
+        self._arrived = arrived
+        self._shared: SharedMemory = arrived.shared.model_copy()
+        self._held = PendingArrivals(store.db)
+        self._team = store.teams.get(arrived.remote)
+        self._here = LocalSyncState(store, arrived.shared.id)
+        if self._here.is_outside(arrived.remote):
+            raise InvalidInput("Its id is that of a memory which does not belong on this remote.")
+        self._place = SharedProjects(store).local_place(arrived.shared.place, arrived.remote)
+        if self._team:
+            by = self._shared.author
+            self._shared.author = Author(by.agent, check=by.check, member=by.member or "a teammate")
+        known = self._here.base(self._shared.lineage[-1:])
+        is_comparable = self._here.is_kept and self._shared.state is State.LIVE
+        # A file that was edited on the remote by hand is a revision of its own.
+        if known and known.content.name and is_comparable:
+            theirs = self._shared.keeping_properties(self.theirs, known.content)
+            if known.content.note_hash != theirs.note_hash:
+                self._shared.lineage = [*self._shared.lineage, arrived.blob[:16]]
+
+    def take(self) -> bool:
+        """Whether anything changed here."""
+        here, shared = self._here, self._shared
+        if shared.state is State.PURGED:
+            self._take_forgotten()
+        elif here.has_seen(shared.lineage[-1]):
+            self._take_known()
+        elif shared.state is State.TRASHED:
+            self._take_forgotten()
+        elif here.is_kept:
+            self._take_edit()
+        else:
+            self._take_new()
+        record = self._store.records.get(shared.id)
+        return (record.head if record else 0) != here.head
+
+    @cached_property
+    def theirs(self) -> Content:
+        """A team is not told of links to the user's own memories, so those stay."""
+        content, record, remote = self._shared.content, self._here.record, self._arrived.remote
+        if remote == PERSONAL or record is None:
+            return content
+        links = record.memory.links
+        private = (
+            each for each in links if LocalSyncState(self._store, each.target).is_outside(remote)
+        )
+        return content._replace(links=tuple(dict.fromkeys([*content.links, *private])))
+
+    def adopt(self) -> Memory:
+        """The remote's revision becomes the latest here. What is ours goes on top of it."""
+        shared, content = self._shared, self.theirs
+        text = shared.text
+        past = Past(text.created, text.updated, 1, shared.author) if text else None
+        origin = text.origin if text and not self._team else ""
+        change = self._change(Action.SYNC, content)._replace(past=past, origin=origin)
+        memory = self._writer.apply(change._replace(revision_id=self._revision_id()))
+        self._agree(State.LIVE)
+        return memory
+
+    def _take_known(self) -> None:
+        """Our own push, landed before a crash; a longer tombstone; or a remote set back."""
+        here, shared = self._here, self._shared
+        revision = here.base(shared.lineage[-1:])
+        is_latest = (
+            shared.lineage[-1] in here.lineage[-1:] or shared.lineage[-1] not in here.lineage
+        )
+        if not (is_latest and set(here.lineage) <= set(shared.lineage)):
+            SyncBases(self._store.db).send_again([here.id], self._arrived.remote)
+            return
+        if shared.state is not State.LIVE and not here.is_kept:
+            self._keep_tombstone()
+        head = max(revision.sequence if revision else 0, here.agreed.head if here.agreed else 0)
+        self._agree(shared.state, head, self._lacks_something())
+
+    def _take_forgotten(self) -> None:
+        here, shared = self._here, self._shared
+        if here.is_kept and self._waits_for_review(None):
+            return
+        if not here.is_kept and here.state is State.PURGED and shared.state is not State.PURGED:
+            self._keep_tombstone()
+            self._agree(State.TRASHED, here.agreed.head if here.agreed else 0, is_ahead=True)
+            return
+        if record := here.record:
+            content = record.memory.content
+            if here.is_kept:
+                self._writer.apply(self._change(Action.FORGET, content))
+            if shared.state is State.PURGED and here.state is not State.PURGED:
+                self._writer.apply(self._change(Action.PURGE, content))
+        self._keep_tombstone()
+        self._agree(shared.state, is_ahead=self._lacks_something())
+
+    def _take_new(self) -> None:
+        """New to this device, or forgotten here and live there."""
+        here, lineage = self._here, self._shared.lineage
+        if here.record or here.agreed:
+            is_forgotten = here.state is State.PURGED or not here.is_behind(lineage)
+        else:  # a bundle's tombstone has no revision, and may be older than a restore
+            is_forgotten = self.theirs.text_hash in self._store.tombstones.of(here.id)
+            is_forgotten &= not self._shared.was_restored
+        if is_forgotten:
+            self._refuse(here.state)
+        elif not here.is_known and (owner := forgotten_copy(self._store, self.theirs, self._place)):
+            self._refuse(owner.state)
+        elif not self._waits_for_review(self.theirs):
+            memory = self.adopt()
+            earlier = here.record.memory.content if here.record else self.theirs
+            content = self._shared.keeping_properties(self.theirs, earlier)
+            if content != self.theirs:
+                self._writer.apply(Change(Action.SYNC, Principal(), memory.place, content, here.id))
+
+    def _take_edit(self) -> None:
+        here, lineage = self._here, self._shared.lineage
+        if here.record is None or here.tip is None:
+            return
+        if here.record.state is not State.LIVE:
+            raise self._store.withheld_error(here.record)
+        ours, base = here.tip.content, here.base(lineage)
+        is_behind = here.is_behind(lineage)
+        try:
+            content = self.theirs
+            if not is_behind:
+                unchanged = self._shared.keeping_properties(content, (base or here.tip).content)
+                content = _storable(base and base.content, ours, unchanged)
+            elif (kept := self._shared.keeping_properties(content, ours)) != content:
+                content = kept
+        except MergeConflict:
+            self._hold()
+            return
+        if not content.says_the_same(ours) and self._waits_for_review(content):
+            return
+        was_moved = not is_behind and here.agreed and here.agreed.place != here.place
+        place = here.place if was_moved else self._place
+        memory = self.adopt()
+        if place != memory.place or not content.says_the_same(self.theirs):
+            change = Change(Action.SYNC, Principal(), place, content, here.id)
+            self._writer.apply(change._replace(author=here.tip.author))
+
+    def _refuse(self, state: State) -> None:
+        """Forgetting beats an edit. The remote is told by a revision that descends from its own."""
+        here, shared = self._here, self._shared
+        if shared.text:
+            text = Content("", shared.text.description, shared.text.body)
+            self._store.tombstones.add(here.id, self._place, [], [text])
+        self._agree(state, is_ahead=True, answers=True)
+
+    def _keep_tombstone(self) -> None:
+        shared = self._shared
+        self._store.tombstones.keep(
+            Tombstone(hashed, kind, shared.id, self._place)
+            for hashed, kind in travelling(shared.hashes, bool(self._team)).items()
+        )
+        if shared.merged_into:
+            query = "INSERT OR IGNORE INTO merges VALUES (?, ?, 0)"
+            self._store.db.execute(query, (shared.id, shared.merged_into))
+
+    def _lacks_something(self) -> bool:
+        if (text := self._shared.text) and self._here.record:
+            return text.properties is None and bool(self._here.record.memory.properties)
+        ours = self._store.tombstones.of(self._shared.id)
+        wanted = set(travelling(ours, bool(self._team)))
+        return self._shared.state is not State.LIVE and not wanted <= set(self._shared.hashes)
+
+    def _waits_for_review(self, content: Content | None) -> bool:
+        """Once the user has approved, the memory says the same, and the next sync takes it."""
+        if not (self._team and self._team.needs_review):
+            return False
+        if self._hold():
+            here, proposals = self._here, self._writer.proposals
+            revision = here.record.memory.revision if here.record and here.is_kept else 0
+            name = content.name if content else here.record.memory.name if here.record else ""
+            reason = f"A change from the team {self._team.name}."
+            is_theirs = content is None or content is self.theirs
+            revision_id = self._revision_id() if is_theirs else ""
+            proposals.drop_teammates(here.id)
+            proposal = proposals.open(ProposalKind.HELD, self._shared.author, reason)
+            proposed = Proposed(here.id, self._place, revision, content, revision_id=revision_id)
+            proposals.add(proposal, proposed, name)
+        return True
+
+    def _hold(self) -> bool:
+        """False if it was held before."""
+        earlier = self._held.get(self._shared.id)
+        if is_new := not (earlier and earlier.blob == self._arrived.blob):
+            self._held.put(self._arrived)
+        return is_new
+
+    def _change(self, action: Action, content: Content) -> Change:
+        return Change(
+            action, Principal(), self._place, content, self._shared.id, author=self._shared.author
+        )
+
+    def _revision_id(self) -> str:
+        revision_id = self._shared.lineage[-1]
+        if self._store.db.one("SELECT 1 FROM revisions WHERE id = ?", (revision_id,)):
+            raise InvalidInput("Its revision is that of another memory.")
+        return revision_id
+
+    def _agree(
+        self, state: State, head: int | None = None, is_ahead: bool = False, answers: bool = False
+    ) -> None:
+        theirs, record = self._shared.lineage, self._store.records.get(self._shared.id)
+        known = set(theirs)
+        lineage = [*(each for each in self._here.lineage if each not in known), *theirs]
+        lineage += [new_id()] if answers else []
+        head = (record.head if record else 0) if head is None else head
+        blob = "" if is_ahead else self._arrived.blob
+        SyncBases(self._store.db).put(
+            SyncBase(self._shared.id, self._place, state, head, blob, lineage)
+        )
+        self._held.drop(self._shared.id)
+        self._writer.proposals.drop_teammates(self._shared.id)
+
+
+def _storable(base: Content | None, ours: Content, theirs: Content) -> Content:
+    try:
+        return checked(merged(base, ours, theirs))
+    except (InvalidInput, SecretFound):
+        raise MergeConflict from None

@@ -1,0 +1,147 @@
+"""What a remote holds: a `format` file, and a JSON file for each memory and project."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from collections.abc import Mapping
+from typing import Annotated, Literal, TypeVar
+
+from pydantic import BaseModel, Field, ValidationError
+
+from fleet_memory.core.errors import InvalidInput
+from fleet_memory.core.hidden_text import find_hidden_text
+from fleet_memory.core.limits import checked, refuse_secret
+from fleet_memory.core.memory import Author, Content, Link
+from fleet_memory.store.records import State
+from fleet_memory.transfer.bundle_format import Id, Moment, PlaceKey
+
+FORMAT_PATH = "format"
+LARGEST_FILE = 4 * 1024 * 1024
+TEAM_PLACE = "team:"
+"""Each device has an id of its own for a team, so the team's files name none."""
+_PATH = re.compile(r"memories/([0-9a-f]{2})/(\1[0-9a-f]{14})\.json|projects/([0-9a-f]{16})\.json")
+_Hash = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
+_Alias = Annotated[str, Field(pattern=r"^(remote|shared):[^\x00-\x1f]+$", max_length=1_024)]
+File = TypeVar("File", bound=BaseModel)
+
+
+class DamagedFile(InvalidInput):
+    """No version of fleet-memory wrote this, so a device that has the item sends it again."""
+
+
+class SharedText(BaseModel):
+    name: str
+    description: str
+    body: str
+    type: str
+    pinned: bool
+    links: list[tuple[str, Id]]
+    agents: list[str]
+    created: Moment
+    updated: Moment
+    origin: str
+    properties: str | None = None
+    """None from a device that knows of none, which is no word that they were removed."""
+
+
+class SharedMemory(BaseModel):
+    id: Id
+    place: PlaceKey | Literal["team:"]
+    state: Literal[State.LIVE, State.TRASHED, State.PURGED]
+    lineage: Annotated[list[Id], Field(min_length=1)]
+    """The ids of every revision that was sent. The last one is this."""
+    author: Author = Author()
+    text: SharedText | None = None
+    hashes: dict[_Hash, Literal["origin", "text", "line"]] = {}
+    """The tombstone of one that is forgotten."""
+    merged_into: Id | None = None
+    was_restored: bool = False
+
+    @property
+    def content(self) -> Content:
+        """As it would be stored. Raises what a save of it would."""
+        if (text := self.text) is None:
+            raise InvalidInput("Its text is missing.")
+        about = (text.name, text.description, text.body, text.type, text.pinned)
+        links = tuple(map(Link._make, text.links))
+        return checked(Content(*about, links, tuple(text.agents), text.properties or ""))
+
+    def keeping_properties(self, content: Content, ours: Content) -> Content:
+        """Return the content with our properties, if this file says nothing of properties."""
+        is_silent = self.text and self.text.properties is None
+        return content._replace(properties=ours.properties) if is_silent else content
+
+
+class SharedProject(BaseModel):
+    id: Id
+    name: Annotated[str, Field(pattern=r"^[^\x00-\x1f]+$", max_length=255)]
+    aliases: Annotated[list[_Alias], Field(max_length=100)]
+
+
+def format_mark(is_team: bool) -> bytes:
+    """It also keeps a user's own memories off a team's remote that was joined by mistake."""
+    return b"fleet-memory 1 team\n" if is_team else b"fleet-memory 1 personal\n"
+
+
+def travelling(hashes: Mapping[str, str], is_team: bool) -> dict[str, str]:
+    """Of a tombstone's. An origin is a path of the user's, and is forgotten in every scope."""
+    return {hashed: kind for hashed, kind in hashes.items() if kind != "origin" or not is_team}
+
+
+def memory_path(memory_id: str) -> str:
+    return f"memories/{memory_id[:2]}/{memory_id}.json"
+
+
+def project_path(project_id: str) -> str:
+    return f"projects/{project_id}.json"
+
+
+def encoded(file: BaseModel) -> bytes:
+    return f"{file.model_dump_json(indent=1, exclude_defaults=True)}\n".encode()
+
+
+def blob_id(data: bytes) -> str:
+    """The name that git gives these bytes."""
+    return hashlib.sha1(b"blob %d\0%s" % (len(data), data), usedforsecurity=False).hexdigest()
+
+
+def parse_memory(path: str, data: bytes | None) -> SharedMemory:
+    shared = _parse(SharedMemory, path, data)
+    _check_id(path, memory_path(shared.id))
+    _check_labels([*shared.author, shared.text.origin if shared.text else ""])
+    return shared
+
+
+def parse_project(path: str, data: bytes | None) -> SharedProject:
+    shared = _parse(SharedProject, path, data)
+    _check_id(path, project_path(shared.id))
+    _check_labels([shared.name, *shared.aliases])
+    return shared
+
+
+def _parse(shape: type[File], path: str, data: bytes | None) -> File:
+    if not _PATH.fullmatch(path):
+        raise InvalidInput("No memory or project has such a path.")
+    if data is None:
+        raise InvalidInput(f"It is no plain file, or has over {LARGEST_FILE:,} bytes.")
+    try:
+        return shape.model_validate_json(data)
+    except ValidationError as error:
+        where = error.errors()[0]["loc"]  # its message may quote the text
+        known = where and where[0] in shape.model_fields
+        if known:
+            raise InvalidInput(f"Its {where[0]} is missing or wrong.") from None
+        raise DamagedFile("It is no JSON object.") from None
+
+
+def _check_id(path: str, expected: str) -> None:
+    if path != expected:
+        raise InvalidInput("Its id is not the one in its path.")
+
+
+def _check_labels(labels: list[str]) -> None:
+    joined = " ".join(labels)
+    refuse_secret(joined, "Its author, origin or project")
+    if max(map(len, labels)) > 4_096 or find_hidden_text(joined) or re.search("[\0-\x1f]", joined):
+        raise InvalidInput("Its author, origin or project is too long, or not plain text.")

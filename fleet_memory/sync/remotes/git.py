@@ -1,0 +1,161 @@
+"""A bare, shallow copy of a remote's branch. It can be deleted at any time."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from fleet_memory.core import clock
+from fleet_memory.core.errors import FleetMemoryError, NotAllowed, StoreUnavailable
+from fleet_memory.platform.git import GitRepo, data_block
+from fleet_memory.platform.remote_git import RemoteFailed
+from fleet_memory.store.remotes import PROTOCOLS
+from fleet_memory.sync.records import LARGEST_FILE
+
+BRANCH = "refs/heads/fleet-memory"
+"""A branch of our own, since a purge replaces its whole history."""
+_FETCHED, _OUTGOING = "refs/fetched", "refs/outgoing"
+_SETTINGS = (
+    *("core.sharedRepository=0600", "core.logAllRefUpdates=false", "core.hooksPath=/dev/null"),
+    *("gc.autoDetach=false", "maintenance.autoDetach=false", "fetch.unpackLimit=100"),
+)
+_REFUSED = re.compile(
+    "error: 40[13]|Authentication failed|Permission denied|could not read Username"
+)
+_ANSWERED = re.compile(
+    "(?i)repository .*(?:not found|not exist)|repository not found|could not be found"
+    "|not appear to be a git repository|error: 4\\d\\d|certificate|is this a git repository"
+)
+_UNTRUSTED_HOST = re.compile("Host key verification failed|HOST IDENTIFICATION HAS CHANGED")
+_BATCH_BYTES = 16 * 1024 * 1024
+
+
+class Offline(FleetMemoryError):
+    kind = "offline"
+
+
+class Rejected(FleetMemoryError):
+    kind = "rejected"
+
+
+class Overtaken(FleetMemoryError):
+    """Another device pushed first."""
+
+
+class Mirror:
+    """The caller holds the sync lock."""
+
+    def __init__(self, folder: Path, url: str, env: Mapping[str, str]) -> None:
+        self._folder = folder
+        self._url = url
+        self._env = {**env, "LC_ALL": "C", "GIT_ALLOW_PROTOCOL": ":".join(PROTOCOLS)}
+        self._repo = GitRepo(folder, _SETTINGS, is_ours=True)
+
+    def fetch(self) -> str:
+        """The remote's tip; empty if it has no branch of ours yet."""
+        with contextlib.suppress(RemoteFailed, StoreUnavailable, OSError):
+            return self._fetch()
+        if not self._is_a_repository():
+            self.start_afresh()
+        try:
+            has_branch = bool(self._talk("ls-remote", "--", self._url, BRANCH))
+            self.start_afresh()  # the remote answers, so the fault is here
+            return self._fetch() if has_branch else ""
+        except RemoteFailed as error:
+            if _UNTRUSTED_HOST.search(str(error)):
+                raise NotAllowed(
+                    f"ssh does not trust the host key of {self._url}. To see and confirm the key, "
+                    f"run `git ls-remote {shlex.quote(self._url)}` at a terminal."
+                ) from None
+            if _REFUSED.search(str(error)):
+                raise NotAllowed(f"{self._url} refuses this device: {error}") from None
+            is_a_folder = self._url.startswith(("/", "file://"))  # its disk may be unmounted
+            if _ANSWERED.search(str(error)) and not is_a_folder:
+                raise Rejected(f"{self._url} cannot be used: {error}") from None
+            raise Offline(f"{self._url} cannot be reached: {error}") from None
+
+    def start_afresh(self) -> None:
+        shutil.rmtree(self._folder, ignore_errors=True)
+        self._repo.create()
+
+    def listing(self, tip: str) -> dict[str, str]:
+        """Each path's blob."""
+        lines = os.fsdecode(self._repo.run("ls-tree", "-rz", tip)).split("\0")[:-1] if tip else []
+        return {path: about[-40:] for about, _, path in (line.partition("\t") for line in lines)}
+
+    def changes(self, old: str, new: str) -> dict[str, str] | None:
+        """Like `listing`, with nothing for what went. None if the old commit is not here."""
+        try:
+            found = self._repo.run("diff-tree", "-rz", "--no-renames", old, new)
+        except StoreUnavailable:
+            return None
+        parts = os.fsdecode(found).split("\0")
+        return {
+            path: "" if about.endswith("D") else about.split()[3]
+            for about, path in zip(parts[:-1:2], parts[1::2], strict=True)
+        }
+
+    def read(self, blobs: Mapping[str, str]) -> Iterator[tuple[str, bytes | None]]:
+        """By path. None for what is too large, or no file."""
+        batch, total = [], 0
+        for entry in self._repo.sized(blobs) if blobs else ():
+            if not entry.is_file or entry.size > LARGEST_FILE:
+                yield entry.path, None
+                continue
+            batch.append(entry)
+            total += entry.size
+            if total > _BATCH_BYTES:
+                yield from self._repo.contents(batch).items()
+                batch, total = [], 0
+        if batch:
+            yield from self._repo.contents(batch).items()
+
+    def push(self, tip: str, changed: Mapping[str, bytes], new_root: bool) -> str:
+        """One commit on the tip, or in place of all history. Gives the new tip."""
+        stream = [
+            f"reset {_OUTGOING}\ncommit {_OUTGOING}\nmark :1\n".encode(),
+            f"committer fleet-memory <> {int(clock.now())} +0000\n".encode(),
+            data_block(b"Sync"),
+        ]
+        if tip and new_root:
+            tree = self._repo.run("rev-parse", f"{tip}^{{tree}}").decode().strip()
+            stream.append(f'M 040000 {tree} ""\n'.encode())
+        elif tip:
+            stream.append(f"from {tip}\n".encode())
+        for path, data in changed.items():
+            stream += [f"M 100644 inline {path}\n".encode(), data_block(data)]
+        given = b"".join([*stream, b"\nget-mark :1\ndone\n"])
+        made = self._repo.run("fast-import", "--quiet", "--force", "--done", stdin=given)
+        lease = f"--force-with-lease={BRANCH}:{tip}"
+        push = ("push", "--porcelain", "--no-signed", "--no-follow-tags", lease)
+        try:
+            self._talk(*push, "--", self._url, f"{_OUTGOING}:{BRANCH}")
+        except RemoteFailed as error:
+            if self.fetch() != tip:
+                raise Overtaken("Other devices kept pushing first.") from None
+            raise Rejected(f"{self._url} refused the changes: {error}") from None
+        return made.decode().strip()
+
+    def _is_a_repository(self) -> bool:
+        with contextlib.suppress(StoreUnavailable, OSError):
+            return (self._folder / "HEAD").exists() and bool(
+                self._repo.run("rev-parse", "--git-dir")
+            )
+        return False
+
+    def _fetch(self) -> str:
+        if not (self._folder / "HEAD").exists():
+            self.start_afresh()
+        # Without the older commits, no forgotten text comes along.
+        depth = [] if (self._folder / "shallow").exists() else ["--depth=1"]
+        options = ("--quiet", "--no-tags", "--no-recurse-submodules", "--write-fetch-head", *depth)
+        self._talk("fetch", *options, "--", self._url, f"+{BRANCH}:{_FETCHED}")
+        return (self._folder / "FETCH_HEAD").read_text(errors="replace").split()[0]
+
+    def _talk(self, *args: str) -> bytes:
+        return self._repo.talk(*args, env=self._env)

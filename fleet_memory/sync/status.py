@@ -1,0 +1,106 @@
+"""Where each channel stands, and when the worker syncs it next."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from fleet_memory.core import clock
+from fleet_memory.core.attention import Attention
+from fleet_memory.core.text import counted
+from fleet_memory.store.remotes import PERSONAL, Remote, Remotes
+from fleet_memory.store.store import Store
+from fleet_memory.store.sync_bases import SyncBases
+from fleet_memory.sync.conflicts import kept_against_the_team, sync_conflicts
+
+PUSHED_TO_HUB = "pushed_to_hub"
+_EVERY = 5 * clock.MINUTE
+_FIRST_WAIT, _LONGEST_WAIT = 5, 30 * clock.MINUTE
+_SHOWN_PROBLEMS = 20
+
+
+@dataclass(frozen=True)
+class SyncStatus:
+    state: str = "off"
+    """Or `offline`, `failed`, `first_sync`, `held`, `waiting` or `ready`: the first that holds."""
+    remote: str | None = None
+    team: str | None = None
+    waiting: int = 0
+    held: int = 0
+    problems: dict[str, str] = field(default_factory=dict)
+    error: str = ""
+    last_sync: str | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @property
+    def line(self) -> str:
+        parts = [self.state.replace("_", " ")]
+        parts += [f"{counted(self.waiting, 'change')} to send"] if self.waiting else []
+        parts += [f"{counted(self.held, 'item')} held"] if self.held else []
+        title = f"Team {self.team}" if self.team else "Sync"
+        return f"{title}: {', '.join(parts)}{f' ({self.remote})' if self.remote else ''}."
+
+    def attention(self) -> Iterator[Attention]:
+        if self.error:
+            retry = "Changes wait here; `fleet-memory sync` tries again now."
+            yield Attention("sync", f"Sync failed. {self.error} {retry}")
+        for path, reason in list(self.problems.items())[:_SHOWN_PROBLEMS]:
+            yield Attention("sync_item", f"{path} of {self.remote} was not taken. {reason}")
+
+
+def sync_status(store: Store, remote_id: str = PERSONAL) -> SyncStatus:
+    remote, team = Remotes(store.db).get(remote_id), store.teams.get(remote_id)
+    name = team.name if team else None
+    if remote is None:
+        return SyncStatus(team=name)
+    waiting = len(SyncBases(store.db).waiting(remote_id))
+    held = store.db.one("SELECT count(*) FROM held_arrivals WHERE channel = ?", (remote_id,))
+    held += len(remote.problems)
+    states = {
+        "offline": remote.is_offline,
+        "failed": remote.error,
+        "first_sync": not remote.synced_at,
+        "held": held,
+        "waiting": waiting,
+    }
+    state = next((state for state, holds in states.items() if holds), "ready")
+    last = clock.iso(remote.synced_at) if remote.synced_at else None
+    return SyncStatus(state, remote.url, name, waiting, held, remote.problems, remote.error, last)
+
+
+def held_attention(store: Store) -> Iterator[Attention]:
+    if clashes := len(sync_conflicts(store)):
+        changed = counted(clashes, "memory was", "memories were")
+        message = f"{changed} changed on two devices at once: `fleet-memory conflicts` shows how."
+        yield Attention("sync_conflict", message)
+    for memory in kept_against_the_team(store):
+        yield Attention(
+            "sync_item",
+            f"The team forgot {memory.name}, so it is on this device only. `fleet-memory forget "
+            f"{memory.id}` agrees; saving its text under a new name shares it again.",
+        )
+
+
+def due_remotes(store: Store, at_once: bool = False) -> list[Remote]:
+    """With `at_once`, those with something to send, whatever the backoff."""
+    return [
+        remote
+        for remote in Remotes(store.db).all()
+        if (remote.error or _has_news(store, remote) if at_once else _is_due(store, remote))
+    ]
+
+
+def _has_news(store: Store, remote: Remote) -> bool:
+    return not remote.synced_at or bool(SyncBases(store.db).waiting(remote.id))
+
+
+def _is_due(store: Store, remote: Remote) -> bool:
+    since = abs(clock.now() - remote.tried_at)  # the clock may have been set back
+    if remote.failures:
+        return bool(since > min(_FIRST_WAIT * 2 ** min(remote.failures - 1, 20), _LONGEST_WAIT))
+    occasions = (store.db.one("SELECT max(started) FROM sessions"), store.db.get(PUSHED_TO_HUB))
+    is_asked = any(remote.tried_at < (at or 0) <= clock.now() for at in occasions)
+    return since > _EVERY or is_asked or _has_news(store, remote)

@@ -1,0 +1,109 @@
+"""Ending a conflict. Each way records an agreement from which the transfers do the rest."""
+
+from __future__ import annotations
+
+import itertools
+from pathlib import Path
+
+from fleet_memory.adapters.notes.records import Note
+from fleet_memory.core.errors import InvalidInput
+from fleet_memory.core.limits import NAME_CHARACTERS
+from fleet_memory.core.memory import Author, Memory
+from fleet_memory.store.change import Action, Change
+from fleet_memory.store.principal import Principal
+from fleet_memory.store.records import FORGOTTEN, State
+from fleet_memory.store.store import Store
+from fleet_memory.transfer.comparison import agreed
+from fleet_memory.transfer.plan import Item
+
+
+def keep_ours(store: Store, source: str, folder: Path, item: Item) -> None:
+    """The note counts as seen, so the next write-back replaces or removes it."""
+    memory, note = _memory(item), item.note
+    if note and note.problem:
+        raise InvalidInput(f"{note.path} is never changed as it is: {note.problem} Mend it first.")
+    with store.db.transaction():
+        if item.transfer_base:
+            store.ledger.drop(item.transfer_base)
+        forgotten = _state(store, memory) in FORGOTTEN
+        if note and forgotten:
+            store.tombstones.add(memory.id, memory.place, [note.key], [note.content])
+        if note and not (forgotten and note.section is not None):  # the user's own lines stay
+            transfer_base = agreed(note, memory, source, folder, _is_ours(item))
+            store.ledger.record(transfer_base._replace(memory_hash=""))
+
+
+def take_theirs(store: Store, source: str, folder: Path, item: Item) -> None:
+    """Our text stays in the memory's history."""
+    memory, note = _memory(item), item.note
+    state = _state(store, memory)
+    # A note that only took a forgotten one's place is no reason to bring that one's history back.
+    if note and (state is State.PURGED or (state is State.TRASHED and not item.transfer_base)):
+        return _as_new_memory(store, source, folder, item, note)
+    with store.writing() as writer:
+        action, content = Action.FORGET, memory.content
+        if note:
+            action = Action.RESTORE if state is State.TRASHED else Action.SAVE
+            content = _usable(note).content._replace(
+                name=memory.name,
+                pinned=memory.pinned,
+                links=memory.links,
+                agents=memory.agents,
+                properties=note.content.properties or memory.properties,
+            )
+        change = Change(action, Principal(), memory.place, content, memory.id, memory.revision)
+        memory = writer.apply(change._replace(author=Author(source)))
+        if item.transfer_base:
+            store.ledger.drop(item.transfer_base)
+        if note:
+            store.ledger.record(agreed(note, memory, source, folder, _is_ours(item)))
+    return None
+
+
+def keep_both(store: Store, source: str, folder: Path, item: Item) -> None:
+    """The note becomes a second memory. Where one side is gone, the other is kept."""
+    if item.note is None:
+        keep_ours(store, source, folder, item)
+    elif _state(store, _memory(item)) in FORGOTTEN:
+        take_theirs(store, source, folder, item)
+    else:
+        _as_new_memory(store, source, folder, item, item.note)
+
+
+def _as_new_memory(store: Store, source: str, folder: Path, item: Item, note: Note) -> None:
+    place, name = _memory(item).place, _usable(note).content.name
+    stem = name[: NAME_CHARACTERS - len(source) - 10]
+    numbered = (f"{stem} ({source} {number})" for number in itertools.count(2))
+    with store.writing() as writer:
+        names = itertools.chain([name, f"{stem} ({source})"], numbered)
+        content = note.content._replace(
+            name=next(free for free in names if not store.records.named(free, place))
+        )
+        change = Change(
+            Action.SAVE, Principal(), place, content, origin=note.key, author=Author(source)
+        )
+        twin = writer.apply(change)
+        if item.transfer_base:
+            store.ledger.drop(item.transfer_base)
+        store.ledger.record(agreed(note, twin, source, folder, _is_ours(item)))
+
+
+def _memory(item: Item) -> Memory:
+    if item.memory is None:
+        raise InvalidInput(f"{item.name!r} is not in conflict with a memory.")
+    return item.memory
+
+
+def _state(store: Store, memory: Memory) -> State:
+    record = store.records.get(memory.id)
+    return record.state if record else State.PURGED
+
+
+def _usable(note: Note) -> Note:
+    if note.problem:
+        raise InvalidInput(f"{note.path} cannot be taken: {note.problem}")
+    return note
+
+
+def _is_ours(item: Item) -> bool:
+    return bool(item.transfer_base and item.transfer_base.ours)

@@ -1,0 +1,37 @@
+"""Reading a source's notes as the memories that they stand for."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from fleet_memory.adapters.manager import adapter_errors
+from fleet_memory.adapters.notes.records import Note, NoteStore
+from fleet_memory.adapters.source import Source
+from fleet_memory.core.limits import NAME_CHARACTERS
+from fleet_memory.core.memory import Subagent
+from fleet_memory.core.text import shorten
+from fleet_memory.store.store import Store
+
+
+def read_store(store: Store, source: Source, note_store: NoteStore) -> list[Note]:
+    with adapter_errors(source):
+        notes = list(source.read(note_store))
+    notes = [note for note in notes if not (note.is_hint and _had_a_file(store, note))]
+    if not note_store.subagent:
+        return notes
+    subagent = Subagent(source.name, note_store.subagent)
+    return [_as_own_note(note, subagent) for note in notes]
+
+
+def _had_a_file(store: Store, hint: Note) -> bool:
+    """A pointer that outlives its note must not replace that note's memory."""
+    for transfer_base in store.ledger.for_key(hint.key):
+        record = store.records.get(transfer_base.memory_id)
+        if transfer_base.source_hash != hint.hash and (record is None or record.memory.body):
+            return True
+    return False
+
+
+def _as_own_note(note: Note, subagent: Subagent) -> Note:
+    name = shorten(subagent.qualified(note.content.name), NAME_CHARACTERS)
+    return replace(note, content=note.content._replace(name=name, agents=(subagent.audience,)))

@@ -1,0 +1,60 @@
+"""A question with its cited answer, and the pack that a prompt would be given."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from fleet_memory.app.ask import Citation, ask
+from fleet_memory.capture.transcript_tail import read_new_turns
+from fleet_memory.core.errors import InvalidInput
+from fleet_memory.core.text import tokens_in
+from fleet_memory.recall.pack import PackLimits, pack_for
+from fleet_memory.recall.passages import ArchiveFilter
+from fleet_memory.recall.search import INTERACTIVE
+from fleet_memory.runtime import Runtime
+from fleet_memory.store.switch_state import saved_settings
+from fleet_memory.transfer.plan import Progress
+from fleet_memory.web.console.outcomes import Outcome, Render
+from fleet_memory.web.console.pages.documents import passage_url
+from fleet_memory.web.console.places import Folders
+from fleet_memory.web.console.request import Request, Routes
+
+routes = Routes()
+
+
+@routes.page("/ask")
+def form(request: Request) -> Outcome:
+    folders = Folders(request.runtime)
+    return Render("ask", _values(request, folders, "", folders.default))
+
+
+@routes.action("/ask")
+def answer(request: Request) -> Outcome:
+    """An action, since it may call the model."""
+    folders, question = Folders(request.runtime), request["question"].strip()
+    if not question:
+        raise InvalidInput("The question is empty.")
+    values = _values(request, folders, question, request["folder"])
+
+    def work(runtime: Runtime, _: Progress) -> Render:
+        if request["do"] == "pack":
+            limits = PackLimits.of(saved_settings(runtime.store.db), None)
+            env = runtime.machine.env
+            pack = pack_for(runtime.store, runtime.owner(), env, question, limits, INTERACTIVE)
+            return Render("ask", values | {"pack": pack, "tokens": tokens_in(pack.text)})
+        read_new_turns(runtime)
+        found = ask(runtime, question, ArchiveFilter(repository="" if runtime.cwd else "*"))
+        return Render("ask", values | {"answer": found, "link": _link})
+
+    return request.start("Looking for the answer", work, folders.path(request["folder"]))
+
+
+def _values(request: Request, folders: Folders, question: str, folder: str) -> dict[str, Any]:
+    asked = {"question": question, "folder": folder, "folders": folders.choices}
+    return asked | {"settings": request.runtime.settings, "answer": None, "pack": None}
+
+
+def _link(item: Citation) -> str:
+    if item.kind == "memory":
+        return f"/memories/{item.source}"
+    return passage_url(item.kind, item.source, item.name, item.position)

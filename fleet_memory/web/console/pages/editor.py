@@ -1,0 +1,119 @@
+"""The forms for a new memory, an existing one and the profile."""
+
+from __future__ import annotations
+
+from fleet_memory.app.agent_names import resolve_agents, unknown_agent
+from fleet_memory.app.memories import Draft, Memories
+from fleet_memory.app.profile import FIELDS, read_profile, save_profile
+from fleet_memory.core.diffs import content_diff
+from fleet_memory.core.errors import InvalidInput, Outdated
+from fleet_memory.core.memory import DEFAULT_TYPE, USER_SCOPE, Content, StaleRevision
+from fleet_memory.core.properties import normalised
+from fleet_memory.core.text import with_plain_line_ends
+from fleet_memory.policy import lookup
+from fleet_memory.store.principal import Principal
+from fleet_memory.store.records import State
+from fleet_memory.web.console.outcomes import Outcome, Redirect, Render
+from fleet_memory.web.console.places import Folders
+from fleet_memory.web.console.records import memories_around, record_of
+from fleet_memory.web.console.request import Request, Routes
+
+routes = Routes()
+
+
+@routes.page("/memories/new")
+def new(request: Request) -> Outcome:
+    folders = Folders(request.runtime)
+    places, asked = folders.places, folders.key_of(request["project"])
+    default = asked if asked in places else folders.default or USER_SCOPE.key
+    blank = Content(request["name"], "", "")
+    return Render("editor", {"memory": None, "content": blank, "places": places, "place": default})
+
+
+@routes.action("/memories/new")
+def create(request: Request) -> Outcome:
+    principal, scope = Folders(request.runtime).principal(request["place"])
+    if taken := lookup.candidates(request.store, principal, request["name"], scope):
+        name, where = taken[0].memory.name, taken[0].memory.where
+        raise InvalidInput(f"The name {name!r} is taken in {where}. Choose another, or edit that.")
+    draft = Draft(
+        request["name"], request["description"], request["body"], scope, request["type"].strip()
+    )
+    memory = Memories(request.store, principal).save(draft).memory
+    return Redirect(f"/memories/{memory.id}", f"Created {memory.name} in {memory.where}.")
+
+
+@routes.page("/memories/{id}/edit")
+def edit(request: Request) -> Outcome:
+    """After a refused save too, so it must give a form even if the memory is gone."""
+    store, record = request.store, request.store.records.get(request["id"])
+    if record and record.state is State.LIVE:
+        record = record_of(request)
+    memory = record.memory if record and record.state is not State.PURGED else None
+
+    def changed_since(revision: str) -> str:
+        is_known = memory and revision.isascii() and revision.isdecimal()
+        seen = store.records.revision(request["id"], int(revision[:9])) if is_known else None
+        return content_diff(seen.content, memory.content) if seen and memory else ""
+
+    values = {
+        "memory": memory,
+        "content": memory or Content("", "", ""),
+        "changed_since": changed_since,
+    }
+    return Render("editor", values | {"places": None}, 200 if memory else 404)
+
+
+@routes.action("/memories/{id}/edit")
+def save(request: Request) -> Outcome:
+    record = record_of(request)
+    if record.state is State.TRASHED:
+        raise InvalidInput("It was forgotten meanwhile. Restore it from the trash, then save.")
+    now, seen = (
+        record.memory,
+        request.store.records.revision(request["id"], request.number("revision")),
+    )
+    typed = filter(None, map(str.strip, request["agents"].split(",")))
+    agents, unknown = resolve_agents(request.runtime, typed, now.agents)
+    if unknown:
+        raise InvalidInput(unknown_agent(request.runtime, unknown[0]))
+    properties = with_plain_line_ends(request.given.get("properties", now.properties)).strip()
+    if properties.split() != normalised(properties).split():
+        raise InvalidInput("Write each property as `key: value`, on a line of its own.")
+    content = now.content._replace(
+        name=request["name"],
+        description=request["description"],
+        body=request["body"],
+        type=request["type"].strip() or DEFAULT_TYPE,
+        agents=tuple(sorted(set(agents))),
+        properties=properties,
+    )
+    # A pin or a link that came meanwhile is kept, and is no conflict.
+    is_same = seen and seen.content._replace(pinned=now.pinned, links=now.links) == now.content
+    revision = now.revision if is_same else request.number("revision")
+    try:
+        saved = memories_around(request).replace(now._replace(revision=revision), content)
+    except StaleRevision as error:
+        credit = error.current.author.credit
+        raise Outdated(
+            f"{'Another window or command' if credit == 'user' else credit} changed this memory "
+            "while you were editing. Your draft is below, and is not saved. Work that change in, "
+            "then save again."
+        ) from None
+    return Redirect(
+        f"/memories/{now.id}", "Saved." if saved.outcome == "updated" else "Nothing changed."
+    )
+
+
+@routes.page("/profile")
+def profile(request: Request) -> Outcome:
+    memory, answers = read_profile(Memories(request.store, Principal()))
+    return Render("profile", {"memory": memory, "answers": answers, "fields": FIELDS})
+
+
+@routes.action("/profile")
+def change_profile(request: Request) -> Outcome:
+    changes = request.changed(FIELDS)
+    if changes:
+        save_profile(Memories(request.store, Principal()), changes)
+    return Redirect("/profile", "Saved. Every agent is told." if changes else "Nothing changed.")

@@ -1,0 +1,66 @@
+"""A plan as a preview whose items the owner picks from, page by page."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from fleet_memory.core.errors import InvalidInput, Outdated
+from fleet_memory.transfer.plan import Item, ItemStatus, Plan
+from fleet_memory.web.console.outcomes import Outcome, Redirect, Render, url
+from fleet_memory.web.console.request import Request
+
+Apply = Callable[[Request, list[Item] | None], Outcome]
+"""Given the picked items, or None if that is all of them."""
+
+
+def preview(plan: Plan, verb: str, cancel: str, apply: Apply, can_pick: bool = True) -> Render:
+    items, left_out = _ordered(plan), set[int]()
+    changing = {at for at, item in enumerate(items) if _changes(item, verb)}
+
+    def proceed(request: Request) -> Outcome:
+        shown, picked = (set(request.given.getlist(name)) for name in ("shown", "picked"))
+        for position in (at for at in changing if str(at) in shown):
+            (left_out.discard if str(position) in picked else left_out.add)(position)
+        if request["do"] == "apply":
+            if changing and left_out == changing:
+                raise InvalidInput("Pick at least one item.")
+            return apply(request, [items[at] for at in changing - left_out] if left_out else None)
+        if request["do"] in ("all", "none"):
+            left_out.clear()
+            left_out.update(changing if request["do"] == "none" else ())
+        page = request.number("do") or request.number("page")
+        return Redirect(url(f"/tasks/{request['id']}", page=page))
+
+    values = {"plan": plan, "items": items, "verb": verb, "cancel": cancel, "is_done": False}
+    choice = {"changing": changing, "left_out": left_out, "can_pick": can_pick}
+    return Render("plan", values | choice, 200, proceed)
+
+
+def result(plan: Plan, verb: str, back: str) -> Render:
+    values = {"plan": plan, "items": _ordered(plan), "verb": verb, "cancel": back, "is_done": True}
+    return Render("plan", values | {"can_pick": False})
+
+
+def _changes(item: Item, verb: str) -> bool:
+    """An export removes the notes of forgotten memories."""
+    is_removed = (
+        verb == "Export" and item.status is ItemStatus.FORGOTTEN and item.memory is not None
+    )
+    return is_removed or item.status in (ItemStatus.NEW, ItemStatus.UPDATE)
+
+
+def _ordered(plan: Plan) -> list[Item]:
+    return sorted(plan.items, key=lambda item: item.status is ItemStatus.UNCHANGED)
+
+
+def check_unchanged(seen: Plan, now: Plan, picked: list[Item] | None) -> None:
+    keys = None if picked is None else {item.key for item in picked}
+
+    def effects(plan: Plan) -> set[tuple[str, ItemStatus, int]]:
+        wanted = (item for item in plan.items if keys is None or item.key in keys)
+        return {(i.key, i.status, i.memory.revision if i.memory else 0) for i in wanted}
+
+    if effects(seen) != effects(now):
+        raise Outdated(
+            "Something has changed since this preview, so nothing was done. Preview again."
+        )

@@ -1,0 +1,94 @@
+"""Looks at the whole store, such as lint, which a page shows but must not wait for."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from fleet_memory.core.errors import describe
+from fleet_memory.runtime import Runtime
+
+T = TypeVar("T")
+_LONGEST_WAIT = 1.0
+_REST = 3
+"""A slow survey pauses this many times as long as it took, however much changes."""
+
+
+class CachedQuery(NamedTuple, Generic[T]):
+    work: Callable[[Runtime], T]
+    seconds: float
+    """How long its result holds while the store is unchanged: it reads other files too."""
+    quick: float = 0.25
+    """If it took less than this the last time, the page does wait."""
+
+
+class CachedResult(NamedTuple, Generic[T]):
+    value: T | None
+    problem: str
+    is_checking: bool
+
+
+@dataclass
+class _Slot:
+    value: Any = None
+    problem: str = ""
+    stamp: str | None = None
+    finished: float = 0.0
+    took: float = 0.0
+    thread: threading.Thread | None = None
+    is_awaited: bool = False
+
+
+class QueryCache:
+    def __init__(self, open_runtime: Callable[[], Runtime]) -> None:
+        self._open_runtime = open_runtime
+        self._slots: dict[CachedQuery[Any], _Slot] = {}
+        self._lock = threading.Lock()
+        self.generation = 0
+        """Grows when a result is in that a page went without."""
+
+    def latest(self, cached: CachedQuery[T], stamp: str) -> CachedResult[T]:
+        slot = self.keep_up(cached, stamp)
+        with self._lock:
+            is_checking = slot.stamp != stamp
+            slot.is_awaited |= is_checking or slot.thread is not None
+            self.generation += is_checking and slot.thread is None  # so that it is asked again
+            return CachedResult(slot.value, slot.problem, is_checking)
+
+    def keep_up(self, cached: CachedQuery[Any], stamp: str = "") -> _Slot:
+        with self._lock:
+            slot = self._slots.setdefault(cached, _Slot())
+            is_old = slot.stamp != stamp or time.monotonic() - slot.finished > cached.seconds
+            if is_old and slot.thread is None:
+                slot.thread = threading.Thread(
+                    target=self._run, args=(cached, slot, stamp), daemon=True
+                )
+                slot.thread.start()
+            thread, is_quick = slot.thread, slot.took < cached.quick and not slot.is_awaited
+        if thread and is_quick:
+            thread.join(_LONGEST_WAIT)
+        return slot
+
+    def expire(self) -> None:
+        """After an action, which may have changed files that no stamp covers."""
+        with self._lock:
+            for slot in self._slots.values():
+                slot.stamp = None
+
+    def _run(self, cached: CachedQuery[Any], slot: _Slot, stamp: str) -> None:
+        if slot.took >= cached.quick:
+            time.sleep(max(slot.finished + slot.took * _REST - time.monotonic(), 0))
+        started, value, problem = time.monotonic(), None, ""
+        try:
+            with self._open_runtime() as runtime:
+                value = cached.work(runtime)
+        except Exception as error:  # whatever it is, the page tells it
+            problem = describe(error)
+        with self._lock:
+            slot.value, slot.problem, slot.stamp, slot.thread = value, problem, stamp, None
+            slot.finished, slot.took = time.monotonic(), time.monotonic() - started
+            self.generation += slot.is_awaited
+            slot.is_awaited = False

@@ -1,0 +1,122 @@
+"""One request of the owner's, and what all requests share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TypeVar
+
+from starlette.datastructures import QueryParams
+
+from fleet_memory.adapters.manager import Plugins
+from fleet_memory.app.follow_up import wake_for_sync
+from fleet_memory.runtime import Runtime
+from fleet_memory.store.store import Store
+from fleet_memory.transfer.plan import Progress
+from fleet_memory.web.console.outcomes import Flash, Outcome, Posted, Redirect, Refused, Render
+from fleet_memory.web.console.query_cache import CachedQuery, CachedResult, QueryCache
+from fleet_memory.web.console.stamp import stamp_of
+from fleet_memory.web.console.tasks import Tasks
+from fleet_memory.web.owner import OwnerSession
+from fleet_memory.web.site import Site
+
+T = TypeVar("T")
+_LARGEST_NUMBER = 2**48
+
+
+class Console:
+    def __init__(self, site: Site, is_on_demand: bool = False) -> None:
+        self.site = site
+        self.is_on_demand = is_on_demand
+        self.plugins = Plugins()
+        self.queries = QueryCache(self.runtime)
+        self.tasks = Tasks()
+        self.notices: dict[OwnerSession, Flash] = {}
+
+    def runtime(self, folder: Path | None = None, scan: bool = False) -> Runtime:
+        return Runtime(self.site.home, self.site.env, folder, self.plugins, scan=scan)
+
+
+@dataclass
+class Request:
+    console: Console
+    runtime: Runtime
+    session: OwnerSession
+    path: str
+    given: QueryParams
+    """A page's query, or an action's form."""
+    parts: Mapping[str, str] = field(default_factory=dict)
+    """Those of the path."""
+    is_a_refresh: bool = False
+    """By the page's script, so nobody need have seen it."""
+
+    def __getitem__(self, name: str) -> str:
+        return self.parts.get(name) or self.given.get(name, "").replace("\r\n", "\n")
+
+    def number(self, name: str, default: int = 0) -> int:
+        text = self[name]
+        is_a_number = text.isascii() and text.isdecimal()
+        return min(int(text[:20]), _LARGEST_NUMBER) if is_a_number else default
+
+    def changed(self, names: Iterable[str]) -> dict[str, str]:
+        """The fields that differ from what the form showed, so a change from elsewhere stays."""
+        shown = (name for name in names if f"was.{name}" in self.given)
+        return {name: self[name].strip() for name in shown if self[name] != self[f"was.{name}"]}
+
+    @property
+    def store(self) -> Store:
+        return self.runtime.store
+
+    @cached_property
+    def stamp(self) -> str:
+        return stamp_of(self.store)
+
+    def cached(self, cached: CachedQuery[T]) -> CachedResult[T]:
+        return self.console.queries.latest(cached, self.stamp)
+
+    def back(self, notice: Flash | str = "") -> Redirect:
+        """To the page that the form was on."""
+        return Redirect(self["back"], notice)
+
+    def start(
+        self,
+        title: str,
+        work: Callable[[Runtime, Progress], Render | Redirect],
+        folder: Path | None = None,
+    ) -> Outcome:
+        """Work that may take long. It goes on if the page is closed."""
+        console, posted = self.console, Posted(self.path, self.given)
+
+        def run(progress: Progress) -> Outcome:
+            try:
+                with console.runtime(folder, scan=True) as runtime:
+                    outcome = work(runtime, progress)
+                    wake_for_sync(runtime.store, runtime.machine.env)
+                return outcome
+            except Exception as error:  # whatever it is, the page that waits must be told
+                return Refused(error, posted)
+            finally:
+                console.queries.expire()
+
+        task = console.tasks.start(title, run)
+        is_told_at_once = isinstance(task.outcome, Redirect | Refused)
+        return task.outcome if task.outcome and is_told_at_once else Redirect(f"/tasks/{task.id}")
+
+
+Handler = Callable[[Request], Outcome]
+
+
+class Routes:
+    """A module's pages, which change nothing, and its actions."""
+
+    def __init__(self) -> None:
+        self.pages: dict[str, Handler] = {}
+        self.actions: dict[str, Handler] = {}
+
+    def page(self, path: str) -> Callable[[Handler], Handler]:
+        return lambda handler: self.pages.setdefault(path, handler)
+
+    def action(self, path: str) -> Callable[[Handler], Handler]:
+        return lambda handler: self.actions.setdefault(path, handler)

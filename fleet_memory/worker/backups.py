@@ -1,0 +1,33 @@
+"""When the worker backs the databases up."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from fleet_memory.core import clock
+from fleet_memory.core.errors import REPAIR, Damaged
+from fleet_memory.core.text import counted
+from fleet_memory.platform.locks import locked
+from fleet_memory.runtime import Runtime
+from fleet_memory.store.backups import back_up, is_archive_lost, is_backup_due
+from fleet_memory.store.safeguards import REBUILT
+
+
+def due_for_a_backup(runtime: Runtime) -> list[Path]:
+    """A database that was rebuilt must not push out the copies that have more."""
+    home, db = runtime.home, runtime.store.db
+    if db.get("purge_pending") or db.get(REBUILT):
+        return []
+    periods = {home.state: clock.HOUR} | (
+        {} if is_archive_lost(home) else {home.archive: clock.DAY}
+    )
+    return [path for path, every in periods.items() if is_backup_due(home, path, every)]
+
+
+def back_up_databases(runtime: Runtime) -> str:
+    with locked(runtime.home.lock("purge"), -1):
+        damages = {path: back_up(runtime.home, path) for path in due_for_a_backup(runtime)}
+    for path, damage in damages.items():
+        if damage:
+            raise Damaged(f"{path} is damaged: {damage}. {REPAIR}")
+    return counted(len(damages), "database")

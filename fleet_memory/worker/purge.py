@@ -1,0 +1,174 @@
+"""Erasing forgotten text for good, from everything that was derived from it."""
+
+from __future__ import annotations
+
+import contextlib
+import shutil
+import sqlite3
+
+from fleet_memory.core import words
+from fleet_memory.core.errors import FleetMemoryError, is_damage, tolerating
+from fleet_memory.core.memory import Scope
+from fleet_memory.core.secrets import SCAN_VERSION
+from fleet_memory.core.text import counted
+from fleet_memory.platform.locks import locked
+from fleet_memory.store.archive import erase_deleted
+from fleet_memory.store.backups import backups_of, damage_in, erase_backups, is_archive_lost
+from fleet_memory.store.change import Action, Change
+from fleet_memory.store.conversations import Conversations
+from fleet_memory.store.database import empty_wal
+from fleet_memory.store.principal import Principal
+from fleet_memory.store.proposals import ProposalKind
+from fleet_memory.store.records import KEPT, State
+from fleet_memory.store.retention import days_ago, note_the_day
+from fleet_memory.store.safeguards import REBUILT
+from fleet_memory.store.store import Store
+from fleet_memory.store.traces import ERASED, TurnMatcher, purged_traces
+from fleet_memory.transfer.snapshots import Snapshots
+from fleet_memory.worker.rescan import SCANNED, rescan
+
+TRASH_DAYS = 30
+_TURNS_ERASED = "turns_erased"
+
+
+def finish_purges(store: Store) -> bool:
+    """Purge what has been in the trash long enough. False while any purge is still pending."""
+    with contextlib.suppress(FleetMemoryError, OSError, sqlite3.Error):
+        if store.persistent:
+            note_the_day(store.db)
+        _expire_trash(store)
+        if (store.db.get(SCANNED) or SCAN_VERSION) < SCAN_VERSION:
+            with locked(store.home.lock("purge"), store.timeout):
+                rescan(store)
+        if store.db.get("purge_pending"):
+            # A command and the worker take turns: side by side, each is in the other's way.
+            with locked(store.home.lock("purge"), store.timeout):
+                _erase_traces(store)
+    return not store.db.get("purge_pending")
+
+
+def _erase_traces(store: Store) -> None:
+    if not store.db.get("purge_pending"):
+        return
+    with tolerating(is_damage):
+        _erase_what_was_built(store)
+    pending = store.db.get("purge_pending")
+    # The archive comes last, so that damage to it keeps nothing else from being erased.
+    is_index_clean = store.index.erase_deleted()
+    # The copies of a database that was lost or damaged are all that is left of it.
+    home, is_rebuilt = (
+        store.home,
+        store.db.get(REBUILT) and backups_of(store.home, store.home.state),
+    )
+    if not is_rebuilt:
+        erase_backups(home, home.state)
+    Snapshots(store).erase_purged()
+    _erase_mirrors(store)
+    for file in store.home.relay.glob("*"):  # parts of an index that no hook came for
+        file.unlink(missing_ok=True)
+    for file in store.home.launches.glob("*/prompts/*"):
+        file.write_bytes(b"")  # a launch that is about to start needs the file to be there
+    is_state_clean = empty_wal(store.db.connection)
+    _erase_forgotten_conversations(store)
+    _erase_turns(store)
+    if (
+        is_rebuilt
+        or is_archive_lost(home)
+        or (backups_of(home, home.archive) and damage_in(home.archive))
+    ):
+        erase_deleted(store.archive())
+        return
+    erase_backups(home, home.archive)
+    if erase_deleted(store.archive()) and is_index_clean and is_state_clean:
+        with store.db.transaction():
+            if store.db.get("purge_pending") == pending:  # else another one has begun
+                store.db.put("purge_pending", None)
+
+
+def _expire_trash(store: Store) -> None:
+    deadline = days_ago(store.db, TRASH_DAYS)
+    if store.records.trashed_before(deadline):
+        with store.writing() as writer:
+            for record in store.records.trashed_before(deadline):
+                memory = record.memory
+                writer.apply(
+                    Change(Action.EXPIRE, Principal(), memory.place, memory.content, memory.id)
+                )
+
+
+def _erase_mirrors(store: Store) -> None:
+    """They hold old commits. The next sync fetches the remote's latest one alone."""
+    if store.home.mirrors.exists():
+        with locked(store.home.lock("sync"), 0):
+            shutil.rmtree(store.home.mirrors)
+
+
+def _erase_forgotten_conversations(store: Store) -> None:
+    conversations = Conversations(store.archive())
+    ids = list(filter(conversations.get, store.db.column("SELECT id FROM forgotten_conversations")))
+    if ids:
+        with conversations.db.transaction():
+            conversations.delete(ids)
+
+
+def turns_erased_with(store: Store, memory_id: str) -> int:
+    with tolerating(is_damage):
+        return int(store.archive().get(_TURNS_ERASED, {}).get(memory_id, 0))
+    return 0
+
+
+def about_turns(count: int) -> str:
+    turns = counted(count, "turn")
+    return (
+        f" Also erased {turns} of conversations that tell of it, and any summary of those."
+        * bool(count)
+    )
+
+
+def _erase_what_was_built(store: Store) -> None:
+    """Purge what the text model made of the turns that are about to be erased."""
+    talk = Conversations(store.archive())
+    done = talk.db.get(_TURNS_ERASED, {})
+    finder = TurnMatcher(each for id_, each in purged_traces(store.db).items() if id_ not in done)
+    sources = store.db.column("SELECT DISTINCT conversation FROM derivations") if finder else []
+    for id_ in sources:
+        turns = finder.turns(id_, talk.whole_turns(id_))
+        if said := set(words.terms(" ".join(e.text for turn in turns for e in turn), None)):
+            _purge_built_from(store, id_, said)
+
+
+def _purge_built_from(store: Store, conversation: str, said: set[str]) -> None:
+    """A summary tells of every turn. Anything else must share a third of its words with them."""
+    query = "SELECT memory_id FROM derivations WHERE conversation = ?"
+    with store.writing() as writer:
+        built = store.db.column(query, (conversation,))
+        for held in writer.proposals.all(ProposalKind.HELD):
+            if any(change.memory_id in built for change in held.changes):
+                writer.proposals.drop(held.id)
+        for record in filter(None, map(store.records.get, built)):
+            memory, own = record.memory, set(words.terms(record.memory.body, None))
+            repeats = memory.scope is Scope.THREAD or len(own & said) * 3 >= len(own)
+            if repeats and record.state is not State.PURGED:
+                for action in (Action.FORGET, Action.PURGE)[record.state not in KEPT :]:
+                    writer.apply(
+                        Change(action, Principal(), memory.place, memory.content, memory.id)
+                    )
+                # Its other facts were not purged, so the turns that have them stay.
+                store.db.execute("REPLACE INTO traces VALUES (?, 0, '[[], [], []]')", (memory.id,))
+
+
+def _erase_turns(store: Store) -> None:
+    """The archive notes whose turns it has erased, so one from a backup is gone through again."""
+    talk = Conversations(store.archive())
+    done = talk.db.get(_TURNS_ERASED, {})
+    traces = {id_: each for id_, each in purged_traces(store.db).items() if id_ not in done}
+    finder, counts = TurnMatcher(traces.values()), dict.fromkeys(traces, 0)
+    for id_ in talk.db.column("SELECT id FROM conversations") if finder else ():
+        entries = talk.whole_turns(id_)
+        if positions := finder.positions(id_, entries):
+            for memory_id, trace in traces.items():
+                counts[memory_id] += len(list(TurnMatcher([trace]).turns(id_, entries)))
+            with talk.db.transaction():
+                for entry in (each for each in entries if each.position in positions):
+                    talk.rewrite(id_, entry._replace(text=ERASED))
+    talk.db.put(_TURNS_ERASED, done | counts)

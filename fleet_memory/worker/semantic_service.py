@@ -1,0 +1,173 @@
+"""The worker's half of search by meaning: one thread embeds, others answer on a private socket."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import socket
+import sys
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from fleet_memory.core.errors import describe
+from fleet_memory.core.filters import Filters
+from fleet_memory.core.text import counted, shorten
+from fleet_memory.platform.files import PRIVATE_FILE
+from fleet_memory.platform.home import Home
+from fleet_memory.recall.model_download import obtain_model
+from fleet_memory.recall.model_state import model_state, record_model
+from fleet_memory.recall.semantic_client import SemanticQuery, socket_address
+from fleet_memory.store.store import Store
+from fleet_memory.store.switch_state import saved_settings
+from fleet_memory.switch.machine import FAILURES
+
+if TYPE_CHECKING:
+    from fleet_memory.recall.semantic import SemanticIndex
+
+_IDLE = 0.2
+_FOLLOW_EVERY = 0.05
+_ANSWERING_THREADS = 8
+_CLIENT_TIMEOUT = 10
+_WORTH_WAITING_FOR = 200
+"""A longer backlog will not be done within any question's patience."""
+
+
+class SemanticService:
+    def __init__(self, home: Home, env: Mapping[str, str]) -> None:
+        self._home = home
+        self._env = env
+        self._stop = threading.Event()
+        self._changed = threading.Event()
+        self._progress = threading.Condition()
+        self.is_busy = True
+        self.last_question = -float("inf")
+        # Daemon: a download in progress must not keep the worker from leaving.
+        self._thread = threading.Thread(target=self._run, daemon=True)
+        self._thread.start()
+
+    def close(self) -> None:
+        self._stop.set()
+        self._changed.set()
+        self._thread.join(2)
+
+    def _run(self) -> None:
+        while not self._stop.is_set():
+            try:
+                with Store(self._home, create=False) as store:
+                    self._use_current_model(store)
+            except FAILURES as error:
+                print(f"fleet-memory worker: {describe(error)}", file=sys.stderr)
+            self.is_busy = False
+            self._stop.wait(1)
+
+    def _use_current_model(self, store: Store) -> None:
+        if not model_state(store.db, self._env).is_obtainable:
+            return
+        self.is_busy = True
+        name, folder, _ = obtain_model(store.db, self._env)
+        if folder is None:
+            return
+        try:
+            self._serve(store, name, folder)
+        except FAILURES:
+            raise
+        except Exception as error:  # onnxruntime and tokenizers have no common base class
+            cause = shorten(describe(error), 200)
+            record_model(store.db, name, folder, f"the embedding model in {folder} fails ({cause})")
+
+    def _serve(self, store: Store, name: str, folder: Path) -> None:
+        for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):
+            os.environ[variable] = "1"  # our products are small, and spinning threads slow agents
+        from fleet_memory.recall.embedder import Embedder
+        from fleet_memory.recall.semantic import SemanticIndex
+
+        with Store(self._home, create=False) as reader:
+            semantic = SemanticIndex(Embedder(folder), name, reader)
+            semantic.follow(store)
+            with self._listening(semantic):
+                while (
+                    not self._stop.is_set() and saved_settings(store.db)["embedding_model"] == name
+                ):
+                    self._embed_for_a_while(store, semantic)
+
+    def _embed_for_a_while(self, store: Store, semantic: SemanticIndex) -> None:
+        self._changed.clear()
+        semantic.follow(store)
+        self.is_busy |= bool(semantic.backlog)
+        until = time.monotonic() + _FOLLOW_EVERY
+        while semantic.backlog and time.monotonic() < until:
+            semantic.embed_next(store)
+        has_documents = not semantic.backlog and semantic.documents.work(store)
+        self.is_busy = bool(semantic.backlog) or has_documents
+        with self._progress:
+            self._progress.notify_all()
+        if not (semantic.backlog or has_documents):
+            self._changed.wait(_IDLE)
+
+    @contextlib.contextmanager
+    def _listening(self, semantic: SemanticIndex) -> Iterator[None]:
+        self._home.socket.unlink(missing_ok=True)
+        with socket.socket(socket.AF_UNIX) as listener:
+            with socket_address(self._home) as address:
+                listener.bind(address)
+            self._home.socket.chmod(PRIVATE_FILE)
+            listener.listen(64)
+            threading.Thread(target=self._accept, args=(listener, semantic), daemon=True).start()
+            try:
+                yield
+            finally:
+                self._home.socket.unlink(missing_ok=True)
+                with contextlib.suppress(OSError):
+                    listener.shutdown(socket.SHUT_RDWR)
+
+    def _accept(self, listener: socket.socket, semantic: SemanticIndex) -> None:
+        # The pool grows only when questions overlap, so most are answered by one warm thread.
+        with ThreadPoolExecutor(_ANSWERING_THREADS) as pool, contextlib.suppress(OSError):
+            while True:
+                pool.submit(self._answer, listener.accept()[0], semantic)
+
+    def _answer(self, client: socket.socket, semantic: SemanticIndex) -> None:
+        self.last_question = time.monotonic()
+        client.settimeout(_CLIENT_TIMEOUT)
+        # A client that has given up, or speaks another version, just goes without an answer.
+        with (
+            client,
+            client.makefile("rb") as lines,
+            contextlib.suppress(*FAILURES, ValueError, TypeError),
+        ):
+            question = SemanticQuery(*json.loads(lines.readline()))
+            question = question._replace(filters=Filters(*question.filters))
+
+            def is_current() -> bool:
+                if question.texts is not None:
+                    return semantic.documents.has(question.texts)
+                return semantic.is_current(question.sequence)
+
+            was_current = is_current()
+            if question.timeout and not was_current:
+                self._changed.set()
+            query = semantic.embed_query(question)
+            if not was_current:
+                with self._progress:
+                    self._progress.wait_for(
+                        lambda: is_current() or semantic.backlog > _WORTH_WAITING_FOR,
+                        question.timeout,
+                    )
+            waiting = counted(max(semantic.backlog, 1), "memory is", "memories are")
+            incomplete_reason = (
+                "" if was_current or is_current() else f"{waiting} still being embedded"
+            )
+            if question.texts is None:
+                nearest = semantic.nearest(question, query)
+                close = semantic.score(question, query, nearest, dict(json.loads(lines.readline())))
+            else:
+                incomplete_reason = incomplete_reason and "documents are still being embedded"
+                close = semantic.documents.nearest(
+                    question, query, dict(json.loads(lines.readline()))
+                )
+            client.sendall(json.dumps([close, incomplete_reason]).encode() + b"\n")
