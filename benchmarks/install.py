@@ -10,7 +10,8 @@ from pathlib import Path
 
 from huggingface_hub import hf_hub_download
 
-from fleet_memory.recall.model_files import DEFAULT_MODEL, NETWORK_FILES, TOKENIZER_FILE
+from fleet_memory.core.settings import DEFAULT_MODEL
+from fleet_memory.recall.model_files import NETWORK_FILES, TOKENIZER_FILE
 
 SERVER_MEMORY = "@modelcontextprotocol/server-memory@2026.8.31"
 # It cannot save with tokenizers 1.0.

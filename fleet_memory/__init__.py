@@ -34,6 +34,6 @@ def __getattr__(name: str) -> "Any":
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     from fleet_memory import library
-    from fleet_memory.core import errors
+    from fleet_memory.core import errors, memory
 
-    return getattr(library, name, None) or getattr(errors, name)
+    return getattr(library, name, None) or getattr(errors, name, None) or getattr(memory, name)

@@ -294,7 +294,7 @@ class FleetMemory:
                 follow_up.resume(runtime)
             yield runtime
             if resume:
-                follow_up.wake_for_sync(runtime.store, runtime.machine.env)
+                follow_up.wake_for_sync(runtime.store, runtime.env)
 
     @contextlib.contextmanager
     def _memories(self, project: Folder | None, thread: str = "") -> Iterator[Memories]:

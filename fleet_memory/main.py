@@ -52,7 +52,7 @@ def _hook(args: list[str]) -> None:
 
 
 def _parse(args: list[str]) -> tuple[list[str], dict[str, str]]:
-    """The options that hot paths take, and whatever else there is."""
+    """Split arguments into those left over and the options that `mcp` and `hook` take."""
     others, options = [], {}
     remaining = list(args)
     while remaining:

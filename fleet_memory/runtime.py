@@ -1,56 +1,54 @@
-"""What a full command works with: the store, the settings, the plugins and the environment."""
+"""What features work with: the store, the settings, the plugins and the environment."""
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
-from fleet_memory.adapters.machine import Machine
-from fleet_memory.adapters.manager import Plugins
-from fleet_memory.adapters.notes.adoption import adopt_earlier_imports
-from fleet_memory.adapters.working_copies import find_working_copies
 from fleet_memory.core.attention import Attention
 from fleet_memory.core.errors import InvalidInput, is_disk_full, tolerating
-from fleet_memory.core.settings import Settings, read_settings
+from fleet_memory.core.ids import digest
+from fleet_memory.core.settings import Settings
+from fleet_memory.platform import files
 from fleet_memory.platform.checkout import find_checkout
 from fleet_memory.platform.home import Home, expand
-from fleet_memory.store.index_entries import TO_ADOPT
+from fleet_memory.store import meta
+from fleet_memory.store.model_runs import end_pause
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.reconcile import reconcile
 from fleet_memory.store.store import Store
 from fleet_memory.store.switch_state import saved_settings
 
+if TYPE_CHECKING:
+    from fleet_memory.adapters.machine import Machine
+    from fleet_memory.adapters.manager import Plugins
+
 
 class Runtime:
+    """One open store with its surroundings. Plugins are loaded only when they are needed."""
+
     def __init__(
         self,
         home: Home,
         env: Mapping[str, str],
-        cwd: Path | None,
-        plugins: Plugins,
+        cwd: Path | None = None,
+        plugins: Plugins | None = None,
         *,
         create: bool = True,
-        scan: bool = True,
     ) -> None:
-        """Without `create`, a home that does not exist is not made. Without `scan`, the memory
-        files are not searched for hand edits, which takes time in a large store."""
-        self.home = home
-        self.machine = Machine(env)
-        self.cwd = cwd
-        self.plugins = plugins
-        self.attention: list[Attention] = list(plugins.problems)
+        """Without `create`, a home that does not exist reads as empty and is not made."""
+        self.home, self.env, self.cwd = home, env, cwd
+        self._plugins = plugins
         self.store = Store(home, create=create)
         try:
-            self.settings = self._load_settings()
+            self.reload_settings()
             with tolerating(is_disk_full):  # reading must go on
-                self._publish()
-                if scan:
-                    reconcile(self.store)
-                if self.store.db.get(TO_ADOPT) is not None:
-                    adopt_earlier_imports(self.store, plugins.sources)
+                if self.store.db.get(meta.INDEXES_TO_ADOPT) is not None:
+                    self._finish_migration()
                 if cwd:
                     self.store.projects.observe(find_checkout(cwd))
         except BaseException:
@@ -67,35 +65,79 @@ class Runtime:
         return Principal(find_checkout(self.cwd) if self.cwd else None, thread=thread)
 
     @cached_property
+    def machine(self) -> Machine:
+        from fleet_memory.adapters.machine import Machine
+
+        return Machine(self.env)
+
+    @cached_property
+    def plugins(self) -> Plugins:
+        """The plugins. What hooks need of them is saved, since hooks load none."""
+        from fleet_memory.adapters.manager import Plugins
+
+        plugins, db = self._plugins or Plugins(), self.store.db
+        dialects = {name: agent.dialect._asdict() for name, agent in plugins.agents.items()}
+        with tolerating(is_disk_full):
+            db.put(meta.GUARDED, [name for name, a in plugins.agents.items() if a.is_guarded])
+            db.put(meta.DIALECTS, db.get(meta.DIALECTS) | dialects)
+        return plugins
+
+    @property
+    def attention(self) -> list[Attention]:
+        return [*self.plugins.problems, *self.settings_problems]
+
+    @cached_property
     def working_copies(self) -> list[Path]:
-        roots = (expand(root, self.machine.env) for root in self.settings.repo_roots)
+        from fleet_memory.adapters.working_copies import find_working_copies
+
+        roots = (expand(root, self.env) for root in self.settings.repo_roots)
         here = [find_checkout(self.cwd).worktree] if self.cwd else []
         known = [*find_working_copies(roots), *self.store.projects.folders(), *here]
         return [folder for folder in dict.fromkeys(known) if os.path.isdir(folder)]
 
     def forget_working_copies(self) -> None:
-        """For a long-lived process, which must see new clones."""
+        """Have them searched for again, so that a long-lived process sees new clones."""
         self.__dict__.pop("working_copies", None)
 
     def reload_settings(self) -> None:
-        self.attention = list(self.plugins.problems)
-        self.settings = self._load_settings()
-        self._publish()
+        self.settings, self.settings_problems = load_settings(self.store)
 
-    def _load_settings(self) -> Settings:
-        try:
-            return read_settings(self.home.config)
-        except InvalidInput as error:
-            self.attention.append(Attention("settings", f"{error} The last valid settings hold."))
-            saved = saved_settings(self.store.db)
-            return Settings(**{key: saved[key] for key in saved if key in Settings.model_fields})
+    def _finish_migration(self) -> None:
+        if self.store.db.get(meta.INDEXES_TO_ADOPT):
+            from fleet_memory.adapters.notes.adoption import adopt_earlier_imports
 
-    def _publish(self) -> None:
-        """Save what hooks and servers need, since they load neither plugins nor pydantic."""
-        db = self.store.db
-        if saved_settings(db).get("model") != self.settings.model and db.get("model_pause"):
-            db.put("model_pause", None)
-        db.put("settings", self.settings.model_dump(mode="json"))
-        dialects = {name: agent.dialect._asdict() for name, agent in self.plugins.agents.items()}
-        db.put("guarded", [name for name, a in self.plugins.agents.items() if a.is_guarded])
-        db.put("dialects", db.get("dialects", {}) | dialects)
+            reconcile(self.store)
+            adopt_earlier_imports(self.store, self.plugins.sources)
+        self.store.db.put(meta.INDEXES_TO_ADOPT, None)
+
+
+def load_settings(store: Store) -> tuple[Settings, list[Attention]]:
+    """Return the settings and what is wrong with their file, which is validated if it changed."""
+    db, saved, written = store.db, saved_settings(store.db), b""
+    with contextlib.suppress(OSError):  # reading it again, below, says why
+        written = files.read_if_present(store.home.config) or b""
+        if db.get(meta.SETTINGS_SOURCE) == _source_hash(written):
+            return saved, []
+    try:
+        settings = (
+            Settings() if not os.path.lexists(store.home.config) else _read(store.home.config)
+        )
+    except InvalidInput as error:
+        return saved, [Attention("settings", f"{error} The last valid settings hold.")]
+    with tolerating(is_disk_full), db.transaction():
+        if saved.model != settings.model:
+            end_pause(db)
+        db.put(meta.SETTINGS, settings.to_json())
+        db.put(meta.SETTINGS_SOURCE, _source_hash(written))
+    return settings, []
+
+
+def _read(path: Path) -> Settings:
+    from fleet_memory.store.settings_file import read_settings  # it needs pydantic
+
+    return read_settings(path)
+
+
+def _source_hash(written: bytes) -> str:
+    """Hash the file together with the defaults, which an upgrade may change."""
+    return digest(written + repr(Settings()).encode())

@@ -84,11 +84,12 @@ def _choices(kind: Any) -> list[str]:
 
 def settings_page() -> str:
     rows = ["| Key | Default | Meaning |", "|---|---|---|"]
-    for key, field in Settings.model_fields.items():
-        words = ", ".join(f"`{choice}`" for choice in _choices(field.annotation))
-        meaning = f"{field.description}{f' Values: {words}.' if words else ''}"
-        rows.append(f"| `{key}` | `{json.dumps(field.default)}` | {meaning} |")
-    own = ", ".join(f"`{key}`" for key in AgentSettings.model_fields)
+    for key, default in Settings._field_defaults.items():
+        kind, about = Settings.declaration(key)
+        words = ", ".join(f"`{choice}`" for choice in _choices(kind))
+        meaning = f"{about.help}{f' Values: {words}.' if words else ''}"
+        rows.append(f"| `{key}` | `{json.dumps(default)}` | {meaning} |")
+    own = ", ".join(f"`{key}`" for key in AgentSettings._fields)
     for_one = f"`agents.NAME.KEY` sets one of these for one agent or identity: {own}."
     parts = ["# Settings", _GENERATED, _SETTINGS, "\n".join(rows), for_one, _VARIABLES]
     return "\n\n".join(parts) + "\n"

@@ -1,1 +1,1 @@
-"""The contract that plugins meet, and the manager that loads them."""
+"""The interfaces that plugins implement, and the manager that loads them."""

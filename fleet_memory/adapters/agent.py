@@ -1,4 +1,4 @@
-"""The contract of an agent's adapter. Every method describes; the host does the writing."""
+"""The interface of an agent's adapter. Its methods only describe; the host does the writing."""
 
 from __future__ import annotations
 
@@ -30,25 +30,25 @@ class LiveSession:
 
 class Agent(Source):
     program: str
-    """The command that starts it."""
+    """The command that starts the agent."""
     dialect: Dialect = Dialect()
     transcripts: Transcripts | None = None
-    """Without them its conversations are not kept, and nothing tells what a session has read."""
+    """The transcript reader. Without one, no conversation is logged and reads are not tracked."""
     writes_back: bool = False
     """Whether `off` writes memories into the agent's own note stores, using `render_note`."""
     passed_variables: tuple[str, ...] | None = None
-    """The only variables that reach its servers and hooks; None if all do."""
+    """The only environment variables that reach its servers and hooks; None if all do."""
     prompt_characters: int = 8_000
-    """The most that the index may take of a launch's system prompt."""
+    """The most characters that the index may take up in a launch's system prompt."""
     chat_key_variable: str | None = None
-    """Set if `run --server URL` can chat with it: the variable that may hold the server's key."""
+    """The variable that may hold the server's key. Set it if `run --server URL` is supported."""
 
     @property
     def is_guarded(self) -> bool:
         return bool(self.transcripts and self.transcripts.gives_evidence)
 
     def profile(self, machine: Machine) -> Profile:
-        """The configuration that the agent would use in this environment, present or not."""
+        """Return the profile that the agent would use in this environment, existing or not."""
         raise NotImplementedError
 
     def find_program(self, machine: Machine) -> Path | None:
@@ -58,28 +58,29 @@ class Agent(Source):
         return os.path.isdir(self.profile(machine).root) or bool(self.find_program(machine))
 
     def config_edits(self, profile: Profile, wiring: Wiring) -> Iterable[FileEdit]:
-        """Applied in order, so put the edit that turns the agent's own memory off last."""
+        """Return the edits for `on`, in order. Put the one that disables native memory last."""
         return ()
 
     def config_variables(self, folder: Path) -> Mapping[str, str]:
-        """The placeholders that the agent fills in a server's arguments, for a session there."""
+        """Return the placeholders the agent expands in server arguments when run in `folder`."""
         return {}
 
     def launch(self, request: LaunchRequest) -> LaunchPlan:
-        """How to start the agent with our memory. Asked while the switch is on, or for a limit."""
+        """Plan how to start the agent with our memory. Called while on, or to limit access."""
         return LaunchPlan(request.args, limits=request.all_that_needs_config())
 
     def note_stores(self, profile: Profile, folders: Sequence[Path]) -> Iterable[NoteStore]:
-        """Its own memory, as the switch imports it. `folders` are the known working copies.
+        """Return the agent's own note stores, which the switch imports automatically.
 
-        What should come in only by `import` belongs in `find_stores`.
+        `folders` are the known working copies. Stores that only the `import` command should bring
+        in belong in `find_stores`.
         """
         return ()
 
     def leftovers(self, profile: Profile) -> Iterable[tuple[Path, tuple[str, ...]]]:
-        """The keys that it has added about our entries, each with one of the files that we edit.
+        """Return the config keys that the agent added about our entries, as (file, key path).
 
-        `off` takes them out too.
+        Each file is one that we edit. `off` removes these keys too.
         """
         return ()
 
@@ -88,25 +89,25 @@ class Agent(Source):
         return Subagent(self.name, kind)
 
     def subagent_stores(self, profile: Profile, folder: Path) -> Iterable[NoteStore]:
-        """The stores of the subagents that a session in `folder` can start. A hook asks this."""
+        """Return the note stores of the subagents available in `folder`. Called from a hook."""
         return ()
 
     def watched_folders(self, profile: Profile) -> Iterable[Path]:
-        """Where new note stores may appear."""
+        """Return the folders in which new note stores may appear."""
         return ()
 
     def live_sessions(self, profile: Profile) -> Iterable[LiveSession]:
-        """Its running sessions. Those older than `on` get a final import when they are over."""
+        """Return running sessions. Those started before `on` get a final import when they end."""
         return ()
 
     def user_memory_file(self, profile: Profile) -> Path | None:
-        """A file that we may create and the agent loads in every project."""
+        """Return the path of a file that we may create and the agent loads in every project."""
         return None
 
     def remarks(self, profile: Profile, moment: Moment) -> Iterable[Attention]:
-        """What the user should hear from `on`, from `status` while on, or from `off`."""
+        """Return the messages to show the user at `on`, at `status` while on, or at `off`."""
         return ()
 
     def problems(self, profile: Profile, folders: Sequence[Path]) -> Iterable[Attention]:
-        """What defeats our edits: an override, or a config that the agent would reject."""
+        """Return what defeats our edits: an override, or a config that the agent would reject."""
         return ()

@@ -1,4 +1,4 @@
-"""What an adapter is asked, and answers, when its agent is about to be started."""
+"""The request that an adapter gets before its agent is launched, and the plan it returns."""
 
 from __future__ import annotations
 
@@ -16,23 +16,23 @@ class LaunchRequest:
     profile: Profile
     wiring: Wiring
     args: Sequence[str]
-    """The user's own. They all stay, in their order."""
+    """The user's own arguments. The plan must keep them all, in order."""
     folder: Path
     index: str
-    """The session's index, for an agent that no hook can give it to."""
+    """The text of the session's index, for an agent that cannot get it from a hook."""
     standalone: bool
-    """If so, nothing of ours can be assumed to be in the user's config."""
+    """Whether the launch must work without any of our entries in the user's config."""
     has_identity: bool
     files_folder: Path
     """Where the host writes the plan's `files`."""
 
     @property
     def prompt_file(self) -> str:
-        """The name in `files` for memory text, which other users could read in `args`."""
+        """The `files` key for memory text, which other users could read if it were in `args`."""
         return f"prompts/{self.wiring.launch_id}.txt"
 
     def value_of(self, *flags: str) -> str | None:
-        """What the user gave last for any of these flags."""
+        """Return the last value that the user gave for any of these flags, or None."""
         found = None
         options = self.args[: self.end_of_options]
         for position, word in enumerate(options):
@@ -46,11 +46,11 @@ class LaunchRequest:
         return self.args.index("--") if "--" in self.args else len(self.args)
 
     def args_ending_with(self, *words: str) -> list[str]:
-        """The user's arguments, with these after their last option."""
+        """Return the user's arguments with `words` added at the end, but before any `--`."""
         return [*self.args[: self.end_of_options], *words, *self.args[self.end_of_options :]]
 
     def all_that_needs_config(self) -> list[str]:
-        """The limits of an agent that takes nothing of ours by argument."""
+        """Return the `limits` of an agent that accepts none of our setup as arguments."""
         limits = ["the memory server", "hooks", "the instruction note"] if self.standalone else []
         return limits + (["its own identity"] if self.has_identity else [])
 
@@ -58,14 +58,14 @@ class LaunchRequest:
 @dataclass(frozen=True)
 class LaunchPlan:
     args: Sequence[str]
-    """All of them: ours and the user's."""
+    """The full argument list: ours and the user's."""
     env: Mapping[str, str] = field(default_factory=dict)
     """Variables to set. They win over the user's."""
     system_prompt: str = ""
     """Our text for the model, which `args` carry or point to unless `limits` say otherwise."""
     limits: Sequence[str] = ()
-    """What the agent cannot take at launch, each completing "It cannot take ..."."""
+    """What the agent cannot be given at launch. Each item completes "It cannot take ..."."""
     files: Mapping[str, str] = field(default_factory=dict)
-    """Private files that `args` point to, by path under `files_folder`."""
+    """The contents of private files that `args` refer to, by path under `files_folder`."""
     enforces_access: bool = False
-    """Whether `wiring.access` holds for its server and hooks. If not, a limit is refused."""
+    """Whether its server and hooks obey `wiring.access`. If not, a limited launch is refused."""

@@ -1,4 +1,4 @@
-"""Where an adapter finds its agent."""
+"""The user's environment, and the profiles that an adapter finds in it."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ class Machine:
         return user_home(self.env)
 
     def folder(self, variable: str) -> Path | None:
-        """The folder that a variable names, if it is set."""
+        """Return the folder that an environment variable names, or None if it is unset."""
         return expand(self.env[variable], self.env) if self.env.get(variable) else None
 
     def which(self, program: str) -> Path | None:
@@ -44,6 +44,6 @@ class Profile:
 
     @property
     def is_out_of_reach(self) -> bool:
-        """Whether the disk that should hold it is absent, as in a stopped workspace."""
+        """Whether the disk that should hold the profile is absent, as in a stopped workspace."""
         inside_home = self.root.is_relative_to(self.user_home)
         return not os.path.isdir(self.user_home if inside_home else self.root.parent)

@@ -30,7 +30,7 @@ class AdapterBroken(FleetMemoryError):
 
 @contextlib.contextmanager
 def adapter_errors(source: Source) -> Iterator[None]:
-    """Around calls into an adapter: its bugs become an error that names it."""
+    """Wrap calls into an adapter, turning its bugs into an `AdapterBroken` that names it."""
     try:
         yield
     except (FleetMemoryError, OSError):
@@ -41,13 +41,13 @@ def adapter_errors(source: Source) -> Iterator[None]:
 
 @functools.cache
 def load_agent(name: str) -> Agent | None:
-    """Return one agent's adapter, without loading the others if its entry point has its name."""
+    """Return the named agent's adapter, loading other plugins only if no entry point matches."""
     return Plugins(only=name).agents.get(name) or Plugins().agents.get(name)
 
 
 class Plugins:
     def __init__(self, extra: Iterable[object] = (), only: str = "") -> None:
-        """`extra` are plugins to use beside the installed ones, or the one named by `only`."""
+        """Load the installed plugins (or just the one named `only`), then those in `extra`."""
         self.problems: list[Attention] = []
         self._manager = pluggy.PluginManager(specs.PROJECT)
         self._manager.add_hookspecs(specs)
@@ -69,7 +69,7 @@ class Plugins:
         return _pick(self.sources, name, "source")
 
     def canonical(self, typed: str) -> str:
-        """Return the name of the agent or source that a person means, or else what they typed."""
+        """Return the name of the agent or source that `typed` means, or else `typed` itself."""
         return found.name if (found := named(self.sources, typed)) else typed
 
     def text_model(self, setting: str, machine: Machine) -> TextModel:
@@ -124,7 +124,7 @@ class Plugins:
 
 
 def named(known: dict[str, S], typed: str) -> S | None:
-    """Return the one with this name or title, in any case."""
+    """Return the source or agent whose name or title is `typed`, ignoring case."""
     spellings = ((each, (each.name, each.title)) for each in known.values())
     found = (each for each, names in spellings if name_key(typed) in map(name_key, names))
     return known.get(typed) or next(found, None)

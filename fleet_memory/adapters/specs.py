@@ -20,7 +20,7 @@ hookimpl = pluggy.HookimplMarker(PROJECT)
 
 @dataclass(frozen=True)
 class Notice:
-    """One message for all that a piece of work left for the user."""
+    """One notification covering all the items that a piece of work left for the user."""
 
     message: str
     items: Sequence[Attention]
@@ -28,22 +28,22 @@ class Notice:
 
 @hookspec
 def fleet_memory_notice(notice: Notice) -> None:
-    """Tell the user, in whatever way the plugin has."""
+    """Deliver a notice to the user, in whatever way the plugin can."""
 
 
 @hookspec
 def fleet_memory_agents() -> Iterable[Agent]:
-    """The agents that this plugin adapts."""
+    """Return the agents that this plugin adapts."""
     return ()
 
 
 @hookspec
 def fleet_memory_sources() -> Iterable[Source]:
-    """Further places that notes can be imported from."""
+    """Return further sources that notes can be imported from."""
     return ()
 
 
 @hookspec(firstresult=True)
 def fleet_memory_text_model(setting: str, machine: Machine) -> TextModel | None:
-    """The model that this value of the `model` setting names, if it is this plugin's."""
+    """Return the model that this `model` setting names, or None if it is not this plugin's."""
     return None

@@ -18,7 +18,7 @@ def describe_subagent(name: str, env: Mapping[str, str], folder: Path, kind: str
 
 
 def stores_of_subagent(subagent: Subagent, env: Mapping[str, str], folder: Path) -> list[NoteStore]:
-    """Return the stores that are known to hold this subagent's notes, for a session there."""
+    """Return the stores known to hold this subagent's notes, for a session in `folder`."""
     agent = load_agent(subagent.agent)
     if agent is None:
         return []

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
 
 
 def render(name: str, **values: Any) -> str:
-    """One of our templates. Users' text is only ever a value, and is escaped in a page."""
+    """Render one of our templates. User text is only ever a value, and is escaped in HTML."""
     return _environment().get_template(name).render(values)
 
 

@@ -1,4 +1,4 @@
-"""A text model, as a plugin offers one."""
+"""The interface of a text model that a plugin provides."""
 
 from __future__ import annotations
 
@@ -23,11 +23,11 @@ class ModelFailed(FleetMemoryError):
 
 
 class RequestRefused(ModelFailed):
-    """This one request was at fault, as by its size. Another may do."""
+    """The provider refused this one request, as for its size. Another request may succeed."""
 
 
 class Overloaded(ModelFailed):
-    """The provider has said how many seconds to wait."""
+    """The provider is overloaded, and asks for a wait of `seconds` before a retry."""
 
     def __init__(self, message: str, seconds: float = 0) -> None:
         super().__init__(message)
@@ -38,22 +38,25 @@ class Overloaded(ModelFailed):
 class Completion:
     text: str
     tokens: int = 0
-    """Sent and received; 0 if the provider does not say."""
+    """The total of tokens sent and received; 0 if the provider does not say."""
     is_cut: bool = False
-    """Whether the answer ran into its limit."""
+    """Whether the answer was cut off at its token limit."""
 
 
 class TextModel:
     destination: str
-    """Who gets the text, in words for the user."""
+    """Who receives the text that is sent, in words for the user."""
 
     def complete(self, instructions: str, prompt: str, most_tokens: int) -> Completion:
-        """Raises `ModelFailed`. `most_tokens` is for the answer, if the provider takes a limit."""
+        """Return the model's answer, or raise `ModelFailed`.
+
+        `most_tokens` caps the answer's length, if the provider takes a limit.
+        """
         raise NotImplementedError
 
 
 def run_once(command: Sequence[str], prompt: str, env: Mapping[str, str]) -> str:
-    """A program's output for a prompt on its input, in an empty folder and without our memory."""
+    """Run a program on a prompt, in an empty folder without our memory, and return its output."""
     env = {**env, ACCESS_VARIABLE: Access.NONE, LAUNCH_VARIABLE: ""}
     name, pipe = os.path.basename(command[0]), subprocess.PIPE
     with tempfile.TemporaryDirectory(prefix="fleet-memory-") as folder:

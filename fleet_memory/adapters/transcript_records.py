@@ -8,7 +8,10 @@ from fleet_memory.adapters.transcripts import Event, Invoked, Reading, Transcrip
 
 
 def events_of(transcripts: Transcripts, record: Mapping[str, Any], file: Path) -> list[Event]:
-    """A record that the adapter fails on holds up no other, and may have told of a fetch."""
+    """Return a transcript record's events, without letting an adapter's error block the rest.
+
+    A record that the adapter fails on may have described a fetch, so it counts as one.
+    """
     try:
         return [
             each

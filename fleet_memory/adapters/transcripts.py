@@ -1,4 +1,4 @@
-"""What an adapter finds in its agent's transcripts."""
+"""The events that an adapter reads from its agent's transcripts, and the reader's interface."""
 
 from __future__ import annotations
 
@@ -12,19 +12,19 @@ SessionKind = Literal["headless", "fork", "subagent"]
 
 @dataclass(frozen=True)
 class About:
-    """What kind of session a transcript is of."""
+    """An event that says what kind of session the transcript records."""
 
     kinds: tuple[SessionKind, ...] = ()
     parent: str = ""
     """The session whose context it inherits, if that is not copied into this transcript."""
     folder: str = ""
     within: str = ""
-    """For a subagent's record: the session that it names as the one it is part of."""
+    """For a subagent's record, the session that the record says it belongs to."""
 
 
 @dataclass(frozen=True)
 class Inherited:
-    """All that came before in this transcript is a copy of another session's."""
+    """An event that marks all earlier records as copied from the `parent` session."""
 
     parent: str
 
@@ -36,13 +36,13 @@ class Said:
     role: Literal["user", "assistant"]
     text: str
     id: str = ""
-    """The same in every transcript that has a copy of it."""
+    """The message's id, which is the same in every transcript that has a copy of it."""
     at: str = ""
-    """ISO 8601."""
+    """The message's time, in ISO 8601."""
     call: str = ""
-    """For the user's words in a tool's result, such as an answer: the `id` of that `ToolResult`."""
+    """If the user's words (such as an answer) came in a tool result, that `ToolResult`'s `id`."""
     tools: str = ""
-    """A pattern for the tools whose result can hold them. Any other's is not believed."""
+    """A regex for the tools whose results can hold the user's words. Others are not trusted."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class ToolUse:
     id: str
     name: str
     result_id: str = ""
-    """What its result is called, if not `id`."""
+    """The `id` of its `ToolResult`, if that differs from `id`."""
 
 
 @dataclass(frozen=True)
@@ -79,14 +79,14 @@ class ToolResult:
 
 @dataclass(frozen=True)
 class Ran:
-    """A shell command. The host works out whether it fetches."""
+    """The session ran a shell command. The host works out whether it fetches outside content."""
 
     command: str
 
 
 @dataclass(frozen=True)
 class WorkedIn:
-    """The folder of one tool call, or if it `stays`, that of the session from here on."""
+    """The working folder of one tool call or, if `stays`, of the session from here on."""
 
     folder: str
     stays: bool = False
@@ -94,7 +94,7 @@ class WorkedIn:
 
 @dataclass(frozen=True)
 class Invoked:
-    """A command or skill of the user's, whose file may have the agent run shell commands."""
+    """A user's command or skill was invoked. Its file may have the agent run shell commands."""
 
     name: str
     folder: str = ""
@@ -104,19 +104,19 @@ class Invoked:
 
 @dataclass(frozen=True)
 class Reading:
-    """Content from outside."""
+    """The session read content from an outside source."""
 
     kind: Literal["host", "remote", "server", "subagent"]
     name: str = ""
     """A host or URL, a remote, an MCP server, or the id of the call that started a subagent.
     Empty if it is not known."""
     folder: str = ""
-    """Where a remote's name was used, if not in the session's own folder."""
+    """The folder where a git remote's name was used, if not the session's own folder."""
 
 
 @dataclass(frozen=True)
 class Delegated:
-    """Ties a subagent's report to the transcript by which it is judged."""
+    """An event that links a subagent's report to the transcript that decides its trust."""
 
     report: str
     """The `name` of the `Reading` that stands for the report."""
@@ -129,7 +129,7 @@ class Delegation:
 
     call: str = ""
     kind: str = ""
-    """Its type."""
+    """The subagent's type."""
 
 
 Event = (
@@ -151,17 +151,17 @@ Event = (
 
 @dataclass(frozen=True)
 class CallFacts:
-    """What a tool call itself tells."""
+    """What an MCP tool call itself reveals about its origin, without the transcript."""
 
     id: str = ""
-    """That of the `ToolUse` that it will have in the transcript."""
+    """The `id` that this call's `ToolUse` will have in the transcript."""
     session: str = ""
-    """Whose transcript that is, if not the session's that hooks name."""
+    """The session whose transcript has the call, if not the session that hooks name."""
     kinds: tuple[SessionKind, ...] = ()
     model_may_answer: bool = False
     """Whether the agent may have a model answer the questions that are meant for the user."""
     last_words: str = ""
-    """For a change that is no tool call: how the message ends that asks for it."""
+    """For a change requested by a subagent's report instead of a tool call, that report's end."""
 
 
 @dataclass(frozen=True)
@@ -170,27 +170,27 @@ class Transcript:
     session: str
     parent: str = ""
     folder: str = ""
-    """Where the session ran, if its path tells and its records do not."""
+    """The folder that the session ran in, if the path shows it and the records do not."""
     part: str = ""
-    """What tells a later file of the same session from its first."""
+    """A label that distinguishes a session's later file from its first."""
     order: int = 0
-    """That file's place among the session's."""
+    """This file's position among the session's files."""
 
 
 class Transcripts:
-    """An agent's transcripts: files of JSON Lines that only grow."""
+    """The reader of an agent's transcripts, which are append-only JSON Lines files."""
 
     gives_evidence: bool = True
-    """False if a tool call cannot be tied to its transcript, or `events` misses what was read."""
+    """Whether each tool call can be matched to its transcript, and `events` reports all reads."""
 
     def all_in(self, root: Path, folders: Sequence[Path]) -> Iterable[Transcript]:
-        """Every one of a profile, without reading any. `folders` are known working copies."""
+        """List a profile's transcripts, without reading any. `folders` are working copies."""
         raise NotImplementedError
 
     def of_session(self, root: Path, session: str) -> Iterable[Path]:
-        """A session's own file, and those of subagents that share its server.
+        """Return a session's transcript file, and those of subagents that share its server.
 
-        `root` is a profile's. `session` has only letters, digits, `-` and `_`.
+        `root` is a profile's root. `session` has only letters, digits, `-` and `_`.
         """
         return ()
 
@@ -202,9 +202,9 @@ class Transcripts:
         return iter(())
 
     def started_by(self, file: Path) -> Delegation:
-        """For a subagent's file from `of_session`, whose stem is its session's id."""
+        """Return how a subagent started. `file` is from `of_session`; its stem is a session id."""
         return Delegation()
 
     def call_facts(self, meta: Mapping[str, Any], env: Mapping[str, str]) -> CallFacts:
-        """From a call's `_meta` and the server's environment."""
+        """Return what a tool call's `_meta` and the server's environment say about the call."""
         return CallFacts()

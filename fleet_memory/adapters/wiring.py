@@ -25,13 +25,13 @@ SERVER_NAME = "fleetmem"
 _PROGRAM_NAME = "fleet-memory"
 _SHELL = "/bin/sh"
 _WITH_FRAME = 1.5
-"""How much longer than its budget an index can be, with our tags and headings."""
+"""The factor by which an index can exceed its budget, once our tags and headings are added."""
 _MOST_PARTS = 20
 
 
 @dataclass(frozen=True)
 class Wiring:
-    """What an adapter registers with its agent."""
+    """The server, hooks and instruction note that an adapter registers with its agent."""
 
     agent: str
     note: str
@@ -41,7 +41,7 @@ class Wiring:
     launch_id: str = ""
     server_name: str = SERVER_NAME
     access: Access = Access.WRITE
-    """A launch's limit. `server_args` and `launch_env` carry it."""
+    """The access limit of a launch. `server_args` and `launch_env` carry it."""
     index_characters: int = 25_000
     subagent_characters: int = 8_000
 
@@ -57,7 +57,7 @@ class Wiring:
 
     @property
     def launch_env(self) -> dict[str, str]:
-        """Tells servers and hooks their launch, where the agent passes its environment on."""
+        """The variables that give servers and hooks the launch id and limit, if passed on."""
         limit = {ACCESS_VARIABLE: self.access.value} if self.is_limited else {}
         return ({LAUNCH_VARIABLE: self.launch_id} if self.launch_id else {}) | limit
 
@@ -66,19 +66,19 @@ class Wiring:
         return self.access is not Access.WRITE
 
     def hook_command(self, event: str, *, gives_index: bool = True) -> str:
-        """A quoted command line for any shell."""
+        """Return the command line for a hook event, quoted for any shell."""
         quiet = [] if gives_index else ["--no-index"]
         return shlex.join([*self.prefix, "hook", self.agent, event, *self.options, *quiet])
 
     def hook_group(self, event: str, *, gives_index: bool = True) -> dict[str, Any]:
-        """An item for `hooks.<event>`, in the shape that most agents share."""
+        """Return an item for `hooks.<event>`, in the shape that most agents share."""
         command = self.hook_command(event, gives_index=gives_index)
         # Agents keep their exit quick by capping this one's time.
         timeout = 3 if event == "SessionEnd" else 10
         return {"hooks": [{"type": "command", "command": command, "timeout": timeout}]}
 
     def split_hook_group(self, event: str, cap: int) -> dict[str, Any]:
-        """Like `hook_group`, with as many hooks of `cap` characters as the event's text needs."""
+        """Return a `hook_group` split into enough hooks of `cap` characters for the whole text."""
         (hook,) = self.hook_group(event)["hooks"]
         own = {"SessionStart": 0, "SubagentStart": self.subagent_characters}.get(event)
         if own is None:
@@ -89,7 +89,7 @@ class Wiring:
 
 
 def wiring_for(agent: str, home: Home, user_home: Path | None) -> Wiring:
-    """With no `user_home`, for a standalone launch, which may be given any HOME."""
+    """Build an agent's wiring. Omit `user_home` for a standalone launch, whose HOME may vary."""
     options: tuple[str, ...]
     if user_home and home.root.is_relative_to(user_home):
         relative = home.root.relative_to(user_home)
@@ -104,7 +104,7 @@ def wiring_for(agent: str, home: Home, user_home: Path | None) -> Wiring:
 
 
 def runs_us(value: Any) -> bool:
-    """Whether a config value holds one of our commands, from whichever machine or home."""
+    """Return whether a config value holds one of our commands, from any machine or home."""
     text = json.dumps(value, default=str)
     return f"/{LAUNCHER_NAME}" in text and _PROGRAM_NAME in text
 

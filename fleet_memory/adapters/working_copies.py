@@ -11,7 +11,7 @@ _NEVER_PROJECTS = {"node_modules", "__pycache__", "venv"}
 
 
 def find_working_copies(roots: Iterable[Path]) -> list[Path]:
-    """Repositories, and the plain folders on the way to them: an agent may be started in any."""
+    """Return the repositories and the plain folders above them, as agents may start in either."""
     found = (folder for root in roots if os.path.isdir(root) for folder in _walk(root, 0))
     return list(dict.fromkeys(Path(os.path.realpath(folder)) for folder in found))
 
@@ -30,5 +30,5 @@ def _walk(folder: Path, depth: int) -> Iterator[Path]:
 
 
 def _is_a_folder(entry: os.DirEntry[str]) -> bool:
-    """Without a `stat` for each file. A link that loops is none."""
+    """Return whether an entry is a folder, with a `stat` only for links. A link loop is not."""
     return os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()

@@ -1,1 +1,1 @@
-"""The use cases, each with all its follow-up work. Every door calls these."""
+"""The use cases, each with its follow-up work. The CLI, MCP, hooks and web all call these."""

@@ -1,4 +1,4 @@
-"""The agents and the launches' identities that a person's words mean."""
+"""Resolving the names that a user types to agents and launch identities."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from fleet_memory.runtime import Runtime
 def resolve_agents(
     runtime: Runtime, typed: Iterable[str], accepted: Collection[str] = ()
 ) -> tuple[list[str], list[str]]:
-    """Return each name as it is stored, and those that mean no agent or known identity."""
+    """Return the typed names in their stored form, and those that match no agent or identity."""
     identities = {name_key(each): each for each in (*_identities(runtime), *accepted)}
     resolved, unknown = [], []
     for each in (part.strip() for text in typed for part in text.split(",") if part.strip()):

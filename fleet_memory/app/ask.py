@@ -37,7 +37,7 @@ class Citation(NamedTuple):
     label: str
     text: str
     is_private: bool = False
-    """Limited to some agents, so not for the model."""
+    """Whether it is limited to some agents, and so must not be sent to the model."""
     source: str = ""
     """A memory's id, a document's source, or a conversation's agent."""
     position: int = 0
@@ -81,7 +81,7 @@ def ask(runtime: Runtime, question: str, where: ArchiveFilter) -> Answer:
 
 
 def _retrieved(runtime: Runtime, question: str, where: ArchiveFilter) -> Answer:
-    store, env, terms = runtime.store, runtime.machine.env, words.terms(question)
+    store, env, terms = runtime.store, runtime.env, words.terms(question)
     # Not as the owner, who would also be given excluded projects.
     principal, reader = runtime.owner(where.thread), runtime.owner()._replace(agent="ask")
     places = _every_project(store) if where.repository == "*" else None
@@ -113,7 +113,10 @@ def _retrieved(runtime: Runtime, question: str, where: ArchiveFilter) -> Answer:
 
 
 def _every_project(store: Store) -> list[ScopeRef]:
-    """Without excluded ones. Teams and threads reach only as far as they are bound."""
+    """Return the user scope and the scope of every project that is not excluded.
+
+    Teams and threads are left out: they are visible only where they are bound.
+    """
     included = (project.id for project in store.projects.all() if not project.excluded)
     return [*(ScopeRef(Scope.PROJECT, id_) for id_ in included), USER_SCOPE]
 

@@ -1,4 +1,4 @@
-"""Memories that disagree with a note or another device, and the user's word on them."""
+"""Listing and resolving memories' conflicts with an agent's note or with another device."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ class NoteConflict:
     item: Item
     is_forgotten: bool
     writes_to: AgentLink | None
-    """The agent whose notes a resolution changes at once, because it is switched off."""
+    """The switched-off agent whose notes a resolution is written to at once, if there is one."""
 
     @property
     def id(self) -> str:
@@ -58,7 +58,7 @@ class NoteConflict:
 
     @property
     def sides(self) -> tuple[Content | None, Content | None]:
-        """Ours and theirs."""
+        """Return our content and theirs, with None for a side that is gone or unreadable."""
         note, memory = self.item.note, self.item.memory
         ours = memory.content._replace(pinned=False, links=()) if memory else None
         theirs = note.content if note and not note.problem else None

@@ -1,4 +1,4 @@
-"""An export that the user asks for."""
+"""Exporting memories on request: to an agent, a folder or a bundle."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ class Export(Protocol):
     def plan(self) -> Plan: ...
 
     def apply(self, progress: Progress | None = None, only: Ids = None) -> Plan:
-        """`only` are the ids of the memories that are wanted."""
+        """Write the export and return its plan. `only` limits it to memories with these ids."""
 
 
 def export_targets(plugins: Plugins) -> dict[str, Source]:
@@ -51,7 +51,10 @@ def export_to(
     options: ExportOptions,
     project: Path | None = None,
 ) -> Export:
-    """With `project`, a working copy, only that project's memories are written."""
+    """Return an export to the named target, ready to plan or apply.
+
+    With `project`, a working copy, only that project's memories are written.
+    """
     if project is None:
         return _whole_export(runtime, name, path, options)
     if not project.is_dir():
@@ -98,7 +101,7 @@ def _is_a_target(source: Source) -> bool:
 
 
 class _WriteBack:
-    """What `off` does: each project's memories to that project's folder."""
+    """An export that writes each project's memories to the agent's folder for it, as `off` does."""
 
     def __init__(
         self, runtime: Runtime, agent: Agent, path: Path | None, options: ExportOptions
@@ -138,7 +141,11 @@ class _WriteBack:
 
 
 class _OneFolder:
-    """A program's memory gets every project's; a plain folder what is seen here, unless asked."""
+    """An export into a single folder.
+
+    Another program's memory gets every project's memories. A plain folder gets those visible from
+    here, unless `options.everything` is set.
+    """
 
     def __init__(
         self, runtime: Runtime, source: Source, path: Path | None, options: ExportOptions

@@ -1,4 +1,4 @@
-"""An import that the user asks for."""
+"""Importing notes on request, from an agent, another tool, a folder or a bundle."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ class Import:
 
     @property
     def default_scope(self) -> Scope | None:
-        """The scope that its notes go to, if the user might as well want the other."""
+        """Return the scope that the notes go to by default; None if there is no choice to offer."""
         stores = self._importer.note_stores
         if len(stores) != 1 or self._has_own_scopes or stores[0].only_scope or stores[0].loaded:
             return None
@@ -49,7 +49,7 @@ class Import:
         return self._unless_unreadable(plan)
 
     def _unless_unreadable(self, plan: Plan) -> Plan:
-        """A file of which nothing can be taken is one failure, not a list of them."""
+        """Return the plan; raise one error instead if no item of a single-file source is valid."""
         is_unreadable = set(plan.counts()) == {ItemStatus.INVALID} and not self._has_own_scopes
         if self._importer.source.is_one_file and is_unreadable:
             first = plan.items[0]
@@ -61,7 +61,7 @@ class Import:
 def _bundle_path(runtime: Runtime, where: str | None, scope: Scope | None) -> Path:
     if scope:
         raise InvalidInput("A bundle's memories keep their scopes. Pick some with --only instead.")
-    path = expand(where, runtime.machine.env) if where else None
+    path = expand(where, runtime.env) if where else None
     if path is None or not path.is_file():
         raise InvalidInput("Name the file that `fleet-memory export bundle` wrote.")
     return path

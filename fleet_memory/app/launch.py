@@ -44,20 +44,20 @@ class LaunchOptions:
 
 @dataclass(frozen=True)
 class Launch:
-    """Start `program` with `args`, and with `env` laid over the usual environment."""
+    """A prepared launch: run `program` with `args`, and with `env` added to the environment."""
 
     session: str
-    """Its id, for `end_session` and as another launch's parent."""
+    """The session's id, to pass to `end_session` or as another launch's parent."""
     program: str
     args: list[str]
     env: dict[str, str] = field(default_factory=dict)
     system_prompt: str = ""
     """Our text for the model. `args` carry it or point to it, unless `limits` say otherwise."""
     limits: list[str] = field(default_factory=list)
-    """What this session goes without, as sentences."""
+    """Messages on the features that this session lacks."""
     has_memory: bool = True
     access: str = Access.WRITE
-    """The most that it may ever do: its own limit, or a narrower one that it inherits."""
+    """The session's maximum access: its own limit, or a narrower one that it inherits."""
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -72,7 +72,7 @@ def prepare_launch(
     with adapter_errors(link.agent):
         program = str(link.agent.find_program(runtime.machine) or link.agent.program)
     session = new_id()
-    parent = storable(options.parent or runtime.machine.env.get(LAUNCH_VARIABLE, ""))
+    parent = storable(options.parent or runtime.env.get(LAUNCH_VARIABLE, ""))
     options = replace(options, access=_narrowest(runtime, options.access, parent))
     is_limited = options.access is not Access.WRITE
     record = Session(session, name, pid, storable(folder), "", session, options.identity, parent)
@@ -105,7 +105,11 @@ def launch_index(
 
 
 def _size(text: str) -> float:
-    """A caller may pass `system_prompt` on in an argument, which Linux limits to 128 KiB."""
+    """Return the size of prompt text: its UTF-16 length, or its bytes / 2.5 if that is more.
+
+    Bytes count since a caller may pass `system_prompt` in an argument, which Linux limits to 128
+    KiB.
+    """
     return max(utf16_length(text), len(text.encode()) / 2.5)
 
 
@@ -119,8 +123,8 @@ def launch_principal(
 
 
 def _narrowest(runtime: Runtime, wanted: Access, parent: str) -> Access:
-    """A session cannot start one that may do more than it may itself."""
-    limit = Permissions(wanted).narrowed(runtime.machine.env.get(ACCESS_VARIABLE), "")
+    """Return `wanted`, narrowed so that a session cannot start one with more access than it has."""
+    limit = Permissions(wanted).narrowed(runtime.env.get(ACCESS_VARIABLE), "")
     for session in runtime.store.sessions.find(parent) if parent else ():
         limit = limit.narrowed(session.access if session.id == parent else None, "")
     return limit.access
@@ -154,7 +158,7 @@ def _awaits_write_back(runtime: Runtime, link: AgentLink) -> bool:
 
 
 def _notes_left_behind(runtime: Runtime, link: AgentLink, folder: Path) -> list[str]:
-    """This project's own notes that are not imported, for an agent that we import only once."""
+    """Return warnings of this project's unimported notes, for an agent imported only once."""
     if link.agent.writes_back:
         return []
     root = find_checkout(folder).root

@@ -1,4 +1,4 @@
-"""What a caller can do to a memory, by name."""
+"""The operations on memories, each addressed by name or id, on behalf of one caller."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ from fleet_memory.store.writer import Writer
 
 
 class Draft(NamedTuple):
-    """A memory to save. What is None stays as it is in an existing one."""
+    """A memory to save. Fields that are None keep their values in an existing memory."""
 
     name: str
     description: str
@@ -39,15 +39,15 @@ class Draft(NamedTuple):
     type: str | None = None
     revision: int | None = None
     links: Sequence[Link] | None = None
-    """Targets are names or ids."""
+    """The memory's links, whose targets are names or ids."""
     agents: tuple[str, ...] = ()
-    """Who a new memory is limited to."""
+    """The agents that a new memory is limited to; empty for all."""
 
 
 class Saved(NamedTuple):
     memory: Memory
     outcome: str
-    """`created`, `updated`, `unchanged`, or `held` for the user's yes."""
+    """`created`, `updated`, `unchanged`, or `held` for the user's approval."""
 
 
 class Memories:
@@ -60,7 +60,7 @@ class Memories:
         return lookup.to_read(self._store, self._principal, name, scope).memory
 
     def to_change(self, name: str, scope: Scope | None = None) -> Memory:
-        """Like `read`, but a name that means several memories is refused."""
+        """Return the memory as `read` does, but refuse a name that matches several."""
         return self.read(lookup.to_change(self._store, self._principal, name, scope).memory.id)
 
     def history(self, name: str, scope: Scope | None = None) -> list[Revision]:
@@ -72,7 +72,7 @@ class Memories:
         return self.save_all([draft])[0]
 
     def save_all(self, drafts: Sequence[Draft]) -> list[Saved]:
-        """All or none. Their links may name one another."""
+        """Save all the drafts or none of them. Their links may name one another."""
         given, drafts = drafts, list(map(self._as_the_subagents, drafts))
         if len({name_key(draft.name) for draft in drafts}) < len(drafts):
             raise InvalidInput("Two of the memories have the same name.")
@@ -116,7 +116,7 @@ class Memories:
         return self._change(Action.SAVE, name, scope, edited, revision)
 
     def limit(self, name: str, agents: Sequence[str], scope: Scope | None = None) -> Memory:
-        """Only these agents see it. With none, all do."""
+        """Make a memory visible only to these agents, or to all if the list is empty."""
         only = tuple(sorted(set(agents)))
         return self._change(
             Action.LIMIT, name, scope, lambda m: m.content._replace(agents=only)
@@ -149,7 +149,7 @@ class Memories:
         return self._change(Action.FORGET, name, scope, lambda memory: memory.content).memory
 
     def purge(self, name: str, scope: Scope | None = None) -> Memory:
-        """Forget it, in the trash or not, and erase its text from the database."""
+        """Forget a memory, unless it is in the trash already, and erase its text for good."""
         kept = lookup.candidates(self._store, self._principal, name, scope)
         memory = (
             self.forget(name, scope) if kept else self._target(name, scope, [State.TRASHED]).memory
@@ -170,7 +170,7 @@ class Memories:
             raise
 
     def place_for(self, scope: Scope) -> ScopeRef:
-        """Where this caller's new memories of a scope go."""
+        """Return the project, team, thread or user scope that this caller's new memories go to."""
         if scope is Scope.USER:
             return USER_SCOPE
         if (picked := self._principal.place) and picked.scope is scope:
@@ -226,7 +226,7 @@ class Memories:
         return self._sighted(saved) if action is Action.SAVE else saved
 
     def _sighted(self, saved: Saved) -> Saved:
-        """Note for lint which of the paths and symbols that it names exist at this moment."""
+        """Record for lint which paths and symbols named in the memory exist now; return `saved`."""
         memory, checkout = saved.memory, self._principal.checkout
         may_name_some = any(mark in memory.description + memory.body for mark in "`/")
         if (
@@ -243,7 +243,10 @@ class Memories:
         return saved
 
     def _as_the_subagents(self, draft: Draft) -> Draft:
-        """A subagent with notes of its own saves among them, unless it revises a shared memory."""
+        """Return the draft, redirected to the calling subagent's own notes if it keeps any.
+
+        A draft that revises a shared memory, or is for thread or team scope, is returned as it is.
+        """
         subagent = self._principal.subagent
         if not (subagent and subagent.scope) or draft.scope in (Scope.THREAD, Scope.TEAM):
             return draft

@@ -1,4 +1,4 @@
-"""Which stores of a source there are, and which of them the user means."""
+"""Finding a source's note stores, and selecting those that the user named."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ def stores_on_this_machine(runtime: Runtime) -> Iterator[tuple[Source, NoteStore
 def stores_to_import(
     runtime: Runtime, source: Source, where: str | None, scope: Scope | None
 ) -> list[NoteStore]:
-    """`where` is a store's label or a path."""
+    """Return the stores to import: those that `where`, a label or a path, names; else all."""
     if scope in (Scope.THREAD, Scope.TEAM):
         raise InvalidInput(f"Notes cannot be imported into a {scope}. Use project or user scope.")
     known = stores_of(runtime, source)
@@ -54,7 +54,7 @@ def stores_to_import(
 
 
 def known_stores_at(stores: list[NoteStore], path: Path) -> list[NoteStore]:
-    """Those that a path means: a known folder of notes, or a working copy."""
+    """Return the stores that `path` names, as their folder of notes or as their working copy."""
     real = Path(os.path.realpath(path))
     matched = [notes for notes in stores if not notes.problem]
     if found := [notes for notes in matched if notes.folder.resolve() == real]:
@@ -66,7 +66,7 @@ def known_stores_at(stores: list[NoteStore], path: Path) -> list[NoteStore]:
 def _named(runtime: Runtime, source: Source, known: list[NoteStore], where: str) -> list[NoteStore]:
     if found := [notes for notes in known if notes.label == where.rstrip("/")]:
         return [replace(notes, problem="") for notes in found]
-    path = expand(where, runtime.machine.env)
+    path = expand(where, runtime.env)
     if not (path.is_file() if source.is_one_file else path.is_dir()):
         kind = "file" if source.is_one_file else "folder"
         labels = ", ".join(notes.label for notes in known if notes.label)

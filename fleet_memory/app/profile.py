@@ -33,7 +33,10 @@ def read_profile(memories: Memories) -> tuple[Memory | None, dict[str, str]]:
 
 
 def save_profile(memories: Memories, changes: Mapping[str, str]) -> Memory:
-    """An empty answer takes its line away. All other lines stay where they are."""
+    """Apply the changed answers to the profile, then save and pin it.
+
+    An empty answer removes its line. All other lines stay where they are.
+    """
     memory, earlier = read_profile(memories)
     answers = earlier | {key: " ".join(value.split()) for key, value in changes.items()}
     lines = memory.body.split("\n") if memory else []
@@ -51,7 +54,7 @@ def save_profile(memories: Memories, changes: Mapping[str, str]) -> Memory:
 
 
 def _place_of(key: str, lines: list[str]) -> slice:
-    """Its own line; else the spot after the last of the form's lines, or at the end."""
+    """Return the slice for this field: its line, or the spot after the last field or at the end."""
     end = len(lines)
     for at, line in enumerate(lines):
         if _is_of(line, key):

@@ -5,6 +5,8 @@ from __future__ import annotations
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.memory import Link, Scope, ScopeRef
 from fleet_memory.store.change import Action, Change
+from fleet_memory.store.conversations import Conversations
+from fleet_memory.store.documents import Documents
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.projects import Project
 from fleet_memory.store.records import KEPT, Record, State
@@ -57,9 +59,8 @@ class ProjectMove:
             writer.carry_over_forgotten(self._old, self._new)
         archive, old, new = self._store.archive(), self._old, self._new
         with archive.transaction():
-            query = "UPDATE conversations SET project = ? WHERE project = ?"
-            archive.execute(query, (new.owner, old.owner))
-            archive.execute("UPDATE sources SET place = ? WHERE place = ?", (new.key, old.key))
+            Conversations(archive).move_project(old.owner, new.owner)
+            Documents(archive).move_sources(old.key, new.key)
         return Plan("projects", [FolderPlan(None, items)])
 
     def _records(self) -> list[Record]:

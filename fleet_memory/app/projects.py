@@ -26,7 +26,7 @@ class ProjectSummary(NamedTuple):
     name: str
     memories: int
     working_copies: list[Path]
-    """Those that exist."""
+    """The project's working copies that exist on disk."""
     missing: list[Path]
     remotes: list[str]
     shared: bool
@@ -48,7 +48,7 @@ class ProjectSummary(NamedTuple):
 
 
 def list_projects(runtime: Runtime) -> list[ProjectSummary]:
-    """Without those that are gone and have nothing left."""
+    """List the projects, except those with no working copy, no memories and no exclusion."""
     projects, counts = runtime.store.projects, runtime.store.records.counts()
     checkouts = list({c.root: c for c in map(find_checkout, runtime.working_copies)}.values())
     present: dict[str, list[Path]] = defaultdict(list)
@@ -78,9 +78,9 @@ def list_projects(runtime: Runtime) -> list[ProjectSummary]:
 
 
 def find_project(runtime: Runtime, given: str | None, create: bool = False) -> Project:
-    """By its id, its name or a working copy, gone or not. By default the current folder's."""
+    """Find a project by id, name or working copy (even a deleted one), or by the current folder."""
     projects = runtime.store.projects
-    folder = expand(given, runtime.machine.env) if given else runtime.cwd
+    folder = expand(given, runtime.env) if given else runtime.cwd
     known = projects.all()
     found = [p for p in known if given and (given == p.id or name_key(given) == name_key(p.name))]
     if not found and folder and os.path.isdir(folder):
@@ -101,7 +101,7 @@ def find_project(runtime: Runtime, given: str | None, create: bool = False) -> P
 
 
 def bind(runtime: Runtime, project: Project, name: str) -> Project:
-    """Gives the shared project."""
+    """Bind a project to a shared name, and return the shared project."""
     name, projects = " ".join(name.split()), runtime.store.projects
     if not (name_key(name) and name.isprintable() and len(name) <= NAME_CHARACTERS):
         raise InvalidInput(f"A shared name is plain text of at most {NAME_CHARACTERS} characters.")
@@ -131,7 +131,7 @@ def set_excluded(runtime: Runtime, project: Project, excluded: bool) -> None:
 
 
 def _successor(gone: ProjectSummary, checkouts: Sequence[Checkout]) -> Path | None:
-    """The working copy whose name, or whose remote's, is most like one that the project had."""
+    """Return the working copy whose name or remote is most like the vanished project's, if any."""
     old = {
         name_key(os.path.basename(str(name))) for name in (gone.name, *gone.remotes, *gone.missing)
     }

@@ -15,15 +15,15 @@ from fleet_memory.store.store import Store
 def revert(
     store: Store, principal: Principal, name: str, number: int | None, scope: Scope | None
 ) -> tuple[Memory, str]:
-    """Gives the memory and the outcome. What was merged into it since that revision comes back."""
+    """Revert a memory to revision `number`, and return the memory and the outcome.
+
+    Without a number, undo the last thing that happened to it. Memories merged into it since that
+    revision are restored.
+    """
     with store.writing() as writer:
         memory, marks = _meant(store, principal, name, scope), Marks(store.db)
         fresh = (mark for mark in marks.of(memory.id) if mark.revision == memory.revision)
-        merged = store.db.execute(
-            "SELECT revision, absorbed FROM merges JOIN memories ON id = absorbed "
-            "WHERE survivor = ? AND state = ?",
-            (memory.id, State.TRASHED),
-        ).fetchall()
+        merged = store.records.merged_into(memory.id)
         merges = {revision for revision, _ in merged}
         if number is None and memory.revision not in merges and not all(m.dismissed for m in fresh):
             marks.dismiss(memory.id)
@@ -38,11 +38,10 @@ def revert(
 
 
 def _meant(store: Store, principal: Principal, name: str, scope: Scope | None) -> Memory:
-    """Naming a memory that was merged away means the one that it went into."""
+    """Return the named memory or, if it was merged into another, that other one."""
     if not lookup.candidates(store, principal, name, scope):
-        query = "SELECT survivor FROM merges WHERE absorbed = ?"
         for record in lookup.candidates(store, principal, name, scope, [State.TRASHED]):
-            name = store.db.one(query, (record.memory.id,)) or name
+            name = store.records.survivor_of(record.memory.id) or name
     return lookup.to_change(store, principal, name, scope).memory
 
 

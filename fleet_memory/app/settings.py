@@ -1,4 +1,4 @@
-"""Changing settings, and setting off what follows from them."""
+"""Changing settings, and triggering the work that follows from a change."""
 
 from __future__ import annotations
 
@@ -6,17 +6,17 @@ import json
 from collections.abc import Iterable, Mapping
 
 from fleet_memory.capture.transcript_tail import update_logging
-from fleet_memory.core.settings import read_settings, write_settings
 from fleet_memory.llm.choice import disclosure
 from fleet_memory.llm.model_run import SENT
 from fleet_memory.platform.locks import locked
 from fleet_memory.platform.worker import wake_worker
 from fleet_memory.runtime import Runtime
+from fleet_memory.store.settings_file import read_settings, write_settings
 from fleet_memory.worker.jobs import JOBS, is_due
 
 
 def change_settings(runtime: Runtime, typed: Mapping[str, str]) -> list[str]:
-    """If they change what goes to the text model, gives the lines that say what does."""
+    """Save the settings. If they affect the text model, return lines on what is sent to it."""
     with locked(runtime.home.lock("settings"), 10):
         if model := typed.get("model"):
             runtime.plugins.text_model(model, runtime.machine)
@@ -24,18 +24,18 @@ def change_settings(runtime: Runtime, typed: Mapping[str, str]) -> list[str]:
         runtime.reload_settings()
         update_logging(runtime)
         if any(is_due(runtime, job) for job in JOBS):
-            wake_worker(runtime.home, runtime.machine.env)
+            wake_worker(runtime.home, runtime.env)
     sends_more = any(key in SENT and runtime.settings.value(key) for key in typed)
     return list(disclosure(runtime)) if sends_more or "model" in typed else []
 
 
 def trust_sources(runtime: Runtime, sources: Iterable[tuple[str, str]]) -> None:
-    """Add each entry to the setting that stands before it."""
+    """Add each `(setting, entry)` pair's entry to that list setting, unless it is there."""
     with locked(runtime.home.lock("settings"), 10):
         settings = read_settings(runtime.home.config)
         lists: dict[str, list[str]] = {}
         for key, entry in sources:
-            entries = lists.setdefault(key, settings.value(key))
+            entries = lists.setdefault(key, [*settings.value(key)])
             entries += [] if entry in entries else [entry]
         typed = {key: json.dumps(entries, ensure_ascii=False) for key, entries in lists.items()}
         write_settings(runtime.home.config, typed)

@@ -10,11 +10,10 @@ from fleet_memory.core.errors import NotFound
 from fleet_memory.platform.checkout import find_checkout
 from fleet_memory.platform.locks import locked
 from fleet_memory.runtime import Runtime
+from fleet_memory.store import meta
 from fleet_memory.switch.agent_link import known_links
 from fleet_memory.transfer.snapshot_restore import Difference, differences, restore
 from fleet_memory.transfer.snapshots import Snapshot, Snapshots
-
-_LAST_RESTORE = "last_restore"
 
 
 class SnapshotSelection:
@@ -27,7 +26,7 @@ class SnapshotSelection:
         self._project = find_checkout(project).root if project else None
 
     def listed(self) -> list[Snapshot]:
-        """The newest first."""
+        """Return the snapshots of the selected agents and project, newest first."""
         return [
             snapshot
             for snapshot in reversed(self._snapshots.all())
@@ -49,15 +48,15 @@ class SnapshotSelection:
         return taken
 
     def pick(self, wanted: str | None) -> Snapshot:
-        """By its id; by default the newest."""
+        """Return the snapshot with this id, or the newest if `wanted` is None."""
         found = next((each for each in self.listed() if wanted in (None, each.id)), None)
         if found is None:
             raise NotFound("There is no such snapshot. `fleet-memory snapshots` lists them.")
         return found
 
     def before_last_restore(self) -> tuple[Snapshot, list[Difference]]:
-        last = self._runtime.store.db.get(_LAST_RESTORE)
-        if last is None:
+        last = self._runtime.store.db.get(meta.LAST_RESTORE)
+        if not last:
             raise NotFound("No snapshot has been restored, so there is nothing to undo.")
         snapshot = self.pick(last["undo"])
         return snapshot, [d for d in self.differences(snapshot) if str(d.path) in last["paths"]]
@@ -66,7 +65,10 @@ class SnapshotSelection:
         return differences(self._snapshots, snapshot, self._folders(snapshot))
 
     def was_forgotten(self, change: Difference) -> bool:
-        """Such a note goes back to the agent if the user says so, but never into the store."""
+        """Return whether this change would restore a note whose memory was forgotten.
+
+        Such a note goes back to the agent if the user says so, but never into the store.
+        """
         tombstones = self._runtime.store.tombstones
         return change.saved is not None and tombstones.knows_origin(str(change.path))
 
@@ -75,7 +77,7 @@ class SnapshotSelection:
             source = self._runtime.plugins.source(snapshot.agent)
             undo = restore(self._runtime.store, source, snapshot, changes)
             paths = [str(change.path) for change in changes]
-            self._runtime.store.db.put(_LAST_RESTORE, {"undo": undo.id, "paths": paths})
+            self._runtime.store.db.put(meta.LAST_RESTORE, {"undo": undo.id, "paths": paths})
         return undo
 
     def _folders(self, snapshot: Snapshot) -> set[str]:

@@ -1,4 +1,4 @@
-"""Where the switch stands, and what needs the user. Worked out afresh, so it is never stale."""
+"""The switch's state and what needs attention, computed on each call so it is never stale."""
 
 from __future__ import annotations
 
@@ -11,22 +11,23 @@ from fleet_memory.capture import transcript_tail
 from fleet_memory.core import clock
 from fleet_memory.core.attention import Attention
 from fleet_memory.core.errors import FleetMemoryError, describe
+from fleet_memory.core.failures import FAILURES
 from fleet_memory.core.memory import Scope
 from fleet_memory.core.permissions import Access, permissions_for
 from fleet_memory.llm.model_run import pause_message
-from fleet_memory.llm.model_state import RunRecord, latest_runs, pause_of
 from fleet_memory.recall.embedding_status import search_state
 from fleet_memory.runtime import Runtime
+from fleet_memory.store import meta
 from fleet_memory.store.documents import Documents
 from fleet_memory.store.health import store_attention
+from fleet_memory.store.model_runs import RunRecord, latest_runs, pause_of
 from fleet_memory.store.records import Revision
 from fleet_memory.store.sessions import Session
 from fleet_memory.store.switch_state import read_desired_state, saved_settings
 from fleet_memory.switch.agent_link import AgentLink, link_of
 from fleet_memory.switch.diagnostics import left_for_user, switch_problems
-from fleet_memory.switch.machine import FAILURES
 from fleet_memory.switch.preview import links_to_switch_on, out_of_reach
-from fleet_memory.switch.profiles import UNDISCOVERED, Phase, ProfileState, ProfileStates
+from fleet_memory.switch.profiles import Phase, ProfileState, ProfileStates
 from fleet_memory.switch.repair import unfound_projects
 from fleet_memory.switch.session_starts import SessionStart, session_starts
 from fleet_memory.sync.status import SyncStatus, held_attention, sync_status
@@ -46,12 +47,12 @@ class AgentStatus:
     hook_last_ran: float | None
     older_sessions: int
     access: str
-    """The saved limit."""
+    """The agent's access limit in the settings."""
     allowed: str
-    """What that comes to now, with the switch."""
+    """The access in effect now: `access`, or none while the agent is switched off."""
     deny: list[str]
     guard: str
-    """`guarded`, or `unguarded` if nothing tells what its sessions have read."""
+    """`guarded`, or `unguarded` if we cannot tell what the agent's sessions have read."""
     last_session: float | None = None
 
 
@@ -112,7 +113,7 @@ class Status:
 
 def overall_phase(runtime: Runtime) -> Phase:
     phases = {state.phase for state in ProfileStates(runtime.store.db).all()}
-    if runtime.store.db.get(UNDISCOVERED):
+    if runtime.store.db.get(meta.UNDISCOVERED):
         phases.add(Phase.IMPORTING)
     for busy in (Phase.WRITING_BACK, Phase.IMPORTING):
         if busy in phases:
@@ -121,7 +122,11 @@ def overall_phase(runtime: Runtime) -> Phase:
 
 
 def current_status(runtime: Runtime, just_switched: bool = False) -> Status:
-    """What `off` stranded is told `just_switched`, or from then on if nobody waited for it."""
+    """Return the current status.
+
+    Notices of memories that `off` left out of an agent's reach are included only if
+    `just_switched`, or if that `off` ran in the background.
+    """
     states = ProfileStates(runtime.store.db)
     links, attention = links_to_switch_on(runtime, ())
     installed = [states.get(link.agent.name, link.profile) for link in links]
@@ -129,7 +134,7 @@ def current_status(runtime: Runtime, just_switched: bool = False) -> Status:
     attention += unfound_projects(runtime)
     if (backups := recent_work(runtime).get(BACKUPS.name)) and backups.failed:
         attention.append(Attention("backups", f"The last backup failed: {backups.outcome}"))
-    if runtime.store.db.get(UNDISCOVERED):
+    if runtime.store.db.get(meta.UNDISCOVERED):
         attention.append(out_of_reach(runtime.machine.home))
     if paused := pause_message(pause_of(runtime.store.db, runtime.settings.model)):
         attention.append(Attention("model_paused", paused))
@@ -180,7 +185,7 @@ def current_status(runtime: Runtime, just_switched: bool = False) -> Status:
         projects=sum(place.scope is Scope.PROJECT for place in counts),
         last_change=next(iter(runtime.store.records.latest_revisions(1)), None),
         agents=agents,
-        search=search_state(runtime.store, runtime.machine.env),
+        search=search_state(runtime.store, runtime.env),
         limited_launches=[
             each for each in runtime.store.sessions.limited_launches() if each.is_running
         ],

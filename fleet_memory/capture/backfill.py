@@ -1,4 +1,4 @@
-"""Conversations from before logging began, which come in only when the user asks."""
+"""Importing conversations from before logging began, which happens only at the user's request."""
 
 from __future__ import annotations
 
@@ -6,17 +6,19 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 
 from fleet_memory.adapters.manager import adapter_errors
-from fleet_memory.capture.transcript_tail import Cursor, TranscriptFile, found_in, read_on
+from fleet_memory.capture.transcript_tail import TranscriptFile, found_in, read_on
 from fleet_memory.core import clock
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.platform.locks import locked
 from fleet_memory.runtime import Runtime
+from fleet_memory.store.conversations import Cursor
+from fleet_memory.store.switch_state import profile_roots
 
 
 def older_transcripts(
     runtime: Runtime, agents: Sequence[str] = ()
 ) -> tuple[list[TranscriptFile], int]:
-    """Those with a part that was never read, and the count of those past the retention limit."""
+    """Return the transcripts with unread parts, and a count of those skipped as past retention."""
     if not runtime.settings.log_conversations:
         raise InvalidInput("Logging is off. `fleet-memory config set log_conversations true`.")
     found = [
@@ -35,7 +37,7 @@ def bring_in(
     summarise: bool,
     progress: Callable[[int, int], None],
 ) -> int:
-    """Gives the number of conversations that gained something. `progress` may raise to stop."""
+    """Import transcripts and return how many gained entries. `progress` may raise to stop."""
     gained = 0
     for done, found in enumerate(files):
         is_whole = found.cursor and not found.cursor.has_gap
@@ -48,7 +50,7 @@ def bring_in(
 
 
 def mark_turns_as_seen(runtime: Runtime, forgotten: Collection[str]) -> None:
-    """Reading a forgotten conversation keeps nothing, and keeps a fork's copies of it out."""
+    """Re-read forgotten conversations, storing nothing, so that forks' copies are skipped too."""
     with locked(runtime.home.lock("conversations"), -1):
         for found in _all_transcripts(runtime, ()):
             if found.transcript.session in forgotten:
@@ -61,7 +63,7 @@ def conversations_with_transcripts(runtime: Runtime) -> set[str]:
 
 def _all_transcripts(runtime: Runtime, agents: Sequence[str]) -> Iterator[TranscriptFile]:
     for agent in list(map(runtime.plugins.agent, agents)) or runtime.plugins.agents.values():
-        known = runtime.store.db.column("SELECT root FROM profiles WHERE agent = ?", (agent.name,))
+        known = profile_roots(runtime.store.db, agent.name)
         with adapter_errors(agent):
             here = [str(agent.profile(runtime.machine).root)] if agent.transcripts else []
         for root in dict.fromkeys([*here, *known]):

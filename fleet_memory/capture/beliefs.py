@@ -1,4 +1,4 @@
-"""What recurs across conversations, drawn by the model from their summaries."""
+"""Beliefs: recurring facts that the model derives from conversation summaries."""
 
 from __future__ import annotations
 
@@ -9,18 +9,16 @@ from fleet_memory.capture.built_memories import BELIEFS, build
 from fleet_memory.capture.summaries import NAME, Line
 from fleet_memory.core import clock
 from fleet_memory.core.memory import UNCHECKED, USER_SCOPE, Content, Memory, Scope, ScopeRef
-from fleet_memory.core.names import name_key
 from fleet_memory.core.permissions import permissions_for
 from fleet_memory.core.text import shorten
 from fleet_memory.llm.model_run import JUNK, ModelRun, Unusable
 from fleet_memory.runtime import Runtime
+from fleet_memory.store import meta
 from fleet_memory.store.conversations import Conversation, Conversations
 from fleet_memory.store.principal import Principal
-from fleet_memory.store.records import State
 from fleet_memory.store.store import Store
 from fleet_memory.store.switch_state import read_desired_state, saved_settings
 
-_DRAWN = "beliefs_drawn"
 _EVERY = 7 * clock.DAY
 _RECURRING = 3
 _NEW_SUMMARIES = 5
@@ -39,8 +37,8 @@ class _Answer(BaseModel):
 
 
 def beliefs_are_due(store: Store, at_once: bool = False) -> bool:
-    settings, drawn = saved_settings(store.db), store.db.get(_DRAWN, 0)
-    if not (settings.get("model") and settings.get("remember_conversations")):
+    settings, drawn = saved_settings(store.db), store.db.get(meta.BELIEFS_DRAWN)
+    if not (settings.model and settings.remember_conversations):
         return False
     if not (at_once or (read_desired_state(store.db).on and not clock.is_recent(drawn, _EVERY))):
         return False
@@ -50,7 +48,7 @@ def beliefs_are_due(store: Store, at_once: bool = False) -> bool:
 
 
 def draw_beliefs(runtime: Runtime, run: ModelRun) -> int:
-    """Gives the number built. One that cites too few of the given summaries is dropped."""
+    """Derive beliefs and return how many were built. Drop those that cite too few summaries."""
     store, evidence = runtime.store, dict(enumerate(_summaries(runtime.store), 1))
     size = runtime.settings.model_tokens * 2 // max(len(evidence), 1)
     known = [
@@ -71,7 +69,7 @@ def draw_beliefs(runtime: Runtime, run: ModelRun) -> int:
         beliefs = run.ask(render("beliefs.md.j2", least=_RECURRING), data, _Answer).beliefs
     except Unusable:
         raise run.give_up(JUNK) from None
-    store.db.put(_DRAWN, clock.now())
+    store.db.put(meta.BELIEFS_DRAWN, clock.now())
     built = 0
     for belief in beliefs:
         cited = [
@@ -96,17 +94,11 @@ def draw_beliefs(runtime: Runtime, run: ModelRun) -> int:
 
 
 def _summaries(store: Store) -> list[tuple[Memory, Conversation]]:
-    """Only those that have landed, so what was read from outside has had the user's yes."""
-    ids = store.db.column(
-        "SELECT id FROM memories WHERE name_key = ? AND +state = ? ORDER BY +updated DESC LIMIT ?",
-        (name_key(NAME), State.LIVE, _MOST_SUMMARIES),
-    )
+    """Return recent live summaries. Held ones are left out, so outside content is approved."""
     found = []
-    for memory in (record.memory for record in filter(None, map(store.records.get, ids))):
-        source = store.db.one(
-            "SELECT conversation FROM derivations WHERE memory_id = ?", (memory.id,)
-        )
-        conversation = Conversations(store.archive()).get(source or "")
+    for memory in (record.memory for record in store.records.latest_named(NAME, _MOST_SUMMARIES)):
+        source = "".join(store.derivations.sources(memory.id)[:1])
+        conversation = Conversations(store.archive()).get(source)
         if conversation and _may_be_sent(store, memory, conversation.project):
             found.append((memory, conversation))
     return found
@@ -121,6 +113,6 @@ def _principal(store: Store, cited: list[tuple[Memory, Conversation]]) -> Princi
     settings = saved_settings(store.db)
     limits = [permissions_for(settings, conversation.agent) for _, conversation in cited]
     limit = limits[0]._replace(rules=tuple(rule for each in limits for rule in each.rules))
-    hold = "the user approves every change" if settings["approval"] == "always" else ""
+    hold = "the user approves every change" if settings.approval == "always" else ""
     check = UNCHECKED if any(memory.author.check == UNCHECKED for memory, _ in cited) else ""
     return Principal(None, BELIEFS, limit=limit, hold=hold, check=check)

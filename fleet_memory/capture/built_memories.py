@@ -14,20 +14,19 @@ from fleet_memory.core.memory import BUILT, Content, Memory, ScopeRef
 from fleet_memory.core.names import name_key
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.change import Action, Change
-from fleet_memory.store.database import marks
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.reconcile import reconcile
 from fleet_memory.store.records import State
 from fleet_memory.store.store import Store
 
 SUMMARIES, BELIEFS = "summaries", "beliefs"
-"""The authors of built memories."""
+"""The author names recorded on memories that the model built."""
 _SAME_WORDS = 0.6
 _COMPARED = 5
 
 
 def is_the_models_own(store: Store, memory: Memory) -> bool:
-    """Whether nobody else has ever changed its text."""
+    """Return whether the model built this memory and nobody else has ever changed its text."""
     history = store.records.history(memory.id)
     rewrites = (
         b for a, b in itertools.pairwise(history) if a.content.note_hash != b.content.note_hash
@@ -49,9 +48,9 @@ def build(
     content: Content,
     sources: Sequence[str],
 ) -> bool:
-    """Creates it, or updates the one that says the like. False if that is not for the model to do.
+    """Create a model-built memory, or update a similar one. Return False if not allowed.
 
-    `sources` are the conversations that it comes from.
+    `sources` are the ids of the conversations that it comes from.
     """
     store = runtime.store
     reconcile(store)
@@ -63,8 +62,7 @@ def build(
     refusals = (Forgotten, InvalidInput, NotAllowed, SecretFound)
     with contextlib.suppress(*refusals), store.writing() as writer:
         record = store.records.named(content.name, place) or (alike and store.records.get(alike.id))
-        gone = f"SELECT 1 FROM forgotten_conversations WHERE id IN ({marks(sources)})"
-        if store.db.one(gone, sources):
+        if not store.derivations.forgotten().isdisjoint(sources):
             return False
         held = writer.proposals.id_of_new(content.name, principal.author, place.scope)
         change = Change(Action.BUILD, principal, place, content, held or "", origin=origin)
@@ -82,7 +80,7 @@ def build(
             )
         memory = writer.apply(change)
         for source in sources:
-            store.db.execute("INSERT OR IGNORE INTO derivations VALUES (?, ?)", (source, memory.id))
+            store.derivations.add(source, memory.id)
         return True
     return False
 

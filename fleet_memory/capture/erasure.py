@@ -9,9 +9,9 @@ from fleet_memory.core.ids import new_id
 from fleet_memory.core.memory import Memory
 from fleet_memory.policy.approval import Review
 from fleet_memory.runtime import Runtime
+from fleet_memory.store import meta
 from fleet_memory.store.change import Action, Change
 from fleet_memory.store.conversations import Conversations
-from fleet_memory.store.database import marks
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.proposals import ProposalKind
 from fleet_memory.store.records import KEPT, Record, State
@@ -23,30 +23,24 @@ from fleet_memory.store.switch_state import saved_settings
 def with_subagents(store: Store, conversation_id: str) -> list[str]:
     ids = [conversation_id]
     for parent in ids:
-        children = Conversations(store.archive()).where("parent = ?", (parent,))
+        children = Conversations(store.archive()).children(parent)
         ids += (c.id for c in children if "subagent" in c.kinds and c.id not in ids)
     return ids
 
 
 def derived_from(store: Store, ids: Sequence[str]) -> list[Record]:
-    """What the model built from them, and whatever is in their threads."""
-    query = f"SELECT memory_id FROM derivations WHERE conversation IN ({marks(ids)})"
-    threads = [place.key for id_ in ids if (place := Principal(thread=id_).thread_place)]
-    found = store.db.column(query, ids)
-    found += store.db.column(f"SELECT id FROM memories WHERE place IN ({marks(threads)})", threads)
-    return _records(store, found)
+    """Return the memories that the model built from these conversations, or in their threads."""
+    threads = [place for id_ in ids if (place := Principal(thread=id_).thread_place)]
+    return _records(store, [*store.derivations.built_from(ids), *store.records.ids_in(threads)])
 
 
 def saved_in(store: Store, ids: Sequence[str]) -> list[Record]:
-    """The memories that its agent created."""
-    query = "SELECT memory_id FROM revisions WHERE number = 1 AND "
-    return _records(
-        store, store.db.column(f"{query} json_extract(author, '$[1]') IN ({marks(ids)})", ids)
-    )
+    """Return the memories that agents created during these conversations."""
+    return _records(store, store.records.created_in(ids))
 
 
 def dependents(store: Store, conversation_id: str) -> tuple[list[str], list[str]]:
-    """What goes with it, and the names of the other memories that its agent saved."""
+    """Return the names of what is erased with a conversation, and of other memories saved in it."""
     ids = with_subagents(store, conversation_id)
     derived = [record.memory.name for record in derived_from(store, ids)]
     saved = [r.memory.name for r in saved_in(store, ids) if r.memory.name not in derived]
@@ -57,43 +51,42 @@ def dependents(store: Store, conversation_id: str) -> tuple[list[str], list[str]
 
 
 def forget_conversation(runtime: Runtime, conversation_id: str, saved_too: bool) -> list[Memory]:
-    """Gives the memories that went with it. Its text goes with the purge that this starts."""
+    """Forget a conversation, and return the memories that were purged with it.
+
+    Its text is erased by the purge that this schedules.
+    """
     store = runtime.store
     ids = with_subagents(store, conversation_id)
     with store.writing() as writer:
         for id_ in ids:
-            store.db.execute("INSERT OR IGNORE INTO forgotten_conversations VALUES (?)", (id_,))
+            store.derivations.forget(id_)
         doomed = [*derived_from(store, ids), *(saved_in(store, ids) if saved_too else ())]
         memories = list({record.memory.id: record for record in doomed}.values())
         for record in memories:
             memory = record.memory
             for action in (Action.FORGET, Action.PURGE)[record.state not in KEPT :]:
                 writer.apply(Change(action, Principal(), memory.place, memory.content, memory.id))
-        derived = set(
-            store.db.column(
-                f"SELECT memory_id FROM derivations WHERE conversation IN ({marks(ids)})", ids
-            )
-        )
+        derived = set(store.derivations.built_from(ids))
         for held in writer.proposals.all(ProposalKind.HELD):
             if held.author.session in ids or any(c.memory_id in derived for c in held.changes):
                 writer.proposals.drop(held.id)
-        store.db.put("purge_pending", new_id())
+        store.db.put(meta.PURGE_PENDING, new_id())
     mark_turns_as_seen(runtime, ids)
     return [record.memory for record in memories]
 
 
 def expired(store: Store) -> list[str]:
-    days = saved_settings(store.db).get("conversation_days")
-    query = "SELECT id FROM conversations WHERE touched < ?"
-    return store.archive().column(query, (days_ago(store.db, days),)) if days else []
+    days = saved_settings(store.db).conversation_days
+    talk = Conversations(store.archive())
+    return [each.id for each in talk.touched_before(days_ago(store.db, days))] if days else []
 
 
 def expire_conversations(store: Store) -> None:
-    """What was built from them stays."""
+    """Delete the conversations past the retention limit, keeping the memories built from them."""
     if ids := expired(store):
         with store.archive().transaction():
             Conversations(store.archive()).delete(ids)
-            store.db.put("purge_pending", new_id())
+            store.db.put(meta.PURGE_PENDING, new_id())
 
 
 def _records(store: Store, memory_ids: Sequence[str]) -> list[Record]:

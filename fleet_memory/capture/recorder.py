@@ -49,7 +49,10 @@ class _Draft:
     folders: Collection[str] = ()
 
     def finished(self) -> ConversationEntry:
-        """Of a tool's result only its size is kept: its text may repeat the arguments."""
+        """Return the entry to store. Of a tool's result, only the outcome and size are kept.
+
+        The result's text may repeat the arguments.
+        """
         if not self.tool:
             return self.entry
         outcome = {None: "called", False: "ok", True: "failed"}[self.failed]
@@ -59,9 +62,9 @@ class _Draft:
 
 class Recorder:
     def __init__(self, store: Store, about: Conversation, now: float, since: float = 0) -> None:
-        """`about` is what is known of it beforehand, and `now` when it last grew.
+        """`about` is what is already known of the conversation, and `now` when it last grew.
 
-        Turns that are dated before `since` are passed over.
+        Turns dated before `since` are skipped.
         """
         self._since = since
         self._is_too_early = self.has_passed_over = self._has_begun = False
@@ -83,7 +86,7 @@ class Recorder:
         self.characters = 0
 
     def take(self, events: Iterable[Event], position: int) -> bool:
-        """One record's events. True if they leave no turn unfinished."""
+        """Process one record's events. Return whether the cursor may advance: no turn is open."""
         events = list(events)
         is_aside = any(self._is_aside(each) for each in events if isinstance(each, said.About))
         for part, event in enumerate(events):
@@ -115,7 +118,7 @@ class Recorder:
         )
 
     def _is_aside(self, about: said.About) -> bool:
-        """Whether a record is a subagent's within a transcript that is not."""
+        """Return whether a record is a subagent's, inside a main session's transcript."""
         is_inside = self._has_begun or about.within == self._about.id
         return is_inside and "subagent" in about.kinds and "subagent" not in self._about.kinds
 
@@ -123,7 +126,7 @@ class Recorder:
         self._finished = len(self._drafts)
 
     def save(self) -> int:
-        """Within the archive's transaction. Gives the number of new entries."""
+        """Store finished entries and return how many are new. Call in an archive transaction."""
         if self._is_forgotten():
             self.finish_turn()  # an unanswered prompt must not return through a fork either
         drafts, self._drafts = self._drafts[: self._finished], self._drafts[self._finished :]
@@ -210,11 +213,10 @@ class Recorder:
 
     def _is_forgotten(self) -> bool:
         parent = self._about.parent if "subagent" in self._about.kinds else ""
-        query = "SELECT 1 FROM forgotten_conversations WHERE id IN (?, ?)"
-        return bool(self._store.db.one(query, (self._about.id, parent)))
+        return not self._store.derivations.forgotten().isdisjoint((self._about.id, parent))
 
     def _placed(self) -> Conversation | None:
-        """With all that is known of it by now; None if it is not to be kept."""
+        """Return the conversation with all that is now known, or None if it must not be stored."""
         store, about = self._store, self._about
         if self._is_forgotten():
             return None
@@ -253,7 +255,7 @@ class Recorder:
         return tuple(readings if len(readings) <= _MOST_READINGS else [("host", "")])
 
     def _kinds_by_launch(self, about: Conversation) -> list[str] | None:
-        """None if the session has no access to memory."""
+        """Return the kinds implied by the session's launches; None if it has no memory access."""
         own = [about.id, *([about.parent] if "subagent" in about.kinds else [])]
         where = (about.agent, about.folder, self._latest)
         launches = [each for id_ in own for each in self._store.sessions.launches_of(id_, *where)]

@@ -29,7 +29,7 @@ from fleet_memory.store.traces import TurnMatcher, limited_traces
 NAME = "conversation summary"
 _QUIET = 30 * clock.MINUTE
 _RECENT = 7 * clock.DAY
-"""Setting a model must not send it months of conversations unasked."""
+"""How recent a conversation must be, so that setting a model does not send it months of them."""
 _NEVER_SUMMARISED = {"subagent", "delegated", "read_only", "older"}
 _MESSAGE_CHARACTERS = 1_500
 _MOST_ENTRIES = 400
@@ -51,12 +51,15 @@ class _Answer(BaseModel):
 
 
 def waiting_for_a_summary(store: Store, at_once: bool = False) -> list[Conversation]:
-    """`at_once` waits neither for a session to go quiet nor for a day to pass."""
+    """Return the conversations due for a summary.
+
+    `at_once` waits neither for a session to go quiet nor for a day to pass since its last summary.
+    """
     settings, now = saved_settings(store.db), clock.now()
-    is_wanted = settings.get("model") and settings.get("remember_conversations")
+    is_wanted = settings.model and settings.remember_conversations
     if not (is_wanted and (at_once or read_desired_state(store.db).on)):
         return []
-    barred = _NEVER_SUMMARISED | set(settings["read_only"])
+    barred = _NEVER_SUMMARISED | set(settings.read_only)
     excluded = {project.id for project in store.projects.all() if project.excluded}
 
     def is_due(each: Conversation) -> bool:
@@ -68,7 +71,7 @@ def waiting_for_a_summary(store: Store, at_once: bool = False) -> list[Conversat
 
     return [
         each
-        for each in Conversations(store.archive()).where("last_entry > summarised_entry")
+        for each in Conversations(store.archive()).unsummarised()
         if barred.isdisjoint(each.kinds) and each.project not in excluded and is_due(each)
         if not permissions_for(settings, each.agent).refusal("save", Scope.THREAD)
     ]
@@ -77,7 +80,10 @@ def waiting_for_a_summary(store: Store, at_once: bool = False) -> list[Conversat
 def summarise(
     runtime: Runtime, run: ModelRun, conversation: Conversation, tokens: int = 8_000
 ) -> int:
-    """Gives the number of memories built or held. After `Unusable`, it still waits."""
+    """Summarise a conversation, and return the number of memories built or held for review.
+
+    If `Unusable` is raised, the conversation remains due.
+    """
     store, principal = runtime.store, _principal(runtime, conversation)
     thread, project = (
         principal.thread_place or USER_SCOPE,
@@ -114,22 +120,18 @@ def summarise(
             content = Content(each.name, each.description, each.body, each.scope)
             place = USER_SCOPE if each.scope == "user" else _taking_new_memories(store, project)
             built += build(runtime, principal, place, content, [conversation.id])
-    with store.archive().transaction():
-        store.archive().execute(
-            "UPDATE conversations SET summarised_entry = ?, summarised = ? WHERE id = ?",
-            (conversation.last_entry, clock.now(), conversation.id),
-        )
+    Conversations(store.archive()).mark_summarised(conversation)
     return built
 
 
 def _principal(runtime: Runtime, conversation: Conversation) -> Principal:
-    """It may do what the conversation's agent may, and is trusted as far."""
+    """Return the principal for a summary, with its conversation's permissions and trust."""
     store, settings = runtime.store, saved_settings(runtime.store.db)
     limit = permissions_for(settings, conversation.agent)
     principal = Principal(None, SUMMARIES, conversation.id, conversation.id, limit)
-    if settings["approval"] != "untrusted":
+    if settings.approval != "untrusted":
         return principal._replace(
-            hold="the user approves every change" * (settings["approval"] == "always")
+            hold="the user approves every change" * (settings.approval == "always")
         )
     lineage, is_witnessed = [conversation], conversation.is_witnessed
     while (parent := lineage[-1].parent) and parent not in (each.id for each in lineage):
@@ -149,7 +151,7 @@ def _principal(runtime: Runtime, conversation: Conversation) -> Principal:
 
 
 def _latest(store: Store, conversation: Conversation, tokens: int) -> Iterator[dict[str, str]]:
-    """What is new since its last summary, from the end backwards as far as fits."""
+    """Yield the messages since the last summary, newest first, while they fit in `tokens`."""
     after = conversation.summarised_entry
     talk, hidden = Conversations(store.archive()), TurnMatcher(limited_traces(store, SUMMARIES))
     latest = talk.before(conversation.id, sys.maxsize, _MOST_ENTRIES, after)

@@ -23,26 +23,16 @@ from fleet_memory.core.text import storable
 from fleet_memory.platform.json_lines import records_from
 from fleet_memory.platform.locks import LockBusy, locked
 from fleet_memory.runtime import Runtime
-from fleet_memory.store.conversations import Conversation
+from fleet_memory.store import meta
+from fleet_memory.store.conversations import Conversation, Conversations, Cursor
 from fleet_memory.store.switch_state import roots_switched_on, saved_settings
 
-_LOGGED = "logged_since"
-_FAILURES = "transcript_failures"
 _KEPT_FAILURES = 20
 _BATCH_CHARACTERS = 500_000
 _BATCH_BYTES = 16 * 1024 * 1024
 _HEAD_RECORDS = 20
 _LARGEST_FILE = 2**34
 _CLOCK_SLACK = 1.0
-
-
-class Cursor(NamedTuple):
-    size: int = 0
-    """The file's, when it was last looked at."""
-    offset: int = 0
-    """Where its last finished turn ends."""
-    has_gap: bool = False
-    """Whether a part was passed over, since it was written while we were not logging."""
 
 
 class TranscriptFile(NamedTuple):
@@ -52,39 +42,41 @@ class TranscriptFile(NamedTuple):
     modified: float
     cursor: Cursor | None
     since: float = 0.0
-    """When logging began, unless older turns are wanted too."""
+    """The time when logging began; earlier turns are skipped. 0 if they are wanted too."""
 
 
 def logging_is_outdated(runtime: Runtime) -> bool:
-    logged = runtime.store.db.get(_LOGGED, {})
+    logged = runtime.store.db.get(meta.LOGGED_SINCE)
     return set(logged) != _wanted(runtime) or any(at > clock.now() for at in logged.values())
 
 
 def update_logging(runtime: Runtime) -> None:
-    """Where logging begins, what is there is passed over. Where it ends, the rest is read."""
+    """Start or stop logging each profile. Starting skips what exists; stopping reads the rest."""
     db = runtime.store.db
     if not logging_is_outdated(runtime):
         return
     with locked(runtime.home.lock("conversations"), -1):
         wanted = _wanted(runtime)
         # A start in the future is a wrong clock's. What was there then has its cursors.
-        logged = {key: at if at <= clock.now() else 1 for key, at in db.get(_LOGGED, {}).items()}
+        logged = {
+            key: at if at <= clock.now() else 1 for key, at in db.get(meta.LOGGED_SINCE).items()
+        }
         for profile in logged.keys() - wanted:
             for found in _grown(runtime, profile, logged[profile]):
                 read_on(runtime, found)
         since = {profile: logged.get(profile) or clock.now() for profile in wanted}
         for profile in wanted - logged.keys():
             _pass_over(runtime, [f for f in found_in(runtime, profile) if _has_grown(f)])
-        db.put(_LOGGED, since)
+        db.put(meta.LOGGED_SINCE, since)
 
 
 def unread(runtime: Runtime) -> list[TranscriptFile]:
-    logged = runtime.store.db.get(_LOGGED, {})
+    logged = runtime.store.db.get(meta.LOGGED_SINCE)
     return [found for profile, since in logged.items() for found in _grown(runtime, profile, since)]
 
 
 def catch_up(runtime: Runtime, timeout: float) -> int:
-    """Gives the number of transcripts that had grown."""
+    """Read the new turns of all logged transcripts, and return how many transcripts had grown."""
     update_logging(runtime)
     with locked(runtime.home.lock("conversations"), timeout):
         grown = sorted(unread(runtime), key=lambda found: found.modified)
@@ -94,14 +86,14 @@ def catch_up(runtime: Runtime, timeout: float) -> int:
 
 
 def read_new_turns(runtime: Runtime, timeout: float = 5) -> None:
-    """Before the owner reads conversations."""
+    """Catch up on transcripts before the owner reads conversations, unless the worker is at it."""
     if runtime.store.persistent:
         with contextlib.suppress(LockBusy):  # the worker is at it
             catch_up(runtime, timeout)
 
 
 def found_in(runtime: Runtime, profile: str) -> Iterator[TranscriptFile]:
-    """`profile` is `agent:root`."""
+    """Yield the transcripts of a profile, given as `agent:root`, with their cursors."""
     name, _, root = profile.partition(":")
     agent = runtime.plugins.agents.get(name)
     if agent is None or agent.transcripts is None:
@@ -113,14 +105,12 @@ def found_in(runtime: Runtime, profile: str) -> Iterator[TranscriptFile]:
         _note_failure(runtime, root, None)
     except (AdapterBroken, OSError) as error:
         _note_failure(runtime, root, error)
-    archive = runtime.store.archive()
+    talk = Conversations(runtime.store.archive())
     for transcript in listed:
         with contextlib.suppress(OSError):  # it has just been moved or deleted
             info = os.stat(transcript.path)
-            query = "SELECT size, offset, has_gap FROM transcripts WHERE key = ?"
-            row = archive.execute(query, (_key(agent, transcript),)).fetchone()
             yield TranscriptFile(
-                agent, transcript, info.st_size, info.st_mtime, row and Cursor(*row)
+                agent, transcript, info.st_size, info.st_mtime, talk.cursor(_key(agent, transcript))
             )
 
 
@@ -130,7 +120,7 @@ def read_on(
     kinds: Sequence[str] = (),
     tick: Callable[[], None] | None = None,
 ) -> int:
-    """From its cursor on. Gives the number of new entries; `tick` is called after each batch."""
+    """Read a transcript from its cursor, calling `tick` per batch. Return the new entry count."""
     agent, transcript, cursor = found.agent, found.transcript, found.cursor or Cursor()
     if found.size < cursor.offset and transcript.path.suffix != ".zst":
         cursor = cursor._replace(offset=0)  # rewritten
@@ -176,15 +166,15 @@ def read_on(
 
 def failures(runtime: Runtime) -> list[str]:
     """Return why some transcripts could not be read."""
-    saved = runtime.store.db.get(_FAILURES, {})
+    saved = runtime.store.db.get(meta.TRANSCRIPT_FAILURES)
     return [reason for path, reason in saved.items() if os.path.lexists(path)]
 
 
 def _note_failure(runtime: Runtime, path: str, error: Exception | None) -> None:
     db, reason = runtime.store.db, error and redact(describe(error))
-    if (saved := db.get(_FAILURES, {})).get(path) != reason:
+    if (saved := db.get(meta.TRANSCRIPT_FAILURES)).get(path) != reason:
         others = [pair for pair in saved.items() if pair[0] != path][-_KEPT_FAILURES:]
-        db.put(_FAILURES, dict(others) | ({path: reason} if reason else {}))
+        db.put(meta.TRANSCRIPT_FAILURES, dict(others) | ({path: reason} if reason else {}))
 
 
 def _events(found: TranscriptFile, offset: int) -> Iterator[tuple[list[said.Event], int]]:
@@ -202,12 +192,12 @@ def _events(found: TranscriptFile, offset: int) -> Iterator[tuple[list[said.Even
 
 def _wanted(runtime: Runtime) -> set[str]:
     db, agents = runtime.store.db, runtime.plugins.agents
-    on = roots_switched_on(db) if saved_settings(db).get("log_conversations") else []
+    on = roots_switched_on(db) if saved_settings(db).log_conversations else []
     return {f"{name}:{root}" for name, root in on if name in agents and agents[name].transcripts}
 
 
 def _grown(runtime: Runtime, profile: str, since: float) -> Iterator[TranscriptFile]:
-    """An old file that turns up, as from a backup, is an older conversation too."""
+    """Yield the grown transcripts, except old files that newly appear, as from a backup."""
     for found in found_in(runtime, profile):
         if _has_grown(found) and (found.cursor or found.modified >= since - _CLOCK_SLACK):
             yield found._replace(since=since - _CLOCK_SLACK)
@@ -225,11 +215,10 @@ def _pass_over(runtime: Runtime, files: Sequence[TranscriptFile]) -> None:
 
 
 def _keep(runtime: Runtime, found: TranscriptFile, cursor: Cursor) -> None:
-    row = (_key(found.agent, found.transcript), *cursor)
-    runtime.store.archive().execute("REPLACE INTO transcripts VALUES (?, ?, ?, ?)", row)
+    Conversations(runtime.store.archive()).put_cursor(_key(found.agent, found.transcript), cursor)
 
 
 def _key(agent: Agent, transcript: Transcript) -> str:
-    """Not its path: an agent may move it, as to an archive."""
+    """Return the key of a transcript's cursor. It is not the path, as agents may move the file."""
     name = "_".join(filter(None, (transcript.session, transcript.part)))
     return storable(f"{agent.name} {transcript.parent} {name}")

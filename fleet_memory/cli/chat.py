@@ -75,7 +75,7 @@ def chat(call: Invocation, name: str, url: str, options: LaunchOptions) -> None:
 
 
 class _Recall:
-    """Does for the chat what the prompt hook and the worker do for other agents."""
+    """Context packs and logging for the chat, which other agents get from a hook and the worker."""
 
     def __init__(self, runtime: Runtime, options: LaunchOptions, agent: str, session: str) -> None:
         self._store, self._agent = runtime.store, agent
@@ -100,10 +100,10 @@ class _Recall:
         )
 
     def keep(self, prompt: str, replies: Sequence[Message]) -> None:
-        """It writes no transcript, so a finished turn goes straight to the archive."""
+        """Save a finished turn straight to the archive, since the chat writes no transcript."""
         db = self._store.db
         if not (
-            read_desired_state(db).allows(self._agent) and saved_settings(db)["log_conversations"]
+            read_desired_state(db).allows(self._agent) and saved_settings(db).log_conversations
         ):
             return
         events: list[said.Event] = [said.Said("user", prompt)]

@@ -1,4 +1,4 @@
-"""What the shell offers after a tab. Only plain words, since it inserts them unquoted."""
+"""Shell completions. Only plain words are offered, since the shell inserts them unquoted."""
 
 from __future__ import annotations
 
@@ -11,13 +11,13 @@ import typer
 
 from fleet_memory.adapters.manager import Plugins
 from fleet_memory.app.exports import export_targets
+from fleet_memory.core.failures import FAILURES
 from fleet_memory.core.settings import Settings
 from fleet_memory.platform.checkout import find_checkout
 from fleet_memory.platform.home import Home
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.records import State
 from fleet_memory.store.store import Store
-from fleet_memory.switch.machine import FAILURES
 
 _PLAIN = re.compile(r"\w[\w.-]*")
 _MOST = 2_000
@@ -46,4 +46,4 @@ def target_names() -> list[str]:
 
 
 def setting_keys() -> list[str]:
-    return list(Settings.model_fields)
+    return list(Settings._fields)

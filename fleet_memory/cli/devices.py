@@ -131,7 +131,7 @@ def given_key(key: str) -> str:
 
 
 def _check(url: str | None) -> None:
-    """Before a key is made, or an old one ended."""
+    """Raise if `url` is invalid. Call it before a key is made or an old one revoked."""
     if url is not None:
         checked_site_url(url)
 

@@ -54,7 +54,10 @@ def doctor(
 
 
 def _repair_databases(call: Invocation, dry_run: bool) -> list[str]:
-    """What is replaced is set aside in `backups/`, so this asks nothing."""
+    """Replace the damaged databases, and return a message for each; a dry run only prints them.
+
+    No confirmation is asked for, since the old files are set aside in `backups/`.
+    """
     databases = databases_to_replace(call.home)
     said = [consequence(call.home, database) for database in databases]
     if dry_run:

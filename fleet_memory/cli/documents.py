@@ -103,7 +103,7 @@ def add(
                 source, results = add_text(runtime, text, name, scope, replace)
             except NameTaken as error:
                 raise InvalidInput(f"{error} --replace does that.") from None
-        have_embedded(runtime.store, runtime.machine.env)
+        have_embedded(runtime.store, runtime.env)
     data = source.to_json() | {"items": [each._asdict() for each in results]}
     call.result(data, _result_lines(source, results))
 
@@ -135,7 +135,7 @@ def sync(
                 continue
             items += [each._asdict() | {"source": source.name} for each in results]
             lines += _result_lines(source, results)
-        have_embedded(runtime.store, runtime.machine.env)
+        have_embedded(runtime.store, runtime.env)
     call.result({"items": items, "failed": failed}, lines)
     if failed:
         raise typer.Exit(1)

@@ -18,7 +18,7 @@ from fleet_memory.store import memory_files
 
 
 def edit_in_editor(memories: Memories, memory: Memory) -> Saved:
-    """Works on a copy outside the store, which is kept if the result is refused."""
+    """Let the user edit a copy of the memory, then save it. The copy is kept if it is refused."""
     editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or ("vi" if os.isatty(0) else "")
     if not editor:
         raise FleetMemoryError("There is no terminal for an editor. Set EDITOR, or use `save`.")

@@ -19,7 +19,7 @@ SECTIONS = {
 
 
 class Subcommands(TyperGroup):
-    """Options may stand before the subcommand too. With none named, the first one runs."""
+    """A command group that takes options before the subcommand too, and defaults to its first."""
 
     has_default = True
 
@@ -39,7 +39,7 @@ class Subcommands(TyperGroup):
         formatter.write_text(f"Each takes --home, --json and --yes.{default}")
 
     def _first_word(self, args: list[str]) -> int | None:
-        """The position of the first that is neither an option nor its value."""
+        """Return the index of the first argument that is neither an option nor its value."""
         taking_values = {
             name
             for command in self.commands.values()
@@ -68,5 +68,5 @@ def group(
 
 
 def summary(command: Any) -> str:
-    """The first sentence of its help, whole."""
+    """Return the first sentence of a command's help, untruncated."""
     return " ".join(command.help.partition("\n\n")[0].split()).partition(". ")[0].rstrip(".") + "."

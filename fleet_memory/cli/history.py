@@ -1,4 +1,4 @@
-"""Forgetting, restoring and going back."""
+"""The `forget`, `restore`, `log` and `revert` commands."""
 
 from __future__ import annotations
 

@@ -106,7 +106,7 @@ def _ask_scope(
 
 
 def _ask_items(call: Invocation, plan: Plan) -> set[str] | None:
-    """The keys of those that the user picked, or None for all."""
+    """Ask which items to import. Return the keys of those picked, or None for all."""
     changing = [item for item in plan.items if item.status in _CHANGING]
     call.say(*output.plan_lines(plan, True, "To import", numbered=True))
     while True:

@@ -10,7 +10,10 @@ from fleet_memory.transfer.plan import Progress, Stopped
 
 @contextlib.contextmanager
 def stoppable(report: Progress) -> Iterator[Progress]:
-    """The first Ctrl-C lets the batch finish. A second one ends it at once, which is safe too."""
+    """Yield a progress callback that raises `Stopped` after a Ctrl-C, so the batch can finish.
+
+    A second Ctrl-C interrupts at once, which is safe too.
+    """
     asked = threading.Event()
 
     def progress(done: int, total: int) -> None:

@@ -7,7 +7,6 @@ import functools
 import inspect
 import json
 import os
-import sqlite3
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -18,6 +17,7 @@ import typer
 from fleet_memory.adapters.manager import Plugins
 from fleet_memory.app import follow_up
 from fleet_memory.core.errors import FleetMemoryError, InvalidInput, describe, is_damage
+from fleet_memory.core.failures import FAILURES
 from fleet_memory.core.memory import StaleRevision
 from fleet_memory.core.text import decode, printable
 from fleet_memory.platform.home import Home
@@ -53,16 +53,16 @@ class Invocation:
 
     @contextlib.contextmanager
     def runtime(self, *, create: bool = True, resume: bool = True) -> Iterator[Runtime]:
-        """With `resume`, first finishes whatever an earlier process left undone."""
+        """Open the runtime. With `resume`, first finish what an earlier process left undone."""
         with Runtime(self.home, os.environ, Path.cwd(), self.plugins, create=create) as runtime:
             if resume:
                 follow_up.resume(runtime)
             yield runtime
             if resume:
-                follow_up.wake_for_sync(runtime.store, runtime.machine.env)
+                follow_up.wake_for_sync(runtime.store, runtime.env)
 
     def say(self, *lines: str) -> None:
-        """Text for people. It goes to stderr when stdout is kept for JSON."""
+        """Print lines for people to read: to stdout, or to stderr if stdout is kept for JSON."""
         for line in lines:
             print(printable(line), file=sys.stderr if self.as_json else sys.stdout)
 
@@ -136,7 +136,7 @@ def read_input(limit: int) -> str:
 
 
 def command(app: typer.Typer, name: str, **settings: Any) -> Callable[[Command], Command]:
-    """Register a function whose first parameter is the `Invocation`."""
+    """Return a decorator that registers a command, whose first parameter is the `Invocation`."""
 
     def register(function: Command) -> Command:
         def run(home: str | None, as_json: bool, yes: bool, **arguments: Any) -> None:
@@ -145,7 +145,7 @@ def command(app: typer.Typer, name: str, **settings: Any) -> Callable[[Command],
                 function(call, **arguments)
             except BrokenPipeError:
                 raise
-            except (FleetMemoryError, OSError, sqlite3.Error) as error:
+            except FAILURES as error:
                 call.fail(error)
 
         own = list(inspect.signature(function, eval_str=True).parameters.values())[1:]

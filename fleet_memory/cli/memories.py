@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from fleet_memory.app.agent_names import resolve_agents, unknown_agent
+from fleet_memory.app.links import neighbours
 from fleet_memory.app.memories import Draft, Memories, Saved
 from fleet_memory.cli.conversations import show_original
 from fleet_memory.cli.editor import edit_in_editor
@@ -21,7 +22,6 @@ from fleet_memory.core.memory import UNCHECKED, Memory, Scope
 from fleet_memory.core.patch import Edit
 from fleet_memory.core.text import shorten
 from fleet_memory.recall.duplicate_hint import DuplicateHint
-from fleet_memory.store.graph import neighbours
 from fleet_memory.store.health import store_attention
 from fleet_memory.store.records import State
 

@@ -8,7 +8,7 @@ from fleet_memory.cli.invocation import KEY_BYTES, Invocation, command, read_inp
 from fleet_memory.core import clock
 from fleet_memory.llm.choice import disclosure, keyed_host, set_key
 from fleet_memory.llm.model_run import pause_message
-from fleet_memory.llm.model_state import latest_runs, pause_of
+from fleet_memory.store.model_runs import latest_runs, pause_of
 
 app = typer.Typer(rich_markup_mode=None)
 model = group(app, "model", "See what the text model is sent, and keep its key.", "key")

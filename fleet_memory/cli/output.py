@@ -1,4 +1,4 @@
-"""Previews, results and the status screen as lines of text."""
+"""Formatting previews, results and the status screen as lines of text."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from fleet_memory.core.attention import Attention
 from fleet_memory.core.permissions import Access
 from fleet_memory.core.secrets import mask_secrets
 from fleet_memory.core.text import counted
-from fleet_memory.llm.model_state import RunRecord
+from fleet_memory.store.model_runs import RunRecord
 from fleet_memory.switch.preview import Preview
 from fleet_memory.switch.profiles import Phase
 from fleet_memory.switch.session_starts import SessionStart
@@ -58,7 +58,7 @@ def plan_json(plan: Plan) -> dict[str, Any]:
 def plan_lines(
     plan: Plan, importing: bool, heading: str, items: bool = True, numbered: bool = False
 ) -> Iterator[str]:
-    """The items that change, folder by folder, then those left for the user, then the counts."""
+    """Yield a plan's lines: the changes by folder, the items left for the user, and the counts."""
     verbs = {ItemStatus.NEW: "new", ItemStatus.UPDATE: "update"}
     verbs[ItemStatus.FORGOTTEN] = "forgotten here, stays out" if importing else "remove"
     numbers = itertools.count(1)
@@ -79,7 +79,7 @@ def plan_lines(
 def preview_lines(
     preview: Preview, turning_on: bool, home: Path, diff: bool = False
 ) -> Iterator[str]:
-    """What each agent gets and loses, on one screen. `diff` adds every edit and every item."""
+    """Yield a one-screen summary of each agent's changes. `diff` adds every edit and item."""
 
     def short(path: Path) -> str:
         return f"~/{path.relative_to(home)}" if home in path.parents else str(path)
@@ -114,7 +114,7 @@ def preview_lines(
 
 
 def _by_kind(attention: Sequence[Attention], everything: bool, indent: str) -> Iterator[str]:
-    """Of a kind that has many items, the first few stand for the rest."""
+    """Yield attention lines grouped by kind, cutting long groups short unless `everything`."""
     kinds: dict[str, list[Attention]] = {}
     for item in attention:
         kinds.setdefault(item.kind, []).append(item)

@@ -1,4 +1,4 @@
-"""Showing proposals and taking the user's word on them, for `review` and `tidy`."""
+"""Showing proposals and applying the user's decisions on them, for `review` and `tidy`."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ def show(
     session: str = "",
     asks: bool = False,
 ) -> None:
-    """With `asks`, at a terminal, goes through them one by one."""
+    """List the pending proposals. With `asks`, at a terminal, ask about each in turn instead."""
     with call.runtime(create=False) as runtime:
         inbox = Review(runtime.store, kind)
         chosen = _chosen(inbox, names, session)
@@ -81,7 +81,10 @@ def decide(
 
 
 def _is_from_here(runtime: Runtime, pending: PendingProposal) -> bool:
-    """A change to user scope belongs to the project of the session that made it."""
+    """Return whether a proposal belongs to the current project.
+
+    A change to user scope belongs to the project of the session that made it.
+    """
     store, here, about = runtime.store, runtime.owner(), pending.proposal
     places = {change.place for change in about.changes}
     shared = {place for place in places if place.scope in (Scope.PROJECT, Scope.TEAM)}
@@ -93,9 +96,9 @@ def _is_from_here(runtime: Runtime, pending: PendingProposal) -> bool:
 
 
 def _refuse_an_agents_shell(runtime: Runtime) -> None:
-    """A model that is told of this command must not simply run it."""
+    """Raise `NotAllowed` inside an agent's shell, so that a model cannot approve a held change."""
     for agent in runtime.plugins.agents.values():
-        if runtime.machine.env.get(agent.dialect.shell_variable):
+        if runtime.env.get(agent.dialect.shell_variable):
             raise NotAllowed(
                 f"Only the user approves a held change, and this runs inside {agent.title}. "
                 "They can run it in a terminal of their own."

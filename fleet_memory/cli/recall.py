@@ -62,7 +62,7 @@ def pack(
         principal = runtime.owner(thread)._replace(
             agent=agent and runtime.plugins.agent(agent).name
         )
-        limits = PackLimits.of(saved_settings(runtime.store.db), agent)
+        limits = PackLimits.of(saved_settings(runtime.store.db), agent or "")
         made = pack_for(runtime.store, principal, os.environ, " ".join(prompt), limits, INTERACTIVE)
     result = {
         "memories": [choice.memory.to_json() | {"why": choice.why} for choice in made.choices],

@@ -13,9 +13,10 @@ from fleet_memory.core.text import storable
 from fleet_memory.platform import files
 from fleet_memory.platform.checkout import find_checkout
 from fleet_memory.platform.home import Home
+from fleet_memory.store import meta
 from fleet_memory.store.grants import Grants
 from fleet_memory.web import presence
-from fleet_memory.web.presence import PORT, SERVED_AT
+from fleet_memory.web.presence import PORT
 
 app = typer.Typer(rich_markup_mode=None)
 
@@ -51,7 +52,7 @@ def serve(
     with listener:
         with call.runtime() as runtime:
             if not until_idle:
-                runtime.store.db.put(SERVED_AT, address)
+                runtime.store.db.put(meta.SERVED_AT, address)
             access = runtime.settings.outside_access
         presence.announce(call.home, presence.RunningServer(os.getpid(), address, bool(until_idle)))
         result = {"url": address, "port": listener.getsockname()[1], "outside_access": access}
@@ -85,7 +86,7 @@ def ui(
         server = presence.ensure_server(call.home, os.environ, port)
         here = find_checkout(Path.cwd())
         if here.git_dir or runtime.store.projects.own(here):
-            runtime.store.db.put(presence.STARTING_FOLDER, storable(here.root))
+            runtime.store.db.put(meta.CONSOLE_FOLDER, storable(here.root))
         link = f"{server.url}/sign-in?code={Grants(runtime.store.db).sign_in_code()}"
     lines = ["This link signs you in. It works once, within ten minutes:", "", f"  {link}"]
     call.result({"url": server.url, "link": link}, lines)
@@ -98,7 +99,11 @@ def ui(
 
 
 def _page_that_leads_to(link: str, home: Home) -> Path:
-    """A browser is given its address as an argument, which every user of the machine can read."""
+    """Write a page that redirects to the sign-in link, and return its path.
+
+    A browser gets its address as an argument, which every user of the machine can read, so it is
+    not given the link itself.
+    """
     page, address = home.root / "sign-in.html", html.escape(link)
     text = f'<meta http-equiv="refresh" content="0; url={address}"><a href="{address}">Sign in</a>'
     files.write_atomically(page, f"<!doctype html>{text}".encode())
@@ -106,6 +111,6 @@ def _page_that_leads_to(link: str, home: Home) -> Path:
 
 
 def _has_a_browser() -> bool:
-    """Without a screen, `webbrowser` would spend the link on a text browser."""
+    """Return whether a graphical or chosen browser exists; a text one would use up the link."""
     signs = ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY")
     return sys.platform == "darwin" or any(map(os.environ.get, signs))

@@ -26,7 +26,7 @@ def get(call: Invocation, key: Annotated[str | None, _KEY] = None) -> None:
     with call.runtime(create=False) as runtime:
         call.warn(*(item.message for item in runtime.attention if item.kind == "settings"))
         if key is None:
-            values = runtime.settings.model_dump(mode="json")
+            values = runtime.settings.to_json()
             call.result(values, (f"{name} = {json.dumps(value)}" for name, value in values.items()))
         else:
             value = runtime.settings.value(key)

@@ -206,7 +206,10 @@ def _carry_out(
     goal: Phase | None,
     final: bool = False,
 ) -> None:
-    """`final` means that nobody will be there to finish what is left."""
+    """Run the pending switch work, print the result, and exit with 1 if it failed.
+
+    With `final`, the worker is not woken, so unfinished work counts as a failure.
+    """
     with call.progress() as report:
         switch = Switch(runtime, report)
         switch.run_pending()

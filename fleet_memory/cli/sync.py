@@ -67,7 +67,7 @@ def sync(
 def sync_now(
     call: Invocation, runtime: Runtime, remote_ids: Sequence[str], erase_history: bool = False
 ) -> None:
-    """A remote that fails does not keep the others from their turn."""
+    """Sync with each remote and print the results. One that fails does not stop the others."""
     results: list[dict[str, Any]] = []
     lines, failure = [], None
     for remote_id in remote_ids:

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from fleet_memory.configedit.edits import AgentLock
 from fleet_memory.platform.locks import LockBusy
 from fleet_memory.store.database import Database
+from fleet_memory.store.meta import Key
 
 _TIMEOUT = 15.0
 _STALE_AFTER = 10.0
@@ -34,7 +35,7 @@ def agent_lock(lock: AgentLock | None, db: Database) -> Iterator[None]:
 
 @contextlib.contextmanager
 def _folder_lock(lock: AgentLock, db: Database) -> Iterator[None]:
-    marker = f"holding:{lock.path}"
+    marker = Key(f"holding:{lock.path}", False)
     stale_after = _STALE_AFTER_OUR_CRASH if db.get(marker) else _STALE_AFTER
 
     def take() -> None:

@@ -19,7 +19,7 @@ class UndoStep(NamedTuple):
     path: KeyPath
     ours: Any = None
     earlier: tuple[Any, ...] = ()
-    """The value that `restore` brings back, or nothing if the key was absent."""
+    """The value that a `restore` step puts back, as a 1-tuple; empty if the key was absent."""
 
 
 class Applier:
@@ -105,7 +105,7 @@ class Applier:
             self._among_others((*edit.path, *found[:2]), edit.item[found[1]])
 
     def _among_others(self, path: Steps, ours: list[Any]) -> None:
-        """Make `ours` our part of a list that others have joined, moving none of theirs up."""
+        """Replace our items in a list shared with others, without moving theirs up."""
         present = self._draft.get(path)
         places = [at for at, one in enumerate(present) if runs_us(one)]
         for at in reversed(places[len(ours) :]):
@@ -145,7 +145,10 @@ class Applier:
 
 
 def find_item(items: list[Any], ours: Any) -> Steps | None:
-    """Where our item is. If others have joined its inner list, where our part of that is."""
+    """Return the path to our item in `items`, or None if it is absent.
+
+    If others have added to the item's inner list, return the path to our first element in that.
+    """
     for position, item in enumerate(items):
         if same(item, ours):
             return (position,)

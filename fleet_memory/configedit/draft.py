@@ -1,4 +1,4 @@
-"""A config file's text while it is edited, with the way back to its exact bytes."""
+"""A config file's text during editing, with a log of splices to restore its exact bytes."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from fleet_memory.core.errors import ConfigUnusable
 from fleet_memory.core.secrets import find_secret
 
 Splice = tuple[int, int, str]
-"""Where text was put in, its length, and the text that it replaced."""
+"""A text replacement: its offset, the length of the new text, and the old text."""
 
 
 class ConfigDraft:
@@ -24,7 +24,7 @@ class ConfigDraft:
         self.text = data.removeprefix(self._bom).decode("utf-8", "surrogateescape")
         self.splices: list[Splice] = []
         self.changes: list[str] = []
-        """One line a change, for the preview. Never a line of the file: it may hold a key."""
+        """One line per change, for the preview. Never a line of the file: it may hold a secret."""
         self._syntax = toml_text if suffix == ".toml" else json_text
 
     @property

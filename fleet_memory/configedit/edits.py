@@ -12,7 +12,7 @@ KeyPath = tuple[str, ...]
 
 @dataclass(frozen=True)
 class SetKey:
-    """Give one of the agent's own settings a value. Undo gives back its earlier value, or none."""
+    """Set one of the agent's own settings. Undo restores its earlier value, or removes it."""
 
     path: KeyPath
     value: Any
@@ -21,7 +21,7 @@ class SetKey:
 
 @dataclass(frozen=True)
 class Entry:
-    """A table of our own, such as the server's. Keys that others add stay until it is undone."""
+    """Add a table that we own, such as the server's. Keys others add to it stay until undo."""
 
     path: KeyPath
     fields: Mapping[str, Any]
@@ -29,7 +29,7 @@ class Entry:
 
 @dataclass(frozen=True)
 class Append:
-    """One item at the end of a list. An item that already runs our command is updated in place."""
+    """Append an item to a list. An item that already runs our command is updated in place."""
 
     path: KeyPath
     item: Any
@@ -37,7 +37,7 @@ class Append:
 
 @dataclass(frozen=True)
 class Default:
-    """A key that the file needs to be valid. Undo removes it only with the file's last content."""
+    """Set a required key if it is absent. Undo removes it only if the file holds nothing else."""
 
     path: KeyPath
     value: Any

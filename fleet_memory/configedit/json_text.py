@@ -31,7 +31,7 @@ def parse(text: str) -> Any:
 
 
 def set_value(text: str, path: Steps, value: Any) -> str:
-    """A list index one past the end appends."""
+    """Return the JSON text with `value` set at `path`. A list index one past the end appends."""
     if not text.strip():
         text = "{}" + (text or "\n")
     at = _skip(text, 0)
@@ -72,7 +72,7 @@ def _skip(text: str, at: int) -> int:
 
 
 def _members(text: str, opening: int) -> tuple[list[_Member], int]:
-    """The members of the object or array that opens here, and where it closes."""
+    """Return the members of the object or array at `opening`, and its closing offset."""
     members: list[_Member] = []
     at = _skip(text, opening + 1)
     while text[at] not in "]}":
@@ -122,7 +122,7 @@ def _indent_unit(text: str) -> str:
 
 
 def _render(text: str, value: Any, margin: str | None) -> str:
-    """With no margin, on one line."""
+    """Return `value` as JSON in the file's style, indented by `margin`; on one line if None."""
     if margin is None:
         return json.dumps(value, ensure_ascii=False)
     lines = json.dumps(value, ensure_ascii=False, indent=_indent_unit(text))

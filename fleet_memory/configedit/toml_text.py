@@ -47,7 +47,7 @@ def parse(text: str) -> Any:
 
 
 def set_value(text: str, path: Steps, value: Any) -> str:
-    """A list index one past the end appends."""
+    """Return the TOML text with `value` set at `path`. A list index one past the end appends."""
     statements = _statements(text)
     if holder := _holder(statements, path):
         return _rewrite(text, holder, path, value)

@@ -20,21 +20,21 @@ def file_hash(data: bytes | None) -> str:
 @dataclass
 class UndoRecord:
     target: str
-    """The real path, symlinks followed."""
+    """The config file's real path, with symlinks resolved."""
     suffix: str
     """`.json`, `.toml`, or `.md` for a note."""
     owners: dict[str, str] = field(default_factory=dict)
     """Each profile that needs these edits, with its own path to the file."""
     steps: list[UndoStep] = field(default_factory=list)
     splices: list[Splice] | None = None
-    """The exact way back, valid while the file's hash is `hash_after`."""
+    """The splices that restore the exact bytes, valid while the file's hash is `hash_after`."""
     hash_before: str = ""
     hash_after: str = ""
     created: bool = False
     made_folders: list[str] = field(default_factory=list)
     lock: list[str] = field(default_factory=list)
     previous: str | None = None
-    """The record that holds instead if the write that this one announced never happened."""
+    """The previous record, as JSON. It applies if this record's write never reached the file."""
 
     @property
     def agent_lock(self) -> AgentLock | None:

@@ -32,7 +32,7 @@ def shown(value: Any) -> str:
 
 
 def same(one: Any, other: Any) -> bool:
-    """Unlike `==`, tells 1 from true, and NaN is itself."""
+    """Return whether two values are equal as JSON. Unlike `==`, 1 is not true and NaN is NaN."""
     if one is ABSENT or other is ABSENT:
         return one is other
     return _canonical(one) == _canonical(other)
@@ -48,7 +48,7 @@ def require_tables(data: Any, path: Steps) -> None:
 
 
 def without(data: Any, paths: Iterable[Steps]) -> Any:
-    """A copy that lacks these paths, and the tables that held nothing else."""
+    """Return a copy of `data` without these paths, or the tables that held nothing else."""
     for path in paths:
         data = _without(data, path)
     return data

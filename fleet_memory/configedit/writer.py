@@ -18,6 +18,7 @@ from fleet_memory.configedit.undo_record import UndoRecord, file_hash
 from fleet_memory.core.errors import ConfigUnusable, describe
 from fleet_memory.platform import files
 from fleet_memory.store.database import Database
+from fleet_memory.store.switch_state import put_undo_record, undo_records
 
 Leftovers = Sequence[tuple[Path, KeyPath]]
 
@@ -40,7 +41,10 @@ class FileChange:
 
 
 class ConfigWriter:
-    """Acts for one owner, an agent's profile. Owners may share a file through symlinks."""
+    """Applies and undoes config edits for one owner, which is an agent's profile.
+
+    Several owners may share a file through symlinks.
+    """
 
     def __init__(self, db: Database, owner: str) -> None:
         self._db = db
@@ -59,7 +63,7 @@ class ConfigWriter:
         raise ConfigUnusable(f"{edit.path} keeps changing. Try again when it is quiet.")
 
     def finds_unrecorded(self, edit: FileEdit) -> bool:
-        """Whether the file has just these edits, though we have no record of making them."""
+        """Return whether the file already has these edits, with no record that we made them."""
         change, _, inherited = self._plan(edit)
         return inherited and not change.is_needed
 
@@ -76,7 +80,7 @@ class ConfigWriter:
         return [change for record in records for change in self._plan_undo(record)]
 
     def undo(self, leftovers: Leftovers = ()) -> None:
-        """Undoes every file that can be, then raises for those that cannot."""
+        """Undo this owner's edits in every file possible, then raise for those that failed."""
         problems = []
         for record in (_with_leftovers(each, leftovers) for each in self._own_records()):
             try:
@@ -98,7 +102,7 @@ class ConfigWriter:
         ]
 
     def _plan(self, edit: FileEdit) -> tuple[FileChange, UndoRecord, bool]:
-        """The change, its undo, and whether entries of ours came with the file."""
+        """Return the change, its undo record, and whether the file had unrecorded edits of ours."""
         target = Path(os.path.realpath(edit.path))
         suffix = edit.path.suffix if isinstance(edit, ConfigFile) else _NOTE
         with _naming(edit.path):
@@ -152,25 +156,18 @@ class ConfigWriter:
         for folder in record.made_folders:
             with contextlib.suppress(OSError):  # it is not empty, so it is no longer just ours
                 os.rmdir(folder)
-        with self._db.transaction():
-            self._db.execute("DELETE FROM config_undo WHERE path = ?", (record.target,))
+        put_undo_record(self._db, record.target, None)
 
     def _own_records(self) -> list[UndoRecord]:
-        """The last edited first."""
-        saved = self._db.column("SELECT record FROM config_undo ORDER BY rowid DESC")
+        """Return this owner's undo records, the most recently created first."""
+        saved = undo_records(self._db)
         return [record for record in map(UndoRecord.loads, saved) if self._owner in record.owners]
 
     def _load(self, target: Path) -> UndoRecord | None:
-        saved = self._db.one("SELECT record FROM config_undo WHERE path = ?", (str(target),))
-        return UndoRecord.loads(saved) if saved else None
+        return next(map(UndoRecord.loads, undo_records(self._db, str(target))), None)
 
     def _save(self, record: UndoRecord) -> None:
-        with self._db.transaction():
-            self._db.execute(
-                "INSERT INTO config_undo VALUES (?, ?) "
-                "ON CONFLICT (path) DO UPDATE SET record = excluded.record",
-                (record.target, record.dumps()),
-            )
+        put_undo_record(self._db, record.target, record.dumps())
 
 
 def _with_leftovers(record: UndoRecord, leftovers: Leftovers) -> UndoRecord:
@@ -223,7 +220,7 @@ def _undone(path: Path, before: bytes, record: UndoRecord) -> FileChange:
 
 
 def _write(change: FileChange) -> bool:
-    """False if someone else wrote the file since it was read."""
+    """Write a change to disk. Return False if someone else changed the file since it was read."""
     if not change.is_needed:
         return True
     if files.read_if_present(change.path) != change.before:

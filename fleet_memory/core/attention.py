@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 
 class Attention(NamedTuple):
-    """Something the user should know or decide. `kind` is a stable word for programs."""
+    """A notice of something the user should know or decide. `kind` is a stable code."""
 
     kind: str
     message: str

@@ -16,7 +16,7 @@ _BREAKS = ("\n\n", "\n", ". ", "。", " ")
 class Chunk(NamedTuple):
     start: int
     end: int
-    """Its span in the body; empty for the chunk of name and description."""
+    """`start` and `end` are offsets in the body; both 0 for the name-and-description chunk."""
     text: str
 
 

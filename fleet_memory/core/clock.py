@@ -18,7 +18,7 @@ _UNITS = {
     "month": 30 * DAY,
     "year": 365 * DAY,
 }
-"""Any start of a name stands for the first that has it."""
+"""Seconds in each unit of age. An abbreviation means the first unit that starts with it."""
 _DAYS_AGO = {"today": 0, "yesterday": 1}
 
 
@@ -27,7 +27,10 @@ def now() -> float:
 
 
 def is_recent(moment: float, seconds: float) -> bool:
-    """A moment in the future is not: it was noted by a clock that has been corrected since."""
+    """Return whether `moment` lies within the last `seconds`.
+
+    A future moment is not recent: it came from a clock that has since been corrected.
+    """
     return 0 <= now() - moment < seconds
 
 
@@ -44,7 +47,7 @@ def age(moment: float) -> str:
 
 
 def parse(written: str) -> float:
-    """Return the moment of an ISO date or time, which is in UTC unless it says otherwise."""
+    """Return the timestamp of an ISO date or time, taken as UTC unless it gives an offset."""
     from datetime import UTC, datetime
 
     try:
@@ -57,7 +60,7 @@ def parse(written: str) -> float:
 
 
 def span(written: str) -> tuple[float, float]:
-    """Return the start and the end of what a person means by a day, an age or a moment."""
+    """Return the start and end timestamps of a typed day, age (such as `7d`) or time."""
     typed = written.strip().lower()
     if typed in _DAYS_AGO:
         year, month, day = time.localtime(now())[:3]

@@ -3,7 +3,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 PROBE_FIELD = "fleet_memory_probe"
-"""A hook whose payload has this field only echoes it: `doctor` is no session."""
+"""A payload field that marks a test call by `doctor`. The hook only echoes it back."""
 
 
 class Dialect(NamedTuple):
@@ -14,11 +14,11 @@ class Dialect(NamedTuple):
     """
 
     context_path: tuple[str, ...] = ("hookSpecificOutput", "additionalContext")
-    """Where a hook's JSON reply holds text for the model."""
+    """The key path, in a hook's JSON reply, of the text for the model."""
     event_path: tuple[str, ...] = ("hookSpecificOutput", "hookEventName")
-    """Where the reply repeats the event's name; empty if it does not."""
+    """The key path at which the reply repeats the event's name; empty if it does not."""
     notice_path: tuple[str, ...] = ()
-    """Where the reply holds text for the user; empty if it cannot."""
+    """The key path of the reply's text for the user; empty if the agent shows none."""
     context_cap: int = 10_000
     """The most text that reaches the model whole, in UTF-16 units."""
     context_cap_bytes: int = 0
@@ -26,34 +26,38 @@ class Dialect(NamedTuple):
     folder_fields: tuple[str, ...] = ("cwd",)
     """Payload fields that may give the session's folder, or a list that starts with it."""
     folder_variables: tuple[str, ...] = ()
-    """Variables that may give it."""
+    """Environment variables that may give the session's folder."""
     starts_in_project: bool = True
-    """False if it may start a server or hook in the user's home or its own config folder."""
+    """False if the agent may start a server or hook in the user's home or its config folder."""
     session_fields: tuple[str, ...] = ("session_id",)
     """Payload fields that may give the session's id."""
     session_meta: str = ""
-    """The key in a tool call's `_meta` that gives the same id."""
+    """The key in a tool call's `_meta` that gives the session's id."""
     session_variable: str = ""
-    """The variable that gives it to a server."""
+    """The environment variable that gives the session's id to an MCP server."""
     pid_variable: str = ""
-    """The variable that gives a hook the process id of the server's parent."""
+    """The environment variable that gives a hook the process id of the MCP server's parent."""
     signature_fields: tuple[str, ...] = ()
-    """Payload fields that only this agent sends, for one that also runs other agents' hooks."""
+    """Payload fields that only this agent sends. They identify it in other agents' hooks."""
     signature_variables: tuple[str, ...] = ()
-    """Variables that only this agent sets."""
+    """Environment variables that only this agent sets."""
     plain_subagents: tuple[str, ...] | None = None
-    """If its subagents can keep notes of their own: the built-in types, which never do."""
+    """The built-in subagent types, which keep no notes; None if no subagent can keep notes."""
     question_lines: int = 0
-    """How many lines of a server's question it shows, each cut at the screen's edge; 0 for all."""
+    """How many lines of a server's question the agent shows, cut at screen width; 0 for all."""
     declines_unasked: bool = True
-    """Whether it may decline a server's question without showing it to the user."""
+    """Whether the agent may decline a server's question without showing it to the user."""
     shell_variable: str = ""
-    """A variable that it sets for the commands that its model runs."""
+    """An environment variable that the agent sets for the shell commands its model runs."""
     knows_handshake: bool = False
-    """Whether it falls back to MCP's `initialize` if `server/discover` is refused."""
+    """Whether the agent falls back to MCP's `initialize` if `server/discover` is refused."""
 
     def session_folder(self, told: Iterable[str], env: Mapping[str, str]) -> str:
-        """The first real path that we were told, else where we started if that says anything."""
+        """Return the session's folder: the first absolute path in `told` or `folder_variables`.
+
+        Fall back to the working directory. Return "" if that is `/`, the user's home or a dot
+        folder in it, and the agent does not always start in the project.
+        """
         told = [*told, *(env.get(name, "") for name in self.folder_variables)]
         if found := next(filter(os.path.isabs, told), ""):
             return found

@@ -9,8 +9,11 @@ _MOST_STEPS = 2_000_000
 
 
 class LineMatcher(SequenceMatcher[str]):
-    """difflib takes a minute over a long text with many changes. Once this one has taken its steps,
-    it matches only what the remaining parts start and end with: coarser, and still right."""
+    """A line matcher with a work limit, as difflib can take a minute on a long, changed text.
+
+    Past the limit it matches only the common prefix and suffix of the remaining parts, which gives
+    a coarser but still correct diff.
+    """
 
     b2j: dict[str, list[int]]
 
@@ -44,7 +47,7 @@ def text_diff(before: str, after: str, labels: tuple[str, str] | None = None) ->
 
 
 def _unified(old: list[str], new: list[str]) -> Iterator[str]:
-    """As `difflib.unified_diff`, which takes no other matcher."""
+    """Yield hunks like `difflib.unified_diff`, which cannot be given our `LineMatcher`."""
     for group in LineMatcher(old, new).get_grouped_opcodes():
         yield f"@@ -{_span(group[0][1], group[-1][2])} +{_span(group[0][3], group[-1][4])} @@"
         for kind, start, end, first, last in group:

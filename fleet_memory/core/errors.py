@@ -10,7 +10,7 @@ REPAIR = "`fleet-memory doctor --fix` repairs it."
 
 
 class FleetMemoryError(Exception):
-    """A refusal or failure that is no bug. `kind` is a stable word for programs."""
+    """The base of all expected refusals and failures. `kind` is a stable code for programs."""
 
     kind = "failed"
 
@@ -68,7 +68,7 @@ class ConfigUnusable(FleetMemoryError):
 
 
 class Outdated(FleetMemoryError):
-    """What the user has agreed to is no longer what would happen."""
+    """The action that the user approved no longer matches what would happen."""
 
     kind = "outdated"
 
@@ -78,7 +78,7 @@ class PartlyFailed(FleetMemoryError):
 
 
 def describe(error: BaseException) -> str:
-    """One line for any error, with the path where the system names one."""
+    """Return a readable message for any error, with the path if the OS names one."""
     if isinstance(error, FleetMemoryError):
         return str(error)
     if isinstance(error, OSError) and error.strerror:
@@ -102,7 +102,7 @@ def is_disk_full(error: BaseException) -> bool:
 
 @contextlib.contextmanager
 def tolerating(*tests: Callable[[BaseException], bool]) -> Iterator[None]:
-    """Like `contextlib.suppress`, for the errors that pass one of the tests."""
+    """Suppress the exceptions for which any of the `tests` returns true."""
     try:
         yield
     except Exception as error:

@@ -7,7 +7,7 @@ from fleet_memory.core.text import storable
 
 
 class Filters(NamedTuple):
-    """What a search is narrowed to, beside its scopes. Times are of the last change."""
+    """Search filters other than scope. `since` and `until` apply to the time of last change."""
 
     type: str | None = None
     author: str | None = None
@@ -52,4 +52,4 @@ FILTER_SQL = (
     "AND (SELECT wanted IS NULL OR wanted IN (SELECT value FROM json_each(tags)) "
     "FROM (SELECT ? AS wanted))"
 )
-"""The same test on the index's `entries`, taking a `Filters` as its values."""
+"""`Filters.admit` as SQL on the index's `entries`. Bind a `Filters` as its parameters."""

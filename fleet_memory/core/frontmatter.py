@@ -28,7 +28,7 @@ _YAML_MUST_ESCAPE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
 
 class FrontMatter:
-    """The entries of one mapping, each kept as written until it is set."""
+    """A front matter mapping that keeps each entry's original text until that key is set."""
 
     def __init__(self, block: str = "") -> None:
         groups: list[tuple[str, list[str]]] = []
@@ -49,11 +49,11 @@ class FrontMatter:
         return any(name == key for name, _ in self._entries)
 
     def __iter__(self) -> Iterator[str]:
-        """The keys, in lower case."""
+        """Iterate over the keys, in lower case."""
         return iter(dict.fromkeys(name for name, _ in self._entries if name))
 
     def written(self, key: str) -> str:
-        """A value exactly as it stands there, quotes and all."""
+        """Return a key's raw value as written, including any quotes."""
         return self._value(key).strip()
 
     def text(self, key: str) -> str:
@@ -68,7 +68,7 @@ class FrontMatter:
         return "" if folded in ("null", "~") else folded
 
     def items(self, key: str) -> list[Any]:
-        """A list value; a lone value counts as a list of one."""
+        """Return a key's value as a list. A single value becomes a list of one."""
         if not self.text(key):
             return []
         parsed = _parse(self._value(key))
@@ -81,7 +81,7 @@ class FrontMatter:
         return FrontMatter(textwrap.dedent(written.partition("\n")[2].expandtabs(2)))
 
     def updated(self, values: Mapping[str, Any]) -> FrontMatter:
-        """A copy with these keys set in place. None removes a key; a mapping merges into one."""
+        """Return a copy with these keys set, in order. None removes a key; mappings merge."""
         entries = list(self._entries)
         for key, value in values.items():
             name = key.lower()
@@ -103,7 +103,7 @@ class FrontMatter:
         return {name: written.rstrip() for name, written in self._entries if name}
 
     def with_entries(self, entries: Mapping[str, str | None]) -> FrontMatter:
-        """Return a copy with these whole entries in place. None removes one."""
+        """Return a copy with these raw entries replaced or added. None removes an entry."""
         kept = [(name, entries.get(name, written)) for name, written in self._entries]
         kept += [(name, written) for name, written in entries.items() if name not in self]
         copy = FrontMatter()
@@ -134,7 +134,7 @@ class FrontMatter:
 
 
 def split(text: str) -> tuple[FrontMatter, str]:
-    """The front matter and the body. Prose between two rules is body, so none of it is lost."""
+    """Split a text into front matter and body. Prose between two `---` rules stays body."""
     if fenced := _FENCED.match(text):
         front = FrontMatter(fenced[1])
         lines = [line for line in fenced[1].split("\n") if line.strip() and line[0] != "#"]
@@ -147,7 +147,7 @@ def split(text: str) -> tuple[FrontMatter, str]:
 
 
 def within_limits(text: str) -> str:
-    """Return the text, unless some value of its front matter would be refused when it is read."""
+    """Return `text`, or raise InvalidInput if a front matter value exceeds a parser limit."""
     if len(text) > _LONGEST_VALUE or ("&" in text and "*" in text) or _is_too_deep(text):
         front = split(text)[0]
         for key in front:
@@ -193,7 +193,7 @@ def _is_too_deep(text: str) -> bool:
 
 
 def _refuse_aliases(events: Iterable[Any]) -> None:
-    """A few of them, nested, stand for gigabytes."""
+    """Raise InvalidInput on too many YAML aliases: a few, nested, can expand to gigabytes."""
     anchors = Counter(filter(None, (getattr(event, "anchor", None) for event in events)))
     if anchors.total() - len(anchors) > _MOST_ALIASES:
         raise InvalidInput(f"Its front matter is over the limit of {_MOST_ALIASES} YAML aliases.")

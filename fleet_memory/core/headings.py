@@ -13,12 +13,12 @@ _FENCE = re.compile(r" {0,3}(```|~~~)")
 class Part(NamedTuple):
     heading: str
     level: int
-    """0 for the text before the first heading."""
+    """The heading's level, 1 to 6; 0 for the text before the first heading."""
     text: str
 
 
 def parts_of(text: str, deepest: int) -> list[Part]:
-    """A new part starts at each heading of this level or above. The first part has none."""
+    """Split Markdown at headings of levels 1 to `deepest`. The first part has no heading."""
     lines = text.split("\n")
     code = fenced(lines)
     starts = [
@@ -41,7 +41,10 @@ def level_of(line: str) -> int:
 
 
 def fenced(lines: list[str]) -> set[int]:
-    """A fence that is never closed counts for nothing, or it would swallow all that follows."""
+    """Return the indexes of the lines in fenced code blocks.
+
+    An unclosed fence is ignored, since it would swallow all that follows.
+    """
     inside: set[int] = set()
     opened, fence = 0, ""
     for at, line in enumerate(lines):

@@ -1,4 +1,4 @@
-"""Characters that show a person other text than a model reads."""
+"""Detecting invisible characters that make a model read other text than a person sees."""
 
 import re
 
@@ -17,11 +17,11 @@ _FLAGS = [
     "\U0001f3f4" + "".join(chr(0xE0000 + ord(letter)) for letter in f"{region}\x7f")
     for region in ("gbeng", "gbsct", "gbwls")
 ]
-"""The only emoji that are written with tags."""
+"""The only emoji that are written with Unicode tag characters, and so are allowed."""
 
 
 def find_hidden_text(text: str) -> str:
-    """What it is and where; empty if there is none."""
+    """Return the kind, code point and line of the first hidden character, or "" if none."""
     if text.isascii():
         return ""
     for flag in _FLAGS:

@@ -21,5 +21,5 @@ def digest(data: str | bytes) -> str:
 
 
 def plain_hash(text: str) -> str:
-    """The same for any spacing and line ends."""
+    """Return a hash of the text that ignores differences in whitespace and line endings."""
     return digest(" ".join(text.split()))

@@ -1,4 +1,4 @@
-"""What a memory may hold. Each limit is refused by name; nothing is cut to fit."""
+"""Validation of a memory's content. An error names the limit; nothing is truncated to fit."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ def is_short_word(text: str) -> bool:
 
 
 def checked(content: Content) -> Content:
-    """The content as it is stored, or the reason why it cannot be."""
+    """Return the content normalised for storage, or raise InvalidInput or SecretFound."""
     content = content._replace(
         name=" ".join(content.name.split()),
         description=" ".join(content.description.split()),
@@ -76,7 +76,10 @@ def refuse_secret(text: str, subject: str) -> None:
 
 
 def refuse_new_waivers(content: Content, before: Content | None) -> None:
-    """Only the user may say that something is no credential, so an agent's line is judged bare."""
+    """Raise SecretFound if a new or changed line holds a credential, ignoring its waiver.
+
+    Only the user may declare that something is not a credential; an agent may not.
+    """
     known = set("\n".join(before[:3]).split("\n")) if before else set()
     if WAIVER in (text := "\n".join(content[:3])):
         lines = (line if line in known else line.replace(WAIVER, "") for line in text.split("\n"))

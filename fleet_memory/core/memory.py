@@ -13,11 +13,11 @@ from fleet_memory.core.text import with_plain_line_ends
 DEFAULT_TYPE = "project"
 DEFAULT_RELATION = "related"
 SUBAGENT_MARK = "#"
-"""Joins an agent's name and a subagent's. No agent's or identity's name can hold it."""
+"""Separates an agent's name from a subagent's. No agent or identity name may contain it."""
 
 
 class Scope(StrEnum):
-    """Who shares a memory, from the narrowest circle to the widest: the order reads resolve in."""
+    """Who shares a memory. Ordered narrowest first, which is the order of name lookup."""
 
     THREAD = "thread"
     PROJECT = "project"
@@ -33,7 +33,7 @@ class Scope(StrEnum):
 
 
 class ScopeRef(NamedTuple):
-    """Where names are unique: a scope, with the id of its project, team or thread."""
+    """A scope with the id of its project, team or thread. Names are unique within one."""
 
     scope: Scope
     owner: str = ""
@@ -56,7 +56,7 @@ class Author(NamedTuple):
     session: str = ""
     branch: str = ""
     check: str = ""
-    """`unchecked` if nothing could tell what its session had read; `approved` by the user."""
+    """`unchecked` if what its session had read is unknown; `approved` if the user approved."""
     member: str = ""
     """The teammate whose device sent the change."""
 
@@ -68,7 +68,7 @@ class Author(NamedTuple):
 UNCHECKED = "unchecked"
 APPROVED = "approved"
 BUILT = "built:"
-"""How the origin of a memory starts that the text model wrote."""
+"""The prefix of `Memory.origin` for memories that the text model wrote."""
 
 
 class Doubt(NamedTuple):
@@ -84,17 +84,17 @@ class Subagent(NamedTuple):
     agent: str
     name: str
     scope: Scope | None = None
-    """The scope of its own notes; None if it keeps none."""
+    """The scope of the subagent's own notes; None if it keeps none."""
     has_tools: bool = True
-    """False if its list of tools leaves ours out."""
+    """False if the subagent's tool list leaves out the memory tools."""
 
     @property
     def audience(self) -> str:
-        """The entry of `Content.agents` that makes a memory one of its own notes."""
+        """The entry of `Content.agents` that marks a memory as this subagent's own note."""
         return f"{self.agent}{SUBAGENT_MARK}{self.name}"
 
     def qualified(self, name: str) -> str:
-        """Its notes share a scope with other memories, so their names start with its own."""
+        """Return `name` prefixed with the subagent's, as its notes share a scope with others."""
         return name.strip() and f"{self.name}/{self.unqualified(name.strip())}"
 
     def unqualified(self, name: str) -> str:
@@ -107,7 +107,7 @@ class Link(NamedTuple):
 
 
 class Content(NamedTuple):
-    """All that a revision can change."""
+    """The fields of a memory that a revision can change."""
 
     name: str
     description: str
@@ -121,12 +121,15 @@ class Content(NamedTuple):
 
     @property
     def text_hash(self) -> str:
-        """Knows a text again under any name, front matter, spacing or line ends."""
+        """A hash of the body, else of the description, that ignores whitespace differences.
+
+        It identifies the same text under any name or front matter.
+        """
         return plain_hash(self.body.strip() or self.description)
 
     @property
     def note_hash(self) -> str:
-        """Covers what a native note carries, so a pin is no reason to write one back."""
+        """A hash of only the fields in an agent's native note, so a pin causes no write-back."""
         carried = [self.name, self.description, self.type, self.plain_body]
         return digest(json.dumps([*carried, self.properties] if self.properties else carried))
 
@@ -188,12 +191,15 @@ class Memory(NamedTuple):
         return self.origin.startswith(BUILT)
 
     def visible_to(self, agent: str | None) -> bool:
-        """An agent may ask for its subagents' notes, since it can start those subagents."""
+        """Return whether `agent` may read this memory. None means the owner, who reads all.
+
+        An agent may read its subagents' notes, since it can start those subagents.
+        """
         allowed = (each.partition(SUBAGENT_MARK)[0] for each in self.agents)
         return agent is None or not self.agents or agent in allowed
 
     def is_offered_to(self, agent: str | None) -> bool:
-        """Whether the agent's own sessions are given it unasked, as a subagent's note is not."""
+        """Return whether the agent's sessions get this memory unasked (never subagent notes)."""
         return agent is None or not self.agents or agent in self.agents
 
     def to_json(self) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""When two names are one, and what a name looks like as a file name."""
+"""Comparing memory names, finding them in text, and turning them into file names."""
 
 from __future__ import annotations
 
@@ -11,7 +11,10 @@ _CODE = r"(?s)```.*?```|`[^`\n]*`"
 
 
 def name_key(name: str) -> str:
-    """Case, spaces, `-` and `_` do not make two names, except that they keep numbers apart."""
+    """Return the key by which names are compared.
+
+    Case, spaces, `-` and `_` are ignored, except that a separator between two digits counts.
+    """
     key = ""
     for word in _words(name):
         key += f"-{word}" if key[-1:].isdigit() and word[0].isdigit() else word
@@ -19,7 +22,7 @@ def name_key(name: str) -> str:
 
 
 def shared_key(name: str) -> str:
-    """Return the form of a team's or a shared project's name by which remotes know it."""
+    """Return the normalised name by which remotes identify a team or a shared project."""
     return "".join(_words(name))
 
 
@@ -29,13 +32,13 @@ def _words(name: str) -> list[str]:
 
 
 def mentioned_names(body: str) -> list[str]:
-    """Return the names in its `[[name]]` mentions."""
+    """Return the distinct names in the body's `[[name]]` mentions, outside code."""
     found = re.findall(_WIKI_LINK, re.sub(_CODE, "", body)) if "[[" in body else []
     return list(dict.fromkeys(found))
 
 
 def slug(name: str) -> str:
-    """A safe file stem that keeps the name's own script."""
+    """Return a safe file stem for a name, keeping non-Latin letters."""
     folded = unicodedata.normalize("NFKC", name).casefold()
     kept = "".join(char if unicodedata.category(char)[0] in "LNM" else " " for char in folded)
     joined = "-".join(kept.split())

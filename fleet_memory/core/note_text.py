@@ -1,4 +1,4 @@
-"""What a Markdown note says, however much or little front matter it has."""
+"""Deriving a memory's content from a Markdown note, with or without front matter."""
 
 from __future__ import annotations
 
@@ -33,9 +33,9 @@ def heading_of(line: str) -> str:
 
 
 def first_line(body: str) -> str:
-    """The first line that says something, as a stand-in for a description.
+    """Return the body's first meaningful line, shortened, as a default description.
 
-    Prose comes before code, code before a heading, and a heading before a bare date.
+    Prose is preferred to code, code to a heading, and a heading to a bare date.
     """
     text = _COMMENT.sub("", body[:_LOOKED_AT])
     ranked, is_code = [], False
@@ -65,7 +65,7 @@ def _is_a_label(line: str) -> bool:
 
 
 def summary(body: str) -> str:
-    """A description of all that a list of facts covers, from the first words of each."""
+    """Return a description of a list of facts, built from the first words of each."""
     lines = [line for line in body.split("\n") if any(map(str.isalnum, line))]
     lines = [line for line in lines if not line.lstrip().startswith(("```", "~~~", "<!--"))]
     if len(lines) < 2:
@@ -80,7 +80,7 @@ def summary(body: str) -> str:
 
 
 def _topic(line: str, limit: int) -> str:
-    """A fact's label, or as many of its first words as fit."""
+    """Return a fact's leading label, or as many of its first words as fit in `limit`."""
     text = re.sub(r"\*\*|`|\]\([^()]*\)|[\[\]]", "", _LINE_MARKUP.sub("", line[:400]))
     label = " ".join(_LABEL_END.split(text.strip("| "), 1)[0].split())
     if len(label) > limit:
@@ -94,7 +94,11 @@ def usable_name(*candidates: str) -> str:
 
 
 def content_of(front: FrontMatter, body: str, stem: str) -> Content:
-    """A missing name is the opening heading, else the file's; a missing description, line one."""
+    """Build a memory's content from a note's front matter and body.
+
+    A missing name defaults to the title or opening heading, else to the file's `stem`. A missing
+    description defaults to the first line.
+    """
     title = "" if front else heading_of(body.lstrip("\n").partition("\n")[0])
     name = front.text("name")
     if not name_key(name):
@@ -113,7 +117,7 @@ def content_of(front: FrontMatter, body: str, stem: str) -> Content:
 
 
 def own_properties(front: FrontMatter, kind: str) -> str:
-    """Return the entries that a memory's name, description and type do not stand for."""
+    """Return the front matter as YAML lines, without the name, description and type."""
     rest = front.updated({"name": None, "description": None})
     if front.text("type") in (kind, ""):
         rest = rest.updated({"type": None})

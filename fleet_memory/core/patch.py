@@ -1,4 +1,4 @@
-"""Small edits to a memory's text and links, which land together or not at all."""
+"""Small edits to a memory's text and links, applied all or nothing."""
 
 from __future__ import annotations
 
@@ -26,11 +26,14 @@ class Edit(NamedTuple):
 
 
 class _Missed(Exception):
-    """The edit does not fit the text as it is."""
+    """The edit does not apply to the memory's current content."""
 
 
 def patched(memory: Memory, edits: Sequence[Edit], id_of: Callable[[str], str]) -> Content:
-    """`id_of` finds a link's target by its name."""
+    """Return the memory's content with all edits applied. `id_of` maps a link name to an id.
+
+    Raise StaleRevision if an edit does not apply to the current content.
+    """
     if not edits:
         raise InvalidInput("There is nothing to change: `edits` is empty.")
     content = memory.content
@@ -47,7 +50,7 @@ def patched(memory: Memory, edits: Sequence[Edit], id_of: Callable[[str], str]) 
 class _Fact(NamedTuple):
     start: int
     lines: list[str]
-    """A bullet line, and the indented ones that carry it on."""
+    """A bullet line and its indented continuation lines."""
 
     @property
     def text(self) -> str:
@@ -64,12 +67,12 @@ class _Fact(NamedTuple):
 
 
 def facts_of(body: str) -> list[str]:
-    """As `remove_fact` takes them."""
+    """Return the body's distinct bullet points, in the form that `Edit.remove_fact` takes."""
     return list(dict.fromkeys(filter(None, (fact.text for fact in _facts(body)))))
 
 
 def _facts(body: str) -> list[_Fact]:
-    """A code block has none."""
+    """Return the body's bullet points, skipping code blocks."""
     found, is_code = list[_Fact](), False
     for at, line in enumerate(body.split("\n")):
         follows = found and found[-1].end == at
@@ -83,7 +86,7 @@ def _facts(body: str) -> list[_Fact]:
 
 
 def _without_fact(body: str, given: str) -> str:
-    """By its whole text, or else its first line."""
+    """Return the body without the one bullet whose whole text, or else first line, is `given`."""
     facts, wanted, lines = _facts(body), _plain(given), body.split("\n")
     meant = [fact for fact in facts if fact.text == wanted]
     meant = meant or [fact for fact in facts if _plain(fact.lines[0]) == wanted]

@@ -1,14 +1,13 @@
 """What a session may do. Every limit can only narrow, so their order does not matter."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from fleet_memory.core.errors import InvalidInput
+from fleet_memory.core.settings import Settings
 
 ACCESS_VARIABLE = "FLEET_MEMORY_ACCESS"
-ACTIONS = ("read", "write", "save", "forget", "feedback", "history")
-"""`write` is any of the three after it. `save` covers patches, and `history` conversations."""
 
 
 class Access(StrEnum):
@@ -27,12 +26,15 @@ class Access(StrEnum):
 class Permissions(NamedTuple):
     access: Access = Access.WRITE
     cause: str = ""
-    """What narrowed it most."""
+    """The setting or launch option that restricted `access` most, for error messages."""
     rules: tuple[str, ...] = ()
-    """What is denied, each as `action` or `action:scope`."""
+    """The deny rules, each as `action` or `action:scope`."""
 
     def narrowed(self, access: str | None, cause: str) -> "Permissions":
-        """A word that is no access, as from a newer version, allows nothing."""
+        """Return these permissions limited to at most `access`; unchanged if it is empty.
+
+        An unknown access level, as from a newer version, allows nothing.
+        """
         order = list(Access)
         level = order.index(Access(access)) if access in order else 0
         if not access or level >= order.index(self.access):
@@ -40,7 +42,7 @@ class Permissions(NamedTuple):
         return self._replace(access=order[level], cause=cause)
 
     def refusal(self, action: str, scope: str = "") -> str:
-        """Why this is not allowed; empty if it is."""
+        """Return the reason why `action` is denied in `scope`, or "" if it is allowed."""
         if self.access is Access.NONE:
             return f"This session has no access to memory, because of {self.cause}."
         reads = action in ("read", "history")
@@ -55,17 +57,13 @@ class Permissions(NamedTuple):
 
 
 def permissions_for(
-    settings: Mapping[str, Any],
-    agent: str,
-    identity: str = "",
-    launched_with: Iterable[str | None] = (),
+    settings: Settings, agent: str, identity: str = "", launched_with: Iterable[str | None] = ()
 ) -> Permissions:
-    """An agent's own `access` replaces the general one. An identity's can only narrow it."""
-    own, named = (settings.get("agents", {}).get(name, {}) for name in (agent, identity))
-    rules = (rule for table in (settings, own, named) for rule in table.get("deny") or ())
-    limit = Permissions(rules=tuple(rules))
-    limit = limit.narrowed(own.get("access") or settings.get("access"), f"the setting for {agent}")
-    limit = limit.narrowed(named.get("access"), f"the setting for {identity}")
+    """Return what a session may do. An identity and a launch can only narrow the agent's own."""
+    own, named = settings.of_agent(agent), settings.of_agent(identity)
+    allowed = Permissions(rules=(*settings.deny, *own.deny, *named.deny))
+    allowed = allowed.narrowed(own.access or settings.access, f"the setting for {agent}")
+    allowed = allowed.narrowed(named.access, f"the setting for {identity}")
     for access in launched_with:
-        limit = limit.narrowed(access, "how it was launched")
-    return limit
+        allowed = allowed.narrowed(access, "how it was launched")
+    return allowed

@@ -21,7 +21,7 @@ def joined(entries: Iterable[str]) -> str:
 
 
 def normalised(properties: str) -> str:
-    """Return them without the lines that could end the front matter that they are written to."""
+    """Return the properties without `---` or `...` lines, which would end the front matter."""
     return joined(FrontMatter(_FENCE.sub("", properties)).entries().values())
 
 
@@ -60,7 +60,7 @@ def tags_in(properties: str) -> tuple[str, ...]:
 
 
 def with_parents(tags: Iterable[str]) -> set[str]:
-    """Return the tags that a filter may name: `infra` also finds `infra/queues`."""
+    """Return the tags and their parents, so that a filter on `infra` finds `infra/queues`."""
     paths = (tag.split("/") for tag in tags)
     return {"/".join(path[:end]) for path in paths for end in range(1, len(path) + 1)}
 
@@ -72,7 +72,7 @@ def rewritten(front: FrontMatter, before: str, after: str) -> FrontMatter:
 
 
 def escaped(properties: str, reserved: Collection[str]) -> str:
-    """Return them with a prefix before each key that a file needs for something else."""
+    """Return the properties with `note_` before each `reserved` key, to avoid a clash."""
     return _rekeyed(properties, reserved, "", _ESCAPE)
 
 

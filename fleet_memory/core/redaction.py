@@ -1,4 +1,4 @@
-"""Making text that nobody vetted fit to be kept: it is masked, where a memory would be refused."""
+"""Sanitising unvetted text for storage. Secrets are masked, where a memory would be refused."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ def redact(text: str) -> str:
 
 
 def without_private_parts(text: str) -> str:
-    """Leave out what stands in `<private>` tags. One that is never closed hides all the rest."""
+    """Return the text without its `<private>` sections. An unclosed tag hides all the rest."""
     kept, depth, end = [], 0, 0
     for tag in _PRIVATE_TAG.finditer(text):
         if depth == 0:

@@ -1,4 +1,4 @@
-"""The paths and symbols that a memory says exist."""
+"""Finding the file paths and code symbols that a memory mentions, and checking they exist."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from fleet_memory.core.memory import Memory
 from fleet_memory.platform.checkout import Checkout
 
 NO_PROSE = (":(top)", *(f":(top,exclude)*.{end}" for end in ("md", "rst", "txt", "adoc")))
-"""Git's pathspecs for code alone, since a changelog goes on naming what is gone."""
+"""Git pathspecs that exclude prose files, since a changelog still names removed code."""
 _MOST_LOOKED_FOR = 200
 _SECONDS = 0.3
 _FENCED = re.compile(r"^ {0,3}(```|~~~).*?^ {0,3}\1", re.DOTALL | re.MULTILINE)
@@ -29,7 +29,7 @@ _OF_SEVERAL_WORDS = re.compile(r"[A-Za-z0-9]_[A-Za-z]|[a-z][A-Z]")
 
 class Reference(NamedTuple):
     written: str
-    """As the memory has it."""
+    """The reference as the memory spells it."""
     path: str = ""
     symbol: str = ""
 
@@ -39,7 +39,7 @@ class Reference(NamedTuple):
 
 
 def references_in(memory: Memory) -> list[Reference]:
-    """Code blocks are examples more often than claims, so they are left out."""
+    """Return the paths and symbols a memory mentions, skipping code blocks (mostly examples)."""
     text = _STRUCK_OUT.sub("", _FENCED.sub("", f"{memory.description}\n\n{memory.body}"))
     return list(dict.fromkeys(_in_prose(text)))
 

@@ -1,6 +1,7 @@
-"""Credentials that no format or assignment gives away: a random-looking word, and words near it.
+"""Detecting credentials by context: a random-looking word with a keyword near it.
 
-The nearest telling word decides. In "the API key leaked in commit X", that is "commit".
+This finds those that no known format or assignment reveals. The nearest keyword decides. In "the
+API key leaked in commit X", that is "commit".
 """
 
 import itertools
@@ -13,7 +14,7 @@ from fleet_memory.core.secret_values import is_punctuated_password, shape_of
 _REACH = 120
 _LONGEST_ROW = 2_000
 _UNMISTAKABLE = 24
-"""Random text of this length is judged by the sentence before its own, too."""
+"""From this length on, random text is also judged by the keywords in the preceding text."""
 _SYMBOL = r"[A-Za-z0-9!@#$%^&*?~+/_.-]"
 # Only a word with a digit, a symbol or a capital inside it can be one.
 _CANDIDATE = (
@@ -137,7 +138,7 @@ def credentials_in_context(text: str) -> Iterator[ContextMatch]:
 
 
 def _readings(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
-    """Yield what follows a flag or a user's name in a word, and then the word without markup."""
+    """Yield a word's candidate spans: after a flag or user name, then whole without markup."""
     word = text[start:end].rstrip(".").removesuffix("**")
     start, word = start + 2 * word.startswith("**"), word.removeprefix("**")
     if pair := re.fullmatch(_AFTER_A_NAME, word):
@@ -146,7 +147,7 @@ def _readings(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
 
 
 def _kind(text: str, start: int, end: int, shape: str) -> str:
-    """Return what the words around a value call it, if that is a credential of its shape."""
+    """Return the kind of credential that nearby words call a value of this shape, or ""."""
     before = text[max(start - _LONGEST_ROW, 0) : start].rpartition("\n")[2]
     near, after = before[-_REACH:], text[end : end + _REACH].partition("\n")[0]
     if after.startswith(("...", "…")) or near.lower().endswith("basic "):
@@ -198,7 +199,7 @@ def _kind(text: str, start: int, end: int, shape: str) -> str:
 
 
 def _introduced_as(clause: str) -> str:
-    """Return the kind in "password for the cache: ", whatever words say what it is for."""
+    """Return "password" or "key" for a lead-in like "password for the cache: ", else ""."""
     label = next((each for each in re.finditer(_LABEL, clause) if each.lastgroup != "login"), None)
     if (
         not label
@@ -223,7 +224,7 @@ def _list_title(above: str) -> str:
 
 
 def _labels(words: str) -> list[str]:
-    """Return the kind of each telling word, in their order."""
+    """Return the kind of each keyword in the text, in order, such as "key" or "harmless"."""
     apart = re.sub(r"(?<=[a-z])(?=[A-Z])|[_.-]", " ", words).lower()
     return [str(found.lastgroup) for found in re.finditer(_LABEL, apart)]
 
@@ -233,7 +234,7 @@ def _is_a_lone_value(before: str) -> bool:
 
 
 def _line_above(above: str) -> str:
-    """Return the last line that has words, as a label has."""
+    """Return the nearest preceding line that has words, as it may be the value's label."""
     lines = above[-2 * _REACH :].split("\n")[-5:]
     worded = (line for line in reversed(lines) if re.search(r"\w", re.sub(r"```\w*", "", line)))
     return next(worded, "")[-_REACH:]

@@ -1,4 +1,4 @@
-"""The shapes that credentials take in text.
+"""The patterns that match credentials in text.
 
 To stay linear, a repeat is bounded, or cannot cross the literal that starts its pattern, or is
 followed by nothing that can fail, so that the scan resumes after it.
@@ -45,14 +45,14 @@ _URLSAFE = "[A-Za-z0-9_-]"
 
 
 def _token(name: str, prefixes: str, body: str) -> Rule:
-    """A token that starts with one of the space-separated public prefixes."""
+    """Return a rule for a token that starts with one of the space-separated `prefixes`."""
     label = "|".join(prefixes.replace(".", r"\.").replace("$", r"\$").split())
     pattern = f"{_START}(?P<value>(?P<label>{label})(?P<body>{body}))"
     return Rule(name, tuple(prefixes.split()), pattern, is_key_material)
 
 
 def _after(name: str, triggers: str, lead_in: str, value: str) -> Rule:
-    """Key material that only the text before it identifies. `|` separates the triggers."""
+    """Return a rule for a key identified only by the text before it. `|` separates triggers."""
     return Rule(name, tuple(triggers.split("|")), f"{lead_in}(?P<value>{value})", is_key_material)
 
 
@@ -305,7 +305,7 @@ def _assignments(
     is_literal: Callable[[str], bool],
     is_bare: Callable[[str], bool],
 ) -> tuple[Rule, ...]:
-    """The ways to give a value to a name that ends in one of `keys`."""
+    """Return the rules that match a value assigned to a name ending in one of `keys`."""
     label = f"(?P<label>(?iu:{'|'.join(keys)})(?i:{_NOT_A_CREDENTIAL_NAME}{_STAGE}))"
     # An env line, a flag or an XML element: unquoted, and still certainly not a variable.
     setting = r"[A-Z_0-9]{3,40}=|(?<=-)\w{3,40}=|(?<=<)\w{3,40}>[^<\s]{1,512}+</"

@@ -1,6 +1,6 @@
 """Tell a real credential from a placeholder, a name or a reference to one.
 
-Only the user can override a refusal, so each judge lets through what an honest note would say.
+Only the user can override a refusal, so each check lets through what an honest note would say.
 """
 
 import binascii
@@ -102,7 +102,7 @@ _PUBLISHABLE_PREFIXES = ("pk_live_", "pk_test_", "sb_publishable_", "phc_", "pk.
 
 
 def is_key_material(value: str) -> bool:
-    """Judge the part of a provider's token that follows its public prefix."""
+    """Return whether the part of a token after its public prefix looks like a real key."""
     sample = value[:_SAMPLE_LENGTH]
     if _is_example(sample) or _is_compound_name(sample):
         return False
@@ -111,12 +111,12 @@ def is_key_material(value: str) -> bool:
 
 
 def is_signed_jwt(value: str) -> bool:
-    """Judge a JWT's `payload.signature`."""
+    """Return whether a JWT's `payload.signature` looks real rather than an example."""
     return not _is_example(value) and is_key_material(value.rpartition(".")[2])
 
 
 def is_opaque_token(value: str) -> bool:
-    """Judge a value of no known format that is called a token, a key or a secret."""
+    """Return whether a value of no known format, called a token, key or secret, looks real."""
     if len(value) < 10 or " " in value or value.startswith(_PUBLISHABLE_PREFIXES):
         return False
     if _is_stand_in(value) or _is_expression(value) or not is_key_material(value):
@@ -131,7 +131,7 @@ def is_opaque_token(value: str) -> bool:
 
 
 def is_secret_value(value: str) -> bool:
-    """Judge a value called a secret: a generated token, or one chosen like a password."""
+    """Return whether a value called a secret looks like a real token or a chosen password."""
     if is_opaque_token(value):
         return True
     # Words joined by separators name an entry in a secret store; `Ed25519Key` names a type.
@@ -140,7 +140,7 @@ def is_secret_value(value: str) -> bool:
 
 
 def is_literal_password(value: str) -> bool:
-    """Judge a password that is certainly a literal: quoted, or in an env line, a flag or a URL."""
+    """Return whether a literal (quoted, or in an env line, flag or URL) is a real password."""
     if len(value) < 5 or not re.search("[A-Za-z0-9]", value) or _is_stand_in(value):
         return False
     if " " in value:
@@ -151,7 +151,7 @@ def is_literal_password(value: str) -> bool:
 
 
 def is_bare_password(value: str) -> bool:
-    """Judge an unquoted word after "password", which is as often prose, a type or a variable."""
+    """Return whether an unquoted word after "password" is one, not prose, a type or a variable."""
     if len(value) < 6 or not is_literal_password(value) or _is_expression(value):
         return False
     if _looks_generated(value) or value.isdigit():
@@ -173,7 +173,7 @@ def is_bare_password(value: str) -> bool:
 
 
 def shape_of(value: str) -> Literal["password", "chosen", "random", "digest", ""]:
-    """Say what kind of secret a word could be, if the words near it said that it is one.
+    """Return the kind of secret that a word could be, judged by its form alone, or "".
 
     `password` has symbols as only passwords do, `chosen` is a word with a number, `random` is
     generated text, and `digest` is hexadecimal or a UUID, as hashes and ids are too.
@@ -202,7 +202,7 @@ def shape_of(value: str) -> Literal["password", "chosen", "random", "digest", ""
 
 
 def is_punctuated_password(value: str) -> bool:
-    """Judge a word with brackets or commas, as a generator makes them and as code has them too."""
+    """Return whether a word with brackets or commas is a generated password rather than code."""
     if re.search(r"a-z|A-Z|0-9|\\|://|^arn:|\*\*\*|\.\.\.", value) or _is_example(value):
         return False
     runs = re.findall(r"[A-Z]?[a-z]{3,}|[A-Z]{4,}", value)
@@ -227,7 +227,7 @@ def _is_jumbled(value: str) -> bool:
 
 
 def is_basic_credential(value: str) -> bool:
-    """Judge the Base64 `user:password` of HTTP Basic authentication."""
+    """Return whether the Base64 `user:password` of HTTP Basic authentication looks real."""
     try:
         decoded = binascii.a2b_base64(value + "==").decode()
     except ValueError:
@@ -247,7 +247,7 @@ def _is_example(value: str) -> bool:
 
 
 def _is_stand_in(value: str) -> bool:
-    """Whether the value holds the place of a credential, or says where to find one."""
+    """Return whether the value is a placeholder for a credential, or a reference to one."""
     if re.search(_TEMPLATE, value) or re.match(_PASSWORD_HASH, value) or _is_example(value):
         return True
     if len(_without_filler(value)) < 3:
@@ -277,7 +277,7 @@ def _is_descriptive_name(value: str) -> bool:
 
 
 def _is_stock_phrase(letters: str) -> bool:
-    """Whether stock words, run together, spell it: `mysecretpassword`."""
+    """Return whether the letters are stock words run together, as in `mysecretpassword`."""
     if len(letters) > 32:
         return False
     word_ends = [0]

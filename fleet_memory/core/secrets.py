@@ -8,9 +8,9 @@ from fleet_memory.core.secret_context import credentials_in_context
 from fleet_memory.core.secret_rules import FORMAT_RULES, RULES, Rule
 
 SCAN_VERSION = 2
-"""Raise it when the scan finds more, and what is stored is scanned again."""
+"""Increase this when the scan learns to find more, so that stored text is scanned again."""
 WAIVER = "[not a secret]"
-"""The user's word that what the scan takes for a credential on this line is none."""
+"""The marker by which the user declares a line's suspected credential a false positive."""
 _MASK = "****"
 _FORMATS = frozenset(rule.name for rule in FORMAT_RULES)
 
@@ -26,7 +26,7 @@ class Secret(NamedTuple):
 
     @property
     def can_be_waived(self) -> bool:
-        """A provider's format leaves no doubt."""
+        """Whether `WAIVER` applies. It does not for a known key format, which leaves no doubt."""
         return self.rule not in _FORMATS
 
 
@@ -41,7 +41,7 @@ def find_secret(text: str, waivers: bool = True) -> Secret | None:
 
 
 def mask_secrets(text: str, waivers: bool = False) -> str:
-    """For text that is shown or kept whatever it holds."""
+    """Return the text with each credential masked, for text that cannot be refused."""
     waived = _waived_spans(text) if waivers else []
     spans = sorted(each[3:] for found in _findings(text) for each in _unwaived(found, waived))
     pieces, shown_from = [], 0

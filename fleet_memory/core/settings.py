@@ -1,240 +1,154 @@
-"""`config.toml`: its keys, and reading and editing it."""
+"""The settings, as typed records that hooks can use without a validation library."""
 
-from __future__ import annotations
-
-import difflib
-import re
-import tomllib
+# ruff: noqa: RUF012 - the defaults are never changed in place
 from collections.abc import Mapping
-from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple, get_args
 
-import tomlkit
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
-from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
+from fleet_memory.core.errors import InvalidInput
 
-from fleet_memory.core.addresses import host_of
-from fleet_memory.core.errors import InvalidInput, describe
-from fleet_memory.core.limits import refuse_secret
-from fleet_memory.core.memory import Scope
-from fleet_memory.core.permissions import ACTIONS
-from fleet_memory.core.text import decode
-from fleet_memory.platform import files
-from fleet_memory.recall.model_files import DEFAULT_MODEL
+DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 
-_MOST = 10**9
-_HOST = r"[\w*?-]+(?:\.[\w*?-]+)*|[\da-f]*:[\da-f]*:[\da-f:]*"
-
+ACTIONS = ("read", "write", "save", "forget", "feedback", "history")
+"""What a rule can deny. `write` is the three after it, and `history` is conversations."""
+RULE = f"^({'|'.join(ACTIONS)})(:(thread|project|team|user))?$"
 AccessWord = Literal["none", "read", "write"]
-Rule = Annotated[str, Field(pattern=f"^({'|'.join(ACTIONS)})(:({'|'.join(Scope)}))?$")]
-Term = Annotated[str, Field(pattern=r"\S")]
 
 
-class AgentSettings(BaseModel):
-    """What one agent has instead of the general settings."""
+class About(NamedTuple):
+    """A setting's help text, and what its value or each of its items must keep to."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    help: str
+    least: float | None = None
+    most: float = 10**9
+    pattern: str = ""
+
+
+class AgentSettings(NamedTuple):
+    """What one agent or identity has instead of the general settings."""
 
     access: AccessWord | None = None
-    deny: list[Rule] = []
+    deny: list[str] = []
     pack: bool | None = None
-    pack_tokens: int | None = Field(None, ge=100, le=_MOST)
-    pack_memories: int | None = Field(None, ge=0, le=20)
+    pack_tokens: int | None = None
+    pack_memories: int | None = None
 
 
-class Settings(BaseSettings):
-    model_config = SettingsConfigDict(extra="forbid", frozen=True)
-
-    repo_roots: list[str] = Field(
-        ["~/repos"], description="Folders searched for the working copies of agents' projects."
+class Settings(NamedTuple):
+    repo_roots: Annotated[
+        list[str], About("Folders searched for the working copies of agents' projects.")
+    ] = ["~/repos"]
+    index_characters: Annotated[
+        int,
+        About("The most memory text in a session's index. After raising it, run `on` again.", 500),
+    ] = 25_000
+    subagent_characters: Annotated[
+        int, About("The same for a subagent, beside any notes of its own.", 0)
+    ] = 8_000
+    embedding_model: Annotated[
+        str,
+        About(
+            "A Hugging Face repository, or a folder by its full path. Empty: words only.",
+            pattern=r"^$|^[/~]|^[\w.-]+/[\w.-]+$",
+        ),
+    ] = DEFAULT_MODEL
+    pack: Annotated[bool, About("Hand each prompt the memories that matter for it.")] = True
+    pack_tokens: Annotated[int, About("The most that one pack may take.", 100)] = 1_200
+    pack_memories: Annotated[int, About("The most memories in one pack.", 0, 20)] = 3
+    agents: Annotated[
+        dict[str, AgentSettings], About("Access and pack settings for one agent.")
+    ] = {}
+    pack_documents: Annotated[int, About("Passages of documents in a pack.", 0, 10)] = 0
+    pack_conversations: Annotated[int, About("Passages of conversations in a pack.", 0, 10)] = 0
+    read_seconds: Annotated[float, About("The deadline of a tool's read.", 0.001, 600)] = 3.0
+    turn_tokens: Annotated[int, About("What one turn may read; 0 for no limit.", 0)] = 25_000
+    desktop_notices: Annotated[
+        bool, About("Show a desktop notification when files are left for you.")
+    ] = True
+    outside_access: Annotated[
+        Literal["off", "read", "write"],
+        About("The most that a caller of `serve` may do with memory."),
+    ] = "off"
+    access: Annotated[AccessWord, About("What an agent may do with memory.")] = "write"
+    deny: Annotated[
+        list[str], About("Rules such as save:user, for every agent.", pattern=RULE)
+    ] = []
+    read_only: Annotated[
+        list[Literal["headless", "fork", "subagent"]],
+        About("The kinds of session that may only read."),
+    ] = []
+    approval: Annotated[
+        Literal["never", "untrusted", "always"], About("When an agent's change waits for your yes.")
+    ] = "untrusted"
+    question_seconds: Annotated[
+        float, About("How long a question waits for your answer; 0: never ask.", 0, 3600)
+    ] = 120
+    trusted_hosts: Annotated[
+        list[str], About("Hosts whose pages need no approval.", pattern=r"\S")
+    ] = []
+    trusted_remotes: Annotated[
+        list[str], About("Git remotes that need no approval.", pattern=r"\S")
+    ] = []
+    trusted_servers: Annotated[
+        list[str], About("MCP servers that need no approval.", pattern=r"\S")
+    ] = []
+    writes_per_turn: Annotated[int, About("Changes in one turn; 0 for no limit.", 0)] = 10
+    auto_lint: Annotated[bool, About("Mark suspect memories when sessions are idle.")] = False
+    retired_terms: Annotated[
+        list[str], About("Words that lint reports: old, or old=new.", pattern=r"\S")
+    ] = []
+    oversized_bytes: Annotated[int, About("Lint reports a body over this size.", 100)] = 16_000
+    unused_days: Annotated[int, About("Lint reports a memory unused so long; 0: never.", 0)] = 180
+    tidy_up: Annotated[bool, About("Have the model suggest edits, merges and retirements.")] = False
+    log_conversations: Annotated[bool, About("Keep what is said while the switch is on.")] = True
+    conversation_days: Annotated[int, About("How long a conversation is kept; 0 for ever.", 0)] = (
+        180
     )
-    index_characters: int = Field(
-        25_000,
-        ge=500,
-        le=_MOST,
-        description="The most memory text in a session's index. After raising it, run `on` again.",
-    )
-    subagent_characters: int = Field(
-        8_000, ge=0, le=_MOST, description="The same for a subagent, beside any notes of its own."
-    )
-    embedding_model: str = Field(
-        DEFAULT_MODEL,
-        pattern=r"^$|^[/~]|^[\w.-]+/[\w.-]+$",
-        description="A Hugging Face repository, or a folder by its full path. Empty: words only.",
-    )
-    pack: bool = Field(True, description="Hand each prompt the memories that matter for it.")
-    pack_tokens: int = Field(
-        1_200, ge=100, le=_MOST, description="The most that one pack may take."
-    )
-    pack_memories: int = Field(3, ge=0, le=20, description="The most memories in one pack.")
-    agents: dict[str, AgentSettings] = Field(
-        {}, description="Access and pack settings for one agent."
-    )
-    pack_documents: int = Field(0, ge=0, le=10, description="Passages of documents in a pack.")
-    pack_conversations: int = Field(
-        0, ge=0, le=10, description="Passages of conversations in a pack."
-    )
-    read_seconds: float = Field(3.0, gt=0, le=600, description="The deadline of a tool's read.")
-    turn_tokens: int = Field(
-        25_000, ge=0, le=_MOST, description="What one turn may read; 0 for no limit."
-    )
-    desktop_notices: bool = Field(
-        True, description="Show a desktop notification when files are left for you."
-    )
-    outside_access: Literal["off", "read", "write"] = Field(
-        "off", description="The most that a caller of `serve` may do with memory."
-    )
-    access: AccessWord = Field("write", description="What an agent may do with memory.")
-    deny: list[Rule] = Field([], description="Rules such as save:user, for every agent.")
-    read_only: list[Literal["headless", "fork", "subagent"]] = Field(
-        [], description="The kinds of session that may only read."
-    )
-    approval: Literal["never", "untrusted", "always"] = Field(
-        "untrusted", description="When an agent's change waits for your yes."
-    )
-    question_seconds: float = Field(
-        120, ge=0, le=3600, description="How long a question waits for your answer; 0: never ask."
-    )
-    trusted_hosts: list[Term] = Field([], description="Hosts whose pages need no approval.")
-    trusted_remotes: list[Term] = Field([], description="Git remotes that need no approval.")
-    trusted_servers: list[Term] = Field([], description="MCP servers that need no approval.")
-    writes_per_turn: int = Field(
-        10, ge=0, le=_MOST, description="Changes in one turn; 0 for no limit."
-    )
-    auto_lint: bool = Field(False, description="Mark suspect memories when sessions are idle.")
-    retired_terms: list[Term] = Field([], description="Words that lint reports: old, or old=new.")
-    oversized_bytes: int = Field(
-        16_000, ge=100, le=_MOST, description="Lint reports a body over this size."
-    )
-    unused_days: int = Field(
-        180, ge=0, le=_MOST, description="Lint reports a memory unused so long; 0: never."
-    )
-    tidy_up: bool = Field(
-        False, description="Have the model suggest edits, merges and retirements."
-    )
-    log_conversations: bool = Field(True, description="Keep what is said while the switch is on.")
-    conversation_days: int = Field(
-        180, ge=0, le=_MOST, description="How long a conversation is kept; 0 for ever."
-    )
-    history_across_projects: bool = Field(
-        False, description="Let an agent read the conversations of other projects."
-    )
-    remember_conversations: bool = Field(
-        True, description="Have the text model summarise conversations."
-    )
-    model: str = Field("", description="The text model: a server's address, or an agent's name.")
-    model_is_local: bool = Field(
-        False, description="The text model runs on this machine, so identifiers need no masking."
-    )
-    model_tokens: int = Field(
-        20_000, ge=500, le=_MOST, description="What one run of the model may use."
-    )
+    history_across_projects: Annotated[
+        bool, About("Let an agent read the conversations of other projects.")
+    ] = False
+    remember_conversations: Annotated[
+        bool, About("Have the text model summarise conversations.")
+    ] = True
+    model: Annotated[str, About("The text model: a server's address, or an agent's name.")] = ""
+    model_is_local: Annotated[
+        bool, About("The text model runs on this machine, so identifiers need no masking.")
+    ] = False
+    model_tokens: Annotated[int, About("What one run of the model may use.", 500)] = 20_000
 
     @classmethod
-    def settings_customise_sources(
-        cls,
-        settings_cls: type[BaseSettings],
-        init_settings: PydanticBaseSettingsSource,
-        env_settings: PydanticBaseSettingsSource,
-        dotenv_settings: PydanticBaseSettingsSource,
-        file_secret_settings: PydanticBaseSettingsSource,
-    ) -> tuple[PydanticBaseSettingsSource, ...]:
-        # Agents filter the environment, so a variable would reach some of our processes only.
-        return (init_settings,)
+    def from_json(cls, saved: Mapping[str, Any]) -> "Settings":
+        known = {key: saved[key] for key in cls._fields if key in saved}
+        agents = {name: AgentSettings(**own) for name, own in saved.get("agents", {}).items()}
+        known["agents"] = agents
+        return cls(**known)
+
+    @classmethod
+    def declaration(cls, key: str) -> tuple[Any, About]:
+        """Return a setting's type and its description."""
+        kind, about = get_args(cls.__annotations__[key])
+        return kind, about
+
+    def to_json(self) -> dict[str, Any]:
+        return self._asdict() | {"agents": {n: own._asdict() for n, own in self.agents.items()}}
+
+    def of_agent(self, name: str) -> AgentSettings:
+        return self.agents.get(name) or AgentSettings()
 
     def value(self, key: str) -> Any:
-        """Of a key, which for one agent's own setting is `agents.NAME.KEY`."""
-        values = self.model_dump(mode="json")
+        """Return the value of a key, which for one agent's own setting is `agents.NAME.KEY`."""
         match key.split("."):
-            case ["agents", agent, own] if own in AgentSettings.model_fields:
-                value = getattr(self.agents.get(agent) or AgentSettings.model_validate({}), own)
-                return values[own] if value is None else value
-        return values[_known(key)]
+            case ["agents", agent, own] if own in AgentSettings._fields:
+                value = getattr(self.of_agent(agent), own)
+                return getattr(self, own) if value is None else value
+        return self.to_json()[known_key(key)]
 
 
-def read_settings(path: Path) -> Settings:
-    return _validated(_read(path)[1], f"{path}: ")
+def known_key(key: str) -> str:
+    """Return the key if it is a setting's, and refuse it with a suggestion if not."""
+    if key not in Settings._fields:
+        import difflib
 
-
-def write_settings(path: Path, typed: Mapping[str, str]) -> None:
-    """Set keys from what a person typed, all or none, keeping the file's comments."""
-    values = {key: _parsed(key, text) for key, text in typed.items()}
-    document = tomlkit.parse(_read(path)[0])
-    if document.get("model_is_local") and values.get(
-        "model", document.get("model")
-    ) != document.get("model"):
-        values.setdefault("model_is_local", False)  # it was said of another model
-    for key, value in values.items():
-        *tables, last = key.split(".")
-        parent: Any = document
-        for table in tables:
-            parent = parent.setdefault(table, tomlkit.table(is_super_table=table == "agents"))
-        parent[last] = value
-    files.write_atomically(path, tomlkit.dumps(document).encode())
-
-
-def _parsed(key: str, typed: str) -> Any:
-    refuse_secret(typed, "The value")
-    *tables, last = key.split(".")
-    nested: dict[str, Any] = {last: _from_typed(last if tables else _known(key), typed)}
-    for table in reversed(tables):
-        nested = {table: nested}
-    value = _validated(nested, "").value(key)
-    if key == "trusted_hosts":
-        return list(dict.fromkeys(map(_host, value)))
-    for entry in value if key in ("trusted_remotes", "trusted_servers") else ():
-        if entry.split() != [entry]:
-            raise InvalidInput(f"{entry!r} is no name or address. Put commas between several.")
-    return value
-
-
-def _host(typed: str) -> str:
-    """Return the host of an address, since trust goes by the host alone."""
-    if not re.fullmatch(_HOST, host := host_of(typed)):
-        raise InvalidInput(
-            f"{typed!r} is no host. Write docs.example.com or *.example.com, with commas between."
-        )
-    return host
-
-
-def _read(path: Path) -> tuple[str, dict[str, Any]]:
-    try:
-        text = decode(files.read_if_present(path) or b"")
-        return text, tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
-        raise InvalidInput(f"{path}: {error}. Correct that line.") from None
-    except (OSError, InvalidInput) as error:
-        raise InvalidInput(f"{path}: {describe(error)}") from None
-
-
-def _known(key: str) -> str:
-    if key not in Settings.model_fields:
-        near = difflib.get_close_matches(key, Settings.model_fields, 1)
+        near = difflib.get_close_matches(key, Settings._fields, 1)
         step = f"Did you mean {near[0]}?" if near else "`fleet-memory config get` lists them."
         raise InvalidInput(f"No setting is named {key!r}. {step}")
     return key
-
-
-def _from_typed(key: str, typed: str) -> Any:
-    field = Settings.model_fields.get(key)
-    if not (field and isinstance(field.default, list)):
-        return typed
-    if not typed.lstrip().startswith("["):
-        return [item.strip() for item in typed.split(",") if item.strip()]
-    try:
-        return tomllib.loads(f"value = {typed}")["value"]
-    except tomllib.TOMLDecodeError:
-        raise InvalidInput(f'Give {key} as a,b or as ["a", "b"].') from None
-
-
-def _validated(values: dict[str, Any], source: str) -> Settings:
-    try:
-        # BaseSettings takes keywords such as `_env_file` as orders, so only known keys go in.
-        return Settings(**{_known(key): value for key, value in values.items()})
-    except InvalidInput as error:
-        raise InvalidInput(f"{source}{error}") from None
-    except ValidationError as error:
-        causes = (
-            f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}" for problem in error.errors()
-        )
-        raise InvalidInput(f"{source}{'; '.join(causes)}.") from None

@@ -1,4 +1,4 @@
-"""Reading text as people save it, and showing it safely."""
+"""Decoding text files, measuring text, and printing it safely."""
 
 from __future__ import annotations
 
@@ -17,7 +17,10 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u206
 
 
 def decode(data: bytes) -> str:
-    """Unicode text with `\\n` line ends. A legacy encoding is named, never guessed."""
+    """Decode UTF-8, or UTF-16 or UTF-32 with a BOM, to text with `\\n` line endings.
+
+    Raise InvalidInput for a legacy encoding rather than guess it.
+    """
     encoding = next((name for bom, name in _BOMS if data.startswith(bom)), "utf-8-sig")
     try:
         text = data.decode(encoding)
@@ -31,12 +34,12 @@ def decode(data: bytes) -> str:
 
 
 def with_plain_line_ends(text: str) -> str:
-    """Text that was made CRLF twice has two CRs before each LF. Both go."""
+    """Convert CRLF to LF, including the CR CR LF of text that was converted twice."""
     return re.sub(r"(?<!\r)\r++\n", "\n", text) if "\r" in text else text
 
 
 def lines_of(text: str) -> list[str]:
-    """Lines with their ends. Unlike `str.splitlines`, only `\\n` ends one."""
+    """Split into lines, keeping their endings. Unlike `str.splitlines`, only `\\n` ends one."""
     return re.findall(r"[^\n]*\n|[^\n]+", text)
 
 
@@ -45,7 +48,7 @@ def newline_of(text: str) -> str:
 
 
 def printable(text: str) -> str:
-    """Spell out the control characters that would steer a terminal."""
+    """Return the text with terminal control characters replaced by visible escapes."""
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], with_plain_line_ends(text))
 
 
@@ -54,7 +57,7 @@ def shorten(text: str, limit: int) -> str:
 
 
 def utf16_length(text: str) -> int:
-    """The length as JavaScript counts it, which is how agents measure their caps."""
+    """Return the length in UTF-16 units, as JavaScript and so agents' size caps count it."""
     return len(text.encode("utf-16-le", "surrogatepass")) // 2
 
 
@@ -63,11 +66,11 @@ def counted(count: int, noun: str, plural: str = "") -> str:
 
 
 def storable(path: object) -> str:
-    """A path as valid Unicode, even if its bytes are not UTF-8."""
+    """Return a path or text as valid Unicode, escaping any bytes that are not UTF-8."""
     return str(path).encode("utf-8", "backslashreplace").decode()
 
 
 def tokens_in(text: str) -> int:
-    """An estimate that suits most tokenizers: four ASCII characters, or one of another script."""
+    """Estimate the token count: one per four ASCII characters, one per other character."""
     plain = len(text.encode("ascii", "ignore"))
     return -(-plain // 4) + len(text) - plain

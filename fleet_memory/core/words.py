@@ -33,7 +33,7 @@ STOP_WORDS = frozenset(
 
 
 def indexed(text: str) -> str:
-    """The text, with what a tokenizer would not find alone: CJK pairs and camelCase parts."""
+    """Return the text to index, with the CJK pairs and camelCase parts a tokenizer misses."""
     text = _with_symbols_spelled(text)
     if not text.isascii():
         text = re.sub(_UNSPACED_RUN, lambda run: f" {' '.join([*_pairs(run[0]), *run[0]])} ", text)
@@ -42,7 +42,7 @@ def indexed(text: str) -> str:
 
 
 def terms(query: str, most: int | None = 64) -> list[str]:
-    """The words to look for. Stop words only count in a query that has nothing else."""
+    """Return a query's search terms. Stop words are dropped unless it has nothing else."""
     found: list[str] = []
     for word in _split(_with_symbols_spelled(query[:_LONGEST_QUERY])):
         pieces = [word] if word.isascii() else re.split(_UNSPACED_RUN, word)
@@ -63,14 +63,20 @@ def match_any(words: Sequence[str]) -> str:
 
 
 def begun_by(term: str) -> list[str]:
-    """For `match_any`, the likeliest first: words that start so, then the stems that a longer one
-    would have, since the index keeps `stage` of `staging`, and `stagi` starts neither."""
+    """Return prefix-search terms for `match_any`, the likeliest first.
+
+    `term*` is followed by the stems that a longer word could have: the index stores `staging` as
+    `stage`, which `stagi*` does not match.
+    """
     stems = (term[:end] for end in range(len(term) - 1, max(len(term) - 5, 3), -1))
     return [f"{term}*", *(stem + ending for stem in stems for ending in ("", "e"))]
 
 
 def _with_symbols_spelled(text: str) -> str:
-    """`C#`, `C++` and `.NET` become words of their own. Only a longer word also stays itself."""
+    """Rewrite `C#`, `C++` and `.NET` as searchable words, such as `Csharp` and `dotnet`.
+
+    The bare word is kept as well, unless it is a single letter.
+    """
 
     def spelled(found: re.Match[str]) -> str:
         before_sharp, before_plus, plus, after_dot = found.groups("")

@@ -1,4 +1,4 @@
-"""A passing copy of a remote repository's latest commit."""
+"""A temporary clone of a remote repository's latest commit."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What each kind of source has to offer just now."""
+"""Listing the documents that each kind of source currently has."""
 
 from __future__ import annotations
 
@@ -35,13 +35,13 @@ _NEVER_DOCUMENTS = ("node_modules", "__pycache__", "venv", "site-packages")
 class Offered(NamedTuple):
     key: str
     stamp: str
-    """While it stays the same, `read` is not called."""
+    """A version marker. While it stays the same, `read` is not called."""
     read: Callable[[], Extracted]
     at: float = 0.0
 
 
 def offered_by(source: DocumentSource, env: Mapping[str, str]) -> Iterator[Offered]:
-    """Raises if the source as a whole cannot be had, so that nothing is taken for deleted."""
+    """List a source's documents. Raise if it is unavailable, so that none are taken as deleted."""
     path = Path(source.location)
     if source.kind in ("file", "folder") and not os.path.exists(path):
         raise InvalidInput(f"{path} is gone.")
@@ -57,7 +57,7 @@ def offered_by(source: DocumentSource, env: Mapping[str, str]) -> Iterator[Offer
 
 
 def _counted(found: Iterable[T]) -> list[T]:
-    """All are counted before any is read."""
+    """Collect the items into a list, raising if there are too many before any is read."""
     listed = list(itertools.islice(found, _MOST_DOCUMENTS + 1))
     if len(listed) > _MOST_DOCUMENTS:
         raise InvalidInput(f"It has over {_MOST_DOCUMENTS:,} documents. Add a part of it.")
@@ -156,7 +156,7 @@ def _if_a_character(reference: re.Match[bytes]) -> bytes:
 
 
 def _entry(entry: Mapping[str, Any], own: str, only_public: bool, deadline: float) -> Extracted:
-    """Its own content; else the page that it links to; else its summary."""
+    """Extract a feed entry's own content, else the page that it links to, else its summary."""
     title, summary = entry.get("title", ""), entry.get("summary", "")
     if not own and entry.get("link"):
         if time.monotonic() > deadline:

@@ -1,4 +1,4 @@
-"""A file's text, whatever its format. Each library is imported only for its own."""
+"""Extracting text from document files. Each format's library is imported only when needed."""
 
 from __future__ import annotations
 
@@ -56,7 +56,7 @@ def is_a_document(name: str) -> bool:
 
 
 def extract(data: bytes, name: str, media_type: str = "", charset: str | None = None) -> Extracted:
-    """`name` is a file's or an address's, and counts where `media_type` says nothing."""
+    """Extract a title and text. The format comes from `media_type`, else the suffix of `name`."""
     suffix = _MEDIA_TYPES.get(media_type) or PurePath(name).suffix.lower()
     reader = _READERS.get(suffix) or (_plain if media_type[:5] in ("", "text/") else None)
     if reader is None:
@@ -83,7 +83,7 @@ def _within(count: int, limit: int, unit: str) -> None:
 
 
 def _check_markup(markup: bytes, most_tags: int) -> None:
-    """Counting is quick where parsing is not."""
+    """Reject markup with too many tags or too much text, by counting instead of slow parsing."""
     _within(markup.count(b"<"), most_tags, "tags")
     if len(markup) > _LONGEST_TEXT:
         text = re.sub(rb"(?is)<(script|style)\b.*?(?:</\1|\Z)|<[^<>]*>|\s\s+", b"", markup)
@@ -125,7 +125,7 @@ def _is_unseen(tag: str, attributes: Mapping[str, object]) -> bool:
 
 
 def _markup(tag: str) -> tuple[str, str]:
-    """What stands before and after its text."""
+    """Return the plain-text prefix and suffix that stand for an HTML tag."""
     if re.fullmatch("h[1-6]", tag):
         return f"\n\n{'#' * int(tag[1])} ", "\n\n"
     if tag in _BLOCKS:

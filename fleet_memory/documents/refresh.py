@@ -22,7 +22,7 @@ from fleet_memory.store.documents import (
 )
 
 _KEEP_WHAT_LEAVES = ("feed", "text")
-"""A feed lists only its latest entries."""
+"""Source kinds whose documents stay once no longer listed, as a feed lists only its latest."""
 
 
 class Synced(NamedTuple):
@@ -38,23 +38,19 @@ def sync_source(
     offered: Iterable[Offered] | None = None,
     tick: Callable[[int], None] | None = None,
 ) -> list[Synced]:
-    """If the source cannot be had it raises, and what it brought before stays."""
+    """Sync a source's documents. If it is unavailable, raise and keep the earlier documents."""
     documents, error = Documents(runtime.store.archive(create=True)), ""
     with locked(runtime.home.lock("documents"), -1):
         current = documents.source(source.name)
         if current is None or current.every == NEVER:
             raise NotFound(f"The source {source.name} was removed. Add it again to sync it.")
         try:
-            return _synced(
-                documents, current, offered or offered_by(current, runtime.machine.env), tick
-            )
+            return _synced(documents, current, offered or offered_by(current, runtime.env), tick)
         except (FleetMemoryError, OSError) as failure:
             error = redact(describe(failure))
             raise FleetMemoryError(f"{source.name} was not synced. {error}") from None
         finally:
-            with documents.db.transaction():
-                query = "UPDATE sources SET synced = ?, error = ? WHERE name = ?"
-                documents.db.execute(query, (clock.now(), error, source.name))
+            documents.note_sync(source.name, error)
 
 
 def _synced(
@@ -67,7 +63,8 @@ def _synced(
     for each in offered:
         key = shorten(" ".join(redact(each.key).split()), 500)
         key += f" {digest(each.key)[:6]}" if key != each.key else ""  # two must not become one
-        results.setdefault(key, _taken(documents, source, key, each, earlier.get(key)))
+        if key not in results:
+            results[key] = _taken(documents, source, key, each, earlier.get(key))
         if tick:
             tick(len(results))
     gone = [] if source.kind in _KEEP_WHAT_LEAVES else sorted(earlier.keys() - results.keys())

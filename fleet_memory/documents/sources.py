@@ -26,6 +26,7 @@ from fleet_memory.documents.refresh import Synced, sync_source
 from fleet_memory.platform.home import expand
 from fleet_memory.platform.locks import locked
 from fleet_memory.runtime import Runtime
+from fleet_memory.store import meta
 from fleet_memory.store.documents import LOCAL, NEVER, PRIVATE, PUBLIC, Documents, DocumentSource
 from fleet_memory.worker.purge import finish_purges
 
@@ -50,7 +51,7 @@ def add_source(
     every: str | None,
     tick: Callable[[int], None] | None = None,
 ) -> Added:
-    """Adding one again syncs it, and sets its schedule if one is given."""
+    """Add a source and sync it. Adding it again syncs it, and sets its schedule if given."""
     refuse_secret(location, "The address")
     kind, location, reach = _recognised(runtime, location, kind)
     stem = os.path.basename(location.rstrip("/")).removesuffix(".git")
@@ -62,7 +63,7 @@ def add_source(
 
 
 def add_text(runtime: Runtime, text: str, name: str, scope: Scope, replaces: bool = False) -> Added:
-    """Pasted text has no other copy, so other text takes its name only if it `replaces` it."""
+    """Add pasted text as a source. It has no other copy, so overwriting one needs `replaces`."""
     extracted = extract(storable(text).encode(), "pasted.md")
     default = slug(redact(extracted.title or first_line(extracted.text)))[:40]
     location = f"pasted:{name or digest(extracted.text)[:12]}"
@@ -86,15 +87,14 @@ def find_source(runtime: Runtime, name: str) -> DocumentSource:
 
 
 def remove_source(runtime: Runtime, source: DocumentSource, forget: bool) -> None:
-    """Without `forget`, it is no longer synced, and what it brought stays."""
+    """Stop syncing a source. With `forget`, also delete it and erase its documents."""
     documents = Documents(runtime.store.archive())
     with locked(runtime.home.lock("documents"), -1), documents.db.transaction():
         documents.put_source(source._replace(every=NEVER))
         if forget:
-            documents.delete(source.name, list(documents.of(source.name)))
-            documents.db.execute("DELETE FROM sources WHERE name = ?", (source.name,))
+            documents.delete_source(source.name)
     if forget:
-        runtime.store.db.put("purge_pending", new_id())
+        runtime.store.db.put(meta.PURGE_PENDING, new_id())
         finish_purges(runtime.store)
 
 
@@ -134,7 +134,7 @@ def _added(
 
 
 def _recognised(runtime: Runtime, location: str, kind: str | None) -> tuple[str, str, str]:
-    """Its kind, its location in full, and its reach."""
+    """Return a source's kind, its full location, and its reach (local, private or public)."""
     if re.match(r"https?://[^/]*@", location):
         raise InvalidInput("Leave the user and password out of the address.")
     is_web = location.startswith(("http://", "https://"))
@@ -150,7 +150,7 @@ def _recognised(runtime: Runtime, location: str, kind: str | None) -> tuple[str,
             location,
             PUBLIC if starts_in_public else PRIVATE,
         )
-    path = expand(location, runtime.machine.env)
+    path = expand(location, runtime.env)
     if not os.path.exists(path):
         raise InvalidInput(
             f"{location} is neither a path that exists nor an address. For text, use --text."

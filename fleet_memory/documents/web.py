@@ -29,7 +29,7 @@ class Fetched(NamedTuple):
     media_type: str
     charset: str | None
     is_public: bool
-    """Whether it, or any address on the way to it, was."""
+    """Whether this address, or any address in the redirect chain to it, was public."""
 
 
 def is_public(address: str) -> bool:
@@ -77,7 +77,7 @@ def fetch(address: str, only_public: bool) -> Fetched:
 
 
 def _get(url: httpx.URL, addresses: list[str], deadline: float) -> tuple[httpx.Response, bytes]:
-    """Connects to an address that was checked, so a second look-up cannot give another."""
+    """GET a URL from the already checked `addresses`, so a second DNS look-up cannot differ."""
     headers = _HEADERS | {"Host": url.netloc.decode()}
     timeout = max(deadline - time.monotonic(), 0.01)
     try:
@@ -107,7 +107,10 @@ def _get(url: httpx.URL, addresses: list[str], deadline: float) -> tuple[httpx.R
 
 @contextlib.contextmanager
 def _cut_off_at(deadline: float) -> Iterator[Callable[[str, dict[str, Any]], None]]:
-    """httpx times each read alone, so a server that drips its answer would never run out."""
+    """Yield an httpx trace callback that closes the connection at the deadline.
+
+    httpx times each read alone, so a server that drips its answer would never time out.
+    """
     with contextlib.ExitStack() as stack:
 
         def trace(event: str, about: dict[str, Any]) -> None:

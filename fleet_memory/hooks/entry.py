@@ -55,7 +55,7 @@ def _print(reply: bytes) -> None:
 
 
 def _read_payload() -> dict[str, Any]:
-    """What arrives in time; an agent that never closes our input must not be kept waiting."""
+    """Return the JSON object that arrives on stdin in time, or {}; an agent may never close it."""
     chunks, deadline = [], time.monotonic() + _INPUT_TIMEOUT
     try:
         while select.select([0], [], [], max(deadline - time.monotonic(), 0))[0]:

@@ -15,24 +15,24 @@ _TIMEOUT = 5.0
 _ORDER_TIMEOUT = 1.0
 _POLL = 0.004
 _HEAD_START = 0.02
-"""The agent joins the parts in the order in which their processes end."""
+"""Seconds for the previous hook to exit: the agent joins the parts in order of process exit."""
 _ABANDONED = 60
 
 
 def part_of(options: Mapping[str, str]) -> tuple[int, int]:
-    """Return which of how many hooks this one is."""
+    """Return this hook's part number and the number of parts, from `--part N/M`; else (1, 1)."""
     part, _, parts = options.get("part", "").partition("/")
     return (int(part), int(parts)) if part.isdecimal() and parts.isdecimal() else (1, 1)
 
 
 class Relay:
     def __init__(self, folder: Path, occasion: Sequence[object]) -> None:
-        """`occasion` is what all the hooks of one event are told alike."""
+        """Create a relay. `occasion` identifies the event, by values that all its hooks get."""
         self._folder = folder
         self._stem = f"{zlib.crc32(ascii(occasion).encode()):08x}"
 
     def leave(self, replies: Sequence[bytes], parts: int) -> None:
-        """Leave the replies for the second hook onwards, and an empty one for each that is left."""
+        """Write the replies for the second hook onwards, and an empty one for each spare hook."""
         self._folder.mkdir(0o700, exist_ok=True)
         for entry in os.scandir(self._folder):
             with contextlib.suppress(FileNotFoundError):
@@ -52,7 +52,7 @@ class Relay:
             raise failure
 
     def take(self, part: int) -> bytes:
-        """Wait for this part's reply, and for the hook before it to have given its own."""
+        """Return this part's reply, once it is written and the previous hook has taken its own."""
         file, oldest = self._file(part), time.time() - _TIMEOUT
 
         def is_there() -> bool:

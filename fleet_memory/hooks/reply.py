@@ -50,7 +50,7 @@ def answer(
 
 
 def _guest(agent: str, dialects: Mapping[str, Dialect], payload: Mapping[str, Any]) -> str | None:
-    """The other agent that is running this agent's hook, if one is."""
+    """Return the name of another agent that is running this agent's hook, if one is."""
     # Variables are inherited, so they prove nothing where the agent has set its own.
     env = {} if dialects.get(agent, Dialect()).pid_variable in os.environ else os.environ
     for name, dialect in dialects.items():

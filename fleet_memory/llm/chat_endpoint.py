@@ -21,14 +21,14 @@ class ToolCall(NamedTuple):
     id: str
     name: str
     arguments: Any
-    """As the model wrote them: usually JSON text, and not always valid."""
+    """The arguments as the model wrote them: usually JSON text, and not always valid."""
 
 
 class Reply(NamedTuple):
     text: str
     calls: list[ToolCall]
     message: Message
-    """To be sent back as part of the conversation."""
+    """The assistant's raw message, to be sent back as part of the conversation."""
     tokens: int = 0
     is_cut: bool = False
     prompt_tokens: int = 0
@@ -36,7 +36,7 @@ class Reply(NamedTuple):
 
 class ChatEndpoint:
     def __init__(self, url: str, key: str | None = None, seconds: float | None = None) -> None:
-        """By default it waits for ever, since a local model may think for long."""
+        """`seconds` is the timeout. By default there is none, as a local model may be slow."""
         if not url.startswith(("http://", "https://")):
             raise InvalidInput("Give the server's address as http://HOST:PORT.")
         self.model = ""
@@ -104,7 +104,7 @@ class ChatEndpoint:
 
 
 def _retry_after(response: httpx.Response) -> float:
-    """Return the seconds that the header asks for, as a number or as a date."""
+    """Return the seconds to wait from the Retry-After header (a number or a date), or 0."""
     written = response.headers.get("Retry-After", "").strip()
     if re.fullmatch(r"\d{1,9}(\.\d+)?", written):
         return float(written)

@@ -1,4 +1,4 @@
-"""The user's choice of a text model: what goes to it, and its key."""
+"""The configured text model: telling the user what is sent to it, and setting its key."""
 
 from __future__ import annotations
 
@@ -8,8 +8,8 @@ from fleet_memory.core.errors import InvalidInput
 from fleet_memory.llm.endpoint_model import EndpointModel
 from fleet_memory.llm.keys import store_key
 from fleet_memory.llm.model_run import SENT
-from fleet_memory.llm.model_state import end_pause
 from fleet_memory.runtime import Runtime
+from fleet_memory.store.model_runs import end_pause
 
 
 def disclosure(runtime: Runtime) -> Iterator[str]:

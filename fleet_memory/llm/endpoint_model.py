@@ -55,7 +55,10 @@ class EndpointModel(TextModel):
 
 
 def _filled_the_context(read: int, sent: int) -> bool:
-    """Ollama cuts a prompt to its context, or to half of that, and says nothing."""
+    """Return whether the server seems to have silently truncated the prompt.
+
+    Ollama cuts a prompt to its context size, or to half of that, and says nothing.
+    """
     return sent > read * 1.1 and any(abs(read - 2**power) <= 16 for power in range(10, 16))
 
 

@@ -14,7 +14,7 @@ _FITS_A_HEADER = re.compile(r"[!-~]+")
 
 
 def key_for(host: str, env: Mapping[str, str]) -> str | None:
-    """A provider's own variable is sent to that provider alone."""
+    """Return the API key for a host. A provider's own variable is used for that provider only."""
     own = env.get("OPENAI_API_KEY") if host == "api.openai.com" else None
     key = (env.get(KEY_VARIABLE) or own or _from_keychain(host) or "").strip()
     if key and not _FITS_A_HEADER.fullmatch(key):

@@ -1,4 +1,4 @@
-"""The one way to the text model: scrubbed input, a budget, validated output."""
+"""The single gateway to the text model: scrubbed input, a token budget, validated output."""
 
 from __future__ import annotations
 
@@ -16,9 +16,10 @@ from fleet_memory.core.errors import FleetMemoryError, InvalidInput, describe
 from fleet_memory.core.redaction import redact
 from fleet_memory.core.secrets import mask_secrets
 from fleet_memory.core.text import shorten, storable, tokens_in
-from fleet_memory.llm import model_state
 from fleet_memory.llm.personal import Pseudonyms
 from fleet_memory.runtime import Runtime
+from fleet_memory.store import model_runs
+from fleet_memory.store.switch_state import saved_settings
 
 Answer = TypeVar("Answer", bound=BaseModel)
 SENT = {
@@ -44,7 +45,7 @@ class OverBudget(FleetMemoryError):
 
 
 class Unusable(Exception):
-    """The model answered, but not as it was asked to."""
+    """The model answered, but not in the form that was requested."""
 
 
 JUNK = "It did not answer in the form that it was asked for."
@@ -74,11 +75,14 @@ class ModelRun:
     def __exit__(self, *_: object) -> None:
         if self._calls:
             use = (self._calls, self.tokens, self._budget)
-            run = model_state.RunRecord(clock.now(), self._work, self._setting, *use)
-            model_state.record_run(self._db, run)
+            run = model_runs.RunRecord(clock.now(), self._work, self._setting, *use)
+            model_runs.record_run(self._db, run)
 
     def ask(self, instructions: str, data: Mapping[str, Any], shape: type[Answer]) -> Answer:
-        """`data` goes as JSON, so that no text in it can pass for the instructions."""
+        """Send scrubbed `data` to the model, and return its answer validated as `shape`.
+
+        `data` goes as JSON, so that no text in it can pass for the instructions.
+        """
         names = Pseudonyms()
         data = _each_text(data, redact)
         data = data if self._is_local else _each_text(data, names.hide)
@@ -89,17 +93,17 @@ class ModelRun:
             answer = shape.model_validate(_each_text(found, names.reveal))
         except (ValueError, ValidationError, RecursionError):
             raise Unusable from None
-        model_state.end_pause(self._db)
+        model_runs.end_pause(self._db)
         return answer
 
     def give_up(self, reason: str, at_least: float = 0) -> Paused:
         """Pause the model's work, for longer each time, and return the error to raise."""
         self._ignores_pause = False
-        model_state.pause(self._db, self._setting, reason, at_least)
-        return Paused(pause_message(model_state.pause_of(self._db, self._setting)))
+        model_runs.pause(self._db, self._setting, reason, at_least)
+        return Paused(pause_message(model_runs.pause_of(self._db, self._setting)))
 
     def _whole_answer(self, instructions: str, prompt: str) -> str:
-        """A model that thinks may need all that is left of the budget, so a second try has that."""
+        """Return a complete answer, retrying with all the budget left, as reasoning may need it."""
         sent, is_the_first = tokens_in(instructions + prompt), not self.tokens
         for room in (sent + _SHORTEST_ANSWER * 4, self._budget):
             if (left := self._budget - self.tokens - sent) < _SHORTEST_ANSWER:
@@ -114,9 +118,9 @@ class ModelRun:
         raise OverBudget(f"A run may use {self._budget:,} tokens (`model_tokens`).")
 
     def _complete(self, instructions: str, prompt: str, most_tokens: int) -> Completion:
-        if self._db.get("settings", {}).get("model") != self._setting:
+        if saved_settings(self._db).model != self._setting:
             raise Paused("The `model` setting has changed.")
-        if self._ignores_pause or not model_state.is_paused(self._db, self._setting):
+        if self._ignores_pause or not model_runs.is_paused(self._db, self._setting):
             for attempt in range(1, _TRIES + 1):
                 self._calls += 1
                 try:
@@ -136,7 +140,7 @@ class ModelRun:
                     self._refused_in_a_row = 0
                     return completion
             raise self.give_up(reason)
-        raise Paused(pause_message(model_state.pause_of(self._db, self._setting)))
+        raise Paused(pause_message(model_runs.pause_of(self._db, self._setting)))
 
 
 def _each_text(value: Any, change: Callable[[str], str]) -> Any:
@@ -147,7 +151,7 @@ def _each_text(value: Any, change: Callable[[str], str]) -> Any:
     return change(value) if isinstance(value, str) else value
 
 
-def pause_message(pause: model_state.Pause | None) -> str:
+def pause_message(pause: model_runs.Pause | None) -> str:
     if pause is None:
         return ""
     return (

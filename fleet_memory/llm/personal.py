@@ -1,4 +1,4 @@
-"""Keeping personal identifiers from a remote model. Its answer gets them back."""
+"""Replacing personal identifiers in text for a remote model, and restoring them in its answer."""
 
 from __future__ import annotations
 

@@ -1,1 +1,1 @@
-"""`fleet-memory mcp`: the memory tools over stdio. Starts on the standard library alone."""
+"""`fleet-memory mcp`: the memory tools over stdio. Start-up imports only the standard library."""

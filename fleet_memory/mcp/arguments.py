@@ -1,4 +1,4 @@
-"""Taking a tool call's arguments as models really send them, by the tool's JSON Schema."""
+"""Coercing a tool call's arguments, as models really send them, to the tool's JSON Schema."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from fleet_memory.core.redaction import without_private_parts
 Schema = Mapping[str, Any]
 
 _VERBATIM = ("old", "new")
-"""Their spaces count, and an empty `new` deletes `old`."""
+"""Arguments taken as they are: their whitespace counts, and an empty `new` deletes `old`."""
 _FREE_TEXT = (*_VERBATIM, "add_fact", "remove_fact")
 _STORED = ("name", "description", "body", "new", "add_fact", "reason")
 _NOTHING = ("null", "none", "undefined")
@@ -38,7 +38,7 @@ _END_OF_A_CALL = re.compile(r"[\S\n]</(?:\w+:)?(\w+)>(?:\s*</[\w:]+>){0,3}\s*\Z"
 
 
 def normalised(arguments: Any, schema: Schema) -> dict[str, Any]:
-    """Return the arguments in the schema's types, without those that were only filled in."""
+    """Return the arguments in the schema's types, without optional ones that are placeholders."""
     return dict(_coerced(arguments or {}, schema, "arguments"))
 
 
@@ -115,7 +115,7 @@ def _is_unused(key: str, given: Mapping[str, Any], schema: Schema | None) -> boo
 
 
 def _is_filler(item: Any) -> bool:
-    """Whether an item of a list says nothing, as a link with a relation and no target does."""
+    """Return whether a list item is a placeholder, such as a link with a relation but no target."""
     return _blank(item) or (isinstance(item, dict) and "target" in item and _blank(item["target"]))
 
 
@@ -126,7 +126,7 @@ def _blank(value: Any) -> bool:
 
 
 def _empty(value: Any) -> bool:
-    """Whether it came to nothing once its text was read, as `"0"` and `"[]"` do."""
+    """Return whether a coerced value is empty, as those parsed from `"0"` and `"[]"` are."""
     return value == [] or (type(value) is int and value == 0)
 
 

@@ -1,4 +1,4 @@
-"""The tools as models see them. Every word here is paid for in every request."""
+"""The tool definitions that models see. Every word here costs tokens in every request."""
 
 from __future__ import annotations
 

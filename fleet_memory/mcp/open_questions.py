@@ -17,7 +17,7 @@ Message = dict[str, Any]
 class Waiting(NamedTuple):
     question: Question
     held_reply: Message
-    """What the call is told if no answer comes."""
+    """The reply to send to the tool call if the user does not answer."""
     timer: threading.Timer
 
 
@@ -33,7 +33,7 @@ class OpenQuestions:
         return bool(self._waiting)
 
     def ask(self, question: Question, held_reply: Message) -> Message:
-        """Return the request that asks it. Its id cannot be guessed."""
+        """Open a question, and return the request that asks it, whose id cannot be guessed."""
         asked = f"question-{new_id()}"
         timer = threading.Timer(question.seconds, self._time_out, [asked])
         timer.daemon = True
@@ -43,7 +43,10 @@ class OpenQuestions:
         return {"jsonrpc": "2.0", "id": asked, "method": "elicitation/create", "params": params}
 
     def take(self, asked: Any) -> Waiting | None:
-        """Only one of an answer, a timeout and a cancellation gets it."""
+        """Remove and return the open question with this id, or None if it is no longer open.
+
+        So of an answer, a timeout and a cancellation, only the first gets it.
+        """
         if waiting := self._waiting.pop(asked, None):
             waiting.timer.cancel()
         return waiting

@@ -14,7 +14,7 @@ Message = dict[str, Any]
 
 
 def told(params: Message, key: str) -> Any:
-    """Return what every request of this version says of its client, such as `protocolVersion`."""
+    """Return a client detail, such as `protocolVersion`, from a request's `_meta`, or None."""
     meta = params.get("_meta")
     return meta.get(_META + key) if isinstance(meta, dict) else None
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import time
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -40,24 +41,27 @@ class Server:
     def __init__(
         self, options: Mapping[str, str], send: Callable[[Message], None] | None = None
     ) -> None:
-        """Without `send`, which writes a message unasked, the user is asked no questions."""
+        """Create a server. Without `send`, for messages of its own, it asks the user nothing."""
         self._options = {"session": new_id()} | dict(options)
         self._can_ask_for_roots = False
         self._send = send
         self._questions: OpenQuestions | None = None
-        self._asked: dict[str, tuple[Question, Message]] = {}
-        """By `requestState`, each with what its call is told if nobody answers."""
+        self._asked: dict[str, tuple[Question, Message, float]] = {}
+        """Open questions by `requestState`, each with its call's result if nobody answers."""
         self._session: ToolSession | None = None
 
     @property
     def learnt_arguments(self) -> list[str]:
-        """For a successor: what the handshake and roots told, and the id that we gave."""
+        """Return the options that pass the project, session id and form support to a restart."""
         keys = (key for key in ("project", "session", "forms") if self._options.get(key))
         return [f"--{key}={self._options[key]}" for key in keys]
 
     @property
     def is_asking(self) -> bool:
-        return bool(self._asked or (self._questions and self._questions.are_open))
+        return bool(
+            any(time.monotonic() < end for *_, end in self._asked.values())
+            or (self._questions and self._questions.are_open)
+        )
 
     def close(self) -> None:
         if self._questions:
@@ -106,7 +110,7 @@ class Server:
         return {"jsonrpc": "2.0", "id": request_id, "result": result}
 
     def _answer_alone(self, request_id: str | int, method: str, params: Message) -> Message:
-        """Answer a request that says all about its client itself."""
+        """Answer a request of the handshake-free protocol, which carries its client's details."""
         version = per_request.told(params, "protocolVersion") or per_request.VERSION
         shows_forms = _shows_forms(per_request.told(params, "clientCapabilities"))
         if version != per_request.VERSION:
@@ -133,14 +137,14 @@ class Server:
     def _call_or_go_on(self, params: Message, shows_forms: bool) -> Message:
         session = self._session
         if session and (asked := self._asked.pop(str(params.get("requestState")), None)):
-            question, held = asked
+            question, held, _ = asked
             answer = question.answer_in({"result": per_request.answer_in(params)})
             return tool_result(lambda: session.decide(question.pending, answer)) if answer else held
         result = self._call(params)
         may_ask = shows_forms and self._send and not result["isError"]
         if may_ask and self._session and (new := self._session.question()):
             state = new_id()
-            self._asked[state] = (new, result)
+            self._asked[state] = (new, result, time.monotonic() + new.seconds)
             return per_request.asking(new.to_params(), state)
         return result
 
@@ -172,7 +176,7 @@ class Server:
         return waiting.held_reply | {"result": result}
 
     def _roots_request(self) -> Message | None:
-        """Ask for the project if the agent was to name it in our arguments, and did not."""
+        """Return a `roots/list` request if the agent was to fill in `--project` and did not."""
         if self._can_ask_for_roots and not os.path.isabs(self._options.get("project", "/")):
             return {"jsonrpc": "2.0", "id": _ROOTS_ID, "method": "roots/list"}
         return None
@@ -215,7 +219,10 @@ def tool_result(call: Callable[[], str]) -> Message:
 
 
 def _shows_forms(capabilities: Any) -> bool:
-    """An empty `elicitation` means forms, as it did before there were other modes."""
+    """Return whether the client supports form elicitation.
+
+    An empty `elicitation` means forms, as it did before there were other modes.
+    """
     modes = capabilities.get("elicitation") if isinstance(capabilities, dict) else None
     return isinstance(modes, dict) and ("form" in modes or not modes)
 

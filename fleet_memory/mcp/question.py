@@ -15,7 +15,7 @@ Answer = Literal["yes", "no", "trust"]
 _ANSWER = "answer"
 _VERBS = {"create": "Save", "update": "Change", "forget": "Forget"}
 _WIDTH = 56
-"""What a narrow terminal shows of a row, beside the agent's own margins."""
+"""The columns of a row that a narrow terminal shows, after the agent's own margins."""
 _MOST_ROWS = 40
 _MOST_SOURCES = 3
 

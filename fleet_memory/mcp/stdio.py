@@ -36,13 +36,17 @@ def serve(options: Mapping[str, str]) -> None:
 
 
 def _send(message: Any) -> None:
-    """One write, which the buffer's lock keeps whole beside a question's timer."""
+    """Send a message in one write, so that a question's timer thread cannot interleave with it."""
     sys.stdout.buffer.write(_encoded(message))
     sys.stdout.buffer.flush()
 
 
 def _become_the_new_version(unanswered: bytes, server: Server) -> None:
-    """Under the same process id. A child passes on the input, part of which is in our buffer."""
+    """Replace this process with the newly installed version, keeping the process id.
+
+    Part of the input is already in our buffer, so a child pipes `unanswered` and the rest of stdin
+    to it.
+    """
     from fleet_memory.platform.processes import python_command
 
     server.close()
@@ -63,7 +67,10 @@ def _become_the_new_version(unanswered: bytes, server: Server) -> None:
 
 
 def _announce_presence(options: Mapping[str, str]) -> bool:
-    """Keeps the worker around for this session. Done after the tool list, which must not wait."""
+    """Register this session so that the worker stays alive, and return whether that worked.
+
+    It is called after the tool list is sent, which must not wait.
+    """
     from fleet_memory.core.errors import FleetMemoryError
     from fleet_memory.platform.home import Home
     from fleet_memory.platform.worker import announce_session
@@ -88,7 +95,7 @@ def _reply_to(line: bytes, rest: BinaryIO, server: Server) -> Any:
 
 
 def _skip_oversized(start: bytes, rest: BinaryIO) -> Any:
-    """Drop the line, and give its id if that is at either end, so the client stops waiting."""
+    """Discard the line. Return its id if that is at either end, so the client can be answered."""
     tail = start[-_EDGE_BYTES:]
     while not tail.endswith(b"\n") and (more := rest.readline(REQUEST_BYTES)):
         tail = (tail + more)[-_EDGE_BYTES:]

@@ -19,12 +19,12 @@ class Checkout(NamedTuple):
     """A folder's repository, or outside git the folder itself."""
 
     root: Path
-    """The main working copy, which subfolders and linked worktrees share."""
+    """The main working copy, which is the same for its subfolders and linked worktrees."""
     worktree: Path
     git_dir: Path | None = None
     common_dir: Path | None = None
     named_remote: str = ""
-    """For a repository on another machine, which has no folder here."""
+    """The remote of a repository on another machine, which has no local folder; else empty."""
 
     @classmethod
     def elsewhere(cls, url: str) -> "Checkout":
@@ -36,7 +36,7 @@ class Checkout(NamedTuple):
 
     @property
     def remote(self) -> str:
-        """The normalised `origin`, else the only remote, else nothing."""
+        """The normalised URL of `origin`, else of the only remote, else ""."""
         if self.named_remote:
             return self.named_remote
         remotes = self.remotes
@@ -45,7 +45,7 @@ class Checkout(NamedTuple):
 
     @property
     def remotes(self) -> dict[str, str]:
-        """Each one's URL as written, which may hold a credential."""
+        """Each remote's URL by name, as configured, so it may hold a credential."""
         return _remotes(_read(self.common_dir / "config")) if self.common_dir else {}
 
     @property
@@ -72,7 +72,7 @@ class Checkout(NamedTuple):
 
     @property
     def repo_fingerprint(self) -> str:
-        """Stays when the repository is moved; differs when another is cloned in its place."""
+        """A value that survives a move of the repository, but differs for a new clone there."""
         for untouched in ("description", "hooks"):
             if self.common_dir and os.path.exists(self.common_dir / untouched):
                 return signature_on_disk(self.common_dir / untouched) or ""
@@ -93,7 +93,7 @@ def find_checkout(folder: Path) -> Checkout:
 
 
 def is_only_a_remote(folder: Path) -> bool:
-    """Whether a folder is a bare repository that nobody works in, or is named like one and gone."""
+    """Return whether a folder is a bare repository with no worktrees, or a missing `*.git`."""
     if not os.path.exists(folder):
         return folder.suffix == ".git"
     is_bare = os.path.isfile(folder / "HEAD") and os.path.isdir(folder / "objects")
@@ -101,7 +101,7 @@ def is_only_a_remote(folder: Path) -> bool:
 
 
 def normalise_remote(url: str, base: Path) -> str:
-    """`host/path` without scheme, port or credentials; for a local remote, its absolute path."""
+    """Return `host/path` without scheme, port or credentials, or a local remote's real path."""
     if (parts := re.fullmatch(_URL, url)) and parts[1].lower() != "file":
         host, path = re.sub(r":\d*$", "", parts[2]), re.split("[?#]", parts[3])[0]
     elif not parts and (scp := re.fullmatch(_SCP_STYLE, url)):

@@ -52,7 +52,10 @@ def fresh_staged_path(path: Path) -> Path:
 
 @contextlib.contextmanager
 def _own_staged_path(target: Path) -> Iterator[Path]:
-    """The fixed name for whoever gets the folder's lock, a fresh one for others. None waits."""
+    """Yield a temporary path for writing `target`, without ever waiting for a lock.
+
+    The process that gets the folder's lock uses the fixed name; others get a random one.
+    """
     make_folder(target.parent)
     descriptor = os.open(target.parent, os.O_RDONLY)
     try:
@@ -87,9 +90,9 @@ def stage(staged: Path, data: bytes, like: os.stat_result | None = None) -> None
 
 
 def write_atomically(path: Path, data: bytes) -> None:
-    """Replace a file's bytes, or leave them whole. Follows a symlink and keeps the mode.
+    """Replace a file's bytes atomically, following a symlink and keeping the mode.
 
-    Of writers at the same time the last wins. One that builds on what it read needs a lock.
+    Of concurrent writers the last wins, so a read-modify-write needs a lock.
     """
     target = Path(os.path.realpath(path))
     with _own_staged_path(target) as staged:
@@ -110,7 +113,7 @@ def remove(path: Path) -> None:
 
 
 def read_limited(path: Path, limit: int) -> bytes:
-    """The bytes of a regular file of at most `limit` bytes."""
+    """Return a file's bytes. Raise InvalidInput if it is not regular or exceeds `limit`."""
     with open(path, "rb", opener=lambda at, flags: os.open(at, flags | os.O_NONBLOCK)) as file:
         info = os.fstat(file.fileno())
         if not stat.S_ISREG(info.st_mode):
@@ -139,7 +142,7 @@ def signature_on_disk(path: str | Path) -> str | None:
 
 
 def inode_of(path: Path) -> int | None:
-    """Changes when the file is deleted or replaced."""
+    """Return the file's inode number, or None if it is gone. Replacing the file changes it."""
     try:
         return os.stat(path).st_ino
     except OSError:

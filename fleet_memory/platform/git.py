@@ -1,4 +1,4 @@
-"""Running git on one repository. The user's settings count only for talking to a remote."""
+"""Running git on one repository. The user's git config applies only to remote operations."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _INERT = ("core.fsmonitor=false", "protocol.allow=never")
 
 
 def data_block(content: bytes) -> bytes:
-    """As `fast-import` takes a file or a message."""
+    """Return a file's or message's bytes as a `data` command for `git fast-import`."""
     return b"data %d\n%s\n" % (len(content), content)
 
 
@@ -43,7 +43,10 @@ class GitRepo:
         self._scratch = git_dir if is_ours else None
 
     def run(self, *args: str, stdin: bytes = b"", may_say_no: bool = False) -> bytes:
-        """With `may_say_no`, exit 1 is an answer, as it is for `grep`."""
+        """Run git and return its output, or raise StoreUnavailable.
+
+        With `may_say_no`, exit status 1 gives empty output instead, as suits `git grep`.
+        """
         try:
             import git  # slow to import, and fails there and then without the git program
         except ImportError:
@@ -73,17 +76,17 @@ class GitRepo:
         return output
 
     def create(self) -> None:
-        """Bare and private. One that exists keeps what it has."""
+        """Create the repository, bare and private. An existing one keeps its contents."""
         files.make_folder(self._git_dir)
         self.run("init", "--bare", "--quiet", "--template=", "--shared=0600")
 
     def talk(self, *args: str, env: Mapping[str, str]) -> bytes:
-        """To a remote."""
+        """Run a git command that contacts a remote, and return its output."""
         ours = [f"--git-dir={self._git_dir}", *self._settings]
         return run_remote_git([*ours, *args], env, self._git_dir)
 
     def sized(self, blobs: Mapping[str, str]) -> list[TreeEntry]:
-        """From each path's object."""
+        """Return an entry, with its size, for each path in a mapping of paths to object ids."""
         wanted = "".join(f"{blob}\n" for blob in blobs.values()).encode()
         answers = self.run("cat-file", "--batch-check", stdin=wanted).decode().splitlines()
         return [

@@ -1,4 +1,4 @@
-"""The one private folder that holds everything."""
+"""The layout of the private folder that holds all of fleet-memory's data."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ def user_home(env: Mapping[str, str]) -> Path:
 
 
 def expand(path: str | os.PathLike[str], env: Mapping[str, str]) -> Path:
-    """An absolute path, with `~` taken from `env` and not from this process."""
+    """Return an absolute path, expanding `~` from `env`, not this process's environment."""
     text = os.fspath(path)
     if text == "~" or text.startswith("~/"):
         text = f"{user_home(env)}{text[1:]}"
@@ -56,7 +56,7 @@ class Home:
 
     @property
     def is_in_use(self) -> bool:
-        """Also if `state.db` is lost, since opening the store rebuilds it."""
+        """Whether a store exists here, even if `state.db` is lost: opening it rebuilds that."""
         return self.state.exists() or self.switch_record.exists()
 
     def lock(self, name: str) -> Path:

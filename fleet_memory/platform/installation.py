@@ -7,7 +7,7 @@ import time
 from fleet_memory import version
 
 _SETTLING = 3.0
-"""Seconds for the installer to write the other files too."""
+"""Seconds to allow the installer, after the version file changes, to write the other files."""
 
 
 def _written_at() -> float | None:

@@ -15,14 +15,14 @@ from typing import IO, Any
 
 _CHUNK = 16 * 1024 * 1024
 _LONGEST_LINE = 8 * _CHUNK
-"""Without its encoded attachments."""
+"""The most bytes kept of a line, not counting its Base64 attachments."""
 _ATTACHMENT = rb"(?<![A-Za-z0-9+/=])([A-Za-z0-9+/=]{8})[A-Za-z0-9+/=]{1000,}+"
 
 
 def records_from(path: Path, offset: int) -> Iterator[tuple[dict[str, Any] | None, int]]:
-    """Each whole line's object, or None if it has none, with the offset after that line.
+    """Yield each complete line's JSON object, or None if it has none, and its end offset.
 
-    A half-written last line is left for the next time.
+    Start at `offset`. A half-written last line is left for the next call.
     """
     with _opened(path, offset) as file:
         parts: list[bytes] = []

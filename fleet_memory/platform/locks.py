@@ -24,7 +24,7 @@ class LockBusy(StoreUnavailable):
 
 @contextmanager
 def locked(path: Path, timeout: float) -> Iterator[None]:
-    """Wait `timeout` seconds for the lock; a negative one waits for ever."""
+    """Hold a file lock. Raise LockBusy after `timeout` seconds; a negative one waits for ever."""
     import filelock  # slow to import, and only writers need it
 
     # Making one costs more than taking it. One that this thread holds would be entered again.

@@ -13,7 +13,7 @@ _PS_SECONDS = 5
 
 
 def is_running(pid: int, start: str = "") -> bool:
-    """`start` is what `start_of` once gave for it, which tells a reused id apart."""
+    """Return whether a process runs. `start`, from an earlier `start_of`, detects a reused id."""
     if not 0 < pid < 2**31:
         return False
     try:
@@ -27,7 +27,7 @@ def is_running(pid: int, start: str = "") -> bool:
 
 
 def start_of(pid: int) -> str:
-    """Return when a process began, in the system's own terms; nothing if that is not known."""
+    """Return a process's start time in the system's own format, or "" if it is unknown."""
     try:
         fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
         return _ZOMBIE if fields[0] == b"Z" else fields[19].decode()
@@ -50,7 +50,7 @@ def _start_by_ps(pid: int, _period: float) -> str:
 
 
 def python_command() -> list[str]:
-    """Runs this very installation, whatever folder and PYTHON* variables an agent passes on."""
+    """Return the command that runs this installation, whatever the cwd and PYTHON* variables."""
     start = "from fleet_memory.main import main; main()"
     installed_in = Path(__file__).parents[2]
     entries = [entry for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry]

@@ -1,6 +1,6 @@
-"""Git that talks to a remote: with the user's settings, never prompting, and never for ever.
+"""Running git against a remote: with the user's config, no prompts, and a timeout.
 
-GitPython can neither take a variable away nor end the ssh that a stuck git has started.
+GitPython can neither unset a variable nor kill the ssh that a stuck git has started.
 """
 
 from __future__ import annotations
@@ -36,7 +36,10 @@ def run_remote_git(
     cwd: Path | None = None,
     check: Callable[[], None] = lambda: None,
 ) -> bytes:
-    """`check` is called while it runs and at its end, and stops it by raising."""
+    """Run git with `args` and return its output. Raise RemoteFailed on failure or timeout.
+
+    `check` is called while git runs and once at the end, and can abort it by raising.
+    """
     env = {name: value for name, value in env.items() if name not in _OF_ANOTHER_REPOSITORY}
     with subprocess.Popen(
         ["git", *args],

@@ -1,7 +1,7 @@
-"""Starting the background worker, and what it and other processes know of each other.
+"""Starting the background worker, and detecting whether it or any session is running.
 
-Locks carry all of it, since the system drops a lock when its holder dies: the worker holds one
-alone, and every session's server holds another one shared.
+Both use file locks, which the system drops when their holder dies: the worker holds an exclusive
+one, and every session's server holds a shared one on another file.
 """
 
 from __future__ import annotations
@@ -17,11 +17,11 @@ from fleet_memory.platform.home import Home
 from fleet_memory.platform.processes import python_command
 
 HANDED_LOCK = 3
-"""The descriptor on which a worker that was woken finds its lock."""
+"""The file descriptor on which a worker started by `wake_worker` inherits its lock."""
 
 
 def try_lock(path: Path, mode: int) -> int | None:
-    """The descriptor that holds the lock until it is closed, or None if the lock is taken."""
+    """Take a lock without waiting. Return a descriptor that holds it until closed, or None."""
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, PRIVATE_FILE)
     try:
         fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
@@ -40,13 +40,16 @@ def sessions_are_open(home: Home) -> bool:
 
 
 def announce_session(home: Home) -> None:
-    """For as long as this process lives."""
+    """Take the shared lock that signals an open session, until this process exits."""
     if try_lock(home.lock("sessions"), fcntl.LOCK_SH) is None:
         raise BlockingIOError  # the worker is looking just now
 
 
 def take_worker_lock(home: Home) -> int | None:
-    """None if a worker has it. Those who only look hold it for an instant, and are waited for."""
+    """Take the worker's lock and return its descriptor, or None if a worker holds it.
+
+    Wait for processes that only probe the lock, as they hold it for an instant.
+    """
     while (descriptor := try_lock(home.lock("worker"), fcntl.LOCK_EX)) is None:
         if worker_is_running(home):
             return None
@@ -55,7 +58,7 @@ def take_worker_lock(home: Home) -> int | None:
 
 
 def wake_worker(home: Home, env: Mapping[str, str]) -> None:
-    """The worker is handed its lock, so it counts as running from the moment this returns."""
+    """Start the worker if none is running. It inherits the lock, so counts as running at once."""
     descriptor = take_worker_lock(home)
     if descriptor is None:
         return

@@ -1,4 +1,4 @@
-"""The user's word on held changes and on suggestions."""
+"""Reviewing, approving and rejecting held changes and tidy-up suggestions."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from fleet_memory.store.store import Store
 
 @dataclass(frozen=True)
 class ProposalStep:
-    """One memory's part in a proposal, beside the memory as it is now."""
+    """A proposal's change to one memory, together with that memory's current state."""
 
     proposed: Proposed
     current: Memory | None
@@ -42,7 +42,10 @@ class ProposalStep:
 
     @property
     def content(self) -> Content | None:
-        """Pins and limits are for people to set, so an agent's or a model's change leaves them."""
+        """The content to apply. Only a teammate's change alters the pin and the agent limits.
+
+        Those are for people to set, so an agent's or a model's change keeps the current ones.
+        """
         content, current = self.proposed.content, self.current
         if content and current and self.proposed.revision_id is None:
             return content._replace(pinned=current.pinned, agents=current.agents)
@@ -73,7 +76,7 @@ class PendingProposal:
 
     @property
     def fingerprint(self) -> str:
-        """Changes when what it would do does, or what it would replace."""
+        """A hash that changes whenever the proposal, or a memory that it would replace, does."""
         revisions = [step.current and step.current.revision for step in self.steps]
         return digest(json.dumps([self.proposal, revisions]))[:16]
 
@@ -110,7 +113,7 @@ class Review:
         return self._weighed(proposal) if proposal and proposal.kind is self._kind else None
 
     def pick(self, given: str) -> PendingProposal:
-        """By its id, or the name of a memory in it."""
+        """Return the one pending proposal with this id, or about a memory with this name."""
         found = [
             each
             for each in self.pending()
@@ -147,8 +150,7 @@ class Review:
                     change = change._replace(revision_id=step.proposed.revision_id or "")
                 memory = writer.apply(change)
                 if survivor and is_a_merge:
-                    merge = (memory.id, survivor.id, survivor.revision)
-                    self._store.db.execute("REPLACE INTO merges VALUES (?, ?, ?)", merge)
+                    self._store.records.record_merge(memory.id, survivor.id, survivor.revision)
                 survivor = survivor or memory
                 applied.append((step, memory))
         return applied

@@ -1,6 +1,6 @@
-"""Which shell commands bring in content from outside, and from where.
+"""Detecting which shell commands fetch outside content, and from where.
 
-It reads commands as agents usually write them. One that means to hide a fetch can.
+Commands are parsed as agents usually write them. A deliberately hidden fetch can be missed.
 """
 
 from __future__ import annotations
@@ -69,7 +69,7 @@ def fetches(command: str, depth: int = 0) -> Iterator[Reading]:
 
 
 def _here_documents(command: str) -> Iterator[re.Match[str]]:
-    """A `<<` whose word starts no later line is passed over, not searched to the end from."""
+    """Yield the command's here-documents. An unclosed `<<` is skipped without a scan to the end."""
     last_start = {found[1]: found.start() for found in re.finditer(r"\n[ \t]*(\w+)", command)}
     end = 0
     for opening in re.finditer(r"""<<-?\s*['"]?(\w+)""", command):
@@ -101,7 +101,7 @@ def _simple_commands(line: str) -> Iterator[list[str]]:
 
 
 def _unwrapped(words: list[str]) -> list[str]:
-    """From the program that does the work."""
+    """Return the command's words from the real program on, skipping wrappers such as `sudo`."""
     for at, word in enumerate(words):
         program, rest = os.path.basename(word), words[at + 1 :]
         if program == "command" and rest[:1] in (["-v"], ["-V"]):
@@ -120,7 +120,7 @@ def _unwrapped(words: list[str]) -> list[str]:
 def _of_command(
     program: str, arguments: Sequence[str], inputs: Sequence[str], folder: str, depth: int
 ) -> Iterator[Reading]:
-    """`inputs` are the texts that it may be given to run."""
+    """Yield what one simple command fetches. `inputs` are texts it may be given to run as code."""
     if program in _WEB_CLIENTS:
         yield from _web(["-o" if (program, a) == ("wget", "-O") else a for a in arguments])
     elif program in _REMOTE_SHELLS:

@@ -10,9 +10,12 @@ from typing import TYPE_CHECKING, Any
 
 from fleet_memory.core.errors import Excluded, NotAllowed
 from fleet_memory.core.memory import UNCHECKED, Subagent
+from fleet_memory.core.settings import Settings
+from fleet_memory.store import meta
 from fleet_memory.store.activity import Activity
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.store import Store
+from fleet_memory.store.switch_state import profile_roots
 from fleet_memory.store.taints import taints_of
 
 if TYPE_CHECKING:
@@ -20,12 +23,12 @@ if TYPE_CHECKING:
     from fleet_memory.policy.transcript_scanner import TranscriptScanner
 
 _UNMARKED_TURN = 60
-"""Where nothing marks turns, one lasts this many seconds from its first change."""
+"""The length of a turn in seconds, from its first change, if the agent does not report turns."""
 
 
 class Gate:
     def __init__(self, agent: str, env: Mapping[str, str], is_sealed: bool) -> None:
-        """A sealed session has no tools but ours."""
+        """Create the gate for one session. `is_sealed` means that it has no tools but ours."""
         self._agent = agent
         self._env = env
         self._is_sealed = is_sealed
@@ -34,22 +37,23 @@ class Gate:
         self._turn_began = 0.0
         self._changes = 0
         self.may_ask = False
-        """Whether a question about the last admitted change would go to a person."""
+        """Whether a question about the last admitted change would be answered by a person."""
 
     def admit(
         self,
         store: Store,
         principal: Principal,
-        settings: Mapping[str, Any],
-        meta: Mapping[str, Any],
+        settings: Settings,
+        call_meta: Mapping[str, Any],
         changes: int,
         last_words: str = "",
     ) -> Principal:
-        """The caller, with what the writer must know. `changes` is how many it is about to make.
+        """Check that the caller may make `changes` changes, or raise NotAllowed or Excluded.
 
-        `last_words` end the subagent's report that asks for a change, where no tool call does.
+        Return `principal` with what the writer must know, such as a reason to hold the changes.
+        `last_words` is the end of a subagent's report that asks for a change without a tool call.
         """
-        call = self._facts(store, meta)
+        call = self._facts(store, call_meta)
         if call and last_words:
             call = replace(call, kinds=(*call.kinds, "subagent"), last_words=last_words)
         activity, session = (
@@ -69,11 +73,11 @@ class Gate:
             *(evidence.kinds if evidence else ()),
             *(["fork"] if session and session.is_fork else []),
         }
-        for kind in sorted(kinds & set(settings["read_only"])):
+        for kind in sorted(kinds & set(settings.read_only)):
             raise NotAllowed(
                 f"This session may only read memory, as the user set for each {kind} session."
             )
-        if evidence and not evidence.is_complete and "subagent" in settings["read_only"] and meta:
+        if evidence and not evidence.is_complete and "subagent" in settings.read_only and call_meta:
             raise NotAllowed("Subagents may only read memory, and nothing shows that this is none.")
         self._count(
             settings,
@@ -87,9 +91,9 @@ class Gate:
                 Path(session.folder) if session and session.folder else principal.checkout.worktree
             )
             principal = principal._replace(subagent=self._subagent(folder, evidence.subagent))
-        if settings["approval"] == "always":
+        if settings.approval == "always":
             return principal._replace(hold="the user approves every change")
-        if settings["approval"] == "never":
+        if settings.approval == "never":
             return principal
         readings = taints_of(
             store.db, [principal.session, *(evidence.ancestors if evidence else ())]
@@ -107,33 +111,33 @@ class Gate:
         is_checked = self._is_sealed or (evidence and evidence.is_complete)
         return principal if is_checked else principal._replace(check=UNCHECKED)
 
-    def kinds(self, store: Store, meta: Mapping[str, Any]) -> tuple[str, ...]:
-        """What the call itself tells of its session."""
-        call = self._facts(store, meta)
+    def kinds(self, store: Store, call_meta: Mapping[str, Any]) -> tuple[str, ...]:
+        """Return the session kinds, such as "subagent", that the tool call itself reveals."""
+        call = self._facts(store, call_meta)
         return call.kinds if call else ()
 
     @property
     def turn(self) -> tuple[object, ...]:
-        """Changes with the turn of the last admitted change."""
+        """A value that identifies the turn of the last admitted change."""
         return (*self._turn, self._turn_began)
 
     def made(self, changes: int) -> None:
         self._changes += changes
 
-    def _count(self, settings: Mapping[str, Any], turn: tuple[object, ...], changes: int) -> None:
+    def _count(self, settings: Settings, turn: tuple[object, ...], changes: int) -> None:
         is_marked, now = any(turn[1:]), time.monotonic()
         if turn != self._turn or not (is_marked or now - self._turn_began < _UNMARKED_TURN):
             self._turn, self._turn_began, self._changes = turn, now, 0
-        most = settings["writes_per_turn"]
+        most = settings.writes_per_turn
         if most and self._changes + changes > most:
             raise NotAllowed(
                 f"One {'turn' if is_marked else 'minute'} may change {most} memories at most "
                 f"(`writes_per_turn`), and this one has changed {self._changes}."
             )
 
-    def _facts(self, store: Store, meta: Mapping[str, Any]) -> CallFacts | None:
+    def _facts(self, store: Store, call_meta: Mapping[str, Any]) -> CallFacts | None:
         scanner = self._loaded_scanner(store)
-        return scanner[0].call_facts(meta, self._env) if scanner else None
+        return scanner[0].call_facts(call_meta, self._env) if scanner else None
 
     def _subagent(self, folder: Path, kind: str) -> Subagent:
         from fleet_memory.adapters.subagents import describe_subagent
@@ -141,7 +145,7 @@ class Gate:
         return describe_subagent(self._agent, self._env, folder, kind)
 
     def _loaded_scanner(self, store: Store) -> tuple[Transcripts, TranscriptScanner] | None:
-        if self._scanner is None and self._agent in store.db.get("guarded", ()):
+        if self._scanner is None and self._agent in store.db.get(meta.GUARDED):
             self._scanner = self._load_scanner(store)
         return self._scanner
 
@@ -155,7 +159,7 @@ class Gate:
         if agent is None or agent.transcripts is None:
             return None
         # The agent may have kept from us the variable that moves its folder.
-        known = store.db.column("SELECT root FROM profiles WHERE agent = ?", (self._agent,))
+        known = profile_roots(store.db, self._agent)
         here = [agent.profile(Machine(self._env)).root] if self._env.get("HOME") else []
         roots = list(dict.fromkeys([*here, *map(Path, known)]))
         return agent.transcripts, TranscriptScanner(agent.transcripts, roots, store.home.user_home)

@@ -48,7 +48,7 @@ def to_read(store: Store, principal: Principal, name: str, scope: Scope | None =
 def renamed(
     store: Store, principal: Principal, name: str, scope: Scope | None = None
 ) -> list[Record]:
-    """Return the memories that had this name, by which `[[name]]` mentions still mean them."""
+    """Return the visible memories that once had this name, so old mentions still resolve."""
     found = store.records.formerly_named(storable(name), store.places(principal, scope))
     return [record for record in found if record.memory.visible_to(principal.agent)]
 

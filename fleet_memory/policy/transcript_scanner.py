@@ -1,4 +1,4 @@
-"""What a session's transcripts say of it, read a little further at each of its changes."""
+"""Reading a session's transcripts incrementally, for evidence by which to judge its changes."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from fleet_memory.policy.fetch_commands import fetches
 from fleet_memory.policy.visited_folders import VisitedFolders
 
 _FLUSH_SECONDS = 2.0
-"""Agents write their transcripts a moment late."""
+"""How long to wait for a call to appear in the transcript, which agents write a moment late."""
 _POLL = 0.02
 LAST_WORDS = 200
 _SESSION_ID = re.compile(r"[\w-]{1,100}", re.ASCII)
@@ -32,16 +32,16 @@ class Evidence:
     turn: str = ""
     is_planning: bool | None = None
     ancestors: list[str] = field(default_factory=list)
-    """The sessions whose context it inherits."""
+    """The ids of the sessions whose context this session inherits."""
     subagent: str = ""
     """The type of the subagent that is calling, if its transcript tells."""
     folders: set[str] = field(default_factory=set)
-    """Where this turn has worked."""
+    """The folders that the current turn has worked in."""
 
 
 @dataclass
 class _Log:
-    """The gist of one file so far."""
+    """A summary of one transcript file, as far as it has been read."""
 
     path: Path = field(default_factory=Path)
     offset: int = 0
@@ -52,7 +52,7 @@ class _Log:
     delegated: set[said.Delegated] = field(default_factory=set)
     last_words: str = ""
     call: str = ""
-    """The call that started it, for a subagent's."""
+    """In a subagent's transcript, the id of the tool call that started the subagent."""
     kinds: set[str] = field(default_factory=set)
     parent: str = ""
     modes_asked_for: dict[str, bool] = field(default_factory=dict)
@@ -89,7 +89,10 @@ class _Log:
                 self.readings |= dict.fromkeys(readings_of(event))
 
     def has_heard(self, report: str, is_the_caller: bool) -> bool:
-        """A call that failed gave no report, and a subagent has not read the one it is to give."""
+        """Return whether this transcript's session may have read the given subagent report.
+
+        A failed call gave no report, and a subagent has not read the one that it is yet to give.
+        """
         is_pending = report in self.calls and report not in self.answered
         return report not in self.failed and (is_the_caller or not is_pending)
 
@@ -118,7 +121,10 @@ class TranscriptScanner:
         self._never_written: set[str] = set()
 
     def evidence(self, session: str, known_file: str, call: CallFacts) -> Evidence:
-        """`known_file` is the transcript that the session's hook named, if one did."""
+        """Return what the session's transcripts show, waiting briefly for `call` to appear.
+
+        `known_file` is the transcript that the session's hook named, if any.
+        """
         if call.session not in ("", session):
             session, known_file = call.session, ""
         deadline = time.monotonic() + (0 if session in self._never_written else _FLUSH_SECONDS)
@@ -185,7 +191,7 @@ class TranscriptScanner:
             log = logs[0]
 
     def _read(self, session: str, known_file: str) -> list[_Log]:
-        """The session's own first."""
+        """Update and return the logs of a session's transcripts, its main transcript first."""
         files: list[Path] = []
         for root in self._roots if _SESSION_ID.fullmatch(session) else ():
             with contextlib.suppress(OSError):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from fleet_memory.adapters.transcripts import Reading
 from fleet_memory.adapters.wiring import SERVER_NAME
 from fleet_memory.core.addresses import host_of
 from fleet_memory.core.secrets import mask_secrets
+from fleet_memory.core.settings import Settings
 from fleet_memory.platform.checkout import Checkout, find_checkout, normalise_remote
 
 _NAMED = 3
@@ -21,16 +22,16 @@ _PLAIN_NAME = re.compile(r"[\w.:/-]{1,100}")
 
 
 def outside_content(
-    readings: Iterable[tuple[Any, str]], settings: Mapping[str, Any], checkout: Checkout | None
+    readings: Iterable[tuple[Any, str]], settings: Settings, checkout: Checkout | None
 ) -> str:
-    """The first few that are not trusted, in words."""
+    """Describe the first few untrusted sources among the readings; "" if all are trusted."""
     named = (untrusted(Reading(kind, name), settings, checkout) for kind, name in readings)
     found = list(dict.fromkeys(filter(None, named)))
     return ", ".join(found[:_NAMED]) + (", and more" if found[_NAMED:] else "")
 
 
 def sources_to_trust(
-    readings: Iterable[tuple[Any, str]], settings: Mapping[str, Any], checkout: Checkout | None
+    readings: Iterable[tuple[Any, str]], settings: Settings, checkout: Checkout | None
 ) -> tuple[tuple[str, str], ...]:
     """Return the setting and the entry that would trust each untrusted source that has a name."""
     found: dict[tuple[str, str], None] = {}
@@ -48,7 +49,7 @@ def sources_to_trust(
 
 
 def storable_form(reading: Reading, checkout: Checkout | None) -> tuple[str, str]:
-    """Enough to judge it by later, and nothing else of the call's arguments."""
+    """Return a reading's kind and source: enough to judge trust later, and no other arguments."""
     name = reading.name if reading.kind != "subagent" else ""
     if reading.kind == "host":
         name = host_of(name)
@@ -59,7 +60,10 @@ def storable_form(reading: Reading, checkout: Checkout | None) -> tuple[str, str
 
 
 def _remote_meant(reading: Reading, checkout: Checkout | None) -> str:
-    """Another repository's `origin` is not this one's, so it goes by its address."""
+    """Return the remote's name, or its URL if used in another repository; "" if unknown.
+
+    Another repository's `origin` is not this one's.
+    """
     if not reading.folder or re.search("[/:]", reading.name):
         return reading.name
     folder = checkout.worktree / reading.folder if checkout else None
@@ -69,22 +73,22 @@ def _remote_meant(reading: Reading, checkout: Checkout | None) -> str:
     return reading.name if there.root == checkout.root else there.remotes.get(reading.name, "")
 
 
-def untrusted(reading: Reading, settings: Mapping[str, Any], checkout: Checkout | None) -> str:
-    """What was read, in words; empty if it is trusted."""
+def untrusted(reading: Reading, settings: Settings, checkout: Checkout | None) -> str:
+    """Describe the source of a reading if it is untrusted; return "" if it is trusted."""
     if reading.kind == "subagent":
         return "a subagent's report"
     if reading.kind == "server":
-        trusted = (name.replace("-", "_") for name in [SERVER_NAME, *settings["trusted_servers"]])
+        trusted = (name.replace("-", "_") for name in [SERVER_NAME, *settings.trusted_servers])
         is_trusted = _matches(reading.name.replace("-", "_"), trusted)
         return "" if is_trusted else _worded("the MCP server", reading.name, "another MCP server")
-    hosts = map(host_of, settings["trusted_hosts"])
+    hosts = map(host_of, settings.trusted_hosts)
     if reading.kind == "host":
         host = host_of(reading.name)
         return "" if _matches(host, hosts) else _worded("the host", host, "the web")
     is_a_name = not re.search("[/:]", reading.name)
     address = _address(reading.name, checkout) if not is_a_name else _named(reading.name, checkout)
     remotes = [
-        _address(each, checkout) if ":" in each else each for each in settings["trusted_remotes"]
+        _address(each, checkout) if ":" in each else each for each in settings.trusted_remotes
     ]
     by_name = is_a_name and _matches(reading.name, remotes)
     by_address = address and (_matches(address, remotes) or _matches(address.split("/")[0], hosts))
@@ -102,7 +106,7 @@ def _named(remote: str, checkout: Checkout | None) -> str:
 
 
 def _matches(name: str, patterns: Iterable[str]) -> bool:
-    """What is not known for sure, such as a host in a variable, only `*` matches."""
+    """Return whether a name matches any glob. An unknown one, as in a variable, needs `*`."""
     name = name if _PLAIN_NAME.fullmatch(name) else ""
     return any(pattern and fnmatchcase(name.lower(), pattern.lower()) for pattern in patterns)
 

@@ -1,1 +1,1 @@
-"""Finding memories, and putting them before a model."""
+"""Finding memories, and presenting them to a model."""

@@ -1,6 +1,5 @@
 """Finding passages of documents, by words and by meaning."""
 
-import json
 import time
 from collections import defaultdict
 from collections.abc import Mapping
@@ -15,7 +14,6 @@ from fleet_memory.recall.history import project_ids
 from fleet_memory.recall.hybrid import Timeouts, call_worker
 from fleet_memory.recall.passages import ArchiveFilter, Passage
 from fleet_memory.recall.semantic_client import SemanticQuery
-from fleet_memory.store.database import until
 from fleet_memory.store.documents import LOCAL, Document, Documents, DocumentSource
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.store import Store
@@ -61,24 +59,18 @@ def search_documents(
     if not query.strip():
         raise InvalidInput("The query is empty. Give some words.")
     sources = {source.name: source for source in visible_sources(store, principal, where)}
-    documents = _documents(store, list(sources), where)
+    stored, span = Documents(store.archive()), (where.since or 0, where.until or float("inf"))
+    documents = stored.by_text(list(sources), *span, where.folder)
     if not documents:
         return DocumentResults([])
-    wanted, archive = max(most * 2, _CANDIDATES), store.archive()
+    wanted = max(most * 2, _CANDIDATES)
     question = SemanticQuery(
         storable(query[:2_000]), [], Filters(), wanted, 0, timeout.embedding, list(documents)
     )
     call, incomplete_reason = call_worker(store, env, question, timeout)
     terms = words.terms(storable(query))
-    sql = (
-        "SELECT of_text, position, -bm25(passages_words) AS score FROM passages_words "
-        "CROSS JOIN passages ON number = passages_words.rowid WHERE passages_words MATCH ? "
-        "AND of_text IN (SELECT value FROM json_each(?)) ORDER BY score DESC LIMIT ?"
-    )
-    values = (words.match_any(terms), json.dumps(list(documents)), wanted)
     try:
-        with until(archive.connection, time.monotonic() + timeout.answer):
-            rows = archive.execute(sql, values).fetchall() if terms else []
+        rows = stored.search(terms, list(documents), wanted, time.monotonic() + timeout.answer)
     except TimeoutError:
         rows, incomplete_reason = [], "it ran out of time"
     word_scores = {(text, position): score for text, position, score in rows}
@@ -100,11 +92,10 @@ def search_documents(
     passages, taken = list[Passage](), defaultdict[int, int](int)
     for text, position in sorted(scores, key=lambda key: (-scores[key], key)):
         taken[text] += 1
-        read = "SELECT text FROM passages WHERE of_text = ? AND position = ?"
         if (
             taken[text] <= _PASSAGES_EACH
             and len(passages) < most
-            and (body := archive.one(read, (text, position)))
+            and (body := stored.passage(text, position))
         ):
             document = documents[text]
             about = (document.source, document.key, position, document.title, document.updated)
@@ -113,20 +104,6 @@ def search_documents(
                 Passage("document", *about, body, taints, cosines.get((text, position), 0))
             )
     return DocumentResults(passages, incomplete_reason)
-
-
-def _documents(store: Store, sources: list[str], where: ArchiveFilter) -> dict[int, Document]:
-    """One for each text."""
-    rows = store.archive().execute(
-        "SELECT * FROM documents WHERE source IN (SELECT value FROM json_each(?)) "
-        "AND updated BETWEEN ? AND ? AND instr('/' || key, ?) > 0",
-        (
-            json.dumps(sources),
-            *(where.since or 0, where.until or float("inf")),
-            f"/{storable(where.folder).strip('/')}/".replace("//", "/"),
-        ),
-    )
-    return {document.text: document for document in map(Document._make, rows)}
 
 
 def _taints(source: DocumentSource, document: Document) -> list[tuple[str, str]]:

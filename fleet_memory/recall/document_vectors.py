@@ -1,4 +1,4 @@
-"""The worker's vectors of documents' passages."""
+"""The worker's embeddings of document passages."""
 
 from __future__ import annotations
 
@@ -8,6 +8,8 @@ from collections.abc import Collection
 from fleet_memory.recall.embedder import Embedder, Embedding
 from fleet_memory.recall.semantic_client import SemanticQuery, Similarity
 from fleet_memory.recall.vector_table import VectorTable, quantised
+from fleet_memory.store import meta
+from fleet_memory.store.documents import Documents
 from fleet_memory.store.store import Store
 
 _AT_ONCE = 4
@@ -16,7 +18,7 @@ _ANYWHERE = "documents"
 
 
 class DocumentVectors:
-    """One thread calls `work`; any may call `nearest`."""
+    """The passage embeddings in memory. One thread calls `work`; any may call `nearest`."""
 
     def __init__(self, embedder: Embedder, model: str, dimensions: int) -> None:
         self._embedder = embedder
@@ -28,28 +30,20 @@ class DocumentVectors:
         self._loaded_through = 0
 
     def has(self, texts: Collection[int]) -> bool:
-        """Texts are embedded in the order of their numbers."""
+        """Return whether all these texts are embedded and loaded, which happens in number order."""
         return max(texts, default=0) <= self._loaded_through
 
     def work(self, store: Store) -> bool:
-        """Embeds a few passages, and takes in the texts that are done. True if more are waiting."""
-        archive = store.archive()
-        if not archive.one("SELECT 1 FROM texts"):
+        """Embed a few passages and load the finished texts. Return whether more may be waiting."""
+        stored = Documents(store.archive())
+        if not stored.has_texts():
             return False
-        if archive.get("model") != self._model:
-            with archive.transaction():
-                archive.execute("UPDATE passages SET vector = NULL")
-                archive.put("model", self._model)
-        query = "SELECT number, text FROM passages WHERE vector IS NULL ORDER BY number LIMIT ?"
-        waiting = archive.execute(query, (_AT_ONCE,)).fetchall()
+        waiting = stored.to_embed(self._model, _AT_ONCE)
         vectors = [
             (quantised(self._embedder.embed(text).vector), number) for number, text in waiting
         ]
         if vectors:
-            with archive.transaction(durable=False):
-                archive.connection.executemany(
-                    "UPDATE passages SET vector = ? WHERE number = ?", vectors
-                )
+            stored.put_vectors(vectors)
         self._load(store)
         return bool(waiting)
 
@@ -67,18 +61,13 @@ class DocumentVectors:
 
     def _load(self, store: Store) -> None:
         archive = store.archive()
-        generation = (id(archive), archive.get("generation"))
+        generation = (id(archive), archive.get(meta.TEXT_GENERATION))
         if generation != self._generation:
             with self._lock:
                 self._table, self._generation = VectorTable(self._dimensions), generation
                 self._loaded_through = 0
-        newer = "SELECT number FROM texts WHERE number > ? ORDER BY number LIMIT 1"
-        unfinished = "SELECT of_text FROM passages WHERE vector IS NULL ORDER BY number LIMIT 1"
-        while (text := archive.one(newer, (self._loaded_through,))) and text != archive.one(
-            unfinished
-        ):
-            query = "SELECT vector FROM passages WHERE of_text = ? ORDER BY position"
-            vectors = b"".join(archive.column(query, (text,)))
+        while embedded := Documents(archive).next_embedded(self._loaded_through):
+            text, vectors = embedded
             with self._lock:
                 self._table.put(text, _ANYWHERE, vectors)
                 self._loaded_through = text

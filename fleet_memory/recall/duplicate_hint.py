@@ -25,7 +25,7 @@ _TIMEOUT = Timeouts(answer=0.05, wakes=False)
 
 
 class DuplicateHint:
-    """Made before the save, so that the worker's part is done while the disk's is."""
+    """A duplicate search, started before a save so that the worker runs during the disk write."""
 
     def __init__(
         self,
@@ -42,7 +42,7 @@ class DuplicateHint:
         self._hybrid.offer({})
 
     def others_like(self, saved: Memory) -> list[Memory]:
-        """Only older ones, so that of two alike just one is told to go."""
+        """Return up to two similar memories, older ones only, so just one of a pair is flagged."""
         with contextlib.suppress(sqlite3.Error, OSError):  # the save itself has succeeded
             own_words = _words_of(saved)
             if saved.place not in self._places:  # this save made the project

@@ -17,9 +17,9 @@ CHUNK_TOKENS = 256
 
 class Embedding(NamedTuple):
     vector: Floats
-    """Of the whole text, with length 1."""
+    """The vector of the whole text, normalised to length 1."""
     tokens: Floats
-    """Of each token, less part of what they all share, so that each says what is its own."""
+    """One vector per token, less half their mean, to bring out what is specific to each."""
 
 
 class Embedder:
@@ -39,7 +39,7 @@ class Embedder:
         ).compile()
 
     def embed(self, text: str, most_tokens: int = CHUNK_TOKENS) -> Embedding:
-        """Of a text that is too long, the start and the end count."""
+        """Embed a text. If it is over `most_tokens`, only its start and its end are used."""
         ids = self._tokenizer.encode(text, padding=None, truncation=None).ids
         if len(ids) > most_tokens:
             ids = ids[: most_tokens // 2] + ids[-(most_tokens // 2) :]

@@ -1,4 +1,4 @@
-"""How far search by meaning has come, for commands that report it or wait for it."""
+"""The progress of embedding, for commands that report it or wait for it."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from fleet_memory.store.store import Store
 
 
 def waiting_to_be_embedded(store: Store, env: Mapping[str, str]) -> int:
-    """Zero too if there is no model to be had."""
+    """Return how many memories and passages await embedding; 0 if no model is available."""
     model = model_state(store.db, env)
     if not (store.persistent and model.is_obtainable):
         return 0

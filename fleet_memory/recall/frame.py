@@ -1,4 +1,4 @@
-"""The frame around what we hand a model. A template would do, but hooks cannot afford Jinja2."""
+"""The tags around text for a model. Not a template, since Jinja2 is too slow for hooks."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _DISPUTED = " (Disputed: a change to it waits for the user's approval.)"
 
 
 def inert(text: str) -> str:
-    """Memory text that cannot close or imitate the frame, ours or the agent's around it."""
+    """Escape memory text so that it cannot close or imitate our frame tags or the agent's."""
 
     def defused(opening: re.Match[str]) -> str:
         following = opening.string[opening.end() : opening.end() + 64].lower()
@@ -31,12 +31,12 @@ def inert(text: str) -> str:
 
 
 def under_a_heading(text: str) -> str:
-    """Text that cannot pass for the start of the pack's next entry."""
+    """Escape lines that could be mistaken for the heading of the pack's next entry."""
     return re.sub(_ENTRY, r"\\", text) if "##" in text else text
 
 
 def warning(memory: Memory) -> str:
-    """Goes with a memory wherever an agent meets it."""
+    """Return the suspect or disputed notice shown with a memory wherever an agent sees it."""
     details = [doubt.detail for doubt in memory.suspect]
     if details[_MOST_DOUBTS:]:
         details[_MOST_DOUBTS:] = [f"and {len(details) - _MOST_DOUBTS} more"]

@@ -11,12 +11,11 @@ from fleet_memory.core.names import name_key
 from fleet_memory.core.text import shorten, storable
 from fleet_memory.recall.passages import ArchiveFilter, Passage
 from fleet_memory.store.conversations import (
-    AUTOMATION,
     Conversation,
     ConversationEntry,
+    ConversationQuery,
     Conversations,
 )
-from fleet_memory.store.database import marks, until
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.store import Store
 from fleet_memory.store.switch_state import saved_settings
@@ -35,13 +34,17 @@ _PAGE_ENTRIES = 60
 class Page(NamedTuple):
     conversation: Conversation
     entries: list[ConversationEntry]
-    """In the order that they were said."""
+    """The page's entries, oldest first."""
     earlier: int | None
-    """What to read before for the page that precedes it, if one does."""
+    """The `before` value that reads the preceding page, or None if there is none."""
 
 
 def project_ids(store: Store, principal: Principal, repository: str) -> list[str]:
-    """An agent sees no excluded project, and repositories that share memory share all this too."""
+    """Return the ids of the projects that `repository` selects ("" stands for no project).
+
+    Excluded projects are hidden from agents. Repositories that share memory also share their
+    conversations and documents.
+    """
     projects = [p for p in store.projects.all() if not (p.excluded and principal.agent)]
     if repository == "*":
         return [project.id for project in projects] + [""]
@@ -65,58 +68,41 @@ class History:
             raise NotAllowed(refusal)
         self._store, self._principal, self._where = store, principal, where
         self._conversations = Conversations(store.archive())
-        is_allowed = saved_settings(store.db).get("history_across_projects")
+        is_allowed = saved_settings(store.db).history_across_projects
         self._is_confined = bool(principal.agent) and not (is_allowed or is_the_users_choice)
         self._hidden = TurnMatcher(
             limited_traces(store, principal.agent) if principal.agent else ()
         )
 
     def latest(self, page: int) -> tuple[list[Conversation], bool]:
-        """And whether more follow."""
-        condition, values = self._visible(self._where)
-        found = self._conversations.where(
-            f"{condition} AND updated BETWEEN ? AND ? ORDER BY updated DESC LIMIT ? OFFSET ?",
-            [*values, *self._span(), PAGE + 1, (max(page, 1) - 1) * PAGE],
+        """Return one page of the newest conversations, and whether more follow."""
+        found = self._conversations.latest(
+            self._visible(self._where), PAGE + 1, (max(page, 1) - 1) * PAGE
         )
         return list(map(self._titled, self._kept(found[:PAGE]))), len(found) > PAGE
 
     def search(
         self, query: str, matches: int, conversations: int, deadline: float | None = None
     ) -> list[Passage]:
-        """The caller's own agent first, and at most a few from each conversation."""
+        """Return matching passages, the caller's own agent first, and a few per conversation."""
         if not query.strip():
             raise InvalidInput("The query is empty. Give some words.")
-        terms, (condition, values) = words.terms(storable(query)), self._visible(self._where)
-        sql = (
-            "SELECT conversation, position, role, at, entries.text FROM entries_words "
-            "CROSS JOIN entries ON number = entries_words.rowid "
-            "CROSS JOIN conversations ON id = conversation "
-            f"WHERE entries_words MATCH ? AND {condition} AND at BETWEEN ? AND ? "
-            "ORDER BY bm25(entries_words) LIMIT ?"
-        )
-        db, given = self._conversations.db, [words.match_any(terms), *values, *self._span()]
-        with until(db.connection, deadline):
-            rows = db.execute(sql, [*given, _CONSIDERED]).fetchall() if terms else []
-        ids = list(dict.fromkeys(row[0] for row in rows))
-        known = {
-            c.id: c for c in self._kept(self._conversations.where(f"id IN ({marks(ids)})", ids))
-        }
+        terms = words.terms(storable(query))
+        rows = self._conversations.search(self._visible(self._where), terms, _CONSIDERED, deadline)
+        stored = filter(None, map(self._conversations.get, {id_ for id_, _ in rows}))
+        known = {each.id: each for each in self._kept(list(stored))}
         found = [
-            Passage("conversation", known[id_].agent, id_, position, role, at, text)
-            for id_, position, role, at, text in rows
+            Passage("conversation", known[id_].agent, id_, *entry)
+            for id_, entry in rows
             if id_ in known
         ]
         found = self._without_hidden(self._own_first(found, terms), matches, conversations)
         return [each._replace(taints=self.taints(known[each.key])) for each in found]
 
     def find(self, given: str) -> Conversation:
-        """By its id or the start of it, in any project that the caller may see."""
-        condition, values = self._visible(
-            ArchiveFilter(repository="*", automation=True, thread=given)
-        )
-        found = (
-            self._kept(self._conversations.where(f"{condition} LIMIT 5", values)) if given else []
-        )
+        """Return the conversation with this id or id prefix, in any project the caller may see."""
+        query = self._visible(ArchiveFilter(repository="*", automation=True, thread=given))
+        found = self._kept(self._conversations.latest(query, 5)) if given else []
         if exact := [each for each in found if each.id == given]:
             return exact[0]
         if not found:
@@ -141,13 +127,13 @@ class History:
         return Page(self._titled(conversation), entries[::-1], earlier)
 
     def around(self, conversation: Conversation, moment: float, characters: int) -> Page:
-        """The page that ends with the turn of that moment."""
+        """Return the page that ends with the turn that was under way at `moment`."""
         return self.read(
             conversation, self._conversations.position_after(conversation.id, moment), characters
         )
 
     def taints(self, conversation: Conversation) -> list[Taint]:
-        """Outside content does not get clean by passing through a conversation."""
+        """Return the outside content that a conversation read, which taints its readers too."""
         readings = Conversations(self._store.archive()).readings_of(conversation)
         return [*readings, *taints_of(self._store.db, [conversation.id])]
 
@@ -157,13 +143,13 @@ class History:
         return self._hidden.redacted(self._conversations, conversation_id, entries)
 
     def _titled(self, conversation: Conversation) -> Conversation:
-        """Its title is the start of its first prompt."""
+        """Hide a conversation's title if its first prompt, which the title quotes, is hidden."""
         first = self._conversations.first_prompt(conversation.id) if self._hidden else None
         is_hidden = first and self.redacted(conversation.id, [first]) != [first]
         return conversation._replace(title=HIDDEN) if is_hidden else conversation
 
     def _without_hidden(self, found: list[Passage], *most: int) -> list[Passage]:
-        """Only those that would be shown are looked at."""
+        """Cap the passages and drop hidden ones, checking only those that would be shown."""
         shown: set[str] = set()
         while unknown := [each for each in _capped(found, *most) if each.id not in shown]:
             for each in unknown:
@@ -175,14 +161,17 @@ class History:
         return _capped(found, *most)
 
     def _own_first(self, found: list[Passage], terms: Sequence[str]) -> list[Passage]:
-        """Unless it has far fewer of the words: one common word must not bury the real match."""
+        """Move passages from the caller's own agent first, unless they match far fewer terms.
+
+        The exception keeps a match on one common word from burying the real match.
+        """
         shares = {each.id: each.share_of(terms) for each in found}
         enough = max(shares.values(), default=0) / 2
         return sorted(
             found, key=lambda p: not (p.source == self._principal.agent and shares[p.id] > enough)
         )
 
-    def _visible(self, where: ArchiveFilter) -> tuple[str, list[object]]:
+    def _visible(self, where: ArchiveFilter) -> ConversationQuery:
         projects = project_ids(
             self._store, self._principal, where.repository or "*" * bool(where.thread)
         )
@@ -191,24 +180,18 @@ class History:
             if where.repository not in ("", "*") and set(projects).isdisjoint(own):
                 raise NotAllowed(CONFINED)
             projects = [each for each in projects if each in own]
-        tests: dict[str, Sequence[object]] = {f"project IN ({marks(projects)})": projects}
-        if not (where.automation or where.thread):
-            tests |= {f"NOT instr(kinds, '\"{kind}\"')": () for kind in AUTOMATION}
-        for test, value in (
-            ("agent = ?", where.source),
-            ("instr(id, ?) = 1", where.thread),
-            ("instr(folder || '/', ?) > 0", where.folder and f"/{where.folder.strip('/')}/"),
-        ):
-            tests |= {test: [storable(value)]} if value else {}
-        return " AND ".join(tests), [value for values in tests.values() for value in values]
-
-    def _span(self) -> tuple[float, float]:
-        return self._where.since or 0, self._where.until or float("inf")
+        automation, span = (
+            where.automation or bool(where.thread),
+            (where.since or 0, where.until or float("inf")),
+        )
+        return ConversationQuery(
+            projects, automation, where.source, where.thread, where.folder, *span
+        )
 
     def _kept(self, found: list[Conversation]) -> list[Conversation]:
-        """A forgotten one is out of sight even if erasing it was interrupted."""
-        gone = "SELECT 1 FROM forgotten_conversations WHERE id = ?"
-        return [each for each in found if not self._store.db.one(gone, (each.id,))]
+        """Filter out forgotten conversations, which remain if their erasure was interrupted."""
+        gone = self._store.derivations.forgotten()
+        return [each for each in found if each.id not in gone]
 
 
 def _capped(found: list[Passage], matches: int, conversations: int) -> list[Passage]:

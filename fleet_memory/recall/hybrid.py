@@ -1,4 +1,4 @@
-"""Fusing what the words and the meaning say into one order."""
+"""Hybrid search: fusing full-text and semantic scores into one ranking."""
 
 import contextlib
 import time
@@ -19,11 +19,11 @@ from fleet_memory.store.store import Store
 _COSINE_WEIGHT = 0.15
 _WORDS_WEIGHT = 0.1
 _BOOST = 0.004
-"""What a pin, frequent use or a recent change adds at most: enough to break a near tie."""
+"""The unit of score added for a pin, frequent use or a recent change: enough for a near tie."""
 _DOUBT = {"wrong": 0.1, "stale": 0.05}
-"""What a verdict takes away: enough to rank it after a rival, not to hide it."""
+"""The penalty for each feedback verdict: enough to rank a memory after a rival, not hide it."""
 _UNEMBEDDED_MATCH = 0.5
-"""Stands in for the token match of a memory that only its words have found, at the best score."""
+"""The least stand-in token match for the top full-text hit, if it is not embedded yet."""
 _QUERY_CHARACTERS = 2_000
 
 
@@ -32,9 +32,9 @@ class Timeouts(NamedTuple):
 
     answer: float
     start: float = 0.0
-    """For one that has yet to start."""
+    """The wait for a worker that has yet to start."""
     embedding: float = 0.0
-    """Of `answer`, for it to embed recent changes first."""
+    """The part of `answer` that the worker may spend embedding recent changes first."""
     wakes: bool = True
 
 
@@ -45,7 +45,7 @@ class ScoredRecord(NamedTuple):
 
 
 class HybridQuery:
-    """One text put to the index and the worker. The worker starts on it at once."""
+    """One query to both the full-text index and the worker, which starts on it at once."""
 
     def __init__(
         self,
@@ -60,7 +60,7 @@ class HybridQuery:
         self._store, self._places, self._filters, self._count = store, places, filters, count
         self._deadline = time.monotonic() + timeout.answer + timeout.start
         self.incomplete_reason = ""
-        """Why the result may lack something, if it may."""
+        """Why the result may be incomplete; empty if it is complete."""
         if len(text) > _QUERY_CHARACTERS:
             text = f"{text[: _QUERY_CHARACTERS // 2]} {text[-_QUERY_CHARACTERS // 2 :]}"
         keys, sequence = [place.key for place in places], store.records.last_sequence()
@@ -88,7 +88,7 @@ class HybridQuery:
             self.incomplete_reason = "the index is still being built"
 
     def offer(self, words: Mapping[int, float]) -> None:
-        """Give the worker the best of these as candidates beside its own. It waits for this."""
+        """Send the best full-text matches to the worker as extra candidates. It waits for this."""
         if self._call:
             best = sorted(words, key=words.__getitem__, reverse=True)[: self._count]
             self._call.tell({number: words[number] for number in best})
@@ -104,7 +104,7 @@ class HybridQuery:
         return answer.close if answer else []
 
     def scores(self, words: Mapping[int, float]) -> list[tuple[float, int, Similarity | None]]:
-        """Score, memory number and closeness, best first."""
+        """Return the fused (score, memory number, similarity) of each candidate, best first."""
         close = {each.number: each for each in self.similarity()}
         top_words = max(words.values(), default=0) or 1
         # The best match by words must not lose to a worse one just for being embedded later.
@@ -130,7 +130,7 @@ class HybridQuery:
 def call_worker(
     store: Store, env: Mapping[str, str], question: SemanticQuery, timeout: Timeouts
 ) -> tuple[SemanticCall | None, str]:
-    """With no call, why that is a shortfall, if it is."""
+    """Start a call to the worker. Return it, or None and the reason ("" if no model is set)."""
     with contextlib.suppress(OSError):
         return SemanticCall(store.home, question, timeout.answer), ""
     model = model_state(store.db, env)
@@ -148,7 +148,7 @@ def call_worker(
 
 
 def apply_boosts(store: Store, candidates: Sequence[ScoredRecord]) -> list[ScoredRecord]:
-    """Best first, once pins, use, recency and feedback have had their small say."""
+    """Adjust the scores slightly for pins, use, recency and feedback, and sort best first."""
     usage = usage_of(store.db, [each.record.memory.id for each in candidates])
     raised = (
         each._replace(score=each.score + _boost(each.record.memory, usage)) for each in candidates

@@ -34,7 +34,7 @@ class Tier(IntEnum):
     PREFERENCE = 2
     POINTED_TO = 3
     OTHER_PREFERENCE = 4
-    """Imported, but the agent's own index had no line for it, so it displaces none that had."""
+    """An imported preference with no line in the agent's index. It displaces none with one."""
     MENTIONED = 5
     OTHER = 6
 
@@ -74,14 +74,14 @@ class Candidate:
     """A memory, with the forms that an index can give it."""
 
     def __init__(self, memory: Memory, entry: IndexEntry | None, order: Rank, file: str = ""):
-        """`file` is its path, for a reader that has none of our tools."""
+        """`file` is the memory's path, shown to a reader that has none of our tools."""
         self.memory, self.entry, self.order, self.file = memory, entry, order, file
         self.tier = order[0]
         self.hint = entry.line if entry else ""
 
     @cached_property
     def text(self) -> str:
-        """All that it says. A description that was made from the body is left out."""
+        """The memory's full text, without a description that was derived from the body."""
         memory, body = self.memory, self.memory.content.plain_body
         is_summary = memory.description.startswith(SUMMARY_START) and (
             SECTION_KEY.search(memory.origin)
@@ -98,7 +98,7 @@ class Candidate:
 
     @cached_property
     def full_line(self) -> str:
-        """The hint and the description, where each says something of its own."""
+        """The index line with both the hint and the description, unless one repeats the other."""
         if not self.hint:
             return self.line
         description = shorten(self.memory.description, _DESCRIPTION_CHARACTERS)
@@ -109,7 +109,7 @@ class Candidate:
 
     @property
     def line_cost(self) -> int:
-        """At most what its pointer took of the agent's own limit."""
+        """The budget that its line costs, capped at what its pointer took in the agent's index."""
         length = utf16_length(self.line) + 1
         is_pointer = self.entry and not self.entry.is_section and self.hint
         return min(length, self.entry.characters or length) if self.entry and is_pointer else length
@@ -119,7 +119,7 @@ class Candidate:
 
 
 def _repeats(text: str, other: str) -> bool:
-    """Whether `other` has the words of `text`, in their order and side by side."""
+    """Return whether `other` contains the words of `text`, consecutively and in order."""
     return all(
         _words(piece.removesuffix("…")) in _words(other[:4_000]) for piece in text.split(HINT_MARK)
     )
@@ -130,14 +130,14 @@ def _words(text: str) -> str:
 
 
 class Layout:
-    """Spends a budget on candidates, which come in their order of rank."""
+    """The allocation of a character budget to candidates, which must be given in rank order."""
 
     def __init__(
         self, candidates: Iterable[Candidate], total: int, budget: int, whole: bool = True
     ):
         """`total` counts all memories. Without `whole`, pinned ones get a line like any other."""
         self.texts: dict[Candidate, str] = {}
-        """The memories that stand under a heading, with all or the start of their text."""
+        """The memories shown under their own heading, each with all or the start of its text."""
         self.lines: dict[Candidate, str] = {}
         self.named: list[Candidate] = []
         self._left = budget
@@ -158,7 +158,7 @@ class Layout:
     def _place(
         self, candidates: Iterator[Candidate], total: int, budget: int, whole: bool
     ) -> Iterator[Candidate]:
-        """Give texts and lines while they fit. Return the candidates that got neither."""
+        """Assign full texts and lines while they fit. Return the candidates that got neither."""
         passed_over: list[Candidate] = []
         name_lengths = 0
         for count, each in enumerate(candidates, 1):
@@ -196,7 +196,7 @@ class Layout:
         self._left = max(self._left - allowance, 0)
 
     def _extend(self, candidate: Candidate) -> None:
-        """Give as much more of its text as there is room for."""
+        """Show as much more of a candidate's text as the remaining budget allows."""
         had = self.texts.get(candidate, "")
         spent = utf16_length(had) + (candidate.line_cost if candidate in self.lines else 0)
         text = _start_of(candidate.text, self._left + spent)
@@ -217,7 +217,7 @@ class Layout:
 
 
 def _start_of(text: str, characters: int) -> str:
-    """Whole lines, as far as they fit."""
+    """Return as many whole lines from the start of `text` as fit in `characters`."""
     if utf16_length(text) <= characters:
         return text
     start = text.encode("utf-16-le")[: 2 * characters + 2].decode("utf-16-le", "ignore")

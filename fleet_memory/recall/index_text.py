@@ -1,4 +1,4 @@
-"""Writing an index's layout as text, in as many parts as an agent's cap on a hook calls for."""
+"""Rendering an index's layout as text, split into parts that fit an agent's cap on a hook."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -13,7 +13,7 @@ _KEPT_TOGETHER = 1_500
 
 
 class Block(NamedTuple):
-    """Lines that belong under one heading, which a later part repeats if they run on into it."""
+    """Lines under one heading. If they continue into another part, the heading is repeated."""
 
     heading: str
     text: str
@@ -50,7 +50,7 @@ def blocks_of(layout: Layout, has_tools: bool) -> Iterator[Block]:
 def parts_of(
     blocks: Sequence[Block], has_tools: bool, cap: float, size: Callable[[str], float]
 ) -> list[str]:
-    """Return the text in frames of at most `cap` each."""
+    """Split the blocks into framed parts, each at most `cap` as measured by `size`."""
     opening = f"{OPEN}Saved memories. {CAUTION}{_TOOLS_HINT if has_tools else ''}\n"
     room = cap - size(opening + CLOSE)
     parts, left = [""], room
@@ -68,7 +68,7 @@ def parts_of(
 
 
 def _within(pieces: Iterable[str], room: float, size: Callable[[str], float]) -> Iterator[str]:
-    """Halve each piece that no part could hold, at a space if there is one."""
+    """Split each piece larger than `room` in halves until it fits, at a space if possible."""
     for piece in pieces:
         if size(piece) <= room or len(piece) < 4:
             yield piece

@@ -16,7 +16,10 @@ from fleet_memory.store.database import Database
 
 
 def obtain_model(db: Database, env: Mapping[str, str]) -> ModelState:
-    """Downloads it if need be, with a progress bar on a terminal. A failure is only recorded."""
+    """Download the model if needed, with a progress bar on a terminal, and return its state.
+
+    A failure is recorded, not raised.
+    """
     state = model_state(db, env)
     if not state.is_obtainable:
         return state

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from fleet_memory.platform.home import expand
 
-DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 TOKENIZER_FILE = "tokenizer.json"
 NETWORK_FILES = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model.onnx")
 
@@ -18,7 +17,7 @@ def is_folder(model: str) -> bool:
 
 
 def hub_cache(env: Mapping[str, str]) -> Path:
-    """The standard Hugging Face cache."""
+    """Return the standard Hugging Face cache folder."""
     hf_home = env.get("HF_HOME") or f"{env.get('XDG_CACHE_HOME') or '~/.cache'}/huggingface"
     return expand(env.get("HF_HUB_CACHE") or f"{hf_home}/hub", env)
 
@@ -29,7 +28,7 @@ def may_download(model: str, env: Mapping[str, str]) -> bool:
 
 
 def network_in(folder: Path) -> Path | None:
-    """The model's ONNX file, if the folder is complete."""
+    """Return the model's ONNX file, or None if the folder lacks it or the tokenizer."""
     found = (folder / name for name in NETWORK_FILES if os.path.isfile(folder / name))
     return next(found, None) if os.path.isfile(folder / TOKENIZER_FILE) else None
 

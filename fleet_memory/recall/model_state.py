@@ -1,4 +1,4 @@
-"""Whether the embedding model can be had. Agents filter the environment, so that is recorded."""
+"""Whether the embedding model is available. It is recorded, as agents filter the environment."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from fleet_memory.core import clock
 from fleet_memory.recall.model_files import find_model, is_folder, may_download, network_in
+from fleet_memory.store import meta
 from fleet_memory.store.database import Database
 from fleet_memory.store.switch_state import saved_settings
 
-_KEY = "embedding"
 _RETRY_AFTER = 10 * clock.MINUTE
 
 
@@ -18,7 +18,7 @@ class ModelState(NamedTuple):
     """Empty if the user has turned search by meaning off."""
     folder: Path | None
     problem: str = ""
-    """Why it cannot be used, nor fetched, just now."""
+    """Why the model can be neither used nor downloaded at present."""
 
     @property
     def is_obtainable(self) -> bool:
@@ -26,8 +26,8 @@ class ModelState(NamedTuple):
 
 
 def model_state(db: Database, env: Mapping[str, str]) -> ModelState:
-    name = saved_settings(db).get("embedding_model", "")
-    known = db.get(_KEY, {})
+    name = saved_settings(db).embedding_model
+    known = db.get(meta.EMBEDDING)
     known = known if known.get("name") == name else {}
     remembered = Path(known["folder"]) if known.get("folder") else None
     folder = remembered if remembered and network_in(remembered) else find_model(name, env)
@@ -46,9 +46,11 @@ def model_state(db: Database, env: Mapping[str, str]) -> ModelState:
 
 def record_model(db: Database, name: str, folder: Path | None, problem: str = "") -> None:
     at = clock.now() if problem else 0
-    db.put(_KEY, {"name": name, "folder": str(folder or ""), "problem": problem, "at": at})
+    db.put(
+        meta.EMBEDDING, {"name": name, "folder": str(folder or ""), "problem": problem, "at": at}
+    )
 
 
 def forget_failure(db: Database) -> None:
-    if db.get(_KEY, {}).get("problem"):
-        db.put(_KEY, {})
+    if db.get(meta.EMBEDDING).get("problem"):
+        db.put(meta.EMBEDDING, {})

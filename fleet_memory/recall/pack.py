@@ -1,10 +1,11 @@
 """The pack: the few memories that matter for one prompt, handed to the agent unasked."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from fleet_memory.core import clock
 from fleet_memory.core.memory import Memory
+from fleet_memory.core.settings import DEFAULT_MODEL, Settings
 from fleet_memory.core.text import shorten, tokens_in
 from fleet_memory.recall.frame import (
     CAUTION,
@@ -15,7 +16,6 @@ from fleet_memory.recall.frame import (
     warning,
 )
 from fleet_memory.recall.hybrid import HybridQuery, ScoredRecord, Timeouts, apply_boosts
-from fleet_memory.recall.model_files import DEFAULT_MODEL
 from fleet_memory.recall.passages import Passage
 from fleet_memory.recall.relevance import Judgement, Prompt
 from fleet_memory.recall.snippets import passage
@@ -38,14 +38,16 @@ class PackLimits(NamedTuple):
     memories: int
     characters: int = 9_000
     passages: tuple[int, int] = (0, 0)
-    """Of documents, and of conversations."""
+    """The most passages to include from documents, and from conversations."""
 
     @classmethod
-    def of(cls, settings: Mapping[str, Any], agent: str | None) -> "PackLimits":
-        own = settings.get("agents", {}).get(agent, {})
+    def of(cls, settings: Settings, agent: str) -> "PackLimits":
         keys = ("pack", "pack_tokens", "pack_memories")
-        enabled, tokens, memories = (settings[k] if own.get(k) is None else own[k] for k in keys)
-        passages = (settings.get("pack_documents", 0), settings.get("pack_conversations", 0))
+        own = settings.of_agent(agent)._asdict()
+        enabled, tokens, memories = (
+            getattr(settings, k) if own[k] is None else own[k] for k in keys
+        )
+        passages = (settings.pack_documents, settings.pack_conversations)
         return cls(enabled, tokens, memories, passages=passages)
 
 
@@ -70,7 +72,7 @@ def give_pack(
     activity: Activity,
     characters: int,
 ) -> str:
-    """A turn's pack, with nothing that the session has had already."""
+    """Build and record a turn's pack, leaving out what the session has already been given."""
     limits = PackLimits.of(saved_settings(store.db), agent)._replace(characters=characters)
     known, whole = activity.in_context(), activity.given_whole()
     pack = pack_for(store, principal, env, prompt, limits, known=known, whole=whole)
@@ -90,7 +92,10 @@ def pack_for(
     known: Collection[str] = (),
     whole: Collection[str] = (),
 ) -> Pack:
-    """`known` are the ids of memories that the model has had, `whole` those in its index."""
+    """Select the memories and passages relevant to a prompt, and return them as a pack.
+
+    `known` are the ids that the model has already seen, `whole` those in full in its index.
+    """
     prompt = Prompt(text)
     places = store.places(principal)
     if not (
@@ -108,7 +113,7 @@ def pack_for(
     unembedded = (
         [n for n in wordy if n not in embedded] if hybrid.incomplete_reason or not close else []
     )
-    english_only = saved_settings(store.db)["embedding_model"] == DEFAULT_MODEL
+    english_only = saved_settings(store.db).embedding_model == DEFAULT_MODEL
     judged = {each.number: each for each in prompt.judge(close, unembedded, english_only)}
     records = store.verified(list(filter(None, map(store.records.numbered, judged))))
     candidates = [

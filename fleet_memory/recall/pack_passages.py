@@ -1,4 +1,4 @@
-"""The passages of documents and conversations that a pack has, if the user wants any."""
+"""Selecting the document and conversation passages for a pack, if the user has enabled them."""
 
 import contextlib
 import sqlite3
@@ -28,7 +28,7 @@ def passages_for(
     timeout: Timeouts,
     known: Collection[str],
 ) -> list[Passage]:
-    """`counts` are of documents and of conversations. Any trouble leaves them out."""
+    """Return passages for a prompt, up to `counts` (documents, conversations). Skip on errors."""
 
     def fitting(found: Sequence[Passage], most: int) -> list[Passage]:
         fits = (

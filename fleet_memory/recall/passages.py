@@ -1,4 +1,4 @@
-"""A passage of a conversation or a document, and what a search for them is narrowed to."""
+"""Passages of conversations and documents, and the filter for searching them."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -36,7 +36,7 @@ class Passage(NamedTuple):
     at: float
     text: str
     taints: Sequence[Taint] = ()
-    """The outside content that whoever reads it has then read."""
+    """The outside sources that a session counts as having read once it reads this passage."""
     cosine: float = 0.0
 
     @property
@@ -50,7 +50,7 @@ class Passage(NamedTuple):
         return f"document {self.key} [{self.source}, {clock.age(self.at)}]"
 
     def excerpt(self, terms: Sequence[str], size: int) -> str:
-        """On one line, from a little before the place that has most of the words."""
+        """Return a one-line excerpt that starts a little before the densest run of `terms`."""
         text = " ".join(self.text.split())
         lowered = text.lower()
         found = [at for term in terms if (at := lowered.find(term[:_STEM])) >= 0]

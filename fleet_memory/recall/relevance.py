@@ -31,7 +31,7 @@ _LAST_LATIN = "\u024f"
 class Judgement(NamedTuple):
     number: int
     margin: float
-    """Over the floor."""
+    """How far the memory's score is above the relevance floor."""
     similarity: Similarity | None
     why: str
 
@@ -51,7 +51,7 @@ class Prompt:
     def look_up(
         self, store: Store, places: Sequence[ScopeRef], unavailable: set[int]
     ) -> dict[int, float]:
-        """Each memory's weight of shared words, the rarer the heavier."""
+        """Score each memory by the words it shares with the prompt, rarer ones weighing more."""
         count = max(store.records.count(places, most=_COUNTED), 1)
         total = 0.0
         for term, (anywhere, in_heading) in store.index.postings(
@@ -73,7 +73,7 @@ class Prompt:
     def judge(
         self, close: Sequence[Similarity], unembedded: Sequence[int], english_only: bool
     ) -> list[Judgement]:
-        """The memories over the floor, best first. `unembedded` are judged by their words."""
+        """Return the memories above the floor, best first. `unembedded` are scored by words."""
         rivals = sorted(map(self._words, self._shared), reverse=True)[1:4]
         rival_words = sum(rivals) / 3
         others = sorted((each.cosine for each in close), reverse=True)[3:]

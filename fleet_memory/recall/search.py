@@ -22,7 +22,7 @@ DEFAULT_LIMIT = 10
 INTERACTIVE = Timeouts(answer=10.0, start=10.0, embedding=5.0)
 _NEAR_TIES = 2
 _RELATED = 0.2
-"""With no word in common and a cosine below this, a memory is no result."""
+"""The cosine below which a memory that shares no word with the query is left out."""
 
 
 class Query(NamedTuple):
@@ -31,9 +31,9 @@ class Query(NamedTuple):
     scope: Scope | None = None
     filters: Filters = Filters()
     places: Sequence[ScopeRef] | None = None
-    """For the owner: these, in place of those that its folder sees."""
+    """For the owner only: the places to search, instead of those visible from the folder."""
     is_being_typed: bool = False
-    """Its last word may be only the start of one."""
+    """Whether the query is still being typed, so that its last word may be a prefix."""
 
 
 class Hit(NamedTuple):
@@ -48,7 +48,7 @@ class Hit(NamedTuple):
 class Results(NamedTuple):
     hits: list[Hit]
     incomplete_reason: str = ""
-    """Why the search could not use all it has, if so. An empty result then proves nothing."""
+    """Why the search was incomplete, if it was. An empty result then proves nothing."""
 
     @property
     def complete(self) -> bool:
@@ -126,7 +126,7 @@ def _begun_word(store: Store, text: str, places: Sequence[ScopeRef]) -> list[str
 def _by_pattern(
     store: Store, principal: Principal, query: Query, places: Sequence[ScopeRef]
 ) -> list[Record]:
-    """Names that fit `*` and `?`."""
+    """Return the records whose names match the query, if it is a pattern with `*` or `?`."""
     pattern = query.text.strip()
     most = -1 if query.filters.narrows else query.limit + 20
     if pattern == "*":
@@ -137,7 +137,7 @@ def _by_pattern(
 
 
 def _usable(store: Store, principal: Principal, query: Query, record: Record) -> Record | None:
-    """As its file has it now, if the caller may see it and asked for its kind."""
+    """Return the record as its file has it now, if the caller may see it and the filters match."""
     for current in store.verified([record]):
         if current.memory.visible_to(principal.agent) and query.filters.admit(current.memory):
             return current

@@ -21,7 +21,10 @@ _TOKENS_TO_MATCH = 2_400
 
 
 class SemanticIndex:
-    """One thread calls `follow` and `embed_next` with a store of its own; any may score."""
+    """The worker's in-memory index of the memories' embeddings.
+
+    One thread calls `follow` and `embed_next` with a store of its own; any thread may score.
+    """
 
     def __init__(self, embedder: Embedder, model: str, reader: Store) -> None:
         self._embedder = embedder
@@ -41,7 +44,7 @@ class SemanticIndex:
         return len(self._backlog)
 
     def follow(self, store: Store) -> None:
-        """Take in the vectors that the index has, and note the memories that lack theirs."""
+        """Load new vectors from the index, and add the memories that lack them to the backlog."""
         vectors = Vectors(store.index)
         store.index.catch_up()
         if (generation := vectors.use_model(self._model)) != self._generation:
@@ -58,7 +61,7 @@ class SemanticIndex:
             self.sequence = entries[-1].head
 
     def embed_next(self, store: Store) -> None:
-        """The newest first: that is the one an agent is about to look for."""
+        """Embed the newest memory in the backlog, as an agent is likeliest to look for it next."""
         number, place = next(reversed(self._backlog.items()))
         if record := store.records.numbered(number):
             chunks = []
@@ -71,7 +74,7 @@ class SemanticIndex:
         del self._backlog[number]
 
     def is_current(self, sequence: int) -> bool:
-        """Whether every memory up to that change is embedded, in the index that is there now."""
+        """Return whether every memory up to change `sequence` is embedded in the current index."""
         with self._lock:
             same_index = self._reader.generation() == self._generation
             return same_index and self.sequence >= sequence and not self._backlog
@@ -91,7 +94,7 @@ class SemanticIndex:
         nearest: list[int],
         words: Mapping[int, float],
     ) -> list[Similarity]:
-        """`words` are the full-text scores, which bring candidates of their own."""
+        """Score a shortlist drawn from `nearest` and from `words`, the full-text scores."""
         top_words = max(words.values(), default=0) or 1
 
         def promise(number: int) -> float:
@@ -117,5 +120,5 @@ class SemanticIndex:
 
 
 def _best_in_body(cosines: list[float]) -> int:
-    """The first chunk is the name and description, unless it is the only one."""
+    """Return the best body chunk's index. Chunk 0 (name, description) counts only if alone."""
     return cosines.index(max(cosines[1:]), 1) if cosines[1:] else 0

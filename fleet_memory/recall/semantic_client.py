@@ -1,6 +1,6 @@
-"""Asking the worker what a text means. Standard library only, and never for long.
+"""The client for the worker's semantic search. Standard library only, and never blocks long.
 
-The worker embeds the question while we look for its words, so a call has two steps.
+The worker embeds the query while we run the full-text search, so a call has two steps.
 """
 
 import _socket  # `socket` itself would add a tenth to a hook's time
@@ -16,7 +16,7 @@ from fleet_memory.platform.home import Home
 
 _LONGEST_ADDRESS = 100
 _GRACE = 0.005
-"""For the worker's last step, if our own work has used up the patience."""
+"""Seconds allowed for the worker's last step, if our own work has used up the timeout."""
 
 
 class SemanticQuery(NamedTuple):
@@ -25,17 +25,17 @@ class SemanticQuery(NamedTuple):
     filters: Filters
     wanted: int
     sequence: int
-    """The last change that the answer should know of."""
+    """The sequence number of the last change that the answer should reflect."""
     timeout: float
     """How long the worker may take to embed recent changes first."""
     texts: Sequence[int] | None = None
-    """Asks of these documents instead. Each answer's `start` is then a passage's position."""
+    """Document texts to search instead of memories. Each `start` is then a passage's position."""
 
 
 class Similarity(NamedTuple):
     number: int
     cosine: float
-    """Of the memory's nearest chunk."""
+    """The cosine similarity of the memory's nearest chunk."""
     token_match: float
     start: int
     end: int
@@ -45,12 +45,12 @@ class Similarity(NamedTuple):
 class SemanticResult(NamedTuple):
     close: list[Similarity]
     incomplete_reason: str
-    """Why it does not cover every memory, if it does not."""
+    """Why the result does not cover every memory; empty if it does."""
 
 
 @contextlib.contextmanager
 def socket_address(home: Home) -> Iterator[str]:
-    """Addresses are short, so a deep home is reached through a link in a private folder."""
+    """Yield the worker's socket path, via a link in a private folder if it would be too long."""
     if len(os.fsencode(home.socket)) <= _LONGEST_ADDRESS:
         yield str(home.socket)
         return
@@ -62,7 +62,7 @@ def socket_address(home: Home) -> Iterator[str]:
 
 
 class SemanticCall:
-    """Raises OSError if no worker listens."""
+    """One query to the worker. Creating it raises OSError if no worker is listening."""
 
     def __init__(self, home: Home, question: SemanticQuery, timeout: float) -> None:
         self._deadline = time.monotonic() + timeout
@@ -81,7 +81,7 @@ class SemanticCall:
             self._send(list(words.items()))
 
     def answer(self) -> SemanticResult | None:
-        """None if it does not come in time."""
+        """Wait for the worker's result and close the call. Return None if it is not in time."""
         deadline, received = max(self._deadline, time.monotonic() + _GRACE), b""
         try:
             while not received.endswith(b"\n"):

@@ -38,7 +38,7 @@ class IndexLimits(NamedTuple):
     characters: int
     """The budget for the memories' own text."""
     cap: float = math.inf
-    """The most that one part may take, with our frame."""
+    """The maximum size of one part, including our frame tags."""
     parts: int = 1
     size: Callable[[str], float] = utf16_length
     """Measures a text against `cap`."""
@@ -51,7 +51,7 @@ def hook_limits(dialect: Dialect, characters: int, parts: int = 1) -> IndexLimit
     cap = dialect.context_cap - _NOTICE_CHARACTERS
 
     def size(text: str) -> float:
-        """Each line counts by whichever of the agent's two caps it strains more."""
+        """Measure a text against the agent's character cap or byte cap, whichever is tighter."""
         share = len(json.dumps(text, ensure_ascii=False).encode())
         return max(utf16_length(text), cap * share / (dialect.context_cap_bytes - _REPLY_BYTES))
 
@@ -59,7 +59,7 @@ def hook_limits(dialect: Dialect, characters: int, parts: int = 1) -> IndexLimit
 
 
 class Pool(NamedTuple):
-    """Candidates in their order of rank, and the number of memories that they stand for."""
+    """Candidates in rank order, and the total number of memories that they were drawn from."""
 
     candidates: Iterable[Candidate]
     total: int
@@ -67,7 +67,7 @@ class Pool(NamedTuple):
 
 class SessionIndex(NamedTuple):
     parts: Sequence[str] = ()
-    """Empty when there is nothing to say."""
+    """The index's text, in parts. Empty when there is nothing to say."""
     layouts: Sequence[Layout] = ()
     is_capped: bool = False
     """Whether the agent's cap, and not the budget, decided what fits."""
@@ -85,7 +85,7 @@ class SessionIndex(NamedTuple):
         return [c.memory.id for each in self.layouts for c in each.texts if each.is_whole(c)]
 
     def record(self, activity: Activity) -> None:
-        """Note that the session was given it."""
+        """Record in the session's activity that it was given this index."""
         if self.parts:
             activity.record(ActivityKind.INDEX, self.memory_ids, tokens_in(self.text))
         if whole := self.whole_ids:
@@ -140,7 +140,10 @@ def pool_of(
 
 
 def _readable_file(store: Store, record: Record) -> str:
-    """The note that it came from, where that still holds: agents may read those unasked."""
+    """Return the memory's source note if unrevised, as agents may read those without asking.
+
+    Otherwise return its file in our store.
+    """
     memory = record.memory
     is_as_imported = memory.revision == 1 and os.path.isfile(memory.origin)
     return memory.origin if is_as_imported else f"{store.home.memories}/{record.path}"
@@ -153,7 +156,7 @@ def arranged(
     whole: bool = True,
     own: tuple[Subagent, Pool] | None = None,
 ) -> SessionIndex:
-    """Lay the pools out, with less and less of the budget until the agent's cap is kept."""
+    """Lay out the pools as an index, shrinking the budgets until it fits the agent's cap."""
     pools = [own[1], shared] if own else [shared]
     capacity = limits.cap * limits.parts
     wanted = [limits.own_characters, limits.characters][-len(pools) :]

@@ -13,7 +13,7 @@ _LEAD = 40
 
 
 def passage(memory: Memory, terms: Sequence[str], near: Similarity | None, size: int) -> str:
-    """The body from its best line on: the one with most of the words, in the nearest chunk."""
+    """Return the body from its best line on: the one with most `terms` in the nearest chunk."""
     body = memory.body
     if len(body) <= size:
         return body.strip()

@@ -17,12 +17,15 @@ _PERFECT = 0.8
 
 
 def token_signs(tokens: Floats) -> bytes:
-    """A bit a dimension is all that is kept of each token."""
+    """Pack token vectors into their sign bits, one per dimension, which is all that is stored."""
     return bytes(np.packbits(tokens > 0, axis=1))
 
 
 def token_matches(query: Floats, texts: Sequence[bytes]) -> list[float]:
-    """For each text's `token_signs`: near 1 if it has every token that tells these texts apart."""
+    """Score each text's `token_signs` against the query's tokens.
+
+    A score is near 1 if the text has every query token that tells these texts apart.
+    """
     dimensions = query.shape[1]
     width = -(-dimensions // 8)
     packed = np.frombuffer(b"".join(texts), np.uint8).reshape(-1, width)

@@ -1,4 +1,4 @@
-"""Every chunk's vector in memory, a byte a dimension, and the search for the nearest."""
+"""An in-memory table of chunk vectors, at one byte per dimension, with nearest-vector search."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ class VectorTable:
         self._places = np.zeros(0, np.int32)
 
     def put(self, number: int, place: str, vectors: bytes) -> None:
-        """A memory's chunks, in their order. With none, it is dropped."""
+        """Replace a memory's chunk vectors, given in order. Empty `vectors` remove the memory."""
         if span := self._rows.pop(number, None):
             self._places[span[0] : span[1]] = _DEAD
         codes = np.frombuffer(vectors, np.int8).reshape(-1, self._dimensions)
@@ -51,7 +51,7 @@ class VectorTable:
     def nearest(
         self, query: Floats, places: Sequence[str], only: Sequence[int] | None, count: int
     ) -> list[int]:
-        """The numbers of the memories whose best chunk is nearest."""
+        """Return the numbers of the `count` memories whose best chunk is nearest to the query."""
         allowed = np.zeros(self._used, bool)
         for place in self._place_ids.keys() & set(places):
             allowed |= self._places[: self._used] == self._place_ids[place]
@@ -68,7 +68,7 @@ class VectorTable:
         return list(dict.fromkeys(self._numbers[best_first].tolist()))[:count]
 
     def cosines(self, query: Floats, numbers: Sequence[int]) -> dict[int, list[float]]:
-        """For each memory that is embedded, of each of its chunks."""
+        """Return the cosine of each chunk, by memory number, for those that are embedded."""
         spans = {number: range(*self._rows[number]) for number in numbers if number in self._rows}
         rows = np.array([row for span in spans.values() for row in span], np.int64)
         scores = iter(self._cosines(rows, query).tolist())
@@ -84,7 +84,7 @@ class VectorTable:
         return np.packbits(bits, axis=1).view(np.uint64)
 
     def _make_room(self, more: int) -> None:
-        """Also drops dead rows, so that edits do not make the table grow."""
+        """Reallocate for `more` rows, dropping dead ones so that edits do not grow the table."""
         alive = np.flatnonzero(self._places[: self._used] != _DEAD)
         capacity = (len(alive) + more) * 5 // 4 + 256
         for name in ("_codes", "_signs", "_lengths", "_numbers", "_places"):

@@ -1,1 +1,1 @@
-"""Memories, their history and index, and all other state. Starts on the standard library."""
+"""Memories, their history and index, and all other state. Opening needs only the stdlib."""

@@ -17,7 +17,7 @@ _KEPT_DAYS = 30
 class ActivityKind(StrEnum):
     INDEX = "index"
     WHOLE = "whole"
-    """Those of an index that it gave in full."""
+    """The memories whose full text the session's index included."""
     PACK = "pack"
     SEARCH = "search"
     READ = "read"
@@ -27,12 +27,12 @@ class ActivityKind(StrEnum):
     HELD = "held"
     TURN = "turn"
     PLANNING = "planning"
-    """Follows the turn that it describes."""
+    """Marks the preceding `TURN` as being in plan mode."""
     COMPACTION = "compaction"
     UNCHANGED = "unchanged"
     """A save of the text that the memory had already."""
     NOTICE = "notice"
-    """The user was told of the changes before it."""
+    """The user was told of the changes recorded before this event."""
 
 
 class ActivityEvent(NamedTuple):
@@ -48,7 +48,7 @@ class Activity:
         self._session = session
 
     def record(self, kind: ActivityKind, memory_ids: Iterable[str] = (), tokens: int = 0) -> None:
-        """Bookkeeping is dropped sooner than make an agent wait."""
+        """Record an event and count the memories' use. Drop it rather than make an agent wait."""
         ids = list(memory_ids)
         with contextlib.suppress(sqlite3.Error), self._db.best_effort():
             self._db.execute(
@@ -72,13 +72,13 @@ class Activity:
         ]
 
     def in_context(self) -> set[str]:
-        """The memories whose text the model has seen since its last compaction."""
+        """Return the ids of the memories whose text the model has seen since compaction."""
         return self._since_compaction(
             ActivityKind.PACK, ActivityKind.READ, ActivityKind.SAVE, ActivityKind.UNCHANGED
         )
 
     def given_whole(self) -> set[str]:
-        """The memories that the model's current index holds in full."""
+        """Return the ids of the memories that the model's current index holds in full."""
         return self._since_compaction(ActivityKind.WHOLE)
 
     def unannounced(self) -> list[ActivityEvent]:
@@ -86,17 +86,17 @@ class Activity:
         return self.events(self._last(ActivityKind.NOTICE))
 
     def has_index(self) -> bool:
-        """Whether the model has been given one since its last compaction."""
+        """Return whether the model has been given a memory index since its last compaction."""
         return self._last(ActivityKind.INDEX) > self._last(ActivityKind.COMPACTION)
 
     def tokens_this_turn(self) -> int:
-        """Zero where no hook tells us of turns."""
+        """Return the tokens recorded in the current turn, or 0 if no hook reports turns."""
         start = self._last(ActivityKind.TURN)
         query = "SELECT total(tokens) FROM activity WHERE session = ? AND sequence > ?"
         return int(self._db.one(query, (self._session, start))) if start else 0
 
     def turn(self) -> int:
-        """Changes with each turn. Zero where no hook tells us of turns."""
+        """Return a number that identifies the current turn, or 0 if no hook reports turns."""
         return self._last(ActivityKind.TURN)
 
     def is_planning(self) -> bool:

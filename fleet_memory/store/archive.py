@@ -1,4 +1,4 @@
-"""`archive.db`: conversations and documents. Apart, so that no save ever waits for their bulk.
+"""`archive.db`: conversations and documents, kept apart so that their bulk never delays a save.
 
 Unlike the index it cannot be rebuilt: agents delete old transcripts, and pasted text has no file.
 """
@@ -110,7 +110,7 @@ def index_words(archive: Database, table: Table, number: int, text: str) -> None
 
 
 def delete_rows(archive: Database, table: Table, condition: str, value: object) -> None:
-    """Their words stay in the file until `erase_deleted` has run."""
+    """Delete matching rows. Their indexed words stay in the file until `erase_deleted` runs."""
     doomed = f"SELECT number FROM {table} WHERE {condition}"
     if archive.one(doomed, (value,)):
         archive.execute(f"DELETE FROM {table}_words WHERE rowid IN ({doomed})", (value,))
@@ -118,7 +118,7 @@ def delete_rows(archive: Database, table: Table, condition: str, value: object) 
 
 
 def erase_deleted(archive: Database) -> bool:
-    """False if a reader still holds on to old pages."""
+    """Erase deleted text from the file. Return False if a reader still holds old pages."""
     for table in ("entries_words", "passages_words"):
         archive.execute(f"INSERT INTO {table} ({table}) VALUES ('optimize')")
     return empty_wal(archive.connection)

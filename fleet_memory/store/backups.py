@@ -33,7 +33,7 @@ def damage_in(path: Path) -> str:
 
 
 def backups_of(home: Home, database: Path) -> list[Path]:
-    """The newest first, by their numbers, which no clock can disturb."""
+    """Return a database's backups, newest first by sequence number rather than by clock."""
     return sorted(home.backups.glob(f"{database.stem}-{'[0-9]' * 8}.db"), reverse=True)
 
 
@@ -44,7 +44,7 @@ def is_archive_lost(home: Home) -> bool:
 
 
 def note_new_archive(home: Home) -> None:
-    """Call before an archive is created, so that it is not taken for the one that was lost."""
+    """Mark a lost archive as lost. Call before creating a new one, so the two are not confused."""
     if is_archive_lost(home):
         _mark_of_loss(home.archive, home).touch(files.PRIVATE_FILE)
 
@@ -61,7 +61,10 @@ def is_backup_due(home: Home, database: Path, every: float) -> bool:
 
 
 def back_up(home: Home, database: Path) -> str:
-    """Return the damage that kept it from replacing a good copy, if any. Hold the purge lock."""
+    """Back up a database and prune old backups. The caller must hold the purge lock.
+
+    Return "" on success. If the database is damaged, keep the old backups and describe the damage.
+    """
     staged = home.backups / f".{database.name}"
     files.stage(staged, b"")
     try:
@@ -89,7 +92,10 @@ def newest_sound_backup(home: Home, database: Path) -> Path | None:
 
 
 def replace_database(home: Home, database: Path, backup: Path | None) -> Path:
-    """Set the file aside, and return where. With no backup, the next use starts a new one."""
+    """Move a database aside, put `backup` in its place, and return where the old file went.
+
+    With no backup, the next use creates a new database.
+    """
     aside, staged = home.backups / f"replaced-{new_id()[:8]}-{database.name}", None
     files.make_folder(home.backups)
     if backup:

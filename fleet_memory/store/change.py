@@ -22,11 +22,11 @@ class Action(StrEnum):
     MERGE = "merge"
     BUILD = "build"
     EXPIRE = "expire"
-    """The purge at the end of the trash's days, which each device does for itself."""
+    """The purge when a memory's time in the trash runs out. Each device does it for itself."""
     SYNC = "sync"
     RESOLVE = "resolve"
     ABSORB = "absorb"
-    """Another device has the same memory under another id. Its text is not forgotten."""
+    """Trash a duplicate of another device's memory, without marking its text as forgotten."""
 
 
 class FileState(NamedTuple):
@@ -36,7 +36,7 @@ class FileState(NamedTuple):
 
 
 class Past(NamedTuple):
-    """What a memory from another home brings along."""
+    """The history of a memory that comes from another store, by sync or in a bundle."""
 
     created: float
     updated: float
@@ -52,16 +52,16 @@ class Change(NamedTuple):
     place: ScopeRef
     content: Content
     memory_id: str = ""
-    """Empty for a new memory."""
+    """The id of the memory to change; empty for a new memory."""
     revision: int | None = None
     """The revision that the caller has seen, if the change depends on it."""
     origin: str = ""
     file: FileState | None = None
-    """The file that already says this, when a hand edit is adopted."""
+    """For an adopted hand edit, the file that already has this content."""
     author: Author | None = None
     """Who is credited, if not the caller: an import's source, or whose change was approved."""
     past: Past | None = None
     revision_id: str = ""
-    """That of a revision which was made on another device."""
+    """The id to give the revision, if it was made on another device."""
     written: float | None = None
     """When the text was written, if that was before now."""

@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 
 from fleet_memory.core import clock, words
 from fleet_memory.core.ids import digest
-from fleet_memory.core.text import shorten
+from fleet_memory.core.text import shorten, storable
 from fleet_memory.store.archive import delete_rows, index_words
-from fleet_memory.store.database import Database
+from fleet_memory.store.database import Database, marks, until
 from fleet_memory.store.taints import Taint
 
 AUTOMATION = ("headless", "subagent")
 PIECES = 10
-"""A long message is kept in at most so many entries, so that it can be read a page at a time."""
+"""The most entries that a long message is split into, so it can be read a page at a time."""
 _TITLE_CHARACTERS = 100
 
 
@@ -27,11 +27,11 @@ class Conversation(NamedTuple):
     project: str = ""
     folder: str = ""
     kinds: tuple[str, ...] = ()
-    """Those of a session, and `delegated`, `read_only`, `older` or `asked` (to be summarised)."""
+    """Session kinds, and any of `delegated`, `read_only`, `older`, `asked` (summary wanted)."""
     parent: str = ""
     readings: tuple[Taint, ...] = ()
     is_witnessed: bool = True
-    """Whether `readings` are all that it read from outside."""
+    """Whether `readings` is a complete list of the outside content that the session read."""
     title: str = ""
     started: float = 0.0
     updated: float = 0.0
@@ -57,25 +57,37 @@ class ConversationEntry(NamedTuple):
         return self._asdict() | {"at": clock.iso(self.at)}
 
 
+class Cursor(NamedTuple):
+    size: int = 0
+    """The file's size when it was last read."""
+    offset: int = 0
+    """The offset at which the last finished turn ends."""
+    has_gap: bool = False
+    """Whether a part was skipped, since it was written while we were not logging."""
+
+
+class ConversationQuery(NamedTuple):
+    """Which conversations to look at."""
+
+    projects: Sequence[str] | None = None
+    """None is all of them."""
+    automation: bool = True
+    agent: str = ""
+    id_prefix: str = ""
+    folder: str = ""
+    since: float = 0
+    until: float = float("inf")
+
+
 class Conversations:
     def __init__(self, archive: Database) -> None:
         self.db = archive
 
     def get(self, conversation_id: str) -> Conversation | None:
-        return next(iter(self.where("id = ?", (conversation_id,))), None)
-
-    def where(self, condition: str, values: Sequence[object] = ()) -> list[Conversation]:
-        rows = self.db.execute(f"SELECT * FROM conversations WHERE {condition}", values)
-        return [
-            each._replace(
-                kinds=tuple(json.loads(row[4])), readings=tuple(map(tuple, json.loads(row[6])))
-            )
-            for row in rows.fetchall()
-            for each in [Conversation._make(row)]
-        ]
+        return next(iter(self._where("id = ?", (conversation_id,))), None)
 
     def readings_of(self, conversation: Conversation) -> list[Taint]:
-        """Return what it read from outside, with what its subagents read for their reports."""
+        """Return the outside content that a conversation read, including its subagents'."""
         pending, seen, readings = list(conversation.readings), {conversation.id}, []
         for kind, name in pending:
             author = self.get(name) if kind == "subagent" and name else None
@@ -92,7 +104,10 @@ class Conversations:
         self.db.execute(f"REPLACE INTO conversations VALUES ({', '.join('?' * len(row))})", row)
 
     def add(self, conversation_id: str, entry: ConversationEntry, identity: str) -> int:
-        """Gives its number, or 0 if it was here before: what is gone or inherited stays out."""
+        """Add an entry and return its number, or 0 if its `identity` was seen before.
+
+        That keeps out entries that were deleted, or inherited from another conversation.
+        """
         if not self.note_as_seen(identity):
             return 0
         query = "INSERT INTO entries VALUES (NULL, ?, ?, ?, ?, ?)"
@@ -110,7 +125,7 @@ class Conversations:
     def before(
         self, conversation_id: str, position: int, most: int, after: int = 0
     ) -> list[ConversationEntry]:
-        """The latest first. `after` is an entry's number."""
+        """Return up to `most` entries before `position`, numbered above `after`, latest first."""
         rows = self.db.execute(
             "SELECT position, role, at, text FROM entries "
             "WHERE conversation = ? AND position < ? AND +number > ? "
@@ -122,7 +137,7 @@ class Conversations:
     def whole_turns(
         self, conversation_id: str, first: int = 0, last: int = 2**62
     ) -> list[ConversationEntry]:
-        """Return the turns that reach from one position to another, and the prompt that follows."""
+        """Return the entries of the whole turns from `first` to `last`, and the next prompt."""
         prompts = "FROM entries WHERE conversation = ?1 AND role = 'user' AND position"
         rows = self.db.execute(
             "SELECT position, role, at, text FROM entries WHERE conversation = ?1 AND position "
@@ -133,7 +148,7 @@ class Conversations:
         return list(map(ConversationEntry._make, rows))
 
     def rewrite(self, conversation_id: str, entry: ConversationEntry) -> None:
-        """Its earlier words stay in the file until `erase_deleted` has run."""
+        """Replace an entry's text. The old words stay in the file until `erase_deleted` runs."""
         query = "SELECT number FROM entries WHERE conversation = ? AND position = ?"
         for number in self.db.column(query, (conversation_id, entry.position)):
             self.db.execute("UPDATE entries SET text = ? WHERE number = ?", (entry.text, number))
@@ -143,24 +158,14 @@ class Conversations:
         title = title_from(first.text if first else "")
         self.db.execute("UPDATE conversations SET title = ? WHERE id = ?", (title, conversation_id))
 
-    def having_any(self, terms: Sequence[str], most: int) -> list[tuple[str, ConversationEntry]]:
-        """Return the entries that best match these words, each with its conversation's id."""
-        query = (
-            "SELECT conversation, position, role, at, entries.text FROM entries_words "
-            "CROSS JOIN entries ON number = entries_words.rowid WHERE entries_words MATCH ? "
-            "ORDER BY bm25(entries_words) LIMIT ?"
-        )
-        rows = self.db.execute(query, (words.match_any(terms), most)) if terms else ()
-        return [(id_, ConversationEntry(*entry)) for id_, *entry in rows]
-
     def note_visits(self, conversation_id: str, position: int, folders: Collection[str]) -> None:
-        """Record where a turn worked besides its own project, in case that is excluded later."""
+        """Record the folders outside its project that a turn used, in case of later exclusion."""
         for folder in folders:
             row = (conversation_id, position, folder)
             self.db.execute("INSERT OR IGNORE INTO visits VALUES (?, ?, ?)", row)
 
     def visits(self) -> dict[str, list[tuple[str, int]]]:
-        """Return the conversations and positions that worked in each such folder."""
+        """Return, for each visited folder, the conversation ids and positions that used it."""
         found: dict[str, list[tuple[str, int]]] = {}
         for id_, position, folder in self.db.execute("SELECT * FROM visits"):
             found.setdefault(folder, []).append((id_, position))
@@ -175,7 +180,7 @@ class Conversations:
         return ConversationEntry._make(row) if row else None
 
     def position_after(self, conversation_id: str, moment: float) -> int | None:
-        """That of the first prompt after a moment, if there is one."""
+        """Return the position of the first prompt after `moment`, or None."""
         position: int | None = self.db.one(
             "SELECT min(position) FROM entries WHERE conversation = ? AND role = 'user' AND at > ?",
             (conversation_id, moment),
@@ -187,3 +192,80 @@ class Conversations:
             delete_rows(self.db, "entries", "conversation = ?", conversation_id)
             self.db.execute("DELETE FROM visits WHERE conversation = ?", (conversation_id,))
             self.db.execute("DELETE FROM conversations WHERE id = ?", (conversation_id,))
+
+    def all(self) -> list[Conversation]:
+        return self._where("1")
+
+    def children(self, parent: str) -> list[Conversation]:
+        return self._where("parent = ?", (parent,))
+
+    def unsummarised(self) -> list[Conversation]:
+        return self._where("last_entry > summarised_entry")
+
+    def touched_before(self, moment: float) -> list[Conversation]:
+        return self._where("touched < ?", (moment,))
+
+    def latest(self, query: ConversationQuery, limit: int, skip: int = 0) -> list[Conversation]:
+        condition, values = _condition(query, "updated")
+        return self._where(f"{condition} ORDER BY updated DESC LIMIT ?, ?", [*values, skip, limit])
+
+    def search(
+        self,
+        query: ConversationQuery,
+        terms: Sequence[str],
+        most: int,
+        deadline: float | None = None,
+    ) -> list[tuple[str, ConversationEntry]]:
+        """Return the entries that best match these words, each with its conversation's id."""
+        condition, values = _condition(query, "at")
+        sql = (
+            "SELECT conversation, position, role, at, entries.text FROM entries_words "
+            "CROSS JOIN entries ON number = entries_words.rowid "
+            "CROSS JOIN conversations ON id = conversation "
+            f"WHERE entries_words MATCH ? AND {condition} ORDER BY bm25(entries_words) LIMIT ?"
+        )
+        with until(self.db.connection, deadline):
+            rows = self.db.execute(sql, [words.match_any(terms), *values, most]) if terms else ()
+            return [(id_, ConversationEntry(*entry)) for id_, *entry in rows]
+
+    def mark_summarised(self, conversation: Conversation) -> None:
+        query = "UPDATE conversations SET summarised_entry = ?, summarised = ? WHERE id = ?"
+        with self.db.transaction():
+            self.db.execute(query, (conversation.last_entry, clock.now(), conversation.id))
+
+    def move_project(self, old: str, new: str) -> None:
+        self.db.execute("UPDATE conversations SET project = ? WHERE project = ?", (new, old))
+
+    def cursor(self, transcript: str) -> Cursor | None:
+        query = "SELECT size, offset, has_gap FROM transcripts WHERE key = ?"
+        return next(map(Cursor._make, self.db.execute(query, (transcript,))), None)
+
+    def put_cursor(self, transcript: str, cursor: Cursor) -> None:
+        self.db.execute("REPLACE INTO transcripts VALUES (?, ?, ?, ?)", (transcript, *cursor))
+
+    def _where(self, condition: str, values: Sequence[object] = ()) -> list[Conversation]:
+        rows = self.db.execute(f"SELECT * FROM conversations WHERE {condition}", values)
+        return [
+            each._replace(
+                kinds=tuple(json.loads(row[4])), readings=tuple(map(tuple, json.loads(row[6])))
+            )
+            for row in rows.fetchall()
+            for each in [Conversation._make(row)]
+        ]
+
+
+def _condition(query: ConversationQuery, time_column: str) -> tuple[str, list[object]]:
+    tests: dict[str, Sequence[object]] = {
+        f"{time_column} BETWEEN ? AND ?": (query.since, query.until)
+    }
+    if query.projects is not None:
+        tests[f"project IN ({marks(query.projects)})"] = query.projects
+    if not query.automation:
+        tests |= {f"NOT instr(kinds, '\"{kind}\"')": () for kind in AUTOMATION}
+    for test, value in (
+        ("agent = ?", query.agent),
+        ("instr(id, ?) = 1", query.id_prefix),
+        ("instr(folder || '/', ?) > 0", query.folder and f"/{query.folder.strip('/')}/"),
+    ):
+        tests |= {test: [storable(value)]} if value else {}
+    return " AND ".join(tests), [value for values in tests.values() for value in values]

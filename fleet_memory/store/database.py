@@ -9,22 +9,27 @@ import sqlite3
 import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from fleet_memory.core.errors import REPAIR, Damaged, StoreUnavailable, is_damage, is_disk_full
 from fleet_memory.platform.files import PRIVATE_FILE
+from fleet_memory.store.meta import Key
 from fleet_memory.store.schema import FUNCTIONS, MIGRATIONS
 
 _BEST_EFFORT_TIMEOUT = 0.05
 _OPENING = 1.0
+T = TypeVar("T")
 
 
 class Copy(sqlite3.Connection):
-    """A database that was read into memory, since its disk has no room to open it as usual."""
+    """An in-memory copy of a database whose disk is too full to open it normally."""
 
 
 def connect(path: Path | None, timeout: float) -> sqlite3.Connection:
-    """With no path, an empty database that leaves no trace."""
+    """Open a database, or an empty in-memory one if `path` is None.
+
+    If the disk is full, return an in-memory copy of the file.
+    """
     try:
         return _connect(path, timeout)
     except (sqlite3.Error, OSError) as error:
@@ -73,7 +78,7 @@ def use_wal(connection: sqlite3.Connection, timeout: float) -> None:
 
 
 def error_name(error: sqlite3.Error) -> str:
-    """SQLite's own name for it; empty for an error that Python's module raised itself."""
+    """Return SQLite's name for the error, or "" if Python's sqlite3 module raised it itself."""
     return getattr(error, "sqlite_errorname", "")
 
 
@@ -82,7 +87,7 @@ def is_busy(error: sqlite3.Error) -> bool:
 
 
 def run_script(connection: sqlite3.Connection, script: str) -> None:
-    """Unlike `executescript`, stays inside the open transaction."""
+    """Execute an SQL script inside the open transaction, which `executescript` would commit."""
     statement = ""
     for piece in script.split(";"):
         if sqlite3.complete_statement(statement := f"{statement}{piece};"):
@@ -91,7 +96,7 @@ def run_script(connection: sqlite3.Connection, script: str) -> None:
 
 
 def empty_wal(connection: sqlite3.Connection) -> bool:
-    """False if a reader still holds on to old pages."""
+    """Checkpoint and truncate the WAL. Return False if a reader still holds old pages."""
     # SQLite skips its busy handler when another checkpoint is under way.
     deadline = time.monotonic() + connection.execute("PRAGMA busy_timeout").fetchone()[0] / 1000
     while connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
@@ -114,7 +119,7 @@ def immediate(connection: sqlite3.Connection) -> Iterator[None]:
 
 @contextlib.contextmanager
 def until(connection: sqlite3.Connection, deadline: float | None) -> Iterator[None]:
-    """Stops a query that runs past the deadline, a `time.monotonic()`, with TimeoutError."""
+    """Abort queries in this block with TimeoutError after `deadline`, a `time.monotonic()`."""
     if deadline is not None:
         connection.set_progress_handler(lambda: time.monotonic() > deadline, 5_000)
     try:
@@ -129,7 +134,7 @@ def until(connection: sqlite3.Connection, deadline: float | None) -> Iterator[No
 
 @contextlib.contextmanager
 def waiting(connection: sqlite3.Connection, seconds: float, usual: float) -> Iterator[None]:
-    """How long to wait for another writer, for this block."""
+    """Set the busy timeout to `seconds` for this block, and to `usual` afterwards."""
     connection.execute(f"PRAGMA busy_timeout = {seconds * 1000:.0f}")
     try:
         yield
@@ -179,7 +184,10 @@ class Database:
 
     @contextlib.contextmanager
     def transaction(self, durable: bool = True) -> Iterator[None]:
-        """Joins an open transaction. One that is not durable may be lost to a power cut."""
+        """Run the block in a write transaction, or in the one that is already open.
+
+        A transaction that is not `durable` may be lost in a power cut.
+        """
         if self.connection.in_transaction:
             yield
             return
@@ -196,7 +204,7 @@ class Database:
 
     @contextlib.contextmanager
     def snapshot(self) -> Iterator[None]:
-        """Reads that agree with one another, and keep no writer waiting."""
+        """Run the block in a read transaction: a consistent view that blocks no writer."""
         self.execute("BEGIN")
         try:
             yield
@@ -205,7 +213,7 @@ class Database:
 
     @contextlib.contextmanager
     def dry_run(self) -> Iterator[None]:
-        """A transaction that is always rolled back."""
+        """Run the block in a write transaction that is always rolled back."""
         self.execute("BEGIN IMMEDIATE")
         try:
             yield
@@ -214,22 +222,28 @@ class Database:
 
     @contextlib.contextmanager
     def best_effort(self) -> Iterator[None]:
-        """A transaction for bookkeeping: not durable, and given up if a writer is in the way."""
+        """Run a non-durable bookkeeping transaction, which fails fast if the database is busy."""
         with (
             waiting(self.connection, _BEST_EFFORT_TIMEOUT, self._timeout),
             self.transaction(durable=False),
         ):
             yield
 
-    def get(self, key: str, default: Any = None) -> Any:
-        saved = self.one("SELECT value FROM meta WHERE key = ?", (key,))
-        return default if saved is None else json.loads(saved)
+    def get(self, key: Key[T]) -> T:
+        saved = self.one("SELECT value FROM meta WHERE key = ? AND value != 'null'", (key.name,))
+        value: T = json.loads(saved or key.default)
+        return value
 
-    def put(self, key: str, value: Any) -> None:
+    def put(self, key: Key[T], value: T | None) -> None:
+        """Store a value; None puts the key back to its default."""
         text = json.dumps(value)
-        if self.one("SELECT value FROM meta WHERE key = ?", (key,)) != text:
+        if self.one("SELECT value FROM meta WHERE key = ?", (key.name,)) != text:
             with self.transaction():
-                self.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", (key, text))
+                self.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", (key.name, text))
+
+    def empty_wal(self) -> bool:
+        """Erase the write-ahead log; return False if a reader still holds on to old pages."""
+        return empty_wal(self.connection)
 
     def _format(self) -> int:
         found = int(self.one("PRAGMA user_version"))

@@ -1,13 +1,16 @@
-"""Sources and their documents in the archive. A text is kept once, however many have it."""
+"""Document sources and their documents in the archive. Identical texts are stored once."""
 
+import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from fleet_memory.core import clock
+from fleet_memory.core import clock, words
 from fleet_memory.core.chunks import spans_of
 from fleet_memory.core.ids import digest, new_id
+from fleet_memory.core.text import storable
+from fleet_memory.store import meta
 from fleet_memory.store.archive import delete_rows, index_words
-from fleet_memory.store.database import Database
+from fleet_memory.store.database import Database, until
 
 LOCAL, PRIVATE, PUBLIC = "local", "private", "public"
 NEVER = -1.0
@@ -46,7 +49,7 @@ class Document(NamedTuple):
     """Its path within the source, or its address."""
     title: str
     stamp: str
-    """Changes when what it was made from does."""
+    """A version marker that changes whenever the document's original does."""
     text: int
     updated: float
 
@@ -71,7 +74,7 @@ class Documents:
         return {document.key: document for document in map(Document._make, rows)}
 
     def put(self, document: Document, whole: str) -> Document:
-        """Its `text` is set here."""
+        """Store a document with the text `whole`. Return it with `text` set to that text's id."""
         passages = [whole[start:end] for start, end in spans_of(whole, _PASSAGE_CHARACTERS)]
         hashed = digest("\0".join(passages))
         text = self.db.one("SELECT number FROM texts WHERE hash = ?", (hashed,))
@@ -90,17 +93,17 @@ class Documents:
         return document._replace(text=text)
 
     def delete(self, source: str, keys: Sequence[str]) -> None:
-        """Also drops every text that no document has any more."""
+        """Delete these documents of a source, and every text that no document uses any more."""
         for key in keys:
             self.db.execute("DELETE FROM documents WHERE source = ? AND key = ?", (source, key))
         unused = "SELECT number FROM texts WHERE number NOT IN (SELECT text FROM documents)"
         for text in self.db.column(unused):
             delete_rows(self.db, "passages", "of_text = ?", text)
             self.db.execute("DELETE FROM texts WHERE number = ?", (text,))
-            self.db.put("generation", new_id())
+            self.db.put(meta.TEXT_GENERATION, new_id())
 
     def counts(self) -> dict[str, int]:
-        """Of each source's documents."""
+        """Return the number of documents in each source, by source name."""
         return dict(self.db.execute("SELECT source, count(*) FROM documents GROUP BY source"))
 
     def passages(self, text: int) -> list[str]:
@@ -111,5 +114,85 @@ class Documents:
         return "".join(self.passages(text))
 
     def unembedded(self, model: str) -> int:
-        condition = "vector IS NULL" if self.db.get("model") == model else "1"
+        condition = "vector IS NULL" if self.db.get(meta.VECTOR_MODEL) == model else "1"
         return int(self.db.one(f"SELECT count(*) FROM passages WHERE {condition}"))
+
+    def delete_source(self, name: str) -> None:
+        self.delete(name, list(self.of(name)))
+        self.db.execute("DELETE FROM sources WHERE name = ?", (name,))
+
+    def note_sync(self, name: str, error: str) -> None:
+        with self.db.transaction():
+            self.db.execute(
+                "UPDATE sources SET synced = ?, error = ? WHERE name = ?",
+                (clock.now(), error, name),
+            )
+
+    def move_sources(self, old_place: str, new_place: str) -> None:
+        self.db.execute("UPDATE sources SET place = ? WHERE place = ?", (new_place, old_place))
+
+    def by_text(
+        self, sources: list[str], since: float, until: float, folder: str
+    ) -> dict[int, Document]:
+        """Return one document for each text of these sources, within a time span and a folder."""
+        rows = self.db.execute(
+            "SELECT * FROM documents WHERE source IN (SELECT value FROM json_each(?)) "
+            "AND updated BETWEEN ? AND ? AND instr('/' || key, ?) > 0",
+            (
+                json.dumps(sources),
+                since,
+                until,
+                f"/{storable(folder).strip('/')}/".replace("//", "/"),
+            ),
+        )
+        return {document.text: document for document in map(Document._make, rows)}
+
+    def search(
+        self, terms: Sequence[str], texts: list[int], most: int, deadline: float
+    ) -> list[tuple[int, int, float]]:
+        """Return the text, position and score of the best passages. May raise TimeoutError."""
+        sql = (
+            "SELECT of_text, position, -bm25(passages_words) AS score FROM passages_words "
+            "CROSS JOIN passages ON number = passages_words.rowid WHERE passages_words MATCH ? "
+            "AND of_text IN (SELECT value FROM json_each(?)) ORDER BY score DESC LIMIT ?"
+        )
+        with until(self.db.connection, deadline):
+            return (
+                self.db.execute(sql, (words.match_any(terms), json.dumps(texts), most)).fetchall()
+                if terms
+                else []
+            )
+
+    def passage(self, text: int, position: int) -> str:
+        return (
+            self.db.one(
+                "SELECT text FROM passages WHERE of_text = ? AND position = ?", (text, position)
+            )
+            or ""
+        )
+
+    def to_embed(self, model: str, most: int) -> list[tuple[int, str]]:
+        """Return the number and text of passages without a vector, dropping another model's."""
+        if self.db.get(meta.VECTOR_MODEL) != model:
+            with self.db.transaction():
+                self.db.execute("UPDATE passages SET vector = NULL")
+                self.db.put(meta.VECTOR_MODEL, model)
+        query = "SELECT number, text FROM passages WHERE vector IS NULL ORDER BY number LIMIT ?"
+        return self.db.execute(query, (most,)).fetchall()
+
+    def put_vectors(self, vectors: Sequence[tuple[bytes, int]]) -> None:
+        with self.db.transaction(durable=False):
+            self.db.connection.executemany(
+                "UPDATE passages SET vector = ? WHERE number = ?", vectors
+            )
+
+    def next_embedded(self, after: int) -> tuple[int, bytes] | None:
+        """Return the next text and its passages' vectors, if all of those are there."""
+        text = self.db.one("SELECT min(number) FROM texts WHERE number > ?", (after,))
+        vectors = self.db.column(
+            "SELECT vector FROM passages WHERE of_text = ? ORDER BY position", (text,)
+        )
+        return (text, b"".join(vectors)) if text and all(vectors) else None
+
+    def has_texts(self) -> bool:
+        return bool(self.db.one("SELECT 1 FROM texts"))

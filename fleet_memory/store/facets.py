@@ -15,13 +15,13 @@ from fleet_memory.store.store import Store
 class Facet(StrEnum):
     SCOPE = "scope"
     PROJECT = "project"
-    """Its values are the keys of places, so a team or a thread is one too."""
+    """Filters by `ScopeRef.key`, so it also covers teams and threads."""
     TYPE = "type"
     TAG = "tag"
     AGENT = "agent"
     SOURCE = "source"
     LINK = "link"
-    """Its values are the name keys of the memories that are linked to."""
+    """Filters by the name key of a memory that is linked to."""
 
 
 _LINKING_TO = """m.id IN (SELECT source FROM links WHERE target IN
@@ -48,7 +48,7 @@ class Selection:
         state: State = State.LIVE,
         among: Collection[str] | None = None,
     ) -> None:
-        """`among` are ids, such as those that a search has found."""
+        """Select the matching memories, only `among` these ids (such as search hits) if given."""
         self._store = store
         self._values = {str(facet): value for facet, value in wanted.items()} | {"state": state}
         # With a few ids to start from, the index of states would only be a detour.
@@ -66,7 +66,7 @@ class Selection:
         return {id_ for (id_,) in self._rows("SELECT id FROM memories m WHERE {}")}
 
     def page(self, start: int, size: int) -> list[Record]:
-        """Pinned first, then the most recently changed."""
+        """Return `size` records from offset `start`: pinned first, then latest changed."""
         order = "ORDER BY m.pinned DESC, m.updated DESC, m.number DESC"
         rows = self._rows(f"SELECT number FROM memories m WHERE {{}} {order} LIMIT {start}, {size}")
         return list(filter(None, (self._store.records.numbered(number) for (number,) in rows)))
@@ -76,7 +76,7 @@ class Selection:
         return [ScopeRef.from_key(key) for (key,) in rows]
 
     def groups(self, facet: Facet) -> dict[str, int]:
-        """Each value's count, the largest first."""
+        """Return the number of memories for each value of a facet, the largest first."""
         counts: dict[str, int] = {}
         for value, count in self._link_counts() if facet is Facet.LINK else self._counts(facet):
             counts[value] = counts.get(value, 0) + count
@@ -112,6 +112,6 @@ class Selection:
 
 
 def name_for_key(store: Store, key: str) -> str:
-    """As a kept memory spells it. A mention of none has only its key."""
+    """Return the name of the live memory with this name key, or the key if there is none."""
     query = "SELECT name FROM memories m JOIN revisions ON sequence = head "
     return store.db.one(f"{query} WHERE name_key = ? AND +state = ?", (key, State.LIVE)) or key

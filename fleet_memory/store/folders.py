@@ -1,4 +1,4 @@
-"""A folder per scope under `memories/`, and the way back from a path to its place."""
+"""Mapping each scope to its folder under `memories/`, and a file's path back to its scope."""
 
 from __future__ import annotations
 

@@ -16,7 +16,7 @@ from fleet_memory.core.permissions import Access
 from fleet_memory.store.database import Database
 
 PREFIX = "fleetmem_"
-"""The secret scan knows it, so that a key cannot end up in a memory."""
+"""The prefix of every issued secret. The secret scan knows it, keeping keys out of memories."""
 SIGN_IN_SECONDS = 10 * clock.MINUTE
 SESSION_SECONDS = 7 * clock.DAY
 _NAME = re.compile(r"\w[\w.-]{0,39}")
@@ -33,7 +33,7 @@ class SecretUse(StrEnum):
     REFRESH = "refresh"
     SIGN_IN = "sign-in"
     SESSION = "session"
-    """The owner's, in the console."""
+    """The owner's login session in the web console."""
 
 
 class Grant(NamedTuple):
@@ -41,13 +41,13 @@ class Grant(NamedTuple):
     kind: GrantKind
     name: str
     access: Access
-    """To the tools; for a device, to the hub."""
+    """The access granted to the tools or, for a device, to the sync hub."""
     conversations: bool
     client: str
     created: float
     last_used: float | None
     trusted: bool = False
-    """Whether its changes to user and team scope land without the user's yes."""
+    """Whether its changes to user and team scope apply without the user's approval."""
 
     def to_json(self) -> dict[str, Any]:
         shown = {
@@ -100,7 +100,7 @@ class Grants:
     def issue(
         self, grant_id: str, use: SecretUse = SecretUse.BEARER, seconds: float | None = None
     ) -> str:
-        """A new secret, in place of the one that the grant had for this use."""
+        """Create and return a secret for a grant, replacing its previous one for this use."""
         secret = PREFIX + secrets.token_hex(24)
         with self._db.transaction():
             self._db.execute(
@@ -127,7 +127,7 @@ class Grants:
             self._db.execute("DELETE FROM grant_secrets WHERE grant_id = ?", (grant.id,))
 
     def sign_in_code(self) -> str:
-        """Whoever can run our commands is the owner."""
+        """Return a new console sign-in code. Whoever can run our commands counts as the owner."""
         return self._issue_to_owner(SecretUse.SIGN_IN, SIGN_IN_SECONDS)
 
     def start_session(self, sign_in_code: str) -> str | None:
@@ -153,15 +153,31 @@ class Grants:
             return grant, self.issue(grant.id)
 
     def spend(self, secret: str, use: SecretUse) -> bool:
-        """True once for each secret."""
+        """Consume a single-use secret, and return whether it was valid."""
         with self._db.transaction():
             is_valid = self._id_for(secret, use) is not None
             if is_valid:
                 self._db.execute("DELETE FROM grant_secrets WHERE hash = ?", (digest(secret),))
         return is_valid
 
+    def oauth_client(self, client_id: str) -> str | None:
+        saved: str | None = self._db.one(
+            "SELECT record FROM oauth_clients WHERE id = ?", (client_id,)
+        )
+        return saved
+
+    def register_oauth_client(self, client_id: str, record: str, most_unused: int) -> None:
+        """Store a client's registration, and drop the oldest of those that have no grant."""
+        with self._db.transaction():
+            self._db.execute("INSERT INTO oauth_clients VALUES (?, ?)", (client_id, record))
+            self._db.execute(
+                "DELETE FROM oauth_clients WHERE id NOT IN (SELECT client FROM grants) "
+                "AND rowid <= (SELECT max(rowid) FROM oauth_clients) - ?",
+                (most_unused,),
+            )
+
     def _issue_to_owner(self, use: SecretUse, seconds: float) -> str:
-        """Several may be valid at once, so each has an id of its own, which no grant has."""
+        """Issue an owner's secret under a new id of no grant, so several can be valid at once."""
         with self._db.transaction():
             query = "DELETE FROM grant_secrets WHERE use = ? AND expires < ?"
             self._db.execute(query, (use, clock.now()))

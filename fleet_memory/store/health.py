@@ -1,13 +1,12 @@
-"""What in the store needs the user."""
+"""Finding the problems in the store that need the user's attention."""
 
 from __future__ import annotations
 
 from fleet_memory.core.attention import Attention
 from fleet_memory.core.text import counted
-from fleet_memory.store.location import COPIED_BACK
+from fleet_memory.store import meta
 from fleet_memory.store.proposals import ProposalKind, Proposals
 from fleet_memory.store.records import State
-from fleet_memory.store.safeguards import REBUILT
 from fleet_memory.store.store import Store
 
 
@@ -32,15 +31,15 @@ def store_attention(store: Store) -> list[Attention]:
     if suggested := Proposals(store.db).count(ProposalKind.TIDY):
         message = f"{counted(suggested, 'tidy-up suggestion')}: `fleet-memory tidy` shows them."
         found.append(Attention("tidy", message))
-    if store.db.get("purge_pending"):
+    if store.db.get(meta.PURGE_PENDING):
         found.append(Attention("purge", "A purge is not finished; every command tries it again."))
-    if store.db.get(REBUILT):
+    if store.db.get(meta.REBUILT):
         message = (
             f"{store.home.state} was lost or emptied, and has been rebuilt from the files. "
             "`fleet-memory doctor --fix` puts a backup back if there is one, and says what is gone."
         )
         found.append(Attention("rebuilt", message))
-    if store.db.get(COPIED_BACK) or any(store.home.root.glob("state*[Cc]onflict*")):
+    if store.db.get(meta.COPIED_BACK) or any(store.home.root.glob("state*[Cc]onflict*")):
         message = (
             f"{store.home.root} is being copied between machines. Each copy overwrites the other's "
             "changes, so an edit may be gone or a forgotten memory back. Give each machine a home "

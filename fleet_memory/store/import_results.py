@@ -1,4 +1,4 @@
-"""What each source's last import did. Written with each batch, so it is true after a kill too."""
+"""The results of each source's last import. Saved with each batch, so they survive a kill."""
 
 from __future__ import annotations
 

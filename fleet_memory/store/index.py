@@ -8,7 +8,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from fleet_memory.core import words
 from fleet_memory.core.errors import is_disk_full
@@ -17,11 +17,9 @@ from fleet_memory.core.frontmatter import FrontMatter
 from fleet_memory.core.memory import Memory, ScopeRef
 from fleet_memory.core.properties import with_parents
 from fleet_memory.platform.files import inode_of
-from fleet_memory.store import database
+from fleet_memory.store import database, meta
 from fleet_memory.store.records import FORGOTTEN, Record
-
-if TYPE_CHECKING:
-    from fleet_memory.store.store import Store
+from fleet_memory.store.tables import Tables
 
 T = TypeVar("T")
 
@@ -68,7 +66,7 @@ class _Outdated(sqlite3.DatabaseError):
 
 
 class Index:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Tables) -> None:
         self._store = store
         self._path = store.home.index if store.persistent else None
         self._connection: sqlite3.Connection | None = None
@@ -80,7 +78,7 @@ class Index:
             self._connection = None
 
     def catch_up(self, deadline: float | None = None) -> bool:
-        """False if the deadline, a `time.monotonic()`, came first."""
+        """Index new revisions. Return False if `deadline`, a `time.monotonic()`, came first."""
         return self.use(lambda connection: self._catch_up(connection, deadline))
 
     def matches(
@@ -91,7 +89,7 @@ class Index:
         limit: int,
         deadline: float | None = None,
     ) -> dict[int, float]:
-        """Memory numbers with their BM25 scores, best first. May raise TimeoutError."""
+        """Return BM25 scores by memory number, best first. Raise TimeoutError at `deadline`."""
         keys = [place.key for place in places]
         narrowing = f"AND {FILTER_SQL}" if filters.narrows else ""
         query = (
@@ -138,7 +136,10 @@ class Index:
         return self.use(run)
 
     def erase_deleted(self) -> bool:
-        """FTS5 keeps deleted words until its segments merge, and the WAL until it is emptied."""
+        """Erase deleted words from the index file, and return whether that succeeded.
+
+        FTS5 keeps them until its segments merge, and the WAL until it is emptied.
+        """
 
         def erase(connection: sqlite3.Connection) -> bool:
             if self._store.persistent and (not self._path or isinstance(connection, database.Copy)):
@@ -150,7 +151,7 @@ class Index:
         return self.use(erase)
 
     def use(self, work: Callable[[sqlite3.Connection], T]) -> T:
-        """Runs `work`, again on a new index if this one is damaged or outdated."""
+        """Return `work(connection)`, retrying on a new index if this is damaged or outdated."""
         try:
             return work(self._connected())
         except sqlite3.DatabaseError as error:
@@ -164,7 +165,7 @@ class Index:
             return work(self._connected())
 
     def discard(self) -> None:
-        """It is built anew at its next use."""
+        """Close and delete the index. It is rebuilt at its next use."""
         self.close()
         self._delete()
 
@@ -177,7 +178,7 @@ class Index:
         connection = self._connection = database.connect(self._path, self._store.timeout)
         self._inode = self._inode_on_disk()
         connection.execute("PRAGMA synchronous = NORMAL")
-        store_id = self._store.db.get("store_id")
+        store_id = self._store.db.get(meta.STORE_ID)
         if not _version(connection):
             database.use_wal(connection, self._store.timeout)
             with database.immediate(connection):
@@ -220,7 +221,7 @@ class Index:
 
 
 def _replace(connection: sqlite3.Connection, record: Record) -> None:
-    """A forgotten memory keeps an empty entry, from which the worker learns to drop it."""
+    """Update a memory's entry. A forgotten one's is left empty, telling the worker to drop it."""
     number, memory = record.number, record.memory
     forgotten = record.state in FORGOTTEN
     fingerprint = "" if forgotten else memory.content.note_hash[:16]
@@ -245,7 +246,11 @@ def _replace(connection: sqlite3.Connection, record: Record) -> None:
 
 
 def _searched_texts(memory: Memory) -> tuple[str, str, str]:
-    """A title and aliases count as the name does, and tags as the description does."""
+    """Return the name, description and body to index.
+
+    The title and aliases are added to the name, the tags to the description, and all properties to
+    the body.
+    """
     if not memory.properties:
         return memory.name, memory.description, memory.body
     front = FrontMatter(memory.properties)

@@ -37,10 +37,11 @@ Row = tuple[int, str, bool, str, bool, float, int, float]
 def index_candidates(
     db: Database, places: Sequence[ScopeRef], viewer: str | None, own: bool, most: int
 ) -> tuple[list[Row], int]:
-    """Return the facts of the candidates, and the number of all memories offered to `viewer`.
+    """Return ranking data for the candidates, and the number of memories offered to `viewer`.
 
-    Each way of being important gives up to `most` in each place. With `own`, only the memories
-    that are limited to `viewer` count.
+    Each criterion (pinned, recent, preference, recently used) gives up to `most` in each scope, and
+    all in an agent's own index are added. With `own`, only the memories that are limited to
+    `viewer` count.
     """
     test = _OWN if own else OFFERED
     numbers, total = set(), 0

@@ -1,4 +1,4 @@
-"""What an agent's own index, such as MEMORY.md, put before its model about each memory."""
+"""How each imported memory was listed in an agent's own index file, such as MEMORY.md."""
 
 import json
 import re
@@ -10,9 +10,7 @@ from fleet_memory.core.memory import Memory, ScopeRef
 from fleet_memory.store.database import Database
 
 HINT_MARK = " — "
-"""Stands between a pointer's title and its hint."""
-TO_ADOPT = "indexes_to_adopt"
-"""The key of the `[source, folder]` pairs that were imported before these entries were kept."""
+"""Separates the title from the hint in an index line that points to a note."""
 
 
 class IndexEntry(NamedTuple):
@@ -24,11 +22,11 @@ class IndexEntry(NamedTuple):
     heading: str = ""
     """The headings that it stood under."""
     line: str = ""
-    """A pointer's title and hint, which often say what the note's description does not."""
+    """The title and hint of the line pointing to the note, which often add to its description."""
     characters: int = 0
     """A pointer's length, or the loaded part of a section that the agent's limit cut; else 0."""
     dropped: str = ""
-    """The hash of a `line` that a correction of the memory made doubtful."""
+    """The hash of a `line` that was dropped because a correction may have made it wrong."""
 
     def without_line(self) -> "IndexEntry":
         return self._replace(line="", dropped=digest(self.line))
@@ -46,7 +44,7 @@ class IndexEntries:
         return self._select("folder = ?", folder)
 
     def sources(self, places: Sequence[ScopeRef]) -> set[str]:
-        """Return the agents whose own indexes told of memories in these places."""
+        """Return the agents whose own indexes listed memories in these scopes."""
         query = (
             "SELECT DISTINCT e.source FROM index_entries e CROSS JOIN memories m "
             "ON m.id = memory_id WHERE +place IN (SELECT value FROM json_each(?))"
@@ -66,7 +64,7 @@ class IndexEntries:
         self._db.execute(query, (new_id, old_id))
 
     def follow(self, before: Memory, after: Memory) -> None:
-        """Drop a hint that may repeat what this change has corrected."""
+        """Drop the memory's stored index lines if they may repeat what this change corrected."""
         query = "SELECT DISTINCT line FROM index_entries WHERE memory_id = ? AND line != ''"
         for line in self._db.column(query, (after.id,)):
             old, new = (_words(f"{each.description} {each.body}") for each in (before, after))
@@ -86,5 +84,5 @@ class IndexEntries:
 
 
 def _words(text: str) -> set[str]:
-    """Numbers, words of some length, and the characters of scripts without spaces."""
+    """Return the text's numbers, words of four or more letters, and CJK characters."""
     return set(re.findall(r"[\u2e80-\ud7ff]|\d+|[^\W\d\u2e80-\ud7ff]{4,}", text.casefold()))

@@ -1,4 +1,4 @@
-"""The embeddings in `index.db`. They go when a memory's text changes or is forgotten."""
+"""The embeddings in `index.db`. They are deleted when a memory's text changes or is forgotten."""
 
 from __future__ import annotations
 
@@ -26,9 +26,9 @@ class VectorEntry(NamedTuple):
     number: int
     head: int
     place: str
-    """Empty if the memory was forgotten."""
+    """The `ScopeRef.key` of the memory's scope; empty if the memory was forgotten."""
     vectors: bytes
-    """Of all its chunks; empty until it is embedded."""
+    """The concatenated vectors of all the memory's chunks; empty until it is embedded."""
 
 
 class Vectors:
@@ -36,7 +36,10 @@ class Vectors:
         self._index = index
 
     def use_model(self, model: str) -> str:
-        """Drops another model's vectors. Gives an id that changes whenever all vectors went."""
+        """Switch to this embedding model, dropping any other model's vectors.
+
+        Return the generation, an id that changes whenever all vectors are dropped.
+        """
 
         def switch(connection: sqlite3.Connection) -> None:
             with database.immediate(connection):
@@ -75,7 +78,7 @@ class Vectors:
         )
 
     def save(self, record: Record, chunks: Sequence[StoredChunk]) -> bool:
-        """False if the memory has changed meanwhile."""
+        """Store a memory's chunks. Return False, storing nothing, if it has changed meanwhile."""
 
         def write(connection: sqlite3.Connection) -> bool:
             with database.immediate(connection):
@@ -92,7 +95,7 @@ class Vectors:
         return self._index.use(write)
 
     def chunks(self, wanted: Sequence[tuple[int, int]]) -> list[list[StoredChunk]]:
-        """For each memory number and position: its first chunk, and the one at that position."""
+        """Return the first chunk and the chunk at `position` for each `(number, position)`."""
         query = (
             "SELECT start, end, vector, tokens FROM chunks "
             "WHERE number = ? AND position IN (0, ?) ORDER BY position"

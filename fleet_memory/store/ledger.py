@@ -1,4 +1,4 @@
-"""When each note outside the store last agreed with its memory. Hashes only, never text."""
+"""The state in which each external note last matched its memory. Hashes only, never text."""
 
 import re
 from typing import NamedTuple
@@ -7,7 +7,7 @@ from fleet_memory.store.database import Database
 from fleet_memory.store.index_entries import IndexEntries
 
 SECTION_KEY = re.compile(r"#[0-9a-f]{12}$")
-"""How the key of a part of a file ends. It is a hash, since a heading is text too."""
+"""Matches the suffix in a file section's key. It is a hash, so no heading text is stored."""
 
 
 class TransferBase(NamedTuple):
@@ -21,7 +21,7 @@ class TransferBase(NamedTuple):
     ours: bool
     """Whether we created the file."""
     ties: str = ""
-    """The pin and the links that the note had then."""
+    """The note's pin and links at the last transfer, serialised."""
 
 
 class Ledger:

@@ -1,4 +1,4 @@
-"""Noticing that the home was moved or copied, and following the user's folders there."""
+"""Detecting that the home was moved or copied, and updating the stored paths to match."""
 
 from __future__ import annotations
 
@@ -7,22 +7,17 @@ import json
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from fleet_memory.core.errors import is_damage, tolerating
 from fleet_memory.core.ids import digest
 from fleet_memory.core.text import storable
 from fleet_memory.platform import files
+from fleet_memory.store import meta
 from fleet_memory.store.database import Database
+from fleet_memory.store.meta import Key
+from fleet_memory.store.tables import Tables
 
-if TYPE_CHECKING:
-    from fleet_memory.store.store import Store
-
-COPIED_BACK = "copied_back"
-"""Set once the home has returned from a copy of itself elsewhere."""
-MOVED = "moved"
-"""Set after a move, until the user has been told which projects were not found."""
-_KEY = "location"
 _KEPT_VISITS = 10
 _PATHS = {
     "ledger": ("key", "folder"),
@@ -42,15 +37,15 @@ _PATHS_IN_THE_ARCHIVE: dict[str, tuple[str, ...]] = {
 Moving = Callable[[str], str]
 
 
-def follow_location(store: Store) -> None:
+def follow_location(store: Tables) -> None:
     home, db = store.home, store.db
     if home.user_home is None:
         return
     here = {"root": storable(home.root), "inode": files.inode_of(home.root)}
-    if here.items() <= db.get(_KEY, {}).items():
+    if here.items() <= db.get(meta.LOCATION).items():
         return
     with db.transaction():
-        before = db.get(_KEY, {})
+        before = db.get(meta.LOCATION)
         homes = [storable(home.user_home), storable(os.path.realpath(home.user_home))]
         if before and _went_along(before, str(here["root"]), homes[0]):
             _relocate(store, _moving(dict(zip(before["homes"], homes, strict=True))))
@@ -58,9 +53,9 @@ def follow_location(store: Store) -> None:
         # One folder that is mounted in two places, or renamed, is no copy.
         if before.get("inode") != here["inode"] and visits[-1:] != [place]:
             if place in visits:
-                db.put(COPIED_BACK, True)
+                db.put(meta.COPIED_BACK, True)
             visits = [*visits[-_KEPT_VISITS:], place]
-        db.put(_KEY, here | {"homes": homes, "visits": visits})
+        db.put(meta.LOCATION, here | {"homes": homes, "visits": visits})
 
 
 def _place(root: Path) -> str:
@@ -69,14 +64,14 @@ def _place(root: Path) -> str:
 
 
 def _went_along(before: dict[str, Any], root: str, user_home: str) -> bool:
-    """Whether our home has the same place as before, in another home of the user's."""
+    """Return whether our home is at the same relative path under a different user home."""
     inside = before["root"].removeprefix(before["homes"][0] + "/")
     return user_home != before["homes"][0] and root == f"{user_home}/{inside}"
 
 
 def _moving(prefixes: dict[str, str]) -> Moving:
     def moved(text: str) -> str:
-        """`text` is a path, or a name, a colon and a path."""
+        """Replace the old prefix in `text`, which is a path or `name:path`."""
         name, slash, rest = text.partition("/")
         for old, new in prefixes.items() if name[-1:] in ("", ":") else ():
             if f"{slash}{rest}/".startswith(f"{old}/"):
@@ -86,7 +81,7 @@ def _moving(prefixes: dict[str, str]) -> Moving:
     return moved
 
 
-def _relocate(store: Store, moved: Moving) -> None:
+def _relocate(store: Tables, moved: Moving) -> None:
     db = store.db
     store.projects.relocate(moved)
     _move_columns(db, _PATHS, moved)
@@ -94,10 +89,11 @@ def _relocate(store: Store, moved: Moving) -> None:
         for number, record in db.execute(f"SELECT rowid, record FROM {table}").fetchall():
             rewritten = json.dumps(rewrite(json.loads(record), moved))
             db.execute(f"UPDATE {table} SET record = ? WHERE rowid = ?", (rewritten, number))
-    for key in ("logged_since", "console_folder", "indexes_to_adopt"):
+    keys: list[Key[Any]] = [meta.LOGGED_SINCE, meta.CONSOLE_FOLDER, meta.INDEXES_TO_ADOPT]
+    for key in keys:
         if saved := db.get(key):
             db.put(key, _each_path(saved, moved))
-    db.put(MOVED, True)
+    db.put(meta.MOVED, True)
     with tolerating(is_damage), contextlib.suppress(OSError), store.archive().transaction():
         _move_columns(store.archive(), _PATHS_IN_THE_ARCHIVE, moved)
 
@@ -117,7 +113,7 @@ def _each_path(value: Any, moved: Moving) -> Any:
 
 
 def _undo_record(record: dict[str, Any], moved: Moving) -> dict[str, Any]:
-    """The config file's own text stays as it is, whatever paths it names."""
+    """Return an undo record with its paths moved. Saved config text is left unchanged."""
     paths = {key: record[key] for key in ("target", "owners", "made_folders", "lock")}
     previous = record["previous"] and _undo_record(json.loads(record["previous"]), moved)
     return record | dict(_each_path(paths, moved), previous=previous and json.dumps(previous))

@@ -1,4 +1,4 @@
-"""Why memories are suspect. A mark is no revision: it is this device's view of a memory."""
+"""Marks that flag memories as suspect. They are local to this device and make no revision."""
 
 import contextlib
 import json
@@ -11,7 +11,7 @@ from fleet_memory.core.names import name_key
 from fleet_memory.store.database import Database
 
 VERDICTS = ("stale", "wrong")
-"""The kinds that agents give. All others are lint's."""
+"""The kinds of mark that agents can set. All other kinds come from lint."""
 DANGLING_LINK = "dangling_link"
 
 
@@ -50,11 +50,11 @@ class Marks:
             )
 
     def dismiss(self, memory_id: str) -> None:
-        """They are kept out of sight, so that the worker does not make them again."""
+        """Hide a memory's marks. They are kept, so that the worker does not create them again."""
         self._db.execute("UPDATE marks SET dismissed = 1 WHERE memory_id = ?", (memory_id,))
 
     def sightings(self, memory: Memory) -> dict[str, bool]:
-        """Return which of its references the working copy had when this text was saved."""
+        """Return which of the memory's references existed in the working copy when it was saved."""
         saved = self._db.one("SELECT record FROM sightings WHERE memory_id = ?", (memory.id,))
         text_hash, found = json.loads(saved) if saved else ("", {})
         return dict(found) if text_hash == memory.content.text_hash else {}
@@ -66,7 +66,7 @@ class Marks:
 
     def follow(self, before: Memory | None, after: Memory, is_kept: bool) -> None:
         """Drop the marks whose cause this change has removed."""
-        if not self._db.one("SELECT 1 FROM marks"):
+        if not self.exist():
             return
         rewritten = not before or before.content.note_hash != after.content.note_hash
         if rewritten or not is_kept or (before and before.agents != after.agents):
@@ -80,3 +80,14 @@ class Marks:
             rows = self._db.execute("SELECT * FROM marks WHERE kind = ?", (DANGLING_LINK,))
             names = (name_key(after.name), after.id)
             self.drop([m for m in map(Mark._make, rows.fetchall()) if name_key(m.subject) in names])
+
+    def exist(self) -> bool:
+        return bool(self._db.one("SELECT 1 FROM marks"))
+
+    def was_tidied(self, case: str) -> bool:
+        """Return whether the model has been asked about the tidy-up case with this hash."""
+        return bool(self._db.one("SELECT 1 FROM tidied_cases WHERE hash = ?", (case,)))
+
+    def note_tidied(self, case: str) -> None:
+        with self._db.transaction():
+            self._db.execute("INSERT OR IGNORE INTO tidied_cases VALUES (?)", (case,))

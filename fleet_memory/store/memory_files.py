@@ -25,7 +25,7 @@ class ParsedFile(NamedTuple):
 
 
 def render(memory: Memory, earlier: bytes | None = None, earlier_properties: str = "") -> bytes:
-    """The comments and the order of the `earlier` file stay."""
+    """Return a memory's file content, keeping the `earlier` file's comments and key order."""
     front = frontmatter.split(decode(earlier))[0] if earlier else FrontMatter()
     fields: dict[str, Any] = {
         "id": memory.id,
@@ -71,7 +71,7 @@ def read(path: Path) -> bytes:
 
 
 def hash_on_disk(path: Path) -> str:
-    """Empty for a missing file; for one that cannot be read, a value that no content has."""
+    """Return a file's hash, "" if it is missing, or "unreadable" if it cannot be read."""
     try:
         return digest(read(path))
     except (FileNotFoundError, NotADirectoryError):

@@ -1,7 +1,7 @@
-"""File writes that the database has promised and the disk has yet to see.
+"""A journal of file writes that are committed in the database but not yet on disk.
 
-A change stages its file, commits, and only then renames. What the file must become is part of
-the commit, so whoever comes after a crash finishes the job and never mistakes the old file for a
+A change stages its file, commits, and only then renames. The file's new content is part of the
+commit, so the next process after a crash finishes the job and never mistakes the old file for a
 hand edit, nor a missing one for a deletion.
 """
 
@@ -33,7 +33,10 @@ class PendingFiles:
         return bool(self._db.one("SELECT 1 FROM pending_files WHERE path = ?", (path,)))
 
     def write(self, path: str, data: bytes) -> str:
-        """Stage the bytes, so that a full disk fails the change whole. Gives their signature."""
+        """Record a pending write and stage its bytes. Return the staged file's signature.
+
+        Staging comes before the commit, so that a full disk fails the whole change.
+        """
         self._promise(path, data)
         staged = self._staged[path] = files.fresh_staged_path(self._root / path)
         files.stage(staged, data)
@@ -44,7 +47,7 @@ class PendingFiles:
         self._promise(path, None)
 
     def finish(self) -> None:
-        """Carry out every promise. One that the disk refuses stays, and is tried again."""
+        """Apply all pending writes and removals. One that fails is kept for the next attempt."""
         rows = self._db.execute("SELECT path, replaces, data FROM pending_files").fetchall()
         done = []
         for path, replaces, data in rows:

@@ -12,20 +12,20 @@ class Principal(NamedTuple):
 
     checkout: Checkout | None = None
     agent: str | None = None
-    """None is the owner, who sees every memory."""
+    """The calling agent's name, or None for the owner, who sees every memory."""
     session: str = ""
     thread: str = ""
     limit: Permissions = Permissions()
     hold: str = ""
-    """Why its changes must wait for the user's yes, if they must."""
+    """Why this caller's changes must wait for the user's approval; empty if they need not."""
     check: str = ""
-    """For `Author.check`."""
+    """The value to record as `Author.check` on this caller's changes."""
     place: ScopeRef | None = None
-    """Where the owner works who has no checkout, and has picked a place instead."""
+    """The scope that the owner has picked to work in, when there is no checkout."""
     sources: tuple[tuple[str, str], ...] = ()
-    """The setting and the entry that would trust each source for which its changes are held."""
+    """For each untrusted source behind `hold`, the `(setting, entry)` that would trust it."""
     is_attended: bool = False
-    """Whether a person is known to be in its conversation."""
+    """Whether a person is known to take part in the caller's conversation."""
     subagent: Subagent | None = None
 
     @property

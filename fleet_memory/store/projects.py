@@ -21,9 +21,9 @@ class Project(NamedTuple):
     id: str
     name: str
     folder: str
-    """Its folder's name under `memories/projects`."""
+    """The name of the project's folder under `memories/projects`."""
     bound_to: str = ""
-    """The id of the shared project that takes its new memories."""
+    """The id of the shared project that receives this project's new memories, if any."""
     excluded: int = False
     """True if the user excluded it, or `INSIDE_AN_EXCLUDED`."""
 
@@ -31,7 +31,7 @@ class Project(NamedTuple):
 class Alias(NamedTuple):
     text: str
     remote: str = ""
-    """For a folder, the remote that it had."""
+    """For a folder alias, the git remote that the folder had when it was recorded."""
 
 
 class Projects:
@@ -43,26 +43,26 @@ class Projects:
         return self.with_shared(self.own(checkout))
 
     def readable_from(self, checkout: Checkout) -> list[str]:
-        """Like `find`, and in a submodule also those of the repositories around it."""
+        """Return the ids from `find`, plus those of the superprojects if this is a submodule."""
         above = checkout.superproject
         return list(
             dict.fromkeys([*self.find(checkout), *(self.readable_from(above) if above else ())])
         )
 
     def with_shared(self, project_ids: Sequence[str]) -> list[str]:
-        """These, then the shared projects that they are bound to."""
+        """Return these project ids, then those of the shared projects they are bound to."""
         return list(dict.fromkeys([*project_ids, *self._shared_by(project_ids)]))
 
     def register(self, checkout: Checkout) -> list[str]:
-        """Like `find`, but made if need be, and starting with the one that takes new memories."""
+        """Like `find`, but create the project if needed. The first id takes new memories."""
         own = self.register_own(checkout)
         return list(dict.fromkeys([*self._shared_by(own), *own]))
 
     def own(self, checkout: Checkout) -> list[str]:
-        """The checkout's own project.
+        """Return the ids of the checkout's own projects, without shared ones.
 
-        There are several once a checkout with memories of its own is given a remote that
-        already has some.
+        There are several once a checkout with memories of its own is given a remote that already
+        has some.
         """
         remote = storable(checkout.remote)
         by_remote = self._named(_remote_alias(remote)) if remote else []
@@ -70,7 +70,7 @@ class Projects:
         return list(dict.fromkeys(found or self._moved_here(checkout)))
 
     def register_own(self, checkout: Checkout) -> list[str]:
-        """Like `own`, but makes the project if need be and records today's aliases."""
+        """Like `own`, but create the project if needed and record its current aliases."""
         remote = storable(checkout.remote)
         folder_alias = _FOLDER + storable(checkout.root)
         found = self.own(checkout)
@@ -98,7 +98,10 @@ class Projects:
             self.register_own(checkout)
 
     def is_excluded(self, checkout: Checkout | None) -> bool:
-        """An exclusion covers all that lies inside: folders, repositories and submodules."""
+        """Return whether the checkout's project is excluded, or lies inside one that is.
+
+        An exclusion covers all folders, repositories and submodules inside it.
+        """
         excluded = set(self._db.column("SELECT id FROM projects WHERE excluded"))
         if not (excluded and checkout):
             return False
@@ -110,7 +113,7 @@ class Projects:
         return bool(self._excluded()) and self.is_excluded(find_checkout(Path(folder)))
 
     def shared(self, name: str) -> str:
-        """The id of the project that repositories share under this name, made if need be."""
+        """Return the id of the shared project with this name, creating it if needed."""
         with self._db.transaction():
             alias = _SHARED + shared_key(name)
             project_id = next(iter(self._named(alias)), "") or self.create(name)
@@ -121,7 +124,7 @@ class Projects:
         return bool(self._alias_values(project_id, _SHARED))
 
     def working_copies(self, project_id: str) -> list[Path]:
-        """Those that it was used from, gone or not."""
+        """Return the folders that a project was used from, including any that are now gone."""
         folders = map(Path, self._alias_values(project_id, _FOLDER))
         return [folder for folder in folders if not is_only_a_remote(folder)]
 
@@ -133,7 +136,7 @@ class Projects:
         return [Alias(*row) for row in self._db.execute(query, (project_id,))]
 
     def known_by(self, aliases: Sequence[Alias]) -> str | None:
-        """The project that another home's aliases mean here. A remote says more than a folder."""
+        """Return the id of the project that matches another store's aliases, remotes first."""
         query = (
             "SELECT project_id FROM project_aliases WHERE alias = ?1 "
             "AND (?2 = '' OR remote IN ('', ?2)) ORDER BY rowid"
@@ -154,7 +157,7 @@ class Projects:
         )
 
     def folders(self) -> list[Path]:
-        """Every working copy that a project was ever used from, gone or not."""
+        """Return the folders that any project was used from, including any that are now gone."""
         aliases = self._db.column("SELECT DISTINCT alias FROM project_aliases ORDER BY alias")
         folders = (Path(each.removeprefix(_FOLDER)) for each in aliases if each.startswith(_FOLDER))
         return [folder for folder in folders if not is_only_a_remote(folder)]
@@ -171,7 +174,7 @@ class Projects:
             self._spread_exclusions(self.all())
 
     def relocate(self, moved: Callable[[str], str]) -> None:
-        """Follow the working copies to new paths. An exclusion holds at both."""
+        """Rewrite folder aliases with `moved`. An excluded project keeps its old paths too."""
         for row in self._db.execute("SELECT * FROM project_aliases").fetchall():
             alias, project_id, remote, repo_fingerprint = row
             if moved(alias) != alias and (project := self.get(project_id)):
@@ -199,7 +202,7 @@ class Projects:
         return set(self._db.column("SELECT id FROM projects WHERE excluded = 1"))
 
     def _around(self, folder: Path) -> Iterator[str]:
-        """Yield the projects that a folder lies in, also by the remote of a clone that is new."""
+        """Yield the ids of the projects around a folder, finding new clones by their remote."""
         for above in folder.parents:
             yield from self._named(_FOLDER + storable(above))
             if os.path.exists(above / ".git"):

@@ -1,4 +1,4 @@
-"""Changes that wait for the user's yes: an agent's that were held, and a model's suggestions."""
+"""Changes that await the user's approval: agents' held changes and a model's suggestions."""
 
 import json
 from collections.abc import Sequence
@@ -27,12 +27,12 @@ class Proposed(NamedTuple):
     memory_id: str
     place: ScopeRef
     revision: int
-    """The one that it would replace; 0 for a new memory."""
+    """The revision that the change would replace; 0 for a new memory."""
     content: Content | None
-    """None forgets the memory."""
+    """The proposed content, or None to forget the memory."""
     origin: str = ""
     revision_id: str | None = None
-    """Only in a teammate's change: that of their revision, or empty if ours is merged in."""
+    """A teammate's revision id, or "" if our text is merged in; None if not from a teammate."""
 
 
 class Proposal(NamedTuple):
@@ -43,9 +43,9 @@ class Proposal(NamedTuple):
     reason: str
     evidence: list[str]
     changes: list[Proposed]
-    """They land together or not at all."""
+    """The changes, which are applied all or nothing."""
     sources: list[tuple[str, str]]
-    """The setting and the entry that would trust each source for which it is held."""
+    """For each untrusted source that caused the hold, the `(setting, entry)` to trust it."""
 
 
 class Proposals:
@@ -61,7 +61,10 @@ class Proposals:
         sources: Sequence[tuple[str, str]] = (),
         is_attended: bool = False,
     ) -> str:
-        """One that no person attends is announced when sessions start, not when its turn ends."""
+        """Create an empty proposal and return its id.
+
+        It is announced when its turn ends if `is_attended`, and otherwise when sessions start.
+        """
         proposal_id = new_id()[:8]
         self._db.execute(
             "INSERT INTO proposals VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
@@ -73,7 +76,7 @@ class Proposals:
         return proposal_id
 
     def add(self, proposal_id: str, change: Proposed, name: str) -> None:
-        """It replaces what the same session has proposed for that text before."""
+        """Add a change, replacing any that its session proposed for the same memory revision."""
         self._db.execute(
             "DELETE FROM proposed_changes WHERE memory_id = ?3 AND revision = ?4 "
             f"AND {_OF_SESSION}",
@@ -96,14 +99,14 @@ class Proposals:
         self._drop_empty()
 
     def drafted(self, memory_id: str, revision: int, author: Author) -> Content | None:
-        """What this session's held change would make of the memory."""
+        """Return the content that this session has proposed for this revision, if any."""
         query = "SELECT content FROM proposed_changes WHERE memory_id = ?3 AND revision = ?4"
         return _content(
             self._db.one(f"{query} AND {_OF_SESSION}", (*author[:2], memory_id, revision))
         )
 
     def id_of_new(self, name: str, author: Author, scope: Scope | None = None) -> str | None:
-        """That of a memory which this session has saved, and which is held."""
+        """Return the id of the new memory of this name that this session has waiting, if any."""
         query = "SELECT memory_id FROM proposed_changes WHERE name_key = ?3 AND revision = 0"
         query += f" AND instr(place, ?4) = 1 AND {_OF_SESSION}"
         found: str | None = self._db.one(
@@ -112,7 +115,7 @@ class Proposals:
         return found
 
     def all(self, kind: ProposalKind) -> list[Proposal]:
-        """The oldest first."""
+        """Return all proposals of this kind, the oldest first."""
         return list(filter(None, map(self.get, self.ids(kind))))
 
     def ids(self, kind: ProposalKind) -> list[str]:
@@ -146,7 +149,7 @@ class Proposals:
         return self.get(self._db.one(query, (memory_id, ProposalKind.HELD, session)) or "")
 
     def mark_announced(self, proposal_id: str) -> None:
-        """Record that the end of its turn told of it, if a person was there to see that."""
+        """Mark a proposal as announced at the end of its turn, if a person attended that turn."""
         query = "UPDATE proposals SET notice = '' WHERE id = ? AND notice = 'turn'"
         self._db.execute(query, (proposal_id,))
 
@@ -167,7 +170,11 @@ class Proposals:
             self._drop_empty()
 
     def follow(self, before: Memory | None, after: Memory, is_kept: bool) -> None:
-        """A change voids the suggestions for a memory. Forgetting it drops held changes too."""
+        """Update the proposals about a memory that has just changed.
+
+        Any change drops its tidy-up suggestions, and forgetting it drops its held changes too.
+        After a change of only the pin or agents, held changes move to the new revision.
+        """
         about = "memory_id = ? OR (place = ? AND name_key = ?)"
         values = (after.id, after.place.key, name_key(after.name))
         query = (
@@ -185,6 +192,9 @@ class Proposals:
                 "UPDATE proposed_changes SET revision = ? WHERE memory_id = ? AND revision = ?",
                 (after.revision, after.id, before.revision),
             )
+
+    def memory_ids(self) -> set[str]:
+        return set(self._db.column("SELECT memory_id FROM proposed_changes"))
 
     def _author_of(self, proposal_id: str) -> Author:
         saved = self._db.one("SELECT author FROM proposals WHERE id = ?", (proposal_id,))

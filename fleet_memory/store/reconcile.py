@@ -12,42 +12,40 @@ from fleet_memory.core.errors import FleetMemoryError, Forgotten, InvalidInput, 
 from fleet_memory.core.ids import digest, new_id
 from fleet_memory.core.text import storable
 from fleet_memory.platform import files
-from fleet_memory.store import memory_files
+from fleet_memory.store import memory_files, meta
 from fleet_memory.store.change import Action, Change, FileState
 from fleet_memory.store.pending import TICK_NS
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.records import FORGOTTEN, KEPT, Record, State
-from fleet_memory.store.safeguards import BEHIND
-from fleet_memory.store.store import Store
-from fleet_memory.store.writer import Writer
+from fleet_memory.store.tables import Tables
+from fleet_memory.store.writer import Writer, writing
 
-_TO_ADOPT = "properties_to_adopt"
 MANY_VANISHED = 5
-"""From this many files gone at once, it may be an accident, and the user is asked."""
+"""If this many files vanish at once, it may be an accident, so the user is asked."""
 
 
-def reconcile(store: Store) -> None:
+def reconcile(store: Tables) -> None:
     """Finish interrupted changes and adopt hand edits. Takes the lock only if there are any."""
     if not store.persistent:
         return
-    if store.db.get(BEHIND):
+    if store.db.get(meta.BEHIND):
         _forget_again(store)
-    if store.db.get(_TO_ADOPT):
+    if store.db.get(meta.PROPERTIES_TO_ADOPT):
         _notice_properties(store)
     on_disk, leftovers = _scan(store.home.memories)
     known = _known_signatures(store)
     suspects = {path for path in on_disk | known if on_disk.get(path) != known.get(path)}
     if suspects or leftovers or store.db.one("SELECT 1 FROM pending_files"):
-        with store.writing() as writer:
+        with writing(store) as writer:
             for leftover in leftovers:
                 with contextlib.suppress(OSError):
                     os.unlink(leftover)
             _Reconciler(store, writer).examine(suspects)
 
 
-def _forget_again(store: Store) -> None:
-    """A database from a backup has memories that were forgotten or purged since."""
-    with store.writing() as writer:
+def _forget_again(store: Tables) -> None:
+    """Forget or purge again the memories that a database restored from backup brought back."""
+    with writing(store) as writer:
         for action, table, done in (
             (Action.FORGET, "tombstones", FORGOTTEN),
             (Action.PURGE, "traces", (State.PURGED,)),
@@ -59,12 +57,12 @@ def _forget_again(store: Store) -> None:
                     writer.apply(
                         Change(action, Principal(), memory.place, memory.content, memory.id)
                     )
-        store.db.put(BEHIND, None)
+        store.db.put(meta.BEHIND, None)
 
 
-def _notice_properties(store: Store) -> None:
-    """Format 1 left the keys that people added in the files alone. Have those files read again."""
-    with store.writing() as writer:
+def _notice_properties(store: Tables) -> None:
+    """Flag for rereading the files with hand-added front matter keys, which format 1 ignored."""
+    with writing(store) as writer:
         for record in store.records.ranked(None):
             try:
                 data = memory_files.read(store.home.memories / record.path)
@@ -73,12 +71,12 @@ def _notice_properties(store: Store) -> None:
                 continue  # it has changed, so it is read again anyway
             if found != record.memory.properties:
                 writer.track_file(record.memory.id, FileState(record.path, "", ""))
-        store.db.put(_TO_ADOPT, None)
+        store.db.put(meta.PROPERTIES_TO_ADOPT, None)
 
 
-def adopt_edits(store: Store, records: Iterable[Record]) -> None:
-    """Look at these memories' files alone. A vanished one is left for the next full look."""
-    with store.writing() as writer:
+def adopt_edits(store: Tables, records: Iterable[Record]) -> None:
+    """Adopt hand edits of only these memories' files. Missing files wait for a full scan."""
+    with writing(store) as writer:
         paths = (record.path for record in records)
         present = {path for path in paths if (store.home.memories / path).exists()}
         _Reconciler(store, writer).examine(present)
@@ -106,7 +104,7 @@ def _scan(root: Path) -> tuple[dict[str, str], list[str]]:
     return signatures, leftovers
 
 
-def _known_signatures(store: Store) -> dict[str, str]:
+def _known_signatures(store: Tables) -> dict[str, str]:
     query = "SELECT path, file_stat FROM memories WHERE +state = ?"
     known = dict(store.db.execute(query, (State.LIVE,)))
     # Any later change may have removed a withheld file's cause, such as a clash of names.
@@ -118,7 +116,7 @@ def _known_signatures(store: Store) -> dict[str, str]:
 
 
 class _Reconciler:
-    def __init__(self, store: Store, writer: Writer) -> None:
+    def __init__(self, store: Tables, writer: Writer) -> None:
         self._store = store
         self._writer = writer
         self._root = store.home.memories
@@ -209,7 +207,7 @@ class _Reconciler:
         self._vanished.pop(memory_id, None)
 
     def _id_for(self, path: str) -> str:
-        """Return an id for a file that names none. A rebuilt database gives it the same again."""
+        """Return an id for a file without one, derived from its path so a rebuild repeats it."""
         lineage = self._store.db.one("SELECT lineage FROM safeguards WHERE name = 'memories'")
         usual = digest(f"{lineage} {path}")[:16]
         is_used = self._store.records.get(usual) or self._store.tombstones.knows(usual)

@@ -17,7 +17,7 @@ class State(StrEnum):
     WITHHELD = "withheld"
     """Its file cannot be read or holds a credential."""
     MISSING = "missing"
-    """Its file vanished with many others, and the user has not said what that means."""
+    """Its file vanished with many others, and the user has yet to restore or forget it."""
     TRASHED = "trashed"
     PURGED = "purged"
 
@@ -70,7 +70,7 @@ _REVISION = (
 _STATE = """SELECT coalesce((SELECT state FROM memories WHERE id = ?1),
     (SELECT state FROM synced WHERE memory_id = ?1))"""
 OFFERED = "(?1 IS NULL OR m.agents = '[]' OR ?1 IN (SELECT value FROM json_each(m.agents)))"
-"""`Memory.is_offered_to`, for the agent in the first parameter."""
+"""`Memory.is_offered_to` as an SQL condition, with the agent as parameter 1."""
 _VISIBLE = f"""({OFFERED} OR EXISTS (
     SELECT 1 FROM json_each(m.agents) WHERE instr(value, ?1 || '{SUBAGENT_MARK}') = 1))"""
 
@@ -95,7 +95,7 @@ class Records:
         )
 
     def named(self, name: str, place: ScopeRef, states: Sequence[State] = KEPT) -> Record | None:
-        """The latest one, where the trash holds several."""
+        """Return the memory with this name in a scope; the latest if the trash holds several."""
         found = self._select(
             f"m.name_key = ? AND m.place = ? AND +m.state IN ({marks(states)}) "
             "ORDER BY +m.head DESC",
@@ -110,7 +110,7 @@ class Records:
         limit: int = -1,
         state: State = State.LIVE,
     ) -> list[Record]:
-        """Pinned first, then the most recently changed. No places means all of them."""
+        """Return memories pinned first, then latest changed. `places=None` means all scopes."""
         order = "ORDER BY m.pinned DESC, m.updated DESC LIMIT ?2"
         if places is None:
             return list(self._select(f"{_VISIBLE} AND m.state = ?3 {order}", (agent, limit, state)))
@@ -128,7 +128,7 @@ class Records:
     def matching(
         self, pattern: str, places: Sequence[ScopeRef], limit: int, state: State = State.LIVE
     ) -> list[Record]:
-        """Memories whose names fit a pattern with `*` and `?`, by name."""
+        """Return the memories whose names match a `*` and `?` pattern, sorted by name."""
         keys = [place.key for place in places]
         found = self._select(
             f"m.name_key GLOB ? AND +m.place IN ({marks(keys)}) AND +m.state = ? "
@@ -138,7 +138,7 @@ class Records:
         return list(found)
 
     def count(self, places: Sequence[ScopeRef], agent: str | None = None, most: int = -1) -> int:
-        """Counts no further than `most` in each place."""
+        """Count the live memories visible to `agent`, stopping at `most` in each scope."""
         query = (
             "SELECT count(*) FROM (SELECT 1 FROM memories m "
             f"WHERE {_VISIBLE} AND state = ?2 AND place = ?3 LIMIT ?4)"
@@ -156,7 +156,7 @@ class Records:
         return set(self._db.column(query, (agent, State.LIVE)))
 
     def subagents(self) -> list[tuple[ScopeRef, str]]:
-        """Return each subagent that has notes of its own in a place, as `Subagent.audience`."""
+        """Return the scope and `Subagent.audience` of each subagent that has its own notes."""
         query = (
             "SELECT DISTINCT place, value FROM memories m, json_each(m.agents) "
             "WHERE state = ? AND agents != '[]' AND instr(value, ?)"
@@ -195,12 +195,87 @@ class Records:
         return self._revisions("sequence > ? ORDER BY sequence LIMIT ?", (sequence, limit))
 
     def latest_revisions(self, limit: int, skip: int = 0, of: str = "") -> list[Revision]:
-        """Of all memories, or `of` the one with that id."""
+        """Return the latest revisions, newest first, of all memories or the one with id `of`."""
         if of:
             return self._revisions(
                 "memory_id = ? ORDER BY number DESC LIMIT ?, ?", (of, skip, limit)
             )
         return self._revisions("1 ORDER BY sequence DESC LIMIT ?, ?", (skip, limit))
+
+    def ids_in(self, places: Sequence[ScopeRef]) -> list[str]:
+        keys = [place.key for place in places]
+        return self._db.column(f"SELECT id FROM memories WHERE place IN ({marks(keys)})", keys)
+
+    def created_in(self, sessions: Sequence[str]) -> list[str]:
+        """Return the ids of the memories that these sessions created."""
+        query = "SELECT memory_id FROM revisions WHERE number = 1 AND json_extract(author, '$[1]')"
+        return self._db.column(f"{query} IN ({marks(sessions)})", sessions)
+
+    def latest_named(
+        self, name: str, most: int = -1, states: Sequence[State] = (State.LIVE,)
+    ) -> list[Record]:
+        """Return the memories with this name in any scope, the most recently changed first."""
+        condition = (
+            f"m.name_key = ? AND +m.state IN ({marks(states)}) ORDER BY +m.updated DESC LIMIT ?"
+        )
+        return list(self._select(condition, (name_key(name), *states, most)))
+
+    def limited(self) -> list[Record]:
+        """Return the memories that only some agents may see, those in the trash included."""
+        return list(self._select("m.agents != '[]' AND m.state != 'purged'", ()))
+
+    def earlier_name_keys(self) -> set[str]:
+        """Return the keys of the names that lead to a memory since a rename or a merge."""
+        query = (
+            "SELECT name_key FROM merges JOIN memories ON id = absorbed UNION SELECT f.name_key "
+            "FROM former_names f JOIN memories ON id = memory_id WHERE state = 'live'"
+        )
+        return set(self._db.column(query))
+
+    def revision_numbers(self, memory_id: str) -> dict[str, int]:
+        """Return the number of each of a memory's revisions, by the revision's id."""
+        return dict(
+            self._db.execute("SELECT id, number FROM revisions WHERE memory_id = ?", (memory_id,))
+        )
+
+    def has_revision(self, revision_id: str) -> bool:
+        return bool(self._db.one("SELECT 1 FROM revisions WHERE id = ?", (revision_id,)))
+
+    def was_ever_forgotten(self, memory_id: str) -> bool:
+        query = "SELECT 1 FROM revisions WHERE memory_id = ? AND action = 'forget'"
+        return bool(self._db.one(query, (memory_id,)))
+
+    def ever_had_properties(self, memory_id: str) -> bool:
+        query = "SELECT 1 FROM revisions WHERE memory_id = ? AND properties != ''"
+        return bool(self._db.one(query, (memory_id,)))
+
+    def survivor_of(self, memory_id: str) -> str:
+        """Return the id of the memory that this one was merged into, if it was."""
+        return self._db.one("SELECT survivor FROM merges WHERE absorbed = ?", (memory_id,)) or ""
+
+    def merged_into(self, memory_id: str) -> list[tuple[int, str]]:
+        """Return the trashed memories that this one absorbed, each after the revision that did."""
+        query = "SELECT revision, absorbed FROM merges JOIN memories ON id = absorbed "
+        return self._db.execute(
+            f"{query} WHERE survivor = ? AND state = 'trashed'", (memory_id,)
+        ).fetchall()
+
+    def record_merge(self, absorbed: str, survivor: str, revision: int = 0) -> None:
+        self._db.execute("REPLACE INTO merges VALUES (?, ?, ?)", (absorbed, survivor, revision))
+
+    def links_to(self, memory_id: str, names: Sequence[str], most: int) -> list[tuple[str, str]]:
+        """Return the relation and source of each link to a memory, and mention of these names."""
+        query = (
+            "SELECT relation, source FROM links WHERE target IN "
+            "(SELECT ?1 UNION SELECT 'name:' || value FROM json_each(?2) "
+            "UNION SELECT absorbed FROM merges WHERE survivor = ?1) LIMIT ?3"
+        )
+        return self._db.execute(query, (memory_id, json.dumps(names), most)).fetchall()
+
+    def former_name_keys(self, memory_id: str) -> list[str]:
+        return self._db.column(
+            "SELECT name_key FROM former_names WHERE memory_id = ?", (memory_id,)
+        )
 
     def _select(self, condition: str, values: Sequence[object]) -> Iterator[Record]:
         rows = self._db.execute(f"{_RECORD} WHERE {condition}", values).fetchall()
@@ -212,13 +287,16 @@ class Records:
         )
 
     def without_dead_links(self, memory: Memory) -> Memory:
-        """Forgetting a memory drops the links to it, without a revision of each that has one."""
+        """Return the memory with links to forgotten ones dropped, or redirected if merged.
+
+        This is done on reading, so forgetting a memory needs no revision of those that link to it.
+        """
         followed = (Link(kind, self._successor(id_)) for kind, id_ in memory.links)
         links = (link for link in followed if link.target not in ("", memory.id))
         return memory._replace(links=tuple(dict.fromkeys(links)))
 
     def links_into_the_trash(self, record: Record) -> list[Link]:
-        """Return the links that it will have again when their targets are restored."""
+        """Return the record's links to trashed memories, which come back on a restore."""
         saved = self._db.one("SELECT links FROM revisions WHERE sequence = ?", (record.head,))
         return [
             link
@@ -235,13 +313,11 @@ class Records:
         return sorted(near, key=lambda record: places.index(record.memory.place))
 
     def _successor(self, memory_id: str) -> str:
-        """The memory itself; for a forgotten one, what it was merged into, or nothing."""
+        """Return the id to link to: this one or, if forgotten, its merge survivor's or ""."""
         for _ in range(_MERGES_IN_A_ROW):
             if self._db.one(_STATE, (memory_id,)) not in FORGOTTEN:
                 return memory_id
-            memory_id = (
-                self._db.one("SELECT survivor FROM merges WHERE absorbed = ?", (memory_id,)) or ""
-            )
+            memory_id = self.survivor_of(memory_id)
         return ""
 
     def _revisions(self, condition: str, values: Sequence[object]) -> list[Revision]:

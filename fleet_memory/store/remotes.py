@@ -12,10 +12,11 @@ from urllib.parse import urlsplit
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.limits import refuse_secret
 from fleet_memory.core.memory import Scope, ScopeRef
+from fleet_memory.store import meta
 from fleet_memory.store.database import Database
 
 PERSONAL = ""
-"""The id of the user's own channel. A team's has the team's id."""
+"""The id of the user's personal remote. A team's remote has the team's id."""
 PROTOCOLS = ("https", "http", "ssh", "git", "file")
 
 
@@ -24,14 +25,14 @@ class Remote:
     id: str
     url: str
     seen_tip: str = ""
-    """The commit of which everything has been taken in."""
+    """The latest remote commit whose contents have been fully applied here."""
     tried_at: float = 0
     synced_at: float = 0
     failures: int = 0
     error: str = ""
     is_offline: bool = False
     problems: dict[str, str] = field(default_factory=dict)
-    """Why a file of the remote was not taken, by its path."""
+    """The reason why each rejected file of the remote was not applied, by path."""
     wants_new_root: bool = False
 
 
@@ -57,19 +58,19 @@ class Remotes:
             self._note_remotes()
 
     def drop(self, remote_id: str) -> None:
-        """What is known of each memory's revisions stays, and serves the next remote."""
+        """Remove a remote and its held changes. Sync bases are kept for the next remote."""
         with self._db.transaction():
             self._db.execute("DELETE FROM channels WHERE id = ?", (remote_id,))
             self._db.execute("DELETE FROM held_arrivals WHERE channel = ?", (remote_id,))
             self._note_remotes()
 
     def _note_remotes(self) -> None:
-        """For the safeguards, by which a new database joins the same ones."""
-        self._db.put("remotes", {remote.id: remote.url for remote in self.all()})
+        """Copy the remotes' URLs to a safeguarded key, so a rebuilt database rejoins them."""
+        self._db.put(meta.REMOTES, {remote.id: remote.url for remote in self.all()})
 
 
 def checked_url(given: str, cwd: Path) -> str:
-    """A path is made absolute, since the worker has another folder."""
+    """Validate and return a remote's URL. A path is made absolute: the worker's cwd differs."""
     if not given.strip() or given.startswith("-") or not given.isprintable() or "::" in given[:20]:
         raise InvalidInput("That is no git remote. Give a URL, host:path, or a folder.")
     refuse_secret(given, "The remote")

@@ -1,7 +1,7 @@
-"""Ages that a wrong clock cannot inflate, for whatever is erased by its age.
+"""Measuring age for retention, in a way that a wrong clock cannot inflate.
 
-We note the time about once a day. An age is the sum of the steps between those notes, and a long
-step counts for little, since a jump of the clock looks just like a long absence.
+The time is recorded about once a day. An age is the sum of the gaps between those records, and each
+gap is capped, since a jump of the clock looks just like a long absence.
 """
 
 import contextlib
@@ -13,7 +13,7 @@ from fleet_memory.store.database import Database
 
 _SHORTEST_STEP = 20 * clock.HOUR
 _LONGEST_STEP = 3 * clock.DAY
-"""A weekend counts in full."""
+"""The most that one gap adds to an age, chosen so that a weekend counts in full."""
 
 
 def note_the_day(db: Database) -> None:
@@ -24,7 +24,7 @@ def note_the_day(db: Database) -> None:
 
 
 def days_ago(db: Database, days: float) -> float:
-    """Return a moment that lies at least so many days back, or 0 if none is known to."""
+    """Return a timestamp known to be at least `days` days ago, or 0 if there is none."""
     left = days * clock.DAY
     # The newest note may be the wrong clock's own.
     query = "SELECT at FROM days_seen WHERE at <= ? ORDER BY at DESC LIMIT 1, -1"

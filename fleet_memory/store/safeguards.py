@@ -1,7 +1,7 @@
-"""Files that mirror what protects the user, so that it outlives `state.db`.
+"""Files that mirror critical state, such as tombstones, so it survives the loss of `state.db`.
 
-Triggers count the changes to the mirrored tables. A file follows each commit that changed them,
-and a database that turns out to be behind its file, or new, takes the file's rows.
+Triggers count the changes to the mirrored tables. The file is rewritten after each commit that
+changed them, and a database that is new, or behind its file, loads the file's rows.
 """
 
 from __future__ import annotations
@@ -17,18 +17,15 @@ from fleet_memory.core.errors import StoreUnavailable
 from fleet_memory.core.ids import new_id
 from fleet_memory.platform import files
 from fleet_memory.platform.home import Home
+from fleet_memory.store import meta
 from fleet_memory.store.database import Database, marks
 from fleet_memory.store.schema import SAFEGUARDED
 
-REBUILT = "rebuilt"
-"""The key of when a new database was found in place of the home's own."""
-BEHIND = "behind_safeguards"
-"""Set while memories may still be here that the safeguards say were forgotten."""
 _FORMAT = 1
 
 
 def path_of(home: Home, name: str) -> Path:
-    """What protects the memories lies among them, and so goes wherever they are copied."""
+    """Return a safeguard file's path. That of the memories lies among them, to be copied along."""
     return home.memories / "safeguards.json" if name == "memories" else home.switch_record
 
 
@@ -48,7 +45,7 @@ class Safeguards:
         self.follow()
 
     def follow(self) -> None:
-        """What fails here is done by the next commit or the next process."""
+        """Rewrite the outdated files. On failure, the next commit or process tries again."""
         behind = "SELECT name FROM safeguards WHERE changes != mirrored"
         if self._is_following:
             return
@@ -87,7 +84,7 @@ class Safeguards:
         saved = _read(path)
         if saved and (saved["lineage"] != lineage or saved["changes"] > changes):
             if name == "switch" and not changes:
-                self._db.put(REBUILT, clock.now())
+                self._db.put(meta.REBUILT, clock.now())
             self._take(name, saved["tables"], is_newer=saved["lineage"] == lineage)
             lineage = lineage if changes else saved["lineage"]
             changes = max(changes, saved["changes"])
@@ -98,7 +95,7 @@ class Safeguards:
         )
 
     def _take(self, name: str, saved: dict[str, list[list[Any]]], is_newer: bool) -> None:
-        """Another home's rows are added to ours, while newer ones of this home replace them."""
+        """Load a file's rows: in place of ours if `is_newer`, else (another home's) added."""
         tables, keys = SAFEGUARDED[name]
         for table in tables:
             if is_newer:
@@ -109,8 +106,8 @@ class Safeguards:
             if key in keys:
                 self._db.execute("REPLACE INTO meta VALUES (?, ?)", (key, value))
         if name == "switch":
-            self._rejoin(self._db.get("remotes", {}))
-        self._db.put(BEHIND, new_id())
+            self._rejoin(self._db.get(meta.REMOTES))
+        self._db.put(meta.BEHIND, new_id())
 
     def _rejoin(self, remotes: dict[str, str]) -> None:
         joined = self._db.execute("SELECT id, json_extract(record, '$.url') FROM channels")
@@ -122,7 +119,7 @@ class Safeguards:
 
 
 def _read(path: Path) -> dict[str, Any] | None:
-    """None if it is gone or damaged, and must be written anew."""
+    """Return a safeguard file's data, or None if it is missing or damaged and needs rewriting."""
     try:
         saved: dict[str, Any] = json.loads(files.read_if_present(path) or b"")
         if saved["format"] > _FORMAT:

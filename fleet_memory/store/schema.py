@@ -150,5 +150,5 @@ FUNCTIONS: dict[str, Callable[[str], str]] = {
     "indexed": words.indexed,
     "mentioned_names": lambda body: json.dumps(mentioned_names(body)),
 }
-"""What migrations may call."""
+"""The Python functions that migrations may call from SQL."""
 MIGRATIONS = (FORMAT_1, _FORMAT_2)

@@ -36,17 +36,17 @@ class Session(NamedTuple):
     folder: str = ""
     transcript: str = ""
     launch: str = ""
-    """The launch that it belongs to. A launch's own record has its own id here."""
+    """The id of the launch that started the session. A launch's own record has its own id."""
     identity: str = ""
     """The name that its launch gave the agent, if any."""
     parent: str = ""
     access: str = ""
-    """The limit that its launch set, if any."""
+    """The access limit that its launch set, if any."""
     is_fork: bool = False
     started: float = 0.0
     ended: float | None = None
     process_start: str = ""
-    """What tells its process from a later one with the same id, once somebody has looked."""
+    """The process's start time, to detect a reused pid; empty until it has been looked up."""
 
     @property
     def is_running(self) -> bool:
@@ -65,7 +65,7 @@ class Sessions:
             )
 
     def end(self, session_id: str) -> bool:
-        """Also ends the sessions of a launch with this id. False if there is no such session."""
+        """End a session, or a launch and its sessions. Return False if the id is unknown."""
         with self._db.transaction(durable=False):
             changed = self._db.execute(
                 "UPDATE sessions SET ended = coalesce(ended, ?1) WHERE id = ?2 OR launch = ?2",
@@ -74,7 +74,7 @@ class Sessions:
         return changed.rowcount > 0
 
     def of_process(self, pid: int) -> Session | None:
-        """The session that an agent's process is in now: clearing the screen starts another."""
+        """Return the process's latest open session; clearing the screen starts a new one."""
         found = self._select(
             "pid = ? AND ended IS NULL AND launch != id ORDER BY started DESC LIMIT 1", (pid,)
         )
@@ -84,7 +84,7 @@ class Sessions:
         return next(iter(self._select("id = ? AND agent = ?", (session_id, agent))), None)
 
     def find(self, session_id: str) -> list[Session]:
-        """By the start of its id; for a launch, with the sessions that it started."""
+        """Return the sessions whose id or launch id starts with this prefix, oldest first."""
         return self._select(
             "instr(id, ?1) = 1 OR instr(launch, ?1) = 1 ORDER BY started", (session_id,)
         )
@@ -96,7 +96,7 @@ class Sessions:
             self._db.execute("INSERT OR IGNORE INTO unhooked_sessions VALUES (?, ?, ?, ?, ?)", row)
 
     def listed(self, limit: int, prefix: str = "") -> list[Session]:
-        """Return the latest as the user counts them: a launch and the session in it are one."""
+        """Return the latest sessions, counting a launch and the session in it as one."""
         query = f"""WITH known AS ({_ALL_KNOWN}), placed AS ({_WITH_LIKELY_LAUNCH})
             SELECT * FROM placed WHERE (instr(id, ?1) = 1 OR instr(launch, ?1) = 1)
                 AND NOT (launch = id AND id IN (SELECT launch FROM placed WHERE launch != id))
@@ -111,9 +111,9 @@ class Sessions:
         return self._db.column("SELECT DISTINCT identity FROM sessions WHERE identity != ''")
 
     def launches_of(self, session_id: str, agent: str, folder: str, moment: float) -> list[Session]:
-        """Its own record, if that knows its launch. Else the launches that it may belong to.
+        """Return the session's own record if its launch is known, else its possible launches.
 
-        Those are the ones in its folder at that time, of which no hook has named a session.
+        Those are the launches in its folder at that time for which no hook has reported a session.
         """
         # A hook that was told its agent's process had that agent's environment, launch and all.
         if (own := self.get(session_id, agent)) and (own.launch or own.pid):
@@ -133,7 +133,7 @@ class Sessions:
         return found[0].started if found else None
 
     def end_vanished(self) -> None:
-        """Close the sessions whose process ended without a word."""
+        """End the sessions whose process exited without reporting it."""
         for session in self._select("ended IS NULL AND pid IS NOT NULL", ()):
             if not session.is_running:
                 self.end(session.id)
@@ -143,7 +143,7 @@ class Sessions:
                     self._db.execute(query, (start, session.id, session.pid))
 
     def claim(self, occasion: str, route: str) -> bool:
-        """Where two of our hooks fire for one occasion, true for only one of their routes."""
+        """Return whether `route` was first to claim this event, for which two hooks may fire."""
         with self._db.transaction(durable=False):
             now = clock.now()
             self._db.execute("DELETE FROM hook_claims WHERE at < ?", (now - _SAME_OCCASION,))
@@ -152,6 +152,9 @@ class Sessions:
             )
             holder = self._db.one("SELECT route FROM hook_claims WHERE occasion = ?", (occasion,))
         return bool(holder == route)
+
+    def last_started(self) -> float:
+        return float(self._db.one("SELECT max(started) FROM sessions") or 0)
 
     def _select(self, condition: str, values: Sequence[object]) -> list[Session]:
         rows = self._db.execute(f"SELECT * FROM sessions WHERE {condition}", values)

@@ -1,38 +1,39 @@
-"""The user's wish, as tools and hooks check it on every call."""
+"""The on/off state that the user asked for, which tools and hooks check on every call."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from fleet_memory.core.dialect import Dialect
+from fleet_memory.core.settings import Settings
+from fleet_memory.store import meta
 from fleet_memory.store.database import Database
 
 
 class DesiredState(NamedTuple):
     on: bool = False
     except_agents: tuple[str, ...] = ()
-    """Switched off by name while the others stay on."""
+    """The agents that are switched off by name while the others stay on."""
 
     def allows(self, agent: str | None) -> bool:
         return self.on and agent not in self.except_agents
 
 
 def read_desired_state(db: Database) -> DesiredState:
-    saved = db.get("wish", {})
+    saved = db.get(meta.DESIRED_STATE)
     return DesiredState(saved.get("on", False), tuple(saved.get("except_agents", ())))
 
 
 def write_desired_state(db: Database, desired: DesiredState) -> None:
-    db.put("wish", desired._asdict())
+    db.put(meta.DESIRED_STATE, desired._asdict())
 
 
 def saved_dialects(db: Database) -> dict[str, Dialect]:
-    """As a full command last saved them: hooks and servers load no plugin."""
-    return {agent: Dialect.from_json(saved) for agent, saved in db.get("dialects", {}).items()}
+    """Return the dialects that a full command last saved, as hooks and servers load no plugin."""
+    return {agent: Dialect.from_json(saved) for agent, saved in db.get(meta.DIALECTS).items()}
 
 
-def saved_settings(db: Database) -> dict[str, Any]:
-    """The last settings that were valid."""
-    settings: dict[str, Any] = db.get("settings", {})
-    return settings
+def saved_settings(db: Database) -> Settings:
+    """Return the last settings that were valid."""
+    return Settings.from_json(db.get(meta.SETTINGS))
 
 
 def is_hooked_in(db: Database, agent: str) -> bool:
@@ -51,7 +52,46 @@ def has_unfinished_work(db: Database) -> bool:
 
 
 def roots_switched_on(db: Database) -> list[tuple[str, str]]:
-    """Each agent's profiles that the user wants on."""
+    """Return the agent and root folder of each profile that the user wants switched on."""
     rows = db.execute("SELECT agent, root FROM profiles WHERE json_extract(record, '$.wanted_on')")
     desired = read_desired_state(db)
     return [(agent, root) for agent, root in rows.fetchall() if desired.allows(agent)]
+
+
+def profile_roots(db: Database, agent: str) -> list[str]:
+    return db.column("SELECT root FROM profiles WHERE agent = ?", (agent,))
+
+
+def profile_records(db: Database, agent: str = "", root: str = "") -> list[str]:
+    """Return the stored state of every profile, or of the one with this agent and root."""
+    query = (
+        "SELECT record FROM profiles WHERE ?1 = '' OR (agent, root) = (?1, ?2) ORDER BY agent, root"
+    )
+    return db.column(query, (agent, root))
+
+
+def put_profile_record(db: Database, agent: str, root: str, record: str) -> None:
+    db.execute("REPLACE INTO profiles VALUES (?, ?, ?)", (agent, root, record))
+
+
+def undo_records(db: Database, path: str = "") -> list[str]:
+    """Return the undo record of this config file, or of all files with the last edited first."""
+    query = "SELECT record FROM config_undo WHERE ?1 IN ('', path) ORDER BY rowid DESC"
+    return db.column(query, (path,))
+
+
+def put_undo_record(db: Database, path: str, record: str | None) -> None:
+    """Store a config file's undo record, or with None delete it."""
+    upsert = "INSERT INTO config_undo VALUES (?1, ?2) ON CONFLICT (path) DO UPDATE SET record = ?2"
+    with db.transaction():
+        if record is None:
+            db.execute("DELETE FROM config_undo WHERE path = ?", (path,))
+        else:
+            db.execute(upsert, (path, record))
+
+
+def count_waiting(db: Database) -> int:
+    """Return how many held changes, suggestions and arrivals from remotes wait for the user."""
+    return int(
+        db.one("SELECT (SELECT count(*) FROM proposals) + (SELECT count(*) FROM held_arrivals)")
+    )

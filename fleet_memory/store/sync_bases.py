@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from fleet_memory.core.memory import ScopeRef
+from fleet_memory.store import meta
 from fleet_memory.store.database import Database
 from fleet_memory.store.records import State
 from fleet_memory.store.remotes import PERSONAL, remote_of
@@ -35,9 +36,9 @@ class SyncBase(NamedTuple):
     place: ScopeRef
     state: State
     head: int
-    """The sequence of the last revision here that the remote needs no word of."""
+    """The sequence number of the last local revision that need not be sent to the remote."""
     blob: str
-    """That of the remote's file. Empty if the remote lacks something that is here."""
+    """The git blob id of the remote's file; empty if the remote lacks a local change."""
     lineage: list[str]
 
 
@@ -58,7 +59,9 @@ class SyncBases:
     def put(self, agreed: SyncBase) -> None:
         earlier = self.get(agreed.memory_id)
         if agreed.state is State.PURGED and not (earlier and earlier.state is State.PURGED):
-            self._db.put("purge_pending", f"{agreed.memory_id} synced")  # the mirror has its text
+            self._db.put(
+                meta.PURGE_PENDING, f"{agreed.memory_id} synced"
+            )  # the mirror has its text
         row = (agreed.memory_id, remote_of(agreed.place), agreed.place.key, *agreed[2:5])
         query = "REPLACE INTO synced VALUES (?, ?, ?, ?, ?, ?, ?)"
         self._db.execute(query, (*row, json.dumps(agreed.lineage)))

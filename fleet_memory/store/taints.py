@@ -1,4 +1,4 @@
-"""Outside content that we have handed a session, which no transcript shows as such."""
+"""Outside content that fleet-memory gave a session, which its transcript does not show as such."""
 
 from collections.abc import Iterable, Sequence
 
@@ -9,7 +9,7 @@ Taint = tuple[str, str]
 
 
 def record_taints(db: Database, session: str, taints: Iterable[Taint]) -> None:
-    """Call it before the content is handed over: if this fails, that must not happen."""
+    """Record outside content before giving it to a session. If this fails, do not give it."""
     if session and (new := set(taints) - set(taints_of(db, [session]))):
         with db.transaction():
             for kind, name in new:

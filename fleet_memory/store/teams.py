@@ -15,7 +15,7 @@ class Team(NamedTuple):
     name: str
     projects: Sequence[str] = ()
     agents: Sequence[str] = ()
-    """With none, every agent in those projects."""
+    """The agents that may use the team's memories; if empty, every agent in its projects."""
     member: str = ""
     """What teammates see as the author of this device's changes."""
     needs_review: bool = False

@@ -1,4 +1,4 @@
-"""What was forgotten, kept for good as hashes so that it is known again and never returns."""
+"""Permanent hashes of forgotten memories, so that their text is recognised and never returns."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from fleet_memory.store.records import State
 
 _COLUMNS = "hash, kind, memory_id, place"
 _FACT = 12
-"""A shorter line is markup, not a fact."""
+"""The minimum length of a line that counts as a fact; a shorter one is markup."""
 
 
 class Tombstone(NamedTuple):
@@ -55,7 +55,7 @@ class Tombstones:
         ]
 
     def of(self, memory_id: str) -> dict[str, str]:
-        """Each hash's kind."""
+        """Return a memory's tombstone hashes, each mapped to `origin`, `text` or `line`."""
         query = "SELECT hash, kind FROM tombstones WHERE memory_id = ? ORDER BY hash"
         return dict(self._db.execute(query, (memory_id,)))
 
@@ -73,7 +73,10 @@ class Tombstones:
         self._db.execute("DELETE FROM tombstones WHERE memory_id = ?", (memory_id,))
 
     def cover(self, content: Content, places: Sequence[ScopeRef], origin: str = "") -> bool:
-        """An origin is forgotten everywhere; a text only where it was, as others may share it."""
+        """Return whether this text was forgotten in these scopes, or this origin anywhere.
+
+        A text counts only where it was forgotten, since other scopes may have the same text.
+        """
         return bool(self._owner([content.text_hash], places)) or self.knows_origin(origin)
 
     def knows_origin(self, origin: str) -> bool:
@@ -85,10 +88,10 @@ class Tombstones:
     def resembled(
         self, content: Content, places: Sequence[ScopeRef], origin: str, regroups: bool
     ) -> str | None:
-        """The forgotten memory that had this origin, or for a section its lines.
+        """Return the id of a forgotten memory with this origin or, for a section, its lines.
 
-        Where the source `regroups` its lines, one is enough. Elsewhere it takes most of
-        the section's, or most of the forgotten memory's.
+        If the source `regroups` its lines, one shared line is enough. Otherwise it takes most of
+        the section's lines, or most of the forgotten memory's.
         """
         if owner := self._owner([digest(origin)], None):
             return owner
@@ -103,6 +106,15 @@ class Tombstones:
             if shared > min(max(len(lines) / 2, 1), self._db.one(had, (owner,)) / 2):
                 return owner
         return None
+
+    def place_of(self, memory_id: str) -> ScopeRef:
+        return ScopeRef.from_key(
+            self._db.one("SELECT place FROM tombstones WHERE memory_id = ?", (memory_id,))
+        )
+
+    def owners(self, hashed: str, place: ScopeRef) -> list[str]:
+        query = "SELECT memory_id FROM tombstones WHERE hash = ? AND place = ?"
+        return self._db.column(query, (hashed, place.key))
 
     def _owner(self, hashes: Iterable[str], places: Sequence[ScopeRef] | None) -> str | None:
         for hashed in hashes:
@@ -125,7 +137,7 @@ class Tombstones:
 
 
 def fact_lines(content: Content) -> set[str]:
-    """Without the headings, which sections of one kind all repeat."""
+    """Return the body's lines of fact, without the headings that similar sections all repeat."""
     lines = (line.strip() for line in content.body.split("\n"))
     return {line for line in lines if len(line) >= _FACT and not line.startswith("#")}
 

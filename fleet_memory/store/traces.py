@@ -6,7 +6,7 @@ import json
 import re
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from fleet_memory.core import clock
 from fleet_memory.core.errors import is_damage, tolerating
@@ -14,41 +14,39 @@ from fleet_memory.core.ids import digest
 from fleet_memory.core.words import STOP_WORDS
 from fleet_memory.core.words import terms as search_terms
 from fleet_memory.store.change import Action
-from fleet_memory.store.conversations import ConversationEntry, Conversations
+from fleet_memory.store.conversations import ConversationEntry, ConversationQuery, Conversations
 from fleet_memory.store.database import Database
-
-if TYPE_CHECKING:
-    from fleet_memory.store.store import Store
+from fleet_memory.store.tables import Tables
 
 ERASED, HIDDEN = "[erased]", "[hidden]"
 _PHRASE_WORDS = 6
 _SHORTEST_PHRASE = 12
 _REWORDED = 0.6
-"""The share of a fact's telling words that a sentence must have."""
+"""The share of a fact's significant words that a sentence needs to count as a paraphrase."""
 _FEWEST_TERMS = 3
 _MOST_CANDIDATES = 2_000
 _VALUE = re.compile(r"\d{5}|(?=\w{4})\w*(?:[a-z]\d|\d[a-z])")
 _LATE = 5 * clock.MINUTE
-"""How long after a conversation's last words a save still belongs to them."""
+"""Seconds after a conversation's last message in which a save still counts for that turn."""
 _ECHO = clock.DAY
-"""What is said longer than this after a purge is said anew."""
+"""Seconds after a purge in which a quote is still erased. Later ones count as new statements."""
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 _WORD = f"[{_UNSPACED}]|[^\\W_{_UNSPACED}]+"
 
 
 class Trace(NamedTuple):
     phrases: Sequence[tuple[int, int, str]]
-    """A weak hash of the first word, the number of words, and a hash of them all."""
+    """For each phrase: a weak hash of its first word, its word count, and its full hash."""
     saves: Sequence[tuple[str, float]]
     """Each session that wrote the memory, and when."""
     turns: Sequence[tuple[str, int]] = ()
-    """Each conversation and position at which it is known to be told."""
+    """The conversation id and position of each entry known to state the memory."""
     until: float = float("inf")
     facts: Sequence[frozenset[str]] = ()
-    """The telling words of each fact, by which a rewording is known. They are never stored."""
+    """The significant words of each fact, used to detect paraphrases. They are never stored."""
 
 
-def trace_of(store: Store, memory_id: str) -> Trace:
+def trace_of(store: Tables, memory_id: str) -> Trace:
     history = store.records.history(memory_id)
     bodies = {each.content.body or each.content.description for each in history}
     texts = bodies | {each.content.description for each in history}
@@ -58,13 +56,13 @@ def trace_of(store: Store, memory_id: str) -> Trace:
     return Trace(phrases, [save for save in saves if save[0]], facts=facts)
 
 
-def keep_trace(store: Store, memory_id: str) -> None:
-    """Call it before a purge erases the text."""
+def keep_trace(store: Tables, memory_id: str) -> None:
+    """Store a memory's trace, to find it in conversations. Call before a purge erases its text."""
     trace = trace_of(store, memory_id)
     with tolerating(is_damage):
         rewordings = TurnMatcher([Trace((), (), facts=trace.facts)])
         terms = search_terms(" ".join(set().union(*trace.facts)), None)
-        found = Conversations(store.archive()).having_any(terms, _MOST_CANDIDATES)
+        found = Conversations(store.archive()).search(ConversationQuery(), terms, _MOST_CANDIDATES)
         turns = [(id_, entry.position) for id_, entry in found if rewordings.is_told_in(entry)]
         trace = trace._replace(turns=turns)
     row = (memory_id, clock.now(), json.dumps(trace[:3]))
@@ -72,15 +70,14 @@ def keep_trace(store: Store, memory_id: str) -> None:
 
 
 def purged_traces(db: Database, since: float = 0) -> dict[str, Trace]:
-    """Return those that can apply to what was said `since` then, by the memory's id."""
+    """Return, by memory id, the traces of purges that can apply to messages after `since`."""
     rows = db.execute("SELECT * FROM traces WHERE purged >= ?", (since - _ECHO,))
     return {id_: Trace._make([*json.loads(saved), at + _ECHO, ()]) for id_, at, saved in rows}
 
 
-def limited_traces(store: Store, viewer: str) -> list[Trace]:
-    """Return what an agent may not read: others' memories, and turns in excluded folders."""
-    query = "SELECT id FROM memories WHERE agents != '[]' AND state != 'purged'"
-    records = filter(None, map(store.records.get, store.db.column(query)))
+def limited_traces(store: Tables, viewer: str) -> list[Trace]:
+    """Return traces of what `viewer` may not read: hidden memories, turns in excluded folders."""
+    records = store.records.limited()
     traces = [trace_of(store, r.memory.id) for r in records if not r.memory.visible_to(viewer)]
     if any(project.excluded for project in store.projects.all()):
         visits = Conversations(store.archive()).visits()
@@ -114,7 +111,7 @@ class TurnMatcher:
     def turns(
         self, conversation_id: str, entries: Sequence[ConversationEntry]
     ) -> Iterator[list[ConversationEntry]]:
-        """Yield the turns that are concerned, among entries that are in their order."""
+        """Yield each turn that matches a trace, less tool entries. `entries` must be in order."""
         turns = _turns(entries) if self else []
         for at, turn in enumerate(turns):
             end = turns[at + 1][0].at if turns[at + 1 :] else turn[-1].at + _LATE
@@ -129,7 +126,7 @@ class TurnMatcher:
     def redacted(
         self, talk: Conversations, id_: str, entries: list[ConversationEntry]
     ) -> list[ConversationEntry]:
-        """Return these stored entries, with a mark in place of the text of those concerned."""
+        """Return these stored entries, with `HIDDEN` as the text of those in matching turns."""
         if not (self and entries):
             return entries
         positions = [entry.position for entry in entries]
@@ -176,7 +173,7 @@ def _terms(text: str) -> frozenset[str]:
 
 
 def _facts(body: str) -> Iterator[frozenset[str]]:
-    """Yield the words of each sentence that has a name or a number, or is all that is said."""
+    """Yield the words of each sentence that has a name or a number, or is the only sentence."""
     sentences = [each for each in _sentences(body) if not each.startswith("#")]
     for sentence in sentences:
         is_particular = (
@@ -187,9 +184,10 @@ def _facts(body: str) -> Iterator[frozenset[str]]:
 
 
 def _phrases(text: str, is_the_body: bool) -> Iterator[tuple[int, int, str]]:
-    """Phrases do not overlap, or knowing one would let the next be guessed word by word.
+    """Yield the hashed phrases of a text, in the form of `Trace.phrases`.
 
-    A few common words are no quote, unless they are the whole memory.
+    Phrases do not overlap, or knowing one would let the next be guessed word by word. A few common
+    words do not count as a quote, unless they are the whole memory.
     """
     sentences = [each for each in _sentences(text) if not each.startswith("#")]
     for clause in (each for sentence in sentences for each in re.split(r":\**\s", sentence)):
@@ -214,3 +212,8 @@ def _weak(word: str) -> int:
 
 def _hash(words: Sequence[str]) -> str:
     return digest(" ".join(words))[:16]
+
+
+def blank_trace(db: Database, memory_id: str) -> None:
+    """Keep a memory purged, but have no turns erased for it."""
+    db.execute("REPLACE INTO traces VALUES (?, 0, '[[], [], []]')", (memory_id,))

@@ -1,10 +1,12 @@
-"""The one way into the store. Every change to a memory, from any door, passes `Writer.apply`."""
+"""The store's only write path. Every change to a memory passes through `Writer.apply`."""
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
-from typing import TYPE_CHECKING
+import sqlite3
+from collections.abc import Iterator
 
 from fleet_memory.core import clock
 from fleet_memory.core.errors import FleetMemoryError, Forgotten, InvalidInput, NotAllowed, NotFound
@@ -13,23 +15,21 @@ from fleet_memory.core.limits import checked, refuse_new_waivers, refuse_secret
 from fleet_memory.core.memory import Content, Memory, ScopeRef, StaleRevision
 from fleet_memory.core.names import name_key, slug
 from fleet_memory.core.note_text import is_derived, summary
-from fleet_memory.store import memory_files
+from fleet_memory.platform.locks import locked
+from fleet_memory.store import memory_files, meta
 from fleet_memory.store.change import Action, Change, FileState
 from fleet_memory.store.folders import Folders
-from fleet_memory.store.graph import record_former_name, record_links, record_tags
 from fleet_memory.store.import_results import ImportResults
 from fleet_memory.store.index_entries import IndexEntries
 from fleet_memory.store.ledger import SECTION_KEY
+from fleet_memory.store.links import record_former_name, record_links, record_tags
 from fleet_memory.store.marks import Marks
 from fleet_memory.store.pending import PendingFiles
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.proposals import ProposalKind, Proposals, Proposed
 from fleet_memory.store.records import FORGOTTEN, Record, State
+from fleet_memory.store.tables import Tables
 from fleet_memory.store.traces import keep_trace
-
-if TYPE_CHECKING:
-    from fleet_memory.store.store import Store
-
 
 _STATE_AFTER = {
     Action.FORGET: State.TRASHED,
@@ -47,20 +47,23 @@ _ERASED = Content("", "", "", "")
 
 
 class Writer:
-    """Made by `Store.writing`, which holds the lock and the transaction."""
+    """Applies changes to memories. Get one from `Store.writing`, with its lock and transaction."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Tables) -> None:
         self._store = store
         self._db = store.db
         self.folders = Folders(store.home.memories, store.projects)
         self.pending = PendingFiles(store.db, store.home.memories)
         self.proposals = Proposals(store.db)
         self.held: set[str] = set()
-        """The ids of the memories whose changes were held, not made."""
+        """The ids of the memories whose changes were held for approval rather than applied."""
         self._proposal_id = ""
 
     def apply(self, change: Change) -> Memory:
-        """Check, then record. A refusal leaves nothing behind, so a batch can go on past it."""
+        """Validate a change, apply it or hold it for approval, and return the resulting memory.
+
+        A refused change leaves nothing behind, so a batch can go on past it.
+        """
         current = self._store.records.get(change.memory_id) if change.memory_id else None
         action = "forget" if change.action in _STATE_AFTER else "save"
         if refusal := change.principal.limit.refusal(action, _place_after(change, current).scope):
@@ -86,14 +89,14 @@ class Writer:
         return self._record(change, content, current)
 
     def track_file(self, memory_id: str, file: FileState, state: State = State.LIVE) -> None:
-        """Note where a memory's file is and how it looks, which is no change to the memory."""
+        """Record a memory file's path, hash and signature and its state, without a revision."""
         self._db.execute(
             "UPDATE memories SET path = ?, file_hash = ?, file_stat = ?, state = ? WHERE id = ?",
             (*file, state, memory_id),
         )
 
     def carry_over_forgotten(self, old: ScopeRef, new: ScopeRef) -> None:
-        """What was forgotten in one place is so in the other too, and is restored there."""
+        """Copy the tombstones of scope `old` to `new`, and move its trashed memories there."""
         self._store.tombstones.carry_over(old, new)
         self._db.execute(
             "UPDATE memories SET place = ? WHERE place = ? AND state = ?",
@@ -260,7 +263,7 @@ class Writer:
         earlier, path = None, current.path if current else ""
         if current and current.state is State.LIVE and not self.pending.holds(path):
             earlier = memory_files.read(self._store.home.memories / path)
-        if current and current.memory.place != memory.place:
+        if current and path and current.memory.place != memory.place:
             self.pending.remove(path)
             path = ""
         if not path:
@@ -290,7 +293,7 @@ class Writer:
             self._db.execute("DELETE FROM sightings WHERE memory_id = ?", (memory.id,))
             ImportResults(self._db).erase(memory.id)
             IndexEntries(self._db).erase(memory.id)
-            self._db.put("purge_pending", memory.id)
+            self._db.put(meta.PURGE_PENDING, memory.id)
             return memory._replace(origin="")
         texts = [revision.content for revision in self._store.records.history(memory.id)]
         notes = [transfer_base.key for transfer_base in self._store.ledger.for_memory(memory.id)]
@@ -302,7 +305,7 @@ class Writer:
 
 
 def _redescribed(change: Change, current: Record | None) -> Content:
-    """An imported section's description was made from its body, and so follows an edit of it."""
+    """Return the change's content, regenerating an imported section's derived description."""
     content = change.content
     if not (current and change.action is Action.SAVE and SECTION_KEY.search(current.memory.origin)):
         return content
@@ -314,12 +317,12 @@ def _redescribed(change: Change, current: Record | None) -> Content:
 
 
 def _place_after(change: Change, current: Record | None) -> ScopeRef:
-    """An edit never changes a memory's scope."""
+    """Return the memory's scope after the change. Only a move or a sync changes it."""
     return current.memory.place if current and change.action not in _MOVING else change.place
 
 
 def _source(change: Change, memory: Memory) -> str:
-    """How a new memory came into this home."""
+    """Return how a new memory entered this store, such as "sync", "file" or an agent's name."""
     if change.action is Action.SYNC:
         return "sync"
     if memory.is_built:
@@ -329,3 +332,20 @@ def _source(change: Change, memory: Memory) -> str:
     if change.action is Action.HAND_EDIT:
         return "file"
     return memory.author.agent if memory.origin else "saved"
+
+
+@contextlib.contextmanager
+def writing(store: Tables) -> Iterator[Writer]:
+    """Yield a writer whose changes land together or not at all, durably once the block ends."""
+    with locked(store.home.lock("store"), store.timeout):
+        writer = Writer(store)
+        writer.pending.finish()
+        try:
+            with store.db.transaction():
+                yield writer
+        except BaseException:
+            writer.pending.discard_staged()
+            raise
+        # The change is safe from here on: what fails now, the next writer finishes.
+        with contextlib.suppress(OSError, sqlite3.Error):
+            writer.pending.finish()

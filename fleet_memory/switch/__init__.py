@@ -1,1 +1,1 @@
-"""Turning the agents over to the shared memory, and back."""
+"""The switch: moving agents from their own memory to the shared one, and back."""

@@ -68,7 +68,10 @@ class AgentLink:
         return [change for edit in self.edits if (change := self.config.preview(edit)).is_needed]
 
     def has_unrecorded_entries(self) -> bool:
-        """Entries for this very home, from another machine or from before its records were lost."""
+        """Return whether the agent's config has entries for this home with no undo record.
+
+        They come from another machine, or from before the records were lost.
+        """
         with contextlib.suppress(FleetMemoryError, OSError):
             configs = (edit for edit in self.edits if isinstance(edit, ConfigFile))
             return any(map(self.config.finds_unrecorded, configs))
@@ -92,7 +95,7 @@ class AgentLink:
             return list(self.agent.remarks(self.profile, moment))
 
     def older_sessions(self, moment: float | None) -> int:
-        """How many of the agent's running sessions began before then, or before now."""
+        """Count the agent's running sessions that began before `moment`; all of them if None."""
         with contextlib.suppress(AdapterBroken, OSError), adapter_errors(self.agent):
             sessions = self.agent.live_sessions(self.profile)
             return sum(moment is None or session.started < moment for session in sessions)
@@ -121,7 +124,10 @@ class AgentLink:
         progress: Progress | None = None,
         only: Collection[str] | None = None,
     ) -> Plan:
-        """`only` are the ids of memories."""
+        """Snapshot the agent's notes, write the memories back as notes, and return the plan.
+
+        `only` limits the write-back to the memories with these ids.
+        """
         if self.agent.writes_back:
             clear_outdated_marks(self._runtime)
         plan = self.plan_write_back(options)
@@ -153,7 +159,7 @@ class AgentLink:
             self.user_file.apply(plan.folders[-1])
 
     def stays_here(self) -> list[Attention]:
-        """What stops reaching the agent at `off`, beyond what a write-back lists."""
+        """Return a notice of the memories the agent loses at `off` that no write-back lists."""
         counts = self._store.records.counts()
         if self.agent.writes_back:
             counts = {
@@ -198,7 +204,7 @@ class AgentLink:
 
 
 def link_here(runtime: Runtime, agent: Agent) -> AgentLink:
-    """To the profile that the agent would use in this environment."""
+    """Return a link to the profile that the agent would use in this environment."""
     with adapter_errors(agent):
         return AgentLink(runtime, agent, agent.profile(runtime.machine))
 
@@ -209,7 +215,10 @@ def installed_links(runtime: Runtime, agent: Agent) -> list[AgentLink]:
 
 
 def known_links(runtime: Runtime, agent: Agent, ever: bool = False) -> list[AgentLink]:
-    """The agent's profile in this environment, and any others that are, or `ever` were, on."""
+    """Return links to the agent's profile in this environment and to any others that are on.
+
+    With `ever`, include the profiles that were on in the past.
+    """
     links = {link.profile.root: link for link in installed_links(runtime, agent)}
     for state in ProfileStates(runtime.store.db).all():
         if state.agent == agent.name and (ever or state.wanted_on):

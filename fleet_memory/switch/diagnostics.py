@@ -1,4 +1,4 @@
-"""What needs the user about one agent's profile."""
+"""Problems and notices about one agent profile that need the user's attention."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _TOLD_ONCE = ("memory_folder", "excluded", "caveat")
 
 
 def switch_problems(link: AgentLink, state: ProfileState) -> Iterator[Attention]:
-    """Why the switch has not done what it was asked to."""
+    """Yield the reasons why the switch has not reached the desired state for this profile."""
     if state.blocked:
         yield blocked_attention(link.agent.title, state.wanted_on, state.blocked)
     if state.is_out_of_reach:

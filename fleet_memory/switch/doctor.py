@@ -28,7 +28,7 @@ class Finding(NamedTuple):
     message: str
     fix: str
     is_fault: bool
-    """Otherwise a warning, with which the agent still works."""
+    """True for a fault; False for a warning, despite which the agent still works."""
 
 
 def examine_databases(home: Home) -> list[Finding]:
@@ -67,7 +67,7 @@ def _examine_agent(runtime: Runtime, link: AgentLink, state: ProfileState) -> It
         message = f"{file.path} lacks our entries or overrides them: {'; '.join(file.changes[:3])}"
         yield Finding(name, "drift", message, _REPAIR, True)
     folder = runtime.cwd or link.profile.user_home
-    for failure in failed_probes(link, runtime.machine.env, folder):
+    for failure in failed_probes(link, runtime.env, folder):
         yield Finding(name, "command", failure, _REPAIR, True)
     last_run = runtime.store.sessions.last_hook_run(name) or 0
     if _has_hooks(link) and last_run < (state.on_since or 0):
@@ -82,6 +82,6 @@ def _has_hooks(link: AgentLink) -> bool:
 
 
 def _with_own_fix(agent: str | None, item: Attention, is_fault: bool) -> Finding:
-    """These messages end with their next step."""
+    """Return a finding for an attention item, taking its message's last sentence as the fix."""
     cause, stop, step = item.message.rpartition(". ")
     return Finding(agent, item.kind, cause + "." if stop else step, step if stop else "", is_fault)

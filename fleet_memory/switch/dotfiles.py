@@ -1,4 +1,4 @@
-"""Pointing out config files that people keep in git."""
+"""Warnings about edited config files that are tracked in git."""
 
 from __future__ import annotations
 

@@ -1,9 +1,8 @@
-"""The switch: the wish is recorded first, and whichever process comes along does the work."""
+"""The on/off state machine: the desired state is stored first, and any process does the work."""
 
 from __future__ import annotations
 
 import os
-import sqlite3
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, fields
@@ -12,27 +11,28 @@ from fleet_memory.adapters.wiring import write_launcher
 from fleet_memory.core import clock
 from fleet_memory.core.attention import Attention
 from fleet_memory.core.errors import ConfigUnusable, FleetMemoryError, describe
+from fleet_memory.core.failures import FAILURES
 from fleet_memory.platform.locks import locked
 from fleet_memory.runtime import Runtime
+from fleet_memory.store import meta
 from fleet_memory.store.reconcile import reconcile
 from fleet_memory.store.switch_state import DesiredState, read_desired_state, write_desired_state
 from fleet_memory.switch.agent_link import AgentLink, link_of
 from fleet_memory.switch.notices import notify
 from fleet_memory.switch.preview import imports_at_on, links_to_switch_on, states_to_switch_off
-from fleet_memory.switch.profiles import UNDISCOVERED, Phase, ProfileState, ProfileStates
+from fleet_memory.switch.profiles import Phase, ProfileState, ProfileStates
 from fleet_memory.transfer.export_plan import ExportOptions
 from fleet_memory.transfer.plan import ItemStatus, Plan, Progress
 
 RETRY_DELAYS = (30, 60, 120, 300, 600)
-FAILURES = (FleetMemoryError, OSError, sqlite3.Error)
 _PROGRESS_EVERY = 0.25
 
 Reporter = Callable[[str, int, int], None]
-"""Told what is being done, the items done and their total."""
+"""A progress callback, called with a label for the work, the items done and their total."""
 
 
 class _Overtaken(Exception):
-    """The user has asked for something else meanwhile."""
+    """Raised when the user flips the switch the other way while a request is being carried out."""
 
 
 class Switch:
@@ -42,7 +42,7 @@ class Switch:
         self._states = ProfileStates(self._db)
         self._report = report
         self.transfers: dict[str, Plan] = {}
-        """What this process carried over, by profile."""
+        """The plans of the imports and write-backs that this process ran, by profile."""
 
     def request_on(
         self, names: Sequence[str] = (), standalone: bool = False, background: bool = False
@@ -56,7 +56,7 @@ class Switch:
             )
             write_desired_state(self._db, DesiredState(True, tuple(sorted(still_off))))
             reachable = os.path.isdir(self._runtime.machine.home)
-            self._db.put(UNDISCOVERED, None if reachable else [list(names), options])
+            self._db.put(meta.UNDISCOVERED, None if reachable else [list(names), options])
             for link in links:
                 state = self._states.get(link.agent.name, link.profile)
                 # Taking our entries out again is for `off`, which writes back first.
@@ -86,7 +86,7 @@ class Switch:
                 )
             else:
                 write_desired_state(self._db, DesiredState())
-                self._db.put(UNDISCOVERED, None)
+                self._db.put(meta.UNDISCOVERED, None)
 
     def request_retry(self) -> None:
         with self._db.transaction():
@@ -107,7 +107,7 @@ class Switch:
         return [state for state in self.outstanding() if self._is_ready(state)]
 
     def outstanding(self) -> list[ProfileState]:
-        """The profiles with work to come, now or later, that can be reached."""
+        """Return the profiles that have work pending, now or later, and that can be reached."""
         return [
             state
             for state in self._states.all()
@@ -128,12 +128,12 @@ class Switch:
             notify(self._runtime, "transfer", left)
 
     def _discover(self) -> None:
-        """Finish an `on` that was asked for while the user's home was out of reach."""
-        if self._db.get(UNDISCOVERED) and os.path.isdir(self._runtime.machine.home):
+        """Finish an `on` that was requested while the user's home folder was unreachable."""
+        if self._db.get(meta.UNDISCOVERED) and os.path.isdir(self._runtime.machine.home):
             with self._db.transaction():
-                if waiting := self._db.get(UNDISCOVERED):
+                if waiting := self._db.get(meta.UNDISCOVERED):
                     names, options = waiting
-                    self._db.put(UNDISCOVERED, None)
+                    self._db.put(meta.UNDISCOVERED, None)
                     for link in links_to_switch_on(self._runtime, ())[0]:
                         name = link.agent.name
                         if name in (names or [name]) and read_desired_state(self._db).allows(name):

@@ -1,4 +1,4 @@
-"""Notes that an agent writes for itself while we are on."""
+"""Notices about notes that an agent writes to its own memory while the switch is on."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from fleet_memory.core.attention import Attention
 from fleet_memory.core.text import counted
 from fleet_memory.runtime import Runtime
 from fleet_memory.switch.agent_link import AgentLink, link_of
-from fleet_memory.switch.notices import notify
+from fleet_memory.switch.notices import notice_key, notify
 from fleet_memory.switch.profiles import Phase, ProfileStates
 from fleet_memory.transfer.plan import ItemStatus, Plan
 
@@ -23,12 +23,13 @@ def native_write_attention(link: AgentLink, plan: Plan) -> Iterator[Attention]:
 
 
 def report_native_writes(runtime: Runtime) -> None:
-    """One notice for each agent, until its notes have been imported."""
+    """Notify the user of notes that an agent wrote itself: once per profile, until imported."""
     for state in ProfileStates(runtime.store.db).all():
         # Sessions older than `on` are expected to write, and their notes will be imported.
         if state.phase is Phase.ON and not (state.late_import or state.is_standalone):
             link = link_of(runtime, state)
             found = list(native_write_attention(link, link.importer().plan()))
             topic = f"native:{state.owner}"
-            if not (found and runtime.store.db.get(f"notice:{topic}")):
+            was_told = runtime.store.db.get(notice_key(topic))
+            if not (found and was_told):
                 notify(runtime, topic, found)

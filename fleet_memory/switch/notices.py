@@ -1,4 +1,4 @@
-"""Telling the user once that files were left for them, however many and whoever found them."""
+"""Sending the user one notice of items that need attention, whichever process found them."""
 
 from __future__ import annotations
 
@@ -11,17 +11,22 @@ from fleet_memory.core.attention import Attention
 from fleet_memory.core.ids import digest
 from fleet_memory.core.text import counted
 from fleet_memory.runtime import Runtime
+from fleet_memory.store.meta import Key
 
 _TITLE = "fleet-memory"
 _APPLESCRIPT = f'on run argv\ndisplay notification (item 1 of argv) with title "{_TITLE}"\nend run'
 
 
+def notice_key(topic: str) -> Key[list[str]]:
+    return Key(f"notice:{topic}", [])
+
+
 def notify(runtime: Runtime, topic: str, attention: Iterable[Attention]) -> None:
-    """Silent if the last notice on this topic already covered every item."""
+    """Notify the user of these items, unless the last notice on this topic covered them all."""
     items = [item for item in dict.fromkeys(attention) if item.kind != "memory_folder"]
     hashes = sorted(digest(item.message)[:16] for item in items)
-    told = set(runtime.store.db.get(f"notice:{topic}", []))
-    runtime.store.db.put(f"notice:{topic}", hashes)
+    told = set(runtime.store.db.get(notice_key(topic)))
+    runtime.store.db.put(notice_key(topic), hashes)
     if told.issuperset(hashes):
         return
     message = f"{counted(len(items), 'item')} left for you. Run `fleet-memory status`."
@@ -38,4 +43,4 @@ def _show_on_desktop(runtime: Runtime, message: str) -> None:
     else:
         return
     with contextlib.suppress(OSError, subprocess.SubprocessError):
-        subprocess.run(command, env=runtime.machine.env, input=b"", capture_output=True, timeout=5)
+        subprocess.run(command, env=runtime.env, input=b"", capture_output=True, timeout=5)

@@ -1,4 +1,4 @@
-"""What `on` or `off` would do, worked out by the code that does it."""
+"""Previews of `on` and `off`, computed by the same code that carries them out."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ class AgentPreview:
     title: str
     root: Path
     plan: Plan | None = None
-    """None when the agent has no transfer in this direction."""
+    """The import or write-back plan; None if the agent has no transfer in this direction."""
     files: list[FileChange] = field(default_factory=list)
     attention: list[Attention] = field(default_factory=list)
     blocked: bool = False
@@ -54,7 +54,7 @@ class Preview:
     agents: list[AgentPreview] = field(default_factory=list)
     general: list[Attention] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
-    """What the user should know beforehand, and need do nothing about."""
+    """Information for the user to read beforehand, which needs no action."""
     starts: list[SessionStart] = field(default_factory=list)
 
     @property
@@ -62,7 +62,7 @@ class Preview:
         return self.general + [item for agent in self.agents for item in agent.attention]
 
     def covers(self, newer: Preview) -> bool:
-        """Whether the user, in agreeing to this, has agreed to all that `newer` would do."""
+        """Return whether confirming this preview also covers every transfer in `newer`."""
         plans = {agent.root: agent.plan or Plan("") for agent in self.agents}
         return all(
             agent.root in plans and (agent.plan or Plan("")).changes <= plans[agent.root].changes
@@ -112,7 +112,7 @@ def states_to_switch_off(runtime: Runtime, names: Sequence[str]) -> list[Profile
 
 def preview_on(runtime: Runtime, names: Sequence[str], standalone: bool = False) -> Preview:
     links, attention = links_to_switch_on(runtime, names)
-    preview = Preview(general=attention + download_attention(runtime.store, runtime.machine.env))
+    preview = Preview(general=attention + download_attention(runtime.store, runtime.env))
     preview.remarks += _about_logging(runtime) + _about_the_installation(runtime)
     if not os.path.isdir(runtime.machine.home):
         preview.general.append(out_of_reach(runtime.machine.home))
@@ -167,7 +167,7 @@ def preview_off(runtime: Runtime, names: Sequence[str], options: ExportOptions) 
 
 
 def preview_repair(runtime: Runtime) -> Preview:
-    """The edits that would put our entries back as they should be."""
+    """Return a preview of the edits that would repair our entries in the agents' configs."""
     preview = Preview()
     for state in ProfileStates(runtime.store.db).all():
         link = link_of(runtime, state)
@@ -182,7 +182,10 @@ def preview_repair(runtime: Runtime) -> Preview:
 
 
 def imports_at_on(link: AgentLink, state: ProfileState) -> bool:
-    """An agent whose notes we never write is imported once; later only by `import`."""
+    """Return whether `on` should import this profile's notes.
+
+    An agent whose notes we never write is imported once; after that, only by `import`.
+    """
     return link.agent.writes_back or state.on_since is None
 
 
@@ -210,7 +213,7 @@ def _about_logging(runtime: Runtime) -> list[str]:
 
 
 def _about_the_installation(runtime: Runtime) -> list[str]:
-    """As with `uvx` or `pipx run`, whose environments are cleared out."""
+    """Return a warning if we run from a temporary environment, as with `uvx` or `pipx run`."""
     home = runtime.machine.home
     passing = (Path(tempfile.gettempdir()), home / ".cache", home / "Library/Caches")
     message = (

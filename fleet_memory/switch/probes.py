@@ -1,4 +1,4 @@
-"""Starting what an agent's config registers, the way that agent would."""
+"""Health probes: running the server and hooks in an agent's config as that agent would."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ class _Failed(Exception):
 
 
 def failed_probes(link: AgentLink, env: Mapping[str, str], folder: Path) -> Iterator[str]:
-    """A sentence for each server or hook that does not work."""
+    """Run each server and hook that we registered, and yield a message for each that fails."""
     passed = link.agent.passed_variables
     env = {name: value for name, value in env.items() if passed is None or name in passed}
     for file in link.edits:

@@ -11,9 +11,7 @@ from typing import Any
 
 from fleet_memory.adapters.machine import Profile
 from fleet_memory.store.database import Database
-
-UNDISCOVERED = "undiscovered"
-"""The key of an `on` whose agents could not be looked for yet."""
+from fleet_memory.store.switch_state import profile_records, put_profile_record
 
 
 class Phase(StrEnum):
@@ -29,26 +27,26 @@ class ProfileState:
     profile: Profile
     wanted_on: bool = False
     asked: int = 0
-    """Counts requests. Work is due while `done` is behind it."""
+    """The number of on/off requests made. Work is due while `done` is behind it."""
     done: int = 0
     options: dict[str, bool] = field(default_factory=dict)
     """The flags of the last request."""
     on_since: float | None = None
-    """When its import was done and our edits went in; None once they are undone."""
+    """When the import finished and our config edits were applied; None once they are undone."""
     has_edited: bool = False
-    """Whether its folder holds entries of ours."""
+    """Whether the config files in the profile's folder hold entries of ours."""
     blocked: str = ""
     """Why a config file could not be edited. Only the user can mend that."""
     error: str = ""
     attempts: int = 0
     retry_at: float = 0.0
     owed: bool = False
-    """Switched off by force, with the write-back still to do."""
+    """Whether the profile was switched off by force, with the write-back still to do."""
     late_import: bool = False
-    """Sessions older than `on` were running, so one more import is to follow them."""
+    """Whether one more import is due once the sessions that began before `on` have ended."""
     progress: list[int] = field(default_factory=list)
     stranded: list[list[str]] = field(default_factory=list)
-    """What its last `off` had to say of memories that no longer reach it."""
+    """Attention items from the last `off`, about memories that no longer reach the agent."""
     last_result: dict[str, Any] = field(default_factory=dict)
 
     @property
@@ -61,7 +59,7 @@ class ProfileState:
 
     @property
     def is_standalone(self) -> bool:
-        """Switched on without config edits, for launches that bring everything themselves."""
+        """Return whether it was switched on without config edits, for standalone launches."""
         return self.options.get("standalone", False)
 
     @property
@@ -82,27 +80,21 @@ class ProfileStates:
         self._db = db
 
     def all(self) -> list[ProfileState]:
-        return list(
-            map(_loads, self._db.column("SELECT record FROM profiles ORDER BY agent, root"))
-        )
+        return list(map(_loads, profile_records(self._db)))
 
     def get(self, agent: str, profile: Profile) -> ProfileState:
-        saved = self._db.one(
-            "SELECT record FROM profiles WHERE agent = ? AND root = ?", (agent, str(profile.root))
-        )
-        return _loads(saved) if saved else ProfileState(agent, profile)
+        saved = profile_records(self._db, agent, str(profile.root))
+        return _loads(saved[0]) if saved else ProfileState(agent, profile)
 
     def current(self, state: ProfileState) -> ProfileState:
         return self.get(state.agent, state.profile)
 
     def update(self, state: ProfileState, **changes: Any) -> ProfileState:
-        """Changes these fields only, so a request recorded meanwhile is not overwritten."""
+        """Change only these fields, so that a request recorded meanwhile is not overwritten."""
         with self._db.transaction():
             updated = replace(self.current(state), **changes)
-            self._db.execute(
-                "REPLACE INTO profiles VALUES (?, ?, ?)",
-                (state.agent, str(state.profile.root), json.dumps(asdict(updated), default=str)),
-            )
+            record = json.dumps(asdict(updated), default=str)
+            put_profile_record(self._db, state.agent, str(state.profile.root), record)
         return updated
 
     def request(

@@ -1,10 +1,11 @@
-"""Finding damaged databases, and replacing them with the best that is left."""
+"""Finding damaged databases, and replacing them from a backup or with new ones."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from fleet_memory.core import clock
 from fleet_memory.core.attention import Attention
@@ -12,6 +13,7 @@ from fleet_memory.core.memory import Scope, ScopeRef
 from fleet_memory.platform.home import Home
 from fleet_memory.platform.locks import locked
 from fleet_memory.runtime import Runtime
+from fleet_memory.store import meta
 from fleet_memory.store.backups import (
     damage_in,
     is_archive_lost,
@@ -19,8 +21,7 @@ from fleet_memory.store.backups import (
     replace_database,
 )
 from fleet_memory.store.database import Database
-from fleet_memory.store.location import COPIED_BACK, MOVED
-from fleet_memory.store.safeguards import REBUILT
+from fleet_memory.store.meta import Key
 from fleet_memory.store.store import Store
 
 _ONLY_IN_STATE = "earlier revisions, the trash and held changes"
@@ -35,16 +36,16 @@ def damaged_databases(home: Home) -> dict[Path, str]:
 
 
 def databases_to_replace(home: Home) -> list[Path]:
-    """The damaged ones, and a rebuilt `state.db` if a backup has more."""
+    """Return the damaged databases, plus a rebuilt `state.db` if it has a sound backup."""
     found = list(damaged_databases(home))
     if home.state not in found and newest_sound_backup(home, home.state):
         with Store(home) as store:
-            found += [home.state] if store.db.get(REBUILT) else []
+            found += [home.state] if store.db.get(meta.REBUILT) else []
     return found
 
 
 def consequence(home: Home, database: Path) -> str:
-    """Say what replacing it does, and what is lost."""
+    """Return a message that says how this database would be replaced, and what would be lost."""
     if database == home.index:
         return f"{database} is built anew. Nothing is lost."
     backup = newest_sound_backup(home, database)
@@ -60,7 +61,11 @@ def consequence(home: Home, database: Path) -> str:
 
 
 def replace_databases(home: Home, databases: list[Path]) -> None:
-    """Stop the worker first. What the files say is put back when the store is next opened."""
+    """Replace each database with its newest sound backup, or start it anew.
+
+    The caller must stop the worker first. What the files hold is put back when the store is next
+    opened.
+    """
     with locked(home.lock("purge"), -1), locked(home.lock("store"), -1):
         for database in databases:
             if database != home.index:
@@ -69,21 +74,25 @@ def replace_databases(home: Home, databases: list[Path]) -> None:
         if {home.state, home.index} & set(databases):
             store.index.discard()
         if home.state in databases:
-            store.db.put(REBUILT, None)
+            store.db.put(meta.REBUILT, None)
 
 
 def settle_notices(db: Database) -> Iterator[str]:
-    """End the notices that `doctor --fix` answers, and yield what is still to be said."""
-    if db.get(REBUILT):
+    """Clear the notices that `doctor --fix` resolves, and yield what is left to tell the user."""
+    if db.get(meta.REBUILT):
         yield f"state.db was rebuilt with no backup. Lost: {_ONLY_IN_STATE}. {_KEPT_IN_FILES}"
-    for key in filter(db.get, (REBUILT, COPIED_BACK, MOVED)):
+    notices: list[Key[Any]] = [meta.REBUILT, meta.COPIED_BACK, meta.MOVED]
+    for key in filter(db.get, notices):
         db.put(key, None)
 
 
 def unfound_projects(runtime: Runtime) -> Iterator[Attention]:
-    """After a move, yield each project that only a path tied to its memories or its exclusion."""
+    """After the home has moved, yield a notice for each project whose folders are gone.
+
+    Only projects that have memories or are excluded, and have no git remote to find them by, count.
+    """
     projects, counts = runtime.store.projects, runtime.store.records.counts()
-    for project in projects.all() if runtime.store.db.get(MOVED) else ():
+    for project in projects.all() if runtime.store.db.get(meta.MOVED) else ():
         folders = projects.working_copies(project.id)
         is_found = projects.remotes(project.id) or any(map(os.path.isdir, folders))
         matters = project.excluded or ScopeRef(Scope.PROJECT, project.id) in counts

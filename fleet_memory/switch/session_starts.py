@@ -1,4 +1,4 @@
-"""What a session starts with in each project, and what it no longer gets of what it once did."""
+"""Estimates of each project's session-start index, and of what it drops from the agent's own."""
 
 from __future__ import annotations
 
@@ -41,17 +41,17 @@ class SessionStart:
     project: str
     agent: str
     subagent: str
-    """Set where this is about a subagent's own notes."""
+    """The subagent's name if this is about its own notes; otherwise empty."""
     tokens: int
     whole: int
     lines: int
     named: int
     left_out: int
     lost: list[str]
-    """The memories that the agent's own index gave in full or by a line, and ours does not."""
+    """Names of memories that the agent's own index gave in full or as a line, but ours does not."""
     remedy: str
     cut_for_subagents: int
-    """How many memories its subagents no longer start with, since they get a smaller cut."""
+    """How many more memories the subagents lose, because their index has a smaller budget."""
 
     @property
     def title(self) -> str:
@@ -74,7 +74,7 @@ class SessionStart:
 
 @dataclass
 class _Audience:
-    """The sessions of one project, or one subagent's."""
+    """The sessions that get the same index: those of one project, or of one subagent."""
 
     project: str
     places: list[ScopeRef]
@@ -84,7 +84,7 @@ class _Audience:
 def session_starts(
     runtime: Runtime, links: Sequence[AgentLink], plans: Sequence[Plan] = ()
 ) -> list[SessionStart]:
-    """Return one for each project and subagent, the costliest first, as if `plans` were applied."""
+    """Return an estimate per project and subagent, largest first, as if `plans` were applied."""
     store, links = runtime.store, [link for link in links if _start_hooks(link)]
     if not links:
         return []
@@ -181,7 +181,10 @@ def _start(
 
 
 def _lost(layout: Layout, candidates: Sequence[Candidate]) -> list[Candidate]:
-    """A section that the user has unpinned is no loss."""
+    """Return the candidates that get less room in this layout than in the agent's own index.
+
+    A section that the user has unpinned does not count as lost for being shown as a line.
+    """
 
     def is_lost(each: Candidate) -> bool:
         if each.entry is None or not (each.entry.is_section or each.entry.characters):
@@ -207,7 +210,7 @@ def _remedy(link: AgentLink, pool: Pool, budget: int) -> str:
 
 
 def _start_hooks(link: AgentLink) -> str:
-    """Return the entries that start its sessions, as text; nothing if it has no hooks."""
+    """Return our session-start hook entries for this agent as text; empty if it has none."""
     edits = (edit for file in link.edits if isinstance(file, ConfigFile) for edit in file.edits)
     appended = (edit for edit in edits if isinstance(edit, Append))
     return "".join(str(e.item) for e in appended if e.path[-1].lower() == "sessionstart")

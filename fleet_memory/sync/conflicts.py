@@ -1,4 +1,4 @@
-"""Memories that two devices changed in the same part, and settling them."""
+"""Listing and resolving conflicts, where two devices changed the same part of a memory."""
 
 from __future__ import annotations
 
@@ -21,9 +21,12 @@ from fleet_memory.llm.model_run import JUNK, ModelRun, Unusable
 from fleet_memory.platform.locks import locked
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.change import Action, Change
+from fleet_memory.store.model_runs import is_paused
 from fleet_memory.store.principal import Principal
+from fleet_memory.store.proposals import Proposals
 from fleet_memory.store.records import State
 from fleet_memory.store.store import Store
+from fleet_memory.store.sync_tables import SyncTables
 from fleet_memory.store.writer import Writer
 from fleet_memory.sync.arrivals import PendingArrival, PendingArrivals
 from fleet_memory.sync.local_state import LocalSyncState
@@ -102,9 +105,9 @@ class _Judgment(BaseModel):
 
 
 def sync_conflicts(store: Store) -> list[SyncConflict]:
-    """A teammate's change is one too, once the user has turned it down."""
+    """Return the open sync conflicts, including teammates' changes that the user rejected."""
     found = []
-    under_review = set(store.db.column("SELECT memory_id FROM proposed_changes"))
+    under_review = Proposals(store.db).memory_ids()
     for held in PendingArrivals(store.db).all():
         here = LocalSyncState(store, held.shared.id)
         is_reviewed = held.remote and here.id in under_review
@@ -117,10 +120,14 @@ def sync_conflicts(store: Store) -> list[SyncConflict]:
 
 
 def kept_against_the_team(store: Store) -> list[Memory]:
-    """Those that a teammate forgot, which the user turned down."""
-    query = "SELECT memory_id FROM held_arrivals WHERE json_extract(record, '$.state') != 'live' "
-    query += "EXCEPT SELECT memory_id FROM proposed_changes"
-    return [each.memory for each in map(store.records.get, store.db.column(query)) if each]
+    """Return the memories that a teammate forgot but that the user chose to keep."""
+    gone = {
+        each.shared.id
+        for each in PendingArrivals(store.db).all()
+        if each.shared.state is not State.LIVE
+    }
+    records = map(store.records.get, sorted(gone - Proposals(store.db).memory_ids()))
+    return [each.memory for each in records if each]
 
 
 def resolve_sync_conflict(
@@ -131,7 +138,7 @@ def resolve_sync_conflict(
     beside: Content | None = None,
     author: Author | None = None,
 ) -> None:
-    """`content` gives the text; `beside` is saved as a memory of its own."""
+    """Resolve a conflict with the text of `content`, saving any `beside` as a separate memory."""
     memory = seen.memory
     with locked(store.home.lock("sync"), -1), store.writing() as writer:
         held, now = PendingArrivals(store.db).get(memory.id), store.records.get(memory.id)
@@ -151,12 +158,15 @@ def resolve_sync_conflict(
         resolve_name_clash(store, writer, memory.id, set())
         if beside:
             _save_beside(store, writer, result, beside)
-        row = (memory.id, memory.revision, theirs.revision, result.revision, judgment, clock.now())
-        store.db.execute("REPLACE INTO resolutions VALUES (?, ?, ?, ?, ?, ?)", row)
+        revisions = (memory.revision, theirs.revision, result.revision)
+        SyncTables(store.db).add_resolution(memory.id, revisions, judgment)
 
 
 def for_the_model(store: Store) -> list[SyncConflict]:
-    """Not what is hidden from any agent, nor a change of a team whose changes need review."""
+    """Return the conflicts that the model has not tried yet and may see.
+
+    That excludes memories hidden from any agent, and changes from a team that needs review.
+    """
     reviewed = {team.id for team in store.teams.all() if team.needs_review}
     return [
         each
@@ -168,12 +178,12 @@ def for_the_model(store: Store) -> list[SyncConflict]:
 
 
 def resolve_by_model(runtime: Runtime) -> tuple[int, list[str]]:
-    """Return how many it resolved, and why others stay held. Each is tried once."""
+    """Have the model try each conflict once. Return how many it resolved, and why others failed."""
     store, resolved, failures = runtime.store, 0, []
     for conflict in for_the_model(store) if runtime.settings.model else ():
-        with store.db.transaction():
-            query = "UPDATE held_arrivals SET model_tried = 1 WHERE memory_id = ?"
-            store.db.execute(query, (conflict.memory.id,))
+        if is_paused(store.db, runtime.settings.model):
+            break  # each has one try, which a pause must not use up
+        SyncTables(store.db).note_model_tried(conflict.memory.id)
         try:
             _ask_the_model(runtime, conflict)
             resolved += 1
@@ -199,10 +209,9 @@ def _ask_the_model(runtime: Runtime, conflict: SyncConflict) -> None:
 
 
 def resolutions(store: Store) -> list[Resolution]:
-    """Those of the last 30 days, the latest first."""
+    """Return the conflict resolutions of the last 30 days, the latest first."""
     found = []
-    query = "SELECT * FROM resolutions WHERE at > ? ORDER BY rowid DESC"
-    rows = store.db.execute(query, (clock.now() - KEPT_DAYS * clock.DAY,)).fetchall()
+    rows = SyncTables(store.db).resolutions(clock.now() - KEPT_DAYS * clock.DAY)
     for memory_id, ours, theirs, result, judgment, at in rows:
         record = store.records.get(memory_id)
         one, other = (store.records.revision(memory_id, number) for number in (ours, theirs))
@@ -214,7 +223,7 @@ def resolutions(store: Store) -> list[Resolution]:
 
 
 def revert_resolution(store: Store, name: str) -> Memory:
-    """This device's original comes back. Gives the memory that holds the other one, beside it."""
+    """Restore this device's version, and return a new memory that holds the other version."""
     with store.writing() as writer:
         named = [
             each

@@ -1,4 +1,4 @@
-"""This device's keys to other devices, each in a private file. Git gets one by environment."""
+"""Keys for other devices, each in a private file, and passed to git through the environment."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ def drop_key(home: Home, url: str) -> None:
 
 
 def device_keys(home: Home) -> dict[str, str]:
-    """By address."""
+    """Return this device's keys, by the address of the device that each is for."""
     found = (file.read_text().partition(" ") for file in sorted(home.keys.glob("[!.]*")))
     return {url: key for key, _, url in found}
 

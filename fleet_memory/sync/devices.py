@@ -15,7 +15,7 @@ from fleet_memory.sync.remotes.hub import PATH, create_hub
 
 
 def add_device(runtime: Runtime, name: str) -> str:
-    """Gives its key. This device becomes the hub, and syncs with it like any other."""
+    """Add a device and return its key. This device becomes the hub, and syncs with it too."""
     store, grants = runtime.store, Grants(runtime.store.db)
     own = Remotes(store.db).get(PERSONAL)
     if own and own.url != str(store.home.hub):
@@ -41,7 +41,7 @@ def add_device(runtime: Runtime, name: str) -> str:
 
 
 def allow_originals(store: Store, name: str) -> str | None:
-    """Gives a key, if that device has none."""
+    """Let a device fetch original conversations. Return a new key if it had none."""
     grants = Grants(store.db)
     with store.db.transaction():
         if grant := grants.find(name, GrantKind.DEVICE):
@@ -61,7 +61,7 @@ def replace_key(store: Store, name: str) -> str:
 
 
 def invitation(store: Store, name: str, key: str, served_at: str) -> tuple[str, str]:
-    """The address that the device uses, and the command to run there."""
+    """Return the address that the named device connects to, and the command to run on it."""
     syncs = Grants(store.db).named(name, GrantKind.DEVICE).access is Access.WRITE
     address = served_at.rstrip("/") + (PATH if syncs else "")
     words = ["sync", "--remote"] if syncs else ["devices", "connect"]

@@ -54,7 +54,7 @@ def leave(store: Store, remote_id: str) -> None:
 
 
 def sync(runtime: Runtime, remote_id: str, new_root: bool = False) -> SyncResult:
-    """A failure is recorded for `status`, and raised."""
+    """Sync with one remote. A failure is recorded for `status`, and raised."""
     store, remotes, outcome = runtime.store, Remotes(runtime.store.db), SyncResult()
     with locked(store.home.lock("sync"), -1):
         remote = remotes.get(remote_id)
@@ -82,9 +82,9 @@ def sync(runtime: Runtime, remote_id: str, new_root: bool = False) -> SyncResult
 
 def _exchange(runtime: Runtime, remote: Remote, outcome: SyncResult) -> None:
     store = runtime.store
-    if store.db.one("SELECT 1 FROM memories WHERE state = ?", (State.MISSING,)):
+    if store.records.counts(State.MISSING):
         raise InvalidInput("Many memory files vanished. `fleet-memory status` says what to do.")
-    env = git_environment(store.home, remote.url, runtime.machine.env)
+    env = git_environment(store.home, remote.url, runtime.env)
     mirror = Mirror(store.home.mirrors / _folder(remote.id), remote.url, env)
     for attempt in range(1, _ROUNDS + 1):
         try:

@@ -1,4 +1,4 @@
-"""Where one memory stands on this device, in the terms that sync compares."""
+"""One memory's state on this device, in the terms that sync compares."""
 
 from __future__ import annotations
 
@@ -31,20 +31,19 @@ class LocalSyncState:
 
     @property
     def place(self) -> ScopeRef:
-        """Of one that is known."""
+        """The memory's scope, from its record, last sync or tombstone. Requires `is_known`."""
         if self.record:
             return self.record.memory.place
         if self.agreed:
             return self.agreed.place
-        query = "SELECT place FROM tombstones WHERE memory_id = ?"
-        return ScopeRef.from_key(self._store.db.one(query, (self.id,)))
+        return self._store.tombstones.place_of(self.id)
 
     def is_outside(self, remote: str) -> bool:
         return self.is_known and remote_of(self.place) != remote
 
     @cached_property
     def tip(self) -> Revision | None:
-        """The latest revision, the trash's expiry aside."""
+        """The latest revision, ignoring one that only records its expiry from the trash."""
         number = self.record.memory.revision if self.record else 0
         latest = self._store.records.revision(self.id, number)
         if latest and latest.action == Action.EXPIRE:
@@ -53,7 +52,7 @@ class LocalSyncState:
 
     @property
     def state(self) -> State:
-        """Purged only if a user asked for that."""
+        """The state to send: live, trashed, or purged, which only a user's request causes."""
         if self.is_kept:
             return State.LIVE
         was_asked = self.tip and self.tip.action == Action.PURGE
@@ -62,23 +61,12 @@ class LocalSyncState:
         return State.TRASHED
 
     @property
-    def was_ever_forgotten(self) -> bool:
-        query = "SELECT 1 FROM revisions WHERE memory_id = ? AND action = ?"
-        return bool(self._store.db.one(query, (self.id, Action.FORGET)))
-
-    @property
-    def ever_had_properties(self) -> bool:
-        query = "SELECT 1 FROM revisions WHERE memory_id = ? AND properties != ''"
-        return bool(self._store.db.one(query, (self.id,)))
-
-    @property
     def has_news(self) -> bool:
         return not self.agreed or bool(self.tip and self.tip.sequence > self.agreed.head)
 
     @cached_property
     def _numbers(self) -> dict[str, int]:
-        query = "SELECT id, number FROM revisions WHERE memory_id = ?"
-        return dict(self._store.db.execute(query, (self.id,)))
+        return self._store.records.revision_numbers(self.id)
 
     def has_seen(self, revision_id: str) -> bool:
         return revision_id in self._numbers or revision_id in self.lineage
@@ -88,12 +76,12 @@ class LocalSyncState:
         return self.agreed.lineage if self.agreed else []
 
     def base(self, lineage: Collection[str]) -> Revision | None:
-        """The latest revision here that the remote's descends from."""
+        """Return the merge base: the latest local revision in the remote's `lineage`."""
         number = max((self._numbers.get(each, 0) for each in lineage), default=0)
         return self._store.records.revision(self.id, number)
 
     def is_behind(self, lineage: Collection[str]) -> bool:
-        """Whether the remote's revision descends from all that has happened here."""
+        """Return whether the remote's revision, with this `lineage`, has every local change."""
         if self.tip and self.tip.id in lineage:
             return True
         return not self.has_news and self.lineage[-1] in lineage

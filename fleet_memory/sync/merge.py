@@ -14,7 +14,7 @@ Value = TypeVar("Value")
 
 
 class MergeConflict(Exception):
-    """Both changed the same part, and differently."""
+    """Both sides changed the same part of a memory in different ways."""
 
 
 class _Hunk(NamedTuple):
@@ -42,7 +42,7 @@ def merged(base: Content | None, ours: Content, theirs: Content) -> Content:
 
 
 def merged_around(chosen: Content, base: Content | None, ours: Content, theirs: Content) -> Content:
-    """The chosen text, with both sides' other changes wherever those do not clash."""
+    """Return `chosen` with both sides' changes to other fields merged in, unless they conflict."""
     for field in ("name", "type", "pinned", "links", "agents", "properties") if base else ():
         sides = (chosen._replace(**{field: getattr(side, field)}) for side in (base, ours, theirs))
         with contextlib.suppress(MergeConflict):
@@ -65,7 +65,11 @@ def _properties(*sides: Content) -> str:
 
 
 def _body(base: Content, ours: Content, theirs: Content) -> str:
-    """Unlike git, merges neighbouring lines and two additions at one spot: each is a fact."""
+    """Merge two bodies by line.
+
+    Unlike git, this merges changes to adjacent lines and two additions at one spot, since each line
+    is a fact.
+    """
     if ours.plain_body in (base.plain_body, theirs.plain_body):
         return theirs.body
     if theirs.plain_body == base.plain_body:

@@ -1,4 +1,4 @@
-"""Two memories that got one name on different devices."""
+"""Resolving clashes between memories that were given the same name on different devices."""
 
 from __future__ import annotations
 
@@ -6,19 +6,13 @@ from itertools import count
 
 from fleet_memory.core.limits import NAME_CHARACTERS
 from fleet_memory.core.memory import Memory, ScopeRef
-from fleet_memory.core.names import name_key
 from fleet_memory.store.change import Action, Change
 from fleet_memory.store.principal import Principal
-from fleet_memory.store.records import State
+from fleet_memory.store.records import KEPT, State
 from fleet_memory.store.store import Store
 from fleet_memory.store.writer import Writer
 from fleet_memory.sync.local_state import LocalSyncState
 from fleet_memory.transfer.comparison import is_same_note
-
-_NAMESAKES = (
-    "SELECT id FROM memories WHERE name_key = ? AND place = ? AND id != ? "
-    "AND +state IN ('live', 'withheld', 'missing')"
-)
 
 
 def free_name(store: Store, name: str, place: ScopeRef) -> str:
@@ -27,17 +21,17 @@ def free_name(store: Store, name: str, place: ScopeRef) -> str:
 
 
 def resolve_name_clash(store: Store, writer: Writer, memory_id: str, coming: set[str]) -> list[str]:
-    """The one that the remote had keeps the name. Gives the new names of the others.
+    """Rename or merge the memories that share this one's name, and return their new names.
 
-    One that is still `coming` may be about to be renamed, and is settled in its own turn.
+    The memory from the remote keeps the name. One that is still `coming` may be about to be
+    renamed, so it is handled when it arrives.
     """
     renamed, record = [], store.records.get(memory_id)
     if record is None or record.state is not State.LIVE:
         return []
     memory = record.memory
-    for other_id in store.db.column(
-        _NAMESAKES, (name_key(memory.name), memory.place.key, memory.id)
-    ):
+    namesakes = (each.memory for each in store.records.latest_named(memory.name, states=KEPT))
+    for other_id in [m.id for m in namesakes if m.place == memory.place and m.id != memory.id]:
         other = LocalSyncState(store, other_id)
         if other_id in coming or other.record is None:
             continue
@@ -55,7 +49,7 @@ def resolve_name_clash(store: Store, writer: Writer, memory_id: str, coming: set
 
 def _absorb(store: Store, writer: Writer, twin: Memory, memory: Memory) -> Memory:
     writer.apply(Change(Action.ABSORB, Principal(), twin.place, twin.content, twin.id))
-    store.db.execute("REPLACE INTO merges VALUES (?, ?, 0)", (twin.id, memory.id))
+    store.records.record_merge(twin.id, memory.id)
     store.ledger.reassign(twin.id, memory.id)
     links = tuple(dict.fromkeys(memory.links + twin.links))
     content = memory.content._replace(pinned=memory.pinned or twin.pinned, links=links)

@@ -33,7 +33,7 @@ class Said(BaseModel):
 
 
 class Original(BaseModel):
-    """As it travels: without this device's folders."""
+    """A conversation excerpt as it is sent between devices, without this device's folders."""
 
     id: str
     agent: str
@@ -47,7 +47,7 @@ class Original(BaseModel):
 
 
 def original_here(store: Store, principal: Principal, memory_id: str) -> Page | None:
-    """At the turn in which a session on this device last wrote it."""
+    """Return the conversation page at which a session on this device last wrote the memory."""
     history = History(store, principal, ArchiveFilter(), is_the_users_choice=True)
     for revision in reversed(store.records.history(memory_id)):
         if revision.author.session and revision.action != Action.SYNC:
@@ -58,7 +58,7 @@ def original_here(store: Store, principal: Principal, memory_id: str) -> Page | 
 
 
 def original_elsewhere(store: Store, memory: Memory) -> Original:
-    """Asks each device that gave us a key. Nothing of the answer is stored."""
+    """Fetch a memory's conversation from the devices we have keys for, without storing it."""
     import httpx  # slow to import
 
     reasons = []
@@ -68,7 +68,13 @@ def original_elsewhere(store: Store, memory: Memory) -> Original:
             device = address.removesuffix(hub.PATH)
             url, headers = f"{device}{PATH}/{memory.id}", {"Authorization": f"Bearer {key}"}
             try:
-                with httpx.stream("GET", url, headers=headers, timeout=_SECONDS) as response:
+                with httpx.stream(
+                    "GET",
+                    url,
+                    headers=headers,
+                    timeout=_SECONDS,
+                    trust_env=url.startswith("https:"),
+                ) as response:
                     if response.is_success:
                         return _read(response, device)
                 is_refused = response.status_code in (401, 403)

@@ -1,4 +1,4 @@
-"""Taking in all that a remote has and this device has not seen. A bad file stalls no other."""
+"""Pulling everything from a remote that this device has not seen. A bad file blocks no other."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from fleet_memory.store.records import State
 from fleet_memory.store.remotes import PERSONAL, Remote
 from fleet_memory.store.store import Store
 from fleet_memory.store.sync_bases import SyncBases
+from fleet_memory.store.sync_tables import SyncTables
 from fleet_memory.sync import records as shared_format
 from fleet_memory.sync.arrivals import PendingArrival, PendingArrivals
 from fleet_memory.sync.copies import forget_copies
@@ -55,7 +56,7 @@ class Pull:
         self._remote.seen_tip = tip
 
     def _unseen(self, tip: str) -> dict[str, str]:
-        """The remote's files that differ from what was agreed. What it has lost is sent again."""
+        """Return the remote's files changed since the last sync. Queue lost ones for resending."""
         remote, changes = self._remote, None
         arrivals = PendingArrivals(self._store.db)
         held = [each for each in arrivals.all() if each.remote == remote.id]
@@ -122,7 +123,7 @@ class Pull:
     def _send_again(self, path: str) -> None:
         if found := _ID.search(path):
             if path.startswith("projects/"):
-                self._projects.send_again(found[1])
+                SyncTables(self._store.db).resend_project(found[1])
             else:
                 self._bases.send_again([found[1]], self._remote.id)
 

@@ -20,7 +20,7 @@ from fleet_memory.sync.records import SharedMemory, SharedProject, SharedText
 class Delivery:
     files: dict[str, bytes] = field(default_factory=dict)
     memories: list[SyncBase] = field(default_factory=list)
-    """What is agreed once the push has landed."""
+    """The sync bases to record once the push has succeeded."""
     projects: list[tuple[SharedProject, str]] = field(default_factory=list)
     has_a_purge: bool = False
 
@@ -72,7 +72,7 @@ class Push:
             author=self._author(here),
             text=self._text(here),
             hashes=shared_format.travelling(self._store.tombstones.of(here.id), bool(self._team)),
-            was_restored=here.is_kept and here.was_ever_forgotten,
+            was_restored=here.is_kept and self._store.records.was_ever_forgotten(here.id),
             merged_into=self._survivor(here),
         )
         blob = delivery.add(shared_format.memory_path(here.id), shared)
@@ -101,11 +101,13 @@ class Push:
             created=max(memory.created, 0),
             updated=max(memory.updated, 0),
             origin="" if self._team else memory.origin,
-            properties=content.properties if here.ever_had_properties else None,
+            properties=content.properties
+            if self._store.records.ever_had_properties(here.id)
+            else None,
         )
 
     def _survivor(self, here: LocalSyncState) -> str | None:
-        survivor = self._store.db.one("SELECT survivor FROM merges WHERE absorbed = ?", (here.id,))
+        survivor = self._store.records.survivor_of(here.id)
         return survivor if survivor and self._may_name(survivor) else None
 
     def _may_name(self, memory_id: str) -> bool:

@@ -1,4 +1,4 @@
-"""Taking in one memory from a remote. Revisions decide, never clocks."""
+"""Applying one memory received from a remote. Revisions decide the outcome, never clocks."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ from fleet_memory.sync.records import SharedMemory, travelling
 
 
 class Arrival:
-    """Made and used within one `Store.writing`."""
+    """One incoming memory being applied. Create and use it within one `Store.writing`."""
 
     def __init__(self, store: Store, writer: Writer, arrived: PendingArrival) -> None:
         self._store, self._writer = store, writer
@@ -50,7 +50,7 @@ class Arrival:
                 self._shared.lineage = [*self._shared.lineage, arrived.blob[:16]]
 
     def take(self) -> bool:
-        """Whether anything changed here."""
+        """Apply, merge, hold or refuse the incoming memory. Return whether it changed here."""
         here, shared = self._here, self._shared
         if shared.state is State.PURGED:
             self._take_forgotten()
@@ -67,7 +67,7 @@ class Arrival:
 
     @cached_property
     def theirs(self) -> Content:
-        """A team is not told of links to the user's own memories, so those stay."""
+        """The incoming content, plus our links to private memories, which a team never sees."""
         content, record, remote = self._shared.content, self._here.record, self._arrived.remote
         if remote == PERSONAL or record is None:
             return content
@@ -78,7 +78,7 @@ class Arrival:
         return content._replace(links=tuple(dict.fromkeys([*content.links, *private])))
 
     def adopt(self) -> Memory:
-        """The remote's revision becomes the latest here. What is ours goes on top of it."""
+        """Make the remote's revision the latest here. Local changes are then applied on top."""
         shared, content = self._shared, self.theirs
         text = shared.text
         past = Past(text.created, text.updated, 1, shared.author) if text else None
@@ -89,7 +89,11 @@ class Arrival:
         return memory
 
     def _take_known(self) -> None:
-        """Our own push, landed before a crash; a longer tombstone; or a remote set back."""
+        """Handle a revision that this device has already seen.
+
+        It is our own push that landed before a crash, a tombstone with more hashes, or a remote
+        that was rolled back.
+        """
         here, shared = self._here, self._shared
         revision = here.base(shared.lineage[-1:])
         is_latest = (
@@ -121,7 +125,7 @@ class Arrival:
         self._agree(shared.state, is_ahead=self._lacks_something())
 
     def _take_new(self) -> None:
-        """New to this device, or forgotten here and live there."""
+        """Handle a live memory that is new to this device, or that was forgotten here."""
         here, lineage = self._here, self._shared.lineage
         if here.record or here.agreed:
             is_forgotten = here.state is State.PURGED or not here.is_behind(lineage)
@@ -167,7 +171,7 @@ class Arrival:
             self._writer.apply(change._replace(author=here.tip.author))
 
     def _refuse(self, state: State) -> None:
-        """Forgetting beats an edit. The remote is told by a revision that descends from its own."""
+        """Reject an edit to a memory forgotten here, and queue a newer revision for the remote."""
         here, shared = self._here, self._shared
         if shared.text:
             text = Content("", shared.text.description, shared.text.body)
@@ -180,9 +184,8 @@ class Arrival:
             Tombstone(hashed, kind, shared.id, self._place)
             for hashed, kind in travelling(shared.hashes, bool(self._team)).items()
         )
-        if shared.merged_into:
-            query = "INSERT OR IGNORE INTO merges VALUES (?, ?, 0)"
-            self._store.db.execute(query, (shared.id, shared.merged_into))
+        if shared.merged_into and not self._store.records.survivor_of(shared.id):
+            self._store.records.record_merge(shared.id, shared.merged_into)
 
     def _lacks_something(self) -> bool:
         if (text := self._shared.text) and self._here.record:
@@ -192,7 +195,10 @@ class Arrival:
         return self._shared.state is not State.LIVE and not wanted <= set(self._shared.hashes)
 
     def _waits_for_review(self, content: Content | None) -> bool:
-        """Once the user has approved, the memory says the same, and the next sync takes it."""
+        """Hold the change if its team needs review, and return whether it must wait.
+
+        Once the user approves it, the local memory matches it and the next sync accepts it.
+        """
         if not (self._team and self._team.needs_review):
             return False
         if self._hold():
@@ -209,7 +215,7 @@ class Arrival:
         return True
 
     def _hold(self) -> bool:
-        """False if it was held before."""
+        """Store the change as a pending arrival. Return False if it was already pending."""
         earlier = self._held.get(self._shared.id)
         if is_new := not (earlier and earlier.blob == self._arrived.blob):
             self._held.put(self._arrived)
@@ -222,7 +228,7 @@ class Arrival:
 
     def _revision_id(self) -> str:
         revision_id = self._shared.lineage[-1]
-        if self._store.db.one("SELECT 1 FROM revisions WHERE id = ?", (revision_id,)):
+        if self._store.records.has_revision(revision_id):
             raise InvalidInput("Its revision is that of another memory.")
         return revision_id
 

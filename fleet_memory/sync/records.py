@@ -19,7 +19,7 @@ from fleet_memory.transfer.bundle_format import Id, Moment, PlaceKey
 FORMAT_PATH = "format"
 LARGEST_FILE = 4 * 1024 * 1024
 TEAM_PLACE = "team:"
-"""Each device has an id of its own for a team, so the team's files name none."""
+"""The place key in a team's files. It has no id, as each device has its own id for a team."""
 _PATH = re.compile(r"memories/([0-9a-f]{2})/(\1[0-9a-f]{14})\.json|projects/([0-9a-f]{16})\.json")
 _Hash = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 _Alias = Annotated[str, Field(pattern=r"^(remote|shared):[^\x00-\x1f]+$", max_length=1_024)]
@@ -27,7 +27,7 @@ File = TypeVar("File", bound=BaseModel)
 
 
 class DamagedFile(InvalidInput):
-    """No version of fleet-memory wrote this, so a device that has the item sends it again."""
+    """A file that no version of fleet-memory wrote. A device that has the item sends it again."""
 
 
 class SharedText(BaseModel):
@@ -42,7 +42,7 @@ class SharedText(BaseModel):
     updated: Moment
     origin: str
     properties: str | None = None
-    """None from a device that knows of none, which is no word that they were removed."""
+    """None if the sending device knows of no properties, which does not mean they were removed."""
 
 
 class SharedMemory(BaseModel):
@@ -50,17 +50,17 @@ class SharedMemory(BaseModel):
     place: PlaceKey | Literal["team:"]
     state: Literal[State.LIVE, State.TRASHED, State.PURGED]
     lineage: Annotated[list[Id], Field(min_length=1)]
-    """The ids of every revision that was sent. The last one is this."""
+    """The ids of every revision that was sent, ending with this one."""
     author: Author = Author()
     text: SharedText | None = None
     hashes: dict[_Hash, Literal["origin", "text", "line"]] = {}
-    """The tombstone of one that is forgotten."""
+    """For a forgotten memory, its tombstone: the kind of each hash."""
     merged_into: Id | None = None
     was_restored: bool = False
 
     @property
     def content(self) -> Content:
-        """As it would be stored. Raises what a save of it would."""
+        """The content as it would be stored. Raises the errors that saving it would."""
         if (text := self.text) is None:
             raise InvalidInput("Its text is missing.")
         about = (text.name, text.description, text.body, text.type, text.pinned)
@@ -80,12 +80,15 @@ class SharedProject(BaseModel):
 
 
 def format_mark(is_team: bool) -> bytes:
-    """It also keeps a user's own memories off a team's remote that was joined by mistake."""
+    """Return the `format` file's bytes, which also keep personal memories off a team's remote."""
     return b"fleet-memory 1 team\n" if is_team else b"fleet-memory 1 personal\n"
 
 
 def travelling(hashes: Mapping[str, str], is_team: bool) -> dict[str, str]:
-    """Of a tombstone's. An origin is a path of the user's, and is forgotten in every scope."""
+    """Return the tombstone hashes that may be synced, which for a team excludes origins.
+
+    An origin is one of the user's own paths, and forgetting it applies in every scope.
+    """
     return {hashed: kind for hashed, kind in hashes.items() if kind != "origin" or not is_team}
 
 
@@ -102,7 +105,7 @@ def encoded(file: BaseModel) -> bytes:
 
 
 def blob_id(data: bytes) -> str:
-    """The name that git gives these bytes."""
+    """Return the git blob id of these bytes."""
     return hashlib.sha1(b"blob %d\0%s" % (len(data), data), usedforsecurity=False).hexdigest()
 
 

@@ -1,4 +1,4 @@
-"""Where each channel stands, and when the worker syncs it next."""
+"""The sync status of each remote, and when the worker syncs it next."""
 
 from __future__ import annotations
 
@@ -9,12 +9,13 @@ from typing import Any
 from fleet_memory.core import clock
 from fleet_memory.core.attention import Attention
 from fleet_memory.core.text import counted
+from fleet_memory.store import meta
 from fleet_memory.store.remotes import PERSONAL, Remote, Remotes
 from fleet_memory.store.store import Store
 from fleet_memory.store.sync_bases import SyncBases
+from fleet_memory.store.sync_tables import SyncTables
 from fleet_memory.sync.conflicts import kept_against_the_team, sync_conflicts
 
-PUSHED_TO_HUB = "pushed_to_hub"
 _EVERY = 5 * clock.MINUTE
 _FIRST_WAIT, _LONGEST_WAIT = 5, 30 * clock.MINUTE
 _SHOWN_PROBLEMS = 20
@@ -23,7 +24,7 @@ _SHOWN_PROBLEMS = 20
 @dataclass(frozen=True)
 class SyncStatus:
     state: str = "off"
-    """Or `offline`, `failed`, `first_sync`, `held`, `waiting` or `ready`: the first that holds."""
+    """The first state that applies: off, offline, failed, first_sync, held, waiting or ready."""
     remote: str | None = None
     team: str | None = None
     waiting: int = 0
@@ -57,7 +58,7 @@ def sync_status(store: Store, remote_id: str = PERSONAL) -> SyncStatus:
     if remote is None:
         return SyncStatus(team=name)
     waiting = len(SyncBases(store.db).waiting(remote_id))
-    held = store.db.one("SELECT count(*) FROM held_arrivals WHERE channel = ?", (remote_id,))
+    held = sum(each.remote == remote_id for each in SyncTables(store.db).arrivals())
     held += len(remote.problems)
     states = {
         "offline": remote.is_offline,
@@ -85,7 +86,7 @@ def held_attention(store: Store) -> Iterator[Attention]:
 
 
 def due_remotes(store: Store, at_once: bool = False) -> list[Remote]:
-    """With `at_once`, those with something to send, whatever the backoff."""
+    """Return the remotes due to sync, or if `at_once` any with work pending, despite backoff."""
     return [
         remote
         for remote in Remotes(store.db).all()
@@ -101,6 +102,6 @@ def _is_due(store: Store, remote: Remote) -> bool:
     since = abs(clock.now() - remote.tried_at)  # the clock may have been set back
     if remote.failures:
         return bool(since > min(_FIRST_WAIT * 2 ** min(remote.failures - 1, 20), _LONGEST_WAIT))
-    occasions = (store.db.one("SELECT max(started) FROM sessions"), store.db.get(PUSHED_TO_HUB))
+    occasions = (store.sessions.last_started(), store.db.get(meta.PUSHED_TO_HUB))
     is_asked = any(remote.tried_at < (at or 0) <= clock.now() for at in occasions)
     return since > _EVERY or is_asked or _has_news(store, remote)

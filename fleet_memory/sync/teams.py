@@ -24,7 +24,7 @@ def team_named(store: Store, name: str) -> Team:
 def join_team(
     store: Store, name: str, url: str, member: str, needs_review: bool | None, brings: bool
 ) -> Team:
-    """Joining again changes the remote, the member's name or the need for review."""
+    """Join a team. Joining again updates its remote, the member's name or the review setting."""
     if not is_short_word(name):
         raise InvalidInput(
             f"A team's name is a word or two of at most {WORD_CHARACTERS} characters."
@@ -63,5 +63,5 @@ def unbind(store: Store, team: Team, checkout: Checkout) -> Team:
 
 
 def _id_of(name: str) -> str:
-    """From the name, so that joining again finds the team's memories in a bundle or the files."""
+    """Derive a team's id from its name, so rejoining finds its memories in a bundle or files."""
     return digest(f"team {shared_key(name)}")[:16]

@@ -1,1 +1,1 @@
-"""Import and write-back: one comparison of a note, its memory and their last agreement."""
+"""Import and write-back, both based on comparing a note, its memory and their last transfer."""

@@ -1,4 +1,4 @@
-"""Writing a bundle. It has no text of the trash or of earlier revisions."""
+"""Writing a bundle. It holds no text from the trash or from earlier revisions."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ class BundleExport:
     def __init__(
         self, store: Store, path: Path, with_transcripts: Callable[[], Collection[str]]
     ) -> None:
-        """`with_transcripts` gives the conversations of which an agent has a copy."""
+        """`with_transcripts` returns the ids of conversations that an agent has a copy of."""
         self._with_transcripts = with_transcripts
         self._store = store
         self._path = Path(os.path.realpath(path))
@@ -80,7 +80,7 @@ class BundleExport:
         return Plan("bundle", [FolderPlan(None, items)])
 
     def _replaced(self) -> Bundle:
-        """Only a bundle is replaced, and only one whose memories this home knows."""
+        """Read the bundle to be overwritten. Raise if it is none, or has memories unknown here."""
         if not os.path.lexists(self._path) or (
             self._path.is_file() and not self._path.stat().st_size
         ):

@@ -13,6 +13,7 @@ from fleet_memory.core.limits import checked
 from fleet_memory.core.memory import Scope, ScopeRef
 from fleet_memory.core.redaction import redact
 from fleet_memory.core.text import counted
+from fleet_memory.store import meta
 from fleet_memory.store.conversations import (
     Conversation,
     ConversationEntry,
@@ -40,11 +41,11 @@ from fleet_memory.transfer.bundle_format import (
 
 _NOUNS = {"held": "held change", "source": "document source", "conversation": "conversation"}
 Placing = Callable[[str], ScopeRef | None]
-"""Gives the place in this home that a bundle's place means."""
+"""Maps a bundle's place key to the place in this home, or to None if there is none."""
 
 
 def held_changes(store: Store) -> Iterator[BundledHeld]:
-    """A teammate's changes are on the team's remote."""
+    """Yield the changes held for review, except teammates', which are on the team's remote."""
     for held in Proposals(store.db).all(ProposalKind.HELD):
         changes = [
             BundledChange(id=c.memory_id, place=c.place.key, revision=c.revision, content=c.content)
@@ -71,9 +72,11 @@ def sources(store: Store) -> Iterator[BundledSource]:
 
 def conversations(store: Store, with_transcripts: Collection[str]) -> Iterator[BundledConversation]:
     talk = Conversations(store.archive())
-    left_out = {*with_transcripts, *store.db.column("SELECT id FROM forgotten_conversations")}
-    purged = TurnMatcher(purged_traces(store.db).values() if store.db.get("purge_pending") else ())
-    for each in (each for each in talk.where("1") if each.id not in left_out):
+    left_out = {*with_transcripts, *store.derivations.forgotten()}
+    purged = TurnMatcher(
+        purged_traces(store.db).values() if store.db.get(meta.PURGE_PENDING) else ()
+    )
+    for each in (each for each in talk.all() if each.id not in left_out):
         entries = purged.redacted(talk, each.id, talk.whole_turns(each.id))
         yield BundledConversation.model_validate(each._asdict() | {"entries": entries})
 
@@ -85,7 +88,7 @@ def summary(extras: Sequence[Extra], verb: str) -> list[Attention]:
 
 
 def take_in(store: Store, extras: Sequence[Extra], placing: Placing) -> list[Attention]:
-    """Return what was new here, and what was refused. Nothing that this home has is replaced."""
+    """Import a bundle's extras, replacing nothing. Report what was added and what was refused."""
     taken: list[Extra] = []
     refused = []
     for each in extras:
@@ -129,7 +132,7 @@ def _hold(store: Store, held: BundledHeld, placing: Placing) -> bool:
 
 
 def _add_source(store: Store, source: BundledSource, placing: Placing) -> bool:
-    """It is read again only on request, since a file must not make us fetch an address."""
+    """Add a bundled source, without a schedule, since a file must not make us fetch an address."""
     stored, place = Documents(store.archive(create=True)), placing(source.place)
     name, location = redact(source.name), redact(source.location)
     if place is None or any(s[1:4] == (source.kind, location, place.key) for s in stored.sources()):
@@ -150,7 +153,7 @@ def _add_source(store: Store, source: BundledSource, placing: Placing) -> bool:
 def _add_conversation(store: Store, said: BundledConversation, placing: Placing) -> bool:
     talk = Conversations(store.archive(create=True))
     place = placing(ScopeRef(Scope.PROJECT, said.project).key) if said.project else None
-    forgotten = store.db.one("SELECT 1 FROM forgotten_conversations WHERE id = ?", (said.id,))
+    forgotten = said.id in store.derivations.forgotten()
     if forgotten or talk.get(said.id) or not said.entries or (said.project and not place):
         return False
     entries = sorted(

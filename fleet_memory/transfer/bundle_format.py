@@ -109,7 +109,7 @@ class BundledSource(BaseModel):
     reach: Literal["local", "private", "public"]
     is_removed: bool
     documents: list[BundledDocument]
-    """None of those that are files on the machine."""
+    """The source's documents, except those that exist as files on the exporting machine."""
 
 
 class BundledConversation(BaseModel):
@@ -139,7 +139,7 @@ class Bundle:
     memories: list[BundledMemory] = field(default_factory=list)
     extras: list[Extra] = field(default_factory=list)
     problems: dict[str, str] = field(default_factory=dict)
-    """Why a part could not be read, by where it is."""
+    """The reason that each unreadable part could not be read, by its location."""
 
     def encoded(self) -> bytes:
         lines = [Header(format=FORMAT), *self.projects, *self.tombstones, *self.memories]

@@ -1,4 +1,4 @@
-"""The `bundle` source. Its memories have ids and places, so they are known by those."""
+"""Importing from a bundle, whose memories are matched by their ids and places."""
 
 from __future__ import annotations
 
@@ -113,7 +113,7 @@ class _BundleImporter(Importer):
         return _BundleJudge(self._store, self.source, group.target, group.keys, claims)
 
     def _project_ids(self, bundle: Bundle) -> dict[str, str]:
-        """Each of its projects' id in this home."""
+        """Map the id of each project in the bundle to its id in this home."""
         projects = self._store.projects
         return {
             each.id: each.id
@@ -123,7 +123,7 @@ class _BundleImporter(Importer):
         }
 
     def _adopt_projects(self, bundle: Bundle, ids: dict[str, str]) -> None:
-        """A project that this home knows keeps its own binding and exclusion."""
+        """Create the bundle's new projects. Known ones keep their own binding and exclusion."""
         projects = self._store.projects
         for each in bundle.projects:
             if projects.get(ids[each.id]):
@@ -178,7 +178,7 @@ class _BundleImporter(Importer):
                 yield Note.invalid(path, problem, each.id, each.id)
 
     def _twins(self, bundle: Bundle, ids: dict[str, str]) -> dict[str, str]:
-        """The memories that this home has under another id, so that links find them."""
+        """Map bundled ids to same-named memories here with other ids, so that links resolve."""
         twins = {}
         for each in bundle.memories:
             place = self._place(each.place, ids)
@@ -221,7 +221,7 @@ class _BundleJudge(ImportJudge):
     def retying(
         self, note: Note, coming: Collection[str] = ()
     ) -> tuple[TransferBase, Memory] | None:
-        """Only a twin needs it: a memory with its own id has its ties in its content."""
+        """Update pin and links only if matched under another id; else the content has them."""
         is_twin = isinstance(note, _BundledNote) and not self._store.records.get(note.bundled.id)
         return super().retying(note, coming) if is_twin else None
 

@@ -19,7 +19,7 @@ class Changed(Enum):
     MEMORY = auto()
     BOTH = auto()
     ALIKE = auto()
-    """They say the same again, and only the ledger is behind."""
+    """The note and the memory match again, and only the ledger is out of date."""
 
 
 def compare(note: Note, memory: Memory, transfer_base: TransferBase) -> Changed:

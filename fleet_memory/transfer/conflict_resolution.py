@@ -1,4 +1,4 @@
-"""Ending a conflict. Each way records an agreement from which the transfers do the rest."""
+"""Resolving import conflicts. Each choice updates the ledger, and later transfers do the rest."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from fleet_memory.transfer.plan import Item
 
 
 def keep_ours(store: Store, source: str, folder: Path, item: Item) -> None:
-    """The note counts as seen, so the next write-back replaces or removes it."""
+    """Keep the memory. Mark the note as seen, so the next write-back replaces or removes it."""
     memory, note = _memory(item), item.note
     if note and note.problem:
         raise InvalidInput(f"{note.path} is never changed as it is: {note.problem} Mend it first.")
@@ -34,7 +34,7 @@ def keep_ours(store: Store, source: str, folder: Path, item: Item) -> None:
 
 
 def take_theirs(store: Store, source: str, folder: Path, item: Item) -> None:
-    """Our text stays in the memory's history."""
+    """Make the memory follow the note, or its deletion. Our text stays in the memory's history."""
     memory, note = _memory(item), item.note
     state = _state(store, memory)
     # A note that only took a forgotten one's place is no reason to bring that one's history back.
@@ -61,7 +61,7 @@ def take_theirs(store: Store, source: str, folder: Path, item: Item) -> None:
 
 
 def keep_both(store: Store, source: str, folder: Path, item: Item) -> None:
-    """The note becomes a second memory. Where one side is gone, the other is kept."""
+    """Save the note as a second memory. If one side is gone, keep the other."""
     if item.note is None:
         keep_ours(store, source, folder, item)
     elif _state(store, _memory(item)) in FORGOTTEN:

@@ -1,4 +1,4 @@
-"""Judging what a write-back should do in one folder."""
+"""Planning what a write-back should do in one folder."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ class ExportOptions:
     add_only: bool = False
     user_memories: bool = False
     everything: bool = False
-    """Also write what the agent deleted, or keeps for another clone."""
+    """Also write the notes that the agent deleted, or that it keeps for another clone."""
 
 
 class ExportJudge:
@@ -61,7 +61,7 @@ class ExportJudge:
         self._file_names = {name.lower() for name in reserved}
 
     def judge(self, other_folders: set[str]) -> list[Item]:
-        """`other_folders` are the agent's other stores that are still in use."""
+        """Plan the folder's items. `other_folders` are the agent's other stores still in use."""
         agreements = self._store.ledger.for_folder(str(self._folder))
         has_file = {a.memory_id for a in agreements if not _is_section(a)}
         items = [item for a in agreements if (item := self._judge_known(a, has_file))]
@@ -100,7 +100,7 @@ class ExportJudge:
             cause.caveat = f"{cause.caveat} {limit}, so {lines} at its end no longer fit.".lstrip()
 
     def _point_out_stale_lines(self, items: list[Item], agreements: list[TransferBase]) -> None:
-        """The index is what the agent loads, and the user's lines in it are not ours to change."""
+        """Warn about stale user lines in the index, which the agent loads but we may not edit."""
         index = self._source.index_file
         facts = {a.memory_id for a in agreements if _is_section(a) and a.key in self._notes}
         entries = IndexEntries(self._store.db).of_folder(str(self._folder))

@@ -51,7 +51,7 @@ class Exporter:
         in_use: Iterable[NoteStore] = (),
         here: Collection[ScopeRef] | None = None,
     ) -> None:
-        """`in_use` are the stores of all the agent's profiles."""
+        """`in_use` are the note stores of all the agent's profiles."""
         self._store = store
         self._source = source
         self._options = options
@@ -63,7 +63,7 @@ class Exporter:
         return Plan(self._source.name, list(self._folders()))
 
     def homeless(self, covered: Collection[str]) -> FolderPlan:
-        """The memories that have no folder to be written to. `covered` are the ids of the rest."""
+        """List the memories with no folder to be written to. `covered` are the ids of the rest."""
         agent = self._source.name
         served = {
             place

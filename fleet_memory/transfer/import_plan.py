@@ -1,4 +1,4 @@
-"""Judging each note of a folder for import."""
+"""Deciding what an import does with each note of a folder."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ from fleet_memory.transfer.plan import Item, ItemStatus
 from fleet_memory.transfer.targets import Target
 
 Claims = dict[tuple[str, str], Content]
-"""The names that a preview has given out, by project and name key."""
+"""The names that a preview has reserved for new memories, by project and name key."""
 
 _EARLIEST_REAL_TIME = 946_684_800
 """The year 2000. Some archives and package stores date every file 1970 or 1980."""
@@ -35,7 +35,7 @@ class ImportJudge:
     def __init__(
         self, store: Store, source: Source, target: Target, keys: set[str], claims: Claims
     ) -> None:
-        """`keys` are those of all the folder's notes."""
+        """`keys` are the keys of all the notes in the folder."""
         self._store = store
         self._source = source
         self._target = target
@@ -96,7 +96,7 @@ class ImportJudge:
     def retying(
         self, note: Note, coming: Collection[str] = ()
     ) -> tuple[TransferBase, Memory] | None:
-        """The ledger's entry and the memory as they should be, if the note's ties have changed.
+        """Return the updated ledger entry and memory if the note's pin or links have changed.
 
         `coming` are the keys of notes that a preview expects to import.
         """
@@ -122,7 +122,7 @@ class ImportJudge:
         return transfer_base._replace(ties=ties.dump()), retied
 
     def _with_missed_properties(self, item: Item, note: Note, record: Record) -> Item:
-        """Format 1 imported notes without their properties."""
+        """Plan an update that adds the note's properties, which format 1 did not import."""
         memory = record.memory
         if memory.properties or not note.content.properties or record.state is not State.LIVE:
             return item
@@ -136,13 +136,13 @@ class ImportJudge:
         return item.judged(ItemStatus.UPDATE, "Its properties come in.")
 
     def _properties_made_here(self, memory: Memory) -> str:
-        """A note that has no properties takes away only those that an import brought."""
+        """Return the properties to keep if the note has none: those that no import brought."""
         history = self._store.records.history(memory.id) if memory.properties else []
         first = next((r for r in history if r.content.properties == memory.properties), None)
         return "" if first and first.action == Action.IMPORT else memory.properties
 
     def _retitled(self, note: Note) -> tuple[TransferBase, Record] | None:
-        """A section under a new heading that has most of the facts of one that has vanished."""
+        """Find the vanished section that has most of this note's facts, as after a new heading."""
         if note.section is None or self._regroups or not self._vanished:
             return None
         facts = fact_lines(note.content)
@@ -236,7 +236,10 @@ class ImportJudge:
         return min(pairs, key=lambda pair: pair[1].state in FORGOTTEN, default=None)
 
     def _record_of(self, transfer_base: TransferBase) -> Record | None:
-        """A program's note is one memory anywhere; a plain file may be one in each scope."""
+        """Return a ledger entry's record, if it applies to this import's target.
+
+        A program's note is one memory in any scope; a plain file may be one memory in each scope.
+        """
         record = self._store.records.get(transfer_base.memory_id)
         anywhere = transfer_base.ours or self._source.is_one_memory
         return (
@@ -250,7 +253,7 @@ class ImportJudge:
         return self._claims.get((self._identity, name_key(name)))
 
     def _is_sibling(self, holder: Memory) -> bool:
-        """Whether the name's holder is another note of the same source, so both belong here."""
+        """Return whether `holder` came from another note of this source, so that both belong."""
         return any(
             transfer_base.key not in self._vanished_keys
             and not transfer_base.ours
@@ -284,7 +287,7 @@ def storable_content(note: Note) -> Content:
 
 
 def _written(note: Note) -> float | None:
-    """Its age goes along, for agents to weigh and for the index's order."""
+    """Return the note's modification time, if plausible, so that the memory keeps its age."""
     with contextlib.suppress(OSError):
         if (modified := note.path.stat().st_mtime) > _EARLIEST_REAL_TIME:
             return modified

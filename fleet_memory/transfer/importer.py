@@ -1,4 +1,4 @@
-"""Bringing notes in. The source is only ever read."""
+"""Importing notes as memories. The source is only ever read."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ class Group:
     target: Target
     notes: list[Note]
     keys: set[str]
-    """Those of all the store's notes."""
+    """The keys of all the store's notes."""
     entries: dict[str, IndexEntry] | None = None
     """What the store's index said of its notes, by key. None if no agent loaded one."""
 
@@ -90,9 +90,10 @@ class Importer:
         only: Collection[str] | None = None,
         keep_result: bool = False,
     ) -> Plan:
-        """Reads and judges every note again. With `seen`, only takes notes as they were then.
+        """Import the notes, reading and judging each one again, and return the results.
 
-        `only` are the keys of the notes that are wanted.
+        With `seen`, a previewed plan, only notes unchanged since then are imported. `only` are the
+        keys of the notes to import.
         """
         groups = list(self._read(applying=True))
         for group in groups:
@@ -156,7 +157,7 @@ class Importer:
         run.plan.remaining -= len(items)
 
     def _result(self, item: Item) -> ItemResult:
-        """Tied to a memory's id, so that purging that memory erases it too."""
+        """Return an item's result, tied to a memory's id so that a purge erases it too."""
         result = ItemResult(**item.to_json())
         if item.status is not ItemStatus.FORGOTTEN:
             return result
@@ -246,7 +247,7 @@ class Importer:
         return ImportJudge(self._store, self.source, group.target, group.keys, claims)
 
     def _held(self, group: Group) -> list[Item] | None:
-        """The group's items, if the user must first say where they belong."""
+        """Return the group's items if the user must first say where they belong, else None."""
         detail = _why_held(self.source, group.target)
         if not detail:
             return None

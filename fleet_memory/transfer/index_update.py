@@ -54,12 +54,12 @@ class _Listed(NamedTuple):
 
 
 def can_rewrite(section: Note, body: str) -> bool:
-    """Whether an index's section would read as this body once it is replaced by it."""
+    """Return whether this index section can be replaced by `body` and read back the same."""
     return _Text(section.path).rewrite(section, body)
 
 
 def index_problem(folder: Path, index: IndexFile) -> str:
-    """Why the index must not be changed, if there is a reason."""
+    """Return why the folder's index must not be changed, or "" if it may be."""
     for path in (folder / index.name, folder / OVERFLOW_NAME):
         try:
             data = files.read_limited(path, FILE_BYTES)
@@ -75,18 +75,19 @@ def index_problem(folder: Path, index: IndexFile) -> str:
 
 
 class IndexUpdate:
-    """What a write-back's items make of a folder's index. Nothing changes before `write`.
+    """The changes that a write-back makes to a folder's index. Nothing is saved before `write`.
 
-    Text that the agent always loaded stays so: a changed section is rewritten where it stands,
-    and a pinned note is copied in. Every other note gets a pointer, the first ones directly.
+    Text that the agent always loaded stays loaded: a changed section is rewritten in place, and a
+    pinned note is copied in. Every other note gets a pointer, in the main index while there is room
+    and then in the overflow file.
     """
 
     def __init__(self, folder: Path, index: IndexFile, items: Sequence[Item], names: Names) -> None:
-        """`names` gives a memory's content as the agent is to see it."""
+        """`names` converts a memory's content to the form that the agent should see."""
         self._folder, self._index = folder, index
         self._main, self._overflow = _Text(folder / index.name), _Text(folder / OVERFLOW_NAME)
         self.outdated: list[Item] = []
-        """The sections that are no longer what they were judged by."""
+        """The sections that have changed on disk since they were planned."""
         self.recopied: list[Item] = []
         self.without_room: list[Item] = []
         """The pinned memories whose text the agent will not load."""
@@ -161,7 +162,7 @@ class IndexUpdate:
         main.extend(tail)
 
     def _renew_copies(self, notes: Sequence[_Listed], gone: set[str]) -> list[str] | None:
-        """Take our copies out, and return those that belong at the end. None if there are none."""
+        """Remove our pinned-note copies and return the lines to append; None if there are none."""
         main = self._main
         found = copies(main.text)
         edited = {copy.file_name for copy in found if not copy.is_intact}
@@ -204,7 +205,7 @@ class _Text:
         return self.text.count("\n") - frontmatter.split(self.text)[1].count("\n")
 
     def loaded(self, index: IndexFile) -> Counter[str]:
-        """The user's lines that reach the model."""
+        """Return the user's lines that the agent loads, with how often each occurs."""
         last = last_loaded_line(self.text, index)
         own = (number for number, line in own_lines(self.text) if line.strip() and number <= last)
         return Counter(self.lines[number - 1] for number in own)
@@ -215,7 +216,7 @@ class _Text:
         return [line.rstrip("\r\n") for line in taken]
 
     def rewrite(self, note: Note, body: str) -> bool:
-        """Replace a section's facts. False, with nothing changed, if more than that would."""
+        """Replace a section's facts. Return False and change nothing if more would change."""
         before = {each.key: each for each in sections(self.text)}
         section = before.get(note.section or "")
         if section is None or digest(section.text) != note.hash:
@@ -239,7 +240,7 @@ class _Text:
         ]
 
     def room_for(self, lines: list[str], index: IndexFile, after: list[str] | None = None) -> int:
-        """How many of these lines would be loaded after the file's, or after `after`."""
+        """Return how many of `lines` would be loaded if appended to the file, or to `after`."""
         text = with_plain_line_ends("".join(self.lines if after is None else after))
         taken = [line + self.newline for _, line in visible_lines(text.removesuffix("\n")) if text]
         room = index.characters - utf16_length("".join(taken)) - len(self.newline)

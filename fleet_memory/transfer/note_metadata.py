@@ -1,4 +1,4 @@
-"""A note's pin and links. They travel apart from its text, since a link needs its target first."""
+"""A note's pin and links, transferred after its text since a link's target must exist first."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ class NoteMetadata(NamedTuple):
         return json.dumps(self) if any(self) else ""
 
     def merged_into(self, content: Content, agreed: NoteMetadata) -> Content:
-        """Only what the note changed since `agreed`, so pins and links made here stay."""
+        """Apply only the note's changes since `agreed`, so that pins and links made here stay."""
         dropped = set(agreed.links) - set(self.links)
         known = set(agreed.links)
         added = (link for link in self.links if link not in known)

@@ -24,7 +24,7 @@ def read_store(store: Store, source: Source, note_store: NoteStore) -> list[Note
 
 
 def _had_a_file(store: Store, hint: Note) -> bool:
-    """A pointer that outlives its note must not replace that note's memory."""
+    """Return whether a hint's note once had a file, whose memory the hint must not replace."""
     for transfer_base in store.ledger.for_key(hint.key):
         record = store.records.get(transfer_base.memory_id)
         if transfer_base.source_hash != hint.hash and (record is None or record.memory.body):

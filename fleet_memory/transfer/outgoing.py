@@ -1,4 +1,4 @@
-"""What a source is told of a memory that it is to write."""
+"""Preparing memories for a source that is to write them as notes."""
 
 from __future__ import annotations
 
@@ -33,13 +33,13 @@ class Outgoing:
         self._subagent = Subagent(viewer or "", subagent) if subagent else None
 
     def belongs(self, memory: Memory) -> bool:
-        """Whether this is the folder for it: a subagent's notes and the agent's are kept apart."""
+        """Return whether a memory belongs in this folder. A subagent's notes are kept apart."""
         if self._subagent:
             return self._subagent.audience in memory.agents
         return memory.is_offered_to(self._viewer)
 
     def listable(self, items: Iterable[Item]) -> list[Item]:
-        """Leave out the unchanged notes that the index may not get more of than it has."""
+        """Drop unchanged pinned notes that are withheld, so the index gains none of their text."""
 
         def is_withheld(item: Item) -> bool:
             memory = item.memory if item.status is ItemStatus.UNCHANGED else None
@@ -67,7 +67,7 @@ class Outgoing:
 
 
 def withheld(store: Store, agent: str | None, memory: Memory) -> str:
-    """Why an agent is not given a memory as a note of its own, if it is not."""
+    """Return why a memory must not be written to this agent's notes, or "" if it may be."""
     if agent is None:
         return ""
     if permissions_for(saved_settings(store.db), agent).refusal("read", memory.scope):

@@ -25,11 +25,11 @@ from fleet_memory.transfer.targets import Target
 
 
 class Stopped(Exception):
-    """Raised by a `Progress` to end an import after the batch that it was told of."""
+    """Raised by a `Progress` callback to end an import after the current batch."""
 
 
 Progress = Callable[[int, int], None]
-"""Told the items done and their total. It may raise to stop the work between two batches."""
+"""A callback given the items done and their total. It may raise to stop between batches."""
 
 
 class ItemStatus(StrEnum):
@@ -57,18 +57,18 @@ class Item:
     transfer_base: TransferBase | None = None
     """The ledger's entry that this item was judged by."""
     disputed: bool = False
-    """Forgotten by its path or some of its lines, but the text is new: the user's call."""
+    """Whether its path or some lines were forgotten but its text is new, so the user decides."""
     caveat: str = ""
-    """What the user should know although it was carried over."""
+    """A warning for the user that did not prevent the transfer."""
     caveat_is_about_index: bool = False
     is_index_only: bool = False
     """Whether a write-back changes only the index for it, and no note file."""
     forgotten_id: str = ""
-    """The forgotten memory that keeps it out."""
+    """The id of the forgotten memory that blocks this note's import."""
 
     @property
     def key(self) -> str:
-        """Tells it from the plan's other items."""
+        """The key that identifies this item within its plan."""
         if self.note:
             return self.note.key
         return self.memory.id if self.memory else str(self.path)
@@ -110,7 +110,7 @@ class Plan:
     folders: list[FolderPlan] = field(default_factory=list)
     was_stopped: bool = False
     remaining: int = 0
-    """How many items a stopped import did not come to."""
+    """The number of items that a stopped import did not reach."""
     attention: list[Attention] = field(default_factory=list)
 
     @property
@@ -122,12 +122,12 @@ class Plan:
 
     @property
     def fingerprint(self) -> str:
-        """Changes when any of the source's notes does."""
+        """A short hash that changes when any of the source's notes does."""
         return digest(json.dumps([(i.key, i.note.hash) for i in self.items if i.note]))[:12]
 
     @property
     def changes(self) -> set[tuple[Path | None, ItemStatus]]:
-        """What a write-back would do to which file."""
+        """The (path, status) of each file that a write-back would change."""
         writing = (ItemStatus.NEW, ItemStatus.UPDATE, ItemStatus.FORGOTTEN)
         return {(item.path, item.status) for item in self.items if item.status in writing}
 
@@ -136,12 +136,12 @@ class Plan:
         return replace(self, folders=[folder for folder in folders if folder.items])
 
     def keys_to_report(self) -> set[str]:
-        """Return the keys of the items that cannot be picked, and that the result must list."""
+        """Return the keys of the items that the user cannot select, but the result must list."""
         pickable = (ItemStatus.NEW, ItemStatus.UPDATE, ItemStatus.UNCHANGED)
         return {item.key for item in self.items if item.status not in pickable}
 
     def keys_named(self, patterns: Iterable[str]) -> set[str]:
-        """Of the items with these names, file names or paths. `*` and `?` are wildcards."""
+        """Return the keys of items matching these names or paths, with `*` and `?` wildcards."""
         keys = set()
         for pattern in patterns:
             if found := {item.key for item in self.items if _is_named(item, pattern)}:
@@ -153,7 +153,7 @@ class Plan:
         return keys
 
     def left_for_user(self) -> Iterator[Attention]:
-        """What does not get across. Items held for one reason are listed as one."""
+        """Yield what needs the user's attention. Items held for the same reason are grouped."""
         yield from self.attention
         for folder in self.folders:
             if folder.remark and folder.items:

@@ -1,4 +1,4 @@
-"""The git repository of snapshots: one parentless commit each, so any one can go alone."""
+"""The git repository of snapshots. Each is a parentless commit, so it can be deleted alone."""
 
 from __future__ import annotations
 
@@ -14,14 +14,14 @@ _SETTINGS = ("core.sharedRepository=0600", "core.fsync=all", "core.logAllRefUpda
 
 
 class SnapshotRepo:
-    """The caller holds the snapshots lock."""
+    """Reads and writes snapshot commits. The caller must hold the snapshots lock."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._repo = GitRepo(folder, _SETTINGS, is_ours=True)
 
     def labels(self) -> dict[str, dict[str, Any]]:
-        """Each snapshot's id and label, the oldest first."""
+        """Return each snapshot's label by its id, the oldest first."""
         if not self._exists():
             return {}
         listing = self._repo.run("for-each-ref", "--format=%(refname:lstrip=2) %(subject)", _REFS)

@@ -34,7 +34,7 @@ class Difference:
 
 
 def differences(snapshots: Snapshots, snapshot: Snapshot, folders: set[str]) -> list[Difference]:
-    """A file that was left out then, or would be now, is never among them."""
+    """Return the files that differ from the snapshot, except those left out then or now."""
     today = replace(snapshot, left_out=[])
     now = {snapshot.path_of(name): data for name, data in present_files(today)}
     saved = {snapshot.path_of(name): data for name, data in snapshots.files(snapshot).items()}
@@ -51,7 +51,7 @@ def differences(snapshots: Snapshots, snapshot: Snapshot, folders: set[str]) -> 
 def restore(
     store: Store, source: Source, snapshot: Snapshot, changes: list[Difference]
 ) -> Snapshot:
-    """Gives the snapshot that undoes it."""
+    """Restore the changed files from a snapshot, and return a new snapshot that undoes it."""
     for change in changes:
         if files.read_if_present(change.path) != change.now:
             raise Outdated(f"{change.path} has changed since the preview. Nothing was restored.")
@@ -73,7 +73,10 @@ def restore(
 
 
 def _realign_ledger(store: Store, source: Source, folder: Path, change: Difference) -> None:
-    """What a restore took back was not the agent's doing, so a write-back brings it again."""
+    """Rewind the ledger for a restored file, so that a write-back brings the newer text again.
+
+    What a restore undid was not the agent's own change.
+    """
     path, data = change.path, change.saved
     read = notes_in(path, data, is_index(folder, path, source.index_file)) if data else []
     notes = {note.key: note for note in read}

@@ -37,7 +37,7 @@ class Snapshot:
     index_name: str
     folders: list[str]
     working_copies: list[str]
-    """For each folder, its project's, or nothing."""
+    """For each folder, its project's working copy, or "" if there is none."""
     left_out: list[str]
     """Files that hold a credential or could not be read. We never change those."""
 
@@ -52,11 +52,11 @@ class Snapshots:
         self._repo = SnapshotRepo(store.home.snapshots)
 
     def all(self) -> list[Snapshot]:
-        """The oldest first."""
+        """Return all snapshots, the oldest first."""
         return [Snapshot(**label) for label in self._repo.labels().values()]
 
     def take(self, source: Source, note_stores: Iterable[NoteStore], reason: str) -> Snapshot:
-        """If nothing has changed since the agent's last snapshot, gives that one."""
+        """Take a snapshot and return it, or return the agent's last one if nothing has changed."""
         working_copies = {
             os.path.realpath(notes.folder): str(notes.working_copy or "") for notes in note_stores
         }
@@ -98,7 +98,7 @@ class Snapshots:
             self._repo.erase_unreferenced()
 
     def drop_credentials(self) -> None:
-        """Leave out the files that today's scan would not have let in."""
+        """Remove from all snapshots the files in which the current scan finds a credential."""
         with self.locked():
             for snapshot in self.all():
                 tree = self._repo.read(snapshot.id)
@@ -162,13 +162,13 @@ class Snapshots:
         return "".join(lines).encode() if doomed else data
 
     def _is_kept(self, key: str) -> bool:
-        """A purged memory's path or text may also be that of one that is kept."""
+        """Return whether a note maps to a kept memory, which may match a purged path or text."""
         records = (self._store.records.get(a.memory_id) for a in self._store.ledger.for_key(key))
         return any(record and record.state in KEPT for record in records)
 
 
 def present_files(snapshot: Snapshot) -> Iterator[tuple[str, bytes]]:
-    """The snapshot's folders as they are now. Adds what must stay out to `left_out`."""
+    """Yield the files now in the snapshot's folders, adding those it must skip to `left_out`."""
     for position, folder in enumerate(map(Path, snapshot.folders)):
         for path, data, problem in note_files(folder):
             if problem or find_secret(as_text(data)) or find_secret(str(path)):

@@ -18,7 +18,7 @@ class Target:
     notes: NoteStore
     checkout: Checkout | None = None
     places: list[ScopeRef] = field(default_factory=list)
-    """Empty for a project that has no memories yet."""
+    """The scopes that the notes map to. Empty for a project that has no memories yet."""
     problem: str = ""
     is_excluded: bool = False
     project_name: str = ""
@@ -39,14 +39,14 @@ class Target:
 
     @property
     def identity(self) -> str:
-        """Equal for two targets of one project, even before that project exists."""
+        """A key that is equal for all targets of one project, even before that project exists."""
         if self.places:
             return self.places[0].key
         return (self.checkout.remote or str(self.checkout.root)) if self.checkout else ""
 
 
 def by_folder(store: Store, note_stores: Iterable[NoteStore]) -> dict[Path, list[Target]]:
-    """Several projects may share a folder, by a setting or a symlink."""
+    """Group targets by real folder, which projects may share through a setting or a symlink."""
     found: dict[Path, list[Target]] = {}
     for notes in note_stores:
         folder = Path(os.path.realpath(notes.folder))

@@ -1,4 +1,4 @@
-"""User-scope memories, which an agent has no folder for: one file, and only on request."""
+"""Exporting user-scope memories, which an agent has no folder for, to one file on request."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from fleet_memory.core.attention import Attention
 from fleet_memory.core.ids import digest
 from fleet_memory.core.memory import USER_SCOPE, Memory
 from fleet_memory.platform import files
+from fleet_memory.store.meta import Key
 from fleet_memory.store.store import Store
 from fleet_memory.transfer.outgoing import withheld
 from fleet_memory.transfer.plan import FolderPlan, Item, ItemStatus
@@ -20,10 +21,10 @@ class UserFile:
         self._store = store
         self._agent = agent
         self._path = path
-        self._hashes_key = f"user_file:{path}"
+        self._hashes_key = Key[list[str]](f"user_file:{path}", [])
 
     def plan(self, wanted: bool, covered: set[str]) -> FolderPlan:
-        """`covered` are the ids of memories that the agent has as notes anyway."""
+        """Plan the file's update. `covered` are the ids of memories the agent has as notes."""
         records = self._store.records.ranked([USER_SCOPE], self._agent)
         offered = (record.memory for record in records if record.memory.is_offered_to(self._agent))
         memories = [memory for memory in offered if memory.id not in covered]
@@ -70,7 +71,7 @@ class UserFile:
             files.write_atomically(self._path, data)
 
     def take_back(self) -> None:
-        """While we are on, the file would repeat memories and keep forgotten ones alive."""
+        """Remove the file unless edited: while on, it repeats memories, even forgotten ones."""
         on_disk = files.read_if_present(self._path)
         if on_disk is not None and not self._is_foreign(on_disk):
             files.remove(self._path)
@@ -90,7 +91,7 @@ class UserFile:
         return is_ours and any(item.path for item in differing)
 
     def _hashes(self) -> list[str]:
-        return list(self._store.db.get(self._hashes_key, []))
+        return self._store.db.get(self._hashes_key)
 
     def _is_foreign(self, on_disk: bytes | None) -> bool:
         return on_disk is not None and digest(on_disk) not in self._hashes()

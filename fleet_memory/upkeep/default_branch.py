@@ -23,7 +23,7 @@ _FILE_TIME_LAG = 0.005
 class Loss(NamedTuple):
     commit: str
     new_path: str
-    """Empty if it was deleted."""
+    """The path that it was renamed to; empty if it was deleted."""
 
 
 class DefaultBranch:
@@ -39,18 +39,18 @@ class DefaultBranch:
         named = self._refs.get("refs/remotes/origin/HEAD", "").removeprefix("refs/remotes/origin/")
         names = filter(None, (named, *_USUAL_NAMES, checkout.branch))
         self.name = next((name for name in names if self._refs_of(name)), "")
-        """Empty if there is no commit yet."""
+        """The default branch's name; empty if there is no commit yet."""
 
     def has_merged(self, branch: str) -> bool:
-        """A branch that is gone counts as merged: nothing more will come of it."""
+        """Return whether `branch` is merged. A deleted one counts, as nothing more will come."""
         return branch in ("", self.name) or self._unmerged.isdisjoint(self._refs_of(branch))
 
     def has(self, path: str) -> bool:
-        """From the root or any folder, since notes are written in subfolders too."""
+        """Return whether the path exists, from the root or any subfolder, as notes use both."""
         return path in self._endings and (path in self._paths or path not in self._renamed)
 
     def loss_of(self, path: str) -> Loss | None:
-        """Return what became of a path, unless the branch is not known to have had it."""
+        """Return how a path was deleted or renamed, or None if no such change is known."""
         if (loss := self._losses.get(path)) is None:
             return None
         new_path = loss.new_path
@@ -61,11 +61,11 @@ class DefaultBranch:
         return loss._replace(new_path=new_path)
 
     def had(self, path: str) -> bool:
-        """Return whether the branch has lost this very path, and not one that only ends so."""
+        """Return whether the branch lost this exact path, and not just one with it as a suffix."""
         return any(f"{old}/".startswith(f"{path}/") for old, _ in self._changes)
 
     def is_after(self, commit: str, moment: float) -> bool:
-        """Whether a commit's change was made after a moment, even if it was rebased since."""
+        """Return whether a commit's change was made after `moment`, even if rebased since."""
         if (second := self._commit_times[commit]) != int(moment):
             return second > moment
         # Git's dates have whole seconds, and a new commit's file has more.
@@ -89,13 +89,14 @@ class DefaultBranch:
         return {path.rstrip("/") for path in found.decode(errors="replace").split("\0")}
 
     def in_code(self, words: Collection[str]) -> set[str]:
-        """A changelog goes on naming what is gone."""
+        """Return the words that occur in code. Prose is skipped: a changelog names what is gone."""
         return _found(self._repo, words, self._ref, "--", *NO_PROSE)
 
     def removals_of(self, words: Collection[str]) -> dict[str, str]:
-        """Return the last commit that took each word out of the code.
+        """Return, for each word, the last commit that removed it from the code.
 
-        What only ever followed a dot, as in `engine.createShape`, was another program's.
+        A word that only ever followed a dot, as in `engine.createShape`, is left out, since it
+        belongs to another program.
         """
         latest: dict[str, str] = {}
         own = set()
@@ -139,7 +140,7 @@ class DefaultBranch:
 
     @cached_property
     def _renamed(self) -> set[str]:
-        """A bare file name still says the truth after a move into a folder."""
+        """The old paths of renamed files, except bare file names, which still hold after a move."""
         return {old for old, loss in self._changes if loss.new_path and "/" in old}
 
     @cached_property
@@ -170,7 +171,7 @@ class DefaultBranch:
 
     @cached_property
     def _commit_times(self) -> dict[str, int]:
-        """The latest first."""
+        """The time of each recent commit, by hash, the latest first."""
         most = f"--max-count={_REMEMBERED_COMMITS}"
         listing = self._repo.run("rev-list", "--topo-order", most, "--format=%H %at %ct", self._ref)
         rows = (line.split() for line in listing.decode().splitlines())

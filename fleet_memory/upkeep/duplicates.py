@@ -1,4 +1,4 @@
-"""Memories that say nearly the same, in nearly the same words."""
+"""Finding near-duplicate memories by the overlap of their words."""
 
 from __future__ import annotations
 
@@ -11,13 +11,13 @@ from fleet_memory.core.memory import Memory
 from fleet_memory.upkeep.findings import DUPLICATE, Finding
 
 _ALIKE = 0.7
-"""The share of their words that two have in common."""
+"""The least share of their words that two memories must have in common to be duplicates."""
 _FEWEST_WORDS = 4
 _MOST_COMPARED = 200
 
 
 def near_duplicates(memories: Sequence[Memory]) -> Iterator[Finding]:
-    """Of two, the newer is reported. Two so alike must share one of their rarest words."""
+    """Report the newer of each near-duplicate pair. Only those sharing a rare word can match."""
     ordered = sorted(memories, key=lambda memory: memory.created)
     terms = [set(words.terms(memory.body or memory.description, None)) for memory in ordered]
     frequency = Counter(term for each in terms for term in each)
@@ -38,7 +38,7 @@ def near_duplicates(memories: Sequence[Memory]) -> Iterator[Finding]:
 
 
 def _are_alike(one: set[str], other: set[str]) -> bool:
-    """Two that differ only in their numbers, such as two servers' ports, are two facts."""
+    """Return whether two word sets nearly match. Differing numbers, such as ports, rule it out."""
     differing = one ^ other
     both_have_numbers = all(any(map(str.isdigit, "".join(s & differing))) for s in (one, other))
     return len(one & other) >= _ALIKE * len(one | other) and not both_have_numbers

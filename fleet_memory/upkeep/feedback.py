@@ -1,4 +1,4 @@
-"""An agent's verdict on a memory, which feeds the marks and the ranking."""
+"""Recording an agent's verdict on a memory, which affects its marks and its ranking."""
 
 from fleet_memory.core.errors import InvalidInput, NotAllowed
 from fleet_memory.core.hidden_text import find_hidden_text
@@ -16,7 +16,10 @@ _REASON_CHARACTERS = 200
 def give_feedback(
     store: Store, principal: Principal, memory: Memory, verdict: str, reason: str
 ) -> None:
-    """A session whose changes are held can only cast doubt, and in none of its own words."""
+    """Record a verdict on a memory.
+
+    A session whose changes are held for review can only cast doubt, and its reason is not stored.
+    """
     if refusal := principal.limit.refusal("feedback", memory.scope):
         raise NotAllowed(refusal)
     refuse_secret(reason, "The reason")

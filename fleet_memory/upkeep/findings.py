@@ -16,7 +16,7 @@ class Finding(NamedTuple):
     kind: str
     detail: str
     subject: str = ""
-    """As in `Mark`."""
+    """What the finding is about, as in `Mark.subject`."""
 
     @property
     def mark(self) -> Mark:
@@ -28,7 +28,7 @@ class Finding(NamedTuple):
 
 
 def settle_findings(store: Store, findings: Sequence[Finding], is_dismissed: bool) -> None:
-    """The user's word on one memory's findings: agents are told of them, or nobody is again."""
+    """Confirm one memory's findings, so that agents are told of them, or dismiss them for good."""
     marks, seen = Marks(store.db), findings[0].memory
     with store.writing():
         now = store.records.get(seen.id)

@@ -18,7 +18,6 @@ from fleet_memory.platform.checkout import find_checkout
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.activity import Usage, usage_of
 from fleet_memory.store.marks import DANGLING_LINK, VERDICTS, Marks
-from fleet_memory.store.records import State
 from fleet_memory.upkeep.default_branch import DefaultBranch
 from fleet_memory.upkeep.duplicates import near_duplicates
 from fleet_memory.upkeep.findings import Finding
@@ -26,13 +25,13 @@ from fleet_memory.upkeep.repository_lint import lost_references
 
 _ATTACHMENT = re.compile(r"\.(png|jpe?g|gif|svg|webp|pdf|mp[34]|canvas|base)$", re.IGNORECASE)
 _AT_WORK_IN_THE_INDEX = ("user", "feedback")
-"""A preference does its work from its line in the index, without ever being read."""
+"""Types never reported as unused: a preference works from its index line, without being read."""
 _OF_THE_REPOSITORY = ("missing_path", "missing_symbol")
 
 
 class Lint:
     def __init__(self, runtime: Runtime, places: Collection[ScopeRef] | None) -> None:
-        """No places means all but the excluded projects'."""
+        """Lint these places. None means all of them, except for excluded projects."""
         self._store, self._settings = runtime.store, runtime.settings
         self._runtime = runtime
         self.attention: list[Attention] = []
@@ -47,7 +46,7 @@ class Lint:
         self.findings = list({finding.mark.key: finding for finding in found}.values())
 
     def apply(self, adding: bool = True, insisting: bool = False) -> None:
-        """Marks whose cause is gone are cleared. Dismissed ones come back only if `insisting`."""
+        """Save findings as marks and clear outdated ones. `insisting` revives dismissed marks."""
         marks, found = Marks(self._store.db), {each.mark.key: each for each in self.findings}
         seen = {m.id: m for place in self._places for m in self._by_place[place]}
         with self._store.writing():
@@ -84,7 +83,7 @@ class Lint:
             yield from self._missing_in_repositories(place, memories)
 
     def _names_seen_from(self, place: ScopeRef) -> set[str]:
-        """Notes also link to one another by the names of the files that they came from."""
+        """Return the name keys that links from `place` can resolve to, source file names too."""
         project = self._store.projects.get(place.owner)
         near = [place, USER_SCOPE, ScopeRef(Scope.PROJECT, project.bound_to if project else "")]
         is_a_repositorys = project and not self._store.projects.is_shared(project.id)
@@ -93,13 +92,8 @@ class Lint:
             for at in (near if is_a_repositorys else list(self._by_place))
             for m in self._by_place[at]
         )
-        merged = self._store.db.column("SELECT name_key FROM merges JOIN memories ON id = absorbed")
         own = (name for m in memories for name in (m.name, m.id, PurePath(m.origin).stem))
-        former = self._store.db.column(
-            "SELECT f.name_key FROM former_names f JOIN memories ON id = memory_id WHERE state = ?",
-            (State.LIVE,),
-        )
-        return {*map(name_key, own), *merged, *former}
+        return {*map(name_key, own), *self._store.records.earlier_name_keys()}
 
     def _dangling_links(self, memory: Memory, names: set[str]) -> Iterator[Finding]:
         for relation, target in memory.links:
@@ -145,7 +139,7 @@ class Lint:
     def _missing_in_repositories(
         self, place: ScopeRef, memories: Sequence[Memory]
     ) -> list[Finding]:
-        """Where several repositories share the memories, what all of them lack."""
+        """Find the paths and symbols lost from every repository that shares these memories."""
         each_repository, why_not = [], "No working copy of it with a commit is on this machine."
         try:
             written = {memory: self._last_written(memory) for memory in memories}
@@ -177,7 +171,7 @@ class Lint:
                 yield branch
 
     def _last_written(self, memory: Memory) -> tuple[float, str]:
-        """Return when and on which branch its text was written. A later pin says nothing."""
+        """Return when and on which branch a memory's text was written, ignoring later pins."""
         at, branch = memory.updated, memory.author.branch
         history = self._store.records.history(memory.id) if memory.revision > 1 else []
         for revision in reversed(history[:-1]):
@@ -189,10 +183,10 @@ class Lint:
 
 
 def clear_outdated_marks(runtime: Runtime) -> None:
-    if runtime.store.db.one("SELECT 1 FROM marks"):
+    if Marks(runtime.store.db).exist():
         Lint(runtime, None).apply(adding=False)
 
 
 def _has_term(text: str, term: str) -> bool:
-    """As a word of its own, in scripts that have words."""
+    """Return whether `text` has `term` as a whole word, in scripts that separate words."""
     return bool(re.search(rf"(?<![A-Za-z0-9_]){re.escape(term)}(?![A-Za-z0-9_])", text, re.I))

@@ -1,7 +1,7 @@
-"""Paths and symbols that a project's memories name, and that its default branch has lost since.
+"""Finding paths and symbols that memories name and that the default branch has since lost.
 
-What the repository never had may be another program's. What was gone when a memory was written is
-what that memory tells of, in whatever language. Neither is reported.
+Two cases are not reported. What the repository never had may belong to another program. What was
+already gone when a memory was written is presumably that memory's topic, in whatever language.
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ from fleet_memory.upkeep.findings import Finding
 def lost_references(
     branch: DefaultBranch, written: Mapping[Memory, float], marks: Marks
 ) -> Iterator[Finding]:
-    """`written` has each memory, with the time at which its text was last written."""
+    """Yield a finding per lost path or symbol. `written` maps memories to their last text edit."""
     named = [(memory, each) for memory in written for each in references_in(memory)]
     absent = {each.path for _, each in named if each.path and not branch.has(each.path)}
     absent -= branch.ignored(absent)

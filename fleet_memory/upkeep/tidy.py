@@ -1,4 +1,4 @@
-"""A model's suggestions for the memories that lint and feedback doubt. It changes none of them."""
+"""A model's suggestions for memories flagged by lint or feedback. It changes none of them."""
 
 from __future__ import annotations
 
@@ -41,7 +41,7 @@ class _Answer(BaseModel):
 @dataclass
 class Case:
     memories: list[Memory]
-    """One, or two alike with the one that would stay first."""
+    """One memory, or two near-duplicates with the one that would survive a merge first."""
     evidence: list[str]
 
     @property
@@ -50,7 +50,7 @@ class Case:
 
     @property
     def actions(self) -> list[str]:
-        """A pinned memory is never retired, nor merged away."""
+        """The actions open to the model. A pinned memory is never retired or merged away."""
         if len(self.memories) > 1:
             return ["keep", "merge"]
         return ["keep", "edit", *([] if self.memories[0].pinned else ["retire"])]
@@ -61,7 +61,7 @@ class TidyResult:
     suggested: list[str] = field(default_factory=list)
     kept: int = 0
     discarded: int = 0
-    """Answers that were not valid."""
+    """The number of answers that were not valid."""
     left: int = 0
     stopped: str = ""
     is_paused: bool = False
@@ -69,32 +69,35 @@ class TidyResult:
 
 
 def check_tidy_up_is_on(runtime: Runtime) -> None:
-    if not saved_settings(runtime.store.db).get("tidy_up"):
+    if not saved_settings(runtime.store.db).tidy_up:
         raise InvalidInput("Tidy-up is off. `fleet-memory config set tidy_up true` turns it on.")
 
 
 def tidy_now(runtime: Runtime) -> TidyResult:
-    """As the user asks for it."""
+    """Run tidy-up at the user's request, ignoring any pause and retrying failed cases."""
     check_tidy_up_is_on(runtime)
     with locked(runtime.home.lock("tidy"), -1):
         return tidy(runtime, Lint(runtime, None).findings, asked=True)
 
 
 def tidy(runtime: Runtime, findings: Sequence[Finding], asked: bool = False) -> TidyResult:
-    """Unless the user `asked`, a pause holds, and a model is not asked again what it failed at."""
-    store, result = runtime.store, TidyResult()
+    """Ask the model about each unsettled case, and save its suggestions as proposals.
+
+    Unless the user `asked`, a pause is respected and cases that this model failed at are skipped.
+    """
+    store, marks, result = runtime.store, Marks(runtime.store.db), TidyResult()
     with ModelRun(runtime, "tidy-up", ignores_pause=asked) as run:
         for case in _cases(store, findings):
             failed = digest(f"{case.hash} {runtime.settings.model}")
-            if _is_settled(store, case.hash) or (not asked and _is_settled(store, failed)):
+            if marks.was_tidied(case.hash) or (not asked and marks.was_tidied(failed)):
                 continue
             check_tidy_up_is_on(runtime)  # it may be switched off in mid-run
             try:
                 _consult(store, run, case, result)
-                _settle(store, case.hash)
+                marks.note_tidied(case.hash)
             except (Unusable, InvalidInput, SecretFound):
                 result.discarded += 1
-                _settle(store, failed)
+                marks.note_tidied(failed)
             except (OverBudget, Paused) as error:
                 result.left += 1
                 result.stopped, result.is_paused = str(error), isinstance(error, Paused)
@@ -103,7 +106,7 @@ def tidy(runtime: Runtime, findings: Sequence[Finding], asked: bool = False) -> 
 
 
 def _cases(store: Store, findings: Sequence[Finding]) -> Iterator[Case]:
-    """A memory that is limited to some agents is not for the model to see."""
+    """Group findings into cases, leaving out memories that are limited to some agents."""
     dismissed = {mark.key for mark in Marks(store.db).all() if mark.dismissed}
     taken = {
         c.memory_id for each in Proposals(store.db).all(ProposalKind.TIDY) for c in each.changes
@@ -148,7 +151,7 @@ def _consult(store: Store, run: ModelRun, case: Case, result: TidyResult) -> Non
 
 
 def _changes(case: Case, answer: _Answer) -> list[Proposed]:
-    """Only a description and a body are taken from the model."""
+    """Turn an answer into proposed changes, taking only a description and a body from it."""
     first, *absorbed = case.memories
     retiring = [Proposed(m.id, m.place, m.revision, None) for m in case.memories]
     if answer.action in ("keep", "retire"):
@@ -167,12 +170,3 @@ def _changes(case: Case, answer: _Answer) -> list[Proposed]:
     if content.says_the_same(first.content) and not absorbed:
         return []
     return [retiring[0]._replace(content=content), *retiring[1:]]
-
-
-def _is_settled(store: Store, hashed: str) -> bool:
-    return bool(store.db.one("SELECT 1 FROM tidied_cases WHERE hash = ?", (hashed,)))
-
-
-def _settle(store: Store, hashed: str) -> None:
-    with store.db.transaction():
-        store.db.execute("INSERT OR IGNORE INTO tidied_cases VALUES (?)", (hashed,))

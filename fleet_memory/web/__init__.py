@@ -1,1 +1,1 @@
-"""The door for browsers and other machines: `serve`."""
+"""The HTTP server for browsers and other machines, which `serve` runs."""

@@ -12,9 +12,9 @@ import secrets
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from fleet_memory.store import meta
 from fleet_memory.store.store import Store
 
-_KEY = "console_path"
 _PREFIX = re.compile(r"/s/[0-9a-f]{32}(?=/|$)")
 # A user's text cannot match, since its quotes are escaped.
 _OWN_ADDRESS = re.compile(rb'( (?:href|src|action|formaction|data-address)=")(?=/(?!/))')
@@ -22,12 +22,18 @@ _OWN_ADDRESS = re.compile(rb'( (?:href|src|action|formaction|data-address)=")(?=
 
 def console_path(store: Store) -> str:
     with store.db.transaction():
-        store.db.put(_KEY, path := store.db.get(_KEY) or f"/s/{secrets.token_hex(16)}")
+        store.db.put(
+            meta.CONSOLE_PATH,
+            path := store.db.get(meta.CONSOLE_PATH) or f"/s/{secrets.token_hex(16)}",
+        )
     return str(path)
 
 
 class UnderThePath:
-    """Takes the path off each request and puts it on our addresses, so that no page knows of it."""
+    """Middleware that strips the secret path from requests and adds it to our URLs in responses.
+
+    So no page needs to know of it.
+    """
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app

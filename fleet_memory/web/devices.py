@@ -22,13 +22,13 @@ from fleet_memory.core import clock
 from fleet_memory.core.permissions import Access
 from fleet_memory.platform.locks import LockBusy
 from fleet_memory.runtime import Runtime
+from fleet_memory.store import meta
 from fleet_memory.store.grants import Grant, GrantKind
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.records import State
 from fleet_memory.store.store import Store
 from fleet_memory.sync import originals
 from fleet_memory.sync.remotes import hub
-from fleet_memory.sync.status import PUSHED_TO_HUB
 from fleet_memory.web.site import Site
 
 _PUSH = "git-receive-pack"
@@ -73,7 +73,7 @@ def _device(request: Request) -> Grant:
 
 
 def _git(site: Site, store: Store, request: Request, service: str, body: IO[bytes]) -> Response:
-    """`git http-backend` is a CGI program."""
+    """Serve a git request by running `git http-backend` as a CGI program."""
     is_post = request.method == "POST"
     env = {
         "PATH": site.env.get("PATH", os.defpath),
@@ -100,7 +100,7 @@ def _git(site: Site, store: Store, request: Request, service: str, body: IO[byte
             )
         if is_post and service == _PUSH:
             hub.erase_replaced_history(site.home)
-            store.db.put(PUSHED_TO_HUB, clock.now())
+            store.db.put(meta.PUSHED_TO_HUB, clock.now())
             wake_for_sync(store, site.env)
         output.seek(0)
         lines = iter(lambda: output.readline().rstrip(), b"")

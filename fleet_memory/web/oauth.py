@@ -45,7 +45,7 @@ SCOPES = ["read", "write", "conversations"]
 _ACCESS_SECONDS, _REFRESH_SECONDS = clock.HOUR, 90 * clock.DAY
 _CONSENT_SECONDS, _CODE_SECONDS = 15 * clock.MINUTE, clock.MINUTE
 _MOST_WAITING = 200
-"""Of requests, and of clients without a grant: anyone may make those."""
+"""The most pending requests, and clients without a grant, to keep: anyone may create those."""
 _LONGEST_REGISTRATION = 8_000
 _RUN_BY_BROWSERS = ("javascript", "data", "vbscript", "file", "blob")
 
@@ -63,8 +63,7 @@ class Provider(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken,
         self._codes: dict[str, AuthorizationCode] = {}
 
     async def get_client(self, client_id: str) -> OAuthClientInformationFull | None:
-        query = "SELECT record FROM oauth_clients WHERE id = ?"
-        saved = await self._site.with_store(lambda store: store.db.one(query, (client_id,)))
+        saved = await self._site.with_store(lambda store: Grants(store.db).oauth_client(client_id))
         return OAuthClientInformationFull.model_validate_json(saved) if saved else None
 
     async def register_client(self, client_info: OAuthClientInformationFull) -> None:
@@ -79,18 +78,8 @@ class Provider(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken,
         if len(record) > _LONGEST_REGISTRATION:
             raise RegistrationError("invalid_client_metadata", "It is too long.")
 
-        def keep(store: Store) -> None:
-            with store.db.transaction():
-                store.db.execute(
-                    "INSERT INTO oauth_clients VALUES (?, ?)", (client_info.client_id, record)
-                )
-                store.db.execute(
-                    "DELETE FROM oauth_clients WHERE id NOT IN (SELECT client FROM grants) "
-                    "AND rowid <= (SELECT max(rowid) FROM oauth_clients) - ?",
-                    (_MOST_WAITING,),
-                )
-
-        await self._site.with_store(keep)
+        about = (client_info.client_id, record, _MOST_WAITING)
+        await self._site.with_store(lambda store: Grants(store.db).register_oauth_client(*about))
 
     async def authorize(
         self, client: OAuthClientInformationFull, params: AuthorizationParams
@@ -109,7 +98,7 @@ class Provider(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken,
         return found if found and found.expires > clock.now() else None
 
     def decide(self, request_id: str, scopes: list[str]) -> str | None:
-        """The owner's word. Gives the code, if anything is granted."""
+        """Apply the owner's consent. Return the authorization code; None if nothing is granted."""
         asked = self._asked.pop(request_id, None)
         if not (asked and scopes):
             return None

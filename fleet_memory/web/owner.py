@@ -22,7 +22,7 @@ class OwnerSession(NamedTuple):
 
     @property
     def form_token(self) -> str:
-        """Another site can make the browser send the cookie, but cannot know this."""
+        """Return the CSRF token. Another site can have the cookie sent, but cannot know this."""
         return digest(f"form {self.secret}")
 
     def has_sent(self, form_token: str) -> bool:
@@ -55,5 +55,5 @@ def _is_secure(site: Site) -> bool:
 
 
 def _cookie_name(site: Site) -> str:
-    """Cookies know no ports, so each home has a name of its own."""
+    """Return a cookie name unique to this home, since cookies are shared across ports."""
     return f"{'__Secure-' * _is_secure(site)}fleet-memory-{digest(str(site.home.root))[:8]}"

@@ -1,6 +1,6 @@
-"""Which server this home has, and starting one for the console.
+"""Finding this home's running server, and starting one for the console.
 
-The server holds a lock, so an address that is read here is never a stranger's.
+The server holds a lock, so an address that is read here never belongs to another program.
 """
 
 from __future__ import annotations
@@ -23,12 +23,11 @@ from fleet_memory.platform.home import Home
 from fleet_memory.platform.locks import locked
 from fleet_memory.platform.processes import is_running, python_command
 from fleet_memory.platform.worker import is_held, try_lock
+from fleet_memory.store import meta
 from fleet_memory.store.store import Store
 
 PORT = 8787
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
-SERVED_AT = "served_at"
-STARTING_FOLDER = "console_folder"
 IDLE_SECONDS = 15 * 60
 _POLL = 0.02
 _GRACE = 8.0
@@ -54,15 +53,15 @@ def checked_site_url(url: str) -> None:
 
 
 def served_at(store: Store) -> str:
-    """The address of the `serve` that is running, or else of the last one."""
+    """Return the URL of the `serve` that is running, or else of the last one."""
     server = running_server(store.home)
     if server and not server.is_on_demand:
         return server.url
-    return str(store.db.get(SERVED_AT, f"http://127.0.0.1:{PORT}"))
+    return store.db.get(meta.SERVED_AT) or f"http://127.0.0.1:{PORT}"
 
 
 def announce(home: Home, server: RunningServer) -> None:
-    """For as long as this process lives. Of several servers, the first is the one found."""
+    """Register the server for as long as this process lives. Of several, the first one wins."""
     for _ in range(10):  # whoever only looks holds the lock for an instant
         if (descriptor := try_lock(home.lock("serve"), fcntl.LOCK_EX)) is not None:
             os.ftruncate(descriptor, 0)
@@ -80,7 +79,7 @@ def running_server(home: Home) -> RunningServer | None:
 
 
 def stop_on_demand_server(home: Home) -> bool:
-    """False if there was none. One that the user runs is theirs to stop."""
+    """Stop the server that `ui` started; return False if none. The user's own `serve` is left."""
     found, deadline = running_server(home), time.monotonic() + _GRACE
     if found is None or not found.is_on_demand:
         return False
@@ -94,7 +93,10 @@ def stop_on_demand_server(home: Home) -> bool:
 
 
 def ensure_server(home: Home, env: Mapping[str, str], port: int | None) -> RunningServer:
-    """Without a port, the usual one, or any if that is taken."""
+    """Return the running server, starting one if there is none.
+
+    Without a port, it takes the default one, or any free one if that is in use.
+    """
     with locked(home.lock("serve-start"), _LONGEST_START):
         if found := running_server(home):
             return found

@@ -1,4 +1,4 @@
-"""What every request passes: its Host and Origin, its rate and size, and whose it is."""
+"""The checks on every request: Host and Origin, rate and size limits, and authentication."""
 
 from __future__ import annotations
 
@@ -24,8 +24,11 @@ EACH_MINUTE, EACH_MINUTE_UNKNOWN = 1_200, 120
 
 
 class SecurityMiddleware:
-    """Leaves the caller's grant in `scope["auth"]` and the owner's session in `scope["owner"]`,
-    or None. Each route says which it needs."""
+    """Middleware that checks each request and identifies its caller.
+
+    It puts the caller's grant in `scope["auth"]` and the owner's session in `scope["owner"]`;
+    either may be None. Each route says which it needs.
+    """
 
     def __init__(self, app: ASGIApp, site: Site) -> None:
         self._app = UnderThePath(app)
@@ -36,7 +39,7 @@ class SecurityMiddleware:
 
     @property
     def idle_for(self) -> float:
-        """Strangers do not count."""
+        """Return the seconds since the last authenticated request."""
         return time.monotonic() - self._last_used
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -56,7 +59,7 @@ class SecurityMiddleware:
         return await self._app(scope, receive, send)
 
     def _check_host_and_origin(self, headers: Headers) -> None:
-        """Against a web page that points its own name at us, or calls us from another site."""
+        """Refuse an unknown Host (DNS rebinding) and an Origin of another site."""
         host, origin = headers.get("host", ""), headers.get("origin")
         try:
             is_ours = urlsplit(f"//{host}").hostname in self._site.hosts
@@ -78,7 +81,10 @@ class SecurityMiddleware:
         return await self._site.with_store(holder) if scheme.lower() == "bearer" else None
 
     def _count(self, known: str | None, scope: Scope) -> None:
-        """Strangers are counted apart, so that they cannot use up a known caller's share."""
+        """Count a request, and refuse it with 429 if its caller is over the rate limit.
+
+        Anonymous callers are counted apart, so that they cannot use up a known caller's share.
+        """
         if time.monotonic() - self._minute > 60:
             self._minute = time.monotonic()
             self._requests.clear()

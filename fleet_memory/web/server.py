@@ -41,7 +41,7 @@ class Listening:
     is_behind_a_proxy: bool
 
     def open(self) -> tuple[socket.socket, str]:
-        """The bound socket, and the address that callers use."""
+        """Bind the socket, and return it with the URL that callers use."""
         family = socket.AF_INET6 if ":" in self.host else socket.AF_INET
         try:
             listener = socket.create_server((self.host, self.port), family=family)

@@ -1,4 +1,4 @@
-"""What every route knows of the server that it is part of."""
+"""The server's home, environment and URL, which every route is given."""
 
 from __future__ import annotations
 
@@ -6,16 +6,15 @@ import contextlib
 import ipaddress
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import TypeVar
 from urllib.parse import urlsplit
 
 from starlette.concurrency import run_in_threadpool
 
-from fleet_memory.core.errors import InvalidInput
-from fleet_memory.core.settings import read_settings
+from fleet_memory.core.settings import Settings
 from fleet_memory.platform.home import Home
+from fleet_memory.runtime import load_settings
 from fleet_memory.store.store import Store
-from fleet_memory.store.switch_state import saved_settings
 from fleet_memory.web.presence import LOOPBACK_NAMES
 
 Result = TypeVar("Result")
@@ -26,7 +25,7 @@ class Site:
     home: Home
     env: Mapping[str, str]
     url: str
-    """As callers write it, with no slash at the end."""
+    """The server's URL as callers write it, with no trailing slash."""
     other_hosts: Sequence[str] = ()
 
     @property
@@ -34,7 +33,7 @@ class Site:
         return {*LOOPBACK_NAMES, urlsplit(self.url).hostname, *map(str.lower, self.other_hosts)}
 
     async def with_store(self, work: Callable[[Store], Result]) -> Result:
-        """In a thread, with a store of its own."""
+        """Run `work` in a thread, with a store connection of its own, and return its result."""
 
         def run() -> Result:
             with Store(self.home) as store:
@@ -43,11 +42,9 @@ class Site:
         return await run_in_threadpool(run)
 
 
-def current_settings(store: Store) -> dict[str, Any]:
-    """From the file, so that narrowing access by hand holds from the next call."""
-    with contextlib.suppress(InvalidInput):
-        return read_settings(store.home.config).model_dump(mode="json")
-    return saved_settings(store.db)
+def current_settings(store: Store) -> Settings:
+    """Return the settings from the file, so that narrowing access by hand holds at once."""
+    return load_settings(store)[0]
 
 
 def is_loopback(host: str) -> bool:

@@ -19,6 +19,7 @@ from fleet_memory.core import memory
 from fleet_memory.core.errors import Excluded, InvalidInput, NotAllowed
 from fleet_memory.core.limits import refuse_secret
 from fleet_memory.core.permissions import permissions_for
+from fleet_memory.core.settings import Settings
 from fleet_memory.mcp import definitions
 from fleet_memory.mcp.arguments import normalised
 from fleet_memory.mcp.protocol import tool_result
@@ -43,7 +44,10 @@ _SCOPE = {"type": "string", "enum": ["user", "project", "team"]}
 
 
 def _for_outside(tool: dict[str, Any]) -> dict[str, Any]:
-    """No folder tells an outside caller's project, so it has no default scope either."""
+    """Return a tool's definition for remote callers: with `project`, and `scope` needed to save.
+
+    No folder tells a remote caller's project, so it has no default scope either.
+    """
     schema = tool["inputSchema"]
     properties = schema["properties"] | {"project": _PROJECT}
     properties |= {"scope": _SCOPE} if "scope" in properties else {}
@@ -57,12 +61,12 @@ _TOOLS = {tool["name"]: _for_outside(tool) for tool in definitions.TOOLS}
 
 
 async def require_outside_access(site: Site) -> None:
-    if (await site.with_store(current_settings)).get("outside_access", "off") == "off":
+    if (await site.with_store(current_settings)).outside_access == "off":
         raise HTTPException(403, "Outside access is off. Its owner can set `outside_access`.")
 
 
 class OutsideTools:
-    """Stateless, so that a grant and the settings are weighed anew on every call."""
+    """The `/mcp` endpoint. It is stateless, so the grant and settings are checked on every call."""
 
     def __init__(self, site: Site) -> None:
         self._site = site
@@ -120,7 +124,7 @@ class OutsideTools:
         reconcile(store)
 
         def tools(principal: Principal) -> Tools:
-            return Tools(store, principal, self._site.env, settings["read_seconds"], lambda: False)
+            return Tools(store, principal, self._site.env, settings.read_seconds, lambda: False)
 
         if action == "read":
             outcome: ToolOutcome = getattr(tools(principal), tool)(given)
@@ -136,7 +140,7 @@ class OutsideTools:
                 grant.id, Gate(principal.author.agent, {}, is_sealed=False)
             )
             principal = gate.admit(store, principal, settings, {}, 1 + len(given.get("more", ())))
-            is_free = grant.trusted or principal.hold or settings["approval"] == "never"
+            is_free = grant.trusted or principal.hold or settings.approval == "never"
             if not is_free and action != "feedback" and _reaches_far(store, principal, given):
                 principal = principal._replace(hold=_UNSEEN)
             outcome = getattr(tools(principal), tool)(given)
@@ -167,7 +171,7 @@ def _places_of(store: Store, project_id: str) -> list[memory.ScopeRef]:
 
 
 def _reaches_far(store: Store, principal: Principal, given: Arguments) -> bool:
-    """Whether a change is to user or team scope, which sessions of every project are given."""
+    """Return whether a change is to user or team scope, which reach beyond one project."""
     scopes = set()
     for each in (given, *given.get("more", ())):
         named = memory.Scope(each["scope"]) if each.get("scope") else None
@@ -176,9 +180,12 @@ def _reaches_far(store: Store, principal: Principal, given: Arguments) -> bool:
     return not scopes.isdisjoint((memory.Scope.USER, memory.Scope.TEAM))
 
 
-def _principal(grant: Grant, settings: dict[str, Any], given: Arguments) -> Principal:
-    """With no session: several callers may share a token, and must not overwrite one another."""
-    agent, allowed = f"outside:{grant.name}", settings["outside_access"]
+def _principal(grant: Grant, settings: Settings, given: Arguments) -> Principal:
+    """Return the principal of a remote caller, limited by its grant and the settings.
+
+    It has no session: several callers may share a token, and must not overwrite one another.
+    """
+    agent, allowed = f"outside:{grant.name}", settings.outside_access
     limit = permissions_for(settings, agent).narrowed(grant.access, "its grant")
     limit = limit.narrowed(allowed, "the `outside_access` setting")
     if not grant.conversations:

@@ -1,4 +1,4 @@
-"""When the worker backs the databases up."""
+"""The worker's database backups, and when they are due."""
 
 from __future__ import annotations
 
@@ -9,14 +9,18 @@ from fleet_memory.core.errors import REPAIR, Damaged
 from fleet_memory.core.text import counted
 from fleet_memory.platform.locks import locked
 from fleet_memory.runtime import Runtime
+from fleet_memory.store import meta
 from fleet_memory.store.backups import back_up, is_archive_lost, is_backup_due
-from fleet_memory.store.safeguards import REBUILT
 
 
 def due_for_a_backup(runtime: Runtime) -> list[Path]:
-    """A database that was rebuilt must not push out the copies that have more."""
+    """Return the databases that are due for a backup.
+
+    None is due during a purge, or after a rebuild: a rebuilt database must not push out the backups
+    that hold more.
+    """
     home, db = runtime.home, runtime.store.db
-    if db.get("purge_pending") or db.get(REBUILT):
+    if db.get(meta.PURGE_PENDING) or db.get(meta.REBUILT):
         return []
     periods = {home.state: clock.HOUR} | (
         {} if is_archive_lost(home) else {home.archive: clock.DAY}

@@ -19,7 +19,7 @@ _GRACE = 5.0
 
 
 def stop_worker(home: Home) -> bool:
-    """False if none was running. Being killed at any point is safe for it."""
+    """Stop the worker, and return whether one was running. It is safe to kill at any point."""
     if not worker_is_running(home):
         return False
     deadline = time.monotonic() + _GRACE
@@ -35,7 +35,7 @@ def stop_worker(home: Home) -> bool:
 
 
 def wait_for_worker(runtime: Runtime) -> None:
-    """Returns when no job is due and every memory is embedded, starting the worker if need be."""
+    """Block until no job is due and every memory is embedded, starting the worker if need be."""
     forget_failure(runtime.store.db)
     starts = 0
     while work_is_due(runtime):
@@ -45,5 +45,5 @@ def wait_for_worker(runtime: Runtime) -> None:
                     "The worker keeps stopping. `fleet-memory worker run` shows why."
                 )
             starts += 1
-            wake_worker(runtime.home, runtime.machine.env)
+            wake_worker(runtime.home, runtime.env)
         time.sleep(_POLL * 4)

@@ -1,9 +1,8 @@
-"""Each job is read off the stored state, so none can be lost or queued twice."""
+"""The worker's jobs. What is due is derived from stored state, so none is lost or queued twice."""
 
 from __future__ import annotations
 
 import contextlib
-import sqlite3
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -13,16 +12,19 @@ from fleet_memory.capture.erasure import expire_conversations, expired
 from fleet_memory.capture.summaries import summarise, waiting_for_a_summary
 from fleet_memory.core import clock
 from fleet_memory.core.errors import FleetMemoryError, PartlyFailed, describe
+from fleet_memory.core.failures import FAILURES
 from fleet_memory.core.redaction import redact
 from fleet_memory.core.text import counted
 from fleet_memory.llm.model_run import JUNK, ModelRun, Unusable
-from fleet_memory.llm.model_state import is_paused
 from fleet_memory.platform.locks import LockBusy, locked
 from fleet_memory.recall.embedding_status import waiting_to_be_embedded
 from fleet_memory.runtime import Runtime
+from fleet_memory.store import meta
 from fleet_memory.store.documents import Documents, DocumentSource
+from fleet_memory.store.model_runs import is_paused
 from fleet_memory.store.remotes import Remotes
 from fleet_memory.store.switch_state import saved_settings
+from fleet_memory.store.sync_tables import SyncTables
 from fleet_memory.switch.machine import Switch
 from fleet_memory.sync.conflicts import for_the_model, resolve_by_model
 from fleet_memory.sync.engine import sync
@@ -31,20 +33,22 @@ from fleet_memory.worker.backups import back_up_databases, due_for_a_backup
 from fleet_memory.worker.purge import finish_purges
 from fleet_memory.worker.upkeep import do_upkeep, upkeep_is_due
 
-_RECENT = "recent_work"
 _AFTER_A_FAILURE = 10 * clock.MINUTE
-"""Also what a job waits whose run has used up its budget."""
+"""How long a job waits after a run that failed or used up its budget."""
 
 
 class Job(NamedTuple):
     name: str
     queued: Callable[[Runtime, bool], int]
-    """How many things are due; with True, also those that would wait for a better moment."""
+    """Returns how many items are due; given True, also those that await a better moment."""
     run: Callable[[Runtime, bool], str]
-    """Gives the outcome in a few words."""
+    """Runs the job, and returns the outcome in a few words."""
     uses_the_model: bool = False
     rests: bool = True
-    """False if each thing that failed waits by itself, and must not hold up the others."""
+    """Whether the whole job pauses after a partial failure.
+
+    False if each failed item backs off by itself, and must not hold up the others.
+    """
 
 
 class JobResult(NamedTuple):
@@ -53,7 +57,7 @@ class JobResult(NamedTuple):
     failed: bool
     model: str
     has_crashed: bool = False
-    """Whether it failed as a whole."""
+    """Whether the job failed as a whole, rather than for some of its items."""
 
     @property
     def line(self) -> str:
@@ -61,11 +65,13 @@ class JobResult(NamedTuple):
 
 
 def recent_work(runtime: Runtime) -> dict[str, JobResult]:
-    return {name: JobResult(*saved) for name, saved in runtime.store.db.get(_RECENT, {}).items()}
+    return {
+        name: JobResult(*saved) for name, saved in runtime.store.db.get(meta.RECENT_WORK).items()
+    }
 
 
 def is_due(runtime: Runtime, job: Job) -> bool:
-    last, model = recent_work(runtime).get(job.name), saved_settings(runtime.store.db)["model"]
+    last, model = recent_work(runtime).get(job.name), saved_settings(runtime.store.db).model
     is_resting = (
         last and last.failed and last.model == model and clock.is_recent(last.at, _AFTER_A_FAILURE)
     )
@@ -75,7 +81,7 @@ def is_due(runtime: Runtime, job: Job) -> bool:
         return False
     try:
         return bool(job.queued(runtime, False))
-    except (FleetMemoryError, OSError, sqlite3.Error):
+    except FAILURES:
         return True  # running it will record why it fails
 
 
@@ -90,7 +96,7 @@ def run_job(runtime: Runtime, job: Job, at_once: bool = False) -> JobResult:
         done = JobResult(clock.now(), outcome, failed, runtime.settings.model, has_crashed)
         db = runtime.store.db
         with db.transaction():
-            db.put(_RECENT, db.get(_RECENT, {}) | {job.name: done})
+            db.put(meta.RECENT_WORK, db.get(meta.RECENT_WORK) | {job.name: done})
     return done
 
 
@@ -116,7 +122,7 @@ def _summarise(runtime: Runtime, at_once: bool) -> str:
             has_failed = False
             for conversation in sorted(waiting, key=lambda each: each.touched, reverse=True):
                 try:
-                    if saved_settings(runtime.store.db)["remember_conversations"]:
+                    if saved_settings(runtime.store.db).remember_conversations:
                         built += summarise(runtime, run, conversation)
                 except Unusable:
                     has_failed = True
@@ -171,15 +177,15 @@ def _unless_failed(outcome: str, failures: Sequence[str]) -> str:
 
 
 def _conflicts_due(runtime: Runtime, _: bool) -> int:
-    is_untried = runtime.store.db.one("SELECT 1 FROM held_arrivals WHERE NOT model_tried")
-    has_model = saved_settings(runtime.store.db)["model"]
+    is_untried = any(not each.model_tried for each in SyncTables(runtime.store.db).arrivals())
+    has_model = saved_settings(runtime.store.db).model
     return len(for_the_model(runtime.store)) if is_untried and has_model else 0
 
 
 SYNC = (Job("sync", lambda runtime, now: len(due_remotes(runtime.store, now)), _sync, rests=False),)
-"""A remote that hangs keeps nothing else waiting."""
+"""Jobs in a thread of their own, so that a remote that hangs keeps nothing else waiting."""
 QUICK = (Job("conversations", _unread, _read_transcripts, rests=False),)
-"""They never wait behind the others."""
+"""Jobs in a thread of their own, so that they never wait behind the slow ones."""
 SLOW = (
     Job(
         "documents",
@@ -212,7 +218,7 @@ JOBS = (*QUICK, *SLOW, *SYNC)
 
 
 def work_is_due(runtime: Runtime) -> bool:
-    embedding = waiting_to_be_embedded(runtime.store, runtime.machine.env)
+    embedding = waiting_to_be_embedded(runtime.store, runtime.env)
     return bool(Switch(runtime).due() or embedding) or any(is_due(runtime, job) for job in JOBS)
 
 

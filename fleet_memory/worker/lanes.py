@@ -8,13 +8,14 @@ import time
 from collections.abc import Sequence
 
 from fleet_memory.core.errors import describe
+from fleet_memory.core.failures import FAILURES
 from fleet_memory.runtime import Runtime
-from fleet_memory.switch.machine import FAILURES
+from fleet_memory.store.reconcile import reconcile
 from fleet_memory.worker.jobs import Job, is_due, run_job
 
 _LOOK_EVERY = 1.0
 _REST_PER_SECOND = 50
-"""Looking for work means looking at every transcript, and may take a fiftieth of our time."""
+"""Seconds of rest per second spent polling for work, since a poll checks every transcript."""
 
 
 class Lane:
@@ -42,9 +43,8 @@ class Lane:
     def _run(self, jobs: Sequence[Job]) -> None:
         outer = self._runtime
         try:
-            with Runtime(
-                outer.home, outer.machine.env, None, outer.plugins, create=False
-            ) as runtime:
+            with Runtime(outer.home, outer.env, None, outer.plugins, create=False) as runtime:
+                reconcile(runtime.store)
                 for job in jobs:
                     run_job(runtime, job)
         except FAILURES as error:

@@ -1,4 +1,4 @@
-"""The worker's life: take the home's lock, work while anyone needs it, leave."""
+"""The worker's main loop: take the home's lock, work while needed, then exit."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from collections.abc import Mapping
 
 from fleet_memory.adapters.manager import Plugins
 from fleet_memory.core.errors import describe
+from fleet_memory.core.failures import FAILURES
 from fleet_memory.platform.files import inode_of
 from fleet_memory.platform.home import Home
 from fleet_memory.platform.installation import was_replaced
@@ -21,7 +22,6 @@ from fleet_memory.platform.worker import (
 )
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.activity import drop_old_activity
-from fleet_memory.switch.machine import FAILURES
 from fleet_memory.sync.status import due_remotes
 from fleet_memory.worker.jobs import QUICK, SLOW, SYNC, run_due_jobs, work_is_coming
 from fleet_memory.worker.lanes import Lane
@@ -29,13 +29,13 @@ from fleet_memory.worker.semantic_service import SemanticService
 from fleet_memory.worker.watcher import Watcher
 
 LINGER = 3.0
-"""Seconds without a session or a job before it leaves; a session's server may be about to start."""
+"""Seconds without a session or job before the worker exits; an MCP server may be about to start."""
 _NEW_CLONES = 30.0
-"""Seconds for which the list of working copies is kept."""
+"""Seconds for which the list of working copies is cached."""
 _NEXT_SEARCH = 10.0
-"""One search at a terminal is often followed by another."""
+"""Seconds for which a search keeps the worker alive, since another one often follows."""
 _FAILED_TURNS = 3
-"""After so many in a row it leaves, and the next one starts afresh."""
+"""Consecutive failed loop iterations after which the worker exits; the next one starts afresh."""
 
 
 def run_worker(home: Home, env: Mapping[str, str], has_lock: bool) -> None:
@@ -75,7 +75,7 @@ def _serve(runtime: Runtime) -> None:
     lanes = [Lane(runtime, jobs) for jobs in (QUICK, SLOW, SYNC)]
     with (
         contextlib.closing(Watcher(runtime)) as watcher,
-        contextlib.closing(SemanticService(home, runtime.machine.env)) as semantic,
+        contextlib.closing(SemanticService(home, runtime.env)) as semantic,
     ):
         while failed_turns < _FAILED_TURNS and inode_of(home.state) == store_inode:
             if was_replaced() and not any(lane.is_busy for lane in lanes):

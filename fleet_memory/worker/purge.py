@@ -4,61 +4,59 @@ from __future__ import annotations
 
 import contextlib
 import shutil
-import sqlite3
 
 from fleet_memory.core import words
-from fleet_memory.core.errors import FleetMemoryError, is_damage, tolerating
+from fleet_memory.core.errors import is_damage, tolerating
+from fleet_memory.core.failures import FAILURES
 from fleet_memory.core.memory import Scope
 from fleet_memory.core.secrets import SCAN_VERSION
 from fleet_memory.core.text import counted
 from fleet_memory.platform.locks import locked
+from fleet_memory.store import meta
 from fleet_memory.store.archive import erase_deleted
 from fleet_memory.store.backups import backups_of, damage_in, erase_backups, is_archive_lost
 from fleet_memory.store.change import Action, Change
 from fleet_memory.store.conversations import Conversations
-from fleet_memory.store.database import empty_wal
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.proposals import ProposalKind
 from fleet_memory.store.records import KEPT, State
 from fleet_memory.store.retention import days_ago, note_the_day
-from fleet_memory.store.safeguards import REBUILT
 from fleet_memory.store.store import Store
-from fleet_memory.store.traces import ERASED, TurnMatcher, purged_traces
+from fleet_memory.store.traces import ERASED, TurnMatcher, blank_trace, purged_traces
 from fleet_memory.transfer.snapshots import Snapshots
-from fleet_memory.worker.rescan import SCANNED, rescan
+from fleet_memory.worker.rescan import rescan
 
 TRASH_DAYS = 30
-_TURNS_ERASED = "turns_erased"
 
 
 def finish_purges(store: Store) -> bool:
-    """Purge what has been in the trash long enough. False while any purge is still pending."""
-    with contextlib.suppress(FleetMemoryError, OSError, sqlite3.Error):
+    """Purge expired trash and finish pending purges. Return False while any is still pending."""
+    with contextlib.suppress(*FAILURES):
         if store.persistent:
             note_the_day(store.db)
         _expire_trash(store)
-        if (store.db.get(SCANNED) or SCAN_VERSION) < SCAN_VERSION:
+        if (store.db.get(meta.SCAN_VERSION) or SCAN_VERSION) < SCAN_VERSION:
             with locked(store.home.lock("purge"), store.timeout):
                 rescan(store)
-        if store.db.get("purge_pending"):
+        if store.db.get(meta.PURGE_PENDING):
             # A command and the worker take turns: side by side, each is in the other's way.
             with locked(store.home.lock("purge"), store.timeout):
                 _erase_traces(store)
-    return not store.db.get("purge_pending")
+    return not store.db.get(meta.PURGE_PENDING)
 
 
 def _erase_traces(store: Store) -> None:
-    if not store.db.get("purge_pending"):
+    if not store.db.get(meta.PURGE_PENDING):
         return
     with tolerating(is_damage):
         _erase_what_was_built(store)
-    pending = store.db.get("purge_pending")
+    pending = store.db.get(meta.PURGE_PENDING)
     # The archive comes last, so that damage to it keeps nothing else from being erased.
     is_index_clean = store.index.erase_deleted()
     # The copies of a database that was lost or damaged are all that is left of it.
     home, is_rebuilt = (
         store.home,
-        store.db.get(REBUILT) and backups_of(store.home, store.home.state),
+        store.db.get(meta.REBUILT) and backups_of(store.home, store.home.state),
     )
     if not is_rebuilt:
         erase_backups(home, home.state)
@@ -68,7 +66,7 @@ def _erase_traces(store: Store) -> None:
         file.unlink(missing_ok=True)
     for file in store.home.launches.glob("*/prompts/*"):
         file.write_bytes(b"")  # a launch that is about to start needs the file to be there
-    is_state_clean = empty_wal(store.db.connection)
+    is_state_clean = store.db.empty_wal()
     _erase_forgotten_conversations(store)
     _erase_turns(store)
     if (
@@ -81,8 +79,8 @@ def _erase_traces(store: Store) -> None:
     erase_backups(home, home.archive)
     if erase_deleted(store.archive()) and is_index_clean and is_state_clean:
         with store.db.transaction():
-            if store.db.get("purge_pending") == pending:  # else another one has begun
-                store.db.put("purge_pending", None)
+            if store.db.get(meta.PURGE_PENDING) == pending:  # else another one has begun
+                store.db.put(meta.PURGE_PENDING, None)
 
 
 def _expire_trash(store: Store) -> None:
@@ -97,7 +95,7 @@ def _expire_trash(store: Store) -> None:
 
 
 def _erase_mirrors(store: Store) -> None:
-    """They hold old commits. The next sync fetches the remote's latest one alone."""
+    """Delete the sync mirrors, which hold old commits. The next sync fetches only the latest."""
     if store.home.mirrors.exists():
         with locked(store.home.lock("sync"), 0):
             shutil.rmtree(store.home.mirrors)
@@ -105,7 +103,7 @@ def _erase_mirrors(store: Store) -> None:
 
 def _erase_forgotten_conversations(store: Store) -> None:
     conversations = Conversations(store.archive())
-    ids = list(filter(conversations.get, store.db.column("SELECT id FROM forgotten_conversations")))
+    ids = list(filter(conversations.get, store.derivations.forgotten()))
     if ids:
         with conversations.db.transaction():
             conversations.delete(ids)
@@ -113,7 +111,7 @@ def _erase_forgotten_conversations(store: Store) -> None:
 
 def turns_erased_with(store: Store, memory_id: str) -> int:
     with tolerating(is_damage):
-        return int(store.archive().get(_TURNS_ERASED, {}).get(memory_id, 0))
+        return int(store.archive().get(meta.TURNS_ERASED).get(memory_id, 0))
     return 0
 
 
@@ -126,11 +124,11 @@ def about_turns(count: int) -> str:
 
 
 def _erase_what_was_built(store: Store) -> None:
-    """Purge what the text model made of the turns that are about to be erased."""
+    """Purge the memories that the text model derived from the turns about to be erased."""
     talk = Conversations(store.archive())
-    done = talk.db.get(_TURNS_ERASED, {})
+    done = talk.db.get(meta.TURNS_ERASED)
     finder = TurnMatcher(each for id_, each in purged_traces(store.db).items() if id_ not in done)
-    sources = store.db.column("SELECT DISTINCT conversation FROM derivations") if finder else []
+    sources = store.derivations.sources() if finder else []
     for id_ in sources:
         turns = finder.turns(id_, talk.whole_turns(id_))
         if said := set(words.terms(" ".join(e.text for turn in turns for e in turn), None)):
@@ -138,10 +136,13 @@ def _erase_what_was_built(store: Store) -> None:
 
 
 def _purge_built_from(store: Store, conversation: str, said: set[str]) -> None:
-    """A summary tells of every turn. Anything else must share a third of its words with them."""
-    query = "SELECT memory_id FROM derivations WHERE conversation = ?"
+    """Purge the memories derived from this conversation that repeat the erased words in `said`.
+
+    A summary covers every turn, so it always goes. Any other memory goes if at least a third of its
+    words are in `said`.
+    """
     with store.writing() as writer:
-        built = store.db.column(query, (conversation,))
+        built = store.derivations.built_from([conversation])
         for held in writer.proposals.all(ProposalKind.HELD):
             if any(change.memory_id in built for change in held.changes):
                 writer.proposals.drop(held.id)
@@ -154,16 +155,20 @@ def _purge_built_from(store: Store, conversation: str, said: set[str]) -> None:
                         Change(action, Principal(), memory.place, memory.content, memory.id)
                     )
                 # Its other facts were not purged, so the turns that have them stay.
-                store.db.execute("REPLACE INTO traces VALUES (?, 0, '[[], [], []]')", (memory.id,))
+                blank_trace(store.db, memory.id)
 
 
 def _erase_turns(store: Store) -> None:
-    """The archive notes whose turns it has erased, so one from a backup is gone through again."""
+    """Erase the archived conversation turns that tell of a purged memory.
+
+    The archive itself records which memories are done, so one restored from a backup is processed
+    again.
+    """
     talk = Conversations(store.archive())
-    done = talk.db.get(_TURNS_ERASED, {})
+    done = talk.db.get(meta.TURNS_ERASED)
     traces = {id_: each for id_, each in purged_traces(store.db).items() if id_ not in done}
     finder, counts = TurnMatcher(traces.values()), dict.fromkeys(traces, 0)
-    for id_ in talk.db.column("SELECT id FROM conversations") if finder else ():
+    for id_ in (each.id for each in talk.all()) if finder else ():
         entries = talk.whole_turns(id_)
         if positions := finder.positions(id_, entries):
             for memory_id, trace in traces.items():
@@ -171,4 +176,4 @@ def _erase_turns(store: Store) -> None:
             with talk.db.transaction():
                 for entry in (each for each in entries if each.position in positions):
                     talk.rewrite(id_, entry._replace(text=ERASED))
-    talk.db.put(_TURNS_ERASED, done | counts)
+    talk.db.put(meta.TURNS_ERASED, done | counts)

@@ -1,4 +1,4 @@
-"""The worker's half of search by meaning: one thread embeds, others answer on a private socket."""
+"""The worker's semantic search service: one thread embeds, others answer on a private socket."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fleet_memory.core.errors import describe
+from fleet_memory.core.failures import FAILURES
 from fleet_memory.core.filters import Filters
 from fleet_memory.core.text import counted, shorten
 from fleet_memory.platform.files import PRIVATE_FILE
@@ -24,7 +25,6 @@ from fleet_memory.recall.model_state import model_state, record_model
 from fleet_memory.recall.semantic_client import SemanticQuery, socket_address
 from fleet_memory.store.store import Store
 from fleet_memory.store.switch_state import saved_settings
-from fleet_memory.switch.machine import FAILURES
 
 if TYPE_CHECKING:
     from fleet_memory.recall.semantic import SemanticIndex
@@ -34,7 +34,7 @@ _FOLLOW_EVERY = 0.05
 _ANSWERING_THREADS = 8
 _CLIENT_TIMEOUT = 10
 _WORTH_WAITING_FOR = 200
-"""A longer backlog will not be done within any question's patience."""
+"""The longest embedding backlog that a query waits for; a longer one would outlast any timeout."""
 
 
 class SemanticService:
@@ -90,9 +90,7 @@ class SemanticService:
             semantic = SemanticIndex(Embedder(folder), name, reader)
             semantic.follow(store)
             with self._listening(semantic):
-                while (
-                    not self._stop.is_set() and saved_settings(store.db)["embedding_model"] == name
-                ):
+                while not self._stop.is_set() and saved_settings(store.db).embedding_model == name:
                     self._embed_for_a_while(store, semantic)
 
     def _embed_for_a_while(self, store: Store, semantic: SemanticIndex) -> None:

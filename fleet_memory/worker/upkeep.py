@@ -1,4 +1,4 @@
-"""Lint and tidy-up, once sessions are idle and something has changed that they depend on."""
+"""The job that runs lint and tidy-up, once sessions are idle and their inputs have changed."""
 
 from __future__ import annotations
 
@@ -8,29 +8,29 @@ from fleet_memory.core import clock
 from fleet_memory.core.errors import PartlyFailed
 from fleet_memory.core.ids import digest
 from fleet_memory.core.text import counted
-from fleet_memory.llm import model_state
 from fleet_memory.llm.model_run import JUNK
 from fleet_memory.platform.checkout import find_checkout
 from fleet_memory.platform.files import signature_on_disk
 from fleet_memory.platform.locks import locked
 from fleet_memory.platform.worker import sessions_are_open
 from fleet_memory.runtime import Runtime
+from fleet_memory.store import meta, model_runs
 from fleet_memory.store.activity import last_activity
+from fleet_memory.store.marks import VERDICTS, Marks
 from fleet_memory.store.switch_state import saved_settings
 from fleet_memory.upkeep.lint import Lint
 from fleet_memory.upkeep.tidy import tidy
 
-_DONE_FOR = "upkeep_done_for"
 _IDLE = 2 * clock.MINUTE
 
 
 def upkeep_is_due(runtime: Runtime, at_once: bool = False) -> bool:
     db, settings = runtime.store.db, saved_settings(runtime.store.db)
-    has_marks = db.one("SELECT 1 FROM marks")
-    if not (settings.get("auto_lint") or _tidies(runtime) or has_marks):
+    has_marks = Marks(db).exist()
+    if not (settings.auto_lint or _tidies(runtime) or has_marks):
         return False
     is_idle = not (clock.is_recent(last_activity(db), _IDLE) and sessions_are_open(runtime.home))
-    return (is_idle or at_once) and db.get(_DONE_FOR) != _state(runtime)
+    return (is_idle or at_once) and db.get(meta.UPKEEP_DONE_FOR) != _state(runtime)
 
 
 def do_upkeep(runtime: Runtime) -> str:
@@ -47,18 +47,18 @@ def do_upkeep(runtime: Runtime) -> str:
             outcome += f", {counted(len(tidied.suggested), 'suggestion')}"
         return f"{outcome}. {lint.attention[0].message}" if lint.attention else outcome
     finally:
-        runtime.store.db.put(_DONE_FOR, _state(runtime, before))
+        runtime.store.db.put(meta.UPKEEP_DONE_FOR, _state(runtime, before))
 
 
 def _tidies(runtime: Runtime) -> bool:
     settings = saved_settings(runtime.store.db)
-    return bool(settings.get("tidy_up") and settings.get("model"))
+    return bool(settings.tidy_up and settings.model)
 
 
 def _state(runtime: Runtime, inputs: str = "") -> str:
-    """The end of a pause is a change too."""
+    """Return a fingerprint of upkeep's inputs and of whether the model is paused."""
     db = runtime.store.db
-    return f"{inputs or _inputs(runtime)} {model_state.is_paused(db, saved_settings(db)['model'])}"
+    return f"{inputs or _inputs(runtime)} {model_runs.is_paused(db, saved_settings(db).model)}"
 
 
 def _inputs(runtime: Runtime) -> str:
@@ -69,7 +69,7 @@ def _inputs(runtime: Runtime) -> str:
     commits = [
         signature_on_disk(d / name) for d in git_dirs for name in ("logs/HEAD", "FETCH_HEAD")
     ]
-    verdicts = store.db.column("SELECT memory_id FROM marks WHERE kind IN ('stale', 'wrong')")
+    verdicts = [mark.memory_id for mark in Marks(store.db).all() if mark.kind in VERDICTS]
     today = clock.now() // clock.DAY
-    settings = saved_settings(store.db)
+    settings = saved_settings(store.db).to_json()
     return digest(json.dumps([store.records.last_sequence(), settings, commits, verdicts, today]))

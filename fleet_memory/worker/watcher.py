@@ -10,11 +10,11 @@ from pathlib import Path
 
 import watchfiles
 
+from fleet_memory.core.failures import FAILURES
 from fleet_memory.platform.files import signature_on_disk
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.reconcile import reconcile
 from fleet_memory.switch.agent_link import link_of
-from fleet_memory.switch.machine import FAILURES
 from fleet_memory.switch.native_writes import report_native_writes
 from fleet_memory.switch.profiles import Phase, ProfileStates
 
@@ -35,7 +35,7 @@ class Watcher:
         self._config = signature_on_disk(runtime.home.config)
 
     def wait_and_react(self) -> None:
-        """Takes one tick at most when nothing happens."""
+        """Wait for file changes and handle them. Return within one tick if there are none."""
         memories = self._runtime.home.memories
         restarted = self._follow_profiles()
         try:
@@ -62,7 +62,10 @@ class Watcher:
         self._events, self._watched = None, []
 
     def _follow_profiles(self) -> bool:
-        """True if watching starts afresh, so that changes may have been missed."""
+        """Watch the memory folder and the folders of the profiles that are on.
+
+        Return True if the watch was restarted, in which case changes may have been missed.
+        """
         runtime = self._runtime
         states = [s for s in ProfileStates(runtime.store.db).all() if s.phase is Phase.ON]
         if (profiles := [(state.owner, state.late_import) for state in states]) != self._profiles:
@@ -89,7 +92,7 @@ class Watcher:
         return True
 
     def _is_known(self, path: Path) -> bool:
-        """Whether the change is just our own save, which needs no scan."""
+        """Return whether the change to this file is just our own save, which needs no scan."""
         store = self._runtime.store
         record = store.records.at_path(str(path.relative_to(store.home.memories)))
         return store.is_fresh(record) if record else path.suffix == ".md" and not path.exists()

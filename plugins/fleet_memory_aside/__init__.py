@@ -1,4 +1,4 @@
-"""Aside's pages. Only what a page says under `## Current` is memory."""
+"""The importer for Aside's pages. Only what a page says under `## Current` is memory."""
 
 from __future__ import annotations
 

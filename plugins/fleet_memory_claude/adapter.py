@@ -35,7 +35,7 @@ from fleet_memory_claude.launching import HOOK_EVENTS, hook_group
 from fleet_memory_claude.transcript import ClaudeTranscripts
 
 _BOOKKEEPING = ("type", "node_type", "originsessionid", "modified")
-"""What Claude Code itself notes in a note's front matter."""
+"""The front matter keys that Claude Code writes for its own bookkeeping."""
 
 
 class Claude(Agent):
@@ -147,6 +147,6 @@ class Claude(Agent):
 
 
 def _bookkeeping(properties: str) -> list[str]:
-    """Return the keys that hold nothing but Claude Code's own notes."""
+    """Return the front matter keys that hold nothing but Claude Code's own bookkeeping."""
     has_more = set(FrontMatter(properties).nested("metadata")) - set(_BOOKKEEPING)
     return ["originsessionid", *([] if has_more else ["metadata"])]

@@ -21,7 +21,10 @@ _LARGEST_FILE = 1024 * 1024
 
 
 def invoked_in(text: str, record: Mapping[str, Any]) -> Iterator[said.Event]:
-    """`text` is of a user's message, or of one that Claude Code has made for them."""
+    """Yield the slash commands, skills and MCP prompts that a message invokes.
+
+    `text` is from a user's message, or from one that Claude Code wrote in their name.
+    """
     folder = str(record.get("cwd") or "")
     turn = str(
         record.get("promptId") or record.get("parentUuid" if record.get("isMeta") else "uuid")
@@ -45,7 +48,7 @@ def run_by_a_hook(attachment: Mapping[str, Any]) -> Iterator[said.Event]:
 
 
 def definitions_of(invoked: said.Invoked, root: Path) -> list[str]:
-    """Return the text of every file that its name could mean, or that is in its folder."""
+    """Return the text of every command or skill file that could define what was invoked."""
     if invoked.name.startswith("/"):
         files = [Path(invoked.name, "SKILL.md")]
     elif re.fullmatch(r"\w[\w.:-]*", invoked.name):

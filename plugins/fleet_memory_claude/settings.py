@@ -21,7 +21,11 @@ _TYPES: dict[tuple[str, ...], type] = {
 
 
 def instruction_file(machine: Machine, root: Path) -> Path:
-    """CLAUDE.md, unless creating it would hide the file that Muse Code falls back to after it."""
+    """Return the file for our instruction note: CLAUDE.md, or else a rules file.
+
+    The rules file is used if creating CLAUDE.md would hide the file that Muse Code falls back to
+    after it.
+    """
     home = machine.home
     muse = [
         (machine.folder("XDG_CONFIG_HOME") or home / ".config") / "muse",
@@ -37,7 +41,7 @@ def instruction_file(machine: Machine, root: Path) -> Path:
 
 
 def rejections(profile: Profile) -> Iterator[Attention]:
-    """One wrongly typed value makes Claude Code ignore the whole file. These are common ones."""
+    """Yield a warning for each common setting whose wrong type makes Claude Code skip the file."""
     file = profile.root / "settings.json"
     for keys, expected in _TYPES.items():
         if not isinstance(read_config(file, *keys), expected | None):
@@ -49,13 +53,13 @@ def rejections(profile: Profile) -> Iterator[Attention]:
 
 
 def project_files(profile: Profile, folder: Path) -> list[Path]:
-    """The strongest first."""
+    """Return the paths of a project's settings files, highest precedence first."""
     files = [folder / ".claude" / name for name in ("settings.local.json", "settings.json")]
     return [file for file in files if file != profile.root / "settings.json"]
 
 
 def memory_directory(profile: Profile, files: Iterable[Path]) -> tuple[Path | None, str]:
-    """Where `autoMemoryDirectory` moves the notes, and a sentence that says so."""
+    """Return the folder that `autoMemoryDirectory` moves the notes to, if any, and a remark."""
     for file in files:
         value = read_config(file, "autoMemoryDirectory")
         if not isinstance(value, str) or not value:
@@ -69,7 +73,7 @@ def memory_directory(profile: Profile, files: Iterable[Path]) -> tuple[Path | No
 
 
 def overrides(profile: Profile, folders: Iterable[Path]) -> Iterator[Attention]:
-    """The settings that beat ours."""
+    """Yield a warning for each setting that overrides ours or disables hooks."""
     user_file = profile.root / "settings.json"
     files = [file for folder in dict.fromkeys(folders) for file in project_files(profile, folder)]
     for file in files:

@@ -1,4 +1,4 @@
-"""How Claude Code names a project's folder. It is lossy, so it is only ever run forwards."""
+"""How Claude Code names a project's folder. It is lossy, so a name is never decoded to a path."""
 
 from __future__ import annotations
 

@@ -53,7 +53,7 @@ def find(profile: Profile, folders: Sequence[Path]) -> Iterator[NoteStore]:
 
 
 def recorded_folders(profile: Profile) -> list[Path]:
-    """Every folder that Claude Code has noted a session in."""
+    """Return every folder in which Claude Code has recorded a session."""
     projects = read_config(Path(profile.details["state_file"]), "projects")
     paths = [*(projects if isinstance(projects, dict) else ())]
     paths += _values(profile.root / "history.jsonl", "project")
@@ -68,7 +68,7 @@ def recorded_folders(profile: Profile) -> list[Path]:
 
 
 def _owners(profile: Profile, folders: Sequence[Path]) -> dict[str, set[Path]]:
-    """For each folder name, the projects whose notes Claude Code would keep under it."""
+    """Map each folder name under `projects/` to the projects whose notes would be kept in it."""
     owners: dict[str, set[Path]] = defaultdict(set)
     present = (find_checkout(folder) for folder in folders if os.path.isdir(folder))
     worktrees = [each for checkout in present for each in checkout.linked_worktrees]
@@ -85,7 +85,7 @@ def _owners(profile: Profile, folders: Sequence[Path]) -> dict[str, set[Path]]:
 
 
 def _kept_under(folder: Path) -> Path:
-    """Return the path that names a folder's notes: for a bare clone's worktree, the bare clone."""
+    """Return the path whose slug names a folder's notes: its root, or a worktree's bare clone."""
     checkout = find_checkout(folder)
     is_linked = checkout.common_dir != checkout.git_dir
     if is_linked and checkout.common_dir and checkout.common_dir.name != ".git":

@@ -53,7 +53,10 @@ def owner_of(folder: Path) -> str:
 
 
 def find_stores(profile: Profile, folders: Sequence[Path]) -> Iterator[NoteStore]:
-    """Those that exist, and those that a definition asks for, since a write-back goes there."""
+    """Yield the subagents' note stores: those on disk, and those that a definition asks for.
+
+    The latter count even if missing, since a write-back goes there.
+    """
     users = _definitions(profile.root)
     roots = {folder: find_checkout(folder).root for folder in folders if os.path.isdir(folder)}
     projects = {
@@ -102,7 +105,7 @@ def _problem(notes: Path, folder: Path, root: Path) -> str:
 
 
 def _is_a_copy(notes: Path, folder: Path, root: Path) -> bool:
-    """Committed notes appear in every worktree."""
+    """Return whether all these notes are in the main working copy too, as committed ones are."""
     original = {file.hash for file in read_texts(root / notes.relative_to(folder))}
     return all(file.hash in original for file in read_texts(notes))
 

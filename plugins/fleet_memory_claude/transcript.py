@@ -1,4 +1,4 @@
-"""Claude Code's transcripts. Of their many kinds of record, a few say what happened."""
+"""Reading events from Claude Code's transcripts. Only a few of their record types matter."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _TYPED_COMMAND = re.compile(r"<bash-input>(.*?)(?:</bash-input>|\Z)", re.DOTALL)
 class ClaudeTranscripts(said.Transcripts):
     def __init__(self) -> None:
         self._explained = ""
-        """The last turn for whose inlined output a command was found."""
+        """The id of the last turn whose inlined shell output was traced to a command."""
 
     def all_in(self, root: Path, folders: Sequence[Path]) -> Iterable[said.Transcript]:
         for file in root.glob("projects/*/*.jsonl"):

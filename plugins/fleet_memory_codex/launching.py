@@ -1,4 +1,4 @@
-"""Starting Codex with our settings as `-c` overrides. It filters the environment."""
+"""Starting Codex with our settings as `-c` overrides, since it filters the environment."""
 
 from __future__ import annotations
 
@@ -65,7 +65,7 @@ def _planned(
 
 
 def _limit(request: LaunchRequest, entry: dict[str, Any]) -> dict[str, Any] | None:
-    """The settings that hold a session to its access; None if none can.
+    """Return the settings that enforce a session's access limit; None if none can.
 
     Sessions share a daemon, so no variable tells a hook whose it is. Hooks only read, and where
     even that is too much, ours are switched off by their positions in the file.
@@ -86,7 +86,7 @@ def _limit(request: LaunchRequest, entry: dict[str, Any]) -> dict[str, Any] | No
 
 
 def _override_spans(request: LaunchRequest) -> list[tuple[str, int]]:
-    """Each `key=value` that the user gave, and the position after it."""
+    """Return each `-c key=value` that the user gave, with the index of the argument after it."""
     args, found = request.args[: request.end_of_options], []
     for position, word in enumerate(args):
         if word in ("-c", "--config") and position + 1 < len(args):
@@ -110,7 +110,7 @@ def _users_overrides(request: LaunchRequest) -> dict[str, Any]:
 
 
 def _with_overrides(request: LaunchRequest, settings: dict[str, Any]) -> list[str]:
-    """Ours go right after the user's last one, so that they are on the same subcommand."""
+    """Return the arguments with our overrides after the user's last, so on the same subcommand."""
     at = max((end for _, end in _override_spans(request)), default=0)
     ours = [
         word for key, value in settings.items() for word in ("-c", f"{key}={toml_value(value)}")

@@ -1,4 +1,4 @@
-"""Codex's own memory: task groups in MEMORY.md, and ad-hoc notes. All else is raw material."""
+"""Codex's own memory: task groups in MEMORY.md, and ad-hoc notes. Its other files are not read."""
 
 from __future__ import annotations
 
@@ -65,7 +65,7 @@ def read(store: NoteStore) -> Iterator[Note]:
 
 
 def note_path(note: OutgoingNote) -> str:
-    """Codex wants a timestamp, and a slug of lower-case ASCII."""
+    """Return an ad-hoc note's path, with the timestamp and lower-case ASCII slug Codex wants."""
     plain = unicodedata.normalize("NFKD", note.memory.name).encode("ascii", "ignore").decode()
     slug = "-".join(re.findall("[a-z0-9]+", plain.lower()))[:60].strip("-") or "note"
     moment = time.strftime("%Y-%m-%dT%H-%M-%S", time.gmtime(note.memory.updated))
@@ -102,14 +102,20 @@ def _task_groups(file: NoteText, home: Path | None) -> Iterator[Note]:
 
 
 def _written_cwd(text: str) -> str:
-    """Without a remark after it. A second path stays, so that the two fit no folder."""
+    """Return the `cwd` that a note states, without any remark after it.
+
+    A second path is kept, so that the value matches no folder.
+    """
     found = _CWD.search(text)
     written = found[1].strip() if found else ""
     return written if os.path.isdir(written) else _REMARK.sub("", written).strip("`\"'")
 
 
 def _project(text: str, home: Path | None) -> Path | None:
-    """A model wrote it, so it may be two paths, words, or a path of another device."""
+    """Return the project folder that a note's `cwd` names, or None if it names none here.
+
+    A model wrote the value, so it may be two paths, words, or a path on another device.
+    """
     written = _written_cwd(text)
     if home:
         written = re.sub(r"^(~|\$HOME|\$\{HOME\})(?=/|$)", lambda _: str(home), written)

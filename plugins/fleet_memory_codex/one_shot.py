@@ -56,7 +56,7 @@ class CodexModel(TextModel):
             return _completion(run_once(command, f"{instructions}\n\n{prompt}", self._machine.env))
 
     def _models_without_tools(self, program: str) -> dict[str, Any]:
-        """Some tools come with a model's entry in the catalog, and no setting takes them away."""
+        """Return Codex's model catalog without the entries' tools, which no setting turns off."""
         try:
             models = json.loads(run_once([program, "debug", "models"], "", self._machine.env))
             return {

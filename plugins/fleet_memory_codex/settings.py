@@ -15,7 +15,7 @@ _MEMORY_KEYS = (("features", "memories"), ("features", "memory_tool"), ("memorie
 
 
 def instruction_file(profile: Profile) -> Path:
-    """An override file that says anything replaces AGENTS.md."""
+    """Return the path of AGENTS.md, or of AGENTS.override.md, which replaces it if not blank."""
     override = profile.root / "AGENTS.override.md"
     with contextlib.suppress(OSError):
         if override.read_bytes().strip():
@@ -38,7 +38,7 @@ def rejections(profile: Profile) -> Iterator[Attention]:
 
 
 def overrides(profile: Profile, folders: Iterable[Path]) -> Iterator[Attention]:
-    """The settings that beat ours."""
+    """Yield a warning for each setting that overrides ours or disables hooks."""
     user_file = profile.root / "config.toml"
     projects = read_config(user_file, "projects")
     places = dict.fromkeys([*folders, *map(Path, projects if isinstance(projects, dict) else ())])

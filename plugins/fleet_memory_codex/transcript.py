@@ -1,4 +1,4 @@
-"""Codex's rollouts. A fork's or a subagent's only points to what it inherits."""
+"""Reading Codex's transcripts (rollouts). A fork's or subagent's only refers to inherited turns."""
 
 from __future__ import annotations
 
@@ -71,7 +71,10 @@ class CodexTranscripts(said.Transcripts):
 
 
 def _rollouts(root: Path, pattern: str) -> list[said.Transcript]:
-    """After an earlier prompt is edited, a thread goes on in a file named `THREAD_ROLLOUT`."""
+    """Return the rollouts that match `pattern`, ordered by thread and part.
+
+    After an earlier prompt is edited, a thread goes on in a file named `THREAD_ROLLOUT`.
+    """
     files = {
         file.name.partition(".jsonl")[0]: file
         for ending in (".jsonl.zst", ".jsonl")  # while it is compressed, the plain one counts
@@ -98,7 +101,10 @@ def _about(meta: Mapping[str, Any]) -> said.About:
 
 
 def _said(speaker: str, text: str, identity: str, at: str) -> said.Said:
-    """An editor puts its context before the request, and older versions log theirs as a message."""
+    """Return a message as an event, without the context that was added to a user's request.
+
+    An editor puts its context before the request, and older versions log theirs as a message.
+    """
     if speaker == "user":
         if text.lstrip().startswith("#") and (heading := _REQUEST_HEADING.search(text)):
             text = text[heading.end() :]
@@ -134,7 +140,10 @@ def _parsed(text: Any) -> Any:
 
 
 def _of_completed(item: Mapping[str, Any], at: str) -> Iterator[said.Event]:
-    """These have a prompt without what Codex adds, and tell of the tools that a script called."""
+    """Yield the events of an `item_completed` record.
+
+    These have a prompt without what Codex adds, and report the tools that a script called.
+    """
     match item:
         case {"type": "UserMessage" | "AgentMessage" as kind, "content": list(parts)}:
             texts = (part.get("text") for part in parts if isinstance(part, dict))
@@ -187,7 +196,7 @@ def _of_item(item: Mapping[str, Any]) -> Iterator[said.Event]:
 
 
 def _of_script(script: str) -> Iterator[said.Event]:
-    """A command that is still running has no record of its own yet."""
+    """Yield the commands, folders and web use in a script; a running command has no record yet."""
     for _, written in _SCRIPTED_COMMAND.findall(script):
         yield said.Ran(
             re.sub(r"\\(.)", lambda found: "\n" if found[1] == "n" else found[1], written)

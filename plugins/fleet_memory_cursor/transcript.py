@@ -1,4 +1,4 @@
-"""Cursor's transcripts: a role and content blocks a line, with no times and no ids."""
+"""Reading Cursor's transcripts: each line has a role and content blocks, but no time or id."""
 
 from __future__ import annotations
 
@@ -41,5 +41,8 @@ class CursorTranscripts(said.Transcripts):
 
 
 def _squeezed(path: str) -> str:
-    """How it turns a path into a folder's name is not documented, beyond dropping punctuation."""
+    """Return only a path's ASCII letters and digits, to match it with Cursor's folder names.
+
+    How Cursor turns a path into a name is not documented, beyond dropping punctuation.
+    """
     return re.sub("[^A-Za-z0-9]", "", path)

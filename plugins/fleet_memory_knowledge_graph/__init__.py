@@ -90,7 +90,10 @@ def _parsed(text: str) -> Any:
 
 
 def _normalised(record: Any) -> Any:
-    """Forks of the server spell the keys in other ways, and many leave the record's type out."""
+    """Return a record with the reference server's keys, and with its type filled in.
+
+    Forks of the server spell the keys in other ways, and many leave the record's type out.
+    """
     if not isinstance(record, dict):
         return record
     record = {_SPELLINGS.get(key, key): value for key, value in record.items()}
@@ -106,7 +109,7 @@ def _is_relation(record: Any) -> bool:
 
 
 def _add(record: Any, entities: dict[str, _Entity]) -> str:
-    """Gives what is wrong with the record, if it cannot be added."""
+    """Add an entity or relation to `entities`. Return what is wrong with it, or "" if nothing."""
     match record:
         case {"type": "entity", "name": str(name)}:
             given = record.get("observations") or []

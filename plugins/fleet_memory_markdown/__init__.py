@@ -86,14 +86,14 @@ class Markdown(Source):
 
 
 def _name(note: Note) -> str:
-    """The file's, unless that is unusable, or just its own name made fit for a file."""
+    """Return a note's name: its file's stem, unless that is unusable or made from its own name."""
     stem, own = " ".join(note.path.stem.split()), note.content.name
     was_made_fit = re.sub("-[0-9a-f]{16}$", "", stem) == _stem(own)
     return own if was_made_fit or not name_key(stem) or len(stem) > _NAME_CHARACTERS else stem
 
 
 def _stem(name: str) -> str:
-    """As close to the name as file systems and Obsidian's links allow."""
+    """Return a file stem as close to the name as file systems and Obsidian's links allow."""
     plain = " ".join(_NOT_IN_FILE_NAMES.sub(" ", name).split())
     return plain.encode()[:_STEM_BYTES].decode(errors="ignore").strip(". ") or "note"
 

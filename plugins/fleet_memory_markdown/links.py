@@ -1,4 +1,4 @@
-"""The links that notes write, and the notes that they mean."""
+"""Parsing the links in Markdown notes, and resolving them to the notes that they point to."""
 
 from __future__ import annotations
 
@@ -89,7 +89,7 @@ class Targets:
         return tuple(found)
 
     def finds_all(self, note: Path, front: FrontMatter, key: str) -> bool:
-        """Whether a property is nothing but links to other notes, which then stand for it."""
+        """Return whether a property holds only links to other notes, which then replace it."""
         written = front.written(key)
         names = _WIKI_LINK.findall(written)
         has_more = any(map(str.isalnum, _WIKI_LINK.sub("", written))) or re.search("[|#^]", written)
@@ -98,7 +98,7 @@ class Targets:
         return all(self._find(note, name.strip()) not in (None, note) for name in names)
 
     def _find(self, note: Path, written: str) -> Path | None:
-        """Beside the note, from the vault's root, by the end of a path, or by another name."""
+        """Resolve a link: beside the note, from the vault's root, by a path's end, or by alias."""
         for base in (note.parent, self._root):
             if found := self._by_path.get(_plain(base / written.lstrip("/"))):
                 return found

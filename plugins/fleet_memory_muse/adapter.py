@@ -125,7 +125,10 @@ class Muse(Agent):
 
 
 def _instruction_files(root: Path, home: Path) -> list[Path]:
-    """Only the first is loaded, so creating an earlier one would hide it."""
+    """Return the instruction files that exist, in Muse's order of preference.
+
+    Only the first is loaded, so creating an earlier one would hide it.
+    """
     candidates = [root / "AGENTS.md", root / "CLAUDE.md"]
     candidates += [home / ".claude/CLAUDE.md", home / ".codex/AGENTS.md"]
     return [path for path in candidates if os.path.exists(path)]

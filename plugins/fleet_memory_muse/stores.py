@@ -37,7 +37,7 @@ def find(memory: Path, folders: Sequence[Path]) -> Iterator[NoteStore]:
 
 
 def path_hash(folder: Path) -> str:
-    """FNV-1a, 64 bits."""
+    """Return the 64-bit FNV-1a hash of a path in hex, as in Muse's project folder names."""
     hashed = 0xCBF29CE484222325
     for byte in os.fsencode(folder):
         hashed = ((hashed ^ byte) * 0x100000001B3) % 2**64
@@ -45,7 +45,10 @@ def path_hash(folder: Path) -> str:
 
 
 def _named(folder: Path, name: str, levels_left: int = _LEVELS_PAST_THE_CUT) -> Path | None:
-    """The folder, here or below, that Muse was started in. The slug leads; the hash decides."""
+    """Return the folder, at or below `folder`, that Muse's project folder `name` stands for.
+
+    The slug in the name guides the search, and its hash decides the match.
+    """
     wanted_slug, _, wanted_hash = name.rpartition("-")
     if path_hash(folder) == wanted_hash:
         return folder

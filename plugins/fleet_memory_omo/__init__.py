@@ -38,7 +38,10 @@ class Omo(Source):
 
 
 def _store(repo: Path, folders: Sequence[Path]) -> NoteStore:
-    """Its id ends in a hash of the folder that OMO was started in, or of an agent's name."""
+    """Return the note store for an OMO repository, matched to a working copy or user scope.
+
+    Its id ends in a hash of the folder that OMO was started in, or of an agent's name.
+    """
     label = repo.parent.name
     slug, _, hashed = label.rpartition("-")
     if _short_hash(slug) == hashed:

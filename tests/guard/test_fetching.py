@@ -1,13 +1,12 @@
 import pytest
 
+from fleet_memory.core.settings import Settings
 from fleet_memory.policy.fetch_commands import fetches
 from fleet_memory.policy.trust import untrusted
 
-NOTHING_TRUSTED = {"trusted_hosts": [], "trusted_remotes": [], "trusted_servers": []}
-
 
 def outside(command, **trusted):
-    found = (untrusted(each, NOTHING_TRUSTED | trusted, None) for each in fetches(command))
+    found = (untrusted(each, Settings(**trusted), None) for each in fetches(command))
     return set(filter(None, found))
 
 

@@ -116,9 +116,11 @@ def _outputs():
 
 def _settings():
     for prefix, model in (("", Settings), ("agents.NAME.", AgentSettings)):
-        for key, field in model.model_fields.items():
+        for key in model._fields:
             yield f"setting {prefix}{key}"
-            yield from (f"setting {prefix}{key} = {c}" for c in _choices(field.annotation))
+            yield from (
+                f"setting {prefix}{key} = {c}" for c in _choices(Settings.declaration(key)[0])
+            )
 
 
 def _call(path, function):

@@ -1,6 +1,6 @@
 import pytest
 
-from fleet_memory.llm.model_state import is_paused, pause_of
+from fleet_memory.store.model_runs import is_paused, pause_of
 from promises.stored_home import without_worker
 from support.days import set_clock, use_daily
 

@@ -1,4 +1,5 @@
-from fleet_memory.recall.model_files import DEFAULT_MODEL, find_model
+from fleet_memory.core.settings import DEFAULT_MODEL
+from fleet_memory.recall.model_files import find_model
 from support.real_agents import INSTALLED, skip_or_fail
 
 NOTES = {

@@ -1,4 +1,4 @@
-"""Keeping what an agent always loaded just as present after its notes are imported."""
+"""Carrying an agent's index over on import, so that what it always loaded is still loaded."""
 
 from __future__ import annotations
 
@@ -12,8 +12,9 @@ from fleet_memory.core.errors import InvalidInput, SecretFound
 from fleet_memory.core.ids import digest
 from fleet_memory.core.memory import Content, Memory
 from fleet_memory.core.note_text import first_line, summary
+from fleet_memory.store import meta
 from fleet_memory.store.change import Action, Change
-from fleet_memory.store.index_entries import TO_ADOPT, IndexEntries, IndexEntry
+from fleet_memory.store.index_entries import IndexEntries, IndexEntry
 from fleet_memory.store.ledger import SECTION_KEY
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.records import FORGOTTEN, State
@@ -27,9 +28,10 @@ def adopt_index(
     entries: Mapping[str, IndexEntry],
     present: Collection[str] | None = None,
 ) -> None:
-    """Record what a folder's index said of each memory, and pin the facts that it held itself.
+    """Record each memory's entry in a folder's index, and pin the facts written in the index.
 
-    `present` are the keys of all its notes. Facts that were taken out of the index are unpinned.
+    `present` are the keys of all the folder's notes. Facts that were removed from the index are
+    unpinned.
     """
     with store.writing() as writer:
         stored = IndexEntries(store.db)
@@ -58,17 +60,17 @@ def adopt_index(
 
 
 def adopt_earlier_imports(store: Store, sources: Mapping[str, Source]) -> None:
-    """Finish the migration to format 2, whose entries come from files outside the home."""
-    for name, path in store.db.get(TO_ADOPT) or ():
+    """Finish the migration to format 2 by reading index entries from the imported folders."""
+    for name, path in store.db.get(meta.INDEXES_TO_ADOPT) or ():
         if name in sources and (index := sources[name].index_file):
             keys = [each.key for each in store.ledger.for_folder(path)]
             sections = {key: IndexEntry(name, 0, True) for key in keys if SECTION_KEY.search(key)}
             adopt_index(store, Path(path), loaded_entries(Path(path), index, name) or sections)
-    store.db.put(TO_ADOPT, None)
+    store.db.put(meta.INDEXES_TO_ADOPT, None)
 
 
 def _as_adopted(store: Store, memory: Memory) -> Content:
-    """Return a section's memory as pinned, unless the user has unpinned it, and summarised."""
+    """Return an index section's content, summarised, and pinned unless the user unpinned it."""
     content, history = memory.content, store.records.history(memory.id)
     is_a_first_line = any(content.description == first_line(each.content.body) for each in history)
     is_a_first_line |= content.description.startswith(("```", "~~~"))

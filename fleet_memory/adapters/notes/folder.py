@@ -32,7 +32,7 @@ class FileData(NamedTuple):
 
 
 class NoteText(NamedTuple):
-    """A file's text, or else why there is none."""
+    """A file's text and hash, or the `problem` that kept it from being read."""
 
     path: Path
     text: str
@@ -40,7 +40,7 @@ class NoteText(NamedTuple):
     problem: str = ""
 
     def as_note(self, content: Content | None = None) -> Note:
-        """The whole file as one note, by default read as Markdown with front matter."""
+        """Return the whole file as one note, by default parsed as Markdown with front matter."""
         if self.problem:
             return Note(self.path, Content(self.path.stem, "", ""), self.hash, problem=self.problem)
         note = Note(self.path, content or parse_note(self.text, self.path.stem), self.hash)
@@ -59,17 +59,17 @@ class NoteText(NamedTuple):
 
 
 def read_texts(folder: Path, limit: int = FILE_BYTES) -> Iterator[NoteText]:
-    """The Markdown files in and below a folder, of at most `limit` bytes each."""
+    """Read the Markdown files in and below a folder. One over `limit` bytes gets a `problem`."""
     return (NoteText.decoded(*file) for file in note_files(folder, limit))
 
 
 def read_text(store: Path, path: Path, limit: int = FILE_BYTES) -> NoteText:
-    """One file, which must not be a link that leaves the store."""
+    """Read one file of a store. A link that leads out of the store gets a `problem`."""
     return NoteText.decoded(*_read(store, path, limit))
 
 
 def read_notes(folder: Path, index: IndexFile | None = None) -> Iterator[Note]:
-    """One note a file; from an index file, one for each heading that has facts under it."""
+    """Yield one note per file, and from an index file one per heading with facts under it."""
     for path, data, problem in note_files(folder):
         yield from notes_in(path, data, is_index(folder, path, index), problem)
         if index and path == folder / index.name:
@@ -77,7 +77,7 @@ def read_notes(folder: Path, index: IndexFile | None = None) -> Iterator[Note]:
 
 
 def _hints_without_a_note(folder: Path, index: str) -> Iterator[Note]:
-    """The agent knew the hint, though the note that it leads to is gone."""
+    """Yield a note for each index hint whose file is gone, as the agent still knew the hint."""
     facts = {number for section in index_text.sections(index) for number, _ in section.lines}
     found = {}
     for number, line in index_text.own_lines(index):
@@ -97,7 +97,7 @@ def is_index(folder: Path, path: Path, index: IndexFile | None) -> bool:
 
 
 def note_files(root: Path, limit: int = FILE_BYTES) -> Iterator[FileData]:
-    """Every note's bytes, or why they cannot be had. Hidden files and folders are passed over."""
+    """Yield each note file's bytes, or why it is unreadable. Skip hidden files and folders."""
     folders = [root]
     while folders:
         folder = folders.pop()
@@ -137,7 +137,10 @@ def notes_in(path: Path, data: bytes, as_index: bool, problem: str = "") -> Iter
 
 
 def _without_credentials(section: index_text.Section) -> index_text.Section:
-    """One such line must not take the other facts with it. If there are none, it stays whole."""
+    """Drop the lines that hold credentials, so that the section's other facts can be imported.
+
+    Return the section unchanged if no facts would remain or it cannot be cleaned line by line.
+    """
     lines = list(section.lines)
     for _ in range(_MOST_CREDENTIALS):
         secret = find_secret("\n".join([section.heading, *(line for _, line in lines)]))
@@ -188,7 +191,7 @@ def _screened(note: Note, text: str, line_numbers: list[int]) -> Note:
 
 
 def passed_over(folder: Path, index: IndexFile) -> str:
-    """What in an agent's folder is no note, though the agent may have been reading it."""
+    """Describe what an import skips in this folder, though the agent may have been reading it."""
     try:
         names = sorted(entry.name for entry in os.scandir(folder) if entry.is_file())
     except OSError:

@@ -1,4 +1,4 @@
-"""What an agent loads of its index file, and which notes that tells it of."""
+"""Working out which part of its index file an agent loads, and which notes that part names."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ def last_loaded_line(text: str, index: IndexFile) -> int:
 
 
 def read_index(folder: Path, index: IndexFile) -> str:
-    """Return the index file's text; nothing if it is absent or unreadable, which imports report."""
+    """Return the index file's text, or "" if it is absent or unreadable (imports report that)."""
     path = folder / index.name
     try:
         is_inside = path.resolve().is_relative_to(folder.resolve())

@@ -45,9 +45,9 @@ class Copy(NamedTuple):
 
     file_name: str
     numbers: range
-    """Those of its lines, with both markers."""
+    """The line numbers of the copy, including both markers."""
     is_intact: bool
-    """False once someone has edited it, which makes its lines facts of the index."""
+    """False once the copy has been edited. Its lines then count as facts of the index."""
 
 
 def copy_lines(file_name: str, content: Content) -> list[str]:
@@ -81,14 +81,14 @@ def _is_marker(line: str) -> bool:
 
 
 def linked_notes(line: str) -> list[str]:
-    """The notes that a line links to, as paths from the index's folder."""
+    """Return the notes that a line links to, as paths relative to the index's folder."""
     if len(line) > _LONGEST_POINTER:
         return []
     return [target for link in _LINK.finditer(line) if (target := _note_path(link[2]))]
 
 
 def pointer_target(line: str) -> str | None:
-    """The note, if the line is one link to it with at most a hint."""
+    """Return the linked note's path if the line is one link with at most a hint, else None."""
     bullet = _BULLET.match(line)
     targets = linked_notes(line)
     link = _LINK.match(line, bullet.end() if bullet else 0) if len(targets) == 1 else None
@@ -114,7 +114,7 @@ def pointer_line(name: str, file_name: str, description: str) -> str:
 
 
 def own_lines(text: str) -> list[tuple[int, str]]:
-    """Return the visible lines of an index that are not in our copies."""
+    """Return an index's numbered visible lines, without our unedited copies of pinned notes."""
     ours = {number for copy in copies(text) if copy.is_intact for number in copy.numbers}
     return [(at, line) for at, line in visible_lines(text) if not (at in ours or _is_marker(line))]
 
@@ -135,7 +135,7 @@ def visible_lines(text: str) -> list[tuple[int, str]]:
 
 
 def sections(text: str) -> list[Section]:
-    """What the file says itself, as opposed to what it points to."""
+    """Return the facts written in an index, grouped by heading, without its pointer lines."""
     numbered = own_lines(text)
     lines = [line for _, line in numbered]
     code = fenced(lines)
@@ -153,24 +153,24 @@ def sections(text: str) -> list[Section]:
 
 
 def word_count(text: str) -> int:
-    """In a script without spaces, two characters count as a word."""
+    """Count the words in a text. In a script without spaces, two characters count as one."""
     return len(text.split()) + sum(char >= "\u2e80" for char in text) // 2
 
 
 def _is_a_statement(heading: str) -> bool:
-    """A sentence, or a label with a value."""
+    """Return whether a heading is a sentence, or a label with a value."""
     return word_count(heading) >= _SENTENCE_WORDS or bool(re.search(r"(?:: |：)\S", heading))
 
 
 def _is_carried_on(lines: list[str], at: int) -> bool:
-    """Whether indented facts follow a pointer, which would mean nothing without it."""
+    """Return whether a pointer is followed by indented facts, which need it for context."""
     line, following = lines[at], "".join(lines[at + 1 : at + 2])
     is_deeper = len(following) - len(following.lstrip()) > len(line) - len(line.lstrip())
     return is_deeper and _says_something(following) and not _only_points(following)
 
 
 def _heads_nothing(lines: list[str], at: int) -> bool:
-    """Then a long heading below the title is a fact in itself."""
+    """Return whether this is a subheading with nothing under it, and so may be a fact itself."""
     following = next((lines[i] for i in range(at + 1, len(lines)) if lines[i].strip()), "#")
     return level_of(lines[at]) > 1 and 0 < level_of(following) <= level_of(lines[at])
 

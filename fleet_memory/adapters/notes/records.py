@@ -1,4 +1,4 @@
-"""What a source tells the transfer engine."""
+"""The records that a source exchanges with the transfer engine."""
 
 from __future__ import annotations
 
@@ -15,27 +15,27 @@ from fleet_memory.core.note_text import content_of
 
 @dataclass(frozen=True)
 class NoteStore:
-    """Notes outside our store. They need not exist yet."""
+    """A location that holds notes outside our store. It need not exist yet."""
 
     folder: Path
-    """Their folder, or the one file that holds them all."""
+    """The folder of notes, or the one file that holds them all."""
     working_copy: Path | None = None
     """A folder of the project that the notes belong to."""
     scope: Scope = Scope.PROJECT
     problem: str = ""
-    """Why no project could be named for it. Its notes are then listed, never imported."""
+    """Why the store's project is unknown. If set, its notes are listed but never imported."""
     needs_confirmation: bool = False
-    """Imported only when the user names a scope."""
+    """Whether it is imported only when the user names a scope."""
     loaded: bool = False
     """Whether the agent reads it today, which makes it the place for a write-back."""
     remark: str = ""
-    """Something the user should be told when it is read, such as why it lies where it does."""
+    """A remark shown to the user when the store is read, such as why it is in this location."""
     label: str = ""
     """A short name that the user may type instead of its path."""
     user_home: Path | None = None
-    """What `~` means in its notes. The host sets it for an import by hand."""
+    """What `~` means in its notes. The host sets it for a manual import."""
     only_scope: bool = False
-    """Whether `scope` is the only one that makes sense for it."""
+    """Whether `scope` is the only scope that makes sense for these notes."""
     subagent: str = ""
     """The subagent whose own notes these are, if they are not the agent's."""
 
@@ -45,20 +45,20 @@ class Note:
     path: Path
     content: Content
     hash: str
-    """Changes when the note does: of the file's bytes, or of a section's text."""
+    """A hash of the file's bytes or the section's text. It changes whenever the note does."""
     section: str | None = None
     """Which part of the file it is, where one file holds several notes."""
     problem: str = ""
     """Why it cannot be imported."""
     holds_secret: bool = False
     working_copy: Path | None = None
-    """A folder of its project, if the note names one itself. That beats its store's scope."""
+    """A folder of its project, if the note itself names one. It overrides the store's scope."""
     links: tuple[Link, ...] = ()
-    """Each target is the `key` of another note in the store. Needs `Source.keeps_ties`."""
+    """Links whose targets are the `key`s of notes in this store. Needs `Source.keeps_ties`."""
     caveat: str = ""
-    """What the user should know although it is imported."""
+    """A warning for the user that does not prevent the import."""
     is_hint: bool = False
-    """Whether the file is missing, and this is what the index's pointer to it says."""
+    """Whether the note's file is missing, so that its content is only the index's hint."""
 
     @classmethod
     def invalid(cls, path: Path, problem: str, name: str = "", section: str | None = None) -> Note:
@@ -66,7 +66,7 @@ class Note:
 
     @classmethod
     def part_of(cls, path: Path, section: str, content: Content) -> Note:
-        """One of several notes in a file. `section` must stay the same while its text changes."""
+        """Return one of a file's several notes. `section` must stay the same across edits."""
         return cls(path, content, content.note_hash, section)
 
     @property
@@ -80,7 +80,7 @@ class OutgoingNote:
 
     memory: Memory
     links: tuple[Link, ...] = ()
-    """Its links, with names as their targets."""
+    """The memory's links, with memory names instead of ids as their targets."""
     working_copy: Path | None = None
     """A folder of its project on this machine."""
     is_here: bool = True
@@ -89,9 +89,9 @@ class OutgoingNote:
     """Whether the memory has or ever had properties."""
 
     def front_matter(self, existing: str | None, others: Collection[str] = ()) -> FrontMatter:
-        """Return the `existing` note's front matter, with the memory's properties as its own.
+        """Return the `existing` note's front matter, updated with the memory's properties.
 
-        `others` are the keys that the source's `read` does not give as properties.
+        `others` are the keys that the source's `read` does not treat as properties.
         """
         front, body = split(existing or "")
         before = properties.without(content_of(front, body, "note").properties, others)
@@ -102,7 +102,7 @@ class OutgoingNote:
 
 @dataclass(frozen=True)
 class IndexFile:
-    """The file of pointers that an agent loads at a session's start, and how much of it."""
+    """The index file that an agent loads at session start, and its limits on how much loads."""
 
     name: str = "MEMORY.md"
     lines: int = 200

@@ -1,1 +1,1 @@
-"""What each of an agent's hook events does. Starts on the standard library alone."""
+"""The handlers of agents' hook events. Only the standard library is imported at start-up."""

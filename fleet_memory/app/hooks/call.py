@@ -1,4 +1,4 @@
-"""What a hook is told, and what it answers."""
+"""The input and the reply of one hook call."""
 
 import sqlite3
 from collections.abc import Mapping, Sequence
@@ -29,7 +29,7 @@ class HookCall(NamedTuple):
     options: Mapping[str, str]
 
     def field(self, *names: str) -> str:
-        """The first of these payload fields that holds text, or a list that starts with some."""
+        """Return the first text among these payload fields; a list counts as its first item."""
         for value in map(self.payload.get, names):
             value = value[0] if isinstance(value, list) and value else value
             if isinstance(value, str) and value:
@@ -62,7 +62,7 @@ class HookCall(NamedTuple):
 
     @property
     def subagent(self) -> Subagent | None:
-        """The subagent that this call is about, if it is of a type that can keep notes."""
+        """Return the subagent that this call is about, if its type can keep notes."""
         kind, plain = storable(self.field("agent_type")), self.dialect.plain_subagents
         if not kind or plain is None or kind in plain:
             return None
@@ -74,7 +74,10 @@ class HookCall(NamedTuple):
             return Subagent(self.agent, kind)  # its notes still reach it
 
     def is_first_to_answer(self, event: str) -> bool:
-        """A standalone launch brings hooks of its own, beside any in the user's config."""
+        """Claim this event, and return whether no other set of our hooks has answered it.
+
+        A standalone launch brings hooks of its own, beside any in the user's config.
+        """
         occasion = storable(f"{event} {self.session}")
         try:
             return self.store.sessions.claim(occasion, self.options.get("standalone", ""))
@@ -84,8 +87,8 @@ class HookCall(NamedTuple):
 
 class Reply(NamedTuple):
     context: str = ""
-    """For the model."""
+    """Text to add to the model's context."""
     notice: str = ""
-    """For the user."""
+    """Text to show to the user."""
     more: Sequence[str] = ()
     """Further text for the model, a part for each of the event's other hooks."""

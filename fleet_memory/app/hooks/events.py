@@ -9,6 +9,7 @@ from fleet_memory.core.text import storable
 from fleet_memory.platform.worker import wake_worker
 from fleet_memory.store.activity import Activity, ActivityKind
 from fleet_memory.store.sessions import Session
+from fleet_memory.store.switch_state import count_waiting
 
 _UNNAMED = "unnamed"
 
@@ -99,7 +100,7 @@ def _record_start(call: HookCall) -> None:
 
 
 def _save_reported_notes(call: HookCall) -> str:
-    """Return what the user should hear of any that could not be saved."""
+    """Save the notes in a subagent's final report; return a notice if one was refused."""
     report = call.field("last_assistant_message")
     if "</remember>" not in report or not (subagent := call.subagent) or not subagent.scope:
         return ""
@@ -110,8 +111,8 @@ def _save_reported_notes(call: HookCall) -> str:
 
 
 def _held_notice(call: HookCall) -> str:
-    """Tell of held changes that no turn's end has shown to a person."""
-    if not call.store.db.one("SELECT 1 FROM proposals") or call.principal.limit.refusal("read"):
+    """Return a notice of the held changes, if any was not yet shown to a person at a turn's end."""
+    if not count_waiting(call.store.db) or call.principal.limit.refusal("read"):
         return ""
     from fleet_memory.store import proposals
     from fleet_memory.store.health import held_notice
@@ -133,4 +134,4 @@ HANDLERS: dict[str, Callable[[HookCall], Reply]] = {
     "SessionEnd": session_end,
 }
 FOR_THE_USER_ONLY = ("SubagentStop", "Stop")
-"""Text for the model would make it take another turn."""
+"""Events whose replies are for the user only: text for the model would start another turn."""

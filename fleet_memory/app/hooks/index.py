@@ -1,19 +1,19 @@
-"""Giving a session or a subagent its index, within what its agent takes from hooks."""
+"""Giving a session or a subagent its memory index, within its agent's limit on hook output."""
 
 import contextlib
-import sqlite3
 from pathlib import Path
 
 from fleet_memory.app.hooks.call import HookCall, Reply
-from fleet_memory.core.errors import FleetMemoryError
+from fleet_memory.core.failures import FAILURES
 from fleet_memory.core.ids import digest
 from fleet_memory.core.memory import Subagent
 from fleet_memory.core.text import storable
 from fleet_memory.hooks.relay import part_of
 from fleet_memory.platform.files import signature_on_disk
 from fleet_memory.recall.session_index import IndexLimits, hook_limits, session_index
+from fleet_memory.store import meta
 from fleet_memory.store.activity import Activity, ActivityKind
-from fleet_memory.store.index_entries import TO_ADOPT
+from fleet_memory.store.meta import Key
 from fleet_memory.store.switch_state import saved_settings
 
 _IMPORT_TIMEOUT = 1.0
@@ -21,20 +21,20 @@ _TOO_FEW_HOOKS = "Only part of the memory index fits our hooks. `fleet-memory on
 
 
 def give_index(call: HookCall, activity: Activity, setting: str) -> Reply:
-    """Answer with an index whose budget is that setting's."""
-    if call.store.db.get(TO_ADOPT) is not None:
+    """Return a reply with the memory index, within the character budget that `setting` names."""
+    if call.store.db.get(meta.INDEXES_TO_ADOPT) is not None:
         _finish_migration(call)
     settings, options = saved_settings(call.store.db), call.options
-    budget = min(settings[setting], settings["index_characters"])
+    budget = min(getattr(settings, setting), settings.index_characters)
     if "uncapped" in options or "no-index" in options:
         limits = IndexLimits(budget)
     else:
         limits = hook_limits(call.dialect, budget, part_of(options)[1])
-    limits = limits._replace(own_characters=settings["index_characters"])
+    limits = limits._replace(own_characters=settings.index_characters)
     principal = call.principal._replace(subagent=call.subagent)
     if principal.subagent and principal.subagent.scope and call.store.places(principal):
         # If this fails, `status` lists the notes as not imported.
-        with contextlib.suppress(FleetMemoryError, OSError, sqlite3.Error):
+        with contextlib.suppress(*FAILURES):
             _import_changes(call, principal.subagent)
     index = session_index(call.store, principal, limits)
     if "no-index" in options:  # its launch has put the index in its prompt
@@ -47,14 +47,14 @@ def give_index(call: HookCall, activity: Activity, setting: str) -> Reply:
 
 
 def _import_changes(call: HookCall, subagent: Subagent) -> None:
-    """A subagent's notes are often committed, so a clone or a pull brings new ones."""
+    """Import a subagent's note files if they changed, as committed ones do on a clone or pull."""
     from fleet_memory.adapters.manager import load_agent
     from fleet_memory.adapters.subagents import stores_of_subagent
 
     db, agent = call.store.db, load_agent(subagent.agent)
     for notes in stores_of_subagent(subagent, call.env, Path(call.folder)):
         files = sorted(map(signature_on_disk, notes.folder.rglob("*.md")), key=str)
-        key, stamp = storable(f"imported:{notes.folder}"), digest(str(files))
+        key, stamp = Key(storable(f"imported:{notes.folder}"), ""), digest(str(files))
         if agent and files and db.get(key) != stamp:
             from fleet_memory.transfer.importer import Importer
 
@@ -64,10 +64,13 @@ def _import_changes(call: HookCall, subagent: Subagent) -> None:
 
 
 def _finish_migration(call: HookCall) -> None:
-    """Slow, but once: the first session after an upgrade may come before any command."""
+    """Finish a pending store migration by opening a full runtime.
+
+    It is slow but happens once: the first session after an upgrade may come before any command.
+    """
     from fleet_memory.adapters.manager import Plugins
     from fleet_memory.runtime import Runtime
 
     # The worker, which this session wakes, tries again.
-    with contextlib.suppress(FleetMemoryError, OSError, sqlite3.Error):
-        Runtime(call.store.home, call.env, None, Plugins(), scan=False).store.close()
+    with contextlib.suppress(*FAILURES):
+        Runtime(call.store.home, call.env, None, Plugins()).store.close()

@@ -1,16 +1,16 @@
-"""Saving the notes in a subagent's final report, for one whose list of tools leaves ours out.
+"""Saving the `<remember>` notes in the final report of a subagent that lacks our tools.
 
-They pass the same gate as a tool's save.
+They pass the same write gate as a save through a tool.
 """
 
 import html
 import re
-import sqlite3
 from collections.abc import Iterator
 
 from fleet_memory.app.hooks.call import HookCall
 from fleet_memory.app.memories import Draft, Memories
-from fleet_memory.core.errors import FleetMemoryError, NotAllowed, NotFound, describe
+from fleet_memory.core.errors import NotAllowed, NotFound, describe
+from fleet_memory.core.failures import FAILURES
 from fleet_memory.core.headings import fenced
 from fleet_memory.core.memory import Subagent
 from fleet_memory.core.note_text import first_line
@@ -27,7 +27,7 @@ _KINDS = {"held": ActivityKind.HELD, "unchanged": ActivityKind.UNCHANGED}
 
 
 def save_reported_notes(call: HookCall, subagent: Subagent, report: str) -> str:
-    """Return a sentence on the first note that was refused, if any was."""
+    """Save the notes in a report. Return a message on the first one refused, or "" if none was."""
     store, notes = call.store, list(_notes_in(report))
     store.set_timeout(_TIMEOUT)
     gate, refusals = Gate(call.agent, call.env, is_sealed=False), []
@@ -44,7 +44,7 @@ def save_reported_notes(call: HookCall, subagent: Subagent, report: str) -> str:
             saved = memories.save(_draft(memories, subagent, attributes, text))
             gate.made(1)
             call.activity.record(_KINDS.get(saved.outcome, ActivityKind.SAVE), [saved.memory.id])
-        except (FleetMemoryError, OSError, sqlite3.Error) as error:
+        except FAILURES as error:
             refusals.append(
                 f"fleet-memory did not save a note of {subagent.name}: {describe(error)}"
             )
@@ -52,7 +52,7 @@ def save_reported_notes(call: HookCall, subagent: Subagent, report: str) -> str:
 
 
 def _notes_in(report: str) -> Iterator[tuple[dict[str, str], str]]:
-    """A block in a code fence or span is a quotation."""
+    """Yield the attributes and text of each `<remember>` block, except those quoted as code."""
     code, start = fenced(report.split("\n")), 0
     while opening := _OPENING.search(report, start):
         start = opening.end()

@@ -1,1 +1,1 @@
-"""What each memory tool does. Starts on the standard library alone."""
+"""The implementation of the memory tools. Only the standard library is imported at start-up."""

@@ -13,7 +13,7 @@ from fleet_memory.store.store import Store
 
 
 def decide(store: Store, env: Mapping[str, str], pending: PendingProposal, answer: Answer) -> str:
-    """Return what the model is told."""
+    """Apply the user's answer to a held change, and return the text for the model."""
     review = Review(store, pending.proposal.kind)
     if answer == "no":
         review.reject(pending)
@@ -35,7 +35,7 @@ def _trust(store: Store, env: Mapping[str, str], pending: PendingProposal) -> st
     from fleet_memory.runtime import Runtime
 
     try:
-        with Runtime(store.home, env, None, Plugins(), scan=False) as runtime:
+        with Runtime(store.home, env, None, Plugins()) as runtime:
             trust_sources(runtime, pending.proposal.sources)
     except (FleetMemoryError, OSError) as error:
         return f"Tell them that {pending.source_names} could not be trusted: {describe(error)}"

@@ -1,4 +1,4 @@
-"""The tools' answers from conversations and documents."""
+"""The tool calls that search and read conversations and documents."""
 
 import contextlib
 import time
@@ -40,7 +40,7 @@ class ArchiveTools:
         self._is_automated = is_automated
 
     def history(self, given: Mapping[str, Any]) -> str:
-        is_allowed = saved_settings(self._store.db).get("history_across_projects")
+        is_allowed = saved_settings(self._store.db).history_across_projects
         remark = f"\n(This project's only. {CONFINED})" if not is_allowed else ""
         return self._history(given) + remark * bool(given.get("all_projects"))
 

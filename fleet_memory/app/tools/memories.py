@@ -1,10 +1,11 @@
-"""What each tool does, answered in compact text."""
+"""The implementation of each memory tool. Results are compact text."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from fleet_memory.app.links import neighbours
 from fleet_memory.app.memories import Draft, Memories, Saved
 from fleet_memory.core import clock
 from fleet_memory.core.errors import InvalidInput
@@ -19,7 +20,6 @@ from fleet_memory.recall.index_layout import index_line
 from fleet_memory.recall.search import DEFAULT_LIMIT, Hit, Query, search
 from fleet_memory.recall.session_index import IndexLimits, session_index
 from fleet_memory.store.activity import Activity, ActivityKind
-from fleet_memory.store.graph import neighbours
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.store import Store
 from fleet_memory.upkeep.feedback import give_feedback
@@ -62,7 +62,7 @@ class Tools:
         self._memories = Memories(store, principal)
 
     def memory_index(self, _: Arguments) -> ToolOutcome:
-        """For a session that no hook gave an index, this is it, with pinned memories whole."""
+        """Return the index, with pinned memories in full if no hook gave the session one."""
         activity = Activity(self._store.db, self._principal.session)
         limits, whole = IndexLimits(PAGE_CHARACTERS, _INDEX_CHARACTERS), not activity.has_index()
         index = session_index(self._store, self._principal, limits, whole=whole)

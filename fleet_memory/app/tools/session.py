@@ -1,11 +1,10 @@
-"""One agent session's tool calls: who is calling, whether they may, and on a current store."""
+"""One agent session's tool calls: identifying the caller, checking access, opening the store."""
 
 from __future__ import annotations
 
 import contextlib
 import functools
 import os
-import sqlite3
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -21,8 +20,10 @@ from fleet_memory.core.errors import (
     is_disk_full,
     tolerating,
 )
+from fleet_memory.core.failures import FAILURES
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.permissions import ACCESS_VARIABLE, permissions_for
+from fleet_memory.core.settings import Settings
 from fleet_memory.core.text import storable, tokens_in
 from fleet_memory.platform.checkout import Checkout, find_checkout
 from fleet_memory.platform.files import inode_of
@@ -75,11 +76,11 @@ class ToolSession:
         """The ids of a memory and a session, if the last call's change was held."""
         self._unanswered_turn: object = None
 
-    def call(self, tool: str, arguments: Arguments, meta: Mapping[str, Any]) -> str:
+    def call(self, tool: str, arguments: Arguments, call_meta: Mapping[str, Any]) -> str:
         self._held = None
         store = self._switched_on_store()
         settings = saved_settings(store.db)
-        principal = self._principal(store, settings, meta)
+        principal = self._principal(store, settings, call_meta)
         if store.projects.is_excluded(principal.checkout):
             raise Excluded
         activity = Activity(store.db, principal.session)
@@ -88,18 +89,16 @@ class ToolSession:
             raise NotAllowed(refusal)
         if action != "read":
             changes = 1 + len(arguments.get("more", ()))
-            principal = self._gate.admit(store, principal, settings, meta, changes)
+            principal = self._gate.admit(store, principal, settings, call_meta, changes)
 
         def is_automated() -> bool:
-            return bool({"headless", "subagent"} & set(self._gate.kinds(store, meta)))
+            return bool({"headless", "subagent"} & set(self._gate.kinds(store, call_meta)))
 
-        run = getattr(
-            Tools(store, principal, self._env, settings["read_seconds"], is_automated), tool
-        )
+        run = getattr(Tools(store, principal, self._env, settings.read_seconds, is_automated), tool)
         if action == "read":
-            if activity.tokens_this_turn() >= (settings["turn_tokens"] or float("inf")):
+            if activity.tokens_this_turn() >= (settings.turn_tokens or float("inf")):
                 raise FleetMemoryError(f"This turn has read as much memory as it may. {_GO_ON}")
-            outcome = self._read(store, settings["read_seconds"], lambda: run(arguments))
+            outcome = self._read(store, settings.read_seconds, lambda: run(arguments))
         else:
             outcome = run(arguments)
             self._gate.made(outcome.changes)
@@ -116,7 +115,7 @@ class ToolSession:
         from fleet_memory.policy.approval import Review
         from fleet_memory.store import proposals
 
-        seconds = saved_settings(self._store.db)["question_seconds"]
+        seconds = saved_settings(self._store.db).question_seconds
         if not seconds or self._gate.turn == self._unanswered_turn:
             return None
         proposal = proposals.Proposals(self._store.db).held_for(*self._held)
@@ -124,7 +123,7 @@ class ToolSession:
         return Question(pending, self._dialect or Dialect(), seconds) if pending else None
 
     def stop_asking(self) -> None:
-        """Nobody answered, so the rest of this turn is not kept waiting."""
+        """Ask no more questions in this turn, since nobody answered the last one."""
         self._unanswered_turn = self._gate.turn
 
     def decide(self, pending: PendingProposal, answer: Answer) -> str:
@@ -157,7 +156,10 @@ class ToolSession:
             self._store = None
 
     def _current_store(self) -> Store | None:
-        """A session can outlive its store, or start before there is one."""
+        """Return the store, reopened if its database was replaced; None if there is none.
+
+        A session can outlive its store, or start before there is one.
+        """
         inode = inode_of(self._home.state)
         if inode != self._inode or self._store is None or self._store.db.is_copy:
             self.close()
@@ -166,7 +168,11 @@ class ToolSession:
         return self._store
 
     def _look_for_new_files(self, store: Store) -> None:
-        """Results are checked against their files anyway, and the worker watches for new ones."""
+        """Scan for new memory files, if the store is small or no worker is watching for them.
+
+        Scans are rate-limited. Skipping one is safe, as results are checked against their files
+        anyway.
+        """
         started = time.monotonic()
         is_small = store.records.last_sequence() <= _SCANNED_ALWAYS
         if started >= self._next_scan and (is_small or not worker_is_running(self._home)):
@@ -177,12 +183,12 @@ class ToolSession:
                 self._next_scan = started + took * _PAUSE_PER_SCAN_SECOND
 
     def _principal(
-        self, store: Store, settings: Mapping[str, Any], meta: Mapping[str, Any]
+        self, store: Store, settings: Settings, call_meta: Mapping[str, Any]
     ) -> Principal:
         dialect = self._dialect = self._dialect or saved_dialects(store.db).get(
             self._agent, Dialect()
         )
-        session = self._session_id(store, dialect, meta)
+        session = self._session_id(store, dialect, call_meta)
         told = [self._options.get("project", "")]
         if not dialect.starts_in_project and (started := store.sessions.get(session, self._agent)):
             told.append(started.folder)
@@ -208,8 +214,8 @@ class ToolSession:
             permissions_for(settings, self._agent, identity, limits),
         )
 
-    def _session_id(self, store: Store, dialect: Dialect, meta: Mapping[str, Any]) -> str:
-        if isinstance(given := meta.get(dialect.session_meta), str) and given:
+    def _session_id(self, store: Store, dialect: Dialect, call_meta: Mapping[str, Any]) -> str:
+        if isinstance(given := call_meta.get(dialect.session_meta), str) and given:
             return storable(given)
         # The start hook's record beats the variable, which goes stale when the screen is cleared.
         if dialect.pid_variable and (session := store.sessions.of_process(os.getppid())):
@@ -229,5 +235,5 @@ def saved_dialect(options: Mapping[str, str], env: Mapping[str, str]) -> Dialect
     try:
         with Store(Home.locate(options.get("home"), env), create=False) as store:
             return saved_dialects(store.db).get(options.get("agent", ""), Dialect())
-    except (FleetMemoryError, OSError, sqlite3.Error):
+    except FAILURES:
         return Dialect()  # the first call reports it

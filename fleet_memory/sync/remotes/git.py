@@ -48,7 +48,7 @@ class Overtaken(FleetMemoryError):
 
 
 class Mirror:
-    """The caller holds the sync lock."""
+    """A local bare copy of one remote's branch. The caller must hold the sync lock."""
 
     def __init__(self, folder: Path, url: str, env: Mapping[str, str]) -> None:
         self._folder = folder
@@ -57,7 +57,7 @@ class Mirror:
         self._repo = GitRepo(folder, _SETTINGS, is_ours=True)
 
     def fetch(self) -> str:
-        """The remote's tip; empty if it has no branch of ours yet."""
+        """Fetch and return the remote's tip commit, or "" if it has no branch of ours yet."""
         with contextlib.suppress(RemoteFailed, StoreUnavailable, OSError):
             return self._fetch()
         if not self._is_a_repository():
@@ -84,12 +84,12 @@ class Mirror:
         self._repo.create()
 
     def listing(self, tip: str) -> dict[str, str]:
-        """Each path's blob."""
+        """Return the blob id of each path in the `tip` commit."""
         lines = os.fsdecode(self._repo.run("ls-tree", "-rz", tip)).split("\0")[:-1] if tip else []
         return {path: about[-40:] for about, _, path in (line.partition("\t") for line in lines)}
 
     def changes(self, old: str, new: str) -> dict[str, str] | None:
-        """Like `listing`, with nothing for what went. None if the old commit is not here."""
+        """Return each changed path's blob id ("" if deleted), or None if `old` is not here."""
         try:
             found = self._repo.run("diff-tree", "-rz", "--no-renames", old, new)
         except StoreUnavailable:
@@ -101,7 +101,7 @@ class Mirror:
         }
 
     def read(self, blobs: Mapping[str, str]) -> Iterator[tuple[str, bytes | None]]:
-        """By path. None for what is too large, or no file."""
+        """Yield each path with its bytes, or with None if it is too large or not a regular file."""
         batch, total = [], 0
         for entry in self._repo.sized(blobs) if blobs else ():
             if not entry.is_file or entry.size > LARGEST_FILE:
@@ -116,7 +116,7 @@ class Mirror:
             yield from self._repo.contents(batch).items()
 
     def push(self, tip: str, changed: Mapping[str, bytes], new_root: bool) -> str:
-        """One commit on the tip, or in place of all history. Gives the new tip."""
+        """Push a commit on `tip`, or replacing all history if `new_root`. Return the new tip."""
         stream = [
             f"reset {_OUTGOING}\ncommit {_OUTGOING}\nmark :1\n".encode(),
             f"committer fleet-memory <> {int(clock.now())} +0000\n".encode(),

@@ -16,7 +16,7 @@ SETTINGS = ("core.sharedRepository=0600", "core.fsync=all", "core.hooksPath=/dev
 
 @contextmanager
 def hub_locked(home: Home) -> Iterator[None]:
-    """Around every git command that writes to the hub."""
+    """Hold the hub's lock. Use it around every git command that writes to the hub."""
     with locked(home.lock("hub"), -1):
         # So git's own locks are what a killed one left, and would refuse every later write.
         for leftover in (*home.hub.glob("*.lock"), *home.hub.glob("refs/**/*.lock")):
@@ -34,7 +34,7 @@ def create_hub(home: Home) -> None:
 
 
 def erase_replaced_history(home: Home) -> None:
-    """After a new root, what a git host might keep is gone from the hub at once."""
+    """Prune the hub's old history at once after a new root, where a git host might keep it."""
     repo, done = GitRepo(home.hub, SETTINGS, is_ours=True), home.hub / "only-root"
     with hub_locked(home):
         root = repo.run("rev-list", "--max-parents=0", "--all")

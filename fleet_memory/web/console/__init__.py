@@ -1,1 +1,1 @@
-"""The console: pages for the owner, over the same features as the commands."""
+"""The web console: pages for the owner, over the same use cases as the commands."""

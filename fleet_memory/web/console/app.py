@@ -1,4 +1,4 @@
-"""From a request to the page or action that answers it, for the signed-in owner alone."""
+"""Routing console requests to their pages and actions, for the signed-in owner only."""
 
 from __future__ import annotations
 
@@ -15,27 +15,27 @@ from fleet_memory.app import follow_up
 from fleet_memory.app.status import overall_phase
 from fleet_memory.core import clock
 from fleet_memory.core.errors import NotFound, Outdated, describe
+from fleet_memory.core.failures import FAILURES
 from fleet_memory.core.ids import digest
 from fleet_memory.core.memory import StaleRevision
 from fleet_memory.platform.worker import worker_is_running
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.reconcile import reconcile
-from fleet_memory.switch.machine import FAILURES
+from fleet_memory.store.stamp import archive_stamp
+from fleet_memory.store.switch_state import count_waiting
 from fleet_memory.web.console import sign_in
 from fleet_memory.web.console.outcomes import Flash, Outcome, Posted, Redirect, Refused, Render
 from fleet_memory.web.console.pages import ACTIONS, PAGES, page_at
 from fleet_memory.web.console.places import from_home
 from fleet_memory.web.console.query_cache import CachedQuery
 from fleet_memory.web.console.request import Console, Handler, Request
-from fleet_memory.web.console.stamp import archive_stamp
 from fleet_memory.web.console.templates import ASSETS, HEADERS, asset_response, html_response
 from fleet_memory.web.owner import FORM_TOKEN, OwnerSession
 
 BY_SCRIPT = "x-console"
-"""The header of the page's own script, which refreshes it and sends its drafts."""
-_WAITING = "SELECT (SELECT count(*) FROM proposals) + (SELECT count(*) FROM held_arrivals)"
+"""The header that marks requests by the page's script, which refreshes it and sends its drafts."""
 _UNWATCHED_SECONDS = 15
-"""How soon a page shows what no stamp covers, such as an agent's own notes."""
+"""Seconds until a page shows changes that no stamp detects, such as to an agent's own notes."""
 _HAND_EDITS = CachedQuery(lambda runtime: reconcile(runtime.store), seconds=3, quick=0.01)
 
 
@@ -78,7 +78,7 @@ def _respond(
     http: HttpRequest,
     given: QueryParams,
 ) -> Response:
-    """With no handler, the pulse."""
+    """Run the handler and return its response. With no handler, return the pulse (change token)."""
     is_an_action, by_script = http.method == "POST", BY_SCRIPT in http.headers
     console.queries.keep_up(_HAND_EDITS)
     try:
@@ -112,7 +112,7 @@ def _act(request: Request, handler: Handler) -> Outcome:
         return Refused(error, Posted(request.path, request.given))
     finally:
         request.console.queries.expire()
-        follow_up.wake_for_sync(request.store, request.runtime.machine.env)
+        follow_up.wake_for_sync(request.store, request.runtime.env)
 
 
 def _redirect(request: Request, go: Redirect, by_script: bool) -> Response:
@@ -161,7 +161,7 @@ def _page(request: Request, outcome: Render | Refused, pulse: str) -> Response:
 def _frame(runtime: Runtime) -> dict[str, Any]:
     return {
         "phase": overall_phase(runtime),
-        "waiting": runtime.store.db.one(_WAITING),
+        "waiting": count_waiting(runtime.store.db),
         "short": lambda path: from_home(path, runtime.machine.home),
     }
 

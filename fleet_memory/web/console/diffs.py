@@ -1,4 +1,4 @@
-"""Differences, line by line, for a page to colour."""
+"""Line-by-line diffs, each line labelled so that a page can colour it."""
 
 from __future__ import annotations
 

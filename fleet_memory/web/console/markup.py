@@ -1,4 +1,4 @@
-"""Users' text as HTML. No tag of theirs passes, and nothing that a browser would load."""
+"""Rendering users' text as safe HTML: none of their tags, and nothing a browser would load."""
 
 from __future__ import annotations
 
@@ -25,13 +25,13 @@ _CITATION = re.compile(r"\[(\d{1,6})\]")
 
 
 def markdown(text: str, mentions: Mapping[str, str] | None = None, cites: bool = False) -> Markup:
-    """`mentions` are the addresses of `[[names]]`, by name key."""
+    """Render Markdown as safe HTML. `mentions` maps name keys to the URLs for `[[names]]`."""
     context = {"mentions": mentions or {}, "cites": cites}
     return Markup(_parser().render(printable(text), context))
 
 
 def prose(message: str) -> Markup:
-    """One of our own messages, whose commands are in backticks."""
+    """Render one of our own messages as HTML, with the commands in backticks as code."""
     return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(printable(message)))))
 
 

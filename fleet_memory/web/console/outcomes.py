@@ -1,4 +1,4 @@
-"""What a page or an action comes to."""
+"""The results that a page or action handler can return."""
 
 from __future__ import annotations
 
@@ -14,15 +14,15 @@ class Render(NamedTuple):
     values: Mapping[str, Any]
     status: int = 200
     proceed: Callable[[Any], Outcome] | None = None
-    """For a preview: what its form does, which is then just what was shown."""
+    """For a preview, the handler of its confirmation form, which applies just what was shown."""
 
 
 class Flash(NamedTuple):
-    """Shown once, on the next page."""
+    """A notice that is shown once, on the next page."""
 
     text: str
     undo: str = ""
-    """The action that takes it back."""
+    """The path of the action that undoes the change, if there is one."""
     details: Sequence[str] = ()
     secret: str = ""
 
@@ -38,7 +38,7 @@ class Posted(NamedTuple):
 
 
 class Refused(NamedTuple):
-    """The form's page is shown again, with the cause and all that was typed."""
+    """A failed action: its form's page is shown again, with the error and all that was typed."""
 
     error: Exception
     posted: Posted
@@ -48,6 +48,6 @@ Outcome = Render | Redirect | Refused
 
 
 def url(path: str, given: Mapping[str, object] | None = None, **more: object) -> str:
-    """Empty values are left out."""
+    """Return `path` with a query string of the given values, leaving out empty ones."""
     query = {str(key): value for key, value in {**(given or {}), **more}.items() if value}
     return f"{path}?{urlencode(query, errors='backslashreplace')}" if query else path

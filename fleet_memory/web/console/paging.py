@@ -12,7 +12,7 @@ class Paged(NamedTuple, Generic[T]):
     number: int
     has_more: bool
     total: int | None = None
-    """None where counting would take long."""
+    """The number of items on all pages; None where counting would take too long."""
     size: int = PAGE
 
     @property
@@ -21,7 +21,7 @@ class Paged(NamedTuple, Generic[T]):
 
 
 def page_within(number: int, total: int, size: int = PAGE) -> int:
-    """A page past the end, as after the last item of one was settled, is the last one."""
+    """Clamp a page number to the pages that exist, as the last one may have been emptied."""
     return max(min(number, -(-total // size)), 1)
 
 

@@ -1,11 +1,11 @@
-"""Where a memory's neighbours are drawn: incoming links on the left, outgoing on the right."""
+"""The layout of a memory's link graph: incoming links on the left, outgoing on the right."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from fleet_memory.store.graph import Neighbour
+from fleet_memory.app.links import Neighbour
 
 _EACH_SIDE = 7
 _ROW = 48

@@ -1,4 +1,4 @@
-"""The console has no current folder, so its forms ask for a project."""
+"""Choosing a project or folder in a form, since the console has no current folder."""
 
 from __future__ import annotations
 
@@ -12,9 +12,9 @@ from fleet_memory.core.text import printable, shorten
 from fleet_memory.platform.checkout import find_checkout
 from fleet_memory.platform.home import expand
 from fleet_memory.runtime import Runtime
+from fleet_memory.store import meta
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.store import Store
-from fleet_memory.web.presence import STARTING_FOLDER
 
 
 def place_name(store: Store, place: ScopeRef) -> str:
@@ -28,17 +28,17 @@ def place_name(store: Store, place: ScopeRef) -> str:
 
 
 class Folders:
-    """The working copies here, each under a key that survives a form, as not every path does."""
+    """This machine's working copies, each under a form-safe key, as not every path is form-safe."""
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        started = runtime.store.db.get(STARTING_FOLDER)
+        started = runtime.store.db.get(meta.CONSOLE_FOLDER)
         known = {*runtime.store.projects.folders(), *([Path(started)] if started else [])}
         repositories = (f for f in runtime.working_copies if os.path.isdir(f / ".git"))
         folders = sorted(filter(os.path.isdir, {*known, *repositories}), key=lambda f: (f.name, f))
         self._paths = {_key(folder): folder for folder in folders}
         self.default = _key(Path(started)) if started and os.path.isdir(started) else ""
-        """That in which `ui` was last run."""
+        """The key of the folder in which `ui` was last run, or "" if there is none."""
 
     @property
     def choices(self) -> dict[str, str]:
@@ -55,7 +55,7 @@ class Folders:
 
     @property
     def places(self) -> dict[str, str]:
-        """Where a new memory can go: also to projects and teams with no folder here."""
+        """Return labels, by key, for where a new memory can go, even if it has no folder here."""
         store = self._runtime.store
         here = {
             id_ for path in self._paths.values() for id_ in store.projects.own(find_checkout(path))
@@ -68,12 +68,12 @@ class Folders:
         return {USER_SCOPE.key: "Every project (user scope)"} | self.choices | named
 
     def key_of(self, place_key: str) -> str:
-        """Among `places`."""
+        """Return the key in `places` for a scope key: its folder's, if it has one here."""
         folders = self._runtime.store.projects.working_copies(place_key.partition(":")[2])
         return next((key for key, path in self._paths.items() if path in folders), place_key)
 
     def principal(self, key: str) -> tuple[Principal, Scope]:
-        """For one of `places`."""
+        """Return the principal and scope with which to save a memory to this key of `places`."""
         if key in self._paths:
             return Principal(find_checkout(self._paths[key])), Scope.PROJECT
         if key not in self.places:
@@ -86,7 +86,7 @@ def typed_path(runtime: Runtime, typed: str) -> Path | None:
         return None
     if not text.startswith(("/", "~/")) or "\0" in text:
         raise InvalidInput("Give the full path, starting with / or ~/.")
-    return expand(text, runtime.machine.env)
+    return expand(text, runtime.env)
 
 
 def _key(folder: Path) -> str:
@@ -94,7 +94,7 @@ def _key(folder: Path) -> str:
 
 
 def from_home(path: object, home: Path) -> str:
-    """For showing it."""
+    """Return a path for display, with the home folder shortened to `~`."""
     text = str(path)
     is_inside = f"{text}/".startswith(f"{home}/")
     return printable(f"~{text.removeprefix(str(home))}" if is_inside else text)

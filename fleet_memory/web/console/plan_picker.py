@@ -10,7 +10,7 @@ from fleet_memory.web.console.outcomes import Outcome, Redirect, Render, url
 from fleet_memory.web.console.request import Request
 
 Apply = Callable[[Request, list[Item] | None], Outcome]
-"""Given the picked items, or None if that is all of them."""
+"""A callback that applies a plan, given the picked items, or None if all are picked."""
 
 
 def preview(plan: Plan, verb: str, cancel: str, apply: Apply, can_pick: bool = True) -> Render:
@@ -42,7 +42,7 @@ def result(plan: Plan, verb: str, back: str) -> Render:
 
 
 def _changes(item: Item, verb: str) -> bool:
-    """An export removes the notes of forgotten memories."""
+    """Return whether an item changes anything: a new or updated one, or one an export removes."""
     is_removed = (
         verb == "Export" and item.status is ItemStatus.FORGOTTEN and item.memory is not None
     )

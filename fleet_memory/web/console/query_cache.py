@@ -1,4 +1,4 @@
-"""Looks at the whole store, such as lint, which a page shows but must not wait for."""
+"""A cache of slow whole-store queries, such as lint, which pages show but must not wait for."""
 
 from __future__ import annotations
 
@@ -14,15 +14,15 @@ from fleet_memory.runtime import Runtime
 T = TypeVar("T")
 _LONGEST_WAIT = 1.0
 _REST = 3
-"""A slow survey pauses this many times as long as it took, however much changes."""
+"""Between runs, a slow query pauses this many times as long as it took, however much changes."""
 
 
 class CachedQuery(NamedTuple, Generic[T]):
     work: Callable[[Runtime], T]
     seconds: float
-    """How long its result holds while the store is unchanged: it reads other files too."""
+    """How long a result stays valid while the store is unchanged, as it reads other files too."""
     quick: float = 0.25
-    """If it took less than this the last time, the page does wait."""
+    """A page waits for the query only if its last run took less than this many seconds."""
 
 
 class CachedResult(NamedTuple, Generic[T]):
@@ -48,7 +48,7 @@ class QueryCache:
         self._slots: dict[CachedQuery[Any], _Slot] = {}
         self._lock = threading.Lock()
         self.generation = 0
-        """Grows when a result is in that a page went without."""
+        """A counter that grows when a result arrives that a page was rendered without."""
 
     def latest(self, cached: CachedQuery[T], stamp: str) -> CachedResult[T]:
         slot = self.keep_up(cached, stamp)
@@ -73,7 +73,7 @@ class QueryCache:
         return slot
 
     def expire(self) -> None:
-        """After an action, which may have changed files that no stamp covers."""
+        """Mark all results stale, since an action may have changed files that no stamp covers."""
         with self._lock:
             for slot in self._slots.values():
                 slot.stamp = None

@@ -1,4 +1,4 @@
-"""The memory that a page's address names."""
+"""Looking up the memory that a request's URL names."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from fleet_memory.web.console.request import Request
 
 
 def record_of(request: Request) -> Record:
-    """As its file has it now."""
+    """Return the record that the URL names, up to date with its file, or raise `NotFound`."""
     records = request.store.records
     if (record := records.get(request["id"])) and request.store.verified([record]) != [record]:
         record = records.get(request["id"])
@@ -20,5 +20,5 @@ def record_of(request: Request) -> Record:
 
 
 def memories_around(request: Request) -> Memories:
-    """Names, such as a link's, then mean what they do from that memory's place."""
+    """Return `Memories` that resolve names, such as a link's, from the URL's memory's scope."""
     return Memories(request.store, Principal(place=record_of(request).memory.place))

@@ -1,4 +1,4 @@
-"""One request of the owner's, and what all requests share."""
+"""A console request, and the state that all requests share."""
 
 from __future__ import annotations
 
@@ -13,11 +13,11 @@ from starlette.datastructures import QueryParams
 from fleet_memory.adapters.manager import Plugins
 from fleet_memory.app.follow_up import wake_for_sync
 from fleet_memory.runtime import Runtime
+from fleet_memory.store.stamp import stamp_of
 from fleet_memory.store.store import Store
 from fleet_memory.transfer.plan import Progress
 from fleet_memory.web.console.outcomes import Flash, Outcome, Posted, Redirect, Refused, Render
 from fleet_memory.web.console.query_cache import CachedQuery, CachedResult, QueryCache
-from fleet_memory.web.console.stamp import stamp_of
 from fleet_memory.web.console.tasks import Tasks
 from fleet_memory.web.owner import OwnerSession
 from fleet_memory.web.site import Site
@@ -36,7 +36,7 @@ class Console:
         self.notices: dict[OwnerSession, Flash] = {}
 
     def runtime(self, folder: Path | None = None, scan: bool = False) -> Runtime:
-        return Runtime(self.site.home, self.site.env, folder, self.plugins, scan=scan)
+        return Runtime(self.site.home, self.site.env, folder, self.plugins)
 
 
 @dataclass
@@ -46,11 +46,11 @@ class Request:
     session: OwnerSession
     path: str
     given: QueryParams
-    """A page's query, or an action's form."""
+    """The query parameters of a page, or the form fields of an action."""
     parts: Mapping[str, str] = field(default_factory=dict)
-    """Those of the path."""
+    """The path parameters."""
     is_a_refresh: bool = False
-    """By the page's script, so nobody need have seen it."""
+    """Whether the page's script made the request, so that nobody need have seen the response."""
 
     def __getitem__(self, name: str) -> str:
         return self.parts.get(name) or self.given.get(name, "").replace("\r\n", "\n")
@@ -61,7 +61,7 @@ class Request:
         return min(int(text[:20]), _LARGEST_NUMBER) if is_a_number else default
 
     def changed(self, names: Iterable[str]) -> dict[str, str]:
-        """The fields that differ from what the form showed, so a change from elsewhere stays."""
+        """Return the fields that differ from what the form showed, so others' changes are kept."""
         shown = (name for name in names if f"was.{name}" in self.given)
         return {name: self[name].strip() for name in shown if self[name] != self[f"was.{name}"]}
 
@@ -77,7 +77,7 @@ class Request:
         return self.console.queries.latest(cached, self.stamp)
 
     def back(self, notice: Flash | str = "") -> Redirect:
-        """To the page that the form was on."""
+        """Return a redirect to the page that the form was on."""
         return Redirect(self["back"], notice)
 
     def start(
@@ -86,14 +86,17 @@ class Request:
         work: Callable[[Runtime, Progress], Render | Redirect],
         folder: Path | None = None,
     ) -> Outcome:
-        """Work that may take long. It goes on if the page is closed."""
+        """Run slow work as a background task, which goes on if the page is closed.
+
+        Return its redirect or error if that comes at once; otherwise redirect to the task's page.
+        """
         console, posted = self.console, Posted(self.path, self.given)
 
         def run(progress: Progress) -> Outcome:
             try:
                 with console.runtime(folder, scan=True) as runtime:
                     outcome = work(runtime, progress)
-                    wake_for_sync(runtime.store, runtime.machine.env)
+                    wake_for_sync(runtime.store, runtime.env)
                 return outcome
             except Exception as error:  # whatever it is, the page that waits must be told
                 return Refused(error, posted)
@@ -109,7 +112,7 @@ Handler = Callable[[Request], Outcome]
 
 
 class Routes:
-    """A module's pages, which change nothing, and its actions."""
+    """A module's routes: pages (GET), which change nothing, and actions (POST)."""
 
     def __init__(self) -> None:
         self.pages: dict[str, Handler] = {}

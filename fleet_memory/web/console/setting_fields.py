@@ -1,4 +1,4 @@
-"""The settings as fields of a form. Their meanings and bounds are the settings' own."""
+"""The settings as form fields. Their descriptions and bounds come from `Settings`."""
 
 from __future__ import annotations
 
@@ -47,12 +47,12 @@ class Field(NamedTuple):
 
 
 def field_of(settings: Settings, key: str) -> Field:
-    about, value = Settings.model_fields[key.rpartition(".")[2]], settings.value(key)
-    field = Field(key, "text", str(value), about.description or "")
+    (kind, about), value = Settings.declaration(key.rpartition(".")[2]), settings.value(key)
+    field = Field(key, "text", str(value), about.help)
     if isinstance(value, bool):
         return field._replace(kind="flag", value=json.dumps(value))
-    if get_origin(about.annotation) is Literal:
-        words = {word: _WORDS.get(word, word.capitalize()) for word in get_args(about.annotation)}
+    if get_origin(kind) is Literal:
+        words = {word: _WORDS.get(word, word.capitalize()) for word in get_args(kind)}
         return field._replace(kind="choice", choices=words)
     if isinstance(value, list):
         is_plain = not any("," in item or item.startswith("[") for item in value)

@@ -13,7 +13,7 @@ from fleet_memory.transfer.plan import Progress
 from fleet_memory.web.console.outcomes import Outcome
 
 _AT_ONCE = 1.0
-"""Work that takes no longer gets no page of progress."""
+"""Seconds to wait for a task; one that finishes within them gets no progress page."""
 _KEPT = 12
 _KEPT_SECONDS = 3_600
 
@@ -40,7 +40,7 @@ class Tasks:
 
     @property
     def unseen(self) -> list[Task]:
-        """Those that ended after the owner had left their page."""
+        """Return the tasks that finished after the owner had left their page."""
         return [task for task in list(self._tasks.values()) if task.outcome and not task.is_seen]
 
     @property
@@ -77,7 +77,7 @@ class Tasks:
         raise NotFound("That preview or result is no longer kept. Start it again.")
 
     def drop_results(self) -> None:
-        """They may quote what has just been erased."""
+        """Discard the finished tasks, whose results may quote text that has just been erased."""
         with self._lock:
             self._tasks = {task.id: task for task in self.running}
 

@@ -1,4 +1,4 @@
-"""Templates into responses, under one strict policy."""
+"""Rendering templates into responses, under one strict Content-Security-Policy."""
 
 from __future__ import annotations
 

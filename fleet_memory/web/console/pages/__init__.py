@@ -9,7 +9,10 @@ from fleet_memory.web.console.request import Handler
 
 
 def _gathered(kind: str) -> dict[str, Handler]:
-    """A fixed path, such as /memories/new, comes before the pattern that would take it."""
+    """Return every module's `pages` or `actions` by path, with fixed paths first.
+
+    So a path such as /memories/new comes before the pattern that would match it.
+    """
     names = (f"{__name__}.{module.name}" for module in pkgutil.iter_modules(__path__))
     tables = (getattr(importlib.import_module(name).routes, kind) for name in names)
     routes = [route for table in tables for route in table.items()]
@@ -22,7 +25,10 @@ _PATTERNS = [(compile_path(path)[0], handler) for path, handler in PAGES.items()
 
 
 def page_at(address: str) -> tuple[Handler, dict[str, str]] | None:
-    """Its handler, and the parts of its path. Only one of our pages is ever redirected to."""
+    """Return the handler and path parameters of the page at this URL, or None if there is none.
+
+    Redirects are checked with it, so that they only ever lead to one of our pages.
+    """
     path = address.partition("#")[0].partition("?")[0]
     for pattern, handler in _PATTERNS:
         if found := pattern.fullmatch(path):

@@ -1,4 +1,4 @@
-"""A question with its cited answer, and the pack that a prompt would be given."""
+"""The page that answers a question with citations, or shows a prompt's context pack."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ def form(request: Request) -> Outcome:
 
 @routes.action("/ask")
 def answer(request: Request) -> Outcome:
-    """An action, since it may call the model."""
+    """Answer the question or show its pack. It is an action since it may call the model."""
     folders, question = Folders(request.runtime), request["question"].strip()
     if not question:
         raise InvalidInput("The question is empty.")
@@ -38,8 +38,8 @@ def answer(request: Request) -> Outcome:
 
     def work(runtime: Runtime, _: Progress) -> Render:
         if request["do"] == "pack":
-            limits = PackLimits.of(saved_settings(runtime.store.db), None)
-            env = runtime.machine.env
+            limits = PackLimits.of(saved_settings(runtime.store.db), "")
+            env = runtime.env
             pack = pack_for(runtime.store, runtime.owner(), env, question, limits, INTERACTIVE)
             return Render("ask", values | {"pack": pack, "tokens": tokens_in(pack.text)})
         read_new_turns(runtime)

@@ -98,7 +98,10 @@ def sync(request: Request) -> Outcome:
 
 
 def _address(request: Request) -> str:
-    """A server that `ui` started is gone soon, so others are told that of `serve`."""
+    """Return the URL to give to other machines: that of `serve` if this server is on demand.
+
+    A server that `ui` started stops soon.
+    """
     return served_at(request.store) if request.console.is_on_demand else request.console.site.url
 
 

@@ -40,7 +40,7 @@ def passage_url(kind: str, source: str, key: str, position: int) -> str:
 @routes.page("/documents")
 def documents(request: Request) -> Outcome:
     store, text, stored = request.store, request["q"].strip(), Documents(request.store.archive())
-    env, everywhere = request.runtime.machine.env, ArchiveFilter(repository="*")
+    env, everywhere = request.runtime.env, ArchiveFilter(repository="*")
     values = {
         "text": text,
         "terms": words.terms(text),
@@ -114,7 +114,7 @@ def remove(request: Request) -> Outcome:
 
 
 def _synced(runtime: Runtime, name: str, results: Sequence[Synced]) -> Redirect:
-    have_embedded(runtime.store, runtime.machine.env)
+    have_embedded(runtime.store, runtime.env)
     counts = Counter(each.status for each in results)
     tally = ", ".join(f"{count:,} {status}" for status, count in counts.items())
     problems = [f"{each.name}: {each.detail}" for each in results if each.detail]

@@ -45,7 +45,7 @@ def create(request: Request) -> Outcome:
 
 @routes.page("/memories/{id}/edit")
 def edit(request: Request) -> Outcome:
-    """After a refused save too, so it must give a form even if the memory is gone."""
+    """Show the edit form, even if the memory is gone, since a refused save is shown here too."""
     store, record = request.store, request.store.records.get(request["id"])
     if record and record.state is State.LIVE:
         record = record_of(request)

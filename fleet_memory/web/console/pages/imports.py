@@ -26,7 +26,7 @@ routes = Routes()
 
 
 def _stores(runtime: Runtime) -> tuple[dict[str, tuple[Source, NoteStore]], list[Attention]]:
-    """By a key that survives a form."""
+    """Return this machine's note stores, by a key that is safe in a form, and any problems."""
     found = list(stores_on_this_machine(runtime))
     stores = [each for each in found if not isinstance(each, Attention)]
     keyed = {digest(f"{each[0].name} {each[1].folder}")[:16]: each for each in stores}

@@ -27,7 +27,7 @@ routes = Routes()
 
 _BEST = 25
 _BEFORE_NARROWING = 500
-"""The index knows neither sources nor links, so those narrow what a search has found."""
+"""How many hits to fetch when filtering by source or link, which the index cannot do itself."""
 _GROUPS = 24
 _SHOWN_WITHHELD = 5
 _WHILE_TYPING = Timeouts(answer=1.0, embedding=0.2)
@@ -117,7 +117,7 @@ def _searched(
         places=Selection(store, by_place).places(),
         is_being_typed=True,
     )
-    found = search(store, Principal(), request.runtime.machine.env, query, _WHILE_TYPING)
+    found = search(store, Principal(), request.runtime.env, query, _WHILE_TYPING)
     fitting = Selection(store, wanted, among=[memory.id for memory in found.memories]).ids()
     hits = [hit for hit in found.hits if hit.memory.id in fitting][:_BEST]
     shown = Selection(store, {}, among=[hit.memory.id for hit in hits])
@@ -125,7 +125,7 @@ def _searched(
 
 
 def _grouping(request: Request, wanted: Mapping[Facet, str]) -> Facet:
-    """By default the first that can still tell the memories apart."""
+    """Return the facet to group by: the requested one, else the first not fixed by a filter."""
     if request["group"] in list(Facet):
         return Facet(request["group"])
     settled = set(wanted)

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+from fleet_memory.app.links import neighbours
 from fleet_memory.core.errors import InvalidInput, Outdated
 from fleet_memory.core.names import name_key
 from fleet_memory.core.patch import Edit, facts_of
 from fleet_memory.store.activity import Usage, usage_of
-from fleet_memory.store.graph import neighbours
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.records import State
 from fleet_memory.web.console.outcomes import Flash, Outcome, Redirect, Render

@@ -13,6 +13,7 @@ from fleet_memory.core.ids import digest
 from fleet_memory.core.text import counted
 from fleet_memory.policy.approval import Review
 from fleet_memory.runtime import Runtime
+from fleet_memory.store.marks import Marks
 from fleet_memory.store.proposals import ProposalKind, Proposals
 from fleet_memory.store.store import Store
 from fleet_memory.sync.conflicts import resolutions, revert_resolution
@@ -37,8 +38,8 @@ class _Linted(NamedTuple):
 
 
 def _undismissed_findings(runtime: Runtime) -> _Linted:
-    query = "SELECT memory_id, kind, subject FROM marks WHERE dismissed"
-    dismissed, found = set(runtime.store.db.execute(query)), defaultdict(list)
+    dismissed = {mark.key for mark in Marks(runtime.store.db).all() if mark.dismissed}
+    found = defaultdict(list)
     lint = Lint(runtime, None)
     for finding in lint.findings:
         if finding.mark.key not in dismissed:
@@ -147,7 +148,7 @@ def _fingerprint(conflict: Conflict) -> str:
 
 
 def _as_it_is_now(store: Store, kind: str, entry: Any) -> Any:
-    """Nothing, if it was settled after the survey that found it."""
+    """Return the inbox entry as it is now, or None if it was settled since it was listed."""
     if kind in list(ProposalKind):
         return Review(store, ProposalKind(kind)).get(entry)
     if kind == "conflicts":

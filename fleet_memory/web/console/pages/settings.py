@@ -57,7 +57,7 @@ def settings(request: Request) -> Outcome:
 @routes.action("/settings")
 def change(request: Request) -> Outcome:
     agents = (f"agents.{name}.access" for name in request.runtime.plugins.agents)
-    changes = request.changed([*Settings.model_fields, *agents])
+    changes = request.changed([*Settings._fields, *agents])
     try:
         sent = change_settings(request.runtime, changes) if changes else []
     except InvalidInput as error:

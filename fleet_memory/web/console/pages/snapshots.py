@@ -32,7 +32,7 @@ def take(request: Request) -> Outcome:
 
 @routes.action("/snapshots/{id}")
 def compare(request: Request) -> Outcome:
-    """The id `undo` means the state before the last restore."""
+    """Preview the restore of a snapshot. The id `undo` means the state before the last restore."""
 
     def look(runtime: Runtime, _: Progress) -> Render:
         choice = SnapshotSelection(runtime, (), None)

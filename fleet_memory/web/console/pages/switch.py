@@ -1,4 +1,4 @@
-"""Flipping the switch: the preview, the yes, and what to do after a failure."""
+"""Turning the switch on and off: the preview, the confirmation, repair and retry."""
 
 from __future__ import annotations
 
@@ -71,6 +71,6 @@ def retry(request: Request) -> Outcome:
 
 
 def _handed_over(request: Request, notice: str) -> Redirect:
-    """The worker carries on whether or not the console stays open."""
+    """Hand the work to the worker, which outlives the console, and redirect to the settings."""
     wake_worker_if_needed(request.runtime)
     return Redirect("/settings", notice)

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from fleet_memory.core.errors import FleetMemoryError, NotFound
-from fleet_memory.llm.model_state import latest_runs
 from fleet_memory.platform.worker import worker_is_running
 from fleet_memory.runtime import Runtime
+from fleet_memory.store.model_runs import latest_runs
 from fleet_memory.transfer.plan import Progress
 from fleet_memory.web.console.outcomes import Outcome, Redirect, Render
 from fleet_memory.web.console.pages.settings import STATUS

@@ -1,11 +1,11 @@
-"""A value that changes whenever what the pages show does, and costs the same in any store."""
+"""Stamps: hashes that change whenever what the pages show does, and cost the same in any store."""
 
 from __future__ import annotations
 
+from fleet_memory.core.failures import FAILURES
 from fleet_memory.core.ids import digest
 from fleet_memory.platform.files import signature_on_disk
 from fleet_memory.store.store import Store
-from fleet_memory.switch.machine import FAILURES
 
 _STATE = """SELECT
     (SELECT max(sequence) FROM revisions),
@@ -31,7 +31,7 @@ def stamp_of(store: Store) -> str:
 
 
 def archive_stamp(store: Store) -> str:
-    """Apart, since no survey depends on it."""
+    """Return the archive's stamp, which is separate since no cached query depends on it."""
     if not store.home.archive.exists():
         return ""
     try:

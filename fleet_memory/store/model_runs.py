@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from fleet_memory.core import clock
+from fleet_memory.store import meta
 from fleet_memory.store.database import Database
 
-_KEY = "model_pause"
 _FIRST_PAUSE = 5 * clock.MINUTE
 _LONGEST_PAUSE = 6 * clock.HOUR
 _LONGEST_ASKED_FOR = clock.DAY
@@ -31,8 +31,8 @@ class RunRecord(NamedTuple):
 
 
 def pause_of(db: Database, model: str) -> Pause | None:
-    """It is the setting's, so another model is not paused. It may be over already."""
-    saved = db.get(_KEY)
+    """Return the pause recorded for this `model` setting, if any. It may already be over."""
+    saved = db.get(meta.MODEL_PAUSE)
     return Pause(*saved) if saved and saved[0] == model else None
 
 
@@ -42,16 +42,16 @@ def is_paused(db: Database, model: str) -> bool:
 
 
 def pause(db: Database, model: str, reason: str, at_least: float = 0) -> None:
-    """Each time for twice as long."""
+    """Pause the model's work, for twice as long each time, up to a maximum."""
     times = earlier.times if (earlier := pause_of(db, model)) else 0
     seconds = min(_FIRST_PAUSE * 2 ** min(times, 10), _LONGEST_PAUSE)
     seconds = max(seconds, min(int(at_least) + 1, _LONGEST_ASKED_FOR))
-    db.put(_KEY, Pause(model, reason, times + 1, clock.now() + seconds))
+    db.put(meta.MODEL_PAUSE, Pause(model, reason, times + 1, clock.now() + seconds))
 
 
 def end_pause(db: Database) -> None:
-    if db.get(_KEY):
-        db.put(_KEY, None)
+    if db.get(meta.MODEL_PAUSE):
+        db.put(meta.MODEL_PAUSE, None)
 
 
 def record_run(db: Database, run: RunRecord) -> None:

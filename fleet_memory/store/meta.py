@@ -1,0 +1,60 @@
+"""The typed keys of the `meta` tables, which hold single values as JSON."""
+
+import json
+from typing import Any, Generic, TypeVar
+
+T = TypeVar("T")
+
+
+class Key(Generic[T]):
+    def __init__(self, name: str, default: T) -> None:
+        self.name, self.default = name, json.dumps(default)
+
+
+STORE_ID = Key("store_id", "")
+LOCATION = Key[dict[str, Any]]("location", {})
+COPIED_BACK = Key("copied_back", False)
+"""The `meta` key that is set once the home has been copied back from another location."""
+MOVED = Key("moved", False)
+"""The `meta` key set after a move, until the user is told which projects were not found."""
+REBUILT = Key("rebuilt", 0.0)
+"""When a new database was found in place of the home's own."""
+BEHIND = Key("behind_safeguards", "")
+"""The `meta` key set while the database may hold memories that the safeguards say are gone."""
+PURGE_PENDING = Key("purge_pending", "")
+"""Takes a new value with each purge, and is cleared once every copy of the text is erased."""
+SCAN_VERSION = Key("scan_version", 0)
+"""The version of the credential scan that stored text has passed; 0 if it began with today's."""
+INDEXES_TO_ADOPT = Key[list[list[str]] | None]("indexes_to_adopt", None)
+"""The `[source, folder]` pairs that were imported before index entries were kept."""
+PROPERTIES_TO_ADOPT = Key("properties_to_adopt", False)
+
+DESIRED_STATE = Key[dict[str, Any]]("wish", {})
+UNDISCOVERED = Key[list[Any]]("undiscovered", [])
+"""The agents and options of an `on` whose agents could not be looked for yet."""
+SETTINGS = Key[dict[str, Any]]("settings", {})
+SETTINGS_SOURCE = Key("settings_source", "")
+"""A hash of what the saved settings were validated from."""
+DIALECTS = Key[dict[str, dict[str, Any]]]("dialects", {})
+GUARDED = Key[list[str]]("guarded", [])
+LAST_RESTORE = Key[dict[str, Any]]("last_restore", {})
+CONFLICTED_IMPORTS = Key[dict[str, list[str]]]("conflicted_imports", {})
+
+LOGGED_SINCE = Key[dict[str, float]]("logged_since", {})
+TRANSCRIPT_FAILURES = Key[dict[str, str]]("transcript_failures", {})
+RECENT_WORK = Key[dict[str, Any]]("recent_work", {})
+UPKEEP_DONE_FOR = Key("upkeep_done_for", "")
+BELIEFS_DRAWN = Key("beliefs_drawn", 0.0)
+MODEL_PAUSE = Key[Any]("model_pause", None)
+EMBEDDING = Key[dict[str, Any]]("embedding", {})
+
+REMOTES = Key[dict[str, str]]("remotes", {})
+PUSHED_TO_HUB = Key("pushed_to_hub", 0.0)
+SERVED_AT = Key("served_at", "")
+CONSOLE_FOLDER = Key("console_folder", "")
+CONSOLE_PATH = Key("console_path", "")
+
+# In archive.db.
+TURNS_ERASED = Key[dict[str, int]]("turns_erased", {})
+VECTOR_MODEL = Key("model", "")
+TEXT_GENERATION = Key("generation", "")

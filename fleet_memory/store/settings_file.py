@@ -1,0 +1,120 @@
+"""Reading, validating and editing `config.toml`. Slow to import, so used only on a change."""
+
+from __future__ import annotations
+
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+import tomlkit
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
+
+from fleet_memory.core.addresses import host_of
+from fleet_memory.core.errors import InvalidInput, describe
+from fleet_memory.core.limits import refuse_secret
+from fleet_memory.core.settings import AgentSettings, Settings, known_key
+from fleet_memory.core.text import decode
+from fleet_memory.platform import files
+
+_HOST = r"[\w*?-]+(?:\.[\w*?-]+)*|[\da-f]*:[\da-f]*:[\da-f:]*"
+
+
+def read_settings(path: Path) -> Settings:
+    return _validated(_read(path)[1], f"{path}: ")
+
+
+def write_settings(path: Path, typed: Mapping[str, str]) -> None:
+    """Set keys from what a person typed, all or none, keeping the file's comments."""
+    values = {key: _parsed(key, text) for key, text in typed.items()}
+    document = tomlkit.parse(_read(path)[0])
+    if document.get("model_is_local") and values.get(
+        "model", document.get("model")
+    ) != document.get("model"):
+        values.setdefault("model_is_local", False)  # it was said of another model
+    for key, value in values.items():
+        *tables, last = key.split(".")
+        parent: Any = document
+        for table in tables:
+            parent = parent.setdefault(table, tomlkit.table(is_super_table=table == "agents"))
+        parent[last] = value
+    files.write_atomically(path, tomlkit.dumps(document).encode())
+
+
+def _parsed(key: str, typed: str) -> Any:
+    refuse_secret(typed, "The value")
+    *tables, last = key.split(".")
+    nested: dict[str, Any] = {last: _from_typed(last if tables else known_key(key), typed)}
+    for table in reversed(tables):
+        nested = {table: nested}
+    value = _validated(nested, "").value(key)
+    if key == "trusted_hosts":
+        return list(dict.fromkeys(map(_host, value)))
+    for entry in value if key in ("trusted_remotes", "trusted_servers") else ():
+        if entry.split() != [entry]:
+            raise InvalidInput(f"{entry!r} is no name or address. Put commas between several.")
+    return value
+
+
+def _host(typed: str) -> str:
+    """Return the host of an address, since trust goes by the host alone."""
+    if not re.fullmatch(_HOST, host := host_of(typed)):
+        raise InvalidInput(
+            f"{typed!r} is no host. Write docs.example.com or *.example.com, with commas between."
+        )
+    return host
+
+
+def _read(path: Path) -> tuple[str, dict[str, Any]]:
+    try:
+        text = decode(files.read_if_present(path) or b"")
+        return text, tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise InvalidInput(f"{path}: {error}. Correct that line.") from None
+    except (OSError, InvalidInput) as error:
+        raise InvalidInput(f"{path}: {describe(error)}") from None
+
+
+def _from_typed(key: str, typed: str) -> Any:
+    default = Settings._field_defaults.get(key)
+    if not isinstance(default, list):
+        return typed
+    if not typed.lstrip().startswith("["):
+        return [item.strip() for item in typed.split(",") if item.strip()]
+    try:
+        return tomllib.loads(f"value = {typed}")["value"]
+    except tomllib.TOMLDecodeError:
+        raise InvalidInput(f'Give {key} as a,b or as ["a", "b"].') from None
+
+
+def _model(record: type[Settings] | type[AgentSettings]) -> type[BaseModel]:
+    """Return a pydantic model that checks the fields of a settings record."""
+    fields: dict[str, Any] = {}
+    for key, default in record._field_defaults.items():
+        kind, (_, least, most, pattern) = Settings.declaration(key)
+        if key == "agents":
+            kind = dict[str, _model(AgentSettings)]  # type: ignore[misc]
+        elif pattern:
+            text = Annotated[str, Field(pattern=pattern)]
+            kind = text if kind is str else list[text]
+        elif least is not None:
+            kind = Annotated[kind, Field(ge=least, le=most)]
+        fields[key] = (kind if default is not None else kind | None, default)
+    return create_model(record.__name__, __config__=ConfigDict(extra="forbid"), **fields)
+
+
+_MODEL = _model(Settings)
+
+
+def _validated(values: dict[str, Any], source: str) -> Settings:
+    try:
+        checked = _MODEL.model_validate({known_key(key): value for key, value in values.items()})
+        return Settings.from_json(checked.model_dump())
+    except InvalidInput as error:
+        raise InvalidInput(f"{source}{error}") from None
+    except ValidationError as error:
+        causes = (
+            f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}" for problem in error.errors()
+        )
+        raise InvalidInput(f"{source}{'; '.join(causes)}.") from None

@@ -1,0 +1,85 @@
+"""What sync keeps beside its bases: unmerged arrivals, resolutions and the ids of projects."""
+
+import json
+from typing import NamedTuple
+
+from fleet_memory.core import clock
+from fleet_memory.store.database import Database
+
+
+class ArrivalRow(NamedTuple):
+    memory_id: str
+    remote: str
+    blob: str
+    record: str
+    model_tried: bool
+
+
+class SyncTables:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def arrivals(self, memory_id: str = "") -> list[ArrivalRow]:
+        """Return what has arrived and was not merged, of this memory or else of all."""
+        condition = "memory_id = ?" if memory_id else "? = ''"
+        rows = self._db.execute(f"SELECT * FROM held_arrivals WHERE {condition}", (memory_id,))
+        return list(map(ArrivalRow._make, rows))
+
+    def put_arrival(self, row: ArrivalRow) -> None:
+        self._db.execute("REPLACE INTO held_arrivals VALUES (?, ?, ?, ?, ?)", row)
+
+    def drop_arrival(self, memory_id: str) -> None:
+        self._db.execute("DELETE FROM held_arrivals WHERE memory_id = ?", (memory_id,))
+
+    def note_model_tried(self, memory_id: str) -> None:
+        with self._db.transaction():
+            self._db.execute(
+                "UPDATE held_arrivals SET model_tried = 1 WHERE memory_id = ?", (memory_id,)
+            )
+
+    def add_resolution(
+        self, memory_id: str, revisions: tuple[int, int, int], judgment: str
+    ) -> None:
+        """Record how a conflict was settled. The revisions are ours, theirs and the result."""
+        row = (memory_id, *revisions, judgment, clock.now())
+        self._db.execute("REPLACE INTO resolutions VALUES (?, ?, ?, ?, ?, ?)", row)
+
+    def resolutions(self, since: float) -> list[tuple[str, int, int, int, str, float]]:
+        query = "SELECT * FROM resolutions WHERE at > ? ORDER BY rowid DESC"
+        return self._db.execute(query, (since,)).fetchall()
+
+    def projects(self) -> list[tuple[str, str, list[str], str]]:
+        """Return each project of the remote: its id there, its id here, its aliases and blob."""
+        rows = self._db.execute("SELECT * FROM synced_projects ORDER BY rowid")
+        return [(id_, local, json.loads(aliases), blob) for id_, local, aliases, blob in rows]
+
+    def local_project(self, shared_id: str) -> str:
+        return (
+            self._db.one("SELECT project_id FROM synced_projects WHERE id = ?", (shared_id,)) or ""
+        )
+
+    def shared_project(self, project_id: str) -> str:
+        query = "SELECT id FROM synced_projects WHERE project_id = ? ORDER BY rowid"
+        return self._db.one(query, (project_id,)) or project_id
+
+    def put_project(self, shared_id: str, local_id: str, aliases: list[str], blob: str) -> None:
+        self._db.execute(
+            "INSERT INTO synced_projects VALUES (?1, ?2, ?3, ?4) "
+            "ON CONFLICT (id) DO UPDATE SET aliases = ?3, blob = ?4",
+            (shared_id, local_id, json.dumps(aliases), blob),
+        )
+
+    def merge_projects(self, old_id: str, new_id: str) -> None:
+        """Make the remote's id of one local project the first id of another."""
+        first = "(SELECT min(rowid) - 1 FROM synced_projects)"
+        with self._db.transaction():
+            self._db.execute(
+                f"UPDATE synced_projects SET rowid = {first} WHERE id = ?",
+                (self.shared_project(old_id),),
+            )
+            self._db.execute(
+                "UPDATE synced_projects SET project_id = ? WHERE project_id = ?", (new_id, old_id)
+            )
+
+    def resend_project(self, shared_id: str) -> None:
+        self._db.execute("UPDATE synced_projects SET blob = '' WHERE id = ?", (shared_id,))

@@ -1,0 +1,106 @@
+"""The open databases and their repositories: all that the writer and the index build on."""
+
+from __future__ import annotations
+
+from typing import Self
+
+from fleet_memory.core.errors import FleetMemoryError
+from fleet_memory.core.memory import USER_SCOPE, Memory, Scope, ScopeRef
+from fleet_memory.platform.files import inode_of, signature_on_disk
+from fleet_memory.platform.home import Home
+from fleet_memory.store.database import Database
+from fleet_memory.store.derivations import Derivations
+from fleet_memory.store.ledger import Ledger
+from fleet_memory.store.principal import Principal
+from fleet_memory.store.projects import Projects
+from fleet_memory.store.records import Record, Records
+from fleet_memory.store.sessions import Sessions
+from fleet_memory.store.teams import Teams
+from fleet_memory.store.tombstones import Tombstones
+
+
+class Tables:
+    def __init__(self, home: Home, *, create: bool = True, timeout: float = 30.0) -> None:
+        """Without `create`, a home that does not exist reads as empty and is not made."""
+        self.home = home
+        self.timeout = timeout
+        self.persistent = create or home.is_in_use or home.memories.exists()
+        if self.persistent and not home.state.exists():
+            home.create()
+        self.db = Database(home.state if self.persistent else None, timeout)
+        self.records = Records(self.db)
+        self.projects = Projects(self.db)
+        self.tombstones = Tombstones(self.db)
+        self.teams = Teams(self.db)
+        self.ledger = Ledger(self.db)
+        self.sessions = Sessions(self.db)
+        self.derivations = Derivations(self.db)
+        self._archive: tuple[int | None, Database] | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if self._archive:
+            self._archive[1].connection.close()
+        self.db.connection.close()
+
+    def set_timeout(self, timeout: float) -> None:
+        """From now on, wait this many seconds for another writer."""
+        self.timeout = timeout
+        self.db.set_timeout(timeout)
+
+    def archive(self, create: bool = False) -> Database:
+        """Return the archive database. Without `create`, a missing one reads as empty."""
+        from fleet_memory.store.archive import MIGRATIONS
+        from fleet_memory.store.backups import note_new_archive
+
+        inode = inode_of(self.home.archive)
+        if self._archive is None or self._archive[0] != inode or (create and inode is None):
+            if self._archive:
+                self._archive[1].connection.close()
+                self._archive = None
+            path = self.home.archive if inode or (create and self.persistent) else None
+            if path:
+                note_new_archive(self.home)
+            opened = Database(path, self.timeout, MIGRATIONS)
+            self._archive = (inode_of(self.home.archive), opened)
+        return self._archive[1]
+
+    def places(self, principal: Principal, scope: Scope | None = None) -> list[ScopeRef]:
+        """Return the scopes that the caller can read, in the order of name lookup."""
+        if principal.agent and self.projects.is_excluded(principal.checkout):
+            return []
+        projects = self.projects.readable_from(principal.checkout) if principal.checkout else []
+        if principal.place and principal.place.scope is Scope.PROJECT:
+            projects = self.projects.with_shared([principal.place.owner])
+        teams = (team.place for team in self.teams.seen_from(projects, principal.agent))
+        places = [principal.thread_place, *(ScopeRef(Scope.PROJECT, id_) for id_ in projects)]
+        places += [*teams, USER_SCOPE]
+        if principal.place not in (None, *places):
+            places.insert(0, principal.place)
+        wanted = (place for place in places if place and scope in (None, place.scope))
+        return [place for place in wanted if not principal.limit.refusal("read", place.scope)]
+
+    def is_open_to_all(self, memory: Memory) -> bool:
+        """Return whether every agent may read the memory, as is required to send it to a model."""
+        project, team = self.projects.get(memory.place.owner), self.teams.get(memory.place.owner)
+        return not (memory.agents or (project and project.excluded) or (team and team.agents))
+
+    def is_fresh(self, record: Record) -> bool:
+        """Whether the memory's file still says what the database does."""
+        path = f"{self.home.memories}/{record.path}"
+        if signature_on_disk(path) == record.file_stat:
+            return True
+        from fleet_memory.store.memory_files import hash_on_disk
+
+        return hash_on_disk(self.home.memories / record.path) == record.file_hash
+
+    def withheld_error(self, record: Record) -> FleetMemoryError:
+        reason = self.db.one("SELECT reason FROM withheld_files WHERE path = ?", (record.path,))
+        path = self.home.memories / record.path
+        reason = reason or f"It is gone. `fleet-memory restore {record.memory.id}` rewrites it."
+        return FleetMemoryError(f"{record.memory.name!r} is withheld because of {path}: {reason}")
