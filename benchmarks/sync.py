@@ -53,7 +53,7 @@ def one_change(sender, receiver, notes):
         for turn in range(TURNS):
             for way, exchange in ways.items():
                 draft = Draft(f"{way}-{turn}", "New", f"Change {turn} by {way}.", Scope.USER)
-                saved = Memories(here.store, here.owner()).save(draft).memory
+                saved = Memories(here.store, here.principal()).save(draft).memory
                 times[way].append(milliseconds(exchange))
                 if not there.store.records.get(saved.id):
                     raise RuntimeError("the change did not arrive")

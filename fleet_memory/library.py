@@ -22,6 +22,7 @@ from fleet_memory.core.filters import Filters
 from fleet_memory.core.memory import Author, Memory, Scope
 from fleet_memory.core.permissions import Access
 from fleet_memory.platform.home import Home, expand
+from fleet_memory.policy.view import View
 from fleet_memory.recall.search import DEFAULT_LIMIT, Query, Results, search
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.store import Store
@@ -183,7 +184,7 @@ class FleetMemory:
     def memories(self, *, project: Folder | None = None, thread: str = "") -> list[Memory]:
         """Pinned first, then the most recently changed."""
         with self._runtime(project) as runtime:
-            places = runtime.store.places(runtime.owner(thread))
+            places = View(runtime.store, runtime.principal(thread)).places()
             return [record.memory for record in runtime.store.records.ranked(places)]
 
     def search(
@@ -202,7 +203,7 @@ class FleetMemory:
     ) -> Results:
         wanted = Query(query, limit, _scope(scope), Filters.parse(type, author, since, until, tag))
         with self._runtime(project) as runtime:
-            return search(runtime.store, runtime.owner(thread), self._env, wanted)
+            return search(runtime.store, runtime.principal(thread), self._env, wanted)
 
     def pin(
         self,
@@ -226,7 +227,7 @@ class FleetMemory:
         purge: bool = False,
     ) -> Memory:
         with self._runtime(project) as runtime:
-            memories = Memories(runtime.store, runtime.owner(thread))
+            memories = Memories(runtime.store, runtime.principal(thread))
             memory = (memories.purge if purge else memories.forget)(name, _scope(scope))
             finish_purges(runtime.store)
             return memory
@@ -299,7 +300,7 @@ class FleetMemory:
     @contextlib.contextmanager
     def _memories(self, project: Folder | None, thread: str = "") -> Iterator[Memories]:
         with self._runtime(project) as runtime:
-            yield Memories(runtime.store, runtime.owner(thread))
+            yield Memories(runtime.store, runtime.principal(thread))
 
 
 def _words(given: Sequence[str]) -> list[str]:

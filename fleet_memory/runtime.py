@@ -18,7 +18,7 @@ from fleet_memory.platform.checkout import find_checkout
 from fleet_memory.platform.home import Home, expand
 from fleet_memory.store import meta
 from fleet_memory.store.model_runs import end_pause
-from fleet_memory.store.principal import Principal
+from fleet_memory.store.principal import OWNER, Principal
 from fleet_memory.store.reconcile import reconcile
 from fleet_memory.store.store import Store
 from fleet_memory.store.switch_state import saved_settings
@@ -43,6 +43,7 @@ class Runtime:
         """Without `create`, a home that does not exist reads as empty and is not made."""
         self.home, self.env, self.cwd = home, env, cwd
         self._plugins = plugins
+        self.acting_as = OWNER
         self.store = Store(home, create=create)
         try:
             self.reload_settings()
@@ -61,8 +62,10 @@ class Runtime:
     def __exit__(self, *_: object) -> None:
         self.store.close()
 
-    def owner(self, thread: str = "") -> Principal:
-        return Principal(find_checkout(self.cwd) if self.cwd else None, thread=thread)
+    def principal(self, thread: str = "") -> Principal:
+        """Return who is acting, in the current folder and this thread."""
+        checkout = find_checkout(self.cwd) if self.cwd else None
+        return self.acting_as._replace(checkout=checkout, thread=thread or self.acting_as.thread)
 
     @cached_property
     def machine(self) -> Machine:

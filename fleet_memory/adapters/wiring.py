@@ -44,6 +44,8 @@ class Wiring:
     """The access limit of a launch. `server_args` and `launch_env` carry it."""
     index_characters: int = 25_000
     subagent_characters: int = 8_000
+    has_rules: bool = False
+    """Whether the launch has deny rules, which its server reads from the launch's record."""
 
     @property
     def server_command(self) -> str:
@@ -63,7 +65,7 @@ class Wiring:
 
     @property
     def is_limited(self) -> bool:
-        return self.access is not Access.WRITE
+        return self.access is not Access.WRITE or self.has_rules
 
     def hook_command(self, event: str, *, gives_index: bool = True) -> str:
         """Return the command line for a hook event, quoted for any shell."""

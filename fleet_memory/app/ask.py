@@ -11,17 +11,19 @@ from pydantic import BaseModel, Field
 
 from fleet_memory.adapters.templates import render
 from fleet_memory.core import words
+from fleet_memory.core.archive_records import ArchiveFilter
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.memory import USER_SCOPE, Scope, ScopeRef
 from fleet_memory.core.text import tokens_in
 from fleet_memory.llm.model_run import ModelRun, OverBudget, Paused, Unusable
+from fleet_memory.policy.view import View
 from fleet_memory.recall.document_search import search_documents
 from fleet_memory.recall.frame import warning
 from fleet_memory.recall.history import History
-from fleet_memory.recall.passages import ArchiveFilter
 from fleet_memory.recall.search import INTERACTIVE, Query, search
 from fleet_memory.recall.snippets import passage
 from fleet_memory.runtime import Runtime
+from fleet_memory.store.principal import TEXT_MODEL
 from fleet_memory.store.store import Store
 
 _EACH = 5
@@ -66,7 +68,7 @@ def ask(runtime: Runtime, question: str, where: ArchiveFilter) -> Answer:
         answer.note = "Nothing was found for that question."
     elif not runtime.settings.model:
         answer.note = "No model is set, so these are the best passages."
-    elif runtime.store.projects.is_excluded(runtime.owner().checkout) or not offered:
+    elif runtime.store.projects.is_excluded(runtime.principal().checkout) or not offered:
         answer.note = "None of these passages may be sent to the model."
     else:
         try:
@@ -82,21 +84,25 @@ def ask(runtime: Runtime, question: str, where: ArchiveFilter) -> Answer:
 
 def _retrieved(runtime: Runtime, question: str, where: ArchiveFilter) -> Answer:
     store, env, terms = runtime.store, runtime.env, words.terms(question)
-    # Not as the owner, who would also be given excluded projects.
-    principal, reader = runtime.owner(where.thread), runtime.owner()._replace(agent="ask")
+    # The owner is shown all of their memories. Only those open to the model are sent to it.
+    principal, reader = (
+        runtime.principal(where.thread),
+        TEXT_MODEL._replace(checkout=runtime.principal().checkout),
+    )
     places = _every_project(store) if where.repository == "*" else None
     memories = search(
         store, principal, env, Query(question.replace("*", " "), _EACH, places=places)
     )
     documents = search_documents(store, reader, env, question, where, _EACH, INTERACTIVE)
-    said = History(store, reader, where, is_the_users_choice=True).search(question, _EACH, _EACH)
+    is_open = not View(store, reader).is_excluded
+    said = History(store, reader, where, True).search(question, _EACH, _EACH) if is_open else []
     found = [
         (
             "memory",
             m.name,
             f"memory {m.name} [{m.where}]{warning(m)}",
             f"{m.description}\n{passage(m, terms, None, _CHARACTERS)}",
-            not store.is_open_to_all(m),
+            not View(store, TEXT_MODEL).may_see(m),
             m.id,
             0,
         )
@@ -117,7 +123,7 @@ def _every_project(store: Store) -> list[ScopeRef]:
 
     Teams and threads are left out: they are visible only where they are bound.
     """
-    included = (project.id for project in store.projects.all() if not project.excluded)
+    included = filter(None, View(store, TEXT_MODEL).project_ids("*"))
     return [*(ScopeRef(Scope.PROJECT, id_) for id_ in included), USER_SCOPE]
 
 

@@ -13,9 +13,9 @@ from fleet_memory.core.errors import Ambiguous, NotFound
 from fleet_memory.core.ids import digest
 from fleet_memory.core.memory import Content
 from fleet_memory.core.names import name_key
+from fleet_memory.core.records import FORGOTTEN
 from fleet_memory.platform.locks import locked
 from fleet_memory.runtime import Runtime
-from fleet_memory.store.records import FORGOTTEN
 from fleet_memory.switch.agent_link import AgentLink, known_links
 from fleet_memory.switch.profiles import ProfileStates
 from fleet_memory.sync.conflicts import SyncConflict, resolve_sync_conflict, sync_conflicts

@@ -20,7 +20,9 @@ from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.memory import Scope, ScopeRef
 from fleet_memory.core.text import counted
 from fleet_memory.platform.locks import locked
+from fleet_memory.policy.view import View
 from fleet_memory.runtime import Runtime
+from fleet_memory.store.principal import TEXT_MODEL
 from fleet_memory.switch.agent_link import known_links
 from fleet_memory.transfer.bundle_export import BundleExport
 from fleet_memory.transfer.bundle_import import BundleSource
@@ -60,7 +62,7 @@ def export_to(
     if not project.is_dir():
         raise InvalidInput(f"{project} is no folder. Name one of the project's working copies.")
     runtime.cwd = project.resolve()
-    places = runtime.store.places(runtime.owner(), Scope.PROJECT)
+    places = View(runtime.store, runtime.principal()).places(Scope.PROJECT)
     return _OfOneProject(_whole_export(runtime, name, path, options), places)
 
 
@@ -155,7 +157,7 @@ class _OneFolder:
         if folder is None or (os.path.lexists(folder) and not folder.is_dir()):
             raise InvalidInput(f"Name a folder: `fleet-memory export {source.name} FOLDER`.")
         self._runtime, store, folder = runtime, runtime.store, folder.resolve()
-        here, counts = store.places(runtime.owner()), store.records.counts()
+        here, counts = View(store, runtime.principal()).places(), store.records.counts()
         if source.is_one_memory:
             places = [place for place in counts if self._is_shareable(place)]
         else:
@@ -180,9 +182,8 @@ class _OneFolder:
             return replace(_applied(self._exporter, progress, only), attention=self._attention)
 
     def _is_shareable(self, place: ScopeRef) -> bool:
-        project = self._runtime.store.projects.get(place.owner)
         is_bounded = place.scope in (Scope.THREAD, Scope.TEAM)
-        return not (is_bounded or (project and project.excluded))
+        return not is_bounded and View(self._runtime.store, TEXT_MODEL).may_read(place)
 
 
 def _applied(exporter: Exporter, progress: Progress | None, only: Ids) -> Plan:

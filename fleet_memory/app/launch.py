@@ -15,17 +15,19 @@ from fleet_memory.capture.transcript_tail import update_logging
 from fleet_memory.core import clock
 from fleet_memory.core.errors import InvalidInput, NotAllowed
 from fleet_memory.core.ids import new_id
-from fleet_memory.core.permissions import ACCESS_VARIABLE, Access, Permissions, permissions_for
+from fleet_memory.core.permissions import ACCESS_VARIABLE, Access, Permissions
+from fleet_memory.core.settings import RULE
 from fleet_memory.core.text import storable, utf16_length
 from fleet_memory.platform import files
 from fleet_memory.platform.checkout import find_checkout
 from fleet_memory.platform.home import LAUNCH_VARIABLE
 from fleet_memory.platform.locks import locked
+from fleet_memory.policy.view import agent_principal
 from fleet_memory.recall.session_index import IndexLimits, SessionIndex, session_index
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.sessions import Session
-from fleet_memory.store.switch_state import read_desired_state, saved_settings
+from fleet_memory.store.switch_state import read_desired_state
 from fleet_memory.switch.agent_link import AgentLink, link_here
 from fleet_memory.switch.machine import Switch
 from fleet_memory.switch.native_writes import native_write_attention
@@ -40,6 +42,7 @@ class LaunchOptions:
     identity: str = ""
     parent: str = ""
     access: Access = Access.WRITE
+    deny: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -66,17 +69,18 @@ class Launch:
 def prepare_launch(
     runtime: Runtime, name: str, folder: Path, options: LaunchOptions, pid: int | None = None
 ) -> Launch:
-    if options.identity and not re.fullmatch(r"\w[\w.:@/ -]{0,63}", options.identity):
-        raise InvalidInput("An identity is a name of at most 64 letters, digits and . : @ / - _")
+    check_identity_and_rules(runtime, name, options.identity, options.deny)
     link = link_here(runtime, runtime.plugins.agent(name))
     with adapter_errors(link.agent):
         program = str(link.agent.find_program(runtime.machine) or link.agent.program)
     session = new_id()
     parent = storable(options.parent or runtime.env.get(LAUNCH_VARIABLE, ""))
-    options = replace(options, access=_narrowest(runtime, options.access, parent))
-    is_limited = options.access is not Access.WRITE
+    options = _narrowed(runtime, options, parent)
+    is_limited = options.access is not Access.WRITE or bool(options.deny)
     record = Session(session, name, pid, storable(folder), "", session, options.identity, parent)
-    record = record._replace(access=options.access if is_limited else "")
+    record = record._replace(
+        access=options.access if is_limited else "", deny=" ".join(options.deny)
+    )
     launch = Launch(session, program, list(options.args), access=options.access)
     if reason := _why_not(runtime, link, options.standalone):
         limit = f"{link.agent.title} starts without fleet-memory: {reason}"
@@ -116,18 +120,32 @@ def _size(text: str) -> float:
 def launch_principal(
     runtime: Runtime, agent: str, folder: Path, options: LaunchOptions
 ) -> Principal:
-    limit = permissions_for(
-        saved_settings(runtime.store.db), agent, options.identity, [options.access]
+    launch = Session(
+        "", agent, identity=options.identity, access=options.access, deny=" ".join(options.deny)
     )
-    return Principal(find_checkout(folder), options.identity or agent, limit=limit)
+    return agent_principal(runtime.settings, agent, find_checkout(folder), "", launch)
 
 
-def _narrowest(runtime: Runtime, wanted: Access, parent: str) -> Access:
-    """Return `wanted`, narrowed so that a session cannot start one with more access than it has."""
-    limit = Permissions(wanted).narrowed(runtime.env.get(ACCESS_VARIABLE), "")
+def _narrowed(runtime: Runtime, options: LaunchOptions, parent: str) -> LaunchOptions:
+    """Return the options with the parent's limits, since no session starts a freer one."""
+    allowed = Permissions(options.access).narrowed(runtime.env.get(ACCESS_VARIABLE), "")
+    deny = list(options.deny)
     for session in runtime.store.sessions.find(parent) if parent else ():
-        limit = limit.narrowed(session.access if session.id == parent else None, "")
-    return limit.access
+        if session.id == parent:
+            allowed, deny = allowed.narrowed(session.access, ""), deny + session.deny.split()
+    return replace(options, access=allowed.access, deny=tuple(dict.fromkeys(deny)))
+
+
+def check_identity_and_rules(
+    runtime: Runtime, agent: str, identity: str, deny: Sequence[str]
+) -> None:
+    """Refuse an identity or a deny rule that is not well formed."""
+    if identity and not re.fullmatch(r"\w[\w.:@/ -]{0,63}", identity):
+        raise InvalidInput("An identity is a name of at most 64 letters, digits and . : @ / - _")
+    if identity != agent and identity in runtime.plugins.agents:
+        raise InvalidInput(f"{identity} is another agent's name. Choose another identity.")
+    for rule in (each for each in deny if not re.fullmatch(RULE, each)):
+        raise InvalidInput(f"{rule!r} is no rule. Write one such as forget or save:user.")
 
 
 def _why_not(runtime: Runtime, link: AgentLink, standalone: bool) -> str:
@@ -183,7 +201,9 @@ def _plan(
     request = LaunchRequest(
         machine=runtime.machine,
         profile=link.profile,
-        wiring=replace(wiring, launch_id=session, access=options.access),
+        wiring=replace(
+            wiring, launch_id=session, access=options.access, has_rules=bool(options.deny)
+        ),
         args=list(options.args),
         folder=folder,
         index=launch_index(runtime, link, principal, bool(link.edits)).text if has_memory else "",
@@ -197,6 +217,15 @@ def _plan(
         raise NotAllowed(
             f"{agent.title} cannot be held to {options.access} access for this one launch. "
             f"`fleet-memory config set agents.{agent.name}.access {options.access}` limits all."
+        )
+    if (
+        link.edits
+        and LAUNCH_VARIABLE not in plan.env
+        and any(r.startswith(("read", "history")) for r in options.deny)
+    ):
+        raise NotAllowed(
+            f"{agent.title}'s hooks cannot tell one launch from another, so a rule on reading "
+            f"would not hold. `fleet-memory config set agents.{agent.name}.deny` limits all."
         )
     with locked(home.lock("launch"), runtime.store.timeout):
         if not home.launcher.exists():

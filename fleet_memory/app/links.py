@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 from fleet_memory.core.memory import Memory, ScopeRef
 from fleet_memory.core.names import mentioned_names, name_key
+from fleet_memory.core.records import State
 from fleet_memory.policy import lookup
+from fleet_memory.policy.view import View
 from fleet_memory.store.links import MENTIONS
-from fleet_memory.store.principal import Principal
-from fleet_memory.store.records import State
+from fleet_memory.store.principal import OWNER, Principal
 from fleet_memory.store.store import Store
 
 
@@ -39,7 +40,7 @@ def neighbours(
                 else []
             )
         found = store.verified(live or lookup.renamed(store, principal, name))
-        return next((r.memory for r in found if r.memory.visible_to(principal.agent)), None)
+        return next((r.memory for r in found if principal.may_see(r.memory)), None)
 
     outgoing = [*memory.links, *((MENTIONS, name) for name in mentioned_names(memory.body))]
     found = [Neighbour(kind, to, True) for kind, name in outgoing if (to := resolved(name))]
@@ -49,7 +50,7 @@ def neighbours(
         for key in (name_key(memory.name), *former)
         if (meant := resolved(key)) and meant.id == memory.id  # a nearer namesake takes them
     ]
-    places = {*store.places(principal), memory.place}
+    places = {*View(store, principal).places(), memory.place}
     rows = store.records.links_to(memory.id, by_name, most)
 
     def is_meant_from(elsewhere: ScopeRef, relation: str) -> bool:
@@ -60,7 +61,7 @@ def neighbours(
         """
         if principal.place is None or relation != MENTIONS:
             return principal.place is not None
-        there = lookup.candidates(store, Principal(place=elsewhere), memory.name, None)
+        there = lookup.candidates(store, OWNER._replace(place=elsewhere), memory.name, None)
         return bool(there) and there[0].memory.id == memory.id
 
     for relation, source in rows:

@@ -6,25 +6,24 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from fleet_memory.app.revert import revert
-from fleet_memory.core.errors import Excluded, InvalidInput, NotFound
+from fleet_memory.core.errors import InvalidInput, NotFound
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.memory import (
-    USER_SCOPE,
     Content,
     Link,
     Memory,
     Scope,
-    ScopeRef,
     StaleRevision,
 )
 from fleet_memory.core.names import name_key
 from fleet_memory.core.patch import Edit, patched
+from fleet_memory.core.records import KEPT, Record, Revision, State
 from fleet_memory.policy import lookup
+from fleet_memory.policy.view import View
 from fleet_memory.store.change import Action, Change
 from fleet_memory.store.marks import Marks
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.proposals import Proposals
-from fleet_memory.store.records import KEPT, Record, Revision, State
 from fleet_memory.store.store import Store
 from fleet_memory.store.writer import Writer
 
@@ -169,35 +168,6 @@ class Memories:
                 ) from None
             raise
 
-    def place_for(self, scope: Scope) -> ScopeRef:
-        """Return the project, team, thread or user scope that this caller's new memories go to."""
-        if scope is Scope.USER:
-            return USER_SCOPE
-        if (picked := self._principal.place) and picked.scope is scope:
-            project = self._store.projects.get(picked.owner)
-            if project and project.excluded:
-                raise Excluded
-            return picked
-        if scope is Scope.THREAD:
-            if self._principal.thread_place is None:
-                raise InvalidInput("Thread scope needs a conversation. Name it with --thread.")
-            return self._principal.thread_place
-        if self._principal.checkout is None:
-            raise InvalidInput(
-                "This session's project is unknown, so only user and thread scope can be saved."
-            )
-        if self._store.projects.is_excluded(self._principal.checkout):
-            raise Excluded
-        if scope is Scope.TEAM:
-            teams = self._store.places(self._principal, scope)
-            if len(teams) != 1:
-                raise InvalidInput(
-                    f"{'Several teams are' if teams else 'No team is'} bound here, and team scope "
-                    "needs one. The user sets that with `fleet-memory teams bind` and `unbind`."
-                )
-            return teams[0]
-        return ScopeRef(Scope.PROJECT, self._store.projects.register(self._principal.checkout)[0])
-
     def _target(self, name: str, scope: Scope | None, states: Sequence[State]) -> Record:
         return lookup.to_change(self._store, self._principal, name, scope, states)
 
@@ -234,7 +204,7 @@ class Memories:
             and checkout
             and checkout.git_dir
             and saved.outcome != "unchanged"
-            and memory.place in self._store.places(self._principal, Scope.PROJECT)
+            and memory.place in View(self._store, self._principal).places(Scope.PROJECT)
         ):
             from fleet_memory.core.references import sightings
 
@@ -281,7 +251,11 @@ class Memories:
             cause = f"{current.name!r} is a user memory; give scope project for a separate one."
             if not content.says_the_same(current.content):
                 raise StaleRevision(cause, current)
-        place = current.place if current else self.place_for(draft.scope or Scope.PROJECT)
+        place = (
+            current.place
+            if current
+            else View(self._store, self._principal).place_for_new(draft.scope or Scope.PROJECT)
+        )
         memory_id = ids[name_key(draft.name)]
         return Change(Action.SAVE, self._principal, place, content, memory_id, draft.revision)
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.memory import Link, Scope, ScopeRef
+from fleet_memory.core.records import KEPT, Record, State
 from fleet_memory.store.change import Action, Change
 from fleet_memory.store.conversations import Conversations
 from fleet_memory.store.documents import Documents
-from fleet_memory.store.principal import Principal
+from fleet_memory.store.principal import OWNER
 from fleet_memory.store.projects import Project
-from fleet_memory.store.records import KEPT, Record, State
 from fleet_memory.store.store import Store
 from fleet_memory.sync.projects import SharedProjects
 from fleet_memory.transfer.comparison import is_same_note
@@ -52,7 +52,7 @@ class ProjectMove:
                         memory = record.memory
                         links = (Link(kind, twins.get(id_, id_)) for kind, id_ in memory.links)
                         content = memory.content._replace(links=tuple(links))
-                        change = Change(Action.MOVE, Principal(), self._new, content, memory.id)
+                        change = Change(Action.MOVE, OWNER, self._new, content, memory.id)
                         item.memory = writer.apply(change)
         # Last, since a memory that was deliberately saved again would be taken for forgotten.
         with self._store.writing() as writer:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from fleet_memory.core.errors import NotFound
 from fleet_memory.core.memory import Content, Memory, Scope
+from fleet_memory.core.records import State
 from fleet_memory.policy import lookup
 from fleet_memory.store.change import Action, Change
 from fleet_memory.store.marks import Marks
 from fleet_memory.store.principal import Principal
-from fleet_memory.store.records import State
 from fleet_memory.store.store import Store
 
 

@@ -14,14 +14,14 @@ from fleet_memory.core.errors import FleetMemoryError, describe
 from fleet_memory.core.failures import FAILURES
 from fleet_memory.core.memory import Scope
 from fleet_memory.core.permissions import Access, permissions_for
+from fleet_memory.core.records import Revision, RunRecord
 from fleet_memory.llm.model_run import pause_message
 from fleet_memory.recall.embedding_status import search_state
 from fleet_memory.runtime import Runtime
 from fleet_memory.store import meta
 from fleet_memory.store.documents import Documents
 from fleet_memory.store.health import store_attention
-from fleet_memory.store.model_runs import RunRecord, latest_runs, pause_of
-from fleet_memory.store.records import Revision
+from fleet_memory.store.model_runs import latest_runs, pause_of
 from fleet_memory.store.sessions import Session
 from fleet_memory.store.switch_state import read_desired_state, saved_settings
 from fleet_memory.switch.agent_link import AgentLink, link_of

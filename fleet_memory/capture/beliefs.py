@@ -8,14 +8,16 @@ from fleet_memory.adapters.templates import render
 from fleet_memory.capture.built_memories import BELIEFS, build
 from fleet_memory.capture.summaries import NAME, Line
 from fleet_memory.core import clock
+from fleet_memory.core.archive_records import Conversation
 from fleet_memory.core.memory import UNCHECKED, USER_SCOPE, Content, Memory, Scope, ScopeRef
 from fleet_memory.core.permissions import permissions_for
 from fleet_memory.core.text import shorten
 from fleet_memory.llm.model_run import JUNK, ModelRun, Unusable
+from fleet_memory.policy.view import View
 from fleet_memory.runtime import Runtime
 from fleet_memory.store import meta
-from fleet_memory.store.conversations import Conversation, Conversations
-from fleet_memory.store.principal import Principal
+from fleet_memory.store.conversations import Conversations
+from fleet_memory.store.principal import TEXT_MODEL, Principal
 from fleet_memory.store.store import Store
 from fleet_memory.store.switch_state import read_desired_state, saved_settings
 
@@ -105,8 +107,8 @@ def _summaries(store: Store) -> list[tuple[Memory, Conversation]]:
 
 
 def _may_be_sent(store: Store, memory: Memory, project_id: str = "") -> bool:
-    project = store.projects.get(project_id)
-    return store.is_open_to_all(memory) and not (memory.suspect or (project and project.excluded))
+    view, project = View(store, TEXT_MODEL), ScopeRef(Scope.PROJECT, project_id)
+    return view.may_see(memory) and view.may_read(project) and not memory.suspect
 
 
 def _principal(store: Store, cited: list[tuple[Memory, Conversation]]) -> Principal:
@@ -115,4 +117,4 @@ def _principal(store: Store, cited: list[tuple[Memory, Conversation]]) -> Princi
     limit = limits[0]._replace(rules=tuple(rule for each in limits for rule in each.rules))
     hold = "the user approves every change" if settings.approval == "always" else ""
     check = UNCHECKED if any(memory.author.check == UNCHECKED for memory, _ in cited) else ""
-    return Principal(None, BELIEFS, limit=limit, hold=hold, check=check)
+    return Principal(BELIEFS, permissions=limit, hold=hold, check=check)

@@ -12,11 +12,12 @@ from fleet_memory.core.filters import Filters
 from fleet_memory.core.ids import digest
 from fleet_memory.core.memory import BUILT, Content, Memory, ScopeRef
 from fleet_memory.core.names import name_key
+from fleet_memory.core.records import State
+from fleet_memory.policy.view import View
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.change import Action, Change
-from fleet_memory.store.principal import Principal
+from fleet_memory.store.principal import TEXT_MODEL, Principal
 from fleet_memory.store.reconcile import reconcile
-from fleet_memory.store.records import State
 from fleet_memory.store.store import Store
 
 SUMMARIES, BELIEFS = "summaries", "beliefs"
@@ -38,7 +39,7 @@ def related(store: Store, places: Sequence[ScopeRef], text: str, most: int) -> l
     store.index.catch_up()
     numbers = store.index.matches(words.terms(text), places, Filters(), most)
     records = store.verified(list(filter(None, map(store.records.numbered, numbers))))
-    return [record.memory for record in records if store.is_open_to_all(record.memory)]
+    return [record.memory for record in records if View(store, TEXT_MODEL).may_see(record.memory)]
 
 
 def build(

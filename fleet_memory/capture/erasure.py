@@ -7,14 +7,13 @@ from collections.abc import Sequence
 from fleet_memory.capture.backfill import mark_turns_as_seen
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.memory import Memory
+from fleet_memory.core.records import KEPT, ProposalKind, Record, State
 from fleet_memory.policy.approval import Review
 from fleet_memory.runtime import Runtime
 from fleet_memory.store import meta
 from fleet_memory.store.change import Action, Change
 from fleet_memory.store.conversations import Conversations
-from fleet_memory.store.principal import Principal
-from fleet_memory.store.proposals import ProposalKind
-from fleet_memory.store.records import KEPT, Record, State
+from fleet_memory.store.principal import OWNER
 from fleet_memory.store.retention import days_ago
 from fleet_memory.store.store import Store
 from fleet_memory.store.switch_state import saved_settings
@@ -30,7 +29,7 @@ def with_subagents(store: Store, conversation_id: str) -> list[str]:
 
 def derived_from(store: Store, ids: Sequence[str]) -> list[Record]:
     """Return the memories that the model built from these conversations, or in their threads."""
-    threads = [place for id_ in ids if (place := Principal(thread=id_).thread_place)]
+    threads = [place for id_ in ids if (place := OWNER._replace(thread=id_).thread_place)]
     return _records(store, [*store.derivations.built_from(ids), *store.records.ids_in(threads)])
 
 
@@ -65,7 +64,7 @@ def forget_conversation(runtime: Runtime, conversation_id: str, saved_too: bool)
         for record in memories:
             memory = record.memory
             for action in (Action.FORGET, Action.PURGE)[record.state not in KEPT :]:
-                writer.apply(Change(action, Principal(), memory.place, memory.content, memory.id))
+                writer.apply(Change(action, OWNER, memory.place, memory.content, memory.id))
         derived = set(store.derivations.built_from(ids))
         for held in writer.proposals.all(ProposalKind.HELD):
             if held.author.session in ids or any(c.memory_id in derived for c in held.changes):

@@ -12,6 +12,7 @@ from pathlib import Path
 from fleet_memory.adapters import transcripts as said
 from fleet_memory.adapters.transcripts import Event, Reading
 from fleet_memory.core import clock
+from fleet_memory.core.archive_records import Conversation, ConversationEntry
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.permissions import Access, permissions_for
 from fleet_memory.core.redaction import redact, without_private_parts
@@ -20,13 +21,7 @@ from fleet_memory.platform.checkout import Checkout, find_checkout
 from fleet_memory.policy.transcript_scanner import readings_of
 from fleet_memory.policy.trust import storable_form
 from fleet_memory.policy.visited_folders import VisitedFolders
-from fleet_memory.store.conversations import (
-    PIECES,
-    Conversation,
-    ConversationEntry,
-    Conversations,
-    title_from,
-)
+from fleet_memory.store.conversations import PIECES, Conversations, title_from
 from fleet_memory.store.store import Store
 from fleet_memory.store.switch_state import saved_settings
 from fleet_memory.store.traces import ERASED, TurnMatcher, purged_traces

@@ -12,19 +12,20 @@ from pydantic import BaseModel, Field
 from fleet_memory.adapters.templates import render
 from fleet_memory.capture.built_memories import SUMMARIES, build, is_the_models_own, related
 from fleet_memory.core import clock
+from fleet_memory.core.archive_records import Conversation
 from fleet_memory.core.memory import UNCHECKED, USER_SCOPE, Content, Scope, ScopeRef
 from fleet_memory.core.permissions import permissions_for
 from fleet_memory.core.text import shorten, tokens_in
 from fleet_memory.llm.model_run import ModelRun, TooMuch
 from fleet_memory.platform.checkout import find_checkout
 from fleet_memory.policy.trust import outside_content, sources_to_trust
+from fleet_memory.policy.view import View
 from fleet_memory.runtime import Runtime
-from fleet_memory.store.conversations import Conversation, Conversations
-from fleet_memory.store.principal import Principal
+from fleet_memory.store.conversations import Conversations
+from fleet_memory.store.principal import TEXT_MODEL, Principal
 from fleet_memory.store.store import Store
 from fleet_memory.store.switch_state import read_desired_state, saved_settings
 from fleet_memory.store.taints import taints_of
-from fleet_memory.store.traces import TurnMatcher, limited_traces
 
 NAME = "conversation summary"
 _QUIET = 30 * clock.MINUTE
@@ -60,7 +61,7 @@ def waiting_for_a_summary(store: Store, at_once: bool = False) -> list[Conversat
     if not (is_wanted and (at_once or read_desired_state(store.db).on)):
         return []
     barred = _NEVER_SUMMARISED | set(settings.read_only)
-    excluded = {project.id for project in store.projects.all() if project.excluded}
+    allowed = View(store, TEXT_MODEL).project_ids("*")
 
     def is_due(each: Conversation) -> bool:
         session = store.sessions.get(each.id, each.agent)
@@ -72,7 +73,7 @@ def waiting_for_a_summary(store: Store, at_once: bool = False) -> list[Conversat
     return [
         each
         for each in Conversations(store.archive()).unsummarised()
-        if barred.isdisjoint(each.kinds) and each.project not in excluded and is_due(each)
+        if barred.isdisjoint(each.kinds) and each.project in allowed and is_due(each)
         if not permissions_for(settings, each.agent).refusal("save", Scope.THREAD)
     ]
 
@@ -128,7 +129,7 @@ def _principal(runtime: Runtime, conversation: Conversation) -> Principal:
     """Return the principal for a summary, with its conversation's permissions and trust."""
     store, settings = runtime.store, saved_settings(runtime.store.db)
     limit = permissions_for(settings, conversation.agent)
-    principal = Principal(None, SUMMARIES, conversation.id, conversation.id, limit)
+    principal = Principal(SUMMARIES, None, conversation.id, conversation.id, limit)
     if settings.approval != "untrusted":
         return principal._replace(
             hold="the user approves every change" * (settings.approval == "always")
@@ -153,7 +154,7 @@ def _principal(runtime: Runtime, conversation: Conversation) -> Principal:
 def _latest(store: Store, conversation: Conversation, tokens: int) -> Iterator[dict[str, str]]:
     """Yield the messages since the last summary, newest first, while they fit in `tokens`."""
     after = conversation.summarised_entry
-    talk, hidden = Conversations(store.archive()), TurnMatcher(limited_traces(store, SUMMARIES))
+    talk, hidden = Conversations(store.archive()), View(store, TEXT_MODEL).hidden_turns()
     latest = talk.before(conversation.id, sys.maxsize, _MOST_ENTRIES, after)
     for entry in hidden.redacted(talk, conversation.id, latest):
         text = shorten(entry.text, _MESSAGE_CHARACTERS)

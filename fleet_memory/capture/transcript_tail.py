@@ -17,6 +17,7 @@ from fleet_memory.adapters.transcript_records import events_of
 from fleet_memory.adapters.transcripts import Transcript
 from fleet_memory.capture.recorder import Recorder
 from fleet_memory.core import clock
+from fleet_memory.core.archive_records import Conversation
 from fleet_memory.core.errors import describe
 from fleet_memory.core.redaction import redact
 from fleet_memory.core.text import storable
@@ -24,7 +25,7 @@ from fleet_memory.platform.json_lines import records_from
 from fleet_memory.platform.locks import LockBusy, locked
 from fleet_memory.runtime import Runtime
 from fleet_memory.store import meta
-from fleet_memory.store.conversations import Conversation, Conversations, Cursor
+from fleet_memory.store.conversations import Conversations, Cursor
 from fleet_memory.store.switch_state import roots_switched_on, saved_settings
 
 _KEPT_FAILURES = 20

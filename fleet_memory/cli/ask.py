@@ -12,8 +12,8 @@ from fleet_memory.app.profile import FIELDS, read_profile, save_profile
 from fleet_memory.capture.transcript_tail import read_new_turns
 from fleet_memory.cli.invocation import Invocation, command
 from fleet_memory.cli.options import Automation, Thread
+from fleet_memory.core.archive_records import ArchiveFilter
 from fleet_memory.core.text import shorten
-from fleet_memory.recall.passages import ArchiveFilter
 
 app = typer.Typer(rich_markup_mode=None)
 
@@ -73,7 +73,7 @@ def profile(
     changes = {key: value for key, value in given if value is not None}
     is_a_form = not changes and call.can_ask and not call.as_json
     with call.runtime(create=bool(changes) or is_a_form) as runtime:
-        memories = Memories(runtime.store, runtime.owner())
+        memories = Memories(runtime.store, runtime.principal())
         for key, earlier in read_profile(memories)[1].items() if is_a_form else ():
             typed = typer.prompt(FIELDS[key], earlier, show_default=bool(earlier), err=True)
             changes |= {key: "" if typed == "-" else typed} if typed != earlier else {}

@@ -18,6 +18,7 @@ from fleet_memory.app.launch import LaunchOptions, launch_index, launch_principa
 from fleet_memory.capture.recorder import Recorder
 from fleet_memory.cli.invocation import Invocation
 from fleet_memory.core import clock
+from fleet_memory.core.archive_records import Conversation
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.permissions import Access
 from fleet_memory.core.text import shorten, storable
@@ -27,7 +28,6 @@ from fleet_memory.mcp.protocol import Server
 from fleet_memory.recall.pack import give_pack
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.activity import Activity, ActivityKind
-from fleet_memory.store.conversations import Conversation
 from fleet_memory.store.switch_state import read_desired_state, saved_settings
 from fleet_memory.switch.agent_link import link_here
 

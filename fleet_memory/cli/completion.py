@@ -12,11 +12,11 @@ import typer
 from fleet_memory.adapters.manager import Plugins
 from fleet_memory.app.exports import export_targets
 from fleet_memory.core.failures import FAILURES
+from fleet_memory.core.records import State
 from fleet_memory.core.settings import Settings
 from fleet_memory.platform.checkout import find_checkout
 from fleet_memory.platform.home import Home
 from fleet_memory.store.principal import Principal
-from fleet_memory.store.records import State
 from fleet_memory.store.store import Store
 
 _PLAIN = re.compile(r"\w[\w.-]*")

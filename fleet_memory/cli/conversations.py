@@ -17,14 +17,13 @@ from fleet_memory.cli.interrupt import stoppable
 from fleet_memory.cli.invocation import DryRun, Invocation, command
 from fleet_memory.cli.options import Agents, AllProjects, Automation, Since, Until
 from fleet_memory.core import clock, words
+from fleet_memory.core.archive_records import ArchiveFilter, ConversationEntry
 from fleet_memory.core.errors import FleetMemoryError
 from fleet_memory.core.filters import Filters
 from fleet_memory.core.memory import Memory
 from fleet_memory.core.text import counted, storable
 from fleet_memory.recall.history import History, Page
-from fleet_memory.recall.passages import ArchiveFilter
 from fleet_memory.runtime import Runtime
-from fleet_memory.store.conversations import ConversationEntry
 from fleet_memory.sync.originals import Said, original_elsewhere, original_here
 from fleet_memory.transfer.plan import Stopped
 from fleet_memory.worker.purge import finish_purges
@@ -131,7 +130,7 @@ def forget(
         # What was built from it outlives a conversation that has expired.
         if not erasure.derived_from(runtime.store, [storable(conversation)]):
             conversation = (
-                History(runtime.store, runtime.owner(), ArchiveFilter()).find(conversation).id
+                History(runtime.store, runtime.principal(), ArchiveFilter()).find(conversation).id
             )
         _forget(call, runtime, conversation, saved, dry_run)
 
@@ -149,12 +148,12 @@ def _history(call: Invocation, where: ArchiveFilter) -> Iterator[History]:
         if where.source:
             runtime.plugins.agent(where.source)
         read_new_turns(runtime)
-        yield History(runtime.store, runtime.owner(), where)
+        yield History(runtime.store, runtime.principal(), where)
 
 
 def show_original(call: Invocation, runtime: Runtime, memory: Memory) -> None:
     read_new_turns(runtime)
-    if page := original_here(runtime.store, runtime.owner(), memory.id):
+    if page := original_here(runtime.store, runtime.principal(), memory.id):
         return call.result(memory.to_json() | {"original": _page_json(page)}, _page_lines(page))
     found = original_elsewhere(runtime.store, memory)
     lines = [f"{found.id}  {found.agent}, on {found.device}", *_said_lines(found.entries)]

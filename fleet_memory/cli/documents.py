@@ -12,16 +12,17 @@ from fleet_memory.cli.groups import group
 from fleet_memory.cli.invocation import Invocation, command, read_input
 from fleet_memory.cli.options import AllProjects, Since, Until
 from fleet_memory.core import clock, words
+from fleet_memory.core.archive_records import NEVER, ArchiveFilter, DocumentSource
 from fleet_memory.core.errors import FleetMemoryError, InvalidInput, NotFound
 from fleet_memory.core.filters import Filters
 from fleet_memory.core.memory import Scope
 from fleet_memory.core.text import counted
 from fleet_memory.documents.extraction import LARGEST_FILE
-from fleet_memory.recall.document_search import search_documents, visible_sources
+from fleet_memory.policy.view import View
+from fleet_memory.recall.document_search import search_documents
 from fleet_memory.recall.embedding_status import have_embedded
-from fleet_memory.recall.passages import ArchiveFilter
 from fleet_memory.recall.search import INTERACTIVE
-from fleet_memory.store.documents import NEVER, Documents, DocumentSource
+from fleet_memory.store.documents import Documents
 
 if TYPE_CHECKING:
     from fleet_memory.documents.refresh import Synced
@@ -52,8 +53,8 @@ def list_(call: Invocation, everywhere: AllProjects = False) -> None:
     Example: fleet-memory documents list --all
     """
     with call.runtime(create=False) as runtime:
-        sources = visible_sources(
-            runtime.store, runtime.owner(), ArchiveFilter(repository="*" * everywhere)
+        sources = View(runtime.store, runtime.principal()).sources(
+            ArchiveFilter(repository="*" * everywhere)
         )
         counts = Counter(Documents(runtime.store.archive()).counts())
     lines = [line for each in sources for line in _source_lines(each, counts[each.name])]
@@ -123,7 +124,7 @@ def sync(
     with call.runtime(create=False) as runtime:
         here = (
             s
-            for s in visible_sources(runtime.store, runtime.owner(), ArchiveFilter())
+            for s in View(runtime.store, runtime.principal()).sources(ArchiveFilter())
             if s.every != NEVER
         )
         for source in [find_source(runtime, name)] if name else list(here):
@@ -178,7 +179,7 @@ def search(
     where = ArchiveFilter(source, folder, "*" * everywhere, "", times.since, times.until)
     with call.runtime(create=False) as runtime:
         found = search_documents(
-            runtime.store, runtime.owner(), os.environ, text, where, limit, INTERACTIVE
+            runtime.store, runtime.principal(), os.environ, text, where, limit, INTERACTIVE
         )
     lines = [f"{p.label}\n    {p.excerpt(words.terms(text), 300)}" for p in found.passages]
     lines = lines or ["Nothing matches."]

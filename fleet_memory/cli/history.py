@@ -16,9 +16,9 @@ from fleet_memory.core import clock
 from fleet_memory.core.diffs import content_diff
 from fleet_memory.core.errors import is_damage, tolerating
 from fleet_memory.core.memory import Memory
+from fleet_memory.core.records import Revision, State
 from fleet_memory.core.text import counted
 from fleet_memory.runtime import Runtime
-from fleet_memory.store.records import Revision, State
 from fleet_memory.store.store import Store
 from fleet_memory.worker.purge import TRASH_DAYS, about_turns, finish_purges, turns_erased_with
 
@@ -42,7 +42,7 @@ def forget(
     Example: fleet-memory forget deploys
     """
     with call.runtime() as runtime:
-        memories = Memories(runtime.store, runtime.owner(thread))
+        memories = Memories(runtime.store, runtime.principal(thread))
         action = memories.purge if purge else memories.forget
         if name is None:
             return _for_missing(call, runtime, missing, action, "Forgot")
@@ -75,7 +75,7 @@ def restore(
     Example: fleet-memory restore deploys
     """
     with call.runtime() as runtime:
-        memories = Memories(runtime.store, runtime.owner(thread))
+        memories = Memories(runtime.store, runtime.principal(thread))
         if name is None:
             return _for_missing(call, runtime, missing, memories.restore, "Restored")
         memory = memories.restore(name, scope)
@@ -94,7 +94,9 @@ def log(
         if name is None:
             revisions = runtime.store.records.latest_revisions(_RECENT_CHANGES)
         else:
-            revisions = Memories(runtime.store, runtime.owner(thread)).history(name, scope)[::-1]
+            revisions = Memories(runtime.store, runtime.principal(thread)).history(name, scope)[
+                ::-1
+            ]
         entries = [_entry(runtime.store, revision) for revision in revisions]
     heading = "{name}, revision {revision}: {action} by {by}, {at}\n{diff}"
     call.result(entries, [heading.format(**entry) for entry in entries] or ["No changes yet."])
@@ -116,7 +118,7 @@ def revert(
     Example: fleet-memory revert deploys 2
     """
     with call.runtime() as runtime:
-        memories = Memories(runtime.store, runtime.owner(thread))
+        memories = Memories(runtime.store, runtime.principal(thread))
         report_saved(call, memories.revert(name, revision if number is None else number, scope))
 
 

@@ -9,6 +9,7 @@ from fleet_memory.cli import output
 from fleet_memory.cli.invocation import Invocation, command
 from fleet_memory.cli.options import ScopeOption
 from fleet_memory.core.text import counted
+from fleet_memory.policy.view import View
 from fleet_memory.store.marks import Marks
 from fleet_memory.upkeep.lint import Lint
 
@@ -32,9 +33,9 @@ def lint(
         raise typer.BadParameter("Give --apply, or --clear with or without a name.")
     with call.runtime(create=False) as runtime:
         store = runtime.store
-        places = None if everything else store.places(runtime.owner(), scope)
+        places = None if everything else View(store, runtime.principal()).places(scope)
         if clear:
-            named = [Memories(store, runtime.owner()).to_change(name, scope)] if name else []
+            named = [Memories(store, runtime.principal()).to_change(name, scope)] if name else []
             memories = named or [record.memory for record in store.records.ranked(places)]
             suspect = [memory for memory in memories if memory.suspect]
             with store.db.transaction():

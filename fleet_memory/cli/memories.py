@@ -20,10 +20,11 @@ from fleet_memory.core.filters import Filters
 from fleet_memory.core.limits import FILE_BYTES
 from fleet_memory.core.memory import UNCHECKED, Memory, Scope
 from fleet_memory.core.patch import Edit
+from fleet_memory.core.records import State
 from fleet_memory.core.text import shorten
+from fleet_memory.policy.view import View
 from fleet_memory.recall.duplicate_hint import DuplicateHint
 from fleet_memory.store.health import store_attention
-from fleet_memory.store.records import State
 
 app = typer.Typer(rich_markup_mode=None)
 
@@ -50,7 +51,7 @@ def save(
     text = read_input(FILE_BYTES).removesuffix("\n") if body == "-" else body
     with call.runtime() as runtime:
         draft = Draft(name, description, text, scope, kind, revision)
-        owner = runtime.owner(thread)
+        owner = runtime.principal(thread)
         hint = DuplicateHint(runtime.store, owner, os.environ, description, text)
         saved = Memories(runtime.store, owner).save(draft)
         alike = hint.others_like(saved.memory) if saved.outcome == "created" else []
@@ -72,11 +73,11 @@ def show(
     Example: fleet-memory show deploys
     """
     with call.runtime(create=False) as runtime:
-        memory = Memories(runtime.store, runtime.owner(thread)).read(name, scope)
+        memory = Memories(runtime.store, runtime.principal(thread)).read(name, scope)
         if original:
             show_original(call, runtime, memory)
             return
-        linked = neighbours(runtime.store, runtime.owner(thread), memory)
+        linked = neighbours(runtime.store, runtime.principal(thread), memory)
     facts = [memory.where, f"type {memory.type}", f"revision {memory.revision}", f"id {memory.id}"]
     checked = f"({memory.author.check})" if memory.author.check else ""
     lines = [
@@ -115,7 +116,7 @@ def list_(
     Example: fleet-memory list --all
     """
     with call.runtime(create=False) as runtime:
-        places = None if everything else runtime.store.places(runtime.owner(thread))
+        places = None if everything else View(runtime.store, runtime.principal(thread)).places()
         records = runtime.store.records.ranked(places, state=State.TRASHED if trash else State.LIVE)
         call.warn(*(item.message for item in store_attention(runtime.store)))
     found = [record.memory for record in records if scope in (None, record.memory.scope)]
@@ -151,7 +152,9 @@ def patch(
     if not edits:
         raise typer.BadParameter("Give --add-fact, --remove-fact, --link or --unlink.")
     with call.runtime() as runtime:
-        report_saved(call, Memories(runtime.store, runtime.owner(thread)).patch(name, edits, scope))
+        report_saved(
+            call, Memories(runtime.store, runtime.principal(thread)).patch(name, edits, scope)
+        )
 
 
 @command(app, "edit")
@@ -161,7 +164,7 @@ def edit(call: Invocation, name: Name, scope: ScopeOption = None, thread: Thread
     Example: fleet-memory edit deploys
     """
     with call.runtime(create=False) as runtime:
-        memories = Memories(runtime.store, runtime.owner(thread))
+        memories = Memories(runtime.store, runtime.principal(thread))
         report_saved(call, edit_in_editor(memories, memories.to_change(name, scope)))
 
 
@@ -172,7 +175,7 @@ def pin(call: Invocation, name: Name, scope: ScopeOption = None, thread: Thread 
     Example: fleet-memory pin deploys
     """
     with call.runtime() as runtime:
-        memory = Memories(runtime.store, runtime.owner(thread)).pin(name, True, scope)
+        memory = Memories(runtime.store, runtime.principal(thread)).pin(name, True, scope)
     call.result(memory.to_json(), [f"Pinned {memory.name}."])
 
 
@@ -183,7 +186,7 @@ def unpin(call: Invocation, name: Name, scope: ScopeOption = None, thread: Threa
     Example: fleet-memory unpin deploys
     """
     with call.runtime() as runtime:
-        memory = Memories(runtime.store, runtime.owner(thread)).pin(name, False, scope)
+        memory = Memories(runtime.store, runtime.principal(thread)).pin(name, False, scope)
     call.result(memory.to_json(), [f"Unpinned {memory.name}."])
 
 
@@ -208,7 +211,7 @@ def limit(
         resolved, unknown = resolve_agents(runtime, agents or ())
         for each in unknown:
             call.confirm_identity(unknown_agent(runtime, each))
-        memory = Memories(runtime.store, runtime.owner(thread)).limit(name, resolved, scope)
+        memory = Memories(runtime.store, runtime.principal(thread)).limit(name, resolved, scope)
     seen_by = ", ".join(memory.agents) or "every agent"
     call.result(memory.to_json(), [f"{memory.name} is seen by {seen_by}."])
 

@@ -11,9 +11,9 @@ from fleet_memory.app.status import AgentStatus, Status
 from fleet_memory.core import clock
 from fleet_memory.core.attention import Attention
 from fleet_memory.core.permissions import Access
+from fleet_memory.core.records import RunRecord
 from fleet_memory.core.secrets import mask_secrets
 from fleet_memory.core.text import counted
-from fleet_memory.store.model_runs import RunRecord
 from fleet_memory.switch.preview import Preview
 from fleet_memory.switch.profiles import Phase
 from fleet_memory.switch.session_starts import SessionStart

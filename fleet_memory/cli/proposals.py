@@ -13,10 +13,11 @@ from fleet_memory.cli.invocation import Invocation
 from fleet_memory.core import clock
 from fleet_memory.core.errors import FleetMemoryError, NotAllowed
 from fleet_memory.core.memory import Scope
+from fleet_memory.core.records import ProposalKind
 from fleet_memory.platform.checkout import find_checkout
 from fleet_memory.policy.approval import PendingProposal, Review
+from fleet_memory.policy.view import View
 from fleet_memory.runtime import Runtime
-from fleet_memory.store.proposals import ProposalKind
 from fleet_memory.switch.diagnostics import owed_while_off
 
 Names = Annotated[list[str] | None, typer.Argument(help="Ids, or memories' names.")]
@@ -85,11 +86,11 @@ def _is_from_here(runtime: Runtime, pending: PendingProposal) -> bool:
 
     A change to user scope belongs to the project of the session that made it.
     """
-    store, here, about = runtime.store, runtime.owner(), pending.proposal
+    store, here, about = runtime.store, runtime.principal(), pending.proposal
     places = {change.place for change in about.changes}
     shared = {place for place in places if place.scope in (Scope.PROJECT, Scope.TEAM)}
     if shared:
-        return shared <= set(store.places(here))
+        return shared <= set(View(store, here).places())
     sessions = store.sessions.find(about.author.session) if about.author.session else []
     folders = {find_checkout(Path(each.folder)).root for each in sessions if each.folder}
     return not folders or bool(here.checkout and here.checkout.root in folders)

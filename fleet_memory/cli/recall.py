@@ -41,7 +41,7 @@ def search_(
     """
     wanted = Query(" ".join(query), limit, scope, Filters.parse(kind, author, since, until, tag))
     with call.runtime(create=False) as runtime:
-        found = search(runtime.store, runtime.owner(thread), os.environ, wanted)
+        found = search(runtime.store, runtime.principal(thread), os.environ, wanted)
     result = {"results": [hit.to_json() for hit in found.hits], "complete": found.complete}
     call.result(result | {"shortfall": found.incomplete_reason}, _result_lines(found))
 
@@ -59,9 +59,7 @@ def pack(
     """
     with call.runtime(create=False) as runtime:
         agent = agent and runtime.plugins.canonical(agent)
-        principal = runtime.owner(thread)._replace(
-            agent=agent and runtime.plugins.agent(agent).name
-        )
+        principal = runtime.principal(thread)
         limits = PackLimits.of(saved_settings(runtime.store.db), agent or "")
         made = pack_for(runtime.store, principal, os.environ, " ".join(prompt), limits, INTERACTIVE)
     result = {

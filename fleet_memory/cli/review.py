@@ -7,7 +7,7 @@ import typer
 from fleet_memory.cli.groups import group
 from fleet_memory.cli.invocation import Invocation, command
 from fleet_memory.cli.proposals import Everything, Everywhere, Names, decide, show
-from fleet_memory.store.proposals import ProposalKind
+from fleet_memory.core.records import ProposalKind
 
 app = typer.Typer(rich_markup_mode=None)
 review = group(

@@ -7,9 +7,9 @@ import typer
 from fleet_memory.cli.groups import group
 from fleet_memory.cli.invocation import Invocation, command
 from fleet_memory.cli.proposals import Everything, Everywhere, Names, decide, proposal_lines, show
+from fleet_memory.core.records import ProposalKind
 from fleet_memory.core.text import counted
 from fleet_memory.policy.approval import Review
-from fleet_memory.store.proposals import ProposalKind
 from fleet_memory.upkeep.tidy import tidy_now
 
 app = typer.Typer(rich_markup_mode=None)

@@ -44,12 +44,3 @@ class Filters(NamedTuple):
             and self.author in (None, memory.author.agent)
             and (self.tag is None or self.tag in with_parents(memory.tags))
         )
-
-
-FILTER_SQL = (
-    "coalesce(type = ?, 1) AND coalesce(author = ?, 1) "
-    "AND coalesce(updated >= ?, 1) AND coalesce(updated <= ?, 1) "
-    "AND (SELECT wanted IS NULL OR wanted IN (SELECT value FROM json_each(tags)) "
-    "FROM (SELECT ? AS wanted))"
-)
-"""`Filters.admit` as SQL on the index's `entries`. Bind a `Filters` as its parameters."""

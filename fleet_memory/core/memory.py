@@ -190,18 +190,6 @@ class Memory(NamedTuple):
     def is_built(self) -> bool:
         return self.origin.startswith(BUILT)
 
-    def visible_to(self, agent: str | None) -> bool:
-        """Return whether `agent` may read this memory. None means the owner, who reads all.
-
-        An agent may read its subagents' notes, since it can start those subagents.
-        """
-        allowed = (each.partition(SUBAGENT_MARK)[0] for each in self.agents)
-        return agent is None or not self.agents or agent in allowed
-
-    def is_offered_to(self, agent: str | None) -> bool:
-        """Return whether the agent's sessions get this memory unasked (never subagent notes)."""
-        return agent is None or not self.agents or agent in self.agents
-
     def to_json(self) -> dict[str, Any]:
         fields = self._asdict()
         place = fields.pop("place")

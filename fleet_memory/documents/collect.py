@@ -14,6 +14,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
+from fleet_memory.core.archive_records import LOCAL, PUBLIC, DocumentSource
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.ids import digest
 from fleet_memory.documents import web
@@ -22,7 +23,6 @@ from fleet_memory.documents.extraction import LARGEST_FILE, Extracted, extract, 
 from fleet_memory.platform import files
 from fleet_memory.platform.checkout import find_checkout
 from fleet_memory.platform.git import GitRepo, TreeEntry
-from fleet_memory.store.documents import LOCAL, PUBLIC, DocumentSource
 
 T = TypeVar("T")
 _MOST_DOCUMENTS = 20_000

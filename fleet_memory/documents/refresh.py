@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from fleet_memory.core import clock
+from fleet_memory.core.archive_records import NEVER, Document, DocumentSource
 from fleet_memory.core.errors import FleetMemoryError, NotFound, describe
 from fleet_memory.core.ids import digest
 from fleet_memory.core.redaction import redact
@@ -14,12 +15,7 @@ from fleet_memory.documents.collect import Offered, offered_by
 from fleet_memory.documents.extraction import NoText
 from fleet_memory.platform.locks import locked
 from fleet_memory.runtime import Runtime
-from fleet_memory.store.documents import (
-    NEVER,
-    Document,
-    Documents,
-    DocumentSource,
-)
+from fleet_memory.store.documents import Documents
 
 _KEEP_WHAT_LEAVES = ("feed", "text")
 """Source kinds whose documents stay once no longer listed, as a feed lists only its latest."""

@@ -9,8 +9,8 @@ from collections.abc import Callable
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from fleet_memory.app.memories import Memories
 from fleet_memory.core import clock
+from fleet_memory.core.archive_records import LOCAL, NEVER, PRIVATE, PUBLIC, DocumentSource
 from fleet_memory.core.errors import FleetMemoryError, InvalidInput, NotFound
 from fleet_memory.core.ids import digest, new_id
 from fleet_memory.core.limits import refuse_secret
@@ -25,9 +25,10 @@ from fleet_memory.documents.extraction import extract
 from fleet_memory.documents.refresh import Synced, sync_source
 from fleet_memory.platform.home import expand
 from fleet_memory.platform.locks import locked
+from fleet_memory.policy.view import View
 from fleet_memory.runtime import Runtime
 from fleet_memory.store import meta
-from fleet_memory.store.documents import LOCAL, NEVER, PRIVATE, PUBLIC, Documents, DocumentSource
+from fleet_memory.store.documents import Documents
 from fleet_memory.worker.purge import finish_purges
 
 _GIT_ADDRESS = re.compile(r"(ssh|git|file)://.+|[\w.-]+@[\w.-]+:.+|https?://.+\.git/?")
@@ -167,7 +168,7 @@ def _recognised(runtime: Runtime, location: str, kind: str | None) -> tuple[str,
 def _place(runtime: Runtime, scope: Scope) -> str:
     if scope in (Scope.THREAD, Scope.TEAM):
         raise InvalidInput("Documents have project or user scope.")
-    return Memories(runtime.store, runtime.owner()).place_for(scope).key
+    return View(runtime.store, runtime.principal()).place_for_new(scope).key
 
 
 def _seconds(schedule: str) -> float:

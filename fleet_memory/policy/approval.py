@@ -12,11 +12,11 @@ from fleet_memory.core.errors import Ambiguous, NotFound, Outdated
 from fleet_memory.core.ids import digest
 from fleet_memory.core.memory import APPROVED, Content, Memory
 from fleet_memory.core.names import name_key
+from fleet_memory.core.records import KEPT, ProposalKind
 from fleet_memory.store.change import Action, Change
-from fleet_memory.store.principal import Principal
-from fleet_memory.store.proposals import Proposal, ProposalKind, Proposals, Proposed
+from fleet_memory.store.principal import OWNER
+from fleet_memory.store.proposals import Proposal, Proposals, Proposed
 from fleet_memory.store.reconcile import reconcile
-from fleet_memory.store.records import KEPT
 from fleet_memory.store.store import Store
 
 
@@ -184,8 +184,8 @@ def _change(step: ProposalStep, is_a_merge: bool) -> Change:
         memory_id, place, _, _, origin, teammates = step.proposed
         # A teammate may have restored what is in the trash here.
         action = Action.SAVE if teammates is None else Action.SYNC
-        return Change(action, Principal(), place, content, memory_id, origin=origin)
+        return Change(action, OWNER, place, content, memory_id, origin=origin)
     action = Action.FORGET if content is None else Action.MERGE if is_a_merge else Action.SAVE
     return Change(
-        action, Principal(), current.place, content or current.content, current.id, current.revision
+        action, OWNER, current.place, content or current.content, current.id, current.revision
     )

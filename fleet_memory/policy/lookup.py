@@ -6,9 +6,10 @@ from collections.abc import Sequence
 
 from fleet_memory.core.errors import Ambiguous, NotFound
 from fleet_memory.core.memory import Scope
+from fleet_memory.core.records import KEPT, Record, State
 from fleet_memory.core.text import shorten, storable
+from fleet_memory.policy.view import View
 from fleet_memory.store.principal import Principal
-from fleet_memory.store.records import KEPT, Record, State
 from fleet_memory.store.store import Store
 
 _SUGGESTED = 3
@@ -23,18 +24,14 @@ def candidates(
 ) -> list[Record]:
     """Every memory that the name could mean, nearest scope first. An id means one."""
     name = storable(name)
-    places = store.places(principal, scope)
+    places = View(store, principal).places(scope)
     by_id = store.records.get(name)
     # The owner can reach any project by id; an agent stays within its own.
-    if (
-        by_id
-        and by_id.state in states
-        and (principal.agent is None or by_id.memory.place in places)
-    ):
+    if by_id and by_id.state in states and (principal.is_owner or by_id.memory.place in places):
         found: list[Record | None] = [by_id]
     else:
         found = [store.records.named(name, place, states) for place in places]
-    return [record for record in found if record and record.memory.visible_to(principal.agent)]
+    return [record for record in found if record and principal.may_see(record.memory)]
 
 
 def to_read(store: Store, principal: Principal, name: str, scope: Scope | None = None) -> Record:
@@ -49,8 +46,8 @@ def renamed(
     store: Store, principal: Principal, name: str, scope: Scope | None = None
 ) -> list[Record]:
     """Return the visible memories that once had this name, so old mentions still resolve."""
-    found = store.records.formerly_named(storable(name), store.places(principal, scope))
-    return [record for record in found if record.memory.visible_to(principal.agent)]
+    found = store.records.formerly_named(storable(name), View(store, principal).places(scope))
+    return [record for record in found if principal.may_see(record.memory)]
 
 
 def to_change(
@@ -91,7 +88,9 @@ def _found(
         if State.LIVE in states
         else (State.TRASHED, "in the trash", "`list --trash` shows it all.")
     )
-    near = store.records.matching(f"*{name}*", store.places(principal, scope), _SUGGESTED, state)
-    names = [repr(each.memory.name) for each in near if each.memory.visible_to(principal.agent)]
+    near = store.records.matching(
+        f"*{name}*", View(store, principal).places(scope), _SUGGESTED, state
+    )
+    names = [repr(each.memory.name) for each in near if principal.may_see(each.memory)]
     step = f"Did you mean {' or '.join(names)}?" if names else look
     raise NotFound(f"No memory {where} is named {shorten(name, 140)!r}. {step}")

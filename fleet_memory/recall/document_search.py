@@ -6,15 +6,15 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from fleet_memory.core import words
-from fleet_memory.core.errors import InvalidInput, NotFound
+from fleet_memory.core.archive_records import LOCAL, ArchiveFilter, Document, DocumentSource
+from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.filters import Filters
-from fleet_memory.core.memory import USER_SCOPE, Scope, ScopeRef
-from fleet_memory.core.text import shorten, storable
-from fleet_memory.recall.history import project_ids
+from fleet_memory.core.text import storable
+from fleet_memory.policy.view import View
 from fleet_memory.recall.hybrid import Timeouts, call_worker
-from fleet_memory.recall.passages import ArchiveFilter, Passage
+from fleet_memory.recall.passages import Passage
 from fleet_memory.recall.semantic_client import SemanticQuery
-from fleet_memory.store.documents import LOCAL, Document, Documents, DocumentSource
+from fleet_memory.store.documents import Documents
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.store import Store
 
@@ -29,24 +29,6 @@ class DocumentResults(NamedTuple):
     incomplete_reason: str = ""
 
 
-def visible_sources(
-    store: Store, principal: Principal, where: ArchiveFilter
-) -> list[DocumentSource]:
-    ids = project_ids(store, principal, where.repository)
-    places = [
-        *(ScopeRef(Scope.PROJECT, id_) for id_ in ids),
-        *([] if where.repository not in ("", "*") else [USER_SCOPE]),
-    ]
-    keys = {place.key for place in places if not principal.limit.refusal("read", place.scope)}
-    sources = [source for source in Documents(store.archive()).sources() if source.place in keys]
-    if where.source and not any(source.name == where.source for source in sources):
-        names = ", ".join(source.name for source in sources[:20]) or "none"
-        raise NotFound(
-            f"No source here is named {shorten(where.source, 80)!r}. There are: {names}."
-        )
-    return [source for source in sources if where.source in ("", source.name)]
-
-
 def search_documents(
     store: Store,
     principal: Principal,
@@ -58,7 +40,7 @@ def search_documents(
 ) -> DocumentResults:
     if not query.strip():
         raise InvalidInput("The query is empty. Give some words.")
-    sources = {source.name: source for source in visible_sources(store, principal, where)}
+    sources = {source.name: source for source in View(store, principal).sources(where)}
     stored, span = Documents(store.archive()), (where.since or 0, where.until or float("inf"))
     documents = stored.by_text(list(sources), *span, where.folder)
     if not documents:

@@ -10,9 +10,10 @@ from collections.abc import Mapping
 
 from fleet_memory.core import words
 from fleet_memory.core.memory import Memory
+from fleet_memory.core.records import Record
+from fleet_memory.policy.view import View
 from fleet_memory.recall.hybrid import HybridQuery, Timeouts
 from fleet_memory.store.principal import Principal
-from fleet_memory.store.records import Record
 from fleet_memory.store.store import Store
 
 _SAME_MEANING = 0.8
@@ -37,7 +38,7 @@ class DuplicateHint:
     ) -> None:
         self._store, self._principal = store, principal
         self._gist = (body if description in body else f"{description} {body}")[:_OPENING]
-        self._places = store.places(principal)
+        self._places = View(store, principal).places()
         self._hybrid = HybridQuery(store, env, self._gist, self._places, _CANDIDATES, _TIMEOUT)
         self._hybrid.offer({})
 
@@ -56,8 +57,7 @@ class DuplicateHint:
             return [
                 record.memory
                 for record in self._store.verified(list(older.values()))
-                if record.memory.place in self._places
-                and record.memory.visible_to(self._principal.agent)
+                if record.memory.place in self._places and self._principal.may_see(record.memory)
             ][:2]
         return []
 

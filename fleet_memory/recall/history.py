@@ -5,27 +5,19 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from fleet_memory.core import words
-from fleet_memory.core.errors import Ambiguous, InvalidInput, NotAllowed, NotFound
+from fleet_memory.core.archive_records import ArchiveFilter, Conversation, ConversationEntry, Taint
+from fleet_memory.core.errors import Ambiguous, InvalidInput, NotFound
 from fleet_memory.core.memory import Scope
-from fleet_memory.core.names import name_key
 from fleet_memory.core.text import shorten, storable
-from fleet_memory.recall.passages import ArchiveFilter, Passage
-from fleet_memory.store.conversations import (
-    Conversation,
-    ConversationEntry,
-    ConversationQuery,
-    Conversations,
-)
+from fleet_memory.policy.view import View
+from fleet_memory.recall.passages import Passage
+from fleet_memory.store.conversations import ConversationQuery, Conversations
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.store import Store
-from fleet_memory.store.switch_state import saved_settings
-from fleet_memory.store.taints import Taint, taints_of
-from fleet_memory.store.traces import HIDDEN, TurnMatcher, limited_traces
+from fleet_memory.store.taints import taints_of
+from fleet_memory.store.traces import HIDDEN
 
 PAGE = 20
-CONFINED = (
-    "Other projects' conversations are closed unless the user sets `history_across_projects`."
-)
 _MATCHES_EACH = 3
 _CONSIDERED = 300
 _PAGE_ENTRIES = 60
@@ -39,23 +31,6 @@ class Page(NamedTuple):
     """The `before` value that reads the preceding page, or None if there is none."""
 
 
-def project_ids(store: Store, principal: Principal, repository: str) -> list[str]:
-    """Return the ids of the projects that `repository` selects ("" stands for no project).
-
-    Excluded projects are hidden from agents. Repositories that share memory also share their
-    conversations and documents.
-    """
-    projects = [p for p in store.projects.all() if not (p.excluded and principal.agent)]
-    if repository == "*":
-        return [project.id for project in projects] + [""]
-    if not repository:
-        here = store.projects.find(principal.checkout) if principal.checkout else []
-    elif not (here := [p.id for p in projects if name_key(repository) in (name_key(p.name), p.id)]):
-        raise NotFound(f"No project is named {shorten(repository, 80)!r}.")
-    found = [project.id for project in projects if project.id in here or project.bound_to in here]
-    return found if repository or principal.checkout else [""]
-
-
 class History:
     def __init__(
         self,
@@ -64,15 +39,11 @@ class History:
         where: ArchiveFilter,
         is_the_users_choice: bool = False,
     ) -> None:
-        if refusal := principal.limit.refusal("history", Scope.PROJECT):
-            raise NotAllowed(refusal)
         self._store, self._principal, self._where = store, principal, where
+        self._view, self._is_the_users_choice = View(store, principal), is_the_users_choice
+        self._view.require("history", Scope.PROJECT)
         self._conversations = Conversations(store.archive())
-        is_allowed = saved_settings(store.db).history_across_projects
-        self._is_confined = bool(principal.agent) and not (is_allowed or is_the_users_choice)
-        self._hidden = TurnMatcher(
-            limited_traces(store, principal.agent) if principal.agent else ()
-        )
+        self._hidden = self._view.hidden_turns()
 
     def latest(self, page: int) -> tuple[list[Conversation], bool]:
         """Return one page of the newest conversations, and whether more follow."""
@@ -172,14 +143,7 @@ class History:
         )
 
     def _visible(self, where: ArchiveFilter) -> ConversationQuery:
-        projects = project_ids(
-            self._store, self._principal, where.repository or "*" * bool(where.thread)
-        )
-        if self._is_confined:
-            own = project_ids(self._store, self._principal, "")
-            if where.repository not in ("", "*") and set(projects).isdisjoint(own):
-                raise NotAllowed(CONFINED)
-            projects = [each for each in projects if each in own]
+        projects = self._view.conversation_projects(where, self._is_the_users_choice)
         automation, span = (
             where.automation or bool(where.thread),
             (where.since or 0, where.until or float("inf")),

@@ -8,12 +8,12 @@ from typing import NamedTuple
 from fleet_memory.core import clock
 from fleet_memory.core.filters import Filters
 from fleet_memory.core.memory import Memory, ScopeRef
+from fleet_memory.core.records import Record
 from fleet_memory.core.text import storable
 from fleet_memory.platform.worker import wake_worker
 from fleet_memory.recall.model_state import model_state
 from fleet_memory.recall.semantic_client import SemanticCall, SemanticQuery, Similarity
 from fleet_memory.store.activity import Usage, usage_of
-from fleet_memory.store.records import Record
 from fleet_memory.store.store import Store
 
 _COSINE_WEIGHT = 0.15

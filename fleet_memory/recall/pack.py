@@ -7,6 +7,7 @@ from fleet_memory.core import clock
 from fleet_memory.core.memory import Memory
 from fleet_memory.core.settings import DEFAULT_MODEL, Settings
 from fleet_memory.core.text import shorten, tokens_in
+from fleet_memory.policy.view import View
 from fleet_memory.recall.frame import (
     CAUTION,
     CLOSE,
@@ -97,14 +98,14 @@ def pack_for(
     `known` are the ids that the model has already seen, `whole` those in full in its index.
     """
     prompt = Prompt(text)
-    places = store.places(principal)
+    places = View(store, principal).places()
     if not (
         limits.enabled and (limits.memories or any(limits.passages)) and prompt.terms and places
     ):
         return Pack()
     hybrid = HybridQuery(store, env, text, places, _SHORTLIST, timeout)
     hybrid.catch_up()
-    unavailable = store.records.unavailable(principal.agent, unasked=True)
+    unavailable = store.records.unavailable(principal.names, unasked=True)
     shared = prompt.look_up(store, places, unavailable)
     hybrid.offer(shared)
     close = [each for each in hybrid.similarity() if each.number not in unavailable]
@@ -119,7 +120,7 @@ def pack_for(
     candidates = [
         ScoredRecord(record, judged[record.number].margin, judged[record.number].similarity)
         for record in records
-        if record.memory.is_offered_to(principal.agent)
+        if principal.is_offered(record.memory)
         and record.memory.place in places
         and record.memory.id not in whole
     ]

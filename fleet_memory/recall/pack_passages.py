@@ -5,11 +5,12 @@ import sqlite3
 import time
 from collections.abc import Collection, Mapping, Sequence
 
+from fleet_memory.core.archive_records import ArchiveFilter
 from fleet_memory.core.errors import FleetMemoryError
 from fleet_memory.recall.document_search import search_documents
 from fleet_memory.recall.history import History
 from fleet_memory.recall.hybrid import Timeouts
-from fleet_memory.recall.passages import ArchiveFilter, Passage
+from fleet_memory.recall.passages import Passage
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.store import Store
 from fleet_memory.store.taints import record_taints

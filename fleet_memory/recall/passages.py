@@ -4,23 +4,11 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from fleet_memory.core import clock
+from fleet_memory.core.archive_records import Taint
 from fleet_memory.core.text import shorten
-from fleet_memory.store.taints import Taint
 
 _STEM = 5
 _LEAD = 80
-
-
-class ArchiveFilter(NamedTuple):
-    source: str = ""
-    """A document source, or for conversations an agent."""
-    folder: str = ""
-    repository: str = ""
-    """A project's name, or `*` for all. By default the caller's."""
-    thread: str = ""
-    since: float | None = None
-    until: float | None = None
-    automation: bool = False
 
 
 class Passage(NamedTuple):

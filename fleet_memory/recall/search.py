@@ -11,11 +11,12 @@ from fleet_memory.core import clock, words
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.filters import Filters
 from fleet_memory.core.memory import Memory, Scope, ScopeRef
+from fleet_memory.core.records import Record
 from fleet_memory.policy import lookup
+from fleet_memory.policy.view import View
 from fleet_memory.recall.hybrid import HybridQuery, ScoredRecord, Timeouts, apply_boosts
 from fleet_memory.recall.snippets import snippet
 from fleet_memory.store.principal import Principal
-from fleet_memory.store.records import Record
 from fleet_memory.store.store import Store
 
 DEFAULT_LIMIT = 10
@@ -72,7 +73,7 @@ def search(
         raise InvalidInput("The query is empty. Give some words, or * to list.")
     if limit < 1:
         raise InvalidInput("The limit must be at least 1.")
-    places = store.places(principal, query.scope) if query.places is None else query.places
+    places = View(store, principal).places(query.scope) if query.places is None else query.places
 
     @functools.cache
     def usable(number: int) -> Record | None:
@@ -130,7 +131,7 @@ def _by_pattern(
     pattern = query.text.strip()
     most = -1 if query.filters.narrows else query.limit + 20
     if pattern == "*":
-        return store.records.ranked(places, principal.agent, most)
+        return store.records.ranked(places, principal.names, most)
     if "*" in pattern or "?" in pattern.rstrip("?") or (pattern[-1] == "?" and " " not in pattern):
         return store.records.matching(pattern, places, most)
     return []
@@ -139,7 +140,7 @@ def _by_pattern(
 def _usable(store: Store, principal: Principal, query: Query, record: Record) -> Record | None:
     """Return the record as its file has it now, if the caller may see it and the filters match."""
     for current in store.verified([record]):
-        if current.memory.visible_to(principal.agent) and query.filters.admit(current.memory):
+        if principal.may_see(current.memory) and query.filters.admit(current.memory):
             return current
     return None
 

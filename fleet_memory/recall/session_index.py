@@ -9,7 +9,9 @@ from typing import NamedTuple
 
 from fleet_memory.core.dialect import Dialect
 from fleet_memory.core.memory import ScopeRef, Subagent
+from fleet_memory.core.records import Record
 from fleet_memory.core.text import tokens_in, utf16_length
+from fleet_memory.policy.view import View
 from fleet_memory.recall.frame import inert
 from fleet_memory.recall.index_layout import Candidate, Layout, rank
 from fleet_memory.recall.index_text import Block, blocks_of, parts_of
@@ -17,7 +19,6 @@ from fleet_memory.store.activity import Activity, ActivityKind
 from fleet_memory.store.index_candidates import index_candidates
 from fleet_memory.store.index_entries import IndexEntries
 from fleet_memory.store.principal import Principal
-from fleet_memory.store.records import Record
 from fleet_memory.store.store import Store
 
 _BATCH = 64
@@ -100,26 +101,28 @@ def session_index(
     whole: bool = True,
 ) -> SessionIndex:
     """Return the caller's index. Without `whole`, pinned memories get a line like any other."""
-    places, subagent = store.places(principal), principal.subagent
+    places, subagent = View(store, principal).places(), principal.subagent
     has_tools = has_tools and (subagent is None or subagent.has_tools)
-    shared = pool_of(store, places, principal.agent, limits.characters)
+    shared = pool_of(store, places, principal, limits.characters)
     own = None
     if subagent and places:
-        own = pool_of(store, places, subagent.audience, limits.own_characters, True, not has_tools)
+        own = pool_of(
+            store, places, Principal(subagent.audience), limits.own_characters, True, not has_tools
+        )
     return arranged(shared, limits, has_tools, whole, (subagent, own) if subagent and own else None)
 
 
 def pool_of(
     store: Store,
     places: Sequence[ScopeRef],
-    viewer: str | None,
+    viewer: Principal,
     budget: int,
     own: bool = False,
     names_files: bool = False,
 ) -> Pool:
     """Return the memories that `viewer` is offered. Each is read only when it is reached."""
     most = budget // _CHARACTERS_A_CANDIDATE + _BATCH
-    rows, total = index_candidates(store.db, places, viewer, own, most)
+    rows, total = index_candidates(store.db, places, viewer.names, own, most)
     entries = IndexEntries(store.db).of([row[1] for row in rows])
     ranks = {
         number: rank(pinned, kind, is_imported, entries.get(id_), max(updated, used), uses)
@@ -132,7 +135,7 @@ def pool_of(
             batch = numbers[start : start + _BATCH]
             records = {r.number: r for r in store.verified(store.records.all_numbered(batch))}
             for record in filter(None, map(records.get, batch)):
-                if (memory := record.memory).is_offered_to(viewer):  # as its file says now
+                if viewer.is_offered(memory := record.memory):  # as its file says now
                     file = _readable_file(store, record) if names_files else ""
                     yield Candidate(memory, entries.get(memory.id), ranks[record.number], file)
 

@@ -2,14 +2,14 @@
 
 import json
 from collections.abc import Collection, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from fleet_memory.core import clock, words
+from fleet_memory.core.archive_records import Conversation, ConversationEntry, Taint
 from fleet_memory.core.ids import digest
 from fleet_memory.core.text import shorten, storable
 from fleet_memory.store.archive import delete_rows, index_words
 from fleet_memory.store.database import Database, marks, until
-from fleet_memory.store.taints import Taint
 
 AUTOMATION = ("headless", "subagent")
 PIECES = 10
@@ -19,42 +19,6 @@ _TITLE_CHARACTERS = 100
 
 def title_from(prompt: str) -> str:
     return shorten(" ".join(prompt[:1_000].split()), _TITLE_CHARACTERS)
-
-
-class Conversation(NamedTuple):
-    id: str
-    agent: str
-    project: str = ""
-    folder: str = ""
-    kinds: tuple[str, ...] = ()
-    """Session kinds, and any of `delegated`, `read_only`, `older`, `asked` (summary wanted)."""
-    parent: str = ""
-    readings: tuple[Taint, ...] = ()
-    is_witnessed: bool = True
-    """Whether `readings` is a complete list of the outside content that the session read."""
-    title: str = ""
-    started: float = 0.0
-    updated: float = 0.0
-    touched: float = 0.0
-    """When its transcript last grew, by this machine's clock."""
-    last_entry: int = 0
-    summarised_entry: int = 0
-    summarised: float = 0.0
-
-    def to_json(self) -> dict[str, Any]:
-        shown = {key: getattr(self, key) for key in ("id", "agent", "folder", "title", "kinds")}
-        return shown | {"started": clock.iso(self.started), "updated": clock.iso(self.updated)}
-
-
-class ConversationEntry(NamedTuple):
-    position: int
-    role: str
-    """`user`, `assistant` or `tool`."""
-    at: float
-    text: str
-
-    def to_json(self) -> dict[str, Any]:
-        return self._asdict() | {"at": clock.iso(self.at)}
 
 
 class Cursor(NamedTuple):

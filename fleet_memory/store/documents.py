@@ -2,9 +2,9 @@
 
 import json
 from collections.abc import Sequence
-from typing import Any, NamedTuple
 
 from fleet_memory.core import clock, words
+from fleet_memory.core.archive_records import Document, DocumentSource
 from fleet_memory.core.chunks import spans_of
 from fleet_memory.core.ids import digest, new_id
 from fleet_memory.core.text import storable
@@ -12,46 +12,7 @@ from fleet_memory.store import meta
 from fleet_memory.store.archive import delete_rows, index_words
 from fleet_memory.store.database import Database, until
 
-LOCAL, PRIVATE, PUBLIC = "local", "private", "public"
-NEVER = -1.0
 _PASSAGE_CHARACTERS = 900
-
-
-class DocumentSource(NamedTuple):
-    name: str
-    kind: str
-    location: str
-    place: str
-    reach: str = LOCAL
-    """Where its content comes from: this machine's files, a private address or a public one."""
-    every: float = 0.0
-    """Seconds between syncs; 0 for on demand, `NEVER` once it is removed."""
-    synced: float = 0.0
-    error: str = ""
-
-    @property
-    def is_due(self) -> bool:
-        return self.every > 0 and not clock.is_recent(self.synced, self.every)
-
-    def to_json(self) -> dict[str, Any]:
-        about = {key: getattr(self, key) for key in ("name", "kind", "location", "error")}
-        return about | {
-            "scope": self.place.partition(":")[0],
-            "every_seconds": max(self.every, 0),
-            "removed": self.every == NEVER,
-            "synced": clock.iso(self.synced) if self.synced else None,
-        }
-
-
-class Document(NamedTuple):
-    source: str
-    key: str
-    """Its path within the source, or its address."""
-    title: str
-    stamp: str
-    """A version marker that changes whenever the document's original does."""
-    text: int
-    updated: float
 
 
 class Documents:

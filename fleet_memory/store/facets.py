@@ -4,25 +4,11 @@ from __future__ import annotations
 
 import json
 from collections.abc import Collection, Mapping
-from enum import StrEnum
 from typing import Any
 
 from fleet_memory.core.memory import Scope, ScopeRef
-from fleet_memory.store.records import Record, State
+from fleet_memory.core.records import Facet, Record, State
 from fleet_memory.store.store import Store
-
-
-class Facet(StrEnum):
-    SCOPE = "scope"
-    PROJECT = "project"
-    """Filters by `ScopeRef.key`, so it also covers teams and threads."""
-    TYPE = "type"
-    TAG = "tag"
-    AGENT = "agent"
-    SOURCE = "source"
-    LINK = "link"
-    """Filters by the name key of a memory that is linked to."""
-
 
 _LINKING_TO = """m.id IN (SELECT source FROM links WHERE target IN
     (SELECT 'name:' || :link UNION SELECT id FROM memories WHERE name_key = :link))"""

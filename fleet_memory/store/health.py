@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from fleet_memory.core.attention import Attention
+from fleet_memory.core.records import ProposalKind, State
 from fleet_memory.core.text import counted
 from fleet_memory.store import meta
-from fleet_memory.store.proposals import ProposalKind, Proposals
-from fleet_memory.store.records import State
+from fleet_memory.store.proposals import Proposals
 from fleet_memory.store.store import Store
 
 

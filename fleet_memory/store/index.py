@@ -12,13 +12,13 @@ from typing import TypeVar
 
 from fleet_memory.core import words
 from fleet_memory.core.errors import is_disk_full
-from fleet_memory.core.filters import FILTER_SQL, Filters
+from fleet_memory.core.filters import Filters
 from fleet_memory.core.frontmatter import FrontMatter
 from fleet_memory.core.memory import Memory, ScopeRef
 from fleet_memory.core.properties import with_parents
+from fleet_memory.core.records import FORGOTTEN, Record
 from fleet_memory.platform.files import inode_of
 from fleet_memory.store import database, meta
-from fleet_memory.store.records import FORGOTTEN, Record
 from fleet_memory.store.tables import Tables
 
 T = TypeVar("T")
@@ -58,6 +58,13 @@ CREATE TABLE chunks (
 CREATE VIRTUAL TABLE words USING fts5(name, description, body, tokenize = "{words.TOKENIZER}");
 PRAGMA user_version = {_VERSION}
 """
+FILTER_SQL = (
+    "coalesce(type = ?, 1) AND coalesce(author = ?, 1) "
+    "AND coalesce(updated >= ?, 1) AND coalesce(updated <= ?, 1) "
+    "AND (SELECT wanted IS NULL OR wanted IN (SELECT value FROM json_each(tags)) "
+    "FROM (SELECT ? AS wanted))"
+)
+"""`Filters.admit` as SQL on the index's `entries`. Bind a `Filters` as its parameters."""
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_IOERR_SHORT_READ", "SQLITE_ERROR")
 
 

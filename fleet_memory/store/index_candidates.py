@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 
+from fleet_memory.cli.proposals import Names
 from fleet_memory.core.memory import ScopeRef
 from fleet_memory.store.database import Database
 from fleet_memory.store.records import OFFERED
@@ -12,7 +13,7 @@ PREFERENCE_TYPES = ("user", "feedback")
 
 _HERE = "m.state = 'live' AND m.place = ?2"
 _JOINED = "CROSS JOIN memories m ON m.id = memory_id WHERE +m.state = 'live' AND +m.place = ?2"
-_OWN = "?1 IN (SELECT value FROM json_each(m.agents))"
+_OWN = "json_extract(?1, '$[0]') IN (SELECT value FROM json_each(m.agents))"
 _NEWEST = "ORDER BY m.updated DESC LIMIT ?3"
 _QUERIES = (
     f"memories m WHERE {_HERE} AND m.pinned = 1 AND {{}} {_NEWEST}",
@@ -35,15 +36,15 @@ Row = tuple[int, str, bool, str, bool, float, int, float]
 
 
 def index_candidates(
-    db: Database, places: Sequence[ScopeRef], viewer: str | None, own: bool, most: int
+    db: Database, places: Sequence[ScopeRef], names: Names, own: bool, most: int
 ) -> tuple[list[Row], int]:
-    """Return ranking data for the candidates, and the number of memories offered to `viewer`.
+    """Return ranking data for the candidates, and the number of memories offered to `names`.
 
     Each criterion (pinned, recent, preference, recently used) gives up to `most` in each scope, and
     all in an agent's own index are added. With `own`, only the memories that are limited to
-    `viewer` count.
+    `names` count.
     """
-    test = _OWN if own else OFFERED
+    test, viewer = _OWN if own else OFFERED, names and json.dumps(names)
     numbers, total = set(), 0
     for place in places:
         count = f"SELECT count(*) FROM memories m WHERE {_HERE} AND {test}"

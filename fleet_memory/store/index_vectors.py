@@ -6,11 +6,11 @@ import sqlite3
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from fleet_memory.core.filters import FILTER_SQL, Filters
+from fleet_memory.core.filters import Filters
 from fleet_memory.core.ids import new_id
+from fleet_memory.core.records import Record
 from fleet_memory.store import database
-from fleet_memory.store.index import Index
-from fleet_memory.store.records import Record
+from fleet_memory.store.index import FILTER_SQL, Index
 
 _BATCH = 1_000
 

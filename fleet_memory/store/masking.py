@@ -6,9 +6,9 @@ import json
 
 from fleet_memory.core.errors import SecretFound
 from fleet_memory.core.limits import refuse_secret
+from fleet_memory.core.records import State
 from fleet_memory.core.secrets import mask_secrets
 from fleet_memory.store.database import Database
-from fleet_memory.store.records import State
 from fleet_memory.store.store import Store
 
 _WAY_BACK = "`fleet-memory restore {id}` keeps it with the credential masked."

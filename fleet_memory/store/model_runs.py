@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from fleet_memory.core import clock
+from fleet_memory.core.records import RunRecord
 from fleet_memory.store import meta
 from fleet_memory.store.database import Database
 
@@ -19,15 +20,6 @@ class Pause(NamedTuple):
     reason: str
     times: int
     until: float
-
-
-class RunRecord(NamedTuple):
-    at: float
-    work: str
-    model: str
-    calls: int
-    tokens: int
-    budget: int
 
 
 def pause_of(db: Database, model: str) -> Pause | None:

@@ -1,21 +1,25 @@
+"""Who is asking."""
+
 import re
 from typing import NamedTuple
 
 from fleet_memory.core.ids import digest
-from fleet_memory.core.memory import Author, Scope, ScopeRef, Subagent
+from fleet_memory.core.memory import SUBAGENT_MARK, Author, Memory, Scope, ScopeRef, Subagent
 from fleet_memory.core.permissions import Permissions
 from fleet_memory.platform.checkout import Checkout
 
 
 class Principal(NamedTuple):
-    """Who is reading or changing memories, and from where."""
+    """Who is reading or changing memories, and from where. There is no default one."""
 
+    agent: str
     checkout: Checkout | None = None
-    agent: str | None = None
-    """The calling agent's name, or None for the owner, who sees every memory."""
     session: str = ""
     thread: str = ""
-    limit: Permissions = Permissions()
+    permissions: Permissions = Permissions()
+    identity: str = ""
+    """The name that a launch gave the agent. The agent's own restrictions still apply."""
+    is_owner: bool = False
     hold: str = ""
     """Why this caller's changes must wait for the user's approval; empty if they need not."""
     check: str = ""
@@ -29,9 +33,27 @@ class Principal(NamedTuple):
     subagent: Subagent | None = None
 
     @property
+    def names(self) -> tuple[str, ...] | None:
+        """The names by which a memory or a team can be limited to it. No limit binds the owner."""
+        return None if self.is_owner else tuple(filter(None, (self.agent, self.identity)))
+
+    def may_see(self, memory: Memory) -> bool:
+        """Return whether a memory's limit admits it. An agent may ask for its subagents' notes."""
+        allowed = {each.partition(SUBAGENT_MARK)[0] for each in memory.agents}
+        return self.is_offered(memory) or not allowed.isdisjoint(self.names or ())
+
+    def is_offered(self, memory: Memory) -> bool:
+        """Return whether it is given a memory unasked, as it is not a subagent's note."""
+        return (
+            self.is_owner
+            or not memory.agents
+            or not set(memory.agents).isdisjoint(self.names or ())
+        )
+
+    @property
     def author(self) -> Author:
         branch = self.checkout.branch if self.checkout else ""
-        return Author(self.agent or "user", self.session, branch, self.check)
+        return Author(self.identity or self.agent, self.session, branch, self.check)
 
     @property
     def thread_place(self) -> ScopeRef | None:
@@ -39,3 +61,8 @@ class Principal(NamedTuple):
             return None
         fits_a_folder = re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,79}", self.thread)
         return ScopeRef(Scope.THREAD, self.thread if fits_a_folder else digest(self.thread)[:32])
+
+
+OWNER = Principal("user", is_owner=True)
+TEXT_MODEL = Principal("text model")
+"""No limit can name it, so it sees only what every agent may."""

@@ -2,13 +2,13 @@
 
 import json
 from collections.abc import Sequence
-from enum import StrEnum
 from typing import NamedTuple
 
 from fleet_memory.core import clock
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.memory import Author, Content, Link, Memory, Scope, ScopeRef
 from fleet_memory.core.names import name_key
+from fleet_memory.core.records import ProposalKind
 from fleet_memory.core.text import storable
 from fleet_memory.store.database import Database
 
@@ -16,11 +16,6 @@ _OF_SESSION = (
     "proposal IN (SELECT id FROM proposals "
     "WHERE json_extract(author, '$[0]') = ?1 AND json_extract(author, '$[1]') = ?2)"
 )
-
-
-class ProposalKind(StrEnum):
-    HELD = "held"
-    TIDY = "tidy"
 
 
 class Proposed(NamedTuple):

@@ -10,13 +10,13 @@ from pathlib import Path
 
 from fleet_memory.core.errors import FleetMemoryError, Forgotten, InvalidInput, describe
 from fleet_memory.core.ids import digest, new_id
+from fleet_memory.core.records import FORGOTTEN, KEPT, Record, State
 from fleet_memory.core.text import storable
 from fleet_memory.platform import files
 from fleet_memory.store import memory_files, meta
 from fleet_memory.store.change import Action, Change, FileState
 from fleet_memory.store.pending import TICK_NS
-from fleet_memory.store.principal import Principal
-from fleet_memory.store.records import FORGOTTEN, KEPT, Record, State
+from fleet_memory.store.principal import OWNER
 from fleet_memory.store.tables import Tables
 from fleet_memory.store.writer import Writer, writing
 
@@ -54,9 +54,7 @@ def _forget_again(store: Tables) -> None:
             for record in map(store.records.get, store.db.column(query)):
                 if record and record.state not in done:
                     memory = record.memory
-                    writer.apply(
-                        Change(action, Principal(), memory.place, memory.content, memory.id)
-                    )
+                    writer.apply(Change(action, OWNER, memory.place, memory.content, memory.id))
         store.db.put(meta.BEHIND, None)
 
 
@@ -196,7 +194,7 @@ class _Reconciler:
         self._writer.apply(
             Change(
                 action,
-                Principal(),
+                OWNER,
                 place,
                 parsed.content,
                 memory_id,
@@ -231,7 +229,7 @@ class _Reconciler:
             else:
                 memory = record.memory
                 self._writer.apply(
-                    Change(Action.FORGET, Principal(), memory.place, memory.content, memory.id)
+                    Change(Action.FORGET, OWNER, memory.place, memory.content, memory.id)
                 )
 
     def _mark(self, record: Record, state: State) -> None:

@@ -2,53 +2,14 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from enum import StrEnum
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from fleet_memory.core.memory import SUBAGENT_MARK, Author, Content, Doubt, Link, Memory, ScopeRef
 from fleet_memory.core.names import name_key
+from fleet_memory.core.records import FORGOTTEN, KEPT, Record, Revision, State
 from fleet_memory.core.text import storable
 from fleet_memory.store.database import Database, marks
-
-
-class State(StrEnum):
-    LIVE = "live"
-    WITHHELD = "withheld"
-    """Its file cannot be read or holds a credential."""
-    MISSING = "missing"
-    """Its file vanished with many others, and the user has yet to restore or forget it."""
-    TRASHED = "trashed"
-    PURGED = "purged"
-
-
-KEPT = (State.LIVE, State.WITHHELD, State.MISSING)
-FORGOTTEN = (State.TRASHED, State.PURGED)
-
-
-class Record(NamedTuple):
-    """A memory with the store's own bookkeeping."""
-
-    memory: Memory
-    state: State
-    number: int
-    head: int
-    revision_id: str
-    path: str
-    file_hash: str
-    file_stat: str
-
-
-class Revision(NamedTuple):
-    sequence: int
-    memory_id: str
-    number: int
-    action: str
-    at: float
-    author: Author
-    content: Content
-    id: str
-
 
 _MERGES_IN_A_ROW = 10
 _CONTENT = "r.name, r.description, r.body, r.type, r.pinned, r.links, r.agents, r.properties"
@@ -69,10 +30,15 @@ _REVISION = (
 # What was forgotten before this device joined has no row in `memories`.
 _STATE = """SELECT coalesce((SELECT state FROM memories WHERE id = ?1),
     (SELECT state FROM synced WHERE memory_id = ?1))"""
-OFFERED = "(?1 IS NULL OR m.agents = '[]' OR ?1 IN (SELECT value FROM json_each(m.agents)))"
-"""`Memory.is_offered_to` as an SQL condition, with the agent as parameter 1."""
-_VISIBLE = f"""({OFFERED} OR EXISTS (
-    SELECT 1 FROM json_each(m.agents) WHERE instr(value, ?1 || '{SUBAGENT_MARK}') = 1))"""
+_NAMED = """?1 IS NULL OR m.agents = '[]'
+    OR EXISTS (SELECT 1 FROM json_each(m.agents) a, json_each(?1) n"""
+OFFERED = f"({_NAMED} WHERE a.value = n.value))"
+"""`Principal.is_offered`, for the names in the first parameter."""
+_VISIBLE = (
+    f"({_NAMED} WHERE instr(a.value || '{SUBAGENT_MARK}', n.value || '{SUBAGENT_MARK}') = 1))"
+)
+Names = Sequence[str] | None
+"""A principal's `names`. With None, no memory is left out."""
 
 
 class Records:
@@ -106,20 +72,25 @@ class Records:
     def ranked(
         self,
         places: Sequence[ScopeRef] | None,
-        agent: str | None = None,
+        names: Names = None,
         limit: int = -1,
         state: State = State.LIVE,
     ) -> list[Record]:
         """Return memories pinned first, then latest changed. `places=None` means all scopes."""
         order = "ORDER BY m.pinned DESC, m.updated DESC LIMIT ?2"
         if places is None:
-            return list(self._select(f"{_VISIBLE} AND m.state = ?3 {order}", (agent, limit, state)))
+            return list(
+                self._select(
+                    f"{_VISIBLE} AND m.state = ?3 {order}",
+                    (names and json.dumps(names), limit, state),
+                )
+            )
         found = [
             record
             for place in places
             for record in self._select(
                 f"{_VISIBLE} AND m.state = ?3 AND m.place = ?4 {order}",
-                (agent, limit, state, place.key),
+                (names and json.dumps(names), limit, state, place.key),
             )
         ]
         found.sort(key=lambda record: (record.memory.pinned, record.memory.updated), reverse=True)
@@ -137,15 +108,18 @@ class Records:
         )
         return list(found)
 
-    def count(self, places: Sequence[ScopeRef], agent: str | None = None, most: int = -1) -> int:
+    def count(self, places: Sequence[ScopeRef], names: Names = None, most: int = -1) -> int:
         """Count the live memories visible to `agent`, stopping at `most` in each scope."""
         query = (
             "SELECT count(*) FROM (SELECT 1 FROM memories m "
             f"WHERE {_VISIBLE} AND state = ?2 AND place = ?3 LIMIT ?4)"
         )
-        return sum(self._db.one(query, (agent, State.LIVE, place.key, most)) for place in places)
+        return sum(
+            self._db.one(query, (names and json.dumps(names), State.LIVE, place.key, most))
+            for place in places
+        )
 
-    def unavailable(self, agent: str | None, unasked: bool = False) -> set[int]:
+    def unavailable(self, names: Names, unasked: bool = False) -> set[int]:
         """The numbers of the memories that are indexed, but withheld or hidden from this agent.
 
         With `unasked`, also those that it gets only by asking.
@@ -153,7 +127,7 @@ class Records:
         unusual = "(m.state IN ('withheld', 'missing') OR m.agents != '[]')"
         query = "SELECT number FROM memories m INDEXED BY memories_unusual "
         query += f"WHERE {unusual} AND NOT (+state = ?2 AND {OFFERED if unasked else _VISIBLE})"
-        return set(self._db.column(query, (agent, State.LIVE)))
+        return set(self._db.column(query, (names and json.dumps(names), State.LIVE)))
 
     def subagents(self) -> list[tuple[ScopeRef, str]]:
         """Return the scope and `Subagent.audience` of each subagent that has its own notes."""

@@ -89,6 +89,7 @@ UPDATE OR IGNORE project_aliases SET alias = substr(alias, 1, length(alias) - 6)
     WHERE alias LIKE 'folder:%/.bare';
 
 ALTER TABLE sessions ADD COLUMN process_start TEXT NOT NULL DEFAULT '';
+ALTER TABLE sessions ADD COLUMN deny TEXT NOT NULL DEFAULT '';
 CREATE TABLE unhooked_sessions (
     id TEXT NOT NULL,
     agent TEXT NOT NULL,

@@ -13,7 +13,7 @@ _SAME_OCCASION = 5.0
 _ALL_KNOWN = """
     SELECT * FROM sessions UNION ALL
     SELECT u.id, u.agent, NULL, u.folder, '', u.launch, coalesce(l.identity, ''),
-        coalesce(l.parent, ''), coalesce(l.access, ''), 0, u.started, l.ended, ''
+        coalesce(l.parent, ''), coalesce(l.access, ''), 0, u.started, l.ended, '', ''
     FROM unhooked_sessions u LEFT JOIN sessions l ON l.id = u.launch AND l.agent = u.agent
     WHERE u.id NOT IN (SELECT id FROM sessions)
 """
@@ -24,7 +24,7 @@ _WITH_LIKELY_LAUNCH = f"""
             AND l.folder = k.folder
             AND k.started BETWEEN l.started AND coalesce(l.ended, l.started + {clock.DAY})
         ORDER BY l.started DESC LIMIT 1
-    ), '')) AS launch, identity, parent, access, is_fork, started, ended, process_start
+    ), '')) AS launch, identity, parent, access, is_fork, started, ended, process_start, deny
     FROM known k
 """
 
@@ -46,7 +46,9 @@ class Session(NamedTuple):
     started: float = 0.0
     ended: float | None = None
     process_start: str = ""
-    """The process's start time, to detect a reused pid; empty until it has been looked up."""
+    """Its process's start time, once known, which tells it from a later one with the same id."""
+    deny: str = ""
+    """The rules that its launch set, with spaces between."""
 
     @property
     def is_running(self) -> bool:
@@ -60,7 +62,7 @@ class Sessions:
     def start(self, session: Session) -> None:
         with self._db.transaction(durable=False):
             self._db.execute(
-                "REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                "REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 session._replace(started=clock.now()),
             )
 

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 
 from fleet_memory.core.errors import is_disk_full, tolerating
 from fleet_memory.core.failures import FAILURES
+from fleet_memory.core.records import Record, State
 from fleet_memory.platform.home import Home
 from fleet_memory.store import meta
 from fleet_memory.store.location import follow_location
-from fleet_memory.store.records import Record, State
 from fleet_memory.store.safeguards import Safeguards
 from fleet_memory.store.tables import Tables
 

@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from fleet_memory.core.memory import ScopeRef
+from fleet_memory.core.records import State
 from fleet_memory.store import meta
 from fleet_memory.store.database import Database
-from fleet_memory.store.records import State
 from fleet_memory.store.remotes import PERSONAL, remote_of
 
 _IN_CHANNEL = "iif(place LIKE 'team:%', substr(place, 6), '') = ?1"

@@ -5,15 +5,14 @@ from __future__ import annotations
 from typing import Self
 
 from fleet_memory.core.errors import FleetMemoryError
-from fleet_memory.core.memory import USER_SCOPE, Memory, Scope, ScopeRef
+from fleet_memory.core.records import Record
 from fleet_memory.platform.files import inode_of, signature_on_disk
 from fleet_memory.platform.home import Home
 from fleet_memory.store.database import Database
 from fleet_memory.store.derivations import Derivations
 from fleet_memory.store.ledger import Ledger
-from fleet_memory.store.principal import Principal
 from fleet_memory.store.projects import Projects
-from fleet_memory.store.records import Record, Records
+from fleet_memory.store.records import Records
 from fleet_memory.store.sessions import Sessions
 from fleet_memory.store.teams import Teams
 from fleet_memory.store.tombstones import Tombstones
@@ -69,26 +68,6 @@ class Tables:
             opened = Database(path, self.timeout, MIGRATIONS)
             self._archive = (inode_of(self.home.archive), opened)
         return self._archive[1]
-
-    def places(self, principal: Principal, scope: Scope | None = None) -> list[ScopeRef]:
-        """Return the scopes that the caller can read, in the order of name lookup."""
-        if principal.agent and self.projects.is_excluded(principal.checkout):
-            return []
-        projects = self.projects.readable_from(principal.checkout) if principal.checkout else []
-        if principal.place and principal.place.scope is Scope.PROJECT:
-            projects = self.projects.with_shared([principal.place.owner])
-        teams = (team.place for team in self.teams.seen_from(projects, principal.agent))
-        places = [principal.thread_place, *(ScopeRef(Scope.PROJECT, id_) for id_ in projects)]
-        places += [*teams, USER_SCOPE]
-        if principal.place not in (None, *places):
-            places.insert(0, principal.place)
-        wanted = (place for place in places if place and scope in (None, place.scope))
-        return [place for place in wanted if not principal.limit.refusal("read", place.scope)]
-
-    def is_open_to_all(self, memory: Memory) -> bool:
-        """Return whether every agent may read the memory, as is required to send it to a model."""
-        project, team = self.projects.get(memory.place.owner), self.teams.get(memory.place.owner)
-        return not (memory.agents or (project and project.excluded) or (team and team.agents))
 
     def is_fresh(self, record: Record) -> bool:
         """Whether the memory's file still says what the database does."""

@@ -2,10 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
+from fleet_memory.core.archive_records import Taint
 from fleet_memory.store.database import Database, marks
-
-Taint = tuple[str, str]
-"""The kind and name of a `Reading`."""
 
 
 def record_taints(db: Database, session: str, taints: Iterable[Taint]) -> None:

@@ -21,6 +21,10 @@ class Team(NamedTuple):
     needs_review: bool = False
     last_remote: str = ""
 
+    def admits(self, names: Sequence[str] | None) -> bool:
+        """Return whether a principal with these names may see the team's memories."""
+        return names is None or not self.agents or not set(names).isdisjoint(self.agents)
+
     @property
     def place(self) -> ScopeRef:
         return ScopeRef(Scope.TEAM, self.id)
@@ -40,12 +44,11 @@ class Teams:
     def get(self, team_id: str) -> Team | None:
         return next((team for team in self.all() if team.id == team_id), None)
 
-    def seen_from(self, project_ids: Sequence[str], agent: str | None) -> list[Team]:
+    def seen_from(self, project_ids: Sequence[str], names: Sequence[str] | None) -> list[Team]:
         return [
             team
             for team in self.all()
-            if not set(project_ids).isdisjoint(team.projects)
-            and (agent is None or not team.agents or agent in team.agents)
+            if not set(project_ids).isdisjoint(team.projects) and team.admits(names)
         ]
 
     def put(self, team: Team) -> None:

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from fleet_memory.core.ids import digest, plain_hash
 from fleet_memory.core.memory import Content, ScopeRef
+from fleet_memory.core.records import State
 from fleet_memory.store.database import Database
 from fleet_memory.store.ledger import SECTION_KEY
-from fleet_memory.store.records import State
 
 _COLUMNS = "hash, kind, memory_id, place"
 _FACT = 12

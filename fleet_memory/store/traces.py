@@ -9,12 +9,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from fleet_memory.core import clock
+from fleet_memory.core.archive_records import ConversationEntry
 from fleet_memory.core.errors import is_damage, tolerating
 from fleet_memory.core.ids import digest
 from fleet_memory.core.words import STOP_WORDS
 from fleet_memory.core.words import terms as search_terms
 from fleet_memory.store.change import Action
-from fleet_memory.store.conversations import ConversationEntry, ConversationQuery, Conversations
+from fleet_memory.store.conversations import ConversationQuery, Conversations
 from fleet_memory.store.database import Database
 from fleet_memory.store.tables import Tables
 
@@ -73,18 +74,6 @@ def purged_traces(db: Database, since: float = 0) -> dict[str, Trace]:
     """Return, by memory id, the traces of purges that can apply to messages after `since`."""
     rows = db.execute("SELECT * FROM traces WHERE purged >= ?", (since - _ECHO,))
     return {id_: Trace._make([*json.loads(saved), at + _ECHO, ()]) for id_, at, saved in rows}
-
-
-def limited_traces(store: Tables, viewer: str) -> list[Trace]:
-    """Return traces of what `viewer` may not read: hidden memories, turns in excluded folders."""
-    records = store.records.limited()
-    traces = [trace_of(store, r.memory.id) for r in records if not r.memory.visible_to(viewer)]
-    if any(project.excluded for project in store.projects.all()):
-        visits = Conversations(store.archive()).visits()
-        traces += (
-            Trace((), (), at) for to, at in visits.items() if store.projects.excludes_folder(to)
-        )
-    return traces
 
 
 class TurnMatcher:

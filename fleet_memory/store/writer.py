@@ -15,6 +15,7 @@ from fleet_memory.core.limits import checked, refuse_new_waivers, refuse_secret
 from fleet_memory.core.memory import Content, Memory, ScopeRef, StaleRevision
 from fleet_memory.core.names import name_key, slug
 from fleet_memory.core.note_text import is_derived, summary
+from fleet_memory.core.records import FORGOTTEN, ProposalKind, Record, State
 from fleet_memory.platform.locks import locked
 from fleet_memory.store import memory_files, meta
 from fleet_memory.store.change import Action, Change, FileState
@@ -25,9 +26,8 @@ from fleet_memory.store.ledger import SECTION_KEY
 from fleet_memory.store.links import record_former_name, record_links, record_tags
 from fleet_memory.store.marks import Marks
 from fleet_memory.store.pending import PendingFiles
-from fleet_memory.store.principal import Principal
-from fleet_memory.store.proposals import ProposalKind, Proposals, Proposed
-from fleet_memory.store.records import FORGOTTEN, Record, State
+from fleet_memory.store.principal import OWNER
+from fleet_memory.store.proposals import Proposals, Proposed
 from fleet_memory.store.tables import Tables
 from fleet_memory.store.traces import keep_trace
 
@@ -66,7 +66,9 @@ class Writer:
         """
         current = self._store.records.get(change.memory_id) if change.memory_id else None
         action = "forget" if change.action in _STATE_AFTER else "save"
-        if refusal := change.principal.limit.refusal(action, _place_after(change, current).scope):
+        if refusal := change.principal.permissions.refusal(
+            action, _place_after(change, current).scope
+        ):
             raise NotAllowed(refusal)
         if current:
             self._check_access(change, current)
@@ -75,7 +77,7 @@ class Writer:
         else:
             content = checked(_redescribed(change, current))
             refuse_secret(change.origin, "The origin")
-            if change.principal.agent and change.action in (Action.SAVE, Action.BUILD):
+            if not change.principal.is_owner and change.action in (Action.SAVE, Action.BUILD):
                 refuse_new_waivers(content, current and current.memory.content)
             if current and self._is_no_change(change, content, current):
                 return current.memory
@@ -105,7 +107,7 @@ class Writer:
 
     def _check_access(self, change: Change, current: Record) -> None:
         memory = current.memory
-        if not memory.visible_to(change.principal.agent):
+        if not change.principal.may_see(memory):
             raise NotFound("That name is taken by a memory hidden from you. Choose another name.")
         if current.state in FORGOTTEN:
             is_restorable = current.state is State.TRASHED and change.action is Action.RESTORE
@@ -282,7 +284,7 @@ class Writer:
         if action is Action.PURGE:
             keep_trace(self._store, memory.id)
             for twin in self._db.column(_TWINS, (memory.id, Action.ABSORB)):
-                self.apply(Change(Action.EXPIRE, Principal(), memory.place, _ERASED, twin))
+                self.apply(Change(Action.EXPIRE, OWNER, memory.place, _ERASED, twin))
         if action in _ERASING:
             self._db.execute("DELETE FROM resolutions WHERE memory_id = ?", (memory.id,))
             self._db.execute(

@@ -22,6 +22,7 @@ from fleet_memory.core.memory import (
 )
 from fleet_memory.core.permissions import permissions_for
 from fleet_memory.core.text import counted, tokens_in
+from fleet_memory.policy.view import View
 from fleet_memory.recall.index_layout import Candidate, Layout, rank
 from fleet_memory.recall.session_index import IndexLimits, Pool, arranged, hook_limits, pool_of
 from fleet_memory.runtime import Runtime
@@ -152,12 +153,12 @@ def _start(
     link = next((link for link in links if link.agent.name in sources), links[0])
     agent = link.agent.name
     limit = permissions_for(saved_settings(store.db), agent)
-    principal = Principal(agent=agent, limit=limit, place=next(iter(audience.places), None))
-    places = store.places(principal)
+    principal = Principal(agent, permissions=limit, place=next(iter(audience.places), None))
+    places = View(store, principal).places()
     coming = [each for each in coming if not limit.refusal("read", each.memory.scope)]
     if subagent:
         places = [place for place in places if place in audience.places]
-    stored = pool_of(store, places, subagent or agent, budget, own=bool(subagent))
+    stored = pool_of(store, places, Principal(subagent or agent), budget, own=bool(subagent))
     replaced = {each.memory.id for each in coming}
     kept = list(stored.candidates)
     others = [each for each in kept if each.memory.id not in replaced]

@@ -15,16 +15,17 @@ from fleet_memory.core.hidden_text import find_hidden_text
 from fleet_memory.core.limits import checked
 from fleet_memory.core.memory import Author, Content, Memory
 from fleet_memory.core.names import name_key
+from fleet_memory.core.records import State
 from fleet_memory.core.secrets import mask_secrets
 from fleet_memory.core.text import shorten
 from fleet_memory.llm.model_run import JUNK, ModelRun, Unusable
 from fleet_memory.platform.locks import locked
+from fleet_memory.policy.view import View
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.change import Action, Change
 from fleet_memory.store.model_runs import is_paused
-from fleet_memory.store.principal import Principal
+from fleet_memory.store.principal import OWNER, TEXT_MODEL
 from fleet_memory.store.proposals import Proposals
-from fleet_memory.store.records import State
 from fleet_memory.store.store import Store
 from fleet_memory.store.sync_tables import SyncTables
 from fleet_memory.store.writer import Writer
@@ -151,9 +152,7 @@ def resolve_sync_conflict(
         content = merged_around(content, seen.base, memory.content, theirs.content)
         content = held.shared.keeping_properties(content, memory.content)
         if not content.says_the_same(theirs.content):
-            change = Change(
-                Action.SYNC, Principal(), theirs.place, content, memory.id, author=author
-            )
+            change = Change(Action.SYNC, OWNER, theirs.place, content, memory.id, author=author)
             result = writer.apply(change)
         resolve_name_clash(store, writer, memory.id, set())
         if beside:
@@ -172,7 +171,7 @@ def for_the_model(store: Store) -> list[SyncConflict]:
         each
         for each in sync_conflicts(store)
         if not (each.held.model_tried or each.held.remote in reviewed)
-        and store.is_open_to_all(each.memory)
+        and View(store, TEXT_MODEL).may_see(each.memory)
         and not each.theirs.agents
     ]
 
@@ -237,10 +236,10 @@ def revert_resolution(store: Store, name: str) -> Memory:
         latest, memory = named[0], named[0].memory
         if not latest.can_be_reverted:
             raise InvalidInput(f"{memory.name!r} has changed since. `fleet-memory log` shows how.")
-        writer.apply(Change(Action.RESOLVE, Principal(), memory.place, latest.ours, memory.id))
+        writer.apply(Change(Action.RESOLVE, OWNER, memory.place, latest.ours, memory.id))
         return _save_beside(store, writer, memory, latest.theirs)
 
 
 def _save_beside(store: Store, writer: Writer, memory: Memory, content: Content) -> Memory:
     content = content._replace(name=free_name(store, memory.name, memory.place))
-    return writer.apply(Change(Action.SAVE, Principal(), memory.place, content))
+    return writer.apply(Change(Action.SAVE, OWNER, memory.place, content))

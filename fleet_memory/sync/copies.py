@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from fleet_memory.core.memory import Content, ScopeRef
+from fleet_memory.core.records import State
 from fleet_memory.store.change import Action, Change
-from fleet_memory.store.principal import Principal
-from fleet_memory.store.records import State
+from fleet_memory.store.principal import OWNER
 from fleet_memory.store.store import Store
 from fleet_memory.store.sync_bases import SyncBases
 from fleet_memory.sync.local_state import LocalSyncState
@@ -37,10 +37,6 @@ def forget_copies(
                 is_a_copy = is_a_copy and not SyncBases(store.db).get(memory.id)
                 # With a tombstone here already, it was deliberately saved again.
                 if is_a_copy and not store.tombstones.owner_of_text(memory.content, [place]):
-                    writer.apply(
-                        Change(Action.FORGET, Principal(), place, memory.content, memory.id)
-                    )
+                    writer.apply(Change(Action.FORGET, OWNER, place, memory.content, memory.id))
                     if hashes[memory.content.text_hash] is State.PURGED:
-                        writer.apply(
-                            Change(Action.PURGE, Principal(), place, memory.content, memory.id)
-                        )
+                        writer.apply(Change(Action.PURGE, OWNER, place, memory.content, memory.id))

@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 
 from fleet_memory.core import clock
 from fleet_memory.core.errors import InvalidInput, StoreUnavailable, describe
+from fleet_memory.core.records import State
 from fleet_memory.core.redaction import redact
 from fleet_memory.platform.locks import locked
 from fleet_memory.runtime import Runtime
-from fleet_memory.store.records import State
 from fleet_memory.store.remotes import PERSONAL, Remote, Remotes
 from fleet_memory.store.store import Store
 from fleet_memory.sync.device_key import drop_key, git_environment

@@ -6,8 +6,8 @@ from collections.abc import Collection
 from functools import cached_property
 
 from fleet_memory.core.memory import ScopeRef
+from fleet_memory.core.records import KEPT, Revision, State
 from fleet_memory.store.change import Action
-from fleet_memory.store.records import KEPT, Revision, State
 from fleet_memory.store.remotes import remote_of
 from fleet_memory.store.store import Store
 from fleet_memory.store.sync_bases import SyncBases

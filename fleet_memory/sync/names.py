@@ -6,9 +6,9 @@ from itertools import count
 
 from fleet_memory.core.limits import NAME_CHARACTERS
 from fleet_memory.core.memory import Memory, ScopeRef
+from fleet_memory.core.records import KEPT, State
 from fleet_memory.store.change import Action, Change
-from fleet_memory.store.principal import Principal
-from fleet_memory.store.records import KEPT, State
+from fleet_memory.store.principal import OWNER
 from fleet_memory.store.store import Store
 from fleet_memory.store.writer import Writer
 from fleet_memory.sync.local_state import LocalSyncState
@@ -42,13 +42,13 @@ def resolve_name_clash(store: Store, writer: Writer, memory_id: str, coming: set
         else:
             moved = twin if is_live else memory
             content = moved.content._replace(name=free_name(store, moved.name, moved.place))
-            writer.apply(Change(Action.SYNC, Principal(), moved.place, content, moved.id))
+            writer.apply(Change(Action.SYNC, OWNER, moved.place, content, moved.id))
             renamed.append(content.name)
     return renamed
 
 
 def _absorb(store: Store, writer: Writer, twin: Memory, memory: Memory) -> Memory:
-    writer.apply(Change(Action.ABSORB, Principal(), twin.place, twin.content, twin.id))
+    writer.apply(Change(Action.ABSORB, OWNER, twin.place, twin.content, twin.id))
     store.records.record_merge(twin.id, memory.id)
     store.ledger.reassign(twin.id, memory.id)
     links = tuple(dict.fromkeys(memory.links + twin.links))
@@ -56,4 +56,4 @@ def _absorb(store: Store, writer: Writer, twin: Memory, memory: Memory) -> Memor
     content = content._replace(properties=content.properties or twin.properties)
     if content == memory.content:
         return memory
-    return writer.apply(Change(Action.SYNC, Principal(), memory.place, content, memory.id))
+    return writer.apply(Change(Action.SYNC, OWNER, memory.place, content, memory.id))

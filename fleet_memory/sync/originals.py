@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 from pydantic import BaseModel, ValidationError
 
+from fleet_memory.core.archive_records import ArchiveFilter
 from fleet_memory.core.errors import NotFound
 from fleet_memory.core.memory import Memory
 from fleet_memory.core.redaction import redact
 from fleet_memory.recall.history import History, Page
-from fleet_memory.recall.passages import ArchiveFilter
 from fleet_memory.store.change import Action
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.store import Store

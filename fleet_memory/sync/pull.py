@@ -8,9 +8,9 @@ from collections.abc import Iterator
 
 from fleet_memory.core.errors import FleetMemoryError, InvalidInput
 from fleet_memory.core.memory import ScopeRef
+from fleet_memory.core.records import State
 from fleet_memory.core.secrets import mask_secrets
 from fleet_memory.core.text import shorten, storable
-from fleet_memory.store.records import State
 from fleet_memory.store.remotes import PERSONAL, Remote
 from fleet_memory.store.store import Store
 from fleet_memory.store.sync_bases import SyncBases

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.memory import Author, Scope, ScopeRef
-from fleet_memory.store.records import State
+from fleet_memory.core.records import State
 from fleet_memory.store.remotes import PERSONAL
 from fleet_memory.store.store import Store
 from fleet_memory.store.sync_bases import SyncBase, SyncBases

@@ -8,10 +8,10 @@ from fleet_memory.core.errors import InvalidInput, SecretFound
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.limits import checked
 from fleet_memory.core.memory import Author, Content, Memory
+from fleet_memory.core.records import ProposalKind, State
 from fleet_memory.store.change import Action, Change, Past
-from fleet_memory.store.principal import Principal
-from fleet_memory.store.proposals import ProposalKind, Proposed
-from fleet_memory.store.records import State
+from fleet_memory.store.principal import OWNER
+from fleet_memory.store.proposals import Proposed
 from fleet_memory.store.remotes import PERSONAL
 from fleet_memory.store.store import Store
 from fleet_memory.store.sync_bases import SyncBase, SyncBases
@@ -141,7 +141,7 @@ class Arrival:
             earlier = here.record.memory.content if here.record else self.theirs
             content = self._shared.keeping_properties(self.theirs, earlier)
             if content != self.theirs:
-                self._writer.apply(Change(Action.SYNC, Principal(), memory.place, content, here.id))
+                self._writer.apply(Change(Action.SYNC, OWNER, memory.place, content, here.id))
 
     def _take_edit(self) -> None:
         here, lineage = self._here, self._shared.lineage
@@ -167,7 +167,7 @@ class Arrival:
         place = here.place if was_moved else self._place
         memory = self.adopt()
         if place != memory.place or not content.says_the_same(self.theirs):
-            change = Change(Action.SYNC, Principal(), place, content, here.id)
+            change = Change(Action.SYNC, OWNER, place, content, here.id)
             self._writer.apply(change._replace(author=here.tip.author))
 
     def _refuse(self, state: State) -> None:
@@ -223,7 +223,7 @@ class Arrival:
 
     def _change(self, action: Action, content: Content) -> Change:
         return Change(
-            action, Principal(), self._place, content, self._shared.id, author=self._shared.author
+            action, OWNER, self._place, content, self._shared.id, author=self._shared.author
         )
 
     def _revision_id(self) -> str:

@@ -13,7 +13,7 @@ from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.hidden_text import find_hidden_text
 from fleet_memory.core.limits import checked, refuse_secret
 from fleet_memory.core.memory import Author, Content, Link
-from fleet_memory.store.records import State
+from fleet_memory.core.records import State
 from fleet_memory.transfer.bundle_format import Id, Moment, PlaceKey
 
 FORMAT_PATH = "format"

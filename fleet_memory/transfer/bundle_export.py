@@ -12,8 +12,8 @@ from pathlib import Path
 from fleet_memory.core.attention import Attention
 from fleet_memory.core.errors import InvalidInput, StoreUnavailable, describe
 from fleet_memory.core.memory import Memory
+from fleet_memory.core.records import KEPT
 from fleet_memory.platform import files
-from fleet_memory.store.records import KEPT
 from fleet_memory.store.store import Store
 from fleet_memory.transfer import bundle_extras
 from fleet_memory.transfer.bundle_format import (

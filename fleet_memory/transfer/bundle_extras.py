@@ -7,27 +7,25 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 
 from fleet_memory.core import clock
+from fleet_memory.core.archive_records import (
+    LOCAL,
+    NEVER,
+    Conversation,
+    ConversationEntry,
+    Document,
+    DocumentSource,
+)
 from fleet_memory.core.attention import Attention
 from fleet_memory.core.errors import FleetMemoryError
 from fleet_memory.core.limits import checked
 from fleet_memory.core.memory import Scope, ScopeRef
+from fleet_memory.core.records import ProposalKind
 from fleet_memory.core.redaction import redact
 from fleet_memory.core.text import counted
 from fleet_memory.store import meta
-from fleet_memory.store.conversations import (
-    Conversation,
-    ConversationEntry,
-    Conversations,
-    title_from,
-)
-from fleet_memory.store.documents import (
-    LOCAL,
-    NEVER,
-    Document,
-    Documents,
-    DocumentSource,
-)
-from fleet_memory.store.proposals import ProposalKind, Proposals, Proposed
+from fleet_memory.store.conversations import Conversations, title_from
+from fleet_memory.store.documents import Documents
+from fleet_memory.store.proposals import Proposals, Proposed
 from fleet_memory.store.store import Store
 from fleet_memory.store.traces import ERASED, TurnMatcher, purged_traces
 from fleet_memory.transfer.bundle_format import (

@@ -13,10 +13,10 @@ from fleet_memory.adapters.specs import hookimpl
 from fleet_memory.core.errors import InvalidInput, SecretFound
 from fleet_memory.core.limits import refuse_secret
 from fleet_memory.core.memory import Content, Link, Memory, Scope, ScopeRef
+from fleet_memory.core.records import FORGOTTEN, KEPT, Record, State
 from fleet_memory.core.secrets import find_secret, mask_secrets
 from fleet_memory.store.change import Change, Past
 from fleet_memory.store.ledger import TransferBase
-from fleet_memory.store.records import FORGOTTEN, KEPT, Record, State
 from fleet_memory.store.store import Store
 from fleet_memory.store.tombstones import Tombstone
 from fleet_memory.transfer import bundle_extras

@@ -9,9 +9,9 @@ from fleet_memory.adapters.notes.records import Note
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.limits import NAME_CHARACTERS
 from fleet_memory.core.memory import Author, Memory
+from fleet_memory.core.records import FORGOTTEN, State
 from fleet_memory.store.change import Action, Change
-from fleet_memory.store.principal import Principal
-from fleet_memory.store.records import FORGOTTEN, State
+from fleet_memory.store.principal import OWNER
 from fleet_memory.store.store import Store
 from fleet_memory.transfer.comparison import agreed
 from fleet_memory.transfer.plan import Item
@@ -51,7 +51,7 @@ def take_theirs(store: Store, source: str, folder: Path, item: Item) -> None:
                 agents=memory.agents,
                 properties=note.content.properties or memory.properties,
             )
-        change = Change(action, Principal(), memory.place, content, memory.id, memory.revision)
+        change = Change(action, OWNER, memory.place, content, memory.id, memory.revision)
         memory = writer.apply(change._replace(author=Author(source)))
         if item.transfer_base:
             store.ledger.drop(item.transfer_base)
@@ -79,9 +79,7 @@ def _as_new_memory(store: Store, source: str, folder: Path, item: Item, note: No
         content = note.content._replace(
             name=next(free for free in names if not store.records.named(free, place))
         )
-        change = Change(
-            Action.SAVE, Principal(), place, content, origin=note.key, author=Author(source)
-        )
+        change = Change(Action.SAVE, OWNER, place, content, origin=note.key, author=Author(source))
         twin = writer.apply(change)
         if item.transfer_base:
             store.ledger.drop(item.transfer_base)

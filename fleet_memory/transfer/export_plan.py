@@ -8,22 +8,21 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
-from fleet_memory.adapters.agent import Agent
 from fleet_memory.adapters.manager import AdapterBroken, adapter_errors
 from fleet_memory.adapters.notes.index_text import OVERFLOW_NAME
 from fleet_memory.adapters.notes.records import Note
 from fleet_memory.adapters.source import Source
 from fleet_memory.core.memory import Memory, Scope
 from fleet_memory.core.names import name_key
+from fleet_memory.core.records import FORGOTTEN, State
 from fleet_memory.core.text import counted
 from fleet_memory.store.index_entries import IndexEntries
 from fleet_memory.store.ledger import SECTION_KEY, TransferBase
-from fleet_memory.store.records import FORGOTTEN, State
 from fleet_memory.store.store import Store
 from fleet_memory.transfer.comparison import RESOLVE, Changed, compare, is_same_note
 from fleet_memory.transfer.index_update import IndexUpdate, can_rewrite, index_problem
 from fleet_memory.transfer.note_metadata import ties_of
-from fleet_memory.transfer.outgoing import Outgoing, withheld
+from fleet_memory.transfer.outgoing import Outgoing, reader_of, withheld
 from fleet_memory.transfer.plan import Item, ItemStatus
 from fleet_memory.transfer.targets import Target
 
@@ -50,7 +49,7 @@ class ExportJudge:
     ) -> None:
         self._store = store
         self._source = source
-        self._viewer = source.name if isinstance(source, Agent) else None
+        self._viewer = reader_of(store, source)
         self._outgoing = outgoing
         self._targets = targets
         self._folder = targets[0].folder
@@ -129,7 +128,9 @@ class ExportJudge:
         for target in sorted(self._targets, key=lambda target: bool(target.problem)):
             own = [p for p in target.places if p.scope is Scope.PROJECT or target.notes.subagent]
             if target.notes.loaded or target.problem:
-                for record in self._store.records.ranked(target.exported or own, self._viewer):
+                for record in self._store.records.ranked(
+                    target.exported or own, self._viewer.names
+                ):
                     if self._outgoing.belongs(record.memory):
                         yield target, record.memory
 
@@ -144,7 +145,7 @@ class ExportJudge:
         )
         item = Item(memory.name or path.stem, ItemStatus.UNCHANGED, path, "", memory, note)
         item.transfer_base = transfer_base
-        if record.state in FORGOTTEN or not memory.visible_to(self._viewer):
+        if record.state in FORGOTTEN or not self._viewer.may_see(memory):
             return self._judge_forgotten(item, transfer_base, record.state in FORGOTTEN)
         edited = memory.content.note_hash != transfer_base.memory_hash
         if _is_section(transfer_base) and (edited or memory.id in has_file):
@@ -237,12 +238,12 @@ class ExportJudge:
         index = self._source.index_file
         problem = index_problem(self._folder, index) if writing and index else ""
         for item in writing:
-            is_given = self._viewer and item.memory and item.status is not ItemStatus.FORGOTTEN
-            if (
-                is_given
+            is_given = (
+                not self._viewer.is_owner
                 and item.memory
-                and (why := withheld(self._store, self._source.name, item.memory))
-            ):
+                and item.status is not ItemStatus.FORGOTTEN
+            )
+            if is_given and item.memory and (why := withheld(self._source.name, item.memory)):
                 item.judged(ItemStatus.NEEDS_CONFIRMATION, f"{why} Then run `{self._command}`.")
             elif self._options.add_only and item.status is not ItemStatus.NEW:
                 detail = f"--add-only touches no existing note. `{self._command}` does."

@@ -9,7 +9,6 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from fleet_memory.adapters.agent import Agent
 from fleet_memory.adapters.manager import adapter_errors
 from fleet_memory.adapters.notes.records import Note, NoteStore
 from fleet_memory.adapters.source import Source
@@ -24,13 +23,14 @@ from fleet_memory.core.ids import digest
 from fleet_memory.core.memory import Memory, Scope, ScopeRef
 from fleet_memory.core.text import decode, newline_of
 from fleet_memory.platform import files
+from fleet_memory.store.principal import Principal
 from fleet_memory.store.store import Store
 from fleet_memory.transfer.comparison import RESOLVE, Changed, agreed, compare
 from fleet_memory.transfer.export_plan import WRITING, ExportJudge, ExportOptions
 from fleet_memory.transfer.index_update import IndexUpdate, index_problem
 from fleet_memory.transfer.note_metadata import ties_of
 from fleet_memory.transfer.note_reader import read_store
-from fleet_memory.transfer.outgoing import Outgoing
+from fleet_memory.transfer.outgoing import Outgoing, reader_of
 from fleet_memory.transfer.plan import FolderPlan, Item, ItemStatus, Plan, Progress
 from fleet_memory.transfer.targets import Target
 
@@ -75,7 +75,7 @@ class Exporter:
         places = [p for p in self._store.records.counts() if p.scope in (Scope.PROJECT, Scope.USER)]
         items = []
         for memory in (record.memory for record in self._store.records.ranked(places)):
-            if memory.visible_to(agent) and not memory.is_offered_to(agent):
+            if Principal(agent).may_see(memory) and not Principal(agent).is_offered(memory):
                 detail = "" if memory.id in covered else _NO_SUBAGENT
             else:
                 is_stranded = memory.scope is Scope.PROJECT and memory.place not in served
@@ -124,7 +124,7 @@ class Exporter:
                 yield FolderPlan(folder, items, targets[0].notes.remark)
 
     def _outgoing(self, target: Target) -> Outgoing:
-        viewer = self._source.name if isinstance(self._source, Agent) else None
+        viewer = reader_of(self._store, self._source)
         return Outgoing(self._store, viewer, self._here, target.notes.subagent)
 
     def _update_index(self, folder: Path, items: list[Item], outgoing: Outgoing) -> None:

@@ -13,10 +13,10 @@ from fleet_memory.core.errors import InvalidInput, SecretFound
 from fleet_memory.core.limits import NAME_CHARACTERS, checked, refuse_secret
 from fleet_memory.core.memory import Author, Content, Link, Memory, Subagent
 from fleet_memory.core.names import name_key
+from fleet_memory.core.records import FORGOTTEN, Record, State
 from fleet_memory.store.change import Action, Change
 from fleet_memory.store.ledger import TransferBase
-from fleet_memory.store.principal import Principal
-from fleet_memory.store.records import FORGOTTEN, Record, State
+from fleet_memory.store.principal import OWNER
 from fleet_memory.store.store import Store
 from fleet_memory.store.tombstones import fact_lines
 from fleet_memory.transfer.comparison import RESOLVE, Changed, compare, is_same_note
@@ -83,7 +83,7 @@ class ImportJudge:
         current = item.memory
         return Change(
             Action.IMPORT,
-            Principal(),
+            OWNER,
             current.place if current else self._target.places[0],
             content,
             current.id if current else "",

@@ -16,9 +16,9 @@ from fleet_memory.adapters.notes.records import Note, NoteStore
 from fleet_memory.adapters.source import Source
 from fleet_memory.core.errors import InvalidInput, SecretFound
 from fleet_memory.core.memory import Scope, ScopeRef
+from fleet_memory.core.records import State
 from fleet_memory.store.import_results import ERASED, ImportResults, ItemResult
 from fleet_memory.store.index_entries import IndexEntry
-from fleet_memory.store.records import State
 from fleet_memory.store.store import Store
 from fleet_memory.store.writer import Writer
 from fleet_memory.transfer.comparison import agreed

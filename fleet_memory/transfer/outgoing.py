@@ -5,9 +5,12 @@ from __future__ import annotations
 import os
 from collections.abc import Collection, Iterable
 
+from fleet_memory.adapters.agent import Agent
 from fleet_memory.adapters.notes.records import OutgoingNote
+from fleet_memory.adapters.source import Source
 from fleet_memory.core.memory import Content, Link, Memory, ScopeRef, Subagent
-from fleet_memory.core.permissions import permissions_for
+from fleet_memory.policy.view import agent_principal
+from fleet_memory.store.principal import OWNER, Principal
 from fleet_memory.store.store import Store
 from fleet_memory.store.switch_state import saved_settings
 from fleet_memory.transfer.plan import Item, ItemStatus
@@ -19,7 +22,7 @@ class Outgoing:
     def __init__(
         self,
         store: Store,
-        viewer: str | None,
+        viewer: Principal,
         here: Collection[ScopeRef] | None,
         subagent: str = "",
     ) -> None:
@@ -30,20 +33,20 @@ class Outgoing:
         self._store = store
         self._viewer = viewer
         self._here = here
-        self._subagent = Subagent(viewer or "", subagent) if subagent else None
+        self._subagent = Subagent(viewer.agent, subagent) if subagent else None
 
     def belongs(self, memory: Memory) -> bool:
         """Return whether a memory belongs in this folder. A subagent's notes are kept apart."""
         if self._subagent:
             return self._subagent.audience in memory.agents
-        return memory.is_offered_to(self._viewer)
+        return self._viewer.is_offered(memory)
 
     def listable(self, items: Iterable[Item]) -> list[Item]:
         """Drop unchanged pinned notes that are withheld, so the index gains none of their text."""
 
         def is_withheld(item: Item) -> bool:
             memory = item.memory if item.status is ItemStatus.UNCHANGED else None
-            return bool(memory and memory.pinned and withheld(self._store, self._viewer, memory))
+            return bool(memory and memory.pinned and withheld(self._viewer, memory))
 
         return [item for item in items if not is_withheld(item)]
 
@@ -56,7 +59,7 @@ class Outgoing:
         links = tuple(
             Link(relation, record.memory.name)
             for relation, record in linked
-            if record and record.memory.visible_to(self._viewer)
+            if record and self._viewer.may_see(record.memory)
         )
         folders = self._store.projects.working_copies(memory.place.owner)
         folder = next(filter(os.path.isdir, folders), folders[0] if folders else None)
@@ -66,10 +69,17 @@ class Outgoing:
         return OutgoingNote(named, links, folder, is_here, any(c.properties for c in history))
 
 
-def withheld(store: Store, agent: str | None, memory: Memory) -> str:
+def reader_of(store: Store, source: Source) -> Principal:
+    """Return who reads what is written to a source: its agent, or else the owner."""
+    is_an_agent = isinstance(source, Agent)
+    return agent_principal(saved_settings(store.db), source.name) if is_an_agent else OWNER
+
+
+def withheld(viewer: Principal, memory: Memory) -> str:
     """Return why a memory must not be written to this agent's notes, or "" if it may be."""
-    if agent is None:
+    if viewer.is_owner:
         return ""
-    if permissions_for(saved_settings(store.db), agent).refusal("read", memory.scope):
+    if viewer.permissions.refusal("read", memory.scope):
+        agent = viewer.agent
         return f"your settings do not let {agent} read them. `fleet-memory config get` shows which."
     return _SUSPECT if memory.suspect else ""

@@ -15,10 +15,10 @@ from fleet_memory.adapters.source import Source
 from fleet_memory.core import clock
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.ids import digest, new_id, plain_hash
+from fleet_memory.core.records import KEPT
 from fleet_memory.core.secrets import find_secret, mask_secrets
 from fleet_memory.core.text import decode, lines_of
 from fleet_memory.platform.locks import locked
-from fleet_memory.store.records import KEPT
 from fleet_memory.store.store import Store
 from fleet_memory.transfer.snapshot_repo import SnapshotRepo
 

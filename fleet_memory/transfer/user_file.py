@@ -10,8 +10,10 @@ from fleet_memory.core.attention import Attention
 from fleet_memory.core.ids import digest
 from fleet_memory.core.memory import USER_SCOPE, Memory
 from fleet_memory.platform import files
+from fleet_memory.policy.view import agent_principal
 from fleet_memory.store.meta import Key
 from fleet_memory.store.store import Store
+from fleet_memory.store.switch_state import saved_settings
 from fleet_memory.transfer.outgoing import withheld
 from fleet_memory.transfer.plan import FolderPlan, Item, ItemStatus
 
@@ -25,10 +27,11 @@ class UserFile:
 
     def plan(self, wanted: bool, covered: set[str]) -> FolderPlan:
         """Plan the file's update. `covered` are the ids of memories the agent has as notes."""
-        records = self._store.records.ranked([USER_SCOPE], self._agent)
-        offered = (record.memory for record in records if record.memory.is_offered_to(self._agent))
+        viewer = agent_principal(saved_settings(self._store.db), self._agent)
+        records = self._store.records.ranked([USER_SCOPE], viewer.names)
+        offered = (record.memory for record in records if viewer.is_offered(record.memory))
         memories = [memory for memory in offered if memory.id not in covered]
-        reasons = {memory.id: withheld(self._store, self._agent, memory) for memory in memories}
+        reasons = {memory.id: withheld(viewer, memory) for memory in memories}
         held = [
             Item(memory.name, ItemStatus.NEEDS_CONFIRMATION, None, reasons[memory.id], memory)
             for memory in memories

@@ -1,10 +1,11 @@
 """Recording an agent's verdict on a memory, which affects its marks and its ranking."""
 
-from fleet_memory.core.errors import InvalidInput, NotAllowed
+from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.hidden_text import find_hidden_text
 from fleet_memory.core.limits import refuse_secret
 from fleet_memory.core.memory import Memory
 from fleet_memory.core.text import shorten, storable
+from fleet_memory.policy.view import View
 from fleet_memory.store.activity import record_use
 from fleet_memory.store.marks import VERDICTS, Mark, Marks
 from fleet_memory.store.principal import Principal
@@ -20,8 +21,7 @@ def give_feedback(
 
     A session whose changes are held for review can only cast doubt, and its reason is not stored.
     """
-    if refusal := principal.limit.refusal("feedback", memory.scope):
-        raise NotAllowed(refusal)
+    View(store, principal).require("feedback", memory.scope)
     refuse_secret(reason, "The reason")
     if hidden := find_hidden_text(reason):
         raise InvalidInput(f"The reason holds characters that hide text ({hidden}).")

@@ -16,13 +16,16 @@ from fleet_memory.core.hidden_text import find_hidden_text
 from fleet_memory.core.ids import digest
 from fleet_memory.core.limits import checked
 from fleet_memory.core.memory import Author, Memory
+from fleet_memory.core.records import ProposalKind
 from fleet_memory.core.secrets import mask_secrets
 from fleet_memory.core.text import shorten, storable
 from fleet_memory.llm.model_run import ModelRun, OverBudget, Paused, Unusable
 from fleet_memory.platform.locks import locked
+from fleet_memory.policy.view import View
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.marks import Marks
-from fleet_memory.store.proposals import ProposalKind, Proposals, Proposed
+from fleet_memory.store.principal import TEXT_MODEL
+from fleet_memory.store.proposals import Proposals, Proposed
 from fleet_memory.store.store import Store
 from fleet_memory.store.switch_state import saved_settings
 from fleet_memory.upkeep.findings import DUPLICATE, Finding
@@ -113,7 +116,7 @@ def _cases(store: Store, findings: Sequence[Finding]) -> Iterator[Case]:
     }
     by_memory: dict[str, list[Finding]] = defaultdict(list)
     for finding in findings:
-        if store.is_open_to_all(finding.memory) and finding.mark.key not in dismissed:
+        if View(store, TEXT_MODEL).may_see(finding.memory) and finding.mark.key not in dismissed:
             by_memory[finding.memory.id].append(finding)
     for own in sorted(by_memory.values(), key=lambda own: all(f.kind != DUPLICATE for f in own)):
         memories = [own[0].memory]

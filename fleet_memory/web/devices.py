@@ -20,12 +20,12 @@ from fleet_memory.app.follow_up import wake_for_sync
 from fleet_memory.capture.transcript_tail import catch_up
 from fleet_memory.core import clock
 from fleet_memory.core.permissions import Access
+from fleet_memory.core.records import State
 from fleet_memory.platform.locks import LockBusy
 from fleet_memory.runtime import Runtime
 from fleet_memory.store import meta
 from fleet_memory.store.grants import Grant, GrantKind
 from fleet_memory.store.principal import Principal
-from fleet_memory.store.records import State
 from fleet_memory.store.store import Store
 from fleet_memory.sync import originals
 from fleet_memory.sync.remotes import hub

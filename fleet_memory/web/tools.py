@@ -16,7 +16,7 @@ from fleet_memory.app.follow_up import wake_for_sync
 from fleet_memory.app.tools.memories import Arguments, ToolOutcome, Tools
 from fleet_memory.app.tools.session import ACTIONS
 from fleet_memory.core import memory
-from fleet_memory.core.errors import Excluded, InvalidInput, NotAllowed
+from fleet_memory.core.errors import InvalidInput, NotAllowed
 from fleet_memory.core.limits import refuse_secret
 from fleet_memory.core.permissions import permissions_for
 from fleet_memory.core.settings import Settings
@@ -26,6 +26,7 @@ from fleet_memory.mcp.protocol import tool_result
 from fleet_memory.platform.checkout import Checkout
 from fleet_memory.policy.gate import Gate
 from fleet_memory.policy.lookup import candidates
+from fleet_memory.policy.view import View
 from fleet_memory.recall.frame import inert
 from fleet_memory.store.activity import Activity
 from fleet_memory.store.grants import Grant, GrantKind
@@ -117,10 +118,7 @@ class OutsideTools:
                 "This grant does not cover conversations. Its owner can give one that does."
             )
         principal, action = _principal(grant, settings, given), ACTIONS.get(tool, "read")
-        if refusal := principal.limit.refusal(action, given.get("scope", "")):
-            raise NotAllowed(refusal)
-        if store.projects.is_excluded(principal.checkout):
-            raise Excluded
+        View(store, principal).require(action, given.get("scope", ""))
         reconcile(store)
 
         def tools(principal: Principal) -> Tools:
@@ -151,14 +149,14 @@ class OutsideTools:
 
 def _projects(store: Store, principal: Principal) -> str:
     """Return the advice to name a project, with those whose memories the caller may read."""
-    if principal.limit.refusal("read", memory.Scope.PROJECT):
+    if principal.permissions.refusal("read", memory.Scope.PROJECT):
         return ""
     remotes = [
         remote
         for project in store.projects.all()
         for remote in store.projects.remotes(project.id)[:1]
         if not project.excluded
-        if store.records.count(_places_of(store, project.id), principal.agent, most=1)
+        if store.records.count(_places_of(store, project.id), principal.names, most=1)
     ]
     listed = inert(", ".join(remotes[:_NAMED_PROJECTS]))
     advice = "No `project` was given, so no project's memories were looked at."
@@ -193,7 +191,7 @@ def _principal(grant: Grant, settings: Settings, given: Arguments) -> Principal:
     if "project" not in given:
         if given.get("scope", "user") != "user":
             raise InvalidInput(f"Scope {given['scope']} needs `project`, the git remote's URL.")
-        return Principal(None, agent, limit=limit)
+        return Principal(agent, permissions=limit)
     checkout = Checkout.elsewhere(given["project"])
     refuse_secret(checkout.remote, "The project")
-    return Principal(checkout, agent, limit=limit)
+    return Principal(agent, checkout, permissions=limit)

@@ -11,6 +11,7 @@ from fleet_memory.capture.beliefs import beliefs_are_due, draw_beliefs
 from fleet_memory.capture.erasure import expire_conversations, expired
 from fleet_memory.capture.summaries import summarise, waiting_for_a_summary
 from fleet_memory.core import clock
+from fleet_memory.core.archive_records import DocumentSource
 from fleet_memory.core.errors import FleetMemoryError, PartlyFailed, describe
 from fleet_memory.core.failures import FAILURES
 from fleet_memory.core.redaction import redact
@@ -20,7 +21,7 @@ from fleet_memory.platform.locks import LockBusy, locked
 from fleet_memory.recall.embedding_status import waiting_to_be_embedded
 from fleet_memory.runtime import Runtime
 from fleet_memory.store import meta
-from fleet_memory.store.documents import Documents, DocumentSource
+from fleet_memory.store.documents import Documents
 from fleet_memory.store.model_runs import is_paused
 from fleet_memory.store.remotes import Remotes
 from fleet_memory.store.switch_state import saved_settings

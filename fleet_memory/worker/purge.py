@@ -9,6 +9,7 @@ from fleet_memory.core import words
 from fleet_memory.core.errors import is_damage, tolerating
 from fleet_memory.core.failures import FAILURES
 from fleet_memory.core.memory import Scope
+from fleet_memory.core.records import KEPT, ProposalKind, State
 from fleet_memory.core.secrets import SCAN_VERSION
 from fleet_memory.core.text import counted
 from fleet_memory.platform.locks import locked
@@ -17,9 +18,7 @@ from fleet_memory.store.archive import erase_deleted
 from fleet_memory.store.backups import backups_of, damage_in, erase_backups, is_archive_lost
 from fleet_memory.store.change import Action, Change
 from fleet_memory.store.conversations import Conversations
-from fleet_memory.store.principal import Principal
-from fleet_memory.store.proposals import ProposalKind
-from fleet_memory.store.records import KEPT, State
+from fleet_memory.store.principal import OWNER
 from fleet_memory.store.retention import days_ago, note_the_day
 from fleet_memory.store.store import Store
 from fleet_memory.store.traces import ERASED, TurnMatcher, blank_trace, purged_traces
@@ -89,9 +88,7 @@ def _expire_trash(store: Store) -> None:
         with store.writing() as writer:
             for record in store.records.trashed_before(deadline):
                 memory = record.memory
-                writer.apply(
-                    Change(Action.EXPIRE, Principal(), memory.place, memory.content, memory.id)
-                )
+                writer.apply(Change(Action.EXPIRE, OWNER, memory.place, memory.content, memory.id))
 
 
 def _erase_mirrors(store: Store) -> None:
@@ -151,9 +148,7 @@ def _purge_built_from(store: Store, conversation: str, said: set[str]) -> None:
             repeats = memory.scope is Scope.THREAD or len(own & said) * 3 >= len(own)
             if repeats and record.state is not State.PURGED:
                 for action in (Action.FORGET, Action.PURGE)[record.state not in KEPT :]:
-                    writer.apply(
-                        Change(action, Principal(), memory.place, memory.content, memory.id)
-                    )
+                    writer.apply(Change(action, OWNER, memory.place, memory.content, memory.id))
                 # Its other facts were not purged, so the turns that have them stay.
                 blank_trace(store.db, memory.id)
 

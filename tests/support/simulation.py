@@ -13,9 +13,9 @@ from fleet_memory.app.memories import Draft, Memories
 from fleet_memory.core import clock
 from fleet_memory.core.errors import FleetMemoryError
 from fleet_memory.core.memory import Scope
+from fleet_memory.core.records import State
 from fleet_memory.platform.home import Home
 from fleet_memory.runtime import Runtime
-from fleet_memory.store.records import State
 from fleet_memory.store.remotes import PERSONAL
 from fleet_memory.sync.conflicts import resolve_sync_conflict, sync_conflicts
 from fleet_memory.sync.engine import sync
@@ -92,7 +92,7 @@ class Simulation:
                 self.change(runtime, action)
 
     def change(self, runtime, action):
-        memories, fact = Memories(runtime.store, runtime.owner()), f"fact{len(self.facts):04}x"
+        memories, fact = Memories(runtime.store, runtime.principal()), f"fact{len(self.facts):04}x"
         name = f"name{self.random.randrange(12)}"
         if action == "save":
             scope = self.random.choice([Scope.USER, Scope.PROJECT])

@@ -12,12 +12,12 @@ from fleet_memory.core.errors import InvalidInput, SecretFound
 from fleet_memory.core.ids import digest
 from fleet_memory.core.memory import Content, Memory
 from fleet_memory.core.note_text import first_line, summary
+from fleet_memory.core.records import FORGOTTEN, State
 from fleet_memory.store import meta
 from fleet_memory.store.change import Action, Change
 from fleet_memory.store.index_entries import IndexEntries, IndexEntry
 from fleet_memory.store.ledger import SECTION_KEY
-from fleet_memory.store.principal import Principal
-from fleet_memory.store.records import FORGOTTEN, State
+from fleet_memory.store.principal import OWNER
 from fleet_memory.store.store import Store
 from fleet_memory.store.writer import Writer
 
@@ -84,7 +84,7 @@ def _as_adopted(store: Store, memory: Memory) -> Content:
 
 
 def _revise(store: Store, writer: Writer, memory: Memory, content: Content) -> None:
-    change = Change(Action.IMPORT, Principal(), memory.place, content, memory.id, memory.revision)
+    change = Change(Action.IMPORT, OWNER, memory.place, content, memory.id, memory.revision)
     try:
         writer.apply(change._replace(author=memory.author, written=memory.updated))
     except (InvalidInput, SecretFound):

@@ -9,10 +9,11 @@ from fleet_memory.core.dialect import Dialect
 from fleet_memory.core.errors import FleetMemoryError
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.memory import Subagent
-from fleet_memory.core.permissions import ACCESS_VARIABLE, permissions_for
+from fleet_memory.core.permissions import ACCESS_VARIABLE
 from fleet_memory.core.text import storable
 from fleet_memory.platform.checkout import find_checkout
 from fleet_memory.platform.home import LAUNCH_VARIABLE
+from fleet_memory.policy.view import agent_principal
 from fleet_memory.store.activity import Activity
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.sessions import Session
@@ -51,10 +52,8 @@ class HookCall(NamedTuple):
     @property
     def principal(self) -> Principal:
         checkout = find_checkout(Path(self.folder)) if self.folder else None
-        launch = self.launch or Session("", self.agent)
-        limits = (launch.access, self.env.get(ACCESS_VARIABLE))
-        limit = permissions_for(saved_settings(self.store.db), self.agent, launch.identity, limits)
-        return Principal(checkout, launch.identity or self.agent, self.session, self.session, limit)
+        settings, limits = saved_settings(self.store.db), [self.env.get(ACCESS_VARIABLE)]
+        return agent_principal(settings, self.agent, checkout, self.session, self.launch, limits)
 
     @property
     def activity(self) -> Activity:

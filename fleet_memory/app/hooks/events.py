@@ -112,7 +112,7 @@ def _save_reported_notes(call: HookCall) -> str:
 
 def _held_notice(call: HookCall) -> str:
     """Return a notice of the held changes, if any was not yet shown to a person at a turn's end."""
-    if not count_waiting(call.store.db) or call.principal.limit.refusal("read"):
+    if not count_waiting(call.store.db) or call.principal.permissions.refusal("read"):
         return ""
     from fleet_memory.store import proposals
     from fleet_memory.store.health import held_notice

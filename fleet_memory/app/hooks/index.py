@@ -10,6 +10,7 @@ from fleet_memory.core.memory import Subagent
 from fleet_memory.core.text import storable
 from fleet_memory.hooks.relay import part_of
 from fleet_memory.platform.files import signature_on_disk
+from fleet_memory.policy.view import View
 from fleet_memory.recall.session_index import IndexLimits, hook_limits, session_index
 from fleet_memory.store import meta
 from fleet_memory.store.activity import Activity, ActivityKind
@@ -32,7 +33,7 @@ def give_index(call: HookCall, activity: Activity, setting: str) -> Reply:
         limits = hook_limits(call.dialect, budget, part_of(options)[1])
     limits = limits._replace(own_characters=settings.index_characters)
     principal = call.principal._replace(subagent=call.subagent)
-    if principal.subagent and principal.subagent.scope and call.store.places(principal):
+    if principal.subagent and principal.subagent.scope and View(call.store, principal).places():
         # If this fails, `status` lists the notes as not imported.
         with contextlib.suppress(*FAILURES):
             _import_changes(call, principal.subagent)

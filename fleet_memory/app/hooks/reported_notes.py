@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from fleet_memory.app.hooks.call import HookCall
 from fleet_memory.app.memories import Draft, Memories
-from fleet_memory.core.errors import NotAllowed, NotFound, describe
+from fleet_memory.core.errors import NotFound, describe
 from fleet_memory.core.failures import FAILURES
 from fleet_memory.core.headings import fenced
 from fleet_memory.core.memory import Subagent
@@ -17,6 +17,7 @@ from fleet_memory.core.note_text import first_line
 from fleet_memory.core.text import printable
 from fleet_memory.policy.gate import Gate
 from fleet_memory.policy.transcript_scanner import LAST_WORDS
+from fleet_memory.policy.view import View
 from fleet_memory.store.activity import ActivityKind
 from fleet_memory.store.switch_state import saved_settings
 
@@ -34,10 +35,9 @@ def save_reported_notes(call: HookCall, subagent: Subagent, report: str) -> str:
     for attributes, text in notes:
         try:
             principal = call.principal._replace(subagent=subagent)
-            if store.projects.is_excluded(principal.checkout):
+            if View(store, principal).is_excluded:
                 return ""
-            if refusal := principal.limit.refusal("save", subagent.scope or ""):
-                raise NotAllowed(refusal)
+            View(store, principal).require("save", subagent.scope or "")
             last_words = report.strip()[-LAST_WORDS:]
             principal = gate.admit(store, principal, saved_settings(store.db), {}, 1, last_words)
             memories = Memories(store, principal)

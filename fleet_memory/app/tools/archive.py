@@ -6,14 +6,16 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from fleet_memory.core import clock, words
+from fleet_memory.core.archive_records import ArchiveFilter
 from fleet_memory.core.errors import FleetMemoryError, InvalidInput, NotAllowed, NotFound
 from fleet_memory.core.filters import Filters
 from fleet_memory.platform.worker import wake_worker
+from fleet_memory.policy.view import CONFINED
 from fleet_memory.recall.document_search import search_documents
 from fleet_memory.recall.frame import inert
-from fleet_memory.recall.history import CONFINED, History
+from fleet_memory.recall.history import History
 from fleet_memory.recall.hybrid import Timeouts
-from fleet_memory.recall.passages import ArchiveFilter, Passage
+from fleet_memory.recall.passages import Passage
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.store import Store
 from fleet_memory.store.switch_state import saved_settings

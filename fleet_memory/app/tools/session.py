@@ -13,16 +13,14 @@ from typing import TYPE_CHECKING, Any
 from fleet_memory.app.tools.memories import Arguments, ToolOutcome, Tools
 from fleet_memory.core.dialect import Dialect
 from fleet_memory.core.errors import (
-    Excluded,
     FleetMemoryError,
-    NotAllowed,
     SwitchedOff,
     is_disk_full,
     tolerating,
 )
 from fleet_memory.core.failures import FAILURES
 from fleet_memory.core.ids import new_id
-from fleet_memory.core.permissions import ACCESS_VARIABLE, permissions_for
+from fleet_memory.core.permissions import ACCESS_VARIABLE
 from fleet_memory.core.settings import Settings
 from fleet_memory.core.text import storable, tokens_in
 from fleet_memory.platform.checkout import Checkout, find_checkout
@@ -31,6 +29,7 @@ from fleet_memory.platform.home import LAUNCH_VARIABLE, Home
 from fleet_memory.platform.locks import LockBusy
 from fleet_memory.platform.worker import worker_is_running
 from fleet_memory.policy.gate import Gate
+from fleet_memory.policy.view import View, agent_principal
 from fleet_memory.store.activity import Activity, ActivityKind
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.reconcile import reconcile
@@ -81,12 +80,9 @@ class ToolSession:
         store = self._switched_on_store()
         settings = saved_settings(store.db)
         principal = self._principal(store, settings, call_meta)
-        if store.projects.is_excluded(principal.checkout):
-            raise Excluded
         activity = Activity(store.db, principal.session)
         action = ACTIONS.get(tool, "read")
-        if refusal := principal.limit.refusal(action, arguments.get("scope", "")):
-            raise NotAllowed(refusal)
+        View(store, principal).require(action, arguments.get("scope", ""))
         if action != "read":
             changes = 1 + len(arguments.get("more", ()))
             principal = self._gate.admit(store, principal, settings, call_meta, changes)
@@ -195,24 +191,13 @@ class ToolSession:
         folder = dialect.session_folder(told, self._env)
         launch_id = self._options.get("launch") or self._env.get(LAUNCH_VARIABLE, "")
         launch = store.sessions.get(storable(launch_id), self._agent)
-        identity = launch.identity if launch else ""
-        limits = [
-            self._options.get("access"),
-            self._env.get(ACCESS_VARIABLE),
-            launch.access if launch else None,
-        ]
+        limits = [self._options.get("access"), self._env.get(ACCESS_VARIABLE)]
         checkout = _checkout(folder, time.monotonic() // _CHECKOUT_SECONDS) if folder else None
         if session != self._noted_session and not store.projects.is_excluded(checkout):
             about = Session(session, self._agent, None, storable(folder))
             store.sessions.note_call(about._replace(launch=launch.id if launch else ""))
             self._noted_session = session
-        return Principal(
-            checkout,
-            identity or self._agent,
-            session,
-            session,
-            permissions_for(settings, self._agent, identity, limits),
-        )
+        return agent_principal(settings, self._agent, checkout, session, launch, limits)
 
     def _session_id(self, store: Store, dialect: Dialect, call_meta: Mapping[str, Any]) -> str:
         if isinstance(given := call_meta.get(dialect.session_meta), str) and given:

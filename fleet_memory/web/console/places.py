@@ -13,7 +13,7 @@ from fleet_memory.platform.checkout import find_checkout
 from fleet_memory.platform.home import expand
 from fleet_memory.runtime import Runtime
 from fleet_memory.store import meta
-from fleet_memory.store.principal import Principal
+from fleet_memory.store.principal import OWNER, Principal
 from fleet_memory.store.store import Store
 
 
@@ -75,10 +75,10 @@ class Folders:
     def principal(self, key: str) -> tuple[Principal, Scope]:
         """Return the principal and scope with which to save a memory to this key of `places`."""
         if key in self._paths:
-            return Principal(find_checkout(self._paths[key])), Scope.PROJECT
+            return OWNER._replace(checkout=find_checkout(self._paths[key])), Scope.PROJECT
         if key not in self.places:
             raise InvalidInput("Choose where it goes.")
-        return Principal(place=ScopeRef.from_key(key)), ScopeRef.from_key(key).scope
+        return OWNER._replace(place=ScopeRef.from_key(key)), ScopeRef.from_key(key).scope
 
 
 def typed_path(runtime: Runtime, typed: str) -> Path | None:

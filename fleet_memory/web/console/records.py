@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from fleet_memory.app.memories import Memories
 from fleet_memory.core.errors import NotFound
-from fleet_memory.store.principal import Principal
-from fleet_memory.store.records import Record, State
+from fleet_memory.core.records import Record, State
+from fleet_memory.store.principal import OWNER
 from fleet_memory.web.console.request import Request
 
 
@@ -21,4 +21,4 @@ def record_of(request: Request) -> Record:
 
 def memories_around(request: Request) -> Memories:
     """Return `Memories` that resolve names, such as a link's, from the URL's memory's scope."""
-    return Memories(request.store, Principal(place=record_of(request).memory.place))
+    return Memories(request.store, OWNER._replace(place=record_of(request).memory.place))

@@ -6,10 +6,10 @@ from typing import Any
 
 from fleet_memory.app.ask import Citation, ask
 from fleet_memory.capture.transcript_tail import read_new_turns
+from fleet_memory.core.archive_records import ArchiveFilter
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.text import tokens_in
 from fleet_memory.recall.pack import PackLimits, pack_for
-from fleet_memory.recall.passages import ArchiveFilter
 from fleet_memory.recall.search import INTERACTIVE
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.switch_state import saved_settings
@@ -40,7 +40,7 @@ def answer(request: Request) -> Outcome:
         if request["do"] == "pack":
             limits = PackLimits.of(saved_settings(runtime.store.db), "")
             env = runtime.env
-            pack = pack_for(runtime.store, runtime.owner(), env, question, limits, INTERACTIVE)
+            pack = pack_for(runtime.store, runtime.principal(), env, question, limits, INTERACTIVE)
             return Render("ask", values | {"pack": pack, "tokens": tokens_in(pack.text)})
         read_new_turns(runtime)
         found = ask(runtime, question, ArchiveFilter(repository="" if runtime.cwd else "*"))

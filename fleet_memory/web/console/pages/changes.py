@@ -7,7 +7,7 @@ from typing import NamedTuple
 from fleet_memory.app.memories import can_be_undone
 from fleet_memory.core.diffs import content_diff
 from fleet_memory.core.errors import NotFound
-from fleet_memory.store.records import Record, Revision, State
+from fleet_memory.core.records import Record, Revision, State
 from fleet_memory.web.console.outcomes import Flash, Outcome, Render
 from fleet_memory.web.console.paging import Paged
 from fleet_memory.web.console.records import memories_around, record_of

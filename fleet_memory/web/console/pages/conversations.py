@@ -6,12 +6,12 @@ from fleet_memory.capture import erasure
 from fleet_memory.capture.backfill import bring_in, older_transcripts
 from fleet_memory.capture.transcript_tail import read_new_turns
 from fleet_memory.core import words
+from fleet_memory.core.archive_records import ArchiveFilter
 from fleet_memory.core.text import counted
 from fleet_memory.recall import history
 from fleet_memory.recall.history import History
-from fleet_memory.recall.passages import ArchiveFilter
 from fleet_memory.runtime import Runtime
-from fleet_memory.store.principal import Principal
+from fleet_memory.store.principal import OWNER
 from fleet_memory.sync.originals import original_elsewhere, original_here
 from fleet_memory.transfer.plan import Progress
 from fleet_memory.web.console.outcomes import Outcome, Redirect, Render
@@ -63,7 +63,7 @@ def read(request: Request) -> Outcome:
 def original(request: Request) -> Outcome:
     memory = record_of(request).memory
     read_new_turns(request.runtime)
-    page = original_here(request.store, Principal(), memory.id)
+    page = original_here(request.store, OWNER, memory.id)
     elsewhere = None if page else original_elsewhere(request.store, memory)
     return Render("conversation", {"page": page, "memory": memory, "elsewhere": elsewhere})
 
@@ -106,4 +106,4 @@ def older(request: Request) -> Outcome:
 
 def _history(request: Request, where: ArchiveFilter) -> History:
     request.console.queries.keep_up(_TRANSCRIPTS)
-    return History(request.store, Principal(), where)
+    return History(request.store, OWNER, where)

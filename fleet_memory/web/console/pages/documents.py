@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from fleet_memory.core import words
+from fleet_memory.core.archive_records import ArchiveFilter
 from fleet_memory.core.errors import InvalidInput, NotFound
 from fleet_memory.core.memory import Scope, ScopeRef
 from fleet_memory.documents.refresh import Synced, sync_source
@@ -13,10 +14,9 @@ from fleet_memory.documents.sources import add_source, add_text, find_source, re
 from fleet_memory.recall.document_search import search_documents
 from fleet_memory.recall.embedding_status import have_embedded
 from fleet_memory.recall.hybrid import Timeouts
-from fleet_memory.recall.passages import ArchiveFilter
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.documents import Documents
-from fleet_memory.store.principal import Principal
+from fleet_memory.store.principal import OWNER
 from fleet_memory.transfer.plan import Progress
 from fleet_memory.web.console.outcomes import Flash, Outcome, Redirect, Render, url
 from fleet_memory.web.console.paging import paged
@@ -45,7 +45,7 @@ def documents(request: Request) -> Outcome:
         "text": text,
         "terms": words.terms(text),
         "found": text
-        and search_documents(store, Principal(), env, text, everywhere, _MATCHES, _WHILE_TYPING),
+        and search_documents(store, OWNER, env, text, everywhere, _MATCHES, _WHILE_TYPING),
         "listed": paged(stored.sources(), request.number("page", 1)),
         "counts": stored.counts(),
         "place_name": lambda key: place_name(store, ScopeRef.from_key(key)),

@@ -9,10 +9,10 @@ from fleet_memory.core.diffs import content_diff
 from fleet_memory.core.errors import InvalidInput, Outdated
 from fleet_memory.core.memory import DEFAULT_TYPE, USER_SCOPE, Content, StaleRevision
 from fleet_memory.core.properties import normalised
+from fleet_memory.core.records import State
 from fleet_memory.core.text import with_plain_line_ends
 from fleet_memory.policy import lookup
-from fleet_memory.store.principal import Principal
-from fleet_memory.store.records import State
+from fleet_memory.store.principal import OWNER
 from fleet_memory.web.console.outcomes import Outcome, Redirect, Render
 from fleet_memory.web.console.places import Folders
 from fleet_memory.web.console.records import memories_around, record_of
@@ -107,7 +107,7 @@ def save(request: Request) -> Outcome:
 
 @routes.page("/profile")
 def profile(request: Request) -> Outcome:
-    memory, answers = read_profile(Memories(request.store, Principal()))
+    memory, answers = read_profile(Memories(request.store, OWNER))
     return Render("profile", {"memory": memory, "answers": answers, "fields": FIELDS})
 
 
@@ -115,5 +115,5 @@ def profile(request: Request) -> Outcome:
 def change_profile(request: Request) -> Outcome:
     changes = request.changed(FIELDS)
     if changes:
-        save_profile(Memories(request.store, Principal()), changes)
+        save_profile(Memories(request.store, OWNER), changes)
     return Redirect("/profile", "Saved. Every agent is told." if changes else "Nothing changed.")

@@ -8,13 +8,13 @@ from typing import NamedTuple
 from fleet_memory.app.memories import Memories
 from fleet_memory.core.filters import Filters
 from fleet_memory.core.memory import Scope, ScopeRef
+from fleet_memory.core.records import Facet, Record, State
 from fleet_memory.core.text import counted
 from fleet_memory.recall.hybrid import Timeouts
 from fleet_memory.recall.search import Hit, Query, search
 from fleet_memory.runtime import Runtime
-from fleet_memory.store.facets import Facet, Selection, name_for_key
-from fleet_memory.store.principal import Principal
-from fleet_memory.store.records import Record, State
+from fleet_memory.store.facets import Selection, name_for_key
+from fleet_memory.store.principal import OWNER
 from fleet_memory.store.store import Store
 from fleet_memory.transfer.plan import Progress
 from fleet_memory.web.console.outcomes import Outcome, Redirect, Render, url
@@ -84,7 +84,7 @@ def memories(request: Request) -> Outcome:
 @routes.action("/missing")
 def restore_missing(request: Request) -> Outcome:
     def work(runtime: Runtime, _: Progress) -> Redirect:
-        memories = Memories(runtime.store, Principal())
+        memories = Memories(runtime.store, OWNER)
         missing = runtime.store.records.ranked(None, state=State.MISSING)
         for record in missing:
             memories.restore(record.memory.id)
@@ -117,7 +117,7 @@ def _searched(
         places=Selection(store, by_place).places(),
         is_being_typed=True,
     )
-    found = search(store, Principal(), request.runtime.env, query, _WHILE_TYPING)
+    found = search(store, OWNER, request.runtime.env, query, _WHILE_TYPING)
     fitting = Selection(store, wanted, among=[memory.id for memory in found.memories]).ids()
     hits = [hit for hit in found.hits if hit.memory.id in fitting][:_BEST]
     shown = Selection(store, {}, among=[hit.memory.id for hit in hits])

@@ -6,9 +6,9 @@ from fleet_memory.app.links import neighbours
 from fleet_memory.core.errors import InvalidInput, Outdated
 from fleet_memory.core.names import name_key
 from fleet_memory.core.patch import Edit, facts_of
+from fleet_memory.core.records import State
 from fleet_memory.store.activity import Usage, usage_of
-from fleet_memory.store.principal import Principal
-from fleet_memory.store.records import State
+from fleet_memory.store.principal import OWNER
 from fleet_memory.web.console.outcomes import Flash, Outcome, Redirect, Render
 from fleet_memory.web.console.paging import paged
 from fleet_memory.web.console.picture import picture
@@ -26,7 +26,7 @@ _MOST_LINKS = 100
 def read(request: Request) -> Outcome:
     store, record = request.store, record_of(request)
     memory = record.memory
-    around = neighbours(store, Principal(place=memory.place), memory, _MOST_LINKS)
+    around = neighbours(store, OWNER._replace(place=memory.place), memory, _MOST_LINKS)
     is_withheld = record.state in (State.WITHHELD, State.MISSING)
     values = {
         "memory": memory,

@@ -10,11 +10,12 @@ from fleet_memory.app.conflicts import Conflict, Keep, find_conflicts, resolve
 from fleet_memory.core.attention import Attention
 from fleet_memory.core.errors import InvalidInput, NotFound, Outdated
 from fleet_memory.core.ids import digest
+from fleet_memory.core.records import ProposalKind
 from fleet_memory.core.text import counted
 from fleet_memory.policy.approval import Review
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.marks import Marks
-from fleet_memory.store.proposals import ProposalKind, Proposals
+from fleet_memory.store.proposals import Proposals
 from fleet_memory.store.store import Store
 from fleet_memory.sync.conflicts import resolutions, revert_resolution
 from fleet_memory.transfer.plan import Progress

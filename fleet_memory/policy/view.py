@@ -1,0 +1,200 @@
+"""What one principal may see and change. Every reader asks here, and decides nothing itself."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from fleet_memory.core.errors import Excluded, InvalidInput, NotAllowed, NotFound
+from fleet_memory.core.memory import USER_SCOPE, Memory, Scope, ScopeRef
+from fleet_memory.core.names import name_key
+from fleet_memory.core.permissions import permissions_for
+from fleet_memory.core.records import State
+from fleet_memory.core.settings import Settings
+from fleet_memory.core.text import shorten
+from fleet_memory.platform.checkout import Checkout
+from fleet_memory.store.principal import Principal
+from fleet_memory.store.sessions import Session
+from fleet_memory.store.store import Store
+from fleet_memory.store.switch_state import saved_settings
+
+if TYPE_CHECKING:
+    from fleet_memory.core.archive_records import ArchiveFilter, DocumentSource
+    from fleet_memory.store.traces import TurnMatcher
+
+CONFINED = (
+    "Other projects' conversations are closed unless the user sets `history_across_projects`."
+)
+
+
+class View:
+    """The store as one principal may see it.
+
+    Scopes, teams, excluded projects, limits to some agents, and access rules are all applied here,
+    to memories, conversations and documents alike.
+    """
+
+    def __init__(self, store: Store, principal: Principal) -> None:
+        self.store, self.principal = store, principal
+
+    @property
+    def is_excluded(self) -> bool:
+        """Whether it works in a project that is closed to all but the owner."""
+        return not self.principal.is_owner and self.store.projects.is_excluded(
+            self.principal.checkout
+        )
+
+    def require(self, action: str, scope: str = "") -> None:
+        """Refuse an action that it may not take here, with the reason."""
+        if self.is_excluded:
+            raise Excluded
+        if refusal := self.principal.permissions.refusal(action, scope):
+            raise NotAllowed(refusal)
+
+    def places(self, scope: Scope | None = None) -> list[ScopeRef]:
+        """Return the scopes that it reads from where it works, in the order that names resolve."""
+        store, principal = self.store, self.principal
+        if self.is_excluded:
+            return []
+        projects = store.projects.readable_from(principal.checkout) if principal.checkout else []
+        if principal.place and principal.place.scope is Scope.PROJECT:
+            projects = store.projects.with_shared([principal.place.owner])
+        teams = (team.place for team in store.teams.seen_from(projects, principal.names))
+        places = [principal.thread_place, *(ScopeRef(Scope.PROJECT, id_) for id_ in projects)]
+        places += [*teams, USER_SCOPE]
+        if principal.place not in (None, *places):
+            places.insert(0, principal.place)
+        wanted = (place for place in places if place and scope in (None, place.scope))
+        return [place for place in wanted if not principal.permissions.refusal("read", place.scope)]
+
+    def may_read(self, place: ScopeRef) -> bool:
+        """Return whether a scope is open to it at all, wherever it works."""
+        project, team = self.store.projects.get(place.owner), self.store.teams.get(place.owner)
+        is_closed = (project and project.excluded) or (
+            team and not team.admits(self.principal.names)
+        )
+        is_denied = self.principal.permissions.refusal("read", place.scope)
+        return self.principal.is_owner or not (is_closed or is_denied)
+
+    def may_see(self, memory: Memory) -> bool:
+        """Return whether a memory is open to it at all, wherever it works."""
+        return self.principal.may_see(memory) and self.may_read(memory.place)
+
+    def memories(
+        self,
+        scope: Scope | None = None,
+        state: State = State.LIVE,
+        everywhere: bool = False,
+        limit: int = -1,
+    ) -> list[Memory]:
+        """Return its memories, pinned first. Only the owner can look beyond where it works."""
+        places = None if everywhere and self.principal.is_owner else self.places(scope)
+        records = self.store.records.ranked(places, self.principal.names, limit, state)
+        return [record.memory for record in records if scope in (None, record.memory.scope)]
+
+    def project_ids(self, repository: str) -> list[str]:
+        """Return the ids of the project with this name; of its own for "", or of all for "*".
+
+        Repositories that share their memory count as one. The id "" stands for no project.
+        """
+        checkout = self.principal.checkout
+        projects = [
+            p for p in self.store.projects.all() if self.principal.is_owner or not p.excluded
+        ]
+        if repository == "*":
+            return [project.id for project in projects] + [""]
+        if not repository:
+            here = self.store.projects.find(checkout) if checkout else []
+        elif not (
+            here := [p.id for p in projects if name_key(repository) in (name_key(p.name), p.id)]
+        ):
+            raise NotFound(f"No project is named {shorten(repository, 80)!r}.")
+        found = [
+            project.id for project in projects if project.id in here or project.bound_to in here
+        ]
+        return found if repository or checkout else [""]
+
+    def conversation_projects(self, where: ArchiveFilter, is_the_users_choice: bool) -> list[str]:
+        """Return the projects whose conversations it may read, among those that it asks for."""
+        self.require("history", Scope.PROJECT)
+        projects = self.project_ids(where.repository or "*" * bool(where.thread))
+        is_free = self.principal.is_owner or is_the_users_choice
+        if is_free or saved_settings(self.store.db).history_across_projects:
+            return projects
+        own = self.project_ids("")
+        if where.repository not in ("", "*") and set(projects).isdisjoint(own):
+            raise NotAllowed(CONFINED)
+        return [each for each in projects if each in own]
+
+    def hidden_turns(self) -> TurnMatcher:
+        """Return a matcher of the turns that tell of a hidden memory or an excluded folder."""
+        from fleet_memory.store.conversations import Conversations
+        from fleet_memory.store.traces import Trace, TurnMatcher, trace_of
+
+        store, traces = self.store, list[Trace]()
+        for record in () if self.principal.is_owner else store.records.limited():
+            if not self.principal.may_see(record.memory):
+                traces.append(trace_of(store, record.memory.id))
+        if not self.principal.is_owner and any(each.excluded for each in store.projects.all()):
+            visits = Conversations(store.archive()).visits().items()
+            traces += (Trace((), (), at) for to, at in visits if store.projects.excludes_folder(to))
+        return TurnMatcher(traces)
+
+    def sources(self, where: ArchiveFilter) -> list[DocumentSource]:
+        """Return the sources of documents that it may read, among those that it asks for."""
+        from fleet_memory.store.documents import Documents
+
+        places = [ScopeRef(Scope.PROJECT, id_) for id_ in self.project_ids(where.repository)]
+        places += [USER_SCOPE] if where.repository in ("", "*") else []
+        keys = {place.key for place in places if self.may_read(place) and not self.is_excluded}
+        sources = [each for each in Documents(self.store.archive()).sources() if each.place in keys]
+        if where.source and not any(source.name == where.source for source in sources):
+            names = ", ".join(source.name for source in sources[:20]) or "none"
+            raise NotFound(
+                f"No source here is named {shorten(where.source, 80)!r}. There are: {names}."
+            )
+        return [source for source in sources if where.source in ("", source.name)]
+
+    def place_for_new(self, scope: Scope) -> ScopeRef:
+        """Return the project, team, thread or user scope that this caller's new memories go to."""
+        if scope is Scope.USER:
+            return USER_SCOPE
+        if (picked := self.principal.place) and picked.scope is scope:
+            project = self.store.projects.get(picked.owner)
+            if project and project.excluded:
+                raise Excluded
+            return picked
+        if scope is Scope.THREAD:
+            if self.principal.thread_place is None:
+                raise InvalidInput("Thread scope needs a conversation. Name it with --thread.")
+            return self.principal.thread_place
+        if self.principal.checkout is None:
+            raise InvalidInput(
+                "This session's project is unknown, so only user and thread scope can be saved."
+            )
+        if self.store.projects.is_excluded(self.principal.checkout):
+            raise Excluded
+        if scope is Scope.TEAM:
+            teams = self.places(scope)
+            if len(teams) != 1:
+                raise InvalidInput(
+                    f"{'Several teams are' if teams else 'No team is'} bound here, and team scope "
+                    "needs one. The user sets that with `fleet-memory teams bind` and `unbind`."
+                )
+            return teams[0]
+        return ScopeRef(Scope.PROJECT, self.store.projects.register(self.principal.checkout)[0])
+
+
+def agent_principal(
+    settings: Settings,
+    agent: str,
+    checkout: Checkout | None = None,
+    session: str = "",
+    launch: Session | None = None,
+    limits: Iterable[str | None] = (),
+) -> Principal:
+    """Return an agent's session as a principal, narrowed by its launch and any further limits."""
+    launch = launch or Session("", agent)
+    allowed = permissions_for(settings, agent, launch.identity, [launch.access, *limits])
+    allowed = allowed._replace(rules=(*allowed.rules, *launch.deny.split()))
+    return Principal(agent, checkout, session, session, allowed, launch.identity)
