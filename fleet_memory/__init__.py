@@ -7,21 +7,33 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from fleet_memory.app.events import ChangeEvent, Event
     from fleet_memory.app.launch import Launch
     from fleet_memory.app.status import Status
-    from fleet_memory.core.errors import FleetMemoryError, NotFound, SecretFound
+    from fleet_memory.core.errors import (
+        FleetMemoryError,
+        HeldForApproval,
+        NotAllowed,
+        NotFound,
+        Outdated,
+        SecretFound,
+    )
     from fleet_memory.core.memory import Memory, StaleRevision
-    from fleet_memory.library import ChangeEvent, FleetMemory, ImportedNote
+    from fleet_memory.library.client import FleetMemory, ImportedNote
     from fleet_memory.recall.search import Results
 
 __all__ = [
     "ChangeEvent",
+    "Event",
     "FleetMemory",
     "FleetMemoryError",
+    "HeldForApproval",
     "ImportedNote",
     "Launch",
     "Memory",
+    "NotAllowed",
     "NotFound",
+    "Outdated",
     "Results",
     "SecretFound",
     "StaleRevision",
@@ -33,7 +45,9 @@ def __getattr__(name: str) -> "Any":
     # On first use, because every hook imports this package too.
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from fleet_memory import library
     from fleet_memory.core import errors, memory
+    from fleet_memory.library import archive, client
 
-    return getattr(library, name, None) or getattr(errors, name, None) or getattr(memory, name)
+    return next(
+        getattr(each, name) for each in (client, archive, errors, memory) if hasattr(each, name)
+    )

@@ -6,6 +6,10 @@ import gc
 import os
 import sys
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from fleet_memory.platform.home import Home
+
 _HOT_OPTIONS = (
     "--home",
     "--agent",
@@ -36,7 +40,12 @@ def main() -> None:
 
         gc.freeze()
         gc.enable()
-        app(prog_name="fleet-memory")
+        try:
+            app(prog_name="fleet-memory")
+        except Exception as error:
+            from fleet_memory.platform.log import reported
+
+            sys.exit(f"fleet-memory: {reported(_home(rest), 'command', error)}")
 
 
 def _hook(args: list[str]) -> None:
@@ -47,8 +56,17 @@ def _hook(args: list[str]) -> None:
         run_hook(*_parse(args))
     except BaseException as error:
         os.write(2, f"fleet-memory hook: {error!a}\n".encode())
+        from fleet_memory.platform.log import log_error
+
+        log_error(_home(args), "hook", error)
     finally:
         os._exit(0)  # whatever happened, and without the cost of an orderly shutdown
+
+
+def _home(args: list[str]) -> Home:
+    from fleet_memory.platform.home import Home
+
+    return Home.locate(_parse(args)[1].get("home"), os.environ)
 
 
 def _parse(args: list[str]) -> tuple[list[str], dict[str, str]]:

@@ -25,12 +25,12 @@ from fleet_memory.adapters.machine import Machine
 from fleet_memory.adapters.manager import Plugins
 from fleet_memory.adapters.specs import hookimpl
 from fleet_memory.adapters.wiring import wiring_for
+from fleet_memory.app.doctor import examine
 from fleet_memory.configedit.edits import ConfigFile
 from fleet_memory.core.dialect import Dialect
-from fleet_memory.library import FleetMemory
+from fleet_memory.library.client import FleetMemory
 from fleet_memory.platform.home import DEFAULT_NAME, Home
 from fleet_memory.runtime import Runtime
-from fleet_memory.switch.doctor import examine
 
 __all__ = ["AdapterConformance"]
 

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
-import signal
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -14,6 +12,7 @@ from fleet_memory.core.errors import FleetMemoryError, describe
 from fleet_memory.core.permissions import ACCESS_VARIABLE, Access
 from fleet_memory.core.text import shorten
 from fleet_memory.platform.home import LAUNCH_VARIABLE
+from fleet_memory.platform.processes import kill_group
 
 ANSWER_SECONDS = 300
 
@@ -72,8 +71,7 @@ def run_once(command: Sequence[str], prompt: str, env: Mapping[str, str]) -> str
             except subprocess.TimeoutExpired:
                 raise ModelFailed(f"{name} gave no answer in {ANSWER_SECONDS} s.") from None
             finally:
-                with contextlib.suppress(ProcessLookupError, PermissionError):
-                    os.killpg(process.pid, signal.SIGKILL)
+                kill_group(process.pid)
     if process.returncode:
         said = (output.strip() or errors.strip()).decode(errors="replace").rpartition("\n")[2]
         raise ModelFailed(f"{name} failed with exit {process.returncode}: {shorten(said, 300)}")

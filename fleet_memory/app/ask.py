@@ -10,6 +10,7 @@ from typing import NamedTuple
 from pydantic import BaseModel, Field
 
 from fleet_memory.adapters.templates import render
+from fleet_memory.capture.transcript_tail import read_new_turns
 from fleet_memory.core import words
 from fleet_memory.core.archive_records import ArchiveFilter
 from fleet_memory.core.errors import InvalidInput
@@ -62,6 +63,7 @@ class _Reply(BaseModel):
 def ask(runtime: Runtime, question: str, where: ArchiveFilter) -> Answer:
     if not question.strip():
         raise InvalidInput("The question is empty.")
+    read_new_turns(runtime)
     answer = _retrieved(runtime, question, where)
     offered = list(_fitting(answer.items, runtime.settings.model_tokens // 2))
     if not answer.items:

@@ -1,25 +1,32 @@
-"""Listing and resolving memories' conflicts with an agent's note or with another device."""
+"""Conflicts with an agent's note or with another device, and the user's word on them."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
 from fleet_memory.core.diffs import content_diff
-from fleet_memory.core.errors import Ambiguous, NotFound
+from fleet_memory.core.errors import Ambiguous, NotFound, Outdated
 from fleet_memory.core.ids import digest
-from fleet_memory.core.memory import Content
+from fleet_memory.core.memory import Content, Memory
 from fleet_memory.core.names import name_key
 from fleet_memory.core.records import FORGOTTEN
 from fleet_memory.platform.locks import locked
 from fleet_memory.runtime import Runtime
 from fleet_memory.switch.agent_link import AgentLink, known_links
 from fleet_memory.switch.profiles import ProfileStates
-from fleet_memory.sync.conflicts import SyncConflict, resolve_sync_conflict, sync_conflicts
-from fleet_memory.transfer import conflict_resolution
+from fleet_memory.sync.conflicts import (
+    Resolution,
+    SyncConflict,
+    resolutions,
+    resolve_sync_conflict,
+    revert_resolution,
+    sync_conflicts,
+)
+from fleet_memory.transfer.conflict_resolution import keep_both, keep_ours, take_theirs
 from fleet_memory.transfer.conflicted_imports import remembered_importers
 from fleet_memory.transfer.export_plan import ExportOptions
 from fleet_memory.transfer.plan import Item, Plan
@@ -32,63 +39,43 @@ class Keep(StrEnum):
 
 
 @dataclass(frozen=True)
-class NoteConflict:
+class Conflict:
+    """Two versions of one memory, of which ours is on this device."""
+
+    id: str
+    name: str
+    where: str
+    cause: str
     source: str
-    folder: Path
-    item: Item
-    is_forgotten: bool
-    writes_to: AgentLink | None
-    """The switched-off agent whose notes a resolution is written to at once, if there is one."""
+    """The agent or tool whose note it is, or `sync` for another device."""
+    sides: tuple[Content | None, Content | None]
+    """Our version and theirs; None for one that is gone."""
+    diff: str
+    _details: dict[str, Any]
+    _resolve: Callable[[Runtime, Keep], None]
+    writes_to: Path | None = None
+    """The folder of notes that keeping our version changes at once, as its agent is off."""
 
     @property
-    def id(self) -> str:
-        return digest(self.item.note.key if self.item.note else str(self.item.path))[:8]
-
-    @property
-    def name(self) -> str:
-        return self.item.name
-
-    @property
-    def where(self) -> str:
-        return str(self.item.path)
-
-    @property
-    def cause(self) -> str:
-        return self.item.detail.partition(" `")[0]
-
-    @property
-    def sides(self) -> tuple[Content | None, Content | None]:
-        """Return our content and theirs, with None for a side that is gone or unreadable."""
-        note, memory = self.item.note, self.item.memory
-        ours = memory.content._replace(pinned=False, links=()) if memory else None
-        theirs = note.content if note and not note.problem else None
-        return (
-            None if self.is_forgotten else ours,
-            theirs._replace(pinned=False) if theirs else None,
-        )
-
-    @property
-    def diff(self) -> str:
-        return content_diff(*self.sides, ("ours", f"theirs: {self.item.path}"))
+    def fingerprint(self) -> str:
+        """A value that changes when either version does."""
+        return digest(self.diff)[:16]
 
     def to_json(self) -> dict[str, Any]:
-        return self.item.to_json() | {"id": self.id, "source": self.source, "diff": self.diff}
-
-
-Conflict = NoteConflict | SyncConflict
+        return self._details | {"id": self.id, "source": self.source, "diff": self.diff}
 
 
 def find_conflicts(runtime: Runtime) -> list[Conflict]:
     found: dict[str, Conflict] = {}
-    for plan, writes_to in _plans(runtime):
+    for plan, link in _plans(runtime):
         for folder in plan.folders:
             for item in folder.items:
                 if item.needs_a_decision and item.memory and folder.folder:
-                    record = runtime.store.records.get(item.memory.id)
-                    forgotten = record is None or record.state in FORGOTTEN
-                    conflict = NoteConflict(plan.source, folder.folder, item, forgotten, writes_to)
+                    conflict = _with_a_note(
+                        runtime, plan.source, folder.folder, item, item.memory, link
+                    )
                     found.setdefault(conflict.id, conflict)
-    return [*found.values(), *sync_conflicts(runtime.store)]
+    return [*found.values(), *map(_with_a_device, sync_conflicts(runtime.store))]
 
 
 def pick_conflict(conflicts: list[Conflict], name: str) -> Conflict:
@@ -100,21 +87,51 @@ def pick_conflict(conflicts: list[Conflict], name: str) -> Conflict:
     return found[0]
 
 
-def resolve(runtime: Runtime, conflict: Conflict, keep: Keep) -> None:
-    if isinstance(conflict, SyncConflict):
-        content = conflict.theirs if keep is Keep.THEIRS else conflict.memory.content
-        beside = conflict.theirs if keep is Keep.BOTH else None
-        resolve_sync_conflict(runtime.store, conflict, content, f"The user kept {keep}.", beside)
-        return
-    settle = {
-        Keep.OURS: conflict_resolution.keep_ours,
-        Keep.THEIRS: conflict_resolution.take_theirs,
-        Keep.BOTH: conflict_resolution.keep_both,
-    }[keep]
-    with locked(runtime.home.lock("switch"), -1):
-        settle(runtime.store, conflict.source, conflict.folder, conflict.item)
-        if conflict.writes_to and conflict.item.memory and keep is not Keep.THEIRS:
-            conflict.writes_to.write_back(ExportOptions(), only=[conflict.item.memory.id])
+def resolve(runtime: Runtime, seen: Conflict, keep: Keep) -> None:
+    """Settle a conflict as the user has seen it; refuse if it has changed since."""
+    now = next((each for each in find_conflicts(runtime) if each.id == seen.id), None)
+    if now is None or now.fingerprint != seen.fingerprint:
+        raise Outdated("That conflict has changed or is gone. Look at it again.")
+    now._resolve(runtime, keep)
+
+
+def resolved_conflicts(runtime: Runtime) -> list[Resolution]:
+    return resolutions(runtime.store)
+
+
+def undo_resolution(runtime: Runtime, name: str) -> Memory:
+    return revert_resolution(runtime.store, name)
+
+
+def _with_a_note(
+    runtime: Runtime, source: str, folder: Path, item: Item, memory: Memory, link: AgentLink | None
+) -> Conflict:
+    def settle(runtime: Runtime, keep: Keep) -> None:
+        way = {Keep.OURS: keep_ours, Keep.THEIRS: take_theirs, Keep.BOTH: keep_both}[keep]
+        with locked(runtime.home.lock("switch"), -1):
+            way(runtime.store, source, folder, item)
+            if link and keep is not Keep.THEIRS:
+                link.write_back(ExportOptions(), only=[memory.id])
+
+    note, record = item.note, runtime.store.records.get(memory.id)
+    is_kept = record and record.state not in FORGOTTEN
+    ours = memory.content._replace(pinned=False, links=()) if is_kept else None
+    theirs = note.content._replace(pinned=False) if note and not note.problem else None
+    id_, cause = digest(note.key if note else str(item.path))[:8], item.detail.partition(" `")[0]
+    diff = content_diff(ours, theirs, ("ours", f"theirs: {item.path}"))
+    about = (id_, item.name, str(item.path), cause, source)
+    return Conflict(*about, (ours, theirs), diff, item.to_json(), settle, folder if link else None)
+
+
+def _with_a_device(found: SyncConflict) -> Conflict:
+    def settle(runtime: Runtime, keep: Keep) -> None:
+        content, beside = sides[keep is Keep.THEIRS], found.theirs if keep is Keep.BOTH else None
+        resolve_sync_conflict(runtime.store, found, content, f"The user kept {keep}.", beside)
+
+    memory, sides = found.memory, (found.memory.content, found.theirs)
+    about = (memory.id, memory.name, memory.where, "Another device changed the same part.", "sync")
+    diff = content_diff(*sides, ("ours", "theirs: another device"))
+    return Conflict(*about, sides, diff, {"name": memory.name, "status": "conflict"}, settle)
 
 
 def _plans(runtime: Runtime) -> Iterator[tuple[Plan, AgentLink | None]]:

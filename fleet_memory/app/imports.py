@@ -6,11 +6,14 @@ from collections.abc import Collection
 from pathlib import Path
 
 from fleet_memory.adapters.notes.records import NoteStore
+from fleet_memory.app.lifecycle import wake_worker_if_needed
 from fleet_memory.app.note_stores import stores_to_import
-from fleet_memory.core.errors import InvalidInput
+from fleet_memory.core.errors import InvalidInput, NotFound
 from fleet_memory.core.memory import Scope
+from fleet_memory.core.text import storable
 from fleet_memory.platform.home import expand
 from fleet_memory.runtime import Runtime
+from fleet_memory.store.import_results import ImportResult, ImportResults
 from fleet_memory.transfer.bundle_import import BundleSource, importer_of
 from fleet_memory.transfer.conflicted_imports import remember
 from fleet_memory.transfer.plan import ItemStatus, Plan, Progress
@@ -46,6 +49,7 @@ class Import:
     ) -> Plan:
         plan = self._importer.apply(progress, seen, only, keep_result=True)
         remember(self._runtime, self._importer, plan, is_whole=only is None and not plan.remaining)
+        wake_worker_if_needed(self._runtime)
         return self._unless_unreadable(plan)
 
     def _unless_unreadable(self, plan: Plan) -> Plan:
@@ -65,3 +69,9 @@ def _bundle_path(runtime: Runtime, where: str | None, scope: Scope | None) -> Pa
     if path is None or not path.is_file():
         raise InvalidInput("Name the file that `fleet-memory export bundle` wrote.")
     return path
+
+
+def last_import(runtime: Runtime, source: str | None) -> ImportResult:
+    if result := ImportResults(runtime.store.db).last(source and storable(source)):
+        return result
+    raise NotFound(f"There is no result of an import{f' from {source}' if source else ''}.")

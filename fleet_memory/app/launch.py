@@ -16,6 +16,7 @@ from fleet_memory.core import clock
 from fleet_memory.core.errors import InvalidInput, NotAllowed
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.permissions import ACCESS_VARIABLE, Access, Permissions
+from fleet_memory.core.records import Session
 from fleet_memory.core.settings import RULE
 from fleet_memory.core.text import storable, utf16_length
 from fleet_memory.platform import files
@@ -26,7 +27,6 @@ from fleet_memory.policy.view import agent_principal
 from fleet_memory.recall.session_index import IndexLimits, SessionIndex, session_index
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.principal import Principal
-from fleet_memory.store.sessions import Session
 from fleet_memory.store.switch_state import read_desired_state
 from fleet_memory.switch.agent_link import AgentLink, link_here
 from fleet_memory.switch.machine import Switch

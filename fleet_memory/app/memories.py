@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
+from fleet_memory.app.links import Neighbour, neighbours
 from fleet_memory.app.revert import revert
+from fleet_memory.core.attention import Attention
 from fleet_memory.core.errors import InvalidInput, NotFound
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.memory import (
@@ -20,12 +23,17 @@ from fleet_memory.core.patch import Edit, patched
 from fleet_memory.core.records import KEPT, Record, Revision, State
 from fleet_memory.policy import lookup
 from fleet_memory.policy.view import View
+from fleet_memory.runtime import Runtime
+from fleet_memory.store import memory_files
 from fleet_memory.store.change import Action, Change
+from fleet_memory.store.health import store_attention
 from fleet_memory.store.marks import Marks
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.proposals import Proposals
 from fleet_memory.store.store import Store
 from fleet_memory.store.writer import Writer
+
+_BESIDE_THE_TEXT = ("pinned", "links", "agents")
 
 
 class Draft(NamedTuple):
@@ -53,6 +61,7 @@ class Memories:
     def __init__(self, store: Store, principal: Principal) -> None:
         self._store = store
         self._principal = principal
+        self.view = View(store, principal)
 
     def read(self, name: str, scope: Scope | None = None) -> Memory:
         lookup.refresh(self._store, self._principal, name, scope)
@@ -94,8 +103,15 @@ class Memories:
         return list(map(self._sighted, saved))
 
     def replace(self, seen: Memory, content: Content) -> Saved:
-        """Put `content` in place of the revision that the caller has seen."""
-        return self._change(Action.SAVE, seen.id, None, lambda _: content, seen.revision)
+        """Replace the revision that the caller has seen. A pin or link that came since stays."""
+
+        def rebased(now: Memory) -> Content:
+            untouched = (
+                key for key in _BESIDE_THE_TEXT if getattr(content, key) == getattr(seen, key)
+            )
+            return content._replace(**{key: getattr(now, key) for key in untouched})
+
+        return self._change(Action.SAVE, seen.id, None, rebased, seen.revision)
 
     def patch(
         self,
@@ -168,6 +184,29 @@ class Memories:
                 ) from None
             raise
 
+    def links(self, memory: Memory, most: int = -1) -> list[Neighbour]:
+        return neighbours(self._store, self._principal, memory, most)
+
+    def is_taken(self, name: str, scope: Scope | None) -> Memory | None:
+        """Return the memory that has this name already, if one has."""
+        found = lookup.candidates(self._store, self._principal, name, scope)
+        return found[0].memory if found else None
+
+    def listed(self) -> list[Memory]:
+        """Return the memories that the principal sees from where it works, as their files have them."""
+        records = self._store.records.ranked(self.view.places(), self._principal.names)
+        return [
+            r.memory for r in self._store.verified(records) if self._principal.may_see(r.memory)
+        ]
+
+    def _revision_with_the_text_of(self, seen: int | None, current: Memory | None) -> int | None:
+        """Return the current revision if the text is still the one that was seen, else `seen`."""
+        earlier = current and seen and self._store.records.revision(current.id, seen)
+        if current and earlier:
+            kept = {key: getattr(current, key) for key in _BESIDE_THE_TEXT}
+            return current.revision if earlier.content._replace(**kept) == current.content else seen
+        return seen
+
     def _target(self, name: str, scope: Scope | None, states: Sequence[State]) -> Record:
         return lookup.to_change(self._store, self._principal, name, scope, states)
 
@@ -189,7 +228,11 @@ class Memories:
             )
         with self._store.writing() as writer:
             current = self._target(name, scope, states).memory
-            seen = current.revision if revision is None else revision
+            seen = (
+                current.revision
+                if revision is None
+                else self._revision_with_the_text_of(revision, current)
+            )
             content = content_for(current)
             change = Change(action, self._principal, current.place, content, current.id, seen)
             saved = _applied(writer, current, change)
@@ -204,9 +247,9 @@ class Memories:
             and checkout
             and checkout.git_dir
             and saved.outcome != "unchanged"
-            and memory.place in View(self._store, self._principal).places(Scope.PROJECT)
+            and memory.place in self.view.places(Scope.PROJECT)
         ):
-            from fleet_memory.core.references import sightings
+            from fleet_memory.platform.working_tree import sightings
 
             if found := sightings(memory, checkout):
                 Marks(self._store.db).note_sightings(memory, found)
@@ -251,13 +294,15 @@ class Memories:
             cause = f"{current.name!r} is a user memory; give scope project for a separate one."
             if not content.says_the_same(current.content):
                 raise StaleRevision(cause, current)
-        place = (
-            current.place
-            if current
-            else View(self._store, self._principal).place_for_new(draft.scope or Scope.PROJECT)
-        )
+        place = current.place if current else self.view.place_for_new(draft.scope or Scope.PROJECT)
         memory_id = ids[name_key(draft.name)]
-        return Change(Action.SAVE, self._principal, place, content, memory_id, draft.revision)
+        # A save that sets the links must have seen the present ones.
+        seen = (
+            draft.revision
+            if draft.links
+            else self._revision_with_the_text_of(draft.revision, current)
+        )
+        return Change(Action.SAVE, self._principal, place, content, memory_id, seen)
 
     def _id_for_new(self, draft: Draft) -> str:
         return self._held_id(draft.name, draft.scope or Scope.PROJECT) or new_id()
@@ -289,3 +334,20 @@ def _applied(writer: Writer, before: Memory | None, change: Change) -> Saved:
     if before is None:
         return Saved(after, "created")
     return Saved(after, "unchanged" if after.revision == before.revision else "updated")
+
+
+def memories_here(runtime: Runtime, thread: str = "") -> Memories:
+    """Return the memories as whoever is acting sees them from the current folder."""
+    return Memories(runtime.store, runtime.principal(thread))
+
+
+def store_problems(runtime: Runtime) -> list[Attention]:
+    return store_attention(runtime.store)
+
+
+def as_file(memory: Memory) -> bytes:
+    return memory_files.render(memory)
+
+
+def content_of_file(path: Path, name: str) -> Content:
+    return memory_files.parse(memory_files.read(path), name).content

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
+
+from fleet_memory.app.projects import find_project
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.memory import Link, Scope, ScopeRef
 from fleet_memory.core.records import KEPT, Record, State
+from fleet_memory.runtime import Runtime
 from fleet_memory.store.change import Action, Change
 from fleet_memory.store.conversations import Conversations
 from fleet_memory.store.documents import Documents
@@ -12,7 +16,6 @@ from fleet_memory.store.principal import OWNER
 from fleet_memory.store.projects import Project
 from fleet_memory.store.store import Store
 from fleet_memory.sync.projects import SharedProjects
-from fleet_memory.transfer.comparison import is_same_note
 from fleet_memory.transfer.plan import FolderPlan, Item, ItemStatus, Plan
 
 _BATCH = 50
@@ -74,10 +77,20 @@ class ProjectMove:
                 ItemStatus.INVALID, "It is withheld. `fleet-memory status` says why."
             )
         if holder := self._store.records.named(memory.name, self._new):
-            if is_same_note(holder.memory.content, memory.content):
+            if holder.memory.content.is_the_same_note(memory.content):
                 return item.judged(ItemStatus.UNCHANGED, "The same is already there.")
             rename = f"`fleet-memory edit {memory.id}` can rename it."
             return item.judged(ItemStatus.CONFLICT, f"Its name has other text there. {rename}")
         if self._store.tombstones.cover(memory.content, [self._new]):
             return item.judged(ItemStatus.FORGOTTEN, "Its text was forgotten there.")
         return item
+
+
+def move_project(
+    runtime: Runtime, old: str, new: str | None, dry_run: bool = False
+) -> tuple[Plan, Project]:
+    """Carry one project's memories over to another, and return what happened and where to."""
+    with runtime.store.db.dry_run() if dry_run else contextlib.nullcontext():
+        source, target = find_project(runtime, old), find_project(runtime, new, create=True)
+        work = ProjectMove(runtime.store, source, target)
+        return work.plan() if dry_run else work.apply(), target

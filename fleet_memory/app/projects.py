@@ -113,11 +113,16 @@ def bind(runtime: Runtime, project: Project, name: str) -> Project:
     return find_project(runtime, shared_id)
 
 
-def unbind(runtime: Runtime, project: Project) -> Project:
+def unbind(runtime: Runtime, project: Project) -> tuple[Project, Project]:
+    """End a binding, and return both ends. Naming the shared one means the current folder's."""
+    if runtime.store.projects.is_shared(project.id):
+        project, named = find_project(runtime, None), project
+        if project.bound_to != named.id:
+            raise InvalidInput(f"{project.name} is not bound to {named.name}.")
     if not project.bound_to:
         raise InvalidInput(f"{project.name} is not bound to a shared name.")
     runtime.store.projects.update(project._replace(bound_to=""))
-    return find_project(runtime, project.bound_to)
+    return project, find_project(runtime, project.bound_to)
 
 
 def set_excluded(runtime: Runtime, project: Project, excluded: bool) -> None:

@@ -14,15 +14,15 @@ from fleet_memory.core.errors import FleetMemoryError, describe
 from fleet_memory.core.failures import FAILURES
 from fleet_memory.core.memory import Scope
 from fleet_memory.core.permissions import Access, permissions_for
-from fleet_memory.core.records import Revision, RunRecord
+from fleet_memory.core.records import Revision, RunRecord, Session
 from fleet_memory.llm.model_run import pause_message
+from fleet_memory.platform.processes import is_running
 from fleet_memory.recall.embedding_status import search_state
 from fleet_memory.runtime import Runtime
 from fleet_memory.store import meta
 from fleet_memory.store.documents import Documents
 from fleet_memory.store.health import store_attention
 from fleet_memory.store.model_runs import latest_runs, pause_of
-from fleet_memory.store.sessions import Session
 from fleet_memory.store.switch_state import read_desired_state, saved_settings
 from fleet_memory.switch.agent_link import AgentLink, link_of
 from fleet_memory.switch.diagnostics import left_for_user, switch_problems
@@ -187,7 +187,9 @@ def current_status(runtime: Runtime, just_switched: bool = False) -> Status:
         agents=agents,
         search=search_state(runtime.store, runtime.env),
         limited_launches=[
-            each for each in runtime.store.sessions.limited_launches() if each.is_running
+            each
+            for each in runtime.store.sessions.limited_launches()
+            if is_running(each.pid or 0, each.process_start)
         ],
         queued_work=queued,
         recent_work=recent_work(runtime),

@@ -7,9 +7,8 @@ from typing import Annotated, Any
 import typer
 
 from fleet_memory.app.ask import Citation, ask
-from fleet_memory.app.memories import Memories
+from fleet_memory.app.memories import memories_here
 from fleet_memory.app.profile import FIELDS, read_profile, save_profile
-from fleet_memory.capture.transcript_tail import read_new_turns
 from fleet_memory.cli.invocation import Invocation, command
 from fleet_memory.cli.options import Automation, Thread
 from fleet_memory.core.archive_records import ArchiveFilter
@@ -32,7 +31,6 @@ def ask_(
     Example: fleet-memory ask why did we drop redis
     """
     with call.runtime(create=False) as runtime:
-        read_new_turns(runtime)
         answer = ask(
             runtime, " ".join(question), ArchiveFilter(thread=thread, automation=automation)
         )
@@ -73,7 +71,7 @@ def profile(
     changes = {key: value for key, value in given if value is not None}
     is_a_form = not changes and call.can_ask and not call.as_json
     with call.runtime(create=bool(changes) or is_a_form) as runtime:
-        memories = Memories(runtime.store, runtime.principal())
+        memories = memories_here(runtime)
         for key, earlier in read_profile(memories)[1].items() if is_a_form else ():
             typed = typer.prompt(FIELDS[key], earlier, show_default=bool(earlier), err=True)
             changes |= {key: "" if typed == "-" else typed} if typed != earlier else {}

@@ -3,33 +3,24 @@
 from __future__ import annotations
 
 import contextlib
-import itertools
 import json
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
-from fleet_memory.adapters import transcripts as said
 from fleet_memory.adapters.text_model import ModelFailed
-from fleet_memory.app.launch import LaunchOptions, launch_index, launch_principal, prepare_launch
-from fleet_memory.capture.recorder import Recorder
+from fleet_memory.app.chat import ChatMemory
+from fleet_memory.app.launch import LaunchOptions, prepare_launch
+from fleet_memory.app.sessions import end_session
 from fleet_memory.cli.invocation import Invocation
-from fleet_memory.core import clock
-from fleet_memory.core.archive_records import Conversation
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.permissions import Access
-from fleet_memory.core.text import shorten, storable
+from fleet_memory.core.text import shorten
 from fleet_memory.llm.chat_endpoint import ChatEndpoint, Message, ToolCall
 from fleet_memory.mcp.definitions import INSTRUCTIONS, TOOLS
 from fleet_memory.mcp.protocol import Server
-from fleet_memory.recall.pack import give_pack
-from fleet_memory.runtime import Runtime
-from fleet_memory.store.activity import Activity, ActivityKind
-from fleet_memory.store.switch_state import read_desired_state, saved_settings
-from fleet_memory.switch.agent_link import link_here
 
 _MOST_ROUNDS = 8
 # Local models have small contexts.
@@ -58,75 +49,22 @@ def chat(call: Invocation, name: str, url: str, options: LaunchOptions) -> None:
         launch = prepare_launch(runtime, name, Path.cwd(), options, os.getpid())
         messages: list[Message] = []
         options = replace(options, access=Access(launch.access))
-        principal = launch_principal(runtime, name, Path.cwd(), options)
+        recall = ChatMemory(runtime, options, name, launch.session)
         if launch.has_memory:
-            index = launch_index(runtime, link_here(runtime, agent), principal, has_tools=True)
-            index.record(Activity(runtime.store.db, launch.session))
-            system = f"{index.text}\n\n{INSTRUCTIONS}".strip()
+            system = f"{recall.opening(runtime)}\n\n{INSTRUCTIONS}".strip()
             messages.append({"role": "system", "content": system})
         call.warn(*launch.limits)
         about = {"agent": name, "launch": launch.session, "sealed": "yes"}
         tools = Server({"home": str(call.home.root), **about})
         with endpoint, contextlib.closing(tools), contextlib.suppress(KeyboardInterrupt):
-            recall = _Recall(runtime, options, name, launch.session)
             conversation = _Dialogue(call, endpoint, tools if launch.has_memory else None, recall)
             conversation.hold(messages)
-        runtime.store.sessions.end(launch.session)
-
-
-class _Recall:
-    """Context packs and logging for the chat, which other agents get from a hook and the worker."""
-
-    def __init__(self, runtime: Runtime, options: LaunchOptions, agent: str, session: str) -> None:
-        self._store, self._agent = runtime.store, agent
-        self._principal = partial(launch_principal, runtime, agent, Path.cwd(), options)
-        self._activity = Activity(runtime.store.db, session)
-        self._session = session
-        self._turns = itertools.count(1)
-        self._characters = runtime.plugins.agent(agent).prompt_characters
-
-    def for_prompt(self, prompt: str) -> str:
-        if not read_desired_state(self._store.db).allows(self._agent):
-            return ""
-        self._activity.record(ActivityKind.TURN)
-        return give_pack(
-            self._store,
-            self._principal(),
-            os.environ,
-            prompt,
-            self._agent,
-            self._activity,
-            self._characters,
-        )
-
-    def keep(self, prompt: str, replies: Sequence[Message]) -> None:
-        """Save a finished turn straight to the archive, since the chat writes no transcript."""
-        db = self._store.db
-        if not (
-            read_desired_state(db).allows(self._agent) and saved_settings(db).log_conversations
-        ):
-            return
-        events: list[said.Event] = [said.Said("user", prompt)]
-        for message in replies:
-            if message["role"] == "tool":
-                events.append(
-                    said.ToolResult(message["tool_call_id"], False, len(message["content"]))
-                )
-                continue
-            for each in message.get("tool_calls") or ():
-                events.append(said.ToolUse(each.get("id", ""), str(each["function"]["name"])))
-            events.append(said.Said("assistant", str(message.get("content") or "")))
-        about = Conversation(self._session, self._agent, folder=storable(Path.cwd()))
-        recorder = Recorder(self._store, about, clock.now())
-        recorder.take(events, next(self._turns))
-        recorder.finish_turn()
-        with self._store.archive().transaction():
-            recorder.save()
+        end_session(runtime, launch.session)
 
 
 class _Dialogue:
     def __init__(
-        self, call: Invocation, endpoint: ChatEndpoint, tools: Server | None, recall: _Recall
+        self, call: Invocation, endpoint: ChatEndpoint, tools: Server | None, recall: ChatMemory
     ) -> None:
         self._recall = recall
         self._call = call

@@ -8,16 +8,16 @@ import typer
 from fleet_memory.app.conflicts import (
     Conflict,
     Keep,
-    NoteConflict,
     find_conflicts,
     pick_conflict,
     resolve,
+    resolved_conflicts,
+    undo_resolution,
 )
 from fleet_memory.cli.groups import group
 from fleet_memory.cli.invocation import DryRun, Invocation, command
 from fleet_memory.cli.options import Name
 from fleet_memory.core import clock
-from fleet_memory.sync.conflicts import resolutions, revert_resolution
 
 app = typer.Typer(rich_markup_mode=None)
 conflicts = group(
@@ -63,9 +63,9 @@ def resolve_(
         conflict = pick_conflict(find_conflicts(runtime), name)
         if dry_run:
             return _show(call, [conflict], True)
-        if isinstance(conflict, NoteConflict) and conflict.writes_to and keep is not Keep.THEIRS:
+        if conflict.writes_to and keep is not Keep.THEIRS:
             call.say(*_lines([conflict], True))
-            call.confirm(f"Write our version to {conflict.folder}?")
+            call.confirm(f"Write our version to {conflict.writes_to}?")
         resolve(runtime, conflict, keep)
     result = {"name": conflict.name, "kept": keep}
     return call.result(result, [f"Resolved {conflict.name}: kept {keep}."])
@@ -78,7 +78,7 @@ def resolved(call: Invocation) -> None:
     Example: fleet-memory conflicts resolved
     """
     with call.runtime(create=False) as runtime:
-        found = resolutions(runtime.store)
+        found = resolved_conflicts(runtime)
     lines = [
         f"{each.memory.name} ({each.memory.where}), {clock.age(each.at)}: {each.judgment}"
         for each in found
@@ -93,7 +93,7 @@ def revert(call: Invocation, name: Name) -> None:
     Example: fleet-memory conflicts revert deploys
     """
     with call.runtime(create=False) as runtime:
-        other = revert_resolution(runtime.store, name)
+        other = undo_resolution(runtime, name)
     line = f"This device's text is back in {name}, and the other one's is in {other.name}."
     call.result({"name": name, "beside": other.name}, [line])
 

@@ -8,7 +8,13 @@ from typing import Annotated, Any
 
 import typer
 
-from fleet_memory.capture import erasure
+from fleet_memory.app.conversations import (
+    erase_conversation,
+    history_of,
+    original_of,
+    preview_forgetting,
+)
+from fleet_memory.app.originals import Said
 from fleet_memory.capture.backfill import bring_in, older_transcripts
 from fleet_memory.capture.transcript_tail import failures, read_new_turns
 from fleet_memory.cli.completion import agent_names
@@ -21,12 +27,10 @@ from fleet_memory.core.archive_records import ArchiveFilter, ConversationEntry
 from fleet_memory.core.errors import FleetMemoryError
 from fleet_memory.core.filters import Filters
 from fleet_memory.core.memory import Memory
-from fleet_memory.core.text import counted, storable
+from fleet_memory.core.text import counted
 from fleet_memory.recall.history import History, Page
 from fleet_memory.runtime import Runtime
-from fleet_memory.sync.originals import Said, original_elsewhere, original_here
 from fleet_memory.transfer.plan import Stopped
-from fleet_memory.worker.purge import finish_purges
 
 app = typer.Typer(rich_markup_mode=None)
 conversations = group(
@@ -126,12 +130,6 @@ def forget(
     Example: fleet-memory conversations forget 3f2a
     """
     with call.runtime(create=False) as runtime:
-        read_new_turns(runtime)
-        # What was built from it outlives a conversation that has expired.
-        if not erasure.derived_from(runtime.store, [storable(conversation)]):
-            conversation = (
-                History(runtime.store, runtime.principal(), ArchiveFilter()).find(conversation).id
-            )
         _forget(call, runtime, conversation, saved, dry_run)
 
 
@@ -145,17 +143,12 @@ def _where(
 @contextlib.contextmanager
 def _history(call: Invocation, where: ArchiveFilter) -> Iterator[History]:
     with call.runtime(create=False) as runtime:
-        if where.source:
-            runtime.plugins.agent(where.source)
-        read_new_turns(runtime)
-        yield History(runtime.store, runtime.principal(), where)
+        yield history_of(runtime, where)
 
 
 def show_original(call: Invocation, runtime: Runtime, memory: Memory) -> None:
-    read_new_turns(runtime)
-    if page := original_here(runtime.store, runtime.principal(), memory.id):
-        return call.result(memory.to_json() | {"original": _page_json(page)}, _page_lines(page))
-    found = original_elsewhere(runtime.store, memory)
+    if isinstance(found := original_of(runtime, memory), Page):
+        return call.result(memory.to_json() | {"original": _page_json(found)}, _page_lines(found))
     lines = [f"{found.id}  {found.agent}, on {found.device}", *_said_lines(found.entries)]
     return call.result(memory.to_json() | {"original": found.model_dump()}, lines)
 
@@ -189,7 +182,7 @@ def _sync(
 
 
 def _forget(call: Invocation, runtime: Runtime, id_: str, saved_too: bool, dry_run: bool) -> None:
-    derived, saved = erasure.dependents(runtime.store, id_)
+    id_, derived, saved = preview_forgetting(runtime, id_)
     going, staying = derived + saved * saved_too, [] if saved_too else saved
     call.say(*(f"  goes with it: {name}" for name in going))
     call.say(*(f"  stays, unless --saved: {name}" for name in staying))
@@ -197,8 +190,7 @@ def _forget(call: Invocation, runtime: Runtime, id_: str, saved_too: bool, dry_r
     if dry_run:
         return call.result(result, [f"Would erase conversation {id_}."])
     _confirm(call, f"Erase conversation {id_} for good?")
-    erasure.forget_conversation(runtime, id_, saved_too)
-    erased = finish_purges(runtime.store)
+    erased = erase_conversation(runtime, id_, saved_too)
     line = (
         "Erased. The agent's own transcript is untouched." if erased else "Erasing it is pending."
     )

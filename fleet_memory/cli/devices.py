@@ -1,25 +1,25 @@
 from __future__ import annotations
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from fleet_memory.cli.groups import group
-from fleet_memory.cli.invocation import KEY_BYTES, Invocation, command
-from fleet_memory.cli.tokens import show_grants
-from fleet_memory.store.grants import GrantKind, Grants
-from fleet_memory.store.remotes import checked_url
-from fleet_memory.store.store import Store
-from fleet_memory.sync.device_key import drop_key, keep_key
-from fleet_memory.sync.devices import (
+from fleet_memory.app.devices import (
     add_device,
     allow_originals,
     invitation,
     replace_key,
     withdraw_originals,
 )
+from fleet_memory.app.serving import grants_of
+from fleet_memory.cli.groups import group
+from fleet_memory.cli.invocation import Invocation, command, given_key
+from fleet_memory.cli.tokens import show_grants
+from fleet_memory.policy.grants import GrantKind
+from fleet_memory.runtime import Runtime
+from fleet_memory.sync.device_key import drop_key, keep_key
+from fleet_memory.sync.urls import checked_url
 from fleet_memory.web.presence import checked_site_url, served_at
 
 app = typer.Typer(rich_markup_mode=None)
@@ -36,7 +36,7 @@ def list_devices(call: Invocation) -> None:
     Example: fleet-memory devices
     """
     with call.runtime(create=False) as runtime:
-        show_grants(call, "devices", Grants(runtime.store.db).all(GrantKind.DEVICE))
+        show_grants(call, "devices", grants_of(runtime).all(GrantKind.DEVICE))
 
 
 @command(devices, "add")
@@ -47,7 +47,7 @@ def add(call: Invocation, name: Name, url: Url = None) -> None:
     """
     _check(url)
     with call.runtime() as runtime:
-        _print_invitation(call, runtime.store, name, add_device(runtime, name), url)
+        _print_invitation(call, runtime, name, add_device(runtime, name), url)
 
 
 @command(devices, "replace")
@@ -58,7 +58,7 @@ def replace(call: Invocation, name: Name, url: Url = None) -> None:
     """
     _check(url)
     with call.runtime(create=False) as runtime:
-        _print_invitation(call, runtime.store, name, replace_key(runtime.store, name), url)
+        _print_invitation(call, runtime, name, replace_key(runtime, name), url)
 
 
 @command(devices, "remove")
@@ -68,7 +68,7 @@ def remove(call: Invocation, name: Name) -> None:
     Example: fleet-memory devices remove laptop
     """
     with call.runtime(create=False) as runtime:
-        grants = Grants(runtime.store.db)
+        grants = grants_of(runtime)
         grants.revoke(grant := grants.named(name, GrantKind.DEVICE))
     call.result({"removed": grant.name}, [f"Removed {grant.name}."])
 
@@ -81,8 +81,8 @@ def allow(call: Invocation, name: Name, url: Url = None) -> None:
     """
     _check(url)
     with call.runtime() as runtime:
-        if key := allow_originals(runtime.store, name):
-            return _print_invitation(call, runtime.store, name, key, url)
+        if key := allow_originals(runtime, name):
+            return _print_invitation(call, runtime, name, key, url)
     return call.result(
         {"name": name}, [f"{name} may use `show --original` while `serve` runs here."]
     )
@@ -95,7 +95,7 @@ def withdraw(call: Invocation, name: Name) -> None:
     Example: fleet-memory devices withdraw laptop
     """
     with call.runtime(create=False) as runtime:
-        withdraw_originals(runtime.store, name)
+        withdraw_originals(runtime, name)
     call.result({"name": name}, [f"{name} may no longer read conversations here."])
 
 
@@ -126,17 +126,15 @@ def disconnect(
     call.result({"url": url}, [f"No key to {url} is kept."])
 
 
-def given_key(key: str) -> str:
-    return sys.stdin.readline(KEY_BYTES).strip() if key == "-" else key
-
-
 def _check(url: str | None) -> None:
     """Raise if `url` is invalid. Call it before a key is made or an old one revoked."""
     if url is not None:
         checked_site_url(url)
 
 
-def _print_invitation(call: Invocation, store: Store, name: str, key: str, url: str | None) -> None:
-    address, line = invitation(store, name, key, url or served_at(store))
+def _print_invitation(
+    call: Invocation, runtime: Runtime, name: str, key: str, url: str | None
+) -> None:
+    address, line = invitation(runtime, name, key, url or served_at(runtime))
     lines = [f"With `fleet-memory serve` running here, run this on {name}:", "", f"  {line}"]
     call.result({"name": name, "url": address, "key": key, "command": line}, lines)

@@ -6,20 +6,20 @@ from typing import Annotated
 
 import typer
 
+from fleet_memory.app.doctor import (
+    Finding,
+    end_repair_notices,
+    examine,
+    findings_of_failure,
+    repair_databases,
+)
+from fleet_memory.app.switch import SwitchRequest, flip_switch
 from fleet_memory.cli import output
 from fleet_memory.cli.invocation import DryRun, Invocation, command
-from fleet_memory.core.errors import StoreUnavailable, describe
+from fleet_memory.core.errors import StoreUnavailable
+from fleet_memory.platform.log import read_log
 from fleet_memory.runtime import Runtime
-from fleet_memory.switch.doctor import Finding, examine, examine_databases
-from fleet_memory.switch.machine import Switch
 from fleet_memory.switch.preview import preview_repair
-from fleet_memory.switch.repair import (
-    consequence,
-    databases_to_replace,
-    replace_databases,
-    settle_notices,
-)
-from fleet_memory.worker.control import stop_worker
 
 app = typer.Typer(rich_markup_mode=None)
 
@@ -34,18 +34,19 @@ def doctor(
 
     Example: fleet-memory doctor --fix
     """
-    repairs = _repair_databases(call, dry_run) if fix else []
+    repairs = repair_databases(call.home, dry_run) if fix else []
+    if dry_run:
+        call.say(*(f"With --fix: {line}" for line in repairs))
+        repairs = []
     try:
         with call.runtime(create=False, resume=not dry_run) as runtime:
             if fix:
-                repairs += [] if dry_run else settle_notices(runtime.store.db)
+                repairs += [] if dry_run else end_repair_notices(runtime)
                 call.say(*repairs)
                 _repair(call, runtime, dry_run)
             findings = examine(runtime)
     except (StoreUnavailable, sqlite3.DatabaseError) as error:
-        findings = examine_databases(call.home) or [
-            Finding(None, "store", describe(error), "", True)
-        ]
+        findings = findings_of_failure(call.home, error)
     works = not any(finding.is_fault for finding in findings)
     result = {"ok": works, "findings": [finding._asdict() for finding in findings]}
     result |= {"repairs": repairs} if repairs else {}
@@ -53,20 +54,17 @@ def doctor(
     raise typer.Exit(0 if works else 1)
 
 
-def _repair_databases(call: Invocation, dry_run: bool) -> list[str]:
-    """Replace the damaged databases, and return a message for each; a dry run only prints them.
+@command(app, "logs")
+def logs(
+    call: Invocation,
+    lines: Annotated[int, typer.Option(min=1, help="How many, from the end.")] = 100,
+) -> None:
+    """Show the log. It holds what was done and what failed, and never any of your text.
 
-    No confirmation is asked for, since the old files are set aside in `backups/`.
+    Example: fleet-memory logs --lines 20
     """
-    databases = databases_to_replace(call.home)
-    said = [consequence(call.home, database) for database in databases]
-    if dry_run:
-        call.say(*(f"With --fix: {line}" for line in said))
-        return []
-    if databases:
-        stop_worker(call.home)
-        replace_databases(call.home, databases)
-    return said
+    found = read_log(call.home)[-lines:]
+    call.result({"path": str(call.home.log), "lines": found}, found or ["Nothing is logged yet."])
 
 
 def _repair(call: Invocation, runtime: Runtime, dry_run: bool) -> None:
@@ -76,9 +74,7 @@ def _repair(call: Invocation, runtime: Runtime, dry_run: bool) -> None:
         return
     if preview.agents:
         call.confirm("Repair these?")
-    switch = Switch(runtime)
-    switch.request_repair()
-    switch.run_pending()
+    flip_switch(runtime, SwitchRequest("repair"))
 
 
 def _lines(findings: list[Finding], works: bool) -> Iterator[str]:

@@ -1,31 +1,35 @@
 from __future__ import annotations
 
-import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from fleet_memory.app.documents import (
+    NameTaken,
+    add_source,
+    add_text,
+    documents_of,
+    find_passages,
+    find_source,
+    list_sources,
+    read_document,
+    refresh_source,
+    remove_source,
+)
 from fleet_memory.cli.groups import group
 from fleet_memory.cli.invocation import Invocation, command, read_input
 from fleet_memory.cli.options import AllProjects, Since, Until
 from fleet_memory.core import clock, words
 from fleet_memory.core.archive_records import NEVER, ArchiveFilter, DocumentSource
-from fleet_memory.core.errors import FleetMemoryError, InvalidInput, NotFound
+from fleet_memory.core.errors import FleetMemoryError, InvalidInput
 from fleet_memory.core.filters import Filters
 from fleet_memory.core.memory import Scope
 from fleet_memory.core.text import counted
 from fleet_memory.documents.extraction import LARGEST_FILE
-from fleet_memory.policy.view import View
-from fleet_memory.recall.document_search import search_documents
-from fleet_memory.recall.embedding_status import have_embedded
-from fleet_memory.recall.search import INTERACTIVE
-from fleet_memory.store.documents import Documents
-
-if TYPE_CHECKING:
-    from fleet_memory.documents.refresh import Synced
+from fleet_memory.documents.refresh import Synced
 
 app = typer.Typer(rich_markup_mode=None)
 documents = group(
@@ -53,12 +57,9 @@ def list_(call: Invocation, everywhere: AllProjects = False) -> None:
     Example: fleet-memory documents list --all
     """
     with call.runtime(create=False) as runtime:
-        sources = View(runtime.store, runtime.principal()).sources(
-            ArchiveFilter(repository="*" * everywhere)
-        )
-        counts = Counter(Documents(runtime.store.archive()).counts())
-    lines = [line for each in sources for line in _source_lines(each, counts[each.name])]
-    listing = [each.to_json() | {"documents": counts[each.name]} for each in sources]
+        sources = counts = list_sources(runtime, everywhere)
+    lines = [line for each in sources for line in _source_lines(each, counts[each])]
+    listing = [each.to_json() | {"documents": counts[each]} for each in sources]
     call.result(
         {"sources": listing}, lines or ["No sources. `fleet-memory documents add` adds one."]
     )
@@ -87,7 +88,6 @@ def add(
 
     Example: fleet-memory documents add https://example.org/feed.xml --every 1d
     """
-    from fleet_memory.documents.sources import NameTaken, add_source, add_text  # httpx is slow
 
     if (location is None) == (text is None):
         raise typer.BadParameter("Give a path or an address, or else --text.")
@@ -104,7 +104,6 @@ def add(
                 source, results = add_text(runtime, text, name, scope, replace)
             except NameTaken as error:
                 raise InvalidInput(f"{error} --replace does that.") from None
-        have_embedded(runtime.store, runtime.env)
     data = source.to_json() | {"items": [each._asdict() for each in results]}
     call.result(data, _result_lines(source, results))
 
@@ -117,26 +116,19 @@ def sync(
 
     Example: fleet-memory documents sync handbook
     """
-    from fleet_memory.documents.refresh import sync_source
-    from fleet_memory.documents.sources import find_source
 
     items, failed, lines = [], [], list[str]()
     with call.runtime(create=False) as runtime:
-        here = (
-            s
-            for s in View(runtime.store, runtime.principal()).sources(ArchiveFilter())
-            if s.every != NEVER
-        )
+        here = (source for source in list_sources(runtime) if source.every != NEVER)
         for source in [find_source(runtime, name)] if name else list(here):
             try:
-                results = sync_source(runtime, source)
+                results = refresh_source(runtime, source.name)
             except FleetMemoryError as error:
                 call.warn(f"fleet-memory: {error}")
                 failed.append(source.name)
                 continue
             items += [each._asdict() | {"source": source.name} for each in results]
             lines += _result_lines(source, results)
-        have_embedded(runtime.store, runtime.env)
     call.result({"items": items, "failed": failed}, lines)
     if failed:
         raise typer.Exit(1)
@@ -152,7 +144,6 @@ def remove(
 
     Example: fleet-memory documents remove handbook --forget
     """
-    from fleet_memory.documents.sources import find_source, remove_source
 
     with call.runtime(create=False) as runtime:
         remove_source(runtime, find_source(runtime, name), forget)
@@ -178,9 +169,7 @@ def search(
     text, times = " ".join(query), Filters.parse(None, None, since, until)
     where = ArchiveFilter(source, folder, "*" * everywhere, "", times.since, times.until)
     with call.runtime(create=False) as runtime:
-        found = search_documents(
-            runtime.store, runtime.principal(), os.environ, text, where, limit, INTERACTIVE
-        )
+        found = find_passages(runtime, text, where, limit)
     lines = [f"{p.label}\n    {p.excerpt(words.terms(text), 300)}" for p in found.passages]
     lines = lines or ["Nothing matches."]
     lines += (
@@ -204,23 +193,17 @@ def show(
 
     Example: fleet-memory documents show handbook refunds.md
     """
-    from fleet_memory.documents.sources import find_source
 
     with call.runtime(create=False) as runtime:
-        stored = Documents(runtime.store.archive())
-        found = stored.of(find_source(runtime, name).name)
         if key is None:
+            found = documents_of(runtime, name)
             listing = [
-                {"name": d.key, "title": d.title, "updated": clock.iso(d.updated)}
-                for d in found.values()
+                {"name": d.key, "title": d.title, "updated": clock.iso(d.updated)} for d in found
             ]
-            return call.result(
-                {"documents": listing}, (f"{d.key}  {d.title}" for d in found.values())
-            )
-        if key not in found:
-            raise NotFound(f"{name} has no document {key!r}. Leave it out to list them.")
-        text = stored.whole_text(found[key].text)
-    return call.result({"name": key, "title": found[key].title, "text": text}, [text])
+            return call.result({"documents": listing}, (f"{d.key}  {d.title}" for d in found))
+        document, passages = read_document(runtime, name, key)
+    text = "".join(passages)
+    return call.result({"name": key, "title": document.title, "text": text}, [text])
 
 
 def _source_lines(source: DocumentSource, count: int) -> Iterator[str]:

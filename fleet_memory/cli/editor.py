@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import os
-import shlex
 import shutil
-import subprocess
 import tempfile
 from pathlib import Path
 
-from fleet_memory.app.memories import Memories, Saved
+from fleet_memory.app.memories import Memories, Saved, as_file, content_of_file
 from fleet_memory.core.errors import FleetMemoryError
 from fleet_memory.core.memory import Memory
 from fleet_memory.core.names import slug
 from fleet_memory.platform import files
-from fleet_memory.store import memory_files
+from fleet_memory.platform.processes import run_in_shell
 
 
 def edit_in_editor(memories: Memories, memory: Memory) -> Saved:
@@ -24,12 +22,12 @@ def edit_in_editor(memories: Memories, memory: Memory) -> Saved:
         raise FleetMemoryError("There is no terminal for an editor. Set EDITOR, or use `save`.")
     folder = Path(tempfile.mkdtemp(prefix="fleet-memory-"))
     draft = folder / f"{slug(memory.name)}.md"
-    original = memory_files.render(memory)
+    original = as_file(memory)
     files.write_atomically(draft, original)
     try:
-        if status := subprocess.call(f"{editor} {shlex.quote(str(draft))}", shell=True):
+        if status := run_in_shell(editor, draft):
             raise FleetMemoryError(f"The editor `{editor}` failed with status {status}.")
-        content = memory_files.parse(memory_files.read(draft), memory.name).content
+        content = content_of_file(draft, memory.name)
         saved = memories.replace(memory, content)
     except FleetMemoryError as error:
         if files.read_if_present(draft) in (original, None):

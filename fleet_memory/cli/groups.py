@@ -8,7 +8,7 @@ import typer
 from typer.core import TyperGroup
 
 SECTIONS = {
-    "The switch": "on off status retry doctor ui uninstall",
+    "The switch": "on off status retry doctor logs ui uninstall",
     "Memories": "save show list edit patch pin unpin limit forget restore log revert profile",
     "Recall": "search pack ask conversations documents sessions",
     "Upkeep": "review conflicts lint tidy",

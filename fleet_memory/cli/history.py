@@ -3,24 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from fleet_memory.app.memories import Memories
-from fleet_memory.capture.transcript_tail import read_new_turns
+from fleet_memory.app.history import latest_changes, missing_memories, purge_memory
+from fleet_memory.app.memories import memories_here
 from fleet_memory.cli.invocation import Invocation, command
 from fleet_memory.cli.memories import report_saved
 from fleet_memory.cli.options import Name, OptionalName, ScopeOption, Thread
-from fleet_memory.core import clock
-from fleet_memory.core.diffs import content_diff
-from fleet_memory.core.errors import is_damage, tolerating
 from fleet_memory.core.memory import Memory
-from fleet_memory.core.records import Revision, State
 from fleet_memory.core.text import counted
 from fleet_memory.runtime import Runtime
-from fleet_memory.store.store import Store
-from fleet_memory.worker.purge import TRASH_DAYS, about_turns, finish_purges, turns_erased_with
+from fleet_memory.worker.purge import TRASH_DAYS, about_turns
 
 app = typer.Typer(rich_markup_mode=None)
 
@@ -42,23 +37,23 @@ def forget(
     Example: fleet-memory forget deploys
     """
     with call.runtime() as runtime:
-        memories = Memories(runtime.store, runtime.principal(thread))
+        memories = memories_here(runtime, thread)
         action = memories.purge if purge else memories.forget
         if name is None:
             return _for_missing(call, runtime, missing, action, "Forgot")
         if purge:
-            with tolerating(is_damage):
-                read_new_turns(runtime)  # so that the turns just said are counted too
-        memory = action(name, scope)
-        erased = finish_purges(runtime.store)
-        turns = turns_erased_with(runtime.store, memory.id) if purge else 0
+            memory, is_pending, turns = purge_memory(runtime, name, scope, thread)
+        else:
+            memory = memories.forget(name, scope)
     if not purge:
         line = f"Forgot {memory.name}. `fleet-memory restore` can undo that for {TRASH_DAYS} days."
         return call.result(memory.to_json(), [line])
     pending = (
-        "" if erased else " Erasing its last traces is pending; `status` tells when it is done."
+        ""
+        if not is_pending
+        else " Erasing its last traces is pending; `status` tells when it is done."
     )
-    result = {"id": memory.id, "name": memory.name, "pending": not erased, "turns": turns}
+    result = {"id": memory.id, "name": memory.name, "pending": is_pending, "turns": turns}
     return call.result(result, [f"Purged {memory.name}.{about_turns(turns)}{pending}"])
 
 
@@ -75,7 +70,7 @@ def restore(
     Example: fleet-memory restore deploys
     """
     with call.runtime() as runtime:
-        memories = Memories(runtime.store, runtime.principal(thread))
+        memories = memories_here(runtime, thread)
         if name is None:
             return _for_missing(call, runtime, missing, memories.restore, "Restored")
         memory = memories.restore(name, scope)
@@ -91,13 +86,11 @@ def log(
     Example: fleet-memory log deploys
     """
     with call.runtime(create=False) as runtime:
-        if name is None:
-            revisions = runtime.store.records.latest_revisions(_RECENT_CHANGES)
-        else:
-            revisions = Memories(runtime.store, runtime.principal(thread)).history(name, scope)[
-                ::-1
-            ]
-        entries = [_entry(runtime.store, revision) for revision in revisions]
+        id_ = memories_here(runtime, thread).history(name, scope)[0].memory_id if name else ""
+        entries = [
+            each.to_json()
+            for each in latest_changes(runtime, -1 if name else _RECENT_CHANGES, 0, id_)
+        ]
     heading = "{name}, revision {revision}: {action} by {by}, {at}\n{diff}"
     call.result(entries, [heading.format(**entry) for entry in entries] or ["No changes yet."])
 
@@ -118,7 +111,7 @@ def revert(
     Example: fleet-memory revert deploys 2
     """
     with call.runtime() as runtime:
-        memories = Memories(runtime.store, runtime.principal(thread))
+        memories = memories_here(runtime, thread)
         report_saved(call, memories.revert(name, revision if number is None else number, scope))
 
 
@@ -127,21 +120,5 @@ def _for_missing(
 ) -> None:
     if not missing:
         raise typer.BadParameter("Name a memory, or give --missing.")
-    records = runtime.store.records.ranked(None, state=State.MISSING)
-    names = [action(record.memory.id).name for record in records]
-    finish_purges(runtime.store)
+    names = [action(memory.id).name for memory in missing_memories(runtime)]
     call.result({"names": names}, [f"{verb} {counted(len(names), 'memory', 'memories')}."])
-
-
-def _entry(store: Store, revision: Revision) -> dict[str, Any]:
-    earlier = store.records.revision(revision.memory_id, revision.number - 1)
-    return {
-        "id": revision.memory_id,
-        "name": revision.content.name or "(purged)",
-        "revision": revision.number,
-        "action": revision.action,
-        "at": clock.iso(revision.at),
-        "author": revision.author._asdict(),
-        "by": revision.author.credit,
-        "diff": content_diff(earlier.content if earlier else None, revision.content),
-    }

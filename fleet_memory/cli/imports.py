@@ -10,8 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
-from fleet_memory.app.follow_up import wake_worker_if_needed
-from fleet_memory.app.imports import Import
+from fleet_memory.app.imports import Import, last_import
 from fleet_memory.app.note_stores import stores_on_this_machine
 from fleet_memory.cli import output
 from fleet_memory.cli.completion import source_names
@@ -20,11 +19,10 @@ from fleet_memory.cli.invocation import DryRun, Invocation, command
 from fleet_memory.cli.options import Only
 from fleet_memory.core import clock
 from fleet_memory.core.attention import Attention
-from fleet_memory.core.errors import FleetMemoryError, NotFound
+from fleet_memory.core.errors import FleetMemoryError
 from fleet_memory.core.memory import Scope
-from fleet_memory.core.text import counted, storable
+from fleet_memory.core.text import counted
 from fleet_memory.runtime import Runtime
-from fleet_memory.store.import_results import ImportResults
 from fleet_memory.transfer.plan import Item, ItemStatus, Plan
 
 app = typer.Typer(rich_markup_mode=None)
@@ -78,7 +76,7 @@ def import_(
             keys = _ask_items(call, shown) or keys
         with call.progress() as report, stoppable(partial(report, "Importing")) as progress:
             done = work.apply(progress, seen, keys)
-        wake_worker_if_needed(runtime)
+
     data = output.plan_json(done) | {"remaining": done.remaining}
     call.result(data, output.plan_lines(done, True, "Imported", items=not call.can_ask))
     if done.was_stopped:
@@ -133,9 +131,7 @@ def _picked(answer: str, items: list[Item]) -> list[Item]:
 
 
 def _show_last(call: Invocation, runtime: Runtime, source: str | None) -> None:
-    result = ImportResults(runtime.store.db).last(source and storable(source))
-    if result is None:
-        raise NotFound(f"There is no result of an import{f' from {source}' if source else ''}.")
+    result = last_import(runtime, source)
     counts = Counter(ItemStatus(item.status) for item in result.items)
     remaining = result.total - len(result.items)
     lines = [f"  {item.status}: {item.name}  {item.detail}".rstrip() for item in result.items]

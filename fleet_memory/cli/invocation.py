@@ -10,19 +10,21 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from fleet_memory.adapters.manager import Plugins
-from fleet_memory.app import follow_up
+from fleet_memory.app.lifecycle import opened
 from fleet_memory.core.errors import FleetMemoryError, InvalidInput, describe, is_damage
 from fleet_memory.core.failures import FAILURES
 from fleet_memory.core.memory import StaleRevision
+from fleet_memory.core.records import Reporter
 from fleet_memory.core.text import decode, printable
 from fleet_memory.platform.home import Home
 from fleet_memory.runtime import Runtime
-from fleet_memory.switch.machine import Reporter
+
+if TYPE_CHECKING:
+    from fleet_memory.adapters.manager import Plugins
 
 KEY_BYTES = 16_384
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Stop after the preview.")]
@@ -49,17 +51,13 @@ class Invocation:
 
     @functools.cached_property
     def plugins(self) -> Plugins:
+        from fleet_memory.adapters.manager import Plugins
+
         return Plugins()
 
-    @contextlib.contextmanager
-    def runtime(self, *, create: bool = True, resume: bool = True) -> Iterator[Runtime]:
-        """Open the runtime. With `resume`, first finish what an earlier process left undone."""
-        with Runtime(self.home, os.environ, Path.cwd(), self.plugins, create=create) as runtime:
-            if resume:
-                follow_up.resume(runtime)
-            yield runtime
-            if resume:
-                follow_up.wake_for_sync(runtime.store, runtime.env)
+    def runtime(self, **how: bool) -> contextlib.AbstractContextManager[Runtime]:
+        """Open the store in the current folder. `how` are the options of `opened`."""
+        return opened(self.home, os.environ, Path.cwd(), self.__dict__.get("plugins"), **how)
 
     def say(self, *lines: str) -> None:
         """Print lines for people to read: to stdout, or to stderr if stdout is kept for JSON."""
@@ -164,3 +162,7 @@ def command(app: typer.Typer, name: str, **settings: Any) -> Callable[[Command],
         return function
 
     return register
+
+
+def given_key(key: str) -> str:
+    return sys.stdin.readline(KEY_BYTES).strip() if key == "-" else key

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import shlex
-import signal
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -16,6 +15,7 @@ from fleet_memory.cli.invocation import Invocation, command
 from fleet_memory.cli.options import AgentName
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.permissions import Access
+from fleet_memory.platform.processes import replace_process
 
 app = typer.Typer(rich_markup_mode=None)
 
@@ -25,6 +25,9 @@ Standalone = Annotated[
 ]
 Identity = Annotated[str, typer.Option(help="The name that its changes are credited to.")]
 AccessLimit = Annotated[Access, typer.Option(help="The most that this session may ever do.")]
+Deny = Annotated[
+    list[str] | None, typer.Option(metavar="RULE", help="Such as forget or save:user; repeatable.")
+]
 Parent = Annotated[str, typer.Option(metavar="SESSION", help="The session that starts this one.")]
 
 
@@ -37,6 +40,7 @@ def run(
     identity: Identity = "",
     parent: Parent = "",
     access: AccessLimit = Access.WRITE,
+    deny: Deny = None,
     server: Annotated[
         str | None, typer.Option(metavar="URL[#MODEL]", help="Chat with a running model server.")
     ] = None,
@@ -45,7 +49,7 @@ def run(
 
     Example: fleet-memory run claude --identity reviewer -- -p "review the diff"
     """
-    options = LaunchOptions(args or (), standalone, identity, parent, access)
+    options = LaunchOptions(args or (), standalone, identity, parent, access, deny or ())
     agent = call.plugins.canonical(agent)
     if server:
         from fleet_memory.cli.chat import chat
@@ -61,10 +65,7 @@ def run(
         prepared = prepare_launch(runtime, agent, Path.cwd(), options, os.getpid())
     call.warn(*(f"fleet-memory: {limit}" for limit in prepared.limits))
     sys.stderr.flush()
-    # The agent takes over this process, so signals, the terminal and the exit code are its own.
-    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
-        signal.signal(ignored_by_python, signal.SIG_DFL)
-    os.execve(prepared.program, [prepared.program, *prepared.args], os.environ | prepared.env)
+    replace_process(prepared.program, prepared.args, os.environ | prepared.env)
 
 
 @command(app, "launch")
@@ -76,13 +77,14 @@ def launch(
     identity: Identity = "",
     parent: Parent = "",
     access: AccessLimit = Access.WRITE,
+    deny: Deny = None,
 ) -> None:
     """Print the environment, arguments and prompt that `run` would start an agent with.
 
     Example: fleet-memory launch codex --standalone --json
     """
     with call.runtime() as runtime:
-        options = LaunchOptions(args or (), standalone, identity, parent, access)
+        options = LaunchOptions(args or (), standalone, identity, parent, access, deny or ())
         prepared = prepare_launch(runtime, runtime.plugins.canonical(agent), Path.cwd(), options)
     call.warn(*(f"fleet-memory: {limit}" for limit in prepared.limits))
     settings = [f"{name}={shlex.quote(value)}" for name, value in prepared.env.items()]

@@ -4,14 +4,11 @@ from typing import Annotated
 
 import typer
 
-from fleet_memory.app.memories import Memories
+from fleet_memory.app.lint import clear_marks, run_lint
 from fleet_memory.cli import output
 from fleet_memory.cli.invocation import Invocation, command
 from fleet_memory.cli.options import ScopeOption
 from fleet_memory.core.text import counted
-from fleet_memory.policy.view import View
-from fleet_memory.store.marks import Marks
-from fleet_memory.upkeep.lint import Lint
 
 app = typer.Typer(rich_markup_mode=None)
 
@@ -32,20 +29,11 @@ def lint(
     if (apply and clear) or (name and not clear):
         raise typer.BadParameter("Give --apply, or --clear with or without a name.")
     with call.runtime(create=False) as runtime:
-        store = runtime.store
-        places = None if everything else View(store, runtime.principal()).places(scope)
         if clear:
-            named = [Memories(store, runtime.principal()).to_change(name, scope)] if name else []
-            memories = named or [record.memory for record in store.records.ranked(places)]
-            suspect = [memory for memory in memories if memory.suspect]
-            with store.db.transaction():
-                for memory in suspect:
-                    Marks(store.db).dismiss(memory.id)
+            suspect = clear_marks(runtime, name, everything, scope)
             line = f"Cleared {counted(len(suspect), 'memory', 'memories')}."
             return call.result({"cleared": [memory.name for memory in suspect]}, [line])
-        result = Lint(runtime, places)
-        if apply and store.persistent:
-            result.apply(insisting=True)
+        result = run_lint(runtime, everything, scope, apply)
     lines = [f"{f.memory.name} ({f.memory.where}): {f.kind}: {f.detail}" for f in result.findings]
     lines += output.attention_lines(result.attention)
     count = counted(len({f.memory.id for f in result.findings}), "memory", "memories")

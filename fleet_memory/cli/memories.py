@@ -2,17 +2,12 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Annotated
 
 import typer
 
-from fleet_memory.app.agent_names import resolve_agents, unknown_agent
-from fleet_memory.app.links import neighbours
-from fleet_memory.app.memories import Draft, Memories, Saved
-from fleet_memory.cli.conversations import show_original
-from fleet_memory.cli.editor import edit_in_editor
+from fleet_memory.app.memories import Draft, Saved, memories_here, store_problems
 from fleet_memory.cli.invocation import Invocation, command, read_input
 from fleet_memory.cli.options import Name, ScopeOption, Tag, Thread
 from fleet_memory.core import clock
@@ -22,9 +17,6 @@ from fleet_memory.core.memory import UNCHECKED, Memory, Scope
 from fleet_memory.core.patch import Edit
 from fleet_memory.core.records import State
 from fleet_memory.core.text import shorten
-from fleet_memory.policy.view import View
-from fleet_memory.recall.duplicate_hint import DuplicateHint
-from fleet_memory.store.health import store_attention
 
 app = typer.Typer(rich_markup_mode=None)
 
@@ -49,12 +41,12 @@ def save(
     Example: fleet-memory save deploys --description "Staging first" --body "Then production."
     """
     text = read_input(FILE_BYTES).removesuffix("\n") if body == "-" else body
-    with call.runtime() as runtime:
-        draft = Draft(name, description, text, scope, kind, revision)
-        owner = runtime.principal(thread)
-        hint = DuplicateHint(runtime.store, owner, os.environ, description, text)
-        saved = Memories(runtime.store, owner).save(draft)
-        alike = hint.others_like(saved.memory) if saved.outcome == "created" else []
+    from fleet_memory.app.recall import save_with_hint
+
+    with call.runtime(scan=False) as runtime:
+        saved, alike = save_with_hint(
+            runtime, Draft(name, description, text, scope, kind, revision), thread
+        )
     report_saved(call, saved, alike)
 
 
@@ -72,12 +64,14 @@ def show(
 
     Example: fleet-memory show deploys
     """
-    with call.runtime(create=False) as runtime:
-        memory = Memories(runtime.store, runtime.principal(thread)).read(name, scope)
+    with call.runtime(create=False, scan=False) as runtime:
+        memory = memories_here(runtime, thread).read(name, scope)
         if original:
+            from fleet_memory.cli.conversations import show_original
+
             show_original(call, runtime, memory)
             return
-        linked = neighbours(runtime.store, runtime.principal(thread), memory)
+        linked = memories_here(runtime, thread).links(memory)
     facts = [memory.where, f"type {memory.type}", f"revision {memory.revision}", f"id {memory.id}"]
     checked = f"({memory.author.check})" if memory.author.check else ""
     lines = [
@@ -116,10 +110,9 @@ def list_(
     Example: fleet-memory list --all
     """
     with call.runtime(create=False) as runtime:
-        places = None if everything else View(runtime.store, runtime.principal(thread)).places()
-        records = runtime.store.records.ranked(places, state=State.TRASHED if trash else State.LIVE)
-        call.warn(*(item.message for item in store_attention(runtime.store)))
-    found = [record.memory for record in records if scope in (None, record.memory.scope)]
+        state = State.TRASHED if trash else State.LIVE
+        found = memories_here(runtime, thread).view.memories(scope, state, everything)
+        call.warn(*(item.message for item in store_problems(runtime)))
     found = list(filter(Filters.parse(None, None, None, None, tag).admit, found))
     empty = (
         "The trash is empty." if trash else "No memories here. `list --all` shows every project."
@@ -152,9 +145,7 @@ def patch(
     if not edits:
         raise typer.BadParameter("Give --add-fact, --remove-fact, --link or --unlink.")
     with call.runtime() as runtime:
-        report_saved(
-            call, Memories(runtime.store, runtime.principal(thread)).patch(name, edits, scope)
-        )
+        report_saved(call, memories_here(runtime, thread).patch(name, edits, scope))
 
 
 @command(app, "edit")
@@ -164,7 +155,9 @@ def edit(call: Invocation, name: Name, scope: ScopeOption = None, thread: Thread
     Example: fleet-memory edit deploys
     """
     with call.runtime(create=False) as runtime:
-        memories = Memories(runtime.store, runtime.principal(thread))
+        from fleet_memory.cli.editor import edit_in_editor
+
+        memories = memories_here(runtime, thread)
         report_saved(call, edit_in_editor(memories, memories.to_change(name, scope)))
 
 
@@ -175,7 +168,7 @@ def pin(call: Invocation, name: Name, scope: ScopeOption = None, thread: Thread 
     Example: fleet-memory pin deploys
     """
     with call.runtime() as runtime:
-        memory = Memories(runtime.store, runtime.principal(thread)).pin(name, True, scope)
+        memory = memories_here(runtime, thread).pin(name, True, scope)
     call.result(memory.to_json(), [f"Pinned {memory.name}."])
 
 
@@ -186,7 +179,7 @@ def unpin(call: Invocation, name: Name, scope: ScopeOption = None, thread: Threa
     Example: fleet-memory unpin deploys
     """
     with call.runtime() as runtime:
-        memory = Memories(runtime.store, runtime.principal(thread)).pin(name, False, scope)
+        memory = memories_here(runtime, thread).pin(name, False, scope)
     call.result(memory.to_json(), [f"Unpinned {memory.name}."])
 
 
@@ -208,10 +201,12 @@ def limit(
     if everyone == bool(agents):
         raise typer.BadParameter("Name the agents, or give --everyone.")
     with call.runtime() as runtime:
+        from fleet_memory.app.agent_names import resolve_agents, unknown_agent
+
         resolved, unknown = resolve_agents(runtime, agents or ())
         for each in unknown:
             call.confirm_identity(unknown_agent(runtime, each))
-        memory = Memories(runtime.store, runtime.principal(thread)).limit(name, resolved, scope)
+        memory = memories_here(runtime, thread).limit(name, resolved, scope)
     seen_by = ", ".join(memory.agents) or "every agent"
     call.result(memory.to_json(), [f"{memory.name} is seen by {seen_by}."])
 

@@ -2,13 +2,13 @@ from __future__ import annotations
 
 import typer
 
+from fleet_memory.app.work import model_runs
 from fleet_memory.cli import output
 from fleet_memory.cli.groups import group
 from fleet_memory.cli.invocation import KEY_BYTES, Invocation, command, read_input
 from fleet_memory.core import clock
 from fleet_memory.llm.choice import disclosure, keyed_host, set_key
 from fleet_memory.llm.model_run import pause_message
-from fleet_memory.store.model_runs import latest_runs, pause_of
 
 app = typer.Typer(rich_markup_mode=None)
 model = group(app, "model", "See what the text model is sent, and keep its key.", "key")
@@ -26,8 +26,7 @@ def show(call: Invocation) -> None:
     Example: fleet-memory config set model 'http://127.0.0.1:11434#qwen3'
     """
     with call.runtime(create=False) as runtime:
-        setting, db = runtime.settings.model, runtime.store.db
-        runs, paused = latest_runs(db, _SHOWN_RUNS), pause_of(db, setting)
+        setting, (runs, paused) = runtime.settings.model, model_runs(runtime, _SHOWN_RUNS)
         sent = list(disclosure(runtime))
     lines = [*sent, *filter(None, [pause_message(paused)]), *map(output.run_line, runs)]
     used = [run._asdict() | {"at": clock.iso(run.at)} for run in runs]

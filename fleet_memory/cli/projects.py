@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-import contextlib
 import shlex
 from collections.abc import Iterator
 from typing import Annotated
@@ -8,11 +7,10 @@ from typing import Annotated
 import typer
 
 from fleet_memory.app import projects as feature
-from fleet_memory.app.project_move import ProjectMove
+from fleet_memory.app.project_move import move_project
 from fleet_memory.app.projects import ProjectSummary, find_project
 from fleet_memory.cli.groups import group
 from fleet_memory.cli.invocation import DryRun, Invocation, command
-from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.text import counted
 from fleet_memory.transfer.plan import ItemStatus
 
@@ -48,13 +46,8 @@ def move(
 
     Example: fleet-memory projects move old-shop ~/repos/shop
     """
-    with (
-        call.runtime(create=not dry_run) as runtime,
-        runtime.store.db.dry_run() if dry_run else contextlib.nullcontext(),
-    ):
-        source, target = find_project(runtime, old), find_project(runtime, new, create=True)
-        work = ProjectMove(runtime.store, source, target)
-        plan = work.plan() if dry_run else work.apply()
+    with call.runtime(create=not dry_run) as runtime:
+        plan, target = move_project(runtime, old, new, dry_run)
     lines = [f"  stays: {i.name}. {i.detail}" for i in plan.items if i.status is not ItemStatus.NEW]
     moved = counted(plan.counts()[ItemStatus.NEW], "memory", "memories")
     lines.append(f"{'Would move' if dry_run else 'Moved'} {moved} to {target.name}.")
@@ -85,12 +78,7 @@ def unbind(call: Invocation, project: Project = None) -> None:
     Example: fleet-memory projects unbind
     """
     with call.runtime() as runtime:
-        found = find_project(runtime, project)
-        if runtime.store.projects.is_shared(found.id):  # `unbind NAME` mirrors `bind NAME`
-            found, named = find_project(runtime, None), found
-            if found.bound_to != named.id:
-                raise InvalidInput(f"{found.name} is not bound to {named.name}.")
-        shared = feature.unbind(runtime, found)
+        found, shared = feature.unbind(runtime, find_project(runtime, project))
     line = f"{found.name} no longer reads {shared.name}, whose memories stay there."
     call.result({"project": found.name, "bound_to": None}, [line])
 

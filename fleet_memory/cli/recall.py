@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator
 from typing import Annotated
 
 import typer
 
+from fleet_memory.app.recall import pack_for_prompt, search_memories
 from fleet_memory.cli.invocation import Invocation, command
 from fleet_memory.cli.options import ScopeOption, Since, Tag, Thread, Until
 from fleet_memory.core import clock
 from fleet_memory.core.filters import Filters
 from fleet_memory.core.text import shorten, tokens_in
-from fleet_memory.recall.pack import PackLimits, pack_for
-from fleet_memory.recall.search import DEFAULT_LIMIT, INTERACTIVE, Query, Results, search
-from fleet_memory.store.switch_state import saved_settings
+from fleet_memory.recall.search import DEFAULT_LIMIT, Query, Results
 
 app = typer.Typer(rich_markup_mode=None)
 
@@ -41,7 +39,7 @@ def search_(
     """
     wanted = Query(" ".join(query), limit, scope, Filters.parse(kind, author, since, until, tag))
     with call.runtime(create=False) as runtime:
-        found = search(runtime.store, runtime.principal(thread), os.environ, wanted)
+        found = search_memories(runtime, wanted, thread)
     result = {"results": [hit.to_json() for hit in found.hits], "complete": found.complete}
     call.result(result | {"shortfall": found.incomplete_reason}, _result_lines(found))
 
@@ -58,10 +56,10 @@ def pack(
     Example: fleet-memory pack "the deploy to production failed"
     """
     with call.runtime(create=False) as runtime:
-        agent = agent and runtime.plugins.canonical(agent)
-        principal = runtime.principal(thread)
-        limits = PackLimits.of(saved_settings(runtime.store.db), agent or "")
-        made = pack_for(runtime.store, principal, os.environ, " ".join(prompt), limits, INTERACTIVE)
+        made = pack_for_prompt(runtime, " ".join(prompt), agent or "", thread)
+        is_on = runtime.settings.value(
+            f"agents.{call.plugins.canonical(agent)}.pack" if agent else "pack"
+        )
     result = {
         "memories": [choice.memory.to_json() | {"why": choice.why} for choice in made.choices],
         "passages": [each.to_json() for each in made.passages],
@@ -73,7 +71,7 @@ def pack(
     if made.text:
         lines += ["", made.text, "", f"About {tokens_in(made.text):,} tokens."]
     else:
-        lines.append("This prompt gets nothing." if limits.enabled else "The pack is off.")
+        lines.append("This prompt gets nothing." if is_on else "The pack is off.")
     call.result(
         result,
         lines + ([f"Incomplete: {made.incomplete_reason}."] if made.incomplete_reason else []),

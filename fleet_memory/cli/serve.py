@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import html
+import json
 import os
 import sys
 from pathlib import Path
@@ -8,13 +9,12 @@ from typing import Annotated
 
 import typer
 
+from fleet_memory.app.serving import grants_of, note_console_folder, note_served_at
 from fleet_memory.cli.invocation import Invocation, command
-from fleet_memory.core.text import storable
 from fleet_memory.platform import files
-from fleet_memory.platform.checkout import find_checkout
+from fleet_memory.platform.desktop import has_a_browser
 from fleet_memory.platform.home import Home
-from fleet_memory.store import meta
-from fleet_memory.store.grants import Grants
+from fleet_memory.platform.worker import announce_server
 from fleet_memory.web import presence
 from fleet_memory.web.presence import PORT
 
@@ -52,9 +52,9 @@ def serve(
     with listener:
         with call.runtime() as runtime:
             if not until_idle:
-                runtime.store.db.put(meta.SERVED_AT, address)
+                note_served_at(runtime, address)
             access = runtime.settings.outside_access
-        presence.announce(call.home, presence.RunningServer(os.getpid(), address, bool(until_idle)))
+        announce_server(call.home, json.dumps([os.getpid(), address, bool(until_idle)]).encode())
         result = {"url": address, "port": listener.getsockname()[1], "outside_access": access}
         lines = [f"Serving at {address}. Outside access, at /mcp, is {access}."]
         call.result(result, [*lines, "`fleet-memory ui` signs you in to the console."])
@@ -84,13 +84,11 @@ def ui(
         return call.result({"stopped": stopped}, [line])
     with call.runtime() as runtime:
         server = presence.ensure_server(call.home, os.environ, port)
-        here = find_checkout(Path.cwd())
-        if here.git_dir or runtime.store.projects.own(here):
-            runtime.store.db.put(meta.CONSOLE_FOLDER, storable(here.root))
-        link = f"{server.url}/sign-in?code={Grants(runtime.store.db).sign_in_code()}"
+        note_console_folder(runtime)
+        link = f"{server.url}/sign-in?code={grants_of(runtime).sign_in_code()}"
     lines = ["This link signs you in. It works once, within ten minutes:", "", f"  {link}"]
     call.result({"url": server.url, "link": link}, lines)
-    if not no_open and _has_a_browser():
+    if not no_open and has_a_browser():
         import webbrowser
 
         sys.stdout.flush()
@@ -108,9 +106,3 @@ def _page_that_leads_to(link: str, home: Home) -> Path:
     text = f'<meta http-equiv="refresh" content="0; url={address}"><a href="{address}">Sign in</a>'
     files.write_atomically(page, f"<!doctype html>{text}".encode())
     return page
-
-
-def _has_a_browser() -> bool:
-    """Return whether a graphical or chosen browser exists; a text one would use up the link."""
-    signs = ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY")
-    return sys.platform == "darwin" or any(map(os.environ.get, signs))

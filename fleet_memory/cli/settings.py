@@ -24,7 +24,7 @@ def get(call: Invocation, key: Annotated[str | None, _KEY] = None) -> None:
     Example: fleet-memory config get repo_roots
     """
     with call.runtime(create=False) as runtime:
-        call.warn(*(item.message for item in runtime.attention if item.kind == "settings"))
+        call.warn(*(item.message for item in runtime.settings_problems))
         if key is None:
             values = runtime.settings.to_json()
             call.result(values, (f"{name} = {json.dumps(value)}" for name, value in values.items()))
@@ -51,7 +51,7 @@ def set_(
                     call.confirm_identity(unknown_agent(runtime, each))
                 key = f"agents.{resolved}.{own}"
         sends = change_settings(runtime, {key: value})
-        call.warn(*(item.message for item in runtime.attention if item.kind == "settings"))
+        call.warn(*(item.message for item in runtime.settings_problems))
         stored = runtime.settings.value(key)
     result = {"key": key, "value": stored} | ({"sends": sends} if sends else {})
     call.result(result, [f"{key} = {_shown(stored)}", *sends])

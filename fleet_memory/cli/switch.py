@@ -10,21 +10,20 @@ from typing import Annotated
 
 import typer
 
-from fleet_memory.app.follow_up import wake_worker_if_needed
+from fleet_memory.app.lifecycle import wake_worker_if_needed
 from fleet_memory.app.status import current_status, overall_phase
+from fleet_memory.app.switch import SwitchRequest, download_embedding_model, flip_switch
 from fleet_memory.cli import output
 from fleet_memory.cli.invocation import DryRun, Invocation, command
 from fleet_memory.cli.options import AddOnly, Agents, UserMemories
 from fleet_memory.core.attention import Attention
 from fleet_memory.platform.home import user_home
-from fleet_memory.recall.model_download import obtain_model
+from fleet_memory.platform.worker import stop_worker
 from fleet_memory.runtime import Runtime
-from fleet_memory.switch.machine import Switch
 from fleet_memory.switch.preview import Preview, preview_off, preview_on, states_to_switch_off
-from fleet_memory.switch.profiles import Phase, ProfileStates
+from fleet_memory.switch.profiles import Phase
 from fleet_memory.transfer.export_plan import ExportOptions
 from fleet_memory.web.presence import stop_on_demand_server
-from fleet_memory.worker.control import stop_worker
 
 app = typer.Typer(rich_markup_mode=None)
 
@@ -62,12 +61,10 @@ def on(
                 raise typer.Exit(1 if hopeless else 0)
         _ask(call, preview, True, diff)
     with call.runtime(resume=False) as runtime:
-        Switch(runtime).request_on(agents, standalone, no_wait)
         closing = "Only new sessions are affected: restart running ones."
-        if no_wait:
-            _leave_to_worker(call, runtime, preview, closing)
-        else:
-            _carry_out(call, runtime, preview, closing, Phase.ON)
+        _carry_out(
+            call, runtime, SwitchRequest("on", agents, standalone), preview, closing, no_wait
+        )
 
 
 @command(app, "off")
@@ -92,12 +89,10 @@ def off(
             preview, options = _agree_to_off(call, runtime, agents, options, dry_run)
         needs_home = bool(states_to_switch_off(runtime, agents))
     with call.runtime(create=needs_home, resume=False) as runtime:
-        Switch(runtime).request_off(agents, options, force, no_wait)
-        closing = "New sessions use the agents' own memory."
-        if no_wait:
-            _leave_to_worker(call, runtime, preview, closing)
-        else:
-            _carry_out(call, runtime, preview, closing, None if agents else Phase.OFF)
+        wanted = SwitchRequest("off", agents, False, options, force)
+        _carry_out(
+            call, runtime, wanted, preview, "New sessions use the agents' own memory.", no_wait
+        )
 
 
 @command(app, "uninstall")
@@ -115,10 +110,10 @@ def uninstall(
         options = ExportOptions(user_memories=user_memories)
         preview, options = _agree_to_off(call, runtime, (), options, dry_run)
     with call.runtime(create=bool(preview.agents), resume=False) as runtime:
-        Switch(runtime).request_off((), options, force)
+        wanted = SwitchRequest("off", (), False, options, force)
         closing = f"Your memories stay in {runtime.home.root}. The package can now be removed."
         try:
-            _carry_out(call, runtime, preview, closing, Phase.OFF, final=True)
+            _carry_out(call, runtime, wanted, preview, closing, final=True)
         finally:
             stop_on_demand_server(call.home)
             stop_worker(call.home)
@@ -131,8 +126,7 @@ def retry(call: Invocation) -> None:
     Example: fleet-memory retry
     """
     with call.runtime(create=False, resume=False) as runtime:
-        Switch(runtime).request_retry()
-        _carry_out(call, runtime, Preview(), "", None)
+        _carry_out(call, runtime, SwitchRequest("retry"), Preview(), "")
 
 
 @command(app, "status")
@@ -167,15 +161,6 @@ def _agree_to_off(
     return preview, options
 
 
-def _leave_to_worker(call: Invocation, runtime: Runtime, preview: Preview, closing: str) -> None:
-    result = {
-        "phase": overall_phase(runtime),
-        "attention": [i._asdict() for i in preview.attention],
-    }
-    wake_worker_if_needed(runtime)
-    call.result(result, [f"The worker takes over; `fleet-memory status` shows how far. {closing}"])
-
-
 def _stop_at_preview(
     call: Invocation, runtime: Runtime, preview: Preview, on: bool, diff: bool = True
 ) -> None:
@@ -201,36 +186,47 @@ def _ask(call: Invocation, preview: Preview, on: bool, diff: bool = True) -> Non
 def _carry_out(
     call: Invocation,
     runtime: Runtime,
+    wanted: SwitchRequest,
     preview: Preview,
     closing: str,
-    goal: Phase | None,
+    no_wait: bool = False,
     final: bool = False,
 ) -> None:
     """Run the pending switch work, print the result, and exit with 1 if it failed.
 
     With `final`, the worker is not woken, so unfinished work counts as a failure.
     """
+    if no_wait:
+        flip_switch(runtime, wanted, wait=False)
+        queued = {
+            "phase": overall_phase(runtime),
+            "attention": [i._asdict() for i in preview.attention],
+        }
+        call.result(
+            queued, [f"The worker takes over; `fleet-memory status` shows how far. {closing}"]
+        )
+        return
     with call.progress() as report:
-        switch = Switch(runtime, report)
-        switch.run_pending()
+        done = flip_switch(runtime, wanted, report=report, wakes=False)
+    goal = (
+        Phase.ON
+        if wanted.goal == "on"
+        else Phase.OFF
+        if wanted.goal == "off" and not wanted.agents
+        else None
+    )
     if goal is Phase.ON and sys.stderr.isatty():
-        obtain_model(runtime.store.db, os.environ)  # here for its progress bar; else the worker's
+        download_embedding_model(runtime)  # here for its progress bar; else the worker does it
     if not final:
         wake_worker_if_needed(runtime)
-    found = current_status(runtime)
-    states = ProfileStates(runtime.store.db).all()
-    failed = any(
-        (state.error and state.is_pending) or (state.blocked and not state.wanted_on)
-        for state in states
-    )
-    failed |= final and any(state.is_pending for state in states)
+    found, failed = current_status(runtime), done.has_failed or (final and done.is_unfinished)
     if goal and found.phase is not goal:
         overtaken = found.phase in (Phase.ON, Phase.OFF)
         closing = "A later command flipped the switch again." if overtaken else ""
     # What the transfers really left replaces what the preview expected them to.
-    left = [item for plan in switch.transfers.values() for item in plan.left_for_user()]
+    left = [item for plan in done.transfers for item in plan.left_for_user()]
     expected = [item for a in preview.agents if a.plan for item in a.plan.left_for_user()]
-    told = [item for item in preview.attention if item not in expected or not switch.transfers]
+    told = [item for item in preview.attention if item not in expected or not done.transfers]
     told = [item for item in told if item.kind != "download"]
     attention = list(dict.fromkeys([*found.attention, *left, *told]))
     lines = [*output.attention_lines(_unseen(attention, preview))]

@@ -5,15 +5,13 @@ from typing import Annotated
 
 import typer
 
+from fleet_memory.app import teams as membership
+from fleet_memory.app.sync import sync_now
 from fleet_memory.cli.groups import group
 from fleet_memory.cli.invocation import Invocation, command
-from fleet_memory.cli.sync import sync_now
-from fleet_memory.platform.checkout import find_checkout
-from fleet_memory.store.remotes import checked_url
-from fleet_memory.store.store import Store
-from fleet_memory.sync import engine
-from fleet_memory.sync import teams as membership
-from fleet_memory.sync.status import sync_status
+from fleet_memory.cli.sync import report_sync
+from fleet_memory.runtime import Runtime
+from fleet_memory.sync.urls import checked_url
 
 app = typer.Typer(rich_markup_mode=None)
 teams = group(app, "teams", "Share memories with other people.", "bind platform")
@@ -28,7 +26,7 @@ def list_teams(call: Invocation) -> None:
     Example: fleet-memory teams
     """
     with call.runtime(create=False) as runtime:
-        _show(call, runtime.store)
+        _show(call, runtime)
 
 
 @command(teams, "join")
@@ -50,8 +48,8 @@ def join(
     """
     url = checked_url(remote, Path.cwd())
     with call.runtime() as runtime:
-        team = membership.join_team(runtime.store, name, url, member, review, bring)
-        sync_now(call, runtime, [team.id])
+        team = membership.join_team(runtime, name, url, member, review, bring)
+        report_sync(call, runtime, sync_now(runtime, team.id))
     if not team.projects:
         call.say(f"Next, in each project that should see it: `fleet-memory teams bind {name}`.")
 
@@ -73,10 +71,9 @@ def bind(
         for each in agents or ()
     ]
     with call.runtime(create=False) as runtime:
-        team = membership.team_named(runtime.store, name)
         only = [] if "all" in (agents or ()) else agents or None
-        membership.bind(runtime.store, team, find_checkout(Path.cwd()), only)
-        _show(call, runtime.store)
+        membership.bind_team(runtime, name, only)
+        _show(call, runtime)
 
 
 @command(teams, "unbind")
@@ -86,9 +83,8 @@ def unbind(call: Invocation, name: Name) -> None:
     Example: fleet-memory teams unbind platform
     """
     with call.runtime(create=False) as runtime:
-        team = membership.team_named(runtime.store, name)
-        membership.unbind(runtime.store, team, find_checkout(Path.cwd()))
-        _show(call, runtime.store)
+        membership.unbind_team(runtime, name)
+        _show(call, runtime)
 
 
 @command(teams, "leave")
@@ -98,15 +94,13 @@ def leave(call: Invocation, name: Name) -> None:
     Example: fleet-memory teams leave platform
     """
     with call.runtime(create=False) as runtime:
-        engine.leave(runtime.store, membership.team_named(runtime.store, name).id)
-        _show(call, runtime.store)
+        membership.leave_team(runtime, name)
+        _show(call, runtime)
 
 
-def _show(call: Invocation, store: Store) -> None:
+def _show(call: Invocation, runtime: Runtime) -> None:
     listing, lines = [], []
-    for team in store.teams.all():
-        status = sync_status(store, team.id)
-        projects = [each.name for each in filter(None, map(store.projects.get, team.projects))]
+    for team, projects, status in membership.teams_with_status(runtime):
         listing.append(team._asdict() | {"projects": projects} | status.to_json())
         seen_by = (
             f"{', '.join(team.agents) or 'every agent'} in {', '.join(projects) or 'no project'}"

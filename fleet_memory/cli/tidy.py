@@ -4,12 +4,12 @@ from dataclasses import asdict
 
 import typer
 
+from fleet_memory.app.review import waiting
 from fleet_memory.cli.groups import group
 from fleet_memory.cli.invocation import Invocation, command
 from fleet_memory.cli.proposals import Everything, Everywhere, Names, decide, proposal_lines, show
 from fleet_memory.core.records import ProposalKind
 from fleet_memory.core.text import counted
-from fleet_memory.policy.approval import Review
 from fleet_memory.upkeep.tidy import tidy_now
 
 app = typer.Typer(rich_markup_mode=None)
@@ -42,7 +42,7 @@ def run(call: Invocation) -> None:
     """
     with call.runtime(create=False) as runtime:
         result = tidy_now(runtime)
-        pending = Review(runtime.store, ProposalKind.TIDY).pending()
+        pending = waiting(runtime, ProposalKind.TIDY)
     lines = [line for each in pending for line in proposal_lines(each)]
     lines.append(
         f"{counted(len(result.suggested), 'new suggestion')}, {result.kept} left as they are, "

@@ -6,11 +6,12 @@ from typing import Annotated
 
 import typer
 
+from fleet_memory.app.serving import grants_of
 from fleet_memory.cli.groups import group
 from fleet_memory.cli.invocation import Invocation, command
 from fleet_memory.core import clock
 from fleet_memory.core.permissions import Access
-from fleet_memory.store.grants import Grant, GrantKind, Grants
+from fleet_memory.policy.grants import Grant, GrantKind
 
 app = typer.Typer(rich_markup_mode=None)
 tokens = group(
@@ -36,7 +37,7 @@ def list_tokens(call: Invocation) -> None:
     Example: fleet-memory tokens
     """
     with call.runtime(create=False) as runtime:
-        show_grants(call, "tokens", Grants(runtime.store.db).all(*_KINDS))
+        show_grants(call, "tokens", grants_of(runtime).all(*_KINDS))
 
 
 @command(tokens, "create")
@@ -54,9 +55,7 @@ def create(
     Example: fleet-memory tokens create container --access read
     """
     with call.runtime() as runtime:
-        grant, token = Grants(runtime.store.db).create_token(
-            name, Access(access), conversations, trusted
-        )
+        grant, token = grants_of(runtime).create_token(name, Access(access), conversations, trusted)
         allowed = runtime.settings.outside_access
     call.result(grant.to_json() | {"token": token}, [token])
     call.warn("It is not shown again. Send it as `Authorization: Bearer TOKEN`.")
@@ -73,7 +72,7 @@ def revoke(call: Invocation, name: Annotated[str, typer.Argument(help="Its name 
     Example: fleet-memory tokens revoke container
     """
     with call.runtime(create=False) as runtime:
-        grants = Grants(runtime.store.db)
+        grants = grants_of(runtime)
         grants.revoke(grant := grants.named(name, *_KINDS))
     call.result({"revoked": grant.name}, [f"Revoked {grant.name}."])
 
@@ -89,7 +88,7 @@ def trust(
     Example: fleet-memory tokens trust container
     """
     with call.runtime() as runtime:
-        grants = Grants(runtime.store.db)
+        grants = grants_of(runtime)
         grants.put(grant := grants.named(name, *_KINDS)._replace(trusted=not end))
     call.result(grant.to_json(), [f"{grant.name} is {'no longer ' * end}trusted."])
 
@@ -101,7 +100,7 @@ def sign_in(call: Invocation) -> None:
     Example: fleet-memory tokens sign-in
     """
     with call.runtime() as runtime:
-        code = Grants(runtime.store.db).sign_in_code()
+        code = grants_of(runtime).sign_in_code()
     call.result({"code": code}, [code])
 
 

@@ -1,18 +1,14 @@
 from __future__ import annotations
 
-import contextlib
 import os
-import resource
 from typing import Annotated
 
 import typer
 
+from fleet_memory.app.work import run_queued, wait_until_idle
 from fleet_memory.cli.groups import group
 from fleet_memory.cli.invocation import Invocation, command
-from fleet_memory.platform.worker import HANDED_LOCK
-from fleet_memory.recall.embedding_status import search_state
-from fleet_memory.worker.control import stop_worker, wait_for_worker
-from fleet_memory.worker.jobs import JOBS, run_job
+from fleet_memory.platform.worker import close_inherited_files, stop_worker
 
 app = typer.Typer(rich_markup_mode=None)
 worker = group(
@@ -27,8 +23,7 @@ def wait(call: Invocation) -> None:
     Example: fleet-memory worker wait
     """
     with call.runtime(create=False, resume=False) as runtime:
-        wait_for_worker(runtime)
-        search = search_state(runtime.store, os.environ)
+        search = wait_until_idle(runtime)
     call.result({"idle": True, "search": search}, [f"Idle. Search is {search}."])
 
 
@@ -39,7 +34,7 @@ def now(call: Invocation) -> None:
     Example: fleet-memory worker now
     """
     with call.runtime(create=False) as runtime:
-        done = {job.name: run_job(runtime, job, True) for job in JOBS if job.queued(runtime, True)}
+        done = run_queued(runtime)
     lines = [f"{name}: {each.line}" for name, each in done.items()] or ["Nothing is queued."]
     call.result(
         {name: {"outcome": d.outcome, "failed": d.failed} for name, d in done.items()}, lines
@@ -68,6 +63,5 @@ def run(
     """
     from fleet_memory.worker.loop import run_worker
 
-    with contextlib.suppress(OSError):  # an agent waits for as long as we hold a pipe of its own
-        os.closerange(HANDED_LOCK + 1, min(resource.getrlimit(resource.RLIMIT_NOFILE)[0], 4096))
+    close_inherited_files()
     run_worker(call.home, os.environ, has_lock)

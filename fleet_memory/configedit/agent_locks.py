@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import time
 from collections.abc import Callable, Iterator
 
 from fleet_memory.configedit.edits import AgentLock
-from fleet_memory.platform.locks import LockBusy
+from fleet_memory.platform.locks import LockBusy, lock_open_file
 from fleet_memory.store.database import Database
 from fleet_memory.store.meta import Key
 
@@ -27,7 +26,7 @@ def agent_lock(lock: AgentLock | None, db: Database) -> Iterator[None]:
             yield
     elif lock.path.exists():
         with lock.path.open("rb") as file:
-            _wait(lock, lambda: fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB))
+            _wait(lock, lambda: lock_open_file(file.fileno()))
             yield
     else:  # the agent has never written the file, and a lock file of ours would be litter
         yield

@@ -108,3 +108,9 @@ def tolerating(*tests: Callable[[BaseException], bool]) -> Iterator[None]:
     except Exception as error:
         if not any(test(error) for test in tests):
             raise
+
+
+class HeldForApproval(FleetMemoryError):
+    """An agent's change was not made yet. It waits in `review` for the user's yes."""
+
+    kind = "held"

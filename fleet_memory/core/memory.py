@@ -8,6 +8,7 @@ from fleet_memory.core import clock
 from fleet_memory.core import properties as props
 from fleet_memory.core.errors import FleetMemoryError, InvalidInput
 from fleet_memory.core.ids import digest, plain_hash
+from fleet_memory.core.names import name_key
 from fleet_memory.core.text import with_plain_line_ends
 
 DEFAULT_TYPE = "project"
@@ -136,6 +137,9 @@ class Content(NamedTuple):
     @property
     def plain_body(self) -> str:
         return with_plain_line_ends(self.body).strip("\n").rstrip()
+
+    def is_the_same_note(self, other: "Content") -> bool:
+        return name_key(self.name) == name_key(other.name) and self.text_hash == other.text_hash
 
     def says_the_same(self, other: "Content") -> bool:
         return self._replace(body=self.plain_body) == other._replace(body=other.plain_body)

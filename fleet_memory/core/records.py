@@ -1,8 +1,10 @@
 """The records that the store hands out about memories, beside the memories themselves."""
 
+from collections.abc import Callable
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from fleet_memory.core import clock
 from fleet_memory.core.memory import Author, Content, Memory
 
 
@@ -70,3 +72,59 @@ class RunRecord(NamedTuple):
     calls: int
     tokens: int
     budget: int
+
+
+Reporter = Callable[[str, int, int], None]
+"""A progress callback, called with a label for the work, the items done and their total."""
+
+
+class ActivityKind(StrEnum):
+    INDEX = "index"
+    WHOLE = "whole"
+    """The memories whose full text the session's index included."""
+    PACK = "pack"
+    SEARCH = "search"
+    READ = "read"
+    SAVE = "save"
+    FORGET = "forget"
+    FEEDBACK = "feedback"
+    HELD = "held"
+    TURN = "turn"
+    PLANNING = "planning"
+    """Marks the preceding `TURN` as being in plan mode."""
+    COMPACTION = "compaction"
+    UNCHANGED = "unchanged"
+    """A save of the text that the memory had already."""
+    NOTICE = "notice"
+    """The user was told of the changes recorded before this event."""
+
+
+class Session(NamedTuple):
+    id: str
+    agent: str
+    pid: int | None = None
+    folder: str = ""
+    transcript: str = ""
+    launch: str = ""
+    """The id of the launch that started the session. A launch's own record has its own id."""
+    identity: str = ""
+    """The name that its launch gave the agent, if any."""
+    parent: str = ""
+    access: str = ""
+    """The access limit that its launch set, if any."""
+    is_fork: bool = False
+    started: float = 0.0
+    ended: float | None = None
+    process_start: str = ""
+    """Its process's start time, once known, which tells it from a later one with the same id."""
+    deny: str = ""
+    """The rules that its launch set, with spaces between."""
+
+    def to_json(self) -> dict[str, Any]:
+        fields = {key: value for key, value in self._asdict().items() if key != "process_start"}
+        ended = self.ended and clock.iso(self.ended)
+        return fields | {
+            "started": clock.iso(self.started),
+            "ended": ended,
+            "deny": self.deny.split(),
+        }

@@ -2,20 +2,15 @@
 
 from __future__ import annotations
 
-import contextlib
-import os
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from fleet_memory.core.ids import digest
 from fleet_memory.core.memory import Memory
-from fleet_memory.platform.checkout import Checkout
 
 NO_PROSE = (":(top)", *(f":(top,exclude)*.{end}" for end in ("md", "rst", "txt", "adoc")))
 """Git pathspecs that exclude prose files, since a changelog still names removed code."""
-_MOST_LOOKED_FOR = 200
-_SECONDS = 0.3
 _FENCED = re.compile(r"^ {0,3}(```|~~~).*?^ {0,3}\1", re.DOTALL | re.MULTILINE)
 _STRUCK_OUT = re.compile(r"~~[^\n]{1,500}?~~")
 _SPAN = re.compile(r"`([^`\n]{2,200})`")
@@ -42,43 +37,6 @@ def references_in(memory: Memory) -> list[Reference]:
     """Return the paths and symbols a memory mentions, skipping code blocks (mostly examples)."""
     text = _STRUCK_OUT.sub("", _FENCED.sub("", f"{memory.description}\n\n{memory.body}"))
     return list(dict.fromkeys(_in_prose(text)))
-
-
-def sightings(memory: Memory, checkout: Checkout) -> dict[str, bool]:
-    """Return whether a working copy has each reference right now, by `Reference.key`.
-
-    Commit dates cannot tell this, since an agent saves its note before the change is committed.
-    """
-    references = references_in(memory)[:_MOST_LOOKED_FOR]
-    found = {
-        each.key: os.path.lexists(checkout.worktree / each.path) for each in references if each.path
-    }
-    if symbols := [each for each in references if each.symbol]:
-        import subprocess
-
-        patterns = [f"-e{each.symbol}" for each in symbols]
-        command = [
-            "git",
-            "-c",
-            "core.fsmonitor=",
-            "grep",
-            "-IFwoh",
-            "--no-color",
-            *patterns,
-            "--",
-            *NO_PROSE,
-        ]
-        with contextlib.suppress(OSError, subprocess.TimeoutExpired):  # then the dates decide
-            done = subprocess.run(
-                command,
-                cwd=checkout.worktree,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                timeout=_SECONDS,
-            )
-            if done.returncode in (0, 1):
-                found |= {each.key: each.symbol.encode() in done.stdout.split() for each in symbols}
-    return found
 
 
 def _in_prose(text: str) -> Iterator[Reference]:

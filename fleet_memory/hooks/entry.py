@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import json
 import os
-import select
 import sys
-import time
 from collections.abc import Mapping
 from typing import Any
 
 from fleet_memory.hooks.relay import Relay, part_of
+from fleet_memory.platform.files import read_input_within
 from fleet_memory.platform.home import Home
 
 _INPUT_TIMEOUT = 1.0
@@ -56,13 +55,8 @@ def _print(reply: bytes) -> None:
 
 def _read_payload() -> dict[str, Any]:
     """Return the JSON object that arrives on stdin in time, or {}; an agent may never close it."""
-    chunks, deadline = [], time.monotonic() + _INPUT_TIMEOUT
     try:
-        while select.select([0], [], [], max(deadline - time.monotonic(), 0))[0]:
-            chunks.append(os.read(0, 1 << 20))
-            if not chunks[-1] or time.monotonic() > deadline:
-                break
-        payload = json.loads(b"".join(chunks))
+        payload = json.loads(read_input_within(_INPUT_TIMEOUT))
     except (OSError, ValueError, RecursionError):
         return {}
     return payload if isinstance(payload, dict) else {}

@@ -13,6 +13,7 @@ from pydantic import BaseModel, ValidationError
 from fleet_memory.adapters.text_model import Completion, ModelFailed, Overloaded, RequestRefused
 from fleet_memory.core import clock
 from fleet_memory.core.errors import FleetMemoryError, InvalidInput, describe
+from fleet_memory.core.records import RunRecord
 from fleet_memory.core.redaction import redact
 from fleet_memory.core.secrets import mask_secrets
 from fleet_memory.core.text import shorten, storable, tokens_in
@@ -75,7 +76,7 @@ class ModelRun:
     def __exit__(self, *_: object) -> None:
         if self._calls:
             use = (self._calls, self.tokens, self._budget)
-            run = model_runs.RunRecord(clock.now(), self._work, self._setting, *use)
+            run = RunRecord(clock.now(), self._work, self._setting, *use)
             model_runs.record_run(self._db, run)
 
     def ask(self, instructions: str, data: Mapping[str, Any], shape: type[Answer]) -> Answer:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from fleet_memory.core.ids import new_id
 
 if TYPE_CHECKING:
-    from fleet_memory.mcp.question import Question
+    from fleet_memory.app.tools.question import Question
 
 Message = dict[str, Any]
 

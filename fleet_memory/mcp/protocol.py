@@ -13,9 +13,10 @@ from fleet_memory.mcp.definitions import INSTRUCTIONS, TOOLS
 from fleet_memory.version import __version__
 
 if TYPE_CHECKING:
+    from fleet_memory.app.tools.question import Question
     from fleet_memory.app.tools.session import ToolSession
     from fleet_memory.mcp.open_questions import OpenQuestions
-    from fleet_memory.mcp.question import Question
+    from fleet_memory.platform.home import Home
 
 PARSE_ERROR = -32700
 INVALID_REQUEST = -32600
@@ -139,7 +140,9 @@ class Server:
         if session and (asked := self._asked.pop(str(params.get("requestState")), None)):
             question, held, _ = asked
             answer = question.answer_in({"result": per_request.answer_in(params)})
-            return tool_result(lambda: session.decide(question.pending, answer)) if answer else held
+            return (
+                self._result(lambda: session.decide(question.pending, answer)) if answer else held
+            )
         result = self._call(params)
         may_ask = shows_forms and self._send and not result["isError"]
         if may_ask and self._session and (new := self._session.question()):
@@ -172,7 +175,7 @@ class Server:
             return None
         if (answer := waiting.question.answer_in(response)) is None:
             return waiting.held_reply
-        result = tool_result(lambda: session.decide(waiting.question.pending, answer))
+        result = self._result(lambda: session.decide(waiting.question.pending, answer))
         return waiting.held_reply | {"result": result}
 
     def _roots_request(self) -> Message | None:
@@ -189,6 +192,11 @@ class Server:
                 self._options["project"] = unquote(uri.removeprefix("file://"))
         return None
 
+    def _result(self, call: Callable[[], str]) -> Message:
+        from fleet_memory.platform.home import Home
+
+        return tool_result(call, Home.locate(self._options.get("home"), os.environ))
+
     def _call(self, params: Message) -> Message:
         # Imported now, so that the list of tools is in time for the agent's first request.
         from fleet_memory.app.tools.session import ToolSession
@@ -201,18 +209,19 @@ class Server:
             self._session = self._session or ToolSession(self._options, os.environ)
             return self._session.call(tool, arguments, meta if isinstance(meta, dict) else {})
 
-        return tool_result(call)
+        return self._result(call)
 
 
-def tool_result(call: Callable[[], str]) -> Message:
+def tool_result(call: Callable[[], str], home: Home) -> Message:
     from fleet_memory.core.errors import NotAllowed, describe
+    from fleet_memory.platform.log import reported
     from fleet_memory.recall.frame import inert
 
     try:
         text, failed = call(), False
     except Exception as error:  # one bad call must not end the server
         advice = " Nothing was done. Do not retry." if isinstance(error, NotAllowed) else ""
-        text, failed = inert(describe(error)) + advice, True
+        text, failed = inert(describe(reported(home, "tool", error))) + advice, True
     if len(text) > _LONGEST_ANSWER:
         text = text[:_LONGEST_ANSWER] + _CUT
     return {"content": [{"type": "text", "text": text}], "isError": failed}

@@ -25,7 +25,10 @@ def serve(options: Mapping[str, str]) -> None:
         with contextlib.suppress(KeyboardInterrupt, BrokenPipeError):
             while line := sys.stdin.buffer.readline(REQUEST_BYTES + 1):
                 if was_replaced() and not server.is_asking:
-                    _become_the_new_version(line, server)
+                    from fleet_memory.platform.processes import restart_with_input
+
+                    server.close()
+                    restart_with_input(line, [*sys.argv[1:], *server.learnt_arguments])
                 if line.strip() and (reply := _reply_to(line, sys.stdin.buffer, server)):
                     _send(reply)
                     present = present or (b"tools" in line and _announce_presence(options))
@@ -39,31 +42,6 @@ def _send(message: Any) -> None:
     """Send a message in one write, so that a question's timer thread cannot interleave with it."""
     sys.stdout.buffer.write(_encoded(message))
     sys.stdout.buffer.flush()
-
-
-def _become_the_new_version(unanswered: bytes, server: Server) -> None:
-    """Replace this process with the newly installed version, keeping the process id.
-
-    Part of the input is already in our buffer, so a child pipes `unanswered` and the rest of stdin
-    to it.
-    """
-    from fleet_memory.platform.processes import python_command
-
-    server.close()
-    readable, writable = os.pipe()
-    if os.fork() == 0:
-        try:
-            for descriptor in (readable, sys.stdout.fileno(), sys.stderr.fileno()):
-                os.close(descriptor)
-            with open(writable, "wb") as pipe:
-                while unanswered:
-                    pipe.write(unanswered)
-                    pipe.flush()
-                    unanswered = sys.stdin.buffer.readline(REQUEST_BYTES)
-        finally:
-            os._exit(0)
-    os.dup2(readable, sys.stdin.fileno())
-    os.execv(sys.executable, [*python_command(), *sys.argv[1:], *server.learnt_arguments])
 
 
 def _announce_presence(options: Mapping[str, str]) -> bool:

@@ -46,6 +46,7 @@ class Home:
         self.keys = root / "keys"
         self.hub = root / "hub.git"
         self.socket = root / "worker.sock"
+        self.log = root / "log" / "fleet-memory.log"
         self.config = root / "config.toml"
         self.launcher = root / LAUNCHER_NAME
 

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
 import sys
 import time
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 _ZOMBIE = "ended"
@@ -57,3 +59,61 @@ def python_command() -> list[str]:
     if any(Path(entry).resolve() == installed_in.resolve() for entry in entries):
         start = f"import sys; sys.path[:0] = {list(map(os.path.abspath, entries))!r}; {start}"
     return [sys.executable, "-EP", "-Xutf8", "-c", start]
+
+
+SHELL = "/bin/sh"
+
+
+def terminate(find_pid: Callable[[], int | None], grace: float) -> None:
+    """Ask a process to end, and after `grace` seconds kill it, until `find_pid` finds none."""
+    import signal
+
+    deadline = time.monotonic() + grace
+    while (pid := find_pid()) is not None:
+        with contextlib.suppress(ProcessLookupError):
+            if pid:
+                os.kill(pid, signal.SIGKILL if time.monotonic() > deadline else signal.SIGTERM)
+        time.sleep(0.05)
+
+
+def kill_group(pid: int) -> None:
+    """Kill a process that leads a group, with all that it has started."""
+    import signal
+
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(pid, signal.SIGKILL)
+
+
+def replace_process(program: str, args: Sequence[str], env: Mapping[str, str]) -> None:
+    """Become another program, so that signals, the terminal and the exit code are its own."""
+    import signal
+
+    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(ignored_by_python, signal.SIG_DFL)
+    os.execve(program, [program, *args], env)
+
+
+def run_in_shell(command: str, file: Path) -> int:
+    """Run a command line of the user's on a file, and return its exit code."""
+    import shlex
+    import subprocess
+
+    return subprocess.call(f"{command} {shlex.quote(str(file))}", shell=True)
+
+
+def restart_with_input(unread: bytes, args: Sequence[str]) -> None:
+    """Become a new process of ours under the same id. A child passes on the buffered input."""
+    readable, writable = os.pipe()
+    if os.fork() == 0:
+        try:
+            for descriptor in (readable, sys.stdout.fileno(), sys.stderr.fileno()):
+                os.close(descriptor)
+            with open(writable, "wb") as pipe:
+                while unread:
+                    pipe.write(unread)
+                    pipe.flush()
+                    unread = sys.stdin.buffer.readline(1 << 20)
+        finally:
+            os._exit(0)
+    os.dup2(readable, sys.stdin.fileno())
+    os.execv(sys.executable, [*python_command(), *args])

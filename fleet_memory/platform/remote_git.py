@@ -6,8 +6,6 @@ GitPython can neither unset a variable nor kill the ssh that a stuck git has sta
 from __future__ import annotations
 
 import contextlib
-import os
-import signal
 import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -16,6 +14,7 @@ from pathlib import Path
 from fleet_memory.core.errors import FleetMemoryError
 from fleet_memory.core.secrets import mask_secrets
 from fleet_memory.core.text import shorten
+from fleet_memory.platform.processes import kill_group
 
 _SECONDS = 300
 _CHECK_EVERY = 0.2
@@ -53,9 +52,8 @@ def run_remote_git(
         try:
             output, said = _wait(git, check)
         finally:
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                if git.returncode is None:
-                    os.killpg(git.pid, signal.SIGKILL)
+            if git.returncode is None:
+                kill_group(git.pid)
     check()
     if git.returncode:
         words = (said + output)[:4_000].decode(errors="replace").split()

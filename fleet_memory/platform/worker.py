@@ -9,12 +9,14 @@ from __future__ import annotations
 import contextlib
 import fcntl
 import os
+import time
 from collections.abc import Mapping
 from pathlib import Path
 
+from fleet_memory.platform import files
 from fleet_memory.platform.files import PRIVATE_FILE
 from fleet_memory.platform.home import Home
-from fleet_memory.platform.processes import python_command
+from fleet_memory.platform.processes import SHELL, python_command, terminate
 
 HANDED_LOCK = 3
 """The file descriptor on which a worker started by `wake_worker` inherits its lock."""
@@ -68,7 +70,7 @@ def wake_worker(home: Home, env: Mapping[str, str]) -> None:
     try:
         # The shell exits at once, so the worker is nobody's child and holds no pipe of an agent's.
         shell = os.posix_spawn(
-            "/bin/sh",
+            SHELL,
             ["sh", "-c", 'cd /; "$@" &', "sh", *command],
             dict(env),
             file_actions=[(os.POSIX_SPAWN_DUP2, handed, HANDED_LOCK), *silence],
@@ -88,3 +90,42 @@ def is_held(path: Path, probe_mode: int) -> bool:
     if descriptor is not None:
         os.close(descriptor)
     return descriptor is None
+
+
+def stop_worker(home: Home) -> bool:
+    """Stop the worker, which is safe at any point. Return False if none was running."""
+
+    def pid() -> int | None:
+        # The id in the file is only trusted while the file's lock is held.
+        written = files.read_if_present(home.lock("worker")) or b""
+        return (int(written) if written.isdigit() else 0) if worker_is_running(home) else None
+
+    was_running = worker_is_running(home)
+    terminate(pid, grace=5)
+    return was_running
+
+
+def detach() -> None:
+    """Leave the session of whoever started us, so that its end is not ours."""
+    with contextlib.suppress(PermissionError):  # it leads a process group already
+        os.setsid()
+
+
+def close_inherited_files() -> None:
+    """Close all but the lock, since an agent waits for as long as we hold a pipe of its own."""
+    with contextlib.suppress(OSError):
+        os.closerange(HANDED_LOCK + 1, min(os.sysconf("SC_OPEN_MAX"), 4096))
+
+
+def announce_server(home: Home, about: bytes) -> None:
+    """Publish these bytes for as long as this process lives, unless another server has."""
+    for _ in range(10):  # whoever only looks holds the lock for an instant
+        if (descriptor := try_lock(home.lock("serve"), fcntl.LOCK_EX)) is not None:
+            os.ftruncate(descriptor, 0)
+            os.write(descriptor, about)
+            return
+        time.sleep(0.02)
+
+
+def announced_server(home: Home) -> bytes:
+    return home.lock("serve").read_bytes() if is_held(home.lock("serve"), fcntl.LOCK_SH) else b""

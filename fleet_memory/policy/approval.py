@@ -140,7 +140,7 @@ class Review:
                 raise Outdated(
                     f"{now.title}: the memory has changed since. --overwrite replaces it."
                 )
-            self._proposals.drop(seen.proposal.id)
+            self._proposals.drop(seen.proposal.id, "approved")
             author = seen.proposal.author._replace(check=APPROVED)
             is_a_merge = self._kind is ProposalKind.TIDY and len(now.steps) > 1
             survivor, applied = None, []
@@ -157,7 +157,7 @@ class Review:
 
     def reject(self, seen: PendingProposal) -> None:
         with self._store.db.transaction():
-            self._proposals.drop(seen.proposal.id)
+            self._proposals.drop(seen.proposal.id, "rejected")
 
     def _weighed(self, proposal: Proposal) -> PendingProposal:
         return PendingProposal(proposal, list(map(self._step, proposal.changes)))

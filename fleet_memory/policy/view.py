@@ -9,12 +9,11 @@ from fleet_memory.core.errors import Excluded, InvalidInput, NotAllowed, NotFoun
 from fleet_memory.core.memory import USER_SCOPE, Memory, Scope, ScopeRef
 from fleet_memory.core.names import name_key
 from fleet_memory.core.permissions import permissions_for
-from fleet_memory.core.records import State
+from fleet_memory.core.records import Session, State
 from fleet_memory.core.settings import Settings
 from fleet_memory.core.text import shorten
 from fleet_memory.platform.checkout import Checkout
 from fleet_memory.store.principal import Principal
-from fleet_memory.store.sessions import Session
 from fleet_memory.store.store import Store
 from fleet_memory.store.switch_state import saved_settings
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from fleet_memory.core import clock
 from fleet_memory.core.memory import Memory
+from fleet_memory.core.records import ActivityKind
 from fleet_memory.core.settings import DEFAULT_MODEL, Settings
 from fleet_memory.core.text import shorten, tokens_in
 from fleet_memory.policy.view import View
@@ -20,7 +21,7 @@ from fleet_memory.recall.hybrid import HybridQuery, ScoredRecord, Timeouts, appl
 from fleet_memory.recall.passages import Passage
 from fleet_memory.recall.relevance import Judgement, Prompt
 from fleet_memory.recall.snippets import passage
-from fleet_memory.store.activity import Activity, ActivityKind
+from fleet_memory.store.activity import Activity
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.store import Store
 from fleet_memory.store.switch_state import saved_settings

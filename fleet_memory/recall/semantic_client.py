@@ -3,18 +3,16 @@
 The worker embeds the query while we run the full-text search, so a call has two steps.
 """
 
-import _socket  # `socket` itself would add a tenth to a hook's time
 import contextlib
 import json
-import os
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from fleet_memory.core.filters import Filters
 from fleet_memory.platform.home import Home
+from fleet_memory.platform.sockets import connect
 
-_LONGEST_ADDRESS = 100
 _GRACE = 0.005
 """Seconds allowed for the worker's last step, if our own work has used up the timeout."""
 
@@ -48,29 +46,13 @@ class SemanticResult(NamedTuple):
     """Why the result does not cover every memory; empty if it does."""
 
 
-@contextlib.contextmanager
-def socket_address(home: Home) -> Iterator[str]:
-    """Yield the worker's socket path, via a link in a private folder if it would be too long."""
-    if len(os.fsencode(home.socket)) <= _LONGEST_ADDRESS:
-        yield str(home.socket)
-        return
-    import tempfile
-
-    with tempfile.TemporaryDirectory(dir="/tmp") as folder:  # $TMPDIR may be just as deep
-        os.symlink(home.root, f"{folder}/home")
-        yield f"{folder}/home/{home.socket.name}"
-
-
 class SemanticCall:
     """One query to the worker. Creating it raises OSError if no worker is listening."""
 
     def __init__(self, home: Home, question: SemanticQuery, timeout: float) -> None:
         self._deadline = time.monotonic() + timeout
-        self._socket = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
+        self._socket = connect(home, timeout)
         try:
-            self._socket.settimeout(timeout)
-            with socket_address(home) as address:
-                self._socket.connect(address)
             self._send(question)
         except OSError:
             self._socket.close()

@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 from fleet_memory.core.dialect import Dialect
 from fleet_memory.core.memory import ScopeRef, Subagent
-from fleet_memory.core.records import Record
+from fleet_memory.core.records import ActivityKind, Record
 from fleet_memory.core.text import tokens_in, utf16_length
 from fleet_memory.policy.view import View
 from fleet_memory.recall.frame import inert
 from fleet_memory.recall.index_layout import Candidate, Layout, rank
 from fleet_memory.recall.index_text import Block, blocks_of, parts_of
-from fleet_memory.store.activity import Activity, ActivityKind
+from fleet_memory.store.activity import Activity
 from fleet_memory.store.index_candidates import index_candidates
 from fleet_memory.store.index_entries import IndexEntries
 from fleet_memory.store.principal import Principal

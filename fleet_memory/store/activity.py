@@ -3,36 +3,15 @@
 import contextlib
 import sqlite3
 from collections.abc import Iterable, Sequence
-from enum import StrEnum
 from typing import NamedTuple
 
 from fleet_memory.core import clock
 from fleet_memory.core.ids import is_id
+from fleet_memory.core.records import ActivityKind
 from fleet_memory.store.database import Database, marks
 from fleet_memory.store.retention import days_ago
 
 _KEPT_DAYS = 30
-
-
-class ActivityKind(StrEnum):
-    INDEX = "index"
-    WHOLE = "whole"
-    """The memories whose full text the session's index included."""
-    PACK = "pack"
-    SEARCH = "search"
-    READ = "read"
-    SAVE = "save"
-    FORGET = "forget"
-    FEEDBACK = "feedback"
-    HELD = "held"
-    TURN = "turn"
-    PLANNING = "planning"
-    """Marks the preceding `TURN` as being in plan mode."""
-    COMPACTION = "compaction"
-    UNCHANGED = "unchanged"
-    """A save of the text that the memory had already."""
-    NOTICE = "notice"
-    """The user was told of the changes recorded before this event."""
 
 
 class ActivityEvent(NamedTuple):
@@ -138,3 +117,4 @@ def last_activity(db: Database) -> float:
 def drop_old_activity(db: Database) -> None:
     with db.transaction(durable=False):
         db.execute("DELETE FROM activity WHERE at < ?", (days_ago(db, _KEPT_DAYS),))
+        db.execute("DELETE FROM events WHERE at < ?", (days_ago(db, _KEPT_DAYS),))

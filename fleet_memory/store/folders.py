@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+import os
 from pathlib import Path
 
 from fleet_memory.core.errors import InvalidInput
@@ -52,3 +53,11 @@ class Folders:
             label = self._root / "projects" / project.folder / _ALIASES_FILE
             for alias in json.loads(label.read_bytes()):
                 self._projects.add_alias(str(alias), project.id)
+
+
+def stamp_of_folder(root: Path, folder: str) -> str:
+    """Return a value that changes with a folder's entries. The top one also holds our own files."""
+    try:
+        return str((root / folder).stat().st_mtime_ns if folder else sorted(next(os.walk(root))[1]))
+    except (OSError, StopIteration):
+        return ""

@@ -1,164 +1,54 @@
-"""Who may reach `serve`, and with which secret. Only the secrets' hashes are stored."""
+"""The rows of grants, of the hashes of their secrets, and of OAuth clients."""
 
 from __future__ import annotations
 
 import contextlib
-import re
-import secrets
 import sqlite3
-from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import Any
 
 from fleet_memory.core import clock
-from fleet_memory.core.errors import InvalidInput, NotFound
-from fleet_memory.core.ids import digest, new_id
-from fleet_memory.core.permissions import Access
-from fleet_memory.store.database import Database
-
-PREFIX = "fleetmem_"
-"""The prefix of every issued secret. The secret scan knows it, keeping keys out of memories."""
-SIGN_IN_SECONDS = 10 * clock.MINUTE
-SESSION_SECONDS = 7 * clock.DAY
-_NAME = re.compile(r"\w[\w.-]{0,39}")
+from fleet_memory.store.database import Database, marks
 
 
-class GrantKind(StrEnum):
-    TOKEN = "token"
-    OAUTH = "oauth"
-    DEVICE = "device"
-
-
-class SecretUse(StrEnum):
-    BEARER = "bearer"
-    REFRESH = "refresh"
-    SIGN_IN = "sign-in"
-    SESSION = "session"
-    """The owner's login session in the web console."""
-
-
-class Grant(NamedTuple):
-    id: str
-    kind: GrantKind
-    name: str
-    access: Access
-    """The access granted to the tools or, for a device, to the sync hub."""
-    conversations: bool
-    client: str
-    created: float
-    last_used: float | None
-    trusted: bool = False
-    """Whether its changes to user and team scope apply without the user's approval."""
-
-    def to_json(self) -> dict[str, Any]:
-        shown = {
-            key: getattr(self, key)
-            for key in ("id", "kind", "name", "access", "conversations", "trusted")
-        }
-        used = self.last_used and clock.iso(self.last_used)
-        return shown | {"created": clock.iso(self.created), "last_used": used}
-
-
-class Grants:
+class GrantTables:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def all(self, *kinds: GrantKind) -> list[Grant]:
-        rows = self._db.execute("SELECT * FROM grants ORDER BY name")
-        return [grant for grant in map(_grant, rows) if grant.kind in kinds]
+    def rows(self) -> list[tuple[Any, ...]]:
+        return self._db.execute("SELECT * FROM grants ORDER BY name").fetchall()
 
-    def find(self, name: str, *kinds: GrantKind) -> Grant | None:
-        return next((each for each in self.all(*kinds) if name in (each.name, each.id)), None)
-
-    def named(self, name: str, *kinds: GrantKind) -> Grant:
-        if grant := self.find(name, *kinds):
-            return grant
-        raise NotFound(f"No {kinds[0]} is named {name!r}. `fleet-memory {kinds[0]}s` lists them.")
-
-    def create(
-        self,
-        kind: GrantKind,
-        name: str,
-        access: Access,
-        conversations: bool = False,
-        client: str = "",
-    ) -> Grant:
-        if not _NAME.fullmatch(name):
-            raise InvalidInput("A name has up to 40 letters, digits, dots and hyphens.")
+    def put(self, row: tuple[Any, ...]) -> None:
         with self._db.transaction():
-            if self.find(
-                name, *([kind] if kind is GrantKind.DEVICE else [GrantKind.TOKEN, GrantKind.OAUTH])
-            ):
-                raise InvalidInput(f"A {kind} is named {name!r} already. Choose another name.")
-            grant = Grant(new_id(), kind, name, access, conversations, client, clock.now(), None)
-            self.put(grant)
-        return grant
+            self._db.execute(f"REPLACE INTO grants VALUES ({marks(row)})", row)
 
-    def put(self, grant: Grant) -> None:
-        with self._db.transaction():
-            self._db.execute("REPLACE INTO grants VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", grant)
-
-    def issue(
-        self, grant_id: str, use: SecretUse = SecretUse.BEARER, seconds: float | None = None
-    ) -> str:
-        """Create and return a secret for a grant, replacing its previous one for this use."""
-        secret = PREFIX + secrets.token_hex(24)
-        with self._db.transaction():
+    def note_use(self, grant_id: str) -> None:
+        with contextlib.suppress(sqlite3.OperationalError), self._db.best_effort():
             self._db.execute(
-                "DELETE FROM grant_secrets WHERE grant_id = ? AND use = ?", (grant_id, use)
+                "UPDATE grants SET last_used = ? WHERE id = ?", (clock.now(), grant_id)
             )
-            row = (digest(secret), grant_id, use, seconds and clock.now() + seconds)
-            self._db.execute("INSERT INTO grant_secrets VALUES (?, ?, ?, ?)", row)
-        return secret
 
-    def holder(self, secret: str, use: SecretUse = SecretUse.BEARER) -> Grant | None:
-        grant_id = self._id_for(secret, use)
-        row = self._db.execute("SELECT * FROM grants WHERE id = ?", (grant_id,)).fetchone()
-        return _grant(row) if row else None
-
-    def note_use(self, grant: Grant) -> None:
-        if abs(clock.now() - (grant.last_used or 0)) > clock.MINUTE:
-            with contextlib.suppress(sqlite3.OperationalError), self._db.best_effort():
-                query = "UPDATE grants SET last_used = ? WHERE id = ?"
-                self._db.execute(query, (clock.now(), grant.id))
-
-    def revoke(self, grant: Grant) -> None:
+    def delete(self, grant_id: str) -> None:
         with self._db.transaction():
-            self._db.execute("DELETE FROM grants WHERE id = ?", (grant.id,))
-            self._db.execute("DELETE FROM grant_secrets WHERE grant_id = ?", (grant.id,))
+            self._db.execute("DELETE FROM grants WHERE id = ?", (grant_id,))
+            self._db.execute("DELETE FROM grant_secrets WHERE grant_id = ?", (grant_id,))
 
-    def sign_in_code(self) -> str:
-        """Return a new console sign-in code. Whoever can run our commands counts as the owner."""
-        return self._issue_to_owner(SecretUse.SIGN_IN, SIGN_IN_SECONDS)
-
-    def start_session(self, sign_in_code: str) -> str | None:
+    def put_secret(self, hashed: str, grant_id: str, use: str, expires: float | None) -> None:
+        """Store a secret in place of the grant's last one for this use. Expired ones go too."""
+        query = "DELETE FROM grant_secrets WHERE use = ? AND (grant_id = ? OR expires < ?)"
         with self._db.transaction():
-            if not self.spend(sign_in_code, SecretUse.SIGN_IN):
-                return None
-            return self._issue_to_owner(SecretUse.SESSION, SESSION_SECONDS)
+            self._db.execute(query, (use, grant_id, clock.now()))
+            self._db.execute(
+                "INSERT INTO grant_secrets VALUES (?, ?, ?, ?)", (hashed, grant_id, use, expires)
+            )
 
-    def is_session(self, secret: str) -> bool:
-        return self._id_for(secret, SecretUse.SESSION) is not None
+    def holder_id(self, hashed: str, use: str) -> str:
+        query = "SELECT grant_id FROM grant_secrets WHERE hash = ? AND use = ? AND coalesce(expires > ?, 1)"
+        return self._db.one(query, (hashed, use, clock.now())) or ""
 
-    def end_sessions(self) -> None:
+    def delete_secrets(self, *hashes_or_uses: str) -> None:
         with self._db.transaction():
-            query = "DELETE FROM grant_secrets WHERE use IN (?, ?)"
-            self._db.execute(query, (SecretUse.SESSION, SecretUse.SIGN_IN))
-
-    def create_token(
-        self, name: str, access: Access, conversations: bool, trusted: bool = False
-    ) -> tuple[Grant, str]:
-        with self._db.transaction():
-            grant = self.create(GrantKind.TOKEN, name, access, conversations)
-            self.put(grant := grant._replace(trusted=trusted))
-            return grant, self.issue(grant.id)
-
-    def spend(self, secret: str, use: SecretUse) -> bool:
-        """Consume a single-use secret, and return whether it was valid."""
-        with self._db.transaction():
-            is_valid = self._id_for(secret, use) is not None
-            if is_valid:
-                self._db.execute("DELETE FROM grant_secrets WHERE hash = ?", (digest(secret),))
-        return is_valid
+            for each in hashes_or_uses:
+                self._db.execute("DELETE FROM grant_secrets WHERE ? IN (hash, use)", (each,))
 
     def oauth_client(self, client_id: str) -> str | None:
         saved: str | None = self._db.one(
@@ -175,23 +65,3 @@ class Grants:
                 "AND rowid <= (SELECT max(rowid) FROM oauth_clients) - ?",
                 (most_unused,),
             )
-
-    def _issue_to_owner(self, use: SecretUse, seconds: float) -> str:
-        """Issue an owner's secret under a new id of no grant, so several can be valid at once."""
-        with self._db.transaction():
-            query = "DELETE FROM grant_secrets WHERE use = ? AND expires < ?"
-            self._db.execute(query, (use, clock.now()))
-            return self.issue(new_id(), use, seconds)
-
-    def _id_for(self, secret: str, use: SecretUse) -> str | None:
-        query = "SELECT grant_id FROM grant_secrets WHERE hash = ? AND use = ? "
-        query += "AND (expires IS NULL OR expires > ?)"
-        found: str | None = self._db.one(query, (digest(secret), use, clock.now()))
-        return found
-
-
-def _grant(row: tuple[Any, ...]) -> Grant:
-    id_, kind, name, access, conversations, *rest, trusted = row
-    return Grant._make(
-        [id_, GrantKind(kind), name, Access(access), bool(conversations), *rest, bool(trusted)]
-    )

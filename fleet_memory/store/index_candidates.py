@@ -3,10 +3,9 @@
 import json
 from collections.abc import Sequence
 
-from fleet_memory.cli.proposals import Names
 from fleet_memory.core.memory import ScopeRef
 from fleet_memory.store.database import Database
-from fleet_memory.store.records import OFFERED
+from fleet_memory.store.records import OFFERED, Names
 
 PREFERENCE_TYPES = ("user", "feedback")
 """The types of preferences and corrections."""

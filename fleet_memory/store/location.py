@@ -59,8 +59,7 @@ def follow_location(store: Tables) -> None:
 
 
 def _place(root: Path) -> str:
-    machine = files.read_if_present(Path("/etc/machine-id")) or os.uname().nodename.encode()
-    return digest(machine + os.fsencode(root))[:12]
+    return digest(files.machine_id() + os.fsencode(root))[:12]
 
 
 def _went_along(before: dict[str, Any], root: str, user_home: str) -> bool:

@@ -5,12 +5,12 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from fleet_memory.core import clock
+from fleet_memory.core.backoff import delay_after, doubling, is_waiting
 from fleet_memory.core.records import RunRecord
 from fleet_memory.store import meta
 from fleet_memory.store.database import Database
 
-_FIRST_PAUSE = 5 * clock.MINUTE
-_LONGEST_PAUSE = 6 * clock.HOUR
+_PAUSES = doubling(5 * clock.MINUTE, 6 * clock.HOUR)
 _LONGEST_ASKED_FOR = clock.DAY
 _KEPT_RUNS = 200
 
@@ -30,13 +30,13 @@ def pause_of(db: Database, model: str) -> Pause | None:
 
 def is_paused(db: Database, model: str) -> bool:
     pause = pause_of(db, model)
-    return bool(pause and 0 < pause.until - clock.now() <= _LONGEST_ASKED_FOR)
+    return bool(pause and is_waiting(pause.until, _LONGEST_ASKED_FOR))
 
 
 def pause(db: Database, model: str, reason: str, at_least: float = 0) -> None:
     """Pause the model's work, for twice as long each time, up to a maximum."""
     times = earlier.times if (earlier := pause_of(db, model)) else 0
-    seconds = min(_FIRST_PAUSE * 2 ** min(times, 10), _LONGEST_PAUSE)
+    seconds = delay_after(times + 1, _PAUSES)
     seconds = max(seconds, min(int(at_least) + 1, _LONGEST_ASKED_FOR))
     db.put(meta.MODEL_PAUSE, Pause(model, reason, times + 1, clock.now() + seconds))
 

@@ -15,6 +15,7 @@ from pathlib import Path
 from fleet_memory.platform import files
 from fleet_memory.store import memory_files
 from fleet_memory.store.database import Database
+from fleet_memory.store.folders import stamp_of_folder
 
 # File times advance in ticks. Dating our writes back makes an edit in the same tick show.
 TICK_NS = 20_000_000
@@ -25,6 +26,8 @@ class PendingFiles:
         self._db = db
         self._root = root
         self._staged: dict[str, Path] = {}
+        self._stamps: dict[str, str] = {}
+        """Each folder's stamp before our first write to it."""
 
     def paths(self) -> list[str]:
         return self._db.column("SELECT path FROM pending_files")
@@ -62,6 +65,9 @@ class PendingFiles:
             with self._db.transaction(durable=False):
                 for path in done:
                     self._db.execute("DELETE FROM pending_files WHERE path = ?", (path,))
+                for at, before in self._stamps.items():  # our own writes call for no scan
+                    query = "UPDATE scanned_folders SET stamp = ? WHERE path = ? AND stamp = ?"
+                    self._db.execute(query, (stamp_of_folder(self._root, at), at, before))
 
     def discard_staged(self) -> None:
         for path in list(self._staged):
@@ -73,6 +79,8 @@ class PendingFiles:
                 staged.unlink()
 
     def _promise(self, path: str, data: bytes | None) -> None:
+        folder = f"{os.path.dirname(path)}/"
+        self._stamps.setdefault(folder, stamp_of_folder(self._root, folder))
         self._unstage(path)
         self._db.execute(
             "INSERT INTO pending_files VALUES (?, ?, ?) "

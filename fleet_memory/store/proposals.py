@@ -11,6 +11,7 @@ from fleet_memory.core.names import name_key
 from fleet_memory.core.records import ProposalKind
 from fleet_memory.core.text import storable
 from fleet_memory.store.database import Database
+from fleet_memory.store.events import record_event
 
 _OF_SESSION = (
     "proposal IN (SELECT id FROM proposals "
@@ -91,6 +92,7 @@ class Proposals:
                 change.revision_id,
             ),
         )
+        self._record_event(proposal_id, "waiting")
         self._drop_empty()
 
     def drafted(self, memory_id: str, revision: int, author: Author) -> Content | None:
@@ -155,7 +157,9 @@ class Proposals:
     def count(self, kind: ProposalKind) -> int:
         return int(self._db.one("SELECT count(*) FROM proposals WHERE kind = ?", (kind,)))
 
-    def drop(self, proposal_id: str) -> None:
+    def drop(self, proposal_id: str, fate: str = "void") -> None:
+        """Delete a proposal. `fate` is `approved`, `rejected` or `void`."""
+        self._record_event(proposal_id, fate)
         self._db.execute("DELETE FROM proposed_changes WHERE proposal = ?", (proposal_id,))
         self._drop_empty()
 
@@ -190,6 +194,12 @@ class Proposals:
 
     def memory_ids(self) -> set[str]:
         return set(self._db.column("SELECT memory_id FROM proposed_changes"))
+
+    def _record_event(self, proposal_id: str, action: str) -> None:
+        if (found := self.get(proposal_id)) and found.changes:
+            about = (found.changes[0].place.key, found.author.session)
+            if action != "waiting" or len(found.changes) == 1:
+                record_event(self._db, found.kind, action, proposal_id, *about)
 
     def _author_of(self, proposal_id: str) -> Author:
         saved = self._db.one("SELECT author FROM proposals WHERE id = ?", (proposal_id,))

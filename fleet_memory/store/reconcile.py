@@ -15,6 +15,8 @@ from fleet_memory.core.text import storable
 from fleet_memory.platform import files
 from fleet_memory.store import memory_files, meta
 from fleet_memory.store.change import Action, Change, FileState
+from fleet_memory.store.folder_stamps import note_scan
+from fleet_memory.store.folders import stamp_of_folder
 from fleet_memory.store.pending import TICK_NS
 from fleet_memory.store.principal import OWNER
 from fleet_memory.store.tables import Tables
@@ -32,7 +34,7 @@ def reconcile(store: Tables) -> None:
         _forget_again(store)
     if store.db.get(meta.PROPERTIES_TO_ADOPT):
         _notice_properties(store)
-    on_disk, leftovers = _scan(store.home.memories)
+    on_disk, leftovers, stamps = _scan(store.home.memories)
     known = _known_signatures(store)
     suspects = {path for path in on_disk | known if on_disk.get(path) != known.get(path)}
     if suspects or leftovers or store.db.one("SELECT 1 FROM pending_files"):
@@ -41,6 +43,7 @@ def reconcile(store: Tables) -> None:
                 with contextlib.suppress(OSError):
                     os.unlink(leftover)
             _Reconciler(store, writer).examine(suspects)
+    note_scan(store, stamps)
 
 
 def _forget_again(store: Tables) -> None:
@@ -80,12 +83,13 @@ def adopt_edits(store: Tables, records: Iterable[Record]) -> None:
         _Reconciler(store, writer).examine(present)
 
 
-def _scan(root: Path) -> tuple[dict[str, str], list[str]]:
+def _scan(root: Path) -> tuple[dict[str, str], list[str], dict[str, str]]:
     signatures: dict[str, str] = {}
     leftovers: list[str] = []
-    folders = [""]
+    folders, stamps = [""], {}
     while folders:
         prefix = folders.pop()
+        stamps[storable(prefix)] = stamp_of_folder(root, prefix)
         with contextlib.suppress(OSError), os.scandir(root / prefix) as entries:
             for entry in entries:
                 if entry.name.startswith("."):
@@ -99,7 +103,7 @@ def _scan(root: Path) -> tuple[dict[str, str], list[str]]:
                     except OSError:
                         continue
                     signatures[storable(prefix + entry.name)] = signature
-    return signatures, leftovers
+    return signatures, leftovers, stamps
 
 
 def _known_signatures(store: Tables) -> dict[str, str]:

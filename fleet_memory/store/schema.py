@@ -101,8 +101,19 @@ CREATE TABLE unhooked_sessions (
 
 CREATE TABLE sightings (memory_id TEXT PRIMARY KEY, record TEXT NOT NULL);
 
-CREATE TABLE traces (
-    memory_id TEXT PRIMARY KEY,
+CREATE TABLE scanned_folders (path TEXT PRIMARY KEY, stamp TEXT NOT NULL) WITHOUT ROWID;
+
+CREATE TABLE events (
+    sequence INTEGER PRIMARY KEY AUTOINCREMENT,
+    kind TEXT NOT NULL,
+    action TEXT NOT NULL,
+    subject TEXT NOT NULL,
+    place TEXT NOT NULL,
+    session TEXT NOT NULL,
+    at REAL NOT NULL
+);
+
+CREATE TABLE traces (memory_id TEXT PRIMARY KEY,
     purged REAL NOT NULL,
     record TEXT NOT NULL
 );

@@ -3,11 +3,12 @@
 import contextlib
 import sqlite3
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from fleet_memory.core import clock
+from fleet_memory.core.records import Session
 from fleet_memory.platform.processes import is_running, start_of
 from fleet_memory.store.database import Database
+from fleet_memory.store.events import record_event
 
 _SAME_OCCASION = 5.0
 _ALL_KNOWN = """
@@ -29,32 +30,6 @@ _WITH_LIKELY_LAUNCH = f"""
 """
 
 
-class Session(NamedTuple):
-    id: str
-    agent: str
-    pid: int | None = None
-    folder: str = ""
-    transcript: str = ""
-    launch: str = ""
-    """The id of the launch that started the session. A launch's own record has its own id."""
-    identity: str = ""
-    """The name that its launch gave the agent, if any."""
-    parent: str = ""
-    access: str = ""
-    """The access limit that its launch set, if any."""
-    is_fork: bool = False
-    started: float = 0.0
-    ended: float | None = None
-    process_start: str = ""
-    """Its process's start time, once known, which tells it from a later one with the same id."""
-    deny: str = ""
-    """The rules that its launch set, with spaces between."""
-
-    @property
-    def is_running(self) -> bool:
-        return is_running(self.pid or 0, self.process_start)
-
-
 class Sessions:
     def __init__(self, db: Database) -> None:
         self._db = db
@@ -65,10 +40,13 @@ class Sessions:
                 "REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 session._replace(started=clock.now()),
             )
+            record_event(self._db, "session", "started", session.id, "", session.id)
 
     def end(self, session_id: str) -> bool:
         """End a session, or a launch and its sessions. Return False if the id is unknown."""
         with self._db.transaction(durable=False):
+            for each in self._select("(id = ?1 OR launch = ?1) AND ended IS NULL", (session_id,)):
+                record_event(self._db, "session", "ended", each.id, "", each.id)
             changed = self._db.execute(
                 "UPDATE sessions SET ended = coalesce(ended, ?1) WHERE id = ?2 OR launch = ?2",
                 (clock.now(), session_id),
@@ -137,7 +115,7 @@ class Sessions:
     def end_vanished(self) -> None:
         """End the sessions whose process exited without reporting it."""
         for session in self._select("ended IS NULL AND pid IS NOT NULL", ()):
-            if not session.is_running:
+            if not is_running(session.pid or 0, session.process_start):
                 self.end(session.id)
             elif not session.process_start and (start := start_of(session.pid or 0)):
                 with self._db.transaction(durable=False):

@@ -46,6 +46,7 @@ def has_unfinished_work(db: Database) -> bool:
     return bool(
         db.one(
             "SELECT 1 FROM profiles WHERE json_extract(record, '$.owed') "
+            "OR json_extract(record, '$.late_import') "
             "OR json_extract(record, '$.asked') != json_extract(record, '$.done')"
         )
     )

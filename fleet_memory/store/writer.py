@@ -19,6 +19,7 @@ from fleet_memory.core.records import FORGOTTEN, ProposalKind, Record, State
 from fleet_memory.platform.locks import locked
 from fleet_memory.store import memory_files, meta
 from fleet_memory.store.change import Action, Change, FileState
+from fleet_memory.store.events import record_event
 from fleet_memory.store.folders import Folders
 from fleet_memory.store.import_results import ImportResults
 from fleet_memory.store.index_entries import IndexEntries
@@ -230,6 +231,8 @@ class Writer:
             IndexEntries(self._db).follow(current.memory, memory)
             record_former_name(self._db, current.memory, memory)
         head = self._insert_revision(change, memory, current)
+        session = (change.author or change.principal.author).session
+        record_event(self._db, "memory", change.action, memory.id, memory.place.key, session)
         row = (name_key(memory.name), state, head, memory.pinned, json.dumps(memory.agents))
         self._db.execute(
             "REPLACE INTO memories (number, id, place, name_key, state, head, pinned, agents, "

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, fields
 
 from fleet_memory.adapters.wiring import write_launcher
 from fleet_memory.core import clock
 from fleet_memory.core.attention import Attention
+from fleet_memory.core.backoff import delay_after, is_waiting
 from fleet_memory.core.errors import ConfigUnusable, FleetMemoryError, describe
 from fleet_memory.core.failures import FAILURES
+from fleet_memory.core.records import Reporter
 from fleet_memory.platform.locks import locked
+from fleet_memory.platform.log import log_error
 from fleet_memory.runtime import Runtime
 from fleet_memory.store import meta
 from fleet_memory.store.reconcile import reconcile
@@ -26,9 +29,6 @@ from fleet_memory.transfer.plan import ItemStatus, Plan, Progress
 
 RETRY_DELAYS = (30, 60, 120, 300, 600)
 _PROGRESS_EVERY = 0.25
-
-Reporter = Callable[[str, int, int], None]
-"""A progress callback, called with a label for the work, the items done and their total."""
 
 
 class _Overtaken(Exception):
@@ -141,7 +141,7 @@ class Switch:
                             self._states.request(state, link.profile, True, options)
 
     def _is_ready(self, state: ProfileState) -> bool:
-        if 0 < state.retry_at - clock.now() <= RETRY_DELAYS[-1]:  # later is a wrong clock's
+        if is_waiting(state.retry_at, RETRY_DELAYS[-1]):
             return False
         only_late = state.late_import and state.phase is Phase.ON
         return not (only_late and link_of(self._runtime, state).older_sessions(state.on_since))
@@ -222,7 +222,8 @@ class Switch:
         self._states.update(state, done=state.asked, progress=[], **cleared | outcome)
 
     def _back_off(self, state: ProfileState, error: Exception) -> None:
-        delay = RETRY_DELAYS[min(state.attempts, len(RETRY_DELAYS) - 1)]
+        log_error(self._runtime.home, f"switching {state.agent}", error)
+        delay = delay_after(state.attempts + 1, RETRY_DELAYS)
         with self._db.transaction():
             if self._states.current(state).asked == state.asked:
                 self._states.update(

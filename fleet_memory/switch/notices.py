@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-import contextlib
-import subprocess
 from collections.abc import Iterable
 
 from fleet_memory.adapters.specs import Notice
 from fleet_memory.core.attention import Attention
 from fleet_memory.core.ids import digest
 from fleet_memory.core.text import counted
+from fleet_memory.platform.desktop import show_notification
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.meta import Key
-
-_TITLE = "fleet-memory"
-_APPLESCRIPT = f'on run argv\ndisplay notification (item 1 of argv) with title "{_TITLE}"\nend run'
 
 
 def notice_key(topic: str) -> Key[list[str]]:
@@ -32,15 +28,4 @@ def notify(runtime: Runtime, topic: str, attention: Iterable[Attention]) -> None
     message = f"{counted(len(items), 'item')} left for you. Run `fleet-memory status`."
     runtime.plugins.announce(Notice(message, items))
     if runtime.settings.desktop_notices:
-        _show_on_desktop(runtime, message)
-
-
-def _show_on_desktop(runtime: Runtime, message: str) -> None:
-    if program := runtime.machine.which("notify-send"):
-        command = [str(program), _TITLE, message]
-    elif program := runtime.machine.which("osascript"):
-        command = [str(program), "-e", _APPLESCRIPT, message]
-    else:
-        return
-    with contextlib.suppress(OSError, subprocess.SubprocessError):
-        subprocess.run(command, env=runtime.env, input=b"", capture_output=True, timeout=5)
+        show_notification(message, runtime.env)

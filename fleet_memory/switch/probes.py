@@ -16,6 +16,7 @@ from fleet_memory.core.dialect import PROBE_FIELD
 from fleet_memory.core.errors import describe
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.text import shorten
+from fleet_memory.platform.processes import SHELL
 from fleet_memory.switch.agent_link import AgentLink
 
 _TIMEOUT = 20
@@ -69,7 +70,7 @@ def _probe_hook(link: AgentLink, registered: Any, env: dict[str, str], folder: P
         raise _Failed("it is not registered")
     token = new_id()
     payload = json.dumps({PROBE_FIELD: token, "cwd": str(folder)})
-    replies = _run(link, ["/bin/sh", "-c", command], env, folder, payload)
+    replies = _run(link, [SHELL, "-c", command], env, folder, payload)
     if lookup(replies, (0, *link.agent.dialect.context_path)) != token:
         raise _Failed("its answer is not one that the agent reads")
 

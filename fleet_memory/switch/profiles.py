@@ -11,6 +11,7 @@ from typing import Any
 
 from fleet_memory.adapters.machine import Profile
 from fleet_memory.store.database import Database
+from fleet_memory.store.events import record_event
 from fleet_memory.store.switch_state import profile_records, put_profile_record
 
 
@@ -92,7 +93,10 @@ class ProfileStates:
     def update(self, state: ProfileState, **changes: Any) -> ProfileState:
         """Change only these fields, so that a request recorded meanwhile is not overwritten."""
         with self._db.transaction():
-            updated = replace(self.current(state), **changes)
+            before = self.current(state)
+            updated = replace(before, **changes)
+            if updated.phase is not before.phase:
+                record_event(self._db, "switch", updated.phase, state.agent)
             record = json.dumps(asdict(updated), default=str)
             put_profile_record(self._db, state.agent, str(state.profile.root), record)
         return updated

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
 from fleet_memory.adapters.templates import render
 from fleet_memory.core import clock
-from fleet_memory.core.diffs import content_diff
 from fleet_memory.core.errors import Ambiguous, FleetMemoryError, InvalidInput, NotFound
 from fleet_memory.core.hidden_text import find_hidden_text
 from fleet_memory.core.limits import checked
@@ -44,35 +43,9 @@ class SyncConflict:
     held: PendingArrival
     base: Content | None
 
-    cause: ClassVar[str] = "Another device changed the same part."
-
-    @property
-    def id(self) -> str:
-        return self.memory.id
-
-    @property
-    def name(self) -> str:
-        return self.memory.name
-
-    @property
-    def where(self) -> str:
-        return self.memory.where
-
     @property
     def theirs(self) -> Content:
         return self.held.shared.keeping_properties(self.held.shared.content, self.memory.content)
-
-    @property
-    def sides(self) -> tuple[Content, Content]:
-        return self.memory.content, self.theirs
-
-    @property
-    def diff(self) -> str:
-        return content_diff(*self.sides, ("ours", "theirs: another device"))
-
-    def to_json(self) -> dict[str, Any]:
-        about = {"id": self.memory.id, "name": self.memory.name, "status": "conflict"}
-        return about | {"source": "sync", "diff": self.diff}
 
 
 class Resolution(NamedTuple):

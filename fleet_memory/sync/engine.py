@@ -6,13 +6,15 @@ import contextlib
 import random
 import shutil
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from fleet_memory.core import clock
-from fleet_memory.core.errors import InvalidInput, StoreUnavailable, describe
+from fleet_memory.core.errors import FleetMemoryError, InvalidInput, StoreUnavailable, describe
 from fleet_memory.core.records import State
 from fleet_memory.core.redaction import redact
 from fleet_memory.platform.locks import locked
+from fleet_memory.platform.log import log_error
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.remotes import PERSONAL, Remote, Remotes
 from fleet_memory.store.store import Store
@@ -22,7 +24,6 @@ from fleet_memory.sync.push import Push
 from fleet_memory.sync.records import FORMAT_PATH, format_mark
 from fleet_memory.sync.remotes.git import Mirror, Offline, Overtaken, Rejected
 from fleet_memory.sync.remotes.hub import erase_replaced_history, hub_locked
-from fleet_memory.worker.purge import finish_purges
 
 _ROUNDS = 8
 
@@ -31,6 +32,7 @@ _ROUNDS = 8
 class SyncResult:
     sent: int = 0
     received: int = 0
+    error: Exception | None = None
     renamed: list[str] = field(default_factory=list)
     """The new names of memories whose name another device had taken."""
 
@@ -76,7 +78,6 @@ def sync(runtime: Runtime, remote_id: str, new_root: bool = False) -> SyncResult
             remote.synced_at = clock.now()
         finally:
             remotes.put(remote)
-    finish_purges(store)
     return outcome
 
 
@@ -137,3 +138,17 @@ def _round(store: Store, remote: Remote, mirror: Mirror, outcome: SyncResult) ->
 
 def _folder(remote_id: str) -> str:
     return f"{remote_id or 'own'}.git"
+
+
+def sync_remotes(
+    runtime: Runtime, remote_ids: Iterable[str], new_root: bool = False
+) -> dict[str, SyncResult]:
+    """Sync each remote in turn. One that fails has the error in its result, and stops no other."""
+    results = {}
+    for remote_id in remote_ids:
+        try:
+            results[remote_id] = sync(runtime, remote_id, new_root and remote_id == PERSONAL)
+        except (FleetMemoryError, OSError) as error:
+            log_error(runtime.home, "sync", error)
+            results[remote_id] = SyncResult(error=error)
+    return results

@@ -12,7 +12,6 @@ from fleet_memory.store.principal import OWNER
 from fleet_memory.store.store import Store
 from fleet_memory.store.writer import Writer
 from fleet_memory.sync.local_state import LocalSyncState
-from fleet_memory.transfer.comparison import is_same_note
 
 
 def free_name(store: Store, name: str, place: ScopeRef) -> str:
@@ -36,7 +35,7 @@ def resolve_name_clash(store: Store, writer: Writer, memory_id: str, coming: set
         if other_id in coming or other.record is None:
             continue
         twin, is_live = other.record.memory, other.record.state is State.LIVE
-        is_same = is_same_note(twin.content, memory.content) and twin.agents == memory.agents
+        is_same = twin.content.is_the_same_note(memory.content) and twin.agents == memory.agents
         if is_same and is_live and not other.agreed and store.is_fresh(other.record):
             memory = _absorb(store, writer, twin, memory)
         else:

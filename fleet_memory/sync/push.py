@@ -13,7 +13,7 @@ from fleet_memory.store.sync_bases import SyncBase, SyncBases
 from fleet_memory.sync import records as shared_format
 from fleet_memory.sync.local_state import LocalSyncState
 from fleet_memory.sync.projects import SharedProjects
-from fleet_memory.sync.records import SharedMemory, SharedProject, SharedText
+from fleet_memory.sync.records import MemoryText, SharedMemory, SharedProject
 
 
 @dataclass
@@ -86,25 +86,20 @@ class Push:
             return author
         return Author(author.agent, check=author.check, member=author.member or self._team.member)
 
-    def _text(self, here: LocalSyncState) -> SharedText | None:
+    def _text(self, here: LocalSyncState) -> MemoryText | None:
         if not (here.state is State.LIVE and here.record and here.tip):
             return None
         memory, content = here.record.memory, here.tip.content
-        return SharedText(
-            name=content.name,
-            description=content.description,
-            body=content.body,
-            type=content.type,
-            pinned=content.pinned,
-            links=[link for link in content.links if self._may_name(link.target)],
-            agents=list(content.agents),
-            created=max(memory.created, 0),
-            updated=max(memory.updated, 0),
-            origin="" if self._team else memory.origin,
-            properties=content.properties
+        shared = {
+            "links": [link for link in content.links if self._may_name(link.target)],
+            "created": max(memory.created, 0),
+            "updated": max(memory.updated, 0),
+            "origin": "" if self._team else memory.origin,
+            "properties": content.properties
             if self._store.records.ever_had_properties(here.id)
             else None,
-        )
+        }
+        return MemoryText.model_validate(content._asdict() | shared)
 
     def _survivor(self, here: LocalSyncState) -> str | None:
         survivor = self._store.records.survivor_of(here.id)

@@ -14,14 +14,28 @@ from fleet_memory.core.hidden_text import find_hidden_text
 from fleet_memory.core.limits import checked, refuse_secret
 from fleet_memory.core.memory import Author, Content, Link
 from fleet_memory.core.records import State
-from fleet_memory.transfer.bundle_format import Id, Moment, PlaceKey
 
+_ID = "[0-9a-f]{16}"
+
+
+Id = Annotated[str, Field(pattern=f"^{_ID}$")]
+
+
+PlaceKey = Annotated[
+    str, Field(pattern=f"^(user:|(project|team):{_ID}|thread:[a-z0-9][a-z0-9_-]{{0,79}})$")
+]
+
+
+Moment = Annotated[float, Field(ge=0, lt=2**35)]
+
+
+Short = Annotated[str, Field(max_length=4_096)]
+Hashes = dict[Annotated[str, Field(pattern="^[0-9a-f]{64}$")], Literal["origin", "text", "line"]]
 FORMAT_PATH = "format"
 LARGEST_FILE = 4 * 1024 * 1024
 TEAM_PLACE = "team:"
 """The place key in a team's files. It has no id, as each device has its own id for a team."""
 _PATH = re.compile(r"memories/([0-9a-f]{2})/(\1[0-9a-f]{14})\.json|projects/([0-9a-f]{16})\.json")
-_Hash = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 _Alias = Annotated[str, Field(pattern=r"^(remote|shared):[^\x00-\x1f]+$", max_length=1_024)]
 File = TypeVar("File", bound=BaseModel)
 
@@ -30,19 +44,28 @@ class DamagedFile(InvalidInput):
     """A file that no version of fleet-memory wrote. A device that has the item sends it again."""
 
 
-class SharedText(BaseModel):
+class MemoryText(BaseModel):
+    """A memory's content and dates, as both a remote's file and a bundle hold them."""
+
     name: str
     description: str
     body: str
     type: str
     pinned: bool
     links: list[tuple[str, Id]]
-    agents: list[str]
+    agents: list[Short]
     created: Moment
     updated: Moment
-    origin: str
+    origin: Short
     properties: str | None = None
-    """None if the sending device knows of no properties, which does not mean they were removed."""
+    """None from a device that knows no properties, which does not mean that they were removed."""
+
+    @property
+    def content(self) -> Content:
+        about = (self.name, self.description, self.body, self.type, self.pinned)
+        return Content(
+            *about, tuple(map(Link._make, self.links)), tuple(self.agents), self.properties or ""
+        )
 
 
 class SharedMemory(BaseModel):
@@ -52,8 +75,8 @@ class SharedMemory(BaseModel):
     lineage: Annotated[list[Id], Field(min_length=1)]
     """The ids of every revision that was sent, ending with this one."""
     author: Author = Author()
-    text: SharedText | None = None
-    hashes: dict[_Hash, Literal["origin", "text", "line"]] = {}
+    text: MemoryText | None = None
+    hashes: Hashes = {}
     """For a forgotten memory, its tombstone: the kind of each hash."""
     merged_into: Id | None = None
     was_restored: bool = False
@@ -61,11 +84,9 @@ class SharedMemory(BaseModel):
     @property
     def content(self) -> Content:
         """The content as it would be stored. Raises the errors that saving it would."""
-        if (text := self.text) is None:
+        if self.text is None:
             raise InvalidInput("Its text is missing.")
-        about = (text.name, text.description, text.body, text.type, text.pinned)
-        links = tuple(map(Link._make, text.links))
-        return checked(Content(*about, links, tuple(text.agents), text.properties or ""))
+        return checked(self.text.content)
 
     def keeping_properties(self, content: Content, ours: Content) -> Content:
         """Return the content with our properties, if this file says nothing of properties."""

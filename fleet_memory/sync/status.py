@@ -9,15 +9,12 @@ from typing import Any
 from fleet_memory.core import clock
 from fleet_memory.core.attention import Attention
 from fleet_memory.core.text import counted
-from fleet_memory.store import meta
-from fleet_memory.store.remotes import PERSONAL, Remote, Remotes
+from fleet_memory.store.remotes import PERSONAL, Remotes
 from fleet_memory.store.store import Store
 from fleet_memory.store.sync_bases import SyncBases
 from fleet_memory.store.sync_tables import SyncTables
 from fleet_memory.sync.conflicts import kept_against_the_team, sync_conflicts
 
-_EVERY = 5 * clock.MINUTE
-_FIRST_WAIT, _LONGEST_WAIT = 5, 30 * clock.MINUTE
 _SHOWN_PROBLEMS = 20
 
 
@@ -83,25 +80,3 @@ def held_attention(store: Store) -> Iterator[Attention]:
             f"The team forgot {memory.name}, so it is on this device only. `fleet-memory forget "
             f"{memory.id}` agrees; saving its text under a new name shares it again.",
         )
-
-
-def due_remotes(store: Store, at_once: bool = False) -> list[Remote]:
-    """Return the remotes due to sync, or if `at_once` any with work pending, despite backoff."""
-    return [
-        remote
-        for remote in Remotes(store.db).all()
-        if (remote.error or _has_news(store, remote) if at_once else _is_due(store, remote))
-    ]
-
-
-def _has_news(store: Store, remote: Remote) -> bool:
-    return not remote.synced_at or bool(SyncBases(store.db).waiting(remote.id))
-
-
-def _is_due(store: Store, remote: Remote) -> bool:
-    since = abs(clock.now() - remote.tried_at)  # the clock may have been set back
-    if remote.failures:
-        return bool(since > min(_FIRST_WAIT * 2 ** min(remote.failures - 1, 20), _LONGEST_WAIT))
-    occasions = (store.sessions.last_started(), store.db.get(meta.PUSHED_TO_HUB))
-    is_asked = any(remote.tried_at < (at or 0) <= clock.now() for at in occasions)
-    return since > _EVERY or is_asked or _has_news(store, remote)

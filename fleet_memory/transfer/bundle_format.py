@@ -13,18 +13,12 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from fleet_memory.adapters.notes.folder import read_text
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.ids import digest
-from fleet_memory.core.memory import Author, Content, Link
+from fleet_memory.core.memory import Author, Content
 from fleet_memory.store.projects import Alias
+from fleet_memory.sync.records import Hashes, Id, MemoryText, Moment, PlaceKey, Short
 
 FORMAT = 2
 _LARGEST = 2 * 1024**3
-_ID = "[0-9a-f]{16}"
-Id = Annotated[str, Field(pattern=f"^{_ID}$")]
-PlaceKey = Annotated[
-    str, Field(pattern=f"^(user:|(project|team):{_ID}|thread:[a-z0-9][a-z0-9_-]{{0,79}})$")
-]
-Moment = Annotated[float, Field(ge=0, lt=2**35)]
-Short = Annotated[str, Field(max_length=4_096)]
 
 
 class Header(BaseModel):
@@ -49,34 +43,17 @@ class BundledTombstone(BaseModel):
     record: Literal["tombstone"] = "tombstone"
     id: Id
     place: PlaceKey
-    hashes: dict[Annotated[str, Field(pattern="^[0-9a-f]{64}$")], Literal["origin", "text", "line"]]
+    hashes: Hashes
 
 
-class BundledMemory(BaseModel):
+class BundledMemory(MemoryText):
     record: Literal["memory"] = "memory"
     id: Id
     place: PlaceKey
-    name: str
-    description: str
-    body: str
-    type: str
-    pinned: bool
-    links: list[tuple[str, Id]]
-    agents: list[Short]
-    properties: str = ""
     revision: Annotated[int, Field(ge=1, lt=2**31)]
-    created: Moment
-    updated: Moment
     author: Author
-    origin: Short
     history: list[Short]
     """A hash of each revision, oldest first, which tells which of two homes is ahead."""
-
-    @property
-    def content(self) -> Content:
-        links = tuple(map(Link._make, self.links))
-        about = (self.name, self.description, self.body, self.type, self.pinned)
-        return Content(*about, links, tuple(self.agents), self.properties)
 
 
 class BundledChange(BaseModel):

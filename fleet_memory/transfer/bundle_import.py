@@ -21,7 +21,7 @@ from fleet_memory.store.store import Store
 from fleet_memory.store.tombstones import Tombstone
 from fleet_memory.transfer import bundle_extras
 from fleet_memory.transfer.bundle_format import Bundle, BundledMemory, read_bundle, revision_hash
-from fleet_memory.transfer.comparison import RESOLVE, is_same_note
+from fleet_memory.transfer.comparison import RESOLVE
 from fleet_memory.transfer.import_plan import Claims, ImportJudge, storable_content
 from fleet_memory.transfer.importer import Group, Importer
 from fleet_memory.transfer.plan import Item, ItemStatus, Plan, Progress
@@ -250,7 +250,7 @@ class _BundleJudge(ImportJudge):
         if not isinstance(holder, Memory):
             return self._unless_forgotten(item, note, self._target.places[0], ItemStatus.NEW)
         item.memory = holder
-        if is_same_note(holder.content, content):
+        if holder.content.is_the_same_note(content):
             return item
         return item.judged(ItemStatus.CONFLICT, f"A memory of that name has other text. {RESOLVE}")
 

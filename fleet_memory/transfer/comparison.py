@@ -6,8 +6,7 @@ from enum import Enum, auto
 from pathlib import Path
 
 from fleet_memory.adapters.notes.records import Note
-from fleet_memory.core.memory import Content, Memory
-from fleet_memory.core.names import name_key
+from fleet_memory.core.memory import Memory
 from fleet_memory.store.ledger import TransferBase
 
 RESOLVE = "`fleet-memory conflicts` shows both."
@@ -32,10 +31,6 @@ def compare(note: Note, memory: Memory, transfer_base: TransferBase) -> Changed:
     if note_changed and memory_changed:
         return Changed.BOTH
     return Changed.NOTE if note_changed else Changed.MEMORY
-
-
-def is_same_note(one: Content, other: Content) -> bool:
-    return name_key(one.name) == name_key(other.name) and one.text_hash == other.text_hash
 
 
 def agreed(

@@ -19,7 +19,7 @@ from fleet_memory.core.text import counted
 from fleet_memory.store.index_entries import IndexEntries
 from fleet_memory.store.ledger import SECTION_KEY, TransferBase
 from fleet_memory.store.store import Store
-from fleet_memory.transfer.comparison import RESOLVE, Changed, compare, is_same_note
+from fleet_memory.transfer.comparison import RESOLVE, Changed, compare
 from fleet_memory.transfer.index_update import IndexUpdate, can_rewrite, index_problem
 from fleet_memory.transfer.note_metadata import ties_of
 from fleet_memory.transfer.outgoing import Outgoing, reader_of, withheld
@@ -206,7 +206,7 @@ class ExportJudge:
             return item.judged(ItemStatus.NEEDS_CONFIRMATION, detail)
         if namesake := strangers.pop(name_key(memory.name), None):
             item.note, item.path = namesake, namesake.path
-            if is_same_note(namesake.content, memory.content):
+            if namesake.content.is_the_same_note(memory.content):
                 return item.judged(ItemStatus.UNCHANGED)
             return item.judged(
                 ItemStatus.CONFLICT, f"A note of that name has other text. {RESOLVE}"
@@ -243,7 +243,7 @@ class ExportJudge:
                 and item.memory
                 and item.status is not ItemStatus.FORGOTTEN
             )
-            if is_given and item.memory and (why := withheld(self._source.name, item.memory)):
+            if is_given and item.memory and (why := withheld(self._viewer, item.memory)):
                 item.judged(ItemStatus.NEEDS_CONFIRMATION, f"{why} Then run `{self._command}`.")
             elif self._options.add_only and item.status is not ItemStatus.NEW:
                 detail = f"--add-only touches no existing note. `{self._command}` does."

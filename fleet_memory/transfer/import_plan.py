@@ -19,7 +19,7 @@ from fleet_memory.store.ledger import TransferBase
 from fleet_memory.store.principal import OWNER
 from fleet_memory.store.store import Store
 from fleet_memory.store.tombstones import fact_lines
-from fleet_memory.transfer.comparison import RESOLVE, Changed, compare, is_same_note
+from fleet_memory.transfer.comparison import RESOLVE, Changed, compare
 from fleet_memory.transfer.note_metadata import NoteMetadata
 from fleet_memory.transfer.plan import Item, ItemStatus
 from fleet_memory.transfer.targets import Target
@@ -191,7 +191,7 @@ class ImportJudge:
         holder = self._holder(content.name)
         if holder and note.is_hint:  # as after a write-back that was cut short
             return item
-        if isinstance(holder, Memory) and is_same_note(holder.content, content):
+        if isinstance(holder, Memory) and holder.content.is_the_same_note(content):
             item.memory = holder
             renamed = self._vanished.get(content.text_hash)
             item.transfer_base = renamed[0] if renamed and renamed[1].id == holder.id else None
@@ -203,7 +203,7 @@ class ImportJudge:
         resembled = tombstones.resembled(content, places, note.key, self._regroups)
         if buried := resembled or tombstones.owner_of_text(content, places):
             return self._forgotten(item, note, buried)
-        if isinstance(holder, Content) and is_same_note(holder, content):
+        if isinstance(holder, Content) and holder.is_the_same_note(content):
             return item
         if isinstance(holder, Memory) and not self._is_sibling(holder):
             item.memory = holder

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 from fleet_memory.core import words
 from fleet_memory.core.memory import Memory
-from fleet_memory.upkeep.findings import DUPLICATE, Finding
+from fleet_memory.upkeep.findings import DUPLICATE, LintFinding
 
 _ALIKE = 0.7
 """The least share of their words that two memories must have in common to be duplicates."""
@@ -16,7 +16,7 @@ _FEWEST_WORDS = 4
 _MOST_COMPARED = 200
 
 
-def near_duplicates(memories: Sequence[Memory]) -> Iterator[Finding]:
+def near_duplicates(memories: Sequence[Memory]) -> Iterator[LintFinding]:
     """Report the newer of each near-duplicate pair. Only those sharing a rare word can match."""
     ordered = sorted(memories, key=lambda memory: memory.created)
     terms = [set(words.terms(memory.body or memory.description, None)) for memory in ordered]
@@ -31,7 +31,7 @@ def near_duplicates(memories: Sequence[Memory]) -> Iterator[Finding]:
         for other, theirs in ((ordered[at], terms[at]) for at in older):
             # An agent must not learn the name of a memory that is hidden from it.
             if other.agents in ((), memory.agents) and _are_alike(own, theirs):
-                yield Finding(memory, DUPLICATE, f"it nearly repeats {other.name}", other.id)
+                yield LintFinding(memory, DUPLICATE, f"it nearly repeats {other.name}", other.id)
                 break
         for term in rarest:
             having[term].append(position)

@@ -20,7 +20,7 @@ from fleet_memory.store.activity import Usage, usage_of
 from fleet_memory.store.marks import DANGLING_LINK, VERDICTS, Marks
 from fleet_memory.upkeep.default_branch import DefaultBranch
 from fleet_memory.upkeep.duplicates import near_duplicates
-from fleet_memory.upkeep.findings import Finding
+from fleet_memory.upkeep.findings import LintFinding
 from fleet_memory.upkeep.repository_lint import lost_references
 
 _ATTACHMENT = re.compile(r"\.(png|jpe?g|gif|svg|webp|pdf|mp[34]|canvas|base)$", re.IGNORECASE)
@@ -67,7 +67,7 @@ class Lint:
                 elif adding:
                     marks.add(finding.mark)
 
-    def _in(self, place: ScopeRef) -> Iterator[Finding]:
+    def _in(self, place: ScopeRef) -> Iterator[LintFinding]:
         memories = self._by_place[place]
         names = self._names_seen_from(place)
         for memory in memories:
@@ -76,7 +76,7 @@ class Lint:
             yield from self._oversized(memory)
             yield from self._unused(memory)
             yield from (
-                Finding(memory, *doubt) for doubt in memory.suspect if doubt.kind in VERDICTS
+                LintFinding(memory, *doubt) for doubt in memory.suspect if doubt.kind in VERDICTS
             )
         yield from near_duplicates(memories)
         if place.scope is Scope.PROJECT and memories:
@@ -95,11 +95,11 @@ class Lint:
         own = (name for m in memories for name in (m.name, m.id, PurePath(m.origin).stem))
         return {*map(name_key, own), *self._store.records.earlier_name_keys()}
 
-    def _dangling_links(self, memory: Memory, names: set[str]) -> Iterator[Finding]:
+    def _dangling_links(self, memory: Memory, names: set[str]) -> Iterator[LintFinding]:
         for relation, target in memory.links:
             if self._store.records.get(target) is None:
                 detail = f"its {relation} link leads to no memory"
-                yield Finding(memory, DANGLING_LINK, detail, target)
+                yield LintFinding(memory, DANGLING_LINK, detail, target)
         unresolved = [
             name
             for name in mentioned_names(memory.body)
@@ -109,23 +109,23 @@ class Lint:
         # An import has turned those that were written with an alias into typed links.
         if not memory.origin or len(unresolved) > len(memory.links):
             for name in unresolved:
-                yield Finding(memory, DANGLING_LINK, f"[[{name}]] names no memory", name)
+                yield LintFinding(memory, DANGLING_LINK, f"[[{name}]] names no memory", name)
 
-    def _retired_terms(self, memory: Memory) -> Iterator[Finding]:
+    def _retired_terms(self, memory: Memory) -> Iterator[LintFinding]:
         text = f"{memory.name}\n{memory.description}\n{memory.body}"
         for entry in self._settings.retired_terms:
             old, _, new = map(str.strip, entry.partition("="))
             # One that has the new term too is most likely about the change itself.
             if old and _has_term(text, old) and not (new and _has_term(text, new)):
                 detail = f'"{old}" is a retired term' + (f', now "{new}"' if new else "")
-                yield Finding(memory, "retired_term", detail, old)
+                yield LintFinding(memory, "retired_term", detail, old)
 
-    def _oversized(self, memory: Memory) -> Iterator[Finding]:
+    def _oversized(self, memory: Memory) -> Iterator[LintFinding]:
         size, most = len(memory.body.encode()), self._settings.oversized_bytes
         if size > most:
-            yield Finding(memory, "oversized", f"its body has {size:,} bytes, over {most:,}")
+            yield LintFinding(memory, "oversized", f"its body has {size:,} bytes, over {most:,}")
 
-    def _unused(self, memory: Memory) -> Iterator[Finding]:
+    def _unused(self, memory: Memory) -> Iterator[LintFinding]:
         days = self._settings.unused_days
         since = clock.now() - days * clock.DAY
         if days and memory.updated < since and not memory.pinned:
@@ -134,11 +134,11 @@ class Lint:
             came = self._store.records.revision(memory.id, memory.revision)
             is_idle = usage.last_used < since and came and came.at < since
             if is_idle and memory.type not in _AT_WORK_IN_THE_INDEX:
-                yield Finding(memory, "unused", f"no session has used it for {days} days")
+                yield LintFinding(memory, "unused", f"no session has used it for {days} days")
 
     def _missing_in_repositories(
         self, place: ScopeRef, memories: Sequence[Memory]
-    ) -> list[Finding]:
+    ) -> list[LintFinding]:
         """Find the paths and symbols lost from every repository that shares these memories."""
         each_repository, why_not = [], "No working copy of it with a commit is on this machine."
         try:

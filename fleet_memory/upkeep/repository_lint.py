@@ -12,12 +12,12 @@ from fleet_memory.core.memory import Memory
 from fleet_memory.core.references import references_in
 from fleet_memory.store.marks import Marks
 from fleet_memory.upkeep.default_branch import DefaultBranch
-from fleet_memory.upkeep.findings import Finding
+from fleet_memory.upkeep.findings import LintFinding
 
 
 def lost_references(
     branch: DefaultBranch, written: Mapping[Memory, float], marks: Marks
-) -> Iterator[Finding]:
+) -> Iterator[LintFinding]:
     """Yield a finding per lost path or symbol. `written` maps memories to their last text edit."""
     named = [(memory, each) for memory in written for each in references_in(memory)]
     absent = {each.path for _, each in named if each.path and not branch.has(each.path)}
@@ -37,7 +37,7 @@ def lost_references(
         if loss:
             fate = f"was renamed to {loss.new_path} on" if loss.new_path else "is not on"
             detail = f"{reference.written} {fate} {branch.name}"
-            yield Finding(memory, "missing_path", detail, reference.written)
+            yield LintFinding(memory, "missing_path", detail, reference.written)
         else:
             detail = f"`{reference.symbol}` is not on {branch.name}"
-            yield Finding(memory, "missing_symbol", detail, reference.written)
+            yield LintFinding(memory, "missing_symbol", detail, reference.written)

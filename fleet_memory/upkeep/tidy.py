@@ -28,7 +28,7 @@ from fleet_memory.store.principal import TEXT_MODEL
 from fleet_memory.store.proposals import Proposals, Proposed
 from fleet_memory.store.store import Store
 from fleet_memory.store.switch_state import saved_settings
-from fleet_memory.upkeep.findings import DUPLICATE, Finding
+from fleet_memory.upkeep.findings import DUPLICATE, LintFinding
 from fleet_memory.upkeep.lint import Lint
 
 _REASON_CHARACTERS = 300
@@ -83,7 +83,7 @@ def tidy_now(runtime: Runtime) -> TidyResult:
         return tidy(runtime, Lint(runtime, None).findings, asked=True)
 
 
-def tidy(runtime: Runtime, findings: Sequence[Finding], asked: bool = False) -> TidyResult:
+def tidy(runtime: Runtime, findings: Sequence[LintFinding], asked: bool = False) -> TidyResult:
     """Ask the model about each unsettled case, and save its suggestions as proposals.
 
     Unless the user `asked`, a pause is respected and cases that this model failed at are skipped.
@@ -108,13 +108,13 @@ def tidy(runtime: Runtime, findings: Sequence[Finding], asked: bool = False) -> 
     return result
 
 
-def _cases(store: Store, findings: Sequence[Finding]) -> Iterator[Case]:
+def _cases(store: Store, findings: Sequence[LintFinding]) -> Iterator[Case]:
     """Group findings into cases, leaving out memories that are limited to some agents."""
     dismissed = {mark.key for mark in Marks(store.db).all() if mark.dismissed}
     taken = {
         c.memory_id for each in Proposals(store.db).all(ProposalKind.TIDY) for c in each.changes
     }
-    by_memory: dict[str, list[Finding]] = defaultdict(list)
+    by_memory: dict[str, list[LintFinding]] = defaultdict(list)
     for finding in findings:
         if View(store, TEXT_MODEL).may_see(finding.memory) and finding.mark.key not in dismissed:
             by_memory[finding.memory.id].append(finding)

@@ -8,8 +8,9 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
+from fleet_memory.app.serving import grants_of
 from fleet_memory.core.text import printable, shorten
-from fleet_memory.store.grants import Grants, SecretUse
+from fleet_memory.policy.grants import SecretUse
 from fleet_memory.web.console.templates import HEADERS, POLICY, html_response
 from fleet_memory.web.oauth import CONSENT_PATH, Asked, Provider, issuer_of
 from fleet_memory.web.site import Site
@@ -35,7 +36,9 @@ def consent_route(site: Site, provider: Provider) -> Route:
                 return _page(asked, "Choose what it may do.", 400)
             code = given.get("code", "").strip()
             if not (
-                await site.with_store(lambda store: Grants(store.db).spend(code, SecretUse.SIGN_IN))
+                await site.with_runtime(
+                    lambda runtime: grants_of(runtime).spend(code, SecretUse.SIGN_IN)
+                )
             ):
                 return _page(asked, "That sign-in code is wrong, used or expired.", 403)
             scopes = sorted({"read", given["access"], *({"conversations"} & given.keys())})

@@ -7,26 +7,13 @@ session's cookie has a path that no other server on this machine can guess.
 from __future__ import annotations
 
 import re
-import secrets
 
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from fleet_memory.store import meta
-from fleet_memory.store.store import Store
-
 _PREFIX = re.compile(r"/s/[0-9a-f]{32}(?=/|$)")
 # A user's text cannot match, since its quotes are escaped.
 _OWN_ADDRESS = re.compile(rb'( (?:href|src|action|formaction|data-address)=")(?=/(?!/))')
-
-
-def console_path(store: Store) -> str:
-    with store.db.transaction():
-        store.db.put(
-            meta.CONSOLE_PATH,
-            path := store.db.get(meta.CONSOLE_PATH) or f"/s/{secrets.token_hex(16)}",
-        )
-    return str(path)
 
 
 class UnderThePath:

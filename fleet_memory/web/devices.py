@@ -15,19 +15,11 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 
-from fleet_memory.adapters.manager import Plugins
-from fleet_memory.app.follow_up import wake_for_sync
-from fleet_memory.capture.transcript_tail import catch_up
-from fleet_memory.core import clock
+from fleet_memory.app import originals
+from fleet_memory.app.serving import note_push_to_hub, original_for_device
 from fleet_memory.core.permissions import Access
-from fleet_memory.core.records import State
-from fleet_memory.platform.locks import LockBusy
+from fleet_memory.policy.grants import Grant, GrantKind
 from fleet_memory.runtime import Runtime
-from fleet_memory.store import meta
-from fleet_memory.store.grants import Grant, GrantKind
-from fleet_memory.store.principal import Principal
-from fleet_memory.store.store import Store
-from fleet_memory.sync import originals
 from fleet_memory.sync.remotes import hub
 from fleet_memory.web.site import Site
 
@@ -46,14 +38,16 @@ def device_routes(site: Site) -> list[Route]:
         with tempfile.TemporaryFile(dir=site.home.hub) as body:
             async for chunk in request.stream():
                 body.write(chunk)
-            return await site.with_store(lambda store: _git(site, store, request, service, body))
+            return await site.with_runtime(
+                lambda runtime: _git(site, runtime, request, service, body)
+            )
 
     async def original(request: Request) -> Response:
         device = _device(request)
         if not device.conversations:
             raise HTTPException(403, "This device may not read conversations.")
         memory_id = request.path_params["memory"]
-        return await site.with_store(lambda store: _original(site, store, device, memory_id))
+        return await site.with_runtime(lambda runtime: _original(runtime, device, memory_id))
 
     return [
         Route(f"{hub.PATH}/info/refs", git),
@@ -72,7 +66,7 @@ def _device(request: Request) -> Grant:
     return grant
 
 
-def _git(site: Site, store: Store, request: Request, service: str, body: IO[bytes]) -> Response:
+def _git(site: Site, runtime: Runtime, request: Request, service: str, body: IO[bytes]) -> Response:
     """Serve a git request by running `git http-backend` as a CGI program."""
     is_post = request.method == "POST"
     env = {
@@ -100,8 +94,7 @@ def _git(site: Site, store: Store, request: Request, service: str, body: IO[byte
             )
         if is_post and service == _PUSH:
             hub.erase_replaced_history(site.home)
-            store.db.put(meta.PUSHED_TO_HUB, clock.now())
-            wake_for_sync(store, site.env)
+            note_push_to_hub(runtime)
         output.seek(0)
         lines = iter(lambda: output.readline().rstrip(), b"")
         headers = dict(BytesHeaderParser().parsebytes(b"\n".join(lines)).items())
@@ -115,15 +108,7 @@ def _chunks(file: IO[bytes]) -> Iterator[bytes]:
         yield from iter(lambda: file.read(256 * 1024), b"")
 
 
-def _original(site: Site, store: Store, device: Grant, memory_id: str) -> Response:
-    record, page = store.records.get(memory_id), None
-    if record and record.state is State.LIVE:
-        with (
-            contextlib.suppress(LockBusy),
-            Runtime(site.home, site.env, None, Plugins()) as runtime,
-        ):
-            catch_up(runtime, 2)
-        page = originals.original_here(store, Principal(agent=f"device:{device.name}"), memory_id)
-    if page is None:
+def _original(runtime: Runtime, device: Grant, memory_id: str) -> Response:
+    if (page := original_for_device(runtime, device.name, memory_id)) is None:
         raise HTTPException(404, "No conversation that is kept here has written that memory.")
     return JSONResponse(originals.Original.of(page).model_dump())

@@ -31,12 +31,13 @@ from starlette.datastructures import MutableHeaders
 from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from fleet_memory.app.serving import grants_of
 from fleet_memory.core import clock
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.names import slug
 from fleet_memory.core.permissions import Access
-from fleet_memory.store.grants import Grant, GrantKind, Grants, SecretUse
-from fleet_memory.store.store import Store
+from fleet_memory.policy.grants import Grant, GrantKind, Grants, SecretUse
+from fleet_memory.runtime import Runtime
 from fleet_memory.web import tools
 from fleet_memory.web.site import Site, is_loopback
 
@@ -63,7 +64,9 @@ class Provider(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken,
         self._codes: dict[str, AuthorizationCode] = {}
 
     async def get_client(self, client_id: str) -> OAuthClientInformationFull | None:
-        saved = await self._site.with_store(lambda store: Grants(store.db).oauth_client(client_id))
+        saved = await self._site.with_runtime(
+            lambda runtime: grants_of(runtime).oauth_client(client_id)
+        )
         return OAuthClientInformationFull.model_validate_json(saved) if saved else None
 
     async def register_client(self, client_info: OAuthClientInformationFull) -> None:
@@ -79,7 +82,9 @@ class Provider(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken,
             raise RegistrationError("invalid_client_metadata", "It is too long.")
 
         about = (client_info.client_id, record, _MOST_WAITING)
-        await self._site.with_store(lambda store: Grants(store.db).register_oauth_client(*about))
+        await self._site.with_runtime(
+            lambda runtime: grants_of(runtime).register_oauth_client(*about)
+        )
 
     async def authorize(
         self, client: OAuthClientInformationFull, params: AuthorizationParams
@@ -125,13 +130,13 @@ class Provider(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken,
         name = f"{plain[:30] or 'client'}-{new_id()[:6]}"
         access = Access.WRITE if "write" in scopes else Access.READ
 
-        def grant(store: Store) -> OAuthToken:
-            grants, reads_talk = Grants(store.db), "conversations" in scopes
+        def grant(runtime: Runtime) -> OAuthToken:
+            grants, reads_talk = grants_of(runtime), "conversations" in scopes
             return _tokens(
                 grants, grants.create(GrantKind.OAUTH, name, access, reads_talk, client.client_id)
             )
 
-        return await self._site.with_store(grant)
+        return await self._site.with_runtime(grant)
 
     async def load_refresh_token(
         self, client: OAuthClientInformationFull, refresh_token: str
@@ -144,13 +149,13 @@ class Provider(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken,
     async def exchange_refresh_token(
         self, client: OAuthClientInformationFull, refresh_token: RefreshToken, scopes: list[str]
     ) -> OAuthToken:
-        def rotate(store: Store) -> OAuthToken | None:
-            grants = Grants(store.db)
-            with store.db.transaction():
+        def rotate(runtime: Runtime) -> OAuthToken | None:
+            grants = grants_of(runtime)
+            with grants.transaction():
                 grant = grants.holder(refresh_token.token, SecretUse.REFRESH)
                 return _tokens(grants, grant) if grant else None
 
-        if tokens := await self._site.with_store(rotate):
+        if tokens := await self._site.with_runtime(rotate):
             return tokens
         raise TokenError("invalid_grant", "It was used or revoked.")
 
@@ -163,10 +168,10 @@ class Provider(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken,
     async def revoke_token(self, token: AccessToken | RefreshToken) -> None:
         use = SecretUse.BEARER if isinstance(token, AccessToken) else SecretUse.REFRESH
         if grant := await self._holder(token.token, use):
-            await self._site.with_store(lambda store: Grants(store.db).revoke(grant))
+            await self._site.with_runtime(lambda runtime: grants_of(runtime).revoke(grant))
 
     async def _holder(self, secret: str, use: SecretUse) -> Grant | None:
-        return await self._site.with_store(lambda store: Grants(store.db).holder(secret, use))
+        return await self._site.with_runtime(lambda runtime: grants_of(runtime).holder(secret, use))
 
 
 def issuer_of(site: Site) -> str:

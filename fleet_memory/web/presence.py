@@ -6,11 +6,8 @@ The server holds a lock, so an address that is read here never belongs to anothe
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import json
-import os
 import re
-import signal
 import subprocess
 import tempfile
 import time
@@ -18,13 +15,13 @@ from collections.abc import Mapping
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
+from fleet_memory.app.serving import last_served_at
 from fleet_memory.core.errors import FleetMemoryError, InvalidInput
 from fleet_memory.platform.home import Home
 from fleet_memory.platform.locks import locked
-from fleet_memory.platform.processes import is_running, python_command
-from fleet_memory.platform.worker import is_held, try_lock
-from fleet_memory.store import meta
-from fleet_memory.store.store import Store
+from fleet_memory.platform.processes import is_running, python_command, terminate
+from fleet_memory.platform.worker import announced_server
+from fleet_memory.runtime import Runtime
 
 PORT = 8787
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
@@ -52,43 +49,27 @@ def checked_site_url(url: str) -> None:
     raise InvalidInput("--url is https:// and a host, with no path. Only localhost may use http.")
 
 
-def served_at(store: Store) -> str:
+def served_at(runtime: Runtime) -> str:
     """Return the URL of the `serve` that is running, or else of the last one."""
-    server = running_server(store.home)
+    server = running_server(runtime.home)
     if server and not server.is_on_demand:
         return server.url
-    return store.db.get(meta.SERVED_AT) or f"http://127.0.0.1:{PORT}"
-
-
-def announce(home: Home, server: RunningServer) -> None:
-    """Register the server for as long as this process lives. Of several, the first one wins."""
-    for _ in range(10):  # whoever only looks holds the lock for an instant
-        if (descriptor := try_lock(home.lock("serve"), fcntl.LOCK_EX)) is not None:
-            os.ftruncate(descriptor, 0)
-            os.write(descriptor, json.dumps(server).encode())
-            return
-        time.sleep(_POLL)
+    return last_served_at(runtime) or f"http://127.0.0.1:{PORT}"
 
 
 def running_server(home: Home) -> RunningServer | None:
-    if is_held(home.lock("serve"), fcntl.LOCK_SH):
-        with contextlib.suppress(ValueError, TypeError):  # it has yet to write
-            server = RunningServer(*json.loads(home.lock("serve").read_bytes()))
-            return server if is_running(server.pid) else None
+    with contextlib.suppress(ValueError, TypeError):  # there is none, or it has yet to write
+        server = RunningServer(*json.loads(announced_server(home)))
+        return server if is_running(server.pid) else None
     return None
 
 
 def stop_on_demand_server(home: Home) -> bool:
     """Stop the server that `ui` started; return False if none. The user's own `serve` is left."""
-    found, deadline = running_server(home), time.monotonic() + _GRACE
+    found = running_server(home)
     if found is None or not found.is_on_demand:
         return False
-    with contextlib.suppress(ProcessLookupError):
-        os.kill(found.pid, signal.SIGTERM)
-        while running_server(home) == found:
-            if time.monotonic() > deadline:
-                os.kill(found.pid, signal.SIGKILL)
-            time.sleep(_POLL)
+    terminate(lambda: found.pid if running_server(home) == found else None, _GRACE)
     return True
 
 

@@ -11,8 +11,9 @@ from starlette.exceptions import HTTPException
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from fleet_memory.store.grants import Grant, Grants
-from fleet_memory.store.store import Store
+from fleet_memory.app.serving import grants_of
+from fleet_memory.policy.grants import Grant
+from fleet_memory.runtime import Runtime
 from fleet_memory.sync.remotes import hub
 from fleet_memory.web.console_path import UnderThePath
 from fleet_memory.web.owner import find_session
@@ -73,12 +74,12 @@ class SecurityMiddleware:
     async def _grant(self, headers: Headers) -> Grant | None:
         scheme, _, secret = headers.get("authorization", "").partition(" ")
 
-        def holder(store: Store) -> Grant | None:
-            if grant := Grants(store.db).holder(secret.strip()):
-                Grants(store.db).note_use(grant)
+        def holder(runtime: Runtime) -> Grant | None:
+            if grant := grants_of(runtime).holder(secret.strip()):
+                grants_of(runtime).note_use(grant)
             return grant
 
-        return await self._site.with_store(holder) if scheme.lower() == "bearer" else None
+        return await self._site.with_runtime(holder) if scheme.lower() == "bearer" else None
 
     def _count(self, known: str | None, scope: Scope) -> None:
         """Count a request, and refuse it with 429 if its caller is over the rate limit.

@@ -11,10 +11,8 @@ from urllib.parse import urlsplit
 
 from starlette.concurrency import run_in_threadpool
 
-from fleet_memory.core.settings import Settings
 from fleet_memory.platform.home import Home
-from fleet_memory.runtime import load_settings
-from fleet_memory.store.store import Store
+from fleet_memory.runtime import Runtime
 from fleet_memory.web.presence import LOOPBACK_NAMES
 
 Result = TypeVar("Result")
@@ -32,19 +30,14 @@ class Site:
     def hosts(self) -> set[str | None]:
         return {*LOOPBACK_NAMES, urlsplit(self.url).hostname, *map(str.lower, self.other_hosts)}
 
-    async def with_store(self, work: Callable[[Store], Result]) -> Result:
+    async def with_runtime(self, work: Callable[[Runtime], Result]) -> Result:
         """Run `work` in a thread, with a store connection of its own, and return its result."""
 
         def run() -> Result:
-            with Store(self.home) as store:
-                return work(store)
+            with Runtime(self.home, self.env) as runtime:
+                return work(runtime)
 
         return await run_in_threadpool(run)
-
-
-def current_settings(store: Store) -> Settings:
-    """Return the settings from the file, so that narrowing access by hand holds at once."""
-    return load_settings(store)[0]
 
 
 def is_loopback(host: str) -> bool:

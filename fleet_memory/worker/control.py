@@ -2,36 +2,15 @@
 
 from __future__ import annotations
 
-import contextlib
-import os
-import signal
 import time
 
 from fleet_memory.core.errors import FleetMemoryError
-from fleet_memory.platform.home import Home
 from fleet_memory.platform.worker import wake_worker, worker_is_running
 from fleet_memory.recall.model_state import forget_failure
 from fleet_memory.runtime import Runtime
 from fleet_memory.worker.jobs import work_is_due
 
 _POLL = 0.05
-_GRACE = 5.0
-
-
-def stop_worker(home: Home) -> bool:
-    """Stop the worker, and return whether one was running. It is safe to kill at any point."""
-    if not worker_is_running(home):
-        return False
-    deadline = time.monotonic() + _GRACE
-    while worker_is_running(home):
-        # The id in the file is only trusted while the file's lock is held.
-        with contextlib.suppress(ValueError, ProcessLookupError, FileNotFoundError):
-            late = time.monotonic() > deadline
-            os.kill(
-                int(home.lock("worker").read_text()), signal.SIGKILL if late else signal.SIGTERM
-            )
-        time.sleep(_POLL)
-    return True
 
 
 def wait_for_worker(runtime: Runtime) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import sys
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -17,7 +18,9 @@ from fleet_memory.core.failures import FAILURES
 from fleet_memory.core.redaction import redact
 from fleet_memory.core.text import counted
 from fleet_memory.llm.model_run import JUNK, ModelRun, Unusable
+from fleet_memory.platform.home import Home
 from fleet_memory.platform.locks import LockBusy, locked
+from fleet_memory.platform.log import log, log_error
 from fleet_memory.recall.embedding_status import waiting_to_be_embedded
 from fleet_memory.runtime import Runtime
 from fleet_memory.store import meta
@@ -28,8 +31,8 @@ from fleet_memory.store.switch_state import saved_settings
 from fleet_memory.store.sync_tables import SyncTables
 from fleet_memory.switch.machine import Switch
 from fleet_memory.sync.conflicts import for_the_model, resolve_by_model
-from fleet_memory.sync.engine import sync
-from fleet_memory.sync.status import due_remotes
+from fleet_memory.sync.engine import sync_remotes
+from fleet_memory.sync.schedule import due_remotes
 from fleet_memory.worker.backups import back_up_databases, due_for_a_backup
 from fleet_memory.worker.purge import finish_purges
 from fleet_memory.worker.upkeep import do_upkeep, upkeep_is_due
@@ -92,9 +95,11 @@ def run_job(runtime: Runtime, job: Job, at_once: bool = False) -> JobResult:
         try:
             outcome, failed = job.run(runtime, at_once), False
         except Exception as error:  # whatever it is, the job must rest and `status` must tell
+            log_error(runtime.home, f"job {job.name}", error)
             outcome, failed = redact(describe(error)), True
             has_crashed = not isinstance(error, PartlyFailed)
         done = JobResult(clock.now(), outcome, failed, runtime.settings.model, has_crashed)
+        log(runtime.home, f"job {job.name} {'failed' if failed else 'done'}")
         db = runtime.store.db
         with db.transaction():
             db.put(meta.RECENT_WORK, db.get(meta.RECENT_WORK) | {job.name: done})
@@ -156,11 +161,9 @@ def _sync_sources(runtime: Runtime, at_once: bool) -> str:
 
 
 def _sync(runtime: Runtime, at_once: bool) -> str:
-    sent = received = 0
-    for remote in due_remotes(runtime.store, at_once):
-        with contextlib.suppress(FleetMemoryError, OSError):  # the channel keeps it, for below
-            outcome = sync(runtime, remote.id)
-            sent, received = sent + outcome.sent, received + outcome.received
+    due = (remote.id for remote in due_remotes(runtime.store, at_once))
+    results = sync_remotes(runtime, due).values()
+    sent, received = sum(each.sent for each in results), sum(each.received for each in results)
     failures = [each.error for each in Remotes(runtime.store.db).all() if each.error]
     return _unless_failed(f"{sent:,} sent, {received:,} received", failures)
 
@@ -233,3 +236,8 @@ def run_due_jobs(runtime: Runtime) -> None:
     finish_purges(runtime.store)
     runtime.store.sessions.end_vanished()
     runtime.store.index.catch_up()
+
+
+def report_failure(home: Home, error: Exception) -> None:
+    log_error(home, "worker", error)
+    print(f"fleet-memory worker: {describe(error)}", file=sys.stderr)

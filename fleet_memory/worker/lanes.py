@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import sys
 import threading
 import time
 from collections.abc import Sequence
 
-from fleet_memory.core.errors import describe
 from fleet_memory.core.failures import FAILURES
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.reconcile import reconcile
-from fleet_memory.worker.jobs import Job, is_due, run_job
+from fleet_memory.worker.jobs import Job, is_due, report_failure, run_job
 
 _LOOK_EVERY = 1.0
 _REST_PER_SECOND = 50
@@ -48,4 +46,4 @@ class Lane:
                 for job in jobs:
                     run_job(runtime, job)
         except FAILURES as error:
-            print(f"fleet-memory worker: {describe(error)}", file=sys.stderr)
+            report_failure(outer.home, error)

@@ -9,21 +9,23 @@ import time
 from collections.abc import Mapping
 
 from fleet_memory.adapters.manager import Plugins
-from fleet_memory.core.errors import describe
 from fleet_memory.core.failures import FAILURES
 from fleet_memory.platform.files import inode_of
 from fleet_memory.platform.home import Home
 from fleet_memory.platform.installation import was_replaced
+from fleet_memory.platform.log import log
 from fleet_memory.platform.worker import (
     HANDED_LOCK,
+    detach,
     sessions_are_open,
     take_worker_lock,
     wake_worker,
 )
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.activity import drop_old_activity
-from fleet_memory.sync.status import due_remotes
-from fleet_memory.worker.jobs import QUICK, SLOW, SYNC, run_due_jobs, work_is_coming
+from fleet_memory.store.reconcile import reconcile
+from fleet_memory.sync.schedule import due_remotes
+from fleet_memory.worker.jobs import QUICK, SLOW, SYNC, report_failure, run_due_jobs, work_is_coming
 from fleet_memory.worker.lanes import Lane
 from fleet_memory.worker.semantic_service import SemanticService
 from fleet_memory.worker.watcher import Watcher
@@ -43,8 +45,7 @@ def run_worker(home: Home, env: Mapping[str, str], has_lock: bool) -> None:
     if not home.state.exists():
         return None
     if has_lock:
-        with contextlib.suppress(PermissionError):  # it leads a process group already
-            os.setsid()
+        detach()
     lock = HANDED_LOCK if has_lock else take_worker_lock(home)
     while lock is not None:
         os.set_inheritable(lock, False)
@@ -71,6 +72,8 @@ def _serve(runtime: Runtime) -> None:
     home, store_inode = runtime.home, inode_of(runtime.home.state)
     needed_at = searched_at = time.monotonic()
     failed_turns = 0
+    log(home, "worker started")
+    reconcile(runtime.store)
     drop_old_activity(runtime.store.db)
     lanes = [Lane(runtime, jobs) for jobs in (QUICK, SLOW, SYNC)]
     with (
@@ -100,6 +103,6 @@ def _serve(runtime: Runtime) -> None:
                     return
                 watcher.wait_and_react()
             except FAILURES as error:
-                print(f"fleet-memory worker: {describe(error)}", file=sys.stderr)
+                report_failure(home, error)
                 failed_turns += 1
                 time.sleep(1)

@@ -3,27 +3,17 @@
 from __future__ import annotations
 
 import contextlib
-import shutil
 
-from fleet_memory.core import words
 from fleet_memory.core.errors import is_damage, tolerating
 from fleet_memory.core.failures import FAILURES
-from fleet_memory.core.memory import Scope
-from fleet_memory.core.records import KEPT, ProposalKind, State
 from fleet_memory.core.secrets import SCAN_VERSION
 from fleet_memory.core.text import counted
 from fleet_memory.platform.locks import locked
 from fleet_memory.store import meta
-from fleet_memory.store.archive import erase_deleted
-from fleet_memory.store.backups import backups_of, damage_in, erase_backups, is_archive_lost
 from fleet_memory.store.change import Action, Change
-from fleet_memory.store.conversations import Conversations
 from fleet_memory.store.principal import OWNER
 from fleet_memory.store.retention import days_ago, note_the_day
 from fleet_memory.store.store import Store
-from fleet_memory.store.traces import ERASED, TurnMatcher, blank_trace, purged_traces
-from fleet_memory.transfer.snapshots import Snapshots
-from fleet_memory.worker.rescan import rescan
 
 TRASH_DAYS = 30
 
@@ -36,50 +26,16 @@ def finish_purges(store: Store) -> bool:
         _expire_trash(store)
         if (store.db.get(meta.SCAN_VERSION) or SCAN_VERSION) < SCAN_VERSION:
             with locked(store.home.lock("purge"), store.timeout):
+                from fleet_memory.worker.rescan import rescan
+
                 rescan(store)
         if store.db.get(meta.PURGE_PENDING):
             # A command and the worker take turns: side by side, each is in the other's way.
             with locked(store.home.lock("purge"), store.timeout):
-                _erase_traces(store)
+                from fleet_memory.worker.erasure import erase_traces
+
+                erase_traces(store)
     return not store.db.get(meta.PURGE_PENDING)
-
-
-def _erase_traces(store: Store) -> None:
-    if not store.db.get(meta.PURGE_PENDING):
-        return
-    with tolerating(is_damage):
-        _erase_what_was_built(store)
-    pending = store.db.get(meta.PURGE_PENDING)
-    # The archive comes last, so that damage to it keeps nothing else from being erased.
-    is_index_clean = store.index.erase_deleted()
-    # The copies of a database that was lost or damaged are all that is left of it.
-    home, is_rebuilt = (
-        store.home,
-        store.db.get(meta.REBUILT) and backups_of(store.home, store.home.state),
-    )
-    if not is_rebuilt:
-        erase_backups(home, home.state)
-    Snapshots(store).erase_purged()
-    _erase_mirrors(store)
-    for file in store.home.relay.glob("*"):  # parts of an index that no hook came for
-        file.unlink(missing_ok=True)
-    for file in store.home.launches.glob("*/prompts/*"):
-        file.write_bytes(b"")  # a launch that is about to start needs the file to be there
-    is_state_clean = store.db.empty_wal()
-    _erase_forgotten_conversations(store)
-    _erase_turns(store)
-    if (
-        is_rebuilt
-        or is_archive_lost(home)
-        or (backups_of(home, home.archive) and damage_in(home.archive))
-    ):
-        erase_deleted(store.archive())
-        return
-    erase_backups(home, home.archive)
-    if erase_deleted(store.archive()) and is_index_clean and is_state_clean:
-        with store.db.transaction():
-            if store.db.get(meta.PURGE_PENDING) == pending:  # else another one has begun
-                store.db.put(meta.PURGE_PENDING, None)
 
 
 def _expire_trash(store: Store) -> None:
@@ -89,21 +45,6 @@ def _expire_trash(store: Store) -> None:
             for record in store.records.trashed_before(deadline):
                 memory = record.memory
                 writer.apply(Change(Action.EXPIRE, OWNER, memory.place, memory.content, memory.id))
-
-
-def _erase_mirrors(store: Store) -> None:
-    """Delete the sync mirrors, which hold old commits. The next sync fetches only the latest."""
-    if store.home.mirrors.exists():
-        with locked(store.home.lock("sync"), 0):
-            shutil.rmtree(store.home.mirrors)
-
-
-def _erase_forgotten_conversations(store: Store) -> None:
-    conversations = Conversations(store.archive())
-    ids = list(filter(conversations.get, store.derivations.forgotten()))
-    if ids:
-        with conversations.db.transaction():
-            conversations.delete(ids)
 
 
 def turns_erased_with(store: Store, memory_id: str) -> int:
@@ -118,57 +59,3 @@ def about_turns(count: int) -> str:
         f" Also erased {turns} of conversations that tell of it, and any summary of those."
         * bool(count)
     )
-
-
-def _erase_what_was_built(store: Store) -> None:
-    """Purge the memories that the text model derived from the turns about to be erased."""
-    talk = Conversations(store.archive())
-    done = talk.db.get(meta.TURNS_ERASED)
-    finder = TurnMatcher(each for id_, each in purged_traces(store.db).items() if id_ not in done)
-    sources = store.derivations.sources() if finder else []
-    for id_ in sources:
-        turns = finder.turns(id_, talk.whole_turns(id_))
-        if said := set(words.terms(" ".join(e.text for turn in turns for e in turn), None)):
-            _purge_built_from(store, id_, said)
-
-
-def _purge_built_from(store: Store, conversation: str, said: set[str]) -> None:
-    """Purge the memories derived from this conversation that repeat the erased words in `said`.
-
-    A summary covers every turn, so it always goes. Any other memory goes if at least a third of its
-    words are in `said`.
-    """
-    with store.writing() as writer:
-        built = store.derivations.built_from([conversation])
-        for held in writer.proposals.all(ProposalKind.HELD):
-            if any(change.memory_id in built for change in held.changes):
-                writer.proposals.drop(held.id)
-        for record in filter(None, map(store.records.get, built)):
-            memory, own = record.memory, set(words.terms(record.memory.body, None))
-            repeats = memory.scope is Scope.THREAD or len(own & said) * 3 >= len(own)
-            if repeats and record.state is not State.PURGED:
-                for action in (Action.FORGET, Action.PURGE)[record.state not in KEPT :]:
-                    writer.apply(Change(action, OWNER, memory.place, memory.content, memory.id))
-                # Its other facts were not purged, so the turns that have them stay.
-                blank_trace(store.db, memory.id)
-
-
-def _erase_turns(store: Store) -> None:
-    """Erase the archived conversation turns that tell of a purged memory.
-
-    The archive itself records which memories are done, so one restored from a backup is processed
-    again.
-    """
-    talk = Conversations(store.archive())
-    done = talk.db.get(meta.TURNS_ERASED)
-    traces = {id_: each for id_, each in purged_traces(store.db).items() if id_ not in done}
-    finder, counts = TurnMatcher(traces.values()), dict.fromkeys(traces, 0)
-    for id_ in (each.id for each in talk.all()) if finder else ():
-        entries = talk.whole_turns(id_)
-        if positions := finder.positions(id_, entries):
-            for memory_id, trace in traces.items():
-                counts[memory_id] += len(list(TurnMatcher([trace]).turns(id_, entries)))
-            with talk.db.transaction():
-                for entry in (each for each in entries if each.position in positions):
-                    talk.rewrite(id_, entry._replace(text=ERASED))
-    talk.db.put(meta.TURNS_ERASED, done | counts)

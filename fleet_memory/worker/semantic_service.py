@@ -6,10 +6,9 @@ import contextlib
 import json
 import os
 import socket
-import sys
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -18,13 +17,14 @@ from fleet_memory.core.errors import describe
 from fleet_memory.core.failures import FAILURES
 from fleet_memory.core.filters import Filters
 from fleet_memory.core.text import counted, shorten
-from fleet_memory.platform.files import PRIVATE_FILE
 from fleet_memory.platform.home import Home
+from fleet_memory.platform.sockets import listening
 from fleet_memory.recall.model_download import obtain_model
 from fleet_memory.recall.model_state import model_state, record_model
-from fleet_memory.recall.semantic_client import SemanticQuery, socket_address
+from fleet_memory.recall.semantic_client import SemanticQuery
 from fleet_memory.store.store import Store
 from fleet_memory.store.switch_state import saved_settings
+from fleet_memory.worker.jobs import report_failure
 
 if TYPE_CHECKING:
     from fleet_memory.recall.semantic import SemanticIndex
@@ -61,7 +61,7 @@ class SemanticService:
                 with Store(self._home, create=False) as store:
                     self._use_current_model(store)
             except FAILURES as error:
-                print(f"fleet-memory worker: {describe(error)}", file=sys.stderr)
+                report_failure(self._home, error)
             self.is_busy = False
             self._stop.wait(1)
 
@@ -89,7 +89,10 @@ class SemanticService:
         with Store(self._home, create=False) as reader:
             semantic = SemanticIndex(Embedder(folder), name, reader)
             semantic.follow(store)
-            with self._listening(semantic):
+            with listening(self._home) as listener:
+                threading.Thread(
+                    target=self._accept, args=(listener, semantic), daemon=True
+                ).start()
                 while not self._stop.is_set() and saved_settings(store.db).embedding_model == name:
                     self._embed_for_a_while(store, semantic)
 
@@ -106,22 +109,6 @@ class SemanticService:
             self._progress.notify_all()
         if not (semantic.backlog or has_documents):
             self._changed.wait(_IDLE)
-
-    @contextlib.contextmanager
-    def _listening(self, semantic: SemanticIndex) -> Iterator[None]:
-        self._home.socket.unlink(missing_ok=True)
-        with socket.socket(socket.AF_UNIX) as listener:
-            with socket_address(self._home) as address:
-                listener.bind(address)
-            self._home.socket.chmod(PRIVATE_FILE)
-            listener.listen(64)
-            threading.Thread(target=self._accept, args=(listener, semantic), daemon=True).start()
-            try:
-                yield
-            finally:
-                self._home.socket.unlink(missing_ok=True)
-                with contextlib.suppress(OSError):
-                    listener.shutdown(socket.SHUT_RDWR)
 
     def _accept(self, listener: socket.socket, semantic: SemanticIndex) -> None:
         # The pool grows only when questions overlap, so most are answered by one warm thread.

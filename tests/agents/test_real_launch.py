@@ -4,7 +4,7 @@ import json
 import shutil
 
 from fleet_memory.platform.home import Home
-from fleet_memory.worker.control import stop_worker
+from fleet_memory.platform.worker import stop_worker
 from support.real_agents import TRUST_HOOKS, claude_calls, codex_calls
 from support.world import PROGRAM, eventually, messages, note, tree, write
 

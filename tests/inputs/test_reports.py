@@ -17,13 +17,13 @@ import pytest
 import trustme
 
 from fleet_memory.core import clock
+from fleet_memory.core.records import Session
 from fleet_memory.llm import model_run
 from fleet_memory.llm.chat_endpoint import ChatEndpoint
 from fleet_memory.platform import processes
 from fleet_memory.platform.home import Home
-from fleet_memory.recall.semantic_client import socket_address
+from fleet_memory.platform.sockets import socket_address
 from fleet_memory.store.model_runs import pause_of
-from fleet_memory.store.sessions import Session
 from support.chat_server import ChatServer
 from support.devices import bare_remote
 from support.served import serving

@@ -1,12 +1,12 @@
 import pytest
 
-from fleet_memory.app import follow_up
+from fleet_memory.app import lifecycle
 from support.transcripts import ClaudeSession
 
 
 @pytest.fixture
 def no_worker(monkeypatch):
-    monkeypatch.setattr(follow_up, "wake_worker", lambda *_: None)
+    monkeypatch.setattr(lifecycle, "wake_worker", lambda *_: None)
 
 
 @pytest.fixture

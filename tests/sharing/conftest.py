@@ -3,7 +3,7 @@ import shlex
 
 import pytest
 
-from fleet_memory.app import follow_up
+from fleet_memory.app import lifecycle
 from support.devices import bare_remote
 from support.served import serving
 from support.world import World
@@ -14,7 +14,7 @@ SHOP = "https://example.invalid/acme/shop.git"
 @pytest.fixture
 def no_worker(monkeypatch):
     """The test decides when each device syncs."""
-    monkeypatch.setattr(follow_up, "wake_worker", lambda *_: None)
+    monkeypatch.setattr(lifecycle, "wake_worker", lambda *_: None)
 
 
 @pytest.fixture

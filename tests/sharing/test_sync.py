@@ -7,7 +7,7 @@ from fleet_memory.store.remotes import PERSONAL
 from fleet_memory.sync import engine
 from fleet_memory.sync.records import memory_path
 from fleet_memory.sync.remotes.git import Mirror
-from fleet_memory.sync.status import due_remotes
+from fleet_memory.sync.schedule import due_remotes
 from support.credentials import fake_token
 from support.days import use_daily
 from support.devices import bare_remote, bodies, commits, history_of, plant, shared_file, sync_all

@@ -24,7 +24,7 @@ import jinja2  # noqa: F401
 import rich.progress  # noqa: F401
 
 from fleet_memory.adapters.manager import Plugins
-from fleet_memory.app import follow_up
+from fleet_memory.app import lifecycle
 from fleet_memory.cli.main import app
 from fleet_memory.store import database
 
@@ -77,7 +77,7 @@ def run_once(args, fault, at):
     complaints = os.dup(2)
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     os.dup2(1, 2)
-    follow_up.wake_worker = lambda *_: None  # the test decides who recovers
+    lifecycle.wake_worker = lambda *_: None  # the test decides who recovers
     saboteur = Saboteur(fault, at)
     saboteur.install()
     try:

@@ -15,9 +15,9 @@ from typer.testing import CliRunner
 
 from fleet_memory.cli.main import app
 from fleet_memory.platform.home import Home
+from fleet_memory.platform.worker import stop_worker
 from fleet_memory.store.store import Store
 from fleet_memory.web.presence import stop_on_demand_server
-from fleet_memory.worker.control import stop_worker
 from support.mcp_client import McpClient
 
 PROGRAM = [str(Path(sys.executable).with_name("fleet-memory"))]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from fleet_memory.app import follow_up
+from fleet_memory.app import lifecycle
 from support.world import note, tree, write
 
 FAULTS = ("kill", "disk full", "read-only")
@@ -19,7 +19,7 @@ IMPORTED = {"Build": "Run make."} | {n: f"The body of {n}." for n in ("keep", "e
 
 @pytest.fixture
 def lived_in(world, monkeypatch):
-    monkeypatch.setattr(follow_up, "wake_worker", lambda *_: None)
+    monkeypatch.setattr(lifecycle, "wake_worker", lambda *_: None)
     world.claude_notes(
         {f"{n}.md": note(n) for n in ("keep", "edit", "drop")} | {"MEMORY.md": INDEX}
     )

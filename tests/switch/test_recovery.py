@@ -13,17 +13,16 @@ import watchfiles
 
 from fleet_memory import FleetMemory
 from fleet_memory.adapters.manager import Plugins
-from fleet_memory.app import follow_up
+from fleet_memory.app import lifecycle
 from fleet_memory.core import clock
 from fleet_memory.platform.home import Home
-from fleet_memory.platform.worker import wake_worker, worker_is_running
+from fleet_memory.platform.worker import stop_worker, wake_worker, worker_is_running
 from fleet_memory.plugin import hookimpl
 from fleet_memory.runtime import Runtime
 from fleet_memory.switch import machine
 from fleet_memory.switch.machine import Switch
 from fleet_memory.transfer.export_plan import ExportOptions
 from fleet_memory.worker import loop
-from fleet_memory.worker.control import stop_worker
 from fleet_memory.worker.watcher import Watcher
 from support.credentials import fake_token
 from support.world import eventually, kinds, messages, note, tree, write
@@ -49,7 +48,7 @@ def is_switched(world):
 
 @pytest.fixture
 def no_worker(monkeypatch):
-    monkeypatch.setattr(follow_up, "wake_worker", lambda *_: None)
+    monkeypatch.setattr(lifecycle, "wake_worker", lambda *_: None)
 
 
 def test_no_wait_leaves_the_work_to_a_worker_that_then_goes(world):

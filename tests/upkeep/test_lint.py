@@ -22,7 +22,7 @@ GONE = {
 @pytest.fixture
 def repo(world, commit, monkeypatch):
     """Its losses are dated after the notes, which are judged by dates as imported ones are."""
-    monkeypatch.setattr("fleet_memory.core.references.sightings", lambda *_: {})
+    monkeypatch.setattr("fleet_memory.platform.working_tree.sightings", lambda *_: {})
     commit({"src/prices.py": PRICES, "src/old.py": "def legacy_tax():\n    return 0\n"})
     commit(GONE)
     commit({"src/cart/basket.py": "ITEMS = []\n" * 9, ".gitignore": "build/\n.env\n"})

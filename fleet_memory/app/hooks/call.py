@@ -10,13 +10,13 @@ from fleet_memory.core.errors import FleetMemoryError
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.memory import Subagent
 from fleet_memory.core.permissions import ACCESS_VARIABLE
+from fleet_memory.core.records import Session
 from fleet_memory.core.text import storable
 from fleet_memory.platform.checkout import find_checkout
 from fleet_memory.platform.home import LAUNCH_VARIABLE
 from fleet_memory.policy.view import agent_principal
 from fleet_memory.store.activity import Activity
 from fleet_memory.store.principal import Principal
-from fleet_memory.store.sessions import Session
 from fleet_memory.store.store import Store
 from fleet_memory.store.switch_state import saved_settings
 

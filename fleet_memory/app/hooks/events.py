@@ -5,10 +5,10 @@ import sqlite3
 from collections.abc import Callable
 
 from fleet_memory.app.hooks.call import HookCall, Reply
+from fleet_memory.core.records import ActivityKind, ProposalKind, Session
 from fleet_memory.core.text import storable
 from fleet_memory.platform.worker import wake_worker
-from fleet_memory.store.activity import Activity, ActivityKind
-from fleet_memory.store.sessions import Session
+from fleet_memory.store.activity import Activity
 from fleet_memory.store.switch_state import count_waiting
 
 _UNNAMED = "unnamed"
@@ -118,9 +118,7 @@ def _held_notice(call: HookCall) -> str:
     from fleet_memory.store.health import held_notice
 
     waiting = proposals.Proposals(call.store.db)
-    return (
-        held_notice(waiting.count(proposals.ProposalKind.HELD)) if waiting.has_unannounced() else ""
-    )
+    return held_notice(waiting.count(ProposalKind.HELD)) if waiting.has_unannounced() else ""
 
 
 HANDLERS: dict[str, Callable[[HookCall], Reply]] = {

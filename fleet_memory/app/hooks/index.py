@@ -7,13 +7,14 @@ from fleet_memory.app.hooks.call import HookCall, Reply
 from fleet_memory.core.failures import FAILURES
 from fleet_memory.core.ids import digest
 from fleet_memory.core.memory import Subagent
+from fleet_memory.core.records import ActivityKind
 from fleet_memory.core.text import storable
 from fleet_memory.hooks.relay import part_of
 from fleet_memory.platform.files import signature_on_disk
 from fleet_memory.policy.view import View
 from fleet_memory.recall.session_index import IndexLimits, hook_limits, session_index
 from fleet_memory.store import meta
-from fleet_memory.store.activity import Activity, ActivityKind
+from fleet_memory.store.activity import Activity
 from fleet_memory.store.meta import Key
 from fleet_memory.store.switch_state import saved_settings
 
@@ -69,9 +70,8 @@ def _finish_migration(call: HookCall) -> None:
 
     It is slow but happens once: the first session after an upgrade may come before any command.
     """
-    from fleet_memory.adapters.manager import Plugins
     from fleet_memory.runtime import Runtime
 
     # The worker, which this session wakes, tries again.
     with contextlib.suppress(*FAILURES):
-        Runtime(call.store.home, call.env, None, Plugins()).store.close()
+        Runtime(call.store.home, call.env).store.close()

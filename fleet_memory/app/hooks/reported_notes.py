@@ -14,11 +14,11 @@ from fleet_memory.core.failures import FAILURES
 from fleet_memory.core.headings import fenced
 from fleet_memory.core.memory import Subagent
 from fleet_memory.core.note_text import first_line
+from fleet_memory.core.records import ActivityKind
 from fleet_memory.core.text import printable
 from fleet_memory.policy.gate import Gate
 from fleet_memory.policy.transcript_scanner import LAST_WORDS
 from fleet_memory.policy.view import View
-from fleet_memory.store.activity import ActivityKind
 from fleet_memory.store.switch_state import saved_settings
 
 _OPENING = re.compile(r"""(?<!`)<remember((?:\s+\w+=(?:"[^"]*"|'[^']*'))+)\s*>""")

@@ -5,8 +5,9 @@ import sqlite3
 from collections.abc import Iterable, Sequence
 
 from fleet_memory.app.hooks.call import HookCall
+from fleet_memory.core.records import ActivityKind
 from fleet_memory.core.text import printable, shorten
-from fleet_memory.store.activity import ActivityEvent, ActivityKind
+from fleet_memory.store.activity import ActivityEvent
 from fleet_memory.store.proposals import Proposals
 
 _NAMES_SHOWN = 3

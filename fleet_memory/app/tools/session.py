@@ -21,6 +21,7 @@ from fleet_memory.core.errors import (
 from fleet_memory.core.failures import FAILURES
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.permissions import ACCESS_VARIABLE
+from fleet_memory.core.records import ActivityKind, Session
 from fleet_memory.core.settings import Settings
 from fleet_memory.core.text import storable, tokens_in
 from fleet_memory.platform.checkout import Checkout, find_checkout
@@ -30,15 +31,15 @@ from fleet_memory.platform.locks import LockBusy
 from fleet_memory.platform.worker import worker_is_running
 from fleet_memory.policy.gate import Gate
 from fleet_memory.policy.view import View, agent_principal
-from fleet_memory.store.activity import Activity, ActivityKind
+from fleet_memory.store.activity import Activity
+from fleet_memory.store.folder_stamps import is_small, may_have_changed
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.reconcile import reconcile
-from fleet_memory.store.sessions import Session
 from fleet_memory.store.store import Store
 from fleet_memory.store.switch_state import read_desired_state, saved_dialects, saved_settings
 
 if TYPE_CHECKING:
-    from fleet_memory.mcp.question import Answer, Question
+    from fleet_memory.app.tools.question import Answer, Question
     from fleet_memory.policy.approval import PendingProposal
 
 _OFF = (
@@ -46,7 +47,6 @@ _OFF = (
     "The user can turn it on with `fleet-memory on`."
 )
 _GO_ON = "Go on without it, and do not retry."
-_SCANNED_ALWAYS = 300
 _CHECKOUT_SECONDS = 1
 ACTIONS = {
     "memory_save": "save",
@@ -54,8 +54,6 @@ ACTIONS = {
     "memory_forget": "forget",
     "memory_feedback": "feedback",
 }
-_CHEAP_SCAN_SECONDS = 0.003
-_PAUSE_PER_SCAN_SECOND = 50
 
 
 class ToolSession:
@@ -68,7 +66,7 @@ class ToolSession:
         self._gate = Gate(self._agent, env, is_sealed="sealed" in options)
         self._store: Store | None = None
         self._inode: int | None = None
-        self._next_scan = 0.0
+
         self._noted_session = ""
         self._dialect: Dialect | None = None
         self._held: tuple[str, str] | None = None
@@ -107,7 +105,7 @@ class ToolSession:
         """Return the question for the user, if the last call was held and a person may be there."""
         if not (self._held and self._store and self._gate.may_ask):
             return None
-        from fleet_memory.mcp.question import Question
+        from fleet_memory.app.tools.question import Question
         from fleet_memory.policy.approval import Review
         from fleet_memory.store import proposals
 
@@ -126,7 +124,7 @@ class ToolSession:
         """Carry out the user's answer, and return what the model is told."""
         from fleet_memory.app.tools.approval import decide
 
-        return decide(self._switched_on_store(), self._env, pending, answer)
+        return decide(self._switched_on_store().home, self._env, pending, answer)
 
     def _switched_on_store(self) -> Store:
         store = self._current_store()
@@ -139,7 +137,11 @@ class ToolSession:
         usual, store.timeout = store.timeout, seconds / 2
         try:
             with contextlib.suppress(LockBusy), tolerating(is_disk_full):
-                self._look_for_new_files(store)
+                # Results are checked against their files anyway, and the worker watches for new ones.
+                if may_have_changed(store) and (
+                    is_small(store) or not worker_is_running(self._home)
+                ):
+                    reconcile(store)
             return read()
         except (LockBusy, TimeoutError):
             raise FleetMemoryError(f"Memory did not answer in time. {_GO_ON}") from None
@@ -162,21 +164,6 @@ class ToolSession:
             self._store = Store(self._home, create=False) if self._home.is_in_use else None
             self._inode = inode_of(self._home.state)
         return self._store
-
-    def _look_for_new_files(self, store: Store) -> None:
-        """Scan for new memory files, if the store is small or no worker is watching for them.
-
-        Scans are rate-limited. Skipping one is safe, as results are checked against their files
-        anyway.
-        """
-        started = time.monotonic()
-        is_small = store.records.last_sequence() <= _SCANNED_ALWAYS
-        if started >= self._next_scan and (is_small or not worker_is_running(self._home)):
-            working = time.process_time()
-            reconcile(store)
-            took = time.process_time() - working
-            if took > _CHEAP_SCAN_SECONDS:
-                self._next_scan = started + took * _PAUSE_PER_SCAN_SECOND
 
     def _principal(
         self, store: Store, settings: Settings, call_meta: Mapping[str, Any]

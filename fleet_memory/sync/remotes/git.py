@@ -14,8 +14,8 @@ from fleet_memory.core import clock
 from fleet_memory.core.errors import FleetMemoryError, NotAllowed, StoreUnavailable
 from fleet_memory.platform.git import GitRepo, data_block
 from fleet_memory.platform.remote_git import RemoteFailed
-from fleet_memory.store.remotes import PROTOCOLS
 from fleet_memory.sync.records import LARGEST_FILE
+from fleet_memory.sync.urls import PROTOCOLS
 
 BRANCH = "refs/heads/fleet-memory"
 """A branch of our own, since a purge replaces its whole history."""

@@ -11,22 +11,21 @@ from starlette.requests import Request as HttpRequest
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.routing import Route
 
-from fleet_memory.app import follow_up
+from fleet_memory.app.browse import waiting_count
+from fleet_memory.app.folders import from_home
+from fleet_memory.app.lifecycle import adopt_hand_edits, follow_up
 from fleet_memory.app.status import overall_phase
 from fleet_memory.core import clock
 from fleet_memory.core.errors import NotFound, Outdated, describe
 from fleet_memory.core.failures import FAILURES
 from fleet_memory.core.ids import digest
 from fleet_memory.core.memory import StaleRevision
+from fleet_memory.platform.log import reported
 from fleet_memory.platform.worker import worker_is_running
 from fleet_memory.runtime import Runtime
-from fleet_memory.store.reconcile import reconcile
-from fleet_memory.store.stamp import archive_stamp
-from fleet_memory.store.switch_state import count_waiting
 from fleet_memory.web.console import sign_in
 from fleet_memory.web.console.outcomes import Flash, Outcome, Posted, Redirect, Refused, Render
 from fleet_memory.web.console.pages import ACTIONS, PAGES, page_at
-from fleet_memory.web.console.places import from_home
 from fleet_memory.web.console.query_cache import CachedQuery
 from fleet_memory.web.console.request import Console, Handler, Request
 from fleet_memory.web.console.templates import ASSETS, HEADERS, asset_response, html_response
@@ -36,7 +35,7 @@ BY_SCRIPT = "x-console"
 """The header that marks requests by the page's script, which refreshes it and sends its drafts."""
 _UNWATCHED_SECONDS = 15
 """Seconds until a page shows changes that no stamp detects, such as to an agent's own notes."""
-_HAND_EDITS = CachedQuery(lambda runtime: reconcile(runtime.store), seconds=3, quick=0.01)
+_HAND_EDITS = CachedQuery(adopt_hand_edits, seconds=3, quick=0.01)
 
 
 def console_routes(console: Console) -> list[Route]:
@@ -92,8 +91,11 @@ def _respond(
             if isinstance(outcome, Redirect):
                 return _redirect(request, outcome, by_script and is_an_action)
             return _page(request, outcome, pulse)
-    except FAILURES as error:
-        return html_response("unavailable", {"problem": describe(error)}, 503)
+    except Exception as error:
+        problem = describe(reported(console.site.home, "console", error))
+        return html_response(
+            "unavailable", {"problem": problem}, 503 if isinstance(error, FAILURES) else 500
+        )
 
 
 def _look(request: Request, handler: Handler) -> Outcome:
@@ -112,7 +114,7 @@ def _act(request: Request, handler: Handler) -> Outcome:
         return Refused(error, Posted(request.path, request.given))
     finally:
         request.console.queries.expire()
-        follow_up.wake_for_sync(request.store, request.runtime.env)
+        follow_up(request.runtime)
 
 
 def _redirect(request: Request, go: Redirect, by_script: bool) -> Response:
@@ -161,7 +163,7 @@ def _page(request: Request, outcome: Render | Refused, pulse: str) -> Response:
 def _frame(runtime: Runtime) -> dict[str, Any]:
     return {
         "phase": overall_phase(runtime),
-        "waiting": count_waiting(runtime.store.db),
+        "waiting": waiting_count(runtime),
         "short": lambda path: from_home(path, runtime.machine.home),
     }
 
@@ -175,6 +177,6 @@ def _resolve(request: Request, address: str) -> tuple[Request, Handler] | None:
 
 
 def _pulse(request: Request) -> str:
-    console, stamps = request.console, (request.stamp, archive_stamp(request.store))
+    console, stamps = request.console, request.stamps
     work = (console.queries.generation, console.tasks.stamp, worker_is_running(console.site.home))
     return digest(repr((stamps, work, clock.now() // _UNWATCHED_SECONDS)))[:16]

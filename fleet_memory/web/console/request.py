@@ -11,10 +11,10 @@ from typing import TypeVar
 from starlette.datastructures import QueryParams
 
 from fleet_memory.adapters.manager import Plugins
-from fleet_memory.app.follow_up import wake_for_sync
+from fleet_memory.app.browse import change_stamps
+from fleet_memory.app.lifecycle import adopt_hand_edits, follow_up
+from fleet_memory.platform.log import reported
 from fleet_memory.runtime import Runtime
-from fleet_memory.store.stamp import stamp_of
-from fleet_memory.store.store import Store
 from fleet_memory.transfer.plan import Progress
 from fleet_memory.web.console.outcomes import Flash, Outcome, Posted, Redirect, Refused, Render
 from fleet_memory.web.console.query_cache import CachedQuery, CachedResult, QueryCache
@@ -35,7 +35,7 @@ class Console:
         self.tasks = Tasks()
         self.notices: dict[OwnerSession, Flash] = {}
 
-    def runtime(self, folder: Path | None = None, scan: bool = False) -> Runtime:
+    def runtime(self, folder: Path | None = None) -> Runtime:
         return Runtime(self.site.home, self.site.env, folder, self.plugins)
 
 
@@ -65,16 +65,12 @@ class Request:
         shown = (name for name in names if f"was.{name}" in self.given)
         return {name: self[name].strip() for name in shown if self[name] != self[f"was.{name}"]}
 
-    @property
-    def store(self) -> Store:
-        return self.runtime.store
-
     @cached_property
-    def stamp(self) -> str:
-        return stamp_of(self.store)
+    def stamps(self) -> tuple[str, str]:
+        return change_stamps(self.runtime)
 
     def cached(self, cached: CachedQuery[T]) -> CachedResult[T]:
-        return self.console.queries.latest(cached, self.stamp)
+        return self.console.queries.latest(cached, self.stamps[0])
 
     def back(self, notice: Flash | str = "") -> Redirect:
         """Return a redirect to the page that the form was on."""
@@ -94,12 +90,13 @@ class Request:
 
         def run(progress: Progress) -> Outcome:
             try:
-                with console.runtime(folder, scan=True) as runtime:
+                with console.runtime(folder) as runtime:
+                    adopt_hand_edits(runtime)
                     outcome = work(runtime, progress)
-                    wake_for_sync(runtime.store, runtime.env)
+                    follow_up(runtime)
                 return outcome
             except Exception as error:  # whatever it is, the page that waits must be told
-                return Refused(error, posted)
+                return Refused(reported(console.site.home, "console", error), posted)
             finally:
                 console.queries.expire()
 

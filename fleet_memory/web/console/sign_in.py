@@ -7,11 +7,11 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
-from fleet_memory.store.grants import Grants, SecretUse
-from fleet_memory.store.store import Store
+from fleet_memory.app.serving import console_path, grants_of
+from fleet_memory.policy.grants import SecretUse
+from fleet_memory.runtime import Runtime
 from fleet_memory.web.console.pages import page_at
 from fleet_memory.web.console.templates import HEADERS, html_response
-from fleet_memory.web.console_path import console_path
 from fleet_memory.web.owner import FORM_TOKEN, OwnerSession, set_cookie
 from fleet_memory.web.site import Site
 
@@ -27,10 +27,10 @@ def routes(site: Site) -> list[Route]:
         code = "" if request.method == "HEAD" else given.get("code", "").strip()
         secret, then = None, given.get("then", "").removesuffix("?")
         if code:
-            secret = await site.with_store(lambda store: Grants(store.db).start_session(code))
+            secret = await site.with_runtime(lambda runtime: grants_of(runtime).start_session(code))
         if not (secret or request.scope["owner"]):
             return page("That code is wrong, used or expired.", 403, then) if code else page()
-        path = await site.with_store(console_path)
+        path = await site.with_runtime(console_path)
         response = RedirectResponse(path + (then if page_at(then) else "/"), 303, HEADERS)
         if secret:
             set_cookie(site, response, OwnerSession(secret), path)
@@ -41,14 +41,14 @@ def routes(site: Site) -> list[Route]:
         if not (session and session.has_sent(given.get(FORM_TOKEN, ""))):
             return page(status=403 if session else 401)
 
-        def end(store: Store) -> None:
-            Grants(store.db).spend(session.secret, SecretUse.SESSION)
+        def end(runtime: Runtime) -> None:
+            grants_of(runtime).spend(session.secret, SecretUse.SESSION)
             if "everywhere" in given:
-                Grants(store.db).end_sessions()
+                grants_of(runtime).end_sessions()
 
-        await site.with_store(end)
+        await site.with_runtime(end)
         response = RedirectResponse("/sign-in", 303, HEADERS)
-        set_cookie(site, response, None, await site.with_store(console_path))
+        set_cookie(site, response, None, await site.with_runtime(console_path))
         return response
 
     return [

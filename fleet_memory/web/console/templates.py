@@ -13,10 +13,10 @@ from starlette.responses import HTMLResponse, Response
 from fleet_memory.adapters.templates import new_environment
 from fleet_memory.core import clock
 from fleet_memory.core.ids import digest
+from fleet_memory.core.paging import paged
 from fleet_memory.core.text import counted, printable, shorten
 from fleet_memory.web.console import diffs, markup
 from fleet_memory.web.console.outcomes import url
-from fleet_memory.web.console.paging import paged
 
 POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "

@@ -5,18 +5,15 @@ from __future__ import annotations
 from typing import Any
 
 from fleet_memory.app.ask import Citation, ask
-from fleet_memory.capture.transcript_tail import read_new_turns
+from fleet_memory.app.folders import Folders
+from fleet_memory.app.recall import pack_for_prompt
 from fleet_memory.core.archive_records import ArchiveFilter
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.text import tokens_in
-from fleet_memory.recall.pack import PackLimits, pack_for
-from fleet_memory.recall.search import INTERACTIVE
 from fleet_memory.runtime import Runtime
-from fleet_memory.store.switch_state import saved_settings
 from fleet_memory.transfer.plan import Progress
 from fleet_memory.web.console.outcomes import Outcome, Render
 from fleet_memory.web.console.pages.documents import passage_url
-from fleet_memory.web.console.places import Folders
 from fleet_memory.web.console.request import Request, Routes
 
 routes = Routes()
@@ -38,11 +35,9 @@ def answer(request: Request) -> Outcome:
 
     def work(runtime: Runtime, _: Progress) -> Render:
         if request["do"] == "pack":
-            limits = PackLimits.of(saved_settings(runtime.store.db), "")
-            env = runtime.env
-            pack = pack_for(runtime.store, runtime.principal(), env, question, limits, INTERACTIVE)
+            pack = pack_for_prompt(runtime, question)
             return Render("ask", values | {"pack": pack, "tokens": tokens_in(pack.text)})
-        read_new_turns(runtime)
+
         found = ask(runtime, question, ArchiveFilter(repository="" if runtime.cwd else "*"))
         return Render("ask", values | {"answer": found, "link": _link})
 

@@ -2,25 +2,28 @@
 
 from __future__ import annotations
 
-from fleet_memory.capture import erasure
+from fleet_memory.app.browse import project_names
+from fleet_memory.app.conversations import (
+    erase_conversation,
+    history_of,
+    original_of,
+    preview_forgetting,
+)
 from fleet_memory.capture.backfill import bring_in, older_transcripts
 from fleet_memory.capture.transcript_tail import read_new_turns
 from fleet_memory.core import words
 from fleet_memory.core.archive_records import ArchiveFilter
+from fleet_memory.core.paging import Paged
 from fleet_memory.core.text import counted
 from fleet_memory.recall import history
 from fleet_memory.recall.history import History
 from fleet_memory.runtime import Runtime
-from fleet_memory.store.principal import OWNER
-from fleet_memory.sync.originals import original_elsewhere, original_here
 from fleet_memory.transfer.plan import Progress
 from fleet_memory.web.console.outcomes import Outcome, Redirect, Render
 from fleet_memory.web.console.pages.documents import passage_url
-from fleet_memory.web.console.paging import Paged
 from fleet_memory.web.console.query_cache import CachedQuery
 from fleet_memory.web.console.records import record_of
 from fleet_memory.web.console.request import Request, Routes
-from fleet_memory.worker.purge import finish_purges
 
 routes = Routes()
 
@@ -45,7 +48,7 @@ def conversations(request: Request) -> Outcome:
         "terms": words.terms(text),
         "matches": found.search(text, _MATCHES, _MATCHES) if text else [],
         "listed": Paged(latest, number, has_more, None, history.PAGE),
-        "projects": {project.id: project.name for project in request.store.projects.all()},
+        "projects": project_names(request.runtime),
         "is_logging": request.runtime.settings.log_conversations,
         "passage_url": passage_url,
     }
@@ -62,16 +65,15 @@ def read(request: Request) -> Outcome:
 @routes.page("/memories/{id}/original")
 def original(request: Request) -> Outcome:
     memory = record_of(request).memory
-    read_new_turns(request.runtime)
-    page = original_here(request.store, OWNER, memory.id)
-    elsewhere = None if page else original_elsewhere(request.store, memory)
+    found = original_of(request.runtime, memory)
+    page, elsewhere = (found, None) if isinstance(found, history.Page) else (None, found)
     return Render("conversation", {"page": page, "memory": memory, "elsewhere": elsewhere})
 
 
 @routes.page("/conversation/forget")
 def ask_to_forget(request: Request) -> Outcome:
     conversation = _history(request, ArchiveFilter()).find(request["id"])
-    derived, saved = erasure.dependents(request.store, conversation.id)
+    _, derived, saved = preview_forgetting(request.runtime, conversation.id)
     values = {"conversation": conversation, "derived": derived, "saved": saved}
     return Render("forget_conversation", values)
 
@@ -79,9 +81,9 @@ def ask_to_forget(request: Request) -> Outcome:
 @routes.action("/conversation/forget")
 def forget(request: Request) -> Outcome:
     conversation = _history(request, ArchiveFilter()).find(request["id"])
-    erasure.forget_conversation(request.runtime, conversation.id, bool(request["saved"]))
+    is_erased = erase_conversation(request.runtime, conversation.id, bool(request["saved"]))
     request.console.tasks.drop_results()
-    if finish_purges(request.store):
+    if is_erased:
         return Redirect("/conversations", "Erased. The agent's own transcript is untouched.")
     return Redirect("/conversations", "Erasing its last traces is pending.")
 
@@ -106,4 +108,4 @@ def older(request: Request) -> Outcome:
 
 def _history(request: Request, where: ArchiveFilter) -> History:
     request.console.queries.keep_up(_TRANSCRIPTS)
-    return History(request.store, OWNER, where)
+    return history_of(request.runtime, where, wait=0)

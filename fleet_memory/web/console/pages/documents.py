@@ -5,22 +5,28 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
+from fleet_memory.app.documents import (
+    add_source,
+    add_text,
+    documents_of,
+    find_passages,
+    find_source,
+    list_sources,
+    read_document,
+    refresh_source,
+    remove_source,
+)
+from fleet_memory.app.folders import Folders, place_name, typed_path
 from fleet_memory.core import words
 from fleet_memory.core.archive_records import ArchiveFilter
-from fleet_memory.core.errors import InvalidInput, NotFound
+from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.memory import Scope, ScopeRef
-from fleet_memory.documents.refresh import Synced, sync_source
-from fleet_memory.documents.sources import add_source, add_text, find_source, remove_source
-from fleet_memory.recall.document_search import search_documents
-from fleet_memory.recall.embedding_status import have_embedded
+from fleet_memory.core.paging import paged
+from fleet_memory.documents.refresh import Synced
 from fleet_memory.recall.hybrid import Timeouts
 from fleet_memory.runtime import Runtime
-from fleet_memory.store.documents import Documents
-from fleet_memory.store.principal import OWNER
 from fleet_memory.transfer.plan import Progress
 from fleet_memory.web.console.outcomes import Flash, Outcome, Redirect, Render, url
-from fleet_memory.web.console.paging import paged
-from fleet_memory.web.console.places import Folders, place_name, typed_path
 from fleet_memory.web.console.request import Request, Routes
 
 routes = Routes()
@@ -39,16 +45,15 @@ def passage_url(kind: str, source: str, key: str, position: int) -> str:
 
 @routes.page("/documents")
 def documents(request: Request) -> Outcome:
-    store, text, stored = request.store, request["q"].strip(), Documents(request.store.archive())
-    env, everywhere = request.runtime.env, ArchiveFilter(repository="*")
+    runtime, text, everywhere = request.runtime, request["q"].strip(), ArchiveFilter(repository="*")
+    sources = list_sources(runtime, everywhere=True)
     values = {
         "text": text,
         "terms": words.terms(text),
-        "found": text
-        and search_documents(store, OWNER, env, text, everywhere, _MATCHES, _WHILE_TYPING),
-        "listed": paged(stored.sources(), request.number("page", 1)),
-        "counts": stored.counts(),
-        "place_name": lambda key: place_name(store, ScopeRef.from_key(key)),
+        "found": text and find_passages(runtime, text, everywhere, _MATCHES, _WHILE_TYPING),
+        "listed": paged(list(sources), request.number("page", 1)),
+        "counts": {source.name: count for source, count in sources.items()},
+        "place_name": lambda key: place_name(runtime, ScopeRef.from_key(key)),
         "folders": Folders(request.runtime),
         "passage_url": passage_url,
     }
@@ -58,16 +63,14 @@ def documents(request: Request) -> Outcome:
 @routes.page("/documents/source")
 def source(request: Request) -> Outcome:
     found = find_source(request.runtime, request["name"])
-    listed = list(Documents(request.store.archive()).of(found.name).values())
+    listed = documents_of(request.runtime, found.name)
     return Render("source", {"source": found, "listed": paged(listed, request.number("page", 1))})
 
 
 @routes.page("/document")
 def document(request: Request) -> Outcome:
-    stored = Documents(request.store.archive())
-    if (found := stored.of(request["source"]).get(request["key"])) is None:
-        raise NotFound("There is no such document. Its source may have changed.")
-    passages = paged(stored.passages(found.text), request.number("page", 1), _PASSAGES_EACH_PAGE)
+    found, texts = read_document(request.runtime, request["source"], request["key"])
+    passages = paged(texts, request.number("page", 1), _PASSAGES_EACH_PAGE)
     return Render("document", {"document": found, "passages": passages})
 
 
@@ -89,7 +92,7 @@ def add(request: Request) -> Outcome:
             )
         else:
             added = add_text(runtime, text, name, scope, bool(request["replace"]))
-        return _synced(runtime, added[0].name, added[1])
+        return _synced(added[0].name, added[1])
 
     return request.start("Reading the documents", work, folder)
 
@@ -97,8 +100,7 @@ def add(request: Request) -> Outcome:
 @routes.action("/documents/sync")
 def sync(request: Request) -> Outcome:
     def work(runtime: Runtime, _: Progress) -> Redirect:
-        found = find_source(runtime, request["name"])
-        return _synced(runtime, found.name, sync_source(runtime, found))
+        return _synced(request["name"], refresh_source(runtime, request["name"]))
 
     return request.start("Reading the documents", work)
 
@@ -113,8 +115,8 @@ def remove(request: Request) -> Outcome:
     return Redirect("/documents", f"Removed {found.name}. Its documents {fate}.")
 
 
-def _synced(runtime: Runtime, name: str, results: Sequence[Synced]) -> Redirect:
-    have_embedded(runtime.store, runtime.env)
+def _synced(name: str, results: Sequence[Synced]) -> Redirect:
+
     counts = Counter(each.status for each in results)
     tally = ", ".join(f"{count:,} {status}" for status, count in counts.items())
     problems = [f"{each.name}: {each.detail}" for each in results if each.detail]

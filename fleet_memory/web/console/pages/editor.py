@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 from fleet_memory.app.agent_names import resolve_agents, unknown_agent
-from fleet_memory.app.memories import Draft, Memories
+from fleet_memory.app.browse import memories_for, record_by_id
+from fleet_memory.app.folders import Folders
+from fleet_memory.app.history import revision_of
+from fleet_memory.app.memories import Draft, memories_here
 from fleet_memory.app.profile import FIELDS, read_profile, save_profile
 from fleet_memory.core.diffs import content_diff
 from fleet_memory.core.errors import InvalidInput, Outdated
@@ -11,10 +14,7 @@ from fleet_memory.core.memory import DEFAULT_TYPE, USER_SCOPE, Content, StaleRev
 from fleet_memory.core.properties import normalised
 from fleet_memory.core.records import State
 from fleet_memory.core.text import with_plain_line_ends
-from fleet_memory.policy import lookup
-from fleet_memory.store.principal import OWNER
 from fleet_memory.web.console.outcomes import Outcome, Redirect, Render
-from fleet_memory.web.console.places import Folders
 from fleet_memory.web.console.records import memories_around, record_of
 from fleet_memory.web.console.request import Request, Routes
 
@@ -33,27 +33,26 @@ def new(request: Request) -> Outcome:
 @routes.action("/memories/new")
 def create(request: Request) -> Outcome:
     principal, scope = Folders(request.runtime).principal(request["place"])
-    if taken := lookup.candidates(request.store, principal, request["name"], scope):
-        name, where = taken[0].memory.name, taken[0].memory.where
+    memories = memories_for(request.runtime, principal)
+    if taken := memories.is_taken(request["name"], scope):
+        name, where = taken.name, taken.where
         raise InvalidInput(f"The name {name!r} is taken in {where}. Choose another, or edit that.")
     draft = Draft(
         request["name"], request["description"], request["body"], scope, request["type"].strip()
     )
-    memory = Memories(request.store, principal).save(draft).memory
+    memory = memories.save(draft).memory
     return Redirect(f"/memories/{memory.id}", f"Created {memory.name} in {memory.where}.")
 
 
 @routes.page("/memories/{id}/edit")
 def edit(request: Request) -> Outcome:
     """Show the edit form, even if the memory is gone, since a refused save is shown here too."""
-    store, record = request.store, request.store.records.get(request["id"])
-    if record and record.state is State.LIVE:
-        record = record_of(request)
+    record = record_by_id(request.runtime, request["id"])
     memory = record.memory if record and record.state is not State.PURGED else None
 
     def changed_since(revision: str) -> str:
         is_known = memory and revision.isascii() and revision.isdecimal()
-        seen = store.records.revision(request["id"], int(revision[:9])) if is_known else None
+        seen = revision_of(request.runtime, request["id"], int(revision[:9])) if is_known else None
         return content_diff(seen.content, memory.content) if seen and memory else ""
 
     values = {
@@ -69,10 +68,7 @@ def save(request: Request) -> Outcome:
     record = record_of(request)
     if record.state is State.TRASHED:
         raise InvalidInput("It was forgotten meanwhile. Restore it from the trash, then save.")
-    now, seen = (
-        record.memory,
-        request.store.records.revision(request["id"], request.number("revision")),
-    )
+    now = record.memory
     typed = filter(None, map(str.strip, request["agents"].split(",")))
     agents, unknown = resolve_agents(request.runtime, typed, now.agents)
     if unknown:
@@ -88,9 +84,7 @@ def save(request: Request) -> Outcome:
         agents=tuple(sorted(set(agents))),
         properties=properties,
     )
-    # A pin or a link that came meanwhile is kept, and is no conflict.
-    is_same = seen and seen.content._replace(pinned=now.pinned, links=now.links) == now.content
-    revision = now.revision if is_same else request.number("revision")
+    revision = request.number("revision")
     try:
         saved = memories_around(request).replace(now._replace(revision=revision), content)
     except StaleRevision as error:
@@ -107,7 +101,7 @@ def save(request: Request) -> Outcome:
 
 @routes.page("/profile")
 def profile(request: Request) -> Outcome:
-    memory, answers = read_profile(Memories(request.store, OWNER))
+    memory, answers = read_profile(memories_here(request.runtime))
     return Render("profile", {"memory": memory, "answers": answers, "fields": FIELDS})
 
 
@@ -115,5 +109,5 @@ def profile(request: Request) -> Outcome:
 def change_profile(request: Request) -> Outcome:
     changes = request.changed(FIELDS)
     if changes:
-        save_profile(Memories(request.store, OWNER), changes)
+        save_profile(memories_here(request.runtime), changes)
     return Redirect("/profile", "Saved. Every agent is told." if changes else "Nothing changed.")

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from fleet_memory.app.exports import export_targets, export_to
+from fleet_memory.app.folders import Folders, typed_path
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.runtime import Runtime
 from fleet_memory.transfer.export_plan import ExportOptions
 from fleet_memory.transfer.plan import Item, Progress
 from fleet_memory.web.console import plan_picker
 from fleet_memory.web.console.outcomes import Outcome, Render
-from fleet_memory.web.console.places import Folders, typed_path
 from fleet_memory.web.console.request import Request, Routes
 
 routes = Routes()

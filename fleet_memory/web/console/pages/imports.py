@@ -6,20 +6,19 @@ from pathlib import Path
 
 from fleet_memory.adapters.notes.records import NoteStore
 from fleet_memory.adapters.source import Source
-from fleet_memory.app.follow_up import wake_worker_if_needed
+from fleet_memory.app.folders import Folders, typed_path
 from fleet_memory.app.imports import Import
 from fleet_memory.app.note_stores import stores_on_this_machine
 from fleet_memory.core.attention import Attention
 from fleet_memory.core.errors import NotFound
 from fleet_memory.core.ids import digest
 from fleet_memory.core.memory import Scope
+from fleet_memory.core.paging import paged
 from fleet_memory.runtime import Runtime
 from fleet_memory.transfer.bundle_import import BundleSource
 from fleet_memory.transfer.plan import Item, Progress
 from fleet_memory.web.console import plan_picker
 from fleet_memory.web.console.outcomes import Outcome, Render
-from fleet_memory.web.console.paging import paged
-from fleet_memory.web.console.places import Folders, typed_path
 from fleet_memory.web.console.request import Request, Routes
 
 routes = Routes()
@@ -69,7 +68,7 @@ def _preview(
             def work(runtime: Runtime, progress: Progress) -> Render:
                 keys = None if picked is None else {i.key for i in picked} | seen.keys_to_report()
                 done = Import(runtime, source, where, scope).apply(progress, seen, keys)
-                wake_worker_if_needed(runtime)
+
                 return plan_picker.result(done, "Import", "/import")
 
             return request.start("Importing", work, folder)

@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-from fleet_memory.app.links import neighbours
+from fleet_memory.app.browse import details_of, memories_beside
+from fleet_memory.app.folders import place_name
+from fleet_memory.app.history import purge_memory
 from fleet_memory.core.errors import InvalidInput, Outdated
 from fleet_memory.core.names import name_key
+from fleet_memory.core.paging import paged
 from fleet_memory.core.patch import Edit, facts_of
 from fleet_memory.core.records import State
-from fleet_memory.store.activity import Usage, usage_of
-from fleet_memory.store.principal import OWNER
 from fleet_memory.web.console.outcomes import Flash, Outcome, Redirect, Render
-from fleet_memory.web.console.paging import paged
 from fleet_memory.web.console.picture import picture
-from fleet_memory.web.console.places import place_name
 from fleet_memory.web.console.records import memories_around, record_of
 from fleet_memory.web.console.request import Request, Routes
-from fleet_memory.worker.purge import TRASH_DAYS, about_turns, finish_purges, turns_erased_with
+from fleet_memory.worker.purge import TRASH_DAYS, about_turns
 
 routes = Routes()
 
@@ -24,22 +23,19 @@ _MOST_LINKS = 100
 
 @routes.page("/memories/{id}")
 def read(request: Request) -> Outcome:
-    store, record = request.store, record_of(request)
+    runtime, record = request.runtime, record_of(request)
     memory = record.memory
-    around = neighbours(store, OWNER._replace(place=memory.place), memory, _MOST_LINKS)
-    is_withheld = record.state in (State.WITHHELD, State.MISSING)
+    around = memories_beside(runtime, memory).links(memory, _MOST_LINKS)
     values = {
         "memory": memory,
         "state": record.state,
-        "withheld": str(store.withheld_error(record)) if is_withheld else "",
-        "where": place_name(store, memory.place),
+        **details_of(runtime, record),
+        "where": place_name(runtime, memory.place),
         "facts": paged(facts_of(memory.body), request.number("facts", 1)),
         "around": paged(around, request.number("links", 1)),
         "picture": picture(around),
         "mentions": {name_key(n.memory.name): f"/memories/{n.memory.id}" for n in around[::-1]},
-        "usage": usage_of(store.db, [memory.id]).get(memory.id, Usage()),
         "name_key": name_key(memory.name),
-        "has_original": store.records.was_written_in_a_session(memory.id),
         "days": TRASH_DAYS,
     }
     return Render("memory", values)
@@ -85,10 +81,9 @@ def purge(request: Request) -> Outcome:
     record = record_of(request)
     if (record.state, record.memory.revision) != (State.TRASHED, request.number("revision")):
         raise Outdated("It was restored or changed meanwhile, so nothing was erased.")
-    memories_around(request).purge(request["id"])
+    purged = purge_memory(request.runtime, request["id"])
     request.console.tasks.drop_results()
-    is_erased = finish_purges(request.store)
-    turns = about_turns(turns_erased_with(request.store, record.memory.id))
+    is_erased, turns = not purged.is_pending, about_turns(purged.turns)
     return Redirect(
         "/trash", f"Erased for good.{turns}" if is_erased else "Erasing its last traces is pending."
     )

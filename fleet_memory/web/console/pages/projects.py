@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from fleet_memory.app.project_move import ProjectMove
+from fleet_memory.app.folders import Folders
+from fleet_memory.app.project_move import move_project
 from fleet_memory.app.projects import find_project, list_projects, set_excluded
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.memory import Scope
+from fleet_memory.core.paging import paged
 from fleet_memory.core.text import counted
 from fleet_memory.runtime import Runtime
 from fleet_memory.transfer.plan import Progress
 from fleet_memory.web.console import plan_picker
 from fleet_memory.web.console.outcomes import Outcome, Render
-from fleet_memory.web.console.paging import paged
-from fleet_memory.web.console.places import Folders
 from fleet_memory.web.console.request import Request, Routes
 
 routes = Routes()
@@ -42,17 +42,14 @@ def move(request: Request) -> Outcome:
         else str(principal.checkout and principal.checkout.root)
     )
 
-    def mover(runtime: Runtime) -> ProjectMove:
-        source, target = find_project(runtime, old), find_project(runtime, new, create=True)
-        return ProjectMove(runtime.store, source, target)
-
     def look(runtime: Runtime, _: Progress) -> Render:
-        with runtime.store.db.dry_run():
-            seen = mover(runtime).plan()
+        seen = move_project(runtime, old, new, dry_run=True)[0]
 
         def work(runtime: Runtime, _: Progress) -> Render:
-            plan_picker.check_unchanged(seen, (move := mover(runtime)).plan(), None)
-            return plan_picker.result(move.apply(), "Move", "/projects")
+            plan_picker.check_unchanged(
+                seen, move_project(runtime, old, new, dry_run=True)[0], None
+            )
+            return plan_picker.result(move_project(runtime, old, new)[0], "Move", "/projects")
 
         return plan_picker.preview(
             seen, "Move", "/projects", lambda v, _: v.start("Moving", work), False

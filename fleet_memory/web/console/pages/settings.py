@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
+from fleet_memory.app.browse import overview
+from fleet_memory.app.doctor import examine
 from fleet_memory.app.settings import change_settings
 from fleet_memory.app.status import current_status
+from fleet_memory.app.switch import profile_states
 from fleet_memory.core.errors import FleetMemoryError, InvalidInput
-from fleet_memory.core.memory import Scope
+from fleet_memory.core.paging import paged
 from fleet_memory.core.settings import Settings
 from fleet_memory.llm.choice import disclosure, set_key
-from fleet_memory.store.switch_state import read_desired_state
-from fleet_memory.switch.doctor import examine
-from fleet_memory.switch.profiles import ProfileStates
 from fleet_memory.web.console.outcomes import Flash, Outcome, Render
-from fleet_memory.web.console.paging import paged
 from fleet_memory.web.console.query_cache import CachedQuery
 from fleet_memory.web.console.request import Request, Routes
 from fleet_memory.web.console.setting_fields import SECTIONS, field_of
@@ -25,8 +24,8 @@ _SHOWN_WITH_BUTTONS = ("import_failed", "write_back_failed", "write_back_owed")
 
 @routes.page("/settings")
 def settings(request: Request) -> Outcome:
-    runtime, store, status = request.runtime, request.store, request.cached(STATUS)
-    counts, agents = store.records.counts(), runtime.plugins.agents
+    runtime, status = request.runtime, request.cached(STATUS)
+    agents = runtime.plugins.agents
     attention = status.value.attention if status.value else []
     try:
         sent = list(disclosure(runtime))
@@ -34,13 +33,10 @@ def settings(request: Request) -> Outcome:
         sent = [str(error)]
     values = {
         "settings": runtime.settings,
-        "is_wanted": read_desired_state(store.db).on,
-        "memories": sum(counts.values()),
-        "projects": sum(place.scope is Scope.PROJECT for place in counts),
-        "last": next(iter(store.records.latest_revisions(1)), None),
+        **overview(runtime),
         "status": status,
-        # Fresher than the survey, so that progress and failures show at once.
-        "states": {state.owner: state for state in ProfileStates(store.db).all()},
+        # Fresher than the cached status, so that progress and failures show at once.
+        "states": profile_states(runtime),
         "titles": {name: agent.title for name, agent in agents.items()},
         "attention": paged(
             [item for item in attention if item.kind not in _SHOWN_WITH_BUTTONS],

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from fleet_memory.app.snapshots import SnapshotSelection
+from fleet_memory.core.paging import paged
 from fleet_memory.core.text import counted
 from fleet_memory.runtime import Runtime
 from fleet_memory.transfer.plan import Progress
 from fleet_memory.web.console.outcomes import Flash, Outcome, Redirect, Render
-from fleet_memory.web.console.paging import paged
 from fleet_memory.web.console.request import Request, Routes
 
 routes = Routes()

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
+from fleet_memory.app.work import model_runs, run_queued
 from fleet_memory.core.errors import FleetMemoryError, NotFound
 from fleet_memory.platform.worker import worker_is_running
 from fleet_memory.runtime import Runtime
-from fleet_memory.store.model_runs import latest_runs
 from fleet_memory.transfer.plan import Progress
 from fleet_memory.web.console.outcomes import Outcome, Redirect, Render
 from fleet_memory.web.console.pages.settings import STATUS
 from fleet_memory.web.console.request import Request, Routes
-from fleet_memory.worker.jobs import JOBS, recent_work, run_job
+from fleet_memory.worker.jobs import JOBS, recent_work
 
 routes = Routes()
 
@@ -23,7 +23,7 @@ def work(request: Request) -> Outcome:
         "jobs": JOBS,
         "status": request.cached(STATUS),
         "recent": recent_work(request.runtime),
-        "runs": latest_runs(request.store.db, _SHOWN_RUNS),
+        "runs": model_runs(request.runtime, _SHOWN_RUNS)[0],
         "is_running": worker_is_running(request.runtime.home),
         "tasks": request.console.tasks.running,
     }
@@ -36,10 +36,8 @@ def run_now(request: Request) -> Outcome:
         raise NotFound("There is no such job.")
 
     def run(runtime: Runtime, _: Progress) -> Redirect:
-        # What is queued is also what the settings allow, such as sending to the model.
-        if not job.queued(runtime, True):
+        if not (done := run_queued(runtime, [job]).get(job.name)):
             return Redirect("/work", "Nothing is queued for it.")
-        done = run_job(runtime, job, at_once=True)
         if done.failed:
             raise FleetMemoryError(f"Failed: {done.outcome}")
         return Redirect("/work", f"Done: {done.outcome}")

@@ -10,6 +10,7 @@ from fleet_memory.configedit.edits import Append, ConfigFile
 from fleet_memory.core.attention import Attention
 from fleet_memory.core.errors import FleetMemoryError, describe
 from fleet_memory.platform.home import Home
+from fleet_memory.platform.worker import stop_worker
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.health import store_attention
 from fleet_memory.switch.agent_link import AgentLink, link_of
@@ -17,7 +18,14 @@ from fleet_memory.switch.diagnostics import inherited_attention, switch_problems
 from fleet_memory.switch.preview import links_to_switch_on
 from fleet_memory.switch.probes import failed_probes
 from fleet_memory.switch.profiles import Phase, ProfileState, ProfileStates
-from fleet_memory.switch.repair import damaged_databases, unfound_projects
+from fleet_memory.switch.repair import (
+    consequence,
+    damaged_databases,
+    databases_to_replace,
+    replace_databases,
+    settle_notices,
+    unfound_projects,
+)
 
 _REPAIR = "Run `fleet-memory doctor --fix`."
 
@@ -85,3 +93,22 @@ def _with_own_fix(agent: str | None, item: Attention, is_fault: bool) -> Finding
     """Return a finding for an attention item, taking its message's last sentence as the fix."""
     cause, stop, step = item.message.rpartition(". ")
     return Finding(agent, item.kind, cause + "." if stop else step, step if stop else "", is_fault)
+
+
+def repair_databases(home: Home, dry_run: bool = False) -> list[str]:
+    """Replace damaged databases, setting them aside in `backups/`, and say what that costs."""
+    databases = databases_to_replace(home)
+    said = [consequence(home, database) for database in databases]
+    if databases and not dry_run:
+        stop_worker(home)
+        replace_databases(home, databases)
+    return said
+
+
+def end_repair_notices(runtime: Runtime) -> list[str]:
+    return list(settle_notices(runtime.store.db))
+
+
+def findings_of_failure(home: Home, error: Exception) -> list[Finding]:
+    """Return what is wrong with a store that cannot be opened."""
+    return examine_databases(home) or [Finding(None, "store", describe(error), "", True)]

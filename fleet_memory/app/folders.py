@@ -14,13 +14,12 @@ from fleet_memory.platform.home import expand
 from fleet_memory.runtime import Runtime
 from fleet_memory.store import meta
 from fleet_memory.store.principal import OWNER, Principal
-from fleet_memory.store.store import Store
 
 
-def place_name(store: Store, place: ScopeRef) -> str:
-    if project := store.projects.get(place.owner):
+def place_name(runtime: Runtime, place: ScopeRef) -> str:
+    if project := runtime.store.projects.get(place.owner):
         return project.name
-    if team := place.scope is Scope.TEAM and store.teams.get(place.owner):
+    if team := place.scope is Scope.TEAM and runtime.store.teams.get(place.owner):
         return f"Team {team.name}"
     return (
         f"{place.scope.capitalize()} {shorten(place.owner, 9)}" if place.owner else "Every project"
@@ -64,7 +63,7 @@ class Folders:
             *(ScopeRef(Scope.PROJECT, p.id) for p in store.projects.all() if p.id not in here),
             *(team.place for team in store.teams.all()),
         ]
-        named = {place.key: place_name(store, place) for place in others}
+        named = {place.key: place_name(self._runtime, place) for place in others}
         return {USER_SCOPE.key: "Every project (user scope)"} | self.choices | named
 
     def key_of(self, place_key: str) -> str:

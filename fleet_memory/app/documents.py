@@ -10,7 +10,15 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from fleet_memory.core import clock
-from fleet_memory.core.archive_records import LOCAL, NEVER, PRIVATE, PUBLIC, DocumentSource
+from fleet_memory.core.archive_records import (
+    LOCAL,
+    NEVER,
+    PRIVATE,
+    PUBLIC,
+    ArchiveFilter,
+    Document,
+    DocumentSource,
+)
 from fleet_memory.core.errors import FleetMemoryError, InvalidInput, NotFound
 from fleet_memory.core.ids import digest, new_id
 from fleet_memory.core.limits import refuse_secret
@@ -26,10 +34,13 @@ from fleet_memory.documents.refresh import Synced, sync_source
 from fleet_memory.platform.home import expand
 from fleet_memory.platform.locks import locked
 from fleet_memory.policy.view import View
+from fleet_memory.recall.document_search import DocumentResults, search_documents
+from fleet_memory.recall.embedding_status import have_embedded
+from fleet_memory.recall.hybrid import Timeouts
+from fleet_memory.recall.search import INTERACTIVE
 from fleet_memory.runtime import Runtime
 from fleet_memory.store import meta
 from fleet_memory.store.documents import Documents
-from fleet_memory.worker.purge import finish_purges
 
 _GIT_ADDRESS = re.compile(r"(ssh|git|file)://.+|[\w.-]+@[\w.-]+:.+|https?://.+\.git/?")
 _SCHEDULE = re.compile(r"([1-9]\d{0,4})([mhdw])")
@@ -81,6 +92,40 @@ def _has_other_text(runtime: Runtime, source: DocumentSource, text: str) -> bool
     return any(each.split() != redact(text).split() for each in texts)
 
 
+def list_sources(runtime: Runtime, everywhere: bool = False) -> dict[DocumentSource, int]:
+    """Return the sources that whoever is acting may read, each with its number of documents."""
+    counts = Documents(runtime.store.archive()).counts()
+    found = View(runtime.store, runtime.principal()).sources(
+        ArchiveFilter(repository="*" * everywhere)
+    )
+    return {source: counts.get(source.name, 0) for source in found}
+
+
+def refresh_source(runtime: Runtime, name: str) -> list[Synced]:
+    results = sync_source(runtime, find_source(runtime, name))
+    have_embedded(runtime.store, runtime.env)
+    return results
+
+
+def find_passages(
+    runtime: Runtime, text: str, where: ArchiveFilter, most: int, timeouts: Timeouts = INTERACTIVE
+) -> DocumentResults:
+    return search_documents(
+        runtime.store, runtime.principal(), runtime.env, text, where, most, timeouts
+    )
+
+
+def documents_of(runtime: Runtime, source: str) -> list[Document]:
+    return list(Documents(runtime.store.archive()).of(find_source(runtime, source).name).values())
+
+
+def read_document(runtime: Runtime, source: str, key: str) -> tuple[Document, list[str]]:
+    """Return a document, and its text as passages."""
+    for document in (each for each in documents_of(runtime, source) if each.key == key):
+        return document, Documents(runtime.store.archive()).passages(document.text)
+    raise NotFound(f"{source} has no document {key!r}. `fleet-memory documents show` lists them.")
+
+
 def find_source(runtime: Runtime, name: str) -> DocumentSource:
     if source := Documents(runtime.store.archive()).source(storable(name)):
         return source
@@ -96,7 +141,6 @@ def remove_source(runtime: Runtime, source: DocumentSource, forget: bool) -> Non
             documents.delete_source(source.name)
     if forget:
         runtime.store.db.put(meta.PURGE_PENDING, new_id())
-        finish_purges(runtime.store)
 
 
 def _added(
@@ -131,6 +175,7 @@ def _added(
         if same is None:
             remove_source(runtime, source, forget=True)
         raise
+    have_embedded(runtime.store, runtime.env)
     return find_source(runtime, source.name), results
 
 

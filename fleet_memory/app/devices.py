@@ -6,10 +6,9 @@ import shlex
 
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.permissions import Access
+from fleet_memory.policy.grants import GrantKind, Grants
 from fleet_memory.runtime import Runtime
-from fleet_memory.store.grants import GrantKind, Grants
 from fleet_memory.store.remotes import PERSONAL, Remotes
-from fleet_memory.store.store import Store
 from fleet_memory.sync import engine
 from fleet_memory.sync.remotes.hub import PATH, create_hub
 
@@ -40,29 +39,29 @@ def add_device(runtime: Runtime, name: str) -> str:
     return key
 
 
-def allow_originals(store: Store, name: str) -> str | None:
+def allow_originals(runtime: Runtime, name: str) -> str | None:
     """Let a device fetch original conversations. Return a new key if it had none."""
-    grants = Grants(store.db)
-    with store.db.transaction():
+    grants = Grants(runtime.store.db)
+    with runtime.store.db.transaction():
         if grant := grants.find(name, GrantKind.DEVICE):
             grants.put(grant._replace(conversations=True))
             return None
         return grants.issue(grants.create(GrantKind.DEVICE, name, Access.NONE, True).id)
 
 
-def withdraw_originals(store: Store, name: str) -> None:
-    grants = Grants(store.db)
+def withdraw_originals(runtime: Runtime, name: str) -> None:
+    grants = Grants(runtime.store.db)
     grants.put(grants.named(name, GrantKind.DEVICE)._replace(conversations=False))
 
 
-def replace_key(store: Store, name: str) -> str:
-    grants = Grants(store.db)
+def replace_key(runtime: Runtime, name: str) -> str:
+    grants = Grants(runtime.store.db)
     return grants.issue(grants.named(name, GrantKind.DEVICE).id)
 
 
-def invitation(store: Store, name: str, key: str, served_at: str) -> tuple[str, str]:
+def invitation(runtime: Runtime, name: str, key: str, served_at: str) -> tuple[str, str]:
     """Return the address that the named device connects to, and the command to run on it."""
-    syncs = Grants(store.db).named(name, GrantKind.DEVICE).access is Access.WRITE
+    syncs = Grants(runtime.store.db).named(name, GrantKind.DEVICE).access is Access.WRITE
     address = served_at.rstrip("/") + (PATH if syncs else "")
     words = ["sync", "--remote"] if syncs else ["devices", "connect"]
     return address, shlex.join(["fleet-memory", *words, address, "--key", key])

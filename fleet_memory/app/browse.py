@@ -1,0 +1,135 @@
+"""The owner's view of the whole store: listing, grouping, and one memory in detail."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from fleet_memory.app.folders import place_name
+from fleet_memory.app.memories import Memories
+from fleet_memory.core.filters import Filters
+from fleet_memory.core.memory import Memory, Scope, ScopeRef
+from fleet_memory.core.paging import PAGE, Paged, page_within
+from fleet_memory.core.records import Facet, Record, State
+from fleet_memory.recall.hybrid import Timeouts
+from fleet_memory.recall.search import Hit, Query, search
+from fleet_memory.runtime import Runtime
+from fleet_memory.store.activity import Usage, usage_of
+from fleet_memory.store.facets import Selection, name_for_key
+from fleet_memory.store.principal import OWNER, Principal
+from fleet_memory.store.stamp import archive_stamp, stamp_of
+from fleet_memory.store.switch_state import count_waiting, read_desired_state
+
+_BEFORE_NARROWING = 500
+"""How many hits to fetch when filtering by source or link, which the index cannot do itself."""
+
+
+_WHILE_TYPING = Timeouts(answer=1.0, embedding=0.2)
+BEST = 25
+
+
+class Browsed(NamedTuple):
+    listed: Paged[Hit]
+    groups: list[tuple[str, int]]
+    """Each value of the facet that was grouped by, with its count."""
+    incomplete_reason: str
+
+
+def browse(
+    runtime: Runtime, text: str, wanted: Mapping[Facet, str], grouping: Facet, page: int
+) -> Browsed:
+    """Return a page of the memories that have the wanted facets, or the best that match a text."""
+    if text:
+        selection, listed, reason = _searched(runtime, text, wanted)
+    else:
+        selection, reason = Selection(runtime.store, wanted), ""
+        records = _page_of(selection, page)
+        listed = Paged(
+            [Hit(r.memory, "") for r in runtime.store.verified(records.items)], *records[1:]
+        )
+    return Browsed(listed, list(selection.groups(grouping).items()), reason)
+
+
+def records_in(runtime: Runtime, state: State, page: int = 1) -> Paged[Record]:
+    return _page_of(Selection(runtime.store, {}, state), page)
+
+
+def record_by_id(runtime: Runtime, memory_id: str) -> Record | None:
+    """Return a memory in any state, as its file has it now."""
+    records = runtime.store.records
+    if (record := records.get(memory_id)) and runtime.store.verified([record]) != [record]:
+        return records.get(memory_id)
+    return record
+
+
+def memories_for(runtime: Runtime, principal: Principal) -> Memories:
+    return Memories(runtime.store, principal)
+
+
+def memories_beside(runtime: Runtime, memory: Memory) -> Memories:
+    """Return the owner's memories with names meaning what they do from this one's scope."""
+    return Memories(runtime.store, OWNER._replace(place=memory.place))
+
+
+def details_of(runtime: Runtime, record: Record) -> dict[str, Any]:
+    store, id_ = runtime.store, record.memory.id
+    is_withheld = record.state in (State.WITHHELD, State.MISSING)
+    return {
+        "withheld": str(store.withheld_error(record)) if is_withheld else "",
+        "usage": usage_of(store.db, [id_]).get(id_, Usage()),
+        "has_original": store.records.was_written_in_a_session(id_),
+    }
+
+
+def overview(runtime: Runtime) -> dict[str, Any]:
+    counts = runtime.store.records.counts()
+    return {
+        "is_wanted": read_desired_state(runtime.store.db).on,
+        "memories": sum(counts.values()),
+        "projects": sum(place.scope is Scope.PROJECT for place in counts),
+        "last": next(iter(runtime.store.records.latest_revisions(1)), None),
+    }
+
+
+def project_names(runtime: Runtime) -> dict[str, str]:
+    return {project.id: project.name for project in runtime.store.projects.all()}
+
+
+def waiting_count(runtime: Runtime) -> int:
+    return count_waiting(runtime.store.db)
+
+
+def change_stamps(runtime: Runtime) -> tuple[str, str]:
+    """Return two values that change with what the pages show of the state and of the archive."""
+    return stamp_of(runtime.store), archive_stamp(runtime.store)
+
+
+def facet_label(runtime: Runtime, facet: Facet, value: str) -> str:
+    if facet is Facet.PROJECT and value.partition(":")[0] in list(Scope):
+        return place_name(runtime, ScopeRef.from_key(value))
+    return name_for_key(runtime.store, value) if facet is Facet.LINK else value
+
+
+def _page_of(selection: Selection, page: int) -> Paged[Record]:
+    total = selection.count()
+    number = page_within(page, total)
+    return Paged(selection.page((number - 1) * PAGE, PAGE), number, number * PAGE < total, total)
+
+
+def _searched(
+    runtime: Runtime, text: str, wanted: Mapping[Facet, str]
+) -> tuple[Selection, Paged[Hit], str]:
+    store = runtime.store
+    by_place = {facet: wanted[facet] for facet in (Facet.SCOPE, Facet.PROJECT) if facet in wanted}
+    query = Query(
+        text,
+        _BEFORE_NARROWING if wanted.keys() & {Facet.SOURCE, Facet.LINK} else BEST,
+        filters=Filters(wanted.get(Facet.TYPE), wanted.get(Facet.AGENT), tag=wanted.get(Facet.TAG)),
+        places=Selection(store, by_place).places(),
+        is_being_typed=True,
+    )
+    found = search(store, OWNER, runtime.env, query, _WHILE_TYPING)
+    fitting = Selection(store, wanted, among=[memory.id for memory in found.memories]).ids()
+    hits = [hit for hit in found.hits if hit.memory.id in fitting][:BEST]
+    shown = Selection(store, {}, among=[hit.memory.id for hit in hits])
+    return shown, Paged(hits, 1, False, len(hits)), found.incomplete_reason

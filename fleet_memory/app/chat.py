@@ -1,0 +1,80 @@
+"""Memory for our own chat with a model server, which has no hooks and no transcript."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from starlette.types import Message
+
+from fleet_memory.adapters import transcripts as said
+from fleet_memory.app.launch import LaunchOptions, launch_index, launch_principal
+from fleet_memory.capture.recorder import Recorder
+from fleet_memory.core import clock
+from fleet_memory.core.archive_records import Conversation
+from fleet_memory.core.records import ActivityKind
+from fleet_memory.core.text import storable
+from fleet_memory.recall.pack import give_pack
+from fleet_memory.runtime import Runtime
+from fleet_memory.store.activity import Activity
+from fleet_memory.store.switch_state import read_desired_state, saved_settings
+from fleet_memory.switch.agent_link import link_here
+
+
+class ChatMemory:
+    """Context packs and logging for the chat, which other agents get from a hook and the worker."""
+
+    def __init__(self, runtime: Runtime, options: LaunchOptions, agent: str, session: str) -> None:
+        self._store, self._agent, self._env = runtime.store, agent, runtime.env
+        self._principal = partial(launch_principal, runtime, agent, Path.cwd(), options)
+        self._activity = Activity(runtime.store.db, session)
+        self._session = session
+        self._turns = itertools.count(1)
+        self._characters = runtime.plugins.agent(agent).prompt_characters
+
+    def for_prompt(self, prompt: str) -> str:
+        if not read_desired_state(self._store.db).allows(self._agent):
+            return ""
+        self._activity.record(ActivityKind.TURN)
+        return give_pack(
+            self._store,
+            self._principal(),
+            self._env,
+            prompt,
+            self._agent,
+            self._activity,
+            self._characters,
+        )
+
+    def keep(self, prompt: str, replies: Sequence[Message]) -> None:
+        """Save a finished turn straight to the archive, since the chat writes no transcript."""
+        db = self._store.db
+        if not (
+            read_desired_state(db).allows(self._agent) and saved_settings(db).log_conversations
+        ):
+            return
+        events: list[said.Event] = [said.Said("user", prompt)]
+        for message in replies:
+            if message["role"] == "tool":
+                events.append(
+                    said.ToolResult(message["tool_call_id"], False, len(message["content"]))
+                )
+                continue
+            for each in message.get("tool_calls") or ():
+                events.append(said.ToolUse(each.get("id", ""), str(each["function"]["name"])))
+            events.append(said.Said("assistant", str(message.get("content") or "")))
+        about = Conversation(self._session, self._agent, folder=storable(Path.cwd()))
+        recorder = Recorder(self._store, about, clock.now())
+        recorder.take(events, next(self._turns))
+        recorder.finish_turn()
+        with self._store.archive().transaction():
+            recorder.save()
+
+    def opening(self, runtime: Runtime) -> str:
+        """Return the index that the chat starts with."""
+        link = link_here(runtime, runtime.plugins.agent(self._agent))
+        index = launch_index(runtime, link, self._principal(), has_tools=True)
+        index.record(self._activity)
+        return index.text

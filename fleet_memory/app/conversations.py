@@ -1,0 +1,56 @@
+"""Reading and forgetting conversations."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from fleet_memory.app.originals import Original, original_elsewhere, original_here
+from fleet_memory.capture.erasure import dependents, derived_from, forget_conversation
+from fleet_memory.capture.transcript_tail import read_new_turns
+from fleet_memory.core.archive_records import ArchiveFilter
+from fleet_memory.core.memory import Memory
+from fleet_memory.core.text import storable
+from fleet_memory.recall.history import History, Page
+from fleet_memory.runtime import Runtime
+from fleet_memory.worker.purge import finish_purges
+
+
+class Forgetting(NamedTuple):
+    """What forgetting a conversation takes with it."""
+
+    id: str
+    derived: list[str]
+    """What was built from it, and always goes."""
+    saved: list[str]
+    """The other memories that its agent saved, which go only on request."""
+
+
+def history_of(runtime: Runtime, where: ArchiveFilter, wait: float = 5) -> History:
+    """Return the conversations that whoever is acting may read, with the newest turns logged."""
+    if where.source:
+        runtime.plugins.agent(where.source)
+    if wait:
+        read_new_turns(runtime, wait)
+    return History(runtime.store, runtime.principal(), where)
+
+
+def preview_forgetting(runtime: Runtime, given: str) -> Forgetting:
+    read_new_turns(runtime)
+    # What was built from it outlives a conversation that has expired.
+    is_an_id = derived_from(runtime.store, [storable(given)])
+    id_ = given if is_an_id else history_of(runtime, ArchiveFilter(), 0).find(given).id
+    return Forgetting(id_, *dependents(runtime.store, id_))
+
+
+def erase_conversation(runtime: Runtime, conversation_id: str, saved_too: bool) -> bool:
+    """Erase it for good. Return False if erasing its last traces is still pending."""
+    forget_conversation(runtime, conversation_id, saved_too)
+    return finish_purges(runtime.store)
+
+
+def original_of(runtime: Runtime, memory: Memory) -> Page | Original:
+    """Return the turn that wrote a memory, from this device or else from the one that has it."""
+    read_new_turns(runtime)
+    return original_here(runtime.store, runtime.principal(), memory.id) or original_elsewhere(
+        runtime.store, memory
+    )

@@ -1,0 +1,80 @@
+"""What has happened, for programs that follow along."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from fleet_memory.core.memory import Author
+from fleet_memory.platform.checkout import find_checkout
+from fleet_memory.runtime import Runtime
+from fleet_memory.store.events import events_after
+
+_AT_ONCE = 1_000
+
+
+class Event(NamedTuple):
+    """Something that happened, in any process."""
+
+    cursor: int
+    """Pass it as `after` to get the events that follow."""
+    kind: str
+    """`memory`, `held`, `tidy`, `session` or `switch`."""
+    action: str
+    """A memory's, such as `save`; `waiting`, `approved`, `rejected` or `void` for a held change or a
+    suggestion; `started` or `ended` for a session; and for the switch the agent's new phase."""
+    subject: str
+    """The id of the memory, held change, suggestion or session, or the agent's name."""
+    scope: str | None
+    project: str | None
+    session: str | None
+    """The `Launch.session` that caused it, or else the agent's own id for its session."""
+    at: float
+
+
+class ChangeEvent(NamedTuple):
+    """One change to a memory."""
+
+    cursor: int
+    """Pass it as `after` to get the changes that follow."""
+    memory_id: str
+    name: str
+    action: str
+    revision: int
+    at: float
+    author: Author
+    scope: str | None = None
+    project: str | None = None
+    session: str | None = None
+    """As in `Event`."""
+
+
+def events_since(runtime: Runtime, after: int) -> list[Event]:
+    rows = events_after(runtime.store.db, after, _AT_ONCE)
+    return [
+        Event(cursor, kind, action, subject, *_context(runtime, place, session), at)
+        for cursor, kind, action, subject, place, session, at in rows
+    ]
+
+
+def changes_since(runtime: Runtime, after: int) -> list[ChangeEvent]:
+    records, found = runtime.store.records, []
+    for r in records.revisions_since(after, _AT_ONCE):
+        place = record.memory.place.key if (record := records.get(r.memory_id)) else ""
+        about = (r.sequence, r.memory_id, r.content.name, r.action, r.number, r.at, r.author)
+        found.append(ChangeEvent(*about, *_context(runtime, place, r.author.session)))
+    return found
+
+
+def _context(
+    runtime: Runtime, place: str, session_id: str
+) -> tuple[str | None, str | None, str | None]:
+    """Return the scope, the project's name and the launch. A session's project is its folder's."""
+    store, (scope, _, owner) = runtime.store, place.partition(":")
+    session = next(iter(store.sessions.listed(1, session_id) if session_id else ()), None)
+    if session and session.folder and not place:
+        owner = "".join(store.projects.own(find_checkout(Path(session.folder)))[:1])
+    project = store.projects.get(owner)
+    return (
+        scope or None,
+        project.name if project else None,
+        (session and session.launch) or session_id or None,
+    )

@@ -1,0 +1,57 @@
+"""Finding out whether and how to answer a hook's event."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from fleet_memory.app.hooks.call import HookCall, Reply
+from fleet_memory.app.hooks.events import HANDLERS
+from fleet_memory.core.dialect import PROBE_FIELD, Dialect
+from fleet_memory.platform.home import Home
+from fleet_memory.platform.worker import wake_worker
+from fleet_memory.store.store import Store
+from fleet_memory.store.switch_state import (
+    has_unfinished_work,
+    is_hooked_in,
+    read_desired_state,
+    saved_dialects,
+)
+
+_LOCK_TIMEOUT = 0.05
+
+
+def handle_event(
+    home: Home,
+    env: Mapping[str, str],
+    agent: str,
+    name: str,
+    payload: Mapping[str, Any],
+    options: Mapping[str, str],
+) -> tuple[Dialect, Reply]:
+    """Return the reply to an event, with the dialect that it is to be given in."""
+    # Left open: closing would checkpoint the database on the agent's time.
+    store = Store(home, create=False, timeout=_LOCK_TIMEOUT)
+    dialects = saved_dialects(store.db)
+    own = dialects.get(agent, Dialect())
+    if guest := _guest(agent, dialects, payload, env):
+        if is_hooked_in(store.db, guest):
+            return own, Reply()  # its own hook fires too
+        agent = guest
+    if not read_desired_state(store.db).allows(agent):
+        if name == "SessionStart" and has_unfinished_work(store.db):
+            wake_worker(home, env)
+        return own, Reply()
+    call = HookCall(store, agent, dialects.get(agent, Dialect()), payload, env, options)
+    return own, Reply(payload[PROBE_FIELD]) if payload.get(PROBE_FIELD) else HANDLERS[name](call)
+
+
+def _guest(
+    agent: str, dialects: Mapping[str, Dialect], payload: Mapping[str, Any], env: Mapping[str, str]
+) -> str | None:
+    """Return the name of another agent that is running this agent's hook, if one is."""
+    # Variables are inherited, so they prove nothing where the agent has set its own.
+    env = {} if dialects.get(agent, Dialect()).pid_variable in env else env
+    for name, dialect in dialects.items():
+        signed = any(field in payload for field in dialect.signature_fields)
+        if name != agent and (signed or any(v in env for v in dialect.signature_variables)):
+            return name
+    return None

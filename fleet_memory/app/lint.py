@@ -1,0 +1,70 @@
+"""Looking for stale memories, and marking or clearing them."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from fleet_memory.app.memories import memories_here
+from fleet_memory.core.attention import Attention
+from fleet_memory.core.errors import InvalidInput
+from fleet_memory.core.memory import Memory, Scope
+from fleet_memory.runtime import Runtime
+from fleet_memory.store.marks import VERDICTS, Marks
+from fleet_memory.upkeep.findings import LintFinding
+from fleet_memory.upkeep.lint import Lint
+
+
+def run_lint(
+    runtime: Runtime, everywhere: bool = False, scope: Scope | None = None, apply: bool = False
+) -> Lint:
+    """Return what lint finds. With `apply`, also mark those memories as suspect."""
+    lint = Lint(runtime, None if everywhere else memories_here(runtime).view.places(scope))
+    if apply and runtime.store.persistent:
+        lint.apply(insisting=True)
+    return lint
+
+
+def clear_marks(
+    runtime: Runtime, name: str | None, everywhere: bool = False, scope: Scope | None = None
+) -> list[Memory]:
+    """Take the marks off one memory or else all, and return those that had any."""
+    here = memories_here(runtime)
+    memories = (
+        [here.to_change(name, scope)] if name else here.view.memories(scope, everywhere=everywhere)
+    )
+    with runtime.store.db.transaction():
+        for memory in (each for each in memories if each.suspect):
+            Marks(runtime.store.db).dismiss(memory.id)
+    return [memory for memory in memories if memory.suspect]
+
+
+class Linted(NamedTuple):
+    by_memory: dict[str, list[LintFinding]]
+    unchecked: list[Attention]
+
+
+def undismissed_findings(runtime: Runtime) -> Linted:
+    dismissed = {mark.key for mark in Marks(runtime.store.db).all() if mark.dismissed}
+    found = defaultdict(list)
+    lint = Lint(runtime, None)
+    for finding in lint.findings:
+        if finding.mark.key not in dismissed:
+            found[finding.memory.id].append(finding)
+    return Linted(dict(found), lint.attention)
+
+
+def settle_findings(runtime: Runtime, findings: Sequence[LintFinding], is_dismissed: bool) -> None:
+    """Confirm one memory's findings, so that agents are told of them, or dismiss them for good."""
+    store, marks, seen = runtime.store, Marks(runtime.store.db), findings[0].memory
+    with store.writing():
+        now = store.records.get(seen.id)
+        if now is None or now.memory.revision != seen.revision:
+            raise InvalidInput(f"{seen.name!r} has changed since. Look at it again.")
+        known = {mark.key for mark in marks.of(seen.id)}
+        for finding in findings:
+            if finding.kind not in VERDICTS and (finding.mark.key not in known or not is_dismissed):
+                marks.add(finding.mark)
+        if is_dismissed:
+            marks.dismiss(seen.id)

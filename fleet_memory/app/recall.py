@@ -1,0 +1,33 @@
+"""Searching memories, the pack for a prompt, and saving with a hint about duplicates."""
+
+from __future__ import annotations
+
+from fleet_memory.app.memories import Draft, Saved, memories_here
+from fleet_memory.core.memory import Memory
+from fleet_memory.policy.view import agent_principal
+from fleet_memory.recall.duplicate_hint import DuplicateHint
+from fleet_memory.recall.pack import Pack, PackLimits, pack_for
+from fleet_memory.recall.search import INTERACTIVE, Query, Results, search
+from fleet_memory.runtime import Runtime
+
+
+def search_memories(runtime: Runtime, query: Query, thread: str = "") -> Results:
+    return search(runtime.store, runtime.principal(thread), runtime.env, query)
+
+
+def pack_for_prompt(runtime: Runtime, prompt: str, agent: str = "", thread: str = "") -> Pack:
+    """Return what a prompt would be given: as whoever is acting, or as the named agent."""
+    principal = runtime.principal(thread)
+    if agent:
+        name = runtime.plugins.agent(runtime.plugins.canonical(agent)).name
+        principal = agent_principal(runtime.settings, name, principal.checkout, thread)
+    limits = PackLimits.of(runtime.settings, principal.agent)
+    return pack_for(runtime.store, principal, runtime.env, prompt, limits, INTERACTIVE)
+
+
+def save_with_hint(runtime: Runtime, draft: Draft, thread: str = "") -> tuple[Saved, list[Memory]]:
+    """Save a memory, and return with it the older ones that it closely resembles."""
+    principal = runtime.principal(thread)
+    hint = DuplicateHint(runtime.store, principal, runtime.env, draft.description, draft.body)
+    saved = memories_here(runtime, thread).save(draft)
+    return saved, hint.others_like(saved.memory) if saved.outcome == "created" else []

@@ -1,0 +1,78 @@
+"""The one queue of held changes and tidy-up suggestions, and the user's word on them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from fleet_memory.core.errors import NotAllowed
+from fleet_memory.core.memory import Memory, Scope
+from fleet_memory.core.records import ProposalKind
+from fleet_memory.platform.checkout import find_checkout
+from fleet_memory.policy.approval import PendingProposal, ProposalStep, Review
+from fleet_memory.policy.view import View
+from fleet_memory.runtime import Runtime
+from fleet_memory.store.proposals import Proposals
+
+
+def waiting(
+    runtime: Runtime, kind: ProposalKind, names: Sequence[str] = (), session: str = ""
+) -> list[PendingProposal]:
+    """Return the named proposals, or else all, that this session or else any has made."""
+    inbox = Review(runtime.store, kind)
+    named = {each.proposal.id: each for each in map(inbox.pick, names)}
+    return [
+        each
+        for each in list(named.values()) or inbox.pending()
+        if each.proposal.author.session.startswith(session)
+    ]
+
+
+def waiting_ids(runtime: Runtime, kind: ProposalKind) -> list[str]:
+    return Proposals(runtime.store.db).ids(kind)
+
+
+def proposal_by_id(runtime: Runtime, proposal_id: str) -> PendingProposal | None:
+    proposal = Proposals(runtime.store.db).get(proposal_id)
+    return Review(runtime.store, proposal.kind).get(proposal_id) if proposal else None
+
+
+def approve_proposal(
+    runtime: Runtime, seen: PendingProposal, overwrite: bool = False, trust: bool = False
+) -> list[tuple[ProposalStep, Memory]]:
+    """Apply just what the user has seen, and if asked trust the sources that it was held for."""
+    applied = Review(runtime.store, seen.proposal.kind).approve(seen, overwrite)
+    if trust and seen.proposal.sources:
+        from fleet_memory.app.settings import trust_sources
+
+        trust_sources(runtime, seen.proposal.sources)
+    return applied
+
+
+def reject_proposal(runtime: Runtime, seen: PendingProposal) -> None:
+    Review(runtime.store, seen.proposal.kind).reject(seen)
+
+
+def is_from_here(runtime: Runtime, pending: PendingProposal) -> bool:
+    """Return whether a proposal belongs to the current project.
+
+    A change to user scope belongs to the project of the session that made it.
+    """
+    store, here, about = runtime.store, runtime.principal(), pending.proposal
+    places = {change.place for change in about.changes}
+    shared = {place for place in places if place.scope in (Scope.PROJECT, Scope.TEAM)}
+    if shared:
+        return shared <= set(View(store, here).places())
+    sessions = store.sessions.find(about.author.session) if about.author.session else []
+    folders = {find_checkout(Path(each.folder)).root for each in sessions if each.folder}
+    return not folders or bool(here.checkout and here.checkout.root in folders)
+
+
+def refuse_an_agents_shell(runtime: Runtime) -> None:
+    """Raise `NotAllowed` inside an agent's shell, so that a model cannot approve a held change."""
+    for agent in runtime.plugins.agents.values():
+        if runtime.env.get(agent.dialect.shell_variable):
+            raise NotAllowed(
+                f"Only the user approves a held change, and this runs inside {agent.title}. "
+                "They can run it in a terminal of their own."
+            )

@@ -1,0 +1,90 @@
+"""Joining a team, and choosing who here sees its memories."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from fleet_memory.core.errors import Excluded, InvalidInput, NotFound
+from fleet_memory.core.ids import digest
+from fleet_memory.core.limits import WORD_CHARACTERS, is_short_word, refuse_secret
+from fleet_memory.core.names import shared_key
+from fleet_memory.core.text import counted
+from fleet_memory.platform.checkout import Checkout, find_checkout
+from fleet_memory.runtime import Runtime
+from fleet_memory.store.teams import Team
+from fleet_memory.sync import engine
+from fleet_memory.sync.status import SyncStatus, sync_status
+
+
+def team_named(runtime: Runtime, name: str) -> Team:
+    if team := runtime.store.teams.get(_id_of(name)):
+        return team
+    raise NotFound(f"No team is named {name!r}. `fleet-memory teams` lists them.")
+
+
+def join_team(
+    runtime: Runtime, name: str, url: str, member: str, needs_review: bool | None, brings: bool
+) -> Team:
+    """Join a team. Joining again updates its remote, the member's name or the review setting."""
+    if not is_short_word(name):
+        raise InvalidInput(
+            f"A team's name is a word or two of at most {WORD_CHARACTERS} characters."
+        )
+    team = runtime.store.teams.get(_id_of(name)) or Team(_id_of(name), name)
+    if (
+        url != team.last_remote
+        and not brings
+        and (held := runtime.store.records.count([team.place]))
+    ):
+        raise InvalidInput(
+            f"A team of that name has {counted(held, 'memory', 'memories')} here, which would go "
+            f"to {url}. Add --bring if that is the same team, or choose another name."
+        )
+    member = " ".join(member.split()) or team.member
+    if not (member and member.isprintable() and len(member) <= 100):
+        raise InvalidInput("Give the name that teammates will see, with --as NAME.")
+    refuse_secret(member, "The name")
+    review = team.needs_review if needs_review is None else needs_review
+    team = team._replace(member=member, needs_review=review, last_remote=url)
+    runtime.store.teams.put(team)  # first, so that no channel of a team is ever without it
+    engine.join(runtime.store, team.id, url)
+    return team
+
+
+def bind_team(runtime: Runtime, name: str, agents: Sequence[str] | None) -> None:
+    """Let the current folder's project see a team. `agents` of None stay as they are."""
+    store, team, checkout = runtime.store, team_named(runtime, name), _checkout(runtime)
+    if store.projects.is_excluded(checkout):
+        raise Excluded
+    projects = list(dict.fromkeys([*team.projects, *store.projects.register_own(checkout)]))
+    store.teams.put(
+        team._replace(projects=projects, agents=team.agents if agents is None else agents)
+    )
+
+
+def unbind_team(runtime: Runtime, name: str) -> None:
+    team, here = team_named(runtime, name), runtime.store.projects.own(_checkout(runtime))
+    runtime.store.teams.put(
+        team._replace(projects=[id_ for id_ in team.projects if id_ not in here])
+    )
+
+
+def leave_team(runtime: Runtime, name: str) -> None:
+    engine.leave(runtime.store, team_named(runtime, name).id)
+
+
+def teams_with_status(runtime: Runtime) -> Iterator[tuple[Team, list[str], SyncStatus]]:
+    """Yield each team, with the names of the projects that see it."""
+    for team in runtime.store.teams.all():
+        projects = filter(None, map(runtime.store.projects.get, team.projects))
+        yield team, [each.name for each in projects], sync_status(runtime.store, team.id)
+
+
+def _checkout(runtime: Runtime) -> Checkout:
+    return find_checkout(runtime.cwd or Path.cwd())
+
+
+def _id_of(name: str) -> str:
+    """Derive a team's id from its name, so rejoining finds its memories in a bundle or files."""
+    return digest(f"team {shared_key(name)}")[:16]

@@ -1,0 +1,28 @@
+"""Background work as the user sees it: the jobs, and the runs of the text model."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from fleet_memory.core.records import RunRecord
+from fleet_memory.recall.embedding_status import search_state
+from fleet_memory.runtime import Runtime
+from fleet_memory.store.model_runs import Pause, latest_runs, pause_of
+from fleet_memory.worker.control import wait_for_worker
+from fleet_memory.worker.jobs import JOBS, Job, JobResult, run_job
+
+
+def model_runs(runtime: Runtime, most: int) -> tuple[list[RunRecord], Pause | None]:
+    """Return the text model's latest runs, and its pause if it has one."""
+    return latest_runs(runtime.store.db, most), pause_of(runtime.store.db, runtime.settings.model)
+
+
+def run_queued(runtime: Runtime, jobs: Sequence[Job] = JOBS) -> dict[str, JobResult]:
+    """Run at once each job that has something queued, which is also what the settings allow."""
+    return {job.name: run_job(runtime, job, True) for job in jobs if job.queued(runtime, True)}
+
+
+def wait_until_idle(runtime: Runtime) -> str:
+    """Wait until no job is due, and return how search stands."""
+    wait_for_worker(runtime)
+    return search_state(runtime.store, runtime.env)

@@ -1,0 +1,1 @@
+"""The library: everything for a program that runs agents."""

@@ -1,0 +1,146 @@
+"""The library's groups for conversations, documents, sessions and events."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import threading
+from collections.abc import Callable, Iterator
+from typing import TypeVar
+
+from fleet_memory.app.conversations import erase_conversation, history_of, preview_forgetting
+from fleet_memory.app.documents import (
+    add_source,
+    add_text,
+    find_passages,
+    find_source,
+    list_sources,
+    refresh_source,
+    remove_source,
+)
+from fleet_memory.app.events import ChangeEvent, Event, events_since
+from fleet_memory.core.archive_records import ArchiveFilter, Conversation, DocumentSource
+from fleet_memory.core.memory import Scope
+from fleet_memory.documents.refresh import Synced
+from fleet_memory.library.base import Folder, Group
+from fleet_memory.recall.history import History, Page
+from fleet_memory.recall.passages import Passage
+
+T = TypeVar("T", Event, ChangeEvent)
+
+
+class ConversationsGroup(Group):
+    """What was said to agents. Without `project`, in every project that may be read."""
+
+    def latest(
+        self, *, project: Folder | None = None, page: int = 1, automation: bool = False
+    ) -> list[Conversation]:
+        """Return a page of twenty, the newest first. `automation` adds headless runs and subagents."""
+        with self._history(project, automation) as history:
+            return history.latest(page)[0]
+
+    def search(
+        self,
+        query: str,
+        *,
+        project: Folder | None = None,
+        limit: int = 20,
+        automation: bool = False,
+    ) -> list[Passage]:
+        """Return the messages that best match some words."""
+        with self._history(project, automation) as history:
+            return history.search(query, limit, limit)
+
+    def read(
+        self, conversation: str, *, project: Folder | None = None, before: int | None = None
+    ) -> Page:
+        """Return a conversation's last page, or the one `before` a page's `earlier`."""
+        with self._history(project, True) as history:
+            return history.read(history.find(conversation), before, 30_000)
+
+    def forget(self, conversation: str, *, saved: bool = False) -> None:
+        """Erase one for good, with what was built from it and, if `saved`, what its agent saved."""
+        with self._open() as runtime:
+            erase_conversation(runtime, preview_forgetting(runtime, conversation).id, saved)
+
+    @contextlib.contextmanager
+    def _history(self, project: Folder | None, automation: bool) -> Iterator[History]:
+        with self._open(project, "history") as runtime:
+            yield history_of(
+                runtime, ArchiveFilter(repository="" if project else "*", automation=automation)
+            )
+
+
+class DocumentsGroup(Group):
+    """Reference material. Without `project` it is added for every project, and searched in all."""
+
+    def sources(self, *, project: Folder | None = None) -> list[DocumentSource]:
+        """Return the sources."""
+        with self._open(project, "read") as runtime:
+            return list(list_sources(runtime, project is None and not self._connection.agent))
+
+    def add(
+        self,
+        location: Folder,
+        *,
+        project: Folder | None = None,
+        name: str = "",
+        every: str | None = None,
+    ) -> DocumentSource:
+        """Add a file, folder, web page, feed or git repository. `every` is a schedule such as `1d`."""
+        with self._open(project) as runtime:
+            scope = Scope.PROJECT if project else Scope.USER
+            return add_source(runtime, os.fspath(location), None, name, scope, every)[0]
+
+    def add_text(
+        self, text: str, *, project: Folder | None = None, name: str = ""
+    ) -> DocumentSource:
+        """Add a text as a document."""
+        with self._open(project) as runtime:
+            return add_text(runtime, text, name, Scope.PROJECT if project else Scope.USER)[0]
+
+    def search(
+        self, query: str, *, project: Folder | None = None, limit: int = 10
+    ) -> list[Passage]:
+        """Return the passages that best match, by meaning and by words."""
+        with self._open(project, "read") as runtime:
+            where = ArchiveFilter(repository="" if project or self._connection.agent else "*")
+            return find_passages(runtime, query, where, limit).passages
+
+    def sync(self, name: str) -> list[Synced]:
+        """Read a source again, and return what became of each document."""
+        with self._open() as runtime:
+            return refresh_source(runtime, name)
+
+    def remove(self, name: str, *, forget: bool = False) -> None:
+        """Stop syncing a source. With `forget`, also erase its documents."""
+        with self._open() as runtime:
+            remove_source(runtime, find_source(runtime, name), forget)
+
+
+class EventsGroup(Group):
+    """What happens to memories, held changes, sessions and the switch. Events are kept 30 days."""
+
+    def since(self, after: int = 0) -> list[Event]:
+        """Return the events after a cursor, the oldest first and a thousand at most."""
+        with self._open(create=False, resume=False) as runtime:
+            return events_since(runtime, after)
+
+    def watch(
+        self, stop: threading.Event, after: int = 0, interval: float = 0.25
+    ) -> Iterator[Event]:
+        """Yield events as they happen. Once `stop` is set, yield those still waiting and end."""
+        return polled(self.since, stop, after, interval)
+
+
+def polled(
+    fetch: Callable[[int], list[T]], stop: threading.Event, after: int, interval: float
+) -> Iterator[T]:
+    while True:
+        stopping = stop.is_set()
+        while events := fetch(after):
+            yield from events
+            after = events[-1].cursor
+        if stopping:
+            return
+        stop.wait(interval)

@@ -1,0 +1,333 @@
+"""`FleetMemory`, the library's one entry point."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import re
+import sys
+import threading
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from fleet_memory.adapters.manager import Plugins
+from fleet_memory.app.acting import ActingAgent
+from fleet_memory.app.events import ChangeEvent, changes_since
+from fleet_memory.app.history import purge_memory
+from fleet_memory.app.launch import Launch, LaunchOptions, prepare_launch
+from fleet_memory.app.memories import Draft, Memories, memories_here
+from fleet_memory.app.recall import pack_for_prompt, search_memories
+from fleet_memory.app.sessions import end_session, list_sessions
+from fleet_memory.app.status import Status, current_status
+from fleet_memory.app.switch import SwitchRequest, flip_switch
+from fleet_memory.app.work import wait_until_idle
+from fleet_memory.core.errors import HeldForApproval, InvalidInput, NotAllowed, StoreUnavailable
+from fleet_memory.core.filters import Filters
+from fleet_memory.core.memory import Memory
+from fleet_memory.core.permissions import Access
+from fleet_memory.core.records import Session
+from fleet_memory.library.archive import ConversationsGroup, DocumentsGroup, EventsGroup, polled
+from fleet_memory.library.base import Connection, Folder, listed, scope_of
+from fleet_memory.library.setup import (
+    DoctorGroup,
+    ProjectsGroup,
+    SettingsGroup,
+    SwitchGroup,
+    SyncGroup,
+    TokensGroup,
+)
+from fleet_memory.library.upkeep import ConflictsGroup, LintGroup, ReviewGroup, TransferGroup
+from fleet_memory.platform.home import Home, expand
+from fleet_memory.platform.worker import stop_worker
+from fleet_memory.recall.pack import Pack
+from fleet_memory.recall.search import DEFAULT_LIMIT, Query, Results
+from fleet_memory.transfer.export_plan import ExportOptions
+
+
+class ImportedNote(NamedTuple):
+    """What became of one note in `import_notes`."""
+
+    name: str
+    status: str
+    path: Path | None
+    detail: str
+
+
+class FleetMemory:
+    """One home of fleet-memory, for its owner.
+
+    It is safe to share between threads, and never prints, prompts or reads `os.environ`.
+    A `project` is any folder of a working copy; without one, only user scope is seen. Refusals and
+    failures are raised as `FleetMemoryError`.
+    """
+
+    def __init__(
+        self, home: Folder, env: Mapping[str, str], plugins: Iterable[object] = ()
+    ) -> None:
+        """`env` is the environment that the agents run in; its HOME and PATH say where they are.
+
+        `plugins` are used beside the installed ones, by this object but not by the worker.
+        """
+        if sys.getfilesystemencoding() != "utf-8":
+            raise StoreUnavailable("Memory files are named in UTF-8. Set PYTHONUTF8=1.")
+        self._connect(Connection(Home.locate(home, env), dict(env), Plugins(plugins)))
+
+    def _connect(self, connection: Connection) -> None:
+        self._connection, self._open = connection, connection.open
+        self.settings = SettingsGroup(connection)
+        self.switch = SwitchGroup(connection)
+        self.doctor = DoctorGroup(connection)
+        self.review = ReviewGroup(connection)
+        self.conflicts = ConflictsGroup(connection)
+        self.lint = LintGroup(connection)
+        self.transfer = TransferGroup(connection)
+        self.sync = SyncGroup(connection)
+        self.projects = ProjectsGroup(connection)
+        self.conversations = ConversationsGroup(connection)
+        self.documents = DocumentsGroup(connection)
+        self.tokens = TokensGroup(connection)
+        self.events = EventsGroup(connection)
+
+    def as_agent(self, agent: str, *, identity: str = "", session: str = "") -> FleetMemory:
+        """Return a view that reads and saves as an agent does, under its limits and rules.
+
+        With a `Launch.session`, that launch's identity and limits apply too. A change that needs
+        approval raises `HeldForApproval`, and whatever only the owner may do raises `NotAllowed`.
+        """
+        if self._connection.agent:
+            raise NotAllowed("An agent cannot act as another.")
+        if not re.fullmatch(r"[a-z][a-z0-9-]*", name := self._connection.plugins.canonical(agent)):
+            raise InvalidInput("An agent's name is a lower-case word.")
+        view = copy.copy(self)
+        view._connect(replace(self._connection, agent=ActingAgent(name, identity, session)))
+        return view
+
+    def on(
+        self, agents: Sequence[str] = (), *, standalone: bool = False, wait: bool = True
+    ) -> Status:
+        """Switch on without a preview. Without `wait`, the worker does the work."""
+        return self._flip(SwitchRequest("on", listed(agents), standalone), wait)
+
+    def off(
+        self,
+        agents: Sequence[str] = (),
+        *,
+        add_only: bool = False,
+        user_memories: bool = False,
+        force: bool = False,
+        wait: bool = True,
+    ) -> Status:
+        """Write memories back and restore the agents' configs, without a preview."""
+        options = ExportOptions(add_only, user_memories)
+        return self._flip(SwitchRequest("off", listed(agents), False, options, force), wait)
+
+    def retry(self) -> Status:
+        """Try a failed `on` or `off` again now."""
+        return self._flip(SwitchRequest("retry"), wait=True)
+
+    def status(self) -> Status:
+        """Return where the switch stands and what needs the user."""
+        with self._open() as runtime:
+            return current_status(runtime)
+
+    def wait(self) -> None:
+        """Return when no background job is due."""
+        with self._open(resume=False) as runtime:
+            wait_until_idle(runtime)
+
+    def stop_worker(self) -> None:
+        """Stop the background worker. The next session or job starts it again."""
+        stop_worker(self._connection.home)
+
+    def launch(
+        self,
+        agent: str,
+        project: Folder,
+        args: Sequence[str] = (),
+        *,
+        standalone: bool = False,
+        identity: str = "",
+        parent: str = "",
+        access: str = "write",
+        deny: Sequence[str] = (),
+    ) -> Launch:
+        """Return what to start an agent with. You start it, and call `end_session` afterwards.
+
+        `deny` are rules for this launch and those that it starts, such as `forget` or `save:user`.
+        """
+        with self._open(project) as runtime:
+            options = LaunchOptions(
+                listed(args), standalone, identity, parent, Access.parse(access), listed(deny)
+            )
+            return prepare_launch(runtime, agent, expand(project, runtime.env), options)
+
+    def end_session(self, session: str) -> None:
+        """Record that a launch has ended."""
+        with self._open() as runtime:
+            end_session(runtime, session)
+
+    def sessions(self, limit: int = 30) -> list[Session]:
+        """Return the latest sessions."""
+        with self._open() as runtime:
+            return list_sessions(runtime, limit)
+
+    def import_notes(
+        self,
+        source: str,
+        path: Folder | None = None,
+        *,
+        project: Folder | None = None,
+        scope: str | None = None,
+        only: Sequence[str] = (),
+        dry_run: bool = False,
+    ) -> list[ImportedNote]:
+        """Import in one step. `path` may also be a store's label, and `only` picks notes by name."""
+        seen = self.transfer.preview_import(source, path, project=project, scope=scope)
+        plan = seen.plan if dry_run else self.transfer.apply(seen, only=only)
+        plan = plan.narrowed(plan.keys_named(listed(only))) if dry_run and only else plan
+        return [ImportedNote(i.name, str(i.status), i.path, i.detail) for i in plan.items]
+
+    def save(
+        self,
+        name: str,
+        description: str,
+        body: str,
+        *,
+        project: Folder | None = None,
+        scope: str | None = None,
+        type: str | None = None,
+        revision: int | None = None,
+        thread: str = "",
+    ) -> Memory:
+        """Save a memory. To replace one, give the `revision` whose text you have seen."""
+        with self._memories(project, thread, "save") as memories:
+            saved = memories.save(Draft(name, description, body, scope_of(scope), type, revision))
+        return _unless_held(saved.memory, saved.outcome == "held")
+
+    def read(
+        self,
+        name: str,
+        *,
+        project: Folder | None = None,
+        scope: str | None = None,
+        thread: str = "",
+    ) -> Memory:
+        """Return the memory with this name or id."""
+        with self._memories(project, thread, "read") as memories:
+            return memories.read(name, scope_of(scope))
+
+    def memories(self, *, project: Folder | None = None, thread: str = "") -> list[Memory]:
+        """Return the memories, pinned first and then the most recently changed."""
+        with self._memories(project, thread, "read") as memories:
+            return memories.listed()
+
+    def search(
+        self,
+        query: str,
+        *,
+        project: Folder | None = None,
+        limit: int = DEFAULT_LIMIT,
+        scope: str | None = None,
+        type: str | None = None,
+        author: str | None = None,
+        since: str | None = None,
+        until: str | None = None,
+        thread: str = "",
+        tag: str | None = None,
+    ) -> Results:
+        """Return the memories that best match, by meaning and by words."""
+        wanted = Query(
+            query, limit, scope_of(scope), Filters.parse(type, author, since, until, tag)
+        )
+        with self._open(project, "read") as runtime:
+            return search_memories(runtime, wanted, thread)
+
+    def pack(self, prompt: str, *, project: Folder | None = None, thread: str = "") -> Pack:
+        """Return the memories that a prompt would be given, and their text for the model."""
+        with self._open(project, "read") as runtime:
+            return pack_for_prompt(runtime, prompt, thread=thread)
+
+    def pin(
+        self,
+        name: str,
+        pinned: bool = True,
+        *,
+        project: Folder | None = None,
+        scope: str | None = None,
+        thread: str = "",
+    ) -> Memory:
+        """Have every session start with a memory in full, or end that."""
+        with self._memories(project, thread) as memories:
+            return memories.pin(name, pinned, scope_of(scope))
+
+    def forget(
+        self,
+        name: str,
+        *,
+        project: Folder | None = None,
+        scope: str | None = None,
+        thread: str = "",
+        purge: bool = False,
+    ) -> Memory:
+        """Move a memory to the trash. With `purge`, erase its text now and for good."""
+        with self._open(project, "" if purge else "forget") as runtime:
+            if purge:
+                return purge_memory(runtime, name, scope_of(scope), thread).memory
+            memory = memories_here(runtime, thread).forget(name, scope_of(scope))
+            return _unless_held(memory, bool(runtime.acting_as.hold))
+
+    def restore(
+        self,
+        name: str,
+        *,
+        project: Folder | None = None,
+        scope: str | None = None,
+        thread: str = "",
+    ) -> Memory:
+        """Bring a memory back from the trash."""
+        with self._memories(project, thread) as memories:
+            return memories.restore(name, scope_of(scope))
+
+    def revert(
+        self,
+        name: str,
+        revision: int | None = None,
+        *,
+        project: Folder | None = None,
+        scope: str | None = None,
+        thread: str = "",
+    ) -> Memory:
+        """Bring back the text of an earlier revision, by default the previous one."""
+        with self._memories(project, thread) as memories:
+            return memories.revert(name, revision, scope_of(scope)).memory
+
+    def changes(self, after: int = 0) -> list[ChangeEvent]:
+        """Return the changes to memories after a cursor, the oldest first and a thousand at most."""
+        with self._open(create=False, resume=False) as runtime:
+            return changes_since(runtime, after)
+
+    def watch(
+        self, stop: threading.Event, after: int = 0, interval: float = 0.25
+    ) -> Iterator[ChangeEvent]:
+        """Yield those changes as they happen. Once `stop` is set, yield the rest and end."""
+        return polled(self.changes, stop, after, interval)
+
+    def _flip(self, wanted: SwitchRequest, wait: bool) -> Status:
+        with self._open(resume=False, scan=True) as runtime:
+            flip_switch(runtime, wanted, wait)
+            return current_status(runtime, just_switched=True)
+
+    @contextlib.contextmanager
+    def _memories(
+        self, project: Folder | None, thread: str, action: str = ""
+    ) -> Iterator[Memories]:
+        with self._open(project, action) as runtime:
+            yield memories_here(runtime, thread)
+
+
+def _unless_held(memory: Memory, is_held: bool) -> Memory:
+    if is_held:
+        raise HeldForApproval(f"The change to {memory.name!r} waits for the user's approval.")
+    return memory

@@ -1,0 +1,189 @@
+"""The library's groups for what waits for the user, and for carrying memories in and out."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from fleet_memory.adapters.notes.records import NoteStore
+from fleet_memory.app.conflicts import Conflict, Keep, find_conflicts, resolve
+from fleet_memory.app.exports import export_to
+from fleet_memory.app.imports import Import
+from fleet_memory.app.lint import clear_marks, run_lint
+from fleet_memory.app.note_stores import stores_on_this_machine
+from fleet_memory.app.review import approve_proposal, proposal_by_id, reject_proposal, waiting
+from fleet_memory.core.attention import Attention
+from fleet_memory.core.errors import InvalidInput, NotFound, Outdated
+from fleet_memory.core.memory import Memory
+from fleet_memory.core.records import ProposalKind
+from fleet_memory.library.base import Folder, Group, listed, scope_of
+from fleet_memory.platform.home import expand
+from fleet_memory.policy.approval import PendingProposal
+from fleet_memory.runtime import Runtime
+from fleet_memory.transfer.export_plan import ExportOptions
+from fleet_memory.transfer.plan import Plan, Progress
+from fleet_memory.upkeep.findings import LintFinding
+
+
+class ReviewGroup(Group):
+    """Held changes and tidy-up suggestions."""
+
+    def held(self) -> list[PendingProposal]:
+        """Return the agents' changes that wait for approval, the oldest first."""
+        with self._open() as runtime:
+            return waiting(runtime, ProposalKind.HELD)
+
+    def suggestions(self) -> list[PendingProposal]:
+        """Return the text model's suggestions."""
+        with self._open() as runtime:
+            return waiting(runtime, ProposalKind.TIDY)
+
+    def approve(
+        self, change: PendingProposal | str, *, overwrite: bool = False, trust: bool = False
+    ) -> list[Memory]:
+        """Apply a change, given as it was listed or by its id, and return its memories.
+
+        If the memory has changed since, `Outdated` is raised unless you `overwrite`. With `trust`,
+        the sources that it was held for hold no more changes.
+        """
+        with self._open() as runtime:
+            applied = approve_proposal(runtime, _proposal(runtime, change), overwrite, trust)
+        return [memory for _, memory in applied]
+
+    def reject(self, change: PendingProposal | str) -> None:
+        """Drop a change."""
+        with self._open() as runtime:
+            reject_proposal(runtime, _proposal(runtime, change))
+
+
+class ConflictsGroup(Group):
+    """Memories that disagree with an agent's note or with another device."""
+
+    def all(self) -> list[Conflict]:
+        """Return the conflicts."""
+        with self._open(scan=True) as runtime:
+            return find_conflicts(runtime)
+
+    def resolve(self, conflict: Conflict, keep: Literal["ours", "theirs", "both"]) -> None:
+        """Settle a conflict as it was listed, or raise `Outdated` if it has changed since."""
+        if keep not in list(Keep):
+            raise InvalidInput("Keep ours, theirs or both.")
+        with self._open() as runtime:
+            resolve(runtime, conflict, Keep(keep))
+
+
+class LintReport(NamedTuple):
+    """What lint has found, and what it could not check."""
+
+    findings: list[LintFinding]
+    attention: list[Attention]
+
+
+class LintGroup(Group):
+    """Looking for memories that have gone stale. Without `project`, in every project."""
+
+    def run(self, *, project: Folder | None = None, apply: bool = False) -> LintReport:
+        """Return the findings. With `apply`, agents are told of them."""
+        with self._open(project, scan=True) as runtime:
+            lint = run_lint(runtime, project is None, apply=apply)
+        return LintReport(lint.findings, lint.attention)
+
+    def clear(self, name: str | None = None, *, project: Folder | None = None) -> list[Memory]:
+        """Take the marks off one memory or else all, and return those that had any."""
+        with self._open(project) as runtime:
+            return clear_marks(runtime, name, project is None)
+
+
+@dataclass
+class TransferPreview:
+    """What an import or an export would do. Give it to `transfer.apply`."""
+
+    plan: Plan
+    _project: Folder | None
+    _apply: Callable[[Runtime, Progress | None, Sequence[str]], Plan]
+
+
+class TransferGroup(Group):
+    """Importing and exporting after showing the user what that does."""
+
+    def stores(self) -> list[tuple[str, NoteStore]]:
+        """Return the notes on this machine that could be imported, each after its source's name."""
+        with self._open() as runtime:
+            found = list(stores_on_this_machine(runtime))
+        return [(each[0].name, each[1]) for each in found if not isinstance(each, Attention)]
+
+    def preview_import(
+        self,
+        source: str,
+        path: Folder | None = None,
+        *,
+        project: Folder | None = None,
+        scope: str | None = None,
+    ) -> TransferPreview:
+        """Return each note with what would become of it. `path` may also be a store's label."""
+        about = (source, os.fspath(path) if path else None, scope_of(scope))
+
+        def apply(runtime: Runtime, progress: Progress | None, only: Sequence[str]) -> Plan:
+            keys = seen.keys_named(only) if only else None
+            return Import(runtime, *about).apply(progress, seen, keys)
+
+        with self._open(project, create=False, resume=False, scan=True) as runtime:
+            seen = Import(runtime, *about).plan()
+        return TransferPreview(seen, project, apply)
+
+    def preview_export(
+        self,
+        target: str,
+        path: Folder | None = None,
+        *,
+        project: Folder | None = None,
+        add_only: bool = False,
+        user_memories: bool = False,
+    ) -> TransferPreview:
+        """Return what would be written for an agent, as `markdown` or as a `bundle`.
+
+        With `project`, only that project's memories are written.
+        """
+        env, is_an_agent = self._connection.env, target in self._connection.plugins.agents
+        options = ExportOptions(add_only, user_memories, project is None and not is_an_agent)
+        about = (
+            target,
+            expand(path, env) if path else None,
+            options,
+            expand(project, env) if project else None,
+        )
+
+        def apply(runtime: Runtime, progress: Progress | None, only: Sequence[str]) -> Plan:
+            export = export_to(runtime, *about)
+            if not export.plan().changes <= seen.changes:
+                raise Outdated("The memories have changed since this preview. Preview again.")
+            picked = seen.narrowed(seen.keys_named(only)).items
+            return export.apply(
+                progress, {i.memory.id for i in picked if i.memory} if only else None
+            )
+
+        with self._open(project, create=False, resume=False, scan=True) as runtime:
+            seen = export_to(runtime, *about).plan()
+        return TransferPreview(seen, project, apply)
+
+    def apply(
+        self,
+        preview: TransferPreview,
+        progress: Progress | None = None,
+        *,
+        only: Sequence[str] = (),
+    ) -> Plan:
+        """Do what was previewed, or `only` that for the items of these names, and return the result.
+
+        `progress` is called with the items done and their total.
+        """
+        with self._open(preview._project, scan=True) as runtime:
+            return preview._apply(runtime, progress, listed(only))
+
+
+def _proposal(runtime: Runtime, change: PendingProposal | str) -> PendingProposal:
+    if found := proposal_by_id(runtime, change) if isinstance(change, str) else change:
+        return found
+    raise NotFound("That is no longer waiting.")

@@ -1,0 +1,51 @@
+"""Looking in a working copy for what a memory names."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import subprocess
+
+from fleet_memory.core.memory import Memory
+from fleet_memory.core.references import NO_PROSE, references_in
+from fleet_memory.platform.checkout import Checkout
+
+_MOST_LOOKED_FOR = 200
+
+
+_SECONDS = 0.3
+
+
+def sightings(memory: Memory, checkout: Checkout) -> dict[str, bool]:
+    """Return whether a working copy has each reference right now, by `Reference.key`.
+
+    Commit dates cannot tell this, since an agent saves its note before the change is committed.
+    """
+    references = references_in(memory)[:_MOST_LOOKED_FOR]
+    found = {
+        each.key: os.path.lexists(checkout.worktree / each.path) for each in references if each.path
+    }
+    if symbols := [each for each in references if each.symbol]:
+        patterns = [f"-e{each.symbol}" for each in symbols]
+        command = [
+            "git",
+            "-c",
+            "core.fsmonitor=",
+            "grep",
+            "-IFwoh",
+            "--no-color",
+            *patterns,
+            "--",
+            *NO_PROSE,
+        ]
+        with contextlib.suppress(OSError, subprocess.TimeoutExpired):  # then the dates decide
+            done = subprocess.run(
+                command,
+                cwd=checkout.worktree,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                timeout=_SECONDS,
+            )
+            if done.returncode in (0, 1):
+                found |= {each.key: each.symbol.encode() in done.stdout.split() for each in symbols}
+    return found

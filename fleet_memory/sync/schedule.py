@@ -1,0 +1,33 @@
+"""When the worker next syncs each remote."""
+
+from fleet_memory.core import clock
+from fleet_memory.core.backoff import delay_after, doubling
+from fleet_memory.store import meta
+from fleet_memory.store.remotes import Remote, Remotes
+from fleet_memory.store.store import Store
+from fleet_memory.store.sync_bases import SyncBases
+
+_RETRY_DELAYS = doubling(5, 30 * clock.MINUTE)
+_EVERY = 5 * clock.MINUTE
+
+
+def due_remotes(store: Store, at_once: bool = False) -> list[Remote]:
+    """Return the remotes due to sync, or if `at_once` any with work pending, despite backoff."""
+    return [
+        remote
+        for remote in Remotes(store.db).all()
+        if (remote.error or _has_news(store, remote) if at_once else _is_due(store, remote))
+    ]
+
+
+def _has_news(store: Store, remote: Remote) -> bool:
+    return not remote.synced_at or bool(SyncBases(store.db).waiting(remote.id))
+
+
+def _is_due(store: Store, remote: Remote) -> bool:
+    since = abs(clock.now() - remote.tried_at)  # the clock may have been set back
+    if remote.failures:
+        return since > delay_after(remote.failures, _RETRY_DELAYS)
+    occasions = (store.sessions.last_started(), store.db.get(meta.PUSHED_TO_HUB))
+    is_asked = any(remote.tried_at < (at or 0) <= clock.now() for at in occasions)
+    return since > _EVERY or is_asked or _has_news(store, remote)

@@ -1,0 +1,32 @@
+"""Checking a remote's address as the user typed it."""
+
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from fleet_memory.core.errors import InvalidInput
+from fleet_memory.core.limits import refuse_secret
+
+PROTOCOLS = ("https", "http", "ssh", "git", "file")
+
+
+def checked_url(given: str, cwd: Path) -> str:
+    """Validate and return a remote's URL. A path is made absolute: the worker's cwd differs."""
+    if not given.strip() or given.startswith("-") or not given.isprintable() or "::" in given[:20]:
+        raise InvalidInput("That is no git remote. Give a URL, host:path, or a folder.")
+    refuse_secret(given, "The remote")
+    if "://" not in given:
+        is_ssh = re.match(r"[^/]+:", given)
+        return given if is_ssh else os.path.abspath(cwd / os.path.expanduser(given))
+    try:
+        parts = urlsplit(given)
+    except ValueError:
+        raise InvalidInput("The remote's URL cannot be read. Check its host.") from None
+    if parts.scheme not in PROTOCOLS:
+        raise InvalidInput(f"A remote's URL starts with one of {', '.join(PROTOCOLS)}.")
+    if parts.password:
+        raise InvalidInput("The remote holds a password. Leave that to git's credential helper.")
+    return given
