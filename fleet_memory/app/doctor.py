@@ -19,11 +19,11 @@ from fleet_memory.switch.preview import links_to_switch_on
 from fleet_memory.switch.probes import failed_probes
 from fleet_memory.switch.profiles import Phase, ProfileState, ProfileStates
 from fleet_memory.switch.repair import (
+    clear_repaired_notices,
     consequence,
     damaged_databases,
     databases_to_replace,
     replace_databases,
-    settle_notices,
     unfound_projects,
 )
 
@@ -49,17 +49,20 @@ def examine_databases(home: Home) -> list[Finding]:
 def examine(runtime: Runtime) -> list[Finding]:
     warnings = [*runtime.attention, *store_attention(runtime.store), *unfound_projects(runtime)]
     faults = ("rebuilt", "copied")
-    findings = [_with_own_fix(None, item, item.kind in faults) for item in warnings]
+    findings = [_finding_from_attention(None, item, item.kind in faults) for item in warnings]
     for state in ProfileStates(runtime.store.db).all():
         link = link_of(runtime, state)
         given_up = state.is_out_of_reach and not state.is_pending
         findings += [
-            _with_own_fix(state.agent, i, not given_up) for i in switch_problems(link, state)
+            _finding_from_attention(state.agent, i, not given_up)
+            for i in switch_problems(link, state)
         ]
         if state.phase is Phase.ON and not (state.is_standalone or state.is_out_of_reach):
             findings += _examine_agent(runtime, link, state)
     for link in links_to_switch_on(runtime, ())[0]:
-        findings += [_with_own_fix(link.agent.name, i, True) for i in inherited_attention(link)]
+        findings += [
+            _finding_from_attention(link.agent.name, i, True) for i in inherited_attention(link)
+        ]
     return list(dict.fromkeys([*examine_databases(runtime.home), *findings]))
 
 
@@ -67,9 +70,9 @@ def _examine_agent(runtime: Runtime, link: AgentLink, state: ProfileState) -> It
     name = state.agent
     try:
         drifted = link.preview_edits()
-        yield from (_with_own_fix(name, item, True) for item in link.problems())
+        yield from (_finding_from_attention(name, item, True) for item in link.problems())
     except (FleetMemoryError, OSError) as error:
-        yield _with_own_fix(name, Attention("config", describe(error)), True)
+        yield _finding_from_attention(name, Attention("config", describe(error)), True)
         return
     for file in drifted:
         message = f"{file.path} lacks our entries or overrides them: {'; '.join(file.changes[:3])}"
@@ -89,7 +92,7 @@ def _has_hooks(link: AgentLink) -> bool:
     return any(isinstance(edit, Append) and runs_us(edit.item) for edit in edits)
 
 
-def _with_own_fix(agent: str | None, item: Attention, is_fault: bool) -> Finding:
+def _finding_from_attention(agent: str | None, item: Attention, is_fault: bool) -> Finding:
     """Return a finding for an attention item, taking its message's last sentence as the fix."""
     cause, stop, step = item.message.rpartition(". ")
     return Finding(agent, item.kind, cause + "." if stop else step, step if stop else "", is_fault)
@@ -106,7 +109,7 @@ def repair_databases(home: Home, dry_run: bool = False) -> list[str]:
 
 
 def end_repair_notices(runtime: Runtime) -> list[str]:
-    return list(settle_notices(runtime.store.db))
+    return list(clear_repaired_notices(runtime.store.db))
 
 
 def findings_of_failure(home: Home, error: Exception) -> list[Finding]:

@@ -35,7 +35,7 @@ from fleet_memory.platform.home import expand
 from fleet_memory.platform.locks import locked
 from fleet_memory.policy.view import View
 from fleet_memory.recall.document_search import DocumentResults, search_documents
-from fleet_memory.recall.embedding_status import have_embedded
+from fleet_memory.recall.embedding_status import request_embedding
 from fleet_memory.recall.hybrid import Timeouts
 from fleet_memory.recall.search import INTERACTIVE
 from fleet_memory.runtime import Runtime
@@ -65,7 +65,7 @@ def add_source(
 ) -> Added:
     """Add a source and sync it. Adding it again syncs it, and sets its schedule if given."""
     refuse_secret(location, "The address")
-    kind, location, reach = _recognised(runtime, location, kind)
+    kind, location, reach = _classify_location(runtime, location, kind)
     stem = os.path.basename(location.rstrip("/")).removesuffix(".git")
     default = urlsplit(location).hostname if kind in ("web", "feed") else None
     source = DocumentSource(
@@ -103,7 +103,7 @@ def list_sources(runtime: Runtime, everywhere: bool = False) -> dict[DocumentSou
 
 def refresh_source(runtime: Runtime, name: str) -> list[Synced]:
     results = sync_source(runtime, find_source(runtime, name))
-    have_embedded(runtime.store, runtime.env)
+    request_embedding(runtime.store, runtime.env)
     return results
 
 
@@ -175,11 +175,11 @@ def _added(
         if same is None:
             remove_source(runtime, source, forget=True)
         raise
-    have_embedded(runtime.store, runtime.env)
+    request_embedding(runtime.store, runtime.env)
     return find_source(runtime, source.name), results
 
 
-def _recognised(runtime: Runtime, location: str, kind: str | None) -> tuple[str, str, str]:
+def _classify_location(runtime: Runtime, location: str, kind: str | None) -> tuple[str, str, str]:
     """Return a source's kind, its full location, and its reach (local, private or public)."""
     if re.match(r"https?://[^/]*@", location):
         raise InvalidInput("Leave the user and password out of the address.")

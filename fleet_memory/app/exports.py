@@ -63,10 +63,10 @@ def export_to(
         raise InvalidInput(f"{project} is no folder. Name one of the project's working copies.")
     runtime.cwd = project.resolve()
     places = View(runtime.store, runtime.principal()).places(Scope.PROJECT)
-    return _OfOneProject(_whole_export(runtime, name, path, options), places)
+    return _ProjectExport(_whole_export(runtime, name, path, options), places)
 
 
-class _OfOneProject:
+class _ProjectExport:
     def __init__(self, whole: Export, places: Collection[ScopeRef]) -> None:
         self._whole = whole
         self._places = places
@@ -94,7 +94,7 @@ def _whole_export(runtime: Runtime, name: str, path: Path | None, options: Expor
         return BundleExport(runtime.store, path, partial(conversations_with_transcripts, runtime))
     if isinstance(target, Agent) and target.writes_back:
         return _WriteBack(runtime, target, path, options)
-    return _OneFolder(runtime, target, path, options)
+    return _FolderExport(runtime, target, path, options)
 
 
 def _is_a_target(source: Source) -> bool:
@@ -142,7 +142,7 @@ class _WriteBack:
         return Plan(self._agent.name, [folder for plan in plans for folder in plan.folders])
 
 
-class _OneFolder:
+class _FolderExport:
     """An export into a single folder.
 
     Another program's memory gets every project's memories. A plain folder gets those visible from

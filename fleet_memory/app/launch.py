@@ -82,7 +82,7 @@ def prepare_launch(
         access=options.access if is_limited else "", deny=" ".join(options.deny)
     )
     launch = Launch(session, program, list(options.args), access=options.access)
-    if reason := _why_not(runtime, link, options.standalone):
+    if reason := _no_memory_reason(runtime, link, options.standalone):
         limit = f"{link.agent.title} starts without fleet-memory: {reason}"
         launch = replace(launch, limits=[limit], has_memory=False)
         if is_limited:  # it must hold if the switch goes on later
@@ -148,7 +148,7 @@ def check_identity_and_rules(
         raise InvalidInput(f"{rule!r} is no rule. Write one such as forget or save:user.")
 
 
-def _why_not(runtime: Runtime, link: AgentLink, standalone: bool) -> str:
+def _no_memory_reason(runtime: Runtime, link: AgentLink, standalone: bool) -> str:
     name = link.agent.name
     if not read_desired_state(runtime.store.db).allows(name):
         flag = " --standalone` turns it on and edits no config" if standalone else "` turns it on"

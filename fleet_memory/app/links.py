@@ -53,7 +53,7 @@ def neighbours(
     places = {*View(store, principal).places(), memory.place}
     rows = store.records.links_to(memory.id, by_name, most)
 
-    def is_meant_from(elsewhere: ScopeRef, relation: str) -> bool:
+    def counts_from_scope(elsewhere: ScopeRef, relation: str) -> bool:
         """Return whether to show a link from a scope outside the caller's view.
 
         Only an owner who has picked a scope sees these, and a mention only if it resolves to this
@@ -66,7 +66,7 @@ def neighbours(
 
     for relation, source in rows:
         origin = resolved(source)
-        if origin and (origin.place in places or is_meant_from(origin.place, relation)):
+        if origin and (origin.place in places or counts_from_scope(origin.place, relation)):
             found.append(Neighbour(relation, origin, False))
     typed = {(each.memory.id, each.outgoing) for each in found if each.relation != MENTIONS}
     return [

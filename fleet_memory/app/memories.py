@@ -81,7 +81,7 @@ class Memories:
 
     def save_all(self, drafts: Sequence[Draft]) -> list[Saved]:
         """Save all the drafts or none of them. Their links may name one another."""
-        given, drafts = drafts, list(map(self._as_the_subagents, drafts))
+        given, drafts = drafts, list(map(self._redirect_to_subagent, drafts))
         if len({name_key(draft.name) for draft in drafts}) < len(drafts):
             raise InvalidInput("Two of the memories have the same name.")
         for draft in drafts:
@@ -100,7 +100,7 @@ class Memories:
                 _applied(writer, current, self._saving(draft, current, ids))
                 for draft, current in zip(drafts, currents, strict=True)
             ]
-        return list(map(self._sighted, saved))
+        return list(map(self._record_references, saved))
 
     def replace(self, seen: Memory, content: Content) -> Saved:
         """Replace the revision that the caller has seen. A pin or link that came since stays."""
@@ -236,9 +236,9 @@ class Memories:
             content = content_for(current)
             change = Change(action, self._principal, current.place, content, current.id, seen)
             saved = _applied(writer, current, change)
-        return self._sighted(saved) if action is Action.SAVE else saved
+        return self._record_references(saved) if action is Action.SAVE else saved
 
-    def _sighted(self, saved: Saved) -> Saved:
+    def _record_references(self, saved: Saved) -> Saved:
         """Record for lint which paths and symbols named in the memory exist now; return `saved`."""
         memory, checkout = saved.memory, self._principal.checkout
         may_name_some = any(mark in memory.description + memory.body for mark in "`/")
@@ -255,7 +255,7 @@ class Memories:
                 Marks(self._store.db).note_sightings(memory, found)
         return saved
 
-    def _as_the_subagents(self, draft: Draft) -> Draft:
+    def _redirect_to_subagent(self, draft: Draft) -> Draft:
         """Return the draft, redirected to the calling subagent's own notes if it keeps any.
 
         A draft that revises a shared memory, or is for thread or team scope, is returned as it is.

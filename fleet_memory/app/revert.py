@@ -21,7 +21,7 @@ def revert(
     revision are restored.
     """
     with store.writing() as writer:
-        memory, marks = _meant(store, principal, name, scope), Marks(store.db)
+        memory, marks = _resolve_merged(store, principal, name, scope), Marks(store.db)
         fresh = (mark for mark in marks.of(memory.id) if mark.revision == memory.revision)
         merged = store.records.merged_into(memory.id)
         merges = {revision for revision, _ in merged}
@@ -37,7 +37,7 @@ def revert(
     return after, "updated" if changed else "unchanged"
 
 
-def _meant(store: Store, principal: Principal, name: str, scope: Scope | None) -> Memory:
+def _resolve_merged(store: Store, principal: Principal, name: str, scope: Scope | None) -> Memory:
     """Return the named memory or, if it was merged into another, that other one."""
     if not lookup.candidates(store, principal, name, scope):
         for record in lookup.candidates(store, principal, name, scope, [State.TRASHED]):

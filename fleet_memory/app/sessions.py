@@ -14,7 +14,7 @@ _ACCOUNTED = "index pack search read save unchanged forget feedback held"
 
 
 def list_sessions(runtime: Runtime, most: int, prefix: str = "") -> list[Session]:
-    runtime.store.sessions.end_vanished()
+    runtime.store.sessions.end_dead_sessions()
     return runtime.store.sessions.listed(most, storable(prefix))
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 
 from fleet_memory.adapters.manager import adapter_errors
-from fleet_memory.capture.transcript_tail import TranscriptFile, found_in, read_on
+from fleet_memory.capture.transcript_tail import TranscriptFile, found_in, read_unread
 from fleet_memory.core import clock
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.platform.locks import locked
@@ -31,7 +31,7 @@ def older_transcripts(
     return sorted(recent, key=lambda each: each.modified), len(found) - len(recent)
 
 
-def bring_in(
+def import_transcripts(
     runtime: Runtime,
     files: Sequence[TranscriptFile],
     summarise: bool,
@@ -44,7 +44,7 @@ def bring_in(
         kinds = ["asked"] if summarise else [] if is_whole else ["older"]
         with locked(runtime.home.lock("conversations"), -1):
             unread = found if is_whole else found._replace(cursor=Cursor())
-            gained += bool(read_on(runtime, unread, kinds, partial(progress, done, len(files))))
+            gained += bool(read_unread(runtime, unread, kinds, partial(progress, done, len(files))))
         progress(done + 1, len(files))
     return gained
 
@@ -54,7 +54,7 @@ def mark_turns_as_seen(runtime: Runtime, forgotten: Collection[str]) -> None:
     with locked(runtime.home.lock("conversations"), -1):
         for found in _all_transcripts(runtime, ()):
             if found.transcript.session in forgotten:
-                read_on(runtime, found._replace(cursor=Cursor()))
+                read_unread(runtime, found._replace(cursor=Cursor()))
 
 
 def conversations_with_transcripts(runtime: Runtime) -> set[str]:

@@ -49,7 +49,7 @@ def beliefs_are_due(store: Store, at_once: bool = False) -> bool:
     return len(evidence) >= _RECURRING and new >= (1 if at_once else _NEW_SUMMARIES)
 
 
-def draw_beliefs(runtime: Runtime, run: ModelRun) -> int:
+def derive_beliefs(runtime: Runtime, run: ModelRun) -> int:
     """Derive beliefs and return how many were built. Drop those that cite too few summaries."""
     store, evidence = runtime.store, dict(enumerate(_summaries(runtime.store), 1))
     size = runtime.settings.model_tokens * 2 // max(len(evidence), 1)

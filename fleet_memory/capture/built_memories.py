@@ -26,7 +26,7 @@ _SAME_WORDS = 0.6
 _COMPARED = 5
 
 
-def is_the_models_own(store: Store, memory: Memory) -> bool:
+def is_model_authored(store: Store, memory: Memory) -> bool:
     """Return whether the model built this memory and nobody else has ever changed its text."""
     history = store.records.history(memory.id)
     rewrites = (
@@ -72,7 +72,7 @@ def build(
             if (
                 record.state is not State.LIVE
                 or current.agents
-                or not is_the_models_own(store, current)
+                or not is_model_authored(store, current)
             ):
                 return False
             content = current.content._replace(description=content.description, body=content.body)

@@ -83,7 +83,7 @@ class Recorder:
     def take(self, events: Iterable[Event], position: int) -> bool:
         """Process one record's events. Return whether the cursor may advance: no turn is open."""
         events = list(events)
-        is_aside = any(self._is_aside(each) for each in events if isinstance(each, said.About))
+        is_aside = any(self._is_nested(each) for each in events if isinstance(each, said.About))
         for part, event in enumerate(events):
             if is_aside and isinstance(event, said.Said | said.ToolUse | said.TurnEnded):
                 continue
@@ -102,7 +102,7 @@ class Recorder:
         return self._finished == len(self._drafts) and not is_barred
 
     def learn(self, about: said.About) -> None:
-        if self._is_aside(about):
+        if self._is_nested(about):
             return
         self._has_begun = True
         known = self._about
@@ -112,7 +112,7 @@ class Recorder:
             folder=known.folder or storable(about.folder),
         )
 
-    def _is_aside(self, about: said.About) -> bool:
+    def _is_nested(self, about: said.About) -> bool:
         """Return whether a record is a subagent's, inside a main session's transcript."""
         is_inside = self._has_begun or about.within == self._about.id
         return is_inside and "subagent" in about.kinds and "subagent" not in self._about.kinds
@@ -166,7 +166,7 @@ class Recorder:
                 pass
             case said.TurnEnded():
                 self.finish_turn()
-            case said.Said() if text := _kept_of(event.text, self._last_words):
+            case said.Said() if text := _sanitize_message(event.text, self._last_words):
                 self._last_words = text
                 self._take_words(event, text, position)
             case said.ToolUse() if self._is_too_early:
@@ -269,7 +269,7 @@ def _project_folder(path: str) -> str:
     return folder and storable(find_checkout(Path(folder)).root)
 
 
-def _kept_of(text: str, asked: str) -> str:
+def _sanitize_message(text: str, asked: str) -> str:
     """Return the text as it may be stored. `asked` came before it, and may name a credential."""
     # Cut generously first, so that a credential is masked whole before the real cut.
     text = _OUR_OWN.sub("", without_private_parts(text)[: 2 * _LONGEST_ENTRY]).strip()

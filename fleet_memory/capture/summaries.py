@@ -10,13 +10,13 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field
 
 from fleet_memory.adapters.templates import render
-from fleet_memory.capture.built_memories import SUMMARIES, build, is_the_models_own, related
+from fleet_memory.capture.built_memories import SUMMARIES, build, is_model_authored, related
 from fleet_memory.core import clock
 from fleet_memory.core.archive_records import Conversation
 from fleet_memory.core.memory import UNCHECKED, USER_SCOPE, Content, Scope, ScopeRef
 from fleet_memory.core.permissions import permissions_for
 from fleet_memory.core.text import shorten, tokens_in
-from fleet_memory.llm.model_run import ModelRun, TooMuch
+from fleet_memory.llm.model_run import ModelRun, RequestTooLarge
 from fleet_memory.platform.checkout import find_checkout
 from fleet_memory.policy.trust import outside_content, sources_to_trust
 from fleet_memory.policy.view import View
@@ -102,13 +102,13 @@ def summarise(
         about = " ".join([data.get("facts_so_far", ""), *(each["text"] for each in messages)])
         data["memories"] = [
             {"name": m.name, "scope": m.scope, "body": shorten(m.body, 400)}
-            | {"editable": is_the_models_own(store, m)}
+            | {"editable": is_model_authored(store, m)}
             for m in related(store, [project, USER_SCOPE], about, _KNOWN_MEMORIES)
         ]
     try:
         instructions = render("summary.md.j2", may_promote=is_a_review)
         answer = run.ask(instructions, data, _Answer) if messages else _Answer(facts=[], promote=[])
-    except TooMuch:  # ends, since the third refusal in a row pauses the work
+    except RequestTooLarge:  # ends, since the third refusal in a row pauses the work
         return summarise(runtime, run, conversation, tokens // 3)
     built = 0
     if facts := [" ".join(fact.split()) for fact in answer.facts if fact.strip()]:
@@ -119,7 +119,7 @@ def summarise(
     for each in answer.promote if is_a_review else ():
         if each.scope == "user" or conversation.project:
             content = Content(each.name, each.description, each.body, each.scope)
-            place = USER_SCOPE if each.scope == "user" else _taking_new_memories(store, project)
+            place = USER_SCOPE if each.scope == "user" else _save_target(store, project)
             built += build(runtime, principal, place, content, [conversation.id])
     Conversations(store.archive()).mark_summarised(conversation)
     return built
@@ -164,6 +164,6 @@ def _latest(store: Store, conversation: Conversation, tokens: int) -> Iterator[d
         yield {"role": entry.role, "text": text}
 
 
-def _taking_new_memories(store: Store, place: ScopeRef) -> ScopeRef:
+def _save_target(store: Store, place: ScopeRef) -> ScopeRef:
     project = store.projects.get(place.owner)
     return ScopeRef(Scope.PROJECT, project.bound_to) if project and project.bound_to else place

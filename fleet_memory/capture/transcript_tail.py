@@ -64,10 +64,10 @@ def update_logging(runtime: Runtime) -> None:
         }
         for profile in logged.keys() - wanted:
             for found in _grown(runtime, profile, logged[profile]):
-                read_on(runtime, found)
+                read_unread(runtime, found)
         since = {profile: logged.get(profile) or clock.now() for profile in wanted}
         for profile in wanted - logged.keys():
-            _pass_over(runtime, [f for f in found_in(runtime, profile) if _has_grown(f)])
+            _skip_to_end(runtime, [f for f in found_in(runtime, profile) if _has_grown(f)])
         db.put(meta.LOGGED_SINCE, since)
 
 
@@ -82,7 +82,7 @@ def catch_up(runtime: Runtime, timeout: float) -> int:
     with locked(runtime.home.lock("conversations"), timeout):
         grown = sorted(unread(runtime), key=lambda found: found.modified)
         for found in grown:
-            read_on(runtime, found)
+            read_unread(runtime, found)
     return len(grown)
 
 
@@ -115,7 +115,7 @@ def found_in(runtime: Runtime, profile: str) -> Iterator[TranscriptFile]:
             )
 
 
-def read_on(
+def read_unread(
     runtime: Runtime,
     found: TranscriptFile,
     kinds: Sequence[str] = (),
@@ -208,7 +208,7 @@ def _has_grown(found: TranscriptFile) -> bool:
     return found.size != (found.cursor or Cursor()).size
 
 
-def _pass_over(runtime: Runtime, files: Sequence[TranscriptFile]) -> None:
+def _skip_to_end(runtime: Runtime, files: Sequence[TranscriptFile]) -> None:
     if files:
         with runtime.store.archive(create=True).transaction():
             for found in files:

@@ -15,7 +15,7 @@ from fleet_memory.app.conversations import (
     preview_forgetting,
 )
 from fleet_memory.app.originals import Said
-from fleet_memory.capture.backfill import bring_in, older_transcripts
+from fleet_memory.capture.backfill import import_transcripts, older_transcripts
 from fleet_memory.capture.transcript_tail import failures, read_new_turns
 from fleet_memory.cli.completion import agent_names
 from fleet_memory.cli.groups import group
@@ -170,7 +170,7 @@ def _sync(
     )
     try:
         with call.progress() as report, stoppable(partial(report, "Reading")) as progress:
-            added = bring_in(runtime, files, summarise, progress)
+            added = import_transcripts(runtime, files, summarise, progress)
     except Stopped:
         raise FleetMemoryError("Stopped. Run it again to go on from here.") from None
     failed = failures(runtime)

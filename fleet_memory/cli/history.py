@@ -15,7 +15,7 @@ from fleet_memory.cli.options import Name, OptionalName, ScopeOption, Thread
 from fleet_memory.core.memory import Memory
 from fleet_memory.core.text import counted
 from fleet_memory.runtime import Runtime
-from fleet_memory.worker.purge import TRASH_DAYS, about_turns
+from fleet_memory.worker.purge import TRASH_DAYS, erased_turns_message
 
 app = typer.Typer(rich_markup_mode=None)
 
@@ -54,7 +54,7 @@ def forget(
         else " Erasing its last traces is pending; `status` tells when it is done."
     )
     result = {"id": memory.id, "name": memory.name, "pending": is_pending, "turns": turns}
-    return call.result(result, [f"Purged {memory.name}.{about_turns(turns)}{pending}"])
+    return call.result(result, [f"Purged {memory.name}.{erased_turns_message(turns)}{pending}"])
 
 
 @command(app, "restore")

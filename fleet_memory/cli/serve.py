@@ -46,7 +46,7 @@ def serve(
     from fleet_memory.web import server  # the SDK takes a second to import
     from fleet_memory.web.site import Site
 
-    listening = server.Listening(host, port, url, tls_cert, tls_key, behind_proxy)
+    listening = server.ListenOptions(host, port, url, tls_cert, tls_key, behind_proxy)
     presence.stop_on_demand_server(call.home)  # it may have the port
     listener, address = listening.open()
     with listener:
@@ -92,11 +92,11 @@ def ui(
         import webbrowser
 
         sys.stdout.flush()
-        webbrowser.open(_page_that_leads_to(link, call.home).as_uri())
+        webbrowser.open(_write_redirect_page(link, call.home).as_uri())
     return None
 
 
-def _page_that_leads_to(link: str, home: Home) -> Path:
+def _write_redirect_page(link: str, home: Home) -> Path:
     """Write a page that redirects to the sign-in link, and return its path.
 
     A browser gets its address as an argument, which every user of the machine can read, so it is

@@ -86,7 +86,7 @@ def off(
     with call.runtime(create=False, resume=False) as runtime:
         preview = Preview()
         if dry_run or not (no_wait and call.yes):
-            preview, options = _agree_to_off(call, runtime, agents, options, dry_run)
+            preview, options = _confirm_off(call, runtime, agents, options, dry_run)
         needs_home = bool(states_to_switch_off(runtime, agents))
     with call.runtime(create=needs_home, resume=False) as runtime:
         wanted = SwitchRequest("off", agents, False, options, force)
@@ -108,7 +108,7 @@ def uninstall(
     """
     with call.runtime(create=False, resume=False) as runtime:
         options = ExportOptions(user_memories=user_memories)
-        preview, options = _agree_to_off(call, runtime, (), options, dry_run)
+        preview, options = _confirm_off(call, runtime, (), options, dry_run)
     with call.runtime(create=bool(preview.agents), resume=False) as runtime:
         wanted = SwitchRequest("off", (), False, options, force)
         closing = f"Your memories stay in {runtime.home.root}. The package can now be removed."
@@ -143,7 +143,7 @@ def status(
     call.result(found.to_json(), output.status_lines(found, everything))
 
 
-def _agree_to_off(
+def _confirm_off(
     call: Invocation, runtime: Runtime, agents: Sequence[str], options: ExportOptions, dry_run: bool
 ) -> tuple[Preview, ExportOptions]:
     preview = preview_off(runtime, agents, options)

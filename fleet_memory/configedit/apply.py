@@ -6,7 +6,7 @@ import json
 from typing import Any, Literal, NamedTuple
 
 from fleet_memory.adapters.wiring import runs_us
-from fleet_memory.configedit.draft import ConfigDraft, refuse_to_remember_secret
+from fleet_memory.configedit.draft import ConfigDraft, refuse_secret_in_undo
 from fleet_memory.configedit.edits import Append, ConfigFile, Default, Entry, KeyPath, SetKey
 from fleet_memory.configedit.values import ABSENT, Steps, dotted, require_tables, same, shown
 from fleet_memory.core.errors import ConfigUnusable
@@ -102,9 +102,9 @@ class Applier:
             # In place: an agent may tie its trust in a hook to the hook's position.
             self._put((*edit.path, *found), edit.item)
         else:
-            self._among_others((*edit.path, *found[:2]), edit.item[found[1]])
+            self._merge_into_shared_list((*edit.path, *found[:2]), edit.item[found[1]])
 
-    def _among_others(self, path: Steps, ours: list[Any]) -> None:
+    def _merge_into_shared_list(self, path: Steps, ours: list[Any]) -> None:
         """Replace our items in a list shared with others, without moving theirs up."""
         present = self._draft.get(path)
         places = [at for at, one in enumerate(present) if runs_us(one)]
@@ -122,7 +122,7 @@ class Applier:
 
     def _replace(self, path: KeyPath, value: Any, earlier: Any) -> None:
         kept = () if earlier is ABSENT else (earlier,)
-        refuse_to_remember_secret(shown(kept), dotted(path))
+        refuse_secret_in_undo(shown(kept), dotted(path))
         self._remember(UndoStep("restore", path, value, kept))
         self._put(path, value)
 
@@ -140,7 +140,7 @@ class Applier:
             return
         self._draft.set(path, value)
         was = "" if earlier is ABSENT else f" (was {shown(earlier)})"
-        refuse_to_remember_secret(was, dotted(path))
+        refuse_secret_in_undo(was, dotted(path))
         self._draft.changes.append(f"{'~' if was else '+'} {dotted(path)} = {shown(value)}{was}")
 
 

@@ -69,7 +69,7 @@ class ConfigDraft:
         return text
 
 
-def refuse_to_remember_secret(text: str, key: str) -> None:
+def refuse_secret_in_undo(text: str, key: str) -> None:
     if find_secret(text):
         raise ConfigUnusable(f"`{key}` holds a credential, which the undo record must not keep")
 

@@ -62,7 +62,7 @@ class ConfigWriter:
                     return
         raise ConfigUnusable(f"{edit.path} keeps changing. Try again when it is quiet.")
 
-    def finds_unrecorded(self, edit: FileEdit) -> bool:
+    def has_unrecorded_edits(self, edit: FileEdit) -> bool:
         """Return whether the file already has these edits, with no record that we made them."""
         change, _, inherited = self._plan(edit)
         return inherited and not change.is_needed
@@ -105,7 +105,7 @@ class ConfigWriter:
         """Return the change, its undo record, and whether the file had unrecorded edits of ours."""
         target = Path(os.path.realpath(edit.path))
         suffix = edit.path.suffix if isinstance(edit, ConfigFile) else _NOTE
-        with _naming(edit.path):
+        with _errors_with_path(edit.path):
             before = files.read_if_present(target)
             saved = self._load(target)
             earlier = saved.as_of(before) if saved else None
@@ -138,11 +138,11 @@ class ConfigWriter:
         # An agent may have replaced a symlink by a plain file, which then holds our entries too.
         reached = os.path.realpath(record.owners[self._owner])
         for path in map(Path, dict.fromkeys([record.target, reached])):
-            with _naming(path):
+            with _errors_with_path(path):
                 before = files.read_if_present(path)
                 current = record.as_of(before)
                 if current and before is not None:
-                    yield _undone(path, before, current)
+                    yield _undo_change(path, before, current)
 
     def _undo_file(self, record: UndoRecord) -> None:
         with agent_lock(record.agent_lock, self._db):
@@ -202,7 +202,7 @@ def _first_record(
     )
 
 
-def _undone(path: Path, before: bytes, record: UndoRecord) -> FileChange:
+def _undo_change(path: Path, before: bytes, record: UndoRecord) -> FileChange:
     draft = ConfigDraft(before, record.suffix)
     if record.suffix == _NOTE:
         draft.text = note_block.without_block(draft.text)
@@ -233,7 +233,7 @@ def _write(change: FileChange) -> bool:
 
 
 @contextlib.contextmanager
-def _naming(path: Path) -> Iterator[None]:
+def _errors_with_path(path: Path) -> Iterator[None]:
     try:
         yield
     except (ConfigUnusable, PermissionError, IsADirectoryError) as error:

@@ -63,10 +63,10 @@ def _span(start: int, end: int) -> str:
 def content_diff(
     before: Content | None, after: Content | None, labels: tuple[str, str] | None = None
 ) -> str:
-    return text_diff(spelled_out(before), spelled_out(after), labels)
+    return text_diff(content_as_text(before), content_as_text(after), labels)
 
 
-def spelled_out(content: Content | None) -> str:
+def content_as_text(content: Content | None) -> str:
     if content is None or not content.name:
         return ""
     lines = [f"name: {content.name}", f"description: {content.description}"]

@@ -86,7 +86,7 @@ class FrontMatter:
         for key, value in values.items():
             name = key.lower()
             at = next((i for i, entry in enumerate(entries) if entry[0] == name), len(entries))
-            if self._says(name, value):
+            if self._has_value(name, value):
                 continue
             entries = [entry for entry in entries if entry[0] != name]
             if isinstance(value, Mapping):
@@ -123,9 +123,9 @@ class FrontMatter:
     def document(self, body: str) -> str:
         return f"---\n{self.block()}---\n{body}\n"
 
-    def _says(self, key: str, value: Any) -> bool:
+    def _has_value(self, key: str, value: Any) -> bool:
         if isinstance(value, Mapping):
-            return all(self.nested(key)._says(name.lower(), value[name]) for name in value)
+            return all(self.nested(key)._has_value(name.lower(), value[name]) for name in value)
         return key in self and self.text(key) == value
 
     def _value(self, key: str) -> str:

@@ -25,7 +25,7 @@ class Edit(NamedTuple):
     relation: str = ""
 
 
-class _Missed(Exception):
+class _EditMismatch(Exception):
     """The edit does not apply to the memory's current content."""
 
 
@@ -42,7 +42,7 @@ def patched(memory: Memory, edits: Sequence[Edit], id_of: Callable[[str], str]) 
             raise InvalidInput(f"Edit {number} must do exactly one thing.")
         try:
             content = _applied(content, edit, id_of)
-        except _Missed as miss:
+        except _EditMismatch as miss:
             raise StaleRevision(f"Edit {number}: {miss} Nothing was changed.", memory) from None
     return content
 
@@ -91,12 +91,12 @@ def _without_fact(body: str, given: str) -> str:
     meant = [fact for fact in facts if fact.text == wanted]
     meant = meant or [fact for fact in facts if _plain(fact.lines[0]) == wanted]
     if not meant:
-        raise _Missed("no bullet line says exactly that.")
+        raise _EditMismatch("no bullet line says exactly that.")
     if meant[1:]:
-        raise _Missed(f"{len(meant)} bullet lines say that, so edit the text instead.")
+        raise _EditMismatch(f"{len(meant)} bullet lines say that, so edit the text instead.")
     fact, later = meant[0], facts[facts.index(meant[0]) + 1 :]
     if later and later[0].indent > fact.indent and not any(lines[fact.end : later[0].start]):
-        raise _Missed("other bullets stand under it, so remove those first or edit the text.")
+        raise _EditMismatch("other bullets stand under it, so remove those first or edit the text.")
     del lines[fact.start : fact.end]
     return "\n".join(lines)
 
@@ -111,7 +111,7 @@ def _applied(content: Content, edit: Edit, id_of: Callable[[str], str]) -> Conte
             k for k in content.links if k.target != target or edit.relation not in ("", k.relation)
         ]
         if len(kept) == len(content.links):
-            raise _Missed("it has no such link.")
+            raise _EditMismatch("it has no such link.")
         return content._replace(links=tuple(kept))
     if edit.remove_fact:
         return content._replace(body=_without_fact(content.body, edit.remove_fact))
@@ -126,7 +126,7 @@ def _applied(content: Content, edit: Edit, id_of: Callable[[str], str]) -> Conte
 def _replaced(content: Content, edit: Edit) -> Content:
     found = content.body.count(edit.old) or content.description.count(edit.old)
     if found != 1:
-        raise _Missed(f"`old` must occur once, and occurs {found} times.")
+        raise _EditMismatch(f"`old` must occur once, and occurs {found} times.")
     if edit.old in content.body:
         return content._replace(body=content.body.replace(edit.old, edit.new))
     return content._replace(description=content.description.replace(edit.old, edit.new))

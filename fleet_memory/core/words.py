@@ -62,7 +62,7 @@ def match_any(words: Sequence[str]) -> str:
     return " OR ".join(f'"{word[:-1]}"*' if word[-1] == "*" else f'"{word}"' for word in words)
 
 
-def begun_by(term: str) -> list[str]:
+def prefix_terms(term: str) -> list[str]:
     """Return prefix-search terms for `match_any`, the likeliest first.
 
     `term*` is followed by the stems that a longer word could have: the index stores `staging` as

@@ -46,7 +46,7 @@ class EndpointModel(TextModel):
         except ModelFailed as error:  # servers do quote a key that they refuse
             error.args = (str(error).replace(key, "****") if key else str(error),)
             raise
-        if _filled_the_context(reply.prompt_tokens, tokens_in(instructions + prompt)):
+        if _was_prompt_truncated(reply.prompt_tokens, tokens_in(instructions + prompt)):
             raise RequestRefused(
                 f"The server read only {reply.prompt_tokens:,} tokens of the request. "
                 "Give the model a larger context."
@@ -54,7 +54,7 @@ class EndpointModel(TextModel):
         return Completion(reply.text, reply.tokens, reply.is_cut)
 
 
-def _filled_the_context(read: int, sent: int) -> bool:
+def _was_prompt_truncated(read: int, sent: int) -> bool:
     """Return whether the server seems to have silently truncated the prompt.
 
     Ollama cuts a prompt to its context size, or to half of that, and says nothing.

@@ -52,7 +52,7 @@ class Unusable(Exception):
 JUNK = "It did not answer in the form that it was asked for."
 
 
-class TooMuch(Unusable):
+class RequestTooLarge(Unusable):
     """The model refused this request, most likely for its size."""
 
 
@@ -88,7 +88,7 @@ class ModelRun:
         data = _each_text(data, redact)
         data = data if self._is_local else _each_text(data, names.hide)
         prompt = json.dumps(data, ensure_ascii=False, indent=1)
-        text = self._whole_answer(instructions, prompt)
+        text = self._untruncated_answer(instructions, prompt)
         try:
             found, _ = json.JSONDecoder(strict=False).raw_decode(text, text.index("{"))
             answer = shape.model_validate(_each_text(found, names.reveal))
@@ -103,7 +103,7 @@ class ModelRun:
         model_runs.pause(self._db, self._setting, reason, at_least)
         return Paused(pause_message(model_runs.pause_of(self._db, self._setting)))
 
-    def _whole_answer(self, instructions: str, prompt: str) -> str:
+    def _untruncated_answer(self, instructions: str, prompt: str) -> str:
         """Return a complete answer, retrying with all the budget left, as reasoning may need it."""
         sent, is_the_first = tokens_in(instructions + prompt), not self.tokens
         for room in (sent + _SHORTEST_ANSWER * 4, self._budget):
@@ -135,7 +135,7 @@ class ModelRun:
                     if isinstance(error, RequestRefused):
                         self._refused_in_a_row += 1
                         if self._refused_in_a_row < _TRIES:
-                            raise TooMuch from None
+                            raise RequestTooLarge from None
                         break
                 else:
                     self._refused_in_a_row = 0

@@ -52,7 +52,7 @@ class Server:
         self._session: ToolSession | None = None
 
     @property
-    def learnt_arguments(self) -> list[str]:
+    def restart_arguments(self) -> list[str]:
         """Return the options that pass the project, session id and form support to a restart."""
         keys = (key for key in ("project", "session", "forms") if self._options.get(key))
         return [f"--{key}={self._options[key]}" for key in keys]
@@ -90,14 +90,16 @@ class Server:
         if not isinstance(params, dict):
             return error_reply(request_id, INVALID_PARAMS, "`params` must be an object.")
         if per_request.told(params, "protocolVersion") or method == "server/discover":
-            return self._answer_alone(request_id, method, params)
+            return self._answer_stateless(request_id, method, params)
         result: Message
         match method:
             case "initialize":
                 offered = params.get("capabilities")
                 self._can_ask_for_roots = isinstance(offered, dict) and "roots" in offered
                 self._options["forms"] = "yes" if _shows_forms(offered) else ""
-                result = _greeting(params.get("protocolVersion"), self._options.get("index-file"))
+                result = _initialize_result(
+                    params.get("protocolVersion"), self._options.get("index-file")
+                )
             case "ping":
                 result = {}
             case "tools/list":
@@ -110,7 +112,7 @@ class Server:
                 return error_reply(request_id, METHOD_NOT_FOUND, f"No method {method[:60]!r}.")
         return {"jsonrpc": "2.0", "id": request_id, "result": result}
 
-    def _answer_alone(self, request_id: str | int, method: str, params: Message) -> Message:
+    def _answer_stateless(self, request_id: str | int, method: str, params: Message) -> Message:
         """Answer a request of the handshake-free protocol, which carries its client's details."""
         version = per_request.told(params, "protocolVersion") or per_request.VERSION
         shows_forms = _shows_forms(per_request.told(params, "clientCapabilities"))
@@ -121,13 +123,13 @@ class Server:
         match method:
             # Only after a handshake can a question that nobody answers be withdrawn.
             case "server/discover" if not (shows_forms and self._agent_knows_the_handshake()):
-                greeting = _greeting(None, self._options.get("index-file"))
+                greeting = _initialize_result(None, self._options.get("index-file"))
                 result = {key: greeting[key] for key in ("capabilities", "instructions")}
                 result |= {"supportedVersions": _SUPPORTED, **per_request.UNCACHED}
             case "tools/list":
                 result = {"tools": TOOLS, **per_request.UNCACHED}
             case "tools/call" if params.get("name") in list(_SCHEMAS):
-                result = self._call_or_go_on(params, shows_forms)
+                result = self._call_or_resume(params, shows_forms)
             case "tools/call":
                 return error_reply(request_id, INVALID_PARAMS, f"Use one of {', '.join(_SCHEMAS)}.")
             case _:
@@ -135,7 +137,7 @@ class Server:
         result = per_request.completed(result, _SERVER)
         return {"jsonrpc": "2.0", "id": request_id, "result": result}
 
-    def _call_or_go_on(self, params: Message, shows_forms: bool) -> Message:
+    def _call_or_resume(self, params: Message, shows_forms: bool) -> Message:
         session = self._session
         if session and (asked := self._asked.pop(str(params.get("requestState")), None)):
             question, held, _ = asked
@@ -236,7 +238,7 @@ def _shows_forms(capabilities: Any) -> bool:
     return isinstance(modes, dict) and ("form" in modes or not modes)
 
 
-def _greeting(asked: Any, index_file: str | None) -> Message:
+def _initialize_result(asked: Any, index_file: str | None) -> Message:
     index = ""
     if index_file and os.path.exists(index_file):
         with open(index_file, encoding="utf-8") as file:

@@ -28,7 +28,7 @@ def serve(options: Mapping[str, str]) -> None:
                     from fleet_memory.platform.processes import restart_with_input
 
                     server.close()
-                    restart_with_input(line, [*sys.argv[1:], *server.learnt_arguments])
+                    restart_with_input(line, [*sys.argv[1:], *server.restart_arguments])
                 if line.strip() and (reply := _reply_to(line, sys.stdin.buffer, server)):
                     _send(reply)
                     present = present or (b"tools" in line and _announce_presence(options))

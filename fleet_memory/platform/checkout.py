@@ -92,7 +92,7 @@ def find_checkout(folder: Path) -> Checkout:
     return Checkout(start, start)
 
 
-def is_only_a_remote(folder: Path) -> bool:
+def is_bare_remote(folder: Path) -> bool:
     """Return whether a folder is a bare repository with no worktrees, or a missing `*.git`."""
     if not os.path.exists(folder):
         return folder.suffix == ".git"

@@ -106,11 +106,13 @@ class Review:
         self._proposals = Proposals(store.db)
 
     def pending(self) -> list[PendingProposal]:
-        return list(map(self._weighed, self._proposals.all(self._kind)))
+        return list(map(self._with_current_state, self._proposals.all(self._kind)))
 
     def get(self, proposal_id: str) -> PendingProposal | None:
         proposal = self._proposals.get(proposal_id)
-        return self._weighed(proposal) if proposal and proposal.kind is self._kind else None
+        return (
+            self._with_current_state(proposal) if proposal and proposal.kind is self._kind else None
+        )
 
     def pick(self, given: str) -> PendingProposal:
         """Return the one pending proposal with this id, or about a memory with this name."""
@@ -135,7 +137,7 @@ class Review:
         with self._store.writing() as writer:
             if self._proposals.get(seen.proposal.id) != seen.proposal:
                 raise Outdated(f"{seen.title}: it is void, or was replaced meanwhile.")
-            now = self._weighed(seen.proposal)
+            now = self._with_current_state(seen.proposal)
             if now.is_outdated and not overwrite:
                 raise Outdated(
                     f"{now.title}: the memory has changed since. --overwrite replaces it."
@@ -159,7 +161,7 @@ class Review:
         with self._store.db.transaction():
             self._proposals.drop(seen.proposal.id, "rejected")
 
-    def _weighed(self, proposal: Proposal) -> PendingProposal:
+    def _with_current_state(self, proposal: Proposal) -> PendingProposal:
         return PendingProposal(proposal, list(map(self._step, proposal.changes)))
 
     def _step(self, proposed: Proposed) -> ProposalStep:

@@ -59,13 +59,15 @@ def fetches(command: str, depth: int = 0) -> Iterator[Reading]:
         for found in _SUBSTITUTION.finditer(text):
             yield from fetches(found[1] or found[2] or "", depth + 1)
     folder = ""
-    for words in map(_unwrapped, _simple_commands(line)):
+    for words in map(_strip_wrappers, _simple_commands(line)):
         if words[:1] in (["cd"], ["pushd"]):
             folder = os.path.join(folder, next(iter(words[1:]), "~"))
         elif words:
             is_piped_code = words[1:] in ([], ["-"]) and _INTERPRETER.search(words[0]) is not None
             inputs = [found[3] for found in documents] or [command] * is_piped_code
-            yield from _of_command(os.path.basename(words[0]), words[1:], inputs, folder, depth)
+            yield from _command_fetches(
+                os.path.basename(words[0]), words[1:], inputs, folder, depth
+            )
 
 
 def _here_documents(command: str) -> Iterator[re.Match[str]]:
@@ -100,14 +102,14 @@ def _simple_commands(line: str) -> Iterator[list[str]]:
             words.append(token)
 
 
-def _unwrapped(words: list[str]) -> list[str]:
+def _strip_wrappers(words: list[str]) -> list[str]:
     """Return the command's words from the real program on, skipping wrappers such as `sudo`."""
     for at, word in enumerate(words):
         program, rest = os.path.basename(word), words[at + 1 :]
         if program == "command" and rest[:1] in (["-v"], ["-V"]):
             break
         if program == "find":
-            return _unwrapped(rest[rest.index("-exec") + 1 :]) if "-exec" in rest else []
+            return _strip_wrappers(rest[rest.index("-exec") + 1 :]) if "-exec" in rest else []
         if program in _CONTAINERS:
             starts = (n for n, each in enumerate(rest) if each in (*_SHELLS, "curl", "wget"))
             return rest[next(starts, len(rest)) :]
@@ -117,7 +119,7 @@ def _unwrapped(words: list[str]) -> list[str]:
     return []
 
 
-def _of_command(
+def _command_fetches(
     program: str, arguments: Sequence[str], inputs: Sequence[str], folder: str, depth: int
 ) -> Iterator[Reading]:
     """Yield what one simple command fetches. `inputs` are texts it may be given to run as code."""

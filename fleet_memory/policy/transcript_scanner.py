@@ -88,7 +88,7 @@ class _Log:
             case said.Ran() | Reading():
                 self.readings |= dict.fromkeys(readings_of(event))
 
-    def has_heard(self, report: str, is_the_caller: bool) -> bool:
+    def has_received_report(self, report: str, is_the_caller: bool) -> bool:
         """Return whether this transcript's session may have read the given subagent report.
 
         A failed call gave no report, and a subagent has not read the one that it is yet to give.
@@ -157,7 +157,7 @@ class TranscriptScanner:
                     readings.append(reading)
                 elif authors := self._authors(reading.name, logs):
                     logs += [each for each in authors if all(each is not one for one in logs)]
-                elif log.has_heard(reading.name, caller is log):
+                elif log.has_received_report(reading.name, caller is log):
                     readings.append(reading)
         return readings
 

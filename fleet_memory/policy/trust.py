@@ -53,13 +53,13 @@ def storable_form(reading: Reading, checkout: Checkout | None) -> tuple[str, str
     name = reading.name if reading.kind != "subagent" else ""
     if reading.kind == "host":
         name = host_of(name)
-    elif reading.kind == "remote" and re.search("[/:]", name := _remote_meant(reading, checkout)):
+    elif reading.kind == "remote" and re.search("[/:]", name := _resolve_remote(reading, checkout)):
         address = _address(name, checkout)
         name = address if address.startswith("/") else f"https://{address}"
     return reading.kind, mask_secrets(name) if _PLAIN_NAME.fullmatch(name) else ""
 
 
-def _remote_meant(reading: Reading, checkout: Checkout | None) -> str:
+def _resolve_remote(reading: Reading, checkout: Checkout | None) -> str:
     """Return the remote's name, or its URL if used in another repository; "" if unknown.
 
     Another repository's `origin` is not this one's.
@@ -80,11 +80,15 @@ def untrusted(reading: Reading, settings: Settings, checkout: Checkout | None) -
     if reading.kind == "server":
         trusted = (name.replace("-", "_") for name in [SERVER_NAME, *settings.trusted_servers])
         is_trusted = _matches(reading.name.replace("-", "_"), trusted)
-        return "" if is_trusted else _worded("the MCP server", reading.name, "another MCP server")
+        return (
+            ""
+            if is_trusted
+            else _describe_source("the MCP server", reading.name, "another MCP server")
+        )
     hosts = map(host_of, settings.trusted_hosts)
     if reading.kind == "host":
         host = host_of(reading.name)
-        return "" if _matches(host, hosts) else _worded("the host", host, "the web")
+        return "" if _matches(host, hosts) else _describe_source("the host", host, "the web")
     is_a_name = not re.search("[/:]", reading.name)
     address = _address(reading.name, checkout) if not is_a_name else _named(reading.name, checkout)
     remotes = [
@@ -93,7 +97,7 @@ def untrusted(reading: Reading, settings: Settings, checkout: Checkout | None) -
     by_name = is_a_name and _matches(reading.name, remotes)
     by_address = address and (_matches(address, remotes) or _matches(address.split("/")[0], hosts))
     name = address or reading.name
-    return "" if by_name or by_address else _worded("the git remote", name, "a git remote")
+    return "" if by_name or by_address else _describe_source("the git remote", name, "a git remote")
 
 
 def _address(url: str, checkout: Checkout | None) -> str:
@@ -111,5 +115,5 @@ def _matches(name: str, patterns: Iterable[str]) -> bool:
     return any(pattern and fnmatchcase(name.lower(), pattern.lower()) for pattern in patterns)
 
 
-def _worded(kind: str, name: str, unknown: str) -> str:
+def _describe_source(kind: str, name: str, unknown: str) -> str:
     return f"{kind} {mask_secrets(name)}" if _PLAIN_NAME.fullmatch(name) else unknown

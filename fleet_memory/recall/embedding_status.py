@@ -23,7 +23,7 @@ def waiting_to_be_embedded(store: Store, env: Mapping[str, str]) -> int:
     return Vectors(store.index).unembedded(model.name) + passages
 
 
-def have_embedded(store: Store, env: Mapping[str, str]) -> None:
+def request_embedding(store: Store, env: Mapping[str, str]) -> None:
     if waiting_to_be_embedded(store, env):
         wake_worker(store.home, env)
 

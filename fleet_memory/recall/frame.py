@@ -30,7 +30,7 @@ def inert(text: str) -> str:
     return _TAG.sub(defused, printable(text))
 
 
-def under_a_heading(text: str) -> str:
+def escape_entry_headings(text: str) -> str:
     """Escape lines that could be mistaken for the heading of the pack's next entry."""
     return re.sub(_ENTRY, r"\\", text) if "##" in text else text
 

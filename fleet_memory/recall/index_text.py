@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from fleet_memory.core.text import lines_of
-from fleet_memory.recall.frame import CAUTION, CLOSE, OPEN, inert, under_a_heading, warning
+from fleet_memory.recall.frame import CAUTION, CLOSE, OPEN, escape_entry_headings, inert, warning
 from fleet_memory.recall.index_layout import Candidate, Layout, Tier, tags_of
 from fleet_memory.store.index_candidates import PREFERENCE_TYPES
 
@@ -30,7 +30,7 @@ def blocks_of(layout: Layout, has_tools: bool) -> Iterator[Block]:
         )
         cut = "" if layout.is_whole(each) else f"\n[Cut for size; {rest}.]"
         heading = f"{lead}\n## {memory.name} {tags_of(memory)}{warning(memory)}\n"
-        yield Block(inert(heading), inert(f"{under_a_heading(text)}{cut}\n"))
+        yield Block(inert(heading), inert(f"{escape_entry_headings(text)}{cut}\n"))
     groups: dict[tuple[int, str], list[str]] = {}
     for each in sorted(layout.lines, key=_reading_order):
         groups.setdefault((_reading_order(each)[0], _group(each)), []).append(layout.lines[each])

@@ -13,8 +13,8 @@ from fleet_memory.recall.frame import (
     CAUTION,
     CLOSE,
     OPEN,
+    escape_entry_headings,
     inert,
-    under_a_heading,
     warning,
 )
 from fleet_memory.recall.hybrid import HybridQuery, ScoredRecord, Timeouts, apply_boosts
@@ -176,14 +176,14 @@ def _part(memory: Memory, judgement: Judgement, terms: Sequence[str], tokens: in
     description = shorten(memory.description, _DESCRIPTION_CHARACTERS)
     built = ", built" if memory.is_built else ""
     about = f"[{memory.scope}{built}, {clock.age(memory.updated)}]{warning(memory)}"
-    heading = f"\n## {memory.name} {about}\n{under_a_heading(description)}\n"
+    heading = f"\n## {memory.name} {about}\n{escape_entry_headings(description)}\n"
     if line := memory.properties_line:  # a status may say that the text no longer holds
         heading += f"({shorten(line, _PROPERTIES_CHARACTERS)})\n"
     size = (tokens - tokens_in(heading)) * 4
     while size >= _LEAST_TOKENS and memory.body.strip() not in description:
         excerpt = passage(memory, terms, judgement.similarity, size)
         more = "" if excerpt == memory.body.strip() else " (memory_read has all of it)"
-        if tokens_in(part := inert(f"{heading}{under_a_heading(excerpt)}{more}\n")) <= tokens:
+        if tokens_in(part := inert(f"{heading}{escape_entry_headings(excerpt)}{more}\n")) <= tokens:
             return part
         size = min(size, len(excerpt)) * 9 // 10
     return inert(heading) if tokens_in(inert(heading)) <= tokens else ""

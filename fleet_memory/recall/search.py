@@ -94,7 +94,7 @@ def search(
     terms = words.terms(text)
     if query.is_being_typed:
         hybrid.catch_up()
-    begun = _begun_word(store, text, places) if query.is_being_typed else []
+    begun = _complete_last_word(store, text, places) if query.is_being_typed else []
     word_scores = hybrid.word_scores([*terms, *begun])
     hybrid.offer(word_scores)
     for likely in itertools.islice(word_scores, limit):  # read while the worker is at work
@@ -117,9 +117,9 @@ def search(
     return Results([_hit(each, terms) for each in ranked], hybrid.incomplete_reason)
 
 
-def _begun_word(store: Store, text: str, places: Sequence[ScopeRef]) -> list[str]:
+def _complete_last_word(store: Store, text: str, places: Sequence[ScopeRef]) -> list[str]:
     last = words.terms(text.split()[-1])[-1:]
-    guesses = [guess for term in last if term[1:] for guess in words.begun_by(term)]
+    guesses = [guess for term in last if term[1:] for guess in words.prefix_terms(term)]
     found = store.index.postings(guesses, places, 1)
     return [guess for guess in guesses if found[guess][0]][:1]
 

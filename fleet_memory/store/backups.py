@@ -18,7 +18,7 @@ _KEPT = 3
 _SIDE_FILES = ("-wal", "-shm")
 
 
-def damage_in(path: Path) -> str:
+def check_integrity(path: Path) -> str:
     """Return what is wrong with a database file, or nothing if it is sound or absent."""
     if not path.exists():
         return ""
@@ -39,17 +39,17 @@ def backups_of(home: Home, database: Path) -> list[Path]:
 
 def is_archive_lost(home: Home) -> bool:
     """Return whether the backups are of an archive that has since been deleted or emptied."""
-    is_gone = not _modified(home.archive) or _mark_of_loss(home.archive, home).exists()
+    is_gone = not _modified(home.archive) or _loss_marker_path(home.archive, home).exists()
     return is_gone and bool(backups_of(home, home.archive))
 
 
 def note_new_archive(home: Home) -> None:
     """Mark a lost archive as lost. Call before creating a new one, so the two are not confused."""
     if is_archive_lost(home):
-        _mark_of_loss(home.archive, home).touch(files.PRIVATE_FILE)
+        _loss_marker_path(home.archive, home).touch(files.PRIVATE_FILE)
 
 
-def _mark_of_loss(database: Path, home: Home) -> Path:
+def _loss_marker_path(database: Path, home: Home) -> Path:
     return home.backups / f"{database.stem}.lost"
 
 
@@ -70,7 +70,7 @@ def back_up(home: Home, database: Path) -> str:
     try:
         with _opened(database) as connection:
             connection.execute("VACUUM INTO ?", (os.fspath(staged),))
-        if damage := damage_in(staged):
+        if damage := check_integrity(staged):
             return damage
         earlier = backups_of(home, database)
         number = int(earlier[0].stem[-8:]) + 1 if earlier else 1
@@ -88,7 +88,7 @@ def back_up(home: Home, database: Path) -> str:
 
 
 def newest_sound_backup(home: Home, database: Path) -> Path | None:
-    return next((each for each in backups_of(home, database) if not damage_in(each)), None)
+    return next((each for each in backups_of(home, database) if not check_integrity(each)), None)
 
 
 def replace_database(home: Home, database: Path, backup: Path | None) -> Path:
@@ -108,7 +108,7 @@ def replace_database(home: Home, database: Path, backup: Path | None) -> Path:
             os.replace(f"{database}{suffix}", f"{aside}{suffix}")
     if staged:
         os.replace(staged, database)
-    _mark_of_loss(database, home).unlink(missing_ok=True)
+    _loss_marker_path(database, home).unlink(missing_ok=True)
     files.sync_path(home.root)
     return aside
 

@@ -47,7 +47,7 @@ def follow_location(store: Tables) -> None:
     with db.transaction():
         before = db.get(meta.LOCATION)
         homes = [storable(home.user_home), storable(os.path.realpath(home.user_home))]
-        if before and _went_along(before, str(here["root"]), homes[0]):
+        if before and _moved_with_user_home(before, str(here["root"]), homes[0]):
             _relocate(store, _moving(dict(zip(before["homes"], homes, strict=True))))
         visits, place = before.get("visits", []), _place(home.root)
         # One folder that is mounted in two places, or renamed, is no copy.
@@ -62,7 +62,7 @@ def _place(root: Path) -> str:
     return digest(files.machine_id() + os.fsencode(root))[:12]
 
 
-def _went_along(before: dict[str, Any], root: str, user_home: str) -> bool:
+def _moved_with_user_home(before: dict[str, Any], root: str, user_home: str) -> bool:
     """Return whether our home is at the same relative path under a different user home."""
     inside = before["root"].removeprefix(before["homes"][0] + "/")
     return user_home != before["homes"][0] and root == f"{user_home}/{inside}"

@@ -40,14 +40,14 @@ class PendingFiles:
 
         Staging comes before the commit, so that a full disk fails the whole change.
         """
-        self._promise(path, data)
+        self._record_pending(path, data)
         staged = self._staged[path] = files.fresh_staged_path(self._root / path)
         files.stage(staged, data)
         os.utime(staged, ns=(time.time_ns(), time.time_ns() - TICK_NS))
         return files.signature(staged.stat())
 
     def remove(self, path: str) -> None:
-        self._promise(path, None)
+        self._record_pending(path, None)
 
     def finish(self) -> None:
         """Apply all pending writes and removals. One that fails is kept for the next attempt."""
@@ -78,7 +78,7 @@ class PendingFiles:
             with contextlib.suppress(OSError):
                 staged.unlink()
 
-    def _promise(self, path: str, data: bytes | None) -> None:
+    def _record_pending(self, path: str, data: bytes | None) -> None:
         folder = f"{os.path.dirname(path)}/"
         self._stamps.setdefault(folder, stamp_of_folder(self._root, folder))
         self._unstage(path)

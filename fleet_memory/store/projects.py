@@ -8,7 +8,7 @@ from typing import NamedTuple
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.names import shared_key, slug
 from fleet_memory.core.text import storable
-from fleet_memory.platform.checkout import Checkout, find_checkout, is_only_a_remote
+from fleet_memory.platform.checkout import Checkout, find_checkout, is_bare_remote
 from fleet_memory.store.database import Database
 
 _FOLDER = "folder:"
@@ -106,7 +106,7 @@ class Projects:
         if not (excluded and checkout):
             return False
         folders = () if checkout.named_remote else {checkout.root, checkout.worktree}
-        around = (id_ for folder in folders for id_ in self._around(folder))
+        around = (id_ for folder in folders for id_ in self._enclosing_projects(folder))
         return not excluded.isdisjoint([*self.own(checkout), *around])
 
     def excludes_folder(self, folder: str) -> bool:
@@ -126,7 +126,7 @@ class Projects:
     def working_copies(self, project_id: str) -> list[Path]:
         """Return the folders that a project was used from, including any that are now gone."""
         folders = map(Path, self._alias_values(project_id, _FOLDER))
-        return [folder for folder in folders if not is_only_a_remote(folder)]
+        return [folder for folder in folders if not is_bare_remote(folder)]
 
     def remotes(self, project_id: str) -> list[str]:
         return self._alias_values(project_id, _REMOTE)
@@ -160,7 +160,7 @@ class Projects:
         """Return the folders that any project was used from, including any that are now gone."""
         aliases = self._db.column("SELECT DISTINCT alias FROM project_aliases ORDER BY alias")
         folders = (Path(each.removeprefix(_FOLDER)) for each in aliases if each.startswith(_FOLDER))
-        return [folder for folder in folders if not is_only_a_remote(folder)]
+        return [folder for folder in folders if not is_bare_remote(folder)]
 
     def add(self, project: Project) -> None:
         self._db.execute("INSERT INTO projects VALUES (?, ?, ?, ?, ?)", project)
@@ -171,7 +171,7 @@ class Projects:
                 "UPDATE projects SET bound_to = ?, excluded = ? WHERE id = ?",
                 (project.bound_to, project.excluded, project.id),
             )
-            self._spread_exclusions(self.all())
+            self._propagate_exclusions(self.all())
 
     def relocate(self, moved: Callable[[str], str]) -> None:
         """Rewrite folder aliases with `moved`. An excluded project keeps its old paths too."""
@@ -191,7 +191,7 @@ class Projects:
             (alias, project_id, remote, repo_fingerprint),
         )
         if self._excluded():
-            self._spread_exclusions(list(filter(None, [self.get(project_id)])))
+            self._propagate_exclusions(list(filter(None, [self.get(project_id)])))
 
     def create(self, name: str, project_id: str = "") -> str:
         project_id = project_id or new_id()
@@ -201,17 +201,21 @@ class Projects:
     def _excluded(self) -> set[str]:
         return set(self._db.column("SELECT id FROM projects WHERE excluded = 1"))
 
-    def _around(self, folder: Path) -> Iterator[str]:
+    def _enclosing_projects(self, folder: Path) -> Iterator[str]:
         """Yield the ids of the projects around a folder, finding new clones by their remote."""
         for above in folder.parents:
             yield from self._named(_FOLDER + storable(above))
             if os.path.exists(above / ".git"):
                 yield from self.own(find_checkout(above))
 
-    def _spread_exclusions(self, projects: Sequence[Project]) -> None:
+    def _propagate_exclusions(self, projects: Sequence[Project]) -> None:
         excluded = self._excluded()
         for project in (each for each in projects if each.id not in excluded):
-            around = (id_ for at in self.working_copies(project.id) for id_ in self._around(at))
+            around = (
+                id_
+                for at in self.working_copies(project.id)
+                for id_ in self._enclosing_projects(at)
+            )
             value = INSIDE_AN_EXCLUDED if excluded and not excluded.isdisjoint(around) else 0
             if value != project.excluded:
                 query = "UPDATE projects SET excluded = ? WHERE id = ?"

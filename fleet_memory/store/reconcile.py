@@ -31,9 +31,9 @@ def reconcile(store: Tables) -> None:
     if not store.persistent:
         return
     if store.db.get(meta.BEHIND):
-        _forget_again(store)
+        _reapply_deletions(store)
     if store.db.get(meta.PROPERTIES_TO_ADOPT):
-        _notice_properties(store)
+        _flag_files_with_new_properties(store)
     on_disk, leftovers, stamps = _scan(store.home.memories)
     known = _known_signatures(store)
     suspects = {path for path in on_disk | known if on_disk.get(path) != known.get(path)}
@@ -46,7 +46,7 @@ def reconcile(store: Tables) -> None:
     note_scan(store, stamps)
 
 
-def _forget_again(store: Tables) -> None:
+def _reapply_deletions(store: Tables) -> None:
     """Forget or purge again the memories that a database restored from backup brought back."""
     with writing(store) as writer:
         for action, table, done in (
@@ -61,7 +61,7 @@ def _forget_again(store: Tables) -> None:
         store.db.put(meta.BEHIND, None)
 
 
-def _notice_properties(store: Tables) -> None:
+def _flag_files_with_new_properties(store: Tables) -> None:
     """Flag for rereading the files with hand-added front matter keys, which format 1 ignored."""
     with writing(store) as writer:
         for record in store.records.ranked(None):

@@ -269,7 +269,7 @@ class Records:
         links = (link for link in followed if link.target not in ("", memory.id))
         return memory._replace(links=tuple(dict.fromkeys(links)))
 
-    def links_into_the_trash(self, record: Record) -> list[Link]:
+    def links_to_trashed(self, record: Record) -> list[Link]:
         """Return the record's links to trashed memories, which come back on a restore."""
         saved = self._db.one("SELECT links FROM revisions WHERE sequence = ?", (record.head,))
         return [

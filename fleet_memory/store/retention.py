@@ -16,7 +16,7 @@ _LONGEST_STEP = 3 * clock.DAY
 """The most that one gap adds to an age, chosen so that a weekend counts in full."""
 
 
-def note_the_day(db: Database) -> None:
+def record_day_seen(db: Database) -> None:
     if not clock.is_recent(db.one("SELECT max(at) FROM days_seen") or 0, _SHORTEST_STEP):
         with contextlib.suppress(sqlite3.Error), db.best_effort():
             db.execute("DELETE FROM days_seen WHERE at > ?", (clock.now(),))

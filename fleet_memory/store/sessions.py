@@ -112,7 +112,7 @@ class Sessions:
         found = self._select("agent = ? AND launch != id ORDER BY started DESC LIMIT 1", (agent,))
         return found[0].started if found else None
 
-    def end_vanished(self) -> None:
+    def end_dead_sessions(self) -> None:
         """End the sessions whose process exited without reporting it."""
         for session in self._select("ended IS NULL AND pid IS NOT NULL", ()):
             if not is_running(session.pid or 0, session.process_start):

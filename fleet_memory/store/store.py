@@ -27,7 +27,7 @@ class Store(Tables):
     def __init__(self, home: Home, *, create: bool = True, timeout: float = 30.0) -> None:
         super().__init__(home, create=create, timeout=timeout)
         if self.persistent:
-            self._catch_up_with_the_disk()
+            self._recover_on_open()
 
     def close(self) -> None:
         if "index" in self.__dict__:
@@ -39,7 +39,7 @@ class Store(Tables):
 
         return writing(self)
 
-    def _catch_up_with_the_disk(self) -> None:
+    def _recover_on_open(self) -> None:
         safeguards = Safeguards(self.db, self.home)
         self.db.after_commit = safeguards.follow
         try:

@@ -64,7 +64,7 @@ def keep_trace(store: Tables, memory_id: str) -> None:
         rewordings = TurnMatcher([Trace((), (), facts=trace.facts)])
         terms = search_terms(" ".join(set().union(*trace.facts)), None)
         found = Conversations(store.archive()).search(ConversationQuery(), terms, _MOST_CANDIDATES)
-        turns = [(id_, entry.position) for id_, entry in found if rewordings.is_told_in(entry)]
+        turns = [(id_, entry.position) for id_, entry in found if rewordings.matches_entry(entry)]
         trace = trace._replace(turns=turns)
     row = (memory_id, clock.now(), json.dumps(trace[:3]))
     store.db.execute("INSERT OR IGNORE INTO traces VALUES (?, ?, ?)", row)
@@ -106,7 +106,7 @@ class TurnMatcher:
             end = turns[at + 1][0].at if turns[at + 1 :] else turn[-1].at + _LATE
             is_origin = any(turn[0].at <= t < end for t in self._saves.get(conversation_id, ()))
             is_known = any((conversation_id, entry.position) in self._known for entry in turn)
-            if is_origin or is_known or any(map(self.is_told_in, turn)):
+            if is_origin or is_known or any(map(self.matches_entry, turn)):
                 yield [entry for entry in turn if entry.role != "tool"]
 
     def positions(self, conversation_id: str, entries: Sequence[ConversationEntry]) -> set[int]:
@@ -122,11 +122,11 @@ class TurnMatcher:
         hidden = self.positions(id_, talk.whole_turns(id_, min(positions), max(positions)))
         return [e._replace(text=HIDDEN) if e.position in hidden else e for e in entries]
 
-    def is_told_in(self, entry: ConversationEntry) -> bool:
+    def matches_entry(self, entry: ConversationEntry) -> bool:
         sentences = _sentences(entry.text) if self._facts else ()
-        return self._quotes(entry) or any(self._rewords(_terms(each)) for each in sentences)
+        return self._quotes(entry) or any(self._is_paraphrase(_terms(each)) for each in sentences)
 
-    def _rewords(self, terms: frozenset[str]) -> bool:
+    def _is_paraphrase(self, terms: frozenset[str]) -> bool:
         facts = {fact for term in terms for fact in self._facts.get(term, ())}
         return any(
             len(f & terms) >= max(len(f) * _REWORDED, min(len(f), _FEWEST_TERMS)) for f in facts

@@ -76,7 +76,7 @@ class Writer:
         if change.action in _STATE_AFTER:
             content = _ERASED if change.action in _ERASING else change.content
         else:
-            content = checked(_redescribed(change, current))
+            content = checked(_with_refreshed_description(change, current))
             refuse_secret(change.origin, "The origin")
             if not change.principal.is_owner and change.action in (Action.SAVE, Action.BUILD):
                 refuse_new_waivers(content, current and current.memory.content)
@@ -211,7 +211,7 @@ class Writer:
 
     def _record(self, change: Change, content: Content, current: Record | None) -> Memory:
         if current and change.action not in (*_ERASING, Action.HAND_EDIT):
-            dormant = self._store.records.links_into_the_trash(current)
+            dormant = self._store.records.links_to_trashed(current)
             content = content._replace(links=tuple(dict.fromkeys([*content.links, *dormant])))
         memory = self._next_revision(change, content, current)
         state = _STATE_AFTER.get(change.action, State.LIVE)
@@ -221,7 +221,7 @@ class Writer:
                 self._db.execute("DELETE FROM merges WHERE absorbed = ?", (memory.id,))
             file = change.file or self._write_file(memory, current)
         else:
-            memory = self._bury(memory, change.action, current)
+            memory = self._record_deletion(memory, change.action, current)
             file = FileState("", "", "")
         record_links(self._db, memory, state is State.LIVE)
         record_tags(self._db, memory, state is State.LIVE)
@@ -282,7 +282,7 @@ class Writer:
         on_disk = os.path.lexists(self._store.home.memories / path)
         return on_disk or self._store.records.at_path(path) is not None
 
-    def _bury(self, memory: Memory, action: Action, current: Record | None) -> Memory:
+    def _record_deletion(self, memory: Memory, action: Action, current: Record | None) -> Memory:
         self._db.execute("DELETE FROM held_arrivals WHERE memory_id = ?", (memory.id,))
         if action is Action.PURGE:
             keep_trace(self._store, memory.id)
@@ -309,7 +309,7 @@ class Writer:
         return memory
 
 
-def _redescribed(change: Change, current: Record | None) -> Content:
+def _with_refreshed_description(change: Change, current: Record | None) -> Content:
     """Return the change's content, regenerating an imported section's derived description."""
     content = change.content
     if not (current and change.action is Action.SAVE and SECTION_KEY.search(current.memory.origin)):

@@ -74,7 +74,7 @@ class AgentLink:
         """
         with contextlib.suppress(FleetMemoryError, OSError):
             configs = (edit for edit in self.edits if isinstance(edit, ConfigFile))
-            return any(map(self.config.finds_unrecorded, configs))
+            return any(map(self.config.has_unrecorded_edits, configs))
         return False
 
     def leftovers(self) -> Leftovers:
@@ -113,7 +113,7 @@ class AgentLink:
         exporter = self._exporter(options)
         plan = exporter.plan()
         covered = {item.memory.id for item in plan.items if item.memory}
-        plan.folders.append(exporter.homeless(covered))
+        plan.folders.append(exporter.plan_unexportable(covered))
         if self.user_file:
             plan.folders.append(self.user_file.plan(options.user_memories, covered))
         return plan

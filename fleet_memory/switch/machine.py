@@ -31,7 +31,7 @@ RETRY_DELAYS = (30, 60, 120, 300, 600)
 _PROGRESS_EVERY = 0.25
 
 
-class _Overtaken(Exception):
+class _RequestSuperseded(Exception):
     """Raised when the user flips the switch the other way while a request is being carried out."""
 
 
@@ -156,7 +156,7 @@ class Switch:
             else:
                 self._import(link, state)
                 self._settle(state, late_import=False, blocked=state.blocked)
-        except _Overtaken:
+        except _RequestSuperseded:
             return
         except ConfigUnusable as error:
             self._settle(state, blocked=str(error), late_import=False)
@@ -202,13 +202,13 @@ class Switch:
                 held = [i for i in plan.left_for_user() if i.kind == ItemStatus.NEEDS_CONFIRMATION]
         except FAILURES:
             if state.options.get("force") and state.is_pending:
-                self._give_back(link, state, owed=True)
+                self._restore_config(link, state, owed=True)
             raise
         self._check_still_wanted(state)
         self._states.update(state, stranded=held + link.stays_here() + link.remarks("off"))
-        self._give_back(link, state, owed=False)
+        self._restore_config(link, state, owed=False)
 
-    def _give_back(self, link: AgentLink, state: ProfileState, owed: bool) -> None:
+    def _restore_config(self, link: AgentLink, state: ProfileState, owed: bool) -> None:
         kept = state.is_out_of_reach  # the undo records wait for the day the folder returns
         if not kept:
             self._states.update(state, has_edited=False)  # the undo may remove the folder itself
@@ -257,4 +257,4 @@ class Switch:
 
     def _check_still_wanted(self, state: ProfileState) -> None:
         if self._states.current(state).wanted_on != state.wanted_on:
-            raise _Overtaken
+            raise _RequestSuperseded

@@ -113,7 +113,7 @@ def states_to_switch_off(runtime: Runtime, names: Sequence[str]) -> list[Profile
 def preview_on(runtime: Runtime, names: Sequence[str], standalone: bool = False) -> Preview:
     links, attention = links_to_switch_on(runtime, names)
     preview = Preview(general=attention + download_attention(runtime.store, runtime.env))
-    preview.remarks += _about_logging(runtime) + _about_the_installation(runtime)
+    preview.remarks += _about_logging(runtime) + _temporary_install_warning(runtime)
     if not os.path.isdir(runtime.machine.home):
         preview.general.append(out_of_reach(runtime.machine.home))
     elif not links:
@@ -212,7 +212,7 @@ def _about_logging(runtime: Runtime) -> list[str]:
     return [message] if runtime.settings.log_conversations else []
 
 
-def _about_the_installation(runtime: Runtime) -> list[str]:
+def _temporary_install_warning(runtime: Runtime) -> list[str]:
     """Return a warning if we run from a temporary environment, as with `uvx` or `pipx run`."""
     home = runtime.machine.home
     passing = (Path(tempfile.gettempdir()), home / ".cache", home / "Library/Caches")

@@ -15,7 +15,7 @@ from fleet_memory.platform.locks import locked
 from fleet_memory.runtime import Runtime
 from fleet_memory.store import meta
 from fleet_memory.store.backups import (
-    damage_in,
+    check_integrity,
     is_archive_lost,
     newest_sound_backup,
     replace_database,
@@ -29,7 +29,7 @@ _KEPT_IN_FILES = "Memories, what was forgotten, exclusions, keys and the way to 
 
 
 def damaged_databases(home: Home) -> dict[Path, str]:
-    found = {path: damage_in(path) for path in (home.state, home.archive, home.index)}
+    found = {path: check_integrity(path) for path in (home.state, home.archive, home.index)}
     if is_archive_lost(home):
         found[home.archive] = "it was deleted or emptied"
     return {path: damage for path, damage in found.items() if damage}
@@ -77,7 +77,7 @@ def replace_databases(home: Home, databases: list[Path]) -> None:
             store.db.put(meta.REBUILT, None)
 
 
-def settle_notices(db: Database) -> Iterator[str]:
+def clear_repaired_notices(db: Database) -> Iterator[str]:
     """Clear the notices that `doctor --fix` resolves, and yield what is left to tell the user."""
     if db.get(meta.REBUILT):
         yield f"state.db was rebuilt with no backup. Lost: {_ONLY_IN_STATE}. {_KEPT_IN_FILES}"

@@ -30,7 +30,7 @@ from fleet_memory.store.sync_tables import SyncTables
 from fleet_memory.store.writer import Writer
 from fleet_memory.sync.arrivals import PendingArrival, PendingArrivals
 from fleet_memory.sync.local_state import LocalSyncState
-from fleet_memory.sync.merge import merged_around
+from fleet_memory.sync.merge import merge_fields
 from fleet_memory.sync.names import free_name, resolve_name_clash
 from fleet_memory.sync.receive import Arrival
 
@@ -93,7 +93,7 @@ def sync_conflicts(store: Store) -> list[SyncConflict]:
     return found
 
 
-def kept_against_the_team(store: Store) -> list[Memory]:
+def rejected_team_deletions(store: Store) -> list[Memory]:
     """Return the memories that a teammate forgot but that the user chose to keep."""
     gone = {
         each.shared.id
@@ -122,7 +122,7 @@ def resolve_sync_conflict(
             raise FleetMemoryError(f"{memory.name!r} has just changed. Look at the conflict again.")
         theirs = Arrival(store, writer, held).adopt()
         result = theirs
-        content = merged_around(content, seen.base, memory.content, theirs.content)
+        content = merge_fields(content, seen.base, memory.content, theirs.content)
         content = held.shared.keeping_properties(content, memory.content)
         if not content.says_the_same(theirs.content):
             change = Change(Action.SYNC, OWNER, theirs.place, content, memory.id, author=author)
@@ -134,7 +134,7 @@ def resolve_sync_conflict(
         SyncTables(store.db).add_resolution(memory.id, revisions, judgment)
 
 
-def for_the_model(store: Store) -> list[SyncConflict]:
+def model_eligible_conflicts(store: Store) -> list[SyncConflict]:
     """Return the conflicts that the model has not tried yet and may see.
 
     That excludes memories hidden from any agent, and changes from a team that needs review.
@@ -152,7 +152,7 @@ def for_the_model(store: Store) -> list[SyncConflict]:
 def resolve_by_model(runtime: Runtime) -> tuple[int, list[str]]:
     """Have the model try each conflict once. Return how many it resolved, and why others failed."""
     store, resolved, failures = runtime.store, 0, []
-    for conflict in for_the_model(store) if runtime.settings.model else ():
+    for conflict in model_eligible_conflicts(store) if runtime.settings.model else ():
         if is_paused(store.db, runtime.settings.model):
             break  # each has one try, which a pause must not use up
         SyncTables(store.db).note_model_tried(conflict.memory.id)

@@ -22,7 +22,7 @@ from fleet_memory.sync.device_key import drop_key, git_environment
 from fleet_memory.sync.pull import Pull
 from fleet_memory.sync.push import Push
 from fleet_memory.sync.records import FORMAT_PATH, format_mark
-from fleet_memory.sync.remotes.git import Mirror, Offline, Overtaken, Rejected
+from fleet_memory.sync.remotes.git import Mirror, Offline, PushRaceLost, Rejected
 from fleet_memory.sync.remotes.hub import erase_replaced_history, hub_locked
 
 _ROUNDS = 8
@@ -90,14 +90,14 @@ def _exchange(runtime: Runtime, remote: Remote, outcome: SyncResult) -> None:
     for attempt in range(1, _ROUNDS + 1):
         try:
             return _round(store, remote, mirror, outcome)
-        except Overtaken:
+        except PushRaceLost:
             if attempt == _ROUNDS:
                 raise
             time.sleep(random.uniform(0, 0.05 * attempt))
         except StoreUnavailable:
             if attempt > 1:
                 raise
-            mirror.start_afresh()  # a kill may have left it with a lock, or half deleted
+            mirror.recreate_mirror()  # a kill may have left it with a lock, or half deleted
     return None
 
 

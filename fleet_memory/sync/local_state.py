@@ -61,7 +61,7 @@ class LocalSyncState:
         return State.TRASHED
 
     @property
-    def has_news(self) -> bool:
+    def has_unsent(self) -> bool:
         return not self.agreed or bool(self.tip and self.tip.sequence > self.agreed.head)
 
     @cached_property
@@ -84,4 +84,4 @@ class LocalSyncState:
         """Return whether the remote's revision, with this `lineage`, has every local change."""
         if self.tip and self.tip.id in lineage:
             return True
-        return not self.has_news and self.lineage[-1] in lineage
+        return not self.has_unsent and self.lineage[-1] in lineage

@@ -41,7 +41,7 @@ def merged(base: Content | None, ours: Content, theirs: Content) -> Content:
     )
 
 
-def merged_around(chosen: Content, base: Content | None, ours: Content, theirs: Content) -> Content:
+def merge_fields(chosen: Content, base: Content | None, ours: Content, theirs: Content) -> Content:
     """Return `chosen` with both sides' changes to other fields merged in, unless they conflict."""
     for field in ("name", "type", "pinned", "links", "agents", "properties") if base else ():
         sides = (chosen._replace(**{field: getattr(side, field)}) for side in (base, ours, theirs))

@@ -58,11 +58,11 @@ class Push:
 
     def _add(self, delivery: Delivery, here: LocalSyncState) -> ScopeRef:
         agreed, place = here.agreed, here.place
-        if agreed and agreed.blob and not here.has_news:  # its trash has expired, and no more
+        if agreed and agreed.blob and not here.has_unsent:  # its trash has expired, and no more
             delivery.memories.append(agreed._replace(head=here.head))
             return place
         lineage = agreed.lineage if agreed else []
-        if here.has_news or not lineage:
+        if here.has_unsent or not lineage:
             lineage = [*lineage, here.tip.id if here.tip else new_id()]
         shared = SharedMemory.model_construct(
             id=here.id,
@@ -71,7 +71,7 @@ class Push:
             lineage=lineage,
             author=self._author(here),
             text=self._text(here),
-            hashes=shared_format.travelling(self._store.tombstones.of(here.id), bool(self._team)),
+            hashes=shared_format.syncable(self._store.tombstones.of(here.id), bool(self._team)),
             was_restored=here.is_kept and self._store.records.was_ever_forgotten(here.id),
             merged_into=self._survivor(here),
         )

@@ -22,7 +22,7 @@ from fleet_memory.sync.copies import forgotten_copy
 from fleet_memory.sync.local_state import LocalSyncState
 from fleet_memory.sync.merge import MergeConflict, merged
 from fleet_memory.sync.projects import SharedProjects
-from fleet_memory.sync.records import SharedMemory, travelling
+from fleet_memory.sync.records import SharedMemory, syncable
 
 
 class Arrival:
@@ -85,7 +85,7 @@ class Arrival:
         origin = text.origin if text and not self._team else ""
         change = self._change(Action.SYNC, content)._replace(past=past, origin=origin)
         memory = self._writer.apply(change._replace(revision_id=self._revision_id()))
-        self._agree(State.LIVE)
+        self._save_base(State.LIVE)
         return memory
 
     def _take_known(self) -> None:
@@ -105,7 +105,7 @@ class Arrival:
         if shared.state is not State.LIVE and not here.is_kept:
             self._keep_tombstone()
         head = max(revision.sequence if revision else 0, here.agreed.head if here.agreed else 0)
-        self._agree(shared.state, head, self._lacks_something())
+        self._save_base(shared.state, head, self._remote_lacks_data())
 
     def _take_forgotten(self) -> None:
         here, shared = self._here, self._shared
@@ -113,7 +113,7 @@ class Arrival:
             return
         if not here.is_kept and here.state is State.PURGED and shared.state is not State.PURGED:
             self._keep_tombstone()
-            self._agree(State.TRASHED, here.agreed.head if here.agreed else 0, is_ahead=True)
+            self._save_base(State.TRASHED, here.agreed.head if here.agreed else 0, is_ahead=True)
             return
         if record := here.record:
             content = record.memory.content
@@ -122,7 +122,7 @@ class Arrival:
             if shared.state is State.PURGED and here.state is not State.PURGED:
                 self._writer.apply(self._change(Action.PURGE, content))
         self._keep_tombstone()
-        self._agree(shared.state, is_ahead=self._lacks_something())
+        self._save_base(shared.state, is_ahead=self._remote_lacks_data())
 
     def _take_new(self) -> None:
         """Handle a live memory that is new to this device, or that was forgotten here."""
@@ -176,22 +176,22 @@ class Arrival:
         if shared.text:
             text = Content("", shared.text.description, shared.text.body)
             self._store.tombstones.add(here.id, self._place, [], [text])
-        self._agree(state, is_ahead=True, answers=True)
+        self._save_base(state, is_ahead=True, answers=True)
 
     def _keep_tombstone(self) -> None:
         shared = self._shared
         self._store.tombstones.keep(
             Tombstone(hashed, kind, shared.id, self._place)
-            for hashed, kind in travelling(shared.hashes, bool(self._team)).items()
+            for hashed, kind in syncable(shared.hashes, bool(self._team)).items()
         )
         if shared.merged_into and not self._store.records.survivor_of(shared.id):
             self._store.records.record_merge(shared.id, shared.merged_into)
 
-    def _lacks_something(self) -> bool:
+    def _remote_lacks_data(self) -> bool:
         if (text := self._shared.text) and self._here.record:
             return text.properties is None and bool(self._here.record.memory.properties)
         ours = self._store.tombstones.of(self._shared.id)
-        wanted = set(travelling(ours, bool(self._team)))
+        wanted = set(syncable(ours, bool(self._team)))
         return self._shared.state is not State.LIVE and not wanted <= set(self._shared.hashes)
 
     def _waits_for_review(self, content: Content | None) -> bool:
@@ -232,7 +232,7 @@ class Arrival:
             raise InvalidInput("Its revision is that of another memory.")
         return revision_id
 
-    def _agree(
+    def _save_base(
         self, state: State, head: int | None = None, is_ahead: bool = False, answers: bool = False
     ) -> None:
         theirs, record = self._shared.lineage, self._store.records.get(self._shared.id)

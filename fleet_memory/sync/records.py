@@ -105,7 +105,7 @@ def format_mark(is_team: bool) -> bytes:
     return b"fleet-memory 1 team\n" if is_team else b"fleet-memory 1 personal\n"
 
 
-def travelling(hashes: Mapping[str, str], is_team: bool) -> dict[str, str]:
+def syncable(hashes: Mapping[str, str], is_team: bool) -> dict[str, str]:
     """Return the tombstone hashes that may be synced, which for a team excludes origins.
 
     An origin is one of the user's own paths, and forgetting it applies in every scope.

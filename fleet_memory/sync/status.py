@@ -13,7 +13,7 @@ from fleet_memory.store.remotes import PERSONAL, Remotes
 from fleet_memory.store.store import Store
 from fleet_memory.store.sync_bases import SyncBases
 from fleet_memory.store.sync_tables import SyncTables
-from fleet_memory.sync.conflicts import kept_against_the_team, sync_conflicts
+from fleet_memory.sync.conflicts import rejected_team_deletions, sync_conflicts
 
 _SHOWN_PROBLEMS = 20
 
@@ -74,7 +74,7 @@ def held_attention(store: Store) -> Iterator[Attention]:
         changed = counted(clashes, "memory was", "memories were")
         message = f"{changed} changed on two devices at once: `fleet-memory conflicts` shows how."
         yield Attention("sync_conflict", message)
-    for memory in kept_against_the_team(store):
+    for memory in rejected_team_deletions(store):
         yield Attention(
             "sync_item",
             f"The team forgot {memory.name}, so it is on this device only. `fleet-memory forget "

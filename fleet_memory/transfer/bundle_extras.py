@@ -85,7 +85,7 @@ def summary(extras: Sequence[Extra], verb: str) -> list[Attention]:
     return [Attention("bundle", f"{verb}: {parts}.")] if parts else []
 
 
-def take_in(store: Store, extras: Sequence[Extra], placing: Placing) -> list[Attention]:
+def import_extras(store: Store, extras: Sequence[Extra], placing: Placing) -> list[Attention]:
     """Import a bundle's extras, replacing nothing. Report what was added and what was refused."""
     taken: list[Extra] = []
     refused = []

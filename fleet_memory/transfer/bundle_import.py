@@ -80,7 +80,7 @@ class _BundleImporter(Importer):
         for notes in self.note_stores if only is None and not plan.was_stopped else ():
             bundle = read_bundle(notes.folder.resolve())
             placing = partial(self._place, project_ids=self._project_ids(bundle))
-            plan.attention += bundle_extras.take_in(self._store, bundle.extras, placing)
+            plan.attention += bundle_extras.import_extras(self._store, bundle.extras, placing)
         return plan
 
     def _read(self, applying: bool = False) -> Iterator[Group]:
@@ -218,12 +218,12 @@ class _BundleJudge(ImportJudge):
         past = Past(its.created, its.updated, its.revision, its.author, note.saved_again)
         return change._replace(memory_id=change.memory_id or its.id, origin=its.origin, past=past)
 
-    def retying(
+    def metadata_update(
         self, note: Note, coming: Collection[str] = ()
     ) -> tuple[TransferBase, Memory] | None:
         """Update pin and links only if matched under another id; else the content has them."""
         is_twin = isinstance(note, _BundledNote) and not self._store.records.get(note.bundled.id)
-        return super().retying(note, coming) if is_twin else None
+        return super().metadata_update(note, coming) if is_twin else None
 
     def _judge_kept(self, item: Item, note: _BundledNote, content: Content, record: Record) -> Item:
         memory = item.memory = record.memory

@@ -62,7 +62,7 @@ class Exporter:
     def plan(self) -> Plan:
         return Plan(self._source.name, list(self._folders()))
 
-    def homeless(self, covered: Collection[str]) -> FolderPlan:
+    def plan_unexportable(self, covered: Collection[str]) -> FolderPlan:
         """List the memories with no folder to be written to. `covered` are the ids of the rest."""
         agent = self._source.name
         served = {

@@ -93,7 +93,7 @@ class ImportJudge:
             written=_written(note),
         )
 
-    def retying(
+    def metadata_update(
         self, note: Note, coming: Collection[str] = ()
     ) -> tuple[TransferBase, Memory] | None:
         """Return the updated ledger entry and memory if the note's pin or links have changed.

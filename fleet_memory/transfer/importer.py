@@ -78,7 +78,7 @@ class Importer:
         coming = {item.key for item in plan.items if item.status is ItemStatus.NEW}
         for judge, item in judged if self.source.keeps_ties else ():
             if item.status is ItemStatus.UNCHANGED and item.note and item.memory:
-                retied = judge.retying(item.note, coming)
+                retied = judge.metadata_update(item.note, coming)
                 if retied and retied[1] != item.memory:
                     item.judged(ItemStatus.UPDATE, _RETIED)
         return plan
@@ -125,7 +125,7 @@ class Importer:
         folder = self._folder(group, [])
         run.plan.folders.append(folder)
         if (held := self._held(group)) is not None:
-            self._note_down(run, folder, held)
+            self._record_results(run, folder, held)
             return
         if checkout := group.target.checkout:
             found = self._store.projects.register(checkout)
@@ -145,12 +145,12 @@ class Importer:
                         item.detail = "changed since the preview. Run the import again."
                     self._carry_out(writer, judge, group.target, item, note)
                     items.append(item)
-                self._note_down(run, folder, items)
+                self._record_results(run, folder, items)
             run.report()
         if group.entries:  # an index that is gone or unreadable says nothing new
             adopt_index(self._store, group.target.folder, group.entries, group.keys)
 
-    def _note_down(self, run: _Run, folder: FolderPlan, items: list[Item]) -> None:
+    def _record_results(self, run: _Run, folder: FolderPlan, items: list[Item]) -> None:
         if run.results:
             run.results.add(self.source.name, map(self._result, items))
         folder.items += items
@@ -187,17 +187,17 @@ class Importer:
         self._store.ledger.record(transfer_base)
 
     def _tie(self, run: _Run) -> None:
-        due = [(j, i) for j, i in run.judged if i.note and j.retying(i.note)]
+        due = [(j, i) for j, i in run.judged if i.note and j.metadata_update(i.note)]
         for batch in _batches(due):
             with self._store.writing() as writer:
                 for judge, item in batch:
-                    self._retie(writer, judge, item)
+                    self._update_metadata(writer, judge, item)
                     if run.results:
                         run.results.correct(self.source.name, self._result(item))
             run.report()
 
-    def _retie(self, writer: Writer, judge: ImportJudge, item: Item) -> None:
-        if not (item.note and item.memory and (retied := judge.retying(item.note))):
+    def _update_metadata(self, writer: Writer, judge: ImportJudge, item: Item) -> None:
+        if not (item.note and item.memory and (retied := judge.metadata_update(item.note))):
             return
         transfer_base, memory = retied
         change = judge.change_for(replace(item, memory=memory), item.note, memory.content)

@@ -16,7 +16,7 @@ _PREFIX = re.compile(r"/s/[0-9a-f]{32}(?=/|$)")
 _OWN_ADDRESS = re.compile(rb'( (?:href|src|action|formaction|data-address)=")(?=/(?!/))')
 
 
-class UnderThePath:
+class SecretPathMiddleware:
     """Middleware that strips the secret path from requests and adds it to our URLs in responses.
 
     So no page needs to know of it.

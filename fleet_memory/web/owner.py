@@ -26,7 +26,7 @@ class OwnerSession(NamedTuple):
         """Return the CSRF token. Another site can have the cookie sent, but cannot know this."""
         return digest(f"form {self.secret}")
 
-    def has_sent(self, form_token: str) -> bool:
+    def matches_form_token(self, form_token: str) -> bool:
         return secrets.compare_digest(digest(form_token), digest(self.form_token))
 
 

@@ -15,7 +15,7 @@ from fleet_memory.app.serving import grants_of
 from fleet_memory.policy.grants import Grant
 from fleet_memory.runtime import Runtime
 from fleet_memory.sync.remotes import hub
-from fleet_memory.web.console_path import UnderThePath
+from fleet_memory.web.console_path import SecretPathMiddleware
 from fleet_memory.web.owner import find_session
 from fleet_memory.web.site import Site
 
@@ -32,7 +32,7 @@ class SecurityMiddleware:
     """
 
     def __init__(self, app: ASGIApp, site: Site) -> None:
-        self._app = UnderThePath(app)
+        self._app = SecretPathMiddleware(app)
         self._site = site
         self._minute = 0.0
         self._requests: Counter[str] = Counter()

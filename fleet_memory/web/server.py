@@ -32,7 +32,7 @@ from fleet_memory.web.site import Site, is_loopback
 
 
 @dataclass(frozen=True)
-class Listening:
+class ListenOptions:
     host: str
     port: int
     url: str | None
@@ -105,7 +105,7 @@ def build_app(site: Site, console: Console) -> SecurityMiddleware:
 
 
 def serve(
-    site: Site, listening: Listening, listener: socket.socket, until_idle: float | None
+    site: Site, listening: ListenOptions, listener: socket.socket, until_idle: float | None
 ) -> None:
     console = Console(site, is_on_demand=bool(until_idle))
     front = build_app(site, console)

@@ -11,7 +11,7 @@ from fleet_memory.core.records import KEPT, ProposalKind, State
 from fleet_memory.platform.locks import locked
 from fleet_memory.store import meta
 from fleet_memory.store.archive import erase_deleted
-from fleet_memory.store.backups import backups_of, damage_in, erase_backups, is_archive_lost
+from fleet_memory.store.backups import backups_of, check_integrity, erase_backups, is_archive_lost
 from fleet_memory.store.change import Action, Change
 from fleet_memory.store.conversations import Conversations
 from fleet_memory.store.principal import OWNER
@@ -24,7 +24,7 @@ def erase_traces(store: Store) -> None:
     if not store.db.get(meta.PURGE_PENDING):
         return
     with tolerating(is_damage):
-        _erase_what_was_built(store)
+        _purge_derived_memories(store)
     pending = store.db.get(meta.PURGE_PENDING)
     # The archive comes last, so that damage to it keeps nothing else from being erased.
     is_index_clean = store.index.erase_deleted()
@@ -47,7 +47,7 @@ def erase_traces(store: Store) -> None:
     if (
         is_rebuilt
         or is_archive_lost(home)
-        or (backups_of(home, home.archive) and damage_in(home.archive))
+        or (backups_of(home, home.archive) and check_integrity(home.archive))
     ):
         erase_deleted(store.archive())
         return
@@ -73,7 +73,7 @@ def _erase_forgotten_conversations(store: Store) -> None:
             conversations.delete(ids)
 
 
-def _erase_what_was_built(store: Store) -> None:
+def _purge_derived_memories(store: Store) -> None:
     """Purge the memories that the text model derived from the turns about to be erased."""
     talk = Conversations(store.archive())
     done = talk.db.get(meta.TURNS_ERASED)
@@ -82,10 +82,10 @@ def _erase_what_was_built(store: Store) -> None:
     for id_ in sources:
         turns = finder.turns(id_, talk.whole_turns(id_))
         if said := set(words.terms(" ".join(e.text for turn in turns for e in turn), None)):
-            _purge_built_from(store, id_, said)
+            _purge_derived_from(store, id_, said)
 
 
-def _purge_built_from(store: Store, conversation: str, said: set[str]) -> None:
+def _purge_derived_from(store: Store, conversation: str, said: set[str]) -> None:
     """Purge the memories derived from this conversation that repeat the erased words in `said`.
 
     A summary covers every turn, so it always goes. Any other memory goes if at least a third of its

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from fleet_memory.capture import transcript_tail
-from fleet_memory.capture.beliefs import beliefs_are_due, draw_beliefs
+from fleet_memory.capture.beliefs import beliefs_are_due, derive_beliefs
 from fleet_memory.capture.erasure import expire_conversations, expired
 from fleet_memory.capture.summaries import summarise, waiting_for_a_summary
 from fleet_memory.core import clock
@@ -30,7 +30,7 @@ from fleet_memory.store.remotes import Remotes
 from fleet_memory.store.switch_state import saved_settings
 from fleet_memory.store.sync_tables import SyncTables
 from fleet_memory.switch.machine import Switch
-from fleet_memory.sync.conflicts import for_the_model, resolve_by_model
+from fleet_memory.sync.conflicts import model_eligible_conflicts, resolve_by_model
 from fleet_memory.sync.engine import sync_remotes
 from fleet_memory.sync.schedule import due_remotes
 from fleet_memory.worker.backups import back_up_databases, due_for_a_backup
@@ -139,7 +139,7 @@ def _summarise(runtime: Runtime, at_once: bool) -> str:
 
 def _draw_beliefs(runtime: Runtime, at_once: bool) -> str:
     with ModelRun(runtime, "beliefs", ignores_pause=at_once) as run:
-        return counted(draw_beliefs(runtime, run), "belief")
+        return counted(derive_beliefs(runtime, run), "belief")
 
 
 def _sources_due(runtime: Runtime, at_once: bool) -> list[DocumentSource]:
@@ -183,7 +183,7 @@ def _unless_failed(outcome: str, failures: Sequence[str]) -> str:
 def _conflicts_due(runtime: Runtime, _: bool) -> int:
     is_untried = any(not each.model_tried for each in SyncTables(runtime.store.db).arrivals())
     has_model = saved_settings(runtime.store.db).model
-    return len(for_the_model(runtime.store)) if is_untried and has_model else 0
+    return len(model_eligible_conflicts(runtime.store)) if is_untried and has_model else 0
 
 
 SYNC = (Job("sync", lambda runtime, now: len(due_remotes(runtime.store, now)), _sync, rests=False),)
@@ -226,7 +226,7 @@ def work_is_due(runtime: Runtime) -> bool:
     return bool(Switch(runtime).due() or embedding) or any(is_due(runtime, job) for job in JOBS)
 
 
-def work_is_coming(runtime: Runtime) -> bool:
+def has_outstanding_switch_work(runtime: Runtime) -> bool:
     return bool(Switch(runtime).outstanding())
 
 
@@ -234,7 +234,7 @@ def run_due_jobs(runtime: Runtime) -> None:
     with contextlib.suppress(LockBusy):  # a command is doing it
         Switch(runtime).run_pending(timeout=0)
     finish_purges(runtime.store)
-    runtime.store.sessions.end_vanished()
+    runtime.store.sessions.end_dead_sessions()
     runtime.store.index.catch_up()
 
 

@@ -25,7 +25,14 @@ from fleet_memory.runtime import Runtime
 from fleet_memory.store.activity import drop_old_activity
 from fleet_memory.store.reconcile import reconcile
 from fleet_memory.sync.schedule import due_remotes
-from fleet_memory.worker.jobs import QUICK, SLOW, SYNC, report_failure, run_due_jobs, work_is_coming
+from fleet_memory.worker.jobs import (
+    QUICK,
+    SLOW,
+    SYNC,
+    has_outstanding_switch_work,
+    report_failure,
+    run_due_jobs,
+)
 from fleet_memory.worker.lanes import Lane
 from fleet_memory.worker.semantic_service import SemanticService
 from fleet_memory.worker.watcher import Watcher
@@ -62,7 +69,7 @@ def run_worker(home: Home, env: Mapping[str, str], has_lock: bool) -> None:
         with Runtime(home, env, None, Plugins(), create=False) as runtime:
             lock = (
                 take_worker_lock(home)
-                if work_is_coming(runtime) or due_remotes(runtime.store)
+                if has_outstanding_switch_work(runtime) or due_remotes(runtime.store)
                 else None
             )
     return None
@@ -91,8 +98,10 @@ def _serve(runtime: Runtime) -> None:
                     semantic.is_busy or time.monotonic() - semantic.last_question < _NEXT_SEARCH
                 )
                 in_use |= any(lane.is_busy for lane in lanes)
-                needed = in_use or work_is_coming(runtime) or sessions_are_open(home)
-                if time.monotonic() - searched_at > _NEW_CLONES or work_is_coming(runtime):
+                needed = in_use or has_outstanding_switch_work(runtime) or sessions_are_open(home)
+                if time.monotonic() - searched_at > _NEW_CLONES or has_outstanding_switch_work(
+                    runtime
+                ):
                     runtime.forget_working_copies()
                     searched_at = time.monotonic()
                 run_due_jobs(runtime)

@@ -12,7 +12,7 @@ from fleet_memory.platform.locks import locked
 from fleet_memory.store import meta
 from fleet_memory.store.change import Action, Change
 from fleet_memory.store.principal import OWNER
-from fleet_memory.store.retention import days_ago, note_the_day
+from fleet_memory.store.retention import days_ago, record_day_seen
 from fleet_memory.store.store import Store
 
 TRASH_DAYS = 30
@@ -22,7 +22,7 @@ def finish_purges(store: Store) -> bool:
     """Purge expired trash and finish pending purges. Return False while any is still pending."""
     with contextlib.suppress(*FAILURES):
         if store.persistent:
-            note_the_day(store.db)
+            record_day_seen(store.db)
         _expire_trash(store)
         if (store.db.get(meta.SCAN_VERSION) or SCAN_VERSION) < SCAN_VERSION:
             with locked(store.home.lock("purge"), store.timeout):
@@ -53,7 +53,7 @@ def turns_erased_with(store: Store, memory_id: str) -> int:
     return 0
 
 
-def about_turns(count: int) -> str:
+def erased_turns_message(count: int) -> str:
     turns = counted(count, "turn")
     return (
         f" Also erased {turns} of conversations that tell of it, and any summary of those."

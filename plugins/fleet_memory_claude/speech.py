@@ -38,7 +38,7 @@ def words_in(content: str | list[Any], record: Mapping[str, Any]) -> Iterator[sa
         yield from [said.TurnEnded()] if is_stand_in else _said("assistant", text, record)
     elif _INTERRUPTION.fullmatch(text.strip()):
         yield said.TurnEnded()
-    elif _is_a_persons(record.get("attachment", record), text):
+    elif _is_typed_by_user(record.get("attachment", record), text):
         yield from _said("user", _INTERRUPTION.sub("", _without_added(text)), record)
 
 
@@ -87,7 +87,7 @@ def _text_of(content: Any) -> str:
     return "\n\n".join(each for each in texts if isinstance(each, str))
 
 
-def _is_a_persons(about: Mapping[str, Any], text: str) -> bool:
+def _is_typed_by_user(about: Mapping[str, Any], text: str) -> bool:
     match about:
         case {"origin": {"kind": "task-notification" | "coordinator" | "peer" | "channel"}}:
             return False

@@ -74,7 +74,7 @@ def _owners(profile: Profile, folders: Sequence[Path]) -> dict[str, set[Path]]:
     worktrees = [each for checkout in present for each in checkout.linked_worktrees]
     for folder in dict.fromkeys([*folders, *worktrees]):
         root = find_checkout(folder).root if os.path.isdir(folder) else folder
-        owners[slug(_kept_under(folder) if os.path.isdir(folder) else root)].add(root)
+        owners[slug(_notes_key_path(folder) if os.path.isdir(folder) else root)].add(root)
         # Earlier versions kept notes under the starting folder, not the repository's root.
         if os.path.isdir(profile.root / "projects" / slug(folder) / "memory"):
             owners[slug(folder)].add(root)
@@ -84,7 +84,7 @@ def _owners(profile: Profile, folders: Sequence[Path]) -> dict[str, set[Path]]:
     return owners
 
 
-def _kept_under(folder: Path) -> Path:
+def _notes_key_path(folder: Path) -> Path:
     """Return the path whose slug names a folder's notes: its root, or a worktree's bare clone."""
     checkout = find_checkout(folder)
     is_linked = checkout.common_dir != checkout.git_dir
@@ -95,7 +95,7 @@ def _kept_under(folder: Path) -> Path:
 
 def _all_kept_under(root: Path) -> list[Path]:
     present = filter(os.path.isdir, find_checkout(root).linked_worktrees)
-    return [root, *map(_kept_under, present)]
+    return [root, *map(_notes_key_path, present)]
 
 
 def _transcript_folders(project: Path, most: int = _TRANSCRIPTS_PER_FOLDER) -> list[str]:

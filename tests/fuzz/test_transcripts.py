@@ -8,7 +8,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from fleet_memory.adapters.manager import Plugins
-from fleet_memory.capture.transcript_tail import found_in, read_on
+from fleet_memory.capture.transcript_tail import found_in, read_unread
 from fleet_memory.platform.home import Home
 from fleet_memory.policy.fetch_commands import fetches
 from fleet_memory.runtime import Runtime
@@ -90,7 +90,7 @@ def test_what_follows_damaged_records_is_logged(world, agent):
             path = write(root / name.format(number), b"\n".join([*damage, last, b""]))
             try:
                 (found,) = found_in(runtime, f"{agent}:{root}")
-                read_on(runtime, found)
+                read_unread(runtime, found)
             finally:
                 path.unlink()
             assert runtime.store.archive().one("SELECT 1 FROM entries WHERE text = ?", (words,))

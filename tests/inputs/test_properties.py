@@ -28,11 +28,11 @@ PROPERTIES = yaml.load(FRONT, yaml.BaseLoader)
 def vault(world):
     write(world.home / "vault/plan.md", f"---\n{FRONT}---\nMove the queue in May.\n")
     write(world.home / "vault/Oskar.md", "---\nteam: payments\ndesk: 12\n---\n")
-    assert set(statuses(bring_in(world)).values()) == {"new"}
+    assert set(statuses(import_transcripts(world)).values()) == {"new"}
     return world.home / "vault"
 
 
-def bring_in(world):
+def import_transcripts(world):
     return world.ok("import", "markdown", world.home / "vault", "--scope", "user")
 
 
@@ -73,7 +73,7 @@ def test_they_are_kept_found_and_told_to_the_model(on_world, vault):
 )
 def test_tags_however_they_are_written(world, written):
     write(world.home / "vault/n.md", f"---\nTags: {written}\n---\nText.")
-    bring_in(world)
+    import_transcripts(world)
     assert sorted(world.ok("show", "n")["tags"]) == ["a", "b"]
 
 
@@ -87,7 +87,10 @@ def test_edits_of_the_file_and_of_the_note_come_in(world, vault):
     assert properties(world) == PROPERTIES
     assert "owner" not in world.file_of(world.ok("show", "plan")).read_text()
     write(vault / "Oskar.md", "On leave.")
-    assert statuses(bring_in(world))["Oskar"] == "update" and properties(world, "Oskar") == {}
+    assert (
+        statuses(import_transcripts(world))["Oskar"] == "update"
+        and properties(world, "Oskar") == {}
+    )
 
 
 def test_an_export_and_a_bundle_give_them_back_as_they_were_written(world, vault, device):
@@ -175,8 +178,10 @@ def test_a_note_that_format_1_imported_without_them_gets_them(world, vault):
     with sqlite3.connect(world.store / "state.db") as db:
         db.execute("UPDATE revisions SET properties = ''")
     assert "cancelled" in file.read_text() and properties(world) == {}
-    assert statuses(bring_in(world))["plan"] == "update" and properties(world) == PROPERTIES
-    assert statuses(bring_in(world))["plan"] == "unchanged"
+    assert (
+        statuses(import_transcripts(world))["plan"] == "update" and properties(world) == PROPERTIES
+    )
+    assert statuses(import_transcripts(world))["plan"] == "unchanged"
 
 
 def test_keys_that_were_added_by_hand_in_format_1_are_adopted(world, vault):

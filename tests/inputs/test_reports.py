@@ -206,7 +206,7 @@ def test_a_reused_process_id_is_noticed(world, monkeypatch, has_proc):
         start = processes.start_of(process.pid)
         sessions.start(Session("same", "claude", process.pid))
         sessions.start(Session("earlier", "claude", process.pid, process_start=f"{start}1"))
-        sessions.end_vanished()
+        sessions.end_dead_sessions()
         process.communicate(b"\n")
     assert sessions.get("same", "claude").process_start == start != ""
     assert [sessions.get(id_, "claude").ended is None for id_ in ("same", "earlier")] == [

@@ -73,10 +73,10 @@ def read_notes(folder: Path, index: IndexFile | None = None) -> Iterator[Note]:
     for path, data, problem in note_files(folder):
         yield from notes_in(path, data, is_index(folder, path, index), problem)
         if index and path == folder / index.name:
-            yield from _hints_without_a_note(folder, NoteText.decoded(path, data).text)
+            yield from _notes_from_orphan_hints(folder, NoteText.decoded(path, data).text)
 
 
-def _hints_without_a_note(folder: Path, index: str) -> Iterator[Note]:
+def _notes_from_orphan_hints(folder: Path, index: str) -> Iterator[Note]:
     """Yield a note for each index hint whose file is gone, as the agent still knew the hint."""
     facts = {number for section in index_text.sections(index) for number, _ in section.lines}
     found = {}
@@ -197,7 +197,7 @@ def passed_over(folder: Path, index: IndexFile) -> str:
     except OSError:
         return ""
     text = read_index(folder, index)
-    hinted = {note.path for note in _hints_without_a_note(folder, text)}
+    hinted = {note.path for note in _notes_from_orphan_hints(folder, text)}
     targets = filter(None, map(index_text.pointer_target, text.split("\n")))
     others = [name for name in names if name[0] != "." and not name.lower().endswith(NOTE_SUFFIXES)]
     missing = [t for t in targets if not (os.path.lexists(folder / t) or folder / t in hinted)]

@@ -97,7 +97,7 @@ def pointer_target(line: str) -> str | None:
 
 def pointers_in(line: str) -> list[tuple[str, str, str]]:
     """Return the note, title and hint of each pointer, if the line has nothing but pointers."""
-    if not _only_points(line):
+    if not _is_pointer_line(line):
         return []
     links = [link for link in _LINK.finditer(line) if _note_path(link[2])]
     rest = line[links[0].end() :].removeprefix("**") if len(links) == 1 else ""
@@ -145,11 +145,11 @@ def sections(text: str) -> list[Section]:
         if at not in code and (heading := heading_of(line)):
             seen[heading] += 1
             key = heading if seen[heading] == 1 else f"{heading} ({seen[heading]})"
-            stands_alone = _is_a_statement(heading) and _heads_nothing(lines, at)
+            stands_alone = _is_a_statement(heading) and _is_empty_subheading(lines, at)
             found.append(Section(key, heading, [(number, line)] if stands_alone else []))
-        elif at in code or not _only_points(line) or _is_carried_on(lines, at):
+        elif at in code or not _is_pointer_line(line) or _has_indented_continuation(lines, at):
             found[-1].lines.append((number, line))
-    return [section for section in found if _says_something(section.text)]
+    return [section for section in found if _has_content(section.text)]
 
 
 def word_count(text: str) -> int:
@@ -162,28 +162,28 @@ def _is_a_statement(heading: str) -> bool:
     return word_count(heading) >= _SENTENCE_WORDS or bool(re.search(r"(?:: |：)\S", heading))
 
 
-def _is_carried_on(lines: list[str], at: int) -> bool:
+def _has_indented_continuation(lines: list[str], at: int) -> bool:
     """Return whether a pointer is followed by indented facts, which need it for context."""
     line, following = lines[at], "".join(lines[at + 1 : at + 2])
     is_deeper = len(following) - len(following.lstrip()) > len(line) - len(line.lstrip())
-    return is_deeper and _says_something(following) and not _only_points(following)
+    return is_deeper and _has_content(following) and not _is_pointer_line(following)
 
 
-def _heads_nothing(lines: list[str], at: int) -> bool:
+def _is_empty_subheading(lines: list[str], at: int) -> bool:
     """Return whether this is a subheading with nothing under it, and so may be a fact itself."""
     following = next((lines[i] for i in range(at + 1, len(lines)) if lines[i].strip()), "#")
     return level_of(lines[at]) > 1 and 0 < level_of(following) <= level_of(lines[at])
 
 
-def _only_points(line: str) -> bool:
+def _is_pointer_line(line: str) -> bool:
     if pointer_target(line):
         return True
     links = _LINK.findall(line) if linked_notes(line) else []
     all_notes = bool(links) and all(_note_path(target) for _, target in links)
-    return all_notes and not _says_something(_LINK.sub("", _BULLET.sub("", line, count=1)))
+    return all_notes and not _has_content(_LINK.sub("", _BULLET.sub("", line, count=1)))
 
 
-def _says_something(text: str) -> bool:
+def _has_content(text: str) -> bool:
     return any(
         char.isalnum()
         for line in text.split("\n")

@@ -32,7 +32,7 @@ def handle_event(
     store = Store(home, create=False, timeout=_LOCK_TIMEOUT)
     dialects = saved_dialects(store.db)
     own = dialects.get(agent, Dialect())
-    if guest := _guest(agent, dialects, payload, env):
+    if guest := _foreign_agent(agent, dialects, payload, env):
         if is_hooked_in(store.db, guest):
             return own, Reply()  # its own hook fires too
         agent = guest
@@ -44,7 +44,7 @@ def handle_event(
     return own, Reply(payload[PROBE_FIELD]) if payload.get(PROBE_FIELD) else HANDLERS[name](call)
 
 
-def _guest(
+def _foreign_agent(
     agent: str, dialects: Mapping[str, Dialect], payload: Mapping[str, Any], env: Mapping[str, str]
 ) -> str | None:
     """Return the name of another agent that is running this agent's hook, if one is."""

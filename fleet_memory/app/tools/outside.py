@@ -63,7 +63,11 @@ class OutsideCalls:
             )
             principal = gate.admit(store, principal, settings, {}, 1 + len(given.get("more", ())))
             is_free = grant.trusted or principal.hold or settings.approval == "never"
-            if not is_free and action != "feedback" and _reaches_far(store, principal, given):
+            if (
+                not is_free
+                and action != "feedback"
+                and _is_user_or_team_change(store, principal, given)
+            ):
                 principal = principal._replace(hold=_UNSEEN)
             outcome = getattr(tools(principal), tool)(given)
             gate.made(outcome.changes)
@@ -92,7 +96,7 @@ def _places_of(store: Store, project_id: str) -> list[ScopeRef]:
     return [ScopeRef(Scope.PROJECT, each) for each in ids]
 
 
-def _reaches_far(store: Store, principal: Principal, given: Arguments) -> bool:
+def _is_user_or_team_change(store: Store, principal: Principal, given: Arguments) -> bool:
     """Return whether a change is to user or team scope, which reach beyond one project."""
     scopes = set()
     for each in (given, *given.get("more", ())):

@@ -43,7 +43,7 @@ class Rejected(FleetMemoryError):
     kind = "rejected"
 
 
-class Overtaken(FleetMemoryError):
+class PushRaceLost(FleetMemoryError):
     """Another device pushed first."""
 
 
@@ -61,10 +61,10 @@ class Mirror:
         with contextlib.suppress(RemoteFailed, StoreUnavailable, OSError):
             return self._fetch()
         if not self._is_a_repository():
-            self.start_afresh()
+            self.recreate_mirror()
         try:
             has_branch = bool(self._talk("ls-remote", "--", self._url, BRANCH))
-            self.start_afresh()  # the remote answers, so the fault is here
+            self.recreate_mirror()  # the remote answers, so the fault is here
             return self._fetch() if has_branch else ""
         except RemoteFailed as error:
             if _UNTRUSTED_HOST.search(str(error)):
@@ -79,7 +79,7 @@ class Mirror:
                 raise Rejected(f"{self._url} cannot be used: {error}") from None
             raise Offline(f"{self._url} cannot be reached: {error}") from None
 
-    def start_afresh(self) -> None:
+    def recreate_mirror(self) -> None:
         shutil.rmtree(self._folder, ignore_errors=True)
         self._repo.create()
 
@@ -137,7 +137,7 @@ class Mirror:
             self._talk(*push, "--", self._url, f"{_OUTGOING}:{BRANCH}")
         except RemoteFailed as error:
             if self.fetch() != tip:
-                raise Overtaken("Other devices kept pushing first.") from None
+                raise PushRaceLost("Other devices kept pushing first.") from None
             raise Rejected(f"{self._url} refused the changes: {error}") from None
         return made.decode().strip()
 
@@ -150,7 +150,7 @@ class Mirror:
 
     def _fetch(self) -> str:
         if not (self._folder / "HEAD").exists():
-            self.start_afresh()
+            self.recreate_mirror()
         # Without the older commits, no forgotten text comes along.
         depth = [] if (self._folder / "shallow").exists() else ["--depth=1"]
         options = ("--quiet", "--no-tags", "--no-recurse-submodules", "--write-fetch-head", *depth)

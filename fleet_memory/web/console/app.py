@@ -45,7 +45,7 @@ def console_routes(console: Console) -> list[Route]:
             return sign_in.page(status=401, then=f"{http.url.path}?{http.url.query}")
         is_an_action = http.method == "POST"
         given = QueryParams(await http.body()) if is_an_action else http.query_params
-        if is_an_action and not session.has_sent(given.get(FORM_TOKEN, "")):
+        if is_an_action and not session.matches_form_token(given.get(FORM_TOKEN, "")):
             cause = "That form was not one of this session's. Go back, reload, and try again."
             return html_response("unavailable", {"problem": cause}, 403)
         return await run_in_threadpool(_respond, console, session, handler, http, given)
@@ -79,7 +79,7 @@ def _respond(
 ) -> Response:
     """Run the handler and return its response. With no handler, return the pulse (change token)."""
     is_an_action, by_script = http.method == "POST", BY_SCRIPT in http.headers
-    console.queries.keep_up(_HAND_EDITS)
+    console.queries.refresh_if_stale(_HAND_EDITS)
     try:
         with console.runtime() as runtime:
             request = Request(console, runtime, session, http.url.path, given, http.path_params)
@@ -87,7 +87,7 @@ def _respond(
             pulse = _pulse(request)  # first, so that the page is never older than it says
             if handler is None:
                 return PlainTextResponse(pulse, headers=HEADERS)
-            outcome = _act(request, handler) if is_an_action else _look(request, handler)
+            outcome = _run_action(request, handler) if is_an_action else _run_page(request, handler)
             if isinstance(outcome, Redirect):
                 return _redirect(request, outcome, by_script and is_an_action)
             return _page(request, outcome, pulse)
@@ -98,7 +98,7 @@ def _respond(
         )
 
 
-def _look(request: Request, handler: Handler) -> Outcome:
+def _run_page(request: Request, handler: Handler) -> Outcome:
     try:
         return handler(request)
     except FAILURES as error:
@@ -107,7 +107,7 @@ def _look(request: Request, handler: Handler) -> Outcome:
         return Render("problem", values, 404 if is_gone else 422)
 
 
-def _act(request: Request, handler: Handler) -> Outcome:
+def _run_action(request: Request, handler: Handler) -> Outcome:
     try:
         return handler(request)
     except FAILURES as error:
@@ -134,7 +134,7 @@ def _page(request: Request, outcome: Render | Refused, pulse: str) -> Response:
         error, posted = outcome
         problem = error.cause if isinstance(error, StaleRevision) else describe(error)
         request, handler = _resolve(request, posted.form.get("back", "")) or (request, None)
-        again = _look(request, handler) if handler else None
+        again = _run_page(request, handler) if handler else None
         shown = (
             again
             if isinstance(again, Render)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from fleet_memory.core.diffs import LineMatcher, spelled_out
+from fleet_memory.core.diffs import LineMatcher, content_as_text
 from fleet_memory.core.memory import Content
 from fleet_memory.core.text import printable
 
@@ -23,7 +23,7 @@ def diff_lines(diff: str) -> list[Line]:
 
 
 def side_by_side(ours: Content | None, theirs: Content | None) -> tuple[list[Line], list[Line]]:
-    one, other = (printable(spelled_out(each)).splitlines() for each in (ours, theirs))
+    one, other = (printable(content_as_text(each)).splitlines() for each in (ours, theirs))
     left: list[Line] = []
     right: list[Line] = []
     for tag, start, end, other_start, other_end in LineMatcher(one, other).get_opcodes():

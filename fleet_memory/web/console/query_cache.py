@@ -51,14 +51,14 @@ class QueryCache:
         """A counter that grows when a result arrives that a page was rendered without."""
 
     def latest(self, cached: CachedQuery[T], stamp: str) -> CachedResult[T]:
-        slot = self.keep_up(cached, stamp)
+        slot = self.refresh_if_stale(cached, stamp)
         with self._lock:
             is_checking = slot.stamp != stamp
             slot.is_awaited |= is_checking or slot.thread is not None
             self.generation += is_checking and slot.thread is None  # so that it is asked again
             return CachedResult(slot.value, slot.problem, is_checking)
 
-    def keep_up(self, cached: CachedQuery[Any], stamp: str = "") -> _Slot:
+    def refresh_if_stale(self, cached: CachedQuery[Any], stamp: str = "") -> _Slot:
         with self._lock:
             slot = self._slots.setdefault(cached, _Slot())
             is_old = slot.stamp != stamp or time.monotonic() - slot.finished > cached.seconds

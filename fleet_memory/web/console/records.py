@@ -17,6 +17,6 @@ def record_of(request: Request) -> Record:
     return record
 
 
-def memories_around(request: Request) -> Memories:
+def memories_in_scope_of(request: Request) -> Memories:
     """Return `Memories` that resolve names, such as a link's, from the URL's memory's scope."""
     return memories_beside(request.runtime, record_of(request).memory)

@@ -38,7 +38,7 @@ def routes(site: Site) -> list[Route]:
 
     async def sign_out(request: Request) -> Response:
         session, given = request.scope["owner"], QueryParams(await request.body())
-        if not (session and session.has_sent(given.get(FORM_TOKEN, ""))):
+        if not (session and session.matches_form_token(given.get(FORM_TOKEN, ""))):
             return page(status=403 if session else 401)
 
         def end(runtime: Runtime) -> None:

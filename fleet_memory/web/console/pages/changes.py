@@ -7,7 +7,7 @@ from fleet_memory.core.errors import NotFound
 from fleet_memory.core.paging import Paged
 from fleet_memory.core.records import State
 from fleet_memory.web.console.outcomes import Flash, Outcome, Render
-from fleet_memory.web.console.records import memories_around, record_of
+from fleet_memory.web.console.records import memories_in_scope_of, record_of
 from fleet_memory.web.console.request import Request, Routes
 
 routes = Routes()
@@ -31,7 +31,7 @@ def undo(request: Request) -> Outcome:
     change = revision_of(request.runtime, request["id"], request.number("revision"))
     if change is None:
         raise NotFound("There is no such change.")
-    memory = memories_around(request).undo(change)
+    memory = memories_in_scope_of(request).undo(change)
     fate = " It is in the trash." if record_of(request).state is State.TRASHED else ""
     undo_that = f"/memories/{memory.id}/undo/{memory.revision}"
     return request.back(Flash(f"Reverted that change of {memory.name}.{fate}", undo_that))
@@ -40,7 +40,7 @@ def undo(request: Request) -> Outcome:
 @routes.action("/memories/{id}/revert/{revision}")
 def revert(request: Request) -> Outcome:
     number = request.number("revision")
-    memory = memories_around(request).revert(request["id"], number).memory
+    memory = memories_in_scope_of(request).revert(request["id"], number).memory
     return request.back(f"{memory.name} has the text of revision {number} again.")
 
 

@@ -9,7 +9,7 @@ from fleet_memory.app.conversations import (
     original_of,
     preview_forgetting,
 )
-from fleet_memory.capture.backfill import bring_in, older_transcripts
+from fleet_memory.capture.backfill import import_transcripts, older_transcripts
 from fleet_memory.capture.transcript_tail import read_new_turns
 from fleet_memory.core import words
 from fleet_memory.core.archive_records import ArchiveFilter
@@ -93,7 +93,7 @@ def older(request: Request) -> Outcome:
     def confirmed(request: Request) -> Outcome:
         def work(runtime: Runtime, progress: Progress) -> Redirect:
             files, _ = older_transcripts(runtime)
-            added = bring_in(runtime, files, bool(request["summarise"]), progress)
+            added = import_transcripts(runtime, files, bool(request["summarise"]), progress)
             return Redirect("/conversations", f"{counted(added, 'conversation')} came in.")
 
         return request.start("Reading transcripts", work)
@@ -107,5 +107,5 @@ def older(request: Request) -> Outcome:
 
 
 def _history(request: Request, where: ArchiveFilter) -> History:
-    request.console.queries.keep_up(_TRANSCRIPTS)
+    request.console.queries.refresh_if_stale(_TRANSCRIPTS)
     return history_of(request.runtime, where, wait=0)

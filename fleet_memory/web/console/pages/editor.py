@@ -15,7 +15,7 @@ from fleet_memory.core.properties import normalised
 from fleet_memory.core.records import State
 from fleet_memory.core.text import with_plain_line_ends
 from fleet_memory.web.console.outcomes import Outcome, Redirect, Render
-from fleet_memory.web.console.records import memories_around, record_of
+from fleet_memory.web.console.records import memories_in_scope_of, record_of
 from fleet_memory.web.console.request import Request, Routes
 
 routes = Routes()
@@ -86,7 +86,7 @@ def save(request: Request) -> Outcome:
     )
     revision = request.number("revision")
     try:
-        saved = memories_around(request).replace(now._replace(revision=revision), content)
+        saved = memories_in_scope_of(request).replace(now._replace(revision=revision), content)
     except StaleRevision as error:
         credit = error.current.author.credit
         raise Outdated(

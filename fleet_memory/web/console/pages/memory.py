@@ -12,9 +12,9 @@ from fleet_memory.core.patch import Edit, facts_of
 from fleet_memory.core.records import State
 from fleet_memory.web.console.outcomes import Flash, Outcome, Redirect, Render
 from fleet_memory.web.console.picture import picture
-from fleet_memory.web.console.records import memories_around, record_of
+from fleet_memory.web.console.records import memories_in_scope_of, record_of
 from fleet_memory.web.console.request import Request, Routes
-from fleet_memory.worker.purge import TRASH_DAYS, about_turns
+from fleet_memory.worker.purge import TRASH_DAYS, erased_turns_message
 
 routes = Routes()
 
@@ -46,7 +46,7 @@ def patch(request: Request) -> Outcome:
     edit = Edit(**{key: request[key].strip() for key in Edit._fields if key not in ("old", "new")})
     if not any(edit._replace(relation="")):
         raise InvalidInput("Type a fact, or the name of the memory to link to.")
-    saved = memories_around(request).patch(request["id"], [edit])
+    saved = memories_in_scope_of(request).patch(request["id"], [edit])
     if saved.outcome == "unchanged":
         return request.back("It has that already.")
     undo = f"/memories/{saved.memory.id}/undo/{saved.memory.revision}"
@@ -55,20 +55,20 @@ def patch(request: Request) -> Outcome:
 
 @routes.action("/memories/{id}/pin")
 def pin(request: Request) -> Outcome:
-    memory = memories_around(request).pin(request["id"], bool(request["pinned"]))
+    memory = memories_in_scope_of(request).pin(request["id"], bool(request["pinned"]))
     return request.back(f"{'Pinned' if memory.pinned else 'Unpinned'} {memory.name}.")
 
 
 @routes.action("/memories/{id}/forget")
 def forget(request: Request) -> Outcome:
-    memory = memories_around(request).forget(request["id"])
+    memory = memories_in_scope_of(request).forget(request["id"])
     notice = Flash(f"Forgot {memory.name}.", f"/memories/{memory.id}/restore")
     return Redirect("/memories", notice) if memory.id in request["back"] else request.back(notice)
 
 
 @routes.action("/memories/{id}/restore")
 def restore(request: Request) -> Outcome:
-    return request.back(f"Restored {memories_around(request).restore(request['id']).name}.")
+    return request.back(f"Restored {memories_in_scope_of(request).restore(request['id']).name}.")
 
 
 @routes.page("/memories/{id}/purge")
@@ -83,7 +83,7 @@ def purge(request: Request) -> Outcome:
         raise Outdated("It was restored or changed meanwhile, so nothing was erased.")
     purged = purge_memory(request.runtime, request["id"])
     request.console.tasks.drop_results()
-    is_erased, turns = not purged.is_pending, about_turns(purged.turns)
+    is_erased, turns = not purged.is_pending, erased_turns_message(purged.turns)
     return Redirect(
         "/trash", f"Erased for good.{turns}" if is_erased else "Erasing its last traces is pending."
     )

@@ -49,7 +49,7 @@ def review(request: Request) -> Outcome:
     kinds = [request["kind"]] if request["kind"] in waiting else list(waiting)
     entries = [(kind, each) for kind in kinds for each in waiting[kind]]
     listed = paged(entries, request.number("page", 1), _EACH_PAGE)
-    current = ((kind, _as_it_is_now(request.runtime, kind, each)) for kind, each in listed.items)
+    current = ((kind, _refresh_entry(request.runtime, kind, each)) for kind, each in listed.items)
     values = {
         "counts": {kind: len(each) for kind, each in waiting.items()},
         "listed": listed._replace(items=[entry for entry in current if entry[1]]),
@@ -124,7 +124,7 @@ def run_tidy_up(request: Request) -> Outcome:
     return request.start("Asking the model for suggestions", work)
 
 
-def _as_it_is_now(runtime: Runtime, kind: str, entry: Any) -> Any:
+def _refresh_entry(runtime: Runtime, kind: str, entry: Any) -> Any:
     """Return the inbox entry as it is now, or None if it was settled since it was listed."""
     if kind in list(ProposalKind):
         return proposal_by_id(runtime, entry)
