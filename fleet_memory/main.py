@@ -26,7 +26,9 @@ _HOT_FLAGS = ("--json", "--yes", "--standalone", "--no-index", "--uncapped")
 
 def main() -> None:
     if sys.getfilesystemencoding() != "utf-8":  # file names must not depend on the locale
-        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
+        from fleet_memory.platform.processes import restart_in_utf8
+
+        restart_in_utf8()
     command, *rest = sys.argv[1:] or [""]
     if command == "hook" and "--help" not in rest:
         _hook(rest)

@@ -2,7 +2,7 @@
 
 from fleet_memory.adapters.notes.committed import read_committed_texts
 from fleet_memory.adapters.text_model import run_once
-from fleet_memory.adapters.wiring import runs_us
+from fleet_memory.configedit.ownership import runs_us
 from fleet_memory.configedit.read import has_users_text, read_config
 from fleet_memory.configedit.toml_text import render as toml_value
 from fleet_memory.core.frontmatter import split as split_front_matter

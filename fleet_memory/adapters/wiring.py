@@ -16,13 +16,13 @@ from pathlib import Path
 from typing import Any
 
 from fleet_memory.adapters.templates import render
+from fleet_memory.configedit.ownership import PROGRAM_NAME
 from fleet_memory.core.permissions import ACCESS_VARIABLE, Access
 from fleet_memory.platform import files
 from fleet_memory.platform.home import DEFAULT_NAME, LAUNCH_VARIABLE, LAUNCHER_NAME, Home
 from fleet_memory.platform.processes import SHELL, python_command
 
 SERVER_NAME = "fleetmem"
-_PROGRAM_NAME = "fleet-memory"
 _WITH_FRAME = 1.5
 """The factor by which an index can exceed its budget, once our tags and headings are added."""
 _MOST_PARTS = 20
@@ -101,13 +101,7 @@ def wiring_for(agent: str, home: Home, user_home: Path | None) -> Wiring:
     options += () if user_home else ("--standalone",)
     script = f'f={launcher}; [ ! -r "$f" ] || . "$f"'
     note = render("instruction_note.md.j2", server=SERVER_NAME)
-    return Wiring(agent, note, (SHELL, "-c", script, _PROGRAM_NAME), options)
-
-
-def runs_us(value: Any) -> bool:
-    """Return whether a config value holds one of our commands, from any machine or home."""
-    text = json.dumps(value, default=str)
-    return f"/{LAUNCHER_NAME}" in text and _PROGRAM_NAME in text
+    return Wiring(agent, note, (SHELL, "-c", script, PROGRAM_NAME), options)
 
 
 def write_launcher(home: Home) -> None:

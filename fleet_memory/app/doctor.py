@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from fleet_memory.adapters.wiring import runs_us
 from fleet_memory.configedit.edits import Append, ConfigFile
+from fleet_memory.configedit.ownership import runs_us
 from fleet_memory.core.attention import Attention
 from fleet_memory.core.errors import FleetMemoryError, describe
 from fleet_memory.platform.home import Home

@@ -19,8 +19,8 @@ class Event(NamedTuple):
     kind: str
     """`memory`, `held`, `tidy`, `session` or `switch`."""
     action: str
-    """A memory's, such as `save`; `waiting`, `approved`, `rejected` or `void` for a held change or a
-    suggestion; `started` or `ended` for a session; and for the switch the agent's new phase."""
+    """A memory's, such as `save`; `waiting`, `approved`, `rejected` or `void` for a held change or
+    a suggestion; `started` or `ended` for a session; and for the switch the agent's new phase."""
     subject: str
     """The id of the memory, held change, suggestion or session, or the agent's name."""
     scope: str | None

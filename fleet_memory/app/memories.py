@@ -193,7 +193,7 @@ class Memories:
         return found[0].memory if found else None
 
     def listed(self) -> list[Memory]:
-        """Return the memories that the principal sees from where it works, as their files have them."""
+        """Return the memories that the principal sees here, as their files have them."""
         records = self._store.records.ranked(self.view.places(), self._principal.names)
         return [
             r.memory for r in self._store.verified(records) if self._principal.may_see(r.memory)

@@ -33,8 +33,8 @@ def import_counts(counts: Mapping[ItemStatus, int]) -> str:
     skipped = sum(counts.get(status, 0) for status in (*_SKIPPED, ItemStatus.FORGOTTEN))
     return (
         f"{counts.get(ItemStatus.NEW, 0)} new, {counts.get(ItemStatus.UPDATE, 0)} updated, "
-        f"{counts.get(ItemStatus.UNCHANGED, 0)} unchanged, {counts.get(ItemStatus.CONFLICT, 0)} in conflict, "
-        f"{skipped} skipped"
+        f"{counts.get(ItemStatus.UNCHANGED, 0)} unchanged, "
+        f"{counts.get(ItemStatus.CONFLICT, 0)} in conflict, {skipped} skipped"
     )
 
 

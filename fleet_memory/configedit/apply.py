@@ -5,9 +5,9 @@ from __future__ import annotations
 import json
 from typing import Any, Literal, NamedTuple
 
-from fleet_memory.adapters.wiring import runs_us
 from fleet_memory.configedit.draft import ConfigDraft, refuse_secret_in_undo
 from fleet_memory.configedit.edits import Append, ConfigFile, Default, Entry, KeyPath, SetKey
+from fleet_memory.configedit.ownership import runs_us
 from fleet_memory.configedit.values import ABSENT, Steps, dotted, require_tables, same, shown
 from fleet_memory.core.errors import ConfigUnusable
 

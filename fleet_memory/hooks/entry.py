@@ -8,9 +8,9 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
-from fleet_memory.hooks.relay import Relay, part_of
 from fleet_memory.platform.files import read_input_within
 from fleet_memory.platform.home import Home
+from fleet_memory.platform.relay import Relay, part_of
 
 _INPUT_TIMEOUT = 1.0
 _OCCASION = ("session_id", "agent_id", "source")

@@ -35,7 +35,7 @@ class ConversationsGroup(Group):
     def latest(
         self, *, project: Folder | None = None, page: int = 1, automation: bool = False
     ) -> list[Conversation]:
-        """Return a page of twenty, the newest first. `automation` adds headless runs and subagents."""
+        """Return twenty, the newest first. `automation` adds headless runs and subagents."""
         with self._history(project, automation) as history:
             return history.latest(page)[0]
 
@@ -87,7 +87,7 @@ class DocumentsGroup(Group):
         name: str = "",
         every: str | None = None,
     ) -> DocumentSource:
-        """Add a file, folder, web page, feed or git repository. `every` is a schedule such as `1d`."""
+        """Add a file, folder, web page, feed or git repository. `every` is a schedule: `1d`."""
         with self._open(project) as runtime:
             scope = Scope.PROJECT if project else Scope.USER
             return add_source(runtime, os.fspath(location), None, name, scope, every)[0]

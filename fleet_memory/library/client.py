@@ -183,7 +183,7 @@ class FleetMemory:
         only: Sequence[str] = (),
         dry_run: bool = False,
     ) -> list[ImportedNote]:
-        """Import in one step. `path` may also be a store's label, and `only` picks notes by name."""
+        """Import in one step. `path` may be a store's label, and `only` picks notes by name."""
         seen = self.transfer.preview_import(source, path, project=project, scope=scope)
         plan = seen.plan if dry_run else self.transfer.apply(seen, only=only)
         plan = plan.narrowed(plan.keys_named(listed(only))) if dry_run and only else plan
@@ -304,7 +304,7 @@ class FleetMemory:
             return memories.revert(name, revision, scope_of(scope)).memory
 
     def changes(self, after: int = 0) -> list[ChangeEvent]:
-        """Return the changes to memories after a cursor, the oldest first and a thousand at most."""
+        """Return up to a thousand changes to memories after a cursor, the oldest first."""
         with self._open(create=False, resume=False) as runtime:
             return changes_since(runtime, after)
 

@@ -158,7 +158,7 @@ class SyncGroup(Group):
             return remote_statuses(runtime)
 
     def join(self, url: str, key: str | None = None) -> None:
-        """Join the user's own git remote, or a hub with its `key`. Memories go there unencrypted."""
+        """Join the user's own git remote, or a hub with its `key`. Memories go unencrypted."""
         with self._open() as runtime:
             join_remote(runtime, checked_url(url, Path.cwd()), key)
 

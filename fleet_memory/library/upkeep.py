@@ -175,7 +175,7 @@ class TransferGroup(Group):
         *,
         only: Sequence[str] = (),
     ) -> Plan:
-        """Do what was previewed, or `only` that for the items of these names, and return the result.
+        """Do what was previewed, or `only` the items of these names, and return the result.
 
         `progress` is called with the items done and their total.
         """

@@ -5,10 +5,12 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
+import subprocess
 import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import IO
 
 _ZOMBIE = "ended"
 _PS_SECONDS = 5
@@ -117,3 +119,23 @@ def restart_with_input(unread: bytes, args: Sequence[str]) -> None:
             os._exit(0)
     os.dup2(readable, sys.stdin.fileno())
     os.execv(sys.executable, [*python_command(), *args])
+
+
+def start_detached(
+    args: Sequence[str], env: Mapping[str, str], errors: IO[bytes]
+) -> subprocess.Popen[bytes]:
+    """Start fleet-memory in a session of its own, so that it outlives this terminal."""
+    return subprocess.Popen(
+        [*python_command(), *args],
+        env=env,
+        cwd="/",
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=errors,
+        start_new_session=True,
+    )
+
+
+def restart_in_utf8() -> None:
+    """Run this command again in Python's UTF-8 mode."""
+    os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])

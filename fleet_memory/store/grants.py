@@ -42,7 +42,8 @@ class GrantTables:
             )
 
     def holder_id(self, hashed: str, use: str) -> str:
-        query = "SELECT grant_id FROM grant_secrets WHERE hash = ? AND use = ? AND coalesce(expires > ?, 1)"
+        query = "SELECT grant_id FROM grant_secrets WHERE hash = ? AND use = ?"
+        query += " AND coalesce(expires > ?, 1)"
         return self._db.one(query, (hashed, use, clock.now())) or ""
 
     def delete_secrets(self, *hashes_or_uses: str) -> None:

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from fleet_memory.adapters.wiring import runs_us
 from fleet_memory.configedit.edits import Append, ConfigFile, Entry
+from fleet_memory.configedit.ownership import runs_us
 from fleet_memory.configedit.read import read_config
 from fleet_memory.configedit.values import dotted, lookup
 from fleet_memory.core.dialect import PROBE_FIELD

@@ -8,7 +8,6 @@ from __future__ import annotations
 import contextlib
 import json
 import re
-import subprocess
 import tempfile
 import time
 from collections.abc import Mapping
@@ -19,7 +18,7 @@ from fleet_memory.app.serving import last_served_at
 from fleet_memory.core.errors import FleetMemoryError, InvalidInput
 from fleet_memory.platform.home import Home
 from fleet_memory.platform.locks import locked
-from fleet_memory.platform.processes import is_running, python_command, terminate
+from fleet_memory.platform.processes import is_running, start_detached, terminate
 from fleet_memory.platform.worker import announced_server
 from fleet_memory.runtime import Runtime
 
@@ -90,15 +89,7 @@ def ensure_server(home: Home, env: Mapping[str, str], port: int | None) -> Runni
 def _start(home: Home, env: Mapping[str, str], port: int) -> RunningServer:
     options = ["--home", str(home.root), "--port", str(port), "--until-idle", str(IDLE_SECONDS)]
     with tempfile.TemporaryFile(dir=home.root) as errors:
-        process = subprocess.Popen(
-            [*python_command(), "serve", *options],
-            env=env,
-            cwd="/",
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=errors,
-            start_new_session=True,
-        )
+        process = start_detached(["serve", *options], env, errors)
         deadline = time.monotonic() + _LONGEST_START
         while process.poll() is None and time.monotonic() < deadline:
             if found := running_server(home):

@@ -165,7 +165,7 @@ def test_racing_commands_end_in_one_clean_state(world):
     assert tree(world.home) == before
 
 
-@pytest.mark.parametrize("wish", ["on", "off"])
+@pytest.mark.parametrize("desired", ["on", "off"])
 def test_a_sessions_start_carries_on_after_a_kill(world, desired):
     many_notes(world, 3)
     if desired == "off":

@@ -9,8 +9,8 @@ from fleet_memory.core.ids import digest
 from fleet_memory.core.memory import Subagent
 from fleet_memory.core.records import ActivityKind
 from fleet_memory.core.text import storable
-from fleet_memory.hooks.relay import part_of
 from fleet_memory.platform.files import signature_on_disk
+from fleet_memory.platform.relay import part_of
 from fleet_memory.policy.view import View
 from fleet_memory.recall.session_index import IndexLimits, hook_limits, session_index
 from fleet_memory.store import meta

@@ -165,8 +165,8 @@ class Tools:
         is_held = any(saved.outcome == "held" for saved in changed)
         if is_held:
             lines.append(
-                f"It is held for the user's approval, because {self._principal.hold}. Tell them that "
-                "`fleet-memory review` approves it. Do not retry, and do not work around it."
+                f"It is held for the user's approval, because {self._principal.hold}. Tell them "
+                "that `fleet-memory review` approves it. Do not retry, and do not work around it."
             )
         kind = (
             ActivityKind.HELD

@@ -137,7 +137,7 @@ class ToolSession:
         usual, store.timeout = store.timeout, seconds / 2
         try:
             with contextlib.suppress(LockBusy), tolerating(is_disk_full):
-                # Results are checked against their files anyway, and the worker watches for new ones.
+                # Results are checked against their files anyway; the worker finds new ones.
                 if may_have_changed(store) and (
                     is_small(store) or not worker_is_running(self._home)
                 ):
