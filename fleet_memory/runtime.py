@@ -107,7 +107,7 @@ class Runtime:
 
     def _finish_migration(self) -> None:
         if self.store.db.get(meta.INDEXES_TO_ADOPT):
-            from fleet_memory.adapters.notes.adoption import adopt_earlier_imports
+            from fleet_memory.adapters.index_adoption import adopt_earlier_imports
 
             reconcile(self.store)
             adopt_earlier_imports(self.store, self.plugins.sources)

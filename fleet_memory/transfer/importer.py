@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
-from fleet_memory.adapters.notes.adoption import adopt_index
+from fleet_memory.adapters.index_adoption import adopt_index
 from fleet_memory.adapters.notes.folder import passed_over
 from fleet_memory.adapters.notes.index_loader import loaded_entries
 from fleet_memory.adapters.notes.records import Note, NoteStore
