@@ -8,6 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import commands
 import console
 import conversations
 import quality
@@ -25,6 +26,7 @@ PARTS = (
     "conversations",
     "sync",
     "console",
+    "commands",
 )
 
 
@@ -116,6 +118,12 @@ class Run:
             console.fill(full, self.corpus.notes(10_000))
             self.note("console", console.pages(empty, full, self.corpus))
 
+    def commands(self):
+        with self.make(FleetMemory, "few") as small, self.make(FleetMemory, "many") as large:
+            for fleet, size in ((small, 100), (large, 10_000)):
+                fleet.seed(self.corpus.notes(size))
+            self.note("commands", commands.times(small, large))
+
     def pack(self):
         self.note("pack", quality.packs(self.scratch, self.tools))
 
@@ -172,6 +180,11 @@ def rows(figures):
         for which, page in (("median", by_ratio[len(pages) // 2]), ("worst", by_ratio[-1])):
             measure = f"Console, 10,000: the {which} of {len(pages)} pages (`{page}`)"
             yield ratio(measure, pages[page]["full"], pages[page]["empty"], 5, "ms", "empty")
+    if taken := dict(figures.get("commands", {})):
+        listing, python = taken.pop("list")["small"], taken.pop("python")["small"]
+        yield ratio("`list`, 100", listing, python, 12, "ms", "`python -c pass`")
+        for name, each in taken.items():
+            yield ratio(f"{name}, 10,000", each["large"], each["small"], 2, "ms", "that at 100")
     if recall := figures.get("recall"):
         yield bound("LoCoMo hit@5", "≥ 0.78", f"{recall['hit@5']:.3f}", recall["hit@5"] >= 0.78)
     for state, pack in figures.get("pack", {}).items():

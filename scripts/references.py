@@ -1,4 +1,4 @@
-"""Write the manual's pages on commands and settings from the code. A test fails if they differ."""
+"""Write the manual's reference pages from the code. A test fails if they differ."""
 
 import json
 import re
@@ -7,6 +7,7 @@ from enum import Enum
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
+from api_reference import sections
 from typer.main import get_command
 
 from fleet_memory.cli.groups import SECTIONS
@@ -95,7 +96,12 @@ def settings_page() -> str:
     return "\n\n".join(parts) + "\n"
 
 
-PAGES = {"commands.md": commands_page, "settings.md": settings_page}
+def api_page() -> str:
+    about = "[The library](library.md) shows how these fit together. A `Folder` is a path."
+    return "\n\n".join(["# Library reference", _GENERATED, about, *sections()]) + "\n"
+
+
+PAGES = {"commands.md": commands_page, "settings.md": settings_page, "api.md": api_page}
 
 if __name__ == "__main__":
     for file_name, page in PAGES.items():

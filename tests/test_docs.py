@@ -11,7 +11,8 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-def test_the_references_are_what_the_code_gives():
+def test_the_references_are_what_the_code_gives(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "scripts")
     for name, page in runpy.run_path(str(ROOT / "scripts/references.py"))["PAGES"].items():
         assert (ROOT / "docs" / name).read_text() == page(), "run `make references`"
 

@@ -20,6 +20,8 @@ class InvalidInput(FleetMemoryError):
 
 
 class NotFound(FleetMemoryError):
+    """What was named does not exist, or may not be seen."""
+
     kind = "not_found"
 
 
@@ -28,6 +30,8 @@ class Ambiguous(FleetMemoryError):
 
 
 class SecretFound(FleetMemoryError):
+    """The text holds what looks like a credential, and was not stored."""
+
     kind = "secret"
 
 
@@ -40,6 +44,8 @@ class SwitchedOff(FleetMemoryError):
 
 
 class NotAllowed(FleetMemoryError):
+    """A limit or a rule forbids the action."""
+
     kind = "not_allowed"
 
 

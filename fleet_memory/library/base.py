@@ -34,10 +34,8 @@ class Connection:
         cwd = expand(project, self.env) if project else None
         if cwd and not cwd.is_dir():
             raise NotFound(f"The project folder {cwd} does not exist.")
-        if self.agent and not action:
-            raise NotAllowed(
-                "Only the owner may do that. Use the FleetMemory that `as_agent` came from."
-            )
+        if not action:
+            self.require_owner()
         try:
             with opened(self.home, self.env, cwd, self.plugins, **{"scan": False} | how) as runtime:
                 if self.agent:
@@ -45,6 +43,12 @@ class Connection:
                 yield runtime
         except (OSError, sqlite3.Error) as error:
             raise StoreUnavailable(describe(error)) from error
+
+    def require_owner(self) -> None:
+        if self.agent:
+            raise NotAllowed(
+                "Only the owner may do that. Use the FleetMemory that `as_agent` came from."
+            )
 
 
 class Group:

@@ -139,6 +139,7 @@ class FleetMemory:
 
     def stop_worker(self) -> None:
         """Stop the background worker. The next session or job starts it again."""
+        self._connection.require_owner()
         stop_worker(self._connection.home)
 
     def launch(

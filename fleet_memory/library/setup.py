@@ -22,7 +22,7 @@ from fleet_memory.app.settings import change_settings
 from fleet_memory.app.status import Status, current_status
 from fleet_memory.app.switch import SwitchRequest, flip_switch, preview_switch
 from fleet_memory.app.sync import RemoteReport, join_remote, leave_remote, remote_statuses, sync_now
-from fleet_memory.core.errors import NotAllowed, Outdated, StoreUnavailable
+from fleet_memory.core.errors import Outdated, StoreUnavailable
 from fleet_memory.core.permissions import Access
 from fleet_memory.core.records import Reporter
 from fleet_memory.core.settings import Settings
@@ -133,7 +133,7 @@ class DoctorGroup(Group):
 
     def fix(self) -> list[str]:
         """Repair the databases and our entries in agents' configs, and return what that cost."""
-        self._refuse_an_agent()
+        self._connection.require_owner()
         said = repair_databases(self._connection.home)
         with self._open(create=False, scan=True) as runtime:
             flip_switch(runtime, SwitchRequest("repair"))
@@ -141,12 +141,8 @@ class DoctorGroup(Group):
 
     def logs(self) -> list[str]:
         """Return the lines of the log."""
-        self._refuse_an_agent()
+        self._connection.require_owner()
         return read_log(self._connection.home)
-
-    def _refuse_an_agent(self) -> None:
-        if self._connection.agent:
-            raise NotAllowed("Only the owner may do that.")
 
 
 class SyncGroup(Group):

@@ -62,6 +62,15 @@ class PendingProposal:
     steps: list[ProposalStep]
 
     @property
+    def id(self) -> str:
+        return self.proposal.id
+
+    @property
+    def reason(self) -> str:
+        """Why it was held or suggested."""
+        return self.proposal.reason
+
+    @property
     def title(self) -> str:
         return "; ".join(f"{step.action} {step.name} ({step.where})" for step in self.steps)
 

@@ -48,6 +48,11 @@ class AgentPreview:
             ],
         }
 
+    @property
+    def edited_files(self) -> list[Path]:
+        """The config files that would change."""
+        return [each.path for each in self.files if each.is_needed]
+
 
 @dataclass
 class Preview:

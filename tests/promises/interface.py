@@ -5,6 +5,7 @@ import enum
 import functools
 import inspect
 import re
+import runpy
 import sys
 import tempfile
 import typing
@@ -52,6 +53,12 @@ def promises():
     for module in (fleet_memory, fleet_memory.plugin, fleet_memory.testing):
         for name in module.__all__:
             found += _python(f"python {module.__name__}.{name}", getattr(module, name))
+    reference = runpy.run_path(str(ROOT / "scripts/api_reference.py"))
+    for name, group in reference["groups"]().items():
+        for method in (each for each in vars(group) if not each.startswith("_")):
+            found += _call(f"python fleet.{name}.{method}", getattr(group, method))
+    for kind, names in reference["records"]().items():
+        found += (f"value {kind.__name__}.{name}" for name in names)
     return set(found)
 
 
@@ -159,7 +166,8 @@ def _class(path, kind):
     if is_made_by_users and (is_a_record or any("__init__" in vars(base) for base in ours)):
         yield from _call(path, kind)
     names = {name for base in ours for name in (*vars(base), *inspect.get_annotations(base))}
-    for name in (name for name in names & shown_names() if not name.startswith("_")):
+    is_in_the_reference = f"### {kind.__name__}\n" in _manual()
+    for name in () if is_in_the_reference else (n for n in names & shown_names() if n[0] != "_"):
         member = getattr(kind, name, None)
         yield f"{path}.{name}"
         if inspect.isroutine(member) and _is_ours(member) and not name.startswith("test_"):
