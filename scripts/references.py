@@ -68,7 +68,7 @@ def _parameter(parameter: Any) -> str:
     else:
         value = "" if parameter.is_flag else f" {parameter.metavar or 'VALUE'}"
         name = "`, `".join([*parameter.opts, *parameter.secondary_opts]) + value
-    choices = _choices(parameter.type_descriptor.annotation)
+    choices = getattr(parameter.type, "choices", ())
     notes = [parameter.help, f"One of {', '.join(choices)}." if choices else ""]
     notes += ["Required."] if parameter.required and name.startswith("-") else []
     notes += [f"Default: {parameter.default}."] if parameter.default else []

@@ -8,7 +8,7 @@ from support.credentials import fake_token
 BROKEN = """
 import sys
 from fleet_memory.app.memories import Memories
-def fail(self, draft, *more): raise KeyError(draft.body)
+def fail(self, draft, *more): raise KeyError(repr(draft))
 Memories.save = Memories.save_all = fail
 from fleet_memory.main import main
 main()

@@ -85,7 +85,7 @@ def _command(command, path):
                 name + " VALUE" * (not each.is_flag) for name in each.opts + each.secondary_opts
             ]
         yield from (f"{path} {name}" for name in names)
-        yield from (f"{path} {names[0]} = {c}" for c in _choices(each.type_descriptor.annotation))
+        yield from (f"{path} {names[0]} = {c}" for c in getattr(each.type, "choices", ()))
     if getattr(command, "has_default", False):
         yield f"{path} defaults to {next(iter(command.commands))}"
     for name, inner in getattr(command, "commands", {}).items():
@@ -166,8 +166,7 @@ def _class(path, kind):
     if is_made_by_users and (is_a_record or any("__init__" in vars(base) for base in ours)):
         yield from _call(path, kind)
     names = {name for base in ours for name in (*vars(base), *inspect.get_annotations(base))}
-    is_in_the_reference = f"### {kind.__name__}\n" in _manual()
-    for name in () if is_in_the_reference else (n for n in names & shown_names() if n[0] != "_"):
+    for name in (name for name in names & shown_names() if not name.startswith("_")):
         member = getattr(kind, name, None)
         yield f"{path}.{name}"
         if inspect.isroutine(member) and _is_ours(member) and not name.startswith("test_"):
