@@ -11,12 +11,16 @@ if TYPE_CHECKING:
     from fleet_memory.app.launch import Launch
     from fleet_memory.app.status import Status
     from fleet_memory.core.errors import (
+        Excluded,
         FleetMemoryError,
         HeldForApproval,
+        InvalidInput,
         NotAllowed,
         NotFound,
         Outdated,
         SecretFound,
+        StoreUnavailable,
+        SwitchedOff,
     )
     from fleet_memory.core.memory import Memory, StaleRevision
     from fleet_memory.library.client import FleetMemory, ImportedNote
@@ -25,10 +29,12 @@ if TYPE_CHECKING:
 __all__ = [
     "ChangeEvent",
     "Event",
+    "Excluded",
     "FleetMemory",
     "FleetMemoryError",
     "HeldForApproval",
     "ImportedNote",
+    "InvalidInput",
     "Launch",
     "Memory",
     "NotAllowed",
@@ -38,6 +44,8 @@ __all__ = [
     "SecretFound",
     "StaleRevision",
     "Status",
+    "StoreUnavailable",
+    "SwitchedOff",
 ]
 
 

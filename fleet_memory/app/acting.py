@@ -2,37 +2,73 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+import threading
+from collections.abc import Iterable, Mapping
+from pathlib import Path
 
+from fleet_memory.app.agent_names import refuse_misspelt_agent
 from fleet_memory.app.launch import check_identity_and_rules
-from fleet_memory.core.errors import SwitchedOff
+from fleet_memory.core.archive_records import Taint
+from fleet_memory.core.errors import InvalidInput, NotAllowed, NotFound, SwitchedOff
+from fleet_memory.core.ids import new_id
 from fleet_memory.core.records import Session
+from fleet_memory.core.text import storable
+from fleet_memory.platform.checkout import find_checkout
 from fleet_memory.policy.gate import Gate
 from fleet_memory.policy.view import View, agent_principal
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.switch_state import read_desired_state
+from fleet_memory.store.taints import record_taints, taints_of
 
 
-class ActingAgent(NamedTuple):
-    name: str
-    identity: str = ""
-    session: str = ""
+class ActingAgent:
+    """An agent that a program acts for, across its calls."""
+
+    def __init__(self, name: str, identity: str, session: str, env: Mapping[str, str]) -> None:
+        self.name, self.identity, self.session = name, identity, session
+        self._own_id = new_id()
+        self._gate, self._lock = Gate(name, env, is_sealed=False), threading.Lock()
+
+    def act(self, runtime: Runtime, action: str, thread: str = "") -> None:
+        """Become the runtime's principal for one action, as in a tool call of its own."""
+        store, settings = runtime.store, runtime.settings
+        check_identity_and_rules(runtime, self.name, self.identity, ())
+        refuse_misspelt_agent(runtime, self.name)
+        if not read_desired_state(store.db).allows(self.name):
+            raise SwitchedOff(f"fleet-memory is switched off for {self.name}.")
+        session, launch = self._session_and_launch(runtime)
+        if session.folder:
+            own = find_checkout(Path(session.folder))
+            if runtime.cwd and find_checkout(runtime.cwd).root != own.root:
+                raise NotAllowed(f"This session works in {session.folder}, and nowhere else.")
+            runtime.cwd = runtime.cwd or Path(session.folder)
+        if self.session and thread not in ("", session.id, launch.id):
+            raise NotAllowed("A session cannot use the thread of another.")
+        checkout = runtime.principal().checkout
+        principal = agent_principal(settings, self.name, checkout, session.id, launch)
+        View(store, principal).require(action)
+        if action not in ("read", "history"):
+            if launch.id not in ("", session.id):  # what was read for it before its agent started
+                record_taints(store.db, session.id, taints_of(store.db, [launch.id]))
+            with self._lock:
+                principal = self._gate.admit(store, principal, settings, {}, 1)
+                self._gate.made(1)
+        runtime.acting_as = principal._replace(is_attended=False)
+
+    def _session_and_launch(self, runtime: Runtime) -> tuple[Session, Session]:
+        session = launch = Session("", self.name)
+        if self.session:
+            found = runtime.store.sessions.with_launch(storable(self.session))
+            if found is None or found[0].agent != self.name:
+                raise NotFound(f"{self.name} has no session with the id {self.session!r}.")
+            session, launch = found
+        if self.identity and launch.identity not in ("", self.identity):
+            raise InvalidInput(f"That launch has the identity {launch.identity}.")
+        launch = launch._replace(identity=launch.identity or self.identity)
+        return session._replace(id=session.id or self._own_id), launch
 
 
-def act_as(runtime: Runtime, agent: ActingAgent, action: str) -> None:
-    """Make the agent the runtime's principal for one action, as its own tool call would be."""
-    store, settings = runtime.store, runtime.settings
-    check_identity_and_rules(runtime, agent.name, agent.identity, ())
-    if not read_desired_state(store.db).allows(agent.name):
-        raise SwitchedOff(f"fleet-memory is switched off for {agent.name}.")
-    launch = store.sessions.get(agent.session, agent.name) or Session("", agent.name)
-    launch = launch._replace(identity=launch.identity or agent.identity)
-    principal = agent_principal(
-        settings, agent.name, runtime.principal().checkout, agent.session, launch
-    )
-    View(store, principal).require(action)
-    if action not in ("read", "history"):
-        principal = Gate(agent.name, runtime.env, is_sealed=False).admit(
-            store, principal, settings, {}, 1
-        )
-    runtime.acting_as = principal._replace(is_attended=False)
+def note_reading(runtime: Runtime, taints: Iterable[Taint]) -> None:
+    """Count outside content as read by the acting agent, so that its later changes are held."""
+    if not runtime.acting_as.is_owner:
+        record_taints(runtime.store.db, runtime.acting_as.session, taints)

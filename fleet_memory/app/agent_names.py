@@ -6,6 +6,7 @@ import difflib
 from collections.abc import Collection, Iterable
 
 from fleet_memory.adapters.manager import named
+from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.memory import SUBAGENT_MARK
 from fleet_memory.core.names import name_key
 from fleet_memory.runtime import Runtime
@@ -37,3 +38,19 @@ def unknown_agent(runtime: Runtime, name: str) -> str:
 def _identities(runtime: Runtime) -> list[str]:
     own_settings = (name for name in runtime.settings.agents if name not in runtime.plugins.agents)
     return sorted({*runtime.store.sessions.identities(), *own_settings})
+
+
+def refuse_misspelt_agent(runtime: Runtime, name: str) -> None:
+    """Refuse a new name that is nearly an agent's, since that agent's limits would miss it."""
+    is_known = name in (*runtime.plugins.agents, *_identities(runtime))
+    if not is_known and difflib.get_close_matches(name.lower(), runtime.plugins.agents, 1, 0.8):
+        raise InvalidInput(unknown_agent(runtime, name))
+
+
+def resolve_setting(runtime: Runtime, key: str) -> tuple[str, list[str]]:
+    """Return a setting's key with its agent's name as stored, and that name if it is unknown."""
+    match key.split("."):
+        case ["agents", name, own] if name.strip():
+            (resolved, *_), unknown = resolve_agents(runtime, [name])
+            return f"agents.{resolved}.{own}", unknown
+    return key, []

@@ -7,6 +7,7 @@ from fleet_memory.core.memory import Author
 from fleet_memory.platform.checkout import find_checkout
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.events import events_after
+from fleet_memory.store.projects import default_name
 
 _AT_ONCE = 1_000
 
@@ -70,11 +71,13 @@ def _context(
     """Return the scope, the project's name and the launch. A session's project is its folder's."""
     store, (scope, _, owner) = runtime.store, place.partition(":")
     session = next(iter(store.sessions.listed(1, session_id) if session_id else ()), None)
+    name = None
     if session and session.folder and not place:
-        owner = "".join(store.projects.own(find_checkout(Path(session.folder)))[:1])
+        checkout = find_checkout(Path(session.folder))
+        owner, name = "".join(store.projects.own(checkout)[:1]), default_name(checkout)
     project = store.projects.get(owner)
     return (
         scope or None,
-        project.name if project else None,
+        project.name if project else name,
         (session and session.launch) or session_id or None,
     )

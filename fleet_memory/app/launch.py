@@ -130,9 +130,8 @@ def _narrowed(runtime: Runtime, options: LaunchOptions, parent: str) -> LaunchOp
     """Return the options with the parent's limits, since no session starts a freer one."""
     allowed = Permissions(options.access).narrowed(runtime.env.get(ACCESS_VARIABLE), "")
     deny = list(options.deny)
-    for session in runtime.store.sessions.find(parent) if parent else ():
-        if session.id == parent:
-            allowed, deny = allowed.narrowed(session.access, ""), deny + session.deny.split()
+    for session in (parent and runtime.store.sessions.with_launch(parent)) or ():
+        allowed, deny = allowed.narrowed(session.access, ""), deny + session.deny.split()
     return replace(options, access=allowed.access, deny=tuple(dict.fromkeys(deny)))
 
 

@@ -102,8 +102,7 @@ def _carry_out(
             done["failed"].append(each.proposal.id)
             continue
         done["approved" if is_approved else "rejected"].append(each.proposal.id)
-        places = ", ".join(dict.fromkeys(step.where for step in each.steps))
-        lines.append(f"{'Approved' if is_approved else 'Rejected'}: {each.title} ({places})")
+        lines.append(f"{'Approved' if is_approved else 'Rejected'}: {each.title}")
         if is_trusted and each.proposal.sources:
             trusted += (entry for _, entry in each.proposal.sources if entry not in trusted)
         elif is_trusted:

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from fleet_memory.app.agent_names import resolve_agents, unknown_agent
+from fleet_memory.app.agent_names import resolve_setting, unknown_agent
 from fleet_memory.app.settings import change_settings
 from fleet_memory.cli.completion import setting_keys
 from fleet_memory.cli.groups import group
@@ -44,12 +44,9 @@ def set_(
     Example: fleet-memory config set repo_roots '~/repos,~/work'
     """
     with call.runtime() as runtime:
-        match key.split("."):
-            case ["agents", name, own] if name.strip():
-                (resolved, *_), unknown = resolve_agents(runtime, [name])
-                for each in unknown:
-                    call.confirm_identity(unknown_agent(runtime, each))
-                key = f"agents.{resolved}.{own}"
+        key, unknown = resolve_setting(runtime, key)
+        for each in unknown:
+            call.confirm_identity(unknown_agent(runtime, each))
         sends = change_settings(runtime, {key: value})
         call.warn(*(item.message for item in runtime.settings_problems))
         stored = runtime.settings.value(key)

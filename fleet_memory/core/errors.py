@@ -16,6 +16,8 @@ class FleetMemoryError(Exception):
 
 
 class InvalidInput(FleetMemoryError):
+    """An argument is wrong. The message says how."""
+
     kind = "invalid"
 
 
@@ -40,6 +42,8 @@ class Forgotten(FleetMemoryError):
 
 
 class SwitchedOff(FleetMemoryError):
+    """fleet-memory is off for that agent."""
+
     kind = "off"
 
 
@@ -50,6 +54,8 @@ class NotAllowed(FleetMemoryError):
 
 
 class Excluded(FleetMemoryError):
+    """The project is closed to agents."""
+
     kind = "excluded"
 
     def __init__(self) -> None:
@@ -60,6 +66,8 @@ class Excluded(FleetMemoryError):
 
 
 class StoreUnavailable(FleetMemoryError):
+    """The home cannot be read or written."""
+
     kind = "store"
 
 

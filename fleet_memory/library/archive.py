@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
+from fleet_memory.app.acting import note_reading
 from fleet_memory.app.conversations import erase_conversation, history_of, preview_forgetting
 from fleet_memory.app.documents import (
     add_source,
@@ -22,9 +23,10 @@ from fleet_memory.app.events import ChangeEvent, Event, events_since
 from fleet_memory.core.archive_records import ArchiveFilter, Conversation, DocumentSource
 from fleet_memory.core.memory import Scope
 from fleet_memory.documents.refresh import Synced
-from fleet_memory.library.base import Folder, Group
+from fleet_memory.library.base import Folder, Group, whole_number
 from fleet_memory.recall.history import History, Page
 from fleet_memory.recall.passages import Passage
+from fleet_memory.runtime import Runtime
 
 T = TypeVar("T", Event, ChangeEvent)
 
@@ -36,8 +38,8 @@ class ConversationsGroup(Group):
         self, *, project: Folder | None = None, page: int = 1, automation: bool = False
     ) -> list[Conversation]:
         """Return twenty, the newest first. `automation` adds headless runs and subagents."""
-        with self._history(project, automation) as history:
-            return history.latest(page)[0]
+        with self._history(project, automation) as (_, history):
+            return history.latest(whole_number("page", page))[0]
 
     def search(
         self,
@@ -48,15 +50,16 @@ class ConversationsGroup(Group):
         automation: bool = False,
     ) -> list[Passage]:
         """Return the messages that best match some words."""
-        with self._history(project, automation) as history:
-            return history.search(query, limit, limit)
+        with self._history(project, automation) as (runtime, history):
+            return _read(runtime, history.search(query, whole_number("limit", limit), limit))
 
     def read(
         self, conversation: str, *, project: Folder | None = None, before: int | None = None
     ) -> Page:
         """Return a conversation's last page, or the one `before` a page's `earlier`."""
-        with self._history(project, True) as history:
-            return history.read(history.find(conversation), before, 30_000)
+        with self._history(project, True) as (runtime, history):
+            note_reading(runtime, history.taints(found := history.find(conversation)))
+            return history.read(found, before, 30_000)
 
     def forget(self, conversation: str, *, saved: bool = False) -> None:
         """Erase one for good, with what was built from it and, if `saved`, what its agent saved."""
@@ -64,11 +67,12 @@ class ConversationsGroup(Group):
             erase_conversation(runtime, preview_forgetting(runtime, conversation).id, saved)
 
     @contextlib.contextmanager
-    def _history(self, project: Folder | None, automation: bool) -> Iterator[History]:
+    def _history(
+        self, project: Folder | None, automation: bool
+    ) -> Iterator[tuple[Runtime, History]]:
         with self._open(project, "history") as runtime:
-            yield history_of(
-                runtime, ArchiveFilter(repository="" if project else "*", automation=automation)
-            )
+            where = ArchiveFilter(repository="" if runtime.cwd else "*", automation=automation)
+            yield runtime, history_of(runtime, where)
 
 
 class DocumentsGroup(Group):
@@ -105,7 +109,8 @@ class DocumentsGroup(Group):
         """Return the passages that best match, by meaning and by words."""
         with self._open(project, "read") as runtime:
             where = ArchiveFilter(repository="" if project or self._connection.agent else "*")
-            return find_passages(runtime, query, where, limit).passages
+            found = find_passages(runtime, query, where, whole_number("limit", limit))
+            return _read(runtime, found.passages)
 
     def sync(self, name: str) -> list[Synced]:
         """Read a source again, and return what became of each document."""
@@ -124,7 +129,7 @@ class EventsGroup(Group):
     def since(self, after: int = 0) -> list[Event]:
         """Return the events after a cursor, the oldest first and a thousand at most."""
         with self._open(create=False, resume=False) as runtime:
-            return events_since(runtime, after)
+            return events_since(runtime, whole_number("after", after, 0))
 
     def watch(
         self, stop: threading.Event, after: int = 0, interval: float = 0.25
@@ -144,3 +149,8 @@ def polled(
         if stopping:
             return
         stop.wait(interval)
+
+
+def _read(runtime: Runtime, passages: list[Passage]) -> list[Passage]:
+    note_reading(runtime, (taint for each in passages for taint in each.taints))
+    return passages

@@ -9,11 +9,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from fleet_memory.adapters.manager import Plugins
-from fleet_memory.app.acting import ActingAgent, act_as
+from fleet_memory.app.acting import ActingAgent
 from fleet_memory.app.lifecycle import opened
-from fleet_memory.core.errors import NotAllowed, NotFound, StoreUnavailable, describe
+from fleet_memory.core.errors import InvalidInput, NotAllowed, NotFound, StoreUnavailable, describe
 from fleet_memory.core.memory import Scope
 from fleet_memory.platform.home import Home, expand
+from fleet_memory.platform.log import reported
 from fleet_memory.runtime import Runtime
 
 Folder = str | os.PathLike[str]
@@ -28,7 +29,7 @@ class Connection:
 
     @contextlib.contextmanager
     def open(
-        self, project: Folder | None = None, action: str = "", **how: bool
+        self, project: Folder | None = None, action: str = "", thread: str = "", **how: bool
     ) -> Iterator[Runtime]:
         """Yield a runtime for one call. `action` is what an agent needs; without it, none may."""
         cwd = expand(project, self.env) if project else None
@@ -39,10 +40,14 @@ class Connection:
         try:
             with opened(self.home, self.env, cwd, self.plugins, **{"scan": False} | how) as runtime:
                 if self.agent:
-                    act_as(runtime, self.agent, action)
+                    self.agent.act(runtime, action, thread)
                 yield runtime
         except (OSError, sqlite3.Error) as error:
             raise StoreUnavailable(describe(error)) from error
+        except Exception as error:
+            if (told := reported(self.home, "library", error)) is not error:
+                error.add_note(str(told))
+            raise
 
     def require_owner(self) -> None:
         if self.agent:
@@ -64,3 +69,9 @@ def listed(given: Sequence[str]) -> list[str]:
 
 def scope_of(word: str | None) -> Scope | None:
     return None if word is None else Scope.parse(word)
+
+
+def whole_number(name: str, value: int, least: int = 1) -> int:
+    if not isinstance(value, int) or value < least:
+        raise InvalidInput(f"`{name}` must be a whole number, at least {least}.")
+    return value

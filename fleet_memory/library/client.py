@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fleet_memory.adapters.manager import Plugins
-from fleet_memory.app.acting import ActingAgent
+from fleet_memory.app.acting import ActingAgent, note_reading
 from fleet_memory.app.events import ChangeEvent, changes_since
 from fleet_memory.app.history import purge_memory
 from fleet_memory.app.launch import Launch, LaunchOptions, prepare_launch
@@ -29,7 +29,7 @@ from fleet_memory.core.memory import Memory
 from fleet_memory.core.permissions import Access
 from fleet_memory.core.records import Session
 from fleet_memory.library.archive import ConversationsGroup, DocumentsGroup, EventsGroup, polled
-from fleet_memory.library.base import Connection, Folder, listed, scope_of
+from fleet_memory.library.base import Connection, Folder, listed, scope_of, whole_number
 from fleet_memory.library.setup import (
     DoctorGroup,
     ProjectsGroup,
@@ -93,15 +93,21 @@ class FleetMemory:
     def as_agent(self, agent: str, *, identity: str = "", session: str = "") -> FleetMemory:
         """Return a view that reads and saves as an agent does, under its limits and rules.
 
-        With a `Launch.session`, that launch's identity and limits apply too. A change that needs
-        approval raises `HeldForApproval`, and whatever only the owner may do raises `NotAllowed`.
+        With a `Launch.session`, it is that session: in its project, under its identity and limits,
+        and having read what it has read. A change that needs approval raises `HeldForApproval`, and
+        whatever only the owner may do raises `NotAllowed`.
         """
         if self._connection.agent:
             raise NotAllowed("An agent cannot act as another.")
-        if not re.fullmatch(r"[a-z][a-z0-9-]*", name := self._connection.plugins.canonical(agent)):
-            raise InvalidInput("An agent's name is a lower-case word.")
+        name = self._connection.plugins.canonical(agent)
+        if name == "user" or not re.fullmatch(r"[a-z][a-z0-9-]*", name):
+            raise InvalidInput("An agent's name is a lower-case word other than `user`.")
         view = copy.copy(self)
-        view._connect(replace(self._connection, agent=ActingAgent(name, identity, session)))
+        view._connect(
+            replace(
+                self._connection, agent=ActingAgent(name, identity, session, self._connection.env)
+            )
+        )
         return view
 
     def on(
@@ -172,7 +178,7 @@ class FleetMemory:
     def sessions(self, limit: int = 30) -> list[Session]:
         """Return the latest sessions."""
         with self._open() as runtime:
-            return list_sessions(runtime, limit)
+            return list_sessions(runtime, whole_number("limit", limit))
 
     def import_notes(
         self,
@@ -242,13 +248,15 @@ class FleetMemory:
         wanted = Query(
             query, limit, scope_of(scope), Filters.parse(type, author, since, until, tag)
         )
-        with self._open(project, "read") as runtime:
+        with self._open(project, "read", thread) as runtime:
             return search_memories(runtime, wanted, thread)
 
     def pack(self, prompt: str, *, project: Folder | None = None, thread: str = "") -> Pack:
         """Return the memories that a prompt would be given, and their text for the model."""
-        with self._open(project, "read") as runtime:
-            return pack_for_prompt(runtime, prompt, thread=thread)
+        with self._open(project, "read", thread) as runtime:
+            pack = pack_for_prompt(runtime, prompt, thread=thread)
+            note_reading(runtime, (taint for each in pack.passages for taint in each.taints))
+            return pack
 
     def pin(
         self,
@@ -273,7 +281,7 @@ class FleetMemory:
         purge: bool = False,
     ) -> Memory:
         """Move a memory to the trash. With `purge`, erase its text now and for good."""
-        with self._open(project, "" if purge else "forget") as runtime:
+        with self._open(project, "" if purge else "forget", thread) as runtime:
             if purge:
                 return purge_memory(runtime, name, scope_of(scope), thread).memory
             memory = memories_here(runtime, thread).forget(name, scope_of(scope))
@@ -307,7 +315,7 @@ class FleetMemory:
     def changes(self, after: int = 0) -> list[ChangeEvent]:
         """Return up to a thousand changes to memories after a cursor, the oldest first."""
         with self._open(create=False, resume=False) as runtime:
-            return changes_since(runtime, after)
+            return changes_since(runtime, whole_number("after", after, 0))
 
     def watch(
         self, stop: threading.Event, after: int = 0, interval: float = 0.25
@@ -324,7 +332,7 @@ class FleetMemory:
     def _memories(
         self, project: Folder | None, thread: str, action: str = ""
     ) -> Iterator[Memories]:
-        with self._open(project, action) as runtime:
+        with self._open(project, action, thread) as runtime:
             yield memories_here(runtime, thread)
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, get_args, get_origin
 
+from fleet_memory.app.agent_names import refuse_misspelt_agent, resolve_setting
 from fleet_memory.app.doctor import (
     Finding,
     end_repair_notices,
@@ -22,7 +23,7 @@ from fleet_memory.app.settings import change_settings
 from fleet_memory.app.status import Status, current_status
 from fleet_memory.app.switch import SwitchRequest, flip_switch, preview_switch
 from fleet_memory.app.sync import RemoteReport, join_remote, leave_remote, remote_statuses, sync_now
-from fleet_memory.core.errors import Outdated, StoreUnavailable
+from fleet_memory.core.errors import InvalidInput, Outdated, StoreUnavailable
 from fleet_memory.core.permissions import Access
 from fleet_memory.core.records import Reporter
 from fleet_memory.core.settings import Settings
@@ -50,31 +51,41 @@ class SettingsGroup(Group):
     """The settings of `config.toml`."""
 
     def all(self) -> list[Setting]:
-        """Return every setting with its value."""
+        """Return every setting with its value, and those that single agents have."""
         with self._open() as runtime:
             values = runtime.settings.to_json()
-        found = []
-        for key, default in Settings().to_json().items():
-            kind, about = Settings.declaration(key)
+        found, defaults = [], Settings().to_json()
+        del defaults["agents"]
+        for name, own in values.pop("agents").items():
+            values |= {f"agents.{name}.{k}": v for k, v in own.items() if v not in (None, [])}
+        for key, value in values.items():
+            kind, about = Settings.declaration(key.rpartition(".")[2])
             choices = list(get_args(kind)) if get_origin(kind) is Literal else []
-            found.append(Setting(key, values[key], default, about.help, choices))
+            found.append(Setting(key, value, defaults.get(key), about.help, choices))
         return found
 
     def get(self, key: str) -> Any:
         """Return one value. One agent's own setting has the key `agents.NAME.KEY`."""
         with self._open() as runtime:
-            return runtime.settings.value(key)
+            return runtime.settings.value(resolve_setting(runtime, key)[0])
 
     def set(self, changes: Mapping[str, Any]) -> list[str]:
         """Change settings, all or none.
 
         Return what is now sent to the text model, if that has changed. Show it to the user.
         """
-        typed = {
-            k: v if isinstance(v, str) else json.dumps(v, ensure_ascii=False)
-            for k, v in changes.items()
-        }
         with self._open() as runtime:
+            typed = {}
+            for given, value in changes.items():
+                key, unknown = resolve_setting(runtime, given)
+                for name in unknown:
+                    refuse_misspelt_agent(runtime, name)
+                if value is None:
+                    raise InvalidInput(f"{key} needs a value.")
+                is_text = isinstance(value, str)
+                typed[key] = (
+                    value if is_text else json.dumps(value, ensure_ascii=False, default=str)
+                )
             return change_settings(runtime, typed)
 
 
@@ -153,10 +164,10 @@ class SyncGroup(Group):
         with self._open() as runtime:
             return remote_statuses(runtime)
 
-    def join(self, url: str, key: str | None = None) -> None:
+    def join(self, url: Folder, key: str | None = None) -> None:
         """Join the user's own git remote, or a hub with its `key`. Memories go unencrypted."""
         with self._open() as runtime:
-            join_remote(runtime, checked_url(url, Path.cwd()), key)
+            join_remote(runtime, checked_url(os.fspath(url), Path.cwd()), key)
 
     def now(self) -> list[RemoteReport]:
         """Sync every remote. One that fails has its `error` set, and stops no other."""

@@ -168,6 +168,8 @@ class Review:
 
     def reject(self, seen: PendingProposal) -> None:
         with self._store.db.transaction():
+            if self._proposals.get(seen.proposal.id) is None:
+                raise Outdated(f"{seen.title}: that is no longer waiting.")
             self._proposals.drop(seen.proposal.id, "rejected")
 
     def _with_current_state(self, proposal: Proposal) -> PendingProposal:

@@ -1,6 +1,7 @@
 """Changes that await the user's approval: agents' held changes and a model's suggestions."""
 
 import json
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -73,11 +74,8 @@ class Proposals:
 
     def add(self, proposal_id: str, change: Proposed, name: str) -> None:
         """Add a change, replacing any that its session proposed for the same memory revision."""
-        self._db.execute(
-            "DELETE FROM proposed_changes WHERE memory_id = ?3 AND revision = ?4 "
-            f"AND {_OF_SESSION}",
-            (*self._author_of(proposal_id)[:2], change.memory_id, change.revision),
-        )
+        values = (*self._author_of(proposal_id)[:2], change.memory_id, change.revision)
+        self._void(f"memory_id = ?3 AND revision = ?4 AND {_OF_SESSION}", values, but=proposal_id)
         content = change.content and json.dumps(change.content, ensure_ascii=False)
         self._db.execute(
             "INSERT INTO proposed_changes VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
@@ -93,7 +91,6 @@ class Proposals:
             ),
         )
         self._record_event(proposal_id, "waiting")
-        self._drop_empty()
 
     def drafted(self, memory_id: str, revision: int, author: Author) -> Content | None:
         """Return the content that this session has proposed for this revision, if any."""
@@ -161,12 +158,10 @@ class Proposals:
         """Delete a proposal. `fate` is `approved`, `rejected` or `void`."""
         self._record_event(proposal_id, fate)
         self._db.execute("DELETE FROM proposed_changes WHERE proposal = ?", (proposal_id,))
-        self._drop_empty()
+        self._db.execute("DELETE FROM proposals WHERE id = ?", (proposal_id,))
 
     def drop_teammates(self, memory_id: str) -> None:
-        query = "DELETE FROM proposed_changes WHERE memory_id = ? AND revision_id IS NOT NULL"
-        if self._db.execute(query, (memory_id,)).rowcount:
-            self._drop_empty()
+        self._void("memory_id = ? AND revision_id IS NOT NULL", (memory_id,))
 
     def follow(self, before: Memory | None, after: Memory, is_kept: bool) -> None:
         """Update the proposals about a memory that has just changed.
@@ -184,8 +179,7 @@ class Proposals:
             if kind == ProposalKind.TIDY:
                 self.drop(proposal_id)
         if touching and not is_kept:
-            self._db.execute(f"DELETE FROM proposed_changes WHERE {about}", values)
-            self._drop_empty()
+            self._void(about, values)
         elif touching and before and _text_of(before) == _text_of(after):  # a pin, or a limit
             self._db.execute(
                 "UPDATE proposed_changes SET revision = ? WHERE memory_id = ? AND revision = ?",
@@ -194,6 +188,18 @@ class Proposals:
 
     def memory_ids(self) -> set[str]:
         return set(self._db.column("SELECT memory_id FROM proposed_changes"))
+
+    def _void(self, condition: str, values: Sequence[object], but: str = "") -> None:
+        """Delete the matching changes, and each proposal that has no others, `but` one."""
+        query = f"SELECT proposal FROM proposed_changes WHERE {condition}"
+        for proposal_id, count in Counter(self._db.column(query, values)).items():
+            if (
+                proposal_id != but
+                and (found := self.get(proposal_id))
+                and len(found.changes) == count
+            ):
+                self.drop(proposal_id)
+        self._db.execute(f"DELETE FROM proposed_changes WHERE {condition}", values)
 
     def _record_event(self, proposal_id: str, action: str) -> None:
         if (found := self.get(proposal_id)) and found.changes:
@@ -204,11 +210,6 @@ class Proposals:
     def _author_of(self, proposal_id: str) -> Author:
         saved = self._db.one("SELECT author FROM proposals WHERE id = ?", (proposal_id,))
         return Author(*json.loads(saved))
-
-    def _drop_empty(self) -> None:
-        self._db.execute(
-            "DELETE FROM proposals WHERE id NOT IN (SELECT proposal FROM proposed_changes)"
-        )
 
 
 def _text_of(memory: Memory) -> Content:

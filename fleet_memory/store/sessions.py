@@ -36,15 +36,22 @@ class Sessions:
 
     def start(self, session: Session) -> None:
         with self._db.transaction(durable=False):
+            is_open = self._select("id = ? AND ended IS NULL", (session.id,))
             self._db.execute(
                 "REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 session._replace(started=clock.now()),
             )
-            record_event(self._db, "session", "started", session.id, "", session.id)
+            if not is_open:  # as it is after a compaction
+                record_event(self._db, "session", "started", session.id, "", session.id)
 
     def end(self, session_id: str) -> bool:
         """End a session, or a launch and its sessions. Return False if the id is unknown."""
         with self._db.transaction(durable=False):
+            for each in self.listed(100, session_id):
+                if each.launch == session_id:  # its hooks may not have known their launch
+                    self._db.execute(
+                        "UPDATE sessions SET launch = ? WHERE id = ?", (each.launch, each.id)
+                    )
             for each in self._select("(id = ?1 OR launch = ?1) AND ended IS NULL", (session_id,)):
                 record_event(self._db, "session", "ended", each.id, "", each.id)
             changed = self._db.execute(
@@ -135,6 +142,14 @@ class Sessions:
 
     def last_started(self) -> float:
         return float(self._db.one("SELECT max(started) FROM sessions") or 0)
+
+    def with_launch(self, session_id: str) -> tuple[Session, Session] | None:
+        """Return a session, or a launch's latest one, and the record that has its limits."""
+        found = (
+            each for each in self.listed(100, session_id) if session_id in (each.id, each.launch)
+        )
+        session = next(found, None)
+        return session and (session, self.get(session.launch, session.agent) or session)
 
     def _select(self, condition: str, values: Sequence[object]) -> list[Session]:
         rows = self._db.execute(f"SELECT * FROM sessions WHERE {condition}", values)

@@ -67,12 +67,15 @@ class Preview:
         return self.general + [item for agent in self.agents for item in agent.attention]
 
     def covers(self, newer: Preview) -> bool:
-        """Return whether confirming this preview also covers every transfer in `newer`."""
-        plans = {agent.root: agent.plan or Plan("") for agent in self.agents}
-        return all(
-            agent.root in plans and (agent.plan or Plan("")).changes <= plans[agent.root].changes
-            for agent in newer.agents
-        )
+        """Return whether confirming this preview also covers all that `newer` would change."""
+        return newer._changes() <= self._changes()
+
+    def _changes(self) -> set[tuple[Path, object]]:
+        return {
+            (agent.root, change)
+            for agent in self.agents
+            for change in ("", *agent.edited_files, *(agent.plan.changes if agent.plan else ()))
+        }
 
     @property
     def offers_user_file(self) -> bool:

@@ -126,10 +126,20 @@ class Plan:
         return digest(json.dumps([(i.key, i.note.hash) for i in self.items if i.note]))[:12]
 
     @property
-    def changes(self) -> set[tuple[Path | None, ItemStatus]]:
-        """The (path, status) of each file that a write-back would change."""
+    def changes(self) -> set[tuple[object, ...]]:
+        """Each change that the plan would make, with the versions of the texts that it involves."""
         writing = (ItemStatus.NEW, ItemStatus.UPDATE, ItemStatus.FORGOTTEN)
-        return {(item.path, item.status) for item in self.items if item.status in writing}
+        return {
+            (
+                i.path,
+                i.status,
+                i.name,
+                i.note and i.note.hash,
+                i.memory and i.memory.content.note_hash,
+            )
+            for i in self.items
+            if i.status in writing
+        }
 
     def narrowed(self, keys: Collection[str]) -> Plan:
         folders = (replace(f, items=[i for i in f.items if i.key in keys]) for f in self.folders)

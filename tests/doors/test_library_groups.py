@@ -4,7 +4,16 @@ from pathlib import Path
 
 import pytest
 
-from fleet_memory import FleetMemory, FleetMemoryError, HeldForApproval, NotAllowed, Outdated
+from fleet_memory import (
+    Excluded,
+    FleetMemory,
+    FleetMemoryError,
+    HeldForApproval,
+    InvalidInput,
+    NotAllowed,
+    NotFound,
+    Outdated,
+)
 from fleet_memory.app import lifecycle
 from support.devices import bare_remote, history_of
 from support.transcripts import ClaudeSession
@@ -231,3 +240,101 @@ def test_the_settings_page_example_runs(world):
     done = world.spawn(command=[sys.executable, str(example)])
     for line in ("Switched on.", "create queue (project app)", "No cron.", "Switched off."):
         assert line in done.stdout, done.stderr
+
+
+def test_a_view_is_its_session_with_that_launchs_limits(on_world, fleet):
+    world, other = on_world, on_world.repo("other")
+    launch = fleet.launch("codex", world.cwd, deny=["save:user"])
+    world.hook("codex", session_id="cx1")
+    world.save("mine", "b", "--scope", "thread", "--thread", "cx1")
+    for agent, session in (("codex", "nope"), ("codex", launch.session[:8]), ("claude", "cx1")):
+        with pytest.raises(NotFound):
+            fleet.as_agent(agent, session=session).memories()
+    child = fleet.launch("claude", world.cwd, parent="cx1").session
+    for agent, session in (("codex", "cx1"), ("codex", launch.session), ("claude", child)):
+        with pytest.raises(NotAllowed):
+            fleet.as_agent(agent, session=session).save("n", "d", "b", scope="user")
+    view = fleet.as_agent("codex", session=launch.session)
+    assert view.read("mine").scope == "thread"
+    for elsewhere in ({"project": other}, {"thread": "t2"}):
+        with pytest.raises(NotAllowed):
+            view.memories(**elsewhere)
+    fleet.projects.exclude(world.cwd)
+    with pytest.raises(Excluded):
+        view.memories()
+    cursor = fleet.events.since()[-1].cursor
+    fleet.end_session(launch.session)
+    assert {each.subject for each in fleet.events.since(cursor)} == {launch.session, "cx1"}
+
+
+def test_a_view_is_held_and_counted_as_its_tools_are(on_world, fleet):
+    world, launch = on_world, fleet.launch("claude", on_world.cwd)
+    session = ClaudeSession(world, env=launch.env)
+    view = fleet.as_agent("claude", session=launch.session)
+    view.save("before", "d", "b")
+    session.result(session.use("WebFetch", url="https://example.invalid/"), "A page.")
+    session.reply("Okapis are shy.")
+    with pytest.raises(HeldForApproval):
+        view.save("after", "d", "b")
+    fleet.wait()
+    fleet.settings.set({"writes_per_turn": 2})
+    reader = fleet.as_agent("codex")
+    reader.save("first", "d", "b", project=world.cwd)
+    assert reader.conversations.search("okapis", project=world.cwd)
+    with pytest.raises(HeldForApproval):
+        reader.save("second", "d", "b", project=world.cwd)
+    with pytest.raises(NotAllowed, match="writes_per_turn"):
+        reader.save("third", "d", "b", project=world.cwd)
+
+
+def test_a_preview_is_outdated_by_new_edits_memories_or_text(on_world, fleet):
+    world, preview = on_world, fleet.switch.preview_on()
+    fleet.off()
+    with pytest.raises(Outdated):
+        fleet.switch.apply(preview)
+    world.save("a")
+    for target, change in (
+        ("bundle", lambda: world.save("b")),
+        ("markdown", lambda: world.rewrite("a", "new")),
+    ):
+        preview = fleet.transfer.preview_export(target, world.root / target)
+        change()
+        with pytest.raises(Outdated):
+            fleet.transfer.apply(preview)
+
+
+def test_names_and_numbers_are_checked(on_world, fleet):
+    fleet.settings.set({"agents.Claude Code.access": "none", "repo_roots": [on_world.root]})
+    assert fleet.settings.get("agents.claude.access") == "none"
+    form = {each.key: each.value for each in fleet.settings.all()}
+    fleet.settings.set(form)
+    assert {each.key: each.value for each in fleet.settings.all()} == form
+    for call in (
+        lambda: fleet.settings.set({"agents.claud.access": "none"}),
+        lambda: fleet.settings.set({"trusted_hosts": None}),
+        lambda: fleet.as_agent("claud").memories(),
+        lambda: fleet.as_agent("user"),
+        lambda: fleet.events.since(None),
+        lambda: fleet.sessions(-1),
+        lambda: fleet.documents.search("a", limit=0),
+    ):
+        with pytest.raises(InvalidInput):
+            call()
+    with pytest.raises(AttributeError) as bug:
+        fleet.search(None)
+    assert "fleet-memory logs" in bug.value.__notes__[0]
+
+
+def test_every_held_change_has_an_end(on_world, fleet):
+    on_world.save("n")
+    fleet.settings.set({"approval": "always"})
+    agent = fleet.as_agent("claude")
+    for body in ("one", "two"):
+        with pytest.raises(HeldForApproval):
+            agent.save("n", "d", body, project=on_world.cwd, revision=1)
+    (held,) = fleet.review.held()
+    on_world.ok("forget", "n")
+    actions = [each.action for each in fleet.events.since() if each.kind == "held"]
+    assert actions == ["waiting", "void", "waiting", "void"]
+    with pytest.raises(Outdated):
+        fleet.review.reject(held)
