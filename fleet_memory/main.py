@@ -58,9 +58,11 @@ def _hook(args: list[str]) -> None:
         run_hook(*_parse(args))
     except BaseException as error:
         os.write(2, f"fleet-memory hook: {error!a}\n".encode())
+        from fleet_memory.core.errors import FleetMemoryError
         from fleet_memory.platform.log import log_error
 
-        log_error(_home(args), "hook", error)
+        if not isinstance(error, FleetMemoryError):  # `status` tells of those
+            log_error(_home(args), "hook", error)
     finally:
         os._exit(0)  # whatever happened, and without the cost of an orderly shutdown
 

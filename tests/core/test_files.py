@@ -11,7 +11,7 @@ from fleet_memory.platform import files
 
 KILLED_BEFORE_THE_RENAME = """
 import os, pathlib, sys
-from fleet_memory.core import files
+from fleet_memory.platform import files
 os.replace = lambda *_: os._exit(9)
 files.write_atomically(pathlib.Path(sys.argv[1]), b"never in place")
 """

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from fleet_memory.platform.home import Home
-from fleet_memory.store import database
+from fleet_memory.store import database, meta
 from fleet_memory.store.database import connect, empty_wal, use_wal
 from fleet_memory.store.store import Store
 from fleet_memory.worker.purge import finish_purges
@@ -61,7 +61,7 @@ def test_two_that_finish_one_purge_both_say_that_it_is_done(world):
     with ThreadPoolExecutor(2) as pool:
         for turn in range(30):
             write(world.store / "mirrors/own.git/HEAD", "")
-            state.put("purge_pending", f"purge {turn}")
+            state.put(meta.PURGE_PENDING, f"purge {turn}")
             assert list(pool.map(finish, range(2))) == [True, True]
             assert not (world.store / "mirrors").exists()
 

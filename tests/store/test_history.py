@@ -70,7 +70,7 @@ def test_a_purge_leaves_no_byte_in_history_index_or_snapshots(world):
 
 
 def test_a_purge_stays_pending_while_a_reader_holds_old_pages(world, monkeypatch):
-    monkeypatch.setitem(world.open_store().__init__.__kwdefaults__, "patience", 0.1)
+    monkeypatch.setitem(world.open_store().__init__.__kwdefaults__, "timeout", 0.1)
     world.save("n", "zanzibar")
     reader = sqlite3.connect(world.store / "state.db", isolation_level=None)
     reader.execute("BEGIN")

@@ -18,9 +18,10 @@ from fleet_memory.platform.home import Home
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.remotes import PERSONAL
 from fleet_memory.sync.conflicts import resolve_sync_conflict, sync_conflicts
-from fleet_memory.sync.engine import sync
+from fleet_memory.sync import engine
 from fleet_memory.sync.remotes.git import Offline, Rejected
 from fleet_memory.sync.status import sync_status
+from fleet_memory.worker.purge import finish_purges
 from support.faults import Saboteur
 
 FACT = r"fact\d{4}x"
@@ -187,3 +188,10 @@ def _everything(device):
             device.store / "mirrors/own.git", "cat-file", "--batch-all-objects", "--batch"
         )
     return device.stored_bytes() + unpacked
+
+
+def sync(runtime, remote):
+    """As the worker and the command do it."""
+    outcome = engine.sync(runtime, remote)
+    finish_purges(runtime.store)
+    return outcome

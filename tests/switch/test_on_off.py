@@ -139,13 +139,14 @@ def test_registered_commands_ignore_the_projects_python_files(on_world):
 
 
 @pytest.mark.parametrize("gone", ["home", "python"])
-def test_the_hook_is_silent_once_we_are_uninstalled(on_world, gone):
+def test_the_hook_does_no_harm_once_we_are_uninstalled(on_world, gone):
     launcher = on_world.store / "launcher.sh"
     launcher.write_text(launcher.read_text().replace("/bin/python", "/bin/gone"))
     if gone == "home":
         shutil.rmtree(on_world.store)
     done = on_world.spawn(command=registered(on_world)[1])
-    assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "its program is gone" in done.stdout if gone == "python" else done.stdout == ""
 
 
 def test_status_tells_counts_the_last_change_and_what_needs_attention(on_world):
@@ -165,8 +166,7 @@ def test_status_tells_counts_the_last_change_and_what_needs_attention(on_world):
 def test_off_restores_the_settings_even_after_the_records_were_lost(world):
     settings = write(world.claude / "settings.json", '{"autoMemoryEnabled": true}')
     world.ok("on", "--yes")
-    for file in world.store.glob("state.db*"):
-        file.unlink()
+    shutil.rmtree(world.store)
     assert kinds(world.ok("status")) == ["inherited"]
     world.ok("off", "--yes", "--home", world.root / "another home")
     assert "fleetmem" in settings.read_text()

@@ -8,6 +8,7 @@ from fleet_memory.adapters.manager import Plugins
 from fleet_memory.llm.model_run import ModelRun, Unusable
 from fleet_memory.platform.home import Home
 from fleet_memory.runtime import Runtime
+from fleet_memory.store import meta
 from support.credentials import fake_token
 from support.world import kinds, messages, write
 
@@ -191,7 +192,7 @@ def test_a_refusing_provider_pauses_the_work_until_later_or_another_model(world,
     assert [request["key"] for request in model.requests] == [f"Bearer {key}"] * 3
 
     database = world.open_store().db
-    database.put("model_pause", [*database.get("model_pause")[:3], 0])  # its time is up
+    database.put(meta.MODEL_PAUSE, [*database.get(meta.MODEL_PAUSE)[:3], 0])  # its time is up
     world.ok("worker", "wait")
     assert len(model.requests) == 6
 
