@@ -10,8 +10,9 @@ from pathlib import Path
 
 from huggingface_hub import hf_hub_download
 
-from fleet_memory.core.settings import DEFAULT_MODEL
-from fleet_memory.recall.model_files import NETWORK_FILES, TOKENIZER_FILE
+from fleet_memory.recall.model_download import download
+from fleet_memory.recall.model_files import TOKENIZER_FILE
+from fleet_memory.recall.profiles import MINILM, PROFILES
 
 SERVER_MEMORY = "@modelcontextprotocol/server-memory@2026.8.31"
 # It cannot save with tokenizers 1.0.
@@ -19,8 +20,8 @@ MEMORY_SERVICE = ("mcp-memory-service[sqlite]==12.4.0", "tokenizers==0.23.3")
 
 
 def install_model(tools):
-    for name in (TOKENIZER_FILE, NETWORK_FILES[0]):
-        hf_hub_download(DEFAULT_MODEL, name, cache_dir=tools / "hub")
+    for name in PROFILES:
+        download(name, tools / "hub")
 
 
 def peers_python():
@@ -46,7 +47,7 @@ def install_peers(tools):
     model.mkdir(parents=True, exist_ok=True)
     for name in (TOKENIZER_FILE, "onnx/model.onnx"):
         if not (model / Path(name).name).exists():
-            fetched = hf_hub_download(DEFAULT_MODEL, name, cache_dir=peers / "hub")
+            fetched = hf_hub_download(MINILM.name, name, cache_dir=peers / "hub")
             shutil.copyfile(fetched, model / Path(name).name)
 
 

@@ -1,12 +1,11 @@
-"""Whether the right memory is found: LoCoMo by search, coding notes by the pack."""
+"""Whether the right memory is found: LoCoMo by search, coding notes by the hooks."""
 
-import json
+import os
+import re
 from collections import defaultdict
-from pathlib import Path
 
+import labelled
 from harness import FleetMemory
-
-CODING_NOTES = Path(__file__).with_name("coding_notes")
 
 
 def locomo(task, make):
@@ -27,39 +26,44 @@ def locomo(task, make):
     }
 
 
-def packs(scratch, tools):
-    """Through the prompt hook, each prompt in a session of its own."""
-    outcomes = {"warm": defaultdict(list), "cold": defaultdict(list)}
-    for file in sorted(CODING_NOTES.glob("*.json")):
-        project = json.loads(file.read_text())
-        with FleetMemory(scratch / file.stem, tools) as fleet:
-            fleet.seed({note["name"]: _as_file(note) for note in project["notes"]})
-            with fleet.warm():
-                _ask_all(fleet, project["prompts"], outcomes["warm"])
-            with fleet.without_worker():
-                _ask_all(fleet, project["prompts"], outcomes["cold"])
-    return {state: _summary(by_kind) for state, by_kind in outcomes.items()}
+def packs(scratch, tools, real_file):
+    """Through the hooks, each prompt or call in a session of its own."""
+    tallies = defaultdict(list)
+    with FleetMemory(scratch / "packs", tools) as fleet:
+        projects = labelled.projects(real_file)
+        names = [
+            labelled.import_notes(fleet, fleet.home / each.name, each.notes) for each in projects
+        ]
+        fleet.run("worker", "wait")
+        for state, worker in (("warm", fleet.warm), ("cold", fleet.without_worker)):
+            with worker():
+                for project, named in zip(projects, names, strict=True):
+                    for prompt in (
+                        project.prompts if state == "warm" or project.group == labelled.REAL else ()
+                    ):
+                        texts = _given(fleet, fleet.home / project.name, prompt)
+                        given = {
+                            name
+                            for text in texts
+                            for name in re.findall(r"(?m)^## (.+?) \[", text)[:3]
+                        }
+                        right = {named[file] for file in prompt["notes"]}
+                        key = (
+                            state,
+                            project.group,
+                            "tool" if labelled.is_a_call(prompt) else "prompt",
+                            "right" if right else "stray",
+                        )
+                        tallies[" ".join(key)].append(bool(right & given if right else texts[-1]))
+    return {key: (sum(each), len(each)) for key, each in sorted(tallies.items())}
 
 
-def _as_file(note):
-    description = json.dumps(note["description"], ensure_ascii=False)
-    return f"---\ndescription: {description}\ntype: {note['type']}\n---\n{note['body']}\n"
-
-
-def _ask_all(fleet, prompts, by_kind):
-    for prompt in prompts:
-        pack = fleet.hook("UserPromptSubmit", prompt=prompt["text"])
-        if prompt["relevant"]:
-            by_kind["right", prompt["kind"]].append(
-                any(f"\n## {name} [" in pack for name in prompt["relevant"])
-            )
-        else:
-            by_kind["unasked", prompt["kind"]].append(bool(pack))
-
-
-def _summary(by_kind):
-    summary = {kind: f"{sum(each)}/{len(each)}" for (_, kind), each in by_kind.items()}
-    for group in ("right", "unasked"):
-        each = [one for (name, _), many in by_kind.items() if name == group for one in many]
-        summary[group] = sum(each) / len(each)
-    return summary
+def _given(fleet, folder, prompt):
+    """What each turn of the session is given."""
+    session = {"session_id": os.urandom(8).hex(), "cwd": str(folder)}
+    if labelled.is_a_call(prompt):
+        tool, _, subject = prompt["text"].partition(": ")
+        given = {"command": subject, "file_path": str(folder / subject)}
+        return [fleet.hook("PreToolUse", tool_name=tool, tool_input=given, **session)]
+    turns = (*prompt.get("previous", ()), prompt["text"])
+    return [fleet.hook("UserPromptSubmit", prompt=text, **session) for text in turns]

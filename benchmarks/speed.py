@@ -71,15 +71,18 @@ def _medians(times):
 
 def hooks(fleet, corpus):
     bare = partial(subprocess.run, [sys.executable, "-c", "pass"], env=fleet.env, check=True)
-    times = {"python_ms": [], "start_hook_ms": [], "prompt_hook_ms": []}
+    times = {"python_ms": [], "start_hook_ms": [], "prompt_hook_ms": [], "tool_hook_ms": []}
+    idle = partial(fleet.hook, "PreToolUse", tool_name="Bash", tool_input={"command": "git status"})
     with fleet.warm():
         for question in corpus.questions[:HOOKS]:
             times["python_ms"].append(milliseconds(bare))
             times["start_hook_ms"].append(milliseconds(partial(fleet.hook, "SessionStart")))
             prompt = partial(fleet.hook, "UserPromptSubmit", prompt=question)
             times["prompt_hook_ms"].append(milliseconds(prompt))
-        if not (fleet.hook("SessionStart") and fleet.hook("UserPromptSubmit", prompt=question)):
-            raise RuntimeError("the hooks gave nothing, so their times mean nothing")
+            times["tool_hook_ms"].append(milliseconds(idle))
+        packs = (fleet.hook("UserPromptSubmit", prompt=each) for each in corpus.questions)
+        if idle() or not (fleet.hook("SessionStart") and any(packs)):
+            raise RuntimeError("the hooks gave the wrong thing, so their times mean nothing")
         peak = resident_mb(fleet.worker_pid, "VmHWM")
     return _medians(times) | {"worker_mb": peak}
 

@@ -53,7 +53,7 @@ def main() -> None:
 def _hook(args: list[str]) -> None:
     gc.disable()  # there is no time to gain anything by it
     try:
-        from fleet_memory.hooks.entry import run_hook
+        from fleet_memory.hooks.forward import run_hook
 
         run_hook(*_parse(args))
     except BaseException as error:

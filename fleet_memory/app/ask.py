@@ -21,7 +21,8 @@ from fleet_memory.policy.view import View
 from fleet_memory.recall.document_search import search_documents
 from fleet_memory.recall.frame import warning
 from fleet_memory.recall.history import History
-from fleet_memory.recall.search import INTERACTIVE, Query, search
+from fleet_memory.recall.hybrid import INTERACTIVE
+from fleet_memory.recall.search import Query, search
 from fleet_memory.recall.snippets import passage
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.principal import TEXT_MODEL
@@ -97,7 +98,9 @@ def _retrieved(runtime: Runtime, question: str, where: ArchiveFilter) -> Answer:
     )
     documents = search_documents(store, reader, env, question, where, _EACH, INTERACTIVE)
     is_open = not View(store, reader).is_excluded
-    said = History(store, reader, where, True).search(question, _EACH, _EACH) if is_open else []
+    said = (
+        History(store, reader, env, where, True).search(question, _EACH, _EACH) if is_open else []
+    )
     found = [
         (
             "memory",

@@ -31,7 +31,7 @@ def history_of(runtime: Runtime, where: ArchiveFilter, wait: float = 5) -> Histo
         runtime.plugins.agent(where.source)
     if wait:
         read_new_turns(runtime, wait)
-    return History(runtime.store, runtime.principal(), where)
+    return History(runtime.store, runtime.principal(), runtime.env, where)
 
 
 def preview_forgetting(runtime: Runtime, given: str) -> Forgetting:

@@ -36,8 +36,7 @@ from fleet_memory.platform.locks import locked
 from fleet_memory.policy.view import View
 from fleet_memory.recall.document_search import DocumentResults, search_documents
 from fleet_memory.recall.embedding_status import request_embedding
-from fleet_memory.recall.hybrid import Timeouts
-from fleet_memory.recall.search import INTERACTIVE
+from fleet_memory.recall.hybrid import INTERACTIVE, Timeouts
 from fleet_memory.runtime import Runtime
 from fleet_memory.store import meta
 from fleet_memory.store.documents import Documents

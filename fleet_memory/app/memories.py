@@ -20,6 +20,7 @@ from fleet_memory.core.memory import (
 )
 from fleet_memory.core.names import name_key
 from fleet_memory.core.patch import Edit, patched
+from fleet_memory.core.properties import with_lists
 from fleet_memory.core.records import KEPT, Record, Revision, State
 from fleet_memory.policy import lookup
 from fleet_memory.policy.view import View
@@ -49,6 +50,10 @@ class Draft(NamedTuple):
     """The memory's links, whose targets are names or ids."""
     agents: tuple[str, ...] = ()
     """The agents that a new memory is limited to; empty for all."""
+    cues: Sequence[str] | None = None
+    """Phrases for when the memory will matter."""
+    triggers: Sequence[str] | None = None
+    """Patterns of the paths and commands at which an agent is given it."""
 
 
 class Saved(NamedTuple):
@@ -284,6 +289,8 @@ class Memories:
         content = content._replace(
             description=draft.description, body=draft.body, type=draft.type or content.type
         )
+        lists = {"cues": draft.cues, "triggers": draft.triggers}
+        content = content._replace(properties=with_lists(content.properties, lists))
         if draft.links is not None:
             links = (
                 Link(relation, ids.get(name_key(target)) or self._id_of(target))

@@ -48,7 +48,7 @@ class Original(BaseModel):
 
 def original_here(store: Store, principal: Principal, memory_id: str) -> Page | None:
     """Return the conversation page at which a session on this device last wrote the memory."""
-    history = History(store, principal, ArchiveFilter(), is_the_users_choice=True)
+    history = History(store, principal, {}, ArchiveFilter(), is_the_users_choice=True)
     for revision in reversed(store.records.history(memory_id)):
         if revision.author.session and revision.action != Action.SYNC:
             with contextlib.suppress(NotFound):

@@ -6,8 +6,10 @@ from fleet_memory.app.memories import Draft, Saved, memories_here
 from fleet_memory.core.memory import Memory
 from fleet_memory.policy.view import agent_principal
 from fleet_memory.recall.duplicate_hint import DuplicateHint
-from fleet_memory.recall.pack import Pack, PackLimits, pack_for
-from fleet_memory.recall.search import INTERACTIVE, Query, Results, search
+from fleet_memory.recall.hybrid import INTERACTIVE
+from fleet_memory.recall.pack import pack_for
+from fleet_memory.recall.pack_text import Pack, PackLimits
+from fleet_memory.recall.search import Query, Results, search
 from fleet_memory.runtime import Runtime
 
 
@@ -31,3 +33,9 @@ def save_with_hint(runtime: Runtime, draft: Draft, thread: str = "") -> tuple[Sa
     hint = DuplicateHint(runtime.store, principal, runtime.env, draft.description, draft.body)
     saved = memories_here(runtime, thread).save(draft)
     return saved, hint.others_like(saved.memory) if saved.outcome == "created" else []
+
+
+def search_elsewhere(runtime: Runtime, query: str) -> str:
+    from fleet_memory.recall.elsewhere import matches_elsewhere
+
+    return matches_elsewhere(runtime.store, runtime.principal(), runtime.env, query, INTERACTIVE)

@@ -68,11 +68,11 @@ def is_from_here(runtime: Runtime, pending: PendingProposal) -> bool:
     return not folders or bool(here.checkout and here.checkout.root in folders)
 
 
-def refuse_an_agents_shell(runtime: Runtime) -> None:
-    """Raise `NotAllowed` inside an agent's shell, so that a model cannot approve a held change."""
+def refuse_an_agents_shell(runtime: Runtime, deed: str = "approves a held change") -> None:
+    """Raise `NotAllowed` inside an agent's shell, so that a model cannot do the `deed`."""
     for agent in runtime.plugins.agents.values():
         if runtime.env.get(agent.dialect.shell_variable):
             raise NotAllowed(
-                f"Only the user approves a held change, and this runs inside {agent.title}. "
+                f"Only the user {deed}, and this runs inside {agent.title}. "
                 "They can run it in a terminal of their own."
             )

@@ -8,9 +8,9 @@ from fleet_memory.core.errors import NotFound
 from fleet_memory.core.records import Session
 from fleet_memory.core.text import storable
 from fleet_memory.runtime import Runtime
-from fleet_memory.store.activity import Activity
+from fleet_memory.store.activity import Activity, subagents_of
 
-_ACCOUNTED = "index pack search read save unchanged forget feedback held"
+_ACCOUNTED = "index pack tool guard search read save unchanged forget feedback held"
 
 
 def list_sessions(runtime: Runtime, most: int, prefix: str = "") -> list[Session]:
@@ -31,7 +31,9 @@ def session_account(runtime: Runtime, prefix: str) -> tuple[Session, dict[str, d
         session = Session(prefix, "unknown", started=calls[0].at)
     if session is None:
         raise NotFound("There is no such session. `fleet-memory sessions` lists them.")
-    own_ids = dict.fromkeys(filter(None, (session.launch, session.id, f"{session.id}/subagents")))
+    own_ids = dict.fromkeys(
+        filter(None, (session.launch, session.id, *subagents_of(store.db, session.id)))
+    )
     events = [event for each in own_ids for event in Activity(store.db, each).events()]
     account = {}
     for kind in _ACCOUNTED.split():

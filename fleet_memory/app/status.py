@@ -17,7 +17,8 @@ from fleet_memory.core.permissions import Access, permissions_for
 from fleet_memory.core.records import Revision, RunRecord, Session
 from fleet_memory.llm.model_run import pause_message
 from fleet_memory.platform.processes import is_running
-from fleet_memory.recall.embedding_status import search_state
+from fleet_memory.recall.embedding_status import download_attention, search_state
+from fleet_memory.recall.model_state import model_state
 from fleet_memory.runtime import Runtime
 from fleet_memory.store import meta
 from fleet_memory.store.documents import Documents
@@ -132,6 +133,8 @@ def current_status(runtime: Runtime, just_switched: bool = False) -> Status:
     installed = [states.get(link.agent.name, link.profile) for link in links]
     attention += runtime.attention + store_attention(runtime.store)
     attention += unfound_projects(runtime)
+    if model_state(runtime.store.db, runtime.env).awaited:
+        attention += download_attention(runtime.store, runtime.env)
     if (backups := recent_work(runtime).get(BACKUPS.name)) and backups.failed:
         attention.append(Attention("backups", f"The last backup failed: {backups.outcome}"))
     if runtime.store.db.get(meta.UNDISCOVERED):

@@ -9,7 +9,7 @@ import typer
 from fleet_memory.cli.invocation import Invocation, command
 from fleet_memory.cli.options import AgentName
 from fleet_memory.core.permissions import Access
-from fleet_memory.hooks.entry import run_hook
+from fleet_memory.hooks.forward import run_hook
 from fleet_memory.mcp.stdio import serve
 
 app = typer.Typer(rich_markup_mode=None)

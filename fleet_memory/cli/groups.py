@@ -9,7 +9,7 @@ from typer.core import TyperGroup
 
 SECTIONS = {
     "The switch": "on off status retry doctor logs ui uninstall",
-    "Memories": "save show list edit patch pin unpin limit forget restore log revert profile",
+    "Memories": "save show list edit patch pin unpin limit guard forget restore log revert profile",
     "Recall": "search pack ask conversations documents sessions",
     "Upkeep": "review conflicts lint tidy",
     "Carrying over": "import export projects snapshots",

@@ -34,6 +34,10 @@ def save(
         str | None, typer.Option("--type", help="user, feedback, project, reference or any word.")
     ] = None,
     revision: Annotated[int | None, typer.Option(help="The revision that this replaces.")] = None,
+    cue: Annotated[list[str] | None, typer.Option(help="A phrase for when it will matter.")] = None,
+    trigger: Annotated[
+        list[str] | None, typer.Option(help="A path or command at which an agent is given it.")
+    ] = None,
     thread: Thread = "",
 ) -> None:
     """Save a memory, or replace one whose revision you name.
@@ -45,7 +49,9 @@ def save(
 
     with call.runtime(scan=False) as runtime:
         saved, alike = save_with_hint(
-            runtime, Draft(name, description, text, scope, kind, revision), thread
+            runtime,
+            Draft(name, description, text, scope, kind, revision, cues=cue, triggers=trigger),
+            thread,
         )
     report_saved(call, saved, alike)
 

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from fleet_memory.app.recall import pack_for_prompt, search_memories
+from fleet_memory.app.recall import pack_for_prompt, search_elsewhere, search_memories
 from fleet_memory.cli.invocation import Invocation, command
 from fleet_memory.cli.options import ScopeOption, Since, Tag, Thread, Until
 from fleet_memory.core import clock
@@ -40,8 +40,9 @@ def search_(
     wanted = Query(" ".join(query), limit, scope, Filters.parse(kind, author, since, until, tag))
     with call.runtime(create=False) as runtime:
         found = search_memories(runtime, wanted, thread)
+        elsewhere = "" if found.hits or call.as_json else search_elsewhere(runtime, wanted.text)
     result = {"results": [hit.to_json() for hit in found.hits], "complete": found.complete}
-    call.result(result | {"shortfall": found.incomplete_reason}, _result_lines(found))
+    call.result(result | {"shortfall": found.incomplete_reason}, _result_lines(found, elsewhere))
 
 
 @command(app, "pack")
@@ -78,7 +79,7 @@ def pack(
     )
 
 
-def _result_lines(found: Results) -> Iterator[str]:
+def _result_lines(found: Results, elsewhere: str) -> Iterator[str]:
     for memory, snippet in found.hits:
         facts = [memory.where, clock.age(memory.updated), *(["pinned"] if memory.pinned else [])]
         yield f"{memory.name}  ({', '.join(facts)})\n    {shorten(memory.description, 160)}"
@@ -86,5 +87,7 @@ def _result_lines(found: Results) -> Iterator[str]:
             yield f"    > {snippet}"
     if not found.hits:
         yield "No memory matches."
+    if elsewhere:
+        yield f"These do: {elsewhere}. See `fleet-memory ask`, which searches them all."
     if found.incomplete_reason:
         yield f"Incomplete, so more may exist: {found.incomplete_reason}."

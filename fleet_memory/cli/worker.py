@@ -61,7 +61,8 @@ def run(
 
     Example: fleet-memory worker run
     """
+    from fleet_memory.hooks.entry import answer_forwarded
     from fleet_memory.worker.loop import run_worker
 
     close_inherited_files()
-    run_worker(call.home, os.environ, has_lock)
+    run_worker(call.home, os.environ, has_lock, answer_forwarded)

@@ -6,9 +6,11 @@ import re
 from typing import NamedTuple
 
 from fleet_memory.core.memory import Content
+from fleet_memory.core.properties import listed
 
 CHUNK_CHARACTERS = 500
 _LEAST_SECTION = 60
+_SHORTEST_HEADING = 28
 _HEADING = re.compile(r"\n#{1,6} ")
 _BREAKS = ("\n\n", "\n", ". ", "。", " ")
 
@@ -16,7 +18,7 @@ _BREAKS = ("\n\n", "\n", ". ", "。", " ")
 class Chunk(NamedTuple):
     start: int
     end: int
-    """`start` and `end` are offsets in the body; both 0 for the name-and-description chunk."""
+    """`start` and `end` are offsets in the body; both 0 for a chunk that is not of it."""
     text: str
 
 
@@ -29,9 +31,13 @@ def chunks_of(content: Content) -> list[Chunk]:
     is_label = len(words) < 2 and any(map(str.isdigit, content.name))
     title = "" if is_label or not words else f"{' '.join(words)}: "
     pieces = [Chunk(start, end, title + body[start:end]) for start, end in spans]
-    if len(pieces) == 1 and repeats_body:
-        return pieces
-    return [Chunk(0, 0, title + description), *pieces]
+    heading = [] if len(pieces) == 1 and repeats_body else [Chunk(0, 0, title + description)]
+    # On their own, two or three words are near to every short query.
+    if heading and pieces and len(heading[0].text.encode()) < _SHORTEST_HEADING:
+        start, end, _ = pieces[0]
+        pieces[0] = Chunk(start, end, f"{heading.pop().text}\n{body[start:end]}")
+    cues = "; ".join(listed(content.properties, "cues"))
+    return [*heading, *pieces, *([Chunk(0, 0, cues)] if cues else [])]
 
 
 def spans_of(body: str, characters: int) -> list[tuple[int, int]]:

@@ -52,6 +52,22 @@ class Dialect(NamedTuple):
     knows_handshake: bool = False
     """Whether the agent falls back to MCP's `initialize` if `server/discover` is refused."""
 
+    refusal_path: tuple[str, ...] = ()
+    """The key path of the reason for which a hook stops a tool call; empty if it cannot."""
+    refusal_mark: tuple[str, ...] = ()
+    """The key path and, last, the value that say that a call is stopped."""
+    tools: tuple[str, ...] = ()
+    """The tools to recall for, each as `NAME=KIND:FIELD`, where FIELD is the input that matters.
+
+    KIND is `read` or `edit` for a path, `run` for a command line, or `patch` for a patch's text.
+    """
+
+    def tool(self, name: str) -> tuple[str, str]:
+        """Return a tool's kind and field, both empty if it is not one to recall for."""
+        known = (each.partition("=")[2] for each in self.tools if each.startswith(f"{name}="))
+        kind, _, field = next(known, "").partition(":")
+        return kind, field
+
     def session_folder(self, told: Iterable[str], env: Mapping[str, str]) -> str:
         """Return the session's folder: the first absolute path in `told` or `folder_variables`.
 

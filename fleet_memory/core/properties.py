@@ -5,8 +5,9 @@ They are kept as the YAML lines that were written, so a number or a date goes ou
 
 from __future__ import annotations
 
+import json
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from fleet_memory.core.frontmatter import FrontMatter
@@ -93,3 +94,18 @@ def _texts(value: Any) -> Iterator[str]:
         yield from (text for inner in value for text in _texts(inner))
     elif value:
         yield str(value)
+
+
+def listed(properties: str, key: str) -> list[str]:
+    """Return the texts of one property, whether it has one or a list."""
+    return list(_texts(FrontMatter(properties).value(key))) if key in properties else []
+
+
+def with_lists(properties: str, lists: Mapping[str, Sequence[str] | None]) -> str:
+    """Return the properties with these lists set. An empty one is removed, and None is kept."""
+    entries = {
+        key: f"{key}: {json.dumps(list(items), ensure_ascii=False)}" if items else None
+        for key, items in lists.items()
+        if items is not None and list(items) != listed(properties, key)
+    }
+    return FrontMatter(properties).with_entries(entries).block() if entries else properties

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, NamedTuple, get_args
 
 from fleet_memory.core.errors import InvalidInput
 
-DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+DEFAULT_MODEL = "ibm-granite/granite-embedding-107m-multilingual"
 
 ACTIONS = ("read", "write", "save", "forget", "feedback", "history")
 """What a rule can deny. `write` is the three after it, and `history` is conversations."""
@@ -52,6 +52,9 @@ class Settings(NamedTuple):
         ),
     ] = DEFAULT_MODEL
     pack: Annotated[bool, About("Hand each prompt the memories that matter for it.")] = True
+    tool_recall: Annotated[
+        bool, About("Hand a tool call the memory about its file, command or error.")
+    ] = True
     pack_tokens: Annotated[int, About("The most that one pack may take.", 100)] = 1_200
     pack_memories: Annotated[int, About("The most memories in one pack.", 0, 20)] = 3
     agents: Annotated[

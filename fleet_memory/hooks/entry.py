@@ -3,60 +3,65 @@
 from __future__ import annotations
 
 import json
+import marshal
 import os
-import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
-from fleet_memory.platform.files import read_input_within
 from fleet_memory.platform.home import Home
 from fleet_memory.platform.relay import Relay, part_of
 
-_INPUT_TIMEOUT = 1.0
 _OCCASION = ("session_id", "agent_id", "source")
 
 
-def run_hook(args: list[str], options: Mapping[str, str]) -> None:
-    if len(args) != 2:
-        print("usage: fleet-memory hook AGENT EVENT", file=sys.stderr, flush=True)
-        return
-    agent, event = args
-    payload = _read_payload()
-    home = Home.locate(options.get("home"), os.environ)
+def answer_hook(
+    args: list[str],
+    options: Mapping[str, str],
+    given: bytes,
+    env: Mapping[str, str],
+    write: Callable[[bytes], None],
+    in_worker: bool = False,
+) -> None:
+    (agent, event), payload = args, _parsed(given)
+    home = Home.locate(options.get("home"), env)
     if not home.is_in_use:
         return
     part, parts = part_of(options)
     relay = Relay(home.relay, [*args, options.get("standalone"), *map(payload.get, _OCCASION)])
     if part > 1:
-        _print(relay.take(part))
+        write(relay.take(part))
         return
     replies: list[bytes] = []
     try:
         from fleet_memory.hooks.reply import answer  # the later parts do without all this
 
-        replies = answer(home, agent, event, payload, options)
-        _print(b"".join(replies[:1]))
+        replies = answer(home, env, agent, event, payload, options, in_worker)
+        write(b"".join(replies[:1]))
     except Exception as error:
         from fleet_memory.core.errors import describe, is_damage
 
         if event == "SessionStart" and is_damage(error):
             message = f"fleet-memory has no memory for this session. {describe(error)}"
-            _print(json.dumps({"systemMessage": message}).encode())
+            write(json.dumps({"systemMessage": message}).encode())
         raise
     finally:
         if parts > 1:
             relay.leave(replies[1:], parts)
 
 
-def _print(reply: bytes) -> None:
-    sys.stdout.buffer.write(reply)
-    sys.stdout.buffer.flush()
+def answer_forwarded(home: Home, request: bytes) -> bytes | None:
+    """Answer in the worker; None if the hook must, since its own folder would matter."""
+    args, options, given, env = marshal.loads(request)
+    folder, replies = _parsed(given).get("cwd"), list[bytes]()
+    if not (isinstance(folder, str) and os.path.isabs(folder)):
+        return None
+    answer_hook(args, options | {"home": str(home.root)}, given, env, replies.append, True)
+    return b"".join(replies)
 
 
-def _read_payload() -> dict[str, Any]:
-    """Return the JSON object that arrives on stdin in time, or {}; an agent may never close it."""
+def _parsed(given: bytes) -> dict[str, Any]:
     try:
-        payload = json.loads(read_input_within(_INPUT_TIMEOUT))
-    except (OSError, ValueError, RecursionError):
+        payload = json.loads(given)
+    except (ValueError, RecursionError):
         return {}
     return payload if isinstance(payload, dict) else {}

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -15,14 +14,20 @@ from fleet_memory.platform.home import Home
 
 
 def answer(
-    home: Home, agent: str, event: str, payload: Mapping[str, Any], options: Mapping[str, str]
+    home: Home,
+    env: Mapping[str, str],
+    agent: str,
+    event: str,
+    payload: Mapping[str, Any],
+    options: Mapping[str, str],
+    in_worker: bool,
 ) -> list[bytes]:
     """Return the reply of this hook, and those of the hooks that share the event with it."""
     wanted = event.replace("-", "").replace("_", "").lower()
     name = next((known for known in HANDLERS if known.lower() == wanted), None)
     if name is None:
         return []
-    reply_dialect, reply = handle_event(home, os.environ, agent, name, payload, options)
+    reply_dialect, reply = handle_event(home, env, agent, name, payload, options, in_worker)
     replies = [reply, *map(Reply, reply.more)] if any(reply) else []
     return [_encoded(reply_dialect, name, each) for each in replies]
 
@@ -30,7 +35,10 @@ def answer(
 def _encoded(dialect: Dialect, event: str, said: Reply) -> bytes:
     reply: dict[str, Any] = {}
     fields = [(dialect.event_path, event), (dialect.context_path, said.context)]
-    if event in FOR_THE_USER_ONLY and not said.context:
+    if said.refusal:
+        *mark, value = dialect.refusal_mark or ("",)
+        fields[1:] = [(tuple(mark), value), (dialect.refusal_path, said.refusal)]
+    elif event in FOR_THE_USER_ONLY and not said.context:
         fields = []
     for path, value in (*fields, (dialect.notice_path, said.notice)):
         if path and (value or path is dialect.context_path):

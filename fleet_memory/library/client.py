@@ -38,10 +38,16 @@ from fleet_memory.library.setup import (
     SyncGroup,
     TokensGroup,
 )
-from fleet_memory.library.upkeep import ConflictsGroup, LintGroup, ReviewGroup, TransferGroup
+from fleet_memory.library.upkeep import (
+    ConflictsGroup,
+    GuardsGroup,
+    LintGroup,
+    ReviewGroup,
+    TransferGroup,
+)
 from fleet_memory.platform.home import Home, expand
 from fleet_memory.platform.worker import stop_worker
-from fleet_memory.recall.pack import Pack
+from fleet_memory.recall.pack_text import Pack
 from fleet_memory.recall.search import DEFAULT_LIMIT, Query, Results
 from fleet_memory.transfer.export_plan import ExportOptions
 
@@ -81,6 +87,7 @@ class FleetMemory:
         self.doctor = DoctorGroup(connection)
         self.review = ReviewGroup(connection)
         self.conflicts = ConflictsGroup(connection)
+        self.guards = GuardsGroup(connection)
         self.lint = LintGroup(connection)
         self.transfer = TransferGroup(connection)
         self.sync = SyncGroup(connection)
@@ -207,10 +214,15 @@ class FleetMemory:
         type: str | None = None,
         revision: int | None = None,
         thread: str = "",
+        cues: Sequence[str] | None = None,
+        triggers: Sequence[str] | None = None,
     ) -> Memory:
         """Save a memory. To replace one, give the `revision` whose text you have seen."""
         with self._memories(project, thread, "save") as memories:
-            saved = memories.save(Draft(name, description, body, scope_of(scope), type, revision))
+            draft = Draft(name, description, body, scope_of(scope), type, revision)
+            saved = memories.save(
+                draft._replace(cues=cues and listed(cues), triggers=triggers and listed(triggers))
+            )
         return _unless_held(saved.memory, saved.outcome == "held")
 
     def read(

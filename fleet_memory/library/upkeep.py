@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 from fleet_memory.adapters.notes.records import NoteStore
 from fleet_memory.app.conflicts import Conflict, Keep, find_conflicts, resolve
 from fleet_memory.app.exports import export_to
+from fleet_memory.app.guards import Guard, list_guards, make_guard, remove_guard
 from fleet_memory.app.imports import Import
 from fleet_memory.app.lint import clear_marks, run_lint
 from fleet_memory.app.note_stores import stores_on_this_machine
@@ -187,3 +188,24 @@ def _proposal(runtime: Runtime, change: PendingProposal | str) -> PendingProposa
     if found := proposal_by_id(runtime, change) if isinstance(change, str) else change:
         return found
     raise NotFound("That is no longer waiting.")
+
+
+class GuardsGroup(Group):
+    """The memories that stop a matching tool call once. Set one only at the user's word."""
+
+    def all(self) -> list[Guard]:
+        """Return the guards of every project."""
+        with self._open() as runtime:
+            return list_guards(runtime)
+
+    def set(
+        self, name: str, patterns: Sequence[str] = (), *, project: Folder | None = None
+    ) -> Guard:
+        """Make a memory a guard for these commands or paths, by default its triggers."""
+        with self._open(project) as runtime:
+            return make_guard(runtime, name, listed(patterns), None)
+
+    def remove(self, name: str, *, project: Folder | None = None) -> None:
+        """Make it a plain memory again."""
+        with self._open(project) as runtime:
+            remove_guard(runtime, name, None)

@@ -11,6 +11,7 @@ INSTRUCTIONS = (
 )
 
 _TEXT = {"type": "string"}
+_TEXTS = {"type": "array", "items": _TEXT}
 _NAME = {"type": "string", "description": "Name or id"}
 _SCOPE = {"type": "string", "enum": ["user", "project", "team", "thread"]}
 _REVISION = {"type": "integer", "description": "The revision you read"}
@@ -89,6 +90,8 @@ TOOLS = [
             body={"type": "string", "description": "Markdown; [[name]] links"},
             scope=_SCOPE | {"description": "Default project; user is for every project"},
             type={"type": "string", "description": "user, feedback, project or reference"},
+            cues=_TEXTS | {"description": "2-4 phrases a user might say when this will matter"},
+            triggers=_TEXTS | {"description": "Path globs or commands that should bring it up"},
             links=_LINKS,
             revision=_REVISION,
             more={"type": "array", "items": _MORE, "description": "Others to save with it"},

@@ -5,10 +5,8 @@ from __future__ import annotations
 import contextlib
 import fcntl
 import os
-import select
 import stat
 import sys
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -153,13 +151,3 @@ def inode_of(path: Path) -> int | None:
 
 def machine_id() -> bytes:
     return read_if_present(Path("/etc/machine-id")) or os.uname().nodename.encode()
-
-
-def read_input_within(seconds: float) -> bytes:
-    """Return what arrives on stdin in time, whether or not it is ever closed."""
-    chunks, deadline = [], time.monotonic() + seconds
-    while select.select([0], [], [], max(deadline - time.monotonic(), 0))[0]:
-        chunks.append(os.read(0, 1 << 20))
-        if not chunks[-1] or time.monotonic() > deadline:
-            break
-    return b"".join(chunks)

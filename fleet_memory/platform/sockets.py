@@ -13,16 +13,17 @@ _LONGEST_ADDRESS = 100
 
 
 @contextlib.contextmanager
-def socket_address(home: Home) -> Iterator[str]:
+def socket_address(home: Home, name: str = "") -> Iterator[str]:
     """Yield the worker's socket path, via a link in a private folder if it would be too long."""
-    if len(os.fsencode(home.socket)) <= _LONGEST_ADDRESS:
-        yield str(home.socket)
+    path = home.root / name if name else home.socket
+    if len(os.fsencode(path)) <= _LONGEST_ADDRESS:
+        yield str(path)
         return
     import tempfile
 
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:  # $TMPDIR may be just as deep
         os.symlink(home.root, f"{folder}/home")
-        yield f"{folder}/home/{home.socket.name}"
+        yield f"{folder}/home/{path.name}"
 
 
 def connect(home: Home, timeout: float) -> _socket.socket:
@@ -39,18 +40,19 @@ def connect(home: Home, timeout: float) -> _socket.socket:
 
 
 @contextlib.contextmanager
-def listening(home: Home) -> Iterator[Any]:
+def listening(home: Home, name: str = "") -> Iterator[Any]:
     import socket
 
-    home.socket.unlink(missing_ok=True)
+    path = home.root / name if name else home.socket
+    path.unlink(missing_ok=True)
     with socket.socket(socket.AF_UNIX) as listener:
-        with socket_address(home) as address:
+        with socket_address(home, name) as address:
             listener.bind(address)
-        home.socket.chmod(PRIVATE_FILE)
+        path.chmod(PRIVATE_FILE)
         listener.listen(64)
         try:
             yield listener
         finally:
-            home.socket.unlink(missing_ok=True)
+            path.unlink(missing_ok=True)
             with contextlib.suppress(OSError):
                 listener.shutdown(socket.SHUT_RDWR)

@@ -8,10 +8,10 @@ from __future__ import annotations
 import itertools
 import os
 import re
-import shlex
 from collections.abc import Iterator, Sequence
 
 from fleet_memory.adapters.transcripts import Reading
+from fleet_memory.core.shell import DEEPEST, SHELLS, parse_line
 
 _WEB_CLIENTS = {"curl", "wget", "http", "https", "httpie", "xh", "curlie", "aria2c", "lynx", "w3m"}
 _WEB_CLIENTS |= {"links", "elinks", "yt-dlp", "nc", "ncat", "socat", "telnet", "ftp", "websocat"}
@@ -19,17 +19,11 @@ _REMOTE_SHELLS = {"ssh", "scp", "sftp", "rsync"}
 _FORGES = {"gh": "github.com", "glab": "gitlab.com"}
 _GIT_FETCHES = {"fetch", "pull", "clone", "ls-remote"}
 _REGISTRY_PAGES = {"view", "info", "show", "search"}
-_SHELLS = {"sh", "bash", "zsh", "dash", "fish", "eval"}
 _INTERPRETER = re.compile(r"(python|node|deno|bun|ruby|perl|php|pwsh)[\d.]*")
 _NETWORK_CODE = re.compile(
     r"urlopen|urlretrieve|\b(?:requests|httpx|aiohttp|axios|https?)\.(?:get|post|request|\w*Client|"
     r"\w*Session)|\bfetch\(|Net::HTTP|open-uri|LWP|Invoke-(?:WebRequest|RestMethod)"
 )
-_WRAPPERS = {"sudo", "env", "time", "timeout", "nohup", "nice", "xargs", "command", "exec", "watch"}
-_WRAPPERS |= {"if", "then", "else", "elif", "while", "until", "do", "!", "{", "uv", "uvx", "npx"}
-_WRAPPERS |= {"poetry", "pipx", "run", "stdbuf", "busybox"}
-_WRAPPERS_VALUE = {"-u", "-g", "-I", "-s", "-k", "-d", "--with", "--from", "--python", "--project"}
-_CONTAINERS = {"docker", "podman", "kubectl"}
 _TAKES_A_VALUE = re.compile(
     r"-[a-zA-Z]*[oHdXuAFTwmbce]|--(output|header|data\S*|request|user\S*|json|form|max-time|"
     r"connect-timeout|retry|write-out|output-document)"
@@ -37,86 +31,24 @@ _TAKES_A_VALUE = re.compile(
 _READS_ADDRESSES = {"-K", "--config", "--input-file"}
 _URL = re.compile(r"""\b[a-z][a-z0-9+]{1,9}://[^\s'"`<>)]+""", re.IGNORECASE)
 _HOST = re.compile(r"(?:[^/@\s]+@)?([\w-]+(?:\.[\w-]+)+|localhost)(?:[:/]|$)")
-_SUBSTITUTION = re.compile(r"\$\(([^()]*)\)|(?<!\\)`([^`]*)`")
-_SINGLE_QUOTED = re.compile(r"""("(?:\\.|[^"\\])*")|'[^']*'""")
-_HERE_DOCUMENT = re.compile(r"""(<<-?\s*['"]?(\w+)['"]?[^\n]*)\n(.*?)\n\s*\2\b""", re.DOTALL)
-_COMMENT = re.compile(r"""("(?:\\.|[^"\\])*"|'[^']*'|\\.)|(?<![^\s;&|(])#[^\n]*""", re.DOTALL)
-_SEPARATORS = set(";&|()\n")
-_DEEPEST = 5
 
 
 def fetches(command: str, depth: int = 0) -> Iterator[Reading]:
-    if depth > _DEEPEST:
+    if depth > DEEPEST:
         yield Reading("host")
         return
-    # A here-document is text, unless a shell or an interpreter is given it.
-    documents = list(_here_documents(command))
-    cuts = [0, *(at for found in documents for at in (found.end(1), found.end())), len(command)]
-    outside = "".join(command[start:end] for start, end in zip(cuts[::2], cuts[1::2], strict=True))
-    line = _COMMENT.sub(r"\1", outside).replace("\\\n", " ")
-    expanded = [found[3] for found in documents if not re.match(r"""<<-?\s*['"]""", found[1])]
-    for text in (_SINGLE_QUOTED.sub(r"\1", line), *expanded):
-        for found in _SUBSTITUTION.finditer(text):
-            yield from fetches(found[1] or found[2] or "", depth + 1)
-    folder = ""
-    for words in map(_strip_wrappers, _simple_commands(line)):
+    line, folder = parse_line(command), ""
+    for inner in line.substituted:
+        yield from fetches(inner, depth + 1)
+    for words in line.commands:
         if words[:1] in (["cd"], ["pushd"]):
             folder = os.path.join(folder, next(iter(words[1:]), "~"))
-        elif words:
+        else:
             is_piped_code = words[1:] in ([], ["-"]) and _INTERPRETER.search(words[0]) is not None
-            inputs = [found[3] for found in documents] or [command] * is_piped_code
+            inputs = line.here_documents or [command] * is_piped_code
             yield from _command_fetches(
                 os.path.basename(words[0]), words[1:], inputs, folder, depth
             )
-
-
-def _here_documents(command: str) -> Iterator[re.Match[str]]:
-    """Yield the command's here-documents. An unclosed `<<` is skipped without a scan to the end."""
-    last_start = {found[1]: found.start() for found in re.finditer(r"\n[ \t]*(\w+)", command)}
-    end = 0
-    for opening in re.finditer(r"""<<-?\s*['"]?(\w+)""", command):
-        can_close = opening.start() >= end and last_start.get(opening[1], 0) >= opening.end()
-        if can_close and (found := _HERE_DOCUMENT.match(command, opening.start())):
-            end = found.end()
-            yield found
-
-
-def _simple_commands(line: str) -> Iterator[list[str]]:
-    lexer = shlex.shlex(line, posix=True, punctuation_chars=";&|()\n<>")
-    lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
-    try:
-        tokens = list(lexer)
-    except ValueError:
-        tokens = re.findall(r"""[;&|()\n]|[^\s;&|()'"]+""", line)
-    words: list[str] = []
-    is_redirected = False
-    for token in [*tokens, ";"]:
-        if token and set(token) <= _SEPARATORS | {"<", ">"}:
-            is_redirected = token[-1] in "<>" or token in (">&", "<&")
-            if not is_redirected:
-                yield words
-                words = []
-        elif is_redirected:
-            is_redirected = False
-        else:
-            words.append(token)
-
-
-def _strip_wrappers(words: list[str]) -> list[str]:
-    """Return the command's words from the real program on, skipping wrappers such as `sudo`."""
-    for at, word in enumerate(words):
-        program, rest = os.path.basename(word), words[at + 1 :]
-        if program == "command" and rest[:1] in (["-v"], ["-V"]):
-            break
-        if program == "find":
-            return _strip_wrappers(rest[rest.index("-exec") + 1 :]) if "-exec" in rest else []
-        if program in _CONTAINERS:
-            starts = (n for n, each in enumerate(rest) if each in (*_SHELLS, "curl", "wget"))
-            return rest[next(starts, len(rest)) :]
-        is_an_option = at > 0 and (word[:1] in "-0123456789" or words[at - 1] in _WRAPPERS_VALUE)
-        if not (program in _WRAPPERS or is_an_option or re.match(r"\w+=", word)):
-            return words[at:]
-    return []
 
 
 def _command_fetches(
@@ -134,7 +66,7 @@ def _command_fetches(
         yield from _git(arguments, folder)
     elif program in ("npm", "pnpm", "yarn") and set(arguments[:1]) & _REGISTRY_PAGES:
         yield Reading("host")
-    elif program in _SHELLS:
+    elif program in SHELLS:
         scripts = [" ".join(arguments)] if program == "eval" else arguments
         for script in [*scripts, *inputs]:
             yield from fetches(script, depth + 1)

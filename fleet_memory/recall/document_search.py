@@ -1,8 +1,8 @@
 """Finding passages of documents, by words and by meaning."""
 
-import time
 from collections import defaultdict
 from collections.abc import Mapping
+from functools import partial
 from typing import NamedTuple
 
 from fleet_memory.core import words
@@ -11,7 +11,7 @@ from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.filters import Filters
 from fleet_memory.core.text import storable
 from fleet_memory.policy.view import View
-from fleet_memory.recall.hybrid import Timeouts, call_worker
+from fleet_memory.recall.hybrid import SemanticSearch, Timeouts
 from fleet_memory.recall.passages import Passage
 from fleet_memory.recall.semantic_client import SemanticQuery
 from fleet_memory.store.documents import Documents
@@ -46,33 +46,19 @@ def search_documents(
     if not documents:
         return DocumentResults([])
     wanted = max(most * 2, _CANDIDATES)
-    question = SemanticQuery(
-        storable(query[:2_000]), [], Filters(), wanted, 0, timeout.embedding, list(documents)
+    question = SemanticQuery(query, ["documents"], Filters(), wanted, max(documents))
+    hybrid = SemanticSearch(
+        store, env, question._replace(corpus="documents", only=list(documents)), timeout
     )
-    call, incomplete_reason = call_worker(store, env, question, timeout)
     terms = words.terms(storable(query))
-    try:
-        rows = stored.search(terms, list(documents), wanted, time.monotonic() + timeout.answer)
-    except TimeoutError:
-        rows, incomplete_reason = [], "it ran out of time"
-    word_scores = {(text, position): score for text, position, score in rows}
-    cosines = {}
-    if call:
-        call.tell({text: score for text, _, score in rows})
-        answer = call.answer()
-        incomplete_reason = incomplete_reason or (
-            answer.incomplete_reason if answer else "the worker did not answer in time"
-        )
-        cosines = {
-            (each.number, each.start): each.cosine for each in (answer.close if answer else ())
-        }
-    top_words = max(word_scores.values(), default=0) or 1
-    scores = {
-        key: cosines.get(key, _RELATED) + _WORDS_WEIGHT * word_scores.get(key, 0) / top_words
-        for key in {*word_scores, *(key for key in cosines if cosines[key] >= _RELATED)}
+    word_scores = hybrid.by_words(partial(stored.search, terms, list(documents), wanted))
+    hybrid.offer({text: score for (text, _), score in reversed(word_scores.items())})
+    cosines = {(each.number, each.start): each.cosine for each in hybrid.similarity()}
+    related = {
+        key: cosine for key, cosine in cosines.items() if cosine >= _RELATED or key in word_scores
     }
     passages, taken = list[Passage](), defaultdict[int, int](int)
-    for text, position in sorted(scores, key=lambda key: (-scores[key], key)):
+    for text, position in hybrid.fused(word_scores, related, _WORDS_WEIGHT):
         taken[text] += 1
         if (
             taken[text] <= _PASSAGES_EACH
@@ -85,7 +71,7 @@ def search_documents(
             passages.append(
                 Passage("document", *about, body, taints, cosines.get((text, position), 0))
             )
-    return DocumentResults(passages, incomplete_reason)
+    return DocumentResults(passages, hybrid.incomplete_reason)
 
 
 def _taints(source: DocumentSource, document: Document) -> list[tuple[str, str]]:

@@ -16,7 +16,6 @@ from fleet_memory.recall.hybrid import HybridQuery, Timeouts
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.store import Store
 
-_SAME_MEANING = 0.8
 _SAME_WORDS = 0.6
 _OPENING = 240
 _TELLING_TERMS = 6
@@ -51,7 +50,8 @@ class DuplicateHint:
             alike = [
                 r for r in self._sharing_words() if _overlap(own_words, r.memory) >= _SAME_WORDS
             ]
-            close = (c.number for c in self._hybrid.similarity() if c.cosine >= _SAME_MEANING)
+            near = self._hybrid.similarity()
+            close = (each.number for each in near if each.cosine >= self._hybrid.profile.duplicate)
             alike[:0] = filter(None, map(self._store.records.numbered, close))
             older = {r.number: r for r in alike if r.memory.created < saved.created}
             return [

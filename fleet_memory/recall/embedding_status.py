@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
+import sqlite3
 from collections.abc import Mapping
 
 from fleet_memory.core.attention import Attention
 from fleet_memory.core.errors import is_damage, tolerating
 from fleet_memory.platform.worker import wake_worker
+from fleet_memory.recall.model_files import is_folder, profile_of
 from fleet_memory.recall.model_state import model_state
-from fleet_memory.store.documents import Documents
+from fleet_memory.recall.profiles import PROFILES
+from fleet_memory.store import meta
+from fleet_memory.store.archive_vectors import CORPORA, ArchiveVectors
 from fleet_memory.store.index_vectors import Vectors
 from fleet_memory.store.store import Store
 
@@ -33,22 +38,46 @@ def search_state(store: Store, env: Mapping[str, str]) -> str:
     if not model.is_obtainable:
         return f"by words only: {model.problem or 'embedding_model is empty'}"
     waiting = waiting_to_be_embedded(store, env)
-    return "by meaning and words" + (f"; {waiting:,} still to embed" if waiting else "")
+    remarks = [f"{waiting:,} still to embed"] if waiting else []
+    if model.awaited:
+        until = model.awaited.problem or f"{model.awaited.name} is being downloaded"
+        remarks.append(f"with the English model, since {until}")
+    if model.folder and not profile_of(model.folder).calibration:
+        remarks.append("packs go by words alone, since no floor is fitted for this model")
+    return "; ".join(["by meaning and words", *remarks])
 
 
 def download_attention(store: Store, env: Mapping[str, str]) -> list[Attention]:
-    model = model_state(store.db, env)
-    if model.folder or not model.name or model.name.startswith(("/", "~")):
+    current = model_state(store.db, env)
+    model = current.awaited or current
+    if model.folder or not model.name or is_folder(model.name):
         return []
-    message = (
-        f"Search by meaning needs one download, the embedding model {model.name} from "
-        "huggingface.co. To do without, run `fleet-memory config set embedding_model ''` first."
-    )
+    size = f" ({PROFILES[model.name].megabytes} MB)" if model.name in PROFILES else ""
+    about = f"{model.name}{size} from huggingface.co"
+    if current.awaited:
+        message = (
+            f"Search by meaning moves to a multilingual model, and downloads {about}. To stay with "
+            f"the English one, run `fleet-memory config set embedding_model {current.name}`."
+        )
+    else:
+        message = (
+            f"Search by meaning needs one download, the embedding model {about}. "
+            "To do without, run `fleet-memory config set embedding_model ''` first."
+        )
     return [Attention("download", message)]
+
+
+def model_change_notice(store: Store, env: Mapping[str, str]) -> str:
+    """Return the news of the multilingual model's download, once, to a home that had another."""
+    if store.db.get(meta.MODEL_CHANGE_TOLD) or not model_state(store.db, env).awaited:
+        return ""
+    with contextlib.suppress(sqlite3.Error):
+        store.db.put(meta.MODEL_CHANGE_TOLD, True)
+    return download_attention(store, env)[0].message
 
 
 def _unembedded_passages(store: Store, model: str) -> int:
     if store.home.archive.exists():
         with tolerating(is_damage):  # which `status` reports by itself
-            return Documents(store.archive()).unembedded(model)
+            return sum(ArchiveVectors(store.archive(), each).unembedded(model) for each in CORPORA)
     return 0

@@ -1,7 +1,7 @@
 """Listing, searching and reading the conversations that a caller may see."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from fleet_memory.core import words
@@ -10,6 +10,8 @@ from fleet_memory.core.errors import Ambiguous, InvalidInput, NotFound
 from fleet_memory.core.memory import Scope
 from fleet_memory.core.text import shorten, storable
 from fleet_memory.policy.view import View
+from fleet_memory.recall.conversation_ranking import ranked_messages
+from fleet_memory.recall.hybrid import INTERACTIVE, Timeouts
 from fleet_memory.recall.passages import Passage
 from fleet_memory.store.conversations import ConversationQuery, Conversations
 from fleet_memory.store.principal import Principal
@@ -19,7 +21,6 @@ from fleet_memory.store.traces import HIDDEN
 
 PAGE = 20
 _MATCHES_EACH = 3
-_CONSIDERED = 300
 _PAGE_ENTRIES = 60
 
 
@@ -36,6 +37,7 @@ class History:
         self,
         store: Store,
         principal: Principal,
+        env: Mapping[str, str],
         where: ArchiveFilter,
         is_the_users_choice: bool = False,
     ) -> None:
@@ -43,6 +45,7 @@ class History:
         self._view, self._is_the_users_choice = View(store, principal), is_the_users_choice
         self._view.require("history", Scope.PROJECT)
         self._conversations = Conversations(store.archive())
+        self._env = env
         self._hidden = self._view.hidden_turns()
 
     def latest(self, page: int) -> tuple[list[Conversation], bool]:
@@ -53,22 +56,32 @@ class History:
         return list(map(self._titled, self._kept(found[:PAGE]))), len(found) > PAGE
 
     def search(
-        self, query: str, matches: int, conversations: int, deadline: float | None = None
+        self,
+        query: str,
+        matches: int,
+        conversations: int,
+        timeout: Timeouts = INTERACTIVE,
     ) -> list[Passage]:
-        """Return matching passages, the caller's own agent first, and a few per conversation."""
+        """Return the best conversations' best turns, those with the caller's own agent first."""
         if not query.strip():
             raise InvalidInput("The query is empty. Give some words.")
-        terms = words.terms(storable(query))
-        rows = self._conversations.search(self._visible(self._where), terms, _CONSIDERED, deadline)
-        stored = filter(None, map(self._conversations.get, {id_ for id_, _ in rows}))
+        rows = ranked_messages(self._store, self._env, self._visible(self._where), query, timeout)
+        stored = filter(None, map(self._conversations.get, {each.conversation for each in rows}))
         known = {each.id: each for each in self._kept(list(stored))}
         found = [
-            Passage("conversation", known[id_].agent, id_, *entry)
-            for id_, entry in rows
+            Passage("conversation", known[id_].agent, id_, *entry, cosine=cosine)
+            for id_, entry, cosine in rows
             if id_ in known
         ]
-        found = self._without_hidden(self._own_first(found, terms), matches, conversations)
-        return [each._replace(taints=self.taints(known[each.key])) for each in found]
+        turns = self._turns(
+            self._own_first(found, words.terms(storable(query))), min(matches, conversations)
+        )
+        # Each conversation's best turn counts before any other's second.
+        by_depth = sorted(((at, n) for n, each in enumerate(turns) for at in range(len(each))))
+        return [
+            turns[n][at]._replace(taints=self.taints(known[turns[n][at].key]))
+            for n, at in sorted((n, at) for at, n in by_depth[:matches])
+        ]
 
     def find(self, given: str) -> Conversation:
         """Return the conversation with this id or id prefix, in any project the caller may see."""
@@ -119,17 +132,23 @@ class History:
         is_hidden = first and self.redacted(conversation.id, [first]) != [first]
         return conversation._replace(title=HIDDEN) if is_hidden else conversation
 
-    def _without_hidden(self, found: list[Passage], *most: int) -> list[Passage]:
-        """Cap the passages and drop hidden ones, checking only those that would be shown."""
-        shown: set[str] = set()
-        while unknown := [each for each in _capped(found, *most) if each.id not in shown]:
-            for each in unknown:
-                entry = ConversationEntry(each.position, "", 0, "")
-                if self.redacted(each.key, [entry]) == [entry]:
-                    shown.add(each.id)
-                else:
-                    found.remove(each)
-        return _capped(found, *most)
+    def _turns(self, found: list[Passage], conversations: int) -> list[list[Passage]]:
+        """Return the first few turns of the first conversations, leaving out hidden ones."""
+        chosen: dict[str, dict[int, Passage]] = {}
+        for each in found:
+            own = chosen.get(each.key, {})
+            if len(own) == _MATCHES_EACH or (not own and len(chosen) == conversations):
+                continue
+            entry = ConversationEntry(each.position, "", 0, "")
+            if self.redacted(each.key, [entry]) == [entry]:
+                question, answer = self._conversations.exchange(each.key, each.position)
+                is_asking = each.title == "user"
+                other = answer if is_asking else question
+                text = self.redacted(each.key, [other])[0].text if other else ""
+                whole = each._replace(answer=text) if is_asking else each._replace(question=text)
+                own.setdefault(question.position if question else each.position, whole)
+                chosen[each.key] = own
+        return [list(each.values()) for each in chosen.values()]
 
     def _own_first(self, found: list[Passage], terms: Sequence[str]) -> list[Passage]:
         """Move passages from the caller's own agent first, unless they match far fewer terms.
@@ -156,15 +175,3 @@ class History:
         """Filter out forgotten conversations, which remain if their erasure was interrupted."""
         gone = self._store.derivations.forgotten()
         return [each for each in found if each.id not in gone]
-
-
-def _capped(found: list[Passage], matches: int, conversations: int) -> list[Passage]:
-    taken: dict[str, int] = {}
-    chosen = []
-    for each in found:
-        if taken.get(each.key, 0) < _MATCHES_EACH and (
-            each.key in taken or len(taken) < conversations
-        ):
-            taken[each.key] = taken.get(each.key, 0) + 1
-            chosen.append(each)
-    return chosen[:matches]

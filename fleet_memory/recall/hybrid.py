@@ -1,9 +1,9 @@
-"""Hybrid search: fusing full-text and semantic scores into one ranking."""
+"""Candidates by words and by meaning, fused into one ranking. Every kind of search uses this."""
 
 import contextlib
 import time
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple, TypeVar
 
 from fleet_memory.core import clock
 from fleet_memory.core.filters import Filters
@@ -12,12 +12,19 @@ from fleet_memory.core.records import Record
 from fleet_memory.core.text import storable
 from fleet_memory.platform.worker import wake_worker
 from fleet_memory.recall.model_state import model_state
-from fleet_memory.recall.semantic_client import SemanticCall, SemanticQuery, Similarity
+from fleet_memory.recall.profiles import PROFILES, UNKNOWN
+from fleet_memory.recall.semantic_client import (
+    SemanticCall,
+    SemanticQuery,
+    SemanticResult,
+    Similarity,
+)
 from fleet_memory.store.activity import Usage, usage_of
 from fleet_memory.store.store import Store
 
-_COSINE_WEIGHT = 0.15
-_WORDS_WEIGHT = 0.1
+K = TypeVar("K", int, str, tuple[int, int])
+RELATED = 0.2
+"""The cosine below which a text that shares no word with the query is left out."""
 _BOOST = 0.004
 """The unit of score added for a pin, frequent use or a recent change: enough for a near tie."""
 _DOUBT = {"wrong": 0.1, "stale": 0.05}
@@ -38,14 +45,76 @@ class Timeouts(NamedTuple):
     wakes: bool = True
 
 
+INTERACTIVE = Timeouts(answer=10.0, start=10.0, embedding=5.0)
+
+
 class ScoredRecord(NamedTuple):
     record: Record
     score: float
     similarity: Similarity | None
 
 
-class HybridQuery:
-    """One query to both the full-text index and the worker, which starts on it at once."""
+class SemanticSearch:
+    """A query to the worker, in any corpus. It starts at once, so words can be searched meanwhile."""
+
+    def __init__(
+        self, store: Store, env: Mapping[str, str], question: SemanticQuery, timeout: Timeouts
+    ) -> None:
+        self.deadline = time.monotonic() + timeout.answer + timeout.start
+        self.incomplete_reason = ""
+        """Why the result may be incomplete; empty if it is complete."""
+        self.profile = UNKNOWN
+        self.vector: Sequence[float] = ()
+        self._call: SemanticCall | None = None
+        text, edge = question.text, _QUERY_CHARACTERS // 2
+        text = f"{text[:edge]} {text[-edge:]}" if len(text) > _QUERY_CHARACTERS else text
+        self._question = question._replace(text=storable(text), timeout=timeout.embedding)
+        if question.sequence:
+            self._call, self.incomplete_reason = _call_worker(store, env, self._question, timeout)
+
+    @property
+    def reached_worker(self) -> bool:
+        return self._call is not None
+
+    def by_words(self, search: Callable[[float], dict[K, float]]) -> dict[K, float]:
+        """Return the scores of a full-text search, which is given the deadline."""
+        try:
+            return search(self.deadline)
+        except TimeoutError:
+            self.incomplete_reason = "it ran out of time"
+            return {}
+
+    def offer(self, words: Mapping[int, float]) -> None:
+        """Send the best full-text matches to the worker as extra candidates. It waits for this."""
+        if self._call:
+            best = sorted(words, key=words.__getitem__, reverse=True)[: self._question.wanted]
+            self._call.tell({number: words[number] for number in best})
+
+    def similarity(self) -> list[Similarity]:
+        if self._call is None:
+            return []
+        answer = self._call.answer() or SemanticResult([], "the worker did not answer in time")
+        self.incomplete_reason = self.incomplete_reason or answer.incomplete_reason
+        self.profile, self.vector = PROFILES.get(answer.model, UNKNOWN), answer.vector
+        return answer.close
+
+    def fused(
+        self, words: Mapping[K, float], meaning: Mapping[K, float], words_weight: float
+    ) -> dict[K, float]:
+        """Return one score for each candidate, best first, from those by words and by meaning."""
+        top_words = max(words.values(), default=0) or 1
+        # The best match by words must not lose to a worse one just for being embedded later.
+        is_pending = self.incomplete_reason or not meaning
+        stand_in = max([_UNEMBEDDED_MATCH, *meaning.values()]) if is_pending else 0
+        scores = {}
+        for key in {**words, **meaning}:
+            share = words.get(key, 0) / top_words
+            scores[key] = meaning.get(key, stand_in * share) + words_weight * share
+        return dict(sorted(scores.items(), key=lambda each: each[::-1], reverse=True))
+
+
+class HybridQuery(SemanticSearch):
+    """One query among memories, to both the full-text index and the worker."""
 
     def __init__(
         self,
@@ -56,78 +125,34 @@ class HybridQuery:
         count: int,
         timeout: Timeouts,
         filters: Filters = Filters(),  # noqa: B008
+        wants_vector: bool = False,
     ) -> None:
-        self._store, self._places, self._filters, self._count = store, places, filters, count
-        self._deadline = time.monotonic() + timeout.answer + timeout.start
-        self.incomplete_reason = ""
-        """Why the result may be incomplete; empty if it is complete."""
-        if len(text) > _QUERY_CHARACTERS:
-            text = f"{text[: _QUERY_CHARACTERS // 2]} {text[-_QUERY_CHARACTERS // 2 :]}"
+        self._index, self._among = store.index, (places, filters, count)
         keys, sequence = [place.key for place in places], store.records.last_sequence()
-        question = SemanticQuery(storable(text), keys, filters, count, sequence, timeout.embedding)
-        self._call: SemanticCall | None = None
-        if sequence:
-            self._call, self.incomplete_reason = call_worker(store, env, question, timeout)
-
-    @property
-    def reached_worker(self) -> bool:
-        return self._call is not None
+        question = SemanticQuery(text, keys, filters, count, sequence, wants_vector=wants_vector)
+        super().__init__(store, env, question, timeout)
 
     def word_scores(self, terms: Sequence[str]) -> dict[int, float]:
         self.catch_up()
-        try:
-            index = self._store.index
-            return index.matches(terms, self._places, self._filters, self._count, self._deadline)
-        except TimeoutError:
-            self.incomplete_reason = "it ran out of time"
-            return {}
+        return self.by_words(lambda deadline: self._index.matches(terms, *self._among, deadline))
 
     def catch_up(self) -> None:
         """Index recent changes, for half of the time that is left."""
-        if not self._store.index.catch_up((time.monotonic() + self._deadline) / 2):
+        if not self._index.catch_up((time.monotonic() + self.deadline) / 2):
             self.incomplete_reason = "the index is still being built"
-
-    def offer(self, words: Mapping[int, float]) -> None:
-        """Send the best full-text matches to the worker as extra candidates. It waits for this."""
-        if self._call:
-            best = sorted(words, key=words.__getitem__, reverse=True)[: self._count]
-            self._call.tell({number: words[number] for number in best})
-
-    def similarity(self) -> list[Similarity]:
-        if self._call is None:
-            return []
-        answer = self._call.answer()
-        late = "the worker did not answer in time"
-        self.incomplete_reason = self.incomplete_reason or (
-            answer.incomplete_reason if answer else late
-        )
-        return answer.close if answer else []
 
     def scores(self, words: Mapping[int, float]) -> list[tuple[float, int, Similarity | None]]:
         """Return the fused (score, memory number, similarity) of each candidate, best first."""
         close = {each.number: each for each in self.similarity()}
-        top_words = max(words.values(), default=0) or 1
-        # The best match by words must not lose to a worse one just for being embedded later.
-        stand_in = max(
-            [
-                _UNEMBEDDED_MATCH,
-                *(each.token_match + _COSINE_WEIGHT * each.cosine for each in close.values()),
-            ]
-        )
-        scored: list[tuple[float, int, Similarity | None]] = []
-        for number in {*close, *words}:
-            share, near = words.get(number, 0) / top_words, close.get(number)
-            if near:
-                score = near.token_match + _COSINE_WEIGHT * near.cosine + _WORDS_WEIGHT * share
-            elif self.incomplete_reason or not close:
-                score = (stand_in + _WORDS_WEIGHT) * share
-            else:
-                score = _WORDS_WEIGHT * share  # the worker saw it, and found others likelier
-            scored.append((score, number, near))
-        return sorted(scored, key=lambda each: each[:2], reverse=True)
+        weight = self.profile.cosine_weight
+        meaning = {
+            number: each.token_match + weight * each.cosine for number, each in close.items()
+        }
+        fused = self.fused(words, meaning, self.profile.words_weight)
+        return [(score, number, close.get(number)) for number, score in fused.items()]
 
 
-def call_worker(
+def _call_worker(
     store: Store, env: Mapping[str, str], question: SemanticQuery, timeout: Timeouts
 ) -> tuple[SemanticCall | None, str]:
     """Start a call to the worker. Return it, or None and the reason ("" if no model is set)."""

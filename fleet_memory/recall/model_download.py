@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import logging
 import os
 from collections.abc import Mapping
@@ -12,6 +13,7 @@ from fleet_memory.core.secrets import mask_secrets
 from fleet_memory.core.text import shorten
 from fleet_memory.recall.model_files import NETWORK_FILES, TOKENIZER_FILE, hub_cache
 from fleet_memory.recall.model_state import ModelState, model_state, record_model
+from fleet_memory.recall.profiles import PROFILES
 from fleet_memory.store.database import Database
 
 
@@ -20,27 +22,38 @@ def obtain_model(db: Database, env: Mapping[str, str]) -> ModelState:
 
     A failure is recorded, not raised.
     """
-    state = model_state(db, env)
+    current = model_state(db, env)
+    state = current.awaited or current
     if not state.is_obtainable:
-        return state
+        return current
     try:
-        record_model(db, state.name, state.folder or _download(state.name, env))
+        record_model(db, state.name, state.folder or download(state.name, hub_cache(env)))
     except Exception as error:  # the hub's client raises many kinds
         cause = mask_secrets(shorten(describe(error).partition("\n")[0], 200))
         record_model(db, state.name, None, f"{state.name} could not be fetched ({cause})")
     return model_state(db, env)
 
 
-def _download(model: str, env: Mapping[str, str]) -> Path:
+def download(model: str, cache: Path) -> Path:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     from huggingface_hub import hf_hub_download
     from huggingface_hub.errors import RemoteEntryNotFoundError
 
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
-    folder = Path(hf_hub_download(model, TOKENIZER_FILE, cache_dir=hub_cache(env))).parent
+    if profile := PROFILES.get(model):
+        for name, (_, expected) in profile.files.items():
+            file = Path(hf_hub_download(model, name, revision=profile.revision, cache_dir=cache))
+            with file.open("rb") as content:
+                found = hashlib.file_digest(content, "sha256").hexdigest()
+            if found != expected:
+                file.resolve().unlink()
+                file.unlink(missing_ok=True)
+                raise ValueError(f"{name} does not have the expected SHA-256")
+        return file.parents[name.count("/")]
+    folder = Path(hf_hub_download(model, TOKENIZER_FILE, cache_dir=cache)).parent
     for name in NETWORK_FILES:
         try:
-            hf_hub_download(model, name, cache_dir=hub_cache(env))
+            hf_hub_download(model, name, cache_dir=cache)
         except RemoteEntryNotFoundError:
             continue
         return folder

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections.abc import Mapping
 from pathlib import Path
 
 from fleet_memory.platform.home import expand
+from fleet_memory.recall.profiles import PROFILES, UNKNOWN, ModelProfile
 
 TOKENIZER_FILE = "tokenizer.json"
 NETWORK_FILES = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model.onnx")
@@ -33,10 +35,25 @@ def network_in(folder: Path) -> Path | None:
     return next(found, None) if os.path.isfile(folder / TOKENIZER_FILE) else None
 
 
+def profile_of(folder: Path) -> ModelProfile:
+    """Return the profile of the model in a folder, going by the sizes of its files."""
+    for profile in PROFILES.values():
+        with contextlib.suppress(OSError):
+            if all(
+                os.path.getsize(folder / name) == size for name, (size, _) in profile.files.items()
+            ):
+                return profile
+    return UNKNOWN
+
+
+def holds_a_model(folder: Path) -> bool:
+    return bool(profile_of(folder).name or network_in(folder))
+
+
 def find_model(model: str, env: Mapping[str, str]) -> Path | None:
     if is_folder(model):
         folders = [expand(model, env)]
     else:
         repository = hub_cache(env) / f"models--{model.replace('/', '--')}"
         folders = sorted(repository.glob("snapshots/*")) if model else []
-    return next(filter(network_in, folders), None)
+    return next(filter(holds_a_model, folders), None)

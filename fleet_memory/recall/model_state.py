@@ -2,10 +2,17 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fleet_memory.core import clock
-from fleet_memory.recall.model_files import find_model, is_folder, may_download, network_in
+from fleet_memory.core.settings import DEFAULT_MODEL
+from fleet_memory.recall.model_files import (
+    find_model,
+    holds_a_model,
+    is_folder,
+    may_download,
+)
+from fleet_memory.recall.profiles import MINILM
 from fleet_memory.store import meta
 from fleet_memory.store.database import Database
 from fleet_memory.store.switch_state import saved_settings
@@ -19,6 +26,8 @@ class ModelState(NamedTuple):
     folder: Path | None
     problem: str = ""
     """Why the model can be neither used nor downloaded at present."""
+    awaited: "ModelState | None" = None
+    """The model that is set, if it is not there yet and this smaller one stands in for it."""
 
     @property
     def is_obtainable(self) -> bool:
@@ -26,11 +35,24 @@ class ModelState(NamedTuple):
 
 
 def model_state(db: Database, env: Mapping[str, str]) -> ModelState:
-    name = saved_settings(db).embedding_model
+    """Return the state of the model to use now."""
     known = db.get(meta.EMBEDDING)
+    state = _state_of(saved_settings(db).embedding_model, known, env)
+    if state.name == DEFAULT_MODEL and not state.folder and (folder := _stand_in(known)):
+        return ModelState(MINILM.name, folder, awaited=state)
+    return state
+
+
+def _stand_in(known: Mapping[str, Any]) -> Path | None:
+    """Return the folder of the English model, if this home has been using that."""
+    folder = known.get("folder" if known.get("name") == MINILM.name else "stand_in")
+    return Path(folder) if folder and holds_a_model(Path(folder)) else None
+
+
+def _state_of(name: str, known: Mapping[str, Any], env: Mapping[str, str]) -> ModelState:
     known = known if known.get("name") == name else {}
     remembered = Path(known["folder"]) if known.get("folder") else None
-    folder = remembered if remembered and network_in(remembered) else find_model(name, env)
+    folder = remembered if remembered and holds_a_model(remembered) else find_model(name, env)
     failed_lately = known.get("problem") and clock.is_recent(known["at"], _RETRY_AFTER)
     if failed_lately and (folder is None or folder == remembered):
         return ModelState(name, None, known["problem"])
@@ -46,11 +68,11 @@ def model_state(db: Database, env: Mapping[str, str]) -> ModelState:
 
 def record_model(db: Database, name: str, folder: Path | None, problem: str = "") -> None:
     at = clock.now() if problem else 0
-    db.put(
-        meta.EMBEDDING, {"name": name, "folder": str(folder or ""), "problem": problem, "at": at}
-    )
+    record = {"name": name, "folder": str(folder or ""), "problem": problem, "at": at}
+    stand_in = _stand_in(db.get(meta.EMBEDDING)) if problem or not folder else None
+    db.put(meta.EMBEDDING, record | ({"stand_in": str(stand_in)} if stand_in else {}))
 
 
 def forget_failure(db: Database) -> None:
-    if db.get(meta.EMBEDDING).get("problem"):
-        db.put(meta.EMBEDDING, {})
+    if (known := db.get(meta.EMBEDDING)).get("problem"):
+        record_model(db, known["name"], None)

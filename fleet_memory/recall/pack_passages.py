@@ -2,7 +2,6 @@
 
 import contextlib
 import sqlite3
-import time
 from collections.abc import Collection, Mapping, Sequence
 
 from fleet_memory.core.archive_records import ArchiveFilter
@@ -52,8 +51,10 @@ def passages_for(
             passages += fitting(found.passages, documents)
     if conversations:
         with contextlib.suppress(*troubles):
-            deadline, most = time.monotonic() + timeout.answer, conversations + 3
-            said = History(store, principal, ArchiveFilter()).search(prompt, most, most, deadline)
+            most = conversations + 3
+            said = History(store, principal, env, ArchiveFilter()).search(
+                prompt, most, most, timeout
+            )
             passages += fitting(
                 [each for each in said if each.key != principal.session], conversations
             )

@@ -26,6 +26,10 @@ class Passage(NamedTuple):
     taints: Sequence[Taint] = ()
     """The outside sources that a session counts as having read once it reads this passage."""
     cosine: float = 0.0
+    question: str = ""
+    """For a reply in a conversation, the prompt that it answers."""
+    answer: str = ""
+    """For a prompt, the last reply of its turn."""
 
     @property
     def id(self) -> str:
@@ -38,18 +42,31 @@ class Passage(NamedTuple):
         return f"document {self.key} [{self.source}, {clock.age(self.at)}]"
 
     def excerpt(self, terms: Sequence[str], size: int) -> str:
-        """Return a one-line excerpt that starts a little before the densest run of `terms`."""
-        text = " ".join(self.text.split())
-        lowered = text.lower()
-        found = [at for term in terms if (at := lowered.find(term[:_STEM])) >= 0]
-        best = max(found, key=lambda start: sum(0 <= at - start < size for at in found), default=0)
-        start = max(min(best - _LEAD, len(text) - size), 0)
-        return ("…" if start else "") + shorten(text[start:], size)
+        """Return a one-line excerpt. That of a conversation has both the question and its answer."""
+        if not (self.question or self.answer):
+            return _excerpt(self.text, terms, size)
+        asked = _excerpt(self.question or self.text, terms, size // (3 if self.question else 2))
+        return f"Q: {asked} A: {_excerpt(self.answer or self.text, terms, size - len(asked))}"
 
     def share_of(self, terms: Sequence[str]) -> float:
         lowered = self.text.lower()
         return sum(term[:_STEM] in lowered for term in terms) / max(len(terms), 1)
 
     def to_json(self) -> dict[str, Any]:
+        exchange = (
+            {"question": self.question, "answer": self.answer}
+            if self.kind == "conversation"
+            else {}
+        )
         shown = {key: getattr(self, key) for key in ("kind", "source", "key", "position", "title")}
-        return shown | {"at": clock.iso(self.at), "text": self.text}
+        return shown | {"at": clock.iso(self.at), "text": self.text} | exchange
+
+
+def _excerpt(text: str, terms: Sequence[str], size: int) -> str:
+    """Return one line of the text, from a little before the densest run of `terms`."""
+    text = " ".join(text.split())
+    lowered = text.lower()
+    found = [at for term in terms if (at := lowered.find(term[:_STEM])) >= 0]
+    best = max(found, key=lambda start: sum(0 <= at - start < size for at in found), default=0)
+    start = max(min(best - min(_LEAD, size // 3), len(text) - size), 0)
+    return ("…" if start else "") + shorten(text[start:], size)

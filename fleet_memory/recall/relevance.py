@@ -1,111 +1,147 @@
-"""Whether a memory matters enough for a prompt to be handed over unasked.
-
-Each kind of evidence counts by how far it stands above the other memories', so that one floor
-suits a store of ten notes and one of thousands. `benchmarks/coding_notes` set the weights.
-"""
+"""The evidence that memories bear on a prompt or a tool call, and the verdict of the floor on it."""
 
 import math
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from fleet_memory.core import words
 from fleet_memory.core.memory import ScopeRef
-from fleet_memory.recall.common_words import FILLER, GENERIC
+from fleet_memory.core.records import Record
+from fleet_memory.core.text import tokens_in
+from fleet_memory.core.tool_calls import ToolCall
+from fleet_memory.recall.common_words import FILLER
+from fleet_memory.recall.floor import floor_for
+from fleet_memory.recall.hybrid import HybridQuery, Timeouts
 from fleet_memory.recall.semantic_client import Similarity
+from fleet_memory.recall.shared_words import SharedWords
+from fleet_memory.store.principal import Principal
 from fleet_memory.store.store import Store
 
-_FLOOR = 0.7
-_FLOOR_BY_WORDS_ALONE = 0.8
-_GENERIC_WEIGHT = 0.3
-_USUAL_COSINE = 0.13
-_WORDS_FOR_ANOTHER_SCRIPT = 1.5
-_COMMON = 150
-"""A term in this many memories tells little, and looking further would cost time."""
+SHORTLIST = 12
 _COUNTED = 5_000
+_LARGEST_FITTED_STORE = 400
 _EDGE_CHARACTERS = 1_000
 _EDGE_TERMS = 24
-_LAST_LATIN = "\u024f"
+_MARGIN_UNIT = 0.04
+"""Brings a margin to the scale of a search's scores, for which the boosts are made."""
+
+
+class Occasion(NamedTuple):
+    """What memories may be given for: a prompt or an error's text, or else a tool call."""
+
+    text: str
+    call: ToolCall | None = None
+
+    @property
+    def kind(self) -> str:
+        return "tool" if self.call else "prompt"
+
+    @property
+    def terms(self) -> list[str]:
+        # In a long paste, the request is at the start and the error at the end.
+        start, end = self.text[:_EDGE_CHARACTERS], self.text[_EDGE_CHARACTERS:][-_EDGE_CHARACTERS:]
+        subjects = [t for t in words.terms(f"{start} {end}", most=None) if _names_a_subject(t)]
+        return list(dict.fromkeys(subjects[:_EDGE_TERMS] + subjects[-_EDGE_TERMS:]))
 
 
 class Judgement(NamedTuple):
-    number: int
+    record: Record
     margin: float
-    """How far the memory's score is above the relevance floor."""
     similarity: Similarity | None
     why: str
 
 
-class Prompt:
-    def __init__(self, text: str) -> None:
-        # In a long paste, the request is at the start and the error at the end.
-        start, end = text[:_EDGE_CHARACTERS], text[_EDGE_CHARACTERS:][-_EDGE_CHARACTERS:]
-        subjects = [t for t in words.terms(f"{start} {end}", most=None) if _names_a_subject(t)]
-        self.terms = list(dict.fromkeys(subjects[:_EDGE_TERMS] + subjects[-_EDGE_TERMS:]))
-        letters = [char for char in start if char.isalpha()]
-        self._is_latin = 2 * sum(char > _LAST_LATIN for char in letters) <= len(letters)
-        self._shared: dict[int, dict[str, float]] = defaultdict(dict)
-        self._in_heading: dict[int, float] = defaultdict(float)
-        self._scale = 1.0
+class Candidates:
+    """The memories that an occasion may be about, with their signals and its own."""
 
-    def look_up(
-        self, store: Store, places: Sequence[ScopeRef], unavailable: set[int]
-    ) -> dict[int, float]:
-        """Score each memory by the words it shares with the prompt, rarer ones weighing more."""
+    def __init__(
+        self,
+        store: Store,
+        principal: Principal,
+        env: Mapping[str, str],
+        occasion: Occasion,
+        places: Sequence[ScopeRef],
+        timeout: Timeouts,
+    ) -> None:
+        self._occasion, text, call = occasion, occasion.text, occasion.call
+        told = f"{call.verb}: {text}" if call else text
+        hybrid = HybridQuery(store, env, told, places, SHORTLIST, timeout, wants_vector=True)
+        hybrid.catch_up()
+        unavailable = store.records.unavailable(principal.names, unasked=True)
         count = max(store.records.count(places, most=_COUNTED), 1)
-        total = 0.0
-        for term, (anywhere, in_heading) in store.index.postings(
-            self.terms, places, _COMMON
-        ).items():
-            is_common = len(anywhere) == _COMMON
-            anywhere = [number for number in anywhere if number not in unavailable]
-            rarity = math.log((count + 1) / (len(anywhere) + 0.5)) / math.log((count + 1) / 1.5)
-            weight = min(max(rarity, 0), 1) * (_GENERIC_WEIGHT if term in GENERIC else 1)
-            total += weight
-            if not is_common:
-                for number in anywhere:
-                    self._shared[number][term] = weight
-                for number in in_heading:
-                    self._in_heading[number] += weight
-        self._scale = max(total, 1) ** -0.5
-        return {number: self._words(number) + self._heading(number) for number in self._shared}
+        self._shared = SharedWords(store, occasion.terms, places, count, unavailable)
+        hybrid.offer(wordy := self._shared.best(SHORTLIST))
+        self._close = {c.number: c for c in hybrid.similarity() if c.number not in unavailable}
+        self.incomplete_reason, self.profile, self.vector = (
+            hybrid.incomplete_reason,
+            hybrid.profile,
+            hybrid.vector,
+        )
+        found = filter(None, map(store.records.numbered, {**wordy, **self._close}))
+        self.records = {record.number: record for record in found}
+        self.by_words = {
+            n: self._signals(record) for n, record in self.records.items() if n in wordy
+        }
+        self.by_meaning = {
+            n: self._signals(record) for n, record in self.records.items() if n in self._close
+        }
+        self.occasion = {
+            "length": math.log(min(tokens_in(text), 64) + 2),
+            "store size": math.log(min(count, _LARGEST_FITTED_STORE)),
+            "telling words": math.log(1 + self._shared.total),
+        }
+        if call:
+            self.occasion |= {"only reads": call.only_reads, "edits": call.verb == "Edit"}
+        else:
+            self.occasion |= {"asks": "?" in text or "？" in text, "lines": "\n" in text.strip()}
 
-    def judge(
-        self, close: Sequence[Similarity], unembedded: Sequence[int], english_only: bool
-    ) -> list[Judgement]:
-        """Return the memories above the floor, best first. `unembedded` are scored by words."""
-        rivals = sorted(map(self._words, self._shared), reverse=True)[1:4]
-        rival_words = sum(rivals) / 3
-        others = sorted((each.cosine for each in close), reverse=True)[3:]
-        background = sum(others) / len(others) if others else _USUAL_COSINE
-        judged = []
-        for near in close:
-            number = near.number
-            # To an English model, any two texts in another script look alike.
-            blind = english_only and not self._is_latin
-            if not blind or sum(self._shared.get(number, {}).values()) >= _WORDS_FOR_ANOTHER_SCRIPT:
-                semantic = near.cosine - 0.4 * background + near.token_match
-                wording = (
-                    0.2 * self._words(number) - 0.15 * rival_words + 0.1 * self._heading(number)
-                )
-                judged.append(self._judgement(number, semantic + wording - _FLOOR, near))
-        for number in unembedded:
-            wording = self._words(number) + self._heading(number) - 0.5 * rival_words
-            judged.append(self._judgement(number, (wording - _FLOOR_BY_WORDS_ALONE) / 4, None))
-        return sorted((each for each in judged if each.margin >= 0), key=lambda each: -each.margin)
+    def leave_out(self, memory_ids: Collection[str]) -> None:
+        for number, record in self.records.items():
+            if record.memory.id in memory_ids:
+                self.by_words.pop(number, None)
+                self.by_meaning.pop(number, None)
 
-    def _judgement(self, number: int, margin: float, near: Similarity | None) -> Judgement:
-        shared = self._shared.get(number, {})
-        telling = sorted(shared, key=shared.__getitem__, reverse=True)[:5]
-        reasons = [f"close in meaning (cosine {near.cosine:.2f})"] if near else []
-        reasons += [f"shares the words {', '.join(telling)}"] if telling else []
-        return Judgement(number, margin, near, "; ".join(reasons))
+    def judged(self) -> list[Judgement]:
+        """Return the memories above the floor. Those without embeddings are judged by words."""
+        floor, margins = floor_for(self.profile.calibration, self._occasion.kind), {}
+        is_complete = floor and self._close and not self.incomplete_reason
+        if not is_complete and (by_words := floor_for("words", self._occasion.kind)):
+            margins = by_words.margins(self.by_words, self.occasion, ())
+        if floor:
+            margins = {
+                number: each for number, each in margins.items() if number not in self._close
+            }
+            margins |= floor.margins(self.by_meaning, self.occasion, self.vector)
+        return [
+            Judgement(self.records[n], margin * _MARGIN_UNIT, self._close.get(n), self._why(n))
+            for n, margin in margins.items()
+        ]
 
-    def _words(self, number: int) -> float:
-        return sum(self._shared.get(number, {}).values()) * self._scale
+    def _signals(self, record: Record) -> dict[str, float]:
+        memory, (anywhere, in_heading) = record.memory, self._shared.of(record.number)
+        signals = {
+            "words": anywhere,
+            "heading words": in_heading,
+            "coverage": anywhere / max(self._shared.total, 1) ** 0.5,
+            "size": math.log(min(max(tokens_in(memory.body[:8_000]), 150), 1_500) / 300),
+            "is feedback": float(memory.type == "feedback"),
+        }
+        if near := self._close.get(record.number):
+            signals |= {
+                "cosine": near.cosine,
+                "heading cosine": near.heading,
+                "mean cosine": near.mean,
+                "token match": near.token_match,
+            }
+        if call := self._occasion.call:
+            signals["named"] = call.naming_in(f"{memory.description}\n{memory.body}")
+            signals["named in heading"] = call.naming_in(memory.description)
+        return signals
 
-    def _heading(self, number: int) -> float:
-        return self._in_heading.get(number, 0) * self._scale
+    def _why(self, number: int) -> str:
+        near, telling = self._close.get(number), self._shared.most_telling(number)
+        reasons = [f"close in meaning ({near.cosine:.2f})"] if near else []
+        return "; ".join(reasons + ([f"shares the words {', '.join(telling)}"] if telling else []))
 
 
 def _names_a_subject(term: str) -> bool:

@@ -14,16 +14,20 @@ from fleet_memory.core.memory import Memory, Scope, ScopeRef
 from fleet_memory.core.records import Record
 from fleet_memory.policy import lookup
 from fleet_memory.policy.view import View
-from fleet_memory.recall.hybrid import HybridQuery, ScoredRecord, Timeouts, apply_boosts
+from fleet_memory.recall.hybrid import (
+    INTERACTIVE,
+    RELATED,
+    HybridQuery,
+    ScoredRecord,
+    Timeouts,
+    apply_boosts,
+)
 from fleet_memory.recall.snippets import snippet
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.store import Store
 
 DEFAULT_LIMIT = 10
-INTERACTIVE = Timeouts(answer=10.0, start=10.0, embedding=5.0)
 _NEAR_TIES = 2
-_RELATED = 0.2
-"""The cosine below which a memory that shares no word with the query is left out."""
 
 
 class Query(NamedTuple):
@@ -107,7 +111,7 @@ def search(
     }
     candidates: list[ScoredRecord] = []
     for score, number, near in hybrid.scores(word_scores):
-        related = number in word_scores or (terms and near and near.cosine >= _RELATED)
+        related = number in word_scores or (terms and near and near.cosine >= RELATED)
         record = usable(number) if related and number not in first else None
         if record and record.memory.place in places:
             candidates.append(ScoredRecord(record, score, near))

@@ -5,19 +5,22 @@ from __future__ import annotations
 import threading
 from collections import OrderedDict
 from collections.abc import Mapping
+from functools import partial
 
 from fleet_memory.core.chunks import chunks_of
-from fleet_memory.recall.document_vectors import DocumentVectors
 from fleet_memory.recall.embedder import Embedder, Embedding
+from fleet_memory.recall.floor import calibration
+from fleet_memory.recall.passage_vectors import PassageVectors
 from fleet_memory.recall.semantic_client import SemanticQuery, Similarity
 from fleet_memory.recall.token_match import token_matches, token_signs
 from fleet_memory.recall.vector_table import VectorTable, quantised
+from fleet_memory.store.archive_vectors import CORPORA
 from fleet_memory.store.index_vectors import StoredChunk, Vectors
 from fleet_memory.store.store import Store
 
 _QUERY_TOKENS = 64
 _WORDS_IN_SHORTLIST = 0.25
-_TOKENS_TO_MATCH = 2_400
+_TOKENS_TO_MATCH = 3_000
 
 
 class SemanticIndex:
@@ -32,8 +35,13 @@ class SemanticIndex:
         self._reader = Vectors(reader.index)
         self._dimensions = len(embedder.embed("warm up").vector)
         self._lock = threading.Lock()
-        self._table = VectorTable(self._dimensions)
-        self.documents = DocumentVectors(embedder, model, self._dimensions)
+        self.profile = profile = embedder.profile
+        centre = calibration(profile.calibration).get("centre", ())
+        self._new_table = partial(VectorTable, self._dimensions, centre, profile.unrelated)
+        self._table = self._new_table()
+        self.passages = {
+            each: PassageVectors(each, embedder, model, self._new_table) for each in CORPORA
+        }
         self._generation = ""
         self._backlog: OrderedDict[int, str] = OrderedDict()
         self.sequence = 0
@@ -49,7 +57,7 @@ class SemanticIndex:
         store.index.catch_up()
         if (generation := vectors.use_model(self._model)) != self._generation:
             with self._lock:
-                self._table, self._generation = VectorTable(self._dimensions), generation
+                self._table, self._generation = self._new_table(), generation
                 self._backlog, self.sequence = OrderedDict(), 0
         while entries := vectors.changed_since(self.sequence):
             with self._lock:
@@ -114,9 +122,14 @@ class SemanticIndex:
                 budget -= len(texts[number])
         matches = token_matches(query.tokens, list(texts.values())) if texts else []
         return [
-            Similarity(number, max(cosines[number]), match, *spans[number])
+            Similarity(number, max(each), match, *spans[number], each[0], sum(each) / len(each))
             for number, match in zip(texts, matches, strict=True)
+            for each in [cosines[number]]
         ]
+
+    def embed_passages(self, store: Store) -> bool:
+        """Embed a little of each other corpus, and return whether more may be waiting."""
+        return sum(each.work(store) for each in self.passages.values()) > 0
 
 
 def _best_in_body(cosines: list[float]) -> int:

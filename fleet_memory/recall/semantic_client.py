@@ -23,27 +23,37 @@ class SemanticQuery(NamedTuple):
     filters: Filters
     wanted: int
     sequence: int
-    """The sequence number of the last change that the answer should reflect."""
-    timeout: float
+    """The number of the last change or text that the answer should reflect."""
+    timeout: float = 0
     """How long the worker may take to embed recent changes first."""
-    texts: Sequence[int] | None = None
-    """Document texts to search instead of memories. Each `start` is then a passage's position."""
+    corpus: str = "memories"
+    """Or `documents`, or `conversations`, whose ids are then the `places`."""
+    only: Sequence[int] | None = None
+    """The document texts to search."""
+    wants_vector: bool = False
 
 
 class Similarity(NamedTuple):
     number: int
     cosine: float
-    """The cosine similarity of the memory's nearest chunk."""
+    """The cosine of the nearest chunk, on a scale where unrelated texts have 0."""
     token_match: float
     start: int
     end: int
-    """The span of the body's nearest chunk."""
+    """The span of the body's nearest chunk. For a passage, both are its position."""
+    heading: float = 0.0
+    """The cosine of the name and description."""
+    mean: float = 0.0
+    """The mean cosine of all chunks."""
 
 
 class SemanticResult(NamedTuple):
     close: list[Similarity]
     incomplete_reason: str
-    """Why the result does not cover every memory; empty if it does."""
+    """Why the result does not cover everything; empty if it does."""
+    model: str = ""
+    """The name of the model's profile."""
+    vector: Sequence[float] = ()
 
 
 class SemanticCall:
@@ -75,8 +85,8 @@ class SemanticCall:
             return None
         finally:
             self._socket.close()
-        close, incomplete_reason = json.loads(received)
-        return SemanticResult([Similarity(*each) for each in close], incomplete_reason)
+        close, *rest = json.loads(received)
+        return SemanticResult([Similarity(*each) for each in close], *rest)
 
     def _send(self, message: Any) -> None:
         self._socket.sendall(json.dumps(message).encode() + b"\n")

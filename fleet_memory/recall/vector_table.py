@@ -20,8 +20,10 @@ def quantised(vector: Floats) -> bytes:
 
 
 class VectorTable:
-    def __init__(self, dimensions: int) -> None:
-        self._dimensions = dimensions
+    def __init__(self, dimensions: int, centre: Sequence[float] = (), unrelated: float = 0) -> None:
+        """Signs are taken around `centre`, and cosines rescaled so that `unrelated` becomes 0."""
+        self._dimensions, self._unrelated = dimensions, unrelated
+        self._centre = np.array(centre or [0] * dimensions, np.float32)
         self._words = -(-dimensions // 64)
         self._used = 0
         self._rows: dict[int, tuple[int, int]] = {}
@@ -42,8 +44,9 @@ class VectorTable:
         if self._used + len(codes) > len(self._codes):
             self._make_room(len(codes))
         rows = slice(self._used, self._used + len(codes))
-        self._codes[rows], self._signs[rows] = codes, self._sign_words(codes)
         self._lengths[rows] = np.sqrt(np.square(codes, dtype=np.float32).sum(axis=1))
+        self._codes[rows] = codes
+        self._signs[rows] = self._sign_words(codes / self._lengths[rows, None])
         self._numbers[rows] = number
         self._places[rows] = self._place_ids.setdefault(place, len(self._place_ids))
         self._rows[number], self._used = (rows.start, rows.stop), rows.stop
@@ -52,9 +55,9 @@ class VectorTable:
         self, query: Floats, places: Sequence[str], only: Sequence[int] | None, count: int
     ) -> list[int]:
         """Return the numbers of the `count` memories whose best chunk is nearest to the query."""
-        allowed = np.zeros(self._used, bool)
-        for place in self._place_ids.keys() & set(places):
-            allowed |= self._places[: self._used] == self._place_ids[place]
+        is_open = np.zeros(len(self._place_ids) + 1, bool)  # the last stands for `_DEAD`
+        is_open[[self._place_ids[place] for place in self._place_ids.keys() & set(places)]] = True
+        allowed = is_open[self._places[: self._used]]
         if only is not None:
             allowed &= np.isin(self._numbers[: self._used], only)
         rows = np.flatnonzero(allowed)
@@ -76,11 +79,11 @@ class VectorTable:
 
     def _cosines(self, rows: NDArray[Any], query: Floats) -> Floats:
         cosines: Floats = self._codes[rows].astype(np.float32) @ query / self._lengths[rows]
-        return cosines
+        return (cosines - self._unrelated) / (1 - self._unrelated)
 
     def _sign_words(self, vectors: NDArray[Any]) -> NDArray[np.uint64]:
         bits = np.zeros((len(vectors), self._words * 64), bool)
-        bits[:, : self._dimensions] = vectors > 0
+        bits[:, : self._dimensions] = vectors > self._centre
         return np.packbits(bits, axis=1).view(np.uint64)
 
     def _make_room(self, more: int) -> None:

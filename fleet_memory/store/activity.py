@@ -12,6 +12,7 @@ from fleet_memory.store.database import Database, marks
 from fleet_memory.store.retention import days_ago
 
 _KEPT_DAYS = 30
+_USES = (ActivityKind.READ, ActivityKind.PACK, ActivityKind.TOOL, ActivityKind.GUARD)
 
 
 class ActivityEvent(NamedTuple):
@@ -34,9 +35,7 @@ class Activity:
                 "INSERT INTO activity VALUES (NULL, ?, ?, ?, ?, ?)",
                 (self._session, kind, " ".join(ids), tokens, clock.now()),
             )
-            for memory_id in (
-                filter(is_id, ids) if kind in (ActivityKind.READ, ActivityKind.PACK) else ()
-            ):
+            for memory_id in filter(is_id, ids) if kind in _USES else ():
                 record_use(self._db, memory_id, reads=kind is ActivityKind.READ)
 
     def events(self, after: int = 0) -> list[ActivityEvent]:
@@ -52,9 +51,7 @@ class Activity:
 
     def in_context(self) -> set[str]:
         """Return the ids of the memories whose text the model has seen since compaction."""
-        return self._since_compaction(
-            ActivityKind.PACK, ActivityKind.READ, ActivityKind.SAVE, ActivityKind.UNCHANGED
-        )
+        return self._since_compaction(*_USES, ActivityKind.SAVE, ActivityKind.UNCHANGED)
 
     def given_whole(self) -> set[str]:
         """Return the ids of the memories that the model's current index holds in full."""
@@ -73,6 +70,22 @@ class Activity:
         start = self._last(ActivityKind.TURN)
         query = "SELECT total(tokens) FROM activity WHERE session = ? AND sequence > ?"
         return int(self._db.one(query, (self._session, start))) if start else 0
+
+    def tool_tokens_this_turn(self) -> int:
+        """Return the tokens given with tool calls in this turn, or without turns in all."""
+        return sum(e.tokens for e in self.events(self.turn()) if e.kind is ActivityKind.TOOL)
+
+    def has_stopped(self, call_hash: str) -> bool:
+        query = "SELECT 1 FROM activity WHERE session = ? AND kind = ? AND instr(memory_ids, ?)"
+        return bool(self._db.one(query, (self._session, ActivityKind.GUARD, call_hash)))
+
+    def is_first_turn(self) -> bool:
+        """Return whether this is the first prompt of a session whose start was reported."""
+        query = "SELECT count(*) FROM activity WHERE session = ? AND kind = ?"
+        is_first = self._db.one(query, (self._session, ActivityKind.TURN)) == 1
+        return is_first and bool(
+            self._db.one("SELECT 1 FROM sessions WHERE id = ?", (self._session,))
+        )
 
     def turn(self) -> int:
         """Return a number that identifies the current turn, or 0 if no hook reports turns."""
@@ -108,6 +121,14 @@ def record_use(db: Database, memory_id: str, reads: int = 0, confirmations: int 
 def usage_of(db: Database, memory_ids: Sequence[str]) -> dict[str, Usage]:
     rows = db.execute(f"SELECT * FROM usage WHERE memory_id IN ({marks(memory_ids)})", memory_ids)
     return {memory_id: Usage(*counts) for memory_id, *counts in rows}
+
+
+def subagents_of(db: Database, session: str) -> list[str]:
+    """Return the keys under which the activity of a session's subagents is recorded."""
+    query = (
+        "SELECT DISTINCT session FROM activity WHERE session > ?1 || '/' AND session < ?1 || '0'"
+    )
+    return db.column(query, (session,))
 
 
 def last_activity(db: Database) -> float:

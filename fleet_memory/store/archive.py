@@ -6,6 +6,8 @@ Unlike the index it cannot be rebuilt: agents delete old transcripts, and pasted
 from typing import Literal
 
 from fleet_memory.core import words
+from fleet_memory.core.ids import new_id
+from fleet_memory.store import meta
 from fleet_memory.store.database import Database, empty_wal
 
 Table = Literal["entries", "passages"]
@@ -96,8 +98,9 @@ CREATE TABLE visits (
     conversation TEXT NOT NULL,
     position INTEGER NOT NULL,
     folder TEXT NOT NULL,
-    PRIMARY KEY (conversation, position, folder)
-) WITHOUT ROWID
+    PRIMARY KEY (conversation, position, folder)) WITHOUT ROWID;
+ALTER TABLE entries ADD COLUMN vector BLOB;
+CREATE INDEX entries_to_embed ON entries (number) WHERE vector IS NULL AND role != 'tool'
 """
 
 MIGRATIONS = (_FORMAT_1, _FORMAT_2)
@@ -115,6 +118,7 @@ def delete_rows(archive: Database, table: Table, condition: str, value: object) 
     if archive.one(doomed, (value,)):
         archive.execute(f"DELETE FROM {table}_words WHERE rowid IN ({doomed})", (value,))
         archive.execute(f"DELETE FROM {table} WHERE {condition}", (value,))
+        archive.put(meta.TEXT_GENERATION, new_id())
 
 
 def erase_deleted(archive: Database) -> bool:

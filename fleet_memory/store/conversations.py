@@ -1,13 +1,15 @@
 """Conversations in the archive, and their entries."""
 
+import itertools
 import json
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from fleet_memory.core import clock, words
 from fleet_memory.core.archive_records import Conversation, ConversationEntry, Taint
-from fleet_memory.core.ids import digest
+from fleet_memory.core.ids import digest, new_id
 from fleet_memory.core.text import shorten, storable
+from fleet_memory.store import meta
 from fleet_memory.store.archive import delete_rows, index_words
 from fleet_memory.store.database import Database, marks, until
 
@@ -74,7 +76,7 @@ class Conversations:
         """
         if not self.note_as_seen(identity):
             return 0
-        query = "INSERT INTO entries VALUES (NULL, ?, ?, ?, ?, ?)"
+        query = "INSERT INTO entries VALUES (NULL, ?, ?, ?, ?, ?, NULL)"
         number = self.db.execute(query, (conversation_id, *entry)).lastrowid or 0
         if entry.role != "tool":
             index_words(self.db, "entries", number, entry.text)
@@ -115,7 +117,9 @@ class Conversations:
         """Replace an entry's text. The old words stay in the file until `erase_deleted` runs."""
         query = "SELECT number FROM entries WHERE conversation = ? AND position = ?"
         for number in self.db.column(query, (conversation_id, entry.position)):
-            self.db.execute("UPDATE entries SET text = ? WHERE number = ?", (entry.text, number))
+            update = "UPDATE entries SET text = ?, vector = NULL WHERE number = ?"
+            self.db.execute(update, (entry.text, number))
+            self.db.put(meta.TEXT_GENERATION, new_id())
             self.db.execute("DELETE FROM entries_words WHERE rowid = ?", (number,))
             index_words(self.db, "entries", number, entry.text)
         first = self.first_prompt(conversation_id)
@@ -170,7 +174,7 @@ class Conversations:
         return self._where("touched < ?", (moment,))
 
     def latest(self, query: ConversationQuery, limit: int, skip: int = 0) -> list[Conversation]:
-        condition, values = _condition(query, "updated")
+        condition, values = sql_condition(query, "updated")
         return self._where(f"{condition} ORDER BY updated DESC LIMIT ?, ?", [*values, skip, limit])
 
     def search(
@@ -181,7 +185,7 @@ class Conversations:
         deadline: float | None = None,
     ) -> list[tuple[str, ConversationEntry]]:
         """Return the entries that best match these words, each with its conversation's id."""
-        condition, values = _condition(query, "at")
+        condition, values = sql_condition(query, "at")
         sql = (
             "SELECT conversation, position, role, at, entries.text FROM entries_words "
             "CROSS JOIN entries ON number = entries_words.rowid "
@@ -207,6 +211,17 @@ class Conversations:
     def put_cursor(self, transcript: str, cursor: Cursor) -> None:
         self.db.execute("REPLACE INTO transcripts VALUES (?, ?, ?, ?)", (transcript, *cursor))
 
+    def exchange(
+        self, conversation_id: str, position: int
+    ) -> tuple[ConversationEntry | None, ConversationEntry | None]:
+        """Return the prompt and the last reply of the turn that has this position."""
+        entries = self.whole_turns(conversation_id, position, position)
+        asked = [each for each in entries if each.role == "user" and each.position <= position]
+        later = (each for each in entries if each.position >= position and each.role != "tool")
+        replies = itertools.dropwhile(lambda each: each.role == "user", later)
+        answers = list(itertools.takewhile(lambda each: each.role != "user", replies))
+        return asked[-1] if asked else None, answers[-1] if answers else None
+
     def _where(self, condition: str, values: Sequence[object] = ()) -> list[Conversation]:
         rows = self.db.execute(f"SELECT * FROM conversations WHERE {condition}", values)
         return [
@@ -218,7 +233,7 @@ class Conversations:
         ]
 
 
-def _condition(query: ConversationQuery, time_column: str) -> tuple[str, list[object]]:
+def sql_condition(query: ConversationQuery, time_column: str) -> tuple[str, list[object]]:
     tests: dict[str, Sequence[object]] = {
         f"{time_column} BETWEEN ? AND ?": (query.since, query.until)
     }

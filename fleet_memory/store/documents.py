@@ -74,10 +74,6 @@ class Documents:
     def whole_text(self, text: int) -> str:
         return "".join(self.passages(text))
 
-    def unembedded(self, model: str) -> int:
-        condition = "vector IS NULL" if self.db.get(meta.VECTOR_MODEL) == model else "1"
-        return int(self.db.one(f"SELECT count(*) FROM passages WHERE {condition}"))
-
     def delete_source(self, name: str) -> None:
         self.delete(name, list(self.of(name)))
         self.db.execute("DELETE FROM sources WHERE name = ?", (name,))
@@ -110,19 +106,17 @@ class Documents:
 
     def search(
         self, terms: Sequence[str], texts: list[int], most: int, deadline: float
-    ) -> list[tuple[int, int, float]]:
-        """Return the text, position and score of the best passages. May raise TimeoutError."""
+    ) -> dict[tuple[int, int], float]:
+        """Return the best passages' scores, by text and position. May raise TimeoutError."""
         sql = (
             "SELECT of_text, position, -bm25(passages_words) AS score FROM passages_words "
             "CROSS JOIN passages ON number = passages_words.rowid WHERE passages_words MATCH ? "
             "AND of_text IN (SELECT value FROM json_each(?)) ORDER BY score DESC LIMIT ?"
         )
         with until(self.db.connection, deadline):
-            return (
-                self.db.execute(sql, (words.match_any(terms), json.dumps(texts), most)).fetchall()
-                if terms
-                else []
-            )
+            values = (words.match_any(terms), json.dumps(texts), most)
+            rows = self.db.execute(sql, values) if terms else ()
+            return {(text, position): score for text, position, score in rows}
 
     def passage(self, text: int, position: int) -> str:
         return (
@@ -131,29 +125,3 @@ class Documents:
             )
             or ""
         )
-
-    def to_embed(self, model: str, most: int) -> list[tuple[int, str]]:
-        """Return the number and text of passages without a vector, dropping another model's."""
-        if self.db.get(meta.VECTOR_MODEL) != model:
-            with self.db.transaction():
-                self.db.execute("UPDATE passages SET vector = NULL")
-                self.db.put(meta.VECTOR_MODEL, model)
-        query = "SELECT number, text FROM passages WHERE vector IS NULL ORDER BY number LIMIT ?"
-        return self.db.execute(query, (most,)).fetchall()
-
-    def put_vectors(self, vectors: Sequence[tuple[bytes, int]]) -> None:
-        with self.db.transaction(durable=False):
-            self.db.connection.executemany(
-                "UPDATE passages SET vector = ? WHERE number = ?", vectors
-            )
-
-    def next_embedded(self, after: int) -> tuple[int, bytes] | None:
-        """Return the next text and its passages' vectors, if all of those are there."""
-        text = self.db.one("SELECT min(number) FROM texts WHERE number > ?", (after,))
-        vectors = self.db.column(
-            "SELECT vector FROM passages WHERE of_text = ? ORDER BY position", (text,)
-        )
-        return (text, b"".join(vectors)) if text and all(vectors) else None
-
-    def has_texts(self) -> bool:
-        return bool(self.db.one("SELECT 1 FROM texts"))

@@ -15,7 +15,7 @@ from fleet_memory.core.errors import is_disk_full
 from fleet_memory.core.filters import Filters
 from fleet_memory.core.frontmatter import FrontMatter
 from fleet_memory.core.memory import Memory, ScopeRef
-from fleet_memory.core.properties import with_parents
+from fleet_memory.core.properties import listed, with_parents
 from fleet_memory.core.records import FORGOTTEN, Record
 from fleet_memory.platform.files import inode_of
 from fleet_memory.store import database, meta
@@ -23,7 +23,7 @@ from fleet_memory.store.tables import Tables
 
 T = TypeVar("T")
 
-_VERSION = 3
+_VERSION = 4
 _BATCH = 500
 _SMALL_BATCH = 20
 _SCHEMA = f"""
@@ -55,6 +55,7 @@ CREATE TABLE chunks (
     tokens BLOB NOT NULL,
     PRIMARY KEY (number, position)
 );
+CREATE TABLE triggers (number INTEGER NOT NULL, pattern TEXT NOT NULL);
 CREATE VIRTUAL TABLE words USING fts5(name, description, body, tokenize = "{words.TOKENIZER}");
 PRAGMA user_version = {_VERSION}
 """
@@ -141,6 +142,12 @@ class Index:
             return found
 
         return self.use(run)
+
+    def triggers(self, places: Sequence[ScopeRef]) -> list[tuple[int, str]]:
+        """Return each explicit trigger in these scopes, after its memory's number."""
+        keys = [place.key for place in places]
+        query = f"SELECT number, pattern FROM triggers CROSS JOIN entries USING (number) WHERE place IN ({database.marks(keys)})"
+        return self.use(lambda connection: connection.execute(query, keys).fetchall())
 
     def erase_deleted(self) -> bool:
         """Erase deleted words from the index file, and return whether that succeeded.
@@ -239,7 +246,10 @@ def _replace(connection: sqlite3.Connection, record: Record) -> None:
         if earlier:
             connection.execute("DELETE FROM words WHERE rowid = ?", (number,))
             connection.execute("DELETE FROM chunks WHERE number = ?", (number,))
+            connection.execute("DELETE FROM triggers WHERE number = ?", (number,))
         if not forgotten:
+            for pattern in listed(memory.properties, "triggers"):
+                connection.execute("INSERT INTO triggers VALUES (?, ?)", (number, pattern))
             connection.execute(
                 "INSERT INTO words (rowid, name, description, body) VALUES (?, ?, ?, ?)",
                 (number, *map(words.indexed, _searched_texts(memory))),
@@ -255,15 +265,15 @@ def _replace(connection: sqlite3.Connection, record: Record) -> None:
 def _searched_texts(memory: Memory) -> tuple[str, str, str]:
     """Return the name, description and body to index.
 
-    The title and aliases are added to the name, the tags to the description, and all properties to
-    the body.
+    The title and aliases are added to the name, the tags and cues to the description, and all
+    properties to the body.
     """
     if not memory.properties:
         return memory.name, memory.description, memory.body
     front = FrontMatter(memory.properties)
     return (
         " ".join([memory.name, front.text("title"), front.text("aliases")]),
-        " ".join([memory.description, *memory.tags]),
+        " ".join([memory.description, *memory.tags, *listed(memory.properties, "cues")]),
         f"{memory.body}\n{memory.properties_line}",
     )
 

@@ -45,6 +45,7 @@ TRANSCRIPT_FAILURES = Key[dict[str, str]]("transcript_failures", {})
 RECENT_WORK = Key[dict[str, Any]]("recent_work", {})
 UPKEEP_DONE_FOR = Key("upkeep_done_for", "")
 BELIEFS_DRAWN = Key("beliefs_drawn", 0.0)
+MODEL_CHANGE_TOLD = Key("model_change_told", False)
 MODEL_PAUSE = Key[Any]("model_pause", None)
 EMBEDDING = Key[dict[str, Any]]("embedding", {})
 

@@ -113,6 +113,11 @@ CREATE TABLE events (
     at REAL NOT NULL
 );
 
+CREATE TABLE guards (
+    memory_id TEXT NOT NULL,
+    pattern TEXT NOT NULL,
+    PRIMARY KEY (memory_id, pattern)
+);
 CREATE TABLE traces (memory_id TEXT PRIMARY KEY,
     purged REAL NOT NULL,
     record TEXT NOT NULL
@@ -131,7 +136,15 @@ INSERT INTO safeguards SELECT value, lower(hex(randomblob(8))),
 
 SAFEGUARDED = {
     "memories": (
-        ("tombstones", "traces", "forgotten_conversations", "projects", "project_aliases", "teams"),
+        (
+            "tombstones",
+            "traces",
+            "forgotten_conversations",
+            "projects",
+            "project_aliases",
+            "teams",
+            "guards",
+        ),
         ("location",),
     ),
     "switch": (

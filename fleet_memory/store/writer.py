@@ -21,6 +21,7 @@ from fleet_memory.store import memory_files, meta
 from fleet_memory.store.change import Action, Change, FileState
 from fleet_memory.store.events import record_event
 from fleet_memory.store.folders import Folders
+from fleet_memory.store.guards import is_guard, set_guard
 from fleet_memory.store.import_results import ImportResults
 from fleet_memory.store.index_entries import IndexEntries
 from fleet_memory.store.ledger import SECTION_KEY
@@ -89,6 +90,8 @@ class Writer:
             self._check_name_and_tombstones(change, content, current)
         if change.principal.hold:
             return self._hold(change, content, current)
+        if change.action in _ERASING:
+            set_guard(self._db, change.memory_id, ())
         return self._record(change, content, current)
 
     def track_file(self, memory_id: str, file: FileState, state: State = State.LIVE) -> None:
@@ -110,6 +113,12 @@ class Writer:
         memory = current.memory
         if not change.principal.may_see(memory):
             raise NotFound("That name is taken by a memory hidden from you. Choose another name.")
+        is_an_agents = not change.principal.is_owner and change.action in (
+            Action.SAVE,
+            Action.FORGET,
+        )
+        if is_an_agents and is_guard(self._db, memory.id):
+            raise NotAllowed(f"The user has made {memory.name!r} a guard, so only they change it.")
         if current.state in FORGOTTEN:
             is_restorable = current.state is State.TRASHED and change.action is Action.RESTORE
             if not (is_restorable or change.action in (*_ERASING, Action.SYNC)):

@@ -70,7 +70,7 @@ def _while_off(link: AgentLink, state: ProfileState) -> Iterator[Attention]:
     if state.done and link.agent.writes_back:
         plan = link.plan_write_back(ExportOptions())
         yield from (item for item in plan.left_for_user() if item.kind == ItemStatus.CONFLICT)
-        yield from _unwritten(link, plan)
+        yield from () if state.error else _unwritten(link, plan)  # a failure has its own notice
         if link.user_file and link.user_file.is_stale(plan.folders[-1]):
             yield Attention(
                 "user_file",

@@ -25,6 +25,7 @@ from fleet_memory.runtime import Runtime
 from fleet_memory.store.activity import drop_old_activity
 from fleet_memory.store.reconcile import reconcile
 from fleet_memory.sync.schedule import due_remotes
+from fleet_memory.worker.hook_service import HookAnswerer, serving_hooks
 from fleet_memory.worker.jobs import (
     QUICK,
     SLOW,
@@ -47,7 +48,9 @@ _FAILED_TURNS = 3
 """Consecutive failed loop iterations after which the worker exits; the next one starts afresh."""
 
 
-def run_worker(home: Home, env: Mapping[str, str], has_lock: bool) -> None:
+def run_worker(
+    home: Home, env: Mapping[str, str], has_lock: bool, answer_hook: HookAnswerer = lambda *_: None
+) -> None:
     sys.setswitchinterval(0.0005)  # a hook's question must not queue behind an import
     if not home.state.exists():
         return None
@@ -59,7 +62,7 @@ def run_worker(home: Home, env: Mapping[str, str], has_lock: bool) -> None:
         try:
             os.write(lock, str(os.getpid()).encode())
             with Runtime(home, env, None, Plugins(), create=False) as runtime:
-                _serve(runtime)
+                _serve(runtime, answer_hook)
         finally:
             os.ftruncate(lock, 0)
             os.close(lock)
@@ -75,7 +78,7 @@ def run_worker(home: Home, env: Mapping[str, str], has_lock: bool) -> None:
     return None
 
 
-def _serve(runtime: Runtime) -> None:
+def _serve(runtime: Runtime, answer_hook: HookAnswerer) -> None:
     home, store_inode = runtime.home, inode_of(runtime.home.state)
     needed_at = searched_at = time.monotonic()
     failed_turns = 0
@@ -86,6 +89,9 @@ def _serve(runtime: Runtime) -> None:
     with (
         contextlib.closing(Watcher(runtime)) as watcher,
         contextlib.closing(SemanticService(home, runtime.env)) as semantic,
+        serving_hooks(
+            home, answer_hook, lambda: semantic.is_busy or any(lane.is_busy for lane in lanes)
+        ),
     ):
         while failed_turns < _FAILED_TURNS and inode_of(home.state) == store_inode:
             if was_replaced() and not any(lane.is_busy for lane in lanes):

@@ -21,7 +21,7 @@ from fleet_memory.platform.home import Home
 from fleet_memory.platform.sockets import listening
 from fleet_memory.recall.model_download import obtain_model
 from fleet_memory.recall.model_state import model_state, record_model
-from fleet_memory.recall.semantic_client import SemanticQuery
+from fleet_memory.recall.semantic_client import SemanticQuery, SemanticResult
 from fleet_memory.store.store import Store
 from fleet_memory.store.switch_state import saved_settings
 from fleet_memory.worker.jobs import report_failure
@@ -44,6 +44,7 @@ class SemanticService:
         self._stop = threading.Event()
         self._changed = threading.Event()
         self._progress = threading.Condition()
+        self._download = threading.Thread()
         self.is_busy = True
         self.last_question = -float("inf")
         # Daemon: a download in progress must not keep the worker from leaving.
@@ -69,7 +70,8 @@ class SemanticService:
         if not model_state(store.db, self._env).is_obtainable:
             return
         self.is_busy = True
-        name, folder, _ = obtain_model(store.db, self._env)
+        state = model_state(store.db, self._env)
+        name, folder, *_ = state if state.awaited else obtain_model(store.db, self._env)
         if folder is None:
             return
         try:
@@ -93,8 +95,22 @@ class SemanticService:
                 threading.Thread(
                     target=self._accept, args=(listener, semantic), daemon=True
                 ).start()
-                while not self._stop.is_set() and saved_settings(store.db).embedding_model == name:
+                while not self._stop.is_set() and self._is_still_wanted(store, name):
                     self._embed_for_a_while(store, semantic)
+
+    def _is_still_wanted(self, store: Store, name: str) -> bool:
+        """Return whether to go on with this model. A stand-in has its successor downloaded."""
+        if saved_settings(store.db).embedding_model == name:
+            return True
+        state = model_state(store.db, self._env)
+        if state.awaited and state.awaited.is_obtainable and not self._download.is_alive():
+            self._download = threading.Thread(target=self._obtain, daemon=True)
+            self._download.start()
+        return state.name == name
+
+    def _obtain(self) -> None:
+        with contextlib.suppress(*FAILURES), Store(self._home, create=False) as store:
+            obtain_model(store.db, self._env)
 
     def _embed_for_a_while(self, store: Store, semantic: SemanticIndex) -> None:
         self._changed.clear()
@@ -103,11 +119,11 @@ class SemanticService:
         until = time.monotonic() + _FOLLOW_EVERY
         while semantic.backlog and time.monotonic() < until:
             semantic.embed_next(store)
-        has_documents = not semantic.backlog and semantic.documents.work(store)
-        self.is_busy = bool(semantic.backlog) or has_documents
+        has_passages = not semantic.backlog and semantic.embed_passages(store)
+        self.is_busy = bool(semantic.backlog) or has_passages or self._download.is_alive()
         with self._progress:
             self._progress.notify_all()
-        if not (semantic.backlog or has_documents):
+        if not (semantic.backlog or has_passages):
             self._changed.wait(_IDLE)
 
     def _accept(self, listener: socket.socket, semantic: SemanticIndex) -> None:
@@ -129,8 +145,8 @@ class SemanticService:
             question = question._replace(filters=Filters(*question.filters))
 
             def is_current() -> bool:
-                if question.texts is not None:
-                    return semantic.documents.has(question.texts)
+                if passages := semantic.passages.get(question.corpus):
+                    return passages.has(question.sequence)
                 return semantic.is_current(question.sequence)
 
             was_current = is_current()
@@ -147,12 +163,16 @@ class SemanticService:
             incomplete_reason = (
                 "" if was_current or is_current() else f"{waiting} still being embedded"
             )
-            if question.texts is None:
+            if question.corpus == "memories":
                 nearest = semantic.nearest(question, query)
                 close = semantic.score(question, query, nearest, dict(json.loads(lines.readline())))
             else:
-                incomplete_reason = incomplete_reason and "documents are still being embedded"
-                close = semantic.documents.nearest(
+                incomplete_reason = (
+                    incomplete_reason and f"{question.corpus} are still being embedded"
+                )
+                close = semantic.passages[question.corpus].nearest(
                     question, query, dict(json.loads(lines.readline()))
                 )
-            client.sendall(json.dumps([close, incomplete_reason]).encode() + b"\n")
+            vector = query.vector.astype(float).round(4).tolist() if question.wants_vector else []
+            result = SemanticResult(close, incomplete_reason, semantic.profile.name, vector)
+            client.sendall(json.dumps(result).encode() + b"\n")

@@ -31,7 +31,7 @@ from fleet_memory.plugin import (
     without_properties,
 )
 from fleet_memory_claude import launching, settings, stores, subagents
-from fleet_memory_claude.launching import HOOK_EVENTS, hook_group
+from fleet_memory_claude.launching import HOOK_EVENTS, TOOLS, hook_group
 from fleet_memory_claude.transcript import ClaudeTranscripts
 
 _BOOKKEEPING = ("type", "node_type", "originsessionid", "modified")
@@ -54,6 +54,9 @@ class Claude(Agent):
         question_lines=3,
         shell_variable="CLAUDE_CODE_SESSION_ID",
         declines_unasked=False,
+        refusal_path=("hookSpecificOutput", "permissionDecisionReason"),
+        refusal_mark=("hookSpecificOutput", "permissionDecision", "deny"),
+        tools=TOOLS,
         knows_handshake=True,
     )
 

@@ -12,10 +12,25 @@ HOOK_EVENTS = (
     "SessionStart",
     "SubagentStart",
     "UserPromptSubmit",
+    "PreToolUse",
+    "PostToolUseFailure",
     "SubagentStop",
     "Stop",
     "SessionEnd",
 )
+TOOLS = (
+    "Bash=run:command",
+    "PowerShell=run:command",
+    "Read=read:file_path",
+    "Edit=edit:file_path",
+    "MultiEdit=edit:file_path",
+    "Write=edit:file_path",
+    "NotebookEdit=edit:notebook_path",
+)
+_MATCHERS = {
+    "PreToolUse": "|".join(each.partition("=")[0] for each in TOOLS),
+    "PostToolUseFailure": "Bash|PowerShell",
+}
 _APPEND = "--append-system-prompt"
 
 
@@ -29,7 +44,8 @@ def server_entry(wiring: Wiring) -> dict[str, Any]:
 
 
 def hook_group(wiring: Wiring, event: str) -> dict[str, Any]:
-    return wiring.split_hook_group(event, Dialect().context_cap)
+    matcher = {"matcher": _MATCHERS[event]} if event in _MATCHERS else {}
+    return matcher | wiring.split_hook_group(event, Dialect().context_cap)
 
 
 def plan(request: LaunchRequest) -> LaunchPlan:

@@ -26,7 +26,7 @@ from fleet_memory.plugin import (
     Wiring,
 )
 from fleet_memory_codex import launching, memories, settings
-from fleet_memory_codex.launching import HOOK_EVENTS, hook_group
+from fleet_memory_codex.launching import HOOK_EVENTS, TOOLS, hook_group
 from fleet_memory_codex.transcript import CodexTranscripts
 
 
@@ -42,6 +42,9 @@ class Codex(Agent):
         session_meta="sessionId",
         shell_variable="CODEX_THREAD_ID",
         context_cap_bytes=10_000,
+        refusal_path=("hookSpecificOutput", "permissionDecisionReason"),
+        refusal_mark=("hookSpecificOutput", "permissionDecision", "deny"),
+        tools=TOOLS,
         knows_handshake=True,
         notice_path=("systemMessage",),
     )

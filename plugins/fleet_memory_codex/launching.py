@@ -10,7 +10,17 @@ from typing import Any
 from fleet_memory.adapters.helpers import read_config, runs_us, toml_value
 from fleet_memory.plugin import Access, LaunchPlan, LaunchRequest, Wiring
 
-HOOK_EVENTS = ("SessionStart", "SubagentStart", "UserPromptSubmit", "Stop", "SessionEnd")
+HOOK_EVENTS = (
+    "SessionStart",
+    "SubagentStart",
+    "UserPromptSubmit",
+    "PreToolUse",
+    "PostToolUse",
+    "Stop",
+    "SessionEnd",
+)
+TOOLS = ("Bash=run:command", "apply_patch=patch:command")
+_MATCHERS = {"PreToolUse": {"matcher": "Bash|apply_patch"}, "PostToolUse": {"matcher": "Bash"}}
 _INSTRUCTIONS = "developer_instructions"
 _MEMORY_OFF = ("features.memories", "memories.use_memories", "memories.generate_memories")
 
@@ -29,7 +39,7 @@ def hook_group(wiring: Wiring, event: str) -> dict[str, Any]:
     if event in ("SessionStart", "SubagentStart"):
         # Our budget holds instead of Codex's, which would cut the middle out.
         hook |= {"command": f"{hook['command']} --uncapped", "additionalContextLimit": 0}
-    return {"hooks": [hook]}
+    return _MATCHERS.get(event, {}) | {"hooks": [hook]}
 
 
 def plan(request: LaunchRequest) -> LaunchPlan:
@@ -49,7 +59,8 @@ def plan(request: LaunchRequest) -> LaunchPlan:
     given = users.get(_INSTRUCTIONS) or read_config(config, _INSTRUCTIONS) or ""
     settings: dict[str, Any] = entry | dict.fromkeys(_MEMORY_OFF, False)
     for event in () if wiring.access is Access.NONE else HOOK_EVENTS:
-        settings[f"hooks.{event}"] = [wiring.hook_group(event, gives_index=event != "SessionStart")]
+        group = wiring.hook_group(event, gives_index=event != "SessionStart")
+        settings[f"hooks.{event}"] = [_MATCHERS.get(event, {}) | group]
     settings = {key: value for key, value in settings.items() if key not in users}
     settings[_INSTRUCTIONS] = f"{given}\n\n{wiring.note}".strip()
     limits = ["hooks that you have not trusted (its server gives the index instead)"]

@@ -1,3 +1,4 @@
+import shutil
 import sqlite3
 import stat
 import threading
@@ -12,6 +13,8 @@ from fleet_memory.core import clock
 from fleet_memory.core.chunks import CHUNK_CHARACTERS, chunks_of
 from fleet_memory.core.ids import digest
 from fleet_memory.core.memory import Content
+from fleet_memory.recall.model_state import record_model
+from fleet_memory.recall.profiles import GRANITE, MINILM
 from fleet_memory.recall.vector_table import VectorTable, quantised
 from support.embedding_model import model_folder, save_notes
 from support.world import World, eventually, kinds, write
@@ -36,15 +39,15 @@ def test_the_worker_follows_saves_edits_forgetting_and_a_deleted_index(meaning):
     meaning.save("first")
     meaning.ok("search", "warm")
     server.save("n17", "The office dog is allergic to chicken.")
-    assert "n17" in server.ok("memory_search", query="puppy food")
+    assert "n17" in server.ok("memory_search", query="what must the puppy not eat")
     server.save("n17", "Kubernetes nodes drain at midnight.")
-    assert "n17" not in server.ok("memory_search", query="puppy food")
+    assert "n17" not in server.ok("memory_search", query="what must the puppy not eat")
     (meaning.store / "index.db").unlink()
-    answer = server.ok("memory_search", query="cluster maintenance")
+    answer = server.ok("memory_search", query="nightly k8s cluster maintenance")
     assert "n17" in answer or "Incomplete" in answer
-    eventually(lambda: "n17" in server.ok("memory_search", query="cluster maintenance"))
+    eventually(lambda: "n17" in server.ok("memory_search", query="nightly k8s cluster maintenance"))
     meaning.ok("forget", "n17", "--purge")
-    assert "n17" not in server.ok("memory_search", query="cluster maintenance")
+    assert "n17" not in server.ok("memory_search", query="nightly k8s cluster maintenance")
     index = sqlite3.connect(meaning.store / "index.db")
     assert index.execute("SELECT count(DISTINCT number) FROM chunks").fetchone() == (1,)
     index.close()
@@ -113,9 +116,10 @@ class Hub(BaseHTTPRequestHandler):
             self.send_error(404)
             return b""
         data = file.read_bytes()
+        data = data[::-1] if file.name == self.server.damaged else data
         self.send_response(200)
         for header, value in (
-            ("X-Repo-Commit", "a" * 40),
+            ("X-Repo-Commit", GRANITE.revision),
             ("ETag", digest(data)),
             ("Content-Length", len(data)),
         ):
@@ -131,20 +135,93 @@ class Hub(BaseHTTPRequestHandler):
         pass
 
 
-def test_the_model_is_fetched_once_into_the_standard_cache(world):
+@pytest.fixture
+def hub():
     model_folder()
-    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as hub:
-        hub.fetched = []
-        threading.Thread(target=hub.serve_forever, daemon=True).start()
-        online = {"HF_HUB_OFFLINE": "0", "HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}"}
-        for name in ("first", "second"):
-            world.save(name, "Floats lost a cent on large invoices.")
-            assert world.ok("worker", "wait", env=online)["search"] == "by meaning and words"
-            world.ok("worker", "stop")
-        hub.shutdown()
-    assert sorted(hub.fetched) == ["model_quantized.onnx", "tokenizer.json"]
-    assert (world.home / ".cache/huggingface/hub/models--Xenova--all-MiniLM-L6-v2").is_dir()
+    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
+        server.fetched, server.damaged = [], ""
+        server.online = {
+            "HF_HUB_OFFLINE": "0",
+            "HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}",
+        }
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def test_the_model_is_fetched_once_into_the_standard_cache(world, hub):
+    for name in ("first", "second"):
+        world.save(name, "Floats lost a cent on large invoices.")
+        assert world.ok("worker", "wait", env=hub.online)["search"] == "by meaning and words"
+        world.ok("worker", "stop")
+    assert sorted(hub.fetched) == sorted(GRANITE.files)
+    assert list(world.home.glob(f".cache/huggingface/hub/*granite*/snapshots/{GRANITE.revision}"))
     assert {path.name for path in world.home.glob(".cache/*")} == {"huggingface"}
+
+
+def test_a_download_with_the_wrong_hash_is_not_kept(world, hub):
+    hub.damaged = "config.json"
+    world.save("n")
+    assert "SHA-256" in world.ok("worker", "wait", env=hub.online)["search"]
+    assert not list(world.home.glob(".cache/**/config.json"))
+
+
+def test_a_home_with_the_english_model_answers_until_the_new_one_is_there(on_world, hub):
+    world = on_world
+    save_notes(world)
+    world.ok("worker", "stop")
+    record_model(world.open_store().db, MINILM.name, model_folder(MINILM.name))
+    assert "219 MB" in world.notice("SessionStart") and not world.notice(
+        "SessionStart", session_id="s2"
+    )
+    assert "download" in kinds(world.ok("status"))
+    assert "English" in world.ok("worker", "wait")["search"]
+    assert world.found(NO_WORD_SHARED) == ["invoice-rounding"]
+    assert "half to even" in world.hook(
+        event="UserPromptSubmit", prompt="the invoice total is off by a cent"
+    )
+    world.ok("worker", "stop")
+    eventually(
+        lambda: (
+            world.ok("search", "zaokrouhlování částek na faktuře", env=hub.online)["results"]
+            and world.ok("status")["search"] == "by meaning and words"
+        )
+    )
+    assert world.found("zaokrouhlování částek na faktuře")[0] == "invoice-rounding"
+    assert "download" not in kinds(world.ok("status"))
+
+
+def test_a_model_that_the_user_set_stays_and_an_unknown_one_gets_no_floor(world, hub):
+    save_notes(world)
+    world.ok("config", "set", "embedding_model", model_folder(MINILM.name))
+    assert world.ok("worker", "wait", env=hub.online)["search"] == "by meaning and words"
+    other = shutil.copytree(model_folder(MINILM.name), world.root / "other")
+    write(other / "tokenizer.json", (other / "tokenizer.json").read_text() + " ")
+    world.ok("config", "set", "embedding_model", other)
+    assert "no floor is fitted" in world.ok("worker", "wait")["search"]
+    assert (world.found(NO_WORD_SHARED), hub.fetched) == (["invoice-rounding"], [])
+
+
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        "po nahrání nové profilovky uživatelé pořád vidí starou fotku, oprav to",
+        "上传新头像之后用户还是看到旧照片，修一下",
+        "después de subir la foto de perfil sigue saliendo la antigua, arréglalo",
+    ],
+)
+def test_a_prompt_in_another_language_gets_the_note(meaning, prompt):
+    save_notes(meaning)
+    assert [each["name"] for each in meaning.ok("pack", prompt)["memories"]] == ["avatar-cache"]
+
+
+def test_cues_find_a_memory_and_are_kept_when_it_is_saved_again(meaning):
+    save_notes(meaning)
+    server = meaning.mcp()
+    server.save("n17", "Run step 4 of the sheet first.", cues=["the printer jams", "paper stuck"])
+    server.save("n17", "Run step 5 of the sheet first.")
+    assert meaning.ok("show", "n17")["properties"] == {"cues": ["the printer jams", "paper stuck"]}
+    assert meaning.found("tiskárna zase zasekla papír")[0] == "n17"
 
 
 @pytest.mark.parametrize("favour", ["pin", "use", "recency"])

@@ -18,8 +18,8 @@ NOTES = {
 }
 
 
-def model_folder():
-    folder = find_model(DEFAULT_MODEL, {"HF_HUB_CACHE": str(INSTALLED / "hub")})
+def model_folder(name=DEFAULT_MODEL):
+    folder = find_model(name, {"HF_HUB_CACHE": str(INSTALLED / "hub")})
     return folder or skip_or_fail("the embedding model is not there (`make model`)", "model")
 
 

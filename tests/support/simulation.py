@@ -17,8 +17,8 @@ from fleet_memory.core.records import State
 from fleet_memory.platform.home import Home
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.remotes import PERSONAL
-from fleet_memory.sync.conflicts import resolve_sync_conflict, sync_conflicts
 from fleet_memory.sync import engine
+from fleet_memory.sync.conflicts import resolve_sync_conflict, sync_conflicts
 from fleet_memory.sync.remotes.git import Offline, Rejected
 from fleet_memory.sync.status import sync_status
 from fleet_memory.worker.purge import finish_purges

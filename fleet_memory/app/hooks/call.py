@@ -56,6 +56,12 @@ class HookCall(NamedTuple):
         return agent_principal(settings, self.agent, checkout, self.session, self.launch, limits)
 
     @property
+    def text_cap(self) -> int:
+        """The most characters that one reply should give the model."""
+        cap = self.dialect.context_cap
+        return min(cap, self.dialect.context_cap_bytes or cap) * 9 // 10
+
+    @property
     def activity(self) -> Activity:
         return Activity(self.store.db, self.session or new_id())
 
@@ -91,3 +97,5 @@ class Reply(NamedTuple):
     """Text to show to the user."""
     more: Sequence[str] = ()
     """Further text for the model, a part for each of the event's other hooks."""
+    refusal: str = ""
+    """The reason for which a tool call is stopped."""

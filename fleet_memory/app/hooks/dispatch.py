@@ -1,5 +1,6 @@
 """Finding out whether and how to answer a hook's event."""
 
+import contextlib
 from collections.abc import Mapping
 from typing import Any
 
@@ -26,10 +27,23 @@ def handle_event(
     name: str,
     payload: Mapping[str, Any],
     options: Mapping[str, str],
+    in_worker: bool,
 ) -> tuple[Dialect, Reply]:
     """Return the reply to an event, with the dialect that it is to be given in."""
-    # Left open: closing would checkpoint the database on the agent's time.
     store = Store(home, create=False, timeout=_LOCK_TIMEOUT)
+    # A hook's own process leaves it open: closing would checkpoint it on the agent's time.
+    with store if in_worker else contextlib.nullcontext():
+        return _handle(store, env, agent, name, payload, options)
+
+
+def _handle(
+    store: Store,
+    env: Mapping[str, str],
+    agent: str,
+    name: str,
+    payload: Mapping[str, Any],
+    options: Mapping[str, str],
+) -> tuple[Dialect, Reply]:
     dialects = saved_dialects(store.db)
     own = dialects.get(agent, Dialect())
     if guest := _foreign_agent(agent, dialects, payload, env):
@@ -38,7 +52,7 @@ def handle_event(
         agent = guest
     if not read_desired_state(store.db).allows(agent):
         if name == "SessionStart" and has_unfinished_work(store.db):
-            wake_worker(home, env)
+            wake_worker(store.home, env)
         return own, Reply()
     call = HookCall(store, agent, dialects.get(agent, Dialect()), payload, env, options)
     return own, Reply(payload[PROBE_FIELD]) if payload.get(PROBE_FIELD) else HANDLERS[name](call)

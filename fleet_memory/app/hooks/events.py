@@ -6,8 +6,10 @@ from collections.abc import Callable
 
 from fleet_memory.app.hooks.call import HookCall, Reply
 from fleet_memory.core.records import ActivityKind, ProposalKind, Session
+from fleet_memory.core.settings import DEFAULT_MODEL
 from fleet_memory.core.text import storable
 from fleet_memory.platform.worker import wake_worker
+from fleet_memory.store import meta
 from fleet_memory.store.activity import Activity
 from fleet_memory.store.switch_state import count_waiting
 
@@ -26,7 +28,9 @@ def session_start(call: HookCall) -> Reply:
         # A resumed session still has its index, and a second one would only disagree with it.
         if not (source == "resume" and call.activity.has_index()):
             reply = give_index(call, call.activity, "index_characters")
-        notices = () if source == "compact" else (reply.notice, _held_notice(call))
+        notices = (
+            () if source == "compact" else (reply.notice, _held_notice(call), _model_notice(call))
+        )
         reply = reply._replace(notice=" ".join(filter(None, notices)))
     with contextlib.suppress(OSError):
         wake_worker(call.store.home, call.env)
@@ -50,13 +54,23 @@ def prompt_submit(call: HookCall) -> Reply:
 
     if not call.is_first_to_answer(f"prompt {call.field('prompt_id', 'turn_id')}"):
         return Reply()
-    dialect, prompt = call.dialect, call.field("prompt")
-    cap = min(dialect.context_cap, dialect.context_cap_bytes or dialect.context_cap) * 9 // 10
-    activity = call.activity
+    prompt, cap, activity = call.field("prompt"), call.text_cap, call.activity
     activity.record(ActivityKind.TURN)
     if call.field("permission_mode") == "plan":
         activity.record(ActivityKind.PLANNING)
     return Reply(give_pack(call.store, call.principal, call.env, prompt, call.agent, activity, cap))
+
+
+def tool_start(call: HookCall) -> Reply:
+    from fleet_memory.app.hooks.tool_calls import before_tool
+
+    return before_tool(call)
+
+
+def tool_end(call: HookCall) -> Reply:
+    from fleet_memory.app.hooks.tool_calls import after_tool
+
+    return after_tool(call)
 
 
 def subagent_stop(call: HookCall) -> Reply:
@@ -110,6 +124,15 @@ def _save_reported_notes(call: HookCall) -> str:
     return save_reported_notes(call, subagent, report) if is_first else ""
 
 
+def _model_notice(call: HookCall) -> str:
+    known = call.store.db.get(meta.EMBEDDING)
+    if "stand_in" not in known and known.get("name", DEFAULT_MODEL) == DEFAULT_MODEL:
+        return ""
+    from fleet_memory.recall.embedding_status import model_change_notice
+
+    return model_change_notice(call.store, call.env)
+
+
 def _held_notice(call: HookCall) -> str:
     """Return a notice of the held changes, if any was not yet shown to a person at a turn's end."""
     if not count_waiting(call.store.db) or call.principal.permissions.refusal("read"):
@@ -125,6 +148,9 @@ HANDLERS: dict[str, Callable[[HookCall], Reply]] = {
     "SessionStart": session_start,
     "SubagentStart": subagent_start,
     "UserPromptSubmit": prompt_submit,
+    "PreToolUse": tool_start,
+    "PostToolUse": tool_end,
+    "PostToolUseFailure": tool_end,
     "SubagentStop": subagent_stop,
     "Stop": turn_end,
     "PostCompact": compaction,

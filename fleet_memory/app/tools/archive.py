@@ -1,7 +1,6 @@
 """The tool calls that search and read conversations and documents."""
 
 import contextlib
-import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -57,7 +56,7 @@ class ArchiveTools:
             return self.search(
                 {**given, "among": "conversations"}, where._replace(thread=given.get("id", ""))
             )
-        history = History(self._store, self._principal, where)
+        history = History(self._store, self._principal, self._env, where)
         if given["action"] == "list":
             page = given.get("page", 1)
             found, more = history.latest(page)
@@ -99,9 +98,8 @@ class ArchiveTools:
                         self._store, self._principal, self._env, query, where, most, self._timeout
                     )
                 else:
-                    deadline = time.monotonic() + self._timeout.answer * 2
-                    history = History(self._store, self._principal, where)
-                    passages += history.search(query, most, _CONVERSATIONS, deadline)
+                    history = History(self._store, self._principal, self._env, where)
+                    passages += history.search(query, most, _CONVERSATIONS, self._timeout)
             except (NotFound, NotAllowed) as refusal:
                 refusals.append(refusal)
         if refusals and len(refusals) == len(kinds):

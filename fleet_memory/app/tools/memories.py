@@ -80,7 +80,9 @@ class Tools:
         is_narrowed = any(key in given for key in ("source", "folder", "repository", "thread"))
         among = given.get("among", "all" if is_narrowed else "memories")
         if among == "memories" and not is_narrowed:
-            return self._search_memories(given)
+            found = self._search_memories(given)
+            hint = "" if found.memory_ids else self._elsewhere(given["query"])
+            return found._replace(text=f"{found.text}{hint}")
         if among == "memories":
             raise InvalidInput("source, folder, repository and thread are not for memories.")
         passages = self._archive().search(given | {"among": among})
@@ -88,6 +90,14 @@ class Tools:
             return ToolOutcome(passages, ActivityKind.SEARCH, [])
         found = self._search_memories(given)
         return found._replace(text=f"{found.text}\n{passages}")
+
+    def _elsewhere(self, query: str) -> str:
+        from fleet_memory.recall.elsewhere import matches_elsewhere
+
+        found = matches_elsewhere(self._store, self._principal, self._env, query, self._timeout)
+        return (
+            inert(f"\nThese do; search again with among=all to read them: {found}") if found else ""
+        )
 
     def _archive(self) -> ArchiveTools:
         from fleet_memory.app.tools.archive import ArchiveTools  # most sessions never ask
@@ -193,6 +203,8 @@ def _draft(given: Arguments, scope: Scope | None) -> Draft:
         given.get("type"),
         given.get("revision"),
         links and [Link(link.get("relation", DEFAULT_RELATION), link["target"]) for link in links],
+        cues=given.get("cues"),
+        triggers=given.get("triggers"),
     )
 
 

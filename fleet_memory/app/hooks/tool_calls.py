@@ -1,0 +1,139 @@
+"""Recall when an agent reads or edits a file, runs a command, or a command fails."""
+
+import contextlib
+import os
+import re
+from pathlib import Path
+
+from fleet_memory.app.hooks.call import HookCall, Reply
+from fleet_memory.core import words
+from fleet_memory.core.ids import digest
+from fleet_memory.core.records import ActivityKind, State
+from fleet_memory.core.text import shorten, storable, tokens_in
+from fleet_memory.core.tool_calls import ToolCall
+from fleet_memory.platform.checkout import find_checkout
+from fleet_memory.policy.view import View
+from fleet_memory.recall.frame import CLOSE, OPEN
+from fleet_memory.recall.pack import HOOK_TIMEOUTS, pack_for
+from fleet_memory.recall.pack_text import PackLimits, entry_for
+from fleet_memory.store.activity import Activity
+from fleet_memory.store.guards import guard_patterns
+from fleet_memory.store.switch_state import saved_settings
+
+_MOST_MEMORIES = 2
+_LEAST_TOKENS = 150
+_ERROR_CHARACTERS = 1_500
+_PATCHED_FILE = r"(?m)^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$"
+_FAILURE = r"(?i)error|fail|fatal|exception|denied|refused|not found|no such|panic|cannot"
+_TRANSCRIPT_TAIL = 256 * 1024
+_STOPPED = (
+    f"{OPEN}The user made this memory a guard, so the call was stopped and did not run. If the "
+    "call is right in spite of it, make the very same call again and it will go through.\n"
+)
+
+
+def before_tool(hook: HookCall) -> Reply:
+    if not (call := _tool_call(hook)):
+        return Reply()
+    return _stopped(hook, call) or _recalled(hook, call.subject, call)
+
+
+def after_tool(hook: HookCall) -> Reply:
+    """Recall for the output of a command that failed."""
+    call, output = _tool_call(hook), hook.field("error", "tool_response")
+    if not (call and call.verb == "Run") or hook.payload.get("is_interrupt"):
+        return Reply()
+    output = re.sub(r"\AExit code \d+", "", output)[-_ERROR_CHARACTERS:].strip()
+    if not output or not ("error" in hook.payload or _has_failed(hook, call, output)):
+        return Reply()
+    return _recalled(hook, f"$ {shorten(call.subject, 200)}\n{output}", None)
+
+
+def _tool_call(hook: HookCall) -> ToolCall | None:
+    (kind, field), given = (
+        hook.dialect.tool(hook.field("tool_name")),
+        hook.payload.get("tool_input"),
+    )
+    if not (
+        kind and isinstance(given, dict) and isinstance(value := given.get(field), str) and value
+    ):
+        return None
+    root = str(find_checkout(Path(hook.folder)).worktree)
+    folder, value = os.path.realpath(hook.folder), storable(value)
+    if kind == "run":
+        return ToolCall.of_command(value, folder, root)
+    paths = re.findall(_PATCHED_FILE, value) if kind == "patch" else [value]
+    real = [each.replace(f"{hook.folder}/", f"{folder}/", 1) for each in paths]
+    return ToolCall.on_files("Read" if kind == "read" else "Edit", real, folder, root)
+
+
+def _has_failed(hook: HookCall, call: ToolCall, output: str) -> bool:
+    """For an agent whose hook is not told: go by its transcript, or else by the output's words."""
+    call_id = storable(hook.field("tool_use_id")).encode()
+    with (
+        contextlib.suppress(OSError, ValueError),
+        open(hook.field("transcript_path"), "rb") as file,
+    ):
+        file.seek(max(file.seek(0, os.SEEK_END) - _TRANSCRIPT_TAIL, 0))
+        for line in file:
+            if call_id and call_id in line and (code := re.search(rb'"exit_code": ?(-?\d+)', line)):
+                return code[1] != b"0"
+    return not call.only_reads and bool(re.search(_FAILURE, output))
+
+
+def _activity(hook: HookCall) -> Activity:
+    """Return the caller's own record. A subagent has seen nothing that its parent was given."""
+    subagent = storable(hook.field("agent_id"))
+    return Activity(hook.store.db, f"{hook.session}/{subagent}") if subagent else hook.activity
+
+
+def _stopped(hook: HookCall, call: ToolCall) -> Reply | None:
+    """Return the reply that stops a call, the first time that a guard fits it."""
+    store = hook.store
+    ids = [id_ for id_, each in guard_patterns(store.db).items() if any(map(call.matches, each))]
+    if not (ids and hook.session and hook.dialect.refusal_path):
+        return None
+    principal = hook.principal._replace(subagent=hook.subagent)
+    places, activity = View(store, principal).places(), _activity(hook)
+    records = [each for each in map(store.records.get, ids) if each and each.state is State.LIVE]
+    guards = [
+        r.memory
+        for r in store.verified(records)
+        if r.memory.place in places and principal.is_offered(r.memory)
+    ]
+    call_hash = digest(f"{call.verb} {' '.join(call.subject.split())}")
+    if not guards or activity.has_stopped(call_hash):
+        return None
+    share = hook.text_cap // 4 // (len(guards) + 1)
+    text = (
+        _STOPPED
+        + "".join(entry_for(each, None, words.terms(call.subject), share) for each in guards)
+        + CLOSE
+    )
+    # Unrecorded, the repeat is stopped as well, which is the lesser harm.
+    activity.record(ActivityKind.GUARD, [*(each.id for each in guards), call_hash], tokens_in(text))
+    names = ", ".join(each.name for each in guards)
+    return Reply(notice=f"fleet-memory stopped a call for the guard {names}.", refusal=text)
+
+
+def _recalled(hook: HookCall, text: str, call: ToolCall | None) -> Reply:
+    store, activity, settings = hook.store, _activity(hook), saved_settings(hook.store.db)
+    limits = PackLimits.of(settings, hook.agent)
+    left = min(limits.tokens - activity.tool_tokens_this_turn(), limits.tokens // 2)
+    if settings.turn_tokens:
+        left = min(left, settings.turn_tokens - activity.tokens_this_turn())
+    if not (settings.tool_recall and hook.session) or left < min(_LEAST_TOKENS, limits.tokens // 2):
+        return Reply()
+    most, occasion = min(limits.memories, _MOST_MEMORIES), "tool call" if call else "failure"
+    limits = PackLimits(limits.enabled, left, most, hook.text_cap, occasion=occasion)
+    started = (
+        Activity(store.db, f"{hook.session}/subagents") if hook.field("agent_id") else activity
+    )
+    seen = (activity.in_context(), started.given_whole())
+    pack = pack_for(store, hook.principal, hook.env, text, limits, HOOK_TIMEOUTS, *seen, call)
+    if not (pack.text and hook.is_first_to_answer(f"{occasion} {hook.field('tool_use_id')}")):
+        return Reply()
+    activity.record(
+        ActivityKind.TOOL, [each.memory.id for each in pack.choices], tokens_in(pack.text)
+    )
+    return Reply(pack.text)

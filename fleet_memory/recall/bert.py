@@ -1,0 +1,151 @@
+"""Running a BERT-style encoder from its safetensors file, which is converted to ONNX once."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import json
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fleet_memory.platform import files
+
+_WORDS = "embeddings.word_embeddings.weight"
+_CONVERTED = "fleet-memory-1.onnx"
+_WEIGHT_RANGE = 64
+"""Not 127: on processors without VNNI, sums of products of full bytes overflow."""
+
+
+class Tensors:
+    """A safetensors file, read a piece at a time."""
+
+    def __init__(self, path: Path) -> None:
+        self._file = path.open("rb")
+        size = int.from_bytes(self._file.read(8), "little")
+        self._header, self._start = json.loads(self._file.read(size)), 8 + size
+
+    def __del__(self) -> None:
+        self._file.close()
+
+    def whole(self, name: str) -> NDArray[np.float32]:
+        start, end = self._header[name]["data_offsets"]
+        return self._floats(name, [start], end - start).reshape(self._header[name]["shape"])
+
+    def rows(self, name: str, numbers: Sequence[int]) -> NDArray[np.float32]:
+        start, end = self._header[name]["data_offsets"]
+        size = (end - start) // self._header[name]["shape"][0]
+        starts = [start + number * size for number in numbers]
+        return self._floats(name, starts, size).reshape(len(numbers), -1)
+
+    def _floats(self, name: str, starts: Sequence[int], size: int) -> NDArray[np.float32]:
+        data = b"".join(os.pread(self._file.fileno(), size, self._start + at) for at in starts)
+        if self._header[name]["dtype"] == "BF16":  # the upper half of a 32-bit float
+            return (np.frombuffer(data, "<u2").astype(np.uint32) << 16).view(np.float32)
+        return np.frombuffer(data, "<f4")
+
+
+class Bert:
+    """The table of word vectors, nine tenths of a multilingual model, stays on disk."""
+
+    def __init__(self, folder: Path, options: Any) -> None:
+        import onnxruntime
+
+        config = json.loads((folder / "config.json").read_bytes())
+        self._tensors = tensors = Tensors(folder / "model.safetensors")
+        first = config["pad_token_id"] + 1 if "roberta" in config["model_type"] else 0
+        self._positions = tensors.whole("embeddings.position_embeddings.weight")[first:]
+        self._positions = self._positions + tensors.rows(
+            "embeddings.token_type_embeddings.weight", [0]
+        )
+        session = functools.partial(
+            onnxruntime.InferenceSession, sess_options=options, providers=["CPUExecutionProvider"]
+        )
+        try:
+            self._session = session(str(folder / _CONVERTED))
+        except Exception:  # missing or damaged; onnxruntime's errors have no common base class
+            self._session = session(network := _Network(tensors, config).serialized())
+            with contextlib.suppress(OSError):  # then it is converted at each start
+                files.write_atomically(folder / _CONVERTED, network)
+
+    def __call__(self, ids: Sequence[int]) -> NDArray[np.float32]:
+        """Return the last layer's vector for each token."""
+        given = self._tensors.rows(_WORDS, ids) + self._positions[: len(ids)]
+        states: NDArray[np.float32] = self._session.run(None, {"given": given[None]})[0][0]
+        return states
+
+
+class _Network:
+    """The encoder's layers as an ONNX graph, with weights of one byte."""
+
+    def __init__(self, tensors: Tensors, config: dict[str, Any]) -> None:
+        from onnx import helper
+
+        self._tensors, self._config, self._onnx = tensors, config, helper
+        self._nodes: list[Any] = []
+        self._constants: list[Any] = []
+
+    def serialized(self) -> bytes:
+        onnx, state = self._onnx, self._normalised("given", "embeddings")
+        for layer in range(self._config["num_hidden_layers"]):
+            state = self._layer(state, f"encoder.layer.{layer}")
+        shape = [1, "tokens", self._config["hidden_size"]]
+        ends = ([onnx.make_tensor_value_info(name, 1, shape)] for name in ("given", state))
+        graph = onnx.make_graph(self._nodes, "encoder", *ends, self._constants)
+        operators = [onnx.make_opsetid("", 17), onnx.make_opsetid("com.microsoft", 1)]
+        return bytes(
+            onnx.make_model(graph, opset_imports=operators, ir_version=8).SerializeToString()
+        )
+
+    def _layer(self, state: str, name: str) -> str:
+        parts = [
+            self._dense(state, f"{name}.attention.self.{p}") for p in ("query", "key", "value")
+        ]
+        heads = self._config["num_attention_heads"]
+        attended = self._node("MultiHeadAttention", parts, domain="com.microsoft", num_heads=heads)
+        state = self._added(state, attended, f"{name}.attention.output")
+        wide = self._dense(state, f"{name}.intermediate.dense")
+        return self._added(
+            state, self._node("Gelu", [wide], domain="com.microsoft"), f"{name}.output"
+        )
+
+    def _added(self, state: str, change: str, name: str) -> str:
+        return self._normalised(
+            self._node("Add", [state, self._dense(change, f"{name}.dense")]), name
+        )
+
+    def _dense(self, state: str, name: str) -> str:
+        weights = self._tensors.whole(f"{name}.weight")
+        scales = np.maximum(np.abs(weights).max(axis=1), 1e-9) / _WEIGHT_RANGE
+        codes = np.rint(weights / scales[:, None]).astype(np.int8).T
+        given = [
+            state,
+            self._constant(codes),
+            self._constant(scales),
+            "",
+            self._stored(f"{name}.bias"),
+        ]
+        return self._node("DynamicQuantizeMatMul", given, domain="com.microsoft")
+
+    def _normalised(self, state: str, name: str) -> str:
+        given = [state, *(self._stored(f"{name}.LayerNorm.{part}") for part in ("weight", "bias"))]
+        return self._node("LayerNormalization", given, epsilon=self._config["layer_norm_eps"])
+
+    def _stored(self, name: str) -> str:
+        return self._constant(self._tensors.whole(name))
+
+    def _constant(self, values: NDArray[Any]) -> str:
+        name, kind = f"c{len(self._constants)}", self._onnx.np_dtype_to_tensor_dtype(values.dtype)
+        self._constants.append(
+            self._onnx.make_tensor(name, kind, values.shape, values.tobytes(), True)
+        )
+        return name
+
+    def _node(self, operator: str, given: Sequence[str], **attributes: Any) -> str:
+        name = f"n{len(self._nodes)}"
+        self._nodes.append(self._onnx.make_node(operator, given, [name], **attributes))
+        return name

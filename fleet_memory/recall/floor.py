@@ -1,0 +1,80 @@
+"""Whether the best memories matter enough to be handed over unasked.
+
+One linear model ranks the candidates. Another decides from the best of them and the occasion itself
+whether to give any. `benchmarks/fit.py` fits both, and writes `calibration/`.
+"""
+
+import functools
+import json
+import operator
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+_CERTAIN = 20
+
+Signals = Mapping[str, float]
+
+
+@functools.cache
+def calibration(name: str) -> dict[str, Any]:
+    """Return what was fitted for a model, or for `words`; nothing for no name."""
+    if not name:
+        return {}
+    saved: dict[str, Any] = json.loads(
+        (Path(__file__).with_name("calibration") / f"{name}.json").read_bytes()
+    )
+    return saved
+
+
+class Floor(NamedTuple):
+    ranking: Signals
+    gate: Signals
+    direction: Sequence[float]
+    """Weights on the occasion's own embedding: small talk and general questions lower the score."""
+    level: float
+    """The score that the best memory needs."""
+    reach: float
+    """How far behind the best another memory may rank, and still be given."""
+
+    def ranked(self, candidates: Mapping[int, Signals]) -> dict[int, float]:
+        scores = {number: _weighed(self.ranking, each) for number, each in candidates.items()}
+        return dict(sorted(scores.items(), key=lambda each: each[::-1], reverse=True))
+
+    def gate_signals(
+        self, candidates: Mapping[int, Signals], occasion: Signals
+    ) -> dict[str, float]:
+        best = candidates[next(iter(self.ranked(candidates)))]
+        return {**occasion, **{f"best {key}": best[key] for key in self.ranking}}
+
+    def score(
+        self, candidates: Mapping[int, Signals], occasion: Signals, vector: Sequence[float]
+    ) -> float:
+        leaning = sum(map(operator.mul, self.direction, vector))
+        signals = self.gate_signals(candidates, occasion)
+        # No fit is needed for a memory that has nearly all of a prompt's several telling words.
+        is_plain = (
+            "asks" in occasion and signals["best coverage"] >= 0.85 and signals["best words"] >= 1.2
+        )
+        return _weighed(self.gate, signals) + leaning + _CERTAIN * is_plain
+
+    def margins(
+        self, candidates: Mapping[int, Signals], occasion: Signals, vector: Sequence[float]
+    ) -> dict[int, float]:
+        """Return the memories to give, best first, each with how far it is above the floor."""
+        if not candidates or (margin := self.score(candidates, occasion, vector) - self.level) < 0:
+            return {}
+        ranked = self.ranked(candidates)
+        least = max(ranked.values()) - self.reach
+        return {
+            number: margin + score - least for number, score in ranked.items() if score >= least
+        }
+
+
+def floor_for(name: str, occasion: str) -> Floor | None:
+    saved = calibration(name).get(occasion)
+    return Floor(**saved) if saved else None
+
+
+def _weighed(weights: Signals, signals: Signals) -> float:
+    return float(sum(weight * signals[key] for key, weight in weights.items()))

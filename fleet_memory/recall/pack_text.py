@@ -1,0 +1,117 @@
+"""A pack, and how the chosen memories and passages are fitted into its budget."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from fleet_memory.core import clock
+from fleet_memory.core.memory import Memory
+from fleet_memory.core.settings import Settings
+from fleet_memory.core.text import shorten, tokens_in
+from fleet_memory.recall.frame import CAUTION, CLOSE, OPEN, escape_entry_headings, inert, warning
+from fleet_memory.recall.passages import Passage
+from fleet_memory.recall.relevance import Judgement
+from fleet_memory.recall.semantic_client import Similarity
+from fleet_memory.recall.snippets import passage
+
+_OPENING = f"{OPEN}Memories that may bear on this {{}}. {CAUTION} Check before you rely on one.\n"
+
+
+_LEAST_TOKENS = 40
+
+
+_PROPERTIES_CHARACTERS = 200
+
+
+_DESCRIPTION_CHARACTERS = 300
+
+
+_POINTER_CHARACTERS = 100
+
+
+class PackLimits(NamedTuple):
+    enabled: bool
+    tokens: int
+    memories: int
+    characters: int = 9_000
+    passages: tuple[int, int] = (0, 0)
+    """The most passages to include from documents, and from conversations."""
+    occasion: str = "prompt"
+    """What the pack says that it is for."""
+
+    @classmethod
+    def of(cls, settings: Settings, agent: str) -> "PackLimits":
+        keys = ("pack", "pack_tokens", "pack_memories")
+        own = settings.of_agent(agent)._asdict()
+        enabled, tokens, memories = (
+            getattr(settings, k) if own[k] is None else own[k] for k in keys
+        )
+        passages = (settings.pack_documents, settings.pack_conversations)
+        return cls(enabled, tokens, memories, passages=passages)
+
+
+class Choice(NamedTuple):
+    memory: Memory
+    why: str
+
+
+class Pack(NamedTuple):
+    text: str = ""
+    choices: Sequence[Choice] = ()
+    incomplete_reason: str = ""
+    passages: Sequence[Passage] = ()
+
+
+def assembled(
+    chosen: Sequence[tuple[Memory, Judgement]],
+    passages: Sequence[Passage],
+    pointed: Sequence[Memory],
+    terms: Sequence[str],
+    limits: PackLimits,
+) -> Pack:
+    # No character takes less than a quarter of a token, so this also keeps to the agent's cap.
+    opening = _OPENING.format(limits.occasion)
+    left = min(limits.tokens, limits.characters // 4) - tokens_in(opening + CLOSE)
+    lines = (f"- {m.name}: {shorten(m.description, _POINTER_CHARACTERS)}\n" for m in pointed)
+    pointers = inert(f"\nPerhaps also (memory_read):\n{''.join(lines)}") if pointed else ""
+    pointers = pointers if tokens_in(pointers) < left // 8 else ""
+    left -= tokens_in(pointers)
+    parts, choices, quoted = [], [], []
+    set_aside = left // 3 if passages else 0
+    left -= set_aside
+    for position, (memory, judgement) in enumerate(chosen):
+        is_last = position == len(chosen) - 1
+        share = left if is_last else max(left * 3 // 5, min(left, _LEAST_TOKENS * 2))
+        if part := entry_for(memory, judgement.similarity, terms, share):
+            parts.append(part)
+            choices.append(Choice(memory, judgement.why))
+            left -= tokens_in(part)
+    left += set_aside
+    for position, each in enumerate(passages):
+        share = left // (len(passages) - position)
+        for size in (share * 3, share * 2 // 3):  # the second for scripts with a token a character
+            part = inert(f"\n## {each.label}\n> {each.excerpt(terms, max(size, _LEAST_TOKENS))}\n")
+            if tokens_in(part) <= share:
+                parts.append(part)
+                quoted.append(each)
+                left -= tokens_in(part)
+                break
+    return (
+        Pack(opening + "".join(parts) + pointers + CLOSE, choices, "", quoted) if parts else Pack()
+    )
+
+
+def entry_for(memory: Memory, near: Similarity | None, terms: Sequence[str], tokens: int) -> str:
+    description = shorten(memory.description, _DESCRIPTION_CHARACTERS)
+    built = ", built" if memory.is_built else ""
+    about = f"[{memory.scope}{built}, {clock.age(memory.updated)}]{warning(memory)}"
+    heading = f"\n## {memory.name} {about}\n{escape_entry_headings(description)}\n"
+    if line := memory.properties_line:  # a status may say that the text no longer holds
+        heading += f"({shorten(line, _PROPERTIES_CHARACTERS)})\n"
+    size = (tokens - tokens_in(heading)) * 4
+    while size >= _LEAST_TOKENS and memory.body.strip() not in description:
+        excerpt = passage(memory, terms, near, size)
+        more = "" if excerpt == memory.body.strip() else " (memory_read has all of it)"
+        if tokens_in(part := inert(f"{heading}{escape_entry_headings(excerpt)}{more}\n")) <= tokens:
+            return part
+        size = min(size, len(excerpt)) * 9 // 10
+    return inert(heading) if tokens_in(inert(heading)) <= tokens else ""

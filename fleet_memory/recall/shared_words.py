@@ -1,0 +1,69 @@
+"""The words that memories share with a prompt or a tool call."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+
+from fleet_memory.core.memory import ScopeRef
+from fleet_memory.recall.common_words import GENERIC
+from fleet_memory.store.store import Store
+
+_GENERIC_WEIGHT = 0.3
+
+
+_COMMON = 150
+"""A term in this many memories tells little, and looking further would cost time."""
+
+
+_SHORTEST_STEM = 4
+
+
+class SharedWords:
+    """The terms that each memory shares with an occasion, rarer ones weighing more."""
+
+    def __init__(
+        self,
+        store: Store,
+        terms: Sequence[str],
+        places: Sequence[ScopeRef],
+        count: int,
+        unavailable: set[int],
+    ) -> None:
+        self._anywhere: dict[int, dict[str, float]] = defaultdict(dict)
+        self._in_heading: dict[int, float] = defaultdict(float)
+        self.total = 0.0
+        found = store.index.postings(terms, places, _COMMON)
+        # The index stems only English. In other languages a word's start finds its other forms.
+        stems = {
+            t: f"{t[: max(_SHORTEST_STEM, len(t) - 2)]}*"
+            for t in terms
+            if not found[t][0] and t[_SHORTEST_STEM:] and t.isalpha()
+        }
+        by_stem = store.index.postings(list(stems.values()), places, _COMMON)
+        for term, (anywhere, in_heading) in (
+            found | {t: by_stem[stem] for t, stem in stems.items()}
+        ).items():
+            is_common = len(anywhere) == _COMMON
+            anywhere = [number for number in anywhere if number not in unavailable]
+            rarity = math.log((count + 1) / (len(anywhere) + 0.5)) / math.log((count + 1) / 1.5)
+            weight = min(max(rarity, 0), 1) * (_GENERIC_WEIGHT if term in GENERIC else 1)
+            self.total += weight
+            for number in () if is_common else anywhere:
+                self._anywhere[number][term] = weight
+            for number in in_heading:
+                self._in_heading[number] += weight
+
+    def of(self, number: int) -> tuple[float, float]:
+        """Return a memory's score for the terms anywhere in it, and for those in its heading."""
+        scale = max(self.total, 1) ** -0.5
+        return sum(self._anywhere.get(number, {}).values()) * scale, self._in_heading.get(
+            number, 0
+        ) * scale
+
+    def best(self, count: int) -> dict[int, float]:
+        scores = {number: sum(self.of(number)) for number in self._anywhere}
+        return {n: scores[n] for n in sorted(scores, key=scores.__getitem__, reverse=True)[:count]}
+
+    def most_telling(self, number: int) -> list[str]:
+        shared = self._anywhere.get(number, {})
+        return sorted(shared, key=shared.__getitem__, reverse=True)[:5]
