@@ -53,14 +53,15 @@ $(AGENTS)/.installed: tests/agents/package.json
 
 model: $(AGENTS)/.model
 
-$(AGENTS)/.model: | $(INSTALLED)
+$(AGENTS)/.model: fleet_memory/recall/profiles.py | $(INSTALLED)
 	$(BIN)/python benchmarks/install.py $(AGENTS)
 	touch $@
 
 benchmark: setup
 	@test -n "$(LOCOMO)" || { echo "Usage: make benchmark LOCOMO=task.json"; exit 2; }
 	$(BIN)/python benchmarks/install.py $(AGENTS) --peers
-	$(BIN)/python benchmarks/run.py $(LOCOMO) --tools $(AGENTS) $(if $(ONLY),--only $(ONLY))
+	$(BIN)/python benchmarks/run.py $(LOCOMO) --tools $(AGENTS) $(if $(NOTES),--notes $(NOTES)) \
+		$(if $(TALKS),--talks $(TALKS)) $(if $(ONLY),--only $(ONLY))
 
 llama: $(AGENTS)/llama/bin/llama-cli $(AGENTS)/small.gguf
 

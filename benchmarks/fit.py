@@ -21,6 +21,7 @@ from fleet_memory.platform.home import Home
 from fleet_memory.policy.view import View
 from fleet_memory.recall import floor
 from fleet_memory.recall.floor import Floor
+from fleet_memory.recall.follow_ups import in_context
 from fleet_memory.recall.hybrid import INTERACTIVE
 from fleet_memory.recall.profiles import PROFILES
 from fleet_memory.recall.relevance import Candidates, Occasion
@@ -63,7 +64,7 @@ class Example(NamedTuple):
     """`whole`, `small` or `large`."""
     right: set
     turns: list
-    """What was asked: the prompt itself, then the session's earlier ones."""
+    """What was asked: the prompt itself, it after the session's earlier ones, and those."""
 
     @property
     def is_whole(self):
@@ -114,7 +115,8 @@ def _occasions(prompt):
     if labelled.is_a_call(prompt):
         call = labelled.tool_call(prompt)
         return [Occasion(call.subject, call) if call else Occasion("")]
-    return [Occasion(text) for text in (prompt["text"], *prompt.get("previous", ()))]
+    text, earlier = prompt["text"], prompt.get("previous", [])
+    return [Occasion(each) for each in (text, in_context(text, earlier[-2:]), *earlier)]
 
 
 def _asked(runtime, occasion):
@@ -197,7 +199,7 @@ def outcome(fitted, example, by):
             if n in example.right
         ]
         hits += [(margins[-1], *places[0])] if places else []
-    return Outcome(example, margins[0], hits)
+    return Outcome(example, max(margins[:2]), hits)
 
 
 def thresholds(outcomes, kind):

@@ -15,7 +15,10 @@ from fleet_memory.recall.model_files import TOKENIZER_FILE
 from fleet_memory.recall.profiles import MINILM, PROFILES
 
 SERVER_MEMORY = "@modelcontextprotocol/server-memory@2026.8.31"
-# It cannot save with tokenizers 1.0.
+ORIGINAL_MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+TOKENIZER_DETAILS = ("config.json", "special_tokens_map.json", "tokenizer_config.json", "vocab.txt")
+# Both were written for tokenizers before 1.0.
+MEMPALACE = ("mempalace==3.11.0", "tokenizers==0.23.3")
 MEMORY_SERVICE = ("mcp-memory-service[sqlite]==12.4.0", "tokenizers==0.23.3")
 
 
@@ -37,18 +40,26 @@ def install_peers(tools):
     if not (peers / "node_modules").exists():
         npm = ["npm", "install", "--prefix", peers, "--no-package-lock", "--ignore-scripts"]
         subprocess.run([*npm, SERVER_MEMORY], check=True)
-    if not (peers / "service/bin/memory").exists():
-        environment = peers / "service"
-        subprocess.run([peers_python(), "-m", "venv", "--without-pip", environment], check=True)
-        pip = [sys.executable, "-m", "pip", "--python", environment / "bin/python"]
-        subprocess.run([*pip, "install", "--quiet", *MEMORY_SERVICE], check=True)
-    # Its default model, all-MiniLM-L6-v2 at full precision, where it would download it to.
-    model = peers / "cache/mcp_memory/onnx_models/all-MiniLM-L6-v2/onnx"
-    model.mkdir(parents=True, exist_ok=True)
-    for name in (TOKENIZER_FILE, "onnx/model.onnx"):
-        if not (model / Path(name).name).exists():
-            fetched = hf_hub_download(MINILM.name, name, cache_dir=peers / "hub")
-            shutil.copyfile(fetched, model / Path(name).name)
+    for name, program, packages in (
+        ("service", "memory", MEMORY_SERVICE),
+        ("mempalace", "mempalace", MEMPALACE),
+    ):
+        if not (peers / name / "bin" / program).exists():
+            subprocess.run(
+                [peers_python(), "-m", "venv", "--without-pip", peers / name], check=True
+            )
+            pip = [sys.executable, "-m", "pip", "--python", peers / name / "bin/python"]
+            subprocess.run([*pip, "install", "--quiet", *packages], check=True)
+    # Their default model, all-MiniLM-L6-v2 at full precision, where they would download it to.
+    for owner in ("mcp_memory", "chroma"):
+        model = peers / f"cache/{owner}/onnx_models/all-MiniLM-L6-v2/onnx"
+        model.mkdir(parents=True, exist_ok=True)
+        for name in (TOKENIZER_FILE, "onnx/model.onnx", *TOKENIZER_DETAILS):
+            if not (model / Path(name).name).exists():
+                source = MINILM.name if name not in TOKENIZER_DETAILS else ORIGINAL_MINILM
+                shutil.copyfile(
+                    hf_hub_download(source, name, cache_dir=peers / "hub"), model / Path(name).name
+                )
 
 
 if __name__ == "__main__":

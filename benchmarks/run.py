@@ -14,6 +14,7 @@ import conversations
 import quality
 import speed
 import sync
+import talks
 from harness import FleetMemory, MemoryService, ServerMemory
 
 PARTS = (
@@ -27,11 +28,14 @@ PARTS = (
     "sync",
     "console",
     "commands",
+    "talks",
+    "peer-talks",
 )
 
 
 class Run:
-    def __init__(self, task, scratch, tools):
+    def __init__(self, task, scratch, tools, real_notes, talks):
+        self.real_notes, self.sessions = real_notes, json.loads(talks.read_text()) if talks else []
         self.task, self.scratch, self.tools = task, scratch, tools
         self.corpus = speed.Corpus(task)
         self.figures = {}
@@ -125,7 +129,17 @@ class Run:
             self.note("commands", commands.times(small, large))
 
     def pack(self):
-        self.note("pack", quality.packs(self.scratch, self.tools))
+        self.note("pack", quality.packs(self.scratch, self.tools, self.real_notes))
+
+    def talks(self, search=talks.ours):
+        if self.sessions:
+            self.note(
+                f"talks {search.__name__}",
+                talks.hits(self.sessions, search, self.scratch, self.tools),
+            )
+
+    def peer_talks(self):
+        self.talks(talks.mempalace)
 
 
 def ratio(measure, ours, other, most, unit, beside):
@@ -150,13 +164,13 @@ def rows(figures):
         one, service = figures["ours 1000"]["search_ms"], figures["service 1000"]["search_ms"]
         yield ratio("Search with meaning, 1,000", one, service, 0.25, "ms", "mcp-memory-service")
         yield ratio(
-            "Search with meaning, 10,000", ten["search_ms"], reference["search_ms"], 1, "ms", name
+            "Search with meaning, 10,000", ten["search_ms"], reference["search_ms"], 0.5, "ms", name
         )
         yield ratio("Durable save, 10,000", ten["save_ms"], reference["save_ms"], 0.25, "ms", name)
-        for hook in ("start", "prompt"):
+        for hook, most in (("start", 3.5), ("prompt", 3.5), ("tool", 2.5)):
             measure = f"{hook.capitalize()} hook, 10,000"
             yield ratio(
-                measure, ten[f"{hook}_hook_ms"], ten["python_ms"], 5, "ms", "`python -c pass`"
+                measure, ten[f"{hook}_hook_ms"], ten["python_ms"], most, "ms", "`python -c pass`"
             )
     if hundred := figures.get("ours 100000"):
         for key in ("search_ms", "save_ms", "start_hook_ms", "prompt_hook_ms", "reindex_s"):
@@ -186,23 +200,36 @@ def rows(figures):
         for name, each in taken.items():
             yield ratio(f"{name}, 10,000", each["large"], each["small"], 2, "ms", "that at 100")
     if recall := figures.get("recall"):
-        yield bound("LoCoMo hit@5", "≥ 0.78", f"{recall['hit@5']:.3f}", recall["hit@5"] >= 0.78)
-    for state, pack in figures.get("pack", {}).items():
-        right, unasked = pack["right"], pack["unasked"]
-        yield bound(f"Right note in the pack, {state}", "≥ 70%", f"{right:.0%}", right >= 0.7)
-        yield bound(
-            f"Unrelated prompts packed, {state}", "≤ 15%", f"{unasked:.0%}", unasked <= 0.15
+        yield bound("LoCoMo hit@5", "≥ 0.80", f"{recall['hit@5']:.3f}", recall["hit@5"] >= 0.8)
+    for key, most in (("hit@1", 0.73), ("hit@5", 0.93)) if "talks ours" in figures else ():
+        found = figures["talks ours"][key]
+        yield bound(f"Right conversation, {key}", f"≥ {most}", f"{found:.3f}", found >= most)
+    for key, (count, of) in figures.get("pack", {}).items():
+        least = 0.6 if "tool" in key else 0.75
+        target = (
+            ("≤ 12%", count / of <= 0.12)
+            if "stray" in key
+            else (f"≥ {least:.0%}", count / of >= least)
         )
+        yield bound(f"Hooks, {key}", target[0], f"{count} of {of}", target[1])
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("task", type=Path, help="the LoCoMo task; see docs/performance.md")
     parser.add_argument("--tools", type=Path, required=True, help="where install.py put them")
+    parser.add_argument("--notes", type=Path, help="real notes with labelled prompts")
+    parser.add_argument("--talks", type=Path, help="LoCoMo's sessions")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="fleet-bench-") as scratch:
-        run = Run(json.loads(options.task.read_text()), Path(scratch), options.tools.resolve())
+        run = Run(
+            json.loads(options.task.read_text()),
+            Path(scratch),
+            options.tools.resolve(),
+            options.notes,
+            options.talks,
+        )
         for part in options.only:
             getattr(run, part.replace("-", "_"))()
     print("| Measure | Target | Measured | |\n|---|---|---|---|")

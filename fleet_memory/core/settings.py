@@ -101,6 +101,9 @@ class Settings(NamedTuple):
     ] = []
     oversized_bytes: Annotated[int, About("Lint reports a body over this size.", 100)] = 16_000
     unused_days: Annotated[int, About("Lint reports a memory unused so long; 0: never.", 0)] = 180
+    write_cues: Annotated[
+        bool, About("Have the model say when each imported note will matter.")
+    ] = False
     tidy_up: Annotated[bool, About("Have the model suggest edits, merges and retirements.")] = False
     log_conversations: Annotated[bool, About("Keep what is said while the switch is on.")] = True
     conversation_days: Annotated[int, About("How long a conversation is kept; 0 for ever.", 0)] = (

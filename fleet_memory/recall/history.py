@@ -157,9 +157,10 @@ class History:
         """
         shares = {each.id: each.share_of(terms) for each in found}
         enough = max(shares.values(), default=0) / 2
-        return sorted(
-            found, key=lambda p: not (p.source == self._principal.agent and shares[p.id] > enough)
-        )
+        own = [at for at, each in enumerate(found) if each.source == self._principal.agent]
+        last = max((at for at in own if shares[found[at].id] > enough), default=-1)
+        first = {at for at in own if at <= last}
+        return [found[at] for at in sorted(range(len(found)), key=lambda at: at not in first)]
 
     def _visible(self, where: ArchiveFilter) -> ConversationQuery:
         projects = self._view.conversation_projects(where, self._is_the_users_choice)

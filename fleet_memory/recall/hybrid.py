@@ -23,8 +23,7 @@ from fleet_memory.store.activity import Usage, usage_of
 from fleet_memory.store.store import Store
 
 K = TypeVar("K", int, str, tuple[int, int])
-RELATED = 0.2
-"""The cosine below which a text that shares no word with the query is left out."""
+_RELATED = 0.2
 _BOOST = 0.004
 """The unit of score added for a pin, frequent use or a recent change: enough for a near tie."""
 _DOUBT = {"wrong": 0.1, "stale": 0.05}
@@ -150,6 +149,10 @@ class HybridQuery(SemanticSearch):
         }
         fused = self.fused(words, meaning, self.profile.words_weight)
         return [(score, number, close.get(number)) for number, score in fused.items()]
+
+    def is_related(self, near: Similarity) -> bool:
+        """Return whether a memory that shares no word with the query is worth showing."""
+        return near.cosine >= _RELATED or near.cosine + near.token_match >= self.profile.related
 
 
 def _call_worker(

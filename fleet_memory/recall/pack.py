@@ -7,6 +7,7 @@ from fleet_memory.core.records import ActivityKind
 from fleet_memory.core.text import tokens_in
 from fleet_memory.core.tool_calls import ToolCall
 from fleet_memory.policy.view import View
+from fleet_memory.recall.follow_ups import in_context, note_prompt
 from fleet_memory.recall.hybrid import ScoredRecord, Timeouts, apply_boosts
 from fleet_memory.recall.pack_text import Pack, PackLimits, assembled
 from fleet_memory.recall.passages import Passage
@@ -39,6 +40,11 @@ def give_pack(
         HOOK_TIMEOUTS._replace(start=_MODEL_START) if activity.is_first_turn() else HOOK_TIMEOUTS
     )
     pack = pack_for(store, principal, env, prompt, limits, timeout, known, whole)
+    earlier = (
+        note_prompt(f"{store.home.root} {principal.session}", prompt) if principal.session else []
+    )
+    if not pack.text and (joined := in_context(prompt, earlier)):
+        pack = pack_for(store, principal, env, joined, limits, HOOK_TIMEOUTS, known, whole)
     if pack.text:
         ids = [*(choice.memory.id for choice in pack.choices), *(p.id for p in pack.passages)]
         activity.record(ActivityKind.PACK, ids, tokens_in(pack.text))

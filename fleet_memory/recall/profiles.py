@@ -19,6 +19,8 @@ class ModelProfile(NamedTuple):
     """How much of their mean is taken from a text's token vectors."""
     unrelated: float = 0.0
     """The cosine of two unrelated texts. All cosines are rescaled so that it becomes 0."""
+    related: float = float("inf")
+    """The sum of cosine and token match from which a search shows a memory of a low cosine."""
     duplicate: float = 0.8
     """The rescaled cosine from which two memories seem to say the same."""
     cosine_weight: float = 0.15
@@ -48,6 +50,7 @@ GRANITE = ModelProfile(
     pools_first_token=True,
     token_centring=1.0,
     unrelated=0.5,
+    related=0.4,
     duplicate=0.7,
     cosine_weight=0.25,
     words_weight=0.05,

@@ -16,7 +16,6 @@ from fleet_memory.policy import lookup
 from fleet_memory.policy.view import View
 from fleet_memory.recall.hybrid import (
     INTERACTIVE,
-    RELATED,
     HybridQuery,
     ScoredRecord,
     Timeouts,
@@ -111,7 +110,7 @@ def search(
     }
     candidates: list[ScoredRecord] = []
     for score, number, near in hybrid.scores(word_scores):
-        related = number in word_scores or (terms and near and near.cosine >= RELATED)
+        related = number in word_scores or (terms and near and hybrid.is_related(near))
         record = usable(number) if related and number not in first else None
         if record and record.memory.place in places:
             candidates.append(ScoredRecord(record, score, near))

@@ -14,11 +14,13 @@ from fleet_memory.core import words
 from fleet_memory.core.errors import is_disk_full
 from fleet_memory.core.filters import Filters
 from fleet_memory.core.frontmatter import FrontMatter
+from fleet_memory.core.ids import new_id
 from fleet_memory.core.memory import Memory, ScopeRef
 from fleet_memory.core.properties import listed, with_parents
 from fleet_memory.core.records import FORGOTTEN, Record
 from fleet_memory.platform.files import inode_of
 from fleet_memory.store import database, meta
+from fleet_memory.store.model_cues import with_cues
 from fleet_memory.store.tables import Tables
 
 T = TypeVar("T")
@@ -143,6 +145,18 @@ class Index:
 
         return self.use(run)
 
+    def refresh(self, numbers: Sequence[int]) -> None:
+        """Index memories again, though they have no new revision, and have the worker notice."""
+
+        def run(connection: sqlite3.Connection) -> None:
+            self._catch_up(connection, None)
+            with database.immediate(connection):
+                for record in self._store.records.all_numbered(numbers):
+                    _replace(connection, with_cues(self._store.db, record))
+                connection.execute("UPDATE progress SET generation = ?", (new_id(),))
+
+        self.use(run)
+
     def triggers(self, places: Sequence[ScopeRef]) -> list[tuple[int, str]]:
         """Return each explicit trigger in these scopes, after its memory's number."""
         keys = [place.key for place in places]
@@ -225,7 +239,7 @@ class Index:
                 with database.waiting(connection, timeout, usual), database.immediate(connection):
                     changed = records.changed_since(_progress(connection)[1], batch)
                     for record in changed:
-                        _replace(connection, record)
+                        _replace(connection, with_cues(self._store.db, record))
                     if changed:
                         connection.execute("UPDATE progress SET sequence = ?", (changed[-1].head,))
             except sqlite3.OperationalError as error:

@@ -113,8 +113,8 @@ CREATE TABLE events (
     at REAL NOT NULL
 );
 
-CREATE TABLE guards (
-    memory_id TEXT NOT NULL,
+CREATE TABLE model_cues (memory_id TEXT PRIMARY KEY, cues TEXT NOT NULL) WITHOUT ROWID;
+CREATE TABLE guards (memory_id TEXT NOT NULL,
     pattern TEXT NOT NULL,
     PRIMARY KEY (memory_id, pattern)
 );

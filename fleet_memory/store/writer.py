@@ -27,6 +27,7 @@ from fleet_memory.store.index_entries import IndexEntries
 from fleet_memory.store.ledger import SECTION_KEY
 from fleet_memory.store.links import record_former_name, record_links, record_tags
 from fleet_memory.store.marks import Marks
+from fleet_memory.store.model_cues import drop_cues
 from fleet_memory.store.pending import PendingFiles
 from fleet_memory.store.principal import OWNER
 from fleet_memory.store.proposals import Proposals, Proposed
@@ -92,6 +93,8 @@ class Writer:
             return self._hold(change, content, current)
         if change.action in _ERASING:
             set_guard(self._db, change.memory_id, ())
+        if current and content.note_hash != current.memory.content.note_hash:
+            drop_cues(self._db, change.memory_id)
         return self._record(change, content, current)
 
     def track_file(self, memory_id: str, file: FileState, state: State = State.LIVE) -> None:

@@ -33,6 +33,7 @@ from fleet_memory.switch.machine import Switch
 from fleet_memory.sync.conflicts import model_eligible_conflicts, resolve_by_model
 from fleet_memory.sync.engine import sync_remotes
 from fleet_memory.sync.schedule import due_remotes
+from fleet_memory.upkeep.cues import cues_due, write_cues
 from fleet_memory.worker.backups import back_up_databases, due_for_a_backup
 from fleet_memory.worker.purge import finish_purges
 from fleet_memory.worker.upkeep import do_upkeep, upkeep_is_due
@@ -211,6 +212,7 @@ SLOW = (
         True,
         rests=False,
     ),
+    Job("cues", cues_due, write_cues, True),
     Job("upkeep", upkeep_is_due, lambda runtime, _: do_upkeep(runtime), rests=False),
     BACKUPS := Job(
         "backups",

@@ -39,9 +39,9 @@ def test_the_worker_follows_saves_edits_forgetting_and_a_deleted_index(meaning):
     meaning.save("first")
     meaning.ok("search", "warm")
     server.save("n17", "The office dog is allergic to chicken.")
-    assert "n17" in server.ok("memory_search", query="what must the puppy not eat")
+    assert "n17" in server.ok("memory_search", query="puppy food")
     server.save("n17", "Kubernetes nodes drain at midnight.")
-    assert "n17" not in server.ok("memory_search", query="what must the puppy not eat")
+    assert "n17" not in server.ok("memory_search", query="puppy food")
     (meaning.store / "index.db").unlink()
     answer = server.ok("memory_search", query="nightly k8s cluster maintenance")
     assert "n17" in answer or "Incomplete" in answer

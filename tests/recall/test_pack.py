@@ -1,3 +1,4 @@
+import itertools
 import json
 import re
 import socket
@@ -8,6 +9,7 @@ import pytest
 from fleet_memory.core.text import tokens_in
 from fleet_memory.platform.locks import locked
 from support.embedding_model import save_notes
+from support.world import eventually
 
 PROMPT = "the invoice totals are off by a cent, fix the rounding"
 
@@ -155,3 +157,20 @@ def test_a_busy_index_makes_a_search_incomplete_not_late(stocked):
     server.save("fresher")
     assert "index is still being built" in server.ok("memory_search", query="invoices")
     writer.close()
+
+
+def test_a_follow_up_is_read_with_the_prompt_before_it(on_world):
+    world, asked, sessions = on_world, {"event": "UserPromptSubmit"}, map(str, itertools.count())
+    save_notes(world)
+    world.save("drains", "The okapi enclosure floods when its gutter is blocked.")
+    world.mcp().request("tools/list")
+    world.hook()
+
+    def is_given():
+        session = next(sessions)
+        assert world.hook(prompt="the okapi", session_id=session, **asked) == ""
+        return "floods" in world.hook(prompt="gutter", session_id=session, **asked)
+
+    eventually(is_given)  # once the worker answers
+    assert world.hook(prompt="gutter", session_id="alone", **asked) == ""
+    assert b"the okapi" not in world.stored_bytes()

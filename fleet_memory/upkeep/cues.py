@@ -1,0 +1,72 @@
+"""Having the text model say when each imported note will matter, so that more prompts find it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from pydantic import BaseModel
+
+from fleet_memory.adapters.templates import render
+from fleet_memory.core.memory import Memory
+from fleet_memory.core.properties import listed
+from fleet_memory.core.redaction import redact
+from fleet_memory.core.text import counted, shorten, storable
+from fleet_memory.llm.model_run import JUNK, ModelRun, Unusable
+from fleet_memory.policy.view import View
+from fleet_memory.runtime import Runtime
+from fleet_memory.store.model_cues import put_cues, without_cues
+from fleet_memory.store.principal import TEXT_MODEL
+from fleet_memory.store.switch_state import saved_settings
+
+_AT_ONCE = 8
+_BODY_CHARACTERS = 1_200
+_MOST_CUES = 4
+_CUE_CHARACTERS = 120
+
+
+class _Reply(BaseModel):
+    cues: dict[str, list[str]]
+
+
+def cues_due(runtime: Runtime, _: bool = False) -> int:
+    settings = saved_settings(runtime.store.db)
+    return len(without_cues(runtime.store.db, -1)) if settings.write_cues and settings.model else 0
+
+
+def write_cues(runtime: Runtime, at_once: bool) -> str:
+    store, view, written = runtime.store, View(runtime.store, TEXT_MODEL), 0
+    with ModelRun(runtime, "cues", ignores_pause=at_once) as run:
+        while cues_due(runtime):
+            records = store.records.all_numbered(without_cues(store.db, _AT_ONCE))
+            sent = [
+                r.memory
+                for r in records
+                if view.may_see(r.memory) and not listed(r.memory.properties, "cues")
+            ]
+            cues = _ask(run, sent) if sent else {}
+            with store.db.transaction():
+                for record in records:
+                    if (now := store.records.numbered(record.number)) and now.head == record.head:
+                        put_cues(store.db, record.memory.id, cues.get(record.memory.id, []))
+            store.index.refresh([record.number for record in records])
+            written += sum(map(bool, cues.values()))
+    return f"cues for {counted(written, 'note')}"
+
+
+def _ask(run: ModelRun, memories: Sequence[Memory]) -> dict[str, list[str]]:
+    numbered = {str(number): memory for number, memory in enumerate(memories, 1)}
+    notes = {
+        key: f"{m.name}: {m.description}\n{shorten(m.body, _BODY_CHARACTERS)}"
+        for key, m in numbered.items()
+    }
+    try:
+        answered = run.ask(render("cues.md.j2"), {"notes": notes}, _Reply).cues
+    except Unusable:
+        raise run.give_up(JUNK) from None
+    return {
+        memory.id: [
+            shorten(redact(storable(cue)), _CUE_CHARACTERS)
+            for cue in answered.get(key, [])[:_MOST_CUES]
+        ]
+        for key, memory in numbered.items()
+    }
