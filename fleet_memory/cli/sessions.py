@@ -19,6 +19,8 @@ _RECENT = 30
 _HEADINGS = {
     "index": "Given in the index",
     "pack": "Given in packs",
+    "tool": "Given with tool calls",
+    "guard": "Guards that stopped a call",
     "search": "Found by searching",
     "read": "Read",
     "save": "Saved",

@@ -29,7 +29,7 @@ def answer_hook(
     part, parts = part_of(options)
     relay = Relay(home.relay, [*args, options.get("standalone"), *map(payload.get, _OCCASION)])
     if part > 1:
-        write(relay.take(part))
+        write(relay.take(part, in_worker))
         return
     replies: list[bytes] = []
     try:

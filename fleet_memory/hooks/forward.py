@@ -18,7 +18,7 @@ def run_hook(args: list[str], options: dict[str, str]) -> None:
         payload = read_input_within(_INPUT_TIMEOUT)
     except (OSError, ValueError):
         payload = b""
-    if args[1] in _FORWARDED and options.get("part", "1/").startswith("1/"):
+    if args[1] in _FORWARDED:
         request = marshal.dumps((args, options, payload, dict(os.environ)))
         if (reply := ask_worker(_home(options), request)) is not None:
             _print(reply)

@@ -9,7 +9,7 @@ SOCKET_NAME = "hooks.sock"
 READY, ANSWERED = b"?", b"!"
 _GREETING = 0.03
 """Seconds to wait for the worker to be ready. Until it is, it has been told nothing."""
-_ANSWER = 5.0
+_ANSWER = 8.0
 
 
 def read_input_within(seconds: float) -> bytes:

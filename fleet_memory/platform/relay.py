@@ -13,9 +13,11 @@ from pathlib import Path
 
 _TIMEOUT = 5.0
 _ORDER_TIMEOUT = 1.0
-_POLL = 0.004
+_POLL = 0.001
 _HEAD_START = 0.02
 """Seconds for the previous hook to exit: the agent joins the parts in order of process exit."""
+_WORKERS_HEAD_START = 0.006
+"""Shorter, since hooks that wait for the worker have done their imports and only print."""
 _ABANDONED = 60
 
 
@@ -51,7 +53,7 @@ class Relay:
         if failure:
             raise failure
 
-    def take(self, part: int) -> bytes:
+    def take(self, part: int, in_worker: bool = False) -> bytes:
         """Return this part's reply, once it is written and the previous hook has taken its own."""
         file, oldest = self._file(part), time.time() - _TIMEOUT
 
@@ -62,7 +64,7 @@ class Relay:
             return b""
         if reply := file.read_bytes():
             _wait_for(lambda: not self._file(part - 1).exists(), _ORDER_TIMEOUT)
-            time.sleep(_HEAD_START)
+            time.sleep(_WORKERS_HEAD_START if in_worker else _HEAD_START)
         file.unlink()
         return reply
 

@@ -102,9 +102,11 @@ class _Network:
         )
 
     def _layer(self, state: str, name: str) -> str:
-        parts = [
-            self._dense(state, f"{name}.attention.self.{p}") for p in ("query", "key", "value")
-        ]
+        together = self._dense(
+            state, *(f"{name}.attention.self.{p}" for p in ("query", "key", "value"))
+        )
+        parts = [f"{together}.{part}" for part in range(3)]
+        self._nodes.append(self._onnx.make_node("Split", [together], parts, axis=2))
         heads = self._config["num_attention_heads"]
         attended = self._node("MultiHeadAttention", parts, domain="com.microsoft", num_heads=heads)
         state = self._added(state, attended, f"{name}.attention.output")
@@ -118,8 +120,11 @@ class _Network:
             self._node("Add", [state, self._dense(change, f"{name}.dense")]), name
         )
 
-    def _dense(self, state: str, name: str) -> str:
-        weights = self._tensors.whole(f"{name}.weight")
+    def _dense(self, state: str, *names: str) -> str:
+        weights, bias = (
+            np.concatenate([self._tensors.whole(f"{name}.{part}") for name in names])
+            for part in ("weight", "bias")
+        )
         scales = np.maximum(np.abs(weights).max(axis=1), 1e-9) / _WEIGHT_RANGE
         codes = np.rint(weights / scales[:, None]).astype(np.int8).T
         given = [
@@ -127,7 +132,7 @@ class _Network:
             self._constant(codes),
             self._constant(scales),
             "",
-            self._stored(f"{name}.bias"),
+            self._constant(bias),
         ]
         return self._node("DynamicQuantizeMatMul", given, domain="com.microsoft")
 

@@ -13,7 +13,7 @@ from fleet_memory.platform.hook_io import ANSWERED, READY, SOCKET_NAME
 from fleet_memory.platform.installation import was_replaced
 from fleet_memory.platform.sockets import listening
 
-_THREADS = 4
+_THREADS = 32
 _CLIENT_TIMEOUT = 5
 
 HookAnswerer = Callable[[Home, bytes], bytes | None]

@@ -23,6 +23,7 @@ SECTIONS = {
     },
     "Pack": {
         "pack": "Give each prompt a pack",
+        "tool_recall": "Give tool calls their memories",
         "pack_tokens": "Tokens",
         "pack_memories": "Memories",
         "pack_documents": "Passages of documents",
