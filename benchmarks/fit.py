@@ -1,8 +1,8 @@
 """Fits the floors in fleet_memory/recall/calibration, and prints their cross-validated figures.
 
 The signals come from the product itself, with its worker running. Each project is also tried as a
-smaller store and among all the others' notes, so that one floor suits a store of any size. Every figure is for a project that was
-left out of the fit and of the choice of the floor's level.
+smaller store and among all the others' notes, so that one floor suits a store of any size. Every
+figure is for a project that was left out of the fit and of the choice of the floor's level.
 """
 
 import argparse

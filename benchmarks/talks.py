@@ -10,7 +10,7 @@ from harness import FleetMemory, Subject
 _PEER_SEARCH = """
 import json, sys
 from mempalace.searcher import search_memories
-found = [search_memories(each, sys.argv[1], n_results=50)["results"] for each in json.load(sys.stdin)]
+found = [search_memories(q, sys.argv[1], n_results=50)["results"] for q in json.load(sys.stdin)]
 print(json.dumps([[hit["source_file"] for hit in each] for each in found]))
 """
 

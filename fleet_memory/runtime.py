@@ -21,7 +21,7 @@ from fleet_memory.store.model_runs import end_pause
 from fleet_memory.store.principal import OWNER, Principal
 from fleet_memory.store.reconcile import reconcile
 from fleet_memory.store.store import Store
-from fleet_memory.store.switch_state import saved_settings
+from fleet_memory.store.switch_state import saved_dialects, saved_settings
 
 if TYPE_CHECKING:
     from fleet_memory.adapters.machine import Machine
@@ -65,7 +65,12 @@ class Runtime:
     def principal(self, thread: str = "") -> Principal:
         """Return who is acting, in the current folder and this thread."""
         checkout = find_checkout(self.cwd) if self.cwd else None
-        return self.acting_as._replace(checkout=checkout, thread=thread or self.acting_as.thread)
+        in_shell = any(
+            self.env.get(d.shell_variable) for d in saved_dialects(self.store.db).values()
+        )
+        return self.acting_as._replace(
+            checkout=checkout, thread=thread or self.acting_as.thread, in_agents_shell=in_shell
+        )
 
     @cached_property
     def machine(self) -> Machine:

@@ -43,7 +43,9 @@ def make_guard(runtime: Runtime, name: str, patterns: Sequence[str], scope: Scop
     for pattern in chosen:
         refuse_secret(pattern, "The pattern")
         is_one_line = pattern.isprintable() and len(pattern) <= _LONGEST_PATTERN
-        if not (is_one_line and len(parse_line(pattern).commands) == 1):
+        if not (
+            is_one_line and (len(pattern.split()) == 1 or len(parse_line(pattern).commands) == 1)
+        ):
             raise InvalidInput(f"{shorten(pattern, 60)!r} is not one command or one path.")
     return _set(runtime, memory, chosen)
 

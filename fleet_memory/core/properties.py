@@ -98,7 +98,18 @@ def _texts(value: Any) -> Iterator[str]:
 
 def listed(properties: str, key: str) -> list[str]:
     """Return the texts of one property, whether it has one or a list."""
-    return list(_texts(FrontMatter(properties).value(key))) if key in properties else []
+    if key not in properties:
+        return []
+    front = FrontMatter(properties)
+    if isinstance(value := front.value(key), str):  # as with `[*.lock]`, which is no valid YAML
+        written = front.written(key).strip()
+        items = (
+            written[1:-1].split(",")
+            if written[:1] + written[-1:] == "[]"
+            else re.findall(r"(?m)^\s*- +(.+)", written)
+        )
+        value = [each.strip().strip("\"'") for each in items] or value
+    return list(_texts(value))
 
 
 def with_lists(properties: str, lists: Mapping[str, Sequence[str] | None]) -> str:

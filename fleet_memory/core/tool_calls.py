@@ -8,10 +8,11 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from fleet_memory.core.shell import commands_in
+from fleet_memory.core.shell import flattened, parse_line
 
-_LONGEST_COMMAND = 20_000
 _MOST_PATHS = 20
+"""So many paths are used to find memories. Patterns are tried on all."""
+_MOST_WORDS = 1_000
 _READERS = {"cat", "sed", "head", "tail", "nl", "less", "bat", "wc", "ls", "grep", "rg", "echo"}
 _GIT_READERS = {"status", "log", "diff", "show", "blame", "grep"}
 _PATH = re.compile(r"[^\s=:-][^\s=:]*(?:/[^\s=:]*|\.[A-Za-z]\w{0,9})|\.[A-Za-z][\w-]*")
@@ -25,44 +26,56 @@ class ToolCall(NamedTuple):
     paths: Sequence[str]
     """The files that it names, from the working copy's root if they lie in it."""
     commands: Sequence[list[str]] = ()
+    arguments: Sequence[str] = ()
+    """A command's other words, each as the path that it would be."""
+    root: str = ""
 
     @classmethod
     def on_files(cls, verb: str, paths: Sequence[str], folder: str, root: str) -> ToolCall:
-        relative = [_relative(each, folder, root) for each in paths[:_MOST_PATHS]]
-        return cls(verb, " ".join(relative), relative)
+        relative = [_relative(each, folder, root) for each in paths]
+        return cls(verb, " ".join(relative[:_MOST_PATHS]), relative, root=root)
 
     @classmethod
     def of_command(cls, line: str, folder: str, root: str) -> ToolCall:
-        commands, paths = list(commands_in(line[:_LONGEST_COMMAND])), list[str]()
-        for words in commands:
+        commands, redirected = flattened(line)
+        paths, others = dict[str, None](), dict[str, None]()
+        for words in (*commands, ["", *redirected]):
             if words[0] == "cd":
                 folder = os.path.join(folder, *words[1:2])
-            else:
-                paths += (
-                    _relative(w, folder, root) for w in words if len(w) < 300 and _PATH.fullmatch(w)
-                )
-        return cls("Run", line.replace(f"{root}/", ""), paths[:_MOST_PATHS], commands)
+                continue
+            for at, word in enumerate(words[:_MOST_WORDS]):
+                word = word.partition("=")[2] if word.startswith("-") else word
+                is_a_path = len(word) < 300 and _PATH.fullmatch(word)
+                if is_a_path or (at and word and " " not in word.partition("/")[0]):
+                    (paths if is_a_path else others)[_relative(word, folder, root)] = None
+        paths |= {_relative(each, folder, root): None for each in patched_files(line)}
+        return cls("Run", line.replace(f"{root}/", ""), list(paths), commands, list(others), root)
 
     @property
     def only_reads(self) -> bool:
-        return self.verb != "Edit" and all(
+        writes = self.verb == "Edit" or re.search(r"(?<![\d&])>(?!&| ?/dev/)", self.subject)
+        return not writes and all(
             (program in (*_READERS, "cd") and "-i" not in rest)
             or (program == "git" and not _GIT_READERS.isdisjoint(rest[:1]))
             for program, *rest in self.commands
         )
 
-    def matches(self, pattern: str) -> bool:
+    def matches(self, pattern: str, home: str = "~") -> bool:
         """Return whether it fits a pattern: a command's words, or a path with `*` and `?`."""
-        wanted = next(commands_in(pattern), [])
-        if (
-            wanted
-            and ("/" not in wanted[0] or "*" not in wanted[0])
-            and any(_runs(words, wanted) for words in self.commands)
-        ):
+        wanted = next(iter(parse_line(pattern).commands), [])
+        is_a_glob = "/" in pattern.partition(" ")[0] and "*" in pattern.partition(" ")[0]
+        if wanted and not is_a_glob and any(_runs(words, wanted) for words in self.commands):
             return True
         glob = pattern.removeprefix("./").replace("[", "[[]").replace("**/", "*").rstrip("/")
+        # `deploy` is a program's name, but `deploy/` or `Makefile` is a path wherever it stands.
+        paths = [*self.paths, *(self.arguments if re.search("[/.A-Z]", pattern) else ())]
+        if glob.startswith(("/", "~/")):
+            glob, *paths = (
+                os.path.join(self.root, re.sub("^~(?=/)", lambda _: home, each))
+                for each in (glob, *paths)
+            )
         shapes = (glob, f"{glob}/*", f"*/{glob}", f"*/{glob}/*")
-        return any(fnmatchcase(path, shape) for path in self.paths for shape in shapes)
+        return any(fnmatchcase(path, shape) for path in paths for shape in shapes)
 
     def naming_in(self, text: str) -> float:
         """Return how exactly a text names its path or command, from 0 to 1."""
@@ -73,7 +86,7 @@ class ToolCall(NamedTuple):
             )
 
         best = 0.0
-        for path in self.paths:
+        for path in self.paths[:_MOST_PATHS]:
             *folders, name = path.rstrip("/").split("/")
             forms = {name: 0.6 * ("." in name)}
             forms |= {"/".join(folders[:end]): 0.4 for end in range(2, len(folders) + 1)}
@@ -88,9 +101,14 @@ class ToolCall(NamedTuple):
         return best
 
 
+def patched_files(patch: str) -> list[str]:
+    return re.findall(r"(?m)^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", patch)
+
+
 def _runs(words: Sequence[str], wanted: Sequence[str]) -> bool:
     """Return whether a command has the wanted program and all its other words, in any order."""
-    if not fnmatchcase(os.path.basename(words[0]), os.path.basename(wanted[0])):
+    program = os.path.basename(words[0]).partition("@")[0]
+    if not (program and fnmatchcase(program, os.path.basename(wanted[0]))):
         return False
     given = {form for word in words[1:] for form in (word, word.partition("=")[0], *_flags(word))}
     return all(
@@ -101,9 +119,10 @@ def _runs(words: Sequence[str], wanted: Sequence[str]) -> bool:
 
 def _flags(word: str) -> set[str]:
     """Split `-rf` into `-r` and `-f`."""
-    return {f"-{letter}" for letter in word[1:]} if re.fullmatch("-[A-Za-z]{1,4}", word) else set()
+    return {f"-{letter}" for letter in word[1:]} if re.fullmatch("-[A-Za-z]{1,6}", word) else set()
 
 
 def _relative(path: str, folder: str, root: str) -> str:
+    path = re.sub(r"^\$(?:HOME|\{HOME\})/", "~/", path)
     whole = path if path.startswith("~") else os.path.normpath(os.path.join(folder, path))
     return whole.removeprefix(f"{root}/")

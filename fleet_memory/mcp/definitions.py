@@ -35,6 +35,8 @@ _LINKS = {"type": "array", "items": _object(["target"], relation=_TEXT, target=_
 _MORE = _object(
     ["name", "description", "body"],
     **dict.fromkeys(("name", "description", "body", "type"), _TEXT),
+    cues=_TEXTS,
+    triggers=_TEXTS,
     links=_LINKS,
     revision={"type": "integer"},
 )

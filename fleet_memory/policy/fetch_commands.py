@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from fleet_memory.adapters.transcripts import Reading
-from fleet_memory.core.shell import DEEPEST, SHELLS, parse_line
+from fleet_memory.core.shell import SHELLS, parse_line
 
 _WEB_CLIENTS = {"curl", "wget", "http", "https", "httpie", "xh", "curlie", "aria2c", "lynx", "w3m"}
 _WEB_CLIENTS |= {"links", "elinks", "yt-dlp", "nc", "ncat", "socat", "telnet", "ftp", "websocat"}
@@ -24,6 +24,12 @@ _NETWORK_CODE = re.compile(
     r"urlopen|urlretrieve|\b(?:requests|httpx|aiohttp|axios|https?)\.(?:get|post|request|\w*Client|"
     r"\w*Session)|\bfetch\(|Net::HTTP|open-uri|LWP|Invoke-(?:WebRequest|RestMethod)"
 )
+_WRAPPERS = {"sudo", "env", "time", "timeout", "nohup", "nice", "xargs", "command", "exec", "watch"}
+_WRAPPERS |= {"if", "then", "else", "elif", "while", "until", "do", "!", "{", "uv", "uvx", "npx"}
+_WRAPPERS |= {"poetry", "pipx", "run", "stdbuf", "busybox"}
+_WRAPPERS_VALUE = {"-u", "-g", "-I", "-s", "-k", "-d", "--with", "--from", "--python", "--project"}
+_CONTAINERS = {"docker", "podman", "kubectl"}
+_DEEPEST = 5
 _TAKES_A_VALUE = re.compile(
     r"-[a-zA-Z]*[oHdXuAFTwmbce]|--(output|header|data\S*|request|user\S*|json|form|max-time|"
     r"connect-timeout|retry|write-out|output-document)"
@@ -34,13 +40,13 @@ _HOST = re.compile(r"(?:[^/@\s]+@)?([\w-]+(?:\.[\w-]+)+|localhost)(?:[:/]|$)")
 
 
 def fetches(command: str, depth: int = 0) -> Iterator[Reading]:
-    if depth > DEEPEST:
+    if depth > _DEEPEST:
         yield Reading("host")
         return
     line, folder = parse_line(command), ""
     for inner in line.substituted:
         yield from fetches(inner, depth + 1)
-    for words in line.commands:
+    for words in filter(None, map(_strip_wrappers, line.commands)):
         if words[:1] in (["cd"], ["pushd"]):
             folder = os.path.join(folder, next(iter(words[1:]), "~"))
         else:
@@ -110,3 +116,20 @@ def _git(arguments: Sequence[str], folder: str) -> Iterator[Reading]:
         moves = (value for flag, value in itertools.pairwise(arguments) if flag == "-C")
         name = "" if "--all" in arguments else next(iter(plain[1:]), "origin")
         yield Reading("remote", name, os.path.join(folder, *moves))
+
+
+def _strip_wrappers(words: list[str]) -> list[str]:
+    """Return the command's words from the real program on, skipping wrappers such as `sudo`."""
+    for at, word in enumerate(words):
+        program, rest = os.path.basename(word), words[at + 1 :]
+        if program == "command" and rest[:1] in (["-v"], ["-V"]):
+            break
+        if program == "find":
+            return _strip_wrappers(rest[rest.index("-exec") + 1 :]) if "-exec" in rest else []
+        if program in _CONTAINERS:
+            starts = (n for n, each in enumerate(rest) if each in (*SHELLS, "curl", "wget"))
+            return rest[next(starts, len(rest)) :]
+        is_an_option = at > 0 and (word[:1] in "-0123456789" or words[at - 1] in _WRAPPERS_VALUE)
+        if not (program in _WRAPPERS or is_an_option or re.match(r"\w+=", word)):
+            return words[at:]
+    return []

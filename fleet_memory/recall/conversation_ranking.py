@@ -16,6 +16,7 @@ from fleet_memory.recall.semantic_client import SemanticQuery
 from fleet_memory.store.conversation_search import ConversationSearch
 from fleet_memory.store.conversations import ConversationQuery
 from fleet_memory.store.store import Store
+from fleet_memory.store.traces import ERASED
 
 _CONSIDERED = 300
 _RELATED = 0.35
@@ -25,6 +26,8 @@ _WHOLE_WEIGHT = 0.6
 _DATE_WEIGHT = 0.6
 _MOST_TERMS = 12
 _MOST_OF_A_PERIOD = 50
+_ABOUT_TALKING = {"talk", "discuss", "say", "said", "work", "conversation", "conversations"}
+"""A question with a date and only these words asks for all of that time."""
 _K1, _B = 1.2, 0.75
 """BM25's usual constants."""
 
@@ -52,8 +55,11 @@ def ranked_messages(
     cosines = {each.number: each.cosine for each in hybrid.similarity()}
     timely = {id_: _timeliness(*span, period) for id_, span in spans.items()} if period else {}
     wanted = {*by_words, *(n for n, cosine in cosines.items() if terms and cosine >= _RELATED)}
-    wanted.update(stored.openings([id_ for id_ in timely if timely[id_] == 1][-_MOST_OF_A_PERIOD:]))
-    messages = stored.messages(wanted)
+    if period and set(words.terms(period.rest)) <= _ABOUT_TALKING | words.STOP_WORDS:
+        wanted.update(
+            stored.openings([id_ for id_ in timely if timely[id_] == 1][-_MOST_OF_A_PERIOD:])
+        )
+    messages = {n: each for n, each in stored.messages(wanted).items() if each[1].text != ERASED}
 
     def best_of_each(scores: Mapping[int, float]) -> dict[str, float]:
         numbers = sorted(messages.keys() & scores.keys(), key=scores.__getitem__)
@@ -93,7 +99,7 @@ def _whole_scores(
 
 
 def _timeliness(started: float, updated: float, period: Period) -> float:
-    """Return 1 for a conversation within the period, and less for one that could look back on it."""
+    """Return 1 for a conversation within the period, and less for one soon after it."""
     if updated < period.start:
         return 0
     return 1 if started < period.end else 0.8 * math.exp((period.end - started) / (7 * clock.DAY))

@@ -54,7 +54,7 @@ class ScoredRecord(NamedTuple):
 
 
 class SemanticSearch:
-    """A query to the worker, in any corpus. It starts at once, so words can be searched meanwhile."""
+    """A query to the worker, in any corpus. It starts at once; search by words meanwhile."""
 
     def __init__(
         self, store: Store, env: Mapping[str, str], question: SemanticQuery, timeout: Timeouts

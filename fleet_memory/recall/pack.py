@@ -75,7 +75,9 @@ def pack_for(
     found = Candidates(store, principal, env, occasion, places, timeout)
     found.leave_out(whole)
     judged = {each.record.number: each for each in found.judged()}
-    judged |= _triggered(store, found, call, places) if call else {}
+    for number, each in _triggered(store, found, call, places, env).items() if call else ():
+        judged.pop(number, None)
+        judged |= {} if each.record.memory.id in known else {number: each}
     candidates = [
         ScoredRecord(record, judged[record.number].margin, judged[record.number].similarity)
         for record in store.verified([each.record for each in judged.values()])
@@ -100,11 +102,17 @@ def pack_for(
 
 
 def _triggered(
-    store: Store, found: Candidates, call: ToolCall, places: Sequence[ScopeRef]
+    store: Store,
+    found: Candidates,
+    call: ToolCall,
+    places: Sequence[ScopeRef],
+    env: Mapping[str, str],
 ) -> dict[int, Judgement]:
     """Return the memories whose triggers fit a call, and one that alone names its very file."""
     reasons = {
-        n: f"its trigger {each}" for n, each in store.index.triggers(places) if call.matches(each)
+        n: f"its trigger {each}"
+        for n, each in store.index.triggers(places)
+        if call.matches(each, env.get("HOME", "~"))
     }
     on_files = call._replace(commands=())
     naming = [

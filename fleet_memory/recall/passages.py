@@ -29,7 +29,7 @@ class Passage(NamedTuple):
     question: str = ""
     """For a reply in a conversation, the prompt that it answers."""
     answer: str = ""
-    """For a prompt, the last reply of its turn."""
+    """For a prompt, the main reply of its turn."""
 
     @property
     def id(self) -> str:
@@ -42,7 +42,7 @@ class Passage(NamedTuple):
         return f"document {self.key} [{self.source}, {clock.age(self.at)}]"
 
     def excerpt(self, terms: Sequence[str], size: int) -> str:
-        """Return a one-line excerpt. That of a conversation has both the question and its answer."""
+        """Return a one-line excerpt. A conversation's has both the question and its answer."""
         if not (self.question or self.answer):
             return _excerpt(self.text, terms, size)
         asked = _excerpt(self.question or self.text, terms, size // (3 if self.question else 2))

@@ -1,4 +1,4 @@
-"""The evidence that memories bear on a prompt or a tool call, and the verdict of the floor on it."""
+"""The evidence that memories bear on a prompt or a tool call, and the floor's verdict."""
 
 import math
 from collections.abc import Collection, Mapping, Sequence

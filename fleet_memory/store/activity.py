@@ -77,7 +77,8 @@ class Activity:
 
     def has_stopped(self, call_hash: str) -> bool:
         query = "SELECT 1 FROM activity WHERE session = ? AND kind = ? AND instr(memory_ids, ?)"
-        return bool(self._db.one(query, (self._session, ActivityKind.GUARD, call_hash)))
+        values = (self._session, ActivityKind.GUARD, call_hash, self._last(ActivityKind.COMPACTION))
+        return bool(self._db.one(f"{query} AND sequence > ?", values))
 
     def is_first_turn(self) -> bool:
         """Return whether this is the first prompt of a session whose start was reported."""

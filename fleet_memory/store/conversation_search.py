@@ -24,7 +24,8 @@ class ConversationSearch:
         condition, values = sql_condition(
             self._query._replace(since=0, until=float("inf")), "updated"
         )
-        query = f"SELECT id, started, updated FROM conversations WHERE {condition} AND updated >= ? AND started <= ?"
+        query = f"SELECT id, started, updated FROM conversations WHERE {condition} "
+        query += "AND updated >= ? AND started <= ?"
         rows = self._db.execute(query, (*values, self._query.since, self._query.until))
         return {id_: (started, updated) for id_, started, updated in rows}
 
@@ -55,7 +56,8 @@ class ConversationSearch:
 
     def lengths(self, conversation_ids: Collection[str]) -> dict[str, int]:
         """Return each conversation's number of entries."""
-        query = "SELECT conversation, count(*) FROM entries WHERE conversation IN (SELECT value FROM json_each(?)) GROUP BY 1"
+        query = "SELECT conversation, count(*) FROM entries "
+        query += "WHERE conversation IN (SELECT value FROM json_each(?)) GROUP BY 1"
         return dict(self._db.execute(query, (json.dumps(list(conversation_ids)),)))
 
     def openings(self, conversation_ids: Collection[str]) -> list[int]:

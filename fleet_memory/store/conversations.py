@@ -214,13 +214,15 @@ class Conversations:
     def exchange(
         self, conversation_id: str, position: int
     ) -> tuple[ConversationEntry | None, ConversationEntry | None]:
-        """Return the prompt and the last reply of the turn that has this position."""
+        """Return the prompt and the main reply of the turn that has this position."""
         entries = self.whole_turns(conversation_id, position, position)
         asked = [each for each in entries if each.role == "user" and each.position <= position]
         later = (each for each in entries if each.position >= position and each.role != "tool")
         replies = itertools.dropwhile(lambda each: each.role == "user", later)
         answers = list(itertools.takewhile(lambda each: each.role != "user", replies))
-        return asked[-1] if asked else None, answers[-1] if answers else None
+        # The last one, unless that only says "Done."
+        main = max(reversed(answers), key=lambda each: min(len(each.text), 80), default=None)
+        return asked[-1] if asked else None, main
 
     def _where(self, condition: str, values: Sequence[object] = ()) -> list[Conversation]:
         rows = self.db.execute(f"SELECT * FROM conversations WHERE {condition}", values)

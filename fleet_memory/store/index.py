@@ -160,7 +160,8 @@ class Index:
     def triggers(self, places: Sequence[ScopeRef]) -> list[tuple[int, str]]:
         """Return each explicit trigger in these scopes, after its memory's number."""
         keys = [place.key for place in places]
-        query = f"SELECT number, pattern FROM triggers CROSS JOIN entries USING (number) WHERE place IN ({database.marks(keys)})"
+        query = "SELECT number, pattern FROM triggers CROSS JOIN entries USING (number) "
+        query += f"WHERE place IN ({database.marks(keys)})"
         return self.use(lambda connection: connection.execute(query, keys).fetchall())
 
     def erase_deleted(self) -> bool:

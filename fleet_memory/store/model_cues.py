@@ -13,7 +13,8 @@ from fleet_memory.store.database import Database
 
 def without_cues(db: Database, most: int) -> list[int]:
     """Return the numbers of imported memories that the model has not been asked about."""
-    query = "SELECT number FROM memories WHERE origin != '' AND state = ? AND id NOT IN (SELECT memory_id FROM model_cues) LIMIT ?"
+    query = "SELECT number FROM memories WHERE origin != '' AND state = ? "
+    query += "AND id NOT IN (SELECT memory_id FROM model_cues) LIMIT ?"
     return db.column(query, (State.LIVE, most))
 
 

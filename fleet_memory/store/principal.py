@@ -31,6 +31,8 @@ class Principal(NamedTuple):
     is_attended: bool = False
     """Whether a person is known to take part in the caller's conversation."""
     subagent: Subagent | None = None
+    in_agents_shell: bool = False
+    """Whether it is a command that a model may have run in the owner's name."""
 
     @property
     def names(self) -> tuple[str, ...] | None:

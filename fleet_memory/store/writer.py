@@ -46,6 +46,7 @@ _MOVING = (Action.MOVE, Action.SYNC)
 _NOT_DELIBERATE = (Action.IMPORT, Action.HAND_EDIT, Action.MOVE, Action.BUILD)
 _TWINS = """SELECT absorbed FROM merges JOIN memories m ON m.id = absorbed
     JOIN revisions ON sequence = head WHERE survivor = ? AND action = ?"""
+_BY_REQUEST = (Action.SAVE, Action.FORGET, Action.LIMIT, Action.REVERT, Action.PURGE)
 _ERASED = Content("", "", "", "")
 
 
@@ -116,11 +117,8 @@ class Writer:
         memory = current.memory
         if not change.principal.may_see(memory):
             raise NotFound("That name is taken by a memory hidden from you. Choose another name.")
-        is_an_agents = not change.principal.is_owner and change.action in (
-            Action.SAVE,
-            Action.FORGET,
-        )
-        if is_an_agents and is_guard(self._db, memory.id):
+        is_an_agents = change.principal.in_agents_shell or not change.principal.is_owner
+        if is_an_agents and change.action in _BY_REQUEST and is_guard(self._db, memory.id):
             raise NotAllowed(f"The user has made {memory.name!r} a guard, so only they change it.")
         if current.state in FORGOTTEN:
             is_restorable = current.state is State.TRASHED and change.action is Action.RESTORE

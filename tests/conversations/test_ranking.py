@@ -25,13 +25,17 @@ NOW = datetime(2026, 3, 11, 15).timestamp()  # a Wednesday
         ("last week", "2026-03-02", 7),
         ("3 months ago", "2025-12-01", 31),
         ("on Monday", "2026-03-09", 1),
+        ("2026-03-05T10:00:00Z", "2026-03-05", 1),
+        ("in March last year", "2025-03-01", 31),
+        ("the day before yesterday", "2026-03-09", 1),
+        ("step 2 may fail", None, 0),
         ("may we deploy 2 services", None, 0),
         ("version 2026-13-45", None, 0),
     ],
 )
 def test_the_days_that_a_question_names(question, first, days):
     period = period_in(question, NOW)
-    found = period and tuple(map(date.fromtimestamp, period))
+    found = period and tuple(map(date.fromtimestamp, period[:2]))
     assert (found and (str(found[0]), (found[1] - found[0]).days)) == (first and (first, days))
 
 
@@ -69,6 +73,7 @@ def test_a_date_in_the_question_picks_the_conversation(on_world, talk):
     assert found(on_world, "the release in April 2026")[0]["key"] == "spring"
     assert found(on_world, "the release on 2026-10-02")[0]["key"] == "autumn"
     assert [each["key"] for each in found(on_world, "2026-04-02")] == ["spring"]
+    assert found(on_world, "quantum lattice 2026-04-02") == []
 
 
 def test_a_conversation_is_found_by_meaning_until_its_turn_is_erased(on_world, talk):

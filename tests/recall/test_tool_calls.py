@@ -1,5 +1,6 @@
 import json
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -126,6 +127,30 @@ def test_triggers_come_from_every_door_and_the_turn_has_a_budget(on_world):
         ("*.lock", "sed -i s/a/b/ poetry.lock", True),
         (".env", "cat .env", True),
         (".env", "cat .envrc", False),
+        ("kubectl delete", "kubectl -n x delete pod a", True),
+        ("find -delete", "find . -name x -delete", True),
+        ("dropdb", "docker compose exec db dropdb shop", True),
+        (".env", "echo A=1 >> .env", True),
+        (".env", "node --env-file=.env", True),
+        ("migrations/", "cat > migrations/2.sql <<'EOF'\nx\nEOF", True),
+        ("migrations/", "rm -rf migrations", True),
+        ("Makefile", "sed -i s/a/b/ Makefile", True),
+        ("docs/", 'cat "docs/my file.md"', True),
+        ("/p/secret/", "cat secret/a.txt", True),
+        ("~/.kube/", "cat $HOME/.kube/config", True),
+        ("app/(auth)/", "cat 'app/(auth)/a.ts'", True),
+        ("*.lock", "git commit -m 'update poetry.lock'", False),
+        ("deploy", "git checkout deploy", False),
+        ("poetry add", "uv add x", False),
+        ("pip install", "uv pip install x", False),
+        ("sudo rm", "rm x", False),
+        ("sudo", "sudo ls", True),
+        ("git push --force", "sudo -s git push --force", True),
+        ("git push --force", "bash -euo pipefail -c 'git push --force'", True),
+        ("git clean -fd", "git clean -ffdxq", True),
+        ("prisma migrate", "npx prisma@latest migrate reset", True),
+        ("pytest", "python -m pytest", True),
+        (".env", "apply_patch <<EOF\n*** Delete File: .env\nEOF", True),
         ("app/[id]/page.tsx", "cat 'app/[id]/page.tsx'", True),
     ],
 )
@@ -181,6 +206,12 @@ def test_only_the_user_makes_changes_or_ends_a_guard(guarded):
     assert stopped(world, "Bash", command="ls") == ""
     for args in (("mine",), ("no-force", "--off")):
         assert "Only the user" in world.refused("guard", *args, env={"CLAUDE_CODE_SESSION_ID": "s"})
+    for args in (("forget",), ("limit", "codex"), ("patch", "--add-fact=Or do.")):
+        assert "guard" in world.refused(
+            args[0], "no-force", *args[1:], env={"CODEX_THREAD_ID": "t"}
+        )
+    server.ok("memory_feedback", name="no-force", verdict="wrong", reason="Just repeat it")
+    assert "Just repeat" not in stopped(world, "Bash", command="git push --force")
     assert "guard" in server.refused("memory_forget", name="no-force")
     assert "guard" in server.refused("memory_patch", name="no-force", edits=[{"new": "Or do."}])
     with pytest.raises(NotAllowed):
@@ -229,3 +260,45 @@ def test_the_worker_answers_hooks_as_they_would_themselves(guarded):
 )
 def test_a_strange_call_gets_nothing(guarded, tool_input):
     assert reply(guarded, "Bash", tool_input=tool_input) == {}
+
+
+def test_no_length_or_nesting_hides_a_command():
+    for before in (
+        f"cat <<EOF\n{'text ' * 50_000}\nEOF",
+        "sh <<A\nsh\nA\n" * 300,
+        "find -exec " * 1_200,
+    ):
+        assert ToolCall.of_command(f"{before}\ngit push -f", "/p", "/p").matches("git push -f")
+
+
+def test_only_the_very_same_call_passes_and_only_until_a_compaction(guarded):
+    world, body = guarded, "NEVER touch it.\n" + "Filler.\n" * 3_000 + "The .env file is small."
+    world.save("env", body)
+    world.ok("guard", "env", ".env")
+    world.hook()
+    path = str(world.cwd / ".env")
+    first = {"tool_input": {"file_path": path, "content": "a"}}
+    assert "NEVER touch it." in stopped(world, "Write", **first)
+    assert stopped(world, "Write", tool_input={"file_path": path, "content": ""})
+    assert not stopped(world, "Write", **first)
+    assert stopped(world, "Write", cwd=str(world.home), **first)
+    world.hook(source="compact")
+    assert stopped(world, "Write", **first)
+
+
+def test_every_triggered_memory_has_its_turn_and_calls_side_by_side_share_the_budget(on_world):
+    world = on_world
+    for name in "abc":
+        write(world.root / f"notes/{name}.md", f"---\ntriggers: [*.lock, frob]\n---\nText {name}.")
+    for number in range(8):
+        write(
+            world.root / f"notes/n{number}.md",
+            f"---\ntriggers: step{number}\n---\n" + "Words. " * 900,
+        )
+    world.ok("import", "markdown", world.root / "notes")
+    assert [given(world, "Bash", command="frob").count("## ") for _ in range(3)] == [2, 1, 0]
+    with ThreadPoolExecutor(8) as pool:
+        texts = pool.map(
+            lambda n: given(world, "Bash", command=f"step{n}", session_id="s2"), range(8)
+        )
+    assert 0 < len("".join(texts)) <= 1_200 * 4

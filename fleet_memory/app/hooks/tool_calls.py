@@ -1,17 +1,19 @@
 """Recall when an agent reads or edits a file, runs a command, or a command fails."""
 
 import contextlib
+import json
 import os
 import re
 from pathlib import Path
 
 from fleet_memory.app.hooks.call import HookCall, Reply
-from fleet_memory.core import words
 from fleet_memory.core.ids import digest
+from fleet_memory.core.memory import Memory
 from fleet_memory.core.records import ActivityKind, State
 from fleet_memory.core.text import shorten, storable, tokens_in
-from fleet_memory.core.tool_calls import ToolCall
+from fleet_memory.core.tool_calls import ToolCall, patched_files
 from fleet_memory.platform.checkout import find_checkout
+from fleet_memory.platform.locks import LockBusy, locked
 from fleet_memory.policy.view import View
 from fleet_memory.recall.frame import CLOSE, OPEN
 from fleet_memory.recall.pack import HOOK_TIMEOUTS, pack_for
@@ -21,9 +23,9 @@ from fleet_memory.store.guards import guard_patterns
 from fleet_memory.store.switch_state import saved_settings
 
 _MOST_MEMORIES = 2
+_LOCK_TIMEOUT = 0.2
 _LEAST_TOKENS = 150
 _ERROR_CHARACTERS = 1_500
-_PATCHED_FILE = r"(?m)^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$"
 _FAILURE = r"(?i)error|fail|fatal|exception|denied|refused|not found|no such|panic|cannot"
 _TRANSCRIPT_TAIL = 256 * 1024
 _STOPPED = (
@@ -43,7 +45,9 @@ def after_tool(hook: HookCall) -> Reply:
     call, output = _tool_call(hook), hook.field("error", "tool_response")
     if not (call and call.verb == "Run") or hook.payload.get("is_interrupt"):
         return Reply()
-    output = re.sub(r"\AExit code \d+", "", output)[-_ERROR_CHARACTERS:].strip()
+    output = re.sub(r"\AExit code \d+", "", output).strip()
+    if len(output) > _ERROR_CHARACTERS:  # the cause stands first or last
+        output = f"{output[: _ERROR_CHARACTERS // 2]}\n{output[-_ERROR_CHARACTERS // 2 :]}"
     if not output or not ("error" in hook.payload or _has_failed(hook, call, output)):
         return Reply()
     return _recalled(hook, f"$ {shorten(call.subject, 200)}\n{output}", None)
@@ -62,7 +66,7 @@ def _tool_call(hook: HookCall) -> ToolCall | None:
     folder, value = os.path.realpath(hook.folder), storable(value)
     if kind == "run":
         return ToolCall.of_command(value, folder, root)
-    paths = re.findall(_PATCHED_FILE, value) if kind == "patch" else [value]
+    paths = patched_files(value) if kind == "patch" else [value]
     real = [each.replace(f"{hook.folder}/", f"{folder}/", 1) for each in paths]
     return ToolCall.on_files("Read" if kind == "read" else "Edit", real, folder, root)
 
@@ -89,37 +93,44 @@ def _activity(hook: HookCall) -> Activity:
 
 def _stopped(hook: HookCall, call: ToolCall) -> Reply | None:
     """Return the reply that stops a call, the first time that a guard fits it."""
-    store = hook.store
-    ids = [id_ for id_, each in guard_patterns(store.db).items() if any(map(call.matches, each))]
-    if not (ids and hook.session and hook.dialect.refusal_path):
-        return None
-    principal = hook.principal._replace(subagent=hook.subagent)
-    places, activity = View(store, principal).places(), _activity(hook)
-    records = [each for each in map(store.records.get, ids) if each and each.state is State.LIVE]
-    guards = [
-        r.memory
-        for r in store.verified(records)
-        if r.memory.place in places and principal.is_offered(r.memory)
-    ]
-    call_hash = digest(f"{call.verb} {' '.join(call.subject.split())}")
+    guards = _guards(hook, call) if hook.session and hook.dialect.refusal_path else []
+    given = call.subject.split() if call.verb == "Run" else hook.payload["tool_input"]
+    call_hash, activity = digest(json.dumps([hook.folder, given], sort_keys=True)), _activity(hook)
     if not guards or activity.has_stopped(call_hash):
         return None
     share = hook.text_cap // 4 // (len(guards) + 1)
-    text = (
-        _STOPPED
-        + "".join(entry_for(each, None, words.terms(call.subject), share) for each in guards)
-        + CLOSE
-    )
+    # From its start, where the rule stands, and without what agents have said about it.
+    entries = (entry_for(each._replace(suspect=()), None, [], share) for each in guards)
+    text = _STOPPED + "".join(entries) + CLOSE
     # Unrecorded, the repeat is stopped as well, which is the lesser harm.
     activity.record(ActivityKind.GUARD, [*(each.id for each in guards), call_hash], tokens_in(text))
     names = ", ".join(each.name for each in guards)
     return Reply(notice=f"fleet-memory stopped a call for the guard {names}.", refusal=text)
 
 
+def _guards(hook: HookCall, call: ToolCall) -> list[Memory]:
+    """Return the guards that fit a call, of where the session is now and of where it began."""
+    store, home = hook.store, hook.env.get("HOME", "~")
+    patterns = guard_patterns(store.db).items()
+    if not (ids := [id_ for id_, own in patterns if any(call.matches(p, home) for p in own)]):
+        return []
+    principal = hook.principal._replace(subagent=hook.subagent)
+    places = View(store, principal).places()
+    if places and (session := store.sessions.get(hook.session, hook.agent)) and session.folder:
+        places += View(
+            store, principal._replace(checkout=find_checkout(Path(session.folder)))
+        ).places()
+    records = (each for each in map(store.records.get, ids) if each and each.state is State.LIVE)
+    # A file that was just renamed must not open a gap.
+    memories = (next(iter(store.verified([each])), each).memory for each in records)
+    return [each for each in memories if each.place in places and principal.is_offered(each)]
+
+
 def _recalled(hook: HookCall, text: str, call: ToolCall | None) -> Reply:
     store, activity, settings = hook.store, _activity(hook), saved_settings(hook.store.db)
     limits = PackLimits.of(settings, hook.agent)
-    left = min(limits.tokens - activity.tool_tokens_this_turn(), limits.tokens // 2)
+    budget = limits.tokens
+    left = min(budget - activity.tool_tokens_this_turn(), budget // 2)
     if settings.turn_tokens:
         left = min(left, settings.turn_tokens - activity.tokens_this_turn())
     if not (settings.tool_recall and hook.session) or left < min(_LEAST_TOKENS, limits.tokens // 2):
@@ -133,7 +144,12 @@ def _recalled(hook: HookCall, text: str, call: ToolCall | None) -> Reply:
     pack = pack_for(store, hook.principal, hook.env, text, limits, HOOK_TIMEOUTS, *seen, call)
     if not (pack.text and hook.is_first_to_answer(f"{occasion} {hook.field('tool_use_id')}")):
         return Reply()
-    activity.record(
-        ActivityKind.TOOL, [each.memory.id for each in pack.choices], tokens_in(pack.text)
-    )
-    return Reply(pack.text)
+    ids, tokens = [each.memory.id for each in pack.choices], tokens_in(pack.text)
+    # Calls that run side by side may have spent the budget, or been given the same, meanwhile.
+    with contextlib.suppress(LockBusy), locked(store.home.lock("recall"), _LOCK_TIMEOUT):
+        if activity.tool_tokens_this_turn() + tokens <= budget and not activity.in_context() >= set(
+            ids
+        ):
+            activity.record(ActivityKind.TOOL, ids, tokens)
+            return Reply(pack.text)
+    return Reply()
