@@ -15,7 +15,7 @@ Schema = Mapping[str, Any]
 _VERBATIM = ("old", "new")
 """Arguments taken as they are: their whitespace counts, and an empty `new` deletes `old`."""
 _FREE_TEXT = (*_VERBATIM, "add_fact", "remove_fact")
-_STORED = ("name", "description", "body", "new", "add_fact", "reason")
+_STORED = ("name", "description", "body", "new", "add_fact", "reason", "cues", "triggers")
 _NOTHING = ("null", "none", "undefined")
 _LONGEST_VALUE = 4
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}

@@ -88,6 +88,8 @@ def test_triggers_come_from_every_door_and_the_turn_has_a_budget(on_world):
     world = on_world
     world.save("by-command", "Ask first.", "--trigger", "terraform apply")
     world.mcp().save("by-tool", "Regenerate it.", triggers=["proto/**/*.proto"])
+    private = {"name": "n", "description": "d", "body": "b", "cues": ["<private>x</private>"]}
+    assert "private" in world.mcp().refused("memory_save", **private)
     assert "Ask first." in given(world, "Bash", command="sudo terraform -chdir=x apply")
     assert "Regenerate it." in given(world, "Write", file_path=str(world.cwd / "proto/v1/a.proto"))
     for number in range(9):
