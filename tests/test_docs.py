@@ -40,7 +40,9 @@ def test_every_command_that_a_page_or_a_message_names_exists():
     assert len(lines) > 100
     root = get_command(app)
     for line in lines:
-        words = line.partition(" -- ")[0].replace("[", "").replace("]", "").split()
+        words = (
+            re.sub("'.*?'", "", line).partition(" -- ")[0].replace("[", "").replace("]", "").split()
+        )
         command = root.commands.get(words[0])
         if inner := getattr(command, "commands", None):
             command = inner.get("".join(words[1:2])) or next(iter(inner.values()))

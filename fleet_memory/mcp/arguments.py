@@ -92,8 +92,9 @@ def _object(given: dict[str, Any], schema: Schema, label: str) -> dict[str, Any]
         if value is not None and (key in required or not _is_unused(key, given, known.get(key)))
     }
     for key, value in meant.items():
-        if isinstance(value, str) and "<" in value and key != "old":
-            _refuse_markup(key, value, schema)
+        for text in value if isinstance(value, list) else [value]:
+            if isinstance(text, str) and "<" in text and key != "old":
+                _refuse_markup(key, text, schema)
     for key in meant.keys() - known.keys():
         raise InvalidInput(f"Unknown key {key[:40]!r} in `{label}`. Known: {', '.join(known)}.")
     for key in required:

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from fleet_memory.core import clock
+from fleet_memory.core.settings import DEFAULT_MODEL
 from fleet_memory.store.schema import MIGRATIONS
 from promises.stored_home import CONFIGS, unpack, without_worker
 from support.devices import bodies
@@ -41,8 +42,8 @@ def test_the_commands_say_what_they_said_then(world, answers):
     for reading, then in answers.items():
         if reading == "snapshots":  # its labels keep the folders of where it was packed
             then = {"snapshots": [{"id": each["id"]} for each in then["snapshots"]]}
-        if reading == "config get":  # a default, which no home stores
-            then = then | {"index_characters": 25_000}
+        if reading == "config get":  # defaults, which no home stores
+            then = then | {"index_characters": 25_000, "embedding_model": DEFAULT_MODEL}
         assert within(world.ok(*reading.split()), then) == then, reading
 
 

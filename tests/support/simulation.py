@@ -9,6 +9,7 @@ import traceback
 from unittest import mock
 
 from fleet_memory.adapters.manager import Plugins
+from fleet_memory.app import lifecycle
 from fleet_memory.app.memories import Draft, Memories
 from fleet_memory.core import clock
 from fleet_memory.core.errors import FleetMemoryError
@@ -68,6 +69,7 @@ class Simulation:
             mock.patch.object(clock, "now", lambda: now() + self.skew[device]),
             Runtime(Home(device.store), env, device.cwd, self.plugins) as runtime,
         ):
+            lifecycle.adopt_hand_edits(runtime)  # as every door does
             yield runtime
 
     def run(self, steps):
