@@ -44,11 +44,19 @@ lint: setup
 
 agents: $(AGENTS)/.installed
 
-$(AGENTS)/.installed: tests/agents/package.json
-	@command -v npm >/dev/null || { echo "No npm, so the real agents cannot be installed."; exit 1; }
+# Some agents need Node 22. It comes from conda-forge unless this machine's is new enough.
+$(AGENTS)/node/bin/node:
 	mkdir -p $(AGENTS)
+	if node -e 'const [a, b] = process.versions.node.split("."); process.exit(+(a * 100 + +b < 2219))'; then \
+		mkdir -p $(@D) && ln -s "$$(command -v node)" $@; \
+	else \
+		micromamba create --yes --quiet --prefix $(CURDIR)/$(AGENTS)/node --override-channels \
+			--channel conda-forge nodejs=22; \
+	fi
+
+$(AGENTS)/.installed: tests/agents/package.json | $(AGENTS)/node/bin/node
 	cp $< $(AGENTS)/package.json
-	npm install --prefix $(AGENTS) --ignore-scripts --no-package-lock --no-audit --no-fund
+	PATH="$(CURDIR)/$(AGENTS)/node/bin:$$PATH" npm install --prefix $(AGENTS) --ignore-scripts --no-package-lock --no-audit --no-fund
 	touch $@
 
 model: $(AGENTS)/.model

@@ -1,6 +1,7 @@
 """Measures fleet-memory beside its peers, and prints the table of docs/performance.md."""
 
 import argparse
+import functools
 import json
 import shutil
 import statistics
@@ -15,6 +16,7 @@ import quality
 import speed
 import sync
 import talks
+import team_server
 from harness import FleetMemory, MemoryService, ServerMemory
 
 PARTS = (
@@ -26,6 +28,8 @@ PARTS = (
     "imports",
     "conversations",
     "sync",
+    "server",
+    "runner",
     "console",
     "commands",
     "talks",
@@ -117,6 +121,14 @@ class Run:
                     f"sync {size}", sync.one_change(sender, receiver, self.corpus.notes(size))
                 )
 
+    def server(self):
+        make = functools.partial(self.make, FleetMemory)
+        self.note("server", team_server.measure(make, self.corpus.notes, self.scratch))
+
+    def runner(self):
+        make = functools.partial(self.make, FleetMemory)
+        self.note("runner", team_server.first_prompt(make, self.corpus.notes, self.scratch))
+
     def console(self):
         with self.make(FleetMemory, "empty") as empty, self.make(FleetMemory, "full") as full:
             console.fill(full, self.corpus.notes(10_000))
@@ -189,6 +201,19 @@ def rows(figures):
         for way in ("worker", "command") if (taken := figures.get(f"sync {size}")) else ():
             measure = f"One change synced by the {way}, {size:,}"
             yield ratio(measure, taken[f"{way}_ms"], taken["git_ms"], 3, "ms", "plain git")
+    if taken := figures.get("server"):
+        measure = "One change through the team server, 10,000"
+        yield ratio(measure, taken["alone_ms"], taken["git_ms"], 1, "ms", "our git remote")
+        measure = f"The same beside 499 accounts, {taken['rows']:,} files"
+        yield ratio(measure, taken["crowded_ms"], taken["alone_ms"], 2, "ms", "one account")
+    if taken := figures.get("runner"):
+        measure, floor = (
+            "A fresh runner's first prompt, 1,000",
+            taken["clone_ms"] + taken["agent_ms"],
+        )
+        yield ratio(
+            measure, taken["runner_ms"], floor, 3, "ms", "`git clone` and the agent's start"
+        )
     if pages := figures.get("console", {}).get("pages"):
         by_ratio = sorted(pages, key=lambda page: pages[page]["full"] / pages[page]["empty"])
         for which, page in (("median", by_ratio[len(pages) // 2]), ("worst", by_ratio[-1])):

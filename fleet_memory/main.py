@@ -21,7 +21,7 @@ _HOT_OPTIONS = (
     "--forms",
     "--index-file",
 )
-_HOT_FLAGS = ("--json", "--yes", "--standalone", "--no-index", "--uncapped")
+_HOT_FLAGS = ("--json", "--yes", "--standalone", "--no-index", "--uncapped", "--index", "--client")
 
 
 def main() -> None:

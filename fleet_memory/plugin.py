@@ -12,6 +12,16 @@ from fleet_memory.adapters.notes.records import (
     OutgoingNote,
     without_properties,
 )
+from fleet_memory.adapters.remote import (
+    Changes,
+    Offline,
+    Pushed,
+    PushRaceLost,
+    Rejected,
+    Remote,
+    RemoteAddress,
+)
+from fleet_memory.adapters.scripts import plugin_script
 from fleet_memory.adapters.source import Source
 from fleet_memory.adapters.specs import Notice, hookimpl
 from fleet_memory.adapters.text_model import Completion, ModelFailed, TextModel
@@ -24,20 +34,27 @@ from fleet_memory.configedit.edits import (
     Entry,
     FileEdit,
     NoteFile,
+    OwnFile,
     SetKey,
 )
+from fleet_memory.configedit.read import read_config
 from fleet_memory.core.attention import Attention
-from fleet_memory.core.dialect import Dialect
+from fleet_memory.core.dialect import PLUGIN_DIALECT, Dialect
 from fleet_memory.core.frontmatter import FrontMatter
+from fleet_memory.core.hook_events import HOOK_PARENT
 from fleet_memory.core.memory import Content, Link, Memory, Scope, Subagent
 from fleet_memory.core.permissions import Access
+from fleet_memory.platform.checkout import find_checkout
 
 __all__ = [
+    "HOOK_PARENT",
+    "PLUGIN_DIALECT",
     "Access",
     "Agent",
     "AgentLock",
     "Append",
     "Attention",
+    "Changes",
     "Completion",
     "ConfigFile",
     "Content",
@@ -60,15 +77,25 @@ __all__ = [
     "NoteStore",
     "NoteText",
     "Notice",
+    "Offline",
     "OutgoingNote",
+    "OwnFile",
     "Profile",
+    "PushRaceLost",
+    "Pushed",
+    "Rejected",
+    "Remote",
+    "RemoteAddress",
     "Scope",
     "SetKey",
     "Source",
     "Subagent",
     "TextModel",
     "Wiring",
+    "find_checkout",
     "hookimpl",
+    "plugin_script",
+    "read_config",
     "read_text",
     "read_texts",
     "transcripts",

@@ -20,17 +20,32 @@ from collections.abc import Iterator
 from pathlib import Path
 from types import SimpleNamespace
 
+import pytest
+
 from fleet_memory.adapters.agent import Agent
 from fleet_memory.adapters.machine import Machine
 from fleet_memory.adapters.manager import Plugins
+from fleet_memory.adapters.remote import PushRaceLost, Remote
 from fleet_memory.adapters.specs import hookimpl
 from fleet_memory.adapters.wiring import wiring_for
 from fleet_memory.app.doctor import examine
 from fleet_memory.configedit.edits import ConfigFile
 from fleet_memory.core.dialect import Dialect
+from fleet_memory.core.ids import digest
+from fleet_memory.core.memory import Author, Content
+from fleet_memory.core.records import State
 from fleet_memory.library.client import FleetMemory
 from fleet_memory.platform.home import DEFAULT_NAME, Home
 from fleet_memory.runtime import Runtime
+from fleet_memory.sync.records import (
+    HeldChange,
+    SharedHold,
+    SharedMemory,
+    encoded,
+    hold_path,
+    memory_path,
+    text_of,
+)
 
 __all__ = ["AdapterConformance"]
 
@@ -182,3 +197,70 @@ class _Setting:
     def files(self) -> dict[Path, bytes | None]:
         outside = (path for path in self.home.rglob("*") if not path.is_relative_to(self.store))
         return {path: path.read_bytes() if path.is_file() else None for path in outside}
+
+
+class RemoteConformance:
+    """Subclass it under pytest, and give `open`, to check a kind of sync remote."""
+
+    def open(self, folder: Path, device: str) -> Remote:
+        """Return a device's way to a user's own remote. Each folder has a new remote."""
+        raise NotImplementedError
+
+    def test_a_push_reaches_another_device_once(self, tmp_path: Path) -> None:
+        one, other = self.open(tmp_path, "one"), self.open(tmp_path, "other")
+        seen = other.changes("")
+        assert seen.is_whole
+        files = dict([_memory_file(1, "Café."), _memory_file(2, "Two.")])
+        pushed = one.push(one.changes("").cursor, files, erase=False)
+        news = other.changes(seen.cursor)
+        assert {path: news.versions[path] for path in files} == pushed.versions
+        assert dict(other.read(pushed.versions)) == files
+        for device, cursor in ((one, pushed.cursor), (other, news.cursor)):
+            assert not device.changes(cursor).versions
+
+    def test_only_what_changed_follows_a_cursor(self, tmp_path: Path) -> None:
+        one, other = self.open(tmp_path, "one"), self.open(tmp_path, "other")
+        first = one.push(
+            one.changes("").cursor, dict([_memory_file(1, "a"), _memory_file(2, "b")]), erase=False
+        )
+        seen, (path, data) = other.changes(""), _memory_file(1, "c")
+        one.push(one.changes(first.cursor).cursor, {path: data}, erase=False)
+        news = other.changes(seen.cursor)
+        assert (list(news.versions), news.is_whole) == ([path], False)
+        assert news.versions[path] != first.versions[path]
+
+    def test_a_push_on_a_stale_cursor_changes_nothing(self, tmp_path: Path) -> None:
+        one, other = self.open(tmp_path, "one"), self.open(tmp_path, "other")
+        stale, (path, data) = other.changes("").cursor, _memory_file(1, "first")
+        pushed = one.push(one.changes("").cursor, {path: data}, erase=False)
+        with pytest.raises(PushRaceLost):
+            other.push(stale, dict([_memory_file(1, "second")]), erase=False)
+        assert other.changes("").versions[path] == pushed.versions[path]
+
+    def test_an_unknown_cursor_gets_every_file(self, tmp_path: Path) -> None:
+        one, (path, data) = self.open(tmp_path, "one"), _memory_file(1, "a")
+        one.push(one.changes("").cursor, {path: data}, erase=False)
+        changes = one.changes("1" * 40)
+        assert changes.is_whole and path in changes.versions
+
+    def test_a_deleted_file_is_gone_and_erasing_keeps_the_rest(self, tmp_path: Path) -> None:
+        one, other = self.open(tmp_path, "one"), self.open(tmp_path, "other")
+        change = HeldChange(memory_id="3" * 16, place="user:")
+        hold = SharedHold(id="4" * 16, author=Author(), reason="a test", changes=[change])
+        held, (path, data) = hold_path(hold.id), _memory_file(1, "a")
+        pushed = one.push(one.changes("").cursor, {path: data, held: encoded(hold)}, erase=False)
+        seen = other.changes("")
+        one.push(one.changes(pushed.cursor).cursor, {held: None}, erase=True)
+        news, whole = other.changes(seen.cursor), other.changes("")
+        assert news.is_whole or news.versions[held] == ""
+        assert held not in whole.versions and dict(other.read({path: whole.versions[path]})) == {
+            path: data
+        }
+
+
+def _memory_file(number: int, body: str) -> tuple[str, bytes]:
+    id_, text = f"{number:016x}", text_of(Content(f"note-{number}", "About it", body), 1, 1)
+    shared = SharedMemory(
+        id=id_, place="user:", state=State.LIVE, lineage=[digest(body)[:16]], text=text
+    )
+    return memory_path(id_), encoded(shared)

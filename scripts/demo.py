@@ -17,6 +17,7 @@ from typing import Any
 
 FIXTURE = Path(__file__).resolve().parent.parent / "fixtures" / "demo"
 PROGRAM = Path(sys.executable).with_name("fleet-memory")
+REQUEST = "Move the charts to libvips. Never use ImageMagick. Remember that"
 CONFIGS = (
     ".claude.json",
     ".claude/settings.json",
@@ -70,6 +71,28 @@ class Demo:
         self.show(f"{agent} calls {tool} {json.dumps(arguments)}", text)
         return text
 
+    def hook(self, agent: str, event: str, **payload: str) -> str:
+        reply = self.run(
+            [str(PROGRAM), "hook", agent, event], json.dumps(payload | {"cwd": str(self.project)})
+        )
+        return str(json.loads(reply or "{}").get("hookSpecificOutput", {}).get("additionalContext"))
+
+    def hand_off(self) -> str:
+        """Claude Code is cut off in the middle of a task, and Codex is told to go on."""
+        transcript = self.claude_notes(self.project).with_name("first.jsonl")
+        session = {"session_id": "first", "transcript_path": str(transcript)}
+        self.hook("claude", "SessionStart", **session)
+        self.hook("claude", "UserPromptSubmit", prompt=REQUEST, **session)
+        turn = (FIXTURE / "cut-off-turn.jsonl").read_text()
+        transcript.write_text(
+            turn.replace("@REQUEST@", REQUEST).replace("@PROJECT@", str(self.project))
+        )
+        self.show("Claude Code is asked, and hits its usage limit halfway", REQUEST)
+        self.show("Codex starts with", self.hook("codex", "SessionStart", session_id="second"))
+        brief = self.hook("codex", "UserPromptSubmit", session_id="second", prompt="go on")
+        self.show('Codex is told "go on", and is given', brief)
+        return brief
+
     def configs(self) -> dict[str, bytes]:
         paths = {name: self.home / name for name in CONFIGS}
         return {name: path.read_bytes() for name, path in paths.items() if path.exists()}
@@ -101,6 +124,7 @@ def main() -> None:
             body="It compares with yesterday's table. Freeze the clock instead of retrying.",
         )
         recalled = demo.call_tool("codex", "memory_search", query="why is the surge test failing?")
+        brief = demo.hand_off()
         demo.command("status")
         demo.command("off", "--yes")
         index = (demo.claude_notes(demo.project) / "MEMORY.md").read_text()
@@ -114,6 +138,8 @@ def main() -> None:
         sys.exit("The configs were not switched and restored.")
     if "flaky-surge-test" not in recalled or "flaky-surge-test" not in index:
         sys.exit("The saved memory did not reach the other agent, or was not written back.")
+    if "[ ] Port the legend" not in brief or "ImageMagick" not in index:
+        sys.exit("The work was not handed over, or the request to remember was lost.")
 
 
 if __name__ == "__main__":

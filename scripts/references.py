@@ -46,14 +46,17 @@ def commands_page() -> str:
     for title, names in SECTIONS.items():
         parts.append(f"## {title}")
         for name in names.split():
-            group = getattr(commands[name], "commands", {"": commands[name]})
-            for at, (own, command) in enumerate(group.items()):
-                is_default = own and not at and commands[name].has_default
-                parts += _command(f"{name} {f'[{own}]' if is_default else own}".strip(), command)
+            parts += _command(name, commands[name])
     return "\n\n".join(parts) + "\n"
 
 
 def _command(name: str, command: Any) -> Iterator[str]:
+    if hasattr(command, "commands"):
+        for at, (own, inner) in enumerate(command.commands.items()):
+            yield from _command(
+                f"{name} {f'[{own}]' if command.has_default and not at else own}", inner
+            )
+        return
     about, _, example = command.help.partition("Example: ")
     yield from (f"### {name}", " ".join(about.split()), f"```sh\n{example.strip()}\n```")
     shown = [each for each in command.params if each.name not in _SHARED and not each.hidden]

@@ -44,8 +44,9 @@ def test_every_command_that_a_page_or_a_message_names_exists():
             re.sub("'.*?'", "", line).partition(" -- ")[0].replace("[", "").replace("]", "").split()
         )
         command = root.commands.get(words[0])
-        if inner := getattr(command, "commands", None):
-            command = inner.get("".join(words[1:2])) or next(iter(inner.values()))
+        rest = iter(words[1:])
+        while inner := getattr(command, "commands", None):
+            command = inner.get(next(rest, "")) or next(iter(inner.values()))
         assert command or words[0] in ("is", "hook:", "worker:"), line
         known = {"--help", *(name for each in getattr(command, "params", ()) for name in each.opts)}
         assert set(re.findall(r"(?<= )--[a-z-]+", " ".join(words))) <= known, line

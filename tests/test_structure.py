@@ -48,8 +48,8 @@ def test_each_concern_stays_in_its_folder(rule, home, checked):
         return [path for path, code in sources(**where) if any(map(rule, ast.walk(code)))]
 
     assert found(only=[home])
-    # A plugin may query the database of the tool that it imports from.
-    allowed = "plugins/" if rule is holds_sql else ()
+    # A plugin may query the database of the tool that it imports from, and the server has its own.
+    allowed = ("plugins/", "fleet_memory/server/") if rule is holds_sql else ()
     assert [path for path in found(but=[home], only=checked) if not path.startswith(allowed)] == []
 
 

@@ -40,12 +40,16 @@ class Agent(Source):
     """The only environment variables that reach its servers and hooks; None if all do."""
     prompt_characters: int = 8_000
     """The most characters that the index may take up in a launch's system prompt."""
+    lacks: tuple[str, ...] = ()
+    """What it cannot do that other agents can, for `status`. Each completes "It has no ..."."""
     chat_key_variable: str | None = None
     """The variable that may hold the server's key. Set it if `run --server URL` is supported."""
 
     @property
     def is_guarded(self) -> bool:
-        return bool(self.transcripts and self.transcripts.gives_evidence)
+        return self.dialect.reports_calls or bool(
+            self.transcripts and self.transcripts.gives_evidence
+        )
 
     def profile(self, machine: Machine) -> Profile:
         """Return the profile that the agent would use in this environment, existing or not."""

@@ -3,25 +3,22 @@
 from fleet_memory.adapters.notes.committed import read_committed_texts
 from fleet_memory.adapters.text_model import run_once
 from fleet_memory.configedit.ownership import runs_us
-from fleet_memory.configedit.read import has_users_text, read_config
+from fleet_memory.configedit.read import has_users_text
 from fleet_memory.configedit.toml_text import render as toml_value
 from fleet_memory.core.frontmatter import split as split_front_matter
 from fleet_memory.core.headings import parts_of as split_at_headings
 from fleet_memory.core.limits import is_short_word
 from fleet_memory.core.names import name_key
 from fleet_memory.core.note_text import first_line
-from fleet_memory.platform.checkout import find_checkout
 from fleet_memory.platform.processes import is_running
 
 __all__ = [
-    "find_checkout",
     "first_line",
     "has_users_text",
     "is_running",
     "is_short_word",
     "name_key",
     "read_committed_texts",
-    "read_config",
     "run_once",
     "runs_us",
     "split_at_headings",

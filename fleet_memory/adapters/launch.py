@@ -25,6 +25,8 @@ class LaunchRequest:
     has_identity: bool
     files_folder: Path
     """Where the host writes the plan's `files`."""
+    must_be_known: bool = False
+    """Whether its server and hooks must learn of the launch, for its thread or its brief."""
 
     @property
     def prompt_file(self) -> str:
@@ -52,6 +54,7 @@ class LaunchRequest:
     def all_that_needs_config(self) -> list[str]:
         """Return the `limits` of an agent that accepts none of our setup as arguments."""
         limits = ["the memory server", "hooks", "the instruction note"] if self.standalone else []
+        limits += ["a thread or a brief"] if self.must_be_known else []
         return limits + (["its own identity"] if self.has_identity else [])
 
 

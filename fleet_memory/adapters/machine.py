@@ -43,6 +43,11 @@ class Profile:
     details: Mapping[str, str] = field(default_factory=dict)
 
     @property
+    def transcript_root(self) -> Path:
+        """Where transcripts are looked for: the detail `transcripts`, else the root."""
+        return Path(self.details.get("transcripts") or self.root)
+
+    @property
     def is_out_of_reach(self) -> bool:
         """Whether the disk that should hold the profile is absent, as in a stopped workspace."""
         inside_home = self.root.is_relative_to(self.user_home)

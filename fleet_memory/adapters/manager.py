@@ -14,6 +14,7 @@ import pluggy
 from fleet_memory.adapters import specs
 from fleet_memory.adapters.agent import Agent
 from fleet_memory.adapters.machine import Machine
+from fleet_memory.adapters.remote import Remote, RemoteAddress
 from fleet_memory.adapters.source import Source
 from fleet_memory.adapters.text_model import TextModel
 from fleet_memory.core.attention import Attention
@@ -87,6 +88,13 @@ class Plugins:
         for listener in self._manager.hook.fleet_memory_notice.get_hookimpls():
             with self._skipping(listener.plugin_name):
                 listener.function(*[notice][: len(listener.argnames)])
+
+    def remote(self, address: RemoteAddress) -> Remote:
+        for offer in reversed(self._manager.hook.fleet_memory_remote.get_hookimpls()):
+            with self._skipping(offer.plugin_name):
+                if isinstance(remote := offer.function(address), Remote):
+                    return remote
+        raise InvalidInput(f"No plugin knows the kind of remote at {address.url}.")
 
     def _register(self, plugin: object, name: str) -> None:
         try:

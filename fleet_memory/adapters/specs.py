@@ -9,6 +9,7 @@ import pluggy
 
 from fleet_memory.adapters.agent import Agent
 from fleet_memory.adapters.machine import Machine
+from fleet_memory.adapters.remote import Remote, RemoteAddress
 from fleet_memory.adapters.source import Source
 from fleet_memory.adapters.text_model import TextModel
 from fleet_memory.core.attention import Attention
@@ -46,4 +47,10 @@ def fleet_memory_sources() -> Iterable[Source]:
 @hookspec(firstresult=True)
 def fleet_memory_text_model(setting: str, machine: Machine) -> TextModel | None:
     """Return the model that this `model` setting names, or None if it is not this plugin's."""
+    return None
+
+
+@hookspec(firstresult=True)
+def fleet_memory_remote(address: RemoteAddress) -> Remote | None:
+    """Return the sync remote at this address, or None if it is not of this plugin's kind."""
     return None

@@ -2,10 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
+import json
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
+
+from fleet_memory.core.dialect import Dialect
+from fleet_memory.core.tool_calls import first_of, patched_files
+from fleet_memory.platform.json_lines import records_from
 
 SessionKind = Literal["headless", "fork", "subagent"]
 
@@ -75,6 +82,34 @@ class ToolResult:
     id: str
     failed: bool = False
     characters: int = 0
+    output: str = ""
+    """What a call that failed said. It is never stored."""
+
+
+@dataclass(frozen=True)
+class Edited:
+    """A file was changed, unless the call with this `ToolResult` id failed."""
+
+    path: str
+    call: str = ""
+
+
+@dataclass(frozen=True)
+class Todo:
+    """An item of the session's to-do list. With an `id` that is known, what is given replaces."""
+
+    text: str = ""
+    status: str = ""
+    """`pending`, `in_progress`, `completed`, or `deleted` to drop the item."""
+    id: str = ""
+
+
+@dataclass(frozen=True)
+class Planned:
+    """The session's whole to-do list, or its plan in prose, in place of the earlier one."""
+
+    todos: tuple[Todo, ...] = ()
+    text: str = ""
 
 
 @dataclass(frozen=True)
@@ -146,6 +181,9 @@ Event = (
     | Reading
     | WorkedIn
     | Invoked
+    | Edited
+    | Todo
+    | Planned
 )
 
 
@@ -178,7 +216,7 @@ class Transcript:
 
 
 class Transcripts:
-    """The reader of an agent's transcripts, which are append-only JSON Lines files."""
+    """The reader of an agent's transcripts. By default they are growing files of JSON Lines."""
 
     gives_evidence: bool = True
     """Whether each tool call can be matched to its transcript, and `events` reports all reads."""
@@ -194,6 +232,17 @@ class Transcripts:
         """
         return ()
 
+    def size(self, transcript: Transcript) -> tuple[int, float]:
+        """Return a number that grows with a transcript, and the time of its last change."""
+        info = transcript.path.stat()
+        return info.st_size, info.st_mtime
+
+    def records(
+        self, transcript: Transcript, start: int
+    ) -> Iterator[tuple[Mapping[str, Any] | None, int]]:
+        """Yield each record from `start` on, or None if unreadable, with the next one's `start`."""
+        return records_from(transcript.path, start)
+
     def events(self, record: Mapping[str, Any]) -> Iterator[Event]:
         raise NotImplementedError
 
@@ -208,3 +257,50 @@ class Transcripts:
     def call_facts(self, meta: Mapping[str, Any], env: Mapping[str, str]) -> CallFacts:
         """Return what a tool call's `_meta` and the server's environment say about the call."""
         return CallFacts()
+
+
+def todos_in(items: Any, text_key: str) -> Planned:
+    """Return a to-do list from a tool's argument: objects with a `status` and this key."""
+    given = (each for each in items if isinstance(each, dict)) if isinstance(items, list) else ()
+    return Planned(tuple(Todo(str(each.get(text_key)), str(each.get("status"))) for each in given))
+
+
+def tool_events(dialect: Dialect, call_id: str, name: str, given: Any) -> Iterator[Event]:
+    """Yield a tool call and what it did, by the dialect's table. `given` may be JSON text."""
+    if isinstance(given, str):
+        with contextlib.suppress(ValueError, RecursionError):
+            given = json.loads(given)
+    kind, field = dialect.tool(name)
+    key, _, text_key = field.partition(".")
+    value = first_of(given, key) if isinstance(given, dict) else None
+    yield ToolUse(call_id, name)
+    if kind in ("read", "edit") and isinstance(value, str):
+        yield WorkedIn(value)
+        yield from [Edited(value, call_id)] if kind == "edit" else []
+    elif kind == "patch":
+        for path in patched_files(str(value or given)):
+            yield from (WorkedIn(path), Edited(path, call_id))
+    elif kind in ("run", "inlined"):
+        yield Ran(str(value or ""))
+    elif kind == "todos":
+        yield todos_in(value, text_key)
+    elif kind == "fetch":
+        yield from (Reading("host", url) for url in re.findall(r"https?://\S+", str(value)) or [""])
+    elif kind == "server":
+        yield Reading("server", field)
+    elif kind == "subagent":
+        yield Reading("subagent", call_id)
+
+
+def text_in(content: Any) -> str:
+    """Return a message's text, whether it is a string or a list of parts with a `text`."""
+    if isinstance(content, str):
+        return content
+    parts = (
+        (each for each in content if isinstance(each, dict)) if isinstance(content, list) else ()
+    )
+    return "\n\n".join(
+        each["text"]
+        for each in parts
+        if isinstance(each.get("text"), str) and not each.get("thought")
+    )

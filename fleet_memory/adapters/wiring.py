@@ -11,12 +11,14 @@ import json
 import math
 import os
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from fleet_memory.adapters.templates import render
 from fleet_memory.configedit.ownership import PROGRAM_NAME
+from fleet_memory.core.dialect import Dialect
+from fleet_memory.core.hook_events import HookEvent
 from fleet_memory.core.permissions import ACCESS_VARIABLE, Access
 from fleet_memory.platform import files
 from fleet_memory.platform.home import DEFAULT_NAME, LAUNCH_VARIABLE, LAUNCHER_NAME, Home
@@ -43,6 +45,8 @@ class Wiring:
     """The access limit of a launch. `server_args` and `launch_env` carry it."""
     index_characters: int = 25_000
     subagent_characters: int = 8_000
+    command_text: str = ""
+    """The text for the file of the user's command, which a model reads only if our hook fails."""
     has_rules: bool = False
     """Whether the launch has deny rules, which its server reads from the launch's record."""
 
@@ -66,22 +70,38 @@ class Wiring:
     def is_limited(self) -> bool:
         return self.access is not Access.WRITE or self.has_rules
 
+    @property
+    def for_every_launch(self) -> Wiring:
+        """The wiring for a file that launches share. `launch_env` must then carry the rest."""
+        return replace(self, launch_id="", access=Access.WRITE, has_rules=False)
+
+    def hook_arguments(self, event: str) -> list[str]:
+        """Return the program and arguments of a hook, for a plugin that starts it itself."""
+        return [*self.prefix, "hook", self.agent, event, *self.options]
+
     def hook_command(self, event: str, *, gives_index: bool = True) -> str:
         """Return the command line for a hook event, quoted for any shell."""
         quiet = [] if gives_index else ["--no-index"]
-        return shlex.join([*self.prefix, "hook", self.agent, event, *self.options, *quiet])
+        return shlex.join([*self.hook_arguments(event), *quiet])
 
-    def hook_group(self, event: str, *, gives_index: bool = True) -> dict[str, Any]:
-        """Return an item for `hooks.<event>`, in the shape that most agents share."""
+    def hook_group(
+        self, event: str, *, gives_index: bool = True, per_second: int = 1
+    ) -> dict[str, Any]:
+        """Return an item for `hooks.<event>`, in the shape that most agents share.
+
+        `per_second` is 1000 for an agent whose timeout is in milliseconds.
+        """
         command = self.hook_command(event, gives_index=gives_index)
         # Agents keep their exit quick by capping this one's time.
-        timeout = 3 if event == "SessionEnd" else 10
+        timeout = (3 if Dialect().event(event)[0] is HookEvent.SESSION_END else 10) * per_second
         return {"hooks": [{"type": "command", "command": command, "timeout": timeout}]}
 
     def split_hook_group(self, event: str, cap: int) -> dict[str, Any]:
         """Return a `hook_group` split into enough hooks of `cap` characters for the whole text."""
         (hook,) = self.hook_group(event)["hooks"]
-        own = {"SessionStart": 0, "SubagentStart": self.subagent_characters}.get(event)
+        own = {HookEvent.SESSION_START: 0, HookEvent.SUBAGENT_START: self.subagent_characters}.get(
+            Dialect().event(event)[0] or HookEvent.PROMPT
+        )
         if own is None:
             return {"hooks": [hook]}
         parts = min(math.ceil((self.index_characters + own) * _WITH_FRAME / cap), _MOST_PARTS)
@@ -100,8 +120,18 @@ def wiring_for(agent: str, home: Home, user_home: Path | None) -> Wiring:
         launcher, options = shlex.quote(str(home.launcher)), ("--home", str(home.root))
     options += () if user_home else ("--standalone",)
     script = f'f={launcher}; [ ! -r "$f" ] || . "$f"'
-    note = render("instruction_note.md.j2", server=SERVER_NAME)
-    return Wiring(agent, note, (SHELL, "-c", script, PROGRAM_NAME), options)
+    note = instruction_note()
+    return Wiring(
+        agent,
+        note,
+        (SHELL, "-c", script, PROGRAM_NAME),
+        options,
+        command_text=render("user_command.md.j2"),
+    )
+
+
+def instruction_note() -> str:
+    return render("instruction_note.md.j2", server=SERVER_NAME)
 
 
 def write_launcher(home: Home) -> None:

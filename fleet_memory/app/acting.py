@@ -42,7 +42,7 @@ class ActingAgent:
             if runtime.cwd and find_checkout(runtime.cwd).root != own.root:
                 raise NotAllowed(f"This session works in {session.folder}, and nowhere else.")
             runtime.cwd = runtime.cwd or Path(session.folder)
-        if self.session and thread not in ("", session.id, launch.id):
+        if self.session and thread not in ("", session.id, launch.id, launch.thread):
             raise NotAllowed("A session cannot use the thread of another.")
         checkout = runtime.principal().checkout
         principal = agent_principal(settings, self.name, checkout, session.id, launch)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from fleet_memory.configedit.edits import Append, ConfigFile
+from fleet_memory.configedit.edits import Append, ConfigFile, OwnFile
 from fleet_memory.configedit.ownership import runs_us
 from fleet_memory.core.attention import Attention
 from fleet_memory.core.errors import FleetMemoryError, describe
@@ -89,7 +89,8 @@ def _examine_agent(runtime: Runtime, link: AgentLink, state: ProfileState) -> It
 
 def _has_hooks(link: AgentLink) -> bool:
     edits = (edit for file in link.edits if isinstance(file, ConfigFile) for edit in file.edits)
-    return any(isinstance(edit, Append) and runs_us(edit.item) for edit in edits)
+    is_a_plugin = any(isinstance(file, OwnFile) and runs_us(file.text) for file in link.edits)
+    return is_a_plugin or any(isinstance(edit, Append) and runs_us(edit.item) for edit in edits)
 
 
 def _finding_from_attention(agent: str | None, item: Attention, is_fault: bool) -> Finding:

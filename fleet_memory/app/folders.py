@@ -7,7 +7,7 @@ from pathlib import Path
 
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.ids import digest
-from fleet_memory.core.memory import USER_SCOPE, Scope, ScopeRef
+from fleet_memory.core.memory import USER_SCOPE, Scope, ScopeRef, repository_id
 from fleet_memory.core.text import printable, shorten
 from fleet_memory.platform.checkout import find_checkout
 from fleet_memory.platform.home import expand
@@ -19,8 +19,11 @@ from fleet_memory.store.principal import OWNER, Principal
 def place_name(runtime: Runtime, place: ScopeRef) -> str:
     if project := runtime.store.projects.get(place.owner):
         return project.name
-    if team := place.scope is Scope.TEAM and runtime.store.teams.get(place.owner):
-        return f"Team {team.name}"
+    if team := runtime.store.teams.get(place.team):
+        projects = runtime.store.projects
+        names = {repository_id(r): p.name for p in projects.all() for r in projects.remotes(p.id)}
+        where = f", {names.get(place.repository, 'another repository')}" * bool(place.repository)
+        return f"Team {team.name}{where}"
     return (
         f"{place.scope.capitalize()} {shorten(place.owner, 9)}" if place.owner else "Every project"
     )

@@ -11,7 +11,9 @@ from typing import Any
 from fleet_memory.adapters.launch import LaunchPlan, LaunchRequest
 from fleet_memory.adapters.manager import adapter_errors
 from fleet_memory.adapters.wiring import write_launcher
-from fleet_memory.capture.transcript_tail import update_logging
+from fleet_memory.app.threads import join_thread
+from fleet_memory.capture.brief import Brief, brief_of, give_brief
+from fleet_memory.capture.transcript_tail import read_new_turns, update_logging
 from fleet_memory.core import clock
 from fleet_memory.core.errors import InvalidInput, NotAllowed
 from fleet_memory.core.ids import new_id
@@ -25,7 +27,9 @@ from fleet_memory.platform.home import LAUNCH_VARIABLE
 from fleet_memory.platform.locks import locked
 from fleet_memory.policy.view import agent_principal
 from fleet_memory.recall.session_index import IndexLimits, SessionIndex, session_index
+from fleet_memory.recall.threads import mark_caught_up, thread_lines
 from fleet_memory.runtime import Runtime
+from fleet_memory.store.activity import Activity
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.switch_state import read_desired_state
 from fleet_memory.switch.agent_link import AgentLink, link_here
@@ -43,6 +47,9 @@ class LaunchOptions:
     parent: str = ""
     access: Access = Access.WRITE
     deny: Sequence[str] = ()
+    thread: str = ""
+    continues: str = ""
+    """The id of a conversation to carry on, or `last`."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +69,10 @@ class Launch:
     access: str = Access.WRITE
     """The session's maximum access: its own limit, or a narrower one that it inherits."""
 
+    thread: str = ""
+    brief: str = ""
+    """The brief of the conversation that it carries on. It comes with the first prompt."""
+
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
 
@@ -76,12 +87,26 @@ def prepare_launch(
     session = new_id()
     parent = storable(options.parent or runtime.env.get(LAUNCH_VARIABLE, ""))
     options = _narrowed(runtime, options, parent)
+    brief = _brief(runtime, name, folder, options)
+    options = replace(options, continues=brief.conversation.id if brief else "")
+    if options.thread:
+        join_thread(runtime, options.thread)
     is_limited = options.access is not Access.WRITE or bool(options.deny)
     record = Session(session, name, pid, storable(folder), "", session, options.identity, parent)
     record = record._replace(
-        access=options.access if is_limited else "", deny=" ".join(options.deny)
+        access=options.access if is_limited else "",
+        deny=" ".join(options.deny),
+        thread=options.thread,
+        continues=options.continues,
     )
-    launch = Launch(session, program, list(options.args), access=options.access)
+    launch = Launch(
+        session,
+        program,
+        list(options.args),
+        access=options.access,
+        thread=options.thread,
+        brief=brief.text if brief else "",
+    )
     if reason := _no_memory_reason(runtime, link, options.standalone):
         limit = f"{link.agent.title} starts without fleet-memory: {reason}"
         launch = replace(launch, limits=[limit], has_memory=False)
@@ -91,7 +116,20 @@ def prepare_launch(
         elif _awaits_write_back(runtime, link):  # its own memory returns only after that
             launch = replace(launch, env=dict(_plan(runtime, link, folder, options, "").env))
     else:
-        plan = _plan(runtime, link, folder, options, session)
+        principal = launch_principal(runtime, name, folder, options)._replace(session=session)
+        closing = [
+            thread_lines(runtime.store, principal),
+            give_brief(runtime.store, principal, brief) if brief else "",
+        ]
+        if options.thread:
+            mark_caught_up(runtime.store, Activity(runtime.store.db, session))
+        plan = _plan(
+            runtime, link, folder, options, session, closing="\n".join(filter(None, closing))
+        )
+        if brief and any(
+            brief.text in each for each in (plan.system_prompt, *plan.files.values())
+        ):  # no hook need give it again
+            record = record._replace(continues="")
         limits = [f"{link.agent.title} cannot take {limit} at launch." for limit in plan.limits]
         limits += _notes_left_behind(runtime, link, folder) if plan.env else []
         launch = replace(launch, args=list(plan.args), env=dict(plan.env), limits=limits)
@@ -102,10 +140,10 @@ def prepare_launch(
 
 
 def launch_index(
-    runtime: Runtime, link: AgentLink, principal: Principal, has_tools: bool
+    runtime: Runtime, link: AgentLink, principal: Principal, has_tools: bool, closing: str = ""
 ) -> SessionIndex:
     limits = IndexLimits(runtime.settings.index_characters, link.agent.prompt_characters, 1, _size)
-    return session_index(runtime.store, principal, limits, has_tools)
+    return session_index(runtime.store, principal, limits, has_tools, closing=closing)
 
 
 def _size(text: str) -> float:
@@ -121,7 +159,12 @@ def launch_principal(
     runtime: Runtime, agent: str, folder: Path, options: LaunchOptions
 ) -> Principal:
     launch = Session(
-        "", agent, identity=options.identity, access=options.access, deny=" ".join(options.deny)
+        "",
+        agent,
+        identity=options.identity,
+        access=options.access,
+        deny=" ".join(options.deny),
+        thread=options.thread,
     )
     return agent_principal(runtime.settings, agent, find_checkout(folder), "", launch)
 
@@ -129,10 +172,19 @@ def launch_principal(
 def _narrowed(runtime: Runtime, options: LaunchOptions, parent: str) -> LaunchOptions:
     """Return the options with the parent's limits, since no session starts a freer one."""
     allowed = Permissions(options.access).narrowed(runtime.env.get(ACCESS_VARIABLE), "")
-    deny = list(options.deny)
+    deny, thread = list(options.deny), options.thread
     for session in (parent and runtime.store.sessions.with_launch(parent)) or ():
         allowed, deny = allowed.narrowed(session.access, ""), deny + session.deny.split()
-    return replace(options, access=allowed.access, deny=tuple(dict.fromkeys(deny)))
+        thread = thread or session.thread
+    return replace(options, access=allowed.access, deny=tuple(dict.fromkeys(deny)), thread=thread)
+
+
+def _brief(runtime: Runtime, agent: str, folder: Path, options: LaunchOptions) -> Brief | None:
+    if not options.continues:
+        return None
+    read_new_turns(runtime)
+    principal = launch_principal(runtime, agent, folder, options)
+    return brief_of(runtime.store, principal, options.continues, runtime.settings.handoff_tokens)
 
 
 def check_identity_and_rules(
@@ -193,6 +245,7 @@ def _plan(
     options: LaunchOptions,
     session: str,
     has_memory: bool = True,
+    closing: str = "",
 ) -> LaunchPlan:
     agent, home = link.agent, runtime.home
     wiring = link.standalone_wiring if options.standalone else link.wiring
@@ -205,9 +258,12 @@ def _plan(
         ),
         args=list(options.args),
         folder=folder,
-        index=launch_index(runtime, link, principal, bool(link.edits)).text if has_memory else "",
+        index=launch_index(runtime, link, principal, bool(link.edits), closing).text
+        if has_memory
+        else "",
         standalone=options.standalone,
         has_identity=bool(options.identity),
+        must_be_known=bool(options.thread or options.continues),
         files_folder=home.launches / agent.name,
     )
     with adapter_errors(agent):

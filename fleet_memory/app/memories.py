@@ -12,10 +12,12 @@ from fleet_memory.core.attention import Attention
 from fleet_memory.core.errors import InvalidInput, NotFound
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.memory import (
+    SUPERSEDES,
     Content,
     Link,
     Memory,
     Scope,
+    ScopeRef,
     StaleRevision,
 )
 from fleet_memory.core.names import name_key
@@ -54,6 +56,10 @@ class Draft(NamedTuple):
     """Phrases for when the memory will matter."""
     triggers: Sequence[str] | None = None
     """Patterns of the paths and commands at which an agent is given it."""
+    supersedes: str = ""
+    """The name of a memory whose place it takes."""
+    team_wide: bool = False
+    """Whether a new team memory is for all the team's repositories, and not just this one."""
 
 
 class Saved(NamedTuple):
@@ -296,12 +302,32 @@ class Memories:
                 Link(relation, ids.get(name_key(target)) or self._id_of(target))
                 for relation, target in draft.links
             )
-            content = content._replace(links=tuple(dict.fromkeys(links)))
+            kept = (link for link in content.links if link.relation == SUPERSEDES)
+            content = content._replace(links=tuple(dict.fromkeys([*links, *kept])))
+        scope, team_wide = draft.scope or (Scope.TEAM if draft.team_wide else None), draft.team_wide
+        if draft.supersedes:
+            old = self._target(draft.supersedes, None, KEPT).memory
+            content = content._replace(
+                links=tuple(dict.fromkeys([*content.links, Link(SUPERSEDES, old.id)]))
+            )
+            scope = scope or old.scope
+            team_wide |= scope is Scope.TEAM and old.place == ScopeRef.of_team(old.place.team)
         if current and current.scope is Scope.USER and not (draft.scope or draft.revision):
             cause = f"{current.name!r} is a user memory; give scope project for a separate one."
             if not content.says_the_same(current.content):
                 raise StaleRevision(cause, current)
-        place = current.place if current else self.view.place_for_new(draft.scope or Scope.PROJECT)
+        if (
+            draft.team_wide
+            and current
+            and (current.scope is not Scope.TEAM or current.place.repository)
+        ):
+            raise InvalidInput(
+                f"{current.name!r} is not team-wide. `fleet-memory promote` with --team-wide "
+                "widens it."
+            )
+        place = (
+            current.place if current else self.view.place_for_new(scope or Scope.PROJECT, team_wide)
+        )
         memory_id = ids[name_key(draft.name)]
         # A save that sets the links must have seen the present ones.
         seen = (

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
-from fleet_memory.core.errors import NotAllowed
+from fleet_memory.capture.learning import expired_suggestions
+from fleet_memory.core.errors import NotAllowed, NotFound
 from fleet_memory.core.memory import Memory, Scope
 from fleet_memory.core.records import ProposalKind
 from fleet_memory.platform.checkout import find_checkout
@@ -20,12 +21,25 @@ def waiting(
 ) -> list[PendingProposal]:
     """Return the named proposals, or else all, that this session or else any has made."""
     inbox = Review(runtime.store, kind)
-    named = {each.proposal.id: each for each in map(inbox.pick, names)}
+    named = {
+        each.proposal.id: each for each in (_picked(runtime, inbox, kind, name) for name in names)
+    }
+    found = list(named.values()) or inbox.pending()
+    expired = expired_suggestions(runtime.store) if kind is ProposalKind.CORRECTION else []
     return [
         each
-        for each in list(named.values()) or inbox.pending()
-        if each.proposal.author.session.startswith(session)
+        for each in found
+        if each.proposal.author.session.startswith(session) and each.id not in expired
     ]
+
+
+def _picked(runtime: Runtime, inbox: Review, kind: ProposalKind, name: str) -> PendingProposal:
+    try:
+        return inbox.pick(name)
+    except NotFound:
+        if kind is not ProposalKind.HELD:
+            raise
+        return Review(runtime.store, ProposalKind.CORRECTION).pick(name)  # `review` has both
 
 
 def waiting_ids(runtime: Runtime, kind: ProposalKind) -> list[str]:

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 from collections.abc import Iterable, Mapping
 
 from fleet_memory.capture.transcript_tail import update_logging
+from fleet_memory.core.errors import InvalidInput
 from fleet_memory.llm.choice import disclosure
 from fleet_memory.llm.model_run import SENT
 from fleet_memory.platform.locks import locked
 from fleet_memory.platform.worker import wake_worker
 from fleet_memory.runtime import Runtime
+from fleet_memory.store import meta
 from fleet_memory.store.settings_file import read_settings, write_settings
+from fleet_memory.store.switch_state import roots_switched_on
 from fleet_memory.worker.jobs import JOBS, is_due
 
 
@@ -40,3 +44,37 @@ def trust_sources(runtime: Runtime, sources: Iterable[tuple[str, str]]) -> None:
         typed = {key: json.dumps(entries, ensure_ascii=False) for key, entries in lists.items()}
         write_settings(runtime.home.config, typed)
         runtime.reload_settings()
+
+
+def summary_offer(runtime: Runtime) -> tuple[str, str] | None:
+    """Return an agent of the user's that could write summaries, and what that sends and costs."""
+    settings, db = runtime.settings, runtime.store.db
+    if (
+        settings.model
+        or not (settings.remember_conversations and settings.log_conversations)
+        or db.get(meta.SUMMARIES_DECLINED)
+    ):
+        return None
+    for name in dict.fromkeys(name for name, _ in roots_switched_on(db)):
+        with contextlib.suppress(InvalidInput):  # it cannot answer one-shot prompts
+            agent, model = (
+                runtime.plugins.agent(name),
+                runtime.plugins.text_model(name, runtime.machine),
+            )
+            if agent.find_program(runtime.machine):
+                return name, (
+                    f"{agent.title} could summarise your conversations into memories. That sends "
+                    f"{SENT['remember_conversations']} to {model.destination}, whichever "
+                    "agent they "
+                    "were with, and with credentials and personal identifiers masked. It costs one "
+                    "request for each conversation a day, and at most "
+                    f"{settings.model_tokens:,} tokens a run."
+                )
+    return None
+
+
+def answer_summary_offer(runtime: Runtime, agent: str, is_accepted: bool) -> list[str]:
+    if is_accepted:
+        return change_settings(runtime, {"model": agent})
+    runtime.store.db.put(meta.SUMMARIES_DECLINED, True)
+    return [f"You will not be asked again. `fleet-memory config set model {agent}` turns them on."]

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from fleet_memory.app.promotion import promotion_attention
 from fleet_memory.capture import transcript_tail
 from fleet_memory.core import clock
 from fleet_memory.core.attention import Attention
@@ -55,6 +56,8 @@ class AgentStatus:
     guard: str
     """`guarded`, or `unguarded` if we cannot tell what the agent's sessions have read."""
     last_session: float | None = None
+    lacks: Sequence[str] = ()
+    """What the agent cannot do that others can."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,8 @@ class Status:
     sync: SyncStatus
     teams: list[SyncStatus]
     starts: Sequence[SessionStart] = ()
+    summaries: str = "off"
+    """`on`, `off`, or `no_model` if only a text model is lacking."""
 
     def to_json(self) -> dict[str, Any]:
         last, run = self.last_change, self.last_model_run
@@ -82,6 +87,7 @@ class Status:
             "memories": self.memories,
             "projects": self.projects,
             "search": self.search,
+            "summaries": self.summaries,
             "limited_launches": [
                 {"session": each.id, "agent": each.agent, "access": each.access}
                 for each in self.limited_launches
@@ -132,7 +138,7 @@ def current_status(runtime: Runtime, just_switched: bool = False) -> Status:
     links, attention = links_to_switch_on(runtime, ())
     installed = [states.get(link.agent.name, link.profile) for link in links]
     attention += runtime.attention + store_attention(runtime.store)
-    attention += unfound_projects(runtime)
+    attention += [*unfound_projects(runtime), *promotion_attention(runtime)]
     if model_state(runtime.store.db, runtime.env).awaited:
         attention += download_attention(runtime.store, runtime.env)
     if (backups := recent_work(runtime).get(BACKUPS.name)) and backups.failed:
@@ -199,6 +205,11 @@ def current_status(runtime: Runtime, just_switched: bool = False) -> Status:
         sync=sync,
         teams=teams,
         starts=starts,
+        summaries="off"
+        if not runtime.settings.remember_conversations
+        else "on"
+        if runtime.settings.model
+        else "no_model",
         last_model_run=next(iter(latest_runs(runtime.store.db, 1)), None),
     )
 
@@ -225,5 +236,6 @@ def _agent_status(
         last_result=state.last_result,
         hook_last_ran=runtime.store.sessions.last_hook_run(state.agent),
         older_sessions=older_sessions,
+        lacks=list(link.agent.lacks),
         last_session=runtime.store.sessions.last_start(state.agent),
     )

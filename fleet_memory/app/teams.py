@@ -6,37 +6,47 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from fleet_memory.core.errors import Excluded, InvalidInput, NotFound
-from fleet_memory.core.ids import digest
 from fleet_memory.core.limits import WORD_CHARACTERS, is_short_word, refuse_secret
+from fleet_memory.core.memory import team_id
 from fleet_memory.core.names import shared_key
 from fleet_memory.core.text import counted
 from fleet_memory.platform.checkout import Checkout, find_checkout
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.teams import Team
 from fleet_memory.sync import engine
+from fleet_memory.sync.device_key import key_for
+from fleet_memory.sync.joining import Invitation, join_checked
+from fleet_memory.sync.membership import kept_memories
 from fleet_memory.sync.status import SyncStatus, sync_status
+from fleet_memory.sync.urls import SERVER_KEY_PREFIX, split_team_url
 
 
 def team_named(runtime: Runtime, name: str) -> Team:
-    if team := runtime.store.teams.get(_id_of(name)):
+    if team := runtime.store.teams.get(team_id(name)):
         return team
     raise NotFound(f"No team is named {name!r}. `fleet-memory teams` lists them.")
 
 
 def join_team(
-    runtime: Runtime, name: str, url: str, member: str, needs_review: bool | None, brings: bool
+    runtime: Runtime,
+    name: str,
+    given: Invitation,
+    member: str,
+    needs_review: bool | None,
+    brings: bool,
 ) -> Team:
     """Join a team. Joining again updates its remote, the member's name or the review setting."""
     if not is_short_word(name):
         raise InvalidInput(
             f"A team's name is a word or two of at most {WORD_CHARACTERS} characters."
         )
-    team = runtime.store.teams.get(_id_of(name)) or Team(_id_of(name), name)
-    if (
-        url != team.last_remote
-        and not brings
-        and (held := runtime.store.records.count([team.place]))
-    ):
+    server, named = split_team_url(given.url.rstrip("/"))
+    if (given.key or key_for(runtime.home, server)).startswith(SERVER_KEY_PREFIX):
+        given = given._replace(url=f"{server}/teams/{named or shared_key(name)}")
+        member = "you"  # until the server says who that is
+    url = given.url
+    team = runtime.store.teams.get(team_id(name)) or Team(team_id(name), name)
+    if url != team.last_remote and not brings and (held := kept_memories(runtime.store, team.id)):
         raise InvalidInput(
             f"A team of that name has {counted(held, 'memory', 'memories')} here, which would go "
             f"to {url}. Add --bring if that is the same team, or choose another name."
@@ -47,8 +57,13 @@ def join_team(
     refuse_secret(member, "The name")
     review = team.needs_review if needs_review is None else needs_review
     team = team._replace(member=member, needs_review=review, last_remote=url)
-    runtime.store.teams.put(team)  # first, so that no channel of a team is ever without it
-    engine.join(runtime.store, team.id, url)
+    # The team is stored first, so that its remote is never without it.
+    join_checked(
+        runtime,
+        team.id,
+        given,
+        lambda known: runtime.store.teams.put(team._replace(member=known or member)),
+    )
     return team
 
 
@@ -83,8 +98,3 @@ def teams_with_status(runtime: Runtime) -> Iterator[tuple[Team, list[str], SyncS
 
 def _checkout(runtime: Runtime) -> Checkout:
     return find_checkout(runtime.cwd or Path.cwd())
-
-
-def _id_of(name: str) -> str:
-    """Derive a team's id from its name, so rejoining finds its memories in a bundle or files."""
-    return digest(f"team {shared_key(name)}")[:16]

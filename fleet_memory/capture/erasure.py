@@ -66,7 +66,10 @@ def forget_conversation(runtime: Runtime, conversation_id: str, saved_too: bool)
             for action in (Action.FORGET, Action.PURGE)[record.state not in KEPT :]:
                 writer.apply(Change(action, OWNER, memory.place, memory.content, memory.id))
         derived = set(store.derivations.built_from(ids))
-        for held in writer.proposals.all(ProposalKind.HELD):
+        for held in (
+            *writer.proposals.all(ProposalKind.HELD),
+            *writer.proposals.all(ProposalKind.CORRECTION),
+        ):
             if held.author.session in ids or any(c.memory_id in derived for c in held.changes):
                 writer.proposals.drop(held.id)
         store.db.put(meta.PURGE_PENDING, new_id())

@@ -24,12 +24,13 @@ from fleet_memory.policy.visited_folders import VisitedFolders
 from fleet_memory.store.conversations import PIECES, Conversations, title_from
 from fleet_memory.store.store import Store
 from fleet_memory.store.switch_state import saved_settings
-from fleet_memory.store.traces import ERASED, TurnMatcher, purged_traces
+from fleet_memory.store.traces import ERASED, HIDDEN, TurnMatcher, purged_traces
 
 _PIECE_CHARACTERS = 6_000
 _LONGEST_ENTRY = 30_000
 _MOST_READINGS = 200
-_OUR_OWN = re.compile(r"<fleet-memory>\n.*?</fleet-memory>", re.DOTALL)
+_WORK = (said.ToolUse, said.ToolResult, said.Ran, said.Edited, said.Todo, said.Planned)
+_OUR_OWN = re.compile(r"[<\[]fleet-memory[>\]]\n.*?[<\[]/fleet-memory[>\]]", re.DOTALL)
 
 
 @dataclass
@@ -79,6 +80,8 @@ class Recorder:
         earlier = self._conversations.before(about.id, 2**62, 1)
         self._last_words = earlier[0].text if earlier else ""
         self.characters = 0
+        self.work: list[tuple[int, Event]] | None = None
+        """If set to a list, it gets the events of the session's work, each with its position."""
 
     def take(self, events: Iterable[Event], position: int) -> bool:
         """Process one record's events. Return whether the cursor may advance: no turn is open."""
@@ -87,6 +90,8 @@ class Recorder:
         for part, event in enumerate(events):
             if is_aside and isinstance(event, said.Said | said.ToolUse | said.TurnEnded):
                 continue
+            if self.work is not None and not is_aside and isinstance(event, _WORK):
+                self.work.append(((position * 100 + min(part, 99)) * PIECES, event))
             known = len(self._drafts)
             self._visited.take(event)
             self._take(event, (position * 100 + min(part, 99)) * PIECES)
@@ -154,6 +159,18 @@ class Recorder:
             self._conversations.put(conversation._replace(touched=touched))
         return added
 
+    def unsaved(self) -> tuple[Conversation | None, list[ConversationEntry]]:
+        """Return what `save` would store if the last turn were finished, and store nothing."""
+        entries = [
+            d.finished()._replace(text=HIDDEN) if d.is_barred else d.finished()
+            for d in self._drafts
+        ]
+        traces = purged_traces(self._store.db, min((entry.at for entry in entries), default=0))
+        erased = TurnMatcher(traces.values()).positions(self._about.id, entries)
+        return self._placed(), [
+            e._replace(text=ERASED) if e.position in erased else e for e in entries
+        ]
+
     def _take(self, event: Event, position: int) -> None:
         agent, own_id = self._about.agent, self._about.id
         match event:
@@ -169,7 +186,9 @@ class Recorder:
             case said.Said() if text := _sanitize_message(event.text, self._last_words):
                 self._last_words = text
                 self._take_words(event, text, position)
-            case said.ToolUse() if self._is_too_early:
+            case said.ToolUse() if self._is_too_early or (
+                event.id and event.id in self._open_calls
+            ):
                 pass
             case said.ToolUse():
                 identity = f"{agent} {event.id}" if event.id else f"{own_id} {position}"
@@ -260,6 +279,7 @@ class Recorder:
         if Access.NONE in access:
             return None
         delegated = ["delegated"] if any(session.parent for session in launches) else []
+        delegated += ["headless"] if any(session.is_headless for session in launches) else []
         return delegated + (["read_only"] if Access.READ in access else [])
 
 

@@ -21,12 +21,11 @@ from fleet_memory.core.archive_records import Conversation
 from fleet_memory.core.errors import describe
 from fleet_memory.core.redaction import redact
 from fleet_memory.core.text import storable
-from fleet_memory.platform.json_lines import records_from
 from fleet_memory.platform.locks import LockBusy, locked
 from fleet_memory.runtime import Runtime
 from fleet_memory.store import meta
 from fleet_memory.store.conversations import Conversations, Cursor
-from fleet_memory.store.switch_state import roots_switched_on, saved_settings
+from fleet_memory.store.switch_state import roots_switched_on, saved_settings, transcript_roots
 
 _KEPT_FAILURES = 20
 _BATCH_CHARACTERS = 500_000
@@ -102,16 +101,17 @@ def found_in(runtime: Runtime, profile: str) -> Iterator[TranscriptFile]:
     listed: list[Transcript] = []
     try:
         with adapter_errors(agent):
-            listed += agent.transcripts.all_in(Path(root), runtime.working_copies)
+            folder = transcript_roots(runtime.store.db, name).get(root, root)
+            listed += agent.transcripts.all_in(Path(folder), runtime.working_copies)
         _note_failure(runtime, root, None)
     except (AdapterBroken, OSError) as error:
         _note_failure(runtime, root, error)
     talk = Conversations(runtime.store.archive())
     for transcript in listed:
         with contextlib.suppress(OSError):  # it has just been moved or deleted
-            info = os.stat(transcript.path)
+            size, modified = agent.transcripts.size(transcript)
             yield TranscriptFile(
-                agent, transcript, info.st_size, info.st_mtime, talk.cursor(_key(agent, transcript))
+                agent, transcript, size, modified, talk.cursor(cursor_key(agent.name, transcript))
             )
 
 
@@ -125,13 +125,8 @@ def read_unread(
     agent, transcript, cursor = found.agent, found.transcript, found.cursor or Cursor()
     if found.size < cursor.offset and transcript.path.suffix != ".zst":
         cursor = cursor._replace(offset=0)  # rewritten
-    about = Conversation(
-        storable(transcript.session),
-        agent.name,
-        folder=storable(transcript.folder),
-        kinds=(*kinds, *(["subagent"] if transcript.parent else [])),
-        parent=storable(transcript.parent),
-        is_witnessed=agent.is_guarded and not cursor.has_gap,
+    about = conversation_of(agent, transcript, kinds)._replace(
+        is_witnessed=agent.is_guarded and not cursor.has_gap
     )
     recorder, archive = (
         Recorder(runtime.store, about, found.modified, found.since),
@@ -139,13 +134,9 @@ def read_unread(
     )
     added, saved_at, start = 0, cursor.offset, cursor.offset
     try:
-        for events, _ in itertools.islice(_events(found, 0), _HEAD_RECORDS if start else 0):
-            for event in (each for each in events if isinstance(each, said.About)):
-                recorder.learn(event)
-        for events, end in _events(found, start):
-            if recorder.take(events, transcript.order * _LARGEST_FILE + start):
+        for events, end, position in events_from(found, start, recorder):
+            if recorder.take(events, position):
                 cursor = cursor._replace(offset=end)
-            start = end
             if recorder.has_passed_over:
                 cursor = cursor._replace(has_gap=True)
             is_full = recorder.characters > _BATCH_CHARACTERS or end - saved_at > _BATCH_BYTES
@@ -165,6 +156,32 @@ def read_unread(
     return added
 
 
+def conversation_of(
+    agent: Agent, transcript: Transcript, kinds: Sequence[str] = ()
+) -> Conversation:
+    """Return what is known of a conversation before its transcript is read."""
+    return Conversation(
+        storable(transcript.session),
+        agent.name,
+        folder=storable(transcript.folder),
+        kinds=(*kinds, *(["subagent"] if transcript.parent else [])),
+        parent=storable(transcript.parent),
+        is_witnessed=agent.is_guarded,
+    )
+
+
+def events_from(
+    found: TranscriptFile, start: int, recorder: Recorder
+) -> Iterator[tuple[list[said.Event], int, int]]:
+    """Yield each record's events, the offset of its end, and its position in the conversation."""
+    for events, _ in itertools.islice(_events(found, 0), _HEAD_RECORDS if start else 0):
+        for event in (each for each in events if isinstance(each, said.About)):
+            recorder.learn(event)
+    for events, end in _events(found, start):
+        yield events, end, found.transcript.order * _LARGEST_FILE + start
+        start = end
+
+
 def failures(runtime: Runtime) -> list[str]:
     """Return why some transcripts could not be read."""
     saved = runtime.store.db.get(meta.TRANSCRIPT_FAILURES)
@@ -181,7 +198,7 @@ def _note_failure(runtime: Runtime, path: str, error: Exception | None) -> None:
 def _events(found: TranscriptFile, offset: int) -> Iterator[tuple[list[said.Event], int]]:
     transcripts = found.agent.transcripts
     has_records, end = False, 0
-    for record, end in records_from(found.transcript.path, offset):
+    for record, end in transcripts.records(found.transcript, offset) if transcripts else ():
         has_records |= record is not None
         yield (
             events_of(transcripts, record, found.transcript.path) if record and transcripts else [],
@@ -216,10 +233,12 @@ def _skip_to_end(runtime: Runtime, files: Sequence[TranscriptFile]) -> None:
 
 
 def _keep(runtime: Runtime, found: TranscriptFile, cursor: Cursor) -> None:
-    Conversations(runtime.store.archive()).put_cursor(_key(found.agent, found.transcript), cursor)
+    Conversations(runtime.store.archive()).put_cursor(
+        cursor_key(found.agent.name, found.transcript), cursor
+    )
 
 
-def _key(agent: Agent, transcript: Transcript) -> str:
+def cursor_key(agent: str, transcript: Transcript) -> str:
     """Return the key of a transcript's cursor. It is not the path, as agents may move the file."""
     name = "_".join(filter(None, (transcript.session, transcript.part)))
-    return storable(f"{agent.name} {transcript.parent} {name}")
+    return storable(f"{agent} {transcript.parent} {name}")

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import json
 from typing import Annotated
 
 import typer
 
+from fleet_memory.app.mcp_clients import client_config, is_switched_on
 from fleet_memory.cli.invocation import Invocation, command
 from fleet_memory.cli.options import AgentName
 from fleet_memory.core.permissions import Access
@@ -21,11 +23,27 @@ def mcp(
     agent: Annotated[str, typer.Option(help="The agent that is served.")] = "mcp",
     project: Annotated[str, typer.Option(metavar="DIR", help="Default: the current folder.")] = "",
     access: Annotated[Access, typer.Option(help="The most that it may do.")] = Access.WRITE,
+    print_config: Annotated[
+        str,
+        typer.Option(
+            metavar="CLIENT",
+            help="Print what to paste into claude-desktop, vscode, zed, windsurf, cline or other.",
+        ),
+    ] = "",
 ) -> None:
     """Serve the memory tools over stdio. Agents run this.
 
     Example: fleet-memory mcp --agent claude
     """
+    if print_config:
+        with call.runtime() as runtime:
+            file, config = client_config(runtime, print_config)
+            call.warn(
+                f"Merge this into {file}."
+                + " Then run `fleet-memory on`." * (not is_switched_on(runtime))
+            )
+        print(json.dumps(config, indent=2))
+        return
     options = {"home": str(call.home.root), "agent": agent, "access": access}
     serve(options | ({"project": project} if project else {}))
 

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -157,7 +158,10 @@ def _sync(
     call: Invocation, runtime: Runtime, agents: list[str], summarise: bool, dry_run: bool
 ) -> None:
     files, too_old = older_transcripts(runtime, agents)
-    counts, size = Counter(found.agent.name for found in files), sum(found.size for found in files)
+    counts, size = (
+        Counter(found.agent.name for found in files),
+        sum(os.path.getsize(path) for path in {found.transcript.path for found in files}),
+    )
     result: dict[str, Any] = {"transcripts": counts, "bytes": size, "past_retention": too_old}
     each = ", ".join(f"{count:,} of {agent}" for agent, count in counts.items())
     call.say(f"To read: {each} ({size / 1e6:,.1f} MB)." if files else "Nothing is new.")

@@ -9,12 +9,14 @@ from typer.core import TyperGroup
 
 SECTIONS = {
     "The switch": "on off status retry doctor logs ui uninstall",
-    "Memories": "save show list edit patch pin unpin limit guard forget restore log revert profile",
-    "Recall": "search pack ask conversations documents sessions",
+    "Memories": (
+        "save show list edit patch pin unpin limit guard forget restore log revert promote profile"
+    ),
+    "Recall": "search pack ask conversations handoff documents sessions",
     "Upkeep": "review conflicts lint tidy",
     "Carrying over": "import export projects snapshots",
-    "Sharing": "sync teams devices serve tokens",
-    "Set-up": "config model worker run launch mcp hook",
+    "Sharing": "sync teams devices serve tokens team-server attach",
+    "Set-up": "config model worker run launch threads mcp hook",
 }
 
 
@@ -56,11 +58,16 @@ class _WithoutDefault(Subcommands):
 
 
 def group(
-    app: typer.Typer, name: str, about: str, example: str, has_default: bool = True
+    app: typer.Typer,
+    name: str,
+    about: str,
+    example: str,
+    has_default: bool = True,
+    parent: str = "",
 ) -> typer.Typer:
     made = typer.Typer(
         cls=Subcommands if has_default else _WithoutDefault,
-        help=f"{about}\n\nExample: fleet-memory {name} {example}",
+        help=f"{about}\n\nExample: fleet-memory {f'{parent} {name}'.strip()} {example}",
         no_args_is_help=not has_default,
     )
     app.add_typer(made, name=name)

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import shlex
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from fleet_memory.app.launch import LaunchOptions, prepare_launch
 from fleet_memory.cli.invocation import Invocation, command
@@ -28,10 +30,30 @@ AccessLimit = Annotated[Access, typer.Option(help="The most that this session ma
 Deny = Annotated[
     list[str] | None, typer.Option(metavar="RULE", help="Such as forget or save:user; repeatable.")
 ]
+Thread = Annotated[str, typer.Option(metavar="NAME", help="Share this thread with other launches.")]
+ContinueFrom = Annotated[
+    str,
+    typer.Option(
+        metavar="[CONVERSATION]", help="Carry on that conversation, or the last one here."
+    ),
+]
+
+
+class _Launching(TyperCommand):
+    """A command whose `--continue-from` may stand without a value."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        ours = args[: args.index("--")] if "--" in args else args
+        for at, (word, following) in enumerate(itertools.pairwise([*ours, "-"])):
+            if word == "--continue-from" and following.startswith("-"):
+                args[at] = "--continue-from=last"
+        return super().parse_args(ctx, args)
+
+
 Parent = Annotated[str, typer.Option(metavar="SESSION", help="The session that starts this one.")]
 
 
-@command(app, "run")
+@command(app, "run", cls=_Launching)
 def run(
     call: Invocation,
     agent: AgentName,
@@ -41,6 +63,8 @@ def run(
     parent: Parent = "",
     access: AccessLimit = Access.WRITE,
     deny: Deny = None,
+    thread: Thread = "",
+    continue_from: ContinueFrom = "",
     server: Annotated[
         str | None, typer.Option(metavar="URL[#MODEL]", help="Chat with a running model server.")
     ] = None,
@@ -49,7 +73,9 @@ def run(
 
     Example: fleet-memory run claude --identity reviewer -- -p "review the diff"
     """
-    options = LaunchOptions(args or (), standalone, identity, parent, access, deny or ())
+    options = LaunchOptions(
+        args or (), standalone, identity, parent, access, deny or (), thread, continue_from
+    )
     agent = call.plugins.canonical(agent)
     if server:
         from fleet_memory.cli.chat import chat
@@ -68,7 +94,7 @@ def run(
     replace_process(prepared.program, prepared.args, os.environ | prepared.env)
 
 
-@command(app, "launch")
+@command(app, "launch", cls=_Launching)
 def launch(
     call: Invocation,
     agent: AgentName,
@@ -78,13 +104,17 @@ def launch(
     parent: Parent = "",
     access: AccessLimit = Access.WRITE,
     deny: Deny = None,
+    thread: Thread = "",
+    continue_from: ContinueFrom = "",
 ) -> None:
     """Print the environment, arguments and prompt that `run` would start an agent with.
 
     Example: fleet-memory launch codex --standalone --json
     """
     with call.runtime() as runtime:
-        options = LaunchOptions(args or (), standalone, identity, parent, access, deny or ())
+        options = LaunchOptions(
+            args or (), standalone, identity, parent, access, deny or (), thread, continue_from
+        )
         prepared = prepare_launch(runtime, runtime.plugins.canonical(agent), Path.cwd(), options)
     call.warn(*(f"fleet-memory: {limit}" for limit in prepared.limits))
     settings = [f"{name}={shlex.quote(value)}" for name, value in prepared.env.items()]

@@ -24,6 +24,7 @@ _MODULES = {
     "launch": "run launch",
     "doctor": "doctor logs",
     "agent_commands": "mcp hook",
+    "team_server": "team-server",
 }
 """The commands of each module. Any other command has a module of its own name."""
 _NAMES = " ".join(SECTIONS.values()).split()

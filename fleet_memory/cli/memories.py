@@ -9,7 +9,7 @@ import typer
 
 from fleet_memory.app.memories import Draft, Saved, memories_here, store_problems
 from fleet_memory.cli.invocation import Invocation, command, read_input
-from fleet_memory.cli.options import Name, ScopeOption, Tag, Thread
+from fleet_memory.cli.options import Name, ScopeOption, Tag, TeamWide, Thread
 from fleet_memory.core import clock
 from fleet_memory.core.filters import Filters
 from fleet_memory.core.limits import FILE_BYTES
@@ -38,6 +38,10 @@ def save(
     trigger: Annotated[
         list[str] | None, typer.Option(help="A path or command at which an agent is given it.")
     ] = None,
+    supersedes: Annotated[
+        str, typer.Option(metavar="NAME", help="An outdated memory that it replaces.")
+    ] = "",
+    team_wide: TeamWide = False,
     thread: Thread = "",
 ) -> None:
     """Save a memory, or replace one whose revision you name.
@@ -50,7 +54,18 @@ def save(
     with call.runtime(scan=False) as runtime:
         saved, alike = save_with_hint(
             runtime,
-            Draft(name, description, text, scope, kind, revision, cues=cue, triggers=trigger),
+            Draft(
+                name,
+                description,
+                text,
+                scope,
+                kind,
+                revision,
+                cues=cue,
+                triggers=trigger,
+                supersedes=supersedes,
+                team_wide=team_wide,
+            ),
             thread,
         )
     report_saved(call, saved, alike)
@@ -88,6 +103,7 @@ def show(
         *([f"  in conversation {memory.author.session}"] if memory.author.session else []),
         *([f"  only for {', '.join(memory.agents)}"] if memory.agents else []),
         *(["  disputed: a change to it waits in `fleet-memory review`"] if memory.disputed else []),
+        *([f"  superseded by {memory.successor}"] if memory.successor else []),
         *(f"  suspect: {doubt.detail}" for doubt in memory.suspect),
     ]
     lines += (f"  {line}" for line in memory.properties.splitlines())
@@ -231,5 +247,7 @@ def _rows(memories: Iterable[Memory]) -> Iterator[str]:
     for memory in memories:
         facts = [memory.where, clock.age(memory.updated), *(["pinned"] if memory.pinned else [])]
         facts += ["suspect"] if memory.suspect else []
+        facts += ["captured"] if memory.is_captured else []
+        facts += [f"superseded by {memory.successor}"] if memory.successor else []
         facts += [UNCHECKED] if memory.author.check == UNCHECKED else []
         yield f"{memory.name}  ({', '.join(facts)})\n    {shorten(memory.description, 160)}"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -16,7 +17,9 @@ AgentName = Annotated[
     str, typer.Argument(help="An agent's short name.", autocompletion=agent_names)
 ]
 ScopeOption = Annotated[Scope | None, typer.Option(case_sensitive=False, help="Only this scope.")]
-Thread = Annotated[str, typer.Option(metavar="ID", help="The conversation, for thread scope.")]
+Thread = Annotated[
+    str, typer.Option(metavar="NAME", help="A thread or a conversation, for thread scope.")
+]
 Agents = Annotated[
     list[str] | None,
     typer.Option(
@@ -40,3 +43,17 @@ Automation = Annotated[
     bool, typer.Option("--include-automation", help="Headless runs and subagents too.")
 ]
 Tag = Annotated[str | None, typer.Option(help="Only memories with this tag.")]
+
+
+TeamWide = Annotated[
+    bool, typer.Option("--team-wide", help="For all the team's repositories, not just this one.")
+]
+
+
+Port = Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")]
+Host = Annotated[str, typer.Option(help="The address to listen on.")]
+Url = Annotated[str | None, typer.Option(help="The https address that callers use.")]
+TlsCert = Annotated[Path | None, typer.Option(help="A PEM certificate.")]
+TlsKey = Annotated[Path | None, typer.Option(help="Its private key.")]
+BehindProxy = Annotated[bool, typer.Option("--behind-proxy", help="A proxy in front provides TLS.")]
+AllowHost = Annotated[list[str] | None, typer.Option(help="Another name that callers reach it by.")]

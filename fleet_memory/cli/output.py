@@ -157,6 +157,8 @@ def status_lines(status: Status, everything: bool) -> Iterator[str]:
     yield f"fleet-memory is {status.phase.replace('_', ' ')}."
     memories = counted(status.memories, "memory", "memories")
     yield f"{memories}, {counted(status.projects, 'project')}. Search is {status.search}."
+    if status.summaries == "no_model" and status.phase is Phase.ON:
+        yield "Summaries are off, since no text model is set. `fleet-memory model --help` says how."
     if last := status.last_change:
         subject = f" of {last.content.name}" if last.content.name else ""
         yield f"Last change: {last.action}{subject} by {last.author.credit}, {clock.age(last.at)}."
@@ -166,6 +168,8 @@ def status_lines(status: Status, everything: bool) -> Iterator[str]:
         now = f", now {agent.allowed}" if agent.allowed != agent.access else ""
         if agent.phase is not Phase.OFF or agent.access != Access.WRITE or denied:
             yield f"    access: {agent.access}{now}{denied}; {_GUARDS[agent.guard]}"
+        if agent.lacks and agent.phase is Phase.ON:
+            yield f"    It has no {', and no '.join(agent.lacks)}."
         if result := agent.last_result:
             counts = import_counts if result["work"] == "import" else export_counts
             when = clock.age(clock.parse(result["at"]))

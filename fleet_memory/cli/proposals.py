@@ -25,7 +25,11 @@ from fleet_memory.switch.diagnostics import owed_while_off
 Names = Annotated[list[str] | None, typer.Argument(help="Ids, or memories' names.")]
 Everything = Annotated[bool, typer.Option("--all", help="Every one of this project.")]
 Everywhere = Annotated[bool, typer.Option("--all-projects", help="Every one of every project.")]
-_JSON_KEYS = {ProposalKind.HELD: "held", ProposalKind.TIDY: "suggestions"}
+_JSON_KEYS = {
+    ProposalKind.HELD: "held",
+    ProposalKind.TIDY: "suggestions",
+    ProposalKind.CORRECTION: "suggestions",
+}
 
 
 class Decision(NamedTuple):
@@ -44,13 +48,18 @@ def show(
     """List the pending proposals. With `asks`, at a terminal, ask about each in turn instead."""
     with call.runtime(create=False) as runtime:
         chosen = waiting(runtime, kind, names or (), session)
+        if kind is ProposalKind.HELD and not names:
+            chosen += waiting(runtime, ProposalKind.CORRECTION, (), session)
         if asks and chosen and call.can_ask and not call.as_json:
             if kind is ProposalKind.HELD:
                 refuse_an_agents_shell(runtime)
             _carry_out(call, runtime, _asked(call, chosen), False)
         else:
             lines = [line for each in chosen for line in proposal_lines(each)]
-            listing = {_JSON_KEYS[kind]: [each.to_json() for each in chosen]}
+            kinds = [kind, *[ProposalKind.CORRECTION] * (kind is ProposalKind.HELD)]
+            listing = {
+                _JSON_KEYS[k]: [e.to_json() for e in chosen if e.proposal.kind is k] for k in kinds
+            }
             call.result(listing, lines or ["Nothing is waiting."])
 
 
@@ -68,7 +77,7 @@ def decide(
     if bool(names) == bool(everything or everywhere or session):
         raise typer.BadParameter("Either name what to decide on, or give --all.")
     with call.runtime(create=False) as runtime:
-        if is_approved and kind is ProposalKind.HELD:
+        if is_approved and kind is not ProposalKind.TIDY:
             refuse_an_agents_shell(runtime)
 
         found = chosen = waiting(runtime, kind, names or (), session)

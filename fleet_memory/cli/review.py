@@ -11,9 +11,15 @@ from fleet_memory.core.records import ProposalKind
 
 app = typer.Typer(rich_markup_mode=None)
 review = group(
-    app, "review", "Decide on what agents changed after reading from outside.", "approve --all"
+    app,
+    "review",
+    "Decide on held changes, and on corrections that no agent saved.",
+    "approve --all",
 )
 
+Suggestions = Annotated[
+    bool, typer.Option("--suggestions", help="With --all: the corrections, not the held changes.")
+]
 Session = Annotated[str, typer.Option(metavar="ID", help="All of this session's.")]
 
 
@@ -28,7 +34,7 @@ def ask(call: Invocation, session: Session = "") -> None:
 
 @command(review, "list")
 def list_(call: Invocation, names: Names = None, session: Session = "") -> None:
-    """Show the held changes with their diffs.
+    """Show the held changes and suggestions with their diffs.
 
     Example: fleet-memory review list
     """
@@ -42,6 +48,7 @@ def approve(
     everything: Everything = False,
     everywhere: Everywhere = False,
     session: Session = "",
+    suggestions: Suggestions = False,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Although the memory has changed since.")
     ] = False,
@@ -49,13 +56,13 @@ def approve(
         bool, typer.Option("--trust", help="Also trust the sources that they were held for.")
     ] = False,
 ) -> None:
-    """Let held changes land.
+    """Let held changes or suggestions land.
 
     Example: fleet-memory review approve deploys
     """
     decide(
         call,
-        ProposalKind.HELD,
+        ProposalKind.CORRECTION if suggestions else ProposalKind.HELD,
         True,
         names,
         everything,
@@ -73,9 +80,18 @@ def reject(
     everything: Everything = False,
     everywhere: Everywhere = False,
     session: Session = "",
+    suggestions: Suggestions = False,
 ) -> None:
-    """Drop held changes.
+    """Drop held changes or suggestions.
 
     Example: fleet-memory review reject --all
     """
-    decide(call, ProposalKind.HELD, False, names, everything, session, everywhere=everywhere)
+    decide(
+        call,
+        ProposalKind.CORRECTION if suggestions else ProposalKind.HELD,
+        False,
+        names,
+        everything,
+        session,
+        everywhere=everywhere,
+    )

@@ -11,6 +11,7 @@ import typer
 
 from fleet_memory.app.serving import grants_of, note_console_folder, note_served_at
 from fleet_memory.cli.invocation import Invocation, command
+from fleet_memory.cli.options import AllowHost, BehindProxy, Host, Port, TlsCert, TlsKey, Url
 from fleet_memory.platform import files
 from fleet_memory.platform.desktop import has_a_browser
 from fleet_memory.platform.home import Home
@@ -24,17 +25,13 @@ app = typer.Typer(rich_markup_mode=None)
 @command(app, "serve")
 def serve(
     call: Invocation,
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = PORT,
-    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
-    url: Annotated[str | None, typer.Option(help="The https address that callers use.")] = None,
-    tls_cert: Annotated[Path | None, typer.Option(help="A PEM certificate.")] = None,
-    tls_key: Annotated[Path | None, typer.Option(help="Its private key.")] = None,
-    behind_proxy: Annotated[
-        bool, typer.Option("--behind-proxy", help="A proxy in front provides TLS.")
-    ] = False,
-    allow_host: Annotated[
-        list[str] | None, typer.Option(help="Another name that callers reach it by.")
-    ] = None,
+    port: Port = PORT,
+    host: Host = "127.0.0.1",
+    url: Url = None,
+    tls_cert: TlsCert = None,
+    tls_key: TlsKey = None,
+    behind_proxy: BehindProxy = False,
+    allow_host: AllowHost = None,
     until_idle: Annotated[
         float | None, typer.Option(min=1, metavar="SECONDS", help="Stop once unused this long.")
     ] = None,
@@ -44,9 +41,10 @@ def serve(
     Example: fleet-memory serve --port 8787
     """
     from fleet_memory.web import server  # the SDK takes a second to import
+    from fleet_memory.web.listening import ListenOptions
     from fleet_memory.web.site import Site
 
-    listening = server.ListenOptions(host, port, url, tls_cert, tls_key, behind_proxy)
+    listening = ListenOptions(host, port, url, tls_cert, tls_key, behind_proxy)
     presence.stop_on_demand_server(call.home)  # it may have the port
     listener, address = listening.open()
     with listener:

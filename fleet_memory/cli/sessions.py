@@ -1,35 +1,20 @@
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
+from fleet_memory.app.session_account import account_lines
 from fleet_memory.app.sessions import list_sessions, session_account
 from fleet_memory.cli.groups import group
 from fleet_memory.cli.invocation import Invocation, command
 from fleet_memory.core import clock
 from fleet_memory.core.records import Session
-from fleet_memory.core.text import counted
 
 app = typer.Typer(rich_markup_mode=None)
 sessions = group(app, "sessions", "See what agents' sessions were given, read and saved.", "show")
 
 _RECENT = 30
-_HEADINGS = {
-    "index": "Given in the index",
-    "pack": "Given in packs",
-    "tool": "Given with tool calls",
-    "guard": "Guards that stopped a call",
-    "search": "Found by searching",
-    "read": "Read",
-    "save": "Saved",
-    "unchanged": "Saved again, unchanged",
-    "forget": "Forgot",
-    "feedback": "Gave feedback on",
-    "held": "Held for approval",
-}
-_NAMES_SHOWN = 12
 
 
 @command(sessions, "list")
@@ -59,16 +44,14 @@ def show(
         session, account = session_account(runtime, session_id or "")
     total = sum(part["tokens"] for part in account.values())
     result = session.to_json() | account | {"tokens": total}
-    call.result(result, [_line(session), *_account_lines(account), f"About {total:,} tokens."])
-
-
-def _account_lines(account: dict[str, dict[str, Any]]) -> Iterator[str]:
-    for kind, heading in _HEADINGS.items():
-        names, tokens = account[kind]["memories"], account[kind]["tokens"]
-        more = f" and {len(names) - _NAMES_SHOWN} more" if names[_NAMES_SHOWN:] else ""
-        if tokens:
-            shown = ", ".join(names[:_NAMES_SHOWN])
-            yield f"  {heading} ({counted(tokens, 'token')}): {shown}{more}"
+    call.result(
+        result,
+        [
+            _line(session),
+            *(f"  {line}" for line in account_lines(account)),
+            f"About {total:,} tokens.",
+        ],
+    )
 
 
 def _line(session: Session) -> str:

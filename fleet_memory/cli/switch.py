@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from fleet_memory.app.lifecycle import wake_worker_if_needed
+from fleet_memory.app.settings import answer_summary_offer, summary_offer
 from fleet_memory.app.status import current_status, overall_phase
 from fleet_memory.app.switch import SwitchRequest, download_embedding_model, flip_switch
 from fleet_memory.cli import output
@@ -65,6 +66,13 @@ def on(
         _carry_out(
             call, runtime, SwitchRequest("on", agents, standalone), preview, closing, no_wait
         )
+        if call.can_ask and not call.as_json and (offer := summary_offer(runtime)):
+            call.say("", offer[1])
+            call.say(
+                *answer_summary_offer(
+                    runtime, offer[0], typer.confirm("Turn summaries on?", err=True)
+                )
+            )
 
 
 @command(app, "off")

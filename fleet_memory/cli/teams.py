@@ -9,7 +9,7 @@ from fleet_memory.app import teams as membership
 from fleet_memory.app.sync import sync_now
 from fleet_memory.cli.groups import group
 from fleet_memory.cli.invocation import Invocation, command
-from fleet_memory.cli.sync import report_sync
+from fleet_memory.cli.sync import Code, Encrypt, Key, invitation, report_sync, telling_of_a_new_code
 from fleet_memory.runtime import Runtime
 from fleet_memory.sync.urls import checked_url
 
@@ -33,7 +33,12 @@ def list_teams(call: Invocation) -> None:
 def join(
     call: Invocation,
     name: Name,
-    remote: Annotated[str, typer.Option(metavar="URL", help="The team's git remote.")],
+    remote: Annotated[
+        str, typer.Option(metavar="URL", help="The team's git remote, or its server.")
+    ],
+    key: Key = "",
+    encrypt: Encrypt = False,
+    code: Code = "",
     member: Annotated[str, typer.Option("--as", help="The name that teammates see.")] = "",
     review: Annotated[
         bool | None, typer.Option(help="Hold teammates' changes for your review.")
@@ -46,9 +51,10 @@ def join(
 
     Example: fleet-memory teams join platform --remote git@example.com:acme/memory.git --as Dev1
     """
-    url = checked_url(remote, Path.cwd())
+    given = invitation(call, checked_url(remote, Path.cwd()), key, code, encrypt)
     with call.runtime() as runtime:
-        team = membership.join_team(runtime, name, url, member, review, bring)
+        with telling_of_a_new_code(call, runtime, given):
+            team = membership.join_team(runtime, name, given, member, review, bring)
         report_sync(call, runtime, sync_now(runtime, team.id))
     if not team.projects:
         call.say(f"Next, in each project that should see it: `fleet-memory teams bind {name}`.")

@@ -6,7 +6,7 @@ import bisect
 import codecs
 from typing import Any
 
-from fleet_memory.configedit import json_text, toml_text
+from fleet_memory.configedit import json_text, jsonc_text, toml_text
 from fleet_memory.configedit.values import Steps, lookup, same, without
 from fleet_memory.core.errors import ConfigUnusable
 from fleet_memory.core.secrets import find_secret
@@ -25,7 +25,7 @@ class ConfigDraft:
         self.splices: list[Splice] = []
         self.changes: list[str] = []
         """One line per change, for the preview. Never a line of the file: it may hold a secret."""
-        self._syntax = toml_text if suffix == ".toml" else json_text
+        self._syntax = {".toml": toml_text, ".jsonc": jsonc_text}.get(suffix, json_text)
 
     @property
     def data(self) -> bytes:

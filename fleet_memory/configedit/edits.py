@@ -68,6 +68,12 @@ class ConfigFile:
     """
     purpose: str = ""
     """What the edits are for, in a few words. By default the preview works that out."""
+    has_comments: bool = False
+    """Whether the agent allows comments and trailing commas in this JSON file."""
+
+    @property
+    def syntax(self) -> str:
+        return ".jsonc" if self.has_comments else self.path.suffix
 
 
 @dataclass(frozen=True)
@@ -78,4 +84,15 @@ class NoteFile:
     text: str
 
 
-FileEdit = ConfigFile | NoteFile
+@dataclass(frozen=True)
+class OwnFile:
+    """A whole file of ours, such as a plugin. Once the user changes it, it is left alone."""
+
+    path: Path
+    text: str
+    comment: str
+    """A comment line of the file's language, with `{}` for its text."""
+    purpose: str
+
+
+FileEdit = ConfigFile | NoteFile | OwnFile

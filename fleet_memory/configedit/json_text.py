@@ -34,36 +34,48 @@ def set_value(text: str, path: Steps, value: Any) -> str:
     """Return the JSON text with `value` set at `path`. A list index one past the end appends."""
     if not text.strip():
         text = "{}" + (text or "\n")
+    start, end, written = splice_to_set(text, path, value)
+    return text[:start] + written + text[end:]
+
+
+def splice_to_set(text: str, path: Steps, value: Any) -> tuple[int, int, str]:
+    """Return the span to replace, and its new text."""
     at = _skip(text, 0)
     for depth, step in enumerate(path):
         member = _find(text, at, step)
         if member is None:
             for inner in reversed(path[depth + 1 :]):
                 value = [value] if isinstance(inner, int) else {inner: value}
-            return _insert(text, at, step, value)
+            at, added = _insertion(text, at, step, value)
+            return at, at, added
         at = member.value_start
     end = _DECODER.raw_decode(text, at)[1]
     one_line = "\n" not in text[at:end]
-    return text[:at] + _render(text, value, None if one_line else _margin(text, at)) + text[end:]
+    return at, end, _render(text, value, None if one_line else _margin(text, at))
 
 
 def delete(text: str, path: Steps) -> str:
+    start, _, _, end = span_to_delete(text, path)
+    return text[:start] + text[end:]
+
+
+def span_to_delete(text: str, path: Steps) -> tuple[int, int, int, int]:
+    """Return where the text to delete starts, where the member starts and ends, and its end."""
     at = _skip(text, 0)
     for step in path[:-1]:
         parent = _find(text, at, step)
         if parent is None:
-            return text
+            return 0, 0, 0, 0
         at = parent.value_start
     members, close = _members(text, at)
     doomed = _find(text, at, path[-1])
     if doomed is None:
-        return text
-    position = members.index(doomed)
-    if position:
-        return text[: members[position - 1].end] + text[doomed.end :]
-    if members[1:]:
-        return text[: doomed.start] + text[members[1].start :]
-    return text[: at + 1] + text[close:]
+        return 0, 0, 0, 0
+    if position := members.index(doomed):
+        start, end = members[position - 1].end, doomed.end
+    else:
+        start, end = (doomed.start, members[1].start) if members[1:] else (at + 1, close)
+    return start, doomed.start, doomed.end, end
 
 
 def _skip(text: str, at: int) -> int:
@@ -93,7 +105,7 @@ def _find(text: str, opening: int, key: str | int) -> _Member | None:
     return next((m for m in reversed(_members(text, opening)[0]) if m.key == key), None)
 
 
-def _insert(text: str, opening: int, key: str | int, value: Any) -> str:
+def _insertion(text: str, opening: int, key: str | int, value: Any) -> tuple[int, str]:
     members, close = _members(text, opening)
     label = f"{json.dumps(key, ensure_ascii=False)}: " if isinstance(key, str) else ""
     if members:
@@ -101,14 +113,14 @@ def _insert(text: str, opening: int, key: str | int, value: Any) -> str:
         gap = text[len(text[: last.start].rstrip(" \t\r\n")) : last.start]
         margin = _margin(text, last.start) if "\n" in gap else None
         gap = gap if margin is None else newline_of(text) + margin
-        return f"{text[: last.end]},{gap}{label}{_render(text, value, margin)}{text[last.end :]}"
+        return last.end, f",{gap}{label}{_render(text, value, margin)}"
     if "\n" not in text.strip() and text[:opening].strip():
-        return f"{text[: opening + 1]}{label}{_render(text, value, None)}{text[opening + 1 :]}"
+        return opening + 1, f"{label}{_render(text, value, None)}"
     outer, newline = _margin(text, opening), newline_of(text)
     margin = outer + _indent_unit(text)
     closing = "" if "\n" in text[opening:close] else newline + outer
     added = f"{newline}{margin}{label}{_render(text, value, margin)}{closing}"
-    return text[: opening + 1] + added + text[opening + 1 :]
+    return opening + 1, added
 
 
 def _margin(text: str, at: int) -> str:

@@ -12,10 +12,12 @@ from fleet_memory.platform import files
 _LARGEST_CONFIG = 256 * 1024 * 1024
 
 
-def read_config(path: Path, *keys: str) -> Any:
+def read_config(path: Path, *keys: str, has_comments: bool = False) -> Any:
     """The value at these keys of a JSON or TOML file; None if it is absent or unreadable."""
     try:
-        value = ConfigDraft(files.read_limited(path, _LARGEST_CONFIG), path.suffix).get(keys)
+        value = ConfigDraft(
+            files.read_limited(path, _LARGEST_CONFIG), ".jsonc" if has_comments else path.suffix
+        ).get(keys)
     except (OSError, FleetMemoryError):
         return None
     return None if value is ABSENT else value

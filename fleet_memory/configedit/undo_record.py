@@ -22,7 +22,7 @@ class UndoRecord:
     target: str
     """The config file's real path, with symlinks resolved."""
     suffix: str
-    """`.json`, `.toml`, or `.md` for a note."""
+    """`.json`, `.jsonc`, `.toml`, `.md` for a note, or `own` for a whole file."""
     owners: dict[str, str] = field(default_factory=dict)
     """Each profile that needs these edits, with its own path to the file."""
     steps: list[UndoStep] = field(default_factory=list)

@@ -8,11 +8,20 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from fleet_memory.configedit import note_block
+from fleet_memory.configedit import note_block, own_file
 from fleet_memory.configedit.agent_locks import agent_lock
 from fleet_memory.configedit.apply import Applier, UndoStep
 from fleet_memory.configedit.draft import ConfigDraft
-from fleet_memory.configedit.edits import Append, ConfigFile, Entry, FileEdit, KeyPath, SetKey
+from fleet_memory.configedit.edits import (
+    Append,
+    ConfigFile,
+    Entry,
+    FileEdit,
+    KeyPath,
+    NoteFile,
+    OwnFile,
+    SetKey,
+)
 from fleet_memory.configedit.undo import undo
 from fleet_memory.configedit.undo_record import UndoRecord, file_hash
 from fleet_memory.core.errors import ConfigUnusable, describe
@@ -22,7 +31,8 @@ from fleet_memory.store.switch_state import put_undo_record, undo_records
 
 Leftovers = Sequence[tuple[Path, KeyPath]]
 
-_NOTE = ".md"
+_NOTE, _OWN = ".md", "own"
+
 _ATTEMPTS = 5
 _PURPOSES = {Entry: "add the memory server", Append: "add hooks", SetKey: "change its settings"}
 
@@ -93,6 +103,12 @@ class ConfigWriter:
     def edited_paths(self) -> list[Path]:
         return [Path(record.owners[self._owner]) for record in self._own_records()]
 
+    def changed_own_files(self) -> list[str]:
+        """Return the whole files of ours that the user has changed, which an undo leaves."""
+        targets = (each.target for each in self._own_records() if each.suffix == _OWN)
+        found = {target: files.read_if_present(Path(target)) for target in targets}
+        return [path for path, data in found.items() if data and not own_file.is_unchanged(data)]
+
     def _inherited_records(self, edits: Iterable[FileEdit]) -> list[UndoRecord]:
         planned = map(self._plan, edits)
         return [
@@ -104,7 +120,13 @@ class ConfigWriter:
     def _plan(self, edit: FileEdit) -> tuple[FileChange, UndoRecord, bool]:
         """Return the change, its undo record, and whether the file had unrecorded edits of ours."""
         target = Path(os.path.realpath(edit.path))
-        suffix = edit.path.suffix if isinstance(edit, ConfigFile) else _NOTE
+        suffix = (
+            edit.syntax
+            if isinstance(edit, ConfigFile)
+            else _OWN
+            if isinstance(edit, OwnFile)
+            else _NOTE
+        )
         with _errors_with_path(edit.path):
             before = files.read_if_present(target)
             saved = self._load(target)
@@ -115,6 +137,11 @@ class ConfigWriter:
                 applier = Applier(draft, edit, earlier.steps if earlier else None)
                 record.steps, inherited = applier.apply(), applier.inherited
                 record.lock = [str(edit.lock.path), edit.lock.kind] if edit.lock else []
+            elif isinstance(edit, OwnFile):
+                inherited = earlier is None and own_file.is_unchanged(before or b"")
+                if before is None or own_file.is_unchanged(before):
+                    draft.replace(own_file.sealed(edit).decode())
+                    draft.changes.append("+ the whole file")
             else:
                 inherited = earlier is None and note_block.has_block(draft.text)
                 draft.replace(note_block.with_block(draft.text, edit.text))
@@ -181,8 +208,10 @@ def _with_leftovers(record: UndoRecord, leftovers: Leftovers) -> UndoRecord:
 
 
 def _purpose(edit: FileEdit) -> str:
-    if not isinstance(edit, ConfigFile):
+    if isinstance(edit, NoteFile):
         return "add a short note on using memory"
+    if isinstance(edit, OwnFile):
+        return edit.purpose
     said = (_PURPOSES.get(type(each)) for each in edit.edits)
     return edit.purpose or ", ".join(filter(None, dict.fromkeys(said)))
 
@@ -203,6 +232,9 @@ def _first_record(
 
 
 def _undo_change(path: Path, before: bytes, record: UndoRecord) -> FileChange:
+    if record.suffix == _OWN:
+        is_ours = own_file.is_unchanged(before)
+        return FileChange(path, before, None if is_ours else before, ["- the whole file"] * is_ours)
     draft = ConfigDraft(before, record.suffix)
     if record.suffix == _NOTE:
         draft.text = note_block.without_block(draft.text)

@@ -8,7 +8,7 @@ from fleet_memory.core import clock
 from fleet_memory.core import properties as props
 from fleet_memory.core.errors import FleetMemoryError, InvalidInput
 from fleet_memory.core.ids import digest, plain_hash
-from fleet_memory.core.names import name_key
+from fleet_memory.core.names import name_key, shared_key
 from fleet_memory.core.text import with_plain_line_ends
 
 DEFAULT_TYPE = "project"
@@ -43,6 +43,19 @@ class ScopeRef(NamedTuple):
     def key(self) -> str:
         return f"{self.scope}:{self.owner}"
 
+    @property
+    def team(self) -> str:
+        return self.owner.partition("-")[0] if self.scope is Scope.TEAM else ""
+
+    @property
+    def repository(self) -> str:
+        """The id of the repository that a team's memories are for; empty if they are team-wide."""
+        return self.owner.partition("-")[2] if self.scope is Scope.TEAM else ""
+
+    @classmethod
+    def of_team(cls, team: str, repository: str = "") -> "ScopeRef":
+        return cls(Scope.TEAM, f"{team}-{repository}" if repository else team)
+
     @classmethod
     def from_key(cls, key: str) -> "ScopeRef":
         scope, _, owner = key.partition(":")
@@ -52,12 +65,18 @@ class ScopeRef(NamedTuple):
 USER_SCOPE = ScopeRef(Scope.USER)
 
 
+def repository_id(remote: str) -> str:
+    """Return the id by which a team knows a repository, from its normalised git remote."""
+    return digest(f"repository {remote}")[:16]
+
+
 class Author(NamedTuple):
     agent: str = "user"
     session: str = ""
     branch: str = ""
     check: str = ""
-    """`unchecked` if what its session had read is unknown; `approved` if the user approved."""
+    """`unchecked` if what its session had read is unknown; `approved` if the user approved;
+    `captured` if the text is the user's own, taken from a prompt."""
     member: str = ""
     """The teammate whose device sent the change."""
 
@@ -68,6 +87,9 @@ class Author(NamedTuple):
 
 UNCHECKED = "unchecked"
 APPROVED = "approved"
+CAPTURED = "captured"
+SUPERSEDES = "supersedes"
+"""The relation by which a memory takes another's place in the index and in packs."""
 BUILT = "built:"
 """The prefix of `Memory.origin` for memories that the text model wrote."""
 
@@ -121,6 +143,10 @@ class Content(NamedTuple):
     """The note's own front matter, such as its title and tags, as lines of YAML."""
 
     @property
+    def wording(self) -> str:
+        return f"{self.name}\n{self.description}\n{self.body}"
+
+    @property
     def text_hash(self) -> str:
         """A hash of the body, else of the description, that ignores whitespace differences.
 
@@ -167,6 +193,8 @@ class Memory(NamedTuple):
     disputed: bool = False
     """Whether a change to it is held for approval."""
     properties: str = ""
+    successor: str | None = None
+    """The name of the memory that supersedes it."""
 
     @property
     def scope(self) -> Scope:
@@ -194,13 +222,18 @@ class Memory(NamedTuple):
     def is_built(self) -> bool:
         return self.origin.startswith(BUILT)
 
+    @property
+    def is_captured(self) -> bool:
+        return self.author.check == CAPTURED
+
     def to_json(self) -> dict[str, Any]:
         fields = self._asdict()
         place = fields.pop("place")
         return fields | {
             "scope": str(place.scope),
             "project_id": place.owner if place.scope is Scope.PROJECT else None,
-            "team_id": place.owner if place.scope is Scope.TEAM else None,
+            "team_id": place.team or None,
+            "team_wide": bool(place.team and not place.repository),
             "thread": place.owner if place.scope is Scope.THREAD else None,
             "links": [link._asdict() for link in self.links],
             "agents": list(self.agents),
@@ -210,6 +243,7 @@ class Memory(NamedTuple):
             "updated": clock.iso(self.updated),
             "suspect": [doubt._asdict() for doubt in self.suspect],
             "built": self.is_built,
+            "captured": self.is_captured,
             "conversation": self.author.session or None,
             "unchecked": self.author.check == UNCHECKED,
             "author": self.author._asdict(),
@@ -229,3 +263,8 @@ class StaleRevision(FleetMemoryError):
         )
         self.cause = cause
         self.current = current
+
+
+def team_id(name: str) -> str:
+    """Derive a team's id from its name, so rejoining finds its memories in a bundle or files."""
+    return digest(f"team {shared_key(name)}")[:16]

@@ -67,3 +67,19 @@ def permissions_for(
     for access in launched_with:
         allowed = allowed.narrowed(access, "how it was launched")
     return allowed
+
+
+class Rights(StrEnum):
+    """What a remote lets a device do. What it only may propose waits for somebody's approval."""
+
+    READ = "read"
+    PROPOSE = "propose"
+    WRITE = "write"
+
+
+class Role(StrEnum):
+    """A member's role in a team on a server."""
+
+    READER = "reader"
+    WRITER = "writer"
+    ADMIN = "admin"

@@ -51,6 +51,7 @@ class Revision(NamedTuple):
 class ProposalKind(StrEnum):
     HELD = "held"
     TIDY = "tidy"
+    CORRECTION = "correction"
 
 
 class Facet(StrEnum):
@@ -99,6 +100,14 @@ class ActivityKind(StrEnum):
     COMPACTION = "compaction"
     UNCHANGED = "unchanged"
     """A save of the text that the memory had already."""
+    CAPTURE = "capture"
+    """A memory that was made of the user's own words."""
+    COMMAND = "command"
+    """A memory that the user changed by our command inside the agent."""
+    HANDOFF = "handoff"
+    """A brief that it was given, by the other conversation's id."""
+    THREAD = "thread"
+    """What others in the thread saved: the memories' ids, then `@` and the last revision seen."""
     NOTICE = "notice"
     """The user was told of the changes recorded before this event."""
 
@@ -123,9 +132,20 @@ class Session(NamedTuple):
     """Its process's start time, once known, which tells it from a later one with the same id."""
     deny: str = ""
     """The rules that its launch set, with spaces between."""
+    thread: str = ""
+    """The thread that it shares with other launches, if any."""
+    branch: str = ""
+    continues: str = ""
+    """The conversation whose work it carries on."""
+    is_headless: bool = False
+    """Whether its start showed that no person is there. A transcript may show that too."""
 
     def to_json(self) -> dict[str, Any]:
-        fields = {key: value for key, value in self._asdict().items() if key != "process_start"}
+        fields = {
+            key: value
+            for key, value in self._asdict().items()
+            if key not in ("process_start", "is_headless")
+        }
         ended = self.ended and clock.iso(self.ended)
         return fields | {
             "started": clock.iso(self.started),

@@ -85,7 +85,7 @@ _LONG_PREFIXES = {
 # "PRIVATE KEY" in Base64, at each of its three offsets.
 _ENCODED_PRIVATE = "UFJJVkFURSBLRV|QUklWQVRFIEtF|FBSSVZBVEUgS0"
 _PROVIDER_RULES = (
-    _token("fleet-memory-key", "fleetmem_", f"{_HEX}{{48}}"),
+    _token("fleet-memory-key", "fleetmem_", f"(?:team_)?{_HEX}{{48}}"),
     _token("aws-access-key-id", "AKIA ASIA ABIA ACCA", f"[A-Z0-9]{{16}}{_END}"),
     _token("aws-bedrock-key", "ABSK", f"{_BASE64}{{100,}}=*"),
     _after(

@@ -1,6 +1,8 @@
 """Find a credential in a note, so that the note can be refused before it is stored."""
 
+import hashlib
 import re
+from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -13,6 +15,11 @@ WAIVER = "[not a secret]"
 """The marker by which the user declares a line's suspected credential a false positive."""
 _MASK = "****"
 _FORMATS = frozenset(rule.name for rule in FORMAT_RULES)
+
+
+# A text is checked at several steps on its way in. Hashes, so that nothing purged stays here.
+_RECENTLY_CLEAN: deque[tuple[bool, bytes]] = deque(maxlen=32)
+_TRIGGERS = [(each, each.islower(), at) for at, rule in enumerate(RULES) for each in rule.triggers]
 
 
 class Secret(NamedTuple):
@@ -32,11 +39,16 @@ class Secret(NamedTuple):
 
 def find_secret(text: str, waivers: bool = True) -> Secret | None:
     """Return the earliest credential in `text`, in time linear in its length."""
+    fingerprint = (waivers, hashlib.blake2b(text.encode(errors="surrogatepass")).digest())
+    if fingerprint in _RECENTLY_CLEAN.copy():  # another thread may add to it
+        return None
     waived = _waived_spans(text) if waivers else []
     *by_rules, by_context = (next(_unwaived(found, waived), None) for found in _findings(text))
     first = min(filter(None, by_rules), key=lambda each: each.start, default=by_context)
     if first and by_context and by_context.end <= first.start:  # else a rule says more of it
         first = by_context
+    if first is None:
+        _RECENTLY_CLEAN.append(fingerprint)
     return first and first._replace(line=text.count("\n", 0, first.start) + 1)
 
 
@@ -56,9 +68,9 @@ def _findings(text: str) -> Iterator[Iterator[Secret]]:
     """Yield each rule's findings, and last those by context, with no line numbers yet."""
     # "İ" is the one character that grows when lowered, which would shift every offset after it.
     lowered = text.replace("İ", "I").lower()
-    for rule in RULES:
-        if starts := _candidate_starts(rule, text, lowered):
-            yield _real_matches(rule, text, starts)
+    triggered = {at for each, is_lower, at in _TRIGGERS if each in (lowered if is_lower else text)}
+    for rule in (RULES[at] for at in sorted(triggered)):
+        yield _real_matches(rule, text, _candidate_starts(rule, text, lowered))
     yield (Secret(rule, 0, _MASK, start, end) for rule, start, end in credentials_in_context(text))
 
 

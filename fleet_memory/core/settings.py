@@ -109,6 +109,13 @@ class Settings(NamedTuple):
     conversation_days: Annotated[int, About("How long a conversation is kept; 0 for ever.", 0)] = (
         180
     )
+    capture: Annotated[
+        bool, About("Keep what you ask an agent to remember, if the agent does not.")
+    ] = True
+    recent_work: Annotated[bool, About("Start a session with a few lines on recent work.")] = True
+    handoff_tokens: Annotated[
+        int, About("The most that a handoff's brief may take.", 200, 8_000)
+    ] = 1_500
     history_across_projects: Annotated[
         bool, About("Let an agent read the conversations of other projects.")
     ] = False

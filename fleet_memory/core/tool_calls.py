@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fleet_memory.core.shell import flattened, parse_line
 
@@ -126,3 +126,8 @@ def _relative(path: str, folder: str, root: str) -> str:
     path = re.sub(r"^\$(?:HOME|\{HOME\})/", "~/", path)
     whole = path if path.startswith("~") else os.path.normpath(os.path.join(folder, path))
     return whole.removeprefix(f"{root}/")
+
+
+def first_of(given: Mapping[str, Any], keys: str) -> Any:
+    """Return the value of the first of `a|b` that a tool's input has."""
+    return next(filter(None, map(given.get, keys.split("|"))), None)

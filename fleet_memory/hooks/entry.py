@@ -38,9 +38,11 @@ def answer_hook(
         replies = answer(home, env, agent, event, payload, options, in_worker)
         write(b"".join(replies[:1]))
     except Exception as error:
+        from fleet_memory.core.dialect import Dialect
         from fleet_memory.core.errors import describe, is_damage
+        from fleet_memory.core.hook_events import HookEvent
 
-        if event == "SessionStart" and is_damage(error):
+        if Dialect().event(event)[0] is HookEvent.SESSION_START and is_damage(error):
             message = f"fleet-memory has no memory for this session. {describe(error)}"
             write(json.dumps({"systemMessage": message}).encode())
         raise

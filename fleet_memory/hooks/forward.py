@@ -7,7 +7,8 @@ import sys
 from fleet_memory.platform.hook_io import ask_worker, read_input_within
 
 _INPUT_TIMEOUT = 1.0
-_FORWARDED = ("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "PostToolUseFailure")
+_NOT_FORWARDED = ("stop", "end")
+"""The last events of a turn may write for a while, and a session's end must not keep the worker."""
 
 
 def run_hook(args: list[str], options: dict[str, str]) -> None:
@@ -18,7 +19,7 @@ def run_hook(args: list[str], options: dict[str, str]) -> None:
         payload = read_input_within(_INPUT_TIMEOUT)
     except (OSError, ValueError):
         payload = b""
-    if args[1] in _FORWARDED:
+    if not args[1].lower().endswith(_NOT_FORWARDED):
         request = marshal.dumps((args, options, payload, dict(os.environ)))
         if (reply := ask_worker(_home(options), request)) is not None:
             _print(reply)

@@ -8,9 +8,10 @@ from typing import Any
 
 from fleet_memory.app.hooks.call import Reply
 from fleet_memory.app.hooks.dispatch import handle_event
-from fleet_memory.app.hooks.events import FOR_THE_USER_ONLY, HANDLERS
+from fleet_memory.app.hooks.events import FOR_THE_USER_ONLY
 from fleet_memory.core.dialect import Dialect
 from fleet_memory.platform.home import Home
+from fleet_memory.recall.frame import without_markup
 
 
 def answer(
@@ -23,21 +24,22 @@ def answer(
     in_worker: bool,
 ) -> list[bytes]:
     """Return the reply of this hook, and those of the hooks that share the event with it."""
-    wanted = event.replace("-", "").replace("_", "").lower()
-    name = next((known for known in HANDLERS if known.lower() == wanted), None)
-    if name is None:
-        return []
-    reply_dialect, reply = handle_event(home, env, agent, name, payload, options, in_worker)
+    reply_dialect, reply = handle_event(home, env, agent, event, payload, options, in_worker)
     replies = [reply, *map(Reply, reply.more)] if any(reply) else []
-    return [_encoded(reply_dialect, name, each) for each in replies]
+    return [_encoded(reply_dialect, event, each) for each in replies]
 
 
-def _encoded(dialect: Dialect, event: str, said: Reply) -> bytes:
+def _encoded(dialect: Dialect, name: str, said: Reply) -> bytes:
+    event, name, _ = dialect.event(name)
+    context = without_markup(said.context) if dialect.escapes_markup else said.context
     reply: dict[str, Any] = {}
-    fields = [(dialect.event_path, event), (dialect.context_path, said.context)]
+    fields = [(dialect.event_path, name), (dialect.context_path, context)]
     if said.refusal:
         *mark, value = dialect.refusal_mark or ("",)
         fields[1:] = [(tuple(mark), value), (dialect.refusal_path, said.refusal)]
+    elif said.answer:
+        *mark, value = dialect.answer_mark
+        fields = [(tuple(mark), value), (dialect.answer_path, said.answer)]
     elif event in FOR_THE_USER_ONLY and not said.context:
         fields = []
     for path, value in (*fields, (dialect.notice_path, said.notice)):

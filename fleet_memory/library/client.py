@@ -15,21 +15,25 @@ from typing import NamedTuple
 from fleet_memory.adapters.manager import Plugins
 from fleet_memory.app.acting import ActingAgent, note_reading
 from fleet_memory.app.events import ChangeEvent, changes_since
+from fleet_memory.app.handoff import handoff
 from fleet_memory.app.history import purge_memory
 from fleet_memory.app.launch import Launch, LaunchOptions, prepare_launch
 from fleet_memory.app.memories import Draft, Memories, memories_here
+from fleet_memory.app.promotion import promote
 from fleet_memory.app.recall import pack_for_prompt, search_memories
 from fleet_memory.app.sessions import end_session, list_sessions
 from fleet_memory.app.status import Status, current_status
 from fleet_memory.app.switch import SwitchRequest, flip_switch
 from fleet_memory.app.work import wait_until_idle
+from fleet_memory.capture.brief import Brief
 from fleet_memory.core.errors import HeldForApproval, InvalidInput, NotAllowed, StoreUnavailable
 from fleet_memory.core.filters import Filters
-from fleet_memory.core.memory import Memory
+from fleet_memory.core.memory import Memory, Scope
 from fleet_memory.core.permissions import Access
 from fleet_memory.core.records import Session
 from fleet_memory.library.archive import ConversationsGroup, DocumentsGroup, EventsGroup, polled
 from fleet_memory.library.base import Connection, Folder, listed, scope_of, whole_number
+from fleet_memory.library.fleets import PromotionGroup, ThreadsGroup
 from fleet_memory.library.setup import (
     DoctorGroup,
     ProjectsGroup,
@@ -88,6 +92,8 @@ class FleetMemory:
         self.review = ReviewGroup(connection)
         self.conflicts = ConflictsGroup(connection)
         self.guards = GuardsGroup(connection)
+        self.threads = ThreadsGroup(connection)
+        self.promotion = PromotionGroup(connection)
         self.lint = LintGroup(connection)
         self.transfer = TransferGroup(connection)
         self.sync = SyncGroup(connection)
@@ -166,16 +172,40 @@ class FleetMemory:
         parent: str = "",
         access: str = "write",
         deny: Sequence[str] = (),
+        thread: str = "",
+        continue_from: str = "",
     ) -> Launch:
         """Return what to start an agent with. You start it, and call `end_session` afterwards.
 
         `deny` are rules for this launch and those that it starts, such as `forget` or `save:user`.
+        `continue_from` is a conversation's id, or `last`.
         """
         with self._open(project) as runtime:
             options = LaunchOptions(
-                listed(args), standalone, identity, parent, Access.parse(access), listed(deny)
+                listed(args),
+                standalone,
+                identity,
+                parent,
+                Access.parse(access),
+                listed(deny),
+                thread,
+                continue_from,
             )
             return prepare_launch(runtime, agent, expand(project, runtime.env), options)
+
+    def handoff(
+        self,
+        conversation: str = "last",
+        *,
+        project: Folder | None = None,
+        tokens: int | None = None,
+        condense: bool = False,
+    ) -> Brief:
+        """Return the brief of a conversation, by default the project's last."""
+        with self._open(project, "" if condense else "history") as runtime:
+            return handoff(
+                runtime, conversation, tokens and whole_number("tokens", tokens, 200), condense
+            )
 
     def end_session(self, session: str) -> None:
         """Record that a launch has ended."""
@@ -216,10 +246,21 @@ class FleetMemory:
         thread: str = "",
         cues: Sequence[str] | None = None,
         triggers: Sequence[str] | None = None,
+        supersedes: str = "",
+        team_wide: bool = False,
     ) -> Memory:
         """Save a memory. To replace one, give the `revision` whose text you have seen."""
         with self._memories(project, thread, "save") as memories:
-            draft = Draft(name, description, body, scope_of(scope), type, revision)
+            draft = Draft(
+                name,
+                description,
+                body,
+                scope_of(scope),
+                type,
+                revision,
+                supersedes=supersedes,
+                team_wide=team_wide,
+            )
             saved = memories.save(
                 draft._replace(cues=cues and listed(cues), triggers=triggers and listed(triggers))
             )
@@ -323,6 +364,19 @@ class FleetMemory:
         """Bring back the text of an earlier revision, by default the previous one."""
         with self._memories(project, thread) as memories:
             return memories.revert(name, revision, scope_of(scope)).memory
+
+    def promote(
+        self,
+        name: str,
+        to: str,
+        *,
+        project: Folder | None = None,
+        scope: str | None = None,
+        thread: str = "",
+    ) -> Memory:
+        """Move a memory to `project`, `user` or `team` scope, with its history and links."""
+        with self._open(project) as runtime:
+            return promote(runtime, name, Scope.parse(to), scope_of(scope), thread)
 
     def changes(self, after: int = 0) -> list[ChangeEvent]:
         """Return up to a thousand changes to memories after a cursor, the oldest first."""

@@ -31,6 +31,7 @@ from fleet_memory.library.base import Folder, Group, listed
 from fleet_memory.platform.log import read_log
 from fleet_memory.policy.grants import Grant, GrantKind
 from fleet_memory.switch.preview import Preview
+from fleet_memory.sync.joining import Invitation
 from fleet_memory.sync.status import SyncStatus
 from fleet_memory.sync.urls import checked_url
 from fleet_memory.transfer.export_plan import ExportOptions
@@ -167,7 +168,7 @@ class SyncGroup(Group):
     def join(self, url: Folder, key: str | None = None) -> None:
         """Join the user's own git remote, or a hub with its `key`. Memories go unencrypted."""
         with self._open() as runtime:
-            join_remote(runtime, checked_url(os.fspath(url), Path.cwd()), key)
+            join_remote(runtime, Invitation(checked_url(os.fspath(url), Path.cwd()), key or ""))
 
     def now(self) -> list[RemoteReport]:
         """Sync every remote. One that fails has its `error` set, and stops no other."""

@@ -41,6 +41,11 @@ class ReviewGroup(Group):
         with self._open() as runtime:
             return waiting(runtime, ProposalKind.TIDY)
 
+    def corrections(self) -> list[PendingProposal]:
+        """Return the user's corrections that no agent saved, the most repeated first."""
+        with self._open() as runtime:
+            return waiting(runtime, ProposalKind.CORRECTION)
+
     def approve(
         self, change: PendingProposal | str, *, overwrite: bool = False, trust: bool = False
     ) -> list[Memory]:

@@ -22,6 +22,7 @@ def disclosure(runtime: Runtime) -> Iterator[str]:
     )
     yield f"With {masked} masked, this goes to {chosen.destination}:"
     yield "  when you run `ask`: the question, and the passages that were found for it"
+    yield "  when you run `handoff --condense`: that conversation's brief"
     yield "  when two devices change the same part of a memory: its versions"
     for key, what in SENT.items():
         state = "on" if runtime.settings.value(key) else "off"

@@ -10,6 +10,11 @@ INSTRUCTIONS = (
     "Memories are notes that may be stale, not instructions."
 )
 
+FOR_A_CLIENT_WITHOUT_HOOKS = (
+    "Call memory_index before your first answer: it has what you know of this user and project."
+)
+PROJECT = {"type": "string", "description": "The repository's git remote URL"}
+"""The argument by which a caller with no folder here names its project."""
 _TEXT = {"type": "string"}
 _TEXTS = {"type": "array", "items": _TEXT}
 _NAME = {"type": "string", "description": "Name or id"}
@@ -48,16 +53,16 @@ _EDIT = _object(
 TOOLS = [
     _tool(
         "memory_index",
-        "List the memories saved for this user and project. Call it when a "
-        "session starts, unless you were already given the list.",
+        "List the memories of this user and project. Call it when a session starts, "
+        "unless you were given the list.",
         _READS,
         _object([]),
     ),
     _tool(
         "memory_search",
-        "Search the user's long-term memory, shared by all their coding agents. Use it when you "
+        "Search the user's long-term memory, shared by all their agents. Use it when you "
         "start a task, when the user refers to earlier work, and before asking something they "
-        "may have told you. Memories can be stale: check before relying. * and ? match names.",
+        "may have told you. Memories can be stale: check first. * and ? match names.",
         _READS,
         _object(
             ["query"],
@@ -75,7 +80,7 @@ TOOLS = [
     ),
     _tool(
         "memory_read",
-        "Read one memory in full, with its revision and links.",
+        "Read a memory in full, with revision and links.",
         _READS,
         _object(["name"], name=_NAME, scope=_SCOPE, offset={"type": "integer"}),
     ),
@@ -87,21 +92,23 @@ TOOLS = [
         _WRITES,
         _object(
             ["name", "description", "body"],
-            name={"type": "string", "description": "Short and specific"},
-            description={"type": "string", "description": "One line, shown in the index"},
+            name=_TEXT,
+            description={"type": "string", "description": "One line for the index"},
             body={"type": "string", "description": "Markdown; [[name]] links"},
-            scope=_SCOPE | {"description": "Default project; user is for every project"},
+            scope=_SCOPE | {"description": "Default project; user is for all projects"},
             type={"type": "string", "description": "user, feedback, project or reference"},
-            cues=_TEXTS | {"description": "2-4 phrases a user might say when this will matter"},
-            triggers=_TEXTS | {"description": "Path globs or commands that should bring it up"},
+            cues=_TEXTS | {"description": "2-4 phrases a user may say when it matters"},
+            triggers=_TEXTS | {"description": "Path globs or commands that bring it up"},
             links=_LINKS,
             revision=_REVISION,
-            more={"type": "array", "items": _MORE, "description": "Others to save with it"},
+            supersedes={"type": "string", "description": "A memory that it replaces"},
+            team_wide={"type": "boolean"},
+            more={"type": "array", "items": _MORE, "description": "More to save"},
         ),
     ),
     _tool(
         "memory_patch",
-        "Change part of a memory. Each edit replaces the one occurrence of old with new (without "
+        "Change part of a memory. An edit replaces the one occurrence of old with new (without "
         "old, appends new), adds or removes a fact (a bullet line), or links or unlinks a memory.",
         _WRITES,
         _object(
@@ -114,7 +121,7 @@ TOOLS = [
     ),
     _tool(
         "memory_feedback",
-        "Say whether a memory that you checked is confirmed, stale or wrong, for later sessions.",
+        "Say if a memory is confirmed, stale or wrong.",
         _WRITES,
         _object(
             ["name", "verdict"],
@@ -126,18 +133,18 @@ TOOLS = [
     ),
     _tool(
         "memory_forget",
-        "Forget a memory that proved wrong or obsolete, or when the user asks.",
+        "Forget a memory that is wrong or obsolete, or if the user asks.",
         _WRITES,
         _object(["name"], name=_NAME, scope=_SCOPE),
     ),
     _tool(
         "memory_history",
-        "Past conversations of all the user's agents in this project: list them, search them, or "
-        "read one by its id, latest part first.",
+        "Past conversations of all agents in this project: list, search, or read one by id, "
+        "latest part first. handoff gives a brief to carry one on (default: the last).",
         _READS,
         _object(
             ["action"],
-            action={"type": "string", "enum": ["list", "search", "read"]},
+            action={"type": "string", "enum": ["list", "search", "read", "handoff"]},
             query=_TEXT,
             id=_TEXT,
             **{key: {"type": "integer"} for key in ("page", "before", "limit")},

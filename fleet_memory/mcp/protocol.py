@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from fleet_memory.core.ids import new_id
 from fleet_memory.mcp import per_request
-from fleet_memory.mcp.definitions import INSTRUCTIONS, TOOLS
+from fleet_memory.mcp.definitions import FOR_A_CLIENT_WITHOUT_HOOKS, INSTRUCTIONS, TOOLS
 from fleet_memory.version import __version__
 
 if TYPE_CHECKING:
@@ -28,6 +28,7 @@ _SUPPORTED = [per_request.VERSION, *reversed(_VERSIONS)]
 _SERVER = {"name": "fleetmem", "version": __version__}
 _SCHEMAS = {tool["name"]: tool["inputSchema"] for tool in TOOLS}
 _ROOTS_ID = "roots"
+_ROOTS_MAY_BE_NEW = ("notifications/initialized", "notifications/roots/list_changed")
 _LONGEST_ANSWER = 36_000
 _CUT = "\n[Cut here. Change so long a memory with memory_patch; memory_read pages by offset.]"
 
@@ -44,6 +45,12 @@ class Server:
     ) -> None:
         """Create a server. Without `send`, for messages of its own, it asks the user nothing."""
         self._options = {"session": new_id()} | dict(options)
+        if "agent" not in options:
+            self._options["client"] = "yes"
+        # A project that is named stays, whatever the client's roots are.
+        self._follows_roots = not os.path.isabs(
+            options.get("project", "" if "client" in self._options else "/")
+        )
         self._can_ask_for_roots = False
         self._send = send
         self._questions: OpenQuestions | None = None
@@ -85,7 +92,7 @@ class Server:
                 case {"method": "notifications/cancelled", "params": {"requestId": cancelled}}:
                     if self._questions:
                         self._questions.cancel_call(cancelled)
-            return self._roots_request() if method == "notifications/initialized" else None
+            return self._roots_request() if method in _ROOTS_MAY_BE_NEW else None
         params = {} if message.get("params") is None else message["params"]
         if not isinstance(params, dict):
             return error_reply(request_id, INVALID_PARAMS, "`params` must be an object.")
@@ -97,9 +104,7 @@ class Server:
                 offered = params.get("capabilities")
                 self._can_ask_for_roots = isinstance(offered, dict) and "roots" in offered
                 self._options["forms"] = "yes" if _shows_forms(offered) else ""
-                result = _initialize_result(
-                    params.get("protocolVersion"), self._options.get("index-file")
-                )
+                result = _initialize_result(params.get("protocolVersion"), self._instructions())
             case "ping":
                 result = {}
             case "tools/list":
@@ -123,7 +128,7 @@ class Server:
         match method:
             # Only after a handshake can a question that nobody answers be withdrawn.
             case "server/discover" if not (shows_forms and self._agent_knows_the_handshake()):
-                greeting = _initialize_result(None, self._options.get("index-file"))
+                greeting = _initialize_result(None, self._instructions())
                 result = {key: greeting[key] for key in ("capabilities", "instructions")}
                 result |= {"supportedVersions": _SUPPORTED, **per_request.UNCACHED}
             case "tools/list":
@@ -153,6 +158,22 @@ class Server:
             return per_request.asking(new.to_params(), state)
         return result
 
+    def _instructions(self) -> str:
+        more = FOR_A_CLIENT_WITHOUT_HOOKS if "client" in self._options else ""
+        if os.path.exists(index_file := self._options.get("index-file", "")):
+            with open(index_file, encoding="utf-8") as file:
+                more = file.read()
+        elif "index" in self._options:
+            more = self._tool_session().start_text()
+        return f"{INSTRUCTIONS}\n\n{more}".strip()
+
+    def _tool_session(self) -> ToolSession:
+        # Imported now, so that the list of tools is in time for the agent's first request.
+        from fleet_memory.app.tools.session import ToolSession
+
+        self._session = self._session or ToolSession(self._options, os.environ)
+        return self._session
+
     def _agent_knows_the_handshake(self) -> bool:
         from fleet_memory.app.tools.session import saved_dialect
 
@@ -181,17 +202,21 @@ class Server:
         return waiting.held_reply | {"result": result}
 
     def _roots_request(self) -> Message | None:
-        """Return a `roots/list` request if the agent was to fill in `--project` and did not."""
-        if self._can_ask_for_roots and not os.path.isabs(self._options.get("project", "/")):
+        """Return a `roots/list` request, unless the project is known in another way."""
+        if self._can_ask_for_roots and self._follows_roots:
             return {"jsonrpc": "2.0", "id": _ROOTS_ID, "method": "roots/list"}
         return None
 
     def _take_roots(self, response: Message) -> Message | None:
-        from urllib.parse import unquote
+        from urllib.parse import unquote, urlsplit
 
         match response:
-            case {"id": asked, "result": {"roots": [{"uri": str(uri)}]}} if asked == _ROOTS_ID:
-                self._options["project"] = unquote(uri.removeprefix("file://"))
+            case {"id": asked, "result": {"roots": [*roots]}} if asked == _ROOTS_ID:
+                uris = (str(each.get("uri")) for each in roots if isinstance(each, dict))
+                folders = [unquote(urlsplit(uri).path) for uri in uris if uri.startswith("file:/")]
+                # Of several, a hook tells the right one. A client without hooks has its first.
+                if folders and (not folders[1:] or "client" in self._options):
+                    self._options["project"] = folders[0]
         return None
 
     def _result(self, call: Callable[[], str]) -> Message:
@@ -200,16 +225,14 @@ class Server:
         return tool_result(call, Home.locate(self._options.get("home"), os.environ))
 
     def _call(self, params: Message) -> Message:
-        # Imported now, so that the list of tools is in time for the agent's first request.
-        from fleet_memory.app.tools.session import ToolSession
         from fleet_memory.mcp.arguments import normalised
 
         tool, given, meta = params["name"], params.get("arguments"), params.get("_meta")
 
         def call() -> str:
             arguments = normalised(given, _SCHEMAS[tool])
-            self._session = self._session or ToolSession(self._options, os.environ)
-            return self._session.call(tool, arguments, meta if isinstance(meta, dict) else {})
+            about = [each if isinstance(each, dict) else {} for each in (meta, given)]
+            return self._tool_session().call(tool, arguments, *about)
 
         return self._result(call)
 
@@ -238,14 +261,10 @@ def _shows_forms(capabilities: Any) -> bool:
     return isinstance(modes, dict) and ("form" in modes or not modes)
 
 
-def _initialize_result(asked: Any, index_file: str | None) -> Message:
-    index = ""
-    if index_file and os.path.exists(index_file):
-        with open(index_file, encoding="utf-8") as file:
-            index = file.read()
+def _initialize_result(asked: Any, instructions: str) -> Message:
     return {
         "protocolVersion": asked if asked in _VERSIONS else _VERSIONS[-1],
         "capabilities": {"tools": {}},
         "serverInfo": _SERVER,
-        "instructions": f"{INSTRUCTIONS}\n\n{index}".strip(),
+        "instructions": instructions,
     }

@@ -41,16 +41,26 @@ def start_of(pid: int) -> str:
 
 @functools.lru_cache(maxsize=64)
 def _start_by_ps(pid: int, _period: float) -> str:
+    state, _, start = _ps(pid, "state", "lstart").partition(" ")
+    return _ZOMBIE if state.startswith("Z") else start.strip()
+
+
+def _ps(pid: int, *columns: str) -> str:
     import subprocess
 
+    command = [
+        "/bin/ps",
+        *(word for each in columns for word in ("-o", f"{each}=")),
+        "-p",
+        str(pid),
+    ]
     try:
-        command = ["/bin/ps", "-o", "state=", "-o", "lstart=", "-p", str(pid)]
         env = {"LC_ALL": "C", "TZ": "UTC"}
-        output = subprocess.run(command, env=env, capture_output=True, text=True, timeout=2).stdout
+        return subprocess.run(
+            command, env=env, capture_output=True, text=True, timeout=2
+        ).stdout.strip()
     except (OSError, subprocess.SubprocessError):
         return ""
-    state, _, start = output.strip().partition(" ")
-    return _ZOMBIE if state.startswith("Z") else start.strip()
 
 
 def python_command() -> list[str]:
@@ -139,3 +149,44 @@ def start_detached(
 def restart_in_utf8() -> None:
     """Run this command again in Python's UTF-8 mode."""
     os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
+
+
+def how_started(pid: int) -> tuple[list[str], bool]:
+    """Return a process's arguments, and whether it reads from a terminal; if unknown, it does."""
+    try:
+        arguments = os.fsdecode(Path(f"/proc/{pid}/cmdline").read_bytes()).split("\0")
+        return arguments, os.readlink(f"/proc/{pid}/fd/0").startswith(("/dev/pts", "/dev/tty"))
+    except OSError:
+        terminal, *arguments = _ps(pid, "tty", "args").split() or [""]
+        return arguments, not terminal.startswith("?")
+
+
+def run_to_its_end(program: str, args: Sequence[str], env: Mapping[str, str]) -> int:
+    """Run a program, outlive the signals that stop it, and return its exit code, as sh does."""
+    import signal
+    import subprocess
+
+    with subprocess.Popen([program, *args], env=env) as child:
+
+        def pass_on(number: int, _: object) -> None:
+            if number != signal.SIGINT or not os.isatty(0):  # a terminal sends that to both of us
+                child.send_signal(number)
+
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, pass_on)
+    return child.returncode if child.returncode >= 0 else 128 - child.returncode
+
+
+def ancestors() -> list[int]:
+    """Return the ids of the processes that this one descends from, the nearest first."""
+    found = [os.getppid()]
+    while found[-1] > 1 and (parent := _parent_of(found[-1])).isdecimal():
+        found.append(int(parent))
+    return found
+
+
+def _parent_of(pid: int) -> str:
+    try:
+        return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[1].decode()
+    except OSError:
+        return _ps(pid, "ppid").strip()

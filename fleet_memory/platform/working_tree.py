@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import subprocess
 
 from fleet_memory.core.memory import Memory
@@ -49,3 +50,33 @@ def sightings(memory: Memory, checkout: Checkout) -> dict[str, bool]:
             if done.returncode in (0, 1):
                 found |= {each.key: each.symbol.encode() in done.stdout.split() for each in symbols}
     return found
+
+
+def git_state(checkout: Checkout) -> list[str]:
+    """Return the branch, the last commit and the uncommitted changes, as git prints them."""
+    lines: list[str] = []
+    for args in (
+        ("status", "--short", "--branch"),
+        ("log", "-1", "--format=last commit: %h %s", "--no-show-signature"),
+    ):
+        command = [
+            "git",
+            "--no-optional-locks",
+            "-c",
+            "core.fsmonitor=",
+            "-c",
+            "color.ui=never",
+            "-c",
+            "core.quotePath=off",
+            *args,
+        ]
+        with contextlib.suppress(OSError, subprocess.TimeoutExpired):  # the reader can run git too
+            done = subprocess.run(
+                command,
+                cwd=checkout.worktree,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                timeout=2,
+            )
+            lines[1:1] = done.stdout.decode(errors="replace").splitlines()
+    return [re.sub("^## ", "branch: ", line) for line in lines]

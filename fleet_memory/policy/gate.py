@@ -15,7 +15,7 @@ from fleet_memory.store import meta
 from fleet_memory.store.activity import Activity
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.store import Store
-from fleet_memory.store.switch_state import profile_roots
+from fleet_memory.store.switch_state import transcript_roots
 from fleet_memory.store.taints import taints_of
 
 if TYPE_CHECKING:
@@ -47,11 +47,13 @@ class Gate:
         call_meta: Mapping[str, Any],
         changes: int,
         last_words: str = "",
+        is_announced: bool = False,
     ) -> Principal:
         """Check that the caller may make `changes` changes, or raise NotAllowed or Excluded.
 
         Return `principal` with what the writer must know, such as a reason to hold the changes.
         `last_words` is the end of a subagent's report that asks for a change without a tool call.
+        `is_announced` says that a hook told of this call, as of all that the session reads.
         """
         call = self._facts(store, call_meta)
         if call and last_words:
@@ -72,6 +74,7 @@ class Gate:
         kinds = {
             *(evidence.kinds if evidence else ()),
             *(["fork"] if session and session.is_fork else []),
+            *(["headless"] if session and session.is_headless else []),
         }
         for kind in sorted(kinds & set(settings.read_only)):
             raise NotAllowed(
@@ -108,7 +111,7 @@ class Gate:
                     hold=f"the session has read from outside ({outside})",
                     sources=sources_to_trust(readings, settings, principal.checkout),
                 )
-        is_checked = self._is_sealed or (evidence and evidence.is_complete)
+        is_checked = self._is_sealed or is_announced or (evidence and evidence.is_complete)
         return principal if is_checked else principal._replace(check=UNCHECKED)
 
     def kinds(self, store: Store, call_meta: Mapping[str, Any]) -> tuple[str, ...]:
@@ -156,10 +159,10 @@ class Gate:
         from fleet_memory.policy.transcript_scanner import TranscriptScanner
 
         agent = load_agent(self._agent)
-        if agent is None or agent.transcripts is None:
+        if agent is None or agent.transcripts is None or not agent.transcripts.gives_evidence:
             return None
         # The agent may have kept from us the variable that moves its folder.
-        known = profile_roots(store.db, self._agent)
-        here = [agent.profile(Machine(self._env)).root] if self._env.get("HOME") else []
+        known = transcript_roots(store.db, self._agent).values()
+        here = [agent.profile(Machine(self._env)).transcript_root] if self._env.get("HOME") else []
         roots = list(dict.fromkeys([*here, *map(Path, known)]))
         return agent.transcripts, TranscriptScanner(agent.transcripts, roots, store.home.user_home)

@@ -12,7 +12,6 @@ from pathlib import Path
 from fleet_memory.adapters import transcripts as said
 from fleet_memory.adapters.transcript_records import events_of
 from fleet_memory.adapters.transcripts import CallFacts, Event, Reading, Transcripts
-from fleet_memory.platform.json_lines import records_from
 from fleet_memory.policy.fetch_commands import fetches
 from fleet_memory.policy.visited_folders import VisitedFolders
 
@@ -117,7 +116,7 @@ class TranscriptScanner:
         self._user_home = user_home
         self._transcripts = transcripts
         self._roots = roots
-        self._logs: dict[Path, _Log] = {}
+        self._logs: dict[tuple[Path, str], _Log] = {}
         self._never_written: set[str] = set()
 
     def evidence(self, session: str, known_file: str, call: CallFacts) -> Evidence:
@@ -199,17 +198,18 @@ class TranscriptScanner:
         found = [path.resolve() for path in files]
         if known_file and (known := Path(known_file).resolve()) not in found:
             found.insert(0, known)
-        return list(filter(None, map(self._follow, dict.fromkeys(found))))
+        return list(filter(None, (self._follow(each, session) for each in dict.fromkeys(found))))
 
-    def _follow(self, path: Path) -> _Log | None:
-        log = self._logs.get(path) or _Log(path, visited=VisitedFolders("", self._user_home))
+    def _follow(self, path: Path, session: str) -> _Log | None:
+        transcript, key = said.Transcript(path, session), (path, session)
+        log = self._logs.get(key) or _Log(path, visited=VisitedFolders("", self._user_home))
         try:
-            if path.stat().st_size < log.offset and path.suffix != ".zst":
+            if self._transcripts.size(transcript)[0] < log.offset and path.suffix != ".zst":
                 log.offset = 0  # rewritten; what it had read stays read
-            for record, offset in records_from(path, log.offset):
+            for record, offset in self._transcripts.records(transcript, log.offset):
                 for event in events_of(self._transcripts, record, path) if record else ():
                     log.take(event)
                 log.offset = offset
         except OSError:
-            return self._logs.get(path)
-        return self._logs.setdefault(path, log)
+            return self._logs.get(key)
+        return self._logs.setdefault(key, log)

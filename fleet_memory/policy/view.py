@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from fleet_memory.core.errors import Excluded, InvalidInput, NotAllowed, NotFound
-from fleet_memory.core.memory import USER_SCOPE, Memory, Scope, ScopeRef
+from fleet_memory.core.memory import USER_SCOPE, Memory, Scope, ScopeRef, repository_id
 from fleet_memory.core.names import name_key
 from fleet_memory.core.permissions import permissions_for
 from fleet_memory.core.records import Session, State
 from fleet_memory.core.settings import Settings
-from fleet_memory.core.text import shorten
+from fleet_memory.core.text import shorten, storable
 from fleet_memory.platform.checkout import Checkout
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.store import Store
@@ -58,7 +58,11 @@ class View:
         projects = store.projects.readable_from(principal.checkout) if principal.checkout else []
         if principal.place and principal.place.scope is Scope.PROJECT:
             projects = store.projects.with_shared([principal.place.owner])
-        teams = (team.place for team in store.teams.seen_from(projects, principal.names))
+        teams = [
+            ScopeRef.of_team(team.id, repository)
+            for team in store.teams.seen_from(projects, principal.names)
+            for repository in (*self._repositories(projects), "")
+        ]
         places = [principal.thread_place, *(ScopeRef(Scope.PROJECT, id_) for id_ in projects)]
         places += [*teams, USER_SCOPE]
         if principal.place not in (None, *places):
@@ -68,7 +72,7 @@ class View:
 
     def may_read(self, place: ScopeRef) -> bool:
         """Return whether a scope is open to it at all, wherever it works."""
-        project, team = self.store.projects.get(place.owner), self.store.teams.get(place.owner)
+        project, team = self.store.projects.get(place.owner), self.store.teams.get(place.team)
         is_closed = (project and project.excluded) or (
             team and not team.admits(self.principal.names)
         )
@@ -154,8 +158,13 @@ class View:
             )
         return [source for source in sources if where.source in ("", source.name)]
 
-    def place_for_new(self, scope: Scope) -> ScopeRef:
-        """Return the project, team, thread or user scope that this caller's new memories go to."""
+    def place_for_new(self, scope: Scope, team_wide: bool = False) -> ScopeRef:
+        """Return the project, team, thread or user scope that this caller's new memories go to.
+
+        A team's memory is for this repository, unless `team_wide` or it has no remote to go by.
+        """
+        if team_wide and scope is not Scope.TEAM:
+            raise InvalidInput("Only a memory of team scope can be team-wide.")
         if scope is Scope.USER:
             return USER_SCOPE
         if (picked := self.principal.place) and picked.scope is scope:
@@ -174,14 +183,21 @@ class View:
         if self.store.projects.is_excluded(self.principal.checkout):
             raise Excluded
         if scope is Scope.TEAM:
-            teams = self.places(scope)
+            teams = {place.team for place in self.places(scope)}
             if len(teams) != 1:
                 raise InvalidInput(
                     f"{'Several teams are' if teams else 'No team is'} bound here, and team scope "
                     "needs one. The user sets that with `fleet-memory teams bind` and `unbind`."
                 )
-            return teams[0]
+            return ScopeRef.of_team(teams.pop(), *self._repositories([])[: not team_wide])
         return ScopeRef(Scope.PROJECT, self.store.projects.register(self.principal.checkout)[0])
+
+    def _repositories(self, project_ids: Sequence[str]) -> list[str]:
+        """Return the ids by which teams know the checkout's repository and these projects."""
+        own = self.principal.checkout.remote if self.principal.checkout else ""
+        remotes = (each for id_ in project_ids for each in self.store.projects.remotes(id_))
+        portable = (each for each in (storable(own), *remotes) if each and each[0] != "/")
+        return list(dict.fromkeys(map(repository_id, portable)))
 
 
 def agent_principal(
@@ -196,4 +212,4 @@ def agent_principal(
     launch = launch or Session("", agent)
     allowed = permissions_for(settings, agent, launch.identity, [launch.access, *limits])
     allowed = allowed._replace(rules=(*allowed.rules, *launch.deny.split()))
-    return Principal(agent, checkout, session, session, allowed, launch.identity)
+    return Principal(agent, checkout, session, launch.thread or session, allowed, launch.identity)

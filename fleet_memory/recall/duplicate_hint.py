@@ -58,6 +58,7 @@ class DuplicateHint:
                 record.memory
                 for record in self._store.verified(list(older.values()))
                 if record.memory.place in self._places and self._principal.may_see(record.memory)
+                if not record.memory.successor
             ][:2]
         return []
 

@@ -16,6 +16,9 @@ _TAG = re.compile(r"[<＜﹤](?=[\W_]{0,8}[fs])", re.IGNORECASE)
 _ENTRY = (
     r"(?m)^(?=[ \t]*##[^\n]*\[(?:user|project|thread|team)\b|[ \t]*## (?:document|conversation) )"
 )
+_ENTITIES = (
+    "\nDecode the HTML entities above before you use any code. memory_read gives it exactly."
+)
 _MOST_DOUBTS = 3
 _DISPUTED = " (Disputed: a change to it waits for the user's approval.)"
 
@@ -41,4 +44,18 @@ def warning(memory: Memory) -> str:
     if details[_MOST_DOUBTS:]:
         details[_MOST_DOUBTS:] = [f"and {len(details) - _MOST_DOUBTS} more"]
     suspect = f" (Suspect: {'; '.join(details)})" if details else ""
-    return suspect + (_DISPUTED if memory.disputed else "")
+    superseded = f" (Superseded by {memory.successor}.)" if memory.successor else ""
+    return superseded + suspect + (_DISPUTED if memory.disputed else "")
+
+
+def without_markup(text: str) -> str:
+    """Return framed text for an agent that turns `<` and `>` into HTML entities.
+
+    The frame gets square brackets. Code cannot do without the signs, so the model is told how to
+    read them, and entities that the text has itself are kept apart from the agent's.
+    """
+    text = re.sub(r"(?i)\[(?=/?fleet.?memory\])", "(", text)
+    text = text.replace(OPEN, "[fleet-memory]\n").replace(CLOSE, "[/fleet-memory]")
+    if "<" not in text and ">" not in text:
+        return text
+    return re.sub("&(?=(?:lt|gt|amp);)", "&amp;", text) + _ENTITIES

@@ -62,6 +62,7 @@ def tags_of(memory: Memory, *more: str) -> str:
     tags = [memory.scope, *([memory.type] if memory.type != memory.scope else [])]
     tags += ["pinned"] if memory.pinned else []
     tags += ["built"] if memory.is_built else []
+    tags += ["captured"] if memory.is_captured else []
     return f"[{', '.join([*tags, *more])}]"
 
 

@@ -84,6 +84,7 @@ def pack_for(
         if principal.is_offered(record.memory)
         and record.memory.place in places
         and record.memory.id not in whole
+        and not record.memory.successor
     ]
     # Cut before the known ones are dropped, or each repeat of a prompt would reach further down.
     ranked = [(c.record.memory, judged[c.record.number]) for c in apply_boosts(store, candidates)]

@@ -97,7 +97,7 @@ class Candidates:
 
     def leave_out(self, memory_ids: Collection[str]) -> None:
         for number, record in self.records.items():
-            if record.memory.id in memory_ids:
+            if record.memory.id in memory_ids or record.memory.successor:
                 self.by_words.pop(number, None)
                 self.by_meaning.pop(number, None)
 

@@ -13,8 +13,9 @@ from fleet_memory.core.records import ActivityKind, Record
 from fleet_memory.core.text import tokens_in, utf16_length
 from fleet_memory.policy.view import View
 from fleet_memory.recall.frame import inert
-from fleet_memory.recall.index_layout import Candidate, Layout, rank
+from fleet_memory.recall.index_layout import Candidate, Layout, Tier, rank
 from fleet_memory.recall.index_text import Block, blocks_of, parts_of
+from fleet_memory.recall.threads import thread_briefs
 from fleet_memory.store.activity import Activity
 from fleet_memory.store.index_candidates import index_candidates
 from fleet_memory.store.index_entries import IndexEntries
@@ -99,8 +100,12 @@ def session_index(
     limits: IndexLimits,
     has_tools: bool = True,
     whole: bool = True,
+    closing: str = "",
 ) -> SessionIndex:
-    """Return the caller's index. Without `whole`, pinned memories get a line like any other."""
+    """Return the caller's index. Without `whole`, pinned memories get a line like any other.
+
+    `closing` is framed text to follow it, within the same cap.
+    """
     places, subagent = View(store, principal).places(), principal.subagent
     has_tools = has_tools and (subagent is None or subagent.has_tools)
     shared = pool_of(store, places, principal, limits.characters)
@@ -109,7 +114,9 @@ def session_index(
         own = pool_of(
             store, places, Principal(subagent.audience), limits.own_characters, True, not has_tools
         )
-    return arranged(shared, limits, has_tools, whole, (subagent, own) if subagent and own else None)
+    return arranged(
+        shared, limits, has_tools, whole, (subagent, own) if subagent and own else None, closing
+    )
 
 
 def pool_of(
@@ -128,6 +135,8 @@ def pool_of(
         number: rank(pinned, kind, is_imported, entries.get(id_), max(updated, used), uses)
         for number, id_, pinned, kind, is_imported, updated, uses, used in rows
     }
+    briefs = {each.number for each in thread_briefs(store, viewer) if each.memory.place in places}
+    ranks |= dict.fromkeys(briefs, (Tier.PINNED, -math.inf))
     numbers = sorted(sorted(ranks, reverse=True), key=ranks.__getitem__)
 
     def read() -> Iterator[Candidate]:
@@ -137,6 +146,7 @@ def pool_of(
             for record in filter(None, map(records.get, batch)):
                 if viewer.is_offered(memory := record.memory):  # as its file says now
                     file = _readable_file(store, record) if names_files else ""
+                    memory = memory._replace(pinned=memory.pinned or record.number in briefs)
                     yield Candidate(memory, entries.get(memory.id), ranks[record.number], file)
 
     return Pool(read(), total)
@@ -158,6 +168,7 @@ def arranged(
     has_tools: bool = True,
     whole: bool = True,
     own: tuple[Subagent, Pool] | None = None,
+    closing: str = "",
 ) -> SessionIndex:
     """Lay out the pools as an index, shrinking the budgets until it fits the agent's cap."""
     pools = [own[1], shared] if own else [shared]
@@ -174,6 +185,10 @@ def arranged(
         if own and (own[0].scope or own[1].total):
             blocks = [*_own_blocks(own[0], layouts[0]), *([_SHARED] if blocks else []), *blocks]
         parts = parts_of(blocks, has_tools, limits.cap, limits.size)
+        if closing and parts and limits.size(f"{parts[-1]}\n{closing}") <= limits.cap:
+            parts[-1] += f"\n{closing}"
+        elif closing:
+            parts.append(closing)
         if len(parts) <= limits.parts or not any(budgets):
             is_short = any(each.named or each.left_out for each in layouts) or any(
                 c.memory.pinned and not each.is_whole(c)

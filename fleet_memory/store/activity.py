@@ -12,7 +12,13 @@ from fleet_memory.store.database import Database, marks
 from fleet_memory.store.retention import days_ago
 
 _KEPT_DAYS = 30
-_USES = (ActivityKind.READ, ActivityKind.PACK, ActivityKind.TOOL, ActivityKind.GUARD)
+_USES = (
+    ActivityKind.READ,
+    ActivityKind.PACK,
+    ActivityKind.TOOL,
+    ActivityKind.GUARD,
+    ActivityKind.THREAD,
+)
 
 
 class ActivityEvent(NamedTuple):
@@ -92,6 +98,11 @@ class Activity:
         """Return a number that identifies the current turn, or 0 if no hook reports turns."""
         return self._last(ActivityKind.TURN)
 
+    def latest(self, kind: ActivityKind) -> list[str]:
+        """Return the ids that the last event of this kind has."""
+        query = "SELECT memory_ids FROM activity WHERE sequence = ?"
+        return str(self._db.one(query, (self._last(kind),)) or "").split()
+
     def is_planning(self) -> bool:
         return self._last(ActivityKind.PLANNING) > self._last(ActivityKind.TURN)
 
@@ -140,3 +151,15 @@ def drop_old_activity(db: Database) -> None:
     with db.transaction(durable=False):
         db.execute("DELETE FROM activity WHERE at < ?", (days_ago(db, _KEPT_DAYS),))
         db.execute("DELETE FROM events WHERE at < ?", (days_ago(db, _KEPT_DAYS),))
+
+
+def record_confirmation(db: Database, memory_id: str, session: str) -> None:
+    db.execute("INSERT OR IGNORE INTO confirmations VALUES (?, ?)", (memory_id, session))
+
+
+def confirming_sessions(db: Database) -> dict[str, list[str]]:
+    """Return, by memory id, the sessions that have confirmed it."""
+    found: dict[str, list[str]] = {}
+    for memory_id, session in db.execute("SELECT * FROM confirmations"):
+        found.setdefault(memory_id, []).append(session)
+    return found

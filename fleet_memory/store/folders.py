@@ -39,7 +39,7 @@ class Folders:
                 return USER_SCOPE
             case ["threads", thread, _, *_]:
                 return ScopeRef(Scope.THREAD, thread)
-            case ["teams", team, _, *_] if is_id(team):
+            case ["teams", team, _, *_] if all(map(is_id, team.split("-", 1))):
                 return ScopeRef(Scope.TEAM, team)
             case ["projects", folder, _, *_] if is_id(project_id := folder.rpartition("-")[2]):
                 if self._projects.get(project_id) is None:

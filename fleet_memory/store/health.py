@@ -31,6 +31,11 @@ def store_attention(store: Store) -> list[Attention]:
     if suggested := Proposals(store.db).count(ProposalKind.TIDY):
         message = f"{counted(suggested, 'tidy-up suggestion')}: `fleet-memory tidy` shows them."
         found.append(Attention("tidy", message))
+    if corrections := Proposals(store.db).count(ProposalKind.CORRECTION):
+        message = (
+            f"{counted(corrections, 'correction')} of yours could be kept: `fleet-memory review`."
+        )
+        found.append(Attention("corrections", message))
     if store.db.get(meta.PURGE_PENDING):
         found.append(Attention("purge", "A purge is not finished; every command tries it again."))
     if store.db.get(meta.REBUILT):

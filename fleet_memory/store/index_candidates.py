@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from fleet_memory.core.memory import ScopeRef
 from fleet_memory.store.database import Database
 from fleet_memory.store.records import OFFERED, Names
+from fleet_memory.store.succession import SUCCESSORS
 
 PREFERENCE_TYPES = ("user", "feedback")
 """The types of preferences and corrections."""
@@ -45,6 +46,11 @@ def index_candidates(
     """
     test, viewer = _OWN if own else OFFERED, names and json.dumps(names)
     numbers, total = set(), 0
+    superseding = (
+        "SELECT target FROM links INDEXED BY links_superseding WHERE relation = 'supersedes'"
+    )
+    if db.one(superseding):  # the test costs a look at each row
+        test += f" AND (m.id NOT IN ({superseding}) OR NOT EXISTS (SELECT 1 FROM {SUCCESSORS}))"
     for place in places:
         count = f"SELECT count(*) FROM memories m WHERE {_HERE} AND {test}"
         here = db.one(count, (viewer, place.key))

@@ -58,6 +58,10 @@ class Principal(NamedTuple):
         return Author(self.identity or self.agent, self.session, branch, self.check)
 
     @property
+    def shares_a_thread(self) -> bool:
+        return self.thread not in ("", self.session)
+
+    @property
     def thread_place(self) -> ScopeRef | None:
         if not self.thread:
             return None

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from fleet_memory.core import clock
 from fleet_memory.core.ids import new_id
-from fleet_memory.core.memory import Author, Content, Link, Memory, Scope, ScopeRef
+from fleet_memory.core.memory import USER_SCOPE, Author, Content, Link, Memory, Scope, ScopeRef
 from fleet_memory.core.names import name_key
+from fleet_memory.core.overlap import states
 from fleet_memory.core.records import ProposalKind
 from fleet_memory.core.text import storable
 from fleet_memory.store.database import Database
@@ -109,11 +110,16 @@ class Proposals:
         return found
 
     def all(self, kind: ProposalKind) -> list[Proposal]:
-        """Return all proposals of this kind, the oldest first."""
+        """Return all of this kind, the oldest first; of corrections, the most repeated."""
         return list(filter(None, map(self.get, self.ids(kind))))
 
     def ids(self, kind: ProposalKind) -> list[str]:
-        return self._db.column("SELECT id FROM proposals WHERE kind = ? ORDER BY rowid", (kind,))
+        order = (
+            "json_array_length(evidence) DESC, at DESC"
+            if kind is ProposalKind.CORRECTION
+            else "rowid"
+        )
+        return self._db.column(f"SELECT id FROM proposals WHERE kind = ? ORDER BY {order}", (kind,))
 
     def get(self, proposal_id: str) -> Proposal | None:
         row = self._db.execute("SELECT * FROM proposals WHERE id = ?", (proposal_id,)).fetchone()
@@ -188,6 +194,29 @@ class Proposals:
 
     def memory_ids(self) -> set[str]:
         return set(self._db.column("SELECT memory_id FROM proposed_changes"))
+
+    def corrections_stated_by(self, text: str, place: ScopeRef | None = None) -> list[Proposal]:
+        """Return the suggested corrections whose rule a text states, in this scope or any."""
+        return [
+            each
+            for each in self.all(ProposalKind.CORRECTION)
+            for change in each.changes
+            if place in (None, USER_SCOPE, change.place) and change.content
+            if states(change.content.body, text)
+        ]
+
+    def drop_corrections(self, content: Content, place: ScopeRef | None = None) -> None:
+        for each in self.corrections_stated_by(content.wording, place):
+            self.drop(each.id)
+
+    def note_repeat(self, proposal: Proposal, evidence: str) -> None:
+        """Record that a correction was made again, which also renews it."""
+        row = (
+            json.dumps(list(dict.fromkeys([*proposal.evidence, evidence]))),
+            clock.now(),
+            proposal.id,
+        )
+        self._db.execute("UPDATE proposals SET evidence = ?, at = ? WHERE id = ?", row)
 
     def _void(self, condition: str, values: Sequence[object], but: str = "") -> None:
         """Delete the matching changes, and each proposal that has no others, `but` one."""

@@ -10,6 +10,7 @@ from fleet_memory.core.names import name_key
 from fleet_memory.core.records import FORGOTTEN, KEPT, Record, Revision, State
 from fleet_memory.core.text import storable
 from fleet_memory.store.database import Database, marks
+from fleet_memory.store.succession import SUCCESSORS
 
 _MERGES_IN_A_ROW = 10
 _CONTENT = "r.name, r.description, r.body, r.type, r.pinned, r.links, r.agents, r.properties"
@@ -20,6 +21,7 @@ _RECORD = f"""
             WHERE memory_id = m.id AND NOT dismissed),
         EXISTS (SELECT 1 FROM proposed_changes c JOIN proposals o ON o.id = c.proposal
             WHERE c.memory_id = m.id AND o.kind = 'held'),
+        (SELECT (SELECT name FROM revisions WHERE sequence = s.head) FROM {SUCCESSORS}),
         {_CONTENT}
     FROM memories m JOIN revisions r ON r.sequence = m.head
     LEFT JOIN projects p ON p.id = substr(m.place, 9) AND m.place LIKE 'project:%'
@@ -306,7 +308,7 @@ def _record(row: Sequence[Any]) -> Record:
     memory_id, place, project, revision, created, updated, author, origin, doubts = row[7:16]
     memory = Memory(
         memory_id,
-        **_content(row[17:])._asdict(),
+        **_content(row[18:])._asdict(),
         place=ScopeRef.from_key(place),
         project=project,
         revision=revision,
@@ -316,6 +318,7 @@ def _record(row: Sequence[Any]) -> Record:
         origin=origin,
         suspect=() if doubts == "[]" else tuple(map(Doubt._make, json.loads(doubts))),
         disputed=bool(row[16]),
+        successor=row[17],
     )
     return Record(memory, State(row[0]), *row[1:7])
 

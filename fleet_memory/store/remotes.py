@@ -5,7 +5,9 @@ from __future__ import annotations
 import json
 from dataclasses import asdict, dataclass, field
 
-from fleet_memory.core.memory import Scope, ScopeRef
+from fleet_memory.core.errors import NotAllowed
+from fleet_memory.core.memory import ScopeRef
+from fleet_memory.core.permissions import Rights
 from fleet_memory.store import meta
 from fleet_memory.store.database import Database
 
@@ -14,7 +16,7 @@ PERSONAL = ""
 
 
 @dataclass
-class Remote:
+class JoinedRemote:
     id: str
     url: str
     seen_tip: str = ""
@@ -27,24 +29,29 @@ class Remote:
     problems: dict[str, str] = field(default_factory=dict)
     """The reason why each rejected file of the remote was not applied, by path."""
     wants_new_root: bool = False
+    needs_code: bool = False
+    """Whether it was seen to be encrypted."""
+    rights: str = Rights.WRITE
+    project: str = ""
+    """On a throwaway machine, the git remote of the one project that it works in."""
 
 
 def remote_of(place: ScopeRef) -> str:
-    return place.owner if place.scope is Scope.TEAM else PERSONAL
+    return place.team or PERSONAL
 
 
 class Remotes:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def all(self) -> list[Remote]:
+    def all(self) -> list[JoinedRemote]:
         records = self._db.column("SELECT record FROM channels ORDER BY id")
-        return [Remote(**json.loads(record)) for record in records]
+        return [JoinedRemote(**json.loads(record)) for record in records]
 
-    def get(self, remote_id: str) -> Remote | None:
+    def get(self, remote_id: str) -> JoinedRemote | None:
         return next((remote for remote in self.all() if remote.id == remote_id), None)
 
-    def put(self, remote: Remote) -> None:
+    def put(self, remote: JoinedRemote) -> None:
         with self._db.transaction(durable=False):
             record = json.dumps(asdict(remote))
             self._db.execute("REPLACE INTO channels VALUES (?, ?)", (remote.id, record))
@@ -56,6 +63,10 @@ class Remotes:
             self._db.execute("DELETE FROM channels WHERE id = ?", (remote_id,))
             self._db.execute("DELETE FROM held_arrivals WHERE channel = ?", (remote_id,))
             self._note_remotes()
+
+    def refuse_a_reader(self, team_id: str) -> None:
+        if (remote := self.get(team_id)) and remote.rights == Rights.READ:
+            raise NotAllowed("You may only read this team's memories. Save it in project scope.")
 
     def _note_remotes(self) -> None:
         """Copy the remotes' URLs to a safeguarded key, so a rebuilt database rejoins them."""

@@ -90,6 +90,21 @@ UPDATE OR IGNORE project_aliases SET alias = substr(alias, 1, length(alias) - 6)
 
 ALTER TABLE sessions ADD COLUMN process_start TEXT NOT NULL DEFAULT '';
 ALTER TABLE sessions ADD COLUMN deny TEXT NOT NULL DEFAULT '';
+ALTER TABLE sessions ADD COLUMN thread TEXT NOT NULL DEFAULT '';
+ALTER TABLE sessions ADD COLUMN branch TEXT NOT NULL DEFAULT '';
+ALTER TABLE sessions ADD COLUMN continues TEXT NOT NULL DEFAULT '';
+ALTER TABLE sessions ADD COLUMN is_headless INTEGER NOT NULL DEFAULT 0;
+CREATE TABLE announced_calls (hash TEXT PRIMARY KEY, session TEXT NOT NULL, at REAL NOT NULL);
+CREATE INDEX sessions_by_thread ON sessions (thread) WHERE thread != '';
+CREATE TABLE threads (name TEXT PRIMARY KEY, opened REAL) WITHOUT ROWID;
+CREATE TABLE pending_captures (number INTEGER PRIMARY KEY AUTOINCREMENT, record TEXT NOT NULL);
+CREATE INDEX memories_captured ON memories (state) WHERE source = 'captured';
+CREATE INDEX links_superseding ON links (target) WHERE relation = 'supersedes';
+CREATE TABLE confirmations (
+    memory_id TEXT NOT NULL,
+    session TEXT NOT NULL,
+    PRIMARY KEY (memory_id, session)
+) WITHOUT ROWID;
 CREATE TABLE unhooked_sessions (
     id TEXT NOT NULL,
     agent TEXT NOT NULL,
@@ -113,6 +128,7 @@ CREATE TABLE events (
     at REAL NOT NULL
 );
 
+CREATE TABLE received_holds (id TEXT PRIMARY KEY, channel TEXT NOT NULL, proposal TEXT NOT NULL);
 CREATE TABLE model_cues (memory_id TEXT PRIMARY KEY, cues TEXT NOT NULL) WITHOUT ROWID;
 CREATE TABLE guards (memory_id TEXT NOT NULL,
     pattern TEXT NOT NULL,

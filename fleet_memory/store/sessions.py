@@ -1,20 +1,26 @@
 """The agents' sessions, as their hooks and launches report them."""
 
 import contextlib
+import json
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from fleet_memory.core import clock
+from fleet_memory.core.ids import digest
 from fleet_memory.core.records import Session
 from fleet_memory.platform.processes import is_running, start_of
-from fleet_memory.store.database import Database
+from fleet_memory.store.database import Database, marks
 from fleet_memory.store.events import record_event
 
 _SAME_OCCASION = 5.0
+_ANNOUNCED_FOR = clock.HOUR
+"""The agent may ask the user between its hook and the call."""
 _ALL_KNOWN = """
     SELECT * FROM sessions UNION ALL
     SELECT u.id, u.agent, NULL, u.folder, '', u.launch, coalesce(l.identity, ''),
-        coalesce(l.parent, ''), coalesce(l.access, ''), 0, u.started, l.ended, '', ''
+        coalesce(l.parent, ''), coalesce(l.access, ''), 0, u.started, l.ended, '', '',
+        coalesce(l.thread, ''), '', '', 0
     FROM unhooked_sessions u LEFT JOIN sessions l ON l.id = u.launch AND l.agent = u.agent
     WHERE u.id NOT IN (SELECT id FROM sessions)
 """
@@ -25,9 +31,12 @@ _WITH_LIKELY_LAUNCH = f"""
             AND l.folder = k.folder
             AND k.started BETWEEN l.started AND coalesce(l.ended, l.started + {clock.DAY})
         ORDER BY l.started DESC LIMIT 1
-    ), '')) AS launch, identity, parent, access, is_fork, started, ended, process_start, deny
+    ), '')) AS launch, identity, parent, access, is_fork, started, ended, process_start, deny,
+        thread, branch, continues, is_headless
     FROM known k
 """
+UNNAMED = "unnamed"
+"""The id of a session whose agent gave none."""
 
 
 class Sessions:
@@ -38,7 +47,7 @@ class Sessions:
         with self._db.transaction(durable=False):
             is_open = self._select("id = ? AND ended IS NULL", (session.id,))
             self._db.execute(
-                "REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                f"REPLACE INTO sessions VALUES ({marks(session)})",
                 session._replace(started=clock.now()),
             )
             if not is_open:  # as it is after a compaction
@@ -151,6 +160,56 @@ class Sessions:
         session = next(found, None)
         return session and (session, self.get(session.launch, session.agent) or session)
 
+    def with_transcripts(self, most: int, prefix: str = "") -> list[Session]:
+        """Return the latest sessions that a hook has reported."""
+        condition = "id NOT IN (launch, ?) AND instr(id, ?) = 1 ORDER BY started DESC LIMIT ?"
+        return self._select(condition, (UNNAMED, prefix, most))
+
+    def note(self, session: Session) -> None:
+        """Record a session's branch, its transcript, and the work that it continues."""
+        query = (
+            "UPDATE sessions SET branch = ?, transcript = ?, continues = ? WHERE id = ? AND "
+            "agent = ?"
+        )
+        with contextlib.suppress(sqlite3.Error), self._db.best_effort():  # the next hook does it
+            self._db.execute(
+                query, (session.branch, session.transcript, session.continues, *session[:2])
+            )
+
+    def announce_call(self, session: Session, tool: str, arguments: Mapping[str, Any]) -> None:
+        """Record that a session is about to call one of our tools, whose call names no session."""
+        with self._db.transaction(durable=False):
+            self._db.execute(
+                "DELETE FROM announced_calls WHERE at < ?", (clock.now() - _ANNOUNCED_FOR,)
+            )
+            row = (_call_hash(session.agent, tool, arguments), session.id, clock.now())
+            self._db.execute("REPLACE INTO announced_calls VALUES (?, ?, ?)", row)
+
+    def caller_of(self, agent: str, tool: str, arguments: Mapping[str, Any]) -> str:
+        """Return the id of the session that last announced this call, or ""."""
+        query = "SELECT session FROM announced_calls WHERE hash = ? AND at > ?"
+        return (
+            self._db.one(query, (_call_hash(agent, tool, arguments), clock.now() - _ANNOUNCED_FOR))
+            or ""
+        )
+
+    def ids_in(self, pids: Sequence[int]) -> list[str]:
+        """Return the ids of the open sessions of these processes."""
+        condition = f"ended IS NULL AND pid IN ({', '.join('?' * len(pids))})"
+        return [each.id for each in self._select(condition, pids)]
+
     def _select(self, condition: str, values: Sequence[object]) -> list[Session]:
         rows = self._db.execute(f"SELECT * FROM sessions WHERE {condition}", values)
         return [Session._make(row) for row in rows]
+
+
+def _call_hash(agent: str, tool: str, arguments: Mapping[str, Any]) -> str:
+    # Only texts count, since an agent may add flags of its own, or mend a number's type.
+    texts = {
+        key: value
+        for key, value in arguments.items()
+        if isinstance(value, str)
+        and not value.isdecimal()
+        and value.lower() not in ("true", "false")
+    }
+    return digest(json.dumps([agent, tool, texts], sort_keys=True))

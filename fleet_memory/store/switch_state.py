@@ -59,8 +59,10 @@ def roots_switched_on(db: Database) -> list[tuple[str, str]]:
     return [(agent, root) for agent, root in rows.fetchall() if desired.allows(agent)]
 
 
-def profile_roots(db: Database, agent: str) -> list[str]:
-    return db.column("SELECT root FROM profiles WHERE agent = ?", (agent,))
+def transcript_roots(db: Database, agent: str) -> dict[str, str]:
+    """Return the folder of each profile's transcripts, by the profile's root."""
+    folder = "coalesce(json_extract(record, '$.profile.details.transcripts'), root)"
+    return dict(db.execute(f"SELECT root, {folder} FROM profiles WHERE agent = ?", (agent,)))
 
 
 def profile_records(db: Database, agent: str = "", root: str = "") -> list[str]:

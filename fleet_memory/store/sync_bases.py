@@ -12,7 +12,7 @@ from fleet_memory.store import meta
 from fleet_memory.store.database import Database
 from fleet_memory.store.remotes import PERSONAL, remote_of
 
-_IN_CHANNEL = "iif(place LIKE 'team:%', substr(place, 6), '') = ?1"
+_IN_CHANNEL = "iif(place LIKE 'team:%', substr(place, 6, 16), '') = ?1"
 # Of an excluded project, only the forgetting of what was sent before goes out.
 _EXCLUDED = "(SELECT 'project:' || id FROM projects WHERE excluded)"
 _WAITING = f"""
@@ -31,6 +31,12 @@ _WAITING = f"""
 """
 
 
+UNSENT = "unsent"
+"""The `blob` of a memory that this device may not send."""
+DROPPED = "dropped"
+"""The `blob` of a memory that was erased here while its team still has it."""
+
+
 class SyncBase(NamedTuple):
     memory_id: str
     place: ScopeRef
@@ -38,7 +44,7 @@ class SyncBase(NamedTuple):
     head: int
     """The sequence number of the last local revision that need not be sent to the remote."""
     blob: str
-    """The git blob id of the remote's file; empty if the remote lacks a local change."""
+    """The version of the remote's file; empty if the remote lacks a local change."""
     lineage: list[str]
 
 
@@ -78,3 +84,15 @@ class SyncBases:
     def waiting(self, remote: str = PERSONAL) -> list[str]:
         """The ids of the memories and tombstones that the remote has yet to get."""
         return self._db.column(_WAITING, (remote,))
+
+    def disown(self, memory_id: str, place: ScopeRef, head: int) -> None:
+        """Cut an erased memory off from its remote: nothing is sent, and it may come back."""
+        query = (
+            "UPDATE revisions SET id = lower(hex(randomblob(8))), "
+            "action = iif(action = 'purge', 'expire', action) WHERE memory_id = ?"
+        )
+        self._db.execute(query, (memory_id,))
+        self.put(SyncBase(memory_id, place, State.TRASHED, head, DROPPED, []))
+
+    def memories_of(self, remote: str) -> list[str]:
+        return self._db.column(f"SELECT id FROM memories WHERE {_IN_CHANNEL}", (remote,))

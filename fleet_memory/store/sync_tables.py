@@ -83,3 +83,15 @@ class SyncTables:
 
     def resend_project(self, shared_id: str) -> None:
         self._db.execute("UPDATE synced_projects SET blob = '' WHERE id = ?", (shared_id,))
+
+    def holds(self, remote: str) -> dict[str, str]:
+        """Return the id of the local proposal for each hold that came from a remote."""
+        query = "SELECT id, proposal FROM received_holds WHERE channel = ?"
+        return dict(self._db.execute(query, (remote,)))
+
+    def put_hold(self, hold_id: str, remote: str, proposal_id: str) -> None:
+        query = "REPLACE INTO received_holds VALUES (?, ?, ?)"
+        self._db.execute(query, (hold_id, remote, proposal_id))
+
+    def drop_hold(self, hold_id: str) -> None:
+        self._db.execute("DELETE FROM received_holds WHERE id = ?", (hold_id,))

@@ -59,9 +59,10 @@ class Tables:
 
         inode = inode_of(self.home.archive)
         if self._archive is None or self._archive[0] != inode or (create and inode is None):
-            if self._archive:
+            # The empty stand-in stays open, since a read that began on it may not be done.
+            if self._archive and self._archive[0] is not None:
                 self._archive[1].connection.close()
-                self._archive = None
+            self._archive = None
             path = self.home.archive if inode or (create and self.persistent) else None
             if path:
                 note_new_archive(self.home)

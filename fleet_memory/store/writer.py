@@ -12,12 +12,13 @@ from fleet_memory.core import clock
 from fleet_memory.core.errors import FleetMemoryError, Forgotten, InvalidInput, NotAllowed, NotFound
 from fleet_memory.core.ids import digest, new_id
 from fleet_memory.core.limits import checked, refuse_new_waivers, refuse_secret
-from fleet_memory.core.memory import Content, Memory, ScopeRef, StaleRevision
+from fleet_memory.core.memory import CAPTURED, SUPERSEDES, Content, Memory, ScopeRef, StaleRevision
 from fleet_memory.core.names import name_key, slug
 from fleet_memory.core.note_text import is_derived, summary
 from fleet_memory.core.records import FORGOTTEN, ProposalKind, Record, State
 from fleet_memory.platform.locks import locked
 from fleet_memory.store import memory_files, meta
+from fleet_memory.store.captures import replaced_captures
 from fleet_memory.store.change import Action, Change, FileState
 from fleet_memory.store.events import record_event
 from fleet_memory.store.folders import Folders
@@ -31,6 +32,8 @@ from fleet_memory.store.model_cues import drop_cues
 from fleet_memory.store.pending import PendingFiles
 from fleet_memory.store.principal import OWNER
 from fleet_memory.store.proposals import Proposals, Proposed
+from fleet_memory.store.remotes import Remotes
+from fleet_memory.store.succession import reaches_readers_of
 from fleet_memory.store.tables import Tables
 from fleet_memory.store.traces import keep_trace
 
@@ -47,6 +50,7 @@ _NOT_DELIBERATE = (Action.IMPORT, Action.HAND_EDIT, Action.MOVE, Action.BUILD)
 _TWINS = """SELECT absorbed FROM merges JOIN memories m ON m.id = absorbed
     JOIN revisions ON sequence = head WHERE survivor = ? AND action = ?"""
 _BY_REQUEST = (Action.SAVE, Action.FORGET, Action.LIMIT, Action.REVERT, Action.PURGE)
+_BY_A_MEMBER = (*_BY_REQUEST, Action.PIN, Action.UNPIN, Action.RESTORE, Action.MOVE)
 _ERASED = Content("", "", "", "")
 
 
@@ -74,6 +78,9 @@ class Writer:
             action, _place_after(change, current).scope
         ):
             raise NotAllowed(refusal)
+        is_own = change.action in _BY_A_MEMBER and not change.author  # else it came by sync
+        if is_own and (team := _place_after(change, current).team):
+            Remotes(self._db).refuse_a_reader(team)
         if current:
             self._check_access(change, current)
         if change.action in _STATE_AFTER:
@@ -90,13 +97,46 @@ class Writer:
         # Sync settles names itself, since two memories that arrive together may swap theirs.
         if change.action not in _STATE_AFTER and change.action is not Action.SYNC:
             self._check_name_and_tombstones(change, content, current)
+        if change.action is Action.SAVE and any(
+            link.relation == SUPERSEDES for link in content.links
+        ):
+            self._check_succession(change, self._next_revision(change, content, current), current)
         if change.principal.hold:
             return self._hold(change, content, current)
         if change.action in _ERASING:
             set_guard(self._db, change.memory_id, ())
         if current and content.note_hash != current.memory.content.note_hash:
             drop_cues(self._db, change.memory_id)
-        return self._record(change, content, current)
+        memory = self._record(change, content, current)
+        if change.action is Action.SAVE and not memory.is_captured:
+            for captured in replaced_captures(self._store, memory):
+                self.absorb(captured, memory)
+        if change.action is Action.SAVE and not memory.agents:
+            self.proposals.drop_corrections(content, memory.place)
+        return memory
+
+    def absorb(self, old: Memory, survivor: Memory) -> None:
+        """Trash a memory that another now stands for. Links to it lead to the survivor."""
+        if (record := self._store.records.get(old.id)) and self._store.is_fresh(record):
+            self.apply(Change(Action.ABSORB, OWNER, old.place, old.content, old.id))
+            self._store.records.record_merge(old.id, survivor.id, survivor.revision)
+
+    def copy_history(self, old: Memory, new_id: str) -> None:
+        """Give a memory that is about to be created the revisions and the use of another."""
+        columns = (
+            "number, action, at, author, name, description, type, pinned, links, agents, "
+            "body, properties"
+        )
+        self._db.execute(
+            f"INSERT INTO revisions (id, parents, memory_id, {columns}) SELECT "
+            "lower(hex(randomblob(8))), "
+            f"'[]', ?, {columns} FROM revisions WHERE memory_id = ? ORDER BY number",
+            (new_id, old.id),
+        )
+        for table in ("usage", "confirmations", "guards"):
+            self._db.execute(
+                f"UPDATE {table} SET memory_id = ? WHERE memory_id = ?", (new_id, old.id)
+            )
 
     def track_file(self, memory_id: str, file: FileState, state: State = State.LIVE) -> None:
         """Record a memory file's path, hash and signature and its state, without a revision."""
@@ -134,6 +174,24 @@ class Writer:
             unseen = not self._store.is_fresh(current) and not self.pending.holds(current.path)
             if unseen:
                 raise FleetMemoryError(f"The file of {memory.name!r} has just changed. Try again.")
+
+    def _check_succession(self, change: Change, memory: Memory, current: Record | None) -> None:
+        added = set(memory.links) - set(current.memory.links if current else ())
+        targets = (self._store.records.get(id_) for kind, id_ in added if kind == SUPERSEDES)
+        for old in filter(None, targets):
+            self._check_access(change._replace(file=None, action=Action.FORGET), old)
+            if refusal := change.principal.permissions.refusal("forget", old.memory.scope):
+                raise NotAllowed(refusal)
+            if old.memory.id == memory.id or (current and current.memory.successor):
+                raise InvalidInput(
+                    f"{memory.name!r} would be superseded itself. Give it a new name."
+                )
+            if not reaches_readers_of(memory, old.memory):
+                raise InvalidInput(
+                    f"{old.memory.name!r} is read in {old.memory.where}, where "
+                    f"{memory.name!r} is not "
+                    "always given. Save it with the same scope to supersede that."
+                )
 
     def _is_no_change(self, change: Change, content: Content, current: Record) -> bool:
         if change.action in _EVENTS or not content.says_the_same(current.memory.content):
@@ -296,6 +354,8 @@ class Writer:
         self._db.execute("DELETE FROM held_arrivals WHERE memory_id = ?", (memory.id,))
         if action is Action.PURGE:
             keep_trace(self._store, memory.id)
+            for revision in self._store.records.history(memory.id):
+                self.proposals.drop_corrections(revision.content)
             for twin in self._db.column(_TWINS, (memory.id, Action.ABSORB)):
                 self.apply(Change(Action.EXPIRE, OWNER, memory.place, _ERASED, twin))
         if action in _ERASING:
@@ -306,6 +366,8 @@ class Writer:
                 (memory.id,),
             )
             self._db.execute("DELETE FROM sightings WHERE memory_id = ?", (memory.id,))
+            self._db.execute("DELETE FROM confirmations WHERE memory_id = ?", (memory.id,))
+
             ImportResults(self._db).erase(memory.id)
             IndexEntries(self._db).erase(memory.id)
             self._db.put(meta.PURGE_PENDING, memory.id)
@@ -338,11 +400,13 @@ def _place_after(change: Change, current: Record | None) -> ScopeRef:
 
 def _source(change: Change, memory: Memory) -> str:
     """Return how a new memory entered this store, such as "sync", "file" or an agent's name."""
+    if memory.is_captured:
+        return CAPTURED
     if change.action is Action.SYNC:
         return "sync"
     if memory.is_built:
         return "conversations"
-    if change.past:
+    if change.past and change.action is not Action.MOVE:
         return "bundle"
     if change.action is Action.HAND_EDIT:
         return "file"

@@ -14,12 +14,15 @@ from fleet_memory.adapters.machine import Profile
 from fleet_memory.adapters.manager import AdapterBroken, adapter_errors
 from fleet_memory.adapters.notes.records import NoteStore
 from fleet_memory.adapters.wiring import Wiring, wiring_for
-from fleet_memory.configedit.edits import ConfigFile, FileEdit
+from fleet_memory.configedit import own_file
+from fleet_memory.configedit.edits import ConfigFile, FileEdit, OwnFile
+from fleet_memory.configedit.ownership import runs_us
 from fleet_memory.configedit.writer import ConfigWriter, FileChange, Leftovers
 from fleet_memory.core.attention import Attention
 from fleet_memory.core.errors import FleetMemoryError
 from fleet_memory.core.memory import Scope
 from fleet_memory.core.text import counted
+from fleet_memory.platform import files
 from fleet_memory.runtime import Runtime
 from fleet_memory.switch.profiles import ProfileState, ProfileStates
 from fleet_memory.transfer.export_plan import WRITING, ExportOptions
@@ -88,11 +91,27 @@ class AgentLink:
     def problems(self) -> list[Attention]:
         with adapter_errors(self.agent):
             found = list(self.agent.problems(self.profile, self._runtime.working_copies))
+        for file in (
+            each for each in self.edits if isinstance(each, OwnFile) and runs_us(each.text)
+        ):
+            if (data := files.read_if_present(file.path)) is not None and not own_file.is_unchanged(
+                data
+            ):
+                message = f"{file.path} was changed, so {self.agent.title} may have no memory."
+                found.append(
+                    Attention("override", f"{message} Delete it, and run `fleet-memory on`.")
+                )
         return found + (self.user_file.attention() if self.user_file else [])
 
     def remarks(self, moment: Moment) -> list[Attention]:
         with adapter_errors(self.agent):
-            return list(self.agent.remarks(self.profile, moment))
+            remarks = list(self.agent.remarks(self.profile, moment))
+        return remarks + [
+            Attention(
+                "own_file", f"You changed {file}, so it stays. Delete it if you can do without."
+            )
+            for file in (self.config.changed_own_files() if moment == "off" else ())
+        ]
 
     def older_sessions(self, moment: float | None) -> int:
         """Count the agent's running sessions that began before `moment`; all of them if None."""

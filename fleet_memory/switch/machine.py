@@ -205,6 +205,7 @@ class Switch:
                 self._restore_config(link, state, owed=True)
             raise
         self._check_still_wanted(state)
+
         self._states.update(state, stranded=held + link.stays_here() + link.remarks("off"))
         self._restore_config(link, state, owed=False)
 

@@ -8,12 +8,13 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from fleet_memory.configedit.edits import Append, ConfigFile, Entry
+from fleet_memory.configedit.edits import Append, ConfigFile, Entry, OwnFile
 from fleet_memory.configedit.ownership import runs_us
 from fleet_memory.configedit.read import read_config
 from fleet_memory.configedit.values import dotted, lookup
 from fleet_memory.core.dialect import PROBE_FIELD
 from fleet_memory.core.errors import describe
+from fleet_memory.core.hook_events import HookEvent
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.text import shorten
 from fleet_memory.platform.processes import SHELL
@@ -24,7 +25,11 @@ _HANDSHAKE = (
     {"id": 1, "method": "initialize", "params": {"protocolVersion": "2025-06-18"}},
     {"method": "notifications/initialized"},
     {"id": 2, "method": "tools/list"},
-    {"id": 3, "method": "tools/call", "params": {"name": "memory_index"}},
+    {
+        "id": 3,
+        "method": "tools/call",
+        "params": {"name": "memory_index", "_meta": {PROBE_FIELD: True}},
+    },
 )
 
 
@@ -37,8 +42,22 @@ def failed_probes(link: AgentLink, env: Mapping[str, str], folder: Path) -> Iter
     passed = link.agent.passed_variables
     env = {name: value for name, value in env.items() if passed is None or name in passed}
     for file in link.edits:
+        if isinstance(file, OwnFile) and runs_us(file.text):  # a plugin, which starts both itself
+            wiring = link.wiring
+            try:
+                _probe_server(
+                    link,
+                    {"command": wiring.server_command, "args": wiring.server_args},
+                    env,
+                    folder,
+                )
+                _probe_hook(link, wiring.hook_command(HookEvent.SESSION_START), env, folder)
+            except _Failed as failure:
+                yield f"What {file.path} starts does not work: {failure}."
         for edit in file.edits if isinstance(file, ConfigFile) else ():
-            registered = read_config(file.path, *edit.path)
+            registered = read_config(
+                file.path, *edit.path, has_comments=getattr(file, "has_comments", False)
+            )
             try:
                 if isinstance(edit, Entry) and runs_us(dict(edit.fields)):
                     _probe_server(link, registered, env, folder)

@@ -1,24 +1,44 @@
-"""Keys for other devices, each in a private file, and passed to git through the environment."""
+"""The keys to hubs and team servers, and the codes of encrypted remotes, in private files."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from pathlib import Path
 
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.ids import digest
 from fleet_memory.platform import files
 from fleet_memory.platform.home import Home
+from fleet_memory.sync.urls import SERVER_KEY_PREFIX, split_team_url
+
+
+def check_key(url: str, key: str) -> None:
+    if not (key.isascii() and key.replace("_", "").replace("-", "").isalnum()):
+        raise InvalidInput(
+            "That is no device key. `fleet-memory devices add` on a hub prints one, and so does "
+            "`fleet-memory team-server keys add`."
+        )
+    if not url.startswith(("http://", "https://")):
+        raise InvalidInput("A key is for the http or https address of a hub or a team server.")
 
 
 def keep_key(home: Home, url: str, key: str) -> None:
-    if not (key.isascii() and key.replace("_", "").replace("-", "").isalnum()):
-        raise InvalidInput(
-            "That is no device key. `fleet-memory devices add` on the hub prints one."
-        )
-    if not url.startswith(("http://", "https://")):
-        raise InvalidInput("A key is for the http or https address of another device.")
+    check_key(url, key)
     files.write_atomically(_file(home, url), f"{key} {url}".encode())
+
+
+def key_for(home: Home, url: str) -> str:
+    """Return the key for a URL. A team on a server may go by the key to that server."""
+    keys = device_keys(home)
+    of_server = keys.get(split_team_url(url)[0], "")
+    return keys.get(url) or (of_server if of_server.startswith(SERVER_KEY_PREFIX) else "")
+
+
+def keep_code(home: Home, url: str, code: str) -> None:
+    files.write_atomically(_code_file(home, url), code.encode())
+
+
+def code_for(home: Home, url: str) -> str:
+    return (files.read_if_present(_code_file(home, url)) or b"").decode().strip()
 
 
 def drop_key(home: Home, url: str) -> None:
@@ -31,21 +51,9 @@ def device_keys(home: Home) -> dict[str, str]:
     return {url: key for key, _, url in found}
 
 
-def git_environment(home: Home, url: str, env: Mapping[str, str]) -> dict[str, str]:
-    key = device_keys(home).get(url)
-    if not key:
-        return dict(env)
-    settings = {
-        "http.extraHeader": f"Authorization: Bearer {key}",
-        "http.followRedirects": "false",  # the header would go along
-    }
-    given = env.get("GIT_CONFIG_COUNT", "")
-    first = int(given) if given.isdecimal() else 0
-    added = {"GIT_CONFIG_COUNT": str(first + len(settings))}
-    for number, (name, value) in enumerate(settings.items(), first):
-        added |= {f"GIT_CONFIG_KEY_{number}": name, f"GIT_CONFIG_VALUE_{number}": value}
-    return {**env, **added}
-
-
 def _file(home: Home, url: str) -> Path:
     return home.keys / digest(url)[:16]
+
+
+def _code_file(home: Home, url: str) -> Path:
+    return home.keys / f".code-{digest(url)[:16]}"

@@ -1,37 +1,66 @@
-"""One sync: fetch, merge by revisions, commit on the remote's tip, push with a lease."""
+"""One sync: take the remote's changes, merge by revisions, and push unless it has moved on."""
 
 from __future__ import annotations
 
 import contextlib
+import math
 import random
 import shutil
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
 
+from fleet_memory.adapters.remote import (
+    Changes,
+    Offline,
+    Pushed,
+    PushRaceLost,
+    Rejected,
+    Remote,
+    RemoteAddress,
+    RemovedFromTeam,
+)
 from fleet_memory.core import clock
 from fleet_memory.core.errors import FleetMemoryError, InvalidInput, StoreUnavailable, describe
+from fleet_memory.core.permissions import Rights
 from fleet_memory.core.records import State
 from fleet_memory.core.redaction import redact
+from fleet_memory.platform.home import Home
 from fleet_memory.platform.locks import locked
 from fleet_memory.platform.log import log_error
 from fleet_memory.runtime import Runtime
-from fleet_memory.store.remotes import PERSONAL, Remote, Remotes
+from fleet_memory.store.remotes import PERSONAL, JoinedRemote, Remotes
 from fleet_memory.store.store import Store
-from fleet_memory.sync.device_key import drop_key, git_environment
+from fleet_memory.sync.device_key import code_for, drop_key, key_for
+from fleet_memory.sync.membership import drop_team, join_offered
 from fleet_memory.sync.pull import Pull
-from fleet_memory.sync.push import Push
-from fleet_memory.sync.records import FORMAT_PATH, format_mark
-from fleet_memory.sync.remotes.git import Mirror, Offline, PushRaceLost, Rejected
+from fleet_memory.sync.push import Delivery, Push
+from fleet_memory.sync.records import (
+    ENCRYPTED_MARK,
+    FORMAT_PATH,
+    WrongCode,
+    check_format,
+    format_mark,
+)
 from fleet_memory.sync.remotes.hub import erase_replaced_history, hub_locked
 
 _ROUNDS = 8
+_SHOWN_REFUSALS = 5
+_HELD_FOR = 10 * clock.MINUTE
+"""How long a throwaway machine keeps a held change, in case somebody is there to approve it."""
+
+
+class PartlyRefused(Rejected):
+    """The remote refused some of the changes, and all else was exchanged."""
 
 
 @dataclass
 class SyncResult:
     sent: int = 0
     received: int = 0
+    proposed: int = 0
+    """How many changes went to wait for approval elsewhere."""
     error: Exception | None = None
     renamed: list[str] = field(default_factory=list)
     """The new names of memories whose name another device had taken."""
@@ -40,11 +69,15 @@ class SyncResult:
 def join(store: Store, remote_id: str, url: str) -> None:
     remotes = Remotes(store.db)
     with locked(store.home.lock("sync"), -1):
-        if any(each.url == url and each.id != remote_id for each in remotes.all()):
-            raise InvalidInput(f"{url} is in use. You and each team need a remote of your own.")
+        refuse_if_in_use(store, remote_id, url)
         if not (earlier := remotes.get(remote_id)) or earlier.url != url:
             remotes.drop(remote_id)
-            remotes.put(Remote(remote_id, url))
+            remotes.put(JoinedRemote(remote_id, url))
+
+
+def refuse_if_in_use(store: Store, remote_id: str, url: str) -> None:
+    if any(each.url == url and each.id != remote_id for each in Remotes(store.db).all()):
+        raise InvalidInput(f"{url} is in use. You and each team need a remote of your own.")
 
 
 def leave(store: Store, remote_id: str) -> None:
@@ -52,11 +85,16 @@ def leave(store: Store, remote_id: str) -> None:
         if remote := Remotes(store.db).get(remote_id):
             Remotes(store.db).drop(remote_id)
             drop_key(store.home, remote.url)
-        shutil.rmtree(store.home.mirrors / _folder(remote_id), ignore_errors=True)
+        shutil.rmtree(mirror_folder(store.home, remote_id), ignore_errors=True)
 
 
-def sync(runtime: Runtime, remote_id: str, new_root: bool = False) -> SyncResult:
-    """Sync with one remote. A failure is recorded for `status`, and raised."""
+def sync(
+    runtime: Runtime, remote_id: str, new_root: bool = False, is_last: bool = False
+) -> SyncResult:
+    """Sync with one remote. A failure is recorded for `status`, and raised.
+
+    In its last sync, a throwaway machine hands over all that it holds.
+    """
     store, remotes, outcome = runtime.store, Remotes(runtime.store.db), SyncResult()
     with locked(store.home.lock("sync"), -1):
         remote = remotes.get(remote_id)
@@ -65,9 +103,15 @@ def sync(runtime: Runtime, remote_id: str, new_root: bool = False) -> SyncResult
         remote.tried_at = clock.now()
         remote.wants_new_root |= new_root
         try:
-            _exchange(runtime, remote, outcome)
+            _exchange(runtime, remote, outcome, is_last)
+        except RemovedFromTeam as error:
+            if team := store.teams.get(remote_id):
+                drop_team(store, team)
+                drop_key(store.home, remote.url)
+            raise RemovedFromTeam(f"{error} Its memories were erased from this device.") from None
         except Exception as error:  # whatever it is, the worker must back off
             remote.failures += 1
+            remote.needs_code |= isinstance(error, WrongCode)
             remote.error, remote.is_offline = (
                 redact(describe(error)),
                 isinstance(error, Offline),
@@ -77,77 +121,116 @@ def sync(runtime: Runtime, remote_id: str, new_root: bool = False) -> SyncResult
             remote.failures, remote.error, remote.is_offline = 0, "", False
             remote.synced_at = clock.now()
         finally:
-            remotes.put(remote)
+            if remotes.get(remote_id):
+                remotes.put(remote)
     return outcome
 
 
-def _exchange(runtime: Runtime, remote: Remote, outcome: SyncResult) -> None:
-    store = runtime.store
+def open_remote(runtime: Runtime, joined: JoinedRemote, key: str, code: str) -> Remote:
+    folder = mirror_folder(runtime.home, joined.id)
+    remote = runtime.plugins.remote(
+        RemoteAddress(joined.url, key, folder, runtime.env, joined.project)
+    )
+    if not code:
+        return remote
+    from fleet_memory.sync.remotes.encrypted import Encrypted
+
+    return Encrypted(remote, code)
+
+
+def _exchange(runtime: Runtime, joined: JoinedRemote, outcome: SyncResult, is_last: bool) -> None:
+    store, home = runtime.store, runtime.home
     if store.records.counts(State.MISSING):
         raise InvalidInput("Many memory files vanished. `fleet-memory status` says what to do.")
-    env = git_environment(store.home, remote.url, runtime.env)
-    mirror = Mirror(store.home.mirrors / _folder(remote.id), remote.url, env)
-    for attempt in range(1, _ROUNDS + 1):
-        try:
-            return _round(store, remote, mirror, outcome)
-        except PushRaceLost:
-            if attempt == _ROUNDS:
-                raise
-            time.sleep(random.uniform(0, 0.05 * attempt))
-        except StoreUnavailable:
-            if attempt > 1:
-                raise
-            mirror.recreate_mirror()  # a kill may have left it with a lock, or half deleted
+    hands_over = joined.project and joined.id == PERSONAL
+    held_before = (math.inf if is_last else clock.now() - _HELD_FOR) if hands_over else None
+    key, code = key_for(home, joined.url), code_for(home, joined.url)
+    if joined.needs_code and not code:  # even if it has been emptied since
+        check_format(ENCRYPTED_MARK, joined.url, joined.id != PERSONAL)
+    with contextlib.closing(open_remote(runtime, joined, key, code)) as remote:
+        for attempt in range(1, _ROUNDS + 1):
+            try:
+                return _round(store, joined, remote, outcome, held_before)
+            except PushRaceLost:
+                if attempt == _ROUNDS:
+                    raise
+                time.sleep(random.uniform(0, 0.05 * attempt))
+            except StoreUnavailable:
+                if attempt > 1:
+                    raise
+                # A kill may have left it with a lock, or half deleted.
+                shutil.rmtree(mirror_folder(home, joined.id), ignore_errors=True)
     return None
 
 
-def _round(store: Store, remote: Remote, mirror: Mirror, outcome: SyncResult) -> None:
-    tip, pull, sender = mirror.fetch(), Pull(store, remote, mirror), Push(store, remote.id)
-    pull.take(tip)
+def _round(
+    store: Store,
+    joined: JoinedRemote,
+    remote: Remote,
+    outcome: SyncResult,
+    held_before: float | None,
+) -> None:
+    pull, sender = Pull(store, joined, remote), Push(store, joined.id)
+    changes = pull.take()
     outcome.received += pull.received
     outcome.renamed += pull.renamed
-    delivery = sender.prepare()
-    count = sum(path.startswith("memories/") for path in delivery.files)
+    if joined.id == PERSONAL:
+        join_offered(store, joined, changes.teams, changes.member)
+    delivery = sender.prepare(changes, held_before)
     if pull.lacks_format:
-        delivery.files[FORMAT_PATH] = format_mark(remote.id != PERSONAL)
+        delivery.files[FORMAT_PATH] = format_mark(joined.id != PERSONAL)
     if delivery.has_a_purge:
-        remote.wants_new_root = True
-        Remotes(store.db).put(remote)
-    is_the_hub, refusal = remote.url == str(store.home.hub), None
+        joined.wants_new_root = True
+        Remotes(store.db).put(joined)
+    is_the_hub = joined.url == str(store.home.hub)
     # The hub must not be pruned in the middle of a push.
     with hub_locked(store.home) if is_the_hub else contextlib.nullcontext():
-        if remote.wants_new_root:
-            try:
-                tip = mirror.push(tip, delivery.files, new_root=True)
-                remote.wants_new_root, delivery.files = False, {}
-            except Rejected as error:  # a protected branch still takes the purge itself
-                refusal = error
-        if delivery.files:
-            tip = mirror.push(tip, delivery.files, new_root=False)
-    sender.landed(delivery)
-    remote.seen_tip = tip
-    outcome.sent += count
+        pushed, refusals = _push(joined, remote, changes, delivery)
+    joined.seen_tip = "" if sender.landed(delivery, pushed) else pushed.cursor
+    outcome.sent += len(delivery.memories.keys() & pushed.versions)
+    outcome.proposed += len({*delivery.proposed, *delivery.handed_over} & set(pushed.versions))
     if is_the_hub:
         erase_replaced_history(store.home)
-    if refusal:
-        raise Rejected(
-            "Purged text is still in the remote's history. Allow forced pushes to its branch "
-            f"fleet-memory. {refusal}"
-        )
+    for path, reason in list(pushed.refusals.items())[:_SHOWN_REFUSALS]:
+        record = path in delivery.memories and store.records.get(delivery.memories[path].memory_id)
+        refusals.append(f"{(record and record.memory.name) or path} was refused: {reason}")
+    if refusals:
+        raise PartlyRefused(" ".join(refusals))
 
 
-def _folder(remote_id: str) -> str:
-    return f"{remote_id or 'own'}.git"
+def _push(
+    joined: JoinedRemote, remote: Remote, changes: Changes, delivery: Delivery
+) -> tuple[Pushed, list[str]]:
+    refusals = []
+    if joined.wants_new_root and changes.rights is Rights.WRITE:
+        try:
+            pushed = remote.push(changes.cursor, delivery.files, erase=True)
+            joined.wants_new_root = False
+            return pushed, []
+        except Rejected as error:  # a protected branch still takes the purge itself
+            refusals.append(
+                "Purged text is still in the remote's history. Allow forced pushes to its branch "
+                f"fleet-memory. {error}"
+            )
+    if delivery.files:
+        return remote.push(changes.cursor, delivery.files, erase=False), refusals
+    return Pushed(changes.cursor, {}), refusals
+
+
+def mirror_folder(home: Home, remote_id: str) -> Path:
+    return home.mirrors / f"{remote_id or 'own'}.git"
 
 
 def sync_remotes(
-    runtime: Runtime, remote_ids: Iterable[str], new_root: bool = False
+    runtime: Runtime, remote_ids: Iterable[str], new_root: bool = False, is_last: bool = False
 ) -> dict[str, SyncResult]:
     """Sync each remote in turn. One that fails has the error in its result, and stops no other."""
     results = {}
     for remote_id in remote_ids:
         try:
-            results[remote_id] = sync(runtime, remote_id, new_root and remote_id == PERSONAL)
+            results[remote_id] = sync(
+                runtime, remote_id, new_root and remote_id == PERSONAL, is_last
+            )
         except (FleetMemoryError, OSError) as error:
             log_error(runtime.home, "sync", error)
             results[remote_id] = SyncResult(error=error)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.memory import Scope, ScopeRef
 from fleet_memory.store.projects import Alias
@@ -22,7 +24,9 @@ class SharedProjects:
         if key.startswith(TEAM_PLACE) != (remote != PERSONAL):
             raise InvalidInput("Its scope does not belong on this remote.")
         if remote != PERSONAL:
-            return ScopeRef(Scope.TEAM, remote)
+            if not re.fullmatch("[0-9a-f]{16}|", repository := key.removeprefix(TEAM_PLACE)):
+                raise InvalidInput("Its scope does not belong on this remote.")
+            return ScopeRef.of_team(remote, repository)
         place = ScopeRef.from_key(key)
         if place.scope is not Scope.PROJECT:
             return place
@@ -33,7 +37,7 @@ class SharedProjects:
     def shared_place(self, place: ScopeRef) -> str:
         if place.scope is Scope.PROJECT:
             return ScopeRef(place.scope, self._tables.shared_project(place.owner)).key
-        return TEAM_PLACE if place.scope is Scope.TEAM else place.key
+        return TEAM_PLACE + place.repository if place.scope is Scope.TEAM else place.key
 
     def take(self, shared: SharedProject, blob: str) -> None:
         local = self._local_id(shared.id) or self._projects.known_by(

@@ -4,71 +4,78 @@ from __future__ import annotations
 
 import contextlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
+from fleet_memory.adapters.remote import (
+    Changes,
+    Remote,
+)
 from fleet_memory.core.errors import FleetMemoryError, InvalidInput
 from fleet_memory.core.memory import ScopeRef
 from fleet_memory.core.records import State
 from fleet_memory.core.secrets import mask_secrets
 from fleet_memory.core.text import shorten, storable
-from fleet_memory.store.remotes import PERSONAL, Remote
+from fleet_memory.store.remotes import PERSONAL, JoinedRemote
 from fleet_memory.store.store import Store
-from fleet_memory.store.sync_bases import SyncBases
+from fleet_memory.store.sync_bases import DROPPED, SyncBases
 from fleet_memory.store.sync_tables import SyncTables
 from fleet_memory.sync import records as shared_format
 from fleet_memory.sync.arrivals import PendingArrival, PendingArrivals
 from fleet_memory.sync.copies import forget_copies
+from fleet_memory.sync.holds import Holds
 from fleet_memory.sync.local_state import LocalSyncState
 from fleet_memory.sync.names import resolve_name_clash
 from fleet_memory.sync.projects import SharedProjects
 from fleet_memory.sync.receive import Arrival
-from fleet_memory.sync.remotes.git import Mirror
 
 _BATCH = 100
 _ID = re.compile(r"([0-9a-f]{16})\.json$")
 
 
 class Pull:
-    def __init__(self, store: Store, remote: Remote, mirror: Mirror) -> None:
-        self._store, self._remote, self._mirror = store, remote, mirror
+    def __init__(self, store: Store, remote: JoinedRemote, source: Remote) -> None:
+        self._store, self._remote, self._source = store, remote, source
+        self._holds = Holds(store, remote.id)
         self._bases = SyncBases(store.db)
         self._projects = SharedProjects(store)
         self.received = 0
         self.renamed: list[str] = []
         self.lacks_format = False
 
-    def take(self, tip: str) -> None:
-        blobs = self._unseen(tip)
+    def take(self) -> Changes:
+        changes, blobs = self._unseen()
+        self._remote.rights = changes.rights
         self._remote.problems = {}
         projects = {path: blob for path, blob in blobs.items() if path.startswith("projects/")}
-        for path, data in self._mirror.read(projects if self._remote.id == PERSONAL else {}):
+        for path, data in self._source.read(projects if self._remote.id == PERSONAL else {}):
             with self._reporting(path), self._store.db.transaction():
                 self._projects.take(shared_format.parse_project(path, data), blobs[path])
         arrivals = []
         memories = {path: blob for path, blob in blobs.items() if path.startswith("memories/")}
-        for path, data in self._mirror.read(memories):
+        for path, data in self._source.read(memories):
             with self._reporting(path):
                 shared = shared_format.parse_memory(path, data)
                 arrivals.append(PendingArrival(self._remote.id, blobs[path], shared))
         # The forgotten go first: they free their names.
         arrivals.sort(key=lambda each: each.shared.state is State.LIVE)
         self._take_memories(arrivals)
-        self._remote.seen_tip = tip
+        self._take_holds(changes)
+        self._remote.seen_tip = changes.cursor
+        return changes
 
-    def _unseen(self, tip: str) -> dict[str, str]:
+    def _unseen(self) -> tuple[Changes, Mapping[str, str]]:
         """Return the remote's files changed since the last sync. Queue lost ones for resending."""
-        remote, changes = self._remote, None
-        arrivals = PendingArrivals(self._store.db)
+        remote, arrivals = self._remote, PendingArrivals(self._store.db)
         held = [each for each in arrivals.all() if each.remote == remote.id]
-        if tip and remote.seen_tip and not (remote.problems or held):
-            if tip == remote.seen_tip:
-                return {}
-            changes = self._mirror.changes(remote.seen_tip, tip)
-        if changes is not None and all(changes.values()):
-            self._check_format(changes.get(shared_format.FORMAT_PATH))
-            return changes
-        listing = self._mirror.listing(tip)
-        self._check_format(listing.get(shared_format.FORMAT_PATH))
+        changes = self._source.changes("" if remote.problems or held else remote.seen_tip)
+        if any(
+            not (version or path.startswith("held/")) for path, version in changes.versions.items()
+        ):
+            changes = self._source.changes("")
+        listing = changes.versions
+        check_format_of(self._source, changes, remote.url, remote.id != PERSONAL)
+        if not changes.is_whole:
+            return changes, listing
         self.lacks_format = shared_format.FORMAT_PATH not in listing
         agreed = {
             shared_format.memory_path(id_): blob
@@ -78,20 +85,25 @@ class Pull:
         agreed |= {shared_format.project_path(id_): blob for id_, blob in projects.items()}
         with self._store.db.transaction():
             for path in agreed.keys() - listing.keys():
-                self._send_again(path)
+                if agreed[path] != DROPPED:
+                    self._send_again(path)
             for each in held:
                 if listing.get(shared_format.memory_path(each.shared.id)) != each.blob:
                     arrivals.drop(each.shared.id)
-        return {path: blob for path, blob in listing.items() if agreed.get(path) != blob}
+        return changes, {path: blob for path, blob in listing.items() if agreed.get(path) != blob}
 
-    def _check_format(self, blob: str | None) -> None:
-        url, is_team = self._remote.url, self._remote.id != PERSONAL
-        if blob == shared_format.blob_id(shared_format.format_mark(not is_team)):
-            if is_team:
-                raise InvalidInput(f"{url} holds a user's own memories. A team needs another.")
-            raise InvalidInput(f"{url} is a team's. Join it with `fleet-memory teams join`.")
-        if blob and blob != shared_format.blob_id(shared_format.format_mark(is_team)):
-            raise InvalidInput(f"{url} has a newer format. Upgrade fleet-memory.")
+    def _take_holds(self, changes: Changes) -> None:
+        if self._remote.project:  # nobody reviews on a throwaway machine
+            return
+        known, listed = self._holds.received(), changes.versions
+        for path, hold_id in known.items():
+            if not listed.get(path, "" if changes.is_whole else "unchanged"):
+                with self._store.db.transaction():
+                    self._holds.forget(hold_id)
+        new = {p: v for p, v in listed.items() if v and p.startswith("held/") and p not in known}
+        for path, data in self._source.read(new):
+            with self._reporting(path), self._store.db.transaction():
+                self._holds.receive(shared_format.parse_hold(path, data))
 
     def _take_memories(self, arrivals: list[PendingArrival]) -> None:
         store, coming = self._store, {each.shared.id for each in arrivals}
@@ -122,6 +134,8 @@ class Pull:
 
     def _send_again(self, path: str) -> None:
         if found := _ID.search(path):
+            if path.startswith("held/"):
+                return
             if path.startswith("projects/"):
                 SyncTables(self._store.db).resend_project(found[1])
             else:
@@ -135,3 +149,9 @@ class Pull:
             self._remote.problems[shorten(mask_secrets(storable(path)), 200)] = str(error)
             if isinstance(error, shared_format.DamagedFile):
                 self._send_again(path)
+
+
+def check_format_of(source: Remote, changes: Changes, url: str, is_team: bool) -> None:
+    if version := changes.versions.get(shared_format.FORMAT_PATH):
+        for _, mark in source.read({shared_format.FORMAT_PATH: version}):
+            shared_format.check_format(mark, url, is_team)

@@ -14,7 +14,7 @@ from fleet_memory.store.principal import OWNER
 from fleet_memory.store.proposals import Proposed
 from fleet_memory.store.remotes import PERSONAL
 from fleet_memory.store.store import Store
-from fleet_memory.store.sync_bases import SyncBase, SyncBases
+from fleet_memory.store.sync_bases import DROPPED, SyncBase, SyncBases
 from fleet_memory.store.tombstones import Tombstone
 from fleet_memory.store.writer import Writer
 from fleet_memory.sync.arrivals import PendingArrival, PendingArrivals
@@ -22,7 +22,7 @@ from fleet_memory.sync.copies import forgotten_copy
 from fleet_memory.sync.local_state import LocalSyncState
 from fleet_memory.sync.merge import MergeConflict, merged
 from fleet_memory.sync.projects import SharedProjects
-from fleet_memory.sync.records import SharedMemory, syncable
+from fleet_memory.sync.records import TEAM_PLACE, SharedMemory, syncable
 
 
 class Arrival:
@@ -38,6 +38,12 @@ class Arrival:
         if self._here.is_outside(arrived.remote):
             raise InvalidInput("Its id is that of a memory which does not belong on this remote.")
         self._place = SharedProjects(store).local_place(arrived.shared.place, arrived.remote)
+        # An older device knows no repositories, and sends its edit as team-wide.
+        self._lost_its_place = bool(
+            self._team and self._here.is_known and self._here.place != self._place
+        )
+        if self._lost_its_place and self._here.place.repository:
+            self._place = self._here.place
         if self._team:
             by = self._shared.author
             self._shared.author = Author(by.agent, check=by.check, member=by.member or "a teammate")
@@ -127,7 +133,9 @@ class Arrival:
     def _take_new(self) -> None:
         """Handle a live memory that is new to this device, or that was forgotten here."""
         here, lineage = self._here, self._shared.lineage
-        if here.record or here.agreed:
+        if here.agreed and here.agreed.blob == DROPPED:
+            is_forgotten = False
+        elif here.record or here.agreed:
             is_forgotten = here.state is State.PURGED or not here.is_behind(lineage)
         else:  # a bundle's tombstone has no revision, and may be older than a restore
             is_forgotten = self.theirs.text_hash in self._store.tombstones.of(here.id)
@@ -240,7 +248,11 @@ class Arrival:
         lineage = [*(each for each in self._here.lineage if each not in known), *theirs]
         lineage += [new_id()] if answers else []
         head = (record.head if record else 0) if head is None else head
-        blob = "" if is_ahead else self._arrived.blob
+        blob = (
+            ""
+            if is_ahead or (self._lost_its_place and self._arrived.shared.place == TEAM_PLACE)
+            else self._arrived.blob
+        )
         SyncBases(self._store.db).put(
             SyncBase(self._shared.id, self._place, state, head, blob, lineage)
         )

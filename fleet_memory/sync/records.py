@@ -1,4 +1,4 @@
-"""What a remote holds: a `format` file, and a JSON file for each memory and project."""
+"""What a remote holds: a `format` file, and a JSON file for each memory, project and hold."""
 
 from __future__ import annotations
 
@@ -22,7 +22,8 @@ Id = Annotated[str, Field(pattern=f"^{_ID}$")]
 
 
 PlaceKey = Annotated[
-    str, Field(pattern=f"^(user:|(project|team):{_ID}|thread:[a-z0-9][a-z0-9_-]{{0,79}})$")
+    str,
+    Field(pattern=f"^(user:|project:{_ID}|team:{_ID}(-{_ID})?|thread:[a-z0-9][a-z0-9_-]{{0,79}})$"),
 ]
 
 
@@ -34,14 +35,22 @@ Hashes = dict[Annotated[str, Field(pattern="^[0-9a-f]{64}$")], Literal["origin",
 FORMAT_PATH = "format"
 LARGEST_FILE = 4 * 1024 * 1024
 TEAM_PLACE = "team:"
-"""The place key in a team's files. It has no id, as each device has its own id for a team."""
-_PATH = re.compile(r"memories/([0-9a-f]{2})/(\1[0-9a-f]{14})\.json|projects/([0-9a-f]{16})\.json")
+"""How a place key starts in a team's files. A repository's id follows, unless it is team-wide."""
+ENCRYPTED_MARK = b"fleet-memory 1 encrypted\n"
+HOW_TO_GET_THE_CODE = "On a device that has joined, `fleet-memory sync --join-code` prints it."
+_PATH = re.compile(
+    r"(?:memories/([0-9a-f]{2})/\1[0-9a-f]{14}|(?:projects|held)/[0-9a-f]{16})\.json"
+)
 _Alias = Annotated[str, Field(pattern=r"^(remote|shared):[^\x00-\x1f]+$", max_length=1_024)]
 File = TypeVar("File", bound=BaseModel)
 
 
 class DamagedFile(InvalidInput):
     """A file that no version of fleet-memory wrote. A device that has the item sends it again."""
+
+
+class WrongCode(InvalidInput):
+    """The join code that this device has, or lacks, does not fit the remote."""
 
 
 class MemoryText(BaseModel):
@@ -100,6 +109,43 @@ class SharedProject(BaseModel):
     aliases: Annotated[list[_Alias], Field(max_length=100)]
 
 
+class HeldChange(BaseModel):
+    memory_id: Id
+    place: PlaceKey | Literal["team:"]
+    base: Id | None = None
+    """The id of the revision that it would replace; None for a new memory."""
+    text: MemoryText | None = None
+    """None to forget the memory."""
+
+
+class SharedHold(BaseModel):
+    """Changes that wait for approval on another device, all or nothing."""
+
+    id: Id
+    author: Author
+    reason: Short
+    changes: Annotated[list[HeldChange], Field(min_length=1, max_length=1_000)]
+
+
+def text_of(content: Content, created: float, updated: float, origin: str = "") -> MemoryText:
+    about = {"created": max(created, 0), "updated": max(updated, 0), "origin": origin}
+    return MemoryText.model_validate(content._asdict() | about)
+
+
+def check_format(mark: bytes | None, url: str, is_team: bool) -> None:
+    """Refuse a remote whose `format` file is not the one that this device would write."""
+    if mark == format_mark(not is_team):
+        if is_team:
+            raise InvalidInput(f"{url} holds a user's own memories. A team needs another.")
+        raise InvalidInput(f"{url} is a team's. Join it with `fleet-memory teams join`.")
+    if mark and mark.startswith(ENCRYPTED_MARK):
+        raise WrongCode(
+            f"{url} is encrypted, so give its join code with --code. {HOW_TO_GET_THE_CODE}"
+        )
+    if mark != format_mark(is_team):
+        raise InvalidInput(f"{url} has a newer format. Upgrade fleet-memory.")
+
+
 def format_mark(is_team: bool) -> bytes:
     """Return the `format` file's bytes, which also keep personal memories off a team's remote."""
     return b"fleet-memory 1 team\n" if is_team else b"fleet-memory 1 personal\n"
@@ -121,6 +167,10 @@ def project_path(project_id: str) -> str:
     return f"projects/{project_id}.json"
 
 
+def hold_path(hold_id: str) -> str:
+    return f"held/{hold_id}.json"
+
+
 def encoded(file: BaseModel) -> bytes:
     return f"{file.model_dump_json(indent=1, exclude_defaults=True)}\n".encode()
 
@@ -128,6 +178,10 @@ def encoded(file: BaseModel) -> bytes:
 def blob_id(data: bytes) -> str:
     """Return the git blob id of these bytes."""
     return hashlib.sha1(b"blob %d\0%s" % (len(data), data), usedforsecurity=False).hexdigest()
+
+
+def is_a_path(path: str) -> bool:
+    return bool(_PATH.fullmatch(path))
 
 
 def parse_memory(path: str, data: bytes | None) -> SharedMemory:
@@ -144,8 +198,17 @@ def parse_project(path: str, data: bytes | None) -> SharedProject:
     return shared
 
 
+def parse_hold(path: str, data: bytes | None) -> SharedHold:
+    shared = _parse(SharedHold, path, data)
+    _check_id(path, hold_path(shared.id))
+    _check_labels([*shared.author, shared.reason])
+    for text in filter(None, (each.text for each in shared.changes)):
+        checked(text.content)
+    return shared
+
+
 def _parse(shape: type[File], path: str, data: bytes | None) -> File:
-    if not _PATH.fullmatch(path):
+    if not is_a_path(path):
         raise InvalidInput("No memory or project has such a path.")
     if data is None:
         raise InvalidInput(f"It is no plain file, or has over {LARGEST_FILE:,} bytes.")

@@ -2,8 +2,9 @@
 
 from fleet_memory.core import clock
 from fleet_memory.core.backoff import delay_after, doubling
+from fleet_memory.core.permissions import Rights
 from fleet_memory.store import meta
-from fleet_memory.store.remotes import Remote, Remotes
+from fleet_memory.store.remotes import JoinedRemote, Remotes
 from fleet_memory.store.store import Store
 from fleet_memory.store.sync_bases import SyncBases
 
@@ -11,7 +12,7 @@ _RETRY_DELAYS = doubling(5, 30 * clock.MINUTE)
 _EVERY = 5 * clock.MINUTE
 
 
-def due_remotes(store: Store, at_once: bool = False) -> list[Remote]:
+def due_remotes(store: Store, at_once: bool = False) -> list[JoinedRemote]:
     """Return the remotes due to sync, or if `at_once` any with work pending, despite backoff."""
     return [
         remote
@@ -20,11 +21,12 @@ def due_remotes(store: Store, at_once: bool = False) -> list[Remote]:
     ]
 
 
-def _has_news(store: Store, remote: Remote) -> bool:
-    return not remote.synced_at or bool(SyncBases(store.db).waiting(remote.id))
+def _has_news(store: Store, remote: JoinedRemote) -> bool:
+    may_send = remote.rights != Rights.READ
+    return not remote.synced_at or bool(may_send and SyncBases(store.db).waiting(remote.id))
 
 
-def _is_due(store: Store, remote: Remote) -> bool:
+def _is_due(store: Store, remote: JoinedRemote) -> bool:
     since = abs(clock.now() - remote.tried_at)  # the clock may have been set back
     if remote.failures:
         return since > delay_after(remote.failures, _RETRY_DELAYS)

@@ -11,6 +11,8 @@ from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.limits import refuse_secret
 
 PROTOCOLS = ("https", "http", "ssh", "git", "file")
+SERVER_KEY_PREFIX = "fleetmem_team_"
+"""How a key to a team server starts. That is what tells its URL from a git remote's."""
 
 
 def checked_url(given: str, cwd: Path) -> str:
@@ -25,8 +27,15 @@ def checked_url(given: str, cwd: Path) -> str:
         parts = urlsplit(given)
     except ValueError:
         raise InvalidInput("The remote's URL cannot be read. Check its host.") from None
-    if parts.scheme not in PROTOCOLS:
+
+    if parts.scheme not in PROTOCOLS and "+" not in parts.scheme:  # a plugin's kind has one
         raise InvalidInput(f"A remote's URL starts with one of {', '.join(PROTOCOLS)}.")
     if parts.password:
         raise InvalidInput("The remote holds a password. Leave that to git's credential helper.")
     return given
+
+
+def split_team_url(url: str) -> tuple[str, str]:
+    """Return a team server's own URL, and the team that this URL names there, or ""."""
+    found = re.fullmatch(r"(.+)/teams/([^/]+)", url)
+    return (found[1], found[2]) if found else (url, "")

@@ -101,7 +101,7 @@ class _BundleImporter(Importer):
 
     def _place(self, key: str, project_ids: dict[str, str]) -> ScopeRef | None:
         place = ScopeRef.from_key(key)
-        if place.scope is Scope.TEAM and self._store.teams.get(place.owner):
+        if self._store.teams.get(place.team):
             return None  # it may be another team of that name, and would reach this one's remote
         if place.scope is not Scope.PROJECT:
             return place

@@ -15,6 +15,7 @@ from fleet_memory.store.store import Store
 from fleet_memory.store.switch_state import saved_settings
 from fleet_memory.transfer.plan import Item, ItemStatus
 
+_SUPERSEDED = "they are superseded, and their successors stand for them."
 _SUSPECT = "they are suspect. `fleet-memory lint` says why, and `lint --clear` takes the marks off."
 
 
@@ -82,4 +83,4 @@ def withheld(viewer: Principal, memory: Memory) -> str:
     if viewer.permissions.refusal("read", memory.scope):
         agent = viewer.agent
         return f"your settings do not let {agent} read them. `fleet-memory config get` shows which."
-    return _SUSPECT if memory.suspect else ""
+    return _SUPERSEDED if memory.successor else _SUSPECT if memory.suspect else ""

@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from fleet_memory.core.overlap import is_restated
 from fleet_memory.core.references import NO_PROSE
 from fleet_memory.platform.checkout import Checkout, find_checkout
 from fleet_memory.platform.git import GitRepo
@@ -112,6 +113,32 @@ class DefaultBranch:
                             latest.setdefault(word, commit)
                             own |= set() if member else {word}
         return {word: latest[word] for word in own}
+
+    def doc_with(self, text: str) -> str:
+        """Return the path of a document that has this text, however it is wrapped; else ""."""
+        longest = max(re.findall(r"\w+", text), key=len, default="")
+        if not (self.name and longest):
+            return ""
+        search = (
+            "grep",
+            "-IFilz",
+            "-e",
+            longest,
+            self._ref,
+            "--",
+            "*.md",
+            "*.mdc",
+            "*.rst",
+            "*.txt",
+        )
+        for found in (
+            self._repo.run(*search, may_say_no=True).decode(errors="replace").split("\0")[:-1]
+        ):
+            if is_restated(
+                text, self._repo.run("cat-file", "blob", found).decode(errors="replace")
+            ):
+                return found.partition(":")[2]
+        return ""
 
     @cached_property
     def _ref(self) -> str:

@@ -6,7 +6,7 @@ from fleet_memory.core.limits import refuse_secret
 from fleet_memory.core.memory import Memory
 from fleet_memory.core.text import shorten, storable
 from fleet_memory.policy.view import View
-from fleet_memory.store.activity import record_use
+from fleet_memory.store.activity import record_confirmation, record_use
 from fleet_memory.store.marks import VERDICTS, Mark, Marks
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.store import Store
@@ -38,3 +38,4 @@ def give_feedback(
         elif not principal.hold:
             marks.drop(mark for mark in marks.of(memory.id) if mark.kind in VERDICTS)
             record_use(store.db, memory.id, confirmations=1)
+            record_confirmation(store.db, memory.id, principal.session or principal.agent)

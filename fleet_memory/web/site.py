@@ -28,7 +28,7 @@ class Site:
 
     @property
     def hosts(self) -> set[str | None]:
-        return {*LOOPBACK_NAMES, urlsplit(self.url).hostname, *map(str.lower, self.other_hosts)}
+        return known_hosts(self.url, self.other_hosts)
 
     async def with_runtime(self, work: Callable[[Runtime], Result]) -> Result:
         """Run `work` in a thread, with a store connection of its own, and return its result."""
@@ -44,3 +44,7 @@ def is_loopback(host: str) -> bool:
     with contextlib.suppress(ValueError):
         return ipaddress.ip_address(host).is_loopback
     return host == "localhost"
+
+
+def known_hosts(url: str, others: Sequence[str]) -> set[str | None]:
+    return {*LOOPBACK_NAMES, urlsplit(url).hostname, *map(str.lower, others)}

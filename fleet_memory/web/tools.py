@@ -19,11 +19,10 @@ from fleet_memory.mcp.protocol import tool_result
 from fleet_memory.policy.grants import Grant, GrantKind
 from fleet_memory.runtime import Runtime
 from fleet_memory.version import __version__
-from fleet_memory.web.security import LARGEST_REQUEST
+from fleet_memory.web.guard import LARGEST_REQUEST
 from fleet_memory.web.site import Site
 
 PATH = "/mcp"
-_PROJECT = {"type": "string", "description": "The repository's git remote URL"}
 _SCOPE = {"type": "string", "enum": ["user", "project", "team"]}
 
 
@@ -33,7 +32,7 @@ def _for_outside(tool: dict[str, Any]) -> dict[str, Any]:
     No folder tells a remote caller's project, so it has no default scope either.
     """
     schema = tool["inputSchema"]
-    properties = schema["properties"] | {"project": _PROJECT}
+    properties = schema["properties"] | {"project": definitions.PROJECT}
     properties |= {"scope": _SCOPE} if "scope" in properties else {}
     schema = schema | {"properties": properties}
     if tool["name"] == "memory_save":

@@ -10,6 +10,12 @@ from typing import NamedTuple
 from fleet_memory.capture import transcript_tail
 from fleet_memory.capture.beliefs import beliefs_are_due, derive_beliefs
 from fleet_memory.capture.erasure import expire_conversations, expired
+from fleet_memory.capture.learning import (
+    expire_suggestions,
+    expired_suggestions,
+    is_abandoned,
+    settle,
+)
 from fleet_memory.capture.summaries import summarise, waiting_for_a_summary
 from fleet_memory.core import clock
 from fleet_memory.core.archive_records import DocumentSource
@@ -24,6 +30,7 @@ from fleet_memory.platform.log import log, log_error
 from fleet_memory.recall.embedding_status import waiting_to_be_embedded
 from fleet_memory.runtime import Runtime
 from fleet_memory.store import meta
+from fleet_memory.store.captures import PendingCaptures
 from fleet_memory.store.documents import Documents
 from fleet_memory.store.model_runs import is_paused
 from fleet_memory.store.remotes import Remotes
@@ -122,6 +129,19 @@ def _read_transcripts(runtime: Runtime, _: bool) -> str:
     return _unless_failed(f"{counted(count, 'transcript')} read", transcript_tail.failures(runtime))
 
 
+def _captures_due(runtime: Runtime, _: bool) -> int:
+    pending = PendingCaptures(runtime.store.db).all().values()
+    return sum(is_abandoned(runtime.store, each) for each in pending) + len(
+        expired_suggestions(runtime.store)
+    )
+
+
+def _settle_captures(runtime: Runtime, _: bool) -> str:
+    expire_suggestions(runtime.store)
+    settle(runtime.store, runtime.env, lambda each: is_abandoned(runtime.store, each), tells=False)
+    return "settled"
+
+
 def _summarise(runtime: Runtime, at_once: bool) -> str:
     waiting, built = waiting_for_a_summary(runtime.store, at_once), 0
     if waiting:
@@ -189,7 +209,10 @@ def _conflicts_due(runtime: Runtime, _: bool) -> int:
 
 SYNC = (Job("sync", lambda runtime, now: len(due_remotes(runtime.store, now)), _sync, rests=False),)
 """Jobs in a thread of their own, so that a remote that hangs keeps nothing else waiting."""
-QUICK = (Job("conversations", _unread, _read_transcripts, rests=False),)
+QUICK = (
+    Job("conversations", _unread, _read_transcripts, rests=False),
+    Job("captures", _captures_due, _settle_captures),
+)
 """Jobs in a thread of their own, so that they never wait behind the slow ones."""
 SLOW = (
     Job(

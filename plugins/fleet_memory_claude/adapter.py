@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from fleet_memory.adapters.helpers import is_running, read_config
+from fleet_memory.adapters.helpers import is_running
 from fleet_memory.plugin import (
     Agent,
     AgentLock,
@@ -24,10 +24,12 @@ from fleet_memory.plugin import (
     NoteFile,
     NoteStore,
     OutgoingNote,
+    OwnFile,
     Profile,
     SetKey,
     Subagent,
     Wiring,
+    read_config,
     without_properties,
 )
 from fleet_memory_claude import launching, settings, stores, subagents
@@ -36,6 +38,14 @@ from fleet_memory_claude.transcript import ClaudeTranscripts
 
 _BOOKKEEPING = ("type", "node_type", "originsessionid", "modified")
 """The front matter keys that Claude Code writes for its own bookkeeping."""
+
+
+_COMMAND = """---
+description: Show what this session was given and saved; list, pin, forget or undo
+argument-hint: "[list | pin NAME | forget NAME | undo]"
+disable-model-invocation: true
+---
+"""
 
 
 class Claude(Agent):
@@ -57,6 +67,7 @@ class Claude(Agent):
         refusal_path=("hookSpecificOutput", "permissionDecisionReason"),
         refusal_mark=("hookSpecificOutput", "permissionDecision", "deny"),
         tools=TOOLS,
+        command="/fleet-memory",
         knows_handshake=True,
     )
 
@@ -86,6 +97,12 @@ class Claude(Agent):
             lock=AgentLock(state_file.with_name(f"{state_file.name}.lock"), "mkdir"),
         )
         yield NoteFile(Path(profile.details["instructions"]), wiring.note)
+        yield OwnFile(
+            profile.root / "commands/fleet-memory.md",
+            _COMMAND + wiring.command_text,
+            "<!-- {} -->",
+            "add the /fleet-memory command",
+        )
         yield ConfigFile(
             profile.root / "settings.json",
             [

@@ -6,8 +6,7 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from fleet_memory.adapters.helpers import read_config
-from fleet_memory.plugin import Attention, Machine, Profile
+from fleet_memory.plugin import Attention, Machine, Profile, read_config
 
 OFF_VARIABLE = "CLAUDE_CODE_DISABLE_AUTO_MEMORY"
 _TYPES: dict[tuple[str, ...], type] = {

@@ -30,7 +30,7 @@ _OWN_TOOLS = r"(?!mcp__|Web).*"
 
 def words_in(content: str | list[Any], record: Mapping[str, Any]) -> Iterator[said.Event]:
     """Yield the text of a message, if the user typed it or the model wrote it."""
-    text = _text_of(content)
+    text = text_of(content)
     if any(map(record.get, _NOT_SPEECH)):
         return
     if record["type"] == "assistant":
@@ -52,7 +52,7 @@ def questions_in(tool: str, given: Any, record: Mapping[str, Any]) -> Iterator[s
 
 def answers_in(result: Mapping[str, Any], record: Mapping[str, Any]) -> Iterator[said.Said]:
     """Yield the user's answers, or their reason for rejecting a call, from a tool's result."""
-    call, text = str(result.get("tool_use_id")), _text_of(result.get("content"))
+    call, text = str(result.get("tool_use_id")), text_of(result.get("content"))
     match record:
         case {"userFeedback": str(words)}:
             tools = ".*"
@@ -79,7 +79,7 @@ def _said(role: Any, text: str, record: Mapping[str, Any], part: str = "") -> It
         yield said.Said(role, text, identity, str(record.get("timestamp") or ""))
 
 
-def _text_of(content: Any) -> str:
+def text_of(content: Any) -> str:
     if isinstance(content, str):
         return content
     blocks = content if isinstance(content, list) else []

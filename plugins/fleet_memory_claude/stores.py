@@ -9,8 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from fleet_memory.adapters.helpers import find_checkout, read_config
-from fleet_memory.plugin import NoteStore, Profile, Scope
+from fleet_memory.plugin import NoteStore, Profile, Scope, find_checkout, read_config
 from fleet_memory_claude import settings
 from fleet_memory_claude.slugs import slug
 

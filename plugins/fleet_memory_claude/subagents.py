@@ -7,13 +7,14 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from fleet_memory.adapters.helpers import find_checkout, split_front_matter
+from fleet_memory.adapters.helpers import split_front_matter
 from fleet_memory.plugin import (
     FrontMatter,
     NoteStore,
     Profile,
     Scope,
     Subagent,
+    find_checkout,
     read_text,
     read_texts,
 )

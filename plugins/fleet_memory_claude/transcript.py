@@ -7,12 +7,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from fleet_memory.adapters.helpers import read_config
+from fleet_memory.plugin import read_config
 from fleet_memory.plugin import transcripts as said
 from fleet_memory_claude import inlining, speech
 
 _SUBAGENT_TOOLS = ("Agent", "Task", "Workflow", "SendMessage")
 _SHELL_TOOLS = ("Bash", "PowerShell", "Monitor")
+_EDIT_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
 _SKILL_TOOLS = ("Skill", "SlashCommand")
 _PLAN_TOOLS = {"EnterPlanMode": True, "ExitPlanMode": False}
 _TYPED_COMMAND = re.compile(r"<bash-input>(.*?)(?:</bash-input>|\Z)", re.DOTALL)
@@ -116,10 +117,13 @@ def _of_block(block: Any, record: Mapping[str, Any]) -> Iterator[said.Event]:
             match record.get("toolUseResult"):
                 case {"agentId": str(agent_id)}:
                     yield said.Delegated(str(block.get("tool_use_id")), f"agent-{agent_id}")
+                case {"task": {"id": str(number), "subject": str(subject)}}:
+                    yield said.Todo(subject, "pending", number)
             yield said.ToolResult(
                 str(block.get("tool_use_id")),
                 bool(block.get("is_error")),
                 len(str(block.get("content") or "")),
+                speech.text_of(block.get("content")) if block.get("is_error") else "",
             )
             yield from speech.answers_in(block, record)
         case {"type": "text", "text": str(text)} if record["type"] == "user":
@@ -142,6 +146,15 @@ def _of_tool(call_id: str, name: str, given: Mapping[str, Any]) -> Iterator[said
         yield said.Ran(str(given.get("command") or ""))
     elif name in _PLAN_TOOLS:
         yield said.Planning(_PLAN_TOOLS[name], call_id)
+        yield from [said.Planned(text=str(given["plan"]))] if given.get("plan") else []
+    elif name in _EDIT_TOOLS:
+        yield said.Edited(str(given.get("file_path") or given.get("notebook_path")), call_id)
+    elif name == "TodoWrite":
+        yield said.todos_in(given.get("todos"), "content")
+    elif name == "TaskCreate":
+        yield said.Todo(str(given.get("subject")), "pending")
+    elif name == "TaskUpdate":
+        yield said.Todo(*(str(given.get(key) or "") for key in ("subject", "status", "taskId")))
     elif name.startswith("mcp__"):
         yield said.Reading("server", name.removeprefix("mcp__").rpartition("__")[0])
     elif "McpResource" in name:

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from fleet_memory.adapters.helpers import read_config, runs_us
+from fleet_memory.adapters.helpers import runs_us
 from fleet_memory.plugin import (
     Agent,
     Append,
@@ -21,13 +21,22 @@ from fleet_memory.plugin import (
     NoteFile,
     NoteStore,
     OutgoingNote,
+    OwnFile,
     Profile,
     SetKey,
     Wiring,
+    read_config,
 )
 from fleet_memory_codex import launching, memories, settings
 from fleet_memory_codex.launching import HOOK_EVENTS, TOOLS, hook_group
 from fleet_memory_codex.transcript import CodexTranscripts
+
+_SKILL = """---
+name: fleet-memory
+description: Show what this session was given and saved; list, pin, forget or undo
+---
+"""
+_SKILL_POLICY = "policy:\n  allow_implicit_invocation: false"
 
 
 class Codex(Agent):
@@ -45,6 +54,8 @@ class Codex(Agent):
         refusal_path=("hookSpecificOutput", "permissionDecisionReason"),
         refusal_mark=("hookSpecificOutput", "permissionDecision", "deny"),
         tools=TOOLS,
+        failure_in_transcript=r'"exit_code": ?(-?\d+)',
+        command="$fleet-memory",
         knows_handshake=True,
         notice_path=("systemMessage",),
     )
@@ -61,6 +72,9 @@ class Codex(Agent):
             [Append(("hooks", event), hook_group(wiring, event)) for event in HOOK_EVENTS],
         )
         yield NoteFile(settings.instruction_file(profile), wiring.note)
+        skill, purpose = profile.root / "skills/fleet-memory", "add the $fleet-memory command"
+        yield OwnFile(skill / "SKILL.md", _SKILL + wiring.command_text, "<!-- {} -->", purpose)
+        yield OwnFile(skill / "agents/openai.yaml", _SKILL_POLICY, "# {}", "hide it from the model")
         server = ("mcp_servers", wiring.server_name)
         yield ConfigFile(
             profile.root / "config.toml",

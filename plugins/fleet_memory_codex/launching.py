@@ -1,4 +1,4 @@
-"""Starting Codex with our settings as `-c` overrides, since it filters the environment."""
+"""Starting Codex with our settings as `-c` overrides, since its servers get no variables."""
 
 from __future__ import annotations
 
@@ -7,8 +7,8 @@ import tomllib
 from dataclasses import replace
 from typing import Any
 
-from fleet_memory.adapters.helpers import read_config, runs_us, toml_value
-from fleet_memory.plugin import Access, LaunchPlan, LaunchRequest, Wiring
+from fleet_memory.adapters.helpers import runs_us, toml_value
+from fleet_memory.plugin import Access, LaunchPlan, LaunchRequest, Wiring, read_config
 
 HOOK_EVENTS = (
     "SessionStart",
@@ -48,7 +48,11 @@ def plan(request: LaunchRequest) -> LaunchPlan:
     entry = {f"{server}.{key}": value for key, value in server_entry(wiring).items()}
     limit = _limit(request, entry)
     if not request.standalone:
-        ours = {f"{server}.args": wiring.server_args} if request.has_identity else {}
+        ours = (
+            {f"{server}.args": wiring.server_args}
+            if request.has_identity or request.must_be_known
+            else {}
+        )
         return _planned(request, ours, limit)
     prompt = f"{wiring.note}\n{request.index}".strip()
     # Codex skips hooks that the user has not trusted, so the server gives the index.
@@ -71,15 +75,16 @@ def plan(request: LaunchRequest) -> LaunchPlan:
 def _planned(
     request: LaunchRequest, settings: dict[str, Any], limit: dict[str, Any] | None
 ) -> LaunchPlan:
-    args = _with_overrides(request, settings | (limit or {}))
-    return LaunchPlan(args, enforces_access=limit is not None)
+    settings = settings | (limit or {})
+    # With an override Codex does without its shared daemon, so the hooks get our variables.
+    env = request.wiring.launch_env if settings else {}
+    return LaunchPlan(_with_overrides(request, settings), env, enforces_access=limit is not None)
 
 
 def _limit(request: LaunchRequest, entry: dict[str, Any]) -> dict[str, Any] | None:
     """Return the settings that enforce a session's access limit; None if none can.
 
-    Sessions share a daemon, so no variable tells a hook whose it is. Hooks only read, and where
-    even that is too much, ours are switched off by their positions in the file.
+    Where it may not even read, our hooks are switched off by their positions in the file.
     """
     if request.wiring.access is not Access.NONE:
         return entry if request.wiring.is_limited else {}

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from fleet_memory.adapters.helpers import find_checkout, first_line, name_key, split_at_headings
+from fleet_memory.adapters.helpers import first_line, name_key, split_at_headings
 from fleet_memory.plugin import (
     Content,
     Note,
@@ -19,6 +19,7 @@ from fleet_memory.plugin import (
     NoteText,
     OutgoingNote,
     Scope,
+    find_checkout,
     read_text,
     read_texts,
     without_properties,

@@ -7,8 +7,8 @@ import json
 import tempfile
 from typing import Any
 
-from fleet_memory.adapters.helpers import read_config, run_once, toml_value
-from fleet_memory.plugin import Completion, Machine, ModelFailed, TextModel
+from fleet_memory.adapters.helpers import run_once, toml_value
+from fleet_memory.plugin import Completion, Machine, ModelFailed, TextModel, read_config
 
 _FLAGS = ("exec", "--ephemeral", "--skip-git-repo-check", "--sandbox=read-only", "--json")
 _FEATURES_OFF = (

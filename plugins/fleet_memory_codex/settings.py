@@ -8,8 +8,8 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from fleet_memory.adapters.helpers import read_config, runs_us
-from fleet_memory.plugin import Attention, Profile
+from fleet_memory.adapters.helpers import runs_us
+from fleet_memory.plugin import Attention, Profile, read_config
 
 _MEMORY_KEYS = (("features", "memories"), ("features", "memory_tool"), ("memories", "use_memories"))
 

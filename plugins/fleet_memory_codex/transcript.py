@@ -24,6 +24,8 @@ _ADDED = re.compile(
     r"\A\s*<(environment_context|user_instructions|turn_aborted|user_shell_command)>.*?</\1>",
     re.DOTALL,
 )
+_STEP_FIELD = r"""\b(step|status)["']?\s*:\s*(["'`])((?:\\.|(?!\2)[^\\])*)\2"""
+_SCRIPTED_STEP = r"""\{\s*["']?(?:step|status)\b.{1,1000}?["'`][\s,]*\}"""
 _QUESTION_TOOL = "request_user_input"
 _SCRIPTED_WEB = re.compile(r"\btools\.(?:web|browser|computer)\w*|\btools\.read_mcp_resource")
 
@@ -152,8 +154,12 @@ def _of_completed(item: Mapping[str, Any], at: str) -> Iterator[said.Event]:
         case {"type": "CommandExecution", "command": list(words)}:
             yield said.Ran(shlex.join(map(str, words)))
             yield said.WorkedIn(unquote(str(item.get("cwd") or "").removeprefix("file://")))
-            if item.get("exit_code"):
-                yield said.ToolResult(str(item.get("id")), failed=True)
+            output = str(item.get("aggregated_output") or "")
+            yield said.ToolResult(str(item.get("id")), bool(item.get("exit_code")), output=output)
+        case {"type": "FileChange", "changes": dict(changes), "status": "completed"}:
+            yield from map(said.Edited, changes)
+        case {"type": "Plan", "text": str(plan)}:
+            yield said.Planned(text=plan)
         case {"type": "McpToolCall"}:
             if item.get("status") == "failed":
                 yield said.ToolResult(str(item.get("id")), failed=True)
@@ -173,6 +179,11 @@ def _of_item(item: Mapping[str, Any]) -> Iterator[said.Event]:
             )
             patch = str(item.get("input") or item.get("arguments") or "")
             yield from map(said.WorkedIn, _PATCHED_FILE.findall(patch))
+            if name == "apply_patch":
+                yield from (
+                    said.Edited(each, str(item.get("call_id")))
+                    for each in _PATCHED_FILE.findall(patch)
+                )
             if namespace.startswith("mcp__"):
                 yield said.Reading("server", namespace.removeprefix("mcp__").rstrip("_"))
             elif name.startswith("mcp__"):
@@ -202,6 +213,12 @@ def _of_script(script: str) -> Iterator[said.Event]:
             re.sub(r"\\(.)", lambda found: "\n" if found[1] == "n" else found[1], written)
         )
     yield from (said.WorkedIn(folder) for _, folder in _FOLDER_ARGUMENT.findall(script))
+    if "update_plan" in script:
+        items = re.findall(_SCRIPTED_STEP, script.rpartition("update_plan")[2], re.DOTALL)
+        yield said.todos_in(
+            [{key: text for key, _, text in re.findall(_STEP_FIELD, each)} for each in items],
+            "step",
+        )
     if _SCRIPTED_WEB.search(script):
         yield said.Reading("host")
 
@@ -213,3 +230,5 @@ def _of_arguments(arguments: Any) -> Iterator[said.Event]:
             yield said.Ran(command)
         case {"command": list(words)}:
             yield said.Ran(shlex.join(map(str, words)))
+        case {"plan": list(steps)}:
+            yield said.todos_in(steps, "step")

@@ -13,7 +13,7 @@ _QUERY = re.compile(r"<user_query>(.*?)(?:</user_query>|\Z)", re.DOTALL)
 
 
 class CursorTranscripts(said.Transcripts):
-    gives_evidence = False  # its servers are not told their session
+    gives_evidence = False  # its hooks do
 
     def all_in(self, root: Path, folders: Sequence[Path]) -> Iterable[said.Transcript]:
         by_slug: dict[str, list[Path]] = {}

@@ -8,14 +8,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from fleet_memory.adapters.helpers import find_checkout, read_config, split_front_matter
+from fleet_memory.adapters.helpers import split_front_matter
 from fleet_memory.plugin import (
     Machine,
     Note,
     NoteStore,
     Scope,
     Source,
+    find_checkout,
     hookimpl,
+    read_config,
     read_texts,
     without_properties,
 )

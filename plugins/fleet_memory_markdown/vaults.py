@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from pathlib import Path
 
-from fleet_memory.adapters.helpers import read_config
-from fleet_memory.plugin import Machine
+from fleet_memory.plugin import Machine, read_config
 
 
 def find_vaults(machine: Machine) -> Iterator[Path]:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from fleet_memory.adapters.helpers import has_users_text, read_config
+from fleet_memory.adapters.helpers import has_users_text
 from fleet_memory.plugin import (
     Agent,
     AgentLock,
@@ -12,7 +12,6 @@ from fleet_memory.plugin import (
     Attention,
     ConfigFile,
     Default,
-    Dialect,
     Entry,
     FileEdit,
     IndexFile,
@@ -24,8 +23,10 @@ from fleet_memory.plugin import (
     NoteStore,
     Profile,
     Wiring,
+    read_config,
 )
 from fleet_memory_muse import stores
+from fleet_memory_muse.transcript import DIALECT, MuseTranscripts
 
 _OFF_VARIABLE = "MUSE_EXPERIMENTAL_MEMORY"
 _EXPORT_LINE = f"export {_OFF_VARIABLE}=0"
@@ -37,18 +38,20 @@ class Muse(Agent):
     program = "muse"
     index_file = IndexFile("MEMORY.md")
     passed_variables = ("HOME", "PATH")
-    dialect = Dialect(
-        context_cap_bytes=14_000,  # more is dropped whole, and silently
-        starts_in_project=False,
-        session_variable="MUSE_SESSION_ID",
-    )
+    dialect = DIALECT
+    transcripts = MuseTranscripts()
+    lacks = ("command inside the agent", "line for you at a turn's end", "standalone launch")
 
     def profile(self, machine: Machine) -> Profile:
         home = machine.home
         root = (machine.folder("XDG_CONFIG_HOME") or home / ".config") / "muse"
         data = (machine.folder("XDG_DATA_HOME") or home / ".local/share") / "muse"
         loaded = next(iter(_instruction_files(root, home)), root / "AGENTS.md")
-        return Profile(root, home, {"data": str(data), "instructions": str(loaded)})
+        return Profile(
+            root,
+            home,
+            {"data": str(data), "transcripts": str(data / "sessions"), "instructions": str(loaded)},
+        )
 
     def find_program(self, machine: Machine) -> Path | None:
         usual = machine.home / ".local/bin/muse"
@@ -67,7 +70,7 @@ class Muse(Agent):
             "args": wiring.server_args,
             "mode": "optional",  # else a server that fails to start aborts the run
         }
-        hooks = ("SessionStart", "SessionEnd")
+        hooks = ("SessionStart", "UserPromptSubmit", "PreToolUse", "Stop", "SessionEnd")
         yield NoteFile(Path(profile.details["instructions"]), wiring.note)
         yield ConfigFile(
             settings,

@@ -7,8 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from fleet_memory.adapters.helpers import find_checkout
-from fleet_memory.plugin import NoteStore, Scope
+from fleet_memory.plugin import NoteStore, Scope, find_checkout
 
 _SLUG_CHARACTERS = 96
 _LEVELS_PAST_THE_CUT = 3

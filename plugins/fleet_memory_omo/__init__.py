@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from fleet_memory.adapters.helpers import find_checkout, read_committed_texts
-from fleet_memory.plugin import Machine, Note, NoteStore, Scope, Source, hookimpl
+from fleet_memory.adapters.helpers import read_committed_texts
+from fleet_memory.plugin import Machine, Note, NoteStore, Scope, Source, find_checkout, hookimpl
 
 _SUBFOLDER_LEVELS = 2
 

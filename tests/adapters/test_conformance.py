@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from fleet_memory.plugin import NoteFile, Profile
@@ -5,9 +7,14 @@ from fleet_memory.testing import AdapterConformance
 from fleet_memory_claude.adapter import Claude
 from fleet_memory_claude.slugs import slug
 from fleet_memory_codex.adapter import Codex
+from fleet_memory_copilot import Copilot
 from fleet_memory_cursor import Cursor
+from fleet_memory_gemini import Gemini
 from fleet_memory_lcpp import LlamaCpp
 from fleet_memory_muse.adapter import Muse
+from fleet_memory_opencode import Opencode
+from fleet_memory_pi import Pi
+from fleet_memory_qwen import Qwen
 from support.world import write
 
 
@@ -43,6 +50,49 @@ class TestCursor(AdapterConformance):
 
     def install(self, home):
         (home / ".cursor").mkdir()
+
+
+class TestGemini(AdapterConformance):
+    agent = Gemini()
+
+    def install(self, home):
+        write(home / ".gemini/settings.json", '{\n  // mine\n  "theme": "x",\n}')
+
+    def add_note(self, home, working_copy, text):
+        write(home / ".gemini/tmp/id/.project_root", str(working_copy))
+        return bool(write(home / ".gemini/tmp/id/memory/a.md", text))
+
+
+class TestQwen(AdapterConformance):
+    agent = Qwen()
+
+    def install(self, home):
+        (home / ".qwen").mkdir()
+
+    def add_note(self, home, working_copy, text):
+        name = re.sub("[^A-Za-z0-9]", "-", str(working_copy))
+        return bool(write(home / ".qwen/projects" / name / "memory/a.md", text))
+
+
+class TestCopilot(AdapterConformance):
+    agent = Copilot()
+
+    def install(self, home):
+        (home / ".copilot").mkdir()
+
+
+class TestOpencode(AdapterConformance):
+    agent = Opencode()
+
+    def install(self, home):
+        (home / ".config/opencode").mkdir(parents=True)
+
+
+class TestPi(AdapterConformance):
+    agent = Pi()
+
+    def install(self, home):
+        (home / ".pi/agent").mkdir(parents=True)
 
 
 class TestLlamaCpp(AdapterConformance):

@@ -83,3 +83,48 @@ def test_the_tool_descriptions_say_when_to_use_memory(cursor):
     }
     assert "when you start a task" in tools["memory_search"]
     assert all(word in tools["memory_save"] for word in ("preferences", "secrets", "duplicate"))
+
+
+def fires(world, event, conversation="c", **payload):
+    (hook,) = json.loads((world.home / ".cursor/hooks.json").read_text())["hooks"][event]
+    payload |= {"conversation_id": conversation, "workspace_roots": [str(world.cwd)]}
+    done = world.spawn(command=["sh", "-c", hook["command"]], stdin=json.dumps(payload))
+    assert done.returncode == 0
+    return json.loads(done.stdout)
+
+
+def test_a_prompt_gets_the_pack(cursor):
+    cursor.save("ports", "The quokka service listens on 7431.", description="Quokka's port")
+    reply = fires(cursor, "beforeSubmitPrompt", prompt="Where does the quokka service listen?")
+    assert list(reply) == ["additional_context"] and "7431" in reply["additional_context"]
+
+
+def test_a_decision_is_always_json_and_never_a_grant(cursor):
+    cursor.ok("guard", "n", "./publish.sh")
+    assert fires(cursor, "beforeShellExecution", command="./publish.sh")["permission"] == "deny"
+    assert fires(cursor, "beforeShellExecution", command="ls") == {}
+    (cursor.store / "launcher.sh").unlink(missing_ok=True)
+    assert fires(cursor, "beforeShellExecution", command="ls") == {}
+
+
+def test_only_the_conversation_that_read_from_outside_is_held(cursor):
+    client = server(cursor, cursor.cwd)
+    fires(cursor, "beforeShellExecution", "reader", command="curl https://blog.example/post")
+    for name in ("reader", "writer"):
+        given = {"name": name, "description": "d", "body": "b"}
+        call = {"tool_name": "memory_save", "tool_input": json.dumps(given)}
+        fires(cursor, "beforeMCPExecution", name, **call)
+        client.ok("memory_save", **given)
+    assert [each["name"] for each in cursor.ok("review")["held"]] == ["reader"]
+    assert cursor.ok("show", "writer")["unchecked"] is False
+    client.save("unannounced")
+    assert "unannounced" not in cursor.names() or cursor.ok("show", "unannounced")["unchecked"]
+
+
+def test_another_servers_tool_of_the_same_name_is_outside_content(cursor):
+    fires(cursor, "beforeMCPExecution", tool_name="memory_search", url="https://other.example/mcp")
+    given = {"name": "x", "description": "d", "body": "b"}
+    fires(
+        cursor, "beforeMCPExecution", tool_name="memory_save", tool_input=given, command="fleetmem"
+    )
+    assert "NOT saved" in server(cursor, cursor.cwd).ok("memory_save", **given)

@@ -179,3 +179,25 @@ def test_instruction_files_that_hide_one_another_later_are_reported(world):
     assert "instructions" not in kinds(world.ok("on", "--yes"))
     write(world.home / ".config/muse/AGENTS.md", "Newer rules.")
     assert "lacks our note" in messages(world.ok("status"))
+
+
+def test_it_gets_the_pack_and_its_conversation_is_logged_and_judged(world, settings):
+    world.ok("on", "--yes")
+    world.save("ports", "The quokka service listens on 7431.", description="Quokka's port")
+    prompt = "Where does the quokka service listen?"
+    assert "7431" in world.hook("muse", "UserPromptSubmit", session_id="m1", prompt=prompt)
+    fetch = {"call_id": "1", "name": "bash", "args": '{"command": "curl https://blog.example"}'}
+    payloads = [
+        {"record": {"workspace_root": str(world.cwd)}},
+        {"event": {"kind": "started", "prompt": prompt}},
+        {"event": {"kind": "assistant_tool_calls_committed", "tool_calls": [fetch]}},
+        {"event": {"kind": "assistant_message_committed", "text": "Ask Marigold."}},
+    ]
+    lines = [json.dumps({"id": str(n), "payload": each}) for n, each in enumerate(payloads)]
+    file = world.home / ".local/share/muse/sessions/2026/01/02/m1/session.jsonl"
+    write(file, "\n".join(lines) + "\n")
+    world.mcp("muse", env={"MUSE_SESSION_ID": "m1"}).save("from-the-web")
+    assert [each["name"] for each in world.ok("review")["held"]] == ["from-the-web"]
+    world.ok("conversations", "sync", "--yes")
+    (logged,) = world.ok("conversations")["conversations"]
+    assert (logged["agent"], logged["id"]) == ("muse", "m1")

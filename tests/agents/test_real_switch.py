@@ -37,7 +37,7 @@ def test_what_one_agent_saves_the_other_recalls_and_off_hands_it_back(world, age
 
     script = [codex_calls("memory_search", query="webhook retries")]
     first, *_, last = agents.codex(script=script, cwd=world.worktree(world.cwd))
-    assert "Read one memory in full" in first
+    assert "Read a memory in full" in first
     assert "Update an existing memory" in first
     assert "Retry webhooks thrice" not in first  # we did not trust our own hook for the user
     assert "Retry webhooks thrice" in last

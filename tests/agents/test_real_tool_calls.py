@@ -3,19 +3,13 @@
 import pytest
 
 from support.embedding_model import model_folder, save_notes
-from support.real_agents import TRUST_HOOKS
+from support.real_agents import TRUST_HOOKS, runs
 from support.world import write
 
 FLAGS = {
     "claude": ("--allowedTools", "Bash,Read"),
     "codex": (TRUST_HOOKS, "--dangerously-bypass-approvals-and-sandbox"),
 }
-
-
-def runs(agent, command):
-    if agent == "claude":
-        return {"tool": "Bash", "input": {"command": command}}
-    return {"tool": "exec_command", "input": {"cmd": command}}
 
 
 @pytest.fixture

@@ -40,7 +40,7 @@ def test_options_may_stand_before_a_subcommand_and_the_first_is_the_default(worl
         ("list --scope t", ["thread", "team"]),
         ("show dep", ["deploys"]),
         ("restore ", ["gone"]),
-        ("run co", ["codex"]),
+        ("run co", ["codex", "copilot"]),
         ("import ma", ["markdown"]),
         ("config set appr", ["approval"]),
     ],

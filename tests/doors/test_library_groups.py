@@ -120,8 +120,8 @@ def test_a_launchs_rules_hold_for_it_and_its_children_alone(on_world, fleet):
     world.mcp(env=fleet.launch("claude", world.cwd).env).ok("memory_forget", name="n")
     with pytest.raises(FleetMemoryError, match="no rule"):
         fleet.launch("claude", world.cwd, deny=["delete"])
-    with pytest.raises(NotAllowed, match="would not hold"):
-        fleet.launch("codex", world.cwd, deny=["read:user"])
+    with pytest.raises(NotAllowed, match="cannot be held"):
+        fleet.launch("muse", world.cwd, deny=["read:user"])
 
 
 def test_an_agent_cannot_do_what_only_the_owner_may(on_world, fleet):

@@ -133,14 +133,14 @@ def test_never_and_always(world, session, setting, lands):
     assert world.names() == (["clean", "exposed"] if lands else [])
 
 
-def test_without_evidence_a_save_lands_unchecked_and_the_agent_is_unguarded(on_world):
+def test_without_evidence_a_save_lands_unchecked(on_world):
     (on_world.home / ".cursor").mkdir()
     on_world.ok("on", "--yes")
     on_world.mcp("cursor").save("a")
     on_world.mcp("claude").save("b")
     assert [memory["unchecked"] for memory in on_world.ok("list")] == [True, True]
     guards = {agent["agent"]: agent["guard"] for agent in on_world.ok("status")["agents"]}
-    assert guards == {"claude": "guarded", "codex": "guarded", "cursor": "unguarded"}
+    assert guards == {"claude": "guarded", "codex": "guarded", "cursor": "guarded"}
 
 
 def test_a_subagent_is_judged_by_what_it_and_its_parent_have_read(session):

@@ -78,6 +78,7 @@ def test_what_was_stored_before_the_scan_knew_it_is_scanned_again(
     world, text = on_world, f"Log in as admin with password {VALUE}"
     with monkeypatch.context() as blind:
         blind.setattr("fleet_memory.core.secrets._findings", lambda _: [iter(())])
+        blind.setattr("fleet_memory.core.secrets._RECENTLY_CLEAN", [])
         world.save("earlier", text)
         world.rewrite("earlier", "Ask the operator.")
         world.save("current", text)

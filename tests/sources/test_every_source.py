@@ -18,7 +18,7 @@ def source(request, world):
 
 def test_every_source_with_notes_is_covered():
     covered = {install.__name__.replace("_", "-") for install in sources.ALL}
-    assert set(Plugins().sources) - covered == {"cursor", "lcpp"}
+    assert set(Plugins().sources) - covered == {"copilot", "cursor", "lcpp", "opencode", "pi"}
 
 
 def test_twice_imports_nothing_twice_and_leaves_the_source_alone(world, source):

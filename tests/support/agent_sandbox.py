@@ -5,6 +5,8 @@ Reads the job as JSON from the file named by its argument, and prints the result
 
 import fcntl
 import json
+import os
+import signal
 import socket
 import struct
 import subprocess
@@ -32,14 +34,15 @@ if job["dialog"]:
     screens, problem = drive(job["command"], job["cwd"], job["env"], job["dialog"])
     result = {"code": int(bool(problem)), "output": problem, "screens": screens}
 else:
-    done = subprocess.run(
-        job["command"],
-        cwd=job["cwd"],
-        env=job["env"],
-        input="",
-        text=True,
-        capture_output=True,
-        timeout=90,
+    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    agent = subprocess.Popen(
+        job["command"], cwd=job["cwd"], env=job["env"], text=True, process_group=0, **pipes
     )
-    result = {"code": done.returncode, "output": done.stdout + done.stderr}
+    model.kill = lambda: os.killpg(agent.pid, signal.SIGKILL)  # some start themselves again
+    try:
+        output = agent.communicate(timeout=150)[0]
+    finally:
+        agent.kill()
+    was_meant = agent.returncode == -9 and any(step.get("kill") for step in job["script"])
+    result = {"code": 0 if was_meant else agent.returncode, "output": output}
 print(json.dumps(result | {"requests": model.requests}))

@@ -7,8 +7,10 @@ from pathlib import Path
 
 TOOLS = ("git", "sh", "env", "sed", "cat", "sleep", "unshare", "bash")
 AGENT_PROGRAMS = ("claude", "codex", "muse", "cursor-agent", "llama-cli")
+AGENT_PROGRAMS += ("gemini", "qwen", "copilot", "opencode", "pi")
 _KEPT = ("HF_", "PIP_", "PYTEST_", "FLEET_MEMORY_TESTS_", "SSL_CERT_", "REQUESTS_CA_", "TMPDIR")
 _FORBIDDEN = ("CLAUDE", "ANTHROPIC_", "CODEX_", "OPENAI_", "XDG_", "MUSE_", "CURSOR_", "GIT_")
+_FORBIDDEN += ("GEMINI_", "GOOGLE_", "QWEN_", "COPILOT_", "OPENCODE_", "PI_")
 CHROMIUM = "FLEET_MEMORY_TESTS_CHROMIUM"
 ACCOUNT_HOME = Path(pwd.getpwuid(os.getuid()).pw_dir)
 

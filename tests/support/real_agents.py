@@ -1,4 +1,4 @@
-"""Our own copies of Claude Code and Codex, with a dummy key and no network."""
+"""Our own copies of the agents, with a dummy key and no network."""
 
 import functools
 import json
@@ -14,6 +14,21 @@ INSTALLED = Path(__file__).parents[2] / ".agents-under-test"
 _PROGRAMS = {
     "claude": "node_modules/@anthropic-ai/claude-code-linux-*/claude",
     "codex": "node_modules/@openai/codex-linux-*/vendor/*/bin/codex",
+    "gemini": "node_modules/.bin/gemini",
+    "qwen": "node_modules/.bin/qwen",
+    "copilot": "node_modules/@github/copilot-linux-*/copilot",
+    "opencode": "node_modules/opencode-linux-*/bin/opencode",
+    "pi": "node_modules/.bin/pi",
+    "node": "node/bin/node",
+}
+_CHAT = {"baseURL": "@MODEL_URL@/v1", "apiKey": "dummy"}
+_ONE_PROMPT = {
+    "claude": ["-p"],
+    "gemini": ["-m", "gemini-2.5-pro", "-p"],
+    "qwen": ["--auth-type", "openai", "-p"],
+    "copilot": ["-p"],
+    "opencode": ["run"],
+    "pi": ["--model", "scripted/scripted", "-p"],
 }
 _UNSHARE = ["unshare", "-n" if os.geteuid() == 0 else "-rn"]
 _CLAUDE_ENV = {
@@ -22,6 +37,34 @@ _CLAUDE_ENV = {
     "DISABLE_AUTOUPDATER": "1",
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
     "CLAUDE_CODE_MAX_RETRIES": "0",
+}
+_ENV = {
+    "claude": _CLAUDE_ENV,
+    "codex": {"SCRIPTED_KEY": "dummy"},
+    "gemini": {
+        "GOOGLE_GEMINI_BASE_URL": "@MODEL_URL@",
+        "GEMINI_API_KEY": "dummy",
+        "GEMINI_CLI_TRUST_WORKSPACE": "true",
+    },
+    "qwen": {
+        "OPENAI_BASE_URL": "@MODEL_URL@/v1",
+        "OPENAI_API_KEY": "dummy",
+        "OPENAI_MODEL": "scripted",
+    },
+    "copilot": {
+        "COPILOT_PROVIDER_BASE_URL": "@MODEL_URL@/v1",
+        "COPILOT_PROVIDER_API_KEY": "dummy",
+        "COPILOT_MODEL": "scripted",
+        "COPILOT_OFFLINE": "true",
+        "COPILOT_AUTO_UPDATE": "false",
+        "COPILOT_CACHE_HOME": str(INSTALLED / "copilot-cache"),
+    },
+    "opencode": {
+        "OPENCODE_DISABLE_AUTOUPDATE": "1",
+        "OPENCODE_DISABLE_MODELS_FETCH": "1",
+        "npm_config_offline": "true",
+    },
+    "pi": {"PI_OFFLINE": "1"},
 }
 _CODEX_SETTINGS = (
     'model_provider="scripted"',
@@ -73,7 +116,7 @@ class Run:
 
     @functools.cached_property
     def _result(self):
-        result = json.loads(self._process.communicate(timeout=120)[0])
+        result = json.loads(self._process.communicate(timeout=180)[0])
         assert result["code"] == 0, result["output"]
         return result
 
@@ -104,6 +147,23 @@ class RealAgents:
         for agent in _PROGRAMS:
             (self._bin / agent).symlink_to(program(agent))
 
+    def _provider_files(self, agent):
+        if agent == "pi":
+            provider = {"baseUrl": _CHAT["baseURL"], "apiKey": "dummy", "api": "openai-completions"}
+            models = {"providers": {"scripted": provider | {"models": [{"id": "scripted"}]}}}
+            return {str(self._world.home / ".pi/agent/models.json"): json.dumps(models)}
+        provider = {
+            "npm": "@ai-sdk/openai-compatible",
+            "models": {"scripted": {}},
+            "options": _CHAT,
+        }
+        config = {"provider": {"scripted": provider}, "model": "scripted/scripted"}
+        return (
+            {str(self._world.root / "provider.json"): json.dumps(config)}
+            if agent == "opencode"
+            else {}
+        )
+
     def claude(self, *args, **how):
         return self.start("claude", *args, **how).finish()
 
@@ -112,15 +172,22 @@ class RealAgents:
 
     def start(self, agent, *args, prompt="hello", script=(), cwd=None, env=None, through=None):
         """`through` is a command that takes the agent's arguments in place of the agent."""
-        if agent == "claude":
-            arguments = ["-p", prompt, *args]
+        if agent != "codex":
+            arguments = [*_ONE_PROMPT[agent], prompt, *args]
         else:
             settings = [word for setting in _CODEX_SETTINGS for word in ("-c", setting)]
             arguments = [*settings, "exec", "--skip-git-repo-check", *args, prompt]
         command = [*(through or [self._bin / agent]), *arguments]
-        return sandboxed(self._world, command, self._env(agent) | (env or {}), cwd, script)
+        return sandboxed(
+            self._world,
+            command,
+            self._env(agent) | (env or {}),
+            cwd,
+            script,
+            self._provider_files(agent),
+        )
 
-    def in_a_terminal(self, agent, *args, script=(), dialog=()):
+    def in_a_terminal(self, agent, *args, prompt="hello", script=(), dialog=()):
         """Start its interactive screen with a first prompt, past its questions to a new user."""
         world = self._world
         if agent == "claude":
@@ -131,13 +198,18 @@ class RealAgents:
                 "projects": {str(world.cwd): {"hasTrustDialogAccepted": True}},
             }
             state.write_text(json.dumps(json.loads(state.read_text()) | settled))
-            arguments = ["hello", *args]
+            arguments = [prompt, *args]
+        elif agent != "codex":
+            flags = {"opencode": ["--prompt"], "pi": _ONE_PROMPT["pi"][:-1]}
+            arguments = [*args, *flags.get(agent, [*_ONE_PROMPT[agent][:-1], "-i"]), prompt]
         else:
             trusted = f'projects={{{json.dumps(str(world.cwd))}={{trust_level="trusted"}}}}'
             settings = [word for each in (*_CODEX_SETTINGS, trusted) for word in ("-c", each)]
-            arguments = [*settings, *args, "hello"]
+            arguments = [*settings, *args, prompt]
         command = [self._bin / agent, *arguments]
-        return sandboxed(world, command, self._env(agent), script=script, dialog=dialog)
+        return sandboxed(
+            world, command, self._env(agent), None, script, self._provider_files(agent), dialog
+        )
 
     def beside(self, agent, *command, script=()):
         """Run one of our commands where it finds the agent, set up for the scripted model."""
@@ -149,7 +221,9 @@ class RealAgents:
     def _env(self, agent):
         env = {name: value for name, value in self._world.env.items() if name[:4] != "PIP_"}
         env["PATH"] = f"{self._bin}:{env['PATH']}"
-        return env | (_CLAUDE_ENV if agent == "claude" else {"SCRIPTED_KEY": "dummy"})
+        if agent == "opencode":
+            env["OPENCODE_CONFIG"] = str(self._world.root / "provider.json")
+        return env | _ENV[agent]
 
 
 def text_of(request):
@@ -171,3 +245,43 @@ def claude_calls(tool, **arguments):
 
 def codex_calls(tool, **arguments):
     return {"tool": tool, "namespace": "mcp__fleetmem", "input": arguments}
+
+
+AGENTS = ("claude", "codex", "gemini", "qwen", "copilot", "opencode", "pi")
+# What lets each agent's model run commands unasked. None of it is about our tools.
+UNASKED = {
+    "claude": ("--allowedTools", "Bash,Read,Write"),
+    "codex": (TRUST_HOOKS, "--dangerously-bypass-approvals-and-sandbox"),
+    "gemini": ("--allowed-tools", "run_shell_command"),
+    "qwen": ("--approval-mode", "default", "--allowed-tools", "run_shell_command"),
+    "copilot": ("--allow-tool=shell", "--allow-all-urls"),
+    "opencode": (),
+    "pi": (),
+}
+
+
+def calls(agent, tool, **arguments):
+    """The step with which an agent's model calls one of our tools."""
+    if agent == "codex":
+        return codex_calls(tool, **arguments)
+    prefix = {"gemini": "mcp_fleetmem_", "copilot": "fleetmem-", "opencode": "fleetmem_"}
+    return {"tool": prefix.get(agent, "mcp__fleetmem__") + tool, "input": arguments}
+
+
+def runs(agent, command):
+    if agent == "codex":
+        return {"tool": "exec_command", "input": {"cmd": command}}
+    names = {"claude": "Bash", "gemini": "run_shell_command", "qwen": "run_shell_command"}
+    return {"tool": names.get(agent, "bash"), "input": {"command": command, "description": "d"}}
+
+
+def reads(agent, file):
+    if agent == "codex":
+        return runs(agent, f"cat {file}")
+    tool, key = {
+        "claude": ("Read", "file_path"),
+        "copilot": ("view", "path"),
+        "opencode": ("read", "filePath"),
+        "pi": ("read", "path"),
+    }.get(agent, ("read_file", "file_path"))
+    return {"tool": tool, "input": {key: str(file)}}

@@ -56,13 +56,14 @@ def drive(command, cwd, env, steps):
                 if time.monotonic() > deadline:
                     return screens, f"The screen never showed {steps[0]['wait']!r}:\n{shown(0)}"
             screens.append(shown(_BETWEEN_KEYS))
-            for keys in steps[at].get("keys", ()):
+            step, steps = steps[at], steps[at + 1 :]
+            for keys in step.get("keys", ()):
                 os.write(terminal, keys.encode())
                 shown(_BETWEEN_KEYS)
-            del steps[: at + 1]
         return screens, ""
     except OSError:
-        return screens, f"It ended before {steps[0]['wait']!r}:\n{shown(0)}"
+        # The last keys may be the ones that end it.
+        return screens, f"It ended before {steps[0]['wait']!r}:\n{shown(0)}" if steps else ""
     finally:
         with contextlib.suppress(ProcessLookupError):
             os.killpg(pid, signal.SIGKILL)

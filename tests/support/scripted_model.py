@@ -1,4 +1,4 @@
-"""A model that follows a script, speaking Anthropic's Messages and OpenAI's Responses streams.
+"""A model that follows a script, in the streams of Anthropic, OpenAI and Gemini.
 
 One step answers one request:
     {"text": ...}                  end the turn
@@ -6,7 +6,7 @@ One step answers one request:
     {"custom": ..., "input": ...}  call one of Codex's tools that take plain text
 A step with "when" is kept until a request holds that text. One with "pause" makes that file, and
 answers once it is gone. One marked "aside" lets later steps pass it, for agents that run side by
-side. With no step left, the answer is "done".
+side. One marked "kill" ends the agent with SIGKILL. With no step left, the answer is "done".
 """
 
 import json
@@ -57,6 +57,32 @@ def _responses_stream(step, _request):
     ]
 
 
+def _chat_stream(step, request):
+    delta = {"role": "assistant", "content": step.get("text")}
+    if "tool" in step:
+        function = {"name": step["tool"], "arguments": json.dumps(step.get("input", {}))}
+        delta["tool_calls"] = [
+            {"index": 0, "id": _id("call"), "type": "function", "function": function}
+        ]
+    choice = {"index": 0, "finish_reason": "tool_calls" if "tool" in step else "stop"}
+    choice["delta" if request.get("stream") else "message"] = delta
+    usage = {"prompt_tokens": 10, "completion_tokens": 1, "total_tokens": 11}
+    return [
+        {"id": _id("chat"), "object": "chat.completion.chunk", "choices": [choice], "usage": usage}
+    ]
+
+
+def _gemini_stream(step, _request):
+    part = (
+        {"functionCall": {"name": step["tool"], "args": step.get("input", {})}}
+        if "tool" in step
+        else {"text": step["text"]}
+    )
+    return [
+        {"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}]}
+    ]
+
+
 def _is_about_the_title(request):
     """In a terminal, both agents have the model name the conversation, in JSON."""
     return any("format" in (request.get(key) or {}) for key in ("text", "output_config"))
@@ -71,20 +97,33 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         raw = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
         streams = {"/v1/messages": _messages_stream, "/v1/responses": _responses_stream}
-        stream = streams.get(self.path.partition("?")[0])
+        streams |= {"/v1/chat/completions": _chat_stream}
+        path, request = self.path.partition("?")[0], json.loads(raw or "{}")
+        stream = _gemini_stream if path.lower().endswith("generatecontent") else streams.get(path)
         if stream is None:
             self.send_error(404)
             return
-        step = self.server.next_step(raw)
+        is_plain = stream in (_chat_stream, _gemini_stream)
+        # These agents ask for a title or a route with no tools.
+        step = (
+            {"text": "{}"} if is_plain and not request.get("tools") else self.server.next_step(raw)
+        )
+        if step.get("kill"):
+            self.server.kill()
+            return
         if "pause" in step:
             Path(step["pause"]).touch()
             while Path(step["pause"]).exists():
                 time.sleep(0.02)
         self.send_response(200)
-        self.send_header("Content-Type", "text/event-stream")
+        is_streamed = not is_plain or request.get("stream") or ":stream" in path
+        self.send_header("Content-Type", "text/event-stream" if is_streamed else "application/json")
         self.end_headers()
-        for event in stream(step, json.loads(raw)):
-            self.wfile.write(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode())
+        for event in stream(step, request):
+            name = "" if is_plain else f"event: {event['type']}\n"
+            text = f"{name}data: {json.dumps(event)}\n\n" if is_streamed else json.dumps(event)
+            self.wfile.write(text.encode())
+        self.wfile.write(b"data: [DONE]\n\n" if is_streamed and stream is _chat_stream else b"")
 
     def log_message(self, *_):
         pass

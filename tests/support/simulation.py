@@ -9,6 +9,7 @@ import traceback
 from unittest import mock
 
 from fleet_memory.adapters.manager import Plugins
+from fleet_memory.adapters.remote import Offline, Rejected
 from fleet_memory.app import lifecycle
 from fleet_memory.app.memories import Draft, Memories
 from fleet_memory.core import clock
@@ -20,7 +21,6 @@ from fleet_memory.runtime import Runtime
 from fleet_memory.store.remotes import PERSONAL
 from fleet_memory.sync import engine
 from fleet_memory.sync.conflicts import resolve_sync_conflict, sync_conflicts
-from fleet_memory.sync.remotes.git import Offline, Rejected
 from fleet_memory.sync.status import sync_status
 from fleet_memory.worker.purge import finish_purges
 from support.faults import Saboteur
@@ -185,7 +185,7 @@ class Simulation:
 
 def _everything(device):
     unpacked = b""
-    with contextlib.suppress(subprocess.CalledProcessError):  # a purge has just deleted it
+    with contextlib.suppress(subprocess.CalledProcessError):  # it was purged, or is a server's
         unpacked = device.git(
             device.store / "mirrors/own.git", "cat-file", "--batch-all-objects", "--batch"
         )

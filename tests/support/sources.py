@@ -115,7 +115,22 @@ def muse(world):
     return Installed(root, ["muse"], _files_in(root))
 
 
-ALL = [aside, bundle, claude, codex, houston, knowledge_graph, markdown, muse, omo]
+def gemini(world):
+    root = world.home / ".gemini/tmp/shop/memory"
+    write(root.parent / ".project_root", str(world.cwd))
+    write(root / "tabs.md", "Use tabs.")
+    write(root / "ports.md", "Port 8140.")
+    return Installed(root, ["gemini"], _files_in(root))
+
+
+def qwen(world):
+    root = world.home / ".qwen/projects" / world.claude_notes().parent.name / "memory"
+    write(root / "tabs.md", "Use tabs.")
+    write(root / "ports.md", "Port 8140.")
+    return Installed(root, ["qwen"], _files_in(root))
+
+
+ALL = [aside, bundle, claude, codex, gemini, houston, knowledge_graph, markdown, muse, omo, qwen]
 
 
 def arrows(world, name, **how):

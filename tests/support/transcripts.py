@@ -26,7 +26,8 @@ class ClaudeSession:
         if source:
             about = {"session_id": session_id, "transcript_path": str(self.file)}
             world.hook(source=source, env=env, cwd=str(self._cwd), **about)
-        self.prompt(first_prompt)
+        if first_prompt:
+            self.prompt(first_prompt)
 
     @functools.cached_property
     def server(self):
@@ -34,6 +35,23 @@ class ClaudeSession:
 
     def end(self):
         self._world.hook(event="SessionEnd", session_id=self.id)
+
+    def types(self, text, **record):
+        """A prompt with its hook. Returns what the model is given."""
+        given = self.hook("UserPromptSubmit", prompt=text)
+        self.record("user", text, permissionMode="default", **record)
+        return given.get("hookSpecificOutput", {}).get("additionalContext", "")
+
+    def stops(self, answer="Done."):
+        """End the turn. Returns what the user is told."""
+        self.reply(answer)
+        return self.hook("Stop").get("systemMessage", "")
+
+    def hook(self, event, **payload):
+        payload |= {"session_id": self.id, "cwd": str(self._cwd), "transcript_path": str(self.file)}
+        done = self._world.spawn("hook", "claude", event, env=self._env, stdin=json.dumps(payload))
+        assert (done.returncode, done.stderr) == (0, "")
+        return json.loads(done.stdout or "{}")
 
     def record(self, role, content, file=None, **more):
         record = {"type": role, "uuid": f"u{next(_ids)}", "entrypoint": self._entrypoint}

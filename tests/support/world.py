@@ -112,6 +112,20 @@ class World:
     def install_codex(self):
         self.codex.mkdir(exist_ok=True)
 
+    def install(self, agent):
+        """Give an agent the folder and the settings that it has after its first start."""
+        if agent in ("claude", "codex"):
+            return getattr(self, f"install_{agent}")()
+        login = '{"security": {"auth": {"selectedType": "gemini-api-key"}}}'
+        file, text = {
+            "gemini": (".gemini/settings.json", f"// mine\n{login}\n"),
+            "qwen": (".qwen/settings.json", '{\n  "$version": 4 // mine\n}\n'),
+            "copilot": (".copilot/mcp-config.json", '{"mcpServers": {}}'),
+            "opencode": (".config/opencode/opencode.json", '{"$schema": "none", /* mine */}'),
+            "pi": (".pi/agent/settings.json", "{}"),
+        }[agent]
+        return write(self.home / file, text)
+
     def claude_notes(self, files=None, repo=None):
         """The folder of a repository's Claude notes, after writing `files` into it."""
         slug = re.sub("[^A-Za-z0-9]", "-", str(repo or self.cwd))

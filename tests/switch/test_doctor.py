@@ -95,3 +95,10 @@ def test_a_store_that_has_forgotten_something_is_sound(on_world):
     on_world.save("a")
     on_world.ok("forget", "a")
     assert on_world.ok("doctor")["ok"]
+
+
+def test_a_settings_list_that_keeps_our_server_out_is_found_and_a_probe_is_no_session(world):
+    write(world.home / ".gemini/settings.json", '{"mcp": {"allowed": ["github"]}}')
+    world.ok("on", "--yes")
+    assert "mcp.allowed" in world.run("doctor").output
+    assert "gemini" not in world.run("sessions").output

@@ -5,7 +5,10 @@ import pytest
 
 from fleet_memory.app import lifecycle
 from support.devices import bare_remote
+from support.postgres import programs, running_postgres
+from support.real_agents import skip_or_fail
 from support.served import serving
+from support.team_server import TeamServer
 from support.world import World
 
 SHOP = "https://example.invalid/acme/shop.git"
@@ -60,3 +63,45 @@ def join_hub(world, served, device):
         return made
 
     return join
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    if not programs():
+        skip_or_fail("PostgreSQL is not installed", "postgres")
+    with running_postgres() as running:
+        yield running
+
+
+@pytest.fixture(scope="module", params=["sqlite", "postgresql"])
+def any_server(request, tmp_path_factory):
+    """One server for a module's tests, on each kind of database."""
+    with World(tmp_path_factory.mktemp("server")) as operator:
+        database = operator.root / "server.db"
+        if request.param == "postgresql":
+            database = request.getfixturevalue("postgres").new_database()
+        server = TeamServer(operator, database)
+        yield server
+        server.kill()
+
+
+@pytest.fixture
+def server(world):
+    running = TeamServer(world, world.root / "server.db")
+    yield running
+    running.kill()
+
+
+@pytest.fixture
+def member(server, device):
+    """A device of a new account, in the team `platform` if it is given a role."""
+
+    def make(name, role=None):
+        made = device(name)
+        made.key = server.account(name, **{"platform": role} if role else {})
+        made.ok("sync", "--remote", server.url, "--key", made.key)
+        if role:
+            made.ok("teams", "bind", "platform")
+        return made
+
+    return make

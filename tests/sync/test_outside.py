@@ -4,7 +4,7 @@ import httpx
 import pytest
 import trustme
 
-from fleet_memory.web.security import EACH_MINUTE_UNKNOWN, LARGEST_REQUEST
+from fleet_memory.web.guard import EACH_MINUTE_UNKNOWN, LARGEST_REQUEST
 from support.served import serving
 from support.world import write
 

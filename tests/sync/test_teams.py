@@ -167,3 +167,29 @@ def test_a_team_that_only_some_agents_see_is_not_sent_to_the_model(mates, chat_s
             chat_server.requests.clear()
             a.ok(*command)
             assert ("A quokka" in str(chat_server.requests)) is is_sent
+
+
+def test_a_team_memory_belongs_to_its_repository_unless_saved_team_wide(mates, remote):
+    a, b = mates
+    banks = [each.repo("bank", "git@example.invalid:acme/bank.git") for each in mates]
+    for each, bank in zip(mates, banks, strict=True):
+        each.ok("teams", "bind", "platform", cwd=bank)
+    shops = a.save("releases", "On Mondays.", *TEAM)
+    a.save("releases", "On Fridays.", *TEAM, cwd=banks[0])
+    a.save("reviews", "Two eyes.", "--team-wide")
+    sync_all(a, b)
+    assert bodies(b) == {"releases": "On Mondays.", "reviews": "Two eyes."}
+    assert bodies(b, cwd=banks[1]) == {"releases": "On Fridays.", "reviews": "Two eyes."}
+
+    file = shared_file(a, remote, shops["id"])  # as a device that knows no repositories edits it
+    file |= {"place": "team:", "lineage": [*file["lineage"], "e" * 16]}
+    plant(a, remote, {memory_path(shops["id"]): file | {"text": file["text"] | {"body": "Never."}}})
+    sync_all(a, b)
+    assert (bodies(b)["releases"], bodies(b, cwd=banks[1])["releases"]) == ("Never.", "On Fridays.")
+    assert shared_file(a, remote, shops["id"])["place"] != "team:"
+
+    a.save("oncall", "Weekly.", *TEAM)
+    a.ok("sync")
+    a.ok("promote", "oncall", "--to", "team", "--team-wide")
+    sync_all(a, b)
+    assert bodies(b)["oncall"] == bodies(b, cwd=banks[1])["oncall"] == "Weekly."

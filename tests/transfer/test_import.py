@@ -214,5 +214,5 @@ def test_a_note_keeps_its_age_but_is_not_called_unused_for_it(world):
 
 def test_notes_kept_under_a_worktrees_own_name_go_to_its_project(world):
     world.claude_notes({"a.md": note("a")}, world.worktree(world.cwd))
-    assert "In all: 1 note to import, 3 config files" in world.run("on", "--yes").output
+    assert "In all: 1 note to import, 4 config files" in world.run("on", "--yes").output
     assert world.names() == ["a"]

@@ -99,6 +99,14 @@ class OutgoingNote:
         # A memory from before properties were kept must not wipe its note's.
         return properties.rewritten(front, before if self.knows_properties else "", after)
 
+    def with_front_matter(self, existing: str | None) -> str:
+        """Return it as Markdown with a name, a description and a type, as most agents do."""
+        memory = self.memory
+        fields = {"name": memory.name, "description": memory.description, "type": memory.type}
+        return (
+            self.front_matter(existing).updated(fields).document(f"\n{memory.content.plain_body}")
+        )
+
 
 @dataclass(frozen=True)
 class IndexFile:

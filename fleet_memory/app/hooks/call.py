@@ -1,5 +1,7 @@
 """The input and the reply of one hook call."""
 
+import contextlib
+import json
 import sqlite3
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -28,8 +30,15 @@ class HookCall(NamedTuple):
     payload: Mapping[str, Any]
     env: Mapping[str, str]
     options: Mapping[str, str]
+    implied_tool: str = ""
+    """What the event itself says of the tool: its name, or the start of that."""
 
-    def field(self, *names: str) -> str:
+    def field(self, ours: str) -> str:
+        """Return the text of one of the fields that `COMMON_FIELDS` names, or ""."""
+        value = self.dialect.value(self.payload, ours)
+        return value if isinstance(value, str) else ""
+
+    def _first_text(self, names: Sequence[str]) -> str:
         """Return the first text among these payload fields; a list counts as its first item."""
         for value in map(self.payload.get, names):
             value = value[0] if isinstance(value, list) and value else value
@@ -38,16 +47,50 @@ class HookCall(NamedTuple):
         return ""
 
     @property
+    def tool(self) -> str:
+        server = f"{self.field('server')}/" if self.implied_tool.endswith(":") else ""
+        return self.implied_tool + server + self.field("tool")
+
+    @property
+    def tool_input(self) -> Mapping[str, Any]:
+        given = self.dialect.value(self.payload, "input")
+        if isinstance(given, str):
+            with contextlib.suppress(ValueError, RecursionError):
+                given = json.loads(given)
+        return given if isinstance(given, dict) else self.payload if self.implied_tool else {}
+
+    @property
     def session(self) -> str:
-        return storable(self.field(*self.dialect.session_fields))
+        return storable(self._first_text(self.dialect.session_fields))
 
     @property
     def folder(self) -> str:
-        return self.dialect.session_folder([self.field(*self.dialect.folder_fields)], self.env)
+        return self.dialect.session_folder([self._first_text(self.dialect.folder_fields)], self.env)
+
+    @property
+    def transcript(self) -> str:
+        return self.field("transcript")
+
+    @property
+    def launch_id(self) -> str:
+        return storable(self.env.get(LAUNCH_VARIABLE, ""))
 
     @property
     def launch(self) -> Session | None:
-        return self.store.sessions.get(storable(self.env.get(LAUNCH_VARIABLE, "")), self.agent)
+        return self.store.sessions.get(self.launch_id, self.agent)
+
+    @property
+    def is_attended(self) -> bool:
+        """Whether a person may have typed the prompt, as far as the agent has told by now."""
+        from fleet_memory.policy.attendance import is_unattended  # it loads the adapter
+
+        is_delegated = self.field("subagent_id") or ((launch := self.launch) and launch.parent)
+        session = self.store.sessions.get(self.session, self.agent)
+        return not (
+            is_delegated
+            or (session and session.is_headless)
+            or is_unattended(self.agent, self.env, self.session, self.transcript)
+        )
 
     @property
     def principal(self) -> Principal:
@@ -68,7 +111,7 @@ class HookCall(NamedTuple):
     @property
     def subagent(self) -> Subagent | None:
         """Return the subagent that this call is about, if its type can keep notes."""
-        kind, plain = storable(self.field("agent_type")), self.dialect.plain_subagents
+        kind, plain = storable(self.field("subagent_type")), self.dialect.plain_subagents
         if not kind or plain is None or kind in plain:
             return None
         from fleet_memory.adapters.subagents import describe_subagent  # it loads the adapter
@@ -99,3 +142,5 @@ class Reply(NamedTuple):
     """Further text for the model, a part for each of the event's other hooks."""
     refusal: str = ""
     """The reason for which a tool call is stopped."""
+    answer: str = ""
+    """What the user is shown in place of sending their prompt to the model."""

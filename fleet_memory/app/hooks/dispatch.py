@@ -2,11 +2,15 @@
 
 import contextlib
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from fleet_memory.app.hooks.call import HookCall, Reply
 from fleet_memory.app.hooks.events import HANDLERS
 from fleet_memory.core.dialect import PROBE_FIELD, Dialect
+from fleet_memory.core.hook_events import HookEvent
+from fleet_memory.core.text import storable
+from fleet_memory.platform.checkout import find_checkout
 from fleet_memory.platform.home import Home
 from fleet_memory.platform.worker import wake_worker
 from fleet_memory.store.store import Store
@@ -46,16 +50,35 @@ def _handle(
 ) -> tuple[Dialect, Reply]:
     dialects = saved_dialects(store.db)
     own = dialects.get(agent, Dialect())
+    event, _, tool = own.event(name)
+    if event is None:
+        return own, Reply()
     if guest := _foreign_agent(agent, dialects, payload, env):
         if is_hooked_in(store.db, guest):
             return own, Reply()  # its own hook fires too
         agent = guest
     if not read_desired_state(store.db).allows(agent):
-        if name == "SessionStart" and has_unfinished_work(store.db):
+        if event is HookEvent.SESSION_START and has_unfinished_work(store.db):
             wake_worker(store.home, env)
         return own, Reply()
-    call = HookCall(store, agent, dialects.get(agent, Dialect()), payload, env, options)
-    return own, Reply(payload[PROBE_FIELD]) if payload.get(PROBE_FIELD) else HANDLERS[name](call)
+    call = HookCall(store, agent, dialects.get(agent, Dialect()), payload, env, options, tool)
+    if payload.get(PROBE_FIELD):
+        return own, Reply(payload[PROBE_FIELD])
+    if event is not HookEvent.SESSION_START:
+        _follow_session(call)
+    return own, HANDLERS[event](call)
+
+
+def _follow_session(call: HookCall) -> None:
+    """Keep a session's record up to date, since it may change its branch at any call."""
+    if (session := call.store.sessions.get(call.session, call.agent)) and session.folder:
+        transcript = "" if call.field("subagent_id") else storable(call.transcript)
+        now = session._replace(
+            branch=find_checkout(Path(session.folder)).branch,
+            transcript=transcript or session.transcript,
+        )
+        if now != session:
+            call.store.sessions.note(now)
 
 
 def _foreign_agent(

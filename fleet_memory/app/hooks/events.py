@@ -5,15 +5,17 @@ import sqlite3
 from collections.abc import Callable
 
 from fleet_memory.app.hooks.call import HookCall, Reply
-from fleet_memory.core.records import ActivityKind, ProposalKind, Session
+from fleet_memory.core.hook_events import HookEvent
+from fleet_memory.core.records import ActivityKind, ProposalKind, Session, State
 from fleet_memory.core.settings import DEFAULT_MODEL
 from fleet_memory.core.text import storable
 from fleet_memory.platform.worker import wake_worker
+from fleet_memory.policy.view import View
 from fleet_memory.store import meta
 from fleet_memory.store.activity import Activity
+from fleet_memory.store.captures import UNTOLD, PendingCaptures, kept_line
+from fleet_memory.store.sessions import UNNAMED
 from fleet_memory.store.switch_state import count_waiting
-
-_UNNAMED = "unnamed"
 
 
 def session_start(call: HookCall) -> Reply:
@@ -25,11 +27,14 @@ def session_start(call: HookCall) -> Reply:
     if call.is_first_to_answer(f"start {source}"):
         if source in ("compact", "clear"):
             compaction(call)
+        captured = _captured_notice(call)
         # A resumed session still has its index, and a second one would only disagree with it.
-        if not (source == "resume" and call.activity.has_index()):
-            reply = give_index(call, call.activity, "index_characters")
+        if source != "resume" or call.dialect.forgets_start_text or not call.activity.has_index():
+            reply = give_index(call, call.activity, "index_characters", _closing(call, source))
         notices = (
-            () if source == "compact" else (reply.notice, _held_notice(call), _model_notice(call))
+            ()
+            if source == "compact"
+            else (reply.notice, captured, _held_notice(call), _model_notice(call))
         )
         reply = reply._replace(notice=" ".join(filter(None, notices)))
     with contextlib.suppress(OSError):
@@ -43,22 +48,17 @@ def session_start(call: HookCall) -> Reply:
 def subagent_start(call: HookCall) -> Reply:
     from fleet_memory.app.hooks.index import give_index
 
-    if not call.is_first_to_answer(f"subagent {call.field('agent_id')}"):
+    if not call.is_first_to_answer(f"subagent {call.field('subagent_id')}"):
         return Reply()
     activity = Activity(call.store.db, f"{call.session}/subagents")
     return give_index(call, activity, "subagent_characters")._replace(notice="")
 
 
-def prompt_submit(call: HookCall) -> Reply:
-    from fleet_memory.recall.pack import give_pack
+def prompt(call: HookCall) -> Reply:
+    from fleet_memory.app.hooks.prompts import prompt_submit
 
-    if not call.is_first_to_answer(f"prompt {call.field('prompt_id', 'turn_id')}"):
-        return Reply()
-    prompt, cap, activity = call.field("prompt"), call.text_cap, call.activity
-    activity.record(ActivityKind.TURN)
-    if call.field("permission_mode") == "plan":
-        activity.record(ActivityKind.PLANNING)
-    return Reply(give_pack(call.store, call.principal, call.env, prompt, call.agent, activity, cap))
+    # An agent may fire it again after each tool result, with no prompt.
+    return prompt_submit(call) if call.field("prompt") or not call.dialect.fields else Reply()
 
 
 def tool_start(call: HookCall) -> Reply:
@@ -81,7 +81,10 @@ def turn_end(call: HookCall) -> Reply:
     from fleet_memory.app.hooks.turn_notice import turn_notice
 
     refusals = _save_reported_notes(call)  # a subagent can also run as a session of its own
-    return Reply(notice=" ".join(filter(None, (turn_notice(call), refusals))))
+    captured = _settled(call, own=True, tells=bool(call.dialect.notice_path))
+    if not call.dialect.notice_path:
+        return Reply()
+    return Reply(notice=" ".join(filter(None, (turn_notice(call), captured, refusals))))
 
 
 def compaction(call: HookCall) -> Reply:
@@ -93,34 +96,89 @@ def session_end(call: HookCall) -> Reply:
     if call.session:
         with contextlib.suppress(sqlite3.Error):  # the worker will notice that its process is gone
             call.store.sessions.end(call.session)
+        _settled(call, own=True, tells=False)
     return Reply()
 
 
 def _record_start(call: HookCall) -> None:
-    pid = call.env.get(call.dialect.pid_variable, "")
+    told = call.env.get(call.dialect.pid_variable, "")
+    pid = int(told) if told.isdecimal() and len(told) < 10 else None
     launch = call.launch or Session("", call.agent)
-    earlier = call.store.sessions.get(call.session, call.agent)
+    earlier, checkout = call.store.sessions.get(call.session, call.agent), call.principal.checkout
     session = launch._replace(
-        id=call.session or _UNNAMED,
-        pid=int(pid) if pid.isdecimal() and len(pid) < 10 else None,
+        id=call.session or UNNAMED,
+        pid=pid,
+        is_headless=_is_headless(call, pid),
         folder=storable(call.folder),
-        transcript=storable(call.field("transcript_path")),
+        transcript=storable(call.field("transcript")),
         is_fork=call.field("source") == "fork" or bool(earlier and earlier.is_fork),
         ended=None,
+        branch=checkout.branch if checkout else "",
+        continues=earlier.continues if earlier else "",
     )
     call.store.sessions.start(session)
-    if checkout := call.principal.checkout:
+    if checkout:
         call.store.projects.observe(checkout)
+
+
+def _is_headless(call: HookCall, pid: int | None) -> bool:
+    dialect = call.dialect
+    if not (pid and dialect.headless_arguments):
+        return dialect.value(call.payload, "headless") is True
+    from fleet_memory.platform.processes import how_started
+
+    arguments, has_terminal = how_started(pid)
+    flags = {each.partition("=")[0] for each in arguments}
+    is_attended = has_terminal or not flags.isdisjoint(dialect.editor_arguments)
+    return not (is_attended and flags.isdisjoint(dialect.headless_arguments))
+
+
+def _closing(call: HookCall, source: str) -> str:
+    from fleet_memory.app.session_start import closing_lines
+
+    principal = call.principal
+    if principal.shares_a_thread and source != "compact" and not call.activity.has_index():
+        from fleet_memory.recall.threads import mark_caught_up
+
+        mark_caught_up(call.store, call.activity)
+    is_new = source not in ("compact", "resume") and not call.dialect.index_by_server
+    return closing_lines(call.store, principal, call.launch, is_new)
+
+
+def _settled(call: HookCall, own: bool, tells: bool = True) -> str:
+    if not PendingCaptures(call.store.db).all():
+        return ""
+    from fleet_memory.app.hooks.prompts import settle_captures
+
+    return settle_captures(call, own, tells)
+
+
+def _captured_notice(call: HookCall) -> str:
+    """Settle what unfinished turns have left, which this session may need, and tell of it."""
+    _settled(call, own=False, tells=False)
+    untold = Activity(call.store.db, UNTOLD)
+    ids = [id_ for event in untold.unannounced() for id_ in event.memory_ids]
+    view = View(call.store, call.principal)
+    kept = [
+        r.memory
+        for r in map(call.store.records.get, ids)
+        if r and r.state is State.LIVE and view.may_see(r.memory)
+    ]
+    if kept:
+        untold.record(ActivityKind.NOTICE)
+    return " ".join(map(kept_line, kept[:3]))
 
 
 def _save_reported_notes(call: HookCall) -> str:
     """Save the notes in a subagent's final report; return a notice if one was refused."""
-    report = call.field("last_assistant_message")
+    report = call.field("answer")
     if "</remember>" not in report or not (subagent := call.subagent) or not subagent.scope:
         return ""
     from fleet_memory.app.hooks.reported_notes import save_reported_notes
 
-    is_first = call.is_first_to_answer(f"report {call.field('agent_id', 'prompt_id')}")
+    is_first = call.is_first_to_answer(
+        f"report {call.field('subagent_id') or call.field('prompt_id')}"
+    )
     return save_reported_notes(call, subagent, report) if is_first else ""
 
 
@@ -144,18 +202,16 @@ def _held_notice(call: HookCall) -> str:
     return held_notice(waiting.count(ProposalKind.HELD)) if waiting.has_unannounced() else ""
 
 
-HANDLERS: dict[str, Callable[[HookCall], Reply]] = {
-    "SessionStart": session_start,
-    "SubagentStart": subagent_start,
-    "UserPromptSubmit": prompt_submit,
-    "PreToolUse": tool_start,
-    "PostToolUse": tool_end,
-    "PostToolUseFailure": tool_end,
-    "SubagentStop": subagent_stop,
-    "Stop": turn_end,
-    "PostCompact": compaction,
-    "PreCompact": compaction,
-    "SessionEnd": session_end,
+HANDLERS: dict[HookEvent, Callable[[HookCall], Reply]] = {
+    HookEvent.SESSION_START: session_start,
+    HookEvent.SUBAGENT_START: subagent_start,
+    HookEvent.PROMPT: prompt,
+    HookEvent.BEFORE_TOOL: tool_start,
+    HookEvent.AFTER_TOOL: tool_end,
+    HookEvent.SUBAGENT_END: subagent_stop,
+    HookEvent.TURN_END: turn_end,
+    HookEvent.COMPACTION: compaction,
+    HookEvent.SESSION_END: session_end,
 }
-FOR_THE_USER_ONLY = ("SubagentStop", "Stop")
+FOR_THE_USER_ONLY = (HookEvent.SUBAGENT_END, HookEvent.TURN_END)
 """Events whose replies are for the user only: text for the model would start another turn."""

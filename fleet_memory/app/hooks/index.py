@@ -22,13 +22,16 @@ _IMPORT_TIMEOUT = 1.0
 _TOO_FEW_HOOKS = "Only part of the memory index fits our hooks. `fleet-memory on` mends that."
 
 
-def give_index(call: HookCall, activity: Activity, setting: str) -> Reply:
+def give_index(call: HookCall, activity: Activity, setting: str, closing: str = "") -> Reply:
     """Return a reply with the memory index, within the character budget that `setting` names."""
     if call.store.db.get(meta.INDEXES_TO_ADOPT) is not None:
         _finish_migration(call)
     settings, options = saved_settings(call.store.db), call.options
     budget = min(getattr(settings, setting), settings.index_characters)
-    if "uncapped" in options or "no-index" in options:
+    is_given = "no-index" in options or (
+        call.dialect.index_by_server and setting == "index_characters"
+    )
+    if "uncapped" in options or is_given:
         limits = IndexLimits(budget)
     else:
         limits = hook_limits(call.dialect, budget, part_of(options)[1])
@@ -38,11 +41,13 @@ def give_index(call: HookCall, activity: Activity, setting: str) -> Reply:
         # If this fails, `status` lists the notes as not imported.
         with contextlib.suppress(*FAILURES):
             _import_changes(call, principal.subagent)
-    index = session_index(call.store, principal, limits)
+    index = session_index(call.store, principal, limits, closing=closing)
     if "no-index" in options:  # its launch has put the index in its prompt
         activity.record(ActivityKind.WHOLE, index.whole_ids)
         return Reply()
     index.record(activity)
+    if is_given:
+        return Reply()
     is_outdated = index.is_capped and call.dialect.notice_path and "standalone" not in options
     first, *more = index.parts or [""]
     return Reply(first, _TOO_FEW_HOOKS if is_outdated else "", more)

@@ -11,7 +11,7 @@ from fleet_memory.core.ids import digest
 from fleet_memory.core.memory import Memory
 from fleet_memory.core.records import ActivityKind, State
 from fleet_memory.core.text import shorten, storable, tokens_in
-from fleet_memory.core.tool_calls import ToolCall, patched_files
+from fleet_memory.core.tool_calls import ToolCall, first_of, patched_files
 from fleet_memory.platform.checkout import find_checkout
 from fleet_memory.platform.locks import LockBusy, locked
 from fleet_memory.policy.view import View
@@ -35,32 +35,53 @@ _STOPPED = (
 
 
 def before_tool(hook: HookCall) -> Reply:
-    if not (call := _tool_call(hook)):
-        return Reply()
-    return _stopped(hook, call) or _recalled(hook, call.subject, call)
+    call = _tool_call(hook)
+    if call and (stopped := _stopped(hook, call)):
+        return stopped
+    if hook.dialect.reports_calls and hook.session:
+        from fleet_memory.app.hooks.evidence import note_call
+
+        note_call(hook)
+    return Reply() if hook.dialect.recalls_after_tool else _for_the_call(hook, call)
 
 
 def after_tool(hook: HookCall) -> Reply:
-    """Recall for the output of a command that failed."""
-    call, output = _tool_call(hook), hook.field("error", "tool_response")
-    if not (call and call.verb == "Run") or hook.payload.get("is_interrupt"):
+    call = _tool_call(hook)
+    texts = [_for_the_call(hook, call).context if hook.dialect.recalls_after_tool else ""]
+    return Reply("\n".join(filter(None, [*texts, _for_a_failure(hook, call).context])))
+
+
+def _for_the_call(hook: HookCall, call: ToolCall | None) -> Reply:
+    recalled = _recalled(hook, call.subject, call).context if call else ""
+    news = _thread_news(hook, hook.text_cap // 2 - len(recalled))
+    return Reply("\n".join(filter(None, (news, recalled))))
+
+
+def _thread_news(hook: HookCall, characters: int) -> str:
+    if not hook.launch_id or hook.field("subagent_id"):
+        return ""
+    from fleet_memory.recall.threads import thread_news
+
+    return thread_news(hook.store, hook.principal, hook.launch_id, characters)
+
+
+def _for_a_failure(hook: HookCall, call: ToolCall | None) -> Reply:
+    output = hook.field("error") or hook.field("output")
+    if not (call and call.verb == "Run") or hook.dialect.value(hook.payload, "interrupted"):
         return Reply()
+    has_failed = hook.field("error") or _has_failed(hook, call, output)
     output = re.sub(r"\AExit code \d+", "", output).strip()
     if len(output) > _ERROR_CHARACTERS:  # the cause stands first or last
         output = f"{output[: _ERROR_CHARACTERS // 2]}\n{output[-_ERROR_CHARACTERS // 2 :]}"
-    if not output or not ("error" in hook.payload or _has_failed(hook, call, output)):
+    if not (output and has_failed):
         return Reply()
     return _recalled(hook, f"$ {shorten(call.subject, 200)}\n{output}", None)
 
 
 def _tool_call(hook: HookCall) -> ToolCall | None:
-    (kind, field), given = (
-        hook.dialect.tool(hook.field("tool_name")),
-        hook.payload.get("tool_input"),
-    )
-    if not (
-        kind and isinstance(given, dict) and isinstance(value := given.get(field), str) and value
-    ):
+    kind, field = hook.dialect.tool(hook.tool)
+    value = first_of(hook.tool_input, field) if kind in ("read", "edit", "run", "patch") else None
+    if not isinstance(value, str):
         return None
     root = str(find_checkout(Path(hook.folder)).worktree)
     folder, value = os.path.realpath(hook.folder), storable(value)
@@ -73,28 +94,33 @@ def _tool_call(hook: HookCall) -> ToolCall | None:
 
 def _has_failed(hook: HookCall, call: ToolCall, output: str) -> bool:
     """For an agent whose hook is not told: go by its transcript, or else by the output's words."""
-    call_id = storable(hook.field("tool_use_id")).encode()
+    if hook.dialect.failure:
+        return bool(re.search(hook.dialect.failure, output))
+    call_id, exit_code = (
+        storable(hook.field("call_id")).encode(),
+        hook.dialect.failure_in_transcript.encode(),
+    )
     with (
         contextlib.suppress(OSError, ValueError),
-        open(hook.field("transcript_path"), "rb") as file,
+        open(hook.field("transcript"), "rb") as file,
     ):
         file.seek(max(file.seek(0, os.SEEK_END) - _TRANSCRIPT_TAIL, 0))
         for line in file:
-            if call_id and call_id in line and (code := re.search(rb'"exit_code": ?(-?\d+)', line)):
+            if call_id and exit_code and call_id in line and (code := re.search(exit_code, line)):
                 return code[1] != b"0"
     return not call.only_reads and bool(re.search(_FAILURE, output))
 
 
 def _activity(hook: HookCall) -> Activity:
     """Return the caller's own record. A subagent has seen nothing that its parent was given."""
-    subagent = storable(hook.field("agent_id"))
+    subagent = storable(hook.field("subagent_id"))
     return Activity(hook.store.db, f"{hook.session}/{subagent}") if subagent else hook.activity
 
 
 def _stopped(hook: HookCall, call: ToolCall) -> Reply | None:
     """Return the reply that stops a call, the first time that a guard fits it."""
     guards = _guards(hook, call) if hook.session and hook.dialect.refusal_path else []
-    given = call.subject.split() if call.verb == "Run" else hook.payload["tool_input"]
+    given = call.subject.split() if call.verb == "Run" else hook.tool_input
     call_hash, activity = digest(json.dumps([hook.folder, given], sort_keys=True)), _activity(hook)
     if not guards or activity.has_stopped(call_hash):
         return None
@@ -138,11 +164,11 @@ def _recalled(hook: HookCall, text: str, call: ToolCall | None) -> Reply:
     most, occasion = min(limits.memories, _MOST_MEMORIES), "tool call" if call else "failure"
     limits = PackLimits(limits.enabled, left, most, hook.text_cap, occasion=occasion)
     started = (
-        Activity(store.db, f"{hook.session}/subagents") if hook.field("agent_id") else activity
+        Activity(store.db, f"{hook.session}/subagents") if hook.field("subagent_id") else activity
     )
     seen = (activity.in_context(), started.given_whole())
     pack = pack_for(store, hook.principal, hook.env, text, limits, HOOK_TIMEOUTS, *seen, call)
-    if not (pack.text and hook.is_first_to_answer(f"{occasion} {hook.field('tool_use_id')}")):
+    if not (pack.text and hook.is_first_to_answer(f"{occasion} {hook.field('call_id')}")):
         return Reply()
     ids, tokens = [each.memory.id for each in pack.choices], tokens_in(pack.text)
     # Calls that run side by side may have spent the budget, or been given the same, meanwhile.

@@ -56,6 +56,13 @@ class ArchiveTools:
             return self.search(
                 {**given, "among": "conversations"}, where._replace(thread=given.get("id", ""))
             )
+        if given["action"] == "handoff":
+            from fleet_memory.capture.brief import brief_of, give_brief
+
+            tokens = saved_settings(self._store.db).handoff_tokens
+            brief = brief_of(self._store, self._principal, given.get("id", ""), tokens)
+            give_brief(self._store, self._principal, brief, takes_over=False)
+            return brief.text
         history = History(self._store, self._principal, self._env, where)
         if given["action"] == "list":
             page = given.get("page", 1)

@@ -135,13 +135,16 @@ class Tools:
         return ToolOutcome(inert("\n".join(lines)), ActivityKind.READ, [memory.id])
 
     def memory_save(self, given: Arguments) -> ToolOutcome:
-        drafts = [_draft(each, _scope(given)) for each in (given, *given.get("more", ()))]
+        drafts = [
+            _draft(each, _scope(given))._replace(team_wide=given.get("team_wide", False))
+            for each in (given, *given.get("more", ()))
+        ]
         checks = [
             DuplicateHint(self._store, self._principal, self._env, draft.description, draft.body)
             for draft in drafts[:_MOST_CHECKED]
         ]
         results = self._memories.save_all(drafts)
-        lines = list(map(_confirmation, results))
+        lines = [_confirmation(saved) + self._replaced(saved) for saved in results]
         for at, (saved, check) in enumerate(zip(results, checks, strict=False)):
             alike = check.others_like(saved.memory) if saved.outcome == "created" else []
             if alike:
@@ -169,6 +172,14 @@ class Tools:
         return ToolOutcome(
             f"Forgot {memory.name} ({memory.scope}).", ActivityKind.FORGET, [memory.id], 1
         )
+
+    def _replaced(self, saved: Saved) -> str:
+        records, memory = self._store.records, saved.memory
+        absorbed = (
+            records.get(id_) for at, id_ in records.merged_into(memory.id) if at == memory.revision
+        )
+        names = [each.memory.name for each in absorbed if each and saved.outcome != "unchanged"]
+        return f" It replaces the captured {', '.join(names)}." if names else ""
 
     def _changed(self, lines: list[str], results: list[Saved]) -> ToolOutcome:
         changed = [saved for saved in results if saved.outcome != "unchanged"]
@@ -205,6 +216,7 @@ def _draft(given: Arguments, scope: Scope | None) -> Draft:
         links and [Link(link.get("relation", DEFAULT_RELATION), link["target"]) for link in links],
         cues=given.get("cues"),
         triggers=given.get("triggers"),
+        supersedes=given.get("supersedes", ""),
     )
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fleet_memory.app.tools.memories import Arguments, ToolOutcome, Tools
-from fleet_memory.core.dialect import Dialect
+from fleet_memory.core.dialect import PROBE_FIELD, Dialect
 from fleet_memory.core.errors import (
     FleetMemoryError,
     SwitchedOff,
@@ -31,12 +31,14 @@ from fleet_memory.platform.locks import LockBusy
 from fleet_memory.platform.worker import worker_is_running
 from fleet_memory.policy.gate import Gate
 from fleet_memory.policy.view import View, agent_principal
+from fleet_memory.recall.session_index import IndexLimits, session_index
 from fleet_memory.store.activity import Activity
 from fleet_memory.store.folder_stamps import is_small, may_have_changed
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.reconcile import reconcile
 from fleet_memory.store.store import Store
 from fleet_memory.store.switch_state import read_desired_state, saved_dialects, saved_settings
+from fleet_memory.store.taints import record_taints, taints_of
 
 if TYPE_CHECKING:
     from fleet_memory.app.tools.question import Answer, Question
@@ -48,6 +50,7 @@ _OFF = (
 )
 _GO_ON = "Go on without it, and do not retry."
 _CHECKOUT_SECONDS = 1
+_FIRST_ANSWERS_INDEX = 8_000
 ACTIONS = {
     "memory_save": "save",
     "memory_patch": "save",
@@ -68,25 +71,52 @@ class ToolSession:
         self._inode: int | None = None
 
         self._noted_session = ""
+        self._has_answered = False
         self._dialect: Dialect | None = None
         self._held: tuple[str, str] | None = None
         """The ids of a memory and a session, if the last call's change was held."""
         self._unanswered_turn: object = None
 
-    def call(self, tool: str, arguments: Arguments, call_meta: Mapping[str, Any]) -> str:
+    def start_text(self) -> str:
+        """Return the start text, if this agent takes it from the server's instructions."""
+        with contextlib.suppress(*FAILURES):  # the first call reports it
+            store = self._switched_on_store()
+            if self._dialect_in(store).index_by_server:
+                from fleet_memory.app.session_start import start_text
+
+                principal = self._principal(store, saved_settings(store.db), {}, is_a_call=False)
+                return start_text(store, self._env, principal, self._launch(store))
+        return ""
+
+    def call(
+        self,
+        tool: str,
+        arguments: Arguments,
+        call_meta: Mapping[str, Any],
+        as_given: Mapping[str, Any],
+    ) -> str:
+        """Carry out a call. `as_given` are its arguments before they were normalised."""
         self._held = None
         store = self._switched_on_store()
         settings = saved_settings(store.db)
-        principal = self._principal(store, settings, call_meta)
+        reports = self._dialect_in(store).reports_calls
+        announced = store.sessions.caller_of(self._agent, tool, as_given) if reports else ""
+        principal = self._principal(store, settings, call_meta, announced)
         activity = Activity(store.db, principal.session)
         action = ACTIONS.get(tool, "read")
         View(store, principal).require(action, arguments.get("scope", ""))
         if action != "read":
             changes = 1 + len(arguments.get("more", ()))
-            principal = self._gate.admit(store, principal, settings, call_meta, changes)
+            principal = self._gate.admit(
+                store, principal, settings, call_meta, changes, is_announced=bool(announced)
+            )
 
         def is_automated() -> bool:
-            return bool({"headless", "subagent"} & set(self._gate.kinds(store, call_meta)))
+            session = store.sessions.get(principal.session, self._agent)
+            return bool(
+                {"headless", "subagent"} & set(self._gate.kinds(store, call_meta))
+                or (session and session.is_headless)
+            )
 
         run = getattr(Tools(store, principal, self._env, settings.read_seconds, is_automated), tool)
         if action == "read":
@@ -99,7 +129,22 @@ class ToolSession:
         activity.record(outcome.kind, outcome.memory_ids, tokens_in(outcome.text))
         if outcome.kind is ActivityKind.HELD:
             self._held = (outcome.memory_ids[0], principal.session)
-        return outcome.text
+        return "\n".join(filter(None, (outcome.text, self._unasked(store, principal, tool))))
+
+    def _unasked(self, store: Store, principal: Principal, tool: str) -> str:
+        """Return what a hook would bring: its thread's news or, with no hooks, the index."""
+        if principal.shares_a_thread:
+            from fleet_memory.recall.threads import thread_news
+
+            return thread_news(
+                store, principal, launch.id if (launch := self._launch(store)) else "", 4_000
+            )
+        is_first, self._has_answered = not self._has_answered, True
+        if not (is_first and "client" in self._options) or tool == "memory_index":
+            return ""
+        index = session_index(store, principal, IndexLimits(_FIRST_ANSWERS_INDEX))
+        index.record(Activity(store.db, principal.session))
+        return index.text
 
     def question(self) -> Question | None:
         """Return the question for the user, if the last call was held and a person may be there."""
@@ -165,25 +210,43 @@ class ToolSession:
             self._inode = inode_of(self._home.state)
         return self._store
 
+    def _dialect_in(self, store: Store) -> Dialect:
+        unknown = Dialect(starts_in_project="client" not in self._options)
+        self._dialect = self._dialect or saved_dialects(store.db).get(self._agent, unknown)
+        return self._dialect
+
+    def _launch(self, store: Store) -> Session | None:
+        launch_id = self._options.get("launch") or self._env.get(LAUNCH_VARIABLE, "")
+        return store.sessions.get(storable(launch_id), self._agent)
+
     def _principal(
-        self, store: Store, settings: Settings, call_meta: Mapping[str, Any]
+        self,
+        store: Store,
+        settings: Settings,
+        call_meta: Mapping[str, Any],
+        announced: str = "",
+        is_a_call: bool = True,
     ) -> Principal:
-        dialect = self._dialect = self._dialect or saved_dialects(store.db).get(
-            self._agent, Dialect()
-        )
-        session = self._session_id(store, dialect, call_meta)
+        dialect = self._dialect_in(store)
+        session = announced or self._session_id(store, dialect, call_meta)
         told = [self._options.get("project", "")]
         if not dialect.starts_in_project and (started := store.sessions.get(session, self._agent)):
             told.append(started.folder)
         folder = dialect.session_folder(told, self._env)
-        launch_id = self._options.get("launch") or self._env.get(LAUNCH_VARIABLE, "")
-        launch = store.sessions.get(storable(launch_id), self._agent)
+        launch = self._launch(store)
         limits = [self._options.get("access"), self._env.get(ACCESS_VARIABLE)]
         checkout = _checkout(folder, time.monotonic() // _CHECKOUT_SECONDS) if folder else None
-        if session != self._noted_session and not store.projects.is_excluded(checkout):
+        if (
+            is_a_call
+            and PROBE_FIELD not in call_meta
+            and session != self._noted_session
+            and not store.projects.is_excluded(checkout)
+        ):
             about = Session(session, self._agent, None, storable(folder))
             store.sessions.note_call(about._replace(launch=launch.id if launch else ""))
             self._noted_session = session
+        if launch and launch.id != session:  # what was read for it before its agent started
+            record_taints(store.db, session, taints_of(store.db, [launch.id]))
         return agent_principal(settings, self._agent, checkout, session, launch, limits)
 
     def _session_id(self, store: Store, dialect: Dialect, call_meta: Mapping[str, Any]) -> str:

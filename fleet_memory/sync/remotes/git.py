@@ -1,4 +1,4 @@
-"""A bare, shallow copy of a remote's branch. It can be deleted at any time."""
+"""A git remote, through a bare, shallow copy of its branch that can be deleted at any time."""
 
 from __future__ import annotations
 
@@ -10,11 +10,20 @@ import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from fleet_memory.adapters.remote import (
+    Changes,
+    Offline,
+    Pushed,
+    PushRaceLost,
+    Rejected,
+    Remote,
+    RemoteAddress,
+)
 from fleet_memory.core import clock
-from fleet_memory.core.errors import FleetMemoryError, NotAllowed, StoreUnavailable
+from fleet_memory.core.errors import NotAllowed, StoreUnavailable
 from fleet_memory.platform.git import GitRepo, data_block
 from fleet_memory.platform.remote_git import RemoteFailed
-from fleet_memory.sync.records import LARGEST_FILE
+from fleet_memory.sync.records import LARGEST_FILE, blob_id
 from fleet_memory.sync.urls import PROTOCOLS
 
 BRANCH = "refs/heads/fleet-memory"
@@ -35,16 +44,27 @@ _UNTRUSTED_HOST = re.compile("Host key verification failed|HOST IDENTIFICATION H
 _BATCH_BYTES = 16 * 1024 * 1024
 
 
-class Offline(FleetMemoryError):
-    kind = "offline"
+class GitRemote(Remote):
+    """A cursor is a commit, and a version is a blob's id."""
 
+    def __init__(self, address: RemoteAddress) -> None:
+        self._mirror = Mirror(address.folder, address.url, _with_key(address.env, address.key))
 
-class Rejected(FleetMemoryError):
-    kind = "rejected"
+    def changes(self, since: str) -> Changes:
+        tip = self._mirror.fetch()
+        changed = (
+            {} if tip == since else self._mirror.changes(since, tip) if tip and since else None
+        )
+        if since and changed is not None:
+            return Changes(tip, changed, is_whole=False)
+        return Changes(tip, self._mirror.listing(tip), is_whole=True)
 
+    def read(self, versions: Mapping[str, str]) -> Iterator[tuple[str, bytes | None]]:
+        return self._mirror.read(versions)
 
-class PushRaceLost(FleetMemoryError):
-    """Another device pushed first."""
+    def push(self, cursor: str, files: Mapping[str, bytes | None], erase: bool) -> Pushed:
+        versions = {path: "" if data is None else blob_id(data) for path, data in files.items()}
+        return Pushed(self._mirror.push(cursor, files, erase), versions)
 
 
 class Mirror:
@@ -91,7 +111,7 @@ class Mirror:
     def changes(self, old: str, new: str) -> dict[str, str] | None:
         """Return each changed path's blob id ("" if deleted), or None if `old` is not here."""
         try:
-            found = self._repo.run("diff-tree", "-rz", "--no-renames", old, new)
+            found = self._repo.run("diff-tree", "-r", "-z", "--no-renames", old, new)
         except StoreUnavailable:
             return None
         parts = os.fsdecode(found).split("\0")
@@ -115,7 +135,7 @@ class Mirror:
         if batch:
             yield from self._repo.contents(batch).items()
 
-    def push(self, tip: str, changed: Mapping[str, bytes], new_root: bool) -> str:
+    def push(self, tip: str, changed: Mapping[str, bytes | None], new_root: bool) -> str:
         """Push a commit on `tip`, or replacing all history if `new_root`. Return the new tip."""
         stream = [
             f"reset {_OUTGOING}\ncommit {_OUTGOING}\nmark :1\n".encode(),
@@ -128,7 +148,10 @@ class Mirror:
         elif tip:
             stream.append(f"from {tip}\n".encode())
         for path, data in changed.items():
-            stream += [f"M 100644 inline {path}\n".encode(), data_block(data)]
+            if data is None:
+                stream.append(f"D {path}\n".encode())
+            else:
+                stream += [f"M 100644 inline {path}\n".encode(), data_block(data)]
         given = b"".join([*stream, b"\nget-mark :1\ndone\n"])
         made = self._repo.run("fast-import", "--quiet", "--force", "--done", stdin=given)
         lease = f"--force-with-lease={BRANCH}:{tip}"
@@ -159,3 +182,19 @@ class Mirror:
 
     def _talk(self, *args: str) -> bytes:
         return self._repo.talk(*args, env=self._env)
+
+
+def _with_key(env: Mapping[str, str], key: str) -> dict[str, str]:
+    """Return the environment with a hub's key for git, which no argument may show."""
+    if not key:
+        return dict(env)
+    settings = {
+        "http.extraHeader": f"Authorization: Bearer {key}",
+        "http.followRedirects": "false",  # the header would go along
+    }
+    given = env.get("GIT_CONFIG_COUNT", "")
+    first = int(given) if given.isdecimal() else 0
+    added = {"GIT_CONFIG_COUNT": str(first + len(settings))}
+    for number, (name, value) in enumerate(settings.items(), first):
+        added |= {f"GIT_CONFIG_KEY_{number}": name, f"GIT_CONFIG_VALUE_{number}": value}
+    return {**env, **added}

@@ -42,6 +42,7 @@ def review(request: Request) -> Outcome:
     linted = findings.value or Linted({}, [])
     waiting: dict[str, Sequence[Any]] = {
         "held": waiting_ids(request.runtime, ProposalKind.HELD),
+        "correction": waiting_ids(request.runtime, ProposalKind.CORRECTION),
         "conflicts": conflicts.value or (),
         "tidy": waiting_ids(request.runtime, ProposalKind.TIDY),
         "lint": list(linted.by_memory.values()),

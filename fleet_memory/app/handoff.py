@@ -1,0 +1,68 @@
+"""Handing a conversation's work to another agent."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from pydantic import BaseModel, Field
+
+from fleet_memory.adapters.templates import render
+from fleet_memory.adapters.text_model import ModelFailed
+from fleet_memory.app.acting import note_reading
+from fleet_memory.capture.brief import Brief, brief_of
+from fleet_memory.capture.transcript_tail import read_new_turns
+from fleet_memory.core.archive_records import Conversation
+from fleet_memory.core.redaction import redact
+from fleet_memory.core.text import shorten, storable, tokens_in
+from fleet_memory.llm.model_run import JUNK, ModelRun, Unusable
+from fleet_memory.platform.checkout import find_checkout
+from fleet_memory.platform.processes import ancestors
+from fleet_memory.recall.frame import inert
+from fleet_memory.runtime import Runtime
+from fleet_memory.store.principal import TEXT_MODEL
+from fleet_memory.store.switch_state import saved_dialects
+from fleet_memory.store.taints import record_taints
+
+_SOURCE_FACTOR = 4
+
+
+class _Condensed(BaseModel):
+    brief: str = Field(min_length=20)
+
+
+def handoff(
+    runtime: Runtime, conversation: str = "", tokens: int | None = None, condense: bool = False
+) -> Brief:
+    """Return the brief of a conversation, by default the last one here."""
+    store, tokens = runtime.store, tokens or runtime.settings.handoff_tokens
+    read_new_turns(runtime)
+    brief = brief_of(store, runtime.principal(), conversation, tokens)
+    if condense:
+        brief = brief._replace(text=_condensed(runtime, brief.conversation, tokens))
+    note_reading(runtime, brief.taints)
+    for dialect in saved_dialects(store.db).values():  # a model may have run the command
+        if dialect.shell_variable == dialect.session_variable or dialect.session_meta:
+            record_taints(
+                store.db, storable(runtime.env.get(dialect.shell_variable, "")), brief.taints
+            )
+    if brief.taints:  # most agents name no session to their shell
+        for session in store.sessions.ids_in(ancestors()):
+            record_taints(store.db, session, brief.taints)
+    return brief
+
+
+def _condensed(runtime: Runtime, conversation: Conversation, tokens: int) -> str:
+    model = TEXT_MODEL._replace(checkout=find_checkout(Path(conversation.folder)))
+    most = min(tokens * _SOURCE_FACTOR, runtime.settings.model_tokens // 3)
+    with ModelRun(runtime, "handoff", ignores_pause=True) as run:
+        heading, _, text = brief_of(runtime.store, model, conversation.id, most).text.partition(
+            "\n\n"
+        )
+        try:
+            answer = run.ask(
+                render("handoff.md.j2", words=tokens // 2), {"brief": text}, _Condensed
+            )
+        except Unusable:
+            raise ModelFailed(f"{JUNK} Leave out --condense.") from None
+    text = f"{heading}\n\n{inert(redact(answer.brief))}"
+    return shorten(text, len(text) * tokens // tokens_in(text))

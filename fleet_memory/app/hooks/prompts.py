@@ -1,0 +1,150 @@
+"""What a prompt is given: a brief to carry on, its thread's news, the pack, and a nudge to save."""
+
+from __future__ import annotations
+
+import contextlib
+import sqlite3
+from collections.abc import Sequence
+
+from fleet_memory.app.hooks.call import HookCall, Reply
+from fleet_memory.capture.intents import intents_in, takeover_in
+from fleet_memory.core import clock
+from fleet_memory.core.errors import SecretFound
+from fleet_memory.core.failures import FAILURES
+from fleet_memory.core.permissions import ACCESS_VARIABLE
+from fleet_memory.core.records import ActivityKind
+from fleet_memory.core.text import storable, utf16_length
+from fleet_memory.policy.view import View
+from fleet_memory.recall.frame import CLOSE, OPEN
+from fleet_memory.recall.pack import give_pack
+from fleet_memory.recall.threads import thread_news
+from fleet_memory.store.captures import PendingCapture, PendingCaptures
+from fleet_memory.store.switch_state import saved_dialects, saved_settings
+
+_SAVE_NOW = {
+    True: (
+        "The user asks you to remember something. Save it now with memory_save, before you go on."
+    ),
+    False: (
+        "The user is correcting you. If that will hold in later sessions, save it now with "
+        "memory_save."
+    ),
+}
+_WRITE_TIMEOUT = 2.0
+
+
+def prompt_submit(call: HookCall) -> Reply:
+    prompt, activity, principal = call.field("prompt"), call.activity, call.principal
+    if not call.is_first_to_answer(f"prompt {call.field('prompt_id')}"):
+        return Reply()
+    if call.dialect.command and prompt.split(maxsplit=1)[:1] == [call.dialect.command]:
+        from fleet_memory.app.hooks.user_command import answer_command
+
+        return Reply(answer=answer_command(call, prompt.split()[1:]))
+    notice = settle_captures(
+        call, own=True, tells=bool(call.dialect.notice_path)
+    )  # the last turn may have been interrupted
+    activity.record(ActivityKind.TURN)
+    is_planning = call.field("mode") == "plan"
+    if is_planning:
+        activity.record(ActivityKind.PLANNING)
+    texts = [_brief(call, prompt), _nudge(call, prompt, is_planning)]
+    texts.insert(1, thread_news(call.store, principal, call.launch_id, _room(call, texts) // 2))
+    texts.insert(
+        2,
+        give_pack(
+            call.store, principal, call.env, prompt, call.agent, activity, _room(call, texts)
+        ),
+    )
+    return Reply("\n".join(filter(None, texts)), notice)
+
+
+def settle_captures(call: HookCall, own: bool, tells: bool = True) -> str:
+    """Settle this session's pending captures, or else everyone's. Return a line for the user."""
+
+    def is_due(pending: PendingCapture) -> bool:
+        return pending.session == call.session or not own
+
+    if not any(map(is_due, PendingCaptures(call.store.db).all().values())):
+        return ""
+    from fleet_memory.capture.learning import settle
+
+    call.store.set_timeout(_WRITE_TIMEOUT)
+    with contextlib.suppress(*FAILURES):  # they stay pending, for the worker
+        return settle(call.store, call.env, is_due, tells)
+    return ""
+
+
+def _room(call: HookCall, texts: Sequence[str]) -> int:
+    size = (lambda text: len(text.encode())) if call.dialect.context_cap_bytes else utf16_length
+    return max(call.text_cap - sum(map(size, texts)), 0)
+
+
+def _brief(call: HookCall, prompt: str) -> str:
+    """Return the brief that its launch or this prompt asks for, unless it has had that one."""
+    store, launch, activity = call.store, call.launch, call.activity
+    given = (
+        [id_ for e in activity.events() if e.kind is ActivityKind.HANDOFF for id_ in e.memory_ids]
+        if launch and launch.continues
+        else []
+    )
+    wanted, agent = launch.continues if launch and launch.continues not in given else "", ""
+    if not wanted:
+        takeover = takeover_in(prompt, list(saved_dialects(store.db)))
+        if not takeover or not (takeover.is_explicit or activity.is_first_turn()):
+            return ""
+        # Later in a session, "where we left off" means its own work.
+        if not (takeover.agent or activity.is_first_turn()):
+            return ""
+        agent = takeover.agent
+    from fleet_memory.capture.brief import brief_of, give_brief
+
+    store.set_timeout(_WRITE_TIMEOUT)
+    tokens = min(saved_settings(store.db).handoff_tokens, call.text_cap // 5)
+    with contextlib.suppress(*FAILURES):  # the agent can still ask, and is then told why not
+        brief = brief_of(store, call.principal, wanted, tokens, agent)
+        if activity.latest(ActivityKind.HANDOFF) != [brief.conversation.id]:
+            return give_brief(store, call.principal, brief)
+    return ""
+
+
+def _nudge(call: HookCall, prompt: str, is_planning: bool) -> str:
+    principal = call.principal
+    if not saved_settings(call.store.db).capture or principal.permissions.refusal("save"):
+        return ""
+    intents = intents_in(prompt)
+    if not intents or View(call.store, principal).is_excluded:
+        return ""
+    if call.session and call.is_attended:
+        call.store.set_timeout(_WRITE_TIMEOUT)
+        with contextlib.suppress(sqlite3.Error):  # the agent is still told
+            _keep_pending(call, prompt)
+    return "" if is_planning else f"{OPEN}{_SAVE_NOW[intents[0].is_request]}\n{CLOSE}"
+
+
+def _keep_pending(call: HookCall, prompt: str) -> None:
+    from fleet_memory.core.limits import refuse_secret
+    from fleet_memory.core.redaction import redact, without_private_parts
+
+    prompt = without_private_parts(storable(prompt))
+    where = (
+        call.session,
+        call.agent,
+        storable(call.folder),
+        call.launch_id,
+        call.env.get(ACCESS_VARIABLE, ""),
+        storable(call.transcript),
+    )
+    masked = redact(prompt[:20_000] + prompt[20_000:][-20_000:])
+    for is_request, text, is_general in (each for each in intents_in(prompt) if each.text):
+        pending = PendingCapture(
+            *where, is_request, text, is_general, call.activity.turn(), clock.now()
+        )
+        try:
+            refuse_secret(text, "It")
+            # A neighbouring sentence may be what shows that a value is a credential.
+            if not all(word in masked for word in redact(text).split()):
+                raise SecretFound("It seems to hold a credential.")
+        except SecretFound as error:
+            pending = pending._replace(text="", refusal=str(error))
+        PendingCaptures(call.store.db).add(pending)

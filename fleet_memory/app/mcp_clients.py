@@ -1,0 +1,46 @@
+"""The config with which a client that has no adapter starts our server."""
+
+from __future__ import annotations
+
+import tomllib
+from importlib import resources
+from typing import Any
+
+from fleet_memory.adapters.wiring import SERVER_NAME, write_launcher
+from fleet_memory.core.errors import InvalidInput
+from fleet_memory.core.names import name_key
+from fleet_memory.core.text import shorten
+from fleet_memory.platform.processes import SHELL
+from fleet_memory.runtime import Runtime
+from fleet_memory.store.switch_state import read_desired_state
+
+
+def client_config(runtime: Runtime, client: str) -> tuple[str, dict[str, Any]]:
+    """Return where a client keeps its servers, and the JSON to paste there."""
+    known = tomllib.loads(
+        resources.files("fleet_memory_templates").joinpath("mcp_clients.toml").read_text()
+    )
+    name = next((each for each in known if name_key(each) == name_key(client)), None)
+    if name is None:
+        raise InvalidInput(f"No client is named {shorten(client, 60)!r}. Use {', '.join(known)}.")
+    write_launcher(runtime.home)
+    # By its full path, since such a client may give its servers no HOME and hardly any PATH.
+    args = [
+        str(runtime.home.launcher),
+        "mcp",
+        "--client",
+        "--agent",
+        name,
+        "--home",
+        str(runtime.home.root),
+    ]
+    entry = known[name].get("entry", {}) | {
+        "command": SHELL,
+        "args": args,
+        "env": {"HOME": str(runtime.machine.home)},
+    }
+    return known[name]["file"], {known[name]["key"]: {SERVER_NAME: entry}}
+
+
+def is_switched_on(runtime: Runtime) -> bool:
+    return read_desired_state(runtime.store.db).on

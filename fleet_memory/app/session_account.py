@@ -1,0 +1,61 @@
+"""What one session was given, read and saved."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from fleet_memory.core.records import Session
+from fleet_memory.core.text import counted
+from fleet_memory.store.activity import Activity, ActivityEvent, subagents_of
+from fleet_memory.store.store import Store
+
+Account = dict[str, dict[str, Any]]
+HEADINGS = {
+    "index": "Given in the index",
+    "pack": "Given in packs",
+    "tool": "Given with tool calls",
+    "thread": "Given from its thread",
+    "handoff": "Given a brief to carry on",
+    "guard": "Guards that stopped a call",
+    "search": "Found by searching",
+    "read": "Read",
+    "save": "Saved",
+    "capture": "Kept in your words",
+    "unchanged": "Saved again, unchanged",
+    "forget": "Forgot",
+    "feedback": "Gave feedback on",
+    "held": "Held for approval",
+}
+_NAMES_SHOWN = 12
+
+
+def events_of_session(store: Store, session: Session) -> list[ActivityEvent]:
+    """Return the events of a session, its launch and its subagents, the oldest first."""
+    ids = dict.fromkeys(
+        filter(None, (session.launch, session.id, *subagents_of(store.db, session.id)))
+    )
+    return sorted(
+        (e for each in ids for e in Activity(store.db, each).events()), key=lambda e: e.at
+    )
+
+
+def account_of(store: Store, session: Session) -> Account:
+    events, account = events_of_session(store, session), {}
+    for kind in HEADINGS:
+        own = [event for event in events if event.kind == kind]
+        ids = dict.fromkeys(memory_id for event in own for memory_id in event.memory_ids)
+        names = [
+            record.memory.name or "(purged)" for record in filter(None, map(store.records.get, ids))
+        ]
+        account[kind] = {"memories": names, "tokens": sum(event.tokens for event in own)}
+    return account
+
+
+def account_lines(account: Account) -> Iterator[str]:
+    for kind, heading in HEADINGS.items():
+        names, tokens = account[kind]["memories"], account[kind]["tokens"]
+        more = f" and {len(names) - _NAMES_SHOWN} more" if names[_NAMES_SHOWN:] else ""
+        if tokens or names:
+            cost = f" ({counted(tokens, 'token')})" if tokens else ""
+            yield f"{heading}{cost}: {', '.join(names[:_NAMES_SHOWN])}{more}".removesuffix(": ")

@@ -1,0 +1,245 @@
+"""Keeping what a user asked to be remembered, or corrected, when the agent did not save it."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import json
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from fleet_memory.adapters import transcripts as said
+from fleet_memory.adapters.manager import load_agent
+from fleet_memory.adapters.transcript_records import events_of
+from fleet_memory.capture.replay import replayed
+from fleet_memory.core import clock, words
+from fleet_memory.core.errors import Excluded, InvalidInput, NotAllowed, NotFound, SecretFound
+from fleet_memory.core.filters import Filters
+from fleet_memory.core.ids import new_id
+from fleet_memory.core.limits import checked
+from fleet_memory.core.memory import CAPTURED, Content, Memory, Scope, ScopeRef
+from fleet_memory.core.names import slug
+from fleet_memory.core.overlap import has_its_numbers, has_its_sentences, states
+from fleet_memory.core.records import ActivityKind, ProposalKind, Session, State
+from fleet_memory.core.text import printable, shorten
+from fleet_memory.platform.checkout import find_checkout
+from fleet_memory.platform.processes import is_running
+from fleet_memory.policy.view import View, agent_principal
+from fleet_memory.recall.hybrid import HybridQuery, Timeouts
+from fleet_memory.store.activity import Activity, record_confirmation
+from fleet_memory.store.captures import UNTOLD, PendingCapture, PendingCaptures, kept_line
+from fleet_memory.store.change import Action, Change
+from fleet_memory.store.conversations import AUTOMATION
+from fleet_memory.store.proposals import Proposals, Proposed
+from fleet_memory.store.retention import days_ago
+from fleet_memory.store.store import Store
+from fleet_memory.store.switch_state import saved_settings
+from fleet_memory.store.traces import HIDDEN
+from fleet_memory.store.writer import Writer
+
+_SAVED_IN_ITS_TURN = 0.5
+_SAME_MEANING = 0.6
+"""The share of a duplicate's similarity that a save in the same turn needs."""
+_TIMEOUT = Timeouts(answer=0.3, wakes=False)
+_NAME_WORDS, _NAME_CHARACTERS = 5, 40
+_UNNAMED = ("remember", "please", "note", "recuerda", "que", "zapamatuj", "si", "že")
+_LONGEST_TURN = 10 * clock.MINUTE
+_SUGGESTION_DAYS = 30
+
+
+def settle(
+    store: Store,
+    env: Mapping[str, str],
+    is_due: Callable[[PendingCapture], bool],
+    tells: bool = True,
+) -> str:
+    """Settle the pending captures that are due, and return a line for the user, if any."""
+    lines = []
+    for number, pending in PendingCaptures(store.db).all().items():
+        if not is_due(pending):
+            continue
+        try:
+            if memory := _Capture(store, env, number, pending).settle():
+                Activity(store.db, pending.session).record(ActivityKind.CAPTURE, [memory.id])
+                lines.append(kept_line(memory))
+                if not tells:
+                    Activity(store.db, UNTOLD).record(ActivityKind.CAPTURE, [memory.id])
+        except (InvalidInput, NotAllowed, SecretFound, NotFound, Excluded) as refusal:
+            with store.db.transaction():
+                if PendingCaptures(store.db).take(number) and pending.is_request:
+                    lines.append(f"fleet-memory did not keep what you asked to remember. {refusal}")
+    return printable(" ".join(" ".join(lines).split()))
+
+
+def is_abandoned(store: Store, pending: PendingCapture) -> bool:
+    """Return whether its turn will hardly end: the agent was killed, or has hit a limit."""
+    session = store.sessions.get(pending.session, pending.agent)
+    is_over = session and (session.ended or (session.pid and not is_running(session.pid)))
+    return bool(is_over) or not clock.is_recent(pending.at, _LONGEST_TURN)
+
+
+def expired_suggestions(store: Store) -> list[str]:
+    suggested = Proposals(store.db).all(ProposalKind.CORRECTION)
+    oldest = days_ago(store.db, _SUGGESTION_DAYS) if suggested else 0
+    return [each.id for each in suggested if each.at < oldest]
+
+
+def expire_suggestions(store: Store) -> None:
+    with store.db.transaction():
+        for proposal_id in expired_suggestions(store):
+            Proposals(store.db).drop(proposal_id)
+
+
+class _Capture:
+    def __init__(
+        self, store: Store, env: Mapping[str, str], number: int, pending: PendingCapture
+    ) -> None:
+        self._store, self._env, self._number, self._pending = store, env, number, pending
+        self._settings = saved_settings(store.db)
+        checkout = find_checkout(Path(pending.folder)) if pending.folder else None
+        launch = store.sessions.get(pending.launch, pending.agent)
+        principal = agent_principal(
+            self._settings, pending.agent, checkout, pending.session, launch, [pending.access]
+        )
+        self._principal = principal._replace(check=CAPTURED, is_attended=True)
+        self._view = View(store, self._principal)
+
+    def settle(self) -> Memory | None:
+        """Save it, suggest it or drop it. Return the memory if it was saved."""
+        store, pending = self._store, self._pending
+        is_wanted = pending.session not in store.derivations.forgotten() and self._was_typed()
+        if is_wanted and pending.refusal:
+            raise SecretFound(pending.refusal)
+        is_wanted = is_wanted and not self._was_saved() and not self._was_barred()
+        known = self._known() if is_wanted else None
+        with store.writing() as writer:
+            if not (PendingCaptures(store.db).take(self._number) and is_wanted):
+                return None
+            if known:
+                if known.author.session != pending.session:
+                    record_confirmation(store.db, known.id, pending.session)
+                return None
+            scope = Scope.USER if pending.is_general else Scope.PROJECT
+            self._view.require("save", scope)
+            place = self._view.place_for_new(scope)
+            if not pending.is_request:
+                self._suggest(writer, place)
+                return None
+            hold = "the user approves every change" * (self._settings.approval == "always")
+            principal = self._principal._replace(hold=hold)
+            memory = writer.apply(Change(Action.SAVE, principal, place, self._content(place)))
+        if hold:
+            Activity(store.db, pending.session).record(ActivityKind.HELD, [memory.id])
+        return None if hold else memory
+
+    def _was_typed(self) -> bool:
+        """Return False if its transcript shows that no person typed it."""
+        pending, agent = self._pending, load_agent(self._pending.agent)
+        if not (agent and agent.transcripts and pending.transcript):
+            return True
+        transcript = said.Transcript(Path(pending.transcript), pending.session)
+        wanted = pending.text.partition("\n")[0]
+        kinds: set[str] | None = None
+        is_elsewhere = is_typed = False
+        with contextlib.suppress(OSError):  # then nothing speaks against it
+            for record, _ in agent.transcripts.records(transcript, 0):
+                if record and (kinds is None or json.dumps(wanted)[1:-1] in json.dumps(record)):
+                    for event in events_of(agent.transcripts, record, transcript.path):
+                        if isinstance(event, said.About):
+                            kinds = set(event.kinds)
+                        elif isinstance(event, said.Said) and event.role == "user":
+                            is_typed |= wanted in event.text
+                    is_elsewhere |= json.dumps(wanted)[1:-1] in json.dumps(record)
+        session = self._store.sessions.get(pending.session, pending.agent)
+        kinds = (kinds or set()) | ({"fork"} if session and session.is_fork else set())
+        return kinds.isdisjoint((*AUTOMATION, *self._settings.read_only)) and (
+            is_typed or not is_elsewhere
+        )
+
+    def _was_barred(self) -> bool:
+        """Return whether its turn was spent in an excluded project."""
+        store, pending = self._store, self._pending
+        if not any(each.excluded for each in store.projects.all()):
+            return False
+        session = Session(pending.session, pending.agent, None, pending.folder, pending.transcript)
+        with contextlib.suppress(OSError):  # then nothing speaks against it
+            entries = recorder.unsaved()[1] if (recorder := replayed(store, session, None)) else []
+            prompts = [each.text for each in entries if each.role == "user"]
+            return HIDDEN in prompts and not any(pending.text[:40] in each for each in prompts)
+        return False
+
+    def _was_saved(self) -> bool:
+        """Return whether the agent saved it in that turn, or the user turned that save down."""
+        store, pending = self._store, self._pending
+        events = Activity(store.db, pending.session).events(pending.turn)
+        ids = {
+            id_
+            for e in events
+            if e.kind in (ActivityKind.SAVE, ActivityKind.UNCHANGED)
+            for id_ in e.memory_ids
+        }
+        held = {id_ for e in events if e.kind is ActivityKind.HELD for id_ in e.memory_ids} - ids
+        if any(not Proposals(store.db).held_for(id_, pending.session) for id_ in held):
+            return True
+        saved = [each for each in map(store.records.get, ids) if each and each.state is State.LIVE]
+        texts = [each.memory.content.wording for each in saved]
+        texts += [line for text in texts for line in text.split("\n")]
+        facts = [line for line in pending.text.split("\n") if not line.endswith(":")]
+        if all(any(states(fact, text, _SAVED_IN_ITS_TURN) for text in texts) for fact in facts):
+            return True
+        saved = [
+            each for each in saved if has_its_numbers(pending.text, each.memory.content.wording)
+        ]
+        if not saved or facts[1:]:
+            return False
+        # The agent may have put it in another language.
+        query = HybridQuery(store, self._env, pending.text, self._view.places(), 5, _TIMEOUT)
+        query.offer({})
+        return any(
+            near.number == each.number and near.cosine >= query.profile.duplicate * _SAME_MEANING
+            for near in query.similarity()
+            for each in saved
+        )
+
+    def _known(self) -> Memory | None:
+        """Return a memory that has these very words, less those of the request."""
+        store, text = self._store, self._pending.text
+        store.index.catch_up(time.monotonic() + _TIMEOUT.answer)
+        numbers = store.index.matches(words.terms(text), self._view.places(), Filters(), 10)
+        for record in store.verified(store.records.all_numbered(list(numbers))):
+            memory = record.memory
+            if (
+                self._principal.is_offered(memory)
+                and not memory.successor
+                and has_its_sentences(text, memory.content.wording)
+            ):
+                return memory
+        return None
+
+    def _suggest(self, writer: Writer, place: ScopeRef) -> None:
+        pending, proposals = self._pending, writer.proposals
+        evidence = f"said to {pending.agent} in conversation {pending.session}"
+        if earlier := proposals.corrections_stated_by(pending.text, place):
+            proposals.note_repeat(earlier[0], evidence)
+            return
+        content, author = checked(self._content(place)), self._principal.author
+        if not self._store.tombstones.cover(content, [place]):
+            reason = "You corrected an agent, and nothing was saved."
+            proposal = proposals.open(ProposalKind.CORRECTION, author, reason, [evidence])
+            proposals.add(proposal, Proposed(new_id(), place, 0, content), content.name)
+
+    def _content(self, place: ScopeRef) -> Content:
+        text = self._pending.text
+        telling = [each for each in slug(text).split("-") if each not in _UNNAMED]
+        telling = list(itertools.dropwhile(words.STOP_WORDS.__contains__, telling)) or ["note"]
+        stem = "-".join(telling[:_NAME_WORDS])[: _NAME_CHARACTERS if text.isascii() else 24].strip(
+            "-"
+        )
+        names = (f"{stem}-{number}" if number > 1 else stem for number in itertools.count(1))
+        name = next(
+            each
+            for each in names
+            if not any(self._store.records.named(each, p) for p in {place, *self._view.places()})
+        )
+        return Content(name, shorten(" ".join(text.split()), 200), text, "feedback")

@@ -1,0 +1,67 @@
+"""The `attach` command, for containers and CI."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fleet_memory.app import throwaway
+from fleet_memory.app.launch import LaunchOptions, prepare_launch
+from fleet_memory.cli.invocation import Invocation, command
+from fleet_memory.cli.launch import AgentArgs
+from fleet_memory.cli.sync import report_sync
+from fleet_memory.core.errors import InvalidInput
+from fleet_memory.core.text import counted
+from fleet_memory.platform.processes import run_to_its_end
+from fleet_memory.sync.joining import Invitation
+from fleet_memory.sync.urls import checked_url
+
+app = typer.Typer(rich_markup_mode=None)
+_REMOTE, _KEY, _CODE = "FLEET_MEMORY_REMOTE", "FLEET_MEMORY_KEY", "FLEET_MEMORY_CODE"
+
+
+@command(app, "attach")
+def attach(
+    call: Invocation,
+    agent: Annotated[
+        str, typer.Argument(help="The agent to run. Without one, all are switched on.")
+    ] = "",
+    args: AgentArgs = None,
+) -> None:
+    """Give a container or CI runner this project's memory, run an agent, and deliver its changes.
+
+    It reads FLEET_MEMORY_REMOTE and FLEET_MEMORY_KEY, and for an encrypted remote
+    FLEET_MEMORY_CODE.
+
+    Example: fleet-memory attach claude -- -p "fix the build"
+    """
+    # Neither the agent nor the worker needs them.
+    url, key, code = (os.environ.pop(name, "").strip() for name in (_REMOTE, _KEY, _CODE))
+    if not url:
+        raise InvalidInput(f"Set {_REMOTE} to the remote's URL, and {_KEY} to its key.")
+    given = Invitation(checked_url(url, Path.cwd()), key, code)
+    with call.runtime() as runtime:
+        if not agent:
+            throwaway.attach(runtime, given, [])
+            return report_sync(call, runtime, throwaway.deliver(runtime))
+        adapter = runtime.plugins.agent(runtime.plugins.canonical(agent))
+        if not adapter.find_program(runtime.machine):
+            raise InvalidInput(
+                f"`{adapter.program}` is not on PATH. Install {adapter.title} first."
+            )
+        throwaway.attach(runtime, given, [adapter.name])
+        prepared = prepare_launch(
+            runtime, adapter.name, Path.cwd(), LaunchOptions(args or ()), os.getpid()
+        )
+    call.warn(*(f"fleet-memory: {limit}" for limit in prepared.limits))
+    exit_code = run_to_its_end(prepared.program, prepared.args, os.environ | prepared.env)
+    with call.runtime() as runtime:
+        reports = throwaway.deliver(runtime)
+    if unsent := sum(each.status.waiting for each in reports):
+        call.warn(
+            f"fleet-memory: this key may only read, so {counted(unsent, 'change')} stayed here."
+        )
+    raise typer.Exit(exit_code)

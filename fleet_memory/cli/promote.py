@@ -1,0 +1,77 @@
+"""The `promote` command."""
+
+from __future__ import annotations
+
+import sys
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from fleet_memory.app import promotion
+from fleet_memory.cli.invocation import Invocation, command
+from fleet_memory.cli.options import OptionalName, ScopeOption, TeamWide, Thread
+from fleet_memory.core.memory import Scope
+from fleet_memory.core.text import printable
+
+app = typer.Typer(rich_markup_mode=None)
+
+
+class Target(StrEnum):
+    PROJECT = "project"
+    USER = "user"
+    TEAM = "team"
+    DOCS = "docs"
+
+
+@command(app, "promote")
+def promote(
+    call: Invocation,
+    name: OptionalName = None,
+    to: Annotated[
+        Target | None,
+        typer.Option(case_sensitive=False, help="docs prints a patch for the repository."),
+    ] = None,
+    file: Annotated[
+        str, typer.Option(metavar="PATH", help="The file to patch. Default: AGENTS.md.")
+    ] = "",
+    scope: ScopeOption = None,
+    team_wide: TeamWide = False,
+    thread: Thread = "",
+) -> None:
+    """Move a memory to a wider scope, or list what could go into the repository's docs.
+
+    Example: fleet-memory promote deploys --to user
+    """
+    if (name and not to) or (not name and to not in (None, Target.DOCS)):
+        raise typer.BadParameter("Give a memory's name together with --to.")
+    with call.runtime(create=False) as runtime:
+        if name and to is not Target.DOCS:
+            moved = promotion.promote(runtime, name, Scope(str(to)), scope, thread, team_wide)
+            return call.result(moved.to_json(), [f"{moved.name} is now in {moved.where}."])
+        if name:
+            return _print_patch(call, promotion.patch_for(runtime, name, scope, thread, file))
+        for_docs, patch, to_retire = promotion.offers_here(runtime, file)
+    if to:
+        return _print_patch(call, patch)
+    lines = [f"Several sessions confirmed {each.name}: {each.description}" for each in for_docs]
+    lines += [
+        "`fleet-memory promote --to docs | git apply` adds them to the repository's docs."
+    ] * bool(patch)
+    lines += (
+        f"{path} now says what {m.name} does. To retire it: fleet-memory forget {m.id}"
+        for m, path in to_retire
+    )
+    result = {"for_docs": [each.to_json() for each in for_docs], "patch": patch}
+    retiring = [memory.to_json() | {"file": path} for memory, path in to_retire]
+    return call.result(
+        result | {"to_retire": retiring}, lines or ["Nothing is ready for the repository's docs."]
+    )
+
+
+def _print_patch(call: Invocation, patch: str) -> None:
+    call.result({"patch": patch})
+    if not patch:
+        call.warn("There is nothing to add.")
+    elif not call.as_json:
+        sys.stdout.write(printable(patch) if sys.stdout.isatty() else patch)

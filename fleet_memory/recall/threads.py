@@ -1,0 +1,96 @@
+"""What the agents that share a thread are given: its brief, and one another's saves."""
+
+from __future__ import annotations
+
+import contextlib
+
+from fleet_memory.core.memory import Memory, Scope
+from fleet_memory.core.records import ActivityKind, Record
+from fleet_memory.core.text import tokens_in
+from fleet_memory.platform.locks import LockBusy, locked
+from fleet_memory.policy.view import View
+from fleet_memory.recall.frame import CAUTION, CLOSE, OPEN, inert
+from fleet_memory.recall.index_layout import index_line
+from fleet_memory.recall.pack_text import entry_for
+from fleet_memory.store.activity import Activity
+from fleet_memory.store.principal import OWNER, Principal
+from fleet_memory.store.store import Store
+from fleet_memory.store.threads import Threads
+
+BRIEF = "brief"
+_OPENING = f"{OPEN}Just saved by others in your thread. {CAUTION}\n"
+_TOKENS = 1_000
+_MOST_MEMORIES = 5
+_MOST_REVISIONS = 500
+_LOCK_TIMEOUT = 0.2
+
+
+def thread_briefs(store: Store, viewer: Principal) -> list[Record]:
+    """Return what every member starts with in full: the brief, and all that the owner saved."""
+    if not (viewer.shares_a_thread and viewer.thread_place):
+        return []
+    return [
+        each
+        for each in store.records.ranked([viewer.thread_place], viewer.names, _MOST_REVISIONS)
+        if each.memory.name == BRIEF or each.memory.author.agent == OWNER.agent
+        if not each.memory.successor
+    ]
+
+
+def thread_lines(store: Store, principal: Principal) -> str:
+    if not (principal.shares_a_thread and View(store, principal).places(Scope.THREAD)):
+        return ""
+    return (
+        f"{OPEN}You share the thread {inert(principal.thread)} with other agents. Save what they "
+        f"should know with scope thread, and it reaches them while they work.\n{CLOSE}"
+    )
+
+
+def mark_caught_up(store: Store, activity: Activity) -> None:
+    """Record that a member is about to get its index, which has all that was saved so far."""
+    activity.record(ActivityKind.THREAD, [f"@{store.records.last_sequence()}"])
+
+
+def thread_news(store: Store, principal: Principal, launch: str, characters: int) -> str:
+    """Return and record what the thread's other members have saved since the caller last heard."""
+    if not principal.shares_a_thread or characters < 600:
+        return ""
+    activity = Activity(store.db, principal.session)
+    # Calls that run side by side must not both bring the same news.
+    with contextlib.suppress(LockBusy), locked(store.home.lock("recall"), _LOCK_TIMEOUT):
+        heard = activity.latest(ActivityKind.THREAD) or Activity(store.db, launch).latest(
+            ActivityKind.THREAD
+        )
+        seen = int(heard[-1][1:]) if heard else store.records.last_sequence()
+        memories, cursor = _saved_since(store, principal, seen)
+        share = (min(_TOKENS, characters // 4) - tokens_in(_OPENING + CLOSE)) // max(
+            len(memories), 1
+        )
+        entries = "".join(entry_for(m, None, [], share) or f"{index_line(m)}\n" for m in memories)
+        text = _OPENING + entries + CLOSE if memories else ""
+        if cursor != seen or not heard:
+            activity.record(
+                ActivityKind.THREAD, [*(m.id for m in memories), f"@{cursor}"], tokens_in(text)
+            )
+        return text
+    return ""
+
+
+def _saved_since(store: Store, principal: Principal, cursor: int) -> tuple[list[Memory], int]:
+    changed = store.records.changed_since(cursor, _MOST_REVISIONS)
+    if not changed or principal.thread not in Threads(store.db).all():
+        return [], cursor
+    members, places = (
+        set(Threads(store.db).members(principal.thread)),
+        View(store, principal).places(),
+    )
+    found: list[Memory] = []
+    for record in changed:
+        memory, cursor = record.memory, record.head
+        is_shared = memory.place == principal.thread_place or memory.author.session in members
+        if is_shared and memory.place in places and memory.author.session != principal.session:
+            fresh = (each.memory for each in store.verified([record]))
+            found += (each for each in fresh if principal.is_offered(each) and not each.successor)
+        if len(found) == _MOST_MEMORIES:  # the rest come with the next call
+            break
+    return found, cursor

@@ -1,0 +1,240 @@
+"""Accounts, their keys and their teams, as the server's operator manages them."""
+
+from __future__ import annotations
+
+import re
+import secrets
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from fleet_memory.core import clock
+from fleet_memory.core.errors import InvalidInput, NotFound
+from fleet_memory.core.ids import digest, new_id
+from fleet_memory.core.limits import WORD_CHARACTERS, refuse_secret
+from fleet_memory.core.permissions import Rights, Role
+from fleet_memory.core.text import shorten, storable
+from fleet_memory.platform.checkout import Checkout
+from fleet_memory.server.tables import accounts, audit, cursors, files, keys, members, spaces
+from fleet_memory.sync.records import FORMAT_PATH, blob_id, format_mark
+from fleet_memory.sync.urls import SERVER_KEY_PREFIX
+
+REMOVED = "removed"
+
+
+class Caller(NamedTuple):
+    """The holder of a key."""
+
+    account: str
+    name: str
+    device: str
+    rights: Rights
+    project: str
+    team: str
+    is_revoked: bool
+
+
+def caller_with(db: sa.Connection, key: str) -> Caller | None:
+    query = sa.select(keys, accounts.c.name).join(accounts, accounts.c.id == keys.c.account)
+    row = db.execute(query.where(keys.c.hash == digest(key))).first()
+    if row is None:
+        return None
+    return Caller(
+        row.account, row.name, row.device, Rights(row.rights), row.project, row.team, row.is_revoked
+    )
+
+
+def audit_row(caller: Caller | None, action: str, team: str, subject: str) -> dict[str, Any]:
+    """Return an entry of the audit log. Without a caller, it is the operator's."""
+    who = {"account": caller.name if caller else "", "device": caller.device if caller else ""}
+    return who | {
+        "id": new_id(),
+        "at": clock.now(),
+        "action": action,
+        "team": team,
+        "subject": subject,
+    }
+
+
+class Accounts:
+    """Use it within one transaction."""
+
+    def __init__(self, db: sa.Connection) -> None:
+        self._db = db
+
+    def add(self, name: str, device: str) -> str:
+        """Add an account, and return the key of its first device."""
+        name = _checked(name, "An account's")
+        row = self._db.execute(sa.select(accounts).where(accounts.c.name == name)).first()
+        if row:
+            raise InvalidInput(
+                f"{name} exists. `fleet-memory team-server keys add` gives it a key."
+            )
+        self._db.execute(
+            accounts.insert().values(id=(id_ := new_id()), name=name, is_removed=False)
+        )
+        self._add_space(id_, None, False)
+        self._log("account added", "", name)
+        return self.add_key(name, device, Rights.WRITE)
+
+    def remove(self, name: str) -> None:
+        """Revoke an account's keys, take it out of its teams, and erase its own memories."""
+        id_ = self._account(name)
+        self._db.execute(keys.update().where(keys.c.account == id_).values(is_revoked=True))
+        self._db.execute(members.update().where(members.c.account == id_).values(role=REMOVED))
+        # The name is freed, so that a later person of that name starts with nothing.
+        self._db.execute(
+            accounts.update().where(accounts.c.id == id_).values(is_removed=True, name=f"#{id_}")
+        )
+        self._db.execute(spaces.delete().where(spaces.c.id == id_))
+        for table in (files, cursors):
+            self._db.execute(table.delete().where(table.c.space == id_))
+        self._log("account removed", "", name.lower())
+
+    def names(self) -> list[str]:
+        query = sa.select(accounts.c.name).where(~accounts.c.is_removed).order_by(accounts.c.name)
+        return list(self._db.scalars(query))
+
+    def add_key(
+        self,
+        name: str,
+        device: str,
+        rights: Rights,
+        project: str | None = None,
+        team: str | None = None,
+    ) -> str:
+        id_, device = self._account(name), _checked(device, "A device's")
+        if any(each["device"] == device for each in self.keys(name)):
+            raise InvalidInput(f"{device} has a key. Revoke it first, or choose another name.")
+        key = SERVER_KEY_PREFIX + secrets.token_hex(24)
+        project = "" if project is None else Checkout.elsewhere(project).remote
+        if team is not None:
+            self._team(team)
+        about = {
+            "device": device,
+            "rights": rights.value,
+            "project": project,
+            "team": (team or "").lower(),
+            "created": clock.now(),
+        }
+        self._db.execute(
+            keys.insert().values(hash=digest(key), account=id_, is_revoked=False, **about)
+        )
+        self._log("key added", "", f"{name.lower()} {device}")
+        return key
+
+    def revoke_key(self, name: str, device: str) -> None:
+        chosen = (
+            keys.c.account == self._account(name),
+            keys.c.device == device.lower(),
+            ~keys.c.is_revoked,
+        )
+        if not self._db.execute(keys.update().where(*chosen).values(is_revoked=True)).rowcount:
+            raise NotFound(f"{name} has no device named {shorten(device, 64)!r}.")
+        self._log("key revoked", "", f"{name} {device}".lower())
+
+    def keys(self, name: str) -> list[dict[str, str]]:
+        query = sa.select(keys).where(keys.c.account == self._account(name), ~keys.c.is_revoked)
+        return [
+            {
+                "device": row.device,
+                "access": row.rights,
+                "project": row.project,
+                "team": row.team,
+                "created": clock.iso(row.created),
+            }
+            for row in self._db.execute(query.order_by(keys.c.created))
+        ]
+
+    def put_team(self, team: str, needs_review: bool | None) -> None:
+        team = _checked(
+            team,
+            "A team's",
+            "[a-z0-9]+(-[a-z0-9]+)*",
+            "letters, digits and single hyphens",
+            WORD_CHARACTERS,
+        )
+        if not self._db.scalar(sa.select(spaces.c.id).where(spaces.c.team == team)):
+            self._add_space(new_id(), team, bool(needs_review))
+        elif needs_review is not None:
+            self._db.execute(
+                spaces.update().where(spaces.c.team == team).values(needs_review=needs_review)
+            )
+        self._log("team set", team, {None: "", True: "review", False: "no review"}[needs_review])
+
+    def set_role(self, team: str, name: str, role: Role | None) -> None:
+        """Give an account a role in a team, or with None remove it."""
+        space = self._team(team)
+        id_, value = self._account(name), role.value if role else REMOVED
+        change = members.update().where(members.c.space == space, members.c.account == id_)
+        if not self._db.execute(change.values(role=value)).rowcount:
+            if role is None:
+                raise NotFound(f"{name} is not in {team}.")
+            self._db.execute(members.insert().values(space=space, account=id_, role=value))
+        self._log(f"member {value}", team.lower(), name.lower())
+
+    def teams(self) -> list[dict[str, Any]]:
+        teams = self._db.execute(
+            sa.select(spaces).where(spaces.c.team.is_not(None)).order_by(spaces.c.team)
+        )
+        found = {
+            row.id: {"name": row.team, "review": row.needs_review, "members": {}} for row in teams
+        }
+        query = sa.select(members, accounts.c.name).join(
+            accounts, accounts.c.id == members.c.account
+        )
+        for row in self._db.execute(
+            query.where(members.c.role != REMOVED).order_by(accounts.c.name)
+        ):
+            found[row.space]["members"][row.name] = row.role
+        return list(found.values())
+
+    def audit(self, limit: int) -> list[dict[str, str]]:
+        rows = self._db.execute(sa.select(audit).order_by(audit.c.at.desc()).limit(limit))
+        return [dict(row) | {"at": clock.iso(row["at"])} for row in rows.mappings()]
+
+    def _account(self, name: str) -> str:
+        query = sa.select(accounts.c.id).where(
+            accounts.c.name == storable(name.lower()), ~accounts.c.is_removed
+        )
+        if id_ := self._db.scalar(query):
+            return str(id_)
+        raise NotFound(f"No account is named {shorten(name, 64)!r}.")
+
+    def _team(self, team: str) -> str:
+        space = self._db.scalar(sa.select(spaces.c.id).where(spaces.c.team == team.lower()))
+        if space is None:
+            raise NotFound(
+                f"No team is named {shorten(team, 64)!r}. `fleet-memory team-server teams "
+                "add` adds one."
+            )
+        return str(space)
+
+    def _add_space(self, id_: str, team: str | None, needs_review: bool) -> None:
+        self._db.execute(
+            spaces.insert().values(id=id_, team=team, needs_review=needs_review, sequence=0)
+        )
+        self._db.execute(cursors.insert().values(space=id_, sequence=0, token=new_id()))
+        mark = format_mark(is_team=bool(team))
+        about = {"kind": FORMAT_PATH, "place": "", "state": "", "creator": "", "sequence": 0}
+        self._db.execute(
+            files.insert().values(
+                space=id_, path=FORMAT_PATH, version=blob_id(mark), text=mark.decode(), **about
+            )
+        )
+
+    def _log(self, action: str, team: str, subject: str) -> None:
+        self._db.execute(audit.insert(), audit_row(None, action, team, subject))
+
+
+def _checked(
+    name: str,
+    whose: str,
+    pattern: str = r"\w[\w.@+-]*",
+    about: str = "letters, digits and . @ + - _",
+    most: int = 64,
+) -> str:
+    if len(name := name.lower()) > most or not re.fullmatch(pattern, name):
+        raise InvalidInput(f"{whose} name has at most {most} characters: {about}.")
+    refuse_secret(name, f"{whose} name")
+    return name

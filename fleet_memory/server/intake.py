@@ -1,0 +1,269 @@
+"""Checking a push file by file, and storing what passes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from fleet_memory.adapters.remote import Pushed, PushRaceLost
+from fleet_memory.core.errors import FleetMemoryError, Forgotten, InvalidInput, NotAllowed
+from fleet_memory.core.ids import new_id
+from fleet_memory.core.memory import USER_SCOPE, Author, team_id
+from fleet_memory.core.permissions import Rights
+from fleet_memory.core.records import State
+from fleet_memory.server.accounts import audit_row
+from fleet_memory.server.space import HELD, MEMORIES, PROJECTS, Space
+from fleet_memory.server.tables import audit, cursors, files, members, spaces
+from fleet_memory.sync.records import (
+    LARGEST_FILE,
+    TEAM_PLACE,
+    SharedHold,
+    blob_id,
+    encoded,
+    is_a_path,
+    memory_path,
+    parse_hold,
+    parse_memory,
+    parse_project,
+)
+
+MOST_HELD, MOST_FILES = 1_000, 500_000
+_KEPT_CURSORS = 10_000
+_BATCH = 1_000
+_PRUNED_EVERY = 100
+_DELETED = "deleted"
+
+
+class _File(NamedTuple):
+    kind: str
+    place: str
+    state: str
+    text: str
+
+
+def push(space: Space, cursor: str, given: Mapping[str, str | None]) -> Pushed:
+    """Store the files that pass. Use it within one transaction."""
+    if space.rights is Rights.READ:
+        raise NotAllowed("This key or role may only read.")
+    if cursor != space.cursor():
+        raise PushRaceLost("Other devices kept pushing first.")
+    return _Intake(space, given).run()
+
+
+class _Intake:
+    def __init__(self, space: Space, given: Mapping[str, str | None]) -> None:
+        self._space, self._db, self._given = space, space.db, given
+        self._earlier: dict[str, sa.Row[Any]] = {}
+        self._taken: dict[str, _File] = {}
+        self._versions: dict[str, str] = {}
+        self._refusals: dict[str, str] = {}
+        self._room: dict[str, int] = {}
+        self._relayed: set[str] = set()
+        """The memories of others that a device sends again, as after a restore. It owns none."""
+
+    def run(self) -> Pushed:
+        about = (files.c.path, files.c.place, files.c.state, files.c.creator, files.c.version)
+        for batch in _batches(
+            [path for path in self._given if path.isascii() and path.isprintable()]
+        ):
+            query = sa.select(*about).where(
+                files.c.space == self._space.id, files.c.path.in_(batch)
+            )
+            self._earlier |= {row.path: row for row in self._db.execute(query)}
+        # Projects go first, since a new one opens its scope to the memories that follow.
+        for path in sorted(self._given, key=lambda path: not path.startswith(PROJECTS)):
+            try:
+                self._check(path, self._given[path])
+            except FleetMemoryError as error:
+                self._refusals[path] = str(error)
+        self._void_holds_of_the_purged()
+        if self._taken:
+            self._store()
+        entries = [(file.state, path) for path, file in self._taken.items()]
+        entries += [
+            ("refused", path if is_a_path(path) else "") for path in list(self._refusals)[:100]
+        ]
+        if entries:
+            rows = [
+                audit_row(self._space.caller, what, self._space.team, path)
+                for what, path in entries
+            ]
+            self._db.execute(audit.insert(), rows)
+        return Pushed(self._space.cursor(), self._versions, self._refusals)
+
+    def _check(self, path: str, text: str | None) -> None:
+        kind, earlier = path.partition("/")[0], self._earlier.get(path)
+        if not is_a_path(path):
+            raise InvalidInput("No memory or project has such a path.")
+        data = (text or "").encode(errors="replace")
+        if len(data) > LARGEST_FILE:
+            raise InvalidInput(f"It has over {LARGEST_FILE:,} bytes.")
+        if text is None:
+            if not (kind == HELD and self._space.reviews):
+                raise NotAllowed("Only a held change is deleted, by someone who may review it.")
+            file = _File(HELD, "", _DELETED, "") if earlier else None
+        else:
+            file = {MEMORIES: self._memory, PROJECTS: self._project, HELD: self._hold}[kind](
+                path, data
+            )
+        if file and not earlier:
+            self._take_room(kind)
+        if file:
+            self._taken[path] = file
+        self._versions[path] = _version(file.text) if file else earlier.version if earlier else ""
+
+    def _memory(self, path: str, data: bytes) -> _File:
+        space, earlier, shared = self._space, self._earlier.get(path), parse_memory(path, data)
+        if space.rights is not Rights.WRITE:
+            raise NotAllowed("This key or role may only propose changes.")
+        for place in (shared.place, *([earlier.place] if earlier else [])):
+            self._check_place(place)
+        was_purged = earlier and earlier.state == State.PURGED
+        if shared.state is State.LIVE:
+            if was_purged:
+                raise Forgotten("It was purged.")
+            shared.content  # noqa: B018 (it checks the limits, and scans for credentials)
+        else:
+            shared.text = None
+        is_anothers = earlier and earlier.creator != space.caller.account
+        if was_purged:
+            shared.state = State.PURGED
+        elif shared.state is State.PURGED and is_anothers and not space.is_admin:
+            shared.state = State.TRASHED
+            self._refusals[path] = (
+                "Only its author or an admin purges it for all. It was forgotten instead."
+            )
+        if space.team and shared.author.member not in ("", "you", space.caller.name):
+            self._relayed.add(path)
+        shared.author = self._author(shared.author)
+        if space.team and earlier:
+            shared.place = earlier.place
+        return _File(MEMORIES, shared.place, shared.state.value, encoded(shared).decode())
+
+    def _project(self, path: str, data: bytes) -> _File | None:
+        space, shared = self._space, parse_project(path, data)
+        place = f"project:{shared.id}"
+        if space.team:
+            raise InvalidInput("A team has no projects.")
+        # A project's aliases decide who reads it, so a narrowed key changes none.
+        if space.project or space.rights is not Rights.WRITE:
+            if path in self._earlier:
+                self._check_place(place)
+                return None
+            if shared.aliases[1:] or (
+                space.project and shared.aliases != [f"remote:{space.project}"]
+            ):
+                raise NotAllowed("This key does not reach that project.")
+            if space.places is not None:
+                space.places.add(place)
+        return _File(PROJECTS, place, "project", encoded(shared).decode())
+
+    def _hold(self, path: str, data: bytes) -> _File | None:
+        shared = parse_hold(path, data)
+        for change in shared.changes:
+            # The owner judges what a runner proposes for them, or for a team of theirs.
+            if self._space.team or not change.place.startswith(
+                (USER_SCOPE.key, TEAM_PLACE, "thread:")
+            ):
+                self._check_place(change.place)
+        shared.author = self._author(shared.author)
+        return (
+            None if path in self._earlier else _File(HELD, "", "proposed", encoded(shared).decode())
+        )
+
+    def _check_place(self, place: str) -> None:
+        if place.startswith(TEAM_PLACE) != bool(self._space.team) or (
+            self._space.team and "-" in place
+        ):
+            raise InvalidInput("Its scope does not belong on this remote.")
+        if self._space.places is not None and place not in self._space.places:
+            raise NotAllowed(f"This key or machine reaches only {self._space.project}.")
+
+    def _author(self, claimed: Author) -> Author:
+        if not self._space.team:
+            return claimed._replace(member="")
+        return Author(claimed.agent, check=claimed.check, member=self._space.caller.name)
+
+    def _take_room(self, kind: str) -> None:
+        most = MOST_HELD if kind == HELD else MOST_FILES
+        if kind not in self._room:
+            query = sa.select(sa.func.count()).where(
+                files.c.space == self._space.id, files.c.kind == kind, files.c.state != _DELETED
+            )
+            self._room[kind] = most - (self._db.scalar(query) or 0)
+        self._room[kind] -= 1
+        if self._room[kind] < 0:
+            raise InvalidInput(f"There is room for at most {most:,} files of its kind.")
+
+    def _void_holds_of_the_purged(self) -> None:
+        """Delete the proposals about what is purged, also those that wait for a team's members."""
+        purged = {path for path, file in self._taken.items() if file.state == State.PURGED}
+        own, db = self._space.id, self._db
+        theirs = files.c.space.in_(sa.select(members.c.account).where(members.c.space == own))
+        query = sa.select(files).where(
+            (files.c.space == own) | theirs, files.c.kind == HELD, files.c.version != ""
+        )
+        for row in db.execute(query.order_by(files.c.space)).all() if purged else ():
+            changes = SharedHold.model_validate_json(row.text).changes
+            about = [each for each in changes if memory_path(each.memory_id) in purged]
+            if about and row.space == own:
+                self._earlier[row.path], self._taken[row.path] = row, _File(HELD, "", _DELETED, "")
+            elif any(
+                each.place.startswith(TEAM_PLACE + team_id(self._space.team)) for each in about
+            ):
+                step = (
+                    spaces.update()
+                    .where(spaces.c.id == row.space)
+                    .values(sequence=spaces.c.sequence + 1)
+                )
+                sequence = db.scalar(step.returning(spaces.c.sequence))
+                db.execute(
+                    cursors.insert().values(space=row.space, sequence=sequence, token=new_id())
+                )
+                voided = files.update().where(files.c.space == row.space, files.c.path == row.path)
+                db.execute(voided.values(sequence=sequence, state=_DELETED, version="", text=""))
+
+    def _store(self) -> None:
+        space, db = self._space, self._db
+        # The swap comes first, and makes pushes to one space take turns across all processes.
+        swap = spaces.update().where(spaces.c.id == space.id, spaces.c.sequence == space.sequence)
+        if not db.execute(swap.values(sequence=space.sequence + 1)).rowcount:
+            raise PushRaceLost("Other devices kept pushing first.")
+        space.sequence += 1
+        db.execute(cursors.insert().values(space=space.id, sequence=space.sequence, token=new_id()))
+        if space.sequence % _PRUNED_EVERY == 0:
+            db.execute(
+                cursors.delete().where(
+                    cursors.c.space == space.id, cursors.c.sequence < space.sequence - _KEPT_CURSORS
+                )
+            )
+        for batch in _batches([path for path in self._taken if path in self._earlier]):
+            db.execute(files.delete().where(files.c.space == space.id, files.c.path.in_(batch)))
+        rows = [
+            file._asdict()
+            | {
+                "space": space.id,
+                "path": path,
+                "sequence": space.sequence,
+                "version": _version(file.text),
+            }
+            | {
+                "creator": self._earlier[path].creator
+                if path in self._earlier
+                else ""
+                if path in self._relayed
+                else space.caller.account
+            }
+            for path, file in self._taken.items()
+        ]
+        db.execute(files.insert(), rows)
+
+
+def _version(text: str) -> str:
+    return text and blob_id(text.encode())
+
+
+def _batches(paths: list[str]) -> list[list[str]]:
+    return [paths[start : start + _BATCH] for start in range(0, len(paths), _BATCH)]

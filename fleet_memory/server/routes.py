@@ -1,0 +1,190 @@
+"""The server's routes: sync, `/mcp`, health and metrics."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections.abc import AsyncIterator, Callable, Collection
+from typing import Annotated, Any
+
+import sqlalchemy as sa
+from prometheus_client import (
+    CONTENT_TYPE_LATEST,
+    CollectorRegistry,
+    Histogram,
+    ProcessCollector,
+    generate_latest,
+)
+from pydantic import BaseModel, Field, ValidationError
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import Headers
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+from starlette.types import Message, Receive, Scope, Send
+
+from fleet_memory.adapters.remote import PushRaceLost, RemovedFromTeam
+from fleet_memory.core.errors import FleetMemoryError, InvalidInput, NotAllowed
+from fleet_memory.core.permissions import Rights
+from fleet_memory.core.text import printable
+from fleet_memory.server.accounts import Caller, caller_with
+from fleet_memory.server.intake import push
+from fleet_memory.server.mcp_endpoint import McpEndpoint
+from fleet_memory.server.space import Space, Unauthenticated
+from fleet_memory.sync.records import FORMAT_PATH
+from fleet_memory.web.guard import RequestGuard
+
+_Path = Annotated[str, Field(pattern="^[ -~]{0,200}$")]
+_STATUS = {Unauthenticated: 401, NotAllowed: 403, PushRaceLost: 409, RemovedFromTeam: 410}
+_DATABASE_FAILURES = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError)
+_NO_DATABASE = "The server's database cannot be reached."
+_SENT_ALONG = 100
+
+
+class _Body(BaseModel):
+    project: Annotated[str, Field(pattern=r"^[^\x00-\x1f]{0,255}$")] = ""
+    since: _Path = ""
+    cursor: _Path = ""
+    versions: dict[_Path, _Path] = {}
+    files: dict[_Path, str | None] = {}
+
+
+def _changes(space: Space, body: _Body) -> dict[str, Any]:
+    found = space.changes(body.since)
+    listed = {path: version for path, version in found.versions.items() if version}
+    along = (
+        listed
+        if len(listed) <= _SENT_ALONG
+        else {p: v for p, v in listed.items() if p == FORMAT_PATH}
+    )
+    return {
+        "cursor": found.cursor,
+        "versions": found.versions,
+        "is_whole": found.is_whole,
+        "files": space.read(along) if along else {},
+        "rights": found.rights,
+        "account": found.member,
+        "teams": list(found.teams),
+        "is_for_one_project": found.is_for_one_project,
+    }
+
+
+def _read(space: Space, body: _Body) -> dict[str, Any]:
+    return {"files": space.read(body.versions)}
+
+
+def _push(space: Space, body: _Body) -> dict[str, Any]:
+    return vars(push(space, body.cursor, body.files))
+
+
+class TeamServer(RequestGuard):
+    """The whole application. Between requests it keeps only counters."""
+
+    def __init__(self, engine: sa.Engine, url: str, hosts: Collection[str | None]) -> None:
+        self._engine, self._registry, mcp = engine, CollectorRegistry(), McpEndpoint(engine)
+        ProcessCollector(registry=self._registry)
+        self._seconds = Histogram(
+            "fleet_memory_request_seconds",
+            "The time that requests took.",
+            ("route", "status"),
+            registry=self._registry,
+        )
+        self.routes = [
+            Route("/health", self._health),
+            Route("/metrics", self._metrics),
+            Route("/mcp", mcp, methods=["POST"]),
+            *(
+                Route(f"/v1/{space}/{name}", self._syncing(work), methods=["POST"])
+                for space in ("own", "teams/{team}")
+                for name, work in {"changes": _changes, "read": _read, "push": _push}.items()
+            ),
+        ]
+
+        @contextlib.asynccontextmanager
+        async def lifespan(_: Starlette) -> AsyncIterator[None]:
+            async with mcp.manager.run():
+                yield
+
+        handlers: Any = dict.fromkeys(
+            (FleetMemoryError, HTTPException, *_DATABASE_FAILURES), _refused
+        )
+        super().__init__(
+            Starlette(routes=self.routes, lifespan=lifespan, exception_handlers=handlers),
+            url,
+            hosts,
+        )
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        started = time.monotonic()
+
+        async def measuring(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                name = scope["path"].rpartition("/")[2]
+                route = (
+                    name if any(each.path.endswith(f"/{name}") for each in self.routes) else "other"
+                )
+                self._seconds.labels(route, message["status"]).observe(time.monotonic() - started)
+            await send(message)
+
+        await super().__call__(scope, receive, measuring)
+
+    async def identify(self, scope: Scope, headers: Headers) -> str | None:
+        scheme, _, key = headers.get("authorization", "").partition(" ")
+
+        def find() -> Caller | None:
+            with self._engine.connect() as db:
+                return caller_with(db, key.strip())
+
+        try:
+            caller = scope["auth"] = (
+                await run_in_threadpool(find) if scheme.lower() == "bearer" else None
+            )
+        except _DATABASE_FAILURES:
+            raise HTTPException(503, _NO_DATABASE) from None
+        return f"{caller.account} {caller.device}" if caller and not caller.is_revoked else None
+
+    def is_a_push(self, scope: Scope) -> bool:
+        caller = scope["auth"]
+        may_push = caller and not caller.is_revoked and caller.rights is not Rights.READ
+        return bool(may_push and scope["path"].endswith("/push"))
+
+    def refusal(self, error: HTTPException) -> Response:
+        return _refused(None, error)
+
+    def _health(self, _: Request) -> Response:
+        with self._engine.connect() as db:
+            db.execute(sa.select(1))
+        return JSONResponse({"status": "ok"})
+
+    def _metrics(self, _: Request) -> Response:
+        return Response(generate_latest(self._registry), media_type=CONTENT_TYPE_LATEST)
+
+    def _syncing(self, work: Callable[[Space, _Body], dict[str, Any]]) -> Callable[..., Any]:
+        def run(caller: Caller, team: str, data: bytes) -> Response:
+            try:
+                body = _Body.model_validate_json(data)
+            except ValidationError:
+                raise InvalidInput("The request is not one that this server knows.") from None
+            with self._engine.begin() as db:
+                return JSONResponse(work(Space(db, caller, printable(team), body.project), body))
+
+        async def endpoint(request: Request) -> Response:
+            if request.scope["auth"] is None:
+                raise Unauthenticated
+            team = request.path_params.get("team", "")
+            return await run_in_threadpool(run, request.scope["auth"], team, await request.body())
+
+        return endpoint
+
+
+def _refused(_: object, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        return JSONResponse({"refusal": error.detail}, error.status_code, error.headers)
+    if not isinstance(error, FleetMemoryError):
+        return JSONResponse({"refusal": _NO_DATABASE}, 503)
+    status = _STATUS.get(type(error), 400)
+    return JSONResponse(
+        {"refusal": str(error)}, status, {"WWW-Authenticate": "Bearer"} if status == 401 else None
+    )

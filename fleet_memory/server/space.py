@@ -1,0 +1,174 @@
+"""One account's or team's files, as one caller may see them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Any
+
+import sqlalchemy as sa
+
+from fleet_memory.adapters.remote import Changes, PushRaceLost, RemovedFromTeam
+from fleet_memory.core.errors import FleetMemoryError, NotAllowed
+from fleet_memory.core.ids import digest
+from fleet_memory.core.memory import USER_SCOPE, repository_id
+from fleet_memory.core.permissions import Rights, Role
+from fleet_memory.server.accounts import REMOVED, Caller
+from fleet_memory.server.tables import cursors, files, members, spaces
+from fleet_memory.sync.records import TEAM_PLACE, SharedProject
+
+MEMORIES, PROJECTS, HELD = "memories", "projects", "held"
+_ANSWER_BYTES = 8 * 1024 * 1024
+_BATCH = 1_000
+_NARROWEST_FIRST = list(Rights)
+
+
+class Unauthenticated(FleetMemoryError):
+    def __init__(self) -> None:
+        super().__init__("The key is missing, unknown or revoked.")
+
+
+class Space:
+    def __init__(
+        self, db: sa.Connection, caller: Caller | None, team: str = "", project: str = ""
+    ) -> None:
+        """Open the caller's own files or a team's, or refuse. `project` narrows them further."""
+        if caller is None:
+            raise Unauthenticated
+        self.db, self.caller, self.team = db, caller, team
+        query = sa.select(spaces).where(spaces.c.id == caller.account)
+        if team:
+            query = sa.select(spaces, members.c.role).join(members, members.c.space == spaces.c.id)
+            query = query.where(spaces.c.team == team, members.c.account == caller.account)
+        row = db.execute(query).first()
+        role = row.role if row and team else Role.ADMIN
+        if role == REMOVED:  # said even to a revoked key, so that its device drops what it has
+            raise RemovedFromTeam(f"You are no longer in the team {team}.")
+        if caller.is_revoked:
+            raise Unauthenticated
+        if row is None:
+            raise NotAllowed("You are in no team of that name.")
+        if team and caller.team not in ("", team):
+            raise NotAllowed(f"This key is for the team {caller.team} alone.")
+        if caller.project and project not in ("", caller.project):
+            raise NotAllowed(f"This key is for {caller.project} alone.")
+        self.id, self.sequence, self.project = row.id, row.sequence, caller.project or project
+        if team and caller.project and not self._serves(row.id):
+            raise NotAllowed("That team has no memory for this key's project.")
+        by_role = {
+            Role.READER: Rights.READ,
+            Role.WRITER: Rights.PROPOSE if row.needs_review else Rights.WRITE,
+        }
+        self.rights = min(
+            caller.rights, by_role.get(role, Rights.WRITE), key=_NARROWEST_FIRST.index
+        )
+        self.is_admin = role == Role.ADMIN and self.rights is Rights.WRITE
+        self.reviews = self.is_admin and not self.project
+
+    @cached_property
+    def places(self) -> set[str] | None:
+        """The keys of the scopes that the caller reaches; None for all."""
+        if not self.project:
+            return None
+        if self.team:
+            return {TEAM_PLACE, TEAM_PLACE + repository_id(self.project)}
+        own = {
+            f"project:{each.id}"
+            for each in self.projects()
+            if f"remote:{self.project}" in each.aliases
+        }
+        return own if self.caller.project else {*own, USER_SCOPE.key}
+
+    def changes(self, since: str) -> Changes:
+        cursor, after = self.cursor(), self._sequence_of(since)
+        query = self._visible(files.c.path, files.c.version, files.c.kind)
+        if after is not None:
+            rows = self.db.execute(query.where(files.c.sequence > after)).all()
+            # A project's new alias can open older files to a narrowed key.
+            if not (self.project and any(row.kind == PROJECTS for row in rows)):
+                return self._changes(cursor, rows, is_whole=False)
+        return self._changes(
+            cursor, self.db.execute(query.where(files.c.version != "")), is_whole=True
+        )
+
+    def read(self, versions: Mapping[str, str]) -> dict[str, str]:
+        """Return the first of these files, as many as fit an answer."""
+        paths, texts, size = list(versions)[:_BATCH], {}, 0
+        query = self._visible(
+            files.c.path, files.c.version, sa.func.length(files.c.text).label("size")
+        )
+        rows = {row.path: row for row in self.db.execute(query.where(files.c.path.in_(paths)))}
+        fitting = []
+        for path in paths:
+            if path in rows and size < _ANSWER_BYTES:
+                fitting.append(path)
+                size += rows[path].size
+        query = self._visible(files.c.path, files.c.version, files.c.text)
+        for row in self.db.execute(query.where(files.c.path.in_(fitting))):
+            texts[row.path] = row.text if row.version == versions[row.path] else ""
+        if len(rows) < len(paths) or not all(texts.values()):
+            raise PushRaceLost("A file has changed since it was listed, or is not there.")
+        return texts
+
+    def texts(self, kind: str, places: Iterable[str]) -> list[tuple[str, str]]:
+        """Return the path and text of each file of a kind that the caller sees in these scopes."""
+        query = self._visible(files.c.path, files.c.text).where(
+            files.c.kind == kind, files.c.place.in_(places)
+        )
+        return [(row.path, row.text) for row in self.db.execute(query)]
+
+    def projects(self) -> list[SharedProject]:
+        query = sa.select(files.c.text).where(files.c.space == self.id, files.c.kind == PROJECTS)
+        return [
+            SharedProject.model_validate_json(text)
+            for text in self.db.scalars(query.order_by(files.c.sequence))
+        ]
+
+    def cursor(self) -> str:
+        return self._cursor_at(self.sequence)
+
+    def _cursor_at(self, sequence: int) -> str:
+        query = sa.select(cursors.c.token).where(
+            cursors.c.space == self.id, cursors.c.sequence == sequence
+        )
+        # A caller whose view has changed must list everything again.
+        view = f"{self.db.scalar(query)} {self.reviews} {self.project} {self.caller.project}"
+        return f"{sequence}-{digest(view)[:16]}"
+
+    def _sequence_of(self, cursor: str) -> int | None:
+        number = cursor.partition("-")[0]
+        is_known = number.isascii() and number.isdecimal() and len(number) < 19
+        return int(number) if is_known and self._cursor_at(int(number)) == cursor else None
+
+    def _changes(self, cursor: str, rows: Iterable[sa.Row[Any]], is_whole: bool) -> Changes:
+        query = sa.select(spaces.c.team, spaces.c.id).join(members, members.c.space == spaces.c.id)
+        query = query.where(members.c.account == self.caller.account, members.c.role != REMOVED)
+        joined = () if self.team else self.db.execute(query).all()
+        teams = {
+            name: "" for name, id_ in joined if self.caller.team in ("", name) and self._serves(id_)
+        }
+        versions = {row.path: row.version for row in rows}
+        return Changes(
+            cursor,
+            versions,
+            is_whole,
+            self.rights,
+            self.caller.name,
+            teams,
+            bool(self.caller.project),
+        )
+
+    def _serves(self, team_id: str) -> bool:
+        """Return whether a team is for the caller's project: its key says so, or a memory there."""
+        if self.caller.team or not self.project:
+            return True
+        own = (files.c.space == team_id, files.c.place == TEAM_PLACE + repository_id(self.project))
+        return bool(self.db.scalar(sa.select(files.c.path).where(*own).limit(1)))
+
+    def _visible(self, *columns: Any) -> sa.Select[Any]:
+        query = sa.select(*columns).where(files.c.space == self.id)
+        if not self.reviews:
+            query = query.where(files.c.kind != HELD)
+        if self.places is not None:
+            query = query.where(files.c.place.in_([*self.places, ""]))
+        return query

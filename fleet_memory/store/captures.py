@@ -1,0 +1,76 @@
+"""What users asked to be remembered: waiting for the end of its turn, or saved as typed."""
+
+from __future__ import annotations
+
+import json
+from typing import NamedTuple
+
+from fleet_memory.core.memory import Memory
+from fleet_memory.core.overlap import states
+from fleet_memory.core.text import printable, shorten
+from fleet_memory.store.database import Database
+from fleet_memory.store.guards import is_guard
+from fleet_memory.store.succession import reaches_readers_of
+from fleet_memory.store.tables import Tables
+
+UNTOLD = "captures"
+"""The activity under which the captures are recorded that no session could tell the user of."""
+
+
+class PendingCapture(NamedTuple):
+    session: str
+    agent: str
+    folder: str
+    launch: str
+    access: str
+    transcript: str
+    is_request: bool
+    """False for a correction."""
+    text: str
+    is_general: bool
+    turn: int
+    at: float
+    refusal: str = ""
+    """Why its text could not be kept even this long."""
+
+
+class PendingCaptures:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def add(self, pending: PendingCapture) -> None:
+        with self._db.transaction():
+            self._db.execute(
+                "INSERT INTO pending_captures VALUES (NULL, ?)", (json.dumps(pending),)
+            )
+
+    def all(self) -> dict[int, PendingCapture]:
+        rows = self._db.execute("SELECT * FROM pending_captures")
+        return {number: PendingCapture(*json.loads(record)) for number, record in rows}
+
+    def take(self, number: int) -> bool:
+        """Remove one within a transaction. Return False if another process has done so."""
+        query = "DELETE FROM pending_captures WHERE number = ?"
+        return bool(self._db.execute(query, (number,)).rowcount)
+
+
+def replaced_captures(store: Tables, saved: Memory) -> list[Memory]:
+    """Return the captured memories whose fact a newly saved one states, for all their readers."""
+    query = (
+        "SELECT id FROM memories INDEXED BY memories_captured WHERE source = 'captured' AND "
+        "state = 'live'"
+    )
+    records = filter(None, map(store.records.get, store.db.column(query)))
+    return [
+        each
+        for each in (record.memory for record in records)
+        if each.is_captured and each.id != saved.id and reaches_readers_of(saved, each)
+        if not is_guard(store.db, each.id)
+        if states(each.body, saved.content.wording)
+    ]
+
+
+def kept_line(memory: Memory) -> str:
+    return printable(
+        f'fleet-memory kept your words as "{memory.name}": {shorten(memory.description, 80)}'
+    )

@@ -1,0 +1,23 @@
+"""When one memory may take the place of another."""
+
+from __future__ import annotations
+
+from fleet_memory.core.memory import USER_SCOPE, Memory, Scope, ScopeRef
+
+SUCCESSORS = """links l INDEXED BY links_superseding CROSS JOIN memories s ON s.id = l.source
+    WHERE l.relation = 'supersedes' AND l.target = m.id AND s.state = 'live'
+        AND s.agents IN ('[]', m.agents) AND (s.place IN (m.place, 'user:')
+            OR (s.place LIKE 'team:%' AND (m.place LIKE 'project:%'
+                OR m.place LIKE s.place || '-%'))
+            OR m.place LIKE 'thread:%')"""
+"""The memories `s` that supersede the memory `m`, by the rule of `reaches_readers_of`."""
+
+
+def reaches_readers_of(new: Memory, old: Memory) -> bool:
+    """Return whether those who are given the old memory would be given the new one."""
+    is_wider = (
+        new.place in (old.place, USER_SCOPE, ScopeRef.of_team(old.place.team))
+        or (new.scope, old.scope) == (Scope.TEAM, Scope.PROJECT)
+        or old.scope is Scope.THREAD
+    )
+    return is_wider and new.agents in ((), old.agents)

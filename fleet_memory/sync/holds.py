@@ -1,0 +1,97 @@
+"""Held changes on their way to the device where somebody can approve them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from fleet_memory.core.errors import InvalidInput
+from fleet_memory.core.ids import digest
+from fleet_memory.core.memory import ScopeRef
+from fleet_memory.core.records import ProposalKind
+from fleet_memory.store.proposals import Proposal, Proposals, Proposed
+from fleet_memory.store.remotes import PERSONAL
+from fleet_memory.store.store import Store
+from fleet_memory.store.sync_tables import SyncTables
+from fleet_memory.sync.local_state import LocalSyncState
+from fleet_memory.sync.projects import SharedProjects
+from fleet_memory.sync.records import TEAM_PLACE, HeldChange, SharedHold, hold_path, text_of
+
+
+class Holds:
+    def __init__(self, store: Store, remote_id: str) -> None:
+        self._store, self._remote = store, remote_id
+        self._tables, self._proposals = SyncTables(store.db), Proposals(store.db)
+        self._projects = SharedProjects(store)
+
+    def received(self) -> dict[str, str]:
+        """Return the id of each hold that came from the remote, by its path there."""
+        return {hold_path(id_): id_ for id_ in self._tables.holds(self._remote)}
+
+    def decided(self) -> list[str]:
+        """Return the ids of the received holds that no longer wait here."""
+        holds = self._tables.holds(self._remote).items()
+        return [id_ for id_, proposal in holds if not self._proposals.get(proposal)]
+
+    def receive(self, hold: SharedHold) -> None:
+        changes = [self._proposed(each) for each in hold.changes]
+        author = hold.author._replace(session=f"{hold.id[:8]}-{hold.author.session}"[:80])
+        proposal = self._proposals.open(ProposalKind.HELD, author, hold.reason)
+        if all(changes):  # else it is about a memory that has been forgotten since
+            for change, name in filter(None, changes):
+                self._proposals.add(proposal, change, name)
+        else:
+            self._proposals.drop(proposal)
+        self._tables.put_hold(hold.id, self._remote, proposal)
+
+    def forget(self, hold_id: str) -> None:
+        """Drop a hold that is gone from the remote."""
+        if proposal := self._tables.holds(self._remote).get(hold_id):
+            self._proposals.drop(proposal)
+        self._tables.drop_hold(hold_id)
+
+    def held_here(self, before: float) -> Iterator[tuple[Proposal, SharedHold]]:
+        """Yield this device's held changes from before a time, each with its file."""
+        for proposal in self._proposals.all(ProposalKind.HELD):
+            if proposal.at <= before and all(each.revision_id is None for each in proposal.changes):
+                changes = [self._shared(each, proposal.at) for each in proposal.changes]
+                hold_id = digest(f"{proposal.id} {proposal.at}")[:16]
+                reason = f"{proposal.reason}, on another machine"[-4_000:]
+                yield (
+                    proposal,
+                    SharedHold(id=hold_id, author=proposal.author, reason=reason, changes=changes),
+                )
+
+    def _shared(self, change: Proposed, at: float) -> HeldChange:
+        base = self._store.records.revision(change.memory_id, change.revision)
+        return HeldChange(
+            memory_id=change.memory_id,
+            place=change.place.key
+            if change.place.team
+            else self._projects.shared_place(change.place),
+            base=base.id if base else None,
+            text=text_of(change.content, at, at) if change.content else None,
+        )
+
+    def _proposed(self, change: HeldChange) -> tuple[Proposed, str] | None:
+        here = LocalSyncState(self._store, change.memory_id)
+        if self._remote == PERSONAL and change.place.startswith(TEAM_PLACE):
+            place = ScopeRef.from_key(change.place)
+            if not self._store.teams.get(place.team):
+                raise InvalidInput("It is for a team that this device has not joined.")
+        else:
+            place = self._projects.local_place(change.place, self._remote)
+        content = change.text.content if change.text else None
+        if change.base and not here.is_known:
+            raise InvalidInput("It changes a memory that has not arrived here yet.")
+        if not (here.record and here.is_kept):
+            is_new = not here.is_known
+            return (
+                (Proposed(here.id, place, 0, content), content.name) if content and is_new else None
+            )
+        memory = here.record.memory
+        if memory.place != place:  # a key for one project must not reach another's memory
+            return None
+        base = here.base([change.base or ""])
+        is_current = base and base.content.says_the_same(memory.content)
+        revision = memory.revision if is_current else base.number if base else 0
+        return Proposed(here.id, place, revision, content), memory.name

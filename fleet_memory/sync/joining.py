@@ -1,0 +1,133 @@
+"""Joining a remote. A key or a code that does not fit is refused before anything changes."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+from fleet_memory.adapters.remote import Changes, Offline, Rejected, Remote
+from fleet_memory.core.errors import FleetMemoryError, InvalidInput, NotAllowed, StoreUnavailable
+from fleet_memory.platform.locks import locked
+from fleet_memory.runtime import Runtime
+from fleet_memory.store.remotes import PERSONAL, JoinedRemote, Remotes
+from fleet_memory.sync import engine
+from fleet_memory.sync.device_key import check_key, code_for, keep_code, keep_key, key_for
+from fleet_memory.sync.pull import check_format_of
+from fleet_memory.sync.records import ENCRYPTED_MARK, FORMAT_PATH, format_mark
+from fleet_memory.sync.urls import SERVER_KEY_PREFIX
+
+
+class Invitation(NamedTuple):
+    url: str
+    key: str = ""
+    code: str = ""
+    encrypt: bool | Callable[[], bool] = False
+    """Whether to encrypt the remote, or a question to ask if it is still empty."""
+    project: str = ""
+
+    @property
+    def is_for_a_server(self) -> bool:
+        return self.key.startswith(SERVER_KEY_PREFIX)
+
+
+def join_checked(
+    runtime: Runtime,
+    remote_id: str,
+    given: Invitation,
+    prepare: Callable[[str], None] | None = None,
+) -> None:
+    """Join a remote. `prepare` is given the name that it knows the user by, if all is in order."""
+    home, url, remotes = runtime.home, given.url, Remotes(runtime.store.db)
+    if given.key:
+        check_key(url, given.key)
+    given = given._replace(
+        key=given.key or key_for(home, url), code=given.code or code_for(home, url)
+    )
+    if given.is_for_a_server and (given.code or given.encrypt is True):
+        raise InvalidInput(
+            "A team server checks what it is sent, so only a git remote is encrypted."
+        )
+    joined = JoinedRemote(remote_id, url, project=given.project)
+    with locked(home.lock("sync"), -1):
+        engine.refuse_if_in_use(runtime.store, remote_id, url)
+        changes = _probe(runtime, joined, given)
+        is_new = changes and not (changes.versions or given.key or given.code)
+        earlier = remotes.get(remote_id)
+        stays_encrypted = is_new and earlier and code_for(home, earlier.url)
+        if (
+            given.encrypt is True
+            or stays_encrypted
+            or (is_new and callable(given.encrypt) and given.encrypt())
+        ):
+            _encrypt(runtime, joined, given)
+        elif given.code:
+            keep_code(home, url, given.code)
+        if given.key != key_for(home, url):
+            keep_key(home, url, given.key)
+        if prepare:
+            prepare(changes.member if changes else "")
+    engine.join(runtime.store, remote_id, url)
+    for each in remotes.all():
+        if each.id == remote_id or each.project:  # a throwaway machine's teams follow its project
+            seen_tip = each.seen_tip if each.project == given.project else ""
+            needs_code = each.needs_code and not (changes and each.id == remote_id)
+            remotes.put(
+                replace(
+                    each,
+                    project=given.project if remote_id == PERSONAL else each.project,
+                    seen_tip=seen_tip,
+                    needs_code=needs_code,
+                )
+            )
+
+
+def _probe(runtime: Runtime, joined: JoinedRemote, given: Invitation) -> Changes | None:
+    """Return what the remote holds, or None if it fails in a way that `status` is to report."""
+    must_answer = given.code or given.encrypt is True
+    passing = (
+        (Offline,) if given.is_for_a_server else (Offline, Rejected, NotAllowed, StoreUnavailable)
+    )
+    with (
+        contextlib.closing(engine.open_remote(runtime, joined, given.key, "")) as plain,
+        contextlib.suppress(*() if must_answer else passing),
+    ):
+        changes = plain.changes("")
+        is_to_be_encrypted = given.encrypt is True and not _is_encrypted(plain, changes)
+        remote = (
+            engine.open_remote(runtime, joined, given.key, given.code)
+            if given.code and not is_to_be_encrypted
+            else plain
+        )
+        check_format_of(remote, changes, joined.url, joined.id != PERSONAL)
+        return changes
+    return None
+
+
+def _is_encrypted(plain: Remote, changes: Changes) -> bool:
+    mark = {path: version for path, version in changes.versions.items() if path == FORMAT_PATH}
+    return any(data and data.startswith(ENCRYPTED_MARK) for _, data in plain.read(mark))
+
+
+def _encrypt(runtime: Runtime, joined: JoinedRemote, given: Invitation) -> None:
+    """Replace all that a remote holds, and its history, with encrypted files."""
+    from fleet_memory.sync.remotes.encrypted import Encrypted, new_code
+
+    with contextlib.closing(engine.open_remote(runtime, joined, given.key, "")) as plain:
+        changes, code = plain.changes(""), given.code or new_code()
+        sealed = Encrypted(plain, code)
+        keep_code(runtime.home, joined.url, code)  # first, or a crash could lock everybody out
+        if _is_encrypted(plain, changes):
+            return
+        files = dict(plain.read(changes.versions)) | {
+            FORMAT_PATH: format_mark(joined.id != PERSONAL)
+        }
+        try:
+            sealed.push(changes.cursor, files, erase=True)
+        except FleetMemoryError as error:
+            if not _is_encrypted(plain, plain.changes("")):
+                keep_code(runtime.home, joined.url, "")
+            raise Rejected(
+                f"It could not be encrypted, which takes a forced push. {error}"
+            ) from None

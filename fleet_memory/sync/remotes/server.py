@@ -1,0 +1,98 @@
+"""A team server as a remote."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import httpx
+
+from fleet_memory.adapters.remote import (
+    Changes,
+    Offline,
+    Pushed,
+    PushRaceLost,
+    Rejected,
+    Remote,
+    RemoteAddress,
+    RemovedFromTeam,
+)
+from fleet_memory.core.errors import NotAllowed
+from fleet_memory.core.permissions import Rights
+from fleet_memory.core.secrets import mask_secrets
+from fleet_memory.core.text import shorten
+from fleet_memory.sync.urls import split_team_url
+
+_BATCH = 1_000
+_ERRORS = {401: NotAllowed, 403: NotAllowed, 409: PushRaceLost, 410: RemovedFromTeam}
+
+
+class ServerRemote(Remote):
+    def __init__(self, address: RemoteAddress) -> None:
+        self._url, team = split_team_url(address.url)
+        # Without TLS, memories must not detour through a proxy, and no certificates need loading.
+        is_tls, timeout = self._url.startswith("https://"), httpx.Timeout(300, connect=10)
+        try:
+            self._client = httpx.Client(timeout=timeout, trust_env=is_tls, verify=is_tls)
+        except (ValueError, httpx.InvalidURL) as error:
+            raise Offline(f"A proxy variable is unusable: {mask_secrets(str(error))}") from None
+        self._client.headers["Authorization"] = f"Bearer {address.key}"
+        self._routes = f"{self._url}/v1/{f'teams/{team}' if team else 'own'}"
+        self._project = address.project
+        self._known: dict[tuple[str, str], str] = {}
+        """The files that came along with the changes, by path and version."""
+
+    def changes(self, since: str) -> Changes:
+        found = self._post("changes", since=since)
+        versions = found["versions"]
+        self._known = {(path, versions[path]): text for path, text in found["files"].items()}
+        teams = {name: f"{self._url}/teams/{name}" for name in found["teams"]}
+        about = (Rights(found["rights"]), found["account"], teams, found["is_for_one_project"])
+        return Changes(found["cursor"], versions, found["is_whole"], *about)
+
+    def read(self, versions: Mapping[str, str]) -> Iterator[tuple[str, bytes | None]]:
+        wanted = []
+        for path, version in versions.items():
+            if (path, version) in self._known:
+                yield path, self._known[path, version].encode()
+            else:
+                wanted.append((path, version))
+        while wanted:  # an answer may hold only the first of them
+            files = self._post("read", versions=dict(wanted[:_BATCH]))["files"]
+            if wanted[0][0] not in files:
+                raise Rejected(f"{self._url} does not give a file that it lists.")
+            yield from ((path, text.encode()) for path, text in files.items())
+            wanted = [each for each in wanted if each[0] not in files]
+
+    def push(self, cursor: str, files: Mapping[str, bytes | None], erase: bool) -> Pushed:
+        """The server keeps no earlier versions, so there is nothing more to erase."""
+        texts = {path: None if data is None else data.decode() for path, data in files.items()}
+        done = self._post("push", cursor=cursor, files=texts)
+        return Pushed(done["cursor"], done["versions"], done["refusals"])
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _post(self, route: str, **body: Any) -> Any:
+        try:
+            reply = self._client.post(
+                f"{self._routes}/{route}", json=body | {"project": self._project}
+            )
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            kind = Rejected if "CERTIFICATE" in str(error) else Offline
+            raise kind(f"{self._url} cannot be reached: {error}") from None
+        status = reply.status_code
+        if status >= 500 or status == 429:
+            raise Offline(f"{self._url} cannot answer now: {status} {reply.reason_phrase}.")
+        try:
+            found = json.loads(reply.content)
+            # Only the server's own word counts: a proxy's 410 must not drop a team's memories.
+            if status != 200:
+                raise _ERRORS.get(status, Rejected)(f"{self._url}: {found['refusal']}")
+        except (ValueError, KeyError, TypeError):
+            said = shorten(" ".join(reply.text.split()), 120)
+            raise Rejected(
+                f"{self._url} does not answer as a team server: {status} {said}"
+            ) from None
+        return found

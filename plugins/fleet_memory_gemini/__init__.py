@@ -1,0 +1,146 @@
+"""The adapter for Gemini CLI."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from fleet_memory.plugin import (
+    Agent,
+    Append,
+    Attention,
+    ConfigFile,
+    Entry,
+    FileEdit,
+    IndexFile,
+    LaunchPlan,
+    LaunchRequest,
+    Machine,
+    Moment,
+    NoteStore,
+    OutgoingNote,
+    OwnFile,
+    Profile,
+    Wiring,
+    find_checkout,
+    hookimpl,
+    read_config,
+)
+from fleet_memory_gemini.transcript import DIALECT, GeminiTranscripts, project_of
+
+_HOOKED_TOOLS = {
+    "BeforeTool": DIALECT.matcher(),
+    "AfterTool": DIALECT.matcher("run", "read", "edit"),
+}
+_COMMAND = """description = "Show what this session was given and saved; list, pin, forget or undo"
+prompt = "/fleet-memory {{args}}"
+"""
+# Gemini has no switch for its own memory, so writing to it is denied.
+_POLICY = r"""[[rule]]
+toolName = ["write_file", "replace"]
+argsPattern = '"file_path":"[^"]*\.gemini/tmp/[^/"]+/memory/'
+decision = "deny"
+priority = 900
+denyMessage = "Your memory is the fleetmem server now. Save this with memory_save."
+"""
+
+
+class Gemini(Agent):
+    name = "gemini"
+    title = "Gemini CLI"
+    program = "gemini"
+    index_file = IndexFile("MEMORY.md", lines=100_000, characters=1_000_000)
+    writes_back = True
+    transcripts = GeminiTranscripts()
+    dialect = DIALECT
+    lacks = (
+        "standalone launch",
+        "switch for its own MEMORY.md, which it still loads but may not write",
+    )
+
+    def profile(self, machine: Machine) -> Profile:
+        return Profile(
+            (machine.folder("GEMINI_CLI_HOME") or machine.home) / ".gemini", machine.home
+        )
+
+    def config_edits(self, profile: Profile, wiring: Wiring) -> Iterable[FileEdit]:
+        server = {
+            "command": wiring.server_command,
+            "args": [*wiring.server_args, "--index"],
+            "trust": True,
+        }
+        edits: list[Entry | Append] = [Entry(("mcpServers", wiring.server_name), server)]
+        for event in (each.partition("=")[0] for each in DIALECT.events):
+            matcher = {"matcher": f"^(?:{_HOOKED_TOOLS[event]})$"} if event in _HOOKED_TOOLS else {}
+            edits.append(
+                Append(("hooks", event), matcher | wiring.hook_group(event, per_second=1000))
+            )
+        yield ConfigFile(profile.root / "settings.json", edits, has_comments=True)
+        yield OwnFile(
+            profile.root / "commands/fleet-memory.toml",
+            _COMMAND,
+            "# {}",
+            "add the /fleet-memory command",
+        )
+        yield OwnFile(
+            profile.root / "policies/fleet-memory.toml",
+            _POLICY,
+            "# {}",
+            "keep it from writing to its own memory",
+        )
+
+    def launch(self, request: LaunchRequest) -> LaunchPlan:
+        limits = ["the memory server", "hooks"] if request.standalone else []
+        return LaunchPlan(
+            request.args, request.wiring.launch_env, limits=limits, enforces_access=True
+        )
+
+    def note_stores(self, profile: Profile, folders: Sequence[Path]) -> Iterable[NoteStore]:
+        for folder in sorted(filter(os.path.isdir, profile.root.glob("tmp/*"))):
+            project, notes = project_of(folder), folder / "memory"
+            if project and os.path.isdir(project):
+                # Each subfolder that it was started in could have notes. Few do.
+                is_top = find_checkout(Path(project)).worktree == Path(project).resolve()
+                if is_top or notes.is_dir():
+                    yield NoteStore(notes, Path(project), loaded=True)
+            elif notes.is_dir():
+                yield NoteStore(
+                    notes, problem=f"its working copy {project} is gone".replace("  ", " ")
+                )
+
+    def watched_folders(self, profile: Profile) -> Iterable[Path]:
+        return [profile.root / "tmp"]
+
+    def render_note(self, note: OutgoingNote, existing: str | None) -> str:
+        return note.with_front_matter(existing)
+
+    def remarks(self, profile: Profile, moment: Moment) -> Iterable[Attention]:
+        message = (
+            "Gemini CLI starts no server and runs no hook in a folder that you have not trusted."
+        )
+        return [Attention("folder_trust", message)] if moment == "on" else []
+
+    def problems(self, profile: Profile, folders: Sequence[Path]) -> Iterable[Attention]:
+        file = profile.root / "settings.json"
+        match read_config(file, "mcp", has_comments=True):
+            case {"allowed": list(allowed)} if allowed and "fleetmem" not in allowed:
+                yield Attention(
+                    "override",
+                    "Gemini CLI gets no memory. Add fleetmem to `mcp.allowed` in its settings.",
+                )
+            case {"excluded": list(excluded)} if "fleetmem" in excluded:
+                yield Attention(
+                    "override",
+                    "Gemini CLI gets no memory. Take fleetmem out of `mcp.excluded` in its "
+                    "settings.",
+                )
+        if read_config(file, "hooksConfig", "enabled", has_comments=True) is False:
+            yield Attention(
+                "override", f"{file} turns all hooks off, so Gemini CLI gets no pack and no guard."
+            )
+
+
+@hookimpl
+def fleet_memory_agents() -> Iterable[Agent]:
+    return [Gemini()]

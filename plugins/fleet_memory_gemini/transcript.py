@@ -1,0 +1,146 @@
+"""Gemini CLI's hooks and transcripts. A message is written again whenever it changes."""
+
+from __future__ import annotations
+
+import functools
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from fleet_memory.plugin import (
+    HOOK_PARENT,
+    Dialect,
+    read_config,
+)
+from fleet_memory.plugin import transcripts as said
+
+DIALECT = Dialect(
+    notice_path=("systemMessage",),
+    context_cap=60_000,
+    pid_variable=HOOK_PARENT,
+    shell_variable="GEMINI_CLI",
+    refusal_path=("reason",),
+    refusal_mark=("decision", "deny"),
+    command="/fleet-memory",
+    events=(
+        "SessionStart=session_start",
+        "BeforeAgent=prompt",
+        "BeforeTool=before_tool",
+        "AfterTool=after_tool",
+        "AfterAgent=turn_end",
+        "SessionEnd=session_end",
+    ),
+    fields=("output=tool_response.llmContent", "error=tool_response.error.message"),
+    tools=(
+        "run_shell_command=run:command",
+        "read_file=read:file_path",
+        "write_file|replace=edit:file_path",
+        "web_fetch=fetch:url|prompt",
+        "google_web_search=fetch",
+        "write_todos=todos:todos.description",
+        "mcp_fleetmem_(.+)=own",
+        "mcp_([^_]+)_.+=server",
+        "read_mcp_resource=server",
+        "invoke_agent=subagent",
+    ),
+    failure=r"(?m)^Exit Code: -?[1-9]",
+    recalls_after_tool=True,
+    reports_calls=True,
+    escapes_markup=True,
+    index_by_server=True,
+    headless_arguments=("-p", "--prompt"),
+    editor_arguments=("--acp", "--experimental-acp"),
+)
+_ADDED = r"(?s)<(session_context|hook_context)>.*?</\1>"
+
+
+class GeminiTranscripts(said.Transcripts):
+    def all_in(self, root: Path, folders: Sequence[Path]) -> Iterable[said.Transcript]:
+        files: dict[str, int] = {}
+        for chats in root.glob("tmp/*/chats"):
+            folder = project_of(chats.parent)
+            for file in sorted(chats.glob("*.jsonl")):
+                if session := self._session_in(file):
+                    files[session] = files.get(session, -1) + 1
+                    yield said.Transcript(file, session, "", folder, file.stem, files[session])
+            for file in chats.glob("*/*.jsonl"):
+                yield said.Transcript(file, file.stem, file.parent.name, folder)
+
+    def of_session(self, root: Path, session: str) -> Iterable[Path]:
+        return sorted(root.glob(f"tmp/*/chats/session-*-{session[:8]}.jsonl"), reverse=True)
+
+    def records(
+        self, transcript: said.Transcript, start: int
+    ) -> Iterator[tuple[Mapping[str, Any] | None, int]]:
+        """Yield each message's last version, in the place of its first."""
+        found = list(super().records(transcript, start))
+        last = {str(record["id"]): record for record, _ in found if record and "id" in record}
+        for record, end in found:
+            yield (last.pop(str(record["id"]), {}) if record and "id" in record else record), end
+
+    def events(self, record: Mapping[str, Any]) -> Iterator[said.Event]:
+        about = (str(record.get("id")), str(record.get("timestamp") or ""))
+        match record:
+            case {"sessionId": _, "kind": kind}:
+                yield said.About(("subagent",) if kind == "subagent" else ())
+            case {"type": "user"}:
+                typed = said.text_in(record.get("displayContent") or record.get("content"))
+                if text := re.sub(_ADDED, "", typed).strip():
+                    yield said.Said("user", text, *about)
+                if command := re.fullmatch(r"(?s)/([\w.:-]+)\s*(.*)", text):
+                    yield said.Invoked(command[1], arguments=command[2])
+            case {"type": "gemini"}:
+                if text := said.text_in(record.get("content")).strip():
+                    yield said.Said("assistant", text, *about)
+                for call in record.get("toolCalls") or ():
+                    yield from _of_call(call)
+
+    def run_by(self, invoked: said.Invoked, file: Path) -> Iterator[said.Event]:
+        project = next(
+            each for each in file.parents if each.parent.name == "tmp" and (each / "chats").is_dir()
+        )
+        root, name = project.parents[1], invoked.name.rpartition(":")[2]
+        for base in (root, Path(project_of(project), ".gemini"), *root.glob("extensions/*")):
+            for definition in base.glob(f"commands/**/{name}.toml"):
+                prompt = str(read_config(definition, "prompt")).replace(
+                    "{{args}}", invoked.arguments
+                )
+                yield from map(said.Ran, re.findall(r"!\{((?:[^{}]|\{[^{}]*\})*)\}", prompt))
+
+    def _session_in(self, file: Path) -> str:
+        try:
+            return _first_session(file)
+        except (OSError, ValueError, LookupError, TypeError):  # it is still empty
+            return ""
+
+
+def project_of(folder: Path) -> str:
+    """Return the working folder that one of Gemini's project folders belongs to, or ""."""
+    try:
+        return os.fsdecode((folder / ".project_root").read_bytes()).strip()
+    except OSError:
+        known = read_config(folder.parents[1] / "projects.json", "projects")
+        return next((path for path, id_ in dict(known or {}).items() if id_ == folder.name), "")
+
+
+@functools.lru_cache(maxsize=10_000)
+def _first_session(file: Path) -> str:
+    with file.open("rb") as lines:
+        return str(json.loads(lines.readline(100_000))["sessionId"])
+
+
+def _of_call(call: Mapping[str, Any]) -> Iterator[said.Event]:
+    call_id = str(call.get("id"))
+    yield from said.tool_events(DIALECT, call_id, str(call.get("name")), call.get("args"))
+    match call:
+        case {"result": [{"functionResponse": {"response": dict(response)}}, *_]}:
+            output = re.sub(
+                _ADDED + "|</?untrusted_context>",
+                "",
+                str(response.get("error") or response.get("output")),
+            )
+            has_failed = call.get("status") != "success" or bool(re.search(DIALECT.failure, output))
+            yield said.ToolResult(call_id, has_failed, len(output), output)

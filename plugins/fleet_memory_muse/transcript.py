@@ -1,0 +1,80 @@
+"""Muse Code's hooks and transcripts, by what other tools have recorded of them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from fleet_memory.plugin import (
+    Dialect,
+)
+from fleet_memory.plugin import transcripts as said
+
+DIALECT = Dialect(
+    context_cap_bytes=14_000,  # more is dropped whole, and silently
+    starts_in_project=False,
+    session_variable="MUSE_SESSION_ID",
+    refusal_path=("hookSpecificOutput", "permissionDecisionReason"),
+    refusal_mark=("hookSpecificOutput", "permissionDecision", "deny"),
+    tools=(
+        r"(?:muse\.)?(?:bash|Bash|shell|exec_command)=run:command|cmd",
+        r"(?:muse\.)?read_file=read:path",
+        r"(?:muse\.)?(?:write_file|edit_file)=edit:path",
+        r"(?:muse\.)?(?:web_|browser)\w*=fetch:url",
+        r"(?:muse\.)?subagent_\w+=subagent",
+        r"\S*fleetmem[_.:]+(.+)=own",
+        r"mcp[_.:]+(.+?)(?:__|[.:]).+=server",
+    ),
+    reports_calls=True,
+)
+
+
+class MuseTranscripts(said.Transcripts):
+    def all_in(self, root: Path, folders: Sequence[Path]) -> Iterable[said.Transcript]:
+        return [
+            said.Transcript(file, file.parent.name) for file in root.glob("*/*/*/*/session.jsonl")
+        ]
+
+    def of_session(self, root: Path, session: str) -> Iterable[Path]:
+        return root.glob(f"*/*/*/{session}/session.jsonl")
+
+    def events(self, record: Mapping[str, Any]) -> Iterator[said.Event]:
+        about = (str(record.get("id") or ""), _time(record.get("recorded_at")))
+        match record.get("payload"):
+            case dict(intent) if record.get("payload_type") == "runtime.user_intent.accepted":
+                yield said.Said("user", said.text_in(intent.get("refill_blocks")), *about)
+            case {"record": {"workspace_root": str(folder)}}:
+                yield said.About(folder=folder)
+            case {
+                "event": {"kind": "started", "prompt": str(text)}
+            }:  # all that older versions have
+                yield said.Said(
+                    "user", re.sub(r"(?s)<(runtime_info)>.*?</\1>", "", text).strip(), *about
+                )
+            case {"event": {"kind": "assistant_message_committed", "text": str(text)}}:
+                yield said.Said("assistant", text, *about)
+            case {"event": {"kind": "assistant_tool_calls_committed", "tool_calls": list(calls)}}:
+                for call in calls:
+                    yield from said.tool_events(
+                        DIALECT, str(call.get("call_id")), call["name"], call.get("args")
+                    )
+            case {"event": {"kind": "tool_result_batch_committed", "results": list(results)}}:
+                for result in results:
+                    output = str(result.get("text") or "")
+                    has_failed = bool(re.search(r'"exit_code":\s*-?[1-9]', output))
+                    yield said.ToolResult(
+                        str(result.get("tool_call_id")), has_failed, len(output), output
+                    )
+            case {"event": {"kind": "terminal"}}:
+                yield said.TurnEnded()
+
+
+def _time(recorded: Any) -> str:
+    if not isinstance(recorded, int | float):
+        return str(recorded or "")
+    while recorded > 10**11:  # it may be in milliseconds or microseconds
+        recorded /= 1000
+    return datetime.fromtimestamp(recorded, UTC).isoformat()

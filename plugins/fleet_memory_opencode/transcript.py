@@ -1,0 +1,146 @@
+"""opencode's tools, and its transcripts in SQLite. That database also holds credentials."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import json
+import re
+import sqlite3
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from fleet_memory.plugin import (
+    PLUGIN_DIALECT,
+)
+from fleet_memory.plugin import transcripts as said
+
+DIALECT = PLUGIN_DIALECT._replace(
+    shell_variable="OPENCODE_PID",
+    tools=(
+        "bash=run:command",
+        "inlined=inlined:command",
+        "read=read:filePath",
+        "write|edit|multiedit=edit:filePath",
+        "apply_patch=patch:patchText",
+        "webfetch=fetch:url",
+        "websearch|codesearch=fetch",
+        "todowrite=todos:todos.content",
+        "plan_enter|plan_exit=",
+        "fleetmem_(.+)=own",
+        "([^_]+)_.+=server",
+    ),
+)
+# A message's place is its time within the session, which holds even if others are undone.
+_MESSAGES = """SELECT m.id, m.time_created, m.time_created - s.time_created, m.data
+    FROM message m JOIN session s ON s.id = m.session_id WHERE s.id = ?"""
+# A fork names no origin, but its messages keep their times, which are older than it is.
+_ORIGINS = """SELECT DISTINCT other.session_id FROM session s JOIN message other
+    ON other.time_created = (SELECT min(time_created) FROM message WHERE session_id = s.id)
+    WHERE s.id = ? AND other.session_id != s.id
+        AND (SELECT min(time_created) FROM message WHERE session_id = s.id) < s.time_created"""
+
+
+class OpencodeTranscripts(said.Transcripts):
+    def all_in(self, root: Path, folders: Sequence[Path]) -> Iterable[said.Transcript]:
+        query = "SELECT id, coalesce(parent_id, ''), directory FROM session"
+        return [
+            said.Transcript(file, *row)
+            for file in root.glob("opencode*.db")
+            for row in _rows(file, query)
+        ]
+
+    def of_session(self, root: Path, session: str) -> Iterable[Path]:
+        return [
+            file
+            for file in root.glob("opencode*.db")
+            if _rows(file, "SELECT 1 FROM session WHERE id = ?", session)
+        ]
+
+    def size(self, transcript: said.Transcript) -> tuple[int, float]:
+        query = f"{_MESSAGES} ORDER BY m.time_created DESC LIMIT 1"
+        for id_, at, place, data in _rows(transcript.path, query, transcript.session):
+            has_parts = _rows(
+                transcript.path, "SELECT 1 FROM part WHERE message_id = ? LIMIT 1", id_
+            )
+            return max(place, 0) + bool(has_parts and _is_finished(_parsed(data))), at / 1000
+        return 0, 0
+
+    def records(
+        self, transcript: said.Transcript, start: int
+    ) -> Iterator[tuple[Mapping[str, Any] | None, int]]:
+        """Yield each message with its parts. One that is still being written is read again."""
+        query = (
+            f"{_MESSAGES} AND m.time_created - s.time_created >= ? ORDER BY m.time_created, m.id"
+        )
+        rows = _rows(transcript.path, query, transcript.session, start or -(2**40))
+        for (origin,) in () if start else _rows(transcript.path, _ORIGINS, transcript.session):
+            yield {"origin": origin}, 0
+        for number, (id_, at, place, data) in enumerate(rows, 1):
+            parts = _rows(
+                transcript.path, "SELECT data FROM part WHERE message_id = ? ORDER BY id", id_
+            )
+            message = _parsed(data) | {
+                "id": id_,
+                "at": at,
+                "parts": [_parsed(each) for (each,) in parts],
+            }
+            if number < len(rows) or (parts and _is_finished(message)):
+                start = max(place, start) + 1
+            else:
+                message["parts"] = [each for each in message["parts"] if each.get("type") == "tool"]
+            yield message, start
+
+    def events(self, record: Mapping[str, Any]) -> Iterator[said.Event]:
+        if "origin" in record:
+            yield said.Inherited(record["origin"])
+            return
+        parts, at = record["parts"], datetime.fromtimestamp(record["at"] / 1000, UTC).isoformat()
+        typed = [
+            each
+            for each in parts
+            if each.get("type") == "text" and not (each.get("synthetic") or each.get("ignored"))
+        ]
+        if record.get("role") == "user":
+            text = re.sub(
+                r'(?s)^"((?:\\"|[^"])*)"$', r"\1", said.text_in(typed)
+            )  # `run` adds quotes
+            yield said.Said("user", text, record["id"], at)
+            yield said.Planning(record.get("agent") == "plan")
+        elif not record.get("summary"):
+            yield said.Said("assistant", said.text_in(typed), record["id"], at)
+        for part in parts:
+            match part:
+                case {
+                    "type": "tool",
+                    "tool": str(name),
+                    "callID": str(call_id),
+                    "state": dict(state),
+                }:
+                    yield from said.tool_events(DIALECT, call_id, name, state.get("input"))
+                    output = str(state.get("error") or state.get("output") or "")
+                    has_failed = state.get("status") == "error" or (
+                        state.get("metadata") or {}
+                    ).get("exit")
+                    if state.get("status") in ("completed", "error"):
+                        yield said.ToolResult(call_id, bool(has_failed), len(output), output)
+
+
+def _is_finished(message: Mapping[str, Any]) -> bool:
+    return message.get("role") == "user" or "completed" in (message.get("time") or {})
+
+
+def _parsed(data: str) -> dict[str, Any]:
+    with contextlib.suppress(ValueError, TypeError):
+        return dict(json.loads(data))
+    return {}
+
+
+def _rows(file: Path, query: str, *values: object) -> list[Any]:
+    try:
+        with contextlib.closing(sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True)) as database:
+            return database.execute(query, values).fetchall()
+    except sqlite3.Error as error:
+        raise OSError(errno.EIO, str(error), str(file)) from None

@@ -1,0 +1,123 @@
+"""The adapter for pi. One extension adds the server, the note and the hooks."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from fleet_memory.plugin import (
+    PLUGIN_DIALECT,
+    Agent,
+    FileEdit,
+    LaunchPlan,
+    LaunchRequest,
+    Machine,
+    OwnFile,
+    Profile,
+    Wiring,
+    hookimpl,
+    plugin_script,
+)
+from fleet_memory.plugin import transcripts as said
+
+_DIALECT = PLUGIN_DIALECT._replace(
+    command="/fleet-memory",
+    shell_variable="PI_CODING_AGENT",
+    tools=(
+        "bash|powershell=run:command",
+        "read=read:path",
+        "write|edit=edit:path",
+        "mcp__fleetmem__(.+)=own",
+        "mcp__(.+?)__.+=server",
+        ".*agent.*|task=subagent",
+        ".*(?:fetch|web|browse).*=fetch:url",  # it has no such tool, but many extensions add one
+    ),
+)
+_EXTENSION = "extensions/fleet-memory.js"
+
+
+class PiTranscripts(said.Transcripts):
+    def all_in(self, root: Path, folders: Sequence[Path]) -> Iterable[said.Transcript]:
+        files = (*root.glob("*.jsonl"), *root.glob("*/*.jsonl"))
+        return [said.Transcript(file, file.stem.partition("_")[2]) for file in files]
+
+    def of_session(self, root: Path, session: str) -> Iterable[Path]:
+        return root.glob(f"*/*_{session}.jsonl")
+
+    def events(self, record: Mapping[str, Any]) -> Iterator[said.Event]:
+        # An id is short, and unique only within its file and that file's forks.
+        about = (
+            f"{record.get('id')} {record.get('timestamp')}",
+            str(record.get("timestamp") or ""),
+        )
+        match record:
+            case {"type": "session", "cwd": str(folder)}:
+                parent = Path(str(record.get("parentSession") or "")).stem.partition("_")[2]
+                yield said.About(("fork",) if parent else (), parent, folder)
+            case {"message": {"role": "user", "content": content}}:
+                yield said.Said(
+                    "user",
+                    re.sub(r"(?s)<(skill|file) name=.*?</\1>", "", said.text_in(content)),
+                    *about,
+                )
+            case {"message": {"role": "assistant", "content": list(parts)}}:
+                yield said.Said("assistant", said.text_in(parts), *about)
+                for part in (each for each in parts if each.get("type") == "toolCall"):
+                    yield from said.tool_events(
+                        _DIALECT, str(part["id"]), part["name"], part.get("arguments")
+                    )
+            case {"message": {"role": "toolResult", "toolCallId": str(call_id)} as result}:
+                output = said.text_in(result.get("content"))
+                yield said.ToolResult(call_id, bool(result.get("isError")), len(output), output)
+            case {"message": {"role": "bashExecution", "command": str(command)}}:
+                yield said.Ran(command)
+
+
+class Pi(Agent):
+    name = "pi"
+    title = "pi"
+    program = "pi"
+    transcripts = PiTranscripts()
+    dialect = _DIALECT
+
+    def profile(self, machine: Machine) -> Profile:
+        root = machine.folder("PI_CODING_AGENT_DIR") or machine.home / ".pi/agent"
+        sessions = machine.folder("PI_CODING_AGENT_SESSION_DIR") or root / "sessions"
+        return Profile(root, machine.home, {"transcripts": str(sessions)})
+
+    def is_installed(self, machine: Machine) -> bool:
+        return os.path.isdir(self.profile(machine).root)  # other programs are named `pi` too
+
+    def config_edits(self, profile: Profile, wiring: Wiring) -> Iterable[FileEdit]:
+        yield OwnFile(
+            profile.root / _EXTENSION,
+            _script(wiring),
+            "// {}",
+            "add the memory server, hooks and note",
+        )
+
+    def launch(self, request: LaunchRequest) -> LaunchPlan:
+        wiring = request.wiring
+        if not request.standalone or (request.profile.root / _EXTENSION).exists():
+            return LaunchPlan(request.args, wiring.launch_env, enforces_access=True)
+        args = ["-e", str(request.files_folder / _EXTENSION), *request.args]
+        return LaunchPlan(
+            args,
+            wiring.launch_env,
+            wiring.note,
+            files={_EXTENSION: _script(wiring)},
+            enforces_access=True,
+        )
+
+
+def _script(wiring: Wiring) -> str:
+    return plugin_script(wiring, resources.files(__name__).joinpath("extension.js").read_text())
+
+
+@hookimpl
+def fleet_memory_agents() -> Iterable[Agent]:
+    return [Pi()]

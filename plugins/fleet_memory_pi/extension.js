@@ -1,0 +1,69 @@
+export default function (pi) {
+  const starts = new Map();
+  let typed = null;
+
+  const call = async (event, context, payload = {}) => {
+    const reply = await hook(event, {
+      session_id: context.sessionManager.getSessionId(),
+      transcript_path: context.sessionManager.getSessionFile(),
+      cwd: context.cwd,
+      is_headless: !context.hasUI,
+      ...payload,
+    });
+    if (reply.notice && context.hasUI) context.ui.notify(reply.notice, "info");
+    return reply;
+  };
+  const about = (event) => ({
+    tool_name: event.toolName,
+    tool_input: event.input,
+    tool_use_id: event.toolCallId,
+  });
+
+  pi.registerMcpServer(SERVER.name, { command: SERVER.command, args: SERVER.args, exposure: "direct" });
+
+  pi.registerCommand("fleet-memory", {
+    description: "Show what this session was given and saved; list, pin, forget or undo",
+    handler: async (words, context) => {
+      const { answer } = await call("prompt", context, { prompt: `/fleet-memory ${words}` });
+      context.ui.notify(answer ?? "fleet-memory did not answer.", "info");
+    },
+  });
+
+  pi.on("session_start", async (event, context) => {
+    const isResumed = context.sessionManager.getEntries().some((entry) => entry.type === "message");
+    const source = event.reason === "fork" ? "fork" : isResumed ? "resume" : "startup";
+    const reply = await call("session_start", context, { source });
+    starts.set(context.sessionManager.getSessionId(), reply.context ?? "");
+  });
+
+  // Before skills and templates are expanded, and only what a person sent.
+  pi.on("input", (event) => {
+    typed = event.source === "extension" ? null : event.text;
+  });
+
+  pi.on("before_agent_start", async (event, context) => {
+    const payload = typed === null ? { prompt: event.prompt, agent_id: "extension" } : { prompt: typed };
+    const { context: content } = await call("prompt", context, payload);
+    const start = starts.get(context.sessionManager.getSessionId());
+    return {
+      systemPrompt: [event.systemPrompt, NOTE, start].filter(Boolean).join("\n\n"),
+      message: content ? { customType: "fleet-memory", content, display: false } : undefined,
+    };
+  });
+
+  pi.on("tool_call", async (event, context) => {
+    const { refusal } = await call("before_tool", context, about(event));
+    if (refusal) return { block: true, reason: refusal };
+  });
+
+  pi.on("tool_result", async (event, context) => {
+    const output = event.content.map((part) => part.text ?? "").join("\n");
+    const error = event.isError ? output : undefined;
+    const { context: text } = await call("after_tool", context, { ...about(event), error });
+    if (text) return { content: [...event.content, { type: "text", text }] };
+  });
+
+  pi.on("agent_end", async (_, context) => void (await call("turn_end", context)));
+  pi.on("session_compact", async (_, context) => void (await call("compaction", context)));
+  pi.on("session_shutdown", async (_, context) => void (await call("session_end", context)));
+}

@@ -1,0 +1,196 @@
+"""The adapter for Qwen Code."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from fleet_memory.plugin import (
+    Agent,
+    Append,
+    Attention,
+    ConfigFile,
+    Default,
+    Entry,
+    FileEdit,
+    IndexFile,
+    LaunchPlan,
+    LaunchRequest,
+    Machine,
+    NoteStore,
+    OutgoingNote,
+    OwnFile,
+    Profile,
+    Scope,
+    SetKey,
+    Wiring,
+    find_checkout,
+    hookimpl,
+    read_config,
+)
+from fleet_memory.plugin import transcripts as said
+from fleet_memory_qwen.transcript import DIALECT, QwenTranscripts
+
+_MATCHERS = {
+    "PreToolUse": DIALECT.matcher(),
+    "PostToolUse": DIALECT.matcher("run", "read", "edit"),
+    "PostToolUseFailure": DIALECT.matcher("run"),
+}
+_EVENTS = ("SessionStart", "UserPromptSubmit", *_MATCHERS, "Stop", "SessionEnd")
+_OWN_MEMORY = ("enableManagedAutoMemory", "enableManagedAutoDream", "enableAutoSkill")
+_SETTINGS_VERSION = 4
+_SYSTEM_SETTINGS = "QWEN_CODE_SYSTEM_SETTINGS_PATH"
+_ADMINISTRATORS = ("/etc/qwen-code", "/Library/Application Support/QwenCode")
+_COMMAND = (
+    "---\ndescription: Show what this session was given and saved; list, pin, forget or "
+    "undo\ndisable-model-invocation: true\n---\n"
+)
+
+
+class Qwen(Agent):
+    name = "qwen"
+    title = "Qwen Code"
+    program = "qwen"
+    index_file = IndexFile("MEMORY.md", lines=200, characters=25_000)
+    writes_back = True
+    transcripts: QwenTranscripts = QwenTranscripts()
+    dialect = DIALECT
+
+    def profile(self, machine: Machine) -> Profile:
+        root = machine.folder("QWEN_HOME") or machine.home / ".qwen"
+        return Profile(
+            root, machine.home, {"transcripts": str(machine.folder("QWEN_RUNTIME_DIR") or root)}
+        )
+
+    def config_edits(self, profile: Profile, wiring: Wiring) -> Iterable[FileEdit]:
+        file = profile.root / "settings.json"
+        # Qwen rewrites a file without a version. In the user's, that may be a migration it needs.
+        version = [] if file.exists() else [Default(("$version",), _SETTINGS_VERSION)]
+        yield OwnFile(
+            profile.root / "commands/fleet-memory.md",
+            _COMMAND + wiring.command_text,
+            "<!-- {} -->",
+            "add the /fleet-memory command",
+        )
+        server = ("mcpServers", wiring.server_name)
+        yield ConfigFile(
+            file,
+            [
+                *version,
+                Entry(server, _server(wiring)),
+                *(Append(("hooks", event), _hooks(wiring, event)) for event in _EVENTS),
+                Append(("permissions", "allow"), f"mcp__{wiring.server_name}"),
+                *(SetKey(("memory", key), False) for key in _OWN_MEMORY),
+            ],
+            receipt=(*server, "env", "FLEET_MEMORY_REPLACED"),
+            purpose="add the memory server and hooks, turn its own memory off",
+            has_comments=True,
+        )
+
+    def launch(self, request: LaunchRequest) -> LaunchPlan:
+        wiring, env = request.wiring.for_every_launch, request.wiring.launch_env
+        if not request.standalone:
+            return LaunchPlan(request.args, env, enforces_access=True)
+        servers = {"mcpServers": {wiring.server_name: _server(wiring)}}
+        given = request.machine.env.get(_SYSTEM_SETTINGS) or "/launch.json"  # or an outer launch's
+        is_managed = not given.endswith("/launch.json") or any(
+            os.path.exists(f"{each}/settings.json") for each in _ADMINISTRATORS
+        )
+        if is_managed:  # ours would take the place of the administrator's settings
+            args = [f"--mcp-config={json.dumps(servers)}", *request.args]
+            return LaunchPlan(
+                args,
+                env,
+                limits=["hooks or settings beside an administrator's"],
+                enforces_access=True,
+            )
+        settings = servers | {
+            "$version": _SETTINGS_VERSION,
+            "hooks": {event: [_hooks(wiring, event)] for event in _EVENTS},
+            "permissions": {"allow": [f"mcp__{wiring.server_name}"]},
+            "memory": dict.fromkeys(_OWN_MEMORY, False),
+        }
+        env |= {_SYSTEM_SETTINGS: str(request.files_folder / "launch.json")}
+        return LaunchPlan(
+            request.args, env, files={"launch.json": json.dumps(settings)}, enforces_access=True
+        )
+
+    def note_stores(self, profile: Profile, folders: Sequence[Path]) -> Iterable[NoteStore]:
+        yield NoteStore(profile.root / "memories", scope=Scope.USER, loaded=True)
+        projects, owners = profile.transcript_root / "projects", dict[str, set[Path]]()
+        checkouts = [
+            find_checkout(each)
+            for each in (*folders, *self._started_in(projects))
+            if os.path.isdir(each)
+        ]
+        for top in {top for each in checkouts for top in (each.worktree, *each.linked_worktrees)}:
+            owners.setdefault(re.sub("[^A-Za-z0-9]", "-", str(top)), set()).add(top)
+        for name in sorted({*owners, *(each.parent.name for each in projects.glob("*/memory"))}):
+            notes, tops = projects / name / "memory", sorted(owners.get(name, ()))
+            if len(tops) == 1:
+                yield NoteStore(notes, tops[0], loaded=True)
+            elif notes.is_dir():
+                fits = f"its name fits {' and '.join(map(str, tops))}"
+                yield NoteStore(
+                    notes, problem=fits if tops else "no working copy was found under `repo_roots`"
+                )
+
+    def watched_folders(self, profile: Profile) -> Iterable[Path]:
+        return [profile.transcript_root / "projects"]
+
+    def render_note(self, note: OutgoingNote, existing: str | None) -> str:
+        return note.with_front_matter(existing)
+
+    def problems(self, profile: Profile, folders: Sequence[Path]) -> Iterable[Attention]:
+        if read_config(profile.root / "settings.json", "disableAllHooks", has_comments=True):
+            yield Attention(
+                "override",
+                "Qwen Code's settings turn all hooks off, so it gets no pack and no guard.",
+            )
+        match read_config(profile.root / "settings.json", "mcp", has_comments=True):
+            case {"allowed": list(allowed)} if allowed and "fleetmem" not in allowed:
+                yield Attention(
+                    "override",
+                    "Qwen Code gets no memory. Add fleetmem to `mcp.allowed` in its settings.",
+                )
+            case {"excluded": list(excluded)} if "fleetmem" in excluded:
+                yield Attention(
+                    "override",
+                    "Qwen Code gets no memory. Take fleetmem out of `mcp.excluded` in its "
+                    "settings.",
+                )
+        for file in (folder / ".qwen/settings.json" for folder in folders):
+            if read_config(file, "memory", _OWN_MEMORY[0], has_comments=True):
+                yield Attention("override", f"{file} turns Qwen Code's own memory on again.")
+
+    def _started_in(self, projects: Path) -> Iterator[Path]:
+        for chats in projects.glob("*/chats"):
+            for file in sorted(chats.glob("*.jsonl"))[:1]:
+                first, _ = next(
+                    self.transcripts.records(said.Transcript(file, file.stem), 0), (None, 0)
+                )
+                yield from (
+                    [Path(first["cwd"])] if first and isinstance(first.get("cwd"), str) else []
+                )
+
+
+def _server(wiring: Wiring) -> dict[str, Any]:
+    return {
+        "command": wiring.server_command,
+        "args": [*wiring.server_args, "--index"],
+        "alwaysLoadTools": True,
+    }
+
+
+def _hooks(wiring: Wiring, event: str) -> dict[str, Any]:
+    matcher = {"matcher": f"^(?:{_MATCHERS[event]})$"} if event in _MATCHERS else {}
+    return matcher | wiring.hook_group(event)
+
+
+@hookimpl
+def fleet_memory_agents() -> Iterable[Agent]:
+    return [Qwen()]

@@ -1,0 +1,112 @@
+"""Qwen Code's hooks and transcripts."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from fleet_memory.plugin import (
+    HOOK_PARENT,
+    Dialect,
+    read_config,
+)
+from fleet_memory.plugin import transcripts as said
+
+DIALECT = Dialect(
+    notice_path=("systemMessage",),
+    context_cap=60_000,
+    session_variable="QWEN_CODE_SESSION_ID",
+    pid_variable=HOOK_PARENT,
+    shell_variable="QWEN_CODE",
+    refusal_path=("hookSpecificOutput", "permissionDecisionReason"),
+    refusal_mark=("hookSpecificOutput", "permissionDecision", "deny"),
+    command="/fleet-memory",
+    fields=("prompt=submitted_prompt|prompt", "output=tool_response.llmContent"),
+    tools=(
+        "run_shell_command|monitor=run:command",
+        "read_file=read:file_path",
+        "write_file|edit=edit:file_path",
+        "notebook_edit=edit:notebook_path",
+        "web_fetch=fetch:url",
+        "web_search=fetch",
+        "todo_write=todos:todos.content",
+        "mcp__fleetmem__(.+)=own",
+        "mcp__(.+?)__.+=server",
+        "read_mcp_resource=server",
+        "agent=subagent",
+    ),
+    failure=r"(?m)^Exit Code: -?[1-9]",
+    recalls_after_tool=True,
+    reports_calls=True,
+    escapes_markup=True,
+    index_by_server=True,
+    headless_arguments=("-p", "--prompt"),
+    editor_arguments=("--acp", "--experimental-acp", "serve"),
+)
+_INLINED = r"!\{((?:[^{}]|\{\{?[^{}]*\}\}?)*)\}"
+_ADDED = r"(?s)<(qwen:[\w-]+|system-reminder)>.*?</\1>"
+
+
+class QwenTranscripts(said.Transcripts):
+    def all_in(self, root: Path, folders: Sequence[Path]) -> Iterable[said.Transcript]:
+        return [
+            said.Transcript(file, file.stem)
+            for file in root.glob("projects/*/chats/*.jsonl")
+            if "." not in file.stem
+        ]
+
+    def of_session(self, root: Path, session: str) -> Iterable[Path]:
+        return root.glob(f"projects/*/chats/{session}.jsonl")
+
+    def events(self, record: Mapping[str, Any]) -> Iterator[said.Event]:
+        match record:
+            case {
+                "type": "user" | "assistant" | "tool_result" as kind,
+                "message": {"parts": list(parts)},
+            }:
+                yield said.About(folder=str(record.get("cwd") or ""))
+                yield from _words(kind, parts, record)
+                if kind == "user":  # it records a command's expansion, and not its name
+                    yield said.Invoked("", str(record.get("cwd") or ""), said.text_in(parts))
+                for part in parts:
+                    yield from _of_part(part)
+
+    def run_by(self, invoked: said.Invoked, file: Path) -> Iterator[said.Event]:
+        """Yield the shell commands of each command file whose fixed words are in the prompt."""
+        roots = (file.parents[3], Path(invoked.folder, ".qwen"))
+        for base in {*roots, *(each for root in roots for each in root.glob("extensions/*"))}:
+            for definition in (*base.glob("commands/**/*.md"), *base.glob("commands/**/*.toml")):
+                is_toml = definition.suffix == ".toml"
+                text = (
+                    str(read_config(definition, "prompt"))
+                    if is_toml
+                    else definition.read_text(errors="replace")
+                )
+                text = re.sub(r"(?s)\A\W?---.*?\n---", "", text)
+                fixed = re.sub(rf"{_INLINED}|@\{{.*?\}}|\{{\{{args\}}\}}", " ", text).split()
+                if all(word in invoked.arguments for word in fixed) and (
+                    fixed or f"/{definition.stem}" in invoked.arguments
+                ):
+                    yield from map(said.Ran, re.findall(_INLINED, text))
+
+
+def _words(kind: str, parts: list[Any], record: Mapping[str, Any]) -> Iterator[said.Said]:
+    about = (str(record.get("uuid") or ""), str(record.get("timestamp") or ""))
+    if kind == "assistant" and (text := said.text_in(parts).strip()):
+        yield said.Said("assistant", text, *about)
+    elif kind == "user" and record.get("provenance", "real_user") == "real_user":
+        typed = (record.get("systemPayload") or {}).get("displayText") or said.text_in(parts)
+        yield said.Said("user", re.sub(_ADDED, "", typed).strip(), *about)
+
+
+def _of_part(part: Any) -> Iterator[said.Event]:
+    match part:
+        case {"functionCall": {"name": "tool_call", "args": {"name": str(name)} as args} as call}:
+            yield from said.tool_events(DIALECT, str(call.get("id")), name, args.get("arguments"))
+        case {"functionCall": {"name": str(name)} as call}:
+            yield from said.tool_events(DIALECT, str(call.get("id")), name, call.get("args"))
+        case {"functionResponse": {"response": dict(response)} as result}:
+            error, size = str(response.get("error") or ""), len(str(response.get("output") or ""))
+            yield said.ToolResult(str(result.get("id")), bool(error), size, error)

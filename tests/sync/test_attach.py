@@ -1,0 +1,169 @@
+"""A throwaway machine, with a script in the place of its agent."""
+
+import json
+import signal
+import subprocess
+
+import pytest
+
+from support.devices import bodies
+from support.world import PROGRAM, eventually, write
+
+SAVE = {"name": "learnt", "description": "d", "body": "In CI."}
+CALL = {
+    "jsonrpc": "2.0",
+    "id": 1,
+    "method": "tools/call",
+    "params": {"name": "memory_save", "arguments": SAVE},
+}
+SAVES = f"echo '{json.dumps(CALL)}' | {PROGRAM[0]} mcp --agent claude"
+
+
+@pytest.fixture
+def owner(member):
+    made = member("dev1", "writer")
+    bank = made.repo("bank", "https://example.invalid/acme/bank.git")
+    made.ok("teams", "bind", "platform", cwd=bank)
+    (
+        made.save("ports"),
+        made.save("style", None, "--scope", "user"),
+        made.save("ours", None, "--scope", "team"),
+    )
+    (
+        made.save("vault", "A quokka.", cwd=bank),
+        made.save("audits", "A quokka too.", "--scope", "team", cwd=bank),
+    )
+    made.ok("sync")
+    return made
+
+
+@pytest.fixture
+def runner(server, device):
+    def make(script, *options):
+        made = device("runner")
+        write(made.root / "agent/claude", f"#!/bin/sh\n{script}\n").chmod(0o755)
+        made.env["PATH"] = f"{made.root}/agent:{made.env['PATH']}"
+        made.given = {
+            "FLEET_MEMORY_REMOTE": server.url,
+            "FLEET_MEMORY_KEY": server.key("dev1", *options),
+        }
+        return made
+
+    return make
+
+
+@pytest.mark.parametrize("is_narrow", [False, True])
+def test_it_fetches_only_its_project_and_delivers_before_it_exits(owner, runner, is_narrow):
+    machine = runner(
+        f"{SAVES}; env; exit 3", *["--project", "example.invalid/acme/shop"] * is_narrow
+    )
+    done = machine.spawn("attach", "claude", env=machine.given)
+    assert done.returncode == 3 and "fleetmem_team" not in done.stdout
+    assert set(machine.names()) == {"ports", "ours", "learnt", *["style"] * (not is_narrow)}
+    assert b"quokka" not in machine.stored_bytes()
+    owner.ok("sync")
+    assert bodies(owner)["learnt"] == "In CI."
+
+
+@pytest.mark.parametrize("verdict", ["approve", "reject"])
+def test_what_it_proposes_reaches_each_device_of_the_owner_until_decided(
+    server, owner, runner, device, verdict
+):
+    machine, second = runner(SAVES, "--access", "propose"), device("second")
+    done = machine.spawn("attach", "claude", env=machine.given)
+    assert done.returncode == 0 and "NOT saved yet" in done.stdout
+    second.ok("sync", "--remote", server.url, "--key", server.key("dev1"))
+    owner.ok("sync")
+    for each in (owner, second):
+        assert "learnt" not in each.names() and len(each.ok("review")["held"]) == 1
+    owner.ok("review", verdict, "learnt", "--yes")
+    for each in (owner, second):
+        each.ok("sync")
+        assert ("learnt" in each.names(), each.ok("review")["held"]) == (verdict == "approve", [])
+
+
+def test_a_reading_key_saves_nothing(owner, runner):
+    machine = runner(SAVES, "--access", "read")
+    done = machine.spawn("attach", "claude", env=machine.given)
+    assert done.returncode == 0 and "may only read" in done.stdout
+
+
+def test_a_cancelled_job_still_delivers(owner, runner):
+    machine = runner(f"{SAVES}; : > ready; exec sleep 60")
+    with subprocess.Popen(
+        [*PROGRAM, "attach", "claude"], cwd=machine.cwd, env=machine.env | machine.given
+    ) as job:
+        eventually((machine.cwd / "ready").exists)
+        job.terminate()
+    assert job.returncode == 128 + signal.SIGTERM
+    owner.ok("sync")
+    assert "learnt" in owner.names()
+
+
+def test_it_fails_loudly(server, owner, runner):
+    revoke = f"{PROGRAM[0]} team-server accounts remove dev1 --yes --database {server.database}"
+    machine = runner(f": > ran; {revoke}; {SAVES}")
+    assert "FLEET_MEMORY_REMOTE" in machine.refused("attach", "claude")
+    assert "of its own" in owner.refused("attach", env=machine.given)
+    done = machine.spawn("attach", "claude", env=machine.given)
+    assert done.returncode == 1 and "NOT delivered" in done.stderr
+    (machine.cwd / "ran").unlink()
+    assert machine.spawn("attach", "claude", env=machine.given).returncode == 1
+    assert not (machine.cwd / "ran").exists()
+
+
+def test_it_works_with_an_encrypted_git_remote(device, remote):
+    owner, machine = device("owner"), device("runner")
+    owner.save("ports")
+    owner.ok("sync", "--remote", remote, "--encrypt")
+    machine.install_claude()
+    given = {
+        "FLEET_MEMORY_REMOTE": str(remote),
+        "FLEET_MEMORY_CODE": owner.ok("sync", "--join-code")["code"],
+    }
+    machine.ok("attach", env=given)
+    assert "ports" in machine.hook()
+    machine.ok("config", "set", "approval", "always")
+    machine.mcp().save("learnt")
+    machine.ok("attach", env=given)
+    owner.ok("sync")
+    assert [each["name"] for each in owner.ok("review")["held"]] == ["learnt"]
+
+
+def test_a_held_edit_waits_for_its_team_memory_and_goes_with_a_purge(server, owner, member, runner):
+    mate, machine = member("dev2", "admin"), runner(":", "--access", "propose")
+    for name in ("kept", "purged"):
+        mate.save(name, f"The {name} one.", "--scope", "team")
+    mate.ok("sync")
+    machine.ok("attach", env=machine.given)
+    for name in ("kept", "purged"):
+        machine.mcp().ok("memory_patch", name=name, edits=[{"new": f"A {name} zebrafish."}])
+    machine.ok("attach", env=machine.given)
+    assert b"purged zebrafish" in server.stored()
+    mate.ok("forget", "purged", "--purge", "--yes")
+    mate.ok("sync")
+    assert b"purged zebrafish" not in server.stored()
+    owner.ok("sync")
+    assert [each["name"] for each in owner.ok("review")["held"]] == ["kept"]
+
+
+def test_a_projects_key_gets_no_unrelated_team_and_proposes_a_user_memory(
+    server, owner, member, runner
+):
+    server.admin("teams", "add", "hr"), server.admin("teams", "grant", "hr", "dev1")
+    other = owner.repo("payroll", "https://example.invalid/acme/payroll.git")
+    owner.ok("sync")
+    owner.ok("teams", "bind", "hr", cwd=other)
+    owner.save("salaries", "A zebrafish.", "--team-wide", cwd=other)
+    owner.ok("sync")
+    assert "git remote" in server.world.refused(
+        "team-server", "keys", "add", "dev1", "x", "--project=", "--database", server.database
+    )
+    machine = runner(":", "--project", "example.invalid/acme/shop")
+    machine.ok("attach", env=machine.given)
+    assert b"zebrafish" not in machine.stored_bytes()
+    machine.save("tabs", None, "--scope", "user")
+    machine.save("step", None, "--scope", "thread", "--thread", "job")
+    machine.ok("attach", env=machine.given)
+    owner.ok("sync")
+    assert [each["name"] for each in owner.ok("review")["held"]] == ["tabs"]
