@@ -19,10 +19,9 @@ NOTES = ROOT / "benchmarks/coding_notes/demand-forecast-pipeline.json"
 def fill(demo: Demo) -> None:
     """As Claude Code's own notes. Only those in ASCII, which any machine has a font for."""
     notes = json.loads(NOTES.read_text())["notes"]
-    for note in (each for each in notes if each["description"].isascii()):
-        front = "".join(f"{key}: {json.dumps(note[key])}\n" for key in ("description", "type"))
-        path = demo.claude_notes(demo.project) / f"{note['name']}.md"
-        path.write_text(f"---\n{front}---\n{note['body']}")
+    for name, text in notes.items():
+        if text.isascii():
+            (demo.claude_notes(demo.project) / name).write_text(text)
     demo.command("on", "--yes")
     fact = "The nightly backfill must finish before the 06:00 export"
     demo.command("save", "backfill-window", "--description", fact, "--body", fact)

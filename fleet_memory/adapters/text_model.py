@@ -8,9 +8,9 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from fleet_memory.core.complaints import complaint_in
 from fleet_memory.core.errors import FleetMemoryError, describe
 from fleet_memory.core.permissions import ACCESS_VARIABLE, Access
-from fleet_memory.core.text import shorten
 from fleet_memory.platform.home import LAUNCH_VARIABLE
 from fleet_memory.platform.processes import kill_group
 
@@ -74,5 +74,5 @@ def run_once(command: Sequence[str], prompt: str, env: Mapping[str, str]) -> str
                 kill_group(process.pid)
     if process.returncode:
         said = (output.strip() or errors.strip()).decode(errors="replace").rpartition("\n")[2]
-        raise ModelFailed(f"{name} failed with exit {process.returncode}: {shorten(said, 300)}")
+        raise ModelFailed(f"{name} failed with exit {process.returncode}: {complaint_in(said)}")
     return output.decode(errors="replace")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from fleet_memory.capture.transcript_tail import read_new_turns
 from fleet_memory.core import words
 from fleet_memory.core.archive_records import ArchiveFilter
 from fleet_memory.core.errors import InvalidInput
-from fleet_memory.core.memory import USER_SCOPE, Scope, ScopeRef
+from fleet_memory.core.memory import USER_SCOPE, Memory, Scope, ScopeRef
 from fleet_memory.core.text import tokens_in
 from fleet_memory.llm.model_run import ModelRun, OverBudget, Paused, Unusable
 from fleet_memory.policy.view import View
@@ -22,6 +22,7 @@ from fleet_memory.recall.document_search import search_documents
 from fleet_memory.recall.frame import warning
 from fleet_memory.recall.history import History
 from fleet_memory.recall.hybrid import INTERACTIVE
+from fleet_memory.recall.passages import Passage, share_of_terms
 from fleet_memory.recall.search import Query, search
 from fleet_memory.recall.snippets import passage
 from fleet_memory.runtime import Runtime
@@ -30,6 +31,7 @@ from fleet_memory.store.store import Store
 
 _EACH = 5
 _CHARACTERS = 900
+_LEAST_SPREAD = 0.1
 _CITATION = re.compile(r"(`[^`]*`)|( ?)\[\^?(\d{1,6}(?: ?[,;–-] ?\d{1,6})*)\]")
 
 
@@ -45,6 +47,8 @@ class Citation(NamedTuple):
     source: str = ""
     """A memory's id, a document's source, or a conversation's agent."""
     position: int = 0
+    title: str = ""
+    """The name by which a person knows it."""
 
 
 @dataclass
@@ -101,26 +105,37 @@ def _retrieved(runtime: Runtime, question: str, where: ArchiveFilter) -> Answer:
     said = (
         History(store, reader, env, where, True).search(question, _EACH, _EACH) if is_open else []
     )
-    found = [
-        (
-            "memory",
-            m.name,
-            f"memory {m.name} [{m.where}]{warning(m)}",
-            f"{m.description}\n{passage(m, terms, None, _CHARACTERS)}",
-            not View(store, TEXT_MODEL).may_see(m),
-            m.id,
-            0,
-        )
-        for m in memories.memories
-    ]
-    found += [
-        (p.kind, p.key, p.label, p.excerpt(terms, _CHARACTERS), False, p.source, p.position)
-        for p in (*documents.passages, *said)
-    ]
-    items = [Citation(number, *each) for number, each in enumerate(found, 1)]
+    found = [(_of_memory(store, hit.memory, terms), hit.cosine) for hit in memories.hits]
+    found += [(_of_passage(each, terms), each.cosine) for each in (*documents.passages, *said)]
+    items = [each._replace(number=n) for n, each in enumerate(_by_relevance(found, terms), 1)]
     return Answer(
         items, incomplete_reason=memories.incomplete_reason or documents.incomplete_reason
     )
+
+
+def _of_memory(store: Store, memory: Memory, terms: Sequence[str]) -> Citation:
+    label = f"memory {memory.name} [{memory.where}]{warning(memory)}"
+    text = f"{memory.description}\n{passage(memory, terms, None, _CHARACTERS)}"
+    is_private = not View(store, TEXT_MODEL).may_see(memory)
+    return Citation(0, "memory", memory.name, label, text, is_private, memory.id, 0, memory.name)
+
+
+def _of_passage(found: Passage, terms: Sequence[str]) -> Citation:
+    about = (found.kind, found.key, found.label, found.excerpt(terms, _CHARACTERS))
+    return Citation(0, *about, False, found.source, found.position, found.heading)
+
+
+def _by_relevance(found: Sequence[tuple[Citation, float]], terms: Sequence[str]) -> list[Citation]:
+    """Put the three searches' results in one order, which their own scores cannot give."""
+    cosines = [cosine for _, cosine in found if cosine]
+    least = min(cosines, default=0.0)  # also stands for one that is not embedded yet
+    spread = max(max(cosines, default=0.0) - least, _LEAST_SPREAD)
+
+    def relevance(each: tuple[Citation, float]) -> float:
+        words_shared = share_of_terms(f"{each[0].title} {each[0].text}", terms)
+        return words_shared + max(each[1] - least, 0) / spread
+
+    return [citation for citation, _ in sorted(found, key=relevance, reverse=True)]
 
 
 def _every_project(store: Store) -> list[ScopeRef]:

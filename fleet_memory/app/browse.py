@@ -7,18 +7,21 @@ from typing import Any, NamedTuple
 
 from fleet_memory.app.folders import place_name
 from fleet_memory.app.memories import Memories
+from fleet_memory.app.originals import may_have_an_original
 from fleet_memory.core.filters import Filters
 from fleet_memory.core.memory import Memory, Scope, ScopeRef
 from fleet_memory.core.paging import PAGE, Paged, page_within
+from fleet_memory.core.properties import listed
 from fleet_memory.core.records import Facet, Record, State
 from fleet_memory.recall.hybrid import Timeouts
 from fleet_memory.recall.search import Hit, Query, search
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.activity import Usage, usage_of
 from fleet_memory.store.facets import Selection, name_for_key
+from fleet_memory.store.guards import guard_patterns
 from fleet_memory.store.principal import OWNER, Principal
 from fleet_memory.store.stamp import archive_stamp, stamp_of
-from fleet_memory.store.switch_state import count_waiting, read_desired_state
+from fleet_memory.store.switch_state import read_desired_state
 
 _BEFORE_NARROWING = 500
 """How many hits to fetch when filtering by source or link, which the index cannot do itself."""
@@ -40,14 +43,14 @@ def browse(
 ) -> Browsed:
     """Return a page of the memories that have the wanted facets, or the best that match a text."""
     if text:
-        selection, listed, reason = _searched(runtime, text, wanted)
+        selection, shown, reason = _searched(runtime, text, wanted)
     else:
         selection, reason = Selection(runtime.store, wanted), ""
         records = _page_of(selection, page)
-        listed = Paged(
+        shown = Paged(
             [Hit(r.memory, "") for r in runtime.store.verified(records.items)], *records[1:]
         )
-    return Browsed(listed, list(selection.groups(grouping).items()), reason)
+    return Browsed(shown, list(selection.groups(grouping).items()), reason)
 
 
 def records_in(runtime: Runtime, state: State, page: int = 1) -> Paged[Record]:
@@ -77,7 +80,9 @@ def details_of(runtime: Runtime, record: Record) -> dict[str, Any]:
     return {
         "withheld": str(store.withheld_error(record)) if is_withheld else "",
         "usage": usage_of(store.db, [id_]).get(id_, Usage()),
-        "has_original": store.records.was_written_in_a_session(id_),
+        "has_original": may_have_an_original(store, record.memory),
+        "triggers": listed(record.memory.properties, "triggers"),
+        "guard": guard_patterns(store.db).get(id_, []),
     }
 
 
@@ -93,10 +98,6 @@ def overview(runtime: Runtime) -> dict[str, Any]:
 
 def project_names(runtime: Runtime) -> dict[str, str]:
     return {project.id: project.name for project in runtime.store.projects.all()}
-
-
-def waiting_count(runtime: Runtime) -> int:
-    return count_waiting(runtime.store.db)
 
 
 def change_stamps(runtime: Runtime) -> tuple[str, str]:

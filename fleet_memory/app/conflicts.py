@@ -8,6 +8,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
+from fleet_memory.app.history import link_names
 from fleet_memory.core.diffs import content_diff
 from fleet_memory.core.errors import Ambiguous, NotFound, Outdated
 from fleet_memory.core.ids import digest
@@ -75,7 +76,10 @@ def find_conflicts(runtime: Runtime) -> list[Conflict]:
                         runtime, plan.source, folder.folder, item, item.memory, link
                     )
                     found.setdefault(conflict.id, conflict)
-    return [*found.values(), *map(_with_a_device, sync_conflicts(runtime.store))]
+    return [
+        *found.values(),
+        *(_with_a_device(runtime, each) for each in sync_conflicts(runtime.store)),
+    ]
 
 
 def pick_conflict(conflicts: list[Conflict], name: str) -> Conflict:
@@ -118,19 +122,21 @@ def _with_a_note(
     ours = memory.content._replace(pinned=False, links=()) if is_kept else None
     theirs = note.content._replace(pinned=False) if note and not note.problem else None
     id_, cause = digest(note.key if note else str(item.path))[:8], item.detail.partition(" `")[0]
-    diff = content_diff(ours, theirs, ("ours", f"theirs: {item.path}"))
+    diff = content_diff(
+        ours, theirs, link_names(runtime, ours, theirs), ("ours", f"theirs: {item.path}")
+    )
     about = (id_, item.name, str(item.path), cause, source)
     return Conflict(*about, (ours, theirs), diff, item.to_json(), settle, folder if link else None)
 
 
-def _with_a_device(found: SyncConflict) -> Conflict:
+def _with_a_device(runtime: Runtime, found: SyncConflict) -> Conflict:
     def settle(runtime: Runtime, keep: Keep) -> None:
         content, beside = sides[keep is Keep.THEIRS], found.theirs if keep is Keep.BOTH else None
         resolve_sync_conflict(runtime.store, found, content, f"The user kept {keep}.", beside)
 
     memory, sides = found.memory, (found.memory.content, found.theirs)
     about = (memory.id, memory.name, memory.where, "Another device changed the same part.", "sync")
-    diff = content_diff(*sides, ("ours", "theirs: another device"))
+    diff = content_diff(*sides, link_names(runtime, *sides), ("ours", "theirs: another device"))
     return Conflict(*about, sides, diff, {"name": memory.name, "status": "conflict"}, settle)
 
 

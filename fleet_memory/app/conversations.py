@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 from typing import NamedTuple
 
 from fleet_memory.app.originals import Original, original_elsewhere, original_here
 from fleet_memory.capture.erasure import dependents, derived_from, forget_conversation
 from fleet_memory.capture.transcript_tail import read_new_turns
-from fleet_memory.core.archive_records import ArchiveFilter
+from fleet_memory.core.archive_records import ArchiveFilter, Conversation
+from fleet_memory.core.errors import Ambiguous, NotFound
 from fleet_memory.core.memory import Memory
 from fleet_memory.core.text import storable
 from fleet_memory.recall.history import History, Page
@@ -32,6 +34,14 @@ def history_of(runtime: Runtime, where: ArchiveFilter, wait: float = 5) -> Histo
     if wait:
         read_new_turns(runtime, wait)
     return History(runtime.store, runtime.principal(), runtime.env, where)
+
+
+def conversation_of(runtime: Runtime, session_id: str) -> Conversation | None:
+    """Return a session's conversation, if it is kept."""
+    with contextlib.suppress(NotFound, Ambiguous):
+        found = history_of(runtime, ArchiveFilter(), 0).find(session_id)
+        return found if found.id == session_id else None
+    return None
 
 
 def preview_forgetting(runtime: Runtime, given: str) -> Forgetting:

@@ -13,6 +13,7 @@ from fleet_memory.core import clock
 from fleet_memory.core.archive_records import (
     LOCAL,
     NEVER,
+    PASTED,
     PRIVATE,
     PUBLIC,
     ArchiveFilter,
@@ -80,8 +81,10 @@ def add_text(runtime: Runtime, text: str, name: str, scope: Scope, replaces: boo
     location = f"pasted:{name or digest(extracted.text)[:12]}"
     source = DocumentSource(name or default, "text", storable(location), _place(runtime, scope))
     if not replaces and _has_other_text(runtime, source, extracted.text):
-        raise NameTaken(f"Other text is named {name} already. Choose another name, or replace it.")
-    return _added(runtime, source, bool(name), None, [Offered("text", "", lambda: extracted)], None)
+        raise NameTaken(
+            f"Other text is named {name} already. Choose another name, or replace it."
+        ).at("name")
+    return _added(runtime, source, bool(name), None, [Offered(PASTED, "", lambda: extracted)], None)
 
 
 def _has_other_text(runtime: Runtime, source: DocumentSource, text: str) -> bool:
@@ -150,18 +153,22 @@ def _added(
     offered: list[Offered] | None,
     tick: Callable[[int], None] | None,
 ) -> Added:
-    refuse_secret(source.name, "The name")
+    refuse_secret(source.name, "The name", "name")
     documents, name = (
         Documents(runtime.store.archive(create=True)),
         " ".join(storable(source.name).split()),
     )
     if not (name and name.isprintable() and len(name) <= 100):
-        raise InvalidInput("Give the source a --name of at most 100 plain characters.")
+        raise InvalidInput("Give the source a --name of at most 100 plain characters.").at(
+            "name", "Give it a name of at most 100 plain characters."
+        )
     with documents.db.transaction():
         known = {each.name: each for each in documents.sources()}
         same = next((each for each in known.values() if each[1:4] == source[1:4]), None)
         if is_named and name in known and known[name] != same:
-            raise InvalidInput(f"Another source is named {name}. Choose another --name.")
+            raise InvalidInput(f"Another source is named {name}. Choose another --name.").at(
+                "name", f"Another source is named {name}. Choose another name."
+            )
         names = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
         source = same or source._replace(name=next(free for free in names if free not in known))
         source = source._replace(every=_seconds(every) if every else max(source.every, 0))
@@ -197,9 +204,8 @@ def _classify_location(runtime: Runtime, location: str, kind: str | None) -> tup
         )
     path = expand(location, runtime.env)
     if not os.path.exists(path):
-        raise InvalidInput(
-            f"{location} is neither a path that exists nor an address. For text, use --text."
-        )
+        cause = f"{location} is neither a path that exists nor an address."
+        raise InvalidInput(f"{cause} For text, use --text.").at("location", cause)
     if path.resolve().is_relative_to(runtime.home.root.resolve()):
         raise InvalidInput("That is fleet-memory's own home.")
     is_bare = Path(path, "HEAD").is_file() and Path(path, "objects").is_dir()

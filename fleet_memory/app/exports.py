@@ -117,6 +117,10 @@ class _WriteBack:
             stores = [notes for link in self._links for notes in link.note_stores]
             own = NoteStore(path.resolve(), runtime.cwd, loaded=True)
             self._chosen = known_stores_at(stores, path) or [own]
+            if self._chosen == [own] and runtime.cwd is None:
+                raise InvalidInput(
+                    f"Choose a project, since {agent.title} keeps one folder for each."
+                ).at("folder")
         elif not self._links:
             raise InvalidInput(f"{agent.title} is not installed here. Name a folder.")
 
@@ -169,7 +173,7 @@ class _FolderExport:
             whose = (
                 "teams, threads or excluded projects"
                 if source.is_one_memory
-                else "other projects or threads (--all takes them)"
+                else "other projects or threads (`export --all` takes them)"
             )
             message = f"Left out: {counted(left_out, 'memory', 'memories')} of {whose}."
             self._attention.append(Attention("left_out", message))

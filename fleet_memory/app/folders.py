@@ -83,11 +83,11 @@ class Folders:
         return OWNER._replace(place=ScopeRef.from_key(key)), ScopeRef.from_key(key).scope
 
 
-def typed_path(runtime: Runtime, typed: str) -> Path | None:
+def typed_path(runtime: Runtime, typed: str, field: str = "path") -> Path | None:
     if not (text := typed.strip()):
         return None
     if not text.startswith(("/", "~/")) or "\0" in text:
-        raise InvalidInput("Give the full path, starting with / or ~/.")
+        raise InvalidInput("Give the full path, starting with / or ~/.").at(field)
     return expand(text, runtime.env)
 
 

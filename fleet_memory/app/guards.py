@@ -39,14 +39,18 @@ def make_guard(runtime: Runtime, name: str, patterns: Sequence[str], scope: Scop
     memory = memories_here(runtime).to_change(name, scope)
     chosen = [each.strip() for each in patterns or listed(memory.properties, "triggers")]
     if not chosen:
-        raise InvalidInput("Name a command or a path for it to stop, such as 'git push --force'.")
+        raise InvalidInput(
+            "Name a command or a path for it to stop, such as 'git push --force'."
+        ).at("patterns")
     for pattern in chosen:
-        refuse_secret(pattern, "The pattern")
+        refuse_secret(pattern, "The pattern", "patterns")
         is_one_line = pattern.isprintable() and len(pattern) <= _LONGEST_PATTERN
         if not (
             is_one_line and (len(pattern.split()) == 1 or len(parse_line(pattern).commands) == 1)
         ):
-            raise InvalidInput(f"{shorten(pattern, 60)!r} is not one command or one path.")
+            raise InvalidInput(f"{shorten(pattern, 60)!r} is not one command or one path.").at(
+                "patterns"
+            )
     return _set(runtime, memory, chosen)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from pathlib import Path
 
 from pydantic import BaseModel, Field
@@ -20,7 +21,7 @@ from fleet_memory.platform.processes import ancestors
 from fleet_memory.recall.frame import inert
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.principal import TEXT_MODEL
-from fleet_memory.store.switch_state import saved_dialects
+from fleet_memory.store.switch_state import roots_switched_on, saved_dialects
 from fleet_memory.store.taints import record_taints
 
 _SOURCE_FACTOR = 4
@@ -49,6 +50,18 @@ def handoff(
         for session in store.sessions.ids_in(ancestors()):
             record_taints(store.db, session, brief.taints)
     return brief
+
+
+def continuing_commands(runtime: Runtime, conversation: Conversation) -> dict[str, str]:
+    """Return, by title, the command that has each agent that is on carry on a conversation."""
+    names = dict.fromkeys(name for name, _ in roots_switched_on(runtime.store.db))
+    agents = filter(None, map(runtime.plugins.agents.get, sorted(names)))
+    folder, id_ = shlex.quote(conversation.folder), shlex.quote(conversation.id)
+    return {
+        agent.title: f"cd {folder} && fleet-memory run {agent.name} --continue-from {id_}"
+        for agent in agents
+        if not agent.chat_key_variable  # its model has no tools for files
+    }
 
 
 def _condensed(runtime: Runtime, conversation: Conversation, tokens: int) -> str:

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import os
 from typing import Any, NamedTuple
 
+from fleet_memory.app.folders import from_home
 from fleet_memory.app.memories import can_be_undone, memories_here
 from fleet_memory.core import clock
 from fleet_memory.core.diffs import content_diff
 from fleet_memory.core.errors import is_damage, tolerating
-from fleet_memory.core.memory import Memory, Scope
+from fleet_memory.core.memory import Content, Memory, Scope
 from fleet_memory.core.records import Record, Revision, State
 from fleet_memory.runtime import Runtime
+from fleet_memory.store.ledger import SECTION_KEY, Ledger
 from fleet_memory.worker.purge import finish_purges, turns_erased_with
 
 
@@ -46,6 +49,8 @@ class Purged(NamedTuple):
     is_pending: bool
     """Whether some copy of its text is still to be erased."""
     turns: int
+    notes_left: list[str]
+    """A sentence on each note outside our home that it came from or was written to."""
 
 
 def latest_changes(
@@ -55,10 +60,15 @@ def latest_changes(
     records, entries = runtime.store.records, []
     for revision in records.latest_revisions(limit, skip, memory_id):
         earlier = revision.number > 1 and records.revision(revision.memory_id, revision.number - 1)
-        diff = content_diff(earlier.content if earlier else None, revision.content)
+        sides = (earlier.content if earlier else None, revision.content)
+        diff = content_diff(*sides, records.link_names(*sides))
         if record := records.get(revision.memory_id):
             entries.append(ChangeEntry(revision, record, diff))
     return entries
+
+
+def link_names(runtime: Runtime, *contents: Content | None) -> dict[str, str]:
+    return runtime.store.records.link_names(*contents)
 
 
 def revision_of(runtime: Runtime, memory_id: str, number: int) -> Revision | None:
@@ -75,7 +85,24 @@ def purge_memory(
         read_new_turns(runtime)
     memory = memories_here(runtime, thread).purge(name, scope)
     is_erased = finish_purges(runtime.store)
-    return Purged(memory, not is_erased, turns_erased_with(runtime.store, memory.id))
+    turns = turns_erased_with(runtime.store, memory.id)
+    return Purged(memory, not is_erased, turns, notes_left(runtime, memory))
+
+
+def notes_left(runtime: Runtime, memory: Memory) -> list[str]:
+    """Say which notes still have a memory's text, since a purge changes no file of another tool."""
+    lines = []
+    for base in Ledger(runtime.store.db).for_memory(memory.id):
+        if os.path.isfile(path := SECTION_KEY.sub("", base.key)):
+            agent = runtime.plugins.agents.get(base.source)
+            fate = (
+                f"It goes at `fleet-memory off`, or now with `fleet-memory export {agent.name}`, "
+                "unless it was edited there."
+                if agent and agent.writes_back
+                else "Delete it there yourself. No import brings it back."
+            )
+            lines.append(f"{from_home(path, runtime.machine.home)} still has the text. {fate}")
+    return list(dict.fromkeys(lines))
 
 
 def missing_memories(runtime: Runtime) -> list[Memory]:

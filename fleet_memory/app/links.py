@@ -2,12 +2,11 @@
 
 from typing import NamedTuple
 
-from fleet_memory.core.memory import Memory, ScopeRef
+from fleet_memory.core.memory import MENTIONS, Memory, ScopeRef
 from fleet_memory.core.names import mentioned_names, name_key
 from fleet_memory.core.records import State
 from fleet_memory.policy import lookup
 from fleet_memory.policy.view import View
-from fleet_memory.store.links import MENTIONS
 from fleet_memory.store.principal import OWNER, Principal
 from fleet_memory.store.store import Store
 

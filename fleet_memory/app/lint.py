@@ -23,6 +23,7 @@ def run_lint(
     lint = Lint(runtime, None if everywhere else memories_here(runtime).view.places(scope))
     if apply and runtime.store.persistent:
         lint.apply(insisting=True)
+    lint.leave_out_dismissed()
     return lint
 
 
@@ -46,12 +47,9 @@ class Linted(NamedTuple):
 
 
 def undismissed_findings(runtime: Runtime) -> Linted:
-    dismissed = {mark.key for mark in Marks(runtime.store.db).all() if mark.dismissed}
-    found = defaultdict(list)
-    lint = Lint(runtime, None)
+    found, lint = defaultdict(list), run_lint(runtime, everywhere=True)
     for finding in lint.findings:
-        if finding.mark.key not in dismissed:
-            found[finding.memory.id].append(finding)
+        found[finding.memory.id].append(finding)
     return Linted(dict(found), lint.attention)
 
 

@@ -22,7 +22,7 @@ from fleet_memory.core.memory import (
 )
 from fleet_memory.core.names import name_key
 from fleet_memory.core.patch import Edit, patched
-from fleet_memory.core.properties import with_lists
+from fleet_memory.core.properties import as_mapping, listed, tag_key, with_lists
 from fleet_memory.core.records import KEPT, Record, Revision, State
 from fleet_memory.policy import lookup
 from fleet_memory.policy.view import View
@@ -148,6 +148,20 @@ class Memories:
             Action.LIMIT, name, scope, lambda m: m.content._replace(agents=only)
         ).memory
 
+    def set_triggers(self, name: str, triggers: Sequence[str]) -> Saved:
+        return self._with_list(name, "triggers", lambda _: triggers)
+
+    def add_tag(self, name: str, tag: str) -> Saved:
+        if not tag_key(tag) or "," in tag:
+            raise InvalidInput("Give one tag.").at("tag")
+
+        def tags(memory: Memory) -> list[str] | None:
+            is_a_list = isinstance(as_mapping(memory.properties).get("tags"), list)
+            written = listed(memory.properties, "tags") if is_a_list else memory.tags
+            return None if tag_key(tag) in memory.tags else [*written, tag.strip().lstrip("#")]
+
+        return self._with_list(name, "tags", tags)
+
     def pin(self, name: str, pinned: bool = True, scope: Scope | None = None) -> Memory:
         action = Action.PIN if pinned else Action.UNPIN
         return self._change(action, name, scope, lambda m: m.content._replace(pinned=pinned)).memory
@@ -217,6 +231,15 @@ class Memories:
             kept = {key: getattr(current, key) for key in _BESIDE_THE_TEXT}
             return current.revision if earlier.content._replace(**kept) == current.content else seen
         return seen
+
+    def _with_list(
+        self, name: str, key: str, items: Callable[[Memory], Sequence[str] | None]
+    ) -> Saved:
+        def changed(memory: Memory) -> Content:
+            properties = with_lists(memory.properties, {key: items(memory)})
+            return memory.content._replace(properties=properties)
+
+        return self._change(Action.SAVE, name, None, changed)
 
     def _target(self, name: str, scope: Scope | None, states: Sequence[State]) -> Record:
         return lookup.to_change(self._store, self._principal, name, scope, states)

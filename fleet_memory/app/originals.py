@@ -13,10 +13,11 @@ from fleet_memory.core.memory import Memory
 from fleet_memory.core.redaction import redact
 from fleet_memory.recall.history import History, Page
 from fleet_memory.store.change import Action
-from fleet_memory.store.principal import Principal
+from fleet_memory.store.principal import OWNER, Principal
 from fleet_memory.store.store import Store
 from fleet_memory.sync.device_key import device_keys
 from fleet_memory.sync.remotes import hub
+from fleet_memory.sync.urls import SERVER_KEY_PREFIX
 
 if TYPE_CHECKING:
     import httpx
@@ -57,13 +58,25 @@ def original_here(store: Store, principal: Principal, memory_id: str) -> Page | 
     return None
 
 
+def may_have_an_original(store: Store, memory: Memory) -> bool:
+    """Return whether its conversation is kept here, or a device that may have it is known."""
+    if original_here(store, OWNER, memory.id):
+        return True
+    is_a_hub = (not key.startswith(SERVER_KEY_PREFIX) for key in device_keys(store.home).values())
+    return any(is_a_hub) and _came_from_a_session_elsewhere(store, memory)
+
+
+def _came_from_a_session_elsewhere(store: Store, memory: Memory) -> bool:
+    revisions = store.records.history(memory.id)
+    return any(each.author.session and each.action == Action.SYNC for each in revisions)
+
+
 def original_elsewhere(store: Store, memory: Memory) -> Original:
     """Fetch a memory's conversation from the devices we have keys for, without storing it."""
     import httpx  # slow to import
 
     reasons = []
-    revisions = store.records.history(memory.id)
-    if any(each.author.session and each.action == Action.SYNC for each in revisions):
+    if _came_from_a_session_elsewhere(store, memory):
         for address, key in device_keys(store.home).items():
             device = address.removesuffix(hub.PATH)
             url, headers = f"{device}{PATH}/{memory.id}", {"Authorization": f"Bearer {key}"}

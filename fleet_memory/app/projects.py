@@ -104,8 +104,10 @@ def bind(runtime: Runtime, project: Project, name: str) -> Project:
     """Bind a project to a shared name, and return the shared project."""
     name, projects = " ".join(name.split()), runtime.store.projects
     if not (name_key(name) and name.isprintable() and len(name) <= NAME_CHARACTERS):
-        raise InvalidInput(f"A shared name is plain text of at most {NAME_CHARACTERS} characters.")
-    refuse_secret(name, "The name")
+        raise InvalidInput(
+            f"A shared name is plain text of at most {NAME_CHARACTERS} characters."
+        ).at("shared")
+    refuse_secret(name, "The name", "shared")
     if projects.is_shared(project.id):
         raise InvalidInput(f"{project.name} is itself a shared name. Bind a repository.")
     shared_id = projects.shared(name)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fleet_memory.capture.learning import expired_suggestions
+from fleet_memory.core import clock
 from fleet_memory.core.errors import NotAllowed, NotFound
 from fleet_memory.core.memory import Memory, Scope
 from fleet_memory.core.records import ProposalKind
@@ -13,7 +14,11 @@ from fleet_memory.platform.checkout import find_checkout
 from fleet_memory.policy.approval import PendingProposal, ProposalStep, Review
 from fleet_memory.policy.view import View
 from fleet_memory.runtime import Runtime
+from fleet_memory.store import meta
+from fleet_memory.store.captures import captured_memories
 from fleet_memory.store.proposals import Proposals
+
+_CAPTURE_DAYS = 30
 
 
 def waiting(
@@ -43,7 +48,23 @@ def _picked(runtime: Runtime, inbox: Review, kind: ProposalKind, name: str) -> P
 
 
 def waiting_ids(runtime: Runtime, kind: ProposalKind) -> list[str]:
-    return Proposals(runtime.store.db).ids(kind)
+    expired = expired_suggestions(runtime.store) if kind is ProposalKind.CORRECTION else []
+    return [each for each in Proposals(runtime.store.db).ids(kind) if each not in expired]
+
+
+def recent_captures(runtime: Runtime) -> list[Memory]:
+    """Return what was lately kept in the user's own words and not yet looked at, newest first."""
+    kept, since = runtime.store.db.get(meta.CAPTURES_KEPT), clock.now() - _CAPTURE_DAYS * clock.DAY
+    found = (m for m in captured_memories(runtime.store) if m.id not in kept and m.created > since)
+    return sorted(found, key=lambda memory: -memory.created)
+
+
+def keep_capture(runtime: Runtime, memory_id: str) -> None:
+    """Take a captured memory out of Review. It was in use already, and stays as it is."""
+    db = runtime.store.db
+    with db.transaction():
+        kept = {*db.get(meta.CAPTURES_KEPT), memory_id}
+        db.put(meta.CAPTURES_KEPT, [m.id for m in captured_memories(runtime.store) if m.id in kept])
 
 
 def proposal_by_id(runtime: Runtime, proposal_id: str) -> PendingProposal | None:

@@ -12,6 +12,7 @@ from fleet_memory.core.names import shared_key
 from fleet_memory.core.text import counted
 from fleet_memory.platform.checkout import Checkout, find_checkout
 from fleet_memory.runtime import Runtime
+from fleet_memory.store.projects import Project
 from fleet_memory.store.teams import Team
 from fleet_memory.sync import engine
 from fleet_memory.sync.device_key import key_for
@@ -39,7 +40,7 @@ def join_team(
     if not is_short_word(name):
         raise InvalidInput(
             f"A team's name is a word or two of at most {WORD_CHARACTERS} characters."
-        )
+        ).at("team")
     server, named = split_team_url(given.url.rstrip("/"))
     if (given.key or key_for(runtime.home, server)).startswith(SERVER_KEY_PREFIX):
         given = given._replace(url=f"{server}/teams/{named or shared_key(name)}")
@@ -47,14 +48,19 @@ def join_team(
     url = given.url
     team = runtime.store.teams.get(team_id(name)) or Team(team_id(name), name)
     if url != team.last_remote and not brings and (held := kept_memories(runtime.store, team.id)):
-        raise InvalidInput(
+        cause = (
             f"A team of that name has {counted(held, 'memory', 'memories')} here, which would go "
-            f"to {url}. Add --bring if that is the same team, or choose another name."
+            f"to {url}."
         )
+        raise InvalidInput(
+            f"{cause} Add --bring if that is the same team, or choose another name."
+        ).at("bring", f"{cause} Tick the box if that is the same team, or choose another name.")
     member = " ".join(member.split()) or team.member
     if not (member and member.isprintable() and len(member) <= 100):
-        raise InvalidInput("Give the name that teammates will see, with --as NAME.")
-    refuse_secret(member, "The name")
+        raise InvalidInput("Give the name that teammates will see, with --as NAME.").at(
+            "member", "Give the name that teammates will see."
+        )
+    refuse_secret(member, "The name", "member")
     review = team.needs_review if needs_review is None else needs_review
     team = team._replace(member=member, needs_review=review, last_remote=url)
     # The team is stored first, so that its remote is never without it.
@@ -83,6 +89,19 @@ def unbind_team(runtime: Runtime, name: str) -> None:
     runtime.store.teams.put(
         team._replace(projects=[id_ for id_ in team.projects if id_ not in here])
     )
+
+
+def set_team_project(runtime: Runtime, name: str, project: Project, is_bound: bool) -> None:
+    """Let a project see a team, or hide the team from it, wherever its working copies are."""
+    if is_bound and project.excluded:
+        raise InvalidInput(f"{project.name} is excluded from memory. Include it first.")
+    team = team_named(runtime, name)
+    others = [each for each in team.projects if each != project.id]
+    runtime.store.teams.put(team._replace(projects=others + [project.id] * is_bound))
+
+
+def set_team_review(runtime: Runtime, name: str, needs_review: bool) -> None:
+    runtime.store.teams.put(team_named(runtime, name)._replace(needs_review=needs_review))
 
 
 def leave_team(runtime: Runtime, name: str) -> None:

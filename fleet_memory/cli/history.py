@@ -42,7 +42,7 @@ def forget(
         if name is None:
             return _for_missing(call, runtime, missing, action, "Forgot")
         if purge:
-            memory, is_pending, turns = purge_memory(runtime, name, scope, thread)
+            memory, is_pending, turns, notes = purge_memory(runtime, name, scope, thread)
         else:
             memory = memories.forget(name, scope)
     if not purge:
@@ -54,7 +54,9 @@ def forget(
         else " Erasing its last traces is pending; `status` tells when it is done."
     )
     result = {"id": memory.id, "name": memory.name, "pending": is_pending, "turns": turns}
-    return call.result(result, [f"Purged {memory.name}.{erased_turns_message(turns)}{pending}"])
+    return call.result(
+        result, [f"Purged {memory.name}.{erased_turns_message(turns)}{pending}", *notes]
+    )
 
 
 @command(app, "restore")

@@ -43,6 +43,9 @@ def lint(
         lines.append(f"Marked {count} as suspect. `fleet-memory lint --clear [NAME]` undoes that.")
     else:
         lines.append(f"Found in {count}. With --apply, agents are told of it.")
+    if result.dismissed:
+        dismissed = counted(len(result.dismissed), "finding")
+        lines.append(f"Left out: {dismissed} that you dismissed. --apply brings those back.")
     findings = [finding.to_json() for finding in result.findings]
     return call.result(
         {"findings": findings, "attention": [each._asdict() for each in result.attention]}, lines

@@ -80,7 +80,7 @@ def pack(
 
 
 def _result_lines(found: Results, elsewhere: str) -> Iterator[str]:
-    for memory, snippet in found.hits:
+    for memory, snippet, _ in found.hits:
         facts = [memory.where, clock.age(memory.updated), *(["pinned"] if memory.pinned else [])]
         yield f"{memory.name}  ({', '.join(facts)})\n    {shorten(memory.description, 160)}"
         if snippet not in memory.description:

@@ -8,6 +8,10 @@ Taint = tuple[str, str]
 """The kind and name of a `Reading`."""
 
 
+PASTED = "text"
+"""The key of the one document of a source that was pasted."""
+
+
 class Conversation(NamedTuple):
     id: str
     agent: str
@@ -76,6 +80,10 @@ class DocumentSource(NamedTuple):
         }
 
 
+def document_heading(source: str, key: str, title: str) -> str:
+    return source if key == title == PASTED else title or key  # one without a title has its key
+
+
 class Document(NamedTuple):
     source: str
     key: str
@@ -85,6 +93,14 @@ class Document(NamedTuple):
     """A version marker that changes whenever the document's original does."""
     text: int
     updated: float
+
+    @property
+    def heading(self) -> str:
+        return document_heading(self.source, self.key, self.title)
+
+    @property
+    def is_markdown(self) -> bool:
+        return self.key.lower().endswith((".md", ".markdown", ".mdx"))
 
 
 class ArchiveFilter(NamedTuple):

@@ -1,6 +1,6 @@
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from difflib import Match, SequenceMatcher
 
 from fleet_memory.core.memory import Content
@@ -61,16 +61,21 @@ def _span(start: int, end: int) -> str:
 
 
 def content_diff(
-    before: Content | None, after: Content | None, labels: tuple[str, str] | None = None
+    before: Content | None,
+    after: Content | None,
+    link_names: Mapping[str, str],
+    labels: tuple[str, str] | None = None,
 ) -> str:
-    return text_diff(content_as_text(before), content_as_text(after), labels)
+    return text_diff(
+        content_as_text(before, link_names), content_as_text(after, link_names), labels
+    )
 
 
-def content_as_text(content: Content | None) -> str:
+def content_as_text(content: Content | None, link_names: Mapping[str, str]) -> str:
     if content is None or not content.name:
         return ""
     lines = [f"name: {content.name}", f"description: {content.description}"]
     lines += [f"type: {content.type}", *(["pinned"] if content.pinned else [])]
-    lines += [f"link: {link.relation} {link.target}" for link in content.links]
+    lines += [f"link: {kind} {link_names.get(id_, id_)}" for kind, id_ in content.links]
     lines += [f"agent: {agent}" for agent in content.agents]
     return "\n".join([*lines, *content.properties.splitlines(), "", content.body])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import errno
 from collections.abc import Callable, Iterator
+from typing import Self
 
 REPAIR = "`fleet-memory doctor --fix` repairs it."
 
@@ -13,6 +14,13 @@ class FleetMemoryError(Exception):
     """The base of all expected refusals and failures. `kind` is a stable code for programs."""
 
     kind = "failed"
+    field = ""
+    form_message = ""
+
+    def at(self, field: str, form_message: str = "") -> Self:
+        """Name the input that is at fault, and what a form says if the message names a flag."""
+        self.field, self.form_message = field, form_message
+        return self
 
 
 class InvalidInput(FleetMemoryError):

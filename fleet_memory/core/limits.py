@@ -54,25 +54,27 @@ def checked(content: Content) -> Content:
     )
     for field, text in fields.items() if suspect else ():
         if _NOT_TEXT.search(text):
-            raise InvalidInput(f"The {field} is not text: it holds a NUL or a broken character.")
-        refuse_secret(text, f"The {field}")
+            raise InvalidInput(
+                f"The {field} is not text: it holds a NUL or a broken character."
+            ).at(_input(field))
+        refuse_secret(text, f"The {field}", _input(field))
         if hidden := find_hidden_text(text):
             raise InvalidInput(
                 f"The {field} holds characters that hide text ({hidden}). Take them out."
-            )
+            ).at(_input(field))
     if suspect or "\n" not in content.body.strip():  # the name or the description may be its label
         for label in (content.name, content.description):
-            refuse_secret(f"{label}\n{content.body}", "The body")
+            refuse_secret(f"{label}\n{content.body}", "The body", "body")
     return content
 
 
-def refuse_secret(text: str, subject: str) -> None:
+def refuse_secret(text: str, subject: str, field: str = "") -> None:
     if text and (secret := find_secret(text)):
         way_out = f" If it is none, the user can add {WAIVER} to that line themselves."
         raise SecretFound(
             f"{subject} holds a credential ({secret.rule}, line {secret.line}: {secret.hint}). "
             f"Take it out, or say where it is kept instead.{way_out * secret.can_be_waived}"
-        )
+        ).at(field)
 
 
 def refuse_new_waivers(content: Content, before: Content | None) -> None:
@@ -88,11 +90,13 @@ def refuse_new_waivers(content: Content, before: Content | None) -> None:
 
 def _check_limits(content: Content) -> None:
     if not name_key(content.name):
-        raise InvalidInput("The name is empty. Give the memory a short name.")
+        raise InvalidInput("The name is empty. Give the memory a short name.").at("name")
     if _CONTROL.search(content.name):
-        raise InvalidInput("The name holds a control character. Use plain text.")
+        raise InvalidInput("The name holds a control character. Use plain text.").at("name")
     if not content.description:
-        raise InvalidInput("The description is empty. Say in one line what the memory holds.")
+        raise InvalidInput("The description is empty. Say in one line what the memory holds.").at(
+            "description"
+        )
     body_bytes = len(content.body.encode("utf-8", "surrogatepass"))
     for field, size, limit, unit in (
         ("name", len(content.name), NAME_CHARACTERS, "characters"),
@@ -104,16 +108,20 @@ def _check_limits(content: Content) -> None:
             raise InvalidInput(
                 f"The {field} is too long: {size:,}, over the limit of {limit:,} {unit}. "
                 "Shorten it, or split the memory."
-            )
+            ).at(_input(field))
     if re.search(r"[&\[{]", content.properties):
         properties.as_mapping(content.properties)  # which refuses too many aliases or brackets
     if len(content.links) > LINKS or not all(is_short_word(k.relation) for k in content.links):
         raise InvalidInput(
             f"A memory has at most {LINKS} links, and a relation is a word or two of at most "
             f"{WORD_CHARACTERS} characters, such as depends_on."
-        )
+        ).at("relation")
     if not is_short_word(content.type):
         raise InvalidInput(
             f"The type must be a word of at most {WORD_CHARACTERS} characters, "
             "such as user, feedback, project or reference."
-        )
+        ).at("type")
+
+
+def _input(field: str) -> str:
+    return "properties" if field == "front matter" else field

@@ -13,6 +13,8 @@ from fleet_memory.core.text import with_plain_line_ends
 
 DEFAULT_TYPE = "project"
 DEFAULT_RELATION = "related"
+MENTIONS = "mentions"
+"""The relation of a `[[name]]` in the text."""
 SUBAGENT_MARK = "#"
 """Separates an agent's name from a subagent's. No agent or identity name may contain it."""
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from collections.abc import Callable
 
 _SLUG_BYTES = 96
 _WIKI_LINK = r"\[\[([^\[\]|#\n]{1,128})(?:[|#][^\[\]\n]{0,200})?\]\]"
@@ -43,3 +44,14 @@ def slug(name: str) -> str:
     kept = "".join(char if unicodedata.category(char)[0] in "LNM" else " " for char in folded)
     joined = "-".join(kept.split())
     return joined.encode()[:_SLUG_BYTES].decode(errors="ignore").strip("-") or "note"
+
+
+def without_mentions(body: str, is_meant: Callable[[str], bool]) -> str:
+    """Return the body with the chosen `[[name]]` mentions as plain words. Code stays as it is."""
+
+    def plain(found: re.Match[str]) -> str:
+        if found[1] is None or not is_meant(found[1]):
+            return found[0]
+        return found[0][2:-2].partition("|")[2] or found[1]
+
+    return re.sub(f"{_CODE}|{_WIKI_LINK}", plain, body)

@@ -6,8 +6,16 @@ import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from fleet_memory.core.errors import InvalidInput
-from fleet_memory.core.memory import DEFAULT_RELATION, Content, Link, Memory, StaleRevision
+from fleet_memory.core.errors import InvalidInput, NotFound
+from fleet_memory.core.memory import (
+    DEFAULT_RELATION,
+    MENTIONS,
+    Content,
+    Link,
+    Memory,
+    StaleRevision,
+)
+from fleet_memory.core.names import without_mentions
 
 _BULLET = re.compile(r"\s*[-*+]\s+")
 _FENCE = re.compile(r"\s*(?:```+[^`]*|~~~.*)$")
@@ -41,6 +49,8 @@ def patched(memory: Memory, edits: Sequence[Edit], id_of: Callable[[str], str]) 
         if sum(map(bool, (edit.old or edit.new, *edit[2:6]))) != 1:
             raise InvalidInput(f"Edit {number} must do exactly one thing.")
         try:
+            if edit.link and id_of(edit.link) == memory.id:
+                raise InvalidInput("A memory cannot link to itself. Name another.").at("link")
             content = _applied(content, edit, id_of)
         except _EditMismatch as miss:
             raise StaleRevision(f"Edit {number}: {miss} Nothing was changed.", memory) from None
@@ -110,9 +120,12 @@ def _applied(content: Content, edit: Edit, id_of: Callable[[str], str]) -> Conte
         kept = [
             k for k in content.links if k.target != target or edit.relation not in ("", k.relation)
         ]
-        if len(kept) == len(content.links):
+        if len(kept) < len(content.links):
+            return content._replace(links=tuple(kept))
+        body = without_mentions(content.body, lambda name: _means(name, target, id_of))
+        if body == content.body or edit.relation not in ("", MENTIONS):
             raise _EditMismatch("it has no such link.")
-        return content._replace(links=tuple(kept))
+        return content._replace(body=body)
     if edit.remove_fact:
         return content._replace(body=_without_fact(content.body, edit.remove_fact))
     if edit.add_fact:
@@ -121,6 +134,13 @@ def _applied(content: Content, edit: Edit, id_of: Callable[[str], str]) -> Conte
         known = _plain(edit.add_fact) in facts_of(content.body)
         return content if known else _appended(content, f"- {_plain(edit.add_fact)}")
     return _replaced(content, edit) if edit.old else _appended(content, edit.new)
+
+
+def _means(name: str, memory_id: str, id_of: Callable[[str], str]) -> bool:
+    try:
+        return id_of(name) == memory_id
+    except NotFound:
+        return False
 
 
 def _replaced(content: Content, edit: Edit) -> Content:

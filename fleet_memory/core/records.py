@@ -79,6 +79,16 @@ Reporter = Callable[[str, int, int], None]
 """A progress callback, called with a label for the work, the items done and their total."""
 
 
+class Reason(StrEnum):
+    """Why a memory was given unasked. It quotes nothing, so it can outlive a purge."""
+
+    MEANING = "meaning"
+    WORDS = "words"
+    BOTH = "both"
+    TRIGGER = "trigger"
+    FILE = "file"
+
+
 class ActivityKind(StrEnum):
     INDEX = "index"
     WHOLE = "whole"

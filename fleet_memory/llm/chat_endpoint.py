@@ -10,6 +10,7 @@ import httpx
 
 from fleet_memory.adapters.text_model import ModelFailed, Overloaded, RequestRefused
 from fleet_memory.core import clock
+from fleet_memory.core.complaints import complaint_in
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.secrets import mask_secrets
 from fleet_memory.core.text import shorten
@@ -84,7 +85,7 @@ class ChatEndpoint:
             raise Overloaded(said, seconds)
         if not response.is_success:
             raise (RequestRefused if response.status_code in (400, 413, 422) else ModelFailed)(
-                f"The server said {response.status_code}: {shorten(response.text, 300)}"
+                f"The server said {response.status_code}: {complaint_in(response.text)}"
             )
         try:
             choice, usage = response.json()["choices"][0], response.json().get("usage") or {}

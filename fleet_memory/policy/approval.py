@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,6 +29,7 @@ class ProposalStep:
     current: Memory | None
     is_outdated: bool
     where: str
+    link_names: Mapping[str, str]
 
     @property
     def action(self) -> str:
@@ -53,7 +55,8 @@ class ProposalStep:
 
     @property
     def diff(self) -> str:
-        return content_diff(self.current.content if self.current else None, self.content)
+        before = self.current.content if self.current else None
+        return content_diff(before, self.content, self.link_names)
 
 
 @dataclass(frozen=True)
@@ -183,10 +186,11 @@ class Review:
         current = record.memory if record and record.state in KEPT else None
         project = self._store.projects.get(proposed.place.owner)
         where = f"project {project.name}" if project else f"{proposed.place.scope} scope"
+        names = records.link_names(proposed.content, current.content if current else None)
         if current is None:
-            return ProposalStep(proposed, None, False, where)
+            return ProposalStep(proposed, None, False, where, names)
         is_same = (current.id, current.revision) == (proposed.memory_id, proposed.revision)
-        return ProposalStep(proposed, current, not is_same, current.where)
+        return ProposalStep(proposed, current, not is_same, current.where, names)
 
 
 def _change(step: ProposalStep, is_a_merge: bool) -> Change:

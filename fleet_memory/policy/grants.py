@@ -84,12 +84,14 @@ class Grants:
         client: str = "",
     ) -> Grant:
         if not _NAME.fullmatch(name):
-            raise InvalidInput("A name has up to 40 letters, digits, dots and hyphens.")
+            raise InvalidInput("A name has up to 40 letters, digits, dots and hyphens.").at("name")
         with self._db.transaction():
             if self.find(
                 name, *([kind] if kind is GrantKind.DEVICE else [GrantKind.TOKEN, GrantKind.OAUTH])
             ):
-                raise InvalidInput(f"A {kind} is named {name!r} already. Choose another name.")
+                raise InvalidInput(f"A {kind} is named {name!r} already. Choose another name.").at(
+                    "name"
+                )
             grant = Grant(new_id(), kind, name, access, conversations, client, clock.now(), None)
             self.put(grant)
         return grant

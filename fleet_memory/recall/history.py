@@ -22,6 +22,7 @@ from fleet_memory.store.traces import HIDDEN
 PAGE = 20
 _MATCHES_EACH = 3
 _PAGE_ENTRIES = 60
+_LEAD = 4
 
 
 class Page(NamedTuple):
@@ -79,8 +80,10 @@ class History:
         # Each conversation's best turn counts before any other's second.
         by_depth = sorted(((at, n) for n, each in enumerate(turns) for at in range(len(each))))
         return [
-            turns[n][at]._replace(taints=self.taints(known[turns[n][at].key]))
-            for n, at in sorted((n, at) for at, n in by_depth[:matches])
+            each._replace(
+                taints=self.taints(known[each.key]), conversation=self._titled(known[each.key])
+            )
+            for each in (turns[n][at] for n, at in sorted((n, at) for at, n in by_depth[:matches]))
         ]
 
     def find(self, given: str) -> Conversation:
@@ -101,14 +104,27 @@ class History:
         latest = self._conversations.before(
             conversation.id, before or sys.maxsize, _PAGE_ENTRIES + 1
         )
-        entries: list[ConversationEntry] = []
-        for entry in self.redacted(conversation.id, latest[:_PAGE_ENTRIES]):
-            if entries and len(entry.text) > characters:
-                break
-            entries.append(entry._replace(text=shorten(entry.text, characters)))
-            characters -= len(entry.text)
+        entries = self._fitting(conversation, latest, characters)
         earlier = entries[-1].position if len(entries) < len(latest) else None
         return Page(self._titled(conversation), entries[::-1], earlier)
+
+    def near(
+        self, conversation: Conversation, position: int, characters: int, is_a_hit: bool = True
+    ) -> Page:
+        """Return the page from `position` on. A search's hit also gets what led to it."""
+        following = self._conversations.onwards(conversation.id, position, _PAGE_ENTRIES + 1)
+        entries = self._fitting(conversation, following, characters)
+        leading = self._conversations.before(conversation.id, position, _LEAD * is_a_hit + 1)
+        lead = self.redacted(conversation.id, leading[: _LEAD * is_a_hit])[::-1]
+        earlier = (lead[0].position if lead else position) if leading[len(lead) :] else None
+        return Page(self._titled(conversation), [*lead, *entries], earlier)
+
+    def after(self, page: Page) -> int | None:
+        """Return the position of the entry that follows a page, or None if it is the last."""
+        start = page.entries[-1].position + 1 if page.entries else 0
+        return next(
+            (e.position for e in self._conversations.onwards(page.conversation.id, start, 1)), None
+        )
 
     def around(self, conversation: Conversation, moment: float, characters: int) -> Page:
         """Return the page that ends with the turn that was under way at `moment`."""
@@ -125,6 +141,18 @@ class History:
         self, conversation_id: str, entries: list[ConversationEntry]
     ) -> list[ConversationEntry]:
         return self._hidden.redacted(self._conversations, conversation_id, entries)
+
+    def _fitting(
+        self, conversation: Conversation, found: list[ConversationEntry], characters: int
+    ) -> list[ConversationEntry]:
+        """Return as many of the first entries as one page takes."""
+        entries: list[ConversationEntry] = []
+        for entry in self.redacted(conversation.id, found[:_PAGE_ENTRIES]):
+            if entries and len(entry.text) > characters:
+                break
+            entries.append(entry._replace(text=shorten(entry.text, characters)))
+            characters -= len(entry.text)
+        return entries
 
     def _titled(self, conversation: Conversation) -> Conversation:
         """Hide a conversation's title if its first prompt, which the title quotes, is hidden."""

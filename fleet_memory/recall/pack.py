@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 
 from fleet_memory.core.memory import ScopeRef
-from fleet_memory.core.records import ActivityKind
+from fleet_memory.core.records import ActivityKind, Reason
 from fleet_memory.core.text import tokens_in
 from fleet_memory.core.tool_calls import ToolCall
 from fleet_memory.policy.view import View
@@ -47,7 +47,9 @@ def give_pack(
         pack = pack_for(store, principal, env, joined, limits, HOOK_TIMEOUTS, known, whole)
     if pack.text:
         ids = [*(choice.memory.id for choice in pack.choices), *(p.id for p in pack.passages)]
-        activity.record(ActivityKind.PACK, ids, tokens_in(pack.text))
+        activity.record(
+            ActivityKind.PACK, ids, tokens_in(pack.text), (c.reason for c in pack.choices)
+        )
     return pack.text
 
 
@@ -111,7 +113,7 @@ def _triggered(
 ) -> dict[int, Judgement]:
     """Return the memories whose triggers fit a call, and one that alone names its very file."""
     reasons = {
-        n: f"its trigger {each}"
+        n: (f"its trigger {each}", Reason.TRIGGER)
         for n, each in store.index.triggers(places)
         if call.matches(each, env.get("HOME", "~"))
     }
@@ -121,6 +123,6 @@ def _triggered(
         for n, each in found.records.items()
         if on_files.naming_in(f"{each.memory.description}\n{each.memory.body}") == 1
     ]
-    reasons |= {naming[0]: "it names the file"} if len(naming) == 1 else {}
+    reasons |= {naming[0]: ("it names the file", Reason.FILE)} if len(naming) == 1 else {}
     records = filter(None, map(store.records.numbered, reasons))
-    return {each.number: Judgement(each, _CERTAIN, None, reasons[each.number]) for each in records}
+    return {each.number: Judgement(each, _CERTAIN, None, *reasons[each.number]) for each in records}

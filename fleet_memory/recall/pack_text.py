@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from fleet_memory.core import clock
 from fleet_memory.core.memory import Memory
+from fleet_memory.core.records import Reason
 from fleet_memory.core.settings import Settings
 from fleet_memory.core.text import shorten, tokens_in
 from fleet_memory.recall.frame import CAUTION, CLOSE, OPEN, escape_entry_headings, inert, warning
@@ -52,6 +53,7 @@ class PackLimits(NamedTuple):
 class Choice(NamedTuple):
     memory: Memory
     why: str
+    reason: Reason
 
 
 class Pack(NamedTuple):
@@ -83,7 +85,7 @@ def assembled(
         share = left if is_last else max(left * 3 // 5, min(left, _LEAST_TOKENS * 2))
         if part := entry_for(memory, judgement.similarity, terms, share):
             parts.append(part)
-            choices.append(Choice(memory, judgement.why))
+            choices.append(Choice(memory, judgement.why, judgement.reason))
             left -= tokens_in(part)
     left += set_aside
     for position, each in enumerate(passages):

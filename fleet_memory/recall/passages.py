@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from fleet_memory.core import clock
-from fleet_memory.core.archive_records import Taint
+from fleet_memory.core.archive_records import Conversation, Taint, document_heading
 from fleet_memory.core.text import shorten
 
 _STEM = 5
@@ -30,6 +30,14 @@ class Passage(NamedTuple):
     """For a reply in a conversation, the prompt that it answers."""
     answer: str = ""
     """For a prompt, the main reply of its turn."""
+    conversation: Conversation | None = None
+
+    @property
+    def heading(self) -> str:
+        """The name by which a person knows its conversation or document."""
+        if self.conversation:
+            return self.conversation.title or "Untitled"
+        return document_heading(self.source, self.key, self.title)
 
     @property
     def id(self) -> str:
@@ -49,8 +57,7 @@ class Passage(NamedTuple):
         return f"Q: {asked} A: {_excerpt(self.answer or self.text, terms, size - len(asked))}"
 
     def share_of(self, terms: Sequence[str]) -> float:
-        lowered = self.text.lower()
-        return sum(term[:_STEM] in lowered for term in terms) / max(len(terms), 1)
+        return share_of_terms(self.text, terms)
 
     def to_json(self) -> dict[str, Any]:
         exchange = (
@@ -60,6 +67,11 @@ class Passage(NamedTuple):
         )
         shown = {key: getattr(self, key) for key in ("kind", "source", "key", "position", "title")}
         return shown | {"at": clock.iso(self.at), "text": self.text} | exchange
+
+
+def share_of_terms(text: str, terms: Sequence[str]) -> float:
+    lowered = text.lower()
+    return sum(term[:_STEM] in lowered for term in terms) / max(len(terms), 1)
 
 
 def _excerpt(text: str, terms: Sequence[str], size: int) -> str:

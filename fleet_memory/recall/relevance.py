@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from fleet_memory.core import words
 from fleet_memory.core.memory import ScopeRef
-from fleet_memory.core.records import Record
+from fleet_memory.core.records import Reason, Record
 from fleet_memory.core.text import tokens_in
 from fleet_memory.core.tool_calls import ToolCall
 from fleet_memory.recall.common_words import FILLER
@@ -49,6 +49,7 @@ class Judgement(NamedTuple):
     margin: float
     similarity: Similarity | None
     why: str
+    reason: Reason
 
 
 class Candidates:
@@ -113,7 +114,7 @@ class Candidates:
             }
             margins |= floor.margins(self.by_meaning, self.occasion, self.vector)
         return [
-            Judgement(self.records[n], margin * _MARGIN_UNIT, self._close.get(n), self._why(n))
+            Judgement(self.records[n], margin * _MARGIN_UNIT, self._close.get(n), *self._why(n))
             for n, margin in margins.items()
         ]
 
@@ -138,10 +139,12 @@ class Candidates:
             signals["named in heading"] = call.naming_in(memory.description)
         return signals
 
-    def _why(self, number: int) -> str:
+    def _why(self, number: int) -> tuple[str, Reason]:
         near, telling = self._close.get(number), self._shared.most_telling(number)
         reasons = [f"close in meaning ({near.cosine:.2f})"] if near else []
-        return "; ".join(reasons + ([f"shares the words {', '.join(telling)}"] if telling else []))
+        reasons += [f"shares the words {', '.join(telling)}"] if telling else []
+        reason = Reason.BOTH if near and telling else Reason.MEANING if near else Reason.WORDS
+        return "; ".join(reasons), reason
 
 
 def _names_a_subject(term: str) -> bool:

@@ -43,6 +43,7 @@ class Query(NamedTuple):
 class Hit(NamedTuple):
     memory: Memory
     snippet: str
+    cosine: float = 0.0
 
     def to_json(self) -> dict[str, Any]:
         age = clock.age(self.memory.updated)
@@ -149,4 +150,5 @@ def _usable(store: Store, principal: Principal, query: Query, record: Record) ->
 
 
 def _hit(found: ScoredRecord, terms: Sequence[str]) -> Hit:
-    return Hit(found.record.memory, snippet(found.record.memory, terms, found.similarity))
+    memory, near = found.record.memory, found.similarity
+    return Hit(memory, snippet(memory, terms, near), near.cosine if near else 0.0)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from fleet_memory.core import clock
 from fleet_memory.core.ids import is_id
-from fleet_memory.core.records import ActivityKind
+from fleet_memory.core.records import ActivityKind, Reason
 from fleet_memory.store.database import Database, marks
 from fleet_memory.store.retention import days_ago
 
@@ -26,6 +26,8 @@ class ActivityEvent(NamedTuple):
     memory_ids: list[str]
     tokens: int
     at: float
+    reasons: list[Reason]
+    """Why each of the first memories was given, for a pack or a tool call."""
 
 
 class Activity:
@@ -33,26 +35,34 @@ class Activity:
         self._db = db
         self._session = session
 
-    def record(self, kind: ActivityKind, memory_ids: Iterable[str] = (), tokens: int = 0) -> None:
+    def record(
+        self,
+        kind: ActivityKind,
+        memory_ids: Iterable[str] = (),
+        tokens: int = 0,
+        reasons: Iterable[Reason] = (),
+    ) -> None:
         """Record an event and count the memories' use. Drop it rather than make an agent wait."""
         ids = list(memory_ids)
         with contextlib.suppress(sqlite3.Error), self._db.best_effort():
             self._db.execute(
-                "INSERT INTO activity VALUES (NULL, ?, ?, ?, ?, ?)",
-                (self._session, kind, " ".join(ids), tokens, clock.now()),
+                "INSERT INTO activity VALUES (NULL, ?, ?, ?, ?, ?, ?)",
+                (self._session, kind, " ".join(ids), tokens, clock.now(), " ".join(reasons)),
             )
             for memory_id in filter(is_id, ids) if kind in _USES else ():
                 record_use(self._db, memory_id, reads=kind is ActivityKind.READ)
 
     def events(self, after: int = 0) -> list[ActivityEvent]:
         rows = self._db.execute(
-            "SELECT kind, memory_ids, tokens, at FROM activity "
+            "SELECT kind, memory_ids, tokens, at, reasons FROM activity "
             "WHERE session = ? AND sequence > ? ORDER BY sequence",
             (self._session, after),
         )
         return [
-            ActivityEvent(ActivityKind(kind), ids.split(), tokens, at)
-            for kind, ids, tokens, at in rows
+            ActivityEvent(
+                ActivityKind(kind), ids.split(), tokens, at, list(map(Reason, why.split()))
+            )
+            for kind, ids, tokens, at, why in rows
         ]
 
     def in_context(self) -> set[str]:

@@ -54,17 +54,22 @@ class PendingCaptures:
         return bool(self._db.execute(query, (number,)).rowcount)
 
 
-def replaced_captures(store: Tables, saved: Memory) -> list[Memory]:
-    """Return the captured memories whose fact a newly saved one states, for all their readers."""
+def captured_memories(store: Tables) -> list[Memory]:
+    """Return the live memories that are still in the words in which they were captured."""
     query = (
         "SELECT id FROM memories INDEXED BY memories_captured WHERE source = 'captured' AND "
         "state = 'live'"
     )
     records = filter(None, map(store.records.get, store.db.column(query)))
+    return [record.memory for record in records if record.memory.is_captured]
+
+
+def replaced_captures(store: Tables, saved: Memory) -> list[Memory]:
+    """Return the captured memories whose fact a newly saved one states, for all their readers."""
     return [
         each
-        for each in (record.memory for record in records)
-        if each.is_captured and each.id != saved.id and reaches_readers_of(saved, each)
+        for each in captured_memories(store)
+        if each.id != saved.id and reaches_readers_of(saved, each)
         if not is_guard(store.db, each.id)
         if states(each.body, saved.content.wording)
     ]

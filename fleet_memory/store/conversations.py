@@ -100,6 +100,23 @@ class Conversations:
         )
         return list(map(ConversationEntry._make, rows))
 
+    def onwards(self, conversation_id: str, position: int, most: int) -> list[ConversationEntry]:
+        """Return up to `most` entries from `position` on, earliest first."""
+        rows = self.db.execute(
+            "SELECT position, role, at, text FROM entries "
+            "WHERE conversation = ? AND position >= ? ORDER BY position LIMIT ?",
+            (conversation_id, position, most),
+        )
+        return list(map(ConversationEntry._make, rows))
+
+    def prompts(self, conversation_id: str) -> list[ConversationEntry]:
+        rows = self.db.execute(
+            "SELECT position, role, at, text FROM entries WHERE conversation = ? AND role = 'user' "
+            "ORDER BY position",
+            (conversation_id,),
+        )
+        return list(map(ConversationEntry._make, rows))
+
     def whole_turns(
         self, conversation_id: str, first: int = 0, last: int = 2**62
     ) -> list[ConversationEntry]:

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from fleet_memory.core.memory import Memory
+from fleet_memory.core.memory import MENTIONS, Memory
 from fleet_memory.core.names import mentioned_names, name_key
 from fleet_memory.core.properties import with_parents
 from fleet_memory.store.database import Database
-
-MENTIONS = "mentions"
 
 
 def record_links(db: Database, memory: Memory, is_kept: bool) -> None:

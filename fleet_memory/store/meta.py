@@ -53,6 +53,8 @@ EMBEDDING = Key[dict[str, Any]]("embedding", {})
 REMOTES = Key[dict[str, str]]("remotes", {})
 PUSHED_TO_HUB = Key("pushed_to_hub", 0.0)
 SERVED_AT = Key("served_at", "")
+CAPTURES_KEPT = Key[list[str]]("captures_kept", [])
+"""The ids of the captured memories that the user has looked at and kept."""
 CONSOLE_FOLDER = Key("console_folder", "")
 CONSOLE_PATH = Key("console_path", "")
 

@@ -163,9 +163,10 @@ class Records:
             iter(self._revisions("memory_id = ? AND number = ?", (memory_id, number))), None
         )
 
-    def was_written_in_a_session(self, memory_id: str) -> bool:
-        query = "SELECT 1 FROM revisions WHERE memory_id = ? AND json_extract(author, '$[1]') != ''"
-        return bool(self._db.one(query, (memory_id,)))
+    def link_names(self, *contents: Content | None) -> dict[str, str]:
+        """Return, by id, the names of the memories that these link to."""
+        found = {k.target: self.get(k.target) for each in contents if each for k in each.links}
+        return {id_: (r and r.memory.name) or "(an erased memory)" for id_, r in found.items()}
 
     def revisions_since(self, sequence: int, limit: int) -> list[Revision]:
         return self._revisions("sequence > ? ORDER BY sequence LIMIT ?", (sequence, limit))

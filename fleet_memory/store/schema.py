@@ -24,6 +24,7 @@ CREATE TABLE index_entries (
     dropped TEXT NOT NULL,
     PRIMARY KEY (memory_id, folder)
 ) WITHOUT ROWID;
+ALTER TABLE activity ADD COLUMN reasons TEXT NOT NULL DEFAULT '';
 CREATE INDEX usage_by_time ON usage (last_used);
 CREATE INDEX memories_by_type ON memories (state, place, type, updated);
 ALTER TABLE proposals ADD COLUMN sources TEXT NOT NULL DEFAULT '[]';

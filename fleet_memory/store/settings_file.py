@@ -15,10 +15,22 @@ from fleet_memory.core.addresses import host_of
 from fleet_memory.core.errors import InvalidInput, describe
 from fleet_memory.core.limits import refuse_secret
 from fleet_memory.core.settings import AgentSettings, Settings, known_key
-from fleet_memory.core.text import decode
+from fleet_memory.core.text import decode, shorten
 from fleet_memory.platform import files
 
 _HOST = r"[\w*?-]+(?:\.[\w*?-]+)*|[\da-f]*:[\da-f]*:[\da-f:]*"
+_CAUSES = {
+    "int_": "Give a whole number.",
+    "float_": "Give a number.",
+    "bool_": "Give true or false.",
+    "list_": "Give a list.",
+    "string_pattern": "{given!r} is not in the form that it takes.",
+    "string_": "Give text.",
+    "greater_than_equal": "The least is {ge:,}.",
+    "less_than_equal": "The most is {le:,}.",
+    "literal_": "Choose {expected}.",
+    "extra_": "There is no such setting.",
+}
 
 
 def read_settings(path: Path) -> Settings:
@@ -43,7 +55,7 @@ def write_settings(path: Path, typed: Mapping[str, str]) -> None:
 
 
 def _parsed(key: str, typed: str) -> Any:
-    refuse_secret(typed, "The value")
+    refuse_secret(typed, "The value", key)
     *tables, last = key.split(".")
     nested: dict[str, Any] = {last: _from_typed(last if tables else known_key(key), typed)}
     for table in reversed(tables):
@@ -53,7 +65,9 @@ def _parsed(key: str, typed: str) -> Any:
         return list(dict.fromkeys(map(_host, value)))
     for entry in value if key in ("trusted_remotes", "trusted_servers") else ():
         if entry.split() != [entry]:
-            raise InvalidInput(f"{entry!r} is no name or address. Put commas between several.")
+            raise InvalidInput(f"{entry!r} is no name or address. Put commas between several.").at(
+                key
+            )
     return value
 
 
@@ -62,7 +76,7 @@ def _host(typed: str) -> str:
     if not re.fullmatch(_HOST, host := host_of(typed)):
         raise InvalidInput(
             f"{typed!r} is no host. Write docs.example.com or *.example.com, with commas between."
-        )
+        ).at("trusted_hosts")
     return host
 
 
@@ -85,7 +99,7 @@ def _from_typed(key: str, typed: str) -> Any:
     try:
         return tomllib.loads(f"value = {typed}")["value"]
     except tomllib.TOMLDecodeError:
-        raise InvalidInput(f'Give {key} as a,b or as ["a", "b"].') from None
+        raise InvalidInput(f'Give {key} as a,b or as ["a", "b"].').at(key) from None
 
 
 def _model(record: type[Settings] | type[AgentSettings]) -> type[BaseModel]:
@@ -114,7 +128,21 @@ def _validated(values: dict[str, Any], source: str) -> Settings:
     except InvalidInput as error:
         raise InvalidInput(f"{source}{error}") from None
     except ValidationError as error:
-        causes = (
-            f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}" for problem in error.errors()
-        )
-        raise InvalidInput(f"{source}{'; '.join(causes)}.") from None
+        keys = [
+            ".".join(str(each) for each in problem["loc"] if isinstance(each, str))
+            for problem in error.errors()
+        ]
+        causes = [_cause(problem) for problem in error.errors()]
+        message = " ".join(f"{key}: {cause}" for key, cause in zip(keys, causes, strict=True))
+        raise InvalidInput(f"{source}{message}").at(
+            "" if source else keys[0], "" if source else causes[0]
+        ) from None
+
+
+def _cause(problem: Mapping[str, Any]) -> str:
+    """Return what is wrong with a value, in our words and not the validation library's."""
+    kind, limits = problem["type"], problem.get("ctx", {})
+    for start, words in _CAUSES.items():
+        if kind.startswith(start):
+            return words.format(**limits, given=shorten(str(problem["input"]), 60))
+    return "That is not a value of its kind."

@@ -12,6 +12,7 @@ from fleet_memory.configedit.edits import Append, ConfigFile, Entry, OwnFile
 from fleet_memory.configedit.ownership import runs_us
 from fleet_memory.configedit.read import read_config
 from fleet_memory.configedit.values import dotted, lookup
+from fleet_memory.core.complaints import complaint_in
 from fleet_memory.core.dialect import PROBE_FIELD
 from fleet_memory.core.errors import describe
 from fleet_memory.core.hook_events import HookEvent
@@ -80,7 +81,8 @@ def _probe_server(link: AgentLink, entry: Any, env: dict[str, str], folder: Path
     replies = _run(link, command, env | {k: str(v) for k, v in extra.items()}, folder, requests)
     result = lookup(replies, (2, "result"))
     if not isinstance(result, dict) or result.get("isError"):
-        raise _Failed(f"its tools fail ({lookup(result, ('content', 0, 'text'))})")
+        said = lookup(result, ("content", 0, "text")) if result else None
+        raise _Failed(f"its tools fail ({complaint_in(str(said or 'they gave no answer'))})")
 
 
 def _probe_hook(link: AgentLink, registered: Any, env: dict[str, str], folder: Path) -> None:
@@ -105,11 +107,13 @@ def _run(
         replies = [json.loads(line) for line in done.stdout.splitlines()]
     except subprocess.TimeoutExpired:
         raise _Failed(f"it did not answer in {_TIMEOUT} s") from None
+    except json.JSONDecodeError as error:
+        raise _Failed(f"it said {shorten(error.doc, 200)!r}, which no agent can read") from None
     except (OSError, ValueError) as error:
         raise _Failed(describe(error)) from None
     if not replies:
         complaint = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-        raise _Failed(shorten(complaint, 200) or "its command no longer exists, or said nothing")
+        raise _Failed(complaint_in(complaint) or "its command no longer exists, or said nothing")
     return replies
 
 

@@ -164,7 +164,7 @@ def _start(
     others = [each for each in kept if each.memory.id not in replaced]
     candidates = sorted([*others, *coming], key=lambda each: each.order)
     pool = Pool(candidates, stored.total + len(candidates) - len(kept))
-    index = arranged(pool, _limits(link, budget))
+    index = arranged(pool, start_limits(link, budget))
     (layout,) = index.layouts
     lost = _lost(layout, candidates)
     cut = 0
@@ -199,7 +199,7 @@ def _lost(layout: Layout, candidates: Sequence[Candidate]) -> list[Candidate]:
 
 def _remedy(link: AgentLink, pool: Pool, budget: int) -> str:
     fewer = "Unpin or forget what is less needed"
-    if _limits(link, budget).parts == 1 and _limits(link, budget).cap < math.inf:
+    if start_limits(link, budget).parts == 1 and start_limits(link, budget).cap < math.inf:
         return f"{link.agent.title} takes no more from a hook. {fewer}."
     candidates = list(pool.candidates)
     budgets = (math.ceil(budget * 1.15**step / 1_000) * 1_000 for step in itertools.count(1))
@@ -217,8 +217,9 @@ def _start_hooks(link: AgentLink) -> str:
     return "".join(str(e.item) for e in appended if e.path[-1].lower() == "sessionstart")
 
 
-def _limits(link: AgentLink, budget: int) -> IndexLimits:
+def start_limits(link: AgentLink, budget: int) -> IndexLimits:
+    """Return how much of an index reaches this agent's model at the start of a session."""
     hooks = _start_hooks(link)
-    if "--uncapped" in hooks:
+    if "--uncapped" in hooks or link.agent.dialect.index_by_server:
         return IndexLimits(budget)
     return hook_limits(link.agent.dialect, budget, max(hooks.count(" --part "), 1))

@@ -16,7 +16,7 @@ def check_key(url: str, key: str) -> None:
         raise InvalidInput(
             "That is no device key. `fleet-memory devices add` on a hub prints one, and so does "
             "`fleet-memory team-server keys add`."
-        )
+        ).at("key")
     if not url.startswith(("http://", "https://")):
         raise InvalidInput("A key is for the http or https address of a hub or a team server.")
 

@@ -26,6 +26,8 @@ class Invitation(NamedTuple):
     encrypt: bool | Callable[[], bool] = False
     """Whether to encrypt the remote, or a question to ask if it is still empty."""
     project: str = ""
+    must_answer: bool = False
+    """Whether to refuse a remote that cannot be reached, in place of trying it again later."""
 
     @property
     def is_for_a_server(self) -> bool:
@@ -48,19 +50,14 @@ def join_checked(
     if given.is_for_a_server and (given.code or given.encrypt is True):
         raise InvalidInput(
             "A team server checks what it is sent, so only a git remote is encrypted."
-        )
+        ).at("code")
     joined = JoinedRemote(remote_id, url, project=given.project)
     with locked(home.lock("sync"), -1):
         engine.refuse_if_in_use(runtime.store, remote_id, url)
-        changes = _probe(runtime, joined, given)
-        is_new = changes and not (changes.versions or given.key or given.code)
         earlier = remotes.get(remote_id)
-        stays_encrypted = is_new and earlier and code_for(home, earlier.url)
-        if (
-            given.encrypt is True
-            or stays_encrypted
-            or (is_new and callable(given.encrypt) and given.encrypt())
-        ):
+        was_encrypted = bool(earlier and (earlier.needs_code or code_for(home, earlier.url)))
+        changes = _probe(runtime, joined, given, was_encrypted)
+        if _is_to_be_encrypted(given, changes, was_encrypted):
             _encrypt(runtime, joined, given)
         elif given.code:
             keep_code(home, url, given.code)
@@ -69,23 +66,40 @@ def join_checked(
         if prepare:
             prepare(changes.member if changes else "")
     engine.join(runtime.store, remote_id, url)
+    _note_joining(remotes, joined, has_answered=changes is not None)
+
+
+def _is_to_be_encrypted(given: Invitation, changes: Changes | None, was_encrypted: bool) -> bool:
+    """Decide whether to encrypt now. Memories that were sent encrypted never go in the clear."""
+    if given.encrypt is True or given.code:
+        return given.encrypt is True
+    is_new = changes is not None and not (changes.versions or given.key)
+    if was_encrypted and not is_new:
+        cause = f"The remote in use is encrypted, and {given.url} is not."
+        encrypt = "" if given.key else " Add --encrypt to encrypt it."
+        raise InvalidInput(
+            f"{cause}{encrypt} To send your memories there unencrypted, leave the other first."
+        ).at("remote", f"{cause} To send your memories there unencrypted, leave the other first.")
+    return is_new and (was_encrypted or (callable(given.encrypt) and given.encrypt()))
+
+
+def _note_joining(remotes: Remotes, joined: JoinedRemote, has_answered: bool) -> None:
     for each in remotes.all():
-        if each.id == remote_id or each.project:  # a throwaway machine's teams follow its project
-            seen_tip = each.seen_tip if each.project == given.project else ""
-            needs_code = each.needs_code and not (changes and each.id == remote_id)
-            remotes.put(
-                replace(
-                    each,
-                    project=given.project if remote_id == PERSONAL else each.project,
-                    seen_tip=seen_tip,
-                    needs_code=needs_code,
-                )
+        if each.id == joined.id or each.project:  # a throwaway machine's teams follow its project
+            changed = replace(
+                each,
+                project=joined.project if joined.id == PERSONAL else each.project,
+                seen_tip=each.seen_tip if each.project == joined.project else "",
+                needs_code=each.needs_code and not (has_answered and each.id == joined.id),
             )
+            remotes.put(changed)
 
 
-def _probe(runtime: Runtime, joined: JoinedRemote, given: Invitation) -> Changes | None:
+def _probe(
+    runtime: Runtime, joined: JoinedRemote, given: Invitation, was_encrypted: bool
+) -> Changes | None:
     """Return what the remote holds, or None if it fails in a way that `status` is to report."""
-    must_answer = given.code or given.encrypt is True
+    must_answer = given.must_answer or was_encrypted or given.code or given.encrypt is True
     passing = (
         (Offline,) if given.is_for_a_server else (Offline, Rejected, NotAllowed, StoreUnavailable)
     )

@@ -141,7 +141,7 @@ def check_format(mark: bytes | None, url: str, is_team: bool) -> None:
     if mark and mark.startswith(ENCRYPTED_MARK):
         raise WrongCode(
             f"{url} is encrypted, so give its join code with --code. {HOW_TO_GET_THE_CODE}"
-        )
+        ).at("code", f"{url} is encrypted, so give its join code. {HOW_TO_GET_THE_CODE}")
     if mark != format_mark(is_team):
         raise InvalidInput(f"{url} has a newer format. Upgrade fleet-memory.")
 

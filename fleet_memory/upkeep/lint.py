@@ -44,6 +44,13 @@ class Lint:
         self._unjudged: set[ScopeRef] = set()
         found = (finding for place in self._places for finding in self._in(place))
         self.findings = list({finding.mark.key: finding for finding in found}.values())
+        self.dismissed: list[LintFinding] = []
+
+    def leave_out_dismissed(self) -> None:
+        """Move the findings that the user has dismissed from `findings` to `dismissed`."""
+        keys = {mark.key for mark in Marks(self._store.db).all() if mark.dismissed}
+        self.dismissed = [each for each in self.findings if each.mark.key in keys]
+        self.findings = [each for each in self.findings if each.mark.key not in keys]
 
     def apply(self, adding: bool = True, insisting: bool = False) -> None:
         """Save findings as marks and clear outdated ones. `insisting` revives dismissed marks."""

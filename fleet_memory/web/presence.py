@@ -49,11 +49,15 @@ def checked_site_url(url: str) -> None:
 
 
 def served_at(runtime: Runtime) -> str:
-    """Return the URL of the `serve` that is running, or else of the last one."""
-    server = running_server(runtime.home)
-    if server and not server.is_on_demand:
+    """Return the URL to give to others: the running server's, or else the last `serve`'s.
+
+    One that `ui` started is on loopback, so an address that other machines can reach wins over it.
+    """
+    server, last = running_server(runtime.home), last_served_at(runtime)
+    is_reachable = last and urlsplit(last).hostname not in LOOPBACK_NAMES
+    if server and not (server.is_on_demand and is_reachable):
         return server.url
-    return last_served_at(runtime) or f"http://127.0.0.1:{PORT}"
+    return last or f"http://127.0.0.1:{PORT}"
 
 
 def running_server(home: Home) -> RunningServer | None:

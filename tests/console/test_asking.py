@@ -101,3 +101,64 @@ def test_run_now_does_queued_work_and_nothing_that_the_settings_bar(world, conso
     console.press("Run now", within="Beliefs")
     console.sees("Nothing is queued")
     assert chat_server.requests == []
+
+
+def test_plain_text_is_shown_as_written_and_a_hit_is_marked_in_view(world, console):
+    filler = "".join(f"Paragraph {n} says little of note. " * 8 + "\n\n" for n in range(60))
+    write(world.home / "docs/sums.txt", f"{filler}The zeppelin is 2*3*4 in __init__.py\n\n{filler}")
+    write(
+        world.home / "docs/guide.md", f"# Guide\n\n{filler}- The **dirigible** floats.\n\n{filler}"
+    )
+    world.ok("documents", "add", world.home / "docs")
+    for word, text in (("zeppelin", "2*3*4 in __init__.py"), ("dirigible", "The dirigible floats")):
+        console.go(f"/documents?q={word}").rows.first.click()
+        expect(console.main.locator("mark, .marked", has_text=text)).to_be_visible()
+        expect(console.main.locator("#passage")).to_be_in_viewport()
+
+
+def test_a_hit_in_a_conversation_has_its_title_and_what_followed(on_world, console):
+    session = ClaudeSession(on_world, first_prompt="Plan the launch.")
+    for number in range(100):
+        session.reply("Is the zeppelin ready?" if number == 20 else f"Answer {number}.")
+        session.prompt(f"Question {number}.")
+    console.go("/conversations?q=zeppelin").lists("Plan the launch.")
+    console.rows.filter(has_text="shop · claude").click()
+    expect(console.main.locator(":target")).to_contain_text("zeppelin")
+    expect(console.main.locator(":target")).to_be_in_viewport()
+    console.sees("Question 19.", "Answer 21.", "Question 49.")
+    console.press("Later")
+    expect(console.main.locator(".turn").first).to_contain_text("Answer 50.")
+
+
+def test_with_no_model_the_fitting_passage_comes_first_under_its_name(world, console):
+    for number in range(5):
+        world.save(f"m{number}", f"The policy on topic {number}.")
+    world.ok("documents", "add", "--text", "The refund policy takes a week.", "--name", "handbook")
+    console.go("/ask").fill(question="refund policy week")
+    console.press("Ask")
+    expect(console.rows.locator(".name").first).to_have_text("[1] handbook")
+    expect(console.rows).to_have_count(6)
+
+
+def test_a_refusal_is_in_plain_words_at_its_field(world, console, chat_server):
+    world.ok("documents", "add", "--text", "Words.", "--name", "taken")
+    console.go("/documents").fill(location=str(write(world.home / "a.txt", "More.")), name="taken")
+    console.press("Add")
+    console.faults_field("name", "Another source is named taken. Choose another name.")
+    write(world.store / "config.toml", f'model = "{chat_server.url}#small"')
+    chat_server.answer = 402
+    console.go("/ask").fill(question="words")
+    console.press("Ask")
+    console.sees("The server said 402: No credit left")
+    console.lacks("{")
+
+
+def test_an_original_conversation_is_offered_only_while_it_is_kept(on_world, console):
+    session = ClaudeSession(on_world)
+    session.save("airships")
+    session.stops()
+    memory = on_world.ok("show", "airships")
+    on_world.ok("conversations", "sync")
+    console.open(memory).sees("Original conversation")
+    on_world.ok("conversations", "forget", "s1", "--yes")
+    console.lacks("Original conversation")

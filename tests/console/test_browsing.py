@@ -91,13 +91,19 @@ def test_changes_by_agents_and_by_hand_appear_without_a_reload(on_world, console
 def test_every_page_fits_a_phone_and_names_its_controls(on_world, open_console):
     memory = on_world.save("w" * 128, "x" * 300 + "\n\n|a|\n|-|\n|" + "y" * 300 + "|\n\n[[other]]")
     on_world.save("other", description="z" * 300)
+    ClaudeSession(on_world).types("v" * 300)
     console = open_console(viewport={"width": 360, "height": 740})
     own = [f"/memories/{memory['id']}{part}" for part in ("", "/edit", "/history")]
     sections = console.page.locator(".sidebar nav a").evaluate_all("a => a.map(e => e.pathname)")
-    assert len(sections) == 9
+    assert len(sections) == 11
     unnamed = """all => all.filter(
         e => !(e.ariaLabel || e.labels?.length || e.textContent.trim())).map(e => e.outerHTML)"""
-    for path in [*sections, *own, "/connections", "/export", "/projects", "/snapshots", "/profile"]:
+    own += [
+        f"/projects/{on_world.ok('projects')['projects'][0]['id']}",
+        "/session?id=s1",
+        "/handoff?id=s1",
+    ]
+    for path in [*sections, *own, "/connections", "/remotes", "/export", "/snapshots", "/profile"]:
         page = console.go(path).page
         assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
         controls = page.locator("a, button, select, textarea, input:not([type=hidden])")

@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from fleet_memory.web.console.markup import markdown
+from support.devices import bare_remote
 from support.transcripts import ClaudeSession
 from support.world import note, write
 
@@ -59,7 +60,18 @@ def test_stored_text_stays_text_on_every_page(world, console, chat_server):
     session.reply(TEXT)
     session.use(f"mcp__{TAG}__x")
     session.save(f"held{TAG}", TEXT, description=TAG)
+    session.types(f"Remember that {TAG} is the marker.")
+    session.stops()
+    world.ok("guard", memory["id"], "x<b/data-planted>")
+    (project,) = (each for each in world.ok("projects")["projects"] if each["memories"])
+    world.ok("projects", "bind", TAG)
+    world.ok("teams", "join", "crew", "--remote", bare_remote(world, f"{TAG}.git"), "--as", TAG)
+    world.ok("teams", "bind", "crew")
     own = f"/memories/{memory['id']}"
+    console.go(own).field("to").select_option("docs")
+    console.press("Promote")
+    console.sees("git apply")
+    is_harmless(console)
     for path in [
         *("/", "/?q=onerror", "/?group=project", "/?group=link", "/trash", "/changes", "/review"),
         *(
@@ -71,6 +83,8 @@ def test_stored_text_stays_text_on_every_page(world, console, chat_server):
             "/projects",
             "/import",
         ),
+        *(f"/projects/{project['id']}", "/sessions", "/session?id=s1", "/handoff?id=s1"),
+        *("/remotes", "/review?kind=captured", "/conversation?id=s1&hit=0"),
         *("/export", "/memories/new", "/conversations", "/conversations?q=onerror", "/documents"),
         *("/conversation?id=s1", "/conversation/forget?id=s1", "/documents?q=onerror"),
     ]:
@@ -105,10 +119,13 @@ def test_typed_text_stays_text_in_every_field_of_every_form(world, open_console,
     forms = console.main.locator("form").filter(has=console.page.locator(typeable))
     for path in [
         *("/", "/memories/new", own, f"{own}/edit", "/profile", "/settings", "/connections"),
-        *("/import", "/export", "/ask", "/conversations", "/documents"),
+        *("/import", "/export", "/ask", "/conversations", "/documents", "/remotes"),
+        f"/projects/{world.ok('projects')['projects'][0]['id']}",
     ]:
         console.go(path)
         for number in range(forms.count()):
+            for box in forms.nth(number).locator("[name=selected]").all():
+                box.check()
             form = forms.nth(number)
             for field in form.locator(typeable).all():
                 field.fill(TAG)
@@ -121,12 +138,13 @@ def test_typed_text_stays_text_in_every_field_of_every_form(world, open_console,
             is_harmless(console, shows_it=False)
             console.page.wait_for_timeout(50)
             console.go(path)
-    assert tried >= 33
+    assert tried >= 45
 
 
 def test_an_address_cannot_inject_or_break_a_page(world, console):
     own = f"/memories/{world.save('ports')['id']}"
     names = "q page groups group scope project type agent source link kind id before name key facts"
+    names += " hit from path folder target into"
     for value in (TAG, "9" * 400, "-1", "\0", "²", "project:", "*", '"'):
         query = dict.fromkeys(names.split(), value)
         for path in [
@@ -142,6 +160,7 @@ def test_an_address_cannot_inject_or_break_a_page(world, console):
             "/documents",
             "/document",
             "/documents/source",
+            *("/sessions", "/session", "/handoff", "/projects", "/import", "/export"),
         ]:
             for given in (query, {"q": value}, {"page": value}):
                 response = console.context.request.get(console.base + path, params=given)

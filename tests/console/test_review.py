@@ -91,3 +91,37 @@ def test_lint_findings_are_marked_or_dismissed_and_tidy_up_suggests(world, conso
     console.press("Approve")
     console.sees("Approved")
     assert world.ok("show", "refunds")["body"] == "Refunds take a week."
+
+
+def test_approve_and_trust_lets_the_next_save_through(on_world, console):
+    session = ClaudeSession(on_world)
+    session.use("WebFetch", url="https://docs.example.com/retries")
+    session.save("retries")
+    console.go("/review").press("Approve and trust")
+    console.sees("Now trusted: docs.example.com")
+    session.save("timeouts")
+    assert sorted(on_world.names()) == ["retries", "timeouts"]
+
+
+def test_captures_and_corrections_wait_and_the_badge_counts_all_that_does(on_world, console):
+    session = ClaudeSession(on_world, first_prompt=None)
+    for prompt in (
+        "Remember that the staging database is read-only.",
+        "Remember that invoices are numbered by year.",
+        "No, we use pnpm here, not npm.",
+    ):
+        session.types(prompt)
+        session.stops()
+    on_world.save("taxes", "Rates are in [[tables]].")
+    badge = console.go("/").page.locator(".sidebar .count")
+    expect(badge).to_have_text("4")
+    console.go("/review").press("Keep", within="staging database")
+    console.sees("Kept")
+    console.press("Forget", within="numbered by year")
+    console.press("Dismiss")
+    expect(badge).to_have_text("1")
+    assert on_world.ok("lint")["findings"] == []
+    console.press("Approve")
+    console.sees("Nothing is waiting")
+    bodies = " ".join(memory["body"] for memory in on_world.ok("list"))
+    assert "read-only" in bodies and "pnpm" in bodies and "by year" not in bodies

@@ -108,7 +108,7 @@ def test_the_other_switches_and_each_section_of_settings(world, console, chat_se
     console.fill(conversation_days="9")
     save("pack", pack_tokens="5", pack_memories="7")
     expect(console.field("conversation_days")).to_have_value("9")
-    expect(page.get_by_role("alert")).to_contain_text("Tokens: ")
+    console.faults_field("pack_tokens", "The least is 100.")
     assert world.ok("config", "get", "pack_memories")["value"] == 3
     save("pack", pack_tokens="500")
     save("conversations", conversation_days="30")
@@ -158,8 +158,9 @@ def test_a_device_joins_by_the_shown_command_and_is_removed(world, console, tmp_
         laptop.ok(*shlex.split(command)[1:])
         laptop.save("theirs", None, "--scope", "user")
         laptop.ok("sync")
-        console.press("Sync now")
+        console.go("/remotes").press("Sync now")
         console.sees("received")
+        console.go("/connections")
         assert world.names() == laptop.names() == ["style", "theirs"]
         console.press("Remove")
         console.sees("laptop can no longer connect")

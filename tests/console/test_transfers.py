@@ -156,3 +156,32 @@ def test_off_is_previewed_anew_if_it_would_now_delete_a_note(world, console):
     console.press("Switch off")
     console.sees("This is the new one", "a.md")
     assert (folder / "a.md").exists() and world.ok("status")["phase"] == "on"
+
+
+def test_back_offers_no_finished_preview_and_cancel_keeps_the_form(world, console):
+    world.save("ports")
+    console.go("/export").fill(path="~/out")
+    console.field("target").select_option("claude")
+    console.press("Preview the export")
+    console.faults_field("folder", "Choose a project, since Claude Code keeps one folder for each.")
+    console.field("folder").select_option(label="shop (~/repos)")
+    console.press("Preview the export")
+    console.press("Cancel")
+    expect(console.field("path")).to_have_value("~/out")
+    console.press("Preview the export")
+    console.press("Export")
+    console.sees("Export finished", "1 new")
+    console.page.go_back()
+    console.sees("Already confirmed")
+
+
+def test_erasing_says_that_the_agents_note_has_the_text_until_off(world, console):
+    file = world.claude_notes({"a.md": note("a")}) / "a.md"
+    world.ok("on", "--yes")
+    memory = world.ok("forget", "a")
+    console.open(memory, "/purge").sees("a.md still has the text")
+    console.press("Erase")
+    console.sees("Erased here.", "It goes at fleet-memory off")
+    assert file.exists()
+    world.ok("off", "--yes")
+    assert not file.exists()

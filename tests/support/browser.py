@@ -80,6 +80,13 @@ class Console:
         for text in texts:
             expect(self.main).to_contain_text(text)
 
+    def faults_field(self, name, text):
+        """The one error on the page is at that field."""
+        expect(self.main.locator(f'[name="{name}"][aria-invalid]')).to_have_accessible_description(
+            text
+        )
+        expect(self.page.get_by_role("alert")).to_have_count(1)
+
     def lacks(self, text):
         expect(self.main).not_to_contain_text(text)
 

@@ -59,3 +59,24 @@ def test_a_host_cannot_turn_it_back_to_plain_text(device, remote):
     a.save("ports", "db 5432")
     assert "not encrypted" in a.refused("sync")
     assert b"5432" not in history_of(a, remote)
+
+
+def test_what_was_sent_encrypted_never_moves_to_another_remote_in_the_clear(
+    device, remote, tmp_path
+):
+    a, b = device("a"), device("b")
+    later, in_use = tmp_path / "later.git", tmp_path / "in-use.git"
+    a.save("own", "A quokka.")
+    a.ok("sync", "--remote", remote, "--encrypt")
+    b.git(tmp_path, "init", "--quiet", "--bare", in_use)
+    b.save("other", "Plain.")
+    b.ok("sync", "--remote", in_use)
+    a.refused("sync", "--remote", later)  # it is out of reach
+    assert "leave the other first" in a.refused("sync", "--remote", in_use)
+    a.git(tmp_path, "init", "--quiet", "--bare", later)
+    assert a.ok("sync")["remote"] == str(remote)
+    a.ok("sync", "--remote", later)
+    assert history_of(a, later) and b"quokka" not in history_of(a, later) + history_of(a, in_use)
+    a.ok("sync", "--leave")
+    a.ok("sync", "--remote", in_use)
+    assert b"quokka" in history_of(a, in_use)

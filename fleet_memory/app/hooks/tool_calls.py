@@ -176,6 +176,6 @@ def _recalled(hook: HookCall, text: str, call: ToolCall | None) -> Reply:
         if activity.tool_tokens_this_turn() + tokens <= budget and not activity.in_context() >= set(
             ids
         ):
-            activity.record(ActivityKind.TOOL, ids, tokens)
+            activity.record(ActivityKind.TOOL, ids, tokens, (c.reason for c in pack.choices))
             return Reply(pack.text)
     return Reply()

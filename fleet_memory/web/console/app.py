@@ -11,22 +11,22 @@ from starlette.requests import Request as HttpRequest
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.routing import Route
 
-from fleet_memory.app.browse import waiting_count
 from fleet_memory.app.folders import from_home
+from fleet_memory.app.history import link_names
 from fleet_memory.app.lifecycle import adopt_hand_edits, follow_up
 from fleet_memory.app.status import overall_phase
 from fleet_memory.core import clock
 from fleet_memory.core.errors import NotFound, Outdated, describe
 from fleet_memory.core.failures import FAILURES
 from fleet_memory.core.ids import digest
-from fleet_memory.core.memory import StaleRevision
 from fleet_memory.platform.log import reported
 from fleet_memory.platform.worker import worker_is_running
-from fleet_memory.runtime import Runtime
 from fleet_memory.web.console import sign_in
+from fleet_memory.web.console.inbox import inbox
 from fleet_memory.web.console.outcomes import Flash, Outcome, Posted, Redirect, Refused, Render
 from fleet_memory.web.console.pages import ACTIONS, PAGES, page_at
 from fleet_memory.web.console.query_cache import CachedQuery
+from fleet_memory.web.console.refusal import Refusal
 from fleet_memory.web.console.request import Console, Handler, Request
 from fleet_memory.web.console.templates import ASSETS, HEADERS, asset_response, html_response
 from fleet_memory.web.owner import FORM_TOKEN, OwnerSession
@@ -129,42 +129,36 @@ def _redirect(request: Request, go: Redirect, by_script: bool) -> Response:
 
 
 def _page(request: Request, outcome: Render | Refused, pulse: str) -> Response:
-    problem, posted, error, is_a_refresh = "", None, None, request.is_a_refresh
+    refused, is_a_refresh = outcome if isinstance(outcome, Refused) else None, request.is_a_refresh
     if isinstance(outcome, Refused):
-        error, posted = outcome
-        problem = error.cause if isinstance(error, StaleRevision) else describe(error)
-        request, handler = _resolve(request, posted.form.get("back", "")) or (request, None)
+        back = outcome.posted.form.get("back", "")
+        request, handler = _resolve(request, back) or (request, None)
         again = _run_page(request, handler) if handler else None
-        shown = (
-            again
-            if isinstance(again, Render)
-            else Render("problem", {"is_gone": False, "cause": ""})
-        )
-        outcome = shown._replace(status=422)
-
-    def typed(action: str, name: str, default: Any = "") -> Any:
-        return posted.form.get(name, "") if posted and posted.action == action else default
-
+        nowhere = Render("problem", {"is_gone": False, "cause": ""})
+        outcome = (again if isinstance(again, Render) else nowhere)._replace(status=422)
+    notice = None if is_a_refresh else request.console.notices.pop(request.session, None)
+    refusal = Refusal(refused)
     values = {
         "request": request,
         "here": f"{request.path}?{request.given}" if request.given else request.path,
         "pulse": pulse,
-        "problem": problem,
-        "posted": posted,
-        "is_outdated": isinstance(error, Outdated),
-        "typed": typed,
-        "notice": None if is_a_refresh else request.console.notices.pop(request.session, None),
+        "refusal": refusal,
+        "typed": refusal.typed,
+        "is_outdated": bool(refused and isinstance(refused.error, Outdated)),
+        "notice": notice,
     }
     return html_response(
-        outcome.template, values | _frame(request.runtime) | dict(outcome.values), outcome.status
+        outcome.template, values | _frame(request) | dict(outcome.values), outcome.status
     )
 
 
-def _frame(runtime: Runtime) -> dict[str, Any]:
+def _frame(request: Request) -> dict[str, Any]:
+    runtime = request.runtime
     return {
         "phase": overall_phase(runtime),
-        "waiting": waiting_count(runtime),
+        "waiting": sum(inbox(request, waits=False).counts.values()),
         "short": lambda path: from_home(path, runtime.machine.home),
+        "link_names": partial(link_names, runtime),
     }
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from fleet_memory.core.diffs import LineMatcher, content_as_text
@@ -22,8 +23,12 @@ def diff_lines(diff: str) -> list[Line]:
     return [Line(_KINDS.get(x[:1], ""), "⋯" if x.startswith("@@") else x) for x in lines]
 
 
-def side_by_side(ours: Content | None, theirs: Content | None) -> tuple[list[Line], list[Line]]:
-    one, other = (printable(content_as_text(each)).splitlines() for each in (ours, theirs))
+def side_by_side(
+    ours: Content | None, theirs: Content | None, link_names: Mapping[str, str]
+) -> tuple[list[Line], list[Line]]:
+    one, other = (
+        printable(content_as_text(each, link_names)).splitlines() for each in (ours, theirs)
+    )
     left: list[Line] = []
     right: list[Line] = []
     for tag, start, end, other_start, other_end in LineMatcher(one, other).get_opcodes():

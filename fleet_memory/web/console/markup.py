@@ -22,11 +22,20 @@ _MENTION = re.compile(
     r"\[\[([^\[\]|#\n]{1,128})(?:#[^\[\]|\n]{0,200})?(?:\|([^\[\]\n]{0,200}))?\]\]"
 )
 _CITATION = re.compile(r"\[(\d{1,6})\]")
+_MARKABLE = ("paragraph_open", "heading_open", "list_item_open", "tr_open", "fence", "code_block")
 
 
-def markdown(text: str, mentions: Mapping[str, str] | None = None, cites: bool = False) -> Markup:
-    """Render Markdown as safe HTML. `mentions` maps name keys to the URLs for `[[names]]`."""
-    context = {"mentions": mentions or {}, "cites": cites}
+def markdown(
+    text: str,
+    mentions: Mapping[str, str] | None = None,
+    cites: bool = False,
+    marked: range = range(0),
+) -> Markup:
+    """Render Markdown as safe HTML. `mentions` maps name keys to the URLs for `[[names]]`.
+
+    The blocks on the `marked` lines are highlighted, and the first has the id `passage`.
+    """
+    context = {"mentions": mentions or {}, "cites": cites, "marked": marked}
     return Markup(_parser().render(printable(text), context))
 
 
@@ -43,6 +52,7 @@ def _parser() -> MarkdownIt:
     parser.validateLink = lambda url: bool(_ADDRESS.match(url))  # type: ignore[method-assign]
     parser.inline.ruler.before("link", "mention", _mention)
     parser.core.ruler.push("contain", _contain)
+    parser.core.ruler.push("mark", _mark)
     parser.add_render_rule("image", _image)
     parser.add_render_rule("mention", _render_mention)
     return parser
@@ -71,6 +81,20 @@ def _contain(state: StateCore) -> None:
         for child in token.children or ():
             if child.type == "link_open":
                 child.attrs |= {"rel": "noreferrer noopener", "target": "_blank"}
+
+
+def _mark(state: StateCore) -> None:
+    lines = state.env["marked"]
+    blocks = [
+        token
+        for token in state.tokens
+        if token.type in _MARKABLE and token.map and not token.hidden
+        if max(token.map[0], lines.start) < min(token.map[1], lines.stop)
+    ]
+    for token in blocks:
+        token.attrJoin("class", "marked")
+    if blocks:
+        blocks[0].attrSet("id", "passage")
 
 
 def _render_mention(

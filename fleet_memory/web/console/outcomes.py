@@ -25,6 +25,8 @@ class Flash(NamedTuple):
     """The path of the action that undoes the change, if there is one."""
     details: Sequence[str] = ()
     secret: str = ""
+    has_failed: bool = False
+    """Whether some of the work failed. Such a notice stays on the page."""
 
 
 class Redirect(NamedTuple):

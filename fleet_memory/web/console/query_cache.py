@@ -40,6 +40,8 @@ class _Slot:
     took: float = 0.0
     thread: threading.Thread | None = None
     is_awaited: bool = False
+    is_slow: bool = False
+    """Whether a page has waited in vain for the run that is under way."""
 
 
 class QueryCache:
@@ -50,15 +52,17 @@ class QueryCache:
         self.generation = 0
         """A counter that grows when a result arrives that a page was rendered without."""
 
-    def latest(self, cached: CachedQuery[T], stamp: str) -> CachedResult[T]:
-        slot = self.refresh_if_stale(cached, stamp)
+    def latest(self, cached: CachedQuery[T], stamp: str, waits: bool = True) -> CachedResult[T]:
+        slot = self.refresh_if_stale(cached, stamp, waits)
         with self._lock:
             is_checking = slot.stamp != stamp
             slot.is_awaited |= is_checking or slot.thread is not None
             self.generation += is_checking and slot.thread is None  # so that it is asked again
             return CachedResult(slot.value, slot.problem, is_checking)
 
-    def refresh_if_stale(self, cached: CachedQuery[Any], stamp: str = "") -> _Slot:
+    def refresh_if_stale(
+        self, cached: CachedQuery[Any], stamp: str = "", waits: bool = True
+    ) -> _Slot:
         with self._lock:
             slot = self._slots.setdefault(cached, _Slot())
             is_old = slot.stamp != stamp or time.monotonic() - slot.finished > cached.seconds
@@ -67,9 +71,11 @@ class QueryCache:
                     target=self._run, args=(cached, slot, stamp), daemon=True
                 )
                 slot.thread.start()
-            thread, is_quick = slot.thread, slot.took < cached.quick and not slot.is_awaited
-        if thread and is_quick:
+            thread, is_quick = slot.thread, slot.took < cached.quick and not slot.is_slow
+        if thread and is_quick and waits:
             thread.join(_LONGEST_WAIT)
+            with self._lock:
+                slot.is_slow = slot.thread is thread
         return slot
 
     def expire(self) -> None:
@@ -91,4 +97,4 @@ class QueryCache:
             slot.value, slot.problem, slot.stamp, slot.thread = value, problem, stamp, None
             slot.finished, slot.took = time.monotonic(), time.monotonic() - started
             self.generation += slot.is_awaited
-            slot.is_awaited = False
+            slot.is_awaited = slot.is_slow = False

@@ -34,6 +34,7 @@ class Console:
         self.queries = QueryCache(self.runtime)
         self.tasks = Tasks()
         self.notices: dict[OwnerSession, Flash] = {}
+        self.listings: dict[tuple[OwnerSession, str], str] = {}
 
     def runtime(self, folder: Path | None = None) -> Runtime:
         return Runtime(self.site.home, self.site.env, folder, self.plugins)
@@ -69,8 +70,19 @@ class Request:
     def stamps(self) -> tuple[str, str]:
         return change_stamps(self.runtime)
 
-    def cached(self, cached: CachedQuery[T]) -> CachedResult[T]:
-        return self.console.queries.latest(cached, self.stamps[0])
+    def cached(self, cached: CachedQuery[T], waits: bool = True) -> CachedResult[T]:
+        return self.console.queries.latest(cached, self.stamps[0], waits)
+
+    def lines(self, name: str) -> list[str]:
+        return list(dict.fromkeys(filter(None, map(str.strip, self[name].split("\n")))))
+
+    def note_listing(self, path: str) -> None:
+        """Remember how a list is narrowed and paged, so that the way back leads there."""
+        query = f"?{self.given}" if self.given else ""
+        self.console.listings[self.session, path] = path + query
+
+    def listing(self, path: str) -> str:
+        return self.console.listings.get((self.session, path), path)
 
     def back(self, notice: Flash | str = "") -> Redirect:
         """Return a redirect to the page that the form was on."""

@@ -30,7 +30,7 @@ def answer(request: Request) -> Outcome:
     """Answer the question or show its pack. It is an action since it may call the model."""
     folders, question = Folders(request.runtime), request["question"].strip()
     if not question:
-        raise InvalidInput("The question is empty.")
+        raise InvalidInput("The question is empty.").at("question")
     values = _values(request, folders, question, request["folder"])
 
     def work(runtime: Runtime, _: Progress) -> Render:

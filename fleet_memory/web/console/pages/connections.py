@@ -1,20 +1,20 @@
-"""Tokens for outside agents, keys for devices, and sync."""
+"""Tokens for outside agents, and keys for devices."""
 
 from __future__ import annotations
 
+from urllib.parse import urlsplit
+
 from fleet_memory.app import devices
 from fleet_memory.app.serving import grants_of
-from fleet_memory.app.sync import remote_statuses, sync_now
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.paging import paged
 from fleet_memory.core.permissions import Access
-from fleet_memory.core.text import counted
 from fleet_memory.policy.grants import GrantKind
 from fleet_memory.runtime import Runtime
 from fleet_memory.transfer.plan import Progress
 from fleet_memory.web.console.outcomes import Flash, Outcome, Redirect, Render
 from fleet_memory.web.console.request import Request, Routes
-from fleet_memory.web.presence import served_at
+from fleet_memory.web.presence import LOOPBACK_NAMES, PORT, served_at
 
 routes = Routes()
 
@@ -25,9 +25,9 @@ def connections(request: Request) -> Outcome:
     values = {
         "tokens": paged(grants.all(GrantKind.TOKEN, GrantKind.OAUTH), request.number("tokens", 1)),
         "devices": paged(grants.all(GrantKind.DEVICE), request.number("devices", 1)),
-        "remotes": remote_statuses(request.runtime),
         "access": request.runtime.settings.outside_access,
         "address": _address(request),
+        "serve_command": _serve_command(_address(request)),
         "is_on_demand": request.console.is_on_demand,
     }
     return Render("connections", values)
@@ -36,7 +36,7 @@ def connections(request: Request) -> Outcome:
 @routes.action("/tokens")
 def create_token(request: Request) -> Outcome:
     if request["access"] not in (Access.READ, Access.WRITE):
-        raise InvalidInput("Choose what the token may do.")
+        raise InvalidInput("Choose what the token may do.").at("access")
     grant, token = grants_of(request.runtime).create_token(
         request["name"].strip(),
         Access(request["access"]),
@@ -82,28 +82,21 @@ def originals(request: Request) -> Outcome:
     return request.back(f"{name} may no longer read conversations here.")
 
 
-@routes.action("/sync")
-def sync(request: Request) -> Outcome:
-    def work(runtime: Runtime, _: Progress) -> Redirect:
-        reports = sync_now(runtime)
-        sent, received = sum(r.sent for r in reports), sum(r.received for r in reports)
-        failed = sum(bool(each.error) for each in reports)  # the page shows why
-        trouble = f" {counted(failed, 'remote')} failed." if failed else ""
-        return Redirect("/connections", f"{sent:,} sent, {received:,} received.{trouble}")
-
-    return request.start("Syncing", work)
-
-
 def _address(request: Request) -> str:
-    """Return the URL to give to other machines: that of `serve` if this server is on demand.
-
-    A server that `ui` started stops soon.
-    """
+    """Return the URL to give to other machines."""
     return served_at(request.runtime) if request.console.is_on_demand else request.console.site.url
 
 
+def _serve_command(address: str) -> str:
+    parts = urlsplit(address)
+    is_usual = parts.hostname not in LOOPBACK_NAMES or parts.port == PORT
+    return "fleet-memory serve" if is_usual else f"fleet-memory serve --port {parts.port}"
+
+
 def _invite(runtime: Runtime, name: str, key: str, address: str) -> Redirect:
-    text = f"With `fleet-memory serve` running here, run this on {name}. It is not shown again."
+    text = (
+        f"With `{_serve_command(address)}` running here, run this on {name}. It is not shown again."
+    )
     return Redirect(
         "/connections", Flash(text, secret=devices.invitation(runtime, name, key, address)[1])
     )

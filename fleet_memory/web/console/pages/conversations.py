@@ -29,11 +29,12 @@ routes = Routes()
 
 _PAGE_CHARACTERS = 30_000
 _MATCHES = 30
-_TRANSCRIPTS = CachedQuery(lambda runtime: read_new_turns(runtime, 0), seconds=0)
+TRANSCRIPTS = CachedQuery(lambda runtime: read_new_turns(runtime, 0), seconds=0)
 
 
 @routes.page("/conversations")
 def conversations(request: Request) -> Outcome:
+    request.note_listing("/conversations")
     where = ArchiveFilter(
         repository=request["project"] or "*", automation=bool(request["automation"])
     )
@@ -58,8 +59,14 @@ def conversations(request: Request) -> Outcome:
 @routes.page("/conversation")
 def read(request: Request) -> Outcome:
     found = _history(request, ArchiveFilter())
-    page = found.read(found.find(request["id"]), request.number("before") or None, _PAGE_CHARACTERS)
-    return Render("conversation", {"page": page, "memory": None, "elsewhere": None})
+    conversation, before = found.find(request["id"]), request.number("before") or None
+    if request["hit"] or request["from"]:
+        position = request.number("hit" if request["hit"] else "from")
+        page = found.near(conversation, position, _PAGE_CHARACTERS, bool(request["hit"]))
+    else:
+        page = found.read(conversation, before, _PAGE_CHARACTERS)
+    values = {"page": page, "later": found.after(page), "projects": project_names(request.runtime)}
+    return Render("conversation", values | {"memory": None, "elsewhere": None})
 
 
 @routes.page("/memories/{id}/original")
@@ -67,7 +74,9 @@ def original(request: Request) -> Outcome:
     memory = record_of(request).memory
     found = original_of(request.runtime, memory)
     page, elsewhere = (found, None) if isinstance(found, history.Page) else (None, found)
-    return Render("conversation", {"page": page, "memory": memory, "elsewhere": elsewhere})
+    later = _history(request, ArchiveFilter()).after(page) if page else None
+    values = {"page": page, "later": later, "projects": project_names(request.runtime)}
+    return Render("conversation", values | {"memory": memory, "elsewhere": elsewhere})
 
 
 @routes.page("/conversation/forget")
@@ -107,5 +116,5 @@ def older(request: Request) -> Outcome:
 
 
 def _history(request: Request, where: ArchiveFilter) -> History:
-    request.console.queries.refresh_if_stale(_TRANSCRIPTS)
+    request.console.queries.refresh_if_stale(TRANSCRIPTS)
     return history_of(request.runtime, where, wait=0)

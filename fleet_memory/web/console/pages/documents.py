@@ -39,13 +39,15 @@ _WHILE_TYPING = Timeouts(answer=2.0, embedding=0.2)
 
 def passage_url(kind: str, source: str, key: str, position: int) -> str:
     if kind == "conversation":
-        return url("/conversation", id=key, before=position + 1) + f"#entry-{position}"
-    return url("/document", source=source, key=key, page=position // _PASSAGES_EACH_PAGE + 1)
+        return url("/conversation", id=key, hit=str(position)) + f"#entry-{position}"
+    page = position // _PASSAGES_EACH_PAGE + 1
+    return url("/document", source=source, key=key, page=page, hit=str(position)) + "#passage"
 
 
 @routes.page("/documents")
 def documents(request: Request) -> Outcome:
     runtime, text, everywhere = request.runtime, request["q"].strip(), ArchiveFilter(repository="*")
+    request.note_listing("/documents")
     sources = list_sources(runtime, everywhere=True)
     values = {
         "text": text,
@@ -71,16 +73,28 @@ def source(request: Request) -> Outcome:
 def document(request: Request) -> Outcome:
     found, texts = read_document(request.runtime, request["source"], request["key"])
     passages = paged(texts, request.number("page", 1), _PASSAGES_EACH_PAGE)
-    return Render("document", {"document": found, "passages": passages})
+    at = request.number("hit", -1) - passages.start
+    shown = list(passages.items)
+    at = at if 0 <= at < len(shown) else len(shown)
+    before, hit, after = map("".join, (shown[:at], shown[at : at + 1], shown[at + 1 :]))
+    first = (before + hit[: len(hit) - len(hit.lstrip())]).count("\n")
+    lines = range(first, first + hit.strip().count("\n") + 1) if hit else range(0)
+    values = {
+        "document": found,
+        "passages": passages,
+        "parts": (before, hit, after),
+        "lines": lines,
+    }
+    return Render("document", values)
 
 
 @routes.action("/documents")
 def add(request: Request) -> Outcome:
     location, text, name = request["location"].strip(), request["text"], request["name"].strip()
     if bool(location) == bool(text.strip()):
-        raise InvalidInput("Give a path or an address, or else paste text.")
+        raise InvalidInput("Give a path or an address, or else paste text.").at("location")
     if location and ":" not in location:
-        typed_path(request.runtime, location)
+        typed_path(request.runtime, location, "location")
     folder = Folders(request.runtime).path(request["folder"])
     scope = Scope.PROJECT if folder else Scope.USER
 
@@ -116,9 +130,9 @@ def remove(request: Request) -> Outcome:
 
 
 def _synced(name: str, results: Sequence[Synced]) -> Redirect:
-
     counts = Counter(each.status for each in results)
     tally = ", ".join(f"{count:,} {status}" for status, count in counts.items())
     problems = [f"{each.name}: {each.detail}" for each in results if each.detail]
-    notice = Flash(f"{name}: {tally or 'no documents'}.", details=problems[:_SHOWN_PROBLEMS])
+    text = f"{name}: {tally or 'no documents'}."
+    notice = Flash(text, details=problems[:_SHOWN_PROBLEMS], has_failed=bool(problems))
     return Redirect("/documents", notice)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from fleet_memory.app.agent_names import resolve_agents, unknown_agent
 from fleet_memory.app.browse import memories_for, record_by_id
 from fleet_memory.app.folders import Folders
-from fleet_memory.app.history import revision_of
+from fleet_memory.app.history import link_names, revision_of
 from fleet_memory.app.memories import Draft, memories_here
 from fleet_memory.app.profile import FIELDS, read_profile, save_profile
 from fleet_memory.core.diffs import content_diff
@@ -36,7 +36,9 @@ def create(request: Request) -> Outcome:
     memories = memories_for(request.runtime, principal)
     if taken := memories.is_taken(request["name"], scope):
         name, where = taken.name, taken.where
-        raise InvalidInput(f"The name {name!r} is taken in {where}. Choose another, or edit that.")
+        raise InvalidInput(
+            f"The name {name!r} is taken in {where}. Choose another, or edit that."
+        ).at("name")
     draft = Draft(
         request["name"], request["description"], request["body"], scope, request["type"].strip()
     )
@@ -53,7 +55,10 @@ def edit(request: Request) -> Outcome:
     def changed_since(revision: str) -> str:
         is_known = memory and revision.isascii() and revision.isdecimal()
         seen = revision_of(request.runtime, request["id"], int(revision[:9])) if is_known else None
-        return content_diff(seen.content, memory.content) if seen and memory else ""
+        if not (seen and memory):
+            return ""
+        sides = (seen.content, memory.content)
+        return content_diff(*sides, link_names(request.runtime, *sides))
 
     values = {
         "memory": memory,
@@ -72,10 +77,12 @@ def save(request: Request) -> Outcome:
     typed = filter(None, map(str.strip, request["agents"].split(",")))
     agents, unknown = resolve_agents(request.runtime, typed, now.agents)
     if unknown:
-        raise InvalidInput(unknown_agent(request.runtime, unknown[0]))
+        raise InvalidInput(unknown_agent(request.runtime, unknown[0])).at("agents")
     properties = with_plain_line_ends(request.given.get("properties", now.properties)).strip()
     if properties.split() != normalised(properties).split():
-        raise InvalidInput("Write each property as `key: value`, on a line of its own.")
+        raise InvalidInput("Write each property as `key: value`, on a line of its own.").at(
+            "properties"
+        )
     content = now.content._replace(
         name=request["name"],
         description=request["description"],

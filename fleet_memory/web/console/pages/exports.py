@@ -9,10 +9,12 @@ from fleet_memory.runtime import Runtime
 from fleet_memory.transfer.export_plan import ExportOptions
 from fleet_memory.transfer.plan import Item, Progress
 from fleet_memory.web.console import plan_picker
-from fleet_memory.web.console.outcomes import Outcome, Render
+from fleet_memory.web.console.outcomes import Outcome, Render, url
 from fleet_memory.web.console.request import Request, Routes
 
 routes = Routes()
+
+_FIELDS = ("target", "folder", "path", "add_only", "user_memories")
 
 
 @routes.page("/export")
@@ -27,11 +29,13 @@ def exporting(request: Request) -> Outcome:
 def preview(request: Request) -> Outcome:
     target, path = request["target"], typed_path(request.runtime, request["path"])
     if path is None and target not in request.runtime.plugins.agents:
-        raise InvalidInput("Give the path to write to.")
+        raise InvalidInput("Give the path to write to.").at("path")
     folder = Folders(request.runtime).path(request["folder"])
     # For an agent, `everything` would also bring back the notes that it has deleted.
     everything = folder is None and target not in request.runtime.plugins.agents
     options = ExportOptions(bool(request["add_only"]), bool(request["user_memories"]), everything)
+
+    form = url("/export", {name: request[name] for name in _FIELDS})
 
     def look(runtime: Runtime, _: Progress) -> Render:
         seen = export_to(runtime, target, path, options, folder).plan()
@@ -45,6 +49,6 @@ def preview(request: Request) -> Outcome:
 
             return request.start("Exporting", work, folder)
 
-        return plan_picker.preview(seen, "Export", "/export", apply)
+        return plan_picker.preview(seen, "Export", form, apply)
 
     return request.start("Comparing with what is there", look, folder)

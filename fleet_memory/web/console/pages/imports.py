@@ -18,7 +18,7 @@ from fleet_memory.runtime import Runtime
 from fleet_memory.transfer.bundle_import import BundleSource
 from fleet_memory.transfer.plan import Item, Progress
 from fleet_memory.web.console import plan_picker
-from fleet_memory.web.console.outcomes import Outcome, Render
+from fleet_memory.web.console.outcomes import Outcome, Render, url
 from fleet_memory.web.console.request import Request, Routes
 
 routes = Routes()
@@ -61,6 +61,8 @@ def preview_store(request: Request) -> Outcome:
 def _preview(
     request: Request, source: str, where: str | None, scope: Scope | None, folder: Path | None
 ) -> Outcome:
+    form = url("/import", {name: request[name] for name in ("source", "into", "path")})
+
     def look(runtime: Runtime, _: Progress) -> Render:
         seen = Import(runtime, source, where, scope).plan()
 
@@ -73,6 +75,6 @@ def _preview(
 
             return request.start("Importing", work, folder)
 
-        return plan_picker.preview(seen, "Import", "/import", apply)
+        return plan_picker.preview(seen, "Import", form, apply)
 
     return request.start("Reading the notes", look, folder)

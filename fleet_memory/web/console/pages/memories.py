@@ -35,6 +35,7 @@ class Group(NamedTuple):
 @routes.page("/memories")
 def memories(request: Request) -> Outcome:
     runtime, text = request.runtime, request["q"].strip()
+    request.note_listing("/memories")
     wanted = {
         Facet(key): value for key, value in request.given.items() if key in list(Facet) and value
     }

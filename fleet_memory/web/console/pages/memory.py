@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from fleet_memory.app.browse import details_of, memories_beside
-from fleet_memory.app.folders import place_name
-from fleet_memory.app.history import purge_memory
+from fleet_memory.app.folders import Folders, place_name
+from fleet_memory.app.history import notes_left, purge_memory
 from fleet_memory.core.errors import InvalidInput, Outdated
+from fleet_memory.core.memory import SUPERSEDES, Scope
 from fleet_memory.core.names import name_key
 from fleet_memory.core.paging import paged
 from fleet_memory.core.patch import Edit, facts_of
@@ -37,6 +38,13 @@ def read(request: Request) -> Outcome:
         "mentions": {name_key(n.memory.name): f"/memories/{n.memory.id}" for n in around[::-1]},
         "name_key": name_key(memory.name),
         "days": TRASH_DAYS,
+        "folders": (folders := Folders(runtime)).choices,
+        "folder": folders.key_of(memory.place.key)
+        if memory.scope is Scope.PROJECT
+        else folders.default,
+        "successor": next(
+            (n.memory for n in around if n.relation == SUPERSEDES and not n.outgoing), None
+        ),
     }
     return Render("memory", values)
 
@@ -63,7 +71,8 @@ def pin(request: Request) -> Outcome:
 def forget(request: Request) -> Outcome:
     memory = memories_in_scope_of(request).forget(request["id"])
     notice = Flash(f"Forgot {memory.name}.", f"/memories/{memory.id}/restore")
-    return Redirect("/memories", notice) if memory.id in request["back"] else request.back(notice)
+    is_on_its_page = memory.id in request["back"]
+    return Redirect(request.listing("/memories") if is_on_its_page else request["back"], notice)
 
 
 @routes.action("/memories/{id}/restore")
@@ -73,7 +82,8 @@ def restore(request: Request) -> Outcome:
 
 @routes.page("/memories/{id}/purge")
 def ask_to_purge(request: Request) -> Outcome:
-    return Render("purge", {"memory": record_of(request).memory})
+    memory = record_of(request).memory
+    return Render("purge", {"memory": memory, "notes": notes_left(request.runtime, memory)})
 
 
 @routes.action("/memories/{id}/purge")
@@ -83,7 +93,8 @@ def purge(request: Request) -> Outcome:
         raise Outdated("It was restored or changed meanwhile, so nothing was erased.")
     purged = purge_memory(request.runtime, request["id"])
     request.console.tasks.drop_results()
-    is_erased, turns = not purged.is_pending, erased_turns_message(purged.turns)
+    done = "Erased here." if purged.notes_left else "Erased for good."
+    text = "Erasing its last traces is pending." if purged.is_pending else done
     return Redirect(
-        "/trash", f"Erased for good.{turns}" if is_erased else "Erasing its last traces is pending."
+        "/trash", Flash(text + erased_turns_message(purged.turns), details=purged.notes_left)
     )

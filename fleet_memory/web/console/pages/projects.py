@@ -1,18 +1,26 @@
-"""Listing projects, moving one's memories, and excluding one."""
+"""Projects: what their sessions start with, and binding, moving and excluding them."""
 
 from __future__ import annotations
 
+import json
+from collections import Counter
+
+from fleet_memory.adapters.wiring import instruction_note
 from fleet_memory.app.folders import Folders
 from fleet_memory.app.project_move import move_project
-from fleet_memory.app.projects import find_project, list_projects, set_excluded
-from fleet_memory.core.errors import InvalidInput
+from fleet_memory.app.project_start import project_start
+from fleet_memory.app.projects import bind, find_project, list_projects, set_excluded, unbind
+from fleet_memory.app.teams import set_team_project, teams_with_status
+from fleet_memory.core.errors import InvalidInput, NotFound
 from fleet_memory.core.memory import Scope
 from fleet_memory.core.paging import paged
-from fleet_memory.core.text import counted
+from fleet_memory.core.text import counted, tokens_in
+from fleet_memory.mcp.definitions import TOOLS
 from fleet_memory.runtime import Runtime
 from fleet_memory.transfer.plan import Progress
 from fleet_memory.web.console import plan_picker
 from fleet_memory.web.console.outcomes import Outcome, Render
+from fleet_memory.web.console.pages.settings import STATUS
 from fleet_memory.web.console.request import Request, Routes
 
 routes = Routes()
@@ -20,6 +28,7 @@ routes = Routes()
 
 @routes.page("/projects")
 def projects(request: Request) -> Outcome:
+    request.note_listing("/projects")
     found, folders = list_projects(request.runtime), Folders(request.runtime)
     targets = {key: label for key, label in folders.places.items() if _is_a_project(key)}
     values = {"listed": paged(found, request.number("page", 1)), "targets": targets}
@@ -28,7 +37,46 @@ def projects(request: Request) -> Outcome:
         for each in found
         if each.memories
     }
-    return Render("projects", values | {"movable": movable})
+    status = request.cached(STATUS, waits=False).value
+    starts = (each for each in (status.starts if status else ()) if not each.subagent)
+    names = Counter(each.name for each in found)  # `status` knows a project by its name alone
+    tokens = {each.project: each.tokens for each in starts if names[each.project] == 1}
+    return Render("projects", values | {"movable": movable, "tokens": tokens})
+
+
+@routes.page("/projects/{id}")
+def project_page(request: Request) -> Outcome:
+    found = list_projects(request.runtime)
+    if (project := next((each for each in found if each.id == request["id"]), None)) is None:
+        raise NotFound("There is no such project.")
+    start = project_start(request.runtime, project, request["agent"])
+    values = {
+        "project": project,
+        "start": start,
+        "fixed_tokens": tokens_in(json.dumps(TOOLS, separators=(",", ":")) + instruction_note()),
+        "listed": paged(start.given, request.number("page", 1)),
+        "teams": [team for team, _, _ in teams_with_status(request.runtime)],
+        "shared_names": [each.name for each in found if each.shared],
+    }
+    return Render("project", values)
+
+
+@routes.action("/projects/{id}/bind")
+def bind_project(request: Request) -> Outcome:
+    project = find_project(request.runtime, request["id"])
+    if request["do"] == "unbind":
+        shared = unbind(request.runtime, project)[1]
+        return request.back(f"{project.name} no longer sees the memories of {shared.name}.")
+    shared = bind(request.runtime, project, request["shared"])
+    return request.back(f"{project.name} now shares the memories of {shared.name}.")
+
+
+@routes.action("/projects/{id}/team")
+def bind_team(request: Request) -> Outcome:
+    project, is_bound = find_project(request.runtime, request["id"]), bool(request["bound"])
+    set_team_project(request.runtime, request["team"], project, is_bound)
+    sees = "now sees" if is_bound else "no longer sees"
+    return request.back(f"{project.name} {sees} the memories of the team {request['team']}.")
 
 
 @routes.action("/projects/move")

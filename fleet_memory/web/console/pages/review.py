@@ -1,8 +1,7 @@
-"""One inbox: held changes, conflicts, lint's findings and the model's suggestions."""
+"""One inbox: held changes, captures, conflicts, lint's findings and the model's suggestions."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 from fleet_memory.app.browse import record_by_id
@@ -13,8 +12,13 @@ from fleet_memory.app.conflicts import (
     resolved_conflicts,
     undo_resolution,
 )
-from fleet_memory.app.lint import Linted, settle_findings, undismissed_findings
-from fleet_memory.app.review import approve_proposal, proposal_by_id, reject_proposal, waiting_ids
+from fleet_memory.app.lint import settle_findings
+from fleet_memory.app.review import (
+    approve_proposal,
+    keep_capture,
+    proposal_by_id,
+    reject_proposal,
+)
 from fleet_memory.core.errors import InvalidInput, NotFound, Outdated
 from fleet_memory.core.paging import paged
 from fleet_memory.core.records import ProposalKind
@@ -22,8 +26,8 @@ from fleet_memory.core.text import counted
 from fleet_memory.runtime import Runtime
 from fleet_memory.transfer.plan import Progress
 from fleet_memory.upkeep.tidy import tidy_now
+from fleet_memory.web.console.inbox import FINDINGS, inbox
 from fleet_memory.web.console.outcomes import Outcome, Redirect, Render
-from fleet_memory.web.console.query_cache import CachedQuery
 from fleet_memory.web.console.records import record_of
 from fleet_memory.web.console.request import Request, Routes
 
@@ -32,30 +36,20 @@ routes = Routes()
 _EACH_PAGE = 10
 
 
-_CONFLICTS = CachedQuery(find_conflicts, seconds=10)
-_FINDINGS = CachedQuery(undismissed_findings, seconds=60)
-
-
 @routes.page("/review")
 def review(request: Request) -> Outcome:
-    conflicts, findings = request.cached(_CONFLICTS), request.cached(_FINDINGS)
-    linted = findings.value or Linted({}, [])
-    waiting: dict[str, Sequence[Any]] = {
-        "held": waiting_ids(request.runtime, ProposalKind.HELD),
-        "correction": waiting_ids(request.runtime, ProposalKind.CORRECTION),
-        "conflicts": conflicts.value or (),
-        "tidy": waiting_ids(request.runtime, ProposalKind.TIDY),
-        "lint": list(linted.by_memory.values()),
-    }
+    request.note_listing("/review")
+    found = inbox(request)
+    waiting = found.waiting
     kinds = [request["kind"]] if request["kind"] in waiting else list(waiting)
     entries = [(kind, each) for kind in kinds for each in waiting[kind]]
     listed = paged(entries, request.number("page", 1), _EACH_PAGE)
     current = ((kind, _refresh_entry(request.runtime, kind, each)) for kind, each in listed.items)
     values = {
-        "counts": {kind: len(each) for kind, each in waiting.items()},
+        "counts": found.counts,
         "listed": listed._replace(items=[entry for entry in current if entry[1]]),
-        "queries": [conflicts, findings],
-        "unchecked": linted.unchecked if "lint" in kinds else [],
+        "queries": found.queries,
+        "unchecked": found.unchecked if "lint" in kinds else [],
     }
     return Render("review", values)
 
@@ -75,10 +69,20 @@ def decide(request: Request) -> Outcome:
     if request["decision"] == "reject":
         reject_proposal(request.runtime, pending)
         return request.back(f"Rejected: {pending.title}.")
-    if request["decision"] != "approve":
+    if request["decision"] not in ("approve", "trust"):
         raise InvalidInput("Approve or reject it.")
-    approve_proposal(request.runtime, pending, pending.is_outdated)  # the page has said that it is
-    return request.back(f"Approved: {pending.title}.")
+    trusts = request["decision"] == "trust"
+    # The page has said so if it is outdated.
+    approve_proposal(request.runtime, pending, pending.is_outdated, trusts)
+    trusted = f" Now trusted: {pending.source_names}." if trusts and pending.source_names else ""
+    return request.back(f"Approved: {pending.title}.{trusted}")
+
+
+@routes.action("/review/captured/{id}")
+def keep(request: Request) -> Outcome:
+    memory = record_of(request).memory
+    keep_capture(request.runtime, memory.id)
+    return request.back(f"Kept {memory.name}.")
 
 
 @routes.action("/review/conflicts/{id}")
@@ -104,7 +108,7 @@ def revert(request: Request) -> Outcome:
 
 @routes.action("/review/findings/{id}")
 def judge(request: Request) -> Outcome:
-    name, linted = record_of(request).memory.name, request.cached(_FINDINGS).value
+    name, linted = record_of(request).memory.name, request.cached(FINDINGS).value
     findings = linted.by_memory if linted else {}
     if request["id"] not in findings:
         raise NotFound(f"Lint finds nothing in {name} any more.")
@@ -129,7 +133,7 @@ def _refresh_entry(runtime: Runtime, kind: str, entry: Any) -> Any:
     """Return the inbox entry as it is now, or None if it was settled since it was listed."""
     if kind in list(ProposalKind):
         return proposal_by_id(runtime, entry)
-    if kind == "conflicts":
+    if kind in ("conflicts", "captured"):
         return entry
     record = record_by_id(runtime, entry[0].memory.id)
     is_current = record and record.memory.revision == entry[0].memory.revision

@@ -7,7 +7,7 @@ from fleet_memory.app.doctor import examine
 from fleet_memory.app.settings import change_settings
 from fleet_memory.app.status import current_status
 from fleet_memory.app.switch import profile_states
-from fleet_memory.core.errors import FleetMemoryError, InvalidInput
+from fleet_memory.core.errors import FleetMemoryError
 from fleet_memory.core.paging import paged
 from fleet_memory.core.settings import Settings
 from fleet_memory.llm.choice import disclosure, set_key
@@ -54,12 +54,7 @@ def settings(request: Request) -> Outcome:
 def change(request: Request) -> Outcome:
     agents = (f"agents.{name}.access" for name in request.runtime.plugins.agents)
     changes = request.changed([*Settings._fields, *agents])
-    try:
-        sent = change_settings(request.runtime, changes) if changes else []
-    except InvalidInput as error:
-        key, _, cause = str(error).partition(": ")
-        label = next((labels[key] for labels in SECTIONS.values() if key in labels), None)
-        raise InvalidInput(f"{label}: {cause}") if label else error from None
+    sent = change_settings(request.runtime, changes) if changes else []
     return request.back(Flash("Saved." if changes else "Nothing changed.", details=sent))
 
 

@@ -58,7 +58,11 @@ def task(request: Request) -> Outcome:
 
 @routes.action("/tasks/{id}")
 def proceed(request: Request) -> Outcome:
-    shown = request.console.tasks.get(request["id"]).outcome
+    found = request.console.tasks.get(request["id"])
+    shown = found.outcome
     if not (isinstance(shown, Render) and shown.proceed):
-        raise NotFound("There is nothing to confirm.")
-    return shown.proceed(request)
+        raise NotFound("That was done already, so there is nothing to confirm.")
+    outcome = shown.proceed(request)
+    if isinstance(outcome, Redirect) and outcome.url.partition("?")[0] != request.path:
+        found.outcome = Render("confirmed", {"result": outcome.url})  # for the Back button
+    return outcome

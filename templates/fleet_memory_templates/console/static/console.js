@@ -63,7 +63,8 @@ function replaceRegion(region, fresh) {
 }
 
 // A page with a shape is loaded anew when that changes, as when a task ends or a memory is forgotten.
-async function refresh(address = document.body.dataset.address) {
+async function refresh(isAsked = false) {
+  const { address } = document.body.dataset;
   const request = ++latestRequest;
   const response = await fetch(address, { headers: BY_SCRIPT, redirect: "manual" });
   const page = parse(await response.text());
@@ -77,7 +78,7 @@ async function refresh(address = document.body.dataset.address) {
   for (const region of all("[data-live]")) {
     const fresh = page.getElementById(region.id);
     if (!fresh || fresh.outerHTML === served.get(region)) continue;
-    if (isInUse(region)) isWhole = false;
+    if (isInUse(region) && !isAsked) isWhole = false;
     else replaceRegion(region, fresh);
   }
   if (isWhole) document.body.dataset.pulse = page.body.dataset.pulse;
@@ -125,7 +126,7 @@ function searchSoon(form) {
     const address = form.getAttribute("action") + (query.size ? `?${query}` : "");
     history.replaceState(null, "", address);
     document.body.dataset.address = address;
-    refresh().catch(takePulse);
+    refresh(true).catch(takePulse);
   }, 120);
 }
 
@@ -154,6 +155,7 @@ async function sendDraft(form, submitter) {
     const next = new URL(response.headers.get("Location"), location.href);
     const isHere = next.pathname + next.search === location.pathname + location.search;
     delete form.dataset.draft;
+    carryTyping(form);
     location.assign(next);
     if (isHere && next.hash) location.reload();
     return;
@@ -173,6 +175,22 @@ async function sendDraft(form, submitter) {
   } else {
     refuse(form, main?.querySelector("[role=alert]")?.textContent ?? text.slice(0, 200));
   }
+}
+
+// Text typed into one form outlives the sending of another, which loads the page anew.
+
+const textFields = () => all("main form[method=post]:not([data-draft]) :is(input[type=text], textarea)");
+const placeOf = (field) => `${field.form.getAttribute("action")} ${field.name}`;
+
+function carryTyping(sent) {
+  const others = textFields().filter((field) => field.form !== sent && field.value !== field.defaultValue);
+  sessionStorage.setItem("typed", JSON.stringify(others.map((field) => [placeOf(field), field.value])));
+}
+
+function restoreTyping() {
+  const typed = new Map(JSON.parse(sessionStorage.getItem("typed")));
+  sessionStorage.removeItem("typed");
+  for (const field of textFields()) field.value = typed.get(placeOf(field)) ?? field.value;
 }
 
 // Keys
@@ -204,6 +222,7 @@ function onKey(event) {
 async function onClick({ target }) {
   if (target.matches("[data-theme-button]")) nextTheme();
   if (target.matches("[data-close]")) target.closest(".toast").remove();
+  if (target.matches("[data-select-all]")) for (const box of all("[name=selected]")) box.checked = true;
   if (target.matches("[data-cancel]")) delete target.closest("form").dataset.draft;
   if (target.matches("[data-copy]")) {
     await navigator.clipboard.writeText(target.previousElementSibling.textContent);
@@ -232,6 +251,7 @@ function onSubmit(event) {
       .catch(() => refuse(form, "The server does not answer. Run fleet-memory ui, then save again here."))
       .finally(() => (form.ariaBusy = null));
   } else {
+    carryTyping(form);
     setTimeout(() => (form.ariaBusy = null), 3000); // only against a double click
   }
 }
@@ -241,6 +261,8 @@ addEventListener("keydown", onKey);
 addEventListener("click", onClick);
 addEventListener("input", onInput);
 addEventListener("submit", onSubmit);
+// Back must not show a preview that has since been confirmed.
+addEventListener("pageshow", ({ persisted }) => persisted && location.pathname.includes("/tasks/") && location.reload());
 addEventListener("beforeunload", (event) => {
   const isUnsaved = (form) => isEdited(form) || "refused" in form.dataset;
   if (all("[data-draft]").some(isUnsaved)) event.preventDefault();
@@ -248,6 +270,7 @@ addEventListener("beforeunload", (event) => {
 addEventListener("DOMContentLoaded", () => {
   applyTheme();
   for (const region of all("[data-live]")) served.set(region, region.outerHTML);
+  restoreTyping();
   for (const button of all("[data-theme-button]")) button.hidden = false;
   for (const button of all("[data-copy]")) button.hidden = !navigator.clipboard;
   if (document.body.dataset.pulse) keepUp();

@@ -1,0 +1,97 @@
+"""One session in order: each prompt, and what the session was given, read and saved after it."""
+
+from __future__ import annotations
+
+import itertools
+from typing import NamedTuple
+
+from fleet_memory.app.session_account import HEADINGS, events_of_session
+from fleet_memory.core.archive_records import ConversationEntry
+from fleet_memory.core.memory import Memory
+from fleet_memory.core.records import ActivityKind, ProposalKind, Reason, Session, State
+from fleet_memory.runtime import Runtime
+from fleet_memory.store.activity import ActivityEvent
+from fleet_memory.store.conversations import Conversations
+from fleet_memory.store.proposals import Proposals
+
+_REASONS = {
+    Reason.MEANING: "close in meaning",
+    Reason.WORDS: "shares its words",
+    Reason.BOTH: "close in meaning, and shares its words",
+    Reason.TRIGGER: "its trigger fits the call",
+    Reason.FILE: "it names the file",
+}
+_HEADINGS = HEADINGS | {
+    "index": "Given at the start",
+    "pack": "Given with the prompt",
+    "tool": "Given with a tool call",
+    "guard": "A guard stopped a call",
+    "turn": "Prompt",
+    "compaction": "The context was compacted",
+    "command": "Changed by your command",
+}
+_SAME_PROMPT = 10.0
+"""Seconds within which a transcript's prompt and a hook's are taken to be the same one."""
+
+
+class Subject(NamedTuple):
+    """A memory that a step is about."""
+
+    name: str
+    memory: Memory | None
+    """None if it is only proposed, or was erased."""
+    why: str
+
+
+class Step(NamedTuple):
+    event: ActivityEvent
+    heading: str
+    subjects: list[Subject]
+    prompt: ConversationEntry | None
+
+
+def events_shown(runtime: Runtime, session: Session) -> list[ActivityEvent]:
+    """Return the events that a person would count as steps."""
+    return [
+        event
+        for event in events_of_session(runtime.store, session)
+        if event.kind in _HEADINGS and (event.kind is not ActivityKind.THREAD or event.tokens)
+    ]
+
+
+def steps_of(runtime: Runtime, session: Session, events: list[ActivityEvent]) -> list[Step]:
+    """Describe these events. A prompt's words come from the conversation log, if that has them."""
+    store = runtime.store
+    is_forgotten = session.id in store.derivations.forgotten()
+    prompts = [] if is_forgotten else Conversations(store.archive()).prompts(session.id)
+    everything = events_of_session(store, session)
+    whole = {id_ for e in everything if e.kind is ActivityKind.WHOLE for id_ in e.memory_ids}
+    proposals = filter(
+        None, map(Proposals(store.db).get, Proposals(store.db).ids(ProposalKind.HELD))
+    )
+    held = {c.memory_id: c.content.name for p in proposals for c in p.changes if c.content}
+
+    def subject(event: ActivityEvent, id_: str, reason: Reason | None) -> Subject | None:
+        why = _REASONS[reason] if reason else ""
+        if event.kind is ActivityKind.INDEX:
+            why = "whole" if id_ in whole else "one line"
+        elif event.kind is ActivityKind.HELD:
+            why = "waits in Review" if id_ in held else ""
+        if (record := store.records.get(id_)) and record.state is not State.PURGED:
+            return Subject(record.memory.name, record.memory, why)
+        if event.kind is ActivityKind.HELD and not record:
+            return Subject(held.get(id_, "A change that was rejected"), None, why)
+        return Subject("An erased memory", None, "") if record else None
+
+    steps = []
+    for event in events:
+        pairs = itertools.zip_longest(event.memory_ids, event.reasons)
+        subjects = list(filter(None, (subject(event, *pair) for pair in pairs)))
+        prompt = _prompt_at(prompts, event.at) if event.kind is ActivityKind.TURN else None
+        steps.append(Step(event, _HEADINGS[event.kind], subjects, prompt))
+    return steps
+
+
+def _prompt_at(prompts: list[ConversationEntry], moment: float) -> ConversationEntry | None:
+    nearest = min(prompts, key=lambda each: abs(each.at - moment), default=None)
+    return nearest if nearest and abs(nearest.at - moment) <= _SAME_PROMPT else None

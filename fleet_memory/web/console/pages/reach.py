@@ -1,0 +1,62 @@
+"""When and where a memory reaches agents: its triggers, its guard and its scope."""
+
+from __future__ import annotations
+
+from fleet_memory.app.folders import Folders
+from fleet_memory.app.guards import make_guard, remove_guard
+from fleet_memory.app.promotion import patch_for, promote
+from fleet_memory.core.errors import InvalidInput
+from fleet_memory.core.memory import Scope
+from fleet_memory.runtime import Runtime
+from fleet_memory.transfer.plan import Progress
+from fleet_memory.web.console.outcomes import Flash, Outcome, Redirect, Render
+from fleet_memory.web.console.records import memories_in_scope_of, record_of
+from fleet_memory.web.console.request import Request, Routes
+
+routes = Routes()
+
+_SCOPES = {
+    "user": Scope.USER,
+    "project": Scope.PROJECT,
+    "team": Scope.TEAM,
+    "team_wide": Scope.TEAM,
+}
+
+
+@routes.action("/memories/{id}/triggers")
+def set_triggers(request: Request) -> Outcome:
+    saved = memories_in_scope_of(request).set_triggers(request["id"], request.lines("triggers"))
+    if saved.outcome == "unchanged":
+        return request.back("Nothing changed.")
+    undo = f"/memories/{saved.memory.id}/undo/{saved.memory.revision}"
+    return request.back(Flash("Saved its triggers.", undo))
+
+
+@routes.action("/memories/{id}/guard")
+def set_guard(request: Request) -> Outcome:
+    memory = record_of(request).memory
+    if request["do"] == "remove":
+        remove_guard(request.runtime, memory.id, None)
+        return request.back(f"{memory.name} no longer stops anything.")
+    make_guard(request.runtime, memory.id, request.lines("patterns"), None)
+    return request.back(f"{memory.name} now stops those calls.")
+
+
+@routes.action("/memories/{id}/promote")
+def promote_memory(request: Request) -> Outcome:
+    memory, to = record_of(request).memory, request["to"]
+    if to not in (*_SCOPES, "docs"):
+        raise InvalidInput("Choose where it goes.").at("to")
+    folder = Folders(request.runtime).path(request["folder"])
+    if folder is None and to != "user":
+        raise InvalidInput("Choose the project.").at("folder")
+
+    def work(runtime: Runtime, _: Progress) -> Redirect | Render:
+        if to == "docs":
+            values = {"memory": memory, "folder": folder, "patch": patch_for(runtime, memory.id)}
+            return Render("patch", values)
+        moved = promote(runtime, memory.id, _SCOPES[to], team_wide=to == "team_wide")
+        tense = "already" if moved.place == memory.place else "now"
+        return Redirect(f"/memories/{moved.id}", f"{moved.name} is {tense} in {moved.where}.")
+
+    return request.start("Promoting the memory", work, folder)

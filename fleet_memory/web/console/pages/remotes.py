@@ -1,0 +1,121 @@
+"""The user's own remote and their teams: joining, syncing and leaving."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from fleet_memory.app import teams
+from fleet_memory.app.sync import (
+    RemoteReport,
+    join_commands,
+    join_remote,
+    leave_remote,
+    personal_status,
+    sync_now,
+)
+from fleet_memory.core.errors import FleetMemoryError, NotFound, describe
+from fleet_memory.core.text import counted
+from fleet_memory.runtime import Runtime
+from fleet_memory.sync.joining import Invitation
+from fleet_memory.sync.urls import checked_url
+from fleet_memory.transfer.plan import Progress
+from fleet_memory.web.console.outcomes import Flash, Outcome, Redirect, Render
+from fleet_memory.web.console.request import Request, Routes
+
+routes = Routes()
+
+_KEEP_THE_CODE = "It is encrypted. Keep a copy of its join code, since nothing else opens it."
+
+
+@routes.page("/remotes")
+def remotes(request: Request) -> Outcome:
+    values = {
+        "own": personal_status(request.runtime),
+        "teams": list(teams.teams_with_status(request.runtime)),
+        "encrypted": {each["remote"] for each in join_commands(request.runtime)},
+    }
+    return Render("remotes", values)
+
+
+@routes.action("/sync")
+def sync(request: Request) -> Outcome:
+    return request.start("Syncing", lambda runtime, _: _report(sync_now(runtime)))
+
+
+@routes.action("/remotes/join")
+def join(request: Request) -> Outcome:
+    given = _invitation(request)
+
+    def work(runtime: Runtime, _: Progress) -> Redirect:
+        join_remote(runtime, given)
+        return _report(sync_now(runtime), _advice(runtime, given))
+
+    return request.start("Joining the remote", work)
+
+
+@routes.action("/remotes/leave")
+def leave(request: Request) -> Outcome:
+    leave_remote(request.runtime)
+    return request.back("Sync is off. The memories stay.")
+
+
+@routes.action("/remotes/code")
+def show_code(request: Request) -> Outcome:
+    for each in join_commands(request.runtime):
+        if each["remote"] == request["remote"]:
+            text = "Run this on the other device. Whoever has it can read the remote."
+            return Redirect("/remotes", Flash(text, secret=each["command"]))
+    raise NotFound("That remote is not encrypted.")
+
+
+@routes.action("/teams/join")
+def join_team(request: Request) -> Outcome:
+    given, name = _invitation(request), request["team"].strip()
+
+    def work(runtime: Runtime, _: Progress) -> Redirect:
+        choices = (request["member"], bool(request["review"]), bool(request["bring"]))
+        team = teams.join_team(runtime, name, given, *choices)
+        step = [] if team.projects else ["Next, open each project that should see it, and bind it."]
+        return _report(sync_now(runtime, team.id), [*_advice(runtime, given), *step])
+
+    return request.start("Joining the team", work)
+
+
+@routes.action("/teams/review")
+def set_review(request: Request) -> Outcome:
+    teams.set_team_review(request.runtime, request["team"], bool(request["review"]))
+    fate = "wait for your yes" if request["review"] else "come in by themselves"
+    return request.back(f"Teammates' changes now {fate}.")
+
+
+@routes.action("/teams/leave")
+def leave_team(request: Request) -> Outcome:
+    teams.leave_team(request.runtime, request["team"])
+    return request.back(f"{request['team']} no longer syncs. Its memories stay here.")
+
+
+def _invitation(request: Request) -> Invitation:
+    try:
+        url = checked_url(request["remote"].strip(), request.runtime.machine.home)
+    except FleetMemoryError as error:
+        raise error.at("remote") from None
+    key, code = request["key"].strip(), request["code"].strip()
+    # An address that does not answer is more likely mistyped, and could not be encrypted now.
+    return Invitation(url, key, code, lambda: bool(request["encrypt"]), must_answer=True)
+
+
+def _advice(runtime: Runtime, given: Invitation) -> list[str]:
+    is_encrypted = any(each["remote"] == given.url for each in join_commands(runtime))
+    if is_encrypted:
+        return [] if given.code else [_KEEP_THE_CODE]
+    return [] if given.key else ["It is not encrypted, so its host can read what is sent."]
+
+
+def _report(reports: Sequence[RemoteReport], advice: Sequence[str] = ()) -> Redirect:
+    sent, received = sum(r.sent for r in reports), sum(r.received for r in reports)
+    failures = [describe(each.error) for each in reports if each.error]
+    text = f"{sent:,} sent, {received:,} received."
+    text = f"{counted(len(failures), 'remote')} failed. {text}" if failures else text
+    return Redirect(
+        "/remotes", Flash(text, details=[*failures, *advice], has_failed=bool(failures))
+    )
