@@ -19,7 +19,8 @@ PAGES = (
     *("/memories?type=reference&source=markdown", "/memories/new", "/trash", "/profile"),
     *("/memories/{id}", "/memories/{id}/edit", "/memories/{id}/history", "/review", "/changes"),
     *("/settings", "/connections", "/import", "/export", "/projects", "/snapshots", "/ask"),
-    *("/conversations", "/documents", "/work", "/pulse"),
+    *("/conversations", "/documents", "/work", "/pulse", "/sessions", "/remotes"),
+    "/projects/{project}",
 )
 _TYPES = ("project", "reference", "feedback")
 
@@ -43,21 +44,22 @@ def pages(empty, full, corpus):
         clients = {}
         for name, fleet in (("empty", empty), ("full", full)):
             fields = ("--description", "Read", "--body", "- A fact, see [[m0]].")
-            memory = fleet.run("save", "opened", *fields, "--scope", "user")
+            memory = fleet.run("save", "opened", *fields)
             fleet.run("worker", "wait")
             stack.enter_context(fleet.warm())
             about = fleet.run("ui", "--no-open", "--port", 0)
             stack.callback(fleet.run, "ui", "--stop")
             client = stack.enter_context(httpx.Client(base_url=about["url"], timeout=60))
-            client.get(about["link"])
-            clients[name] = client, memory["id"]
+            client.base_url = about["url"] + client.get(about["link"]).headers["location"]
+            projects = fleet.run("projects")["projects"]
+            clients[name] = client, {"id": memory["id"], "project": projects[0]["id"]}
         figures = {"first_survey_s": _until_checked(clients["full"][0])}
         _until_checked(clients["empty"][0])
         times = defaultdict(partial(defaultdict, list))
         for turn in range(TURNS):
             for page in PAGES:
-                for name, (client, id_) in clients.items():
-                    address = page.format(id=id_, question=corpus.questions[turn])
+                for name, (client, ids) in clients.items():
+                    address = page.format(**ids, question=corpus.questions[turn])
                     times[page][name].append(milliseconds(partial(_get, client, address)))
     medians = {
         page: {name: statistics.median(each) for name, each in taken.items()}

@@ -1,4 +1,4 @@
-"""The plugin API, as docs/write-an-adapter.md describes it."""
+"""The plugin API, as docs/how-to/write-an-adapter.md describes it."""
 
 from fleet_memory.adapters import transcripts
 from fleet_memory.adapters.agent import Agent, LiveSession, Moment

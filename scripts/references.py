@@ -100,7 +100,9 @@ def settings_page() -> str:
 
 
 def api_page() -> str:
-    about = "[The library](library.md) shows how these fit together. A `Folder` is a path."
+    about = (
+        "[The guide](how-to/orchestrator.md) shows how these fit together. A `Folder` is a path."
+    )
     return "\n\n".join(["# Library reference", _GENERATED, about, *sections()]) + "\n"
 
 

@@ -1,3 +1,4 @@
+import re
 import sys
 from pathlib import Path
 
@@ -6,3 +7,6 @@ def test_the_demo_switches_on_and_off(world):
     done = world.spawn(command=[sys.executable, str(Path(__file__).parents[1] / "scripts/demo.py")])
     assert done.returncode == 0, done.stderr
     assert "4 files have their original bytes" in done.stdout
+    readme = (Path(__file__).parents[1] / "README.md").read_text()
+    quoted = re.findall(r"(?s)```text\n(.*?)```", readme)
+    assert quoted and all(each in done.stdout for each in quoted)

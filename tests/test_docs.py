@@ -8,7 +8,7 @@ from typer.main import get_command
 from fleet_memory.cli.main import app
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def test_the_references_are_what_the_code_gives(monkeypatch):
@@ -18,9 +18,8 @@ def test_the_references_are_what_the_code_gives(monkeypatch):
 
 
 def test_the_readme_lists_every_page():
-    assert [
-        page.name for page in PAGES[1:] if f"docs/{page.name}" not in PAGES[0].read_text()
-    ] == []
+    listed = PAGES[0].read_text()
+    assert [page for page in PAGES[1:] if str(page.relative_to(ROOT)) not in listed] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -35,7 +34,9 @@ def test_links_lead_somewhere(page):
 
 def test_every_command_that_a_page_or_a_message_names_exists():
     sources = [*ROOT.glob("fleet_memory/**/*.py"), *ROOT.glob("templates/**/*.j2")]
-    named = re.compile(r"(?:^|`|<code>|Example: )fleet-memory ([a-z][^`<\n#{\\\"]*)", re.MULTILINE)
+    named = re.compile(
+        r"(?:^ *|`|<code>|Example: )fleet-memory ([a-z][^`<\n#{\\\"]*)", re.MULTILINE
+    )
     lines = {line for path in [*PAGES, *sources] for line in named.findall(path.read_text())}
     assert len(lines) > 100
     root = get_command(app)
@@ -47,6 +48,6 @@ def test_every_command_that_a_page_or_a_message_names_exists():
         rest = iter(words[1:])
         while inner := getattr(command, "commands", None):
             command = inner.get(next(rest, "")) or next(iter(inner.values()))
-        assert command or words[0] in ("is", "hook:", "worker:"), line
+        assert command or words[0] in ("is", "gives", "hook:", "worker:"), line
         known = {"--help", *(name for each in getattr(command, "params", ()) for name in each.opts)}
         assert set(re.findall(r"(?<= )--[a-z-]+", " ".join(words))) <= known, line

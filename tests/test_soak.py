@@ -9,7 +9,7 @@ import pytest
 from support.devices import bare_remote, bodies, history_of, sync_all
 from support.embedding_model import model_folder
 from support.mishaps import MISHAPS
-from support.soak import SHARED, Soak, processes_in
+from support.soak import GUARDED, SHARED, Soak, processes_in
 from support.world import World, eventually, note, write
 
 SESSIONS, SECONDS, SEED = map(int, os.environ.get("FLEET_MEMORY_TESTS_SOAK", "8 20 1").split())
@@ -32,6 +32,8 @@ def test_sessions_imports_syncs_edits_flips_kills_and_mishaps_lose_nothing(
             device.ok("sync", "--remote", remote)
         for name in SHARED:
             world.save(name)
+        world.save("no-force")
+        world.ok("guard", "no-force", GUARDED)
         world.save("style", None, "--scope", "user")
         world.claude_notes({"purged.md": note("purged", body=PURGED)})
         world.ok("on", "--yes")

@@ -20,7 +20,7 @@ from fleet_memory.core.failures import FAILURES
 from fleet_memory.core.memory import StaleRevision
 from fleet_memory.core.records import Reporter
 from fleet_memory.core.text import decode, printable
-from fleet_memory.platform.home import Home
+from fleet_memory.platform.home import Home, expand
 from fleet_memory.runtime import Runtime
 
 if TYPE_CHECKING:
@@ -139,6 +139,8 @@ def command(app: typer.Typer, name: str, **settings: Any) -> Callable[[Command],
     def register(function: Command) -> Command:
         def run(home: str | None, as_json: bool, yes: bool, **arguments: Any) -> None:
             call = Invocation(home, as_json, yes)
+            for key, value in arguments.items():  # a shell leaves the `~` of `--project=~/a`
+                arguments[key] = expand(value, os.environ) if isinstance(value, Path) else value
             try:
                 function(call, **arguments)
             except BrokenPipeError:

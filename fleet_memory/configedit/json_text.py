@@ -23,7 +23,7 @@ class _Member(NamedTuple):
 
 def parse(text: str) -> Any:
     try:
-        return json.loads(text) if text.strip() else {}
+        return json.loads(text) if text.strip(" \t\r\n") else {}
     except json.JSONDecodeError as error:
         raise ConfigUnusable(f"line {error.lineno} is not valid JSON ({error.msg})") from None
     except (RecursionError, ValueError):
@@ -32,7 +32,7 @@ def parse(text: str) -> Any:
 
 def set_value(text: str, path: Steps, value: Any) -> str:
     """Return the JSON text with `value` set at `path`. A list index one past the end appends."""
-    if not text.strip():
+    if not text.strip(" \t\r\n"):
         text = "{}" + (text or "\n")
     start, end, written = splice_to_set(text, path, value)
     return text[:start] + written + text[end:]
@@ -114,7 +114,7 @@ def _insertion(text: str, opening: int, key: str | int, value: Any) -> tuple[int
         margin = _margin(text, last.start) if "\n" in gap else None
         gap = gap if margin is None else newline_of(text) + margin
         return last.end, f",{gap}{label}{_render(text, value, margin)}"
-    if "\n" not in text.strip() and text[:opening].strip():
+    if "\n" not in text.strip(" \t\r\n") and text[:opening].strip():
         return opening + 1, f"{label}{_render(text, value, None)}"
     outer, newline = _margin(text, opening), newline_of(text)
     margin = outer + _indent_unit(text)

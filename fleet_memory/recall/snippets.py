@@ -33,4 +33,4 @@ def passage(memory: Memory, terms: Sequence[str], near: Similarity | None, size:
 
 
 def snippet(memory: Memory, terms: Sequence[str], near: Similarity | None, size: int = 200) -> str:
-    return " ".join(passage(memory, terms, near, size).split())
+    return " ".join(passage(memory, terms, near, size).split()).removeprefix("- ")

@@ -28,6 +28,7 @@ JSON = [
     '"\\ud83d"',
     "//",
 ]
+JSONC = [*JSON, "// a, }\n", "/* ] */", "/*", "*/", ",}", ",]"]
 TOML = [
     *"[]{}=.,#'\" \n",
     '"""',
@@ -44,7 +45,7 @@ EDITS = (
 )
 
 
-def check(name, text, edit_for):
+def check(name, text, edit_for, read_as=None):
     with tempfile.TemporaryDirectory() as folder:
         path, data = Path(folder, name), text.encode()
         path.write_bytes(data)
@@ -74,7 +75,10 @@ def check(name, text, edit_for):
             assert path.read_bytes().split() == data.split()
         else:
             assert same(
-                *(ConfigDraft(each, path.suffix).parsed() for each in (data, path.read_bytes()))
+                *(
+                    ConfigDraft(each, read_as or path.suffix).parsed()
+                    for each in (data, path.read_bytes())
+                )
             )
 
 
@@ -82,6 +86,13 @@ def check(name, text, edit_for):
 @given(mutated(json_texts, JSON) | made_of(*JSON, most=6))
 def test_json(text):
     check("a.json", text, lambda path: ConfigFile(path, EDITS))
+
+
+@fuzzed(cost=4)
+@given(mutated(json_texts, JSONC) | made_of(*JSONC, most=8))
+@example("\x0b")
+def test_json_with_comments(text):
+    check("a.json", text, lambda path: ConfigFile(path, EDITS, has_comments=True), ".jsonc")
 
 
 @fuzzed(cost=8)

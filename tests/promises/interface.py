@@ -33,7 +33,7 @@ _FOR_CONTRIBUTORS = ("architecture.md", "contributing.md", "performance.md")
 
 @functools.cache
 def _manual():
-    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("examples/adapter/*.py")]
+    pages = [ROOT / "README.md", *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/adapter/*.py")]
     return "\n".join(page.read_text() for page in pages if page.name not in _FOR_CONTRIBUTORS)
 
 

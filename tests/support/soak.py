@@ -19,6 +19,7 @@ from support.mcp_client import McpClient
 from support.world import PROGRAM, note, write
 
 SHARED = [f"shared-{number}" for number in range(3)]
+GUARDED = "git push --force"
 _EXPECTED_REFUSALS = ("switched off", "did not answer in time")
 
 
@@ -70,7 +71,10 @@ class Soak:
 
     def _hook(self, agent, event, session, **more):
         started = time.monotonic()
-        self.world.hook(agent, event, session_id=session, **more)  # asserts exit 0 and no noise
+        payload = json.dumps({"session_id": session, "cwd": str(self.world.cwd), **more})
+        done = self.world.spawn("hook", agent, event, stdin=payload)
+        assert (done.returncode, done.stderr) == (0, ""), (event, done.returncode, done.stderr)
+        self.counts["stopped calls"] += "deny" in str(json.loads(done.stdout or "{}"))
         self.slowest_hook = max(self.slowest_hook, time.monotonic() - started)
         self.counts["hooks"] += 1
 
@@ -86,7 +90,7 @@ class Soak:
                 if self._stop.wait(chance.uniform(0, 3)):
                     break
                 if chance.random() < 0.15:
-                    self._hook(agent, "UserPromptSubmit", session, prompt="the fact of a session")
+                    self._turn(agent, session, chance)
                 self._use(server, own, chance)
         except (BrokenPipeError, json.JSONDecodeError):
             assert server.process.wait() == -signal.SIGKILL
@@ -96,6 +100,13 @@ class Soak:
                 server.close()
             server.process.wait()
         self._hook(agent, "SessionEnd", session)
+
+    def _turn(self, agent, session, chance):
+        prompts = ["the fact of a session", "go on", "No, we use pnpm here, not npm."]
+        prompts += [f"Remember that gate {next(self._numbers)} opens at noon."]
+        self._hook(agent, "UserPromptSubmit", session, prompt=chance.choice(prompts))
+        call = {"tool_name": "Bash", "tool_input": {"command": chance.choice(["ls", GUARDED])}}
+        self._hook(agent, chance.choice(["PreToolUse", "PostToolUse", "Stop"]), session, **call)
 
     def _use(self, server, own, chance):
         def worked(tool, **arguments):
