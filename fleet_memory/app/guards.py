@@ -12,7 +12,7 @@ from fleet_memory.core.memory import Memory, Scope
 from fleet_memory.core.properties import listed
 from fleet_memory.core.records import State
 from fleet_memory.core.shell import parse_line
-from fleet_memory.core.text import shorten
+from fleet_memory.core.text import shorten, storable
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.guards import guard_patterns, set_guard
 
@@ -55,7 +55,10 @@ def make_guard(runtime: Runtime, name: str, patterns: Sequence[str], scope: Scop
 
 
 def remove_guard(runtime: Runtime, name: str, scope: Scope | None) -> Guard:
-    return _set(runtime, memories_here(runtime).to_change(name, scope), [])
+    record = runtime.store.records.get(storable(name))  # by its id, also from the trash
+    return _set(
+        runtime, record.memory if record else memories_here(runtime).to_change(name, scope), []
+    )
 
 
 def _set(runtime: Runtime, memory: Memory, patterns: list[str]) -> Guard:

@@ -14,6 +14,7 @@ from fleet_memory.core.memory import Content, Memory, Scope
 from fleet_memory.core.records import Record, Revision, State
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.ledger import SECTION_KEY, Ledger
+from fleet_memory.store.switch_state import roots_switched_on
 from fleet_memory.worker.purge import finish_purges, turns_erased_with
 
 
@@ -94,15 +95,19 @@ def notes_left(runtime: Runtime, memory: Memory) -> list[str]:
     lines = []
     for base in Ledger(runtime.store.db).for_memory(memory.id):
         if os.path.isfile(path := SECTION_KEY.sub("", base.key)):
-            agent = runtime.plugins.agents.get(base.source)
-            fate = (
-                f"It goes at `fleet-memory off`, or now with `fleet-memory export {agent.name}`, "
-                "unless it was edited there."
-                if agent and agent.writes_back
-                else "Delete it there yourself. No import brings it back."
-            )
+            fate = _fate_of_a_note(runtime, base.source)
+
             lines.append(f"{from_home(path, runtime.machine.home)} still has the text. {fate}")
     return list(dict.fromkeys(lines))
+
+
+def _fate_of_a_note(runtime: Runtime, source: str) -> str:
+    agent = runtime.plugins.agents.get(source)
+    if not (agent and agent.writes_back):
+        return "Delete it there yourself. No import brings it back."
+    is_on = source in dict(roots_switched_on(runtime.store.db))
+    later = "at `fleet-memory off`, or now " * is_on
+    return f"It goes {later}with `fleet-memory export {source}`, unless it was edited there."
 
 
 def missing_memories(runtime: Runtime) -> list[Memory]:

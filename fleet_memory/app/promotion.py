@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import contextlib
 import difflib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from fleet_memory.app.memories import memories_here
+from fleet_memory.app.teams import team_named
 from fleet_memory.core.attention import Attention
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.failures import FAILURES
 from fleet_memory.core.ids import new_id
-from fleet_memory.core.memory import Memory, Scope
+from fleet_memory.core.memory import Memory, Scope, ScopeRef
 from fleet_memory.core.overlap import is_restated
 from fleet_memory.core.records import State
 from fleet_memory.core.text import counted, decode, lines_of, newline_of
@@ -51,14 +52,37 @@ def promote(
     team_wide: bool = False,
 ) -> Memory:
     """Move a memory to another scope, with its history and links."""
-    store, memories = runtime.store, memories_here(runtime, thread)
-    memory, principal = memories.to_change(name, scope), runtime.principal(thread)
+    memories = memories_here(runtime, thread)
+    memory = memories.to_change(name, scope)
     if to is Scope.THREAD:
         raise InvalidInput("Promote to project, user or team.")
+    return _move(runtime, memory, lambda: memories.view.place_for_new(to, team_wide), thread)
+
+
+def promote_to_team(runtime: Runtime, memory_id: str, team_name: str, team_wide: bool) -> Memory:
+    """Move a memory to one of the teams that see this project, and no wider than was asked."""
+    memories, team = memories_here(runtime), team_named(runtime, team_name)
+    places = [each for each in memories.view.places(Scope.TEAM) if each.team == team.id]
+    if not places:
+        raise InvalidInput(f"That project is not bound to {team.name}. Bind it under Projects.").at(
+            "folder"
+        )
+    place = next((each for each in places if bool(each.repository) != team_wide), None)
+    if place is None:
+        raise InvalidInput(
+            "That project has no git remote by which the team could know it, so the memory can "
+            "only be for all of the team's repositories."
+        ).at("to")
+    return _move(runtime, memories.to_change(memory_id), lambda: place)
+
+
+def _move(runtime: Runtime, memory: Memory, to: Callable[[], ScopeRef], thread: str = "") -> Memory:
+    """`to` is called in the transaction, since it may register a project."""
+    store, principal = runtime.store, runtime.principal(thread)
     if memory.successor:
         raise InvalidInput(f"{memory.name!r} is superseded. Promote {memory.successor!r} instead.")
     with store.writing() as writer:
-        if (place := memories.view.place_for_new(to, team_wide)) == memory.place:
+        if (place := to()) == memory.place:
             return memory
         change = Change(Action.MOVE, principal, place, memory.content, memory.id, memory.revision)
         if not (place.team or memory.place.team) or not SyncBases(store.db).get(memory.id):

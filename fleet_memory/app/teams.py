@@ -78,26 +78,29 @@ def bind_team(runtime: Runtime, name: str, agents: Sequence[str] | None) -> None
     store, team, checkout = runtime.store, team_named(runtime, name), _checkout(runtime)
     if store.projects.is_excluded(checkout):
         raise Excluded
-    projects = list(dict.fromkeys([*team.projects, *store.projects.register_own(checkout)]))
-    store.teams.put(
-        team._replace(projects=projects, agents=team.agents if agents is None else agents)
-    )
+    team = team._replace(agents=team.agents if agents is None else agents)
+    _set_bound(runtime, team, store.projects.register_own(checkout), True)
 
 
 def unbind_team(runtime: Runtime, name: str) -> None:
-    team, here = team_named(runtime, name), runtime.store.projects.own(_checkout(runtime))
-    runtime.store.teams.put(
-        team._replace(projects=[id_ for id_ in team.projects if id_ not in here])
-    )
+    here = runtime.store.projects.own(_checkout(runtime))
+    _set_bound(runtime, team_named(runtime, name), here, False)
 
 
 def set_team_project(runtime: Runtime, name: str, project: Project, is_bound: bool) -> None:
     """Let a project see a team, or hide the team from it, wherever its working copies are."""
     if is_bound and project.excluded:
         raise InvalidInput(f"{project.name} is excluded from memory. Include it first.")
-    team = team_named(runtime, name)
-    others = [each for each in team.projects if each != project.id]
-    runtime.store.teams.put(team._replace(projects=others + [project.id] * is_bound))
+    _set_bound(runtime, team_named(runtime, name), [project.id], is_bound)
+
+
+def _set_bound(runtime: Runtime, team: Team, project_ids: Sequence[str], is_bound: bool) -> None:
+    others = [each for each in team.projects if each not in project_ids]
+    runtime.store.teams.put(team._replace(projects=[*others, *(project_ids if is_bound else ())]))
+
+
+def team_names(runtime: Runtime) -> list[str]:
+    return [team.name for team in runtime.store.teams.all()]
 
 
 def set_team_review(runtime: Runtime, name: str, needs_review: bool) -> None:

@@ -36,6 +36,11 @@ def attach(runtime: Runtime, given: Invitation, agents: list[str]) -> list[Remot
             "This home has memories or a remote of its own. `fleet-memory sync --remote URL` "
             "joins it."
         )
+    if earlier and earlier.project != checkout.remote and given.is_for_a_server:
+        raise InvalidInput(
+            f"This home is attached to {earlier.project}, and serves one repository. Run this "
+            "repository's jobs with a HOME of their own."
+        )
     join_remote(runtime, given._replace(project=checkout.remote))
     reports = _synced(runtime, is_last=False)
     for team in store.teams.all():
@@ -49,6 +54,11 @@ def attach(runtime: Runtime, given: Invitation, agents: list[str]) -> list[Remot
             "The agent could not be switched on. `fleet-memory status` says why."
         )
     return reports
+
+
+def has_own_memories(runtime: Runtime) -> bool:
+    """Return whether the remote gave anything but team memories."""
+    return any(not place.team for place in runtime.store.records.counts())
 
 
 def deliver(runtime: Runtime) -> list[RemoteReport]:

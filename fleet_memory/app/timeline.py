@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import os
 from typing import NamedTuple
 
 from fleet_memory.app.session_account import HEADINGS, events_of_session
@@ -23,6 +24,7 @@ _REASONS = {
 }
 _HEADINGS = HEADINGS | {
     "index": "Given at the start",
+    "named": "Only named at the start",
     "pack": "Given with the prompt",
     "tool": "Given with a tool call",
     "guard": "A guard stopped a call",
@@ -59,6 +61,13 @@ def events_shown(runtime: Runtime, session: Session) -> list[ActivityEvent]:
     ]
 
 
+def can_be_continued(runtime: Runtime, session: Session, events: list[ActivityEvent]) -> bool:
+    """Return whether a session has work whose transcript is still there for a brief."""
+    has_a_turn = any(event.kind is ActivityKind.TURN for event in events)
+    is_forgotten = session.id in runtime.store.derivations.forgotten()
+    return has_a_turn and not is_forgotten and os.path.exists(session.transcript)
+
+
 def steps_of(runtime: Runtime, session: Session, events: list[ActivityEvent]) -> list[Step]:
     """Describe these events. A prompt's words come from the conversation log, if that has them."""
     store = runtime.store
@@ -81,6 +90,9 @@ def steps_of(runtime: Runtime, session: Session, events: list[ActivityEvent]) ->
             return Subject(record.memory.name, record.memory, why)
         if event.kind is ActivityKind.HELD and not record:
             return Subject(held.get(id_, "A change that was rejected"), None, why)
+        if id_.startswith(("document:", "conversation:")):  # as `Passage.id` writes it
+            kind, source, _ = id_.split(":", 2)
+            return Subject(f"A passage of a {kind}", None, source)
         return Subject("An erased memory", None, "") if record else None
 
     steps = []

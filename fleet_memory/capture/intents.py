@@ -8,7 +8,15 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from fleet_memory.capture.phrases import LANGUAGES, RESTRICTS
+from fleet_memory.capture.phrases import (
+    FIRST_STEP,
+    LANGUAGES,
+    LIMITS,
+    NEW_TASK,
+    NEXT_STEP,
+    QUALIFIES,
+    RESTRICTS,
+)
 from fleet_memory.capture.phrases.language import Language
 from fleet_memory.capture.typed_text import Sentence, folded, start_of_paste, typed_sentences
 from fleet_memory.core.text import tokens_in
@@ -132,6 +140,8 @@ def _fact(
     )
     # Kana alone are endings and particles.
     is_bare = tokens_in("".join(re.findall(r"[^\W\u3041-\u309f]|\ufffc", rest))) < _LEAST_TOKENS
+    # Short words can still state a fact, as in "CI is slow".
+    is_bare &= len(re.findall(r"[a-z\d]+", rest)) < (2 if ":" in rest else 3)
     later = range(at + 1, min(at + 1 + _MOST_SENTENCES, len(sentences)))
     following = [n for n in later if sentences[n].paragraph == sentences[at + 1].paragraph]
     if own.folded.endswith(":") and own.precedes:
@@ -146,15 +156,40 @@ def _fact(
         rest_of_it = list(
             itertools.takewhile(lambda n: _is_wrapped(sentences[n - 1], sentences[n]), following)
         )
-        after = following[len(rest_of_it) :][:1]
-        return [at, *rest_of_it, *(n for n in after if re.match(_EXPLAINS, sentences[n].folded))]
+        after = following[len(rest_of_it) :]
+        return [at, *rest_of_it, *after[: _belonging(own, [sentences[n] for n in after])]]
     earlier = range(max(at - _SENTENCES_BEFORE, 0), at)
     before = [n for n in earlier if sentences[n].paragraph == sentences[at - 1].paragraph]
     before = [n for n in before if "?" not in sentences[n].folded[-2:]]
     if not is_bare:
         return [*before, at]
     is_a_list = following and re.match(r"[-*•]|\d+[.)]", sentences[at + 1].text)
-    return following if is_a_list else before or following[:_SENTENCES_BEFORE]
+    facts = itertools.takewhile(lambda n: not re.match(NEW_TASK, sentences[n].folded), following)
+    return following if is_a_list else before or list(facts)[:_SENTENCES_BEFORE]
+
+
+def _belonging(request: Sentence, after: Sequence[Sentence]) -> int:
+    """Return how many of the sentences after a request explain it, limit it or give its steps.
+
+    A rule without its limit is worse than none, so a limit also takes along what stands before it.
+    """
+    count, is_in_steps = 0, False
+    for number, each in enumerate(after, 1):
+        text, is_beside = each.folded, each.paragraph == request.paragraph
+        if is_in_steps and re.match(NEXT_STEP, text):
+            count = number
+            continue
+        if re.match(f"{NEW_TASK}|{NEXT_STEP}", text) or "?" in text[-2:]:
+            break
+        is_next = number == count + 1
+        following = after[number].folded if after[number:] else ""
+        is_in_steps = bool(
+            is_beside and is_next and re.match(FIRST_STEP, text) and re.match(NEXT_STEP, following)
+        )
+        goes_on = re.match(_EXPLAINS, text) or (is_beside and re.search(QUALIFIES, text))
+        if is_in_steps or (is_next and goes_on) or (is_beside and re.match(LIMITS, text)):
+            count = number
+    return count
 
 
 def _is_wrapped(line: Sentence, following: Sentence) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import itertools
 import json
+import re
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -12,15 +13,22 @@ from pathlib import Path
 from fleet_memory.adapters import transcripts as said
 from fleet_memory.adapters.manager import load_agent
 from fleet_memory.adapters.transcript_records import events_of
+from fleet_memory.capture.phrases import REVISES
 from fleet_memory.capture.replay import replayed
+from fleet_memory.capture.typed_text import folded
 from fleet_memory.core import clock, words
 from fleet_memory.core.errors import Excluded, InvalidInput, NotAllowed, NotFound, SecretFound
 from fleet_memory.core.filters import Filters
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.limits import checked
-from fleet_memory.core.memory import CAPTURED, Content, Memory, Scope, ScopeRef
+from fleet_memory.core.memory import CAPTURED, SUPERSEDES, Content, Link, Memory, Scope, ScopeRef
 from fleet_memory.core.names import slug
-from fleet_memory.core.overlap import has_its_numbers, has_its_sentences, states
+from fleet_memory.core.overlap import (
+    differs_in_one_word,
+    has_its_numbers,
+    has_its_sentences,
+    states,
+)
 from fleet_memory.core.records import ActivityKind, ProposalKind, Session, State
 from fleet_memory.core.text import printable, shorten
 from fleet_memory.platform.checkout import find_checkout
@@ -28,9 +36,16 @@ from fleet_memory.platform.processes import is_running
 from fleet_memory.policy.view import View, agent_principal
 from fleet_memory.recall.hybrid import HybridQuery, Timeouts
 from fleet_memory.store.activity import Activity, record_confirmation
-from fleet_memory.store.captures import UNTOLD, PendingCapture, PendingCaptures, kept_line
+from fleet_memory.store.captures import (
+    UNTOLD,
+    PendingCapture,
+    PendingCaptures,
+    captured_memories,
+    kept_line,
+)
 from fleet_memory.store.change import Action, Change
 from fleet_memory.store.conversations import AUTOMATION
+from fleet_memory.store.guards import is_guard
 from fleet_memory.store.proposals import Proposals, Proposed
 from fleet_memory.store.retention import days_ago
 from fleet_memory.store.store import Store
@@ -43,7 +58,8 @@ _SAME_MEANING = 0.6
 """The share of a duplicate's similarity that a save in the same turn needs."""
 _TIMEOUT = Timeouts(answer=0.3, wakes=False)
 _NAME_WORDS, _NAME_CHARACTERS = 5, 40
-_UNNAMED = ("remember", "please", "note", "recuerda", "que", "zapamatuj", "si", "že")
+_NEGATIONS = {"no", "not", "never", "don"}
+_UNNAMED = ("remember", "actually", "please", "note", "recuerda", "que", "zapamatuj", "si", "že")
 _LONGEST_TURN = 10 * clock.MINUTE
 _SUGGESTION_DAYS = 30
 
@@ -128,7 +144,8 @@ class _Capture:
                 return None
             hold = "the user approves every change" * (self._settings.approval == "always")
             principal = self._principal._replace(hold=hold)
-            memory = writer.apply(Change(Action.SAVE, principal, place, self._content(place)))
+            content = self._content(place)._replace(links=self._revised(place))
+            memory = writer.apply(Change(Action.SAVE, principal, place, content))
         if hold:
             Activity(store.db, pending.session).record(ActivityKind.HELD, [memory.id])
         return None if hold else memory
@@ -217,6 +234,21 @@ class _Capture:
                 return memory
         return None
 
+    def _revised(self, place: ScopeRef) -> tuple[Link, ...]:
+        """Return a link that supersedes the earlier capture which this one says it corrects."""
+        text, principal = self._pending.text, self._principal
+        if not re.search(REVISES, folded(text)) or principal.permissions.refusal(
+            "forget", place.scope
+        ):
+            return ()
+        earlier = [
+            each
+            for each in captured_memories(self._store)
+            if each.place == place and not (each.successor or is_guard(self._store.db, each.id))
+            if differs_in_one_word(each.body, text)
+        ]
+        return (Link(SUPERSEDES, earlier[0].id),) if len(earlier) == 1 else ()
+
     def _suggest(self, writer: Writer, place: ScopeRef) -> None:
         pending, proposals = self._pending, writer.proposals
         evidence = f"said to {pending.agent} in conversation {pending.session}"
@@ -232,7 +264,8 @@ class _Capture:
     def _content(self, place: ScopeRef) -> Content:
         text = self._pending.text
         telling = [each for each in slug(text).split("-") if each not in _UNNAMED]
-        telling = list(itertools.dropwhile(words.STOP_WORDS.__contains__, telling)) or ["note"]
+        telling = list(itertools.dropwhile((words.STOP_WORDS - _NEGATIONS).__contains__, telling))
+        telling = telling or ["note"]
         stem = "-".join(telling[:_NAME_WORDS])[: _NAME_CHARACTERS if text.isascii() else 24].strip(
             "-"
         )

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from fleet_memory.adapters import transcripts as said
+from fleet_memory.recall.frame import GUARD_STOPPED
 
 
 class Failure(NamedTuple):
@@ -48,6 +49,8 @@ class WorkProgress:
                     self._calls[self._call], self._call = self._command, ""
             case said.ToolResult() if step.failed:
                 self._failed.add(step.id)
+                if GUARD_STOPPED in step.output:  # nothing ran, and its advice is not for others
+                    return
                 self._open_at_failure = set(list(self._calls)[-1:])
                 self.failure = Failure(self._calls.get(step.id, self._command), step.output)
             case said.ToolResult() if step.id not in self._failed | self._open_at_failure:

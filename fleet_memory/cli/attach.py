@@ -16,6 +16,7 @@ from fleet_memory.cli.sync import report_sync
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.text import counted
 from fleet_memory.platform.processes import run_to_its_end
+from fleet_memory.runtime import Runtime
 from fleet_memory.sync.joining import Invitation
 from fleet_memory.sync.urls import checked_url
 
@@ -45,14 +46,14 @@ def attach(
     given = Invitation(checked_url(url, Path.cwd()), key, code)
     with call.runtime() as runtime:
         if not agent:
-            throwaway.attach(runtime, given, [])
+            _attach(call, runtime, given, [])
             return report_sync(call, runtime, throwaway.deliver(runtime))
         adapter = runtime.plugins.agent(runtime.plugins.canonical(agent))
         if not adapter.find_program(runtime.machine):
             raise InvalidInput(
                 f"`{adapter.program}` is not on PATH. Install {adapter.title} first."
             )
-        throwaway.attach(runtime, given, [adapter.name])
+        _attach(call, runtime, given, [adapter.name])
         prepared = prepare_launch(
             runtime, adapter.name, Path.cwd(), LaunchOptions(args or ()), os.getpid()
         )
@@ -65,3 +66,13 @@ def attach(
             f"fleet-memory: this key may only read, so {counted(unsent, 'change')} stayed here."
         )
     raise typer.Exit(exit_code)
+
+
+def _attach(call: Invocation, runtime: Runtime, given: Invitation, agents: list[str]) -> None:
+    throwaway.attach(runtime, given, agents)
+    if not throwaway.has_own_memories(runtime):
+        call.warn(
+            "fleet-memory: the remote has none of your own memories for this project. What "
+            "is saved here reaches you only on a device that has run "
+            f"`fleet-memory sync --remote {given.url}`."
+        )

@@ -54,6 +54,7 @@ def forget(
         else " Erasing its last traces is pending; `status` tells when it is done."
     )
     result = {"id": memory.id, "name": memory.name, "pending": is_pending, "turns": turns}
+    result |= {"notes_left": notes}
     return call.result(
         result, [f"Purged {memory.name}.{erased_turns_message(turns)}{pending}", *notes]
     )

@@ -15,6 +15,7 @@ from fleet_memory.core.memory import Scope
 from fleet_memory.core.text import printable
 
 app = typer.Typer(rich_markup_mode=None)
+_ELSEWHERE = "Your other devices have it only if they have joined and bound that team too."
 
 
 class Target(StrEnum):
@@ -48,7 +49,9 @@ def promote(
     with call.runtime(create=False) as runtime:
         if name and to is not Target.DOCS:
             moved = promotion.promote(runtime, name, Scope(str(to)), scope, thread, team_wide)
-            return call.result(moved.to_json(), [f"{moved.name} is now in {moved.where}."])
+            lines = [f"{moved.name} is now in {moved.where}."]
+            lines += [_ELSEWHERE] * (moved.scope is Scope.TEAM)
+            return call.result(moved.to_json(), lines)
         if name:
             return _print_patch(call, promotion.patch_for(runtime, name, scope, thread, file))
         for_docs, patch, to_retire = promotion.offers_here(runtime, file)

@@ -2,20 +2,28 @@
 
 import contextlib
 import json
+import re
+from typing import Any
 
 from fleet_memory.core.text import shorten
 
-_KEYS = ("error", "message", "detail", "result", "reason")
+_KEYS = ("error", "errors", "message", "msg", "detail", "result", "reason")
 _CHARACTERS = 300
 
 
 def complaint_in(output: str) -> str:
-    """Return the message in a program's output, without any JSON that is wrapped around it."""
-    before, brace, rest = output.partition("{")
-    with contextlib.suppress(ValueError, RecursionError):
-        wrapped, _ = json.JSONDecoder().raw_decode(brace + rest)
-        inner = (wrapped.get(key) for key in _KEYS)
-        said = next((each for each in inner if each and isinstance(each, str | dict)), "")
-        said = complaint_in(said if isinstance(said, str) else json.dumps(said))
-        output = f"{before.strip().removesuffix('[')} {said or 'it gave no reason'}"
+    """Return a program's output, with the message in place of any JSON that wraps one."""
+    if opening := re.search(r"(?:\[\s*)?\{", output):
+        with contextlib.suppress(ValueError, RecursionError):
+            wrapped, end = json.JSONDecoder().raw_decode(output, opening.start())
+            if message := _message_in(wrapped):
+                output = f"{output[: opening.start()]} {message} {output[end:]}"
     return shorten(" ".join(output.split()), _CHARACTERS)
+
+
+def _message_in(value: Any) -> str:
+    if isinstance(value, dict):
+        value = [value.get(key) for key in _KEYS]
+    if isinstance(value, list):
+        return next(filter(None, map(_message_in, value)), "")
+    return complaint_in(value) if isinstance(value, str) else ""

@@ -93,6 +93,8 @@ class ActivityKind(StrEnum):
     INDEX = "index"
     WHOLE = "whole"
     """The memories whose full text the session's index included."""
+    NAMED = "named"
+    """The memories that the session's index only named."""
     PACK = "pack"
     TOOL = "tool"
     """Memories that were given with a tool call."""

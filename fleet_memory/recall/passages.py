@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from fleet_memory.core import clock
-from fleet_memory.core.archive_records import Conversation, Taint, document_heading
+from fleet_memory.core.archive_records import PASTED, Conversation, Taint, document_heading
 from fleet_memory.core.text import shorten
 
 _STEM = 5
@@ -47,7 +47,8 @@ class Passage(NamedTuple):
     def label(self) -> str:
         if self.kind == "conversation":
             return f"conversation {self.key} [{self.source}, {self.title}, {clock.age(self.at)}]"
-        return f"document {self.key} [{self.source}, {clock.age(self.at)}]"
+        name = self.source if self.key == PASTED else self.key
+        return f"document {name} [{self.source}, {clock.age(self.at)}]"
 
     def excerpt(self, terms: Sequence[str], size: int) -> str:
         """Return a one-line excerpt. A conversation's has both the question and its answer."""

@@ -92,6 +92,8 @@ class SessionIndex(NamedTuple):
             activity.record(ActivityKind.INDEX, self.memory_ids, tokens_in(self.text))
         if whole := self.whole_ids:
             activity.record(ActivityKind.WHOLE, whole)
+        if named := [each.memory.id for layout in self.layouts for each in layout.named]:
+            activity.record(ActivityKind.NAMED, named)
 
 
 def session_index(

@@ -7,21 +7,17 @@ from typing import Any
 
 import sqlalchemy as sa
 from mcp import types
-from mcp.server import Server, ServerRequestContext
-from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.concurrency import run_in_threadpool
 from starlette.types import Receive, Scope, Send
 
 from fleet_memory.adapters.remote import PushRaceLost
-from fleet_memory.core.errors import FleetMemoryError, InvalidInput
+from fleet_memory.core.errors import FleetMemoryError
 from fleet_memory.mcp import definitions
-from fleet_memory.mcp.arguments import normalised
 from fleet_memory.recall.frame import inert
 from fleet_memory.server.accounts import Caller
 from fleet_memory.server.space import Space, Unauthenticated
 from fleet_memory.server.tools import ARGUMENTS, AccountTools
-from fleet_memory.version import __version__
-from fleet_memory.web.guard import LARGEST_REQUEST
+from fleet_memory.web.mcp_sessions import arguments_of, session_manager
 
 _ATTEMPTS = 8
 _SCOPE = {"type": "string", "enum": ["user", "project"]}
@@ -46,43 +42,25 @@ _TOOLS = {each["name"]: _narrowed(each) for each in definitions.TOOLS if each["n
 class McpEndpoint:
     def __init__(self, engine: sa.Engine) -> None:
         self._engine = engine
-        server: Server[Any] = Server(
-            "fleetmem",
-            version=__version__,
-            instructions=f"{definitions.INSTRUCTIONS}\n{definitions.FOR_A_CLIENT_WITHOUT_HOOKS}",
-            on_list_tools=self._list,
-            on_call_tool=self._answer,
-        )
-        self.manager = StreamableHTTPSessionManager(
-            server, json_response=True, stateless=True, max_request_body_size=LARGEST_REQUEST
-        )
+        instructions = f"{definitions.INSTRUCTIONS}\n{definitions.FOR_A_CLIENT_WITHOUT_HOOKS}"
+        self.manager = session_manager(_TOOLS, instructions, self._answer)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["auth"] is None or scope["auth"].is_revoked:
             raise Unauthenticated
         await self.manager.handle_request(scope, receive, send)
 
-    async def _list(self, *_: object) -> types.ListToolsResult:
-        return types.ListToolsResult.model_validate({"tools": list(_TOOLS.values())})
-
-    async def _answer(
-        self, context: ServerRequestContext[Any, Any], asked: types.CallToolRequestParams
-    ) -> types.CallToolResult:
-        caller = context.request.scope["auth"] if context.request else None
+    async def _answer(self, caller: Caller, asked: types.CallToolRequestParams) -> dict[str, Any]:
         try:
             text, has_failed = await run_in_threadpool(self._call, caller, asked), False
         except FleetMemoryError as error:
             text, has_failed = inert(str(error)), True
         except sa.exc.SQLAlchemyError:
             text, has_failed = "The server's database failed. Nothing was done.", True
-        return types.CallToolResult.model_validate(
-            {"content": [{"type": "text", "text": text}], "isError": has_failed}
-        )
+        return {"content": [{"type": "text", "text": text}], "isError": has_failed}
 
-    def _call(self, caller: Caller | None, asked: types.CallToolRequestParams) -> str:
-        if asked.name not in _TOOLS:
-            raise InvalidInput(f"Use one of {', '.join(_TOOLS)}.")
-        given = normalised(asked.arguments, _TOOLS[asked.name]["inputSchema"])
+    def _call(self, caller: Caller, asked: types.CallToolRequestParams) -> str:
+        given = arguments_of(asked, _TOOLS)
         for _ in range(_ATTEMPTS):
             with contextlib.suppress(PushRaceLost), self._engine.begin() as db:
                 return str(getattr(AccountTools(Space(db, caller), given), asked.name)())

@@ -76,6 +76,6 @@ def replaced_captures(store: Tables, saved: Memory) -> list[Memory]:
 
 
 def kept_line(memory: Memory) -> str:
-    return printable(
-        f'fleet-memory kept your words as "{memory.name}": {shorten(memory.description, 80)}'
-    )
+    instead = ", in place of your earlier ones" * bool(memory.links)
+    said = shorten(memory.description, 80)
+    return printable(f'fleet-memory kept your words as "{memory.name}"{instead}: {said}')

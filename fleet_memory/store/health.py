@@ -6,6 +6,8 @@ from fleet_memory.core.attention import Attention
 from fleet_memory.core.records import ProposalKind, State
 from fleet_memory.core.text import counted
 from fleet_memory.store import meta
+from fleet_memory.store.change import Action
+from fleet_memory.store.guards import guard_patterns
 from fleet_memory.store.proposals import Proposals
 from fleet_memory.store.store import Store
 
@@ -36,6 +38,18 @@ def store_attention(store: Store) -> list[Attention]:
             f"{counted(corrections, 'correction')} of yours could be kept: `fleet-memory review`."
         )
         found.append(Attention("corrections", message))
+    for record in filter(None, map(store.records.get, guard_patterns(store.db))):
+        memory, last = (
+            record.memory,
+            store.records.revision(record.memory.id, record.memory.revision),
+        )
+        if record.state is State.TRASHED and last and last.action == Action.SYNC:
+            message = (
+                f"The guard {memory.name} stops nothing, since {memory.author.credit} forgot its "
+                f"memory elsewhere. `fleet-memory restore {memory.id}` brings it back, and "
+                f"`fleet-memory guard {memory.id} --off` agrees."
+            )
+            found.append(Attention("guard_lifted", message))
     if store.db.get(meta.PURGE_PENDING):
         found.append(Attention("purge", "A purge is not finished; every command tries it again."))
     if store.db.get(meta.REBUILT):

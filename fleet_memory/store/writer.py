@@ -9,20 +9,21 @@ import sqlite3
 from collections.abc import Iterator
 
 from fleet_memory.core import clock
-from fleet_memory.core.errors import FleetMemoryError, Forgotten, InvalidInput, NotAllowed, NotFound
+from fleet_memory.core.errors import NotAllowed
 from fleet_memory.core.ids import digest, new_id
 from fleet_memory.core.limits import checked, refuse_new_waivers, refuse_secret
-from fleet_memory.core.memory import CAPTURED, SUPERSEDES, Content, Memory, ScopeRef, StaleRevision
+from fleet_memory.core.memory import CAPTURED, SUPERSEDES, Content, Memory, ScopeRef
 from fleet_memory.core.names import name_key, slug
 from fleet_memory.core.note_text import is_derived, summary
-from fleet_memory.core.records import FORGOTTEN, ProposalKind, Record, State
+from fleet_memory.core.records import ProposalKind, Record, State
 from fleet_memory.platform.locks import locked
 from fleet_memory.store import memory_files, meta
 from fleet_memory.store.captures import replaced_captures
 from fleet_memory.store.change import Action, Change, FileState
+from fleet_memory.store.change_checks import BY_REQUEST, ERASING, ChangeChecks, place_after
 from fleet_memory.store.events import record_event
 from fleet_memory.store.folders import Folders
-from fleet_memory.store.guards import is_guard, set_guard
+from fleet_memory.store.guards import set_guard
 from fleet_memory.store.import_results import ImportResults
 from fleet_memory.store.index_entries import IndexEntries
 from fleet_memory.store.ledger import SECTION_KEY
@@ -33,7 +34,6 @@ from fleet_memory.store.pending import PendingFiles
 from fleet_memory.store.principal import OWNER
 from fleet_memory.store.proposals import Proposals, Proposed
 from fleet_memory.store.remotes import Remotes
-from fleet_memory.store.succession import reaches_readers_of
 from fleet_memory.store.tables import Tables
 from fleet_memory.store.traces import keep_trace
 
@@ -43,14 +43,10 @@ _STATE_AFTER = {
     Action.PURGE: State.PURGED,
     Action.EXPIRE: State.PURGED,
 }
-_ERASING = (Action.PURGE, Action.EXPIRE)
 _EVENTS = (Action.RESTORE, Action.MOVE, Action.MERGE, Action.SYNC, Action.RESOLVE)
-_MOVING = (Action.MOVE, Action.SYNC)
-_NOT_DELIBERATE = (Action.IMPORT, Action.HAND_EDIT, Action.MOVE, Action.BUILD)
 _TWINS = """SELECT absorbed FROM merges JOIN memories m ON m.id = absorbed
     JOIN revisions ON sequence = head WHERE survivor = ? AND action = ?"""
-_BY_REQUEST = (Action.SAVE, Action.FORGET, Action.LIMIT, Action.REVERT, Action.PURGE)
-_BY_A_MEMBER = (*_BY_REQUEST, Action.PIN, Action.UNPIN, Action.RESTORE, Action.MOVE)
+_BY_A_MEMBER = (*BY_REQUEST, Action.PIN, Action.UNPIN, Action.RESTORE, Action.MOVE)
 _ERASED = Content("", "", "", "")
 
 
@@ -63,6 +59,7 @@ class Writer:
         self.folders = Folders(store.home.memories, store.projects)
         self.pending = PendingFiles(store.db, store.home.memories)
         self.proposals = Proposals(store.db)
+        self._check = ChangeChecks(store, self.pending)
         self.held: set[str] = set()
         """The ids of the memories whose changes were held for approval rather than applied."""
         self._proposal_id = ""
@@ -75,16 +72,16 @@ class Writer:
         current = self._store.records.get(change.memory_id) if change.memory_id else None
         action = "forget" if change.action in _STATE_AFTER else "save"
         if refusal := change.principal.permissions.refusal(
-            action, _place_after(change, current).scope
+            action, place_after(change, current).scope
         ):
             raise NotAllowed(refusal)
         is_own = change.action in _BY_A_MEMBER and not change.author  # else it came by sync
-        if is_own and (team := _place_after(change, current).team):
+        if is_own and (team := place_after(change, current).team):
             Remotes(self._db).refuse_a_reader(team)
         if current:
-            self._check_access(change, current)
+            self._check.access(change, current)
         if change.action in _STATE_AFTER:
-            content = _ERASED if change.action in _ERASING else change.content
+            content = _ERASED if change.action in ERASING else change.content
         else:
             content = checked(_with_refreshed_description(change, current))
             refuse_secret(change.origin, "The origin")
@@ -93,17 +90,17 @@ class Writer:
             if current and self._is_no_change(change, content, current):
                 return current.memory
         if current:
-            self._check_revision(change, current)
+            self._check.revision(change, current)
         # Sync settles names itself, since two memories that arrive together may swap theirs.
         if change.action not in _STATE_AFTER and change.action is not Action.SYNC:
-            self._check_name_and_tombstones(change, content, current)
+            self._check.name_and_tombstones(change, content, current)
         if change.action is Action.SAVE and any(
             link.relation == SUPERSEDES for link in content.links
         ):
-            self._check_succession(change, self._next_revision(change, content, current), current)
+            self._check.succession(change, self._next_revision(change, content, current), current)
         if change.principal.hold:
             return self._hold(change, content, current)
-        if change.action in _ERASING:
+        if change.action in ERASING:
             set_guard(self._db, change.memory_id, ())
         if current and content.note_hash != current.memory.content.note_hash:
             drop_cues(self._db, change.memory_id)
@@ -153,84 +150,12 @@ class Writer:
             (new.key, old.key, State.TRASHED),
         )
 
-    def _check_access(self, change: Change, current: Record) -> None:
-        memory = current.memory
-        if not change.principal.may_see(memory):
-            raise NotFound("That name is taken by a memory hidden from you. Choose another name.")
-        is_an_agents = change.principal.in_agents_shell or not change.principal.is_owner
-        if is_an_agents and change.action in _BY_REQUEST and is_guard(self._db, memory.id):
-            raise NotAllowed(f"The user has made {memory.name!r} a guard, so only they change it.")
-        if current.state in FORGOTTEN:
-            is_restorable = current.state is State.TRASHED and change.action is Action.RESTORE
-            if not (is_restorable or change.action in (*_ERASING, Action.SYNC)):
-                raise Forgotten(
-                    f"It was forgotten. `fleet-memory restore {memory.id}` brings it back "
-                    "while it is in the trash."
-                )
-        elif current.state is not State.LIVE:
-            if change.action not in (Action.HAND_EDIT, Action.FORGET, Action.RESTORE):
-                raise self._store.withheld_error(current)
-        elif change.file is None and change.action is not Action.FORGET:
-            unseen = not self._store.is_fresh(current) and not self.pending.holds(current.path)
-            if unseen:
-                raise FleetMemoryError(f"The file of {memory.name!r} has just changed. Try again.")
-
-    def _check_succession(self, change: Change, memory: Memory, current: Record | None) -> None:
-        added = set(memory.links) - set(current.memory.links if current else ())
-        targets = (self._store.records.get(id_) for kind, id_ in added if kind == SUPERSEDES)
-        for old in filter(None, targets):
-            self._check_access(change._replace(file=None, action=Action.FORGET), old)
-            if refusal := change.principal.permissions.refusal("forget", old.memory.scope):
-                raise NotAllowed(refusal)
-            if old.memory.id == memory.id or (current and current.memory.successor):
-                raise InvalidInput(
-                    f"{memory.name!r} would be superseded itself. Give it a new name."
-                )
-            if not reaches_readers_of(memory, old.memory):
-                raise InvalidInput(
-                    f"{old.memory.name!r} is read in {old.memory.where}, where "
-                    f"{memory.name!r} is not "
-                    "always given. Save it with the same scope to supersede that."
-                )
-
     def _is_no_change(self, change: Change, content: Content, current: Record) -> bool:
         if change.action in _EVENTS or not content.says_the_same(current.memory.content):
             return False
         if change.file:
             self.track_file(current.memory.id, change.file)
         return True
-
-    def _check_revision(self, change: Change, current: Record) -> None:
-        memory = current.memory
-        if change.revision is not None:
-            if change.revision != memory.revision:
-                cause = f"{memory.name!r} is at revision {memory.revision}, not {change.revision}."
-                raise StaleRevision(cause, memory)
-        elif change.action is Action.SAVE:
-            own = change.principal.session and memory.author[:2] == change.principal.author[:2]
-            if not own:
-                raise StaleRevision(f"{memory.name!r} already exists with other text.", memory)
-
-    def _check_name_and_tombstones(
-        self, change: Change, content: Content, current: Record | None
-    ) -> None:
-        place = _place_after(change, current)
-        holder = self._store.records.named(content.name, place)
-        if holder and holder.memory.id != change.memory_id:
-            raise InvalidInput(
-                f"The name {holder.memory.name!r} is taken in {holder.memory.where}. "
-                "Rename or forget one of the two."
-            )
-        is_new_text = (
-            current is None
-            or content.text_hash != current.memory.content.text_hash
-            or change.action is Action.MOVE
-        )
-        saved_again = change.past and change.past.saved_again
-        if change.action in _NOT_DELIBERATE and is_new_text and not saved_again:
-            origin = "" if current or change.past else change.origin
-            if self._store.tombstones.cover(content, [place], origin):
-                raise Forgotten("Its text was forgotten. Use `restore` or `save` to want it back.")
 
     def _hold(self, change: Change, content: Content, current: Record | None) -> Memory:
         memory, principal = self._next_revision(change, content, current), change.principal
@@ -253,7 +178,7 @@ class Writer:
         if change.written:
             now = min(now, max(change.written, current.memory.updated if current else 0))
         earlier = current.memory if current else None
-        place = _place_after(change, current)
+        place = place_after(change, current)
         project = self._store.projects.get(place.owner)
         memory = Memory(
             change.memory_id or new_id(),
@@ -278,7 +203,7 @@ class Writer:
         return memory
 
     def _record(self, change: Change, content: Content, current: Record | None) -> Memory:
-        if current and change.action not in (*_ERASING, Action.HAND_EDIT):
+        if current and change.action not in (*ERASING, Action.HAND_EDIT):
             dormant = self._store.records.links_to_trashed(current)
             content = content._replace(links=tuple(dict.fromkeys([*content.links, *dormant])))
         memory = self._next_revision(change, content, current)
@@ -358,7 +283,7 @@ class Writer:
                 self.proposals.drop_corrections(revision.content)
             for twin in self._db.column(_TWINS, (memory.id, Action.ABSORB)):
                 self.apply(Change(Action.EXPIRE, OWNER, memory.place, _ERASED, twin))
-        if action in _ERASING:
+        if action in ERASING:
             self._db.execute("DELETE FROM resolutions WHERE memory_id = ?", (memory.id,))
             self._db.execute(
                 "UPDATE revisions SET name = '', description = '', body = '', type = '', "
@@ -391,11 +316,6 @@ def _with_refreshed_description(change: Change, current: Record | None) -> Conte
     if is_untouched and is_derived(before.description, before.body):
         return content._replace(description=summary(content.body) or content.description)
     return content
-
-
-def _place_after(change: Change, current: Record | None) -> ScopeRef:
-    """Return the memory's scope after the change. Only a move or a sync changes it."""
-    return current.memory.place if current and change.action not in _MOVING else change.place
 
 
 def _source(change: Change, memory: Memory) -> str:

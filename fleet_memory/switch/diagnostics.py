@@ -47,9 +47,10 @@ def left_for_user(link: AgentLink, state: ProfileState, older: int) -> Iterator[
             yield from native_write_attention(link, plan)
         if not (state.is_standalone or state.blocked):
             yield from link.problems() + link.remarks("status")
-            for change in link.preview_edits():
+            if paths := ", ".join(str(change.path) for change in link.preview_edits()):
                 message = (
-                    f"Our entries in {change.path} have changed. `fleet-memory on` mends them."
+                    f"Our entries for {link.agent.title} are missing or out of date, as after an "
+                    f"upgrade ({paths}). `fleet-memory on` mends them."
                 )
                 yield Attention("drift", message)
     elif not (state.is_pending or state.wanted_on):

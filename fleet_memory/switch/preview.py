@@ -225,7 +225,8 @@ def _temporary_install_warning(runtime: Runtime) -> list[str]:
     home = runtime.machine.home
     passing = (Path(tempfile.gettempdir()), home / ".cache", home / "Library/Caches")
     message = (
-        f"This fleet-memory runs from {sys.prefix}, which may not last. Agents would then have no "
-        "memory at all, so install it for good with `pipx install` or `uv tool install`."
+        f"This fleet-memory runs from {sys.prefix}, a temporary or cache folder, which may not "
+        "last. Agents would then have no memory at all, so install it for good with `pipx install` "
+        "or `uv tool install`."
     )
     return [message] if any(map(Path(sys.prefix).is_relative_to, passing)) else []

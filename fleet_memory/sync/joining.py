@@ -28,6 +28,8 @@ class Invitation(NamedTuple):
     project: str = ""
     must_answer: bool = False
     """Whether to refuse a remote that cannot be reached, in place of trying it again later."""
+    refuses_plain: bool = False
+    """Whether to encrypt a git remote that is empty, and refuse one that is in use unencrypted."""
 
     @property
     def is_for_a_server(self) -> bool:
@@ -80,7 +82,14 @@ def _is_to_be_encrypted(given: Invitation, changes: Changes | None, was_encrypte
         raise InvalidInput(
             f"{cause}{encrypt} To send your memories there unencrypted, leave the other first."
         ).at("remote", f"{cause} To send your memories there unencrypted, leave the other first.")
-    return is_new and (was_encrypted or (callable(given.encrypt) and given.encrypt()))
+    if given.refuses_plain and not (is_new or given.key):
+        raise InvalidInput(
+            "That remote is in use and not encrypted, so nothing was sent. Untick this to join it "
+            "as it is, or first encrypt it with `--encrypt` on a device that has joined it."
+        ).at("encrypt")
+    return is_new and (
+        was_encrypted or given.refuses_plain or (callable(given.encrypt) and given.encrypt())
+    )
 
 
 def _note_joining(remotes: Remotes, joined: JoinedRemote, has_answered: bool) -> None:

@@ -44,7 +44,7 @@ class SyncStatus:
     def attention(self) -> Iterator[Attention]:
         if self.error:
             retry = "Changes wait here; `fleet-memory sync` tries again now."
-            yield Attention("sync", f"Sync failed. {self.error} {retry}")
+            yield Attention("sync", f"Sync failed. {self.error.removesuffix('.')}. {retry}")
         for path, reason in list(self.problems.items())[:_SHOWN_PROBLEMS]:
             yield Attention("sync_item", f"{path} of {self.remote} was not taken. {reason}")
 

@@ -35,6 +35,10 @@ from fleet_memory.transfer.plan import FolderPlan, Item, ItemStatus, Plan, Progr
 from fleet_memory.transfer.targets import Target
 
 _NO_WORKING_COPY = "no working copy of {where} was found. Run `fleet-memory export {agent}` in one."
+_NEVER_STARTED = (
+    "{agent} has no folder of notes for {where}. Start it there once, and then run "
+    "`fleet-memory export {agent}`."
+)
 _NO_SUBAGENT = (
     "their subagent has no folder of notes in {where}. Once its definition asks for memory "
     "there, run `fleet-memory export {agent}`."
@@ -79,11 +83,15 @@ class Exporter:
                 detail = "" if memory.id in covered else _NO_SUBAGENT
             else:
                 is_stranded = memory.scope is Scope.PROJECT and memory.place not in served
-                detail = _NO_WORKING_COPY if is_stranded else ""
+                detail = self._why_stranded(memory.place) if is_stranded else ""
             if detail:
                 detail = detail.format(where=memory.where, agent=agent)
                 items.append(Item(memory.name, ItemStatus.NEEDS_CONFIRMATION, None, detail, memory))
         return FolderPlan(None, items)
+
+    def _why_stranded(self, place: ScopeRef) -> str:
+        is_here = any(map(os.path.isdir, self._store.projects.working_copies(place.owner)))
+        return _NEVER_STARTED if is_here else _NO_WORKING_COPY
 
     def apply(self, plan: Plan, progress: Progress | None = None) -> None:
         """Carry out a plan, and correct the status of each item that has changed since."""

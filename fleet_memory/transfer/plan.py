@@ -183,7 +183,7 @@ class Plan:
             for (where, detail), count in held.items():
                 subject = counted(count, "note") + (f" for {where}" if where else "")
                 kind = "excluded" if folder.is_excluded else str(ItemStatus.NEEDS_CONFIRMATION)
-                yield Attention(kind, f"{subject} held back: {detail}")
+                yield Attention(kind, f"{subject} left out: {detail}")
 
 
 def _subject(item: Item) -> str:

@@ -5,21 +5,15 @@ from __future__ import annotations
 from typing import Any
 
 from mcp import types
-from mcp.server.context import ServerRequestContext
-from mcp.server.lowlevel import Server
-from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.exceptions import HTTPException
 from starlette.types import Receive, Scope, Send
 
 from fleet_memory.app.tools.outside import OutsideCalls
-from fleet_memory.core.errors import InvalidInput
 from fleet_memory.mcp import definitions
-from fleet_memory.mcp.arguments import normalised
 from fleet_memory.mcp.protocol import tool_result
 from fleet_memory.policy.grants import Grant, GrantKind
 from fleet_memory.runtime import Runtime
-from fleet_memory.version import __version__
-from fleet_memory.web.guard import LARGEST_REQUEST
+from fleet_memory.web.mcp_sessions import arguments_of, session_manager
 from fleet_memory.web.site import Site
 
 PATH = "/mcp"
@@ -54,16 +48,7 @@ class OutsideTools:
     def __init__(self, site: Site) -> None:
         self._site = site
         self._calls = OutsideCalls()
-        server: Server[Any] = Server(
-            "fleetmem",
-            version=__version__,
-            instructions=definitions.INSTRUCTIONS,
-            on_list_tools=self._list,
-            on_call_tool=self._answer,
-        )
-        self.manager = StreamableHTTPSessionManager(
-            server, json_response=True, stateless=True, max_request_body_size=LARGEST_REQUEST
-        )
+        self.manager = session_manager(_TOOLS, definitions.INSTRUCTIONS, self._answer)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         grant: Grant | None = scope["auth"]
@@ -76,21 +61,10 @@ class OutsideTools:
         await require_outside_access(self._site)
         await self.manager.handle_request(scope, receive, send)
 
-    async def _list(self, *_: object) -> types.ListToolsResult:
-        return types.ListToolsResult.model_validate({"tools": list(_TOOLS.values())})
-
-    async def _answer(
-        self, context: ServerRequestContext[Any, Any], asked: types.CallToolRequestParams
-    ) -> types.CallToolResult:
-        grant = context.request.scope["auth"] if context.request else None
-
+    async def _answer(self, grant: Grant, asked: types.CallToolRequestParams) -> dict[str, Any]:
         def call(runtime: Runtime) -> str:
-            if grant is None or asked.name not in _TOOLS:
-                raise InvalidInput(f"Use one of {', '.join(_TOOLS)}.")
-            given = normalised(asked.arguments, _TOOLS[asked.name]["inputSchema"])
-            return self._calls.call(runtime, grant, asked.name, given)
+            return self._calls.call(runtime, grant, asked.name, arguments_of(asked, _TOOLS))
 
-        def answer(runtime: Runtime) -> dict[str, Any]:
-            return tool_result(lambda: call(runtime), runtime.home)
-
-        return types.CallToolResult.model_validate(await self._site.with_runtime(answer))
+        return await self._site.with_runtime(
+            lambda runtime: tool_result(lambda: call(runtime), runtime.home)
+        )

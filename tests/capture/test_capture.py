@@ -261,3 +261,21 @@ def test_undo_leaves_another_sessions_change(world):
         "Another session" in first.hook("UserPromptSubmit", prompt="/fleet-memory undo")["reason"]
     )
     assert bodies(world) == ["Two."]
+
+
+@pytest.mark.parametrize(
+    ("second", "replaces"),
+    [
+        ("Actually, remember that the staging database is on port 7000.", True),
+        ("Remember that the test database is on port 6543.", False),
+        ("Actually, remember that the staging database replica is on port 7000.", False),
+    ],
+)
+def test_a_request_that_corrects_an_earlier_one_takes_its_place(world, second, replaces):
+    session = start(world)
+    session.types(first := "Remember that the staging database is on port 6543.")
+    session.stops()
+    session.types(second)
+    assert ("in place of" in session.stops()) == replaces
+    index = world.hook("codex", session_id="c1")
+    assert f"captured]: {second}" in index and (f"captured]: {first}" in index) != replaces

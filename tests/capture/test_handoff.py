@@ -192,3 +192,14 @@ def test_a_later_task_is_in_the_brief_and_a_scripts_errand_is_passed_over(world)
         "Ok"
     )
     assert "# Later requests\n- Now migrate the thumbnails" in world.ok("handoff")["brief"]
+
+
+def test_a_call_that_a_guard_stopped_is_not_the_last_failure(world):
+    session = halfway(world)
+    world.save("no-force")
+    world.ok("guard", "no-force", "git push -f")
+    call = {"command": "git push -f"}
+    reply = session.hook("PreToolUse", tool_name="Bash", tool_input=call)["hookSpecificOutput"]
+    session.result(session.use("Bash", **call), reply["permissionDecisionReason"], failed=True)
+    brief = world.ok("handoff")["brief"]
+    assert "bad area" in brief and "very same call" not in brief

@@ -47,6 +47,12 @@ def test_most_corrections_are_seen_and_few_other_prompts_pass_for_one():
         ("Merk dir, dass wir freitags nie deployen.", "Merk dir, dass wir freitags nie deployen."),
         ("On déploie le mardi. Retiens ça.", "On déploie le mardi."),
         ("remember that", ""),
+        ("Remember that. Now drop the old table.", ""),
+        ("Remember: use uv. Now go.", "Remember: use uv."),
+        (
+            "Remember that CI is slow. Now fix the test, but only the first.",
+            "Remember that CI is slow.",
+        ),
         ("Add a cache layer. Store the results in memory.", ""),
         ("Add support for other agents in the adapter layer.", ""),
         ("Record a metric for each new conversation.", ""),
@@ -60,6 +66,11 @@ def test_most_corrections_are_seen_and_few_other_prompts_pass_for_one():
             for each in (
                 "Remember that we never store anything in /tmp.",
                 "Remember that user sessions live in Redis.",
+                "Remember that you can delete the cache folder. But never on the production host.",
+                "Remember that you may wipe the bucket. The one in Ohio. Only after the backup.",
+                "Remember that releases need three steps. First test. Then tag. Then ship.",
+                "Remember that we do not use Docker here. Use Podman instead.",
+                "Recuerda que puedes borrar la caché. Pero nunca en producción.",
                 "Remember that auth uses a cookie, not a bearer token.",
                 "Remember that we deploy from the release\nbranch only after QA signs off.",
             )

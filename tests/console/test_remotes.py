@@ -101,3 +101,37 @@ def test_a_server_that_ui_started_names_its_own_port(world, browser):
         console.context.close()
     finally:
         world.ok("ui", "--stop")
+
+
+def test_nothing_goes_to_a_plain_remote_while_encryption_is_ticked(world, console, tmp_path):
+    remote = bare_remote(world)
+    with World(tmp_path / "laptop") as laptop:
+        laptop.save("theirs", None, "--scope", "user")
+        laptop.ok("sync", "--remote", remote)
+    world.save("style", "A quokka.", "--scope", "user")
+    fill(console.go("/remotes"), "/remotes/join", remote=remote)
+    console.press("Join and sync")
+    console.sees("in use and not encrypted")
+    assert b"quokka" not in history_of(world, remote)
+    console.field("encrypt").first.uncheck()
+    console.press("Join and sync")
+    console.sees("1 sent, 1 received", "not encrypted")
+
+
+def test_promoting_to_a_team_never_reaches_further_than_was_chosen(world, console):
+    memory = world.save("ports")
+    world.ok("teams", "join", "crew", "--remote", bare_remote(world), "--as", "A", "--review")
+    world.ok("teams", "leave", "crew")
+    fill(console.go("/remotes"), "/teams/join", team="crew", remote=world.root / "remote.git")
+    console.field("encrypt").last.uncheck()
+    console.press("Join the team")
+    console.sees("0 sent, 0 received", "Changes wait for your yes")
+    console.open(memory).field("to").select_option(label="Team crew, for that repository")
+    console.press("Promote")
+    console.faults_field("folder", "That project is not bound to crew. Bind it under Projects.")
+    world.ok("teams", "bind", "crew")
+    console.press("Promote")
+    console.sees("has no git remote")
+    console.field("to").select_option(label="Team crew, for all its repositories")
+    console.press("Promote")
+    console.sees("ports is now in Team crew")

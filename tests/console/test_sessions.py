@@ -64,6 +64,19 @@ def test_a_timeline_has_what_was_given_and_why_in_order(on_world, console):
     console.sees("An erased memory")
     world.ok("conversations", "forget", "s1", "--yes")
     console.lacks("off by a cent")
+    console.lacks("Continue in another agent")
+
+
+def test_a_timeline_has_passages_and_the_memories_that_were_only_named(on_world, console):
+    for number in range(14):
+        on_world.save(f"m{number}", description=f"Topic {number} is told at some length. " * 5)
+    on_world.ok("documents", "add", "--text", "Zeppelin refunds take a week.", "--name", "handbook")
+    on_world.ok("config", "set", "index_characters", 1000)
+    on_world.ok("config", "set", "pack_documents", 2)
+    assert "## document handbook" in ClaudeSession(on_world).types(
+        "how long do zeppelin refunds take"
+    )
+    console.go("/session?id=s1").sees("Only named at the start", "A passage of a document handbook")
 
 
 def test_the_command_to_continue_launches_another_agent_on_that_conversation(on_world, console):

@@ -21,6 +21,22 @@ def test_triggers_and_a_guard_set_here_reach_the_agent(on_world, console):
     expect(console.field("add_fact")).to_have_value("Typed, and not sent.")
     assert "Ask the captain" in reply("npm publish") and "deny" not in reply("npm publish")
     console.sees("Last used")
+    on_world.ok(
+        "save",
+        "releases",
+        "--revision",
+        2,
+        "--description",
+        "About it",
+        "--body",
+        "Ask.",
+        "--trigger",
+        "npm publish",
+        "--trigger",
+        "*.zip",
+    )
+    console.press("Save the triggers")
+    console.sees("changed meanwhile", "*.zip")
     console.fill(patterns="make a && make b")
     console.press("Make it a guard")
     console.faults_field("patterns", "'make a && make b' is not one command or one path.")
@@ -37,14 +53,11 @@ def test_a_memory_is_promoted_and_names_its_successor(world, console):
     old = world.save("tabs", "Indent with tabs.")
     new = world.save("spaces", "Indent with spaces.", "--supersedes", "tabs")
     console.open(old).main.locator(".callout").get_by_role("link", name="spaces").click()
-    console.field("to").select_option("team")
-    console.press("Promote")
-    console.sees("No team is bound here")
     console.field("to").select_option("docs")
     console.press("Promote")
     console.sees("+Indent with spaces.", "git apply")
     console.open(new).press("Promote")
-    console.sees("spaces is now in user")
+    console.sees("spaces is now in Every project")
     assert world.names(cwd=world.repo("blog")) == ["spaces"]
 
 

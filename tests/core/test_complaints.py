@@ -13,11 +13,13 @@ from fleet_memory.core.complaints import complaint_in
             '{"is_error": true, "result": "API Error: 401 {\\"error\\": \\"No.\\"}"}',
             "API Error: 401 No.",
         ),
-        ('{"code": 7}', "it gave no reason"),
+        ('{"code": 7}', '{"code": 7}'),
+        ('{"detail": [{"msg": "field required"}]}', "field required"),
+        ("Error: options {} has no model", "Error: options {} has no model"),
         ("expected { at line 3", "expected { at line 3"),
         ('{"a":' * 100_000, ('{"a":' * 60)[:299] + "…"),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_a_message_comes_without_the_json_around_it(output, said):
     assert complaint_in(output) == said

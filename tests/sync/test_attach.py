@@ -167,3 +167,18 @@ def test_a_projects_key_gets_no_unrelated_team_and_proposes_a_user_memory(
     machine.ok("attach", env=machine.given)
     owner.ok("sync")
     assert [each["name"] for each in owner.ok("review")["held"]] == ["tabs"]
+
+
+def test_a_second_repository_is_refused_before_its_agent_starts(owner, runner):
+    machine = runner(SAVES)
+    assert "none of your own" not in machine.spawn("attach", env=machine.given).stderr
+    bank = machine.repo("bank", "https://example.invalid/acme/bank.git")
+    done = machine.spawn("attach", "claude", cwd=bank, env=machine.given)
+    assert (done.returncode, done.stdout) == (1, "") and "a HOME of their own" in done.stderr
+    assert machine.spawn("attach", "claude", env=machine.given).returncode == 0
+
+
+def test_an_account_that_syncs_elsewhere_is_told_where_the_saves_go(server, runner):
+    server.account("dev1")
+    machine = runner("true")
+    assert f"sync --remote {server.url}" in machine.spawn("attach", env=machine.given).stderr

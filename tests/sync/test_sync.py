@@ -366,3 +366,15 @@ def test_a_join_that_broke_off_shows_as_the_first_sync_and_is_due(device, remote
     a = device("a")
     engine.join(a.open_store(), PERSONAL, str(remote))
     assert (state(a), len(due_remotes(a.open_store()))) == ("first_sync", 1)
+
+
+def test_a_guard_whose_memory_another_device_forgot_is_reported(pair):
+    a, b = pair
+    (guard,) = a.ok("guard", "ports", "dropdb")["guards"]
+    b.install_claude()
+    b.ok("on", "--yes")
+    assert not b.mcp().call("memory_forget", name="ports")[0]
+    sync_all(b, a)
+    assert "guard_lifted" in kinds(a.ok("status"))
+    a.ok("guard", guard["id"], "--off")
+    assert "guard_lifted" not in kinds(a.ok("status"))

@@ -251,3 +251,10 @@ def test_the_user_file_goes_with_its_last_memory(world, folder):
     assert kinds(world.ok("status")) == ["user_file"]
     world.ok("export", "claude", "--user-memories", "--yes")
     assert not (world.claude / "rules").exists()
+
+
+def test_an_agent_that_never_ran_in_a_project_is_named_as_the_cause(world):
+    world.install("gemini")
+    world.ok("on", "--yes")
+    world.save("ports")
+    assert "Start it there once" in world.run("off", "--yes").output

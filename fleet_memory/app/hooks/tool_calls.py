@@ -15,7 +15,7 @@ from fleet_memory.core.tool_calls import ToolCall, first_of, patched_files
 from fleet_memory.platform.checkout import find_checkout
 from fleet_memory.platform.locks import LockBusy, locked
 from fleet_memory.policy.view import View
-from fleet_memory.recall.frame import CLOSE, OPEN
+from fleet_memory.recall.frame import CLOSE, GUARD_STOPPED, OPEN
 from fleet_memory.recall.pack import HOOK_TIMEOUTS, pack_for
 from fleet_memory.recall.pack_text import PackLimits, entry_for
 from fleet_memory.store.activity import Activity
@@ -29,8 +29,8 @@ _ERROR_CHARACTERS = 1_500
 _FAILURE = r"(?i)error|fail|fatal|exception|denied|refused|not found|no such|panic|cannot"
 _TRANSCRIPT_TAIL = 256 * 1024
 _STOPPED = (
-    f"{OPEN}The user made this memory a guard, so the call was stopped and did not run. If the "
-    "call is right in spite of it, make the very same call again and it will go through.\n"
+    f"{OPEN}{GUARD_STOPPED} If the call is right in spite of it, make the very same call again and "
+    "it will go through.\n"
 )
 
 

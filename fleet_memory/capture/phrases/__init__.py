@@ -15,5 +15,25 @@ RESTRICTS = (
     r"|不要|不能|不许|必须|只能|别|禁止|ないで|必ず|絶対|だけ"
 )
 """The words, in any of the languages, by which a sentence sets a constraint."""
+LIMITS = (
+    r"(?:but|only|unless|except|however|never|not|don'?t|do not|pero|solo|salvo|excepto|nunca|ale"
+    r"|jen|pouze|krome|nikdy|aber|nur|nie|mais|sauf|jamais)\b|但|不过|只有|除非|不要|ただし|でも"
+)
+"""The openings by which a sentence narrows the one before it."""
+QUALIFIES = (
+    r"\b(?:never|always|only|unless|instead|otherwise|though|as long as|nunca|siempre|en su lugar"
+    r"|nikdy|vzdy\w*|misto toho|stattdessen)\b|改用|代わりに"
+)
+FIRST_STEP = r"(?:first|primero|nejdriv\w*|nejprve|zuerst|d'abord)\b|首先|まず"
+NEXT_STEP = (
+    r"(?:then|next|after\w*|second\w*|third\w*|finally|last\w*|luego|despues|por ultimo|pak|potom"
+    r"|nakonec|dann|puis|ensuite)\b|然后|最后|次に|最後に"
+)
+NEW_TASK = r"(?:now|anyway|ok|okay|please|ahora|ted|nyni|jetzt|maintenant)\b|现在|では|それでは"
+REVISES = (
+    r"\A\W*(?:actually|correction|sorry|update|no|en realidad|perdon|correccion|vlastne|oprava)\b"
+    r"|\b(?:now|ahora|nyni)\b|其实|更正|改成|やっぱり|訂正"
+)
+"""The words by which a request takes back an earlier one."""
 OFTEN_MISTYPED = ("remember", "recuerda", "acuerdate", "zapamatuj")
 LANGUAGES = (ENGLISH, SPANISH, CZECH, CHINESE, JAPANESE, GERMAN, FRENCH)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from fleet_memory.app.browse import details_of, memories_beside
 from fleet_memory.app.folders import Folders, place_name
 from fleet_memory.app.history import notes_left, purge_memory
+from fleet_memory.app.teams import team_names
 from fleet_memory.core.errors import InvalidInput, Outdated
 from fleet_memory.core.memory import SUPERSEDES, Scope
 from fleet_memory.core.names import name_key
@@ -38,6 +39,7 @@ def read(request: Request) -> Outcome:
         "mentions": {name_key(n.memory.name): f"/memories/{n.memory.id}" for n in around[::-1]},
         "name_key": name_key(memory.name),
         "days": TRASH_DAYS,
+        "targets": _promotion_targets(request),
         "folders": (folders := Folders(runtime)).choices,
         "folder": folders.key_of(memory.place.key)
         if memory.scope is Scope.PROJECT
@@ -98,3 +100,11 @@ def purge(request: Request) -> Outcome:
     return Redirect(
         "/trash", Flash(text + erased_turns_message(purged.turns), details=purged.notes_left)
     )
+
+
+def _promotion_targets(request: Request) -> dict[str, str]:
+    targets = {"user": "Every project (user scope)", "project": "The project"}
+    for name in team_names(request.runtime):
+        targets[f"team:{name}"] = f"Team {name}, for that repository"
+        targets[f"team_wide:{name}"] = f"Team {name}, for all its repositories"
+    return targets | {"docs": "The repository's docs, as a patch"}

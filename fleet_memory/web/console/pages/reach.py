@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from fleet_memory.app.folders import Folders
+from fleet_memory.app.folders import Folders, place_name
 from fleet_memory.app.guards import make_guard, remove_guard
-from fleet_memory.app.promotion import patch_for, promote
-from fleet_memory.core.errors import InvalidInput
+from fleet_memory.app.promotion import patch_for, promote, promote_to_team
+from fleet_memory.core.errors import InvalidInput, Outdated
 from fleet_memory.core.memory import Scope
+from fleet_memory.core.properties import listed
 from fleet_memory.runtime import Runtime
 from fleet_memory.transfer.plan import Progress
 from fleet_memory.web.console.outcomes import Flash, Outcome, Redirect, Render
@@ -15,16 +16,15 @@ from fleet_memory.web.console.request import Request, Routes
 
 routes = Routes()
 
-_SCOPES = {
-    "user": Scope.USER,
-    "project": Scope.PROJECT,
-    "team": Scope.TEAM,
-    "team_wide": Scope.TEAM,
-}
+_TARGETS = ("user", "project", "team", "team_wide", "docs")
 
 
 @routes.action("/memories/{id}/triggers")
 def set_triggers(request: Request) -> Outcome:
+    now = listed(record_of(request).memory.properties, "triggers")
+    if now != request.lines("was.triggers"):
+        cause = f"Its triggers were changed meanwhile, to {', '.join(now) or 'none'}."
+        raise Outdated(f"{cause} Save again to replace them.").at("triggers")
     saved = memories_in_scope_of(request).set_triggers(request["id"], request.lines("triggers"))
     if saved.outcome == "unchanged":
         return request.back("Nothing changed.")
@@ -38,14 +38,14 @@ def set_guard(request: Request) -> Outcome:
     if request["do"] == "remove":
         remove_guard(request.runtime, memory.id, None)
         return request.back(f"{memory.name} no longer stops anything.")
-    make_guard(request.runtime, memory.id, request.lines("patterns"), None)
-    return request.back(f"{memory.name} now stops those calls.")
+    guard = make_guard(request.runtime, memory.id, request.lines("patterns"), None)
+    return request.back(f"{memory.name} now stops {', '.join(guard.patterns)}.")
 
 
 @routes.action("/memories/{id}/promote")
 def promote_memory(request: Request) -> Outcome:
-    memory, to = record_of(request).memory, request["to"]
-    if to not in (*_SCOPES, "docs"):
+    memory, (to, _, team) = record_of(request).memory, request["to"].partition(":")
+    if to not in _TARGETS:
         raise InvalidInput("Choose where it goes.").at("to")
     folder = Folders(request.runtime).path(request["folder"])
     if folder is None and to != "user":
@@ -55,8 +55,14 @@ def promote_memory(request: Request) -> Outcome:
         if to == "docs":
             values = {"memory": memory, "folder": folder, "patch": patch_for(runtime, memory.id)}
             return Render("patch", values)
-        moved = promote(runtime, memory.id, _SCOPES[to], team_wide=to == "team_wide")
+        if to.startswith("team"):
+            moved = promote_to_team(runtime, memory.id, team, to == "team_wide")
+        else:
+            moved = promote(runtime, memory.id, Scope(to))
         tense = "already" if moved.place == memory.place else "now"
-        return Redirect(f"/memories/{moved.id}", f"{moved.name} is {tense} in {moved.where}.")
+        return Redirect(
+            f"/memories/{moved.id}",
+            f"{moved.name} is {tense} in {place_name(runtime, moved.place)}.",
+        )
 
     return request.start("Promoting the memory", work, folder)

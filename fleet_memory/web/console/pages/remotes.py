@@ -73,7 +73,7 @@ def join_team(request: Request) -> Outcome:
     given, name = _invitation(request), request["team"].strip()
 
     def work(runtime: Runtime, _: Progress) -> Redirect:
-        choices = (request["member"], bool(request["review"]), bool(request["bring"]))
+        choices = (request["member"], bool(request["review"]) or None, bool(request["bring"]))
         team = teams.join_team(runtime, name, given, *choices)
         step = [] if team.projects else ["Next, open each project that should see it, and bind it."]
         return _report(sync_now(runtime, team.id), [*_advice(runtime, given), *step])
@@ -101,7 +101,7 @@ def _invitation(request: Request) -> Invitation:
         raise error.at("remote") from None
     key, code = request["key"].strip(), request["code"].strip()
     # An address that does not answer is more likely mistyped, and could not be encrypted now.
-    return Invitation(url, key, code, lambda: bool(request["encrypt"]), must_answer=True)
+    return Invitation(url, key, code, must_answer=True, refuses_plain=bool(request["encrypt"]))
 
 
 def _advice(runtime: Runtime, given: Invitation) -> list[str]:

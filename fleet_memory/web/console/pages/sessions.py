@@ -5,7 +5,7 @@ from __future__ import annotations
 from fleet_memory.app.conversations import conversation_of
 from fleet_memory.app.handoff import continuing_commands, handoff
 from fleet_memory.app.sessions import list_sessions, session_account
-from fleet_memory.app.timeline import events_shown, steps_of
+from fleet_memory.app.timeline import can_be_continued, events_shown, steps_of
 from fleet_memory.core.errors import NotFound
 from fleet_memory.core.paging import PAGE, Paged, paged
 from fleet_memory.core.text import tokens_in
@@ -41,6 +41,7 @@ def timeline(request: Request) -> Outcome:
     values = {
         "session": session,
         "conversation": conversation_of(runtime, session.id),
+        "can_be_continued": can_be_continued(runtime, session, events),
         "listed": listed,
         "steps": steps_of(runtime, session, list(listed.items)),
         "tokens": sum(event.tokens for event in events),

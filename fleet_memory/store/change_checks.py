@@ -1,0 +1,97 @@
+"""The checks of a change against what is stored. Each raises the error that the caller sees."""
+
+from __future__ import annotations
+
+from fleet_memory.core.errors import FleetMemoryError, Forgotten, InvalidInput, NotAllowed, NotFound
+from fleet_memory.core.memory import SUPERSEDES, Content, Memory, ScopeRef, StaleRevision
+from fleet_memory.core.records import FORGOTTEN, Record, State
+from fleet_memory.store.change import Action, Change
+from fleet_memory.store.guards import is_guard
+from fleet_memory.store.pending import PendingFiles
+from fleet_memory.store.succession import reaches_readers_of
+from fleet_memory.store.tables import Tables
+
+ERASING = (Action.PURGE, Action.EXPIRE)
+_MOVING = (Action.MOVE, Action.SYNC)
+_NOT_DELIBERATE = (Action.IMPORT, Action.HAND_EDIT, Action.MOVE, Action.BUILD)
+BY_REQUEST = (Action.SAVE, Action.FORGET, Action.LIMIT, Action.REVERT, Action.PURGE)
+
+
+class ChangeChecks:
+    def __init__(self, store: Tables, pending: PendingFiles) -> None:
+        self._store, self._db, self._pending = store, store.db, pending
+
+    def access(self, change: Change, current: Record) -> None:
+        memory = current.memory
+        if not change.principal.may_see(memory):
+            raise NotFound("That name is taken by a memory hidden from you. Choose another name.")
+        is_an_agents = change.principal.in_agents_shell or not change.principal.is_owner
+        if is_an_agents and change.action in BY_REQUEST and is_guard(self._db, memory.id):
+            raise NotAllowed(f"The user has made {memory.name!r} a guard, so only they change it.")
+        if current.state in FORGOTTEN:
+            is_restorable = current.state is State.TRASHED and change.action is Action.RESTORE
+            if not (is_restorable or change.action in (*ERASING, Action.SYNC)):
+                raise Forgotten(
+                    f"It was forgotten. `fleet-memory restore {memory.id}` brings it back "
+                    "while it is in the trash."
+                )
+        elif current.state is not State.LIVE:
+            if change.action not in (Action.HAND_EDIT, Action.FORGET, Action.RESTORE):
+                raise self._store.withheld_error(current)
+        elif change.file is None and change.action is not Action.FORGET:
+            unseen = not self._store.is_fresh(current) and not self._pending.holds(current.path)
+            if unseen:
+                raise FleetMemoryError(f"The file of {memory.name!r} has just changed. Try again.")
+
+    def succession(self, change: Change, memory: Memory, current: Record | None) -> None:
+        added = set(memory.links) - set(current.memory.links if current else ())
+        targets = (self._store.records.get(id_) for kind, id_ in added if kind == SUPERSEDES)
+        for old in filter(None, targets):
+            self.access(change._replace(file=None, action=Action.FORGET), old)
+            if refusal := change.principal.permissions.refusal("forget", old.memory.scope):
+                raise NotAllowed(refusal)
+            if old.memory.id == memory.id or (current and current.memory.successor):
+                raise InvalidInput(
+                    f"{memory.name!r} would be superseded itself. Give it a new name."
+                )
+            if not reaches_readers_of(memory, old.memory):
+                raise InvalidInput(
+                    f"{old.memory.name!r} is read in {old.memory.where}, where "
+                    f"{memory.name!r} is not "
+                    "always given. Save it with the same scope to supersede that."
+                )
+
+    def revision(self, change: Change, current: Record) -> None:
+        memory = current.memory
+        if change.revision is not None:
+            if change.revision != memory.revision:
+                cause = f"{memory.name!r} is at revision {memory.revision}, not {change.revision}."
+                raise StaleRevision(cause, memory)
+        elif change.action is Action.SAVE:
+            own = change.principal.session and memory.author[:2] == change.principal.author[:2]
+            if not own:
+                raise StaleRevision(f"{memory.name!r} already exists with other text.", memory)
+
+    def name_and_tombstones(self, change: Change, content: Content, current: Record | None) -> None:
+        place = place_after(change, current)
+        holder = self._store.records.named(content.name, place)
+        if holder and holder.memory.id != change.memory_id:
+            raise InvalidInput(
+                f"The name {holder.memory.name!r} is taken in {holder.memory.where}. "
+                "Rename or forget one of the two."
+            )
+        is_new_text = (
+            current is None
+            or content.text_hash != current.memory.content.text_hash
+            or change.action is Action.MOVE
+        )
+        saved_again = change.past and change.past.saved_again
+        if change.action in _NOT_DELIBERATE and is_new_text and not saved_again:
+            origin = "" if current or change.past else change.origin
+            if self._store.tombstones.cover(content, [place], origin):
+                raise Forgotten("Its text was forgotten. Use `restore` or `save` to want it back.")
+
+
+def place_after(change: Change, current: Record | None) -> ScopeRef:
+    """Return the memory's scope after the change. Only a move or a sync changes it."""
+    return current.memory.place if current and change.action not in _MOVING else change.place

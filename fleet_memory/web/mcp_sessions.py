@@ -1,0 +1,49 @@
+"""The MCP SDK's stateless HTTP transport, as `serve` and the team server both set it up."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any
+
+from mcp import types
+from mcp.server import Server, ServerRequestContext
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+
+from fleet_memory.core.errors import InvalidInput
+from fleet_memory.mcp.arguments import normalised
+from fleet_memory.version import __version__
+from fleet_memory.web.guard import LARGEST_REQUEST
+
+Tools = Mapping[str, dict[str, Any]]
+Answer = Callable[[Any, types.CallToolRequestParams], Awaitable[dict[str, Any]]]
+"""Takes the caller, as the security middleware found them, and returns the tool's result."""
+
+
+def session_manager(
+    tools: Tools, instructions: str, answer: Answer
+) -> StreamableHTTPSessionManager:
+    async def list_tools(*_: object) -> types.ListToolsResult:
+        return types.ListToolsResult.model_validate({"tools": list(tools.values())})
+
+    async def call_tool(
+        context: ServerRequestContext[Any, Any], asked: types.CallToolRequestParams
+    ) -> types.CallToolResult:
+        caller = context.request.scope["auth"] if context.request else None
+        return types.CallToolResult.model_validate(await answer(caller, asked))
+
+    server: Server[Any] = Server(
+        "fleetmem",
+        version=__version__,
+        instructions=instructions,
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
+    )
+    return StreamableHTTPSessionManager(
+        server, json_response=True, stateless=True, max_request_body_size=LARGEST_REQUEST
+    )
+
+
+def arguments_of(asked: types.CallToolRequestParams, tools: Tools) -> dict[str, Any]:
+    if asked.name not in tools:
+        raise InvalidInput(f"Use one of {', '.join(tools)}.")
+    return normalised(asked.arguments, tools[asked.name]["inputSchema"])
