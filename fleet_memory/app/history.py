@@ -24,6 +24,8 @@ class ChangeEntry(NamedTuple):
     revision: Revision
     record: Record
     diff: str
+    diff_with_ids: str
+    """The same for programs, with the id of each link's target in place of its name."""
 
     @property
     def can_be_undone(self) -> bool:
@@ -41,7 +43,7 @@ class ChangeEntry(NamedTuple):
             about
             | {"action": change.action, "at": clock.iso(change.at)}
             | who
-            | {"diff": self.diff}
+            | {"diff": self.diff_with_ids}
         )
 
 
@@ -62,9 +64,10 @@ def latest_changes(
     for revision in records.latest_revisions(limit, skip, memory_id):
         earlier = revision.number > 1 and records.revision(revision.memory_id, revision.number - 1)
         sides = (earlier.content if earlier else None, revision.content)
-        diff = content_diff(*sides, records.link_names(*sides))
+        names, with_ids = records.link_names(*sides), content_diff(*sides, {})
+        diff = content_diff(*sides, names) if names else with_ids
         if record := records.get(revision.memory_id):
-            entries.append(ChangeEntry(revision, record, diff))
+            entries.append(ChangeEntry(revision, record, diff, with_ids))
     return entries
 
 

@@ -6,7 +6,6 @@ from fleet_memory.core.attention import Attention
 from fleet_memory.core.records import ProposalKind, State
 from fleet_memory.core.text import counted
 from fleet_memory.store import meta
-from fleet_memory.store.change import Action
 from fleet_memory.store.guards import guard_patterns
 from fleet_memory.store.proposals import Proposals
 from fleet_memory.store.store import Store
@@ -39,11 +38,10 @@ def store_attention(store: Store) -> list[Attention]:
         )
         found.append(Attention("corrections", message))
     for record in filter(None, map(store.records.get, guard_patterns(store.db))):
-        memory, last = (
-            record.memory,
-            store.records.revision(record.memory.id, record.memory.revision),
-        )
-        if record.state is State.TRASHED and last and last.action == Action.SYNC:
+        memory = record.memory
+        if record.state is State.TRASHED and (
+            memory.author.agent != "user" or memory.author.member
+        ):
             message = (
                 f"The guard {memory.name} stops nothing, since {memory.author.credit} forgot its "
                 f"memory elsewhere. `fleet-memory restore {memory.id}` brings it back, and "

@@ -24,7 +24,7 @@ _CAUSES = {
     "float_": "Give a number.",
     "bool_": "Give true or false.",
     "list_": "Give a list.",
-    "string_pattern": "{given!r} is not in the form that it takes.",
+    "string_pattern": "{given!r} does not fit. {help}",
     "string_": "Give text.",
     "greater_than_equal": "The least is {ge:,}.",
     "less_than_equal": "The most is {le:,}.",
@@ -144,5 +144,7 @@ def _cause(problem: Mapping[str, Any]) -> str:
     kind, limits = problem["type"], problem.get("ctx", {})
     for start, words in _CAUSES.items():
         if kind.startswith(start):
-            return words.format(**limits, given=shorten(str(problem["input"]), 60))
+            key = [each for each in problem["loc"] if isinstance(each, str)][-1]
+            about = Settings.declaration(key)[1].help if key in Settings._fields else ""
+            return words.format(help=about, **limits, given=shorten(str(problem["input"]), 60))
     return "That is not a value of its kind."

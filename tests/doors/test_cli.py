@@ -100,7 +100,7 @@ def test_settings_are_checked_and_keep_the_users_comments(world):
     assert world.ok("config", "set", "repo_roots", '["~/c"]')["value"] == ["~/c"]
     assert world.ok("config", "get", "repo_roots")["value"] == ["~/c"]
     assert "900 # small" in (world.store / "config.toml").read_text()
-    assert "valid integer" in world.refused("config", "set", "index_characters", "lots")
+    assert "Give a whole number" in world.refused("config", "set", "index_characters", "lots")
     assert "No setting is named" in world.refused("config", "get", "colour")
 
 

@@ -48,7 +48,7 @@ def test_settings_take_what_is_meant_and_refuse_the_rest(world):
     )
     assert world.ok("config", "get")["trusted_hosts"] == hosts
     for key in ("conversation_days", "unused_days", "turn_tokens", "agents.claude.pack_tokens"):
-        assert "less than" in world.refused("config", "set", key, "9" * 20)
+        assert "The most is" in world.refused("config", "set", key, "9" * 20)
 
 
 @pytest.mark.parametrize(

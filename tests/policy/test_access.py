@@ -98,7 +98,7 @@ def test_a_rule_names_an_action_and_a_scope(world):
     world.ok("config", "set", "agents.codex.deny", "read:user")
     assert "tone" not in codex.ok("memory_index") + world.hook("codex")
     assert "No memory" in codex.refused("memory_read", name=world.ok("show", "tone")["id"])
-    assert "pattern" in world.refused("config", "set", "deny", "pin:user")
+    assert "such as save:user" in world.refused("config", "set", "deny", "pin:user")
 
 
 @pytest.mark.parametrize("kind", ["headless", "fork", "subagent"])
