@@ -82,7 +82,7 @@ def unescaped(properties: str, reserved: Collection[str]) -> str:
 
 
 def _rekeyed(properties: str, reserved: Collection[str], old: str, new: str) -> str:
-    pattern = rf"""(?i)^(["']?){old}(?=(?:{_ESCAPE})*(?:{"|".join(reserved)})["']?[ \t]*:)"""
+    pattern = rf"""(?i)^(["']?){old}(?=(?:{_ESCAPE})*(?:{"|".join(reserved)})["']?[ \t]*:(?!\S))"""
     entries = FrontMatter(properties).entries().values()
     return joined(re.sub(pattern, rf"\g<1>{new}", entry) for entry in entries)
 

@@ -53,6 +53,7 @@ def test_a_memory_file_is_refused_by_name_or_can_be_stored(text):
 @fuzzed()
 @given(values, values, notes, st.none() | notes)
 @example("", "", "made CRLF\r\r\ntwice\r\r\n", None)
+@example("", "", "a", "---\nname: a\nagents:name: \n---\n")
 def test_what_can_be_saved_reads_back_the_same(name, description, body, earlier):
     try:
         content = checked(Content(f"{name}n", f"{description}d", body))
