@@ -39,11 +39,13 @@ def answer_hook(
         write(b"".join(replies[:1]))
     except Exception as error:
         from fleet_memory.core.dialect import Dialect
-        from fleet_memory.core.errors import describe, is_damage
+        from fleet_memory.core.errors import describe
+        from fleet_memory.core.failures import FAILURES
         from fleet_memory.core.hook_events import HookEvent
 
-        if Dialect().event(event)[0] is HookEvent.SESSION_START and is_damage(error):
-            message = f"fleet-memory has no memory for this session. {describe(error)}"
+        is_start = Dialect().event(event)[0] is HookEvent.SESSION_START
+        if is_start and isinstance(error, FAILURES) and not replies:
+            message = f"fleet-memory has no memory index for this session. {describe(error)}"
             write(json.dumps({"systemMessage": message}).encode())
         raise
     finally:

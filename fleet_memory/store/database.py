@@ -77,12 +77,12 @@ def use_wal(connection: sqlite3.Connection, timeout: float) -> None:
             time.sleep(0.005)
 
 
-def error_name(error: sqlite3.Error) -> str:
+def error_name(error: BaseException) -> str:
     """Return SQLite's name for the error, or "" if Python's sqlite3 module raised it itself."""
     return getattr(error, "sqlite_errorname", "")
 
 
-def is_busy(error: sqlite3.Error) -> bool:
+def is_busy(error: BaseException) -> bool:
     return error_name(error).startswith(("SQLITE_BUSY", "SQLITE_LOCKED"))
 
 

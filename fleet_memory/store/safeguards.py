@@ -13,12 +13,12 @@ from pathlib import Path
 from typing import Any
 
 from fleet_memory.core import clock
-from fleet_memory.core.errors import StoreUnavailable
+from fleet_memory.core.errors import StoreUnavailable, tolerating
 from fleet_memory.core.ids import new_id
 from fleet_memory.platform import files
 from fleet_memory.platform.home import Home
 from fleet_memory.store import meta
-from fleet_memory.store.database import Database, marks
+from fleet_memory.store.database import Database, is_busy, marks
 from fleet_memory.store.schema import SAFEGUARDED
 
 _FORMAT = 1
@@ -36,13 +36,17 @@ class Safeguards:
         self._is_following = False
 
     def check(self) -> None:
-        """Make the database and the files agree, whichever has been lost or replaced."""
+        """Load what the files have and the database lacks, and flag a file that is outdated."""
         rows = self._db.execute("SELECT name, file_stat FROM safeguards").fetchall()
         for name, known in rows:
-            if (files.signature_on_disk(path_of(self._home, name)) or "") != known:
+            if (files.signature_on_disk(path := path_of(self._home, name)) or "") == known:
+                continue
+            if self._has_news(name, _read(path)):
                 with self._db.transaction():
                     self._adopt(name)
-        self.follow()
+            else:  # most likely its writer is about to commit, and no reader need wait for that
+                with tolerating(is_busy), self._db.best_effort():
+                    self._adopt(name)
 
     def follow(self) -> None:
         """Rewrite the outdated files. On failure, the next commit or process tries again."""
@@ -65,6 +69,10 @@ class Safeguards:
         lineage, changes, file_stat = self._db.execute(query, (name,)).fetchone()
         return lineage, changes, file_stat
 
+    def _has_news(self, name: str, saved: dict[str, Any] | None) -> bool:
+        lineage, changes, _ = self._state(name)
+        return bool(saved and (saved["lineage"] != lineage or saved["changes"] > changes))
+
     def _write(self, name: str) -> None:
         (tables, keys), (lineage, changes, _) = SAFEGUARDED[name], self._state(name)
         rows = {table: self._db.execute(f"SELECT * FROM {table}").fetchall() for table in tables}
@@ -82,7 +90,7 @@ class Safeguards:
         if (signature := files.signature_on_disk(path) or "") == known:
             return  # another process was writing it
         saved = _read(path)
-        if saved and (saved["lineage"] != lineage or saved["changes"] > changes):
+        if saved and self._has_news(name, saved):
             if name == "switch" and not changes:
                 self._db.put(meta.REBUILT, clock.now())
             self._take(name, saved["tables"], is_newer=saved["lineage"] == lineage)

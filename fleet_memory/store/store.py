@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import sqlite3
 from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -12,6 +13,7 @@ from fleet_memory.core.failures import FAILURES
 from fleet_memory.core.records import Record, State
 from fleet_memory.platform.home import Home
 from fleet_memory.store import meta
+from fleet_memory.store.database import is_busy
 from fleet_memory.store.location import follow_location
 from fleet_memory.store.safeguards import Safeguards
 from fleet_memory.store.tables import Tables
@@ -19,6 +21,10 @@ from fleet_memory.store.tables import Tables
 if TYPE_CHECKING:
     from fleet_memory.store.index import Index
     from fleet_memory.store.writer import Writer
+
+
+_RECOVERY_TIMEOUT = 2.0
+"""The least wait for another writer where reading on without a write would give a wrong answer."""
 
 
 class Store(Tables):
@@ -41,20 +47,30 @@ class Store(Tables):
 
     def _recover_on_open(self) -> None:
         safeguards = Safeguards(self.db, self.home)
-        self.db.after_commit = safeguards.follow
+        self.db.after_commit, usual = safeguards.follow, self.timeout
         try:
+            self.set_timeout(max(usual, _RECOVERY_TIMEOUT))
             with tolerating(is_disk_full):
                 safeguards.check()
                 follow_location(self)
-            if self.db.get(meta.BEHIND):  # hooks never scan, and a rebuilt database has no memories
-                from fleet_memory.platform.locks import LockBusy
-                from fleet_memory.store.reconcile import reconcile
-
-                with contextlib.suppress(LockBusy), tolerating(is_disk_full):
-                    reconcile(self)
+                if self.db.get(meta.BEHIND):
+                    self._catch_up_with_files()
+            self.set_timeout(usual)
+            safeguards.follow()
         except BaseException:
             self.close()
             raise
+
+    def _catch_up_with_files(self) -> None:
+        """Scan even in a hook: a rebuilt database is empty, a restored one may miss forgets."""
+        from fleet_memory.platform.locks import LockBusy
+        from fleet_memory.store.reconcile import reconcile
+
+        try:
+            reconcile(self)
+        except (LockBusy, sqlite3.Error) as error:
+            if self.db.get(meta.BEHIND) or not (isinstance(error, LockBusy) or is_busy(error)):
+                raise
 
     @cached_property
     def index(self) -> Index:

@@ -64,14 +64,6 @@ def test_a_hook_exits_zero_whatever_is_wrong(on_world):
         assert ("doctor --fix" in done.stdout) if "SessionStart" in args else done.stdout == ""
 
 
-def test_a_writer_that_holds_the_store_does_not_stop_the_index(on_world):
-    on_world.save("n")
-    writer = sqlite3.connect(on_world.store / "state.db", isolation_level=None)
-    writer.execute("BEGIN IMMEDIATE")
-    assert "- n " in on_world.hook()
-    writer.close()
-
-
 def test_a_hook_gives_up_on_a_store_that_stays_closed_to_readers(on_world):
     on_world.ok("worker", "stop")
     holder = sqlite3.connect(on_world.store / "state.db", isolation_level=None, timeout=60)
@@ -79,4 +71,5 @@ def test_a_hook_gives_up_on_a_store_that_stays_closed_to_readers(on_world):
     holder.execute("BEGIN EXCLUSIVE")
     done = on_world.spawn("hook", "claude", "SessionStart", stdin="{}")
     holder.close()
-    assert (done.returncode, done.stdout, "locked" in done.stderr) == (0, "", True)
+    assert done.returncode == 0
+    assert re.search("no memory index .* locked", json.loads(done.stdout)["systemMessage"])

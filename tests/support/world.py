@@ -214,10 +214,13 @@ class World:
         replies = self.start_replies(event, **payload)
         return "\n".join(reply["hookSpecificOutput"]["additionalContext"] for reply in replies)
 
+    def reply(self, event, agent="claude", **payload):
+        payload = json.dumps({"session_id": "s1", "cwd": str(self.cwd), **payload})
+        return json.loads(self.spawn("hook", agent, event, stdin=payload).stdout or "{}")
+
     def notice(self, event="Stop", agent="claude", **payload):
         """What a hook tells the user."""
-        payload = json.dumps({"session_id": "s1", "cwd": str(self.cwd), **payload})
-        reply = json.loads(self.spawn("hook", agent, event, stdin=payload).stdout or "{}")
+        reply = self.reply(event, agent, **payload)
         assert event == "SessionStart" or set(reply) <= {"systemMessage"}
         return reply.get("systemMessage", "")
 
