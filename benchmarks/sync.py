@@ -4,7 +4,8 @@ import statistics
 import subprocess
 
 from fleet_memory.adapters.manager import Plugins
-from fleet_memory.app.memories import Draft, Memories
+from fleet_memory.app.memories import Memories
+from fleet_memory.app.saving import Draft
 from fleet_memory.core.memory import Scope
 from fleet_memory.platform.home import Home
 from fleet_memory.runtime import Runtime

@@ -94,13 +94,12 @@ def purge_memory(
 
 
 def notes_left(runtime: Runtime, memory: Memory) -> list[str]:
-    """Say which notes still have a memory's text, since a purge changes no file of another tool."""
+    """Name the notes that a memory came from or went to, since a purge changes none of them."""
     lines = []
     for base in Ledger(runtime.store.db).for_memory(memory.id):
         if os.path.isfile(path := SECTION_KEY.sub("", base.key)):
             fate = _fate_of_a_note(runtime, base.source)
-
-            lines.append(f"{from_home(path, runtime.machine.home)} still has the text. {fate}")
+            lines.append(f"{from_home(path, runtime.machine.home)} had the text too. {fate}")
     return list(dict.fromkeys(lines))
 
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from fleet_memory.app.memories import Draft, Memories
+from fleet_memory.app.memories import Memories
+from fleet_memory.app.saving import Draft
 from fleet_memory.core.errors import InvalidInput, NotFound
 from fleet_memory.core.memory import Memory, Scope
 from fleet_memory.core.text import shorten

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from fleet_memory.app.memories import Draft, Saved, memories_here
+from fleet_memory.app.memories import memories_here
+from fleet_memory.app.saving import Draft, Saved
 from fleet_memory.core.memory import Memory
 from fleet_memory.policy.view import agent_principal
 from fleet_memory.recall.duplicate_hint import DuplicateHint

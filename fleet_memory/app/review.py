@@ -30,7 +30,7 @@ def waiting(
         each.proposal.id: each for each in (_picked(runtime, inbox, kind, name) for name in names)
     }
     found = list(named.values()) or inbox.pending()
-    expired = expired_suggestions(runtime.store) if kind is ProposalKind.CORRECTION else []
+    expired = _expired(runtime, kind)
     return [
         each
         for each in found
@@ -48,8 +48,12 @@ def _picked(runtime: Runtime, inbox: Review, kind: ProposalKind, name: str) -> P
 
 
 def waiting_ids(runtime: Runtime, kind: ProposalKind) -> list[str]:
-    expired = expired_suggestions(runtime.store) if kind is ProposalKind.CORRECTION else []
+    expired = _expired(runtime, kind)
     return [each for each in Proposals(runtime.store.db).ids(kind) if each not in expired]
+
+
+def _expired(runtime: Runtime, kind: ProposalKind) -> list[str]:
+    return expired_suggestions(runtime.store) if kind is ProposalKind.CORRECTION else []
 
 
 def recent_captures(runtime: Runtime) -> list[Memory]:

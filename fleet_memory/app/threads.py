@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from fleet_memory.app.memories import Draft, memories_here
+from fleet_memory.app.memories import memories_here
+from fleet_memory.app.saving import Draft
 from fleet_memory.core.errors import InvalidInput, NotFound
 from fleet_memory.core.limits import refuse_secret
 from fleet_memory.core.memory import Memory, Scope

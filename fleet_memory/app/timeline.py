@@ -6,7 +6,7 @@ import itertools
 import os
 from typing import NamedTuple
 
-from fleet_memory.app.session_account import HEADINGS, events_of_session
+from fleet_memory.app.session_account import HEADINGS
 from fleet_memory.core.archive_records import ConversationEntry
 from fleet_memory.core.memory import Memory
 from fleet_memory.core.records import ActivityKind, ProposalKind, Reason, Session, State
@@ -20,6 +20,7 @@ _REASONS = {
     Reason.WORDS: "shares its words",
     Reason.BOTH: "close in meaning, and shares its words",
     Reason.TRIGGER: "its trigger fits the call",
+    Reason.NAME: "the prompt has its name",
     Reason.FILE: "it names the file",
 }
 _HEADINGS = HEADINGS | {
@@ -52,11 +53,11 @@ class Step(NamedTuple):
     prompt: ConversationEntry | None
 
 
-def events_shown(runtime: Runtime, session: Session) -> list[ActivityEvent]:
+def events_shown(events: list[ActivityEvent]) -> list[ActivityEvent]:
     """Return the events that a person would count as steps."""
     return [
         event
-        for event in events_of_session(runtime.store, session)
+        for event in events
         if event.kind in _HEADINGS and (event.kind is not ActivityKind.THREAD or event.tokens)
     ]
 
@@ -68,16 +69,15 @@ def can_be_continued(runtime: Runtime, session: Session, events: list[ActivityEv
     return has_a_turn and not is_forgotten and os.path.exists(session.transcript)
 
 
-def steps_of(runtime: Runtime, session: Session, events: list[ActivityEvent]) -> list[Step]:
-    """Describe these events. A prompt's words come from the conversation log, if that has them."""
+def steps_of(
+    runtime: Runtime, session: Session, events: list[ActivityEvent], everything: list[ActivityEvent]
+) -> list[Step]:
+    """Describe some of a session's events. A prompt's words come from the conversation log."""
     store = runtime.store
     is_forgotten = session.id in store.derivations.forgotten()
     prompts = [] if is_forgotten else Conversations(store.archive()).prompts(session.id)
-    everything = events_of_session(store, session)
     whole = {id_ for e in everything if e.kind is ActivityKind.WHOLE for id_ in e.memory_ids}
-    proposals = filter(
-        None, map(Proposals(store.db).get, Proposals(store.db).ids(ProposalKind.HELD))
-    )
+    proposals = Proposals(store.db).all(ProposalKind.HELD)
     held = {c.memory_id: c.content.name for p in proposals for c in p.changes if c.content}
 
     def subject(event: ActivityEvent, id_: str, reason: Reason | None) -> Subject | None:

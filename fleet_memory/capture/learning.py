@@ -245,7 +245,7 @@ class _Capture:
             each
             for each in captured_memories(self._store)
             if each.place == place and not (each.successor or is_guard(self._store.db, each.id))
-            if differs_in_one_word(each.body, text)
+            if differs_in_one_word(*(re.sub(REVISES, "", folded(it)) for it in (each.body, text)))
         ]
         return (Link(SUPERSEDES, earlier[0].id),) if len(earlier) == 1 else ()
 

@@ -7,7 +7,8 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from fleet_memory.app.memories import Memories, Saved, as_file, content_of_file
+from fleet_memory.app.memories import Memories, as_file, content_of_file
+from fleet_memory.app.saving import Saved
 from fleet_memory.core.errors import FleetMemoryError
 from fleet_memory.core.memory import Memory
 from fleet_memory.core.names import slug

@@ -143,6 +143,7 @@ def command(app: typer.Typer, name: str, **settings: Any) -> Callable[[Command],
                 arguments[key] = expand(value, os.environ) if isinstance(value, Path) else value
             try:
                 function(call, **arguments)
+                print(end="", flush=True)  # a closed pipe is met here, where Typer keeps it quiet
             except BrokenPipeError:
                 raise
             except FAILURES as error:

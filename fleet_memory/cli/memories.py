@@ -7,7 +7,8 @@ from typing import Annotated
 
 import typer
 
-from fleet_memory.app.memories import Draft, Saved, memories_here, store_problems
+from fleet_memory.app.memories import memories_here, store_problems
+from fleet_memory.app.saving import Draft, Saved
 from fleet_memory.cli.invocation import Invocation, command, read_input
 from fleet_memory.cli.options import Name, ScopeOption, Tag, TeamWide, Thread
 from fleet_memory.core import clock

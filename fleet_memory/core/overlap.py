@@ -15,9 +15,6 @@ _EACH_SENTENCE = 0.5
 _OF_A_REQUEST = """remember please pls memory note save keep mind future session always never use
     using told already stop recuerda que por favor siempre nunca para zapamatuj pamatuj prosím si že
     vždy 记住 请记 以后 覚え えて てお おい いて"""
-_OF_A_REVISION = (
-    "actually correction sorry update now realidad perdón corrección ahora vlastně oprava"
-)
 _OPENERS = ("remember", "that", "please", "also", "and", "note")
 _FORBIDS = r"(?i)\b(?:never|don'?t|do not|must not|nunca|nikdy|nie)\b|不要|不许|禁止|ないで"
 _NEGATES = (
@@ -75,5 +72,5 @@ def _stems(text: str) -> set[str]:
 
 def differs_in_one_word(old: str, new: str) -> bool:
     """Return whether two facts have the same telling words but for one, such as a number."""
-    before, after = (_significant(each) - _stems(_OF_A_REVISION) for each in (old, new))
+    before, after = (_significant(each) for each in (old, new))
     return len(before - after) == len(after - before) == 1 and len(before & after) >= 2

@@ -87,6 +87,7 @@ class Reason(StrEnum):
     BOTH = "both"
     TRIGGER = "trigger"
     FILE = "file"
+    NAME = "name"
 
 
 class ActivityKind(StrEnum):

@@ -79,11 +79,14 @@ class History:
         )
         # Each conversation's best turn counts before any other's second.
         by_depth = sorted(((at, n) for n, each in enumerate(turns) for at in range(len(each))))
+        chosen = [turns[n][at] for n, at in sorted((n, at) for at, n in by_depth[:matches])]
+        about = {
+            key: (self.taints(known[key]), self._titled(known[key]))
+            for key in {each.key for each in chosen}
+        }
         return [
-            each._replace(
-                taints=self.taints(known[each.key]), conversation=self._titled(known[each.key])
-            )
-            for each in (turns[n][at] for n, at in sorted((n, at) for at, n in by_depth[:matches]))
+            each._replace(taints=about[each.key][0], conversation=about[each.key][1])
+            for each in chosen
         ]
 
     def find(self, given: str) -> Conversation:

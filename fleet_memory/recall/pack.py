@@ -71,13 +71,19 @@ def pack_for(
     occasion, places = Occasion(text, call), View(store, principal).places()
     terms = occasion.terms
     if not (
-        limits.enabled and (limits.memories or any(limits.passages)) and (terms or call) and places
+        limits.enabled
+        and (limits.memories or any(limits.passages))
+        and (terms or call or occasion.names)
+        and places
     ):
         return Pack()
     found = Candidates(store, principal, env, occasion, places, timeout)
     found.leave_out(whole)
     judged = {each.record.number: each for each in found.judged()}
-    for number, each in _triggered(store, found, call, places, env).items() if call else ():
+    certain = (
+        _triggered(store, found, call, places, env) if call else _named(store, occasion, places)
+    )
+    for number, each in certain.items():
         judged.pop(number, None)
         judged |= {} if each.record.memory.id in known else {number: each}
     candidates = [
@@ -102,6 +108,17 @@ def pack_for(
     return assembled(chosen, passages, pointed, terms, limits)._replace(
         incomplete_reason=found.incomplete_reason
     )
+
+
+def _named(store: Store, occasion: Occasion, places: Sequence[ScopeRef]) -> dict[int, Judgement]:
+    """Return the memories whose very names a prompt has."""
+    found = (
+        r for name in occasion.names for r in store.records.matching(name, places, len(places))
+    )
+    return {
+        r.number: Judgement(r, _CERTAIN, None, "the prompt has its name", Reason.NAME)
+        for r in found
+    }
 
 
 def _triggered(

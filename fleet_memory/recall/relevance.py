@@ -1,6 +1,7 @@
 """The evidence that memories bear on a prompt or a tool call, and the floor's verdict."""
 
 import math
+import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
@@ -22,6 +23,7 @@ _COUNTED = 5_000
 _LARGEST_FITTED_STORE = 400
 _EDGE_CHARACTERS = 1_000
 _EDGE_TERMS = 24
+_NAME = r"(?<![\w/.-])[^\W_]+(?:[-_][^\W_]+)+(?![\w/-])"
 _MARGIN_UNIT = 0.04
 """Brings a margin to the scale of a search's scores, for which the boosts are made."""
 
@@ -38,10 +40,20 @@ class Occasion(NamedTuple):
 
     @property
     def terms(self) -> list[str]:
-        # In a long paste, the request is at the start and the error at the end.
-        start, end = self.text[:_EDGE_CHARACTERS], self.text[_EDGE_CHARACTERS:][-_EDGE_CHARACTERS:]
-        subjects = [t for t in words.terms(f"{start} {end}", most=None) if _names_a_subject(t)]
+        subjects = [t for t in words.terms(self._edges, most=None) if _names_a_subject(t)]
         return list(dict.fromkeys(subjects[:_EDGE_TERMS] + subjects[-_EDGE_TERMS:]))
+
+    @property
+    def names(self) -> list[str]:
+        """What is written as a memory's name is: words joined by dashes or underscores."""
+        # As ASCII too, since some scripts put no space before a name.
+        found = (name for flags in (0, re.ASCII) for name in re.findall(_NAME, self._edges, flags))
+        return list(dict.fromkeys(found))[:_EDGE_TERMS]
+
+    @property
+    def _edges(self) -> str:
+        # In a long paste, the request is at the start and the error at the end.
+        return f"{self.text[:_EDGE_CHARACTERS]} {self.text[_EDGE_CHARACTERS:][-_EDGE_CHARACTERS:]}"
 
 
 class Judgement(NamedTuple):

@@ -179,7 +179,7 @@ def test_erasing_says_that_the_agents_note_has_the_text_until_off(world, console
     file = world.claude_notes({"a.md": note("a")}) / "a.md"
     world.ok("on", "--yes")
     memory = world.ok("forget", "a")
-    console.open(memory, "/purge").sees("a.md still has the text")
+    console.open(memory, "/purge").sees("a.md had the text too")
     console.press("Erase")
     console.sees("Erased here.", "It goes at fleet-memory off")
     assert file.exists()

@@ -1,4 +1,6 @@
+import os
 import shlex
+import subprocess
 
 import pytest
 from typer.main import get_command
@@ -125,3 +127,14 @@ def test_a_near_miss_of_a_name_or_a_setting_gets_a_suggestion(on_world):
     on_world.ok("forget", "retry-salary")
     assert "Did you mean 'retry-salary'?" in on_world.refused("restore", "retry")
     assert "Did you mean approval?" in on_world.refused("config", "set", "aproval", "never")
+
+
+def test_a_reader_that_stops_early_causes_no_complaint(world):
+    world.save("n")
+    reading, writing = os.pipe()
+    os.close(reading)
+    done = subprocess.run(
+        [*PROGRAM, "list"], cwd=world.cwd, env=world.env, stdout=writing, stderr=subprocess.PIPE
+    )
+    os.close(writing)
+    assert done.stderr == b""

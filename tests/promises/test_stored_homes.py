@@ -96,7 +96,7 @@ def test_a_home_from_a_newer_version_is_refused_untouched_by_every_door(on_world
     assert "newer fleet-memory" in world.mcp().refused("memory_history", action="list")
     if everything:
         done = world.spawn("hook", "claude", "SessionStart", stdin="{}")
-        assert (done.returncode, done.stdout) == (0, "")
+        assert done.returncode == 0 and "newer fleet-memory" in done.stdout
         assert tree(kept, skip=()).items() - before.items() <= {
             (".fleet-memory/sessions.lock", b"")
         }

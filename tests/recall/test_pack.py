@@ -50,6 +50,24 @@ def test_with_meaning_it_takes_no_shared_word_and_nothing_fits_small_talk(meanin
         assert meaning.ok("pack", prompt)["memories"] == [], prompt
 
 
+@pytest.mark.parametrize(
+    "written", ["how-we-do-it", "`How_We_Do_It`.", "[[how-we-do-it]]", "按how-we-do-it做"]
+)
+def test_a_prompt_that_has_a_memorys_name_gets_it_once(stocked, written):
+    stocked.save("how-we-do-it", "Tag first, then publish.")
+    stocked.save("how-we-do-it", "Elsewhere.", cwd=stocked.repo("other"))
+    pack = stocked.hook("claude", "UserPromptSubmit", prompt=f"go by {written}")
+    assert "Tag first" in pack and "Elsewhere" not in pack
+    assert packed(stocked, f"go by {written}") == []
+
+
+def test_a_name_does_not_bring_a_memory_that_is_for_another_agent(stocked):
+    stocked.save("how-we-do-it")
+    stocked.ok("limit", "how-we-do-it", "codex")
+    assert packed(stocked, "go by how-we-do-it") == []
+    assert packed(stocked, "go by how-we-do-it", "codex", session_id="s2") == ["how-we-do-it"]
+
+
 def test_none_is_given_twice_until_a_compaction(stocked):
     assert (packed(stocked), packed(stocked)) == (["invoice-rounding"], [])
     assert packed(stocked, session_id="another") == ["invoice-rounding"]

@@ -11,7 +11,8 @@ from unittest import mock
 from fleet_memory.adapters.manager import Plugins
 from fleet_memory.adapters.remote import Offline, Rejected
 from fleet_memory.app import lifecycle
-from fleet_memory.app.memories import Draft, Memories
+from fleet_memory.app.memories import Memories
+from fleet_memory.app.saving import Draft
 from fleet_memory.core import clock
 from fleet_memory.core.errors import FleetMemoryError
 from fleet_memory.core.memory import Scope

@@ -8,7 +8,8 @@ import re
 from collections.abc import Iterator
 
 from fleet_memory.app.hooks.call import HookCall
-from fleet_memory.app.memories import Draft, Memories
+from fleet_memory.app.memories import Memories
+from fleet_memory.app.saving import Draft
 from fleet_memory.core.errors import NotFound, describe
 from fleet_memory.core.failures import FAILURES
 from fleet_memory.core.headings import fenced

@@ -6,7 +6,8 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fleet_memory.app.links import neighbours
-from fleet_memory.app.memories import Draft, Memories, Saved
+from fleet_memory.app.memories import Memories
+from fleet_memory.app.saving import Draft, Saved
 from fleet_memory.core import clock
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.filters import Filters

@@ -6,8 +6,9 @@ from fleet_memory.app.agent_names import resolve_agents, unknown_agent
 from fleet_memory.app.browse import memories_for, record_by_id
 from fleet_memory.app.folders import Folders
 from fleet_memory.app.history import link_names, revision_of
-from fleet_memory.app.memories import Draft, memories_here
+from fleet_memory.app.memories import memories_here
 from fleet_memory.app.profile import FIELDS, read_profile, save_profile
+from fleet_memory.app.saving import Draft
 from fleet_memory.core.diffs import content_diff
 from fleet_memory.core.errors import InvalidInput, Outdated
 from fleet_memory.core.memory import DEFAULT_TYPE, USER_SCOPE, Content, StaleRevision

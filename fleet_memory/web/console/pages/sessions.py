@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from fleet_memory.app.conversations import conversation_of
 from fleet_memory.app.handoff import continuing_commands, handoff
-from fleet_memory.app.sessions import list_sessions, session_account
+from fleet_memory.app.sessions import list_sessions, session_events
 from fleet_memory.app.timeline import can_be_continued, events_shown, steps_of
 from fleet_memory.core.errors import NotFound
 from fleet_memory.core.paging import PAGE, Paged, paged
@@ -35,15 +35,16 @@ def timeline(request: Request) -> Outcome:
     if not request["id"]:
         raise NotFound("There is no such session.")
     request.console.queries.refresh_if_stale(TRANSCRIPTS)
-    runtime, session = request.runtime, session_account(request.runtime, request["id"])[0]
-    events = events_shown(runtime, session)
+    runtime = request.runtime
+    session, everything = session_events(runtime, request["id"])
+    events = events_shown(everything)
     listed = paged(events, request.number("page", 1), _STEPS_EACH_PAGE)
     values = {
         "session": session,
         "conversation": conversation_of(runtime, session.id),
         "can_be_continued": can_be_continued(runtime, session, events),
         "listed": listed,
-        "steps": steps_of(runtime, session, list(listed.items)),
+        "steps": steps_of(runtime, session, list(listed.items), everything),
         "tokens": sum(event.tokens for event in events),
         "passage_url": passage_url,
     }

@@ -1,0 +1,206 @@
+"""Turning drafts into changes: which memory each one means, where it goes, and its links."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from fleet_memory.core.errors import InvalidInput, NotFound
+from fleet_memory.core.ids import new_id
+from fleet_memory.core.memory import (
+    SUPERSEDES,
+    Content,
+    Link,
+    Memory,
+    Scope,
+    ScopeRef,
+    StaleRevision,
+)
+from fleet_memory.core.names import name_key
+from fleet_memory.core.properties import with_lists
+from fleet_memory.policy import lookup
+from fleet_memory.policy.view import View
+from fleet_memory.store.change import Action, Change
+from fleet_memory.store.marks import Marks
+from fleet_memory.store.principal import Principal
+from fleet_memory.store.proposals import Proposals
+from fleet_memory.store.store import Store
+from fleet_memory.store.writer import Writer
+
+BESIDE_THE_TEXT = ("pinned", "links", "agents")
+
+
+class Draft(NamedTuple):
+    """A memory to save. Fields that are None keep their values in an existing memory."""
+
+    name: str
+    description: str
+    body: str
+    scope: Scope | None = None
+    type: str | None = None
+    revision: int | None = None
+    links: Sequence[Link] | None = None
+    """The memory's links, whose targets are names or ids."""
+    agents: tuple[str, ...] = ()
+    """The agents that a new memory is limited to; empty for all."""
+    cues: Sequence[str] | None = None
+    """Phrases for when the memory will matter."""
+    triggers: Sequence[str] | None = None
+    """Patterns of the paths and commands at which an agent is given it."""
+    supersedes: str = ""
+    """The name of a memory whose place it takes."""
+    team_wide: bool = False
+    """Whether a new team memory is for all the team's repositories, and not just this one."""
+
+
+class Saved(NamedTuple):
+    memory: Memory
+    outcome: str
+    """`created`, `updated`, `unchanged`, or `held` for the user's approval."""
+
+
+class Saver:
+    def __init__(self, store: Store, principal: Principal, view: View) -> None:
+        self._store, self._principal, self._view = store, principal, view
+
+    def save_all(self, drafts: Sequence[Draft]) -> list[Saved]:
+        given, drafts = drafts, list(map(self._redirect_to_subagent, drafts))
+        if len({name_key(draft.name) for draft in drafts}) < len(drafts):
+            raise InvalidInput("Two of the memories have the same name.")
+        for draft in drafts:
+            lookup.refresh(self._store, self._principal, draft.name, draft.scope)
+        with self._store.writing() as writer:
+            currents = list(map(self._current, drafts))
+            ids = {
+                name_key(draft.name): current.id if current else self._id_for_new(draft)
+                for draft, current in zip(drafts, currents, strict=True)
+            }
+            ids |= {
+                name_key(one.name): ids[name_key(other.name)]
+                for one, other in zip(given, drafts, strict=True)
+            }
+            saved = [
+                applied(writer, current, self._saving(draft, current, ids))
+                for draft, current in zip(drafts, currents, strict=True)
+            ]
+        return list(map(self.record_references, saved))
+
+    def revision_with_the_text_of(self, seen: int | None, current: Memory | None) -> int | None:
+        """Return the current revision if the text is still the one that was seen, else `seen`."""
+        earlier = current and seen and self._store.records.revision(current.id, seen)
+        if current and earlier:
+            kept = {key: getattr(current, key) for key in BESIDE_THE_TEXT}
+            return current.revision if earlier.content._replace(**kept) == current.content else seen
+        return seen
+
+    def record_references(self, saved: Saved) -> Saved:
+        """Record for lint which paths and symbols named in the memory exist now; return `saved`."""
+        memory, checkout = saved.memory, self._principal.checkout
+        may_name_some = any(mark in memory.description + memory.body for mark in "`/")
+        if (
+            may_name_some
+            and checkout
+            and checkout.git_dir
+            and saved.outcome != "unchanged"
+            and memory.place in self._view.places(Scope.PROJECT)
+        ):
+            from fleet_memory.platform.working_tree import sightings
+
+            if found := sightings(memory, checkout):
+                Marks(self._store.db).note_sightings(memory, found)
+        return saved
+
+    def _redirect_to_subagent(self, draft: Draft) -> Draft:
+        """Return the draft, redirected to the calling subagent's own notes if it keeps any.
+
+        A draft that revises a shared memory, or is for thread or team scope, is returned as it is.
+        """
+        subagent = self._principal.subagent
+        if not (subagent and subagent.scope) or draft.scope in (Scope.THREAD, Scope.TEAM):
+            return draft
+        own = draft._replace(
+            name=subagent.qualified(draft.name), scope=subagent.scope, agents=(subagent.audience,)
+        )
+        named = lookup.candidates(self._store, self._principal, draft.name, draft.scope)
+        is_own = lookup.candidates(self._store, self._principal, own.name, own.scope)
+        return draft if draft.revision and named and not is_own else own
+
+    def _current(self, draft: Draft) -> Memory | None:
+        found = lookup.candidates(self._store, self._principal, draft.name, draft.scope)
+        if not found and draft.revision:
+            raise NotFound(
+                f"No memory here is named {draft.name!r}; it may have been forgotten. "
+                "Save without a revision to create it."
+            )
+        return lookup.only(found).memory if found else None
+
+    def _saving(self, draft: Draft, current: Memory | None, ids: Mapping[str, str]) -> Change:
+        content = current.content if current else Content(draft.name, "", "", agents=draft.agents)
+        content = content._replace(
+            description=draft.description, body=draft.body, type=draft.type or content.type
+        )
+        lists = {"cues": draft.cues, "triggers": draft.triggers}
+        content = content._replace(properties=with_lists(content.properties, lists))
+        if draft.links is not None:
+            links = (
+                Link(relation, ids.get(name_key(target)) or self.id_of(target))
+                for relation, target in draft.links
+            )
+            kept = (link for link in content.links if link.relation == SUPERSEDES)
+            content = content._replace(links=tuple(dict.fromkeys([*links, *kept])))
+        scope, team_wide = draft.scope or (Scope.TEAM if draft.team_wide else None), draft.team_wide
+        if draft.supersedes:
+            old = lookup.to_change(self._store, self._principal, draft.supersedes).memory
+            content = content._replace(
+                links=tuple(dict.fromkeys([*content.links, Link(SUPERSEDES, old.id)]))
+            )
+            scope = scope or old.scope
+            team_wide |= scope is Scope.TEAM and old.place == ScopeRef.of_team(old.place.team)
+        if current and current.scope is Scope.USER and not (draft.scope or draft.revision):
+            cause = f"{current.name!r} is a user memory; give scope project for a separate one."
+            if not content.says_the_same(current.content):
+                raise StaleRevision(cause, current)
+        if (
+            draft.team_wide
+            and current
+            and (current.scope is not Scope.TEAM or current.place.repository)
+        ):
+            raise InvalidInput(
+                f"{current.name!r} is not team-wide. `fleet-memory promote` with --team-wide "
+                "widens it."
+            )
+        place = (
+            current.place
+            if current
+            else self._view.place_for_new(scope or Scope.PROJECT, team_wide)
+        )
+        memory_id = ids[name_key(draft.name)]
+        # A save that sets the links must have seen the present ones.
+        seen = (
+            draft.revision
+            if draft.links
+            else self.revision_with_the_text_of(draft.revision, current)
+        )
+        return Change(Action.SAVE, self._principal, place, content, memory_id, seen)
+
+    def _id_for_new(self, draft: Draft) -> str:
+        return self.held_id(draft.name, draft.scope or Scope.PROJECT) or new_id()
+
+    def held_id(self, name: str, scope: Scope | None = None) -> str | None:
+        if not self._principal.hold:
+            return None
+        return Proposals(self._store.db).id_of_new(name, self._principal.author, scope)
+
+    def id_of(self, name: str) -> str:
+        if held := self.held_id(name):
+            return held
+        return lookup.to_read(self._store, self._principal, name).memory.id
+
+
+def applied(writer: Writer, before: Memory | None, change: Change) -> Saved:
+    after = writer.apply(change)
+    if after.id in writer.held:
+        return Saved(after, "held")
+    if before is None:
+        return Saved(after, "created")
+    return Saved(after, "unchanged" if after.revision == before.revision else "updated")
