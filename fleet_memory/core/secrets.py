@@ -1,11 +1,11 @@
 """Find a credential in a note, so that the note can be refused before it is stored."""
 
-import hashlib
 import re
 from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from fleet_memory.core.ids import digest
 from fleet_memory.core.secret_context import credentials_in_context
 from fleet_memory.core.secret_rules import FORMAT_RULES, RULES, Rule
 
@@ -18,7 +18,7 @@ _FORMATS = frozenset(rule.name for rule in FORMAT_RULES)
 
 
 # A text is checked at several steps on its way in. Hashes, so that nothing purged stays here.
-_RECENTLY_CLEAN: deque[tuple[bool, bytes]] = deque(maxlen=32)
+_RECENTLY_CLEAN: deque[tuple[bool, str]] = deque(maxlen=32)
 _TRIGGERS = [(each, each.islower(), at) for at, rule in enumerate(RULES) for each in rule.triggers]
 
 
@@ -39,7 +39,7 @@ class Secret(NamedTuple):
 
 def find_secret(text: str, waivers: bool = True) -> Secret | None:
     """Return the earliest credential in `text`, in time linear in its length."""
-    fingerprint = (waivers, hashlib.blake2b(text.encode(errors="surrogatepass")).digest())
+    fingerprint = (waivers, digest(text))
     if fingerprint in _RECENTLY_CLEAN.copy():  # another thread may add to it
         return None
     waived = _waived_spans(text) if waivers else []

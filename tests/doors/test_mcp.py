@@ -181,6 +181,7 @@ def test_hot_paths_import_the_standard_library_alone(on_world, args):
 
     output, modules = imported("-m", "fleet_memory", *args)
     assert "About it" in output
+    assert "hashlib" not in modules  # OpenSSL adds a fifth to a server's memory
     assert modules - imported("-c", "import copy")[1] - sys.stdlib_module_names == {"fleet_memory"}
 
 
