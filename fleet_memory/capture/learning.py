@@ -27,7 +27,7 @@ from fleet_memory.core.overlap import (
     differs_in_one_word,
     has_its_numbers,
     has_its_sentences,
-    states,
+    resembles,
 )
 from fleet_memory.core.records import ActivityKind, ProposalKind, Session, State
 from fleet_memory.core.text import printable, shorten
@@ -53,7 +53,6 @@ from fleet_memory.store.switch_state import saved_settings
 from fleet_memory.store.traces import HIDDEN
 from fleet_memory.store.writer import Writer
 
-_SAVED_IN_ITS_TURN = 0.5
 _SAME_MEANING = 0.6
 """The share of a duplicate's similarity that a save in the same turn needs."""
 _TIMEOUT = Timeouts(answer=0.3, wakes=False)
@@ -78,7 +77,7 @@ def settle(
         try:
             if memory := _Capture(store, env, number, pending).settle():
                 Activity(store.db, pending.session).record(ActivityKind.CAPTURE, [memory.id])
-                lines.append(kept_line(memory))
+                lines.append(kept_line(store, memory))
                 if not tells:
                     Activity(store.db, UNTOLD).record(ActivityKind.CAPTURE, [memory.id])
         except (InvalidInput, NotAllowed, SecretFound, NotFound, Excluded) as refusal:
@@ -203,7 +202,7 @@ class _Capture:
         texts = [each.memory.content.wording for each in saved]
         texts += [line for text in texts for line in text.split("\n")]
         facts = [line for line in pending.text.split("\n") if not line.endswith(":")]
-        if all(any(states(fact, text, _SAVED_IN_ITS_TURN) for text in texts) for fact in facts):
+        if all(any(resembles(fact, text) for text in texts) for fact in facts):
             return True
         saved = [
             each for each in saved if has_its_numbers(pending.text, each.memory.content.wording)
@@ -245,7 +244,7 @@ class _Capture:
             each
             for each in captured_memories(self._store)
             if each.place == place and not (each.successor or is_guard(self._store.db, each.id))
-            if differs_in_one_word(*(re.sub(REVISES, "", folded(it)) for it in (each.body, text)))
+            if differs_in_one_word(each.body, text)
         ]
         return (Link(SUPERSEDES, earlier[0].id),) if len(earlier) == 1 else ()
 
@@ -266,9 +265,9 @@ class _Capture:
         telling = [each for each in slug(text).split("-") if each not in _UNNAMED]
         telling = list(itertools.dropwhile((words.STOP_WORDS - _NEGATIONS).__contains__, telling))
         telling = telling or ["note"]
-        stem = "-".join(telling[:_NAME_WORDS])[: _NAME_CHARACTERS if text.isascii() else 24].strip(
-            "-"
-        )
+        most = _NAME_CHARACTERS if text.isascii() else 24
+        stems = ("-".join(telling[:count]) for count in range(_NAME_WORDS, 0, -1))
+        stem = next((each for each in stems if len(each) <= most), telling[0][:most])
         names = (f"{stem}-{number}" if number > 1 else stem for number in itertools.count(1))
         name = next(
             each

@@ -108,6 +108,8 @@ def describe(error: BaseException) -> str:
         return f"{error.strerror}: {path}" if path else error.strerror
     if is_damage(error):
         return f"A database is damaged ({error}). {REPAIR}"
+    if getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY"):
+        return "The database is locked by another process. Try again shortly."
     return f"{type(error).__name__}: {error}"
 
 

@@ -9,29 +9,46 @@ from fleet_memory.core import words
 
 _STEM = 5
 _OPENING = 400
+_LEAST_SHARE = 0.5
 _LEAST_FOCUS = 0.12
 """A long text that has the fact's words by the way does not state it."""
 _EACH_SENTENCE = 0.5
 _OF_A_REQUEST = """remember please pls memory note save keep mind future session always never use
     using told already stop recuerda que por favor siempre nunca para zapamatuj pamatuj prosím si že
     vždy 记住 请记 以后 覚え えて てお おい いて"""
+_OF_A_REVISION = (
+    "actually correction sorry update now realidad perdón corrección ahora vlastně oprava"
+)
+_LIGHT = (
+    r"(?i)\b(?:(?:move|migrate|switch|stick) to|(?:prefer|need|want|run|listen|stay)s?|goes|lives"
+    r"|located|hosted|ever|every|instead|rather|anymore|again|btw|fyi|thanks|forget"
+    r"|going forward|from now on|future reference|this (?:project|repo|repository|codebase))\b"
+)
+"""Words that another wording of the same fact may well do without."""
 _OPENERS = ("remember", "that", "please", "also", "and", "note")
-_FORBIDS = r"(?i)\b(?:never|don'?t|do not|must not|nunca|nikdy|nie)\b|不要|不许|禁止|ないで"
+_FORBIDS = (
+    r"(?i)\b(?:no(?= \w)|never|don'?t|do not|must not|nunca|nikdy|nie)\b|不要|不许|禁止|ないで"
+)
 _NEGATES = (
-    r"(?i)\b(?:no|not|never|\w+n't|avoid\w*|ban\w*|forbid\w*|prohibit\w*|instead|without|rather|over"
-    r"|nunca|sin|ne\w+|nikdy|nie|nicht|kein\w*)\b|[不别禁]|ない"
+    r"(?i)\b(?:no|not|never|\w+n't|avoid\w*|ban(?:s|ned)?|forbid\w*|prohibit\w*|instead|without"
+    r"|rather|over|nunca|sin|ne(?!ed|w|xt|twork|ar|sted)\w+|nikdy|nie|nicht|kein\w*)\b|[不别禁]|ない"
 )
 _SENTENCE_END = r"[.!?:]\s|[。！？：\n]"
 
 
-def states(fact: str, text: str, least_share: float = 0.6) -> bool:
+def states(fact: str, text: str) -> bool:
+    """Return whether a text can stand for a fact. One missing word may be the one that matters."""
+    return resembles(fact, text) and _significant(re.sub(_LIGHT, " ", fact)) <= _stems(text)
+
+
+def resembles(fact: str, text: str) -> bool:
     """Return whether the start of a text has a fact: its numbers, its "never", and most words."""
     text = text[: _OPENING + 2 * len(fact)]
     wanted, found = _significant(fact), _stems(text)
     parts = filter(None, map(_significant, re.split(_SENTENCE_END, fact)))
     return (
         bool(wanted)
-        and len(wanted & found) >= max(least_share * len(wanted), _LEAST_FOCUS * len(found))
+        and len(wanted & found) >= max(_LEAST_SHARE * len(wanted), _LEAST_FOCUS * len(found))
         and all(len(each & found) >= _EACH_SENTENCE * len(each) for each in parts)
         and has_its_numbers(fact, text)
         and bool(re.search(_NEGATES, text) or not re.search(_FORBIDS, fact))
@@ -72,5 +89,5 @@ def _stems(text: str) -> set[str]:
 
 def differs_in_one_word(old: str, new: str) -> bool:
     """Return whether two facts have the same telling words but for one, such as a number."""
-    before, after = (_significant(each) for each in (old, new))
+    before, after = (_significant(each) - _stems(_OF_A_REVISION) for each in (old, new))
     return len(before - after) == len(after - before) == 1 and len(before & after) >= 2

@@ -1,9 +1,10 @@
 """The pack: the few memories that matter for one prompt, handed to the agent unasked."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 
 from fleet_memory.core.memory import ScopeRef
-from fleet_memory.core.records import ActivityKind, Reason
+from fleet_memory.core.records import ActivityKind, Reason, Record
 from fleet_memory.core.text import tokens_in
 from fleet_memory.core.tool_calls import ToolCall
 from fleet_memory.policy.view import View
@@ -69,21 +70,22 @@ def pack_for(
     `known` are the ids that the model has already seen, `whole` those in full in its index.
     """
     occasion, places = Occasion(text, call), View(store, principal).places()
-    terms = occasion.terms
+    terms, names = occasion.terms, occasion.names if limits.occasion == "prompt" else []
     if not (
         limits.enabled
         and (limits.memories or any(limits.passages))
-        and (terms or call or occasion.names)
+        and (terms or call or names)
         and places
     ):
         return Pack()
     found = Candidates(store, principal, env, occasion, places, timeout)
     found.leave_out(whole)
     judged = {each.record.number: each for each in found.judged()}
-    certain = (
-        _triggered(store, found, call, places, env) if call else _named(store, occasion, places)
-    )
-    for number, each in certain.items():
+    for record in _named(store, names, places):  # above the floor, yet below what is judged to fit
+        judged.setdefault(
+            record.number, Judgement(record, 0, None, "the prompt has its name", Reason.NAME)
+        )
+    for number, each in _triggered(store, found, call, places, env).items() if call else ():
         judged.pop(number, None)
         judged |= {} if each.record.memory.id in known else {number: each}
     candidates = [
@@ -110,15 +112,10 @@ def pack_for(
     )
 
 
-def _named(store: Store, occasion: Occasion, places: Sequence[ScopeRef]) -> dict[int, Judgement]:
-    """Return the memories whose very names a prompt has."""
-    found = (
-        r for name in occasion.names for r in store.records.matching(name, places, len(places))
-    )
-    return {
-        r.number: Judgement(r, _CERTAIN, None, "the prompt has its name", Reason.NAME)
-        for r in found
-    }
+def _named(store: Store, names: Sequence[str], places: Sequence[ScopeRef]) -> list[Record]:
+    """Return the memories with these names, but not one word that is merely spelt with a dash."""
+    found = (each for name in names for each in store.records.matching(name, places, len(places)))
+    return [each for each in found if re.search("[-_ ]", each.memory.name)]
 
 
 def _triggered(

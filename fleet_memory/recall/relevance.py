@@ -23,7 +23,7 @@ _COUNTED = 5_000
 _LARGEST_FITTED_STORE = 400
 _EDGE_CHARACTERS = 1_000
 _EDGE_TERMS = 24
-_NAME = r"(?<![\w/.-])[^\W_]+(?:[-_][^\W_]+)+(?![\w/-])"
+_NAME = r"(?<![\w/.-])[^\W_]+(?:[-_.][^\W_]+)++(?![\w/-])"
 _MARGIN_UNIT = 0.04
 """Brings a margin to the scale of a search's scores, for which the boosts are made."""
 
@@ -48,7 +48,9 @@ class Occasion(NamedTuple):
         """What is written as a memory's name is: words joined by dashes or underscores."""
         # As ASCII too, since some scripts put no space before a name.
         found = (name for flags in (0, re.ASCII) for name in re.findall(_NAME, self._edges, flags))
-        return list(dict.fromkeys(found))[:_EDGE_TERMS]
+        return list(
+            dict.fromkeys(each.removesuffix(".md") for each in found if re.search("[-_]", each))
+        )
 
     @property
     def _edges(self) -> str:

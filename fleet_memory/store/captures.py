@@ -75,7 +75,8 @@ def replaced_captures(store: Tables, saved: Memory) -> list[Memory]:
     ]
 
 
-def kept_line(memory: Memory) -> str:
-    instead = ", in place of your earlier ones" * bool(memory.links)
+def kept_line(store: Tables, memory: Memory) -> str:
+    earlier = store.records.link_names(memory.content).values()
+    instead = "".join(f', in place of "{name}"' for name in earlier)
     said = shorten(memory.description, 80)
     return printable(f'fleet-memory kept your words as "{memory.name}"{instead}: {said}')

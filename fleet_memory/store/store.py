@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from fleet_memory.store.writer import Writer
 
 
-_RECOVERY_TIMEOUT = 2.0
+_RECOVERY_TIMEOUT = 1.5
 """The least wait for another writer where reading on without a write would give a wrong answer."""
 
 

@@ -244,7 +244,8 @@ class ExportJudge:
                 and item.status is not ItemStatus.FORGOTTEN
             )
             if is_given and item.memory and (why := withheld(self._viewer, item.memory)):
-                item.judged(ItemStatus.NEEDS_CONFIRMATION, f"{why} Then run `{self._command}`.")
+                step = "" if item.memory.successor else f" Then run `{self._command}`."
+                item.judged(ItemStatus.NEEDS_CONFIRMATION, why + step)
             elif self._options.add_only and item.status is not ItemStatus.NEW:
                 detail = f"--add-only touches no existing note. `{self._command}` does."
                 item.judged(ItemStatus.NEEDS_CONFIRMATION, detail)

@@ -269,6 +269,9 @@ def test_undo_leaves_another_sessions_change(world):
         ("Actually, remember that the staging database is on port 7000.", True),
         ("Remember that the test database is on port 6543.", False),
         ("Actually, remember that the staging database replica is on port 7000.", False),
+        ("Sorry, actually, remember that the staging database is on port 7000.", True),
+        ("Remember that the analytics database is now on port 6543.", False),
+        ("No test database is on port 6543. Remember that.", False),
     ],
 )
 def test_a_request_that_corrects_an_earlier_one_takes_its_place(world, second, replaces):
@@ -276,6 +279,45 @@ def test_a_request_that_corrects_an_earlier_one_takes_its_place(world, second, r
     session.types(first := "Remember that the staging database is on port 6543.")
     session.stops()
     session.types(second)
-    assert ("in place of" in session.stops()) == replaces
+    assert ('in place of "staging-database-is-on-port"' in session.stops()) == replaces
     index = world.hook("codex", session_id="c1")
+    second = second.removesuffix(" Remember that.")
     assert f"captured]: {second}" in index and (f"captured]: {first}" in index) != replaces
+
+
+@pytest.mark.parametrize(
+    ("asked", "saved"),
+    [
+        (
+            "No deploys to production on Fridays. Remember that.",
+            "Production deploys need a yes.",
+        ),
+        ("No deploys on Fridays. Remember that.", "Deploys on Fridays need a new banner."),
+        ("Remember that the billing service is in Go.", "The billing service is in one binary."),
+        ("Remember to always run eslint before every commit.", "Run pytest before every commit."),
+        ("Remember to always run migrations before a deploy.", "Run the tests before a deploy."),
+        ("Remember that the staging database is in Frankfurt.", "The staging database is small."),
+    ],
+)
+def test_a_later_save_that_lacks_the_word_that_matters_replaces_nothing(world, asked, saved):
+    session = start(world)
+    session.types(asked)
+    assert "kept your words" in session.stops()
+    world.save("later", saved)
+    assert len(world.names()) == 2
+
+
+def test_two_corrections_that_differ_in_the_word_that_matters_are_both_suggested(world):
+    session = start(world)
+    for tool in ("eslint", "pytest"):
+        session.types(f"From now on, check with {tool} before each commit.")
+        session.stops()
+    shown = world.run("review").output
+    assert "eslint" in shown and "pytest" in shown
+
+
+def test_a_captured_name_is_cut_between_words(world):
+    session = start(world)
+    session.types("Zapamatuj si, že server běží na portu 8080.")
+    session.stops()
+    assert world.names() == ["server-běží-na-portu"]

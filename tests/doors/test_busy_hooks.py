@@ -67,6 +67,13 @@ def test_every_hook_answers_beside_a_writer(stocked, state):
         assert "no-force" in stocked.reply("PreToolUse", **PUSH)["systemMessage"]
 
 
+def test_the_user_is_told_when_a_request_to_remember_could_not_be_noted(stocked):
+    with another_writer(stocked):
+        reply = stocked.reply("UserPromptSubmit", prompt="Remember that gate 4 opens at noon.")
+    assert "only the agent can save" in reply["systemMessage"]
+    assert "Save it now" in reply["hookSpecificOutput"]["additionalContext"]
+
+
 def restore_a_backup_that_misses_a_forget(stocked):
     with (
         contextlib.closing(sqlite3.connect(stocked.store / "state.db")) as live,

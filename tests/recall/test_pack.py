@@ -61,6 +61,15 @@ def test_a_prompt_that_has_a_memorys_name_gets_it_once(stocked, written):
     assert packed(stocked, f"go by {written}") == []
 
 
+def test_a_name_counts_only_whole_and_in_a_prompt(stocked):
+    for name in ("q1.2-do", "do-it", "doit2"):
+        stocked.save(name, "Tag first.")
+    assert packed(stocked, "go by q1.2-do") == ["q1.2-do"]
+    assert packed(stocked, "go by do-it.20.1 and do-it2") == []
+    failure = {"tool_name": "Bash", "tool_input": {"command": "make"}, "error": "do-it"}
+    assert stocked.hook(event="PostToolUseFailure", **failure) == ""
+
+
 def test_a_name_does_not_bring_a_memory_that_is_for_another_agent(stocked):
     stocked.save("how-we-do-it")
     stocked.ok("limit", "how-we-do-it", "codex")

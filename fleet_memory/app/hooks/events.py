@@ -166,7 +166,7 @@ def _captured_notice(call: HookCall) -> str:
     ]
     if kept:
         untold.record(ActivityKind.NOTICE)
-    return " ".join(map(kept_line, kept[:3]))
+    return " ".join(kept_line(call.store, each) for each in kept[:3])
 
 
 def _save_reported_notes(call: HookCall) -> str:

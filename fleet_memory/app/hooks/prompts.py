@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from fleet_memory.app.hooks.call import HookCall, Reply
 from fleet_memory.capture.intents import intents_in, takeover_in
 from fleet_memory.core import clock
-from fleet_memory.core.errors import SecretFound
+from fleet_memory.core.errors import SecretFound, describe
 from fleet_memory.core.failures import FAILURES
 from fleet_memory.core.permissions import ACCESS_VARIABLE
 from fleet_memory.core.records import ActivityKind
@@ -30,6 +30,7 @@ _SAVE_NOW = {
         "memory_save."
     ),
 }
+_NOT_NOTED = "fleet-memory could not note your words, so only the agent can save them."
 _WRITE_TIMEOUT = 2.0
 
 
@@ -48,7 +49,8 @@ def prompt_submit(call: HookCall) -> Reply:
     is_planning = call.field("mode") == "plan"
     if is_planning:
         activity.record(ActivityKind.PLANNING)
-    texts = [_brief(call, prompt), _nudge(call, prompt, is_planning)]
+    brief, nudge = _brief(call, prompt), _nudge(call, prompt, is_planning)
+    texts = [brief, nudge.context]
     texts.insert(1, thread_news(call.store, principal, call.launch_id, _room(call, texts) // 2))
     texts.insert(
         2,
@@ -56,7 +58,7 @@ def prompt_submit(call: HookCall) -> Reply:
             call.store, principal, call.env, prompt, call.agent, activity, _room(call, texts)
         ),
     )
-    return Reply("\n".join(filter(None, texts)), notice)
+    return Reply("\n".join(filter(None, texts)), f"{notice} {nudge.notice}".strip())
 
 
 def settle_captures(call: HookCall, own: bool, tells: bool = True) -> str:
@@ -108,18 +110,21 @@ def _brief(call: HookCall, prompt: str) -> str:
     return ""
 
 
-def _nudge(call: HookCall, prompt: str, is_planning: bool) -> str:
-    principal = call.principal
+def _nudge(call: HookCall, prompt: str, is_planning: bool) -> Reply:
+    principal, notice = call.principal, ""
     if not saved_settings(call.store.db).capture or principal.permissions.refusal("save"):
-        return ""
+        return Reply()
     intents = intents_in(prompt)
     if not intents or View(call.store, principal).is_excluded:
-        return ""
+        return Reply()
     if call.session and call.is_attended:
         call.store.set_timeout(_WRITE_TIMEOUT)
-        with contextlib.suppress(sqlite3.Error):  # the agent is still told
+        try:
             _keep_pending(call, prompt)
-    return "" if is_planning else f"{OPEN}{_SAVE_NOW[intents[0].is_request]}\n{CLOSE}"
+        except sqlite3.Error as error:  # the agent is still told
+            notice = f"{_NOT_NOTED} {describe(error)}"
+    text = "" if is_planning else f"{OPEN}{_SAVE_NOW[intents[0].is_request]}\n{CLOSE}"
+    return Reply(text, notice)
 
 
 def _keep_pending(call: HookCall, prompt: str) -> None:

@@ -31,8 +31,8 @@ NEXT_STEP = (
 )
 NEW_TASK = r"(?:now|anyway|ok|okay|please|ahora|ted|nyni|jetzt|maintenant)\b|现在|では|それでは"
 REVISES = (
-    r"\A\W*(?:actually|correction|sorry|update|no|en realidad|perdon|correccion|vlastne|oprava)\b"
-    r"|\b(?:now|ahora|nyni)\b|其实|更正|改成|やっぱり|訂正"
+    r"\A\W*(?:(?:actually|correction|sorry|en realidad|perdon|correccion|vlastne|oprava)\b"
+    r"|(?:no|update)\s*[,:.!-]|其实|更正|やっぱり|訂正)"
 )
 """The words by which a request takes back an earlier one."""
 OFTEN_MISTYPED = ("remember", "recuerda", "acuerdate", "zapamatuj")
