@@ -91,6 +91,7 @@ def _move(runtime: Runtime, memory: Memory, to: Callable[[], ScopeRef], thread: 
         past = Past(memory.created, memory.updated, memory.revision + 1, memory.author)
         writer.copy_history(memory, moved_id := new_id())
         moved = writer.apply(change._replace(memory_id=moved_id, revision=None, past=past))
+        store.ledger.reassign(memory.id, moved_id)
         writer.absorb(memory, moved)
         return moved
 

@@ -27,6 +27,7 @@ from fleet_memory.core.overlap import (
     differs_in_one_word,
     has_its_numbers,
     has_its_sentences,
+    has_its_words,
     resembles,
 )
 from fleet_memory.core.records import ActivityKind, ProposalKind, Session, State
@@ -57,8 +58,21 @@ _SAME_MEANING = 0.6
 """The share of a duplicate's similarity that a save in the same turn needs."""
 _TIMEOUT = Timeouts(answer=0.3, wakes=False)
 _NAME_WORDS, _NAME_CHARACTERS = 5, 40
+_NEXT_FACT = r"\n|; | and (?:that|also) "
 _NEGATIONS = {"no", "not", "never", "don"}
-_UNNAMED = ("remember", "actually", "please", "note", "recuerda", "que", "zapamatuj", "si", "že")
+_UNNAMED = (
+    "remember",
+    "actually",
+    "please",
+    "note",
+    "oh",
+    "sorry",
+    "recuerda",
+    "que",
+    "zapamatuj",
+    "si",
+    "že",
+)
 _LONGEST_TURN = 10 * clock.MINUTE
 _SUGGESTION_DAYS = 30
 
@@ -201,7 +215,11 @@ class _Capture:
         saved = [each for each in map(store.records.get, ids) if each and each.state is State.LIVE]
         texts = [each.memory.content.wording for each in saved]
         texts += [line for text in texts for line in text.split("\n")]
-        facts = [line for line in pending.text.split("\n") if not line.endswith(":")]
+        facts = [each for each in re.split(_NEXT_FACT, pending.text) if not each.endswith(":")]
+        # One word in another's place makes another fact, however alike the two are.
+        lacking = [each for each in facts if not any(has_its_words(each, text) for text in texts)]
+        if any(differs_in_one_word(fact, text) for fact in lacking for text in texts):
+            return False
         if all(any(resembles(fact, text) for text in texts) for fact in facts):
             return True
         saved = [

@@ -16,15 +16,23 @@ _EACH_SENTENCE = 0.5
 _OF_A_REQUEST = """remember please pls memory note save keep mind future session always never use
     using told already stop recuerda que por favor siempre nunca para zapamatuj pamatuj prosím si že
     vždy 记住 请记 以后 覚え えて てお おい いて"""
-_OF_A_REVISION = (
-    "actually correction sorry update now realidad perdón corrección ahora vlastně oprava"
-)
-_LIGHT = (
-    r"(?i)\b(?:(?:move|migrate|switch|stick) to|(?:prefer|need|want|run|listen|stay)s?|goes|lives"
-    r"|located|hosted|ever|every|instead|rather|anymore|again|btw|fyi|thanks|forget"
-    r"|going forward|from now on|future reference|this (?:project|repo|repository|codebase))\b"
+_OF_A_REVISION = """actually correction sorry update now oh oops wait realidad perdón corrección
+    ahora vlastně oprava"""
+_FILLER = (
+    r"\b(?:(?:move|migrate|switch|stick) to|(?:prefer|need|want|run|listen|stay|use)s?|using|goes"
+    r"|lives|located|hosted|ever|every|always|rather|anymore|btw|fyi|thanks|please|pls|remember"
+    r"|(?:don't|do not) forget|(?:keep|bear) in mind|note that|i (?:already )?told you|actually"
+    r"|going forward|from now on|for (?:the )?(?:future(?: reference| sessions)?|next time)"
+    r"|this (?:project|repo|repository|codebase)|recuerda|que|por favor|siempre|zapamatuj|pamatuj"
+    r"|prosím|si|že|vždy)\b|请?记住|以后|覚えて(?:おいて)?"
 )
 """Words that another wording of the same fact may well do without."""
+_IDLE = words.STOP_WORDS - {"before", "after", "during", "until", "only", "more", "all", "some"}
+_CLAUSE_END = r"[.!?:,;]\s|\s-+\s|[。！？：，、\n]|\bbut\b|(?=\b(?:instead of|and not)\b)"
+_DENIES = (
+    r"\b(?:no|not|never|cannot|\w+n't|avoid\w*|ban(?:s|ned)?|forbid\w*|prohibit\w*|instead of"
+    r"|stop using|without|nunca|sin|nikdy|nie|nicht|kein\w*)\b|[不别禁]|ない"
+)
 _OPENERS = ("remember", "that", "please", "also", "and", "note")
 _FORBIDS = (
     r"(?i)\b(?:no(?= \w)|never|don'?t|do not|must not|nunca|nikdy|nie)\b|不要|不许|禁止|ないで"
@@ -37,8 +45,35 @@ _SENTENCE_END = r"[.!?:]\s|[。！？：\n]"
 
 
 def states(fact: str, text: str) -> bool:
-    """Return whether a text can stand for a fact. One missing word may be the one that matters."""
-    return resembles(fact, text) and _significant(re.sub(_LIGHT, " ", fact)) <= _stems(text)
+    """Return whether a text can stand for a fact, so that the fact's own words need not be kept.
+
+    Each clause must be there with all its telling words, in order, as affirmed or as denied, and
+    with few others. Any one word may be the one that matters.
+    """
+    wanted, found = _claims(fact), _claims(text[: _OPENING + 2 * len(fact)])
+    spare = max(sum(len(each) for _, each in wanted) // 2, 2 * bool(wanted[1:]))
+    return bool(wanted) and all(
+        any(
+            denies == is_denied
+            and len(said) <= len(own) + spare
+            and [each for each in said if each in own] == own
+            for denies, said in found
+        )
+        for is_denied, own in wanted
+    )
+
+
+def _claims(text: str) -> list[tuple[bool, list[str]]]:
+    """Return for each clause whether it denies, and its telling words."""
+    claims = []
+    for clause in re.split(_CLAUSE_END, re.sub(_FILLER, " ", text.lower().replace("’", "'"))):
+        affirmed, denials = re.subn(_DENIES, " ", clause)
+        terms = (
+            each for each in words.all_terms(affirmed) if each not in _IDLE and " " not in each
+        )
+        if told := [each.removesuffix("s") for each in terms]:
+            claims.append((bool(denials), told))
+    return claims
 
 
 def resembles(fact: str, text: str) -> bool:
@@ -53,6 +88,10 @@ def resembles(fact: str, text: str) -> bool:
         and has_its_numbers(fact, text)
         and bool(re.search(_NEGATES, text) or not re.search(_FORBIDS, fact))
     )
+
+
+def has_its_words(fact: str, text: str) -> bool:
+    return _significant(re.sub(_FILLER, " ", fact.lower())) <= _stems(text)
 
 
 def has_its_numbers(fact: str, text: str) -> bool:

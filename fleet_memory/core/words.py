@@ -43,6 +43,12 @@ def indexed(text: str) -> str:
 
 def terms(query: str, most: int | None = 64) -> list[str]:
     """Return a query's search terms. Stop words are dropped unless it has nothing else."""
+    unique = all_terms(query)
+    return ([term for term in unique if term not in STOP_WORDS] or unique)[:most]
+
+
+def all_terms(query: str) -> list[str]:
+    """Return a text's distinct terms in their order, stop words too."""
     found: list[str] = []
     for word in _split(_with_symbols_spelled(query[:_LONGEST_QUERY])):
         pieces = [word] if word.isascii() else re.split(_UNSPACED_RUN, word)
@@ -53,8 +59,7 @@ def terms(query: str, most: int | None = 64) -> list[str]:
                 found += [" ".join(pairs), *pairs] if pairs else [piece]
             elif piece:
                 found += [piece.lower(), *(part.lower() for part in _HUMP.split(piece))]
-    unique = list(dict.fromkeys(found))
-    return ([term for term in unique if term not in STOP_WORDS] or unique)[:most]
+    return list(dict.fromkeys(found))
 
 
 def match_any(words: Sequence[str]) -> str:

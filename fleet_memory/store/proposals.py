@@ -2,14 +2,14 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from fleet_memory.core import clock
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.memory import USER_SCOPE, Author, Content, Link, Memory, Scope, ScopeRef
 from fleet_memory.core.names import name_key
-from fleet_memory.core.overlap import resembles, states
+from fleet_memory.core.overlap import states
 from fleet_memory.core.records import ProposalKind
 from fleet_memory.core.text import storable
 from fleet_memory.store.database import Database
@@ -195,24 +195,18 @@ class Proposals:
     def memory_ids(self) -> set[str]:
         return set(self._db.column("SELECT memory_id FROM proposed_changes"))
 
-    def corrections_stated_by(
-        self, text: str, place: ScopeRef | None = None, test: Callable[[str, str], bool] = states
-    ) -> list[Proposal]:
+    def corrections_stated_by(self, text: str, place: ScopeRef | None = None) -> list[Proposal]:
         """Return the suggested corrections whose rule a text states, in this scope or any."""
         return [
             each
             for each in self.all(ProposalKind.CORRECTION)
             for change in each.changes
             if place in (None, USER_SCOPE, change.place) and change.content
-            if test(change.content.body, text)
+            if states(change.content.body, text)
         ]
 
-    def drop_corrections(self, content: Content, place: ScopeRef) -> None:
+    def drop_corrections(self, content: Content, place: ScopeRef | None = None) -> None:
         for each in self.corrections_stated_by(content.wording, place):
-            self.drop(each.id)
-
-    def erase_corrections(self, purged: Content) -> None:
-        for each in self.corrections_stated_by(purged.wording, test=resembles):
             self.drop(each.id)
 
     def note_repeat(self, proposal: Proposal, evidence: str) -> None:

@@ -280,7 +280,7 @@ class Writer:
         if action is Action.PURGE:
             keep_trace(self._store, memory.id)
             for revision in self._store.records.history(memory.id):
-                self.proposals.erase_corrections(revision.content)
+                self.proposals.drop_corrections(revision.content)
             for twin in self._db.column(_TWINS, (memory.id, Action.ABSORB)):
                 self.apply(Change(Action.EXPIRE, OWNER, memory.place, _ERASED, twin))
         if action in ERASING:

@@ -68,7 +68,12 @@ class SharedProjects:
         for project in filter(None, map(self._projects.get, sorted({*known, *coming}))):
             shared_id = self._tables.shared_project(project.id)
             aliases = {a for a in self._projects.aliases(project.id) if a.startswith(_PORTABLE)}
-            if shared_id not in there or not (project.excluded or aliases <= there[shared_id]):
+            if project.excluded:  # only a forgetting goes out, which needs no more than its id
+                if project.id in coming and shared_id not in there:
+                    found.append(
+                        SharedProject.model_construct(id=shared_id, name="project", aliases=[])
+                    )
+            elif shared_id not in there or aliases - there[shared_id]:
                 name = " ".join(project.name.split())[:255] or "project"
                 found.append(
                     SharedProject.model_construct(id=shared_id, name=name, aliases=sorted(aliases))

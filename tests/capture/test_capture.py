@@ -36,6 +36,14 @@ def test_nothing_is_captured_if_the_agent_saves_it(world):
     assert world.names() == ["images"]
 
 
+def test_a_description_that_only_names_the_fact_is_no_other_fact(world):
+    session = start(world)
+    session.types("Remember that the staging database is in Frankfurt.")
+    body = "It is hosted in Frankfurt (eu-central-1), next to the cache."
+    session.save("staging", body, description="Staging database location")
+    assert session.stops() == 'fleet-memory saved "staging".'
+
+
 def test_a_save_of_something_else_does_not_count(world):
     session = start(world)
     session.types(ASKED)
@@ -227,6 +235,9 @@ def test_a_file_of_ours_goes_at_off_unless_the_user_changed_it(world):
         ("Remember that staging is on port 5433", "The staging server listens on port 3000."),
         ("Remember that we never deploy on Fridays", "The report job is deployed on Fridays."),
         ("Remember these:\n- use pnpm\n- indent by tabs\n- sign commits", "Sign commits."),
+        ("Remember that we deploy with Helm and that the logs go to Loki.", "We deploy with Helm."),
+        ("Remember to always run eslint before every commit.", "Run pytest before every commit."),
+        ("Remember that the staging database is in Frankfurt.", "The staging database is small."),
         ("Remember: use ImageMagick for GIFs.", None),
     ],
 )
@@ -271,6 +282,8 @@ def test_undo_leaves_another_sessions_change(world):
         ("Actually, remember that the staging database replica is on port 7000.", False),
         ("Sorry, actually, remember that the staging database is on port 7000.", True),
         ("Remember that the analytics database is now on port 6543.", False),
+        ("No wait, remember that the staging database is on port 7000.", True),
+        ("Sorry, also remember that the test database is on port 6543.", False),
         ("No test database is on port 6543. Remember that.", False),
     ],
 )
@@ -286,34 +299,22 @@ def test_a_request_that_corrects_an_earlier_one_takes_its_place(world, second, r
 
 
 @pytest.mark.parametrize(
-    ("asked", "saved"),
+    "said",
     [
-        (
-            "No deploys to production on Fridays. Remember that.",
-            "Production deploys need a yes.",
-        ),
-        ("No deploys on Fridays. Remember that.", "Deploys on Fridays need a new banner."),
-        ("Remember that the billing service is in Go.", "The billing service is in one binary."),
-        ("Remember to always run eslint before every commit.", "Run pytest before every commit."),
-        ("Remember to always run migrations before a deploy.", "Run the tests before a deploy."),
-        ("Remember that the staging database is in Frankfurt.", "The staging database is small."),
+        [f"From now on, check with {tool} before each commit." for tool in ("eslint", "pytest")],
+        [f"No, {when} run migrations before a deploy." for when in ("always", "never")],
+        ["No, we use pnpm here, not npm.", "No, we use npm here, not pnpm."],
     ],
 )
-def test_a_later_save_that_lacks_the_word_that_matters_replaces_nothing(world, asked, saved):
-    session = start(world)
-    session.types(asked)
-    assert "kept your words" in session.stops()
-    world.save("later", saved)
-    assert len(world.names()) == 2
-
-
-def test_two_corrections_that_differ_in_the_word_that_matters_are_both_suggested(world):
-    session = start(world)
-    for tool in ("eslint", "pytest"):
-        session.types(f"From now on, check with {tool} before each commit.")
+def test_two_corrections_that_differ_in_what_matters_are_both_suggested(world, said):
+    session, other = start(world), world.repo("other")
+    for each in said:
+        session.types(each)
         session.stops()
+    world.save("other", "Check with mypy before each commit.", cwd=other)
+    world.ok("forget", "other", "--purge", cwd=other)
     shown = world.run("review").output
-    assert "eslint" in shown and "pytest" in shown
+    assert all(each in shown for each in said)
 
 
 def test_a_captured_name_is_cut_between_words(world):

@@ -20,6 +20,18 @@ def test_promoting_keeps_history_and_links(world):
     assert "taken" in world.refused("promote", "tenants", "--scope", "project", "--to", "user")
 
 
+def test_a_note_whose_synced_memory_went_to_a_team_is_in_no_conflict(world):
+    for name in ("own", "team"):
+        world.git(world.root, "init", "--bare", "--quiet", name)
+    world.ok("teams", "join", "core", "--remote", world.root / "team", "--as", "dev1")
+    world.ok("teams", "bind", "core")
+    world.ok("import", "markdown", write(world.root / "notes/seeds.md", TEXT).parent)
+    world.ok("sync", "--remote", world.root / "own", "--yes")
+    world.ok("promote", "seeds", "--to", "team")
+    world.ok("import", "markdown", world.root / "notes")
+    assert world.ok("conflicts")["conflicts"] == []
+
+
 def test_promoting_a_synced_memory_to_a_team(world):
     for name in ("own", "team"):
         world.git(world.root, "init", "--bare", "--quiet", name)

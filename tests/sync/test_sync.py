@@ -51,6 +51,22 @@ def test_no_setting_folder_or_excluded_project_is_sent(pair, remote):
     assert state(a) == "ready"
 
 
+def test_a_project_that_was_excluded_since_is_not_sent_to_a_new_remote(pair, tmp_path):
+    a, b = pair
+    private = a.repo("private", "https://example.invalid/private.git")
+    for name in ("hidden", "gone"):
+        a.save(name, f"A zebrafish, {name}.", cwd=private)
+    a.ok("sync")
+    a.ok("forget", "gone", cwd=private)
+    a.ok("projects", "exclude", "--yes", cwd=private)
+    a.git(tmp_path, "init", "--quiet", "--bare", other := tmp_path / "new.git")
+    for device in pair:
+        device.ok("sync", "--remote", other, "--yes")
+    sent = history_of(a, other)
+    assert b"5432" in sent and b"private" not in sent and b"zebrafish" not in sent
+    assert state(a) == state(b) == "ready"
+
+
 def test_edits_to_different_parts_merge(pair, remote):
     a, b = pair
     a.rewrite("ports", "- web 8080\n- db 5432\n- cache 6379\n- mail 25")

@@ -31,9 +31,10 @@ NEXT_STEP = (
 )
 NEW_TASK = r"(?:now|anyway|ok|okay|please|ahora|ted|nyni|jetzt|maintenant)\b|现在|では|それでは"
 REVISES = (
-    r"\A\W*(?:(?:actually|correction|sorry|en realidad|perdon|correccion|vlastne|oprava)\b"
-    r"|(?:no|update)\s*[,:.!-]|其实|更正|やっぱり|訂正)"
+    r"(?!.*\b(?:also|too|as well|tambien|take|taky)\b|.*[还也])\A\W*(?:(?:oh|ah)\W+)?"
+    r"(?:(?:actually|correction|sorry|oops|(?:no )?wait|en realidad|perdon|correccion|vlastne"
+    r"|oprava)\b|(?:no|update)\s*[,:.!-]|其实|更正|やっぱり|訂正)"
 )
-"""The words by which a request takes back an earlier one."""
+"""The opening by which a request takes back an earlier one, unless it says that it adds to it."""
 OFTEN_MISTYPED = ("remember", "recuerda", "acuerdate", "zapamatuj")
 LANGUAGES = (ENGLISH, SPANISH, CZECH, CHINESE, JAPANESE, GERMAN, FRENCH)
