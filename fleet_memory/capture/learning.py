@@ -60,19 +60,7 @@ _TIMEOUT = Timeouts(answer=0.3, wakes=False)
 _NAME_WORDS, _NAME_CHARACTERS = 5, 40
 _NEXT_FACT = r"\n|; | and (?:that|also) "
 _NEGATIONS = {"no", "not", "never", "don"}
-_UNNAMED = (
-    "remember",
-    "actually",
-    "please",
-    "note",
-    "oh",
-    "sorry",
-    "recuerda",
-    "que",
-    "zapamatuj",
-    "si",
-    "že",
-)
+_UNNAMED = "remember actually please note oh sorry recuerda que zapamatuj si že"
 _LONGEST_TURN = 10 * clock.MINUTE
 _SUGGESTION_DAYS = 30
 
@@ -280,7 +268,7 @@ class _Capture:
 
     def _content(self, place: ScopeRef) -> Content:
         text = self._pending.text
-        telling = [each for each in slug(text).split("-") if each not in _UNNAMED]
+        telling = [each for each in slug(text).split("-") if each not in _UNNAMED.split()]
         telling = list(itertools.dropwhile((words.STOP_WORDS - _NEGATIONS).__contains__, telling))
         telling = telling or ["note"]
         most = _NAME_CHARACTERS if text.isascii() else 24
