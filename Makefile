@@ -34,7 +34,7 @@ soak: model
 	FLEET_MEMORY_TESTS_SOAK="32 600 $(or $(SEED),1)" $(BIN)/python -m pytest tests/test_soak.py -s -o faulthandler_timeout=0
 
 fuzz: setup
-	FLEET_MEMORY_TESTS_EXAMPLES=20000 $(BIN)/python -m pytest tests/fuzz --numprocesses auto -o faulthandler_timeout=0
+	FLEET_MEMORY_TESTS_EXAMPLES=20000 $(BIN)/python -m pytest tests/fuzz --numprocesses auto -o faulthandler_timeout=1800
 
 lint: setup
 	$(BIN)/ruff check .

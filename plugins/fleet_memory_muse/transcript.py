@@ -75,6 +75,7 @@ class MuseTranscripts(said.Transcripts):
 def _time(recorded: Any) -> str:
     if not isinstance(recorded, int | float):
         return str(recorded or "")
-    while recorded > 10**11:  # it may be in milliseconds or microseconds
-        recorded /= 1000
-    return datetime.fromtimestamp(recorded, UTC).isoformat()
+    for per_second in (1, 10**3, 10**6, 10**9):  # it may be in seconds, or down to nanoseconds
+        if 0 <= recorded <= 10**11 * per_second:
+            return datetime.fromtimestamp(recorded / per_second, UTC).isoformat()
+    return ""

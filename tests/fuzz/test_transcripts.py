@@ -214,3 +214,12 @@ def test_a_tag_that_is_never_closed_is_the_users_text_and_a_shift_hides_no_fetch
     assert [each.text for each in events if hasattr(each, "text")] == ["a b <ide_x> c/d"]
     command = "echo $((1<<20))\ncurl a.example\ncat <<END\ncurl b.example\nEND"
     assert [reading.name for reading in fetches(command)] == ["a.example"]
+
+
+@pytest.mark.parametrize("recorded", [float("inf"), float("nan"), -(10**30), 10**40])
+def test_a_time_that_is_none_costs_a_record_only_its_time(recorded):
+    events = Plugins().agent("muse").transcripts.events
+    record = muse("started", prompt="Hello")
+    (timed,), (untimed,) = events(record), events(record | {"recorded_at": recorded})
+    assert (timed.text, timed.at) == ("Hello", "2026-01-31T10:00:00+00:00")
+    assert (untimed.text, untimed.at) == ("Hello", "")
