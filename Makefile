@@ -23,8 +23,11 @@ references: setup
 screenshot: setup
 	$(BIN)/python scripts/screenshot.py
 
-# The tests that need real agents, the embedding model or Chromium skip without them, with the reason.
 test: setup
+	$(BIN)/python -m pytest --numprocesses auto -m 'not slow'
+
+# The tests that need real agents, the embedding model or Chromium skip without them, with the reason.
+test-all: setup
 	-@$(MAKE) --no-print-directory agents
 	-@$(MAKE) --no-print-directory model
 	$(BIN)/python -m pytest --numprocesses auto
@@ -34,7 +37,7 @@ soak: model
 	FLEET_MEMORY_TESTS_SOAK="32 600 $(or $(SEED),1)" $(BIN)/python -m pytest tests/test_soak.py -s -o faulthandler_timeout=0
 
 fuzz: setup
-	FLEET_MEMORY_TESTS_EXAMPLES=20000 $(BIN)/python -m pytest tests/fuzz --numprocesses auto -o faulthandler_timeout=1800
+	FLEET_MEMORY_TESTS_EXAMPLES=20000 $(BIN)/python -m pytest -m fuzz --numprocesses auto -o faulthandler_timeout=1800
 
 lint: setup
 	$(BIN)/ruff check .

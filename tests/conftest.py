@@ -12,8 +12,10 @@ _session_folder = tempfile.TemporaryDirectory(prefix="fleet-memory-tests-")
 isolation.replace_environment(_session_folder.name)
 isolation.hear_signals()
 
-from support.chat_server import ChatServer  # noqa: E402
+from fleet_memory.platform import worker  # noqa: E402
 from support.world import World  # noqa: E402
+
+pytest_plugins = ["support.fixtures", "support.server_fixtures"]
 
 settings.register_profile(
     "seeded",
@@ -24,6 +26,16 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+_NEED_MORE_THAN_PYTHON = {"agents", "browser", "meaning", "postgres"}
+
+
+@pytest.hookimpl(tryfirst=True)  # before `-m` selects
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if _NEED_MORE_THAN_PYTHON.intersection(item.fixturenames):
+            item.add_marker("slow")
+            item.add_marker("processes")
+
 
 @pytest.fixture(autouse=True)
 def _stay_isolated():
@@ -32,22 +44,14 @@ def _stay_isolated():
     isolation.check(os.environ)
 
 
-@pytest.fixture
-def world(tmp_path):
-    with World(tmp_path) as made:
-        yield made
+@pytest.fixture(autouse=True)
+def _in_process_unless_marked(request, monkeypatch):
+    marked = request.node.get_closest_marker
+    monkeypatch.setattr(World, "uses_processes", bool(marked("processes")))
+    if not (marked("processes") or marked("worker")) or "no_worker" in request.fixturenames:
+        monkeypatch.setattr(worker, "take_worker_lock", lambda _: None)  # as if one were running
 
 
 @pytest.fixture
-def chat_server():
-    with ChatServer() as server:
-        yield server
-
-
-@pytest.fixture
-def on_world(world):
-    """Claude Code and Codex installed, and the switch on."""
-    world.install_claude()
-    world.install_codex()
-    world.ok("on", "--yes")
-    return world
+def no_worker():
+    """Starts no worker from this process, in a test that otherwise has real processes."""

@@ -12,6 +12,8 @@ from support.mishaps import MISHAPS
 from support.soak import GUARDED, SHARED, Soak, processes_in
 from support.world import World, eventually, note, write
 
+pytestmark = [pytest.mark.slow, pytest.mark.processes]
+
 SESSIONS, SECONDS, SEED = map(int, os.environ.get("FLEET_MEMORY_TESTS_SOAK", "8 20 1").split())
 PURGED, EXCLUDED = "The zeppelin is secret.", "Their margins are thin."
 CONFIGS = {".claude/settings.json": '{"theme": "dark"}\n', ".codex/config.toml": "# mine\n"}

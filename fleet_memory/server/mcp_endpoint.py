@@ -6,7 +6,6 @@ import contextlib
 from typing import Any
 
 import sqlalchemy as sa
-from mcp import types
 from starlette.concurrency import run_in_threadpool
 from starlette.types import Receive, Scope, Send
 
@@ -18,6 +17,7 @@ from fleet_memory.server.accounts import Caller
 from fleet_memory.server.space import Space, Unauthenticated
 from fleet_memory.server.tools import ARGUMENTS, AccountTools
 from fleet_memory.web.mcp_sessions import arguments_of, session_manager
+from mcp import types
 
 _ATTEMPTS = 8
 _SCOPE = {"type": "string", "enum": ["user", "project"]}

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
-from mcp import types
 from mcp.server import Server, ServerRequestContext
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
@@ -13,6 +12,7 @@ from fleet_memory.core.errors import InvalidInput
 from fleet_memory.mcp.arguments import normalised
 from fleet_memory.version import __version__
 from fleet_memory.web.guard import LARGEST_REQUEST
+from mcp import types
 
 Tools = Mapping[str, dict[str, Any]]
 Answer = Callable[[Any, types.CallToolRequestParams], Awaitable[dict[str, Any]]]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from mcp import types
 from starlette.exceptions import HTTPException
 from starlette.types import Receive, Scope, Send
 
@@ -15,6 +14,7 @@ from fleet_memory.policy.grants import Grant, GrantKind
 from fleet_memory.runtime import Runtime
 from fleet_memory.web.mcp_sessions import arguments_of, session_manager
 from fleet_memory.web.site import Site
+from mcp import types
 
 PATH = "/mcp"
 _SCOPE = {"type": "string", "enum": ["user", "project", "team"]}

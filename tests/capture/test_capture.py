@@ -5,6 +5,8 @@ from support.terminal import Terminal
 from support.transcripts import ClaudeSession
 from support.world import write
 
+pytestmark = pytest.mark.usefixtures("on_world")
+
 RULE = "Migrate to libvips. Never use ImageMagick."
 ASKED = f"{RULE} Remember that"
 

@@ -3,6 +3,8 @@ import pytest
 from support.transcripts import ClaudeSession
 from support.world import write
 
+pytestmark = pytest.mark.usefixtures("on_world")
+
 TEXT = "Run the seeds twice, since the first run only creates the tenants."
 
 

@@ -7,6 +7,8 @@ from fleet_memory.core.text import tokens_in
 from support.transcripts import ClaudeSession
 from support.world import write
 
+pytestmark = pytest.mark.usefixtures("on_world")
+
 GOAL = "Move the thumbnails to libvips. Never use ImageMagick."
 
 

@@ -1,5 +1,9 @@
+import pytest
+
 from fleet_memory import FleetMemory
 from support.transcripts import ClaudeSession
+
+pytestmark = pytest.mark.usefixtures("on_world")
 
 
 def member(world, session_id, *flags):

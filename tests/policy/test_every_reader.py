@@ -12,7 +12,6 @@ import httpx
 import pytest
 
 from fleet_memory import FleetMemory, FleetMemoryError
-from fleet_memory.app import lifecycle
 from support.devices import bare_remote, history_of
 from support.served import serving
 from support.transcripts import ClaudeSession
@@ -229,7 +228,6 @@ def remote(scene):
 
 @pytest.mark.parametrize("restrict", TABLE, ids=lambda each: each.__name__)
 def test_each_reader_gets_what_the_table_says(on_world, chat_server, monkeypatch, restrict):
-    monkeypatch.setattr(lifecycle, "wake_worker", lambda *_: None)
     scene = Scene(on_world)
     on_world.git(on_world.cwd, "remote", "add", "origin", f"{HOST}/shop")
     told = ClaudeSession(on_world, "told", first_prompt="Walrus, cardamom, balance or ledger?")

@@ -4,10 +4,13 @@ import contextlib
 import functools
 import os
 
-from playwright.sync_api import Locator, expect, sync_playwright
+import pytest
 
 from support.isolation import CHROMIUM
 from support.real_agents import skip_or_fail
+
+_playwright = pytest.importorskip("playwright.sync_api")
+Locator, expect = _playwright.Locator, _playwright.expect
 
 _PRESSABLE = ("button", "switch", "link")
 expect.set_options(timeout=30_000)  # only keeps a failure from hanging
@@ -17,7 +20,7 @@ expect.set_options(timeout=30_000)  # only keeps a failure from hanging
 def chromium():
     if not os.environ[CHROMIUM]:
         skip_or_fail("no chromium is on the PATH", "browser")
-    with sync_playwright() as playwright:
+    with _playwright.sync_playwright() as playwright:
         browser = playwright.chromium.launch(
             executable_path=os.environ[CHROMIUM],
             args=["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],

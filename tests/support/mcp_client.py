@@ -1,6 +1,10 @@
+import io
 import itertools
 import json
 import subprocess
+
+from fleet_memory.mcp import stdio
+from fleet_memory.mcp.protocol import Server
 
 
 class McpClient:
@@ -45,3 +49,22 @@ class McpClient:
         finally:
             self.process.kill()
             self.process.stdout.close()
+
+
+class InProcessClient(McpClient):
+    """The same server without a process. `entered` gives it its folder and environment."""
+
+    def __init__(self, options, entered):
+        self._entered, self._sent, self._ids = entered, [], itertools.count(1)
+        self._server = Server(options, self._sent.append)
+
+    def exchange(self, line):
+        with self._entered():
+            if reply := stdio._reply_to(line + b"\n", io.BytesIO(), self._server):
+                self._sent.append(reply)
+        return json.loads(stdio._encoded(self._sent.pop(0)))
+
+    def close(self):
+        with self._entered():
+            self._server.close()
+        return 0

@@ -9,7 +9,9 @@ import tempfile
 import uuid
 from pathlib import Path
 
-import psycopg
+import pytest
+
+psycopg = pytest.importorskip("psycopg")
 
 
 def programs():

@@ -49,9 +49,8 @@ class ClaudeSession:
 
     def hook(self, event, **payload):
         payload |= {"session_id": self.id, "cwd": str(self._cwd), "transcript_path": str(self.file)}
-        done = self._world.spawn("hook", "claude", event, env=self._env, stdin=json.dumps(payload))
-        assert (done.returncode, done.stderr) == (0, "")
-        return json.loads(done.stdout or "{}")
+        printed = self._world.hook_output("claude", event, env=self._env, stdin=json.dumps(payload))
+        return json.loads(printed or "{}")
 
     def record(self, role, content, file=None, **more):
         record = {"type": role, "uuid": f"u{next(_ids)}", "entrypoint": self._entrypoint}

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import re
+import shlex
 import subprocess
 import sys
 import time
@@ -14,11 +15,14 @@ from unittest import mock
 from typer.testing import CliRunner
 
 from fleet_memory.cli.main import app
+from fleet_memory.hooks.entry import answer_hook
+from fleet_memory.main import _parse
+from fleet_memory.platform import worker
 from fleet_memory.platform.home import Home
-from fleet_memory.platform.worker import stop_worker
+from fleet_memory.platform.worker import stop_worker, take_worker_lock
 from fleet_memory.store.store import Store
 from fleet_memory.web.presence import stop_on_demand_server
-from support.mcp_client import McpClient
+from support.mcp_client import InProcessClient, McpClient
 
 PROGRAM = [str(Path(sys.executable).with_name("fleet-memory"))]
 
@@ -67,6 +71,9 @@ def statuses(result):
 
 
 class World:
+    uses_processes = True
+    """Whether hooks and servers are processes. In a test, only if it is marked `processes`."""
+
     def __init__(self, root, home_name="home"):
         self.root = root.resolve()
         self.home = self.root / home_name
@@ -134,12 +141,20 @@ class World:
             write(folder / name, content)
         return folder
 
-    def run(self, *args, cwd=None, env=None, stdin=None):
-        """A command in this process, which is much quicker than `spawn`."""
+    @contextlib.contextmanager
+    def entered(self, cwd=None, env=None):
+        """This process in the folder and the environment that one of this world would have."""
         with (
             mock.patch.dict(os.environ, self.env | (env or {}), clear=True),
             contextlib.chdir(cwd or self.cwd),
         ):
+            yield
+
+    def run(self, *args, cwd=None, env=None, stdin=None):
+        """A command in this process, which is much quicker than `spawn`."""
+        # `worker wait` and its like ask for a worker, also in a test that starts none by itself.
+        take_lock = take_worker_lock if args[:1] == ("worker",) else worker.take_worker_lock
+        with self.entered(cwd, env), mock.patch.object(worker, "take_worker_lock", take_lock):
             return CliRunner().invoke(app, list(map(str, args)), stdin, catch_exceptions=False)
 
     def ok(self, *args, **how):
@@ -193,21 +208,42 @@ class World:
         return data
 
     def mcp(self, agent="claude", cwd=None, env=None, command=None):
-        command = command or [*PROGRAM, "mcp", "--agent", agent]
-        client = McpClient(command, cwd or self.cwd, self.env | (env or {}))
+        if self.uses_processes or command:
+            command = command or [*PROGRAM, "mcp", "--agent", agent]
+            client = McpClient(command, cwd or self.cwd, self.env | (env or {}))
+        else:
+            client = InProcessClient({"agent": agent}, lambda: self.entered(cwd, env))
         self._cleanup.callback(client.close)
         return client
+
+    def hook_output(self, *args, env=None, stdin=""):
+        """What `fleet-memory hook` prints, which must not complain."""
+        if self.uses_processes:
+            done = self.spawn("hook", *args, env=env, stdin=stdin)
+            assert (done.returncode, done.stderr) == (0, ""), (args, done.returncode, done.stderr)
+            return done.stdout
+        printed = []
+        with self.entered(env=env):
+            answer_hook(*_parse(list(args)), stdin.encode(), os.environ, printed.append)
+        return b"".join(printed).decode()
 
     def start_replies(self, event="SessionStart", env=None, **payload):
         """The replies of all the hooks that Claude Code's settings have, started together."""
         payload = json.dumps({"session_id": "s1", "cwd": str(self.cwd), **payload})
         groups = json.loads((self.claude / "settings.json").read_text())["hooks"][event]
+        commands = [hook["command"] for group in groups for hook in group["hooks"]]
 
-        def run(hook):
-            return self.spawn(hook["command"], env=env, stdin=payload, command=["sh", "-c"]).stdout
+        def spawn(command):
+            return self.spawn(command, env=env, stdin=payload, command=["sh", "-c"]).stdout
+
+        def call(command):
+            args = re.search(r" hook (claude [\w /-]+)", command)[1]
+            return self.hook_output(*shlex.split(args), env=env, stdin=payload)
 
         with ThreadPoolExecutor(20) as pool:
-            outputs = pool.map(run, [hook for group in groups for hook in group["hooks"]])
+            outputs = list(
+                pool.map(spawn, commands) if self.uses_processes else map(call, commands)
+            )
         return [json.loads(output) for output in outputs if output]
 
     def start_text(self, event="SessionStart", **payload):
@@ -216,7 +252,7 @@ class World:
 
     def reply(self, event, agent="claude", **payload):
         payload = json.dumps({"session_id": "s1", "cwd": str(self.cwd), **payload})
-        return json.loads(self.spawn("hook", agent, event, stdin=payload).stdout or "{}")
+        return json.loads(self.hook_output(agent, event, stdin=payload) or "{}")
 
     def notice(self, event="Stop", agent="claude", **payload):
         """What a hook tells the user."""
@@ -227,8 +263,5 @@ class World:
     def hook(self, agent="claude", event="SessionStart", env=None, **payload):
         """The text that the hook gives the model."""
         payload = {"session_id": "s1", "cwd": str(self.cwd), **payload}
-        done = self.spawn("hook", agent, event, env=env, stdin=json.dumps(payload))
-        assert (done.returncode, done.stderr) == (0, ""), (event, done.returncode, done.stderr)
-        if not done.stdout:
-            return ""
-        return json.loads(done.stdout)["hookSpecificOutput"]["additionalContext"]
+        printed = self.hook_output(agent, event, env=env, stdin=json.dumps(payload))
+        return printed and json.loads(printed)["hookSpecificOutput"]["additionalContext"]

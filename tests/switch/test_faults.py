@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from fleet_memory.app import lifecycle
 from support.world import note, tree, write
+
+pytestmark = pytest.mark.slow
 
 FAULTS = ("kill", "disk full", "read-only")
 INDEX = (
@@ -18,8 +19,7 @@ IMPORTED = {"Build": "Run make."} | {n: f"The body of {n}." for n in ("keep", "e
 
 
 @pytest.fixture
-def lived_in(world, monkeypatch):
-    monkeypatch.setattr(lifecycle, "wake_worker", lambda *_: None)
+def lived_in(world):
     world.claude_notes(
         {f"{n}.md": note(n) for n in ("keep", "edit", "drop")} | {"MEMORY.md": INDEX}
     )

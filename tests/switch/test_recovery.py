@@ -13,7 +13,6 @@ import watchfiles
 
 from fleet_memory import FleetMemory
 from fleet_memory.adapters.manager import Plugins
-from fleet_memory.app import lifecycle
 from fleet_memory.core import clock
 from fleet_memory.platform.home import Home
 from fleet_memory.platform.worker import stop_worker, wake_worker, worker_is_running
@@ -44,11 +43,6 @@ def once(action):
 def is_switched(world):
     settings = world.claude / "settings.json"
     return settings.exists() and "autoMemoryEnabled" in settings.read_text()
-
-
-@pytest.fixture
-def no_worker(monkeypatch):
-    monkeypatch.setattr(lifecycle, "wake_worker", lambda *_: None)
 
 
 def test_no_wait_leaves_the_work_to_a_worker_that_then_goes(world):

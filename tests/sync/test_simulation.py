@@ -8,6 +8,8 @@ from support.devices import history_of
 from support.simulation import Simulation
 from support.team_server import Balancer, TeamServer
 
+pytestmark = pytest.mark.slow
+
 SEEDS = range(int(os.environ.get("FLEET_MEMORY_TESTS_SEEDS", "2")))
 
 

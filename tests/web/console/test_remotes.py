@@ -1,0 +1,135 @@
+"""Joining remotes and teams, and binding projects."""
+
+import shlex
+
+from support.browser import Console, expect
+from support.devices import bare_remote, history_of
+from support.team_server import TeamServer
+from support.world import World
+
+
+def fill(console, action, **fields):
+    for name, value in fields.items():
+        console.main.locator(f'form[action$="{action}"] [name="{name}"]').fill(str(value))
+
+
+def test_a_remote_is_joined_encrypted_and_its_code_brings_a_device_in(world, console, tmp_path):
+    remote = bare_remote(world)
+    world.save("style", "A quokka.", "--scope", "user")
+    fill(console.go("/remotes"), "/remotes/join", remote=f"{remote}-mistyped")
+    console.press("Join and sync")
+    expect(console.main.locator('form[action$="/remotes/join"] [role=alert]')).to_be_visible()
+    assert world.ok("status")["sync"]["state"] == "off"
+    fill(console, "/remotes/join", remote=remote)
+    console.press("Join and sync")
+    console.sees("It is encrypted.")
+    assert history_of(world, remote) and b"quokka" not in history_of(world, remote)
+    console.press("Show the join code")
+    words = shlex.split(console.main.locator(".copyable code").inner_text())
+    with World(tmp_path / "laptop") as laptop:
+        laptop.ok(*words[1:])
+        assert laptop.names() == ["style"]
+    world.ok("worker", "stop")
+    remote.rename(tmp_path / "gone")
+    console.press("Sync now")
+    expect(console.main.locator(".callout.warn")).to_contain_text("1 remote failed.")
+    expect(console.main.locator(".toast")).to_have_count(0)
+    console.press("Stop syncing")
+    console.sees("Sync is off")
+
+
+def test_a_team_on_a_server_is_joined_bound_to_a_project_and_left(world, console, tmp_path):
+    server = TeamServer(world, tmp_path / "server.db")
+    try:
+        with World(tmp_path / "mate") as mate:
+            mate.ok("sync", "--remote", server.url, "--key", server.account("b", crew="writer"))
+            mate.ok("teams", "bind", "crew")
+            mate.save("on-call", None, "--scope", "team", "--team-wide")
+            mate.ok("sync")
+        world.save("own")
+        key = server.account("a", crew="writer")
+        fill(console.go("/remotes"), "/teams/join", team="crew", remote=server.url, key=f"{key}x")
+        console.press("Join the team")
+        expect(console.page.get_by_role("alert")).to_be_visible()
+        assert key not in console.page.content()
+        fill(console, "/teams/join", key=key)
+        console.press("Join the team")
+        console.sees("You are a.", "No project sees it yet")
+        assert world.names() == ["own"]
+        console.go("/projects").press("shop")
+        console.press("Bind")
+        console.sees("on-call")
+        assert sorted(world.names()) == ["on-call", "own"]
+        console.go("/remotes").press("Review changes first")
+        console.sees("Changes wait for your yes")
+        console.press("Leave")
+        console.sees("no longer syncs")
+        assert world.ok("teams")["teams"][0]["state"] == "off"
+    finally:
+        server.kill()
+
+
+def test_a_git_team_asks_for_a_name_in_the_consoles_own_words(world, console):
+    fill(console.go("/remotes"), "/teams/join", team="crew", remote=bare_remote(world))
+    console.press("Join the team")
+    console.faults_field("member", "Give the name that teammates will see.")
+
+
+def test_projects_are_bound_to_one_name_and_unbound(world, console):
+    blog = world.repo("blog")
+    world.save("a"), world.save("b", cwd=blog)
+    for name in ("shop", "blog"):
+        console.go("/projects").press(name)
+        console.fill(shared="Storefront")
+        console.press("Bind to it")
+        console.sees("It is bound to Storefront")
+    world.save("shared")
+    assert sorted(world.names(cwd=blog)) == ["b", "shared"]
+    console.press("End the binding")
+    console.sees("no longer sees")
+    assert world.names(cwd=blog) == ["b"]
+
+
+def test_a_server_that_ui_started_names_its_own_port(world, browser):
+    url = world.ok("ui", "--no-open", "--port", "0")["link"].partition("/sign-in")[0]
+    try:
+        console = Console(browser, world, url).go("/connections")
+        console.sees(f"{url}/mcp", f"serve --port {url.rpartition(':')[2]}")
+        assert world.ok("devices", "add", "laptop")["command"].count(url) == 1
+        console.context.close()
+    finally:
+        world.ok("ui", "--stop")
+
+
+def test_nothing_goes_to_a_plain_remote_while_encryption_is_ticked(world, console, tmp_path):
+    remote = bare_remote(world)
+    with World(tmp_path / "laptop") as laptop:
+        laptop.save("theirs", None, "--scope", "user")
+        laptop.ok("sync", "--remote", remote)
+    world.save("style", "A quokka.", "--scope", "user")
+    fill(console.go("/remotes"), "/remotes/join", remote=remote)
+    console.press("Join and sync")
+    console.sees("in use and not encrypted")
+    assert b"quokka" not in history_of(world, remote)
+    console.field("encrypt").first.uncheck()
+    console.press("Join and sync")
+    console.sees("1 sent, 1 received", "not encrypted")
+
+
+def test_promoting_to_a_team_never_reaches_further_than_was_chosen(world, console):
+    memory = world.save("ports")
+    world.ok("teams", "join", "crew", "--remote", bare_remote(world), "--as", "A", "--review")
+    world.ok("teams", "leave", "crew")
+    fill(console.go("/remotes"), "/teams/join", team="crew", remote=world.root / "remote.git")
+    console.field("encrypt").last.uncheck()
+    console.press("Join the team")
+    console.sees("0 sent, 0 received", "Changes wait for your yes")
+    console.open(memory).field("to").select_option(label="Team crew, for that repository")
+    console.press("Promote")
+    console.faults_field("folder", "That project is not bound to crew. Bind it under Projects.")
+    world.ok("teams", "bind", "crew")
+    console.press("Promote")
+    console.sees("has no git remote")
+    console.field("to").select_option(label="Team crew, for all its repositories")
+    console.press("Promote")
+    console.sees("ports is now in Team crew")
