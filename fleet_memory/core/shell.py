@@ -1,140 +1,129 @@
-"""Splitting a shell command line into the programs that it runs, as agents usually write them."""
+"""What a shell command line may run, and which paths it names.
 
-from __future__ import annotations
+Guards, triggers, exclusions and the check for outside content all read commands through here.
+
+Any program may be a prefix that runs its arguments, as `sudo`, `direnv exec .` and `mise exec --`
+do. So each argument counts as the start of a command, unless the program is known to run none. A
+gap in the lists below thus finds too much, never too little.
+"""
 
 import itertools
 import os
 import re
-import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-SHELLS = {"sh", "bash", "zsh", "dash", "fish", "eval"}
+from fleet_memory.core.shell_syntax import Command, move, split_commands
+
+_SHELLS = {"sh", "bash", "zsh", "dash", "ksh", "fish", "eval"}
+_RUN_NO_ARGUMENT = """
+    echo printf cat head tail less wc nl sort diff sed awk jq grep egrep rg ag ls tree stat file du
+    cd pushd mkdir touch cp mv rm ln tar chmod which type whereis man pgrep pkill killall for case
+    [ [[ curl wget gh glab fleet-memory
+"""
+_RUNS_ONLY_AFTER: dict[str, Sequence[str]] = dict.fromkeys(_RUN_NO_ARGUMENT.split(), ()) | {
+    "git": ("run", "foreach", "-x", "--exec"),
+    "find": ("-execdir", "-ok"),
+    "uv": ("run",),
+}
+_BEFORE_A_COMMAND = {"-exec", "--run", "--command"}
+_BEFORE_PACKAGES = {"install", "add", "uninstall", "remove", "upgrade"}
+_BEFORE_A_NAME = {"-u", "--user", "-g", "--name"}
+"""What follows is no program, even if it is called `git`."""
+_BEFORE_A_SCRIPT = re.compile(r"-[a-z]*[cdx]|--(?:run|command|cmd|exec)?|[^-].*", re.S)
+_MOST_GUESSES = 64
+_MOST_WORDS = 1_000
+_MOST_NESTING = 10
 
 
-_SUBSTITUTION = re.compile(r"\$\(([^()]*)\)|(?<!\\)`([^`]*)`")
+class Run(NamedTuple):
+    """A program that a line may run."""
 
+    words: list[str]
+    command: Command
+    """The simple command that it is, or is the end of."""
+    prefix: Sequence[str] = ()
+    """The words before it. With any, it is only a guess that it is run."""
 
-_SINGLE_QUOTED = re.compile(r"""("(?:\\.|[^"\\])*")|'[^']*'""")
+    @property
+    def program(self) -> str:
+        return os.path.basename(self.words[0])
 
-
-_HERE_DOCUMENT = re.compile(r"""(<<-?\s*['"]?(\w+)['"]?[^\n]*)\n(.*?)\n\s*\2\b""", re.DOTALL)
-
-
-_COMMENT = re.compile(r"""("(?:\\.|[^"\\])*"|'[^']*'|\\.)|(?<![^\s;&|(])#[^\n]*""", re.DOTALL)
-
-
-_SEPARATORS = set(";&|()\n")
-
-
-_LONGEST = 100_000
-_MOST_INNER = 12
-_KEYWORDS = {"if", "then", "else", "elif", "while", "until", "do", "!", "{"}
-_WRAPPERS = {"sudo", "env", "time", "timeout", "nohup", "nice", "xargs", "command", "exec", "watch"}
-_WRAPPERS |= {"uvx", "npx", "bunx", "stdbuf", "busybox", "eval"}
-_RUNNERS = re.compile(
-    r"uv|poetry|pipx|npm|pnpm|yarn|bundle|docker|podman|kubectl|find|python[\d.]*"
-)
-_INNER_MARKS = {"run", "exec", "dlx", "-exec", "-m"}
-"""The word after which one of the `_RUNNERS` has another program's command."""
-
-
-def _here_documents(command: str) -> Iterator[re.Match[str]]:
-    """Yield the command's here-documents. An unclosed `<<` is skipped without a scan to the end."""
-    last_start = {found[1]: found.start() for found in re.finditer(r"\n[ \t]*(\w+)", command)}
-    end = 0
-    for opening in re.finditer(r"""<<-?\s*['"]?(\w+)""", command):
-        can_close = opening.start() >= end and last_start.get(opening[1], 0) >= opening.end()
-        if can_close and (found := _HERE_DOCUMENT.match(command, opening.start())):
-            end = found.end()
-            yield found
-
-
-def _simple_commands(line: str, redirected: list[str]) -> Iterator[list[str]]:
-    """Yield each command's words, and add the targets of redirections to `redirected`."""
-    lexer = shlex.shlex(line, posix=True, punctuation_chars=";&|()\n<>")
-    lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
-    try:
-        tokens = list(lexer)
-    except ValueError:
-        tokens = re.findall(r"""[;&|()\n]|[^\s;&|()'"]+""", line)
-    words: list[str] = []
-    is_redirected = False
-    for token in [*tokens, ";"]:
-        if token and set(token) <= _SEPARATORS | {"<", ">"}:
-            is_redirected = token[-1] in "<>" or token in (">&", "<&")
-            if not is_redirected:
-                yield words
-                words = []
-        elif is_redirected:
-            redirected.append(token)
-            is_redirected = False
-        else:
-            words.append(token)
+    @property
+    def inputs(self) -> list[str]:
+        """The texts that it may read: its here-documents, and what is echoed into it."""
+        piped = self.command.upstream
+        return [
+            *self.command.inputs,
+            *((" ".join(piped.words[1:]), *piped.inputs) if piped else ()),
+        ]
 
 
 class CommandLine(NamedTuple):
-    commands: list[list[str]]
-    """The words of each simple command."""
-    substituted: list[str]
-    """The command lines inside `$(...)` and backticks."""
-    here_documents: list[str]
-    redirected: list[str]
-    """The files that it reads or writes by `<` and `>`."""
+    commands: list[Command]
+    """Each simple command, also in substitutions and in the scripts that are given to programs."""
+    runs: list[Run]
 
 
-def parse_line(command: str, longest: int | None = None) -> CommandLine:
-    """Parse a command line, or its first `longest` characters outside here-documents."""
-    # A here-document is text, unless a shell or an interpreter is given it.
-    documents = list(_here_documents(command))
-    cuts = [0, *(at for found in documents for at in (found.end(1), found.end())), len(command)]
-    outside = "".join(command[start:end] for start, end in zip(cuts[::2], cuts[1::2], strict=True))
-    line = _COMMENT.sub(r"\1", outside[:longest]).replace("\\\n", " ")
-    expanded = [found[3] for found in documents if not re.match(r"""<<-?\s*['"]""", found[1])]
-    texts = (_SINGLE_QUOTED.sub(r"\1", line), *expanded)
-    redirected: list[str] = []
-    return CommandLine(
-        list(filter(None, _simple_commands(line, redirected))),
-        [found[1] or found[2] or "" for text in texts for found in _SUBSTITUTION.finditer(text)],
-        [found[3] for found in documents],
-        redirected,
-    )
-
-
-def flattened(command: str) -> tuple[list[list[str]], list[str]]:
-    """Return every command that a line may run, inner ones too, and the targets of redirections.
-
-    Behind a wrapper such as `sudo`, each word is taken for the start of a command.
-    """
-    commands: list[list[str]] = []
-    redirected, lines, left = list[str](), [command], _LONGEST
-    for text in lines:  # it grows
-        if (left := left - 100) <= 0:
+def parse_line(line: str) -> CommandLine:
+    parsed, scripts = CommandLine([], []), [(line, "")]
+    left = (len(line) + 1_000) * _MOST_NESTING
+    for script, folder in scripts:  # it grows
+        if (left := left - len(script) - 1) < 0:
             break
-        line = parse_line(text, left)
-        own = [each for words in line.commands for each in _with_inner(words)]
-        left -= sum(len(word) + 1 for words in line.commands for word in words)
-        shells = [words[1:] for words in own if os.path.basename(words[0]) in SHELLS]
-        scripts = [word for words in shells for word in words if not word.startswith("-")]
-        lines += dict.fromkeys(
-            [*line.substituted, *scripts, *(line.here_documents if shells else ())]
-        )
-        commands += own
-        redirected += line.redirected
-    return commands, redirected
+        for command in split_commands(script, folder):
+            runs = list(itertools.islice(_runs_of(command), _MOST_GUESSES))
+            parsed.commands.append(command)
+            parsed.runs.extend(runs)
+            scripts += ((each, command.folder) for each in dict.fromkeys(_scripts_of(runs)))
+    return parsed
 
 
-def _with_inner(words: list[str]) -> list[list[str]]:
-    words = list(
-        itertools.dropwhile(lambda word: word in _KEYWORDS or re.match(r"\w+=", word), words)
+def paths_in(line: str, cwd: str, home: str) -> list[str]:
+    """Return each word of a line as the absolute path that it would be. Globs stay as they are."""
+    whole = (
+        os.path.join(cwd, re.sub(r"\A~(?=/|\Z)", lambda _: home, move(folder, word)))
+        for command in parse_line(line).commands
+        for folder, word in possible_paths(command)
     )
-    program = os.path.basename(words[0]) if words else ""
-    marks = (at for at, word in enumerate(words[:_MOST_INNER]) if at and word in _INNER_MARKS)
-    if program in _WRAPPERS:
-        first = 1
-    elif _RUNNERS.fullmatch(program):
-        first = next(marks, len(words)) + 1
-    else:
-        first = len(words)
-    inner = (words[at:] for at in range(first, min(len(words), first + _MOST_INNER)))
-    return [words, *(each for each in inner if not each[0].startswith("-"))] if words else []
+    return list(dict.fromkeys(map(os.path.normpath, whole)))
+
+
+def possible_paths(command: Command) -> Iterator[tuple[str, str]]:
+    """Yield each of a command's words that could be a path, with the folder that it starts from."""
+    folder, previous = command.folder, ""
+    yield from ((folder, word) for word in command.other_words if word)
+    for at, word in enumerate(command.words[:_MOST_WORDS]):
+        value = word.partition("=")[2] if re.match(r"-|\w+=", word) else word
+        if value and (at or "/" in value or "." in value):
+            yield folder, value
+        if previous == "-C" and command.words[0] not in ("grep", "rg", "ls"):
+            folder = move(folder, word)
+        previous = word
+
+
+def _runs_of(command: Command) -> Iterator[Run]:
+    words, awaited = command.words, None
+    for at, word in enumerate(words):
+        if awaited is not None:
+            awaited = None if word in awaited or word in _BEFORE_A_COMMAND else awaited
+        elif at and word in _BEFORE_PACKAGES:
+            awaited = ()
+        elif not (at and (word.startswith("-") or words[at - 1] in _BEFORE_A_NAME)):
+            own = words[at : at + _MOST_WORDS] if at else words
+            yield (run := Run(own, command, words[max(at - _MOST_GUESSES, 0) : at]))
+            is_a_lookup = own[:2] in (["command", "-v"], ["command", "-V"])
+            awaited = () if is_a_lookup else _RUNS_ONLY_AFTER.get(run.program)
+
+
+def _scripts_of(runs: Sequence[Run]) -> Iterator[str]:
+    """Yield the texts that one simple command may have a shell run."""
+    for run in runs:
+        if run.program in _SHELLS:
+            yield from run.inputs
+        if run.program == "eval":
+            yield " ".join(run.words[1:])
+        elif re.search(r"[\s;|&]", run.words[0]):
+            is_for_a_shell = not _SHELLS.isdisjoint(map(os.path.basename, run.prefix))
+            if is_for_a_shell or not run.prefix or _BEFORE_A_SCRIPT.fullmatch(run.prefix[-1]):
+                yield run.words[0]

@@ -8,11 +8,11 @@ from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
-from fleet_memory.core.shell import flattened, parse_line
+from fleet_memory.core.shell import parse_line, possible_paths
+from fleet_memory.core.shell_syntax import move, split_commands
 
 _MOST_PATHS = 20
 """So many paths are used to find memories. Patterns are tried on all."""
-_MOST_WORDS = 1_000
 _READERS = {"cat", "sed", "head", "tail", "nl", "less", "bat", "wc", "ls", "grep", "rg", "echo"}
 _GIT_READERS = {"status", "log", "diff", "show", "blame", "grep"}
 _PATH = re.compile(r"[^\s=:-][^\s=:]*(?:/[^\s=:]*|\.[A-Za-z]\w{0,9})|\.[A-Za-z][\w-]*")
@@ -37,17 +37,15 @@ class ToolCall(NamedTuple):
 
     @classmethod
     def of_command(cls, line: str, folder: str, root: str) -> ToolCall:
-        commands, redirected = flattened(line)
+        parsed = parse_line(line)
         paths, others = dict[str, None](), dict[str, None]()
-        for words in (*commands, ["", *redirected]):
-            if words[0] == "cd":
-                folder = os.path.join(folder, *words[1:2])
-                continue
-            for at, word in enumerate(words[:_MOST_WORDS]):
-                word = word.partition("=")[2] if word.startswith("-") else word
+        for command in (each for each in parsed.commands if each.words[:1] != ["cd"]):
+            for moved_to, word in possible_paths(command):
                 is_a_path = len(word) < 300 and _PATH.fullmatch(word)
-                if is_a_path or (at and word and " " not in word.partition("/")[0]):
-                    (paths if is_a_path else others)[_relative(word, folder, root)] = None
+                if is_a_path or " " not in word.partition("/")[0]:
+                    path = _relative(move(moved_to, word), folder, root)
+                    (paths if is_a_path else others)[path] = None
+        commands = [run.words for run in parsed.runs]
         paths |= {_relative(each, folder, root): None for each in patched_files(line)}
         return cls("Run", line.replace(f"{root}/", ""), list(paths), commands, list(others), root)
 
@@ -62,7 +60,7 @@ class ToolCall(NamedTuple):
 
     def matches(self, pattern: str, home: str = "~") -> bool:
         """Return whether it fits a pattern: a command's words, or a path with `*` and `?`."""
-        wanted = next(iter(parse_line(pattern).commands), [])
+        wanted = next((each.words for each in split_commands(pattern)), [])
         is_a_glob = "/" in pattern.partition(" ")[0] and "*" in pattern.partition(" ")[0]
         if wanted and not is_a_glob and any(_runs(words, wanted) for words in self.commands):
             return True

@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from fleet_memory.adapters.transcripts import Reading
-from fleet_memory.core.shell import SHELLS, parse_line
+from fleet_memory.core.shell import Run, parse_line
 
 _WEB_CLIENTS = {"curl", "wget", "http", "https", "httpie", "xh", "curlie", "aria2c", "lynx", "w3m"}
 _WEB_CLIENTS |= {"links", "elinks", "yt-dlp", "nc", "ncat", "socat", "telnet", "ftp", "websocat"}
@@ -24,12 +24,7 @@ _NETWORK_CODE = re.compile(
     r"urlopen|urlretrieve|\b(?:requests|httpx|aiohttp|axios|https?)\.(?:get|post|request|\w*Client|"
     r"\w*Session)|\bfetch\(|Net::HTTP|open-uri|LWP|Invoke-(?:WebRequest|RestMethod)"
 )
-_WRAPPERS = {"sudo", "env", "time", "timeout", "nohup", "nice", "xargs", "command", "exec", "watch"}
-_WRAPPERS |= {"if", "then", "else", "elif", "while", "until", "do", "!", "{", "uv", "uvx", "npx"}
-_WRAPPERS |= {"poetry", "pipx", "run", "stdbuf", "busybox"}
-_WRAPPERS_VALUE = {"-u", "-g", "-I", "-s", "-k", "-d", "--with", "--from", "--python", "--project"}
-_CONTAINERS = {"docker", "podman", "kubectl"}
-_DEEPEST = 5
+_ALSO_WORDS = {"http", "https", "links", "ftp"}
 _TAKES_A_VALUE = re.compile(
     r"-[a-zA-Z]*[oHdXuAFTwmbce]|--(output|header|data\S*|request|user\S*|json|form|max-time|"
     r"connect-timeout|retry|write-out|output-document)"
@@ -39,52 +34,39 @@ _URL = re.compile(r"""\b[a-z][a-z0-9+]{1,9}://[^\s'"`<>)]+""", re.IGNORECASE)
 _HOST = re.compile(r"(?:[^/@\s]+@)?([\w-]+(?:\.[\w-]+)+|localhost)(?:[:/]|$)")
 
 
-def fetches(command: str, depth: int = 0) -> Iterator[Reading]:
-    if depth > _DEEPEST:
-        yield Reading("host")
-        return
-    line, folder = parse_line(command), ""
-    for inner in line.substituted:
-        yield from fetches(inner, depth + 1)
-    for words in filter(None, map(_strip_wrappers, line.commands)):
-        if words[:1] in (["cd"], ["pushd"]):
-            folder = os.path.join(folder, next(iter(words[1:]), "~"))
-        else:
-            is_piped_code = words[1:] in ([], ["-"]) and _INTERPRETER.search(words[0]) is not None
-            inputs = line.here_documents or [command] * is_piped_code
-            yield from _command_fetches(
-                os.path.basename(words[0]), words[1:], inputs, folder, depth
-            )
+def fetches(command: str) -> Iterator[Reading]:
+    for run in parse_line(command).runs:
+        # Behind a prefix, `tests/http` is a folder rather than a program.
+        if not run.prefix or re.fullmatch(r"[^/]+|.*/s?bin/[^/]+", run.words[0]):
+            yield from _fetches_of(run)
 
 
-def _command_fetches(
-    program: str, arguments: Sequence[str], inputs: Sequence[str], folder: str, depth: int
-) -> Iterator[Reading]:
-    """Yield what one simple command fetches. `inputs` are texts it may be given to run as code."""
+def _fetches_of(run: Run) -> Iterator[Reading]:
+    program, arguments = run.program, run.words[1:]
     if program in _WEB_CLIENTS:
-        yield from _web(["-o" if (program, a) == ("wget", "-O") else a for a in arguments])
+        hosts = _hosts(["-o" if (program, a) == ("wget", "-O") else a for a in arguments])
+        is_a_word = program in _ALSO_WORDS and run.prefix and "xargs" not in run.prefix
+        asks_for_help = arguments and set(arguments) <= {"--version", "-V", "--help", "-h"}
+        if hosts or not (is_a_word or asks_for_help):
+            yield from (Reading("host", host) for host in hosts or [""])
     elif program in _REMOTE_SHELLS:
         yield from _remote_shell(program, arguments)
-    elif program in _FORGES:
+    elif program in _FORGES and arguments:
         hosts = list(filter(_URL.fullmatch, arguments))
         yield from (Reading("host", host) for host in hosts or [_FORGES[program]])
     elif program == "git":
-        yield from _git(arguments, folder)
+        yield from _git(arguments, run.command.folder)
     elif program in ("npm", "pnpm", "yarn") and set(arguments[:1]) & _REGISTRY_PAGES:
         yield Reading("host")
-    elif program in SHELLS:
-        scripts = [" ".join(arguments)] if program == "eval" else arguments
-        for script in [*scripts, *inputs]:
-            yield from fetches(script, depth + 1)
-    elif _INTERPRETER.fullmatch(program) and _NETWORK_CODE.search(
-        code := "\n".join([*arguments, *inputs])
-    ):
-        yield from (Reading("host", url) for url in _URL.findall(code) or [""])
+    elif _INTERPRETER.fullmatch(program):
+        is_given_no_code = arguments in ([], ["-"])
+        code = "\n".join([*arguments, *(run.inputs if is_given_no_code else run.command.inputs)])
+        if _NETWORK_CODE.search(code):
+            yield from (Reading("host", url) for url in _URL.findall(code) or [""])
 
 
-def _web(arguments: Sequence[str]) -> Iterator[Reading]:
-    if arguments and set(arguments) <= {"--version", "-V", "--help", "-h"}:
-        return
+def _hosts(arguments: Sequence[str]) -> list[str]:
+    """Return the addresses that a web client is given. One that cannot be told is empty."""
     values = {at + 1 for at, word in enumerate(arguments) if _TAKES_A_VALUE.fullmatch(word)}
     hosts = []
     for at, word in enumerate(arguments):
@@ -93,7 +75,7 @@ def _web(arguments: Sequence[str]) -> Iterator[Reading]:
             hosts.append(address)
         elif word in _READS_ADDRESSES or (at not in values and word[:1] == "$"):
             hosts.append("")
-    yield from (Reading("host", host) for host in hosts or [""])
+    return hosts
 
 
 def _remote_shell(program: str, arguments: Sequence[str]) -> Iterator[Reading]:
@@ -116,20 +98,3 @@ def _git(arguments: Sequence[str], folder: str) -> Iterator[Reading]:
         moves = (value for flag, value in itertools.pairwise(arguments) if flag == "-C")
         name = "" if "--all" in arguments else next(iter(plain[1:]), "origin")
         yield Reading("remote", name, os.path.join(folder, *moves))
-
-
-def _strip_wrappers(words: list[str]) -> list[str]:
-    """Return the command's words from the real program on, skipping wrappers such as `sudo`."""
-    for at, word in enumerate(words):
-        program, rest = os.path.basename(word), words[at + 1 :]
-        if program == "command" and rest[:1] in (["-v"], ["-V"]):
-            break
-        if program == "find":
-            return _strip_wrappers(rest[rest.index("-exec") + 1 :]) if "-exec" in rest else []
-        if program in _CONTAINERS:
-            starts = (n for n, each in enumerate(rest) if each in (*SHELLS, "curl", "wget"))
-            return rest[next(starts, len(rest)) :]
-        is_an_option = at > 0 and (word[:1] in "-0123456789" or words[at - 1] in _WRAPPERS_VALUE)
-        if not (program in _WRAPPERS or is_an_option or re.match(r"\w+=", word)):
-            return words[at:]
-    return []
