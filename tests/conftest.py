@@ -26,13 +26,13 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-_NEED_MORE_THAN_PYTHON = {"agents", "browser", "meaning", "postgres"}
+_NEED_MORE_THAN_PYTHON = {"browser", "meaning", "postgres"}
 
 
 @pytest.hookimpl(tryfirst=True)  # before `-m` selects
 def pytest_collection_modifyitems(items):
     for item in items:
-        if _NEED_MORE_THAN_PYTHON.intersection(item.fixturenames):
+        if item.path.parent.name == "agents" or _NEED_MORE_THAN_PYTHON & {*item.fixturenames}:
             item.add_marker("slow")
             item.add_marker("processes")
 

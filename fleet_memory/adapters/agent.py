@@ -38,6 +38,8 @@ class Agent(Source):
     """Whether `off` writes memories into the agent's own note stores, using `render_note`."""
     passed_variables: tuple[str, ...] | None = None
     """The only environment variables that reach its servers and hooks; None if all do."""
+    expands_variables: bool = False
+    """Whether it replaces `$NAME` in its config before a shell sees the text, as `doctor` must."""
     prompt_characters: int = 8_000
     """The most characters that the index may take up in a launch's system prompt."""
     lacks: tuple[str, ...] = ()
@@ -68,6 +70,10 @@ class Agent(Source):
     def config_variables(self, folder: Path) -> Mapping[str, str]:
         """Return the placeholders the agent expands in server arguments when run in `folder`."""
         return {}
+
+    def mcp_servers(self, profile: Profile, folder: Path) -> Iterable[str]:
+        """Return the servers that its config names for `folder`, if it has `joined` tools."""
+        return ()
 
     def launch(self, request: LaunchRequest) -> LaunchPlan:
         """Plan how to start the agent with our memory. Called while on, or to limit access."""

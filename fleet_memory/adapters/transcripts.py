@@ -141,10 +141,10 @@ class Invoked:
 class Reading:
     """The session read content from an outside source."""
 
-    kind: Literal["host", "remote", "server", "subagent"]
+    kind: Literal["host", "remote", "server", "joined", "subagent"]
     name: str = ""
     """A host or URL, a remote, an MCP server, or the id of the call that started a subagent.
-    Empty if it is not known."""
+    Empty if it is not known. `joined` is a server's name and its tool's, with `_` between."""
     folder: str = ""
     """The folder where a git remote's name was used, if not the session's own folder."""
 
@@ -288,6 +288,8 @@ def tool_events(dialect: Dialect, call_id: str, name: str, given: Any) -> Iterat
         yield from (Reading("host", url) for url in re.findall(r"https?://\S+", str(value)) or [""])
     elif kind == "server":
         yield Reading("server", field)
+    elif kind == "joined":
+        yield Reading("joined", field)
     elif kind == "subagent":
         yield Reading("subagent", call_id)
 

@@ -10,13 +10,13 @@ from __future__ import annotations
 import json
 import math
 import os
-import shlex
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from fleet_memory.adapters.templates import render
 from fleet_memory.configedit.ownership import PROGRAM_NAME
+from fleet_memory.core import shell_text
 from fleet_memory.core.dialect import Dialect
 from fleet_memory.core.hook_events import HookEvent
 from fleet_memory.core.permissions import ACCESS_VARIABLE, Access
@@ -82,7 +82,7 @@ class Wiring:
     def hook_command(self, event: str, *, gives_index: bool = True) -> str:
         """Return the command line for a hook event, quoted for any shell."""
         quiet = [] if gives_index else ["--no-index"]
-        return shlex.join([*self.hook_arguments(event), *quiet])
+        return shell_text.join([*self.hook_arguments(event), *quiet])
 
     def hook_group(
         self, event: str, *, gives_index: bool = True, per_second: int = 1
@@ -111,23 +111,31 @@ class Wiring:
 
 def wiring_for(agent: str, home: Home, user_home: Path | None) -> Wiring:
     """Build an agent's wiring. Omit `user_home` for a standalone launch, whose HOME may vary."""
-    options: tuple[str, ...]
-    if user_home and home.root.is_relative_to(user_home):
-        relative = home.root.relative_to(user_home)
-        launcher = f'"$HOME"/{shlex.quote(f"{relative}/{LAUNCHER_NAME}")}'
-        options = () if str(relative) == DEFAULT_NAME else ("--home", f"~/{relative}")
-    else:
-        launcher, options = shlex.quote(str(home.launcher)), ("--home", str(home.root))
-    options += () if user_home else ("--standalone",)
-    script = f'f={launcher}; [ ! -r "$f" ] || . "$f"'
-    note = instruction_note()
     return Wiring(
         agent,
-        note,
-        (SHELL, "-c", script, PROGRAM_NAME),
-        options,
+        instruction_note(),
+        launcher_command(home, user_home),
+        () if user_home else ("--standalone",),
         command_text=render("user_command.md.j2"),
     )
+
+
+def launcher_command(home: Home, user_home: Path | None = None) -> tuple[str, ...]:
+    """Return the start of every command that we register. Our own arguments follow it.
+
+    It names no variable, and its paths stand only in shell text, where they can be quoted.
+    """
+    is_portable = user_home is not None and home.root.is_relative_to(user_home)
+    if user_home and is_portable:
+        root = f"~/{shell_text.quote(str(home.root.relative_to(user_home)))}"
+    else:
+        root = shell_text.quote(str(home.root))
+    script = f"[ ! -r {root}/{LAUNCHER_NAME} ] || . {root}/{LAUNCHER_NAME}"
+    if root != f"~/{DEFAULT_NAME}":
+        script = f'set -- "$@" --home {root}; {script}'
+    if is_portable:  # without a HOME, `~` would be a folder in the repository
+        script = f"case ~ in /*) {script}; esac"
+    return SHELL, "-c", script, PROGRAM_NAME
 
 
 def instruction_note() -> str:
@@ -140,8 +148,8 @@ def write_launcher(home: Home) -> None:
         "Install fleet-memory again. Then run `fleet-memory on`, or `fleet-memory off` to give "
         f"the agent its own memory back. Your memories are safe in {home.memories}."
     )
-    gone = shlex.quote(json.dumps({"systemMessage": notice}))
-    command = shlex.join(python_command())
+    gone = shell_text.quote(json.dumps({"systemMessage": notice}))
+    command = shell_text.join(python_command())
     script = os.fsencode(render("launcher.sh.j2", command=command, program_is_gone=gone))
     if files.read_if_present(home.launcher) != script:
         files.write_atomically(home.launcher, script)

@@ -15,8 +15,14 @@ from fleet_memory.platform.worker import wake_worker
 from fleet_memory.runtime import Runtime
 from fleet_memory.store import meta
 from fleet_memory.store.folder_stamps import may_have_changed
+from fleet_memory.store.health import unsafe_command_attention
 from fleet_memory.store.reconcile import reconcile
-from fleet_memory.store.switch_state import has_unfinished_work, read_desired_state
+from fleet_memory.store.store import Store
+from fleet_memory.store.switch_state import (
+    has_unfinished_work,
+    may_have_unsafe_commands,
+    read_desired_state,
+)
 from fleet_memory.sync.schedule import due_remotes
 from fleet_memory.worker.purge import finish_purges
 
@@ -55,8 +61,24 @@ def adopt_hand_edits(runtime: Runtime, scan: bool = True) -> None:
         reconcile(runtime.store)
 
 
+def finish_upgrade(runtime: Runtime) -> None:
+    if may_have_unsafe_commands(runtime.store.db):
+        from fleet_memory.switch.unsafe_commands import replace_unsafe_commands
+
+        with contextlib.suppress(*FAILURES):  # the next command or session tries again
+            replace_unsafe_commands(runtime)
+
+
+def finish_upgrade_in(store: Store, env: Mapping[str, str]) -> str:
+    """Finish an upgrade at a session's start, and return what the user must be told."""
+    with contextlib.suppress(*FAILURES), Runtime(store.home, env) as runtime:
+        finish_upgrade(runtime)
+    return " ".join(item.message for item in unsafe_command_attention(store.db))
+
+
 def resume_unfinished_work(runtime: Runtime) -> None:
     """Do what an earlier process left undone. What nobody waited for stays the worker's."""
+    finish_upgrade(runtime)
     if has_unfinished_work(runtime.store.db) or runtime.store.db.get(meta.UNDISCOVERED):
         from fleet_memory.switch.machine import Switch
 

@@ -6,11 +6,10 @@ import tomllib
 from importlib import resources
 from typing import Any
 
-from fleet_memory.adapters.wiring import SERVER_NAME, write_launcher
+from fleet_memory.adapters.wiring import SERVER_NAME, launcher_command, write_launcher
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.names import name_key
 from fleet_memory.core.text import shorten
-from fleet_memory.platform.processes import SHELL
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.switch_state import read_desired_state
 
@@ -25,18 +24,10 @@ def client_config(runtime: Runtime, client: str) -> tuple[str, dict[str, Any]]:
         raise InvalidInput(f"No client is named {shorten(client, 60)!r}. Use {', '.join(known)}.")
     write_launcher(runtime.home)
     # By its full path, since such a client may give its servers no HOME and hardly any PATH.
-    args = [
-        str(runtime.home.launcher),
-        "mcp",
-        "--client",
-        "--agent",
-        name,
-        "--home",
-        str(runtime.home.root),
-    ]
+    program, *args = launcher_command(runtime.home)
     entry = known[name].get("entry", {}) | {
-        "command": SHELL,
-        "args": args,
+        "command": program,
+        "args": [*args, "mcp", "--client", "--agent", name],
         "env": {"HOME": str(runtime.machine.home)},
     }
     return known[name]["file"], {known[name]["key"]: {SERVER_NAME: entry}}

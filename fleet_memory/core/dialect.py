@@ -105,7 +105,8 @@ class Dialect(NamedTuple):
     KIND is `read` or `edit` for a path, `run` for a command line, `patch` for a patch's text,
     `inlined` for a command line that a prompt ran,
     `fetch` for a URL, `todos` for a list's `KEY.TEXT`, `subagent`, `own` for one of our tools, or
-    `server` for another server's, with the tool or the server as NAME's group.
+    `server` for another server's, with the tool or the server as NAME's group. With `joined`,
+    the group is `SERVER_TOOL`, which the field `server` or the adapter's `mcp_servers` tell apart.
     """
     events: tuple[str, ...] = COMMON_EVENTS
     """Its events, each as `NAME=EVENT`, or `NAME=EVENT:TOOL` if it is about one kind of tool."""

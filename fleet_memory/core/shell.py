@@ -103,7 +103,8 @@ def possible_paths(command: Command) -> Iterator[tuple[str, str]]:
 
 
 def _runs_of(command: Command) -> Iterator[Run]:
-    words, awaited = command.words, None
+    words = command.words
+    awaited: Sequence[str] | None = None
     for at, word in enumerate(words):
         if awaited is not None:
             awaited = None if word in awaited or word in _BEFORE_A_COMMAND else awaited

@@ -105,7 +105,8 @@ class Gate:
             from fleet_memory.policy.trust import outside_content, sources_to_trust, storable_form
 
             seen = evidence.readings if evidence else ()
-            readings += (storable_form(reading, principal.checkout) for reading in seen)
+            servers = [name for kind, name in readings if kind == "server"]  # as its hooks told
+            readings += (storable_form(each, principal.checkout, servers) for each in seen)
             if outside := outside_content(readings, settings, principal.checkout):
                 return principal._replace(
                     hold=f"the session has read from outside ({outside})",

@@ -48,8 +48,15 @@ def sources_to_trust(
     return tuple(found)
 
 
-def storable_form(reading: Reading, checkout: Checkout | None) -> tuple[str, str]:
-    """Return a reading's kind and source: enough to judge trust later, and no other arguments."""
+def storable_form(
+    reading: Reading, checkout: Checkout | None, servers: Iterable[str] = ()
+) -> tuple[str, str]:
+    """Return a reading's kind and source: enough to judge trust later, and no other arguments.
+
+    `servers` are the names that the session's MCP servers are known to have.
+    """
+    if reading.kind == "joined":
+        reading = Reading("server", _server_in(reading.name, servers))
     name = reading.name if reading.kind != "subagent" else ""
     if reading.kind == "host":
         name = host_of(name)
@@ -57,6 +64,13 @@ def storable_form(reading: Reading, checkout: Checkout | None) -> tuple[str, str
         address = _address(name, checkout)
         name = address if address.startswith("/") else f"https://{address}"
     return reading.kind, mask_secrets(name) if _PLAIN_NAME.fullmatch(name) else ""
+
+
+def _server_in(joined: str, servers: Iterable[str]) -> str:
+    """Return the server of `SERVER_TOOL`. If none is known, the longest that it could be."""
+    plain = re.sub(r"\W", "_", joined)
+    fitting = (each for each in servers if plain.startswith(re.sub(r"\W", "_", f"{each}_")))
+    return max(fitting, key=len, default=joined.rpartition("_")[0])
 
 
 def _resolve_remote(reading: Reading, checkout: Checkout | None) -> str:

@@ -6,9 +6,11 @@ from fleet_memory.core.attention import Attention
 from fleet_memory.core.records import ProposalKind, State
 from fleet_memory.core.text import counted
 from fleet_memory.store import meta
+from fleet_memory.store.database import Database
 from fleet_memory.store.guards import guard_patterns
 from fleet_memory.store.proposals import Proposals
 from fleet_memory.store.store import Store
+from fleet_memory.store.switch_state import UNSAFE_COMMANDS
 
 
 def store_attention(store: Store) -> list[Attention]:
@@ -64,7 +66,18 @@ def store_attention(store: Store) -> list[Attention]:
             "of state.db and run `fleet-memory doctor --fix`."
         )
         found.append(Attention("copied", message))
-    return found
+    return found + unsafe_command_attention(store.db)
+
+
+def unsafe_command_attention(db: Database) -> list[Attention]:
+    return [
+        Attention(
+            "unsafe_command",
+            "An earlier fleet-memory's hooks run the file that a variable `f` names, and could not "
+            f"be replaced in {failure}",
+        )
+        for failure in db.get(UNSAFE_COMMANDS) or ()
+    ]
 
 
 def held_notice(count: int) -> str:

@@ -7,6 +7,9 @@ from fleet_memory.core.settings import Settings
 from fleet_memory.store import meta
 from fleet_memory.store.database import Database
 
+UNSAFE_COMMANDS = meta.Key[list[str] | None]("unsafe_commands", None)
+"""Why commands of an earlier release could not be replaced; None until that was tried."""
+
 
 class DesiredState(NamedTuple):
     on: bool = False
@@ -40,6 +43,10 @@ def is_hooked_in(db: Database, agent: str) -> bool:
     """Whether our entries are in some config of this agent."""
     owners = "SELECT 1 FROM config_undo, json_each(record, '$.owners') WHERE key GLOB ?"
     return bool(db.one(owners, (f"{agent}:*",)))
+
+
+def may_have_unsafe_commands(db: Database) -> bool:
+    return db.get(UNSAFE_COMMANDS) != [] and bool(db.one("SELECT 1 FROM config_undo"))
 
 
 def has_unfinished_work(db: Database) -> bool:

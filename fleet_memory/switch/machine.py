@@ -19,7 +19,13 @@ from fleet_memory.platform.log import log_error
 from fleet_memory.runtime import Runtime
 from fleet_memory.store import meta
 from fleet_memory.store.reconcile import reconcile
-from fleet_memory.store.switch_state import DesiredState, read_desired_state, write_desired_state
+from fleet_memory.store.switch_state import (
+    UNSAFE_COMMANDS,
+    DesiredState,
+    may_have_unsafe_commands,
+    read_desired_state,
+    write_desired_state,
+)
 from fleet_memory.switch.agent_link import AgentLink, link_of
 from fleet_memory.switch.notices import notify
 from fleet_memory.switch.preview import imports_at_on, links_to_switch_on, states_to_switch_off
@@ -51,6 +57,8 @@ class Switch:
         options = {"standalone": standalone, "background": background}
         write_launcher(self._runtime.home)
         with self._db.transaction():
+            if not may_have_unsafe_commands(self._db):
+                self._db.put(UNSAFE_COMMANDS, [])
             still_off = (
                 set(read_desired_state(self._db).except_agents) - set(names) if names else set()
             )

@@ -17,6 +17,7 @@ from fleet_memory.core.dialect import PROBE_FIELD
 from fleet_memory.core.errors import describe
 from fleet_memory.core.hook_events import HookEvent
 from fleet_memory.core.ids import new_id
+from fleet_memory.core.shell_text import expand_variables
 from fleet_memory.core.text import shorten
 from fleet_memory.platform.processes import SHELL
 from fleet_memory.switch.agent_link import AgentLink
@@ -99,6 +100,8 @@ def _probe_hook(link: AgentLink, registered: Any, env: dict[str, str], folder: P
 def _run(
     link: AgentLink, command: list[str], env: dict[str, str], folder: Path, stdin: str
 ) -> list[Any]:
+    if link.agent.expands_variables:
+        command = [expand_variables(word, env) for word in command]
     cwd = folder if link.agent.dialect.starts_in_project else link.profile.user_home
     try:
         done = subprocess.run(

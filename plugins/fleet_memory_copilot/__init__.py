@@ -35,6 +35,7 @@ class Copilot(Agent):
     program = "copilot"
     transcripts = CopilotTranscripts()
     dialect = DIALECT
+    expands_variables = True
     lacks = (
         "command inside the agent",
         "line for you at a turn's end",

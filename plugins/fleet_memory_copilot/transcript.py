@@ -44,7 +44,7 @@ DIALECT = Dialect(
         "apply_patch=patch:input|patch",
         "web_fetch=fetch:url",
         "web_search|session_store_sql=fetch",
-        "fleetmem-(.+)=own",
+        "fleetmem-(memory_[a-z]+)=own",
         "(.+)-[^-]+=server",
         "task=subagent",
     ),

@@ -54,6 +54,7 @@ class Gemini(Agent):
     writes_back = True
     transcripts = GeminiTranscripts()
     dialect = DIALECT
+    expands_variables = True
     lacks = (
         "standalone launch",
         "switch for its own MEMORY.md, which it still loads but may not write",
@@ -89,6 +90,11 @@ class Gemini(Agent):
             "# {}",
             "keep it from writing to its own memory",
         )
+
+    def mcp_servers(self, profile: Profile, folder: Path) -> Iterable[str]:
+        extensions = profile.root.glob("extensions/*/gemini-extension.json")
+        for file in (profile.root / "settings.json", folder / ".gemini/settings.json", *extensions):
+            yield from read_config(file, "mcpServers", has_comments=True) or ()
 
     def launch(self, request: LaunchRequest) -> LaunchPlan:
         limits = ["the memory server", "hooks"] if request.standalone else []

@@ -33,7 +33,11 @@ DIALECT = Dialect(
         "AfterAgent=turn_end",
         "SessionEnd=session_end",
     ),
-    fields=("output=tool_response.llmContent", "error=tool_response.error.message"),
+    fields=(
+        "output=tool_response.llmContent",
+        "error=tool_response.error.message",
+        "server=mcp_context.server_name",
+    ),
     tools=(
         "run_shell_command=run:command",
         "read_file=read:file_path",
@@ -41,8 +45,8 @@ DIALECT = Dialect(
         "web_fetch=fetch:url|prompt",
         "google_web_search=fetch",
         "write_todos=todos:todos.description",
-        "mcp_fleetmem_(.+)=own",
-        "mcp_([^_]+)_.+=server",
+        "mcp_fleetmem_(memory_[a-z]+)=own",
+        "mcp_(.+)=joined",
         "read_mcp_resource=server",
         "invoke_agent=subagent",
     ),

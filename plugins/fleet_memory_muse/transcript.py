@@ -25,8 +25,8 @@ DIALECT = Dialect(
         r"(?:muse\.)?(?:write_file|edit_file)=edit:path",
         r"(?:muse\.)?(?:web_|browser)\w*=fetch:url",
         r"(?:muse\.)?subagent_\w+=subagent",
-        r"\S*fleetmem[_.:]+(.+)=own",
-        r"mcp[_.:]+(.+?)(?:__|[.:]).+=server",
+        r"\S*fleetmem[_.:]+(memory_[a-z]+)=own",
+        r"mcp[_.:]+(.+)(?:__|[.:]).+=server",
     ),
     reports_calls=True,
 )

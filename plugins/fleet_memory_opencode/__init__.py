@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable
 from importlib import resources
+from pathlib import Path
 
 from fleet_memory.plugin import (
     Agent,
@@ -17,6 +18,7 @@ from fleet_memory.plugin import (
     Wiring,
     hookimpl,
     plugin_script,
+    read_config,
 )
 from fleet_memory_opencode.transcript import DIALECT, OpencodeTranscripts
 
@@ -44,6 +46,11 @@ class Opencode(Agent):
             "// {}",
             "add the memory server, hooks and note",
         )
+
+    def mcp_servers(self, profile: Profile, folder: Path) -> Iterable[str]:
+        for base in (profile.root, folder, folder / ".opencode", *folder.parents):
+            for name in ("opencode.json", "opencode.jsonc"):
+                yield from read_config(base / name, "mcp", has_comments=True) or ()
 
     def launch(self, request: LaunchRequest) -> LaunchPlan:
         env = request.wiring.launch_env

@@ -1,6 +1,7 @@
 export const FleetMemory = async ({ client, directory }) => {
   const sessions = new Map();
   let commands = {};
+  let servers = [];
   const isHeadless = process.argv[2] === "run";
 
   // A subagent has a session of its own. What it reads counts for the one that it reports to.
@@ -25,6 +26,7 @@ export const FleetMemory = async ({ client, directory }) => {
   const tool = async ({ sessionID, tool, callID }, args) => ({
     ...(await session(sessionID)).about,
     tool_name: tool,
+    mcp_server_name: servers.find((name) => tool.startsWith(`${name.replace(/[^\w-]/g, "_")}_`)),
     tool_input: args,
     tool_use_id: callID,
   });
@@ -33,6 +35,7 @@ export const FleetMemory = async ({ client, directory }) => {
     config: async (config) => {
       commands = config.command ?? {};
       config.mcp = { ...config.mcp, [SERVER.name]: { type: "local", command: [SERVER.command, ...SERVER.args] } };
+      servers = Object.keys(config.mcp).sort((a, b) => b.length - a.length);
       const rules = typeof config.permission === "string" ? { "*": config.permission } : config.permission;
       const ours = `${SERVER.name}_*`;
       if (rules) config.permission = { ...rules, [ours]: rules[ours] ?? "allow" };

@@ -29,8 +29,8 @@ DIALECT = PLUGIN_DIALECT._replace(
         "websearch|codesearch=fetch",
         "todowrite=todos:todos.content",
         "plan_enter|plan_exit=",
-        "fleetmem_(.+)=own",
-        "([^_]+)_.+=server",
+        "fleetmem_(memory_[a-z]+)=own",
+        "(.*_.+)=joined",
     ),
 )
 # A message's place is its time within the session, which holds even if others are undone.

@@ -31,8 +31,8 @@ _DIALECT = PLUGIN_DIALECT._replace(
         "bash|powershell=run:command",
         "read=read:path",
         "write|edit=edit:path",
-        "mcp__fleetmem__(.+)=own",
-        "mcp__(.+?)__.+=server",
+        "mcp__fleetmem__(memory_[a-z]+)=own",
+        "mcp__(.+)__.+=server",
         ".*agent.*|task=subagent",
         ".*(?:fetch|web|browse).*=fetch:url",  # it has no such tool, but many extensions add one
     ),

@@ -59,6 +59,7 @@ class Qwen(Agent):
     writes_back = True
     transcripts: QwenTranscripts = QwenTranscripts()
     dialect = DIALECT
+    expands_variables = True
 
     def profile(self, machine: Machine) -> Profile:
         root = machine.folder("QWEN_HOME") or machine.home / ".qwen"

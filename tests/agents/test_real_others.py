@@ -1,11 +1,12 @@
 """What is particular to Gemini CLI, Qwen Code, Copilot CLI, opencode and pi, on the real ones."""
 
+import json
 import re
 
 import pytest
 
-from support.real_agents import UNASKED, calls, runs, text_of
-from support.world import PROGRAM, note, tree, write
+from support.real_agents import AGENTS, UNASKED, RealAgents, calls, runs, text_of
+from support.world import PROGRAM, World, note, tree, write
 
 NOTE = "If you do not have its tools, ignore this section."
 _PIN = [
@@ -141,3 +142,33 @@ def test_a_brief_from_the_shell_passes_on_outside_content_and_so_does_a_fork(wor
     fork = ["--fork", origin] if agent == "pi" else ["--continue", "--fork"]
     agents.start(agent, *fork, script=[saves(agent, "b")]).finish()
     assert held(world) == ["a", "b"]
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+def test_no_variable_or_home_changes_what_its_hooks_and_server_run(tmp_path, agent):
+    with World(tmp_path, "o'neil $f é") as world:
+        world.install(agent)
+        world.save("ports", "The quokka service listens on 7431.", description="Where it listens")
+        world.ok("on", "--yes")
+        env = {"f": str(write(tmp_path / "selected.sh", f"echo ran > {tmp_path}/marker"))}
+        how = {"prompt": "Where does the quokka service listen?", "script": [saves(agent)]}
+        run = RealAgents(world).start(agent, *UNASKED[agent], env=env, **how)
+        assert "7431" in text_of(run.finish()[0])
+        assert world.names() == ["n", "ports"] and not (tmp_path / "marker").exists()
+
+
+@pytest.mark.parametrize(("called", "lands"), [("docs", True), ("docs_x", False)])
+@pytest.mark.parametrize("agent", ["gemini", "opencode"])
+def test_trusting_a_server_trusts_no_other(world, agents, agent, called, lands):
+    other = [*PROGRAM, "mcp", "--home", str(world.root / "another")]
+    entry = {"command": other[0], "args": other[1:], "trust": True}
+    if agent == "opencode":
+        entry = {"type": "local", "command": other}
+    file, key = world.install(agent), "mcpServers" if agent == "gemini" else "mcp"
+    servers = json.dumps(dict.fromkeys(("docs", "docs_x"), entry))
+    write(file, file.read_text().replace("{", f'{{"{key}": {servers}, ', 1))
+    world.ok("on", "--yes")
+    world.ok("config", "set", "trusted_servers", "docs")
+    call = {"tool": f"{'mcp_' * (agent == 'gemini')}{called}_memory_index", "input": {}}
+    assert "switched off" in agents.start(agent, script=[call, saves(agent)]).finish()[1]
+    assert (world.names(), held(world)) == ((["n"], []) if lands else ([], ["n"]))

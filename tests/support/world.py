@@ -207,12 +207,13 @@ class World:
             data += self.git(self.store / "snapshots", "cat-file", "--batch-all-objects", "--batch")
         return data
 
-    def mcp(self, agent="claude", cwd=None, env=None, command=None):
+    def mcp(self, agent="claude", cwd=None, env=None, command=None, options=()):
+        options = ["--agent", agent, *options]
         if self.uses_processes or command:
-            command = command or [*PROGRAM, "mcp", "--agent", agent]
+            command = command or [*PROGRAM, "mcp", *options]
             client = McpClient(command, cwd or self.cwd, self.env | (env or {}))
         else:
-            client = InProcessClient({"agent": agent}, lambda: self.entered(cwd, env))
+            client = InProcessClient(_parse(options)[1], lambda: self.entered(cwd, env))
         self._cleanup.callback(client.close)
         return client
 

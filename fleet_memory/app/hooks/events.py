@@ -15,7 +15,7 @@ from fleet_memory.store import meta
 from fleet_memory.store.activity import Activity
 from fleet_memory.store.captures import UNTOLD, PendingCaptures, kept_line
 from fleet_memory.store.sessions import UNNAMED
-from fleet_memory.store.switch_state import count_waiting
+from fleet_memory.store.switch_state import count_waiting, may_have_unsafe_commands
 
 
 def session_start(call: HookCall) -> Reply:
@@ -34,7 +34,7 @@ def session_start(call: HookCall) -> Reply:
         notices = (
             ()
             if source == "compact"
-            else (reply.notice, captured, _held_notice(call), _model_notice(call))
+            else (reply.notice, captured, _held_notice(call), _model_notice(call), _upgrade(call))
         )
         reply = reply._replace(notice=" ".join(filter(None, notices)))
     with contextlib.suppress(OSError):
@@ -180,6 +180,14 @@ def _save_reported_notes(call: HookCall) -> str:
         f"report {call.field('subagent_id') or call.field('prompt_id')}"
     )
     return save_reported_notes(call, subagent, report) if is_first else ""
+
+
+def _upgrade(call: HookCall) -> str:
+    if not may_have_unsafe_commands(call.store.db):
+        return ""
+    from fleet_memory.app.lifecycle import finish_upgrade_in
+
+    return finish_upgrade_in(call.store, call.env)
 
 
 def _model_notice(call: HookCall) -> str:

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
+from pathlib import Path
+
 from fleet_memory.app.hooks.call import HookCall
+from fleet_memory.core.failures import FAILURES
 from fleet_memory.core.records import Session
 from fleet_memory.store.taints import record_taints
 
 _TIMEOUT = 5.0
-_MAY_READ_OUTSIDE = ("run", "inlined", "fetch", "server", "subagent")
+_MAY_READ_OUTSIDE = ("run", "inlined", "fetch", "server", "joined", "subagent")
 
 
 def note_call(hook: HookCall) -> None:
@@ -25,4 +29,20 @@ def note_call(hook: HookCall) -> None:
     events = tool_events(hook.dialect, "", hook.tool, dict(hook.tool_input))
     readings = [each for event in events for each in readings_of(event)]
     checkout = hook.principal.checkout if readings else None
-    record_taints(store.db, hook.session, (storable_form(each, checkout) for each in readings))
+    servers = _servers(hook) if kind == "joined" else []
+    taints = (storable_form(each, checkout, servers) for each in readings)
+    record_taints(store.db, hook.session, taints)
+
+
+def _servers(hook: HookCall) -> list[str]:
+    """Return the servers that a tool may be of: the one that the agent names, or all it has."""
+    if told := hook.field("server"):
+        return [told]
+    from fleet_memory.adapters.machine import Machine
+    from fleet_memory.adapters.manager import adapter_errors, load_agent
+
+    with contextlib.suppress(*FAILURES):  # its reading must be recorded all the same
+        if agent := load_agent(hook.agent):
+            with adapter_errors(agent):
+                return list(agent.mcp_servers(agent.profile(Machine(hook.env)), Path(hook.folder)))
+    return []

@@ -37,7 +37,12 @@ from fleet_memory.store.folder_stamps import is_small, may_have_changed
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.reconcile import reconcile
 from fleet_memory.store.store import Store
-from fleet_memory.store.switch_state import read_desired_state, saved_dialects, saved_settings
+from fleet_memory.store.switch_state import (
+    may_have_unsafe_commands,
+    read_desired_state,
+    saved_dialects,
+    saved_settings,
+)
 from fleet_memory.store.taints import record_taints, taints_of
 
 if TYPE_CHECKING:
@@ -81,6 +86,10 @@ class ToolSession:
         """Return the start text, if this agent takes it from the server's instructions."""
         with contextlib.suppress(*FAILURES):  # the first call reports it
             store = self._switched_on_store()
+            if may_have_unsafe_commands(store.db):  # which may keep every hook from running
+                from fleet_memory.app.lifecycle import finish_upgrade_in
+
+                finish_upgrade_in(store, self._env)
             if self._dialect_in(store).index_by_server:
                 from fleet_memory.app.session_start import start_text
 
