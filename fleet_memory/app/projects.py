@@ -13,7 +13,7 @@ from fleet_memory.core.errors import Ambiguous, InvalidInput, NotFound
 from fleet_memory.core.limits import NAME_CHARACTERS, refuse_secret
 from fleet_memory.core.memory import Scope, ScopeRef
 from fleet_memory.core.names import name_key
-from fleet_memory.platform.checkout import Checkout, find_checkout
+from fleet_memory.platform.checkout import Checkout, find_checkout, is_same_folder
 from fleet_memory.platform.home import expand
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.projects import INSIDE_AN_EXCLUDED, Project
@@ -54,17 +54,19 @@ def list_projects(runtime: Runtime) -> list[ProjectSummary]:
     present: dict[str, list[Path]] = defaultdict(list)
     for checkout in checkouts:
         for project_id in projects.find(checkout):
-            present[project_id] += [checkout.root, *checkout.linked_worktrees]
+            if not any(is_same_folder(checkout.root, each) for each in present[project_id]):
+                present[project_id] += [checkout.root, *checkout.linked_worktrees]
     names = {project.id: project.name for project in projects.all()}
     found = []
     for project in projects.all():
         folders = list(filter(os.path.isdir, present[project.id]))
+        known = projects.working_copies(project.id)
         summary = ProjectSummary(
             project.id,
             project.name,
             counts.get(ScopeRef(Scope.PROJECT, project.id), 0),
             folders,
-            [folder for folder in projects.working_copies(project.id) if folder not in folders],
+            [at for at in known if not any(is_same_folder(at, each) for each in folders)],
             projects.remotes(project.id),
             projects.is_shared(project.id),
             names.get(project.bound_to),

@@ -92,6 +92,14 @@ def find_checkout(folder: Path) -> Checkout:
     return Checkout(start, start)
 
 
+def is_same_folder(one: str | Path, other: str | Path) -> bool:
+    """Return whether two paths lead to one folder, as on a disk that ignores case."""
+    try:
+        return os.path.samefile(one, other)
+    except (OSError, ValueError):
+        return False
+
+
 def is_bare_remote(folder: Path) -> bool:
     """Return whether a folder is a bare repository with no worktrees, or a missing `*.git`."""
     if not os.path.exists(folder):

@@ -8,13 +8,20 @@ from typing import NamedTuple
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.names import shared_key, slug
 from fleet_memory.core.text import storable
-from fleet_memory.platform.checkout import Checkout, find_checkout, is_bare_remote
-from fleet_memory.store.database import Database
+from fleet_memory.platform.checkout import Checkout, find_checkout, is_bare_remote, is_same_folder
+from fleet_memory.store.database import Database, marks
 
 _FOLDER = "folder:"
 _REMOTE = "remote:"
 _SHARED = "shared:"
 INSIDE_AN_EXCLUDED = 2
+# The aliases worth a look at the disk. SQLite folds only ASCII, so any other letter may match.
+_MAY_BE_THE_SAME = """
+    SELECT DISTINCT alias FROM project_aliases WHERE alias > 'folder:' AND alias < 'folder;' AND (
+        alias = ?1 COLLATE NOCASE
+        OR (?2 AND length(alias) != length(CAST(alias AS BLOB)))
+        OR project_id IN (SELECT id FROM projects WHERE excluded = 1))
+"""
 
 
 class Project(NamedTuple):
@@ -72,7 +79,7 @@ class Projects:
     def register_own(self, checkout: Checkout) -> list[str]:
         """Like `own`, but create the project if needed and record its current aliases."""
         remote = storable(checkout.remote)
-        folder_alias = _FOLDER + storable(checkout.root)
+        folder_alias = self._spellings(_FOLDER + storable(checkout.root))[0]
         found = self.own(checkout)
         known = self._db.column(
             "SELECT project_id FROM project_aliases "
@@ -111,6 +118,14 @@ class Projects:
 
     def excludes_folder(self, folder: str) -> bool:
         return bool(self._excluded()) and self.is_excluded(find_checkout(Path(folder)))
+
+    def excludes_any_inside(self, folder: str) -> bool:
+        """Return whether an excluded project has a working copy below this folder."""
+        copies = (each for id_ in self._excluded() for each in self.working_copies(id_))
+        return any(is_same_folder(above, folder) for each in copies for above in each.parents)
+
+    def has_exclusions(self) -> bool:
+        return bool(self._excluded())
 
     def shared(self, name: str) -> str:
         """Return the id of the shared project with this name, creating it if needed."""
@@ -229,16 +244,29 @@ class Projects:
         aliases = self.aliases(project_id)
         return [alias.removeprefix(kind) for alias in aliases if alias.startswith(kind)]
 
-    def _named(self, alias: str) -> list[str]:
-        return self._db.column(
-            "SELECT project_id FROM project_aliases WHERE alias = ? ORDER BY rowid", (alias,)
+    def _spellings(self, alias: str) -> list[str]:
+        """Return the stored aliases that lead to the same folder as this one, or else itself."""
+        if not alias.startswith(_FOLDER):
+            return [alias]
+        folder = alias.removeprefix(_FOLDER)
+        same = (
+            each
+            for each in self._db.column(_MAY_BE_THE_SAME, (alias, not alias.isascii()))
+            if each == alias or is_same_folder(each.removeprefix(_FOLDER), folder)
         )
+        return sorted(same, key=alias.__ne__) or [alias]
+
+    def _named(self, alias: str) -> list[str]:
+        spellings = self._spellings(alias)
+        query = f"SELECT project_id FROM project_aliases WHERE alias IN ({marks(spellings)})"
+        return self._db.column(f"{query} ORDER BY rowid", spellings)
 
     def _by_folder(self, checkout: Checkout, remote: str) -> list[str]:
+        spellings = self._spellings(_FOLDER + storable(checkout.root))
         rows = self._db.execute(
-            "SELECT project_id, remote, birthmark FROM project_aliases WHERE alias = ? "
-            "ORDER BY rowid",
-            (_FOLDER + storable(checkout.root),),
+            "SELECT project_id, remote, birthmark FROM project_aliases "
+            f"WHERE alias IN ({marks(spellings)}) ORDER BY rowid",
+            spellings,
         )
         # Another remote alone is a changed remote. With another birthmark too, it is an
         # unrelated repository cloned where the old one was.
@@ -253,7 +281,12 @@ class Projects:
             "SELECT alias, project_id FROM project_aliases WHERE birthmark = ? AND birthmark != ''",
             (checkout.repo_fingerprint,),
         )
-        return [id_ for alias, id_ in rows if not os.path.exists(alias.removeprefix(_FOLDER))]
+        folders = ((alias.removeprefix(_FOLDER), id_) for alias, id_ in rows)
+        return [
+            id_
+            for at, id_ in folders
+            if not os.path.exists(at) or is_same_folder(at, checkout.root)
+        ]
 
 
 def _remote_alias(remote: str) -> str:
