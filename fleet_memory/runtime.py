@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from fleet_memory.core.attention import Attention
-from fleet_memory.core.errors import InvalidInput, is_disk_full, tolerating
+from fleet_memory.core.errors import InvalidInput, NotAllowed, cannot_write, tolerating
 from fleet_memory.core.ids import digest
 from fleet_memory.core.settings import Settings
 from fleet_memory.platform import files
@@ -39,15 +39,20 @@ class Runtime:
         plugins: Plugins | None = None,
         *,
         create: bool = True,
+        by_the_user: bool = False,
     ) -> None:
-        """Without `create`, a home that does not exist reads as empty and is not made."""
+        """Without `create`, a home that does not exist reads as empty and is not made.
+
+        `by_the_user` is for a door that knows who acts, whatever shell its process came from.
+        """
+        self._by_the_user = by_the_user
         self.home, self.env, self.cwd = home, env, cwd
         self._plugins = plugins
         self.acting_as = OWNER
         self.store = Store(home, create=create)
         try:
             self.reload_settings()
-            with tolerating(is_disk_full):  # reading must go on
+            with tolerating(cannot_write):  # reading must go on
                 if self.store.db.get(meta.INDEXES_TO_ADOPT) is not None:
                     self._finish_migration()
                 if cwd:
@@ -65,12 +70,24 @@ class Runtime:
     def principal(self, thread: str = "") -> Principal:
         """Return who is acting, in the current folder and this thread."""
         checkout = find_checkout(self.cwd) if self.cwd else None
-        in_shell = any(
-            self.env.get(d.shell_variable) for d in saved_dialects(self.store.db).values()
-        )
+        dialects = saved_dialects(self.store.db).values()
+        in_shell = not self._by_the_user and any(self.env.get(d.shell_variable) for d in dialects)
         return self.acting_as._replace(
             checkout=checkout, thread=thread or self.acting_as.thread, in_agents_shell=in_shell
         )
+
+    def agent_of_shell(self) -> str:
+        """Return the title of the agent in whose shell this runs, or "" if it is the user's own."""
+        agents = () if self._by_the_user else self.plugins.agents.values()
+        return next((a.title for a in agents if self.env.get(a.dialect.shell_variable)), "")
+
+    def require_the_user(self, deed: str) -> None:
+        """Refuse what approves or loosens a safeguard inside an agent's shell, at any door."""
+        if agent := self.agent_of_shell():
+            raise NotAllowed(
+                f"Only the user {deed}, and this runs inside {agent}. "
+                "They can run it in a terminal of their own."
+            )
 
     @cached_property
     def machine(self) -> Machine:
@@ -85,7 +102,7 @@ class Runtime:
 
         plugins, db = self._plugins or Plugins(), self.store.db
         dialects = {name: agent.dialect._asdict() for name, agent in plugins.agents.items()}
-        with tolerating(is_disk_full):
+        with tolerating(cannot_write):
             db.put(meta.GUARDED, [name for name, a in plugins.agents.items() if a.is_guarded])
             db.put(meta.DIALECTS, db.get(meta.DIALECTS) | dialects)
         return plugins
@@ -132,7 +149,7 @@ def load_settings(store: Store) -> tuple[Settings, list[Attention]]:
         )
     except InvalidInput as error:
         return saved, [Attention("settings", f"{error} The last valid settings hold.")]
-    with tolerating(is_disk_full), db.transaction():
+    with tolerating(cannot_write), db.transaction():
         if saved.model != settings.model:
             end_pause(db)
         db.put(meta.SETTINGS, settings.to_json())

@@ -2,21 +2,27 @@
 
 from __future__ import annotations
 
+import re
+import shlex
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from fleet_memory.app.memories import memories_here
+from fleet_memory.core.call_patterns import other_spellings, read_patterns
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.limits import refuse_secret
 from fleet_memory.core.memory import Memory, Scope
 from fleet_memory.core.properties import listed
 from fleet_memory.core.records import State
-from fleet_memory.core.shell import parse_line
+from fleet_memory.core.shell_syntax import split_commands
 from fleet_memory.core.text import shorten, storable
+from fleet_memory.core.tool_calls import ToolCall
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.guards import guard_patterns, set_guard
 
 _LONGEST_PATTERN = 200
+_REGULAR_EXPRESSION = re.compile(r"^\^|\$$|\\[sbwd.]|\.[*+]-|\s\.[*+]\s|\w\|[\w-]|^/.* .*/$")
+_PROSE = {"never", "don't", "dont", "do", "no", "not", "any", "avoid", "stop", "block"}
 
 
 class Guard(NamedTuple):
@@ -36,25 +42,62 @@ def list_guards(runtime: Runtime) -> list[Guard]:
 
 def make_guard(runtime: Runtime, name: str, patterns: Sequence[str], scope: Scope | None) -> Guard:
     """Make a memory a guard for these patterns, or without any for the triggers it has now."""
+    runtime.require_the_user("sets a guard")
     memory = memories_here(runtime).to_change(name, scope)
-    chosen = [each.strip() for each in patterns or listed(memory.properties, "triggers")]
-    if not chosen:
+    typed = patterns or listed(memory.properties, "triggers")
+    for text in typed:
+        refuse_secret(text, "The pattern", "patterns")
+    if not (chosen := read_patterns(typed)):
         raise InvalidInput(
             "Name a command or a path for it to stop, such as 'git push --force'."
         ).at("patterns")
     for pattern in chosen:
-        refuse_secret(pattern, "The pattern", "patterns")
-        is_one_line = pattern.isprintable() and len(pattern) <= _LONGEST_PATTERN
-        if not (
-            is_one_line and (len(pattern.split()) == 1 or len(parse_line(pattern).commands) == 1)
-        ):
-            raise InvalidInput(f"{shorten(pattern, 60)!r} is not one command or one path.").at(
-                "patterns"
-            )
+        if fault := _fault_of(pattern):
+            raise InvalidInput(f"{shorten(pattern, 60)!r} {fault}").at("patterns")
     return _set(runtime, memory, chosen)
 
 
+def _fault_of(pattern: str) -> str:
+    """Return why a pattern would not stop what its writer most likely means, or ""."""
+    if len(pattern) > _LONGEST_PATTERN or not pattern.isprintable():
+        return f"is not one line of at most {_LONGEST_PATTERN} characters."
+    if _REGULAR_EXPRESSION.search(pattern):
+        return "looks like a regular expression. Give a command's words, or a path, with * at most."
+    first, *rest = pattern.split()
+    if rest and len(split_commands(pattern)) != 1:
+        return "is not one command or one path."
+    if (
+        first[0] == "-"
+        or first.lower() in _PROSE
+        or (rest and re.fullmatch("[A-Z][a-z]+:?", first))
+    ):
+        return "does not begin with a program. Give the command alone, such as 'git push --force'."
+    return "" if example_of(pattern) else "fits no call. Give a command's words, or a path."
+
+
+def example_of(pattern: str) -> str:
+    """Return a call that a pattern is seen to stop, or "" if there is none."""
+    plain = re.sub(r"\*+", "x", pattern.removesuffix("*") or "*").replace("?", "x")
+    if re.match(r"\S*[/.*]|[A-Z]", pattern) and not re.match(r"\./\S+ ", pattern):
+        path = f"{plain}file" if plain.endswith("/") else plain
+        if ToolCall.on_files("Edit", [path], "/", "").matches(pattern):
+            return f"a call on the file {path}"
+    return f"`{plain}`" if ToolCall.of_command(plain, "/", "").matches(pattern) else ""
+
+
+def advice_on(guard: Guard) -> list[str]:
+    """Return what a new guard stops, and the command that adds its flags' other spellings."""
+    lines = [f"For example, it stops {' and '.join(map(example_of, guard.patterns))}."]
+    if others := other_spellings(guard.patterns):
+        command = shlex.join(["fleet-memory", "guard", guard.memory.name, *guard.patterns, *others])
+        lines.append(
+            f"It does not stop {' or '.join(f'`{o}`' for o in others)}. To add that: {command}"
+        )
+    return lines
+
+
 def remove_guard(runtime: Runtime, name: str, scope: Scope | None) -> Guard:
+    runtime.require_the_user("ends a guard")
     record = runtime.store.records.get(storable(name))  # by its id, also from the trash
     return _set(
         runtime, record.memory if record else memories_here(runtime).to_change(name, scope), []

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from fleet_memory.core.errors import is_disk_full, tolerating
+from fleet_memory.core.errors import cannot_write, tolerating
 from fleet_memory.core.failures import FAILURES
 from fleet_memory.platform.home import Home
 from fleet_memory.platform.locks import LockBusy
@@ -47,7 +47,7 @@ def opened(
     Without `resume`, as for a preview, no other work is done before or after.
     """
     with Runtime(home, env, cwd, plugins, create=create) as runtime:
-        with tolerating(is_disk_full):  # reading must go on
+        with tolerating(cannot_write):  # reading must go on
             adopt_hand_edits(runtime, scan)
         if resume:
             resume_unfinished_work(runtime)

@@ -5,16 +5,20 @@ from __future__ import annotations
 import contextlib
 
 from fleet_memory.app.projects import find_project
+from fleet_memory.core.attention import Attention
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.memory import Link, Scope, ScopeRef
-from fleet_memory.core.records import KEPT, Record, State
+from fleet_memory.core.records import KEPT, ProposalKind, Record, State
+from fleet_memory.core.text import counted
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.change import Action, Change
 from fleet_memory.store.conversations import Conversations
 from fleet_memory.store.documents import Documents
 from fleet_memory.store.principal import OWNER
 from fleet_memory.store.projects import Project
+from fleet_memory.store.proposals import Proposals
 from fleet_memory.store.store import Store
+from fleet_memory.store.teams import Team
 from fleet_memory.sync.projects import SharedProjects
 from fleet_memory.transfer.plan import FolderPlan, Item, ItemStatus, Plan
 
@@ -29,13 +33,15 @@ class ProjectMove:
             raise InvalidInput(
                 f"{new.name} is excluded. `fleet-memory projects include {new.id}` ends that."
             )
-        self._store = store
+        self._store, self._projects = store, (old, new)
         self._old, self._new = ScopeRef(Scope.PROJECT, old.id), ScopeRef(Scope.PROJECT, new.id)
 
     def plan(self) -> Plan:
-        return Plan("projects", [FolderPlan(None, list(map(self._judge, self._records())))])
+        items = list(map(self._judge, self._records()))
+        return Plan("projects", [FolderPlan(None, items)], attention=self._summary())
 
     def apply(self) -> Plan:
+        summary = self._summary()
         SharedProjects(self._store).follow_move(self._old.owner, self._new.owner)
         planned, items = self.plan().items, []
         ids = [item.memory.id for item in planned if item.memory]
@@ -60,11 +66,48 @@ class ProjectMove:
         # Last, since a memory that was deliberately saved again would be taken for forgotten.
         with self._store.writing() as writer:
             writer.carry_over_forgotten(self._old, self._new)
+            writer.proposals.move_new(self._old, self._new)
+            self._move_bindings()
         archive, old, new = self._store.archive(), self._old, self._new
         with archive.transaction():
             Conversations(archive).move_project(old.owner, new.owner)
             Documents(archive).move_sources(old.key, new.key)
-        return Plan("projects", [FolderPlan(None, items)])
+        return Plan("projects", [FolderPlan(None, items)], attention=summary)
+
+    def _summary(self) -> list[Attention]:
+        """Return which two projects these are, and what goes along beside the memories."""
+        store, (old, new) = self._store, self._projects
+        waiting = Proposals(store.db).count_in(self._old)
+        held = waiting.pop(ProposalKind.HELD, 0)
+        along = [counted(held, "held change")] * bool(held)
+        along += [counted(waiting.total(), "suggestion")] * bool(waiting)
+        along += (f"the binding to the team {team.name}" for team in self._teams())
+        if shared := self._shared_name():
+            along.append(f"the binding to {shared.name}")
+        lines = [f"From {self._label(old)} to {self._label(new)}."]
+        lines += [f"With it: {', '.join(along)}."] * bool(along)
+        return [Attention("move", " ".join(lines))]
+
+    def _label(self, project: Project) -> str:
+        folders = self._store.projects.working_copies(project.id)
+        return f"{project.name} ({folders[0] if folders else project.id})"
+
+    def _teams(self) -> list[Team]:
+        return self._store.teams.seen_from([self._old.owner], None)
+
+    def _shared_name(self) -> Project | None:
+        """Return the shared name that the new project takes over. One of its own stays."""
+        (old, new), projects = self._projects, self._store.projects
+        is_free = not (new.bound_to or projects.is_shared(new.id))
+        return projects.get(old.bound_to) if is_free else None
+
+    def _move_bindings(self) -> None:
+        old, new = self._projects
+        for team in self._teams():
+            bound = (new.id if each == old.id else each for each in team.projects)
+            self._store.teams.put(team._replace(projects=list(dict.fromkeys(bound))))
+        if shared := self._shared_name():
+            self._store.projects.update(new._replace(bound_to=shared.id))
 
     def _records(self) -> list[Record]:
         return [r for state in KEPT for r in self._store.records.ranked([self._old], state=state)]
@@ -92,5 +135,7 @@ def move_project(
     """Carry one project's memories over to another, and return what happened and where to."""
     with runtime.store.db.dry_run() if dry_run else contextlib.nullcontext():
         source, target = find_project(runtime, old), find_project(runtime, new, create=True)
+        if source.excluded and not dry_run:
+            runtime.require_the_user("moves an excluded project's memories")
         work = ProjectMove(runtime.store, source, target)
         return work.plan() if dry_run else work.apply(), target

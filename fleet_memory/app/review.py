@@ -7,7 +7,7 @@ from pathlib import Path
 
 from fleet_memory.capture.learning import expired_suggestions
 from fleet_memory.core import clock
-from fleet_memory.core.errors import NotAllowed, NotFound
+from fleet_memory.core.errors import NotFound
 from fleet_memory.core.memory import Memory, Scope
 from fleet_memory.core.records import ProposalKind
 from fleet_memory.platform.checkout import find_checkout
@@ -76,10 +76,15 @@ def proposal_by_id(runtime: Runtime, proposal_id: str) -> PendingProposal | None
     return Review(runtime.store, proposal.kind).get(proposal_id) if proposal else None
 
 
+def require_approver(runtime: Runtime) -> None:
+    runtime.require_the_user("approves a change")
+
+
 def approve_proposal(
     runtime: Runtime, seen: PendingProposal, overwrite: bool = False, trust: bool = False
 ) -> list[tuple[ProposalStep, Memory]]:
     """Apply just what the user has seen, and if asked trust the sources that it was held for."""
+    require_approver(runtime)
     applied = Review(runtime.store, seen.proposal.kind).approve(seen, overwrite)
     if trust and seen.proposal.sources:
         from fleet_memory.app.settings import trust_sources
@@ -107,11 +112,5 @@ def is_from_here(runtime: Runtime, pending: PendingProposal) -> bool:
     return not folders or bool(here.checkout and here.checkout.root in folders)
 
 
-def refuse_an_agents_shell(runtime: Runtime, deed: str = "approves a held change") -> None:
-    """Raise `NotAllowed` inside an agent's shell, so that a model cannot do the `deed`."""
-    for agent in runtime.plugins.agents.values():
-        if runtime.env.get(agent.dialect.shell_variable):
-            raise NotAllowed(
-                f"Only the user {deed}, and this runs inside {agent.title}. "
-                "They can run it in a terminal of their own."
-            )
+def refuse_an_agents_shell(runtime: Runtime, deed: str) -> None:
+    runtime.require_the_user(deed)

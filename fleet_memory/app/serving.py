@@ -21,6 +21,12 @@ def grants_of(runtime: Runtime) -> Grants:
     return Grants(runtime.store.db)
 
 
+def grants_to_widen(runtime: Runtime) -> Grants:
+    """Return the grants, for making or trusting one, or for a code that signs in."""
+    runtime.require_the_user("lets somebody in")
+    return grants_of(runtime)
+
+
 def console_path(runtime: Runtime) -> str:
     with runtime.store.db.transaction():
         runtime.store.db.put(

@@ -6,8 +6,7 @@ from typing import Annotated
 
 import typer
 
-from fleet_memory.app.guards import list_guards, make_guard, remove_guard
-from fleet_memory.app.review import refuse_an_agents_shell
+from fleet_memory.app.guards import advice_on, list_guards, make_guard, remove_guard
 from fleet_memory.cli.invocation import Invocation, command
 from fleet_memory.cli.options import ScopeOption
 
@@ -35,7 +34,6 @@ def guard(
         raise typer.BadParameter("--off takes a memory's name, and no pattern.")
     with call.runtime(create=False) as runtime:
         if name:
-            refuse_an_agents_shell(runtime, "sets a guard")
             guards = [
                 remove_guard(runtime, name, scope)
                 if off
@@ -45,4 +43,8 @@ def guard(
             guards = list_guards(runtime)
     listing = [{"id": m.id, "name": m.name, "patterns": each} for m, each in guards]
     lines = [f"{m.name} ({m.where}) stops {', '.join(each) or 'nothing'}" for m, each in guards]
-    call.result({"guards": listing}, lines or ["No memory is a guard."])
+    advice = advice_on(guards[0]) if name and not off else []
+    call.result(
+        {"guards": listing} | ({"advice": advice} if advice else {}),
+        [*lines, *advice] or ["No memory is a guard."],
+    )

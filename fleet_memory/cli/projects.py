@@ -48,10 +48,14 @@ def move(
     """
     with call.runtime(create=not dry_run) as runtime:
         plan, target = move_project(runtime, old, new, dry_run)
-    lines = [f"  stays: {i.name}. {i.detail}" for i in plan.items if i.status is not ItemStatus.NEW]
+    lines = [item.message for item in plan.attention]
+    lines += [
+        f"  stays: {i.name}. {i.detail}" for i in plan.items if i.status is not ItemStatus.NEW
+    ]
     moved = counted(plan.counts()[ItemStatus.NEW], "memory", "memories")
     lines.append(f"{'Would move' if dry_run else 'Moved'} {moved} to {target.name}.")
-    call.result({"items": [item.to_json() for item in plan.items], "counts": plan.counts()}, lines)
+    result = {"items": [item.to_json() for item in plan.items], "counts": plan.counts()}
+    call.result(result | {"attention": [item._asdict() for item in plan.attention]}, lines)
 
 
 @command(projects, "bind")

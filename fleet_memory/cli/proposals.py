@@ -10,8 +10,8 @@ import typer
 from fleet_memory.app.review import (
     approve_proposal,
     is_from_here,
-    refuse_an_agents_shell,
     reject_proposal,
+    require_approver,
     waiting,
 )
 from fleet_memory.cli.invocation import Invocation
@@ -51,8 +51,7 @@ def show(
         if kind is ProposalKind.HELD and not names:
             chosen += waiting(runtime, ProposalKind.CORRECTION, (), session)
         if asks and chosen and call.can_ask and not call.as_json:
-            if kind is ProposalKind.HELD:
-                refuse_an_agents_shell(runtime)
+            require_approver(runtime)
             _carry_out(call, runtime, _asked(call, chosen), False)
         else:
             lines = [line for each in chosen for line in proposal_lines(each)]
@@ -77,8 +76,8 @@ def decide(
     if bool(names) == bool(everything or everywhere or session):
         raise typer.BadParameter("Either name what to decide on, or give --all.")
     with call.runtime(create=False) as runtime:
-        if is_approved and kind is not ProposalKind.TIDY:
-            refuse_an_agents_shell(runtime)
+        if is_approved:
+            require_approver(runtime)
 
         found = chosen = waiting(runtime, kind, names or (), session)
         if everything and not (everywhere or session):

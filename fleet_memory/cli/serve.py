@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from fleet_memory.app.serving import grants_of, note_console_folder, note_served_at
+from fleet_memory.app.serving import grants_of, grants_to_widen, note_console_folder, note_served_at
 from fleet_memory.cli.invocation import Invocation, command
 from fleet_memory.cli.options import AllowHost, BehindProxy, Host, Port, TlsCert, TlsKey, Url
 from fleet_memory.platform import files
@@ -80,13 +80,19 @@ def ui(
         stopped = presence.stop_on_demand_server(call.home)
         line = "Stopped." if stopped else "No server that `ui` started is running."
         return call.result({"stopped": stopped}, [line])
+    opens = not no_open and has_a_browser()
     with call.runtime() as runtime:
+        # An agent may open the console for the user, but not read the link.
+        grants = grants_of(runtime) if opens else grants_to_widen(runtime)
         server = presence.ensure_server(call.home, os.environ, port)
         note_console_folder(runtime)
-        link = f"{server.url}/sign-in?code={grants_of(runtime).sign_in_code()}"
-    lines = ["This link signs you in. It works once, within ten minutes:", "", f"  {link}"]
-    call.result({"url": server.url, "link": link}, lines)
-    if not no_open and has_a_browser():
+        link = f"{server.url}/sign-in?code={grants.sign_in_code()}"
+        if runtime.agent_of_shell():
+            call.result({"url": server.url}, ["The console opens in the user's browser."])
+        else:
+            lines = ["This link signs you in. It works once, within ten minutes:", "", f"  {link}"]
+            call.result({"url": server.url, "link": link}, lines)
+    if opens:
         import webbrowser
 
         sys.stdout.flush()

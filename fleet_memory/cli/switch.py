@@ -60,7 +60,12 @@ def on(
             if dry_run or hopeless:
                 _stop_at_preview(call, runtime, preview, True, diff)
                 raise typer.Exit(1 if hopeless else 0)
-        _ask(call, preview, True, diff)
+            _ask(call, preview, True, diff)
+            while call.can_ask and not preview.covers(
+                newer := preview_on(runtime, agents, standalone)
+            ):
+                call.say("The notes or configs have changed meanwhile.")
+                _ask(call, preview := newer, True, diff)
     with call.runtime(resume=False) as runtime:
         closing = "Only new sessions are affected: restart running ones."
         _carry_out(

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from fleet_memory.app.serving import grants_of
+from fleet_memory.app.serving import grants_of, grants_to_widen
 from fleet_memory.cli.groups import group
 from fleet_memory.cli.invocation import Invocation, command
 from fleet_memory.core import clock
@@ -55,7 +55,9 @@ def create(
     Example: fleet-memory tokens create container --access read
     """
     with call.runtime() as runtime:
-        grant, token = grants_of(runtime).create_token(name, Access(access), conversations, trusted)
+        grant, token = grants_to_widen(runtime).create_token(
+            name, Access(access), conversations, trusted
+        )
         allowed = runtime.settings.outside_access
     call.result(grant.to_json() | {"token": token}, [token])
     call.warn("It is not shown again. Send it as `Authorization: Bearer TOKEN`.")
@@ -88,7 +90,7 @@ def trust(
     Example: fleet-memory tokens trust container
     """
     with call.runtime() as runtime:
-        grants = grants_of(runtime)
+        grants = grants_of(runtime) if end else grants_to_widen(runtime)
         grants.put(grant := grants.named(name, *_KINDS)._replace(trusted=not end))
     call.result(grant.to_json(), [f"{grant.name} is {'no longer ' * end}trusted."])
 
@@ -100,7 +102,7 @@ def sign_in(call: Invocation) -> None:
     Example: fleet-memory tokens sign-in
     """
     with call.runtime() as runtime:
-        code = grants_of(runtime).sign_in_code()
+        code = grants_to_widen(runtime).sign_in_code()
     call.result({"code": code}, [code])
 
 

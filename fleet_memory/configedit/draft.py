@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import bisect
 import codecs
+import functools
 from typing import Any
 
 from fleet_memory.configedit import json_text, jsonc_text, toml_text
@@ -26,18 +27,20 @@ class ConfigDraft:
         self.changes: list[str] = []
         """One line per change, for the preview. Never a line of the file: it may hold a secret."""
         self._syntax = {".toml": toml_text, ".jsonc": jsonc_text}.get(suffix, json_text)
+        self._parse = functools.lru_cache(2)(self._syntax.parse)
 
     @property
     def data(self) -> bytes:
         return self._bom + self.text.encode("utf-8", "surrogateescape")
 
     def parsed(self) -> Any:
+        """Return the text's value, which must not be changed: it is kept for the next call."""
         try:
             self.text.encode()
         except UnicodeEncodeError as error:
             line = self.text.count("\n", 0, error.start) + 1
             raise ConfigUnusable(f"line {line} is not UTF-8") from None
-        return self._syntax.parse(self.text)
+        return self._parse(self.text)
 
     def get(self, path: Steps) -> Any:
         return lookup(self.parsed(), path)
@@ -64,7 +67,7 @@ class ConfigDraft:
 
     def _checked(self, text: str, path: Steps) -> str:
         keys = path[: next((at for at, step in enumerate(path) if isinstance(step, int)), None)]
-        if not same(without(self.parsed(), [keys]), without(self._syntax.parse(text), [keys])):
+        if not same(without(self.parsed(), [keys]), without(self._parse(text), [keys])):
             raise ConfigUnusable("our edit would have changed another key")
         return text
 

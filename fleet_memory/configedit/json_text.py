@@ -51,7 +51,7 @@ def splice_to_set(text: str, path: Steps, value: Any) -> tuple[int, int, str]:
         at = member.value_start
     end = _DECODER.raw_decode(text, at)[1]
     one_line = "\n" not in text[at:end]
-    return at, end, _render(text, value, None if one_line else _margin(text, at))
+    return at, end, _render(text, value, None if one_line else margin_at(text, at))
 
 
 def delete(text: str, path: Steps) -> str:
@@ -111,19 +111,19 @@ def _insertion(text: str, opening: int, key: str | int, value: Any) -> tuple[int
     if members:
         last = members[-1]
         gap = text[len(text[: last.start].rstrip(" \t\r\n")) : last.start]
-        margin = _margin(text, last.start) if "\n" in gap else None
+        margin = margin_at(text, last.start) if "\n" in gap else None
         gap = gap if margin is None else newline_of(text) + margin
         return last.end, f",{gap}{label}{_render(text, value, margin)}"
     if "\n" not in text.strip(" \t\r\n") and text[:opening].strip():
         return opening + 1, f"{label}{_render(text, value, None)}"
-    outer, newline = _margin(text, opening), newline_of(text)
+    outer, newline = margin_at(text, opening), newline_of(text)
     margin = outer + _indent_unit(text)
     closing = "" if "\n" in text[opening:close] else newline + outer
     added = f"{newline}{margin}{label}{_render(text, value, margin)}{closing}"
     return opening + 1, added
 
 
-def _margin(text: str, at: int) -> str:
+def margin_at(text: str, at: int) -> str:
     line = text[text.rfind("\n", 0, at) + 1 : at]
     return line[: len(line) - len(line.lstrip(" \t"))]
 

@@ -26,16 +26,24 @@ def set_value(text: str, path: Steps, value: Any) -> str:
     if start == end and written.startswith(",") and (remark := _LINE_COMMENT.match(text, end)):
         line = written[1:] if "\n" in written[:3] else newline_of(text) + written[1:]
         return f"{text[:start]},{remark[2]}{line}{remark[1]}{text[remark.end() :]}"
-    return text[:start] + written + text[end:]
+    return text[:start] + written + _comments_inside(text, start, end) + text[end:]
 
 
 def delete(text: str, path: Steps) -> str:
     start, member_start, member_end, end = json_text.span_to_delete(_blanked(text), path)
     before, after = text[start:member_start], text[member_end:end]
     kept = "".join(_without_comma(each) for each in (before, after) if re.search(_COMMENT, each))
+    kept += _comments_inside(text, member_start, member_end)
     if kept.strip() and text[end:].lstrip(" \t")[:1] in "\r\n" and text[end:].strip():
         kept = kept.rstrip()
     return text[:start] + kept + text[end:]
+
+
+def _comments_inside(text: str, start: int, end: int) -> str:
+    """Return the comments in a value that is to go, each on a line of its own."""
+    line = newline_of(text) + json_text.margin_at(text, start)
+    found = re.findall(f"{_STRING}|({_COMMENT})", text[start:end])
+    return "".join(line + each for each in found if each) + line * any(found)
 
 
 def _without_comma(gap: str) -> str:

@@ -20,6 +20,9 @@ from fleet_memory.core.text import lines_of, newline_of
 
 _PART = r"""(?:[A-Za-z0-9_-]+|"(?:\\.|[^"\\])*"|'[^']*')"""
 _KEY = re.compile(rf"[ \t\[]*({_PART}(?:[ \t]*\.[ \t]*{_PART})*)")
+_COMMENT = re.compile(
+    r'"""(?:\\.|[^\\])*?"""|"(?:\\.|[^"\\])*"|' r"'''.*?'''|'[^']*'|(#[^\r\n]*)", re.S
+)
 
 
 class _Statement(NamedTuple):
@@ -72,7 +75,9 @@ def delete(text: str, path: Steps) -> str:
             before = text[: statement.start]
             if not statement.key and before.endswith(blank_line):
                 before = before.removesuffix(newline_of(text))
-            text = before + text[statement.end :]
+            comments = filter(None, _COMMENT.findall(text, statement.start, statement.end))
+            kept = "".join(each + newline_of(text) for each in comments)
+            text = before + kept + text[statement.end :]
     return text
 
 

@@ -110,6 +110,8 @@ def describe(error: BaseException) -> str:
         return f"A database is damaged ({error}). {REPAIR}"
     if getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY"):
         return "The database is locked by another process. Try again shortly."
+    if is_read_only(error):
+        return "fleet-memory's home cannot be written. In a sandbox, allow writing to it."
     return f"{type(error).__name__}: {error}"
 
 
@@ -122,6 +124,17 @@ def is_disk_full(error: BaseException) -> bool:
     name = getattr(error, "sqlite_errorname", "")
     is_quota = getattr(error, "errno", 0) in (errno.ENOSPC, errno.EDQUOT)
     return is_quota or name in ("SQLITE_FULL", "SQLITE_IOERR_SHMSIZE", "SQLITE_IOERR_WRITE")
+
+
+def is_read_only(error: BaseException) -> bool:
+    name = getattr(error, "sqlite_errorname", "")
+    is_refused = getattr(error, "errno", 0) in (errno.EROFS, errno.EACCES, errno.EPERM)
+    return is_refused or name.startswith(("SQLITE_READONLY", "SQLITE_CANTOPEN"))
+
+
+def cannot_write(error: BaseException) -> bool:
+    """Return whether only a write has failed, so that reading can go on."""
+    return is_disk_full(error) or is_read_only(error)
 
 
 @contextlib.contextmanager

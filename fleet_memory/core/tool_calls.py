@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
+from fleet_memory.core.call_patterns import read_patterns
 from fleet_memory.core.shell import parse_line, possible_paths
 from fleet_memory.core.shell_syntax import move, split_commands
 
@@ -58,8 +59,11 @@ class ToolCall(NamedTuple):
             for program, *rest in self.commands
         )
 
-    def matches(self, pattern: str, home: str = "~") -> bool:
+    def matches(self, typed: str, home: str = "~") -> bool:
         """Return whether it fits a pattern: a command's words, or a path with `*` and `?`."""
+        return any(self._fits(pattern, home) for pattern in read_patterns([typed]))
+
+    def _fits(self, pattern: str, home: str) -> bool:
         wanted = next((each.words for each in split_commands(pattern)), [])
         is_a_glob = "/" in pattern.partition(" ")[0] and "*" in pattern.partition(" ")[0]
         if wanted and not is_a_glob and any(_runs(words, wanted) for words in self.commands):

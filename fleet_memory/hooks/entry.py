@@ -28,7 +28,9 @@ def answer_hook(
         return
     part, parts = part_of(options)
     relay = Relay(home.relay, [*args, options.get("standalone"), *map(payload.get, _OCCASION)])
-    if part > 1:
+    if not os.access(home.root, os.W_OK):  # nothing can be relayed, so each works out its own
+        parts = 1
+    elif part > 1:
         write(relay.take(part, in_worker))
         return
     replies: list[bytes] = []
@@ -36,7 +38,7 @@ def answer_hook(
         from fleet_memory.hooks.reply import answer  # the later parts do without all this
 
         replies = answer(home, env, agent, event, payload, options, in_worker)
-        write(b"".join(replies[:1]))
+        write(b"".join(replies[part - 1 : part]))
     except Exception as error:
         from fleet_memory.core.dialect import Dialect
         from fleet_memory.core.errors import describe
@@ -44,7 +46,7 @@ def answer_hook(
         from fleet_memory.core.hook_events import HookEvent
 
         is_start = Dialect().event(event)[0] is HookEvent.SESSION_START
-        if is_start and isinstance(error, FAILURES) and not replies:
+        if is_start and part == 1 and isinstance(error, FAILURES) and not replies:
             message = f"fleet-memory has no memory index for this session. {describe(error)}"
             write(json.dumps({"systemMessage": message}).encode())
         raise

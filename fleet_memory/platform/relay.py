@@ -60,7 +60,7 @@ class Relay:
         def is_there() -> bool:
             return file.exists() and file.stat().st_mtime > oldest
 
-        if not (os.access(self._folder.parent, os.W_OK) and _wait_for(is_there, _TIMEOUT)):
+        if not _wait_for(is_there, _TIMEOUT):
             return b""
         if reply := file.read_bytes():
             _wait_for(lambda: not self._file(part - 1).exists(), _ORDER_TIMEOUT)

@@ -25,9 +25,12 @@ class ChangeChecks:
         memory = current.memory
         if not change.principal.may_see(memory):
             raise NotFound("That name is taken by a memory hidden from you. Choose another name.")
-        is_an_agents = change.principal.in_agents_shell or not change.principal.is_owner
-        if is_an_agents and change.action in BY_REQUEST and is_guard(self._db, memory.id):
+        is_asked_for = change.action in (*BY_REQUEST, Action.MOVE)
+        if change.principal.is_an_agent and is_asked_for and is_guard(self._db, memory.id):
             raise NotAllowed(f"The user has made {memory.name!r} a guard, so only they change it.")
+        is_widened = memory.agents and not _within(change.content.agents, memory.agents)
+        if change.principal.in_agents_shell and is_widened:
+            raise NotAllowed(f"Only the user lets more agents see {memory.name!r}.")
         if current.state in FORGOTTEN:
             is_restorable = current.state is State.TRASHED and change.action is Action.RESTORE
             if not (is_restorable or change.action in (*ERASING, Action.SYNC)):
@@ -90,6 +93,10 @@ class ChangeChecks:
             origin = "" if current or change.past else change.origin
             if self._store.tombstones.cover(content, [place], origin):
                 raise Forgotten("Its text was forgotten. Use `restore` or `save` to want it back.")
+
+
+def _within(agents: tuple[str, ...], limit: tuple[str, ...]) -> bool:
+    return bool(agents) and set(agents) <= set(limit)
 
 
 def place_after(change: Change, current: Record | None) -> ScopeRef:

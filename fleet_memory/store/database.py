@@ -11,7 +11,14 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-from fleet_memory.core.errors import REPAIR, Damaged, StoreUnavailable, is_damage, is_disk_full
+from fleet_memory.core.errors import (
+    REPAIR,
+    Damaged,
+    StoreUnavailable,
+    cannot_write,
+    is_damage,
+    is_disk_full,
+)
 from fleet_memory.platform.files import PRIVATE_FILE
 from fleet_memory.store.meta import Key
 from fleet_memory.store.schema import FUNCTIONS, MIGRATIONS
@@ -22,26 +29,48 @@ T = TypeVar("T")
 
 
 class Copy(sqlite3.Connection):
-    """An in-memory copy of a database whose disk is too full to open it normally."""
+    """An in-memory copy of a database that cannot be opened for writing."""
+
+    failure: Exception
+    """Why not, which is also what a write raises."""
 
 
 def connect(path: Path | None, timeout: float) -> sqlite3.Connection:
     """Open a database, or an empty in-memory one if `path` is None.
 
-    If the disk is full, return an in-memory copy of the file.
+    If the disk is full or the home is read-only, return an in-memory copy of the file.
     """
     try:
+        if path and not os.access(path.parent, os.W_OK) and path.parent.is_dir():
+            raise _read_only()
         return _connect(path, timeout)
     except (sqlite3.Error, OSError) as error:
-        if path is None or not is_disk_full(error):
+        if path is None or not cannot_write(error):
             raise
+        failure = error
     copy = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False, factory=Copy)
-    with contextlib.closing(sqlite3.connect(path, timeout=max(timeout, _OPENING))) as original:
-        # A sole reader keeps the log's index in its own memory, and needs no file for it.
-        original.execute("PRAGMA locking_mode = EXCLUSIVE")
-        original.execute("PRAGMA user_version")
-        original.backup(copy)
+    copy.failure = failure
+    if path.exists():
+        with contextlib.closing(_reader(path, timeout, is_disk_full(failure))) as original:
+            original.execute("PRAGMA user_version")
+            original.backup(copy)
     return copy
+
+
+def _reader(path: Path, timeout: float, is_writable: bool) -> sqlite3.Connection:
+    """Open a database without making the file for its log's index."""
+    if is_writable:
+        reader = sqlite3.connect(path, timeout=max(timeout, _OPENING))
+        reader.execute("PRAGMA locking_mode = EXCLUSIVE")  # a sole reader keeps that in memory
+        return reader
+    how = "mode=ro" if os.path.exists(f"{path}-shm") else "immutable=1"
+    return sqlite3.connect(f"{path.as_uri()}?{how}", timeout=max(timeout, _OPENING), uri=True)
+
+
+def _read_only() -> sqlite3.Error:
+    error = sqlite3.OperationalError("attempt to write a readonly database")
+    error.sqlite_errorname = "SQLITE_READONLY"
+    return error
 
 
 def _connect(path: Path | None, timeout: float) -> sqlite3.Connection:
@@ -191,10 +220,8 @@ class Database:
         if self.connection.in_transaction:
             yield
             return
-        if self.is_copy:
-            full = sqlite3.OperationalError("database or disk is full")
-            full.sqlite_errorname = "SQLITE_FULL"
-            raise full
+        if self.is_copy and isinstance(self.connection, Copy):
+            raise self.connection.failure
         self.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
         with immediate(self.connection):
             self._format()  # a newer version may have migrated it since it was opened

@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from fleet_memory.core import words
-from fleet_memory.core.errors import is_disk_full
+from fleet_memory.core.errors import cannot_write, tolerating
 from fleet_memory.core.filters import Filters
 from fleet_memory.core.frontmatter import FrontMatter
 from fleet_memory.core.ids import new_id
@@ -184,7 +184,7 @@ class Index:
         try:
             return work(self._connected())
         except sqlite3.DatabaseError as error:
-            if is_disk_full(error) and self._path:
+            if cannot_write(error) and self._path:
                 self.close()
                 self._path = None  # one in memory serves this process
                 return work(self._connected())
@@ -203,7 +203,8 @@ class Index:
             return self._connection
         self.close()
         if self._inode_on_disk() is None:
-            self._delete()  # a deleted index's WAL must not be taken for the new one's
+            with tolerating(cannot_write):
+                self._delete()  # a deleted index's WAL must not be taken for the new one's
         connection = self._connection = database.connect(self._path, self._store.timeout)
         self._inode = self._inode_on_disk()
         connection.execute("PRAGMA synchronous = NORMAL")

@@ -35,6 +35,11 @@ class Principal(NamedTuple):
     """Whether it is a command that a model may have run in the owner's name."""
 
     @property
+    def is_an_agent(self) -> bool:
+        """Whether a model may be behind it, as itself or through its shell."""
+        return self.in_agents_shell or not self.is_owner
+
+    @property
     def names(self) -> tuple[str, ...] | None:
         """The names by which a memory or a team can be limited to it. No limit binds the owner."""
         return None if self.is_owner else tuple(filter(None, (self.agent, self.identity)))

@@ -173,8 +173,21 @@ class Proposals:
         """Update the proposals about a memory that has just changed.
 
         Any change drops its tidy-up suggestions, and forgetting it drops its held changes too.
-        After a change of only the pin or agents, held changes move to the new revision.
+        After a change of only the pin or agents, held changes move to the new revision. When it
+        moves to another scope, they all go along.
         """
+        if (
+            before
+            and is_kept
+            and before.place != after.place
+            and _text_of(before) == _text_of(after)
+        ):
+            self._db.execute(
+                "UPDATE proposed_changes SET place = ?, revision = iif(revision = ?, ?, revision) "
+                "WHERE memory_id = ?",
+                (after.place.key, before.revision, after.revision, after.id),
+            )
+            return
         about = "memory_id = ? OR (place = ? AND name_key = ?)"
         values = (after.id, after.place.key, name_key(after.name))
         query = (
@@ -191,6 +204,16 @@ class Proposals:
                 "UPDATE proposed_changes SET revision = ? WHERE memory_id = ? AND revision = ?",
                 (after.revision, after.id, before.revision),
             )
+
+    def count_in(self, place: ScopeRef) -> Counter[ProposalKind]:
+        query = "SELECT kind FROM proposals WHERE id IN "
+        query += "(SELECT proposal FROM proposed_changes WHERE place = ?)"
+        return Counter(map(ProposalKind, self._db.column(query, (place.key,))))
+
+    def move_new(self, old: ScopeRef, new: ScopeRef) -> None:
+        """Have the new memories that are proposed for one scope go to another."""
+        query = "UPDATE proposed_changes SET place = ? WHERE place = ? AND revision = 0"
+        self._db.execute(query, (new.key, old.key))
 
     def memory_ids(self) -> set[str]:
         return set(self._db.column("SELECT memory_id FROM proposed_changes"))

@@ -39,7 +39,7 @@ def read_settings(path: Path) -> Settings:
 
 def write_settings(path: Path, typed: Mapping[str, str]) -> None:
     """Set keys from what a person typed, all or none, keeping the file's comments."""
-    values = {key: _parsed(key, text) for key, text in typed.items()}
+    values = {key: parse_value(key, text) for key, text in typed.items()}
     document = tomlkit.parse(_read(path)[0])
     if document.get("model_is_local") and values.get(
         "model", document.get("model")
@@ -54,7 +54,7 @@ def write_settings(path: Path, typed: Mapping[str, str]) -> None:
     files.write_atomically(path, tomlkit.dumps(document).encode())
 
 
-def _parsed(key: str, typed: str) -> Any:
+def parse_value(key: str, typed: str) -> Any:
     refuse_secret(typed, "The value", key)
     *tables, last = key.split(".")
     nested: dict[str, Any] = {last: _from_typed(last if tables else known_key(key), typed)}

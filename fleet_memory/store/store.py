@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from fleet_memory.core.errors import is_disk_full, tolerating
+from fleet_memory.core.errors import cannot_write, tolerating
 from fleet_memory.core.failures import FAILURES
 from fleet_memory.core.records import Record, State
 from fleet_memory.platform.home import Home
@@ -50,7 +50,7 @@ class Store(Tables):
         self.db.after_commit, usual = safeguards.follow, self.timeout
         try:
             self.set_timeout(max(usual, _RECOVERY_TIMEOUT))
-            with tolerating(is_disk_full):
+            with tolerating(cannot_write):
                 safeguards.check()
                 follow_location(self)
                 if self.db.get(meta.BEHIND):

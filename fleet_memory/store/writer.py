@@ -85,7 +85,7 @@ class Writer:
         else:
             content = checked(_with_refreshed_description(change, current))
             refuse_secret(change.origin, "The origin")
-            if not change.principal.is_owner and change.action in (Action.SAVE, Action.BUILD):
+            if change.principal.is_an_agent and change.action in (Action.SAVE, Action.BUILD):
                 refuse_new_waivers(content, current and current.memory.content)
             if current and self._is_no_change(change, content, current):
                 return current.memory

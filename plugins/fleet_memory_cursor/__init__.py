@@ -75,6 +75,7 @@ class Cursor(Agent):
             "MCP:(.*)/[^/]*=server",
         ),
         failure=r'"exitCode":\s*-?[1-9]',
+        shell_variable="CURSOR_AGENT",
         recalls_after_tool=True,
         reports_calls=True,
     )

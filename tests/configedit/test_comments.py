@@ -3,6 +3,7 @@
 import pytest
 
 from fleet_memory.configedit import jsonc_text
+from fleet_memory.configedit.read import read_config
 from support.world import messages, write
 
 TEXTS = [
@@ -53,3 +54,26 @@ def test_a_file_of_ours_goes_at_off_unless_the_user_changed_it(world, is_changed
     result = world.ok("off", "--yes")
     assert file.exists() == is_changed == ("fleet-memory.js" in messages(result))
     assert not is_changed or file.read_text() == text
+
+
+@pytest.mark.parametrize(
+    ("agent", "after", "comment"),
+    [
+        ("gemini", '"mcpServers": {', "// add the docs server here"),
+        ("gemini", '"fleetmem": {', "/* do not remove */"),
+        ("gemini", '"BeforeTool": [', '// see "the wiki"'),
+        ("gemini", '"type": "command",', "// slow?"),
+        ("qwen", '"hooks": {', "// mine go first"),
+        ("codex", "[mcp_servers.fleetmem]", "# it's ours"),
+        ("codex", 'command = "/bin/sh"', "# not bash"),
+    ],
+)
+def test_a_comment_in_what_on_made_outlives_off(world, agent, after, comment):
+    file = world.install(agent) or write(world.codex / "config.toml", 'model = "m"\n')
+    before = read_config(file, has_comments=agent != "codex")
+    world.ok("on", "--yes")
+    assert after in file.read_text()
+    write(file, file.read_text().replace(after, f"{after} {comment}\n", 1))
+    world.ok("off", "--yes")
+    assert file.read_text().count(comment) == 1
+    assert read_config(file, has_comments=agent != "codex") == before

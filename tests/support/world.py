@@ -150,6 +150,16 @@ class World:
         ):
             yield
 
+    @staticmethod
+    @contextlib.contextmanager
+    def without_processes():
+        """Hooks and servers run in this process, and no worker starts."""
+        with (
+            mock.patch.object(World, "uses_processes", False),
+            mock.patch.object(worker, "take_worker_lock", lambda _: None),  # as if one were running
+        ):
+            yield
+
     def run(self, *args, cwd=None, env=None, stdin=None):
         """A command in this process, which is much quicker than `spawn`."""
         # `worker wait` and its like ask for a worker, also in a test that starts none by itself.

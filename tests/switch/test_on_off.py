@@ -5,6 +5,7 @@ import tomllib
 import pytest
 
 from support.credentials import fake_token
+from support.terminal import Terminal
 from support.world import kinds, messages, note, tree, write
 
 
@@ -185,3 +186,11 @@ def test_the_preview_is_one_screen_without_commands(world):
     assert "shop: about" in text and "and 18 like that" in text
     detailed = world.run("on", "--dry-run", "--diff").output
     assert "/bin/sh" in detailed and "key19.md" in detailed and "`memory_history`" in detailed
+
+
+def test_a_note_that_is_added_while_the_question_is_open_is_shown_first(world):
+    world.claude_notes({"a.md": note("a")})
+    terminal = Terminal(world, "on").expect("Switch fleet-memory on?")
+    world.claude_notes({"b.md": note("b")})
+    terminal.type("y\n").expect("have changed meanwhile").type("n\n")
+    assert terminal.finish() == 1 and world.names() == []

@@ -14,6 +14,7 @@ from fleet_memory.core.text import shorten, storable, tokens_in
 from fleet_memory.core.tool_calls import ToolCall, first_of, patched_files
 from fleet_memory.platform.checkout import find_checkout
 from fleet_memory.platform.locks import LockBusy, locked
+from fleet_memory.platform.scratch import has_mark, leave_mark
 from fleet_memory.policy.view import View
 from fleet_memory.recall.frame import CLOSE, GUARD_STOPPED, OPEN
 from fleet_memory.recall.pack import HOOK_TIMEOUTS, pack_for
@@ -122,14 +123,16 @@ def _stopped(hook: HookCall, call: ToolCall) -> Reply | None:
     guards = _guards(hook, call) if hook.session and hook.dialect.refusal_path else []
     given = call.subject.split() if call.verb == "Run" else hook.tool_input
     call_hash, activity = digest(json.dumps([hook.folder, given], sort_keys=True)), _activity(hook)
-    if not guards or activity.has_stopped(call_hash):
+    mark = digest(f"{hook.session} {storable(hook.field('subagent_id'))} {call_hash}")
+    if not guards or activity.has_stopped(call_hash) or has_mark(hook.env, mark):
         return None
     share = hook.text_cap // 4 // (len(guards) + 1)
     # From its start, where the rule stands, and without what agents have said about it.
     entries = (entry_for(each._replace(suspect=()), None, [], share) for each in guards)
     text = _STOPPED + "".join(entries) + CLOSE
-    # Unrecorded, the repeat is stopped as well, which is the lesser harm.
     activity.record(ActivityKind.GUARD, [*(each.id for each in guards), call_hash], tokens_in(text))
+    if not activity.has_stopped(call_hash):  # it could not be recorded, and the repeat must pass
+        leave_mark(hook.env, mark)
     names = ", ".join(each.name for each in guards)
     return Reply(notice=f"fleet-memory stopped a call for the guard {names}.", refusal=text)
 

@@ -16,7 +16,7 @@ from fleet_memory.store.activity import Activity
 
 def decide(home: Home, env: Mapping[str, str], pending: PendingProposal, answer: str) -> str:
     """Apply the answer `yes`, `no` or `trust`, and return what the model is told."""
-    with Runtime(home, env) as runtime:
+    with Runtime(home, env, by_the_user=True) as runtime:
         if answer == "no":
             reject_proposal(runtime, pending)
             return (

@@ -15,7 +15,7 @@ from fleet_memory.core.dialect import PROBE_FIELD, Dialect
 from fleet_memory.core.errors import (
     FleetMemoryError,
     SwitchedOff,
-    is_disk_full,
+    cannot_write,
     tolerating,
 )
 from fleet_memory.core.failures import FAILURES
@@ -190,7 +190,7 @@ class ToolSession:
         # A read needs the store's lock only to adopt a hand edit.
         usual, store.timeout = store.timeout, seconds / 2
         try:
-            with contextlib.suppress(LockBusy), tolerating(is_disk_full):
+            with contextlib.suppress(LockBusy), tolerating(cannot_write):
                 # Results are checked against their files anyway; the worker finds new ones.
                 if may_have_changed(store) and (
                     is_small(store) or not worker_is_running(self._home)

@@ -37,7 +37,7 @@ class Console:
         self.listings: dict[tuple[OwnerSession, str], str] = {}
 
     def runtime(self, folder: Path | None = None) -> Runtime:
-        return Runtime(self.site.home, self.site.env, folder, self.plugins)
+        return Runtime(self.site.home, self.site.env, folder, self.plugins, by_the_user=True)
 
 
 @dataclass

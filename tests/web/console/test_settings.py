@@ -164,3 +164,13 @@ def test_a_device_joins_by_the_shown_command_and_is_removed(world, console, tmp_
         console.press("Remove")
         console.sees("laptop can no longer connect")
         laptop.refused("sync")
+
+
+def test_a_note_that_is_added_after_the_preview_of_on_is_shown_first(world, console):
+    world.claude_notes({"a.md": note("a")})
+    console.go("/settings").press(SWITCH)
+    console.sees("1 new")
+    world.claude_notes({"b.md": note("b")})
+    console.press("Switch on")
+    console.sees("changed after your preview", "2 new")
+    assert world.names() == []

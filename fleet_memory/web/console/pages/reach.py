@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from fleet_memory.app.folders import Folders, place_name
-from fleet_memory.app.guards import make_guard, remove_guard
+from fleet_memory.app.guards import advice_on, make_guard, remove_guard
 from fleet_memory.app.promotion import patch_for, promote, promote_to_team
 from fleet_memory.core.errors import InvalidInput, Outdated
 from fleet_memory.core.memory import Scope
@@ -39,7 +39,8 @@ def set_guard(request: Request) -> Outcome:
         remove_guard(request.runtime, memory.id, None)
         return request.back(f"{memory.name} no longer stops anything.")
     guard = make_guard(request.runtime, memory.id, request.lines("patterns"), None)
-    return request.back(f"{memory.name} now stops {', '.join(guard.patterns)}.")
+    stops = f"{memory.name} now stops {', '.join(guard.patterns)}."
+    return request.back(" ".join([stops, *advice_on(guard)]))
 
 
 @routes.action("/memories/{id}/promote")

@@ -31,11 +31,7 @@ def _flip(goal: Any, request: Request) -> Outcome:
     )
 
     def confirmed(request: Request, seen: Preview | None = None) -> Outcome:
-        if (
-            seen
-            and goal == "off"
-            and not seen.covers(newer := preview_switch(request.runtime, wanted))
-        ):
+        if seen and not seen.covers(newer := preview_switch(request.runtime, wanted)):
             return request.start(_WORKING, lambda *_: shown(newer, has_changed=True))
         flip_switch(request.runtime, wanted, wait=False)
         return Redirect("/settings", _NOTICES[goal])

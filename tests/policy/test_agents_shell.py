@@ -1,0 +1,128 @@
+"""Whatever approves or loosens a safeguard is refused in an agent's shell, at every door."""
+
+import base64
+import random
+
+import pytest
+
+from fleet_memory import FleetMemory, NotAllowed
+from fleet_memory.core.settings import Settings
+from fleet_memory.policy import loosening
+from support.world import World, tree
+
+SHELL = {"CLAUDE_CODE_SESSION_ID": "s"}
+LOOSER = {
+    "approval": "never",
+    "access": "write",
+    "agents.codex.access": "write",
+    "deny": "[]",
+    "read_only": "fork",
+    "trusted_hosts": "*",
+    "trusted_remotes": "origin",
+    "trusted_servers": "docs",
+    "writes_per_turn": "0",
+    "turn_tokens": "90000",
+    "conversation_days": "0",
+    "outside_access": "read",
+    "history_across_projects": "true",
+    "log_conversations": "true",
+    "model": "http://127.0.0.1:9/v1",
+    "model_is_local": "true",
+    "remember_conversations": "true",
+    "tidy_up": "true",
+    "write_cues": "true",
+}
+NO_SAFEGUARD = """repo_roots index_characters subagent_characters embedding_model pack tool_recall
+    pack_tokens pack_memories agents pack_documents pack_conversations read_seconds desktop_notices
+    question_seconds auto_lint retired_terms oversized_bytes unused_days capture recent_work
+    handoff_tokens model_tokens"""
+COMMANDS = [
+    *(f"config set {key} {value}" for key, value in LOOSER.items()),
+    "config set access none",
+    "config set agents.claude.deny read:project",
+    "review approve held",
+    "review approve --all",
+    "tidy approve --all",
+    "guard limited ls",
+    "guard rule --off",
+    "promote rule --to user",
+    "limit limited --everyone",
+    "limit limited codex claude",
+    "tokens create ci --access write",
+    "tokens trust old",
+    "tokens sign-in",
+    "ui --no-open",
+    "off --yes",
+    "uninstall --yes",
+]
+CALLS = {
+    "approve": lambda fm, at: fm.review.approve(fm.review.held()[0].id),
+    "settings": lambda fm, at: fm.settings.set({"approval": "never"}),
+    "guard": lambda fm, at: fm.guards.set("limited", ["ls"], project=at),
+    "guard off": lambda fm, at: fm.guards.remove("rule", project=at),
+}
+
+
+@pytest.fixture(scope="module")
+def careful(tmp_path_factory):
+    """A home with every safeguard in use. Nothing that these tests do may change it."""
+    with World(tmp_path_factory.mktemp("careful")) as world, world.without_processes():
+        world.install_claude()
+        world.ok("on", "--yes")
+        world.save("rule")
+        world.ok("guard", "rule", "git push --force")
+        world.save("limited")
+        world.ok("limit", "limited", "codex")
+        world.ok("tokens", "create", "old", "--access", "read")
+        world.ok("projects", "exclude", world.repo("client"), "--yes")
+        world.ok("config", "set", "approval", "always")
+        world.mcp().save("held")
+        tight = {"access": "read", "deny": "forget", "read_only": "fork,headless"}
+        tight |= {"log_conversations": "false", "remember_conversations": "false"}
+        for key, value in tight.items():
+            world.ok("config", "set", key, value)
+        yield world
+
+
+def state(world):
+    kept = (world.store / name for name in ("config.toml", "switch.json"))
+    return tree(world.store / "memories"), [file.read_bytes() for file in kept], world.ok("review")
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_a_command_is_refused_and_changes_nothing(careful, command):
+    before = state(careful)
+    assert "nly the" in careful.refused(*command.split(), env=SHELL)
+    assert state(careful) == before
+
+
+@pytest.mark.parametrize("call", CALLS)
+def test_so_is_the_librarys_call(careful, call):
+    before = state(careful)
+    with pytest.raises(NotAllowed, match="Only the user"):
+        CALLS[call](FleetMemory(careful.store, careful.env | SHELL), careful.cwd)
+    assert state(careful) == before
+
+
+@pytest.mark.parametrize(
+    "variable", ["CODEX_THREAD_ID", "GEMINI_CLI", "QWEN_CODE", "COPILOT_CLI", "CURSOR_AGENT"]
+)
+def test_in_a_home_that_was_never_switched_on_too(world, variable):
+    world.refused("config", "set", "approval", "never", env={variable: "1"})
+
+
+def test_each_setting_is_known_to_be_a_safeguard_or_not():
+    tried = {key for key in LOOSER if "." not in key}
+    assert tried == set(loosening._LOOSENS) == set(Settings._fields) - set(NO_SAFEGUARD.split())
+
+
+def test_an_agent_may_tighten_one_and_change_what_is_none(on_world):
+    for key, value in {"approval": "always", "deny": "forget", "pack_tokens": "2000"}.items():
+        on_world.ok("config", "set", key, value, env=SHELL)
+    on_world.save("mine", env=SHELL)
+    on_world.ok("limit", "mine", "claude", env=SHELL)
+    value = base64.b64encode(random.Random(1).randbytes(15)).decode()
+    waived = ("save", "n", "--description=d", f"--body=password: {value} [not a secret]")
+    on_world.refused(*waived, env=SHELL)
+    on_world.ok(*waived)
+    on_world.ok("off", "--yes", env=SHELL)
