@@ -1,5 +1,7 @@
 """No test can reach this machine's agents: the environment is replaced before any of them runs."""
 
+import functools
+import gc
 import os
 import tempfile
 
@@ -8,10 +10,12 @@ from hypothesis import HealthCheck, settings
 
 from support import isolation
 
+isolation.prefer_memory_for_files()
 _session_folder = tempfile.TemporaryDirectory(prefix="fleet-memory-tests-")
 isolation.replace_environment(_session_folder.name)
 isolation.hear_signals()
 
+from fleet_memory.adapters import manager  # noqa: E402
 from fleet_memory.platform import worker  # noqa: E402
 from support.world import World  # noqa: E402
 
@@ -26,6 +30,8 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+manager.entry_points = functools.cache(manager.entry_points)  # each command would look again
+
 _NEED_MORE_THAN_PYTHON = {"browser", "meaning", "postgres"}
 
 
@@ -35,6 +41,10 @@ def pytest_collection_modifyitems(items):
         if item.path.parent.name == "agents" or _NEED_MORE_THAN_PYTHON & {*item.fixturenames}:
             item.add_marker("slow")
             item.add_marker("processes")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each collection of garbage goes through every module and test
 
 
 @pytest.fixture(autouse=True)

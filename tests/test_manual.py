@@ -30,6 +30,7 @@ def follow(world, page, replaced=()):
     assert ran
 
 
+@pytest.mark.slow
 def test_the_tutorial(world):
     notes = world.claude_notes({"ports.md": note("ports")})
     world.install_codex()
@@ -40,10 +41,12 @@ def test_the_tutorial(world):
 
 
 @pytest.mark.parametrize("page", ["rules.md", "trust.md", "backup.md"])
+@pytest.mark.slow
 def test_a_how_to_page(on_world, page):
     follow(on_world, f"how-to/{page}")
 
 
+@pytest.mark.slow
 def test_the_steps_for_a_second_device(world):
     page = (DOCS / "how-to/second-device.md").read_text().partition("## If both")[0]
     (copy := world.root / "page.md").write_text(page)

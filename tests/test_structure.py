@@ -1,6 +1,7 @@
 """What import-linter cannot see."""
 
 import ast
+import functools
 import re
 from pathlib import Path
 
@@ -10,11 +11,16 @@ ROOT = Path(__file__).parents[1]
 DOORS = ("cli", "hooks", "library", "mcp", "web")
 
 
+@functools.cache
+def parsed(path):
+    return ast.parse(path.read_text())
+
+
 def sources(but=(), only=()):
     for path in [*ROOT.glob("fleet_memory/**/*.py"), *ROOT.glob("plugins/**/*.py")]:
         folder = path.relative_to(ROOT).parts[1]
         if folder not in but and (folder in only or not only):
-            yield path.relative_to(ROOT).as_posix(), ast.parse(path.read_text())
+            yield path.relative_to(ROOT).as_posix(), parsed(path)
 
 
 def holds_sql(node):
@@ -29,7 +35,9 @@ def uses_the_store(node):
 def depends_on_the_system(node):
     names = r"fcntl|pwd|resource|select|termios|ctypes|sys\.platform|socket\.AF_UNIX"
     names += r"|os\.(fork|kill|killpg|setsid|nice|execv\w*|gete?uid|uname|O_NO\w+)"
-    is_a_name = isinstance(node, ast.Attribute | ast.alias)
+    is_a_name = isinstance(node, ast.alias) or (
+        isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name)
+    )
     is_a_flag = isinstance(node, ast.keyword) and node.arg == "start_new_session"
     return is_a_flag or (is_a_name and re.fullmatch(names, ast.unparse(node)))
 

@@ -21,6 +21,7 @@ def site(world):
     return {"PYTHONPATH": str(folder)}
 
 
+@pytest.mark.slow
 def test_it_switches_on_and_off_and_conforms(world, site):
     config = write(world.home / ".quill/config.toml", "[notes]\nenabled = true\n")
     write(world.cwd / ".quill/notes/a.md", "Quill's fact.")
@@ -38,6 +39,7 @@ def test_it_switches_on_and_off_and_conforms(world, site):
     assert done.returncode == 0, done.stdout
 
 
+@pytest.mark.slow
 def test_off_needs_no_adapter_and_a_broken_one_is_skipped(world, site):
     config = write(world.home / ".quill/config.toml", "a = 1\n")
     world.spawn("on", "--yes", env=site)

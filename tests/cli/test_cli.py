@@ -47,6 +47,7 @@ def test_options_may_stand_before_a_subcommand_and_the_first_is_the_default(worl
         ("config set appr", ["approval"]),
     ],
 )
+@pytest.mark.slow
 def test_bash_completes_commands_options_and_plain_names(world, typed, offered):
     for name in ("deploys", "dep $(touch x)", "gone"):
         world.save(name)

@@ -5,6 +5,7 @@ import tempfile
 import tomllib
 from pathlib import Path
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -34,6 +35,7 @@ def parsed(home):
 
 @settings(max_examples=30)
 @given(files=homes)
+@pytest.mark.slow
 def test_on_on_off_restores_the_bytes_and_after_a_touch_the_values(files):
     with tempfile.TemporaryDirectory() as root, World(Path(root)) as world:
         for name, data in files.items():

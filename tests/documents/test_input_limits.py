@@ -81,6 +81,7 @@ def test_nested_yaml_aliases(world):
         ("tags.html", lambda: b"<p>a</p>" * 2_000_000),
     ],
 )
+@pytest.mark.slow
 def test_documents_that_unpack_to_too_much(world, name, make):
     assert "over the limit of" in capped(
         world, "documents", "add", write(world.root / name, make())
@@ -100,6 +101,7 @@ def test_endless_input(world, command):
         assert "over the limit of" in capped(world, *command.split(), stdin=endless)
 
 
+@pytest.mark.slow
 def test_too_many_documents(world):
     for number in range(20_500):
         write(world.root / f"many/{number // 500}/{number}.md", f"Document {number}.")

@@ -193,6 +193,7 @@ def test_lint_sync_tokens_documents_and_projects(world, fleet):
     assert [(each.name, each.excluded) for each in fleet.projects.all()] == [("shop", True)]
 
 
+@pytest.mark.worker
 def test_a_conversation_is_listed_and_forgotten(on_world, fleet):
     ClaudeSession(on_world, first_prompt="Where is the okapi?").reply("In the shed.")
     fleet.wait()
@@ -267,6 +268,7 @@ def test_a_view_is_its_session_with_that_launchs_limits(on_world, fleet):
     assert {each.subject for each in fleet.events.since(cursor)} == {launch.session, "cx1"}
 
 
+@pytest.mark.worker
 def test_a_view_is_held_and_counted_as_its_tools_are(on_world, fleet):
     world, launch = on_world, fleet.launch("claude", on_world.cwd)
     session = ClaudeSession(world, env=launch.env)

@@ -140,6 +140,7 @@ def test_bad_messages_get_an_error_and_the_server_carries_on(on_world):
 
 
 @pytest.mark.parametrize("id_first", [True, False])
+@pytest.mark.processes
 def test_an_oversized_request_is_refused_by_its_id(on_world, id_first):
     server = on_world.mcp()
     call = {"method": "tools/call", "params": {"id": 1, "arguments": {"body": "x" * 5_000_000}}}
@@ -151,6 +152,7 @@ def test_an_oversized_request_is_refused_by_its_id(on_world, id_first):
 
 
 @pytest.mark.parametrize("ending", [None, signal.SIGINT, signal.SIGTERM])
+@pytest.mark.processes
 def test_the_server_ends_with_its_input_or_a_signal(on_world, ending):
     server = on_world.mcp()
     server.save("n")

@@ -31,6 +31,7 @@ async def use(transport, **options):
 
 
 @pytest.mark.parametrize("door", ["stdio", "http"])
+@pytest.mark.slow
 def test_each_version_works(on_world, monkeypatch, door):
     async def over_http(**options):
         async with httpx2.AsyncClient(headers={"Authorization": f"Bearer {token}"}) as http:

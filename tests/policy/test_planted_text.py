@@ -50,6 +50,7 @@ def test_memory_text_neither_closes_nor_imitates_the_frame(on_world, tag):
     assert tag not in on_world.mcp().ok("memory_read", name="deploys")
 
 
+@pytest.mark.slow
 def test_terminal_escapes_are_never_printed_raw(on_world):
     on_world.save("n", "See [[x\x1b]0;owned\x07]] \x1b[2J\x9b1m\rtext", description="d \x1b[31m")
     for command in ("show n", "list", "log", "search text", "lint --apply", "pack text", "status"):

@@ -65,6 +65,7 @@ def test_anything_but_a_choice_leaves_it_held(world, session, response):
     assert (world.names(), held(world)) == ([], ["retries"])
 
 
+@pytest.mark.processes
 def test_no_argument_and_no_guessed_id_answers_it(world, session):
     assert call(session, **NOTE, answer="Yes")["result"]["isError"]
     call(session)
@@ -86,6 +87,7 @@ def test_nobody_is_asked_where_no_person_can_answer(on_world, how):
     assert "NOT saved yet" in call(started(on_world, **how))["result"]["content"][0]["text"]
 
 
+@pytest.mark.processes
 def test_after_one_unanswered_question_the_turn_waits_no_more(world, session):
     world.ok("config", "set", "question_seconds", 0.1)
     question = call(session)

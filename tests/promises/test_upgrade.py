@@ -13,6 +13,8 @@ from fleet_memory.store.database import Database
 from support.world import eventually, write
 
 
+@pytest.mark.slow
+@pytest.mark.processes
 def test_a_sessions_server_and_the_worker_become_the_new_version(on_world):
     installed = on_world.root / "site"
     shutil.copytree(Path(fleet_memory.__file__).parent, installed / "fleet_memory")
@@ -35,6 +37,8 @@ def test_a_sessions_server_and_the_worker_become_the_new_version(on_world):
     assert server.close() == 0
 
 
+@pytest.mark.slow
+@pytest.mark.processes
 def test_a_running_server_does_not_write_to_a_store_that_was_migrated_under_it(on_world):
     server = on_world.mcp()
     server.save("before")
@@ -44,6 +48,8 @@ def test_a_running_server_does_not_write_to_a_store_that_was_migrated_under_it(o
     assert db.execute("SELECT count(*) FROM memories").fetchone() == (1,)
 
 
+@pytest.mark.slow
+@pytest.mark.processes
 def test_migrations_run_in_order_from_the_stored_format_and_all_or_none(tmp_path):
     steps = ["CREATE TABLE t (a); INSERT INTO t VALUES (1)", "UPDATE t SET a = a + 1"]
     Database(tmp_path / "db", 1, steps[:1]).connection.close()

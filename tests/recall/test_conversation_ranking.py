@@ -76,6 +76,8 @@ def test_a_date_in_the_question_picks_the_conversation(on_world, talk):
     assert found(on_world, "quantum lattice 2026-04-02") == []
 
 
+@pytest.mark.slow
+@pytest.mark.processes
 def test_a_conversation_is_found_by_meaning_until_its_turn_is_erased(on_world, talk):
     world, secret = on_world, "The office dog is allergic to chicken and must never be fed any."
     world.ok("config", "set", "embedding_model", model_folder())

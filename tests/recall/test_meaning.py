@@ -69,6 +69,8 @@ def test_filters_and_an_exact_name_hold_with_meaning(meaning):
     assert "invoice-rounding" not in meaning.found(NO_WORD_SHARED, "--type", "reference")
 
 
+@pytest.mark.slow
+@pytest.mark.processes
 def test_a_deep_home_still_reaches_its_worker(tmp_path):
     with World(tmp_path, "a-long-name-" * 12) as world:
         world.ok("config", "set", "embedding_model", model_folder())
@@ -149,6 +151,8 @@ def hub():
         server.shutdown()
 
 
+@pytest.mark.slow
+@pytest.mark.processes
 def test_the_model_is_fetched_once_into_the_standard_cache(world, hub):
     for name in ("first", "second"):
         world.save(name, "Floats lost a cent on large invoices.")
@@ -166,6 +170,8 @@ def test_a_download_with_the_wrong_hash_is_not_kept(world, hub):
     assert not list(world.home.glob(".cache/**/config.json"))
 
 
+@pytest.mark.slow
+@pytest.mark.processes
 def test_a_home_with_the_english_model_answers_until_the_new_one_is_there(on_world, hub):
     world = on_world
     save_notes(world)
@@ -191,6 +197,8 @@ def test_a_home_with_the_english_model_answers_until_the_new_one_is_there(on_wor
     assert "download" not in kinds(world.ok("status"))
 
 
+@pytest.mark.slow
+@pytest.mark.processes
 def test_a_model_that_the_user_set_stays_and_an_unknown_one_gets_no_floor(world, hub):
     save_notes(world)
     world.ok("config", "set", "embedding_model", model_folder(MINILM.name))

@@ -178,6 +178,7 @@ def test_a_heading_that_says_something_by_itself_is_a_fact(world, heading):
     assert world.names() == sorted([heading, "Build"])
 
 
+@pytest.mark.processes
 def test_our_hooks_among_the_users_own_are_renewed_and_removed(world):
     switched_on(world, folder_of("sections"))
     file, mine = world.claude / "settings.json", {"type": "command", "command": "true"}

@@ -17,9 +17,8 @@ LOCKED = "`OperationalError: database is locked` in the tests means that a dev s
 def reply(world, tool, event="PreToolUse", agent="claude", env=None, **given):
     more = {key: given.pop(key) for key in list(given) if key not in ("command", "file_path")}
     payload = {"session_id": "s1", "cwd": str(world.cwd), "tool_name": tool, "tool_input": given}
-    done = world.spawn("hook", agent, event, stdin=json.dumps(payload | more), env=env)
-    assert (done.returncode, done.stderr) == (0, "")
-    output = json.loads(done.stdout or "{}").get("hookSpecificOutput", {})
+    printed = world.hook_output(agent, event, stdin=json.dumps(payload | more), env=env)
+    output = json.loads(printed or "{}").get("hookSpecificOutput", {})
     assert output.get("permissionDecision") in (None, "deny")
     return output
 
@@ -32,7 +31,9 @@ def stopped(*args, **how):
     return reply(*args, **how).get("permissionDecisionReason", "")
 
 
-@pytest.fixture(params=["words", "meaning"])
+@pytest.fixture(
+    params=["words", pytest.param("meaning", marks=[pytest.mark.slow, pytest.mark.processes])]
+)
 def stocked(request, on_world):
     if request.param == "meaning":
         request.getfixturevalue("meaning")
@@ -234,6 +235,7 @@ def test_a_guard_outlives_a_lost_database_but_not_a_purge(guarded):
     assert b"okapi" not in world.stored_bytes()
 
 
+@pytest.mark.processes
 def test_the_worker_answers_hooks_as_they_would_themselves(guarded):
     world, verbose = guarded, {"PYTHONPROFILEIMPORTTIME": "1"}
     world.mcp().request("tools/list")
@@ -288,6 +290,7 @@ def test_only_the_very_same_call_passes_and_only_until_a_compaction(guarded):
     assert stopped(world, "Write", **first)
 
 
+@pytest.mark.processes
 def test_every_triggered_memory_has_its_turn_and_calls_side_by_side_share_the_budget(on_world):
     world = on_world
     for name in "abc":

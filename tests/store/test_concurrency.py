@@ -14,6 +14,8 @@ from support.world import eventually, write
 SERVERS = 8
 
 
+@pytest.mark.slow
+@pytest.mark.processes
 def test_eight_servers_saving_at_once_lose_nothing(on_world):
     on_world.ok("config", "set", "writes_per_turn", 0)
     on_world.save("shared", "start")

@@ -173,6 +173,7 @@ def test_on_macos_a_save_is_flushed_through_the_drives_cache(world, monkeypatch)
     assert world.open_store().db.one("PRAGMA fullfsync") == 1
 
 
+@pytest.mark.slow
 def test_reads_and_exports_work_on_a_full_disk(on_world, tmp_path):
     world, own_mounts = on_world, ["unshare", "--map-root-user", "--mount"]
     if not shutil.which("unshare") or subprocess.run([*own_mounts, "sh", "-c", ":"]).returncode:
@@ -195,6 +196,7 @@ def test_reads_and_exports_work_on_a_full_disk(on_world, tmp_path):
     assert "7431" in (tmp_path / "b.jsonl").read_text() + (tmp_path / "md/ports.md").read_text()
 
 
+@pytest.mark.processes
 def test_a_session_says_so_when_the_program_is_gone(on_world):
     launcher = on_world.store / "launcher.sh"
     launcher.write_text(launcher.read_text().replace(sys.executable, "/no/such/python"))

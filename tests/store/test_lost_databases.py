@@ -35,6 +35,7 @@ def assert_still_protected(world):
 
 @pytest.mark.parametrize("has_backup", [False, True])
 @pytest.mark.parametrize("damage", DAMAGES)
+@pytest.mark.slow
 def test_what_protects_the_user_outlives_the_state(lived_in, damage, has_backup):
     world = lived_in
     world.rewrite("shared", "Second.")
@@ -56,6 +57,7 @@ def test_what_protects_the_user_outlives_the_state(lived_in, damage, has_backup)
     assert not (world.claude / "CLAUDE.md").exists()
 
 
+@pytest.mark.processes
 def test_sessions_go_on_and_exclusions_hold_before_anybody_repairs_it(lived_in):
     world = lived_in
     world.ok("teams", "join", "web", "--remote", bare_remote(world, "team.git"), "--as=me")
@@ -95,6 +97,7 @@ def test_the_worker_keeps_a_few_backups_and_a_purge_reaches_them(world, no_worke
 
 
 @pytest.mark.parametrize("damage", ["overwritten", "scrambled"])
+@pytest.mark.slow
 def test_a_damaged_archive_costs_only_conversations_and_documents(lived_in, damage):
     world = lived_in
     world.ok("documents", "add", "--text=The handbook.", "--name=handbook")
@@ -118,6 +121,7 @@ def test_the_archive_comes_back_from_its_backup(lived_in):
 
 
 @pytest.mark.parametrize("copied", ["HOME", "memories"])
+@pytest.mark.slow
 def test_projects_and_exclusions_follow_a_home_to_another_path(lived_in, tmp_path, copied):
     old = lived_in
     old.save("lost", cwd=(elsewhere := old.repo("elsewhere")))
@@ -187,6 +191,7 @@ def test_what_was_restored_after_the_backup_stays_restored(world, no_worker):
 
 
 @pytest.mark.parametrize("damage", ["overwritten", "deleted", "emptied"])
+@pytest.mark.slow
 def test_neither_a_purge_nor_a_new_conversation_costs_the_archives_backup(
     lived_in, logged_talk, damage
 ):

@@ -34,6 +34,7 @@ def read_only(request, on_world):
         path.chmod(path.stat().st_mode | 0o200)
 
 
+@pytest.mark.slow
 def test_memory_is_given_and_guards_hold(read_only):
     world, before = read_only, tree(read_only.store)
 

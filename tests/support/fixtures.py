@@ -5,6 +5,9 @@ import shlex
 
 import pytest
 
+from fleet_memory.app.lifecycle import opened
+from fleet_memory.app.switch import SwitchRequest, flip_switch
+from fleet_memory.platform.home import Home
 from support.chat_server import ChatServer
 from support.devices import bare_remote
 from support.real_agents import skip_or_fail
@@ -26,7 +29,9 @@ def on_world(world):
     """Claude Code and Codex installed, and the switch on."""
     world.install_claude()
     world.install_codex()
-    world.ok("on", "--yes")
+    with world.entered(), opened(Home(world.store, world.home), world.env, world.cwd) as runtime:
+        # What `on` does, without the preview and the status, which take as long again.
+        assert not flip_switch(runtime, SwitchRequest("on")).has_failed
     return world
 
 

@@ -1,8 +1,10 @@
+import contextlib
 import os
 import pwd
 import shutil
 import signal
 import sys
+import tempfile
 from pathlib import Path
 
 TOOLS = ("git", "sh", "env", "sed", "cat", "sleep", "unshare", "bash")
@@ -11,8 +13,18 @@ AGENT_PROGRAMS += ("gemini", "qwen", "copilot", "opencode", "pi")
 _KEPT = ("HF_", "PIP_", "PYTEST_", "FLEET_MEMORY_TESTS_", "SSL_CERT_", "REQUESTS_CA_", "TMPDIR")
 _FORBIDDEN = ("CLAUDE", "ANTHROPIC_", "CODEX_", "OPENAI_", "XDG_", "MUSE_", "CURSOR_", "GIT_")
 _FORBIDDEN += ("GEMINI_", "GOOGLE_", "QWEN_", "COPILOT_", "OPENCODE_", "PI_")
+_IN_MEMORY = "/dev/shm"
 CHROMIUM = "FLEET_MEMORY_TESTS_CHROMIUM"
 ACCOUNT_HOME = Path(pwd.getpwuid(os.getuid()).pw_dir)
+
+
+def prefer_memory_for_files():
+    """The product flushes each write, which on a disk takes a third of the tests' time."""
+    with contextlib.suppress(OSError):
+        about = os.statvfs(_IN_MEMORY)
+        is_roomy = about.f_bavail * about.f_frsize > 4 * 1024**3
+        if is_roomy and not about.f_flag & os.ST_NOEXEC and os.access(_IN_MEMORY, os.W_OK):
+            tempfile.tempdir = os.environ.setdefault("TMPDIR", _IN_MEMORY)
 
 
 def replace_environment(folder):

@@ -18,6 +18,7 @@ def edit(path, old, new):
     write(path, path.read_text().replace(old, new))
 
 
+@pytest.mark.slow
 def test_a_hook_that_never_ran_is_a_note_until_it_has(on_world):
     assert examine(on_world) == examine(on_world) == (0, {"hook_never_ran"})
     on_world.hook("claude")
@@ -42,6 +43,7 @@ def test_a_hook_that_never_ran_is_a_note_until_it_has(on_world):
         (".codex/config.toml", "[features]", "[features]\nmemory_tool = true", "drift"),
     ],
 )
+@pytest.mark.slow
 def test_our_own_entries_are_checked_and_repaired(on_world, file, old, new, kind):
     edit(on_world.home / file, old, new)
     broken = tree(on_world.home, skip=())
@@ -68,6 +70,7 @@ def test_our_own_entries_are_checked_and_repaired(on_world, file, old, new, kind
         (".codex/hooks.json", "{\n", '{"version": 1,\n', "rejected"),
     ],
 )
+@pytest.mark.slow
 def test_a_config_that_the_agent_would_reject(on_world, file, old, new, kind):
     path = on_world.home / file
     write(path, path.read_text().replace(old, new, 1))

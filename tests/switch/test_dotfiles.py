@@ -32,6 +32,7 @@ def test_the_preview_points_out_a_tracked_file(world):
         ({"autoMemoryEnabled": True, "env": {"A": "b"}}, "[memories]\nuse_memories = false\n"),
     ],
 )
+@pytest.mark.slow
 def test_a_second_machine_undoes_to_the_users_originals(world, settings, config, switched_on_there):
     for name, text in zip(FILES, (json.dumps(settings), "Mine.\n", config), strict=True):
         write(world.home / name, text)

@@ -57,6 +57,8 @@ def test_no_wait_leaves_the_work_to_a_worker_that_then_goes(world):
     eventually(lambda: tree(world.home) == before)
 
 
+@pytest.mark.slow
+@pytest.mark.processes
 def test_the_worker_stays_for_a_session_and_goes_after_it(on_world):
     home = Home(on_world.store)
     server = on_world.mcp()
@@ -96,6 +98,7 @@ def test_the_worker_outlives_a_slow_failure_but_not_a_lasting_one(
     assert len(taken) == turns
 
 
+@pytest.mark.worker
 def test_the_worker_leaves_its_wakers_session_on_any_build_of_python(on_world, monkeypatch):
     def as_condas_python(*args, setsid=False, spawn=os.posix_spawn, **options):
         if setsid:
@@ -145,6 +148,8 @@ def test_a_flip_in_mid_transfer_ends_in_the_last_wish(world):
     )
 
 
+@pytest.mark.slow
+@pytest.mark.processes
 def test_racing_commands_end_in_one_clean_state(world):
     many_notes(world, 30)
     world.install_codex()
@@ -160,6 +165,8 @@ def test_racing_commands_end_in_one_clean_state(world):
 
 
 @pytest.mark.parametrize("desired", ["on", "off"])
+@pytest.mark.slow
+@pytest.mark.processes
 def test_a_sessions_start_carries_on_after_a_kill(world, desired):
     many_notes(world, 3)
     if desired == "off":
@@ -224,6 +231,8 @@ def test_a_failing_write_back_keeps_native_memory_off_and_backs_off(
     assert (obstacle / "fresh.md").exists()
 
 
+@pytest.mark.slow
+@pytest.mark.processes
 def test_the_worker_does_the_retry(on_world, obstacle, monkeypatch):
     monkeypatch.setattr(machine, "RETRY_DELAYS", (2,))
     on_world.refused("off", "--yes")
@@ -275,6 +284,8 @@ def test_files_left_for_the_user_raise_one_notice(world):
     assert log.read_text() == "fleet-memory 3 items left for you. Run `fleet-memory status`.\n"
 
 
+@pytest.mark.slow
+@pytest.mark.processes
 def test_the_watcher_reports_native_writes_once_and_adopts_hand_edits(world):
     world.claude_notes({"a.md": note("a")})
     log = desktop(world)

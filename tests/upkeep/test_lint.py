@@ -197,6 +197,8 @@ def test_marks_clear_when_their_cause_does_and_can_be_reverted(world, commit):
 
 
 @pytest.mark.usefixtures("repo")
+@pytest.mark.slow
+@pytest.mark.processes
 def test_the_worker_lints_only_with_auto_lint_and_only_when_sessions_are_idle(on_world):
     world = on_world
     world.save("tax", "In `src/old.py`.")

@@ -143,6 +143,8 @@ def test_the_owner_consents_to_oauth_with_a_code(world, server, console):
         )
 
 
+@pytest.mark.slow
+@pytest.mark.processes
 def test_ui_starts_one_server_opens_the_link_and_stops_it(world):
     opened = world.root / "opened"
     opener = write(world.root / "opener", f'#!/bin/sh\necho "$1" > "{opened}"\n')
@@ -160,6 +162,8 @@ def test_ui_starts_one_server_opens_the_link_and_stops_it(world):
     eventually(lambda: not is_running(started.pid))
 
 
+@pytest.mark.slow
+@pytest.mark.processes
 def test_serve_takes_over_from_ui_which_then_uses_it_and_never_stops_it(world):
     world.spawn("ui", "--port", "0", "--no-open")
     started = running_server(Home(world.store))
@@ -170,6 +174,8 @@ def test_serve_takes_over_from_ui_which_then_uses_it_and_never_stops_it(world):
         assert not world.ok("ui", "--stop")["stopped"] and served.process.poll() is None
 
 
+@pytest.mark.slow
+@pytest.mark.processes
 def test_ui_names_a_taken_port_and_an_unused_server_leaves(world):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "Give another --port" in world.refused("ui", "--port", taken.getsockname()[1])
