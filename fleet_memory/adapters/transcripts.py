@@ -4,17 +4,23 @@ from __future__ import annotations
 
 import contextlib
 import json
+import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
+from urllib.parse import unquote
 
 from fleet_memory.core.dialect import Dialect
 from fleet_memory.core.tool_calls import first_of, patched_files
 from fleet_memory.platform.json_lines import records_from
 
 SessionKind = Literal["headless", "fork", "subagent"]
+_PATH_KEY = r"(?i)(?:path|file|filename|dir|directory|directories|folder|cwd)s?\Z"
+_GLOB_KEY = r"(?i)pattern|glob|include"
+_FOLDER_KEYS = "workdir|cwd|directory|dir_path|working_directory|path"
+_SEARCH_TOOL = r"(?i)grep|search|read_many|\Arg\Z"
 
 
 @dataclass(frozen=True)
@@ -117,14 +123,18 @@ class Ran:
     """The session ran a shell command. The host works out whether it fetches outside content."""
 
     command: str
+    folder: str = ""
+    """Where it ran, if not in the session's own folder."""
 
 
 @dataclass(frozen=True)
 class WorkedIn:
-    """The working folder of one tool call or, if `stays`, of the session from here on."""
+    """A file or folder that was used or, if `stays`, the session's folder from here on."""
 
     folder: str
     stays: bool = False
+    is_searched: bool = False
+    """Whether the files below it were read too."""
 
 
 @dataclass(frozen=True)
@@ -243,6 +253,14 @@ class Transcripts:
         """Yield each record from `start` on, or None if unreadable, with the next one's `start`."""
         return records_from(transcript.path, start)
 
+    def bytes_between(self, transcript: Transcript, start: int, end: int) -> int:
+        """Return about how much there is to read between two offsets."""
+        return max(end - start, 0)
+
+    def start_of_tail(self, transcript: Transcript, size: int, most: int) -> int:
+        """Return an offset after which there are about `most` bytes. It may be inside a record."""
+        return max(size - most, 0)
+
     def events(self, record: Mapping[str, Any]) -> Iterator[Event]:
         raise NotImplementedError
 
@@ -274,6 +292,7 @@ def tool_events(dialect: Dialect, call_id: str, name: str, given: Any) -> Iterat
     key, _, text_key = field.partition(".")
     value = first_of(given, key) if isinstance(given, dict) else None
     yield ToolUse(call_id, name)
+    yield from paths_given(name, given) if kind != "own" else ()
     if kind in ("read", "edit") and isinstance(value, str):
         yield WorkedIn(value)
         yield from [Edited(value, call_id)] if kind == "edit" else []
@@ -281,7 +300,7 @@ def tool_events(dialect: Dialect, call_id: str, name: str, given: Any) -> Iterat
         for path in patched_files(str(value or given)):
             yield from (WorkedIn(path), Edited(path, call_id))
     elif kind in ("run", "inlined"):
-        yield Ran(str(value or ""))
+        yield Ran(str(value or ""), folder_given(given))
     elif kind == "todos":
         yield todos_in(value, text_key)
     elif kind == "fetch":
@@ -292,6 +311,41 @@ def tool_events(dialect: Dialect, call_id: str, name: str, given: Any) -> Iterat
         yield Reading("joined", field)
     elif kind == "subagent":
         yield Reading("subagent", call_id)
+
+
+def paths_given(tool: str, given: Any) -> Iterator[WorkedIn]:
+    """Yield the paths in any tool's input, or in an attachment, by the names of their keys."""
+    pending, is_searched = [("", given)], bool(re.search(_SEARCH_TOOL, tool))
+    folder, has_a_path = folder_given(given), False
+    for key, value in pending:  # it grows
+        if isinstance(value, dict | list):
+            pending += value.items() if isinstance(value, dict) else ((key, one) for one in value)
+        elif isinstance(value, str) and value.startswith("file://"):
+            yield WorkedIn(unquote(value.removeprefix("file://")).partition("?")[0])
+        elif isinstance(value, str) and value and re.search(_PATH_KEY, key):
+            has_a_path = True
+            yield WorkedIn(value, is_searched=is_searched)
+        elif isinstance(value, str) and "/" in value and re.search(_GLOB_KEY, key):
+            yield WorkedIn(os.path.join(folder, value.partition("**")[0]))
+    if is_searched and not has_a_path and isinstance(given, dict) and "pattern" in given:
+        yield WorkedIn(".", is_searched=True)
+
+
+def folder_given(given: Any) -> str:
+    """Return the folder in which a tool's input says to work, or ""."""
+    folder = first_of(given, _FOLDER_KEYS) if isinstance(given, dict) else None
+    return folder if isinstance(folder, str) else ""
+
+
+def without_blocks(text: str, tags: str) -> str:
+    """Return a text without its closed `<tag>…</tag>` blocks. `tags` is a regex for their names."""
+    last_closing = {found[1]: found.start() for found in re.finditer(r"</([\w:-]+)>", text)}
+    kept, end = [], 0
+    for found in re.finditer(rf"<({tags})(?:\s[^<>]{{0,1000}})?>", text):
+        if found.start() >= end and last_closing.get(found[1], 0) >= found.end():
+            kept.append(text[end : found.start()])
+            end = text.index(closing := f"</{found[1]}>", found.end()) + len(closing)
+    return "".join([*kept, text[end:]])
 
 
 def text_in(content: Any) -> str:

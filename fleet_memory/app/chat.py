@@ -16,6 +16,7 @@ from fleet_memory.core import clock
 from fleet_memory.core.archive_records import Conversation
 from fleet_memory.core.records import ActivityKind
 from fleet_memory.core.text import storable
+from fleet_memory.policy.survey import Survey
 from fleet_memory.recall.pack import give_pack
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.activity import Activity
@@ -66,7 +67,11 @@ class ChatMemory:
                 events.append(said.ToolUse(each.get("id", ""), str(each["function"]["name"])))
             events.append(said.Said("assistant", str(message.get("content") or "")))
         about = Conversation(self._session, self._agent, folder=storable(Path.cwd()))
-        recorder = Recorder(self._store, about, clock.now())
+        self._store.archive(create=True)
+        survey = Survey(self._store)
+        if survey.note_private(about.id, prompt):
+            survey.save(about.id)
+        recorder = Recorder(self._store, about, clock.now(), survey)
         recorder.take(events, next(self._turns))
         recorder.finish_turn()
         with self._store.archive().transaction():

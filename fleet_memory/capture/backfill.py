@@ -6,7 +6,8 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 
 from fleet_memory.adapters.manager import adapter_errors
-from fleet_memory.capture.transcript_tail import TranscriptFile, found_in, read_unread
+from fleet_memory.capture.transcript_files import TranscriptFile
+from fleet_memory.capture.transcript_tail import found_in, read_unread
 from fleet_memory.core import clock
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.platform.locks import locked
@@ -65,6 +66,6 @@ def _all_transcripts(runtime: Runtime, agents: Sequence[str]) -> Iterator[Transc
     for agent in list(map(runtime.plugins.agent, agents)) or runtime.plugins.agents.values():
         known = transcript_roots(runtime.store.db, agent.name)
         with adapter_errors(agent):
-            here = [str(agent.profile(runtime.machine).root)] if agent.transcripts else []
+            here = [str(agent.profile(runtime.machine).transcript_root)] if agent.transcripts else []
         for root in dict.fromkeys([*here, *known]):
             yield from found_in(runtime, f"{agent.name}:{root}")

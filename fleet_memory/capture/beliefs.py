@@ -13,6 +13,7 @@ from fleet_memory.core.memory import UNCHECKED, USER_SCOPE, Content, Memory, Sco
 from fleet_memory.core.permissions import permissions_for
 from fleet_memory.core.text import shorten
 from fleet_memory.llm.model_run import JUNK, ModelRun, Unusable
+from fleet_memory.policy.survey import Survey
 from fleet_memory.policy.view import View
 from fleet_memory.runtime import Runtime
 from fleet_memory.store import meta
@@ -97,11 +98,12 @@ def derive_beliefs(runtime: Runtime, run: ModelRun) -> int:
 
 def _summaries(store: Store) -> list[tuple[Memory, Conversation]]:
     """Return recent live summaries. Held ones are left out, so outside content is approved."""
-    found = []
+    found, survey = [], Survey(store)
     for memory in (record.memory for record in store.records.latest_named(NAME, _MOST_SUMMARIES)):
         source = "".join(store.derivations.sources(memory.id)[:1])
         conversation = Conversations(store.archive()).get(source)
-        if conversation and _may_be_sent(store, memory, conversation.project):
+        is_open = not survey.cutoff(source)
+        if conversation and is_open and _may_be_sent(store, memory, conversation.project):
             found.append((memory, conversation))
     return found
 

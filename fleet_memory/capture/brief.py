@@ -50,9 +50,16 @@ class _Section(NamedTuple):
     is_reversed: bool = False
 
 
-def brief_of(store: Store, principal: Principal, given: str, tokens: int, agent: str = "") -> Brief:
+def brief_of(
+    store: Store,
+    principal: Principal,
+    given: str,
+    tokens: int,
+    agent: str = "",
+    is_in_a_hook: bool = False,
+) -> Brief:
     """Return the brief of the conversation with this id prefix, or of the last one here."""
-    past = PastWork(store, principal)
+    past = PastWork(store, principal, is_in_a_hook)
     chain = [_chosen(past, principal, storable(given), agent)]
     while chain[0].continues and len(chain) < _MOST_LINKS:
         earlier = (past.read(each) for each in past.candidates(chain[0].continues))
@@ -125,7 +132,9 @@ def _sections(past: PastWork, chain: Sequence[Work], agents: Sequence[str]) -> I
     checkout = find_checkout(Path(last.conversation.folder))
 
     def safe(texts: Iterable[str]) -> list[str]:
-        masked = (redact(without_private_parts(each)) for each in texts)
+        masked: Iterable[str] = (redact(without_private_parts(each)) for each in texts)
+        for work in chain:
+            masked = map(work.mask, masked)
         return [each for each in masked if each.strip() and past.may_quote(each, last.updated)]
 
     yield _Section("Goal", [goal] if goal else [], 5, 400)

@@ -16,6 +16,7 @@ from fleet_memory.store.conversations import Conversations
 from fleet_memory.store.principal import OWNER
 from fleet_memory.store.retention import days_ago
 from fleet_memory.store.store import Store
+from fleet_memory.store.surveys import Surveys
 from fleet_memory.store.switch_state import saved_settings
 
 
@@ -85,6 +86,9 @@ def expired(store: Store) -> list[str]:
 
 def expire_conversations(store: Store) -> None:
     """Delete the conversations past the retention limit, keeping the memories built from them."""
+    if days := saved_settings(store.db).conversation_days:
+        surveys = Surveys(store.archive())
+        surveys.delete(surveys.unlogged_before(days_ago(store.db, days)))
     if ids := expired(store):
         with store.archive().transaction():
             Conversations(store.archive()).delete(ids)

@@ -12,9 +12,9 @@ from pathlib import Path
 
 from fleet_memory.adapters import transcripts as said
 from fleet_memory.adapters.manager import load_agent
-from fleet_memory.adapters.transcript_records import events_of
+from fleet_memory.adapters.transcript_records import HEAD_BYTES, HOOK_BYTES, events_of, head_events
 from fleet_memory.capture.phrases import REVISES
-from fleet_memory.capture.replay import replayed
+from fleet_memory.capture.replay import Replay
 from fleet_memory.capture.typed_text import folded
 from fleet_memory.core import clock, words
 from fleet_memory.core.errors import Excluded, InvalidInput, NotAllowed, NotFound, SecretFound
@@ -50,8 +50,8 @@ from fleet_memory.store.guards import is_guard
 from fleet_memory.store.proposals import Proposals, Proposed
 from fleet_memory.store.retention import days_ago
 from fleet_memory.store.store import Store
+from fleet_memory.store.surveys import Cutoff
 from fleet_memory.store.switch_state import saved_settings
-from fleet_memory.store.traces import HIDDEN
 from fleet_memory.store.writer import Writer
 
 _SAME_MEANING = 0.6
@@ -62,6 +62,8 @@ _NEXT_FACT = r"\n|; | and (?:that|also) "
 _NEGATIONS = {"no", "not", "never", "don"}
 _UNNAMED = "remember actually please note oh sorry recuerda que zapamatuj si že"
 _LONGEST_TURN = 10 * clock.MINUTE
+_SAME_PROMPT = 10.0
+"""Seconds by which a transcript may date a prompt later than its hook did."""
 _SUGGESTION_DAYS = 30
 
 
@@ -70,14 +72,18 @@ def settle(
     env: Mapping[str, str],
     is_due: Callable[[PendingCapture], bool],
     tells: bool = True,
+    most_bytes: float = HOOK_BYTES,
 ) -> str:
-    """Settle the pending captures that are due, and return a line for the user, if any."""
+    """Settle the pending captures that are due, and return a line for the user, if any.
+
+    One stays pending if more than `most_bytes` of its transcript must be read to judge it.
+    """
     lines = []
     for number, pending in PendingCaptures(store.db).all().items():
         if not is_due(pending):
             continue
         try:
-            if memory := _Capture(store, env, number, pending).settle():
+            if memory := _Capture(store, env, number, pending).settle(most_bytes):
                 Activity(store.db, pending.session).record(ActivityKind.CAPTURE, [memory.id])
                 lines.append(kept_line(store, memory))
                 if not tells:
@@ -122,13 +128,20 @@ class _Capture:
         self._principal = principal._replace(check=CAPTURED, is_attended=True)
         self._view = View(store, self._principal)
 
-    def settle(self) -> Memory | None:
+    def settle(self, most_bytes: float) -> Memory | None:
         """Save it, suggest it or drop it. Return the memory if it was saved."""
         store, pending = self._store, self._pending
         is_wanted = pending.session not in store.derivations.forgotten() and self._was_typed()
         if is_wanted and pending.refusal:
             raise SecretFound(pending.refusal)
-        is_wanted = is_wanted and not self._was_saved() and not self._was_barred()
+        if is_wanted and store.projects.has_exclusions():
+            session = Session(
+                pending.session, pending.agent, None, pending.folder, pending.transcript
+            )
+            if (replay := Replay(store, session, most_bytes)).may_miss_an_exclusion:
+                return None
+            is_wanted = not self._is_past(replay.survey.cutoff(pending.session))
+        is_wanted = is_wanted and not self._was_saved()
         known = self._known() if is_wanted else None
         with store.writing() as writer:
             if not (PendingCaptures(store.db).take(self._number) and is_wanted):
@@ -158,34 +171,33 @@ class _Capture:
             return True
         transcript = said.Transcript(Path(pending.transcript), pending.session)
         wanted = pending.text.partition("\n")[0]
-        kinds: set[str] | None = None
+        kinds: set[str] = set()
         is_elsewhere = is_typed = False
         with contextlib.suppress(OSError):  # then nothing speaks against it
-            for record, _ in agent.transcripts.records(transcript, 0):
-                if record and (kinds is None or json.dumps(wanted)[1:-1] in json.dumps(record)):
+            head = head_events(agent.transcripts, transcript)
+            kinds = next((set(e.kinds) for e in head if isinstance(e, said.About)), kinds)
+            start = max(pending.offset - HEAD_BYTES, 0)
+            for record, end in agent.transcripts.records(transcript, start):
+                if record and json.dumps(wanted)[1:-1] in json.dumps(record):
+                    is_elsewhere = True
                     for event in events_of(agent.transcripts, record, transcript.path):
                         if isinstance(event, said.About):
                             kinds = set(event.kinds)
                         elif isinstance(event, said.Said) and event.role == "user":
                             is_typed |= wanted in event.text
-                    is_elsewhere |= json.dumps(wanted)[1:-1] in json.dumps(record)
+                if end > start + HOOK_BYTES:
+                    break
         session = self._store.sessions.get(pending.session, pending.agent)
-        kinds = (kinds or set()) | ({"fork"} if session and session.is_fork else set())
+        kinds |= {"fork"} if session and session.is_fork else set()
         return kinds.isdisjoint((*AUTOMATION, *self._settings.read_only)) and (
             is_typed or not is_elsewhere
         )
 
-    def _was_barred(self) -> bool:
-        """Return whether its turn was spent in an excluded project."""
-        store, pending = self._store, self._pending
-        if not any(each.excluded for each in store.projects.all()):
-            return False
-        session = Session(pending.session, pending.agent, None, pending.folder, pending.transcript)
-        with contextlib.suppress(OSError):  # then nothing speaks against it
-            entries = recorder.unsaved()[1] if (recorder := replayed(store, session, None)) else []
-            prompts = [each.text for each in entries if each.role == "user"]
-            return HIDDEN in prompts and not any(pending.text[:40] in each for each in prompts)
-        return False
+    def _is_past(self, cutoff: Cutoff | None) -> bool:
+        """Return whether its turn, or an earlier one, read from an excluded project."""
+        pending = self._pending
+        is_the_last = Activity(self._store.db, pending.session).turn() == pending.turn
+        return cutoff is not None and (is_the_last or cutoff.began <= pending.at + _SAME_PROMPT)
 
     def _was_saved(self) -> bool:
         """Return whether the agent saved it in that turn, or the user turned that save down."""

@@ -5,9 +5,10 @@ from __future__ import annotations
 import bisect
 import contextlib
 import functools
+import math
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -28,12 +29,11 @@ from fleet_memory.store.traces import ERASED, HIDDEN, TurnMatcher, purged_traces
 
 if TYPE_CHECKING:
     from fleet_memory.adapters import transcripts as said
-    from fleet_memory.capture.recorder import Recorder
+    from fleet_memory.capture.replay import Replay
 
 _SESSIONS = 200
 _LOGGED = 20
 _LOGGED_ENTRIES = 2_000
-_MOST_UNREAD = 4 * 1024 * 1024
 
 
 class PastConversation(NamedTuple):
@@ -58,11 +58,13 @@ class Work(NamedTuple):
     steps: list[said.Event]
     """What its tools did, if its transcript was read whole."""
     continues: str
+    mask: Callable[[str], str]
+    """Masks what it marked private. The entries are masked already, and the steps are not."""
 
 
 class PastWork:
-    def __init__(self, store: Store, principal: Principal) -> None:
-        self._store, self._principal = store, principal
+    def __init__(self, store: Store, principal: Principal, is_in_a_hook: bool) -> None:
+        self._store, self._principal, self._is_in_a_hook = store, principal, is_in_a_hook
         self._view = View(store, principal)
         self._view.require("history", Scope.PROJECT)
 
@@ -109,9 +111,11 @@ class PastWork:
 
         Without `whole`, only the end that the log lacks is read from the transcript.
         """
-        recorder = None
+        recorder, mask = None, lambda text: text
         with contextlib.suppress(OSError, FleetMemoryError):  # the log is all there is, then
-            recorder = self._replayed(candidate, whole)
+            if replay := self._replay(candidate, whole):
+                mask = replay.survey.private_words(candidate.id).masked
+                recorder = replay.recorder(whole)
         # The log is read second, since the worker may just have moved these turns there.
         conversation, steps = self._log.get(candidate.id), []
         entries = self._log.before(candidate.id, sys.maxsize, _LOGGED_ENTRIES if whole else 40)[
@@ -145,7 +149,7 @@ class PastWork:
         ):
             return None
         continues = candidate.session.continues if candidate.session else ""
-        return Work(conversation, candidate.updated, _in_the_clear(entries), steps, continues)
+        return Work(conversation, candidate.updated, _in_the_clear(entries), steps, continues, mask)
 
     def taints(self, work: Work) -> list[Taint]:
         return [
@@ -164,7 +168,7 @@ class PastWork:
 
     @cached_property
     def _hidden(self) -> TurnMatcher:
-        return self._view.hidden_turns()
+        return self._view.hidden_turns(is_for_an_agent=True)
 
     @cached_property
     def _purged(self) -> TurnMatcher:
@@ -177,15 +181,15 @@ class PastWork:
         is_own = (own and own.root == checkout.root) or (anywhere and self._principal.is_owner)
         return bool(is_own) or not set(projects).isdisjoint(self._store.projects.find(checkout))
 
-    def _replayed(self, candidate: PastConversation, whole: bool) -> Recorder | None:
+    def _replay(self, candidate: PastConversation, whole: bool) -> Replay | None:
         session = candidate.session or Session(candidate.id, candidate.agent)
         if not whole and self._is_logged(session):
             return None
-        from fleet_memory.capture.replay import replayed  # it loads the adapter
+        from fleet_memory.adapters.transcript_records import HOOK_BYTES
+        from fleet_memory.capture.replay import Replay  # it loads the adapter
 
-        return replayed(
-            self._store, session._replace(folder=candidate.folder), None if whole else _MOST_UNREAD
-        )
+        most = HOOK_BYTES if self._is_in_a_hook else math.inf
+        return Replay(self._store, session._replace(folder=candidate.folder), most)
 
     def _is_logged(self, session: Session) -> bool:
         cursor = self._log.cursor(f"{session.agent}  {session.id}")
@@ -197,8 +201,13 @@ class PastWork:
         self, steps: Sequence[tuple[int, said.Event]], entries: Sequence[ConversationEntry]
     ) -> Iterator[said.Event]:
         prompts = [entry for entry in entries if entry.role == "user"]
+        hidden = {
+            entry.position for entry in entries if (entry.role, entry.text) == ("tool", HIDDEN)
+        }
         for position, event in steps:
             at = bisect.bisect(prompts, position, key=lambda entry: entry.position)
+            if position in hidden:  # its prompt was logged before the turn read what is excluded
+                return
             if at and prompts[at - 1].text not in (HIDDEN, ERASED):
                 yield event
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -51,9 +52,11 @@ class WorkProgress:
                 self._failed.add(step.id)
                 if GUARD_STOPPED in step.output:  # nothing ran, and its advice is not for others
                     return
-                self._open_at_failure = set(list(self._calls)[-1:])
+                self._open_at_failure = set(itertools.islice(reversed(self._calls), 1))
                 self.failure = Failure(self._calls.get(step.id, self._command), step.output)
-            case said.ToolResult() if step.id not in self._failed | self._open_at_failure:
+            case said.ToolResult() if not (
+                step.id in self._failed or step.id in self._open_at_failure
+            ):
                 if self.failure and self._calls.get(step.id, self._command) == self.failure.command:
                     self.failure = None
             case said.Edited():

@@ -33,7 +33,7 @@ def recent_work_lines(store: Store, principal: Principal) -> str:
         or principal.permissions.refusal("history", Scope.PROJECT)
     ):
         return ""
-    past, branch = PastWork(store, principal), checkout.branch
+    past, branch = PastWork(store, principal, is_in_a_hook=True), checkout.branch
     candidates = [
         each
         for each in past.candidates()

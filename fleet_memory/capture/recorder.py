@@ -2,33 +2,42 @@
 
 from __future__ import annotations
 
-import functools
 import os
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from fleet_memory.adapters import transcripts as said
+from fleet_memory.adapters.transcript_records import moment_of
 from fleet_memory.adapters.transcripts import Event, Reading
-from fleet_memory.core import clock
 from fleet_memory.core.archive_records import Conversation, ConversationEntry
-from fleet_memory.core.errors import InvalidInput
+from fleet_memory.core.ids import new_id
 from fleet_memory.core.permissions import Access, permissions_for
 from fleet_memory.core.redaction import redact, without_private_parts
 from fleet_memory.core.text import shorten, storable
 from fleet_memory.platform.checkout import Checkout, find_checkout
+from fleet_memory.policy.survey import Survey
 from fleet_memory.policy.transcript_scanner import readings_of
 from fleet_memory.policy.trust import storable_form
-from fleet_memory.policy.visited_folders import VisitedFolders
-from fleet_memory.store.conversations import PIECES, Conversations, title_from
+from fleet_memory.store import meta
+from fleet_memory.store.conversations import Conversations, entry_position, title_from
 from fleet_memory.store.store import Store
+from fleet_memory.store.surveys import NOWHERE
 from fleet_memory.store.switch_state import saved_settings
-from fleet_memory.store.traces import ERASED, HIDDEN, TurnMatcher, purged_traces
+from fleet_memory.store.traces import (
+    ERASED,
+    HIDDEN,
+    Trace,
+    TurnMatcher,
+    purged_traces,
+    split_into_turns,
+)
 
 _PIECE_CHARACTERS = 6_000
 _LONGEST_ENTRY = 30_000
 _MOST_READINGS = 200
+_LONGEST_TURN = 500
 _WORK = (said.ToolUse, said.ToolResult, said.Ran, said.Edited, said.Todo, said.Planned)
 _OUR_OWN = re.compile(r"[<\[]fleet-memory[>\]]\n.*?[<\[]/fleet-memory[>\]]", re.DOTALL)
 
@@ -40,9 +49,6 @@ class _Draft:
     tool: str = ""
     failed: bool | None = None
     characters: int = 0
-    is_barred: bool = False
-    """Whether its turn was spent in an excluded project."""
-    folders: Collection[str] = ()
 
     def finished(self) -> ConversationEntry:
         """Return the entry to store. Of a tool's result, only the outcome and size are kept.
@@ -57,11 +63,14 @@ class _Draft:
 
 
 class Recorder:
-    def __init__(self, store: Store, about: Conversation, now: float, since: float = 0) -> None:
+    def __init__(
+        self, store: Store, about: Conversation, now: float, survey: Survey, since: float = 0
+    ) -> None:
         """`about` is what is already known of the conversation, and `now` when it last grew.
 
-        Turns dated before `since` are skipped.
+        `survey` must cover all events that it will be given. Turns before `since` are skipped.
         """
+        self._cutoff, self._private = survey.cutoff(about.id), survey.private_words(about.id)
         self._since = since
         self._is_too_early = self.has_passed_over = self._has_begun = False
         self._store = store
@@ -73,10 +82,6 @@ class Recorder:
         self._drafts: list[_Draft] = []
         self._finished = 0
         self._open_calls: dict[str, _Draft] = {}
-        self._visited = VisitedFolders(about.folder, store.home.user_home)
-        self._is_excluded = functools.cache(store.projects.excludes_folder)
-        self._project_folder = functools.cache(_project_folder)
-        self._turn: list[_Draft] = []
         earlier = self._conversations.before(about.id, 2**62, 1)
         self._last_words = earlier[0].text if earlier else ""
         self.characters = 0
@@ -91,20 +96,9 @@ class Recorder:
             if is_aside and isinstance(event, said.Said | said.ToolUse | said.TurnEnded):
                 continue
             if self.work is not None and not is_aside and isinstance(event, _WORK):
-                self.work.append(((position * 100 + min(part, 99)) * PIECES, event))
-            known = len(self._drafts)
-            self._visited.take(event)
-            self._take(event, (position * 100 + min(part, 99)) * PIECES)
-            if isinstance(event, said.Said) and event.role == "user" and not event.call:
-                self._turn = []
-            self._turn += self._drafts[known:]
-        is_barred = any(map(self._is_excluded, self._visited.folders))
-        for draft in self._turn[-1:]:
-            draft.folders = self._visited.folders
-        for draft in self._turn if is_barred else ():
-            draft.is_barred = True
-        # Reading on from the middle of a barred turn would not know it for one.
-        return self._finished == len(self._drafts) and not is_barred
+                self.work.append((entry_position(position, part), event))
+            self._take(event, entry_position(position, part))
+        return self._finished == len(self._drafts)
 
     def learn(self, about: said.About) -> None:
         if self._is_nested(about):
@@ -137,20 +131,19 @@ class Recorder:
                 self._conversations.note_as_seen(draft.identity)
             return 0
         added, entries = 0, [draft.finished() for draft in drafts]
-        traces = purged_traces(self._store.db, min((entry.at for entry in entries), default=0))
-        erased = TurnMatcher(traces.values() if entries else ()).positions(conversation.id, entries)
+        closed_from = self._first_closed(entries)
+        erased, earlier = self._erased(entries)
+        for entry in earlier:
+            self._conversations.rewrite(conversation.id, entry._replace(text=ERASED))
+            self._store.db.put(meta.PURGE_PENDING, new_id())
+            conversation = conversation._replace(title=self._title())
         for draft, whole in zip(drafts, entries, strict=True):
-            if draft.is_barred:
+            if whole.position >= closed_from:
                 self._conversations.note_as_seen(draft.identity)
                 continue
             entry = whole._replace(text=ERASED) if whole.position in erased else whole
             if number := self._conversations.add(conversation.id, entry, draft.identity):
                 conversation, added = _grown(conversation, entry, number), added + 1
-                visited = set(map(self._project_folder, draft.folders)) - {
-                    "",
-                    self._project_folder(conversation.folder),
-                }
-                self._conversations.note_visits(conversation.id, entry.position, visited)
         if added and "older" not in self._about.kinds:  # it has gone on
             kinds = tuple(kind for kind in conversation.kinds if kind != "older")
             conversation = conversation._replace(kinds=kinds)
@@ -161,15 +154,44 @@ class Recorder:
 
     def unsaved(self) -> tuple[Conversation | None, list[ConversationEntry]]:
         """Return what `save` would store if the last turn were finished, and store nothing."""
-        entries = [
-            d.finished()._replace(text=HIDDEN) if d.is_barred else d.finished()
-            for d in self._drafts
-        ]
-        traces = purged_traces(self._store.db, min((entry.at for entry in entries), default=0))
-        erased = TurnMatcher(traces.values()).positions(self._about.id, entries)
+        entries = [draft.finished() for draft in self._drafts]
+        # The last turn may have had a subagent's report, and said nothing since.
+        ending = [each._replace(role="assistant", at=self._now) for each in entries[-1:]]
+        closed_from, (erased, _) = self._first_closed([*entries, *ending]), self._erased(entries)
         return self._placed(), [
-            e._replace(text=ERASED) if e.position in erased else e for e in entries
+            each._replace(text=HIDDEN if each.position >= closed_from else ERASED)
+            if each.position >= closed_from or each.position in erased
+            else each
+            for each in entries
         ]
+
+    def _first_closed(self, entries: Sequence[ConversationEntry]) -> int:
+        """Return the position of the first turn that knows of an excluded project."""
+        if not (cutoff := self._cutoff):
+            return NOWHERE
+        closed = (turn for turn in split_into_turns(entries) if any(map(cutoff.covers, turn)))
+        return next((turn[0].position for turn in closed), NOWHERE)
+
+    def _erased(
+        self, entries: Sequence[ConversationEntry]
+    ) -> tuple[set[int], list[ConversationEntry]]:
+        """Return the positions that a purge erases, and the logged entries that are among them.
+
+        A turn is logged a part at a time, and any part may be the one that tells of the memory.
+        """
+        if not entries:
+            return set(), []
+        id_, first = self._about.id, entries[0]
+        logged = self._conversations.before(id_, first.position, _LONGEST_TURN)[::-1]
+        begun = [] if first.role == "user" else next(reversed(split_into_turns(logged)), [])
+        traces = purged_traces(self._store.db, min(each.at for each in (*begun, *entries)))
+        known = Trace((), (), [(id_, each.position) for each in begun if each.text == ERASED])
+        erased = TurnMatcher([*traces.values(), known]).positions(id_, [*begun, *entries])
+        return erased, [each for each in begun if each.position in erased and each.text != ERASED]
+
+    def _title(self) -> str:
+        first = self._conversations.first_prompt(self._about.id)
+        return title_from(first.text) if first else ""
 
     def _take(self, event: Event, position: int) -> None:
         agent, own_id = self._about.agent, self._about.id
@@ -185,7 +207,7 @@ class Recorder:
                 self.finish_turn()
             case said.Said() if text := _sanitize_message(event.text, self._last_words):
                 self._last_words = text
-                self._take_words(event, text, position)
+                self._take_words(event, self._private.masked(text), position)
             case said.ToolUse() if self._is_too_early or (
                 event.id and event.id in self._open_calls
             ):
@@ -208,7 +230,7 @@ class Recorder:
         return bool(draft and re.fullmatch(tools, draft.tool))
 
     def _take_words(self, event: said.Said, text: str, position: int) -> None:
-        moment = _moment(event.at)
+        moment = moment_of(event.at)
         self._latest = moment or self._latest
         self._is_too_early = 0 < moment < self._since
         self.has_passed_over |= self._is_too_early
@@ -283,12 +305,6 @@ class Recorder:
         return delegated + (["read_only"] if Access.READ in access else [])
 
 
-def _project_folder(path: str) -> str:
-    """Return the working copy or the folder that a path lies in, if it exists."""
-    folder = next((each for each in (path, os.path.dirname(path)) if os.path.isdir(each)), "")
-    return folder and storable(find_checkout(Path(folder)).root)
-
-
 def _sanitize_message(text: str, asked: str) -> str:
     """Return the text as it may be stored. `asked` came before it, and may name a credential."""
     # Cut generously first, so that a credential is masked whole before the real cut.
@@ -309,13 +325,6 @@ def _pieces(text: str) -> list[str]:
         rf"(?s).{{{_PIECE_CHARACTERS // 2},{_PIECE_CHARACTERS}}}(?:\s|$)|.{{1,{_PIECE_CHARACTERS}}}"
     )
     return re.findall(piece, text)
-
-
-def _moment(written: str) -> float:
-    try:
-        return min(max(clock.parse(written), 0), clock.now()) if written else 0
-    except (InvalidInput, OverflowError):
-        return 0
 
 
 def _grown(conversation: Conversation, entry: ConversationEntry, number: int) -> Conversation:

@@ -2,62 +2,66 @@
 
 from __future__ import annotations
 
+import math
 from pathlib import Path
 
-from fleet_memory.adapters.agent import Agent
 from fleet_memory.adapters.manager import adapter_errors, load_agent
-from fleet_memory.adapters.transcripts import Transcript, Transcripts
+from fleet_memory.adapters.transcripts import Transcript
 from fleet_memory.capture.recorder import Recorder
-from fleet_memory.capture.transcript_tail import (
-    TranscriptFile,
-    conversation_of,
-    cursor_key,
-    events_from,
-)
+from fleet_memory.capture.surveying import FamilySurvey
+from fleet_memory.capture.transcript_files import TranscriptFile, transcript_files
+from fleet_memory.capture.transcript_tail import conversation_of, learn_from_head
 from fleet_memory.core.records import Session
 from fleet_memory.store.conversations import Conversations
 from fleet_memory.store.store import Store
 from fleet_memory.store.switch_state import transcript_roots
 
 
-def replayed(store: Store, session: Session, most_unread: int | None) -> Recorder | None:
-    """Return a recorder that has taken the session's events; None if there is no transcript.
+class Replay:
+    def __init__(self, store: Store, session: Session, most: float = math.inf) -> None:
+        """Survey what the worker has not yet. No pass reads much more than `most` bytes."""
+        self._store, self._most = store, most
+        self._files = _files_of(store, session)
+        family = FamilySurvey(store, most)
+        for found in reversed(self._files):
+            family.read(found)
+        self.survey = family.survey
+        self.may_miss_an_exclusion = not family.is_complete and store.projects.has_exclusions()
 
-    With `most_unread`, start where the log ends, unless more than that remains.
-    """
-    agent = load_agent(session.agent)
-    if not (agent and agent.transcripts):
-        return None
-    recorder, log = None, Conversations(store.archive())
-    for transcript in _transcripts_of(store, agent, agent.transcripts, session):
-        size, modified = agent.transcripts.size(transcript)
-        cursor = log.cursor(cursor_key(agent.name, transcript))
-        start = cursor.offset if cursor and most_unread else 0
-        if most_unread and size - start > most_unread:
+    def recorder(self, whole: bool) -> Recorder | None:
+        """Return a recorder that has taken the session's events, or None if the log must do.
+
+        Without `whole`, it has only those that the log lacks, and none of the session's work.
+        """
+        if self.may_miss_an_exclusion or not self._files:
             return None
-        if recorder is None:
-            recorder = Recorder(store, conversation_of(agent, transcript), modified)
-            recorder.work = None if most_unread else []
-        for events, _, position in events_from(
-            TranscriptFile(agent, transcript, size, modified, None), start, recorder
-        ):
-            recorder.take(events, position)
-    return recorder
+        log, left, parts = Conversations(self._store.archive()), self._most, []
+        for found in reversed(self._files):
+            cursor = None if whole else log.cursor(found.key)
+            start = cursor.offset if cursor else 0
+            if left > 0 or found is self._files[0]:
+                parts.append((found, found.spans(start, max(left, 0))))
+            left -= found.bytes_from(start)
+        first, last = self._files[0], self._files[-1]
+        recorder = Recorder(self._store, conversation_of(first), last.modified, self.survey)
+        recorder.work = [] if whole else None
+        for found, spans in reversed(parts):
+            if spans[0][0]:
+                learn_from_head(found, recorder)
+            for start, stop in spans:
+                for events, position, _ in found.events(start, stop):
+                    recorder.take(events, position)
+        return recorder
 
 
-def _transcripts_of(
-    store: Store, agent: Agent, reader: Transcripts, session: Session
-) -> list[Transcript]:
-    roots, folders = (
-        map(Path, transcript_roots(store.db, agent.name).values()),
-        [Path(session.folder)],
-    )
+def _files_of(store: Store, session: Session) -> list[TranscriptFile]:
+    agent = load_agent(session.agent)
+    if not (agent and (reader := agent.transcripts)):
+        return []
+    roots = map(Path, transcript_roots(store.db, agent.name).values())
     with adapter_errors(agent):
-        listed = [
-            each
-            for root in roots
-            for each in reader.all_in(root, folders)
-            if each.session == session.id
-        ]
-    named = [Transcript(Path(session.transcript), session.id)] if session.transcript else []
-    return sorted(listed, key=lambda each: each.order) or named
+        listed = [each for root in roots for each in reader.all_in(root, [Path(session.folder)])]
+    if session.transcript and all(each.session != session.id for each in listed):
+        listed.append(Transcript(Path(session.transcript), session.id, folder=session.folder))
+    found = transcript_files(agent, reader, listed, session.id)
+    return sorted(found, key=lambda each: each.transcript.order)

@@ -18,6 +18,7 @@ from fleet_memory.core.permissions import permissions_for
 from fleet_memory.core.text import shorten, tokens_in
 from fleet_memory.llm.model_run import ModelRun, RequestTooLarge
 from fleet_memory.platform.checkout import find_checkout
+from fleet_memory.policy.survey import Survey
 from fleet_memory.policy.trust import outside_content, sources_to_trust
 from fleet_memory.policy.view import View
 from fleet_memory.runtime import Runtime
@@ -61,7 +62,7 @@ def waiting_for_a_summary(store: Store, at_once: bool = False) -> list[Conversat
     if not (is_wanted and (at_once or read_desired_state(store.db).on)):
         return []
     barred = _NEVER_SUMMARISED | set(settings.read_only)
-    allowed = View(store, TEXT_MODEL).project_ids("*")
+    allowed, survey = View(store, TEXT_MODEL).project_ids("*"), Survey(store)
 
     def is_due(each: Conversation) -> bool:
         session = store.sessions.get(each.id, each.agent)
@@ -75,6 +76,8 @@ def waiting_for_a_summary(store: Store, at_once: bool = False) -> list[Conversat
         for each in Conversations(store.archive()).unsummarised()
         if barred.isdisjoint(each.kinds) and each.project in allowed and is_due(each)
         if not permissions_for(settings, each.agent).refusal("save", Scope.THREAD)
+        # Its earlier summary, which the model would get, may be from before the exclusion.
+        if not (each.summarised and survey.cutoff(each.id))
     ]
 
 

@@ -3,46 +3,35 @@
 from __future__ import annotations
 
 import contextlib
-import errno
-import itertools
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from fleet_memory.adapters import transcripts as said
-from fleet_memory.adapters.agent import Agent
 from fleet_memory.adapters.manager import AdapterBroken, adapter_errors
-from fleet_memory.adapters.transcript_records import events_of
+from fleet_memory.adapters.transcript_records import head_events
 from fleet_memory.adapters.transcripts import Transcript
 from fleet_memory.capture.recorder import Recorder
+from fleet_memory.capture.surveying import FamilySurvey
+from fleet_memory.capture.transcript_files import TranscriptFile, transcript_files
 from fleet_memory.core import clock
 from fleet_memory.core.archive_records import Conversation
 from fleet_memory.core.errors import describe
+from fleet_memory.core.ids import new_id
 from fleet_memory.core.redaction import redact
 from fleet_memory.core.text import storable
 from fleet_memory.platform.locks import LockBusy, locked
+from fleet_memory.policy.survey import Survey
 from fleet_memory.runtime import Runtime
 from fleet_memory.store import meta
 from fleet_memory.store.conversations import Conversations, Cursor
+from fleet_memory.store.surveys import Surveys
 from fleet_memory.store.switch_state import roots_switched_on, saved_settings, transcript_roots
 
 _KEPT_FAILURES = 20
 _BATCH_CHARACTERS = 500_000
 _BATCH_BYTES = 16 * 1024 * 1024
-_HEAD_RECORDS = 20
-_LARGEST_FILE = 2**34
 _CLOCK_SLACK = 1.0
-
-
-class TranscriptFile(NamedTuple):
-    agent: Agent
-    transcript: Transcript
-    size: int
-    modified: float
-    cursor: Cursor | None
-    since: float = 0.0
-    """The time when logging began; earlier turns are skipped. 0 if they are wanted too."""
 
 
 def logging_is_outdated(runtime: Runtime) -> bool:
@@ -62,8 +51,7 @@ def update_logging(runtime: Runtime) -> None:
             key: at if at <= clock.now() else 1 for key, at in db.get(meta.LOGGED_SINCE).items()
         }
         for profile in logged.keys() - wanted:
-            for found in _grown(runtime, profile, logged[profile]):
-                read_unread(runtime, found)
+            _read_all(runtime, list(_grown(runtime, profile, logged[profile])))
         since = {profile: logged.get(profile) or clock.now() for profile in wanted}
         for profile in wanted - logged.keys():
             _skip_to_end(runtime, [f for f in found_in(runtime, profile) if _has_grown(f)])
@@ -80,8 +68,7 @@ def catch_up(runtime: Runtime, timeout: float) -> int:
     update_logging(runtime)
     with locked(runtime.home.lock("conversations"), timeout):
         grown = sorted(unread(runtime), key=lambda found: found.modified)
-        for found in grown:
-            read_unread(runtime, found)
+        _read_all(runtime, grown)
     return len(grown)
 
 
@@ -107,12 +94,26 @@ def found_in(runtime: Runtime, profile: str) -> Iterator[TranscriptFile]:
     except (AdapterBroken, OSError) as error:
         _note_failure(runtime, root, error)
     talk = Conversations(runtime.store.archive())
-    for transcript in listed:
-        with contextlib.suppress(OSError):  # it has just been moved or deleted
-            size, modified = agent.transcripts.size(transcript)
-            yield TranscriptFile(
-                agent, transcript, size, modified, talk.cursor(cursor_key(agent.name, transcript))
-            )
+    for found in transcript_files(agent, agent.transcripts, listed):
+        yield found._replace(cursor=talk.cursor(found.key))
+
+
+def survey_transcripts(runtime: Runtime, files: Iterable[TranscriptFile]) -> Survey:
+    """Store what these transcripts and their relatives show, and mask what was logged too soon."""
+    store = runtime.store
+    talk, family = Conversations(store.archive(create=True)), FamilySurvey(store)
+    for found in files:
+        family.read(found)
+    with talk.db.transaction(durable=False):
+        for id_ in family.changed:
+            family.survey.save(id_)
+        for id_ in family.with_private:
+            private = family.survey.private_words(id_)
+            for entry in talk.whole_turns(id_):
+                if entry.role != "tool" and (text := private.masked(entry.text)) != entry.text:
+                    talk.rewrite(id_, entry._replace(text=text))
+                    store.db.put(meta.PURGE_PENDING, new_id())
+    return family.survey
 
 
 def read_unread(
@@ -120,21 +121,26 @@ def read_unread(
     found: TranscriptFile,
     kinds: Sequence[str] = (),
     tick: Callable[[], None] | None = None,
+    survey: Survey | None = None,
 ) -> int:
     """Read a transcript from its cursor, calling `tick` per batch. Return the new entry count."""
-    agent, transcript, cursor = found.agent, found.transcript, found.cursor or Cursor()
-    if found.size < cursor.offset and transcript.path.suffix != ".zst":
-        cursor = cursor._replace(offset=0)  # rewritten
-    about = conversation_of(agent, transcript, kinds)._replace(
-        is_witnessed=agent.is_guarded and not cursor.has_gap
+    transcript, cursor = found.transcript, found.cursor or Cursor()
+    if found.was_rewritten(cursor.offset):
+        cursor = cursor._replace(offset=0)
+    about = conversation_of(found, kinds)._replace(
+        is_witnessed=found.agent.is_guarded and not cursor.has_gap
     )
-    recorder, archive = (
-        Recorder(runtime.store, about, found.modified, found.since),
-        runtime.store.archive(True),
-    )
+    survey = survey or survey_transcripts(runtime, [found])
+    surveyed = survey.findings(found.id).progress[found.key].offset
+    recorder = Recorder(runtime.store, about, found.modified, survey, found.since)
+    archive = runtime.store.archive(create=True)
     added, saved_at, start = 0, cursor.offset, cursor.offset
     try:
-        for events, end, position in events_from(found, start, recorder):
+        if start:
+            learn_from_head(found, recorder)
+        for events, position, end in found.events(start):
+            if end > surveyed:  # it has grown since
+                break
             if recorder.take(events, position):
                 cursor = cursor._replace(offset=end)
             if recorder.has_passed_over:
@@ -156,30 +162,23 @@ def read_unread(
     return added
 
 
-def conversation_of(
-    agent: Agent, transcript: Transcript, kinds: Sequence[str] = ()
-) -> Conversation:
+def conversation_of(found: TranscriptFile, kinds: Sequence[str] = ()) -> Conversation:
     """Return what is known of a conversation before its transcript is read."""
     return Conversation(
-        storable(transcript.session),
-        agent.name,
-        folder=storable(transcript.folder),
-        kinds=(*kinds, *(["subagent"] if transcript.parent else [])),
-        parent=storable(transcript.parent),
-        is_witnessed=agent.is_guarded,
+        found.id,
+        found.agent.name,
+        folder=storable(found.transcript.folder),
+        kinds=(*kinds, *(["subagent"] if found.transcript.parent else [])),
+        parent=storable(found.transcript.parent),
+        is_witnessed=found.agent.is_guarded,
     )
 
 
-def events_from(
-    found: TranscriptFile, start: int, recorder: Recorder
-) -> Iterator[tuple[list[said.Event], int, int]]:
-    """Yield each record's events, the offset of its end, and its position in the conversation."""
-    for events, _ in itertools.islice(_events(found, 0), _HEAD_RECORDS if start else 0):
-        for event in (each for each in events if isinstance(each, said.About)):
+def learn_from_head(found: TranscriptFile, recorder: Recorder) -> None:
+    """Tell a recorder that starts in the middle what kind of session it is."""
+    for event in head_events(found.reader, found.transcript):
+        if isinstance(event, said.About):
             recorder.learn(event)
-    for events, end in _events(found, start):
-        yield events, end, found.transcript.order * _LARGEST_FILE + start
-        start = end
 
 
 def failures(runtime: Runtime) -> list[str]:
@@ -195,17 +194,11 @@ def _note_failure(runtime: Runtime, path: str, error: Exception | None) -> None:
         db.put(meta.TRANSCRIPT_FAILURES, dict(others) | ({path: reason} if reason else {}))
 
 
-def _events(found: TranscriptFile, offset: int) -> Iterator[tuple[list[said.Event], int]]:
-    transcripts = found.agent.transcripts
-    has_records, end = False, 0
-    for record, end in transcripts.records(found.transcript, offset) if transcripts else ():
-        has_records |= record is not None
-        yield (
-            events_of(transcripts, record, found.transcript.path) if record and transcripts else [],
-            end,
-        )
-    if end and not (offset or has_records):
-        raise OSError(errno.EIO, "No line of it is JSON in UTF-8", str(found.transcript.path))
+def _read_all(runtime: Runtime, files: Sequence[TranscriptFile]) -> None:
+    if files:  # all are surveyed first, since a subagent's may be all that names its parent
+        survey = survey_transcripts(runtime, files)
+        for found in filter(_has_grown, files):
+            read_unread(runtime, found, survey=survey)
 
 
 def _wanted(runtime: Runtime) -> set[str]:
@@ -215,9 +208,14 @@ def _wanted(runtime: Runtime) -> set[str]:
 
 
 def _grown(runtime: Runtime, profile: str, since: float) -> Iterator[TranscriptFile]:
-    """Yield the grown transcripts, except old files that newly appear, as from a backup."""
+    """Yield the transcripts that have grown, or whose log lacks a survey.
+
+    Old files that newly appear, as from a backup, are left out.
+    """
+    unsurveyed = Surveys(runtime.store.archive()).lacking()
     for found in found_in(runtime, profile):
-        if _has_grown(found) and (found.cursor or found.modified >= since - _CLOCK_SLACK):
+        is_due = _has_grown(found) or found.id in unsurveyed
+        if is_due and (found.cursor or found.modified >= since - _CLOCK_SLACK):
             yield found._replace(since=since - _CLOCK_SLACK)
 
 
@@ -233,12 +231,4 @@ def _skip_to_end(runtime: Runtime, files: Sequence[TranscriptFile]) -> None:
 
 
 def _keep(runtime: Runtime, found: TranscriptFile, cursor: Cursor) -> None:
-    Conversations(runtime.store.archive()).put_cursor(
-        cursor_key(found.agent.name, found.transcript), cursor
-    )
-
-
-def cursor_key(agent: str, transcript: Transcript) -> str:
-    """Return the key of a transcript's cursor. It is not the path, as agents may move the file."""
-    name = "_".join(filter(None, (transcript.session, transcript.part)))
-    return storable(f"{agent} {transcript.parent} {name}")
+    Conversations(runtime.store.archive()).put_cursor(found.key, cursor)

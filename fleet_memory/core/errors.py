@@ -66,9 +66,10 @@ class Excluded(FleetMemoryError):
 
     kind = "excluded"
 
-    def __init__(self) -> None:
+    def __init__(self, reason: str = "") -> None:
         super().__init__(
-            "This project is excluded from memory, so nothing was read or saved. "
+            reason
+            or "This project is excluded from memory, so nothing was read or saved. "
             "The user can end that with `fleet-memory projects include`."
         )
 

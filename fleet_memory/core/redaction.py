@@ -23,9 +23,20 @@ def redact(text: str) -> str:
 
 def without_private_parts(text: str) -> str:
     """Return the text without its `<private>` sections. An unclosed tag hides all the rest."""
-    kept, depth, end = [], 0, 0
-    for tag in _PRIVATE_TAG.finditer(text):
-        if depth == 0:
-            kept.append(text[end : tag.start()])
-        depth, end = max(depth + (-1 if tag[1] else 1), 0), tag.end()
-    return "".join(kept) + ("" if depth else text[end:])
+    return "".join(_split_at_private_tags(text)[::2])
+
+
+def private_parts(text: str) -> list[str]:
+    return _split_at_private_tags(text)[1::2]
+
+
+def _split_at_private_tags(text: str) -> list[str]:
+    """Return the open and the private parts of a text in turn, an open one first."""
+    parts, depth = [list[str]()], 0
+    pieces = _PRIVATE_TAG.split(text)
+    for piece, slash in zip(pieces[::2], [*pieces[1::2], None], strict=True):
+        parts[-1].append(piece + " " * bool(depth))
+        was_open = not depth
+        depth = depth if slash is None else max(depth + (-1 if slash else 1), 0)
+        parts += [[]] * (was_open != (not depth))
+    return list(map("".join, parts))

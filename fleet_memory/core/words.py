@@ -14,6 +14,8 @@ _UNSPACED = (
     "\u3005\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\U00020000-\U0003134f"
 )
 _UNSPACED_RUN = f"([{_UNSPACED}]+)"
+WORD = f"[{_UNSPACED}]|[^\\W_{_UNSPACED}]+"
+"""A regex for a word, or for one character of a script that is written without spaces."""
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _ASCII_WORD = re.compile(r"[A-Za-z0-9]+")
 _WITH_A_SYMBOL = re.compile(

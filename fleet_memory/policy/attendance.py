@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 import contextlib
-import itertools
 from collections.abc import Mapping
 from pathlib import Path
 
 from fleet_memory.adapters import transcripts as said
 from fleet_memory.adapters.manager import load_agent
-from fleet_memory.adapters.transcript_records import events_of
-
-_HEAD_RECORDS = 20
+from fleet_memory.adapters.transcript_records import head_events
 
 
 def is_unattended(agent: str, env: Mapping[str, str], session: str, transcript: str) -> bool:
@@ -21,14 +18,6 @@ def is_unattended(agent: str, env: Mapping[str, str], session: str, transcript: 
         return False
     kinds = set(reader.call_facts({}, env).kinds)
     with contextlib.suppress(OSError, ValueError):  # it may not be written yet
-        records = (
-            reader.records(said.Transcript(Path(transcript), session), 0)
-            if transcript
-            else iter(())
-        )
-        for record in filter(None, (each for each, _ in itertools.islice(records, _HEAD_RECORDS))):
-            events = events_of(reader, record, Path(transcript))
-            if about := next((each for each in events if isinstance(each, said.About)), None):
-                kinds |= set(about.kinds)
-                break
+        head = head_events(reader, said.Transcript(Path(transcript), session)) if transcript else ()
+        kinds |= next((set(each.kinds) for each in head if isinstance(each, said.About)), set())
     return not kinds.isdisjoint(("headless", "subagent"))

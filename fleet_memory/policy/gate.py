@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fleet_memory.core.errors import Excluded, NotAllowed
+from fleet_memory.core.failures import FAILURES
 from fleet_memory.core.memory import UNCHECKED, Subagent
 from fleet_memory.core.settings import Settings
+from fleet_memory.core.text import storable
 from fleet_memory.store import meta
 from fleet_memory.store.activity import Activity
 from fleet_memory.store.principal import Principal
@@ -20,15 +23,22 @@ from fleet_memory.store.taints import taints_of
 
 if TYPE_CHECKING:
     from fleet_memory.adapters.transcripts import CallFacts, Transcripts
-    from fleet_memory.policy.transcript_scanner import TranscriptScanner
+    from fleet_memory.core.archive_records import Taint
+    from fleet_memory.policy.transcript_scanner import Evidence, TranscriptScanner
 
 _UNMARKED_TURN = 60
 """The length of a turn in seconds, from its first change, if the agent does not report turns."""
 
 
 class Gate:
-    def __init__(self, agent: str, env: Mapping[str, str], is_sealed: bool) -> None:
-        """Create the gate for one session. `is_sealed` means that it has no tools but ours."""
+    def __init__(
+        self, agent: str, env: Mapping[str, str], is_sealed: bool, most_bytes: int = 0
+    ) -> None:
+        """Create the gate for one session. `is_sealed` means that it has no tools but ours.
+
+        With `most_bytes`, the log stands in for all of a transcript but that much of its end.
+        """
+        self._most_bytes = most_bytes
         self._agent = agent
         self._env = env
         self._is_sealed = is_sealed
@@ -66,8 +76,7 @@ class Gate:
         if call and (scanner := self._loaded_scanner(store)):
             transcript = session.transcript if session else ""
             evidence = scanner[1].evidence(principal.session, transcript, call)
-        if evidence and any(map(store.projects.excludes_folder, evidence.folders)):
-            raise Excluded
+        principal = principal._replace(find_private=_screen(store, principal.session, evidence))
         is_planning = evidence.is_planning if evidence else None
         if activity.is_planning() if is_planning is None else is_planning:
             raise NotAllowed("Plan mode saves nothing; save it once the plan is accepted.")
@@ -101,6 +110,7 @@ class Gate:
         readings = taints_of(
             store.db, [principal.session, *(evidence.ancestors if evidence else ())]
         )
+        readings += _skipped_readings(store, evidence.skipped) if evidence else ()
         if readings or (evidence and evidence.readings):
             from fleet_memory.policy.trust import outside_content, sources_to_trust, storable_form
 
@@ -166,4 +176,39 @@ class Gate:
         known = transcript_roots(store.db, self._agent).values()
         here = [agent.profile(Machine(self._env)).transcript_root] if self._env.get("HOME") else []
         roots = list(dict.fromkeys([*here, *map(Path, known)]))
-        return agent.transcripts, TranscriptScanner(agent.transcripts, roots, store.home.user_home)
+        return agent.transcripts, TranscriptScanner(
+            agent.transcripts, roots, store.home.user_home, self._most_bytes
+        )
+
+
+def _screen(store: Store, session: str, evidence: Evidence | None) -> Callable[[str], set[str]]:
+    """Refuse a session that has read from an excluded project. Return a finder of private words."""
+    from fleet_memory.core.private_words import PrivateWords
+    from fleet_memory.policy.survey import Survey
+    from fleet_memory.policy.visited_folders import VisitedFolders
+
+    private, is_closed = PrivateWords(""), False
+    with contextlib.suppress(*FAILURES):  # a damaged archive must not stop a save
+        survey = Survey(store)
+        private, is_closed = survey.private_words(session), bool(survey.cutoff(session))
+    if evidence and not is_closed and store.projects.has_exclusions():
+        is_closed = VisitedFolders(store.projects).any_excluded(evidence.paths)
+    if is_closed:
+        raise Excluded(
+            "This session has read from an excluded project, so nothing more is saved from it. "
+            "Do not retry. A new session can save again."
+        )
+    for part in evidence.private if evidence else ():
+        private.add(storable(part))
+    return private.found_in
+
+
+def _skipped_readings(store: Store, skipped: Mapping[str, int]) -> Iterator[Taint]:
+    """Yield what the log says was read in the parts of transcripts that were skipped."""
+    from fleet_memory.store.conversations import Conversations
+
+    for session, offset in skipped.items():
+        log = Conversations(store.archive())
+        known = log.get(session)
+        is_covered = known and known.is_witnessed and log.logged_up_to(session) >= offset
+        yield from log.readings_of(known) if known and is_covered else [("host", "")]

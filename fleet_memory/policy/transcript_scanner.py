@@ -12,8 +12,9 @@ from pathlib import Path
 from fleet_memory.adapters import transcripts as said
 from fleet_memory.adapters.transcript_records import events_of
 from fleet_memory.adapters.transcripts import CallFacts, Event, Reading, Transcripts
+from fleet_memory.core.redaction import private_parts
 from fleet_memory.policy.fetch_commands import fetches
-from fleet_memory.policy.visited_folders import VisitedFolders
+from fleet_memory.policy.visited_folders import NamedPaths
 
 _FLUSH_SECONDS = 2.0
 """How long to wait for a call to appear in the transcript, which agents write a moment late."""
@@ -34,8 +35,12 @@ class Evidence:
     """The ids of the sessions whose context this session inherits."""
     subagent: str = ""
     """The type of the subagent that is calling, if its transcript tells."""
-    folders: set[str] = field(default_factory=set)
-    """The folders that the current turn has worked in."""
+    paths: set[str] = field(default_factory=set)
+    """The paths that the session, its subagents and its ancestors have used."""
+    private: list[str] = field(default_factory=list)
+    """What the user has marked as private in any of those."""
+    skipped: dict[str, int] = field(default_factory=dict)
+    """For each session whose transcript was too long, the offset from which it was read."""
 
 
 @dataclass
@@ -58,10 +63,13 @@ class _Log:
     copied_from: set[str] = field(default_factory=set)
     turn: str = ""
     is_planning: bool | None = None
-    visited: VisitedFolders = field(default_factory=VisitedFolders)
+    named: NamedPaths = field(default_factory=lambda: NamedPaths(None))
+    paths: set[str] = field(default_factory=set)
+    private: list[str] = field(default_factory=list)
+    skipped: int = 0
 
     def take(self, event: Event) -> None:
-        self.visited.take(event)
+        self.paths |= self.named.take(event)
         match event:
             case said.About():
                 self.kinds, self.parent = set(event.kinds), event.parent or self.parent
@@ -82,6 +90,8 @@ class _Log:
                     self.is_planning = self.modes_asked_for[event.id]
             case said.Delegated():
                 self.delegated.add(event)
+            case said.Said(role="user"):
+                self.private += private_parts(event.text)
             case said.Said(role="assistant"):
                 self.last_words = event.text[-LAST_WORDS:]
             case said.Ran() | Reading():
@@ -111,8 +121,14 @@ def readings_of(event: Event) -> Iterator[Reading]:
 
 class TranscriptScanner:
     def __init__(
-        self, transcripts: Transcripts, roots: Sequence[Path], user_home: Path | None = None
+        self,
+        transcripts: Transcripts,
+        roots: Sequence[Path],
+        user_home: Path | None = None,
+        most_bytes: int = 0,
     ) -> None:
+        """With `most_bytes`, only so much of each transcript's end is read."""
+        self._most_bytes = most_bytes
         self._user_home = user_home
         self._transcripts = transcripts
         self._roots = roots
@@ -144,13 +160,20 @@ class TranscriptScanner:
         ancestors = [each for log in logs for each in (log.parent, *log.copied_from) if each]
         subagent = self._transcripts.started_by(own.path).kind if own and own is not main else ""
         turn = (main.turn, main.is_planning)
-        folders = main.visited.folders | caller.visited.folders
-        return Evidence(own is not None, readings, kinds, *turn, ancestors, subagent, folders)
+        evidence = Evidence(own is not None, readings, kinds, *turn, ancestors, subagent)
+        for log in logs:
+            evidence.paths |= log.paths
+            evidence.private += log.private
+            evidence.skipped |= {log.path.stem: log.skipped} if log.skipped else {}
+        return evidence
 
     def _readings(self, logs: list[_Log], caller: _Log) -> list[Reading]:
-        """Return all that the logs read, with what each subagent read in place of its report."""
-        logs, readings = list(logs), []
-        for log in logs:  # it grows by the subagents' logs
+        """Return all that the logs read, with what each subagent read in place of its report.
+
+        The subagents' logs are added to `logs`.
+        """
+        readings = []
+        for log in logs:
             for reading in log.readings:
                 if reading.kind != "subagent" or not reading.name:
                     readings.append(reading)
@@ -202,10 +225,14 @@ class TranscriptScanner:
 
     def _follow(self, path: Path, session: str) -> _Log | None:
         transcript, key = said.Transcript(path, session), (path, session)
-        log = self._logs.get(key) or _Log(path, visited=VisitedFolders("", self._user_home))
+        log = self._logs.get(key) or _Log(path, named=NamedPaths(self._user_home))
         try:
-            if self._transcripts.size(transcript)[0] < log.offset and path.suffix != ".zst":
+            size, _ = self._transcripts.size(transcript)
+            if size < log.offset and path.suffix != ".zst":
                 log.offset = 0  # rewritten; what it had read stays read
+            if self._most_bytes and not log.offset:
+                tail = self._transcripts.start_of_tail(transcript, size, self._most_bytes)
+                log.offset = log.skipped = tail
             for record, offset in self._transcripts.records(transcript, log.offset):
                 for event in events_of(self._transcripts, record, path) if record else ():
                     log.take(event)

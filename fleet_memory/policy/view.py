@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
@@ -129,19 +130,23 @@ class View:
             raise NotAllowed(CONFINED)
         return [each for each in projects if each in own]
 
-    def hidden_turns(self) -> TurnMatcher:
-        """Return a matcher of the turns that tell of a hidden memory or an excluded folder."""
-        from fleet_memory.store.conversations import Conversations
-        from fleet_memory.store.traces import Trace, TurnMatcher, trace_of
+    def hidden_turns(self, is_for_an_agent: bool = False) -> TurnMatcher:
+        """Return a matcher of the turns that tell of a hidden memory or an excluded project.
 
-        store, traces = self.store, list[Trace]()
-        for record in () if self.principal.is_owner else store.records.limited():
-            if not self.principal.may_see(record.memory):
-                traces.append(trace_of(store, record.memory.id))
-        if not self.principal.is_owner and any(each.excluded for each in store.projects.all()):
-            visits = Conversations(store.archive()).visits().items()
-            traces += (Trace((), (), at) for to, at in visits if store.projects.excludes_folder(to))
-        return TurnMatcher(traces)
+        The owner sees the latter, unless what they read `is_for_an_agent`.
+        """
+        from fleet_memory.store.traces import TurnMatcher, trace_of
+
+        store, is_owner = self.store, self.principal.is_owner
+        limited = () if is_owner else store.records.limited()
+        traces = [
+            trace_of(store, r.memory.id) for r in limited if not self.principal.may_see(r.memory)
+        ]
+        if (is_owner and not is_for_an_agent) or not store.projects.has_exclusions():
+            return TurnMatcher(traces)
+        from fleet_memory.policy.survey import Survey
+
+        return TurnMatcher(traces, functools.cache(Survey(store).cutoff))
 
     def sources(self, where: ArchiveFilter) -> list[DocumentSource]:
         """Return the sources of documents that it may read, among those that it asks for."""

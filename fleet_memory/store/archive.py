@@ -102,8 +102,15 @@ CREATE TABLE visits (
 ALTER TABLE entries ADD COLUMN vector BLOB;
 CREATE INDEX entries_to_embed ON entries (number) WHERE vector IS NULL AND role != 'tool'
 """
+_FORMAT_3 = """
+ALTER TABLE visits ADD COLUMN at REAL NOT NULL DEFAULT 0;
+UPDATE visits SET at = coalesce((SELECT max(at) FROM entries
+    WHERE conversation = visits.conversation AND position = visits.position), 0);
+CREATE TABLE surveys (id TEXT PRIMARY KEY, touched REAL NOT NULL, record TEXT NOT NULL);
+INSERT INTO meta VALUES ('private_salt', json_quote(hex(randomblob(16))))
+"""
 
-MIGRATIONS = (_FORMAT_1, _FORMAT_2)
+MIGRATIONS = (_FORMAT_1, _FORMAT_2, _FORMAT_3)
 
 
 def index_words(archive: Database, table: Table, number: int, text: str) -> None:

@@ -32,6 +32,8 @@ class PendingCapture(NamedTuple):
     at: float
     refusal: str = ""
     """Why its text could not be kept even this long."""
+    offset: int = 0
+    """The size of its transcript when it was typed."""
 
 
 class PendingCaptures:

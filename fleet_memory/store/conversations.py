@@ -12,11 +12,17 @@ from fleet_memory.core.text import shorten, storable
 from fleet_memory.store import meta
 from fleet_memory.store.archive import delete_rows, index_words
 from fleet_memory.store.database import Database, marks, until
+from fleet_memory.store.surveys import Surveys
 
 AUTOMATION = ("headless", "subagent")
 PIECES = 10
 """The most entries that a long message is split into, so it can be read a page at a time."""
 _TITLE_CHARACTERS = 100
+
+
+def entry_position(record: int, part: int) -> int:
+    """Return the position of an entry, from that of its record and its place among the events."""
+    return (record * 100 + min(part, 99)) * PIECES
 
 
 def title_from(prompt: str) -> str:
@@ -143,19 +149,6 @@ class Conversations:
         title = title_from(first.text if first else "")
         self.db.execute("UPDATE conversations SET title = ? WHERE id = ?", (title, conversation_id))
 
-    def note_visits(self, conversation_id: str, position: int, folders: Collection[str]) -> None:
-        """Record the folders outside its project that a turn used, in case of later exclusion."""
-        for folder in folders:
-            row = (conversation_id, position, folder)
-            self.db.execute("INSERT OR IGNORE INTO visits VALUES (?, ?, ?)", row)
-
-    def visits(self) -> dict[str, list[tuple[str, int]]]:
-        """Return, for each visited folder, the conversation ids and positions that used it."""
-        found: dict[str, list[tuple[str, int]]] = {}
-        for id_, position, folder in self.db.execute("SELECT * FROM visits"):
-            found.setdefault(folder, []).append((id_, position))
-        return found
-
     def first_prompt(self, conversation_id: str) -> ConversationEntry | None:
         row = self.db.execute(
             "SELECT position, role, at, text FROM entries WHERE conversation = ? AND role = 'user' "
@@ -173,9 +166,9 @@ class Conversations:
         return position
 
     def delete(self, conversation_ids: Collection[str]) -> None:
+        Surveys(self.db).delete(conversation_ids)
         for conversation_id in conversation_ids:
             delete_rows(self.db, "entries", "conversation = ?", conversation_id)
-            self.db.execute("DELETE FROM visits WHERE conversation = ?", (conversation_id,))
             self.db.execute("DELETE FROM conversations WHERE id = ?", (conversation_id,))
 
     def all(self) -> list[Conversation]:
@@ -224,6 +217,11 @@ class Conversations:
     def cursor(self, transcript: str) -> Cursor | None:
         query = "SELECT size, offset, has_gap FROM transcripts WHERE key = ?"
         return next(map(Cursor._make, self.db.execute(query, (transcript,))), None)
+
+    def logged_up_to(self, conversation_id: str) -> int:
+        """Return the offset up to which a conversation's one transcript is logged without gaps."""
+        query = "SELECT offset FROM transcripts WHERE NOT has_gap AND substr(key, -length(?1)) = ?1"
+        return int(self.db.one(query, (f" {conversation_id}",)) or 0)
 
     def put_cursor(self, transcript: str, cursor: Cursor) -> None:
         self.db.execute("REPLACE INTO transcripts VALUES (?, ?, ?, ?)", (transcript, *cursor))

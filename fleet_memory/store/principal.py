@@ -1,8 +1,10 @@
 """Who is asking."""
 
 import re
+from collections.abc import Callable
 from typing import NamedTuple
 
+from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.ids import digest
 from fleet_memory.core.memory import SUBAGENT_MARK, Author, Memory, Scope, ScopeRef, Subagent
 from fleet_memory.core.permissions import Permissions
@@ -33,6 +35,16 @@ class Principal(NamedTuple):
     subagent: Subagent | None = None
     in_agents_shell: bool = False
     """Whether it is a command that a model may have run in the owner's name."""
+    find_private: Callable[[str], set[str]] | None = None
+    """Finds the words of a text that were marked as private in the caller's conversation."""
+
+    def refuse_private(self, text: str, earlier: str = "") -> None:
+        """Refuse a text that has private words, other than those of the text that it replaces."""
+        if self.find_private and self.find_private(text) - self.find_private(earlier):
+            raise InvalidInput(
+                "It repeats what the user marked as <private> in this conversation, which is "
+                "never stored. Leave that out."
+            )
 
     @property
     def is_an_agent(self) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from fleet_memory.core import clock
@@ -17,6 +17,7 @@ from fleet_memory.core.words import terms as search_terms
 from fleet_memory.store.change import Action
 from fleet_memory.store.conversations import ConversationQuery, Conversations
 from fleet_memory.store.database import Database
+from fleet_memory.store.surveys import Cutoff
 from fleet_memory.store.tables import Tables
 
 ERASED, HIDDEN = "[erased]", "[hidden]"
@@ -77,7 +78,11 @@ def purged_traces(db: Database, since: float = 0) -> dict[str, Trace]:
 
 
 class TurnMatcher:
-    def __init__(self, traces: Iterable[Trace]) -> None:
+    def __init__(
+        self, traces: Iterable[Trace], cutoff_of: Callable[[str], Cutoff | None] | None = None
+    ) -> None:
+        """With `cutoff_of`, all turns past a conversation's cutoff match too."""
+        self._cutoff_of = cutoff_of
         self._lengths: dict[int, set[int]] = {}
         self._until: dict[str, float] = {}
         self._saves: dict[str, list[float]] = {}
@@ -95,18 +100,20 @@ class TurnMatcher:
                 self._saves.setdefault(session, []).append(at)
 
     def __bool__(self) -> bool:
-        return bool(self._until or self._saves or self._known or self._facts)
+        return bool(self._until or self._saves or self._known or self._facts or self._cutoff_of)
 
     def turns(
         self, conversation_id: str, entries: Sequence[ConversationEntry]
     ) -> Iterator[list[ConversationEntry]]:
         """Yield each turn that matches a trace, less tool entries. `entries` must be in order."""
-        turns = _turns(entries) if self else []
+        turns = split_into_turns(entries) if self else []
+        cutoff = self._cutoff_of(conversation_id) if self._cutoff_of else None
         for at, turn in enumerate(turns):
             end = turns[at + 1][0].at if turns[at + 1 :] else turn[-1].at + _LATE
             is_origin = any(turn[0].at <= t < end for t in self._saves.get(conversation_id, ()))
             is_known = any((conversation_id, entry.position) in self._known for entry in turn)
-            if is_origin or is_known or any(map(self.matches_entry, turn)):
+            is_closed = cutoff and any(map(cutoff.covers, turn))
+            if is_origin or is_known or is_closed or any(map(self.matches_entry, turn)):
                 yield [entry for entry in turn if entry.role != "tool"]
 
     def positions(self, conversation_id: str, entries: Sequence[ConversationEntry]) -> set[int]:
@@ -133,7 +140,7 @@ class TurnMatcher:
         )
 
     def _quotes(self, entry: ConversationEntry) -> bool:
-        words = _words(entry.text)
+        words = _words(entry.text) if self._lengths else []
         starts = {word: found for word in set(words) if (found := self._lengths.get(_weak(word)))}
         return any(
             entry.at < self._until.get(_hash(words[at : at + length]), 0)
@@ -142,7 +149,7 @@ class TurnMatcher:
         )
 
 
-def _turns(entries: Sequence[ConversationEntry]) -> list[list[ConversationEntry]]:
+def split_into_turns(entries: Sequence[ConversationEntry]) -> list[list[ConversationEntry]]:
     turns: list[list[ConversationEntry]] = []
     for entry in entries:
         before = turns[-1][-1] if turns else None

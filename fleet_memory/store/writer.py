@@ -85,6 +85,8 @@ class Writer:
         else:
             content = checked(_with_refreshed_description(change, current))
             refuse_secret(change.origin, "The origin")
+            earlier = _all_text(current.memory.content) if current else ""
+            change.principal.refuse_private(_all_text(content), earlier)
             if change.principal.is_an_agent and change.action in (Action.SAVE, Action.BUILD):
                 refuse_new_waivers(content, current and current.memory.content)
             if current and self._is_no_change(change, content, current):
@@ -304,6 +306,10 @@ class Writer:
         if current and current.path:
             self.pending.remove(current.path)
         return memory
+
+
+def _all_text(content: Content) -> str:
+    return "\n".join((*content[:4], content.properties))
 
 
 def _with_refreshed_description(change: Change, current: Record | None) -> Content:

@@ -23,6 +23,7 @@ def give_feedback(
     """
     View(store, principal).require("feedback", memory.scope)
     refuse_secret(reason, "The reason")
+    principal.refuse_private(reason)
     if hidden := find_hidden_text(reason):
         raise InvalidInput(f"The reason holds characters that hide text ({hidden}).")
     marks = Marks(store.db)

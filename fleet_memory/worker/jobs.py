@@ -138,7 +138,8 @@ def _captures_due(runtime: Runtime, _: bool) -> int:
 
 def _settle_captures(runtime: Runtime, _: bool) -> str:
     expire_suggestions(runtime.store)
-    settle(runtime.store, runtime.env, lambda each: is_abandoned(runtime.store, each), tells=False)
+    store = runtime.store
+    settle(store, runtime.env, lambda each: is_abandoned(store, each), False, float("inf"))
     return "settled"
 
 

@@ -16,6 +16,14 @@ _SHELL_TOOLS = ("Bash", "PowerShell", "Monitor")
 _EDIT_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
 _SKILL_TOOLS = ("Skill", "SlashCommand")
 _PLAN_TOOLS = {"EnterPlanMode": True, "ExitPlanMode": False}
+_ATTACHED_FILES = (
+    "file",
+    "directory",
+    "selected_lines_in_ide",
+    "edited_text_file",
+    "nested_memory",
+)
+_SELECTION = re.compile(r"<ide_selection>The user selected the lines [\w ]{1,30} from ([^\n:]+):")
 _TYPED_COMMAND = re.compile(r"<bash-input>(.*?)(?:</bash-input>|\Z)", re.DOTALL)
 
 
@@ -93,6 +101,9 @@ class ClaudeTranscripts(said.Transcripts):
                 yield said.Planning(kind == "plan_mode")
             case {"type": "attachment", "attachment": {"type": "mcp_resource"} as resource}:
                 yield said.Reading("server", str(resource.get("server") or ""))
+            case {"type": "attachment", "attachment": dict(attached)}:
+                if attached.get("type") in _ATTACHED_FILES:
+                    yield said.WorkedIn(str(attached.get("filename") or attached.get("path")))
 
 
 def _kinds(entrypoint: object, is_sidechain: object) -> tuple[said.SessionKind, ...]:
@@ -128,14 +139,12 @@ def _of_block(block: Any, record: Mapping[str, Any]) -> Iterator[said.Event]:
             yield from speech.answers_in(block, record)
         case {"type": "text", "text": str(text)} if record["type"] == "user":
             yield from map(said.Ran, _TYPED_COMMAND.findall(text))
+            yield from map(said.WorkedIn, _SELECTION.findall(text))
             yield from inlining.invoked_in(text, record)
 
 
 def _of_tool(call_id: str, name: str, given: Mapping[str, Any]) -> Iterator[said.Event]:
-    paths = (given.get(key) for key in ("file_path", "notebook_path", "path"))
-    yield from (
-        said.WorkedIn(path) for path in paths if isinstance(path, str) and "mcp__" not in name
-    )
+    yield from said.paths_given(name, given) if "fleetmem" not in name else ()
     if name in ("WebFetch", "WebSearch"):
         yield said.Reading("host", str(given.get("url") or ""))
     elif name in _SUBAGENT_TOOLS:

@@ -20,6 +20,8 @@ _FOLDER_ARGUMENT = re.compile(r"""\bworkdir["']?\s*:\s*(["'`])([^"'`\n]{1,1000})
 _BEFORE_THE_ID = re.compile(r"^rollout-(?:\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d-)?")
 _ROLES: dict[str, Literal["user", "assistant"]] = {"user": "user", "agent": "assistant"}
 _REQUEST_HEADING = re.compile(r"^## My request(?: for Codex)?:\s*", re.MULTILINE)
+_SELECTED_FILE = re.compile(r"(?m)^## [^\n:]{1,200}: ([^\s/]*/[^\n]*)$")
+"""A file in the context that an editor puts before the request."""
 _ADDED = re.compile(
     r"\A\s*<(environment_context|user_instructions|turn_aborted|user_shell_command)>.*?</\1>",
     re.DOTALL,
@@ -63,6 +65,7 @@ class CodexTranscripts(said.Transcripts):
                 "payload": {"type": "user_message" | "agent_message" as kind, "message": str(text)},
             }:
                 yield _said(kind.partition("_")[0], text, "", str(record.get("timestamp")))
+                yield from map(said.WorkedIn, _SELECTED_FILE.findall(text))
             case {"type": "event_msg", "payload": {"type": "turn_aborted" | "task_complete"}}:
                 yield said.TurnEnded()
             case {"type": "turn_context", "payload": {"cwd": str(folder)}}:
@@ -151,9 +154,11 @@ def _of_completed(item: Mapping[str, Any], at: str) -> Iterator[said.Event]:
             texts = (part.get("text") for part in parts if isinstance(part, dict))
             text = "\n\n".join(each for each in texts if isinstance(each, str))
             yield _said(kind.removesuffix("Message").lower(), text, str(item.get("id") or ""), at)
+            yield from said.paths_given("", parts)
+            yield from map(said.WorkedIn, _SELECTED_FILE.findall(text))
         case {"type": "CommandExecution", "command": list(words)}:
-            yield said.Ran(shlex.join(map(str, words)))
-            yield said.WorkedIn(unquote(str(item.get("cwd") or "").removeprefix("file://")))
+            folder = unquote(str(item.get("cwd") or "").removeprefix("file://"))
+            yield said.Ran(shlex.join(map(str, words)), folder)
             output = str(item.get("aggregated_output") or "")
             yield said.ToolResult(str(item.get("id")), bool(item.get("exit_code")), output=output)
         case {"type": "FileChange", "changes": dict(changes), "status": "completed"}:
@@ -164,6 +169,8 @@ def _of_completed(item: Mapping[str, Any], at: str) -> Iterator[said.Event]:
             if item.get("status") == "failed":
                 yield said.ToolResult(str(item.get("id")), failed=True)
             yield said.Reading("server", str(item.get("server") or ""))
+            if item.get("server") != "fleetmem":
+                yield from said.paths_given(str(item.get("tool")), item.get("arguments"))
         case {"type": "SubAgentActivity", "agent_path": str(path), "agent_thread_id": str(thread)}:
             yield said.Delegated(path, thread)
         case {"type": "WebSearch"}:
@@ -179,6 +186,8 @@ def _of_item(item: Mapping[str, Any]) -> Iterator[said.Event]:
             )
             patch = str(item.get("input") or item.get("arguments") or "")
             yield from map(said.WorkedIn, _PATCHED_FILE.findall(patch))
+            if "fleetmem" not in namespace + name:
+                yield from said.paths_given(name, _parsed(item.get("arguments")))
             if name == "apply_patch":
                 yield from (
                     said.Edited(each, str(item.get("call_id")))
@@ -208,11 +217,13 @@ def _of_item(item: Mapping[str, Any]) -> Iterator[said.Event]:
 
 def _of_script(script: str) -> Iterator[said.Event]:
     """Yield the commands, folders and web use in a script; a running command has no record yet."""
-    for _, written in _SCRIPTED_COMMAND.findall(script):
-        yield said.Ran(
-            re.sub(r"\\(.)", lambda found: "\n" if found[1] == "n" else found[1], written)
-        )
-    yield from (said.WorkedIn(folder) for _, folder in _FOLDER_ARGUMENT.findall(script))
+    folders = [folder for _, folder in _FOLDER_ARGUMENT.findall(script)]
+    commands = [written for _, written in _SCRIPTED_COMMAND.findall(script)]
+    own_folders = folders if len(folders) == len(commands) else [""] * len(commands)
+    for written, folder in zip(commands, own_folders, strict=True):
+        line = re.sub(r"\\(.)", lambda found: "\n" if found[1] == "n" else found[1], written)
+        yield said.Ran(line, folder)
+    yield from map(said.WorkedIn, folders)
     if "update_plan" in script:
         items = re.findall(_SCRIPTED_STEP, script.rpartition("update_plan")[2], re.DOTALL)
         yield said.todos_in(
@@ -224,11 +235,10 @@ def _of_script(script: str) -> Iterator[said.Event]:
 
 
 def _of_arguments(arguments: Any) -> Iterator[said.Event]:
-    yield from (said.WorkedIn(folder) for _, folder in _FOLDER_ARGUMENT.findall(str(arguments)))
-    match _parsed(arguments):
+    match given := _parsed(arguments):
         case {"cmd": str(command)} | {"chars": str(command)} | {"command": str(command)}:
-            yield said.Ran(command)
+            yield said.Ran(command, said.folder_given(given))
         case {"command": list(words)}:
-            yield said.Ran(shlex.join(map(str, words)))
+            yield said.Ran(shlex.join(map(str, words)), said.folder_given(given))
         case {"plan": list(steps)}:
             yield said.todos_in(steps, "step")

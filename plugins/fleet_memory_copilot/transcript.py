@@ -76,6 +76,7 @@ class CopilotTranscripts(said.Transcripts):
                 yield said.About(folder=folder)
             case "user.message", {"content": str(text)} if is_own:
                 yield said.Said("user", text, *about)
+                yield from said.paths_given("", data.get("attachments"))
             case "assistant.message", {"content": str(text)} if text and is_own:
                 yield said.Said("assistant", text, *about)
             case "tool.execution_start", {"toolName": str(name), "toolCallId": str(call_id)}:

@@ -9,6 +9,7 @@ from typing import Any
 
 from fleet_memory.plugin import transcripts as said
 
+_ATTACHED = re.compile(r'<\w{1,30} path="([^"\n]{1,1000})"')
 _QUERY = re.compile(r"<user_query>(.*?)(?:</user_query>|\Z)", re.DOTALL)
 
 
@@ -34,10 +35,19 @@ class CursorTranscripts(said.Transcripts):
                         case {"type": "text", "text": str(text)} if role == "user":
                             # Around the query stands the context that Cursor attached.
                             yield said.Said("user", "\n".join(_QUERY.findall(text)) or text)
+                            yield from map(said.WorkedIn, _ATTACHED.findall(text))
                         case {"type": "text", "text": str(text)}:
                             yield said.Said("assistant", text)
                         case {"type": "tool_use", "name": str(name)}:
                             yield said.ToolUse(str(block.get("id") or ""), name)
+                            yield from _of_input(name, block.get("input"))
+
+
+def _of_input(tool: str, given: Any) -> Iterator[said.Event]:
+    yield from said.paths_given(tool, given)
+    match given:
+        case {"command": str(command)}:
+            yield said.Ran(command, said.folder_given(given))
 
 
 def _squeezed(path: str) -> str:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import json
 import os
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -58,7 +60,8 @@ DIALECT = Dialect(
     headless_arguments=("-p", "--prompt"),
     editor_arguments=("--acp", "--experimental-acp"),
 )
-_ADDED = r"(?s)<(session_context|hook_context)>.*?</\1>"
+_ADDED = "session_context|hook_context"
+_LOOKAHEAD = 256 * 1024
 
 
 class GeminiTranscripts(said.Transcripts):
@@ -79,11 +82,19 @@ class GeminiTranscripts(said.Transcripts):
     def records(
         self, transcript: said.Transcript, start: int
     ) -> Iterator[tuple[Mapping[str, Any] | None, int]]:
-        """Yield each message's last version, in the place of its first."""
-        found = list(super().records(transcript, start))
-        last = {str(record["id"]): record for record, _ in found if record and "id" in record}
-        for record, end in found:
-            yield (last.pop(str(record["id"]), {}) if record and "id" in record else record), end
+        """Yield each message's last version, in the place of its first if that is near."""
+        ahead: deque[tuple[Mapping[str, Any] | None, int]] = deque()
+        last: dict[str, Mapping[str, Any]] = {}
+        for item in itertools.chain(super().records(transcript, start), [None]):
+            if item:
+                ahead.append(item)
+                last |= {str(item[0]["id"]): item[0]} if item[0] and "id" in item[0] else {}
+            while ahead and (not item or item[1] - ahead[0][1] > _LOOKAHEAD):
+                record, end = ahead.popleft()
+                yield (
+                    (last.pop(str(record["id"]), {}) if record and "id" in record else record),
+                    end,
+                )
 
     def events(self, record: Mapping[str, Any]) -> Iterator[said.Event]:
         about = (str(record.get("id")), str(record.get("timestamp") or ""))
@@ -92,7 +103,7 @@ class GeminiTranscripts(said.Transcripts):
                 yield said.About(("subagent",) if kind == "subagent" else ())
             case {"type": "user"}:
                 typed = said.text_in(record.get("displayContent") or record.get("content"))
-                if text := re.sub(_ADDED, "", typed).strip():
+                if text := said.without_blocks(typed, _ADDED).strip():
                     yield said.Said("user", text, *about)
                 if command := re.fullmatch(r"(?s)/([\w.:-]+)\s*(.*)", text):
                     yield said.Invoked(command[1], arguments=command[2])
@@ -141,10 +152,7 @@ def _of_call(call: Mapping[str, Any]) -> Iterator[said.Event]:
     yield from said.tool_events(DIALECT, call_id, str(call.get("name")), call.get("args"))
     match call:
         case {"result": [{"functionResponse": {"response": dict(response)}}, *_]}:
-            output = re.sub(
-                _ADDED + "|</?untrusted_context>",
-                "",
-                str(response.get("error") or response.get("output")),
-            )
+            output = str(response.get("error") or response.get("output"))
+            output = re.sub("</?untrusted_context>", "", said.without_blocks(output, _ADDED))
             has_failed = call.get("status") != "success" or bool(re.search(DIALECT.failure, output))
             yield said.ToolResult(call_id, has_failed, len(output), output)

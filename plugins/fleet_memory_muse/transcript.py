@@ -51,9 +51,7 @@ class MuseTranscripts(said.Transcripts):
             case {
                 "event": {"kind": "started", "prompt": str(text)}
             }:  # all that older versions have
-                yield said.Said(
-                    "user", re.sub(r"(?s)<(runtime_info)>.*?</\1>", "", text).strip(), *about
-                )
+                yield said.Said("user", said.without_blocks(text, "runtime_info").strip(), *about)
             case {"event": {"kind": "assistant_message_committed", "text": str(text)}}:
                 yield said.Said("assistant", text, *about)
             case {"event": {"kind": "assistant_tool_calls_committed", "tool_calls": list(calls)}}:

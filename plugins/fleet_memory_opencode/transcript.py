@@ -33,6 +33,8 @@ DIALECT = PLUGIN_DIALECT._replace(
         "(.*_.+)=joined",
     ),
 )
+_MESSAGE_BYTES = 4_000
+"""What a message is taken to weigh, where only so much may be read."""
 # A message's place is its time within the session, which holds even if others are undone.
 _MESSAGES = """SELECT m.id, m.time_created, m.time_created - s.time_created, m.data
     FROM message m JOIN session s ON s.id = m.session_id WHERE s.id = ?"""
@@ -67,6 +69,15 @@ class OpencodeTranscripts(said.Transcripts):
             )
             return max(place, 0) + bool(has_parts and _is_finished(_parsed(data))), at / 1000
         return 0, 0
+
+    def bytes_between(self, transcript: said.Transcript, start: int, end: int) -> int:
+        query = f"SELECT count(*) FROM ({_MESSAGES} AND m.time_created - s.time_created >= ?)"
+        return int(_rows(transcript.path, query, transcript.session, start)[0][0]) * _MESSAGE_BYTES
+
+    def start_of_tail(self, transcript: said.Transcript, size: int, most: int) -> int:
+        query = f"{_MESSAGES} ORDER BY m.time_created DESC LIMIT 1 OFFSET ?"
+        rows = _rows(transcript.path, query, transcript.session, most // _MESSAGE_BYTES)
+        return max(int(rows[0][2]), 0) if rows else 0
 
     def records(
         self, transcript: said.Transcript, start: int
@@ -108,6 +119,7 @@ class OpencodeTranscripts(said.Transcripts):
                 r'(?s)^"((?:\\"|[^"])*)"$', r"\1", said.text_in(typed)
             )  # `run` adds quotes
             yield said.Said("user", text, record["id"], at)
+            yield from said.paths_given("", [p for p in parts if p.get("type") == "file"])
             yield said.Planning(record.get("agent") == "plan")
         elif not record.get("summary"):
             yield said.Said("assistant", said.text_in(typed), record["id"], at)

@@ -59,11 +59,9 @@ class PiTranscripts(said.Transcripts):
                 parent = Path(str(record.get("parentSession") or "")).stem.partition("_")[2]
                 yield said.About(("fork",) if parent else (), parent, folder)
             case {"message": {"role": "user", "content": content}}:
-                yield said.Said(
-                    "user",
-                    re.sub(r"(?s)<(skill|file) name=.*?</\1>", "", said.text_in(content)),
-                    *about,
-                )
+                text = said.text_in(content)
+                yield said.Said("user", said.without_blocks(text, "skill|file"), *about)
+                yield from map(said.WorkedIn, re.findall(r'<file name="([^"\n]{1,1000})"', text))
             case {"message": {"role": "assistant", "content": list(parts)}}:
                 yield said.Said("assistant", said.text_in(parts), *about)
                 for part in (each for each in parts if each.get("type") == "toolCall"):

@@ -46,7 +46,7 @@ DIALECT = Dialect(
     editor_arguments=("--acp", "--experimental-acp", "serve"),
 )
 _INLINED = r"!\{((?:[^{}]|\{\{?[^{}]*\}\}?)*)\}"
-_ADDED = r"(?s)<(qwen:[\w-]+|system-reminder)>.*?</\1>"
+_ADDED = r"qwen:[\w-]+|system-reminder"
 
 
 class QwenTranscripts(said.Transcripts):
@@ -98,7 +98,7 @@ def _words(kind: str, parts: list[Any], record: Mapping[str, Any]) -> Iterator[s
         yield said.Said("assistant", text, *about)
     elif kind == "user" and record.get("provenance", "real_user") == "real_user":
         typed = (record.get("systemPayload") or {}).get("displayText") or said.text_in(parts)
-        yield said.Said("user", re.sub(_ADDED, "", typed).strip(), *about)
+        yield said.Said("user", said.without_blocks(typed, _ADDED).strip(), *about)
 
 
 def _of_part(part: Any) -> Iterator[said.Event]:

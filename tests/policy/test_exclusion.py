@@ -29,7 +29,7 @@ def test_it_covers_a_submodule_in_another_clone(on_world):
 
 
 @pytest.mark.parametrize("how", ["the session's folder", "one command"])
-def test_it_covers_every_turn_spent_there(on_world, how):
+def test_it_covers_a_turn_spent_there_and_all_later_ones(on_world, how):
     world, client = on_world, on_world.repo("client")
     world.ok("projects", "exclude", client)
     session = ClaudeSession(world, first_prompt="Before.")
@@ -42,10 +42,10 @@ def test_it_covers_every_turn_spent_there(on_world, how):
     assert "excluded" in session.save("margins")
     session.reply("Those margins cannot be saved.")
     session.prompt("After.")
-    assert session.save("ours").startswith("Saved")
+    assert "A new session can save" in session.save("ours")
     session.reply("Done.")
     said = world.run("conversations", "read", "s1").output
-    assert "Before." in said and "After." in said and b"margins" not in world.stored_bytes()
+    assert "Before." in said and "After." not in said and b"margins" not in world.stored_bytes()
 
 
 @pytest.mark.parametrize("is_excluded_later", [False, True])

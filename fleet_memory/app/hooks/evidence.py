@@ -6,6 +6,7 @@ import contextlib
 from pathlib import Path
 
 from fleet_memory.app.hooks.call import HookCall
+from fleet_memory.core import clock
 from fleet_memory.core.failures import FAILURES
 from fleet_memory.core.records import Session
 from fleet_memory.store.taints import record_taints
@@ -14,8 +15,29 @@ _TIMEOUT = 5.0
 _MAY_READ_OUTSIDE = ("run", "inlined", "fetch", "server", "joined", "subagent")
 
 
+def _note_excluded_paths(hook: HookCall) -> None:
+    """Record a call that reads from an excluded project. Some transcripts tell of it too late."""
+    from fleet_memory.adapters.transcripts import tool_events
+    from fleet_memory.policy.survey import Survey
+    from fleet_memory.policy.visited_folders import NamedPaths, VisitedFolders
+    from fleet_memory.store.surveys import NOWHERE, Visit
+
+    store, named = hook.store, NamedPaths(hook.store.home.user_home, hook.folder)
+    events = tool_events(hook.dialect, "", hook.tool, dict(hook.tool_input))
+    paths = {path for event in events for path in named.take(event)}
+    if VisitedFolders(store.projects).any_excluded(paths):
+        store.set_timeout(_TIMEOUT)
+        with contextlib.suppress(*FAILURES):
+            store.archive(create=True)
+            survey = Survey(store)
+            survey.note_paths(hook.session, paths, Visit(NOWHERE, clock.now()))
+            survey.save(hook.session)
+
+
 def note_call(hook: HookCall) -> None:
     store, (kind, field) = hook.store, hook.dialect.tool(hook.tool)
+    if kind != "own" and store.projects.has_exclusions():
+        _note_excluded_paths(hook)
     if kind != "own" and kind not in _MAY_READ_OUTSIDE:
         return
     store.set_timeout(_TIMEOUT)  # a lost record would let a change through unchecked

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import sqlite3
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from fleet_memory.app.hooks.call import HookCall, Reply
 from fleet_memory.capture.intents import intents_in, takeover_in
@@ -12,7 +14,7 @@ from fleet_memory.core import clock
 from fleet_memory.core.errors import SecretFound, describe
 from fleet_memory.core.failures import FAILURES
 from fleet_memory.core.permissions import ACCESS_VARIABLE
-from fleet_memory.core.records import ActivityKind
+from fleet_memory.core.records import ActivityKind, Session
 from fleet_memory.core.text import storable, utf16_length
 from fleet_memory.policy.view import View
 from fleet_memory.recall.frame import CLOSE, OPEN
@@ -20,6 +22,9 @@ from fleet_memory.recall.pack import give_pack
 from fleet_memory.recall.threads import thread_news
 from fleet_memory.store.captures import PendingCapture, PendingCaptures
 from fleet_memory.store.switch_state import saved_dialects, saved_settings
+
+if TYPE_CHECKING:
+    from fleet_memory.policy.survey import Survey
 
 _SAVE_NOW = {
     True: (
@@ -32,6 +37,7 @@ _SAVE_NOW = {
 }
 _NOT_NOTED = "fleet-memory could not note your words, so only the agent can save them."
 _WRITE_TIMEOUT = 2.0
+_LONGEST_PROMPT = 200_000
 
 
 def prompt_submit(call: HookCall) -> Reply:
@@ -46,6 +52,8 @@ def prompt_submit(call: HookCall) -> Reply:
         call, own=True, tells=bool(call.dialect.notice_path)
     )  # the last turn may have been interrupted
     activity.record(ActivityKind.TURN)
+    if call.session and "<private" in prompt.lower():
+        _note_private(call, prompt)
     is_planning = call.field("mode") == "plan"
     if is_planning:
         activity.record(ActivityKind.PLANNING)
@@ -77,6 +85,18 @@ def settle_captures(call: HookCall, own: bool, tells: bool = True) -> str:
     return ""
 
 
+def _note_private(call: HookCall, prompt: str) -> None:
+    """Have the prompt's private parts known at once, since the agent may save in this turn."""
+    from fleet_memory.policy.survey import Survey
+
+    call.store.set_timeout(_WRITE_TIMEOUT)
+    with contextlib.suppress(*FAILURES):  # the transcript has them too
+        call.store.archive(create=True)
+        survey = Survey(call.store)
+        if survey.note_private(call.session, storable(prompt[:_LONGEST_PROMPT])):
+            survey.save(call.session)
+
+
 def _room(call: HookCall, texts: Sequence[str]) -> int:
     size = (lambda text: len(text.encode())) if call.dialect.context_cap_bytes else utf16_length
     return max(call.text_cap - sum(map(size, texts)), 0)
@@ -104,7 +124,7 @@ def _brief(call: HookCall, prompt: str) -> str:
     store.set_timeout(_WRITE_TIMEOUT)
     tokens = min(saved_settings(store.db).handoff_tokens, call.text_cap // 5)
     with contextlib.suppress(*FAILURES):  # the agent can still ask, and is then told why not
-        brief = brief_of(store, call.principal, wanted, tokens, agent)
+        brief = brief_of(store, call.principal, wanted, tokens, agent, is_in_a_hook=True)
         if activity.latest(ActivityKind.HANDOFF) != [brief.conversation.id]:
             return give_brief(store, call.principal, brief)
     return ""
@@ -120,14 +140,34 @@ def _nudge(call: HookCall, prompt: str, is_planning: bool) -> Reply:
     if call.session and call.is_attended:
         call.store.set_timeout(_WRITE_TIMEOUT)
         try:
-            _keep_pending(call, prompt)
+            survey = _survey(call, prompt)
+            if survey and survey.cutoff(call.session):
+                return Reply()
+            _keep_pending(call, prompt, survey)
         except sqlite3.Error as error:  # the agent is still told
             notice = f"{_NOT_NOTED} {describe(error)}"
     text = "" if is_planning else f"{OPEN}{_SAVE_NOW[intents[0].is_request]}\n{CLOSE}"
     return Reply(text, notice)
 
 
-def _keep_pending(call: HookCall, prompt: str) -> None:
+def _survey(call: HookCall, prompt: str) -> Survey | None:
+    """Return the survey of the session with this prompt, or None if the archive is damaged."""
+    from fleet_memory.adapters.transcript_records import HOOK_BYTES
+    from fleet_memory.adapters.transcripts import Said
+    from fleet_memory.capture.replay import Replay
+    from fleet_memory.capture.surveying import Surveyor
+    from fleet_memory.store.surveys import Progress
+
+    session = Session(call.session, call.agent, None, call.folder, call.transcript)
+    with contextlib.suppress(*FAILURES):
+        survey = Replay(call.store, session, HOOK_BYTES).survey
+        surveyor = Surveyor(call.store, survey, call.session, Progress(folder=call.folder))
+        surveyor.take([Said("user", storable(prompt[:_LONGEST_PROMPT]))], 0)
+        return survey
+    return None
+
+
+def _keep_pending(call: HookCall, prompt: str, survey: Survey | None) -> None:
     from fleet_memory.core.limits import refuse_secret
     from fleet_memory.core.redaction import redact, without_private_parts
 
@@ -141,12 +181,15 @@ def _keep_pending(call: HookCall, prompt: str) -> None:
         storable(call.transcript),
     )
     masked = redact(prompt[:20_000] + prompt[20_000:][-20_000:])
+    offset = os.path.getsize(call.transcript) if os.path.isfile(call.transcript) else 0
     for is_request, text, is_general in (each for each in intents_in(prompt) if each.text):
         pending = PendingCapture(
-            *where, is_request, text, is_general, call.activity.turn(), clock.now()
+            *where, is_request, text, is_general, call.activity.turn(), clock.now(), offset=offset
         )
         try:
             refuse_secret(text, "It")
+            if survey and survey.private_words(call.session).found_in(text):
+                raise SecretFound("It repeats what you marked as private.")
             # A neighbouring sentence may be what shows that a value is a credential.
             if not all(word in masked for word in redact(text).split()):
                 raise SecretFound("It seems to hold a credential.")

@@ -7,6 +7,7 @@ import html
 import re
 from collections.abc import Iterator
 
+from fleet_memory.adapters.transcript_records import HOOK_BYTES
 from fleet_memory.app.hooks.call import HookCall
 from fleet_memory.app.memories import Memories
 from fleet_memory.app.saving import Draft
@@ -32,7 +33,7 @@ def save_reported_notes(call: HookCall, subagent: Subagent, report: str) -> str:
     """Save the notes in a report. Return a message on the first one refused, or "" if none was."""
     store, notes = call.store, list(_notes_in(report))
     store.set_timeout(_TIMEOUT)
-    gate, refusals = Gate(call.agent, call.env, is_sealed=False), []
+    gate, refusals = Gate(call.agent, call.env, is_sealed=False, most_bytes=HOOK_BYTES), []
     for attributes, text in notes:
         try:
             principal = call.principal._replace(subagent=subagent)

@@ -1,0 +1,100 @@
+"""One transcript: its events between two offsets, and its relatives."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from fleet_memory.adapters.agent import Agent
+from fleet_memory.adapters.transcript_records import HEAD_BYTES, events_of
+from fleet_memory.adapters.transcripts import Event, Transcript, Transcripts
+from fleet_memory.core.text import storable
+from fleet_memory.store.conversations import Cursor
+
+_LARGEST_FILE = 2**34
+
+
+class TranscriptFile(NamedTuple):
+    agent: Agent
+    reader: Transcripts
+    transcript: Transcript
+    size: int
+    modified: float
+    listing: Mapping[str, Sequence[Transcript]]
+    """Its profile's transcripts, by their session and by their parent."""
+    cursor: Cursor | None = None
+    since: float = 0.0
+    """The time when logging began; earlier turns are skipped. 0 if they are wanted too."""
+
+    @property
+    def id(self) -> str:
+        return storable(self.transcript.session)
+
+    @property
+    def key(self) -> str:
+        """The key of its cursor. It is not the path, as agents may move the file."""
+        name = "_".join(filter(None, (self.transcript.session, self.transcript.part)))
+        return storable(f"{self.agent.name} {self.transcript.parent} {name}")
+
+    def relatives(self, session: str) -> Iterator[TranscriptFile]:
+        """Yield the transcripts of a session in the same profile, and those of its subagents."""
+        return _measured(self.agent, self.reader, self.listing.get(session, ()), self.listing)
+
+    def was_rewritten(self, offset: int) -> bool:
+        return self.size < offset and self.transcript.path.suffix != ".zst"
+
+    def bytes_from(self, offset: int) -> int:
+        return self.reader.bytes_between(self.transcript, offset, self.size)
+
+    def spans(self, start: int, most: float) -> list[tuple[int, float]]:
+        """Return the offsets between which to read from `start` on, in about `most` bytes.
+
+        Of more than that, the middle is left out.
+        """
+        if most == math.inf:
+            return [(start, most)]
+        stop = self.size + most  # a packed file's size understates it
+        if self.bytes_from(start) <= most + HEAD_BYTES:
+            return [(start, stop)]
+        head = [(start, start + HEAD_BYTES)]
+        if self.transcript.path.suffix == ".zst":  # reaching its end means unpacking it all
+            return [*head, (0, -1)]
+        tail = self.reader.start_of_tail(self.transcript, self.size, int(most))
+        return [*head, (max(tail, start + HEAD_BYTES), stop)]
+
+    def events(self, start: int, stop: float = math.inf) -> Iterator[tuple[list[Event], int, int]]:
+        """Yield the events, position and end of each record that begins from `start` to `stop`."""
+        path, offset, has_records = self.transcript.path, start, False
+        for record, end in self.reader.records(self.transcript, start) if start <= stop else ():
+            has_records |= record is not None
+            events = events_of(self.reader, record, path) if record else []
+            yield events, self.transcript.order * _LARGEST_FILE + offset, end
+            if (offset := end) > stop:
+                return
+        if offset and not (start or has_records):
+            raise OSError(errno.EIO, "No line of it is JSON in UTF-8", str(path))
+
+
+def transcript_files(
+    agent: Agent, reader: Transcripts, listed: Sequence[Transcript], session: str | None = None
+) -> Iterator[TranscriptFile]:
+    """Yield those of the listed transcripts that still exist, or only one session's."""
+    listing: dict[str, list[Transcript]] = {}
+    for each in listed:
+        for id_ in filter(None, (each.session, each.parent)):
+            listing.setdefault(storable(id_), []).append(each)
+    return _measured(agent, reader, (t for t in listed if session in (None, t.session)), listing)
+
+
+def _measured(
+    agent: Agent,
+    reader: Transcripts,
+    transcripts: Iterable[Transcript],
+    listing: Mapping[str, Sequence[Transcript]],
+) -> Iterator[TranscriptFile]:
+    for transcript in transcripts:
+        with contextlib.suppress(OSError):  # it has just been moved or deleted
+            yield TranscriptFile(agent, reader, transcript, *reader.size(transcript), listing)

@@ -1,0 +1,108 @@
+"""What is known of each conversation beyond its log: where it read, and what it marked private."""
+
+import json
+from collections.abc import Collection
+from typing import NamedTuple
+
+from fleet_memory.core import clock
+from fleet_memory.core.archive_records import ConversationEntry
+from fleet_memory.store import meta
+from fleet_memory.store.database import Database
+
+NOWHERE = 2**62
+"""The position of something that is known only by its time."""
+_SALT = meta.Key("private_salt", "")
+
+
+class Visit(NamedTuple):
+    """The first turn that used a folder."""
+
+    position: int
+    at: float
+    """0 if its transcript has no times."""
+
+
+class Cutoff(NamedTuple):
+    """The point from which a conversation knows of an excluded project."""
+
+    position: int
+    after: float
+    """Messages that are later than this are past it, whatever their position."""
+    began: float
+    """When the knowledge came in; 0 if that is unknown."""
+
+    def covers(self, entry: ConversationEntry) -> bool:
+        return entry.position >= self.position or (entry.role != "tool" and entry.at > self.after)
+
+
+class Progress(NamedTuple):
+    """How far one transcript has been surveyed, and the state in which to go on."""
+
+    size: int = -1
+    offset: int = 0
+    turn: int = 0
+    turn_began: float = 0
+    latest: float = 0
+    folder: str = ""
+    shell_folder: str = ""
+    started_by: str = ""
+    """The session whose subagent it is."""
+
+
+class Findings(NamedTuple):
+    visits: dict[str, Visit]
+    private: set[int]
+    """The hashes of its `PrivateWords`."""
+    sources: dict[str, float]
+    """The conversations whose knowledge it has, each as of a time."""
+    progress: dict[str, Progress]
+    """By the key of each of its transcripts."""
+
+
+class Surveys:
+    def __init__(self, archive: Database) -> None:
+        self.db = archive
+
+    @property
+    def salt(self) -> str:
+        return self.db.get(_SALT)
+
+    def of(self, conversation_id: str) -> Findings:
+        query = "SELECT folder, position, at FROM visits WHERE conversation = ? ORDER BY 2 DESC"
+        visits = {row[0]: Visit(*row[1:]) for row in self.db.execute(query, (conversation_id,))}
+        record = self.db.one("SELECT record FROM surveys WHERE id = ?", (conversation_id,))
+        private, sources, progress = json.loads(record or "[[], {}, {}]")
+        return Findings(
+            visits, set(private), sources, {key: Progress(*each) for key, each in progress.items()}
+        )
+
+    def add(self, conversation_id: str, found: Findings) -> None:
+        """Merge findings with the stored ones, which a hook may have added to meanwhile."""
+        with self.db.transaction(durable=False):
+            known = self.of(conversation_id)
+            for folder, visit in found.visits.items() - known.visits.items():
+                row = (conversation_id, visit.position, folder, visit.at)
+                self.db.execute("INSERT OR IGNORE INTO visits VALUES (?, ?, ?, ?)", row)
+            record = [
+                sorted(known.private | found.private),
+                known.sources | found.sources,
+                known.progress | found.progress,
+            ]
+            self.db.execute(
+                "REPLACE INTO surveys VALUES (?, ?, ?)",
+                (conversation_id, clock.now(), json.dumps(record)),
+            )
+
+    def lacking(self) -> set[str]:
+        """Return the ids of the logged conversations that have no survey."""
+        return set(self.db.column("SELECT id FROM conversations EXCEPT SELECT id FROM surveys"))
+
+    def unlogged_before(self, moment: float) -> list[str]:
+        query = "SELECT id FROM surveys WHERE touched < ? EXCEPT SELECT id FROM conversations"
+        return self.db.column(query, (moment,))
+
+    def delete(self, conversation_ids: Collection[str]) -> None:
+        """Delete surveys. If a transcript grows again, it is surveyed from its start."""
+        for conversation_id in conversation_ids:
+            self.db.execute("DELETE FROM visits WHERE conversation = ?", (conversation_id,))
+            self.db.execute("DELETE FROM surveys WHERE id = ?", (conversation_id,))
