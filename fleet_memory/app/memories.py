@@ -133,12 +133,15 @@ class Memories:
 
     def purge(self, name: str, scope: Scope | None = None) -> Memory:
         """Forget a memory, unless it is in the trash already, and erase its text for good."""
-        kept = lookup.candidates(self._store, self._principal, name, scope)
-        memory = (
-            self.forget(name, scope) if kept else self._target(name, scope, [State.TRASHED]).memory
-        )
+        memory = self.trashed(name, scope)
         self._change(Action.PURGE, memory.id, None, lambda m: m.content, states=[State.TRASHED])
         return memory
+
+    def trashed(self, name: str, scope: Scope | None = None) -> Memory:
+        """Forget a memory, unless it is in the trash already, and return it."""
+        if lookup.candidates(self._store, self._principal, name, scope):
+            return self.forget(name, scope)
+        return self._target(name, scope, [State.TRASHED]).memory
 
     def restore(self, name: str, scope: Scope | None = None) -> Memory:
         try:

@@ -66,6 +66,8 @@ def _all_transcripts(runtime: Runtime, agents: Sequence[str]) -> Iterator[Transc
     for agent in list(map(runtime.plugins.agent, agents)) or runtime.plugins.agents.values():
         known = transcript_roots(runtime.store.db, agent.name)
         with adapter_errors(agent):
-            here = [str(agent.profile(runtime.machine).transcript_root)] if agent.transcripts else []
+            here = (
+                [str(agent.profile(runtime.machine).transcript_root)] if agent.transcripts else []
+            )
         for root in dict.fromkeys([*here, *known]):
             yield from found_in(runtime, f"{agent.name}:{root}")

@@ -7,12 +7,19 @@ from typing import Annotated
 
 import typer
 
-from fleet_memory.app.history import latest_changes, missing_memories, purge_memory
+from fleet_memory.app.history import latest_changes, missing_memories
 from fleet_memory.app.memories import memories_here
+from fleet_memory.app.purging import (
+    TypedWords,
+    purge_memory,
+    purge_typed_words,
+    related_line,
+    typed_words_named,
+)
 from fleet_memory.cli.invocation import Invocation, command
 from fleet_memory.cli.memories import report_saved
 from fleet_memory.cli.options import Name, OptionalName, ScopeOption, Thread
-from fleet_memory.core.memory import Memory
+from fleet_memory.core.memory import Memory, Scope
 from fleet_memory.core.text import counted
 from fleet_memory.runtime import Runtime
 from fleet_memory.worker.purge import TRASH_DAYS, erased_turns_message
@@ -42,22 +49,31 @@ def forget(
         if name is None:
             return _for_missing(call, runtime, missing, action, "Forgot")
         if purge:
-            memory, is_pending, turns, notes = purge_memory(runtime, name, scope, thread)
-        else:
-            memory = memories.forget(name, scope)
-    if not purge:
-        line = f"Forgot {memory.name}. `fleet-memory restore` can undo that for {TRASH_DAYS} days."
-        return call.result(memory.to_json(), [line])
-    pending = (
-        ""
-        if not is_pending
-        else " Erasing its last traces is pending; `status` tells when it is done."
-    )
-    result = {"id": memory.id, "name": memory.name, "pending": is_pending, "turns": turns}
-    result |= {"notes_left": notes}
-    return call.result(
-        result, [f"Purged {memory.name}.{erased_turns_message(turns)}{pending}", *notes]
-    )
+            return _purge(call, runtime, name, scope, thread)
+        memory = memories.forget(name, scope)
+    line = f"Forgot {memory.name}. `fleet-memory restore` can undo that for {TRASH_DAYS} days."
+    return call.result(memory.to_json(), [line])
+
+
+def _purge(call: Invocation, runtime: Runtime, name: str, scope: Scope | None, thread: str) -> None:
+    notes: list[str] = []
+    related: list[TypedWords] = []
+    if words := typed_words_named(runtime, name):
+        is_pending, turns = purge_typed_words(runtime, words)
+        id_, name = words.id, f"the {words.kind}"
+    else:
+        memory, is_pending, turns, notes, related = purge_memory(runtime, name, scope, thread)
+        id_, name = memory.id, memory.name
+    pending = " Erasing its last traces is pending; `status` tells when it is done." * is_pending
+    result = {"id": id_, "name": name, "pending": is_pending, "turns": turns, "notes_left": notes}
+    result["related"] = [{"id": each.id, "kind": each.kind, "text": each.text} for each in related]
+    lines = [f"Purged {name}.{erased_turns_message(turns)}{pending}", *notes]
+    asks = call.can_ask and not call.as_json
+    call.result(result, lines if asks else [*lines, *map(related_line, related)])
+    for each in related if asks else ():
+        call.say(related_line(each))
+        if typer.confirm("Erase it now?") and (words := typed_words_named(runtime, each.id)):
+            purge_typed_words(runtime, words)
 
 
 @command(app, "restore")

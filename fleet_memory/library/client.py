@@ -16,10 +16,10 @@ from fleet_memory.adapters.manager import Plugins
 from fleet_memory.app.acting import ActingAgent, note_reading
 from fleet_memory.app.events import ChangeEvent, changes_since
 from fleet_memory.app.handoff import handoff
-from fleet_memory.app.history import purge_memory
 from fleet_memory.app.launch import Launch, LaunchOptions, prepare_launch
 from fleet_memory.app.memories import Memories, memories_here
 from fleet_memory.app.promotion import promote
+from fleet_memory.app.purging import purge_memory
 from fleet_memory.app.recall import pack_for_prompt, search_memories
 from fleet_memory.app.saving import Draft
 from fleet_memory.app.sessions import end_session, list_sessions

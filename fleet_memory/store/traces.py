@@ -52,23 +52,39 @@ def trace_of(store: Tables, memory_id: str) -> Trace:
     history = store.records.history(memory_id)
     bodies = {each.content.body or each.content.description for each in history}
     texts = bodies | {each.content.description for each in history}
-    saves = [(r.author.session, r.at) for r in history if r.action == Action.SAVE]
     phrases = sorted({phrase for text in texts for phrase in _phrases(text, text in bodies)})
     facts = list({fact for body in bodies for fact in _facts(body)})
-    return Trace(phrases, [save for save in saves if save[0]], facts=facts)
+    return Trace(phrases, [save for save in saves_of(store, memory_id) if save[0]], facts=facts)
 
 
-def keep_trace(store: Tables, memory_id: str) -> None:
-    """Store a memory's trace, to find it in conversations. Call before a purge erases its text."""
+def saves_of(store: Tables, memory_id: str) -> list[tuple[str, float]]:
+    """Return the session and time of each save of a memory. A purge leaves those on record."""
+    history = store.records.history(memory_id)
+    return [(each.author.session, each.at) for each in history if each.action == Action.SAVE]
+
+
+def quote_trace(text: str) -> Trace:
+    """Return the trace of a text that was typed as it stands, however short its sentences are."""
+    words = _words(text.partition("\n")[0])
+    whole = [(_weak(words[0]), len(words), _hash(words))] if words else []
+    return Trace(list(_phrases(text, is_the_body=True)) or whole, ())
+
+
+def trace_with_turns(store: Tables, memory_id: str) -> Trace:
+    """Return a memory's trace with the logged turns that reword it. Call before it is purged."""
     trace = trace_of(store, memory_id)
     with tolerating(is_damage):
         rewordings = TurnMatcher([Trace((), (), facts=trace.facts)])
         terms = search_terms(" ".join(set().union(*trace.facts)), None)
         found = Conversations(store.archive()).search(ConversationQuery(), terms, _MOST_CANDIDATES)
         turns = [(id_, entry.position) for id_, entry in found if rewordings.matches_entry(entry)]
-        trace = trace._replace(turns=turns)
-    row = (memory_id, clock.now(), json.dumps(trace[:3]))
-    store.db.execute("INSERT OR IGNORE INTO traces VALUES (?, ?, ?)", row)
+        return trace._replace(turns=turns)
+    return trace
+
+
+def keep_trace(db: Database, key: str, trace: Trace) -> None:
+    row = (key, clock.now(), json.dumps(trace[:3]))
+    db.execute("INSERT OR IGNORE INTO traces VALUES (?, ?, ?)", row)
 
 
 def purged_traces(db: Database, since: float = 0) -> dict[str, Trace]:

@@ -35,7 +35,8 @@ from fleet_memory.store.principal import OWNER
 from fleet_memory.store.proposals import Proposals, Proposed
 from fleet_memory.store.remotes import Remotes
 from fleet_memory.store.tables import Tables
-from fleet_memory.store.traces import keep_trace
+from fleet_memory.store.traces import trace_with_turns
+from fleet_memory.store.typed_words import erase_with_its_turns
 
 _STATE_AFTER = {
     Action.FORGET: State.TRASHED,
@@ -280,7 +281,7 @@ class Writer:
     def _record_deletion(self, memory: Memory, action: Action, current: Record | None) -> Memory:
         self._db.execute("DELETE FROM held_arrivals WHERE memory_id = ?", (memory.id,))
         if action is Action.PURGE:
-            keep_trace(self._store, memory.id)
+            erase_with_its_turns(self._store, memory.id, trace_with_turns(self._store, memory.id))
             for revision in self._store.records.history(memory.id):
                 self.proposals.drop_corrections(revision.content)
             for twin in self._db.column(_TWINS, (memory.id, Action.ABSORB)):

@@ -1,0 +1,125 @@
+"""Erasing a memory for good, with the turns that it came from and what capture kept of those."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from fleet_memory.app.folders import from_home
+from fleet_memory.app.memories import memories_here
+from fleet_memory.core import clock
+from fleet_memory.core.archive_records import ConversationEntry
+from fleet_memory.core.errors import is_damage, tolerating
+from fleet_memory.core.failures import FAILURES
+from fleet_memory.core.ids import new_id
+from fleet_memory.core.memory import Memory, Scope
+from fleet_memory.core.text import printable, shorten
+from fleet_memory.runtime import Runtime
+from fleet_memory.store.activity import Activity
+from fleet_memory.store.ledger import SECTION_KEY, Ledger
+from fleet_memory.store.store import Store
+from fleet_memory.store.switch_state import roots_switched_on
+from fleet_memory.store.traces import Trace, TurnMatcher, trace_of
+from fleet_memory.store.typed_words import (
+    CAPTURED,
+    erase_with_its_turns,
+    erase_words,
+    related_words,
+    typed_words,
+)
+from fleet_memory.store.typed_words import TypedWords as TypedWords
+from fleet_memory.worker.purge import finish_purges, turns_erased_with
+
+_OPEN_SESSIONS = 50
+
+
+class Purged(NamedTuple):
+    memory: Memory
+    is_pending: bool
+    """Whether some copy of its text is still to be erased."""
+    turns: int
+    notes_left: list[str]
+    """A sentence on each note outside our home that it came from or was written to."""
+    related: list[TypedWords]
+    """What the user typed that may tell of it, and was not erased."""
+
+
+def purge_memory(
+    runtime: Runtime, name: str, scope: Scope | None = None, thread: str = ""
+) -> Purged:
+    """Forget a memory and erase its text everywhere, in the turns that were just said too."""
+    from fleet_memory.capture.transcript_tail import read_new_turns
+
+    store, memories = runtime.store, memories_here(runtime, thread)
+    with tolerating(is_damage):
+        read_new_turns(runtime)
+    trashed = memories.trashed(name, scope)
+    trace = trace_of(store, trashed.id)
+    memory = memories.purge(trashed.id)
+    if unlogged := list(_unlogged_entries(store, trace)):
+        turns = Trace((), (), [(session, entry.position) for session, entry in unlogged])
+        prompts = [(session, entry.text) for session, entry in unlogged if entry.role == "user"]
+        with store.db.transaction():
+            erase_with_its_turns(store, new_id(), turns, prompts)
+    is_erased = finish_purges(store)
+    left = (notes_left(runtime, memory), related_words(store, memory.id))
+    return Purged(memory, not is_erased, turns_erased_with(store, memory.id), *left)
+
+
+def typed_words_named(runtime: Runtime, given: str) -> TypedWords | None:
+    return next((each for each in typed_words(runtime.store) if each.id == given), None)
+
+
+def purge_typed_words(runtime: Runtime, words: TypedWords) -> tuple[bool, int]:
+    """Erase them for good. Return whether that is still pending, and how many turns went too."""
+    if words.kind == CAPTURED:
+        return purge_memory(runtime, words.key)[1:3]
+    key = erase_words(runtime.store, words)
+    return not finish_purges(runtime.store), turns_erased_with(runtime.store, key)
+
+
+def related_line(words: TypedWords) -> str:
+    said = printable(shorten(" ".join(words.text.split()), 200))
+    return (
+        f'This {words.kind} may be related: "{said}" '
+        f"`fleet-memory forget {words.id} --purge` erases it and its turn."
+    )
+
+
+def _unlogged_entries(store: Store, trace: Trace) -> Iterator[tuple[str, ConversationEntry]]:
+    """Yield the entries of the turns under way that tell of a memory, each with its session.
+
+    Later only the memory's hashes are left, which do not find it in other words.
+    """
+    from fleet_memory.adapters.transcript_records import HOOK_BYTES
+    from fleet_memory.capture.replay import Replay
+
+    matcher = TurnMatcher([Trace((), (), facts=trace.facts)])
+    for session in store.sessions.with_transcripts(_OPEN_SESSIONS) if matcher else ():
+        last = Activity(store.db, session.id).events()[-1:]
+        if clock.is_recent(max([session.started, *(each.at for each in last)]), clock.DAY):
+            with contextlib.suppress(*FAILURES):
+                recorder = Replay(store, session, HOOK_BYTES).recorder(whole=False)
+                for turn in matcher.turns(session.id, recorder.unsaved()[1] if recorder else ()):
+                    yield from ((session.id, entry) for entry in turn)
+
+
+def notes_left(runtime: Runtime, memory: Memory) -> list[str]:
+    """Name the notes that a memory came from or went to, since a purge changes none of them."""
+    lines = []
+    for base in Ledger(runtime.store.db).for_memory(memory.id):
+        if os.path.isfile(path := SECTION_KEY.sub("", base.key)):
+            fate = _fate_of_a_note(runtime, base.source)
+            lines.append(f"{from_home(path, runtime.machine.home)} had the text too. {fate}")
+    return list(dict.fromkeys(lines))
+
+
+def _fate_of_a_note(runtime: Runtime, source: str) -> str:
+    agent = runtime.plugins.agents.get(source)
+    if not (agent and agent.writes_back):
+        return "Delete it there yourself. No import brings it back."
+    is_on = source in dict(roots_switched_on(runtime.store.db))
+    later = "at `fleet-memory off`, or now " * is_on
+    return f"It goes {later}with `fleet-memory export {source}`, unless it was edited there."

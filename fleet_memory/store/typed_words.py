@@ -1,0 +1,122 @@
+"""The user's own sentences that capture keeps apart from the log, and how a purge reaches them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from fleet_memory.core import clock
+from fleet_memory.core.archive_records import ConversationEntry
+from fleet_memory.core.errors import is_damage, tolerating
+from fleet_memory.core.ids import new_id, plain_hash
+from fleet_memory.core.records import ActivityKind, ProposalKind
+from fleet_memory.store import meta
+from fleet_memory.store.activity import Activity
+from fleet_memory.store.captures import PendingCaptures, captured_memories
+from fleet_memory.store.conversations import Conversations
+from fleet_memory.store.proposals import Proposals
+from fleet_memory.store.tables import Tables
+from fleet_memory.store.traces import Trace, TurnMatcher, keep_trace, quote_trace, saves_of
+
+SUGGESTION, PENDING, CAPTURED = "suggestion", "pending capture", "captured memory"
+_BEFORE_A_SAVE, _AFTER_A_SAVE = clock.HOUR, 10 * clock.MINUTE
+
+
+class TypedWords(NamedTuple):
+    kind: str
+    key: str
+    """The id of its proposal or memory, or its number among the pending captures."""
+    session: str
+    at: float
+    text: str
+
+    @property
+    def id(self) -> str:
+        """What the user names it by. It stays the same when a pending capture is settled."""
+        return plain_hash(f"{self.session} {self.text}")[:10]
+
+
+def typed_words(store: Tables) -> list[TypedWords]:
+    suggestions = (
+        TypedWords(SUGGESTION, each.id, each.author.session, each.at, change.content.body)
+        for each in Proposals(store.db).all(ProposalKind.CORRECTION)
+        for change in each.changes
+        if change.content
+    )
+    pending = (
+        TypedWords(PENDING, str(number), each.session, each.at, each.text)
+        for number, each in PendingCaptures(store.db).all().items()
+        if each.text
+    )
+    captured = (
+        TypedWords(CAPTURED, each.id, each.author.session, each.created, each.body)
+        for each in captured_memories(store)
+    )
+    return [*suggestions, *pending, *captured]
+
+
+def related_words(store: Tables, memory_id: str) -> list[TypedWords]:
+    """Return what was typed in a session that saved a memory, or shortly before any save of it."""
+    saves = saves_of(store, memory_id)
+    return [
+        each
+        for each in typed_words(store)
+        if any(
+            (session and session == each.session) or -_AFTER_A_SAVE < at - each.at < _BEFORE_A_SAVE
+            for session, at in saves
+        )
+    ]
+
+
+def erase_with_its_turns(
+    store: Tables, key: str, trace: Trace, unlogged: Iterable[tuple[str, str]] = ()
+) -> None:
+    """Keep a trace under `key`, and erase the suggestions and pending captures from its turns.
+
+    `unlogged` has the session and text of each prompt of those turns that is not logged yet.
+    """
+    waiting = [each for each in typed_words(store) if each.kind != CAPTURED]
+    matcher, prompts = TurnMatcher([trace]), list(unlogged)
+    with tolerating(is_damage):
+        log = Conversations(store.archive())
+        for session in {each.session for each in waiting}:
+            prompts += (
+                (session, t[0].text) for t in matcher.turns(session, log.whole_turns(session)) if t
+            )
+
+    def is_from_its_turn(words: TypedWords) -> bool:
+        turn = _turn_at(store, words.session, words.at)
+        saves = (at for session, at in trace.saves if session == words.session)
+        own = (text for session, text in prompts if session == words.session)
+        return (
+            any(turn and _turn_at(store, words.session, at) == turn for at in saves)
+            or any(words.text.partition("\n")[0] in text for text in own)
+            or matcher.matches_entry(ConversationEntry(0, "user", words.at, words.text))
+        )
+
+    _erase(store, key, trace, list(filter(is_from_its_turn, waiting)))
+
+
+def erase_words(store: Tables, words: TypedWords) -> str:
+    """Erase a suggestion or a pending capture with its turn. Return the key of its trace."""
+    with store.db.transaction():
+        _erase(store, key := new_id(), Trace((), ()), [words])
+    return key
+
+
+def _erase(store: Tables, key: str, trace: Trace, doomed: Sequence[TypedWords]) -> None:
+    for each in doomed:
+        if each.kind == SUGGESTION:
+            Proposals(store.db).drop(each.key)
+        else:
+            PendingCaptures(store.db).take(int(each.key))
+    # They are word for word what was typed, so their turns are found whenever those are logged.
+    quotes = (phrase for each in doomed for phrase in quote_trace(each.text).phrases)
+    keep_trace(store.db, key, trace._replace(phrases=[*trace.phrases, *quotes]))
+    store.db.put(meta.PURGE_PENDING, new_id())
+
+
+def _turn_at(store: Tables, session: str, moment: float) -> int:
+    """Return how many prompts a session had had at a moment."""
+    events = Activity(store.db, session).events()
+    return sum(each.kind is ActivityKind.TURN and each.at <= moment for each in events)
