@@ -62,10 +62,16 @@ def checked(content: Content) -> Content:
             raise InvalidInput(
                 f"The {field} holds characters that hide text ({hidden}). Take them out."
             ).at(_input(field))
+    refuse_secret(as_words(content.name), "The name", "name")
     if suspect or "\n" not in content.body.strip():  # the name or the description may be its label
         for label in (content.name, content.description):
             refuse_secret(f"{label}\n{content.body}", "The body", "body")
     return content
+
+
+def as_words(name: str) -> str:
+    """Return a name such as `door-pin-is-1234` as a sentence, and a pile of nouns as it is."""
+    return re.sub(r"[-_]", " ", name) if re.search(r"[-_](?:is[-_]|\d{4})", name) else name
 
 
 def refuse_secret(text: str, subject: str, field: str = "") -> None:

@@ -18,7 +18,11 @@ _PRIVATE_TAG = re.compile(r"(?!(?<=`)</?private>`)<(/?)private(?:\s[^<>]{0,200})
 
 def redact(text: str) -> str:
     text = without_hidden_text(with_plain_line_ends(storable(text).replace("\0", "")))
-    return mask_secrets(_PRIVATE_KEY.sub("[private key]", text))
+    return mask_secrets(without_private_keys(text))
+
+
+def without_private_keys(text: str) -> str:
+    return _PRIVATE_KEY.sub("[private key]", text)
 
 
 def without_private_parts(text: str) -> str:

@@ -92,6 +92,7 @@ _NAMES_A_KEYS_USE = (
 )
 _PASSWORD_FLAG = r"(?:^|\s)-(?:p|P|a|w|W|pw|k)[ =]?[\"']?$"
 _USER_FLAG = r"\s(?:-[uUa]|--user|--auth|--creds?)[ =][\"']?[\w.@\\-]*[:%]$"
+_TAKES_A_PASSWORD = {"digest": "redis-cli", "chosen": r"redis-cli|pass|login|sql| -[uU]|--user"}
 _SAID_AFTERWARDS = (
     r"[\"'`*]* ?(?:is|as|was|ist|est|es|je|—|\(|#|<-|\||to(?= (?:log|sign|auth|unlock)))"
     r" ?[^\n.;,]{0,40}"
@@ -128,9 +129,9 @@ def credentials_in_context(text: str) -> Iterator[ContextMatch]:
     for word in re.finditer(_ANY_PUNCTUATION, text):
         for start in dict.fromkeys([word.start(), word.end() - len(re.sub(r"^\w+=", "", word[0]))]):
             near = text[max(start - _REACH, 0) : start].rpartition("\n")[2]
-            is_given = near.strip() and re.search(_IS_GIVEN, near.lower())
             if (
-                is_given
+                near.strip()
+                and _is_given(near)
                 and _labels(near)[:1] in (["password"], ["key"])
                 and is_punctuated_password(text[start : word.end()])
             ):
@@ -139,7 +140,7 @@ def credentials_in_context(text: str) -> Iterator[ContextMatch]:
 
 def _readings(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
     """Yield a word's candidate spans: after a flag or user name, then whole without markup."""
-    word = text[start:end].rstrip(".").removesuffix("**")
+    word = re.sub(r"\*\*+$", "", text[start:end].rstrip("."))
     start, word = start + 2 * word.startswith("**"), word.removeprefix("**")
     if pair := re.fullmatch(_AFTER_A_NAME, word):
         yield start + pair.start(1), start + pair.end(1)
@@ -150,16 +151,16 @@ def _kind(text: str, start: int, end: int, shape: str) -> str:
     """Return the kind of credential that nearby words call a value of this shape, or ""."""
     before = text[max(start - _LONGEST_ROW, 0) : start].rpartition("\n")[2]
     near, after = before[-_REACH:], text[end : end + _REACH].partition("\n")[0]
-    if after.startswith(("...", "…")) or near.lower().endswith("basic "):
-        return ""  # cut short, or judged by what it encodes
-    is_flagged = (shape != "digest" or "redis-cli" in near) and re.search(
-        f"{_PASSWORD_FLAG}|{_USER_FLAG}", near
-    )
+    if after.startswith(("...", "…", "://")) or near.lower().endswith("basic "):
+        return ""  # cut short, a scheme, or judged by what it encodes
+    # Most programs' `-p`, `-a` and `-k` take a path, a tag or a test's name.
+    may_be_one = shape in ("password", "random") or re.search(_TAKES_A_PASSWORD[shape], near)
+    is_flagged = may_be_one and re.search(f"{_PASSWORD_FLAG}|{_USER_FLAG}", near)
     if is_flagged or re.search(_SHORT_FOR_PASSWORD, near.lower()) or re.match(_PIPED, after):
         return "password"
     if re.search(r"\barn:\S*$", near):
         return ""
-    if re.search(r"://\S*$", near) and not near.endswith(("=", ":")):  # a part of an address
+    if re.search(r"://\S*$", near) and not _is_given(near):  # a part of an address
         return ""
     above = text[max(start - 4 * _LONGEST_ROW, 0) : start - len(before)]
     clause = near if shape == "password" else re.split(r"[.!?;] (?![Ii]t)", near)[-1]
@@ -184,7 +185,7 @@ def _kind(text: str, start: int, end: int, shape: str) -> str:
         return ""
     kind = next((each for each in reversed(labels) if each != "login"), "login" if labels else "")
     if shape == "chosen":
-        return kind if kind == "password" and re.search(_IS_GIVEN, near.lower()) else ""
+        return kind if kind == "password" and _is_given(near) else ""
     if shape == "digest" and re.search(rf"(?i)\b(?:{_HARMLESS}) (?:{_WHOSE})\b", clause):
         return ""
     if shape == "digest" and "harmless" in labels and not re.search(_IS_GIVEN, near[-8:].lower()):
@@ -196,6 +197,13 @@ def _kind(text: str, start: int, end: int, shape: str) -> str:
     if kind == "login" and shape == "random" and is_for_a_login:
         return "password"
     return kind if shape in _SHAPES.get(kind, ()) else ""
+
+
+def _is_given(near: str) -> bool:
+    """Whether the text ends by giving a value, and not to another name, as `SameSite=` does."""
+    if name := re.search(r"(?<![\w-])[\w-]++=[\"'`]?$", near):
+        return bool(_labels(name[0]))
+    return re.search(_IS_GIVEN, near.lower()) is not None
 
 
 def _introduced_as(clause: str) -> str:
@@ -225,7 +233,7 @@ def _list_title(above: str) -> str:
 
 def _labels(words: str) -> list[str]:
     """Return the kind of each keyword in the text, in order, such as "key" or "harmless"."""
-    apart = re.sub(r"(?<=[a-z])(?=[A-Z])|[_.-]", " ", words).lower()
+    apart = re.sub(r"(?<=[a-z])(?=[A-Z])|[_.-]", " ", words[-2 * _REACH :]).lower()
     return [str(found.lastgroup) for found in re.finditer(_LABEL, apart)]
 
 

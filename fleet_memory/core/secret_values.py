@@ -7,11 +7,15 @@ import binascii
 import re
 from typing import Literal
 
+from fleet_memory.core.secret_randomness import PIECE, randomness
+
 # Enough of a value to judge it; the cap keeps the cost of each candidate constant.
 _SAMPLE_LENGTH = 256
+# The `randomness` of a word that may be generated, and of one that is no name.
+_DOUBTFUL, _CERTAIN = 3, 9
 
 
-def _words(text: str) -> frozenset[str]:
+def word_set(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
@@ -35,12 +39,12 @@ _DOCUMENTED_EXAMPLES = (
 )
 _EXAMPLE_MARKS = ("example", "placeholder", "redacted", "changeme", "change_me", "change-me")
 
-_CREDENTIAL_WORDS = _words(
+_CREDENTIAL_WORDS = word_set(
     "password passwords passwd passphrase pass pwd pw secret secrets token key apikey credential "
     "credentials creds"
 )
 # Stand-ins, stock defaults, and the words that describe a password without giving it away.
-_STOCK_WORDS = _CREDENTIAL_WORDS | _words(
+_STOCK_WORDS = _CREDENTIAL_WORDS | word_set(
     "a access admin administrator anonymous another any anything api app argon auth auto bad bar "
     "base basic baz bcrypt bearer bitwarden blank bool boolean bytes change changeit changed ci "
     "correct current data database db default demo dev development disabled docker dummy elastic "
@@ -54,20 +58,16 @@ _STOCK_WORDS = _CREDENTIAL_WORDS | _words(
     "unused user username utf valid value varchar vault very whatever wrong x yes your "
     "aes always based cbc encoded gcm never only read rsa salted sops"
 )
-_STOCK_NUMBERS = _words("0 1 2 3 5 8 12 64 123 128 256 512 1234 12345 123456")
-_SENTENCE_WORDS = _CREDENTIAL_WORDS | _words(
+_STOCK_NUMBERS = word_set("0 1 2 3 5 8 12 64 123 128 256 512 1234 12345 123456")
+_SENTENCE_WORDS = _CREDENTIAL_WORDS | word_set(
     "a an and are as ask at be by can do enter for from get has if in is it long must no not of on "
     "only or per same see set short should the this to too use via was when with you your"
 )
 
 # Patterns stay as text: `re` compiles and caches each on first use, which keeps the import cheap.
-_PIECE = r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+"
-_WORD = (
-    r"(?i)(?=.{3})(?=.*[aeiouy])(?!.*(?:[^aeiouy]{4}|q[^u]|[jvwxz][^aeiouyst]|[^aeioun]j))[a-z]+"
-)
 _NAME_PART = r"[0-9]{0,4}(?:[a-z]+|[A-Z]+|[A-Z][a-z]+)[0-9]{0,4}|[0-9]*|[a-z0-9]{1,5}"
 _TEMPLATE = (
-    r"\.\.\.|…|\*\*\*|••|[xX]{4}|\$[{(]|\{\{|[#%]\{|%\(|<%"
+    r"\.\.\.|…|\*\*\*|••|[xX]{4}|\$[{(]|\{\{|[#%]\{|%\(|<%|YYYY|###|%Y\W?%m|%H\W?%M"
     r"|<[A-Za-z][A-Za-z _-]*>|\{[a-z_.]*\}|\$[A-Z][A-Z_]{3}"
     r"|^(?:<.*>|\{.*\}|\[.*\]|\(.*\)|%\w+%|__\w+__|@\w+@|(?:%[a-z]\W?)+)$"
 )
@@ -89,14 +89,18 @@ _TERM = (
     r"(?:[-_/+](?:[A-Za-z]{1,10}-?\d{0,5}|\d{1,5}))*"
 )
 # A time, a standard's number, a name with a hash in it as pods and caches have, a short hash,
-# a handle, `user@host`, `repository#12`, and a type.
+# a handle, `user@host`, `repository#12`, a type, services' public ids, a colour and a git range.
 _CODED_NAME = (
     r"\d{4}-\d\d-\d\d.*|(?=.{,15}$)[A-Z0-9]+(?:-[A-Z0-9]+)+|[a-z]{2,}(?:[-_][a-z0-9]+){2,}"
-    r"|[0-9a-f]+|@[A-Za-z-]+\d*|[a-z][a-z0-9._-]*@[a-z][a-z0-9.-]*|[a-z./-]+#[a-z/]*\d+"
+    r"|[0-9a-f]+(?:-[0-9a-f]+)?|@[A-Za-z-]+\d*|[a-z][a-z0-9._-]*@[a-z][a-z0-9.-]*|[a-z./-]+#[a-z/]*\d+"
     r"|\w+(?:Key|Token|Secret|Password|Error|Exception)"
     r"|(?:i|ami|vol|sg|vpc|subnet|snap)-[0-9a-f]{8,17}|(?:cus|price|prod|sub|acct|evt|ch|in)_\w{14,24}"
-    r"|(?i:argon2(?:id|i|d)v?\d*)"
+    r"|(?:toolu|msg|req|call|resp)_\w{20,50}|[A-Z]{1,5}_kw[\w-]{10,}"
+    r"|(?i:argon2(?:id|i|d)v?\d*)|0x[0-9A-Fa-f]{,16}|#[0-9A-Fa-f]+|[\w~^]+\.\.[\w~^]+"
 )
+# A branch, a path or a range, whose parts are words and short hashes.
+_HASHED_NAME = r"(?=.*[./])(?:(?:[A-Z]?[a-z]+|[A-Z]+|[0-9a-f]{1,12})?(?:[-_./]|$))++"
+_WORD_AND_NUMBER = r"[A-Za-z][A-Za-z@$0-9]{2,19}?[^\w~^*]?_?\d{1,6}[!@#$%^&*?~+=._-]{0,3}"
 _PASSWORD_HASH = r"\$(?:2[abxy]|[156y]|argon2\w*|apr1|scrypt|pbkdf2[\w-]*)\$|pbkdf2[_:]|sha\d+[:$]"
 _PUBLISHABLE_PREFIXES = ("pk_live_", "pk_test_", "sb_publishable_", "phc_", "pk.eyJ", "age1")
 
@@ -126,7 +130,7 @@ def is_opaque_token(value: str) -> bool:
     if len(value) < 16 and (value.isupper() or re.fullmatch(_POINTER, value)):
         return False
     substance = _without_filler(value)
-    is_name = _reads_as_words(substance) or (_is_camel_case(value) and not value.islower())
+    is_name = _reads_as_words(substance) or randomness(value) < _DOUBTFUL
     return _mixes_letters_and_digits(substance) and not is_name
 
 
@@ -172,10 +176,18 @@ def is_bare_password(value: str) -> bool:
     )
 
 
+def is_chosen_word(word: str) -> bool:
+    """Return whether a word that a sentence calls a password is one, and not a stand-in or code."""
+    if len(word) < 3 or _is_stand_in(word) or re.fullmatch(f"{_POINTER}|{_TERM}", word):
+        return False
+    is_a_variable = re.fullmatch(r"[a-z]+(?:[A-Z][a-z]+)+|(?:[A-Z][a-z]+){2,}|\w*_\D*", word)
+    return not (is_a_variable or re.fullmatch(r"\d+[+-][a-z-]*", word))
+
+
 def shape_of(value: str) -> Literal["password", "chosen", "random", "digest", ""]:
     """Return the kind of secret that a word could be, judged by its form alone, or "".
 
-    `password` has symbols as only passwords do, `chosen` is a word with a number, `random` is
+    `password` has symbols as only passwords do, `chosen` could as well be a name, `random` is
     generated text, and `digest` is hexadecimal or a UUID, as hashes and ids are too.
     """
     if re.fullmatch(
@@ -188,42 +200,29 @@ def shape_of(value: str) -> Literal["password", "chosen", "random", "digest", ""
         return ""
     if not is_literal_password(value) or _is_expression(value) or _is_compound_name(value):
         return ""
-    if re.fullmatch(_CODED_NAME, value):
+    if re.fullmatch(_CODED_NAME, value) or re.fullmatch(_HASHED_NAME, value):
         return ""
-    has_symbol = re.search(r"[!@#$%^&*?~]", value)
-    if _looks_generated(value) or (len(value) >= 9 and _is_jumbled(value)):
+    has_symbol = re.search(r"[!@#$%^&*]", re.sub("%[0-9][0-9A-F]", "", value))
+    odds = randomness(value)
+    if len(value) >= 11 and odds >= _CERTAIN:
         return "password" if has_symbol else "random"
-    if re.fullmatch(r"\W?[A-Za-z@$0-9]{3,20}?\W?_?\d{1,6}[!@#$%^&*?~+=._-]{0,3}", value):
-        is_made_up = has_symbol or value[0].isupper() or not value[-1].isalnum()
-        is_a_word = is_made_up and re.search(r"[a-z]{3}|[a-z]\d[a-z]", value)
-        return ("password" if has_symbol else "chosen") if is_a_word else ""
-    is_leet = has_symbol and re.fullmatch(r"(?=.*\d)(?=.*[a-z])(?=.*[A-Z])[\w!@#$%^&*?~]+", value)
-    return "password" if is_leet else ""
+    if re.fullmatch(_WORD_AND_NUMBER, value) and re.search(r"[a-z]{3}|[a-z]\d[a-z]", value):
+        is_made_up = value[0].isupper() or not value[-1].isalnum()
+        return "password" if has_symbol else "chosen" if is_made_up else ""
+    if has_symbol and re.fullmatch(r"(?=.*[a-z]\d[a-z])(?=.*[A-Z])[\w!@#$%^&*?~]+", value):
+        return "password"  # as in "P@ssw0rd"
+    return "chosen" if odds >= _DOUBTFUL and re.search(r"\d", value) else ""
 
 
 def is_punctuated_password(value: str) -> bool:
     """Return whether a word with brackets or commas is a generated password rather than code."""
-    if re.search(r"a-z|A-Z|0-9|\\|://|^arn:|\*\*\*|\.\.\.", value) or _is_example(value):
+    if re.search(r"a-z|A-Z|0-9|\\|://|^arn:|\*\*\*|\.\.\.|\|\||&&|\$\{", value):
         return False
-    runs = re.findall(r"[A-Z]?[a-z]{3,}|[A-Z]{4,}", value)
-    in_words = sum(len(run) for run in runs if re.fullmatch(_WORD, run))
-    changes = len(re.findall(r"[A-Z]+|[a-z]+|[0-9]+|[\W_]", value))
-    is_mixed = (
-        re.search("[a-z]", value)
-        and re.search("[A-Z]", value)
-        and not re.match(_PASSWORD_HASH, value)
-    )
-    return bool(is_mixed) and in_words * 3 < len(value) < changes * 2
-
-
-def _is_jumbled(value: str) -> bool:
-    """Whether letters and digits, or small and capital letters, keep changing without words."""
-    if re.search(r"[.:\\]|(?:[/_-].*){3}", value) and len(value) < 40:
+    in_words = sum(map(len, re.findall(r"[A-Z]?[a-z]{4,}|[A-Z]{5,}", value)))
+    is_mixed = re.search("[a-z]", value) and re.search("[A-Z]", value) and value.isascii()
+    if not is_mixed or re.match(_PASSWORD_HASH, value) or _is_example(value):
         return False
-    runs = re.findall(r"[A-Z][a-z]{2,}|[A-Z]+|[a-z]+|[0-9]+|[!@#$%^&*?~]", value)
-    words = [run for run in runs if re.fullmatch(_WORD, run)]
-    in_words = sum(map(len, words))
-    return len(runs) * 4 >= len(value) + 4 and in_words * 5 < len(value) * 3
+    return in_words * 3 < len(value) and randomness(value) >= _CERTAIN
 
 
 def is_basic_credential(value: str) -> bool:
@@ -263,7 +262,7 @@ def _is_stand_in(value: str) -> bool:
 
 def _is_descriptive_name(value: str) -> bool:
     """Whether the value is a label such as `your-password`, `DB_PASS` or `prod/db/login`."""
-    pieces = [piece.lower() for piece in re.findall(_PIECE, value)]
+    pieces = [piece.lower() for piece in re.findall(PIECE, value)]
     if all(piece in _STOCK_NUMBERS or _is_stock_phrase(piece) for piece in pieces):
         return True
     if not _reads_as_words(value):
@@ -313,7 +312,7 @@ def _is_compound_name(value: str) -> bool:
 
 
 def _reads_as_words(value: str) -> bool:
-    pieces = re.findall(_PIECE, value)
+    pieces = re.findall(PIECE, value)
     in_words = sum(len(piece) for piece in pieces if len(piece) >= 3 and piece.isalpha())
     letters = sum(len(piece) for piece in pieces if piece.isalpha())
     numbers = sum(piece.isdigit() for piece in pieces)
@@ -321,20 +320,9 @@ def _reads_as_words(value: str) -> bool:
 
 
 def _looks_generated(value: str) -> bool:
-    """Whether case and digits alternate as they do in random text and do not in names."""
-    if _is_camel_case(value):
-        return False
-    pieces = re.findall(r"[A-Z]+|[a-z]+|[0-9]+", value)
-    length = sum(map(len, pieces))
-    capitals = sum(map(str.isupper, value))
-    return length >= 12 and length / 5 < capitals < length * 0.8 and length < len(pieces) * 2.5
-
-
-def _is_camel_case(value: str) -> bool:
-    """Whether mixed case comes from words, as in `Ed25519PrivateKey`."""
-    runs = re.findall("[a-z]+", value)
-    syllables = sum(len(run) for run in runs if len(run) >= 2 and re.search("[aeiouy]", run))
-    return syllables >= max(6, len(runs) * 2.5) and len(re.findall("[0-9]+", value)) <= 2
+    """Whether it is random text in both cases, which no hash, name or path is."""
+    capitals, length = sum(map(str.isupper, value)), sum(map(str.isalnum, value))
+    return length >= 12 and length / 5 < capitals < length * 0.8 and randomness(value) >= _CERTAIN
 
 
 def _mixes_letters_and_digits(value: str) -> bool:

@@ -2,18 +2,21 @@
 
 import re
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from fleet_memory.core.ids import digest
 from fleet_memory.core.secret_context import credentials_in_context
 from fleet_memory.core.secret_rules import FORMAT_RULES, RULES, Rule
+from fleet_memory.core.secret_statements import card_numbers, stated_credentials
 
-SCAN_VERSION = 2
+SCAN_VERSION = 3
 """Increase this when the scan learns to find more, so that stored text is scanned again."""
 WAIVER = "[not a secret]"
 """The marker by which the user declares a line's suspected credential a false positive."""
-_MASK = "****"
+MASK = "****"
+_WORD = r"[\w!@#$%^&+-]+(?:[.*/~]+[\w!@#$%^&+-]+)*"
+_SETTING = r"(?:=|[A-Z\"']: |\w:)[\"']?$"
 _FORMATS = frozenset(rule.name for rule in FORMAT_RULES)
 
 
@@ -52,16 +55,40 @@ def find_secret(text: str, waivers: bool = True) -> Secret | None:
     return first and first._replace(line=text.count("\n", 0, first.start) + 1)
 
 
-def mask_secrets(text: str, waivers: bool = False) -> str:
-    """Return the text with each credential masked, for text that cannot be refused."""
-    waived = _waived_spans(text) if waivers else []
-    spans = sorted(each[3:] for found in _findings(text) for each in _unwaived(found, waived))
+def mask_secrets(text: str, waivers: bool = False, known: Collection[str] = ()) -> str:
+    """Return the text with each credential masked, for text that cannot be refused.
+
+    A credential is also masked where it recurs with no label, and so are the `known` ones.
+    """
+    spans = _spans(text, waivers)
+    if values := {*known, *_telling(text, spans)}:
+        spans += (word.span() for word in re.finditer(_WORD, text) if word[0] in values)
     pieces, shown_from = [], 0
-    for start, end in spans:
+    for start, end in sorted(spans):
         if start >= shown_from:
-            pieces += [text[shown_from:start], _MASK]
+            pieces += [text[shown_from:start], MASK]
         shown_from = max(shown_from, end)
     return "".join([*pieces, text[shown_from:]])
+
+
+def secret_values(text: str) -> set[str]:
+    """Return the text's credentials that should be masked wherever else they occur."""
+    return _telling(text, _spans(text, waivers=True))
+
+
+def _spans(text: str, waivers: bool) -> list[tuple[int, int]]:
+    waived = _waived_spans(text) if waivers else []
+    return [each[3:] for found in _findings(text) for each in _unwaived(found, waived)]
+
+
+def _telling(text: str, spans: list[tuple[int, int]]) -> set[str]:
+    # A plain word in a setting is mostly the project's own name, as in `DB_PASSWORD=shop`.
+    return {
+        text[start:end]
+        for start, end in spans
+        if end - start >= 4
+        and not (text[start:end].isalpha() and re.search(_SETTING, text[max(start - 9, 0) : start]))
+    }
 
 
 def _findings(text: str) -> Iterator[Iterator[Secret]]:
@@ -71,7 +98,12 @@ def _findings(text: str) -> Iterator[Iterator[Secret]]:
     triggered = {at for each, is_lower, at in _TRIGGERS if each in (lowered if is_lower else text)}
     for rule in (RULES[at] for at in sorted(triggered)):
         yield _real_matches(rule, text, _candidate_starts(rule, text, lowered))
-    yield (Secret(rule, 0, _MASK, start, end) for rule, start, end in credentials_in_context(text))
+    for found in (
+        card_numbers(text),
+        stated_credentials(text, lowered),
+        credentials_in_context(text),
+    ):
+        yield (Secret(rule, 0, MASK, start, end) for rule, start, end in found)
 
 
 def _waived_spans(text: str) -> list[tuple[int, int]]:
@@ -115,4 +147,4 @@ def _hint(match: re.Match[str]) -> str:
     # Only the label: it is matched from fixed words, so it cannot carry part of a secret.
     label = match.groupdict().get("label") or ""
     is_name = label[-1:].isalnum() and match.start("label") != match.start("value")
-    return f"{label}: {_MASK}" if is_name else label + _MASK
+    return f"{label}: {MASK}" if is_name else label + MASK

@@ -6,7 +6,10 @@ import json
 
 from fleet_memory.core.errors import SecretFound
 from fleet_memory.core.limits import refuse_secret
+from fleet_memory.core.memory import Content
+from fleet_memory.core.names import name_key
 from fleet_memory.core.records import State
+from fleet_memory.core.secret_masking import masked_content, readings
 from fleet_memory.core.secrets import mask_secrets
 from fleet_memory.store.database import Database
 from fleet_memory.store.store import Store
@@ -14,16 +17,11 @@ from fleet_memory.store.store import Store
 _WAY_BACK = "`fleet-memory restore {id}` keeps it with the credential masked."
 
 
-_TEXTS = (
-    ("revisions", ("name", "description", "body", "properties")),
-    ("index_entries", ("heading", "line", "dropped")),
-)
-
-
 def withhold_files_with_credentials(store: Store) -> None:
     for record in store.records.ranked(None):
         try:
-            refuse_secret("\n".join(record.memory.content[:3]), "It")
+            for text in readings(record.memory.content):
+                refuse_secret(text, "It")
         except SecretFound as error:
             store.db.execute(
                 "UPDATE memories SET state = ?, file_hash = '', file_stat = '' WHERE number = ?",
@@ -35,21 +33,50 @@ def withhold_files_with_credentials(store: Store) -> None:
 
 
 def mask_revisions(db: Database) -> int:
-    def masked(text: str) -> str:
-        return mask_secrets(text, waivers=True)
+    """Mask memories' revisions, held changes and index lines. Return how many changed."""
+    return _mask_history(db) + _mask_proposals(db) + _mask_index_entries(db)
 
-    def masked_content(saved: str) -> str:
+
+def _mask_history(db: Database) -> int:
+    rows = db.execute("SELECT sequence, name, description, body, properties FROM revisions")
+    changed = []
+    for sequence, name, description, body, properties in rows:
+        content = Content(name, description, body, properties=properties)
+        if (masked := masked_content(content)) != content:
+            changed.append((sequence, masked))
+    for sequence, masked in changed:
+        db.execute(
+            "UPDATE revisions SET name = ?, description = ?, body = ?, properties = ? "
+            "WHERE sequence = ?",
+            (*masked[:3], masked.properties, sequence),
+        )
+        db.execute(
+            "UPDATE memories SET name_key = ? WHERE head = ?", (name_key(masked.name), sequence)
+        )
+    return len(changed)
+
+
+def _mask_proposals(db: Database) -> int:
+    count = 0
+    query = "SELECT rowid, content FROM proposed_changes WHERE content != ''"
+    for row, saved in db.execute(query).fetchall():
         fields = json.loads(saved)
-        fields[:3] = map(masked, fields[:3])
-        return json.dumps(fields, ensure_ascii=False)
+        masked = masked_content(Content(*fields[:3]))
+        if list(masked[:3]) != fields[:3]:
+            saved = json.dumps([*masked[:3], *fields[3:]], ensure_ascii=False)
+            db.execute(
+                "UPDATE proposed_changes SET content = ?, name_key = ? WHERE rowid = ?",
+                (saved, name_key(masked.name), row),
+            )
+            count += 1
+    return count
 
-    db.connection.create_function("masked", 1, masked)
-    db.connection.create_function("masked_content", 1, masked_content)
-    changes = [(table, name, "masked") for table, names in _TEXTS for name in names]
+
+def _mask_index_entries(db: Database) -> int:
+    db.connection.create_function("masked", 1, lambda text: mask_secrets(text, waivers=True))
     return sum(
         db.execute(
-            f"UPDATE {table} SET {name} = {mask}({name}) "
-            f"WHERE {name} != '' AND {name} != {mask}({name})"
+            f"UPDATE index_entries SET {name} = masked({name}) WHERE {name} != masked({name})"
         ).rowcount
-        for table, name, mask in [*changes, ("proposed_changes", "content", "masked_content")]
+        for name in ("heading", "line", "dropped")
     )

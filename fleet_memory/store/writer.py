@@ -16,6 +16,7 @@ from fleet_memory.core.memory import CAPTURED, SUPERSEDES, Content, Memory, Scop
 from fleet_memory.core.names import name_key, slug
 from fleet_memory.core.note_text import is_derived, summary
 from fleet_memory.core.records import ProposalKind, Record, State
+from fleet_memory.core.secrets import MASK
 from fleet_memory.platform.locks import locked
 from fleet_memory.store import memory_files, meta
 from fleet_memory.store.captures import replaced_captures
@@ -264,7 +265,9 @@ class Writer:
         earlier, path = None, current.path if current else ""
         if current and current.state is State.LIVE and not self.pending.holds(path):
             earlier = memory_files.read(self._store.home.memories / path)
-        if current and path and current.memory.place != memory.place:
+        # A file that was named after a credential gets a new name with the mask.
+        was_masked = current and current.state is State.WITHHELD and MASK in memory.name
+        if current and path and (current.memory.place != memory.place or was_masked):
             self.pending.remove(path)
             path = ""
         if not path:

@@ -165,3 +165,10 @@ def filled(wording: str, generator: random.Random) -> tuple[str, list[str]]:
         return values[-1]
 
     return re.sub(f"<<({'|'.join(makers)})>>", fill, wording), values
+
+
+def fake_card() -> str:
+    """Sixteen digits that start as a Visa card's do and have the right check digit."""
+    digits = [4, *random.Random(0).choices(range(10), k=14)]
+    total = sum(sum(divmod(digit * (2 - at % 2), 10)) for at, digit in enumerate(digits))
+    return "".join(map(str, [*digits, -total % 10]))
