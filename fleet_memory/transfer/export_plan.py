@@ -27,6 +27,9 @@ from fleet_memory.transfer.plan import Item, ItemStatus
 from fleet_memory.transfer.targets import Target
 
 WRITING = (ItemStatus.NEW, ItemStatus.UPDATE, ItemStatus.FORGOTTEN)
+# No snapshot has a note with a credential, and its memory has only the mask.
+_NOT_OVERWRITTEN = "It holds a credential, so it stays. Copy its memory's change to it by hand."
+_NOT_REMOVED = "It was forgotten here, but holds a credential, so it stays: delete it by hand."
 
 
 @dataclass(frozen=True)
@@ -246,6 +249,9 @@ class ExportJudge:
             if is_given and item.memory and (why := withheld(self._viewer, item.memory)):
                 step = "" if item.memory.successor else f" Then run `{self._command}`."
                 item.judged(ItemStatus.NEEDS_CONFIRMATION, why + step)
+            elif item.note and item.note.holds_secret:
+                is_forgotten = item.status is ItemStatus.FORGOTTEN
+                item.judged(ItemStatus.SECRET, _NOT_REMOVED if is_forgotten else _NOT_OVERWRITTEN)
             elif self._options.add_only and item.status is not ItemStatus.NEW:
                 detail = f"--add-only touches no existing note. `{self._command}` does."
                 item.judged(ItemStatus.NEEDS_CONFIRMATION, detail)

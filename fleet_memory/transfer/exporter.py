@@ -29,7 +29,7 @@ from fleet_memory.transfer.comparison import RESOLVE, Changed, agreed, compare
 from fleet_memory.transfer.export_plan import WRITING, ExportJudge, ExportOptions
 from fleet_memory.transfer.index_update import IndexUpdate, index_problem
 from fleet_memory.transfer.note_metadata import ties_of
-from fleet_memory.transfer.note_reader import read_store
+from fleet_memory.transfer.note_reader import masked_note, read_store
 from fleet_memory.transfer.outgoing import Outgoing, reader_of
 from fleet_memory.transfer.plan import FolderPlan, Item, ItemStatus, Plan, Progress
 from fleet_memory.transfer.targets import Target
@@ -125,7 +125,7 @@ class Exporter:
             has_memories = any(target.places or target.exported for target in targets)
             if not (has_memories or self._store.ledger.for_folder(str(folder))):
                 continue
-            notes = read_store(self._store, self._source, targets[0].notes)
+            notes = list(map(masked_note, read_store(self._store, self._source, targets[0].notes)))
             outgoing = self._outgoing(targets[0])
             judge = ExportJudge(self._store, self._source, targets, notes, self._options, outgoing)
             if items := judge.judge(self._in_use - {str(folder)}):

@@ -74,7 +74,6 @@ class ImportJudge:
             return item.judged(ItemStatus.SECRET, f"{error} {self._rerun()}")
         except InvalidInput as error:
             return item.judged(ItemStatus.INVALID, f"{error} {self._rerun()}")
-        item.caveat = note.caveat
         if known:
             return self._judge_changed(item, note, item.content, *known)
         return self._judge_unknown(item, note, item.content)

@@ -23,7 +23,7 @@ from fleet_memory.store.store import Store
 from fleet_memory.store.writer import Writer
 from fleet_memory.transfer.comparison import agreed
 from fleet_memory.transfer.import_plan import Claims, ImportJudge
-from fleet_memory.transfer.note_reader import read_store
+from fleet_memory.transfer.note_reader import masked_note, read_store
 from fleet_memory.transfer.plan import FolderPlan, Item, ItemStatus, Plan, Progress, Stopped
 from fleet_memory.transfer.targets import Target, by_folder, target_of
 
@@ -68,11 +68,11 @@ class Importer:
         plan = Plan(self.source.name)
         claims: Claims = {}
         judged: list[tuple[ImportJudge, Item]] = []
-        for group in self._read():
+        for group in self._masked():
             items = self._held(group)
             if items is None:
                 judge = self._judge(group, claims)
-                items = [judge.judge(note) for note in group.notes]
+                items = [_judged(judge, note) for note in group.notes]
                 judged += ((judge, item) for item in items)
             plan.folders.append(self._folder(group, items))
         coming = {item.key for item in plan.items if item.status is ItemStatus.NEW}
@@ -95,7 +95,7 @@ class Importer:
         With `seen`, a previewed plan, only notes unchanged since then are imported. `only` are the
         keys of the notes to import.
         """
-        groups = list(self._read(applying=True))
+        groups = list(self._masked(applying=True))
         for group in groups:
             group.notes = [note for note in group.notes if only is None or note.key in only]
         total = sum(len(group.notes) for group in groups)
@@ -136,7 +136,7 @@ class Importer:
             with self._store.writing() as writer:
                 items = []
                 for note in batch:
-                    item = judge.judge(note)
+                    item = _judged(judge, note)
                     claims.clear()  # the store itself has the names from here on
                     if run.previewed is None or _id(note) in run.previewed:
                         run.judged.append((judge, item))
@@ -210,6 +210,10 @@ class Importer:
         if item.status is ItemStatus.UNCHANGED and item.memory.revision != memory.revision:
             item.judged(ItemStatus.UPDATE, _RETIED)
 
+    def _masked(self, applying: bool = False) -> Iterator[Group]:
+        for group in self._read(applying):
+            yield replace(group, notes=list(map(masked_note, group.notes)))
+
     def _read(self, applying: bool = False) -> Iterator[Group]:
         found = by_folder(self._store, self.note_stores)
         index = self.source.index_file
@@ -261,6 +265,14 @@ class Importer:
                 item.judged(ItemStatus.NEEDS_CONFIRMATION, detail)
             items.append(item)
         return items
+
+
+def _judged(judge: ImportJudge, note: Note) -> Item:
+    """Judge a note. Its caveat is told when it comes in, and not at each later import."""
+    item = judge.judge(note)
+    if item.status in (ItemStatus.NEW, ItemStatus.UPDATE):
+        item.caveat = note.caveat
+    return item
 
 
 def _pinned_if_loaded(note: Note, entry: IndexEntry | None) -> Note:

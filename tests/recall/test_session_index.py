@@ -219,11 +219,11 @@ def test_facts_under_a_pointer_keep_their_pointer(world):
     assert index in world.start_text()
 
 
-def test_a_credential_costs_a_section_only_its_line(world):
+def test_a_credential_costs_a_section_only_its_value(world):
     token = fake_token()
     result = switched_on(world, {"MEMORY.md": f"## Setup\n- Port 7431\n- {token}\n- Use UTC\n"})
-    assert "with its line (3)" in messages(result)
-    assert "- Port 7431\n- Use UTC\n" in world.start_text()
+    assert "is masked" in messages(result)
+    assert "- Port 7431\n- ****\n- Use UTC\n" in world.start_text()
     assert token.encode() not in world.stored_bytes()
 
 

@@ -7,7 +7,6 @@ import pytest
 
 from fleet_memory.adapters.manager import Plugins
 from support import sources
-from support.credentials import fake_token
 from support.world import statuses, tree
 
 
@@ -46,15 +45,6 @@ def test_forgotten_stays_forgotten_under_any_name(world, source, purge):
     assert (counts["forgotten"], "new" in counts) == (2, False)
     assert "Sundays" not in json.dumps(world.ok("list", "--all"))
     assert not purge or b"Sundays" not in world.stored_bytes()
-
-
-def test_secrets_are_skipped_and_the_rest_comes_in(world, source):
-    token = fake_token()
-    source.add("leak", f"Push with {token}")
-    result = world.ok(*source.args)
-    assert result["counts"]["secret"] == 1 and result["counts"]["new"] >= 2
-    assert token not in json.dumps([result, world.ok("import", "--last")])
-    assert token.encode() not in world.stored_bytes()
 
 
 def test_only_picks_and_a_rerun_brings_the_rest(world, source):

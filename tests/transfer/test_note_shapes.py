@@ -111,7 +111,7 @@ def test_what_cannot_be_imported_is_listed_with_its_cause(world):
     folder = world.claude_notes(
         {
             "good.md": note("good"),
-            "secret.md": note("secret", body=f"use {token}"),
+            "secret.md": token,
             "MEMORY.md": f"## Safe\nfine\n\n## Keys\n- [Good](good.md)\nkey {token}\n",
             "latin.md": "ok\ncafé".encode("latin-1"),
             "empty.md": "",
@@ -122,11 +122,10 @@ def test_what_cannot_be_imported_is_listed_with_its_cause(world):
     os.mkfifo(folder / "pipe.md")
     result = world.ok("import", "claude")
     invalid = dict.fromkeys(["latin", "empty", "huge", "out", "pipe"], "invalid")
-    secret = dict.fromkeys(["secret", "Keys"], "secret")
+    secret = {"secret": "secret", "Keys": "new"}
     assert statuses(result) == invalid | secret | {"good": "new", "Safe": "new"}
     for cause in (
-        "github-token, line 8: ghp_****",
-        "github-token, line 6",
+        "only a credential (github-token: ghp_****)",
         "Line 2 is not UTF-8",
         "It is empty",
         "over the limit",

@@ -22,7 +22,6 @@ from fleet_memory.core.text import decode, storable
 from fleet_memory.platform import files
 
 NOTE_SUFFIXES = (".md", ".markdown")
-_MOST_CREDENTIALS = 20
 
 
 class FileData(NamedTuple):
@@ -48,7 +47,7 @@ class NoteText(NamedTuple):
             note = replace(
                 note, caveat="Its front matter has no closing ---, so it is kept as text."
             )
-        return _screened(note, self.text, [])
+        return replace(note, holds_secret=find_secret(self.text) is not None)
 
     @classmethod
     def decoded(cls, path: Path, data: bytes, problem: str = "") -> NoteText:
@@ -87,7 +86,7 @@ def _notes_from_orphan_hints(folder: Path, index: str) -> Iterator[Note]:
             hint = hint or (title if index_text.word_count(title) > 3 else "")
             if index_text.word_count(hint) > 1 and not (is_ours or os.path.lexists(path)):
                 content = Content(usable_name(title, path.stem), hint, "")
-                found[path] = _screened(Note(path, content, digest(line), is_hint=True), line, [])
+                found[path] = Note(path, content, digest(line), is_hint=True)
     return iter(found.values())
 
 
@@ -125,32 +124,8 @@ def notes_in(path: Path, data: bytes, as_index: bool, problem: str = "") -> Iter
         return
     for section in index_text.sections(file.text):
         name = usable_name(section.heading, f"{path.stem} notes")
-        safe = _without_credentials(section)
-        content = Content(name, summary(safe.text), safe.text)
-        note = Note(path, content, digest(section.text), section.key)
-        if left_out := [str(pair[0]) for pair in section.lines if pair not in safe.lines]:
-            caveat = f"A credential is left out of it, with its line ({', '.join(left_out[:9])})."
-            note = replace(note, caveat=caveat)
-        numbers = [number for number, _ in safe.lines]
-        scanned = "\n".join([section.heading, *(line for _, line in safe.lines)])
-        yield _screened(note, scanned, [max(numbers[0] - 1, 1), *numbers])
-
-
-def _without_credentials(section: index_text.Section) -> index_text.Section:
-    """Drop the lines that hold credentials, so that the section's other facts can be imported.
-
-    Return the section unchanged if no facts would remain or it cannot be cleaned line by line.
-    """
-    lines = list(section.lines)
-    for _ in range(_MOST_CREDENTIALS):
-        secret = find_secret("\n".join([section.heading, *(line for _, line in lines)]))
-        if secret is None:
-            safe = section._replace(lines=lines)
-            return safe if any(map(str.isalnum, safe.text)) else section
-        if secret.line == 1 or secret.rule == "private-key":  # which goes on for many lines
-            break
-        del lines[secret.line - 2]
-    return section
+        content = Content(name, summary(section.text), section.text)
+        yield Note(path, content, digest(section.text), section.key)
 
 
 def _read(store: Path, path: Path, limit: int) -> FileData:
@@ -174,20 +149,6 @@ def _is_listed(store: Path, link: Path) -> bool:
     if target is None or not os.path.exists(link) or any(p[0] == "." for p in target.parts):
         return False
     return os.path.isdir(link) or target.name.lower().endswith(NOTE_SUFFIXES)
-
-
-def _screened(note: Note, text: str, line_numbers: list[int]) -> Note:
-    secret = find_secret(text)
-    if secret is None:
-        return note
-    line = line_numbers[secret.line - 1] if line_numbers else secret.line
-    exposed = find_secret(note.content.name) is not None
-    return replace(
-        note,
-        content=Content(note.path.stem if exposed else note.content.name, "", ""),
-        problem=f"It holds a credential ({secret.rule}, line {line}: {secret.hint}).",
-        holds_secret=True,
-    )
 
 
 def passed_over(folder: Path, index: IndexFile) -> str:

@@ -51,6 +51,7 @@ class Note:
     problem: str = ""
     """Why it cannot be imported."""
     holds_secret: bool = False
+    """Whether the original holds a credential, so that no write-back may replace it."""
     working_copy: Path | None = None
     """A folder of its project, if the note itself names one. It overrides the store's scope."""
     links: tuple[Link, ...] = ()
