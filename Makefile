@@ -1,19 +1,26 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable
+BASE := .venv/.base
 INSTALLED := .venv/.installed
 AGENTS := .agents-under-test
 
-.PHONY: setup demo references screenshot test soak fuzz lint agents llama model benchmark constraints clean
+.PHONY: setup demo references screenshot test test-all soak fuzz lint agents llama model benchmark constraints clean
 
 setup: $(INSTALLED)
 
-$(INSTALLED): pyproject.toml constraints.txt
+# Enough for the demo and the quick tests. Compiling every module would take longer than installing.
+$(BASE): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(INSTALL) '.[test]'
 	touch $@
 
-demo: setup
+$(INSTALLED): $(BASE)
+	$(INSTALL) '.[dev]'
+	touch $@
+
+demo: $(BASE)
 	$(BIN)/python scripts/demo.py
 
 references: setup
@@ -23,14 +30,14 @@ references: setup
 screenshot: setup
 	$(BIN)/python scripts/screenshot.py
 
-test: setup
+test: $(BASE)
 	$(BIN)/python -m pytest --numprocesses auto -m 'not slow'
 
 # The tests that need real agents, the embedding model or Chromium skip without them, with the reason.
 test-all: setup
 	-@$(MAKE) --no-print-directory agents
 	-@$(MAKE) --no-print-directory model
-	$(BIN)/python -m pytest --numprocesses auto
+	$(BIN)/python -m pytest --numprocesses auto $(if $(ONLY),-m '$(ONLY)')
 
 # Sessions, seconds and a seed.
 soak: model

@@ -2,7 +2,10 @@ import re
 import sys
 from pathlib import Path
 
+import pytest
 
+
+@pytest.mark.slow
 def test_the_demo_switches_on_and_off(world):
     done = world.spawn(command=[sys.executable, str(Path(__file__).parents[1] / "scripts/demo.py")])
     assert done.returncode == 0, done.stderr

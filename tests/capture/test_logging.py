@@ -102,17 +102,18 @@ def test_older_conversations_come_in_only_by_sync_which_asks_and_adds_only_what_
 
 
 def test_an_interrupted_sync_resumes(world, older, monkeypatch):
-    keep = transcript_tail._keep
+    keep, kept = transcript_tail._keep, []
 
     def failing(runtime, found, cursor):
-        if found.transcript.session == "old1":
+        if kept:
             raise OSError(28, "No space left on device")
         keep(runtime, found, cursor)
+        kept.append(found.transcript.session)
 
     with monkeypatch.context() as patch:
         patch.setattr(transcript_tail, "_keep", failing)
         world.refused("conversations", "sync", "--yes")
-    assert listed(world) == ["old0"]
+    assert listed(world) == kept and len(kept) == 1
     assert world.ok("conversations", "sync", "--yes")["added"] == 2
 
 

@@ -87,7 +87,6 @@ def restore_a_backup_that_misses_a_forget(stocked):
         write(path, text)
 
 
-@pytest.mark.processes
 def test_a_restored_database_is_not_read_before_its_deletions_are_made_again(stocked):
     restore_a_backup_that_misses_a_forget(stocked)
     with locked(Home(stocked.store).lock("store"), 5):

@@ -58,6 +58,7 @@ def test_a_preview_changes_nothing_and_is_what_is_applied(world, fleet):
     assert (world.claude_notes() / "c.md").exists()
 
 
+@pytest.mark.slow
 def test_doctor_finds_and_mends_a_lost_entry(on_world, fleet):
     settings = on_world.claude / "settings.json"
     write(settings, json.dumps(json.loads(settings.read_text()) | {"hooks": {}}))
@@ -236,6 +237,7 @@ def test_a_call_does_not_scan_a_large_store_but_sees_a_new_file(world, fleet, mo
     assert fleet.read("n7").body == "No body of n7."
 
 
+@pytest.mark.slow
 def test_the_settings_page_example_runs(world):
     example = Path(__file__).parents[2] / "examples/settings_page.py"
     done = world.spawn(command=[sys.executable, str(example)])

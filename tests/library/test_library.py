@@ -96,6 +96,7 @@ def test_threads_share_one_object_and_events_come_from_every_process(world, flee
     assert fleet.changes(events.result()[-2].cursor) == events.result()[-1:]
 
 
+@pytest.mark.slow
 def test_the_orchestrator_example_runs(world):
     example = Path(__file__).parents[2] / "examples/orchestrator.py"
     done = world.spawn(command=[sys.executable, str(example)])

@@ -38,6 +38,8 @@ def test_eight_servers_saving_at_once_lose_nothing(on_world):
     assert len(on_world.found("text", "--limit", 500)) == SERVERS * 25
 
 
+@pytest.mark.slow
+@pytest.mark.processes
 def test_of_eight_servers_racing_for_one_name_exactly_one_wins(on_world):
     servers = [on_world.mcp() for _ in range(SERVERS)]
 

@@ -57,7 +57,6 @@ def test_what_protects_the_user_outlives_the_state(lived_in, damage, has_backup)
     assert not (world.claude / "CLAUDE.md").exists()
 
 
-@pytest.mark.processes
 def test_sessions_go_on_and_exclusions_hold_before_anybody_repairs_it(lived_in):
     world = lived_in
     world.ok("teams", "join", "web", "--remote", bare_remote(world, "team.git"), "--as=me")

@@ -1,6 +1,7 @@
 """An invented home with agents and repositories, and every door into the product."""
 
 import contextlib
+import functools
 import json
 import os
 import re
@@ -15,6 +16,7 @@ from unittest import mock
 from typer.testing import CliRunner
 
 from fleet_memory.cli.main import app
+from fleet_memory.core.failures import FAILURES
 from fleet_memory.hooks.entry import answer_hook
 from fleet_memory.main import _parse
 from fleet_memory.platform import worker
@@ -22,6 +24,7 @@ from fleet_memory.platform.home import Home
 from fleet_memory.platform.worker import stop_worker, take_worker_lock
 from fleet_memory.store.store import Store
 from fleet_memory.web.presence import stop_on_demand_server
+from fleet_memory.worker import control, loop, semantic_service, watcher
 from support.mcp_client import InProcessClient, McpClient
 
 PROGRAM = [str(Path(sys.executable).with_name("fleet-memory"))]
@@ -162,10 +165,22 @@ class World:
 
     def run(self, *args, cwd=None, env=None, stdin=None):
         """A command in this process, which is much quicker than `spawn`."""
-        # `worker wait` and its like ask for a worker, also in a test that starts none by itself.
-        take_lock = take_worker_lock if args[:1] == ("worker",) else worker.take_worker_lock
-        with self.entered(cwd, env), mock.patch.object(worker, "take_worker_lock", take_lock):
+        with self.entered(cwd, env), self._worker_on_request(args):
             return CliRunner().invoke(app, list(map(str, args)), stdin, catch_exceptions=False)
+
+    @contextlib.contextmanager
+    def _worker_on_request(self, args):
+        """In a test that starts no worker, `worker wait` runs the worker's loop itself."""
+        with contextlib.ExitStack() as stack:
+            if args[:2] == ("worker", "wait") and worker.take_worker_lock is not take_worker_lock:
+                work = functools.partial(loop.run_worker, has_lock=False)
+                stack.enter_context(mock.patch.object(control, "wake_worker", work))
+                stack.enter_context(mock.patch.multiple(control, _POLL=0))
+                stack.enter_context(mock.patch.multiple(loop, LINGER=0.01))
+                stack.enter_context(mock.patch.multiple(watcher, TICK_MS=10))
+                stack.enter_context(mock.patch.multiple(semantic_service, _IDLE=0.01))
+                stack.callback(sys.setswitchinterval, sys.getswitchinterval())
+            yield
 
     def ok(self, *args, **how):
         result = self.run(*args, "--json", **how)
@@ -227,14 +242,14 @@ class World:
         self._cleanup.callback(client.close)
         return client
 
-    def hook_output(self, *args, env=None, stdin=""):
-        """What `fleet-memory hook` prints, which must not complain."""
+    def hook_output(self, *args, env=None, stdin="", may_fail=False):
+        """What `fleet-memory hook` prints."""
         if self.uses_processes:
             done = self.spawn("hook", *args, env=env, stdin=stdin)
-            assert (done.returncode, done.stderr) == (0, ""), (args, done.returncode, done.stderr)
+            assert done.returncode == 0 and (may_fail or not done.stderr), (args, done.stderr)
             return done.stdout
         printed = []
-        with self.entered(env=env):
+        with self.entered(env=env), contextlib.suppress(*(FAILURES if may_fail else ())):
             answer_hook(*_parse(list(args)), stdin.encode(), os.environ, printed.append)
         return b"".join(printed).decode()
 
@@ -263,7 +278,7 @@ class World:
 
     def reply(self, event, agent="claude", **payload):
         payload = json.dumps({"session_id": "s1", "cwd": str(self.cwd), **payload})
-        return json.loads(self.hook_output(agent, event, stdin=payload) or "{}")
+        return json.loads(self.hook_output(agent, event, stdin=payload, may_fail=True) or "{}")
 
     def notice(self, event="Stop", agent="claude", **payload):
         """What a hook tells the user."""

@@ -78,6 +78,7 @@ def test_a_config_that_the_agent_would_reject(on_world, file, old, new, kind):
     assert (code, kind in found) == (1, True)
 
 
+@pytest.mark.slow
 def test_an_override_in_a_project(on_world):
     settings = {"env": {"CLAUDE_CODE_DISABLE_AUTO_MEMORY": "0"}}
     write(on_world.cwd / ".claude/settings.json", json.dumps(settings))

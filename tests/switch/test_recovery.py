@@ -301,6 +301,7 @@ def test_the_watcher_reports_native_writes_once_and_adopts_hand_edits(world):
     assert world.names() == ["a", "by-hand"]
 
 
+@pytest.mark.processes
 def test_uninstall_is_off_plus_stopping_the_worker(world):
     world.install_codex()
     world.ok("on", "--yes")

@@ -103,10 +103,10 @@ def test_a_code_works_once_and_codes_and_sessions_expire(world, server, owner, m
     assert cookie.partition("=")[2].partition(";")[0].encode() not in world.stored_bytes()
     assert server.request("GET", "/sign-in", params=code).status_code == 403
     earlier = clock.now() - 11 * clock.MINUTE
-    monkeypatch.setattr(clock, "now", lambda: earlier)
-    assert (
-        server.request("GET", "/sign-in", params=world.ok("tokens", "sign-in")).status_code == 403
-    )
+    with monkeypatch.context() as patch:
+        patch.setattr(clock, "now", lambda: earlier)
+        old_code = world.ok("tokens", "sign-in")
+    assert server.request("GET", "/sign-in", params=old_code).status_code == 403
     world.open_store().db.execute(
         "UPDATE grant_secrets SET expires = expires - ?", (7 * clock.DAY,)
     )
