@@ -23,7 +23,7 @@ from harness import PROGRAM, milliseconds
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from support.postgres import running_postgres
 from support.real_agents import RealAgents
-from support.team_server import TeamServer
+from support.team_server import TeamServerProcess
 from support.world import World
 
 TURNS, RUNNERS = 15, 5
@@ -54,7 +54,8 @@ def measure(make, notes, scratch):
             stack.enter_context(World(scratch / "operator")),
         )
         servers = {
-            name: TeamServer(operator, postgres.new_database()) for name in ("alone", "crowded")
+            name: TeamServerProcess(operator, postgres.new_database())
+            for name in ("alone", "crowded")
         }
         for server in servers.values():
             stack.callback(server.kill)
@@ -153,7 +154,7 @@ def first_prompt(make, notes, scratch):
     times = {"runner_ms": [], "agent_ms": [], "clone_ms": []}
     with running_postgres() as postgres, World(scratch / "owner") as owner, make("notes") as writer:
         server, folder = (
-            TeamServer(owner, postgres.new_database()),
+            TeamServerProcess(owner, postgres.new_database()),
             writer.write_notes(notes(1_000)),
         )
         owner.git(owner.cwd, "remote", "add", "origin", SHOP)
@@ -161,7 +162,7 @@ def first_prompt(make, notes, scratch):
         owner.ok("sync", "--remote", server.url, "--key", server.account("dev"))
         env = {
             "FLEET_MEMORY_REMOTE": "http://127.0.0.1:8788",
-            "FLEET_MEMORY_KEY": server.key("dev", "--project", SHOP),
+            "FLEET_MEMORY_KEY": server.key("dev", project=SHOP),
         }
         server.kill()
         # The sandbox has no way to the database's port, but it has to its socket.

@@ -3,18 +3,24 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from fleet_memory.core.errors import FleetMemoryError
 from fleet_memory.core.permissions import Rights
 
+ANSWER_SECONDS = 10.0
+
 
 class Offline(FleetMemoryError):
     """The remote cannot be reached, so the changes wait."""
 
     kind = "offline"
+
+
+class Unanswered(Offline):
+    """The remote was given `RemoteAddress.timeout`, and said nothing."""
 
 
 class Rejected(FleetMemoryError):
@@ -43,6 +49,10 @@ class RemoteAddress:
     env: Mapping[str, str]
     project: str = ""
     """The git remote of the only project that is wanted. A remote may give more."""
+    timeout: float = ANSWER_SECONDS
+    """The seconds after which a remote that says nothing is `Offline`. Other remotes wait."""
+    last_cursor: str = ""
+    """The latest cursor that this device got, even if it now asks for every file."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +69,12 @@ class Changes:
     """The URL of each team, by name, that the same key opens."""
     is_for_one_project: bool = False
     """Whether the key reaches no user memory."""
+    account: str = ""
+    """An id of the user that no other has, on any remote. Empty if it has no accounts."""
+    is_behind: bool = False
+    """Whether it has lost changes from before `RemoteAddress.last_cursor`, as in a restore."""
+    undecided: Collection[str] | None = None
+    """The paths of this user's holds that still wait for approval, if it can tell."""
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,9 @@ from fleet_memory.policy.grants import GrantKind, Grants
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.remotes import PERSONAL, Remotes
 from fleet_memory.sync import engine
+from fleet_memory.sync.device_key import drop_key, keep_key
 from fleet_memory.sync.remotes.hub import PATH, create_hub
+from fleet_memory.sync.urls import SERVER_KEY_PREFIX, split_team_url
 
 
 def add_device(runtime: Runtime, name: str) -> str:
@@ -57,6 +59,29 @@ def withdraw_originals(runtime: Runtime, name: str) -> None:
 def replace_key(runtime: Runtime, name: str) -> str:
     grants = Grants(runtime.store.db)
     return grants.issue(grants.named(name, GrantKind.DEVICE).id)
+
+
+def connect_device(runtime: Runtime, url: str, key: str) -> None:
+    """Keep the key with which another device gives its original conversations."""
+    if key.startswith(SERVER_KEY_PREFIX):
+        raise InvalidInput(
+            "That is a team server's key. `fleet-memory sync --remote URL --key KEY` joins one."
+        )
+    _refuse_a_remote(runtime, url)
+    keep_key(runtime.home, url, key)
+
+
+def disconnect_device(runtime: Runtime, url: str) -> None:
+    _refuse_a_remote(runtime, url)
+    drop_key(runtime.home, url)
+
+
+def _refuse_a_remote(runtime: Runtime, url: str) -> None:
+    joined = Remotes(runtime.store.db).all()
+    if any(url in (each.url, split_team_url(each.url)[0]) for each in joined):
+        raise InvalidInput(
+            f"This device syncs with {url}. `fleet-memory sync` and `teams` change that key."
+        )
 
 
 def invitation(runtime: Runtime, name: str, key: str, served_at: str) -> tuple[str, str]:

@@ -64,7 +64,7 @@ class Folders:
         }
         others = [
             *(ScopeRef(Scope.PROJECT, p.id) for p in store.projects.all() if p.id not in here),
-            *(team.place for team in store.teams.all()),
+            *(team.place for team in store.teams.all(joined_only=True)),
         ]
         named = {place.key: place_name(self._runtime, place) for place in others}
         return {USER_SCOPE.key: "Every project (user scope)"} | self.choices | named

@@ -15,6 +15,7 @@ from fleet_memory.core.failures import FAILURES
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.memory import Memory, Scope, ScopeRef
 from fleet_memory.core.overlap import is_restated
+from fleet_memory.core.permissions import Rights
 from fleet_memory.core.records import State
 from fleet_memory.core.text import counted, decode, lines_of, newline_of
 from fleet_memory.platform import files
@@ -22,7 +23,11 @@ from fleet_memory.platform.checkout import Checkout
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.activity import confirming_sessions, record_confirmation
 from fleet_memory.store.change import Action, Change, Past
+from fleet_memory.store.remotes import Remotes
 from fleet_memory.store.sync_bases import SyncBases
+from fleet_memory.sync.device_key import key_for
+from fleet_memory.sync.proposing import propose_promotion
+from fleet_memory.sync.urls import SERVER_KEY_PREFIX
 from fleet_memory.upkeep.default_branch import DefaultBranch
 
 _SEVERAL = 2
@@ -43,6 +48,24 @@ class Offers(NamedTuple):
     """The memories whose text the default branch holds, each with the file that has it."""
 
 
+class Promoted(NamedTuple):
+    memory: Memory
+    waits_for: str = ""
+    """The team whose admins must approve first. Until then the memory is where it was."""
+
+    def message(self, where: str) -> str:
+        if not self.waits_for:
+            return f"{self.memory.name} is now in {where}."
+        return (
+            f"{self.memory.name} waits for approval by the team {self.waits_for}, and stays in "
+            f"{where} until then. `fleet-memory status` tells the outcome."
+        )
+
+
+class TakesFromTeam(InvalidInput):
+    """The move would remove a memory for a whole team, and the user has yet to agree."""
+
+
 def promote(
     runtime: Runtime,
     name: str,
@@ -50,16 +73,21 @@ def promote(
     scope: Scope | None = None,
     thread: str = "",
     team_wide: bool = False,
-) -> Memory:
-    """Move a memory to another scope, with its history and links."""
+    from_team: bool = False,
+) -> Promoted:
+    """Move a memory to another scope, with its history and links; out of a team if `from_team`."""
     memories = memories_here(runtime, thread)
     memory = memories.to_change(name, scope)
     if to is Scope.THREAD:
         raise InvalidInput("Promote to project, user or team.")
-    return _move(runtime, memory, lambda: memories.view.place_for_new(to, team_wide), thread)
+    return _move(
+        runtime, memory, lambda: memories.view.place_for_new(to, team_wide), from_team, thread
+    )
 
 
-def promote_to_team(runtime: Runtime, memory_id: str, team_name: str, team_wide: bool) -> Memory:
+def promote_to_team(
+    runtime: Runtime, memory_id: str, team_name: str, team_wide: bool, from_team: bool
+) -> Promoted:
     """Move a memory to one of the teams that see this project, and no wider than was asked."""
     memories, team = memories_here(runtime), team_named(runtime, team_name)
     places = [each for each in memories.view.places(Scope.TEAM) if each.team == team.id]
@@ -73,27 +101,54 @@ def promote_to_team(runtime: Runtime, memory_id: str, team_name: str, team_wide:
             "That project has no git remote by which the team could know it, so the memory can "
             "only be for all of the team's repositories."
         ).at("to")
-    return _move(runtime, memories.to_change(memory_id), lambda: place)
+    return _move(runtime, memories.to_change(memory_id), lambda: place, from_team)
 
 
-def _move(runtime: Runtime, memory: Memory, to: Callable[[], ScopeRef], thread: str = "") -> Memory:
+def _move(
+    runtime: Runtime, memory: Memory, to: Callable[[], ScopeRef], from_team: bool, thread: str = ""
+) -> Promoted:
     """`to` is called in the transaction, since it may register a project."""
     store, principal = runtime.store, runtime.principal(thread)
     if memory.successor:
         raise InvalidInput(f"{memory.name!r} is superseded. Promote {memory.successor!r} instead.")
     with store.writing() as writer:
         if (place := to()) == memory.place:
-            return memory
+            return Promoted(memory)
+        was_sent = bool(SyncBases(store.db).get(memory.id))
+        if was_sent and memory.place.team not in ("", place.team):
+            _check_taking(runtime, memory, from_team)
+        team = store.teams.get(place.team)
+        remote = Remotes(store.db).get(team.id) if team else None
+        if team and remote and remote.rights == Rights.PROPOSE:
+            if taken := store.records.named(memory.name, place):
+                raise InvalidInput(
+                    f"The name {memory.name!r} is taken in {taken.memory.where}. Rename yours."
+                )
+            propose_promotion(store, memory, place)
+            return Promoted(memory, team.name)
         change = Change(Action.MOVE, principal, place, memory.content, memory.id, memory.revision)
-        if not (place.team or memory.place.team) or not SyncBases(store.db).get(memory.id):
-            return writer.apply(change)
+        # A server may have begun to require review, and then the original must be there to return.
+        may_return = remote and key_for(runtime.home, remote.url).startswith(SERVER_KEY_PREFIX)
+        if not ((place.team or memory.place.team) and (was_sent or may_return)):
+            return Promoted(writer.apply(change))
         # An id keeps its remote and its place in a team, so it is forgotten in favour of a new one.
         past = Past(memory.created, memory.updated, memory.revision + 1, memory.author)
         writer.copy_history(memory, moved_id := new_id())
         moved = writer.apply(change._replace(memory_id=moved_id, revision=None, past=past))
-        store.ledger.reassign(memory.id, moved_id)
         writer.absorb(memory, moved)
-        return moved
+        return Promoted(moved)
+
+
+def _check_taking(runtime: Runtime, memory: Memory, is_agreed: bool) -> None:
+    remotes, team = Remotes(runtime.store.db), runtime.store.teams.get(memory.place.team)
+    if team is None or (remote := remotes.get(team.id)) is None:
+        return
+    remotes.require_writer(team.id)
+    if not is_agreed:
+        when = ", once an admin approves" if remote.rights == Rights.PROPOSE else ""
+        raise TakesFromTeam(
+            f"Moving {memory.name} removes it for everybody in the team {team.name}{when}."
+        )
 
 
 def offers_here(runtime: Runtime, file: str = "") -> Offers:

@@ -110,7 +110,3 @@ def is_from_here(runtime: Runtime, pending: PendingProposal) -> bool:
     sessions = store.sessions.find(about.author.session) if about.author.session else []
     folders = {find_checkout(Path(each.folder)).root for each in sessions if each.folder}
     return not folders or bool(here.checkout and here.checkout.root in folders)
-
-
-def refuse_an_agents_shell(runtime: Runtime, deed: str) -> None:
-    runtime.require_the_user(deed)

@@ -5,12 +5,16 @@ from __future__ import annotations
 import shlex
 from typing import Any, NamedTuple
 
+from fleet_memory.adapters.remote import Offline, Unanswered
+from fleet_memory.app.teams import join_team
 from fleet_memory.core.errors import InvalidInput
+from fleet_memory.core.permissions import Rights
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.remotes import PERSONAL, Remotes
 from fleet_memory.sync import engine
+from fleet_memory.sync.accounts import account_of, record_owner, recorded_owners
 from fleet_memory.sync.conflicts import resolve_by_model, sync_conflicts
-from fleet_memory.sync.device_key import code_for
+from fleet_memory.sync.device_key import check_key, code_for
 from fleet_memory.sync.joining import Invitation, join_checked
 from fleet_memory.sync.status import SyncStatus, sync_status
 from fleet_memory.worker.purge import finish_purges
@@ -42,10 +46,32 @@ def personal_status(runtime: Runtime) -> SyncStatus:
     return sync_status(runtime.store)
 
 
+def has_had_an_account(runtime: Runtime) -> bool:
+    """Return whether a key could be another account's than this home's."""
+    return bool(recorded_owners(runtime.home) or Remotes(runtime.store.db).all())
+
+
 def join_remote(runtime: Runtime, given: Invitation) -> None:
-    if given.is_for_a_server:
-        given = given._replace(url=given.url.rstrip("/"))
-    join_checked(runtime, PERSONAL, given)
+    """Join the user's own remote. A key for one team joins that team instead."""
+    if given.brings:
+        runtime.require_the_user("sends memories to another account")
+    given = given._replace(url=given.url.rstrip("/")) if given.is_for_a_server else given
+    if not given.project and (team := _team_of_the_key(runtime, given)):
+        join_team(runtime, team, given, "", None)
+    else:
+        join_checked(runtime, PERSONAL, given)
+
+
+def _team_of_the_key(runtime: Runtime, given: Invitation) -> str:
+    if given.key:
+        check_key(given.url, given.key)
+    try:
+        account = account_of(runtime, given.url, given.key)
+    except Unanswered:
+        raise
+    except Offline:
+        return ""
+    return account.team if account else ""
 
 
 def join_commands(runtime: Runtime) -> list[dict[str, str]]:
@@ -61,7 +87,9 @@ def join_commands(runtime: Runtime) -> list[dict[str, str]]:
 
 
 def leave_remote(runtime: Runtime) -> None:
-    engine.leave(runtime.store, PERSONAL)
+    with engine.leaving(runtime.store, PERSONAL) as remote:
+        if remote:
+            record_owner(runtime, remote)
 
 
 def sync_now(
@@ -75,15 +103,10 @@ def sync_now(
     if only is None:  # a server may have named new teams
         new = [each.id for each in Remotes(runtime.store.db).all() if each.id not in ids]
         results |= engine.sync_remotes(runtime, new)
-        # A held change may have waited for a team's memory.
-        if len(results) > 1 and any(
-            path.startswith("held/") for path in sync_status(runtime.store).problems
-        ):
-            engine.sync_remotes(runtime, [PERSONAL], is_last=is_last)
+        if len(results) > 1 and _waited_for_a_team(runtime):
+            _sync_again(runtime, results, [PERSONAL], is_last)
     resolved, warnings = resolve_by_model(runtime)
-    working = [id_ for id_ in ids if resolved and not results[id_].error]
-    for id_, again in engine.sync_remotes(runtime, working).items():
-        results[id_].sent, results[id_].error = results[id_].sent + again.sent, again.error
+    _sync_again(runtime, results, ids if resolved else [], is_last=False)
     finish_purges(runtime.store)
     return [
         RemoteReport(
@@ -97,6 +120,21 @@ def sync_now(
         )
         for id_, r in results.items()
     ]
+
+
+def _waited_for_a_team(runtime: Runtime) -> bool:
+    """Return whether a held change needed a team's memory, or a team now has a promoted one."""
+    own, status = Remotes(runtime.store.db).get(PERSONAL), sync_status(runtime.store)
+    has_more = own and own.rights != Rights.READ and status.waiting
+    return bool(has_more) or any(path.startswith("held/") for path in status.problems)
+
+
+def _sync_again(
+    runtime: Runtime, results: dict[str, engine.SyncResult], ids: list[str], is_last: bool
+) -> None:
+    working = [id_ for id_ in ids if not results[id_].error]
+    for id_, again in engine.sync_remotes(runtime, working, is_last=is_last).items():
+        results[id_].sent, results[id_].error = results[id_].sent + again.sent, again.error
 
 
 def has_sync_conflicts(runtime: Runtime) -> bool:

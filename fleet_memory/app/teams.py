@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from fleet_memory.core.errors import Excluded, InvalidInput, NotFound
 from fleet_memory.core.limits import WORD_CHARACTERS, is_short_word, refuse_secret
@@ -13,13 +14,33 @@ from fleet_memory.core.text import counted
 from fleet_memory.platform.checkout import Checkout, find_checkout
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.projects import Project
+from fleet_memory.store.remotes import Remotes
 from fleet_memory.store.teams import Team
-from fleet_memory.sync import engine
+from fleet_memory.sync import engine, membership
 from fleet_memory.sync.device_key import key_for
 from fleet_memory.sync.joining import Invitation, join_checked
-from fleet_memory.sync.membership import kept_memories
+from fleet_memory.sync.membership import Unsent, kept_memories
 from fleet_memory.sync.status import SyncStatus, sync_status
 from fleet_memory.sync.urls import SERVER_KEY_PREFIX, split_team_url
+
+
+class Leaving(NamedTuple):
+    """What leaving a team would remove from this device."""
+
+    team: Team
+    memories: int
+    unsent: Unsent
+
+    @property
+    def lines(self) -> list[str]:
+        names, forgotten = [each.name for each in self.unsent.memories], self.unsent.forgotten
+        lines = [
+            f"This removes {counted(self.memories, 'memory', 'memories')} of the team "
+            f"{self.team.name} from this device. The team keeps its own."
+        ]
+        lines += [f"Not sent to the team: {', '.join(names)}."] * bool(names)
+        forgets = f"The team keeps {counted(forgotten, 'memory', 'memories')} that you forgot."
+        return lines + [forgets] * bool(forgotten)
 
 
 def team_named(runtime: Runtime, name: str) -> Team:
@@ -34,20 +55,25 @@ def join_team(
     given: Invitation,
     member: str,
     needs_review: bool | None,
-    brings: bool,
 ) -> Team:
     """Join a team. Joining again updates its remote, the member's name or the review setting."""
     if not is_short_word(name):
         raise InvalidInput(
             f"A team's name is a word or two of at most {WORD_CHARACTERS} characters."
         ).at("team")
+    if given.brings:
+        runtime.require_the_user("sends a team's memories elsewhere")
     server, named = split_team_url(given.url.rstrip("/"))
     if (given.key or key_for(runtime.home, server)).startswith(SERVER_KEY_PREFIX):
         given = given._replace(url=f"{server}/teams/{named or shared_key(name)}")
         member = "you"  # until the server says who that is
     url = given.url
     team = runtime.store.teams.get(team_id(name)) or Team(team_id(name), name)
-    if url != team.last_remote and not brings and (held := kept_memories(runtime.store, team.id)):
+    if (
+        url != team.last_remote
+        and not given.brings
+        and (held := kept_memories(runtime.store, team.id))
+    ):
         cause = (
             f"A team of that name has {counted(held, 'memory', 'memories')} here, which would go "
             f"to {url}."
@@ -63,6 +89,8 @@ def join_team(
     refuse_secret(member, "The name", "member")
     review = team.needs_review if needs_review is None else needs_review
     team = team._replace(member=member, needs_review=review, last_remote=url)
+    if not Remotes(runtime.store.db).get(team.id):
+        membership.drop_unsent_forgets(runtime.store, team.id)
     # The team is stored first, so that its remote is never without it.
     join_checked(
         runtime,
@@ -95,20 +123,39 @@ def set_team_project(runtime: Runtime, name: str, project: Project, is_bound: bo
 
 
 def _set_bound(runtime: Runtime, team: Team, project_ids: Sequence[str], is_bound: bool) -> None:
+    if is_bound and not Remotes(runtime.store.db).get(team.id):
+        raise InvalidInput(
+            f"You are no longer in the team {team.name}. `fleet-memory teams join` joins it again."
+        )
     others = [each for each in team.projects if each not in project_ids]
     runtime.store.teams.put(team._replace(projects=[*others, *(project_ids if is_bound else ())]))
 
 
 def team_names(runtime: Runtime) -> list[str]:
-    return [team.name for team in runtime.store.teams.all()]
+    return [team.name for team in runtime.store.teams.all(joined_only=True)]
 
 
 def set_team_review(runtime: Runtime, name: str, needs_review: bool) -> None:
     runtime.store.teams.put(team_named(runtime, name)._replace(needs_review=needs_review))
 
 
-def leave_team(runtime: Runtime, name: str) -> None:
-    engine.leave(runtime.store, team_named(runtime, name).id)
+def preview_leaving(runtime: Runtime, name: str) -> Leaving:
+    store, team = runtime.store, team_named(runtime, name)
+    return Leaving(team, kept_memories(store, team.id), membership.unsent_changes(store, team.id))
+
+
+def leave_team(runtime: Runtime, name: str, keeps_unsent: bool) -> str:
+    """Leave a team, erase its memories here, and say where those are that it never got."""
+    store, team = runtime.store, team_named(runtime, name)
+    with engine.leaving(store, team.id):
+        copies = membership.leave_team(store, team, keeps_unsent)
+    said = f"You have left the team {team.name}, and its memories are removed."
+    if not copies:
+        return said
+    names = ", ".join(f"{each.name} ({each.where})" for each in copies)
+    if keeps_unsent:
+        return f"{said} Now your own: {names}."
+    return f"{said} In your trash, from where a restore makes them your own: {names}."
 
 
 def teams_with_status(runtime: Runtime) -> Iterator[tuple[Team, list[str], SyncStatus]]:

@@ -8,8 +8,10 @@ from typing import Annotated
 
 import typer
 
+from fleet_memory.adapters.machine import Machine
 from fleet_memory.app import throwaway
 from fleet_memory.app.launch import LaunchOptions, prepare_launch
+from fleet_memory.app.reused_runner import job_in
 from fleet_memory.cli.invocation import Invocation, command
 from fleet_memory.cli.launch import AgentArgs
 from fleet_memory.cli.sync import report_sync
@@ -44,23 +46,21 @@ def attach(
     if not url:
         raise InvalidInput(f"Set {_REMOTE} to the remote's URL, and {_KEY} to its key.")
     given = Invitation(checked_url(url, Path.cwd()), key, code)
-    with call.runtime() as runtime:
-        if not agent:
-            _attach(call, runtime, given, [])
-            return report_sync(call, runtime, throwaway.deliver(runtime))
-        adapter = runtime.plugins.agent(runtime.plugins.canonical(agent))
-        if not adapter.find_program(runtime.machine):
-            raise InvalidInput(
-                f"`{adapter.program}` is not on PATH. Install {adapter.title} first."
+    adapter = call.plugins.agent(call.plugins.canonical(agent)) if agent else None
+    if adapter and not adapter.find_program(Machine(os.environ)):
+        raise InvalidInput(f"`{adapter.program}` is not on PATH. Install {adapter.title} first.")
+    with job_in(call.home, call.runtime, given) as attaching:
+        with attaching, call.runtime() as runtime:
+            _attach(call, runtime, given, [adapter.name] if adapter else [])
+            if adapter is None:
+                return report_sync(call, runtime, throwaway.deliver(runtime))
+            prepared = prepare_launch(
+                runtime, adapter.name, Path.cwd(), LaunchOptions(args or ()), os.getpid()
             )
-        _attach(call, runtime, given, [adapter.name])
-        prepared = prepare_launch(
-            runtime, adapter.name, Path.cwd(), LaunchOptions(args or ()), os.getpid()
-        )
-    call.warn(*(f"fleet-memory: {limit}" for limit in prepared.limits))
-    exit_code = run_to_its_end(prepared.program, prepared.args, os.environ | prepared.env)
-    with call.runtime() as runtime:
-        reports = throwaway.deliver(runtime)
+        call.warn(*(f"fleet-memory: {limit}" for limit in prepared.limits))
+        exit_code = run_to_its_end(prepared.program, prepared.args, os.environ | prepared.env)
+        with call.runtime() as runtime:
+            reports = throwaway.deliver(runtime)
     if unsent := sum(each.status.waiting for each in reports):
         call.warn(
             f"fleet-memory: this key may only read, so {counted(unsent, 'change')} stayed here."

@@ -8,6 +8,8 @@ import typer
 from fleet_memory.app.devices import (
     add_device,
     allow_originals,
+    connect_device,
+    disconnect_device,
     invitation,
     replace_key,
     withdraw_originals,
@@ -18,7 +20,6 @@ from fleet_memory.cli.invocation import Invocation, command, given_key
 from fleet_memory.cli.tokens import show_grants
 from fleet_memory.policy.grants import GrantKind
 from fleet_memory.runtime import Runtime
-from fleet_memory.sync.device_key import drop_key, keep_key
 from fleet_memory.sync.urls import checked_url
 from fleet_memory.web.presence import checked_site_url, served_at
 
@@ -110,7 +111,7 @@ def connect(
     Example: fleet-memory devices connect https://desk.example.com --key -
     """
     with call.runtime() as runtime:
-        keep_key(runtime.home, checked_url(url, Path.cwd()).rstrip("/"), given_key(key))
+        connect_device(runtime, checked_url(url, Path.cwd()).rstrip("/"), given_key(key))
     call.result({"url": url}, [f"`show --original` will ask {url}."])
 
 
@@ -122,7 +123,8 @@ def disconnect(
 
     Example: fleet-memory devices disconnect https://desk.example.com
     """
-    drop_key(call.home, url.rstrip("/"))
+    with call.runtime(create=False) as runtime:
+        disconnect_device(runtime, url.rstrip("/"))
     call.result({"url": url}, [f"No key to {url} is kept."])
 
 

@@ -89,6 +89,13 @@ class Invocation:
         if not typer.confirm(question, err=True):
             raise FleetMemoryError("Nothing was changed.")
 
+    def confirm_loss(self, loss: str, question: str) -> None:
+        """Say what a command would remove, and ask."""
+        if not (self.yes or self.can_ask):
+            raise InvalidInput(f"{loss} Add --yes to go ahead.")
+        self.say(loss)
+        self.confirm(question)
+
     def confirm_identity(self, doubt: str) -> None:
         """Ask whether a name that we do not know is meant as a future launch's identity."""
         if not (self.yes or self.can_ask):

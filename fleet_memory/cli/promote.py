@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from enum import StrEnum
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -48,10 +49,17 @@ def promote(
         raise typer.BadParameter("Give a memory's name together with --to.")
     with call.runtime(create=False) as runtime:
         if name and to is not Target.DOCS:
-            moved = promotion.promote(runtime, name, Scope(str(to)), scope, thread, team_wide)
-            lines = [f"{moved.name} is now in {moved.where}."]
-            lines += [_ELSEWHERE] * (moved.scope is Scope.TEAM)
-            return call.result(moved.to_json(), lines)
+            move = partial(
+                promotion.promote, runtime, name, Scope(str(to)), scope, thread, team_wide
+            )
+            try:
+                promoted = move()
+            except promotion.TakesFromTeam as warning:
+                call.confirm_loss(str(warning), "Take it from the team?")
+                promoted = move(from_team=True)
+            moved = promoted.memory
+            lines = [promoted.message(moved.where), *[_ELSEWHERE] * (to is Target.TEAM)]
+            return call.result(moved.to_json() | {"waiting": bool(promoted.waits_for)}, lines)
         if name:
             return _print_patch(call, promotion.patch_for(runtime, name, scope, thread, file))
         for_docs, patch, to_retire = promotion.offers_here(runtime, file)

@@ -8,7 +8,6 @@ from typing import Annotated
 import typer
 
 from fleet_memory.adapters.remote import RemovedFromTeam
-from fleet_memory.app.review import refuse_an_agents_shell
 from fleet_memory.app.sync import (
     RemoteReport,
     has_sync_conflicts,
@@ -42,6 +41,9 @@ def sync(
     key: Key = "",
     encrypt: Encrypt = False,
     code: Code = "",
+    bring: Annotated[
+        bool, typer.Option("--bring", help="Send it what you had under another account.")
+    ] = False,
     join_code: Annotated[
         bool,
         typer.Option("--join-code", help="Print how another device joins an encrypted remote."),
@@ -56,8 +58,8 @@ def sync(
 
     Example: fleet-memory sync --remote git@example.com:me/memory.git
     """
-    if (leave and (remote or erase_history or encrypt)) or ((key or code) and not remote):
-        raise typer.BadParameter("--leave goes alone, and --key and --code need --remote.")
+    if (leave and (remote or erase_history or encrypt)) or ((key or code or bring) and not remote):
+        raise typer.BadParameter("--leave goes alone, and --key, --code and --bring need --remote.")
     url = None if remote is None else checked_url(remote, Path.cwd())
     with call.runtime(create=bool(url) and not dry_run, resume=not dry_run) as runtime:
         if join_code:
@@ -65,7 +67,7 @@ def sync(
                 raise InvalidInput(
                     "No remote is encrypted. `fleet-memory sync --encrypt` does that."
                 )
-            refuse_an_agents_shell(runtime, "sees a join code")
+            runtime.require_the_user("sees a join code")
             return call.result(
                 {"code": found[0]["code"], "remotes": found}, [each["command"] for each in found]
             )
@@ -85,7 +87,7 @@ def sync(
                 personal_status(runtime).to_json(), ["Sync is off. The memories stay."]
             )
         if url:
-            given = invitation(call, url, key, code, encrypt)
+            given = invitation(call, url, key, code, encrypt, bring)
             if call.can_ask and not given.is_for_a_server:
                 call.confirm("Is it private, and yours alone?")
             with telling_of_a_new_code(call, runtime, given):
@@ -93,15 +95,16 @@ def sync(
         return report_sync(call, runtime, sync_now(runtime, None, erase_history))
 
 
-def invitation(call: Invocation, url: str, key: str, code: str, encrypt: bool) -> Invitation:
+def invitation(
+    call: Invocation, url: str, key: str, code: str, encrypt: bool, bring: bool
+) -> Invitation:
     def offer() -> bool:
         return typer.confirm(
             "Encrypt it, so that its host can read nothing?", default=True, err=True
         )
 
-    return Invitation(
-        url, given_key(key), given_key(code), encrypt or (offer if call.can_ask else False)
-    )
+    encrypts = encrypt or (offer if call.can_ask else False)
+    return Invitation(url, given_key(key), given_key(code), encrypts, brings=bring)
 
 
 @contextlib.contextmanager

@@ -18,7 +18,7 @@ from fleet_memory.app.events import ChangeEvent, changes_since
 from fleet_memory.app.handoff import handoff
 from fleet_memory.app.launch import Launch, LaunchOptions, prepare_launch
 from fleet_memory.app.memories import Memories, memories_here
-from fleet_memory.app.promotion import promote
+from fleet_memory.app.promotion import TakesFromTeam, promote
 from fleet_memory.app.purging import purge_memory
 from fleet_memory.app.recall import pack_for_prompt, search_memories
 from fleet_memory.app.saving import Draft
@@ -374,10 +374,19 @@ class FleetMemory:
         project: Folder | None = None,
         scope: str | None = None,
         thread: str = "",
+        from_team: bool = False,
     ) -> Memory:
-        """Move a memory to `project`, `user` or `team` scope, with its history and links."""
+        """Move a memory to `project`, `user` or `team` scope, with its history and links.
+
+        Moving one out of a team removes it for every member, and needs `from_team`. For a team
+        with review it stays where it is until approved, and `sync.status()` has the outcome.
+        """
         with self._open(project) as runtime:
-            return promote(runtime, name, Scope.parse(to), scope_of(scope), thread)
+            try:
+                where = (Scope.parse(to), scope_of(scope), thread)
+                return promote(runtime, name, *where, from_team=from_team).memory
+            except TakesFromTeam as warning:
+                raise InvalidInput(f"{warning} Pass `from_team=True` to go ahead.") from None
 
     def changes(self, after: int = 0) -> list[ChangeEvent]:
         """Return up to a thousand changes to memories after a cursor, the oldest first."""

@@ -165,10 +165,14 @@ class SyncGroup(Group):
         with self._open() as runtime:
             return remote_statuses(runtime)
 
-    def join(self, url: Folder, key: str | None = None) -> None:
-        """Join the user's own git remote, or a hub with its `key`. Memories go unencrypted."""
+    def join(self, url: Folder, key: str | None = None, *, bring: bool = False) -> None:
+        """Join the user's own git remote, or a server with its `key`. Memories go unencrypted.
+
+        Another account's key raises `NotAllowed`, unless the user wants to `bring` them there.
+        """
         with self._open() as runtime:
-            join_remote(runtime, Invitation(checked_url(os.fspath(url), Path.cwd()), key or ""))
+            address = checked_url(os.fspath(url), Path.cwd())
+            join_remote(runtime, Invitation(address, key or "", brings=bring))
 
     def now(self) -> list[RemoteReport]:
         """Sync every remote. One that fails has its `error` set, and stops no other."""

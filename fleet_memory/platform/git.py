@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from fleet_memory.core.errors import StoreUnavailable
 from fleet_memory.platform import files
-from fleet_memory.platform.remote_git import run_remote_git
+from fleet_memory.platform.remote_git import TRANSFER_SECONDS, run_remote_git
 
 # A repository's own config could otherwise start a program, or fetch, on a plain read.
 _INERT = ("core.fsmonitor=false", "protocol.allow=never")
@@ -80,10 +80,10 @@ class GitRepo:
         files.make_folder(self._git_dir)
         self.run("init", "--bare", "--quiet", "--template=", "--shared=0600")
 
-    def talk(self, *args: str, env: Mapping[str, str]) -> bytes:
+    def talk(self, *args: str, env: Mapping[str, str], seconds: float = TRANSFER_SECONDS) -> bytes:
         """Run a git command that contacts a remote, and return its output."""
         ours = [f"--git-dir={self._git_dir}", *self._settings]
-        return run_remote_git([*ours, *args], env, self._git_dir)
+        return run_remote_git([*ours, *args], env, self._git_dir, seconds=seconds)
 
     def sized(self, blobs: Mapping[str, str]) -> list[TreeEntry]:
         """Return an entry, with its size, for each path in a mapping of paths to object ids."""

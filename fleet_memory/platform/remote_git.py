@@ -16,7 +16,7 @@ from fleet_memory.core.secrets import mask_secrets
 from fleet_memory.core.text import shorten
 from fleet_memory.platform.processes import kill_group
 
-_SECONDS = 300
+TRANSFER_SECONDS = 300
 _CHECK_EVERY = 0.2
 # What the repository of a calling git hook would leave in the environment.
 _OF_ANOTHER_REPOSITORY = (
@@ -29,11 +29,16 @@ class RemoteFailed(FleetMemoryError):
     pass
 
 
+class RemoteTimedOut(RemoteFailed):
+    pass
+
+
 def run_remote_git(
     args: Sequence[str],
     env: Mapping[str, str],
     cwd: Path | None = None,
     check: Callable[[], None] = lambda: None,
+    seconds: float = TRANSFER_SECONDS,
 ) -> bytes:
     """Run git with `args` and return its output. Raise RemoteFailed on failure or timeout.
 
@@ -50,7 +55,7 @@ def run_remote_git(
         start_new_session=True,
     ) as git:
         try:
-            output, said = _wait(git, check)
+            output, said = _wait(git, check, seconds)
         finally:
             if git.returncode is None:
                 kill_group(git.pid)
@@ -61,10 +66,12 @@ def run_remote_git(
     return output
 
 
-def _wait(git: subprocess.Popen[bytes], check: Callable[[], None]) -> tuple[bytes, bytes]:
-    deadline = time.monotonic() + _SECONDS
+def _wait(
+    git: subprocess.Popen[bytes], check: Callable[[], None], seconds: float
+) -> tuple[bytes, bytes]:
+    deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
         with contextlib.suppress(subprocess.TimeoutExpired):
             return git.communicate(timeout=_CHECK_EVERY)
         check()
-    raise RemoteFailed(f"It did not finish in {_SECONDS} s.")
+    raise RemoteTimedOut(f"It did not finish in {seconds:.0f} s.")

@@ -56,6 +56,14 @@ def audit_row(caller: Caller | None, action: str, team: str, subject: str) -> di
     }
 
 
+def advance(db: sa.Connection, space: str) -> int:
+    """Give a space a new cursor outside a push, and return its sequence number."""
+    step = spaces.update().where(spaces.c.id == space).values(sequence=spaces.c.sequence + 1)
+    sequence: int = db.execute(step.returning(spaces.c.sequence)).scalar_one()
+    db.execute(cursors.insert().values(space=space, sequence=sequence, token=new_id()))
+    return sequence
+
+
 class Accounts:
     """Use it within one transaction."""
 
@@ -171,6 +179,8 @@ class Accounts:
             if role is None:
                 raise NotFound(f"{name} is not in {team}.")
             self._db.execute(members.insert().values(space=space, account=id_, role=value))
+        # So a backup from before this is behind every device that has synced since.
+        advance(self._db, space)
         self._log(f"member {value}", team.lower(), name.lower())
 
     def teams(self) -> list[dict[str, Any]]:

@@ -13,13 +13,14 @@ from fleet_memory.core.ids import new_id
 from fleet_memory.core.memory import USER_SCOPE, Author, team_id
 from fleet_memory.core.permissions import Rights
 from fleet_memory.core.records import State
-from fleet_memory.server.accounts import audit_row
+from fleet_memory.server.accounts import advance, audit_row
 from fleet_memory.server.space import HELD, MEMORIES, PROJECTS, Space
 from fleet_memory.server.tables import audit, cursors, files, members, spaces
 from fleet_memory.sync.records import (
     LARGEST_FILE,
     TEAM_PLACE,
     SharedHold,
+    SharedMemory,
     blob_id,
     encoded,
     is_a_path,
@@ -62,6 +63,8 @@ class _Intake:
         self._room: dict[str, int] = {}
         self._relayed: set[str] = set()
         """The memories of others that a device sends again, as after a restore. It owns none."""
+        self._echoed: set[str] = set()
+        """The forgotten memories to whose tombstones a device only adds the hashes that it has."""
 
     def run(self) -> Pushed:
         about = (files.c.path, files.c.place, files.c.state, files.c.creator, files.c.version)
@@ -81,7 +84,9 @@ class _Intake:
         self._void_holds_of_the_purged()
         if self._taken:
             self._store()
-        entries = [(file.state, path) for path, file in self._taken.items()]
+        entries = [
+            (file.state, path) for path, file in self._taken.items() if path not in self._echoed
+        ]
         entries += [
             ("refused", path if is_a_path(path) else "") for path in list(self._refusals)[:100]
         ]
@@ -101,8 +106,8 @@ class _Intake:
         if len(data) > LARGEST_FILE:
             raise InvalidInput(f"It has over {LARGEST_FILE:,} bytes.")
         if text is None:
-            if not (kind == HELD and self._space.reviews):
-                raise NotAllowed("Only a held change is deleted, by someone who may review it.")
+            if not (kind == HELD and (self._space.reviews or self._may_withdraw(earlier))):
+                raise NotAllowed("Only a held change is deleted, by its author or a reviewer.")
             file = _File(HELD, "", _DELETED, "") if earlier else None
         else:
             file = {MEMORIES: self._memory, PROJECTS: self._project, HELD: self._hold}[kind](
@@ -113,6 +118,11 @@ class _Intake:
         if file:
             self._taken[path] = file
         self._versions[path] = _version(file.text) if file else earlier.version if earlier else ""
+
+    def _may_withdraw(self, hold: sa.Row[Any] | None) -> bool:
+        space = self._space
+        is_own = hold is None or hold.creator == space.caller.account
+        return bool(space.team and is_own and not space.caller.project)
 
     def _memory(self, path: str, data: bytes) -> _File:
         space, earlier, shared = self._space, self._earlier.get(path), parse_memory(path, data)
@@ -137,10 +147,18 @@ class _Intake:
             )
         if space.team and shared.author.member not in ("", "you", space.caller.name):
             self._relayed.add(path)
-        shared.author = self._author(shared.author)
+        if earlier and earlier.state == shared.state and shared.state is not State.LIVE:
+            self._echoed.add(path)
+            shared.author = self._stored(path).author
+        else:
+            shared.author = self._author(shared.author)
         if space.team and earlier:
             shared.place = earlier.place
         return _File(MEMORIES, shared.place, shared.state.value, encoded(shared).decode())
+
+    def _stored(self, path: str) -> SharedMemory:
+        query = sa.select(files.c.text).where(files.c.space == self._space.id, files.c.path == path)
+        return SharedMemory.model_validate_json(self._db.execute(query).scalar_one())
 
     def _project(self, path: str, data: bytes) -> _File | None:
         space, shared = self._space, parse_project(path, data)
@@ -213,15 +231,7 @@ class _Intake:
             elif any(
                 each.place.startswith(TEAM_PLACE + team_id(self._space.team)) for each in about
             ):
-                step = (
-                    spaces.update()
-                    .where(spaces.c.id == row.space)
-                    .values(sequence=spaces.c.sequence + 1)
-                )
-                sequence = db.scalar(step.returning(spaces.c.sequence))
-                db.execute(
-                    cursors.insert().values(space=row.space, sequence=sequence, token=new_id())
-                )
+                sequence = advance(db, row.space)
                 voided = files.update().where(files.c.space == row.space, files.c.path == row.path)
                 db.execute(voided.values(sequence=sequence, state=_DELETED, version="", text=""))
 

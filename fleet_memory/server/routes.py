@@ -47,6 +47,7 @@ class _Body(BaseModel):
     project: Annotated[str, Field(pattern=r"^[^\x00-\x1f]{0,255}$")] = ""
     since: _Path = ""
     cursor: _Path = ""
+    last_cursor: _Path = ""
     versions: dict[_Path, _Path] = {}
     files: dict[_Path, str | None] = {}
 
@@ -68,6 +69,9 @@ def _changes(space: Space, body: _Body) -> dict[str, Any]:
         "account": found.member,
         "teams": list(found.teams),
         "is_for_one_project": found.is_for_one_project,
+        "account_id": found.account,
+        "is_behind": found.is_behind,
+        "undecided": found.undecided,
     }
 
 
@@ -77,6 +81,17 @@ def _read(space: Space, body: _Body) -> dict[str, Any]:
 
 def _push(space: Space, body: _Body) -> dict[str, Any]:
     return vars(push(space, body.cursor, body.files))
+
+
+def _account(request: Request) -> Response:
+    """Say whose key this is. A revoked one gets the id, so that its device knows its successor."""
+    caller: Caller | None = request.scope["auth"]
+    if caller is None:
+        raise Unauthenticated
+    name = "" if caller.is_revoked else caller.name
+    return JSONResponse(
+        {"id": caller.account, "name": name, "project": caller.project, "team": caller.team}
+    )
 
 
 class TeamServer(RequestGuard):
@@ -95,6 +110,7 @@ class TeamServer(RequestGuard):
             Route("/health", self._health),
             Route("/metrics", self._metrics),
             Route("/mcp", mcp, methods=["POST"]),
+            Route("/v1/account", _account, methods=["POST"]),
             *(
                 Route(f"/v1/{space}/{name}", self._syncing(work), methods=["POST"])
                 for space in ("own", "teams/{team}")
@@ -167,8 +183,10 @@ class TeamServer(RequestGuard):
                 body = _Body.model_validate_json(data)
             except ValidationError:
                 raise InvalidInput("The request is not one that this server knows.") from None
+            last_cursor = body.last_cursor or body.since or body.cursor
             with self._engine.begin() as db:
-                return JSONResponse(work(Space(db, caller, printable(team), body.project), body))
+                space = Space(db, caller, printable(team), body.project, last_cursor)
+                return JSONResponse(work(space, body))
 
         async def endpoint(request: Request) -> Response:
             if request.scope["auth"] is None:

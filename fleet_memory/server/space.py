@@ -30,19 +30,35 @@ class Unauthenticated(FleetMemoryError):
 
 class Space:
     def __init__(
-        self, db: sa.Connection, caller: Caller | None, team: str = "", project: str = ""
+        self,
+        db: sa.Connection,
+        caller: Caller | None,
+        team: str = "",
+        project: str = "",
+        last_cursor: str = "",
     ) -> None:
         """Open the caller's own files or a team's, or refuse. `project` narrows them further."""
         if caller is None:
             raise Unauthenticated
         self.db, self.caller, self.team = db, caller, team
+        self.project, self._last_cursor = caller.project or project, last_cursor
+        self.is_closed = bool(caller.team) and not team
+        """A team's key finds its account's own space empty, and learns there only of its team."""
         query = sa.select(spaces).where(spaces.c.id == caller.account)
         if team:
             query = sa.select(spaces, members.c.role).join(members, members.c.space == spaces.c.id)
             query = query.where(spaces.c.team == team, members.c.account == caller.account)
         row = db.execute(query).first()
         role = row.role if row and team else Role.ADMIN
+        if row:
+            self.id, self.sequence = row.id, row.sequence
         if role == REMOVED:  # said even to a revoked key, so that its device drops what it has
+            if self._is_behind():
+                raise NotAllowed(
+                    f"You are not in the team {team} here, but this server is behind your device, "
+                    "as after a restore, so nothing was erased. Ask its operator to grant you the "
+                    "team again, so that your device can send what the server lacks."
+                )
             raise RemovedFromTeam(f"You are no longer in the team {team}.")
         if caller.is_revoked:
             raise Unauthenticated
@@ -52,22 +68,22 @@ class Space:
             raise NotAllowed(f"This key is for the team {caller.team} alone.")
         if caller.project and project not in ("", caller.project):
             raise NotAllowed(f"This key is for {caller.project} alone.")
-        self.id, self.sequence, self.project = row.id, row.sequence, caller.project or project
         if team and caller.project and not self._serves(row.id):
             raise NotAllowed("That team has no memory for this key's project.")
         by_role = {
             Role.READER: Rights.READ,
             Role.WRITER: Rights.PROPOSE if row.needs_review else Rights.WRITE,
         }
-        self.rights = min(
-            caller.rights, by_role.get(role, Rights.WRITE), key=_NARROWEST_FIRST.index
-        )
+        most = Rights.READ if self.is_closed else by_role.get(role, Rights.WRITE)
+        self.rights = min(caller.rights, most, key=_NARROWEST_FIRST.index)
         self.is_admin = role == Role.ADMIN and self.rights is Rights.WRITE
         self.reviews = self.is_admin and not self.project
 
     @cached_property
     def places(self) -> set[str] | None:
         """The keys of the scopes that the caller reaches; None for all."""
+        if self.is_closed:
+            return set()
         if not self.project:
             return None
         if self.team:
@@ -80,16 +96,16 @@ class Space:
         return own if self.caller.project else {*own, USER_SCOPE.key}
 
     def changes(self, since: str) -> Changes:
-        cursor, after = self.cursor(), self._sequence_of(since)
+        # Read before the files, so that a hold which is gone has its outcome among them.
+        undecided, after = self._undecided(), self._sequence_of(since)
         query = self._visible(files.c.path, files.c.version, files.c.kind)
         if after is not None:
             rows = self.db.execute(query.where(files.c.sequence > after)).all()
             # A project's new alias can open older files to a narrowed key.
             if not (self.project and any(row.kind == PROJECTS for row in rows)):
-                return self._changes(cursor, rows, is_whole=False)
-        return self._changes(
-            cursor, self.db.execute(query.where(files.c.version != "")), is_whole=True
-        )
+                return self._changes(rows, undecided, is_whole=False)
+        whole = self.db.execute(query.where(files.c.version != "")).all()
+        return self._changes(whole, undecided, is_whole=True)
 
     def read(self, versions: Mapping[str, str]) -> dict[str, str]:
         """Return the first of these files, as many as fit an answer."""
@@ -118,6 +134,8 @@ class Space:
         return [(row.path, row.text) for row in self.db.execute(query)]
 
     def projects(self) -> list[SharedProject]:
+        if self.is_closed:
+            return []
         query = sa.select(files.c.text).where(files.c.space == self.id, files.c.kind == PROJECTS)
         return [
             SharedProject.model_validate_json(text)
@@ -125,22 +143,40 @@ class Space:
         ]
 
     def cursor(self) -> str:
-        return self._cursor_at(self.sequence)
+        return self._cursor(self.sequence, self._token(self.sequence), self.reviews)
 
-    def _cursor_at(self, sequence: int) -> str:
-        query = sa.select(cursors.c.token).where(
-            cursors.c.space == self.id, cursors.c.sequence == sequence
+    def _token(self, sequence: int) -> str | None:
+        token: str | None = self.db.scalar(
+            sa.select(cursors.c.token).where(
+                cursors.c.space == self.id, cursors.c.sequence == sequence
+            )
         )
+        return token
+
+    def _cursor(self, sequence: int, token: str | None, reviews: bool) -> str:
         # A caller whose view has changed must list everything again.
-        view = f"{self.db.scalar(query)} {self.reviews} {self.project} {self.caller.project}"
+        view = (
+            f"{token} {reviews} {self.project} {self.caller.project}" + " closed" * self.is_closed
+        )
         return f"{sequence}-{digest(view)[:16]}"
 
     def _sequence_of(self, cursor: str) -> int | None:
-        number = cursor.partition("-")[0]
-        is_known = number.isascii() and number.isdecimal() and len(number) < 19
-        return int(number) if is_known and self._cursor_at(int(number)) == cursor else None
+        at = _number_in(cursor)
+        is_known = at is not None and self._cursor(at, self._token(at), self.reviews) == cursor
+        return at if is_known else None
 
-    def _changes(self, cursor: str, rows: Iterable[sa.Row[Any]], is_whole: bool) -> Changes:
+    def _is_behind(self) -> bool:
+        """Return whether the device has seen changes that this database no longer has."""
+        if (at := _number_in(self._last_cursor)) is None:
+            return False
+        if (token := self._token(at)) is None:  # it is yet to come, or so old that it was pruned
+            return bool(at > self.sequence)
+        # The caller's role may have changed since.
+        return self._last_cursor not in (self._cursor(at, token, each) for each in (True, False))
+
+    def _changes(
+        self, rows: Iterable[sa.Row[Any]], undecided: list[str], is_whole: bool
+    ) -> Changes:
         query = sa.select(spaces.c.team, spaces.c.id).join(members, members.c.space == spaces.c.id)
         query = query.where(members.c.account == self.caller.account, members.c.role != REMOVED)
         joined = () if self.team else self.db.execute(query).all()
@@ -149,14 +185,26 @@ class Space:
         }
         versions = {row.path: row.version for row in rows}
         return Changes(
-            cursor,
+            self.cursor(),
             versions,
             is_whole,
             self.rights,
             self.caller.name,
             teams,
             bool(self.caller.project),
+            self.caller.account,
+            self._is_behind(),
+            undecided,
         )
+
+    def _undecided(self) -> list[str]:
+        query = sa.select(files.c.path).where(
+            files.c.space == self.id,
+            files.c.kind == HELD,
+            files.c.creator == self.caller.account,
+            files.c.version != "",
+        )
+        return [] if self.is_closed else list(self.db.scalars(query))
 
     def _serves(self, team_id: str) -> bool:
         """Return whether a team is for the caller's project: its key says so, or a memory there."""
@@ -172,3 +220,8 @@ class Space:
         if self.places is not None:
             query = query.where(files.c.place.in_([*self.places, ""]))
         return query
+
+
+def _number_in(cursor: str) -> int | None:
+    number = cursor.partition("-")[0]
+    return int(number) if number.isascii() and number.isdecimal() and len(number) < 19 else None

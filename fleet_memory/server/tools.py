@@ -59,6 +59,11 @@ _MOST_RESULTS = 50
 class AccountTools:
     def __init__(self, space: Space, given: Arguments) -> None:
         self._space, self._given = space, given
+        if space.is_closed:
+            raise NotAllowed(
+                f"This key is for the team {space.caller.team} alone, and these tools have only "
+                "an account's own memories. Ask the server's operator for a key without --team."
+            )
         asked = Checkout.elsewhere(given["project"]).remote if "project" in given else ""
         if space.project and asked not in ("", space.project):
             raise NotAllowed(f"This key is for {space.project} alone.")

@@ -28,6 +28,9 @@ class Ledger:
     def __init__(self, db: Database) -> None:
         self._db = db
 
+    def is_empty(self) -> bool:
+        return not self._db.one("SELECT 1 FROM ledger")
+
     def for_key(self, key: str) -> list[TransferBase]:
         return self._select("key", key)
 

@@ -51,6 +51,10 @@ MODEL_PAUSE = Key[Any]("model_pause", None)
 EMBEDDING = Key[dict[str, Any]]("embedding", {})
 
 REMOTES = Key[dict[str, str]]("remotes", {})
+PURGES_FOLLOWED = Key("purges_followed", 0)
+"""How many purges had been synced when their copies in the trash were last looked for."""
+SETTINGS_BEFORE_ATTACH = Key[dict[str, str]]("settings_before_attach", {})
+"""The values of the settings that `attach` has narrowed to fit its key."""
 PUSHED_TO_HUB = Key("pushed_to_hub", 0.0)
 SERVED_AT = Key("served_at", "")
 CAPTURES_KEPT = Key[list[str]]("captures_kept", [])

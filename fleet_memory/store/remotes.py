@@ -34,6 +34,8 @@ class JoinedRemote:
     rights: str = Rights.WRITE
     project: str = ""
     """On a throwaway machine, the git remote of the one project that it works in."""
+    last_cursor: str = ""
+    """The remote's latest cursor. Unlike `seen_tip`, it stays when all must be listed again."""
 
 
 def remote_of(place: ScopeRef) -> str:
@@ -64,8 +66,15 @@ class Remotes:
             self._db.execute("DELETE FROM held_arrivals WHERE channel = ?", (remote_id,))
             self._note_remotes()
 
-    def refuse_a_reader(self, team_id: str) -> None:
-        if (remote := self.get(team_id)) and remote.rights == Rights.READ:
+    def require_writer(self, team_id: str) -> None:
+        """Refuse a change to a team that the user may only read, or is no longer in."""
+        remote = self.get(team_id)
+        if remote is None and self._db.one("SELECT 1 FROM teams WHERE id = ?", (team_id,)):
+            raise NotAllowed(
+                "You are no longer in that team. Save it in project scope, or join again with "
+                "`fleet-memory teams join`."
+            )
+        if remote and remote.rights == Rights.READ:
             raise NotAllowed("You may only read this team's memories. Save it in project scope.")
 
     def _note_remotes(self) -> None:

@@ -186,6 +186,23 @@ def _counting_changes(name: str, tables: tuple[str, ...], keys: tuple[str, ...])
 _NEVER_UPDATED = ("tombstones", "traces", "forgotten_conversations", "profiles", "grants")
 _FORMAT_2 += "".join(_counting_changes(name, *what) for name, what in SAFEGUARDED.items())
 
+_FORMAT_3 = """
+CREATE TABLE sent_holds (
+    id TEXT PRIMARY KEY,
+    memory_id TEXT NOT NULL,
+    revision INTEGER NOT NULL,
+    place TEXT NOT NULL,
+    target TEXT NOT NULL,
+    base TEXT,
+    outcome TEXT NOT NULL,
+    at REAL NOT NULL,
+    channel TEXT NOT NULL
+);
+UPDATE channels SET record = json_set(
+    record, '$.last_cursor', coalesce(json_extract(record, '$.seen_tip'), '')
+);
+"""
+
 FUNCTIONS: dict[str, Callable[[str], str]] = {
     "name_key": name_key,
     "folder_name": os.path.basename,
@@ -193,4 +210,4 @@ FUNCTIONS: dict[str, Callable[[str], str]] = {
     "mentioned_names": lambda body: json.dumps(mentioned_names(body)),
 }
 """The Python functions that migrations may call from SQL."""
-MIGRATIONS = (FORMAT_1, _FORMAT_2)
+MIGRATIONS = (FORMAT_1, _FORMAT_2, _FORMAT_3)

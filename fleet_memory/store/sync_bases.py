@@ -15,6 +15,15 @@ from fleet_memory.store.remotes import PERSONAL, remote_of
 _IN_CHANNEL = "iif(place LIKE 'team:%', substr(place, 6, 16), '') = ?1"
 # Of an excluded project, only the forgetting of what was sent before goes out.
 _EXCLUDED = "(SELECT 'project:' || id FROM projects WHERE excluded)"
+# The original of a promoted memory leaves its remote only once the team has the memory.
+UNSENT_PROMOTIONS = """
+    SELECT absorbed, survivor, substr(new.place, 6, 16) AS team FROM merges
+    CROSS JOIN memories new ON new.id = survivor CROSS JOIN memories old ON old.id = absorbed
+    WHERE new.place LIKE 'team:%' AND new.state = 'live' AND old.state = 'trashed'
+        AND NOT EXISTS (SELECT 1 FROM synced WHERE memory_id = survivor)
+        AND EXISTS (SELECT 1 FROM revisions
+            WHERE memory_id = survivor AND number = merges.revision AND action = 'move')
+"""
 _WAITING = f"""
     SELECT id FROM memories m WHERE NOT EXISTS (
         SELECT 1 FROM synced INDEXED BY synced_heads
@@ -28,6 +37,7 @@ _WAITING = f"""
     UNION SELECT memory_id FROM synced WHERE blob = '' AND channel = ?1
         AND (state != 'live' OR place NOT IN {_EXCLUDED})
     EXCEPT SELECT memory_id FROM held_arrivals
+    EXCEPT SELECT absorbed FROM ({UNSENT_PROMOTIONS}) WHERE team != ?1
 """
 
 
@@ -93,6 +103,9 @@ class SyncBases:
         )
         self._db.execute(query, (memory_id,))
         self.put(SyncBase(memory_id, place, State.TRASHED, head, DROPPED, []))
+
+    def count_purged(self) -> int:
+        return int(self._db.one("SELECT count(*) FROM synced WHERE state = ?", (State.PURGED,)))
 
     def memories_of(self, remote: str) -> list[str]:
         return self._db.column(f"SELECT id FROM memories WHERE {_IN_CHANNEL}", (remote,))

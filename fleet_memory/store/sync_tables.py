@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from fleet_memory.core import clock
 from fleet_memory.store.database import Database
+from fleet_memory.store.sync_bases import UNSENT_PROMOTIONS
 
 
 class ArrivalRow(NamedTuple):
@@ -83,6 +84,19 @@ class SyncTables:
 
     def resend_project(self, shared_id: str) -> None:
         self._db.execute("UPDATE synced_projects SET blob = '' WHERE id = ?", (shared_id,))
+
+    def unsent_promotions(self, team: str) -> list[tuple[str, str]]:
+        """Return the old and the new id of each memory that moved to a team which lacks it."""
+        query = f"SELECT absorbed, survivor FROM ({UNSENT_PROMOTIONS}) WHERE team = ?"
+        return self._db.execute(query, (team,)).fetchall()
+
+    def originals_of_purged(self) -> list[str]:
+        """Return the ids of the user's own memories that went to a team, which purged them."""
+        return self._db.column(
+            "SELECT absorbed FROM merges JOIN memories m ON m.id = absorbed "
+            "JOIN synced s ON s.memory_id = survivor WHERE s.state = 'purged' AND s.channel != '' "
+            "AND m.state IN ('trashed', 'purged') AND m.place NOT LIKE 'team:%'"
+        )
 
     def holds(self, remote: str) -> dict[str, str]:
         """Return the id of the local proposal for each hold that came from a remote."""

@@ -34,8 +34,10 @@ class Teams:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def all(self) -> list[Team]:
-        rows = self._db.execute("SELECT * FROM teams ORDER BY name")
+    def all(self, joined_only: bool = False) -> list[Team]:
+        """Return the teams. One that the user left is kept, so that no server offers it again."""
+        query = "SELECT * FROM teams WHERE NOT ? OR id IN (SELECT id FROM channels) ORDER BY name"
+        rows = self._db.execute(query, (joined_only,))
         return [
             Team(id_, name, json.loads(projects), json.loads(agents), member, bool(review), remote)
             for id_, name, projects, agents, member, review, remote in rows
@@ -47,7 +49,7 @@ class Teams:
     def seen_from(self, project_ids: Sequence[str], names: Sequence[str] | None) -> list[Team]:
         return [
             team
-            for team in self.all()
+            for team in self.all(joined_only=True)
             if not set(project_ids).isdisjoint(team.projects) and team.admits(names)
         ]
 

@@ -79,7 +79,7 @@ class Writer:
             raise NotAllowed(refusal)
         is_own = change.action in _BY_A_MEMBER and not change.author  # else it came by sync
         if is_own and (team := place_after(change, current).team):
-            Remotes(self._db).refuse_a_reader(team)
+            Remotes(self._db).require_writer(team)
         if current:
             self._check.access(change, current)
         if change.action in _STATE_AFTER:
@@ -134,9 +134,14 @@ class Writer:
             f"'[]', ?, {columns} FROM revisions WHERE memory_id = ? ORDER BY number",
             (new_id, old.id),
         )
+        self.hand_over(old.id, new_id)
+
+    def hand_over(self, old_id: str, new_id: str) -> None:
+        """Give a memory the use, the guard and the imported notes of one that it stands for."""
+        self._store.ledger.reassign(old_id, new_id)
         for table in ("usage", "confirmations", "guards"):
             self._db.execute(
-                f"UPDATE {table} SET memory_id = ? WHERE memory_id = ?", (new_id, old.id)
+                f"UPDATE OR REPLACE {table} SET memory_id = ? WHERE memory_id = ?", (new_id, old_id)
             )
 
     def track_file(self, memory_id: str, file: FileState, state: State = State.LIVE) -> None:

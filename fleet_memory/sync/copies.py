@@ -1,16 +1,19 @@
-"""Forgetting a text that has two ids, as when two devices imported a note and one forgot it."""
+"""Forgetting and purging a text that has two ids, as when two devices imported one note."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 
-from fleet_memory.core.memory import Content, ScopeRef
+from fleet_memory.core.memory import Content, Memory, ScopeRef
 from fleet_memory.core.records import State
+from fleet_memory.store import meta
 from fleet_memory.store.change import Action, Change
 from fleet_memory.store.principal import OWNER
 from fleet_memory.store.store import Store
 from fleet_memory.store.sync_bases import SyncBases
+from fleet_memory.store.sync_tables import SyncTables
 from fleet_memory.sync.local_state import LocalSyncState
+from fleet_memory.sync.proposing import proposed_id
 
 
 def forgotten_copy(store: Store, content: Content, place: ScopeRef) -> LocalSyncState | None:
@@ -40,3 +43,41 @@ def forget_copies(
                     writer.apply(Change(Action.FORGET, OWNER, place, memory.content, memory.id))
                     if hashes[memory.content.text_hash] is State.PURGED:
                         writer.apply(Change(Action.PURGE, OWNER, place, memory.content, memory.id))
+
+
+def purge_copies(store: Store) -> None:
+    """Erase what proposing or moving a memory left in the trash, once that memory is purged."""
+    bases = SyncBases(store.db)
+    if (count := bases.count_purged()) == store.db.get(meta.PURGES_FOLLOWED):
+        return
+    with store.writing() as writer:
+        originals = map(store.records.get, SyncTables(store.db).originals_of_purged())
+        for memory in (each.memory for each in originals if each):
+            # This purge is sent, for the user's devices that are not in the team.
+            if LocalSyncState(store, memory.id).state is not State.PURGED:
+                writer.apply(Change(Action.PURGE, OWNER, memory.place, memory.content, memory.id))
+        for memory in (each.memory for each in store.records.ranked(None, state=State.TRASHED)):
+            here = LocalSyncState(store, memory.id)
+            action = _erasure_of(store, memory) if here.agreed and not here.has_unsent else None
+            if action and here.agreed:
+                change = Change(action, OWNER, memory.place, memory.content, memory.id)
+                writer.apply(change._replace(author=memory.author))
+                bases.put(here.agreed._replace(head=LocalSyncState(store, memory.id).head))
+        store.db.put(meta.PURGES_FOLLOWED, count)
+
+
+def _erasure_of(store: Store, trashed: Memory) -> Action | None:
+    def is_purged(memory_id: str) -> bool:
+        agreed = SyncBases(store.db).get(memory_id)
+        return bool(agreed and agreed.state is State.PURGED)
+
+    if any(map(is_purged, map(proposed_id, store.records.revision_numbers(trashed.id)))):
+        return Action.PURGE  # which also erases the turns that it was saved in
+    if trashed.place.team:
+        survivor, text = store.records.survivor_of(trashed.id), trashed.content.text_hash
+        is_moved = is_purged(survivor) and not LocalSyncState(store, survivor).is_outside(
+            trashed.place.team
+        )
+        if is_moved or any(map(is_purged, store.tombstones.owners(text, trashed.place))):
+            return Action.EXPIRE
+    return None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from pathlib import Path
 
 from fleet_memory.core.errors import InvalidInput
@@ -43,6 +44,15 @@ def code_for(home: Home, url: str) -> str:
 
 def drop_key(home: Home, url: str) -> None:
     _file(home, url).unlink(missing_ok=True)
+
+
+def release_key(home: Home, url: str, in_use: Collection[str]) -> None:
+    """Drop the keys of a remote that was left, except one that a remote `in_use` goes by."""
+    keys, server = device_keys(home), split_team_url(url)[0]
+    needed = {each if each in keys else split_team_url(each)[0] for each in in_use}
+    is_a_server = keys.get(server, "").startswith(SERVER_KEY_PREFIX)
+    for each in {url, server if is_a_server else url} - needed:
+        drop_key(home, each)
 
 
 def device_keys(home: Home) -> dict[str, str]:

@@ -7,11 +7,12 @@ import math
 import random
 import shutil
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from fleet_memory.adapters.remote import (
+    ANSWER_SECONDS,
     Changes,
     Offline,
     Pushed,
@@ -20,6 +21,7 @@ from fleet_memory.adapters.remote import (
     Remote,
     RemoteAddress,
     RemovedFromTeam,
+    Unanswered,
 )
 from fleet_memory.core import clock
 from fleet_memory.core.errors import FleetMemoryError, InvalidInput, StoreUnavailable, describe
@@ -32,7 +34,8 @@ from fleet_memory.platform.log import log_error
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.remotes import PERSONAL, JoinedRemote, Remotes
 from fleet_memory.store.store import Store
-from fleet_memory.sync.device_key import code_for, drop_key, key_for
+from fleet_memory.sync.copies import purge_copies
+from fleet_memory.sync.device_key import code_for, key_for, release_key
 from fleet_memory.sync.membership import drop_team, join_offered
 from fleet_memory.sync.pull import Pull
 from fleet_memory.sync.push import Delivery, Push
@@ -44,6 +47,7 @@ from fleet_memory.sync.records import (
     format_mark,
 )
 from fleet_memory.sync.remotes.hub import erase_replaced_history, hub_locked
+from fleet_memory.sync.urls import split_team_url
 
 _ROUNDS = 8
 _SHOWN_REFUSALS = 5
@@ -80,12 +84,20 @@ def refuse_if_in_use(store: Store, remote_id: str, url: str) -> None:
         raise InvalidInput(f"{url} is in use. You and each team need a remote of your own.")
 
 
-def leave(store: Store, remote_id: str) -> None:
+@contextlib.contextmanager
+def leaving(store: Store, remote_id: str) -> Iterator[JoinedRemote | None]:
+    """Yield a remote while no sync runs, and then drop it with its key and its mirror."""
     with locked(store.home.lock("sync"), -1):
-        if remote := Remotes(store.db).get(remote_id):
-            Remotes(store.db).drop(remote_id)
-            drop_key(store.home, remote.url)
-        shutil.rmtree(mirror_folder(store.home, remote_id), ignore_errors=True)
+        yield (remote := Remotes(store.db).get(remote_id))
+        if remote:
+            _drop(store, remote)
+
+
+def _drop(store: Store, remote: JoinedRemote) -> None:
+    remotes = Remotes(store.db)
+    remotes.drop(remote.id)
+    release_key(store.home, remote.url, [each.url for each in remotes.all()])
+    shutil.rmtree(mirror_folder(store.home, remote.id), ignore_errors=True)
 
 
 def sync(
@@ -107,15 +119,10 @@ def sync(
         except RemovedFromTeam as error:
             if team := store.teams.get(remote_id):
                 drop_team(store, team)
-                drop_key(store.home, remote.url)
+                _drop(store, remote)
             raise RemovedFromTeam(f"{error} Its memories were erased from this device.") from None
         except Exception as error:  # whatever it is, the worker must back off
-            remote.failures += 1
-            remote.needs_code |= isinstance(error, WrongCode)
-            remote.error, remote.is_offline = (
-                redact(describe(error)),
-                isinstance(error, Offline),
-            )
+            _note_failure(remote, error)
             raise
         else:
             remote.failures, remote.error, remote.is_offline = 0, "", False
@@ -126,11 +133,16 @@ def sync(
     return outcome
 
 
+def _note_failure(remote: JoinedRemote, error: Exception) -> None:
+    remote.failures += 1
+    remote.needs_code |= isinstance(error, WrongCode)
+    remote.error, remote.is_offline = redact(describe(error)), isinstance(error, Offline)
+
+
 def open_remote(runtime: Runtime, joined: JoinedRemote, key: str, code: str) -> Remote:
     folder = mirror_folder(runtime.home, joined.id)
-    remote = runtime.plugins.remote(
-        RemoteAddress(joined.url, key, folder, runtime.env, joined.project)
-    )
+    about = (joined.project, ANSWER_SECONDS, joined.last_cursor)
+    remote = runtime.plugins.remote(RemoteAddress(joined.url, key, folder, runtime.env, *about))
     if not code:
         return remote
     from fleet_memory.sync.remotes.encrypted import Encrypted
@@ -142,7 +154,9 @@ def _exchange(runtime: Runtime, joined: JoinedRemote, outcome: SyncResult, is_la
     store, home = runtime.store, runtime.home
     if store.records.counts(State.MISSING):
         raise InvalidInput("Many memory files vanished. `fleet-memory status` says what to do.")
-    hands_over = joined.project and joined.id == PERSONAL
+    # With a key for one team, the owner is out of reach, so that team's admins get what is held.
+    own = Remotes(store.db).get(PERSONAL)
+    hands_over = joined.project and (joined.id == PERSONAL or (own and own.rights == Rights.READ))
     held_before = (math.inf if is_last else clock.now() - _HELD_FOR) if hands_over else None
     key, code = key_for(home, joined.url), code_for(home, joined.url)
     if joined.needs_code and not code:  # even if it has been emptied since
@@ -176,6 +190,8 @@ def _round(
     outcome.renamed += pull.renamed
     if joined.id == PERSONAL:
         join_offered(store, joined, changes.teams, changes.member)
+    elif (team := store.teams.get(joined.id)) and changes.member not in ("", team.member):
+        store.teams.put(team._replace(member=changes.member))
     delivery = sender.prepare(changes, held_before)
     if pull.lacks_format:
         delivery.files[FORMAT_PATH] = format_mark(joined.id != PERSONAL)
@@ -187,8 +203,12 @@ def _round(
     with hub_locked(store.home) if is_the_hub else contextlib.nullcontext():
         pushed, refusals = _push(joined, remote, changes, delivery)
     joined.seen_tip = "" if sender.landed(delivery, pushed) else pushed.cursor
+    joined.last_cursor = pushed.cursor
+    purge_copies(store)
     outcome.sent += len(delivery.memories.keys() & pushed.versions)
-    outcome.proposed += len({*delivery.proposed, *delivery.handed_over} & set(pushed.versions))
+    outcome.proposed += len(
+        {*delivery.proposed, *delivery.followed, *delivery.handed_over} & set(pushed.versions)
+    )
     if is_the_hub:
         erase_replaced_history(store.home)
     for path, reason in list(pushed.refusals.items())[:_SHOWN_REFUSALS]:
@@ -225,13 +245,27 @@ def sync_remotes(
     runtime: Runtime, remote_ids: Iterable[str], new_root: bool = False, is_last: bool = False
 ) -> dict[str, SyncResult]:
     """Sync each remote in turn. One that fails has the error in its result, and stops no other."""
-    results = {}
-    for remote_id in remote_ids:
+    remotes, results = Remotes(runtime.store.db), {id_: SyncResult() for id_ in remote_ids}
+    silent: dict[str, Unanswered] = {}
+    # Those that were offline go last, and a silent server is waited for once, not for each team.
+    for remote in sorted(filter(None, map(remotes.get, results)), key=lambda r: r.is_offline):
+        server = split_team_url(remote.url)[0]
         try:
-            results[remote_id] = sync(
-                runtime, remote_id, new_root and remote_id == PERSONAL, is_last
-            )
+            if server in silent:
+                _skip(runtime.store, remote.id, silent[server])
+                raise silent[server]
+            is_own = remote.id == PERSONAL
+            results[remote.id] = sync(runtime, remote.id, new_root and is_own, is_last)
         except (FleetMemoryError, OSError) as error:
             log_error(runtime.home, "sync", error)
-            results[remote_id] = SyncResult(error=error)
+            results[remote.id].error = error
+            silent |= {server: error} if isinstance(error, Unanswered) else {}
     return results
+
+
+def _skip(store: Store, remote_id: str, error: Exception) -> None:
+    with locked(store.home.lock("sync"), -1):
+        if remote := Remotes(store.db).get(remote_id):
+            remote.tried_at = clock.now()
+            _note_failure(remote, error)
+            Remotes(store.db).put(remote)

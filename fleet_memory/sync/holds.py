@@ -49,10 +49,18 @@ class Holds:
             self._proposals.drop(proposal)
         self._tables.drop_hold(hold_id)
 
+    def detach(self, hold_id: str) -> None:
+        """Keep in Review a hold that the remote has lost, as a held change of this device's."""
+        self._tables.drop_hold(hold_id)
+
     def held_here(self, before: float) -> Iterator[tuple[Proposal, SharedHold]]:
         """Yield this device's held changes from before a time, each with its file."""
         for proposal in self._proposals.all(ProposalKind.HELD):
-            if proposal.at <= before and all(each.revision_id is None for each in proposal.changes):
+            fits = all(
+                each.revision_id is None and self._remote in (PERSONAL, each.place.team)
+                for each in proposal.changes
+            )
+            if proposal.at <= before and fits:
                 changes = [self._shared(each, proposal.at) for each in proposal.changes]
                 hold_id = digest(f"{proposal.id} {proposal.at}")[:16]
                 reason = f"{proposal.reason}, on another machine"[-4_000:]
@@ -66,7 +74,7 @@ class Holds:
         return HeldChange(
             memory_id=change.memory_id,
             place=change.place.key
-            if change.place.team
+            if change.place.team and self._remote == PERSONAL
             else self._projects.shared_place(change.place),
             base=base.id if base else None,
             text=text_of(change.content, at, at) if change.content else None,

@@ -7,13 +7,21 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
-from fleet_memory.adapters.remote import Changes, Offline, Rejected, Remote
+from fleet_memory.adapters.remote import Changes, Offline, Rejected, Remote, Unanswered
 from fleet_memory.core.errors import FleetMemoryError, InvalidInput, NotAllowed, StoreUnavailable
 from fleet_memory.platform.locks import locked
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.remotes import PERSONAL, JoinedRemote, Remotes
 from fleet_memory.sync import engine
-from fleet_memory.sync.device_key import check_key, code_for, keep_code, keep_key, key_for
+from fleet_memory.sync.accounts import forget_owners, record_owner, refuse_another_account
+from fleet_memory.sync.device_key import (
+    check_key,
+    code_for,
+    keep_code,
+    keep_key,
+    key_for,
+    release_key,
+)
 from fleet_memory.sync.pull import check_format_of
 from fleet_memory.sync.records import ENCRYPTED_MARK, FORMAT_PATH, format_mark
 from fleet_memory.sync.urls import SERVER_KEY_PREFIX
@@ -30,6 +38,8 @@ class Invitation(NamedTuple):
     """Whether to refuse a remote that cannot be reached, in place of trying it again later."""
     refuses_plain: bool = False
     """Whether to encrypt a git remote that is empty, and refuse one that is in use unencrypted."""
+    brings: bool = False
+    """Whether the memories may go to another account, or a team's to another remote."""
 
     @property
     def is_for_a_server(self) -> bool:
@@ -58,7 +68,13 @@ def join_checked(
         engine.refuse_if_in_use(runtime.store, remote_id, url)
         earlier = remotes.get(remote_id)
         was_encrypted = bool(earlier and (earlier.needs_code or code_for(home, earlier.url)))
-        changes = _probe(runtime, joined, given, was_encrypted)
+        changes = probe(runtime, joined, given, was_encrypted)
+        if not given.brings:
+            _refuse_another_owner(runtime, joined, earlier, given)
+        elif given.is_for_a_server:
+            forget_owners(home, remote_id, url)
+        if earlier and earlier.url != url and not given.is_for_a_server:
+            record_owner(runtime, earlier)
         if _is_to_be_encrypted(given, changes, was_encrypted):
             _encrypt(runtime, joined, given)
         elif given.code:
@@ -69,6 +85,21 @@ def join_checked(
             prepare(changes.member if changes else "")
     engine.join(runtime.store, remote_id, url)
     _note_joining(remotes, joined, has_answered=changes is not None)
+    if earlier and earlier.url != url and key_for(home, earlier.url).startswith(SERVER_KEY_PREFIX):
+        release_key(home, earlier.url, [each.url for each in remotes.all()])
+
+
+def _refuse_another_owner(
+    runtime: Runtime, joined: JoinedRemote, earlier: JoinedRemote | None, given: Invitation
+) -> None:
+    if given.is_for_a_server:
+        refuse_another_account(runtime, joined.id, given.url, given.key)
+    is_attached = earlier and earlier.project and earlier.id == PERSONAL
+    if earlier and is_attached and not joined.project and earlier.url != given.url:
+        cause = f"This home was attached to {earlier.url}, and holds its owner's memories."
+        raise NotAllowed(f"{cause} If both remotes are yours, add --bring.").at(
+            "bring", f"{cause} If both remotes are yours, tick the box."
+        )
 
 
 def _is_to_be_encrypted(given: Invitation, changes: Changes | None, was_encrypted: bool) -> bool:
@@ -104,7 +135,7 @@ def _note_joining(remotes: Remotes, joined: JoinedRemote, has_answered: bool) ->
             remotes.put(changed)
 
 
-def _probe(
+def probe(
     runtime: Runtime, joined: JoinedRemote, given: Invitation, was_encrypted: bool
 ) -> Changes | None:
     """Return what the remote holds, or None if it fails in a way that `status` is to report."""
@@ -112,19 +143,21 @@ def _probe(
     passing = (
         (Offline,) if given.is_for_a_server else (Offline, Rejected, NotAllowed, StoreUnavailable)
     )
-    with (
-        contextlib.closing(engine.open_remote(runtime, joined, given.key, "")) as plain,
-        contextlib.suppress(*() if must_answer else passing),
-    ):
-        changes = plain.changes("")
-        is_to_be_encrypted = given.encrypt is True and not _is_encrypted(plain, changes)
-        remote = (
-            engine.open_remote(runtime, joined, given.key, given.code)
-            if given.code and not is_to_be_encrypted
-            else plain
-        )
-        check_format_of(remote, changes, joined.url, joined.id != PERSONAL)
-        return changes
+    try:
+        with contextlib.closing(engine.open_remote(runtime, joined, given.key, "")) as plain:
+            changes = plain.changes("")
+            is_to_be_encrypted = given.encrypt is True and not _is_encrypted(plain, changes)
+            remote = (
+                engine.open_remote(runtime, joined, given.key, given.code)
+                if given.code and not is_to_be_encrypted
+                else plain
+            )
+            check_format_of(remote, changes, joined.url, joined.id != PERSONAL)
+            return changes
+    except passing as error:
+        # What accepts a connection and then says nothing is more likely not the remote at all.
+        if must_answer or isinstance(error, Unanswered):
+            raise
     return None
 
 

@@ -1,19 +1,33 @@
-"""Following a server's word on which teams the user is in."""
+"""Joining the teams that a server names, and leaving a team or being removed from it."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
-from fleet_memory.core.memory import team_id
-from fleet_memory.core.records import KEPT, ProposalKind, State
+from fleet_memory.core.memory import USER_SCOPE, Memory, Scope, ScopeRef, repository_id, team_id
+from fleet_memory.core.records import KEPT, ProposalKind
 from fleet_memory.store.change import Action, Change
 from fleet_memory.store.principal import OWNER
 from fleet_memory.store.remotes import JoinedRemote, Remotes
+from fleet_memory.store.sent_holds import SentHolds
 from fleet_memory.store.store import Store
-from fleet_memory.store.sync_bases import SyncBases
+from fleet_memory.store.sync_bases import UNSENT, SyncBases
 from fleet_memory.store.teams import Team
+from fleet_memory.store.writer import Writer
+from fleet_memory.sync.accounts import forget_owners
 from fleet_memory.sync.holds import Holds
 from fleet_memory.sync.local_state import LocalSyncState
+from fleet_memory.sync.names import free_name
+from fleet_memory.sync.proposing import erase_here, undo_promotions
+
+
+class Unsent(NamedTuple):
+    """What a team has not got from this device."""
+
+    memories: list[Memory]
+    """The new and the edited ones."""
+    forgotten: int
 
 
 def join_offered(
@@ -38,24 +52,78 @@ def kept_memories(store: Store, team: str) -> int:
     return sum(bool(each and each.state in KEPT) for each in records)
 
 
+def unsent_changes(store: Store, team: str) -> Unsent:
+    memories, forgotten = [], 0
+    for here in (LocalSyncState(store, id_) for id_ in SyncBases(store.db).memories_of(team)):
+        is_lacking = here.agreed and here.agreed.blob in ("", UNSENT)
+        if here.record and here.is_kept and (here.has_unsent or is_lacking):
+            memories.append(here.record.memory)
+        forgotten += bool(here.agreed and here.has_unsent and not here.is_kept)
+    return Unsent(memories, forgotten)
+
+
 def drop_team(store: Store, team: Team) -> None:
-    """Erase a team's memories here without forgetting them, which would spread to the team."""
-    bases, holds = SyncBases(store.db), Holds(store, team.id)
+    """Erase the memories of a team that has removed the user. It may offer itself again."""
     with store.writing() as writer:
-        Remotes(store.db).drop(team.id)
-        for record in filter(None, map(store.records.get, bases.memories_of(team.id))):
-            memory = record.memory
-            # Only forgetting gets past a file that is missing or was just edited.
-            actions = [Action.FORGET] * (record.state in KEPT) + [Action.EXPIRE] * (
-                record.state is not State.PURGED
-            )
-            for action in actions:
-                writer.apply(Change(action, OWNER, memory.place, memory.content, memory.id))
-            store.tombstones.lift(memory.id)
-            bases.disown(memory.id, memory.place, LocalSyncState(store, memory.id).head)
-        for hold_id in holds.received().values():
-            holds.forget(hold_id)
-        for proposal in writer.proposals.all(ProposalKind.HELD):
-            if any(change.place.team == team.id for change in proposal.changes):
-                writer.proposals.drop(proposal.id)
-        store.teams.put(team._replace(last_remote=""))
+        undo_promotions(store, writer, team.id)
+        _erase_team(store, writer, team._replace(last_remote=""))
+    forget_owners(store.home, team.id)
+
+
+def leave_team(store: Store, team: Team, keeps_unsent: bool) -> list[Memory]:
+    """Erase a team's memories, and return the user's own copies of those that it never got.
+
+    Unless `keeps_unsent`, the copies are in the trash. What the user promoted moves back.
+    """
+    with store.writing() as writer:
+        undo_promotions(store, writer, team.id)
+        copies = [
+            _own_copy(store, writer, team, each) for each in unsent_changes(store, team.id).memories
+        ]
+        for each in () if keeps_unsent else copies:
+            writer.apply(Change(Action.ABSORB, OWNER, each.place, each.content, each.id))
+        _erase_team(store, writer, team._replace(projects=()))
+    forget_owners(store.home, team.id)
+    return copies
+
+
+def drop_unsent_forgets(store: Store, team: str) -> None:
+    """Before rejoining: what was forgotten here while away is not forgotten for the team."""
+    with store.writing() as writer:
+        for id_ in SyncBases(store.db).waiting(team):
+            here = LocalSyncState(store, id_)
+            if here.agreed and here.has_unsent and not here.is_kept:
+                erase_here(store, writer, id_)
+
+
+def _own_copy(store: Store, writer: Writer, team: Team, memory: Memory) -> Memory:
+    """Copy a team's memory to the project that it is for, or to user scope if it is for several."""
+    projects = [
+        id_
+        for id_ in (each.id for each in store.projects.all())
+        if memory.place.repository in map(repository_id, store.projects.remotes(id_))
+    ] or [id_ for id_ in team.projects if len(team.projects) == 1 and store.projects.get(id_)]
+    place = ScopeRef(Scope.PROJECT, projects[0]) if projects else USER_SCOPE
+    is_taken = store.records.named(memory.name, place)
+    content = memory.content._replace(
+        name=free_name(store, memory.name, place) if is_taken else memory.name,
+        agents=memory.agents or tuple(team.agents),
+    )
+    copy = writer.apply(Change(Action.SYNC, OWNER, place, content, author=memory.author))
+    writer.hand_over(memory.id, copy.id)
+    return copy
+
+
+def _erase_team(store: Store, writer: Writer, team: Team) -> None:
+    holds, sent = Holds(store, team.id), SentHolds(store.db)
+    Remotes(store.db).drop(team.id)
+    for memory_id in SyncBases(store.db).memories_of(team.id):
+        erase_here(store, writer, memory_id)
+    for hold_id in holds.received().values():
+        holds.forget(hold_id)
+    for hold in sent.all(team.id):
+        sent.drop(hold.id)
+    for proposal in writer.proposals.all(ProposalKind.HELD):
+        if any(change.place.team == team.id for change in proposal.changes):
+            writer.proposals.drop(proposal.id)
+    store.teams.put(team)

@@ -3,36 +3,33 @@
 from __future__ import annotations
 
 from fleet_memory.core.ids import digest, new_id
-from fleet_memory.core.memory import Author
+from fleet_memory.core.memory import Memory, ScopeRef
 from fleet_memory.core.records import State
 from fleet_memory.store.change import Action, Change
 from fleet_memory.store.principal import OWNER
+from fleet_memory.store.sent_holds import Outcome, SentHold, SentHolds
 from fleet_memory.store.store import Store
-from fleet_memory.store.sync_bases import UNSENT, SyncBase, SyncBases
+from fleet_memory.store.sync_bases import DROPPED, UNSENT, SyncBase, SyncBases
+from fleet_memory.store.sync_tables import SyncTables
 from fleet_memory.store.writer import Writer
 from fleet_memory.sync.local_state import LocalSyncState
-from fleet_memory.sync.projects import SharedProjects
-from fleet_memory.sync.records import HeldChange, MemoryText, SharedHold
-
-_REASON = "its author may only propose changes"
+from fleet_memory.sync.names import free_name
 
 
-def as_hold(
-    store: Store, here: LocalSyncState, author: Author, text: MemoryText | None
-) -> SharedHold | None:
+def as_hold(here: LocalSyncState) -> SentHold | None:
     """Return a memory's unsent change as a hold, or None if there is nothing to propose."""
     agreed = here.agreed if here.agreed and here.agreed.state is State.LIVE else None
-    if not (here.tip and here.has_unsent and (text or agreed)):
+    if not (here.tip and here.has_unsent and (here.is_kept or agreed)):
         return None
     # Both ids follow from the revision, so a push that is repeated proposes nothing twice.
-    hold_id, new_memory = (digest(f"{use} {here.tip.id}")[:16] for use in ("hold", "memory"))
-    change = HeldChange(
-        memory_id=here.id if agreed else new_memory,
-        place=SharedProjects(store).shared_place(here.place),
-        base=agreed.lineage[-1] if agreed else None,
-        text=text,
-    )
-    return SharedHold(id=hold_id, author=author, reason=_REASON, changes=[change])
+    hold_id = digest(f"hold {here.tip.id}")[:16]
+    target, base = (here.id, agreed.lineage[-1]) if agreed else (proposed_id(here.tip.id), None)
+    return SentHold(hold_id, here.id, here.tip.number, here.place, target, base)
+
+
+def proposed_id(revision_id: str) -> str:
+    """Return the id that a new memory gets once this revision of it is approved."""
+    return digest(f"memory {revision_id}")[:16]
 
 
 def take_back(store: Store, writer: Writer, seen: LocalSyncState) -> None:
@@ -52,3 +49,42 @@ def take_back(store: Store, writer: Writer, seen: LocalSyncState) -> None:
     head = LocalSyncState(store, here.id).head
     agreed = agreed or SyncBase(here.id, here.place, State.TRASHED, head, "", [new_id()])
     SyncBases(store.db).put(agreed._replace(head=head, blob=agreed.blob or UNSENT))
+
+
+def propose_promotion(store: Store, memory: Memory, place: ScopeRef) -> None:
+    """Offer a memory to a team's admins, within a transaction. It stays where it is meanwhile."""
+    holds, about = SentHolds(store.db), (memory.id, memory.revision, place)
+    if not any(each.is_open and each[1:4] == about for each in holds.all(place.team)):
+        holds.put(SentHold(new_id(), *about, new_id(), None), Outcome.UNSENT)
+
+
+def undo_promotions(store: Store, writer: Writer, team: str) -> list[tuple[Memory, ScopeRef]]:
+    """Move back what was promoted to a team that never got it. Return each, with where it was."""
+    undone = []
+    for old_id, moved_id in SyncTables(store.db).unsent_promotions(team):
+        old, record = store.records.get(old_id), store.records.get(moved_id)
+        if not (old and record):
+            continue
+        moved, place = record.memory, old.memory.place
+        is_taken = store.records.named(moved.name, place)
+        name = free_name(store, moved.name, place) if is_taken else moved.name
+        change = Change(Action.SYNC, OWNER, place, moved.content._replace(name=name), old_id)
+        undone.append((writer.apply(change._replace(author=moved.author)), moved.place))
+        writer.hand_over(moved_id, old_id)
+        erase_here(store, writer, moved_id)
+    return undone
+
+
+def erase_here(store: Store, writer: Writer, memory_id: str) -> None:
+    """Erase a team's memory here without forgetting it, which would spread to the team."""
+    here = LocalSyncState(store, memory_id)
+    if here.record is None or (here.agreed and here.agreed.blob == DROPPED and not here.has_unsent):
+        return
+    memory = here.record.memory
+    # Only forgetting gets past a file that is missing or was just edited.
+    actions = [Action.FORGET] * here.is_kept
+    for action in actions + [Action.EXPIRE] * (here.record.state is not State.PURGED):
+        change = Change(action, OWNER, memory.place, memory.content, memory_id)
+        writer.apply(change._replace(author=memory.author))
+    store.tombstones.lift(memory_id)
+    SyncBases(store.db).disown(memory_id, memory.place, LocalSyncState(store, memory_id).head)

@@ -20,11 +20,13 @@ from fleet_memory.store.store import Store
 from fleet_memory.store.sync_bases import DROPPED, SyncBases
 from fleet_memory.store.sync_tables import SyncTables
 from fleet_memory.sync import records as shared_format
+from fleet_memory.sync.accounts import check_account
 from fleet_memory.sync.arrivals import PendingArrival, PendingArrivals
 from fleet_memory.sync.copies import forget_copies
 from fleet_memory.sync.holds import Holds
 from fleet_memory.sync.local_state import LocalSyncState
 from fleet_memory.sync.names import resolve_name_clash
+from fleet_memory.sync.outcomes import settle_proposals
 from fleet_memory.sync.projects import SharedProjects
 from fleet_memory.sync.receive import Arrival
 
@@ -60,7 +62,8 @@ class Pull:
         arrivals.sort(key=lambda each: each.shared.state is State.LIVE)
         self._take_memories(arrivals)
         self._take_holds(changes)
-        self._remote.seen_tip = changes.cursor
+        settle_proposals(self._store, self._remote, changes)
+        self._remote.seen_tip = self._remote.last_cursor = changes.cursor
         return changes
 
     def _unseen(self) -> tuple[Changes, Mapping[str, str]]:
@@ -73,6 +76,7 @@ class Pull:
         ):
             changes = self._source.changes("")
         listing = changes.versions
+        check_account(self._store.home, remote, changes)
         check_format_of(self._source, changes, remote.url, remote.id != PERSONAL)
         if not changes.is_whole:
             return changes, listing
@@ -99,7 +103,7 @@ class Pull:
         for path, hold_id in known.items():
             if not listed.get(path, "" if changes.is_whole else "unchanged"):
                 with self._store.db.transaction():
-                    self._holds.forget(hold_id)
+                    (self._holds.detach if changes.is_behind else self._holds.forget)(hold_id)
         new = {p: v for p, v in listed.items() if v and p.startswith("held/") and p not in known}
         for path, data in self._source.read(new):
             with self._reporting(path), self._store.db.transaction():

@@ -8,17 +8,28 @@ from fleet_memory.adapters.remote import Changes, Pushed
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.memory import USER_SCOPE, Author, Scope, ScopeRef
 from fleet_memory.core.permissions import Rights
-from fleet_memory.core.records import State
+from fleet_memory.core.records import Revision, State
 from fleet_memory.store.proposals import Proposals
 from fleet_memory.store.remotes import PERSONAL
+from fleet_memory.store.sent_holds import Outcome, SentHold, SentHolds
 from fleet_memory.store.store import Store
 from fleet_memory.store.sync_bases import UNSENT, SyncBase, SyncBases
+from fleet_memory.store.sync_tables import SyncTables
 from fleet_memory.sync import records as shared_format
 from fleet_memory.sync.holds import Holds
 from fleet_memory.sync.local_state import LocalSyncState
+from fleet_memory.sync.outcomes import is_a_removal, proposed_revision
 from fleet_memory.sync.projects import SharedProjects
-from fleet_memory.sync.proposing import as_hold, take_back
-from fleet_memory.sync.records import MemoryText, SharedHold, SharedMemory, SharedProject
+from fleet_memory.sync.proposing import as_hold, propose_promotion, take_back, undo_promotions
+from fleet_memory.sync.records import (
+    HeldChange,
+    MemoryText,
+    SharedHold,
+    SharedMemory,
+    SharedProject,
+)
+
+_REASON = "its author may only propose changes"
 
 
 @dataclass
@@ -29,6 +40,9 @@ class Delivery:
     memories: dict[str, SyncBase] = field(default_factory=dict)
     projects: dict[str, SharedProject] = field(default_factory=dict)
     proposed: dict[str, LocalSyncState] = field(default_factory=dict)
+    followed: dict[str, SentHold] = field(default_factory=dict)
+    """The proposals whose outcome the user is to be told."""
+    withdrawn: list[str] = field(default_factory=list)
     handed_over: dict[str, str] = field(default_factory=dict)
     """The ids of this device's held changes that go to another one."""
     decided: dict[str, str] = field(default_factory=dict)
@@ -49,6 +63,7 @@ class Push:
         self._team = store.teams.get(remote)
         self._bases = SyncBases(store.db)
         self._holds = Holds(store, remote)
+        self._sent = SentHolds(store.db)
         self._projects = SharedProjects(store)
 
     def prepare(self, changes: Changes, held_before: float | None) -> Delivery:
@@ -56,6 +71,8 @@ class Push:
         delivery, places, rights = Delivery(), list[ScopeRef](), changes.rights
         if rights is Rights.READ:
             return delivery
+        if rights is Rights.PROPOSE:
+            self._propose_promotions()
         with self._store.db.snapshot():
             for memory_id in self._bases.waiting(self._remote):
                 here = LocalSyncState(self._store, memory_id)
@@ -70,7 +87,8 @@ class Push:
                 elif rights is Rights.WRITE and not is_beyond_the_key:
                     places.append(self._add(delivery, here))
                 else:
-                    places.append(self._propose(delivery, here))
+                    places.append(self._propose(delivery, here, is_followed=not is_beyond_the_key))
+            self._add_open_proposals(delivery)
             for hold_id in self._holds.decided() if rights is Rights.WRITE else ():
                 delivery.files[path := shared_format.hold_path(hold_id)] = None
                 delivery.decided[path] = hold_id
@@ -92,8 +110,12 @@ class Push:
         with self._store.db.transaction(durable=False):
             for agreed in delivery.unchanged:
                 self._bases.put(agreed)
+            for hold_id in delivery.withdrawn:
+                self._sent.drop(hold_id)
             for path, version in versions.items():
-                if path in delivery.projects:
+                if path in delivery.followed:
+                    self._sent.put(delivery.followed[path], Outcome.WAITING)
+                elif path in delivery.projects:
                     self._projects.take(delivery.projects[path], version)
                 elif path in delivery.memories:
                     self._bases.put(delivery.memories[path]._replace(blob=version))
@@ -118,12 +140,51 @@ class Push:
                     self._bases.disown(here.id, here.place, here.head)
         return bool(unpurged)
 
-    def _propose(self, delivery: Delivery, here: LocalSyncState) -> ScopeRef:
-        if hold := as_hold(self._store, here, self._author(here), self._text(here)):
-            delivery.proposed[delivery.add(shared_format.hold_path(hold.id), hold)] = here
+    def _propose_promotions(self) -> None:
+        """Offer what was promoted before this device knew that the team has review."""
+        if SyncTables(self._store.db).unsent_promotions(self._remote):
+            with self._store.writing() as writer:
+                for memory, place in undo_promotions(self._store, writer, self._remote):
+                    propose_promotion(self._store, memory, place)
+
+    def _propose(self, delivery: Delivery, here: LocalSyncState, is_followed: bool) -> ScopeRef:
+        if here.tip and (hold := as_hold(here)):
+            path = self._add_hold(delivery, hold, here.tip)
+            delivery.proposed[path] = here
+            delivery.followed |= {path: hold} if is_followed else {}
         else:
             delivery.unsendable.append(here)
         return here.place
+
+    def _add_open_proposals(self, delivery: Delivery) -> None:
+        """Add the proposals that the remote lacks, and withdraw those that were purged here."""
+        for hold in self._sent.all(self._remote):
+            revision = proposed_revision(self._store, hold)
+            if hold.outcome is Outcome.UNSENT and revision:
+                delivery.followed[self._add_hold(delivery, hold, revision)] = hold
+            elif hold.outcome is Outcome.WAITING and self._team and self._was_purged(hold):
+                delivery.files[shared_format.hold_path(hold.id)] = None
+                delivery.withdrawn.append(hold.id)
+
+    def _was_purged(self, hold: SentHold) -> bool:
+        return LocalSyncState(self._store, hold.memory_id).state is State.PURGED
+
+    def _add_hold(self, delivery: Delivery, hold: SentHold, revision: Revision) -> str:
+        source, shared_place = (
+            LocalSyncState(self._store, hold.memory_id),
+            self._projects.shared_place,
+        )
+        text = None if is_a_removal(revision) else self._text(source, revision)
+        place = shared_place(hold.place)
+        changes = [HeldChange(memory_id=hold.target, place=place, base=hold.base, text=text)]
+        is_a_move = source.place != hold.place and source.place.team == hold.place.team != ""
+        if is_a_move and source.lineage:
+            place = shared_place(source.place)
+            changes.append(HeldChange(memory_id=source.id, place=place, base=source.lineage[-1]))
+        shared = SharedHold(
+            id=hold.id, author=self._author(revision), reason=_REASON, changes=changes
+        )
+        return delivery.add(shared_format.hold_path(hold.id), shared)
 
     def _add(self, delivery: Delivery, here: LocalSyncState) -> ScopeRef:
         agreed, place = here.agreed, here.place
@@ -138,8 +199,8 @@ class Push:
             place=self._projects.shared_place(place),
             state=here.state,
             lineage=lineage,
-            author=self._author(here),
-            text=self._text(here),
+            author=self._author(here.tip),
+            text=self._text(here, here.tip) if here.is_kept else None,
             hashes=shared_format.syncable(self._store.tombstones.of(here.id), bool(self._team)),
             was_restored=here.is_kept and self._store.records.was_ever_forgotten(here.id),
             merged_into=self._survivor(here),
@@ -149,16 +210,16 @@ class Push:
         delivery.has_a_purge |= here.state is State.PURGED
         return place
 
-    def _author(self, here: LocalSyncState) -> Author:
-        author = here.tip.author if here.tip else Author()
+    def _author(self, revision: Revision | None) -> Author:
+        author = revision.author if revision else Author()
         if self._team is None:
             return author
         return Author(author.agent, check=author.check, member=author.member or self._team.member)
 
-    def _text(self, here: LocalSyncState) -> MemoryText | None:
-        if not (here.state is State.LIVE and here.record and here.tip):
+    def _text(self, here: LocalSyncState, revision: Revision | None) -> MemoryText | None:
+        if not (here.record and revision):
             return None
-        memory, content = here.record.memory, here.tip.content
+        memory, content = here.record.memory, revision.content
         shared = {
             "links": [link for link in content.links if self._may_name(link.target)],
             "created": max(memory.created, 0),

@@ -5,6 +5,7 @@ from fleet_memory.core.backoff import delay_after, doubling
 from fleet_memory.core.permissions import Rights
 from fleet_memory.store import meta
 from fleet_memory.store.remotes import JoinedRemote, Remotes
+from fleet_memory.store.sent_holds import Outcome, SentHolds
 from fleet_memory.store.store import Store
 from fleet_memory.store.sync_bases import SyncBases
 
@@ -21,9 +22,14 @@ def due_remotes(store: Store, at_once: bool = False) -> list[JoinedRemote]:
     ]
 
 
+def count_unsent(store: Store, remote_id: str) -> int:
+    proposals = SentHolds(store.db).all(remote_id, Outcome.UNSENT)
+    return len(SyncBases(store.db).waiting(remote_id)) + len(proposals)
+
+
 def _has_news(store: Store, remote: JoinedRemote) -> bool:
     may_send = remote.rights != Rights.READ
-    return not remote.synced_at or bool(may_send and SyncBases(store.db).waiting(remote.id))
+    return not remote.synced_at or bool(may_send and count_unsent(store, remote.id))
 
 
 def _is_due(store: Store, remote: JoinedRemote) -> bool:

@@ -11,11 +11,20 @@ from fleet_memory.core.attention import Attention
 from fleet_memory.core.text import counted
 from fleet_memory.store.remotes import PERSONAL, Remotes
 from fleet_memory.store.store import Store
-from fleet_memory.store.sync_bases import SyncBases
 from fleet_memory.store.sync_tables import SyncTables
 from fleet_memory.sync.conflicts import rejected_team_deletions, sync_conflicts
+from fleet_memory.sync.membership import kept_memories
+from fleet_memory.sync.outcomes import proposals_of
+from fleet_memory.sync.schedule import count_unsent
 
 _SHOWN_PROBLEMS = 20
+_OUTCOMES = {
+    "waiting": "Waiting for approval{by}: {names}.",
+    "approved": "Approved{by}: {names}.",
+    "rejected": "Rejected{by}: {names}. What you promoted is still yours, and other text is in "
+    "the trash or in the memory's `log`.",
+    "decided": "Reviewed{by}, and changed since: {names}.",
+}
 
 
 @dataclass(frozen=True)
@@ -29,6 +38,8 @@ class SyncStatus:
     problems: dict[str, str] = field(default_factory=dict)
     error: str = ""
     last_sync: str | None = None
+    proposals: list[dict[str, str]] = field(default_factory=list)
+    """The `name` and `outcome` of each change that waits for approval there, or lately did."""
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -47,6 +58,13 @@ class SyncStatus:
             yield Attention("sync", f"Sync failed. {self.error.removesuffix('.')}. {retry}")
         for path, reason in list(self.problems.items())[:_SHOWN_PROBLEMS]:
             yield Attention("sync_item", f"{path} of {self.remote} was not taken. {reason}")
+        for outcome, line in _OUTCOMES.items():
+            if names := [each["name"] for each in self.proposals if each["outcome"] == outcome]:
+                shown = ", ".join(names[:_SHOWN_PROBLEMS]) + " and more" * bool(
+                    names[_SHOWN_PROBLEMS:]
+                )
+                by = f" by the team {self.team}" if self.team else ""
+                yield Attention("proposal", line.format(by=by, names=shown))
 
 
 def sync_status(store: Store, remote_id: str = PERSONAL) -> SyncStatus:
@@ -54,7 +72,7 @@ def sync_status(store: Store, remote_id: str = PERSONAL) -> SyncStatus:
     name = team.name if team else None
     if remote is None:
         return SyncStatus(team=name)
-    waiting = len(SyncBases(store.db).waiting(remote_id))
+    waiting = count_unsent(store, remote_id)
     held = sum(each.remote == remote_id for each in SyncTables(store.db).arrivals())
     held += len(remote.problems)
     states = {
@@ -66,7 +84,8 @@ def sync_status(store: Store, remote_id: str = PERSONAL) -> SyncStatus:
     }
     state = next((state for state, holds in states.items() if holds), "ready")
     last = clock.iso(remote.synced_at) if remote.synced_at else None
-    return SyncStatus(state, remote.url, name, waiting, held, remote.problems, remote.error, last)
+    about = (remote.problems, remote.error, last, list(proposals_of(store, remote_id)))
+    return SyncStatus(state, remote.url, name, waiting, held, *about)
 
 
 def held_attention(store: Store) -> Iterator[Attention]:
@@ -74,6 +93,14 @@ def held_attention(store: Store) -> Iterator[Attention]:
         changed = counted(clashes, "memory was", "memories were")
         message = f"{changed} changed on two devices at once: `fleet-memory conflicts` shows how."
         yield Attention("sync_conflict", message)
+    for team in store.teams.all():
+        if not Remotes(store.db).get(team.id) and (kept := kept_memories(store, team.id)):
+            yield Attention(
+                "team_left",
+                f"You left the team {team.name}, and {counted(kept, 'memory', 'memories')} of it "
+                f"stayed here, hidden from agents. `fleet-memory teams leave {team.name}` removes "
+                "them.",
+            )
     for memory in rejected_team_deletions(store):
         yield Attention(
             "sync_item",

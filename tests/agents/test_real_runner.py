@@ -30,7 +30,7 @@ def test_it_starts_with_the_projects_memory_and_its_held_save_reaches_the_owner(
     world.ok("sync", "--remote", server.url, "--key", server.account("dev1"))
     env = {
         "FLEET_MEMORY_REMOTE": "http://127.0.0.1:8788",
-        "FLEET_MEMORY_KEY": server.key("dev1", "--project", SHOP),
+        "FLEET_MEMORY_KEY": server.key("dev1", project=SHOP),
     }
     with World(tmp_path_factory.mktemp("runner")) as runner:
         runner.git(runner.cwd, "remote", "add", "origin", SHOP)

@@ -1,8 +1,10 @@
 """A throwaway machine, with a script in the place of its agent."""
 
 import json
+import shlex
 import signal
 import subprocess
+import sys
 
 import pytest
 
@@ -38,14 +40,21 @@ def owner(member):
 
 
 @pytest.fixture
-def runner(server, device):
-    def make(script, *options):
+def runner(server, device, capfd):
+    def make(script, **narrowing):
         made = device("runner")
+
+        def job(*args, **how):
+            """The exit code, and all that we and the agent printed."""
+            done = made.run("attach", *args, **{"env": made.given} | how)
+            return done.exit_code, done.output + capfd.readouterr().out
+
+        made.job = job
         write(made.root / "agent/claude", f"#!/bin/sh\n{script}\n").chmod(0o755)
         made.env["PATH"] = f"{made.root}/agent:{made.env['PATH']}"
         made.given = {
             "FLEET_MEMORY_REMOTE": server.url,
-            "FLEET_MEMORY_KEY": server.key("dev1", *options),
+            "FLEET_MEMORY_KEY": server.key("dev1", **narrowing),
         }
         return made
 
@@ -55,10 +64,10 @@ def runner(server, device):
 @pytest.mark.parametrize("is_narrow", [False, True])
 def test_it_fetches_only_its_project_and_delivers_before_it_exits(owner, runner, is_narrow):
     machine = runner(
-        f"{SAVES}; env; exit 3", *["--project", "example.invalid/acme/shop"] * is_narrow
+        f"{SAVES}; env; exit 3", project="example.invalid/acme/shop" if is_narrow else None
     )
-    done = machine.spawn("attach", "claude", env=machine.given)
-    assert done.returncode == 3 and "fleetmem_team" not in done.stdout
+    code, said = machine.job("claude")
+    assert code == 3 and "HOME=" in said and "fleetmem_team" not in said
     assert set(machine.names()) == {"ports", "ours", "learnt", *["style"] * (not is_narrow)}
     assert b"quokka" not in machine.stored_bytes()
     owner.ok("sync")
@@ -69,9 +78,9 @@ def test_it_fetches_only_its_project_and_delivers_before_it_exits(owner, runner,
 def test_what_it_proposes_reaches_each_device_of_the_owner_until_decided(
     server, owner, runner, device, verdict
 ):
-    machine, second = runner(SAVES, "--access", "propose"), device("second")
-    done = machine.spawn("attach", "claude", env=machine.given)
-    assert done.returncode == 0 and "NOT saved yet" in done.stdout
+    machine, second = runner(SAVES, access="propose"), device("second")
+    code, said = machine.job("claude")
+    assert code == 0 and "NOT saved yet" in said
     second.ok("sync", "--remote", server.url, "--key", server.key("dev1"))
     owner.ok("sync")
     for each in (owner, second):
@@ -83,9 +92,9 @@ def test_what_it_proposes_reaches_each_device_of_the_owner_until_decided(
 
 
 def test_a_reading_key_saves_nothing(owner, runner):
-    machine = runner(SAVES, "--access", "read")
-    done = machine.spawn("attach", "claude", env=machine.given)
-    assert done.returncode == 0 and "may only read" in done.stdout
+    machine = runner(SAVES, access="read")
+    code, said = machine.job("claude")
+    assert code == 0 and "may only read" in said
 
 
 def test_a_cancelled_job_still_delivers(owner, runner):
@@ -101,14 +110,17 @@ def test_a_cancelled_job_still_delivers(owner, runner):
 
 
 def test_it_fails_loudly(server, owner, runner):
-    revoke = f"{PROGRAM[0]} team-server accounts remove dev1 --yes --database {server.database}"
+    script = "import sqlite3, sys\nwith sqlite3.connect(sys.argv[1]) as db: db.execute(sys.argv[2])"
+    revoke = shlex.join(
+        [sys.executable, "-c", script, server.database, "UPDATE keys SET is_revoked = 1"]
+    )
     machine = runner(f": > ran; {revoke}; {SAVES}")
     assert "FLEET_MEMORY_REMOTE" in machine.refused("attach", "claude")
     assert "of its own" in owner.refused("attach", env=machine.given)
-    done = machine.spawn("attach", "claude", env=machine.given)
-    assert done.returncode == 1 and "NOT delivered" in done.stderr
+    code, said = machine.job("claude")
+    assert code == 1 and "NOT delivered" in said
     (machine.cwd / "ran").unlink()
-    assert machine.spawn("attach", "claude", env=machine.given).returncode == 1
+    assert machine.job("claude")[0] == 1
     assert not (machine.cwd / "ran").exists()
 
 
@@ -131,7 +143,7 @@ def test_it_works_with_an_encrypted_git_remote(device, remote):
 
 
 def test_a_held_edit_waits_for_its_team_memory_and_goes_with_a_purge(server, owner, member, runner):
-    mate, machine = member("dev2", "admin"), runner(":", "--access", "propose")
+    mate, machine = member("dev2", "admin"), runner(":", access="propose")
     for name in ("kept", "purged"):
         mate.save(name, f"The {name} one.", "--scope", "team")
     mate.ok("sync")
@@ -159,7 +171,7 @@ def test_a_projects_key_gets_no_unrelated_team_and_proposes_a_user_memory(
     assert "git remote" in server.world.refused(
         "team-server", "keys", "add", "dev1", "x", "--project=", "--database", server.database
     )
-    machine = runner(":", "--project", "example.invalid/acme/shop")
+    machine = runner(":", project="example.invalid/acme/shop")
     machine.ok("attach", env=machine.given)
     assert b"zebrafish" not in machine.stored_bytes()
     machine.save("tabs", None, "--scope", "user")
@@ -171,14 +183,29 @@ def test_a_projects_key_gets_no_unrelated_team_and_proposes_a_user_memory(
 
 def test_a_second_repository_is_refused_before_its_agent_starts(owner, runner):
     machine = runner(SAVES)
-    assert "none of your own" not in machine.spawn("attach", env=machine.given).stderr
+    assert "none of your own" not in machine.job()[1]
     bank = machine.repo("bank", "https://example.invalid/acme/bank.git")
-    done = machine.spawn("attach", "claude", cwd=bank, env=machine.given)
-    assert (done.returncode, done.stdout) == (1, "") and "a HOME of their own" in done.stderr
-    assert machine.spawn("attach", "claude", env=machine.given).returncode == 0
+    code, said = machine.job("claude", cwd=bank)
+    assert code == 1 and "a HOME of their own" in said and "jsonrpc" not in said
+    assert machine.job("claude")[0] == 0
 
 
 def test_an_account_that_syncs_elsewhere_is_told_where_the_saves_go(server, runner):
     server.account("dev1")
     machine = runner("true")
-    assert f"sync --remote {server.url}" in machine.spawn("attach", env=machine.given).stderr
+    assert f"sync --remote {server.url}" in machine.job()[1]
+
+
+def test_a_teams_key_gives_a_runner_that_team_alone(owner, member, runner):
+    admin, machine = member("a", "admin"), runner(":", team="platform")
+    assert machine.job()[0] == 0
+    assert machine.names() == ["ours"] and b"body of ports" not in machine.stored_bytes()
+    session = machine.mcp()
+    assert "denies" in session.refused("memory_save", **SAVE)
+    session.ok("memory_save", **SAVE, scope="team")
+    machine.ok("config", "set", "approval", "always")
+    machine.mcp().call("memory_save", **SAVE | {"name": "asked"}, scope="team")
+    assert machine.job()[0] == 0
+    admin.ok("sync")
+    assert "learnt" in admin.names()
+    assert [each["name"] for each in admin.ok("review")["held"]] == ["asked"]

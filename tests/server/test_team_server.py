@@ -140,8 +140,8 @@ def test_an_app_uses_the_accounts_own_memories_by_url(server, member):
     assert call("patch", name="ports", edits=[{"old": "80", "new": "81"}])[0]
     assert not call("save", name="ports", description="d", body="Blind.", scope="project")[0]
     assert call("save", name="style", description="d", body="Tabs.", scope="user")[0]
-    assert not call("forget", server.key("dev1", "--access", "read"), name="style")[0]
-    assert "held" in call("forget", server.key("dev1", "--access", "propose"), name="style")[1]
+    assert not call("forget", server.key("dev1", access="read"), name="style")[0]
+    assert "held" in call("forget", server.key("dev1", access="propose"), name="style")[1]
     one.ok("sync")
     assert [bodies(one)[name] for name in ("ports", "style")] == ["The web port is 81.", "Tabs."]
     assert held(one) == ["style"] and one.ok("show", "style")["unchecked"]

@@ -12,6 +12,7 @@ from support.transcripts import ClaudeSession
 from support.world import eventually, write
 
 
+@pytest.mark.processes
 def test_devices_sync_through_the_hub_whose_own_memory_follows(world, join_hub):
     world.save("ports")
     laptop = join_hub("laptop")

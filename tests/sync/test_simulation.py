@@ -6,7 +6,7 @@ import pytest
 from fleet_memory.plugin import Offline
 from support.devices import history_of
 from support.simulation import Simulation
-from support.team_server import Balancer, TeamServer
+from support.team_server import Balancer, TeamServerProcess
 
 pytestmark = pytest.mark.slow
 
@@ -79,7 +79,7 @@ class WithOutages(Simulation):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_five_devices_converge_through_two_servers_on_one_postgresql(world, device, postgres, seed):
     database = postgres.new_database()
-    servers = [TeamServer(world, database) for _ in range(2)]
+    servers = [TeamServerProcess(world, database) for _ in range(2)]
     with contextlib.ExitStack() as stack:
         balancer = stack.enter_context(Balancer(servers))
         for stop in (balancer.shutdown, *(each.kill for each in servers)):

@@ -281,6 +281,7 @@ def test_what_is_no_safe_remote_is_refused(world, url):
     assert not world.store.exists()
 
 
+@pytest.mark.worker
 def test_the_worker_sends_after_a_change_and_fetches_at_a_sessions_start(tmp_path, remote):
     with World(tmp_path / "a") as a, World(tmp_path / "b") as b:
         b.install_claude()

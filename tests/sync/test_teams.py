@@ -7,15 +7,6 @@ from support.world import messages, write
 TEAM = ("--scope", "team")
 
 
-@pytest.fixture
-def mates(device, remote):
-    a, b = device("a"), device("b")
-    for each, name in ((a, "Dev A"), (b, "Dev B")):
-        each.ok("teams", "join", "platform", "--remote", remote, "--as", name)
-        each.ok("teams", "bind", "platform")
-    return a, b
-
-
 def test_a_team_gets_team_memories_with_their_author_and_nothing_else(mates, remote):
     a, b = mates
     own = bare_remote(a, "own.git")

@@ -8,7 +8,6 @@ import re
 import shlex
 import shutil
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 
 from fleet_memory.adapters.remote import (
     Changes,
@@ -18,11 +17,13 @@ from fleet_memory.adapters.remote import (
     Rejected,
     Remote,
     RemoteAddress,
+    Unanswered,
 )
 from fleet_memory.core import clock
 from fleet_memory.core.errors import NotAllowed, StoreUnavailable
+from fleet_memory.platform.files import read_if_present
 from fleet_memory.platform.git import GitRepo, data_block
-from fleet_memory.platform.remote_git import RemoteFailed
+from fleet_memory.platform.remote_git import RemoteFailed, RemoteTimedOut
 from fleet_memory.sync.records import LARGEST_FILE, blob_id
 from fleet_memory.sync.urls import PROTOCOLS
 
@@ -32,6 +33,7 @@ _FETCHED, _OUTGOING = "refs/fetched", "refs/outgoing"
 _SETTINGS = (
     *("core.sharedRepository=0600", "core.logAllRefUpdates=false", "core.hooksPath=/dev/null"),
     *("gc.autoDetach=false", "maintenance.autoDetach=false", "fetch.unpackLimit=100"),
+    *("http.lowSpeedLimit=1", "http.lowSpeedTime=30"),  # ends a transfer that has stalled
 )
 _REFUSED = re.compile(
     "error: 40[13]|Authentication failed|Permission denied|could not read Username"
@@ -48,7 +50,7 @@ class GitRemote(Remote):
     """A cursor is a commit, and a version is a blob's id."""
 
     def __init__(self, address: RemoteAddress) -> None:
-        self._mirror = Mirror(address.folder, address.url, _with_key(address.env, address.key))
+        self._mirror = Mirror(address)
 
     def changes(self, since: str) -> Changes:
         tip = self._mirror.fetch()
@@ -70,22 +72,28 @@ class GitRemote(Remote):
 class Mirror:
     """A local bare copy of one remote's branch. The caller must hold the sync lock."""
 
-    def __init__(self, folder: Path, url: str, env: Mapping[str, str]) -> None:
-        self._folder = folder
-        self._url = url
-        self._env = {**env, "LC_ALL": "C", "GIT_ALLOW_PROTOCOL": ":".join(PROTOCOLS)}
-        self._repo = GitRepo(folder, _SETTINGS, is_ours=True)
+    def __init__(self, address: RemoteAddress) -> None:
+        self._folder, self._url, self._timeout = address.folder, address.url, address.timeout
+        self._env = _with_key(address.env, address.key) | {
+            "LC_ALL": "C",
+            "GIT_ALLOW_PROTOCOL": ":".join(PROTOCOLS),
+        }
+        self._repo = GitRepo(self._folder, _SETTINGS, is_ours=True)
 
     def fetch(self) -> str:
         """Fetch and return the remote's tip commit, or "" if it has no branch of ours yet."""
-        with contextlib.suppress(RemoteFailed, StoreUnavailable, OSError):
-            return self._fetch()
-        if not self._is_a_repository():
-            self.recreate_mirror()
         try:
-            has_branch = bool(self._talk("ls-remote", "--", self._url, BRANCH))
-            self.recreate_mirror()  # the remote answers, so the fault is here
-            return self._fetch() if has_branch else ""
+            try:
+                return self._fetch()
+            except RemoteTimedOut:
+                raise
+            except (RemoteFailed, StoreUnavailable, OSError):
+                if self._is_a_repository():
+                    self._tip()  # if the remote answers, the fault is here
+                self.recreate_mirror()
+                return self._fetch()
+        except RemoteTimedOut as error:
+            raise Unanswered(f"{self._url} did not answer. {error}") from None
         except RemoteFailed as error:
             if _UNTRUSTED_HOST.search(str(error)):
                 raise NotAllowed(
@@ -174,11 +182,23 @@ class Mirror:
     def _fetch(self) -> str:
         if not (self._folder / "HEAD").exists():
             self.recreate_mirror()
+        if not (tip := self._tip()) or tip == self._fetched():
+            return tip
         # Without the older commits, no forgotten text comes along.
         depth = [] if (self._folder / "shallow").exists() else ["--depth=1"]
         options = ("--quiet", "--no-tags", "--no-recurse-submodules", "--write-fetch-head", *depth)
         self._talk("fetch", *options, "--", self._url, f"+{BRANCH}:{_FETCHED}")
-        return (self._folder / "FETCH_HEAD").read_text(errors="replace").split()[0]
+        return self._fetched()
+
+    def _tip(self) -> str:
+        """Ask for the remote's tip. The answer is small, so it must come within seconds."""
+        asking = ("ls-remote", "--", self._url, BRANCH)
+        refs = self._repo.talk(*asking, env=self._env, seconds=self._timeout).decode().splitlines()
+        return next((ref.split()[0] for ref in refs if ref.endswith(f"\t{BRANCH}")), "")
+
+    def _fetched(self) -> str:
+        written = read_if_present(self._folder / "FETCH_HEAD") or b""
+        return written.decode(errors="replace").partition("\t")[0]
 
     def _talk(self, *args: str) -> bytes:
         return self._repo.talk(*args, env=self._env)

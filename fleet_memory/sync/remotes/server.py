@@ -17,6 +17,7 @@ from fleet_memory.adapters.remote import (
     Remote,
     RemoteAddress,
     RemovedFromTeam,
+    Unanswered,
 )
 from fleet_memory.core.errors import NotAllowed
 from fleet_memory.core.permissions import Rights
@@ -25,6 +26,8 @@ from fleet_memory.core.text import shorten
 from fleet_memory.sync.urls import split_team_url
 
 _BATCH = 1_000
+_CHECKED_EACH_SECOND = 100_000
+"""The characters of a push that even a busy server scans and stores in a second."""
 _ERRORS = {401: NotAllowed, 403: NotAllowed, 409: PushRaceLost, 410: RemovedFromTeam}
 
 
@@ -32,24 +35,36 @@ class ServerRemote(Remote):
     def __init__(self, address: RemoteAddress) -> None:
         self._url, team = split_team_url(address.url)
         # Without TLS, memories must not detour through a proxy, and no certificates need loading.
-        is_tls, timeout = self._url.startswith("https://"), httpx.Timeout(300, connect=10)
+        is_tls = self._url.startswith("https://")
         try:
-            self._client = httpx.Client(timeout=timeout, trust_env=is_tls, verify=is_tls)
+            self._client = httpx.Client(trust_env=is_tls, verify=is_tls)
         except (ValueError, httpx.InvalidURL) as error:
             raise Offline(f"A proxy variable is unusable: {mask_secrets(str(error))}") from None
         self._client.headers["Authorization"] = f"Bearer {address.key}"
-        self._routes = f"{self._url}/v1/{f'teams/{team}' if team else 'own'}"
-        self._project = address.project
+        self._space, self._timeout = f"teams/{team}" if team else "own", address.timeout
+        self._about = {"project": address.project, "last_cursor": address.last_cursor}
         self._known: dict[tuple[str, str], str] = {}
         """The files that came along with the changes, by path and version."""
 
+    def account(self) -> Any:
+        return self._post("account")
+
     def changes(self, since: str) -> Changes:
-        found = self._post("changes", since=since)
+        found = self._post(f"{self._space}/changes", since=since)
         versions = found["versions"]
         self._known = {(path, versions[path]): text for path, text in found["files"].items()}
-        teams = {name: f"{self._url}/teams/{name}" for name in found["teams"]}
-        about = (Rights(found["rights"]), found["account"], teams, found["is_for_one_project"])
-        return Changes(found["cursor"], versions, found["is_whole"], *about)
+        return Changes(
+            found["cursor"],
+            versions,
+            found["is_whole"],
+            Rights(found["rights"]),
+            member=found["account"],
+            teams={name: f"{self._url}/teams/{name}" for name in found["teams"]},
+            is_for_one_project=found["is_for_one_project"],
+            account=found.get("account_id", ""),
+            is_behind=found.get("is_behind", False),
+            undecided=found.get("undecided"),
+        )
 
     def read(self, versions: Mapping[str, str]) -> Iterator[tuple[str, bytes | None]]:
         wanted = []
@@ -59,7 +74,7 @@ class ServerRemote(Remote):
             else:
                 wanted.append((path, version))
         while wanted:  # an answer may hold only the first of them
-            files = self._post("read", versions=dict(wanted[:_BATCH]))["files"]
+            files = self._post(f"{self._space}/read", versions=dict(wanted[:_BATCH]))["files"]
             if wanted[0][0] not in files:
                 raise Rejected(f"{self._url} does not give a file that it lists.")
             yield from ((path, text.encode()) for path, text in files.items())
@@ -68,17 +83,21 @@ class ServerRemote(Remote):
     def push(self, cursor: str, files: Mapping[str, bytes | None], erase: bool) -> Pushed:
         """The server keeps no earlier versions, so there is nothing more to erase."""
         texts = {path: None if data is None else data.decode() for path, data in files.items()}
-        done = self._post("push", cursor=cursor, files=texts)
+        checking = sum(len(text or "") for text in texts.values()) / _CHECKED_EACH_SECOND
+        done = self._post(f"{self._space}/push", checking, cursor=cursor, files=texts)
         return Pushed(done["cursor"], done["versions"], done["refusals"])
 
     def close(self) -> None:
         self._client.close()
 
-    def _post(self, route: str, **body: Any) -> Any:
+    def _post(self, route: str, extra_seconds: float = 0, **body: Any) -> Any:
+        timeout = httpx.Timeout(self._timeout + extra_seconds, connect=self._timeout)
         try:
             reply = self._client.post(
-                f"{self._routes}/{route}", json=body | {"project": self._project}
+                f"{self._url}/v1/{route}", json=body | self._about, timeout=timeout
             )
+        except httpx.TimeoutException:
+            raise Unanswered(f"{self._url} did not answer in {timeout.read:.0f} s.") from None
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             kind = Rejected if "CERTIFICATE" in str(error) else Offline
             raise kind(f"{self._url} cannot be reached: {error}") from None

@@ -63,7 +63,10 @@ def test_a_team_on_a_server_is_joined_bound_to_a_project_and_left(world, console
         console.go("/remotes").press("Review changes first")
         console.sees("Changes wait for your yes")
         console.press("Leave")
-        console.sees("no longer syncs")
+        console.sees("Leave the team crew?", "of the team crew from this device")
+        console.press("Leave and remove them")
+        console.sees("You have left the team crew", "You are no longer in it")
+        assert "on-call" not in world.names()
         assert world.ok("teams")["teams"][0]["state"] == "off"
     finally:
         server.kill()
@@ -119,7 +122,7 @@ def test_nothing_goes_to_a_plain_remote_while_encryption_is_ticked(world, consol
 def test_promoting_to_a_team_never_reaches_further_than_was_chosen(world, console):
     memory = world.save("ports")
     world.ok("teams", "join", "crew", "--remote", bare_remote(world), "--as", "A", "--review")
-    world.ok("teams", "leave", "crew")
+    world.ok("teams", "leave", "crew", "--yes")
     fill(console.go("/remotes"), "/teams/join", team="crew", remote=world.root / "remote.git")
     console.field("encrypt").last.uncheck()
     console.press("Join the team")
@@ -133,3 +136,39 @@ def test_promoting_to_a_team_never_reaches_further_than_was_chosen(world, consol
     console.field("to").select_option(label="Team crew, for all its repositories")
     console.press("Promote")
     console.sees("ports is now in Team crew")
+
+
+def test_taking_a_memory_from_a_team_and_leaving_it_are_asked_about(world, console):
+    world.ok("teams", "join", "crew", "--remote", bare_remote(world), "--as", "A")
+    world.ok("teams", "bind", "crew")
+    memory = world.save("on-call", None, "--scope", "team")
+    world.ok("sync")
+    console.open(memory).field("to").select_option(label="Every project (user scope)")
+    console.press("Promote")
+    console.sees("removes it for everybody in the team crew")
+    assert world.ok("show", "on-call")["scope"] == "team"
+    console.press("Take it from the team")
+    console.sees("on-call is now in")
+    world.ok("worker", "stop")
+    (world.root / "remote.git").rename(world.root / "gone")
+    world.save("draft", None, "--scope", "team")
+    console.go("/remotes").press("Leave")
+    console.sees("Not sent to the team: draft.")
+    console.press("Leave and remove them")
+    console.sees("Now your own: draft")
+    assert world.ok("show", "draft")["scope"] == "project"
+
+
+def test_another_accounts_key_needs_a_tick(world, console, server):
+    world.save("style", "A quokka.", "--scope", "user")
+    world.ok("sync", "--remote", server.url, "--key", server.account("a"))
+    world.ok("sync", "--leave")
+    fill(
+        console.go("/remotes"), "/remotes/join", remote=server.url, key=(key := server.account("b"))
+    )
+    console.press("Join and sync")
+    console.sees("holds the memories of the account a")
+    fill(console, "/remotes/join", key=key)
+    console.field("bring").first.check()
+    console.press("Join and sync")
+    console.sees("1 sent")

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from fleet_memory.app.folders import Folders, place_name
 from fleet_memory.app.guards import advice_on, make_guard, remove_guard
-from fleet_memory.app.promotion import patch_for, promote, promote_to_team
+from fleet_memory.app.promotion import TakesFromTeam, patch_for, promote, promote_to_team
 from fleet_memory.core.errors import InvalidInput, Outdated
 from fleet_memory.core.memory import Scope
 from fleet_memory.core.properties import listed
@@ -52,18 +54,26 @@ def promote_memory(request: Request) -> Outcome:
     if folder is None and to != "user":
         raise InvalidInput("Choose the project.").at("folder")
 
-    def work(runtime: Runtime, _: Progress) -> Redirect | Render:
+    def work(runtime: Runtime, _: Progress, from_team: bool = False) -> Redirect | Render:
         if to == "docs":
             values = {"memory": memory, "folder": folder, "patch": patch_for(runtime, memory.id)}
             return Render("patch", values)
-        if to.startswith("team"):
-            moved = promote_to_team(runtime, memory.id, team, to == "team_wide")
-        else:
-            moved = promote(runtime, memory.id, Scope(to))
-        tense = "already" if moved.place == memory.place else "now"
-        return Redirect(
-            f"/memories/{moved.id}",
-            f"{moved.name} is {tense} in {place_name(runtime, moved.place)}.",
-        )
+        try:
+            if to.startswith("team"):
+                promoted = promote_to_team(runtime, memory.id, team, to == "team_wide", from_team)
+            else:
+                promoted = promote(runtime, memory.id, Scope(to), from_team=from_team)
+        except TakesFromTeam as warning:
+            return Render(
+                "take_from_team", {"memory": memory, "warning": str(warning)}, 200, agreed
+            )
+        moved = promoted.memory
+        where = place_name(runtime, moved.place)
+        is_already = moved.place == memory.place and not promoted.waits_for
+        said = f"{moved.name} is already in {where}." if is_already else promoted.message(where)
+        return Redirect(f"/memories/{moved.id}", said)
+
+    def agreed(request: Request) -> Outcome:
+        return request.start("Promoting the memory", partial(work, from_team=True), folder)
 
     return request.start("Promoting the memory", work, folder)

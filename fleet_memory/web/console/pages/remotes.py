@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from fleet_memory.app import teams
 from fleet_memory.app.sync import (
     RemoteReport,
+    has_had_an_account,
     join_commands,
     join_remote,
     leave_remote,
@@ -32,6 +33,7 @@ def remotes(request: Request) -> Outcome:
     values = {
         "own": personal_status(request.runtime),
         "teams": list(teams.teams_with_status(request.runtime)),
+        "has_had_an_account": has_had_an_account(request.runtime),
         "encrypted": {each["remote"] for each in join_commands(request.runtime)},
     }
     return Render("remotes", values)
@@ -73,7 +75,7 @@ def join_team(request: Request) -> Outcome:
     given, name = _invitation(request), request["team"].strip()
 
     def work(runtime: Runtime, _: Progress) -> Redirect:
-        choices = (request["member"], bool(request["review"]) or None, bool(request["bring"]))
+        choices = (request["member"], bool(request["review"]) or None)
         team = teams.join_team(runtime, name, given, *choices)
         step = [] if team.projects else ["Next, open each project that should see it, and bind it."]
         return _report(sync_now(runtime, team.id), [*_advice(runtime, given), *step])
@@ -88,10 +90,21 @@ def set_review(request: Request) -> Outcome:
     return request.back(f"Teammates' changes now {fate}.")
 
 
+@routes.page("/teams/leave")
+def ask_to_leave_team(request: Request) -> Outcome:
+    return Render(
+        "leave_team", {"leaving": teams.preview_leaving(request.runtime, request["team"])}
+    )
+
+
 @routes.action("/teams/leave")
 def leave_team(request: Request) -> Outcome:
-    teams.leave_team(request.runtime, request["team"])
-    return request.back(f"{request['team']} no longer syncs. Its memories stay here.")
+    name, keeps = request["team"], bool(request["keep"])
+
+    def work(runtime: Runtime, _: Progress) -> Redirect:
+        return Redirect("/remotes", teams.leave_team(runtime, name, keeps))
+
+    return request.start("Leaving the team", work)
 
 
 def _invitation(request: Request) -> Invitation:
@@ -101,7 +114,8 @@ def _invitation(request: Request) -> Invitation:
         raise error.at("remote") from None
     key, code = request["key"].strip(), request["code"].strip()
     # An address that does not answer is more likely mistyped, and could not be encrypted now.
-    return Invitation(url, key, code, must_answer=True, refuses_plain=bool(request["encrypt"]))
+    given = Invitation(url, key, code, must_answer=True)
+    return given._replace(refuses_plain=bool(request["encrypt"]), brings=bool(request["bring"]))
 
 
 def _advice(runtime: Runtime, given: Invitation) -> list[str]:
