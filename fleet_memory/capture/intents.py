@@ -21,7 +21,7 @@ from fleet_memory.capture.phrases.language import Language
 from fleet_memory.capture.typed_text import Sentence, folded, start_of_paste, typed_sentences
 from fleet_memory.core.text import tokens_in
 
-_CLAUSE = r"(?:\A\W*|[,;:(、]\s*|\s-+\s|\s(?=(?:and|but|so|y|a|und|et) )|(?<=[^\x00-\x7f]) )"
+_CLAUSE = r"(?:\A\W*|[,;:(、]\s*|\s-+\s|\s(?=(?:and|but|so|if you|y|a|und|et) )|(?<=[^\x00-\x7f]) )"
 _SENTENCES_BEFORE = 2
 _MOST_SENTENCES = 40
 _SHORTEST_WRAPPED = 35
@@ -94,8 +94,8 @@ def takeover_in(prompt: str, agents: Sequence[str]) -> Takeover | None:
         if any(map(_compiled(pattern, language.lead).search, (text, *sentences))):
             named = re.search(f"(?<![a-z])(?:{names})(?![a-z])", text)
             return Takeover(named[0] if named else "", True)
-        lead = rf"(?:(?:{language.lead})\W*)*"
-        if re.fullmatch(rf"{lead}(?:{language.goes_on})\W*{lead}", folded(prompt[:60])):
+        lead = rf"(?:(?:{language.lead})\W*+){{0,5}}"
+        if re.fullmatch(rf"{lead}(?:{language.goes_on})\W*+{lead}", folded(prompt[:60])):
             return Takeover("", False)
     return None
 
@@ -103,7 +103,7 @@ def takeover_in(prompt: str, agents: Sequence[str]) -> Takeover | None:
 @functools.cache
 def _compiled(pattern: str, lead: str) -> re.Pattern[str]:
     return re.compile(
-        re.sub(r"(?<!\[)\^", lambda _: rf"{_CLAUSE}(?:(?:{lead})[ ,]*){{0,5}}", pattern)
+        re.sub(r"(?<!\[)\^", lambda _: rf"{_CLAUSE}(?:(?:{lead})[ ,]*+){{0,5}}", pattern)
     )
 
 

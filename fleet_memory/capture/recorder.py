@@ -39,7 +39,9 @@ _LONGEST_ENTRY = 30_000
 _MOST_READINGS = 200
 _LONGEST_TURN = 500
 _WORK = (said.ToolUse, said.ToolResult, said.Ran, said.Edited, said.Todo, said.Planned)
-_OUR_OWN = re.compile(r"[<\[]fleet-memory[>\]]\n.*?[<\[]/fleet-memory[>\]]", re.DOTALL)
+_OUR_OWN = re.compile(
+    r"[<\[]fleet-memory[>\]]\n(?:(?![<\[]fleet-memory[>\]]\n).)*?[<\[]/fleet-memory[>\]]", re.DOTALL
+)
 
 
 @dataclass
@@ -285,7 +287,8 @@ class Recorder:
                 for each in self._delegated
                 if (reading.kind, reading.name) == ("subagent", each.report)
             ]
-            found += authors or [storable_form(reading, checkout)]
+            kind, name = storable_form(reading, checkout)
+            found += authors or [(kind, "" if self._private.found_in(name) else name)]
         readings = list(dict.fromkeys([*known.readings, *found]))
         self._readings.clear()
         return tuple(readings if len(readings) <= _MOST_READINGS else [("host", "")])

@@ -14,7 +14,7 @@ _EDGE = 1_500
 """In a longer prompt, only this much of each end is taken for typed."""
 _BLOCK = (
     r"(?s)(```|~~~|\"\"\").*?(?:\1|\Z)"
-    r"|<([\w-]+)(?:\s[^<>]{0,200})?>\s*\n.*?(?:</\2[^<>]{0,200}>|\Z)|<!--.*?-->"
+    r"|<([\w-]+)(?:\s[^<>]{0,200})?>\s*\n.*?(?:</\2[^<>]{0,200}>|\Z)|<!--(?:(?!<!--).)*?-->"
 )
 _PASTED_LINE = (
     r"\s*(?:>|//|/\*|\* @|--\s|\$ |\+|@@|\||\[|\{|\}|<|at \S+\(|File \")|(?:\t| {4})\s*[^\s*-]"
@@ -29,7 +29,7 @@ _INTRODUCTION = (
     r"|transcript|readme|docs?|error|trace|review|paste\w*|translate|summari[sz]e|proofread|rewrite|slack"
     r"|correo|mensaje|salida|dice|escribi\w+|traduce|resume|texto|comentario|zpr[aá]v\w+|v[yý]stup|p[ií][sš]e|napsal\w*|p[rř]elo[zž]|shr[nň]|logu|mailu?)\b"
     r"|日志|邮件|输出|翻译|消息|总结|如下|原文|ログ|メール|出力|翻訳|訳して|要約|メッセージ).{0,60}[:：]\s*$"
-    r"|\s*(?:From|Subject|De|Asunto|Od|Předmět|发件人|主题|差出人|件名)\s*[:：]|\s*-{3,}\s*(?:Original|Forwarded)"
+    r"|(?:From|Subject|De|Asunto|Od|Předmět|发件人|主题|差出人|件名)\s*[:：]|---\s*(?:Original|Forwarded)"
 )
 _INLINE_INTRODUCTION = (
     r"\b(?:e-?mail|mail|message|ticket|log|logs|output|comment|says|said|wrote|reads|correo|mensaje|dice|zprav[au]|pise|napsala?)\s*:"
@@ -39,7 +39,7 @@ _QUOTED = (
     r"\"[^\"]{1,600}\"|[“„][^“”]{1,600}[”“]|«[^»]{1,600}»|「[^」]{1,600}」|『[^』]{1,600}』|`[^`\n]+`"
     r"|(?<!\w)['‘][^'’\n]{1,300}['’](?!\w)"
 )
-_SENTENCE = r"\S.*?(?:(?<!\be\.g)(?<!\bi\.e)(?<!\betc)(?<!\bvs)[.!?]+(?=\s|$)|[。！？]+|$)"
+_SENTENCE = r"(?m)\S.*?(?:(?<!\be\.g)(?<!\bi\.e)(?<!\betc)(?<!\bvs)[.!?](?=\s|$)|[。！？]+|$)"
 _QUOTATION_MARK = "\ufffc"
 
 

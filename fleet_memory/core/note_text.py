@@ -19,7 +19,8 @@ _HEADING = re.compile(r" {0,3}#{1,6}[ \t]+(\S.*)")
 _LOOKED_AT = 20_000
 _COMMENT = re.compile(r"<!--.{0,2000}?-->|^%%.{0,2000}?%%", re.DOTALL | re.MULTILINE)
 _DECORATION = re.compile(
-    r"!\[[^\]]*\](?:\([^)]*\)|\])|\]\([^)]*\)|\[!\w+\]|</?\w[^>]*>|#[^\W\d]\S*"
+    r"!\[[^\]]{0,400}\](?:\([^)]{0,400}\)|\])|\]\([^)]{0,400}\)|\[!\w+\]|</?\w[^>]{0,400}>"
+    r"|#[^\W\d]\S*"
 )
 _NUMERIC_DATE = re.compile(
     r"\d{4}[-/.年]\d\d?[-/.月]\d\d?日?(?:T[\d:.+-]+Z?)?|\b\d\d?[-/.] ?\d\d?[-/.] ?\d{4}\b"
@@ -60,7 +61,7 @@ def _is_a_label(line: str) -> bool:
     words = re.findall(r"[\u2e80-\ud7ff]{1,3}|[^\W\d_]{3,}", _NUMERIC_DATE.sub("", value))
     if _NUMERIC_DATE.search(value):
         return len(words) <= 1
-    has_day_and_year = re.search(r"\b\d\d?(?:st|nd|rd|th)?\b.*\b(?:19|20)\d\d\W*$", value)
+    has_day_and_year = re.search(r"\b\d\d?(?:st|nd|rd|th)?\b.{0,40}\b(?:19|20)\d\d\W*$", value)
     return bool(has_day_and_year) and len(words) <= 2
 
 

@@ -56,7 +56,7 @@ def tags_in(properties: str) -> tuple[str, ...]:
             found += re.split("[,，、]" if re.search("[,，、]", value) else r"\s", value)
         else:
             # YAML takes `- #infra` for a comment, though its writer did not mean one.
-            found += [*_texts(value), *re.findall(r"(?m)^\s*- +#(\S+)", front.written(key))]
+            found += [*_texts(value), *re.findall(r"(?m)^[ \t]*- +#(\S+)", front.written(key))]
     return tuple(dict.fromkeys(filter(None, map(tag_key, found))))
 
 
@@ -106,7 +106,7 @@ def listed(properties: str, key: str) -> list[str]:
         items = (
             written[1:-1].split(",")
             if written[:1] + written[-1:] == "[]"
-            else re.findall(r"(?m)^\s*- +(.+)", written)
+            else re.findall(r"(?m)^[ \t]*- +(.+)", written)
         )
         value = [each.strip().strip("\"'") for each in items] or value
     return list(_texts(value))

@@ -17,7 +17,7 @@ _SPAN = re.compile(r"`([^`\n]{2,200})`")
 _BARE = re.compile(
     r"(?<![!#-&)-~])(?:\./)?[\w.@-]+(?:/[\w.@-]+)+\.[A-Za-z]\w{0,9}(?![\w/*{<-])", re.ASCII
 )
-_PATH = re.compile(r"(?:\./)?((?:[\w.@+-]+/)*[\w.@+-]+/?)(?::\d+(?:[-:]\d+)?|#L\d+\S*|::(\S+))?")
+_PATH = re.compile(r"(?:\./)?((?:[\w.@+-]+/)*[\w.@+-]+/?)(?::\d+(?:[-:]\d+)?|#L\d\S*|::(\S+))?")
 _SYMBOL = re.compile(r"((?:[A-Za-z_]\w*(?:\.|::|#))*)([A-Za-z_]\w{2,})(\(.*\))?", re.ASCII)
 _OF_SEVERAL_WORDS = re.compile(r"[A-Za-z0-9]_[A-Za-z]|[a-z][A-Z]")
 

@@ -42,7 +42,7 @@ class ChatEndpoint:
             raise InvalidInput("Give the server's address as http://HOST:PORT.")
         self.model = ""
         base = url.rstrip("/").removesuffix("/chat/completions")
-        has_a_version = re.search(r"//[^/]+/(.*/)?v\d", base)
+        has_a_version = re.search(r"//[^/]+/(.{0,500}/)?v\d", base)
         self._url = f"{base}{'' if has_a_version else '/v1'}/chat/completions"
         try:
             self._client = httpx.Client(

@@ -35,7 +35,7 @@ SENT = {
 _TRIES = 3
 _LONGEST_SLEEP = 30
 _SHORTEST_ANSWER = 300
-_THINKING = re.compile(r"<think>.*?</think>", re.DOTALL)
+_THINKING = re.compile(r"<think>(?:(?!<think>).)*?</think>", re.DOTALL)
 
 
 class Paused(ModelFailed):

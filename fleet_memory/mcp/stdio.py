@@ -78,7 +78,7 @@ def _skip_oversized(start: bytes, rest: BinaryIO) -> Any:
     while not tail.endswith(b"\n") and (more := rest.readline(REQUEST_BYTES)):
         tail = (tail + more)[-_EDGE_BYTES:]
     before_params = start[:_EDGE_BYTES].partition(b'"params"')[0]
-    found = re.search(_ID, before_params) or re.search(_ID + rb"[^{}]*}\s*$", tail)
+    found = re.search(_ID, before_params) or re.search(_ID + rb"[^{}]{0,1000}}\s*$", tail)
     with contextlib.suppress(ValueError):
         return json.loads(found[1]) if found else None
     return None

@@ -10,9 +10,9 @@ from fleet_memory.platform.files import signature_on_disk
 
 # Compiled on first use, which a hook outside git never comes to.
 _REMOTE_SECTION = r'(?i)\s*\[\s*remote\s+"(.*)"\s*\]'
-_URL_SETTING = r'(?i)\s*url\s*=\s*(?:"([^"]*)"|(.*?))\s*(?:\s[#;].*)?$'
+_URL_SETTING = r'(?i)\s*url\s*=\s*+(?:"([^"]*)"|(.*?))(?<!\s)(?:\s++(?:[#;].*)?)?$'
 _URL = r"(\w[\w+.-]*)://(?:[^/]*@|[^/:]*:(?!\d+/).*@)?([^/]*)(.*)"
-_SCP_STYLE = r"(?:[^/]*@)?([^/:]+):(.*)"
+_SCP_STYLE = r"(?s)(?:[^/]*@)?([^/:@]+):(.*)"
 
 
 class Checkout(NamedTuple):
@@ -67,7 +67,9 @@ class Checkout(NamedTuple):
         if above is None or self.git_dir is None:
             return None
         path = re.escape(str(self.worktree.relative_to(above)))
-        is_listed = re.search(rf'(?m)^\s*path\s*=\s*"?{path}/?"?\s*$', _read(above / ".gitmodules"))
+        is_listed = re.search(
+            rf'(?m)^[ \t]*path\s*=\s*"?{path}/?"?\s*$', _read(above / ".gitmodules")
+        )
         return find_checkout(above) if is_listed else None
 
     @property

@@ -19,6 +19,8 @@ from fleet_memory.store.projects import Projects
 _ALL_BELOW = "/**"
 """The ending of a folder that was searched, with all that is inside it."""
 _REFERENCE = r"""(?<![\w@])@(?:"([^"\n]{1,1000})"|((?:\\ |[^\s"'`]){1,1000}))"""
+_NO_PATH = r"[\0\ud800-\udc7f\udd00-\udfff]"
+"""The characters that the system refuses in a path."""
 _SEARCHERS = {"rg", "ag", "ack"}
 _LONGEST_PATH = 1_000
 _MOST_MATCHES = 500
@@ -35,7 +37,7 @@ class NamedPaths:
 
     def take(self, event: said.Event) -> set[str]:
         paths = (each for each in self._paths_of(event) if len(each) < _LONGEST_PATH)
-        return {each for each in paths if os.path.isabs(each) and "\0" not in each}
+        return {each for each in paths if os.path.isabs(each) and not re.search(_NO_PATH, each)}
 
     def _paths_of(self, event: said.Event) -> Iterator[str]:
         match event:

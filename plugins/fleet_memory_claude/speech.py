@@ -22,7 +22,7 @@ _LOCAL_COMMANDS = """add-dir agents clear compact config context cost doctor eff
 _COMMAND = re.compile(r"<command-name>/?([^<]*)</command-name>")
 _LEAST_WORDS_OF_A_REQUEST = 4
 _ANSWERS = re.compile(r"User has answered your questions: |Your questions have been answered: ")
-_ANSWER = re.compile(r'"="(.*?)"(?=, "|\. You can now|\.?\s*\Z)', re.DOTALL)
+_ANSWER = re.compile(r'"="((?:(?!"=").)*?)"(?=, "|\. You can now|\.?\s*\Z)', re.DOTALL)
 _REASON = re.compile(r"[^\n]*the user said:\n(.+)", re.DOTALL)
 _QUESTION_TOOL = "AskUserQuestion"
 _OWN_TOOLS = r"(?!mcp__|Web).*"

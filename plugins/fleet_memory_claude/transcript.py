@@ -23,7 +23,7 @@ _ATTACHED_FILES = (
     "edited_text_file",
     "nested_memory",
 )
-_SELECTION = re.compile(r"<ide_selection>The user selected the lines [\w ]{1,30} from ([^\n:]+):")
+_SELECTION = re.compile(r"<ide_selection>The user selected the lines [\w ]{1,30} from ([^\n:<]+):")
 _TYPED_COMMAND = re.compile(r"<bash-input>(.*?)(?:</bash-input>|\Z)", re.DOTALL)
 
 

@@ -29,7 +29,7 @@ ROOTS = ("memories", "memories_v2")
 _AD_HOC = "extensions/ad_hoc/notes"
 _LARGEST = 16 * 1024 * 1024
 _NAME_CHARACTERS = 128
-_GROUP = re.compile(r"task group\s*:\s*(.*)", re.IGNORECASE)
+_GROUP = re.compile(r"task group\s*:\s*+(.*)", re.IGNORECASE)
 _SCOPE = re.compile(r"^scope: *(\S.{0,1999})", re.IGNORECASE | re.MULTILINE)
 _CWD = re.compile(
     r"""^[ \t]*(?:[-*] +)?(?:applies_to: *["']?cwd *=|cwd *[:=]) *([^;\n]*)""", re.I | re.MULTILINE

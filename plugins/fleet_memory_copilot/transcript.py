@@ -99,9 +99,9 @@ class CopilotTranscripts(said.Transcripts):
 def _todos_in(query: str) -> Iterator[said.Todo]:
     """Yield the changes to Copilot's to-do list, which its model keeps by SQL in a table."""
     for columns, rows in re.findall(
-        r"(?is)insert\b[\w\s]*\btodos\s*\(([^)]*)\)\s*values((?:'[^']*'|[^;'])*)", query
+        r"(?is)insert\b[\w\s]{0,40}\btodos\s*\(([^()]*)\)\s*values((?:'[^']*'|[^;'])*)", query
     ):
-        for row in re.findall(r"\(((?:'[^']*'|[^)'])*)\)", rows):
+        for row in re.findall(r"\(((?:'[^']*'|[^()']|\([^()]{0,40}\))*+)\)", rows):
             values = dict(zip(re.findall(r"\w+", columns), re.findall(_TEXT, row), strict=False))
             yield said.Todo(
                 values.get("title", "").replace("''", "'"),
@@ -109,7 +109,8 @@ def _todos_in(query: str) -> Iterator[said.Todo]:
                 values.get("id", ""),
             )
     for status, ids in re.findall(
-        r"(?is)update\s+todos\b[^;]*?status\s*=\s*'(\w+)'[^;]*?where([^;]*)", query
+        r"(?is)update\s+todos\b(?>[^;]{0,1000}?status\s*=\s*'(\w+)')[^;]{0,1000}?where([^;]*)",
+        query,
     ):
         yield from (said.Todo("", _status(status), id_) for id_ in re.findall(_TEXT, ids))
 

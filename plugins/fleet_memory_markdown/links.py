@@ -19,12 +19,12 @@ _WIKI = r"\[\[([^\[\]|#^\n]{1,300}?)\\?(?:[|#^][^\[\]\n]{0,300})?\]\]"
 _WIKI_LINK = re.compile(_WIKI)
 # basic-memory's `- depends_on [[Target]] (context)`, and Dataview's `depends_on:: [[Target]]`.
 _RELATION = re.compile(
-    rf"^[ \t]*(?:[-*+] +(\"?[\w -]{{1,32}}?\"?) +|(?:[-*+] +)?([\w -]{{1,32}}):: *)"
-    rf"{_WIKI} *(?:\(.*\))? *$",
+    rf"^[ \t]*+(?:[-*+] ++(\"?[\w -]{{1,32}}?\"?) ++|(?:[-*+] ++)?([\w -]{{1,32}}):: *)"
+    rf"{_WIKI} *+(?:\(.*\))? *$",
     re.MULTILINE,
 )
 # Anything else before a link is a sentence, unless it stands under that heading.
-_RELATION_NAME = re.compile(r'[a-z][a-z0-9-]*|\w+_\w+|".+"')
+_RELATION_NAME = re.compile(r'[a-z][a-z0-9-]*|(?=\w+_\w)\w+|".+"')
 _UNDER_RELATIONS = re.compile(r"(?im)^#+ +relations?(?:hips)? *\n((?:(?!#).*\n?)*)")
 _FILE_LINK = re.compile(
     r"\]\(<?([^()<>#:\n]{1,500}\.(?:md|markdown))(?:#[^()\n]{0,300})?>?\)", re.I

@@ -45,7 +45,7 @@ DIALECT = Dialect(
     headless_arguments=("-p", "--prompt"),
     editor_arguments=("--acp", "--experimental-acp", "serve"),
 )
-_INLINED = r"!\{((?:[^{}]|\{\{?[^{}]*\}\}?)*)\}"
+_INLINED = r"!\{((?:[^{}]|\{\{[^{}]*\}\}|\{[^{}]*\})*+)\}"
 _ADDED = r"qwen:[\w-]+|system-reminder"
 
 
@@ -85,7 +85,7 @@ class QwenTranscripts(said.Transcripts):
                     else definition.read_text(errors="replace")
                 )
                 text = re.sub(r"(?s)\A\W?---.*?\n---", "", text)
-                fixed = re.sub(rf"{_INLINED}|@\{{.*?\}}|\{{\{{args\}}\}}", " ", text).split()
+                fixed = re.sub(rf"{_INLINED}|@\{{[^{{}}]*\}}|\{{\{{args\}}\}}", " ", text).split()
                 if all(word in invoked.arguments for word in fixed) and (
                     fixed or f"/{definition.stem}" in invoked.arguments
                 ):

@@ -81,7 +81,10 @@ def test_every_way_of_reading_closes_the_rest_of_the_log(world, client, is_exclu
     assert [ways[id_] for id_, log in logs.items() if "quokka" in log] == HARMLESS
 
 
-@pytest.mark.parametrize("agent", TRANSCRIPTS)
+@pytest.mark.parametrize(
+    "agent",
+    [pytest.param(each, marks=[pytest.mark.slow] * (each != "codex")) for each in TRANSCRIPTS],
+)
 def test_in_every_agents_transcript(world, client, agent):
     exclude(world, client)
     world.save("known")  # by which Cursor's folder is found
@@ -177,6 +180,7 @@ def test_a_fork_has_what_its_origin_had_read_by_then(world, client):
     assert "Still open." in log_of(world, "early") and b"quokka" not in world.stored_bytes()
 
 
+@pytest.mark.slow
 def test_a_log_from_before_surveys_is_hidden_from_that_turn_on(world, client):
     summarise(reading(world, "s1", *READS[0]))
     world.ok("conversations")
@@ -188,6 +192,7 @@ def test_a_log_from_before_surveys_is_hidden_from_that_turn_on(world, client):
     assert "quokka" not in log_of(world, "s1")
 
 
+@pytest.mark.slow
 def test_a_hook_tells_of_a_read_before_the_transcript_does(world, client):
     world.install("gemini")
     world.ok("on", "--yes")
@@ -199,6 +204,7 @@ def test_a_hook_tells_of_a_read_before_the_transcript_does(world, client):
     assert "excluded" in world.mcp("gemini").refused("memory_save", **save)
 
 
+@pytest.mark.slow
 def test_the_text_model_gets_no_summary_of_it(world, client, chat_server):
     session = reading(world, "s1", *READS[0])
     summarise(session)

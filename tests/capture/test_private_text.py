@@ -20,6 +20,7 @@ def test_the_brief_the_log_and_later_prompts_mask_it(on_world):
     brief = world.ok("handoff")["brief"]
     for kept in ("mysql -uapp [private] reports", "Rotate [private]", "[private] on staging."):
         assert kept in brief
+    session.use("WebFetch", url="https://marmalade.example.org/")
     session.reply("It refuses marmalade.")
     assert "It refuses [private]." in world.run("conversations", "read", "s1").output
     assert b"armalade" not in brief.encode() + world.stored_bytes()
@@ -63,7 +64,7 @@ def test_each_telling_part_is_masked(on_world, talk):
     cases = [
         ("p@ss-w0rd!x9", "I typed 'p@ss-w0rd!x9' twice", "typed '[private]' twice"),
         ("Zx81Quartz", "echo AZx81Quartz77, please", "echo [private], please"),
-        ("4821", "The PIN 4821 fails on port 48210", "The PIN [private] fails on port 48210"),
+        ("4821", "So 4821 fails on port 48210", "So [private] fails on port 48210"),
         ("correct horse battery staple", "It has horse in it", "It has [private] in it"),
         ("合言葉", "その合言葉です", "その[private]です"),
         (letter, "Lunch for Okonkwo: 48000", "Lunch for [private]: [private]"),

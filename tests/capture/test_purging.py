@@ -2,6 +2,7 @@
 
 import pytest
 
+from fleet_memory.cli.invocation import Invocation
 from support.transcripts import ClaudeSession
 
 pytestmark = pytest.mark.usefixtures("on_world")
@@ -50,7 +51,9 @@ def test_a_rewording_in_a_turn_under_way_goes(world, prompt):
     assert_is_gone(world)
 
 
-@pytest.mark.parametrize("ends", ["before the purge", "before the answer", "last"])
+@pytest.mark.parametrize(
+    "ends", [pytest.param("before the purge", marks=pytest.mark.slow), "before the answer", "last"]
+)
 def test_what_may_be_related_is_listed_and_can_be_erased(world, ends):
     session = corrected(world)
     if ends == "before the purge":
@@ -65,11 +68,15 @@ def test_what_may_be_related_is_listed_and_can_be_erased(world, ends):
     assert_is_gone(world)
 
 
-def test_another_turns_suggestion_is_only_listed(world):
+def test_another_turns_suggestion_is_only_offered(world, monkeypatch):
     session = corrected(world)
     session.stops()
     session.types("Where do we keep the logo?")
     session.save("logo", "In assets.")
+    session.save("icon", "Beside it.")
     session.stops()
     assert f'may be related: "{CORRECTION}"' in world.run("forget", "logo", "--purge").output
     assert "Quokka" in world.run("review").output
+    monkeypatch.setattr(Invocation, "can_ask", True)
+    assert "Erase it now?" in world.run("forget", "icon", "--purge", stdin="y\n").output
+    assert_is_gone(world)

@@ -57,7 +57,7 @@ def test_an_unread_middle_is_not_taken_for_harmless(world, session, parsed):
     assert "quokka" not in parsed(go_on, world)
 
 
-@pytest.mark.parametrize("has_an_exclusion", [False, True])
+@pytest.mark.parametrize("has_an_exclusion", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_a_capture(world, session, parsed, has_an_exclusion):
     if has_an_exclusion:
         world.ok("projects", "exclude", world.repo("client"))
@@ -66,6 +66,7 @@ def test_a_capture(world, session, parsed, has_an_exclusion):
     assert "kept your words" in parsed(session.stops)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_logged", [True, False])
 def test_a_subagents_note_is_held_unless_the_log_covers_the_rest(world, session, parsed, is_logged):
     definition = "---\nname: reviewer\ndescription: d\ntools: Read\nmemory: project\n---\n"
@@ -81,6 +82,7 @@ def test_a_subagents_note_is_held_unless_the_log_covers_the_rest(world, session,
     assert ("Tabs" in json.dumps(world.ok("review"))) != is_logged
 
 
+@pytest.mark.slow
 def test_a_transcript_whose_messages_are_rewritten(on_world, parsed):
     world = on_world
     world.install("gemini")

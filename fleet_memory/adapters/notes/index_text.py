@@ -19,7 +19,7 @@ OVERFLOW_NAME = "fleet-memory-index.md"
 """A second index, for the pointers that the agent's load limit leaves no room for."""
 
 _LINK = re.compile(r"\[((?:\\.|[^\[\]\\]|\[[^\[\]]*\])*)\]\(<?((?:[^()<>]|\([^()]*\))+)>?\)")
-_BULLET = re.compile(r"\s*(?:[-*+]|\d+[.)])?\s*(?:\*\*)?")
+_BULLET = re.compile(r"\s*(?:[-*+]|\d{1,9}[.)])?\s*(?:\*\*)?")
 _LONGEST_POINTER = 4_000
 _HINT_CHARACTERS = 150
 _SENTENCE_WORDS = 5

@@ -24,7 +24,7 @@ from fleet_memory.policy.view import View
 from fleet_memory.store.switch_state import saved_settings
 
 _OPENING = re.compile(r"""(?<!`)<remember((?:\s+\w+=(?:"[^"]*"|'[^']*'))+)\s*>""")
-_ATTRIBUTE = re.compile(r"""(\w+)=(?:"([^"]*)"|'([^']*)')""")
+_ATTRIBUTE = re.compile(r"""\b(\w+)=(?:"([^"]*)"|'([^']*)')""")
 _TIMEOUT = 5.0
 _KINDS = {"held": ActivityKind.HELD, "unchanged": ActivityKind.UNCHANGED}
 

@@ -31,7 +31,7 @@ NEXT_STEP = (
 )
 NEW_TASK = r"(?:now|anyway|ok|okay|please|ahora|ted|nyni|jetzt|maintenant)\b|现在|では|それでは"
 REVISES = (
-    r"(?!.*\b(?:also|too|as well|tambien|take|taky)\b|.*[还也])\A\W*(?:(?:oh|ah)\W+)?"
+    r"\A(?!.*\b(?:also|too|as well|tambien|take|taky)\b|.*[还也])\W*(?:(?:oh|ah)\W+)?"
     r"(?:(?:actually|correction|sorry|oops|(?:no )?wait|en realidad|perdon|correccion|vlastne"
     r"|oprava)\b|(?:no|update)\s*[,:.!-]|其实|更正|やっぱり|訂正)"
 )

@@ -17,7 +17,7 @@ _REMEMBER = r"(?:remember|rember|memori[sz]e)"
 ENGLISH = Language(
     script="[a-z]",
     lead=r"please|pls|plz|also|and|but|so|oh|ok|okay|btw|by the way|just|now|then|hey|fyi|do|kindly"
-    r"|.{0,30}\bif you (?:can|could|would)|(?:can|could|would|will) (?:you|u)"
+    r"|if you (?:can|could|would)|(?:can|could|would|will) (?:you|u)"
     r"|(?:i want|i need|i'?d like) you to|you (?:should|must|need to)"
     r"|make sure (?:to|you)|be sure to|try to|let'?s",
     asks=rf"^(?:always )?{_REMEMBER}\b(?=\s*(?:$|[.,:;!?-])| (?:that|this|these|it|the following"
@@ -100,7 +100,7 @@ ENGLISH = Language(
         r"|^(?:don'?t|do not) .{3,80}\b(?:again|anymore|ever|in this (?:repo|project|codebase))\b"
     ),
     everywhere=(
-        r"\b(?:(?:all|every|any) (?:of )?(?:my |our )?(?:projects?|repos?|repositor\w+)"
+        r"\b(?:(?:all|every|any) (?:of )?(?:my |our )?(?:projects?|repos?|repositor\w{1,3})"
         r"|across (?:projects|repos)|(?:remember|this|that) globally)\b"
     ),
     goes_on=(
