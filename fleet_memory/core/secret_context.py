@@ -100,6 +100,7 @@ _SAID_AFTERWARDS = (
 _PIPED = r"[\"']? *\|[^\n|]{0,120}(?:sudo -S|password-stdin|passwd|with-token|secret|passphrase)"
 _AFTER_A_NAME = r"(?:-[pP]|[a-z][\w.-]{0,20}[/%])([^/]{8,}?)(?:@[a-z][\w./-]+)?"
 _AFTER_A_LOGIN = r"[\w\"'`] ?[/:,%] ?[\"'`]?$|(?:with|using|and|und|et|login|user \S+) [\"'`]?$"
+_AFTER_A_USER = r"(?i)(?:user|admin|root|login|pass|pw)\S* (?:\S+ )?[\"'`]?$"
 _WHAT_IT_IS_FOR = r"(?:(?<![a-z])(?:for|of|on|to)\b|[(,]).{0,60}(?: is| was|:| =)[ \"'`*]+$"
 _ENDS_AS_A_NAME = r"(?:id|hash|commit|sha\d*|digest|sum|fingerprint|name)(?: is| was|:| =)\W+$"
 _ANY_PUNCTUATION = (
@@ -158,7 +159,7 @@ def _kind(text: str, start: int, end: int, shape: str) -> str:
     is_flagged = may_be_one and re.search(f"{_PASSWORD_FLAG}|{_USER_FLAG}", near)
     if is_flagged or re.search(_SHORT_FOR_PASSWORD, near.lower()) or re.match(_PIPED, after):
         return "password"
-    if re.search(r"\barn:\S*$", near):
+    if re.search(r"\barn:\S*$", near) or text.startswith("://", start - 1):
         return ""
     if re.search(r"://\S*$", near) and not _is_given(near):  # a part of an address
         return ""
@@ -177,8 +178,13 @@ def _kind(text: str, start: int, end: int, shape: str) -> str:
         labels = _labels(f"{_line_above(above)} {near}") or labels
     if not labels and (said := re.match(_SAID_AFTERWARDS, after)):
         labels = _labels(said[0])[:1]
+    is_for_a_login = re.search(_AFTER_A_LOGIN, near) or re.match(r"\W* to (?:log|sign)", after)
     if shape == "password":  # no id has such symbols
-        return "password" if set(labels) & set(_SHAPES) else ""
+        # "User" and "admin" are everyday words, so they need a second sign.
+        is_handed_over = is_for_a_login or _is_given(near) or re.search(_AFTER_A_USER, near)
+        is_typical = re.search(r"\d[!@#$%]$", text[start:end])
+        telling = {"password", "key", *(["login"] if is_handed_over or is_typical else [])}
+        return "password" if telling.intersection(labels) else ""
     if kind := _introduced_as(clause.lower() if clause in near else ""):
         return kind if shape in _SHAPES[kind] or kind == "password" else ""
     if re.search(_NAMES_A_THING, near.lower()) and not re.search(_IS_FOR_IT, near.lower()):
@@ -193,7 +199,6 @@ def _kind(text: str, start: int, end: int, shape: str) -> str:
     is_a_uuid = shape == "digest" and "-" in text[start:end]
     if is_a_uuid and kind == "key" and not re.search(_NAMES_A_KEYS_USE, f"{clause} {near}".lower()):
         return ""  # most keys that are UUIDs name a row
-    is_for_a_login = re.search(_AFTER_A_LOGIN, near) or re.match(r"\W* to (?:log|sign)", after)
     if kind == "login" and shape == "random" and is_for_a_login:
         return "password"
     return kind if shape in _SHAPES.get(kind, ()) else ""

@@ -30,15 +30,17 @@ _DESCRIBING = word_set(
     "enough ephemeral equal essential external fine forbidden forgotten found fresh given global "
     "gone good great hard identical important incomplete insufficient internal irrelevant kept "
     "known legacy lost lowercase manual necessary nonempty numeric obsolete permanent personal "
-    "poor present private public ready redundant reset right safe same sent separate short shown "
-    "similar simple single specific stale standard static stolen sufficient taken temporary "
-    "transient trivial unicode unique unnecessary unsafe uppercase weak withheld worse written "
+    "overkill poor present private public ready redundant reset right safe same sent separate "
+    "short shown similar simple single specific stale standard static stolen sufficient taken "
+    "temporary transient trivial unicode unique unnecessary unsafe uppercase weak withheld written "
     "argument attempt attribute box check column dialog entry expiry file flag flow form grant "
     "header history length link manager method number page parameter policy property recovery "
-    "rule screen step store strength support type variable differ exist expire fail match work"
+    "rule screen step store strength support type variable differ exist expire fail match work "
+    "character digit letter word"
 )
 _PARTICIPLE_OR_THE_LIKE = (
-    r"\w*[aeiouy]\w*(?:(?<!e)ed|ing|[ai]ble|less|[st]ive|[st]ion|(?:al|ent|ed|ar|ct|te|th)ly)"
+    r"\w*[aeiouy]\w*(?:(?<!e)ed|ing|[ai]ble|less|[st]ive|[st]ion|istic|[tr]ical"
+    r"|(?:al|ent|ed|ar|ct|te|th)ly)"
 )
 
 _PASSWORD = (
@@ -71,6 +73,8 @@ _FORMS = (
     (r"(?:\b(?:with|using|use|enter|type|try) (?:the )?|--)$", " "),
     (r"\b(?:as|user(?:name)?|login|account):? [\w@.`-]+(?:,| and| /) $", " "),
     (r"\buser(?:name)?:? (?!and |or )[\w@.`-]+ $", " "),
+    (r"\b(?:for|need|needs|want|wants) (?:an?|the) (?:\S+ )?$", r"[,.:] it(?:'s| is) "),
+    (r"^\| ?(?:\S+ ){0,2}$", r" {1,40}\| (?=\S{1,64} {1,40}\|$(?!\n\| ?:?-))"),
     # A question and its answer, or a title and all that is under it.
     (r"\bwhat(?:'s| is| was) (?:\S+ ){1,4}$", rf"{_WHOSE}\?\s{{1,4}}(?:it(?:'s| is) )?"),
     ("", rf"{_WHOSE}(?: is)?: ?\n\s{{0,4}}(?=\S{{1,64}}$)"),
@@ -79,9 +83,13 @@ _FORMS = (
 _WORD = r"[0-9a-zà-ÿ](?:[0-9a-zà-ÿ!@#$%^&+_-]|\*(?!\*)){0,63}+"
 _GOES_ON = (
     r"and|but|or|so|for|on|in|at|to|if|as|now|too|again|until|unless|since|because|when|which"
-    r"|though|today|btw|please"
+    r"|though|today|btw|please|from|last|next|this|these|here|there|everywhere|by the way"
+    r"|with|followed|plus"
 )
-_CLAUSE_END = rf"(?= ?$| ?[,;)—–]| [-#(]|[.?](?:\s|$)| (?:{_GOES_ON})\b| ?(?:[。，]|です|입니다))"
+_CLAUSE_END = (
+    r"(?= ?$| ?[,;)—–]| {1,40}\|$| [-#(]|[.?](?:\s|$)| ?(?:[。，]|です|입니다)"
+    rf"| (?:{_GOES_ON})\b)"
+)
 _VALUE = (
     rf"(?P<quote>[\"'`“‘]|\*\*)?(?P<value>{_WORD}(?: {_WORD}){{0,11}}?)"
     rf"(?(quote)[\"'`”’*]|{_CLAUSE_END})"
@@ -100,7 +108,9 @@ _CARD = (
     r"(?![.-]?[0-9A-Za-z_])"
 )
 _ISSUER = r"(?:4|5[1-5]|2[2-7]|35|6[0245])\d{14,18}|3[0468]\d{12,13}|37\d{13}"
-_CARD_WORD = r"(?i)card|visa\b|amex|\bcv[vc]|\bcc\b|karte|carte|tarjeta|карт|卡|カード"
+_CARD_WORD = (
+    r"(?i)card|charge|\bpay\b|visa\b|amex|\bcv[vc]|\bcc\b|karte|carte|tarjeta|карт|卡|カード"
+)
 _REACH = 80
 
 

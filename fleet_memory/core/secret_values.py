@@ -99,7 +99,7 @@ _CODED_NAME = (
     r"|(?i:argon2(?:id|i|d)v?\d*)|0x[0-9A-Fa-f]{,16}|#[0-9A-Fa-f]+|[\w~^]+\.\.[\w~^]+"
 )
 # A branch, a path or a range, whose parts are words and short hashes.
-_HASHED_NAME = r"(?=.*[./])(?:(?:[A-Z]?[a-z]+|[A-Z]+|[0-9a-f]{1,12})?(?:[-_./]|$))++"
+_HASHED_NAME = r"(?=.*[./&^])(?:(?:[A-Z]?[a-z]+|[A-Z]+|[0-9a-f]{1,16})?(?:[-_./?&=^]|$))++"
 _WORD_AND_NUMBER = r"[A-Za-z][A-Za-z@$0-9]{2,19}?[^\w~^*]?_?\d{1,6}[!@#$%^&*?~+=._-]{0,3}"
 _PASSWORD_HASH = r"\$(?:2[abxy]|[156y]|argon2\w*|apr1|scrypt|pbkdf2[\w-]*)\$|pbkdf2[_:]|sha\d+[:$]"
 _PUBLISHABLE_PREFIXES = ("pk_live_", "pk_test_", "sb_publishable_", "phc_", "pk.eyJ", "age1")
@@ -204,11 +204,12 @@ def shape_of(value: str) -> Literal["password", "chosen", "random", "digest", ""
         return ""
     has_symbol = re.search(r"[!@#$%^&*]", re.sub("%[0-9][0-9A-F]", "", value))
     odds = randomness(value)
-    if len(value) >= 11 and odds >= _CERTAIN:
+    if len(value) >= 11 and odds >= _CERTAIN and len(re.findall(f"{PIECE}|.", value)) > 3:
         return "password" if has_symbol else "random"
     if re.fullmatch(_WORD_AND_NUMBER, value) and re.search(r"[a-z]{3}|[a-z]\d[a-z]", value):
         is_made_up = value[0].isupper() or not value[-1].isalnum()
-        return "password" if has_symbol else "chosen" if is_made_up else ""
+        is_numbered = re.fullmatch(r"[A-Za-z]+#\d{1,3}", value)  # as in "Issue#12"
+        return "password" if has_symbol and not is_numbered else "chosen" if is_made_up else ""
     if has_symbol and re.fullmatch(r"(?=.*[a-z]\d[a-z])(?=.*[A-Z])[\w!@#$%^&*?~]+", value):
         return "password"  # as in "P@ssw0rd"
     return "chosen" if odds >= _DOUBTFUL and re.search(r"\d", value) else ""

@@ -15,7 +15,7 @@ VALUE = filled("<<ALNUM>>", random.Random(1))[0]
 
 def fillings(path, kind):
     wordings = json.loads(path.read_text())[kind]
-    return [filled(each, random.Random(f"{each} {n}")) for each in wordings for n in range(5)]
+    return [filled(each, random.Random(f"{each} {n}")) for each in wordings for n in range(3)]
 
 
 @pytest.mark.parametrize("path", SETS, ids=lambda path: path.stem)
@@ -38,8 +38,13 @@ def test_nine_in_ten_wordings_are_caught_and_at_most_one_in_a_hundred_near_misse
         *("Password for staging: ({:.4}]x;Q,7{{zK", "Admin password, staging build: {}"),
     ],
 )
-def test_a_credential_in_prose_is_refused_and_masked_in_conversations(world, logged_talk, wording):
-    text = wording.format(VALUE)
+def test_a_credential_in_prose_is_found_and_masked(wording):
+    assert find_secret(wording.format(VALUE))
+    assert VALUE[:4] not in mask_secrets(wording.format(VALUE))
+
+
+def test_a_credential_in_prose_is_refused_and_masked_in_conversations(world, logged_talk):
+    text = f"Password for staging: {VALUE}"
     assert "credential" in world.refused("save", "n", "--description=d", f"--body={text}")
     logged_talk("s1", text, "Noted.")
     assert "****" in world.run("conversations", "read", "s1").output

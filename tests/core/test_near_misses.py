@@ -28,6 +28,11 @@ The user wants the indent changed from `maxLanesOnTop*2`
 The token fix is on shadow/f69b13f-e3b0c4
 The auth regression is in 46f74c20^..46f74c20
 git tag -a Release12 && pytest -k Scenario4
+Cite the turns as "User#2", "Assistant#5".
+The user can then pick Plan@2024 from the list
+The token tables use the oauth4client wrapper
+The key is sent to api/agents/d454d1a5-4df9-49bd-8a89-e58d6a657dc3?include=tasks
+Token limits are tuned: https://ci.test/run/7Hq2mXcR9tLw4ZpKd3VnB8sYfGjA
 Signing tokens with that as the verifierId?
 Sign in at https://app.test/signup?source=docs&medium=pyjwt&utm_campaign=x
 """

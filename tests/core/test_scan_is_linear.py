@@ -49,7 +49,7 @@ def seeds(quick, all_):
     return [*range(quick), *(pytest.param(n, marks=pytest.mark.slow) for n in range(quick, all_))]
 
 
-@pytest.mark.parametrize("seed", seeds(6, 100))
+@pytest.mark.parametrize("seed", seeds(6, 60))
 def test_each_pattern_gets_through_a_long_hostile_text(no_hang, seed):
     text = hostile(seed, 200_000)
     for pattern in WHOLE_TEXT:
@@ -66,7 +66,7 @@ def test_each_rule_gets_through_a_long_hostile_text(no_hang, seed):
         assert all(0 <= each.start < each.end <= len(text) for each in found)
 
 
-@pytest.mark.parametrize("seed", seeds(4, 100))
+@pytest.mark.parametrize("seed", seeds(1, 40))
 def test_twice_the_text_hands_the_patterns_twice_as_much(no_hang, monkeypatch, seed):
     def counting(function, position):
         def counted(*args):

@@ -26,6 +26,8 @@ STATED = [
             "Log in as admin with password {}.",
             "user deploy, password {}",
             "psql --password {}",
+            "| host | db |\n| password | {} |",
+            "If it asks for a password, it's {}.",
             "{} is the VPN password",
             "Use {} as the password.",
             "What is the database password?\n{}",
@@ -75,6 +77,8 @@ password: String!
 password = unquote(raw)
 Password: Vault
 The PIN is four digits long.
+The PIN is six digits.
+The password is deterministic in tests.
 The PIN is entered on the device.
 Pin 2024 edition in Cargo.toml.
 The pin is 3.11.4 until the next release.

@@ -153,6 +153,9 @@ def filled(wording: str, generator: random.Random) -> tuple[str, list[str]]:
     makers = {
         "PASSWORD": lambda: text(ALNUM + generator.choice(["", "!@#$%^&*"]), 12, 20),
         "HUMAN": lambda: generator.choice(words) + text(string.digits, 2, 4) + text("!@#$%", 1, 1),
+        "WORD": lambda: generator.choice(words).lower(),
+        "PIN": lambda: text(string.digits, 4, 6),
+        "CARD": lambda: fake_card(generator.random()),
         "ALNUM": lambda: text(ALNUM, 24, 48),
         "HEX": lambda: text(HEX, 64, 64)[: generator.choice([32, 40, 64])],
         "BASE64": lambda: base64.b64encode(generator.randbytes(32)).decode(),
@@ -167,8 +170,8 @@ def filled(wording: str, generator: random.Random) -> tuple[str, list[str]]:
     return re.sub(f"<<({'|'.join(makers)})>>", fill, wording), values
 
 
-def fake_card() -> str:
+def fake_card(seed: float = 0) -> str:
     """Sixteen digits that start as a Visa card's do and have the right check digit."""
-    digits = [4, *random.Random(0).choices(range(10), k=14)]
+    digits = [4, *random.Random(seed).choices(range(10), k=14)]
     total = sum(sum(divmod(digit * (2 - at % 2), 10)) for at, digit in enumerate(digits))
     return "".join(map(str, [*digits, -total % 10]))

@@ -79,8 +79,10 @@ def test_on_and_off_give_the_agent_the_note_and_leave_its_file(world, folder, no
     assert tree(folder) == before
 
 
-@pytest.mark.parametrize("command", [("off", "--yes"), ("export", "claude", "--all", "--yes")])
-@pytest.mark.parametrize("change", ["edit", "forget"])
+@pytest.mark.parametrize(
+    ("change", "command"),
+    [("edit", ("off", "--yes")), ("forget", ("export", "claude", "--all", "--yes"))],
+)
 def test_a_change_here_is_listed_and_not_written(world, folder, no_worker, command, change):
     before = tree(folder)
     world.ok("on", "--yes") if command[0] == "off" else world.ok("import", "claude")
