@@ -15,7 +15,7 @@ from support.transcripts import ClaudeSession
 NOT_CHECKED = {
     "fleet_memory/configedit/": "reads only configs that have parsed",
     "fleet_memory/sync/remotes/git": "reads only git's error message",
-    "fleet_memory/core/secret_": "reads single values, and a short window before each",
+    "fleet_memory/core/secret_context.py": "reads a short window around each value",
     "fleet_memory/app/guards.py": "reads a guard's pattern, of 200 characters at most",
     "fleet_memory/core/call_patterns.py": "reads a guard's pattern",
     "fleet_memory/core/tool_calls.py:_PATH": "reads words of under 300 characters",

@@ -15,6 +15,7 @@ from fleet_memory.core.archive_records import Conversation, ConversationEntry
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.permissions import Access, permissions_for
 from fleet_memory.core.redaction import redact, without_private_parts
+from fleet_memory.core.secrets import MASK, mask_secrets, secret_values
 from fleet_memory.core.text import shorten, storable
 from fleet_memory.platform.checkout import Checkout, find_checkout
 from fleet_memory.policy.survey import Survey
@@ -73,6 +74,7 @@ class Recorder:
         `survey` must cover all events that it will be given. Turns before `since` are skipped.
         """
         self._cutoff, self._private = survey.cutoff(about.id), survey.private_words(about.id)
+        self._secrets: set[str] = set()
         self._since = since
         self._is_too_early = self.has_passed_over = self._has_begun = False
         self._store = store
@@ -208,6 +210,9 @@ class Recorder:
             case said.TurnEnded():
                 self.finish_turn()
             case said.Said() if text := _sanitize_message(event.text, self._last_words):
+                if MASK in text:  # an answer may repeat a credential without its label
+                    self._secrets |= secret_values(event.text[: 2 * _LONGEST_ENTRY])
+                text = mask_secrets(text, known=self._secrets) if self._secrets else text
                 self._last_words = text
                 self._take_words(event, self._private.masked(text), position)
             case said.ToolUse() if self._is_too_early or (

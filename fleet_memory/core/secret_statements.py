@@ -39,7 +39,7 @@ _DESCRIBING = word_set(
     "character digit letter word"
 )
 _PARTICIPLE_OR_THE_LIKE = (
-    r"\w*[aeiouy]\w*(?:(?<!e)ed|ing|[ai]ble|less|[st]ive|[st]ion|istic|[tr]ical"
+    r"[^\Waeiouy]*+[aeiouy]\w*(?:(?<!e)ed|ing|[ai]ble|less|[st]ive|[st]ion|istic|[tr]ical"
     r"|(?:al|ent|ed|ar|ct|te|th)ly)"
 )
 

@@ -72,13 +72,14 @@ _TEMPLATE = (
     r"|^(?:<.*>|\{.*\}|\[.*\]|\(.*\)|%\w+%|__\w+__|@\w+@|(?:%[a-z]\W?)+)$"
 )
 _EXPRESSION = r"[&*!@$]{0,2}([A-Za-z_][\w.?:>-]*)[(\[<{]"
+_VARIABLE = r"[&*!@:]?[A-Za-z_]\w*+(?:(?:[?!]?\.|->|::)\w++)*+[!?]?"
 _PATH_OR_ADDRESS = (
     r"[@<]?(?:~|\.{1,2})?/|[A-Za-z]:\\|[a-z][a-z0-9+]*://|(?:arn|env|file|vault|ssm):"
     r"|\$[A-Za-z_]+[/:]|ENC[\[(]"
 )
 # A version, a ticket, a file or an e-mail address: where a password is, not what it is.
 _POINTER = (
-    r"[v^~]?\d+\.\d+[\w.+-]*|[A-Z]{2,8}-\d{1,6}|[\w-]+\.[a-z]{1,4}(?::\d+)?"
+    r"[v^~]?\d+\.\d[\w.+-]*|[A-Z]{2,8}-\d{1,6}|[\w-]+\.[a-z]{1,4}(?::\d+)?"
     r"|[a-z][a-z0-9._+-]*@[a-z0-9-]+(?:\.[a-z]+)+"
 )
 # An error code, an encoding or an algorithm.
@@ -86,7 +87,7 @@ _TERM = (
     r"(?:HTTP|ERR|E|ORA|SQL|PG|TS|CS|RFC|ISO|CP|[A-Z]{2,8}_)-?\d{2,6}|\d\d[0-9A-Z]{3}|0x[0-9A-Fa-f]{2,8}"
     r"|(?i:(?:utf|ucs|sha|aes|rsa|ecdsa|ed|x|hs|rs|es|md|base|pbkdf|pkcs#?|argon|blake|chacha|scram"
     r"|hmac|wpa|tls|oauth|ntlm|latin|iso|windows|varchar|s|p)-?v?\d{1,5}[a-z]{0,3}|scram|hmac)"
-    r"(?:[-_/+](?:[A-Za-z]{1,10}-?\d{0,5}|\d{1,5}))*"
+    r"(?:[-_/+](?:[A-Za-z]{1,10}\d{0,5}|\d{1,5}))*"
 )
 # A time, a standard's number, a name with a hash in it as pods and caches have, a short hash,
 # a handle, `user@host`, `repository#12`, a type, services' public ids, a colour and a git range.
@@ -164,8 +165,8 @@ def is_bare_password(value: str) -> bool:
         return False
     if re.fullmatch(r"[A-Z][a-z]+[_.][0-9]{2,}!?", value):
         return True
-    is_variable = re.fullmatch(r"[&*!@:]?[A-Za-z_]\w*(?:(?:[?!]?\.|_|->|::)\w+)+[!?]?", value)
-    is_quantity = re.fullmatch(r"[<>=~]*[0-9][0-9+.:/-]*[a-z-]*|[a-z_]+[<>=]+[0-9]+", value)
+    is_variable = re.fullmatch(_VARIABLE, value) and re.search(r"\w_\w|[.>]|::", value)
+    is_quantity = re.fullmatch(r"[<>=~]*[0-9][0-9+.:/-]*+[a-z-]*|[a-z_]+[<>=]+[0-9]+", value)
     is_object_literal = re.search(r",[a-z]{2,}:", value)
     if is_quantity or is_object_literal or (is_variable and _reads_as_words(value)):
         return False

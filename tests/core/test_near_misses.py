@@ -45,3 +45,7 @@ def test_it_is_not_masked(line):
 
 def test_such_notes_are_saved(world):
     assert world.save("n", "\n\n".join(NOTES))["body"] == "\n\n".join(NOTES)
+
+
+def test_a_value_of_many_underscores_is_judged_at_all():
+    assert mask_secrets("password=a" + "_" * 60 + "::%").startswith("password=")

@@ -149,3 +149,9 @@ def test_one_that_was_stored_earlier_leaves_the_name_and_the_file_too(world, mon
     assert world.names() == [restored["name"]]
     assert WORD.encode() not in world.stored_bytes()
     assert not list(world.store.rglob(f"*{WORD}*"))
+
+
+def test_an_answer_that_repeats_it_is_masked(world, logged_talk):
+    logged_talk("s1", f"The password is {WORD}", f"I will not save `{WORD}`.")
+    assert "I will not save `****`." in world.run("conversations", "read", "s1").output
+    assert WORD.encode() not in world.stored_bytes()
