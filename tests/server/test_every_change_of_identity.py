@@ -8,7 +8,7 @@ import pytest
 from fleet_memory import FleetMemory, FleetMemoryError
 from fleet_memory.platform.home import Home
 from fleet_memory.sync.device_key import keep_key
-from support.devices import bare_remote, bodies, history_of, sync_all
+from support.devices import bare_remote, bodies, history_of, quick_first, sync_all
 from support.server_files import SHOP, post
 from support.team_server import TeamServer
 from support.transcripts import ClaudeSession
@@ -82,11 +82,11 @@ CHANGES = {
     "command": (nothing, by_command),
     "library": (nothing, by_library),
     "teams join": (nothing, by_a_team),
+    "no record": (unrecorded(nothing), by_command),
     "after leaving": (left_everything, by_command),
     "after a git remote": (went_to_git, by_command),
     "after losing the database": (lost_its_database, by_command),
     "after revoking": (was_revoked, by_command),
-    "no record": (unrecorded(nothing), by_command),
     "no record, teams join": (unrecorded(nothing), by_a_team),
     "no record, after leaving": (unrecorded(left_everything), by_command),
     "no record, after revoking": (unrecorded(was_revoked), by_library),
@@ -101,7 +101,7 @@ def ann(member):
     return made
 
 
-@pytest.mark.parametrize("change", CHANGES)
+@pytest.mark.parametrize("change", quick_first(CHANGES, 4))
 def test_another_accounts_key_is_refused_and_the_same_accounts_is_taken(server, ann, change):
     (happen, join), bob = CHANGES[change], server.account("bob", platform="writer")
     happen(ann, server)
@@ -173,7 +173,9 @@ def runner(server, device, ann):
     return made
 
 
-@pytest.mark.parametrize("whose", ["another account", "no record", "project", "team", "git"])
+@pytest.mark.parametrize(
+    "whose", quick_first(["another account", "no record", "project", "team", "git"])
+)
 def test_a_runner_gives_the_next_key_a_clean_slate(server, ann, runner, whose):
     ClaudeSession(runner, "s1", first_prompt="Tell me about the quokka.").reply("A quokka.")
     assert runner.ok("conversations", "search", "quokka")["results"]
@@ -221,7 +223,9 @@ def test_a_runner_is_not_taken_from_a_job_that_runs_and_gets_its_settings_back(s
     assert runner.ok("config", "get")["access"] == "write"
 
 
-@pytest.mark.parametrize("since", ["saved and sent", "saved", "overtaken", "lists everything"])
+@pytest.mark.parametrize(
+    "since", quick_first(["saved and sent", "saved", "overtaken", "lists everything"])
+)
 def test_a_server_that_is_behind_a_device_makes_it_erase_nothing(server, member, since):
     a, b = member("a", "admin"), member("b", "writer")
     server.admin("teams", "revoke", "platform", "b")

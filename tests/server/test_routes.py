@@ -87,6 +87,7 @@ def test_the_migrations_make_the_tables(any_server):
         assert compare_metadata(MigrationContext.configure(db), metadata) == []
 
 
+@pytest.mark.slow
 def test_the_commands_run_a_server_and_manage_its_keys(world):
     server = TeamServerProcess(world, world.root / "server.db")
     try:

@@ -1,7 +1,11 @@
 """Several homes that sync with one remote."""
 
+import functools
 import json
 
+import pytest
+
+from fleet_memory.adapters import manager
 from fleet_memory.sync.records import memory_path
 from support.world import write
 
@@ -49,3 +53,19 @@ def plant(world, remote, files, links=()):
     world.git(clone, "add", "--all")
     world.git(clone, "commit", "--quiet", "--message=planted")
     world.git(clone, "push", "--quiet")
+
+
+@pytest.fixture(autouse=True)
+def plugins_loaded_once(monkeypatch):
+    """Each sync would load every plugin again, which takes a sixth of these tests' time."""
+    monkeypatch.setattr(manager, "Plugins", _plugins)
+
+
+_plugins = functools.cache(manager.Plugins)
+
+
+def quick_first(cases, count=1):
+    """Variants of one scenario, of which `make test` runs the first and `make test-all` all."""
+    rows = (each if isinstance(each, tuple) else (each,) for each in cases)
+    slow = pytest.mark.slow
+    return [pytest.param(*row, marks=[slow] * (at >= count)) for at, row in enumerate(rows)]

@@ -2,8 +2,13 @@
 
 import pytest
 
-from support.team_server import TeamServer
 from support.world import World
+
+
+def _start(world, database):
+    from support.team_server import TeamServer  # it takes over a second to import
+
+    return TeamServer(world, database)
 
 
 @pytest.fixture(
@@ -15,14 +20,14 @@ def any_server(request, tmp_path_factory):
         database = operator.root / "server.db"
         if request.param == "postgresql":
             database = request.getfixturevalue("postgres").new_database()
-        server = TeamServer(operator, database)
+        server = _start(operator, database)
         yield server
         server.kill()
 
 
 @pytest.fixture
 def server(world):
-    running = TeamServer(world, world.root / "server.db")
+    running = _start(world, world.root / "server.db")
     yield running
     running.kill()
 

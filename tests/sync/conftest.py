@@ -1,5 +1,7 @@
 import pytest
 
+from support.devices import plugins_loaded_once  # noqa: F401
+
 
 @pytest.fixture
 def mates(device, remote):

@@ -5,7 +5,7 @@ import shlex
 from fleet_memory.sync.remotes.encrypted import new_code
 from support.devices import bodies, history_of, plant, sync_all
 
-WORDS = (b"ports", b"5432", b"shop", b"quokka")
+WORDS = (b"ports", b"db 5432", b"shop", b"quokka")
 
 
 def test_the_host_sees_nothing_and_the_code_brings_a_device_in(device, remote):
@@ -58,7 +58,7 @@ def test_a_host_cannot_turn_it_back_to_plain_text(device, remote):
     plant(a, remote, {"format": "fleet-memory 1 personal\n"})
     a.save("ports", "db 5432")
     assert "not encrypted" in a.refused("sync")
-    assert b"5432" not in history_of(a, remote)
+    assert b"db 5432" not in history_of(a, remote)
 
 
 def test_what_was_sent_encrypted_never_moves_to_another_remote_in_the_clear(

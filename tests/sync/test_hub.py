@@ -13,6 +13,7 @@ from support.world import eventually, write
 
 
 @pytest.mark.processes
+@pytest.mark.slow
 def test_devices_sync_through_the_hub_whose_own_memory_follows(world, join_hub):
     world.save("ports")
     laptop = join_hub("laptop")

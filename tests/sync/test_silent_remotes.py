@@ -13,14 +13,14 @@ from fleet_memory.store.teams import Team
 from fleet_memory.sync import accounts, engine
 from fleet_memory.sync.device_key import keep_key
 from fleet_memory.worker.jobs import SYNC, run_job
-from support.devices import history_of
+from support.devices import history_of, quick_first
 from support.world import write
 
 SERVER_KEY, HUB_KEY = "fleetmem_team_" + "1" * 48, "a-hubs-key"
 KINDS = {
     "team server": ("http://127.0.0.1:{}", SERVER_KEY),
-    "team server with TLS": ("https://127.0.0.1:{}", SERVER_KEY),
     "hub": ("http://127.0.0.1:{}/git", HUB_KEY),
+    "team server with TLS": ("https://127.0.0.1:{}", SERVER_KEY),
     "git over https": ("https://127.0.0.1:{}/memory.git", ""),
     "git's own protocol": ("git://127.0.0.1:{}/memory.git", ""),
     "ssh": ("ssh://127.0.0.1:{}/memory.git", ""),
@@ -59,7 +59,7 @@ def laptop(device, silent):
     return made
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", quick_first(KINDS, 2))
 def test_joining_gives_up_and_the_worker_goes_on_to_the_other_remotes(laptop, silent, remote, kind):
     url, key = KINDS[kind][0].format(silent.server_address[1]), KINDS[kind][1]
     laptop.ok("teams", "join", "platform", "--remote", remote, "--as", "Dev A")

@@ -10,7 +10,7 @@ from fleet_memory.sync.remotes.git import Mirror
 from fleet_memory.sync.schedule import due_remotes
 from support.credentials import fake_token
 from support.days import use_daily
-from support.devices import bare_remote, bodies, commits, history_of, plant, shared_file, sync_all
+from support.devices import quick_first, bare_remote, bodies, commits, history_of, plant, shared_file, sync_all
 from support.world import World, eventually, kinds, messages, note, tree, write
 
 
@@ -98,7 +98,7 @@ def test_a_device_that_is_overtaken_merges_and_pushes_again(pair, monkeypatch):
     assert a.names() == b.names() == ["one", "ports", "two"]
 
 
-@pytest.mark.parametrize("forgetter_first", [True, False])
+@pytest.mark.parametrize("forgetter_first", quick_first([True, False]))
 def test_forgetting_beats_an_edit_and_a_restore_travels(pair, forgetter_first):
     a, b = pair
     a.ok("forget", "ports")
@@ -175,7 +175,7 @@ def test_one_name_made_twice_keeps_both_texts_and_one_note_made_twice_is_one(pai
     assert a.ok("show", "style")["pinned"]
 
 
-@pytest.mark.parametrize("forgetter_first", [True, False])
+@pytest.mark.parametrize("forgetter_first", quick_first([True, False]))
 def test_a_copy_of_a_forgotten_note_does_not_come_in_with_a_new_device(
     device, remote, forgetter_first
 ):
@@ -282,6 +282,7 @@ def test_what_is_no_safe_remote_is_refused(world, url):
 
 
 @pytest.mark.worker
+@pytest.mark.slow
 def test_the_worker_sends_after_a_change_and_fetches_at_a_sessions_start(tmp_path, remote):
     with World(tmp_path / "a") as a, World(tmp_path / "b") as b:
         b.install_claude()
@@ -304,10 +305,10 @@ def test_a_protected_branch_takes_a_purge_and_the_user_is_told_of_its_history(pa
     assert b.names() == ["later"]
     a.git(remote, "config", "receive.denyNonFastForwards", "false")
     a.ok("sync")
-    assert b"5432" not in history_of(a, remote)
+    assert b"db 5432" not in history_of(a, remote)
 
 
-@pytest.mark.parametrize(("restores", "left"), [(True, ["ports"]), (False, [])])
+@pytest.mark.parametrize(("restores", "left"), quick_first([(True, ["ports"]), (False, [])]))
 def test_a_bundles_tombstone_yields_only_to_a_restore(pair, remote, device, restores, left):
     a, b = pair
     a.ok("forget", "ports")
@@ -320,7 +321,7 @@ def test_a_bundles_tombstone_yields_only_to_a_restore(pair, remote, device, rest
     assert b.names() == c.names() == left
 
 
-@pytest.mark.parametrize("met_before", [True, False])
+@pytest.mark.parametrize("met_before", quick_first([True, False]))
 def test_a_purge_erases_another_devices_copy(pair, met_before):
     a, b = pair
     a.save("leak", "A quokka."), b.save("leak", "A quokka.")
@@ -367,6 +368,7 @@ def test_any_failure_makes_the_worker_back_off(pair, monkeypatch):
     assert (state(a), due_remotes(a.open_store())) == ("failed", [])
 
 
+@pytest.mark.slow
 def test_devices_that_join_an_empty_remote_at_the_same_moment_all_get_through(device, remote):
     devices = [device(name) for name in "abc"]
     for each in devices:

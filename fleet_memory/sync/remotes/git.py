@@ -30,6 +30,7 @@ from fleet_memory.sync.urls import PROTOCOLS
 BRANCH = "refs/heads/fleet-memory"
 """A branch of our own, since a purge replaces its whole history."""
 _FETCHED, _OUTGOING = "refs/fetched", "refs/outgoing"
+_KNOWN_TIP = "known-tip"
 _SETTINGS = (
     *("core.sharedRepository=0600", "core.logAllRefUpdates=false", "core.hooksPath=/dev/null"),
     *("gc.autoDetach=false", "maintenance.autoDetach=false", "fetch.unpackLimit=100"),
@@ -170,7 +171,7 @@ class Mirror:
             if self.fetch() != tip:
                 raise PushRaceLost("Other devices kept pushing first.") from None
             raise Rejected(f"{self._url} refused the changes: {error}") from None
-        return made.decode().strip()
+        return self._keep_tip(made.strip())
 
     def _is_a_repository(self) -> bool:
         with contextlib.suppress(StoreUnavailable, OSError):
@@ -182,13 +183,13 @@ class Mirror:
     def _fetch(self) -> str:
         if not (self._folder / "HEAD").exists():
             self.recreate_mirror()
-        if not (tip := self._tip()) or tip == self._fetched():
+        if not (tip := self._tip()) or tip == self._known_tip():
             return tip
         # Without the older commits, no forgotten text comes along.
         depth = [] if (self._folder / "shallow").exists() else ["--depth=1"]
         options = ("--quiet", "--no-tags", "--no-recurse-submodules", "--write-fetch-head", *depth)
         self._talk("fetch", *options, "--", self._url, f"+{BRANCH}:{_FETCHED}")
-        return self._fetched()
+        return self._keep_tip((self._folder / "FETCH_HEAD").read_bytes().split()[0])
 
     def _tip(self) -> str:
         """Ask for the remote's tip. The answer is small, so it must come within seconds."""
@@ -196,9 +197,13 @@ class Mirror:
         refs = self._repo.talk(*asking, env=self._env, seconds=self._timeout).decode().splitlines()
         return next((ref.split()[0] for ref in refs if ref.endswith(f"\t{BRANCH}")), "")
 
-    def _fetched(self) -> str:
-        written = read_if_present(self._folder / "FETCH_HEAD") or b""
-        return written.decode(errors="replace").partition("\t")[0]
+    def _known_tip(self) -> str:
+        """Return the commit that was last fetched or pushed, which need not be fetched again."""
+        return (read_if_present(self._folder / _KNOWN_TIP) or b"").decode(errors="replace")
+
+    def _keep_tip(self, commit: bytes) -> str:
+        (self._folder / _KNOWN_TIP).write_bytes(commit)
+        return commit.decode()
 
     def _talk(self, *args: str) -> bytes:
         return self._repo.talk(*args, env=self._env)

@@ -159,7 +159,9 @@ def test_taking_a_memory_from_a_team_and_leaving_it_are_asked_about(world, conso
     assert world.ok("show", "draft")["scope"] == "project"
 
 
-def test_another_accounts_key_needs_a_tick(world, console, server):
+def test_another_accounts_key_needs_a_tick(world, console, request):
+    server = TeamServer(world, world.root / "server.db")
+    request.addfinalizer(server.kill)
     world.save("style", "A quokka.", "--scope", "user")
     world.ok("sync", "--remote", server.url, "--key", server.account("a"))
     world.ok("sync", "--leave")

@@ -1,0 +1,1 @@
+from support.devices import plugins_loaded_once  # noqa: F401
