@@ -14,7 +14,11 @@ from fleet_memory.runtime import Runtime
 from fleet_memory.store.remotes import PERSONAL, JoinedRemote, Remotes
 from fleet_memory.store.sync_bases import SyncBases
 from fleet_memory.sync.device_key import key_for
+from fleet_memory.sync.records import memory_path
 from fleet_memory.sync.urls import SERVER_KEY_PREFIX, split_team_url
+
+_NO_ACCOUNTS = "none"
+"""The id of an owner whose remote has no accounts, as with git."""
 
 
 class Account(NamedTuple):
@@ -32,7 +36,7 @@ class Account(NamedTuple):
 
 
 class Owner(NamedTuple):
-    """The account as which a remote was synced. With no id, its server could not say."""
+    """The account as which a remote was synced. With no id, nobody could say."""
 
     server: str
     id: str
@@ -60,19 +64,32 @@ def check_account(home: Home, remote: JoinedRemote, changes: Changes) -> None:
     if not changes.account:
         return
     owners = recorded_owners(home)
-    if (owner := owners.get(remote.id)) and owner.id not in ("", changes.account):
+    if (owner := owners.get(remote.id)) and owner.id not in ("", _NO_ACCOUNTS, changes.account):
         raise _refusal(owner)
     if (now := Owner(split_team_url(remote.url)[0], changes.account, changes.member)) != owner:
         _record(home, owners | {remote.id: now})
 
 
-def refuse_another_account(runtime: Runtime, remote_id: str, url: str, key: str) -> None:
+def refuse_another_account(
+    runtime: Runtime, remote_id: str, url: str, key: str, listing: Changes | None
+) -> None:
     """Refuse a server's key, unless it is of the account whose memories it would get."""
     owners = _rivals(runtime, remote_id, url, key)
     account = account_of(runtime, url, key) if owners else None
-    for owner in owners:
-        if account is None or owner.id != account.id:
+    for id_, owner in owners.items():
+        if owner.id:
+            is_same = bool(account and owner.id == account.id)
+        else:
+            is_same = bool(listing and _seems_the_same(runtime, id_, listing))
+        if not is_same:
             raise _refusal(owner)
+
+
+def _seems_the_same(runtime: Runtime, remote_id: str, listing: Changes) -> bool:
+    """Judge by the name that a team knew the user by, or by a memory that was synced before."""
+    if team := runtime.store.teams.get(remote_id):
+        return team.member == listing.member
+    return any(memory_path(id_) in listing.versions for id_ in _synced(runtime, PERSONAL))
 
 
 def forget_owners(home: Home, remote_id: str, url: str = "") -> None:
@@ -90,36 +107,54 @@ def recorded_owners(home: Home) -> dict[str, Owner]:
 
 
 def record_owner(runtime: Runtime, remote: JoinedRemote) -> None:
-    """Before a remote's key goes, record whose it is, if no sync has done that."""
+    """Before a remote and its key go, record whose it is, if no sync has done that."""
     owners = recorded_owners(runtime.home)
-    if remote.id not in owners and (owner := _owner_by_key(runtime, remote)):
+    if remote.id not in owners and _has_synced(runtime, remote):
+        is_a_server = key_for(runtime.home, remote.url).startswith(SERVER_KEY_PREFIX)
+        owner = _owner_by_key(runtime, remote) if is_a_server else Owner("", _NO_ACCOUNTS, "")
         _record(runtime.home, owners | {remote.id: owner})
 
 
-def _rivals(runtime: Runtime, remote_id: str, url: str, key: str) -> list[Owner]:
+def _rivals(runtime: Runtime, remote_id: str, url: str, key: str) -> dict[str, Owner]:
     """Return the owners that a key must match: of the user's own memories, and on its server."""
     server, owners = split_team_url(url)[0], recorded_owners(runtime.home)
+    remotes = Remotes(runtime.store.db)
 
     def matters(id_: str, its_server: str) -> bool:
         return id_ == remote_id == PERSONAL or its_server == server
 
-    for remote in Remotes(runtime.store.db).all():
-        if key_for(runtime.home, remote.url) == key:
+    if not remotes.get(PERSONAL) and _synced(runtime, PERSONAL):  # it was left, and may be unknown
+        owners.setdefault(PERSONAL, Owner("", "", ""))
+    for remote in remotes.all():
+        its_key, its_server = key_for(runtime.home, remote.url), split_team_url(remote.url)[0]
+        is_a_server = its_key.startswith(SERVER_KEY_PREFIX) or its_server == server
+        if its_key == key:
             owners.pop(remote.id, None)
-        elif remote.id not in owners and matters(remote.id, split_team_url(remote.url)[0]):
-            owners |= {remote.id: found} if (found := _owner_by_key(runtime, remote)) else {}
-    return [owner for id_, owner in owners.items() if matters(id_, owner.server)]
+        elif remote.id not in owners and is_a_server and matters(remote.id, its_server):
+            owners |= (
+                {remote.id: _owner_by_key(runtime, remote)} if _has_synced(runtime, remote) else {}
+            )
+    return {
+        id_: owner
+        for id_, owner in owners.items()
+        if owner.id != _NO_ACCOUNTS and matters(id_, owner.server)
+    }
 
 
-def _owner_by_key(runtime: Runtime, remote: JoinedRemote) -> Owner | None:
-    key, server = key_for(runtime.home, remote.url), split_team_url(remote.url)[0]
-    has_synced = remote.synced_at or SyncBases(runtime.store.db).blobs(remote.id)
-    if not (key.startswith(SERVER_KEY_PREFIX) and has_synced):
-        return None
+def _owner_by_key(runtime: Runtime, remote: JoinedRemote) -> Owner:
+    server = split_team_url(remote.url)[0]
     with contextlib.suppress(Offline):
-        if account := account_of(runtime, remote.url, key):
+        if account := account_of(runtime, remote.url, key_for(runtime.home, remote.url)):
             return Owner(server, account.id, account.name)
     return Owner(server, "", "")
+
+
+def _has_synced(runtime: Runtime, remote: JoinedRemote) -> bool:
+    return bool(remote.synced_at or _synced(runtime, remote.id))
+
+
+def _synced(runtime: Runtime, remote_id: str) -> dict[str, str]:
+    return SyncBases(runtime.store.db).blobs(remote_id)
 
 
 def _record(home: Home, owners: dict[str, Owner]) -> None:
@@ -128,8 +163,9 @@ def _record(home: Home, owners: dict[str, Owner]) -> None:
 
 def _refusal(owner: Owner) -> NotAllowed:
     whose = f"the account {owner.name}" if owner.name else "an account"
+    whose += f" on {owner.server}" if owner.server else " that it synced as before"
     cause = (
-        f"This home holds the memories of {whose} on {owner.server}, and that key is not known to "
+        f"This home holds the memories of {whose}, and that key is not known to "
         "be of the same account, so nothing was sent. Give another account a home of its own."
     )
     return NotAllowed(

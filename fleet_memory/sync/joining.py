@@ -70,7 +70,7 @@ def join_checked(
         was_encrypted = bool(earlier and (earlier.needs_code or code_for(home, earlier.url)))
         changes = probe(runtime, joined, given, was_encrypted)
         if not given.brings:
-            _refuse_another_owner(runtime, joined, earlier, given)
+            _refuse_another_owner(runtime, joined, earlier, given, changes)
         elif given.is_for_a_server:
             forget_owners(home, remote_id, url)
         if earlier and earlier.url != url and not given.is_for_a_server:
@@ -90,10 +90,14 @@ def join_checked(
 
 
 def _refuse_another_owner(
-    runtime: Runtime, joined: JoinedRemote, earlier: JoinedRemote | None, given: Invitation
+    runtime: Runtime,
+    joined: JoinedRemote,
+    earlier: JoinedRemote | None,
+    given: Invitation,
+    changes: Changes | None,
 ) -> None:
     if given.is_for_a_server:
-        refuse_another_account(runtime, joined.id, given.url, given.key)
+        refuse_another_account(runtime, joined.id, given.url, given.key, changes)
     is_attached = earlier and earlier.project and earlier.id == PERSONAL
     if earlier and is_attached and not joined.project and earlier.url != given.url:
         cause = f"This home was attached to {earlier.url}, and holds its owner's memories."

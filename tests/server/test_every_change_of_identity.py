@@ -1,6 +1,7 @@
 """Every way in which a device's identity changes: another key, leaving, rejoining, a restore."""
 
 import fcntl
+import shutil
 import sqlite3
 
 import pytest
@@ -64,6 +65,15 @@ def lost_its_database(device, server):
         file.unlink()
 
 
+def lost_its_keys(device, server):
+    shutil.rmtree(device.store / "keys")
+
+
+def left_unrecorded(device, server):
+    left_everything(device, server)
+    forget_the_account(device)
+
+
 def was_revoked(device, server):
     with server.managing() as manage:
         manage.revoke_key("ann", "first")
@@ -86,6 +96,8 @@ CHANGES = {
     "after leaving": (left_everything, by_command),
     "after a git remote": (went_to_git, by_command),
     "after losing the database": (lost_its_database, by_command),
+    "after losing the keys": (lost_its_keys, by_command),
+    "left before there were records": (left_unrecorded, by_command),
     "after revoking": (was_revoked, by_command),
     "no record, teams join": (unrecorded(nothing), by_a_team),
     "no record, after leaving": (unrecorded(left_everything), by_command),
@@ -125,6 +137,16 @@ def test_an_account_of_the_same_name_is_another_one(world, server, ann, request,
     key = other.key("ann")
     ann.run("sync", "--remote", other.url, "--key", key, "--bring")
     assert "quokka" in holdings(other, key)
+
+
+@pytest.mark.parametrize("leaves", quick_first([True, False]))
+def test_memories_move_from_a_git_remote_to_a_first_account(server, device, remote, leaves):
+    laptop, key = device("laptop"), server.account("ann")
+    laptop.save("diary", "A quokka.")
+    laptop.ok("sync", "--remote", remote)
+    if leaves:
+        laptop.ok("sync", "--leave")
+    assert by_command(laptop, server.url, key) and "quokka" in holdings(server, key)
 
 
 def test_no_key_gets_in_while_the_server_is_down_or_by_a_side_door(server, ann):

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from fleet_memory.core.memory import Content
 from fleet_memory.sync.merge import MergeConflict, merged
 from support.credentials import fake_token
-from support.devices import quick_first, bodies, sync_all
+from support.devices import bodies, quick_first, sync_all
 from support.world import kinds
 
 ANSWER = {"reason": "Both hold.", "description": "Ports", "body": "- web 81 or 82"}
@@ -21,11 +21,13 @@ def clash(pair):
 
 @pytest.mark.parametrize(
     ("keep", "left"),
-    quick_first([
-        ("ours", {"ports": "- web 82"}),
-        ("theirs", {"ports": "- web 81"}),
-        ("both", {"ports": "- web 82", "ports-2": "- web 81"}),
-    ]),
+    quick_first(
+        [
+            ("ours", {"ports": "- web 82"}),
+            ("theirs", {"ports": "- web 81"}),
+            ("both", {"ports": "- web 82", "ports-2": "- web 81"}),
+        ]
+    ),
 )
 def test_a_conflict_holds_only_its_memory_until_the_user_decides(clash, keep, left):
     a, b = clash

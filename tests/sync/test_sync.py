@@ -10,7 +10,16 @@ from fleet_memory.sync.remotes.git import Mirror
 from fleet_memory.sync.schedule import due_remotes
 from support.credentials import fake_token
 from support.days import use_daily
-from support.devices import quick_first, bare_remote, bodies, commits, history_of, plant, shared_file, sync_all
+from support.devices import (
+    bare_remote,
+    bodies,
+    commits,
+    history_of,
+    plant,
+    quick_first,
+    shared_file,
+    sync_all,
+)
 from support.world import World, eventually, kinds, messages, note, tree, write
 
 
