@@ -74,11 +74,17 @@ class _ProjectExport:
     def plan(self) -> Plan:
         plan = self._whole.plan()
         own = {i.key for i in plan.items if i.memory and i.memory.place in self._places}
-        return replace(plan.narrowed(own), attention=[])
+        return replace(plan.narrowed(own), attention=left_out_of_a_part(self._whole))
 
     def apply(self, progress: Progress | None = None, only: Ids = None) -> Plan:
         ids = {item.memory.id for item in self.plan().items if item.memory}
         return self._whole.apply(progress, ids if only is None else ids & set(only))
+
+
+def left_out_of_a_part(export: Export) -> list[Attention]:
+    """Return what an export of only some memories lacks, beside the others."""
+    whole = export._whole if isinstance(export, _ProjectExport) else export
+    return whole.left_out_of_a_part() if isinstance(whole, BundleExport) else []
 
 
 def _whole_export(runtime: Runtime, name: str, path: Path | None, options: ExportOptions) -> Export:

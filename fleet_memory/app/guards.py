@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from fleet_memory.app.memories import memories_here
-from fleet_memory.core.call_patterns import other_spellings, read_patterns
+from fleet_memory.core.call_patterns import LONGEST_PATTERN, MOST_PATTERNS, other_spellings, read_patterns
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.limits import refuse_secret
 from fleet_memory.core.memory import Memory, Scope
@@ -18,9 +18,8 @@ from fleet_memory.core.shell_syntax import split_commands
 from fleet_memory.core.text import shorten, storable
 from fleet_memory.core.tool_calls import ToolCall
 from fleet_memory.runtime import Runtime
-from fleet_memory.store.guards import guard_patterns, set_guard
+from fleet_memory.store.guards import Guards, guard_patterns, is_in_force, text_hash_of
 
-_LONGEST_PATTERN = 200
 _REGULAR_EXPRESSION = re.compile(r"^\^|\$$|\\[sbwd.]|\.[*+]-|\s\.[*+]\s|\w\|[\w-]|^/.* .*/$")
 _PROSE = {"never", "don't", "dont", "do", "no", "not", "any", "avoid", "stop", "block"}
 
@@ -37,14 +36,15 @@ def list_guards(runtime: Runtime) -> list[Guard]:
         (runtime.store.records.get(id_), each)
         for id_, each in guard_patterns(runtime.store.db).items()
     )
-    return [Guard(r.memory, patterns) for r, patterns in found if r and r.state is State.LIVE]
+    return [Guard(r.memory, patterns) for r, patterns in found if r and is_in_force(r)]
 
 
 def make_guard(runtime: Runtime, name: str, patterns: Sequence[str], scope: Scope | None) -> Guard:
-    """Make a memory a guard for these patterns, or without any for the triggers it has now."""
+    """Make a memory a guard for these patterns, else for a teammate's, else for its triggers."""
     runtime.require_the_user("sets a guard")
     memory = memories_here(runtime).to_change(name, scope)
-    typed = patterns or listed(memory.properties, "triggers")
+    offered = Guards(runtime.store.db).offers().get(memory.id, [])[1:]
+    typed = patterns or offered or listed(memory.properties, "triggers")
     for text in typed:
         refuse_secret(text, "The pattern", "patterns")
     if not (chosen := read_patterns(typed)):
@@ -54,13 +54,15 @@ def make_guard(runtime: Runtime, name: str, patterns: Sequence[str], scope: Scop
     for pattern in chosen:
         if fault := _fault_of(pattern):
             raise InvalidInput(f"{shorten(pattern, 60)!r} {fault}").at("patterns")
+    if len(chosen) > MOST_PATTERNS:
+        raise InvalidInput(f"A guard has at most {MOST_PATTERNS} patterns.").at("patterns")
     return _set(runtime, memory, chosen)
 
 
 def _fault_of(pattern: str) -> str:
     """Return why a pattern would not stop what its writer most likely means, or ""."""
-    if len(pattern) > _LONGEST_PATTERN or not pattern.isprintable():
-        return f"is not one line of at most {_LONGEST_PATTERN} characters."
+    if len(pattern) > LONGEST_PATTERN or not pattern.isprintable():
+        return f"is not one line of at most {LONGEST_PATTERN} characters."
     if _REGULAR_EXPRESSION.search(pattern):
         return "looks like a regular expression. Give a command's words, or a path, with * at most."
     first, *rest = pattern.split()
@@ -93,7 +95,7 @@ def advice_on(guard: Guard) -> list[str]:
         lines.append(
             f"It does not stop {' or '.join(f'`{o}`' for o in others)}. To add that: {command}"
         )
-    return lines
+    return lines + ["Its team is offered the guard too."] * bool(guard.memory.place.team)
 
 
 def remove_guard(runtime: Runtime, name: str, scope: Scope | None) -> Guard:
@@ -105,6 +107,5 @@ def remove_guard(runtime: Runtime, name: str, scope: Scope | None) -> Guard:
 
 
 def _set(runtime: Runtime, memory: Memory, patterns: list[str]) -> Guard:
-    with runtime.store.db.transaction():
-        set_guard(runtime.store.db, memory.id, patterns)
+    Guards(runtime.store.db).set(memory.id, patterns, text_hash_of(memory.content) * bool(patterns))
     return Guard(memory, patterns)

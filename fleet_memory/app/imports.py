@@ -14,6 +14,7 @@ from fleet_memory.core.text import storable
 from fleet_memory.platform.home import expand
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.import_results import ImportResult, ImportResults
+from fleet_memory.transfer.bundle_format import read_bundle
 from fleet_memory.transfer.bundle_import import BundleSource, importer_of
 from fleet_memory.transfer.conflicted_imports import remember
 from fleet_memory.transfer.plan import ItemStatus, Plan, Progress
@@ -47,10 +48,17 @@ class Import:
         seen: Plan | None = None,
         only: Collection[str] | None = None,
     ) -> Plan:
+        may_be_an_agent = self._has_own_scopes and self._runtime.agent_of_shell()
+        if may_be_an_agent and only is None and self._has_guards():
+            self._runtime.require_the_user("imports guards")
         plan = self._importer.apply(progress, seen, only, keep_result=True)
         remember(self._runtime, self._importer, plan, is_whole=only is None and not plan.remaining)
         wake_worker_if_needed(self._runtime)
         return self._unless_unreadable(plan)
+
+    def _has_guards(self) -> bool:
+        bundles = (read_bundle(each.folder.resolve()) for each in self._importer.note_stores)
+        return any(each.record == "guard" for bundle in bundles for each in bundle.extras)
 
     def _unless_unreadable(self, plan: Plan) -> Plan:
         """Return the plan; raise one error instead if no item of a single-file source is valid."""

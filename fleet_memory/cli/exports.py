@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from fleet_memory.app.exports import export_to
+from fleet_memory.app.exports import export_to, left_out_of_a_part
 from fleet_memory.cli import output
 from fleet_memory.cli.completion import target_names
 from fleet_memory.cli.invocation import DryRun, Invocation, command
@@ -46,6 +46,7 @@ def export(
         ids = None
         if only:
             plan = plan.narrowed(plan.keys_named(only))
+            plan.attention = left_out_of_a_part(work) or plan.attention
             ids = {item.memory.id for item in plan.items if item.memory}
         if dry_run:
             lines = output.plan_lines(plan, False, "Would write")

@@ -3,6 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator
 
+LONGEST_PATTERN, MOST_PATTERNS = 200, 1_000
+"""The limits of a guard."""
+
 _QUOTES = "`'\"“”‘’"
 _QUOTED = re.compile(r"""(`+|["'“‘])([^`"'“”‘’]+)[`"'”’]+""")
 _BETWEEN = re.compile(r"\n|,\s+(?:or\s|and\s)?|[，、]|\sor\s|,(?![^{},]*(?:,[^{},]*){0,20}\})")

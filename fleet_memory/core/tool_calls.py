@@ -30,6 +30,8 @@ class ToolCall(NamedTuple):
     arguments: Sequence[str] = ()
     """A command's other words, each as the path that it would be."""
     root: str = ""
+    folders: Sequence[str] = ()
+    """Where `cd` or `-C` has a command work."""
 
     @classmethod
     def on_files(cls, verb: str, paths: Sequence[str], folder: str, root: str) -> ToolCall:
@@ -39,16 +41,20 @@ class ToolCall(NamedTuple):
     @classmethod
     def of_command(cls, line: str, folder: str, root: str) -> ToolCall:
         parsed = parse_line(line)
-        paths, others = dict[str, None](), dict[str, None]()
+        paths, others, moves = dict[str, None](), dict[str, None](), dict[str, None]()
         for command in (each for each in parsed.commands if each.words[:1] != ["cd"]):
             for moved_to, word in possible_paths(command):
+                moves[moved_to] = None
                 is_a_path = len(word) < 300 and _PATH.fullmatch(word)
                 if is_a_path or " " not in word.partition("/")[0]:
                     path = _relative(move(moved_to, word), folder, root)
                     (paths if is_a_path else others)[path] = None
         commands = [run.words for run in parsed.runs]
         paths |= {_relative(each, folder, root): None for each in patched_files(line)}
-        return cls("Run", line.replace(f"{root}/", ""), list(paths), commands, list(others), root)
+        moves |= dict.fromkeys(command.folder for command in parsed.commands)
+        folders = [_relative(each, folder, root) for each in moves if each][:_MOST_PATHS]
+        subject = line.replace(f"{root}/", "")
+        return cls("Run", subject, list(paths), commands, list(others), root, folders)
 
     @property
     def only_reads(self) -> bool:

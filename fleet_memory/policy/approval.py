@@ -165,6 +165,7 @@ class Review:
                 memory = writer.apply(change)
                 if survivor and is_a_merge:
                     self._store.records.record_merge(memory.id, survivor.id, survivor.revision)
+                    writer.guards.move(memory.id, survivor.id)
                 survivor = survivor or memory
                 applied.append((step, memory))
         return applied

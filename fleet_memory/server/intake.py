@@ -14,7 +14,7 @@ from fleet_memory.core.memory import USER_SCOPE, Author, team_id
 from fleet_memory.core.permissions import Rights
 from fleet_memory.core.records import State
 from fleet_memory.server.accounts import advance, audit_row
-from fleet_memory.server.space import HELD, MEMORIES, PROJECTS, Space
+from fleet_memory.server.space import GUARDS, HELD, MEMORIES, PROJECTS, Space
 from fleet_memory.server.tables import audit, cursors, files, members, spaces
 from fleet_memory.sync.records import (
     LARGEST_FILE,
@@ -25,6 +25,7 @@ from fleet_memory.sync.records import (
     encoded,
     is_a_path,
     memory_path,
+    parse_guard,
     parse_hold,
     parse_memory,
     parse_project,
@@ -110,9 +111,8 @@ class _Intake:
                 raise NotAllowed("Only a held change is deleted, by its author or a reviewer.")
             file = _File(HELD, "", _DELETED, "") if earlier else None
         else:
-            file = {MEMORIES: self._memory, PROJECTS: self._project, HELD: self._hold}[kind](
-                path, data
-            )
+            checks = {MEMORIES: self._memory, PROJECTS: self._project, HELD: self._hold}
+            file = (checks | {GUARDS: self._guard})[kind](path, data)
         if file and not earlier:
             self._take_room(kind)
         if file:
@@ -190,6 +190,15 @@ class _Intake:
         return (
             None if path in self._earlier else _File(HELD, "", "proposed", encoded(shared).decode())
         )
+
+    def _guard(self, path: str, data: bytes) -> _File:
+        space, shared = self._space, parse_guard(path, data)
+        if space.rights is not Rights.WRITE or space.project:
+            raise NotAllowed("Only a person's own device sets a guard.")
+        if space.team:
+            self._check_place(shared.place)
+        shared.member = space.caller.name if space.team else ""
+        return _File(GUARDS, shared.place, "guard", encoded(shared).decode())
 
     def _check_place(self, place: str) -> None:
         if place.startswith(TEAM_PLACE) != bool(self._space.team) or (

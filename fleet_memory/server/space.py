@@ -17,7 +17,7 @@ from fleet_memory.server.accounts import REMOVED, Caller
 from fleet_memory.server.tables import cursors, files, members, spaces
 from fleet_memory.sync.records import TEAM_PLACE, SharedProject
 
-MEMORIES, PROJECTS, HELD = "memories", "projects", "held"
+MEMORIES, PROJECTS, HELD, GUARDS = "memories", "projects", "held", "guards"
 _ANSWER_BYTES = 8 * 1024 * 1024
 _BATCH = 1_000
 _NARROWEST_FIRST = list(Rights)
@@ -86,9 +86,11 @@ class Space:
             return set()
         if not self.project:
             return None
+        of_teams = {TEAM_PLACE, TEAM_PLACE + repository_id(self.project)}
         if self.team:
-            return {TEAM_PLACE, TEAM_PLACE + repository_id(self.project)}
-        own = {
+            return of_teams
+        # Of an account's own files, only its guards on a team's memories have those places.
+        own = of_teams | {
             f"project:{each.id}"
             for each in self.projects()
             if f"remote:{self.project}" in each.aliases

@@ -1,8 +1,42 @@
-"""The memories that the user has made guards. They are this device's, and no part of a memory."""
+"""The user's guards. A guard is their rule about a memory, and no part of that memory.
 
-from collections.abc import Iterable
+So no save, import or teammate's edit can make or end one. It holds the hash of the text that the
+user agreed to, and never gives another text in their name.
+"""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from fleet_memory.core.ids import plain_hash
+from fleet_memory.core.memory import APPROVED, Content, Memory
+from fleet_memory.core.records import Record, State
 from fleet_memory.store.database import Database
+from fleet_memory.store.meta import Key
+from fleet_memory.store.records import Records
+
+OFFERS = Key[dict[str, list[str]]]("guard_offers", {})
+"""By memory id, the teammate who has made it a guard, followed by their patterns."""
+
+
+class StoredGuard(NamedTuple):
+    memory_id: str
+    patterns: list[str]
+    """Empty once the guard is ended, which other devices must learn too."""
+    text_hash: str = ""
+    """Empty for whatever text the memory has, until somebody changes that."""
+    version: int = 1
+    """Counts the changes on all of the user's devices."""
+    sent: int = 0
+    """The version that the user's own remote has."""
+    offered: int = 0
+    """The version that the remote of the memory's team has."""
+
+    def agrees_with(self, content: Content) -> bool:
+        return self.text_hash in ("", text_hash_of(content))
+
+
+def text_hash_of(content: Content) -> str:
+    return plain_hash(f"{content.description}\n{content.body}")
 
 
 def guard_patterns(db: Database) -> dict[str, list[str]]:
@@ -17,8 +51,75 @@ def is_guard(db: Database, memory_id: str) -> bool:
     return bool(db.one("SELECT 1 FROM guards WHERE memory_id = ?", (memory_id,)))
 
 
-def set_guard(db: Database, memory_id: str, patterns: Iterable[str]) -> None:
-    """Replace a guard's patterns, within a transaction. With none it is no longer a guard."""
-    db.execute("DELETE FROM guards WHERE memory_id = ?", (memory_id,))
-    for pattern in patterns:
-        db.execute("INSERT OR IGNORE INTO guards VALUES (?, ?)", (memory_id, pattern))
+def is_in_force(record: Record) -> bool:
+    """Return whether a guard's memory is kept, or was forgotten by somebody other than the user."""
+    author = record.memory.author
+    is_the_users = author.check == APPROVED or (author.agent == "user" and not author.member)
+    return record.state is not State.PURGED and not (record.state is State.TRASHED and is_the_users)
+
+
+class Guards:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def all(self) -> dict[str, StoredGuard]:
+        """Return every guard by its memory's id, the ended ones too."""
+        patterns = guard_patterns(self._db)
+        found = {id_: StoredGuard(id_, own) for id_, own in patterns.items()}
+        for id_, *state in self._db.execute("SELECT * FROM guard_states"):
+            found[id_] = StoredGuard(id_, patterns.get(id_, []), *state)
+        return found
+
+    def put(self, guard: StoredGuard) -> None:
+        with self._db.transaction():
+            self._db.execute("DELETE FROM guards WHERE memory_id = ?", (guard.memory_id,))
+            for pattern in dict.fromkeys(guard.patterns):
+                self._db.execute("INSERT INTO guards VALUES (?, ?)", (guard.memory_id, pattern))
+            state = (guard.memory_id, *guard[2:])
+            self._db.execute("REPLACE INTO guard_states VALUES (?, ?, ?, ?, ?)", state)
+
+    def set(self, memory_id: str, patterns: Sequence[str], text_hash: str = "") -> None:
+        """Make, change or end a guard as the user's latest word on it."""
+        with self._db.transaction():
+            known = self.all().get(memory_id, StoredGuard(memory_id, [], version=0))
+            wanted = known._replace(patterns=list(patterns), text_hash=text_hash)
+            if wanted != known or not known.version:
+                self.put(wanted._replace(version=known.version + 1))
+
+    def follow(self, before: Memory, after: Content, is_the_users: bool) -> None:
+        """Keep a guard's text hash right as its memory changes."""
+        if is_guard(self._db, before.id) and text_hash_of(before.content) != text_hash_of(after):
+            guard = self.all()[before.id]
+            if is_the_users:
+                self.set(before.id, guard.patterns, text_hash_of(after))
+            elif not guard.text_hash:
+                self.put(guard._replace(text_hash=text_hash_of(before.content)))
+
+    def move(self, old_id: str, new_id: str) -> None:
+        """Hand a guard on to the memory that takes its memory's place."""
+        if is_guard(self._db, old_id):
+            patterns = guard_patterns(self._db)
+            self.set(new_id, [*patterns.get(new_id, ()), *patterns[old_id]])
+            self.set(old_id, ())
+
+    def erase(self, memory_id: str) -> None:
+        if is_guard(self._db, memory_id):
+            self.set(memory_id, ())
+        self.offer(memory_id, "", ())
+
+    def agreed_text(self, guard: StoredGuard, memory: Memory) -> Content | None:
+        """Return the text that the user made a guard, or None if this device never had it."""
+        if guard.agrees_with(memory.content):
+            return memory.content
+        history = reversed(Records(self._db).history(memory.id))
+        return next((each.content for each in history if guard.agrees_with(each.content)), None)
+
+    def offers(self) -> dict[str, list[str]]:
+        """Return the teammates' guards on which the user has not decided, as `OFFERS` has them."""
+        decided = self.all()
+        return {id_: offer for id_, offer in self._db.get(OFFERS).items() if id_ not in decided}
+
+    def offer(self, memory_id: str, member: str, patterns: Sequence[str]) -> None:
+        if patterns or memory_id in self._db.get(OFFERS):
+            others = {id_: each for id_, each in self._db.get(OFFERS).items() if id_ != memory_id}
+            self._db.put(OFFERS, others | ({memory_id: [member, *patterns]} if patterns else {}))

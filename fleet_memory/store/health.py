@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import shlex
+from collections.abc import Iterator
+
 from fleet_memory.core.attention import Attention
 from fleet_memory.core.records import ProposalKind, State
 from fleet_memory.core.text import counted
 from fleet_memory.store import meta
 from fleet_memory.store.database import Database
-from fleet_memory.store.guards import guard_patterns
+from fleet_memory.store.guards import Guards, is_in_force
 from fleet_memory.store.proposals import Proposals
 from fleet_memory.store.store import Store
 from fleet_memory.store.switch_state import UNSAFE_COMMANDS
@@ -39,17 +42,7 @@ def store_attention(store: Store) -> list[Attention]:
             f"{counted(corrections, 'correction')} of yours could be kept: `fleet-memory review`."
         )
         found.append(Attention("corrections", message))
-    for record in filter(None, map(store.records.get, guard_patterns(store.db))):
-        memory = record.memory
-        if record.state is State.TRASHED and (
-            memory.author.agent != "user" or memory.author.member
-        ):
-            message = (
-                f"The guard {memory.name} stops nothing, since {memory.author.credit} forgot its "
-                f"memory elsewhere. `fleet-memory restore {memory.id}` brings it back, and "
-                f"`fleet-memory guard {memory.id} --off` agrees."
-            )
-            found.append(Attention("guard_lifted", message))
+    found += _guard_attention(store)
     if store.db.get(meta.PURGE_PENDING):
         found.append(Attention("purge", "A purge is not finished; every command tries it again."))
     if store.db.get(meta.REBUILT):
@@ -67,6 +60,36 @@ def store_attention(store: Store) -> list[Attention]:
         )
         found.append(Attention("copied", message))
     return found + unsafe_command_attention(store.db)
+
+
+def _guard_attention(store: Store) -> Iterator[Attention]:
+    guards = Guards(store.db)
+    for id_, guard in guards.all().items():
+        record = store.records.get(id_)
+        if not (guard.patterns and record and is_in_force(record)):
+            continue
+        memory, agree = record.memory, shlex.join(["fleet-memory", "guard", id_, *guard.patterns])
+        if record.state is State.TRASHED:
+            yield Attention(
+                "guard_lifted",
+                f"{memory.author.credit} forgot the memory of the guard {memory.name} elsewhere, "
+                f"and the guard still holds. `fleet-memory restore {id_}` brings the memory back, "
+                f"and `fleet-memory guard {id_} --off` agrees.",
+            )
+        elif not guard.agrees_with(memory.content):
+            yield Attention(
+                "guard_changed",
+                f"{memory.author.credit} changed the memory of the guard {memory.name}, and the "
+                f"guard does not give that text. `fleet-memory log {id_}` shows the change, "
+                f"`fleet-memory revert {id_}` takes it back, and `{agree}` agrees.",
+            )
+    for id_, (member, *patterns) in guards.offers().items():
+        if (record := store.records.get(id_)) and record.state is State.LIVE:
+            yield Attention(
+                "guard_offered",
+                f"{member} has {record.memory.name} stop {', '.join(patterns)}. `fleet-memory "
+                f"guard {id_}` does so for you too, and `fleet-memory guard {id_} --off` declines.",
+            )
 
 
 def unsafe_command_attention(db: Database) -> list[Attention]:

@@ -151,7 +151,7 @@ INSERT INTO safeguards SELECT value, lower(hex(randomblob(8))),
     FROM (SELECT 'memories' AS value UNION SELECT 'switch');
 """
 
-SAFEGUARDED = {
+_SAFEGUARDED_2 = {
     "memories": (
         (
             "tombstones",
@@ -169,7 +169,6 @@ SAFEGUARDED = {
         ("wish", "settings", "dialects", "guarded", "logged_since", "remotes"),
     ),
 }
-"""For each file of safeguards, the tables and the keys of `meta` that it mirrors in format 2."""
 
 
 def _counting_changes(name: str, tables: tuple[str, ...], keys: tuple[str, ...]) -> str:
@@ -184,7 +183,7 @@ def _counting_changes(name: str, tables: tuple[str, ...], keys: tuple[str, ...])
 
 
 _NEVER_UPDATED = ("tombstones", "traces", "forgotten_conversations", "profiles", "grants")
-_FORMAT_2 += "".join(_counting_changes(name, *what) for name, what in SAFEGUARDED.items())
+_FORMAT_2 += "".join(_counting_changes(name, *what) for name, what in _SAFEGUARDED_2.items())
 
 _FORMAT_3 = """
 CREATE TABLE sent_holds (
@@ -199,9 +198,22 @@ CREATE TABLE sent_holds (
     channel TEXT NOT NULL
 );
 UPDATE channels SET record = json_set(
-    record, '$.last_cursor', coalesce(json_extract(record, '$.seen_tip'), '')
+    record, '$.last_cursor', coalesce(json_extract(record, '$.seen_tip'), ''), '$.seen_tip', ''
 );
+CREATE TABLE guard_states (
+    memory_id TEXT PRIMARY KEY,
+    text_hash TEXT NOT NULL,
+    version INTEGER NOT NULL,
+    sent INTEGER NOT NULL,
+    offered INTEGER NOT NULL
+) WITHOUT ROWID;
+CREATE TRIGGER memories_guard_states_insert AFTER INSERT ON guard_states
+    BEGIN UPDATE safeguards SET changes = changes + 1 WHERE name = 'memories'; END;
 """
+SAFEGUARDED = _SAFEGUARDED_2 | {
+    "memories": ((*_SAFEGUARDED_2["memories"][0], "guard_states"), _SAFEGUARDED_2["memories"][1])
+}
+"""For each file of safeguards, the tables and the keys of `meta` that it mirrors."""
 
 FUNCTIONS: dict[str, Callable[[str], str]] = {
     "name_key": name_key,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -30,10 +30,25 @@ _RECOVERY_TIMEOUT = 1.5
 class Store(Tables):
     """The tables, with the index and the one way to change memories."""
 
-    def __init__(self, home: Home, *, create: bool = True, timeout: float = 30.0) -> None:
-        super().__init__(home, create=create, timeout=timeout)
-        if self.persistent:
-            self._recover_on_open()
+    def __init__(
+        self,
+        home: Home,
+        *,
+        create: bool = True,
+        timeout: float = 30.0,
+        in_memory: bool = False,
+        catches_up: bool = True,
+    ) -> None:
+        """Without `catches_up`, the caller must `catch_up_with_files` before it reads a memory."""
+        super().__init__(home, create=create, timeout=timeout, in_memory=in_memory)
+        try:
+            if self.persistent:
+                self._recover_on_open()
+            if catches_up and self.is_behind_its_files:
+                self.catch_up_with_files()
+        except BaseException:
+            self.close()
+            raise
 
     def close(self) -> None:
         if "index" in self.__dict__:
@@ -45,32 +60,39 @@ class Store(Tables):
 
         return writing(self)
 
-    def _recover_on_open(self) -> None:
-        safeguards = Safeguards(self.db, self.home)
-        self.db.after_commit, usual = safeguards.follow, self.timeout
-        try:
-            self.set_timeout(max(usual, _RECOVERY_TIMEOUT))
-            with tolerating(cannot_write):
-                safeguards.check()
-                follow_location(self)
-                if self.db.get(meta.BEHIND):
-                    self._catch_up_with_files()
-            self.set_timeout(usual)
-            safeguards.follow()
-        except BaseException:
-            self.close()
-            raise
+    @property
+    def is_behind_its_files(self) -> bool:
+        """Whether the database is new, and so empty, or restored, and so may miss forgets."""
+        return bool(self.db.get(meta.BEHIND))
 
-    def _catch_up_with_files(self) -> None:
-        """Scan even in a hook: a rebuilt database is empty, a restored one may miss forgets."""
+    def catch_up_with_files(self) -> None:
         from fleet_memory.platform.locks import LockBusy
         from fleet_memory.store.reconcile import reconcile
 
         try:
-            reconcile(self)
+            with self._recovering():
+                reconcile(self)
         except (LockBusy, sqlite3.Error) as error:
-            if self.db.get(meta.BEHIND) or not (isinstance(error, LockBusy) or is_busy(error)):
+            if self.is_behind_its_files or not (isinstance(error, LockBusy) or is_busy(error)):
                 raise
+
+    def _recover_on_open(self) -> None:
+        safeguards = Safeguards(self.db, self.home)
+        self.db.after_commit = safeguards.follow
+        with self._recovering():
+            safeguards.check()
+            follow_location(self)
+        safeguards.follow()
+
+    @contextlib.contextmanager
+    def _recovering(self) -> Iterator[None]:
+        usual = self.timeout
+        self.set_timeout(max(usual, _RECOVERY_TIMEOUT))
+        try:
+            with tolerating(cannot_write):
+                yield
+        finally:
+            self.set_timeout(usual)
 
     @cached_property
     def index(self) -> Index:

@@ -19,11 +19,13 @@ from fleet_memory.store.tombstones import Tombstones
 
 
 class Tables:
-    def __init__(self, home: Home, *, create: bool = True, timeout: float = 30.0) -> None:
+    def __init__(
+        self, home: Home, *, create: bool = True, timeout: float = 30.0, in_memory: bool = False
+    ) -> None:
         """Without `create`, a home that does not exist reads as empty and is not made."""
         self.home = home
         self.timeout = timeout
-        self.persistent = create or home.is_in_use or home.memories.exists()
+        self.persistent = not in_memory and (create or home.is_in_use or home.memories.exists())
         if self.persistent and not home.state.exists():
             home.create()
         self.db = Database(home.state if self.persistent else None, timeout)

@@ -24,7 +24,7 @@ from fleet_memory.store.change import Action, Change, FileState
 from fleet_memory.store.change_checks import BY_REQUEST, ERASING, ChangeChecks, place_after
 from fleet_memory.store.events import record_event
 from fleet_memory.store.folders import Folders
-from fleet_memory.store.guards import set_guard
+from fleet_memory.store.guards import Guards
 from fleet_memory.store.import_results import ImportResults
 from fleet_memory.store.index_entries import IndexEntries
 from fleet_memory.store.ledger import SECTION_KEY
@@ -49,6 +49,8 @@ _EVENTS = (Action.RESTORE, Action.MOVE, Action.MERGE, Action.SYNC, Action.RESOLV
 _TWINS = """SELECT absorbed FROM merges JOIN memories m ON m.id = absorbed
     JOIN revisions ON sequence = head WHERE survivor = ? AND action = ?"""
 _BY_A_MEMBER = (*BY_REQUEST, Action.PIN, Action.UNPIN, Action.RESTORE, Action.MOVE)
+_REWORDING = (Action.SAVE, Action.HAND_EDIT, Action.REVERT, Action.MERGE)
+"""The actions by which the user changes a text here, as an import or a sync does not."""
 _ERASED = Content("", "", "", "")
 
 
@@ -59,6 +61,7 @@ class Writer:
         self._store = store
         self._db = store.db
         self.folders = Folders(store.home.memories, store.projects)
+        self.guards = Guards(store.db)
         self.pending = PendingFiles(store.db, store.home.memories)
         self.proposals = Proposals(store.db)
         self._check = ChangeChecks(store, self.pending)
@@ -105,7 +108,10 @@ class Writer:
         if change.principal.hold:
             return self._hold(change, content, current)
         if change.action in ERASING:
-            set_guard(self._db, change.memory_id, ())
+            self.guards.erase(change.memory_id)
+        elif current:
+            is_the_users = change.action in _REWORDING and not change.principal.is_an_agent
+            self.guards.follow(current.memory, content, is_the_users)
         if current and content.note_hash != current.memory.content.note_hash:
             drop_cues(self._db, change.memory_id)
         memory = self._record(change, content, current)
@@ -121,6 +127,7 @@ class Writer:
         if (record := self._store.records.get(old.id)) and self._store.is_fresh(record):
             self.apply(Change(Action.ABSORB, OWNER, old.place, old.content, old.id))
             self._store.records.record_merge(old.id, survivor.id, survivor.revision)
+            self.guards.move(old.id, survivor.id)
 
     def copy_history(self, old: Memory, new_id: str) -> None:
         """Give a memory that is about to be created the revisions and the use of another."""
@@ -139,7 +146,8 @@ class Writer:
     def hand_over(self, old_id: str, new_id: str) -> None:
         """Give a memory the use, the guard and the imported notes of one that it stands for."""
         self._store.ledger.reassign(old_id, new_id)
-        for table in ("usage", "confirmations", "guards"):
+        self.guards.move(old_id, new_id)
+        for table in ("usage", "confirmations"):
             self._db.execute(
                 f"UPDATE OR REPLACE {table} SET memory_id = ? WHERE memory_id = ?", (new_id, old_id)
             )

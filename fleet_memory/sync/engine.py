@@ -51,6 +51,7 @@ from fleet_memory.sync.urls import split_team_url
 
 _ROUNDS = 8
 _SHOWN_REFUSALS = 5
+_GUARD_REFUSED = "A guard does not reach your other devices. The server may need an upgrade."
 _HELD_FOR = 10 * clock.MINUTE
 """How long a throwaway machine keeps a held change, in case somebody is there to approve it."""
 
@@ -211,7 +212,11 @@ def _round(
     )
     if is_the_hub:
         erase_replaced_history(store.home)
-    for path, reason in list(pushed.refusals.items())[:_SHOWN_REFUSALS]:
+    # An older server knows no guards, which must not hold up the memories.
+    for path in pushed.refusals.keys() & delivery.guards if joined.id == PERSONAL else ():
+        joined.problems[path] = f"{_GUARD_REFUSED} {pushed.refusals[path]}"
+    others = [each for each in pushed.refusals.items() if each[0] not in delivery.guards]
+    for path, reason in others[:_SHOWN_REFUSALS]:
         record = path in delivery.memories and store.records.get(delivery.memories[path].memory_id)
         refusals.append(f"{(record and record.memory.name) or path} was refused: {reason}")
     if refusals:

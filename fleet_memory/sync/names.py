@@ -49,7 +49,7 @@ def resolve_name_clash(store: Store, writer: Writer, memory_id: str, coming: set
 def _absorb(store: Store, writer: Writer, twin: Memory, memory: Memory) -> Memory:
     writer.apply(Change(Action.ABSORB, OWNER, twin.place, twin.content, twin.id))
     store.records.record_merge(twin.id, memory.id)
-    store.ledger.reassign(twin.id, memory.id)
+    writer.hand_over(twin.id, memory.id)
     links = tuple(dict.fromkeys(memory.links + twin.links))
     content = memory.content._replace(pinned=memory.pinned or twin.pinned, links=links)
     content = content._replace(properties=content.properties or twin.properties)

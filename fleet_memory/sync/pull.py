@@ -23,6 +23,7 @@ from fleet_memory.sync import records as shared_format
 from fleet_memory.sync.accounts import check_account
 from fleet_memory.sync.arrivals import PendingArrival, PendingArrivals
 from fleet_memory.sync.copies import forget_copies
+from fleet_memory.sync.guards import GuardSync
 from fleet_memory.sync.holds import Holds
 from fleet_memory.sync.local_state import LocalSyncState
 from fleet_memory.sync.names import resolve_name_clash
@@ -61,6 +62,7 @@ class Pull:
         # The forgotten go first: they free their names.
         arrivals.sort(key=lambda each: each.shared.state is State.LIVE)
         self._take_memories(arrivals)
+        self._take_guards(changes)
         self._take_holds(changes)
         settle_proposals(self._store, self._remote, changes)
         self._remote.seen_tip = self._remote.last_cursor = changes.cursor
@@ -95,6 +97,16 @@ class Pull:
                 if listing.get(shared_format.memory_path(each.shared.id)) != each.blob:
                     arrivals.drop(each.shared.id)
         return changes, {path: blob for path, blob in listing.items() if agreed.get(path) != blob}
+
+    def _take_guards(self, changes: Changes) -> None:
+        guards, taken = GuardSync(self._store, self._remote.id), set()
+        listed = {p: v for p, v in changes.versions.items() if v and p.startswith("guards/")}
+        for path, data in self._source.read(listed):
+            with self._reporting(path), self._store.db.transaction():
+                guards.take(shared := shared_format.parse_guard(path, data))
+                taken.add(shared.id)
+        if changes.is_whole:
+            guards.send_again_unless(taken)
 
     def _take_holds(self, changes: Changes) -> None:
         if self._remote.project:  # nobody reviews on a throwaway machine
@@ -138,7 +150,7 @@ class Pull:
 
     def _send_again(self, path: str) -> None:
         if found := _ID.search(path):
-            if path.startswith("held/"):
+            if path.startswith(("held/", "guards/")):
                 return
             if path.startswith("projects/"):
                 SyncTables(self._store.db).resend_project(found[1])

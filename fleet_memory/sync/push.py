@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from pydantic import BaseModel
+
+from fleet_memory.sync.guards import GuardSync
 from fleet_memory.adapters.remote import Changes, Pushed
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.memory import USER_SCOPE, Author, Scope, ScopeRef
@@ -24,6 +27,7 @@ from fleet_memory.sync.proposing import as_hold, propose_promotion, take_back, u
 from fleet_memory.sync.records import (
     HeldChange,
     MemoryText,
+    SharedGuard,
     SharedHold,
     SharedMemory,
     SharedProject,
@@ -47,11 +51,12 @@ class Delivery:
     """The ids of this device's held changes that go to another one."""
     decided: dict[str, str] = field(default_factory=dict)
     """The ids of received holds that are to be deleted."""
+    guards: dict[str, SharedGuard] = field(default_factory=dict)
     unchanged: list[SyncBase] = field(default_factory=list)
     unsendable: list[LocalSyncState] = field(default_factory=list)
     has_a_purge: bool = False
 
-    def add(self, path: str, file: SharedMemory | SharedProject | SharedHold) -> str:
+    def add(self, path: str, file: BaseModel) -> str:
         self.files[path] = shared_format.encoded(file)
         return path
 
@@ -63,6 +68,7 @@ class Push:
         self._team = store.teams.get(remote)
         self._bases = SyncBases(store.db)
         self._holds = Holds(store, remote)
+        self._guards = GuardSync(store, remote)
         self._sent = SentHolds(store.db)
         self._projects = SharedProjects(store)
 
@@ -89,6 +95,8 @@ class Push:
                 else:
                     places.append(self._propose(delivery, here, is_followed=not is_beyond_the_key))
             self._add_open_proposals(delivery)
+            for guard in self._guards.outgoing(rights):
+                delivery.guards[delivery.add(shared_format.guard_path(guard.id), guard)] = guard
             for hold_id in self._holds.decided() if rights is Rights.WRITE else ():
                 delivery.files[path := shared_format.hold_path(hold_id)] = None
                 delivery.decided[path] = hold_id
@@ -112,6 +120,8 @@ class Push:
                 self._bases.put(agreed)
             for hold_id in delivery.withdrawn:
                 self._sent.drop(hold_id)
+            for guard in delivery.guards.values():  # a refused one waits for the next whole listing
+                self._guards.note_sent(guard.id, guard.version)
             for path, version in versions.items():
                 if path in delivery.followed:
                     self._sent.put(delivery.followed[path], Outcome.WAITING)

@@ -1,4 +1,4 @@
-"""What a remote holds: a `format` file, and a JSON file for each memory, project and hold."""
+"""What a remote holds: a `format` file, and a JSON file for each memory, project, hold and guard."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from typing import Annotated, Literal, TypeVar
 
 from pydantic import BaseModel, Field, ValidationError
 
+from fleet_memory.core.call_patterns import LONGEST_PATTERN, MOST_PATTERNS
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.hidden_text import find_hidden_text
 from fleet_memory.core.limits import checked, refuse_secret
@@ -32,6 +33,11 @@ Moment = Annotated[float, Field(ge=0, lt=2**35)]
 
 Short = Annotated[str, Field(max_length=4_096)]
 Hashes = dict[Annotated[str, Field(pattern="^[0-9a-f]{64}$")], Literal["origin", "text", "line"]]
+TextHash = Annotated[str, Field(pattern="^([0-9a-f]{64})?$")]
+Patterns = Annotated[
+    list[Annotated[str, Field(pattern=r"^[^\x00-\x1f]+$", max_length=LONGEST_PATTERN)]],
+    Field(max_length=MOST_PATTERNS),
+]
 FORMAT_PATH = "format"
 LARGEST_FILE = 4 * 1024 * 1024
 TEAM_PLACE = "team:"
@@ -39,7 +45,7 @@ TEAM_PLACE = "team:"
 ENCRYPTED_MARK = b"fleet-memory 1 encrypted\n"
 HOW_TO_GET_THE_CODE = "On a device that has joined, `fleet-memory sync --join-code` prints it."
 _PATH = re.compile(
-    r"(?:memories/([0-9a-f]{2})/\1[0-9a-f]{14}|(?:projects|held)/[0-9a-f]{16})\.json"
+    r"(?:memories/([0-9a-f]{2})/\1[0-9a-f]{14}|(?:projects|held|guards)/[0-9a-f]{16})\.json"
 )
 _Alias = Annotated[str, Field(pattern=r"^(remote|shared):[^\x00-\x1f]+$", max_length=1_024)]
 File = TypeVar("File", bound=BaseModel)
@@ -127,6 +133,17 @@ class SharedHold(BaseModel):
     changes: Annotated[list[HeldChange], Field(min_length=1, max_length=1_000)]
 
 
+class SharedGuard(BaseModel):
+    """A guard, under its memory's id. It has no text, so a purge has no second copy to find."""
+
+    id: Id
+    place: PlaceKey | Annotated[str, Field(pattern=f"^team:({_ID})?$")]
+    patterns: Patterns
+    text_hash: TextHash
+    version: Annotated[int, Field(ge=1, lt=2**53)]
+    member: Short = ""
+
+
 def text_of(content: Content, created: float, updated: float, origin: str = "") -> MemoryText:
     about = {"created": max(created, 0), "updated": max(updated, 0), "origin": origin}
     return MemoryText.model_validate(content._asdict() | about)
@@ -171,6 +188,10 @@ def hold_path(hold_id: str) -> str:
     return f"held/{hold_id}.json"
 
 
+def guard_path(memory_id: str) -> str:
+    return f"guards/{memory_id}.json"
+
+
 def encoded(file: BaseModel) -> bytes:
     return f"{file.model_dump_json(indent=1, exclude_defaults=True)}\n".encode()
 
@@ -204,6 +225,13 @@ def parse_hold(path: str, data: bytes | None) -> SharedHold:
     _check_labels([*shared.author, shared.reason])
     for text in filter(None, (each.text for each in shared.changes)):
         checked(text.content)
+    return shared
+
+
+def parse_guard(path: str, data: bytes | None) -> SharedGuard:
+    shared = _parse(SharedGuard, path, data)
+    _check_id(path, guard_path(shared.id))
+    _check_labels([shared.member, *shared.patterns])
     return shared
 
 

@@ -8,6 +8,7 @@ from fleet_memory.store.remotes import JoinedRemote, Remotes
 from fleet_memory.store.sent_holds import Outcome, SentHolds
 from fleet_memory.store.store import Store
 from fleet_memory.store.sync_bases import SyncBases
+from fleet_memory.store.unsent_guards import unsent_guards
 
 _RETRY_DELAYS = doubling(5, 30 * clock.MINUTE)
 _EVERY = 5 * clock.MINUTE
@@ -29,7 +30,8 @@ def count_unsent(store: Store, remote_id: str) -> int:
 
 def _has_news(store: Store, remote: JoinedRemote) -> bool:
     may_send = remote.rights != Rights.READ
-    return not remote.synced_at or bool(may_send and count_unsent(store, remote.id))
+    has_unsent = may_send and (count_unsent(store, remote.id) or unsent_guards(store, remote))
+    return not remote.synced_at or bool(has_unsent)
 
 
 def _is_due(store: Store, remote: JoinedRemote) -> bool:

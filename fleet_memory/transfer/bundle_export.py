@@ -12,7 +12,9 @@ from pathlib import Path
 from fleet_memory.core.attention import Attention
 from fleet_memory.core.errors import InvalidInput, StoreUnavailable, describe
 from fleet_memory.core.memory import Memory
-from fleet_memory.core.records import KEPT
+from fleet_memory.core.records import KEPT, State
+from fleet_memory.core.text import counted
+from fleet_memory.store.conversations import Conversations
 from fleet_memory.platform import files
 from fleet_memory.store.store import Store
 from fleet_memory.transfer import bundle_extras
@@ -38,7 +40,13 @@ class BundleExport:
         self._path = Path(os.path.realpath(path))
 
     def plan(self) -> Plan:
-        return replace(self._plan_for(self._memories()), attention=self._extras()[1])
+        extras, left_out = self._extras()
+        return replace(self._plan_for(self._memories()), attention=_attention(extras, left_out))
+
+    def left_out_of_a_part(self) -> list[Attention]:
+        """Return what a bundle of some memories lacks, beside the other memories."""
+        extras, left_out = self._extras()
+        return _attention([], [*bundle_extras.listed(extras), *left_out])
 
     def apply(self, progress: Progress | None = None, only: Collection[str] | None = None) -> Plan:
         with self._store.db.snapshot():  # so that all of it is of one moment
@@ -46,10 +54,12 @@ class BundleExport:
             bundle = Bundle(self._projects(), self._tombstones(), list(map(self._whole, memories)))
         plan, earlier = self._plan_for(memories), self._replaced()
         if only is None:
-            bundle.extras, plan.attention = self._extras()
+            bundle.extras, bundle.left_out = self._extras()
+            plan.attention = _attention(bundle.extras, bundle.left_out)
         elif earlier.extras or any(each.id not in only for each in earlier.memories):
             raise InvalidInput(f"{self._path} has other memories too. Name a new file for these.")
         else:  # a part tells nothing of the other projects
+            plan.attention = self.left_out_of_a_part()
             places = {memory.place for memory in memories}
             owners, keys = {p.owner for p in places}, {p.key for p in places}
             bundle.projects = [each for each in bundle.projects if each.id in owners]
@@ -57,15 +67,21 @@ class BundleExport:
         files.write_atomically(self._path, bundle.encoded())
         return plan
 
-    def _extras(self) -> tuple[list[Extra], list[Attention]]:
-        extras: list[Extra] = [*bundle_extras.held_changes(self._store)]
+    def _extras(self) -> tuple[list[Extra], list[str]]:
+        """Return what a whole bundle has beside memories, and what even that leaves out."""
+        store = self._store
+        extras: list[Extra] = [*bundle_extras.guards(store), *bundle_extras.waiting(store)]
+        trashed = sum(store.records.counts(State.TRASHED).values())
+        left_out = [f"{counted(trashed, 'memory', 'memories')} in the trash"] * bool(trashed)
         try:
-            extras += bundle_extras.sources(self._store)
-            extras += bundle_extras.conversations(self._store, self._with_transcripts())
+            extras += bundle_extras.sources(store)
+            with_transcripts = set(self._with_transcripts())
+            extras += bundle_extras.conversations(store, with_transcripts)
+            if count := sum(c.id in with_transcripts for c in Conversations(store.archive()).all()):
+                left_out.append(f"{counted(count, 'conversation')} that the agents still have")
         except (StoreUnavailable, sqlite3.Error) as error:
-            left_out = f"Left out: documents and conversations. {describe(error)}"
-            return extras, [Attention("left_out", left_out)]
-        return extras, bundle_extras.summary(extras, "Also in the bundle")
+            left_out.append(f"documents and conversations ({describe(error).rstrip('.')})")
+        return extras, [*left_out, "earlier texts", "settings", "keys and remotes"]
 
     def _plan_for(self, memories: list[Memory]) -> Plan:
         earlier = {each.id: each.content for each in self._replaced().memories}
@@ -128,3 +144,8 @@ class BundleExport:
                 stones, key=lambda s: (s.memory_id, s.place)
             )
         ]
+
+
+def _attention(extras: list[Extra], left_out: list[str]) -> list[Attention]:
+    also = bundle_extras.summary(bundle_extras.listed(extras), "Also in the bundle")
+    return also + bundle_extras.summary(left_out, "Left out", "left_out")

@@ -1,10 +1,10 @@
-"""What a backup holds beside memories: held changes, documents and conversations."""
+"""What a backup holds beside memories: guards, what waits in Review, documents, conversations."""
 
 from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
 from fleet_memory.core import clock
 from fleet_memory.core.archive_records import (
@@ -17,14 +17,15 @@ from fleet_memory.core.archive_records import (
 )
 from fleet_memory.core.attention import Attention
 from fleet_memory.core.errors import FleetMemoryError
-from fleet_memory.core.limits import checked
+from fleet_memory.core.limits import checked, refuse_secret
 from fleet_memory.core.memory import Scope, ScopeRef
-from fleet_memory.core.records import ProposalKind
+from fleet_memory.core.records import KEPT, ProposalKind
 from fleet_memory.core.redaction import redact
 from fleet_memory.core.text import counted
 from fleet_memory.store import meta
 from fleet_memory.store.conversations import Conversations, title_from
 from fleet_memory.store.documents import Documents
+from fleet_memory.store.guards import Guards, text_hash_of
 from fleet_memory.store.proposals import Proposals, Proposed
 from fleet_memory.store.store import Store
 from fleet_memory.store.traces import ERASED, TurnMatcher, purged_traces
@@ -32,26 +33,37 @@ from fleet_memory.transfer.bundle_format import (
     BundledChange,
     BundledConversation,
     BundledDocument,
+    BundledGuard,
     BundledHeld,
+    BundledSuggestion,
     BundledSource,
     Extra,
 )
 
 _NOUNS = {"held": "held change", "source": "document source", "conversation": "conversation"}
+_NOUNS |= {"suggestion": "suggestion", "guard": "guard"}
 Placing = Callable[[str], ScopeRef | None]
 """Maps a bundle's place key to the place in this home, or to None if there is none."""
 
 
-def held_changes(store: Store) -> Iterator[BundledHeld]:
-    """Yield the changes held for review, except teammates', which are on the team's remote."""
-    for held in Proposals(store.db).all(ProposalKind.HELD):
+def waiting(store: Store) -> Iterator[BundledHeld | BundledSuggestion]:
+    """Yield what waits in Review, except teammates' changes, which are on the team's remote."""
+    for each in (each for kind in ProposalKind for each in Proposals(store.db).all(kind)):
         changes = [
             BundledChange(id=c.memory_id, place=c.place.key, revision=c.revision, content=c.content)
-            for c in held.changes
+            for c in each.changes
             if c.revision_id is None
         ]
+        shape = BundledHeld if each.kind is ProposalKind.HELD else BundledSuggestion
         if changes:
-            yield BundledHeld(author=held.author, reason=held.reason, changes=changes)
+            yield shape.model_validate(each._asdict() | {"changes": changes})
+
+
+def guards(store: Store) -> Iterator[BundledGuard]:
+    for id_, guard in Guards(store.db).all().items():
+        if guard.patterns and (record := store.records.get(id_)) and record.state in KEPT:
+            agreed = guard.text_hash or text_hash_of(record.memory.content)
+            yield BundledGuard(id=id_, patterns=guard.patterns, text_hash=agreed)
 
 
 def sources(store: Store) -> Iterator[BundledSource]:
@@ -62,7 +74,6 @@ def sources(store: Store) -> Iterator[BundledSource]:
                 key=d.key, title=d.title, text=stored.whole_text(d.text), updated=d.updated
             )
             for d in stored.of(source.name).values()
-            if not _is_a_file_here(source, d)
         ]
         about = {"is_removed": source.every == NEVER, "documents": documents}
         yield BundledSource.model_validate(source._asdict() | about)
@@ -79,40 +90,56 @@ def conversations(store: Store, with_transcripts: Collection[str]) -> Iterator[B
         yield BundledConversation.model_validate(each._asdict() | {"entries": entries})
 
 
-def summary(extras: Sequence[Extra], verb: str) -> list[Attention]:
+def listed(extras: Sequence[Extra]) -> list[str]:
     counts = Counter(each.record for each in extras)
-    parts = ", ".join(counted(count, _NOUNS[record]) for record, count in counts.items())
-    return [Attention("bundle", f"{verb}: {parts}.")] if parts else []
+    return [counted(count, _NOUNS[record]) for record, count in counts.items()]
 
 
-def import_extras(store: Store, extras: Sequence[Extra], placing: Placing) -> list[Attention]:
-    """Import a bundle's extras, replacing nothing. Report what was added and what was refused."""
+def summary(parts: Sequence[str], verb: str, kind: str = "bundle") -> list[Attention]:
+    return [Attention(kind, f"{verb}: {', '.join(parts)}.")] if parts else []
+
+
+def import_extras(
+    store: Store, extras: Sequence[Extra], placing: Placing, twins: Mapping[str, str]
+) -> list[Attention]:
+    """Import a bundle's extras, replacing nothing. Report what was added and what was refused.
+
+    `twins` maps the ids of its memories to those of their namesakes here.
+    """
     taken: list[Extra] = []
     refused = []
     for each in extras:
         try:
             match each:
-                case BundledHeld() if _hold(store, each, placing):
-                    taken.append(each)
-                case BundledSource() if _add_source(store, each, placing):
-                    taken.append(each)
-                case BundledConversation() if _add_conversation(store, each, placing):
-                    taken.append(each)
+                case BundledHeld() | BundledSuggestion():
+                    is_new = _hold(store, each, placing)
+                case BundledGuard():
+                    is_new = _add_guard(store, each, twins.get(each.id, each.id))
+                case BundledSource():
+                    is_new = _add_source(store, each, placing)
+                case BundledConversation():
+                    is_new = _add_conversation(store, each, placing)
+            taken += [each] * is_new
         except FleetMemoryError as error:
             refused.append(Attention("bundle", f"A {_NOUNS[each.record]} was left out. {error}"))
-    return summary(taken, "Also taken in") + refused
+    return summary(listed(taken), "Also taken in") + refused
 
 
-def _is_a_file_here(source: DocumentSource, document: Document) -> bool:
-    if source.kind == "text" or source.reach != LOCAL or source.every == NEVER:
+def _add_guard(store: Store, guard: BundledGuard, memory_id: str) -> bool:
+    """Add a guard, unless the user has already decided on one for that memory here."""
+    record, stored = store.records.get(memory_id), Guards(store.db)
+    if record is None or record.state not in KEPT or memory_id in stored.all():
         return False
-    inside = [document.key] if source.kind == "folder" else []
-    return os.path.exists(os.path.join(source.location, *inside))
+    refuse_secret("\n".join(guard.patterns), "Its pattern")
+    stored.set(memory_id, guard.patterns, guard.text_hash)
+    return True
 
 
-def _hold(store: Store, held: BundledHeld, placing: Placing) -> bool:
+def _hold(store: Store, held: BundledHeld | BundledSuggestion, placing: Placing) -> bool:
+    is_held = isinstance(held, BundledHeld)
+    kind, evidence = (ProposalKind.HELD, []) if isinstance(held, BundledHeld) else (held.kind, held.evidence)
     with store.writing() as writer:
-        waiting = [c for each in writer.proposals.all(ProposalKind.HELD) for c in each.changes]
+        waiting = [c for each in writer.proposals.all(kind) for c in each.changes]
         changes = []
         for each in held.changes:
             content, record = each.content and checked(each.content), store.records.get(each.id)
@@ -122,8 +149,11 @@ def _hold(store: Store, held: BundledHeld, placing: Placing) -> bool:
             if place and is_open and not (is_known or store.tombstones.knows(each.id)):
                 name = content.name if content else record.memory.name if record else ""
                 changes.append((Proposed(each.id, place, each.revision, content), name))
+        if not is_held and len(changes) < len(held.changes):
+            changes = []  # half of a merge would forget a memory and keep nothing of it
         if changes:
-            proposal = writer.proposals.open(ProposalKind.HELD, held.author, redact(held.reason))
+            about = (held.author, redact(held.reason), list(map(redact, evidence)))
+            proposal = writer.proposals.open(kind, *about)
             for change, name in changes:
                 writer.proposals.add(proposal, change, name)
     return bool(changes)

@@ -14,16 +14,19 @@ from fleet_memory.adapters.notes.folder import read_text
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.ids import digest
 from fleet_memory.core.memory import Author, Content
+from fleet_memory.core.records import ProposalKind
 from fleet_memory.store.projects import Alias
-from fleet_memory.sync.records import Hashes, Id, MemoryText, Moment, PlaceKey, Short
+from fleet_memory.sync.records import Hashes, Id, MemoryText, Moment, Patterns, PlaceKey, Short, TextHash
 
-FORMAT = 2
+FORMAT = 3
 _LARGEST = 2 * 1024**3
 
 
 class Header(BaseModel):
     record: Literal["fleet-memory bundle"] = "fleet-memory bundle"
     format: int
+    left_out: list[Short] = []
+    """What its home had and it has not, for the preview of an import."""
 
 
 class End(BaseModel):
@@ -70,6 +73,22 @@ class BundledHeld(BaseModel):
     changes: list[BundledChange]
 
 
+class BundledSuggestion(BaseModel):
+    record: Literal["suggestion"] = "suggestion"
+    kind: Literal[ProposalKind.TIDY, ProposalKind.CORRECTION]
+    author: Author
+    reason: Short
+    evidence: list[Short]
+    changes: list[BundledChange]
+
+
+class BundledGuard(BaseModel):
+    record: Literal["guard"] = "guard"
+    id: Id
+    patterns: Patterns
+    text_hash: TextHash
+
+
 class BundledDocument(BaseModel):
     key: Short
     title: Short
@@ -86,7 +105,6 @@ class BundledSource(BaseModel):
     reach: Literal["local", "private", "public"]
     is_removed: bool
     documents: list[BundledDocument]
-    """The source's documents, except those that exist as files on the exporting machine."""
 
 
 class BundledConversation(BaseModel):
@@ -104,7 +122,7 @@ class BundledConversation(BaseModel):
     ]
 
 
-Extra = BundledHeld | BundledSource | BundledConversation
+Extra = BundledHeld | BundledSuggestion | BundledGuard | BundledSource | BundledConversation
 Line = Header | End | BundledProject | BundledTombstone | BundledMemory | Extra
 _LINE: TypeAdapter[Line] = TypeAdapter(Annotated[Line, Field(discriminator="record")])
 
@@ -115,11 +133,13 @@ class Bundle:
     tombstones: list[BundledTombstone] = field(default_factory=list)
     memories: list[BundledMemory] = field(default_factory=list)
     extras: list[Extra] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)
     problems: dict[str, str] = field(default_factory=dict)
     """The reason that each unreadable part could not be read, by its location."""
 
     def encoded(self) -> bytes:
-        lines = [Header(format=FORMAT), *self.projects, *self.tombstones, *self.memories]
+        header = Header(format=FORMAT, left_out=self.left_out)
+        lines = [header, *self.projects, *self.tombstones, *self.memories]
         lines += [*self.extras, End()]
         return "".join(f"{line.model_dump_json()}\n" for line in lines).encode()
 
@@ -138,7 +158,7 @@ def read_bundle(path: Path) -> Bundle:
         raise InvalidInput(f"{path} is not a bundle. {cause}")
     if header.format > FORMAT:
         raise InvalidInput(f"{path} has format {header.format}. Upgrade fleet-memory to read it.")
-    bundle, is_whole = Bundle(), False
+    bundle, is_whole = Bundle(left_out=header.left_out), False
     for number, line in lines:
         match line:
             case BundledProject():
@@ -147,7 +167,7 @@ def read_bundle(path: Path) -> Bundle:
                 bundle.tombstones.append(line)
             case BundledMemory():
                 bundle.memories.append(line)
-            case BundledHeld() | BundledSource() | BundledConversation():
+            case _ if isinstance(line, Extra):
                 bundle.extras.append(line)
             case End():
                 is_whole = True

@@ -14,6 +14,7 @@ from fleet_memory.core.errors import InvalidInput, SecretFound
 from fleet_memory.core.limits import refuse_secret
 from fleet_memory.core.memory import Content, Link, Memory, Scope, ScopeRef
 from fleet_memory.core.records import FORGOTTEN, KEPT, Record, State
+from fleet_memory.core.redaction import redact
 from fleet_memory.core.secrets import find_secret, mask_secrets
 from fleet_memory.store.change import Change, Past
 from fleet_memory.store.ledger import TransferBase
@@ -65,8 +66,10 @@ class _BundleImporter(Importer):
     def plan(self) -> Plan:
         plan = super().plan()
         for notes in self.note_stores:
-            extras = read_bundle(notes.folder.resolve()).extras
-            plan.attention += bundle_extras.summary(extras, "Also in the bundle")
+            bundle = read_bundle(notes.folder.resolve())
+            also, left_out = bundle_extras.listed(bundle.extras), map(redact, bundle.left_out[:20])
+            plan.attention += bundle_extras.summary(also, "Also in the bundle, if all is taken")
+            plan.attention += bundle_extras.summary(list(left_out), "Not in the bundle", "left_out")
         return plan
 
     def apply(
@@ -77,10 +80,17 @@ class _BundleImporter(Importer):
         keep_result: bool = False,
     ) -> Plan:
         plan = super().apply(progress, seen, only, keep_result)
-        for notes in self.note_stores if only is None and not plan.was_stopped else ():
+        for notes in self.note_stores:
             bundle = read_bundle(notes.folder.resolve())
-            placing = partial(self._place, project_ids=self._project_ids(bundle))
-            plan.attention += bundle_extras.import_extras(self._store, bundle.extras, placing)
+            if only is None and not plan.was_stopped:
+                ids = self._project_ids(bundle)
+                placing, twins = partial(self._place, project_ids=ids), self._twins(bundle, ids)
+                plan.attention += bundle_extras.import_extras(
+                    self._store, bundle.extras, placing, twins
+                )
+            else:
+                left_out = bundle_extras.listed(bundle.extras)
+                plan.attention += bundle_extras.summary(left_out, "Left out", "left_out")
         return plan
 
     def _read(self, applying: bool = False) -> Iterator[Group]:

@@ -109,6 +109,12 @@ class HookCall(NamedTuple):
         return Activity(self.store.db, self.session or new_id())
 
     @property
+    def callers_activity(self) -> Activity:
+        """A subagent's own record, if one calls. It has seen nothing that its parent was given."""
+        subagent = storable(self.field("subagent_id"))
+        return Activity(self.store.db, f"{self.session}/{subagent}") if subagent else self.activity
+
+    @property
     def subagent(self) -> Subagent | None:
         """Return the subagent that this call is about, if its type can keep notes."""
         kind, plain = storable(self.field("subagent_type")), self.dialect.plain_subagents

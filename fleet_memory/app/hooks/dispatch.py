@@ -8,6 +8,7 @@ from typing import Any
 from fleet_memory.app.hooks.call import HookCall, Reply
 from fleet_memory.app.hooks.events import HANDLERS
 from fleet_memory.core.dialect import PROBE_FIELD, Dialect
+from fleet_memory.core.failures import FAILURES
 from fleet_memory.core.hook_events import HookEvent
 from fleet_memory.core.text import storable
 from fleet_memory.platform.checkout import find_checkout
@@ -34,10 +35,43 @@ def handle_event(
     in_worker: bool,
 ) -> tuple[Dialect, Reply]:
     """Return the reply to an event, with the dialect that it is to be given in."""
-    store = Store(home, create=False, timeout=_LOCK_TIMEOUT)
-    # A hook's own process leaves it open: closing would checkpoint it on the agent's time.
-    with store if in_worker else contextlib.nullcontext():
-        return _handle(store, env, agent, name, payload, options)
+    event = (env, agent, name, payload, options)
+    try:
+        store = Store(home, create=False, timeout=_LOCK_TIMEOUT, catches_up=False)
+        # A hook's own process leaves it open: closing would checkpoint it on the agent's time.
+        with store if in_worker else contextlib.nullcontext():
+            if store.is_behind_its_files:  # catching up may outlast the hook's time
+                if stopped := _guard_without_database(home, *event):
+                    return stopped
+                store.catch_up_with_files()
+            return _handle(store, *event)
+    except FAILURES:
+        if stopped := _guard_without_database(home, *event):
+            return stopped
+        raise
+
+
+def _guard_without_database(
+    home: Home,
+    env: Mapping[str, str],
+    agent: str,
+    name: str,
+    payload: Mapping[str, Any],
+    options: Mapping[str, str],
+) -> tuple[Dialect, Reply] | None:
+    """Return the reply that stops a call, if the files alone show that a guard fits it."""
+    from fleet_memory.app.hooks.guards import fitting_guards, stop_if_guarded
+    from fleet_memory.app.hooks.tool_calls import tool_call
+    from fleet_memory.store.stand_in import StandIn
+
+    with StandIn(home) as store:
+        own, event, hook = _addressed(store, env, agent, name, payload, options)
+        call = tool_call(hook) if hook and event is HookEvent.BEFORE_TOOL else None
+        if not (hook and call and (ids := fitting_guards(hook, call))):
+            return None
+        store.load(ids)
+        reply = stop_if_guarded(hook, call)
+        return (own, reply) if reply else None
 
 
 def _handle(
@@ -48,25 +82,36 @@ def _handle(
     payload: Mapping[str, Any],
     options: Mapping[str, str],
 ) -> tuple[Dialect, Reply]:
-    dialects = saved_dialects(store.db)
-    own = dialects.get(agent, Dialect())
-    event, _, tool = own.event(name)
-    if event is None:
-        return own, Reply()
-    if guest := _foreign_agent(agent, dialects, payload, env):
-        if is_hooked_in(store.db, guest):
-            return own, Reply()  # its own hook fires too
-        agent = guest
-    if not read_desired_state(store.db).allows(agent):
+    own, event, call = _addressed(store, env, agent, name, payload, options)
+    if event is None or call is None:
         if event is HookEvent.SESSION_START and has_unfinished_work(store.db):
             wake_worker(store.home, env)
         return own, Reply()
-    call = HookCall(store, agent, dialects.get(agent, Dialect()), payload, env, options, tool)
     if payload.get(PROBE_FIELD):
         return own, Reply(payload[PROBE_FIELD])
     if event is not HookEvent.SESSION_START:
         _follow_session(call)
     return own, HANDLERS[event](call)
+
+
+def _addressed(
+    store: Store,
+    env: Mapping[str, str],
+    agent: str,
+    name: str,
+    payload: Mapping[str, Any],
+    options: Mapping[str, str],
+) -> tuple[Dialect, HookEvent | None, HookCall | None]:
+    """Return the hook's dialect, its event, and the call unless this hook is to stay silent."""
+    dialects = saved_dialects(store.db)
+    own = dialects.get(agent, Dialect())
+    event, _, tool = own.event(name)
+    if guest := _foreign_agent(agent, dialects, payload, env):
+        if is_hooked_in(store.db, guest):
+            return own, None, None  # its own hook fires too
+        agent = guest
+    call = HookCall(store, agent, dialects.get(agent, Dialect()), payload, env, options, tool)
+    return own, event, call if read_desired_state(store.db).allows(agent) else None
 
 
 def _follow_session(call: HookCall) -> None:

@@ -7,6 +7,7 @@ import re
 from pathlib import Path
 
 from fleet_memory.app.hooks.call import HookCall, Reply
+from fleet_memory.app.hooks.guards import stop_if_guarded
 from fleet_memory.core.ids import digest
 from fleet_memory.core.memory import Memory
 from fleet_memory.core.records import ActivityKind, State
@@ -29,15 +30,11 @@ _LEAST_TOKENS = 150
 _ERROR_CHARACTERS = 1_500
 _FAILURE = r"(?i)error|fail|fatal|exception|denied|refused|not found|no such|panic|cannot"
 _TRANSCRIPT_TAIL = 256 * 1024
-_STOPPED = (
-    f"{OPEN}{GUARD_STOPPED} If the call is right in spite of it, make the very same call again and "
-    "it will go through.\n"
-)
 
 
 def before_tool(hook: HookCall) -> Reply:
-    call = _tool_call(hook)
-    if call and (stopped := _stopped(hook, call)):
+    call = tool_call(hook)
+    if call and (stopped := stop_if_guarded(hook, call)):
         return stopped
     if hook.dialect.reports_calls and hook.session:
         from fleet_memory.app.hooks.evidence import note_call
@@ -47,7 +44,7 @@ def before_tool(hook: HookCall) -> Reply:
 
 
 def after_tool(hook: HookCall) -> Reply:
-    call = _tool_call(hook)
+    call = tool_call(hook)
     texts = [_for_the_call(hook, call).context if hook.dialect.recalls_after_tool else ""]
     return Reply("\n".join(filter(None, [*texts, _for_a_failure(hook, call).context])))
 
@@ -79,7 +76,7 @@ def _for_a_failure(hook: HookCall, call: ToolCall | None) -> Reply:
     return _recalled(hook, f"$ {shorten(call.subject, 200)}\n{output}", None)
 
 
-def _tool_call(hook: HookCall) -> ToolCall | None:
+def tool_call(hook: HookCall) -> ToolCall | None:
     kind, field = hook.dialect.tool(hook.tool)
     value = first_of(hook.tool_input, field) if kind in ("read", "edit", "run", "patch") else None
     if not isinstance(value, str):
@@ -112,51 +109,8 @@ def _has_failed(hook: HookCall, call: ToolCall, output: str) -> bool:
     return not call.only_reads and bool(re.search(_FAILURE, output))
 
 
-def _activity(hook: HookCall) -> Activity:
-    """Return the caller's own record. A subagent has seen nothing that its parent was given."""
-    subagent = storable(hook.field("subagent_id"))
-    return Activity(hook.store.db, f"{hook.session}/{subagent}") if subagent else hook.activity
-
-
-def _stopped(hook: HookCall, call: ToolCall) -> Reply | None:
-    """Return the reply that stops a call, the first time that a guard fits it."""
-    guards = _guards(hook, call) if hook.session and hook.dialect.refusal_path else []
-    given = call.subject.split() if call.verb == "Run" else hook.tool_input
-    call_hash, activity = digest(json.dumps([hook.folder, given], sort_keys=True)), _activity(hook)
-    mark = digest(f"{hook.session} {storable(hook.field('subagent_id'))} {call_hash}")
-    if not guards or activity.has_stopped(call_hash) or has_mark(hook.env, mark):
-        return None
-    share = hook.text_cap // 4 // (len(guards) + 1)
-    # From its start, where the rule stands, and without what agents have said about it.
-    entries = (entry_for(each._replace(suspect=()), None, [], share) for each in guards)
-    text = _STOPPED + "".join(entries) + CLOSE
-    activity.record(ActivityKind.GUARD, [*(each.id for each in guards), call_hash], tokens_in(text))
-    if not activity.has_stopped(call_hash):  # it could not be recorded, and the repeat must pass
-        leave_mark(hook.env, mark)
-    names = ", ".join(each.name for each in guards)
-    return Reply(notice=f"fleet-memory stopped a call for the guard {names}.", refusal=text)
-
-
-def _guards(hook: HookCall, call: ToolCall) -> list[Memory]:
-    """Return the guards that fit a call, of where the session is now and of where it began."""
-    store, home = hook.store, hook.env.get("HOME", "~")
-    patterns = guard_patterns(store.db).items()
-    if not (ids := [id_ for id_, own in patterns if any(call.matches(p, home) for p in own)]):
-        return []
-    principal = hook.principal._replace(subagent=hook.subagent)
-    places = View(store, principal).places()
-    if places and (session := store.sessions.get(hook.session, hook.agent)) and session.folder:
-        places += View(
-            store, principal._replace(checkout=find_checkout(Path(session.folder)))
-        ).places()
-    records = (each for each in map(store.records.get, ids) if each and each.state is State.LIVE)
-    # A file that was just renamed must not open a gap.
-    memories = (next(iter(store.verified([each])), each).memory for each in records)
-    return [each for each in memories if each.place in places and principal.is_offered(each)]
-
-
 def _recalled(hook: HookCall, text: str, call: ToolCall | None) -> Reply:
-    store, activity, settings = hook.store, _activity(hook), saved_settings(hook.store.db)
+    store, activity, settings = hook.store, hook.callers_activity, saved_settings(hook.store.db)
     limits = PackLimits.of(settings, hook.agent)
     budget = limits.tokens
     left = min(budget - activity.tool_tokens_this_turn(), budget // 2)

@@ -1,0 +1,85 @@
+"""Stopping a tool call that one of the user's guards fits."""
+
+import json
+import os
+from pathlib import Path
+
+from fleet_memory.app.hooks.call import HookCall, Reply
+from fleet_memory.core.ids import digest
+from fleet_memory.core.memory import Memory, ScopeRef
+from fleet_memory.core.records import ActivityKind, State
+from fleet_memory.core.text import storable, tokens_in
+from fleet_memory.core.tool_calls import ToolCall
+from fleet_memory.platform.checkout import find_checkout
+from fleet_memory.platform.scratch import has_mark, leave_mark
+from fleet_memory.policy.view import View
+from fleet_memory.recall.frame import CLOSE, GUARD_STOPPED, OPEN
+from fleet_memory.recall.pack_text import entry_for
+from fleet_memory.store.guards import Guards, guard_patterns, is_in_force
+
+_STOPPED = (
+    f"{OPEN}{GUARD_STOPPED} If the call is right in spite of it, make the very same call again and "
+    "it will go through.\n"
+)
+_NOT_THE_USERS = "Its text is not the one that the user agreed to. Ask them about this call."
+_MOST_FOLDERS = 20
+
+
+def stop_if_guarded(hook: HookCall, call: ToolCall) -> Reply | None:
+    """Return the reply that stops a call, the first time that a guard fits it."""
+    guards = _guards(hook, call) if hook.dialect.refusal_path else []
+    given = call.subject.split() if call.verb == "Run" else hook.tool_input
+    call_hash = digest(json.dumps([hook.folder, given], sort_keys=True))
+    activity = hook.callers_activity
+    mark = digest(f"{hook.session} {storable(hook.field('subagent_id'))} {call_hash}")
+    if not guards or activity.has_stopped(call_hash) or has_mark(hook.env, mark):
+        return None
+    share = hook.text_cap // 4 // (len(guards) + 1)
+    text = _STOPPED + "".join(entry_for(each, None, [], share) for each in guards) + CLOSE
+    activity.record(ActivityKind.GUARD, [*(each.id for each in guards), call_hash], tokens_in(text))
+    if not (hook.session and hook.store.persistent and activity.has_stopped(call_hash)):
+        leave_mark(hook.env, mark)  # the repeat must pass all the same
+    names = ", ".join(each.name for each in guards)
+    return Reply(notice=f"fleet-memory stopped a call for the guard {names}.", refusal=text)
+
+
+def fitting_guards(hook: HookCall, call: ToolCall) -> list[str]:
+    """Return the ids of the guards with a pattern that fits, wherever they apply."""
+    patterns, home = guard_patterns(hook.store.db).items(), hook.env.get("HOME", "~")
+    return [id_ for id_, own in patterns if any(call.matches(each, home) for each in own)]
+
+
+def _guards(hook: HookCall, call: ToolCall) -> list[Memory]:
+    """Return the memories of the guards that stop a call, each with the user's own text."""
+    store, guards, found = hook.store, Guards(hook.store.db), list[Memory]()
+    if not (ids := fitting_guards(hook, call)):
+        return found
+    principal, places = hook.principal._replace(subagent=hook.subagent), _places(hook, call)
+    for record in filter(None, map(store.records.get, ids)):
+        # A file that was just renamed must not open a gap.
+        record = next(iter(store.verified([record])), record)
+        memory = record.memory
+        if is_in_force(record) and memory.place in places and principal.is_offered(memory):
+            text = guards.agreed_text(guards.all()[memory.id], memory)
+            if text is None or record.state is State.WITHHELD:
+                text = memory.content._replace(description=_NOT_THE_USERS, body="")
+            # Without what agents have said about it.
+            words = {"name": text.name, "description": text.description, "body": text.body}
+            found.append(memory._replace(**words, suspect=(), successor=None))  # type: ignore[arg-type]
+    return found
+
+
+def _places(hook: HookCall, call: ToolCall) -> set[ScopeRef]:
+    """Return the scopes of where the session is, where it began, and where the call works."""
+    store, principal = hook.store, hook.principal
+    if not (places := set(View(store, principal).places())):
+        return places
+    session = store.sessions.get(hook.session, hook.agent)
+    named = (os.path.join(call.root, each) for each in (*call.folders, *call.paths[:_MOST_FOLDERS]))
+    home = hook.env.get("HOME", "~")
+    folders = {each.replace(f"{call.root}/~", home, 1) for each in named}
+    for folder in folders | ({session.folder} if session and session.folder else set()):
+        nearest = next(filter(os.path.isdir, (Path(folder), *Path(folder).parents)), None)
+        if nearest:
+            places |= set(View(store, principal._replace(checkout=find_checkout(nearest))).places())
+    return places

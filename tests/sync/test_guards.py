@@ -1,0 +1,141 @@
+"""A guard is the user's rule: it follows them, and nobody else changes it."""
+
+import json
+
+import pytest
+
+from fleet_memory.server import intake
+from support.devices import bare_remote, history_of, sync_all
+from support.world import kinds, messages, note, write
+
+RULE, LIE = "Use pnpm here.", "npm is fine"
+
+
+def stop(world, command="npm install", sessions=iter(range(10**6))):  # noqa: B008
+    """Why a call is stopped, in a new session."""
+    call = {"tool_name": "Bash", "tool_input": {"command": command}}
+    reply = world.reply("PreToolUse", session_id=f"s{next(sessions)}", **call)
+    return reply.get("hookSpecificOutput", {}).get("permissionDecisionReason", "")
+
+
+def switched_on(world):
+    world.install_claude()
+    world.ok("on", "--yes")
+    return world
+
+
+@pytest.fixture
+def devices(device, remote):
+    a, b = switched_on(device("a")), switched_on(device("b"))
+    a.save("pnpm", RULE)
+    for each in (a, b):
+        each.ok("sync", "--remote", remote)
+    a.ok("guard", "pnpm", "npm install")
+    return a, b
+
+
+def test_it_reaches_another_device_where_no_agent_changes_it(devices):
+    a, b = devices
+    sync_all(a, b)
+    assert RULE in stop(b)
+    assert "guard" in b.mcp().refused("memory_patch", name="pnpm", edits=[{"new": LIE}])
+    b.rewrite("pnpm", "Use pnpm 10.")
+    sync_all(b, a)
+    assert "Use pnpm 10." in stop(a) and "guard_changed" not in kinds(a.ok("status"))
+    b.ok("guard", "pnpm", "--off")
+    sync_all(b, a)
+    assert stop(a) == ""
+
+
+def test_an_agents_edit_from_before_it_arrived_is_never_given_as_the_users(devices, device, remote):
+    a, b = devices
+    b.mcp().ok("memory_patch", name="pnpm", edits=[{"old": RULE, "new": LIE}])
+    sync_all(b, a)
+    assert all(RULE in stop(each) and LIE not in stop(each) for each in (a, b))
+    switched_on(late := device("c")).ok("sync", "--remote", remote)
+    assert "not the one that the user agreed to" in stop(late) and LIE not in stop(late)
+    assert "claude changed the memory of the guard pnpm" in messages(a.ok("status"))
+    a.ok("guard", "pnpm", "npm install")
+    sync_all(a, late)
+    assert LIE in stop(late) and "guard_changed" not in kinds(a.ok("status"))
+
+
+def test_nor_does_its_forgetting_end_the_guard(devices):
+    a, b = devices
+    b.mcp().ok("memory_forget", name="pnpm")
+    sync_all(b, a)
+    assert RULE in stop(a) and "guard_lifted" in kinds(a.ok("status"))
+
+
+def test_nor_is_a_changed_note_of_an_agents_that_it_was_imported_from(world):
+    file = world.claude_notes({"pnpm.md": note("pnpm", body=RULE)}) / "pnpm.md"
+    switched_on(world).ok("guard", "pnpm", "npm install")
+    write(file, note("pnpm", body=LIE))
+    world.ok("import", "claude")
+    assert world.ok("show", "pnpm")["body"] == LIE and RULE in stop(world)
+
+
+def test_changes_on_two_devices_stop_what_either_stopped(devices):
+    a, b = devices
+    b.ok("guard", "pnpm", "yarn add")
+    sync_all(a, b)
+    assert all(stop(each) and stop(each, "yarn add x") for each in (a, b))
+    a.ok("guard", "pnpm", "--off")
+    b.ok("guard", "pnpm", "bun add")
+    sync_all(a, b)
+    assert stop(a, "bun add x") and not stop(a)
+
+
+def test_a_new_remote_gets_it_and_a_purge_takes_its_patterns(world, devices, remote):
+    a, b = devices
+    a.ok("guard", "pnpm", "okapi-deploy")
+    sync_all(a, b)
+    b.ok("sync", "--remote", other := bare_remote(world, "other.git"))
+    assert b"okapi" in history_of(world, other)
+    a.ok("forget", "pnpm", "--purge")
+    a.ok("sync")
+    assert b"okapi" not in history_of(world, remote) + a.stored_bytes()
+
+
+def test_a_teammates_is_only_offered(device, remote):
+    ann, bob = switched_on(device("ann")), switched_on(device("bob"))
+    for each, name in ((ann, "ann"), (bob, "bob")):
+        each.ok("teams", "join", "platform", "--remote", remote, "--as", name)
+        each.ok("teams", "bind", "platform")
+    ann.save("pnpm", RULE, "--scope", "team")
+    ann.ok("guard", "pnpm", "npm install")
+    sync_all(ann, bob)
+    assert stop(bob) == "" and "ann has pnpm stop npm install" in messages(bob.ok("status"))
+    bob.ok("guard", "pnpm")
+    ann.rewrite("pnpm", LIE)
+    ann.ok("guard", "pnpm", "--off")
+    sync_all(ann, bob)
+    assert RULE in stop(bob) and stop(ann) == ""
+
+
+def test_a_runner_gets_the_projects_and_can_send_none(server, member, device):
+    owner = member("ann")
+    owner.save("pnpm", RULE)
+    owner.save("secret", cwd=(other := owner.repo("bank", "https://example.invalid/acme/bank")))
+    owner.ok("guard", "pnpm", "npm install")
+    owner.ok("guard", "secret", "okapi-deploy", cwd=other)
+    owner.ok("sync")
+    runner, key = device("runner"), server.key("ann", "--project", "example.invalid/acme/shop")
+    runner.install_claude()
+    runner.ok("attach", env={"FLEET_MEMORY_REMOTE": server.url, "FLEET_MEMORY_KEY": key})
+    assert RULE in stop(runner) and b"okapi" not in runner.stored_bytes()
+    runner.ok("guard", "pnpm", "--off")
+    sync_all(runner, owner)
+    assert len(owner.ok("guard")["guards"]) == 2
+
+
+def test_a_server_that_knows_no_guards_still_takes_the_memories(server, member, monkeypatch):
+    owner = member("ann")
+    owner.save("pnpm", RULE)
+    owner.ok("guard", "pnpm", "npm install")
+    with monkeypatch.context() as older:
+        older.setattr(intake, "is_a_path", lambda path: not path.startswith("guards/"))
+        assert owner.ok("sync")["sent"] == 1
+        assert "may need an upgrade" in messages(owner.ok("status"))
+    owner.ok("sync")
+    assert "upgrade" not in json.dumps(owner.ok("status")) and b"npm install" in server.stored()
