@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shlex
 
+from fleet_memory.app.serving import grants_to_widen
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.permissions import Access
 from fleet_memory.policy.grants import GrantKind, Grants
@@ -17,7 +18,7 @@ from fleet_memory.sync.urls import SERVER_KEY_PREFIX, split_team_url
 
 def add_device(runtime: Runtime, name: str) -> str:
     """Add a device and return its key. This device becomes the hub, and syncs with it too."""
-    store, grants = runtime.store, Grants(runtime.store.db)
+    store, grants = runtime.store, grants_to_widen(runtime)
     own = Remotes(store.db).get(PERSONAL)
     if own and own.url != str(store.home.hub):
         raise InvalidInput(
@@ -43,7 +44,7 @@ def add_device(runtime: Runtime, name: str) -> str:
 
 def allow_originals(runtime: Runtime, name: str) -> str | None:
     """Let a device fetch original conversations. Return a new key if it had none."""
-    grants = Grants(runtime.store.db)
+    grants = grants_to_widen(runtime)
     with runtime.store.db.transaction():
         if grant := grants.find(name, GrantKind.DEVICE):
             grants.put(grant._replace(conversations=True))
@@ -57,7 +58,7 @@ def withdraw_originals(runtime: Runtime, name: str) -> None:
 
 
 def replace_key(runtime: Runtime, name: str) -> str:
-    grants = Grants(runtime.store.db)
+    grants = grants_to_widen(runtime)
     return grants.issue(grants.named(name, GrantKind.DEVICE).id)
 
 

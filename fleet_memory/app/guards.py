@@ -8,12 +8,16 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from fleet_memory.app.memories import memories_here
-from fleet_memory.core.call_patterns import LONGEST_PATTERN, MOST_PATTERNS, other_spellings, read_patterns
+from fleet_memory.core.call_patterns import (
+    LONGEST_PATTERN,
+    MOST_PATTERNS,
+    other_spellings,
+    read_patterns,
+)
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.limits import refuse_secret
 from fleet_memory.core.memory import Memory, Scope
 from fleet_memory.core.properties import listed
-from fleet_memory.core.records import State
 from fleet_memory.core.shell_syntax import split_commands
 from fleet_memory.core.text import shorten, storable
 from fleet_memory.core.tool_calls import ToolCall

@@ -136,6 +136,8 @@ def set_excluded(runtime: Runtime, project: Project, excluded: bool) -> None:
         raise InvalidInput(
             f"{project.name} lies inside an excluded folder. Include that one, or move this out."
         )
+    if project.excluded and not excluded:
+        runtime.require_the_user("ends an exclusion")
     runtime.store.projects.update(project._replace(excluded=excluded))
 
 

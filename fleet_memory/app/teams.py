@@ -88,6 +88,8 @@ def join_team(
         )
     refuse_secret(member, "The name", "member")
     review = team.needs_review if needs_review is None else needs_review
+    if team.needs_review and not review:
+        runtime.require_the_user("ends a team's review")
     team = team._replace(member=member, needs_review=review, last_remote=url)
     if not Remotes(runtime.store.db).get(team.id):
         membership.drop_unsent_forgets(runtime.store, team.id)
@@ -106,6 +108,8 @@ def bind_team(runtime: Runtime, name: str, agents: Sequence[str] | None) -> None
     store, team, checkout = runtime.store, team_named(runtime, name), _checkout(runtime)
     if store.projects.is_excluded(checkout):
         raise Excluded
+    if team.agents and agents is not None and not (agents and set(agents) <= set(team.agents)):
+        runtime.require_the_user("lets more agents see a team")
     team = team._replace(agents=team.agents if agents is None else agents)
     _set_bound(runtime, team, store.projects.register_own(checkout), True)
 
@@ -136,6 +140,8 @@ def team_names(runtime: Runtime) -> list[str]:
 
 
 def set_team_review(runtime: Runtime, name: str, needs_review: bool) -> None:
+    if not needs_review:
+        runtime.require_the_user("ends a team's review")
     runtime.store.teams.put(team_named(runtime, name)._replace(needs_review=needs_review))
 
 

@@ -26,6 +26,7 @@ from fleet_memory.store.conversations import Conversations, entry_position, titl
 from fleet_memory.store.store import Store
 from fleet_memory.store.surveys import NOWHERE
 from fleet_memory.store.switch_state import saved_settings
+from fleet_memory.store.taints import taints_of
 from fleet_memory.store.traces import (
     ERASED,
     HIDDEN,
@@ -284,7 +285,8 @@ class Recorder:
     def _all_readings(
         self, known: Conversation, checkout: Checkout | None
     ) -> tuple[tuple[str, str], ...]:
-        found = []
+        found, told = [], taints_of(self._store.db, [known.id]) if self._readings else []
+        servers = [name for kind, name in told if kind == "server"]
         for reading in self._readings:
             # A report goes by the subagent's own conversation, by which it is judged.
             authors = [
@@ -292,7 +294,7 @@ class Recorder:
                 for each in self._delegated
                 if (reading.kind, reading.name) == ("subagent", each.report)
             ]
-            kind, name = storable_form(reading, checkout)
+            kind, name = storable_form(reading, checkout, servers)
             found += authors or [(kind, "" if self._private.found_in(name) else name)]
         readings = list(dict.fromkeys([*known.readings, *found]))
         self._readings.clear()

@@ -63,11 +63,11 @@ def sync(
     url = None if remote is None else checked_url(remote, Path.cwd())
     with call.runtime(create=bool(url) and not dry_run, resume=not dry_run) as runtime:
         if join_code:
+            runtime.require_the_user("sees a join code")
             if not (found := join_commands(runtime)):
                 raise InvalidInput(
                     "No remote is encrypted. `fleet-memory sync --encrypt` does that."
                 )
-            runtime.require_the_user("sees a join code")
             return call.result(
                 {"code": found[0]["code"], "remotes": found}, [each["command"] for each in found]
             )

@@ -18,7 +18,7 @@ from fleet_memory.app.doctor import (
     repair_databases,
 )
 from fleet_memory.app.projects import ProjectSummary, find_project, list_projects, set_excluded
-from fleet_memory.app.serving import grants_of
+from fleet_memory.app.serving import grants_of, grants_to_widen
 from fleet_memory.app.settings import change_settings
 from fleet_memory.app.status import Status, current_status
 from fleet_memory.app.switch import SwitchRequest, flip_switch, preview_switch
@@ -198,7 +198,7 @@ class TokensGroup(Group):
     ) -> str:
         """Make a token and return it. It cannot be had again."""
         with self._open() as runtime:
-            return grants_of(runtime).create_token(
+            return grants_to_widen(runtime).create_token(
                 name, Access.parse(access), conversations, trusted
             )[1]
 

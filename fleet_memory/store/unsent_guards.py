@@ -1,9 +1,9 @@
 """Which guards a remote has yet to be sent."""
 
 from fleet_memory.core.memory import Memory
+from fleet_memory.core.permissions import Rights
 from fleet_memory.store.guards import Guards, StoredGuard
 from fleet_memory.store.remotes import PERSONAL, JoinedRemote
-from fleet_memory.core.permissions import Rights
 from fleet_memory.store.tables import Tables
 
 

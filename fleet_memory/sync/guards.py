@@ -60,7 +60,7 @@ class GuardSync:
 
 
 def _merged(ours: StoredGuard, theirs: SharedGuard) -> StoredGuard:
-    """Return a guard after the remote's version. Where both changed it, it stops what either did."""
+    """Return a guard with the remote's version. If both changed it, it stops what either did."""
     taken = ours._replace(
         patterns=theirs.patterns, text_hash=theirs.text_hash, version=theirs.version
     )

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 
 from pydantic import BaseModel
 
-from fleet_memory.sync.guards import GuardSync
 from fleet_memory.adapters.remote import Changes, Pushed
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.memory import USER_SCOPE, Author, Scope, ScopeRef
@@ -19,6 +18,7 @@ from fleet_memory.store.store import Store
 from fleet_memory.store.sync_bases import UNSENT, SyncBase, SyncBases
 from fleet_memory.store.sync_tables import SyncTables
 from fleet_memory.sync import records as shared_format
+from fleet_memory.sync.guards import GuardSync
 from fleet_memory.sync.holds import Holds
 from fleet_memory.sync.local_state import LocalSyncState
 from fleet_memory.sync.outcomes import is_a_removal, proposed_revision

@@ -1,4 +1,4 @@
-"""What a remote holds: a `format` file, and a JSON file for each memory, project, hold and guard."""
+"""What a remote holds: a `format` file, and JSON for each memory, project, hold and guard."""
 
 from __future__ import annotations
 

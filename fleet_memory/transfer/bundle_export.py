@@ -14,8 +14,8 @@ from fleet_memory.core.errors import InvalidInput, StoreUnavailable, describe
 from fleet_memory.core.memory import Memory
 from fleet_memory.core.records import KEPT, State
 from fleet_memory.core.text import counted
-from fleet_memory.store.conversations import Conversations
 from fleet_memory.platform import files
+from fleet_memory.store.conversations import Conversations
 from fleet_memory.store.store import Store
 from fleet_memory.transfer import bundle_extras
 from fleet_memory.transfer.bundle_format import (
@@ -81,6 +81,7 @@ class BundleExport:
                 left_out.append(f"{counted(count, 'conversation')} that the agents still have")
         except (StoreUnavailable, sqlite3.Error) as error:
             left_out.append(f"documents and conversations ({describe(error).rstrip('.')})")
+        left_out += ["turns that know of an excluded project"] * store.projects.has_exclusions()
         return extras, [*left_out, "earlier texts", "settings", "keys and remotes"]
 
     def _plan_for(self, memories: list[Memory]) -> Plan:

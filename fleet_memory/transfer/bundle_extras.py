@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import os
+import functools
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
 from fleet_memory.core import clock
 from fleet_memory.core.archive_records import (
-    LOCAL,
     NEVER,
     Conversation,
     ConversationEntry,
@@ -22,6 +21,7 @@ from fleet_memory.core.memory import Scope, ScopeRef
 from fleet_memory.core.records import KEPT, ProposalKind
 from fleet_memory.core.redaction import redact
 from fleet_memory.core.text import counted
+from fleet_memory.policy.survey import Survey
 from fleet_memory.store import meta
 from fleet_memory.store.conversations import Conversations, title_from
 from fleet_memory.store.documents import Documents
@@ -35,8 +35,8 @@ from fleet_memory.transfer.bundle_format import (
     BundledDocument,
     BundledGuard,
     BundledHeld,
-    BundledSuggestion,
     BundledSource,
+    BundledSuggestion,
     Extra,
 )
 
@@ -82,9 +82,9 @@ def sources(store: Store) -> Iterator[BundledSource]:
 def conversations(store: Store, with_transcripts: Collection[str]) -> Iterator[BundledConversation]:
     talk = Conversations(store.archive())
     left_out = {*with_transcripts, *store.derivations.forgotten()}
-    purged = TurnMatcher(
-        purged_traces(store.db).values() if store.db.get(meta.PURGE_PENDING) else ()
-    )
+    traces = purged_traces(store.db).values() if store.db.get(meta.PURGE_PENDING) else ()
+    # Another home could not tell which turns know of an excluded project.
+    purged = TurnMatcher(traces, functools.cache(Survey(store).cutoff))
     for each in (each for each in talk.all() if each.id not in left_out):
         entries = purged.redacted(talk, each.id, talk.whole_turns(each.id))
         yield BundledConversation.model_validate(each._asdict() | {"entries": entries})
@@ -137,7 +137,9 @@ def _add_guard(store: Store, guard: BundledGuard, memory_id: str) -> bool:
 
 def _hold(store: Store, held: BundledHeld | BundledSuggestion, placing: Placing) -> bool:
     is_held = isinstance(held, BundledHeld)
-    kind, evidence = (ProposalKind.HELD, []) if isinstance(held, BundledHeld) else (held.kind, held.evidence)
+    kind, evidence = (
+        (ProposalKind.HELD, []) if isinstance(held, BundledHeld) else (held.kind, held.evidence)
+    )
     with store.writing() as writer:
         waiting = [c for each in writer.proposals.all(kind) for c in each.changes]
         changes = []

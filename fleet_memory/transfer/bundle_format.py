@@ -16,7 +16,16 @@ from fleet_memory.core.ids import digest
 from fleet_memory.core.memory import Author, Content
 from fleet_memory.core.records import ProposalKind
 from fleet_memory.store.projects import Alias
-from fleet_memory.sync.records import Hashes, Id, MemoryText, Moment, Patterns, PlaceKey, Short, TextHash
+from fleet_memory.sync.records import (
+    Hashes,
+    Id,
+    MemoryText,
+    Moment,
+    Patterns,
+    PlaceKey,
+    Short,
+    TextHash,
+)
 
 FORMAT = 3
 _LARGEST = 2 * 1024**3

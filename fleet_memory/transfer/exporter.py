@@ -15,8 +15,8 @@ from fleet_memory.adapters.source import Source
 from fleet_memory.core.errors import (
     FleetMemoryError,
     InvalidInput,
+    cannot_write,
     describe,
-    is_disk_full,
     tolerating,
 )
 from fleet_memory.core.ids import digest
@@ -164,7 +164,7 @@ class Exporter:
                 note = self._write(item.path, memory, on_disk, outgoing)
         elif not _only_ledger_is_behind(item):
             return
-        with tolerating(is_disk_full):  # the next transfer finds that the two say the same
+        with tolerating(cannot_write):  # the next transfer finds that the two say the same
             if note:
                 transfer_base = agreed(note, memory, self._source.name, folder, ours)
                 ties = ties_of(memory) if ours and self._source.keeps_ties else ""

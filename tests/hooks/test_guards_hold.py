@@ -53,7 +53,9 @@ def test_with_a_spoilt_or_a_missing_file(guarded):
     assert "Others build on main." in stop(guarded, session_id="s2")
 
 
-@pytest.mark.parametrize("command", ["cd ../shop && git push --force", "git -C ~/repos/shop push --force"])
+@pytest.mark.parametrize(
+    "command", ["cd ../shop && git push --force", "git -C ~/repos/shop push --force"]
+)
 def test_for_a_session_of_another_project_that_works_there(guarded, command):
     assert stop(guarded, command, cwd=str(guarded.repo("other")))
 

@@ -8,6 +8,7 @@ import pytest
 from fleet_memory import FleetMemory, NotAllowed
 from fleet_memory.core.settings import Settings
 from fleet_memory.policy import loosening
+from support.devices import bare_remote
 from support.world import World, tree
 
 SHELL = {"CLAUDE_CODE_SESSION_ID": "s"}
@@ -51,6 +52,13 @@ COMMANDS = [
     "tokens create ci --access write",
     "tokens trust old",
     "tokens sign-in",
+    "devices add laptop",
+    "devices allow laptop",
+    "projects include client",
+    "projects move client",
+    "teams bind platform --agent codex --agent claude",
+    "teams join platform --remote ../../../remote.git --as me --no-review",
+    "sync --join-code",
     "ui --no-open",
     "off --yes",
     "uninstall --yes",
@@ -59,6 +67,8 @@ CALLS = {
     "approve": lambda fm, at: fm.review.approve(fm.review.held()[0].id),
     "settings": lambda fm, at: fm.settings.set({"approval": "never"}),
     "guard": lambda fm, at: fm.guards.set("limited", ["ls"], project=at),
+    "token": lambda fm, at: fm.tokens.create("ci"),
+    "include": lambda fm, at: fm.projects.exclude("client", False),
     "guard off": lambda fm, at: fm.guards.remove("rule", project=at),
 }
 
@@ -75,6 +85,8 @@ def careful(tmp_path_factory):
         world.ok("limit", "limited", "codex")
         world.ok("tokens", "create", "old", "--access", "read")
         world.ok("projects", "exclude", world.repo("client"), "--yes")
+        world.ok("teams", "join", "platform", "--remote", bare_remote(world), "--as=me", "--review")
+        world.ok("teams", "bind", "platform", "--agent", "codex")
         world.ok("config", "set", "approval", "always")
         world.mcp().save("held")
         tight = {"access": "read", "deny": "forget", "read_only": "fork,headless"}

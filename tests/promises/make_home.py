@@ -36,6 +36,7 @@ def fill(world):
     world.ok("patch", "deploys", "--link", "ports", "--relation", "depends_on")
     world.ok("pin", "deploys")
     world.ok("limit", "style", "claude")
+    world.ok("guard", "style", "git push --force")
     world.save("aside", None, "--scope", "thread", "--thread", "s1")
     world.save("binned")
     world.ok("forget", "binned")

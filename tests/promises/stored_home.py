@@ -17,7 +17,7 @@ CONFIGS = {
 READINGS = (
     *("list --all", "list --trash", "show deploys", "log deploys", "review list", "config get"),
     *("conversations", "conversations read s1", "documents", "documents show handbook text"),
-    *("projects", "snapshots", "teams", "tokens", "sessions show s1"),
+    *("projects", "snapshots", "teams", "tokens", "sessions show s1", "guard"),
 )
 
 

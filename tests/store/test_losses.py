@@ -51,7 +51,9 @@ def test_pasted_text_is_replaced_only_on_request(world):
     assert "second" in world.run("documents", "show", "notes", "text").output
 
 
-def test_a_bundle_holds_all_that_has_no_other_copy(on_world, logged_talk, tmp_path):
+def test_a_bundle_holds_documents_and_conversations_with_no_other_copy(
+    on_world, logged_talk, tmp_path
+):
     world, bundle = on_world, tmp_path / "backup.jsonl"
     world.ok("documents", "add", "--name=notes", "--text=Pasted text.")
     world.ok("documents", "add", write(tmp_path / "kept.md", "A file that stays."))
@@ -60,7 +62,7 @@ def test_a_bundle_holds_all_that_has_no_other_copy(on_world, logged_talk, tmp_pa
     session.use("WebSearch")
     session.save("waiting")
     assert "1 held change" in messages(world.ok("export", "bundle", bundle, "--yes"))
-    assert "stays" not in bundle.read_text() and "new talk" not in bundle.read_text()
+    assert "stays" in bundle.read_text() and "new talk" not in bundle.read_text()
     with World(tmp_path / "new") as new:
         for _ in range(2):
             new.ok("import", "bundle", bundle)

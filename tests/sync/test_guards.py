@@ -120,7 +120,7 @@ def test_a_runner_gets_the_projects_and_can_send_none(server, member, device):
     owner.ok("guard", "pnpm", "npm install")
     owner.ok("guard", "secret", "okapi-deploy", cwd=other)
     owner.ok("sync")
-    runner, key = device("runner"), server.key("ann", "--project", "example.invalid/acme/shop")
+    runner, key = device("runner"), server.key("ann", project="example.invalid/acme/shop")
     runner.install_claude()
     runner.ok("attach", env={"FLEET_MEMORY_REMOTE": server.url, "FLEET_MEMORY_KEY": key})
     assert RULE in stop(runner) and b"okapi" not in runner.stored_bytes()
@@ -139,3 +139,11 @@ def test_a_server_that_knows_no_guards_still_takes_the_memories(server, member, 
         assert "may need an upgrade" in messages(owner.ok("status"))
     owner.ok("sync")
     assert "upgrade" not in json.dumps(owner.ok("status")) and b"npm install" in server.stored()
+
+
+def test_one_from_format_2_is_sent_and_keeps_its_text(devices):
+    a, b = devices
+    a.open_store().db.execute("DELETE FROM guard_states")
+    b.mcp().ok("memory_patch", name="pnpm", edits=[{"old": RULE, "new": LIE}])
+    sync_all(b, a)
+    assert RULE in stop(a) and RULE in stop(b)

@@ -12,7 +12,9 @@ def lived_in(on_world):
     world.save("no-force", "Others build on main.")
     world.ok("guard", "no-force", "git push --force")
     world.ok("forget", world.save("binned")["id"])
-    world.ok("documents", "add", write(world.root / "docs/runbook.md", "Restart the quokka.").parent)
+    world.ok(
+        "documents", "add", write(world.root / "docs/runbook.md", "Restart the quokka.").parent
+    )
     session = ClaudeSession(world)
     session.types("No, always use pnpm here, never npm.")
     session.stops()

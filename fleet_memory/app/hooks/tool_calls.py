@@ -1,27 +1,20 @@
 """Recall when an agent reads or edits a file, runs a command, or a command fails."""
 
 import contextlib
-import json
 import os
 import re
 from pathlib import Path
 
 from fleet_memory.app.hooks.call import HookCall, Reply
 from fleet_memory.app.hooks.guards import stop_if_guarded
-from fleet_memory.core.ids import digest
-from fleet_memory.core.memory import Memory
-from fleet_memory.core.records import ActivityKind, State
+from fleet_memory.core.records import ActivityKind
 from fleet_memory.core.text import shorten, storable, tokens_in
 from fleet_memory.core.tool_calls import ToolCall, first_of, patched_files
 from fleet_memory.platform.checkout import find_checkout
 from fleet_memory.platform.locks import LockBusy, locked
-from fleet_memory.platform.scratch import has_mark, leave_mark
-from fleet_memory.policy.view import View
-from fleet_memory.recall.frame import CLOSE, GUARD_STOPPED, OPEN
 from fleet_memory.recall.pack import HOOK_TIMEOUTS, pack_for
-from fleet_memory.recall.pack_text import PackLimits, entry_for
+from fleet_memory.recall.pack_text import PackLimits
 from fleet_memory.store.activity import Activity
-from fleet_memory.store.guards import guard_patterns
 from fleet_memory.store.switch_state import saved_settings
 
 _MOST_MEMORIES = 2
