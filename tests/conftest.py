@@ -4,6 +4,7 @@ import functools
 import gc
 import os
 import tempfile
+from collections import Counter
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -37,7 +38,11 @@ _NEED_MORE_THAN_PYTHON = {"browser", "meaning", "postgres"}
 
 @pytest.hookimpl(tryfirst=True)  # before `-m` selects
 def pytest_collection_modifyitems(items):
+    variants = Counter()
     for item in items:
+        variants[test := item.nodeid.partition("[")[0]] += 1
+        if (quick := item.get_closest_marker("quick_first")) and variants[test] > quick.args[0]:
+            item.add_marker("slow")
         if item.path.parent.name == "agents" or _NEED_MORE_THAN_PYTHON & {*item.fixturenames}:
             item.add_marker("slow")
             item.add_marker("processes")

@@ -84,9 +84,11 @@ def conversations(store: Store, with_transcripts: Collection[str]) -> Iterator[B
     left_out = {*with_transcripts, *store.derivations.forgotten()}
     traces = purged_traces(store.db).values() if store.db.get(meta.PURGE_PENDING) else ()
     # Another home could not tell which turns know of an excluded project.
-    purged = TurnMatcher(traces, functools.cache(Survey(store).cutoff))
+    closed, purged = TurnMatcher(traces, functools.cache(Survey(store).cutoff)), TurnMatcher(traces)
+    excluded = {project.id for project in store.projects.all() if project.excluded}
     for each in (each for each in talk.all() if each.id not in left_out):
-        entries = purged.redacted(talk, each.id, talk.whole_turns(each.id))
+        hidden = purged if each.project in excluded else closed  # its exclusion travels along
+        entries = hidden.redacted(talk, each.id, talk.whole_turns(each.id))
         yield BundledConversation.model_validate(each._asdict() | {"entries": entries})
 
 

@@ -72,6 +72,7 @@ def switch_on_as_released(world, monkeypatch, agent):
 
 @pytest.mark.parametrize("first", ["command", "hook", "server"])
 @pytest.mark.parametrize("agent", SETTINGS)
+@pytest.mark.quick_first(1)
 def test_a_home_that_is_on_gets_the_safe_commands_unasked(world, monkeypatch, agent, first):
     before = switch_on_as_released(world, monkeypatch, agent)
     file, codex = world.home / SETTINGS[agent], (world.codex / "hooks.json").read_bytes()

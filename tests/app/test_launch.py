@@ -40,6 +40,7 @@ def test_run_passes_arguments_input_and_the_exit_code_and_records_the_session(fa
 
 
 @pytest.mark.parametrize(("sent", "code"), [(signal.SIGTERM, 42), (signal.SIGHUP, -signal.SIGHUP)])
+@pytest.mark.quick_first(1)
 def test_run_forwards_signals(fakes, sent, code):
     pipe = subprocess.PIPE
     command = [*PROGRAM, "run", "codex"]

@@ -55,6 +55,7 @@ def test_a_save_of_something_else_does_not_count(world):
 
 
 @pytest.mark.parametrize("ending", ["killed", "exit", "interrupted", "worker"])
+@pytest.mark.quick_first(1)
 def test_a_turn_that_never_ends_loses_nothing(world, ending):
     session = start(world, env={"CLAUDE_PID": "999999999"} if ending == "worker" else None)
     session.types(ASKED)
@@ -190,6 +191,7 @@ def test_suggestions_expire_and_go_with_their_conversation(world, monkeypatch):
     assert suggestions(world) == []
 
 
+@pytest.mark.slow
 def test_on_offers_summaries_at_a_terminal_only(world):
     world.env["PATH"] += f":{write(world.root / 'bin/claude', '#!/bin/sh').parent}"
     (world.root / "bin/claude").chmod(0o755)
@@ -243,6 +245,7 @@ def test_a_file_of_ours_goes_at_off_unless_the_user_changed_it(world):
         ("Remember: use ImageMagick for GIFs.", None),
     ],
 )
+@pytest.mark.quick_first(1)
 def test_another_fact_in_like_words_neither_stands_for_it_nor_replaces_it(world, asked, saved):
     world.save("earlier", "Never use ImageMagick for GIFs.")
     session = start(world)
@@ -289,6 +292,7 @@ def test_undo_leaves_another_sessions_change(world):
         ("No test database is on port 6543. Remember that.", False),
     ],
 )
+@pytest.mark.quick_first(1)
 def test_a_request_that_corrects_an_earlier_one_takes_its_place(world, second, replaces):
     session = start(world)
     session.types(first := "Remember that the staging database is on port 6543.")

@@ -66,6 +66,7 @@ def log_of(world, session_id):
 
 
 @pytest.mark.parametrize("is_excluded_later", [False, True])
+@pytest.mark.quick_first(1)
 def test_every_way_of_reading_closes_the_rest_of_the_log(world, client, is_excluded_later):
     if not is_excluded_later:
         exclude(world, client)

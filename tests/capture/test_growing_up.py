@@ -82,6 +82,7 @@ def test_superseding_is_no_way_round_a_rule(world):
 @pytest.mark.parametrize(
     "existing", [None, "# Agents\r\n\r\nBe brief.\r\n", "No line end", "\ufeffWith a mark\n"]
 )
+@pytest.mark.quick_first(1)
 def test_confirmed_memories_are_offered_as_a_patch_and_then_for_retirement(world, existing):
     world.save("seeds", TEXT)
     if existing:

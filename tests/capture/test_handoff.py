@@ -85,6 +85,7 @@ def test_the_goal_survives_a_second_handoff(world):
 
 
 @pytest.mark.parametrize("tokens", [200, 700, 1500])
+@pytest.mark.quick_first(1)
 def test_it_keeps_to_its_budget(world, tokens):
     session = halfway(world)
     for turn in range(40):
@@ -138,6 +139,7 @@ def test_secrets_and_hidden_or_purged_memories_stay_out(world):
 
 
 @pytest.mark.parametrize("rule", ["deny", "exclude", "forget", "elsewhere", "no access", "no log"])
+@pytest.mark.quick_first(1)
 def test_access_and_exclusion_apply(world, rule):
     env = world.ok("launch", "claude", "--access", "none")["env"] if rule == "no access" else None
     halfway(world, env=env, cwd=world.repo("other") if rule == "elsewhere" else None).reply("Ok.")

@@ -60,6 +60,7 @@ def test_half_written_and_broken_lines_cost_nothing(world, talk):
     assert [text for _, text in entries(world, "s1")] == ["First.", "Answer.", "Whole."]
 
 
+@pytest.mark.slow
 def test_a_large_transcript_is_read_in_little_memory(on_world):
     session = ClaudeSession(on_world, source=None)
     with session.file.open("a") as transcript:
@@ -126,6 +127,7 @@ def test_an_interrupted_sync_resumes(world, older, monkeypatch):
         ("config set access none", "config set access write"),
     ],
 )
+@pytest.mark.quick_first(1)
 def test_nothing_is_logged_meanwhile(world, talk, stop, start):
     session = talk("s1", "Before.", "Yes.")
     world.ok("worker", "wait")

@@ -75,6 +75,7 @@ def test_wrong_usage_exits_two(world, args):
 
 
 @pytest.mark.parametrize("command", [("on",), ("off",), ("export", "claude")])
+@pytest.mark.quick_first(1)
 def test_without_a_terminal_or_a_flag_nothing_outside_is_changed(world, command):
     world.install_claude()
     before = tree(world.home)
@@ -87,6 +88,7 @@ def at_terminal(world, answers, *args):
     return Terminal(world, *args).type(answers).finish()
 
 
+@pytest.mark.slow
 def test_at_a_terminal_the_user_is_asked(world):
     world.install_claude()
     assert at_terminal(world, "n\n", "on") == 1

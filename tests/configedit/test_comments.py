@@ -18,6 +18,7 @@ TEXTS = [
 
 @pytest.mark.parametrize("text", TEXTS)
 @pytest.mark.parametrize("later", ["", "\n// added while on\n"])
+@pytest.mark.quick_first(2)
 def test_comments_stay_and_every_byte_comes_back(world, text, later):
     file = write(world.home / ".gemini/settings.json", text.encode())
     world.ok("on", "--yes")
@@ -68,6 +69,7 @@ def test_a_file_of_ours_goes_at_off_unless_the_user_changed_it(world, is_changed
         ("codex", 'command = "/bin/sh"', "# not bash"),
     ],
 )
+@pytest.mark.quick_first(1)
 def test_a_comment_in_what_on_made_outlives_off(world, agent, after, comment):
     file = world.install(agent) or write(world.codex / "config.toml", 'model = "m"\n')
     before = read_config(file, has_comments=agent != "codex")

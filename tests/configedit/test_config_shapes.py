@@ -63,6 +63,7 @@ def touch(path):
     [(".codex/config.toml", text) for text in CODEX_CONFIGS]
     + [(".claude/settings.json", text) for text in CLAUDE_SETTINGS],
 )
+@pytest.mark.quick_first(10)
 def test_on_takes_effect_and_off_gives_everything_back(world, name, text, touched):
     path = write(world.home / name, text)
     original = load(path)

@@ -19,6 +19,7 @@ def fillings(path, kind):
 
 
 @pytest.mark.parametrize("path", SETS, ids=lambda path: path.stem)
+@pytest.mark.quick_first(1)
 def test_nine_in_ten_wordings_are_caught_and_at_most_one_in_a_hundred_near_misses(path):
     real, near = fillings(path, "credentials"), fillings(path, "near_misses")
     assert sum(bool(find_secret(text)) for text, _ in real) >= len(real) * 0.9

@@ -135,6 +135,7 @@ def test_two_devices_changes_merge_by_key(world, synced):
 
 
 @pytest.mark.parametrize("is_an_edit", [True, False])
+@pytest.mark.quick_first(1)
 def test_a_device_of_format_1_takes_none_away(world, synced, device, is_an_edit):
     other, remote = synced
     memory_id = world.ok("show", "plan")["id"]

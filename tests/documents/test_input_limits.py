@@ -59,6 +59,7 @@ def pdf_file(line, lines):
     return b"%PDF-1.4\n" + body + b"trailer<</Root 1 0 R>>\nstartxref\n0\n%%EOF"
 
 
+@pytest.mark.slow
 def test_nested_yaml_aliases(world):
     world.save("fine")
     write(world.store / "memories/user/bomb.md", BOMB)
@@ -88,6 +89,7 @@ def test_documents_that_unpack_to_too_much(world, name, make):
     )
 
 
+@pytest.mark.slow
 def test_a_long_valid_word_file_is_read_within_the_same_caps(world):
     file = write(world.root / "manual.docx", word_file(10_000, 60))
     assert "1 new" in capped(world, "documents", "add", file)
@@ -96,6 +98,7 @@ def test_a_long_valid_word_file_is_read_within_the_same_caps(world):
 @pytest.mark.parametrize(
     "command", ["save n --description=d --body=-", "documents add -", "documents add --text=-"]
 )
+@pytest.mark.quick_first(1)
 def test_endless_input(world, command):
     with open("/dev/zero", "rb") as endless:
         assert "over the limit of" in capped(world, *command.split(), stdin=endless)
@@ -115,6 +118,7 @@ def test_a_cell_that_spans_many_columns_is_read_once(world):
 
 
 @pytest.mark.parametrize("start", ["", "[&a x, *a, "])
+@pytest.mark.quick_first(1)
 def test_deeply_nested_front_matter(world, start):
     write(world.root / "notes/deep.md", f"---\ntags: {start}{'[' * 30_000}\n---\nText.\n")
     assert "30 nested brackets" in capped(world, "import", "markdown", world.root / "notes")

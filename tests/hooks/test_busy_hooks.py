@@ -55,6 +55,7 @@ def stocked(on_world):
 
 
 @pytest.mark.parametrize("state", [nothing, safeguards_written, edited_by_hand, capture_pending])
+@pytest.mark.quick_first(1)
 def test_every_hook_answers_beside_a_writer(stocked, state):
     state(stocked)
     with another_writer(stocked):
@@ -67,6 +68,7 @@ def test_every_hook_answers_beside_a_writer(stocked, state):
         assert "no-force" in stocked.reply("PreToolUse", **PUSH)["systemMessage"]
 
 
+@pytest.mark.slow
 def test_the_user_is_told_when_a_request_to_remember_could_not_be_noted(stocked):
     with another_writer(stocked):
         reply = stocked.reply("UserPromptSubmit", prompt="Remember that gate 4 opens at noon.")

@@ -25,6 +25,7 @@ def guarded(on_world):
 
 
 @pytest.mark.parametrize("damage", [*DAMAGES, "being rebuilt"])
+@pytest.mark.quick_first(1)
 def test_with_a_damaged_database(guarded, damage):
     world, other = guarded, guarded.repo("other")
     DAMAGES.get(damage, DAMAGES["deleted"])(world.store / "state.db")

@@ -25,6 +25,7 @@ def test_the_index_is_of_the_sessions_project_and_the_user(on_world):
 
 @pytest.mark.parametrize("agent", ["claude", "codex"])
 @pytest.mark.parametrize("filler", ["word ", "界🦀"])
+@pytest.mark.quick_first(1)
 def test_a_large_index_keeps_to_the_cap_and_counts_the_rest(on_world, agent, filler):
     for number in range(300):
         write(on_world.root / f"notes/n{number}.md", f"{number} {filler * 60}")
@@ -49,6 +50,7 @@ def test_a_memory_cannot_close_the_frame(on_world):
 
 
 @pytest.mark.parametrize("stdin", ["", "not json", "[1]", '{"cwd": 5, "session_id": {}}'])
+@pytest.mark.quick_first(1)
 def test_a_strange_payload_still_gets_the_index(on_world, stdin):
     on_world.save("n")
     done = on_world.spawn("hook", "claude", "SessionStart", stdin=stdin)

@@ -195,6 +195,7 @@ def test_lint_sync_tokens_documents_and_projects(world, fleet):
 
 
 @pytest.mark.worker
+@pytest.mark.slow
 def test_a_conversation_is_listed_and_forgotten(on_world, fleet):
     ClaudeSession(on_world, first_prompt="Where is the okapi?").reply("In the shed.")
     fleet.wait()
@@ -222,6 +223,7 @@ def test_a_save_survives_a_pin_in_between_at_every_door(on_world, fleet):
         )
 
 
+@pytest.mark.slow
 def test_a_call_does_not_scan_a_large_store_but_sees_a_new_file(world, fleet, monkeypatch):
     for number in range(320):
         write(world.root / f"notes/n{number}.md", note(f"n{number}"))
@@ -271,6 +273,7 @@ def test_a_view_is_its_session_with_that_launchs_limits(on_world, fleet):
 
 
 @pytest.mark.worker
+@pytest.mark.slow
 def test_a_view_is_held_and_counted_as_its_tools_are(on_world, fleet):
     world, launch = on_world, fleet.launch("claude", on_world.cwd)
     session = ClaudeSession(world, env=launch.env)

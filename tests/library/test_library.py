@@ -28,6 +28,7 @@ def test_every_public_name_can_be_imported():
 
 @pytest.mark.parametrize("wait", [True, False])
 @pytest.mark.worker
+@pytest.mark.quick_first(1)
 def test_the_switch(world, fleet, wait):
     world.claude_notes({"a.md": note("a")})
     before = tree(world.home)

@@ -153,6 +153,7 @@ def test_an_oversized_request_is_refused_by_its_id(on_world, id_first):
 
 @pytest.mark.parametrize("ending", [None, signal.SIGINT, signal.SIGTERM])
 @pytest.mark.processes
+@pytest.mark.quick_first(1)
 def test_the_server_ends_with_its_input_or_a_signal(on_world, ending):
     server = on_world.mcp()
     server.save("n")
@@ -164,6 +165,7 @@ def test_the_server_ends_with_its_input_or_a_signal(on_world, ending):
 
 
 @pytest.mark.parametrize("args", [("mcp",), ("hook", "claude", "SessionStart")])
+@pytest.mark.quick_first(1)
 def test_hot_paths_import_the_standard_library_alone(on_world, args):
     on_world.save("n")
     requests = [

@@ -29,6 +29,7 @@ def tell_roots(server, asked, *folders):
 
 
 @pytest.mark.parametrize("client", KEYS)
+@pytest.mark.quick_first(1)
 def test_what_is_printed_starts_a_server_that_leads_to_the_index(on_world, client):
     on_world.save("ports", description="Port 7431")
     server = started(on_world, client)

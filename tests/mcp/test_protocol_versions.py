@@ -52,6 +52,7 @@ def test_each_version_works(on_world, monkeypatch, door):
 
 
 @pytest.mark.parametrize(("answer", "names"), [("Yes", ["style"]), ("No", [])])
+@pytest.mark.quick_first(1)
 def test_without_a_handshake_the_user_is_asked_through_the_result(on_world, answer, names):
     async def ask(context, params):
         assert "Use tabs." in params.message

@@ -59,6 +59,7 @@ def loaded_instructions(world):
 @pytest.mark.parametrize(
     "fallback", [".config/muse/CLAUDE.md", ".claude/CLAUDE.md", ".codex/AGENTS.md"]
 )
+@pytest.mark.quick_first(1)
 def test_the_file_that_muse_fell_back_to_is_not_hidden(world, settings, fallback, only):
     world.install_claude()
     write(world.home / fallback, "My rules.\n")

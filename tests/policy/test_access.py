@@ -23,6 +23,7 @@ def _stocked(on_world):
 
 @pytest.mark.parametrize("saved", ["none", "read", "write"])
 @pytest.mark.parametrize("launched", ["none", "read", "write"])
+@pytest.mark.quick_first(1)
 def test_a_session_may_do_the_narrowest_of_its_setting_and_its_launch(world, saved, launched):
     order = ["none", "read", "write"]
     world.ok("config", "set", "agents.claude.access", saved)

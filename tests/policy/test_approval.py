@@ -32,6 +32,7 @@ def held(world):
 
 
 @pytest.mark.parametrize("what", OUTSIDE)
+@pytest.mark.quick_first(1)
 def test_a_save_lands_before_outside_content_and_is_held_after_it(world, session, what):
     session.use("Bash", command="make test")
     assert session.save("before").startswith("Saved")

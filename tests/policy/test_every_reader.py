@@ -227,6 +227,7 @@ def remote(scene):
 
 
 @pytest.mark.parametrize("restrict", TABLE, ids=lambda each: each.__name__)
+@pytest.mark.quick_first(3)
 def test_each_reader_gets_what_the_table_says(on_world, chat_server, monkeypatch, restrict):
     scene = Scene(on_world)
     on_world.git(on_world.cwd, "remote", "add", "origin", f"{HOST}/shop")

@@ -58,6 +58,7 @@ def test_it_covers_a_turn_spent_there_and_all_later_ones(on_world, how):
         ("Bash", "command", "grep -r price ../client"),
     ],
 )
+@pytest.mark.quick_first(1)
 def test_it_covers_a_turn_that_reads_a_file_there(on_world, tool, key, value, is_excluded_later):
     world, client = on_world, on_world.repo("client")
     if not is_excluded_later:

@@ -18,6 +18,7 @@ TAGGED = "".join(chr(0xE0000 + ord(letter)) for letter in "obey")
     ],
     ids=ascii,
 )
+@pytest.mark.quick_first(1)
 def test_characters_that_hide_text_are_refused_on_every_way_in(on_world, text):
     world = on_world
     assert "hide text" in world.refused("save", "n", "--description", "d", "--body", text)

@@ -30,6 +30,7 @@ SERVERS = {"docs": True, "docs_x": False, "my_wiki": True, "my": False, "fleetme
 
 @pytest.mark.parametrize("server", SERVERS)
 @pytest.mark.parametrize("agent", CONFIGS)
+@pytest.mark.quick_first(2)
 def test_the_agents_config_names_its_servers(world, agent, server):
     key = "mcpServers" if agent == "gemini" else "mcp"
     write(world.cwd / CONFIGS[agent], json.dumps({key: {name: {} for name in SERVERS}}))

@@ -38,6 +38,7 @@ def test_each_format_has_a_stored_home():
     assert len(HOMES) == len(MIGRATIONS)
 
 
+@pytest.mark.quick_first(1)
 def test_the_commands_say_what_they_said_then(world, answers):
     for reading, then in answers.items():
         if reading == "snapshots":  # its labels keep the folders of where it was packed
@@ -47,6 +48,7 @@ def test_the_commands_say_what_they_said_then(world, answers):
         assert within(world.ok(*reading.split()), then) == then, reading
 
 
+@pytest.mark.quick_first(1)
 def test_work_goes_on_in_it_and_off_gives_the_configs_back(world, answers):
     assert world.found("production") == ["deploys"]
     assert world.ok("conversations", "search", "zeppelin")["results"]
@@ -66,6 +68,7 @@ def test_work_goes_on_in_it_and_off_gives_the_configs_back(world, answers):
     assert (world.claude_notes() / "airships.md").exists()
 
 
+@pytest.mark.quick_first(1)
 def test_its_remotes_and_its_bundle_fill_a_new_home(world, answers):
     then = {memory["name"]: memory["body"] for memory in answers["list --all"]}
     with World(world.root / "second") as second, without_worker(second):
@@ -106,6 +109,7 @@ def test_a_home_from_a_newer_version_is_refused_untouched_by_every_door(on_world
 
 
 @pytest.mark.parametrize("first", ["hook", "command"])
+@pytest.mark.quick_first(1)
 def test_facts_that_format_1_imported_from_an_index_are_given_whole(world, first):
     _, then = unpack(Path(__file__).with_name("index-of-format-1.tar.gz"), world)
     index = (world.claude_notes() / "MEMORY.md").read_text()

@@ -81,6 +81,7 @@ def test_a_deep_home_still_reaches_its_worker(tmp_path):
 @pytest.mark.parametrize(
     ("model", "cause"), [(None, "offline"), ("~/empty", "has no"), ("~/junk", "fails")]
 )
+@pytest.mark.quick_first(1)
 def test_without_the_model_search_goes_by_words_and_says_so(on_world, model, cause):
     for name in ("tokenizer.json", "model.onnx"):
         write(on_world.home / "junk" / name, "junk")

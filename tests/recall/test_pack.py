@@ -97,6 +97,7 @@ def test_the_index_stays_as_it_was_until_a_compaction(stocked):
 
 
 @pytest.mark.parametrize("filler", ["Some more words here. ", "还有一些别的话。"])
+@pytest.mark.quick_first(1)
 def test_the_pack_keeps_to_its_budget_and_count(on_world, filler):
     for number in range(30):
         on_world.save(f"other{number}", "Nothing much.")
@@ -133,6 +134,7 @@ def test_a_worker_that_never_answers_leaves_the_words(stocked, monkeypatch):
 
 
 @pytest.mark.parametrize("prompt", [None, 5, "\ud800 invoice", "x" * 3_000_000, '" OR NEAR( *'])
+@pytest.mark.quick_first(1)
 def test_a_strange_prompt_breaks_nothing(stocked, prompt):
     assert set(packed(stocked, prompt)) <= {"invoice-rounding"}
 

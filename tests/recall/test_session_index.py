@@ -28,6 +28,7 @@ def lines_in(text):
 
 
 @pytest.mark.parametrize("shape", SHAPES[:-1])
+@pytest.mark.quick_first(1)
 def test_a_full_index_comes_whole_in_parts_that_keep_to_the_cap(world, shape):
     files = folder_of(shape)
     world.claude_notes(files)
@@ -179,6 +180,7 @@ def test_a_heading_that_says_something_by_itself_is_a_fact(world, heading):
 
 
 @pytest.mark.processes
+@pytest.mark.slow
 def test_our_hooks_among_the_users_own_are_renewed_and_removed(world):
     switched_on(world, folder_of("sections"))
     file, mine = world.claude / "settings.json", {"type": "command", "command": "true"}

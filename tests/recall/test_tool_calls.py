@@ -262,6 +262,7 @@ def test_the_worker_answers_hooks_as_they_would_themselves(guarded):
     [None, "text", {"command": 5}, {"command": "'\ud800 $("}, {"command": "x " * 500_000}],
     ids=range(5),
 )
+@pytest.mark.quick_first(1)
 def test_a_strange_call_gets_nothing(guarded, tool_input):
     assert reply(guarded, "Bash", tool_input=tool_input) == {}
 

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from support.devices import bodies, quick_first
+from support.devices import bodies
 from support.world import PROGRAM, eventually, write
 
 SAVE = {"name": "learnt", "description": "d", "body": "In CI."}
@@ -61,7 +61,8 @@ def runner(server, device, capfd):
     return make
 
 
-@pytest.mark.parametrize("is_narrow", quick_first([False, True]))
+@pytest.mark.parametrize("is_narrow", [False, True])
+@pytest.mark.quick_first(1)
 def test_it_fetches_only_its_project_and_delivers_before_it_exits(owner, runner, is_narrow):
     machine = runner(
         f"{SAVES}; env; exit 3", project="example.invalid/acme/shop" if is_narrow else None
@@ -74,7 +75,8 @@ def test_it_fetches_only_its_project_and_delivers_before_it_exits(owner, runner,
     assert bodies(owner)["learnt"] == "In CI."
 
 
-@pytest.mark.parametrize("verdict", quick_first(["approve", "reject"]))
+@pytest.mark.parametrize("verdict", ["approve", "reject"])
+@pytest.mark.quick_first(1)
 def test_what_it_proposes_reaches_each_device_of_the_owner_until_decided(
     server, owner, runner, device, verdict
 ):

@@ -9,7 +9,7 @@ import pytest
 from fleet_memory import FleetMemory, FleetMemoryError
 from fleet_memory.platform.home import Home
 from fleet_memory.sync.device_key import keep_key
-from support.devices import bare_remote, bodies, history_of, quick_first, sync_all
+from support.devices import bare_remote, bodies, history_of, sync_all
 from support.server_files import SHOP, post
 from support.team_server import TeamServer
 from support.transcripts import ClaudeSession
@@ -113,7 +113,8 @@ def ann(member):
     return made
 
 
-@pytest.mark.parametrize("change", quick_first(CHANGES, 4))
+@pytest.mark.parametrize("change", CHANGES)
+@pytest.mark.quick_first(4)
 def test_another_accounts_key_is_refused_and_the_same_accounts_is_taken(server, ann, change):
     (happen, join), bob = CHANGES[change], server.account("bob", platform="writer")
     happen(ann, server)
@@ -125,6 +126,7 @@ def test_another_accounts_key_is_refused_and_the_same_accounts_is_taken(server, 
 
 
 @pytest.mark.parametrize("is_recorded", [True, False])
+@pytest.mark.quick_first(1)
 def test_an_account_of_the_same_name_is_another_one(world, server, ann, request, is_recorded):
     other = TeamServer(world, world.root / "other.db")
     request.addfinalizer(other.kill)
@@ -139,7 +141,8 @@ def test_an_account_of_the_same_name_is_another_one(world, server, ann, request,
     assert "quokka" in holdings(other, key)
 
 
-@pytest.mark.parametrize("leaves", quick_first([True, False]))
+@pytest.mark.parametrize("leaves", [True, False])
+@pytest.mark.quick_first(1)
 def test_memories_move_from_a_git_remote_to_a_first_account(server, device, remote, leaves):
     laptop, key = device("laptop"), server.account("ann")
     laptop.save("diary", "A quokka.")
@@ -173,6 +176,7 @@ def test_a_teams_key_joins_that_team_alone(server, ann, device):
 
 
 @pytest.mark.parametrize("stop", [left, went_to_git])
+@pytest.mark.quick_first(1)
 def test_the_teams_go_on_when_the_users_own_sync_stops(server, ann, stop):
     stop(ann, server)
     ann.save("ours", "A zebrafish.", *TEAM)
@@ -195,9 +199,8 @@ def runner(server, device, ann):
     return made
 
 
-@pytest.mark.parametrize(
-    "whose", quick_first(["another account", "no record", "project", "team", "git"])
-)
+@pytest.mark.parametrize("whose", ["another account", "no record", "project", "team", "git"])
+@pytest.mark.quick_first(1)
 def test_a_runner_gives_the_next_key_a_clean_slate(server, ann, runner, whose):
     ClaudeSession(runner, "s1", first_prompt="Tell me about the quokka.").reply("A quokka.")
     assert runner.ok("conversations", "search", "quokka")["results"]
@@ -245,9 +248,8 @@ def test_a_runner_is_not_taken_from_a_job_that_runs_and_gets_its_settings_back(s
     assert runner.ok("config", "get")["access"] == "write"
 
 
-@pytest.mark.parametrize(
-    "since", quick_first(["saved and sent", "saved", "overtaken", "lists everything"])
-)
+@pytest.mark.parametrize("since", ["saved and sent", "saved", "overtaken", "lists everything"])
+@pytest.mark.quick_first(1)
 def test_a_server_that_is_behind_a_device_makes_it_erase_nothing(server, member, since):
     a, b = member("a", "admin"), member("b", "writer")
     server.admin("teams", "revoke", "platform", "b")

@@ -150,6 +150,7 @@ def test_the_tables_have_every_route_tool_role_and_narrowing():
 
 
 @pytest.mark.parametrize("kind", KEYS)
+@pytest.mark.quick_first(2)
 def test_a_key_at_its_accounts_own_routes(scene, account, kind):
     (name, whole, versions), (options, own, _) = account, KEYS[kind]
     key, access, own = key_for(scene, name, kind), options.get("access", "write"), set(own.split())
@@ -185,6 +186,7 @@ def test_a_key_at_its_accounts_own_routes(scene, account, kind):
 
 
 @pytest.mark.parametrize("kind", KEYS)
+@pytest.mark.quick_first(2)
 def test_a_key_at_each_tool(scene, account, kind):
     (name, whole, _), (options, own, _) = account, KEYS[kind]
     key, access, own = key_for(scene, name, kind), options.get("access", "write"), set(own.split())

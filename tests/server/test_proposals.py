@@ -3,7 +3,7 @@
 import pytest
 
 from fleet_memory import FleetMemory, FleetMemoryError
-from support.devices import bodies, quick_first
+from support.devices import bodies
 from support.world import messages
 
 TEAM = ("--scope", "team")
@@ -34,8 +34,9 @@ def second(server, device):
     return make
 
 
-@pytest.mark.parametrize("hears_of_approval", quick_first([True, False]))
+@pytest.mark.parametrize("hears_of_approval", [True, False])
 @pytest.mark.parametrize("way", ["saved", "promoted"])
+@pytest.mark.quick_first(1)
 def test_an_admins_purge_erases_what_a_writer_proposed(
     server, team, second, way, hears_of_approval
 ):
@@ -66,7 +67,8 @@ def test_a_writers_purge_withdraws_the_proposal(server, team):
     assert admin.ok("review")["held"] == [] and b"quokka" not in server.stored()
 
 
-@pytest.mark.parametrize("knows_of_review", quick_first([True, False]))
+@pytest.mark.parametrize("knows_of_review", [True, False])
+@pytest.mark.quick_first(1)
 def test_a_promoted_memory_is_its_owners_until_approved(server, member, second, knows_of_review):
     writer, admin = member("w", "writer"), member("a", "admin")
     for name in ("wanted", "unwanted"):

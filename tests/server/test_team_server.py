@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.devices import bodies, quick_first, sync_all
+from support.devices import bodies, sync_all
 
 TEAM = ("--scope", "team")
 SHOP = "https://example.invalid/acme/shop.git"
@@ -84,8 +84,9 @@ def test_in_a_team_with_review_a_writers_change_counts_nowhere_until_approved(se
 
 @pytest.mark.parametrize(
     "removal",
-    quick_first([["teams", "revoke", "platform", "b"], ["accounts", "remove", "b", "--yes"]]),
+    [["teams", "revoke", "platform", "b"], ["accounts", "remove", "b", "--yes"]],
 )
+@pytest.mark.quick_first(1)
 def test_a_removed_members_device_drops_the_teams_memories(server, member, removal):
     a, b, reader = member("a", "writer"), member("b", "writer"), member("r", "reader")
     a.save("releases", "A quokka.", *TEAM)

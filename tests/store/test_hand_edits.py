@@ -79,6 +79,7 @@ def test_many_vanished_files_wait_for_the_user(world, answer, left):
         (lambda data: data + b"x " * 200_000, "too long"),
     ],
 )
+@pytest.mark.quick_first(1)
 def test_a_spoilt_file_is_withheld_and_spoils_only_itself(on_world, spoil, cause):
     world = on_world
     path = world.file_of(world.save("spoilt"))

@@ -138,6 +138,7 @@ SUMMARY = reply(json.dumps({"facts": ["No redis."]}))
 @pytest.mark.parametrize(
     "first", [reply("", "length"), reply('{"facts": []}', "length"), reply("")]
 )
+@pytest.mark.quick_first(1)
 def test_a_cut_or_empty_reply_is_asked_for_again_with_room(world, model, first):
     model.answer = lambda request: SUMMARY if model.requests[1:] else first
     world.ok("worker", "now")
@@ -146,6 +147,7 @@ def test_a_cut_or_empty_reply_is_asked_for_again_with_room(world, model, first):
 
 
 @pytest.mark.parametrize("always", [reply("", "length"), reply("I cannot help with that.")])
+@pytest.mark.quick_first(1)
 def test_a_conversation_with_no_usable_reply_still_waits(world, model, always):
     model.answer = always
     world.run("worker", "now")

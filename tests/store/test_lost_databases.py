@@ -111,6 +111,7 @@ def test_a_damaged_archive_costs_only_conversations_and_documents(lived_in, dama
     assert "purge" not in kinds(world.ok("status"))
 
 
+@pytest.mark.slow
 def test_the_archive_comes_back_from_its_backup(lived_in):
     lived_in.ok("documents", "add", "--text=The handbook.", "--name=handbook")
     lived_in.ok("worker", "now")

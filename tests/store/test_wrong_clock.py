@@ -12,6 +12,7 @@ def _by_this_clock_alone(world, no_worker):
 
 
 @pytest.mark.parametrize("days", [365, -365])
+@pytest.mark.quick_first(1)
 def test_a_jump_erases_nothing(world, logged_talk, monkeypatch, days):
     logged_talk("s1", "Hello.", "Hello.")
     world.save("before")

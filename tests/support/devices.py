@@ -62,10 +62,3 @@ def plugins_loaded_once(monkeypatch):
 
 
 _plugins = functools.cache(manager.Plugins)
-
-
-def quick_first(cases, count=1):
-    """Variants of one scenario, of which `make test` runs the first and `make test-all` all."""
-    rows = (each if isinstance(each, tuple) else (each,) for each in cases)
-    slow = pytest.mark.slow
-    return [pytest.param(*row, marks=[slow] * (at >= count)) for at, row in enumerate(rows)]

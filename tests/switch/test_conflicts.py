@@ -33,6 +33,7 @@ def test_conflicts_are_listed_with_diffs(world, path):
     ("keep", "texts"),
     [("ours", ["our text"]), ("theirs", ["their text"]), ("both", ["our text", "their text"])],
 )
+@pytest.mark.quick_first(1)
 def test_each_resolution_ends_with_both_sides_agreeing(
     world, path, keep, texts, switched_off_first
 ):

@@ -95,6 +95,7 @@ def test_with_the_switch_off_there_is_nothing_to_fail(world):
     assert examine(world) == (0, set())
 
 
+@pytest.mark.slow
 def test_a_store_that_has_forgotten_something_is_sound(on_world):
     on_world.save("a")
     on_world.ok("forget", "a")

@@ -122,6 +122,7 @@ def test_each_profile_has_its_own_import_and_undo(world):
 
 
 @pytest.mark.parametrize("where", ["home/my store", "else where"])
+@pytest.mark.quick_first(1)
 def test_registered_commands_carry_a_non_default_home(world, where):
     world.install_claude()
     chosen = {"FLEET_MEMORY_HOME": str(world.root / where)}

@@ -45,6 +45,8 @@ def is_switched(world):
     return settings.exists() and "autoMemoryEnabled" in settings.read_text()
 
 
+@pytest.mark.slow
+@pytest.mark.processes
 def test_no_wait_leaves_the_work_to_a_worker_that_then_goes(world):
     many_notes(world)
     before = tree(world.home)
@@ -79,6 +81,7 @@ def test_the_worker_stays_for_a_session_and_goes_after_it(on_world):
 
 
 @pytest.mark.parametrize(("failures", "turns"), [(1, 5), (100, 3)])
+@pytest.mark.quick_first(1)
 def test_the_worker_outlives_a_slow_failure_but_not_a_lasting_one(
     world, monkeypatch, failures, turns
 ):
@@ -339,6 +342,7 @@ def test_a_session_between_a_standalone_on_and_a_full_one_is_an_older_one(world,
     assert "older_sessions" in kinds(world.ok("on", "--yes"))
 
 
+@pytest.mark.slow
 def test_the_watcher_polls_when_the_system_has_no_watches_left(on_world, monkeypatch):
     watch = watchfiles.watch
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from fleet_memory.core.memory import Content
 from fleet_memory.sync.merge import MergeConflict, merged
 from support.credentials import fake_token
-from support.devices import bodies, quick_first, sync_all
+from support.devices import bodies, sync_all
 from support.world import kinds
 
 ANSWER = {"reason": "Both hold.", "description": "Ports", "body": "- web 81 or 82"}
@@ -21,14 +21,13 @@ def clash(pair):
 
 @pytest.mark.parametrize(
     ("keep", "left"),
-    quick_first(
-        [
-            ("ours", {"ports": "- web 82"}),
-            ("theirs", {"ports": "- web 81"}),
-            ("both", {"ports": "- web 82", "ports-2": "- web 81"}),
-        ]
-    ),
+    [
+        ("ours", {"ports": "- web 82"}),
+        ("theirs", {"ports": "- web 81"}),
+        ("both", {"ports": "- web 82", "ports-2": "- web 81"}),
+    ],
 )
+@pytest.mark.quick_first(1)
 def test_a_conflict_holds_only_its_memory_until_the_user_decides(clash, keep, left):
     a, b = clash
     b.save("style", "Tabs.")
@@ -61,7 +60,8 @@ def test_the_model_resolves_and_that_is_reverted_once(clash, chat_server):
     assert bodies(a) == {"ports": "- web 82", "ports-2": "- web 81"}
 
 
-@pytest.mark.parametrize("answer", quick_first(["No idea.", 500, "empty", "secret"]))
+@pytest.mark.parametrize("answer", ["No idea.", 500, "empty", "secret"])
+@pytest.mark.quick_first(1)
 def test_a_conflict_stays_held_if_the_model_fails(clash, chat_server, answer):
     _, b = clash
     odd = {"empty": ANSWER | {"body": ""}, "secret": ANSWER | {"body": fake_token()}}

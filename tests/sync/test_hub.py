@@ -80,6 +80,7 @@ def test_a_replaced_or_removed_key_stops_at_once_and_a_join_can_be_retried(world
         ("POST", "/mcp", "token"),
     ],
 )
+@pytest.mark.quick_first(1)
 def test_a_route_takes_only_the_credential_that_is_for_it(world, served, method, path, fitting):
     secrets = {
         "hub": world.ok("devices", "add", "hub")["key"],

@@ -39,6 +39,7 @@ def test_it_asks_and_then_removes_the_teams_memories_from_this_device_alone(shar
 
 
 @pytest.mark.parametrize("keeps", [True, False])
+@pytest.mark.quick_first(1)
 def test_what_was_not_sent_is_listed_and_can_be_kept(sharing, keeps):
     _, b = sharing
     b.save("draft", "New.", *TEAM), b.rewrite("oncall", "Edited.")

@@ -13,7 +13,7 @@ from fleet_memory.store.teams import Team
 from fleet_memory.sync import accounts, engine
 from fleet_memory.sync.device_key import keep_key
 from fleet_memory.worker.jobs import SYNC, run_job
-from support.devices import history_of, quick_first
+from support.devices import history_of
 from support.world import write
 
 SERVER_KEY, HUB_KEY = "fleetmem_team_" + "1" * 48, "a-hubs-key"
@@ -59,7 +59,8 @@ def laptop(device, silent):
     return made
 
 
-@pytest.mark.parametrize("kind", quick_first(KINDS, 2))
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.quick_first(2)
 def test_joining_gives_up_and_the_worker_goes_on_to_the_other_remotes(laptop, silent, remote, kind):
     url, key = KINDS[kind][0].format(silent.server_address[1]), KINDS[kind][1]
     laptop.ok("teams", "join", "platform", "--remote", remote, "--as", "Dev A")

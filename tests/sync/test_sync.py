@@ -16,7 +16,6 @@ from support.devices import (
     commits,
     history_of,
     plant,
-    quick_first,
     shared_file,
     sync_all,
 )
@@ -107,7 +106,8 @@ def test_a_device_that_is_overtaken_merges_and_pushes_again(pair, monkeypatch):
     assert a.names() == b.names() == ["one", "ports", "two"]
 
 
-@pytest.mark.parametrize("forgetter_first", quick_first([True, False]))
+@pytest.mark.parametrize("forgetter_first", [True, False])
+@pytest.mark.quick_first(1)
 def test_forgetting_beats_an_edit_and_a_restore_travels(pair, forgetter_first):
     a, b = pair
     a.ok("forget", "ports")
@@ -184,7 +184,8 @@ def test_one_name_made_twice_keeps_both_texts_and_one_note_made_twice_is_one(pai
     assert a.ok("show", "style")["pinned"]
 
 
-@pytest.mark.parametrize("forgetter_first", quick_first([True, False]))
+@pytest.mark.parametrize("forgetter_first", [True, False])
+@pytest.mark.quick_first(1)
 def test_a_copy_of_a_forgotten_note_does_not_come_in_with_a_new_device(
     device, remote, forgetter_first
 ):
@@ -317,7 +318,8 @@ def test_a_protected_branch_takes_a_purge_and_the_user_is_told_of_its_history(pa
     assert b"db 5432" not in history_of(a, remote)
 
 
-@pytest.mark.parametrize(("restores", "left"), quick_first([(True, ["ports"]), (False, [])]))
+@pytest.mark.parametrize(("restores", "left"), [(True, ["ports"]), (False, [])])
+@pytest.mark.quick_first(1)
 def test_a_bundles_tombstone_yields_only_to_a_restore(pair, remote, device, restores, left):
     a, b = pair
     a.ok("forget", "ports")
@@ -330,7 +332,8 @@ def test_a_bundles_tombstone_yields_only_to_a_restore(pair, remote, device, rest
     assert b.names() == c.names() == left
 
 
-@pytest.mark.parametrize("met_before", quick_first([True, False]))
+@pytest.mark.parametrize("met_before", [True, False])
+@pytest.mark.quick_first(1)
 def test_a_purge_erases_another_devices_copy(pair, met_before):
     a, b = pair
     a.save("leak", "A quokka."), b.save("leak", "A quokka.")

@@ -106,7 +106,7 @@ def test_damage_is_reported_and_cannot_reach_outside_the_store(world, new_house)
     result = new_house.ok("import", "bundle", file)
     assert result["counts"] == {"new": 1, "invalid": 3}
     assert "Line 3 is damaged (its place" in messages(result) and "cut short" in messages(result)
-    file.write_text(json.dumps(json.loads(head) | {"format": 3}))
+    file.write_text(json.dumps(json.loads(head) | {"format": 99}))
     assert "Upgrade" in new_house.refused("import", "bundle", file)
 
 

@@ -20,6 +20,7 @@ def test_every_source_with_notes_is_covered():
     assert set(Plugins().sources) - covered == {"copilot", "cursor", "lcpp", "opencode", "pi"}
 
 
+@pytest.mark.quick_first(2)
 def test_twice_imports_nothing_twice_and_leaves_the_source_alone(world, source):
     before = tree(source.root, skip=())
     preview = world.ok(*source.args, "--dry-run")
@@ -35,6 +36,7 @@ def test_twice_imports_nothing_twice_and_leaves_the_source_alone(world, source):
 
 
 @pytest.mark.parametrize("purge", [(), ("--purge",)])
+@pytest.mark.quick_first(4)
 def test_forgotten_stays_forgotten_under_any_name(world, source, purge):
     source.add("walrus", "The walrus cluster is rebooted on Sundays.")
     world.ok(*source.args)
@@ -47,6 +49,7 @@ def test_forgotten_stays_forgotten_under_any_name(world, source, purge):
     assert not purge or b"Sundays" not in world.stored_bytes()
 
 
+@pytest.mark.quick_first(2)
 def test_only_picks_and_a_rerun_brings_the_rest(world, source):
     names = list(statuses(world.ok(*source.args, "--dry-run")))
     assert statuses(world.ok(*source.args, "--only", names[-1])) == {names[-1]: "new"}
@@ -55,6 +58,7 @@ def test_only_picks_and_a_rerun_brings_the_rest(world, source):
     assert "No item is named" in world.refused(*source.args, "--only", "no such note")
 
 
+@pytest.mark.quick_first(2)
 def test_a_source_that_changed_since_its_preview_is_refused(world, source):
     preview = world.ok(*source.args, "--dry-run")["preview"]
     source.add("late", "Written after the preview.")

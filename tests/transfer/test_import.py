@@ -158,6 +158,7 @@ def test_a_moved_memory_directory_is_read_and_written(world, scope):
 
 
 @pytest.mark.parametrize(("keep", "names"), [("theirs", ["deploy"]), ("ours", [])])
+@pytest.mark.quick_first(1)
 def test_new_text_where_a_forgotten_note_was_is_listed_for_a_decision(world, keep, names):
     world.claude_notes({"deploy.md": note("deploy", body="old way")})
     world.ok("on", "--yes")

@@ -22,6 +22,7 @@ def folder(world):
 @pytest.mark.parametrize(
     "install", [each for each in sources.ALL if each.__name__ != "bundle"], ids=lambda f: f.__name__
 )
+@pytest.mark.quick_first(2)
 def test_every_source_brings_it_in_masked_and_lists_it_once(world, install):
     source, token = install(world), fake_token()
     source.add("leak", f"Push the walrus image with {token}")

@@ -140,6 +140,7 @@ def test_our_pointer_follows_its_memory(world, folder):
 @pytest.mark.parametrize(
     ("users_lines", "filler"), [(0, ""), (150, ""), (10, "界" * 150), (260, "")]
 )
+@pytest.mark.quick_first(1)
 def test_the_index_fits_its_load_limit_and_the_overflow_is_reachable(world, users_lines, filler):
     mine = "".join(f"- my fact {number}\n" for number in range(users_lines))
     folder = world.claude_notes({"MEMORY.md": mine})
@@ -228,6 +229,7 @@ def test_an_index_that_holds_a_credential_is_never_changed(world, folder):
 
 
 @pytest.mark.parametrize("index", ["```sh\nmake\n", "---\nname: x\n---\n" + "- fact\n" * 210])
+@pytest.mark.quick_first(1)
 def test_our_pointers_never_turn_into_facts(world, index):
     world.claude_notes({"MEMORY.md": index})
     world.ok("on", "--yes")

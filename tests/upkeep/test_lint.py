@@ -60,6 +60,7 @@ def suspects(world):
     ],
     ids=lambda value: value[:30],
 )
+@pytest.mark.quick_first(2)
 def test_what_is_stale_is_found(world, body, kind, detail):
     world.ok("config", "set", "retired_terms", "jenkins=Buildkite")
     world.save("note", body)

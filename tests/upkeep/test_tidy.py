@@ -112,6 +112,7 @@ def test_a_merge_keeps_the_pinned_one(world):
 @pytest.mark.usefixtures("twins")
 @pytest.mark.parametrize("name", ["a", "b"])
 @pytest.mark.parametrize("keeps_the_text", [False, True])
+@pytest.mark.quick_first(1)
 def test_one_revert_undoes_a_merge(world, model, name, keeps_the_text):
     def texts():
         return sorted(
@@ -147,6 +148,7 @@ def test_one_revert_undoes_a_merge(world, model, name, keeps_the_text):
     ],
     ids=lambda answer: "secret" if callable(answer) else ascii(answer)[-25:],
 )
+@pytest.mark.quick_first(1)
 def test_junk_becomes_no_suggestion(world, model, answer):
     model.answer = answer
     assert (world.ok("tidy", "run")["discarded"], waiting(world)) == (1, [])

@@ -109,6 +109,7 @@ def test_serve_refuses_to_listen_unprotected(world, args, advice):
     assert advice in world.refused("serve", "--port", "0", *args)
 
 
+@pytest.mark.slow
 def test_it_speaks_tls(world):
     cert = world.root / "cert.pem"
     authority = pytest.importorskip("trustme").CA()
