@@ -75,6 +75,8 @@ class Changes:
     """Whether it has lost changes from before `RemoteAddress.last_cursor`, as in a restore."""
     undecided: Collection[str] | None = None
     """The paths of this user's holds that still wait for approval, if it can tell."""
+    out_of_reach: Collection[str] = ()
+    """The changed memories that it hides from this device, each as a hash of its path."""
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import os
 import shutil
 from collections.abc import Callable, Iterator
@@ -11,20 +10,30 @@ from collections.abc import Callable, Iterator
 from fleet_memory.app.sync import join_remote
 from fleet_memory.app.throwaway import attachable_project, deliver, fit_settings, retried
 from fleet_memory.core.errors import FleetMemoryError, InvalidInput, NotAllowed
+from fleet_memory.core.memory import Scope
 from fleet_memory.core.permissions import Rights
-from fleet_memory.core.records import ProposalKind
+from fleet_memory.core.records import ProposalKind, State
 from fleet_memory.platform.home import Home
 from fleet_memory.platform.locks import locked
-from fleet_memory.platform.worker import is_held, sessions_are_open, stop_worker, try_lock
+from fleet_memory.platform.worker import (
+    announce_job,
+    jobs_are_running,
+    sessions_are_open,
+    stop_worker,
+)
 from fleet_memory.policy.grants import GrantKind, Grants
 from fleet_memory.runtime import Runtime
 from fleet_memory.store import meta
 from fleet_memory.store.captures import PendingCaptures
 from fleet_memory.store.proposals import Proposals
 from fleet_memory.store.remotes import PERSONAL, JoinedRemote, Remotes
+from fleet_memory.store.sent_holds import Outcome, SentHolds
+from fleet_memory.store.store import Store
+from fleet_memory.store.sync_bases import SyncBases
 from fleet_memory.sync.accounts import account_of
-from fleet_memory.sync.device_key import key_for
+from fleet_memory.sync.device_key import keep_key, key_for, release_key
 from fleet_memory.sync.joining import Invitation, probe
+from fleet_memory.sync.local_state import LocalSyncState
 from fleet_memory.sync.schedule import count_unsent
 
 Opener = Callable[[], contextlib.AbstractContextManager[Runtime]]
@@ -46,7 +55,7 @@ def job_in(home: Home, open_home: Opener, given: Invitation) -> Iterator[context
             _erase(home)
             with open_home() as runtime:
                 runtime.store.db.put(meta.REBUILT, None)
-        if (running := try_lock(home.lock("jobs"), fcntl.LOCK_SH)) is not None:
+        if (running := announce_job(home)) is not None:
             job.callback(os.close, running)
         yield attaching
 
@@ -70,13 +79,16 @@ def _release(runtime: Runtime, given: Invitation) -> bool:
     is_same = bool(old and new and old.id == new.id)
     if old and new and is_same and new.narrowing in (old.narrowing, ("", "")):
         return False  # the same account's key, and no narrower
-    if is_held(home.lock("jobs"), fcntl.LOCK_EX) or sessions_are_open(home):
+    runtime.require_the_user("attaches a home with another key or to another remote")
+    if jobs_are_running(home) or sessions_are_open(home):
         raise NotAllowed(f"A job with another key is still running in this home. {_OWN_HOME}")
     if not store.ledger.is_empty():
         raise NotAllowed(
             f"An agent's own notes here may hold what a job with another key got. {_OWN_HOME}"
         )
-    _deliver_leftovers(runtime, given._replace(project=earlier.project) if is_same else None)
+    _deliver_leftovers(
+        runtime, earlier, given._replace(project=earlier.project) if is_same else None
+    )
     joined = JoinedRemote(PERSONAL, given.url.rstrip("/"), project=given.project)
     retried(lambda: probe(runtime, joined, given._replace(must_answer=True), False))
     fit_settings(runtime, {})
@@ -91,29 +103,66 @@ def _release(runtime: Runtime, given: Invitation) -> bool:
     return True
 
 
-def _deliver_leftovers(runtime: Runtime, successor: Invitation | None) -> None:
+def _deliver_leftovers(
+    runtime: Runtime, earlier: JoinedRemote, successor: Invitation | None
+) -> None:
     """Send what an earlier job left behind: with its key, or else with its account's new one."""
     if not _has_leftovers(runtime):
         return
     try:
         try:
-            deliver(runtime)
+            _deliver_all(runtime)
         except FleetMemoryError:
             if successor is None:
                 raise
-            join_remote(runtime, successor)
-            deliver(runtime)
+            _deliver_as(runtime, earlier, successor)
     except FleetMemoryError as error:
         raise NotAllowed(
             f"This home has what a job with another key saved. {error} {_OWN_HOME}"
         ) from None
 
 
+def _deliver_as(runtime: Runtime, earlier: JoinedRemote, successor: Invitation) -> None:
+    home, remotes = runtime.home, Remotes(runtime.store.db)
+    old_key = key_for(home, earlier.url)
+    try:
+        join_remote(runtime, successor)
+        _deliver_all(runtime)
+    except FleetMemoryError:
+        if _has_leftovers(runtime):  # else only a team failed that the new key does not reach
+            raise
+    finally:  # or the new key's next job would take the home for its own, with all that it holds
+        with locked(home.lock("sync"), -1):
+            keep_key(home, earlier.url, old_key)
+            remotes.put(earlier)
+            release_key(home, successor.url.rstrip("/"), [each.url for each in remotes.all()])
+
+
+def _deliver_all(runtime: Runtime) -> None:
+    deliver(runtime)
+    if _has_unsent_work(runtime.store):
+        raise NotAllowed("That key or its role may only read there, so it cannot be delivered.")
+
+
+def _has_unsent_work(store: Store) -> bool:
+    """Return whether erasing would lose a change that was made here, a thread's aside."""
+    for remote in Remotes(store.db).all():
+        if SentHolds(store.db).all(remote.id, Outcome.UNSENT):
+            return True
+        for here in (LocalSyncState(store, id_) for id_ in SyncBases(store.db).waiting(remote.id)):
+            is_live = here.is_kept or (here.agreed and here.agreed.state is State.LIVE)
+            if is_live and here.has_unsent and here.place.scope is not Scope.THREAD:
+                return True
+    held = Proposals(store.db).all(ProposalKind.HELD)
+    return any(change.place.scope is not Scope.THREAD for each in held for change in each.changes)
+
+
 def _has_leftovers(runtime: Runtime) -> bool:
     store = runtime.store
     sending = [each for each in Remotes(store.db).all() if each.rights != Rights.READ]
     is_held_here = Proposals(store.db).count(ProposalKind.HELD) or PendingCaptures(store.db).all()
-    return any(is_held_here or count_unsent(store, each.id) for each in sending)
+    can_send = any(is_held_here or count_unsent(store, each.id) for each in sending)
+    return can_send or _has_unsent_work(store)
 
 
 def _erase(home: Home) -> None:

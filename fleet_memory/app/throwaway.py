@@ -19,6 +19,7 @@ from fleet_memory.core.records import State
 from fleet_memory.runtime import Runtime
 from fleet_memory.store import meta
 from fleet_memory.store.remotes import PERSONAL, Remotes
+from fleet_memory.sync.attachment import recover_attachment
 from fleet_memory.sync.conflicts import resolve_sync_conflict, sync_conflicts
 from fleet_memory.sync.engine import PartlyRefused
 from fleet_memory.sync.joining import Invitation
@@ -35,6 +36,7 @@ def attachable_project(runtime: Runtime) -> str:
             "Run it in a clone whose `origin` is the project's git remote, which is how the "
             "project is known."
         )
+    recover_attachment(store)
     earlier = Remotes(store.db).get(PERSONAL)
     if (earlier and not earlier.project) or (not earlier and store.records.counts(State.LIVE)):
         raise InvalidInput(

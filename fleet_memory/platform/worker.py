@@ -47,6 +47,15 @@ def announce_session(home: Home) -> None:
         raise BlockingIOError  # the worker is looking just now
 
 
+def jobs_are_running(home: Home) -> bool:
+    return is_held(home.lock("jobs"), fcntl.LOCK_EX)
+
+
+def announce_job(home: Home) -> int | None:
+    """Signal that a job runs in a runner's home, until the returned descriptor is closed."""
+    return try_lock(home.lock("jobs"), fcntl.LOCK_SH)
+
+
 def take_worker_lock(home: Home) -> int | None:
     """Take the worker's lock and return its descriptor, or None if a worker holds it.
 

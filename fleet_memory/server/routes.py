@@ -71,6 +71,7 @@ def _changes(space: Space, body: _Body) -> dict[str, Any]:
         "is_for_one_project": found.is_for_one_project,
         "account_id": found.account,
         "is_behind": found.is_behind,
+        "out_of_reach": found.out_of_reach,
         "undecided": found.undecided,
     }
 

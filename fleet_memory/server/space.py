@@ -15,7 +15,7 @@ from fleet_memory.core.memory import USER_SCOPE, repository_id
 from fleet_memory.core.permissions import Rights, Role
 from fleet_memory.server.accounts import REMOVED, Caller
 from fleet_memory.server.tables import cursors, files, members, spaces
-from fleet_memory.sync.records import TEAM_PLACE, SharedProject
+from fleet_memory.sync.records import TEAM_PLACE, SharedProject, hidden_name
 
 MEMORIES, PROJECTS, HELD, GUARDS = "memories", "projects", "held", "guards"
 _ANSWER_BYTES = 8 * 1024 * 1024
@@ -105,9 +105,9 @@ class Space:
             rows = self.db.execute(query.where(files.c.sequence > after)).all()
             # A project's new alias can open older files to a narrowed key.
             if not (self.project and any(row.kind == PROJECTS for row in rows)):
-                return self._changes(rows, undecided, is_whole=False)
+                return self._changes(rows, undecided, after)
         whole = self.db.execute(query.where(files.c.version != "")).all()
-        return self._changes(whole, undecided, is_whole=True)
+        return self._changes(whole, undecided, None)
 
     def read(self, versions: Mapping[str, str]) -> dict[str, str]:
         """Return the first of these files, as many as fit an answer."""
@@ -177,7 +177,7 @@ class Space:
         return self._last_cursor not in (self._cursor(at, token, each) for each in (True, False))
 
     def _changes(
-        self, rows: Iterable[sa.Row[Any]], undecided: list[str], is_whole: bool
+        self, rows: Iterable[sa.Row[Any]], undecided: list[str], after: int | None
     ) -> Changes:
         query = sa.select(spaces.c.team, spaces.c.id).join(members, members.c.space == spaces.c.id)
         query = query.where(members.c.account == self.caller.account, members.c.role != REMOVED)
@@ -189,7 +189,7 @@ class Space:
         return Changes(
             self.cursor(),
             versions,
-            is_whole,
+            after is None,
             self.rights,
             self.caller.name,
             teams,
@@ -197,7 +197,20 @@ class Space:
             self.caller.account,
             self._is_behind(),
             undecided,
+            self._out_of_reach(after),
         )
+
+    def _out_of_reach(self, after: int | None) -> list[str]:
+        """Name what a runner must drop if it has it. A team's memories never change their place."""
+        if self.team or self.is_closed or self.places is None:
+            return []
+        query = sa.select(files.c.path).where(
+            files.c.space == self.id,
+            files.c.sequence > (after or 0),
+            files.c.kind == MEMORIES,
+            files.c.place.not_in(self.places),
+        )
+        return sorted(map(hidden_name, self.db.scalars(query)))
 
     def _undecided(self) -> list[str]:
         query = sa.select(files.c.path).where(

@@ -44,7 +44,7 @@ _WAITING = f"""
 UNSENT = "unsent"
 """The `blob` of a memory that this device may not send."""
 DROPPED = "dropped"
-"""The `blob` of a memory that was erased here while its team still has it."""
+"""The `blob` of a memory that was erased here while its remote still has it."""
 
 
 class SyncBase(NamedTuple):

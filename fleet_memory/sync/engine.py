@@ -34,7 +34,9 @@ from fleet_memory.platform.log import log_error
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.remotes import PERSONAL, JoinedRemote, Remotes
 from fleet_memory.store.store import Store
+from fleet_memory.sync.attachment import keep_attachment, recover_attachment
 from fleet_memory.sync.copies import purge_copies
+from fleet_memory.sync.departures import drop_departed
 from fleet_memory.sync.device_key import code_for, key_for, release_key
 from fleet_memory.sync.membership import drop_team, join_offered
 from fleet_memory.sync.pull import Pull
@@ -97,6 +99,8 @@ def leaving(store: Store, remote_id: str) -> Iterator[JoinedRemote | None]:
 def _drop(store: Store, remote: JoinedRemote) -> None:
     remotes = Remotes(store.db)
     remotes.drop(remote.id)
+    if remote.id == PERSONAL:
+        keep_attachment(store.home, "")
     release_key(store.home, remote.url, [each.url for each in remotes.all()])
     shutil.rmtree(mirror_folder(store.home, remote.id), ignore_errors=True)
 
@@ -110,6 +114,7 @@ def sync(
     """
     store, remotes, outcome = runtime.store, Remotes(runtime.store.db), SyncResult()
     with locked(store.home.lock("sync"), -1):
+        recover_attachment(store)
         remote = remotes.get(remote_id)
         if remote is None:
             raise InvalidInput("Sync is off. `fleet-memory sync --remote URL` joins a remote.")
@@ -193,7 +198,7 @@ def _round(
         join_offered(store, joined, changes.teams, changes.member)
     elif (team := store.teams.get(joined.id)) and changes.member not in ("", team.member):
         store.teams.put(team._replace(member=changes.member))
-    delivery = sender.prepare(changes, held_before)
+    delivery = sender.prepare(changes, held_before, pull.departed)
     if pull.lacks_format:
         delivery.files[FORMAT_PATH] = format_mark(joined.id != PERSONAL)
     if delivery.has_a_purge:
@@ -203,7 +208,9 @@ def _round(
     # The hub must not be pruned in the middle of a push.
     with hub_locked(store.home) if is_the_hub else contextlib.nullcontext():
         pushed, refusals = _push(joined, remote, changes, delivery)
-    joined.seen_tip = "" if sender.landed(delivery, pushed) else pushed.cursor
+    was_unpurged = sender.landed(delivery, pushed)
+    lingering = drop_departed(store, pull.departed)
+    joined.seen_tip = "" if was_unpurged or lingering else pushed.cursor
     joined.last_cursor = pushed.cursor
     purge_copies(store)
     outcome.sent += len(delivery.memories.keys() & pushed.versions)
@@ -215,7 +222,8 @@ def _round(
     # An older server knows no guards, which must not hold up the memories.
     for path in pushed.refusals.keys() & delivery.guards if joined.id == PERSONAL else ():
         joined.problems[path] = f"{_GUARD_REFUSED} {pushed.refusals[path]}"
-    others = [each for each in pushed.refusals.items() if each[0] not in delivery.guards]
+    unreported = {*delivery.guards, *delivery.relayed_purges}
+    others = [each for each in pushed.refusals.items() if each[0] not in unreported]
     for path, reason in others[:_SHOWN_REFUSALS]:
         record = path in delivery.memories and store.records.get(delivery.memories[path].memory_id)
         refusals.append(f"{(record and record.memory.name) or path} was refused: {reason}")

@@ -97,9 +97,11 @@ class Holds:
                 (Proposed(here.id, place, 0, content), content.name) if content and is_new else None
             )
         memory = here.record.memory
-        if memory.place != place:  # a key for one project must not reach another's memory
-            return None
         base = here.base([change.base or ""])
+        # A key for one project reaches another's memory only if it had a revision before a move.
+        has_moved = base and not (place.team or memory.place.team)
+        if memory.place != place and not has_moved:
+            return None
         is_current = base and base.content.says_the_same(memory.content)
         revision = memory.revision if is_current else base.number if base else 0
-        return Proposed(here.id, place, revision, content), memory.name
+        return Proposed(here.id, memory.place, revision, content), memory.name

@@ -14,6 +14,7 @@ from fleet_memory.runtime import Runtime
 from fleet_memory.store.remotes import PERSONAL, JoinedRemote, Remotes
 from fleet_memory.sync import engine
 from fleet_memory.sync.accounts import forget_owners, record_owner, refuse_another_account
+from fleet_memory.sync.attachment import keep_attachment, recover_attachment
 from fleet_memory.sync.device_key import (
     check_key,
     code_for,
@@ -66,6 +67,7 @@ def join_checked(
     joined = JoinedRemote(remote_id, url, project=given.project)
     with locked(home.lock("sync"), -1):
         engine.refuse_if_in_use(runtime.store, remote_id, url)
+        recover_attachment(runtime.store)
         earlier = remotes.get(remote_id)
         was_encrypted = bool(earlier and (earlier.needs_code or code_for(home, earlier.url)))
         changes = probe(runtime, joined, given, was_encrypted)
@@ -83,6 +85,8 @@ def join_checked(
             keep_key(home, url, given.key)
         if prepare:
             prepare(changes.member if changes else "")
+    if remote_id == PERSONAL:
+        keep_attachment(home, given.project)
     engine.join(runtime.store, remote_id, url)
     _note_joining(remotes, joined, has_answered=changes is not None)
     if earlier and earlier.url != url and key_for(home, earlier.url).startswith(SERVER_KEY_PREFIX):

@@ -76,7 +76,7 @@ def undo_promotions(store: Store, writer: Writer, team: str) -> list[tuple[Memor
 
 
 def erase_here(store: Store, writer: Writer, memory_id: str) -> None:
-    """Erase a team's memory here without forgetting it, which would spread to the team."""
+    """Erase a memory here without forgetting it, which would spread to its remote."""
     here = LocalSyncState(store, memory_id)
     if here.record is None or (here.agreed and here.agreed.blob == DROPPED and not here.has_unsent):
         return

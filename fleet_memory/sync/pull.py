@@ -23,6 +23,7 @@ from fleet_memory.sync import records as shared_format
 from fleet_memory.sync.accounts import check_account
 from fleet_memory.sync.arrivals import PendingArrival, PendingArrivals
 from fleet_memory.sync.copies import forget_copies
+from fleet_memory.sync.departures import departed_memories, drop_departed
 from fleet_memory.sync.guards import GuardSync
 from fleet_memory.sync.holds import Holds
 from fleet_memory.sync.local_state import LocalSyncState
@@ -44,6 +45,8 @@ class Pull:
         self.received = 0
         self.renamed: list[str] = []
         self.lacks_format = False
+        self.departed: set[str] = set()
+        """The memories that have left this device's reach, with a change that is yet to go."""
 
     def take(self) -> Changes:
         changes, blobs = self._unseen()
@@ -65,7 +68,8 @@ class Pull:
         self._take_guards(changes)
         self._take_holds(changes)
         settle_proposals(self._store, self._remote, changes)
-        self._remote.seen_tip = self._remote.last_cursor = changes.cursor
+        self._remote.seen_tip = "" if self.departed else changes.cursor
+        self._remote.last_cursor = changes.cursor
         return changes
 
     def _unseen(self) -> tuple[Changes, Mapping[str, str]]:
@@ -80,6 +84,8 @@ class Pull:
         listing = changes.versions
         check_account(self._store.home, remote, changes)
         check_format_of(self._source, changes, remote.url, remote.id != PERSONAL)
+        departed = departed_memories(self._store, remote.id, changes.out_of_reach)
+        self.departed = drop_departed(self._store, departed)
         if not changes.is_whole:
             return changes, listing
         self.lacks_format = shared_format.FORMAT_PATH not in listing

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from pydantic import BaseModel
@@ -54,6 +55,8 @@ class Delivery:
     guards: dict[str, SharedGuard] = field(default_factory=dict)
     unchanged: list[SyncBase] = field(default_factory=list)
     unsendable: list[LocalSyncState] = field(default_factory=list)
+    relayed_purges: set[str] = field(default_factory=set)
+    """The paths of teammates' purges that are sent again. A refusal is not this user's failure."""
     has_a_purge: bool = False
 
     def add(self, path: str, file: BaseModel) -> str:
@@ -72,8 +75,13 @@ class Push:
         self._sent = SentHolds(store.db)
         self._projects = SharedProjects(store)
 
-    def prepare(self, changes: Changes, held_before: float | None) -> Delivery:
-        """Collect what is to be sent, with the changes that were held here before a time."""
+    def prepare(
+        self, changes: Changes, held_before: float | None, departed: Collection[str]
+    ) -> Delivery:
+        """Collect what is to be sent, with the changes that were held here before a time.
+
+        A change to a memory that has `departed` from this device's reach is only proposed.
+        """
         delivery, places, rights = Delivery(), list[ScopeRef](), changes.rights
         if rights is Rights.READ:
             return delivery
@@ -82,7 +90,9 @@ class Push:
         with self._store.db.snapshot():
             for memory_id in self._bases.waiting(self._remote):
                 here = LocalSyncState(self._store, memory_id)
-                is_beyond_the_key = changes.is_for_one_project and here.place == USER_SCOPE
+                is_beyond_the_key = memory_id in departed or (
+                    changes.is_for_one_project and here.place == USER_SCOPE
+                )
                 if (
                     held_before is not None and here.place.scope is Scope.THREAD
                 ):  # it ends with the machine
@@ -218,6 +228,9 @@ class Push:
         path = delivery.add(shared_format.memory_path(here.id), shared)
         delivery.memories[path] = SyncBase(here.id, place, here.state, here.head, "", lineage)
         delivery.has_a_purge |= here.state is State.PURGED
+        is_own = here.tip and not here.tip.author.member
+        if self._team and here.state is State.PURGED and not is_own:
+            delivery.relayed_purges.add(path)
         return place
 
     def _author(self, revision: Revision | None) -> Author:

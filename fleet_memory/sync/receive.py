@@ -94,6 +94,11 @@ class Arrival:
         self._save_base(State.LIVE)
         return memory
 
+    @property
+    def _was_purged(self) -> bool:
+        """Whether the remote has had the memory as purged."""
+        return bool(self._here.agreed and self._here.agreed.state is State.PURGED)
+
     def _take_known(self) -> None:
         """Handle a revision that this device has already seen.
 
@@ -105,7 +110,8 @@ class Arrival:
         is_latest = (
             shared.lineage[-1] in here.lineage[-1:] or shared.lineage[-1] not in here.lineage
         )
-        if not (is_latest and set(here.lineage) <= set(shared.lineage)):
+        # A server that lost a purge takes it from a mere writer as a forgetting.
+        if self._was_purged or not (is_latest and set(here.lineage) <= set(shared.lineage)):
             SyncBases(self._store.db).send_again([here.id], self._arrived.remote)
             return
         if shared.state is not State.LIVE and not here.is_kept:
@@ -119,7 +125,8 @@ class Arrival:
             return
         if not here.is_kept and here.state is State.PURGED and shared.state is not State.PURGED:
             self._keep_tombstone()
-            self._save_base(State.TRASHED, here.agreed.head if here.agreed else 0, is_ahead=True)
+            state = State.PURGED if self._was_purged else State.TRASHED
+            self._save_base(state, here.agreed.head if here.agreed else 0, is_ahead=True)
             return
         if record := here.record:
             content = record.memory.content

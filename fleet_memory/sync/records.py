@@ -12,6 +12,7 @@ from pydantic import BaseModel, Field, ValidationError
 from fleet_memory.core.call_patterns import LONGEST_PATTERN, MOST_PATTERNS
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.hidden_text import find_hidden_text
+from fleet_memory.core.ids import digest
 from fleet_memory.core.limits import checked, refuse_secret
 from fleet_memory.core.memory import Author, Content, Link
 from fleet_memory.core.records import State
@@ -190,6 +191,11 @@ def hold_path(hold_id: str) -> str:
 
 def guard_path(memory_id: str) -> str:
     return f"guards/{memory_id}.json"
+
+
+def hidden_name(path: str) -> str:
+    """Return a name for a file that tells nothing to a device which never had it."""
+    return digest(f"hidden {path}")[:16]
 
 
 def encoded(file: BaseModel) -> bytes:

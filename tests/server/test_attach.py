@@ -3,6 +3,7 @@
 import json
 import shlex
 import signal
+import sqlite3
 import subprocess
 import sys
 
@@ -212,3 +213,48 @@ def test_a_teams_key_gives_a_runner_that_team_alone(owner, member, runner):
     admin.ok("sync")
     assert "learnt" in admin.names()
     assert [each["name"] for each in admin.ok("review")["held"]] == ["asked"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("way", ["promoted", "moved", "listed anew"])
+def test_a_memory_that_leaves_its_reach_is_dropped_and_may_come_back(owner, runner, way):
+    machine = runner(":", project=None if way == "moved" else "example.invalid/acme/shop")
+    assert machine.job()[0] == 0 and "ports" in machine.names()
+    other = owner.repo("other", "https://example.invalid/acme/other.git")
+    if way == "moved":
+        owner.ok("projects", "move", "shop", str(other), "--yes")
+    else:
+        owner.ok("promote", "ports", "--to", "user")
+    owner.ok("sync")
+    if way == "listed anew":
+        with sqlite3.connect(machine.store / "state.db") as db:
+            db.execute("UPDATE channels SET record = json_set(record, '$.seen_tip', '')")
+    assert machine.job()[0] == 0
+    assert "ports" not in machine.names() and b"body of ports" not in machine.stored_bytes()
+    assert owner.ok("sync")["received"] == 0 and owner.ok("review")["held"] == []
+    if way == "moved":
+        owner.ok("projects", "move", "other", str(owner.cwd), "--yes")
+    else:
+        owner.ok("promote", "ports", "--to", "project")
+    owner.ok("sync")
+    assert machine.job()[0] == 0 and bodies(machine)["ports"] == bodies(owner)["ports"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_purged", [False, True])
+def test_its_edit_to_a_memory_that_has_left_goes_to_review(server, owner, runner, is_purged):
+    machine = runner(":", project="example.invalid/acme/shop")
+    assert machine.job()[0] == 0
+    machine.rewrite("ports", "A zebrafish.")
+    owner.ok("promote", "ports", "--to", "user")
+    if is_purged:
+        owner.ok("forget", "ports", "--purge", "--yes")
+    owner.ok("sync")
+    assert machine.job()[0] == 0 and machine.names() == ["ours"]
+    owner.ok("sync")
+    if is_purged:
+        assert b"zebrafish" not in server.stored() + owner.stored_bytes() + machine.stored_bytes()
+    else:
+        owner.ok("review", "approve", "ports", "--yes")
+        assert bodies(owner)["ports"] == "A zebrafish."
+        assert owner.ok("show", "ports")["scope"] == "user"

@@ -191,8 +191,8 @@ def runner(server, device, ann):
     """A machine on which a job of Ann's has run."""
     made = device("runner")
     made.install_claude()
-    made.attach = lambda key, url=server.url: made.run(
-        "attach", env={"FLEET_MEMORY_REMOTE": str(url), "FLEET_MEMORY_KEY": key}
+    made.attach = lambda key, url=server.url, **env: made.run(
+        "attach", env={"FLEET_MEMORY_REMOTE": str(url), "FLEET_MEMORY_KEY": key} | env
     )
     assert made.attach(server.key("ann")).exit_code == 0
     assert made.names() == ["diary"]
@@ -238,6 +238,61 @@ def test_a_runner_keeps_what_it_cannot_deliver_for_that_account(server, ann, run
     assert "undelivered" in holdings(server, key) and "quokka" not in holdings(server, bob)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("why", ["reading key", "team's key", "demoted"])
+def test_a_runner_keeps_a_save_that_its_key_may_not_send(server, ann, runner, why):
+    if why == "demoted":
+        ann.save("ours", None, *TEAM), ann.ok("sync")
+    key = {"reading key": {"access": "read"}, "team's key": {"team": "platform"}}.get(why, {})
+    assert runner.attach(server.key("ann", **key)).exit_code == 0
+    runner.save("late", "Undelivered.", *TEAM * (why == "demoted"))
+    server.admin("teams", "grant", "platform", "ann", "--role", "reader")
+    runner.run("sync")
+    bob = server.account("bob")
+    assert "may only read" in runner.attach(bob).output
+    assert bodies(runner)["late"] == "Undelivered."
+    server.admin("teams", "grant", "platform", "ann", "--role", "writer")
+    assert runner.attach(server.key("ann", project=SHOP)).exit_code == 0
+    assert runner.attach(bob).exit_code == 0 and runner.names("--all") == []
+    ann.ok("sync")
+    assert bodies(ann)["late"] == "Undelivered."
+
+
+@pytest.mark.slow
+def test_a_narrower_key_that_cannot_deliver_does_not_get_the_runner_by_trying_again(server, runner):
+    assert runner.attach(server.key("ann", "read")).exit_code == 0
+    runner.save("late")
+    key = server.key("ann", team="platform")
+    assert [runner.attach(key).exit_code for _ in range(2)] == [1, 1]
+    runner.ok("forget", "late")
+    assert runner.attach(key).exit_code == 0 and b"quokka" not in runner.stored_bytes()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("whose", ["ann", "bob"])
+def test_a_runner_that_lost_its_database_is_still_a_runner(server, ann, runner, whose):
+    bank = ann.repo("bank", "https://example.invalid/acme/bank.git")
+    ann.save("vault", "A zebrafish.", cwd=bank), ann.ok("sync")
+    bob = server.account("bob")
+    runner.save("late")
+    lost_its_database(runner, server)
+    if whose == "ann":
+        runner.ok("sync")
+    done = runner.attach(bob if whose == "bob" else server.key("ann"))
+    assert done.exit_code == 0, done.output
+    assert runner.names() == ["diary", "late"] * (whose == "ann")
+    assert b"zebrafish" not in runner.stored_bytes() and "quokka" not in holdings(server, bob)
+    ann.ok("sync")
+    assert ann.names() == ["diary", "late"]
+
+
+def test_an_agents_shell_does_not_erase_a_runner(server, runner):
+    for other in (("", bare_remote(runner)), (server.account("bob"),)):
+        done = runner.attach(*other, CLAUDE_CODE_SESSION_ID="abc")
+        assert done.exit_code == 1 and "Only the user" in done.output
+    assert runner.names() == ["diary"]
+
+
 def test_a_runner_is_not_taken_from_a_job_that_runs_and_gets_its_settings_back(server, runner):
     assert runner.attach(server.key("ann", "read")).exit_code == 0
     assert runner.ok("config", "get")["access"] == "read"
@@ -269,6 +324,23 @@ def test_a_server_that_is_behind_a_device_makes_it_erase_nothing(server, member,
     server.admin("teams", "grant", "platform", "b")
     sync_all(b, a)
     assert bodies(a)["last-copy"] == bodies(b)["last-copy"] == "A quokka."
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("purger", ["admin", "writer"])
+@pytest.mark.parametrize("bystander", ["had it", "came later"])
+def test_a_purge_outlives_a_restore_whoever_syncs_first(server, member, purger, bystander):
+    author, other, offline = member("a", purger), member("b", "writer"), member("c", "writer")
+    author.save("old", "A quokka.", *TEAM)
+    sync_all(author, offline, *[other] * (bystander == "had it"))
+    backup = server.back_up()
+    author.ok("forget", "old", "--purge", "--yes")
+    sync_all(author, other)
+    server.restore(backup)
+    for each in (other, offline, author, offline, other):
+        assert {remote["state"] for remote in each.ok("sync")["remotes"]} == {"ready"}
+    assert offline.run("restore", "old").exit_code == 1
+    assert b"quokka" not in server.stored() + offline.stored_bytes()
 
 
 def test_a_restore_loses_no_proposal(server, member):

@@ -64,6 +64,7 @@ class ServerRemote(Remote):
             account=found.get("account_id", ""),
             is_behind=found.get("is_behind", False),
             undecided=found.get("undecided"),
+            out_of_reach=found.get("out_of_reach", ()),
         )
 
     def read(self, versions: Mapping[str, str]) -> Iterator[tuple[str, bytes | None]]:
