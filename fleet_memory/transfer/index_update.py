@@ -25,8 +25,9 @@ from fleet_memory.adapters.notes.records import IndexFile, Note
 from fleet_memory.core import frontmatter
 from fleet_memory.core.errors import FleetMemoryError, describe
 from fleet_memory.core.ids import digest
-from fleet_memory.core.limits import FILE_BYTES, refuse_secret
+from fleet_memory.core.limits import FILE_BYTES
 from fleet_memory.core.memory import Content
+from fleet_memory.core.secrets import find_secret, mask_secrets
 from fleet_memory.core.text import decode, lines_of, newline_of, utf16_length, with_plain_line_ends
 from fleet_memory.platform import files
 from fleet_memory.transfer.plan import Item, ItemStatus
@@ -63,7 +64,7 @@ def index_problem(folder: Path, index: IndexFile) -> str:
     for path in (folder / index.name, folder / OVERFLOW_NAME):
         try:
             data = files.read_limited(path, FILE_BYTES)
-            refuse_secret(decode(data), "It")
+            decode(data)
             data.decode()
         except (FileNotFoundError, NotADirectoryError):
             continue
@@ -187,6 +188,13 @@ class IndexUpdate:
         return lines if lines or earlier else None
 
 
+def _lines_with_credentials(text: str) -> set[str]:
+    """Scan the text as a whole, since a value's label may be on another line."""
+    if not find_secret(text):
+        return set()
+    return set(text.split("\n")) - set(mask_secrets(text, waivers=True).split("\n"))
+
+
 class _Text:
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -195,6 +203,7 @@ class _Text:
         text = self._before.decode("utf-8-sig")
         self.newline = newline_of(text)
         self.lines = lines_of(text)
+        self._with_credentials = _lines_with_credentials(self.text)
 
     @property
     def text(self) -> str:
@@ -217,6 +226,8 @@ class _Text:
 
     def rewrite(self, note: Note, body: str) -> bool:
         """Replace a section's facts. Return False and change nothing if more would change."""
+        if self._with_credentials:  # no snapshot has this file, so the old facts would be lost
+            return False
         before = {each.key: each for each in sections(self.text)}
         section = before.get(note.section or "")
         if section is None or digest(section.text) != note.hash:
@@ -236,7 +247,8 @@ class _Text:
         self.lines = [
             line
             for line in self.lines
-            if line.rstrip("\r\n") not in ours and pointer_target(line) not in gone
+            if line.rstrip("\r\n") in self._with_credentials
+            or (line.rstrip("\r\n") not in ours and pointer_target(line) not in gone)
         ]
 
     def room_for(self, lines: list[str], index: IndexFile, after: list[str] | None = None) -> int:

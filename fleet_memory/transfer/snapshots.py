@@ -39,7 +39,7 @@ class Snapshot:
     working_copies: list[str]
     """For each folder, its project's working copy, or "" if there is none."""
     left_out: list[str]
-    """Files that hold a credential or could not be read. We never change those."""
+    """Files that hold a credential or could not be read. A restore leaves them alone."""
 
     def path_of(self, tree_path: str) -> Path:
         position, _, inside = tree_path.partition("/")

@@ -114,11 +114,50 @@ def test_a_vault_is_not_overwritten_by_an_export(world):
     assert page.read_text() == BODY.format(PASSWORD)
 
 
-def test_facts_in_the_index_come_in_masked_and_the_index_stays(world):
-    index = f"## Tests\n{BODY.format(PASSWORD)}\n"
+def test_facts_in_the_index_come_in_masked_and_a_change_to_them_becomes_a_note(world):
+    index = f"## Tests\n{BODY.format(PASSWORD)}\n\n## Style\nUse tabs.\n"
     folder = world.claude_notes({"MEMORY.md": index})
     world.ok("import", "claude")
     assert world.ok("show", "Tests")["body"] == BODY.format("****")
     world.rewrite("Tests", BODY.format("****") + "\nIt takes a minute.")
-    assert "credential" in messages(world.ok("export", "claude", "--yes"))
-    assert tree(folder) == {"MEMORY.md": index.encode()}
+    world.rewrite("Style", "Use spaces.")
+    result = world.ok("export", "claude", "--yes")
+    assert statuses(result) == {"Tests": "new", "Style": "new"} and "stay" in messages(result)
+    written = tree(folder)
+    assert written.pop("MEMORY.md").startswith(index.encode())
+    assert b"It takes a minute." in b"".join(written.values())
+    assert b"Use spaces." in b"".join(written.values())
+    assert PASSWORD.encode() not in world.stored_bytes()
+
+
+@pytest.mark.parametrize(
+    "command", [("off", "--yes"), ("export", "claude", "--add-only", "--yes")], ids=lambda c: c[0]
+)
+def test_new_notes_are_written_beside_an_index_with_a_credential(world, no_worker, command):
+    index = f"- [db](db.md) - about\r\n- wifi password: {PASSWORD}  \r\n".encode()
+    folder = world.claude_notes({"db.md": note("db")})
+    (folder / "MEMORY.md").write_bytes(index)
+    (folder / "MEMORY.md").chmod(0o600)
+    world.ok("on", "--yes")
+    world.save("new", "The walrus runs at night.")
+    assert PASSWORD not in json.dumps(world.ok(*command))
+    assert "The walrus runs at night." in (folder / "new.md").read_text()
+    before, added = (folder / "MEMORY.md").read_bytes().split(b"- [new](new.md)")
+    assert before == index and added.count(b"\n") == 1
+    assert (folder / "MEMORY.md").stat().st_mode & 0o777 == 0o600
+    assert set(world.ok("import", "claude")["counts"]) == {"unchanged"}
+    assert PASSWORD.encode() not in world.stored_bytes()
+
+
+def test_a_forgotten_notes_pointer_stays_only_if_it_holds_a_credential(world):
+    line = f"- [db](db.md) - log in with DB_PASSWORD={PASSWORD}\n"
+    files = {"db.md": note("db"), "ci.md": note("ci"), "MEMORY.md": f"{line}- [ci](ci.md)\n"}
+    folder = world.claude_notes(files)
+    world.ok("import", "claude")
+    world.ok("forget", "db")
+    world.ok("forget", "ci")
+    world.ok("export", "claude", "--yes")
+    assert tree(folder) == {"MEMORY.md": line.encode()}
+    world.ok("import", "claude")
+    assert world.names() == []
+    assert PASSWORD.encode() not in world.stored_bytes()

@@ -218,14 +218,14 @@ def test_the_snapshot_has_the_notes_as_they_were_and_no_credential(world, folder
     assert fake_token().encode() not in world.stored_bytes()
 
 
-def test_an_index_that_holds_a_credential_is_never_changed(world, folder):
-    write(folder / "MEMORY.md", f"key {fake_token()}\n")
+def test_an_index_that_gained_a_credential_keeps_it_and_gets_the_pointer(world, folder):
+    token = fake_token()
+    index = write(folder / "MEMORY.md", f"key {token}\n")
     world.save("fresh")
-    assert "MEMORY.md is not changed" in messages(world.ok("off", "--yes"))
-    assert (folder / "MEMORY.md").read_text() == f"key {fake_token()}\n"
-    write(folder / "MEMORY.md", "")
-    world.ok("export", "claude", "--yes")
-    assert "(fresh.md)" in (folder / "MEMORY.md").read_text()
+    world.ok("off", "--yes")
+    assert index.read_text().startswith(f"key {token}\n- [fresh](fresh.md)")
+    assert (folder / "fresh.md").exists()
+    assert token.encode() not in world.stored_bytes()
 
 
 @pytest.mark.parametrize("index", ["```sh\nmake\n", "---\nname: x\n---\n" + "- fact\n" * 210])
