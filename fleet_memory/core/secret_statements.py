@@ -40,7 +40,7 @@ _DESCRIBING = word_set(
 )
 _PARTICIPLE_OR_THE_LIKE = (
     r"[^\Waeiouy]*+[aeiouy]\w*(?:(?<!e)ed|ing|[ai]ble|less|[st]ive|[st]ion|istic|[tr]ical"
-    r"|(?:al|ent|ed|ar|ct|te|th)ly)"
+    r"|(?:al|[ae]nt|ed|ari?|ct|te|th|ive|ous|ing|ful|ess|ure|[ai]b)ly)"
 )
 
 _PASSWORD = (
@@ -64,10 +64,15 @@ _IS = (
     r"|'s| is| was| remains| will be| should be| lautet)"
     r"(?: (?:now|still|just|simply|always|currently|actually|literally|the word))?:? "
 )
-_EQUALS = r"\*{0,2} ?(?:[:=：→—]|->|(?<= )-(?= )|[是为為は]|[는은])\*{0,2} {0,3}"
+_EQUALS = r"\*{0,2} ?(?:[:=：→—]|->(?= )|(?<= )->|(?<= )-(?= )|[是为為は]|[는은])\*{0,2} {0,3}"
+# In "the problem with the password is ...", what follows is said of the problem.
+_OF_ANOTHER_SUBJECT = (
+    r"\b(?:the|an?|one|another|my|our) (?:\w+ ){1,2}(?:with|about|around|behind|besides) "
+    r"(?:(?:the|an?|this|that|my|our|your) (?:\w+ )?)?$"
+)
 # Each is what stands before the label, and what stands between the label and its value.
 _FORMS = (
-    ("", rf"{_WHOSE}{_IS}"),
+    (rf"^(?!.*{_OF_ANOTHER_SUBJECT})", rf"{_WHOSE}{_IS}"),
     (r"(?<!wrong )(?<!with )(?<!without )(?<!no )(?<!valid )(?<!forgot )$", _WHOSE + _EQUALS),
     (r"\b(?:set|reset|changed?|updated?|rotated) (?:\S+ ){0,4}$", rf"{_WHOSE} to "),
     (r"(?:\b(?:with|using|use|enter|type|try) (?:the )?|--)$", " "),
@@ -83,12 +88,13 @@ _FORMS = (
 _WORD = r"[0-9a-zà-ÿ](?:[0-9a-zà-ÿ!@#$%^&+_-]|\*(?!\*)){0,63}+"
 _GOES_ON = (
     r"and|but|or|so|for|on|in|at|to|if|as|now|too|again|until|unless|since|because|when|which"
-    r"|though|today|btw|please|from|last|next|this|these|here|there|everywhere|by the way"
+    r"|though|btw|please|from|last|next|this|these|here|there|everywhere|by the way"
     r"|with|followed|plus"
 )
+_WHEN = r"[a-z]{2,6}day|tomorrow|tonight|earlier|later|recently|just now|(?:\w{1,9} ){2,4}ago"
 _CLAUSE_END = (
     r"(?= ?$| ?[,;)—–]| {1,40}\|$| [-#(]|[.?](?:\s|$)| ?(?:[。，]|です|입니다)"
-    rf"| (?:{_GOES_ON})\b)"
+    rf"| (?:{_GOES_ON}|{_WHEN})\b)"
 )
 _VALUE = (
     rf"(?P<quote>[\"'`“‘]|\*\*)?(?P<value>{_WORD}(?: {_WORD}){{0,11}}?)"
@@ -102,6 +108,21 @@ _VALUE_FIRST = (
     r"(?:^|[.,:;] |\b(?:that|use|try|enter|type) )[\"'`]?(?P<value>[0-9a-zà-ÿ]{3,64})[\"'`]? "
     r"(?:is|as) (?:the|my|our|your) (?:[\w-]+ ){0,2}$"
 )
+_RECENT_DATE = r"20[1-3]\d-?(?:0[1-9]|1[0-2])-?[0-3]\d"
+
+# A short flag means a password only to some programs. MySQL's touches its value.
+_ARGUMENTS = r"(?: (?![|&;])[^\s`]{1,80}+(?<![.,;])){0,12}?"
+_PASSWORD_FLAG = (
+    rf"(?:(?:mysql|mariadb)[a-z-]{{0,8}}+(?=(?: \w{{1,64}}+)? -){_ARGUMENTS} -p"
+    r"|sshpass(?: -[a-oq-z])? -p ?"
+    rf"|redis-cli(?= -){_ARGUMENTS} -a "
+    rf"|(?:mongo[a-z]{{0,7}}+(?! --name)| login)(?=(?: \S{{1,80}}+)? -){_ARGUMENTS}"
+    rf" (?:-u|--username) \S{{1,64}}+{_ARGUMENTS} -p "
+    rf"|sqlcmd(?= -){_ARGUMENTS} -P )"
+    r"(?P<quote>[\"'])?(?P<value>[A-Za-z][\w!@#%^+-]{2,63}+|(?<= )\d{6,12}+)"
+    r"(?(quote)(?P=quote)|(?=[\s`\"');,]|\.?$|\. ))"
+)
+_COMMAND_GOES_ON = r"`| [-|&<>\\]| (?:ssh|scp|sftp|rsync)\b"
 
 _CARD = (
     r"(?<![0-9A-Za-z_.+/-])[2-6](?:\d{12,18}|\d{3}([ -])(?:\d{4}\1\d{4}\1\d{4}|\d{6}\1\d{4,5}))"
@@ -120,9 +141,38 @@ def stated_credentials(text: str, lowered: str) -> Iterator[ContextMatch]:
         # In small letters, "pin" is mostly a version's or a chip's.
         takes_words = not label["pin"] or text.startswith("PIN", label.start())
         for start, end in _values(lowered, label, takes_words):
+            if not takes_words and _is_a_version(lowered, label.start(), text[start:end]):
+                continue
             if _is_a_value(text, start, end, label[0]):
                 yield ContextMatch("pin" if label["pin"] else "password", start, end)
                 break
+
+
+def _is_a_version(lowered: str, label_start: int, number: str) -> bool:
+    """Return whether a "pin" is a dependency's: it is called so, or is a date and nobody's own."""
+    before = lowered[max(label_start - _REACH, 0) : label_start]
+    if not re.match(r"pin(?![ -]?(?:code|number))", lowered[label_start : label_start + 10]):
+        return False
+    is_owned = re.search(r"\b(?:my|your|his|her) (?:\w+ )?$", before)
+    is_dated = re.fullmatch(_RECENT_DATE, number) and not is_owned
+    return bool(is_dated or re.search(r"version[ _-]$", before))
+
+
+def passwords_in_commands(text: str) -> Iterator[ContextMatch]:
+    """Yield the plain words that a command line gives as a password."""
+    if not any(flag in text for flag in (" -p", " -P", " -a")):
+        return
+    for found in re.finditer(_PASSWORD_FLAG, text, re.MULTILINE):
+        start, end = found.span("value")
+        after = text[end : end + _REACH]
+        if text[start - 1] != " " or re.match(_COMMAND_GOES_ON, after):
+            is_one = is_chosen_word(found["value"]) and found["value"] not in _JOINING
+        else:  # it may be a sentence about the flag, as in "-p leaks it"
+            following = re.match(r" ([a-z]+)\b", after)
+            is_prose = following and (following[1] in _JOINING or text[end - 1] == "s")
+            is_one = not is_prose and _is_a_value(text, start, end, "password")
+        if is_one:
+            yield ContextMatch("password", start, end)
 
 
 def _values(lowered: str, label: re.Match[str], takes_words: bool) -> Iterator[tuple[int, int]]:
@@ -131,7 +181,9 @@ def _values(lowered: str, label: re.Match[str], takes_words: bool) -> Iterator[t
     forms = [between for lead_in, between in _FORMS if re.search(lead_in, before)]
     patterns = [between + _NUMBER for between in forms]
     patterns.append(f" #?{_NUMBER}" if takes_words else f" (?!20[0-3]){_NUMBER}{_CLAUSE_END}")
-    for pattern in patterns + [between + _VALUE for between in forms if takes_words]:
+    # A word right after "PIN" makes a compound with it, as in "using PIN entry".
+    worded = [each for each in forms if takes_words and not (label["pin"] and each == " ")]
+    for pattern in patterns + [between + _VALUE for between in worded]:
         if found := re.compile(pattern, re.MULTILINE).match(lowered, label.end()):
             yield found.span("value")
     found = re.search(_VALUE_FIRST, before)

@@ -8,9 +8,13 @@ from typing import NamedTuple
 from fleet_memory.core.ids import digest
 from fleet_memory.core.secret_context import credentials_in_context
 from fleet_memory.core.secret_rules import FORMAT_RULES, RULES, Rule
-from fleet_memory.core.secret_statements import card_numbers, stated_credentials
+from fleet_memory.core.secret_statements import (
+    card_numbers,
+    passwords_in_commands,
+    stated_credentials,
+)
 
-SCAN_VERSION = 3
+SCAN_VERSION = 4
 """Increase this when the scan learns to find more, so that stored text is scanned again."""
 WAIVER = "[not a secret]"
 """The marker by which the user declares a line's suspected credential a false positive."""
@@ -101,6 +105,7 @@ def _findings(text: str) -> Iterator[Iterator[Secret]]:
     for found in (
         card_numbers(text),
         stated_credentials(text, lowered),
+        passwords_in_commands(text),
         credentials_in_context(text),
     ):
         yield (Secret(rule, 0, MASK, start, end) for rule, start, end in found)

@@ -26,6 +26,21 @@ STATED = [
             "Log in as admin with password {}.",
             "user deploy, password {}",
             "psql --password {}",
+            "I set the admin password to {} yesterday",
+            "We changed the password to {} a few days ago.",
+            "The password was reset to {} earlier",
+            "Log in with the admin account, the password is {}",
+            "The value of the password is {}.",
+            "password -> {}",
+            "mysql -uroot -p{} shop",
+            "mysqldump shop -h db.internal -u app -p'{}' > dump.sql",
+            "Connect with `mariadb -p{}`.",
+            "sshpass -p {} ssh pi@box",
+            "sshpass -p '{}' ansible-playbook site.yml",
+            "redis-cli -h cache -a {} ping",
+            "docker login -u ci -p {} registry.local",
+            "mongosh db.internal -u app -p {}",
+            "sqlcmd -S db -U sa -P {} -Q 'select 1'",
             "| host | db |\n| password | {} |",
             "If it asks for a password, it's {}.",
             "{} is the VPN password",
@@ -35,6 +50,8 @@ STATED = [
             "数据库密码是{}，不要外传",
             "Пароль от стенда: {}",
         ),
+        "light" + "ning": ("mysql -p{}", "sshpass -p {} scp a box:"),
+        str(2024_0000 + 115): ("my pin is {}", "The PIN is {}", "door code: {}"),
         PHRASE: ("The passphrase is {}", "My key's passphrase is {}, keep it safe."),
         "a fox in the hedge": ('The passphrase is "{}".',),
         PIN: (
@@ -85,6 +102,29 @@ The pin is 3.11.4 until the next release.
 GPIO pin 17 drives the relay, and the reset pin is high.
 Use Stripe's test card 4242 4242 4242 4242, with CVC 123.
 Run 4000123412341234 took 1700000000000 ns.
+Version pin: 20240115
+The nixpkgs pin is 20231130.
+version_pin = 1042
+The problem with the password is whitespace at the end.
+The odd thing about my old password is punctuation.
+Pass --user and --password respectively.
+Set --user and --password accordingly.
+The password was rotated two days ago.
+Free password->buffer, then set PIN->data to null.
+Stop using PIN caching, and go on using PIN dialogs when asked.
+mysql -u root -p shop_dev
+mysql -uroot -proot shop
+mysql -uroot -p$DB_PASSWORD shop
+mysql -uroot -pPASSWORD shop
+mysql -V && find . -print
+docker run --name mysql -p3306:3306 mysql
+docker run --name mongo -u 999 -p 27017:27017 mongo
+sshpass -p exposes the password to ps.
+sshpass -p leaks passwords
+Avoid the sshpass -p option.
+sshpass -p "$PASS" ssh pi@box
+sshpass -e ssh -p 2222 pi@box
+redis-cli -a prints a warning
 Ports 3000 3001 3002 3003 are taken.
 """
 
