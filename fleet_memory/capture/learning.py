@@ -34,6 +34,7 @@ from fleet_memory.core.records import ActivityKind, ProposalKind, Session, State
 from fleet_memory.core.text import printable, shorten
 from fleet_memory.platform.checkout import find_checkout
 from fleet_memory.platform.processes import is_running
+from fleet_memory.policy.survey import CLOSED
 from fleet_memory.policy.view import View, agent_principal
 from fleet_memory.recall.hybrid import HybridQuery, Timeouts
 from fleet_memory.store.activity import Activity, record_confirmation
@@ -54,6 +55,7 @@ from fleet_memory.store.surveys import Cutoff
 from fleet_memory.store.switch_state import saved_settings
 from fleet_memory.store.writer import Writer
 
+NOT_KEPT = "fleet-memory did not keep what you asked to remember."
 _SAME_MEANING = 0.6
 """The share of a duplicate's similarity that a save in the same turn needs."""
 _TIMEOUT = Timeouts(answer=0.3, wakes=False)
@@ -91,7 +93,7 @@ def settle(
         except (InvalidInput, NotAllowed, SecretFound, NotFound, Excluded) as refusal:
             with store.db.transaction():
                 if PendingCaptures(store.db).take(number) and pending.is_request:
-                    lines.append(f"fleet-memory did not keep what you asked to remember. {refusal}")
+                    lines.append(f"{NOT_KEPT} {refusal}")
     return printable(" ".join(" ".join(lines).split()))
 
 
@@ -140,7 +142,8 @@ class _Capture:
             )
             if (replay := Replay(store, session, most_bytes)).may_miss_an_exclusion:
                 return None
-            is_wanted = not self._is_past(replay.survey.cutoff(pending.session))
+            if self._is_past(replay.survey.cutoff(pending.session)) and not self._was_saved():
+                raise Excluded(CLOSED)
         is_wanted = is_wanted and not self._was_saved()
         known = self._known() if is_wanted else None
         with store.writing() as writer:

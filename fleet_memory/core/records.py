@@ -123,6 +123,8 @@ class ActivityKind(StrEnum):
     """What others in the thread saved: the memories' ids, then `@` and the last revision seen."""
     NOTICE = "notice"
     """The user was told of the changes recorded before this event."""
+    CLOSED = "closed"
+    """The user was told that the session has read from an excluded project."""
 
 
 class Session(NamedTuple):

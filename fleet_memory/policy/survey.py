@@ -17,6 +17,8 @@ from fleet_memory.store.surveys import NOWHERE, Cutoff, Findings, Surveys, Visit
 if TYPE_CHECKING:
     from fleet_memory.policy.visited_folders import VisitedFolders
 
+CLOSED = "This session has read from an excluded project, so nothing more is kept from it."
+
 
 class Survey:
     """The stored findings on conversations, with those that this process has added."""

@@ -11,9 +11,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from fleet_memory.adapters import transcripts as said
-from fleet_memory.core.shell import parse_line, paths_in
+from fleet_memory.core.shell import parse_line
 from fleet_memory.core.text import storable
 from fleet_memory.platform.checkout import find_checkout
+from fleet_memory.policy.command_paths import command_paths
 from fleet_memory.store.projects import Projects
 
 _ALL_BELOW = "/**"
@@ -21,9 +22,10 @@ _ALL_BELOW = "/**"
 _REFERENCE = r"""(?<![\w@])@(?:"([^"\n]{1,1000})"|((?:\\ |[^\s"'`]){1,1000}))"""
 _NO_PATH = r"[\0\ud800-\udc7f\udd00-\udfff]"
 """The characters that the system refuses in a path."""
-_SEARCHERS = {"rg", "ag", "ack"}
 _LONGEST_PATH = 1_000
 _MOST_MATCHES = 500
+_LONGEST_NAME = 199
+"""Agents cut the name of a folder that they call after a path."""
 
 
 class NamedPaths:
@@ -65,20 +67,29 @@ class NamedPaths:
         starts = {start} if ran.folder else {start, self.shell_folder or start}
         # The command that is added shows where the line's `cd`s have led.
         parsed = parse_line(f"{ran.command}\n: end")
-        searches = any(
-            run.program in _SEARCHERS
-            or (run.program.endswith("grep") and any(map(_is_recursive_flag, run.words)))
-            for run in parsed.runs
-        )
+        paths = command_paths(parsed)
         for folder in starts:
-            paths = paths_in(ran.command, folder, self._home)
-            yield from (folder, *paths)
-            if searches:
-                named = [each for each in paths if os.path.exists(each) or glob.has_magic(each)]
-                yield from (each + _ALL_BELOW for each in named or [folder])
+            whole = functools.partial(self._in_command, folder, ran.command)
+            yield from (folder, *map(whole, paths.named))
+            yield from filter(os.path.exists, map(whole, paths.inner))
+            for operands, default in paths.searched:
+                named = [p for p in map(whole, operands) if os.path.exists(p) or glob.has_magic(p)]
+                yield from (each + _ALL_BELOW for each in named or [whole(default)])
         ends = (each.folder for each in parsed.commands if each.words == [":", "end"])
         if moved := next(ends, ""):
-            self.shell_folder = self._absolute(moved, self.shell_folder or start)[:_LONGEST_PATH]
+            self.shell_folder = self._in_command(self.shell_folder or start, ran.command, moved)[
+                :_LONGEST_PATH
+            ]
+
+    def _in_command(self, folder: str, line: str, path: str) -> str:
+        """Make a path absolute, also if it starts with a substitution for where the shell is."""
+        before, is_substituted, after = path.partition("$()/" if "$()/" in path else "$()")
+        if not is_substituted or before[-1:] not in ("", "/"):
+            return self._absolute(path, folder)
+        base = self._absolute(before, folder)
+        if "--show-toplevel" in line and os.path.isdir(base):
+            base = str(find_checkout(Path(base)).worktree)
+        return self._absolute(after, base)
 
     def _absolute(self, path: str, base: str = "") -> str:
         path = re.sub(r"\A(?:~|\$HOME|\$\{HOME\})(?=/|\Z)", lambda _: self._home, path)
@@ -98,9 +109,28 @@ class VisitedFolders:
         return any(self.is_excluded(folder) for path in paths for folder in self.of(path))
 
     def _is_excluded(self, folder: str) -> bool:
-        if folder.endswith(_ALL_BELOW):
-            return self._projects.excludes_any_inside(folder.removesuffix(_ALL_BELOW) or "/")
-        return self._projects.excludes_folder(folder)
+        searched = folder.removesuffix(_ALL_BELOW) or "/"
+        if self._is_kept_for_an_excluded(searched):
+            return True
+        if not folder.endswith(_ALL_BELOW):
+            return self._projects.excludes_folder(folder)
+        return self._projects.excludes_any_inside(searched) or any(
+            next(glob.iglob(f"{glob.escape(searched)}/{between}{start}{name}"), None)
+            for name in self._excluded_names
+            for between in ("", "*/")
+            for start in ("", "-")
+        )
+
+    def _is_kept_for_an_excluded(self, folder: str) -> bool:
+        """Return whether it holds an agent's own notes or transcripts of an excluded project."""
+        return not self._excluded_names.isdisjoint(map(_as_a_name, folder.split("/")))
+
+    @functools.cached_property
+    def _excluded_names(self) -> set[str]:
+        projects = self._projects.all() if self._projects.has_exclusions() else ()
+        copies = (at for p in projects if p.excluded for at in self._projects.working_copies(p.id))
+        # The name for a folder at the top, such as `/app`, would fit any folder that is called so.
+        return {_as_a_name(str(each)) for each in copies if each.parts[2:]} - {""}
 
     def _folders_of(self, path: str) -> Iterator[str]:
         searched, is_deep, _ = path.partition(_ALL_BELOW)
@@ -109,6 +139,8 @@ class VisitedFolders:
             folder = next(at for at in (real, *real.parents) if os.path.isdir(at))
             checkout = self._checkout(folder)
             yield from map(str, (checkout.root, checkout.worktree))
+            if self._is_kept_for_an_excluded(str(folder)):
+                yield str(folder)
             if is_deep and folder == real:
                 yield f"{real}{_ALL_BELOW}"
             # It may lie in a working copy that is gone. Other such words are not stored.
@@ -116,8 +148,9 @@ class VisitedFolders:
                 yield str(real.parent)
 
 
-def _is_recursive_flag(word: str) -> bool:
-    return bool(re.match(r"-[a-zA-Z]{0,9}[rR]|--(?:dereference-)?recursive", word))
+def _as_a_name(path: str) -> str:
+    """Return a path as agents write it in the name of the folder that they keep for it."""
+    return re.sub(r"[^A-Za-z0-9]", "-", path).lstrip("-")[:_LONGEST_NAME]
 
 
 def _expanded(path: str) -> list[str]:

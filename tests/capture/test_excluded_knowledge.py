@@ -21,6 +21,20 @@ READS = [
     ("Bash", {"command": "cat ../{shop,client}/deal.txt"}),
     ("Bash", {"command": "cat link.txt"}),
     ("Bash", {"command": "grep -rn closes ~/repos"}),
+    ("Bash", {"command": "find ~/repos -name '*.txt' | sort | xargs grep -n closes"}),
+    ("Bash", {"command": "find .. -name deal.txt -exec cat {} +"}),
+    ("Bash", {"command": "cat $(find .. -name deal.txt)"}),
+    ("Bash", {"command": "fd -e txt deal .. -x cat"}),
+    ("Bash", {"command": "cd .. && rg -g '*.txt' closes"}),
+    ("Bash", {"command": "rg -e closes .. src"}),
+    ("Bash", {"command": "for d in ~/repos; do rg closes $d; done"}),
+    ("Bash", {"command": "echo .. | xargs grep -r closes"}),
+    ("Bash", {"command": "python3 -c \"print(open('../client/deal.txt').read())\""}),
+    ("Bash", {"command": "node <<E\nfs.readFileSync('../client/deal.txt')\nE"}),
+    ("Bash", {"command": "docker run -v ~/repos/client:/w img cat /w/deal.txt"}),
+    ("Bash", {"command": 'cd src; cat "$(git rev-parse --show-toplevel)/../client/deal.txt"'}),
+    ("Bash", {"command": "cat ~/.claude/projects/*/memory/deal.md"}),
+    ("Bash", {"command": "grep -r closes ~/.claude"}),
     ("Read", {"file_path": "link.txt"}),
     ("Grep", {"pattern": "closes", "path": "../client"}),
     ("Grep", {"pattern": "closes", "path": ".."}),
@@ -31,6 +45,13 @@ HARMLESS = [
     ("prompt", "Write to dana@client about @src/client."),
     ("Bash", {"command": "ls .. && cat client/deal.txt"}),
     ("Bash", {"command": "grep -rn client ."}),
+    ("Bash", {"command": 'grep -rn "/" src; grep -rn "/**" src; df -h /'}),
+    ("Bash", {"command": "rg '~' src; rg -g '*.py' -F .. src; rg -e ../client src"}),
+    ("Bash", {"command": "ls ~ && rg foo src | cut -d / -f1"}),
+    ("Bash", {"command": "cd .. && rg foo shop && ls | rg shop"}),
+    ("Bash", {"command": "find .. -name '*.toml'; find src -type f | xargs cat"}),
+    ("Bash", {"command": "cat > src/a.ts <<E\n/** A. */ import a from '../client'\nE"}),
+    ("Bash", {"command": "cat ~/.claude/projects/*shop/memory/own.md"}),
     ("Grep", {"pattern": "client"}),
 ]
 
@@ -39,6 +60,9 @@ HARMLESS = [
 def client(world):
     folder = world.repo("client")
     (world.cwd / "link.txt").symlink_to(write(folder / "deal.txt", SUMMARY))
+    write(world.cwd / "src/a.py", "")
+    world.claude_notes({"deal.md": "It closes in May."}, folder)
+    world.claude_notes({"own.md": "We ship daily."})
     return folder
 
 
@@ -138,6 +162,30 @@ def test_nothing_is_captured_suggested_or_saved(world, client, is_logged):
         assert "excluded" in session.save("deal", SUMMARY)
         session.stops()
     assert b"quokka" not in world.stored_bytes()
+
+
+def test_its_notes_are_known_in_a_folder_that_is_under_git(world, client):
+    exclude(world, client)
+    (world.claude / ".git").mkdir()
+    write(world.claude / ".git/HEAD", "ref: refs/heads/main\n")
+    session = ClaudeSession(world)
+    session.use("Read", file_path=str(world.claude_notes(repo=client) / "deal.md"))
+    assert "excluded" in session.save("deal", SUMMARY)
+
+
+def test_the_user_is_told_once_and_of_each_request_that_is_dropped(world, client):
+    exclude(world, client)
+    session = ClaudeSession(world)
+    assert session.stops() == ""
+    session.types("Remember that we deploy on Fridays only.")
+    session.use("Bash", command="cat ../client/deal.txt")
+    told = session.stops()
+    assert "A new session is open" in told and "did not keep what you asked" in told
+    session.types("Go on.")
+    assert session.stops() == ""
+    told = session.hook("UserPromptSubmit", prompt="Remember that we ship daily.")["systemMessage"]
+    assert "did not keep what you asked" in told and "excluded project" in told
+    assert world.names() == []
 
 
 def test_a_read_while_the_switch_was_off_counts(world, client):

@@ -142,7 +142,11 @@ def _nudge(call: HookCall, prompt: str, is_planning: bool) -> Reply:
         try:
             survey = _survey(call, prompt)
             if survey and survey.cutoff(call.session):
-                return Reply()
+                from fleet_memory.capture.learning import NOT_KEPT
+                from fleet_memory.policy.survey import CLOSED
+
+                is_asked = any(each.is_request for each in intents)
+                return Reply(notice=f"{NOT_KEPT} {CLOSED}" * is_asked)
             _keep_pending(call, prompt, survey)
         except sqlite3.Error as error:  # the agent is still told
             notice = f"{_NOT_NOTED} {describe(error)}"

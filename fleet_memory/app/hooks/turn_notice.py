@@ -1,12 +1,14 @@
-"""Telling the user, in one line at a turn's end, what the agent changed in memory."""
+"""Telling the user, in one line at a turn's end, what changed in memory, or that nothing will."""
 
 import contextlib
 import sqlite3
 from collections.abc import Iterable, Sequence
 
 from fleet_memory.app.hooks.call import HookCall
-from fleet_memory.core.records import ActivityKind
+from fleet_memory.core.failures import FAILURES
+from fleet_memory.core.records import ActivityKind, Session
 from fleet_memory.core.text import printable, shorten
+from fleet_memory.policy.view import View
 from fleet_memory.store.activity import ActivityEvent
 from fleet_memory.store.proposals import Proposals
 
@@ -15,6 +17,30 @@ _NAME_CHARACTERS = 40
 
 
 def turn_notice(call: HookCall) -> str:
+    return f"{_changes(call)} {_closing(call)}".strip()
+
+
+def _closing(call: HookCall) -> str:
+    """Tell once that the session has read from an excluded project."""
+    store, activity = call.store, call.activity
+    if not (call.session and store.projects.has_exclusions()):
+        return ""
+    if activity.latest(ActivityKind.CLOSED) or View(store, call.principal).is_excluded:
+        return ""
+    from fleet_memory.adapters.transcript_records import HOOK_BYTES
+    from fleet_memory.capture.replay import Replay
+    from fleet_memory.policy.survey import CLOSED
+
+    session = Session(call.session, call.agent, None, call.folder, call.transcript)
+    with contextlib.suppress(*FAILURES):  # the next turn's end tries again
+        is_closed = Replay(store, session, HOOK_BYTES).survey.cutoff(call.session)
+        if is_closed and call.is_first_to_answer("closed"):
+            activity.record(ActivityKind.CLOSED, [call.session])
+            return f"fleet-memory: {CLOSED} A new session is open again."
+    return ""
+
+
+def _changes(call: HookCall) -> str:
     activity, records = call.activity, call.store.records
     events = activity.unannounced()
     if not any(
