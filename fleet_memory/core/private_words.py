@@ -7,12 +7,17 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 
+from fleet_memory.core.ordinary_words import is_ordinary
 from fleet_memory.core.words import STOP_WORDS, WORD
 
 MASK = "[private]"
 _PHRASE = 3
 _SHORT_PART = 12
 """In a part of at most this many words, each word may be the secret."""
+_ASIDE, _LONG_WORD = 60, 8
+"""In one of a few sentences, each long word may be."""
+_HUMP = r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})"
+_GROUPED_NUMBER = r"(?<!\d)\d{1,3}([,.'_ \u00a0\u202f])\d{3}(?:\1\d{3}){0,5}(?!\d)"
 _INFIX_LENGTHS = (6, 7, 8)
 _LABELS = {"password", "passphrase", "passwd", "pass", "pin", "key", "token", "secret", "code"}
 _HIT = "\0"
@@ -44,6 +49,9 @@ class PrivateWords:
     def _hits(self, text: str) -> Iterator[re.Match[str]]:
         if not self.hashes:
             return
+        for number in re.finditer(_GROUPED_NUMBER, text):
+            if self._has(number[0].replace(number[1], "")):
+                yield from re.compile(WORD).finditer(text, *number.span())
         run: list[re.Match[str]] = []
         for word in re.finditer(WORD, text):
             is_after_a_flag = text[word.start() - 1 : word.start()] == "-"  # as in `-pVALUE`
@@ -63,7 +71,10 @@ class PrivateWords:
                 for length in _INFIX_LENGTHS
                 for at in range(len(folded) - length + 1)
             )
-            self._verdicts[word] = any(map(self._has, (word, folded, *infixes)))
+            # As in `QuokkaClient` or `QUOKKA_URL`, where the case is the code's own.
+            pieces = () if word.islower() else re.split(_HUMP, word)
+            forms = (form for each in pieces for form in (each.casefold(), each.capitalize()))
+            self._verdicts[word] = any(map(self._has, (word, folded, *forms, *infixes)))
         return self._verdicts[word]
 
     def _has(self, key: str) -> bool:
@@ -78,20 +89,34 @@ def _telling(part: str) -> Iterator[str]:
     lines = [_labelled_value(line) for line in part.split("\n")]
     words = [word for _, line in lines for word in _significant(line)]
     secrets = {word for is_labelled, line in lines for word in _significant(line)[:is_labelled]}
-    names = set(words) - _LABELS
+    telling = {word for word in words if len(word) > 2 and not _is_plain(word)}
+    secrets.update(each[0].replace(each[1], "") for each in re.finditer(_GROUPED_NUMBER, part))
     for word in re.findall(WORD, part):
         if len(word) > 3 and re.search(r"\d|[a-z][A-Z]", word):
             secrets.add(word.casefold())
-        elif len(word) > 2 and word[0].isupper() and word.casefold() in names:
+        elif word[0].isupper() and word.casefold() in telling:
             yield word  # a name, which in lower case may be an ordinary word
     if len(words) <= _SHORT_PART:
-        secrets.update(word for word in words if len(word) > 2 and word not in _LABELS)
+        yield from (each for each in _names_inside(part) if not _is_plain(each.casefold()))
+        secrets |= telling
+    elif len(words) <= _ASIDE:
+        secrets.update(word for word in telling if len(word) >= _LONG_WORD)
     for word in secrets:
         yield word
         if len(word) >= _INFIX_LENGTHS[0] and (len(words) == 1 or not word.isalpha()):
             yield f"*{word[: _INFIX_LENGTHS[-1]]}"
     starts = range(max(len(words) - _PHRASE, 0) + 1) if words else ()
     yield from (" ".join(words[at : at + _PHRASE]) for at in starts)
+
+
+def _is_plain(word: str) -> bool:
+    return word in _LABELS or word in STOP_WORDS or is_ordinary(word) or not word.strip("0")
+
+
+def _names_inside(part: str) -> Iterator[str]:
+    for word in re.findall(WORD, part):
+        if (pieces := re.split(_HUMP, word))[1:]:
+            yield from (each.capitalize() for each in pieces if len(each) > 3)
 
 
 def _labelled_value(line: str) -> tuple[bool, str]:

@@ -10,6 +10,8 @@ from fleet_memory.core.memory import SUBAGENT_MARK, Author, Memory, Scope, Scope
 from fleet_memory.core.permissions import Permissions
 from fleet_memory.platform.checkout import Checkout
 
+_WORDS_SHOWN = 20
+
 
 class Principal(NamedTuple):
     """Who is reading or changing memories, and from where. There is no default one."""
@@ -40,10 +42,10 @@ class Principal(NamedTuple):
 
     def refuse_private(self, text: str, earlier: str = "") -> None:
         """Refuse a text that has private words, other than those of the text that it replaces."""
-        if self.find_private and self.find_private(text) - self.find_private(earlier):
+        if self.find_private and (found := self.find_private(text) - self.find_private(earlier)):
             raise InvalidInput(
                 "It repeats what the user marked as <private> in this conversation, which is "
-                "never stored. Leave that out."
+                f"never stored. Leave out: {', '.join(sorted(found)[:_WORDS_SHOWN])}."
             )
 
     @property

@@ -6,6 +6,7 @@ from support.agent_transcripts import Codex
 from support.transcripts import ClaudeSession
 
 PROMPT = "Connect to the reports database. <private>the staging password is marmalade</private>"
+ACCOUNT = "Use my test account bob@acme.com for the staging server"
 
 
 def test_the_brief_the_log_and_later_prompts_mask_it(on_world):
@@ -41,6 +42,15 @@ def test_it_is_not_saved_or_captured(on_world, evidence):
     assert world.names() == ["reports"] and b"marmalade" not in world.stored_bytes()
 
 
+def test_an_aside_blocks_only_its_own_words_which_the_refusal_names(on_world):
+    session = ClaudeSession(on_world)
+    session.types(f"Fix it. <private>{ACCOUNT}</private>")
+    assert session.save("port", "Use the dev server on port 3000.").startswith("Saved")
+    assert session.save("docs", "Docs are at docs.example.com").startswith("Saved")
+    assert "Leave out: acme, bob." in session.save("login", "The server knows bob@acme.com")
+    assert b"acme" not in on_world.stored_bytes()
+
+
 def test_it_reaches_subagents_forks_and_titles_but_no_other_conversation(on_world, talk):
     world, session = on_world, talk("s1", "Is marmalade still valid?", "Who knows.", source=None)
     world.ok("conversations")
@@ -67,6 +77,13 @@ def test_each_telling_part_is_masked(on_world, talk):
         ("4821", "So 4821 fails on port 48210", "So [private] fails on port 48210"),
         ("correct horse battery staple", "It has horse in it", "It has [private] in it"),
         ("合言葉", "その合言葉です", "その[private]です"),
+        ("The customer is Acme Quokka", "Added QuokkaClient, not Client", "[private], not Client"),
+        ("AcmeQuokka", "It is for Quokka now", "for [private] now"),
+        ("salary 185000", "That is $185,000 a year, not 10,000", "is [private] a year, not 10,000"),
+        ("salary 185,000", "That is 185000, not 10,000", "is [private], not 10,000"),
+        (ACCOUNT, "Test bob@acme.com on github.com/a/b", "Test [private] on github.com/a/b"),
+        (f"I have lymphoma. {letter}", "Sorry about the lymphoma", "about the [private]"),
+        (letter, "Set OKONKWO_URL first", "Set [private] first"),
         (letter, "Lunch for Okonkwo: 48000", "Lunch for [private]: [private]"),
         (letter, "They leave the company after an audit", "the [private] after an [private]"),
     ]
