@@ -4,24 +4,26 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from fleet_memory.app.folders import from_home
 from fleet_memory.app.memories import memories_here
 from fleet_memory.core import clock
-from fleet_memory.core.archive_records import ConversationEntry
+from fleet_memory.core.archive_records import Conversation, ConversationEntry
 from fleet_memory.core.errors import is_damage, tolerating
 from fleet_memory.core.failures import FAILURES
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.memory import Memory, Scope
-from fleet_memory.core.text import printable, shorten
+from fleet_memory.core.records import ActivityKind
+from fleet_memory.core.text import counted, printable, shorten
 from fleet_memory.runtime import Runtime
-from fleet_memory.store.activity import Activity
+from fleet_memory.store.activity import Activity, contacts_with
+from fleet_memory.store.conversations import Conversations
 from fleet_memory.store.ledger import SECTION_KEY, Ledger
 from fleet_memory.store.store import Store
 from fleet_memory.store.switch_state import roots_switched_on
-from fleet_memory.store.traces import Trace, TurnMatcher, trace_of
+from fleet_memory.store.traces import ERASED, Trace, TurnMatcher, saves_of, trace_of
 from fleet_memory.store.typed_words import (
     CAPTURED,
     erase_with_its_turns,
@@ -33,6 +35,7 @@ from fleet_memory.store.typed_words import TypedWords as TypedWords
 from fleet_memory.worker.purge import finish_purges, turns_erased_with
 
 _OPEN_SESSIONS = 50
+_CONVERSATIONS_SHOWN = 10
 
 
 class Purged(NamedTuple):
@@ -44,6 +47,8 @@ class Purged(NamedTuple):
     """A sentence on each note outside our home that it came from or was written to."""
     related: list[TypedWords]
     """What the user typed that may tell of it, and was not erased."""
+    conversations: list[Conversation]
+    """Those that went on after they had saved it or been given it, the likeliest first."""
 
 
 def purge_memory(
@@ -65,7 +70,45 @@ def purge_memory(
             erase_with_its_turns(store, new_id(), turns, prompts)
     is_erased = finish_purges(store)
     left = (notes_left(runtime, memory), related_words(store, memory.id))
-    return Purged(memory, not is_erased, turns_erased_with(store, memory.id), *left)
+    erased, knew = turns_erased_with(store, memory.id), _conversations_that_knew(store, memory.id)
+    return Purged(memory, not is_erased, erased, *left, knew)
+
+
+def _conversations_that_knew(store: Store, memory_id: str) -> list[Conversation]:
+    """Go by who had the memory, since no comparison of words finds every retelling."""
+    saves = [(session, ActivityKind.SAVE, at) for session, at in saves_of(store, memory_id)]
+    since: dict[str, float] = {}
+    used = set()
+    for key, kind, at in (*saves, *contacts_with(store.db, memory_id)):
+        session = key.partition("/")[0]  # a subagent's activity is kept under its session
+        since[session] = min(at, since.get(session, at))
+        if kind not in (ActivityKind.INDEX, ActivityKind.WHOLE, ActivityKind.NAMED):
+            used.add(session)
+    with tolerating(is_damage):
+        log = Conversations(store.archive())
+        found = [
+            each
+            for each in filter(None, map(log.get, since))
+            if any(
+                entry.at >= since[each.id] and entry.role != "tool" and entry.text != ERASED
+                for entry in log.whole_turns(each.id)
+            )
+        ]
+        return sorted(found, key=lambda each: (each.id not in used, -each.updated))
+    return []
+
+
+def conversation_lines(conversations: Sequence[Conversation]) -> list[str]:
+    lines = [
+        printable(
+            f"A conversation with {each.agent} ({clock.age(each.updated)}) had it and may tell of "
+            f"it in other words. `fleet-memory conversations forget {each.id}` erases that."
+        )
+        for each in conversations[:_CONVERSATIONS_SHOWN]
+    ]
+    if rest := [each.id for each in conversations[_CONVERSATIONS_SHOWN:]]:
+        lines.append(printable(f"So may {counted(len(rest), 'other')}: {', '.join(rest)}."))
+    return lines
 
 
 def typed_words_named(runtime: Runtime, given: str) -> TypedWords | None:

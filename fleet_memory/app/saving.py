@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from fleet_memory.core.errors import InvalidInput, NotFound
+from fleet_memory.core.errors import Excluded, InvalidInput, NotFound
+from fleet_memory.core.failures import FAILURES
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.memory import (
     SUPERSEDES,
@@ -18,13 +20,17 @@ from fleet_memory.core.memory import (
 )
 from fleet_memory.core.names import name_key
 from fleet_memory.core.properties import with_lists
+from fleet_memory.core.records import Session
+from fleet_memory.core.text import storable
 from fleet_memory.policy import lookup
 from fleet_memory.policy.view import View
+from fleet_memory.runtime import Runtime
 from fleet_memory.store.change import Action, Change
 from fleet_memory.store.marks import Marks
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.proposals import Proposals
 from fleet_memory.store.store import Store
+from fleet_memory.store.switch_state import saved_dialects
 from fleet_memory.store.writer import Writer
 
 BESIDE_THE_TEXT = ("pinned", "links", "agents")
@@ -195,6 +201,30 @@ class Saver:
         if held := self.held_id(name):
             return held
         return lookup.to_read(self._store, self._principal, name).memory.id
+
+
+def screen_agents_shell(runtime: Runtime) -> None:
+    """Hold a command in a session's shell to that session's exclusions and private text."""
+    store, words = runtime.store, []
+    for agent, dialect in saved_dialects(store.db).items():
+        variable = dialect.session_variable or dialect.shell_variable * bool(dialect.session_meta)
+        if not (id_ := storable(runtime.env.get(variable, ""))):
+            continue
+        from fleet_memory.adapters.transcript_records import HOOK_BYTES
+        from fleet_memory.capture.replay import Replay
+        from fleet_memory.policy.survey import SAVE_REFUSED
+
+        session = store.sessions.get(id_, agent) or Session(id_, agent)
+        is_closed = False
+        with contextlib.suppress(*FAILURES):  # a damaged archive must not stop a save
+            survey = Replay(store, session, HOOK_BYTES).survey
+            is_closed = bool(survey.cutoff(id_))
+            words.append(survey.private_words(id_))
+        if is_closed:
+            raise Excluded(SAVE_REFUSED)
+    runtime.acting_as = runtime.acting_as._replace(
+        find_private=lambda text: {word for each in words for word in each.found_in(text)}
+    )
 
 
 def applied(writer: Writer, before: Memory | None, change: Change) -> Saved:

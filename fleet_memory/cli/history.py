@@ -11,6 +11,7 @@ from fleet_memory.app.history import latest_changes, missing_memories
 from fleet_memory.app.memories import memories_here
 from fleet_memory.app.purging import (
     TypedWords,
+    conversation_lines,
     purge_memory,
     purge_typed_words,
     related_line,
@@ -19,6 +20,7 @@ from fleet_memory.app.purging import (
 from fleet_memory.cli.invocation import Invocation, command
 from fleet_memory.cli.memories import report_saved
 from fleet_memory.cli.options import Name, OptionalName, ScopeOption, Thread
+from fleet_memory.core.archive_records import Conversation
 from fleet_memory.core.memory import Memory, Scope
 from fleet_memory.core.text import counted
 from fleet_memory.runtime import Runtime
@@ -58,16 +60,19 @@ def forget(
 def _purge(call: Invocation, runtime: Runtime, name: str, scope: Scope | None, thread: str) -> None:
     notes: list[str] = []
     related: list[TypedWords] = []
+    knew: list[Conversation] = []
     if words := typed_words_named(runtime, name):
         is_pending, turns = purge_typed_words(runtime, words)
         id_, name = words.id, f"the {words.kind}"
     else:
-        memory, is_pending, turns, notes, related = purge_memory(runtime, name, scope, thread)
+        memory, is_pending, turns, notes, related, knew = purge_memory(runtime, name, scope, thread)
         id_, name = memory.id, memory.name
     pending = " Erasing its last traces is pending; `status` tells when it is done." * is_pending
     result = {"id": id_, "name": name, "pending": is_pending, "turns": turns, "notes_left": notes}
     result["related"] = [{"id": each.id, "kind": each.kind, "text": each.text} for each in related]
+    result["conversations"] = [each.id for each in knew]
     lines = [f"Purged {name}.{erased_turns_message(turns)}{pending}", *notes]
+    lines += conversation_lines(knew)
     asks = call.can_ask and not call.as_json
     call.result(result, lines if asks else [*lines, *map(related_line, related)])
     for each in related if asks else ():

@@ -184,7 +184,7 @@ class Gate:
 def _screen(store: Store, session: str, evidence: Evidence | None) -> Callable[[str], set[str]]:
     """Refuse a session that has read from an excluded project. Return a finder of private words."""
     from fleet_memory.core.private_words import PrivateWords
-    from fleet_memory.policy.survey import Survey
+    from fleet_memory.policy.survey import SAVE_REFUSED, Survey
     from fleet_memory.policy.visited_folders import VisitedFolders
 
     private, is_closed = PrivateWords(""), False
@@ -194,10 +194,7 @@ def _screen(store: Store, session: str, evidence: Evidence | None) -> Callable[[
     if evidence and not is_closed and store.projects.has_exclusions():
         is_closed = VisitedFolders(store.projects).any_excluded(evidence.paths)
     if is_closed:
-        raise Excluded(
-            "This session has read from an excluded project, so nothing more is saved from it. "
-            "Do not retry. A new session can save again."
-        )
+        raise Excluded(SAVE_REFUSED)
     for part in evidence.private if evidence else ():
         private.add(storable(part))
     return private.found_in

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from fleet_memory.policy.visited_folders import VisitedFolders
 
 CLOSED = "This session has read from an excluded project, so nothing more is kept from it."
+SAVE_REFUSED = f"{CLOSED} Do not retry. A new session can save again."
 
 
 class Survey:

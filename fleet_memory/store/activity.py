@@ -104,6 +104,11 @@ class Activity:
             self._db.one("SELECT 1 FROM sessions WHERE id = ?", (self._session,))
         )
 
+    def began(self) -> float:
+        """Return the time of its first event on record, which a resume does not move, or 0."""
+        query = "SELECT min(at) FROM activity WHERE session = ?"
+        return float(self._db.one(query, (self._session,)) or 0)
+
     def turn(self) -> int:
         """Return a number that identifies the current turn, or 0 if no hook reports turns."""
         return self._last(ActivityKind.TURN)
@@ -151,6 +156,12 @@ def subagents_of(db: Database, session: str) -> list[str]:
         "SELECT DISTINCT session FROM activity WHERE session > ?1 || '/' AND session < ?1 || '0'"
     )
     return db.column(query, (session,))
+
+
+def contacts_with(db: Database, memory_id: str) -> list[tuple[str, ActivityKind, float]]:
+    """Return each session that met a memory, in which way, and when it first did."""
+    query = "SELECT session, kind, min(at) FROM activity WHERE instr(memory_ids, ?) GROUP BY 1, 2"
+    return [(id_, ActivityKind(kind), at) for id_, kind, at in db.execute(query, (memory_id,))]
 
 
 def last_activity(db: Database) -> float:

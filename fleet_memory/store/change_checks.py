@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from fleet_memory.core import clock
 from fleet_memory.core.errors import FleetMemoryError, Forgotten, InvalidInput, NotAllowed, NotFound
-from fleet_memory.core.memory import SUPERSEDES, Content, Memory, ScopeRef, StaleRevision
+from fleet_memory.core.memory import CAPTURED, SUPERSEDES, Content, Memory, ScopeRef, StaleRevision
 from fleet_memory.core.records import FORGOTTEN, Record, State
+from fleet_memory.store.activity import Activity
 from fleet_memory.store.change import Action, Change
 from fleet_memory.store.guards import is_guard
 from fleet_memory.store.pending import PendingFiles
 from fleet_memory.store.succession import reaches_readers_of
 from fleet_memory.store.tables import Tables
+from fleet_memory.store.traces import TurnMatcher, purged_traces
 
 ERASING = (Action.PURGE, Action.EXPIRE)
 _MOVING = (Action.MOVE, Action.SYNC)
@@ -93,6 +96,27 @@ class ChangeChecks:
             origin = "" if current or change.past else change.origin
             if self._store.tombstones.cover(content, [place], origin):
                 raise Forgotten("Its text was forgotten. Use `restore` or `save` to want it back.")
+        principal = change.principal
+        # A capture is what the user typed, and so their own wish.
+        if change.action is Action.SAVE and principal.is_an_agent and principal.check != CAPTURED:
+            self._not_purged(change, content, current)
+
+    def _not_purged(self, change: Change, content: Content, current: Record | None) -> None:
+        """Refuse purged text from a session that may still have it in its context."""
+        session = change.principal.session
+        since = (Activity(self._db, session).began() if session else 0) or clock.now()
+        if not (traces := purged_traces(self._db, since)):
+            return
+        matcher, place = TurnMatcher(traces.values()), place_after(change, current)
+        new = set(matcher.quoted_in(content.wording, since))
+        new -= set(matcher.quoted_in(current.memory.content.wording if current else "", since))
+        owners = self._store.tombstones.owners(content.text_hash, place)
+        is_new_text = not current or content.text_hash != current.memory.content.text_hash
+        if new or (is_new_text and not traces.keys().isdisjoint(owners)):
+            raise Forgotten(
+                "It repeats text that the user has erased for good. Leave that out, in any "
+                "wording. Only they can save it again, with `fleet-memory save` in their terminal."
+            )
 
 
 def _within(agents: tuple[str, ...], limit: tuple[str, ...]) -> bool:

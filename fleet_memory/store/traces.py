@@ -156,13 +156,16 @@ class TurnMatcher:
         )
 
     def _quotes(self, entry: ConversationEntry) -> bool:
-        words = _words(entry.text) if self._lengths else []
+        return any(self.quoted_in(entry.text, entry.at))
+
+    def quoted_in(self, text: str, moment: float) -> Iterator[str]:
+        """Yield the hash of each traced phrase in a text that was said at this moment."""
+        words = _words(text) if self._lengths else []
         starts = {word: found for word in set(words) if (found := self._lengths.get(_weak(word)))}
-        return any(
-            entry.at < self._until.get(_hash(words[at : at + length]), 0)
-            for at, word in enumerate(words if starts else ())
-            for length in starts.get(word, ())
-        )
+        for at, word in enumerate(words if starts else ()):
+            for length in starts.get(word, ()):
+                if moment < self._until.get(hashed := _hash(words[at : at + length]), 0):
+                    yield hashed
 
 
 def split_into_turns(entries: Sequence[ConversationEntry]) -> list[list[ConversationEntry]]:

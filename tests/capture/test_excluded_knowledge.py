@@ -188,6 +188,22 @@ def test_the_user_is_told_once_and_of_each_request_that_is_dropped(world, client
     assert world.names() == []
 
 
+def test_its_own_shell_saves_nothing_either(world, client):
+    exclude(world, client)
+    world.save("known")
+    session = ClaudeSession(world, first_prompt="It is <private>marmalade</private>.")
+    shell = {"CLAUDE_CODE_SESSION_ID": "s1"}
+    save = ("save", "a", "--description", "About it", "--body")
+    assert "<private>" in world.run(*save, "It is marmalade.", env=shell).output
+    assert world.run("patch", "known", "--add-fact", "Still open.", env=shell).exit_code == 0
+    session.use("Bash", command="cat ../client/deal.txt")
+    for command in ((*save, SUMMARY), ("patch", "known", "--add-fact", SUMMARY)):
+        refused = world.run(*command, env=shell)
+        assert refused.exit_code == 1 and "excluded project" in refused.output
+    assert world.names() == ["known"] and b"quokka" not in world.stored_bytes()
+    assert world.run(*save, SUMMARY).exit_code == 0
+
+
 def test_a_read_while_the_switch_was_off_counts(world, client):
     exclude(world, client)
     world.ok("config", "set", "log_conversations", "false")

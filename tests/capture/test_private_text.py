@@ -47,7 +47,7 @@ def test_an_aside_blocks_only_its_own_words_which_the_refusal_names(on_world):
     session.types(f"Fix it. <private>{ACCOUNT}</private>")
     assert session.save("port", "Use the dev server on port 3000.").startswith("Saved")
     assert session.save("docs", "Docs are at docs.example.com").startswith("Saved")
-    assert "Leave out: acme, bob." in session.save("login", "The server knows bob@acme.com")
+    assert "Leave out: acme, bob, com." in session.save("login", "The server knows bob@acme.com")
     assert b"acme" not in on_world.stored_bytes()
 
 

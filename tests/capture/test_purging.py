@@ -1,5 +1,7 @@
 """A purge reaches what came from the same turn, and lists what else may be related."""
 
+import re
+
 import pytest
 
 from fleet_memory.cli.invocation import Invocation
@@ -80,3 +82,53 @@ def test_another_turns_suggestion_is_only_offered(world, monkeypatch):
     monkeypatch.setattr(Invocation, "can_ask", True)
     assert "Erase it now?" in world.run("forget", "icon", "--purge", stdin="y\n").output
     assert_is_gone(world)
+
+
+DEAL = "We are acquiring Quokka Labs in May for nine million."
+
+
+def test_the_conversations_that_went_on_knowing_it_are_listed(world):
+    before = ClaudeSession(world, "before")
+    before.stops("Hello.")
+    for id_ in ("saver", "silent"):
+        session = ClaudeSession(world, id_)
+        session.save("deal", DEAL)
+        session.stops(f"Saved: {DEAL}")
+        if id_ == "saver":
+            session.types("Draft the mail.")
+            session.stops("I wrote to the marsupial people.")
+    reader = ClaudeSession(world, "reader", source=None)
+    reader.call("memory_search", query="Quokka")
+    reader.stops("It is a takeover, for 9M.")
+    ClaudeSession(world, "indexed").stops("Something is bought in spring.")
+    said = world.run("forget", "deal", "--purge").output
+    listed = re.findall(r"`fleet-memory conversations forget (\w+)`", said)
+    assert listed == ["reader", "saver", "indexed"]
+    world.ok("conversations", "forget", "saver", "--yes")
+    assert b"marsupial" not in world.stored_bytes()
+
+
+@pytest.mark.parametrize("body", [DEAL, "Buy it."])
+def test_only_the_user_saves_purged_text_again(world, body):
+    session = ClaudeSession(world)
+    session.save("deal", body)
+    world.ok("forget", "deal", "--purge")
+    assert "erased for good" in session.save("again", body)
+    save = ("save", "again", "--description", "About it", "--body", body)
+    assert world.run(*save, env={"CLAUDE_CODE_SESSION_ID": "s1"}).exit_code == 1
+    assert session.save("other", "We deploy in May.").startswith("Saved")
+    assert body.encode() not in world.stored_bytes()
+    world.ok(*save)
+    assert session.save("again", f"{body}\nLegal agrees.", revision=1).startswith("Updated")
+
+
+def test_a_session_that_outlasts_the_day_cannot_quote_it(world):
+    session = ClaudeSession(world)
+    session.save("deal", DEAL)
+    world.ok("forget", "deal", "--purge")
+    db = world.open_store().db
+    db.execute("UPDATE traces SET purged = purged - 200000")
+    db.execute("UPDATE activity SET at = at - 200000")
+    world.hook(session_id="s1", source="resume")
+    assert "erased for good" in session.save("plans", f"Plans.\n{DEAL}")
+    assert ClaudeSession(world, "s2").save("plans", DEAL).startswith("Saved")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from fleet_memory.app.browse import details_of, memories_beside
 from fleet_memory.app.folders import Folders, place_name
-from fleet_memory.app.purging import notes_left, purge_memory, related_line
+from fleet_memory.app.purging import conversation_lines, notes_left, purge_memory, related_line
 from fleet_memory.app.teams import team_names
 from fleet_memory.core.errors import InvalidInput, Outdated
 from fleet_memory.core.memory import SUPERSEDES, Scope
@@ -96,6 +96,7 @@ def purge(request: Request) -> Outcome:
     purged = purge_memory(request.runtime, request["id"])
     request.console.tasks.drop_results()
     left = [*purged.notes_left, *map(related_line, purged.related)]
+    left += conversation_lines(purged.conversations)
     done = "Erased here." if left else "Erased for good."
     text = "Erasing its last traces is pending." if purged.is_pending else done
     return Redirect("/trash", Flash(text + erased_turns_message(purged.turns), details=left))
