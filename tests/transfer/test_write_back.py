@@ -218,6 +218,17 @@ def test_the_snapshot_has_the_notes_as_they_were_and_no_credential(world, folder
     assert fake_token().encode() not in world.stored_bytes()
 
 
+def test_an_index_that_is_not_utf8_is_never_changed(world, folder):
+    index, data = folder / "MEMORY.md", "- Use tabs.\n".encode("utf-16")
+    index.write_bytes(data)
+    world.save("fresh")
+    assert "MEMORY.md is not UTF-8" in messages(world.ok("off", "--yes"))
+    assert index.read_bytes() == data
+    write(index, "")
+    world.ok("export", "claude", "--yes")
+    assert "(fresh.md)" in index.read_text()
+
+
 def test_an_index_that_gained_a_credential_keeps_it_and_gets_the_pointer(world, folder):
     token = fake_token()
     index = write(folder / "MEMORY.md", f"key {token}\n")
