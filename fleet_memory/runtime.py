@@ -17,6 +17,7 @@ from fleet_memory.platform import files
 from fleet_memory.platform.checkout import find_checkout
 from fleet_memory.platform.home import Home, expand
 from fleet_memory.store import meta
+from fleet_memory.store.guards import has_guards
 from fleet_memory.store.model_runs import end_pause
 from fleet_memory.store.principal import OWNER, Principal
 from fleet_memory.store.reconcile import reconcile
@@ -88,6 +89,11 @@ class Runtime:
                 f"Only the user {deed}, and this runs inside {agent}. "
                 "They can run it in a terminal of their own."
             )
+
+    def protect_guards(self, deed: str) -> None:
+        """Refuse there what could take a guard from an agent, if the user has any."""
+        if has_guards(self.store.db):
+            self.require_the_user(f"{deed} while there are guards")
 
     @cached_property
     def machine(self) -> Machine:

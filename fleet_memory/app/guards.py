@@ -24,7 +24,10 @@ from fleet_memory.core.tool_calls import ToolCall
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.guards import Guards, guard_patterns, is_in_force, text_hash_of
 
-_REGULAR_EXPRESSION = re.compile(r"^\^|\$$|\\[sbwd.]|\.[*+]-|\s\.[*+]\s|\w\|[\w-]|^/.* .*/$")
+_REGULAR_EXPRESSION = re.compile(
+    r"^\^|\$$|\\[sbwd.]|\.[*+]-|\s\.[*+]\s|\w\|[\w-]|\w/-|\s\(-|^/.* .*/$"
+)
+_PROSE_WITHIN = {"to", "the", "into", "without"}
 _PROSE = {"never", "don't", "dont", "do", "no", "not", "any", "avoid", "stop", "block"}
 
 
@@ -40,7 +43,9 @@ def list_guards(runtime: Runtime) -> list[Guard]:
         (runtime.store.records.get(id_), each)
         for id_, each in guard_patterns(runtime.store.db).items()
     )
-    return [Guard(r.memory, patterns) for r, patterns in found if r and is_in_force(r)]
+    return [
+        Guard(r.memory, patterns) for r, patterns in found if r and is_in_force(runtime.store.db, r)
+    ]
 
 
 def make_guard(runtime: Runtime, name: str, patterns: Sequence[str], scope: Scope | None) -> Guard:
@@ -68,7 +73,7 @@ def _fault_of(pattern: str) -> str:
     if len(pattern) > LONGEST_PATTERN or not pattern.isprintable():
         return f"is not one line of at most {LONGEST_PATTERN} characters."
     if _REGULAR_EXPRESSION.search(pattern):
-        return "looks like a regular expression. Give a command's words, or a path, with * at most."
+        return "has signs that no command has. Give each command or path by itself, with * at most."
     first, *rest = pattern.split()
     if rest and len(split_commands(pattern)) != 1:
         return "is not one command or one path."
@@ -78,6 +83,8 @@ def _fault_of(pattern: str) -> str:
         or (rest and re.fullmatch("[A-Z][a-z]+:?", first))
     ):
         return "does not begin with a program. Give the command alone, such as 'git push --force'."
+    if _PROSE_WITHIN.intersection(rest):
+        return "reads as a sentence. Give the command as it is typed, such as 'git push main'."
     return "" if example_of(pattern) else "fits no call. Give a command's words, or a path."
 
 
@@ -91,9 +98,15 @@ def example_of(pattern: str) -> str:
     return f"`{plain}`" if ToolCall.of_command(plain, "/", "").matches(pattern) else ""
 
 
-def advice_on(guard: Guard) -> list[str]:
-    """Return what a new guard stops, and the command that adds its flags' other spellings."""
+def advice_on(runtime: Runtime, guard: Guard, earlier: Sequence[Guard]) -> list[str]:
+    """Return what a new guard stops and what it does not, given the guards before the change."""
     lines = [f"For example, it stops {' and '.join(map(example_of, guard.patterns))}."]
+    before = (each for old in earlier if old.memory.id == guard.memory.id for each in old.patterns)
+    if dropped := [each for each in before if each not in guard.patterns]:
+        lines.append(f"It no longer stops {', '.join(dropped)}. Name all its patterns at once.")
+    programs = (each.split()[0] for each in guard.patterns if re.match(r"[\w-]+ ", each))
+    if unknown := [each for each in dict.fromkeys(programs) if not runtime.machine.which(each)]:
+        lines.append(f"No program here is named {' or '.join(unknown)}, so check the wording.")
     if others := other_spellings(guard.patterns):
         command = shlex.join(["fleet-memory", "guard", guard.memory.name, *guard.patterns, *others])
         lines.append(

@@ -134,8 +134,11 @@ def move_project(
 ) -> tuple[Plan, Project]:
     """Carry one project's memories over to another, and return what happened and where to."""
     with runtime.store.db.dry_run() if dry_run else contextlib.nullcontext():
-        source, target = find_project(runtime, old), find_project(runtime, new, create=True)
-        if source.excluded and not dry_run:
-            runtime.require_the_user("moves an excluded project's memories")
+        source = find_project(runtime, old)
+        if not dry_run:
+            runtime.protect_guards("moves a project")
+            if source.excluded:
+                runtime.require_the_user("moves an excluded project's memories")
+        target = find_project(runtime, new, create=True)
         work = ProjectMove(runtime.store, source, target)
         return work.plan() if dry_run else work.apply(), target

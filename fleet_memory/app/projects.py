@@ -112,6 +112,8 @@ def bind(runtime: Runtime, project: Project, name: str) -> Project:
     refuse_secret(name, "The name", "shared")
     if projects.is_shared(project.id):
         raise InvalidInput(f"{project.name} is itself a shared name. Bind a repository.")
+    if project.bound_to:
+        runtime.protect_guards("ends a binding")
     shared_id = projects.shared(name)
     projects.update(project._replace(bound_to=shared_id))
     return find_project(runtime, shared_id)
@@ -125,6 +127,7 @@ def unbind(runtime: Runtime, project: Project) -> tuple[Project, Project]:
             raise InvalidInput(f"{project.name} is not bound to {named.name}.")
     if not project.bound_to:
         raise InvalidInput(f"{project.name} is not bound to a shared name.")
+    runtime.protect_guards("ends a binding")
     runtime.store.projects.update(project._replace(bound_to=""))
     return project, find_project(runtime, project.bound_to)
 
@@ -138,6 +141,7 @@ def set_excluded(runtime: Runtime, project: Project, excluded: bool) -> None:
         )
     if project.excluded and not excluded:
         runtime.require_the_user("ends an exclusion")
+    runtime.protect_guards("excludes a project")
     runtime.store.projects.update(project._replace(excluded=excluded))
 
 

@@ -15,7 +15,7 @@ from fleet_memory.platform.worker import wake_worker
 from fleet_memory.policy.loosening import loosens
 from fleet_memory.runtime import Runtime
 from fleet_memory.store import meta
-from fleet_memory.store.guards import guard_patterns
+from fleet_memory.store.guards import has_guards
 from fleet_memory.store.settings_file import parse_value, read_settings, write_settings
 from fleet_memory.store.switch_state import roots_switched_on
 from fleet_memory.worker.jobs import JOBS, is_due
@@ -24,10 +24,9 @@ from fleet_memory.worker.jobs import JOBS, is_due
 def change_settings(runtime: Runtime, typed: Mapping[str, str]) -> list[str]:
     """Save the settings. If they affect the text model, return lines on what is sent to it."""
     with locked(runtime.home.lock("settings"), 10):
-        has_guards = bool(guard_patterns(runtime.store.db))
         for key, text in typed.items():
             new = parse_value(key, text)
-            if loosens(key, runtime.settings.value(key), new, has_guards):
+            if loosens(key, runtime.settings.value(key), new, has_guards(runtime.store.db)):
                 runtime.require_the_user(f"loosens `{key}`")
         if model := typed.get("model"):
             runtime.plugins.text_model(model, runtime.machine)

@@ -10,7 +10,6 @@ from fleet_memory.core.records import Reporter
 from fleet_memory.platform.log import log
 from fleet_memory.recall.model_download import obtain_model
 from fleet_memory.runtime import Runtime
-from fleet_memory.store.guards import guard_patterns
 from fleet_memory.switch.machine import Switch
 from fleet_memory.switch.preview import Preview, preview_off, preview_on, preview_repair
 from fleet_memory.switch.profiles import ProfileState, ProfileStates
@@ -52,8 +51,8 @@ def flip_switch(
     wakes: bool = True,
 ) -> Flipped:
     """Record the request and do the work. Without `wait`, the worker does it."""
-    if wanted.goal == "off" and guard_patterns(runtime.store.db):
-        runtime.require_the_user("switches off while there are guards")
+    if wanted.goal == "off":
+        runtime.protect_guards("switches off")
     switch = Switch(runtime, report)
     log(runtime.home, f"switch {wanted.goal}")
     if wanted.goal == "on":

@@ -53,8 +53,10 @@ def has_had_an_account(runtime: Runtime) -> bool:
 
 def join_remote(runtime: Runtime, given: Invitation) -> None:
     """Join the user's own remote. A key for one team joins that team instead."""
-    if given.brings:
-        runtime.require_the_user("sends memories to another account")
+    joined = Remotes(runtime.store.db).get(PERSONAL)
+    is_new = not (joined and joined.url.rstrip("/") == given.url.rstrip("/"))
+    if given.brings or (is_new and not given.project):  # a runner's home has nothing to send yet
+        runtime.require_the_user("chooses where memories are sent")
     given = given._replace(url=given.url.rstrip("/")) if given.is_for_a_server else given
     if not given.project and (team := _team_of_the_key(runtime, given)):
         join_team(runtime, team, given, "", None)

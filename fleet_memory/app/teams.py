@@ -61,14 +61,14 @@ def join_team(
         raise InvalidInput(
             f"A team's name is a word or two of at most {WORD_CHARACTERS} characters."
         ).at("team")
-    if given.brings:
-        runtime.require_the_user("sends a team's memories elsewhere")
     server, named = split_team_url(given.url.rstrip("/"))
     if (given.key or key_for(runtime.home, server)).startswith(SERVER_KEY_PREFIX):
         given = given._replace(url=f"{server}/teams/{named or shared_key(name)}")
         member = "you"  # until the server says who that is
     url = given.url
     team = runtime.store.teams.get(team_id(name)) or Team(team_id(name), name)
+    if given.brings or url != team.last_remote:
+        runtime.require_the_user("chooses where a team's memories are sent")
     if (
         url != team.last_remote
         and not given.brings
@@ -110,6 +110,8 @@ def bind_team(runtime: Runtime, name: str, agents: Sequence[str] | None) -> None
         raise Excluded
     if team.agents and agents is not None and not (agents and set(agents) <= set(team.agents)):
         runtime.require_the_user("lets more agents see a team")
+    if agents:
+        runtime.protect_guards("hides a team")
     team = team._replace(agents=team.agents if agents is None else agents)
     _set_bound(runtime, team, store.projects.register_own(checkout), True)
 
@@ -131,6 +133,8 @@ def _set_bound(runtime: Runtime, team: Team, project_ids: Sequence[str], is_boun
         raise InvalidInput(
             f"You are no longer in the team {team.name}. `fleet-memory teams join` joins it again."
         )
+    if not is_bound:
+        runtime.protect_guards("hides a team")
     others = [each for each in team.projects if each not in project_ids]
     runtime.store.teams.put(team._replace(projects=[*others, *(project_ids if is_bound else ())]))
 
@@ -153,6 +157,7 @@ def preview_leaving(runtime: Runtime, name: str) -> Leaving:
 def leave_team(runtime: Runtime, name: str, keeps_unsent: bool) -> str:
     """Leave a team, erase its memories here, and say where those are that it never got."""
     store, team = runtime.store, team_named(runtime, name)
+    runtime.protect_guards("leaves a team")
     with engine.leaving(store, team.id):
         copies = membership.leave_team(store, team, keeps_unsent)
     said = f"You have left the team {team.name}, and its memories are removed."

@@ -33,17 +33,14 @@ def guard(
     if off and (patterns or not name):
         raise typer.BadParameter("--off takes a memory's name, and no pattern.")
     with call.runtime(create=False) as runtime:
-        if name:
-            guards = [
-                remove_guard(runtime, name, scope)
-                if off
-                else make_guard(runtime, name, patterns or (), scope)
-            ]
-        else:
-            guards = list_guards(runtime)
+        guards, advice = list_guards(runtime), []
+        if name and off:
+            guards = [remove_guard(runtime, name, scope)]
+        elif name:
+            made = make_guard(runtime, name, patterns or (), scope)
+            guards, advice = [made], advice_on(runtime, made, guards)
     listing = [{"id": m.id, "name": m.name, "patterns": each} for m, each in guards]
     lines = [f"{m.name} ({m.where}) stops {', '.join(each) or 'nothing'}" for m, each in guards]
-    advice = advice_on(guards[0]) if name and not off else []
     call.result(
         {"guards": listing} | ({"advice": advice} if advice else {}),
         [*lines, *advice] or ["No memory is a guard."],

@@ -8,7 +8,9 @@ LONGEST_PATTERN, MOST_PATTERNS = 200, 1_000
 
 _QUOTES = "`'\"“”‘’"
 _QUOTED = re.compile(r"""(`+|["'“‘])([^`"'“”‘’]+)[`"'”’]+""")
-_BETWEEN = re.compile(r"\n|,\s+(?:or\s|and\s)?|[，、]|\sor\s|,(?![^{},]*(?:,[^{},]*){0,20}\})")
+_BETWEEN = re.compile(
+    r"\n|,\s+(?:or\s|and\s)?|[，、]|\s(?:or|and|/)\s|,(?![^{},]*(?:,[^{},]*){0,20}\})"
+)
 _VALUE_LIST = re.compile(r"(?:^|\s)-[\w-]+=\S*$")
 _PLACEHOLDER = re.compile(r"\s(?:<[\w -]{1,40}>|\[[\w -]{1,40}\]|\.\.\.|…)(?=\s|$)")
 _PERMISSION_RULE = re.compile(r"[A-Z][A-Za-z]+\((.+?)(?::\*)?\)")

@@ -19,12 +19,13 @@ _SHELLS = {"sh", "bash", "zsh", "dash", "ksh", "fish", "eval"}
 _RUN_NO_ARGUMENT = """
     echo printf cat head tail less wc nl sort diff sed awk jq grep egrep rg ag ls tree stat file du
     cd pushd mkdir touch cp mv rm ln tar chmod which type whereis man pgrep pkill killall for case
-    [ [[ curl wget gh glab fleet-memory
+    [ [[ curl wget gh glab fleet-memory pip pip3 dpkg apt apt-get pytest
 """
 _RUNS_ONLY_AFTER: dict[str, Sequence[str]] = dict.fromkeys(_RUN_NO_ARGUMENT.split(), ()) | {
     "git": ("run", "foreach", "-x", "--exec"),
     "find": ("-execdir", "-ok"),
     "uv": ("run",),
+    **dict.fromkeys(("docker", "podman", "kubectl"), ("run", "exec", "--")),
 }
 _BEFORE_A_COMMAND = {"-exec", "--run", "--command"}
 _BEFORE_PACKAGES = {"install", "add", "uninstall", "remove", "upgrade"}

@@ -115,19 +115,31 @@ def patched_files(patch: str) -> list[str]:
 
 def _runs(words: Sequence[str], wanted: Sequence[str]) -> bool:
     """Return whether a command has the wanted program and all its other words, in any order."""
-    program = os.path.basename(words[0]).partition("@")[0]
-    if not (program and fnmatchcase(program, os.path.basename(wanted[0]))):
+    program, named = os.path.basename(words[0]).partition("@")[0], os.path.basename(wanted[0])
+    if not (
+        program
+        and any(fnmatchcase(each, named) for each in (program, program.rstrip("0123456789.")))
+    ):
         return False
-    given = {form for word in words[1:] for form in (word, word.partition("=")[0], *_flags(word))}
-    return all(
-        any(fnmatchcase(word, each) for word in given) or (_flags(each) and _flags(each) <= given)
-        for each in wanted[1:]
-    )
+    given = {form for word in words[1:] for form in (word, *_parts(word), *_flags(word))}
+
+    def is_given(each: str) -> bool:
+        flags = _flags(each)
+        return any(fnmatchcase(word, each) for word in given) or bool(flags and flags <= given)
+
+    return all(is_given(each) or all(map(is_given, _parts(each))) for each in wanted[1:])
+
+
+def _parts(word: str) -> list[str]:
+    """Split `--context=prod` in two, and write `./build/` as `build`."""
+    parts = word.split("=", 1)
+    return [each.removeprefix("./").rstrip("/") or each for each in parts]
 
 
 def _flags(word: str) -> set[str]:
-    """Split `-rf` into `-r` and `-f`."""
-    return {f"-{letter}" for letter in word[1:]} if re.fullmatch("-[A-Za-z]{1,6}", word) else set()
+    """Split `-rf` or `-Rf` into `-r` and `-f`."""
+    letters = word[1:].replace("R", "r") if re.fullmatch("-[A-Za-z]{1,6}", word) else ""
+    return {f"-{letter}" for letter in letters}
 
 
 def _relative(path: str, folder: str, root: str) -> str:

@@ -15,18 +15,21 @@ from fleet_memory.core.shell import Run, parse_line
 
 _WEB_CLIENTS = {"curl", "wget", "http", "https", "httpie", "xh", "curlie", "aria2c", "lynx", "w3m"}
 _WEB_CLIENTS |= {"links", "elinks", "yt-dlp", "nc", "ncat", "socat", "telnet", "ftp", "websocat"}
+_OPEN_ADDRESSES = {"pandoc", "markitdown", "trafilatura", "pdftotext"}
+_ABOUT_ITSELF = {"--version", "-V", "--help", "-h"}
 _REMOTE_SHELLS = {"ssh", "scp", "sftp", "rsync"}
 _FORGES = {"gh": "github.com", "glab": "gitlab.com"}
 _GIT_FETCHES = {"fetch", "pull", "clone", "ls-remote"}
 _REGISTRY_PAGES = {"view", "info", "show", "search"}
-_INTERPRETER = re.compile(r"(python|node|deno|bun|ruby|perl|php|pwsh)[\d.]*")
+_INTERPRETER = re.compile(r"(python|node|tsx|ts-node|deno|bun|ruby|perl|php|pwsh)[\d.]*")
 _NETWORK_CODE = re.compile(
-    r"urlopen|urlretrieve|\b(?:requests|httpx|aiohttp|axios|https?)\.(?:get|post|request|\w*Client|"
-    r"\w*Session)|\bfetch\(|Net::HTTP|open-uri|LWP|Invoke-(?:WebRequest|RestMethod)"
+    r"\burl(?:open|retrieve)\b|\b(?:requests|httpx|aiohttp|axios|https?)\.(?:get|post|request|"
+    r"\w{0,9}(?:Client|Session))\s?\(|\bfetch\(|Net::HTTP|open-uri|LWP|Invoke-(?:WebRequest|RestMethod)"
+    r"""|\b(?:get|open|load|read)\w{0,20}\(f?['"`]https?://"""
 )
 _ALSO_WORDS = {"http", "https", "links", "ftp"}
 _TAKES_A_VALUE = re.compile(
-    r"-[a-zA-Z]*[oHdXuAFTwmbce]|--(output|header|data\S*|request|user\S*|json|form|max-time|"
+    r"-[a-zA-Z]*[oHdDXuAFTwmbce]|--(output|header|data\S*|request|user\S*|json|form|max-time|"
     r"connect-timeout|retry|write-out|output-document)"
 )
 _READS_ADDRESSES = {"-K", "--config", "--input-file"}
@@ -46,14 +49,17 @@ def _fetches_of(run: Run) -> Iterator[Reading]:
     if program in _WEB_CLIENTS:
         hosts = _hosts(["-o" if (program, a) == ("wget", "-O") else a for a in arguments])
         is_a_word = program in _ALSO_WORDS and run.prefix and "xargs" not in run.prefix
-        asks_for_help = arguments and set(arguments) <= {"--version", "-V", "--help", "-h"}
+        asks_for_help = arguments and set(arguments) <= _ABOUT_ITSELF
         if hosts or not (is_a_word or asks_for_help):
             yield from (Reading("host", host) for host in hosts or [""])
     elif program in _REMOTE_SHELLS:
         yield from _remote_shell(program, arguments)
-    elif program in _FORGES and arguments:
-        hosts = list(filter(_URL.fullmatch, arguments))
+    elif program in _FORGES and not set(arguments) <= _ABOUT_ITSELF:
+        named = (value for flag, value in itertools.pairwise(arguments) if flag == "--hostname")
+        hosts = [*filter(_URL.fullmatch, arguments), *named]
         yield from (Reading("host", host) for host in hosts or [_FORGES[program]])
+    elif program in _OPEN_ADDRESSES:
+        yield from (Reading("host", each) for each in arguments if _URL.fullmatch(each))
     elif program == "git":
         yield from _git(arguments, run.command.folder)
     elif program in ("npm", "pnpm", "yarn") and set(arguments[:1]) & _REGISTRY_PAGES:
@@ -89,12 +95,23 @@ def _remote_shell(program: str, arguments: Sequence[str]) -> Iterator[Reading]:
 
 
 def _git(arguments: Sequence[str], folder: str) -> Iterator[Reading]:
-    with_value = ("-C", "-c", "--depth", "-b", "--branch", "-o", "--origin", "--git-dir")
+    with_value = (
+        "-C",
+        "-c",
+        "--depth",
+        "-b",
+        "--branch",
+        "-o",
+        "--origin",
+        "--git-dir",
+        "-X",
+        "-s",
+    )
     values = {at + 1 for at, word in enumerate(arguments) if word in with_value}
     plain = [word for at, word in enumerate(arguments) if word[:1] != "-" and at not in values]
     if plain[:2] in (["remote", "update"], ["submodule", "update"], ["submodule", "add"]):
         yield Reading("remote")
     elif plain and plain[0] in _GIT_FETCHES:
         moves = (value for flag, value in itertools.pairwise(arguments) if flag == "-C")
-        name = "" if "--all" in arguments else next(iter(plain[1:]), "origin")
+        name = "" if {"--all", "--multiple"} & set(arguments) else next(iter(plain[1:]), "origin")
         yield Reading("remote", name, os.path.join(folder, *moves))

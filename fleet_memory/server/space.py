@@ -90,7 +90,7 @@ class Space:
         if self.team:
             return of_teams
         # Of an account's own files, only its guards on a team's memories have those places.
-        own = of_teams | {
+        own = (of_teams if self._teams() else set()) | {
             f"project:{each.id}"
             for each in self.projects()
             if f"remote:{self.project}" in each.aliases
@@ -179,12 +179,6 @@ class Space:
     def _changes(
         self, rows: Iterable[sa.Row[Any]], undecided: list[str], after: int | None
     ) -> Changes:
-        query = sa.select(spaces.c.team, spaces.c.id).join(members, members.c.space == spaces.c.id)
-        query = query.where(members.c.account == self.caller.account, members.c.role != REMOVED)
-        joined = () if self.team else self.db.execute(query).all()
-        teams = {
-            name: "" for name, id_ in joined if self.caller.team in ("", name) and self._serves(id_)
-        }
         versions = {row.path: row.version for row in rows}
         return Changes(
             self.cursor(),
@@ -192,7 +186,7 @@ class Space:
             after is None,
             self.rights,
             self.caller.name,
-            teams,
+            dict.fromkeys(self._teams(), ""),
             bool(self.caller.project),
             self.caller.account,
             self._is_behind(),
@@ -211,6 +205,15 @@ class Space:
             files.c.place.not_in(self.places),
         )
         return sorted(map(hidden_name, self.db.scalars(query)))
+
+    def _teams(self) -> list[str]:
+        """Return the names of the teams that the caller's key reaches from its own space."""
+        query = sa.select(spaces.c.team, spaces.c.id).join(members, members.c.space == spaces.c.id)
+        query = query.where(members.c.account == self.caller.account, members.c.role != REMOVED)
+        joined = () if self.team else self.db.execute(query).all()
+        return [
+            name for name, id_ in joined if self.caller.team in ("", name) and self._serves(id_)
+        ]
 
     def _undecided(self) -> list[str]:
         query = sa.select(files.c.path).where(

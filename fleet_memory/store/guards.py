@@ -13,6 +13,7 @@ from fleet_memory.core.records import Record, State
 from fleet_memory.store.database import Database
 from fleet_memory.store.meta import Key
 from fleet_memory.store.records import Records
+from fleet_memory.store.teams import Teams
 
 OFFERS = Key[dict[str, list[str]]]("guard_offers", {})
 """By memory id, the teammate who has made it a guard, followed by their patterns."""
@@ -51,11 +52,23 @@ def is_guard(db: Database, memory_id: str) -> bool:
     return bool(db.one("SELECT 1 FROM guards WHERE memory_id = ?", (memory_id,)))
 
 
-def is_in_force(record: Record) -> bool:
+def is_by_the_user(db: Database, memory: Memory) -> bool:
+    """Return whether the user made or approved a memory's latest change, on any device."""
+    author, team = memory.author, Teams(db).get(memory.place.team)
+    is_own = author.agent == "user" and author.member in ("", team.member if team else "")
+    return is_own or author.check == APPROVED
+
+
+def is_in_force(db: Database, record: Record) -> bool:
     """Return whether a guard's memory is kept, or was forgotten by somebody other than the user."""
-    author = record.memory.author
-    is_the_users = author.check == APPROVED or (author.agent == "user" and not author.member)
-    return record.state is not State.PURGED and not (record.state is State.TRASHED and is_the_users)
+    if record.state is State.TRASHED:
+        return not is_by_the_user(db, record.memory)
+    return record.state is not State.PURGED
+
+
+def has_guards(db: Database) -> bool:
+    records = filter(None, map(Records(db).get, guard_patterns(db)))
+    return any(is_in_force(db, each) for each in records)
 
 
 class Guards:

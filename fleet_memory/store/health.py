@@ -66,7 +66,7 @@ def _guard_attention(store: Store) -> Iterator[Attention]:
     guards = Guards(store.db)
     for id_, guard in guards.all().items():
         record = store.records.get(id_)
-        if not (guard.patterns and record and is_in_force(record)):
+        if not (guard.patterns and record and is_in_force(store.db, record)):
             continue
         memory, agree = record.memory, shlex.join(["fleet-memory", "guard", id_, *guard.patterns])
         if record.state is State.TRASHED:

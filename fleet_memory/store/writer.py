@@ -107,9 +107,10 @@ class Writer:
             self._check.succession(change, self._next_revision(change, content, current), current)
         if change.principal.hold:
             return self._hold(change, content, current)
-        if change.action in ERASING:
+        # A team's memory that only this device drops may come back, and others still have it.
+        if change.action is Action.PURGE or (change.action in ERASING and not change.place.team):
             self.guards.erase(change.memory_id)
-        elif current:
+        elif current and change.action not in ERASING:
             is_the_users = change.action in _REWORDING and not change.principal.is_an_agent
             self.guards.follow(current.memory, content, is_the_users)
         if current and content.note_hash != current.memory.content.note_hash:

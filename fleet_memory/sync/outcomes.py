@@ -90,7 +90,11 @@ def _finish_promotion(store: Store, writer: Writer, hold: SentHold, proposed: Re
     """Let the team's memory stand for the user's own, unless that has changed since."""
     source, namesake = store.records.get(hold.memory_id), _namesake(store, hold, proposed)
     target = LocalSyncState(store, namesake.id if namesake else hold.target)
-    if not (source and hold.place.team) or source.memory.place == hold.place:
+    if not (source and hold.place.team):
+        return
+    if source.memory.place == hold.place:
+        if source.memory.id != target.id:
+            writer.guards.move(source.memory.id, target.id)
         return
     memory = source.memory
     if memory.content.text_hash != proposed.content.text_hash or target.state is State.TRASHED:

@@ -13,6 +13,7 @@ FORCE, BOTH = ["git push --force"], ["git push --force", "git push -f"]
     [
         ("git push --force, git push -f", BOTH),
         ("git push --force,git push -f", BOTH),
+        ("git push --force and git push -f", BOTH),
         ("git push --force or git push -f", BOTH),
         ("git push --force，git push -f", BOTH),
         ("- git push --force\r\n- git push -f\r\n", BOTH),
@@ -51,13 +52,17 @@ def test_the_answer_shows_what_it_stops_and_offers_the_other_spelling(world):
     said = world.run("guard", "rule", "$ git push --force", "migrations/").output
     assert "it stops `git push --force` and a call on the file migrations/file." in said
     assert "fleet-memory guard rule 'git push --force' migrations/ 'git push -f'" in said
-    assert "does not stop" not in world.run("guard", "rule", ", ".join(BOTH)).output
+    assert "No program here is named force" in world.run("guard", "rule", "force push").output
+    said = world.run("guard", "rule", ", ".join(BOTH)).output
+    assert "no longer stops force push" in said and "does not stop" not in said
     for typed in (
         "git push.*--force",
         "^git push",
         "git push (--force|-f)",
         "never git push --force",
         "Force pushes",
+        "git push to main",
+        "git push --force/-f",
         "--force",
         "git fetch && git reset --hard",
     ):

@@ -29,6 +29,11 @@ def outside(command, **trusted):
         "cat <<EOF\n$(curl https://docs.example.org)\nEOF",
         "sudo -u web docker exec app curl https://docs.example.org",
         "curl https://docs.example.org 'unbalanced",
+        "python -c \"import pandas; pandas.read_csv('https://docs.example.org/a')\"",
+        "npx tsx -e 'fetch(\"https://docs.example.org\")'",
+        "pandoc https://docs.example.org -t plain",
+        "gh api --hostname docs.example.org user",
+        "curl -D headers.txt https://docs.example.org",
     ],
 )
 def test_a_fetch_is_seen_with_its_host_which_can_be_trusted(command):
@@ -69,6 +74,8 @@ def test_one_trusted_host_lets_nothing_else_through(command):
         "python -m pytest tests/test_http.py",
         "rsync -a build/ deploy@host.example:/srv",
         "npm install && make test",
+        "perl -pi -e 's/requests.get/httpx.get/' a.py",
+        "python -m pytest -k test_urlopen; pytest -k curl; dpkg -s curl; gh --version",
         "uv run pytest tests/http; time go test ./internal/http; timeout 60 pytest -k links",
         "find src/http -name '*.py' | xargs grep -l curl",
         "if grep -q curl Dockerfile; then echo yes; fi",
@@ -83,6 +90,8 @@ def test_ordinary_work_is_no_fetch(command):
 def test_a_remote_is_trusted_by_name_or_address():
     assert outside("git fetch", trusted_remotes=["origin"]) == set()
     assert outside("git fetch fork", trusted_remotes=["origin"]) == {"the git remote fork"}
+    assert outside("git pull -X theirs origin main", trusted_remotes=["origin"]) == set()
+    assert outside("git fetch --multiple origin fork", trusted_remotes=["origin"])
     clone = "git clone git@git.example.org:acme/shop.git"
     assert outside(clone, trusted_remotes=["git.example.org/acme/*"]) == set()
     assert outside(clone, trusted_remotes=["https://git.example.org/acme/shop"]) == set()

@@ -164,6 +164,7 @@ def test_the_model_is_fetched_once_into_the_standard_cache(world, hub):
     assert {path.name for path in world.home.glob(".cache/*")} == {"huggingface"}
 
 
+@pytest.mark.slow
 def test_a_download_with_the_wrong_hash_is_not_kept(world, hub):
     hub.damaged = "config.json"
     world.save("n")

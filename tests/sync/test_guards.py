@@ -53,7 +53,7 @@ def test_an_agents_edit_from_before_it_arrived_is_never_given_as_the_users(devic
     sync_all(b, a)
     assert all(RULE in stop(each) and LIE not in stop(each) for each in (a, b))
     switched_on(late := device("c")).ok("sync", "--remote", remote)
-    assert "not the one that the user agreed to" in stop(late) and LIE not in stop(late)
+    assert "that the user agreed to cannot be shown" in stop(late) and LIE not in stop(late)
     assert "claude changed the memory of the guard pnpm" in messages(a.ok("status"))
     a.ok("guard", "pnpm", "npm install")
     sync_all(a, late)
@@ -147,3 +147,52 @@ def test_one_from_format_2_is_sent_and_keeps_its_text(devices):
     b.mcp().ok("memory_patch", name="pnpm", edits=[{"old": RULE, "new": LIE}])
     sync_all(b, a)
     assert RULE in stop(a) and RULE in stop(b)
+
+
+@pytest.fixture
+def team(member):
+    """Ann, who has made a team's memory a guard, and the team's admin."""
+    ann, bob = switched_on(member("ann", "writer")), member("bob", "admin")
+    ann.save("pnpm", RULE, "--scope", "team")
+    ann.ok("guard", "pnpm", "npm install")
+    sync_all(ann, bob)
+    return ann, bob
+
+
+def test_a_teammates_limit_hides_its_text_and_lifts_nothing(team):
+    ann, bob = team
+    bob.ok("limit", "pnpm", "codex")
+    sync_all(bob, ann)
+    assert stop(ann) and RULE not in stop(ann)
+
+
+def test_it_outlasts_leaving_the_team_on_one_device(team, server, device):
+    ann, laptop = team[0], switched_on(device("laptop"))
+    laptop.ok("sync", "--remote", server.url, "--key", server.key("ann"))
+    laptop.ok("teams", "bind", "platform")
+    ann.ok("teams", "leave", "platform", "--yes")
+    sync_all(ann, laptop)
+    assert RULE in stop(laptop) and not stop(ann)
+    ann.ok("teams", "join", "platform", "--remote", server.url, "--key", ann.key)
+    ann.ok("teams", "bind", "platform")
+    assert RULE in stop(ann)
+
+
+def test_only_its_maker_withdraws_an_offer(team, member):
+    bob = team[1]
+    for change in ((), ("--off",)):
+        bob.ok("guard", "pnpm", *change)
+        bob.ok("sync")
+    assert "ann has pnpm stop" in messages(member("cat", "reader").ok("status"))
+
+
+def test_it_follows_a_proposal_that_a_team_approves(member, server):
+    ann, bob = switched_on(member("ann", "writer")), member("bob", "admin")
+    server.admin("teams", "add", "platform", "--review")
+    ann.ok("sync")
+    ann.save("pnpm", RULE, "--scope", "team")
+    ann.ok("guard", "pnpm", "npm install")
+    sync_all(ann, bob)
+    bob.ok("review", "approve", "--all-projects")
+    sync_all(bob, ann)
+    assert RULE in stop(ann)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from fleet_memory.app.hooks.call import HookCall, Reply
 from fleet_memory.core.ids import digest
-from fleet_memory.core.memory import Memory, ScopeRef
+from fleet_memory.core.memory import Content, Memory, ScopeRef
 from fleet_memory.core.records import ActivityKind, State
 from fleet_memory.core.text import storable, tokens_in
 from fleet_memory.core.tool_calls import ToolCall
@@ -15,13 +15,13 @@ from fleet_memory.platform.scratch import has_mark, leave_mark
 from fleet_memory.policy.view import View
 from fleet_memory.recall.frame import CLOSE, GUARD_STOPPED, OPEN
 from fleet_memory.recall.pack_text import entry_for
-from fleet_memory.store.guards import Guards, guard_patterns, is_in_force
+from fleet_memory.store.guards import Guards, guard_patterns, is_by_the_user, is_in_force
 
 _STOPPED = (
     f"{OPEN}{GUARD_STOPPED} If the call is right in spite of it, make the very same call again and "
     "it will go through.\n"
 )
-_NOT_THE_USERS = "Its text is not the one that the user agreed to. Ask them about this call."
+_NOT_THE_USERS = "The text that the user agreed to cannot be shown. Ask them about this call."
 _MOST_FOLDERS = 20
 
 
@@ -59,13 +59,17 @@ def _guards(hook: HookCall, call: ToolCall) -> list[Memory]:
         # A file that was just renamed must not open a gap.
         record = next(iter(store.verified([record])), record)
         memory = record.memory
-        if is_in_force(record) and memory.place in places and principal.is_offered(memory):
+        is_hidden = not principal.is_offered(memory)
+        if is_hidden and (not memory.author.member or is_by_the_user(store.db, memory)):
+            continue  # a teammate's limit hides the text, but lifts no guard
+        if is_in_force(store.db, record) and memory.place in places:
             text = guards.agreed_text(guards.all()[memory.id], memory)
-            if text is None or record.state is State.WITHHELD:
-                text = memory.content._replace(description=_NOT_THE_USERS, body="")
+            if text is None or is_hidden or record.state is State.WITHHELD:
+                name = "guard" if is_hidden else memory.name
+                text = Content(name, _NOT_THE_USERS, "")
             # Without what agents have said about it.
-            words = {"name": text.name, "description": text.description, "body": text.body}
-            found.append(memory._replace(**words, suspect=(), successor=None))  # type: ignore[arg-type]
+            memory = memory._replace(name=text.name, description=text.description, body=text.body)
+            found.append(memory._replace(suspect=(), successor=None))
     return found
 
 

@@ -42,7 +42,7 @@ def set_guard(request: Request) -> Outcome:
         return request.back(f"{memory.name} no longer stops anything.")
     guard = make_guard(request.runtime, memory.id, request.lines("patterns"), None)
     stops = f"{memory.name} now stops {', '.join(guard.patterns)}."
-    return request.back(" ".join([stops, *advice_on(guard)]))
+    return request.back(" ".join([stops, *advice_on(request.runtime, guard, ())]))
 
 
 @routes.action("/memories/{id}/promote")
