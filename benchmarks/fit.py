@@ -27,6 +27,7 @@ from fleet_memory.recall.profiles import PROFILES
 from fleet_memory.recall.relevance import Candidates, Occasion
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.index_vectors import Vectors
+from fleet_memory.store.principal import OWNER
 from harness import FleetMemory
 
 CALIBRATION = Path(floor.__file__).with_name("calibration")
@@ -91,7 +92,7 @@ def collect(projects, model, tools):
         fleet.run("worker", "wait")
         with fleet.warm():
             for project, folder, names, kind in stores:
-                with Runtime(Home(fleet.store), fleet.env, folder) as runtime:
+                with Runtime(Home(fleet.store), fleet.env, OWNER, folder) as runtime:
                     for prompt in project.prompts:
                         right = {names[file] for file in prompt["notes"] if file in names}
                         # A small store keeps about as many prompts that need nothing as others.
@@ -103,7 +104,7 @@ def collect(projects, model, tools):
                             examples["tool" if labelled.is_a_call(prompt) else "prompt"].append(
                                 example
                             )
-            with Runtime(Home(fleet.store), fleet.env) as runtime:
+            with Runtime(Home(fleet.store), fleet.env, OWNER) as runtime:
                 stored = b"".join(
                     each.vectors for each in Vectors(runtime.store.index).changed_since(0)
                 )

@@ -9,6 +9,7 @@ from fleet_memory.app.saving import Draft
 from fleet_memory.core.memory import Scope
 from fleet_memory.platform.home import Home
 from fleet_memory.runtime import Runtime
+from fleet_memory.store.principal import OWNER
 from fleet_memory.store.remotes import PERSONAL
 from fleet_memory.sync.engine import sync
 from harness import milliseconds
@@ -66,4 +67,4 @@ def one_change(sender, receiver, notes):
 
 
 def _runtime(fleet):
-    return Runtime(Home(fleet.store), fleet.env, None, Plugins())
+    return Runtime(Home(fleet.store), fleet.env, OWNER, None, Plugins())

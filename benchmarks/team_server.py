@@ -16,6 +16,7 @@ from fleet_memory.runtime import Runtime
 from fleet_memory.server.accounts import Accounts
 from fleet_memory.server.database import open_database
 from fleet_memory.server.tables import files
+from fleet_memory.store.principal import OWNER
 from fleet_memory.store.remotes import PERSONAL
 from fleet_memory.sync.engine import sync
 from harness import PROGRAM, milliseconds
@@ -85,7 +86,7 @@ def _pair(stack, make, name, remote, notes):
     for each in devices:
         each.run("sync", "--remote", *remote)
     return [
-        stack.enter_context(Runtime(Home(each.store), each.env, None, Plugins()))
+        stack.enter_context(Runtime(Home(each.store), each.env, OWNER, None, Plugins()))
         for each in devices
     ]
 

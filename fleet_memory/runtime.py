@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import os
 from collections.abc import Mapping
 from functools import cached_property
@@ -17,12 +18,9 @@ from fleet_memory.platform import files
 from fleet_memory.platform.checkout import find_checkout
 from fleet_memory.platform.home import Home, expand
 from fleet_memory.store import meta
-from fleet_memory.store.guards import has_guards
-from fleet_memory.store.model_runs import end_pause
-from fleet_memory.store.principal import OWNER, Principal
+from fleet_memory.store.principal import Principal
 from fleet_memory.store.reconcile import reconcile
 from fleet_memory.store.store import Store
-from fleet_memory.store.switch_state import saved_dialects, saved_settings
 
 if TYPE_CHECKING:
     from fleet_memory.adapters.machine import Machine
@@ -30,12 +28,13 @@ if TYPE_CHECKING:
 
 
 class Runtime:
-    """One open store with its surroundings. Plugins are loaded only when they are needed."""
+    """One open store with its surroundings, for one principal. Plugins are loaded on first use."""
 
     def __init__(
         self,
         home: Home,
         env: Mapping[str, str],
+        actor: Principal,
         cwd: Path | None = None,
         plugins: Plugins | None = None,
         *,
@@ -46,15 +45,14 @@ class Runtime:
 
         `by_the_user` is for a door that knows who acts, whatever shell its process came from.
         """
-        self._by_the_user = by_the_user
+        self._actor, self._by_the_user = actor, by_the_user
         self.home, self.env, self.cwd = home, env, cwd
         self._plugins = plugins
-        self.acting_as = OWNER
         self.store = Store(home, create=create)
         try:
             self.reload_settings()
             with tolerating(cannot_write):  # reading must go on
-                if self.store.db.get(meta.INDEXES_TO_ADOPT) is not None:
+                if self.store.get(meta.INDEXES_TO_ADOPT) is not None:
                     self._finish_migration()
                 if cwd:
                     self.store.projects.observe(find_checkout(cwd))
@@ -68,13 +66,19 @@ class Runtime:
     def __exit__(self, *_: object) -> None:
         self.store.close()
 
+    def for_actor(self, actor: Principal, cwd: Path | None) -> Runtime:
+        """Return a runtime for another principal, on the same open store."""
+        other = copy.copy(self)
+        other._actor, other.cwd = actor, cwd
+        return other
+
     def principal(self, thread: str = "") -> Principal:
         """Return who is acting, in the current folder and this thread."""
         checkout = find_checkout(self.cwd) if self.cwd else None
-        dialects = saved_dialects(self.store.db).values()
+        dialects = self.store.dialects().values()
         in_shell = not self._by_the_user and any(self.env.get(d.shell_variable) for d in dialects)
-        return self.acting_as._replace(
-            checkout=checkout, thread=thread or self.acting_as.thread, in_agents_shell=in_shell
+        return self._actor._replace(
+            checkout=checkout, thread=thread or self._actor.thread, in_agents_shell=in_shell
         )
 
     def agent_of_shell(self) -> str:
@@ -92,7 +96,7 @@ class Runtime:
 
     def protect_guards(self, deed: str) -> None:
         """Refuse there what could take a guard from an agent, if the user has any."""
-        if has_guards(self.store.db):
+        if self.store.guards.any_in_force():
             self.require_the_user(f"{deed} while there are guards")
 
     @cached_property
@@ -106,11 +110,11 @@ class Runtime:
         """The plugins. What hooks need of them is saved, since hooks load none."""
         from fleet_memory.adapters.manager import Plugins
 
-        plugins, db = self._plugins or Plugins(), self.store.db
+        plugins, store = self._plugins or Plugins(), self.store
         dialects = {name: agent.dialect._asdict() for name, agent in plugins.agents.items()}
         with tolerating(cannot_write):
-            db.put(meta.GUARDED, [name for name, a in plugins.agents.items() if a.is_guarded])
-            db.put(meta.DIALECTS, db.get(meta.DIALECTS) | dialects)
+            store.put(meta.GUARDED, [name for name, a in plugins.agents.items() if a.is_guarded])
+            store.put(meta.DIALECTS, store.get(meta.DIALECTS) | dialects)
         return plugins
 
     @property
@@ -134,20 +138,20 @@ class Runtime:
         self.settings, self.settings_problems = load_settings(self.store)
 
     def _finish_migration(self) -> None:
-        if self.store.db.get(meta.INDEXES_TO_ADOPT):
+        if self.store.get(meta.INDEXES_TO_ADOPT):
             from fleet_memory.adapters.index_adoption import adopt_earlier_imports
 
             reconcile(self.store)
             adopt_earlier_imports(self.store, self.plugins.sources)
-        self.store.db.put(meta.INDEXES_TO_ADOPT, None)
+        self.store.put(meta.INDEXES_TO_ADOPT, None)
 
 
 def load_settings(store: Store) -> tuple[Settings, list[Attention]]:
     """Return the settings and what is wrong with their file, which is validated if it changed."""
-    db, saved, written = store.db, saved_settings(store.db), b""
+    saved, written = store.settings(), b""
     with contextlib.suppress(OSError):  # reading it again, below, says why
         written = files.read_if_present(store.home.config) or b""
-        if db.get(meta.SETTINGS_SOURCE) == _source_hash(written):
+        if store.get(meta.SETTINGS_SOURCE) == _source_hash(written):
             return saved, []
     try:
         settings = (
@@ -155,11 +159,11 @@ def load_settings(store: Store) -> tuple[Settings, list[Attention]]:
         )
     except InvalidInput as error:
         return saved, [Attention("settings", f"{error} The last valid settings hold.")]
-    with tolerating(cannot_write), db.transaction():
+    with tolerating(cannot_write), store.transaction():
         if saved.model != settings.model:
-            end_pause(db)
-        db.put(meta.SETTINGS, settings.to_json())
-        db.put(meta.SETTINGS_SOURCE, _source_hash(written))
+            store.model_runs.end_pause()
+        store.put(meta.SETTINGS, settings.to_json())
+        store.put(meta.SETTINGS_SOURCE, _source_hash(written))
     return settings, []
 
 

@@ -37,6 +37,7 @@ from fleet_memory.core.records import State
 from fleet_memory.library.client import FleetMemory
 from fleet_memory.platform.home import DEFAULT_NAME, Home
 from fleet_memory.runtime import Runtime
+from fleet_memory.store.principal import OWNER
 from fleet_memory.sync.records import (
     HeldChange,
     SharedHold,
@@ -110,7 +111,9 @@ class AdapterConformance:
         with self._installed(tmp_path) as setting:
             setting.switch_on()
             plugins = Plugins(setting.plugins)
-            with Runtime(Home(setting.store), setting.env, setting.project, plugins) as runtime:
+            with Runtime(
+                Home(setting.store), setting.env, OWNER, setting.project, plugins
+            ) as runtime:
                 faults = [finding.message for finding in examine(runtime) if finding.is_fault]
             assert not faults, faults
 

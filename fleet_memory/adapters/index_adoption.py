@@ -15,7 +15,7 @@ from fleet_memory.core.note_text import first_line, summary
 from fleet_memory.core.records import FORGOTTEN, State
 from fleet_memory.store import meta
 from fleet_memory.store.change import Action, Change
-from fleet_memory.store.index_entries import IndexEntries, IndexEntry
+from fleet_memory.store.index_entries import IndexEntry
 from fleet_memory.store.ledger import SECTION_KEY
 from fleet_memory.store.principal import OWNER
 from fleet_memory.store.store import Store
@@ -34,7 +34,7 @@ def adopt_index(
     unpinned.
     """
     with store.writing() as writer:
-        stored = IndexEntries(store.db)
+        stored = store.index_entries
         earlier, adopted, removed = stored.of_folder(str(folder)), {}, []
         for transfer_base in store.ledger.for_folder(str(folder)):
             entry, record = (
@@ -61,12 +61,12 @@ def adopt_index(
 
 def adopt_earlier_imports(store: Store, sources: Mapping[str, Source]) -> None:
     """Finish the migration to format 2 by reading index entries from the imported folders."""
-    for name, path in store.db.get(meta.INDEXES_TO_ADOPT) or ():
+    for name, path in store.get(meta.INDEXES_TO_ADOPT) or ():
         if name in sources and (index := sources[name].index_file):
             keys = [each.key for each in store.ledger.for_folder(path)]
             sections = {key: IndexEntry(name, 0, True) for key in keys if SECTION_KEY.search(key)}
             adopt_index(store, Path(path), loaded_entries(Path(path), index, name) or sections)
-    store.db.put(meta.INDEXES_TO_ADOPT, None)
+    store.put(meta.INDEXES_TO_ADOPT, None)
 
 
 def _as_adopted(store: Store, memory: Memory) -> Content:

@@ -17,8 +17,6 @@ from fleet_memory.platform.checkout import find_checkout
 from fleet_memory.policy.gate import Gate
 from fleet_memory.policy.view import View, agent_principal
 from fleet_memory.runtime import Runtime
-from fleet_memory.store.switch_state import read_desired_state
-from fleet_memory.store.taints import record_taints, taints_of
 
 
 class ActingAgent:
@@ -29,31 +27,31 @@ class ActingAgent:
         self._own_id = new_id()
         self._gate, self._lock = Gate(name, env, is_sealed=False), threading.Lock()
 
-    def act(self, runtime: Runtime, action: str, thread: str = "") -> None:
-        """Become the runtime's principal for one action, as in a tool call of its own."""
+    def runtime_for(self, runtime: Runtime, action: str, thread: str = "") -> Runtime:
+        """Return this agent's own runtime for one action, checked as its tool call would be."""
         store, settings = runtime.store, runtime.settings
         check_identity_and_rules(runtime, self.name, self.identity, ())
         refuse_misspelt_agent(runtime, self.name)
-        if not read_desired_state(store.db).allows(self.name):
+        if not store.switch.desired().allows(self.name):
             raise SwitchedOff(f"fleet-memory is switched off for {self.name}.")
         session, launch = self._session_and_launch(runtime)
         if session.folder:
             own = find_checkout(Path(session.folder))
             if runtime.cwd and find_checkout(runtime.cwd).root != own.root:
                 raise NotAllowed(f"This session works in {session.folder}, and nowhere else.")
-            runtime.cwd = runtime.cwd or Path(session.folder)
+        cwd = runtime.cwd or (Path(session.folder) if session.folder else None)
         if self.session and thread not in ("", session.id, launch.id, launch.thread):
             raise NotAllowed("A session cannot use the thread of another.")
-        checkout = runtime.principal().checkout
+        checkout = find_checkout(cwd) if cwd else None
         principal = agent_principal(settings, self.name, checkout, session.id, launch)
         View(store, principal).require(action)
         if action not in ("read", "history"):
             if launch.id not in ("", session.id):  # what was read for it before its agent started
-                record_taints(store.db, session.id, taints_of(store.db, [launch.id]))
+                store.sessions.record_taints(session.id, store.sessions.taints([launch.id]))
             with self._lock:
                 principal = self._gate.admit(store, principal, settings, {}, 1)
                 self._gate.made(1)
-        runtime.acting_as = principal._replace(is_attended=False)
+        return runtime.for_actor(principal._replace(is_attended=False), cwd)
 
     def _session_and_launch(self, runtime: Runtime) -> tuple[Session, Session]:
         session = launch = Session("", self.name)
@@ -70,5 +68,5 @@ class ActingAgent:
 
 def note_reading(runtime: Runtime, taints: Iterable[Taint]) -> None:
     """Count outside content as read by the acting agent, so that its later changes are held."""
-    if not runtime.acting_as.is_owner:
-        record_taints(runtime.store.db, runtime.acting_as.session, taints)
+    if not (principal := runtime.principal()).is_owner:
+        runtime.store.sessions.record_taints(principal.session, taints)

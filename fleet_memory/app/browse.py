@@ -16,12 +16,10 @@ from fleet_memory.core.records import Facet, Record, State
 from fleet_memory.recall.hybrid import Timeouts
 from fleet_memory.recall.search import Hit, Query, search
 from fleet_memory.runtime import Runtime
-from fleet_memory.store.activity import Usage, usage_of
+from fleet_memory.store.activity import Usage
 from fleet_memory.store.facets import Selection, name_for_key
-from fleet_memory.store.guards import guard_patterns
 from fleet_memory.store.principal import OWNER, Principal
 from fleet_memory.store.stamp import archive_stamp, stamp_of
-from fleet_memory.store.switch_state import read_desired_state
 
 _BEFORE_NARROWING = 500
 """How many hits to fetch when filtering by source or link, which the index cannot do itself."""
@@ -79,17 +77,17 @@ def details_of(runtime: Runtime, record: Record) -> dict[str, Any]:
     is_withheld = record.state in (State.WITHHELD, State.MISSING)
     return {
         "withheld": str(store.withheld_error(record)) if is_withheld else "",
-        "usage": usage_of(store.db, [id_]).get(id_, Usage()),
+        "usage": store.usage.of([id_]).get(id_, Usage()),
         "has_original": may_have_an_original(store, record.memory),
         "triggers": listed(record.memory.properties, "triggers"),
-        "guard": guard_patterns(store.db).get(id_, []),
+        "guard": store.guards.patterns().get(id_, []),
     }
 
 
 def overview(runtime: Runtime) -> dict[str, Any]:
     counts = runtime.store.records.counts()
     return {
-        "is_wanted": read_desired_state(runtime.store.db).on,
+        "is_wanted": runtime.store.switch.desired().on,
         "memories": sum(counts.values()),
         "projects": sum(place.scope is Scope.PROJECT for place in counts),
         "last": next(iter(runtime.store.records.latest_revisions(1)), None),

@@ -19,8 +19,6 @@ from fleet_memory.core.text import storable
 from fleet_memory.policy.survey import Survey
 from fleet_memory.recall.pack import give_pack
 from fleet_memory.runtime import Runtime
-from fleet_memory.store.activity import Activity
-from fleet_memory.store.switch_state import read_desired_state, saved_settings
 from fleet_memory.switch.agent_link import link_here
 
 
@@ -30,13 +28,13 @@ class ChatMemory:
     def __init__(self, runtime: Runtime, options: LaunchOptions, agent: str, session: str) -> None:
         self._store, self._agent, self._env = runtime.store, agent, runtime.env
         self._principal = partial(launch_principal, runtime, agent, Path.cwd(), options)
-        self._activity = Activity(runtime.store.db, session)
+        self._activity = runtime.store.activity(session)
         self._session = session
         self._turns = itertools.count(1)
         self._characters = runtime.plugins.agent(agent).prompt_characters
 
     def for_prompt(self, prompt: str) -> str:
-        if not read_desired_state(self._store.db).allows(self._agent):
+        if not self._store.switch.desired().allows(self._agent):
             return ""
         self._activity.record(ActivityKind.TURN)
         return give_pack(
@@ -51,10 +49,8 @@ class ChatMemory:
 
     def keep(self, prompt: str, replies: Sequence[Message]) -> None:
         """Save a finished turn straight to the archive, since the chat writes no transcript."""
-        db = self._store.db
-        if not (
-            read_desired_state(db).allows(self._agent) and saved_settings(db).log_conversations
-        ):
+        store = self._store
+        if not (store.switch.desired().allows(self._agent) and store.settings().log_conversations):
             return
         events: list[said.Event] = [said.Said("user", prompt)]
         for message in replies:

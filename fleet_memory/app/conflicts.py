@@ -141,7 +141,7 @@ def _with_a_device(runtime: Runtime, found: SyncConflict) -> Conflict:
 
 
 def _plans(runtime: Runtime) -> Iterator[tuple[Plan, AgentLink | None]]:
-    states = ProfileStates(runtime.store.db)
+    states = ProfileStates(runtime.store)
     for agent in runtime.plugins.agents.values():
         for link in known_links(runtime, agent, ever=True):
             state = states.get(agent.name, link.profile)

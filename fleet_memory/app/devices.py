@@ -9,7 +9,7 @@ from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.permissions import Access
 from fleet_memory.policy.grants import GrantKind, Grants
 from fleet_memory.runtime import Runtime
-from fleet_memory.store.remotes import PERSONAL, Remotes
+from fleet_memory.store.remotes import PERSONAL
 from fleet_memory.sync import engine
 from fleet_memory.sync.device_key import drop_key, keep_key
 from fleet_memory.sync.remotes.hub import PATH, create_hub
@@ -19,13 +19,13 @@ from fleet_memory.sync.urls import SERVER_KEY_PREFIX, split_team_url
 def add_device(runtime: Runtime, name: str) -> str:
     """Add a device and return its key. This device becomes the hub, and syncs with it too."""
     store, grants = runtime.store, grants_to_widen(runtime)
-    own = Remotes(store.db).get(PERSONAL)
+    own = store.remotes.get(PERSONAL)
     if own and own.url != str(store.home.hub):
         raise InvalidInput(
             f"This device syncs with {own.url}, which the others can join too. "
             "To be a hub instead, run `fleet-memory sync --leave` first."
         )
-    with store.db.transaction():
+    with store.transaction():
         grant = grants.find(name, GrantKind.DEVICE) or grants.create(
             GrantKind.DEVICE, name, Access.NONE
         )
@@ -45,7 +45,7 @@ def add_device(runtime: Runtime, name: str) -> str:
 def allow_originals(runtime: Runtime, name: str) -> str | None:
     """Let a device fetch original conversations. Return a new key if it had none."""
     grants = grants_to_widen(runtime)
-    with runtime.store.db.transaction():
+    with runtime.store.transaction():
         if grant := grants.find(name, GrantKind.DEVICE):
             grants.put(grant._replace(conversations=True))
             return None
@@ -53,7 +53,7 @@ def allow_originals(runtime: Runtime, name: str) -> str | None:
 
 
 def withdraw_originals(runtime: Runtime, name: str) -> None:
-    grants = Grants(runtime.store.db)
+    grants = Grants(runtime.store)
     grants.put(grants.named(name, GrantKind.DEVICE)._replace(conversations=False))
 
 
@@ -78,7 +78,7 @@ def disconnect_device(runtime: Runtime, url: str) -> None:
 
 
 def _refuse_a_remote(runtime: Runtime, url: str) -> None:
-    joined = Remotes(runtime.store.db).all()
+    joined = runtime.store.remotes.all()
     if any(url in (each.url, split_team_url(each.url)[0]) for each in joined):
         raise InvalidInput(
             f"This device syncs with {url}. `fleet-memory sync` and `teams` change that key."
@@ -87,7 +87,7 @@ def _refuse_a_remote(runtime: Runtime, url: str) -> None:
 
 def invitation(runtime: Runtime, name: str, key: str, served_at: str) -> tuple[str, str]:
     """Return the address that the named device connects to, and the command to run on it."""
-    syncs = Grants(runtime.store.db).named(name, GrantKind.DEVICE).access is Access.WRITE
+    syncs = Grants(runtime.store).named(name, GrantKind.DEVICE).access is Access.WRITE
     address = served_at.rstrip("/") + (PATH if syncs else "")
     words = ["sync", "--remote"] if syncs else ["devices", "connect"]
     return address, shlex.join(["fleet-memory", *words, address, "--key", key])

@@ -50,7 +50,7 @@ def examine(runtime: Runtime) -> list[Finding]:
     warnings = [*runtime.attention, *store_attention(runtime.store), *unfound_projects(runtime)]
     faults = ("rebuilt", "copied")
     findings = [_finding_from_attention(None, item, item.kind in faults) for item in warnings]
-    for state in ProfileStates(runtime.store.db).all():
+    for state in ProfileStates(runtime.store).all():
         link = link_of(runtime, state)
         given_up = state.is_out_of_reach and not state.is_pending
         findings += [
@@ -110,7 +110,7 @@ def repair_databases(home: Home, dry_run: bool = False) -> list[str]:
 
 
 def end_repair_notices(runtime: Runtime) -> list[str]:
-    return list(clear_repaired_notices(runtime.store.db))
+    return list(clear_repaired_notices(runtime.store))
 
 
 def findings_of_failure(home: Home, error: Exception) -> list[Finding]:

@@ -40,7 +40,6 @@ from fleet_memory.recall.embedding_status import request_embedding
 from fleet_memory.recall.hybrid import INTERACTIVE, Timeouts
 from fleet_memory.runtime import Runtime
 from fleet_memory.store import meta
-from fleet_memory.store.documents import Documents
 
 _GIT_ADDRESS = re.compile(r"(ssh|git|file)://.+|[\w.-]+@[\w.-]+:.+|https?://.+\.git/?")
 _SCHEDULE = re.compile(r"([1-9]\d{0,4})([mhdw])")
@@ -88,7 +87,7 @@ def add_text(runtime: Runtime, text: str, name: str, scope: Scope, replaces: boo
 
 
 def _has_other_text(runtime: Runtime, source: DocumentSource, text: str) -> bool:
-    stored = Documents(runtime.store.archive())
+    stored = runtime.store.archive().documents
     same = (each for each in stored.sources() if each[1:4] == source[1:4])
     texts = (stored.whole_text(d.text) for each in same for d in stored.of(each.name).values())
     return any(each.split() != redact(text).split() for each in texts)
@@ -96,7 +95,7 @@ def _has_other_text(runtime: Runtime, source: DocumentSource, text: str) -> bool
 
 def list_sources(runtime: Runtime, everywhere: bool = False) -> dict[DocumentSource, int]:
     """Return the sources that whoever is acting may read, each with its number of documents."""
-    counts = Documents(runtime.store.archive()).counts()
+    counts = runtime.store.archive().documents.counts()
     found = View(runtime.store, runtime.principal()).sources(
         ArchiveFilter(repository="*" * everywhere)
     )
@@ -118,31 +117,31 @@ def find_passages(
 
 
 def documents_of(runtime: Runtime, source: str) -> list[Document]:
-    return list(Documents(runtime.store.archive()).of(find_source(runtime, source).name).values())
+    return list(runtime.store.archive().documents.of(find_source(runtime, source).name).values())
 
 
 def read_document(runtime: Runtime, source: str, key: str) -> tuple[Document, list[str]]:
     """Return a document, and its text as passages."""
     for document in (each for each in documents_of(runtime, source) if each.key == key):
-        return document, Documents(runtime.store.archive()).passages(document.text)
+        return document, runtime.store.archive().documents.passages(document.text)
     raise NotFound(f"{source} has no document {key!r}. `fleet-memory documents show` lists them.")
 
 
 def find_source(runtime: Runtime, name: str) -> DocumentSource:
-    if source := Documents(runtime.store.archive()).source(storable(name)):
+    if source := runtime.store.archive().documents.source(storable(name)):
         return source
     raise NotFound(f"No source is named {name!r}. `fleet-memory documents --all` lists them.")
 
 
 def remove_source(runtime: Runtime, source: DocumentSource, forget: bool) -> None:
     """Stop syncing a source. With `forget`, also delete it and erase its documents."""
-    documents = Documents(runtime.store.archive())
-    with locked(runtime.home.lock("documents"), -1), documents.db.transaction():
+    documents = runtime.store.archive().documents
+    with locked(runtime.home.lock("documents"), -1), documents.transaction():
         documents.put_source(source._replace(every=NEVER))
         if forget:
             documents.delete_source(source.name)
     if forget:
-        runtime.store.db.put(meta.PURGE_PENDING, new_id())
+        runtime.store.put(meta.PURGE_PENDING, new_id())
 
 
 def _added(
@@ -155,14 +154,14 @@ def _added(
 ) -> Added:
     refuse_secret(source.name, "The name", "name")
     documents, name = (
-        Documents(runtime.store.archive(create=True)),
+        runtime.store.archive(create=True).documents,
         " ".join(storable(source.name).split()),
     )
     if not (name and name.isprintable() and len(name) <= 100):
         raise InvalidInput("Give the source a --name of at most 100 plain characters.").at(
             "name", "Give it a name of at most 100 plain characters."
         )
-    with documents.db.transaction():
+    with documents.transaction():
         known = {each.name: each for each in documents.sources()}
         same = next((each for each in known.values() if each[1:4] == source[1:4]), None)
         if is_named and name in known and known[name] != same:

@@ -6,7 +6,6 @@ from typing import NamedTuple
 from fleet_memory.core.memory import Author
 from fleet_memory.platform.checkout import find_checkout
 from fleet_memory.runtime import Runtime
-from fleet_memory.store.events import events_after
 from fleet_memory.store.projects import default_name
 
 _AT_ONCE = 1_000
@@ -49,7 +48,7 @@ class ChangeEvent(NamedTuple):
 
 
 def events_since(runtime: Runtime, after: int) -> list[Event]:
-    rows = events_after(runtime.store.db, after, _AT_ONCE)
+    rows = runtime.store.events.after(after, _AT_ONCE)
     return [
         Event(cursor, kind, action, subject, *_context(runtime, place, session), at)
         for cursor, kind, action, subject, place, session, at in rows

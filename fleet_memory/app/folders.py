@@ -34,7 +34,7 @@ class Folders:
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        started = runtime.store.db.get(meta.CONSOLE_FOLDER)
+        started = runtime.store.get(meta.CONSOLE_FOLDER)
         known = {*runtime.store.projects.folders(), *([Path(started)] if started else [])}
         repositories = (f for f in runtime.working_copies if os.path.isdir(f / ".git"))
         folders = sorted(filter(os.path.isdir, {*known, *repositories}), key=lambda f: (f.name, f))

@@ -22,7 +22,7 @@ from fleet_memory.core.shell_syntax import split_commands
 from fleet_memory.core.text import shorten, storable
 from fleet_memory.core.tool_calls import ToolCall
 from fleet_memory.runtime import Runtime
-from fleet_memory.store.guards import Guards, guard_patterns, is_in_force, text_hash_of
+from fleet_memory.store.guards import text_hash_of
 
 _REGULAR_EXPRESSION = re.compile(
     r"^\^|\$$|\\[sbwd.]|\.[*+]-|\s\.[*+]\s|\w\|[\w-]|\w/-|\s\(-|^/.* .*/$"
@@ -41,10 +41,12 @@ class Guard(NamedTuple):
 def list_guards(runtime: Runtime) -> list[Guard]:
     found = (
         (runtime.store.records.get(id_), each)
-        for id_, each in guard_patterns(runtime.store.db).items()
+        for id_, each in runtime.store.guards.patterns().items()
     )
     return [
-        Guard(r.memory, patterns) for r, patterns in found if r and is_in_force(runtime.store.db, r)
+        Guard(r.memory, patterns)
+        for r, patterns in found
+        if r and runtime.store.guards.is_in_force(r)
     ]
 
 
@@ -52,7 +54,7 @@ def make_guard(runtime: Runtime, name: str, patterns: Sequence[str], scope: Scop
     """Make a memory a guard for these patterns, else for a teammate's, else for its triggers."""
     runtime.require_the_user("sets a guard")
     memory = memories_here(runtime).to_change(name, scope)
-    offered = Guards(runtime.store.db).offers().get(memory.id, [])[1:]
+    offered = runtime.store.guards.offers().get(memory.id, [])[1:]
     typed = patterns or offered or listed(memory.properties, "triggers")
     for text in typed:
         refuse_secret(text, "The pattern", "patterns")
@@ -124,5 +126,5 @@ def remove_guard(runtime: Runtime, name: str, scope: Scope | None) -> Guard:
 
 
 def _set(runtime: Runtime, memory: Memory, patterns: list[str]) -> Guard:
-    Guards(runtime.store.db).set(memory.id, patterns, text_hash_of(memory.content) * bool(patterns))
+    runtime.store.guards.set(memory.id, patterns, text_hash_of(memory.content) * bool(patterns))
     return Guard(memory, patterns)

@@ -21,8 +21,6 @@ from fleet_memory.platform.processes import ancestors
 from fleet_memory.recall.frame import inert
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.principal import TEXT_MODEL
-from fleet_memory.store.switch_state import roots_switched_on, saved_dialects
-from fleet_memory.store.taints import record_taints
 
 _SOURCE_FACTOR = 4
 
@@ -41,20 +39,20 @@ def handoff(
     if condense:
         brief = brief._replace(text=_condensed(runtime, brief.conversation, tokens))
     note_reading(runtime, brief.taints)
-    for dialect in saved_dialects(store.db).values():  # a model may have run the command
+    for dialect in store.dialects().values():  # a model may have run the command
         if dialect.shell_variable == dialect.session_variable or dialect.session_meta:
-            record_taints(
-                store.db, storable(runtime.env.get(dialect.shell_variable, "")), brief.taints
+            store.sessions.record_taints(
+                storable(runtime.env.get(dialect.shell_variable, "")), brief.taints
             )
     if brief.taints:  # most agents name no session to their shell
         for session in store.sessions.ids_in(ancestors()):
-            record_taints(store.db, session, brief.taints)
+            store.sessions.record_taints(session, brief.taints)
     return brief
 
 
 def continuing_commands(runtime: Runtime, conversation: Conversation) -> dict[str, str]:
     """Return, by title, the command that has each agent that is on carry on a conversation."""
-    names = dict.fromkeys(name for name, _ in roots_switched_on(runtime.store.db))
+    names = dict.fromkeys(name for name, _ in runtime.store.switch.roots_on())
     agents = filter(None, map(runtime.plugins.agents.get, sorted(names)))
     folder, id_ = shlex.quote(conversation.folder), shlex.quote(conversation.id)
     return {

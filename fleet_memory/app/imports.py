@@ -13,7 +13,7 @@ from fleet_memory.core.memory import Scope
 from fleet_memory.core.text import storable
 from fleet_memory.platform.home import expand
 from fleet_memory.runtime import Runtime
-from fleet_memory.store.import_results import ImportResult, ImportResults
+from fleet_memory.store.import_results import ImportResult
 from fleet_memory.transfer.bundle_format import read_bundle
 from fleet_memory.transfer.bundle_import import BundleSource, importer_of
 from fleet_memory.transfer.conflicted_imports import remember
@@ -80,6 +80,6 @@ def _bundle_path(runtime: Runtime, where: str | None, scope: Scope | None) -> Pa
 
 
 def last_import(runtime: Runtime, source: str | None) -> ImportResult:
-    if result := ImportResults(runtime.store.db).last(source and storable(source)):
+    if result := runtime.store.import_results.last(source and storable(source)):
         return result
     raise NotFound(f"There is no result of an import{f' from {source}' if source else ''}.")

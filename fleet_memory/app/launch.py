@@ -29,9 +29,7 @@ from fleet_memory.policy.view import agent_principal
 from fleet_memory.recall.session_index import IndexLimits, SessionIndex, session_index
 from fleet_memory.recall.threads import mark_caught_up, thread_lines
 from fleet_memory.runtime import Runtime
-from fleet_memory.store.activity import Activity
 from fleet_memory.store.principal import Principal
-from fleet_memory.store.switch_state import read_desired_state
 from fleet_memory.switch.agent_link import AgentLink, link_here
 from fleet_memory.switch.machine import Switch
 from fleet_memory.switch.native_writes import native_write_attention
@@ -122,7 +120,7 @@ def prepare_launch(
             give_brief(runtime.store, principal, brief) if brief else "",
         ]
         if options.thread:
-            mark_caught_up(runtime.store, Activity(runtime.store.db, session))
+            mark_caught_up(runtime.store, runtime.store.activity(session))
         plan = _plan(
             runtime, link, folder, options, session, closing="\n".join(filter(None, closing))
         )
@@ -201,10 +199,10 @@ def check_identity_and_rules(
 
 def _no_memory_reason(runtime: Runtime, link: AgentLink, standalone: bool) -> str:
     name = link.agent.name
-    if not read_desired_state(runtime.store.db).allows(name):
+    if not runtime.store.switch.desired().allows(name):
         flag = " --standalone` turns it on and edits no config" if standalone else "` turns it on"
         return f"the switch is off. `fleet-memory on{flag}."
-    states = ProfileStates(runtime.store.db)
+    states = ProfileStates(runtime.store)
     state = states.get(name, link.profile)
     if standalone and link.edits and not state.wanted_on:
         states.request(state, link.profile, True, {"standalone": True})
@@ -222,7 +220,7 @@ def _no_memory_reason(runtime: Runtime, link: AgentLink, standalone: bool) -> st
 
 
 def _awaits_write_back(runtime: Runtime, link: AgentLink) -> bool:
-    state = ProfileStates(runtime.store.db).get(link.agent.name, link.profile)
+    state = ProfileStates(runtime.store).get(link.agent.name, link.profile)
     return link.agent.writes_back and state.phase is Phase.WRITING_BACK
 
 

@@ -16,13 +16,9 @@ from fleet_memory.runtime import Runtime
 from fleet_memory.store import meta
 from fleet_memory.store.folder_stamps import may_have_changed
 from fleet_memory.store.health import unsafe_command_attention
+from fleet_memory.store.principal import OWNER
 from fleet_memory.store.reconcile import reconcile
 from fleet_memory.store.store import Store
-from fleet_memory.store.switch_state import (
-    has_unfinished_work,
-    may_have_unsafe_commands,
-    read_desired_state,
-)
 from fleet_memory.sync.schedule import due_remotes
 from fleet_memory.worker.purge import finish_purges
 
@@ -46,7 +42,7 @@ def opened(
     Without `scan`, a large store's files are looked at only if one was added, removed or replaced.
     Without `resume`, as for a preview, no other work is done before or after.
     """
-    with Runtime(home, env, cwd, plugins, create=create) as runtime:
+    with Runtime(home, env, OWNER, cwd, plugins, create=create) as runtime:
         with tolerating(cannot_write):  # reading must go on
             adopt_hand_edits(runtime, scan)
         if resume:
@@ -62,7 +58,7 @@ def adopt_hand_edits(runtime: Runtime, scan: bool = True) -> None:
 
 
 def finish_upgrade(runtime: Runtime) -> None:
-    if may_have_unsafe_commands(runtime.store.db):
+    if runtime.store.switch.may_have_unsafe_commands():
         from fleet_memory.switch.unsafe_commands import replace_unsafe_commands
 
         with contextlib.suppress(*FAILURES):  # the next command or session tries again
@@ -71,15 +67,15 @@ def finish_upgrade(runtime: Runtime) -> None:
 
 def finish_upgrade_in(store: Store, env: Mapping[str, str]) -> str:
     """Finish an upgrade at a session's start, and return what the user must be told."""
-    with contextlib.suppress(*FAILURES), Runtime(store.home, env) as runtime:
+    with contextlib.suppress(*FAILURES), Runtime(store.home, env, OWNER) as runtime:
         finish_upgrade(runtime)
-    return " ".join(item.message for item in unsafe_command_attention(store.db))
+    return " ".join(item.message for item in unsafe_command_attention(store))
 
 
 def resume_unfinished_work(runtime: Runtime) -> None:
     """Do what an earlier process left undone. What nobody waited for stays the worker's."""
     finish_upgrade(runtime)
-    if has_unfinished_work(runtime.store.db) or runtime.store.db.get(meta.UNDISCOVERED):
+    if runtime.store.switch.has_unfinished_work() or runtime.store.get(meta.UNDISCOVERED):
         from fleet_memory.switch.machine import Switch
 
         switch = Switch(runtime)
@@ -94,7 +90,7 @@ def resume_unfinished_work(runtime: Runtime) -> None:
 def follow_up(runtime: Runtime) -> None:
     """Finish a purge that the use case began, and have the worker sync what it changed."""
     with contextlib.suppress(*FAILURES):  # the next command tries again
-        if runtime.store.db.get(meta.PURGE_PENDING):
+        if runtime.store.get(meta.PURGE_PENDING):
             finish_purges(runtime.store)
         if due_remotes(runtime.store):
             wake_worker(runtime.home, runtime.env)
@@ -108,7 +104,7 @@ def wake_worker_if_needed(runtime: Runtime) -> None:
 
     with contextlib.suppress(*FAILURES):  # the worker tries again, and `status` says why
         update_logging(runtime)
-    is_on = read_desired_state(runtime.store.db).on
+    is_on = runtime.store.switch.desired().on
     if Switch(runtime).outstanding() or (
         is_on and waiting_to_be_embedded(runtime.store, runtime.env)
     ):

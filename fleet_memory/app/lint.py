@@ -11,7 +11,7 @@ from fleet_memory.core.attention import Attention
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.memory import Memory, Scope
 from fleet_memory.runtime import Runtime
-from fleet_memory.store.marks import VERDICTS, Marks
+from fleet_memory.store.marks import VERDICTS
 from fleet_memory.upkeep.findings import LintFinding
 from fleet_memory.upkeep.lint import Lint
 
@@ -35,9 +35,9 @@ def clear_marks(
     memories = (
         [here.to_change(name, scope)] if name else here.view.memories(scope, everywhere=everywhere)
     )
-    with runtime.store.db.transaction():
+    with runtime.store.transaction():
         for memory in (each for each in memories if each.suspect):
-            Marks(runtime.store.db).dismiss(memory.id)
+            runtime.store.marks.dismiss(memory.id)
     return [memory for memory in memories if memory.suspect]
 
 
@@ -55,7 +55,7 @@ def undismissed_findings(runtime: Runtime) -> Linted:
 
 def settle_findings(runtime: Runtime, findings: Sequence[LintFinding], is_dismissed: bool) -> None:
     """Confirm one memory's findings, so that agents are told of them, or dismiss them for good."""
-    store, marks, seen = runtime.store, Marks(runtime.store.db), findings[0].memory
+    store, marks, seen = runtime.store, runtime.store.marks, findings[0].memory
     with store.writing():
         now = store.records.get(seen.id)
         if now is None or now.memory.revision != seen.revision:

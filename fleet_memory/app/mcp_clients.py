@@ -11,7 +11,6 @@ from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.names import name_key
 from fleet_memory.core.text import shorten
 from fleet_memory.runtime import Runtime
-from fleet_memory.store.switch_state import read_desired_state
 
 
 def client_config(runtime: Runtime, client: str) -> tuple[str, dict[str, Any]]:
@@ -34,4 +33,4 @@ def client_config(runtime: Runtime, client: str) -> tuple[str, dict[str, Any]]:
 
 
 def is_switched_on(runtime: Runtime) -> bool:
-    return read_desired_state(runtime.store.db).on
+    return runtime.store.switch.desired().on

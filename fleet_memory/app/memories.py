@@ -7,7 +7,7 @@ from pathlib import Path
 
 from fleet_memory.app.links import Neighbour, neighbours
 from fleet_memory.app.revert import revert
-from fleet_memory.app.saving import BESIDE_THE_TEXT, Draft, Saved, Saver, applied
+from fleet_memory.app.saving import BESIDE_THE_TEXT, Draft, Saved, Saver, applied, saving_principal
 from fleet_memory.core.attention import Attention
 from fleet_memory.core.errors import InvalidInput, NotFound
 from fleet_memory.core.memory import (
@@ -25,7 +25,6 @@ from fleet_memory.store import memory_files
 from fleet_memory.store.change import Action, Change
 from fleet_memory.store.health import store_attention
 from fleet_memory.store.principal import Principal
-from fleet_memory.store.proposals import Proposals
 from fleet_memory.store.store import Store
 
 
@@ -75,7 +74,7 @@ class Memories:
         revision: int | None = None,
     ) -> Saved:
         def edited(memory: Memory) -> Content:
-            proposals, author = Proposals(self._store.db), self._principal.author
+            proposals, author = self._store.proposals, self._principal.author
             held = self._principal.hold and proposals.drafted(memory.id, memory.revision, author)
             return patched(
                 memory._replace(**held._asdict()) if held else memory, edits, self._saver.id_of
@@ -223,6 +222,11 @@ def can_be_undone(record: Record, change: Revision) -> bool:
 def memories_here(runtime: Runtime, thread: str = "") -> Memories:
     """Return the memories as whoever is acting sees them from the current folder."""
     return Memories(runtime.store, runtime.principal(thread))
+
+
+def memories_to_write(runtime: Runtime, thread: str = "") -> Memories:
+    """Return them as `memories_here` does, for a caller that brings new text."""
+    return Memories(runtime.store, saving_principal(runtime, thread))
 
 
 def store_problems(runtime: Runtime) -> list[Attention]:

@@ -12,11 +12,8 @@ from fleet_memory.core.records import KEPT, ProposalKind, Record, State
 from fleet_memory.core.text import counted
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.change import Action, Change
-from fleet_memory.store.conversations import Conversations
-from fleet_memory.store.documents import Documents
 from fleet_memory.store.principal import OWNER
 from fleet_memory.store.projects import Project
-from fleet_memory.store.proposals import Proposals
 from fleet_memory.store.store import Store
 from fleet_memory.store.teams import Team
 from fleet_memory.sync.projects import SharedProjects
@@ -70,14 +67,14 @@ class ProjectMove:
             self._move_bindings()
         archive, old, new = self._store.archive(), self._old, self._new
         with archive.transaction():
-            Conversations(archive).move_project(old.owner, new.owner)
-            Documents(archive).move_sources(old.key, new.key)
+            archive.conversations.move_project(old.owner, new.owner)
+            archive.documents.move_sources(old.key, new.key)
         return Plan("projects", [FolderPlan(None, items)], attention=summary)
 
     def _summary(self) -> list[Attention]:
         """Return which two projects these are, and what goes along beside the memories."""
         store, (old, new) = self._store, self._projects
-        waiting = Proposals(store.db).count_in(self._old)
+        waiting = store.proposals.count_in(self._old)
         held = waiting.pop(ProposalKind.HELD, 0)
         along = [counted(held, "held change")] * bool(held)
         along += [counted(waiting.total(), "suggestion")] * bool(waiting)
@@ -133,7 +130,7 @@ def move_project(
     runtime: Runtime, old: str, new: str | None, dry_run: bool = False
 ) -> tuple[Plan, Project]:
     """Carry one project's memories over to another, and return what happened and where to."""
-    with runtime.store.db.dry_run() if dry_run else contextlib.nullcontext():
+    with runtime.store.dry_run() if dry_run else contextlib.nullcontext():
         source = find_project(runtime, old)
         if not dry_run:
             runtime.protect_guards("moves a project")

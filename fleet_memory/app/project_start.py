@@ -13,7 +13,6 @@ from fleet_memory.platform.checkout import find_checkout
 from fleet_memory.recall.session_index import IndexLimits, session_index
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.principal import Principal
-from fleet_memory.store.switch_state import saved_settings
 from fleet_memory.switch.agent_link import link_of
 from fleet_memory.switch.profiles import ProfileStates
 from fleet_memory.switch.session_starts import start_limits
@@ -45,14 +44,14 @@ class ProjectStart(NamedTuple):
 def project_start(runtime: Runtime, project: ProjectSummary, agent: str = "") -> ProjectStart:
     """Build the start text as that agent's hook would, or else as the first one's that is on."""
     store, budget = runtime.store, runtime.settings.index_characters
-    states = {each.agent: each for each in ProfileStates(store.db).all() if each.wanted_on}
+    states = {each.agent: each for each in ProfileStates(store).all() if each.wanted_on}
     links = {name: link_of(runtime, states[name]) for name in sorted(states)}
     agent = agent if agent in links else next(iter(links), "")
     checkout = next(map(find_checkout, project.working_copies), None)
     principal = Principal(
         agent or "any agent",
         checkout,
-        permissions=permissions_for(saved_settings(store.db), agent),
+        permissions=permissions_for(store.settings(), agent),
         place=None if checkout else ScopeRef(Scope.PROJECT, project.id),
     )
     limits = start_limits(links[agent], budget) if agent else IndexLimits(budget)

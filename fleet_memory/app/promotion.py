@@ -21,10 +21,7 @@ from fleet_memory.core.text import counted, decode, lines_of, newline_of
 from fleet_memory.platform import files
 from fleet_memory.platform.checkout import Checkout
 from fleet_memory.runtime import Runtime
-from fleet_memory.store.activity import confirming_sessions, record_confirmation
 from fleet_memory.store.change import Action, Change, Past
-from fleet_memory.store.remotes import Remotes
-from fleet_memory.store.sync_bases import SyncBases
 from fleet_memory.sync.device_key import key_for
 from fleet_memory.sync.proposing import propose_promotion
 from fleet_memory.sync.urls import SERVER_KEY_PREFIX
@@ -114,11 +111,11 @@ def _move(
     with store.writing() as writer:
         if (place := to()) == memory.place:
             return Promoted(memory)
-        was_sent = bool(SyncBases(store.db).get(memory.id))
+        was_sent = bool(store.sync_bases.get(memory.id))
         if was_sent and memory.place.team not in ("", place.team):
             _check_taking(runtime, memory, from_team)
         team = store.teams.get(place.team)
-        remote = Remotes(store.db).get(team.id) if team else None
+        remote = store.remotes.get(team.id) if team else None
         if team and remote and remote.rights == Rights.PROPOSE:
             if taken := store.records.named(memory.name, place):
                 raise InvalidInput(
@@ -140,7 +137,7 @@ def _move(
 
 
 def _check_taking(runtime: Runtime, memory: Memory, is_agreed: bool) -> None:
-    remotes, team = Remotes(runtime.store.db), runtime.store.teams.get(memory.place.team)
+    remotes, team = runtime.store.remotes, runtime.store.teams.get(memory.place.team)
     if team is None or (remote := remotes.get(team.id)) is None:
         return
     remotes.require_writer(team.id)
@@ -152,7 +149,7 @@ def _check_taking(runtime: Runtime, memory: Memory, is_agreed: bool) -> None:
 
 
 def offers_here(runtime: Runtime, file: str = "") -> Offers:
-    checkout, confirmed = runtime.principal().checkout, confirming_sessions(runtime.store.db)
+    checkout, confirmed = runtime.principal().checkout, runtime.store.usage.confirming_sessions()
     records = (
         runtime.store.records.get(id_)
         for id_, by in confirmed.items()
@@ -184,8 +181,8 @@ def patch_for(
     )
     if not (checkout and checkout.git_dir):
         raise InvalidInput("This folder is in no git repository.")
-    with runtime.store.db.transaction():
-        record_confirmation(runtime.store.db, memory.id, _ASKED)
+    with runtime.store.transaction():
+        runtime.store.usage.confirm(memory.id, _ASKED)
     return _patch(checkout, [memory], file)
 
 

@@ -18,11 +18,8 @@ from fleet_memory.core.memory import Memory, Scope
 from fleet_memory.core.records import ActivityKind
 from fleet_memory.core.text import counted, printable, shorten
 from fleet_memory.runtime import Runtime
-from fleet_memory.store.activity import Activity, contacts_with
-from fleet_memory.store.conversations import Conversations
-from fleet_memory.store.ledger import SECTION_KEY, Ledger
+from fleet_memory.store.ledger import SECTION_KEY
 from fleet_memory.store.store import Store
-from fleet_memory.store.switch_state import roots_switched_on
 from fleet_memory.store.traces import ERASED, Trace, TurnMatcher, saves_of, trace_of
 from fleet_memory.store.typed_words import (
     CAPTURED,
@@ -66,7 +63,7 @@ def purge_memory(
     if unlogged := list(_unlogged_entries(store, trace)):
         turns = Trace((), (), [(session, entry.position) for session, entry in unlogged])
         prompts = [(session, entry.text) for session, entry in unlogged if entry.role == "user"]
-        with store.db.transaction():
+        with store.transaction():
             erase_with_its_turns(store, new_id(), turns, prompts)
     is_erased = finish_purges(store)
     left = (notes_left(runtime, memory), related_words(store, memory.id))
@@ -79,13 +76,13 @@ def _conversations_that_knew(store: Store, memory_id: str) -> list[Conversation]
     saves = [(session, ActivityKind.SAVE, at) for session, at in saves_of(store, memory_id)]
     since: dict[str, float] = {}
     used = set()
-    for key, kind, at in (*saves, *contacts_with(store.db, memory_id)):
+    for key, kind, at in (*saves, *store.usage.contacts_with(memory_id)):
         session = key.partition("/")[0]  # a subagent's activity is kept under its session
         since[session] = min(at, since.get(session, at))
         if kind not in (ActivityKind.INDEX, ActivityKind.WHOLE, ActivityKind.NAMED):
             used.add(session)
     with tolerating(is_damage):
-        log = Conversations(store.archive())
+        log = store.archive().conversations
         found = [
             each
             for each in filter(None, map(log.get, since))
@@ -141,7 +138,7 @@ def _unlogged_entries(store: Store, trace: Trace) -> Iterator[tuple[str, Convers
 
     matcher = TurnMatcher([Trace((), (), facts=trace.facts)])
     for session in store.sessions.with_transcripts(_OPEN_SESSIONS) if matcher else ():
-        last = Activity(store.db, session.id).events()[-1:]
+        last = store.activity(session.id).events()[-1:]
         if clock.is_recent(max([session.started, *(each.at for each in last)]), clock.DAY):
             with contextlib.suppress(*FAILURES):
                 recorder = Replay(store, session, HOOK_BYTES).recorder(whole=False)
@@ -152,7 +149,7 @@ def _unlogged_entries(store: Store, trace: Trace) -> Iterator[tuple[str, Convers
 def notes_left(runtime: Runtime, memory: Memory) -> list[str]:
     """Name the notes that a memory came from or went to, since a purge changes none of them."""
     lines = []
-    for base in Ledger(runtime.store.db).for_memory(memory.id):
+    for base in runtime.store.ledger.for_memory(memory.id):
         if os.path.isfile(path := SECTION_KEY.sub("", base.key)):
             fate = _fate_of_a_note(runtime, base.source)
             lines.append(f"{from_home(path, runtime.machine.home)} had the text too. {fate}")
@@ -163,6 +160,6 @@ def _fate_of_a_note(runtime: Runtime, source: str) -> str:
     agent = runtime.plugins.agents.get(source)
     if not (agent and agent.writes_back):
         return "Delete it there yourself. No import brings it back."
-    is_on = source in dict(roots_switched_on(runtime.store.db))
+    is_on = source in dict(runtime.store.switch.roots_on())
     later = "at `fleet-memory off`, or now " * is_on
     return f"It goes {later}with `fleet-memory export {source}`, unless it was edited there."

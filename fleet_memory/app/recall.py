@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from fleet_memory.app.memories import memories_here
+from fleet_memory.app.memories import memories_to_write
 from fleet_memory.app.saving import Draft, Saved
 from fleet_memory.core.memory import Memory
 from fleet_memory.policy.view import agent_principal
@@ -32,7 +32,7 @@ def save_with_hint(runtime: Runtime, draft: Draft, thread: str = "") -> tuple[Sa
     """Save a memory, and return with it the older ones that it closely resembles."""
     principal = runtime.principal(thread)
     hint = DuplicateHint(runtime.store, principal, runtime.env, draft.description, draft.body)
-    saved = memories_here(runtime, thread).save(draft)
+    saved = memories_to_write(runtime, thread).save(draft)
     return saved, hint.others_like(saved.memory) if saved.outcome == "created" else []
 
 

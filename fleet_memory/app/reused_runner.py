@@ -24,12 +24,9 @@ from fleet_memory.platform.worker import (
 from fleet_memory.policy.grants import GrantKind, Grants
 from fleet_memory.runtime import Runtime
 from fleet_memory.store import meta
-from fleet_memory.store.captures import PendingCaptures
-from fleet_memory.store.proposals import Proposals
-from fleet_memory.store.remotes import PERSONAL, JoinedRemote, Remotes
-from fleet_memory.store.sent_holds import Outcome, SentHolds
+from fleet_memory.store.remotes import PERSONAL, JoinedRemote
+from fleet_memory.store.sent_holds import Outcome
 from fleet_memory.store.store import Store
-from fleet_memory.store.sync_bases import SyncBases
 from fleet_memory.sync.accounts import account_of
 from fleet_memory.sync.device_key import keep_key, key_for, release_key
 from fleet_memory.sync.joining import Invitation, probe
@@ -54,7 +51,7 @@ def job_in(home: Home, open_home: Opener, given: Invitation) -> Iterator[context
         if is_released:
             _erase(home)
             with open_home() as runtime:
-                runtime.store.db.put(meta.REBUILT, None)
+                runtime.store.put(meta.REBUILT, None)
         if (running := announce_job(home)) is not None:
             job.callback(os.close, running)
         yield attaching
@@ -63,7 +60,7 @@ def job_in(home: Home, open_home: Opener, given: Invitation) -> Iterator[context
 def _release(runtime: Runtime, given: Invitation) -> bool:
     """End an earlier job's hold on the home, if it must end. Return whether it is to be erased."""
     store, home = runtime.store, runtime.home
-    given, remotes = given._replace(project=attachable_project(runtime)), Remotes(store.db)
+    given, remotes = given._replace(project=attachable_project(runtime)), store.remotes
     if (earlier := remotes.get(PERSONAL)) is None:
         return False
     old_key = key_for(home, earlier.url)
@@ -94,12 +91,12 @@ def _release(runtime: Runtime, given: Invitation) -> bool:
     fit_settings(runtime, {})
     stop_worker(home)
     # What the file of the switch mirrors outlives the database.
-    with locked(home.lock("sync"), -1), store.db.transaction():
+    with locked(home.lock("sync"), -1), store.transaction():
         for remote in remotes.all():
             remotes.drop(remote.id)
-        for grant in Grants(store.db).all(*GrantKind):
-            Grants(store.db).revoke(grant)
-        store.db.put(meta.LOGGED_SINCE, {})  # or the earlier jobs' transcripts would be read again
+        for grant in Grants(store).all(*GrantKind):
+            Grants(store).revoke(grant)
+        store.put(meta.LOGGED_SINCE, {})  # or the earlier jobs' transcripts would be read again
     return True
 
 
@@ -123,7 +120,7 @@ def _deliver_leftovers(
 
 
 def _deliver_as(runtime: Runtime, earlier: JoinedRemote, successor: Invitation) -> None:
-    home, remotes = runtime.home, Remotes(runtime.store.db)
+    home, remotes = runtime.home, runtime.store.remotes
     old_key = key_for(home, earlier.url)
     try:
         join_remote(runtime, successor)
@@ -146,21 +143,21 @@ def _deliver_all(runtime: Runtime) -> None:
 
 def _has_unsent_work(store: Store) -> bool:
     """Return whether erasing would lose a change that was made here, a thread's aside."""
-    for remote in Remotes(store.db).all():
-        if SentHolds(store.db).all(remote.id, Outcome.UNSENT):
+    for remote in store.remotes.all():
+        if store.sent_holds.all(remote.id, Outcome.UNSENT):
             return True
-        for here in (LocalSyncState(store, id_) for id_ in SyncBases(store.db).waiting(remote.id)):
+        for here in (LocalSyncState(store, id_) for id_ in store.sync_bases.waiting(remote.id)):
             is_live = here.is_kept or (here.agreed and here.agreed.state is State.LIVE)
             if is_live and here.has_unsent and here.place.scope is not Scope.THREAD:
                 return True
-    held = Proposals(store.db).all(ProposalKind.HELD)
+    held = store.proposals.all(ProposalKind.HELD)
     return any(change.place.scope is not Scope.THREAD for each in held for change in each.changes)
 
 
 def _has_leftovers(runtime: Runtime) -> bool:
     store = runtime.store
-    sending = [each for each in Remotes(store.db).all() if each.rights != Rights.READ]
-    is_held_here = Proposals(store.db).count(ProposalKind.HELD) or PendingCaptures(store.db).all()
+    sending = [each for each in store.remotes.all() if each.rights != Rights.READ]
+    is_held_here = store.proposals.count(ProposalKind.HELD) or store.captures.pending()
     can_send = any(is_held_here or count_unsent(store, each.id) for each in sending)
     return can_send or _has_unsent_work(store)
 

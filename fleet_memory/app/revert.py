@@ -7,7 +7,6 @@ from fleet_memory.core.memory import Content, Memory, Scope
 from fleet_memory.core.records import State
 from fleet_memory.policy import lookup
 from fleet_memory.store.change import Action, Change
-from fleet_memory.store.marks import Marks
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.store import Store
 
@@ -21,7 +20,7 @@ def revert(
     revision are restored.
     """
     with store.writing() as writer:
-        memory, marks = _resolve_merged(store, principal, name, scope), Marks(store.db)
+        memory, marks = _resolve_merged(store, principal, name, scope), store.marks
         fresh = (mark for mark in marks.of(memory.id) if mark.revision == memory.revision)
         merged = store.records.merged_into(memory.id)
         merges = {revision for revision, _ in merged}

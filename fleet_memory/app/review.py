@@ -15,8 +15,6 @@ from fleet_memory.policy.approval import PendingProposal, ProposalStep, Review
 from fleet_memory.policy.view import View
 from fleet_memory.runtime import Runtime
 from fleet_memory.store import meta
-from fleet_memory.store.captures import captured_memories
-from fleet_memory.store.proposals import Proposals
 
 _CAPTURE_DAYS = 30
 
@@ -49,7 +47,7 @@ def _picked(runtime: Runtime, inbox: Review, kind: ProposalKind, name: str) -> P
 
 def waiting_ids(runtime: Runtime, kind: ProposalKind) -> list[str]:
     expired = _expired(runtime, kind)
-    return [each for each in Proposals(runtime.store.db).ids(kind) if each not in expired]
+    return [each for each in runtime.store.proposals.ids(kind) if each not in expired]
 
 
 def _expired(runtime: Runtime, kind: ProposalKind) -> list[str]:
@@ -58,21 +56,23 @@ def _expired(runtime: Runtime, kind: ProposalKind) -> list[str]:
 
 def recent_captures(runtime: Runtime) -> list[Memory]:
     """Return what was lately kept in the user's own words and not yet looked at, newest first."""
-    kept, since = runtime.store.db.get(meta.CAPTURES_KEPT), clock.now() - _CAPTURE_DAYS * clock.DAY
-    found = (m for m in captured_memories(runtime.store) if m.id not in kept and m.created > since)
+    kept, since = runtime.store.get(meta.CAPTURES_KEPT), clock.now() - _CAPTURE_DAYS * clock.DAY
+    found = (m for m in runtime.store.captures.memories() if m.id not in kept and m.created > since)
     return sorted(found, key=lambda memory: -memory.created)
 
 
 def keep_capture(runtime: Runtime, memory_id: str) -> None:
     """Take a captured memory out of Review. It was in use already, and stays as it is."""
-    db = runtime.store.db
-    with db.transaction():
-        kept = {*db.get(meta.CAPTURES_KEPT), memory_id}
-        db.put(meta.CAPTURES_KEPT, [m.id for m in captured_memories(runtime.store) if m.id in kept])
+    store = runtime.store
+    with store.transaction():
+        kept = {*store.get(meta.CAPTURES_KEPT), memory_id}
+        store.put(
+            meta.CAPTURES_KEPT, [m.id for m in runtime.store.captures.memories() if m.id in kept]
+        )
 
 
 def proposal_by_id(runtime: Runtime, proposal_id: str) -> PendingProposal | None:
-    proposal = Proposals(runtime.store.db).get(proposal_id)
+    proposal = runtime.store.proposals.get(proposal_id)
     return Review(runtime.store, proposal.kind).get(proposal_id) if proposal else None
 
 

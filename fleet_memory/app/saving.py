@@ -26,11 +26,8 @@ from fleet_memory.policy import lookup
 from fleet_memory.policy.view import View
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.change import Action, Change
-from fleet_memory.store.marks import Marks
 from fleet_memory.store.principal import Principal
-from fleet_memory.store.proposals import Proposals
 from fleet_memory.store.store import Store
-from fleet_memory.store.switch_state import saved_dialects
 from fleet_memory.store.writer import Writer
 
 BESIDE_THE_TEXT = ("pinned", "links", "agents")
@@ -113,7 +110,7 @@ class Saver:
             from fleet_memory.platform.working_tree import sightings
 
             if found := sightings(memory, checkout):
-                Marks(self._store.db).note_sightings(memory, found)
+                self._store.marks.note_sightings(memory, found)
         return saved
 
     def _redirect_to_subagent(self, draft: Draft) -> Draft:
@@ -195,7 +192,7 @@ class Saver:
     def held_id(self, name: str, scope: Scope | None = None) -> str | None:
         if not self._principal.hold:
             return None
-        return Proposals(self._store.db).id_of_new(name, self._principal.author, scope)
+        return self._store.proposals.id_of_new(name, self._principal.author, scope)
 
     def id_of(self, name: str) -> str:
         if held := self.held_id(name):
@@ -203,10 +200,10 @@ class Saver:
         return lookup.to_read(self._store, self._principal, name).memory.id
 
 
-def screen_agents_shell(runtime: Runtime) -> None:
-    """Hold a command in a session's shell to that session's exclusions and private text."""
+def saving_principal(runtime: Runtime, thread: str) -> Principal:
+    """Return who saves. In a session's shell, that session's exclusions and private text hold."""
     store, words = runtime.store, []
-    for agent, dialect in saved_dialects(store.db).items():
+    for agent, dialect in store.dialects().items():
         variable = dialect.session_variable or dialect.shell_variable * bool(dialect.session_meta)
         if not (id_ := storable(runtime.env.get(variable, ""))):
             continue
@@ -222,7 +219,9 @@ def screen_agents_shell(runtime: Runtime) -> None:
             words.append(survey.private_words(id_))
         if is_closed:
             raise Excluded(SAVE_REFUSED)
-    runtime.acting_as = runtime.acting_as._replace(
+    if not words:
+        return runtime.principal(thread)
+    return runtime.principal(thread)._replace(
         find_private=lambda text: {word for each in words for word in each.found_in(text)}
     )
 

@@ -18,7 +18,7 @@ from fleet_memory.store.principal import Principal
 
 
 def grants_of(runtime: Runtime) -> Grants:
-    return Grants(runtime.store.db)
+    return Grants(runtime.store)
 
 
 def grants_to_widen(runtime: Runtime) -> Grants:
@@ -28,31 +28,31 @@ def grants_to_widen(runtime: Runtime) -> Grants:
 
 
 def console_path(runtime: Runtime) -> str:
-    with runtime.store.db.transaction():
-        runtime.store.db.put(
+    with runtime.store.transaction():
+        runtime.store.put(
             meta.CONSOLE_PATH,
-            path := runtime.store.db.get(meta.CONSOLE_PATH) or f"/s/{secrets.token_hex(16)}",
+            path := runtime.store.get(meta.CONSOLE_PATH) or f"/s/{secrets.token_hex(16)}",
         )
     return path
 
 
 def note_served_at(runtime: Runtime, address: str) -> None:
-    runtime.store.db.put(meta.SERVED_AT, address)
+    runtime.store.put(meta.SERVED_AT, address)
 
 
 def last_served_at(runtime: Runtime) -> str:
-    return runtime.store.db.get(meta.SERVED_AT)
+    return runtime.store.get(meta.SERVED_AT)
 
 
 def note_console_folder(runtime: Runtime) -> None:
     """Have the console's forms start with the current folder's project, if it has one."""
     here = runtime.principal().checkout
     if here and (here.git_dir or runtime.store.projects.own(here)):
-        runtime.store.db.put(meta.CONSOLE_FOLDER, storable(here.root))
+        runtime.store.put(meta.CONSOLE_FOLDER, storable(here.root))
 
 
 def note_push_to_hub(runtime: Runtime) -> None:
-    runtime.store.db.put(meta.PUSHED_TO_HUB, clock.now())
+    runtime.store.put(meta.PUSHED_TO_HUB, clock.now())
     follow_up(runtime)
 
 

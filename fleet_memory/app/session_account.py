@@ -7,7 +7,7 @@ from typing import Any
 
 from fleet_memory.core.records import Session
 from fleet_memory.core.text import counted
-from fleet_memory.store.activity import Activity, ActivityEvent, subagents_of
+from fleet_memory.store.activity import ActivityEvent
 from fleet_memory.store.store import Store
 
 Account = dict[str, dict[str, Any]]
@@ -33,11 +33,9 @@ _NAMES_SHOWN = 12
 def events_of_session(store: Store, session: Session) -> list[ActivityEvent]:
     """Return the events of a session, its launch and its subagents, the oldest first."""
     ids = dict.fromkeys(
-        filter(None, (session.launch, session.id, *subagents_of(store.db, session.id)))
+        filter(None, (session.launch, session.id, *store.usage.subagents_of(session.id)))
     )
-    return sorted(
-        (e for each in ids for e in Activity(store.db, each).events()), key=lambda e: e.at
-    )
+    return sorted((e for each in ids for e in store.activity(each).events()), key=lambda e: e.at)
 
 
 def account_of(store: Store, session: Session) -> Account:

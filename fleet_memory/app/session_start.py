@@ -8,10 +8,8 @@ from collections.abc import Mapping
 from fleet_memory.core.failures import FAILURES
 from fleet_memory.core.records import Session
 from fleet_memory.recall.session_index import IndexLimits, session_index
-from fleet_memory.store.captures import PendingCaptures
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.store import Store
-from fleet_memory.store.switch_state import saved_settings
 
 
 def closing_lines(store: Store, principal: Principal, launch: Session | None, is_new: bool) -> str:
@@ -34,11 +32,11 @@ def start_text(
     """Return the instruction note and the index, for an agent that takes them from the server."""
     from fleet_memory.adapters.wiring import instruction_note
 
-    if PendingCaptures(store.db).all():  # its start hook may come later
+    if store.captures.pending():  # its start hook may come later
         from fleet_memory.capture.learning import settle
 
         settle(store, env, lambda _: True, tells=False)
-    limits = IndexLimits(saved_settings(store.db).index_characters)
+    limits = IndexLimits(store.settings().index_characters)
     index = session_index(
         store, principal, limits, closing=closing_lines(store, principal, launch, True)
     )

@@ -7,7 +7,7 @@ from fleet_memory.core.errors import NotFound
 from fleet_memory.core.records import Session
 from fleet_memory.core.text import storable
 from fleet_memory.runtime import Runtime
-from fleet_memory.store.activity import Activity, ActivityEvent
+from fleet_memory.store.activity import ActivityEvent
 
 
 def list_sessions(runtime: Runtime, most: int, prefix: str = "") -> list[Session]:
@@ -34,7 +34,7 @@ def session_events(runtime: Runtime, prefix: str) -> tuple[Session, list[Activit
 def _find(runtime: Runtime, prefix: str) -> Session:
     store, session = runtime.store, next(iter(list_sessions(runtime, 1, prefix)), None)
     # An outside caller is known by its tool calls alone.
-    if session is None and prefix and (calls := Activity(store.db, storable(prefix)).events()):
+    if session is None and prefix and (calls := store.activity(storable(prefix)).events()):
         session = Session(prefix, "unknown", started=calls[0].at)
     if session is None:
         raise NotFound("There is no such session. `fleet-memory sessions` lists them.")

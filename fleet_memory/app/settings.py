@@ -15,9 +15,7 @@ from fleet_memory.platform.worker import wake_worker
 from fleet_memory.policy.loosening import loosens
 from fleet_memory.runtime import Runtime
 from fleet_memory.store import meta
-from fleet_memory.store.guards import has_guards
 from fleet_memory.store.settings_file import parse_value, read_settings, write_settings
-from fleet_memory.store.switch_state import roots_switched_on
 from fleet_memory.worker.jobs import JOBS, is_due
 
 
@@ -26,7 +24,7 @@ def change_settings(runtime: Runtime, typed: Mapping[str, str]) -> list[str]:
     with locked(runtime.home.lock("settings"), 10):
         for key, text in typed.items():
             new = parse_value(key, text)
-            if loosens(key, runtime.settings.value(key), new, has_guards(runtime.store.db)):
+            if loosens(key, runtime.settings.value(key), new, runtime.store.guards.any_in_force()):
                 runtime.require_the_user(f"loosens `{key}`")
         if model := typed.get("model"):
             runtime.plugins.text_model(model, runtime.machine)
@@ -54,14 +52,14 @@ def trust_sources(runtime: Runtime, sources: Iterable[tuple[str, str]]) -> None:
 
 def summary_offer(runtime: Runtime) -> tuple[str, str] | None:
     """Return an agent of the user's that could write summaries, and what that sends and costs."""
-    settings, db = runtime.settings, runtime.store.db
+    settings, store = runtime.settings, runtime.store
     if (
         settings.model
         or not (settings.remember_conversations and settings.log_conversations)
-        or db.get(meta.SUMMARIES_DECLINED)
+        or store.get(meta.SUMMARIES_DECLINED)
     ):
         return None
-    for name in dict.fromkeys(name for name, _ in roots_switched_on(db)):
+    for name in dict.fromkeys(name for name, _ in store.switch.roots_on()):
         with contextlib.suppress(InvalidInput):  # it cannot answer one-shot prompts
             agent, model = (
                 runtime.plugins.agent(name),
@@ -82,5 +80,5 @@ def summary_offer(runtime: Runtime) -> tuple[str, str] | None:
 def answer_summary_offer(runtime: Runtime, agent: str, is_accepted: bool) -> list[str]:
     if is_accepted:
         return change_settings(runtime, {"model": agent})
-    runtime.store.db.put(meta.SUMMARIES_DECLINED, True)
+    runtime.store.put(meta.SUMMARIES_DECLINED, True)
     return [f"You will not be asked again. `fleet-memory config set model {agent}` turns them on."]

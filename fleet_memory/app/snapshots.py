@@ -55,7 +55,7 @@ class SnapshotSelection:
         return found
 
     def before_last_restore(self) -> tuple[Snapshot, list[Difference]]:
-        last = self._runtime.store.db.get(meta.LAST_RESTORE)
+        last = self._runtime.store.get(meta.LAST_RESTORE)
         if not last:
             raise NotFound("No snapshot has been restored, so there is nothing to undo.")
         snapshot = self.pick(last["undo"])
@@ -77,7 +77,7 @@ class SnapshotSelection:
             source = self._runtime.plugins.source(snapshot.agent)
             undo = restore(self._runtime.store, source, snapshot, changes)
             paths = [str(change.path) for change in changes]
-            self._runtime.store.db.put(meta.LAST_RESTORE, {"undo": undo.id, "paths": paths})
+            self._runtime.store.put(meta.LAST_RESTORE, {"undo": undo.id, "paths": paths})
         return undo
 
     def _folders(self, snapshot: Snapshot) -> set[str]:

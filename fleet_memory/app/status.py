@@ -22,10 +22,7 @@ from fleet_memory.recall.embedding_status import download_attention, search_stat
 from fleet_memory.recall.model_state import model_state
 from fleet_memory.runtime import Runtime
 from fleet_memory.store import meta
-from fleet_memory.store.documents import Documents
 from fleet_memory.store.health import store_attention
-from fleet_memory.store.model_runs import latest_runs, pause_of
-from fleet_memory.store.switch_state import read_desired_state, saved_settings
 from fleet_memory.switch.agent_link import AgentLink, link_of
 from fleet_memory.switch.diagnostics import left_for_user, switch_problems
 from fleet_memory.switch.preview import links_to_switch_on, out_of_reach
@@ -119,13 +116,13 @@ class Status:
 
 
 def overall_phase(runtime: Runtime) -> Phase:
-    phases = {state.phase for state in ProfileStates(runtime.store.db).all()}
-    if runtime.store.db.get(meta.UNDISCOVERED):
+    phases = {state.phase for state in ProfileStates(runtime.store).all()}
+    if runtime.store.get(meta.UNDISCOVERED):
         phases.add(Phase.IMPORTING)
     for busy in (Phase.WRITING_BACK, Phase.IMPORTING):
         if busy in phases:
             return busy
-    return Phase.ON if read_desired_state(runtime.store.db).on else Phase.OFF
+    return Phase.ON if runtime.store.switch.desired().on else Phase.OFF
 
 
 def current_status(runtime: Runtime, just_switched: bool = False) -> Status:
@@ -134,18 +131,18 @@ def current_status(runtime: Runtime, just_switched: bool = False) -> Status:
     Notices of memories that `off` left out of an agent's reach are included only if
     `just_switched`, or if that `off` ran in the background.
     """
-    states = ProfileStates(runtime.store.db)
+    states = ProfileStates(runtime.store)
     links, attention = links_to_switch_on(runtime, ())
     installed = [states.get(link.agent.name, link.profile) for link in links]
     attention += runtime.attention + store_attention(runtime.store)
     attention += [*unfound_projects(runtime), *promotion_attention(runtime)]
-    if model_state(runtime.store.db, runtime.env).awaited:
+    if model_state(runtime.store, runtime.env).awaited:
         attention += download_attention(runtime.store, runtime.env)
     if (backups := recent_work(runtime).get(BACKUPS.name)) and backups.failed:
         attention.append(Attention("backups", f"The last backup failed: {backups.outcome}"))
-    if runtime.store.db.get(meta.UNDISCOVERED):
+    if runtime.store.get(meta.UNDISCOVERED):
         attention.append(out_of_reach(runtime.machine.home))
-    if paused := pause_message(pause_of(runtime.store.db, runtime.settings.model)):
+    if paused := pause_message(runtime.store.model_runs.pause_of(runtime.settings.model)):
         attention.append(Attention("model_paused", paused))
     if runtime.settings.tidy_up and not runtime.settings.model:
         message = "Tidy-up is on, but no model is set. `fleet-memory model show --help` says how."
@@ -161,7 +158,7 @@ def current_status(runtime: Runtime, just_switched: bool = False) -> Status:
     try:
         jobs = (job for job in JOBS if job is not BACKUPS)  # nobody waits for one
         queued = {job.name: count for job in jobs if (count := int(job.queued(runtime, True)))}
-        for source in Documents(runtime.store.archive()).sources():
+        for source in runtime.store.archive().documents.sources():
             if source.error and source.every > 0:
                 attention.append(
                     Attention("documents", f"{source.name} was not synced. {source.error}")
@@ -210,15 +207,15 @@ def current_status(runtime: Runtime, just_switched: bool = False) -> Status:
         else "on"
         if runtime.settings.model
         else "no_model",
-        last_model_run=next(iter(latest_runs(runtime.store.db, 1)), None),
+        last_model_run=next(iter(runtime.store.model_runs.latest(1)), None),
     )
 
 
 def _agent_status(
     runtime: Runtime, link: AgentLink, state: ProfileState, older_sessions: int
 ) -> AgentStatus:
-    limit = permissions_for(saved_settings(runtime.store.db), state.agent)
-    is_on = read_desired_state(runtime.store.db).allows(state.agent)
+    limit = permissions_for(runtime.store.settings(), state.agent)
+    is_on = runtime.store.switch.desired().allows(state.agent)
     is_guarded = (
         link.agent.is_guarded or link.agent.chat_key_variable
     )  # our chat has only our tools

@@ -71,8 +71,8 @@ def flip_switch(
 
 
 def profile_states(runtime: Runtime) -> dict[str, ProfileState]:
-    return {state.owner: state for state in ProfileStates(runtime.store.db).all()}
+    return {state.owner: state for state in ProfileStates(runtime.store).all()}
 
 
 def download_embedding_model(runtime: Runtime) -> None:
-    obtain_model(runtime.store.db, runtime.env)
+    obtain_model(runtime.store, runtime.env)

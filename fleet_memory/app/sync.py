@@ -10,7 +10,7 @@ from fleet_memory.app.teams import join_team
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.permissions import Rights
 from fleet_memory.runtime import Runtime
-from fleet_memory.store.remotes import PERSONAL, Remotes
+from fleet_memory.store.remotes import PERSONAL
 from fleet_memory.sync import engine
 from fleet_memory.sync.accounts import account_of, record_owner, recorded_owners
 from fleet_memory.sync.conflicts import resolve_by_model, sync_conflicts
@@ -39,7 +39,7 @@ class RemoteReport(NamedTuple):
 
 
 def remote_statuses(runtime: Runtime) -> list[SyncStatus]:
-    return [sync_status(runtime.store, remote.id) for remote in Remotes(runtime.store.db).all()]
+    return [sync_status(runtime.store, remote.id) for remote in runtime.store.remotes.all()]
 
 
 def personal_status(runtime: Runtime) -> SyncStatus:
@@ -48,12 +48,12 @@ def personal_status(runtime: Runtime) -> SyncStatus:
 
 def has_had_an_account(runtime: Runtime) -> bool:
     """Return whether a key could be another account's than this home's."""
-    return bool(recorded_owners(runtime.home) or Remotes(runtime.store.db).all())
+    return bool(recorded_owners(runtime.home) or runtime.store.remotes.all())
 
 
 def join_remote(runtime: Runtime, given: Invitation) -> None:
     """Join the user's own remote. A key for one team joins that team instead."""
-    joined = Remotes(runtime.store.db).get(PERSONAL)
+    joined = runtime.store.remotes.get(PERSONAL)
     is_new = not (joined and joined.url.rstrip("/") == given.url.rstrip("/"))
     if given.brings or (is_new and not given.project):  # a runner's home has nothing to send yet
         runtime.require_the_user("chooses where memories are sent")
@@ -79,7 +79,7 @@ def _team_of_the_key(runtime: Runtime, given: Invitation) -> str:
 def join_commands(runtime: Runtime) -> list[dict[str, str]]:
     """Return each encrypted remote's code, with the command that joins it on another device."""
     found = []
-    for remote in Remotes(runtime.store.db).all():
+    for remote in runtime.store.remotes.all():
         if code := code_for(runtime.home, remote.url):
             team = runtime.store.teams.get(remote.id)
             words = ["teams", "join", team.name, "--as", "NAME"] if team else ["sync"]
@@ -98,12 +98,12 @@ def sync_now(
     runtime: Runtime, only: str | None = None, erase_history: bool = False, is_last: bool = False
 ) -> list[RemoteReport]:
     """Sync one remote or else all, and have the text model settle what conflicts it may."""
-    ids = [remote.id for remote in Remotes(runtime.store.db).all() if only in (None, remote.id)]
+    ids = [remote.id for remote in runtime.store.remotes.all() if only in (None, remote.id)]
     if not ids or (erase_history and PERSONAL not in ids):
         raise InvalidInput("Sync is off. `fleet-memory sync --remote URL` joins a remote.")
     results = engine.sync_remotes(runtime, ids, erase_history, is_last)
     if only is None:  # a server may have named new teams
-        new = [each.id for each in Remotes(runtime.store.db).all() if each.id not in ids]
+        new = [each.id for each in runtime.store.remotes.all() if each.id not in ids]
         results |= engine.sync_remotes(runtime, new)
         if len(results) > 1 and _waited_for_a_team(runtime):
             _sync_again(runtime, results, [PERSONAL], is_last)
@@ -126,7 +126,7 @@ def sync_now(
 
 def _waited_for_a_team(runtime: Runtime) -> bool:
     """Return whether a held change needed a team's memory, or a team now has a promoted one."""
-    own, status = Remotes(runtime.store.db).get(PERSONAL), sync_status(runtime.store)
+    own, status = runtime.store.remotes.get(PERSONAL), sync_status(runtime.store)
     has_more = own and own.rights != Rights.READ and status.waiting
     return bool(has_more) or any(path.startswith("held/") for path in status.problems)
 

@@ -14,7 +14,6 @@ from fleet_memory.core.text import counted
 from fleet_memory.platform.checkout import Checkout, find_checkout
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.projects import Project
-from fleet_memory.store.remotes import Remotes
 from fleet_memory.store.teams import Team
 from fleet_memory.sync import engine, membership
 from fleet_memory.sync.device_key import key_for
@@ -91,7 +90,7 @@ def join_team(
     if team.needs_review and not review:
         runtime.require_the_user("ends a team's review")
     team = team._replace(member=member, needs_review=review, last_remote=url)
-    if not Remotes(runtime.store.db).get(team.id):
+    if not runtime.store.remotes.get(team.id):
         membership.drop_unsent_forgets(runtime.store, team.id)
     # The team is stored first, so that its remote is never without it.
     join_checked(
@@ -129,7 +128,7 @@ def set_team_project(runtime: Runtime, name: str, project: Project, is_bound: bo
 
 
 def _set_bound(runtime: Runtime, team: Team, project_ids: Sequence[str], is_bound: bool) -> None:
-    if is_bound and not Remotes(runtime.store.db).get(team.id):
+    if is_bound and not runtime.store.remotes.get(team.id):
         raise InvalidInput(
             f"You are no longer in the team {team.name}. `fleet-memory teams join` joins it again."
         )

@@ -14,9 +14,8 @@ from fleet_memory.core.note_text import first_line
 from fleet_memory.core.text import counted, shorten, storable
 from fleet_memory.recall.threads import BRIEF
 from fleet_memory.runtime import Runtime
-from fleet_memory.store.activity import Usage, usage_of
+from fleet_memory.store.activity import Usage
 from fleet_memory.store.index_candidates import PREFERENCE_TYPES
-from fleet_memory.store.threads import Threads
 
 _LONGEST_BRIEF = 6_000
 
@@ -59,12 +58,12 @@ def open_thread(runtime: Runtime, name: str, brief: str = "") -> None:
                 earlier.revision if earlier else None,
             )
         )
-    Threads(runtime.store.db).open(name)
+    runtime.store.threads.open(name)
 
 
 def join_thread(runtime: Runtime, name: str) -> None:
     """Open a thread for a launch, unless that would bring back a closed one's memories."""
-    if Threads(runtime.store.db).is_closed(storable(name)) and (left := _memories(runtime, name)):
+    if runtime.store.threads.is_closed(storable(name)) and (left := _memories(runtime, name)):
         raise InvalidInput(
             f"The thread {name} was closed, and still has "
             f"{counted(len(left), 'memory', 'memories')}. "
@@ -74,19 +73,19 @@ def join_thread(runtime: Runtime, name: str) -> None:
 
 
 def open_threads(runtime: Runtime) -> list[OpenThread]:
-    opened = Threads(runtime.store.db).all()
+    opened = runtime.store.threads.all()
     return [OpenThread(name, at, len(_memories(runtime, name))) for name, at in opened.items()]
 
 
 def close_thread(runtime: Runtime, name: str) -> list[ThreadMemory]:
     """Close a thread, and return its memories, those worth keeping first. None is deleted."""
-    threads, memories = Threads(runtime.store.db), _memories(runtime, storable(name))
+    threads, memories = runtime.store.threads, _memories(runtime, storable(name))
     if not (memories or name in threads.all()):
         raise NotFound(
             f"No thread is named {shorten(name, 80)!r}. `fleet-memory threads` lists them."
         )
     threads.close(name)
-    usage = usage_of(runtime.store.db, [each.id for each in memories])
+    usage = runtime.store.usage.of([each.id for each in memories])
     found = (ThreadMemory(each, _reason(each, usage.get(each.id, Usage()))) for each in memories)
     return sorted(found, key=lambda each: not each.reason)
 

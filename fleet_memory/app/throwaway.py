@@ -18,7 +18,7 @@ from fleet_memory.core.permissions import Rights
 from fleet_memory.core.records import State
 from fleet_memory.runtime import Runtime
 from fleet_memory.store import meta
-from fleet_memory.store.remotes import PERSONAL, Remotes
+from fleet_memory.store.remotes import PERSONAL
 from fleet_memory.sync.attachment import recover_attachment
 from fleet_memory.sync.conflicts import resolve_sync_conflict, sync_conflicts
 from fleet_memory.sync.engine import PartlyRefused
@@ -37,7 +37,7 @@ def attachable_project(runtime: Runtime) -> str:
             "project is known."
         )
     recover_attachment(store)
-    earlier = Remotes(store.db).get(PERSONAL)
+    earlier = store.remotes.get(PERSONAL)
     if (earlier and not earlier.project) or (not earlier and store.records.counts(State.LIVE)):
         raise InvalidInput(
             "This home has memories or a remote of its own. `fleet-memory sync --remote URL` "
@@ -49,7 +49,7 @@ def attachable_project(runtime: Runtime) -> str:
 def attach(runtime: Runtime, given: Invitation, agents: list[str]) -> list[RemoteReport]:
     """Fetch this project's memories, and switch on these agents or else all that are installed."""
     store, project = runtime.store, attachable_project(runtime)
-    earlier = Remotes(store.db).get(PERSONAL)
+    earlier = store.remotes.get(PERSONAL)
     if earlier and earlier.project != project and given.is_for_a_server:
         raise InvalidInput(
             f"This home is attached to {earlier.project}, and serves one repository. Run this "
@@ -69,19 +69,19 @@ def attach(runtime: Runtime, given: Invitation, agents: list[str]) -> list[Remot
 
 def fit_settings(runtime: Runtime, limits: dict[str, str]) -> None:
     """Narrow these settings, and give back those that were narrowed for an earlier key."""
-    before = runtime.store.db.get(meta.SETTINGS_BEFORE_ATTACH)
+    before = runtime.store.get(meta.SETTINGS_BEFORE_ATTACH)
     now = {key: runtime.settings.value(key) for key in limits}
     typed = {key: each if isinstance(each, str) else json.dumps(each) for key, each in now.items()}
-    runtime.store.db.put(meta.SETTINGS_BEFORE_ATTACH, typed | before)
+    runtime.store.put(meta.SETTINGS_BEFORE_ATTACH, typed | before)
     if before or limits:
         change_settings(runtime, before | limits)
     kept = {key: (typed | before)[key] for key in limits}
-    runtime.store.db.put(meta.SETTINGS_BEFORE_ATTACH, kept)
+    runtime.store.put(meta.SETTINGS_BEFORE_ATTACH, kept)
 
 
 def _limits_of_the_key(runtime: Runtime) -> dict[str, str]:
     """Return the settings that keep an agent from saving what the key could not deliver."""
-    rights = {each.id: each.rights for each in Remotes(runtime.store.db).all()}
+    rights = {each.id: each.rights for each in runtime.store.remotes.all()}
     if set(rights.values()) == {Rights.READ}:
         return {"access": "read"}
     if rights[PERSONAL] == Rights.READ:  # the key is for one team

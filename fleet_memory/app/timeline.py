@@ -12,8 +12,6 @@ from fleet_memory.core.memory import Memory
 from fleet_memory.core.records import ActivityKind, ProposalKind, Reason, Session, State
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.activity import ActivityEvent
-from fleet_memory.store.conversations import Conversations
-from fleet_memory.store.proposals import Proposals
 
 _REASONS = {
     Reason.MEANING: "close in meaning",
@@ -75,9 +73,9 @@ def steps_of(
     """Describe some of a session's events. A prompt's words come from the conversation log."""
     store = runtime.store
     is_forgotten = session.id in store.derivations.forgotten()
-    prompts = [] if is_forgotten else Conversations(store.archive()).prompts(session.id)
+    prompts = [] if is_forgotten else store.archive().conversations.prompts(session.id)
     whole = {id_ for e in everything if e.kind is ActivityKind.WHOLE for id_ in e.memory_ids}
-    proposals = Proposals(store.db).all(ProposalKind.HELD)
+    proposals = store.proposals.all(ProposalKind.HELD)
     held = {c.memory_id: c.content.name for p in proposals for c in p.changes if c.content}
 
     def subject(event: ActivityEvent, id_: str, reason: Reason | None) -> Subject | None:

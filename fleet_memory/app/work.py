@@ -7,14 +7,16 @@ from collections.abc import Sequence
 from fleet_memory.core.records import RunRecord
 from fleet_memory.recall.embedding_status import search_state
 from fleet_memory.runtime import Runtime
-from fleet_memory.store.model_runs import Pause, latest_runs, pause_of
+from fleet_memory.store.model_runs import Pause
 from fleet_memory.worker.control import wait_for_worker
 from fleet_memory.worker.jobs import JOBS, Job, JobResult, run_job
 
 
 def model_runs(runtime: Runtime, most: int) -> tuple[list[RunRecord], Pause | None]:
     """Return the text model's latest runs, and its pause if it has one."""
-    return latest_runs(runtime.store.db, most), pause_of(runtime.store.db, runtime.settings.model)
+    return runtime.store.model_runs.latest(most), runtime.store.model_runs.pause_of(
+        runtime.settings.model
+    )
 
 
 def run_queued(runtime: Runtime, jobs: Sequence[Job] = JOBS) -> dict[str, JobResult]:

@@ -13,7 +13,6 @@ from fleet_memory.core.errors import InvalidInput
 from fleet_memory.platform.locks import locked
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.conversations import Cursor
-from fleet_memory.store.switch_state import transcript_roots
 
 
 def older_transcripts(
@@ -64,7 +63,7 @@ def conversations_with_transcripts(runtime: Runtime) -> set[str]:
 
 def _all_transcripts(runtime: Runtime, agents: Sequence[str]) -> Iterator[TranscriptFile]:
     for agent in list(map(runtime.plugins.agent, agents)) or runtime.plugins.agents.values():
-        known = transcript_roots(runtime.store.db, agent.name)
+        known = runtime.store.switch.transcript_roots(agent.name)
         with adapter_errors(agent):
             here = (
                 [str(agent.profile(runtime.machine).transcript_root)] if agent.transcripts else []

@@ -17,10 +17,8 @@ from fleet_memory.policy.survey import Survey
 from fleet_memory.policy.view import View
 from fleet_memory.runtime import Runtime
 from fleet_memory.store import meta
-from fleet_memory.store.conversations import Conversations
 from fleet_memory.store.principal import TEXT_MODEL, Principal
 from fleet_memory.store.store import Store
-from fleet_memory.store.switch_state import read_desired_state, saved_settings
 
 _EVERY = 7 * clock.DAY
 _RECURRING = 3
@@ -40,10 +38,10 @@ class _Answer(BaseModel):
 
 
 def beliefs_are_due(store: Store, at_once: bool = False) -> bool:
-    settings, drawn = saved_settings(store.db), store.db.get(meta.BELIEFS_DRAWN)
+    settings, drawn = store.settings(), store.get(meta.BELIEFS_DRAWN)
     if not (settings.model and settings.remember_conversations):
         return False
-    if not (at_once or (read_desired_state(store.db).on and not clock.is_recent(drawn, _EVERY))):
+    if not (at_once or (store.switch.desired().on and not clock.is_recent(drawn, _EVERY))):
         return False
     evidence = _summaries(store)
     new = sum(memory.updated > drawn or drawn > clock.now() for memory, _ in evidence)
@@ -72,7 +70,7 @@ def derive_beliefs(runtime: Runtime, run: ModelRun) -> int:
         beliefs = run.ask(render("beliefs.md.j2", least=_RECURRING), data, _Answer).beliefs
     except Unusable:
         raise run.give_up(JUNK) from None
-    store.db.put(meta.BELIEFS_DRAWN, clock.now())
+    store.put(meta.BELIEFS_DRAWN, clock.now())
     built = 0
     for belief in beliefs:
         cited = [
@@ -101,7 +99,7 @@ def _summaries(store: Store) -> list[tuple[Memory, Conversation]]:
     found, survey = [], Survey(store)
     for memory in (record.memory for record in store.records.latest_named(NAME, _MOST_SUMMARIES)):
         source = "".join(store.derivations.sources(memory.id)[:1])
-        conversation = Conversations(store.archive()).get(source)
+        conversation = store.archive().conversations.get(source)
         is_open = not survey.cutoff(source)
         if conversation and is_open and _may_be_sent(store, memory, conversation.project):
             found.append((memory, conversation))
@@ -114,7 +112,7 @@ def _may_be_sent(store: Store, memory: Memory, project_id: str = "") -> bool:
 
 
 def _principal(store: Store, cited: list[tuple[Memory, Conversation]]) -> Principal:
-    settings = saved_settings(store.db)
+    settings = store.settings()
     limits = [permissions_for(settings, conversation.agent) for _, conversation in cited]
     limit = limits[0]._replace(rules=tuple(rule for each in limits for rule in each.rules))
     hold = "the user approves every change" if settings.approval == "always" else ""

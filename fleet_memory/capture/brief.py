@@ -19,11 +19,8 @@ from fleet_memory.core.text import shorten, storable, tokens_in
 from fleet_memory.platform.checkout import find_checkout
 from fleet_memory.platform.working_tree import git_state
 from fleet_memory.recall.frame import CLOSE, OPEN, escape_entry_headings, inert
-from fleet_memory.store.activity import Activity
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.store import Store
-from fleet_memory.store.switch_state import saved_dialects
-from fleet_memory.store.taints import record_taints
 
 _MARKS = {"completed": "[x]", "in_progress": "[~]"}
 _LEAST_TOKENS = 12
@@ -66,7 +63,7 @@ def brief_of(
         if (work := next(filter(None, earlier), None)) is None:
             break
         chain.insert(0, work)
-    last, agents = chain[-1], list(saved_dialects(store.db))
+    last, agents = chain[-1], list(store.dialects())
     about = last.conversation
     heading = (
         f"Work to carry on: {about.agent}'s conversation {about.id} in {about.folder}, last active "
@@ -79,8 +76,8 @@ def brief_of(
 
 def give_brief(store: Store, principal: Principal, brief: Brief, takes_over: bool = True) -> str:
     """Record that a session has read a brief and its outside content. Return it framed."""
-    record_taints(store.db, principal.session, brief.taints)
-    Activity(store.db, principal.session).record(
+    store.sessions.record_taints(principal.session, brief.taints)
+    store.activity(principal.session).record(
         ActivityKind.HANDOFF, [brief.conversation.id], tokens_in(brief.text)
     )
     if takes_over and (session := store.sessions.get(principal.session, principal.agent)):

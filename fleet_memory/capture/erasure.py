@@ -12,18 +12,14 @@ from fleet_memory.policy.approval import Review
 from fleet_memory.runtime import Runtime
 from fleet_memory.store import meta
 from fleet_memory.store.change import Action, Change
-from fleet_memory.store.conversations import Conversations
 from fleet_memory.store.principal import OWNER
-from fleet_memory.store.retention import days_ago
 from fleet_memory.store.store import Store
-from fleet_memory.store.surveys import Surveys
-from fleet_memory.store.switch_state import saved_settings
 
 
 def with_subagents(store: Store, conversation_id: str) -> list[str]:
     ids = [conversation_id]
     for parent in ids:
-        children = Conversations(store.archive()).children(parent)
+        children = store.archive().conversations.children(parent)
         ids += (c.id for c in children if "subagent" in c.kinds and c.id not in ids)
     return ids
 
@@ -73,26 +69,26 @@ def forget_conversation(runtime: Runtime, conversation_id: str, saved_too: bool)
         ):
             if held.author.session in ids or any(c.memory_id in derived for c in held.changes):
                 writer.proposals.drop(held.id)
-        store.db.put(meta.PURGE_PENDING, new_id())
+        store.put(meta.PURGE_PENDING, new_id())
     mark_turns_as_seen(runtime, ids)
     return [record.memory for record in memories]
 
 
 def expired(store: Store) -> list[str]:
-    days = saved_settings(store.db).conversation_days
-    talk = Conversations(store.archive())
-    return [each.id for each in talk.touched_before(days_ago(store.db, days))] if days else []
+    days = store.settings().conversation_days
+    talk = store.archive().conversations
+    return [each.id for each in talk.touched_before(store.days.ago(days))] if days else []
 
 
 def expire_conversations(store: Store) -> None:
     """Delete the conversations past the retention limit, keeping the memories built from them."""
-    if days := saved_settings(store.db).conversation_days:
-        surveys = Surveys(store.archive())
-        surveys.delete(surveys.unlogged_before(days_ago(store.db, days)))
+    if days := store.settings().conversation_days:
+        surveys = store.archive().surveys
+        surveys.delete(surveys.unlogged_before(store.days.ago(days)))
     if ids := expired(store):
         with store.archive().transaction():
-            Conversations(store.archive()).delete(ids)
-            store.db.put(meta.PURGE_PENDING, new_id())
+            store.archive().conversations.delete(ids)
+            store.put(meta.PURGE_PENDING, new_id())
 
 
 def _records(store: Store, memory_ids: Sequence[str]) -> list[Record]:

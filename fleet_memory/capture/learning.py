@@ -37,22 +37,15 @@ from fleet_memory.platform.processes import is_running
 from fleet_memory.policy.survey import CLOSED
 from fleet_memory.policy.view import View, agent_principal
 from fleet_memory.recall.hybrid import HybridQuery, Timeouts
-from fleet_memory.store.activity import Activity, record_confirmation
 from fleet_memory.store.captures import (
     UNTOLD,
     PendingCapture,
-    PendingCaptures,
-    captured_memories,
-    kept_line,
 )
 from fleet_memory.store.change import Action, Change
 from fleet_memory.store.conversations import AUTOMATION
-from fleet_memory.store.guards import is_guard
-from fleet_memory.store.proposals import Proposals, Proposed
-from fleet_memory.store.retention import days_ago
+from fleet_memory.store.proposals import Proposed
 from fleet_memory.store.store import Store
 from fleet_memory.store.surveys import Cutoff
-from fleet_memory.store.switch_state import saved_settings
 from fleet_memory.store.writer import Writer
 
 NOT_KEPT = "fleet-memory did not keep what you asked to remember."
@@ -81,18 +74,18 @@ def settle(
     One stays pending if more than `most_bytes` of its transcript must be read to judge it.
     """
     lines = []
-    for number, pending in PendingCaptures(store.db).all().items():
+    for number, pending in store.captures.pending().items():
         if not is_due(pending):
             continue
         try:
             if memory := _Capture(store, env, number, pending).settle(most_bytes):
-                Activity(store.db, pending.session).record(ActivityKind.CAPTURE, [memory.id])
-                lines.append(kept_line(store, memory))
+                store.activity(pending.session).record(ActivityKind.CAPTURE, [memory.id])
+                lines.append(store.captures.kept_line(memory))
                 if not tells:
-                    Activity(store.db, UNTOLD).record(ActivityKind.CAPTURE, [memory.id])
+                    store.activity(UNTOLD).record(ActivityKind.CAPTURE, [memory.id])
         except (InvalidInput, NotAllowed, SecretFound, NotFound, Excluded) as refusal:
-            with store.db.transaction():
-                if PendingCaptures(store.db).take(number) and pending.is_request:
+            with store.transaction():
+                if store.captures.take(number) and pending.is_request:
                     lines.append(f"{NOT_KEPT} {refusal}")
     return printable(" ".join(" ".join(lines).split()))
 
@@ -105,15 +98,15 @@ def is_abandoned(store: Store, pending: PendingCapture) -> bool:
 
 
 def expired_suggestions(store: Store) -> list[str]:
-    suggested = Proposals(store.db).all(ProposalKind.CORRECTION)
-    oldest = days_ago(store.db, _SUGGESTION_DAYS) if suggested else 0
+    suggested = store.proposals.all(ProposalKind.CORRECTION)
+    oldest = store.days.ago(_SUGGESTION_DAYS) if suggested else 0
     return [each.id for each in suggested if each.at < oldest]
 
 
 def expire_suggestions(store: Store) -> None:
-    with store.db.transaction():
+    with store.transaction():
         for proposal_id in expired_suggestions(store):
-            Proposals(store.db).drop(proposal_id)
+            store.proposals.drop(proposal_id)
 
 
 class _Capture:
@@ -121,7 +114,7 @@ class _Capture:
         self, store: Store, env: Mapping[str, str], number: int, pending: PendingCapture
     ) -> None:
         self._store, self._env, self._number, self._pending = store, env, number, pending
-        self._settings = saved_settings(store.db)
+        self._settings = store.settings()
         checkout = find_checkout(Path(pending.folder)) if pending.folder else None
         launch = store.sessions.get(pending.launch, pending.agent)
         principal = agent_principal(
@@ -147,11 +140,11 @@ class _Capture:
         is_wanted = is_wanted and not self._was_saved()
         known = self._known() if is_wanted else None
         with store.writing() as writer:
-            if not (PendingCaptures(store.db).take(self._number) and is_wanted):
+            if not (store.captures.take(self._number) and is_wanted):
                 return None
             if known:
                 if known.author.session != pending.session:
-                    record_confirmation(store.db, known.id, pending.session)
+                    store.usage.confirm(known.id, pending.session)
                 return None
             scope = Scope.USER if pending.is_general else Scope.PROJECT
             self._view.require("save", scope)
@@ -164,7 +157,7 @@ class _Capture:
             content = self._content(place)._replace(links=self._revised(place))
             memory = writer.apply(Change(Action.SAVE, principal, place, content))
         if hold:
-            Activity(store.db, pending.session).record(ActivityKind.HELD, [memory.id])
+            store.activity(pending.session).record(ActivityKind.HELD, [memory.id])
         return None if hold else memory
 
     def _was_typed(self) -> bool:
@@ -199,13 +192,13 @@ class _Capture:
     def _is_past(self, cutoff: Cutoff | None) -> bool:
         """Return whether its turn, or an earlier one, read from an excluded project."""
         pending = self._pending
-        is_the_last = Activity(self._store.db, pending.session).turn() == pending.turn
+        is_the_last = self._store.activity(pending.session).turn() == pending.turn
         return cutoff is not None and (is_the_last or cutoff.began <= pending.at + _SAME_PROMPT)
 
     def _was_saved(self) -> bool:
         """Return whether the agent saved it in that turn, or the user turned that save down."""
         store, pending = self._store, self._pending
-        events = Activity(store.db, pending.session).events(pending.turn)
+        events = store.activity(pending.session).events(pending.turn)
         ids = {
             id_
             for e in events
@@ -213,7 +206,7 @@ class _Capture:
             for id_ in e.memory_ids
         }
         held = {id_ for e in events if e.kind is ActivityKind.HELD for id_ in e.memory_ids} - ids
-        if any(not Proposals(store.db).held_for(id_, pending.session) for id_ in held):
+        if any(not store.proposals.held_for(id_, pending.session) for id_ in held):
             return True
         saved = [each for each in map(store.records.get, ids) if each and each.state is State.LIVE]
         texts = [each.memory.content.wording for each in saved]
@@ -263,8 +256,8 @@ class _Capture:
             return ()
         earlier = [
             each
-            for each in captured_memories(self._store)
-            if each.place == place and not (each.successor or is_guard(self._store.db, each.id))
+            for each in self._store.captures.memories()
+            if each.place == place and not (each.successor or self._store.guards.has(each.id))
             if differs_in_one_word(each.body, text)
         ]
         return (Link(SUPERSEDES, earlier[0].id),) if len(earlier) == 1 else ()

@@ -21,10 +21,7 @@ from fleet_memory.platform.checkout import find_checkout
 from fleet_memory.policy.view import View
 from fleet_memory.store.conversations import ConversationQuery, Conversations
 from fleet_memory.store.principal import Principal
-from fleet_memory.store.retention import days_ago
 from fleet_memory.store.store import Store
-from fleet_memory.store.switch_state import saved_settings
-from fleet_memory.store.taints import taints_of
 from fleet_memory.store.traces import ERASED, HIDDEN, TurnMatcher, purged_traces
 
 if TYPE_CHECKING:
@@ -72,7 +69,7 @@ class PastWork:
 
     def candidates(self, prefix: str = "") -> list[PastConversation]:
         """Return the conversations here, or anywhere with this id prefix, the newest first."""
-        store, settings = self._store, saved_settings(self._store.db)
+        store, settings = self._store, self._store.settings()
         projects = self._view.conversation_projects(
             ArchiveFilter(repository="*" * bool(prefix)), False
         )
@@ -89,7 +86,7 @@ class PastWork:
             for each in self._log.latest(query, _LOGGED)
             if "subagent" not in each.kinds
         }
-        oldest = days_ago(store.db, settings.conversation_days) if settings.conversation_days else 0
+        oldest = store.days.ago(settings.conversation_days) if settings.conversation_days else 0
         is_here = functools.cache(lambda folder: self._is_open(folder, projects, bool(prefix)))
         for each in (
             store.sessions.with_transcripts(_SESSIONS, prefix) if settings.log_conversations else ()
@@ -154,7 +151,7 @@ class PastWork:
     def taints(self, work: Work) -> list[Taint]:
         return [
             *self._log.readings_of(work.conversation),
-            *taints_of(self._store.db, [work.conversation.id]),
+            *self._store.sessions.taints([work.conversation.id]),
         ]
 
     def may_quote(self, text: str, at: float) -> bool:
@@ -164,7 +161,7 @@ class PastWork:
 
     @property
     def _log(self) -> Conversations:
-        return Conversations(self._store.archive())  # it is opened anew once the worker creates it
+        return self._store.archive().conversations  # it is opened anew once the worker creates it
 
     @cached_property
     def _hidden(self) -> TurnMatcher:
@@ -172,7 +169,7 @@ class PastWork:
 
     @cached_property
     def _purged(self) -> TurnMatcher:
-        return TurnMatcher(purged_traces(self._store.db).values())
+        return TurnMatcher(purged_traces(self._store).values())
 
     def _is_open(self, folder: str, projects: Sequence[str], anywhere: bool) -> bool:
         checkout, own = self._checkout(folder), self._principal.checkout

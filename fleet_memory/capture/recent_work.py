@@ -16,7 +16,6 @@ from fleet_memory.policy.view import View
 from fleet_memory.recall.frame import CLOSE, OPEN, inert
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.store import Store
-from fleet_memory.store.switch_state import saved_settings
 
 _CHARACTERS = 599
 _RECENT = 14 * clock.DAY
@@ -26,7 +25,7 @@ _CLOSING = f"To carry one on, call memory_history with action handoff and its id
 
 
 def recent_work_lines(store: Store, principal: Principal) -> str:
-    checkout, settings = principal.checkout, saved_settings(store.db)
+    checkout, settings = principal.checkout, store.settings()
     if (
         not (settings.recent_work and checkout)
         or View(store, principal).is_excluded

@@ -22,11 +22,9 @@ from fleet_memory.policy.survey import Survey
 from fleet_memory.policy.transcript_scanner import readings_of
 from fleet_memory.policy.trust import storable_form
 from fleet_memory.store import meta
-from fleet_memory.store.conversations import Conversations, entry_position, title_from
+from fleet_memory.store.conversations import entry_position, title_from
 from fleet_memory.store.store import Store
 from fleet_memory.store.surveys import NOWHERE
-from fleet_memory.store.switch_state import saved_settings
-from fleet_memory.store.taints import taints_of
 from fleet_memory.store.traces import (
     ERASED,
     HIDDEN,
@@ -79,7 +77,7 @@ class Recorder:
         self._since = since
         self._is_too_early = self.has_passed_over = self._has_begun = False
         self._store = store
-        self._conversations = Conversations(store.archive(create=True))
+        self._conversations = store.archive(create=True).conversations
         self._about = about
         self._now = self._latest = now
         self._readings: dict[Reading, None] = {}
@@ -140,7 +138,7 @@ class Recorder:
         erased, earlier = self._erased(entries)
         for entry in earlier:
             self._conversations.rewrite(conversation.id, entry._replace(text=ERASED))
-            self._store.db.put(meta.PURGE_PENDING, new_id())
+            self._store.put(meta.PURGE_PENDING, new_id())
             conversation = conversation._replace(title=self._title())
         for draft, whole in zip(drafts, entries, strict=True):
             if whole.position >= closed_from:
@@ -189,7 +187,7 @@ class Recorder:
         id_, first = self._about.id, entries[0]
         logged = self._conversations.before(id_, first.position, _LONGEST_TURN)[::-1]
         begun = [] if first.role == "user" else next(reversed(split_into_turns(logged)), [])
-        traces = purged_traces(self._store.db, min(each.at for each in (*begun, *entries)))
+        traces = purged_traces(self._store, min(each.at for each in (*begun, *entries)))
         known = Trace((), (), [(id_, each.position) for each in begun if each.text == ERASED])
         erased = TurnMatcher([*traces.values(), known]).positions(id_, [*begun, *entries])
         return erased, [each for each in begun if each.position in erased and each.text != ERASED]
@@ -285,7 +283,7 @@ class Recorder:
     def _all_readings(
         self, known: Conversation, checkout: Checkout | None
     ) -> tuple[tuple[str, str], ...]:
-        found, told = [], taints_of(self._store.db, [known.id]) if self._readings else []
+        found, told = [], self._store.sessions.taints([known.id]) if self._readings else []
         servers = [name for kind, name in told if kind == "server"]
         for reading in self._readings:
             # A report goes by the subagent's own conversation, by which it is judged.
@@ -305,7 +303,7 @@ class Recorder:
         own = [about.id, *([about.parent] if "subagent" in about.kinds else [])]
         where = (about.agent, about.folder, self._latest)
         launches = [each for id_ in own for each in self._store.sessions.launches_of(id_, *where)]
-        settings = saved_settings(self._store.db)
+        settings = self._store.settings()
         limits = [permissions_for(settings, about.agent, s.identity, [s.access]) for s in launches]
         access = {limit.access for limit in (*limits, permissions_for(settings, about.agent))}
         if Access.NONE in access:

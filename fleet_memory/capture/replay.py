@@ -12,9 +12,7 @@ from fleet_memory.capture.surveying import FamilySurvey
 from fleet_memory.capture.transcript_files import TranscriptFile, transcript_files
 from fleet_memory.capture.transcript_tail import conversation_of, learn_from_head
 from fleet_memory.core.records import Session
-from fleet_memory.store.conversations import Conversations
 from fleet_memory.store.store import Store
-from fleet_memory.store.switch_state import transcript_roots
 
 
 class Replay:
@@ -35,7 +33,7 @@ class Replay:
         """
         if self.may_miss_an_exclusion or not self._files:
             return None
-        log, left, parts = Conversations(self._store.archive()), self._most, []
+        log, left, parts = self._store.archive().conversations, self._most, []
         for found in reversed(self._files):
             cursor = None if whole else log.cursor(found.key)
             start = cursor.offset if cursor else 0
@@ -58,7 +56,7 @@ def _files_of(store: Store, session: Session) -> list[TranscriptFile]:
     agent = load_agent(session.agent)
     if not (agent and (reader := agent.transcripts)):
         return []
-    roots = map(Path, transcript_roots(store.db, agent.name).values())
+    roots = map(Path, store.switch.transcript_roots(agent.name).values())
     with adapter_errors(agent):
         listed = [each for root in roots for each in reader.all_in(root, [Path(session.folder)])]
     if session.transcript and all(each.session != session.id for each in listed):

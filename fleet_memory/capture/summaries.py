@@ -22,11 +22,8 @@ from fleet_memory.policy.survey import Survey
 from fleet_memory.policy.trust import outside_content, sources_to_trust
 from fleet_memory.policy.view import View
 from fleet_memory.runtime import Runtime
-from fleet_memory.store.conversations import Conversations
 from fleet_memory.store.principal import TEXT_MODEL, Principal
 from fleet_memory.store.store import Store
-from fleet_memory.store.switch_state import read_desired_state, saved_settings
-from fleet_memory.store.taints import taints_of
 
 NAME = "conversation summary"
 _QUIET = 30 * clock.MINUTE
@@ -57,9 +54,9 @@ def waiting_for_a_summary(store: Store, at_once: bool = False) -> list[Conversat
 
     `at_once` waits neither for a session to go quiet nor for a day to pass since its last summary.
     """
-    settings, now = saved_settings(store.db), clock.now()
+    settings, now = store.settings(), clock.now()
     is_wanted = settings.model and settings.remember_conversations
-    if not (is_wanted and (at_once or read_desired_state(store.db).on)):
+    if not (is_wanted and (at_once or store.switch.desired().on)):
         return []
     barred = _NEVER_SUMMARISED | set(settings.read_only)
     allowed, survey = View(store, TEXT_MODEL).project_ids("*"), Survey(store)
@@ -73,7 +70,7 @@ def waiting_for_a_summary(store: Store, at_once: bool = False) -> list[Conversat
 
     return [
         each
-        for each in Conversations(store.archive()).unsummarised()
+        for each in store.archive().conversations.unsummarised()
         if barred.isdisjoint(each.kinds) and each.project in allowed and is_due(each)
         if not permissions_for(settings, each.agent).refusal("save", Scope.THREAD)
         # Its earlier summary, which the model would get, may be from before the exclusion.
@@ -124,13 +121,13 @@ def summarise(
             content = Content(each.name, each.description, each.body, each.scope)
             place = USER_SCOPE if each.scope == "user" else _save_target(store, project)
             built += build(runtime, principal, place, content, [conversation.id])
-    Conversations(store.archive()).mark_summarised(conversation)
+    store.archive().conversations.mark_summarised(conversation)
     return built
 
 
 def _principal(runtime: Runtime, conversation: Conversation) -> Principal:
     """Return the principal for a summary, with its conversation's permissions and trust."""
-    store, settings = runtime.store, saved_settings(runtime.store.db)
+    store, settings = runtime.store, runtime.store.settings()
     limit = permissions_for(settings, conversation.agent)
     principal = Principal(SUMMARIES, None, conversation.id, conversation.id, limit)
     if settings.approval != "untrusted":
@@ -139,12 +136,12 @@ def _principal(runtime: Runtime, conversation: Conversation) -> Principal:
         )
     lineage, is_witnessed = [conversation], conversation.is_witnessed
     while (parent := lineage[-1].parent) and parent not in (each.id for each in lineage):
-        known = Conversations(store.archive()).get(parent)
+        known = store.archive().conversations.get(parent)
         is_witnessed = is_witnessed and bool(known and known.is_witnessed)
         lineage.append(known or Conversation(parent, conversation.agent))
-    readings_of = Conversations(store.archive()).readings_of
+    readings_of = store.archive().conversations.readings_of
     readings = [reading for each in lineage for reading in readings_of(each)]
-    readings += taints_of(store.db, [each.id for each in lineage])
+    readings += store.sessions.taints([each.id for each in lineage])
     checkout = find_checkout(Path(conversation.folder)) if conversation.project else None
     if outside := outside_content(readings, settings, checkout):
         return principal._replace(
@@ -157,7 +154,7 @@ def _principal(runtime: Runtime, conversation: Conversation) -> Principal:
 def _latest(store: Store, conversation: Conversation, tokens: int) -> Iterator[dict[str, str]]:
     """Yield the messages since the last summary, newest first, while they fit in `tokens`."""
     after = conversation.summarised_entry
-    talk, hidden = Conversations(store.archive()), View(store, TEXT_MODEL).hidden_turns()
+    talk, hidden = store.archive().conversations, View(store, TEXT_MODEL).hidden_turns()
     latest = talk.before(conversation.id, sys.maxsize, _MOST_ENTRIES, after)
     for entry in hidden.redacted(talk, conversation.id, latest):
         text = shorten(entry.text, _MESSAGE_CHARACTERS)

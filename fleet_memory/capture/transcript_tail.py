@@ -24,9 +24,7 @@ from fleet_memory.platform.locks import LockBusy, locked
 from fleet_memory.policy.survey import Survey
 from fleet_memory.runtime import Runtime
 from fleet_memory.store import meta
-from fleet_memory.store.conversations import Conversations, Cursor
-from fleet_memory.store.surveys import Surveys
-from fleet_memory.store.switch_state import roots_switched_on, saved_settings, transcript_roots
+from fleet_memory.store.conversations import Cursor
 
 _KEPT_FAILURES = 20
 _BATCH_CHARACTERS = 500_000
@@ -35,31 +33,31 @@ _CLOCK_SLACK = 1.0
 
 
 def logging_is_outdated(runtime: Runtime) -> bool:
-    logged = runtime.store.db.get(meta.LOGGED_SINCE)
+    logged = runtime.store.get(meta.LOGGED_SINCE)
     return set(logged) != _wanted(runtime) or any(at > clock.now() for at in logged.values())
 
 
 def update_logging(runtime: Runtime) -> None:
     """Start or stop logging each profile. Starting skips what exists; stopping reads the rest."""
-    db = runtime.store.db
+    store = runtime.store
     if not logging_is_outdated(runtime):
         return
     with locked(runtime.home.lock("conversations"), -1):
         wanted = _wanted(runtime)
         # A start in the future is a wrong clock's. What was there then has its cursors.
         logged = {
-            key: at if at <= clock.now() else 1 for key, at in db.get(meta.LOGGED_SINCE).items()
+            key: at if at <= clock.now() else 1 for key, at in store.get(meta.LOGGED_SINCE).items()
         }
         for profile in logged.keys() - wanted:
             _read_all(runtime, list(_grown(runtime, profile, logged[profile])))
         since = {profile: logged.get(profile) or clock.now() for profile in wanted}
         for profile in wanted - logged.keys():
             _skip_to_end(runtime, [f for f in found_in(runtime, profile) if _has_grown(f)])
-        db.put(meta.LOGGED_SINCE, since)
+        store.put(meta.LOGGED_SINCE, since)
 
 
 def unread(runtime: Runtime) -> list[TranscriptFile]:
-    logged = runtime.store.db.get(meta.LOGGED_SINCE)
+    logged = runtime.store.get(meta.LOGGED_SINCE)
     return [found for profile, since in logged.items() for found in _grown(runtime, profile, since)]
 
 
@@ -88,12 +86,12 @@ def found_in(runtime: Runtime, profile: str) -> Iterator[TranscriptFile]:
     listed: list[Transcript] = []
     try:
         with adapter_errors(agent):
-            folder = transcript_roots(runtime.store.db, name).get(root, root)
+            folder = runtime.store.switch.transcript_roots(name).get(root, root)
             listed += agent.transcripts.all_in(Path(folder), runtime.working_copies)
         _note_failure(runtime, root, None)
     except (AdapterBroken, OSError) as error:
         _note_failure(runtime, root, error)
-    talk = Conversations(runtime.store.archive())
+    talk = runtime.store.archive().conversations
     for found in transcript_files(agent, agent.transcripts, listed):
         yield found._replace(cursor=talk.cursor(found.key))
 
@@ -101,10 +99,10 @@ def found_in(runtime: Runtime, profile: str) -> Iterator[TranscriptFile]:
 def survey_transcripts(runtime: Runtime, files: Iterable[TranscriptFile]) -> Survey:
     """Store what these transcripts and their relatives show, and mask what was logged too soon."""
     store = runtime.store
-    talk, family = Conversations(store.archive(create=True)), FamilySurvey(store)
+    talk, family = store.archive(create=True).conversations, FamilySurvey(store)
     for found in files:
         family.read(found)
-    with talk.db.transaction(durable=False):
+    with talk.transaction(durable=False):
         for id_ in family.changed:
             family.survey.save(id_)
         for id_ in family.with_private:
@@ -112,7 +110,7 @@ def survey_transcripts(runtime: Runtime, files: Iterable[TranscriptFile]) -> Sur
             for entry in talk.whole_turns(id_):
                 if entry.role != "tool" and (text := private.masked(entry.text)) != entry.text:
                     talk.rewrite(id_, entry._replace(text=text))
-                    store.db.put(meta.PURGE_PENDING, new_id())
+                    store.put(meta.PURGE_PENDING, new_id())
     return family.survey
 
 
@@ -183,15 +181,15 @@ def learn_from_head(found: TranscriptFile, recorder: Recorder) -> None:
 
 def failures(runtime: Runtime) -> list[str]:
     """Return why some transcripts could not be read."""
-    saved = runtime.store.db.get(meta.TRANSCRIPT_FAILURES)
+    saved = runtime.store.get(meta.TRANSCRIPT_FAILURES)
     return [reason for path, reason in saved.items() if os.path.lexists(path)]
 
 
 def _note_failure(runtime: Runtime, path: str, error: Exception | None) -> None:
-    db, reason = runtime.store.db, error and redact(describe(error))
-    if (saved := db.get(meta.TRANSCRIPT_FAILURES)).get(path) != reason:
+    store, reason = runtime.store, error and redact(describe(error))
+    if (saved := store.get(meta.TRANSCRIPT_FAILURES)).get(path) != reason:
         others = [pair for pair in saved.items() if pair[0] != path][-_KEPT_FAILURES:]
-        db.put(meta.TRANSCRIPT_FAILURES, dict(others) | ({path: reason} if reason else {}))
+        store.put(meta.TRANSCRIPT_FAILURES, dict(others) | ({path: reason} if reason else {}))
 
 
 def _read_all(runtime: Runtime, files: Sequence[TranscriptFile]) -> None:
@@ -202,8 +200,8 @@ def _read_all(runtime: Runtime, files: Sequence[TranscriptFile]) -> None:
 
 
 def _wanted(runtime: Runtime) -> set[str]:
-    db, agents = runtime.store.db, runtime.plugins.agents
-    on = roots_switched_on(db) if saved_settings(db).log_conversations else []
+    store, agents = runtime.store, runtime.plugins.agents
+    on = store.switch.roots_on() if store.settings().log_conversations else []
     return {f"{name}:{root}" for name, root in on if name in agents and agents[name].transcripts}
 
 
@@ -212,7 +210,7 @@ def _grown(runtime: Runtime, profile: str, since: float) -> Iterator[TranscriptF
 
     Old files that newly appear, as from a backup, are left out.
     """
-    unsurveyed = Surveys(runtime.store.archive()).lacking()
+    unsurveyed = runtime.store.archive().surveys.lacking()
     for found in found_in(runtime, profile):
         is_due = _has_grown(found) or found.id in unsurveyed
         if is_due and (found.cursor or found.modified >= since - _CLOCK_SLACK):
@@ -231,4 +229,4 @@ def _skip_to_end(runtime: Runtime, files: Sequence[TranscriptFile]) -> None:
 
 
 def _keep(runtime: Runtime, found: TranscriptFile, cursor: Cursor) -> None:
-    Conversations(runtime.store.archive()).put_cursor(found.key, cursor)
+    runtime.store.archive().conversations.put_cursor(found.key, cursor)

@@ -14,7 +14,7 @@ from fleet_memory.core.failures import FAILURES
 from fleet_memory.core.records import State
 from fleet_memory.core.settings import Settings
 from fleet_memory.platform.home import Home
-from fleet_memory.runtime import Runtime
+from fleet_memory.runtime import OWNER, Runtime
 
 _PLAIN = re.compile(r"\w[\w.-]*")
 _MOST = 2_000
@@ -28,6 +28,7 @@ def memory_names(context: typer.Context) -> list[str]:
         with Runtime(
             Home.locate(context.params.get("home"), os.environ),
             os.environ,
+            OWNER,
             Path.cwd(),
             create=False,
         ) as runtime:

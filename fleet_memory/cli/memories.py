@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from fleet_memory.app.memories import memories_here, store_problems
-from fleet_memory.app.saving import Draft, Saved, screen_agents_shell
+from fleet_memory.app.memories import memories_here, memories_to_write, store_problems
+from fleet_memory.app.saving import Draft, Saved
 from fleet_memory.cli.invocation import Invocation, command, read_input
 from fleet_memory.cli.options import Name, ScopeOption, Tag, TeamWide, Thread
 from fleet_memory.core import clock
@@ -53,7 +53,6 @@ def save(
     from fleet_memory.app.recall import save_with_hint
 
     with call.runtime(scan=False) as runtime:
-        screen_agents_shell(runtime)
         saved, alike = save_with_hint(
             runtime,
             Draft(
@@ -169,8 +168,7 @@ def patch(
     if not edits:
         raise typer.BadParameter("Give --add-fact, --remove-fact, --link or --unlink.")
     with call.runtime() as runtime:
-        screen_agents_shell(runtime)
-        report_saved(call, memories_here(runtime, thread).patch(name, edits, scope))
+        report_saved(call, memories_to_write(runtime, thread).patch(name, edits, scope))
 
 
 @command(app, "edit")
@@ -182,8 +180,7 @@ def edit(call: Invocation, name: Name, scope: ScopeOption = None, thread: Thread
     with call.runtime(create=False) as runtime:
         from fleet_memory.cli.editor import edit_in_editor
 
-        screen_agents_shell(runtime)
-        memories = memories_here(runtime, thread)
+        memories = memories_to_write(runtime, thread)
         report_saved(call, edit_in_editor(memories, memories.to_change(name, scope)))
 
 

@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator
 
 from fleet_memory.configedit.edits import AgentLock
 from fleet_memory.platform.locks import LockBusy, lock_open_file
-from fleet_memory.store.database import Database
 from fleet_memory.store.meta import Key
+from fleet_memory.store.store import Store
 
 _TIMEOUT = 15.0
 _STALE_AFTER = 10.0
@@ -18,11 +18,11 @@ _STALE_AFTER_OUR_CRASH = 0.3
 
 
 @contextlib.contextmanager
-def agent_lock(lock: AgentLock | None, db: Database) -> Iterator[None]:
+def agent_lock(lock: AgentLock | None, store: Store) -> Iterator[None]:
     if lock is None or not lock.path.parent.is_dir():
         yield
     elif lock.kind == "mkdir":
-        with _folder_lock(lock, db):
+        with _folder_lock(lock, store):
             yield
     elif lock.path.exists():
         with lock.path.open("rb") as file:
@@ -33,9 +33,9 @@ def agent_lock(lock: AgentLock | None, db: Database) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _folder_lock(lock: AgentLock, db: Database) -> Iterator[None]:
+def _folder_lock(lock: AgentLock, store: Store) -> Iterator[None]:
     marker = Key(f"holding:{lock.path}", False)
-    stale_after = _STALE_AFTER_OUR_CRASH if db.get(marker) else _STALE_AFTER
+    stale_after = _STALE_AFTER_OUR_CRASH if store.get(marker) else _STALE_AFTER
 
     def take() -> None:
         with contextlib.suppress(FileNotFoundError):
@@ -43,17 +43,17 @@ def _folder_lock(lock: AgentLock, db: Database) -> Iterator[None]:
                 lock.path.rmdir()
         lock.path.mkdir()
 
-    db.put(marker, True)
+    store.put(marker, True)
     try:
         _wait(lock, take)
     except LockBusy:
-        db.put(marker, False)
+        store.put(marker, False)
         raise
     try:
         yield
     finally:
         lock.path.rmdir()
-        db.put(marker, False)
+        store.put(marker, False)
 
 
 def _wait(lock: AgentLock, take: Callable[[], None]) -> None:

@@ -26,8 +26,7 @@ from fleet_memory.configedit.undo import undo
 from fleet_memory.configedit.undo_record import UndoRecord, file_hash
 from fleet_memory.core.errors import ConfigUnusable, describe
 from fleet_memory.platform import files
-from fleet_memory.store.database import Database
-from fleet_memory.store.switch_state import put_undo_record, undo_records
+from fleet_memory.store.store import Store
 
 Leftovers = Sequence[tuple[Path, KeyPath]]
 
@@ -56,15 +55,15 @@ class ConfigWriter:
     Several owners may share a file through symlinks.
     """
 
-    def __init__(self, db: Database, owner: str) -> None:
-        self._db = db
+    def __init__(self, store: Store, owner: str) -> None:
+        self._store = store
         self._owner = owner
 
     def preview(self, edit: FileEdit) -> FileChange:
         return self._plan(edit)[0]
 
     def apply(self, edit: FileEdit) -> None:
-        with agent_lock(edit.lock if isinstance(edit, ConfigFile) else None, self._db):
+        with agent_lock(edit.lock if isinstance(edit, ConfigFile) else None, self._store):
             for _ in range(_ATTEMPTS):
                 change, record, _ = self._plan(edit)
                 self._save(record)
@@ -172,7 +171,7 @@ class ConfigWriter:
                     yield _undo_change(path, before, current)
 
     def _undo_file(self, record: UndoRecord) -> None:
-        with agent_lock(record.agent_lock, self._db):
+        with agent_lock(record.agent_lock, self._store):
             if not any(all(map(_write, self._plan_undo(record))) for _ in range(_ATTEMPTS)):
                 raise ConfigUnusable(f"{record.target} keeps changing. Try again when it is quiet.")
         del record.owners[self._owner]
@@ -183,18 +182,18 @@ class ConfigWriter:
         for folder in record.made_folders:
             with contextlib.suppress(OSError):  # it is not empty, so it is no longer just ours
                 os.rmdir(folder)
-        put_undo_record(self._db, record.target, None)
+        self._store.switch.put_undo_record(record.target, None)
 
     def _own_records(self) -> list[UndoRecord]:
         """Return this owner's undo records, the most recently created first."""
-        saved = undo_records(self._db)
+        saved = self._store.switch.undo_records()
         return [record for record in map(UndoRecord.loads, saved) if self._owner in record.owners]
 
     def _load(self, target: Path) -> UndoRecord | None:
-        return next(map(UndoRecord.loads, undo_records(self._db, str(target))), None)
+        return next(map(UndoRecord.loads, self._store.switch.undo_records(str(target))), None)
 
     def _save(self, record: UndoRecord) -> None:
-        put_undo_record(self._db, record.target, record.dumps())
+        self._store.switch.put_undo_record(record.target, record.dumps())
 
 
 def _with_leftovers(record: UndoRecord, leftovers: Leftovers) -> UndoRecord:

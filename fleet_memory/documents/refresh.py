@@ -35,7 +35,7 @@ def sync_source(
     tick: Callable[[int], None] | None = None,
 ) -> list[Synced]:
     """Sync a source's documents. If it is unavailable, raise and keep the earlier documents."""
-    documents, error = Documents(runtime.store.archive(create=True)), ""
+    documents, error = runtime.store.archive(create=True).documents, ""
     with locked(runtime.home.lock("documents"), -1):
         current = documents.source(source.name)
         if current is None or current.every == NEVER:
@@ -64,7 +64,7 @@ def _synced(
         if tick:
             tick(len(results))
     gone = [] if source.kind in _KEEP_WHAT_LEAVES else sorted(earlier.keys() - results.keys())
-    with documents.db.transaction():
+    with documents.transaction():
         documents.delete(source.name, gone)
     return [*results.values(), *(Synced(key, "removed") for key in gone)]
 
@@ -78,14 +78,14 @@ def _taken(
         title, text = map(redact, offered.read())
     except (FleetMemoryError, OSError) as error:
         if known and isinstance(error, NoText):
-            with documents.db.transaction():
+            with documents.transaction():
                 documents.delete(source.name, [key])
             return Synced(key, "removed", str(error))
         return Synced(key, "invalid", redact(describe(error)))
     if not text.strip():
         return Synced(key, "invalid", "It has no text.")
     at = min(offered.at, clock.now()) if offered.at > 0 else clock.now()
-    with documents.db.transaction(durable=False):
+    with documents.transaction(durable=False):
         stored = documents.put(Document(source.name, key, title or key, offered.stamp, 0, at), text)
     return Synced(
         key, "new" if not known else "unchanged" if known.text == stored.text else "update"

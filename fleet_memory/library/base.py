@@ -39,9 +39,7 @@ class Connection:
             self.require_owner()
         try:
             with opened(self.home, self.env, cwd, self.plugins, **{"scan": False} | how) as runtime:
-                if self.agent:
-                    self.agent.act(runtime, action, thread)
-                yield runtime
+                yield self.agent.runtime_for(runtime, action, thread) if self.agent else runtime
         except (OSError, sqlite3.Error) as error:
             raise StoreUnavailable(describe(error)) from error
         except Exception as error:

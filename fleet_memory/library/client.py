@@ -17,7 +17,7 @@ from fleet_memory.app.acting import ActingAgent, note_reading
 from fleet_memory.app.events import ChangeEvent, changes_since
 from fleet_memory.app.handoff import handoff
 from fleet_memory.app.launch import Launch, LaunchOptions, prepare_launch
-from fleet_memory.app.memories import Memories, memories_here
+from fleet_memory.app.memories import Memories, memories_here, memories_to_write
 from fleet_memory.app.promotion import TakesFromTeam, promote
 from fleet_memory.app.purging import purge_memory
 from fleet_memory.app.recall import pack_for_prompt, search_memories
@@ -339,7 +339,7 @@ class FleetMemory:
             if purge:
                 return purge_memory(runtime, name, scope_of(scope), thread).memory
             memory = memories_here(runtime, thread).forget(name, scope_of(scope))
-            return _unless_held(memory, bool(runtime.acting_as.hold))
+            return _unless_held(memory, bool(runtime.principal().hold))
 
     def restore(
         self,
@@ -409,7 +409,7 @@ class FleetMemory:
         self, project: Folder | None, thread: str, action: str = ""
     ) -> Iterator[Memories]:
         with self._open(project, action, thread) as runtime:
-            yield memories_here(runtime, thread)
+            yield (memories_to_write if action == "save" else memories_here)(runtime, thread)
 
 
 def _unless_held(memory: Memory, is_held: bool) -> Memory:

@@ -9,7 +9,6 @@ from fleet_memory.llm.endpoint_model import EndpointModel
 from fleet_memory.llm.keys import store_key
 from fleet_memory.llm.model_run import SENT
 from fleet_memory.runtime import Runtime
-from fleet_memory.store.model_runs import end_pause
 
 
 def disclosure(runtime: Runtime) -> Iterator[str]:
@@ -39,4 +38,4 @@ def keyed_host(runtime: Runtime) -> str:
 
 def set_key(runtime: Runtime, key: str) -> None:
     store_key(keyed_host(runtime), key.strip())
-    end_pause(runtime.store.db)
+    runtime.store.model_runs.end_pause()

@@ -20,7 +20,6 @@ from fleet_memory.core.text import shorten, storable, tokens_in
 from fleet_memory.llm.personal import Pseudonyms
 from fleet_memory.runtime import Runtime
 from fleet_memory.store import model_runs
-from fleet_memory.store.switch_state import saved_settings
 
 Answer = TypeVar("Answer", bound=BaseModel)
 SENT = {
@@ -63,7 +62,7 @@ class ModelRun:
         if not self._setting:
             raise InvalidInput("No model is set. `fleet-memory model --help` says how to set one.")
         self.model = runtime.plugins.text_model(self._setting, runtime.machine)
-        self._db = runtime.store.db
+        self._store = runtime.store
         self._work = work
         self._ignores_pause = ignores_pause
         self._budget = runtime.settings.model_tokens
@@ -78,7 +77,7 @@ class ModelRun:
         if self._calls:
             use = (self._calls, self.tokens, self._budget)
             run = RunRecord(clock.now(), self._work, self._setting, *use)
-            model_runs.record_run(self._db, run)
+            self._store.model_runs.record(run)
 
     def ask(self, instructions: str, data: Mapping[str, Any], shape: type[Answer]) -> Answer:
         """Send scrubbed `data` to the model, and return its answer validated as `shape`.
@@ -95,14 +94,14 @@ class ModelRun:
             answer = shape.model_validate(_each_text(found, names.reveal))
         except (ValueError, ValidationError, RecursionError):
             raise Unusable from None
-        model_runs.end_pause(self._db)
+        self._store.model_runs.end_pause()
         return answer
 
     def give_up(self, reason: str, at_least: float = 0) -> Paused:
         """Pause the model's work, for longer each time, and return the error to raise."""
         self._ignores_pause = False
-        model_runs.pause(self._db, self._setting, reason, at_least)
-        return Paused(pause_message(model_runs.pause_of(self._db, self._setting)))
+        self._store.model_runs.pause(self._setting, reason, at_least)
+        return Paused(pause_message(self._store.model_runs.pause_of(self._setting)))
 
     def _untruncated_answer(self, instructions: str, prompt: str) -> str:
         """Return a complete answer, retrying with all the budget left, as reasoning may need it."""
@@ -120,9 +119,9 @@ class ModelRun:
         raise OverBudget(f"A run may use {self._budget:,} tokens (`model_tokens`).")
 
     def _complete(self, instructions: str, prompt: str, most_tokens: int) -> Completion:
-        if saved_settings(self._db).model != self._setting:
+        if self._store.settings().model != self._setting:
             raise Paused("The `model` setting has changed.")
-        if self._ignores_pause or not model_runs.is_paused(self._db, self._setting):
+        if self._ignores_pause or not self._store.model_runs.is_paused(self._setting):
             for attempt in range(1, _TRIES + 1):
                 self._calls += 1
                 try:
@@ -142,7 +141,7 @@ class ModelRun:
                     self._refused_in_a_row = 0
                     return completion
             raise self.give_up(reason)
-        raise Paused(pause_message(model_runs.pause_of(self._db, self._setting)))
+        raise Paused(pause_message(self._store.model_runs.pause_of(self._setting)))
 
 
 def _each_text(value: Any, change: Callable[[str], str]) -> Any:

@@ -16,7 +16,7 @@ from fleet_memory.core.names import name_key
 from fleet_memory.core.records import KEPT, ProposalKind
 from fleet_memory.store.change import Action, Change
 from fleet_memory.store.principal import OWNER
-from fleet_memory.store.proposals import Proposal, Proposals, Proposed
+from fleet_memory.store.proposals import Proposal, Proposed
 from fleet_memory.store.reconcile import reconcile
 from fleet_memory.store.store import Store
 
@@ -115,7 +115,7 @@ class Review:
     def __init__(self, store: Store, kind: ProposalKind) -> None:
         self._store = store
         self._kind = kind
-        self._proposals = Proposals(store.db)
+        self._proposals = store.proposals
 
     def pending(self) -> list[PendingProposal]:
         return list(map(self._with_current_state, self._proposals.all(self._kind)))
@@ -171,7 +171,7 @@ class Review:
         return applied
 
     def reject(self, seen: PendingProposal) -> None:
-        with self._store.db.transaction():
+        with self._store.transaction():
             if self._proposals.get(seen.proposal.id) is None:
                 raise Outdated(f"{seen.title}: that is no longer waiting.")
             self._proposals.drop(seen.proposal.id, "rejected")

@@ -15,11 +15,8 @@ from fleet_memory.core.memory import UNCHECKED, Subagent
 from fleet_memory.core.settings import Settings
 from fleet_memory.core.text import storable
 from fleet_memory.store import meta
-from fleet_memory.store.activity import Activity
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.store import Store
-from fleet_memory.store.switch_state import transcript_roots
-from fleet_memory.store.taints import taints_of
 
 if TYPE_CHECKING:
     from fleet_memory.adapters.transcripts import CallFacts, Transcripts
@@ -69,7 +66,7 @@ class Gate:
         if call and last_words:
             call = replace(call, kinds=(*call.kinds, "subagent"), last_words=last_words)
         activity, session = (
-            Activity(store.db, principal.session),
+            store.activity(principal.session),
             store.sessions.get(principal.session, self._agent),
         )
         evidence = None
@@ -107,8 +104,8 @@ class Gate:
             return principal._replace(hold="the user approves every change")
         if settings.approval == "never":
             return principal
-        readings = taints_of(
-            store.db, [principal.session, *(evidence.ancestors if evidence else ())]
+        readings = store.sessions.taints(
+            [principal.session, *(evidence.ancestors if evidence else ())]
         )
         readings += _skipped_readings(store, evidence.skipped) if evidence else ()
         if readings or (evidence and evidence.readings):
@@ -159,7 +156,7 @@ class Gate:
         return describe_subagent(self._agent, self._env, folder, kind)
 
     def _loaded_scanner(self, store: Store) -> tuple[Transcripts, TranscriptScanner] | None:
-        if self._scanner is None and self._agent in store.db.get(meta.GUARDED):
+        if self._scanner is None and self._agent in store.get(meta.GUARDED):
             self._scanner = self._load_scanner(store)
         return self._scanner
 
@@ -173,7 +170,7 @@ class Gate:
         if agent is None or agent.transcripts is None or not agent.transcripts.gives_evidence:
             return None
         # The agent may have kept from us the variable that moves its folder.
-        known = transcript_roots(store.db, self._agent).values()
+        known = store.switch.transcript_roots(self._agent).values()
         here = [agent.profile(Machine(self._env)).transcript_root] if self._env.get("HOME") else []
         roots = list(dict.fromkeys([*here, *map(Path, known)]))
         return agent.transcripts, TranscriptScanner(
@@ -202,10 +199,9 @@ def _screen(store: Store, session: str, evidence: Evidence | None) -> Callable[[
 
 def _skipped_readings(store: Store, skipped: Mapping[str, int]) -> Iterator[Taint]:
     """Yield what the log says was read in the parts of transcripts that were skipped."""
-    from fleet_memory.store.conversations import Conversations
 
     for session, offset in skipped.items():
-        log = Conversations(store.archive())
+        log = store.archive().conversations
         known = log.get(session)
         is_covered = known and known.is_witnessed and log.logged_up_to(session) >= offset
         yield from log.readings_of(known) if known and is_covered else [("host", "")]

@@ -11,8 +11,7 @@ from fleet_memory.core import clock
 from fleet_memory.core.errors import InvalidInput, NotFound
 from fleet_memory.core.ids import digest, new_id
 from fleet_memory.core.permissions import Access
-from fleet_memory.store.database import Database
-from fleet_memory.store.grants import GrantTables
+from fleet_memory.store.store import Store
 
 PREFIX = "fleetmem_"
 """The prefix of every issued secret. The secret scan knows it, keeping keys out of memories."""
@@ -58,9 +57,9 @@ class Grant(NamedTuple):
 
 
 class Grants:
-    def __init__(self, db: Database) -> None:
-        self._db, self._tables = db, GrantTables(db)
-        self.put, self.transaction = self._tables.put, db.transaction
+    def __init__(self, store: Store) -> None:
+        self._tables = store.grants
+        self.put, self.transaction = self._tables.put, store.transaction
         self.oauth_client = self._tables.oauth_client
         self.register_oauth_client = self._tables.register_oauth_client
 
@@ -85,7 +84,7 @@ class Grants:
     ) -> Grant:
         if not _NAME.fullmatch(name):
             raise InvalidInput("A name has up to 40 letters, digits, dots and hyphens.").at("name")
-        with self._db.transaction():
+        with self.transaction():
             if self.find(
                 name, *([kind] if kind is GrantKind.DEVICE else [GrantKind.TOKEN, GrantKind.OAUTH])
             ):
@@ -120,7 +119,7 @@ class Grants:
         return self.issue(new_id(), SecretUse.SIGN_IN, SIGN_IN_SECONDS)
 
     def start_session(self, sign_in_code: str) -> str | None:
-        with self._db.transaction():
+        with self.transaction():
             if not self.spend(sign_in_code, SecretUse.SIGN_IN):
                 return None
             return self.issue(new_id(), SecretUse.SESSION, SESSION_SECONDS)
@@ -134,14 +133,14 @@ class Grants:
     def create_token(
         self, name: str, access: Access, conversations: bool, trusted: bool = False
     ) -> tuple[Grant, str]:
-        with self._db.transaction():
+        with self.transaction():
             grant = self.create(GrantKind.TOKEN, name, access, conversations)
             self.put(grant := grant._replace(trusted=trusted))
             return grant, self.issue(grant.id)
 
     def spend(self, secret: str, use: SecretUse) -> bool:
         """Consume a single-use secret, and return whether it was valid."""
-        with self._db.transaction():
+        with self.transaction():
             is_valid = bool(self._tables.holder_id(digest(secret), use))
             if is_valid:
                 self._tables.delete_secrets(digest(secret))

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from fleet_memory.core.private_words import PrivateWords
 from fleet_memory.core.redaction import private_parts
 from fleet_memory.store.store import Store
-from fleet_memory.store.surveys import NOWHERE, Cutoff, Findings, Surveys, Visit
+from fleet_memory.store.surveys import NOWHERE, Cutoff, Findings, Visit
 
 if TYPE_CHECKING:
     from fleet_memory.policy.visited_folders import VisitedFolders
@@ -26,7 +26,7 @@ class Survey:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._stored = Surveys(store.archive())
+        self._stored = store.archive().surveys
         self._findings: dict[str, Findings] = {}
         self._folders: VisitedFolders | None = None
 

@@ -16,7 +16,6 @@ from fleet_memory.core.text import shorten, storable
 from fleet_memory.platform.checkout import Checkout
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.store import Store
-from fleet_memory.store.switch_state import saved_settings
 
 if TYPE_CHECKING:
     from fleet_memory.core.archive_records import ArchiveFilter, DocumentSource
@@ -123,7 +122,7 @@ class View:
         self.require("history", Scope.PROJECT)
         projects = self.project_ids(where.repository or "*" * bool(where.thread))
         is_free = self.principal.is_owner or is_the_users_choice
-        if is_free or saved_settings(self.store.db).history_across_projects:
+        if is_free or self.store.settings().history_across_projects:
             return projects
         own = self.project_ids("")
         if where.repository not in ("", "*") and set(projects).isdisjoint(own):
@@ -150,12 +149,11 @@ class View:
 
     def sources(self, where: ArchiveFilter) -> list[DocumentSource]:
         """Return the sources of documents that it may read, among those that it asks for."""
-        from fleet_memory.store.documents import Documents
 
         places = [ScopeRef(Scope.PROJECT, id_) for id_ in self.project_ids(where.repository)]
         places += [USER_SCOPE] if where.repository in ("", "*") else []
         keys = {place.key for place in places if self.may_read(place) and not self.is_excluded}
-        sources = [each for each in Documents(self.store.archive()).sources() if each.place in keys]
+        sources = [each for each in self.store.archive().documents.sources() if each.place in keys]
         if where.source and not any(source.name == where.source for source in sources):
             names = ", ".join(source.name for source in sources[:20]) or "none"
             raise NotFound(

@@ -13,7 +13,6 @@ from fleet_memory.core.filters import Filters
 from fleet_memory.core.text import storable
 from fleet_memory.recall.hybrid import SemanticSearch, Timeouts
 from fleet_memory.recall.semantic_client import SemanticQuery
-from fleet_memory.store.conversation_search import ConversationSearch
 from fleet_memory.store.conversations import ConversationQuery
 from fleet_memory.store.store import Store
 from fleet_memory.store.traces import ERASED
@@ -42,7 +41,7 @@ def ranked_messages(
     store: Store, env: Mapping[str, str], among: ConversationQuery, text: str, timeout: Timeouts
 ) -> list[RankedMessage]:
     """Return the matching messages: the best conversation's first, and within each the best."""
-    stored = ConversationSearch(store.archive(), among)
+    stored = store.archive().search(among)
     spans, period = stored.spans(), period_in(text[:1_000], clock.now())
     if not spans:
         return []

@@ -14,7 +14,6 @@ from fleet_memory.policy.view import View
 from fleet_memory.recall.hybrid import SemanticSearch, Timeouts
 from fleet_memory.recall.passages import Passage
 from fleet_memory.recall.semantic_client import SemanticQuery
-from fleet_memory.store.documents import Documents
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.store import Store
 
@@ -41,7 +40,7 @@ def search_documents(
     if not query.strip():
         raise InvalidInput("The query is empty. Give some words.")
     sources = {source.name: source for source in View(store, principal).sources(where)}
-    stored, span = Documents(store.archive()), (where.since or 0, where.until or float("inf"))
+    stored, span = store.archive().documents, (where.since or 0, where.until or float("inf"))
     documents = stored.by_text(list(sources), *span, where.folder)
     if not documents:
         return DocumentResults([])

@@ -13,14 +13,14 @@ from fleet_memory.recall.model_files import is_folder, profile_of
 from fleet_memory.recall.model_state import model_state
 from fleet_memory.recall.profiles import PROFILES
 from fleet_memory.store import meta
-from fleet_memory.store.archive_vectors import CORPORA, ArchiveVectors
+from fleet_memory.store.archive_vectors import CORPORA
 from fleet_memory.store.index_vectors import Vectors
 from fleet_memory.store.store import Store
 
 
 def waiting_to_be_embedded(store: Store, env: Mapping[str, str]) -> int:
     """Return how many memories and passages await embedding; 0 if no model is available."""
-    model = model_state(store.db, env)
+    model = model_state(store, env)
     if not (store.persistent and model.is_obtainable):
         return 0
     store.index.catch_up()
@@ -34,7 +34,7 @@ def request_embedding(store: Store, env: Mapping[str, str]) -> None:
 
 
 def search_state(store: Store, env: Mapping[str, str]) -> str:
-    model = model_state(store.db, env)
+    model = model_state(store, env)
     if not model.is_obtainable:
         return f"by words only: {model.problem or 'embedding_model is empty'}"
     waiting = waiting_to_be_embedded(store, env)
@@ -48,7 +48,7 @@ def search_state(store: Store, env: Mapping[str, str]) -> str:
 
 
 def download_attention(store: Store, env: Mapping[str, str]) -> list[Attention]:
-    current = model_state(store.db, env)
+    current = model_state(store, env)
     model = current.awaited or current
     if model.folder or not model.name or is_folder(model.name):
         return []
@@ -69,15 +69,15 @@ def download_attention(store: Store, env: Mapping[str, str]) -> list[Attention]:
 
 def model_change_notice(store: Store, env: Mapping[str, str]) -> str:
     """Return the news of the multilingual model's download, once, to a home that had another."""
-    if store.db.get(meta.MODEL_CHANGE_TOLD) or not model_state(store.db, env).awaited:
+    if store.get(meta.MODEL_CHANGE_TOLD) or not model_state(store, env).awaited:
         return ""
     with contextlib.suppress(sqlite3.Error):
-        store.db.put(meta.MODEL_CHANGE_TOLD, True)
+        store.put(meta.MODEL_CHANGE_TOLD, True)
     return download_attention(store, env)[0].message
 
 
 def _unembedded_passages(store: Store, model: str) -> int:
     if store.home.archive.exists():
         with tolerating(is_damage):  # which `status` reports by itself
-            return sum(ArchiveVectors(store.archive(), each).unembedded(model) for each in CORPORA)
+            return sum(store.archive().vectors(each).unembedded(model) for each in CORPORA)
     return 0

@@ -13,10 +13,9 @@ from fleet_memory.policy.view import View
 from fleet_memory.recall.conversation_ranking import ranked_messages
 from fleet_memory.recall.hybrid import INTERACTIVE, Timeouts
 from fleet_memory.recall.passages import Passage
-from fleet_memory.store.conversations import ConversationQuery, Conversations
+from fleet_memory.store.conversations import ConversationQuery
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.store import Store
-from fleet_memory.store.taints import taints_of
 from fleet_memory.store.traces import HIDDEN
 
 PAGE = 20
@@ -45,7 +44,7 @@ class History:
         self._store, self._principal, self._where = store, principal, where
         self._view, self._is_the_users_choice = View(store, principal), is_the_users_choice
         self._view.require("history", Scope.PROJECT)
-        self._conversations = Conversations(store.archive())
+        self._conversations = store.archive().conversations
         self._env = env
         self._hidden = self._view.hidden_turns()
 
@@ -137,8 +136,8 @@ class History:
 
     def taints(self, conversation: Conversation) -> list[Taint]:
         """Return the outside content that a conversation read, which taints its readers too."""
-        readings = Conversations(self._store.archive()).readings_of(conversation)
-        return [*readings, *taints_of(self._store.db, [conversation.id])]
+        readings = self._store.archive().conversations.readings_of(conversation)
+        return [*readings, *self._store.sessions.taints([conversation.id])]
 
     def redacted(
         self, conversation_id: str, entries: list[ConversationEntry]

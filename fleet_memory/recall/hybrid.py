@@ -19,7 +19,7 @@ from fleet_memory.recall.semantic_client import (
     SemanticResult,
     Similarity,
 )
-from fleet_memory.store.activity import Usage, usage_of
+from fleet_memory.store.activity import Usage
 from fleet_memory.store.store import Store
 
 K = TypeVar("K", int, str, tuple[int, int])
@@ -161,7 +161,7 @@ def _call_worker(
     """Start a call to the worker. Return it, or None and the reason ("" if no model is set)."""
     with contextlib.suppress(OSError):
         return SemanticCall(store.home, question, timeout.answer), ""
-    model = model_state(store.db, env)
+    model = model_state(store, env)
     if not model.is_obtainable:
         return None, model.problem
     if timeout.wakes:
@@ -177,7 +177,7 @@ def _call_worker(
 
 def apply_boosts(store: Store, candidates: Sequence[ScoredRecord]) -> list[ScoredRecord]:
     """Adjust the scores slightly for pins, use, recency and feedback, and sort best first."""
-    usage = usage_of(store.db, [each.record.memory.id for each in candidates])
+    usage = store.usage.of([each.record.memory.id for each in candidates])
     raised = (
         each._replace(score=each.score + _boost(each.record.memory, usage)) for each in candidates
     )

@@ -14,24 +14,24 @@ from fleet_memory.core.text import shorten
 from fleet_memory.recall.model_files import NETWORK_FILES, TOKENIZER_FILE, hub_cache
 from fleet_memory.recall.model_state import ModelState, model_state, record_model
 from fleet_memory.recall.profiles import PROFILES
-from fleet_memory.store.database import Database
+from fleet_memory.store.store import Store
 
 
-def obtain_model(db: Database, env: Mapping[str, str]) -> ModelState:
+def obtain_model(store: Store, env: Mapping[str, str]) -> ModelState:
     """Download the model if needed, with a progress bar on a terminal, and return its state.
 
     A failure is recorded, not raised.
     """
-    current = model_state(db, env)
+    current = model_state(store, env)
     state = current.awaited or current
     if not state.is_obtainable:
         return current
     try:
-        record_model(db, state.name, state.folder or download(state.name, hub_cache(env)))
+        record_model(store, state.name, state.folder or download(state.name, hub_cache(env)))
     except Exception as error:  # the hub's client raises many kinds
         cause = mask_secrets(shorten(describe(error).partition("\n")[0], 200))
-        record_model(db, state.name, None, f"{state.name} could not be fetched ({cause})")
-    return model_state(db, env)
+        record_model(store, state.name, None, f"{state.name} could not be fetched ({cause})")
+    return model_state(store, env)
 
 
 def download(model: str, cache: Path) -> Path:

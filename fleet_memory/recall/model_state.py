@@ -14,8 +14,7 @@ from fleet_memory.recall.model_files import (
 )
 from fleet_memory.recall.profiles import MINILM
 from fleet_memory.store import meta
-from fleet_memory.store.database import Database
-from fleet_memory.store.switch_state import saved_settings
+from fleet_memory.store.store import Store
 
 _RETRY_AFTER = 10 * clock.MINUTE
 
@@ -34,10 +33,10 @@ class ModelState(NamedTuple):
         return bool(self.name) and not self.problem
 
 
-def model_state(db: Database, env: Mapping[str, str]) -> ModelState:
+def model_state(store: Store, env: Mapping[str, str]) -> ModelState:
     """Return the state of the model to use now."""
-    known = db.get(meta.EMBEDDING)
-    state = _state_of(saved_settings(db).embedding_model, known, env)
+    known = store.get(meta.EMBEDDING)
+    state = _state_of(store.settings().embedding_model, known, env)
     if state.name == DEFAULT_MODEL and not state.folder and (folder := _stand_in(known)):
         return ModelState(MINILM.name, folder, awaited=state)
     return state
@@ -66,13 +65,13 @@ def _state_of(name: str, known: Mapping[str, Any], env: Mapping[str, str]) -> Mo
     return ModelState(name, None, f"the embedding model {name} {lack}")
 
 
-def record_model(db: Database, name: str, folder: Path | None, problem: str = "") -> None:
+def record_model(store: Store, name: str, folder: Path | None, problem: str = "") -> None:
     at = clock.now() if problem else 0
     record = {"name": name, "folder": str(folder or ""), "problem": problem, "at": at}
-    stand_in = _stand_in(db.get(meta.EMBEDDING)) if problem or not folder else None
-    db.put(meta.EMBEDDING, record | ({"stand_in": str(stand_in)} if stand_in else {}))
+    stand_in = _stand_in(store.get(meta.EMBEDDING)) if problem or not folder else None
+    store.put(meta.EMBEDDING, record | ({"stand_in": str(stand_in)} if stand_in else {}))
 
 
-def forget_failure(db: Database) -> None:
-    if (known := db.get(meta.EMBEDDING)).get("problem"):
-        record_model(db, known["name"], None)
+def forget_failure(store: Store) -> None:
+    if (known := store.get(meta.EMBEDDING)).get("problem"):
+        record_model(store, known["name"], None)

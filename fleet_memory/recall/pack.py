@@ -16,7 +16,6 @@ from fleet_memory.recall.relevance import Candidates, Judgement, Occasion
 from fleet_memory.store.activity import Activity
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.store import Store
-from fleet_memory.store.switch_state import saved_settings
 
 HOOK_TIMEOUTS = Timeouts(answer=0.1)
 _MODEL_START = 3.0
@@ -34,7 +33,7 @@ def give_pack(
     characters: int,
 ) -> str:
     """Build and record a turn's pack, leaving out what the session has already been given."""
-    limits = PackLimits.of(saved_settings(store.db), agent)._replace(characters=characters)
+    limits = PackLimits.of(store.settings(), agent)._replace(characters=characters)
     known, whole = activity.in_context(), activity.given_whole()
     # Only a session's first prompt waits for the model, which its start began to load.
     timeout = (

@@ -12,7 +12,6 @@ from fleet_memory.recall.hybrid import Timeouts
 from fleet_memory.recall.passages import Passage
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.store import Store
-from fleet_memory.store.taints import record_taints
 
 _CLOSE = 0.45
 _MOST_WORDS = 0.6
@@ -37,7 +36,7 @@ def passages_for(
             if p.cosine >= _CLOSE or (terms[1:] and p.share_of(terms) >= _MOST_WORDS)
         )
         chosen = [p for p in list(fits)[:most] if p.id not in known]
-        record_taints(store.db, principal.session, (each for p in chosen for each in p.taints))
+        store.sessions.record_taints(principal.session, (each for p in chosen for each in p.taints))
         return chosen
 
     documents, conversations = counts

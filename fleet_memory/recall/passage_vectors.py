@@ -8,7 +8,6 @@ from collections.abc import Callable, Collection
 from fleet_memory.recall.embedder import CHUNK_TOKENS, Embedder, Embedding
 from fleet_memory.recall.semantic_client import SemanticQuery, Similarity
 from fleet_memory.recall.vector_table import VectorTable, quantised
-from fleet_memory.store.archive_vectors import ArchiveVectors
 from fleet_memory.store.store import Store
 
 _AT_ONCE = 4
@@ -40,7 +39,7 @@ class PassageVectors:
         """Embed a few passages and load the finished texts. Return whether more may be waiting."""
         if not store.home.archive.exists():
             return False
-        stored = ArchiveVectors(store.archive(), self._corpus)
+        stored = store.archive().vectors(self._corpus)
         waiting = stored.to_embed(self._model, _AT_ONCE)
         most = CHUNK_TOKENS if self._corpus == "documents" else CHUNK_TOKENS // 2
         stored.put(

@@ -16,7 +16,6 @@ from fleet_memory.recall.token_match import token_matches, token_signs
 from fleet_memory.recall.vector_table import VectorTable, quantised
 from fleet_memory.store.archive_vectors import CORPORA
 from fleet_memory.store.index_vectors import StoredChunk, Vectors
-from fleet_memory.store.model_cues import with_cues
 from fleet_memory.store.store import Store
 
 _QUERY_TOKENS = 64
@@ -74,7 +73,7 @@ class SemanticIndex:
         number, place = next(reversed(self._backlog.items()))
         if record := store.records.numbered(number):
             chunks = []
-            for chunk in chunks_of(with_cues(store.db, record).memory.content):
+            for chunk in chunks_of(store.model_cues.add_to(record).memory.content):
                 vector, tokens = self._embedder.embed(chunk.text)
                 chunks.append(StoredChunk(*chunk[:2], quantised(vector), token_signs(tokens)))
             if Vectors(store.index).save(record, chunks):

@@ -18,7 +18,6 @@ from fleet_memory.recall.index_text import Block, blocks_of, parts_of
 from fleet_memory.recall.threads import thread_briefs
 from fleet_memory.store.activity import Activity
 from fleet_memory.store.index_candidates import index_candidates
-from fleet_memory.store.index_entries import IndexEntries
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.store import Store
 
@@ -131,8 +130,8 @@ def pool_of(
 ) -> Pool:
     """Return the memories that `viewer` is offered. Each is read only when it is reached."""
     most = budget // _CHARACTERS_A_CANDIDATE + _BATCH
-    rows, total = index_candidates(store.db, places, viewer.names, own, most)
-    entries = IndexEntries(store.db).of([row[1] for row in rows])
+    rows, total = index_candidates(store, places, viewer.names, own, most)
+    entries = store.index_entries.of([row[1] for row in rows])
     ranks = {
         number: rank(pinned, kind, is_imported, entries.get(id_), max(updated, used), uses)
         for number, id_, pinned, kind, is_imported, updated, uses, used in rows

@@ -15,7 +15,6 @@ from fleet_memory.recall.pack_text import entry_for
 from fleet_memory.store.activity import Activity
 from fleet_memory.store.principal import OWNER, Principal
 from fleet_memory.store.store import Store
-from fleet_memory.store.threads import Threads
 
 BRIEF = "brief"
 _OPENING = f"{OPEN}Just saved by others in your thread. {CAUTION}\n"
@@ -55,10 +54,10 @@ def thread_news(store: Store, principal: Principal, launch: str, characters: int
     """Return and record what the thread's other members have saved since the caller last heard."""
     if not principal.shares_a_thread or characters < 600:
         return ""
-    activity = Activity(store.db, principal.session)
+    activity = store.activity(principal.session)
     # Calls that run side by side must not both bring the same news.
     with contextlib.suppress(LockBusy), locked(store.home.lock("recall"), _LOCK_TIMEOUT):
-        heard = activity.latest(ActivityKind.THREAD) or Activity(store.db, launch).latest(
+        heard = activity.latest(ActivityKind.THREAD) or store.activity(launch).latest(
             ActivityKind.THREAD
         )
         seen = int(heard[-1][1:]) if heard else store.records.last_sequence()
@@ -78,10 +77,10 @@ def thread_news(store: Store, principal: Principal, launch: str, characters: int
 
 def _saved_since(store: Store, principal: Principal, cursor: int) -> tuple[list[Memory], int]:
     changed = store.records.changed_since(cursor, _MOST_REVISIONS)
-    if not changed or principal.thread not in Threads(store.db).all():
+    if not changed or principal.thread not in store.threads.all():
         return [], cursor
     members, places = (
-        set(Threads(store.db).members(principal.thread)),
+        set(store.threads.members(principal.thread)),
         View(store, principal).places(),
     )
     found: list[Memory] = []

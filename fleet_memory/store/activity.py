@@ -8,8 +8,8 @@ from typing import NamedTuple
 from fleet_memory.core import clock
 from fleet_memory.core.ids import is_id
 from fleet_memory.core.records import ActivityKind, Reason
-from fleet_memory.store.database import Database, marks
-from fleet_memory.store.retention import days_ago
+from fleet_memory.store.database import Database, Repository, marks
+from fleet_memory.store.retention import DaysSeen
 
 _KEPT_DAYS = 30
 _USES = (
@@ -50,7 +50,7 @@ class Activity:
                 (self._session, kind, " ".join(ids), tokens, clock.now(), " ".join(reasons)),
             )
             for memory_id in filter(is_id, ids) if kind in _USES else ():
-                record_use(self._db, memory_id, reads=kind is ActivityKind.READ)
+                UsageLog(self._db).record(memory_id, reads=kind is ActivityKind.READ)
 
     def events(self, after: int = 0) -> list[ActivityEvent]:
         rows = self._db.execute(
@@ -136,51 +136,55 @@ class Usage(NamedTuple):
     last_used: float = 0.0
 
 
-def record_use(db: Database, memory_id: str, reads: int = 0, confirmations: int = 0) -> None:
-    db.execute(
-        "INSERT INTO usage VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE "
-        "SET reads = reads + ?2, confirmations = confirmations + ?3, last_used = ?4",
-        (memory_id, reads, confirmations, clock.now()),
-    )
-    db.execute("DELETE FROM marks WHERE memory_id = ? AND kind = 'unused'", (memory_id,))
+class UsageLog(Repository):
+    """What all sessions together have done with the memories."""
 
+    def record(self, memory_id: str, reads: int = 0, confirmations: int = 0) -> None:
+        self._db.execute(
+            "INSERT INTO usage VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE "
+            "SET reads = reads + ?2, confirmations = confirmations + ?3, last_used = ?4",
+            (memory_id, reads, confirmations, clock.now()),
+        )
+        self._db.execute("DELETE FROM marks WHERE memory_id = ? AND kind = 'unused'", (memory_id,))
 
-def usage_of(db: Database, memory_ids: Sequence[str]) -> dict[str, Usage]:
-    rows = db.execute(f"SELECT * FROM usage WHERE memory_id IN ({marks(memory_ids)})", memory_ids)
-    return {memory_id: Usage(*counts) for memory_id, *counts in rows}
+    def of(self, memory_ids: Sequence[str]) -> dict[str, Usage]:
+        rows = self._db.execute(
+            f"SELECT * FROM usage WHERE memory_id IN ({marks(memory_ids)})", memory_ids
+        )
+        return {memory_id: Usage(*counts) for memory_id, *counts in rows}
 
+    def confirm(self, memory_id: str, session: str) -> None:
+        self._db.execute("INSERT OR IGNORE INTO confirmations VALUES (?, ?)", (memory_id, session))
 
-def subagents_of(db: Database, session: str) -> list[str]:
-    """Return the keys under which the activity of a session's subagents is recorded."""
-    query = (
-        "SELECT DISTINCT session FROM activity WHERE session > ?1 || '/' AND session < ?1 || '0'"
-    )
-    return db.column(query, (session,))
+    def confirming_sessions(self) -> dict[str, list[str]]:
+        """Return, by memory id, the sessions that have confirmed it."""
+        found: dict[str, list[str]] = {}
+        for memory_id, session in self._db.execute("SELECT * FROM confirmations"):
+            found.setdefault(memory_id, []).append(session)
+        return found
 
+    def subagents_of(self, session: str) -> list[str]:
+        """Return the keys under which the activity of a session's subagents is recorded."""
+        query = "SELECT DISTINCT session FROM activity WHERE session > ? AND session < ?"
+        return self._db.column(query, (f"{session}/", f"{session}0"))
 
-def contacts_with(db: Database, memory_id: str) -> list[tuple[str, ActivityKind, float]]:
-    """Return each session that met a memory, in which way, and when it first did."""
-    query = "SELECT session, kind, min(at) FROM activity WHERE instr(memory_ids, ?) GROUP BY 1, 2"
-    return [(id_, ActivityKind(kind), at) for id_, kind, at in db.execute(query, (memory_id,))]
+    def contacts_with(self, memory_id: str) -> list[tuple[str, ActivityKind, float]]:
+        """Return each session that met a memory, in which way, and when it first did."""
+        query = (
+            "SELECT session, kind, min(at) FROM activity WHERE instr(memory_ids, ?) GROUP BY 1, 2"
+        )
+        return [
+            (id_, ActivityKind(kind), at) for id_, kind, at in self._db.execute(query, (memory_id,))
+        ]
 
+    def last_activity(self) -> float:
+        return float(self._db.one("SELECT at FROM activity ORDER BY sequence DESC LIMIT 1") or 0)
 
-def last_activity(db: Database) -> float:
-    return float(db.one("SELECT at FROM activity ORDER BY sequence DESC LIMIT 1") or 0)
-
-
-def drop_old_activity(db: Database) -> None:
-    with db.transaction(durable=False):
-        db.execute("DELETE FROM activity WHERE at < ?", (days_ago(db, _KEPT_DAYS),))
-        db.execute("DELETE FROM events WHERE at < ?", (days_ago(db, _KEPT_DAYS),))
-
-
-def record_confirmation(db: Database, memory_id: str, session: str) -> None:
-    db.execute("INSERT OR IGNORE INTO confirmations VALUES (?, ?)", (memory_id, session))
-
-
-def confirming_sessions(db: Database) -> dict[str, list[str]]:
-    """Return, by memory id, the sessions that have confirmed it."""
-    found: dict[str, list[str]] = {}
-    for memory_id, session in db.execute("SELECT * FROM confirmations"):
-        found.setdefault(memory_id, []).append(session)
-    return found
+    def drop_old(self) -> None:
+        with self._db.transaction(durable=False):
+            self._db.execute(
+                "DELETE FROM activity WHERE at < ?", (DaysSeen(self._db).ago(_KEPT_DAYS),)
+            )
+            self._db.execute(
+                "DELETE FROM events WHERE at < ?", (DaysSeen(self._db).ago(_KEPT_DAYS),)
+            )

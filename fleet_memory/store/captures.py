@@ -8,10 +8,10 @@ from typing import NamedTuple
 from fleet_memory.core.memory import Memory
 from fleet_memory.core.overlap import states
 from fleet_memory.core.text import printable, shorten
-from fleet_memory.store.database import Database
-from fleet_memory.store.guards import is_guard
+from fleet_memory.store.database import Repository
+from fleet_memory.store.guards import Guards
+from fleet_memory.store.records import Records
 from fleet_memory.store.succession import reaches_readers_of
-from fleet_memory.store.tables import Tables
 
 UNTOLD = "captures"
 """The activity under which the captures are recorded that no session could tell the user of."""
@@ -36,17 +36,14 @@ class PendingCapture(NamedTuple):
     """The size of its transcript when it was typed."""
 
 
-class PendingCaptures:
-    def __init__(self, db: Database) -> None:
-        self._db = db
-
+class Captures(Repository):
     def add(self, pending: PendingCapture) -> None:
-        with self._db.transaction():
+        with self.transaction():
             self._db.execute(
                 "INSERT INTO pending_captures VALUES (NULL, ?)", (json.dumps(pending),)
             )
 
-    def all(self) -> dict[int, PendingCapture]:
+    def pending(self) -> dict[int, PendingCapture]:
         rows = self._db.execute("SELECT * FROM pending_captures")
         return {number: PendingCapture(*json.loads(record)) for number, record in rows}
 
@@ -55,30 +52,27 @@ class PendingCaptures:
         query = "DELETE FROM pending_captures WHERE number = ?"
         return bool(self._db.execute(query, (number,)).rowcount)
 
+    def memories(self) -> list[Memory]:
+        """Return the live memories that are still in the words in which they were captured."""
+        query = (
+            "SELECT id FROM memories INDEXED BY memories_captured WHERE source = 'captured' AND "
+            "state = 'live'"
+        )
+        records = filter(None, map(Records(self._db).get, self._db.column(query)))
+        return [record.memory for record in records if record.memory.is_captured]
 
-def captured_memories(store: Tables) -> list[Memory]:
-    """Return the live memories that are still in the words in which they were captured."""
-    query = (
-        "SELECT id FROM memories INDEXED BY memories_captured WHERE source = 'captured' AND "
-        "state = 'live'"
-    )
-    records = filter(None, map(store.records.get, store.db.column(query)))
-    return [record.memory for record in records if record.memory.is_captured]
+    def replaced_by(self, saved: Memory) -> list[Memory]:
+        """Return the captures whose fact a newly saved memory states, for all their readers."""
+        return [
+            each
+            for each in self.memories()
+            if each.id != saved.id and reaches_readers_of(saved, each)
+            if not Guards(self._db).has(each.id)
+            if states(each.body, saved.content.wording)
+        ]
 
-
-def replaced_captures(store: Tables, saved: Memory) -> list[Memory]:
-    """Return the captured memories whose fact a newly saved one states, for all their readers."""
-    return [
-        each
-        for each in captured_memories(store)
-        if each.id != saved.id and reaches_readers_of(saved, each)
-        if not is_guard(store.db, each.id)
-        if states(each.body, saved.content.wording)
-    ]
-
-
-def kept_line(store: Tables, memory: Memory) -> str:
-    earlier = store.records.link_names(memory.content).values()
-    instead = "".join(f', in place of "{name}"' for name in earlier)
-    said = shorten(memory.description, 80)
-    return printable(f'fleet-memory kept your words as "{memory.name}"{instead}: {said}')
+    def kept_line(self, memory: Memory) -> str:
+        earlier = Records(self._db).link_names(memory.content).values()
+        instead = "".join(f', in place of "{name}"' for name in earlier)
+        said = shorten(memory.description, 80)
+        return printable(f'fleet-memory kept your words as "{memory.name}"{instead}: {said}')

@@ -6,9 +6,7 @@ from fleet_memory.core import clock
 from fleet_memory.core.errors import FleetMemoryError, Forgotten, InvalidInput, NotAllowed, NotFound
 from fleet_memory.core.memory import CAPTURED, SUPERSEDES, Content, Memory, ScopeRef, StaleRevision
 from fleet_memory.core.records import FORGOTTEN, Record, State
-from fleet_memory.store.activity import Activity
 from fleet_memory.store.change import Action, Change
-from fleet_memory.store.guards import is_guard
 from fleet_memory.store.pending import PendingFiles
 from fleet_memory.store.succession import reaches_readers_of
 from fleet_memory.store.tables import Tables
@@ -29,7 +27,7 @@ class ChangeChecks:
         if not change.principal.may_see(memory):
             raise NotFound("That name is taken by a memory hidden from you. Choose another name.")
         is_asked_for = change.action in (*BY_REQUEST, Action.MOVE)
-        if change.principal.is_an_agent and is_asked_for and is_guard(self._db, memory.id):
+        if change.principal.is_an_agent and is_asked_for and self._store.guards.has(memory.id):
             raise NotAllowed(f"The user has made {memory.name!r} a guard, so only they change it.")
         is_widened = memory.agents and not _within(change.content.agents, memory.agents)
         if change.principal.in_agents_shell and is_widened:
@@ -104,8 +102,8 @@ class ChangeChecks:
     def _not_purged(self, change: Change, content: Content, current: Record | None) -> None:
         """Refuse purged text from a session that may still have it in its context."""
         session = change.principal.session
-        since = (Activity(self._db, session).began() if session else 0) or clock.now()
-        if not (traces := purged_traces(self._db, since)):
+        since = (self._store.activity(session).began() if session else 0) or clock.now()
+        if not (traces := purged_traces(self._store, since)):
             return
         matcher, place = TurnMatcher(traces.values()), place_after(change, current)
         new = set(matcher.quoted_in(content.wording, since))

@@ -10,8 +10,8 @@ from fleet_memory.core.archive_records import Conversation, ConversationEntry, T
 from fleet_memory.core.ids import digest, new_id
 from fleet_memory.core.text import shorten, storable
 from fleet_memory.store import meta
-from fleet_memory.store.archive import delete_rows, index_words
-from fleet_memory.store.database import Database, marks, until
+from fleet_memory.store.archive_schema import delete_rows, index_words
+from fleet_memory.store.database import Repository, marks, until
 from fleet_memory.store.surveys import Surveys
 
 AUTOMATION = ("headless", "subagent")
@@ -51,10 +51,7 @@ class ConversationQuery(NamedTuple):
     until: float = float("inf")
 
 
-class Conversations:
-    def __init__(self, archive: Database) -> None:
-        self.db = archive
-
+class Conversations(Repository):
     def get(self, conversation_id: str) -> Conversation | None:
         return next(iter(self._where("id = ?", (conversation_id,))), None)
 
@@ -73,7 +70,7 @@ class Conversations:
     def put(self, conversation: Conversation) -> None:
         row = list(conversation)
         row[4], row[6] = json.dumps(conversation.kinds), json.dumps(conversation.readings)
-        self.db.execute(f"REPLACE INTO conversations VALUES ({', '.join('?' * len(row))})", row)
+        self._db.execute(f"REPLACE INTO conversations VALUES ({', '.join('?' * len(row))})", row)
 
     def add(self, conversation_id: str, entry: ConversationEntry, identity: str) -> int:
         """Add an entry and return its number, or 0 if its `identity` was seen before.
@@ -83,22 +80,22 @@ class Conversations:
         if not self.note_as_seen(identity):
             return 0
         query = "INSERT INTO entries VALUES (NULL, ?, ?, ?, ?, ?, NULL)"
-        number = self.db.execute(query, (conversation_id, *entry)).lastrowid or 0
+        number = self._db.execute(query, (conversation_id, *entry)).lastrowid or 0
         if entry.role != "tool":
-            index_words(self.db, "entries", number, entry.text)
+            index_words(self._db, "entries", number, entry.text)
         return number
 
     def note_as_seen(self, identity: str) -> bool:
         hashed = int(digest(identity)[:15], 16)
         return bool(
-            self.db.execute("INSERT OR IGNORE INTO seen_entries VALUES (?)", (hashed,)).rowcount
+            self._db.execute("INSERT OR IGNORE INTO seen_entries VALUES (?)", (hashed,)).rowcount
         )
 
     def before(
         self, conversation_id: str, position: int, most: int, after: int = 0
     ) -> list[ConversationEntry]:
         """Return up to `most` entries before `position`, numbered above `after`, latest first."""
-        rows = self.db.execute(
+        rows = self._db.execute(
             "SELECT position, role, at, text FROM entries "
             "WHERE conversation = ? AND position < ? AND +number > ? "
             "ORDER BY position DESC LIMIT ?",
@@ -108,7 +105,7 @@ class Conversations:
 
     def onwards(self, conversation_id: str, position: int, most: int) -> list[ConversationEntry]:
         """Return up to `most` entries from `position` on, earliest first."""
-        rows = self.db.execute(
+        rows = self._db.execute(
             "SELECT position, role, at, text FROM entries "
             "WHERE conversation = ? AND position >= ? ORDER BY position LIMIT ?",
             (conversation_id, position, most),
@@ -116,7 +113,7 @@ class Conversations:
         return list(map(ConversationEntry._make, rows))
 
     def prompts(self, conversation_id: str) -> list[ConversationEntry]:
-        rows = self.db.execute(
+        rows = self._db.execute(
             "SELECT position, role, at, text FROM entries WHERE conversation = ? AND role = 'user' "
             "ORDER BY position",
             (conversation_id,),
@@ -128,7 +125,7 @@ class Conversations:
     ) -> list[ConversationEntry]:
         """Return the entries of the whole turns from `first` to `last`, and the next prompt."""
         prompts = "FROM entries WHERE conversation = ?1 AND role = 'user' AND position"
-        rows = self.db.execute(
+        rows = self._db.execute(
             "SELECT position, role, at, text FROM entries WHERE conversation = ?1 AND position "
             f"BETWEEN coalesce((SELECT max(position) - ?4 {prompts} <= ?2), 0) "
             f"AND coalesce((SELECT min(position) {prompts} >= ?3 + ?4), {2**62}) ORDER BY position",
@@ -139,18 +136,20 @@ class Conversations:
     def rewrite(self, conversation_id: str, entry: ConversationEntry) -> None:
         """Replace an entry's text. The old words stay in the file until `erase_deleted` runs."""
         query = "SELECT number FROM entries WHERE conversation = ? AND position = ?"
-        for number in self.db.column(query, (conversation_id, entry.position)):
+        for number in self._db.column(query, (conversation_id, entry.position)):
             update = "UPDATE entries SET text = ?, vector = NULL WHERE number = ?"
-            self.db.execute(update, (entry.text, number))
-            self.db.put(meta.TEXT_GENERATION, new_id())
-            self.db.execute("DELETE FROM entries_words WHERE rowid = ?", (number,))
-            index_words(self.db, "entries", number, entry.text)
+            self._db.execute(update, (entry.text, number))
+            self._db.put(meta.TEXT_GENERATION, new_id())
+            self._db.execute("DELETE FROM entries_words WHERE rowid = ?", (number,))
+            index_words(self._db, "entries", number, entry.text)
         first = self.first_prompt(conversation_id)
         title = title_from(first.text if first else "")
-        self.db.execute("UPDATE conversations SET title = ? WHERE id = ?", (title, conversation_id))
+        self._db.execute(
+            "UPDATE conversations SET title = ? WHERE id = ?", (title, conversation_id)
+        )
 
     def first_prompt(self, conversation_id: str) -> ConversationEntry | None:
-        row = self.db.execute(
+        row = self._db.execute(
             "SELECT position, role, at, text FROM entries WHERE conversation = ? AND role = 'user' "
             "ORDER BY position LIMIT 1",
             (conversation_id,),
@@ -159,17 +158,17 @@ class Conversations:
 
     def position_after(self, conversation_id: str, moment: float) -> int | None:
         """Return the position of the first prompt after `moment`, or None."""
-        position: int | None = self.db.one(
+        position: int | None = self._db.one(
             "SELECT min(position) FROM entries WHERE conversation = ? AND role = 'user' AND at > ?",
             (conversation_id, moment),
         )
         return position
 
     def delete(self, conversation_ids: Collection[str]) -> None:
-        Surveys(self.db).delete(conversation_ids)
+        Surveys(self._db).delete(conversation_ids)
         for conversation_id in conversation_ids:
-            delete_rows(self.db, "entries", "conversation = ?", conversation_id)
-            self.db.execute("DELETE FROM conversations WHERE id = ?", (conversation_id,))
+            delete_rows(self._db, "entries", "conversation = ?", conversation_id)
+            self._db.execute("DELETE FROM conversations WHERE id = ?", (conversation_id,))
 
     def all(self) -> list[Conversation]:
         return self._where("1")
@@ -202,29 +201,29 @@ class Conversations:
             "CROSS JOIN conversations ON id = conversation "
             f"WHERE entries_words MATCH ? AND {condition} ORDER BY bm25(entries_words) LIMIT ?"
         )
-        with until(self.db.connection, deadline):
-            rows = self.db.execute(sql, [words.match_any(terms), *values, most]) if terms else ()
+        with until(self._db.connection, deadline):
+            rows = self._db.execute(sql, [words.match_any(terms), *values, most]) if terms else ()
             return [(id_, ConversationEntry(*entry)) for id_, *entry in rows]
 
     def mark_summarised(self, conversation: Conversation) -> None:
         query = "UPDATE conversations SET summarised_entry = ?, summarised = ? WHERE id = ?"
-        with self.db.transaction():
-            self.db.execute(query, (conversation.last_entry, clock.now(), conversation.id))
+        with self.transaction():
+            self._db.execute(query, (conversation.last_entry, clock.now(), conversation.id))
 
     def move_project(self, old: str, new: str) -> None:
-        self.db.execute("UPDATE conversations SET project = ? WHERE project = ?", (new, old))
+        self._db.execute("UPDATE conversations SET project = ? WHERE project = ?", (new, old))
 
     def cursor(self, transcript: str) -> Cursor | None:
         query = "SELECT size, offset, has_gap FROM transcripts WHERE key = ?"
-        return next(map(Cursor._make, self.db.execute(query, (transcript,))), None)
+        return next(map(Cursor._make, self._db.execute(query, (transcript,))), None)
 
     def logged_up_to(self, conversation_id: str) -> int:
         """Return the offset up to which a conversation's one transcript is logged without gaps."""
         query = "SELECT offset FROM transcripts WHERE NOT has_gap AND substr(key, -length(?1)) = ?1"
-        return int(self.db.one(query, (f" {conversation_id}",)) or 0)
+        return int(self._db.one(query, (f" {conversation_id}",)) or 0)
 
     def put_cursor(self, transcript: str, cursor: Cursor) -> None:
-        self.db.execute("REPLACE INTO transcripts VALUES (?, ?, ?, ?)", (transcript, *cursor))
+        self._db.execute("REPLACE INTO transcripts VALUES (?, ?, ?, ?)", (transcript, *cursor))
 
     def exchange(
         self, conversation_id: str, position: int
@@ -240,7 +239,7 @@ class Conversations:
         return asked[-1] if asked else None, main
 
     def _where(self, condition: str, values: Sequence[object] = ()) -> list[Conversation]:
-        rows = self.db.execute(f"SELECT * FROM conversations WHERE {condition}", values)
+        rows = self._db.execute(f"SELECT * FROM conversations WHERE {condition}", values)
         return [
             each._replace(
                 kinds=tuple(json.loads(row[4])), readings=tuple(map(tuple, json.loads(row[6])))

@@ -294,3 +294,10 @@ class Database:
             for migration in self._migrations[self._format() :]:
                 run_script(self.connection, migration)
             self.execute(f"PRAGMA user_version = {len(self._migrations)}")
+
+
+class Repository:
+    """The queries on some tables of one database."""
+
+    def __init__(self, db: Database) -> None:
+        self._db, self.transaction = db, db.transaction

@@ -2,13 +2,10 @@
 
 from collections.abc import Sequence
 
-from fleet_memory.store.database import Database, marks
+from fleet_memory.store.database import Repository, marks
 
 
-class Derivations:
-    def __init__(self, db: Database) -> None:
-        self._db = db
-
+class Derivations(Repository):
     def add(self, conversation_id: str, memory_id: str) -> None:
         self._db.execute(
             "INSERT OR IGNORE INTO derivations VALUES (?, ?)", (conversation_id, memory_id)

@@ -9,43 +9,40 @@ from fleet_memory.core.chunks import spans_of
 from fleet_memory.core.ids import digest, new_id
 from fleet_memory.core.text import storable
 from fleet_memory.store import meta
-from fleet_memory.store.archive import delete_rows, index_words
-from fleet_memory.store.database import Database, until
+from fleet_memory.store.archive_schema import delete_rows, index_words
+from fleet_memory.store.database import Repository, until
 
 _PASSAGE_CHARACTERS = 900
 
 
-class Documents:
-    def __init__(self, archive: Database) -> None:
-        self.db = archive
-
+class Documents(Repository):
     def sources(self) -> list[DocumentSource]:
         return list(
-            map(DocumentSource._make, self.db.execute("SELECT * FROM sources ORDER BY name"))
+            map(DocumentSource._make, self._db.execute("SELECT * FROM sources ORDER BY name"))
         )
 
     def source(self, name: str) -> DocumentSource | None:
         return next((source for source in self.sources() if source.name == name), None)
 
     def put_source(self, source: DocumentSource) -> None:
-        self.db.execute("REPLACE INTO sources VALUES (?, ?, ?, ?, ?, ?, ?, ?)", source)
+        self._db.execute("REPLACE INTO sources VALUES (?, ?, ?, ?, ?, ?, ?, ?)", source)
 
     def of(self, source: str) -> dict[str, Document]:
-        rows = self.db.execute("SELECT * FROM documents WHERE source = ? ORDER BY key", (source,))
+        rows = self._db.execute("SELECT * FROM documents WHERE source = ? ORDER BY key", (source,))
         return {document.key: document for document in map(Document._make, rows)}
 
     def put(self, document: Document, whole: str) -> Document:
         """Store a document with the text `whole`. Return it with `text` set to that text's id."""
         passages = [whole[start:end] for start, end in spans_of(whole, _PASSAGE_CHARACTERS)]
         hashed = digest("\0".join(passages))
-        text = self.db.one("SELECT number FROM texts WHERE hash = ?", (hashed,))
+        text = self._db.one("SELECT number FROM texts WHERE hash = ?", (hashed,))
         if text is None:
-            text = self.db.execute("INSERT INTO texts VALUES (NULL, ?)", (hashed,)).lastrowid
+            text = self._db.execute("INSERT INTO texts VALUES (NULL, ?)", (hashed,)).lastrowid
             for position, passage in enumerate(passages):
                 query = "INSERT INTO passages VALUES (NULL, ?, ?, ?, NULL)"
-                number = self.db.execute(query, (text, position, passage)).lastrowid or 0
-                index_words(self.db, "passages", number, passage)
-        self.db.execute(
+                number = self._db.execute(query, (text, position, passage)).lastrowid or 0
+                index_words(self._db, "passages", number, passage)
+        self._db.execute(
             "INSERT INTO documents VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET "
             "title = excluded.title, stamp = excluded.stamp, text = excluded.text, "
             "updated = iif(text = excluded.text, updated, excluded.updated)",
@@ -56,43 +53,43 @@ class Documents:
     def delete(self, source: str, keys: Sequence[str]) -> None:
         """Delete these documents of a source, and every text that no document uses any more."""
         for key in keys:
-            self.db.execute("DELETE FROM documents WHERE source = ? AND key = ?", (source, key))
+            self._db.execute("DELETE FROM documents WHERE source = ? AND key = ?", (source, key))
         unused = "SELECT number FROM texts WHERE number NOT IN (SELECT text FROM documents)"
-        for text in self.db.column(unused):
-            delete_rows(self.db, "passages", "of_text = ?", text)
-            self.db.execute("DELETE FROM texts WHERE number = ?", (text,))
-            self.db.put(meta.TEXT_GENERATION, new_id())
+        for text in self._db.column(unused):
+            delete_rows(self._db, "passages", "of_text = ?", text)
+            self._db.execute("DELETE FROM texts WHERE number = ?", (text,))
+            self._db.put(meta.TEXT_GENERATION, new_id())
 
     def counts(self) -> dict[str, int]:
         """Return the number of documents in each source, by source name."""
-        return dict(self.db.execute("SELECT source, count(*) FROM documents GROUP BY source"))
+        return dict(self._db.execute("SELECT source, count(*) FROM documents GROUP BY source"))
 
     def passages(self, text: int) -> list[str]:
         query = "SELECT text FROM passages WHERE of_text = ? ORDER BY position"
-        return self.db.column(query, (text,))
+        return self._db.column(query, (text,))
 
     def whole_text(self, text: int) -> str:
         return "".join(self.passages(text))
 
     def delete_source(self, name: str) -> None:
         self.delete(name, list(self.of(name)))
-        self.db.execute("DELETE FROM sources WHERE name = ?", (name,))
+        self._db.execute("DELETE FROM sources WHERE name = ?", (name,))
 
     def note_sync(self, name: str, error: str) -> None:
-        with self.db.transaction():
-            self.db.execute(
+        with self.transaction():
+            self._db.execute(
                 "UPDATE sources SET synced = ?, error = ? WHERE name = ?",
                 (clock.now(), error, name),
             )
 
     def move_sources(self, old_place: str, new_place: str) -> None:
-        self.db.execute("UPDATE sources SET place = ? WHERE place = ?", (new_place, old_place))
+        self._db.execute("UPDATE sources SET place = ? WHERE place = ?", (new_place, old_place))
 
     def by_text(
         self, sources: list[str], since: float, until: float, folder: str
     ) -> dict[int, Document]:
         """Return one document for each text of these sources, within a time span and a folder."""
-        rows = self.db.execute(
+        rows = self._db.execute(
             "SELECT * FROM documents WHERE source IN (SELECT value FROM json_each(?)) "
             "AND updated BETWEEN ? AND ? AND instr('/' || key, ?) > 0",
             (
@@ -113,14 +110,14 @@ class Documents:
             "CROSS JOIN passages ON number = passages_words.rowid WHERE passages_words MATCH ? "
             "AND of_text IN (SELECT value FROM json_each(?)) ORDER BY score DESC LIMIT ?"
         )
-        with until(self.db.connection, deadline):
+        with until(self._db.connection, deadline):
             values = (words.match_any(terms), json.dumps(texts), most)
-            rows = self.db.execute(sql, values) if terms else ()
+            rows = self._db.execute(sql, values) if terms else ()
             return {(text, position): score for text, position, score in rows}
 
     def passage(self, text: int, position: int) -> str:
         return (
-            self.db.one(
+            self._db.one(
                 "SELECT text FROM passages WHERE of_text = ? AND position = ?", (text, position)
             )
             or ""

@@ -1,19 +1,17 @@
 """A journal of what happened, for programs that follow along. It holds ids, never text."""
 
 from fleet_memory.core import clock
-from fleet_memory.store.database import Database
+from fleet_memory.store.database import Repository
 
 
-def record_event(
-    db: Database, kind: str, action: str, subject: str, place: str = "", session: str = ""
-) -> None:
-    """Record an event, within the transaction that made it happen."""
-    row = (kind, action, subject, place, session, clock.now())
-    db.execute("INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?)", row)
+class Events(Repository):
+    def record(
+        self, kind: str, action: str, subject: str, place: str = "", session: str = ""
+    ) -> None:
+        """Record an event, within the transaction that made it happen."""
+        row = (kind, action, subject, place, session, clock.now())
+        self._db.execute("INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?)", row)
 
-
-def events_after(
-    db: Database, sequence: int, most: int
-) -> list[tuple[int, str, str, str, str, str, float]]:
-    query = "SELECT * FROM events WHERE sequence > ? ORDER BY sequence LIMIT ?"
-    return db.execute(query, (sequence, most)).fetchall()
+    def after(self, sequence: int, most: int) -> list[tuple[int, str, str, str, str, str, float]]:
+        query = "SELECT * FROM events WHERE sequence > ? ORDER BY sequence LIMIT ?"
+        return self._db.execute(query, (sequence, most)).fetchall()

@@ -7,18 +7,15 @@ import sqlite3
 from typing import Any
 
 from fleet_memory.core import clock
-from fleet_memory.store.database import Database, marks
+from fleet_memory.store.database import Repository, marks
 
 
-class GrantTables:
-    def __init__(self, db: Database) -> None:
-        self._db = db
-
+class GrantTables(Repository):
     def rows(self) -> list[tuple[Any, ...]]:
         return self._db.execute("SELECT * FROM grants ORDER BY name").fetchall()
 
     def put(self, row: tuple[Any, ...]) -> None:
-        with self._db.transaction():
+        with self.transaction():
             self._db.execute(f"REPLACE INTO grants VALUES ({marks(row)})", row)
 
     def note_use(self, grant_id: str) -> None:
@@ -28,14 +25,14 @@ class GrantTables:
             )
 
     def delete(self, grant_id: str) -> None:
-        with self._db.transaction():
+        with self.transaction():
             self._db.execute("DELETE FROM grants WHERE id = ?", (grant_id,))
             self._db.execute("DELETE FROM grant_secrets WHERE grant_id = ?", (grant_id,))
 
     def put_secret(self, hashed: str, grant_id: str, use: str, expires: float | None) -> None:
         """Store a secret in place of the grant's last one for this use. Expired ones go too."""
         query = "DELETE FROM grant_secrets WHERE use = ? AND (grant_id = ? OR expires < ?)"
-        with self._db.transaction():
+        with self.transaction():
             self._db.execute(query, (use, grant_id, clock.now()))
             self._db.execute(
                 "INSERT INTO grant_secrets VALUES (?, ?, ?, ?)", (hashed, grant_id, use, expires)
@@ -47,7 +44,7 @@ class GrantTables:
         return self._db.one(query, (hashed, use, clock.now())) or ""
 
     def delete_secrets(self, *hashes_or_uses: str) -> None:
-        with self._db.transaction():
+        with self.transaction():
             for each in hashes_or_uses:
                 self._db.execute("DELETE FROM grant_secrets WHERE ? IN (hash, use)", (each,))
 
@@ -59,7 +56,7 @@ class GrantTables:
 
     def register_oauth_client(self, client_id: str, record: str, most_unused: int) -> None:
         """Store a client's registration, and drop the oldest of those that have no grant."""
-        with self._db.transaction():
+        with self.transaction():
             self._db.execute("INSERT INTO oauth_clients VALUES (?, ?)", (client_id, record))
             self._db.execute(
                 "DELETE FROM oauth_clients WHERE id NOT IN (SELECT client FROM grants) "

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from fleet_memory.core.ids import plain_hash
 from fleet_memory.core.memory import APPROVED, Content, Memory
 from fleet_memory.core.records import Record, State
-from fleet_memory.store.database import Database
+from fleet_memory.store.database import Repository
 from fleet_memory.store.meta import Key
 from fleet_memory.store.records import Records
 from fleet_memory.store.teams import Teams
@@ -40,51 +40,17 @@ def text_hash_of(content: Content) -> str:
     return plain_hash(f"{content.description}\n{content.body}")
 
 
-def guard_patterns(db: Database) -> dict[str, list[str]]:
-    """Return the patterns of each guard, by its memory's id."""
-    found: dict[str, list[str]] = {}
-    for memory_id, pattern in db.execute("SELECT * FROM guards ORDER BY rowid"):
-        found.setdefault(memory_id, []).append(pattern)
-    return found
-
-
-def is_guard(db: Database, memory_id: str) -> bool:
-    return bool(db.one("SELECT 1 FROM guards WHERE memory_id = ?", (memory_id,)))
-
-
-def is_by_the_user(db: Database, memory: Memory) -> bool:
-    """Return whether the user made or approved a memory's latest change, on any device."""
-    author, team = memory.author, Teams(db).get(memory.place.team)
-    is_own = author.agent == "user" and author.member in ("", team.member if team else "")
-    return is_own or author.check == APPROVED
-
-
-def is_in_force(db: Database, record: Record) -> bool:
-    """Return whether a guard's memory is kept, or was forgotten by somebody other than the user."""
-    if record.state is State.TRASHED:
-        return not is_by_the_user(db, record.memory)
-    return record.state is not State.PURGED
-
-
-def has_guards(db: Database) -> bool:
-    records = filter(None, map(Records(db).get, guard_patterns(db)))
-    return any(is_in_force(db, each) for each in records)
-
-
-class Guards:
-    def __init__(self, db: Database) -> None:
-        self._db = db
-
+class Guards(Repository):
     def all(self) -> dict[str, StoredGuard]:
         """Return every guard by its memory's id, the ended ones too."""
-        patterns = guard_patterns(self._db)
+        patterns = self.patterns()
         found = {id_: StoredGuard(id_, own) for id_, own in patterns.items()}
         for id_, *state in self._db.execute("SELECT * FROM guard_states"):
             found[id_] = StoredGuard(id_, patterns.get(id_, []), *state)
         return found
 
     def put(self, guard: StoredGuard) -> None:
-        with self._db.transaction():
+        with self.transaction():
             self._db.execute("DELETE FROM guards WHERE memory_id = ?", (guard.memory_id,))
             for pattern in dict.fromkeys(guard.patterns):
                 self._db.execute("INSERT INTO guards VALUES (?, ?)", (guard.memory_id, pattern))
@@ -93,7 +59,7 @@ class Guards:
 
     def set(self, memory_id: str, patterns: Sequence[str], text_hash: str = "") -> None:
         """Make, change or end a guard as the user's latest word on it."""
-        with self._db.transaction():
+        with self.transaction():
             known = self.all().get(memory_id, StoredGuard(memory_id, [], version=0))
             wanted = known._replace(patterns=list(patterns), text_hash=text_hash)
             if wanted != known or not known.version:
@@ -101,7 +67,7 @@ class Guards:
 
     def follow(self, before: Memory, after: Content, is_the_users: bool) -> None:
         """Keep a guard's text hash right as its memory changes."""
-        if is_guard(self._db, before.id) and text_hash_of(before.content) != text_hash_of(after):
+        if self.has(before.id) and text_hash_of(before.content) != text_hash_of(after):
             guard = self.all()[before.id]
             if is_the_users:
                 self.set(before.id, guard.patterns, text_hash_of(after))
@@ -110,13 +76,13 @@ class Guards:
 
     def move(self, old_id: str, new_id: str) -> None:
         """Hand a guard on to the memory that takes its memory's place."""
-        if is_guard(self._db, old_id):
-            patterns = guard_patterns(self._db)
+        if self.has(old_id):
+            patterns = self.patterns()
             self.set(new_id, [*patterns.get(new_id, ()), *patterns[old_id]])
             self.set(old_id, ())
 
     def erase(self, memory_id: str) -> None:
-        if is_guard(self._db, memory_id):
+        if self.has(memory_id):
             self.set(memory_id, ())
         self.offer(memory_id, "", ())
 
@@ -136,3 +102,29 @@ class Guards:
         if patterns or memory_id in self._db.get(OFFERS):
             others = {id_: each for id_, each in self._db.get(OFFERS).items() if id_ != memory_id}
             self._db.put(OFFERS, others | ({memory_id: [member, *patterns]} if patterns else {}))
+
+    def patterns(self) -> dict[str, list[str]]:
+        """Return the patterns of each guard, by its memory's id."""
+        found: dict[str, list[str]] = {}
+        for memory_id, pattern in self._db.execute("SELECT * FROM guards ORDER BY rowid"):
+            found.setdefault(memory_id, []).append(pattern)
+        return found
+
+    def has(self, memory_id: str) -> bool:
+        return bool(self._db.one("SELECT 1 FROM guards WHERE memory_id = ?", (memory_id,)))
+
+    def is_by_the_user(self, memory: Memory) -> bool:
+        """Return whether the user made or approved a memory's latest change, on any device."""
+        author, team = memory.author, Teams(self._db).get(memory.place.team)
+        is_own = author.agent == "user" and author.member in ("", team.member if team else "")
+        return is_own or author.check == APPROVED
+
+    def is_in_force(self, record: Record) -> bool:
+        """Return whether a guard's memory is kept, or was not forgotten by the user."""
+        if record.state is State.TRASHED:
+            return not self.is_by_the_user(record.memory)
+        return record.state is not State.PURGED
+
+    def any_in_force(self) -> bool:
+        records = filter(None, map(Records(self._db).get, self.patterns()))
+        return any(self.is_in_force(each) for each in records)

@@ -9,9 +9,6 @@ from fleet_memory.core.attention import Attention
 from fleet_memory.core.records import ProposalKind, State
 from fleet_memory.core.text import counted
 from fleet_memory.store import meta
-from fleet_memory.store.database import Database
-from fleet_memory.store.guards import Guards, is_in_force
-from fleet_memory.store.proposals import Proposals
 from fleet_memory.store.store import Store
 from fleet_memory.store.switch_state import UNSAFE_COMMANDS
 
@@ -32,12 +29,12 @@ def store_attention(store: Store) -> list[Attention]:
             "with `fleet-memory restore --missing`, or agree with `fleet-memory forget --missing`."
         )
         found.append(Attention("missing", message))
-    if held := Proposals(store.db).count(ProposalKind.HELD):
+    if held := store.proposals.count(ProposalKind.HELD):
         found.append(Attention("held", held_notice(held)))
-    if suggested := Proposals(store.db).count(ProposalKind.TIDY):
+    if suggested := store.proposals.count(ProposalKind.TIDY):
         message = f"{counted(suggested, 'tidy-up suggestion')}: `fleet-memory tidy` shows them."
         found.append(Attention("tidy", message))
-    if corrections := Proposals(store.db).count(ProposalKind.CORRECTION):
+    if corrections := store.proposals.count(ProposalKind.CORRECTION):
         message = (
             f"{counted(corrections, 'correction')} of yours could be kept: `fleet-memory review`."
         )
@@ -59,14 +56,14 @@ def store_attention(store: Store) -> list[Attention]:
             "of state.db and run `fleet-memory doctor --fix`."
         )
         found.append(Attention("copied", message))
-    return found + unsafe_command_attention(store.db)
+    return found + unsafe_command_attention(store)
 
 
 def _guard_attention(store: Store) -> Iterator[Attention]:
-    guards = Guards(store.db)
+    guards = store.guards
     for id_, guard in guards.all().items():
         record = store.records.get(id_)
-        if not (guard.patterns and record and is_in_force(store.db, record)):
+        if not (guard.patterns and record and store.guards.is_in_force(record)):
             continue
         memory, agree = record.memory, shlex.join(["fleet-memory", "guard", id_, *guard.patterns])
         if record.state is State.TRASHED:
@@ -92,14 +89,14 @@ def _guard_attention(store: Store) -> Iterator[Attention]:
             )
 
 
-def unsafe_command_attention(db: Database) -> list[Attention]:
+def unsafe_command_attention(store: Store) -> list[Attention]:
     return [
         Attention(
             "unsafe_command",
             "An earlier fleet-memory's hooks run the file that a variable `f` names, and could not "
             f"be replaced in {failure}",
         )
-        for failure in db.get(UNSAFE_COMMANDS) or ()
+        for failure in store.db.get(UNSAFE_COMMANDS) or ()
     ]
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from fleet_memory.core import clock
-from fleet_memory.store.database import Database
+from fleet_memory.store.database import Repository
 
 ERASED = "(purged)"
 
@@ -26,19 +26,16 @@ class ImportResult(NamedTuple):
     items: list[ItemResult]
 
 
-class ImportResults:
-    def __init__(self, db: Database) -> None:
-        self._db = db
-
+class ImportResults(Repository):
     def begin(self, source: str, total: int) -> None:
-        with self._db.transaction():
+        with self.transaction():
             self._db.execute("DELETE FROM import_items WHERE source = ?", (source,))
             self._db.execute(
                 "REPLACE INTO import_runs VALUES (?, ?, ?)", (source, clock.now(), total)
             )
 
     def add(self, source: str, items: Iterable[ItemResult]) -> None:
-        with self._db.transaction():
+        with self.transaction():
             for item in items:
                 self._db.execute(
                     "INSERT INTO import_items VALUES (?, ?, ?, ?, ?, ?)", (source, *item)

@@ -20,7 +20,6 @@ from fleet_memory.core.properties import listed, with_parents
 from fleet_memory.core.records import FORGOTTEN, Record
 from fleet_memory.platform.files import inode_of
 from fleet_memory.store import database, meta
-from fleet_memory.store.model_cues import with_cues
 from fleet_memory.store.tables import Tables
 
 T = TypeVar("T")
@@ -152,7 +151,7 @@ class Index:
             self._catch_up(connection, None)
             with database.immediate(connection):
                 for record in self._store.records.all_numbered(numbers):
-                    _replace(connection, with_cues(self._store.db, record))
+                    _replace(connection, self._store.model_cues.add_to(record))
                 connection.execute("UPDATE progress SET generation = ?", (new_id(),))
 
         self.use(run)
@@ -241,7 +240,7 @@ class Index:
                 with database.waiting(connection, timeout, usual), database.immediate(connection):
                     changed = records.changed_since(_progress(connection)[1], batch)
                     for record in changed:
-                        _replace(connection, with_cues(self._store.db, record))
+                        _replace(connection, self._store.model_cues.add_to(record))
                     if changed:
                         connection.execute("UPDATE progress SET sequence = ?", (changed[-1].head,))
             except sqlite3.OperationalError as error:

@@ -4,9 +4,9 @@ import json
 from collections.abc import Sequence
 
 from fleet_memory.core.memory import ScopeRef
-from fleet_memory.store.database import Database
 from fleet_memory.store.records import OFFERED, Names
 from fleet_memory.store.succession import SUCCESSORS
+from fleet_memory.store.tables import Tables
 
 PREFERENCE_TYPES = ("user", "feedback")
 """The types of preferences and corrections."""
@@ -36,7 +36,7 @@ Row = tuple[int, str, bool, str, bool, float, int, float]
 
 
 def index_candidates(
-    db: Database, places: Sequence[ScopeRef], names: Names, own: bool, most: int
+    store: Tables, places: Sequence[ScopeRef], names: Names, own: bool, most: int
 ) -> tuple[list[Row], int]:
     """Return ranking data for the candidates, and the number of memories offered to `names`.
 
@@ -49,13 +49,13 @@ def index_candidates(
     superseding = (
         "SELECT target FROM links INDEXED BY links_superseding WHERE relation = 'supersedes'"
     )
-    if db.one(superseding):  # the test costs a look at each row
+    if store.db.one(superseding):  # the test costs a look at each row
         test += f" AND (m.id NOT IN ({superseding}) OR NOT EXISTS (SELECT 1 FROM {SUCCESSORS}))"
     for place in places:
         count = f"SELECT count(*) FROM memories m WHERE {_HERE} AND {test}"
-        here = db.one(count, (viewer, place.key))
+        here = store.db.one(count, (viewer, place.key))
         total += here
         for query in _QUERIES if here else ():
             sql = f"SELECT m.number FROM {query.format(test)}"
-            numbers.update(db.column(sql, (viewer, place.key, most)))
-    return db.execute(_FACTS, (json.dumps(list(numbers)),)).fetchall(), total
+            numbers.update(store.db.column(sql, (viewer, place.key, most)))
+    return store.db.execute(_FACTS, (json.dumps(list(numbers)),)).fetchall(), total

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from fleet_memory.core.ids import digest
 from fleet_memory.core.memory import Memory, ScopeRef
-from fleet_memory.store.database import Database
+from fleet_memory.store.database import Repository
 
 HINT_MARK = " — "
 """Separates the title from the hint in an index line that points to a note."""
@@ -32,10 +32,7 @@ class IndexEntry(NamedTuple):
         return self._replace(line="", dropped=digest(self.line))
 
 
-class IndexEntries:
-    def __init__(self, db: Database) -> None:
-        self._db = db
-
+class IndexEntries(Repository):
     def of(self, memory_ids: Sequence[str]) -> dict[str, IndexEntry]:
         """Return one entry for each of these memories that has any."""
         return self._select("memory_id IN (SELECT value FROM json_each(?))", json.dumps(memory_ids))

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from fleet_memory.store.database import Database
+from fleet_memory.store.database import Repository
 from fleet_memory.store.index_entries import IndexEntries
 
 SECTION_KEY = re.compile(r"#[0-9a-f]{12}$")
@@ -24,10 +24,7 @@ class TransferBase(NamedTuple):
     """The note's pin and links at the last transfer, serialised."""
 
 
-class Ledger:
-    def __init__(self, db: Database) -> None:
-        self._db = db
-
+class Ledger(Repository):
     def is_empty(self) -> bool:
         return not self._db.one("SELECT 1 FROM ledger")
 
@@ -41,11 +38,11 @@ class Ledger:
         return self._select("memory_id", memory_id)
 
     def record(self, transfer_base: TransferBase) -> None:
-        with self._db.transaction():
+        with self.transaction():
             self._db.execute("REPLACE INTO ledger VALUES (?, ?, ?, ?, ?, ?, ?, ?)", transfer_base)
 
     def drop(self, transfer_base: TransferBase) -> None:
-        with self._db.transaction():
+        with self.transaction():
             self._db.execute(
                 "DELETE FROM ledger WHERE key = ? AND memory_id = ?", transfer_base[:2]
             )

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from fleet_memory.core.memory import Memory
 from fleet_memory.core.names import name_key
-from fleet_memory.store.database import Database
+from fleet_memory.store.database import Repository
 
 VERDICTS = ("stale", "wrong")
 """The kinds of mark that agents can set. All other kinds come from lint."""
@@ -29,10 +29,7 @@ class Mark(NamedTuple):
         return self.memory_id, self.kind, self.subject
 
 
-class Marks:
-    def __init__(self, db: Database) -> None:
-        self._db = db
-
+class Marks(Repository):
     def all(self) -> list[Mark]:
         return list(map(Mark._make, self._db.execute("SELECT * FROM marks")))
 
@@ -89,5 +86,5 @@ class Marks:
         return bool(self._db.one("SELECT 1 FROM tidied_cases WHERE hash = ?", (case,)))
 
     def note_tidied(self, case: str) -> None:
-        with self._db.transaction():
+        with self.transaction():
             self._db.execute("INSERT OR IGNORE INTO tidied_cases VALUES (?)", (case,))

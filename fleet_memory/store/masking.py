@@ -32,9 +32,9 @@ def withhold_files_with_credentials(store: Store) -> None:
             store.db.execute("REPLACE INTO withheld_files VALUES (?, ?, ?, ?)", row)
 
 
-def mask_revisions(db: Database) -> int:
+def mask_revisions(store: Store) -> int:
     """Mask memories' revisions, held changes and index lines. Return how many changed."""
-    return _mask_history(db) + _mask_proposals(db) + _mask_index_entries(db)
+    return _mask_history(store.db) + _mask_proposals(store.db) + _mask_index_entries(store.db)
 
 
 def _mask_history(db: Database) -> int:

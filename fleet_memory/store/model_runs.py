@@ -8,7 +8,7 @@ from fleet_memory.core import clock
 from fleet_memory.core.backoff import delay_after, doubling, is_waiting
 from fleet_memory.core.records import RunRecord
 from fleet_memory.store import meta
-from fleet_memory.store.database import Database
+from fleet_memory.store.database import Repository
 
 _PAUSES = doubling(5 * clock.MINUTE, 6 * clock.HOUR)
 _LONGEST_ASKED_FOR = clock.DAY
@@ -22,36 +22,35 @@ class Pause(NamedTuple):
     until: float
 
 
-def pause_of(db: Database, model: str) -> Pause | None:
-    """Return the pause recorded for this `model` setting, if any. It may already be over."""
-    saved = db.get(meta.MODEL_PAUSE)
-    return Pause(*saved) if saved and saved[0] == model else None
+class ModelRuns(Repository):
+    def pause_of(self, model: str) -> Pause | None:
+        """Return the pause recorded for this `model` setting, if any. It may already be over."""
+        saved = self._db.get(meta.MODEL_PAUSE)
+        return Pause(*saved) if saved and saved[0] == model else None
 
+    def is_paused(self, model: str) -> bool:
+        pause = self.pause_of(model)
+        return bool(pause and is_waiting(pause.until, _LONGEST_ASKED_FOR))
 
-def is_paused(db: Database, model: str) -> bool:
-    pause = pause_of(db, model)
-    return bool(pause and is_waiting(pause.until, _LONGEST_ASKED_FOR))
+    def pause(self, model: str, reason: str, at_least: float = 0) -> None:
+        """Pause the model's work, for twice as long each time, up to a maximum."""
+        times = earlier.times if (earlier := self.pause_of(model)) else 0
+        seconds = delay_after(times + 1, _PAUSES)
+        seconds = max(seconds, min(int(at_least) + 1, _LONGEST_ASKED_FOR))
+        self._db.put(meta.MODEL_PAUSE, Pause(model, reason, times + 1, clock.now() + seconds))
 
+    def end_pause(self) -> None:
+        if self._db.get(meta.MODEL_PAUSE):
+            self._db.put(meta.MODEL_PAUSE, None)
 
-def pause(db: Database, model: str, reason: str, at_least: float = 0) -> None:
-    """Pause the model's work, for twice as long each time, up to a maximum."""
-    times = earlier.times if (earlier := pause_of(db, model)) else 0
-    seconds = delay_after(times + 1, _PAUSES)
-    seconds = max(seconds, min(int(at_least) + 1, _LONGEST_ASKED_FOR))
-    db.put(meta.MODEL_PAUSE, Pause(model, reason, times + 1, clock.now() + seconds))
+    def record(self, run: RunRecord) -> None:
+        with self.transaction():
+            added = (
+                self._db.execute("INSERT INTO model_runs VALUES (?, ?, ?, ?, ?, ?)", run).lastrowid
+                or 0
+            )
+            self._db.execute("DELETE FROM model_runs WHERE rowid <= ?", (added - _KEPT_RUNS,))
 
-
-def end_pause(db: Database) -> None:
-    if db.get(meta.MODEL_PAUSE):
-        db.put(meta.MODEL_PAUSE, None)
-
-
-def record_run(db: Database, run: RunRecord) -> None:
-    with db.transaction():
-        added = db.execute("INSERT INTO model_runs VALUES (?, ?, ?, ?, ?, ?)", run).lastrowid or 0
-        db.execute("DELETE FROM model_runs WHERE rowid <= ?", (added - _KEPT_RUNS,))
-
-
-def latest_runs(db: Database, most: int) -> list[RunRecord]:
-    rows = db.execute("SELECT * FROM model_runs ORDER BY rowid DESC LIMIT ?", (most,))
-    return list(map(RunRecord._make, rows))
+    def latest(self, most: int) -> list[RunRecord]:
+        rows = self._db.execute("SELECT * FROM model_runs ORDER BY rowid DESC LIMIT ?", (most,))
+        return list(map(RunRecord._make, rows))

@@ -9,7 +9,7 @@ from fleet_memory.core.ids import new_id
 from fleet_memory.core.names import shared_key, slug
 from fleet_memory.core.text import storable
 from fleet_memory.platform.checkout import Checkout, find_checkout, is_bare_remote, is_same_folder
-from fleet_memory.store.database import Database, marks
+from fleet_memory.store.database import Repository, marks
 
 _FOLDER = "folder:"
 _REMOTE = "remote:"
@@ -41,10 +41,7 @@ class Alias(NamedTuple):
     """For a folder alias, the git remote that the folder had when it was recorded."""
 
 
-class Projects:
-    def __init__(self, db: Database) -> None:
-        self._db = db
-
+class Projects(Repository):
     def find(self, checkout: Checkout) -> list[str]:
         """The ids of the projects whose memories this checkout sees, its own first."""
         return self.with_shared(self.own(checkout))
@@ -88,7 +85,7 @@ class Projects:
         )
         if found and (checkout.named_remote or set(found) == set(known)):
             return found
-        with self._db.transaction():
+        with self.transaction():
             found = self.own(checkout) or [self.create(default_name(checkout))]
             self._db.execute("DELETE FROM project_aliases WHERE alias = ?", (folder_alias,))
             for project_id in found:
@@ -129,7 +126,7 @@ class Projects:
 
     def shared(self, name: str) -> str:
         """Return the id of the shared project with this name, creating it if needed."""
-        with self._db.transaction():
+        with self.transaction():
             alias = _SHARED + shared_key(name)
             project_id = next(iter(self._named(alias)), "") or self.create(name)
             self.add_alias(alias, project_id)
@@ -181,7 +178,7 @@ class Projects:
         self._db.execute("INSERT INTO projects VALUES (?, ?, ?, ?, ?)", project)
 
     def update(self, project: Project) -> None:
-        with self._db.transaction():
+        with self.transaction():
             self._db.execute(
                 "UPDATE projects SET bound_to = ?, excluded = ? WHERE id = ?",
                 (project.bound_to, project.excluded, project.id),

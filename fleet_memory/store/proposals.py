@@ -12,8 +12,8 @@ from fleet_memory.core.names import name_key
 from fleet_memory.core.overlap import states
 from fleet_memory.core.records import ProposalKind
 from fleet_memory.core.text import storable
-from fleet_memory.store.database import Database
-from fleet_memory.store.events import record_event
+from fleet_memory.store.database import Repository
+from fleet_memory.store.events import Events
 
 _OF_SESSION = (
     "proposal IN (SELECT id FROM proposals "
@@ -46,10 +46,7 @@ class Proposal(NamedTuple):
     """For each untrusted source that caused the hold, the `(setting, entry)` to trust it."""
 
 
-class Proposals:
-    def __init__(self, db: Database) -> None:
-        self._db = db
-
+class Proposals(Repository):
     def open(
         self,
         kind: ProposalKind,
@@ -257,11 +254,19 @@ class Proposals:
         if (found := self.get(proposal_id)) and found.changes:
             about = (found.changes[0].place.key, found.author.session)
             if action != "waiting" or len(found.changes) == 1:
-                record_event(self._db, found.kind, action, proposal_id, *about)
+                Events(self._db).record(found.kind, action, proposal_id, *about)
 
     def _author_of(self, proposal_id: str) -> Author:
         saved = self._db.one("SELECT author FROM proposals WHERE id = ?", (proposal_id,))
         return Author(*json.loads(saved))
+
+    def count_waiting(self) -> int:
+        """Return how many held changes, suggestions and arrivals from remotes wait for the user."""
+        return int(
+            self._db.one(
+                "SELECT (SELECT count(*) FROM proposals) + (SELECT count(*) FROM held_arrivals)"
+            )
+        )
 
 
 def _text_of(memory: Memory) -> Content:

@@ -9,7 +9,7 @@ from fleet_memory.core.memory import SUBAGENT_MARK, Author, Content, Doubt, Link
 from fleet_memory.core.names import name_key
 from fleet_memory.core.records import FORGOTTEN, KEPT, Record, Revision, State
 from fleet_memory.core.text import storable
-from fleet_memory.store.database import Database, marks
+from fleet_memory.store.database import Repository, marks
 from fleet_memory.store.succession import SUCCESSORS
 
 _MERGES_IN_A_ROW = 10
@@ -43,10 +43,7 @@ Names = Sequence[str] | None
 """A principal's `names`. With None, no memory is left out."""
 
 
-class Records:
-    def __init__(self, db: Database) -> None:
-        self._db = db
-
+class Records(Repository):
     def get(self, memory_id: str) -> Record | None:
         return next(self._select("m.id = ?", (memory_id,)), None)
 

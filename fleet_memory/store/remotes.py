@@ -9,7 +9,7 @@ from fleet_memory.core.errors import NotAllowed
 from fleet_memory.core.memory import ScopeRef
 from fleet_memory.core.permissions import Rights
 from fleet_memory.store import meta
-from fleet_memory.store.database import Database
+from fleet_memory.store.database import Repository
 
 PERSONAL = ""
 """The id of the user's personal remote. A team's remote has the team's id."""
@@ -42,10 +42,7 @@ def remote_of(place: ScopeRef) -> str:
     return place.team or PERSONAL
 
 
-class Remotes:
-    def __init__(self, db: Database) -> None:
-        self._db = db
-
+class Remotes(Repository):
     def all(self) -> list[JoinedRemote]:
         records = self._db.column("SELECT record FROM channels ORDER BY id")
         return [JoinedRemote(**json.loads(record)) for record in records]
@@ -54,14 +51,14 @@ class Remotes:
         return next((remote for remote in self.all() if remote.id == remote_id), None)
 
     def put(self, remote: JoinedRemote) -> None:
-        with self._db.transaction(durable=False):
+        with self.transaction(durable=False):
             record = json.dumps(asdict(remote))
             self._db.execute("REPLACE INTO channels VALUES (?, ?)", (remote.id, record))
             self._note_remotes()
 
     def drop(self, remote_id: str) -> None:
         """Remove a remote and its held changes. Sync bases are kept for the next remote."""
-        with self._db.transaction():
+        with self.transaction():
             self._db.execute("DELETE FROM channels WHERE id = ?", (remote_id,))
             self._db.execute("DELETE FROM held_arrivals WHERE channel = ?", (remote_id,))
             self._note_remotes()

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from fleet_memory.core import clock
 from fleet_memory.core.memory import ScopeRef
-from fleet_memory.store.database import Database
+from fleet_memory.store.database import Repository
 from fleet_memory.store.remotes import remote_of
 
 
@@ -38,10 +38,7 @@ class SentHold(NamedTuple):
         return self.outcome in (Outcome.UNSENT, Outcome.WAITING)
 
 
-class SentHolds:
-    def __init__(self, db: Database) -> None:
-        self._db = db
-
+class SentHolds(Repository):
     def all(self, remote: str, outcome: Outcome | None = None) -> list[SentHold]:
         rows = self._db.execute(
             "SELECT id, memory_id, revision, place, target, base, outcome, at FROM sent_holds "

@@ -3,15 +3,16 @@
 import contextlib
 import json
 import sqlite3
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from fleet_memory.core import clock
+from fleet_memory.core.archive_records import Taint
 from fleet_memory.core.ids import digest
 from fleet_memory.core.records import Session
 from fleet_memory.platform.processes import is_running, start_of
-from fleet_memory.store.database import Database, marks
-from fleet_memory.store.events import record_event
+from fleet_memory.store.database import Repository, marks
+from fleet_memory.store.events import Events
 
 _SAME_OCCASION = 5.0
 _ANNOUNCED_FOR = clock.HOUR
@@ -39,30 +40,27 @@ UNNAMED = "unnamed"
 """The id of a session whose agent gave none."""
 
 
-class Sessions:
-    def __init__(self, db: Database) -> None:
-        self._db = db
-
+class Sessions(Repository):
     def start(self, session: Session) -> None:
-        with self._db.transaction(durable=False):
+        with self.transaction(durable=False):
             is_open = self._select("id = ? AND ended IS NULL", (session.id,))
             self._db.execute(
                 f"REPLACE INTO sessions VALUES ({marks(session)})",
                 session._replace(started=clock.now()),
             )
             if not is_open:  # as it is after a compaction
-                record_event(self._db, "session", "started", session.id, "", session.id)
+                Events(self._db).record("session", "started", session.id, "", session.id)
 
     def end(self, session_id: str) -> bool:
         """End a session, or a launch and its sessions. Return False if the id is unknown."""
-        with self._db.transaction(durable=False):
+        with self.transaction(durable=False):
             for each in self.listed(100, session_id):
                 if each.launch == session_id:  # its hooks may not have known their launch
                     self._db.execute(
                         "UPDATE sessions SET launch = ? WHERE id = ?", (each.launch, each.id)
                     )
             for each in self._select("(id = ?1 OR launch = ?1) AND ended IS NULL", (session_id,)):
-                record_event(self._db, "session", "ended", each.id, "", each.id)
+                Events(self._db).record("session", "ended", each.id, "", each.id)
             changed = self._db.execute(
                 "UPDATE sessions SET ended = coalesce(ended, ?1) WHERE id = ?2 OR launch = ?2",
                 (clock.now(), session_id),
@@ -134,13 +132,13 @@ class Sessions:
             if not is_running(session.pid or 0, session.process_start):
                 self.end(session.id)
             elif not session.process_start and (start := start_of(session.pid or 0)):
-                with self._db.transaction(durable=False):
+                with self.transaction(durable=False):
                     query = "UPDATE sessions SET process_start = ? WHERE id = ? AND pid = ?"
                     self._db.execute(query, (start, session.id, session.pid))
 
     def claim(self, occasion: str, route: str) -> bool:
         """Return whether `route` was first to claim this event, for which two hooks may fire."""
-        with self._db.transaction(durable=False):
+        with self.transaction(durable=False):
             now = clock.now()
             self._db.execute("DELETE FROM hook_claims WHERE at < ?", (now - _SAME_OCCASION,))
             self._db.execute(
@@ -178,7 +176,7 @@ class Sessions:
 
     def announce_call(self, session: Session, tool: str, arguments: Mapping[str, Any]) -> None:
         """Record that a session is about to call one of our tools, whose call names no session."""
-        with self._db.transaction(durable=False):
+        with self.transaction(durable=False):
             self._db.execute(
                 "DELETE FROM announced_calls WHERE at < ?", (clock.now() - _ANNOUNCED_FOR,)
             )
@@ -201,6 +199,19 @@ class Sessions:
     def _select(self, condition: str, values: Sequence[object]) -> list[Session]:
         rows = self._db.execute(f"SELECT * FROM sessions WHERE {condition}", values)
         return [Session._make(row) for row in rows]
+
+    def record_taints(self, session: str, taints: Iterable[Taint]) -> None:
+        """Record outside content before giving it to a session. If this fails, do not give it."""
+        if session and (new := set(taints) - set(self.taints([session]))):
+            with self.transaction():
+                for kind, name in new:
+                    self._db.execute(
+                        "INSERT OR IGNORE INTO exposures VALUES (?, ?, ?)", (session, kind, name)
+                    )
+
+    def taints(self, sessions: Sequence[str]) -> list[Taint]:
+        query = f"SELECT kind, name FROM exposures WHERE session IN ({marks(sessions)})"
+        return self._db.execute(query, sessions).fetchall()
 
 
 def _call_hash(agent: str, tool: str, arguments: Mapping[str, Any]) -> str:

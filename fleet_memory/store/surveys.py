@@ -7,7 +7,7 @@ from typing import NamedTuple
 from fleet_memory.core import clock
 from fleet_memory.core.archive_records import ConversationEntry
 from fleet_memory.store import meta
-from fleet_memory.store.database import Database
+from fleet_memory.store.database import Repository
 
 NOWHERE = 2**62
 """The position of something that is known only by its time."""
@@ -59,18 +59,15 @@ class Findings(NamedTuple):
     """By the key of each of its transcripts."""
 
 
-class Surveys:
-    def __init__(self, archive: Database) -> None:
-        self.db = archive
-
+class Surveys(Repository):
     @property
     def salt(self) -> str:
-        return self.db.get(_SALT)
+        return self._db.get(_SALT)
 
     def of(self, conversation_id: str) -> Findings:
         query = "SELECT folder, position, at FROM visits WHERE conversation = ? ORDER BY 2 DESC"
-        visits = {row[0]: Visit(*row[1:]) for row in self.db.execute(query, (conversation_id,))}
-        record = self.db.one("SELECT record FROM surveys WHERE id = ?", (conversation_id,))
+        visits = {row[0]: Visit(*row[1:]) for row in self._db.execute(query, (conversation_id,))}
+        record = self._db.one("SELECT record FROM surveys WHERE id = ?", (conversation_id,))
         private, sources, progress = json.loads(record or "[[], {}, {}]")
         return Findings(
             visits, set(private), sources, {key: Progress(*each) for key, each in progress.items()}
@@ -78,31 +75,31 @@ class Surveys:
 
     def add(self, conversation_id: str, found: Findings) -> None:
         """Merge findings with the stored ones, which a hook may have added to meanwhile."""
-        with self.db.transaction(durable=False):
+        with self.transaction(durable=False):
             known = self.of(conversation_id)
             for folder, visit in found.visits.items() - known.visits.items():
                 row = (conversation_id, visit.position, folder, visit.at)
-                self.db.execute("INSERT OR IGNORE INTO visits VALUES (?, ?, ?, ?)", row)
+                self._db.execute("INSERT OR IGNORE INTO visits VALUES (?, ?, ?, ?)", row)
             record = [
                 sorted(known.private | found.private),
                 known.sources | found.sources,
                 known.progress | found.progress,
             ]
-            self.db.execute(
+            self._db.execute(
                 "REPLACE INTO surveys VALUES (?, ?, ?)",
                 (conversation_id, clock.now(), json.dumps(record)),
             )
 
     def lacking(self) -> set[str]:
         """Return the ids of the logged conversations that have no survey."""
-        return set(self.db.column("SELECT id FROM conversations EXCEPT SELECT id FROM surveys"))
+        return set(self._db.column("SELECT id FROM conversations EXCEPT SELECT id FROM surveys"))
 
     def unlogged_before(self, moment: float) -> list[str]:
         query = "SELECT id FROM surveys WHERE touched < ? EXCEPT SELECT id FROM conversations"
-        return self.db.column(query, (moment,))
+        return self._db.column(query, (moment,))
 
     def delete(self, conversation_ids: Collection[str]) -> None:
         """Delete surveys. If a transcript grows again, it is surveyed from its start."""
         for conversation_id in conversation_ids:
-            self.db.execute("DELETE FROM visits WHERE conversation = ?", (conversation_id,))
-            self.db.execute("DELETE FROM surveys WHERE id = ?", (conversation_id,))
+            self._db.execute("DELETE FROM visits WHERE conversation = ?", (conversation_id,))
+            self._db.execute("DELETE FROM surveys WHERE id = ?", (conversation_id,))

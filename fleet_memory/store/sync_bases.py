@@ -9,7 +9,7 @@ from typing import NamedTuple
 from fleet_memory.core.memory import ScopeRef
 from fleet_memory.core.records import State
 from fleet_memory.store import meta
-from fleet_memory.store.database import Database
+from fleet_memory.store.database import Repository
 from fleet_memory.store.remotes import PERSONAL, remote_of
 
 _IN_CHANNEL = "iif(place LIKE 'team:%', substr(place, 6, 16), '') = ?1"
@@ -58,10 +58,7 @@ class SyncBase(NamedTuple):
     lineage: list[str]
 
 
-class SyncBases:
-    def __init__(self, db: Database) -> None:
-        self._db = db
-
+class SyncBases(Repository):
     def get(self, memory_id: str) -> SyncBase | None:
         query = "SELECT place, state, head, blob, lineage FROM synced WHERE memory_id = ?"
         row = self._db.execute(query, (memory_id,)).fetchone()

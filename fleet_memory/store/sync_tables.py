@@ -4,7 +4,7 @@ import json
 from typing import NamedTuple
 
 from fleet_memory.core import clock
-from fleet_memory.store.database import Database
+from fleet_memory.store.database import Repository
 from fleet_memory.store.sync_bases import UNSENT_PROMOTIONS
 
 
@@ -16,10 +16,7 @@ class ArrivalRow(NamedTuple):
     model_tried: bool
 
 
-class SyncTables:
-    def __init__(self, db: Database) -> None:
-        self._db = db
-
+class SyncTables(Repository):
     def arrivals(self, memory_id: str = "") -> list[ArrivalRow]:
         """Return what has arrived and was not merged, of this memory or else of all."""
         condition = "memory_id = ?" if memory_id else "? = ''"
@@ -33,7 +30,7 @@ class SyncTables:
         self._db.execute("DELETE FROM held_arrivals WHERE memory_id = ?", (memory_id,))
 
     def note_model_tried(self, memory_id: str) -> None:
-        with self._db.transaction():
+        with self.transaction():
             self._db.execute(
                 "UPDATE held_arrivals SET model_tried = 1 WHERE memory_id = ?", (memory_id,)
             )
@@ -73,7 +70,7 @@ class SyncTables:
     def merge_projects(self, old_id: str, new_id: str) -> None:
         """Make the remote's id of one local project the first id of another."""
         first = "(SELECT min(rowid) - 1 FROM synced_projects)"
-        with self._db.transaction():
+        with self.transaction():
             self._db.execute(
                 f"UPDATE synced_projects SET rowid = {first} WHERE id = ?",
                 (self.shared_project(old_id),),

@@ -2,20 +2,45 @@
 
 from __future__ import annotations
 
-from typing import Self
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
 
+from fleet_memory.core.dialect import Dialect
 from fleet_memory.core.errors import FleetMemoryError
 from fleet_memory.core.records import Record
+from fleet_memory.core.settings import Settings
 from fleet_memory.platform.files import inode_of, signature_on_disk
 from fleet_memory.platform.home import Home
+from fleet_memory.store import meta
+from fleet_memory.store.activity import Activity, UsageLog
+from fleet_memory.store.captures import Captures
 from fleet_memory.store.database import Database
 from fleet_memory.store.derivations import Derivations
+from fleet_memory.store.events import Events
+from fleet_memory.store.grants import GrantTables
+from fleet_memory.store.guards import Guards
+from fleet_memory.store.import_results import ImportResults
+from fleet_memory.store.index_entries import IndexEntries
 from fleet_memory.store.ledger import Ledger
+from fleet_memory.store.marks import Marks
+from fleet_memory.store.model_cues import ModelCues
+from fleet_memory.store.model_runs import ModelRuns
 from fleet_memory.store.projects import Projects
+from fleet_memory.store.proposals import Proposals
 from fleet_memory.store.records import Records
+from fleet_memory.store.retention import DaysSeen
 from fleet_memory.store.sessions import Sessions
+from fleet_memory.store.switch_state import SwitchState
 from fleet_memory.store.teams import Teams
+from fleet_memory.store.threads import Threads
 from fleet_memory.store.tombstones import Tombstones
+
+if TYPE_CHECKING:
+    from fleet_memory.store.archive import Archive
+    from fleet_memory.store.remotes import Remotes
+    from fleet_memory.store.sent_holds import SentHolds
+    from fleet_memory.store.sync_bases import SyncBases
+    from fleet_memory.store.sync_tables import SyncTables
 
 
 class Tables:
@@ -36,7 +61,25 @@ class Tables:
         self.ledger = Ledger(self.db)
         self.sessions = Sessions(self.db)
         self.derivations = Derivations(self.db)
-        self._archive: tuple[int | None, Database] | None = None
+        self.proposals = Proposals(self.db)
+        self.marks = Marks(self.db)
+        self.captures = Captures(self.db)
+        self.threads = Threads(self.db)
+        self.guards = Guards(self.db)
+        self.index_entries = IndexEntries(self.db)
+        self.import_results = ImportResults(self.db)
+        self.grants = GrantTables(self.db)
+        self.usage = UsageLog(self.db)
+        self.events = Events(self.db)
+        self.model_runs = ModelRuns(self.db)
+        self.model_cues = ModelCues(self.db)
+        self.switch = SwitchState(self.db)
+        self.days = DaysSeen(self.db)
+        self.get, self.put = self.db.get, self.db.put
+        self.transaction, self.best_effort = self.db.transaction, self.db.best_effort
+        self.snapshot, self.dry_run = self.db.snapshot, self.db.dry_run
+        self.empty_wal, self.is_copy = self.db.empty_wal, self.db.is_copy
+        self._archive: tuple[int | None, Archive] | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -54,9 +97,37 @@ class Tables:
         self.timeout = timeout
         self.db.set_timeout(timeout)
 
-    def archive(self, create: bool = False) -> Database:
+    # Those of sync are imported late, since hooks need none of them.
+    @cached_property
+    def remotes(self) -> Remotes:
+        from fleet_memory.store.remotes import Remotes
+
+        return Remotes(self.db)
+
+    @cached_property
+    def sync_bases(self) -> SyncBases:
+        from fleet_memory.store.sync_bases import SyncBases
+
+        return SyncBases(self.db)
+
+    @cached_property
+    def sync(self) -> SyncTables:
+        from fleet_memory.store.sync_tables import SyncTables
+
+        return SyncTables(self.db)
+
+    @cached_property
+    def sent_holds(self) -> SentHolds:
+        from fleet_memory.store.sent_holds import SentHolds
+
+        return SentHolds(self.db)
+
+    def activity(self, session: str) -> Activity:
+        return Activity(self.db, session)
+
+    def archive(self, create: bool = False) -> Archive:
         """Return the archive database. Without `create`, a missing one reads as empty."""
-        from fleet_memory.store.archive import MIGRATIONS
+        from fleet_memory.store.archive import Archive
         from fleet_memory.store.backups import note_new_archive
 
         inode = inode_of(self.home.archive)
@@ -68,7 +139,7 @@ class Tables:
             path = self.home.archive if inode or (create and self.persistent) else None
             if path:
                 note_new_archive(self.home)
-            opened = Database(path, self.timeout, MIGRATIONS)
+            opened = Archive(path, self.timeout)
             self._archive = (inode_of(self.home.archive), opened)
         return self._archive[1]
 
@@ -86,3 +157,13 @@ class Tables:
         path = self.home.memories / record.path
         reason = reason or f"It is gone. `fleet-memory restore {record.memory.id}` rewrites it."
         return FleetMemoryError(f"{record.memory.name!r} is withheld because of {path}: {reason}")
+
+    def dialects(self) -> dict[str, Dialect]:
+        """Return the dialects that a command last saved, as hooks and servers load no plugin."""
+        return {
+            agent: Dialect.from_json(saved) for agent, saved in self.db.get(meta.DIALECTS).items()
+        }
+
+    def settings(self) -> Settings:
+        """Return the last settings that were valid."""
+        return Settings.from_json(self.db.get(meta.SETTINGS))

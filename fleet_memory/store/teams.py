@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from fleet_memory.core.memory import Scope, ScopeRef
-from fleet_memory.store.database import Database
+from fleet_memory.store.database import Repository
 
 
 class Team(NamedTuple):
@@ -30,10 +30,7 @@ class Team(NamedTuple):
         return ScopeRef(Scope.TEAM, self.id)
 
 
-class Teams:
-    def __init__(self, db: Database) -> None:
-        self._db = db
-
+class Teams(Repository):
     def all(self, joined_only: bool = False) -> list[Team]:
         """Return the teams. One that the user left is kept, so that no server offers it again."""
         query = "SELECT * FROM teams WHERE NOT ? OR id IN (SELECT id FROM channels) ORDER BY name"
@@ -55,6 +52,6 @@ class Teams:
 
     def put(self, team: Team) -> None:
         bound = (json.dumps(list(team.projects)), json.dumps(list(team.agents)))
-        with self._db.transaction():
+        with self.transaction():
             query = "REPLACE INTO teams VALUES (?, ?, ?, ?, ?, ?, ?)"
             self._db.execute(query, (team.id, team.name, *bound, *team[4:]))

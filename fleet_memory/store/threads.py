@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 from fleet_memory.core import clock
-from fleet_memory.store.database import Database
+from fleet_memory.store.database import Repository
 
 
-class Threads:
-    def __init__(self, db: Database) -> None:
-        self._db = db
-
+class Threads(Repository):
     def open(self, name: str) -> None:
-        with self._db.transaction():
+        with self.transaction():
             self._db.execute(
                 "INSERT INTO threads VALUES (?1, ?2) ON CONFLICT DO UPDATE SET opened = "
                 "coalesce(opened, ?2)",
@@ -19,7 +16,7 @@ class Threads:
             )
 
     def close(self, name: str) -> None:
-        with self._db.transaction():
+        with self.transaction():
             self._db.execute("REPLACE INTO threads VALUES (?, NULL)", (name,))
 
     def is_closed(self, name: str) -> bool:

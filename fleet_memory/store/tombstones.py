@@ -9,7 +9,7 @@ from typing import NamedTuple
 from fleet_memory.core.ids import digest, plain_hash
 from fleet_memory.core.memory import Content, ScopeRef
 from fleet_memory.core.records import State
-from fleet_memory.store.database import Database
+from fleet_memory.store.database import Repository
 from fleet_memory.store.ledger import SECTION_KEY
 
 _COLUMNS = "hash, kind, memory_id, place"
@@ -24,10 +24,7 @@ class Tombstone(NamedTuple):
     place: ScopeRef
 
 
-class Tombstones:
-    def __init__(self, db: Database) -> None:
-        self._db = db
-
+class Tombstones(Repository):
     def add(
         self, memory_id: str, place: ScopeRef, origins: Iterable[str], texts: Iterable[Content]
     ) -> None:

@@ -16,7 +16,6 @@ from fleet_memory.core.words import STOP_WORDS
 from fleet_memory.core.words import terms as search_terms
 from fleet_memory.store.change import Action
 from fleet_memory.store.conversations import ConversationQuery, Conversations
-from fleet_memory.store.database import Database
 from fleet_memory.store.surveys import Cutoff
 from fleet_memory.store.tables import Tables
 
@@ -76,20 +75,20 @@ def trace_with_turns(store: Tables, memory_id: str) -> Trace:
     with tolerating(is_damage):
         rewordings = TurnMatcher([Trace((), (), facts=trace.facts)])
         terms = search_terms(" ".join(set().union(*trace.facts)), None)
-        found = Conversations(store.archive()).search(ConversationQuery(), terms, _MOST_CANDIDATES)
+        found = store.archive().conversations.search(ConversationQuery(), terms, _MOST_CANDIDATES)
         turns = [(id_, entry.position) for id_, entry in found if rewordings.matches_entry(entry)]
         return trace._replace(turns=turns)
     return trace
 
 
-def keep_trace(db: Database, key: str, trace: Trace) -> None:
+def keep_trace(store: Tables, key: str, trace: Trace) -> None:
     row = (key, clock.now(), json.dumps(trace[:3]))
-    db.execute("INSERT OR IGNORE INTO traces VALUES (?, ?, ?)", row)
+    store.db.execute("INSERT OR IGNORE INTO traces VALUES (?, ?, ?)", row)
 
 
-def purged_traces(db: Database, since: float = 0) -> dict[str, Trace]:
+def purged_traces(store: Tables, since: float = 0) -> dict[str, Trace]:
     """Return, by memory id, the traces of purges that can apply to messages after `since`."""
-    rows = db.execute("SELECT * FROM traces WHERE purged >= ?", (since - _ECHO,))
+    rows = store.db.execute("SELECT * FROM traces WHERE purged >= ?", (since - _ECHO,))
     return {id_: Trace._make([*json.loads(saved), at + _ECHO, ()]) for id_, at, saved in rows}
 
 
@@ -229,6 +228,6 @@ def _hash(words: Sequence[str]) -> str:
     return digest(" ".join(words))[:16]
 
 
-def blank_trace(db: Database, memory_id: str) -> None:
+def blank_trace(store: Tables, memory_id: str) -> None:
     """Keep a memory purged, but have no turns erased for it."""
-    db.execute("REPLACE INTO traces VALUES (?, 0, '[[], [], []]')", (memory_id,))
+    store.db.execute("REPLACE INTO traces VALUES (?, 0, '[[], [], []]')", (memory_id,))

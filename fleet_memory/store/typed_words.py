@@ -11,10 +11,6 @@ from fleet_memory.core.errors import is_damage, tolerating
 from fleet_memory.core.ids import new_id, plain_hash
 from fleet_memory.core.records import ActivityKind, ProposalKind
 from fleet_memory.store import meta
-from fleet_memory.store.activity import Activity
-from fleet_memory.store.captures import PendingCaptures, captured_memories
-from fleet_memory.store.conversations import Conversations
-from fleet_memory.store.proposals import Proposals
 from fleet_memory.store.tables import Tables
 from fleet_memory.store.traces import Trace, TurnMatcher, keep_trace, quote_trace, saves_of
 
@@ -39,18 +35,18 @@ class TypedWords(NamedTuple):
 def typed_words(store: Tables) -> list[TypedWords]:
     suggestions = (
         TypedWords(SUGGESTION, each.id, each.author.session, each.at, change.content.body)
-        for each in Proposals(store.db).all(ProposalKind.CORRECTION)
+        for each in store.proposals.all(ProposalKind.CORRECTION)
         for change in each.changes
         if change.content
     )
     pending = (
         TypedWords(PENDING, str(number), each.session, each.at, each.text)
-        for number, each in PendingCaptures(store.db).all().items()
+        for number, each in store.captures.pending().items()
         if each.text
     )
     captured = (
         TypedWords(CAPTURED, each.id, each.author.session, each.created, each.body)
-        for each in captured_memories(store)
+        for each in store.captures.memories()
     )
     return [*suggestions, *pending, *captured]
 
@@ -78,7 +74,7 @@ def erase_with_its_turns(
     waiting = [each for each in typed_words(store) if each.kind != CAPTURED]
     matcher, prompts = TurnMatcher([trace]), list(unlogged)
     with tolerating(is_damage):
-        log = Conversations(store.archive())
+        log = store.archive().conversations
         for session in {each.session for each in waiting}:
             prompts += (
                 (session, t[0].text) for t in matcher.turns(session, log.whole_turns(session)) if t
@@ -107,16 +103,16 @@ def erase_words(store: Tables, words: TypedWords) -> str:
 def _erase(store: Tables, key: str, trace: Trace, doomed: Sequence[TypedWords]) -> None:
     for each in doomed:
         if each.kind == SUGGESTION:
-            Proposals(store.db).drop(each.key)
+            store.proposals.drop(each.key)
         else:
-            PendingCaptures(store.db).take(int(each.key))
+            store.captures.take(int(each.key))
     # They are word for word what was typed, so their turns are found whenever those are logged.
     quotes = (phrase for each in doomed for phrase in quote_trace(each.text).phrases)
-    keep_trace(store.db, key, trace._replace(phrases=[*trace.phrases, *quotes]))
+    keep_trace(store, key, trace._replace(phrases=[*trace.phrases, *quotes]))
     store.db.put(meta.PURGE_PENDING, new_id())
 
 
 def _turn_at(store: Tables, session: str, moment: float) -> int:
     """Return how many prompts a session had had at a moment."""
-    events = Activity(store.db, session).events()
+    events = store.activity(session).events()
     return sum(each.kind is ActivityKind.TURN and each.at <= moment for each in events)

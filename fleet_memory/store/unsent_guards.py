@@ -2,7 +2,7 @@
 
 from fleet_memory.core.memory import Memory
 from fleet_memory.core.permissions import Rights
-from fleet_memory.store.guards import OFFERS, Guards, StoredGuard
+from fleet_memory.store.guards import OFFERS, StoredGuard
 from fleet_memory.store.remotes import PERSONAL, JoinedRemote
 from fleet_memory.store.tables import Tables
 
@@ -11,7 +11,7 @@ def unsent_guards(store: Tables, remote: JoinedRemote) -> list[tuple[StoredGuard
     """Return them with their memories. A runner sends none, since no user sits at it."""
     found, may_send = [], remote.rights == Rights.WRITE and not remote.project
     offers = store.db.get(OFFERS)
-    for guard in Guards(store.db).all().values() if may_send else ():
+    for guard in store.guards.all().values() if may_send else ():
         there = guard.sent if remote.id == PERSONAL else guard.offered
         is_news = guard.version > there and (guard.patterns or there)
         if is_news and (record := store.records.get(guard.memory_id)):

@@ -19,21 +19,17 @@ from fleet_memory.core.records import ProposalKind, Record, State
 from fleet_memory.core.secrets import MASK
 from fleet_memory.platform.locks import locked
 from fleet_memory.store import memory_files, meta
-from fleet_memory.store.captures import replaced_captures
 from fleet_memory.store.change import Action, Change, FileState
 from fleet_memory.store.change_checks import BY_REQUEST, ERASING, ChangeChecks, place_after
-from fleet_memory.store.events import record_event
 from fleet_memory.store.folders import Folders
-from fleet_memory.store.guards import Guards
 from fleet_memory.store.import_results import ImportResults
 from fleet_memory.store.index_entries import IndexEntries
 from fleet_memory.store.ledger import SECTION_KEY
 from fleet_memory.store.links import record_former_name, record_links, record_tags
 from fleet_memory.store.marks import Marks
-from fleet_memory.store.model_cues import drop_cues
 from fleet_memory.store.pending import PendingFiles
 from fleet_memory.store.principal import OWNER
-from fleet_memory.store.proposals import Proposals, Proposed
+from fleet_memory.store.proposals import Proposed
 from fleet_memory.store.remotes import Remotes
 from fleet_memory.store.tables import Tables
 from fleet_memory.store.traces import trace_with_turns
@@ -61,9 +57,9 @@ class Writer:
         self._store = store
         self._db = store.db
         self.folders = Folders(store.home.memories, store.projects)
-        self.guards = Guards(store.db)
+        self.guards = store.guards
         self.pending = PendingFiles(store.db, store.home.memories)
-        self.proposals = Proposals(store.db)
+        self.proposals = store.proposals
         self._check = ChangeChecks(store, self.pending)
         self.held: set[str] = set()
         """The ids of the memories whose changes were held for approval rather than applied."""
@@ -114,10 +110,10 @@ class Writer:
             is_the_users = change.action in _REWORDING and not change.principal.is_an_agent
             self.guards.follow(current.memory, content, is_the_users)
         if current and content.note_hash != current.memory.content.note_hash:
-            drop_cues(self._db, change.memory_id)
+            self._store.model_cues.drop(change.memory_id)
         memory = self._record(change, content, current)
         if change.action is Action.SAVE and not memory.is_captured:
-            for captured in replaced_captures(self._store, memory):
+            for captured in self._store.captures.replaced_by(memory):
                 self.absorb(captured, memory)
         if change.action is Action.SAVE and not memory.agents:
             self.proposals.drop_corrections(content, memory.place)
@@ -243,7 +239,7 @@ class Writer:
             record_former_name(self._db, current.memory, memory)
         head = self._insert_revision(change, memory, current)
         session = (change.author or change.principal.author).session
-        record_event(self._db, "memory", change.action, memory.id, memory.place.key, session)
+        self._store.events.record("memory", change.action, memory.id, memory.place.key, session)
         row = (name_key(memory.name), state, head, memory.pinned, json.dumps(memory.agents))
         self._db.execute(
             "REPLACE INTO memories (number, id, place, name_key, state, head, pinned, agents, "

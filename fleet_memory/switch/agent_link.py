@@ -41,7 +41,7 @@ class AgentLink:
         self.profile = profile
         self._runtime = runtime
         self._store = runtime.store
-        self.config = ConfigWriter(runtime.store.db, f"{agent.name}:{profile.root}")
+        self.config = ConfigWriter(runtime.store, f"{agent.name}:{profile.root}")
 
     @cached_property
     def wiring(self) -> Wiring:
@@ -214,7 +214,7 @@ class AgentLink:
     def _exporter(self, options: ExportOptions) -> Exporter:
         others = [
             notes
-            for state in ProfileStates(self._store.db).all()
+            for state in ProfileStates(self._store).all()
             if state.agent == self.agent.name and state.profile.root != self.profile.root
             for notes in AgentLink(self._runtime, self.agent, state.profile).note_stores
         ]
@@ -239,7 +239,7 @@ def known_links(runtime: Runtime, agent: Agent, ever: bool = False) -> list[Agen
     With `ever`, include the profiles that were on in the past.
     """
     links = {link.profile.root: link for link in installed_links(runtime, agent)}
-    for state in ProfileStates(runtime.store.db).all():
+    for state in ProfileStates(runtime.store).all():
         if state.agent == agent.name and (ever or state.wanted_on):
             links.setdefault(state.profile.root, AgentLink(runtime, agent, state.profile))
     return list(links.values())

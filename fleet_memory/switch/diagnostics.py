@@ -81,7 +81,7 @@ def _while_off(link: AgentLink, state: ProfileState) -> Iterator[Attention]:
 
 
 def owed_while_off(runtime: Runtime) -> Iterator[Attention]:
-    for state in ProfileStates(runtime.store.db).all():
+    for state in ProfileStates(runtime.store).all():
         link = link_of(runtime, state)
         if state.done and link.agent.writes_back and not (state.wanted_on or state.is_pending):
             with contextlib.suppress(FleetMemoryError, OSError):  # `status` says why

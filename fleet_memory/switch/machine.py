@@ -19,13 +19,7 @@ from fleet_memory.platform.log import log_error
 from fleet_memory.runtime import Runtime
 from fleet_memory.store import meta
 from fleet_memory.store.reconcile import reconcile
-from fleet_memory.store.switch_state import (
-    UNSAFE_COMMANDS,
-    DesiredState,
-    may_have_unsafe_commands,
-    read_desired_state,
-    write_desired_state,
-)
+from fleet_memory.store.switch_state import UNSAFE_COMMANDS, DesiredState
 from fleet_memory.switch.agent_link import AgentLink, link_of
 from fleet_memory.switch.notices import notify
 from fleet_memory.switch.preview import imports_at_on, links_to_switch_on, states_to_switch_off
@@ -44,8 +38,8 @@ class _RequestSuperseded(Exception):
 class Switch:
     def __init__(self, runtime: Runtime, report: Reporter | None = None) -> None:
         self._runtime = runtime
-        self._db = runtime.store.db
-        self._states = ProfileStates(self._db)
+        self._store = runtime.store
+        self._states = ProfileStates(self._store)
         self._report = report
         self.transfers: dict[str, Plan] = {}
         """The plans of the imports and write-backs that this process ran, by profile."""
@@ -56,15 +50,15 @@ class Switch:
         links, _ = links_to_switch_on(self._runtime, names)
         options = {"standalone": standalone, "background": background}
         write_launcher(self._runtime.home)
-        with self._db.transaction():
-            if not may_have_unsafe_commands(self._db):
-                self._db.put(UNSAFE_COMMANDS, [])
+        with self._store.transaction():
+            if not self._store.switch.may_have_unsafe_commands():
+                self._store.put(UNSAFE_COMMANDS, [])
             still_off = (
-                set(read_desired_state(self._db).except_agents) - set(names) if names else set()
+                set(self._store.switch.desired().except_agents) - set(names) if names else set()
             )
-            write_desired_state(self._db, DesiredState(True, tuple(sorted(still_off))))
+            self._store.switch.set_desired(DesiredState(True, tuple(sorted(still_off))))
             reachable = os.path.isdir(self._runtime.machine.home)
-            self._db.put(meta.UNDISCOVERED, None if reachable else [list(names), options])
+            self._store.put(meta.UNDISCOVERED, None if reachable else [list(names), options])
             for link in links:
                 state = self._states.get(link.agent.name, link.profile)
                 # Taking our entries out again is for `off`, which writes back first.
@@ -82,22 +76,22 @@ class Switch:
         background: bool = False,
     ) -> None:
         flags = asdict(options) | {"force": force, "background": background}
-        with self._db.transaction():
+        with self._store.transaction():
             leaving = states_to_switch_off(self._runtime, names)
             for state in leaving:
                 self._states.request(state, state.profile, False, flags)
-            desired = read_desired_state(self._db)
+            desired = self._store.switch.desired()
             stays_on = any(state.wanted_on for state in self._states.all()) or not leaving
             if names and desired.on and stays_on:
-                write_desired_state(
-                    self._db, DesiredState(True, tuple(sorted({*desired.except_agents, *names})))
+                self._store.switch.set_desired(
+                    DesiredState(True, tuple(sorted({*desired.except_agents, *names})))
                 )
             else:
-                write_desired_state(self._db, DesiredState())
-                self._db.put(meta.UNDISCOVERED, None)
+                self._store.switch.set_desired(DesiredState())
+                self._store.put(meta.UNDISCOVERED, None)
 
     def request_retry(self) -> None:
-        with self._db.transaction():
+        with self._store.transaction():
             for state in self._states.all():
                 if state.blocked:
                     self._states.request(state, state.profile, state.wanted_on, state.options)
@@ -137,14 +131,14 @@ class Switch:
 
     def _discover(self) -> None:
         """Finish an `on` that was requested while the user's home folder was unreachable."""
-        if self._db.get(meta.UNDISCOVERED) and os.path.isdir(self._runtime.machine.home):
-            with self._db.transaction():
-                if waiting := self._db.get(meta.UNDISCOVERED):
+        if self._store.get(meta.UNDISCOVERED) and os.path.isdir(self._runtime.machine.home):
+            with self._store.transaction():
+                if waiting := self._store.get(meta.UNDISCOVERED):
                     names, options = waiting
-                    self._db.put(meta.UNDISCOVERED, None)
+                    self._store.put(meta.UNDISCOVERED, None)
                     for link in links_to_switch_on(self._runtime, ())[0]:
                         name = link.agent.name
-                        if name in (names or [name]) and read_desired_state(self._db).allows(name):
+                        if name in (names or [name]) and self._store.switch.desired().allows(name):
                             state = self._states.get(name, link.profile)
                             self._states.request(state, link.profile, True, options)
 
@@ -233,7 +227,7 @@ class Switch:
     def _back_off(self, state: ProfileState, error: Exception) -> None:
         log_error(self._runtime.home, f"switching {state.agent}", error)
         delay = delay_after(state.attempts + 1, RETRY_DELAYS)
-        with self._db.transaction():
+        with self._store.transaction():
             if self._states.current(state).asked == state.asked:
                 self._states.update(
                     state,

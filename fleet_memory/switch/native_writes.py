@@ -24,12 +24,12 @@ def native_write_attention(link: AgentLink, plan: Plan) -> Iterator[Attention]:
 
 def report_native_writes(runtime: Runtime) -> None:
     """Notify the user of notes that an agent wrote itself: once per profile, until imported."""
-    for state in ProfileStates(runtime.store.db).all():
+    for state in ProfileStates(runtime.store).all():
         # Sessions older than `on` are expected to write, and their notes will be imported.
         if state.phase is Phase.ON and not (state.late_import or state.is_standalone):
             link = link_of(runtime, state)
             found = list(native_write_attention(link, link.importer().plan()))
             topic = f"native:{state.owner}"
-            was_told = runtime.store.db.get(notice_key(topic))
+            was_told = runtime.store.get(notice_key(topic))
             if not (found and was_told):
                 notify(runtime, topic, found)

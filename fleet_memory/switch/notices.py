@@ -21,8 +21,8 @@ def notify(runtime: Runtime, topic: str, attention: Iterable[Attention]) -> None
     """Notify the user of these items, unless the last notice on this topic covered them all."""
     items = [item for item in dict.fromkeys(attention) if item.kind != "memory_folder"]
     hashes = sorted(digest(item.message)[:16] for item in items)
-    told = set(runtime.store.db.get(notice_key(topic)))
-    runtime.store.db.put(notice_key(topic), hashes)
+    told = set(runtime.store.get(notice_key(topic)))
+    runtime.store.put(notice_key(topic), hashes)
     if told.issuperset(hashes):
         return
     message = f"{counted(len(items), 'item')} left for you. Run `fleet-memory status`."

@@ -102,7 +102,7 @@ def links_to_switch_on(
 
 
 def states_to_switch_off(runtime: Runtime, names: Sequence[str]) -> list[ProfileState]:
-    stored = ProfileStates(runtime.store.db)
+    stored = ProfileStates(runtime.store)
     states = {state.owner: state for state in stored.all()}
     for name in set(names) - {state.agent for state in states.values()}:
         runtime.plugins.agent(name)
@@ -127,7 +127,7 @@ def preview_on(runtime: Runtime, names: Sequence[str], standalone: bool = False)
     elif not links:
         preview.general.append(Attention("no_agent", "No supported agent is installed here."))
     for link in links:
-        state = ProfileStates(runtime.store.db).get(link.agent.name, link.profile)
+        state = ProfileStates(runtime.store).get(link.agent.name, link.profile)
         entry = AgentPreview(link.agent.name, link.agent.title, link.profile.root)
         preview.agents.append(entry)
         if state.is_out_of_reach:
@@ -177,7 +177,7 @@ def preview_off(runtime: Runtime, names: Sequence[str], options: ExportOptions) 
 def preview_repair(runtime: Runtime) -> Preview:
     """Return a preview of the edits that would repair our entries in the agents' configs."""
     preview = Preview()
-    for state in ProfileStates(runtime.store.db).all():
+    for state in ProfileStates(runtime.store).all():
         link = link_of(runtime, state)
         if state.wanted_on and not (state.is_standalone or state.is_out_of_reach):
             with contextlib.suppress(FleetMemoryError):  # the examination names it

@@ -10,9 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from fleet_memory.adapters.machine import Profile
-from fleet_memory.store.database import Database
-from fleet_memory.store.events import record_event
-from fleet_memory.store.switch_state import profile_records, put_profile_record
+from fleet_memory.store.store import Store
 
 
 class Phase(StrEnum):
@@ -77,14 +75,14 @@ class ProfileState:
 
 
 class ProfileStates:
-    def __init__(self, db: Database) -> None:
-        self._db = db
+    def __init__(self, store: Store) -> None:
+        self._store = store
 
     def all(self) -> list[ProfileState]:
-        return list(map(_loads, profile_records(self._db)))
+        return list(map(_loads, self._store.switch.profile_records()))
 
     def get(self, agent: str, profile: Profile) -> ProfileState:
-        saved = profile_records(self._db, agent, str(profile.root))
+        saved = self._store.switch.profile_records(agent, str(profile.root))
         return _loads(saved[0]) if saved else ProfileState(agent, profile)
 
     def current(self, state: ProfileState) -> ProfileState:
@@ -92,19 +90,19 @@ class ProfileStates:
 
     def update(self, state: ProfileState, **changes: Any) -> ProfileState:
         """Change only these fields, so that a request recorded meanwhile is not overwritten."""
-        with self._db.transaction():
+        with self._store.transaction():
             before = self.current(state)
             updated = replace(before, **changes)
             if updated.phase is not before.phase:
-                record_event(self._db, "switch", updated.phase, state.agent)
+                self._store.events.record("switch", updated.phase, state.agent)
             record = json.dumps(asdict(updated), default=str)
-            put_profile_record(self._db, state.agent, str(state.profile.root), record)
+            self._store.switch.put_profile_record(state.agent, str(state.profile.root), record)
         return updated
 
     def request(
         self, state: ProfileState, profile: Profile, on: bool, options: dict[str, bool]
     ) -> None:
-        with self._db.transaction():
+        with self._store.transaction():
             self.update(
                 state,
                 profile=profile,

@@ -20,7 +20,6 @@ from fleet_memory.store.backups import (
     newest_sound_backup,
     replace_database,
 )
-from fleet_memory.store.database import Database
 from fleet_memory.store.meta import Key
 from fleet_memory.store.store import Store
 
@@ -40,7 +39,7 @@ def databases_to_replace(home: Home) -> list[Path]:
     found = list(damaged_databases(home))
     if home.state not in found and newest_sound_backup(home, home.state):
         with Store(home) as store:
-            found += [home.state] if store.db.get(meta.REBUILT) else []
+            found += [home.state] if store.get(meta.REBUILT) else []
     return found
 
 
@@ -74,16 +73,16 @@ def replace_databases(home: Home, databases: list[Path]) -> None:
         if {home.state, home.index} & set(databases):
             store.index.discard()
         if home.state in databases:
-            store.db.put(meta.REBUILT, None)
+            store.put(meta.REBUILT, None)
 
 
-def clear_repaired_notices(db: Database) -> Iterator[str]:
+def clear_repaired_notices(store: Store) -> Iterator[str]:
     """Clear the notices that `doctor --fix` resolves, and yield what is left to tell the user."""
-    if db.get(meta.REBUILT):
+    if store.get(meta.REBUILT):
         yield f"state.db was rebuilt with no backup. Lost: {_ONLY_IN_STATE}. {_KEPT_IN_FILES}"
     notices: list[Key[Any]] = [meta.REBUILT, meta.COPIED_BACK, meta.MOVED]
-    for key in filter(db.get, notices):
-        db.put(key, None)
+    for key in filter(store.get, notices):
+        store.put(key, None)
 
 
 def unfound_projects(runtime: Runtime) -> Iterator[Attention]:
@@ -92,7 +91,7 @@ def unfound_projects(runtime: Runtime) -> Iterator[Attention]:
     Only projects that have memories or are excluded, and have no git remote to find them by, count.
     """
     projects, counts = runtime.store.projects, runtime.store.records.counts()
-    for project in projects.all() if runtime.store.db.get(meta.MOVED) else ():
+    for project in projects.all() if runtime.store.get(meta.MOVED) else ():
         folders = projects.working_copies(project.id)
         is_found = projects.remotes(project.id) or any(map(os.path.isdir, folders))
         matters = project.excluded or ScopeRef(Scope.PROJECT, project.id) in counts

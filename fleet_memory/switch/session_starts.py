@@ -26,10 +26,8 @@ from fleet_memory.policy.view import View
 from fleet_memory.recall.index_layout import Candidate, Layout, rank
 from fleet_memory.recall.session_index import IndexLimits, Pool, arranged, hook_limits, pool_of
 from fleet_memory.runtime import Runtime
-from fleet_memory.store.index_entries import IndexEntries
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.projects import default_name
-from fleet_memory.store.switch_state import saved_settings
 from fleet_memory.switch.agent_link import AgentLink
 from fleet_memory.transfer.plan import ItemStatus, Plan
 
@@ -149,10 +147,10 @@ def _start(
     coming = [*audience.coming, *everywhere]
     # As the agent whose own index it was would see it.
     sources = {c.entry.source for c in coming if c.entry}
-    sources |= IndexEntries(store.db).sources(audience.places)
+    sources |= store.index_entries.sources(audience.places)
     link = next((link for link in links if link.agent.name in sources), links[0])
     agent = link.agent.name
-    limit = permissions_for(saved_settings(store.db), agent)
+    limit = permissions_for(store.settings(), agent)
     principal = Principal(agent, permissions=limit, place=next(iter(audience.places), None))
     places = View(store, principal).places()
     coming = [each for each in coming if not limit.refusal("read", each.memory.scope)]

@@ -23,13 +23,13 @@ def replace_unsafe_commands(runtime: Runtime) -> None:
     """Bring our own entries up to date, and note why if that fails. Nothing else is changed."""
     failures = []
     with locked(runtime.home.lock("switch"), 0):
-        for state in ProfileStates(runtime.store.db).all():
+        for state in ProfileStates(runtime.store).all():
             if state.has_edited and (link := link_of(runtime, state)).agent.expands_variables:
                 try:
                     _update_entries(link)
                 except FAILURES as error:
                     failures.append(f"{link.agent.title}: {describe(error)}")
-        runtime.store.db.put(UNSAFE_COMMANDS, failures)
+        runtime.store.put(UNSAFE_COMMANDS, failures)
 
 
 def _update_entries(link: AgentLink) -> None:

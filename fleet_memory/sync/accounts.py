@@ -11,8 +11,7 @@ from fleet_memory.core.errors import NotAllowed
 from fleet_memory.platform import files
 from fleet_memory.platform.home import Home
 from fleet_memory.runtime import Runtime
-from fleet_memory.store.remotes import PERSONAL, JoinedRemote, Remotes
-from fleet_memory.store.sync_bases import SyncBases
+from fleet_memory.store.remotes import PERSONAL, JoinedRemote
 from fleet_memory.sync.device_key import key_for
 from fleet_memory.sync.records import memory_path
 from fleet_memory.sync.urls import SERVER_KEY_PREFIX, split_team_url
@@ -118,7 +117,7 @@ def record_owner(runtime: Runtime, remote: JoinedRemote) -> None:
 def _rivals(runtime: Runtime, remote_id: str, url: str, key: str) -> dict[str, Owner]:
     """Return the owners that a key must match: of the user's own memories, and on its server."""
     server, owners = split_team_url(url)[0], recorded_owners(runtime.home)
-    remotes = Remotes(runtime.store.db)
+    remotes = runtime.store.remotes
 
     def matters(id_: str, its_server: str) -> bool:
         return id_ == remote_id == PERSONAL or its_server == server
@@ -154,7 +153,7 @@ def _has_synced(runtime: Runtime, remote: JoinedRemote) -> bool:
 
 
 def _synced(runtime: Runtime, remote_id: str) -> dict[str, str]:
-    return SyncBases(runtime.store.db).blobs(remote_id)
+    return runtime.store.sync_bases.blobs(remote_id)
 
 
 def _record(home: Home, owners: dict[str, Owner]) -> None:

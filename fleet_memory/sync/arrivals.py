@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from fleet_memory.store.database import Database
-from fleet_memory.store.sync_tables import ArrivalRow, SyncTables
+from fleet_memory.store.store import Store
+from fleet_memory.store.sync_tables import ArrivalRow
 from fleet_memory.sync.records import SharedMemory
 
 
@@ -17,8 +17,8 @@ class PendingArrival(NamedTuple):
 
 
 class PendingArrivals:
-    def __init__(self, db: Database) -> None:
-        self._tables = SyncTables(db)
+    def __init__(self, store: Store) -> None:
+        self._tables = store.sync
         self.drop = self._tables.drop_arrival
 
     def all(self, memory_id: str = "") -> list[PendingArrival]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from fleet_memory.platform import files
 from fleet_memory.platform.home import Home
-from fleet_memory.store.remotes import PERSONAL, Remotes
+from fleet_memory.store.remotes import PERSONAL
 from fleet_memory.store.store import Store
 
 
@@ -22,8 +22,8 @@ def keep_attachment(home: Home, project: str) -> None:
 def recover_attachment(store: Store) -> None:
     """Give the project back to the remotes that a rebuilt database has rejoined."""
     if project := (files.read_if_present(_file(store.home)) or b"").decode():
-        remotes = Remotes(store.db)
-        with store.db.transaction():
+        remotes = store.remotes
+        with store.transaction():
             own = remotes.get(PERSONAL)
             for each in remotes.all() if own and not own.project else ():
                 remotes.put(replace(each, project=project))

@@ -22,11 +22,8 @@ from fleet_memory.platform.locks import locked
 from fleet_memory.policy.view import View
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.change import Action, Change
-from fleet_memory.store.model_runs import is_paused
 from fleet_memory.store.principal import OWNER, TEXT_MODEL
-from fleet_memory.store.proposals import Proposals
 from fleet_memory.store.store import Store
-from fleet_memory.store.sync_tables import SyncTables
 from fleet_memory.store.writer import Writer
 from fleet_memory.sync.arrivals import PendingArrival, PendingArrivals
 from fleet_memory.sync.local_state import LocalSyncState
@@ -81,8 +78,8 @@ class _Judgment(BaseModel):
 def sync_conflicts(store: Store) -> list[SyncConflict]:
     """Return the open sync conflicts, including teammates' changes that the user rejected."""
     found = []
-    under_review = Proposals(store.db).memory_ids()
-    for held in PendingArrivals(store.db).all():
+    under_review = store.proposals.memory_ids()
+    for held in PendingArrivals(store).all():
         here = LocalSyncState(store, held.shared.id)
         is_reviewed = held.remote and here.id in under_review
         if here.record and here.is_kept and held.shared.state is State.LIVE and not is_reviewed:
@@ -97,10 +94,10 @@ def rejected_team_deletions(store: Store) -> list[Memory]:
     """Return the memories that a teammate forgot but that the user chose to keep."""
     gone = {
         each.shared.id
-        for each in PendingArrivals(store.db).all()
+        for each in PendingArrivals(store).all()
         if each.shared.state is not State.LIVE
     }
-    records = map(store.records.get, sorted(gone - Proposals(store.db).memory_ids()))
+    records = map(store.records.get, sorted(gone - store.proposals.memory_ids()))
     return [each.memory for each in records if each]
 
 
@@ -115,7 +112,7 @@ def resolve_sync_conflict(
     """Resolve a conflict with the text of `content`, saving any `beside` as a separate memory."""
     memory = seen.memory
     with locked(store.home.lock("sync"), -1), store.writing() as writer:
-        held, now = PendingArrivals(store.db).get(memory.id), store.records.get(memory.id)
+        held, now = PendingArrivals(store).get(memory.id), store.records.get(memory.id)
         if not (
             held and now and (held.blob, now.memory.revision) == (seen.held.blob, memory.revision)
         ):
@@ -131,7 +128,7 @@ def resolve_sync_conflict(
         if beside:
             _save_beside(store, writer, result, beside)
         revisions = (memory.revision, theirs.revision, result.revision)
-        SyncTables(store.db).add_resolution(memory.id, revisions, judgment)
+        store.sync.add_resolution(memory.id, revisions, judgment)
 
 
 def model_eligible_conflicts(store: Store) -> list[SyncConflict]:
@@ -153,9 +150,9 @@ def resolve_by_model(runtime: Runtime) -> tuple[int, list[str]]:
     """Have the model try each conflict once. Return how many it resolved, and why others failed."""
     store, resolved, failures = runtime.store, 0, []
     for conflict in model_eligible_conflicts(store) if runtime.settings.model else ():
-        if is_paused(store.db, runtime.settings.model):
+        if store.model_runs.is_paused(runtime.settings.model):
             break  # each has one try, which a pause must not use up
-        SyncTables(store.db).note_model_tried(conflict.memory.id)
+        store.sync.note_model_tried(conflict.memory.id)
         try:
             _ask_the_model(runtime, conflict)
             resolved += 1
@@ -183,7 +180,7 @@ def _ask_the_model(runtime: Runtime, conflict: SyncConflict) -> None:
 def resolutions(store: Store) -> list[Resolution]:
     """Return the conflict resolutions of the last 30 days, the latest first."""
     found = []
-    rows = SyncTables(store.db).resolutions(clock.now() - KEPT_DAYS * clock.DAY)
+    rows = store.sync.resolutions(clock.now() - KEPT_DAYS * clock.DAY)
     for memory_id, ours, theirs, result, judgment, at in rows:
         record = store.records.get(memory_id)
         one, other = (store.records.revision(memory_id, number) for number in (ours, theirs))

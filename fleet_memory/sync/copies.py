@@ -10,8 +10,6 @@ from fleet_memory.store import meta
 from fleet_memory.store.change import Action, Change
 from fleet_memory.store.principal import OWNER
 from fleet_memory.store.store import Store
-from fleet_memory.store.sync_bases import SyncBases
-from fleet_memory.store.sync_tables import SyncTables
 from fleet_memory.sync.local_state import LocalSyncState
 from fleet_memory.sync.proposing import proposed_id
 
@@ -37,7 +35,7 @@ def forget_copies(
         with store.writing() as writer:
             for memory in (record.memory for record in store.records.ranked([place])):
                 is_a_copy = memory.content.text_hash in hashes and memory.id not in coming
-                is_a_copy = is_a_copy and not SyncBases(store.db).get(memory.id)
+                is_a_copy = is_a_copy and not store.sync_bases.get(memory.id)
                 # With a tombstone here already, it was deliberately saved again.
                 if is_a_copy and not store.tombstones.owner_of_text(memory.content, [place]):
                     writer.apply(Change(Action.FORGET, OWNER, place, memory.content, memory.id))
@@ -47,11 +45,11 @@ def forget_copies(
 
 def purge_copies(store: Store) -> None:
     """Erase what proposing or moving a memory left in the trash, once that memory is purged."""
-    bases = SyncBases(store.db)
-    if (count := bases.count_purged()) == store.db.get(meta.PURGES_FOLLOWED):
+    bases = store.sync_bases
+    if (count := bases.count_purged()) == store.get(meta.PURGES_FOLLOWED):
         return
     with store.writing() as writer:
-        originals = map(store.records.get, SyncTables(store.db).originals_of_purged())
+        originals = map(store.records.get, store.sync.originals_of_purged())
         for memory in (each.memory for each in originals if each):
             # This purge is sent, for the user's devices that are not in the team.
             if LocalSyncState(store, memory.id).state is not State.PURGED:
@@ -63,12 +61,12 @@ def purge_copies(store: Store) -> None:
                 change = Change(action, OWNER, memory.place, memory.content, memory.id)
                 writer.apply(change._replace(author=memory.author))
                 bases.put(here.agreed._replace(head=LocalSyncState(store, memory.id).head))
-        store.db.put(meta.PURGES_FOLLOWED, count)
+        store.put(meta.PURGES_FOLLOWED, count)
 
 
 def _erasure_of(store: Store, trashed: Memory) -> Action | None:
     def is_purged(memory_id: str) -> bool:
-        agreed = SyncBases(store.db).get(memory_id)
+        agreed = store.sync_bases.get(memory_id)
         return bool(agreed and agreed.state is State.PURGED)
 
     if any(map(is_purged, map(proposed_id, store.records.revision_numbers(trashed.id)))):

@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 from fleet_memory.core.records import State
 from fleet_memory.store.store import Store
-from fleet_memory.store.sync_bases import DROPPED, SyncBases
+from fleet_memory.store.sync_bases import DROPPED
 from fleet_memory.sync.local_state import LocalSyncState
 from fleet_memory.sync.proposing import erase_here
 from fleet_memory.sync.records import hidden_name, memory_path
@@ -15,7 +15,7 @@ from fleet_memory.sync.records import hidden_name, memory_path
 def departed_memories(store: Store, remote_id: str, out_of_reach: Collection[str]) -> set[str]:
     if not out_of_reach:
         return set()
-    bases, hidden = SyncBases(store.db), set(out_of_reach)
+    bases, hidden = store.sync_bases, set(out_of_reach)
     blobs = bases.blobs(remote_id)
     return {
         id_
@@ -36,5 +36,5 @@ def drop_departed(store: Store, memory_ids: Collection[str]) -> set[str]:
             elif here.record:
                 erase_here(store, writer, here.id)
             else:
-                SyncBases(store.db).disown(here.id, here.place, here.head)
+                store.sync_bases.disown(here.id, here.place, here.head)
     return lingering

@@ -32,7 +32,7 @@ from fleet_memory.platform.home import Home
 from fleet_memory.platform.locks import locked
 from fleet_memory.platform.log import log_error
 from fleet_memory.runtime import Runtime
-from fleet_memory.store.remotes import PERSONAL, JoinedRemote, Remotes
+from fleet_memory.store.remotes import PERSONAL, JoinedRemote
 from fleet_memory.store.store import Store
 from fleet_memory.sync.attachment import keep_attachment, recover_attachment
 from fleet_memory.sync.copies import purge_copies
@@ -74,7 +74,7 @@ class SyncResult:
 
 
 def join(store: Store, remote_id: str, url: str) -> None:
-    remotes = Remotes(store.db)
+    remotes = store.remotes
     with locked(store.home.lock("sync"), -1):
         refuse_if_in_use(store, remote_id, url)
         if not (earlier := remotes.get(remote_id)) or earlier.url != url:
@@ -83,7 +83,7 @@ def join(store: Store, remote_id: str, url: str) -> None:
 
 
 def refuse_if_in_use(store: Store, remote_id: str, url: str) -> None:
-    if any(each.url == url and each.id != remote_id for each in Remotes(store.db).all()):
+    if any(each.url == url and each.id != remote_id for each in store.remotes.all()):
         raise InvalidInput(f"{url} is in use. You and each team need a remote of your own.")
 
 
@@ -91,13 +91,13 @@ def refuse_if_in_use(store: Store, remote_id: str, url: str) -> None:
 def leaving(store: Store, remote_id: str) -> Iterator[JoinedRemote | None]:
     """Yield a remote while no sync runs, and then drop it with its key and its mirror."""
     with locked(store.home.lock("sync"), -1):
-        yield (remote := Remotes(store.db).get(remote_id))
+        yield (remote := store.remotes.get(remote_id))
         if remote:
             _drop(store, remote)
 
 
 def _drop(store: Store, remote: JoinedRemote) -> None:
-    remotes = Remotes(store.db)
+    remotes = store.remotes
     remotes.drop(remote.id)
     if remote.id == PERSONAL:
         keep_attachment(store.home, "")
@@ -112,7 +112,7 @@ def sync(
 
     In its last sync, a throwaway machine hands over all that it holds.
     """
-    store, remotes, outcome = runtime.store, Remotes(runtime.store.db), SyncResult()
+    store, remotes, outcome = runtime.store, runtime.store.remotes, SyncResult()
     with locked(store.home.lock("sync"), -1):
         recover_attachment(store)
         remote = remotes.get(remote_id)
@@ -161,7 +161,7 @@ def _exchange(runtime: Runtime, joined: JoinedRemote, outcome: SyncResult, is_la
     if store.records.counts(State.MISSING):
         raise InvalidInput("Many memory files vanished. `fleet-memory status` says what to do.")
     # With a key for one team, the owner is out of reach, so that team's admins get what is held.
-    own = Remotes(store.db).get(PERSONAL)
+    own = store.remotes.get(PERSONAL)
     hands_over = joined.project and (joined.id == PERSONAL or (own and own.rights == Rights.READ))
     held_before = (math.inf if is_last else clock.now() - _HELD_FOR) if hands_over else None
     key, code = key_for(home, joined.url), code_for(home, joined.url)
@@ -203,7 +203,7 @@ def _round(
         delivery.files[FORMAT_PATH] = format_mark(joined.id != PERSONAL)
     if delivery.has_a_purge:
         joined.wants_new_root = True
-        Remotes(store.db).put(joined)
+        store.remotes.put(joined)
     is_the_hub = joined.url == str(store.home.hub)
     # The hub must not be pruned in the middle of a push.
     with hub_locked(store.home) if is_the_hub else contextlib.nullcontext():
@@ -258,7 +258,7 @@ def sync_remotes(
     runtime: Runtime, remote_ids: Iterable[str], new_root: bool = False, is_last: bool = False
 ) -> dict[str, SyncResult]:
     """Sync each remote in turn. One that fails has the error in its result, and stops no other."""
-    remotes, results = Remotes(runtime.store.db), {id_: SyncResult() for id_ in remote_ids}
+    remotes, results = runtime.store.remotes, {id_: SyncResult() for id_ in remote_ids}
     silent: dict[str, Unanswered] = {}
     # Those that were offline go last, and a silent server is waited for once, not for each team.
     for remote in sorted(filter(None, map(remotes.get, results)), key=lambda r: r.is_offline):
@@ -278,7 +278,7 @@ def sync_remotes(
 
 def _skip(store: Store, remote_id: str, error: Exception) -> None:
     with locked(store.home.lock("sync"), -1):
-        if remote := Remotes(store.db).get(remote_id):
+        if remote := store.remotes.get(remote_id):
             remote.tried_at = clock.now()
             _note_failure(remote, error)
-            Remotes(store.db).put(remote)
+            store.remotes.put(remote)

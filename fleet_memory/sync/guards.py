@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from fleet_memory.core.memory import USER_SCOPE, Scope
 from fleet_memory.core.permissions import Rights
-from fleet_memory.store.guards import Guards, StoredGuard, text_hash_of
-from fleet_memory.store.remotes import PERSONAL, Remotes
+from fleet_memory.store.guards import StoredGuard, text_hash_of
+from fleet_memory.store.remotes import PERSONAL
 from fleet_memory.store.store import Store
 from fleet_memory.store.unsent_guards import unsent_guards
 from fleet_memory.sync.projects import SharedProjects
@@ -17,7 +17,7 @@ from fleet_memory.sync.records import SharedGuard
 class GuardSync:
     def __init__(self, store: Store, remote_id: str) -> None:
         self._store, self._remote = store, remote_id
-        self._guards = Guards(store.db)
+        self._guards = store.guards
 
     def take(self, theirs: SharedGuard) -> None:
         if self._remote != PERSONAL:
@@ -35,7 +35,7 @@ class GuardSync:
                 self.note_sent(guard.memory_id, 0)
 
     def outgoing(self, rights: Rights) -> Iterator[SharedGuard]:
-        if (remote := Remotes(self._store.db).get(self._remote)) is None:
+        if (remote := self._store.remotes.get(self._remote)) is None:
             return
         team, remote.rights = self._store.teams.get(self._remote), rights
         for guard, memory in unsent_guards(self._store, remote):

@@ -8,10 +8,9 @@ from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.ids import digest
 from fleet_memory.core.memory import ScopeRef
 from fleet_memory.core.records import ProposalKind
-from fleet_memory.store.proposals import Proposal, Proposals, Proposed
+from fleet_memory.store.proposals import Proposal, Proposed
 from fleet_memory.store.remotes import PERSONAL
 from fleet_memory.store.store import Store
-from fleet_memory.store.sync_tables import SyncTables
 from fleet_memory.sync.local_state import LocalSyncState
 from fleet_memory.sync.projects import SharedProjects
 from fleet_memory.sync.records import TEAM_PLACE, HeldChange, SharedHold, hold_path, text_of
@@ -20,7 +19,7 @@ from fleet_memory.sync.records import TEAM_PLACE, HeldChange, SharedHold, hold_p
 class Holds:
     def __init__(self, store: Store, remote_id: str) -> None:
         self._store, self._remote = store, remote_id
-        self._tables, self._proposals = SyncTables(store.db), Proposals(store.db)
+        self._tables, self._proposals = store.sync, store.proposals
         self._projects = SharedProjects(store)
 
     def received(self) -> dict[str, str]:

@@ -54,7 +54,7 @@ def join_checked(
     prepare: Callable[[str], None] | None = None,
 ) -> None:
     """Join a remote. `prepare` is given the name that it knows the user by, if all is in order."""
-    home, url, remotes = runtime.home, given.url, Remotes(runtime.store.db)
+    home, url, remotes = runtime.home, given.url, runtime.store.remotes
     if given.key:
         check_key(url, given.key)
     given = given._replace(

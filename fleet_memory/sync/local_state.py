@@ -10,7 +10,6 @@ from fleet_memory.core.records import KEPT, Revision, State
 from fleet_memory.store.change import Action
 from fleet_memory.store.remotes import remote_of
 from fleet_memory.store.store import Store
-from fleet_memory.store.sync_bases import SyncBases
 
 
 class LocalSyncState:
@@ -18,7 +17,7 @@ class LocalSyncState:
         self._store = store
         self.id = memory_id
         self.record = store.records.get(memory_id)
-        self.agreed = SyncBases(store.db).get(memory_id)
+        self.agreed = store.sync_bases.get(memory_id)
         self.head = self.record.head if self.record else 0
 
     @property

@@ -9,10 +9,9 @@ from fleet_memory.core.memory import USER_SCOPE, Memory, Scope, ScopeRef, reposi
 from fleet_memory.core.records import KEPT, ProposalKind
 from fleet_memory.store.change import Action, Change
 from fleet_memory.store.principal import OWNER
-from fleet_memory.store.remotes import JoinedRemote, Remotes
-from fleet_memory.store.sent_holds import SentHolds
+from fleet_memory.store.remotes import JoinedRemote
 from fleet_memory.store.store import Store
-from fleet_memory.store.sync_bases import UNSENT, SyncBases
+from fleet_memory.store.sync_bases import UNSENT
 from fleet_memory.store.teams import Team
 from fleet_memory.store.writer import Writer
 from fleet_memory.sync.accounts import forget_owners
@@ -34,7 +33,7 @@ def join_offered(
     store: Store, personal: JoinedRemote, offered: Mapping[str, str], member: str
 ) -> None:
     """Join the account's teams, but not one that the user left or whose name another team has."""
-    remotes = Remotes(store.db)
+    remotes = store.remotes
     for name, url in offered.items():
         team = store.teams.get(team_id(name)) or Team(team_id(name), name)
         is_taken = (
@@ -48,13 +47,13 @@ def join_offered(
 
 
 def kept_memories(store: Store, team: str) -> int:
-    records = map(store.records.get, SyncBases(store.db).memories_of(team))
+    records = map(store.records.get, store.sync_bases.memories_of(team))
     return sum(bool(each and each.state in KEPT) for each in records)
 
 
 def unsent_changes(store: Store, team: str) -> Unsent:
     memories, forgotten = [], 0
-    for here in (LocalSyncState(store, id_) for id_ in SyncBases(store.db).memories_of(team)):
+    for here in (LocalSyncState(store, id_) for id_ in store.sync_bases.memories_of(team)):
         is_lacking = here.agreed and here.agreed.blob in ("", UNSENT)
         if here.record and here.is_kept and (here.has_unsent or is_lacking):
             memories.append(here.record.memory)
@@ -90,7 +89,7 @@ def leave_team(store: Store, team: Team, keeps_unsent: bool) -> list[Memory]:
 def drop_unsent_forgets(store: Store, team: str) -> None:
     """Before rejoining: what was forgotten here while away is not forgotten for the team."""
     with store.writing() as writer:
-        for id_ in SyncBases(store.db).waiting(team):
+        for id_ in store.sync_bases.waiting(team):
             here = LocalSyncState(store, id_)
             if here.agreed and here.has_unsent and not here.is_kept:
                 erase_here(store, writer, id_)
@@ -115,9 +114,9 @@ def _own_copy(store: Store, writer: Writer, team: Team, memory: Memory) -> Memor
 
 
 def _erase_team(store: Store, writer: Writer, team: Team) -> None:
-    holds, sent = Holds(store, team.id), SentHolds(store.db)
-    Remotes(store.db).drop(team.id)
-    for memory_id in SyncBases(store.db).memories_of(team.id):
+    holds, sent = Holds(store, team.id), store.sent_holds
+    store.remotes.drop(team.id)
+    for memory_id in store.sync_bases.memories_of(team.id):
         erase_here(store, writer, memory_id)
     for hold_id in holds.received().values():
         holds.forget(hold_id)

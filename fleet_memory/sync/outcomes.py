@@ -11,7 +11,7 @@ from fleet_memory.core.records import Revision, State
 from fleet_memory.store.change import Action, Change
 from fleet_memory.store.principal import OWNER
 from fleet_memory.store.remotes import JoinedRemote
-from fleet_memory.store.sent_holds import Outcome, SentHold, SentHolds
+from fleet_memory.store.sent_holds import Outcome, SentHold
 from fleet_memory.store.store import Store
 from fleet_memory.store.writer import Writer
 from fleet_memory.sync.arrivals import PendingArrivals
@@ -34,19 +34,19 @@ def is_a_removal(revision: Revision) -> bool:
 
 def settle_proposals(store: Store, remote: JoinedRemote, changes: Changes) -> None:
     """Record the outcome of each proposal that no longer waits. Call it after a pull."""
-    holds, undecided = SentHolds(store.db), changes.undecided
+    holds, undecided = store.sent_holds, changes.undecided
     for hold in holds.all(remote.id):
         revision = proposed_revision(store, hold)
         if hold.outcome is Outcome.WAITING and hold_path(hold.id) in (undecided or ()):
             continue
         is_told = not hold.is_open and not clock.is_recent(hold.at, _TOLD_FOR)
         if is_told or revision is None:
-            with store.db.transaction():
+            with store.transaction():
                 holds.drop(hold.id)
         elif hold.outcome is Outcome.WAITING:
             outcome = _outcome(store, hold, revision)
             is_on_its_way = memory_path(hold.target) in remote.problems
-            if is_on_its_way or PendingArrivals(store.db).get(hold.target):
+            if is_on_its_way or PendingArrivals(store).get(hold.target):
                 continue
             with store.writing() as writer:
                 if outcome is Outcome.APPROVED:
@@ -58,7 +58,7 @@ def settle_proposals(store: Store, remote: JoinedRemote, changes: Changes) -> No
 
 def proposals_of(store: Store, remote_id: str) -> Iterator[dict[str, str]]:
     """Yield the name and outcome of each change that waits for approval, or lately did."""
-    for hold in SentHolds(store.db).all(remote_id):
+    for hold in store.sent_holds.all(remote_id):
         revision = proposed_revision(store, hold)
         if revision and (hold.is_open or clock.is_recent(hold.at, _TOLD_FOR)):
             outcome = Outcome.WAITING if hold.is_open else hold.outcome

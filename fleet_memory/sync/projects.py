@@ -9,7 +9,6 @@ from fleet_memory.core.memory import Scope, ScopeRef
 from fleet_memory.store.projects import Alias
 from fleet_memory.store.remotes import PERSONAL
 from fleet_memory.store.store import Store
-from fleet_memory.store.sync_tables import SyncTables
 from fleet_memory.sync.records import TEAM_PLACE, SharedProject
 
 _PORTABLE = ("remote:", "shared:")
@@ -17,7 +16,7 @@ _PORTABLE = ("remote:", "shared:")
 
 class SharedProjects:
     def __init__(self, store: Store) -> None:
-        self._tables = SyncTables(store.db)
+        self._tables = store.sync
         self._projects = store.projects
 
     def local_place(self, key: str, remote: str) -> ScopeRef:

@@ -7,10 +7,9 @@ from fleet_memory.core.memory import Memory, ScopeRef
 from fleet_memory.core.records import State
 from fleet_memory.store.change import Action, Change
 from fleet_memory.store.principal import OWNER
-from fleet_memory.store.sent_holds import Outcome, SentHold, SentHolds
+from fleet_memory.store.sent_holds import Outcome, SentHold
 from fleet_memory.store.store import Store
-from fleet_memory.store.sync_bases import DROPPED, UNSENT, SyncBase, SyncBases
-from fleet_memory.store.sync_tables import SyncTables
+from fleet_memory.store.sync_bases import DROPPED, UNSENT, SyncBase
 from fleet_memory.store.writer import Writer
 from fleet_memory.sync.local_state import LocalSyncState
 from fleet_memory.sync.names import free_name
@@ -48,12 +47,12 @@ def take_back(store: Store, writer: Writer, seen: LocalSyncState) -> None:
             writer.apply(Change(Action.ABSORB, OWNER, here.place, record.memory.content, here.id))
     head = LocalSyncState(store, here.id).head
     agreed = agreed or SyncBase(here.id, here.place, State.TRASHED, head, "", [new_id()])
-    SyncBases(store.db).put(agreed._replace(head=head, blob=agreed.blob or UNSENT))
+    store.sync_bases.put(agreed._replace(head=head, blob=agreed.blob or UNSENT))
 
 
 def propose_promotion(store: Store, memory: Memory, place: ScopeRef) -> None:
     """Offer a memory to a team's admins, within a transaction. It stays where it is meanwhile."""
-    holds, about = SentHolds(store.db), (memory.id, memory.revision, place)
+    holds, about = store.sent_holds, (memory.id, memory.revision, place)
     if not any(each.is_open and each[1:4] == about for each in holds.all(place.team)):
         holds.put(SentHold(new_id(), *about, new_id(), None), Outcome.UNSENT)
 
@@ -61,7 +60,7 @@ def propose_promotion(store: Store, memory: Memory, place: ScopeRef) -> None:
 def undo_promotions(store: Store, writer: Writer, team: str) -> list[tuple[Memory, ScopeRef]]:
     """Move back what was promoted to a team that never got it. Return each, with where it was."""
     undone = []
-    for old_id, moved_id in SyncTables(store.db).unsent_promotions(team):
+    for old_id, moved_id in store.sync.unsent_promotions(team):
         old, record = store.records.get(old_id), store.records.get(moved_id)
         if not (old and record):
             continue
@@ -87,4 +86,4 @@ def erase_here(store: Store, writer: Writer, memory_id: str) -> None:
         change = Change(action, OWNER, memory.place, memory.content, memory_id)
         writer.apply(change._replace(author=memory.author))
     store.tombstones.lift(memory_id)
-    SyncBases(store.db).disown(memory_id, memory.place, LocalSyncState(store, memory_id).head)
+    store.sync_bases.disown(memory_id, memory.place, LocalSyncState(store, memory_id).head)

@@ -17,8 +17,7 @@ from fleet_memory.core.secrets import mask_secrets
 from fleet_memory.core.text import shorten, storable
 from fleet_memory.store.remotes import PERSONAL, JoinedRemote
 from fleet_memory.store.store import Store
-from fleet_memory.store.sync_bases import DROPPED, SyncBases
-from fleet_memory.store.sync_tables import SyncTables
+from fleet_memory.store.sync_bases import DROPPED
 from fleet_memory.sync import records as shared_format
 from fleet_memory.sync.accounts import check_account
 from fleet_memory.sync.arrivals import PendingArrival, PendingArrivals
@@ -40,7 +39,7 @@ class Pull:
     def __init__(self, store: Store, remote: JoinedRemote, source: Remote) -> None:
         self._store, self._remote, self._source = store, remote, source
         self._holds = Holds(store, remote.id)
-        self._bases = SyncBases(store.db)
+        self._bases = store.sync_bases
         self._projects = SharedProjects(store)
         self.received = 0
         self.renamed: list[str] = []
@@ -54,7 +53,7 @@ class Pull:
         self._remote.problems = {}
         projects = {path: blob for path, blob in blobs.items() if path.startswith("projects/")}
         for path, data in self._source.read(projects if self._remote.id == PERSONAL else {}):
-            with self._reporting(path), self._store.db.transaction():
+            with self._reporting(path), self._store.transaction():
                 self._projects.take(shared_format.parse_project(path, data), blobs[path])
         arrivals = []
         memories = {path: blob for path, blob in blobs.items() if path.startswith("memories/")}
@@ -74,7 +73,7 @@ class Pull:
 
     def _unseen(self) -> tuple[Changes, Mapping[str, str]]:
         """Return the remote's files changed since the last sync. Queue lost ones for resending."""
-        remote, arrivals = self._remote, PendingArrivals(self._store.db)
+        remote, arrivals = self._remote, PendingArrivals(self._store)
         held = [each for each in arrivals.all() if each.remote == remote.id]
         changes = self._source.changes("" if remote.problems or held else remote.seen_tip)
         if any(
@@ -95,7 +94,7 @@ class Pull:
         }
         projects = self._projects.blobs() if remote.id == PERSONAL else {}
         agreed |= {shared_format.project_path(id_): blob for id_, blob in projects.items()}
-        with self._store.db.transaction():
+        with self._store.transaction():
             for path in agreed.keys() - listing.keys():
                 if agreed[path] != DROPPED:
                     self._send_again(path)
@@ -108,7 +107,7 @@ class Pull:
         guards, taken = GuardSync(self._store, self._remote.id), set()
         listed = {p: v for p, v in changes.versions.items() if v and p.startswith("guards/")}
         for path, data in self._source.read(listed):
-            with self._reporting(path), self._store.db.transaction():
+            with self._reporting(path), self._store.transaction():
                 guards.take(shared := shared_format.parse_guard(path, data))
                 taken.add(shared.id)
         if changes.is_whole:
@@ -120,11 +119,11 @@ class Pull:
         known, listed = self._holds.received(), changes.versions
         for path, hold_id in known.items():
             if not listed.get(path, "" if changes.is_whole else "unchanged"):
-                with self._store.db.transaction():
+                with self._store.transaction():
                     (self._holds.detach if changes.is_behind else self._holds.forget)(hold_id)
         new = {p: v for p, v in listed.items() if v and p.startswith("held/") and p not in known}
         for path, data in self._source.read(new):
-            with self._reporting(path), self._store.db.transaction():
+            with self._reporting(path), self._store.transaction():
                 self._holds.receive(shared_format.parse_hold(path, data))
 
     def _take_memories(self, arrivals: list[PendingArrival]) -> None:
@@ -159,7 +158,7 @@ class Pull:
             if path.startswith(("held/", "guards/")):
                 return
             if path.startswith("projects/"):
-                SyncTables(self._store.db).resend_project(found[1])
+                self._store.sync.resend_project(found[1])
             else:
                 self._bases.send_again([found[1]], self._remote.id)
 

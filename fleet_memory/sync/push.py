@@ -12,12 +12,10 @@ from fleet_memory.core.ids import new_id
 from fleet_memory.core.memory import USER_SCOPE, Author, Scope, ScopeRef
 from fleet_memory.core.permissions import Rights
 from fleet_memory.core.records import Revision, State
-from fleet_memory.store.proposals import Proposals
 from fleet_memory.store.remotes import PERSONAL
-from fleet_memory.store.sent_holds import Outcome, SentHold, SentHolds
+from fleet_memory.store.sent_holds import Outcome, SentHold
 from fleet_memory.store.store import Store
-from fleet_memory.store.sync_bases import UNSENT, SyncBase, SyncBases
-from fleet_memory.store.sync_tables import SyncTables
+from fleet_memory.store.sync_bases import UNSENT, SyncBase
 from fleet_memory.sync import records as shared_format
 from fleet_memory.sync.guards import GuardSync
 from fleet_memory.sync.holds import Holds
@@ -69,10 +67,10 @@ class Push:
         self._store = store
         self._remote = remote
         self._team = store.teams.get(remote)
-        self._bases = SyncBases(store.db)
+        self._bases = store.sync_bases
         self._holds = Holds(store, remote)
         self._guards = GuardSync(store, remote)
-        self._sent = SentHolds(store.db)
+        self._sent = store.sent_holds
         self._projects = SharedProjects(store)
 
     def prepare(
@@ -87,7 +85,7 @@ class Push:
             return delivery
         if rights is Rights.PROPOSE:
             self._propose_promotions()
-        with self._store.db.snapshot():
+        with self._store.snapshot():
             for memory_id in self._bases.waiting(self._remote):
                 here = LocalSyncState(self._store, memory_id)
                 is_beyond_the_key = memory_id in departed or (
@@ -125,7 +123,7 @@ class Push:
     def landed(self, delivery: Delivery, pushed: Pushed) -> bool:
         """Record what the remote took. Return whether a purge was not taken as one."""
         versions = pushed.versions
-        with self._store.db.transaction(durable=False):
+        with self._store.transaction(durable=False):
             for agreed in delivery.unchanged:
                 self._bases.put(agreed)
             for hold_id in delivery.withdrawn:
@@ -140,7 +138,7 @@ class Push:
                 elif path in delivery.memories:
                     self._bases.put(delivery.memories[path]._replace(blob=version))
                 elif path in delivery.handed_over:
-                    Proposals(self._store.db).drop(delivery.handed_over[path])
+                    self._store.proposals.drop(delivery.handed_over[path])
                 elif path in delivery.decided:
                     self._holds.forget(delivery.decided[path])
         proposed = [here for path, here in delivery.proposed.items() if path in versions]
@@ -162,7 +160,7 @@ class Push:
 
     def _propose_promotions(self) -> None:
         """Offer what was promoted before this device knew that the team has review."""
-        if SyncTables(self._store.db).unsent_promotions(self._remote):
+        if self._store.sync.unsent_promotions(self._remote):
             with self._store.writing() as writer:
                 for memory, place in undo_promotions(self._store, writer, self._remote):
                     propose_promotion(self._store, memory, place)

@@ -14,7 +14,7 @@ from fleet_memory.store.principal import OWNER
 from fleet_memory.store.proposals import Proposed
 from fleet_memory.store.remotes import PERSONAL
 from fleet_memory.store.store import Store
-from fleet_memory.store.sync_bases import DROPPED, SyncBase, SyncBases
+from fleet_memory.store.sync_bases import DROPPED, SyncBase
 from fleet_memory.store.tombstones import Tombstone
 from fleet_memory.store.writer import Writer
 from fleet_memory.sync.arrivals import PendingArrival, PendingArrivals
@@ -32,7 +32,7 @@ class Arrival:
         self._store, self._writer = store, writer
         self._arrived = arrived
         self._shared: SharedMemory = arrived.shared.model_copy()
-        self._held = PendingArrivals(store.db)
+        self._held = PendingArrivals(store)
         self._team = store.teams.get(arrived.remote)
         self._here = LocalSyncState(store, arrived.shared.id)
         if self._here.is_outside(arrived.remote):
@@ -112,7 +112,7 @@ class Arrival:
         )
         # A server that lost a purge takes it from a mere writer as a forgetting.
         if self._was_purged or not (is_latest and set(here.lineage) <= set(shared.lineage)):
-            SyncBases(self._store.db).send_again([here.id], self._arrived.remote)
+            self._store.sync_bases.send_again([here.id], self._arrived.remote)
             return
         if shared.state is not State.LIVE and not here.is_kept:
             self._keep_tombstone()
@@ -260,7 +260,7 @@ class Arrival:
             if is_ahead or (self._lost_its_place and self._arrived.shared.place == TEAM_PLACE)
             else self._arrived.blob
         )
-        SyncBases(self._store.db).put(
+        self._store.sync_bases.put(
             SyncBase(self._shared.id, self._place, state, head, blob, lineage)
         )
         self._held.drop(self._shared.id)

@@ -4,10 +4,9 @@ from fleet_memory.core import clock
 from fleet_memory.core.backoff import delay_after, doubling
 from fleet_memory.core.permissions import Rights
 from fleet_memory.store import meta
-from fleet_memory.store.remotes import JoinedRemote, Remotes
-from fleet_memory.store.sent_holds import Outcome, SentHolds
+from fleet_memory.store.remotes import JoinedRemote
+from fleet_memory.store.sent_holds import Outcome
 from fleet_memory.store.store import Store
-from fleet_memory.store.sync_bases import SyncBases
 from fleet_memory.store.unsent_guards import unsent_guards
 
 _RETRY_DELAYS = doubling(5, 30 * clock.MINUTE)
@@ -18,14 +17,14 @@ def due_remotes(store: Store, at_once: bool = False) -> list[JoinedRemote]:
     """Return the remotes due to sync, or if `at_once` any with work pending, despite backoff."""
     return [
         remote
-        for remote in Remotes(store.db).all()
+        for remote in store.remotes.all()
         if (remote.error or _has_news(store, remote) if at_once else _is_due(store, remote))
     ]
 
 
 def count_unsent(store: Store, remote_id: str) -> int:
-    proposals = SentHolds(store.db).all(remote_id, Outcome.UNSENT)
-    return len(SyncBases(store.db).waiting(remote_id)) + len(proposals)
+    proposals = store.sent_holds.all(remote_id, Outcome.UNSENT)
+    return len(store.sync_bases.waiting(remote_id)) + len(proposals)
 
 
 def _has_news(store: Store, remote: JoinedRemote) -> bool:
@@ -38,6 +37,6 @@ def _is_due(store: Store, remote: JoinedRemote) -> bool:
     since = abs(clock.now() - remote.tried_at)  # the clock may have been set back
     if remote.failures:
         return since > delay_after(remote.failures, _RETRY_DELAYS)
-    occasions = (store.sessions.last_started(), store.db.get(meta.PUSHED_TO_HUB))
+    occasions = (store.sessions.last_started(), store.get(meta.PUSHED_TO_HUB))
     is_asked = any(remote.tried_at < (at or 0) <= clock.now() for at in occasions)
     return since > _EVERY or is_asked or _has_news(store, remote)

@@ -9,9 +9,8 @@ from typing import Any
 from fleet_memory.core import clock
 from fleet_memory.core.attention import Attention
 from fleet_memory.core.text import counted
-from fleet_memory.store.remotes import PERSONAL, Remotes
+from fleet_memory.store.remotes import PERSONAL
 from fleet_memory.store.store import Store
-from fleet_memory.store.sync_tables import SyncTables
 from fleet_memory.sync.conflicts import rejected_team_deletions, sync_conflicts
 from fleet_memory.sync.membership import kept_memories
 from fleet_memory.sync.outcomes import proposals_of
@@ -68,12 +67,12 @@ class SyncStatus:
 
 
 def sync_status(store: Store, remote_id: str = PERSONAL) -> SyncStatus:
-    remote, team = Remotes(store.db).get(remote_id), store.teams.get(remote_id)
+    remote, team = store.remotes.get(remote_id), store.teams.get(remote_id)
     name = team.name if team else None
     if remote is None:
         return SyncStatus(team=name)
     waiting = count_unsent(store, remote_id)
-    held = sum(each.remote == remote_id for each in SyncTables(store.db).arrivals())
+    held = sum(each.remote == remote_id for each in store.sync.arrivals())
     held += len(remote.problems)
     states = {
         "offline": remote.is_offline,
@@ -94,7 +93,7 @@ def held_attention(store: Store) -> Iterator[Attention]:
         message = f"{changed} changed on two devices at once: `fleet-memory conflicts` shows how."
         yield Attention("sync_conflict", message)
     for team in store.teams.all():
-        if not Remotes(store.db).get(team.id) and (kept := kept_memories(store, team.id)):
+        if not store.remotes.get(team.id) and (kept := kept_memories(store, team.id)):
             yield Attention(
                 "team_left",
                 f"You left the team {team.name}, and {counted(kept, 'memory', 'memories')} of it "

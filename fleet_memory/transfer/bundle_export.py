@@ -15,7 +15,6 @@ from fleet_memory.core.memory import Memory
 from fleet_memory.core.records import KEPT, State
 from fleet_memory.core.text import counted
 from fleet_memory.platform import files
-from fleet_memory.store.conversations import Conversations
 from fleet_memory.store.store import Store
 from fleet_memory.transfer import bundle_extras
 from fleet_memory.transfer.bundle_format import (
@@ -49,7 +48,7 @@ class BundleExport:
         return _attention([], [*bundle_extras.listed(extras), *left_out])
 
     def apply(self, progress: Progress | None = None, only: Collection[str] | None = None) -> Plan:
-        with self._store.db.snapshot():  # so that all of it is of one moment
+        with self._store.snapshot():  # so that all of it is of one moment
             memories = [m for m in self._memories() if only is None or m.id in only]
             bundle = Bundle(self._projects(), self._tombstones(), list(map(self._whole, memories)))
         plan, earlier = self._plan_for(memories), self._replaced()
@@ -77,7 +76,7 @@ class BundleExport:
             extras += bundle_extras.sources(store)
             with_transcripts = set(self._with_transcripts())
             extras += bundle_extras.conversations(store, with_transcripts)
-            if count := sum(c.id in with_transcripts for c in Conversations(store.archive()).all()):
+            if count := sum(c.id in with_transcripts for c in store.archive().conversations.all()):
                 left_out.append(f"{counted(count, 'conversation')} that the agents still have")
         except (StoreUnavailable, sqlite3.Error) as error:
             left_out.append(f"documents and conversations ({describe(error).rstrip('.')})")

@@ -23,10 +23,9 @@ from fleet_memory.core.redaction import redact
 from fleet_memory.core.text import counted
 from fleet_memory.policy.survey import Survey
 from fleet_memory.store import meta
-from fleet_memory.store.conversations import Conversations, title_from
-from fleet_memory.store.documents import Documents
-from fleet_memory.store.guards import Guards, text_hash_of
-from fleet_memory.store.proposals import Proposals, Proposed
+from fleet_memory.store.conversations import title_from
+from fleet_memory.store.guards import text_hash_of
+from fleet_memory.store.proposals import Proposed
 from fleet_memory.store.store import Store
 from fleet_memory.store.traces import ERASED, TurnMatcher, purged_traces
 from fleet_memory.transfer.bundle_format import (
@@ -48,7 +47,7 @@ Placing = Callable[[str], ScopeRef | None]
 
 def waiting(store: Store) -> Iterator[BundledHeld | BundledSuggestion]:
     """Yield what waits in Review, except teammates' changes, which are on the team's remote."""
-    for each in (each for kind in ProposalKind for each in Proposals(store.db).all(kind)):
+    for each in (each for kind in ProposalKind for each in store.proposals.all(kind)):
         changes = [
             BundledChange(id=c.memory_id, place=c.place.key, revision=c.revision, content=c.content)
             for c in each.changes
@@ -60,14 +59,14 @@ def waiting(store: Store) -> Iterator[BundledHeld | BundledSuggestion]:
 
 
 def guards(store: Store) -> Iterator[BundledGuard]:
-    for id_, guard in Guards(store.db).all().items():
+    for id_, guard in store.guards.all().items():
         if guard.patterns and (record := store.records.get(id_)) and record.state in KEPT:
             agreed = guard.text_hash or text_hash_of(record.memory.content)
             yield BundledGuard(id=id_, patterns=guard.patterns, text_hash=agreed)
 
 
 def sources(store: Store) -> Iterator[BundledSource]:
-    stored = Documents(store.archive())
+    stored = store.archive().documents
     for source in stored.sources():
         documents = [
             BundledDocument(
@@ -80,9 +79,9 @@ def sources(store: Store) -> Iterator[BundledSource]:
 
 
 def conversations(store: Store, with_transcripts: Collection[str]) -> Iterator[BundledConversation]:
-    talk = Conversations(store.archive())
+    talk = store.archive().conversations
     left_out = {*with_transcripts, *store.derivations.forgotten()}
-    traces = purged_traces(store.db).values() if store.db.get(meta.PURGE_PENDING) else ()
+    traces = purged_traces(store).values() if store.get(meta.PURGE_PENDING) else ()
     # Another home could not tell which turns know of an excluded project.
     closed, purged = TurnMatcher(traces, functools.cache(Survey(store).cutoff)), TurnMatcher(traces)
     excluded = {project.id for project in store.projects.all() if project.excluded}
@@ -129,7 +128,7 @@ def import_extras(
 
 def _add_guard(store: Store, guard: BundledGuard, memory_id: str) -> bool:
     """Add a guard, unless the user has already decided on one for that memory here."""
-    record, stored = store.records.get(memory_id), Guards(store.db)
+    record, stored = store.records.get(memory_id), store.guards
     if record is None or record.state not in KEPT or memory_id in stored.all():
         return False
     refuse_secret("\n".join(guard.patterns), "Its pattern")
@@ -165,14 +164,14 @@ def _hold(store: Store, held: BundledHeld | BundledSuggestion, placing: Placing)
 
 def _add_source(store: Store, source: BundledSource, placing: Placing) -> bool:
     """Add a bundled source, without a schedule, since a file must not make us fetch an address."""
-    stored, place = Documents(store.archive(create=True)), placing(source.place)
+    stored, place = store.archive(create=True).documents, placing(source.place)
     name, location = redact(source.name), redact(source.location)
     if place is None or any(s[1:4] == (source.kind, location, place.key) for s in stored.sources()):
         return False
     while stored.source(name):
         name += "-2"
     every = NEVER if source.is_removed else 0
-    with stored.db.transaction():
+    with stored.transaction():
         stored.put_source(
             DocumentSource(name, source.kind, location, place.key, source.reach, every)
         )
@@ -183,7 +182,7 @@ def _add_source(store: Store, source: BundledSource, placing: Placing) -> bool:
 
 
 def _add_conversation(store: Store, said: BundledConversation, placing: Placing) -> bool:
-    talk = Conversations(store.archive(create=True))
+    talk = store.archive(create=True).conversations
     place = placing(ScopeRef(Scope.PROJECT, said.project).key) if said.project else None
     forgotten = said.id in store.derivations.forgotten()
     if forgotten or talk.get(said.id) or not said.entries or (said.project and not place):
@@ -192,9 +191,9 @@ def _add_conversation(store: Store, said: BundledConversation, placing: Placing)
         ConversationEntry(position, role, at, redact(text))
         for position, role, at, text in said.entries
     )
-    erased = TurnMatcher(purged_traces(store.db).values()).positions(said.id, entries)
+    erased = TurnMatcher(purged_traces(store).values()).positions(said.id, entries)
     entries = [e._replace(text=ERASED) if e.position in erased else e for e in entries]
-    with talk.db.transaction():
+    with talk.transaction():
         last = max(talk.add(said.id, each, f"bundle {said.id} {each.position}") for each in entries)
         if last:
             conversation = Conversation(

@@ -22,7 +22,7 @@ def keep_ours(store: Store, source: str, folder: Path, item: Item) -> None:
     memory, note = _memory(item), item.note
     if note and note.problem:
         raise InvalidInput(f"{note.path} is never changed as it is: {note.problem} Mend it first.")
-    with store.db.transaction():
+    with store.transaction():
         if item.transfer_base:
             store.ledger.drop(item.transfer_base)
         forgotten = _state(store, memory) in FORGOTTEN

@@ -17,19 +17,19 @@ from fleet_memory.transfer.plan import Plan
 def remember(runtime: Runtime, importer: Importer, plan: Plan, is_whole: bool) -> None:
     """Record which stores have conflicts. Clear one only if the plan covered all of it."""
     troubled = {f.folder for f in plan.folders if any(i.needs_a_decision for i in f.items)}
-    with runtime.store.db.transaction():
-        remembered = runtime.store.db.get(meta.CONFLICTED_IMPORTS)
+    with runtime.store.transaction():
+        remembered = runtime.store.get(meta.CONFLICTED_IMPORTS)
         for notes in importer.note_stores:
             entry = [plan.source, str(notes.folder), str(notes.working_copy or ""), notes.scope]
             if notes.folder.resolve() in troubled:
                 remembered[str(entry)] = entry
             elif is_whole:
                 remembered.pop(str(entry), None)
-        runtime.store.db.put(meta.CONFLICTED_IMPORTS, remembered)
+        runtime.store.put(meta.CONFLICTED_IMPORTS, remembered)
 
 
 def remembered_importers(runtime: Runtime) -> Iterator[Importer]:
-    for name, folder, working_copy, scope in runtime.store.db.get(meta.CONFLICTED_IMPORTS).values():
+    for name, folder, working_copy, scope in runtime.store.get(meta.CONFLICTED_IMPORTS).values():
         if source := runtime.plugins.sources.get(name):
             notes = NoteStore(
                 Path(folder),

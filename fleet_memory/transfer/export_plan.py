@@ -16,7 +16,6 @@ from fleet_memory.core.memory import Memory, Scope
 from fleet_memory.core.names import name_key
 from fleet_memory.core.records import FORGOTTEN, State
 from fleet_memory.core.text import counted
-from fleet_memory.store.index_entries import IndexEntries
 from fleet_memory.store.ledger import SECTION_KEY, TransferBase
 from fleet_memory.store.store import Store
 from fleet_memory.transfer.comparison import RESOLVE, Changed, compare
@@ -105,7 +104,7 @@ class ExportJudge:
         """Warn about stale user lines in the index, which the agent loads but we may not edit."""
         index = self._source.index_file
         facts = {a.memory_id for a in agreements if _is_section(a) and a.key in self._notes}
-        entries = IndexEntries(self._store.db).of_folder(str(self._folder))
+        entries = self._store.index_entries.of_folder(str(self._folder))
         for item in items if index else ():
             if item.memory and item.status is ItemStatus.NEW:
                 stale = item.memory.id in facts

@@ -102,7 +102,7 @@ class Importer:
         run = _Run(
             Plan(self.source.name, remaining=total),
             {(item.key, item.note.hash) for item in seen.items if item.note} if seen else None,
-            ImportResults(self._store.db) if keep_result else None,
+            self._store.import_results if keep_result else None,
             progress,
             total,
         )

@@ -12,7 +12,6 @@ from fleet_memory.core.memory import Content, Link, Memory, ScopeRef, Subagent
 from fleet_memory.policy.view import agent_principal
 from fleet_memory.store.principal import OWNER, Principal
 from fleet_memory.store.store import Store
-from fleet_memory.store.switch_state import saved_settings
 from fleet_memory.transfer.plan import Item, ItemStatus
 
 _SUPERSEDED = "they are superseded, and their successors stand for them."
@@ -73,7 +72,7 @@ class Outgoing:
 def reader_of(store: Store, source: Source) -> Principal:
     """Return who reads what is written to a source: its agent, or else the owner."""
     is_an_agent = isinstance(source, Agent)
-    return agent_principal(saved_settings(store.db), source.name) if is_an_agent else OWNER
+    return agent_principal(store.settings(), source.name) if is_an_agent else OWNER
 
 
 def withheld(viewer: Principal, memory: Memory) -> str:

@@ -13,7 +13,6 @@ from fleet_memory.platform import files
 from fleet_memory.policy.view import agent_principal
 from fleet_memory.store.meta import Key
 from fleet_memory.store.store import Store
-from fleet_memory.store.switch_state import saved_settings
 from fleet_memory.transfer.outgoing import withheld
 from fleet_memory.transfer.plan import FolderPlan, Item, ItemStatus
 
@@ -27,7 +26,7 @@ class UserFile:
 
     def plan(self, wanted: bool, covered: set[str]) -> FolderPlan:
         """Plan the file's update. `covered` are the ids of memories the agent has as notes."""
-        viewer = agent_principal(saved_settings(self._store.db), self._agent)
+        viewer = agent_principal(self._store.settings(), self._agent)
         records = self._store.records.ranked([USER_SCOPE], viewer.names)
         offered = (record.memory for record in records if viewer.is_offered(record.memory))
         memories = [memory for memory in offered if memory.id not in covered]
@@ -70,7 +69,7 @@ class UserFile:
         memories = [item.memory for item in writing if item.memory]
         if memories and not self._is_foreign(files.read_if_present(self._path)):
             data = _text(memories)
-            self._store.db.put(self._hashes_key, [*self._hashes()[-4:], digest(data)])
+            self._store.put(self._hashes_key, [*self._hashes()[-4:], digest(data)])
             files.write_atomically(self._path, data)
 
     def take_back(self) -> None:
@@ -94,7 +93,7 @@ class UserFile:
         return is_ours and any(item.path for item in differing)
 
     def _hashes(self) -> list[str]:
-        return self._store.db.get(self._hashes_key)
+        return self._store.get(self._hashes_key)
 
     def _is_foreign(self, on_disk: bytes | None) -> bool:
         return on_disk is not None and digest(on_disk) not in self._hashes()

@@ -14,9 +14,7 @@ from fleet_memory.core.text import counted, shorten, storable
 from fleet_memory.llm.model_run import JUNK, ModelRun, Unusable
 from fleet_memory.policy.view import View
 from fleet_memory.runtime import Runtime
-from fleet_memory.store.model_cues import put_cues, without_cues
 from fleet_memory.store.principal import TEXT_MODEL
-from fleet_memory.store.switch_state import saved_settings
 
 _AT_ONCE = 8
 _BODY_CHARACTERS = 1_200
@@ -29,25 +27,27 @@ class _Reply(BaseModel):
 
 
 def cues_due(runtime: Runtime, _: bool = False) -> int:
-    settings = saved_settings(runtime.store.db)
-    return len(without_cues(runtime.store.db, -1)) if settings.write_cues and settings.model else 0
+    settings = runtime.store.settings()
+    return (
+        len(runtime.store.model_cues.lacking(-1)) if settings.write_cues and settings.model else 0
+    )
 
 
 def write_cues(runtime: Runtime, at_once: bool) -> str:
     store, view, written = runtime.store, View(runtime.store, TEXT_MODEL), 0
     with ModelRun(runtime, "cues", ignores_pause=at_once) as run:
         while cues_due(runtime):
-            records = store.records.all_numbered(without_cues(store.db, _AT_ONCE))
+            records = store.records.all_numbered(store.model_cues.lacking(_AT_ONCE))
             sent = [
                 r.memory
                 for r in records
                 if view.may_see(r.memory) and not listed(r.memory.properties, "cues")
             ]
             cues = _ask(run, sent) if sent else {}
-            with store.db.transaction():
+            with store.transaction():
                 for record in records:
                     if (now := store.records.numbered(record.number)) and now.head == record.head:
-                        put_cues(store.db, record.memory.id, cues.get(record.memory.id, []))
+                        store.model_cues.put(record.memory.id, cues.get(record.memory.id, []))
             store.index.refresh([record.number for record in records])
             written += sum(map(bool, cues.values()))
     return f"cues for {counted(written, 'note')}"

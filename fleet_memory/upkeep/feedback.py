@@ -6,8 +6,7 @@ from fleet_memory.core.limits import refuse_secret
 from fleet_memory.core.memory import Memory
 from fleet_memory.core.text import shorten, storable
 from fleet_memory.policy.view import View
-from fleet_memory.store.activity import record_confirmation, record_use
-from fleet_memory.store.marks import VERDICTS, Mark, Marks
+from fleet_memory.store.marks import VERDICTS, Mark
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.store import Store
 
@@ -26,7 +25,7 @@ def give_feedback(
     principal.refuse_private(reason)
     if hidden := find_hidden_text(reason):
         raise InvalidInput(f"The reason holds characters that hide text ({hidden}).")
-    marks = Marks(store.db)
+    marks = store.marks
     with store.writing():
         current = store.records.get(memory.id)
         if current is None or current.memory.revision != memory.revision:
@@ -38,5 +37,5 @@ def give_feedback(
             marks.add(Mark(memory.id, verdict, "", detail, memory.revision))
         elif not principal.hold:
             marks.drop(mark for mark in marks.of(memory.id) if mark.kind in VERDICTS)
-            record_use(store.db, memory.id, confirmations=1)
-            record_confirmation(store.db, memory.id, principal.session or principal.agent)
+            store.usage.record(memory.id, confirmations=1)
+            store.usage.confirm(memory.id, principal.session or principal.agent)

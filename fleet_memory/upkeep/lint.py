@@ -16,8 +16,8 @@ from fleet_memory.core.names import mentioned_names, name_key
 from fleet_memory.core.references import references_in
 from fleet_memory.platform.checkout import find_checkout
 from fleet_memory.runtime import Runtime
-from fleet_memory.store.activity import Usage, usage_of
-from fleet_memory.store.marks import DANGLING_LINK, VERDICTS, Marks
+from fleet_memory.store.activity import Usage
+from fleet_memory.store.marks import DANGLING_LINK, VERDICTS
 from fleet_memory.upkeep.default_branch import DefaultBranch
 from fleet_memory.upkeep.duplicates import near_duplicates
 from fleet_memory.upkeep.findings import LintFinding
@@ -48,13 +48,13 @@ class Lint:
 
     def leave_out_dismissed(self) -> None:
         """Move the findings that the user has dismissed from `findings` to `dismissed`."""
-        keys = {mark.key for mark in Marks(self._store.db).all() if mark.dismissed}
+        keys = {mark.key for mark in self._store.marks.all() if mark.dismissed}
         self.dismissed = [each for each in self.findings if each.mark.key in keys]
         self.findings = [each for each in self.findings if each.mark.key not in keys]
 
     def apply(self, adding: bool = True, insisting: bool = False) -> None:
         """Save findings as marks and clear outdated ones. `insisting` revives dismissed marks."""
-        marks, found = Marks(self._store.db), {each.mark.key: each for each in self.findings}
+        marks, found = self._store.marks, {each.mark.key: each for each in self.findings}
         seen = {m.id: m for place in self._places for m in self._by_place[place]}
         with self._store.writing():
             known = {mark.key: mark for mark in marks.all()}
@@ -136,7 +136,7 @@ class Lint:
         days = self._settings.unused_days
         since = clock.now() - days * clock.DAY
         if days and memory.updated < since and not memory.pinned:
-            usage = usage_of(self._store.db, [memory.id]).get(memory.id, Usage())
+            usage = self._store.usage.of([memory.id]).get(memory.id, Usage())
             # An imported note is as old as its file, but could only be used since it came.
             came = self._store.records.revision(memory.id, memory.revision)
             is_idle = usage.last_used < since and came and came.at < since
@@ -153,7 +153,7 @@ class Lint:
             for branch in self._default_branches(place):
                 judged = {m: at for m, (at, on) in written.items() if branch.has_merged(on)}
                 each_repository.append(
-                    {f.mark.key: f for f in lost_references(branch, judged, Marks(self._store.db))}
+                    {f.mark.key: f for f in lost_references(branch, judged, self._store.marks)}
                 )
                 why_not = "Its clone is shallow, so it lacks the history." * branch.is_shallow
         except StoreUnavailable as error:
@@ -190,7 +190,7 @@ class Lint:
 
 
 def clear_outdated_marks(runtime: Runtime) -> None:
-    if Marks(runtime.store.db).exist():
+    if runtime.store.marks.exist():
         Lint(runtime, None).apply(adding=False)
 
 

@@ -23,11 +23,9 @@ from fleet_memory.llm.model_run import ModelRun, OverBudget, Paused, Unusable
 from fleet_memory.platform.locks import locked
 from fleet_memory.policy.view import View
 from fleet_memory.runtime import Runtime
-from fleet_memory.store.marks import Marks
 from fleet_memory.store.principal import TEXT_MODEL
-from fleet_memory.store.proposals import Proposals, Proposed
+from fleet_memory.store.proposals import Proposed
 from fleet_memory.store.store import Store
-from fleet_memory.store.switch_state import saved_settings
 from fleet_memory.upkeep.findings import DUPLICATE, LintFinding
 from fleet_memory.upkeep.lint import Lint
 
@@ -72,7 +70,7 @@ class TidyResult:
 
 
 def check_tidy_up_is_on(runtime: Runtime) -> None:
-    if not saved_settings(runtime.store.db).tidy_up:
+    if not runtime.store.settings().tidy_up:
         raise InvalidInput("Tidy-up is off. `fleet-memory config set tidy_up true` turns it on.")
 
 
@@ -88,7 +86,7 @@ def tidy(runtime: Runtime, findings: Sequence[LintFinding], asked: bool = False)
 
     Unless the user `asked`, a pause is respected and cases that this model failed at are skipped.
     """
-    store, marks, result = runtime.store, Marks(runtime.store.db), TidyResult()
+    store, marks, result = runtime.store, runtime.store.marks, TidyResult()
     with ModelRun(runtime, "tidy-up", ignores_pause=asked) as run:
         for case in _cases(store, findings):
             failed = digest(f"{case.hash} {runtime.settings.model}")
@@ -110,10 +108,8 @@ def tidy(runtime: Runtime, findings: Sequence[LintFinding], asked: bool = False)
 
 def _cases(store: Store, findings: Sequence[LintFinding]) -> Iterator[Case]:
     """Group findings into cases, leaving out memories that are limited to some agents."""
-    dismissed = {mark.key for mark in Marks(store.db).all() if mark.dismissed}
-    taken = {
-        c.memory_id for each in Proposals(store.db).all(ProposalKind.TIDY) for c in each.changes
-    }
+    dismissed = {mark.key for mark in store.marks.all() if mark.dismissed}
+    taken = {c.memory_id for each in store.proposals.all(ProposalKind.TIDY) for c in each.changes}
     by_memory: dict[str, list[LintFinding]] = defaultdict(list)
     for finding in findings:
         if View(store, TEXT_MODEL).may_see(finding.memory) and finding.mark.key not in dismissed:

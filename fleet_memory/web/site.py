@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 from starlette.concurrency import run_in_threadpool
 
 from fleet_memory.platform.home import Home
-from fleet_memory.runtime import Runtime
+from fleet_memory.runtime import OWNER, Runtime
 from fleet_memory.web.presence import LOOPBACK_NAMES
 
 Result = TypeVar("Result")
@@ -34,7 +34,7 @@ class Site:
         """Run `work` in a thread, with a store connection of its own, and return its result."""
 
         def run() -> Result:
-            with Runtime(self.home, self.env) as runtime:
+            with Runtime(self.home, self.env, OWNER) as runtime:
                 return work(runtime)
 
         return await run_in_threadpool(run)

@@ -19,8 +19,8 @@ def due_for_a_backup(runtime: Runtime) -> list[Path]:
     None is due during a purge, or after a rebuild: a rebuilt database must not push out the backups
     that hold more.
     """
-    home, db = runtime.home, runtime.store.db
-    if db.get(meta.PURGE_PENDING) or db.get(meta.REBUILT):
+    home, store = runtime.home, runtime.store
+    if store.get(meta.PURGE_PENDING) or store.get(meta.REBUILT):
         return []
     periods = {home.state: clock.HOUR} | (
         {} if is_archive_lost(home) else {home.archive: clock.DAY}

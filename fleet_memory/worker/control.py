@@ -15,7 +15,7 @@ _POLL = 0.05
 
 def wait_for_worker(runtime: Runtime) -> None:
     """Block until no job is due and every memory is embedded, starting the worker if need be."""
-    forget_failure(runtime.store.db)
+    forget_failure(runtime.store)
     starts = 0
     while work_is_due(runtime):
         if not worker_is_running(runtime.home):

@@ -10,10 +10,8 @@ from fleet_memory.core.memory import Scope
 from fleet_memory.core.records import KEPT, ProposalKind, State
 from fleet_memory.platform.locks import locked
 from fleet_memory.store import meta
-from fleet_memory.store.archive import erase_deleted
 from fleet_memory.store.backups import backups_of, check_integrity, erase_backups, is_archive_lost
 from fleet_memory.store.change import Action, Change
-from fleet_memory.store.conversations import Conversations
 from fleet_memory.store.principal import OWNER
 from fleet_memory.store.store import Store
 from fleet_memory.store.traces import ERASED, TurnMatcher, blank_trace, purged_traces
@@ -21,17 +19,17 @@ from fleet_memory.transfer.snapshots import Snapshots
 
 
 def erase_traces(store: Store) -> None:
-    if not store.db.get(meta.PURGE_PENDING):
+    if not store.get(meta.PURGE_PENDING):
         return
     with tolerating(is_damage):
         _purge_derived_memories(store)
-    pending = store.db.get(meta.PURGE_PENDING)
+    pending = store.get(meta.PURGE_PENDING)
     # The archive comes last, so that damage to it keeps nothing else from being erased.
     is_index_clean = store.index.erase_deleted()
     # The copies of a database that was lost or damaged are all that is left of it.
     home, is_rebuilt = (
         store.home,
-        store.db.get(meta.REBUILT) and backups_of(store.home, store.home.state),
+        store.get(meta.REBUILT) and backups_of(store.home, store.home.state),
     )
     if not is_rebuilt:
         erase_backups(home, home.state)
@@ -41,7 +39,7 @@ def erase_traces(store: Store) -> None:
         file.unlink(missing_ok=True)
     for file in store.home.launches.glob("*/prompts/*"):
         file.write_bytes(b"")  # a launch that is about to start needs the file to be there
-    is_state_clean = store.db.empty_wal()
+    is_state_clean = store.empty_wal()
     _erase_forgotten_conversations(store)
     _erase_turns(store)
     if (
@@ -49,13 +47,13 @@ def erase_traces(store: Store) -> None:
         or is_archive_lost(home)
         or (backups_of(home, home.archive) and check_integrity(home.archive))
     ):
-        erase_deleted(store.archive())
+        store.archive().erase_deleted()
         return
     erase_backups(home, home.archive)
-    if erase_deleted(store.archive()) and is_index_clean and is_state_clean:
-        with store.db.transaction():
-            if store.db.get(meta.PURGE_PENDING) == pending:  # else another one has begun
-                store.db.put(meta.PURGE_PENDING, None)
+    if store.archive().erase_deleted() and is_index_clean and is_state_clean:
+        with store.transaction():
+            if store.get(meta.PURGE_PENDING) == pending:  # else another one has begun
+                store.put(meta.PURGE_PENDING, None)
 
 
 def _erase_mirrors(store: Store) -> None:
@@ -66,18 +64,18 @@ def _erase_mirrors(store: Store) -> None:
 
 
 def _erase_forgotten_conversations(store: Store) -> None:
-    conversations = Conversations(store.archive())
+    conversations = store.archive().conversations
     ids = list(filter(conversations.get, store.derivations.forgotten()))
     if ids:
-        with conversations.db.transaction():
+        with conversations.transaction():
             conversations.delete(ids)
 
 
 def _purge_derived_memories(store: Store) -> None:
     """Purge the memories that the text model derived from the turns about to be erased."""
-    talk = Conversations(store.archive())
-    done = talk.db.get(meta.TURNS_ERASED)
-    finder = TurnMatcher(each for id_, each in purged_traces(store.db).items() if id_ not in done)
+    talk = store.archive().conversations
+    done = store.archive().get(meta.TURNS_ERASED)
+    finder = TurnMatcher(each for id_, each in purged_traces(store).items() if id_ not in done)
     sources = store.derivations.sources() if finder else []
     for id_ in sources:
         turns = finder.turns(id_, talk.whole_turns(id_))
@@ -103,7 +101,7 @@ def _purge_derived_from(store: Store, conversation: str, said: set[str]) -> None
                 for action in (Action.FORGET, Action.PURGE)[record.state not in KEPT :]:
                     writer.apply(Change(action, OWNER, memory.place, memory.content, memory.id))
                 # Its other facts were not purged, so the turns that have them stay.
-                blank_trace(store.db, memory.id)
+                blank_trace(store, memory.id)
 
 
 def _erase_turns(store: Store) -> None:
@@ -112,16 +110,16 @@ def _erase_turns(store: Store) -> None:
     The archive itself records which memories are done, so one restored from a backup is processed
     again.
     """
-    talk = Conversations(store.archive())
-    done = talk.db.get(meta.TURNS_ERASED)
-    traces = {id_: each for id_, each in purged_traces(store.db).items() if id_ not in done}
+    talk = store.archive().conversations
+    done = store.archive().get(meta.TURNS_ERASED)
+    traces = {id_: each for id_, each in purged_traces(store).items() if id_ not in done}
     finder, counts = TurnMatcher(traces.values()), dict.fromkeys(traces, 0)
     for id_ in (each.id for each in talk.all()) if finder else ():
         entries = talk.whole_turns(id_)
         if positions := finder.positions(id_, entries):
             for memory_id, trace in traces.items():
                 counts[memory_id] += len(list(TurnMatcher([trace]).turns(id_, entries)))
-            with talk.db.transaction():
+            with talk.transaction():
                 for entry in (each for each in entries if each.position in positions):
                     talk.rewrite(id_, entry._replace(text=ERASED))
-    talk.db.put(meta.TURNS_ERASED, done | counts)
+    store.archive().put(meta.TURNS_ERASED, done | counts)

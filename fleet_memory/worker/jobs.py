@@ -30,12 +30,6 @@ from fleet_memory.platform.log import log, log_error
 from fleet_memory.recall.embedding_status import waiting_to_be_embedded
 from fleet_memory.runtime import Runtime
 from fleet_memory.store import meta
-from fleet_memory.store.captures import PendingCaptures
-from fleet_memory.store.documents import Documents
-from fleet_memory.store.model_runs import is_paused
-from fleet_memory.store.remotes import Remotes
-from fleet_memory.store.switch_state import saved_settings
-from fleet_memory.store.sync_tables import SyncTables
 from fleet_memory.switch.machine import Switch
 from fleet_memory.sync.conflicts import model_eligible_conflicts, resolve_by_model
 from fleet_memory.sync.engine import sync_remotes
@@ -77,18 +71,16 @@ class JobResult(NamedTuple):
 
 
 def recent_work(runtime: Runtime) -> dict[str, JobResult]:
-    return {
-        name: JobResult(*saved) for name, saved in runtime.store.db.get(meta.RECENT_WORK).items()
-    }
+    return {name: JobResult(*saved) for name, saved in runtime.store.get(meta.RECENT_WORK).items()}
 
 
 def is_due(runtime: Runtime, job: Job) -> bool:
-    last, model = recent_work(runtime).get(job.name), saved_settings(runtime.store.db).model
+    last, model = recent_work(runtime).get(job.name), runtime.store.settings().model
     is_resting = (
         last and last.failed and last.model == model and clock.is_recent(last.at, _AFTER_A_FAILURE)
     )
     if (is_resting and (job.rests or (last and last.has_crashed))) or (
-        job.uses_the_model and is_paused(runtime.store.db, model)
+        job.uses_the_model and runtime.store.model_runs.is_paused(model)
     ):
         return False
     try:
@@ -108,9 +100,9 @@ def run_job(runtime: Runtime, job: Job, at_once: bool = False) -> JobResult:
             has_crashed = not isinstance(error, PartlyFailed)
         done = JobResult(clock.now(), outcome, failed, runtime.settings.model, has_crashed)
         log(runtime.home, f"job {job.name} {'failed' if failed else 'done'}")
-        db = runtime.store.db
-        with db.transaction():
-            db.put(meta.RECENT_WORK, db.get(meta.RECENT_WORK) | {job.name: done})
+        store = runtime.store
+        with store.transaction():
+            store.put(meta.RECENT_WORK, store.get(meta.RECENT_WORK) | {job.name: done})
     return done
 
 
@@ -130,7 +122,7 @@ def _read_transcripts(runtime: Runtime, _: bool) -> str:
 
 
 def _captures_due(runtime: Runtime, _: bool) -> int:
-    pending = PendingCaptures(runtime.store.db).all().values()
+    pending = runtime.store.captures.pending().values()
     return sum(is_abandoned(runtime.store, each) for each in pending) + len(
         expired_suggestions(runtime.store)
     )
@@ -150,7 +142,7 @@ def _summarise(runtime: Runtime, at_once: bool) -> str:
             has_failed = False
             for conversation in sorted(waiting, key=lambda each: each.touched, reverse=True):
                 try:
-                    if saved_settings(runtime.store.db).remember_conversations:
+                    if runtime.store.settings().remember_conversations:
                         built += summarise(runtime, run, conversation)
                 except Unusable:
                     has_failed = True
@@ -167,7 +159,7 @@ def _draw_beliefs(runtime: Runtime, at_once: bool) -> str:
 def _sources_due(runtime: Runtime, at_once: bool) -> list[DocumentSource]:
     if not runtime.home.archive.exists():
         return []
-    return [source for source in Documents(runtime.store.archive()).sources() if source.is_due]
+    return [source for source in runtime.store.archive().documents.sources() if source.is_due]
 
 
 def _sync_sources(runtime: Runtime, at_once: bool) -> str:
@@ -186,7 +178,7 @@ def _sync(runtime: Runtime, at_once: bool) -> str:
     due = (remote.id for remote in due_remotes(runtime.store, at_once))
     results = sync_remotes(runtime, due).values()
     sent, received = sum(each.sent for each in results), sum(each.received for each in results)
-    failures = [each.error for each in Remotes(runtime.store.db).all() if each.error]
+    failures = [each.error for each in runtime.store.remotes.all() if each.error]
     return _unless_failed(f"{sent:,} sent, {received:,} received", failures)
 
 
@@ -203,8 +195,8 @@ def _unless_failed(outcome: str, failures: Sequence[str]) -> str:
 
 
 def _conflicts_due(runtime: Runtime, _: bool) -> int:
-    is_untried = any(not each.model_tried for each in SyncTables(runtime.store.db).arrivals())
-    has_model = saved_settings(runtime.store.db).model
+    is_untried = any(not each.model_tried for each in runtime.store.sync.arrivals())
+    has_model = runtime.store.settings().model
     return len(model_eligible_conflicts(runtime.store)) if is_untried and has_model else 0
 
 

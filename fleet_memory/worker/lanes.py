@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from fleet_memory.core.failures import FAILURES
 from fleet_memory.runtime import Runtime
+from fleet_memory.store.principal import OWNER
 from fleet_memory.store.reconcile import reconcile
 from fleet_memory.worker.jobs import Job, is_due, report_failure, run_job
 
@@ -41,7 +42,9 @@ class Lane:
     def _run(self, jobs: Sequence[Job]) -> None:
         outer = self._runtime
         try:
-            with Runtime(outer.home, outer.env, None, outer.plugins, create=False) as runtime:
+            with Runtime(
+                outer.home, outer.env, OWNER, None, outer.plugins, create=False
+            ) as runtime:
                 reconcile(runtime.store)
                 for job in jobs:
                     run_job(runtime, job)

@@ -22,7 +22,7 @@ from fleet_memory.platform.worker import (
     wake_worker,
 )
 from fleet_memory.runtime import Runtime
-from fleet_memory.store.activity import drop_old_activity
+from fleet_memory.store.principal import OWNER
 from fleet_memory.store.reconcile import reconcile
 from fleet_memory.sync.schedule import due_remotes
 from fleet_memory.worker.hook_service import HookAnswerer, serving_hooks
@@ -61,7 +61,7 @@ def run_worker(
         os.set_inheritable(lock, False)
         try:
             os.write(lock, str(os.getpid()).encode())
-            with Runtime(home, env, None, Plugins(), create=False) as runtime:
+            with Runtime(home, env, OWNER, None, Plugins(), create=False) as runtime:
                 _serve(runtime, answer_hook)
         finally:
             os.ftruncate(lock, 0)
@@ -69,7 +69,7 @@ def run_worker(
         if was_replaced():
             return wake_worker(home, env)
         # Whoever asked for work just before the lock was dropped took us for still running.
-        with Runtime(home, env, None, Plugins(), create=False) as runtime:
+        with Runtime(home, env, OWNER, None, Plugins(), create=False) as runtime:
             lock = (
                 take_worker_lock(home)
                 if has_outstanding_switch_work(runtime) or due_remotes(runtime.store)
@@ -84,7 +84,7 @@ def _serve(runtime: Runtime, answer_hook: HookAnswerer) -> None:
     failed_turns = 0
     log(home, "worker started")
     reconcile(runtime.store)
-    drop_old_activity(runtime.store.db)
+    runtime.store.usage.drop_old()
     lanes = [Lane(runtime, jobs) for jobs in (QUICK, SLOW, SYNC)]
     with (
         contextlib.closing(Watcher(runtime)) as watcher,

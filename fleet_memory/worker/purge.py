@@ -12,7 +12,6 @@ from fleet_memory.platform.locks import locked
 from fleet_memory.store import meta
 from fleet_memory.store.change import Action, Change
 from fleet_memory.store.principal import OWNER
-from fleet_memory.store.retention import days_ago, record_day_seen
 from fleet_memory.store.store import Store
 
 TRASH_DAYS = 30
@@ -22,24 +21,24 @@ def finish_purges(store: Store) -> bool:
     """Purge expired trash and finish pending purges. Return False while any is still pending."""
     with contextlib.suppress(*FAILURES):
         if store.persistent:
-            record_day_seen(store.db)
+            store.days.record_today()
         _expire_trash(store)
-        if (store.db.get(meta.SCAN_VERSION) or SCAN_VERSION) < SCAN_VERSION:
+        if (store.get(meta.SCAN_VERSION) or SCAN_VERSION) < SCAN_VERSION:
             with locked(store.home.lock("purge"), store.timeout):
                 from fleet_memory.worker.rescan import rescan
 
                 rescan(store)
-        if store.db.get(meta.PURGE_PENDING):
+        if store.get(meta.PURGE_PENDING):
             # A command and the worker take turns: side by side, each is in the other's way.
             with locked(store.home.lock("purge"), store.timeout):
                 from fleet_memory.worker.erasure import erase_traces
 
                 erase_traces(store)
-    return not store.db.get(meta.PURGE_PENDING)
+    return not store.get(meta.PURGE_PENDING)
 
 
 def _expire_trash(store: Store) -> None:
-    deadline = days_ago(store.db, TRASH_DAYS)
+    deadline = store.days.ago(TRASH_DAYS)
     if store.records.trashed_before(deadline):
         with store.writing() as writer:
             for record in store.records.trashed_before(deadline):

@@ -6,9 +6,7 @@ from fleet_memory.core.ids import new_id
 from fleet_memory.core.redaction import without_private_parts
 from fleet_memory.core.secrets import SCAN_VERSION, mask_secrets
 from fleet_memory.store import meta
-from fleet_memory.store.conversations import Conversations
-from fleet_memory.store.database import Database
-from fleet_memory.store.documents import Documents
+from fleet_memory.store.archive import Archive
 from fleet_memory.store.masking import mask_revisions, withhold_files_with_credentials
 from fleet_memory.store.store import Store
 from fleet_memory.transfer.snapshots import Snapshots
@@ -22,17 +20,17 @@ def rescan(store: Store) -> None:
     """
     with store.writing():
         withhold_files_with_credentials(store)
-        if mask_revisions(store.db):
-            store.db.put(meta.PURGE_PENDING, new_id())
+        if mask_revisions(store):
+            store.put(meta.PURGE_PENDING, new_id())
             store.index.discard()
     Snapshots(store).drop_credentials()
     if _mask_conversations(store.archive()) + _mask_documents(store.archive()):
-        store.db.put(meta.PURGE_PENDING, new_id())
-    store.db.put(meta.SCAN_VERSION, SCAN_VERSION)
+        store.put(meta.PURGE_PENDING, new_id())
+    store.put(meta.SCAN_VERSION, SCAN_VERSION)
 
 
-def _mask_conversations(archive: Database) -> int:
-    talk, count = Conversations(archive), 0
+def _mask_conversations(archive: Archive) -> int:
+    talk, count = archive.conversations, 0
     for id_ in (each.id for each in talk.all()):
         for entry in talk.whole_turns(id_):
             if (text := mask_secrets(without_private_parts(entry.text))) != entry.text:
@@ -42,8 +40,8 @@ def _mask_conversations(archive: Database) -> int:
     return count
 
 
-def _mask_documents(archive: Database) -> int:
-    stored, count = Documents(archive), 0
+def _mask_documents(archive: Archive) -> int:
+    stored, count = archive.documents, 0
     for source in stored.sources():
         for document in stored.of(source.name).values():
             whole = stored.whole_text(document.text)

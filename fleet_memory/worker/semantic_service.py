@@ -23,7 +23,6 @@ from fleet_memory.recall.model_download import obtain_model
 from fleet_memory.recall.model_state import model_state, record_model
 from fleet_memory.recall.semantic_client import SemanticQuery, SemanticResult
 from fleet_memory.store.store import Store
-from fleet_memory.store.switch_state import saved_settings
 from fleet_memory.worker.jobs import report_failure
 
 if TYPE_CHECKING:
@@ -67,11 +66,11 @@ class SemanticService:
             self._stop.wait(1)
 
     def _use_current_model(self, store: Store) -> None:
-        if not model_state(store.db, self._env).is_obtainable:
+        if not model_state(store, self._env).is_obtainable:
             return
         self.is_busy = True
-        state = model_state(store.db, self._env)
-        name, folder, *_ = state if state.awaited else obtain_model(store.db, self._env)
+        state = model_state(store, self._env)
+        name, folder, *_ = state if state.awaited else obtain_model(store, self._env)
         if folder is None:
             return
         try:
@@ -80,7 +79,7 @@ class SemanticService:
             raise
         except Exception as error:  # onnxruntime and tokenizers have no common base class
             cause = shorten(describe(error), 200)
-            record_model(store.db, name, folder, f"the embedding model in {folder} fails ({cause})")
+            record_model(store, name, folder, f"the embedding model in {folder} fails ({cause})")
 
     def _serve(self, store: Store, name: str, folder: Path) -> None:
         for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):
@@ -100,9 +99,9 @@ class SemanticService:
 
     def _is_still_wanted(self, store: Store, name: str) -> bool:
         """Return whether to go on with this model. A stand-in has its successor downloaded."""
-        if saved_settings(store.db).embedding_model == name:
+        if store.settings().embedding_model == name:
             return True
-        state = model_state(store.db, self._env)
+        state = model_state(store, self._env)
         if state.awaited and state.awaited.is_obtainable and not self._download.is_alive():
             self._download = threading.Thread(target=self._obtain, daemon=True)
             self._download.start()
@@ -110,7 +109,7 @@ class SemanticService:
 
     def _obtain(self) -> None:
         with contextlib.suppress(*FAILURES), Store(self._home, create=False) as store:
-            obtain_model(store.db, self._env)
+            obtain_model(store, self._env)
 
     def _embed_for_a_while(self, store: Store, semantic: SemanticIndex) -> None:
         self._changed.clear()

@@ -14,10 +14,8 @@ from fleet_memory.platform.files import signature_on_disk
 from fleet_memory.platform.locks import locked
 from fleet_memory.platform.worker import sessions_are_open
 from fleet_memory.runtime import Runtime
-from fleet_memory.store import meta, model_runs
-from fleet_memory.store.activity import last_activity
-from fleet_memory.store.marks import VERDICTS, Marks
-from fleet_memory.store.switch_state import saved_settings
+from fleet_memory.store import meta
+from fleet_memory.store.marks import VERDICTS
 from fleet_memory.upkeep.lint import Lint
 from fleet_memory.upkeep.tidy import tidy
 
@@ -25,12 +23,14 @@ _IDLE = 2 * clock.MINUTE
 
 
 def upkeep_is_due(runtime: Runtime, at_once: bool = False) -> bool:
-    db, settings = runtime.store.db, saved_settings(runtime.store.db)
-    has_marks = Marks(db).exist()
+    store, settings = runtime.store, runtime.store.settings()
+    has_marks = store.marks.exist()
     if not (settings.auto_lint or _tidies(runtime) or has_marks):
         return False
-    is_idle = not (clock.is_recent(last_activity(db), _IDLE) and sessions_are_open(runtime.home))
-    return (is_idle or at_once) and db.get(meta.UPKEEP_DONE_FOR) != _state(runtime)
+    is_idle = not (
+        clock.is_recent(store.usage.last_activity(), _IDLE) and sessions_are_open(runtime.home)
+    )
+    return (is_idle or at_once) and store.get(meta.UPKEEP_DONE_FOR) != _state(runtime)
 
 
 def do_upkeep(runtime: Runtime) -> str:
@@ -47,18 +47,18 @@ def do_upkeep(runtime: Runtime) -> str:
             outcome += f", {counted(len(tidied.suggested), 'suggestion')}"
         return f"{outcome}. {lint.attention[0].message}" if lint.attention else outcome
     finally:
-        runtime.store.db.put(meta.UPKEEP_DONE_FOR, _state(runtime, before))
+        runtime.store.put(meta.UPKEEP_DONE_FOR, _state(runtime, before))
 
 
 def _tidies(runtime: Runtime) -> bool:
-    settings = saved_settings(runtime.store.db)
+    settings = runtime.store.settings()
     return bool(settings.tidy_up and settings.model)
 
 
 def _state(runtime: Runtime, inputs: str = "") -> str:
     """Return a fingerprint of upkeep's inputs and of whether the model is paused."""
-    db = runtime.store.db
-    return f"{inputs or _inputs(runtime)} {model_runs.is_paused(db, saved_settings(db).model)}"
+    store = runtime.store
+    return f"{inputs or _inputs(runtime)} {store.model_runs.is_paused(store.settings().model)}"
 
 
 def _inputs(runtime: Runtime) -> str:
@@ -69,7 +69,7 @@ def _inputs(runtime: Runtime) -> str:
     commits = [
         signature_on_disk(d / name) for d in git_dirs for name in ("logs/HEAD", "FETCH_HEAD")
     ]
-    verdicts = [mark.memory_id for mark in Marks(store.db).all() if mark.kind in VERDICTS]
+    verdicts = [mark.memory_id for mark in store.marks.all() if mark.kind in VERDICTS]
     today = clock.now() // clock.DAY
-    settings = saved_settings(store.db).to_json()
+    settings = store.settings().to_json()
     return digest(json.dumps([store.records.last_sequence(), settings, commits, verdicts, today]))

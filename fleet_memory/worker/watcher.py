@@ -67,7 +67,7 @@ class Watcher:
         Return True if the watch was restarted, in which case changes may have been missed.
         """
         runtime = self._runtime
-        states = [s for s in ProfileStates(runtime.store.db).all() if s.phase is Phase.ON]
+        states = [s for s in ProfileStates(runtime.store).all() if s.phase is Phase.ON]
         if (profiles := [(state.owner, state.late_import) for state in states]) != self._profiles:
             self._profiles, self._wanted = profiles, [runtime.home.memories]
             for state in states:

@@ -14,6 +14,7 @@ from fleet_memory.capture.transcript_tail import found_in, read_unread
 from fleet_memory.platform.home import Home
 from fleet_memory.policy.fetch_commands import fetches
 from fleet_memory.runtime import Runtime
+from fleet_memory.store.principal import OWNER
 from support.fuzzing import damaged, fuzzed, json_values, made_of
 from support.world import write
 
@@ -154,7 +155,7 @@ def test_what_follows_damaged_records_is_logged(world, agent):
     records = st.sampled_from(samples).flatmap(lambda record: damaged(record, junk))
     lines = records.map(json.dumps).map(str.encode) | st.binary(max_size=9)
     root, numbers = world.home / f".{agent}", itertools.count()
-    with Runtime(Home(world.store), world.env, None, Plugins()) as runtime:
+    with Runtime(Home(world.store), world.env, OWNER, None, Plugins()) as runtime:
 
         @fuzzed(cost=4)
         @given(st.lists(lines, max_size=4))
@@ -187,7 +188,7 @@ def test_a_damaged_row_of_opencode_costs_no_other(world):
     ]
     rows = st.sampled_from(samples).flatmap(lambda row: damaged(row, junk)).map(json.dumps)
     root, numbers = world.home / "opencode", itertools.count()
-    with Runtime(Home(world.store), world.env, None, Plugins()) as runtime:
+    with Runtime(Home(world.store), world.env, OWNER, None, Plugins()) as runtime:
 
         @fuzzed(cost=4)
         @given(st.lists(st.tuples(rows, rows | st.binary(max_size=9)), max_size=3))

@@ -16,10 +16,10 @@ def test_the_brief_the_log_and_later_prompts_mask_it(on_world):
     world.ok("conversations")
     session.prompt("Try Marmalade once more.")
     session.use("TodoWrite", todos=[{"content": "Rotate marmalade", "status": "pending"}])
-    call = session.use("Bash", command="mysql -uapp -pmarmalade reports")
+    call = session.use("Bash", command="dbshell -uapp -pmarmalade reports")
     session.result(call, "denied: app/marmalade", failed=True)
     brief = world.ok("handoff")["brief"]
-    for kept in ("mysql -uapp [private] reports", "Rotate [private]", "[private] on staging."):
+    for kept in ("dbshell -uapp [private] reports", "Rotate [private]", "[private] on staging."):
         assert kept in brief
     session.use("WebFetch", url="https://marmalade.example.org/")
     session.reply("It refuses marmalade.")

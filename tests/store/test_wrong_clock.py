@@ -1,6 +1,5 @@
 import pytest
 
-from fleet_memory.store.model_runs import is_paused, pause_of
 from promises.stored_home import without_worker
 from support.days import set_clock, use_daily
 
@@ -47,5 +46,5 @@ def test_a_failure_noted_by_that_clock_is_tried_again(world, logged_talk, chat_s
     set_clock(monkeypatch, 5)
     world.run("worker", "now")
     set_clock(monkeypatch, 0)
-    db = world.open_store().db
-    assert pause_of(db, chat_server.url) and not is_paused(db, chat_server.url)
+    runs = world.open_store().model_runs
+    assert runs.pause_of(chat_server.url) and not runs.is_paused(chat_server.url)

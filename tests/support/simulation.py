@@ -19,6 +19,7 @@ from fleet_memory.core.memory import Scope
 from fleet_memory.core.records import State
 from fleet_memory.platform.home import Home
 from fleet_memory.runtime import Runtime
+from fleet_memory.store.principal import OWNER
 from fleet_memory.store.remotes import PERSONAL
 from fleet_memory.sync import engine
 from fleet_memory.sync.conflicts import resolve_sync_conflict, sync_conflicts
@@ -68,7 +69,7 @@ class Simulation:
         now = clock.now
         with (
             mock.patch.object(clock, "now", lambda: now() + self.skew[device]),
-            Runtime(Home(device.store), env, device.cwd, self.plugins) as runtime,
+            Runtime(Home(device.store), env, OWNER, device.cwd, self.plugins) as runtime,
         ):
             lifecycle.adopt_hand_edits(runtime)  # as every door does
             yield runtime

@@ -18,6 +18,7 @@ from fleet_memory.platform.home import Home
 from fleet_memory.platform.worker import stop_worker, wake_worker, worker_is_running
 from fleet_memory.plugin import hookimpl
 from fleet_memory.runtime import Runtime
+from fleet_memory.store.principal import OWNER
 from fleet_memory.switch import machine
 from fleet_memory.switch.machine import Switch
 from fleet_memory.transfer.export_plan import ExportOptions
@@ -32,7 +33,7 @@ def many_notes(world, count=120):
 
 
 def runtime_of(world):
-    return Runtime(Home(world.store), world.env, world.cwd, Plugins())
+    return Runtime(Home(world.store), world.env, OWNER, world.cwd, Plugins())
 
 
 def once(action):

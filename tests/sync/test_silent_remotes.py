@@ -8,7 +8,8 @@ import pytest
 
 from fleet_memory.platform.home import Home
 from fleet_memory.runtime import Runtime
-from fleet_memory.store.remotes import PERSONAL, JoinedRemote, Remotes
+from fleet_memory.store.principal import OWNER
+from fleet_memory.store.remotes import PERSONAL, JoinedRemote
 from fleet_memory.store.teams import Team
 from fleet_memory.sync import accounts, engine
 from fleet_memory.sync.device_key import keep_key
@@ -69,7 +70,7 @@ def test_joining_gives_up_and_the_worker_goes_on_to_the_other_remotes(laptop, si
     assert not silent.was_outwaited
 
     laptop.save("releases", "On Mondays.", "--scope", "team")
-    with laptop.entered(), Runtime(Home(laptop.store), laptop.env) as runtime:
+    with laptop.entered(), Runtime(Home(laptop.store), laptop.env, OWNER) as runtime:
         engine.join(runtime.store, PERSONAL, url)  # it went silent after it was joined
         if key:
             keep_key(runtime.home, url, key)
@@ -85,7 +86,7 @@ def test_a_silent_server_is_waited_for_once_and_not_for_each_team(laptop, silent
     keep_key(store.home, url, SERVER_KEY)
     for id_, name in (("a" * 16, "one"), ("b" * 16, "two")):
         store.teams.put(Team(id_, name))
-        Remotes(store.db).put(JoinedRemote(id_, f"{url}/teams/{name}"))
+        store.remotes.put(JoinedRemote(id_, f"{url}/teams/{name}"))
     laptop.refused("sync")
     assert [each["state"] for each in laptop.ok("status")["teams"]] == ["offline", "offline"]
     assert silent.calls == 1

@@ -9,6 +9,7 @@ from fleet_memory.llm.model_run import ModelRun, Unusable
 from fleet_memory.platform.home import Home
 from fleet_memory.runtime import Runtime
 from fleet_memory.store import meta
+from fleet_memory.store.principal import OWNER
 from support.credentials import fake_token
 from support.world import kinds, messages, write
 
@@ -162,7 +163,10 @@ def test_secrets_are_masked_and_limited_or_excluded_memories_are_not_sent(world,
     world.ok("tidy", "run")
     assert model.requests == []
     model.answer = "No JSON."
-    with Runtime(Home(world.store), world.env, None, Plugins()) as runtime, pytest.raises(Unusable):
+    with (
+        Runtime(Home(world.store), world.env, OWNER, None, Plugins()) as runtime,
+        pytest.raises(Unusable),
+    ):
         ModelRun(runtime, "test").ask("Do it.", {"note": f"Push with {fake_token()}"}, BaseModel)
     assert "Push with" in str(model.requests) and fake_token() not in str(model.requests)
 

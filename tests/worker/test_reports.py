@@ -22,7 +22,6 @@ from fleet_memory.llm.chat_endpoint import ChatEndpoint
 from fleet_memory.platform import processes
 from fleet_memory.platform.home import Home
 from fleet_memory.platform.sockets import socket_address
-from fleet_memory.store.model_runs import pause_of
 from support.chat_server import ChatServer
 from support.devices import bare_remote
 from support.served import serving
@@ -75,7 +74,7 @@ def test_a_long_retry_after_pauses_the_model_for_that_long(world, model, as_a_da
     model.retry_after = formatdate(clock.now() + 7_200, usegmt=True) if as_a_date else "7200"
     world.run("tidy", "run")
     assert len(model.requests) == 1
-    until = pause_of(world.open_store().db, model.url).until
+    until = world.open_store().model_runs.pause_of(model.url).until
     assert until == pytest.approx(clock.now() + 7_200, abs=120)
 
 

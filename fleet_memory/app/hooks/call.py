@@ -20,7 +20,6 @@ from fleet_memory.policy.view import agent_principal
 from fleet_memory.store.activity import Activity
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.store import Store
-from fleet_memory.store.switch_state import saved_settings
 
 
 class HookCall(NamedTuple):
@@ -95,7 +94,7 @@ class HookCall(NamedTuple):
     @property
     def principal(self) -> Principal:
         checkout = find_checkout(Path(self.folder)) if self.folder else None
-        settings, limits = saved_settings(self.store.db), [self.env.get(ACCESS_VARIABLE)]
+        settings, limits = self.store.settings(), [self.env.get(ACCESS_VARIABLE)]
         return agent_principal(settings, self.agent, checkout, self.session, self.launch, limits)
 
     @property
@@ -106,13 +105,13 @@ class HookCall(NamedTuple):
 
     @property
     def activity(self) -> Activity:
-        return Activity(self.store.db, self.session or new_id())
+        return self.store.activity(self.session or new_id())
 
     @property
     def callers_activity(self) -> Activity:
         """A subagent's own record, if one calls. It has seen nothing that its parent was given."""
         subagent = storable(self.field("subagent_id"))
-        return Activity(self.store.db, f"{self.session}/{subagent}") if subagent else self.activity
+        return self.store.activity(f"{self.session}/{subagent}") if subagent else self.activity
 
     @property
     def subagent(self) -> Subagent | None:

@@ -15,12 +15,6 @@ from fleet_memory.platform.checkout import find_checkout
 from fleet_memory.platform.home import Home
 from fleet_memory.platform.worker import wake_worker
 from fleet_memory.store.store import Store
-from fleet_memory.store.switch_state import (
-    has_unfinished_work,
-    is_hooked_in,
-    read_desired_state,
-    saved_dialects,
-)
 
 _LOCK_TIMEOUT = 0.05
 
@@ -84,7 +78,7 @@ def _handle(
 ) -> tuple[Dialect, Reply]:
     own, event, call = _addressed(store, env, agent, name, payload, options)
     if event is None or call is None:
-        if event is HookEvent.SESSION_START and has_unfinished_work(store.db):
+        if event is HookEvent.SESSION_START and store.switch.has_unfinished_work():
             wake_worker(store.home, env)
         return own, Reply()
     if payload.get(PROBE_FIELD):
@@ -103,15 +97,15 @@ def _addressed(
     options: Mapping[str, str],
 ) -> tuple[Dialect, HookEvent | None, HookCall | None]:
     """Return the hook's dialect, its event, and the call unless this hook is to stay silent."""
-    dialects = saved_dialects(store.db)
+    dialects = store.dialects()
     own = dialects.get(agent, Dialect())
     event, _, tool = own.event(name)
     if guest := _foreign_agent(agent, dialects, payload, env):
-        if is_hooked_in(store.db, guest):
+        if store.switch.is_hooked_in(guest):
             return own, None, None  # its own hook fires too
         agent = guest
     call = HookCall(store, agent, dialects.get(agent, Dialect()), payload, env, options, tool)
-    return own, event, call if read_desired_state(store.db).allows(agent) else None
+    return own, event, call if store.switch.desired().allows(agent) else None
 
 
 def _follow_session(call: HookCall) -> None:

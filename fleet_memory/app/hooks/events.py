@@ -12,10 +12,8 @@ from fleet_memory.core.text import storable
 from fleet_memory.platform.worker import wake_worker
 from fleet_memory.policy.view import View
 from fleet_memory.store import meta
-from fleet_memory.store.activity import Activity
-from fleet_memory.store.captures import UNTOLD, PendingCaptures, kept_line
+from fleet_memory.store.captures import UNTOLD
 from fleet_memory.store.sessions import UNNAMED
-from fleet_memory.store.switch_state import count_waiting, may_have_unsafe_commands
 
 
 def session_start(call: HookCall) -> Reply:
@@ -50,7 +48,7 @@ def subagent_start(call: HookCall) -> Reply:
 
     if not call.is_first_to_answer(f"subagent {call.field('subagent_id')}"):
         return Reply()
-    activity = Activity(call.store.db, f"{call.session}/subagents")
+    activity = call.store.activity(f"{call.session}/subagents")
     return give_index(call, activity, "subagent_characters")._replace(notice="")
 
 
@@ -146,7 +144,7 @@ def _closing(call: HookCall, source: str) -> str:
 
 
 def _settled(call: HookCall, own: bool, tells: bool = True) -> str:
-    if not PendingCaptures(call.store.db).all():
+    if not call.store.captures.pending():
         return ""
     from fleet_memory.app.hooks.prompts import settle_captures
 
@@ -156,7 +154,7 @@ def _settled(call: HookCall, own: bool, tells: bool = True) -> str:
 def _captured_notice(call: HookCall) -> str:
     """Settle what unfinished turns have left, which this session may need, and tell of it."""
     _settled(call, own=False, tells=False)
-    untold = Activity(call.store.db, UNTOLD)
+    untold = call.store.activity(UNTOLD)
     ids = [id_ for event in untold.unannounced() for id_ in event.memory_ids]
     view = View(call.store, call.principal)
     kept = [
@@ -166,7 +164,7 @@ def _captured_notice(call: HookCall) -> str:
     ]
     if kept:
         untold.record(ActivityKind.NOTICE)
-    return " ".join(kept_line(call.store, each) for each in kept[:3])
+    return " ".join(call.store.captures.kept_line(each) for each in kept[:3])
 
 
 def _save_reported_notes(call: HookCall) -> str:
@@ -183,7 +181,7 @@ def _save_reported_notes(call: HookCall) -> str:
 
 
 def _upgrade(call: HookCall) -> str:
-    if not may_have_unsafe_commands(call.store.db):
+    if not call.store.switch.may_have_unsafe_commands():
         return ""
     from fleet_memory.app.lifecycle import finish_upgrade_in
 
@@ -191,7 +189,7 @@ def _upgrade(call: HookCall) -> str:
 
 
 def _model_notice(call: HookCall) -> str:
-    known = call.store.db.get(meta.EMBEDDING)
+    known = call.store.get(meta.EMBEDDING)
     if "stand_in" not in known and known.get("name", DEFAULT_MODEL) == DEFAULT_MODEL:
         return ""
     from fleet_memory.recall.embedding_status import model_change_notice
@@ -201,12 +199,11 @@ def _model_notice(call: HookCall) -> str:
 
 def _held_notice(call: HookCall) -> str:
     """Return a notice of the held changes, if any was not yet shown to a person at a turn's end."""
-    if not count_waiting(call.store.db) or call.principal.permissions.refusal("read"):
+    if not call.store.proposals.count_waiting() or call.principal.permissions.refusal("read"):
         return ""
-    from fleet_memory.store import proposals
     from fleet_memory.store.health import held_notice
 
-    waiting = proposals.Proposals(call.store.db)
+    waiting = call.store.proposals
     return held_notice(waiting.count(ProposalKind.HELD)) if waiting.has_unannounced() else ""
 
 

@@ -9,7 +9,6 @@ from fleet_memory.app.hooks.call import HookCall
 from fleet_memory.core import clock
 from fleet_memory.core.failures import FAILURES
 from fleet_memory.core.records import Session
-from fleet_memory.store.taints import record_taints
 
 _TIMEOUT = 5.0
 _MAY_READ_OUTSIDE = ("run", "inlined", "fetch", "server", "joined", "subagent")
@@ -53,7 +52,7 @@ def note_call(hook: HookCall) -> None:
     checkout = hook.principal.checkout if readings else None
     servers = _servers(hook) if kind == "joined" else []
     taints = (storable_form(each, checkout, servers) for each in readings)
-    record_taints(store.db, hook.session, taints)
+    store.sessions.record_taints(hook.session, taints)
 
 
 def _servers(hook: HookCall) -> list[str]:

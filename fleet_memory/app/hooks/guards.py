@@ -15,7 +15,6 @@ from fleet_memory.platform.scratch import has_mark, leave_mark
 from fleet_memory.policy.view import View
 from fleet_memory.recall.frame import CLOSE, GUARD_STOPPED, OPEN
 from fleet_memory.recall.pack_text import entry_for
-from fleet_memory.store.guards import Guards, guard_patterns, is_by_the_user, is_in_force
 
 _STOPPED = (
     f"{OPEN}{GUARD_STOPPED} If the call is right in spite of it, make the very same call again and "
@@ -45,13 +44,13 @@ def stop_if_guarded(hook: HookCall, call: ToolCall) -> Reply | None:
 
 def fitting_guards(hook: HookCall, call: ToolCall) -> list[str]:
     """Return the ids of the guards with a pattern that fits, wherever they apply."""
-    patterns, home = guard_patterns(hook.store.db).items(), hook.env.get("HOME", "~")
+    patterns, home = hook.store.guards.patterns().items(), hook.env.get("HOME", "~")
     return [id_ for id_, own in patterns if any(call.matches(each, home) for each in own)]
 
 
 def _guards(hook: HookCall, call: ToolCall) -> list[Memory]:
     """Return the memories of the guards that stop a call, each with the user's own text."""
-    store, guards, found = hook.store, Guards(hook.store.db), list[Memory]()
+    store, guards, found = hook.store, hook.store.guards, list[Memory]()
     if not (ids := fitting_guards(hook, call)):
         return found
     principal, places = hook.principal._replace(subagent=hook.subagent), _places(hook, call)
@@ -60,9 +59,9 @@ def _guards(hook: HookCall, call: ToolCall) -> list[Memory]:
         record = next(iter(store.verified([record])), record)
         memory = record.memory
         is_hidden = not principal.is_offered(memory)
-        if is_hidden and (not memory.author.member or is_by_the_user(store.db, memory)):
+        if is_hidden and (not memory.author.member or store.guards.is_by_the_user(memory)):
             continue  # a teammate's limit hides the text, but lifts no guard
-        if is_in_force(store.db, record) and memory.place in places:
+        if store.guards.is_in_force(record) and memory.place in places:
             text = guards.agreed_text(guards.all()[memory.id], memory)
             if text is None or is_hidden or record.state is State.WITHHELD:
                 name = "guard" if is_hidden else memory.name

@@ -16,7 +16,6 @@ from fleet_memory.recall.session_index import IndexLimits, hook_limits, session_
 from fleet_memory.store import meta
 from fleet_memory.store.activity import Activity
 from fleet_memory.store.meta import Key
-from fleet_memory.store.switch_state import saved_settings
 
 _IMPORT_TIMEOUT = 1.0
 _TOO_FEW_HOOKS = "Only part of the memory index fits our hooks. `fleet-memory on` mends that."
@@ -24,9 +23,9 @@ _TOO_FEW_HOOKS = "Only part of the memory index fits our hooks. `fleet-memory on
 
 def give_index(call: HookCall, activity: Activity, setting: str, closing: str = "") -> Reply:
     """Return a reply with the memory index, within the character budget that `setting` names."""
-    if call.store.db.get(meta.INDEXES_TO_ADOPT) is not None:
+    if call.store.get(meta.INDEXES_TO_ADOPT) is not None:
         _finish_migration(call)
-    settings, options = saved_settings(call.store.db), call.options
+    settings, options = call.store.settings(), call.options
     budget = min(getattr(settings, setting), settings.index_characters)
     is_given = "no-index" in options or (
         call.dialect.index_by_server and setting == "index_characters"
@@ -58,16 +57,16 @@ def _import_changes(call: HookCall, subagent: Subagent) -> None:
     from fleet_memory.adapters.manager import load_agent
     from fleet_memory.adapters.subagents import stores_of_subagent
 
-    db, agent = call.store.db, load_agent(subagent.agent)
+    store, agent = call.store, load_agent(subagent.agent)
     for notes in stores_of_subagent(subagent, call.env, Path(call.folder)):
         files = sorted(map(signature_on_disk, notes.folder.rglob("*.md")), key=str)
         key, stamp = Key(storable(f"imported:{notes.folder}"), ""), digest(str(files))
-        if agent and files and db.get(key) != stamp:
+        if agent and files and store.get(key) != stamp:
             from fleet_memory.transfer.importer import Importer
 
             call.store.set_timeout(_IMPORT_TIMEOUT)
             Importer(call.store, agent, [notes]).apply()
-            db.put(key, stamp)
+            store.put(key, stamp)
 
 
 def _finish_migration(call: HookCall) -> None:
@@ -76,7 +75,8 @@ def _finish_migration(call: HookCall) -> None:
     It is slow but happens once: the first session after an upgrade may come before any command.
     """
     from fleet_memory.runtime import Runtime
+    from fleet_memory.store.principal import OWNER
 
     # The worker, which this session wakes, tries again.
     with contextlib.suppress(*FAILURES):
-        Runtime(call.store.home, call.env).store.close()
+        Runtime(call.store.home, call.env, OWNER).store.close()

@@ -20,8 +20,7 @@ from fleet_memory.policy.view import View
 from fleet_memory.recall.frame import CLOSE, OPEN
 from fleet_memory.recall.pack import give_pack
 from fleet_memory.recall.threads import thread_news
-from fleet_memory.store.captures import PendingCapture, PendingCaptures
-from fleet_memory.store.switch_state import saved_dialects, saved_settings
+from fleet_memory.store.captures import PendingCapture
 
 if TYPE_CHECKING:
     from fleet_memory.policy.survey import Survey
@@ -75,7 +74,7 @@ def settle_captures(call: HookCall, own: bool, tells: bool = True) -> str:
     def is_due(pending: PendingCapture) -> bool:
         return pending.session == call.session or not own
 
-    if not any(map(is_due, PendingCaptures(call.store.db).all().values())):
+    if not any(map(is_due, call.store.captures.pending().values())):
         return ""
     from fleet_memory.capture.learning import settle
 
@@ -112,7 +111,7 @@ def _brief(call: HookCall, prompt: str) -> str:
     )
     wanted, agent = launch.continues if launch and launch.continues not in given else "", ""
     if not wanted:
-        takeover = takeover_in(prompt, list(saved_dialects(store.db)))
+        takeover = takeover_in(prompt, list(store.dialects()))
         if not takeover or not (takeover.is_explicit or activity.is_first_turn()):
             return ""
         # Later in a session, "where we left off" means its own work.
@@ -122,7 +121,7 @@ def _brief(call: HookCall, prompt: str) -> str:
     from fleet_memory.capture.brief import brief_of, give_brief
 
     store.set_timeout(_WRITE_TIMEOUT)
-    tokens = min(saved_settings(store.db).handoff_tokens, call.text_cap // 5)
+    tokens = min(store.settings().handoff_tokens, call.text_cap // 5)
     with contextlib.suppress(*FAILURES):  # the agent can still ask, and is then told why not
         brief = brief_of(store, call.principal, wanted, tokens, agent, is_in_a_hook=True)
         if activity.latest(ActivityKind.HANDOFF) != [brief.conversation.id]:
@@ -132,7 +131,7 @@ def _brief(call: HookCall, prompt: str) -> str:
 
 def _nudge(call: HookCall, prompt: str, is_planning: bool) -> Reply:
     principal, notice = call.principal, ""
-    if not saved_settings(call.store.db).capture or principal.permissions.refusal("save"):
+    if not call.store.settings().capture or principal.permissions.refusal("save"):
         return Reply()
     intents = intents_in(prompt)
     if not intents or View(call.store, principal).is_excluded:
@@ -199,4 +198,4 @@ def _keep_pending(call: HookCall, prompt: str, survey: Survey | None) -> None:
                 raise SecretFound("It seems to hold a credential.")
         except SecretFound as error:
             pending = pending._replace(text="", refusal=str(error))
-        PendingCaptures(call.store.db).add(pending)
+        call.store.captures.add(pending)

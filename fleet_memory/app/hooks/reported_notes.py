@@ -21,7 +21,6 @@ from fleet_memory.core.text import printable
 from fleet_memory.policy.gate import Gate
 from fleet_memory.policy.transcript_scanner import LAST_WORDS
 from fleet_memory.policy.view import View
-from fleet_memory.store.switch_state import saved_settings
 
 _OPENING = re.compile(r"""(?<!`)<remember((?:\s+\w+=(?:"[^"]*"|'[^']*'))+)\s*>""")
 _ATTRIBUTE = re.compile(r"""\b(\w+)=(?:"([^"]*)"|'([^']*)')""")
@@ -41,7 +40,7 @@ def save_reported_notes(call: HookCall, subagent: Subagent, report: str) -> str:
                 return ""
             View(store, principal).require("save", subagent.scope or "")
             last_words = report.strip()[-LAST_WORDS:]
-            principal = gate.admit(store, principal, saved_settings(store.db), {}, 1, last_words)
+            principal = gate.admit(store, principal, store.settings(), {}, 1, last_words)
             memories = Memories(store, principal)
             saved = memories.save(_draft(memories, subagent, attributes, text))
             gate.made(1)

@@ -14,8 +14,6 @@ from fleet_memory.platform.checkout import find_checkout
 from fleet_memory.platform.locks import LockBusy, locked
 from fleet_memory.recall.pack import HOOK_TIMEOUTS, pack_for
 from fleet_memory.recall.pack_text import PackLimits
-from fleet_memory.store.activity import Activity
-from fleet_memory.store.switch_state import saved_settings
 
 _MOST_MEMORIES = 2
 _LOCK_TIMEOUT = 0.2
@@ -103,7 +101,7 @@ def _has_failed(hook: HookCall, call: ToolCall, output: str) -> bool:
 
 
 def _recalled(hook: HookCall, text: str, call: ToolCall | None) -> Reply:
-    store, activity, settings = hook.store, hook.callers_activity, saved_settings(hook.store.db)
+    store, activity, settings = hook.store, hook.callers_activity, hook.store.settings()
     limits = PackLimits.of(settings, hook.agent)
     budget = limits.tokens
     left = min(budget - activity.tool_tokens_this_turn(), budget // 2)
@@ -113,9 +111,7 @@ def _recalled(hook: HookCall, text: str, call: ToolCall | None) -> Reply:
         return Reply()
     most, occasion = min(limits.memories, _MOST_MEMORIES), "tool call" if call else "failure"
     limits = PackLimits(limits.enabled, left, most, hook.text_cap, occasion=occasion)
-    started = (
-        Activity(store.db, f"{hook.session}/subagents") if hook.field("subagent_id") else activity
-    )
+    started = store.activity(f"{hook.session}/subagents") if hook.field("subagent_id") else activity
     seen = (activity.in_context(), started.given_whole())
     pack = pack_for(store, hook.principal, hook.env, text, limits, HOOK_TIMEOUTS, *seen, call)
     if not (pack.text and hook.is_first_to_answer(f"{occasion} {hook.field('call_id')}")):

@@ -10,7 +10,6 @@ from fleet_memory.core.records import ActivityKind, Session
 from fleet_memory.core.text import printable, shorten
 from fleet_memory.policy.view import View
 from fleet_memory.store.activity import ActivityEvent
-from fleet_memory.store.proposals import Proposals
 
 _NAMES_SHOWN = 3
 _NAME_CHARACTERS = 40
@@ -50,7 +49,7 @@ def _changes(call: HookCall) -> str:
         return ""
     if not call.is_first_to_answer(f"stop {events[-1].at}"):
         return ""
-    proposals, held, announced = Proposals(call.store.db), [], set()
+    proposals, held, announced = call.store.proposals, [], set()
     for memory_id in _ids(events, ActivityKind.HELD):
         if proposal := proposals.held_for(memory_id, call.session):
             content = next(c.content for c in proposal.changes if c.memory_id == memory_id)
@@ -65,7 +64,7 @@ def _changes(call: HookCall) -> str:
     if held:
         said.append(f"held {_listed(held)} for your approval: run `fleet-memory review`")
     activity.record(ActivityKind.NOTICE)
-    with contextlib.suppress(sqlite3.Error), call.store.db.best_effort():  # or it is told once more
+    with contextlib.suppress(sqlite3.Error), call.store.best_effort():  # or it is told once more
         for proposal_id in announced:
             proposals.mark_announced(proposal_id)
     return f"fleet-memory {'; '.join(said)}." if said else ""

@@ -11,19 +11,19 @@ from fleet_memory.platform.home import Home
 from fleet_memory.policy.approval import PendingProposal
 from fleet_memory.recall.frame import inert
 from fleet_memory.runtime import Runtime
-from fleet_memory.store.activity import Activity
+from fleet_memory.store.principal import OWNER
 
 
 def decide(home: Home, env: Mapping[str, str], pending: PendingProposal, answer: str) -> str:
     """Apply the answer `yes`, `no` or `trust`, and return what the model is told."""
-    with Runtime(home, env, by_the_user=True) as runtime:
+    with Runtime(home, env, OWNER, by_the_user=True) as runtime:
         if answer == "no":
             reject_proposal(runtime, pending)
             return (
                 "The user said no, so nothing was changed. Do not retry, and do not work around it."
             )
         activity, lines = (
-            Activity(runtime.store.db, pending.proposal.author.session),
+            runtime.store.activity(pending.proposal.author.session),
             ["The user approved."],
         )
         for step, memory in approve_proposal(runtime, pending):

@@ -21,7 +21,6 @@ from fleet_memory.recall.hybrid import Timeouts
 from fleet_memory.recall.index_layout import index_line
 from fleet_memory.recall.search import DEFAULT_LIMIT, Hit, Query, search
 from fleet_memory.recall.session_index import IndexLimits, session_index
-from fleet_memory.store.activity import Activity
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.store import Store
 from fleet_memory.upkeep.feedback import give_feedback
@@ -65,7 +64,7 @@ class Tools:
 
     def memory_index(self, _: Arguments) -> ToolOutcome:
         """Return the index, with pinned memories in full if no hook gave the session one."""
-        activity = Activity(self._store.db, self._principal.session)
+        activity = self._store.activity(self._principal.session)
         limits, whole = IndexLimits(PAGE_CHARACTERS, _INDEX_CHARACTERS), not activity.has_index()
         index = session_index(self._store, self._principal, limits, whole=whole)
         if self._principal.session and index.whole_ids:

@@ -19,7 +19,6 @@ from fleet_memory.policy.lookup import candidates
 from fleet_memory.policy.view import View
 from fleet_memory.recall.frame import inert
 from fleet_memory.runtime import Runtime
-from fleet_memory.store.activity import Activity
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.store import Store
 
@@ -50,7 +49,7 @@ class OutsideCalls:
 
         if action == "read":
             outcome: ToolOutcome = getattr(tools(principal), tool)(given)
-            Activity(store.db, principal.author.agent).record(outcome.kind, outcome.memory_ids)
+            store.activity(principal.author.agent).record(outcome.kind, outcome.memory_ids)
             if "project" in given or tool not in ("memory_index", "memory_search"):
                 return outcome.text
             is_empty = tool == "memory_index" and not outcome.memory_ids

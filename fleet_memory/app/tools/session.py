@@ -32,18 +32,10 @@ from fleet_memory.platform.worker import worker_is_running
 from fleet_memory.policy.gate import Gate
 from fleet_memory.policy.view import View, agent_principal
 from fleet_memory.recall.session_index import IndexLimits, session_index
-from fleet_memory.store.activity import Activity
 from fleet_memory.store.folder_stamps import is_small, may_have_changed
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.reconcile import reconcile
 from fleet_memory.store.store import Store
-from fleet_memory.store.switch_state import (
-    may_have_unsafe_commands,
-    read_desired_state,
-    saved_dialects,
-    saved_settings,
-)
-from fleet_memory.store.taints import record_taints, taints_of
 
 if TYPE_CHECKING:
     from fleet_memory.app.tools.question import Answer, Question
@@ -86,14 +78,14 @@ class ToolSession:
         """Return the start text, if this agent takes it from the server's instructions."""
         with contextlib.suppress(*FAILURES):  # the first call reports it
             store = self._switched_on_store()
-            if may_have_unsafe_commands(store.db):  # which may keep every hook from running
+            if store.switch.may_have_unsafe_commands():  # which may keep every hook from running
                 from fleet_memory.app.lifecycle import finish_upgrade_in
 
                 finish_upgrade_in(store, self._env)
             if self._dialect_in(store).index_by_server:
                 from fleet_memory.app.session_start import start_text
 
-                principal = self._principal(store, saved_settings(store.db), {}, is_a_call=False)
+                principal = self._principal(store, store.settings(), {}, is_a_call=False)
                 return start_text(store, self._env, principal, self._launch(store))
         return ""
 
@@ -107,11 +99,11 @@ class ToolSession:
         """Carry out a call. `as_given` are its arguments before they were normalised."""
         self._held = None
         store = self._switched_on_store()
-        settings = saved_settings(store.db)
+        settings = store.settings()
         reports = self._dialect_in(store).reports_calls
         announced = store.sessions.caller_of(self._agent, tool, as_given) if reports else ""
         principal = self._principal(store, settings, call_meta, announced)
-        activity = Activity(store.db, principal.session)
+        activity = store.activity(principal.session)
         action = ACTIONS.get(tool, "read")
         View(store, principal).require(action, arguments.get("scope", ""))
         if action != "read":
@@ -152,7 +144,7 @@ class ToolSession:
         if not (is_first and "client" in self._options) or tool == "memory_index":
             return ""
         index = session_index(store, principal, IndexLimits(_FIRST_ANSWERS_INDEX))
-        index.record(Activity(store.db, principal.session))
+        index.record(store.activity(principal.session))
         return index.text
 
     def question(self) -> Question | None:
@@ -161,12 +153,11 @@ class ToolSession:
             return None
         from fleet_memory.app.tools.question import Question
         from fleet_memory.policy.approval import Review
-        from fleet_memory.store import proposals
 
-        seconds = saved_settings(self._store.db).question_seconds
+        seconds = self._store.settings().question_seconds
         if not seconds or self._gate.turn == self._unanswered_turn:
             return None
-        proposal = proposals.Proposals(self._store.db).held_for(*self._held)
+        proposal = self._store.proposals.held_for(*self._held)
         pending = proposal and Review(self._store, proposal.kind).get(proposal.id)
         return Question(pending, self._dialect or Dialect(), seconds) if pending else None
 
@@ -182,7 +173,7 @@ class ToolSession:
 
     def _switched_on_store(self) -> Store:
         store = self._current_store()
-        if store is None or not read_desired_state(store.db).allows(self._agent):
+        if store is None or not store.switch.desired().allows(self._agent):
             raise SwitchedOff(_OFF)
         return store
 
@@ -213,7 +204,7 @@ class ToolSession:
         A session can outlive its store, or start before there is one.
         """
         inode = inode_of(self._home.state)
-        if inode != self._inode or self._store is None or self._store.db.is_copy:
+        if inode != self._inode or self._store is None or self._store.is_copy:
             self.close()
             self._store = Store(self._home, create=False) if self._home.is_in_use else None
             self._inode = inode_of(self._home.state)
@@ -221,7 +212,7 @@ class ToolSession:
 
     def _dialect_in(self, store: Store) -> Dialect:
         unknown = Dialect(starts_in_project="client" not in self._options)
-        self._dialect = self._dialect or saved_dialects(store.db).get(self._agent, unknown)
+        self._dialect = self._dialect or store.dialects().get(self._agent, unknown)
         return self._dialect
 
     def _launch(self, store: Store) -> Session | None:
@@ -255,7 +246,7 @@ class ToolSession:
             store.sessions.note_call(about._replace(launch=launch.id if launch else ""))
             self._noted_session = session
         if launch and launch.id != session:  # what was read for it before its agent started
-            record_taints(store.db, session, taints_of(store.db, [launch.id]))
+            store.sessions.record_taints(session, store.sessions.taints([launch.id]))
         return agent_principal(settings, self._agent, checkout, session, launch, limits)
 
     def _session_id(self, store: Store, dialect: Dialect, call_meta: Mapping[str, Any]) -> str:
@@ -278,6 +269,6 @@ def saved_dialect(options: Mapping[str, str], env: Mapping[str, str]) -> Dialect
     """Return the dialect of the agent that started this server, whatever state the store is in."""
     try:
         with Store(Home.locate(options.get("home"), env), create=False) as store:
-            return saved_dialects(store.db).get(options.get("agent", ""), Dialect())
+            return store.dialects().get(options.get("agent", ""), Dialect())
     except FAILURES:
         return Dialect()  # the first call reports it

@@ -14,7 +14,7 @@ from fleet_memory.adapters.manager import Plugins
 from fleet_memory.app.browse import change_stamps
 from fleet_memory.app.lifecycle import adopt_hand_edits, follow_up
 from fleet_memory.platform.log import reported
-from fleet_memory.runtime import Runtime
+from fleet_memory.runtime import OWNER, Runtime
 from fleet_memory.transfer.plan import Progress
 from fleet_memory.web.console.outcomes import Flash, Outcome, Posted, Redirect, Refused, Render
 from fleet_memory.web.console.query_cache import CachedQuery, CachedResult, QueryCache
@@ -37,7 +37,7 @@ class Console:
         self.listings: dict[tuple[OwnerSession, str], str] = {}
 
     def runtime(self, folder: Path | None = None) -> Runtime:
-        return Runtime(self.site.home, self.site.env, folder, self.plugins, by_the_user=True)
+        return Runtime(self.site.home, self.site.env, OWNER, folder, self.plugins, by_the_user=True)
 
 
 @dataclass
