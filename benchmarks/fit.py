@@ -124,7 +124,7 @@ def _asked(runtime, occasion):
     if not (occasion.terms or occasion.call):
         return Asked({}, {}, {}, [])
     principal = runtime.principal()
-    places = View(runtime.store, principal).places()
+    places = View(runtime.store, principal).scope_refs()
     found = Candidates(runtime.store, principal, runtime.env, occasion, places, INTERACTIVE)
     if found.incomplete_reason:
         raise RuntimeError(found.incomplete_reason)

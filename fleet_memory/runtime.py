@@ -18,6 +18,7 @@ from fleet_memory.platform import files
 from fleet_memory.platform.checkout import find_checkout
 from fleet_memory.platform.home import Home, expand
 from fleet_memory.store import meta
+from fleet_memory.store.principal import OWNER as OWNER
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.reconcile import reconcile
 from fleet_memory.store.store import Store

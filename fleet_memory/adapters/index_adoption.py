@@ -84,7 +84,7 @@ def _as_adopted(store: Store, memory: Memory) -> Content:
 
 
 def _revise(store: Store, writer: Writer, memory: Memory, content: Content) -> None:
-    change = Change(Action.IMPORT, OWNER, memory.place, content, memory.id, memory.revision)
+    change = Change(Action.IMPORT, OWNER, memory.scope_ref, content, memory.id, memory.revision)
     try:
         writer.apply(change._replace(author=memory.author, written=memory.updated))
     except (InvalidInput, SecretFound):

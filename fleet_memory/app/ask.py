@@ -96,9 +96,9 @@ def _retrieved(runtime: Runtime, question: str, where: ArchiveFilter) -> Answer:
         runtime.principal(where.thread),
         TEXT_MODEL._replace(checkout=runtime.principal().checkout),
     )
-    places = _every_project(store) if where.repository == "*" else None
+    scope_refs = _every_project(store) if where.repository == "*" else None
     memories = search(
-        store, principal, env, Query(question.replace("*", " "), _EACH, places=places)
+        store, principal, env, Query(question.replace("*", " "), _EACH, scope_refs=scope_refs)
     )
     documents = search_documents(store, reader, env, question, where, _EACH, INTERACTIVE)
     is_open = not View(store, reader).is_excluded

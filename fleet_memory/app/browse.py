@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from fleet_memory.app.folders import place_name
+from fleet_memory.app.folders import scope_name
 from fleet_memory.app.memories import Memories
 from fleet_memory.app.originals import may_have_an_original
 from fleet_memory.core.filters import Filters
@@ -69,7 +69,7 @@ def memories_for(runtime: Runtime, principal: Principal) -> Memories:
 
 def memories_beside(runtime: Runtime, memory: Memory) -> Memories:
     """Return the owner's memories with names meaning what they do from this one's scope."""
-    return Memories(runtime.store, OWNER._replace(place=memory.place))
+    return Memories(runtime.store, OWNER._replace(scope_ref=memory.scope_ref))
 
 
 def details_of(runtime: Runtime, record: Record) -> dict[str, Any]:
@@ -89,7 +89,7 @@ def overview(runtime: Runtime) -> dict[str, Any]:
     return {
         "is_wanted": runtime.store.switch.desired().on,
         "memories": sum(counts.values()),
-        "projects": sum(place.scope is Scope.PROJECT for place in counts),
+        "projects": sum(scope_ref.scope is Scope.PROJECT for scope_ref in counts),
         "last": next(iter(runtime.store.records.latest_revisions(1)), None),
     }
 
@@ -105,7 +105,7 @@ def change_stamps(runtime: Runtime) -> tuple[str, str]:
 
 def facet_label(runtime: Runtime, facet: Facet, value: str) -> str:
     if facet is Facet.PROJECT and value.partition(":")[0] in list(Scope):
-        return place_name(runtime, ScopeRef.from_key(value))
+        return scope_name(runtime, ScopeRef.from_key(value))
     return name_for_key(runtime.store, value) if facet is Facet.LINK else value
 
 
@@ -119,12 +119,12 @@ def _searched(
     runtime: Runtime, text: str, wanted: Mapping[Facet, str]
 ) -> tuple[Selection, Paged[Hit], str]:
     store = runtime.store
-    by_place = {facet: wanted[facet] for facet in (Facet.SCOPE, Facet.PROJECT) if facet in wanted}
+    by_scope = {facet: wanted[facet] for facet in (Facet.SCOPE, Facet.PROJECT) if facet in wanted}
     query = Query(
         text,
         _BEFORE_NARROWING if wanted.keys() & {Facet.SOURCE, Facet.LINK} else BEST,
         filters=Filters(wanted.get(Facet.TYPE), wanted.get(Facet.AGENT), tag=wanted.get(Facet.TAG)),
-        places=Selection(store, by_place).places(),
+        scope_refs=Selection(store, by_scope).scope_refs(),
         is_being_typed=True,
     )
     found = search(store, OWNER, runtime.env, query, _WHILE_TYPING)

@@ -68,7 +68,7 @@ def add_source(
     stem = os.path.basename(location.rstrip("/")).removesuffix(".git")
     default = urlsplit(location).hostname if kind in ("web", "feed") else None
     source = DocumentSource(
-        name or default or stem, kind, storable(location), _place(runtime, scope), reach
+        name or default or stem, kind, storable(location), _scope_ref(runtime, scope), reach
     )
     return _added(runtime, source, bool(name), every, None, tick)
 
@@ -78,7 +78,7 @@ def add_text(runtime: Runtime, text: str, name: str, scope: Scope, replaces: boo
     extracted = extract(storable(text).encode(), "pasted.md")
     default = slug(redact(extracted.title or first_line(extracted.text)))[:40]
     location = f"pasted:{name or digest(extracted.text)[:12]}"
-    source = DocumentSource(name or default, "text", storable(location), _place(runtime, scope))
+    source = DocumentSource(name or default, "text", storable(location), _scope_ref(runtime, scope))
     if not replaces and _has_other_text(runtime, source, extracted.text):
         raise NameTaken(
             f"Other text is named {name} already. Choose another name, or replace it."
@@ -214,10 +214,10 @@ def _classify_location(runtime: Runtime, location: str, kind: str | None) -> tup
     return found, str(path), LOCAL
 
 
-def _place(runtime: Runtime, scope: Scope) -> str:
+def _scope_ref(runtime: Runtime, scope: Scope) -> str:
     if scope in (Scope.THREAD, Scope.TEAM):
         raise InvalidInput("Documents have project or user scope.")
-    return View(runtime.store, runtime.principal()).place_for_new(scope).key
+    return View(runtime.store, runtime.principal()).scope_for_new(scope).key
 
 
 def _seconds(schedule: str) -> float:

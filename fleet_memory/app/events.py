@@ -50,28 +50,28 @@ class ChangeEvent(NamedTuple):
 def events_since(runtime: Runtime, after: int) -> list[Event]:
     rows = runtime.store.events.after(after, _AT_ONCE)
     return [
-        Event(cursor, kind, action, subject, *_context(runtime, place, session), at)
-        for cursor, kind, action, subject, place, session, at in rows
+        Event(cursor, kind, action, subject, *_context(runtime, scope_ref, session), at)
+        for cursor, kind, action, subject, scope_ref, session, at in rows
     ]
 
 
 def changes_since(runtime: Runtime, after: int) -> list[ChangeEvent]:
     records, found = runtime.store.records, []
     for r in records.revisions_since(after, _AT_ONCE):
-        place = record.memory.place.key if (record := records.get(r.memory_id)) else ""
+        scope_ref = record.memory.scope_ref.key if (record := records.get(r.memory_id)) else ""
         about = (r.sequence, r.memory_id, r.content.name, r.action, r.number, r.at, r.author)
-        found.append(ChangeEvent(*about, *_context(runtime, place, r.author.session)))
+        found.append(ChangeEvent(*about, *_context(runtime, scope_ref, r.author.session)))
     return found
 
 
 def _context(
-    runtime: Runtime, place: str, session_id: str
+    runtime: Runtime, scope_ref: str, session_id: str
 ) -> tuple[str | None, str | None, str | None]:
     """Return the scope, the project's name and the launch. A session's project is its folder's."""
-    store, (scope, _, owner) = runtime.store, place.partition(":")
+    store, (scope, _, owner) = runtime.store, scope_ref.partition(":")
     session = next(iter(store.sessions.listed(1, session_id) if session_id else ()), None)
     name = None
-    if session and session.folder and not place:
+    if session and session.folder and not scope_ref:
         checkout = find_checkout(Path(session.folder))
         owner, name = "".join(store.projects.own(checkout)[:1]), default_name(checkout)
     project = store.projects.get(owner)

@@ -62,18 +62,18 @@ def export_to(
     if not project.is_dir():
         raise InvalidInput(f"{project} is no folder. Name one of the project's working copies.")
     runtime.cwd = project.resolve()
-    places = View(runtime.store, runtime.principal()).places(Scope.PROJECT)
-    return _ProjectExport(_whole_export(runtime, name, path, options), places)
+    scope_refs = View(runtime.store, runtime.principal()).scope_refs(Scope.PROJECT)
+    return _ProjectExport(_whole_export(runtime, name, path, options), scope_refs)
 
 
 class _ProjectExport:
-    def __init__(self, whole: Export, places: Collection[ScopeRef]) -> None:
+    def __init__(self, whole: Export, scope_refs: Collection[ScopeRef]) -> None:
         self._whole = whole
-        self._places = places
+        self._scope_refs = scope_refs
 
     def plan(self) -> Plan:
         plan = self._whole.plan()
-        own = {i.key for i in plan.items if i.memory and i.memory.place in self._places}
+        own = {i.key for i in plan.items if i.memory and i.memory.scope_ref in self._scope_refs}
         return replace(plan.narrowed(own), attention=left_out_of_a_part(self._whole))
 
     def apply(self, progress: Progress | None = None, only: Ids = None) -> Plan:
@@ -167,15 +167,17 @@ class _FolderExport:
         if folder is None or (os.path.lexists(folder) and not folder.is_dir()):
             raise InvalidInput(f"Name a folder: `fleet-memory export {source.name} FOLDER`.")
         self._runtime, store, folder = runtime, runtime.store, folder.resolve()
-        here, counts = View(store, runtime.principal()).places(), store.records.counts()
+        here, counts = View(store, runtime.principal()).scope_refs(), store.records.counts()
         if source.is_one_memory:
-            places = [place for place in counts if self._is_shareable(place)]
+            scope_refs = [scope_ref for scope_ref in counts if self._is_shareable(scope_ref)]
         else:
-            places = list(counts) if options.everything else here
-        target = Target(NoteStore(folder, loaded=True), exported=places)
+            scope_refs = list(counts) if options.everything else here
+        target = Target(NoteStore(folder, loaded=True), exported=scope_refs)
         self._exporter = Exporter(store, source, {folder: [target]}, options, here=here)
         self._attention = []
-        if left_out := sum(count for place, count in counts.items() if place not in places):
+        if left_out := sum(
+            count for scope_ref, count in counts.items() if scope_ref not in scope_refs
+        ):
             whose = (
                 "teams, threads or excluded projects"
                 if source.is_one_memory
@@ -191,9 +193,9 @@ class _FolderExport:
         with locked(self._runtime.home.lock("switch"), -1):
             return replace(_applied(self._exporter, progress, only), attention=self._attention)
 
-    def _is_shareable(self, place: ScopeRef) -> bool:
-        is_bounded = place.scope in (Scope.THREAD, Scope.TEAM)
-        return not is_bounded and View(self._runtime.store, TEXT_MODEL).may_read(place)
+    def _is_shareable(self, scope_ref: ScopeRef) -> bool:
+        is_bounded = scope_ref.scope in (Scope.THREAD, Scope.TEAM)
+        return not is_bounded and View(self._runtime.store, TEXT_MODEL).may_read(scope_ref)
 
 
 def _applied(exporter: Exporter, progress: Progress | None, only: Ids) -> Plan:

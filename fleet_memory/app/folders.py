@@ -16,16 +16,20 @@ from fleet_memory.store import meta
 from fleet_memory.store.principal import OWNER, Principal
 
 
-def place_name(runtime: Runtime, place: ScopeRef) -> str:
-    if project := runtime.store.projects.get(place.owner):
+def scope_name(runtime: Runtime, scope_ref: ScopeRef) -> str:
+    if project := runtime.store.projects.get(scope_ref.owner):
         return project.name
-    if team := runtime.store.teams.get(place.team):
+    if team := runtime.store.teams.get(scope_ref.team):
         projects = runtime.store.projects
         names = {repository_id(r): p.name for p in projects.all() for r in projects.remotes(p.id)}
-        where = f", {names.get(place.repository, 'another repository')}" * bool(place.repository)
+        where = f", {names.get(scope_ref.repository, 'another repository')}" * bool(
+            scope_ref.repository
+        )
         return f"Team {team.name}{where}"
     return (
-        f"{place.scope.capitalize()} {shorten(place.owner, 9)}" if place.owner else "Every project"
+        f"{scope_ref.scope.capitalize()} {shorten(scope_ref.owner, 9)}"
+        if scope_ref.owner
+        else "Every project"
     )
 
 
@@ -56,7 +60,7 @@ class Folders:
         return self._paths.get(key)
 
     @property
-    def places(self) -> dict[str, str]:
+    def scope_refs(self) -> dict[str, str]:
         """Return labels, by key, for where a new memory can go, even if it has no folder here."""
         store = self._runtime.store
         here = {
@@ -64,23 +68,23 @@ class Folders:
         }
         others = [
             *(ScopeRef(Scope.PROJECT, p.id) for p in store.projects.all() if p.id not in here),
-            *(team.place for team in store.teams.all(joined_only=True)),
+            *(team.scope_ref for team in store.teams.all(joined_only=True)),
         ]
-        named = {place.key: place_name(self._runtime, place) for place in others}
+        named = {scope_ref.key: scope_name(self._runtime, scope_ref) for scope_ref in others}
         return {USER_SCOPE.key: "Every project (user scope)"} | self.choices | named
 
-    def key_of(self, place_key: str) -> str:
+    def key_of(self, scope_key: str) -> str:
         """Return the key in `places` for a scope key: its folder's, if it has one here."""
-        folders = self._runtime.store.projects.working_copies(place_key.partition(":")[2])
-        return next((key for key, path in self._paths.items() if path in folders), place_key)
+        folders = self._runtime.store.projects.working_copies(scope_key.partition(":")[2])
+        return next((key for key, path in self._paths.items() if path in folders), scope_key)
 
     def principal(self, key: str) -> tuple[Principal, Scope]:
         """Return the principal and scope with which to save a memory to this key of `places`."""
         if key in self._paths:
             return OWNER._replace(checkout=find_checkout(self._paths[key])), Scope.PROJECT
-        if key not in self.places:
+        if key not in self.scope_refs:
             raise InvalidInput("Choose where it goes.")
-        return OWNER._replace(place=ScopeRef.from_key(key)), ScopeRef.from_key(key).scope
+        return OWNER._replace(scope_ref=ScopeRef.from_key(key)), ScopeRef.from_key(key).scope
 
 
 def typed_path(runtime: Runtime, typed: str, field: str = "path") -> Path | None:

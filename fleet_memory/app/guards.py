@@ -114,7 +114,7 @@ def advice_on(runtime: Runtime, guard: Guard, earlier: Sequence[Guard]) -> list[
         lines.append(
             f"It does not stop {' or '.join(f'`{o}`' for o in others)}. To add that: {command}"
         )
-    return lines + ["Its team is offered the guard too."] * bool(guard.memory.place.team)
+    return lines + ["Its team is offered the guard too."] * bool(guard.memory.scope_ref.team)
 
 
 def remove_guard(runtime: Runtime, name: str, scope: Scope | None) -> Guard:

@@ -49,7 +49,7 @@ def neighbours(
         for key in (name_key(memory.name), *former)
         if (meant := resolved(key)) and meant.id == memory.id  # a nearer namesake takes them
     ]
-    places = {*View(store, principal).places(), memory.place}
+    scope_refs = {*View(store, principal).scope_refs(), memory.scope_ref}
     rows = store.records.links_to(memory.id, by_name, most)
 
     def counts_from_scope(elsewhere: ScopeRef, relation: str) -> bool:
@@ -58,14 +58,16 @@ def neighbours(
         Only an owner who has picked a scope sees these, and a mention only if it resolves to this
         memory from there.
         """
-        if principal.place is None or relation != MENTIONS:
-            return principal.place is not None
-        there = lookup.candidates(store, OWNER._replace(place=elsewhere), memory.name, None)
+        if principal.scope_ref is None or relation != MENTIONS:
+            return principal.scope_ref is not None
+        there = lookup.candidates(store, OWNER._replace(scope_ref=elsewhere), memory.name, None)
         return bool(there) and there[0].memory.id == memory.id
 
     for relation, source in rows:
         origin = resolved(source)
-        if origin and (origin.place in places or counts_from_scope(origin.place, relation)):
+        if origin and (
+            origin.scope_ref in scope_refs or counts_from_scope(origin.scope_ref, relation)
+        ):
             found.append(Neighbour(relation, origin, False))
     typed = {(each.memory.id, each.outgoing) for each in found if each.relation != MENTIONS}
     return [

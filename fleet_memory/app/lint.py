@@ -20,7 +20,7 @@ def run_lint(
     runtime: Runtime, everywhere: bool = False, scope: Scope | None = None, apply: bool = False
 ) -> Lint:
     """Return what lint finds. With `apply`, also mark those memories as suspect."""
-    lint = Lint(runtime, None if everywhere else memories_here(runtime).view.places(scope))
+    lint = Lint(runtime, None if everywhere else memories_here(runtime).view.scope_refs(scope))
     if apply and runtime.store.persistent:
         lint.apply(insisting=True)
     lint.leave_out_dismissed()

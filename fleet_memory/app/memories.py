@@ -164,7 +164,7 @@ class Memories:
 
     def listed(self) -> list[Memory]:
         """Return the memories that the principal sees here, as their files have them."""
-        records = self._store.records.ranked(self.view.places(), self._principal.names)
+        records = self._store.records.ranked(self.view.scope_refs(), self._principal.names)
         return [
             r.memory for r in self._store.verified(records) if self._principal.may_see(r.memory)
         ]
@@ -205,7 +205,7 @@ class Memories:
                 else self._saver.revision_with_the_text_of(revision, current)
             )
             content = content_for(current)
-            change = Change(action, self._principal, current.place, content, current.id, seen)
+            change = Change(action, self._principal, current.scope_ref, content, current.id, seen)
             saved = applied(writer, current, change)
         return self._saver.record_references(saved) if action is Action.SAVE else saved
 

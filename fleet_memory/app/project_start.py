@@ -52,7 +52,7 @@ def project_start(runtime: Runtime, project: ProjectSummary, agent: str = "") ->
         agent or "any agent",
         checkout,
         permissions=permissions_for(store.settings(), agent),
-        place=None if checkout else ScopeRef(Scope.PROJECT, project.id),
+        scope_ref=None if checkout else ScopeRef(Scope.PROJECT, project.id),
     )
     limits = start_limits(links[agent], budget) if agent else IndexLimits(budget)
     closing = closing_lines(store, principal, None, is_new=True)

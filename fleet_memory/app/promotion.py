@@ -78,7 +78,7 @@ def promote(
     if to is Scope.THREAD:
         raise InvalidInput("Promote to project, user or team.")
     return _move(
-        runtime, memory, lambda: memories.view.place_for_new(to, team_wide), from_team, thread
+        runtime, memory, lambda: memories.view.scope_for_new(to, team_wide), from_team, thread
     )
 
 
@@ -87,18 +87,18 @@ def promote_to_team(
 ) -> Promoted:
     """Move a memory to one of the teams that see this project, and no wider than was asked."""
     memories, team = memories_here(runtime), team_named(runtime, team_name)
-    places = [each for each in memories.view.places(Scope.TEAM) if each.team == team.id]
-    if not places:
+    scope_refs = [each for each in memories.view.scope_refs(Scope.TEAM) if each.team == team.id]
+    if not scope_refs:
         raise InvalidInput(f"That project is not bound to {team.name}. Bind it under Projects.").at(
             "folder"
         )
-    place = next((each for each in places if bool(each.repository) != team_wide), None)
-    if place is None:
+    scope_ref = next((each for each in scope_refs if bool(each.repository) != team_wide), None)
+    if scope_ref is None:
         raise InvalidInput(
             "That project has no git remote by which the team could know it, so the memory can "
             "only be for all of the team's repositories."
         ).at("to")
-    return _move(runtime, memories.to_change(memory_id), lambda: place, from_team)
+    return _move(runtime, memories.to_change(memory_id), lambda: scope_ref, from_team)
 
 
 def _move(
@@ -109,24 +109,26 @@ def _move(
     if memory.successor:
         raise InvalidInput(f"{memory.name!r} is superseded. Promote {memory.successor!r} instead.")
     with store.writing() as writer:
-        if (place := to()) == memory.place:
+        if (scope_ref := to()) == memory.scope_ref:
             return Promoted(memory)
         was_sent = bool(store.sync_bases.get(memory.id))
-        if was_sent and memory.place.team not in ("", place.team):
+        if was_sent and memory.scope_ref.team not in ("", scope_ref.team):
             _check_taking(runtime, memory, from_team)
-        team = store.teams.get(place.team)
+        team = store.teams.get(scope_ref.team)
         remote = store.remotes.get(team.id) if team else None
         if team and remote and remote.rights == Rights.PROPOSE:
-            if taken := store.records.named(memory.name, place):
+            if taken := store.records.named(memory.name, scope_ref):
                 raise InvalidInput(
                     f"The name {memory.name!r} is taken in {taken.memory.where}. Rename yours."
                 )
-            propose_promotion(store, memory, place)
+            propose_promotion(store, memory, scope_ref)
             return Promoted(memory, team.name)
-        change = Change(Action.MOVE, principal, place, memory.content, memory.id, memory.revision)
+        change = Change(
+            Action.MOVE, principal, scope_ref, memory.content, memory.id, memory.revision
+        )
         # A server may have begun to require review, and then the original must be there to return.
         may_return = remote and key_for(runtime.home, remote.url).startswith(SERVER_KEY_PREFIX)
-        if not ((place.team or memory.place.team) and (was_sent or may_return)):
+        if not ((scope_ref.team or memory.scope_ref.team) and (was_sent or may_return)):
             return Promoted(writer.apply(change))
         # An id keeps its remote and its place in a team, so it is forgotten in favour of a new one.
         past = Past(memory.created, memory.updated, memory.revision + 1, memory.author)
@@ -137,7 +139,7 @@ def _move(
 
 
 def _check_taking(runtime: Runtime, memory: Memory, is_agreed: bool) -> None:
-    remotes, team = runtime.store.remotes, runtime.store.teams.get(memory.place.team)
+    remotes, team = runtime.store.remotes, runtime.store.teams.get(memory.scope_ref.team)
     if team is None or (remote := remotes.get(team.id)) is None:
         return
     remotes.require_writer(team.id)
@@ -155,11 +157,15 @@ def offers_here(runtime: Runtime, file: str = "") -> Offers:
         for id_, by in confirmed.items()
         if len(by) >= _SEVERAL or _ASKED in by
     )
-    places = [
-        p for p in memories_here(runtime).view.places() if p.scope in (Scope.PROJECT, Scope.TEAM)
+    scope_refs = [
+        p
+        for p in memories_here(runtime).view.scope_refs()
+        if p.scope in (Scope.PROJECT, Scope.TEAM)
     ]
     memories = [
-        r.memory for r in records if r and r.state is State.LIVE and r.memory.place in places
+        r.memory
+        for r in records
+        if r and r.state is State.LIVE and r.memory.scope_ref in scope_refs
     ]
     if not (memories and checkout and checkout.git_dir):
         return Offers([], "", [])

@@ -148,10 +148,12 @@ def _has_unsent_work(store: Store) -> bool:
             return True
         for here in (LocalSyncState(store, id_) for id_ in store.sync_bases.waiting(remote.id)):
             is_live = here.is_kept or (here.agreed and here.agreed.state is State.LIVE)
-            if is_live and here.has_unsent and here.place.scope is not Scope.THREAD:
+            if is_live and here.has_unsent and here.scope_ref.scope is not Scope.THREAD:
                 return True
     held = store.proposals.all(ProposalKind.HELD)
-    return any(change.place.scope is not Scope.THREAD for each in held for change in each.changes)
+    return any(
+        change.scope_ref.scope is not Scope.THREAD for each in held for change in each.changes
+    )
 
 
 def _has_leftovers(runtime: Runtime) -> bool:

@@ -30,8 +30,10 @@ def revert(
         number, content = _earlier(store, memory, number, merges)
         absorbed = (store.records.get(id_) for revision, id_ in merged if revision > number)
         for other in (record.memory for record in absorbed if record):
-            writer.apply(Change(Action.RESTORE, principal, other.place, other.content, other.id))
-        after = writer.apply(Change(Action.REVERT, principal, memory.place, content, memory.id))
+            writer.apply(
+                Change(Action.RESTORE, principal, other.scope_ref, other.content, other.id)
+            )
+        after = writer.apply(Change(Action.REVERT, principal, memory.scope_ref, content, memory.id))
     changed = after.revision != memory.revision or any(revision > number for revision in merges)
     return after, "updated" if changed else "unchanged"
 

@@ -103,10 +103,12 @@ def is_from_here(runtime: Runtime, pending: PendingProposal) -> bool:
     A change to user scope belongs to the project of the session that made it.
     """
     store, here, about = runtime.store, runtime.principal(), pending.proposal
-    places = {change.place for change in about.changes}
-    shared = {place for place in places if place.scope in (Scope.PROJECT, Scope.TEAM)}
+    scope_refs = {change.scope_ref for change in about.changes}
+    shared = {
+        scope_ref for scope_ref in scope_refs if scope_ref.scope in (Scope.PROJECT, Scope.TEAM)
+    }
     if shared:
-        return shared <= set(View(store, here).places())
+        return shared <= set(View(store, here).scope_refs())
     sessions = store.sessions.find(about.author.session) if about.author.session else []
     folders = {find_checkout(Path(each.folder)).root for each in sessions if each.folder}
     return not folders or bool(here.checkout and here.checkout.root in folders)

@@ -105,7 +105,7 @@ class Saver:
             and checkout
             and checkout.git_dir
             and saved.outcome != "unchanged"
-            and memory.place in self._view.places(Scope.PROJECT)
+            and memory.scope_ref in self._view.scope_refs(Scope.PROJECT)
         ):
             from fleet_memory.platform.working_tree import sightings
 
@@ -158,7 +158,9 @@ class Saver:
                 links=tuple(dict.fromkeys([*content.links, Link(SUPERSEDES, old.id)]))
             )
             scope = scope or old.scope
-            team_wide |= scope is Scope.TEAM and old.place == ScopeRef.of_team(old.place.team)
+            team_wide |= scope is Scope.TEAM and old.scope_ref == ScopeRef.of_team(
+                old.scope_ref.team
+            )
         if current and current.scope is Scope.USER and not (draft.scope or draft.revision):
             cause = f"{current.name!r} is a user memory; give scope project for a separate one."
             if not content.says_the_same(current.content):
@@ -166,16 +168,16 @@ class Saver:
         if (
             draft.team_wide
             and current
-            and (current.scope is not Scope.TEAM or current.place.repository)
+            and (current.scope is not Scope.TEAM or current.scope_ref.repository)
         ):
             raise InvalidInput(
                 f"{current.name!r} is not team-wide. `fleet-memory promote` with --team-wide "
                 "widens it."
             )
-        place = (
-            current.place
+        scope_ref = (
+            current.scope_ref
             if current
-            else self._view.place_for_new(scope or Scope.PROJECT, team_wide)
+            else self._view.scope_for_new(scope or Scope.PROJECT, team_wide)
         )
         memory_id = ids[name_key(draft.name)]
         # A save that sets the links must have seen the present ones.
@@ -184,7 +186,7 @@ class Saver:
             if draft.links
             else self.revision_with_the_text_of(draft.revision, current)
         )
-        return Change(Action.SAVE, self._principal, place, content, memory_id, seen)
+        return Change(Action.SAVE, self._principal, scope_ref, content, memory_id, seen)
 
     def _id_for_new(self, draft: Draft) -> str:
         return self.held_id(draft.name, draft.scope or Scope.PROJECT) or new_id()

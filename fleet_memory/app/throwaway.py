@@ -92,7 +92,7 @@ def _limits_of_the_key(runtime: Runtime) -> dict[str, str]:
 
 def has_own_memories(runtime: Runtime) -> bool:
     """Return whether the remote gave anything but team memories."""
-    return any(not place.team for place in runtime.store.records.counts())
+    return any(not scope_ref.team for scope_ref in runtime.store.records.counts())
 
 
 def deliver(runtime: Runtime) -> list[RemoteReport]:

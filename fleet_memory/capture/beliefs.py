@@ -78,7 +78,7 @@ def derive_beliefs(runtime: Runtime, run: ModelRun) -> int:
         ]
         if len(cited) >= _RECURRING:
             projects = {conversation.project for _, conversation in cited}
-            place = (
+            scope_ref = (
                 ScopeRef(Scope.PROJECT, min(projects))
                 if len(projects) == 1 and all(projects)
                 else USER_SCOPE
@@ -89,7 +89,7 @@ def derive_beliefs(runtime: Runtime, run: ModelRun) -> int:
             body = "\n".join([belief.statement, "", "Built by a model from:", *lines])
             content = Content(belief.name, belief.statement, body, _TYPE)
             built += build(
-                runtime, _principal(store, cited), place, content, [c.id for _, c in cited]
+                runtime, _principal(store, cited), scope_ref, content, [c.id for _, c in cited]
             )
     return built
 

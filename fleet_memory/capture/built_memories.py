@@ -35,9 +35,9 @@ def is_model_authored(store: Store, memory: Memory) -> bool:
     return memory.is_built and all(each.author.agent in (SUMMARIES, BELIEFS) for each in rewrites)
 
 
-def related(store: Store, places: Sequence[ScopeRef], text: str, most: int) -> list[Memory]:
+def related(store: Store, scope_refs: Sequence[ScopeRef], text: str, most: int) -> list[Memory]:
     store.index.catch_up()
-    numbers = store.index.matches(words.terms(text), places, Filters(), most)
+    numbers = store.index.matches(words.terms(text), scope_refs, Filters(), most)
     records = store.verified(list(filter(None, map(store.records.numbered, numbers))))
     return [record.memory for record in records if View(store, TEXT_MODEL).may_see(record.memory)]
 
@@ -45,7 +45,7 @@ def related(store: Store, places: Sequence[ScopeRef], text: str, most: int) -> l
 def build(
     runtime: Runtime,
     principal: Principal,
-    place: ScopeRef,
+    scope_ref: ScopeRef,
     content: Content,
     sources: Sequence[str],
 ) -> bool:
@@ -56,17 +56,19 @@ def build(
     store = runtime.store
     reconcile(store)
     alike = next(
-        (m for m in related(store, [place], content.body, _COMPARED) if _are_alike(m, content)),
+        (m for m in related(store, [scope_ref], content.body, _COMPARED) if _are_alike(m, content)),
         None,
     )
-    origin = f"{BUILT}{digest(f'{place.key} {name_key(content.name)}')[:12]}"
+    origin = f"{BUILT}{digest(f'{scope_ref.key} {name_key(content.name)}')[:12]}"
     refusals = (Forgotten, InvalidInput, NotAllowed, SecretFound)
     with contextlib.suppress(*refusals), store.writing() as writer:
-        record = store.records.named(content.name, place) or (alike and store.records.get(alike.id))
+        record = store.records.named(content.name, scope_ref) or (
+            alike and store.records.get(alike.id)
+        )
         if not store.derivations.forgotten().isdisjoint(sources):
             return False
-        held = writer.proposals.id_of_new(content.name, principal.author, place.scope)
-        change = Change(Action.BUILD, principal, place, content, held or "", origin=origin)
+        held = writer.proposals.id_of_new(content.name, principal.author, scope_ref.scope)
+        change = Change(Action.BUILD, principal, scope_ref, content, held or "", origin=origin)
         if record:
             current = record.memory
             if (

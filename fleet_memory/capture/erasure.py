@@ -26,7 +26,7 @@ def with_subagents(store: Store, conversation_id: str) -> list[str]:
 
 def derived_from(store: Store, ids: Sequence[str]) -> list[Record]:
     """Return the memories that the model built from these conversations, or in their threads."""
-    threads = [place for id_ in ids if (place := OWNER._replace(thread=id_).thread_place)]
+    threads = [scope_ref for id_ in ids if (scope_ref := OWNER._replace(thread=id_).thread_scope)]
     return _records(store, [*store.derivations.built_from(ids), *store.records.ids_in(threads)])
 
 
@@ -61,7 +61,7 @@ def forget_conversation(runtime: Runtime, conversation_id: str, saved_too: bool)
         for record in memories:
             memory = record.memory
             for action in (Action.FORGET, Action.PURGE)[record.state not in KEPT :]:
-                writer.apply(Change(action, OWNER, memory.place, memory.content, memory.id))
+                writer.apply(Change(action, OWNER, memory.scope_ref, memory.content, memory.id))
         derived = set(store.derivations.built_from(ids))
         for held in (
             *writer.proposals.all(ProposalKind.HELD),

@@ -148,14 +148,14 @@ class _Capture:
                 return None
             scope = Scope.USER if pending.is_general else Scope.PROJECT
             self._view.require("save", scope)
-            place = self._view.place_for_new(scope)
+            scope_ref = self._view.scope_for_new(scope)
             if not pending.is_request:
-                self._suggest(writer, place)
+                self._suggest(writer, scope_ref)
                 return None
             hold = "the user approves every change" * (self._settings.approval == "always")
             principal = self._principal._replace(hold=hold)
-            content = self._content(place)._replace(links=self._revised(place))
-            memory = writer.apply(Change(Action.SAVE, principal, place, content))
+            content = self._content(scope_ref)._replace(links=self._revised(scope_ref))
+            memory = writer.apply(Change(Action.SAVE, principal, scope_ref, content))
         if hold:
             store.activity(pending.session).record(ActivityKind.HELD, [memory.id])
         return None if hold else memory
@@ -224,7 +224,7 @@ class _Capture:
         if not saved or facts[1:]:
             return False
         # The agent may have put it in another language.
-        query = HybridQuery(store, self._env, pending.text, self._view.places(), 5, _TIMEOUT)
+        query = HybridQuery(store, self._env, pending.text, self._view.scope_refs(), 5, _TIMEOUT)
         query.offer({})
         return any(
             near.number == each.number and near.cosine >= query.profile.duplicate * _SAME_MEANING
@@ -236,7 +236,7 @@ class _Capture:
         """Return a memory that has these very words, less those of the request."""
         store, text = self._store, self._pending.text
         store.index.catch_up(time.monotonic() + _TIMEOUT.answer)
-        numbers = store.index.matches(words.terms(text), self._view.places(), Filters(), 10)
+        numbers = store.index.matches(words.terms(text), self._view.scope_refs(), Filters(), 10)
         for record in store.verified(store.records.all_numbered(list(numbers))):
             memory = record.memory
             if (
@@ -247,34 +247,35 @@ class _Capture:
                 return memory
         return None
 
-    def _revised(self, place: ScopeRef) -> tuple[Link, ...]:
+    def _revised(self, scope_ref: ScopeRef) -> tuple[Link, ...]:
         """Return a link that supersedes the earlier capture which this one says it corrects."""
         text, principal = self._pending.text, self._principal
         if not re.search(REVISES, folded(text)) or principal.permissions.refusal(
-            "forget", place.scope
+            "forget", scope_ref.scope
         ):
             return ()
         earlier = [
             each
             for each in self._store.captures.memories()
-            if each.place == place and not (each.successor or self._store.guards.has(each.id))
+            if each.scope_ref == scope_ref
+            and not (each.successor or self._store.guards.has(each.id))
             if differs_in_one_word(each.body, text)
         ]
         return (Link(SUPERSEDES, earlier[0].id),) if len(earlier) == 1 else ()
 
-    def _suggest(self, writer: Writer, place: ScopeRef) -> None:
+    def _suggest(self, writer: Writer, scope_ref: ScopeRef) -> None:
         pending, proposals = self._pending, writer.proposals
         evidence = f"said to {pending.agent} in conversation {pending.session}"
-        if earlier := proposals.corrections_stated_by(pending.text, place):
+        if earlier := proposals.corrections_stated_by(pending.text, scope_ref):
             proposals.note_repeat(earlier[0], evidence)
             return
-        content, author = checked(self._content(place)), self._principal.author
-        if not self._store.tombstones.cover(content, [place]):
+        content, author = checked(self._content(scope_ref)), self._principal.author
+        if not self._store.tombstones.cover(content, [scope_ref]):
             reason = "You corrected an agent, and nothing was saved."
             proposal = proposals.open(ProposalKind.CORRECTION, author, reason, [evidence])
-            proposals.add(proposal, Proposed(new_id(), place, 0, content), content.name)
+            proposals.add(proposal, Proposed(new_id(), scope_ref, 0, content), content.name)
 
-    def _content(self, place: ScopeRef) -> Content:
+    def _content(self, scope_ref: ScopeRef) -> Content:
         text = self._pending.text
         telling = [each for each in slug(text).split("-") if each not in _UNNAMED.split()]
         telling = list(itertools.dropwhile((words.STOP_WORDS - _NEGATIONS).__contains__, telling))
@@ -286,6 +287,8 @@ class _Capture:
         name = next(
             each
             for each in names
-            if not any(self._store.records.named(each, p) for p in {place, *self._view.places()})
+            if not any(
+                self._store.records.named(each, p) for p in {scope_ref, *self._view.scope_refs()}
+            )
         )
         return Content(name, shorten(" ".join(text.split()), 200), text, "feedback")

@@ -87,7 +87,7 @@ def summarise(
     """
     store, principal = runtime.store, _principal(runtime, conversation)
     thread, project = (
-        principal.thread_place or USER_SCOPE,
+        principal.thread_scope or USER_SCOPE,
         ScopeRef(Scope.PROJECT, conversation.project),
     )
     earlier = store.records.named(NAME, thread)
@@ -119,8 +119,8 @@ def summarise(
     for each in answer.promote if is_a_review else ():
         if each.scope == "user" or conversation.project:
             content = Content(each.name, each.description, each.body, each.scope)
-            place = USER_SCOPE if each.scope == "user" else _save_target(store, project)
-            built += build(runtime, principal, place, content, [conversation.id])
+            scope_ref = USER_SCOPE if each.scope == "user" else _save_target(store, project)
+            built += build(runtime, principal, scope_ref, content, [conversation.id])
     store.archive().conversations.mark_summarised(conversation)
     return built
 
@@ -164,6 +164,6 @@ def _latest(store: Store, conversation: Conversation, tokens: int) -> Iterator[d
         yield {"role": entry.role, "text": text}
 
 
-def _save_target(store: Store, place: ScopeRef) -> ScopeRef:
-    project = store.projects.get(place.owner)
-    return ScopeRef(Scope.PROJECT, project.bound_to) if project and project.bound_to else place
+def _save_target(store: Store, scope_ref: ScopeRef) -> ScopeRef:
+    project = store.projects.get(scope_ref.owner)
+    return ScopeRef(Scope.PROJECT, project.bound_to) if project and project.bound_to else scope_ref

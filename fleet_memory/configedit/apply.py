@@ -107,12 +107,12 @@ class Applier:
     def _merge_into_shared_list(self, path: Steps, ours: list[Any]) -> None:
         """Replace our items in a list shared with others, without moving theirs up."""
         present = self._draft.get(path)
-        places = [at for at, one in enumerate(present) if runs_us(one)]
-        for at in reversed(places[len(ours) :]):
+        positions = [at for at, one in enumerate(present) if runs_us(one)]
+        for at in reversed(positions[len(ours) :]):
             self._draft.delete((*path, at))
             self._draft.changes.append(f"- our item in {dotted(path)}")
-        places += range(len(present), len(present) + len(ours))
-        for at, one in zip(places, ours, strict=False):
+        positions += range(len(present), len(present) + len(ours))
+        for at, one in zip(positions, ours, strict=False):
             self._put((*path, at), one)
 
     def _default(self, edit: Default) -> None:

@@ -184,7 +184,7 @@ class Memory(NamedTuple):
     pinned: bool
     links: tuple[Link, ...]
     agents: tuple[str, ...]
-    place: ScopeRef
+    scope_ref: ScopeRef
     project: str | None
     revision: int
     created: float
@@ -200,7 +200,7 @@ class Memory(NamedTuple):
 
     @property
     def scope(self) -> Scope:
-        return self.place.scope
+        return self.scope_ref.scope
 
     @property
     def content(self) -> Content:
@@ -230,13 +230,13 @@ class Memory(NamedTuple):
 
     def to_json(self) -> dict[str, Any]:
         fields = self._asdict()
-        place = fields.pop("place")
+        scope_ref = fields.pop("scope_ref")
         return fields | {
-            "scope": str(place.scope),
-            "project_id": place.owner if place.scope is Scope.PROJECT else None,
-            "team_id": place.team or None,
-            "team_wide": bool(place.team and not place.repository),
-            "thread": place.owner if place.scope is Scope.THREAD else None,
+            "scope": str(scope_ref.scope),
+            "project_id": scope_ref.owner if scope_ref.scope is Scope.PROJECT else None,
+            "team_id": scope_ref.team or None,
+            "team_wide": bool(scope_ref.team and not scope_ref.repository),
+            "thread": scope_ref.owner if scope_ref.scope is Scope.THREAD else None,
             "links": [link._asdict() for link in self.links],
             "agents": list(self.agents),
             "properties": props.as_mapping(self.properties),

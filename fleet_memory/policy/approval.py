@@ -105,7 +105,7 @@ class PendingProposal:
             "outdated": self.is_outdated,
             "changes": [
                 {"action": step.action, "name": step.name, "diff": step.diff}
-                | {"scope": step.proposed.place.scope}
+                | {"scope": step.proposed.scope_ref.scope}
                 for step in self.steps
             ],
         }
@@ -183,10 +183,10 @@ class Review:
         records = self._store.records
         record = records.get(proposed.memory_id)
         if record is None and proposed.content:
-            record = records.named(proposed.content.name, proposed.place)
+            record = records.named(proposed.content.name, proposed.scope_ref)
         current = record.memory if record and record.state in KEPT else None
-        project = self._store.projects.get(proposed.place.owner)
-        where = f"project {project.name}" if project else f"{proposed.place.scope} scope"
+        project = self._store.projects.get(proposed.scope_ref.owner)
+        where = f"project {project.name}" if project else f"{proposed.scope_ref.scope} scope"
         names = records.link_names(proposed.content, current.content if current else None)
         if current is None:
             return ProposalStep(proposed, None, False, where, names)
@@ -199,11 +199,11 @@ def _change(step: ProposalStep, is_a_merge: bool) -> Change:
     if current is None:
         if content is None:
             raise Outdated("The memory is already forgotten.")
-        memory_id, place, _, _, origin, teammates = step.proposed
+        memory_id, scope_ref, _, _, origin, teammates = step.proposed
         # A teammate may have restored what is in the trash here.
         action = Action.SAVE if teammates is None else Action.SYNC
-        return Change(action, OWNER, place, content, memory_id, origin=origin)
+        return Change(action, OWNER, scope_ref, content, memory_id, origin=origin)
     action = Action.FORGET if content is None else Action.MERGE if is_a_merge else Action.SAVE
     return Change(
-        action, OWNER, current.place, content or current.content, current.id, current.revision
+        action, OWNER, current.scope_ref, content or current.content, current.id, current.revision
     )

@@ -24,13 +24,17 @@ def candidates(
 ) -> list[Record]:
     """Every memory that the name could mean, nearest scope first. An id means one."""
     name = storable(name)
-    places = View(store, principal).places(scope)
+    scope_refs = View(store, principal).scope_refs(scope)
     by_id = store.records.get(name)
     # The owner can reach any project by id; an agent stays within its own.
-    if by_id and by_id.state in states and (principal.is_owner or by_id.memory.place in places):
+    if (
+        by_id
+        and by_id.state in states
+        and (principal.is_owner or by_id.memory.scope_ref in scope_refs)
+    ):
         found: list[Record | None] = [by_id]
     else:
-        found = [store.records.named(name, place, states) for place in places]
+        found = [store.records.named(name, scope_ref, states) for scope_ref in scope_refs]
     return [record for record in found if record and principal.may_see(record.memory)]
 
 
@@ -46,7 +50,7 @@ def renamed(
     store: Store, principal: Principal, name: str, scope: Scope | None = None
 ) -> list[Record]:
     """Return the visible memories that once had this name, so old mentions still resolve."""
-    found = store.records.formerly_named(storable(name), View(store, principal).places(scope))
+    found = store.records.formerly_named(storable(name), View(store, principal).scope_refs(scope))
     return [record for record in found if principal.may_see(record.memory)]
 
 
@@ -89,7 +93,7 @@ def _found(
         else (State.TRASHED, "in the trash", "`list --trash` shows it all.")
     )
     near = store.records.matching(
-        f"*{name}*", View(store, principal).places(scope), _SUGGESTED, state
+        f"*{name}*", View(store, principal).scope_refs(scope), _SUGGESTED, state
     )
     names = [repr(each.memory.name) for each in near if principal.may_see(each.memory)]
     step = f"Did you mean {' or '.join(names)}?" if names else look

@@ -50,38 +50,47 @@ class View:
         if refusal := self.principal.permissions.refusal(action, scope):
             raise NotAllowed(refusal)
 
-    def places(self, scope: Scope | None = None) -> list[ScopeRef]:
+    def scope_refs(self, scope: Scope | None = None) -> list[ScopeRef]:
         """Return the scopes that it reads from where it works, in the order that names resolve."""
         store, principal = self.store, self.principal
         if self.is_excluded:
             return []
         projects = store.projects.readable_from(principal.checkout) if principal.checkout else []
-        if principal.place and principal.place.scope is Scope.PROJECT:
-            projects = store.projects.with_shared([principal.place.owner])
+        if principal.scope_ref and principal.scope_ref.scope is Scope.PROJECT:
+            projects = store.projects.with_shared([principal.scope_ref.owner])
         teams = [
             ScopeRef.of_team(team.id, repository)
             for team in store.teams.seen_from(projects, principal.names)
             for repository in (*self._repositories(projects), "")
         ]
-        places = [principal.thread_place, *(ScopeRef(Scope.PROJECT, id_) for id_ in projects)]
-        places += [*teams, USER_SCOPE]
-        if principal.place not in (None, *places):
-            places.insert(0, principal.place)
-        wanted = (place for place in places if place and scope in (None, place.scope))
-        return [place for place in wanted if not principal.permissions.refusal("read", place.scope)]
+        scope_refs = [principal.thread_scope, *(ScopeRef(Scope.PROJECT, id_) for id_ in projects)]
+        scope_refs += [*teams, USER_SCOPE]
+        if principal.scope_ref not in (None, *scope_refs):
+            scope_refs.insert(0, principal.scope_ref)
+        wanted = (
+            scope_ref for scope_ref in scope_refs if scope_ref and scope in (None, scope_ref.scope)
+        )
+        return [
+            scope_ref
+            for scope_ref in wanted
+            if not principal.permissions.refusal("read", scope_ref.scope)
+        ]
 
-    def may_read(self, place: ScopeRef) -> bool:
+    def may_read(self, scope_ref: ScopeRef) -> bool:
         """Return whether a scope is open to it at all, wherever it works."""
-        project, team = self.store.projects.get(place.owner), self.store.teams.get(place.team)
+        project, team = (
+            self.store.projects.get(scope_ref.owner),
+            self.store.teams.get(scope_ref.team),
+        )
         is_closed = (project and project.excluded) or (
             team and not team.admits(self.principal.names)
         )
-        is_denied = self.principal.permissions.refusal("read", place.scope)
+        is_denied = self.principal.permissions.refusal("read", scope_ref.scope)
         return self.principal.is_owner or not (is_closed or is_denied)
 
     def may_see(self, memory: Memory) -> bool:
         """Return whether a memory is open to it at all, wherever it works."""
-        return self.principal.may_see(memory) and self.may_read(memory.place)
+        return self.principal.may_see(memory) and self.may_read(memory.scope_ref)
 
     def memories(
         self,
@@ -91,8 +100,8 @@ class View:
         limit: int = -1,
     ) -> list[Memory]:
         """Return its memories, pinned first. Only the owner can look beyond where it works."""
-        places = None if everywhere and self.principal.is_owner else self.places(scope)
-        records = self.store.records.ranked(places, self.principal.names, limit, state)
+        scope_refs = None if everywhere and self.principal.is_owner else self.scope_refs(scope)
+        records = self.store.records.ranked(scope_refs, self.principal.names, limit, state)
         return [record.memory for record in records if scope in (None, record.memory.scope)]
 
     def project_ids(self, repository: str) -> list[str]:
@@ -150,9 +159,13 @@ class View:
     def sources(self, where: ArchiveFilter) -> list[DocumentSource]:
         """Return the sources of documents that it may read, among those that it asks for."""
 
-        places = [ScopeRef(Scope.PROJECT, id_) for id_ in self.project_ids(where.repository)]
-        places += [USER_SCOPE] if where.repository in ("", "*") else []
-        keys = {place.key for place in places if self.may_read(place) and not self.is_excluded}
+        scope_refs = [ScopeRef(Scope.PROJECT, id_) for id_ in self.project_ids(where.repository)]
+        scope_refs += [USER_SCOPE] if where.repository in ("", "*") else []
+        keys = {
+            scope_ref.key
+            for scope_ref in scope_refs
+            if self.may_read(scope_ref) and not self.is_excluded
+        }
         sources = [each for each in self.store.archive().documents.sources() if each.place in keys]
         if where.source and not any(source.name == where.source for source in sources):
             names = ", ".join(source.name for source in sources[:20]) or "none"
@@ -161,7 +174,7 @@ class View:
             )
         return [source for source in sources if where.source in ("", source.name)]
 
-    def place_for_new(self, scope: Scope, team_wide: bool = False) -> ScopeRef:
+    def scope_for_new(self, scope: Scope, team_wide: bool = False) -> ScopeRef:
         """Return the project, team, thread or user scope that this caller's new memories go to.
 
         A team's memory is for this repository, unless `team_wide` or it has no remote to go by.
@@ -170,15 +183,15 @@ class View:
             raise InvalidInput("Only a memory of team scope can be team-wide.")
         if scope is Scope.USER:
             return USER_SCOPE
-        if (picked := self.principal.place) and picked.scope is scope:
+        if (picked := self.principal.scope_ref) and picked.scope is scope:
             project = self.store.projects.get(picked.owner)
             if project and project.excluded:
                 raise Excluded
             return picked
         if scope is Scope.THREAD:
-            if self.principal.thread_place is None:
+            if self.principal.thread_scope is None:
                 raise InvalidInput("Thread scope needs a conversation. Name it with --thread.")
-            return self.principal.thread_place
+            return self.principal.thread_scope
         if self.principal.checkout is None:
             raise InvalidInput(
                 "This session's project is unknown, so only user and thread scope can be saved."
@@ -186,7 +199,7 @@ class View:
         if self.store.projects.is_excluded(self.principal.checkout):
             raise Excluded
         if scope is Scope.TEAM:
-            teams = {place.team for place in self.places(scope)}
+            teams = {scope_ref.team for scope_ref in self.scope_refs(scope)}
             if len(teams) != 1:
                 raise InvalidInput(
                     f"{'Several teams are' if teams else 'No team is'} bound here, and team scope "

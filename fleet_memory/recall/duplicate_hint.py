@@ -37,16 +37,16 @@ class DuplicateHint:
     ) -> None:
         self._store, self._principal = store, principal
         self._gist = (body if description in body else f"{description} {body}")[:_OPENING]
-        self._places = View(store, principal).places()
-        self._hybrid = HybridQuery(store, env, self._gist, self._places, _CANDIDATES, _TIMEOUT)
+        self._scope_refs = View(store, principal).scope_refs()
+        self._hybrid = HybridQuery(store, env, self._gist, self._scope_refs, _CANDIDATES, _TIMEOUT)
         self._hybrid.offer({})
 
     def others_like(self, saved: Memory) -> list[Memory]:
         """Return up to two similar memories, older ones only, so just one of a pair is flagged."""
         with contextlib.suppress(sqlite3.Error, OSError):  # the save itself has succeeded
             own_words = _words_of(saved)
-            if saved.place not in self._places:  # this save made the project
-                self._places = [saved.place, *self._places]
+            if saved.scope_ref not in self._scope_refs:  # this save made the project
+                self._scope_refs = [saved.scope_ref, *self._scope_refs]
             alike = [
                 r for r in self._sharing_words() if _overlap(own_words, r.memory) >= _SAME_WORDS
             ]
@@ -57,7 +57,8 @@ class DuplicateHint:
             return [
                 record.memory
                 for record in self._store.verified(list(older.values()))
-                if record.memory.place in self._places and self._principal.may_see(record.memory)
+                if record.memory.scope_ref in self._scope_refs
+                and self._principal.may_see(record.memory)
                 if not record.memory.successor
             ][:2]
         return []
@@ -72,7 +73,7 @@ class DuplicateHint:
             return latest
         store.index.catch_up(time.monotonic() + _TIMEOUT.answer)
         terms = sorted(words.terms(self._gist), key=len, reverse=True)[:_TELLING_TERMS]
-        postings = store.index.postings(terms, self._places, _COMMON).values()
+        postings = store.index.postings(terms, self._scope_refs, _COMMON).values()
         shared = Counter(n for numbers, _ in postings if len(numbers) < _COMMON for n in numbers)
         wordy = (number for number, _ in shared.most_common(_CANDIDATES))
         return [*latest, *filter(None, map(store.records.numbered, wordy))]

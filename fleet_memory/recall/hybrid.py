@@ -120,14 +120,14 @@ class HybridQuery(SemanticSearch):
         store: Store,
         env: Mapping[str, str],
         text: str,
-        places: Sequence[ScopeRef],
+        scope_refs: Sequence[ScopeRef],
         count: int,
         timeout: Timeouts,
         filters: Filters = Filters(),  # noqa: B008
         wants_vector: bool = False,
     ) -> None:
-        self._index, self._among = store.index, (places, filters, count)
-        keys, sequence = [place.key for place in places], store.records.last_sequence()
+        self._index, self._among = store.index, (scope_refs, filters, count)
+        keys, sequence = [scope_ref.key for scope_ref in scope_refs], store.records.last_sequence()
         question = SemanticQuery(text, keys, filters, count, sequence, wants_vector=wants_vector)
         super().__init__(store, env, question, timeout)
 

@@ -142,7 +142,7 @@ class Layout:
         self.lines: dict[Candidate, str] = {}
         self.named: list[Candidate] = []
         self._left = budget
-        waiting = self._place(iter(candidates), total, budget, whole)
+        waiting = self._fill(iter(candidates), total, budget, whole)
         self._name(waiting, budget)
         # A file of ours may be out of its reader's reach, so those come first.
         given = [*self.texts, *self.lines, *self.named]
@@ -156,7 +156,7 @@ class Layout:
     def is_whole(self, candidate: Candidate) -> bool:
         return self.texts.get(candidate) == candidate.text
 
-    def _place(
+    def _fill(
         self, candidates: Iterator[Candidate], total: int, budget: int, whole: bool
     ) -> Iterator[Candidate]:
         """Assign full texts and lines while they fit. Return the candidates that got neither."""

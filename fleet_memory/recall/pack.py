@@ -68,30 +68,32 @@ def pack_for(
 
     `known` are the ids that the model has already seen, `whole` those in full in its index.
     """
-    occasion, places = Occasion(text, call), View(store, principal).places()
+    occasion, scope_refs = Occasion(text, call), View(store, principal).scope_refs()
     terms, names = occasion.terms, occasion.names if limits.occasion == "prompt" else []
     if not (
         limits.enabled
         and (limits.memories or any(limits.passages))
         and (terms or call or names)
-        and places
+        and scope_refs
     ):
         return Pack()
-    found = Candidates(store, principal, env, occasion, places, timeout)
+    found = Candidates(store, principal, env, occasion, scope_refs, timeout)
     found.leave_out(whole)
     judged = {each.record.number: each for each in found.judged()}
-    for record in _named(store, names, places):  # above the floor, yet below what is judged to fit
+    for record in _named(
+        store, names, scope_refs
+    ):  # above the floor, yet below what is judged to fit
         judged.setdefault(
             record.number, Judgement(record, 0, None, "the prompt has its name", Reason.NAME)
         )
-    for number, each in _triggered(store, found, call, places, env).items() if call else ():
+    for number, each in _triggered(store, found, call, scope_refs, env).items() if call else ():
         judged.pop(number, None)
         judged |= {} if each.record.memory.id in known else {number: each}
     candidates = [
         ScoredRecord(record, judged[record.number].margin, judged[record.number].similarity)
         for record in store.verified([each.record for each in judged.values()])
         if principal.is_offered(record.memory)
-        and record.memory.place in places
+        and record.memory.scope_ref in scope_refs
         and record.memory.id not in whole
         and not record.memory.successor
     ]
@@ -111,9 +113,11 @@ def pack_for(
     )
 
 
-def _named(store: Store, names: Sequence[str], places: Sequence[ScopeRef]) -> list[Record]:
+def _named(store: Store, names: Sequence[str], scope_refs: Sequence[ScopeRef]) -> list[Record]:
     """Return the memories with these names, but not one word that is merely spelt with a dash."""
-    found = (each for name in names for each in store.records.matching(name, places, len(places)))
+    found = (
+        each for name in names for each in store.records.matching(name, scope_refs, len(scope_refs))
+    )
     return [each for each in found if re.search("[-_ ]", each.memory.name)]
 
 
@@ -121,13 +125,13 @@ def _triggered(
     store: Store,
     found: Candidates,
     call: ToolCall,
-    places: Sequence[ScopeRef],
+    scope_refs: Sequence[ScopeRef],
     env: Mapping[str, str],
 ) -> dict[int, Judgement]:
     """Return the memories whose triggers fit a call, and one that alone names its very file."""
     reasons = {
         n: (f"its trigger {each}", Reason.TRIGGER)
-        for n, each in store.index.triggers(places)
+        for n, each in store.index.triggers(scope_refs)
         if call.matches(each, env.get("HOME", "~"))
     }
     on_files = call._replace(commands=())

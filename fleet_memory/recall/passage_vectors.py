@@ -55,9 +55,9 @@ class PassageVectors:
                     generation,
                     0,
                 )
-        for number, place, vectors in stored.embedded_after(self._loaded_through):
+        for number, scope_ref, vectors in stored.embedded_after(self._loaded_through):
             with self._lock:
-                self._table.put(number, place, vectors)
+                self._table.put(number, scope_ref, vectors)
                 self._loaded_through = number
         return bool(waiting)
 
@@ -66,7 +66,7 @@ class PassageVectors:
     ) -> list[Similarity]:
         with self._lock:
             texts = self._table.nearest(
-                query.vector, question.places, question.only, question.wanted
+                query.vector, question.scope_refs, question.only, question.wanted
             )
             cosines = self._table.cosines(query.vector, [*{*texts, *also}])
         return [

@@ -75,16 +75,16 @@ class Candidates:
         principal: Principal,
         env: Mapping[str, str],
         occasion: Occasion,
-        places: Sequence[ScopeRef],
+        scope_refs: Sequence[ScopeRef],
         timeout: Timeouts,
     ) -> None:
         self._occasion, text, call = occasion, occasion.text, occasion.call
         told = f"{call.verb}: {text}" if call else text
-        hybrid = HybridQuery(store, env, told, places, SHORTLIST, timeout, wants_vector=True)
+        hybrid = HybridQuery(store, env, told, scope_refs, SHORTLIST, timeout, wants_vector=True)
         hybrid.catch_up()
         unavailable = store.records.unavailable(principal.names, unasked=True)
-        count = max(store.records.count(places, most=_COUNTED), 1)
-        self._shared = SharedWords(store, occasion.terms, places, count, unavailable)
+        count = max(store.records.count(scope_refs, most=_COUNTED), 1)
+        self._shared = SharedWords(store, occasion.terms, scope_refs, count, unavailable)
         hybrid.offer(wordy := self._shared.best(SHORTLIST))
         self._close = {c.number: c for c in hybrid.similarity() if c.number not in unavailable}
         self.incomplete_reason, self.profile, self.vector = (

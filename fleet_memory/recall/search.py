@@ -34,7 +34,7 @@ class Query(NamedTuple):
     limit: int = DEFAULT_LIMIT
     scope: Scope | None = None
     filters: Filters = Filters()
-    places: Sequence[ScopeRef] | None = None
+    scope_refs: Sequence[ScopeRef] | None = None
     """For the owner only: the places to search, instead of those visible from the folder."""
     is_being_typed: bool = False
     """Whether the query is still being typed, so that its last word may be a prefix."""
@@ -77,14 +77,18 @@ def search(
         raise InvalidInput("The query is empty. Give some words, or * to list.")
     if limit < 1:
         raise InvalidInput("The limit must be at least 1.")
-    places = View(store, principal).places(query.scope) if query.places is None else query.places
+    scope_refs = (
+        View(store, principal).scope_refs(query.scope)
+        if query.scope_refs is None
+        else query.scope_refs
+    )
 
     @functools.cache
     def usable(number: int) -> Record | None:
         found = store.records.numbered(number)
         return _usable(store, principal, query, found) if found else None
 
-    named = _by_pattern(store, principal, query, places)
+    named = _by_pattern(store, principal, query, scope_refs)
     may_be_a_question = "*" not in text and "?" not in text.rstrip("?")
     if (named and not may_be_a_question) or text == "*":
         listed = filter(None, (_usable(store, principal, query, record) for record in named))
@@ -93,12 +97,12 @@ def search(
         )
     # Some may turn out hidden or withheld, so more are asked for than are wanted.
     hybrid = HybridQuery(
-        store, env, text, places, max(limit, DEFAULT_LIMIT) + 20, timeout, query.filters
+        store, env, text, scope_refs, max(limit, DEFAULT_LIMIT) + 20, timeout, query.filters
     )
     terms = words.terms(text)
     if query.is_being_typed:
         hybrid.catch_up()
-    begun = _complete_last_word(store, text, places) if query.is_being_typed else []
+    begun = _complete_last_word(store, text, scope_refs) if query.is_being_typed else []
     word_scores = hybrid.word_scores([*terms, *begun])
     hybrid.offer(word_scores)
     for likely in itertools.islice(word_scores, limit):  # read while the worker is at work
@@ -107,13 +111,13 @@ def search(
     first = {
         record.number: ScoredRecord(record, 0, None)
         for record in filter(None, map(usable, exact))
-        if query.places is None or record.memory.place in places
+        if query.scope_refs is None or record.memory.scope_ref in scope_refs
     }
     candidates: list[ScoredRecord] = []
     for score, number, near in hybrid.scores(word_scores):
         related = number in word_scores or (terms and near and hybrid.is_related(near))
         record = usable(number) if related and number not in first else None
-        if record and record.memory.place in places:
+        if record and record.memory.scope_ref in scope_refs:
             candidates.append(ScoredRecord(record, score, near))
         if len(candidates) == limit + _NEAR_TIES:
             break
@@ -121,23 +125,23 @@ def search(
     return Results([_hit(each, terms) for each in ranked], hybrid.incomplete_reason)
 
 
-def _complete_last_word(store: Store, text: str, places: Sequence[ScopeRef]) -> list[str]:
+def _complete_last_word(store: Store, text: str, scope_refs: Sequence[ScopeRef]) -> list[str]:
     last = words.terms(text.split()[-1])[-1:]
     guesses = [guess for term in last if term[1:] for guess in words.prefix_terms(term)]
-    found = store.index.postings(guesses, places, 1)
+    found = store.index.postings(guesses, scope_refs, 1)
     return [guess for guess in guesses if found[guess][0]][:1]
 
 
 def _by_pattern(
-    store: Store, principal: Principal, query: Query, places: Sequence[ScopeRef]
+    store: Store, principal: Principal, query: Query, scope_refs: Sequence[ScopeRef]
 ) -> list[Record]:
     """Return the records whose names match the query, if it is a pattern with `*` or `?`."""
     pattern = query.text.strip()
     most = -1 if query.filters.narrows else query.limit + 20
     if pattern == "*":
-        return store.records.ranked(places, principal.names, most)
+        return store.records.ranked(scope_refs, principal.names, most)
     if "*" in pattern or "?" in pattern.rstrip("?") or (pattern[-1] == "?" and " " not in pattern):
-        return store.records.matching(pattern, places, most)
+        return store.records.matching(pattern, scope_refs, most)
     return []
 
 

@@ -61,16 +61,16 @@ class SemanticIndex:
                 self._backlog, self.sequence = OrderedDict(), 0
         while entries := vectors.changed_since(self.sequence):
             with self._lock:
-                for number, _, place, stored in entries:
-                    self._table.put(number, place, stored)
+                for number, _, scope_ref, stored in entries:
+                    self._table.put(number, scope_ref, stored)
                     self._backlog.pop(number, None)
-                    if place and not stored:
-                        self._backlog[number] = place
+                    if scope_ref and not stored:
+                        self._backlog[number] = scope_ref
             self.sequence = entries[-1].head
 
     def embed_next(self, store: Store) -> None:
         """Embed the newest memory in the backlog, as an agent is likeliest to look for it next."""
-        number, place = next(reversed(self._backlog.items()))
+        number, scope_ref = next(reversed(self._backlog.items()))
         if record := store.records.numbered(number):
             chunks = []
             for chunk in chunks_of(store.model_cues.add_to(record).memory.content):
@@ -78,7 +78,7 @@ class SemanticIndex:
                 chunks.append(StoredChunk(*chunk[:2], quantised(vector), token_signs(tokens)))
             if Vectors(store.index).save(record, chunks):
                 with self._lock:
-                    self._table.put(number, place, b"".join(chunk.vector for chunk in chunks))
+                    self._table.put(number, scope_ref, b"".join(chunk.vector for chunk in chunks))
         del self._backlog[number]
 
     def is_current(self, sequence: int) -> bool:
@@ -93,7 +93,7 @@ class SemanticIndex:
     def nearest(self, question: SemanticQuery, query: Embedding) -> list[int]:
         with self._lock:
             only = self._reader.passing(question.filters)
-            return self._table.nearest(query.vector, question.places, only, question.wanted)
+            return self._table.nearest(query.vector, question.scope_refs, only, question.wanted)
 
     def score(
         self,

@@ -19,7 +19,7 @@ _GRACE = 0.005
 
 class SemanticQuery(NamedTuple):
     text: str
-    places: Sequence[str]
+    scope_refs: Sequence[str]
     filters: Filters
     wanted: int
     sequence: int

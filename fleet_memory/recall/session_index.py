@@ -107,13 +107,18 @@ def session_index(
 
     `closing` is framed text to follow it, within the same cap.
     """
-    places, subagent = View(store, principal).places(), principal.subagent
+    scope_refs, subagent = View(store, principal).scope_refs(), principal.subagent
     has_tools = has_tools and (subagent is None or subagent.has_tools)
-    shared = pool_of(store, places, principal, limits.characters)
+    shared = pool_of(store, scope_refs, principal, limits.characters)
     own = None
-    if subagent and places:
+    if subagent and scope_refs:
         own = pool_of(
-            store, places, Principal(subagent.audience), limits.own_characters, True, not has_tools
+            store,
+            scope_refs,
+            Principal(subagent.audience),
+            limits.own_characters,
+            True,
+            not has_tools,
         )
     return arranged(
         shared, limits, has_tools, whole, (subagent, own) if subagent and own else None, closing
@@ -122,7 +127,7 @@ def session_index(
 
 def pool_of(
     store: Store,
-    places: Sequence[ScopeRef],
+    scope_refs: Sequence[ScopeRef],
     viewer: Principal,
     budget: int,
     own: bool = False,
@@ -130,13 +135,15 @@ def pool_of(
 ) -> Pool:
     """Return the memories that `viewer` is offered. Each is read only when it is reached."""
     most = budget // _CHARACTERS_A_CANDIDATE + _BATCH
-    rows, total = index_candidates(store, places, viewer.names, own, most)
+    rows, total = index_candidates(store, scope_refs, viewer.names, own, most)
     entries = store.index_entries.of([row[1] for row in rows])
     ranks = {
         number: rank(pinned, kind, is_imported, entries.get(id_), max(updated, used), uses)
         for number, id_, pinned, kind, is_imported, updated, uses, used in rows
     }
-    briefs = {each.number for each in thread_briefs(store, viewer) if each.memory.place in places}
+    briefs = {
+        each.number for each in thread_briefs(store, viewer) if each.memory.scope_ref in scope_refs
+    }
     ranks |= dict.fromkeys(briefs, (Tier.PINNED, -math.inf))
     numbers = sorted(sorted(ranks, reverse=True), key=ranks.__getitem__)
 

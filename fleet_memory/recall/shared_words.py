@@ -25,21 +25,21 @@ class SharedWords:
         self,
         store: Store,
         terms: Sequence[str],
-        places: Sequence[ScopeRef],
+        scope_refs: Sequence[ScopeRef],
         count: int,
         unavailable: set[int],
     ) -> None:
         self._anywhere: dict[int, dict[str, float]] = defaultdict(dict)
         self._in_heading: dict[int, float] = defaultdict(float)
         self.total = 0.0
-        found = store.index.postings(terms, places, _COMMON)
+        found = store.index.postings(terms, scope_refs, _COMMON)
         # The index stems only English. In other languages a word's start finds its other forms.
         stems = {
             t: f"{t[: max(_SHORTEST_STEM, len(t) - 2)]}*"
             for t in terms
             if not found[t][0] and t[_SHORTEST_STEM:] and t.isalpha()
         }
-        by_stem = store.index.postings(list(stems.values()), places, _COMMON)
+        by_stem = store.index.postings(list(stems.values()), scope_refs, _COMMON)
         for term, (anywhere, in_heading) in (
             found | {t: by_stem[stem] for t, stem in stems.items()}
         ).items():

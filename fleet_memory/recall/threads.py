@@ -26,18 +26,18 @@ _LOCK_TIMEOUT = 0.2
 
 def thread_briefs(store: Store, viewer: Principal) -> list[Record]:
     """Return what every member starts with in full: the brief, and all that the owner saved."""
-    if not (viewer.shares_a_thread and viewer.thread_place):
+    if not (viewer.shares_a_thread and viewer.thread_scope):
         return []
     return [
         each
-        for each in store.records.ranked([viewer.thread_place], viewer.names, _MOST_REVISIONS)
+        for each in store.records.ranked([viewer.thread_scope], viewer.names, _MOST_REVISIONS)
         if each.memory.name == BRIEF or each.memory.author.agent == OWNER.agent
         if not each.memory.successor
     ]
 
 
 def thread_lines(store: Store, principal: Principal) -> str:
-    if not (principal.shares_a_thread and View(store, principal).places(Scope.THREAD)):
+    if not (principal.shares_a_thread and View(store, principal).scope_refs(Scope.THREAD)):
         return ""
     return (
         f"{OPEN}You share the thread {inert(principal.thread)} with other agents. Save what they "
@@ -79,15 +79,19 @@ def _saved_since(store: Store, principal: Principal, cursor: int) -> tuple[list[
     changed = store.records.changed_since(cursor, _MOST_REVISIONS)
     if not changed or principal.thread not in store.threads.all():
         return [], cursor
-    members, places = (
+    members, scope_refs = (
         set(store.threads.members(principal.thread)),
-        View(store, principal).places(),
+        View(store, principal).scope_refs(),
     )
     found: list[Memory] = []
     for record in changed:
         memory, cursor = record.memory, record.head
-        is_shared = memory.place == principal.thread_place or memory.author.session in members
-        if is_shared and memory.place in places and memory.author.session != principal.session:
+        is_shared = memory.scope_ref == principal.thread_scope or memory.author.session in members
+        if (
+            is_shared
+            and memory.scope_ref in scope_refs
+            and memory.author.session != principal.session
+        ):
             fresh = (each.memory for each in store.verified([record]))
             found += (each for each in fresh if principal.is_offered(each) and not each.successor)
         if len(found) == _MOST_MEMORIES:  # the rest come with the next call

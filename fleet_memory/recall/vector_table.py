@@ -27,17 +27,17 @@ class VectorTable:
         self._words = -(-dimensions // 64)
         self._used = 0
         self._rows: dict[int, tuple[int, int]] = {}
-        self._place_ids: dict[str, int] = {}
+        self._scope_ids: dict[str, int] = {}
         self._codes = np.zeros((0, dimensions), np.int8)
         self._signs = np.zeros((0, self._words), np.uint64, order="F")
         self._lengths = np.zeros(0, np.float32)
         self._numbers = np.zeros(0, np.int64)
-        self._places = np.zeros(0, np.int32)
+        self._scope_refs = np.zeros(0, np.int32)
 
-    def put(self, number: int, place: str, vectors: bytes) -> None:
+    def put(self, number: int, scope_ref: str, vectors: bytes) -> None:
         """Replace a memory's chunk vectors, given in order. Empty `vectors` remove the memory."""
         if span := self._rows.pop(number, None):
-            self._places[span[0] : span[1]] = _DEAD
+            self._scope_refs[span[0] : span[1]] = _DEAD
         codes = np.frombuffer(vectors, np.int8).reshape(-1, self._dimensions)
         if not len(codes):
             return
@@ -48,16 +48,18 @@ class VectorTable:
         self._codes[rows] = codes
         self._signs[rows] = self._sign_words(codes / self._lengths[rows, None])
         self._numbers[rows] = number
-        self._places[rows] = self._place_ids.setdefault(place, len(self._place_ids))
+        self._scope_refs[rows] = self._scope_ids.setdefault(scope_ref, len(self._scope_ids))
         self._rows[number], self._used = (rows.start, rows.stop), rows.stop
 
     def nearest(
-        self, query: Floats, places: Sequence[str], only: Sequence[int] | None, count: int
+        self, query: Floats, scope_refs: Sequence[str], only: Sequence[int] | None, count: int
     ) -> list[int]:
         """Return the numbers of the `count` memories whose best chunk is nearest to the query."""
-        is_open = np.zeros(len(self._place_ids) + 1, bool)  # the last stands for `_DEAD`
-        is_open[[self._place_ids[place] for place in self._place_ids.keys() & set(places)]] = True
-        allowed = is_open[self._places[: self._used]]
+        is_open = np.zeros(len(self._scope_ids) + 1, bool)  # the last stands for `_DEAD`
+        is_open[
+            [self._scope_ids[scope_ref] for scope_ref in self._scope_ids.keys() & set(scope_refs)]
+        ] = True
+        allowed = is_open[self._scope_refs[: self._used]]
         if only is not None:
             allowed &= np.isin(self._numbers[: self._used], only)
         rows = np.flatnonzero(allowed)
@@ -88,9 +90,9 @@ class VectorTable:
 
     def _make_room(self, more: int) -> None:
         """Reallocate for `more` rows, dropping dead ones so that edits do not grow the table."""
-        alive = np.flatnonzero(self._places[: self._used] != _DEAD)
+        alive = np.flatnonzero(self._scope_refs[: self._used] != _DEAD)
         capacity = (len(alive) + more) * 5 // 4 + 256
-        for name in ("_codes", "_signs", "_lengths", "_numbers", "_places"):
+        for name in ("_codes", "_signs", "_lengths", "_numbers", "_scope_refs"):
             old = getattr(self, name)
             new = np.zeros_like(old, shape=(capacity, *old.shape[1:]))
             new[: len(alive)] = old[alive] if len(alive) < self._used else old[: self._used]

@@ -18,7 +18,7 @@ from fleet_memory.server.space import GUARDS, HELD, MEMORIES, PROJECTS, Space
 from fleet_memory.server.tables import audit, cursors, files, members, spaces
 from fleet_memory.sync.records import (
     LARGEST_FILE,
-    TEAM_PLACE,
+    TEAM_SCOPE,
     SharedHold,
     SharedMemory,
     blob_id,
@@ -129,7 +129,7 @@ class _Intake:
         if space.rights is not Rights.WRITE:
             raise NotAllowed("This key or role may only propose changes.")
         for place in (shared.place, *([earlier.place] if earlier else [])):
-            self._check_place(place)
+            self._check_scope(place)
         was_purged = earlier and earlier.state == State.PURGED
         if shared.state is State.LIVE:
             if was_purged:
@@ -168,14 +168,14 @@ class _Intake:
         # A project's aliases decide who reads it, so a narrowed key changes none.
         if space.project or space.rights is not Rights.WRITE:
             if path in self._earlier:
-                self._check_place(place)
+                self._check_scope(place)
                 return None
             if shared.aliases[1:] or (
                 space.project and shared.aliases != [f"remote:{space.project}"]
             ):
                 raise NotAllowed("This key does not reach that project.")
-            if space.places is not None:
-                space.places.add(place)
+            if space.scope_refs is not None:
+                space.scope_refs.add(place)
         return _File(PROJECTS, place, "project", encoded(shared).decode())
 
     def _hold(self, path: str, data: bytes) -> _File | None:
@@ -183,9 +183,9 @@ class _Intake:
         for change in shared.changes:
             # The owner judges what a runner proposes for them, or for a team of theirs.
             if self._space.team or not change.place.startswith(
-                (USER_SCOPE.key, TEAM_PLACE, "thread:")
+                (USER_SCOPE.key, TEAM_SCOPE, "thread:")
             ):
-                self._check_place(change.place)
+                self._check_scope(change.place)
         shared.author = self._author(shared.author)
         return (
             None if path in self._earlier else _File(HELD, "", "proposed", encoded(shared).decode())
@@ -196,16 +196,16 @@ class _Intake:
         if space.rights is not Rights.WRITE or space.project:
             raise NotAllowed("Only a person's own device sets a guard.")
         if space.team:
-            self._check_place(shared.place)
+            self._check_scope(shared.place)
         shared.member = space.caller.name if space.team else ""
         return _File(GUARDS, shared.place, "guard", encoded(shared).decode())
 
-    def _check_place(self, place: str) -> None:
-        if place.startswith(TEAM_PLACE) != bool(self._space.team) or (
+    def _check_scope(self, place: str) -> None:
+        if place.startswith(TEAM_SCOPE) != bool(self._space.team) or (
             self._space.team and "-" in place
         ):
             raise InvalidInput("Its scope does not belong on this remote.")
-        if self._space.places is not None and place not in self._space.places:
+        if self._space.scope_refs is not None and place not in self._space.scope_refs:
             raise NotAllowed(f"This key or machine reaches only {self._space.project}.")
 
     def _author(self, claimed: Author) -> Author:
@@ -238,7 +238,7 @@ class _Intake:
             if about and row.space == own:
                 self._earlier[row.path], self._taken[row.path] = row, _File(HELD, "", _DELETED, "")
             elif any(
-                each.place.startswith(TEAM_PLACE + team_id(self._space.team)) for each in about
+                each.place.startswith(TEAM_SCOPE + team_id(self._space.team)) for each in about
             ):
                 sequence = advance(db, row.space)
                 voided = files.update().where(files.c.space == row.space, files.c.path == row.path)

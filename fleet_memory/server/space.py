@@ -15,7 +15,7 @@ from fleet_memory.core.memory import USER_SCOPE, repository_id
 from fleet_memory.core.permissions import Rights, Role
 from fleet_memory.server.accounts import REMOVED, Caller
 from fleet_memory.server.tables import cursors, files, members, spaces
-from fleet_memory.sync.records import TEAM_PLACE, SharedProject, hidden_name
+from fleet_memory.sync.records import TEAM_SCOPE, SharedProject, hidden_name
 
 MEMORIES, PROJECTS, HELD, GUARDS = "memories", "projects", "held", "guards"
 _ANSWER_BYTES = 8 * 1024 * 1024
@@ -80,13 +80,13 @@ class Space:
         self.reviews = self.is_admin and not self.project
 
     @cached_property
-    def places(self) -> set[str] | None:
+    def scope_refs(self) -> set[str] | None:
         """The keys of the scopes that the caller reaches; None for all."""
         if self.is_closed:
             return set()
         if not self.project:
             return None
-        of_teams = {TEAM_PLACE, TEAM_PLACE + repository_id(self.project)}
+        of_teams = {TEAM_SCOPE, TEAM_SCOPE + repository_id(self.project)}
         if self.team:
             return of_teams
         # Of an account's own files, only its guards on a team's memories have those places.
@@ -128,10 +128,10 @@ class Space:
             raise PushRaceLost("A file has changed since it was listed, or is not there.")
         return texts
 
-    def texts(self, kind: str, places: Iterable[str]) -> list[tuple[str, str]]:
+    def texts(self, kind: str, scope_refs: Iterable[str]) -> list[tuple[str, str]]:
         """Return the path and text of each file of a kind that the caller sees in these scopes."""
         query = self._visible(files.c.path, files.c.text).where(
-            files.c.kind == kind, files.c.place.in_(places)
+            files.c.kind == kind, files.c.place.in_(scope_refs)
         )
         return [(row.path, row.text) for row in self.db.execute(query)]
 
@@ -196,13 +196,13 @@ class Space:
 
     def _out_of_reach(self, after: int | None) -> list[str]:
         """Name what a runner must drop if it has it. A team's memories never change their place."""
-        if self.team or self.is_closed or self.places is None:
+        if self.team or self.is_closed or self.scope_refs is None:
             return []
         query = sa.select(files.c.path).where(
             files.c.space == self.id,
             files.c.sequence > (after or 0),
             files.c.kind == MEMORIES,
-            files.c.place.not_in(self.places),
+            files.c.place.not_in(self.scope_refs),
         )
         return sorted(map(hidden_name, self.db.scalars(query)))
 
@@ -228,15 +228,15 @@ class Space:
         """Return whether a team is for the caller's project: its key says so, or a memory there."""
         if self.caller.team or not self.project:
             return True
-        own = (files.c.space == team_id, files.c.place == TEAM_PLACE + repository_id(self.project))
+        own = (files.c.space == team_id, files.c.place == TEAM_SCOPE + repository_id(self.project))
         return bool(self.db.scalar(sa.select(files.c.path).where(*own).limit(1)))
 
     def _visible(self, *columns: Any) -> sa.Select[Any]:
         query = sa.select(*columns).where(files.c.space == self.id)
         if not self.reviews:
             query = query.where(files.c.kind != HELD)
-        if self.places is not None:
-            query = query.where(files.c.place.in_([*self.places, ""]))
+        if self.scope_refs is not None:
+            query = query.where(files.c.place.in_([*self.scope_refs, ""]))
         return query
 
 

@@ -71,9 +71,9 @@ class AccountTools:
         self._projects = [
             each for each in space.projects() if f"remote:{self._remote}" in each.aliases
         ]
-        places = [*(f"project:{each.id}" for each in self._projects), USER_SCOPE.key]
+        scope_refs = [*(f"project:{each.id}" for each in self._projects), USER_SCOPE.key]
         shared = (
-            SharedMemory.model_validate_json(text) for _, text in space.texts(MEMORIES, places)
+            SharedMemory.model_validate_json(text) for _, text in space.texts(MEMORIES, scope_refs)
         )
         self._files = {each.id: each for each in shared if each.text}
         memories = (_memory(each, each.text) for each in self._files.values() if each.text)
@@ -174,7 +174,7 @@ class AccountTools:
     def _change(self, current: Memory | None, content: Content | None) -> str:
         space, now, pushed = self._space, clock.now(), dict[str, str | None]()
         earlier = self._files[current.id] if current else None
-        id_, place = (earlier.id, earlier.place) if earlier else (new_id(), self._new_place(pushed))
+        id_, place = (earlier.id, earlier.place) if earlier else (new_id(), self._new_scope(pushed))
         author, text = Author(f"outside:{space.caller.device}", check=UNCHECKED), None
         if content:
             refuse_new_waivers(content, current and current.content)
@@ -213,7 +213,7 @@ class AccountTools:
             f"Saved {inert(content.name)} (revision {len(lineage)})." if content else "Forgot it."
         )
 
-    def _new_place(self, pushed: dict[str, str | None]) -> str:
+    def _new_scope(self, pushed: dict[str, str | None]) -> str:
         if self._given["scope"] == Scope.USER:
             return USER_SCOPE.key
         if not self._remote:
@@ -231,7 +231,7 @@ def _memory(shared: SharedMemory, text: MemoryText) -> Memory:
     return Memory(
         shared.id,
         **text.content._asdict(),
-        place=ScopeRef.from_key(shared.place),
+        scope_ref=ScopeRef.from_key(shared.place),
         project=None,
         revision=len(shared.lineage),
         created=text.created,

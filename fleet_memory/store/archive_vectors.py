@@ -48,10 +48,10 @@ class ArchiveVectors:
         """Yield each later text's number, place and vectors, up to the first that lacks any."""
         following = self._messages if self._corpus == "conversations" else self._text
         while rows := following(number):
-            for number, place, vectors in rows:
+            for number, scope_ref, vectors in rows:
                 if vectors is None:
                     return
-                yield number, place, vectors
+                yield number, scope_ref, vectors
 
     def _messages(self, after: int) -> list[tuple[int, str, bytes | None]]:
         query = (

@@ -49,7 +49,7 @@ class Past(NamedTuple):
 class Change(NamedTuple):
     action: Action
     principal: Principal
-    place: ScopeRef
+    scope_ref: ScopeRef
     content: Content
     memory_id: str = ""
     """The id of the memory to change; empty for a new memory."""

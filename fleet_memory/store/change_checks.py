@@ -77,8 +77,8 @@ class ChangeChecks:
                 raise StaleRevision(f"{memory.name!r} already exists with other text.", memory)
 
     def name_and_tombstones(self, change: Change, content: Content, current: Record | None) -> None:
-        place = place_after(change, current)
-        holder = self._store.records.named(content.name, place)
+        scope_ref = scope_after(change, current)
+        holder = self._store.records.named(content.name, scope_ref)
         if holder and holder.memory.id != change.memory_id:
             raise InvalidInput(
                 f"The name {holder.memory.name!r} is taken in {holder.memory.where}. "
@@ -92,7 +92,7 @@ class ChangeChecks:
         saved_again = change.past and change.past.saved_again
         if change.action in _NOT_DELIBERATE and is_new_text and not saved_again:
             origin = "" if current or change.past else change.origin
-            if self._store.tombstones.cover(content, [place], origin):
+            if self._store.tombstones.cover(content, [scope_ref], origin):
                 raise Forgotten("Its text was forgotten. Use `restore` or `save` to want it back.")
         principal = change.principal
         # A capture is what the user typed, and so their own wish.
@@ -105,10 +105,10 @@ class ChangeChecks:
         since = (self._store.activity(session).began() if session else 0) or clock.now()
         if not (traces := purged_traces(self._store, since)):
             return
-        matcher, place = TurnMatcher(traces.values()), place_after(change, current)
+        matcher, scope_ref = TurnMatcher(traces.values()), scope_after(change, current)
         new = set(matcher.quoted_in(content.wording, since))
         new -= set(matcher.quoted_in(current.memory.content.wording if current else "", since))
-        owners = self._store.tombstones.owners(content.text_hash, place)
+        owners = self._store.tombstones.owners(content.text_hash, scope_ref)
         is_new_text = not current or content.text_hash != current.memory.content.text_hash
         if new or (is_new_text and not traces.keys().isdisjoint(owners)):
             raise Forgotten(
@@ -121,6 +121,8 @@ def _within(agents: tuple[str, ...], limit: tuple[str, ...]) -> bool:
     return bool(agents) and set(agents) <= set(limit)
 
 
-def place_after(change: Change, current: Record | None) -> ScopeRef:
+def scope_after(change: Change, current: Record | None) -> ScopeRef:
     """Return the memory's scope after the change. Only a move or a sync changes it."""
-    return current.memory.place if current and change.action not in _MOVING else change.place
+    return (
+        current.memory.scope_ref if current and change.action not in _MOVING else change.scope_ref
+    )

@@ -82,8 +82,8 @@ class Documents(Repository):
                 (clock.now(), error, name),
             )
 
-    def move_sources(self, old_place: str, new_place: str) -> None:
-        self._db.execute("UPDATE sources SET place = ? WHERE place = ?", (new_place, old_place))
+    def move_sources(self, old_scope: str, new_scope: str) -> None:
+        self._db.execute("UPDATE sources SET place = ? WHERE place = ?", (new_scope, old_scope))
 
     def by_text(
         self, sources: list[str], since: float, until: float, folder: str

@@ -6,10 +6,10 @@ from fleet_memory.store.database import Repository
 
 class Events(Repository):
     def record(
-        self, kind: str, action: str, subject: str, place: str = "", session: str = ""
+        self, kind: str, action: str, subject: str, scope_ref: str = "", session: str = ""
     ) -> None:
         """Record an event, within the transaction that made it happen."""
-        row = (kind, action, subject, place, session, clock.now())
+        row = (kind, action, subject, scope_ref, session, clock.now())
         self._db.execute("INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?)", row)
 
     def after(self, sequence: int, most: int) -> list[tuple[int, str, str, str, str, str, float]]:

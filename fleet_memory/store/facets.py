@@ -57,7 +57,7 @@ class Selection:
         rows = self._rows(f"SELECT number FROM memories m WHERE {{}} {order} LIMIT {start}, {size}")
         return list(filter(None, (self._store.records.numbered(number) for (number,) in rows)))
 
-    def places(self) -> list[ScopeRef]:
+    def scope_refs(self) -> list[ScopeRef]:
         rows = self._rows("SELECT DISTINCT place FROM memories m WHERE {}")
         return [ScopeRef.from_key(key) for (key,) in rows]
 

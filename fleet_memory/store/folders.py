@@ -21,19 +21,19 @@ class Folders:
         self._root = root
         self._projects = projects
 
-    def of(self, place: ScopeRef) -> str:
-        if place.scope is Scope.USER:
+    def of(self, scope_ref: ScopeRef) -> str:
+        if scope_ref.scope is Scope.USER:
             return "user"
-        if place.scope is Scope.THREAD:
-            return f"threads/{place.owner}"
-        if place.scope is Scope.TEAM:
-            return f"teams/{place.owner}"
-        project = self._projects.get(place.owner)
+        if scope_ref.scope is Scope.THREAD:
+            return f"threads/{scope_ref.owner}"
+        if scope_ref.scope is Scope.TEAM:
+            return f"teams/{scope_ref.owner}"
+        project = self._projects.get(scope_ref.owner)
         if project is None:
-            raise InvalidInput(f"No project has the id {place.owner}.")
+            raise InvalidInput(f"No project has the id {scope_ref.owner}.")
         return f"projects/{project.folder}"
 
-    def place_of(self, path: str) -> ScopeRef:
+    def scope_ref_of(self, path: str) -> ScopeRef:
         match path.split("/"):
             case ["user", _, *_]:
                 return USER_SCOPE

@@ -93,13 +93,13 @@ class Index:
     def matches(
         self,
         terms: Sequence[str],
-        places: Sequence[ScopeRef],
+        scope_refs: Sequence[ScopeRef],
         filters: Filters,
         limit: int,
         deadline: float | None = None,
     ) -> dict[int, float]:
         """Return BM25 scores by memory number, best first. Raise TimeoutError at `deadline`."""
-        keys = [place.key for place in places]
+        keys = [scope_ref.key for scope_ref in scope_refs]
         narrowing = f"AND {FILTER_SQL}" if filters.narrows else ""
         query = (
             "SELECT number, -bm25(words, 3, 2, 1) AS score "
@@ -116,13 +116,13 @@ class Index:
         return self.use(run) if terms else {}
 
     def postings(
-        self, terms: Sequence[str], places: Sequence[ScopeRef], most: int
+        self, terms: Sequence[str], scope_refs: Sequence[ScopeRef], most: int
     ) -> dict[str, tuple[list[int], list[int]]]:
         """For each term, the memories that have it, and those with it in name or description.
 
         Nothing is ranked and no list goes past `most`, so the time does not grow with the store.
         """
-        keys = [place.key for place in places]
+        keys = [scope_ref.key for scope_ref in scope_refs]
         query = (
             "SELECT number FROM words CROSS JOIN entries ON number = words.rowid "
             f"WHERE words MATCH ? AND place IN ({database.marks(keys)}) LIMIT ?"
@@ -156,9 +156,9 @@ class Index:
 
         self.use(run)
 
-    def triggers(self, places: Sequence[ScopeRef]) -> list[tuple[int, str]]:
+    def triggers(self, scope_refs: Sequence[ScopeRef]) -> list[tuple[int, str]]:
         """Return each explicit trigger in these scopes, after its memory's number."""
-        keys = [place.key for place in places]
+        keys = [scope_ref.key for scope_ref in scope_refs]
         query = "SELECT number, pattern FROM triggers CROSS JOIN entries USING (number) "
         query += f"WHERE place IN ({database.marks(keys)})"
         return self.use(lambda connection: connection.execute(query, keys).fetchall())
@@ -270,7 +270,7 @@ def _replace(connection: sqlite3.Connection, record: Record) -> None:
                 (number, *map(words.indexed, _searched_texts(memory))),
             )
     tags = json.dumps([] if forgotten else sorted(with_parents(memory.tags)))
-    about = ("", "", "") if forgotten else (memory.place.key, memory.type, memory.author.agent)
+    about = ("", "", "") if forgotten else (memory.scope_ref.key, memory.type, memory.author.agent)
     connection.execute(
         "REPLACE INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
         (number, record.head, *about, memory.updated, tags, fingerprint, embedded or forgotten),

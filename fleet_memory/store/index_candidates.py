@@ -36,7 +36,7 @@ Row = tuple[int, str, bool, str, bool, float, int, float]
 
 
 def index_candidates(
-    store: Tables, places: Sequence[ScopeRef], names: Names, own: bool, most: int
+    store: Tables, scope_refs: Sequence[ScopeRef], names: Names, own: bool, most: int
 ) -> tuple[list[Row], int]:
     """Return ranking data for the candidates, and the number of memories offered to `names`.
 
@@ -51,11 +51,11 @@ def index_candidates(
     )
     if store.db.one(superseding):  # the test costs a look at each row
         test += f" AND (m.id NOT IN ({superseding}) OR NOT EXISTS (SELECT 1 FROM {SUCCESSORS}))"
-    for place in places:
+    for scope_ref in scope_refs:
         count = f"SELECT count(*) FROM memories m WHERE {_HERE} AND {test}"
-        here = store.db.one(count, (viewer, place.key))
+        here = store.db.one(count, (viewer, scope_ref.key))
         total += here
         for query in _QUERIES if here else ():
             sql = f"SELECT m.number FROM {query.format(test)}"
-            numbers.update(store.db.column(sql, (viewer, place.key, most)))
+            numbers.update(store.db.column(sql, (viewer, scope_ref.key, most)))
     return store.db.execute(_FACTS, (json.dumps(list(numbers)),)).fetchall(), total

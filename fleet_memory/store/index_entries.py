@@ -40,13 +40,15 @@ class IndexEntries(Repository):
     def of_folder(self, folder: str) -> dict[str, IndexEntry]:
         return self._select("folder = ?", folder)
 
-    def sources(self, places: Sequence[ScopeRef]) -> set[str]:
+    def sources(self, scope_refs: Sequence[ScopeRef]) -> set[str]:
         """Return the agents whose own indexes listed memories in these scopes."""
         query = (
             "SELECT DISTINCT e.source FROM index_entries e CROSS JOIN memories m "
             "ON m.id = memory_id WHERE +place IN (SELECT value FROM json_each(?))"
         )
-        return set(self._db.column(query, (json.dumps([place.key for place in places]),)))
+        return set(
+            self._db.column(query, (json.dumps([scope_ref.key for scope_ref in scope_refs]),))
+        )
 
     def replace(self, folder: str, entries: Iterable[tuple[str, IndexEntry]]) -> None:
         self._db.execute("DELETE FROM index_entries WHERE folder = ?", (folder,))

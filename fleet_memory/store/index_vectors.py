@@ -25,7 +25,7 @@ class StoredChunk(NamedTuple):
 class VectorEntry(NamedTuple):
     number: int
     head: int
-    place: str
+    scope_ref: str
     """The `ScopeRef.key` of the memory's scope; empty if the memory was forgotten."""
     vectors: bytes
     """The concatenated vectors of all the memory's chunks; empty until it is embedded."""
@@ -70,10 +70,10 @@ class Vectors:
                 VectorEntry(
                     number,
                     head,
-                    place,
+                    scope_ref,
                     b"".join(v for (v,) in connection.execute(stored, (number,))),
                 )
-                for number, head, place in connection.execute(query, (head, _BATCH)).fetchall()
+                for number, head, scope_ref in connection.execute(query, (head, _BATCH)).fetchall()
             ]
         )
 

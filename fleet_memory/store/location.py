@@ -49,16 +49,16 @@ def follow_location(store: Tables) -> None:
         homes = [storable(home.user_home), storable(os.path.realpath(home.user_home))]
         if before and _moved_with_user_home(before, str(here["root"]), homes[0]):
             _relocate(store, _moving(dict(zip(before["homes"], homes, strict=True))))
-        visits, place = before.get("visits", []), _place(home.root)
+        visits, identity = before.get("visits", []), _identity(home.root)
         # One folder that is mounted in two places, or renamed, is no copy.
-        if before.get("inode") != here["inode"] and visits[-1:] != [place]:
-            if place in visits:
+        if before.get("inode") != here["inode"] and visits[-1:] != [identity]:
+            if identity in visits:
                 db.put(meta.COPIED_BACK, True)
-            visits = [*visits[-_KEPT_VISITS:], place]
+            visits = [*visits[-_KEPT_VISITS:], identity]
         db.put(meta.LOCATION, here | {"homes": homes, "visits": visits})
 
 
-def _place(root: Path) -> str:
+def _identity(root: Path) -> str:
     return digest(files.machine_id() + os.fsencode(root))[:12]
 
 

@@ -28,7 +28,7 @@ class Principal(NamedTuple):
     """Why this caller's changes must wait for the user's approval; empty if they need not."""
     check: str = ""
     """The value to record as `Author.check` on this caller's changes."""
-    place: ScopeRef | None = None
+    scope_ref: ScopeRef | None = None
     """The scope that the owner has picked to work in, when there is no checkout."""
     sources: tuple[tuple[str, str], ...] = ()
     """For each untrusted source behind `hold`, the `(setting, entry)` that would trust it."""
@@ -81,7 +81,7 @@ class Principal(NamedTuple):
         return self.thread not in ("", self.session)
 
     @property
-    def thread_place(self) -> ScopeRef | None:
+    def thread_scope(self) -> ScopeRef | None:
         if not self.thread:
             return None
         fits_a_folder = re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,79}", self.thread)

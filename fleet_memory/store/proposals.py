@@ -23,7 +23,7 @@ _OF_SESSION = (
 
 class Proposed(NamedTuple):
     memory_id: str
-    place: ScopeRef
+    scope_ref: ScopeRef
     revision: int
     """The revision that the change would replace; 0 for a new memory."""
     content: Content | None
@@ -80,7 +80,7 @@ class Proposals(Repository):
             (
                 proposal_id,
                 change.memory_id,
-                change.place.key,
+                change.scope_ref.key,
                 name_key(name),
                 change.revision,
                 content,
@@ -127,8 +127,8 @@ class Proposals(Repository):
             "WHERE proposal = ?"
         )
         changes = [
-            Proposed(memory_id, ScopeRef.from_key(place), revision, _content(content), *rest)
-            for memory_id, place, revision, content, *rest in self._db.execute(
+            Proposed(memory_id, ScopeRef.from_key(scope_ref), revision, _content(content), *rest)
+            for memory_id, scope_ref, revision, content, *rest in self._db.execute(
                 query, (proposal_id,)
             )
         ]
@@ -176,17 +176,17 @@ class Proposals(Repository):
         if (
             before
             and is_kept
-            and before.place != after.place
+            and before.scope_ref != after.scope_ref
             and _text_of(before) == _text_of(after)
         ):
             self._db.execute(
                 "UPDATE proposed_changes SET place = ?, revision = iif(revision = ?, ?, revision) "
                 "WHERE memory_id = ?",
-                (after.place.key, before.revision, after.revision, after.id),
+                (after.scope_ref.key, before.revision, after.revision, after.id),
             )
             return
         about = "memory_id = ? OR (place = ? AND name_key = ?)"
-        values = (after.id, after.place.key, name_key(after.name))
+        values = (after.id, after.scope_ref.key, name_key(after.name))
         query = (
             f"SELECT id, kind FROM proposed_changes JOIN proposals ON id = proposal WHERE {about}"
         )
@@ -202,10 +202,10 @@ class Proposals(Repository):
                 (after.revision, after.id, before.revision),
             )
 
-    def count_in(self, place: ScopeRef) -> Counter[ProposalKind]:
+    def count_in(self, scope_ref: ScopeRef) -> Counter[ProposalKind]:
         query = "SELECT kind FROM proposals WHERE id IN "
         query += "(SELECT proposal FROM proposed_changes WHERE place = ?)"
-        return Counter(map(ProposalKind, self._db.column(query, (place.key,))))
+        return Counter(map(ProposalKind, self._db.column(query, (scope_ref.key,))))
 
     def move_new(self, old: ScopeRef, new: ScopeRef) -> None:
         """Have the new memories that are proposed for one scope go to another."""
@@ -215,18 +215,18 @@ class Proposals(Repository):
     def memory_ids(self) -> set[str]:
         return set(self._db.column("SELECT memory_id FROM proposed_changes"))
 
-    def corrections_stated_by(self, text: str, place: ScopeRef | None = None) -> list[Proposal]:
+    def corrections_stated_by(self, text: str, scope_ref: ScopeRef | None = None) -> list[Proposal]:
         """Return the suggested corrections whose rule a text states, in this scope or any."""
         return [
             each
             for each in self.all(ProposalKind.CORRECTION)
             for change in each.changes
-            if place in (None, USER_SCOPE, change.place) and change.content
+            if scope_ref in (None, USER_SCOPE, change.scope_ref) and change.content
             if states(change.content.body, text)
         ]
 
-    def drop_corrections(self, content: Content, place: ScopeRef | None = None) -> None:
-        for each in self.corrections_stated_by(content.wording, place):
+    def drop_corrections(self, content: Content, scope_ref: ScopeRef | None = None) -> None:
+        for each in self.corrections_stated_by(content.wording, scope_ref):
             self.drop(each.id)
 
     def note_repeat(self, proposal: Proposal, evidence: str) -> None:
@@ -252,7 +252,7 @@ class Proposals(Repository):
 
     def _record_event(self, proposal_id: str, action: str) -> None:
         if (found := self.get(proposal_id)) and found.changes:
-            about = (found.changes[0].place.key, found.author.session)
+            about = (found.changes[0].scope_ref.key, found.author.session)
             if action != "waiting" or len(found.changes) == 1:
                 Events(self._db).record(found.kind, action, proposal_id, *about)
 

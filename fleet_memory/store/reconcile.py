@@ -57,7 +57,7 @@ def _reapply_deletions(store: Tables) -> None:
             for record in map(store.records.get, store.db.column(query)):
                 if record and record.state not in done:
                     memory = record.memory
-                    writer.apply(Change(action, OWNER, memory.place, memory.content, memory.id))
+                    writer.apply(Change(action, OWNER, memory.scope_ref, memory.content, memory.id))
         store.db.put(meta.BEHIND, None)
 
 
@@ -173,7 +173,7 @@ class _Reconciler:
             self._writer.track_file(record.memory.id, file)
             return
         parsed = memory_files.parse(data, Path(path).stem)
-        place = self._writer.folders.place_of(path)
+        scope_ref = self._writer.folders.scope_ref_of(path)
         record, action = record or self._moved_here(parsed.id, file.hash), Action.HAND_EDIT
         if record:
             memory_id = record.memory.id
@@ -190,7 +190,7 @@ class _Reconciler:
             memory_id = (
                 parsed.id if parsed.id and not (claimed and claimed.path) else self._id_for(path)
             )
-        if record and record.memory.place != place:
+        if record and record.memory.scope_ref != scope_ref:
             raise InvalidInput(
                 f"It belongs to {record.memory.where}, and moving a file does not change that. "
                 f"Move it back to {self._root / record.path}."
@@ -199,7 +199,7 @@ class _Reconciler:
             Change(
                 action,
                 OWNER,
-                place,
+                scope_ref,
                 parsed.content,
                 memory_id,
                 origin=parsed.origin,
@@ -233,7 +233,7 @@ class _Reconciler:
             else:
                 memory = record.memory
                 self._writer.apply(
-                    Change(Action.FORGET, OWNER, memory.place, memory.content, memory.id)
+                    Change(Action.FORGET, OWNER, memory.scope_ref, memory.content, memory.id)
                 )
 
     def _mark(self, record: Record, state: State) -> None:

@@ -59,25 +59,27 @@ class Records(Repository):
             self._select(f"m.path = ? AND +m.state IN ({marks(KEPT)})", (path, *KEPT)), None
         )
 
-    def named(self, name: str, place: ScopeRef, states: Sequence[State] = KEPT) -> Record | None:
+    def named(
+        self, name: str, scope_ref: ScopeRef, states: Sequence[State] = KEPT
+    ) -> Record | None:
         """Return the memory with this name in a scope; the latest if the trash holds several."""
         found = self._select(
             f"m.name_key = ? AND m.place = ? AND +m.state IN ({marks(states)}) "
             "ORDER BY +m.head DESC",
-            (name_key(name), place.key, *states),
+            (name_key(name), scope_ref.key, *states),
         )
         return next(found, None)
 
     def ranked(
         self,
-        places: Sequence[ScopeRef] | None,
+        scope_refs: Sequence[ScopeRef] | None,
         names: Names = None,
         limit: int = -1,
         state: State = State.LIVE,
     ) -> list[Record]:
         """Return memories pinned first, then latest changed. `places=None` means all scopes."""
         order = "ORDER BY m.pinned DESC, m.updated DESC LIMIT ?2"
-        if places is None:
+        if scope_refs is None:
             return list(
                 self._select(
                     f"{_VISIBLE} AND m.state = ?3 {order}",
@@ -86,20 +88,20 @@ class Records(Repository):
             )
         found = [
             record
-            for place in places
+            for scope_ref in scope_refs
             for record in self._select(
                 f"{_VISIBLE} AND m.state = ?3 AND m.place = ?4 {order}",
-                (names and json.dumps(names), limit, state, place.key),
+                (names and json.dumps(names), limit, state, scope_ref.key),
             )
         ]
         found.sort(key=lambda record: (record.memory.pinned, record.memory.updated), reverse=True)
         return found if limit < 0 else found[:limit]
 
     def matching(
-        self, pattern: str, places: Sequence[ScopeRef], limit: int, state: State = State.LIVE
+        self, pattern: str, scope_refs: Sequence[ScopeRef], limit: int, state: State = State.LIVE
     ) -> list[Record]:
         """Return the memories whose names match a `*` and `?` pattern, sorted by name."""
-        keys = [place.key for place in places]
+        keys = [scope_ref.key for scope_ref in scope_refs]
         found = self._select(
             f"m.name_key GLOB ? AND +m.place IN ({marks(keys)}) AND +m.state = ? "
             "ORDER BY m.name_key LIMIT ?",
@@ -107,15 +109,15 @@ class Records(Repository):
         )
         return list(found)
 
-    def count(self, places: Sequence[ScopeRef], names: Names = None, most: int = -1) -> int:
+    def count(self, scope_refs: Sequence[ScopeRef], names: Names = None, most: int = -1) -> int:
         """Count the live memories visible to `agent`, stopping at `most` in each scope."""
         query = (
             "SELECT count(*) FROM (SELECT 1 FROM memories m "
             f"WHERE {_VISIBLE} AND state = ?2 AND place = ?3 LIMIT ?4)"
         )
         return sum(
-            self._db.one(query, (names and json.dumps(names), State.LIVE, place.key, most))
-            for place in places
+            self._db.one(query, (names and json.dumps(names), State.LIVE, scope_ref.key, most))
+            for scope_ref in scope_refs
         )
 
     def unavailable(self, names: Names, unasked: bool = False) -> set[int]:
@@ -135,13 +137,13 @@ class Records(Repository):
             "WHERE state = ? AND agents != '[]' AND instr(value, ?)"
         )
         rows = self._db.execute(query, (State.LIVE, SUBAGENT_MARK))
-        return [(ScopeRef.from_key(place), audience) for place, audience in rows]
+        return [(ScopeRef.from_key(scope_ref), audience) for scope_ref, audience in rows]
 
     def counts(self, state: State = State.LIVE) -> dict[ScopeRef, int]:
         rows = self._db.execute(
             "SELECT place, count(*) FROM memories WHERE state = ? GROUP BY place", (state,)
         )
-        return {ScopeRef.from_key(place): count for place, count in rows}
+        return {ScopeRef.from_key(scope_ref): count for scope_ref, count in rows}
 
     def trashed_before(self, moment: float) -> list[Record]:
         return list(self._select("m.state = ? AND m.updated < ?", (State.TRASHED, moment)))
@@ -176,8 +178,8 @@ class Records(Repository):
             )
         return self._revisions("1 ORDER BY sequence DESC LIMIT ?, ?", (skip, limit))
 
-    def ids_in(self, places: Sequence[ScopeRef]) -> list[str]:
-        keys = [place.key for place in places]
+    def ids_in(self, scope_refs: Sequence[ScopeRef]) -> list[str]:
+        keys = [scope_ref.key for scope_ref in scope_refs]
         return self._db.column(f"SELECT id FROM memories WHERE place IN ({marks(keys)})", keys)
 
     def created_in(self, sessions: Sequence[str]) -> list[str]:
@@ -279,12 +281,12 @@ class Records(Repository):
             and not self._successor(link.target)
         ]
 
-    def formerly_named(self, name: str, places: Sequence[ScopeRef]) -> list[Record]:
+    def formerly_named(self, name: str, scope_refs: Sequence[ScopeRef]) -> list[Record]:
         """Return the live memories that once had this name, the nearest first."""
         ids = "SELECT memory_id FROM former_names WHERE name_key = ?"
         found = self._select(f"m.id IN ({ids}) AND +m.state = ?", (name_key(name), State.LIVE))
-        near = (record for record in found if record.memory.place in places)
-        return sorted(near, key=lambda record: places.index(record.memory.place))
+        near = (record for record in found if record.memory.scope_ref in scope_refs)
+        return sorted(near, key=lambda record: scope_refs.index(record.memory.scope_ref))
 
     def _successor(self, memory_id: str) -> str:
         """Return the id to link to: this one or, if forgotten, its merge survivor's or ""."""
@@ -303,11 +305,11 @@ class Records(Repository):
 
 
 def _record(row: Sequence[Any]) -> Record:
-    memory_id, place, project, revision, created, updated, author, origin, doubts = row[7:16]
+    memory_id, scope_ref, project, revision, created, updated, author, origin, doubts = row[7:16]
     memory = Memory(
         memory_id,
         **_content(row[18:])._asdict(),
-        place=ScopeRef.from_key(place),
+        scope_ref=ScopeRef.from_key(scope_ref),
         project=project,
         revision=revision,
         created=created,

@@ -38,8 +38,8 @@ class JoinedRemote:
     """The remote's latest cursor. Unlike `seen_tip`, it stays when all must be listed again."""
 
 
-def remote_of(place: ScopeRef) -> str:
-    return place.team or PERSONAL
+def remote_of(scope_ref: ScopeRef) -> str:
+    return scope_ref.team or PERSONAL
 
 
 class Remotes(Repository):

@@ -25,7 +25,7 @@ class SentHold(NamedTuple):
     memory_id: str
     revision: int
     """The revision of that memory here which has what is proposed."""
-    place: ScopeRef
+    scope_ref: ScopeRef
     target: str
     """The id of the memory that approval would change or create."""
     base: str | None
@@ -46,15 +46,17 @@ class SentHolds(Repository):
             (remote, outcome),
         )
         return [
-            SentHold(id_, memory, number, ScopeRef.from_key(place), target, base, Outcome(fate), at)
-            for id_, memory, number, place, target, base, fate, at in rows
+            SentHold(
+                id_, memory, number, ScopeRef.from_key(scope_ref), target, base, Outcome(fate), at
+            )
+            for id_, memory, number, scope_ref, target, base, fate, at in rows
         ]
 
     def put(self, hold: SentHold, outcome: Outcome) -> None:
-        row = (*hold[:3], hold.place.key, hold.target, hold.base, outcome, clock.now())
+        row = (*hold[:3], hold.scope_ref.key, hold.target, hold.base, outcome, clock.now())
         self._db.execute(
             "REPLACE INTO sent_holds VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            (*row, remote_of(hold.place)),
+            (*row, remote_of(hold.scope_ref)),
         )
 
     def drop(self, hold_id: str) -> None:

@@ -34,8 +34,13 @@ class StandIn(Store):
                 for memory_id in (id_ for line, id_ in wanted.items() if line in head):
                     path = file.relative_to(self.home.memories).as_posix()
                     state = FileState(path, digest(data), files.signature_on_disk(file) or "")
-                    place, content = writer.folders.place_of(path), _content(data, file.stem)
-                    change = Change(Action.HAND_EDIT, OWNER, place, content, memory_id, file=state)
+                    scope_ref, content = (
+                        writer.folders.scope_ref_of(path),
+                        _content(data, file.stem),
+                    )
+                    change = Change(
+                        Action.HAND_EDIT, OWNER, scope_ref, content, memory_id, file=state
+                    )
                     writer.apply(change)
 
 

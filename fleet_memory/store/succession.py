@@ -16,7 +16,7 @@ SUCCESSORS = """links l INDEXED BY links_superseding CROSS JOIN memories s ON s.
 def reaches_readers_of(new: Memory, old: Memory) -> bool:
     """Return whether those who are given the old memory would be given the new one."""
     is_wider = (
-        new.place in (old.place, USER_SCOPE, ScopeRef.of_team(old.place.team))
+        new.scope_ref in (old.scope_ref, USER_SCOPE, ScopeRef.of_team(old.scope_ref.team))
         or (new.scope, old.scope) == (Scope.TEAM, Scope.PROJECT)
         or old.scope is Scope.THREAD
     )

@@ -49,7 +49,7 @@ DROPPED = "dropped"
 
 class SyncBase(NamedTuple):
     memory_id: str
-    place: ScopeRef
+    scope_ref: ScopeRef
     state: State
     head: int
     """The sequence number of the last local revision that need not be sent to the remote."""
@@ -64,9 +64,9 @@ class SyncBases(Repository):
         row = self._db.execute(query, (memory_id,)).fetchone()
         if row is None:
             return None
-        place, state, head, blob, lineage = row
+        scope_ref, state, head, blob, lineage = row
         return SyncBase(
-            memory_id, ScopeRef.from_key(place), State(state), head, blob, json.loads(lineage)
+            memory_id, ScopeRef.from_key(scope_ref), State(state), head, blob, json.loads(lineage)
         )
 
     def put(self, agreed: SyncBase) -> None:
@@ -75,7 +75,7 @@ class SyncBases(Repository):
             self._db.put(
                 meta.PURGE_PENDING, f"{agreed.memory_id} synced"
             )  # the mirror has its text
-        row = (agreed.memory_id, remote_of(agreed.place), agreed.place.key, *agreed[2:5])
+        row = (agreed.memory_id, remote_of(agreed.scope_ref), agreed.scope_ref.key, *agreed[2:5])
         query = "REPLACE INTO synced VALUES (?, ?, ?, ?, ?, ?, ?)"
         self._db.execute(query, (*row, json.dumps(agreed.lineage)))
 
@@ -92,14 +92,14 @@ class SyncBases(Repository):
         """The ids of the memories and tombstones that the remote has yet to get."""
         return self._db.column(_WAITING, (remote,))
 
-    def disown(self, memory_id: str, place: ScopeRef, head: int) -> None:
+    def disown(self, memory_id: str, scope_ref: ScopeRef, head: int) -> None:
         """Cut an erased memory off from its remote: nothing is sent, and it may come back."""
         query = (
             "UPDATE revisions SET id = lower(hex(randomblob(8))), "
             "action = iif(action = 'purge', 'expire', action) WHERE memory_id = ?"
         )
         self._db.execute(query, (memory_id,))
-        self.put(SyncBase(memory_id, place, State.TRASHED, head, DROPPED, []))
+        self.put(SyncBase(memory_id, scope_ref, State.TRASHED, head, DROPPED, []))
 
     def count_purged(self) -> int:
         return int(self._db.one("SELECT count(*) FROM synced WHERE state = ?", (State.PURGED,)))

@@ -26,7 +26,7 @@ class Team(NamedTuple):
         return names is None or not self.agents or not set(names).isdisjoint(self.agents)
 
     @property
-    def place(self) -> ScopeRef:
+    def scope_ref(self) -> ScopeRef:
         return ScopeRef(Scope.TEAM, self.id)
 
 

@@ -21,12 +21,12 @@ class Tombstone(NamedTuple):
     hash: str
     kind: str
     memory_id: str
-    place: ScopeRef
+    scope_ref: ScopeRef
 
 
 class Tombstones(Repository):
     def add(
-        self, memory_id: str, place: ScopeRef, origins: Iterable[str], texts: Iterable[Content]
+        self, memory_id: str, scope_ref: ScopeRef, origins: Iterable[str], texts: Iterable[Content]
     ) -> None:
         origins, texts = list(filter(None, origins)), list(texts)
         hashes = {digest(origin): "origin" for origin in origins}
@@ -36,13 +36,13 @@ class Tombstones(Repository):
                 line: "line" for content in texts for line in _line_hashes(content.body.split("\n"))
             }
         hashes |= {content.text_hash: "text" for content in texts}
-        self.keep(Tombstone(hashed, kind, memory_id, place) for hashed, kind in hashes.items())
+        self.keep(Tombstone(hashed, kind, memory_id, scope_ref) for hashed, kind in hashes.items())
 
     def keep(self, tombstones: Iterable[Tombstone]) -> None:
         for stone in tombstones:
             self._db.execute(
                 f"INSERT OR IGNORE INTO tombstones ({_COLUMNS}) VALUES (?, ?, ?, ?)",
-                (*stone[:3], stone.place.key),
+                (*stone[:3], stone.scope_ref.key),
             )
 
     def all(self) -> list[Tombstone]:
@@ -69,21 +69,21 @@ class Tombstones(Repository):
     def lift(self, memory_id: str) -> None:
         self._db.execute("DELETE FROM tombstones WHERE memory_id = ?", (memory_id,))
 
-    def cover(self, content: Content, places: Sequence[ScopeRef], origin: str = "") -> bool:
+    def cover(self, content: Content, scope_refs: Sequence[ScopeRef], origin: str = "") -> bool:
         """Return whether this text was forgotten in these scopes, or this origin anywhere.
 
         A text counts only where it was forgotten, since other scopes may have the same text.
         """
-        return bool(self._owner([content.text_hash], places)) or self.knows_origin(origin)
+        return bool(self._owner([content.text_hash], scope_refs)) or self.knows_origin(origin)
 
     def knows_origin(self, origin: str) -> bool:
         return self._owner([digest(origin)], None) is not None
 
-    def owner_of_text(self, content: Content, places: Sequence[ScopeRef]) -> str | None:
-        return self._owner([content.text_hash], places)
+    def owner_of_text(self, content: Content, scope_refs: Sequence[ScopeRef]) -> str | None:
+        return self._owner([content.text_hash], scope_refs)
 
     def resembled(
-        self, content: Content, places: Sequence[ScopeRef], origin: str, regroups: bool
+        self, content: Content, scope_refs: Sequence[ScopeRef], origin: str, regroups: bool
     ) -> str | None:
         """Return the id of a forgotten memory with this origin or, for a section, its lines.
 
@@ -95,31 +95,31 @@ class Tombstones(Repository):
         if not SECTION_KEY.search(origin):
             return None
         if regroups:
-            return self._owner(_line_hashes(content.body.split("\n")), places)
+            return self._owner(_line_hashes(content.body.split("\n")), scope_refs)
         lines = _line_hashes(fact_lines(content))
-        owners = Counter(filter(None, (self._owner([line], places) for line in lines)))
+        owners = Counter(filter(None, (self._owner([line], scope_refs) for line in lines)))
         had = "SELECT count(DISTINCT hash) FROM tombstones WHERE memory_id = ? AND kind = 'line'"
         for owner, shared in owners.most_common():
             if shared > min(max(len(lines) / 2, 1), self._db.one(had, (owner,)) / 2):
                 return owner
         return None
 
-    def place_of(self, memory_id: str) -> ScopeRef:
+    def scope_ref_of(self, memory_id: str) -> ScopeRef:
         return ScopeRef.from_key(
             self._db.one("SELECT place FROM tombstones WHERE memory_id = ?", (memory_id,))
         )
 
-    def owners(self, hashed: str, place: ScopeRef) -> list[str]:
+    def owners(self, hashed: str, scope_ref: ScopeRef) -> list[str]:
         query = "SELECT memory_id FROM tombstones WHERE hash = ? AND place = ?"
-        return self._db.column(query, (hashed, place.key))
+        return self._db.column(query, (hashed, scope_ref.key))
 
-    def _owner(self, hashes: Iterable[str], places: Sequence[ScopeRef] | None) -> str | None:
+    def _owner(self, hashes: Iterable[str], scope_refs: Sequence[ScopeRef] | None) -> str | None:
         for hashed in hashes:
             rows = self._db.execute(
                 "SELECT memory_id, place FROM tombstones WHERE hash = ?", (hashed,)
             )
-            for memory_id, place in rows.fetchall():
-                if places is None or ScopeRef.from_key(place) in places:
+            for memory_id, scope_ref in rows.fetchall():
+                if scope_refs is None or ScopeRef.from_key(scope_ref) in scope_refs:
                     return str(memory_id)
         return None
 

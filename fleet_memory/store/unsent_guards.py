@@ -15,11 +15,11 @@ def unsent_guards(store: Tables, remote: JoinedRemote) -> list[tuple[StoredGuard
         there = guard.sent if remote.id == PERSONAL else guard.offered
         is_news = guard.version > there and (guard.patterns or there)
         if is_news and (record := store.records.get(guard.memory_id)):
-            memory, project = record.memory, store.projects.get(record.memory.place.owner)
+            memory, project = record.memory, store.projects.get(record.memory.scope_ref.owner)
             is_private = project and project.excluded and guard.patterns
             # A team has one offer for each memory, which is its first maker's to withdraw.
             maker, team = offers.get(memory.id, [""])[0], store.teams.get(remote.id)
             is_anothers = team and maker not in ("", team.member)
-            if remote.id in (PERSONAL, memory.place.team) and not (is_private or is_anothers):
+            if remote.id in (PERSONAL, memory.scope_ref.team) and not (is_private or is_anothers):
                 found.append((guard, memory))
     return found

@@ -20,7 +20,7 @@ from fleet_memory.core.secrets import MASK
 from fleet_memory.platform.locks import locked
 from fleet_memory.store import memory_files, meta
 from fleet_memory.store.change import Action, Change, FileState
-from fleet_memory.store.change_checks import BY_REQUEST, ERASING, ChangeChecks, place_after
+from fleet_memory.store.change_checks import BY_REQUEST, ERASING, ChangeChecks, scope_after
 from fleet_memory.store.folders import Folders
 from fleet_memory.store.import_results import ImportResults
 from fleet_memory.store.index_entries import IndexEntries
@@ -73,11 +73,11 @@ class Writer:
         current = self._store.records.get(change.memory_id) if change.memory_id else None
         action = "forget" if change.action in _STATE_AFTER else "save"
         if refusal := change.principal.permissions.refusal(
-            action, place_after(change, current).scope
+            action, scope_after(change, current).scope
         ):
             raise NotAllowed(refusal)
         is_own = change.action in _BY_A_MEMBER and not change.author  # else it came by sync
-        if is_own and (team := place_after(change, current).team):
+        if is_own and (team := scope_after(change, current).team):
             Remotes(self._db).require_writer(team)
         if current:
             self._check.access(change, current)
@@ -104,7 +104,9 @@ class Writer:
         if change.principal.hold:
             return self._hold(change, content, current)
         # A team's memory that only this device drops may come back, and others still have it.
-        if change.action is Action.PURGE or (change.action in ERASING and not change.place.team):
+        if change.action is Action.PURGE or (
+            change.action in ERASING and not change.scope_ref.team
+        ):
             self.guards.erase(change.memory_id)
         elif current and change.action not in ERASING:
             is_the_users = change.action in _REWORDING and not change.principal.is_an_agent
@@ -116,13 +118,13 @@ class Writer:
             for captured in self._store.captures.replaced_by(memory):
                 self.absorb(captured, memory)
         if change.action is Action.SAVE and not memory.agents:
-            self.proposals.drop_corrections(content, memory.place)
+            self.proposals.drop_corrections(content, memory.scope_ref)
         return memory
 
     def absorb(self, old: Memory, survivor: Memory) -> None:
         """Trash a memory that another now stands for. Links to it lead to the survivor."""
         if (record := self._store.records.get(old.id)) and self._store.is_fresh(record):
-            self.apply(Change(Action.ABSORB, OWNER, old.place, old.content, old.id))
+            self.apply(Change(Action.ABSORB, OWNER, old.scope_ref, old.content, old.id))
             self._store.records.record_merge(old.id, survivor.id, survivor.revision)
             self.guards.move(old.id, survivor.id)
 
@@ -182,7 +184,7 @@ class Writer:
             principal.is_attended,
         )
         kept = None if change.action in _STATE_AFTER else content
-        proposed = Proposed(memory.id, memory.place, memory.revision - 1, kept, change.origin)
+        proposed = Proposed(memory.id, memory.scope_ref, memory.revision - 1, kept, change.origin)
         self.proposals.add(self._proposal_id, proposed, memory.name)
         self.held.add(memory.id)
         return memory
@@ -192,12 +194,12 @@ class Writer:
         if change.written:
             now = min(now, max(change.written, current.memory.updated if current else 0))
         earlier = current.memory if current else None
-        place = place_after(change, current)
-        project = self._store.projects.get(place.owner)
+        scope_ref = scope_after(change, current)
+        project = self._store.projects.get(scope_ref.owner)
         memory = Memory(
             change.memory_id or new_id(),
             **content._asdict(),
-            place=place,
+            scope_ref=scope_ref,
             project=project.name if project else None,
             revision=earlier.revision + 1 if earlier else 1,
             created=earlier.created if earlier else now,
@@ -239,7 +241,7 @@ class Writer:
             record_former_name(self._db, current.memory, memory)
         head = self._insert_revision(change, memory, current)
         session = (change.author or change.principal.author).session
-        self._store.events.record("memory", change.action, memory.id, memory.place.key, session)
+        self._store.events.record("memory", change.action, memory.id, memory.scope_ref.key, session)
         row = (name_key(memory.name), state, head, memory.pinned, json.dumps(memory.agents))
         self._db.execute(
             "REPLACE INTO memories (number, id, place, name_key, state, head, pinned, agents, "
@@ -247,7 +249,7 @@ class Writer:
             "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, "
             "coalesce((SELECT source FROM memories WHERE number = ?1), ?))",
             (
-                *(current.number if current else None, memory.id, memory.place.key),
+                *(current.number if current else None, memory.id, memory.scope_ref.key),
                 *(*row, memory.created, memory.updated, memory.origin, *file),
                 *(memory.type, memory.author.agent, _source(change, memory)),
             ),
@@ -271,13 +273,13 @@ class Writer:
         return inserted.lastrowid or 0
 
     def _write_file(self, memory: Memory, current: Record | None) -> FileState:
-        folder = self.folders.of(memory.place)
+        folder = self.folders.of(memory.scope_ref)
         earlier, path = None, current.path if current else ""
         if current and current.state is State.LIVE and not self.pending.holds(path):
             earlier = memory_files.read(self._store.home.memories / path)
         # A file that was named after a credential gets a new name with the mask.
         was_masked = current and current.state is State.WITHHELD and MASK in memory.name
-        if current and path and (current.memory.place != memory.place or was_masked):
+        if current and path and (current.memory.scope_ref != memory.scope_ref or was_masked):
             self.pending.remove(path)
             path = ""
         if not path:
@@ -298,7 +300,7 @@ class Writer:
             for revision in self._store.records.history(memory.id):
                 self.proposals.drop_corrections(revision.content)
             for twin in self._db.column(_TWINS, (memory.id, Action.ABSORB)):
-                self.apply(Change(Action.EXPIRE, OWNER, memory.place, _ERASED, twin))
+                self.apply(Change(Action.EXPIRE, OWNER, memory.scope_ref, _ERASED, twin))
         if action in ERASING:
             self._db.execute("DELETE FROM resolutions WHERE memory_id = ?", (memory.id,))
             self._db.execute(
@@ -316,7 +318,7 @@ class Writer:
         texts = [revision.content for revision in self._store.records.history(memory.id)]
         notes = [transfer_base.key for transfer_base in self._store.ledger.for_memory(memory.id)]
         if action is Action.FORGET:
-            self._store.tombstones.add(memory.id, memory.place, [memory.origin, *notes], texts)
+            self._store.tombstones.add(memory.id, memory.scope_ref, [memory.origin, *notes], texts)
         if current and current.path:
             self.pending.remove(current.path)
         return memory

@@ -182,12 +182,14 @@ class AgentLink:
         counts = self._store.records.counts()
         if self.agent.writes_back:
             counts = {
-                place: n for place, n in counts.items() if place.scope in (Scope.THREAD, Scope.TEAM)
+                scope_ref: n
+                for scope_ref, n in counts.items()
+                if scope_ref.scope in (Scope.THREAD, Scope.TEAM)
             }
         if not counts:
             return []
         kind = (
-            " or ".join(sorted({place.scope for place in counts})) + " "
+            " or ".join(sorted({scope_ref.scope for scope_ref in counts})) + " "
             if self.agent.writes_back
             else ""
         )

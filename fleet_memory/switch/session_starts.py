@@ -76,7 +76,7 @@ class _Audience:
     """The sessions that get the same index: those of one project, or of one subagent."""
 
     project: str
-    places: list[ScopeRef]
+    scope_refs: list[ScopeRef]
     coming: list[Candidate]
 
 
@@ -88,19 +88,21 @@ def session_starts(
     if not links:
         return []
     audiences: dict[tuple[str, str], _Audience] = {}
-    for place in store.records.counts():
-        project = store.projects.get(place.owner) if place.scope is Scope.PROJECT else None
+    for scope_ref in store.records.counts():
+        project = store.projects.get(scope_ref.owner) if scope_ref.scope is Scope.PROJECT else None
         if project and not project.excluded:
-            audiences[place.key, ""] = _Audience(project.name, [place], [])
-    for place, subagent in store.records.subagents():
-        project = store.projects.get(place.owner)
-        audiences[place.key, subagent] = _Audience(project.name if project else _ANY, [place], [])
+            audiences[scope_ref.key, ""] = _Audience(project.name, [scope_ref], [])
+    for scope_ref, subagent in store.records.subagents():
+        project = store.projects.get(scope_ref.owner)
+        audiences[scope_ref.key, subagent] = _Audience(
+            project.name if project else _ANY, [scope_ref], []
+        )
     everywhere: list[Candidate] = []
-    for key, name, places, candidate in _coming(runtime, plans):
+    for key, name, scope_refs, candidate in _coming(runtime, plans):
         if key == (USER_SCOPE.key, ""):
             everywhere.append(candidate)
         else:
-            audiences.setdefault(key, _Audience(name, places, [])).coming.append(candidate)
+            audiences.setdefault(key, _Audience(name, scope_refs, [])).coming.append(candidate)
     if not any(not subagent for _, subagent in audiences):
         audiences[USER_SCOPE.key, ""] = _Audience(_ANY, [], [])
     starts = (
@@ -122,18 +124,18 @@ def _coming(
                 content = item.content if is_due else item.memory and item.memory.content
                 if not (target and content and (is_due or (entry and not item.detail))):
                     continue
-                place = target.places[0] if target.places else ScopeRef(Scope.PROJECT)
-                project = runtime.store.projects.get(place.owner)
+                scope_ref = target.scope_refs[0] if target.scope_refs else ScopeRef(Scope.PROJECT)
+                project = runtime.store.projects.get(scope_ref.owner)
                 name = default_name(target.checkout) if target.checkout else _ANY
                 name = project.name if project else name
                 now, memory_id = clock.now(), item.memory.id if item.memory else item.key
                 memory = Memory(
-                    memory_id, *content[:7], place, name, 1, now, now, Author(), item.key
+                    memory_id, *content[:7], scope_ref, name, 1, now, now, Author(), item.key
                 )
                 order = rank(content.pinned, content.type, True, entry, now, 0)
                 subagent = Subagent(plan.source, target.notes.subagent)
                 key = (target.identity, subagent.audience if subagent.name else "")
-                yield key, name, target.places[:1], Candidate(memory, entry, order)
+                yield key, name, target.scope_refs[:1], Candidate(memory, entry, order)
 
 
 def _start(
@@ -147,16 +149,16 @@ def _start(
     coming = [*audience.coming, *everywhere]
     # As the agent whose own index it was would see it.
     sources = {c.entry.source for c in coming if c.entry}
-    sources |= store.index_entries.sources(audience.places)
+    sources |= store.index_entries.sources(audience.scope_refs)
     link = next((link for link in links if link.agent.name in sources), links[0])
     agent = link.agent.name
     limit = permissions_for(store.settings(), agent)
-    principal = Principal(agent, permissions=limit, place=next(iter(audience.places), None))
-    places = View(store, principal).places()
+    principal = Principal(agent, permissions=limit, scope_ref=next(iter(audience.scope_refs), None))
+    scope_refs = View(store, principal).scope_refs()
     coming = [each for each in coming if not limit.refusal("read", each.memory.scope)]
     if subagent:
-        places = [place for place in places if place in audience.places]
-    stored = pool_of(store, places, Principal(subagent or agent), budget, own=bool(subagent))
+        scope_refs = [scope_ref for scope_ref in scope_refs if scope_ref in audience.scope_refs]
+    stored = pool_of(store, scope_refs, Principal(subagent or agent), budget, own=bool(subagent))
     replaced = {each.memory.id for each in coming}
     kept = list(stored.candidates)
     others = [each for each in kept if each.memory.id not in replaced]

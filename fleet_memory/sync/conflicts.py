@@ -122,7 +122,7 @@ def resolve_sync_conflict(
         content = merge_fields(content, seen.base, memory.content, theirs.content)
         content = held.shared.keeping_properties(content, memory.content)
         if not content.says_the_same(theirs.content):
-            change = Change(Action.SYNC, OWNER, theirs.place, content, memory.id, author=author)
+            change = Change(Action.SYNC, OWNER, theirs.scope_ref, content, memory.id, author=author)
             result = writer.apply(change)
         resolve_name_clash(store, writer, memory.id, set())
         if beside:
@@ -206,10 +206,10 @@ def revert_resolution(store: Store, name: str) -> Memory:
         latest, memory = named[0], named[0].memory
         if not latest.can_be_reverted:
             raise InvalidInput(f"{memory.name!r} has changed since. `fleet-memory log` shows how.")
-        writer.apply(Change(Action.RESOLVE, OWNER, memory.place, latest.ours, memory.id))
+        writer.apply(Change(Action.RESOLVE, OWNER, memory.scope_ref, latest.ours, memory.id))
         return _save_beside(store, writer, memory, latest.theirs)
 
 
 def _save_beside(store: Store, writer: Writer, memory: Memory, content: Content) -> Memory:
-    content = content._replace(name=free_name(store, memory.name, memory.place))
-    return writer.apply(Change(Action.SAVE, OWNER, memory.place, content))
+    content = content._replace(name=free_name(store, memory.name, memory.scope_ref))
+    return writer.apply(Change(Action.SAVE, OWNER, memory.scope_ref, content))

@@ -36,5 +36,5 @@ def drop_departed(store: Store, memory_ids: Collection[str]) -> set[str]:
             elif here.record:
                 erase_here(store, writer, here.id)
             else:
-                store.sync_bases.disown(here.id, here.place, here.head)
+                store.sync_bases.disown(here.id, here.scope_ref, here.head)
     return lingering

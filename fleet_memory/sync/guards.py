@@ -22,7 +22,7 @@ class GuardSync:
     def take(self, theirs: SharedGuard) -> None:
         if self._remote != PERSONAL:
             record = self._store.records.get(theirs.id)
-            if record is None or record.memory.place.team == self._remote:
+            if record is None or record.memory.scope_ref.team == self._remote:
                 self._guards.offer(theirs.id, theirs.member or "a teammate", theirs.patterns)
             return
         ours = self._guards.all().get(theirs.id) or StoredGuard(theirs.id, [], version=0)
@@ -42,8 +42,8 @@ class GuardSync:
             is_a_threads = memory.scope is Scope.THREAD
             yield SharedGuard(
                 id=guard.memory_id,
-                place=SharedProjects(self._store).shared_place(
-                    USER_SCOPE if is_a_threads else memory.place
+                place=SharedProjects(self._store).shared_scope(
+                    USER_SCOPE if is_a_threads else memory.scope_ref
                 ),
                 patterns=guard.patterns,
                 text_hash=guard.text_hash or text_hash_of(memory.content) * bool(guard.patterns),

@@ -13,7 +13,7 @@ from fleet_memory.store.remotes import PERSONAL
 from fleet_memory.store.store import Store
 from fleet_memory.sync.local_state import LocalSyncState
 from fleet_memory.sync.projects import SharedProjects
-from fleet_memory.sync.records import TEAM_PLACE, HeldChange, SharedHold, hold_path, text_of
+from fleet_memory.sync.records import TEAM_SCOPE, HeldChange, SharedHold, hold_path, text_of
 
 
 class Holds:
@@ -56,7 +56,7 @@ class Holds:
         """Yield this device's held changes from before a time, each with its file."""
         for proposal in self._proposals.all(ProposalKind.HELD):
             fits = all(
-                each.revision_id is None and self._remote in (PERSONAL, each.place.team)
+                each.revision_id is None and self._remote in (PERSONAL, each.scope_ref.team)
                 for each in proposal.changes
             )
             if proposal.at <= before and fits:
@@ -72,35 +72,37 @@ class Holds:
         base = self._store.records.revision(change.memory_id, change.revision)
         return HeldChange(
             memory_id=change.memory_id,
-            place=change.place.key
-            if change.place.team and self._remote == PERSONAL
-            else self._projects.shared_place(change.place),
+            place=change.scope_ref.key
+            if change.scope_ref.team and self._remote == PERSONAL
+            else self._projects.shared_scope(change.scope_ref),
             base=base.id if base else None,
             text=text_of(change.content, at, at) if change.content else None,
         )
 
     def _proposed(self, change: HeldChange) -> tuple[Proposed, str] | None:
         here = LocalSyncState(self._store, change.memory_id)
-        if self._remote == PERSONAL and change.place.startswith(TEAM_PLACE):
-            place = ScopeRef.from_key(change.place)
-            if not self._store.teams.get(place.team):
+        if self._remote == PERSONAL and change.place.startswith(TEAM_SCOPE):
+            scope_ref = ScopeRef.from_key(change.place)
+            if not self._store.teams.get(scope_ref.team):
                 raise InvalidInput("It is for a team that this device has not joined.")
         else:
-            place = self._projects.local_place(change.place, self._remote)
+            scope_ref = self._projects.local_scope(change.place, self._remote)
         content = change.text.content if change.text else None
         if change.base and not here.is_known:
             raise InvalidInput("It changes a memory that has not arrived here yet.")
         if not (here.record and here.is_kept):
             is_new = not here.is_known
             return (
-                (Proposed(here.id, place, 0, content), content.name) if content and is_new else None
+                (Proposed(here.id, scope_ref, 0, content), content.name)
+                if content and is_new
+                else None
             )
         memory = here.record.memory
         base = here.base([change.base or ""])
         # A key for one project reaches another's memory only if it had a revision before a move.
-        has_moved = base and not (place.team or memory.place.team)
-        if memory.place != place and not has_moved:
+        has_moved = base and not (scope_ref.team or memory.scope_ref.team)
+        if memory.scope_ref != scope_ref and not has_moved:
             return None
         is_current = base and base.content.says_the_same(memory.content)
         revision = memory.revision if is_current else base.number if base else 0
-        return Proposed(here.id, memory.place, revision, content), memory.name
+        return Proposed(here.id, memory.scope_ref, revision, content), memory.name

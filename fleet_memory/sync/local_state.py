@@ -29,16 +29,16 @@ class LocalSyncState:
         return bool(self.record and self.record.state in KEPT)
 
     @property
-    def place(self) -> ScopeRef:
+    def scope_ref(self) -> ScopeRef:
         """The memory's scope, from its record, last sync or tombstone. Requires `is_known`."""
         if self.record:
-            return self.record.memory.place
+            return self.record.memory.scope_ref
         if self.agreed:
-            return self.agreed.place
-        return self._store.tombstones.place_of(self.id)
+            return self.agreed.scope_ref
+        return self._store.tombstones.scope_ref_of(self.id)
 
     def is_outside(self, remote: str) -> bool:
-        return self.is_known and remote_of(self.place) != remote
+        return self.is_known and remote_of(self.scope_ref) != remote
 
     @cached_property
     def tip(self) -> Revision | None:

@@ -80,7 +80,7 @@ def leave_team(store: Store, team: Team, keeps_unsent: bool) -> list[Memory]:
             _own_copy(store, writer, team, each) for each in unsent_changes(store, team.id).memories
         ]
         for each in () if keeps_unsent else copies:
-            writer.apply(Change(Action.ABSORB, OWNER, each.place, each.content, each.id))
+            writer.apply(Change(Action.ABSORB, OWNER, each.scope_ref, each.content, each.id))
         _erase_team(store, writer, team._replace(projects=()))
     forget_owners(store.home, team.id)
     return copies
@@ -100,15 +100,15 @@ def _own_copy(store: Store, writer: Writer, team: Team, memory: Memory) -> Memor
     projects = [
         id_
         for id_ in (each.id for each in store.projects.all())
-        if memory.place.repository in map(repository_id, store.projects.remotes(id_))
+        if memory.scope_ref.repository in map(repository_id, store.projects.remotes(id_))
     ] or [id_ for id_ in team.projects if len(team.projects) == 1 and store.projects.get(id_)]
-    place = ScopeRef(Scope.PROJECT, projects[0]) if projects else USER_SCOPE
-    is_taken = store.records.named(memory.name, place)
+    scope_ref = ScopeRef(Scope.PROJECT, projects[0]) if projects else USER_SCOPE
+    is_taken = store.records.named(memory.name, scope_ref)
     content = memory.content._replace(
-        name=free_name(store, memory.name, place) if is_taken else memory.name,
+        name=free_name(store, memory.name, scope_ref) if is_taken else memory.name,
         agents=memory.agents or tuple(team.agents),
     )
-    copy = writer.apply(Change(Action.SYNC, OWNER, place, content, author=memory.author))
+    copy = writer.apply(Change(Action.SYNC, OWNER, scope_ref, content, author=memory.author))
     writer.hand_over(memory.id, copy.id)
     return copy
 
@@ -123,6 +123,6 @@ def _erase_team(store: Store, writer: Writer, team: Team) -> None:
     for hold in sent.all(team.id):
         sent.drop(hold.id)
     for proposal in writer.proposals.all(ProposalKind.HELD):
-        if any(change.place.team == team.id for change in proposal.changes):
+        if any(change.scope_ref.team == team.id for change in proposal.changes):
             writer.proposals.drop(proposal.id)
     store.teams.put(team)

@@ -14,9 +14,9 @@ from fleet_memory.store.writer import Writer
 from fleet_memory.sync.local_state import LocalSyncState
 
 
-def free_name(store: Store, name: str, place: ScopeRef) -> str:
+def free_name(store: Store, name: str, scope_ref: ScopeRef) -> str:
     names = (f"{name[: NAME_CHARACTERS - 8]}-{number}" for number in count(2))
-    return next(each for each in names if not store.records.named(each, place))
+    return next(each for each in names if not store.records.named(each, scope_ref))
 
 
 def resolve_name_clash(store: Store, writer: Writer, memory_id: str, coming: set[str]) -> list[str]:
@@ -30,7 +30,9 @@ def resolve_name_clash(store: Store, writer: Writer, memory_id: str, coming: set
         return []
     memory = record.memory
     namesakes = (each.memory for each in store.records.latest_named(memory.name, states=KEPT))
-    for other_id in [m.id for m in namesakes if m.place == memory.place and m.id != memory.id]:
+    for other_id in [
+        m.id for m in namesakes if m.scope_ref == memory.scope_ref and m.id != memory.id
+    ]:
         other = LocalSyncState(store, other_id)
         if other_id in coming or other.record is None:
             continue
@@ -40,14 +42,14 @@ def resolve_name_clash(store: Store, writer: Writer, memory_id: str, coming: set
             memory = _absorb(store, writer, twin, memory)
         else:
             moved = twin if is_live else memory
-            content = moved.content._replace(name=free_name(store, moved.name, moved.place))
-            writer.apply(Change(Action.SYNC, OWNER, moved.place, content, moved.id))
+            content = moved.content._replace(name=free_name(store, moved.name, moved.scope_ref))
+            writer.apply(Change(Action.SYNC, OWNER, moved.scope_ref, content, moved.id))
             renamed.append(content.name)
     return renamed
 
 
 def _absorb(store: Store, writer: Writer, twin: Memory, memory: Memory) -> Memory:
-    writer.apply(Change(Action.ABSORB, OWNER, twin.place, twin.content, twin.id))
+    writer.apply(Change(Action.ABSORB, OWNER, twin.scope_ref, twin.content, twin.id))
     store.records.record_merge(twin.id, memory.id)
     writer.hand_over(twin.id, memory.id)
     links = tuple(dict.fromkeys(memory.links + twin.links))
@@ -55,4 +57,4 @@ def _absorb(store: Store, writer: Writer, twin: Memory, memory: Memory) -> Memor
     content = content._replace(properties=content.properties or twin.properties)
     if content == memory.content:
         return memory
-    return writer.apply(Change(Action.SYNC, OWNER, memory.place, content, memory.id))
+    return writer.apply(Change(Action.SYNC, OWNER, memory.scope_ref, content, memory.id))

@@ -81,7 +81,7 @@ def _outcome(store: Store, hold: SentHold, proposed: Revision) -> Outcome:
 
 def _namesake(store: Store, hold: SentHold, proposed: Revision) -> Memory | None:
     """Return the memory of that name which got the text, as when approval overwrites one."""
-    found = store.records.named(proposed.content.name, hold.place)
+    found = store.records.named(proposed.content.name, hold.scope_ref)
     is_same = found and found.memory.content.text_hash == proposed.content.text_hash
     return found.memory if found and is_same and found.memory.id != hold.memory_id else None
 
@@ -90,9 +90,9 @@ def _finish_promotion(store: Store, writer: Writer, hold: SentHold, proposed: Re
     """Let the team's memory stand for the user's own, unless that has changed since."""
     source, namesake = store.records.get(hold.memory_id), _namesake(store, hold, proposed)
     target = LocalSyncState(store, namesake.id if namesake else hold.target)
-    if not (source and hold.place.team):
+    if not (source and hold.scope_ref.team):
         return
-    if source.memory.place == hold.place:
+    if source.memory.scope_ref == hold.scope_ref:
         if source.memory.id != target.id:
             writer.guards.move(source.memory.id, target.id)
         return
@@ -100,8 +100,8 @@ def _finish_promotion(store: Store, writer: Writer, hold: SentHold, proposed: Re
     if memory.content.text_hash != proposed.content.text_hash or target.state is State.TRASHED:
         return
     if source.state is State.LIVE and store.is_fresh(source):
-        writer.apply(Change(Action.ABSORB, OWNER, memory.place, memory.content, memory.id))
-    elif not (source.state is State.TRASHED and memory.place.team == hold.place.team):
+        writer.apply(Change(Action.ABSORB, OWNER, memory.scope_ref, memory.content, memory.id))
+    elif not (source.state is State.TRASHED and memory.scope_ref.team == hold.scope_ref.team):
         return
     writer.hand_over(memory.id, target.id)
     store.records.record_merge(memory.id, target.id)

@@ -9,7 +9,7 @@ from fleet_memory.core.memory import Scope, ScopeRef
 from fleet_memory.store.projects import Alias
 from fleet_memory.store.remotes import PERSONAL
 from fleet_memory.store.store import Store
-from fleet_memory.sync.records import TEAM_PLACE, SharedProject
+from fleet_memory.sync.records import TEAM_SCOPE, SharedProject
 
 _PORTABLE = ("remote:", "shared:")
 
@@ -19,24 +19,24 @@ class SharedProjects:
         self._tables = store.sync
         self._projects = store.projects
 
-    def local_place(self, key: str, remote: str) -> ScopeRef:
-        if key.startswith(TEAM_PLACE) != (remote != PERSONAL):
+    def local_scope(self, key: str, remote: str) -> ScopeRef:
+        if key.startswith(TEAM_SCOPE) != (remote != PERSONAL):
             raise InvalidInput("Its scope does not belong on this remote.")
         if remote != PERSONAL:
-            if not re.fullmatch("[0-9a-f]{16}|", repository := key.removeprefix(TEAM_PLACE)):
+            if not re.fullmatch("[0-9a-f]{16}|", repository := key.removeprefix(TEAM_SCOPE)):
                 raise InvalidInput("Its scope does not belong on this remote.")
             return ScopeRef.of_team(remote, repository)
-        place = ScopeRef.from_key(key)
-        if place.scope is not Scope.PROJECT:
-            return place
-        if owner := self._local_id(place.owner):
+        scope_ref = ScopeRef.from_key(key)
+        if scope_ref.scope is not Scope.PROJECT:
+            return scope_ref
+        if owner := self._local_id(scope_ref.owner):
             return ScopeRef(Scope.PROJECT, owner)
         raise InvalidInput("Its project is missing from the remote.")
 
-    def shared_place(self, place: ScopeRef) -> str:
-        if place.scope is Scope.PROJECT:
-            return ScopeRef(place.scope, self._tables.shared_project(place.owner)).key
-        return TEAM_PLACE + place.repository if place.scope is Scope.TEAM else place.key
+    def shared_scope(self, scope_ref: ScopeRef) -> str:
+        if scope_ref.scope is Scope.PROJECT:
+            return ScopeRef(scope_ref.scope, self._tables.shared_project(scope_ref.owner)).key
+        return TEAM_SCOPE + scope_ref.repository if scope_ref.scope is Scope.TEAM else scope_ref.key
 
     def take(self, shared: SharedProject, blob: str) -> None:
         local = self._local_id(shared.id) or self._projects.known_by(

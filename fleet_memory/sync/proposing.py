@@ -23,7 +23,7 @@ def as_hold(here: LocalSyncState) -> SentHold | None:
     # Both ids follow from the revision, so a push that is repeated proposes nothing twice.
     hold_id = digest(f"hold {here.tip.id}")[:16]
     target, base = (here.id, agreed.lineage[-1]) if agreed else (proposed_id(here.tip.id), None)
-    return SentHold(hold_id, here.id, here.tip.number, here.place, target, base)
+    return SentHold(hold_id, here.id, here.tip.number, here.scope_ref, target, base)
 
 
 def proposed_id(revision_id: str) -> str:
@@ -41,19 +41,23 @@ def take_back(store: Store, writer: Writer, seen: LocalSyncState) -> None:
         base = here.base(here.lineage) if agreed and agreed.state is State.LIVE else None
         if base and base.content.name:
             writer.apply(
-                Change(Action.SYNC, OWNER, here.place, base.content, here.id, author=base.author)
+                Change(
+                    Action.SYNC, OWNER, here.scope_ref, base.content, here.id, author=base.author
+                )
             )
         elif here.is_kept:
-            writer.apply(Change(Action.ABSORB, OWNER, here.place, record.memory.content, here.id))
+            writer.apply(
+                Change(Action.ABSORB, OWNER, here.scope_ref, record.memory.content, here.id)
+            )
     head = LocalSyncState(store, here.id).head
-    agreed = agreed or SyncBase(here.id, here.place, State.TRASHED, head, "", [new_id()])
+    agreed = agreed or SyncBase(here.id, here.scope_ref, State.TRASHED, head, "", [new_id()])
     store.sync_bases.put(agreed._replace(head=head, blob=agreed.blob or UNSENT))
 
 
-def propose_promotion(store: Store, memory: Memory, place: ScopeRef) -> None:
+def propose_promotion(store: Store, memory: Memory, scope_ref: ScopeRef) -> None:
     """Offer a memory to a team's admins, within a transaction. It stays where it is meanwhile."""
-    holds, about = store.sent_holds, (memory.id, memory.revision, place)
-    if not any(each.is_open and each[1:4] == about for each in holds.all(place.team)):
+    holds, about = store.sent_holds, (memory.id, memory.revision, scope_ref)
+    if not any(each.is_open and each[1:4] == about for each in holds.all(scope_ref.team)):
         holds.put(SentHold(new_id(), *about, new_id(), None), Outcome.UNSENT)
 
 
@@ -64,11 +68,11 @@ def undo_promotions(store: Store, writer: Writer, team: str) -> list[tuple[Memor
         old, record = store.records.get(old_id), store.records.get(moved_id)
         if not (old and record):
             continue
-        moved, place = record.memory, old.memory.place
-        is_taken = store.records.named(moved.name, place)
-        name = free_name(store, moved.name, place) if is_taken else moved.name
-        change = Change(Action.SYNC, OWNER, place, moved.content._replace(name=name), old_id)
-        undone.append((writer.apply(change._replace(author=moved.author)), moved.place))
+        moved, scope_ref = record.memory, old.memory.scope_ref
+        is_taken = store.records.named(moved.name, scope_ref)
+        name = free_name(store, moved.name, scope_ref) if is_taken else moved.name
+        change = Change(Action.SYNC, OWNER, scope_ref, moved.content._replace(name=name), old_id)
+        undone.append((writer.apply(change._replace(author=moved.author)), moved.scope_ref))
         writer.hand_over(moved_id, old_id)
         erase_here(store, writer, moved_id)
     return undone
@@ -83,7 +87,7 @@ def erase_here(store: Store, writer: Writer, memory_id: str) -> None:
     # Only forgetting gets past a file that is missing or was just edited.
     actions = [Action.FORGET] * here.is_kept
     for action in actions + [Action.EXPIRE] * (here.record.state is not State.PURGED):
-        change = Change(action, OWNER, memory.place, memory.content, memory_id)
+        change = Change(action, OWNER, memory.scope_ref, memory.content, memory_id)
         writer.apply(change._replace(author=memory.author))
     store.tombstones.lift(memory_id)
-    store.sync_bases.disown(memory_id, memory.place, LocalSyncState(store, memory_id).head)
+    store.sync_bases.disown(memory_id, memory.scope_ref, LocalSyncState(store, memory_id).head)

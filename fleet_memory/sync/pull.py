@@ -149,8 +149,10 @@ class Pull:
         for shared in (each.shared for each in arrivals if each.shared.hashes):
             with contextlib.suppress(InvalidInput):  # reported when its turn comes
                 if not LocalSyncState(self._store, shared.id).is_known:
-                    place = self._projects.local_place(shared.place, self._remote.id)
-                    found.setdefault(place, {}).update(dict.fromkeys(shared.hashes, shared.state))
+                    scope_ref = self._projects.local_scope(shared.place, self._remote.id)
+                    found.setdefault(scope_ref, {}).update(
+                        dict.fromkeys(shared.hashes, shared.state)
+                    )
         return found
 
     def _send_again(self, path: str) -> None:

@@ -80,7 +80,7 @@ class Push:
 
         A change to a memory that has `departed` from this device's reach is only proposed.
         """
-        delivery, places, rights = Delivery(), list[ScopeRef](), changes.rights
+        delivery, scope_refs, rights = Delivery(), list[ScopeRef](), changes.rights
         if rights is Rights.READ:
             return delivery
         if rights is Rights.PROPOSE:
@@ -89,19 +89,21 @@ class Push:
             for memory_id in self._bases.waiting(self._remote):
                 here = LocalSyncState(self._store, memory_id)
                 is_beyond_the_key = memory_id in departed or (
-                    changes.is_for_one_project and here.place == USER_SCOPE
+                    changes.is_for_one_project and here.scope_ref == USER_SCOPE
                 )
                 if (
-                    held_before is not None and here.place.scope is Scope.THREAD
+                    held_before is not None and here.scope_ref.scope is Scope.THREAD
                 ):  # it ends with the machine
                     lineage = here.lineage or [new_id()]
                     delivery.unchanged.append(
-                        SyncBase(here.id, here.place, here.state, here.head, UNSENT, lineage)
+                        SyncBase(here.id, here.scope_ref, here.state, here.head, UNSENT, lineage)
                     )
                 elif rights is Rights.WRITE and not is_beyond_the_key:
-                    places.append(self._add(delivery, here))
+                    scope_refs.append(self._add(delivery, here))
                 else:
-                    places.append(self._propose(delivery, here, is_followed=not is_beyond_the_key))
+                    scope_refs.append(
+                        self._propose(delivery, here, is_followed=not is_beyond_the_key)
+                    )
             self._add_open_proposals(delivery)
             for guard in self._guards.outgoing(rights):
                 delivery.guards[delivery.add(shared_format.guard_path(guard.id), guard)] = guard
@@ -112,8 +114,10 @@ class Push:
                 delivery.handed_over[delivery.add(shared_format.hold_path(hold.id), hold)] = (
                     proposal.id
                 )
-                places += (change.place for change in proposal.changes)
-            coming = {place.owner for place in places if place.scope is Scope.PROJECT}
+                scope_refs += (change.scope_ref for change in proposal.changes)
+            coming = {
+                scope_ref.owner for scope_ref in scope_refs if scope_ref.scope is Scope.PROJECT
+            }
             for project in self._projects.waiting(coming) if self._remote == PERSONAL else ():
                 delivery.projects[delivery.add(shared_format.project_path(project.id), project)] = (
                     project
@@ -155,15 +159,15 @@ class Push:
                     take_back(self._store, writer, here)
                 for here in unpurged:  # so that it can come back, as the others have it
                     self._store.tombstones.lift(here.id)
-                    self._bases.disown(here.id, here.place, here.head)
+                    self._bases.disown(here.id, here.scope_ref, here.head)
         return bool(unpurged)
 
     def _propose_promotions(self) -> None:
         """Offer what was promoted before this device knew that the team has review."""
         if self._store.sync.unsent_promotions(self._remote):
             with self._store.writing() as writer:
-                for memory, place in undo_promotions(self._store, writer, self._remote):
-                    propose_promotion(self._store, memory, place)
+                for memory, scope_ref in undo_promotions(self._store, writer, self._remote):
+                    propose_promotion(self._store, memory, scope_ref)
 
     def _propose(self, delivery: Delivery, here: LocalSyncState, is_followed: bool) -> ScopeRef:
         if here.tip and (hold := as_hold(here)):
@@ -172,7 +176,7 @@ class Push:
             delivery.followed |= {path: hold} if is_followed else {}
         else:
             delivery.unsendable.append(here)
-        return here.place
+        return here.scope_ref
 
     def _add_open_proposals(self, delivery: Delivery) -> None:
         """Add the proposals that the remote lacks, and withdraw those that were purged here."""
@@ -188,33 +192,38 @@ class Push:
         return LocalSyncState(self._store, hold.memory_id).state is State.PURGED
 
     def _add_hold(self, delivery: Delivery, hold: SentHold, revision: Revision) -> str:
-        source, shared_place = (
+        source, shared_scope = (
             LocalSyncState(self._store, hold.memory_id),
-            self._projects.shared_place,
+            self._projects.shared_scope,
         )
         text = None if is_a_removal(revision) else self._text(source, revision)
-        place = shared_place(hold.place)
-        changes = [HeldChange(memory_id=hold.target, place=place, base=hold.base, text=text)]
-        is_a_move = source.place != hold.place and source.place.team == hold.place.team != ""
+        scope_ref = shared_scope(hold.scope_ref)
+        changes = [HeldChange(memory_id=hold.target, place=scope_ref, base=hold.base, text=text)]
+        is_a_move = (
+            source.scope_ref != hold.scope_ref
+            and source.scope_ref.team == hold.scope_ref.team != ""
+        )
         if is_a_move and source.lineage:
-            place = shared_place(source.place)
-            changes.append(HeldChange(memory_id=source.id, place=place, base=source.lineage[-1]))
+            scope_ref = shared_scope(source.scope_ref)
+            changes.append(
+                HeldChange(memory_id=source.id, place=scope_ref, base=source.lineage[-1])
+            )
         shared = SharedHold(
             id=hold.id, author=self._author(revision), reason=_REASON, changes=changes
         )
         return delivery.add(shared_format.hold_path(hold.id), shared)
 
     def _add(self, delivery: Delivery, here: LocalSyncState) -> ScopeRef:
-        agreed, place = here.agreed, here.place
+        agreed, scope_ref = here.agreed, here.scope_ref
         if agreed and agreed.blob and not here.has_unsent:  # its trash has expired, and no more
             delivery.unchanged.append(agreed._replace(head=here.head))
-            return place
+            return scope_ref
         lineage = agreed.lineage if agreed else []
         if here.has_unsent or not lineage:
             lineage = [*lineage, here.tip.id if here.tip else new_id()]
         shared = SharedMemory.model_construct(
             id=here.id,
-            place=self._projects.shared_place(place),
+            place=self._projects.shared_scope(scope_ref),
             state=here.state,
             lineage=lineage,
             author=self._author(here.tip),
@@ -224,12 +233,12 @@ class Push:
             merged_into=self._survivor(here),
         )
         path = delivery.add(shared_format.memory_path(here.id), shared)
-        delivery.memories[path] = SyncBase(here.id, place, here.state, here.head, "", lineage)
+        delivery.memories[path] = SyncBase(here.id, scope_ref, here.state, here.head, "", lineage)
         delivery.has_a_purge |= here.state is State.PURGED
         is_own = here.tip and not here.tip.author.member
         if self._team and here.state is State.PURGED and not is_own:
             delivery.relayed_purges.add(path)
-        return place
+        return scope_ref
 
     def _author(self, revision: Revision | None) -> Author:
         author = revision.author if revision else Author()

@@ -22,7 +22,7 @@ from fleet_memory.sync.copies import forgotten_copy
 from fleet_memory.sync.local_state import LocalSyncState
 from fleet_memory.sync.merge import MergeConflict, merged
 from fleet_memory.sync.projects import SharedProjects
-from fleet_memory.sync.records import TEAM_PLACE, SharedMemory, syncable
+from fleet_memory.sync.records import TEAM_SCOPE, SharedMemory, syncable
 
 
 class Arrival:
@@ -37,13 +37,13 @@ class Arrival:
         self._here = LocalSyncState(store, arrived.shared.id)
         if self._here.is_outside(arrived.remote):
             raise InvalidInput("Its id is that of a memory which does not belong on this remote.")
-        self._place = SharedProjects(store).local_place(arrived.shared.place, arrived.remote)
+        self._scope_ref = SharedProjects(store).local_scope(arrived.shared.place, arrived.remote)
         # An older device knows no repositories, and sends its edit as team-wide.
-        self._lost_its_place = bool(
-            self._team and self._here.is_known and self._here.place != self._place
+        self._lost_its_scope = bool(
+            self._team and self._here.is_known and self._here.scope_ref != self._scope_ref
         )
-        if self._lost_its_place and self._here.place.repository:
-            self._place = self._here.place
+        if self._lost_its_scope and self._here.scope_ref.repository:
+            self._scope_ref = self._here.scope_ref
         if self._team:
             by = self._shared.author
             self._shared.author = Author(by.agent, check=by.check, member=by.member or "a teammate")
@@ -149,14 +149,16 @@ class Arrival:
             is_forgotten &= not self._shared.was_restored
         if is_forgotten:
             self._refuse(here.state)
-        elif not here.is_known and (owner := forgotten_copy(self._store, self.theirs, self._place)):
+        elif not here.is_known and (
+            owner := forgotten_copy(self._store, self.theirs, self._scope_ref)
+        ):
             self._refuse(owner.state)
         elif not self._waits_for_review(self.theirs):
             memory = self.adopt()
             earlier = here.record.memory.content if here.record else self.theirs
             content = self._shared.keeping_properties(self.theirs, earlier)
             if content != self.theirs:
-                self._writer.apply(Change(Action.SYNC, OWNER, memory.place, content, here.id))
+                self._writer.apply(Change(Action.SYNC, OWNER, memory.scope_ref, content, here.id))
 
     def _take_edit(self) -> None:
         here, lineage = self._here, self._shared.lineage
@@ -178,11 +180,11 @@ class Arrival:
             return
         if not content.says_the_same(ours) and self._waits_for_review(content):
             return
-        was_moved = not is_behind and here.agreed and here.agreed.place != here.place
-        place = here.place if was_moved else self._place
+        was_moved = not is_behind and here.agreed and here.agreed.scope_ref != here.scope_ref
+        scope_ref = here.scope_ref if was_moved else self._scope_ref
         memory = self.adopt()
-        if place != memory.place or not content.says_the_same(self.theirs):
-            change = Change(Action.SYNC, OWNER, place, content, here.id)
+        if scope_ref != memory.scope_ref or not content.says_the_same(self.theirs):
+            change = Change(Action.SYNC, OWNER, scope_ref, content, here.id)
             self._writer.apply(change._replace(author=here.tip.author))
 
     def _refuse(self, state: State) -> None:
@@ -190,13 +192,13 @@ class Arrival:
         here, shared = self._here, self._shared
         if shared.text:
             text = Content("", shared.text.description, shared.text.body)
-            self._store.tombstones.add(here.id, self._place, [], [text])
+            self._store.tombstones.add(here.id, self._scope_ref, [], [text])
         self._save_base(state, is_ahead=True, answers=True)
 
     def _keep_tombstone(self) -> None:
         shared = self._shared
         self._store.tombstones.keep(
-            Tombstone(hashed, kind, shared.id, self._place)
+            Tombstone(hashed, kind, shared.id, self._scope_ref)
             for hashed, kind in syncable(shared.hashes, bool(self._team)).items()
         )
         if shared.merged_into and not self._store.records.survivor_of(shared.id):
@@ -225,7 +227,9 @@ class Arrival:
             revision_id = self._revision_id() if is_theirs else ""
             proposals.drop_teammates(here.id)
             proposal = proposals.open(ProposalKind.HELD, self._shared.author, reason)
-            proposed = Proposed(here.id, self._place, revision, content, revision_id=revision_id)
+            proposed = Proposed(
+                here.id, self._scope_ref, revision, content, revision_id=revision_id
+            )
             proposals.add(proposal, proposed, name)
         return True
 
@@ -238,7 +242,7 @@ class Arrival:
 
     def _change(self, action: Action, content: Content) -> Change:
         return Change(
-            action, OWNER, self._place, content, self._shared.id, author=self._shared.author
+            action, OWNER, self._scope_ref, content, self._shared.id, author=self._shared.author
         )
 
     def _revision_id(self) -> str:
@@ -257,11 +261,11 @@ class Arrival:
         head = (record.head if record else 0) if head is None else head
         blob = (
             ""
-            if is_ahead or (self._lost_its_place and self._arrived.shared.place == TEAM_PLACE)
+            if is_ahead or (self._lost_its_scope and self._arrived.shared.place == TEAM_SCOPE)
             else self._arrived.blob
         )
         self._store.sync_bases.put(
-            SyncBase(self._shared.id, self._place, state, head, blob, lineage)
+            SyncBase(self._shared.id, self._scope_ref, state, head, blob, lineage)
         )
         self._held.drop(self._shared.id)
         self._writer.proposals.drop_teammates(self._shared.id)

@@ -23,10 +23,11 @@ _ID = "[0-9a-f]{16}"
 Id = Annotated[str, Field(pattern=f"^{_ID}$")]
 
 
-PlaceKey = Annotated[
+ScopeKey = Annotated[
     str,
     Field(pattern=f"^(user:|project:{_ID}|team:{_ID}(-{_ID})?|thread:[a-z0-9][a-z0-9_-]{{0,79}})$"),
 ]
+"""A `ScopeRef.key`. Every stored format calls it `place`."""
 
 
 Moment = Annotated[float, Field(ge=0, lt=2**35)]
@@ -41,8 +42,8 @@ Patterns = Annotated[
 ]
 FORMAT_PATH = "format"
 LARGEST_FILE = 4 * 1024 * 1024
-TEAM_PLACE = "team:"
-"""How a place key starts in a team's files. A repository's id follows, unless it is team-wide."""
+TEAM_SCOPE = "team:"
+"""How a scope's key starts in a team's files. A repository's id follows, unless it is team-wide."""
 ENCRYPTED_MARK = b"fleet-memory 1 encrypted\n"
 HOW_TO_GET_THE_CODE = "On a device that has joined, `fleet-memory sync --join-code` prints it."
 _PATH = re.compile(
@@ -86,7 +87,7 @@ class MemoryText(BaseModel):
 
 class SharedMemory(BaseModel):
     id: Id
-    place: PlaceKey | Literal["team:"]
+    place: ScopeKey | Literal["team:"]
     state: Literal[State.LIVE, State.TRASHED, State.PURGED]
     lineage: Annotated[list[Id], Field(min_length=1)]
     """The ids of every revision that was sent, ending with this one."""
@@ -118,7 +119,7 @@ class SharedProject(BaseModel):
 
 class HeldChange(BaseModel):
     memory_id: Id
-    place: PlaceKey | Literal["team:"]
+    place: ScopeKey | Literal["team:"]
     base: Id | None = None
     """The id of the revision that it would replace; None for a new memory."""
     text: MemoryText | None = None
@@ -138,7 +139,7 @@ class SharedGuard(BaseModel):
     """A guard, under its memory's id. It has no text, so a purge has no second copy to find."""
 
     id: Id
-    place: PlaceKey | Annotated[str, Field(pattern=f"^team:({_ID})?$")]
+    place: ScopeKey | Annotated[str, Field(pattern=f"^team:({_ID})?$")]
     patterns: Patterns
     text_hash: TextHash
     version: Annotated[int, Field(ge=1, lt=2**53)]

@@ -59,8 +59,8 @@ class BundleExport:
             raise InvalidInput(f"{self._path} has other memories too. Name a new file for these.")
         else:  # a part tells nothing of the other projects
             plan.attention = self.left_out_of_a_part()
-            places = {memory.place for memory in memories}
-            owners, keys = {p.owner for p in places}, {p.key for p in places}
+            scope_refs = {memory.scope_ref for memory in memories}
+            owners, keys = {p.owner for p in scope_refs}, {p.key for p in scope_refs}
             bundle.projects = [each for each in bundle.projects if each.id in owners]
             bundle.tombstones = [each for each in bundle.tombstones if each.place in keys]
         files.write_atomically(self._path, bundle.encoded())
@@ -119,7 +119,7 @@ class BundleExport:
 
     def _whole(self, memory: Memory) -> BundledMemory:
         history = [revision_hash(r.content) for r in self._store.records.history(memory.id)]
-        fields = memory._asdict() | {"place": memory.place.key, "history": history}
+        fields = memory._asdict() | {"place": memory.scope_ref.key, "history": history}
         return BundledMemory.model_validate(fields)
 
     def _projects(self) -> list[BundledProject]:
@@ -138,10 +138,10 @@ class BundleExport:
         stones = sorted(self._store.tombstones.all(), key=lambda stone: stone[2:])
         return [
             BundledTombstone.model_validate(
-                {"id": id_, "place": place.key, "hashes": {s.hash: s.kind for s in some}}
+                {"id": id_, "place": scope_ref.key, "hashes": {s.hash: s.kind for s in some}}
             )
-            for (id_, place), some in itertools.groupby(
-                stones, key=lambda s: (s.memory_id, s.place)
+            for (id_, scope_ref), some in itertools.groupby(
+                stones, key=lambda s: (s.memory_id, s.scope_ref)
             )
         ]
 

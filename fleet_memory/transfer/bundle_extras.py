@@ -49,7 +49,9 @@ def waiting(store: Store) -> Iterator[BundledHeld | BundledSuggestion]:
     """Yield what waits in Review, except teammates' changes, which are on the team's remote."""
     for each in (each for kind in ProposalKind for each in store.proposals.all(kind)):
         changes = [
-            BundledChange(id=c.memory_id, place=c.place.key, revision=c.revision, content=c.content)
+            BundledChange(
+                id=c.memory_id, place=c.scope_ref.key, revision=c.revision, content=c.content
+            )
             for c in each.changes
             if c.revision_id is None
         ]
@@ -148,10 +150,10 @@ def _hold(store: Store, held: BundledHeld | BundledSuggestion, placing: Placing)
             content, record = each.content and checked(each.content), store.records.get(each.id)
             is_known = any((c.memory_id, c.content) == (each.id, content) for c in waiting)
             is_open = (record.memory.revision if record else 0) == each.revision
-            place = placing(each.place)
-            if place and is_open and not (is_known or store.tombstones.knows(each.id)):
+            scope_ref = placing(each.place)
+            if scope_ref and is_open and not (is_known or store.tombstones.knows(each.id)):
                 name = content.name if content else record.memory.name if record else ""
-                changes.append((Proposed(each.id, place, each.revision, content), name))
+                changes.append((Proposed(each.id, scope_ref, each.revision, content), name))
         if not is_held and len(changes) < len(held.changes):
             changes = []  # half of a merge would forget a memory and keep nothing of it
         if changes:
@@ -164,16 +166,18 @@ def _hold(store: Store, held: BundledHeld | BundledSuggestion, placing: Placing)
 
 def _add_source(store: Store, source: BundledSource, placing: Placing) -> bool:
     """Add a bundled source, without a schedule, since a file must not make us fetch an address."""
-    stored, place = store.archive(create=True).documents, placing(source.place)
+    stored, scope_ref = store.archive(create=True).documents, placing(source.place)
     name, location = redact(source.name), redact(source.location)
-    if place is None or any(s[1:4] == (source.kind, location, place.key) for s in stored.sources()):
+    if scope_ref is None or any(
+        s[1:4] == (source.kind, location, scope_ref.key) for s in stored.sources()
+    ):
         return False
     while stored.source(name):
         name += "-2"
     every = NEVER if source.is_removed else 0
     with stored.transaction():
         stored.put_source(
-            DocumentSource(name, source.kind, location, place.key, source.reach, every)
+            DocumentSource(name, source.kind, location, scope_ref.key, source.reach, every)
         )
         for each in source.documents:
             key, title, text = map(redact, (each.key, each.title, each.text))
@@ -183,9 +187,9 @@ def _add_source(store: Store, source: BundledSource, placing: Placing) -> bool:
 
 def _add_conversation(store: Store, said: BundledConversation, placing: Placing) -> bool:
     talk = store.archive(create=True).conversations
-    place = placing(ScopeRef(Scope.PROJECT, said.project).key) if said.project else None
+    scope_ref = placing(ScopeRef(Scope.PROJECT, said.project).key) if said.project else None
     forgotten = said.id in store.derivations.forgotten()
-    if forgotten or talk.get(said.id) or not said.entries or (said.project and not place):
+    if forgotten or talk.get(said.id) or not said.entries or (said.project and not scope_ref):
         return False
     entries = sorted(
         ConversationEntry(position, role, at, redact(text))
@@ -197,7 +201,7 @@ def _add_conversation(store: Store, said: BundledConversation, placing: Placing)
         last = max(talk.add(said.id, each, f"bundle {said.id} {each.position}") for each in entries)
         if last:
             conversation = Conversation(
-                *(said.id, said.agent, place.owner if place else "", said.folder),
+                *(said.id, said.agent, scope_ref.owner if scope_ref else "", said.folder),
                 kinds=tuple({*said.kinds, "older"} - {"asked"}),
                 parent=said.parent,
                 readings=(("host", ""),),  # what it read is not known here

@@ -22,7 +22,7 @@ from fleet_memory.sync.records import (
     MemoryText,
     Moment,
     Patterns,
-    PlaceKey,
+    ScopeKey,
     Short,
     TextHash,
 )
@@ -54,14 +54,14 @@ class BundledProject(BaseModel):
 class BundledTombstone(BaseModel):
     record: Literal["tombstone"] = "tombstone"
     id: Id
-    place: PlaceKey
+    place: ScopeKey
     hashes: Hashes
 
 
 class BundledMemory(MemoryText):
     record: Literal["memory"] = "memory"
     id: Id
-    place: PlaceKey
+    place: ScopeKey
     revision: Annotated[int, Field(ge=1, lt=2**31)]
     author: Author
     history: list[Short]
@@ -70,7 +70,7 @@ class BundledMemory(MemoryText):
 
 class BundledChange(BaseModel):
     id: Id
-    place: PlaceKey
+    place: ScopeKey
     revision: Annotated[int, Field(ge=0, lt=2**31)]
     content: Content | None
 
@@ -110,7 +110,7 @@ class BundledSource(BaseModel):
     name: Annotated[str, Field(min_length=1, max_length=120)]
     kind: Literal["text", "file", "folder", "git", "web", "feed"]
     location: Short
-    place: PlaceKey
+    place: ScopeKey
     reach: Literal["local", "private", "public"]
     is_removed: bool
     documents: list[BundledDocument]

@@ -84,7 +84,7 @@ class _BundleImporter(Importer):
             bundle = read_bundle(notes.folder.resolve())
             if only is None and not plan.was_stopped:
                 ids = self._project_ids(bundle)
-                placing, twins = partial(self._place, project_ids=ids), self._twins(bundle, ids)
+                placing, twins = partial(self._scope_ref, project_ids=ids), self._twins(bundle, ids)
                 plan.attention += bundle_extras.import_extras(
                     self._store, bundle.extras, placing, twins
                 )
@@ -106,17 +106,19 @@ class _BundleImporter(Importer):
                     self._adopt_projects(bundle, ids)
                     self._store.tombstones.keep(self._tombstones(bundle, ids))
             for group in self._groups(path, bundle, ids):
-                group.target.is_excluded = any(p.owner in excluded for p in group.target.places)
+                group.target.is_excluded = any(p.owner in excluded for p in group.target.scope_refs)
                 yield group
 
-    def _place(self, key: str, project_ids: dict[str, str]) -> ScopeRef | None:
-        place = ScopeRef.from_key(key)
-        if self._store.teams.get(place.team):
+    def _scope_ref(self, key: str, project_ids: dict[str, str]) -> ScopeRef | None:
+        scope_ref = ScopeRef.from_key(key)
+        if self._store.teams.get(scope_ref.team):
             return None  # it may be another team of that name, and would reach this one's remote
-        if place.scope is not Scope.PROJECT:
-            return place
+        if scope_ref.scope is not Scope.PROJECT:
+            return scope_ref
         return (
-            ScopeRef(place.scope, project_ids[place.owner]) if place.owner in project_ids else None
+            ScopeRef(scope_ref.scope, project_ids[scope_ref.owner])
+            if scope_ref.owner in project_ids
+            else None
         )
 
     def _judge(self, group: Group, claims: Claims) -> ImportJudge:
@@ -148,34 +150,36 @@ class _BundleImporter(Importer):
 
     def _tombstones(self, bundle: Bundle, ids: dict[str, str]) -> Iterator[Tombstone]:
         for each in bundle.tombstones:
-            record, place = self._store.records.get(each.id), self._place(each.place, ids)
-            if place and not (record and record.state in KEPT):
-                yield from (Tombstone(*hashed, each.id, place) for hashed in each.hashes.items())
+            record, scope_ref = self._store.records.get(each.id), self._scope_ref(each.place, ids)
+            if scope_ref and not (record and record.state in KEPT):
+                yield from (
+                    Tombstone(*hashed, each.id, scope_ref) for hashed in each.hashes.items()
+                )
 
     def _groups(self, path: Path, bundle: Bundle, ids: dict[str, str]) -> Iterator[Group]:
-        by_place: dict[ScopeRef | None, list[Note]] = {None: list(self._unusable(path, bundle))}
+        by_scope: dict[ScopeRef | None, list[Note]] = {None: list(self._unusable(path, bundle))}
         forgotten = {hashed for each in bundle.tombstones for hashed in each.hashes}
         twins = self._twins(bundle, ids)
         for each in {memory.id: memory for memory in bundle.memories}.values():
             links = (Link(relation, twins.get(id_, id_)) for relation, id_ in each.links)
-            place = self._place(each.place, ids)
+            scope_ref = self._scope_ref(each.place, ids)
             note = _BundledNote(
                 path,
                 each.content._replace(links=tuple(links)),
                 revision_hash(each.content),
                 each.id,
-                problem="" if place else _NO_PLACE[ScopeRef.from_key(each.place).scope],
+                problem="" if scope_ref else _NO_PLACE[ScopeRef.from_key(each.place).scope],
                 links=tuple(Link(relation, _key(id_)) for relation, id_ in each.links),
                 bundled=each,
                 saved_again=each.content.text_hash in forgotten,
             )
-            by_place.setdefault(place, []).append(note)
-        keys = {note.key for notes in by_place.values() for note in notes}
+            by_scope.setdefault(scope_ref, []).append(note)
+        keys = {note.key for notes in by_scope.values() for note in notes}
         names = {ids[each.id]: each.name for each in bundle.projects}
-        for place, notes in by_place.items():
-            target = Target(NoteStore(path, scope=place.scope if place else Scope.USER))
-            if place:
-                target.places, target.project_name = [place], names.get(place.owner, "")
+        for scope_ref, notes in by_scope.items():
+            target = Target(NoteStore(path, scope=scope_ref.scope if scope_ref else Scope.USER))
+            if scope_ref:
+                target.scope_refs, target.project_name = [scope_ref], names.get(scope_ref.owner, "")
             if notes:
                 yield Group(target, notes, keys)
 
@@ -191,8 +195,8 @@ class _BundleImporter(Importer):
         """Map bundled ids to same-named memories here with other ids, so that links resolve."""
         twins = {}
         for each in bundle.memories:
-            place = self._place(each.place, ids)
-            holder = self._store.records.named(each.name, place) if place else None
+            scope_ref = self._scope_ref(each.place, ids)
+            holder = self._store.records.named(each.name, scope_ref) if scope_ref else None
             if holder and not self._store.records.get(each.id):
                 twins[each.id] = holder.memory.id
         return twins
@@ -248,17 +252,17 @@ class _BundleJudge(ImportJudge):
         untouched = (
             item.transfer_base and item.transfer_base.memory_hash == memory.content.note_hash
         )
-        holder = self._store.records.named(content.name, memory.place)
+        holder = self._store.records.named(content.name, memory.scope_ref)
         is_free = not holder or holder.memory.id == memory.id
         is_behind = _ends_within(ours, theirs) or (untouched and memory.id != note.bundled.id)
         if not (is_behind and is_free and record.state is State.LIVE):
             return item.judged(ItemStatus.CONFLICT, f"It changed both there and here. {RESOLVE}")
-        return self._unless_forgotten(item, note, memory.place, ItemStatus.UPDATE)
+        return self._unless_forgotten(item, note, memory.scope_ref, ItemStatus.UPDATE)
 
     def _judge_new(self, item: Item, note: _BundledNote, content: Content) -> Item:
         holder = self._holder(content.name)
         if not isinstance(holder, Memory):
-            return self._unless_forgotten(item, note, self._target.places[0], ItemStatus.NEW)
+            return self._unless_forgotten(item, note, self._target.scope_refs[0], ItemStatus.NEW)
         item.memory = holder
         if holder.content.is_the_same_note(content):
             return item

@@ -27,7 +27,7 @@ def keep_ours(store: Store, source: str, folder: Path, item: Item) -> None:
             store.ledger.drop(item.transfer_base)
         forgotten = _state(store, memory) in FORGOTTEN
         if note and forgotten:
-            store.tombstones.add(memory.id, memory.place, [note.key], [note.content])
+            store.tombstones.add(memory.id, memory.scope_ref, [note.key], [note.content])
         if note and not (forgotten and note.section is not None):  # the user's own lines stay
             transfer_base = agreed(note, memory, source, folder, _is_ours(item))
             store.ledger.record(transfer_base._replace(memory_hash=""))
@@ -51,7 +51,7 @@ def take_theirs(store: Store, source: str, folder: Path, item: Item) -> None:
                 agents=memory.agents,
                 properties=note.content.properties or memory.properties,
             )
-        change = Change(action, OWNER, memory.place, content, memory.id, memory.revision)
+        change = Change(action, OWNER, memory.scope_ref, content, memory.id, memory.revision)
         memory = writer.apply(change._replace(author=Author(source)))
         if item.transfer_base:
             store.ledger.drop(item.transfer_base)
@@ -71,15 +71,17 @@ def keep_both(store: Store, source: str, folder: Path, item: Item) -> None:
 
 
 def _as_new_memory(store: Store, source: str, folder: Path, item: Item, note: Note) -> None:
-    place, name = _memory(item).place, _usable(note).content.name
+    scope_ref, name = _memory(item).scope_ref, _usable(note).content.name
     stem = name[: NAME_CHARACTERS - len(source) - 10]
     numbered = (f"{stem} ({source} {number})" for number in itertools.count(2))
     with store.writing() as writer:
         names = itertools.chain([name, f"{stem} ({source})"], numbered)
         content = note.content._replace(
-            name=next(free for free in names if not store.records.named(free, place))
+            name=next(free for free in names if not store.records.named(free, scope_ref))
         )
-        change = Change(Action.SAVE, OWNER, place, content, origin=note.key, author=Author(source))
+        change = Change(
+            Action.SAVE, OWNER, scope_ref, content, origin=note.key, author=Author(source)
+        )
         twin = writer.apply(change)
         if item.transfer_base:
             store.ledger.drop(item.transfer_base)

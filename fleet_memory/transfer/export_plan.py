@@ -128,7 +128,9 @@ class ExportJudge:
 
     def _memories(self) -> Iterator[tuple[Target, Memory]]:
         for target in sorted(self._targets, key=lambda target: bool(target.problem)):
-            own = [p for p in target.places if p.scope is Scope.PROJECT or target.notes.subagent]
+            own = [
+                p for p in target.scope_refs if p.scope is Scope.PROJECT or target.notes.subagent
+            ]
             if target.notes.loaded or target.problem:
                 for record in self._store.records.ranked(
                     target.exported or own, self._viewer.names

@@ -70,27 +70,29 @@ class Exporter:
         """List the memories with no folder to be written to. `covered` are the ids of the rest."""
         agent = self._source.name
         served = {
-            place
+            scope_ref
             for targets in self._targets.values()
             for target in targets
             if (target.notes.loaded or target.problem) and not target.notes.subagent
-            for place in target.places
+            for scope_ref in target.scope_refs
         }
-        places = [p for p in self._store.records.counts() if p.scope in (Scope.PROJECT, Scope.USER)]
+        scope_refs = [
+            p for p in self._store.records.counts() if p.scope in (Scope.PROJECT, Scope.USER)
+        ]
         items = []
-        for memory in (record.memory for record in self._store.records.ranked(places)):
+        for memory in (record.memory for record in self._store.records.ranked(scope_refs)):
             if Principal(agent).may_see(memory) and not Principal(agent).is_offered(memory):
                 detail = "" if memory.id in covered else _NO_SUBAGENT
             else:
-                is_stranded = memory.scope is Scope.PROJECT and memory.place not in served
-                detail = self._why_stranded(memory.place) if is_stranded else ""
+                is_stranded = memory.scope is Scope.PROJECT and memory.scope_ref not in served
+                detail = self._why_stranded(memory.scope_ref) if is_stranded else ""
             if detail:
                 detail = detail.format(where=memory.where, agent=agent)
                 items.append(Item(memory.name, ItemStatus.NEEDS_CONFIRMATION, None, detail, memory))
         return FolderPlan(None, items)
 
-    def _why_stranded(self, place: ScopeRef) -> str:
-        is_here = any(map(os.path.isdir, self._store.projects.working_copies(place.owner)))
+    def _why_stranded(self, scope_ref: ScopeRef) -> str:
+        is_here = any(map(os.path.isdir, self._store.projects.working_copies(scope_ref.owner)))
         return _NEVER_STARTED if is_here else _NO_WORKING_COPY
 
     def apply(self, plan: Plan, progress: Progress | None = None) -> None:
@@ -122,7 +124,7 @@ class Exporter:
 
     def _folders(self) -> Iterator[FolderPlan]:
         for folder, targets in self._targets.items():
-            has_memories = any(target.places or target.exported for target in targets)
+            has_memories = any(target.scope_refs or target.exported for target in targets)
             if not (has_memories or self._store.ledger.for_folder(str(folder))):
                 continue
             notes = list(map(masked_note, read_store(self._store, self._source, targets[0].notes)))

@@ -83,7 +83,7 @@ class ImportJudge:
         return Change(
             Action.IMPORT,
             OWNER,
-            current.place if current else self._target.places[0],
+            current.scope_ref if current else self._target.scope_refs[0],
             content,
             current.id if current else "",
             current.revision if current else None,
@@ -181,7 +181,7 @@ class ImportJudge:
         if compare(note, memory, transfer_base) is Changed.BOTH:
             return item.judged(ItemStatus.CONFLICT, f"It changed both there and here. {RESOLVE}")
         is_new_text = content.text_hash != memory.content.text_hash
-        if is_new_text and self._store.tombstones.cover(content, [memory.place]):
+        if is_new_text and self._store.tombstones.cover(content, [memory.scope_ref]):
             return item.judged(ItemStatus.FORGOTTEN, "Its new text was forgotten here.")
         item.name = item.content.name
         return item.judged(ItemStatus.UPDATE)
@@ -198,9 +198,9 @@ class ImportJudge:
         if renamed := self._vanished.pop(content.text_hash, None):
             item.transfer_base, item.memory = renamed
             return item
-        tombstones, places = self._store.tombstones, self._target.places
-        resembled = tombstones.resembled(content, places, note.key, self._regroups)
-        if buried := resembled or tombstones.owner_of_text(content, places):
+        tombstones, scope_refs = self._store.tombstones, self._target.scope_refs
+        resembled = tombstones.resembled(content, scope_refs, note.key, self._regroups)
+        if buried := resembled or tombstones.owner_of_text(content, scope_refs):
             return self._forgotten(item, note, buried)
         if isinstance(holder, Content) and holder.is_the_same_note(content):
             return item
@@ -219,8 +219,8 @@ class ImportJudge:
     def _forgotten(self, item: Item, note: Note, memory_id: str) -> Item:
         record, item.forgotten_id = self._store.records.get(memory_id), memory_id
         if record and not note.problem:
-            places = [record.memory.place, *self._target.places]
-            if not self._store.tombstones.cover(note.content, places):
+            scope_refs = [record.memory.scope_ref, *self._target.scope_refs]
+            if not self._store.tombstones.cover(note.content, scope_refs):
                 item.memory, item.disputed = record.memory, True
                 detail = "It has new text, but was forgotten here in its earlier form."
                 return item.judged(ItemStatus.FORGOTTEN, f"{detail} {RESOLVE}")
@@ -242,12 +242,14 @@ class ImportJudge:
         record = self._store.records.get(transfer_base.memory_id)
         anywhere = transfer_base.ours or self._source.is_one_memory
         return (
-            record if record and (anywhere or record.memory.place in self._target.places) else None
+            record
+            if record and (anywhere or record.memory.scope_ref in self._target.scope_refs)
+            else None
         )
 
     def _holder(self, name: str) -> Memory | Content | None:
-        for place in self._target.places:
-            if record := self._store.records.named(name, place):
+        for scope_ref in self._target.scope_refs:
+            if record := self._store.records.named(name, scope_ref):
                 return record.memory
         return self._claims.get((self._identity, name_key(name)))
 

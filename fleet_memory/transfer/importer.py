@@ -129,7 +129,9 @@ class Importer:
             return
         if checkout := group.target.checkout:
             found = self._store.projects.register(checkout)
-            group.target = replace(group.target, places=[ScopeRef(Scope.PROJECT, i) for i in found])
+            group.target = replace(
+                group.target, scope_refs=[ScopeRef(Scope.PROJECT, i) for i in found]
+            )
         claims: Claims = {}
         judge = self._judge(group, claims)
         for batch in _batches(group.notes):

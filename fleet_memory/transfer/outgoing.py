@@ -61,10 +61,10 @@ class Outgoing:
             for relation, record in linked
             if record and self._viewer.may_see(record.memory)
         )
-        folders = self._store.projects.working_copies(memory.place.owner)
+        folders = self._store.projects.working_copies(memory.scope_ref.owner)
         folder = next(filter(os.path.isdir, folders), folders[0] if folders else None)
         named = memory._replace(name=self.content_for(memory.content).name)
-        is_here = self._here is None or memory.place in self._here
+        is_here = self._here is None or memory.scope_ref in self._here
         history = (each.content for each in self._store.records.history(memory.id))
         return OutgoingNote(named, links, folder, is_here, any(c.properties for c in history))
 

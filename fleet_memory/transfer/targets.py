@@ -17,7 +17,7 @@ from fleet_memory.store.store import Store
 class Target:
     notes: NoteStore
     checkout: Checkout | None = None
-    places: list[ScopeRef] = field(default_factory=list)
+    scope_refs: list[ScopeRef] = field(default_factory=list)
     """The scopes that the notes map to. Empty for a project that has no memories yet."""
     problem: str = ""
     is_excluded: bool = False
@@ -40,8 +40,8 @@ class Target:
     @property
     def identity(self) -> str:
         """A key that is equal for all targets of one project, even before that project exists."""
-        if self.places:
-            return self.places[0].key
+        if self.scope_refs:
+            return self.scope_refs[0].key
         return (self.checkout.remote or str(self.checkout.root)) if self.checkout else ""
 
 
@@ -56,21 +56,23 @@ def by_folder(store: Store, note_stores: Iterable[NoteStore]) -> dict[Path, list
 
 def target_of(store: Store, notes: NoteStore) -> Target:
     if notes.scope is Scope.USER:
-        return Target(notes, places=[USER_SCOPE])
+        return Target(notes, scope_refs=[USER_SCOPE])
     checkout = find_checkout(notes.working_copy) if notes.working_copy else None
     found = store.projects.find(checkout) if checkout else []
-    places = [ScopeRef(Scope.PROJECT, project_id) for project_id in found]
+    scope_refs = [ScopeRef(Scope.PROJECT, project_id) for project_id in found]
     if notes.problem or checkout is None:
         # A transfer by hand has told us whose folder this is.
         records = (
             store.records.get(a.memory_id) for a in store.ledger.for_folder(str(notes.folder))
         )
-        settled = {record.memory.place for record in records if record}
+        settled = {record.memory.scope_ref for record in records if record}
         if len(settled) == 1:
-            loaded = notes.loaded or bool(settled & set(places))
-            (place,) = settled
-            project = store.projects.get(place.owner)
+            loaded = notes.loaded or bool(settled & set(scope_refs))
+            (scope_ref,) = settled
+            project = store.projects.get(scope_ref.owner)
             excluded = bool(project and project.excluded)
-            return Target(replace(notes, loaded=loaded), places=[place], is_excluded=excluded)
-        return Target(notes, checkout, places, notes.problem or "its project is unknown")
-    return Target(notes, checkout, places, is_excluded=store.projects.is_excluded(checkout))
+            return Target(
+                replace(notes, loaded=loaded), scope_refs=[scope_ref], is_excluded=excluded
+            )
+        return Target(notes, checkout, scope_refs, notes.problem or "its project is unknown")
+    return Target(notes, checkout, scope_refs, is_excluded=store.projects.is_excluded(checkout))

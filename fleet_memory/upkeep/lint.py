@@ -30,19 +30,19 @@ _OF_THE_REPOSITORY = ("missing_path", "missing_symbol")
 
 
 class Lint:
-    def __init__(self, runtime: Runtime, places: Collection[ScopeRef] | None) -> None:
+    def __init__(self, runtime: Runtime, scope_refs: Collection[ScopeRef] | None) -> None:
         """Lint these places. None means all of them, except for excluded projects."""
         self._store, self._settings = runtime.store, runtime.settings
         self._runtime = runtime
         self.attention: list[Attention] = []
-        self._by_place: dict[ScopeRef, list[Memory]] = defaultdict(list)
+        self._by_scope: dict[ScopeRef, list[Memory]] = defaultdict(list)
         for record in self._store.records.ranked(None):
-            self._by_place[record.memory.place].append(record.memory)
+            self._by_scope[record.memory.scope_ref].append(record.memory)
         excluded = {project.id for project in self._store.projects.all() if project.excluded}
-        everywhere = [place for place in self._by_place if place.owner not in excluded]
-        self._places = everywhere if places is None else list(places)
+        everywhere = [scope_ref for scope_ref in self._by_scope if scope_ref.owner not in excluded]
+        self._scope_refs = everywhere if scope_refs is None else list(scope_refs)
         self._unjudged: set[ScopeRef] = set()
-        found = (finding for place in self._places for finding in self._in(place))
+        found = (finding for scope_ref in self._scope_refs for finding in self._in(scope_ref))
         self.findings = list({finding.mark.key: finding for finding in found}.values())
         self.dismissed: list[LintFinding] = []
 
@@ -55,13 +55,15 @@ class Lint:
     def apply(self, adding: bool = True, insisting: bool = False) -> None:
         """Save findings as marks and clear outdated ones. `insisting` revives dismissed marks."""
         marks, found = self._store.marks, {each.mark.key: each for each in self.findings}
-        seen = {m.id: m for place in self._places for m in self._by_place[place]}
+        seen = {m.id: m for scope_ref in self._scope_refs for m in self._by_scope[scope_ref]}
         with self._store.writing():
             known = {mark.key: mark for mark in marks.all()}
             for key, mark in known.items():
                 memory = seen.get(mark.memory_id)
                 unjudged = (
-                    memory and memory.place in self._unjudged and mark.kind in _OF_THE_REPOSITORY
+                    memory
+                    and memory.scope_ref in self._unjudged
+                    and mark.kind in _OF_THE_REPOSITORY
                 )
                 if memory and key not in found and not unjudged and mark.kind not in VERDICTS:
                     marks.drop([mark])
@@ -74,9 +76,9 @@ class Lint:
                 elif adding:
                     marks.add(finding.mark)
 
-    def _in(self, place: ScopeRef) -> Iterator[LintFinding]:
-        memories = self._by_place[place]
-        names = self._names_seen_from(place)
+    def _in(self, scope_ref: ScopeRef) -> Iterator[LintFinding]:
+        memories = self._by_scope[scope_ref]
+        names = self._names_seen_from(scope_ref)
         for memory in memories:
             yield from self._dangling_links(memory, names)
             yield from self._retired_terms(memory)
@@ -86,18 +88,18 @@ class Lint:
                 LintFinding(memory, *doubt) for doubt in memory.suspect if doubt.kind in VERDICTS
             )
         yield from near_duplicates(memories)
-        if place.scope is Scope.PROJECT and memories:
-            yield from self._missing_in_repositories(place, memories)
+        if scope_ref.scope is Scope.PROJECT and memories:
+            yield from self._missing_in_repositories(scope_ref, memories)
 
-    def _names_seen_from(self, place: ScopeRef) -> set[str]:
+    def _names_seen_from(self, scope_ref: ScopeRef) -> set[str]:
         """Return the name keys that links from `place` can resolve to, source file names too."""
-        project = self._store.projects.get(place.owner)
-        near = [place, USER_SCOPE, ScopeRef(Scope.PROJECT, project.bound_to if project else "")]
+        project = self._store.projects.get(scope_ref.owner)
+        near = [scope_ref, USER_SCOPE, ScopeRef(Scope.PROJECT, project.bound_to if project else "")]
         is_a_repositorys = project and not self._store.projects.is_shared(project.id)
         memories = (
             m
-            for at in (near if is_a_repositorys else list(self._by_place))
-            for m in self._by_place[at]
+            for at in (near if is_a_repositorys else list(self._by_scope))
+            for m in self._by_scope[at]
         )
         own = (name for m in memories for name in (m.name, m.id, PurePath(m.origin).stem))
         return {*map(name_key, own), *self._store.records.earlier_name_keys()}
@@ -144,13 +146,13 @@ class Lint:
                 yield LintFinding(memory, "unused", f"no session has used it for {days} days")
 
     def _missing_in_repositories(
-        self, place: ScopeRef, memories: Sequence[Memory]
+        self, scope_ref: ScopeRef, memories: Sequence[Memory]
     ) -> list[LintFinding]:
         """Find the paths and symbols lost from every repository that shares these memories."""
         each_repository, why_not = [], "No working copy of it with a commit is on this machine."
         try:
             written = {memory: self._last_written(memory) for memory in memories}
-            for branch in self._default_branches(place):
+            for branch in self._default_branches(scope_ref):
                 judged = {m: at for m, (at, on) in written.items() if branch.has_merged(on)}
                 each_repository.append(
                     {f.mark.key: f for f in lost_references(branch, judged, self._store.marks)}
@@ -162,14 +164,16 @@ class Lint:
             message = f"Paths and symbols were not checked in {memories[0].where}. {why_not}"
             self.attention.append(Attention("lint", message))
         if not each_repository:
-            self._unjudged.add(place)
+            self._unjudged.add(scope_ref)
             return []
         first, *others = each_repository
         return [finding for key, finding in first.items() if all(key in each for each in others)]
 
-    def _default_branches(self, place: ScopeRef) -> Iterator[DefaultBranch]:
+    def _default_branches(self, scope_ref: ScopeRef) -> Iterator[DefaultBranch]:
         projects = self._store.projects
-        members = [p.id for p in projects.all() if p.bound_to == place.owner] or [place.owner]
+        members = [p.id for p in projects.all() if p.bound_to == scope_ref.owner] or [
+            scope_ref.owner
+        ]
         for project_id in members:
             folders = [self._runtime.cwd, *projects.working_copies(project_id)]
             checkouts = (find_checkout(f) for f in folders if f and os.path.isdir(f))

@@ -152,7 +152,7 @@ def _consult(store: Store, run: ModelRun, case: Case, result: TidyResult) -> Non
 def _changes(case: Case, answer: _Answer) -> list[Proposed]:
     """Turn an answer into proposed changes, taking only a description and a body from it."""
     first, *absorbed = case.memories
-    retiring = [Proposed(m.id, m.place, m.revision, None) for m in case.memories]
+    retiring = [Proposed(m.id, m.scope_ref, m.revision, None) for m in case.memories]
     if answer.action in ("keep", "retire"):
         return retiring if answer.action == "retire" else []
     if not answer.body.strip():

@@ -99,7 +99,7 @@ def _purge_derived_from(store: Store, conversation: str, said: set[str]) -> None
             repeats = memory.scope is Scope.THREAD or len(own & said) * 3 >= len(own)
             if repeats and record.state is not State.PURGED:
                 for action in (Action.FORGET, Action.PURGE)[record.state not in KEPT :]:
-                    writer.apply(Change(action, OWNER, memory.place, memory.content, memory.id))
+                    writer.apply(Change(action, OWNER, memory.scope_ref, memory.content, memory.id))
                 # Its other facts were not purged, so the turns that have them stay.
                 blank_trace(store, memory.id)
 

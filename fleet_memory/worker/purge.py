@@ -43,7 +43,9 @@ def _expire_trash(store: Store) -> None:
         with store.writing() as writer:
             for record in store.records.trashed_before(deadline):
                 memory = record.memory
-                writer.apply(Change(Action.EXPIRE, OWNER, memory.place, memory.content, memory.id))
+                writer.apply(
+                    Change(Action.EXPIRE, OWNER, memory.scope_ref, memory.content, memory.id)
+                )
 
 
 def turns_erased_with(store: Store, memory_id: str) -> int:

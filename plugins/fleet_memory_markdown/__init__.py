@@ -57,9 +57,8 @@ class Markdown(Source):
         memory = note.memory
         if note.is_here:
             return f"{_stem(memory.name)}.md"
-        return (
-            f"{memory.scope}s/{_stem(memory.project or memory.place.owner)}/{_stem(memory.name)}.md"
-        )
+        owner = memory.project or memory.scope_ref.owner
+        return f"{memory.scope}s/{_stem(owner)}/{_stem(memory.name)}.md"
 
     def render_note(self, note: OutgoingNote, existing: str | None) -> str:
         memory, front = note.memory, note.front_matter(existing)

@@ -53,7 +53,7 @@ def _guards(hook: HookCall, call: ToolCall) -> list[Memory]:
     store, guards, found = hook.store, hook.store.guards, list[Memory]()
     if not (ids := fitting_guards(hook, call)):
         return found
-    principal, places = hook.principal._replace(subagent=hook.subagent), _places(hook, call)
+    principal, scope_refs = hook.principal._replace(subagent=hook.subagent), _scope_refs(hook, call)
     for record in filter(None, map(store.records.get, ids)):
         # A file that was just renamed must not open a gap.
         record = next(iter(store.verified([record])), record)
@@ -61,7 +61,7 @@ def _guards(hook: HookCall, call: ToolCall) -> list[Memory]:
         is_hidden = not principal.is_offered(memory)
         if is_hidden and (not memory.author.member or store.guards.is_by_the_user(memory)):
             continue  # a teammate's limit hides the text, but lifts no guard
-        if store.guards.is_in_force(record) and memory.place in places:
+        if store.guards.is_in_force(record) and memory.scope_ref in scope_refs:
             text = guards.agreed_text(guards.all()[memory.id], memory)
             if text is None or is_hidden or record.state is State.WITHHELD:
                 name = "guard" if is_hidden else memory.name
@@ -72,11 +72,11 @@ def _guards(hook: HookCall, call: ToolCall) -> list[Memory]:
     return found
 
 
-def _places(hook: HookCall, call: ToolCall) -> set[ScopeRef]:
+def _scope_refs(hook: HookCall, call: ToolCall) -> set[ScopeRef]:
     """Return the scopes of where the session is, where it began, and where the call works."""
     store, principal = hook.store, hook.principal
-    if not (places := set(View(store, principal).places())):
-        return places
+    if not (scope_refs := set(View(store, principal).scope_refs())):
+        return scope_refs
     session = store.sessions.get(hook.session, hook.agent)
     named = (os.path.join(call.root, each) for each in (*call.folders, *call.paths[:_MOST_FOLDERS]))
     home = hook.env.get("HOME", "~")
@@ -84,5 +84,7 @@ def _places(hook: HookCall, call: ToolCall) -> set[ScopeRef]:
     for folder in folders | ({session.folder} if session and session.folder else set()):
         nearest = next(filter(os.path.isdir, (Path(folder), *Path(folder).parents)), None)
         if nearest:
-            places |= set(View(store, principal._replace(checkout=find_checkout(nearest))).places())
-    return places
+            scope_refs |= set(
+                View(store, principal._replace(checkout=find_checkout(nearest))).scope_refs()
+            )
+    return scope_refs

@@ -36,7 +36,7 @@ def give_index(call: HookCall, activity: Activity, setting: str, closing: str = 
         limits = hook_limits(call.dialect, budget, part_of(options)[1])
     limits = limits._replace(own_characters=settings.index_characters)
     principal = call.principal._replace(subagent=call.subagent)
-    if principal.subagent and principal.subagent.scope and View(call.store, principal).places():
+    if principal.subagent and principal.subagent.scope and View(call.store, principal).scope_refs():
         # If this fails, `status` lists the notes as not imported.
         with contextlib.suppress(*FAILURES):
             _import_changes(call, principal.subagent)

@@ -120,10 +120,12 @@ class ArchiveTools:
     ) -> str:
         lines, room = [], _PAGE_CHARACTERS
         for each in passages:
-            place = (
+            paging = (
                 f" (read with before {each.position + 1})" if each.kind == "conversation" else ""
             )
-            line = f"- {each.label}{place}\n  {each.excerpt(terms, _EXCERPT_CHARACTERS[each.kind])}"
+            line = (
+                f"- {each.label}{paging}\n  {each.excerpt(terms, _EXCERPT_CHARACTERS[each.kind])}"
+            )
             if (room := room - len(line)) < 0:
                 break
             self._store.sessions.record_taints(self._principal.session, each.taints)

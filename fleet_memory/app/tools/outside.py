@@ -83,14 +83,14 @@ def _projects(store: Store, principal: Principal) -> str:
         for project in store.projects.all()
         for remote in store.projects.remotes(project.id)[:1]
         if not project.excluded
-        if store.records.count(_places_of(store, project.id), principal.names, most=1)
+        if store.records.count(_scopes_of(store, project.id), principal.names, most=1)
     ]
     listed = inert(", ".join(remotes[:_NAMED_PROJECTS]))
     advice = "No `project` was given, so no project's memories were looked at."
     return f"{advice} Call again with one of: {listed}." if remotes else advice
 
 
-def _places_of(store: Store, project_id: str) -> list[ScopeRef]:
+def _scopes_of(store: Store, project_id: str) -> list[ScopeRef]:
     ids = store.projects.with_shared([project_id])
     return [ScopeRef(Scope.PROJECT, each) for each in ids]
 

@@ -84,6 +84,6 @@ class Tasks:
     def _drop_old(self) -> None:
         with self._lock:
             finished = [task for task in self._tasks.values() if task.outcome]
-            for place, task in enumerate(reversed(finished)):
-                if place >= _KEPT or time.monotonic() - task.finished > _KEPT_SECONDS:
+            for rank, task in enumerate(reversed(finished)):
+                if rank >= _KEPT or time.monotonic() - task.finished > _KEPT_SECONDS:
                     del self._tasks[task.id]

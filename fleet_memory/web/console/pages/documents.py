@@ -16,7 +16,7 @@ from fleet_memory.app.documents import (
     refresh_source,
     remove_source,
 )
-from fleet_memory.app.folders import Folders, place_name, typed_path
+from fleet_memory.app.folders import Folders, scope_name, typed_path
 from fleet_memory.core import words
 from fleet_memory.core.archive_records import ArchiveFilter
 from fleet_memory.core.errors import InvalidInput
@@ -55,7 +55,7 @@ def documents(request: Request) -> Outcome:
         "found": text and find_passages(runtime, text, everywhere, _MATCHES, _WHILE_TYPING),
         "listed": paged(list(sources), request.number("page", 1)),
         "counts": {source.name: count for source, count in sources.items()},
-        "place_name": lambda key: place_name(runtime, ScopeRef.from_key(key)),
+        "scope_name": lambda key: scope_name(runtime, ScopeRef.from_key(key)),
         "folders": Folders(request.runtime),
         "passage_url": passage_url,
     }

@@ -25,10 +25,12 @@ routes = Routes()
 @routes.page("/memories/new")
 def new(request: Request) -> Outcome:
     folders = Folders(request.runtime)
-    places, asked = folders.places, folders.key_of(request["project"])
-    default = asked if asked in places else folders.default or USER_SCOPE.key
+    scope_refs, asked = folders.scope_refs, folders.key_of(request["project"])
+    default = asked if asked in scope_refs else folders.default or USER_SCOPE.key
     blank = Content(request["name"], "", "")
-    return Render("editor", {"memory": None, "content": blank, "places": places, "place": default})
+    return Render(
+        "editor", {"memory": None, "content": blank, "places": scope_refs, "place": default}
+    )
 
 
 @routes.action("/memories/new")

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from fleet_memory.app.browse import BEST, browse, facet_label, records_in
-from fleet_memory.app.folders import place_name
+from fleet_memory.app.folders import scope_name
 from fleet_memory.app.history import missing_memories
 from fleet_memory.app.memories import memories_here
 from fleet_memory.core.memory import Scope
@@ -71,7 +71,7 @@ def memories(request: Request) -> Outcome:
         ],
         "withheld": records_in(runtime, State.WITHHELD).items[:_SHOWN_WITHHELD],
         "missing": records_in(runtime, State.MISSING).total,
-        "place_name": lambda place: place_name(runtime, place),
+        "scope_name": lambda scope_ref: scope_name(runtime, scope_ref),
     }
     return Render("memories", values)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from fleet_memory.app.browse import details_of, memories_beside
-from fleet_memory.app.folders import Folders, place_name
+from fleet_memory.app.folders import Folders, scope_name
 from fleet_memory.app.purging import conversation_lines, notes_left, purge_memory, related_line
 from fleet_memory.app.teams import team_names
 from fleet_memory.core.errors import InvalidInput, Outdated
@@ -32,7 +32,7 @@ def read(request: Request) -> Outcome:
         "memory": memory,
         "state": record.state,
         **details_of(runtime, record),
-        "where": place_name(runtime, memory.place),
+        "where": scope_name(runtime, memory.scope_ref),
         "facts": paged(facts_of(memory.body), request.number("facts", 1)),
         "around": paged(around, request.number("links", 1)),
         "picture": picture(around),
@@ -41,7 +41,7 @@ def read(request: Request) -> Outcome:
         "days": TRASH_DAYS,
         "targets": _promotion_targets(request),
         "folders": (folders := Folders(runtime)).choices,
-        "folder": folders.key_of(memory.place.key)
+        "folder": folders.key_of(memory.scope_ref.key)
         if memory.scope is Scope.PROJECT
         else folders.default,
         "successor": next(

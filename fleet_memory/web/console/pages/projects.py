@@ -30,7 +30,7 @@ routes = Routes()
 def projects(request: Request) -> Outcome:
     request.note_listing("/projects")
     found, folders = list_projects(request.runtime), Folders(request.runtime)
-    targets = {key: label for key, label in folders.places.items() if _is_a_project(key)}
+    targets = {key: label for key, label in folders.scope_refs.items() if _is_a_project(key)}
     values = {"listed": paged(found, request.number("page", 1)), "targets": targets}
     movable = {
         each.id: f"{each.name} ({counted(each.memories, 'memory', 'memories')})"
@@ -85,8 +85,8 @@ def move(request: Request) -> Outcome:
     if scope is not Scope.PROJECT:
         raise InvalidInput("Choose a project to move to.")
     new = (
-        principal.place.owner
-        if principal.place
+        principal.scope_ref.owner
+        if principal.scope_ref
         else str(principal.checkout and principal.checkout.root)
     )
 

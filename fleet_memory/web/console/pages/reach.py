@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 
-from fleet_memory.app.folders import Folders, place_name
+from fleet_memory.app.folders import Folders, scope_name
 from fleet_memory.app.guards import advice_on, make_guard, remove_guard
 from fleet_memory.app.promotion import TakesFromTeam, patch_for, promote, promote_to_team
 from fleet_memory.core.errors import InvalidInput, Outdated
@@ -68,8 +68,8 @@ def promote_memory(request: Request) -> Outcome:
                 "take_from_team", {"memory": memory, "warning": str(warning)}, 200, agreed
             )
         moved = promoted.memory
-        where = place_name(runtime, moved.place)
-        is_already = moved.place == memory.place and not promoted.waits_for
+        where = scope_name(runtime, moved.scope_ref)
+        is_already = moved.scope_ref == memory.scope_ref and not promoted.waits_for
         said = f"{moved.name} is already in {where}." if is_already else promoted.message(where)
         return Redirect(f"/memories/{moved.id}", said)
 
