@@ -7,13 +7,13 @@ import shlex
 from fleet_memory.app.serving import grants_to_widen
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.permissions import Access
+from fleet_memory.core.remote_urls import SERVER_KEY_PREFIX, split_team_url
 from fleet_memory.policy.grants import GrantKind, Grants
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.remotes import PERSONAL
 from fleet_memory.sync import engine
 from fleet_memory.sync.device_key import drop_key, keep_key
 from fleet_memory.sync.remotes.hub import PATH, create_hub
-from fleet_memory.sync.urls import SERVER_KEY_PREFIX, split_team_url
 
 
 def add_device(runtime: Runtime, name: str) -> str:

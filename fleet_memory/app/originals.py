@@ -11,13 +11,13 @@ from fleet_memory.core.archive_records import ArchiveFilter
 from fleet_memory.core.errors import NotFound
 from fleet_memory.core.memory import Memory
 from fleet_memory.core.redaction import redact
+from fleet_memory.core.remote_urls import SERVER_KEY_PREFIX
 from fleet_memory.recall.history import History, Page
 from fleet_memory.store.change import Action
 from fleet_memory.store.principal import OWNER, Principal
 from fleet_memory.store.store import Store
 from fleet_memory.sync.device_key import device_keys
 from fleet_memory.sync.remotes import hub
-from fleet_memory.sync.urls import SERVER_KEY_PREFIX
 
 if TYPE_CHECKING:
     import httpx

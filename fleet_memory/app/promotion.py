@@ -17,6 +17,7 @@ from fleet_memory.core.memory import Memory, Scope, ScopeRef
 from fleet_memory.core.overlap import is_restated
 from fleet_memory.core.permissions import Rights
 from fleet_memory.core.records import State
+from fleet_memory.core.remote_urls import SERVER_KEY_PREFIX
 from fleet_memory.core.text import counted, decode, lines_of, newline_of
 from fleet_memory.platform import files
 from fleet_memory.platform.checkout import Checkout
@@ -24,7 +25,6 @@ from fleet_memory.runtime import Runtime
 from fleet_memory.store.change import Action, Change, Past
 from fleet_memory.sync.device_key import key_for
 from fleet_memory.sync.proposing import propose_promotion
-from fleet_memory.sync.urls import SERVER_KEY_PREFIX
 from fleet_memory.upkeep.default_branch import DefaultBranch
 
 _SEVERAL = 2

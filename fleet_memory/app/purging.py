@@ -163,3 +163,8 @@ def _fate_of_a_note(runtime: Runtime, source: str) -> str:
     is_on = source in dict(runtime.store.switch.roots_on())
     later = "at `fleet-memory off`, or now " * is_on
     return f"It goes {later}with `fleet-memory export {source}`, unless it was edited there."
+
+
+def erased_turns_message(count: int) -> str:
+    turns = f"{counted(count, 'turn')} of conversations"
+    return f" Also erased {turns} that tell of it, and any summary of those." if count else ""

@@ -6,9 +6,9 @@ import contextlib
 import json
 from collections.abc import Iterable, Mapping
 
+from fleet_memory.app.text_model import disclosure
 from fleet_memory.capture.transcript_tail import update_logging
 from fleet_memory.core.errors import InvalidInput
-from fleet_memory.llm.choice import disclosure
 from fleet_memory.llm.model_run import SENT
 from fleet_memory.platform.locks import locked
 from fleet_memory.platform.worker import wake_worker

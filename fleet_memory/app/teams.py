@@ -10,6 +10,7 @@ from fleet_memory.core.errors import Excluded, InvalidInput, NotFound
 from fleet_memory.core.limits import WORD_CHARACTERS, is_short_word, refuse_secret
 from fleet_memory.core.memory import team_id
 from fleet_memory.core.names import shared_key
+from fleet_memory.core.remote_urls import SERVER_KEY_PREFIX, split_team_url
 from fleet_memory.core.text import counted
 from fleet_memory.platform.checkout import Checkout, find_checkout
 from fleet_memory.runtime import Runtime
@@ -20,7 +21,6 @@ from fleet_memory.sync.device_key import key_for
 from fleet_memory.sync.joining import Invitation, join_checked
 from fleet_memory.sync.membership import Unsent, kept_memories
 from fleet_memory.sync.status import SyncStatus, sync_status
-from fleet_memory.sync.urls import SERVER_KEY_PREFIX, split_team_url
 
 
 class Leaving(NamedTuple):

@@ -16,11 +16,11 @@ from fleet_memory.cli.invocation import Invocation, command
 from fleet_memory.cli.launch import AgentArgs
 from fleet_memory.cli.sync import report_sync
 from fleet_memory.core.errors import InvalidInput
+from fleet_memory.core.remote_urls import checked_url
 from fleet_memory.core.text import counted
 from fleet_memory.platform.processes import run_to_its_end
 from fleet_memory.runtime import Runtime
 from fleet_memory.sync.joining import Invitation
-from fleet_memory.sync.urls import checked_url
 
 app = typer.Typer(rich_markup_mode=None)
 _REMOTE, _KEY, _CODE = "FLEET_MEMORY_REMOTE", "FLEET_MEMORY_KEY", "FLEET_MEMORY_CODE"

@@ -18,9 +18,9 @@ from fleet_memory.app.serving import grants_of
 from fleet_memory.cli.groups import group
 from fleet_memory.cli.invocation import Invocation, command, given_key
 from fleet_memory.cli.tokens import show_grants
+from fleet_memory.core.remote_urls import checked_url
 from fleet_memory.policy.grants import GrantKind
 from fleet_memory.runtime import Runtime
-from fleet_memory.sync.urls import checked_url
 from fleet_memory.web.presence import checked_site_url, served_at
 
 app = typer.Typer(rich_markup_mode=None)

@@ -26,9 +26,9 @@ from fleet_memory.core import clock, words
 from fleet_memory.core.archive_records import NEVER, ArchiveFilter, DocumentSource
 from fleet_memory.core.errors import FleetMemoryError, InvalidInput
 from fleet_memory.core.filters import Filters
+from fleet_memory.core.limits import DOCUMENT_BYTES
 from fleet_memory.core.memory import Scope
 from fleet_memory.core.text import counted
-from fleet_memory.documents.extraction import LARGEST_FILE
 from fleet_memory.documents.refresh import Synced
 
 app = typer.Typer(rich_markup_mode=None)
@@ -91,7 +91,7 @@ def add(
 
     if (location is None) == (text is None):
         raise typer.BadParameter("Give a path or an address, or else --text.")
-    text = read_input(LARGEST_FILE) if "-" in (location, text) else text
+    text = read_input(DOCUMENT_BYTES) if "-" in (location, text) else text
     if text is not None and (kind or every):
         raise typer.BadParameter("Pasted text takes no --kind and no --every.")
     with call.runtime() as runtime, call.progress() as report:

@@ -12,6 +12,7 @@ from fleet_memory.app.memories import memories_here
 from fleet_memory.app.purging import (
     TypedWords,
     conversation_lines,
+    erased_turns_message,
     purge_memory,
     purge_typed_words,
     related_line,
@@ -22,9 +23,9 @@ from fleet_memory.cli.memories import report_saved
 from fleet_memory.cli.options import Name, OptionalName, ScopeOption, Thread
 from fleet_memory.core.archive_records import Conversation
 from fleet_memory.core.memory import Memory, Scope
+from fleet_memory.core.records import TRASH_DAYS
 from fleet_memory.core.text import counted
 from fleet_memory.runtime import Runtime
-from fleet_memory.worker.purge import TRASH_DAYS, erased_turns_message
 
 app = typer.Typer(rich_markup_mode=None)
 

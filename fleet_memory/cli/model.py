@@ -2,12 +2,12 @@ from __future__ import annotations
 
 import typer
 
+from fleet_memory.app.text_model import disclosure, keyed_host, set_key
 from fleet_memory.app.work import model_runs
 from fleet_memory.cli import output
 from fleet_memory.cli.groups import group
 from fleet_memory.cli.invocation import KEY_BYTES, Invocation, command, read_input
 from fleet_memory.core import clock
-from fleet_memory.llm.choice import disclosure, keyed_host, set_key
 from fleet_memory.llm.model_run import pause_message
 
 app = typer.Typer(rich_markup_mode=None)

@@ -12,8 +12,9 @@ from fleet_memory.cli.invocation import Invocation, command
 from fleet_memory.cli.options import ScopeOption, Since, Tag, Thread, Until
 from fleet_memory.core import clock
 from fleet_memory.core.filters import Filters
+from fleet_memory.core.paging import DEFAULT_LIMIT
 from fleet_memory.core.text import shorten, tokens_in
-from fleet_memory.recall.search import DEFAULT_LIMIT, Query, Results
+from fleet_memory.recall.search import Query, Results
 
 app = typer.Typer(rich_markup_mode=None)
 

@@ -19,10 +19,10 @@ from fleet_memory.app.sync import (
 )
 from fleet_memory.cli.invocation import DryRun, Invocation, command, given_key
 from fleet_memory.core.errors import InvalidInput
+from fleet_memory.core.remote_urls import checked_url
 from fleet_memory.core.text import counted
 from fleet_memory.runtime import Runtime
 from fleet_memory.sync.joining import Invitation
-from fleet_memory.sync.urls import checked_url
 
 app = typer.Typer(rich_markup_mode=None)
 Key = Annotated[

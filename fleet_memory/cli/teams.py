@@ -10,8 +10,8 @@ from fleet_memory.app.sync import sync_now
 from fleet_memory.cli.groups import group
 from fleet_memory.cli.invocation import DryRun, Invocation, command
 from fleet_memory.cli.sync import Code, Encrypt, Key, invitation, report_sync, telling_of_a_new_code
+from fleet_memory.core.remote_urls import checked_url
 from fleet_memory.runtime import Runtime
-from fleet_memory.sync.urls import checked_url
 
 app = typer.Typer(rich_markup_mode=None)
 teams = group(app, "teams", "Share memories with other people.", "bind platform")

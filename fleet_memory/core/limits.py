@@ -19,6 +19,7 @@ WORD_CHARACTERS = 32
 LINKS = 1_000
 # Room for the largest body in UTF-16, with its front matter.
 FILE_BYTES = 1024 * 1024
+DOCUMENT_BYTES = 20 * 1024 * 1024
 
 _WORD = re.compile(rf"\w[\w -]{{0,{WORD_CHARACTERS - 1}}}")
 _NOT_TEXT = re.compile("[\x00\ud800-\udfff]")

@@ -5,6 +5,8 @@ from typing import Generic, NamedTuple, TypeVar
 
 T = TypeVar("T")
 PAGE = 25
+DEFAULT_LIMIT = 10
+"""How many memories a search gives, unless it is asked for another number."""
 
 
 class Paged(NamedTuple, Generic[T]):

@@ -48,6 +48,9 @@ class Revision(NamedTuple):
     id: str
 
 
+TRASH_DAYS = 30
+
+
 class ProposalKind(StrEnum):
     HELD = "held"
     TIDY = "tidy"

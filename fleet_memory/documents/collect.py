@@ -17,9 +17,10 @@ from typing import Any, NamedTuple, TypeVar
 from fleet_memory.core.archive_records import LOCAL, PUBLIC, DocumentSource
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.ids import digest
+from fleet_memory.core.limits import DOCUMENT_BYTES
 from fleet_memory.documents import web
 from fleet_memory.documents.clone import cloned
-from fleet_memory.documents.extraction import LARGEST_FILE, Extracted, extract, is_a_document
+from fleet_memory.documents.extraction import Extracted, extract, is_a_document
 from fleet_memory.platform import files
 from fleet_memory.platform.checkout import find_checkout
 from fleet_memory.platform.git import GitRepo, TreeEntry
@@ -88,7 +89,7 @@ def _file(root: Path, path: Path, key: str) -> Offered:
     def read() -> Extracted:
         if path.is_symlink() and not Path(os.path.realpath(path)).is_relative_to(root):
             raise InvalidInput("It is a link that leads out of its folder.")
-        return extract(files.read_limited(path, LARGEST_FILE), key)
+        return extract(files.read_limited(path, DOCUMENT_BYTES), key)
 
     modified = os.path.getmtime(path) if os.path.exists(path) else 0
     return Offered(key, files.signature_on_disk(path) or "", read, modified)
@@ -108,8 +109,8 @@ def _repository(source: DocumentSource, env: Mapping[str, str]) -> Iterator[Offe
 
 
 def _committed(repo: GitRepo, entry: TreeEntry) -> Extracted:
-    if entry.size > LARGEST_FILE:
-        raise InvalidInput(f"It has over {LARGEST_FILE:,} bytes.")
+    if entry.size > DOCUMENT_BYTES:
+        raise InvalidInput(f"It has over {DOCUMENT_BYTES:,} bytes.")
     return extract(repo.contents([entry])[entry.path], entry.path)
 
 

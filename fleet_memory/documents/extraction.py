@@ -14,10 +14,10 @@ from typing import Any, NamedTuple
 
 from fleet_memory.core import frontmatter
 from fleet_memory.core.errors import InvalidInput
+from fleet_memory.core.limits import DOCUMENT_BYTES
 from fleet_memory.core.note_text import heading_of
 from fleet_memory.core.text import decode, shorten
 
-LARGEST_FILE = 20 * 1024 * 1024
 _LONGEST_TEXT = 5_000_000
 _LARGEST_UNPACKED = 50_000_000
 _MOST_PAGES, _MOST_PIECES = 5_000, 500_000
@@ -178,7 +178,7 @@ def _docx(data: bytes, _: str | None) -> Extracted:
     import docx
 
     with zipfile.ZipFile(io.BytesIO(data)) as packed:
-        if sum(part.file_size for part in packed.infolist()) > 10 * LARGEST_FILE:
+        if sum(part.file_size for part in packed.infolist()) > 10 * DOCUMENT_BYTES:
             raise InvalidInput("It unpacks to over 200 MB.")
         parts = [part for part in packed.infolist() if part.filename.endswith(".xml")]
         _within(sum(part.file_size for part in parts), _LARGEST_UNPACKED, "bytes unpacked")

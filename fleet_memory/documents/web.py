@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 import httpx
 
 from fleet_memory.core.errors import InvalidInput
+from fleet_memory.core.limits import DOCUMENT_BYTES
 from fleet_memory.core.text import shorten
-from fleet_memory.documents.extraction import LARGEST_FILE
 from fleet_memory.version import __version__
 
 SECONDS = 30
@@ -96,8 +96,8 @@ def _get(url: httpx.URL, addresses: list[str], deadline: float) -> tuple[httpx.R
             data = bytearray()
             for chunk in response.iter_bytes() if response.is_success else ():
                 data += chunk
-                if len(data) > LARGEST_FILE:
-                    raise InvalidInput(f"It has over {LARGEST_FILE:,} bytes.")
+                if len(data) > DOCUMENT_BYTES:
+                    raise InvalidInput(f"It has over {DOCUMENT_BYTES:,} bytes.")
             return response, bytes(data)
     except httpx.ConnectError:
         if addresses[1:]:

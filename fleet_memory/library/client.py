@@ -30,6 +30,7 @@ from fleet_memory.capture.brief import Brief
 from fleet_memory.core.errors import HeldForApproval, InvalidInput, NotAllowed, StoreUnavailable
 from fleet_memory.core.filters import Filters
 from fleet_memory.core.memory import Memory, Scope
+from fleet_memory.core.paging import DEFAULT_LIMIT
 from fleet_memory.core.permissions import Access
 from fleet_memory.core.records import Session
 from fleet_memory.library.archive import ConversationsGroup, DocumentsGroup, EventsGroup, polled
@@ -53,7 +54,7 @@ from fleet_memory.library.upkeep import (
 from fleet_memory.platform.home import Home, expand
 from fleet_memory.platform.worker import stop_worker
 from fleet_memory.recall.pack_text import Pack
-from fleet_memory.recall.search import DEFAULT_LIMIT, Query, Results
+from fleet_memory.recall.search import Query, Results
 from fleet_memory.transfer.export_plan import ExportOptions
 
 

@@ -26,6 +26,7 @@ from fleet_memory.app.sync import RemoteReport, join_remote, leave_remote, remot
 from fleet_memory.core.errors import InvalidInput, Outdated, StoreUnavailable
 from fleet_memory.core.permissions import Access
 from fleet_memory.core.records import Reporter
+from fleet_memory.core.remote_urls import checked_url
 from fleet_memory.core.settings import Settings
 from fleet_memory.library.base import Folder, Group, listed
 from fleet_memory.platform.log import read_log
@@ -33,7 +34,6 @@ from fleet_memory.policy.grants import Grant, GrantKind
 from fleet_memory.switch.preview import Preview
 from fleet_memory.sync.joining import Invitation
 from fleet_memory.sync.status import SyncStatus
-from fleet_memory.sync.urls import checked_url
 from fleet_memory.transfer.export_plan import ExportOptions
 
 

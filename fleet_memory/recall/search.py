@@ -11,6 +11,7 @@ from fleet_memory.core import clock, words
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.filters import Filters
 from fleet_memory.core.memory import Memory, Scope, ScopeRef
+from fleet_memory.core.paging import DEFAULT_LIMIT
 from fleet_memory.core.records import Record
 from fleet_memory.policy import lookup
 from fleet_memory.policy.view import View
@@ -25,7 +26,6 @@ from fleet_memory.recall.snippets import snippet
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.store import Store
 
-DEFAULT_LIMIT = 10
 _NEAR_TIES = 2
 
 

@@ -13,11 +13,11 @@ from fleet_memory.core.errors import InvalidInput, NotFound
 from fleet_memory.core.ids import digest, new_id
 from fleet_memory.core.limits import WORD_CHARACTERS, refuse_secret
 from fleet_memory.core.permissions import Rights, Role
+from fleet_memory.core.remote_urls import SERVER_KEY_PREFIX
 from fleet_memory.core.text import shorten, storable
 from fleet_memory.platform.checkout import Checkout
 from fleet_memory.server.tables import accounts, audit, cursors, files, keys, members, spaces
 from fleet_memory.sync.records import FORMAT_PATH, blob_id, format_mark
-from fleet_memory.sync.urls import SERVER_KEY_PREFIX
 
 REMOVED = "removed"
 

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 from fleet_memory.adapters.remote import ANSWER_SECONDS, Changes, Offline, Rejected, RemoteAddress
 from fleet_memory.core.errors import NotAllowed
+from fleet_memory.core.remote_urls import SERVER_KEY_PREFIX, split_team_url
 from fleet_memory.platform import files
 from fleet_memory.platform.home import Home
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.remotes import PERSONAL, JoinedRemote
 from fleet_memory.sync.device_key import key_for
 from fleet_memory.sync.records import memory_path
-from fleet_memory.sync.urls import SERVER_KEY_PREFIX, split_team_url
 
 _NO_ACCOUNTS = "none"
 """The id of an owner whose remote has no accounts, as with git."""

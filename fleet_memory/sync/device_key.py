@@ -7,9 +7,9 @@ from pathlib import Path
 
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.ids import digest
+from fleet_memory.core.remote_urls import SERVER_KEY_PREFIX, split_team_url
 from fleet_memory.platform import files
 from fleet_memory.platform.home import Home
-from fleet_memory.sync.urls import SERVER_KEY_PREFIX, split_team_url
 
 
 def check_key(url: str, key: str) -> None:

@@ -28,6 +28,7 @@ from fleet_memory.core.errors import FleetMemoryError, InvalidInput, StoreUnavai
 from fleet_memory.core.permissions import Rights
 from fleet_memory.core.records import State
 from fleet_memory.core.redaction import redact
+from fleet_memory.core.remote_urls import split_team_url
 from fleet_memory.platform.home import Home
 from fleet_memory.platform.locks import locked
 from fleet_memory.platform.log import log_error
@@ -49,7 +50,6 @@ from fleet_memory.sync.records import (
     format_mark,
 )
 from fleet_memory.sync.remotes.hub import erase_replaced_history, hub_locked
-from fleet_memory.sync.urls import split_team_url
 
 _ROUNDS = 8
 _SHOWN_REFUSALS = 5

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from fleet_memory.adapters.remote import Changes, Offline, Rejected, Remote, Unanswered
 from fleet_memory.core.errors import FleetMemoryError, InvalidInput, NotAllowed, StoreUnavailable
+from fleet_memory.core.remote_urls import SERVER_KEY_PREFIX
 from fleet_memory.platform.locks import locked
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.remotes import PERSONAL, JoinedRemote, Remotes
@@ -25,7 +26,6 @@ from fleet_memory.sync.device_key import (
 )
 from fleet_memory.sync.pull import check_format_of
 from fleet_memory.sync.records import ENCRYPTED_MARK, FORMAT_PATH, format_mark
-from fleet_memory.sync.urls import SERVER_KEY_PREFIX
 
 
 class Invitation(NamedTuple):

@@ -6,15 +6,13 @@ import contextlib
 
 from fleet_memory.core.errors import is_damage, tolerating
 from fleet_memory.core.failures import FAILURES
+from fleet_memory.core.records import TRASH_DAYS
 from fleet_memory.core.secrets import SCAN_VERSION
-from fleet_memory.core.text import counted
 from fleet_memory.platform.locks import locked
 from fleet_memory.store import meta
 from fleet_memory.store.change import Action, Change
 from fleet_memory.store.principal import OWNER
 from fleet_memory.store.store import Store
-
-TRASH_DAYS = 30
 
 
 def finish_purges(store: Store) -> bool:
@@ -52,11 +50,3 @@ def turns_erased_with(store: Store, memory_id: str) -> int:
     with tolerating(is_damage):
         return int(store.archive().get(meta.TURNS_ERASED).get(memory_id, 0))
     return 0
-
-
-def erased_turns_message(count: int) -> str:
-    turns = counted(count, "turn")
-    return (
-        f" Also erased {turns} of conversations that tell of it, and any summary of those."
-        * bool(count)
-    )

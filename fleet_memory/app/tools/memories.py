@@ -12,6 +12,7 @@ from fleet_memory.core import clock
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.filters import Filters
 from fleet_memory.core.memory import DEFAULT_RELATION, UNCHECKED, Link, Memory, Scope
+from fleet_memory.core.paging import DEFAULT_LIMIT
 from fleet_memory.core.patch import Edit
 from fleet_memory.core.records import ActivityKind
 from fleet_memory.core.text import shorten
@@ -19,7 +20,7 @@ from fleet_memory.recall.duplicate_hint import DuplicateHint
 from fleet_memory.recall.frame import inert, warning
 from fleet_memory.recall.hybrid import Timeouts
 from fleet_memory.recall.index_layout import index_line
-from fleet_memory.recall.search import DEFAULT_LIMIT, Hit, Query, search
+from fleet_memory.recall.search import Hit, Query, search
 from fleet_memory.recall.session_index import IndexLimits, session_index
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.store import Store

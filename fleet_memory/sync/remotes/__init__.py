@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from fleet_memory.adapters.remote import Remote, RemoteAddress
 from fleet_memory.adapters.specs import hookimpl
-from fleet_memory.sync.urls import PROTOCOLS, SERVER_KEY_PREFIX
+from fleet_memory.core.remote_urls import PROTOCOLS, SERVER_KEY_PREFIX
 
 
 @hookimpl(trylast=True)

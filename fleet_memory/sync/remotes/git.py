@@ -21,11 +21,11 @@ from fleet_memory.adapters.remote import (
 )
 from fleet_memory.core import clock
 from fleet_memory.core.errors import NotAllowed, StoreUnavailable
+from fleet_memory.core.remote_urls import PROTOCOLS
 from fleet_memory.platform.files import read_if_present
 from fleet_memory.platform.git import GitRepo, data_block
 from fleet_memory.platform.remote_git import RemoteFailed, RemoteTimedOut
 from fleet_memory.sync.records import LARGEST_FILE, blob_id
-from fleet_memory.sync.urls import PROTOCOLS
 
 BRANCH = "refs/heads/fleet-memory"
 """A branch of our own, since a purge replaces its whole history."""

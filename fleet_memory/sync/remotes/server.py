@@ -21,9 +21,9 @@ from fleet_memory.adapters.remote import (
 )
 from fleet_memory.core.errors import NotAllowed
 from fleet_memory.core.permissions import Rights
+from fleet_memory.core.remote_urls import split_team_url
 from fleet_memory.core.secrets import mask_secrets
 from fleet_memory.core.text import shorten
-from fleet_memory.sync.urls import split_team_url
 
 _BATCH = 1_000
 _CHECKED_EACH_SECOND = 100_000

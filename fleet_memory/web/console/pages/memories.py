@@ -11,13 +11,12 @@ from fleet_memory.app.history import missing_memories
 from fleet_memory.app.memories import memories_here
 from fleet_memory.core.memory import Scope
 from fleet_memory.core.paging import Paged, paged
-from fleet_memory.core.records import Facet, State
+from fleet_memory.core.records import TRASH_DAYS, Facet, State
 from fleet_memory.core.text import counted
 from fleet_memory.runtime import Runtime
 from fleet_memory.transfer.plan import Progress
 from fleet_memory.web.console.outcomes import Outcome, Redirect, Render, url
 from fleet_memory.web.console.request import Request, Routes
-from fleet_memory.worker.purge import TRASH_DAYS
 
 routes = Routes()
 

@@ -4,19 +4,24 @@ from __future__ import annotations
 
 from fleet_memory.app.browse import details_of, memories_beside
 from fleet_memory.app.folders import Folders, scope_name
-from fleet_memory.app.purging import conversation_lines, notes_left, purge_memory, related_line
+from fleet_memory.app.purging import (
+    conversation_lines,
+    erased_turns_message,
+    notes_left,
+    purge_memory,
+    related_line,
+)
 from fleet_memory.app.teams import team_names
 from fleet_memory.core.errors import InvalidInput, Outdated
 from fleet_memory.core.memory import SUPERSEDES, Scope
 from fleet_memory.core.names import name_key
 from fleet_memory.core.paging import paged
 from fleet_memory.core.patch import Edit, facts_of
-from fleet_memory.core.records import State
+from fleet_memory.core.records import TRASH_DAYS, State
 from fleet_memory.web.console.outcomes import Flash, Outcome, Redirect, Render
 from fleet_memory.web.console.picture import picture
 from fleet_memory.web.console.records import memories_in_scope_of, record_of
 from fleet_memory.web.console.request import Request, Routes
-from fleet_memory.worker.purge import TRASH_DAYS, erased_turns_message
 
 routes = Routes()
 

@@ -15,10 +15,10 @@ from fleet_memory.app.sync import (
     sync_now,
 )
 from fleet_memory.core.errors import FleetMemoryError, NotFound, describe
+from fleet_memory.core.remote_urls import checked_url
 from fleet_memory.core.text import counted
 from fleet_memory.runtime import Runtime
 from fleet_memory.sync.joining import Invitation
-from fleet_memory.sync.urls import checked_url
 from fleet_memory.transfer.plan import Progress
 from fleet_memory.web.console.outcomes import Flash, Outcome, Redirect, Render
 from fleet_memory.web.console.request import Request, Routes

@@ -7,10 +7,10 @@ from fleet_memory.app.doctor import examine
 from fleet_memory.app.settings import change_settings
 from fleet_memory.app.status import current_status
 from fleet_memory.app.switch import profile_states
+from fleet_memory.app.text_model import disclosure, set_key
 from fleet_memory.core.errors import FleetMemoryError
 from fleet_memory.core.paging import paged
 from fleet_memory.core.settings import Settings
-from fleet_memory.llm.choice import disclosure, set_key
 from fleet_memory.web.console.outcomes import Flash, Outcome, Render
 from fleet_memory.web.console.query_cache import CachedQuery
 from fleet_memory.web.console.request import Request, Routes
