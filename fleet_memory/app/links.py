@@ -41,7 +41,7 @@ def neighbours(
         found = store.verified(live or lookup.renamed(store, principal, name))
         return next((r.memory for r in found if principal.may_see(r.memory)), None)
 
-    outgoing = [*memory.links, *((MENTIONS, name) for name in mentioned_names(memory.body))]
+    outgoing = outgoing_links(memory)
     found = [Neighbour(kind, to, True) for kind, name in outgoing if (to := resolved(name))]
     former = store.records.former_name_keys(memory.id)
     by_name = [
@@ -69,6 +69,16 @@ def neighbours(
             origin.scope_ref in scope_refs or counts_from_scope(origin.scope_ref, relation)
         ):
             found.append(Neighbour(relation, origin, False))
+    return distinct_links(memory, found)
+
+
+def outgoing_links(memory: Memory) -> list[tuple[str, str]]:
+    """Return the relation and the target's id or name for each of its links and mentions."""
+    return [*memory.links, *((MENTIONS, name) for name in mentioned_names(memory.body))]
+
+
+def distinct_links(memory: Memory, found: list[Neighbour]) -> list[Neighbour]:
+    """Drop repeats, links to the memory itself, and mentions that a typed link covers."""
     typed = {(each.memory.id, each.outgoing) for each in found if each.relation != MENTIONS}
     return [
         each

@@ -131,10 +131,7 @@ class Saver:
     def _current(self, draft: Draft) -> Memory | None:
         found = lookup.candidates(self._store, self._principal, draft.name, draft.scope)
         if not found and draft.revision:
-            raise NotFound(
-                f"No memory here is named {draft.name!r}; it may have been forgotten. "
-                "Save without a revision to create it."
-            )
+            raise missing_revision(draft.name)
         return lookup.only(found).memory if found else None
 
     def _saving(self, draft: Draft, current: Memory | None, ids: Mapping[str, str]) -> Change:
@@ -200,6 +197,14 @@ class Saver:
         if held := self.held_id(name):
             return held
         return lookup.to_read(self._store, self._principal, name).memory.id
+
+
+def missing_revision(name: str) -> NotFound:
+    """Return the error for a save that gives the revision of a memory which is not there."""
+    return NotFound(
+        f"No memory here is named {name!r}; it may have been forgotten. "
+        "Save without a revision to create it."
+    )
 
 
 def saving_principal(runtime: Runtime, thread: str) -> Principal:

@@ -238,18 +238,26 @@ class Server:
 
 
 def tool_result(call: Callable[[], str], home: Home) -> Message:
-    from fleet_memory.core.errors import NotAllowed, describe
     from fleet_memory.platform.log import reported
-    from fleet_memory.recall.frame import inert
 
     try:
-        text, failed = call(), False
+        return text_result(call())
     except Exception as error:  # one bad call must not end the server
-        advice = " Nothing was done. Do not retry." if isinstance(error, NotAllowed) else ""
-        text, failed = inert(describe(reported(home, "tool", error))) + advice, True
+        return failure_result(reported(home, "tool", error))
+
+
+def failure_result(error: Exception) -> Message:
+    from fleet_memory.core.errors import NotAllowed, describe
+    from fleet_memory.recall.frame import inert
+
+    advice = " Nothing was done. Do not retry." if isinstance(error, NotAllowed) else ""
+    return text_result(inert(describe(error)) + advice, has_failed=True)
+
+
+def text_result(text: str, has_failed: bool = False) -> Message:
     if len(text) > _LONGEST_ANSWER:
         text = text[:_LONGEST_ANSWER] + _CUT
-    return {"content": [{"type": "text", "text": text}], "isError": failed}
+    return {"content": [{"type": "text", "text": text}], "isError": has_failed}
 
 
 def _shows_forms(capabilities: Any) -> bool:

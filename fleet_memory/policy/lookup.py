@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from fleet_memory.core.errors import Ambiguous, NotFound
-from fleet_memory.core.memory import Scope
+from fleet_memory.core.memory import Memory, Scope
 from fleet_memory.core.records import KEPT, Record, State
 from fleet_memory.core.text import shorten, storable
 from fleet_memory.policy.view import View
@@ -40,7 +40,7 @@ def candidates(
 
 def to_read(store: Store, principal: Principal, name: str, scope: Scope | None = None) -> Record:
     found = candidates(store, principal, name, scope) or renamed(store, principal, name, scope)
-    record = (found or _found(store, principal, name, scope, KEPT))[0]
+    record = (found or _existing(store, principal, name, scope, KEPT))[0]
     if record.state is not State.LIVE:
         raise store.withheld_error(record)
     return record
@@ -61,16 +61,18 @@ def to_change(
     scope: Scope | None = None,
     states: Sequence[State] = KEPT,
 ) -> Record:
-    return only(_found(store, principal, name, scope, states))
+    return only(_existing(store, principal, name, scope, states))
 
 
 def only(records: Sequence[Record]) -> Record:
-    if len(records) > 1:
-        options = " and ".join(f"{r.memory.where} (id {r.memory.id})" for r in records)
-        raise Ambiguous(
-            f"{records[0].memory.name!r} exists in {options}. Give the scope or the id."
-        )
+    refuse_ambiguous([record.memory for record in records])
     return records[0]
+
+
+def refuse_ambiguous(memories: Sequence[Memory]) -> None:
+    if len(memories) > 1:
+        options = " and ".join(f"{each.where} (id {each.id})" for each in memories)
+        raise Ambiguous(f"{memories[0].name!r} exists in {options}. Give the scope or the id.")
 
 
 def refresh(store: Store, principal: Principal, name: str, scope: Scope | None) -> None:
@@ -82,19 +84,24 @@ def refresh(store: Store, principal: Principal, name: str, scope: Scope | None) 
         reconcile(store)
 
 
-def _found(
+def _existing(
     store: Store, principal: Principal, name: str, scope: Scope | None, states: Sequence[State]
 ) -> list[Record]:
     if found := candidates(store, principal, name, scope, states):
         return found
-    state, where, look = (
-        (State.LIVE, "here", "Search or list to find it.")
-        if State.LIVE in states
-        else (State.TRASHED, "in the trash", "`list --trash` shows it all.")
+    state = State.LIVE if State.LIVE in states else State.TRASHED
+    scope_refs = View(store, principal).scope_refs(scope)
+    near = store.records.matching(f"*{name}*", scope_refs, _SUGGESTED, state)
+    raise not_found(name, [each.memory for each in near if principal.may_see(each.memory)], state)
+
+
+def not_found(name: str, near: Sequence[Memory], state: State = State.LIVE) -> NotFound:
+    """Return the error for a name that means nothing, which suggests those that are `near`."""
+    where, look = (
+        ("here", "Search or list to find it.")
+        if state is State.LIVE
+        else ("in the trash", "`list --trash` shows it all.")
     )
-    near = store.records.matching(
-        f"*{name}*", View(store, principal).scope_refs(scope), _SUGGESTED, state
-    )
-    names = [repr(each.memory.name) for each in near if principal.may_see(each.memory)]
-    step = f"Did you mean {' or '.join(names)}?" if names else look
-    raise NotFound(f"No memory {where} is named {shorten(name, 140)!r}. {step}")
+    names = " or ".join(repr(each.name) for each in near[:_SUGGESTED])
+    step = f"Did you mean {names}?" if names else look
+    return NotFound(f"No memory {where} is named {shorten(name, 140)!r}. {step}")

@@ -39,6 +39,29 @@ class Query(NamedTuple):
     is_being_typed: bool = False
     """Whether the query is still being typed, so that its last word may be a prefix."""
 
+    def checked(self) -> Query:
+        """Return the query with its text trimmed, or raise InvalidInput."""
+        text = self.text.strip() or "*" * self.filters.narrows
+        if not text:
+            raise InvalidInput("The query is empty. Give some words, or * to list.")
+        if self.limit < 1:
+            raise InvalidInput("The limit must be at least 1.")
+        return self._replace(text=text)
+
+    @property
+    def pattern(self) -> str:
+        """The text if it may be a pattern for names, with `*` or `?`; else empty."""
+        is_one_word = self.text.endswith("?") and " " not in self.text
+        return self.text if self._has_wildcards or is_one_word else ""
+
+    def is_answered_by_names(self, some_match: bool) -> bool:
+        """Return whether the names that match are the whole result, as it is not a question."""
+        return self.text == "*" or (some_match and self._has_wildcards)
+
+    @property
+    def _has_wildcards(self) -> bool:
+        return "*" in self.text or "?" in self.text.rstrip("?")
+
 
 class Hit(NamedTuple):
     memory: Memory
@@ -71,12 +94,8 @@ def search(
     query: Query,
     timeout: Timeouts = INTERACTIVE,
 ) -> Results:
-    query = query._replace(text=query.text.strip() or "*" * query.filters.narrows)
+    query = query.checked()
     text, limit = query.text, query.limit
-    if not text:
-        raise InvalidInput("The query is empty. Give some words, or * to list.")
-    if limit < 1:
-        raise InvalidInput("The limit must be at least 1.")
     scope_refs = (
         View(store, principal).scope_refs(query.scope)
         if query.scope_refs is None
@@ -89,8 +108,7 @@ def search(
         return _usable(store, principal, query, found) if found else None
 
     named = _by_pattern(store, principal, query, scope_refs)
-    may_be_a_question = "*" not in text and "?" not in text.rstrip("?")
-    if (named and not may_be_a_question) or text == "*":
+    if query.is_answered_by_names(bool(named)):
         listed = filter(None, (_usable(store, principal, query, record) for record in named))
         return Results(
             [_hit(ScoredRecord(r, 0, None), []) for r in itertools.islice(listed, limit)]
@@ -136,13 +154,11 @@ def _by_pattern(
     store: Store, principal: Principal, query: Query, scope_refs: Sequence[ScopeRef]
 ) -> list[Record]:
     """Return the records whose names match the query, if it is a pattern with `*` or `?`."""
-    pattern = query.text.strip()
+    pattern = query.pattern
     most = -1 if query.filters.narrows else query.limit + 20
     if pattern == "*":
         return store.records.ranked(scope_refs, principal.names, most)
-    if "*" in pattern or "?" in pattern.rstrip("?") or (pattern[-1] == "?" and " " not in pattern):
-        return store.records.matching(pattern, scope_refs, most)
-    return []
+    return store.records.matching(pattern, scope_refs, most) if pattern else []
 
 
 def _usable(store: Store, principal: Principal, query: Query, record: Record) -> Record | None:

@@ -31,8 +31,8 @@ from fleet_memory.core.permissions import Rights
 from fleet_memory.core.text import printable
 from fleet_memory.server.accounts import Caller, caller_with
 from fleet_memory.server.intake import push
-from fleet_memory.server.mcp_endpoint import McpEndpoint
 from fleet_memory.server.space import Space, Unauthenticated
+from fleet_memory.server.tools import McpEndpoint
 from fleet_memory.sync.records import FORMAT_PATH
 from fleet_memory.web.guard import RequestGuard
 

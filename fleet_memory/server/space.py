@@ -90,11 +90,7 @@ class Space:
         if self.team:
             return of_teams
         # Of an account's own files, only its guards on a team's memories have those places.
-        own = (of_teams if self._teams() else set()) | {
-            f"project:{each.id}"
-            for each in self.projects()
-            if f"remote:{self.project}" in each.aliases
-        }
+        own = {*(of_teams if self._teams() else ()), *self.project_keys(self.project)}
         return own if self.caller.project else {*own, USER_SCOPE.key}
 
     def changes(self, since: str) -> Changes:
@@ -128,12 +124,14 @@ class Space:
             raise PushRaceLost("A file has changed since it was listed, or is not there.")
         return texts
 
-    def texts(self, kind: str, scope_refs: Iterable[str]) -> list[tuple[str, str]]:
-        """Return the path and text of each file of a kind that the caller sees in these scopes."""
-        query = self._visible(files.c.path, files.c.text).where(
-            files.c.kind == kind, files.c.place.in_(scope_refs)
-        )
-        return [(row.path, row.text) for row in self.db.execute(query)]
+    def texts(self, kind: str, scope_refs: Iterable[str]) -> list[str]:
+        """Return the text of each file of a kind that the caller sees in these scopes."""
+        wanted = (files.c.kind == kind, files.c.place.in_(scope_refs))
+        return list(self.db.scalars(self._visible(files.c.text).where(*wanted)))
+
+    def project_keys(self, remote: str) -> list[str]:
+        """Return the scope key of each project that has this git remote, the oldest first."""
+        return [f"project:{p.id}" for p in self.projects() if f"remote:{remote}" in p.aliases]
 
     def projects(self) -> list[SharedProject]:
         if self.is_closed:

@@ -1,13 +1,22 @@
-"""The memory tools at the server's `/mcp`, on one account's own memories."""
+"""The server's `/mcp`: the memory tools on one account's own memories, for apps with only a URL."""
 
 from __future__ import annotations
 
-import math
-from collections import Counter
+import contextlib
 from typing import Any
 
-from fleet_memory.core import clock, words
-from fleet_memory.core.errors import InvalidInput, NotAllowed, NotFound
+import sqlalchemy as sa
+from starlette.concurrency import run_in_threadpool
+from starlette.types import Receive, Send
+from starlette.types import Scope as RequestScope
+
+from fleet_memory.adapters.remote import PushRaceLost
+from fleet_memory.app.saving import Saved, missing_revision
+from fleet_memory.app.tools import replies
+from fleet_memory.app.tools.memories import Arguments, query_of, scope_of
+from fleet_memory.app.tools.memory_list import MemoryList
+from fleet_memory.core import clock
+from fleet_memory.core.errors import FleetMemoryError, InvalidInput, NotAllowed, NotFound
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.limits import checked, refuse_new_waivers
 from fleet_memory.core.memory import (
@@ -24,25 +33,17 @@ from fleet_memory.core.names import name_key
 from fleet_memory.core.patch import Edit, patched
 from fleet_memory.core.permissions import Rights
 from fleet_memory.core.records import State
-from fleet_memory.core.text import shorten
+from fleet_memory.mcp import definitions
+from fleet_memory.mcp.protocol import failure_result, text_result
 from fleet_memory.platform.checkout import Checkout
-from fleet_memory.recall.frame import CAUTION, inert
+from fleet_memory.server.accounts import Caller
 from fleet_memory.server.intake import push
-from fleet_memory.server.space import MEMORIES, Space
-from fleet_memory.sync.records import (
-    HeldChange,
-    MemoryText,
-    SharedHold,
-    SharedMemory,
-    SharedProject,
-    encoded,
-    hold_path,
-    memory_path,
-    project_path,
-    text_of,
-)
+from fleet_memory.server.space import MEMORIES, Space, Unauthenticated
+from fleet_memory.sync import records
+from fleet_memory.sync.records import HeldChange, SharedHold, SharedMemory, SharedProject
+from fleet_memory.web.mcp_sessions import arguments_of, remote_tools, session_manager
+from mcp import types
 
-Arguments = dict[str, Any]
 ARGUMENTS = {
     "memory_index": (),
     "memory_search": ("query", "limit", "scope"),
@@ -52,13 +53,42 @@ ARGUMENTS = {
     "memory_forget": ("name", "scope"),
 }
 """The tools that work without a device, and the arguments that each takes here."""
-_PAGE = 30_000
-_MOST_RESULTS = 50
+_TOOLS = remote_tools(["user", "project"], ARGUMENTS)
+_ATTEMPTS = 8
+
+
+class McpEndpoint:
+    def __init__(self, engine: sa.Engine) -> None:
+        self._engine = engine
+        instructions = f"{definitions.INSTRUCTIONS}\n{definitions.FOR_A_CLIENT_WITHOUT_HOOKS}"
+        self.manager = session_manager(_TOOLS, instructions, self._answer)
+
+    async def __call__(self, scope: RequestScope, receive: Receive, send: Send) -> None:
+        if scope["auth"] is None or scope["auth"].is_revoked:
+            raise Unauthenticated
+        await self.manager.handle_request(scope, receive, send)
+
+    async def _answer(self, caller: Caller, asked: types.CallToolRequestParams) -> dict[str, Any]:
+        try:
+            return text_result(await run_in_threadpool(self._call, caller, asked))
+        except FleetMemoryError as error:
+            return failure_result(error)
+        except sa.exc.SQLAlchemyError:
+            return text_result("The server's database failed. Nothing was done.", has_failed=True)
+
+    def _call(self, caller: Caller, asked: types.CallToolRequestParams) -> str:
+        given = arguments_of(asked, _TOOLS)
+        for _ in range(_ATTEMPTS):
+            with contextlib.suppress(PushRaceLost), self._engine.begin() as db:
+                return str(getattr(AccountTools(Space(db, caller), given), asked.name)())
+        raise FleetMemoryError("Other devices kept changing the memories. Try again.")
 
 
 class AccountTools:
+    """One tool call. It reads an account's files, and pushes a change as a device would."""
+
     def __init__(self, space: Space, given: Arguments) -> None:
-        self._space, self._given = space, given
+        self._space, self._given, self._scope = space, given, scope_of(given)
         if space.is_closed:
             raise NotAllowed(
                 f"This key is for the team {space.caller.team} alone, and these tools have only "
@@ -68,182 +98,126 @@ class AccountTools:
         if space.project and asked not in ("", space.project):
             raise NotAllowed(f"This key is for {space.project} alone.")
         self._remote = asked or space.project
-        self._projects = [
-            each for each in space.projects() if f"remote:{self._remote}" in each.aliases
-        ]
-        scope_refs = [*(f"project:{each.id}" for each in self._projects), USER_SCOPE.key]
-        shared = (
-            SharedMemory.model_validate_json(text) for _, text in space.texts(MEMORIES, scope_refs)
-        )
-        self._files = {each.id: each for each in shared if each.text}
-        memories = (_memory(each, each.text) for each in self._files.values() if each.text)
-        self._all = sorted(
-            memories, key=lambda each: (each.scope is Scope.USER, not each.pinned, -each.updated)
-        )
-        self._memories = [
-            each
-            for each in self._all
-            if not each.agents and given.get("scope") in (None, each.scope)
-        ]
+        self._project_keys = space.project_keys(self._remote)
+        texts = space.texts(MEMORIES, [*self._project_keys, USER_SCOPE.key])
+        self._files = {each.id: each for each in map(SharedMemory.model_validate_json, texts)}
+        self._all = list(filter(None, map(self._memory, self._files.values())))
+        self._memories = MemoryList(each for each in self._all if not each.agents)
+        self._author = Author(f"outside:{space.caller.device}", check=UNCHECKED)
+        self._hold = "its key may only propose changes" if space.rights is Rights.PROPOSE else ""
+        self._to_push: dict[str, str | None] = {}
 
     def memory_index(self) -> str:
-        entries = (
-            f"{_line(each)}\n{each.body}" if each.pinned else _line(each) for each in self._memories
-        )
-        return self._listing(list(entries), "Nothing is saved here yet.")
+        index = self._memories.index(replies.INDEX_LIMITS)
+        return self._with_advice("memory_index", replies.index_text(index), bool(index.parts))
 
     def memory_search(self) -> str:
-        wanted = set(words.terms(self._given["query"]))
-        found = {each.id: _terms(each.content.wording) & wanted for each in self._memories}
-        counts = Counter(term for terms in found.values() for term in terms)
-        scores = {
-            id_: sum(math.log(1 + len(found) / counts[t]) for t in terms)
-            for id_, terms in found.items()
-        }
-        best = sorted(
-            (each for each in self._memories if scores[each.id]), key=lambda each: -scores[each.id]
-        )
-        limit = min(self._given.get("limit", 10), _MOST_RESULTS)
-        return self._listing(list(map(_line, best[:limit])), "No memory has those words.")
+        found = self._memories.search(query_of(self._given))
+        return self._with_advice("memory_search", replies.search_text(found), bool(found.hits))
 
     def memory_read(self) -> str:
-        memory, start = self._named(), max(self._given.get("offset", 0), 0)
-        rest = f"\n[Cut; read on with offset {start + _PAGE}.]" * (len(memory.body) > start + _PAGE)
-        heading = f"{memory.name} (scope {memory.scope}, revision {memory.revision})"
-        return inert(
-            f"{heading}\n{memory.description}\n\n{memory.body[start : start + _PAGE]}{rest}"
-        )
+        memory = self._memories.to_read(self._given["name"], self._scope)
+        offset = self._given.get("offset", 0)
+        return replies.memory_page(memory, self._memories.links(memory), offset)
 
     def memory_save(self) -> str:
-        given = self._given
-        named = (
-            m
-            for m in self._all
-            if m.scope == given["scope"] and name_key(m.name) == name_key(given["name"])
-        )
-        current = next(named, None)
-        if current and current.agents:
+        given, name = self._given, self._given["name"]
+        current = next(iter(self._memories.candidates(name, self._scope)), None)
+        taken = (name_key(each.name) for each in self._all if each.scope is self._scope)
+        if current is None and name_key(name) in taken:
             raise NotFound("That name is taken by a memory hidden from you. Choose another name.")
-        content = current.content if current else Content(given["name"], "", "")
+        if current is None and "revision" in given:
+            raise missing_revision(name)
+        content = current.content if current else Content(name, "", "")
         content = content._replace(
             description=given["description"],
             body=given["body"],
             type=given.get("type", content.type),
         )
-        if current and content.says_the_same(current.content):
-            return f"Unchanged {inert(current.name)}."
-        if current and given.get("revision") != current.revision:
-            raise StaleRevision(f"{current.name!r} already exists with other text.", current)
-        return self._change(current, content)
+        return self._save(current, content, given.get("revision"))
 
     def memory_patch(self) -> str:
-        memory = self._named()
-        if self._given.get("revision", memory.revision) != memory.revision:
-            raise StaleRevision(f"{memory.name!r} has changed.", memory)
+        memory = self._memories.to_change(self._given["name"], self._scope)
         edits = [Edit(**edit) for edit in self._given["edits"]]
-        return self._change(memory, patched(memory, edits, lambda name: self._named(name).id))
+        content = patched(memory, edits, lambda name: self._memories.to_read(name).id)
+        return self._save(memory, content, self._given.get("revision", memory.revision))
 
     def memory_forget(self) -> str:
-        return self._change(self._named(), None)
+        memory = self._memories.to_change(self._given["name"], self._scope)
+        self._push(self._next_file(memory, None))
+        return replies.change_text([replies.forgotten_line(memory, bool(self._hold))], self._hold)
 
-    def _named(self, name: str = "") -> Memory:
-        name = name or self._given["name"]
-        for memory in self._memories:
-            if name == memory.id or name_key(name) == name_key(memory.name):
-                return memory
-        raise NotFound(f"No memory here is named {shorten(name, 80)!r}.")
-
-    def _listing(self, entries: list[str], otherwise: str) -> str:
-        text = inert("\n".join([CAUTION, *entries])) if entries else otherwise
-        text = f"{text[:_PAGE]}\n[Cut; memory_search finds the rest.]" if text[_PAGE:] else text
-        remotes = sorted(
-            {
-                a.removeprefix("remote:")
-                for p in self._space.projects()
-                for a in p.aliases
-                if a.startswith("remote:")
-            }
-        )
-        if self._remote or not remotes:
+    def _with_advice(self, tool: str, text: str, has_found: bool) -> str:
+        if self._remote:
             return text
-        return (
-            f"{text}\nFor a project's memories, call again with `project`: "
-            f"{inert(', '.join(remotes[:50]))}."
+        aliases = {alias for project in self._space.projects() for alias in project.aliases}
+        remotes = sorted(a.removeprefix("remote:") for a in aliases if a.startswith("remote:"))
+        return replies.with_project_advice(tool, text, has_found, remotes)
+
+    def _save(self, current: Memory | None, content: Content, seen: int | None) -> str:
+        refuse_new_waivers(content, current and current.content)
+        content = checked(content)
+        if current and content.says_the_same(current.content):
+            return replies.change_text([replies.saved_line(Saved(current, "unchanged"))], "")
+        if current and seen != current.revision:
+            cause = "already exists with other text" if seen is None else "has changed"
+            raise StaleRevision(f"{current.name!r} {cause}.", current)
+        file = self._next_file(current, content)
+        memory = self._memory(file)
+        assert memory, "its file has a text"
+        self._memories.check_links(memory, current)
+        self._push(file)
+        outcome = "held" if self._hold else "updated" if current else "created"
+        return replies.change_text([replies.saved_line(Saved(memory, outcome))], self._hold)
+
+    def _next_file(self, current: Memory | None, content: Content | None) -> SharedMemory:
+        """Return the file of a memory's next revision, which without content forgets it."""
+        now = clock.now()
+        created, origin = (current.created, current.origin) if current else (now, "")
+        return SharedMemory(
+            id=current.id if current else new_id(),
+            place=current.scope_ref.key if current else self._scope_for_new(),
+            state=State.LIVE if content else State.TRASHED,
+            lineage=[*(self._files[current.id].lineage if current else ()), new_id()],
+            author=self._author,
+            text=records.text_of(content, created, now, origin) if content else None,
         )
 
-    def _change(self, current: Memory | None, content: Content | None) -> str:
-        space, now, pushed = self._space, clock.now(), dict[str, str | None]()
-        earlier = self._files[current.id] if current else None
-        id_, place = (earlier.id, earlier.place) if earlier else (new_id(), self._new_scope(pushed))
-        author, text = Author(f"outside:{space.caller.device}", check=UNCHECKED), None
-        if content:
-            refuse_new_waivers(content, current and current.content)
-            origin = earlier.text.origin if earlier and earlier.text else ""
-            text = text_of(checked(content), current.created if current else now, now, origin)
-        if space.rights is Rights.PROPOSE:
-            change = HeldChange(
-                memory_id=id_, place=place, base=earlier.lineage[-1] if earlier else None, text=text
-            )
-            hold = SharedHold(
-                id=new_id(),
-                author=author,
-                reason="its key may only propose changes",
-                changes=[change],
-            )
-            pushed[hold_path(hold.id)] = encoded(hold).decode()
+    def _push(self, file: SharedMemory) -> None:
+        if self._hold:
+            base = file.lineage[-2] if file.lineage[1:] else None
+            change = HeldChange(memory_id=file.id, place=file.place, base=base, text=file.text)
+            hold = SharedHold(id=new_id(), author=self._author, reason=self._hold, changes=[change])
+            self._to_push[records.hold_path(hold.id)] = records.encoded(hold).decode()
         else:
-            lineage = [*(earlier.lineage if earlier else ()), new_id()]
-            shared = SharedMemory(
-                id=id_,
-                place=place,
-                state=State.LIVE if text else State.TRASHED,
-                lineage=lineage,
-                author=author,
-                text=text,
-            )
-            pushed[memory_path(id_)] = encoded(shared).decode()
-        for reason in push(space, space.cursor(), pushed).refusals.values():
+            self._to_push[records.memory_path(file.id)] = records.encoded(file).decode()
+        for reason in push(self._space, self._space.cursor(), self._to_push).refusals.values():
             raise NotAllowed(reason)
-        if space.rights is Rights.PROPOSE:
-            return (
-                "NOT done yet: it is held for the user's approval on their own device. Do "
-                "not retry."
-            )
-        return (
-            f"Saved {inert(content.name)} (revision {len(lineage)})." if content else "Forgot it."
-        )
 
-    def _new_scope(self, pushed: dict[str, str | None]) -> str:
-        if self._given["scope"] == Scope.USER:
+    def _scope_for_new(self) -> str:
+        if self._scope is Scope.USER:
             return USER_SCOPE.key
         if not self._remote:
             raise InvalidInput("Scope project needs `project`, the git remote's URL.")
-        if self._projects:
-            return f"project:{self._projects[0].id}"
-        project = SharedProject(
-            id=new_id(), name=self._remote.rpartition("/")[2], aliases=[f"remote:{self._remote}"]
-        )
-        pushed[project_path(project.id)] = encoded(project).decode()
+        if self._project_keys:
+            return self._project_keys[0]
+        name = self._remote.rpartition("/")[2]
+        project = SharedProject(id=new_id(), name=name, aliases=[f"remote:{self._remote}"])
+        self._to_push[records.project_path(project.id)] = records.encoded(project).decode()
         return f"project:{project.id}"
 
-
-def _memory(shared: SharedMemory, text: MemoryText) -> Memory:
-    return Memory(
-        shared.id,
-        **text.content._asdict(),
-        scope_ref=ScopeRef.from_key(shared.place),
-        project=None,
-        revision=len(shared.lineage),
-        created=text.created,
-        updated=text.updated,
-        author=shared.author,
-        origin="",
-    )
-
-
-def _line(memory: Memory) -> str:
-    return f"- {memory.name} [{memory.scope}]: {memory.description}"
-
-
-def _terms(text: str) -> set[str]:
-    return {term for line in text.split("\n") for term in words.terms(line, None)}
+    def _memory(self, shared: SharedMemory) -> Memory | None:
+        if (text := shared.text) is None:
+            return None
+        scope_ref = ScopeRef.from_key(shared.place)
+        return Memory(
+            shared.id,
+            **text.content._asdict(),
+            scope_ref=scope_ref,
+            project=self._remote.rpartition("/")[2] if scope_ref.owner else None,
+            revision=len(shared.lineage),
+            created=text.created,
+            updated=text.updated,
+            author=shared.author,
+            origin=text.origin,
+        )

@@ -8,7 +8,7 @@ from fleet_memory.core.memory import CAPTURED, SUPERSEDES, Content, Memory, Scop
 from fleet_memory.core.records import FORGOTTEN, Record, State
 from fleet_memory.store.change import Action, Change
 from fleet_memory.store.pending import PendingFiles
-from fleet_memory.store.succession import reaches_readers_of
+from fleet_memory.store.succession import check_succession
 from fleet_memory.store.tables import Tables
 from fleet_memory.store.traces import TurnMatcher, purged_traces
 
@@ -54,16 +54,7 @@ class ChangeChecks:
             self.access(change._replace(file=None, action=Action.FORGET), old)
             if refusal := change.principal.permissions.refusal("forget", old.memory.scope):
                 raise NotAllowed(refusal)
-            if old.memory.id == memory.id or (current and current.memory.successor):
-                raise InvalidInput(
-                    f"{memory.name!r} would be superseded itself. Give it a new name."
-                )
-            if not reaches_readers_of(memory, old.memory):
-                raise InvalidInput(
-                    f"{old.memory.name!r} is read in {old.memory.where}, where "
-                    f"{memory.name!r} is not "
-                    "always given. Save it with the same scope to supersede that."
-                )
+            check_succession(memory, old.memory, current.memory if current else None)
 
     def revision(self, change: Change, current: Record) -> None:
         memory = current.memory

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.memory import USER_SCOPE, Memory, Scope, ScopeRef
 
 SUCCESSORS = """links l INDEXED BY links_superseding CROSS JOIN memories s ON s.id = l.source
@@ -21,3 +22,14 @@ def reaches_readers_of(new: Memory, old: Memory) -> bool:
         or old.scope is Scope.THREAD
     )
     return is_wider and new.agents in ((), old.agents)
+
+
+def check_succession(new: Memory, old: Memory, current: Memory | None) -> None:
+    """Refuse that `new`, the revision after `current`, takes the place of `old`, if it may not."""
+    if old.id == new.id or (current and current.successor):
+        raise InvalidInput(f"{new.name!r} would be superseded itself. Give it a new name.")
+    if not reaches_readers_of(new, old):
+        raise InvalidInput(
+            f"{old.name!r} is read in {old.where}, where {new.name!r} is not always given. "
+            "Save it with the same scope to supersede that."
+        )

@@ -12,29 +12,12 @@ from fleet_memory.mcp import definitions
 from fleet_memory.mcp.protocol import tool_result
 from fleet_memory.policy.grants import Grant, GrantKind
 from fleet_memory.runtime import Runtime
-from fleet_memory.web.mcp_sessions import arguments_of, session_manager
+from fleet_memory.web.mcp_sessions import arguments_of, remote_tools, session_manager
 from fleet_memory.web.site import Site
 from mcp import types
 
 PATH = "/mcp"
-_SCOPE = {"type": "string", "enum": ["user", "project", "team"]}
-
-
-def _for_outside(tool: dict[str, Any]) -> dict[str, Any]:
-    """Return a tool's definition for remote callers: with `project`, and `scope` needed to save.
-
-    No folder tells a remote caller's project, so it has no default scope either.
-    """
-    schema = tool["inputSchema"]
-    properties = schema["properties"] | {"project": definitions.PROJECT}
-    properties |= {"scope": _SCOPE} if "scope" in properties else {}
-    schema = schema | {"properties": properties}
-    if tool["name"] == "memory_save":
-        schema["required"] = [*schema["required"], "scope"]
-    return tool | {"inputSchema": schema}
-
-
-_TOOLS = {tool["name"]: _for_outside(tool) for tool in definitions.TOOLS}
+_TOOLS = remote_tools(["user", "project", "team"])
 
 
 async def require_outside_access(site: Site) -> None:

@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from fleet_memory.app.tools.replies import incomplete_lines
 from fleet_memory.core import clock, words
 from fleet_memory.core.archive_records import ArchiveFilter
 from fleet_memory.core.errors import FleetMemoryError, InvalidInput, NotAllowed, NotFound
@@ -113,9 +114,9 @@ class ArchiveTools:
             incomplete_reason = (
                 incomplete_reason or f"not everything was searched. {refusals[0]}".rstrip(".")
             )
-        return self._quoted(passages, words.terms(query), incomplete_reason)
+        return self._quote(passages, words.terms(query), incomplete_reason)
 
-    def _quoted(
+    def _quote(
         self, passages: Sequence[Passage], terms: Sequence[str], incomplete_reason: str
     ) -> str:
         lines, room = [], _PAGE_CHARACTERS
@@ -131,7 +132,4 @@ class ArchiveTools:
             self._store.sessions.record_taints(self._principal.session, each.taints)
             lines.append(line)
         lines = [_CAUTION, *lines] if lines else ["No passage matches."]
-        lines += [
-            f"(Incomplete, so more may exist: {incomplete_reason}. Go on; do not retry.)"
-        ] * bool(incomplete_reason)
-        return inert("\n".join(lines))
+        return inert("\n".join([*lines, *incomplete_lines(incomplete_reason)]))

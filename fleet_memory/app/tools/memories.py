@@ -5,23 +5,20 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from fleet_memory.app.links import neighbours
 from fleet_memory.app.memories import Memories
 from fleet_memory.app.saving import Draft, Saved
-from fleet_memory.core import clock
+from fleet_memory.app.tools import replies
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.filters import Filters
-from fleet_memory.core.memory import DEFAULT_RELATION, UNCHECKED, Link, Memory, Scope
+from fleet_memory.core.memory import DEFAULT_RELATION, Link, Scope
 from fleet_memory.core.paging import DEFAULT_LIMIT
 from fleet_memory.core.patch import Edit
 from fleet_memory.core.records import ActivityKind
-from fleet_memory.core.text import shorten
 from fleet_memory.recall.duplicate_hint import DuplicateHint
-from fleet_memory.recall.frame import inert, warning
+from fleet_memory.recall.frame import inert
 from fleet_memory.recall.hybrid import Timeouts
-from fleet_memory.recall.index_layout import index_line
-from fleet_memory.recall.search import Hit, Query, search
-from fleet_memory.recall.session_index import IndexLimits, session_index
+from fleet_memory.recall.search import Query, search
+from fleet_memory.recall.session_index import session_index
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.store import Store
 from fleet_memory.upkeep.feedback import give_feedback
@@ -29,12 +26,6 @@ from fleet_memory.upkeep.feedback import give_feedback
 if TYPE_CHECKING:
     from fleet_memory.app.tools.archive import ArchiveTools
 
-# Agents shrink a result of much over 40,000 characters to a preview.
-PAGE_CHARACTERS = 30_000
-_INDEX_CHARACTERS = 35_000
-_MOST_RESULTS = 50
-_MOST_LINKS = 40
-_PROPERTIES = 3_000
 _MOST_CHECKED = 20
 
 Arguments = dict[str, Any]
@@ -66,13 +57,11 @@ class Tools:
     def memory_index(self, _: Arguments) -> ToolOutcome:
         """Return the index, with pinned memories in full if no hook gave the session one."""
         activity = self._store.activity(self._principal.session)
-        limits, whole = IndexLimits(PAGE_CHARACTERS, _INDEX_CHARACTERS), not activity.has_index()
-        index = session_index(self._store, self._principal, limits, whole=whole)
+        whole = not activity.has_index()
+        index = session_index(self._store, self._principal, replies.INDEX_LIMITS, whole=whole)
         if self._principal.session and index.whole_ids:
             activity.record(ActivityKind.WHOLE, index.whole_ids)
-        return ToolOutcome(
-            index.text or "Nothing is saved yet.", ActivityKind.SEARCH, index.memory_ids
-        )
+        return ToolOutcome(replies.index_text(index), ActivityKind.SEARCH, index.memory_ids)
 
     def memory_history(self, given: Arguments) -> ToolOutcome:
         return ToolOutcome(self._archive().history(given), ActivityKind.SEARCH, [])
@@ -108,36 +97,18 @@ class Tools:
         )
 
     def _search_memories(self, given: Arguments) -> ToolOutcome:
-        filters = Filters.parse(*map(given.get, ("type", "author", "since", "until", "tag")))
-        limit = min(given.get("limit", DEFAULT_LIMIT), _MOST_RESULTS)
-        query = Query(given["query"], limit, _scope(given), filters)
-        found = search(self._store, self._principal, self._env, query, self._timeout)
-        lines = list(map(_result, found.hits)) or ["No memory matches."]
-        if found.incomplete_reason:
-            lines.append(
-                f"(Incomplete, so more may exist: {found.incomplete_reason}. Go on; do not retry.)"
-            )
-        return ToolOutcome(
-            "\n".join(lines), ActivityKind.SEARCH, [memory.id for memory in found.memories]
-        )
+        found = search(self._store, self._principal, self._env, query_of(given), self._timeout)
+        ids = [memory.id for memory in found.memories]
+        return ToolOutcome(replies.search_text(found), ActivityKind.SEARCH, ids)
 
     def memory_read(self, given: Arguments) -> ToolOutcome:
-        memory = self._memories.read(given["name"], _scope(given))
-        start = max(given.get("offset", 0), 0)
-        end = start + PAGE_CHARACTERS
-        arrows = [each.arrow for each in neighbours(self._store, self._principal, memory)]
-        if arrows[_MOST_LINKS:]:
-            arrows[_MOST_LINKS:] = [f"and {len(arrows) - _MOST_LINKS} more"]
-        lines = [_heading(memory) + warning(memory), memory.description]
-        lines += [f"Properties: {line[:_PROPERTIES]}"] if (line := memory.properties_line) else []
-        lines += [f"Links: {'; '.join(arrows)}"] if arrows else []
-        lines += ["", memory.body[start:end]]
-        lines += [f"[Cut; read on with offset {end}.]"] if len(memory.body) > end else []
-        return ToolOutcome(inert("\n".join(lines)), ActivityKind.READ, [memory.id])
+        memory = self._memories.read(given["name"], scope_of(given))
+        page = replies.memory_page(memory, self._memories.links(memory), given.get("offset", 0))
+        return ToolOutcome(page, ActivityKind.READ, [memory.id])
 
     def memory_save(self, given: Arguments) -> ToolOutcome:
         drafts = [
-            _draft(each, _scope(given))._replace(team_wide=given.get("team_wide", False))
+            _draft(each, scope_of(given))._replace(team_wide=given.get("team_wide", False))
             for each in (given, *given.get("more", ()))
         ]
         checks = [
@@ -145,21 +116,21 @@ class Tools:
             for draft in drafts[:_MOST_CHECKED]
         ]
         results = self._memories.save_all(drafts)
-        lines = [_confirmation(saved) + self._replaced(saved) for saved in results]
+        lines = [replies.saved_line(saved) + self._replacement_note(saved) for saved in results]
         for at, (saved, check) in enumerate(zip(results, checks, strict=False)):
             alike = check.others_like(saved.memory) if saved.outcome == "created" else []
             if alike:
                 names = " and ".join(memory.name for memory in alike)
                 lines[at] += f" It closely resembles {names}: if so, update that and forget this."
-        return self._changed(lines, results)
+        return self._change_outcome(lines, results)
 
     def memory_patch(self, given: Arguments) -> ToolOutcome:
         edits = [Edit(**edit) for edit in given["edits"]]
-        saved = self._memories.patch(given["name"], edits, _scope(given), given.get("revision"))
-        return self._changed([_confirmation(saved)], [saved])
+        saved = self._memories.patch(given["name"], edits, scope_of(given), given.get("revision"))
+        return self._change_outcome([replies.saved_line(saved)], [saved])
 
     def memory_feedback(self, given: Arguments) -> ToolOutcome:
-        memory, verdict = self._memories.read(given["name"], _scope(given)), given["verdict"]
+        memory, verdict = self._memories.read(given["name"], scope_of(given)), given["verdict"]
         give_feedback(self._store, self._principal, memory, verdict, given.get("reason", ""))
         advice = "" if verdict == "confirmed" else " If you know better, patch or forget it."
         return ToolOutcome(
@@ -167,14 +138,13 @@ class Tools:
         )
 
     def memory_forget(self, given: Arguments) -> ToolOutcome:
-        memory = self._memories.forget(given["name"], _scope(given))
+        memory = self._memories.forget(given["name"], scope_of(given))
+        line = replies.forgotten_line(memory, bool(self._principal.hold))
         if self._principal.hold:
-            return self._changed([f"NOT forgotten yet: {memory.name}."], [Saved(memory, "held")])
-        return ToolOutcome(
-            f"Forgot {memory.name} ({memory.scope}).", ActivityKind.FORGET, [memory.id], 1
-        )
+            return self._change_outcome([line], [Saved(memory, "held")])
+        return ToolOutcome(inert(line), ActivityKind.FORGET, [memory.id], 1)
 
-    def _replaced(self, saved: Saved) -> str:
+    def _replacement_note(self, saved: Saved) -> str:
         records, memory = self._store.records, saved.memory
         absorbed = (
             records.get(id_) for at, id_ in records.merged_into(memory.id) if at == memory.revision
@@ -182,27 +152,23 @@ class Tools:
         names = [each.memory.name for each in absorbed if each and saved.outcome != "unchanged"]
         return f" It replaces the captured {', '.join(names)}." if names else ""
 
-    def _changed(self, lines: list[str], results: list[Saved]) -> ToolOutcome:
+    def _change_outcome(self, lines: list[str], results: list[Saved]) -> ToolOutcome:
         changed = [saved for saved in results if saved.outcome != "unchanged"]
-        is_held = any(saved.outcome == "held" for saved in changed)
-        if is_held:
-            lines.append(
-                f"It is held for the user's approval, because {self._principal.hold}. Tell them "
-                "that `fleet-memory review` approves it. Do not retry, and do not work around it."
-            )
-        kind = (
-            ActivityKind.HELD
-            if is_held
-            else ActivityKind.SAVE
-            if changed
-            else ActivityKind.UNCHANGED
-        )
+        hold = self._principal.hold if any(saved.outcome == "held" for saved in changed) else ""
+        kind = ActivityKind.SAVE if changed else ActivityKind.UNCHANGED
         ids = [saved.memory.id for saved in changed or results]
-        return ToolOutcome(inert("\n".join(lines)), kind, ids, len(changed))
+        text = replies.change_text(lines, hold)
+        return ToolOutcome(text, ActivityKind.HELD if hold else kind, ids, len(changed))
 
 
-def _scope(given: Arguments) -> Scope | None:
+def scope_of(given: Arguments) -> Scope | None:
     return Scope(given["scope"]) if "scope" in given else None
+
+
+def query_of(given: Arguments) -> Query:
+    filters = Filters.parse(*map(given.get, ("type", "author", "since", "until", "tag")))
+    limit = min(given.get("limit", DEFAULT_LIMIT), replies.MOST_RESULTS)
+    return Query(given["query"], limit, scope_of(given), filters)
 
 
 def _draft(given: Arguments, scope: Scope | None) -> Draft:
@@ -219,26 +185,3 @@ def _draft(given: Arguments, scope: Scope | None) -> Draft:
         triggers=given.get("triggers"),
         supersedes=given.get("supersedes", ""),
     )
-
-
-def _result(hit: Hit) -> str:
-    line = index_line(hit.memory, clock.age(hit.memory.updated))
-    more = (shorten(hit.memory.properties_line, 160), hit.snippet)
-    return "\n  ".join([line, *(inert(each) for each in more if each not in line)])
-
-
-def _heading(memory: Memory) -> str:
-    conversation = f" in conversation {memory.author.session}" if memory.author.session else ""
-    unchecked = f", {UNCHECKED}" if memory.author.check == UNCHECKED else ""
-    return (
-        f"{memory.name} (scope {memory.scope}, type {memory.type}, revision {memory.revision}, "
-        f"changed {clock.age(memory.updated)} by {memory.author.credit}{conversation}{unchecked})"
-    )
-
-
-def _confirmation(saved: Saved) -> str:
-    memory = saved.memory
-    if saved.outcome == "held":
-        return f"NOT saved yet: {memory.name}."
-    verb = "Saved" if saved.outcome == "created" else saved.outcome.capitalize()
-    return f"{verb} {memory.name} ({memory.scope}, revision {memory.revision})."

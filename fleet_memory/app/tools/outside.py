@@ -6,6 +6,7 @@ import threading
 
 from fleet_memory.app.lifecycle import adopt_hand_edits, follow_up
 from fleet_memory.app.tools.memories import Arguments, ToolOutcome, Tools
+from fleet_memory.app.tools.replies import with_project_advice
 from fleet_memory.app.tools.session import ACTIONS
 from fleet_memory.core.errors import InvalidInput, NotAllowed
 from fleet_memory.core.limits import refuse_secret
@@ -17,13 +18,9 @@ from fleet_memory.policy.gate import Gate
 from fleet_memory.policy.grants import Grant
 from fleet_memory.policy.lookup import candidates
 from fleet_memory.policy.view import View
-from fleet_memory.recall.frame import inert
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.store import Store
-
-_NAMED_PROJECTS = 50
-
 
 _UNSEEN = "nothing shows what an outside caller has read, and its grant is not trusted"
 
@@ -52,10 +49,8 @@ class OutsideCalls:
             store.activity(principal.author.agent).record(outcome.kind, outcome.memory_ids)
             if "project" in given or tool not in ("memory_index", "memory_search"):
                 return outcome.text
-            is_empty = tool == "memory_index" and not outcome.memory_ids
-            text = "There are no user memories." if is_empty else outcome.text
-            is_wanting = tool == "memory_index" or not outcome.memory_ids
-            return f"{text}\n{_projects(store, principal)}".strip() if is_wanting else text
+            has_found, remotes = bool(outcome.memory_ids), _readable_remotes(store, principal)
+            return with_project_advice(tool, outcome.text, has_found, remotes)
         with self._writing:
             gate = self._gates.setdefault(
                 grant.id, Gate(principal.author.agent, {}, is_sealed=False)
@@ -74,20 +69,17 @@ class OutsideCalls:
         return str(outcome.text)
 
 
-def _projects(store: Store, principal: Principal) -> str:
-    """Return the advice to name a project, with those whose memories the caller may read."""
+def _readable_remotes(store: Store, principal: Principal) -> list[str]:
+    """Return the git remote of each project with memories that the caller may read."""
     if principal.permissions.refusal("read", Scope.PROJECT):
-        return ""
-    remotes = [
+        return []
+    return [
         remote
         for project in store.projects.all()
         for remote in store.projects.remotes(project.id)[:1]
         if not project.excluded
         if store.records.count(_scopes_of(store, project.id), principal.names, most=1)
     ]
-    listed = inert(", ".join(remotes[:_NAMED_PROJECTS]))
-    advice = "No `project` was given, so no project's memories were looked at."
-    return f"{advice} Call again with one of: {listed}." if remotes else advice
 
 
 def _scopes_of(store: Store, project_id: str) -> list[ScopeRef]:
