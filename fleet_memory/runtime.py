@@ -22,6 +22,7 @@ from fleet_memory.store.principal import OWNER as OWNER
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.reconcile import reconcile
 from fleet_memory.store.store import Store
+from fleet_memory.version import __version__
 
 if TYPE_CHECKING:
     from fleet_memory.adapters.machine import Machine
@@ -154,10 +155,10 @@ def load_settings(store: Store) -> tuple[Settings, list[Attention]]:
         written = files.read_if_present(store.home.config) or b""
         if store.get(meta.SETTINGS_SOURCE) == _source_hash(written):
             return saved, []
+    from fleet_memory.store.settings_file import read_settings  # it needs pydantic
+
     try:
-        settings = (
-            Settings() if not os.path.lexists(store.home.config) else _read(store.home.config)
-        )
+        settings = read_settings(store.home.config)
     except InvalidInput as error:
         return saved, [Attention("settings", f"{error} The last valid settings hold.")]
     with tolerating(cannot_write), store.transaction():
@@ -168,12 +169,6 @@ def load_settings(store: Store) -> tuple[Settings, list[Attention]]:
     return settings, []
 
 
-def _read(path: Path) -> Settings:
-    from fleet_memory.store.settings_file import read_settings  # it needs pydantic
-
-    return read_settings(path)
-
-
 def _source_hash(written: bytes) -> str:
-    """Hash the file together with the defaults, which an upgrade may change."""
-    return digest(written + repr(Settings()).encode())
+    """Hash the file together with the version, since an upgrade may change the defaults."""
+    return digest(written + __version__.encode())

@@ -12,7 +12,7 @@ from typer.main import get_command
 
 from fleet_memory.cli.groups import SECTIONS
 from fleet_memory.cli.main import app
-from fleet_memory.core.settings import AgentSettings, Settings
+from fleet_memory.core.settings_model import DECLARATIONS, AgentModel
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 _SHARED = ("home", "as_json", "yes")
@@ -88,12 +88,11 @@ def _choices(kind: Any) -> list[str]:
 
 def settings_page() -> str:
     rows = ["| Key | Default | Meaning |", "|---|---|---|"]
-    for key, default in Settings._field_defaults.items():
-        kind, about = Settings.declaration(key)
-        words = ", ".join(f"`{choice}`" for choice in _choices(kind))
+    for key, about in DECLARATIONS.items():
+        words = ", ".join(f"`{choice}`" for choice in about.choices)
         meaning = f"{about.help}{f' Values: {words}.' if words else ''}"
-        rows.append(f"| `{key}` | `{json.dumps(default)}` | {meaning} |")
-    own = ", ".join(f"`{key}`" for key in AgentSettings._fields)
+        rows.append(f"| `{key}` | `{json.dumps(about.default)}` | {meaning} |")
+    own = ", ".join(f"`{key}`" for key in AgentModel.model_fields)
     for_one = f"`agents.NAME.KEY` sets one of these for one agent or identity: {own}."
     parts = ["# Settings", _GENERATED, _SETTINGS, "\n".join(rows), for_one, _VARIABLES]
     return "\n\n".join(parts) + "\n"

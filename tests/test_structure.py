@@ -32,6 +32,10 @@ def uses_the_store(node):
     return isinstance(node, ast.Attribute) and node.attr in ("store", "db")
 
 
+def uses_a_database(node):
+    return isinstance(node, ast.Attribute) and node.attr in ("db", "_db")
+
+
 def depends_on_the_system(node):
     names = r"fcntl|pwd|resource|select|termios|ctypes|sys\.platform|socket\.AF_UNIX"
     names += r"|os\.(fork|kill|killpg|setsid|nice|execv\w*|gete?uid|uname|O_NO\w+)"
@@ -46,6 +50,7 @@ def depends_on_the_system(node):
     ("rule", "home", "checked"),
     [
         (holds_sql, "store", ()),
+        (uses_a_database, "store", ()),
         (uses_the_store, "app", DOORS),
         (depends_on_the_system, "platform", ()),
     ],
@@ -58,7 +63,7 @@ def test_each_concern_stays_in_its_folder(rule, home, checked):
 
     assert found(only=[home])
     # A plugin may query the database of the tool that it imports from, and the server has its own.
-    allowed = ("plugins/", "fleet_memory/server/") if rule is holds_sql else ()
+    allowed = ("plugins/", "fleet_memory/server/") if home == "store" else ()
     assert [path for path in found(but=[home], only=checked) if not path.startswith(allowed)] == []
 
 

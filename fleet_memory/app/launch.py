@@ -17,9 +17,8 @@ from fleet_memory.capture.transcript_tail import read_new_turns, update_logging
 from fleet_memory.core import clock
 from fleet_memory.core.errors import InvalidInput, NotAllowed
 from fleet_memory.core.ids import new_id
-from fleet_memory.core.permissions import ACCESS_VARIABLE, Access, Permissions
+from fleet_memory.core.permissions import ACCESS_VARIABLE, RULE, Access, Permissions
 from fleet_memory.core.records import Session
-from fleet_memory.core.settings import RULE
 from fleet_memory.core.text import storable, utf16_length
 from fleet_memory.platform import files
 from fleet_memory.platform.checkout import find_checkout

@@ -7,7 +7,6 @@ from typing import NamedTuple
 from fleet_memory.app.projects import ProjectSummary
 from fleet_memory.app.session_start import closing_lines
 from fleet_memory.core.memory import Memory, Scope, ScopeRef
-from fleet_memory.core.permissions import permissions_for
 from fleet_memory.core.text import tokens_in
 from fleet_memory.platform.checkout import find_checkout
 from fleet_memory.recall.session_index import IndexLimits, session_index
@@ -51,7 +50,7 @@ def project_start(runtime: Runtime, project: ProjectSummary, agent: str = "") ->
     principal = Principal(
         agent or "any agent",
         checkout,
-        permissions=permissions_for(store.settings(), agent),
+        permissions=store.settings().permissions(agent),
         scope_ref=None if checkout else ScopeRef(Scope.PROJECT, project.id),
     )
     limits = start_limits(links[agent], budget) if agent else IndexLimits(budget)

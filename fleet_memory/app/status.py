@@ -14,7 +14,7 @@ from fleet_memory.core.attention import Attention
 from fleet_memory.core.errors import FleetMemoryError, describe
 from fleet_memory.core.failures import FAILURES
 from fleet_memory.core.memory import Scope
-from fleet_memory.core.permissions import Access, permissions_for
+from fleet_memory.core.permissions import Access
 from fleet_memory.core.records import Revision, RunRecord, Session
 from fleet_memory.llm.model_run import pause_message
 from fleet_memory.platform.processes import is_running
@@ -214,7 +214,7 @@ def current_status(runtime: Runtime, just_switched: bool = False) -> Status:
 def _agent_status(
     runtime: Runtime, link: AgentLink, state: ProfileState, older_sessions: int
 ) -> AgentStatus:
-    limit = permissions_for(runtime.store.settings(), state.agent)
+    limit = runtime.store.settings().permissions(state.agent)
     is_on = runtime.store.switch.desired().allows(state.agent)
     is_guarded = (
         link.agent.is_guarded or link.agent.chat_key_variable

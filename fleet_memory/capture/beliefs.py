@@ -10,7 +10,6 @@ from fleet_memory.capture.summaries import NAME, Line
 from fleet_memory.core import clock
 from fleet_memory.core.archive_records import Conversation
 from fleet_memory.core.memory import UNCHECKED, USER_SCOPE, Content, Memory, Scope, ScopeRef
-from fleet_memory.core.permissions import permissions_for
 from fleet_memory.core.text import shorten
 from fleet_memory.llm.model_run import JUNK, ModelRun, Unusable
 from fleet_memory.policy.survey import Survey
@@ -113,7 +112,7 @@ def _may_be_sent(store: Store, memory: Memory, project_id: str = "") -> bool:
 
 def _principal(store: Store, cited: list[tuple[Memory, Conversation]]) -> Principal:
     settings = store.settings()
-    limits = [permissions_for(settings, conversation.agent) for _, conversation in cited]
+    limits = [settings.permissions(conversation.agent) for _, conversation in cited]
     limit = limits[0]._replace(rules=tuple(rule for each in limits for rule in each.rules))
     hold = "the user approves every change" if settings.approval == "always" else ""
     check = UNCHECKED if any(memory.author.check == UNCHECKED for memory, _ in cited) else ""

@@ -13,7 +13,7 @@ from fleet_memory.adapters.transcript_records import moment_of
 from fleet_memory.adapters.transcripts import Event, Reading
 from fleet_memory.core.archive_records import Conversation, ConversationEntry
 from fleet_memory.core.ids import new_id
-from fleet_memory.core.permissions import Access, permissions_for
+from fleet_memory.core.permissions import Access
 from fleet_memory.core.redaction import redact, without_private_parts
 from fleet_memory.core.secrets import MASK, mask_secrets, secret_values
 from fleet_memory.core.text import shorten, storable
@@ -304,8 +304,8 @@ class Recorder:
         where = (about.agent, about.folder, self._latest)
         launches = [each for id_ in own for each in self._store.sessions.launches_of(id_, *where)]
         settings = self._store.settings()
-        limits = [permissions_for(settings, about.agent, s.identity, [s.access]) for s in launches]
-        access = {limit.access for limit in (*limits, permissions_for(settings, about.agent))}
+        limits = [settings.permissions(about.agent, s.identity, [s.access]) for s in launches]
+        access = {limit.access for limit in (*limits, settings.permissions(about.agent))}
         if Access.NONE in access:
             return None
         delegated = ["delegated"] if any(session.parent for session in launches) else []

@@ -14,7 +14,6 @@ from fleet_memory.capture.built_memories import SUMMARIES, build, is_model_autho
 from fleet_memory.core import clock
 from fleet_memory.core.archive_records import Conversation
 from fleet_memory.core.memory import UNCHECKED, USER_SCOPE, Content, Scope, ScopeRef
-from fleet_memory.core.permissions import permissions_for
 from fleet_memory.core.text import shorten, tokens_in
 from fleet_memory.llm.model_run import ModelRun, RequestTooLarge
 from fleet_memory.platform.checkout import find_checkout
@@ -72,7 +71,7 @@ def waiting_for_a_summary(store: Store, at_once: bool = False) -> list[Conversat
         each
         for each in store.archive().conversations.unsummarised()
         if barred.isdisjoint(each.kinds) and each.project in allowed and is_due(each)
-        if not permissions_for(settings, each.agent).refusal("save", Scope.THREAD)
+        if not settings.permissions(each.agent).refusal("save", Scope.THREAD)
         # Its earlier summary, which the model would get, may be from before the exclusion.
         if not (each.summarised and survey.cutoff(each.id))
     ]
@@ -128,7 +127,7 @@ def summarise(
 def _principal(runtime: Runtime, conversation: Conversation) -> Principal:
     """Return the principal for a summary, with its conversation's permissions and trust."""
     store, settings = runtime.store, runtime.store.settings()
-    limit = permissions_for(settings, conversation.agent)
+    limit = settings.permissions(conversation.agent)
     principal = Principal(SUMMARIES, None, conversation.id, conversation.id, limit)
     if settings.approval != "untrusted":
         return principal._replace(

@@ -12,7 +12,6 @@ import typer
 
 from fleet_memory.core.failures import FAILURES
 from fleet_memory.core.records import State
-from fleet_memory.core.settings import Settings
 from fleet_memory.platform.home import Home
 from fleet_memory.runtime import OWNER, Runtime
 
@@ -52,7 +51,9 @@ def target_names() -> list[str]:
 
 
 def setting_keys() -> list[str]:
-    return list(Settings._fields)
+    from fleet_memory.core.settings_model import DECLARATIONS
+
+    return list(DECLARATIONS)
 
 
 def _plugins() -> Any:

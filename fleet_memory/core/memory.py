@@ -12,6 +12,7 @@ from fleet_memory.core.names import name_key, shared_key
 from fleet_memory.core.text import with_plain_line_ends
 
 DEFAULT_TYPE = "project"
+DEFAULT_MODEL = "ibm-granite/granite-embedding-107m-multilingual"
 DEFAULT_RELATION = "related"
 MENTIONS = "mentions"
 """The relation of a `[[name]]` in the text."""

@@ -1,13 +1,13 @@
 """What a session may do. Every limit can only narrow, so their order does not matter."""
 
-from collections.abc import Iterable
 from enum import StrEnum
 from typing import NamedTuple
 
 from fleet_memory.core.errors import InvalidInput
-from fleet_memory.core.settings import Settings
 
 ACCESS_VARIABLE = "FLEET_MEMORY_ACCESS"
+RULE = "^(read|write|save|forget|feedback|history)(:(thread|project|team|user))?$"
+"""What a rule can deny. `write` is the three actions after it, and `history` is conversations."""
 
 
 class Access(StrEnum):
@@ -54,19 +54,6 @@ class Permissions(NamedTuple):
             if denied in covering and where in ("", scope):
                 return f"The user's rule `{rule}` denies this agent that."
         return ""
-
-
-def permissions_for(
-    settings: Settings, agent: str, identity: str = "", launched_with: Iterable[str | None] = ()
-) -> Permissions:
-    """Return what a session may do. An identity and a launch can only narrow the agent's own."""
-    own, named = settings.of_agent(agent), settings.of_agent(identity)
-    allowed = Permissions(rules=(*settings.deny, *own.deny, *named.deny))
-    allowed = allowed.narrowed(own.access or settings.access, f"the setting for {agent}")
-    allowed = allowed.narrowed(named.access, f"the setting for {identity}")
-    for access in launched_with:
-        allowed = allowed.narrowed(access, "how it was launched")
-    return allowed
 
 
 class Rights(StrEnum):

@@ -7,7 +7,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, get_args, get_origin
+from typing import Any, NamedTuple
 
 from fleet_memory.app.agent_names import refuse_misspelt_agent, resolve_setting
 from fleet_memory.app.doctor import (
@@ -27,7 +27,6 @@ from fleet_memory.core.errors import InvalidInput, Outdated, StoreUnavailable
 from fleet_memory.core.permissions import Access
 from fleet_memory.core.records import Reporter
 from fleet_memory.core.remote_urls import checked_url
-from fleet_memory.core.settings import Settings
 from fleet_memory.library.base import Folder, Group, listed
 from fleet_memory.platform.log import read_log
 from fleet_memory.policy.grants import Grant, GrantKind
@@ -55,14 +54,15 @@ class SettingsGroup(Group):
         """Return every setting with its value, and those that single agents have."""
         with self._open() as runtime:
             values = runtime.settings.to_json()
-        found, defaults = [], Settings().to_json()
-        del defaults["agents"]
+        from fleet_memory.core.settings_model import DECLARATIONS
+
+        found = []
         for name, own in values.pop("agents").items():
             values |= {f"agents.{name}.{k}": v for k, v in own.items() if v not in (None, [])}
         for key, value in values.items():
-            kind, about = Settings.declaration(key.rpartition(".")[2])
-            choices = list(get_args(kind)) if get_origin(kind) is Literal else []
-            found.append(Setting(key, value, defaults.get(key), about.help, choices))
+            default, help_, choices, _ = DECLARATIONS[key.rpartition(".")[2]]
+            words = choices if isinstance(value, str) else []
+            found.append(Setting(key, value, None if "." in key else default, help_, words))
         return found
 
     def get(self, key: str) -> Any:

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 from fleet_memory.core.errors import Excluded, InvalidInput, NotAllowed, NotFound
 from fleet_memory.core.memory import USER_SCOPE, Memory, Scope, ScopeRef, repository_id
 from fleet_memory.core.names import name_key
-from fleet_memory.core.permissions import permissions_for
 from fleet_memory.core.records import Session, State
 from fleet_memory.core.settings import Settings
 from fleet_memory.core.text import shorten, storable
@@ -226,6 +225,6 @@ def agent_principal(
 ) -> Principal:
     """Return an agent's session as a principal, narrowed by its launch and any further limits."""
     launch = launch or Session("", agent)
-    allowed = permissions_for(settings, agent, launch.identity, [launch.access, *limits])
+    allowed = settings.permissions(agent, launch.identity, [launch.access, *limits])
     allowed = allowed._replace(rules=(*allowed.rules, *launch.deny.split()))
     return Principal(agent, checkout, session, launch.thread or session, allowed, launch.identity)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from fleet_memory.core import clock
-from fleet_memory.core.settings import DEFAULT_MODEL
+from fleet_memory.core.memory import DEFAULT_MODEL
 from fleet_memory.recall.model_files import (
     find_model,
     holds_a_model,

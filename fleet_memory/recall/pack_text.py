@@ -42,10 +42,7 @@ class PackLimits(NamedTuple):
     @classmethod
     def of(cls, settings: Settings, agent: str) -> "PackLimits":
         keys = ("pack", "pack_tokens", "pack_memories")
-        own = settings.of_agent(agent)._asdict()
-        enabled, tokens, memories = (
-            getattr(settings, k) if own[k] is None else own[k] for k in keys
-        )
+        enabled, tokens, memories = (settings.for_agent(agent, key) for key in keys)
         passages = (settings.pack_documents, settings.pack_conversations)
         return cls(enabled, tokens, memories, passages=passages)
 

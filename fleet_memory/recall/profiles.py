@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from fleet_memory.core.settings import DEFAULT_MODEL
+from fleet_memory.core.memory import DEFAULT_MODEL
 
 
 class ModelProfile(NamedTuple):

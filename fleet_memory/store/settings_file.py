@@ -6,15 +6,16 @@ import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import tomlkit
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
+from pydantic import ValidationError
 
 from fleet_memory.core.addresses import host_of
 from fleet_memory.core.errors import InvalidInput, describe
 from fleet_memory.core.limits import refuse_secret
-from fleet_memory.core.settings import AgentSettings, Settings, known_key
+from fleet_memory.core.settings import Settings
+from fleet_memory.core.settings_model import DECLARATIONS, SettingsModel, known_key
 from fleet_memory.core.text import decode, shorten
 from fleet_memory.platform import files
 
@@ -81,6 +82,7 @@ def _host(typed: str) -> str:
 
 
 def _read(path: Path) -> tuple[str, dict[str, Any]]:
+    # pydantic-settings' own reader refuses a byte order mark, and skips what is no plain file.
     try:
         text = decode(files.read_if_present(path) or b"")
         return text, tomllib.loads(text)
@@ -91,8 +93,7 @@ def _read(path: Path) -> tuple[str, dict[str, Any]]:
 
 
 def _from_typed(key: str, typed: str) -> Any:
-    default = Settings._field_defaults.get(key)
-    if not isinstance(default, list):
+    if key not in DECLARATIONS or not isinstance(DECLARATIONS[key].default, list):
         return typed
     if not typed.lstrip().startswith("["):
         return [item.strip() for item in typed.split(",") if item.strip()]
@@ -102,29 +103,10 @@ def _from_typed(key: str, typed: str) -> Any:
         raise InvalidInput(f'Give {key} as a,b or as ["a", "b"].').at(key) from None
 
 
-def _model(record: type[Settings] | type[AgentSettings]) -> type[BaseModel]:
-    """Return a pydantic model that checks the fields of a settings record."""
-    fields: dict[str, Any] = {}
-    for key, default in record._field_defaults.items():
-        kind, (_, least, most, pattern) = Settings.declaration(key)
-        if key == "agents":
-            kind = dict[str, _model(AgentSettings)]  # type: ignore[misc]
-        elif pattern:
-            text = Annotated[str, Field(pattern=pattern)]
-            kind = text if kind is str else list[text]
-        elif least is not None:
-            kind = Annotated[kind, Field(ge=least, le=most)]
-        fields[key] = (kind if default is not None else kind | None, default)
-    return create_model(record.__name__, __config__=ConfigDict(extra="forbid"), **fields)
-
-
-_MODEL = _model(Settings)
-
-
 def _validated(values: dict[str, Any], source: str) -> Settings:
     try:
-        checked = _MODEL.model_validate({known_key(key): value for key, value in values.items()})
-        return Settings.from_json(checked.model_dump())
+        checked = SettingsModel(**{known_key(key): value for key, value in values.items()})
+        return Settings(checked.model_dump())
     except InvalidInput as error:
         raise InvalidInput(f"{source}{error}") from None
     except ValidationError as error:
@@ -145,6 +127,6 @@ def _cause(problem: Mapping[str, Any]) -> str:
     for start, words in _CAUSES.items():
         if kind.startswith(start):
             key = [each for each in problem["loc"] if isinstance(each, str)][-1]
-            about = Settings.declaration(key)[1].help if key in Settings._fields else ""
+            about = DECLARATIONS[key].help if key in DECLARATIONS else ""
             return words.format(help=about, **limits, given=shorten(str(problem["input"]), 60))
     return "That is not a value of its kind."

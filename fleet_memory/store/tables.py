@@ -166,4 +166,4 @@ class Tables:
 
     def settings(self) -> Settings:
         """Return the last settings that were valid."""
-        return Settings.from_json(self.db.get(meta.SETTINGS))
+        return Settings(self.db.get(meta.SETTINGS))

@@ -20,7 +20,6 @@ from fleet_memory.core.memory import (
     ScopeRef,
     Subagent,
 )
-from fleet_memory.core.permissions import permissions_for
 from fleet_memory.core.text import counted, tokens_in
 from fleet_memory.policy.view import View
 from fleet_memory.recall.index_layout import Candidate, Layout, rank
@@ -152,7 +151,7 @@ def _start(
     sources |= store.index_entries.sources(audience.scope_refs)
     link = next((link for link in links if link.agent.name in sources), links[0])
     agent = link.agent.name
-    limit = permissions_for(store.settings(), agent)
+    limit = store.settings().permissions(agent)
     principal = Principal(agent, permissions=limit, scope_ref=next(iter(audience.scope_refs), None))
     scope_refs = View(store, principal).scope_refs()
     coming = [each for each in coming if not limit.refusal("read", each.memory.scope)]

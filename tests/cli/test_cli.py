@@ -6,6 +6,7 @@ import pytest
 from typer.main import get_command
 
 from fleet_memory.cli.main import app
+from fleet_memory.core.settings import Settings
 from support.terminal import Terminal
 from support.world import PROGRAM, kinds, messages, tree, write
 
@@ -141,3 +142,14 @@ def test_a_reader_that_stops_early_causes_no_complaint(world):
     )
     os.close(writing)
     assert done.stderr == b""
+
+
+def test_no_setting_comes_from_a_variable(world):
+    world.env |= {"approval": "never", "APPROVAL": "never"}
+    assert world.ok("config", "get", "approval")["value"] == "untrusted"
+
+
+def test_a_setting_that_the_validated_copy_lacks_has_its_default():
+    older = Settings({"pack": False})
+    assert (older.pack, older.approval) == (False, "untrusted")
+    assert not hasattr(older, "no_such_setting")

@@ -6,7 +6,7 @@ import random
 import pytest
 
 from fleet_memory import FleetMemory, NotAllowed
-from fleet_memory.core.settings import Settings
+from fleet_memory.core.settings_model import DECLARATIONS
 from fleet_memory.policy import loosening
 from support.devices import bare_remote
 from support.world import World, tree
@@ -132,7 +132,7 @@ def test_in_a_home_that_was_never_switched_on_too(world, variable):
 
 def test_each_setting_is_known_to_be_a_safeguard_or_not():
     tried = {key for key in LOOSER if "." not in key}
-    assert tried == set(loosening._LOOSENS) == set(Settings._fields) - set(NO_SAFEGUARD.split())
+    assert tried == set(loosening._LOOSENS) == set(DECLARATIONS) - set(NO_SAFEGUARD.split())
 
 
 def test_an_agent_may_tighten_one_and_change_what_is_none(on_world):

@@ -6,7 +6,7 @@ from fleet_memory.policy.trust import untrusted
 
 
 def outside(command, **trusted):
-    found = (untrusted(each, Settings(**trusted), None) for each in fetches(command))
+    found = (untrusted(each, Settings(trusted), None) for each in fetches(command))
     return set(filter(None, found))
 
 

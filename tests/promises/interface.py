@@ -19,7 +19,7 @@ import fleet_memory.testing
 from fleet_memory.adapters import specs
 from fleet_memory.adapters.manager import Plugins
 from fleet_memory.cli.main import app
-from fleet_memory.core.settings import AgentSettings, Settings
+from fleet_memory.core.settings_model import DECLARATIONS, AgentModel, SettingsModel
 from fleet_memory.mcp.definitions import TOOLS
 from fleet_memory.platform.home import Home
 from fleet_memory.web.console.request import Console
@@ -122,12 +122,10 @@ def _outputs():
 
 
 def _settings():
-    for prefix, model in (("", Settings), ("agents.NAME.", AgentSettings)):
-        for key in model._fields:
+    for prefix, model in (("", SettingsModel), ("agents.NAME.", AgentModel)):
+        for key in model.model_fields:
             yield f"setting {prefix}{key}"
-            yield from (
-                f"setting {prefix}{key} = {c}" for c in _choices(Settings.declaration(key)[0])
-            )
+            yield from (f"setting {prefix}{key} = {c}" for c in DECLARATIONS[key].choices)
 
 
 def _call(path, function):

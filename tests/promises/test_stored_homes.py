@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from fleet_memory.core import clock
-from fleet_memory.core.settings import DEFAULT_MODEL
+from fleet_memory.core.memory import DEFAULT_MODEL
 from fleet_memory.store.schema import MIGRATIONS
 from promises.stored_home import CONFIGS, unpack, without_worker
 from support.devices import bodies

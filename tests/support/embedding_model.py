@@ -1,4 +1,4 @@
-from fleet_memory.core.settings import DEFAULT_MODEL
+from fleet_memory.core.memory import DEFAULT_MODEL
 from fleet_memory.recall.model_files import find_model
 from support.real_agents import INSTALLED, skip_or_fail
 

@@ -6,8 +6,8 @@ from collections.abc import Callable
 
 from fleet_memory.app.hooks.call import HookCall, Reply
 from fleet_memory.core.hook_events import HookEvent
+from fleet_memory.core.memory import DEFAULT_MODEL
 from fleet_memory.core.records import ActivityKind, ProposalKind, Session, State
-from fleet_memory.core.settings import DEFAULT_MODEL
 from fleet_memory.core.text import storable
 from fleet_memory.platform.worker import wake_worker
 from fleet_memory.policy.view import View

@@ -11,7 +11,6 @@ from fleet_memory.app.tools.session import ACTIONS
 from fleet_memory.core.errors import InvalidInput, NotAllowed
 from fleet_memory.core.limits import refuse_secret
 from fleet_memory.core.memory import Scope, ScopeRef
-from fleet_memory.core.permissions import permissions_for
 from fleet_memory.core.settings import Settings
 from fleet_memory.platform.checkout import Checkout
 from fleet_memory.policy.gate import Gate
@@ -103,7 +102,7 @@ def _principal(grant: Grant, settings: Settings, given: Arguments) -> Principal:
     It has no session: several callers may share a token, and must not overwrite one another.
     """
     agent, allowed = f"outside:{grant.name}", settings.outside_access
-    limit = permissions_for(settings, agent).narrowed(grant.access, "its grant")
+    limit = settings.permissions(agent).narrowed(grant.access, "its grant")
     limit = limit.narrowed(allowed, "the `outside_access` setting")
     if not grant.conversations:
         limit = limit._replace(rules=(*limit.rules, "history"))

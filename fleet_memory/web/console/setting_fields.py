@@ -1,12 +1,13 @@
-"""The settings as form fields. Their descriptions and bounds come from `Settings`."""
+"""The settings as form fields. Their descriptions and bounds come from `SettingsModel`."""
 
 from __future__ import annotations
 
 import json
 from collections.abc import Mapping
-from typing import Literal, NamedTuple, get_args, get_origin
+from typing import Literal, NamedTuple
 
 from fleet_memory.core.settings import Settings
+from fleet_memory.core.settings_model import DECLARATIONS
 
 SECTIONS = {
     "Model": {
@@ -48,12 +49,12 @@ class Field(NamedTuple):
 
 
 def field_of(settings: Settings, key: str) -> Field:
-    (kind, about), value = Settings.declaration(key.rpartition(".")[2]), settings.value(key)
+    about, value = DECLARATIONS[key.rpartition(".")[2]], settings.value(key)
     field = Field(key, "text", str(value), about.help)
     if isinstance(value, bool):
         return field._replace(kind="flag", value=json.dumps(value))
-    if get_origin(kind) is Literal:
-        words = {word: _WORDS.get(word, word.capitalize()) for word in get_args(kind)}
+    if about.choices and isinstance(value, str):
+        words = {word: _WORDS.get(word, word.capitalize()) for word in about.choices}
         return field._replace(kind="choice", choices=words)
     if isinstance(value, list):
         is_plain = not any("," in item or item.startswith("[") for item in value)

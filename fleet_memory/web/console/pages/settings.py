@@ -10,7 +10,7 @@ from fleet_memory.app.switch import profile_states
 from fleet_memory.app.text_model import disclosure, set_key
 from fleet_memory.core.errors import FleetMemoryError
 from fleet_memory.core.paging import paged
-from fleet_memory.core.settings import Settings
+from fleet_memory.core.settings_model import DECLARATIONS
 from fleet_memory.web.console.outcomes import Flash, Outcome, Render
 from fleet_memory.web.console.query_cache import CachedQuery
 from fleet_memory.web.console.request import Request, Routes
@@ -53,7 +53,7 @@ def settings(request: Request) -> Outcome:
 @routes.action("/settings")
 def change(request: Request) -> Outcome:
     agents = (f"agents.{name}.access" for name in request.runtime.plugins.agents)
-    changes = request.changed([*Settings._fields, *agents])
+    changes = request.changed([*DECLARATIONS, *agents])
     sent = change_settings(request.runtime, changes) if changes else []
     return request.back(Flash("Saved." if changes else "Nothing changed.", details=sent))
 
