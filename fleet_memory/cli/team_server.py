@@ -98,6 +98,7 @@ def add_account(
 
     Example: fleet-memory team-server accounts add dev1
     """
+    _require_the_user(call, "lets somebody in")
     with _managing(call, database) as manage:
         key = manage.add(name, device)
     _show_key(call, name, device, key)
@@ -146,6 +147,7 @@ def add_key(
 
     Example: fleet-memory team-server keys add dev1 ci --project example.com/acme/shop
     """
+    _require_the_user(call, "lets somebody in")
     with _managing(call, database) as manage:
         key = manage.add_key(name, device, access, project, team)
     _show_key(call, name, device, key)
@@ -190,6 +192,8 @@ def add_team(
 
     Example: fleet-memory team-server teams add platform --review
     """
+    if review is False:
+        _require_the_user(call, "ends a team's review")
     with _managing(call, database) as manage:
         manage.put_team(team, review)
     list_teams(call, database)
@@ -209,6 +213,7 @@ def grant(
 
     Example: fleet-memory team-server teams grant platform dev1 --role admin
     """
+    _require_the_user(call, "lets somebody in")
     with _managing(call, database) as manage:
         manage.set_role(team, name, role)
     list_teams(call, database)
@@ -278,6 +283,11 @@ def restore(
         {"rows": rows},
         [f"Restored {rows:,} rows. Revoke again any key or member that you revoked since."],
     )
+
+
+def _require_the_user(call: Invocation, deed: str) -> None:
+    with call.runtime(create=False, resume=False) as runtime:
+        runtime.require_the_user(deed)
 
 
 def _opened(call: Invocation, database: str) -> contextlib.AbstractContextManager[Engine]:

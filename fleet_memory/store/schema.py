@@ -209,9 +209,15 @@ CREATE TABLE guard_states (
 ) WITHOUT ROWID;
 CREATE TRIGGER memories_guard_states_insert AFTER INSERT ON guard_states
     BEGIN UPDATE safeguards SET changes = changes + 1 WHERE name = 'memories'; END;
+CREATE TRIGGER switch_attach_insert AFTER INSERT ON meta WHEN NEW.key = 'settings_before_attach'
+    BEGIN UPDATE safeguards SET changes = changes + 1 WHERE name = 'switch'; END;
 """
-SAFEGUARDED = _SAFEGUARDED_2 | {
-    "memories": ((*_SAFEGUARDED_2["memories"][0], "guard_states"), _SAFEGUARDED_2["memories"][1])
+SAFEGUARDED = {
+    "memories": ((*_SAFEGUARDED_2["memories"][0], "guard_states"), _SAFEGUARDED_2["memories"][1]),
+    "switch": (
+        _SAFEGUARDED_2["switch"][0],
+        (*_SAFEGUARDED_2["switch"][1], "settings_before_attach"),
+    ),
 }
 """For each file of safeguards, the tables and the keys of `meta` that it mirrors."""
 

@@ -365,3 +365,11 @@ def test_a_left_team_is_not_offered_again_and_can_be_rejoined(server, ann):
     ann.ok("teams", "join", "platform", "--remote", server.url)
     ann.ok("teams", "bind", "platform")
     assert bodies(ann)["ours"] == "A zebrafish."
+
+
+def test_a_runner_that_lost_its_database_gets_its_settings_back(server, runner):
+    assert runner.attach(server.key("ann", "read")).exit_code == 0
+    for file in runner.store.glob("state.db*"):
+        file.unlink()
+    assert runner.attach(server.key("ann")).exit_code == 0
+    assert runner.ok("config", "get")["access"] == "write"
