@@ -15,7 +15,7 @@ from fleet_memory.library.base import Group
 
 # What a program may rely on in the values that it gets. Their other attributes may change.
 RECORDS = {
-    "app.status.Status": "phase attention memories projects agents search starts sync teams",
+    "app.status.Status": "phase attention memories projects agents search starts sync teams review",
     "app.status.AgentStatus": "agent title phase standalone access allowed deny",
     "core.attention.Attention": "kind message",
     "switch.session_starts.SessionStart": "project agent tokens left_out remedy",
@@ -36,6 +36,7 @@ RECORDS = {
     "transfer.plan.Item": "name status path detail",
     "adapters.notes.records.NoteStore": "folder label",
     "app.doctor.Finding": "agent message fix is_fault",
+    "app.review_kinds.ReviewItem": "kind id title summary names notes text diffs choices",
     "policy.approval.PendingProposal": "id title reason steps is_outdated source_names",
     "policy.approval.ProposalStep": "action name where diff",
     "app.conflicts.Conflict": "id name where cause source sides diff",

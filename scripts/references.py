@@ -10,8 +10,7 @@ from typing import Any, Literal, get_args, get_origin
 from api_reference import sections
 from typer.main import get_command
 
-from fleet_memory.cli.groups import SECTIONS
-from fleet_memory.cli.main import app
+from fleet_memory.cli.main import SECTIONS, app
 from fleet_memory.core.settings_model import DECLARATIONS, AgentModel
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
@@ -24,6 +23,7 @@ fleet-memory's home shows a preview and asks; with no terminal it needs `--yes` 
 Exit 0 means done, even with items left for you; 1 refused or failed; 2 wrong usage. The project is
 the current folder's.
 
+`fleet-memory --help` shows the everyday commands, and `--help-all` every one.
 `fleet-memory --install-completion` sets up your shell to complete commands, options and names."""
 
 _SETTINGS = """\

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from fleet_memory.app.review import store_problems
 from fleet_memory.configedit.edits import Append, ConfigFile, OwnFile
 from fleet_memory.configedit.ownership import runs_us
 from fleet_memory.core.attention import Attention
@@ -12,7 +13,6 @@ from fleet_memory.core.errors import FleetMemoryError, describe
 from fleet_memory.platform.home import Home
 from fleet_memory.platform.worker import stop_worker
 from fleet_memory.runtime import Runtime
-from fleet_memory.store.health import store_attention
 from fleet_memory.switch.agent_link import AgentLink, link_of
 from fleet_memory.switch.diagnostics import inherited_attention, switch_problems
 from fleet_memory.switch.preview import links_to_switch_on
@@ -47,7 +47,7 @@ def examine_databases(home: Home) -> list[Finding]:
 
 
 def examine(runtime: Runtime) -> list[Finding]:
-    warnings = [*runtime.attention, *store_attention(runtime.store), *unfound_projects(runtime)]
+    warnings = [*runtime.attention, *store_problems(runtime), *unfound_projects(runtime)]
     faults = ("rebuilt", "copied")
     findings = [_finding_from_attention(None, item, item.kind in faults) for item in warnings]
     for state in ProfileStates(runtime.store).all():

@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from fleet_memory.app.memories import memories_here
-from fleet_memory.core.attention import Attention
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.memory import Memory, Scope
 from fleet_memory.runtime import Runtime
@@ -39,18 +36,6 @@ def clear_marks(
         for memory in (each for each in memories if each.suspect):
             runtime.store.marks.dismiss(memory.id)
     return [memory for memory in memories if memory.suspect]
-
-
-class Linted(NamedTuple):
-    by_memory: dict[str, list[LintFinding]]
-    unchecked: list[Attention]
-
-
-def undismissed_findings(runtime: Runtime) -> Linted:
-    found, lint = defaultdict(list), run_lint(runtime, everywhere=True)
-    for finding in lint.findings:
-        found[finding.memory.id].append(finding)
-    return Linted(dict(found), lint.attention)
 
 
 def settle_findings(runtime: Runtime, findings: Sequence[LintFinding], is_dismissed: bool) -> None:

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
+from itertools import chain
 from pathlib import Path
 
 from fleet_memory.app.links import Neighbour, neighbours
 from fleet_memory.app.revert import revert
 from fleet_memory.app.saving import BESIDE_THE_TEXT, Draft, Saved, Saver, applied, saving_principal
-from fleet_memory.core.attention import Attention
 from fleet_memory.core.errors import InvalidInput, NotFound
+from fleet_memory.core.limits import as_words, refuse_secret
 from fleet_memory.core.memory import (
     Content,
     Memory,
@@ -18,12 +20,13 @@ from fleet_memory.core.memory import (
 from fleet_memory.core.patch import Edit, patched
 from fleet_memory.core.properties import as_mapping, listed, tag_key, with_lists
 from fleet_memory.core.records import KEPT, Record, Revision, State
+from fleet_memory.core.secrets import find_secret
+from fleet_memory.core.text import shorten
 from fleet_memory.policy import lookup
 from fleet_memory.policy.view import View
 from fleet_memory.runtime import Runtime
 from fleet_memory.store import memory_files
 from fleet_memory.store.change import Action, Change
-from fleet_memory.store.health import store_attention
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.store import Store
 
@@ -54,6 +57,29 @@ class Memories:
     def save_all(self, drafts: Sequence[Draft]) -> list[Saved]:
         """Save all the drafts or none of them. Their links may name one another."""
         return self._saver.save_all(drafts)
+
+    def draft_of(self, sentence: str, scope: Scope | None = None) -> Draft:
+        """Return a draft under a name that is free, or that of the memory which says it already."""
+        from fleet_memory.core.words import names_for
+
+        text = sentence.strip()
+        refuse_secret(text, "The sentence")
+        names = names_for(re.sub("n['’]t", "nt", text))
+        stem = next(names)
+        if find_secret(as_words(stem)) or find_secret(
+            f"{stem}\n{text}"
+        ):  # only once it is cut short
+            stem = next(names := names_for(""))
+        alike = self._store.records.matching(
+            f"{stem}*", self.view.scope_refs(scope), -1, State.LIVE
+        )
+        for same in (record.memory for record in self._store.verified(alike)):
+            if same.body.strip() == text and not same.successor:
+                return Draft(
+                    same.name, same.description, same.body, same.scope, None, same.revision
+                )
+        name = next(each for each in chain([stem], names) if not self.is_taken(each, None))
+        return Draft(name, shorten(" ".join(text.split()), 200), text, scope)
 
     def replace(self, seen: Memory, content: Content) -> Saved:
         """Replace the revision that the caller has seen. A pin or link that came since stays."""
@@ -227,10 +253,6 @@ def memories_here(runtime: Runtime, thread: str = "") -> Memories:
 def memories_to_write(runtime: Runtime, thread: str = "") -> Memories:
     """Return them as `memories_here` does, for a caller that brings new text."""
     return Memories(runtime.store, saving_principal(runtime, thread))
-
-
-def store_problems(runtime: Runtime) -> list[Attention]:
-    return store_attention(runtime.store)
 
 
 def as_file(memory: Memory) -> bytes:

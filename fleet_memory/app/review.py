@@ -1,114 +1,143 @@
-"""The one queue of held changes and tidy-up suggestions, and the user's word on them."""
+"""Review: the one inbox of all that waits for the user's word. Every door reads it from here."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from fleet_memory.capture.learning import expired_suggestions
-from fleet_memory.core import clock
-from fleet_memory.core.errors import NotFound
+from fleet_memory.app.review_kinds import KINDS, Found, Kind, ReviewItem, require_approver
+from fleet_memory.core.attention import Attention
+from fleet_memory.core.errors import Ambiguous, InvalidInput, NotFound
 from fleet_memory.core.memory import Memory, Scope
-from fleet_memory.core.records import ProposalKind
+from fleet_memory.core.names import name_key
+from fleet_memory.core.text import counted
 from fleet_memory.platform.checkout import find_checkout
-from fleet_memory.policy.approval import PendingProposal, ProposalStep, Review
 from fleet_memory.policy.view import View
 from fleet_memory.runtime import Runtime
 from fleet_memory.store import meta
+from fleet_memory.store.health import store_attention
 
-_CAPTURE_DAYS = 30
+if TYPE_CHECKING:
+    from fleet_memory.upkeep.tidy import TidyResult
 
-
-def waiting(
-    runtime: Runtime, kind: ProposalKind, names: Sequence[str] = (), session: str = ""
-) -> list[PendingProposal]:
-    """Return the named proposals, or else all, that this session or else any has made."""
-    inbox = Review(runtime.store, kind)
-    named = {
-        each.proposal.id: each for each in (_picked(runtime, inbox, kind, name) for name in names)
-    }
-    found = list(named.values()) or inbox.pending()
-    expired = _expired(runtime, kind)
-    return [
-        each
-        for each in found
-        if each.proposal.author.session.startswith(session) and each.id not in expired
-    ]
+BY_NAME = ("held", "correction")
 
 
-def _picked(runtime: Runtime, inbox: Review, kind: ProposalKind, name: str) -> PendingProposal:
-    try:
-        return inbox.pick(name)
-    except NotFound:
-        if kind is not ProposalKind.HELD:
-            raise
-        return Review(runtime.store, ProposalKind.CORRECTION).pick(name)  # `review` has both
+class Inbox:
+    """What waits, by kind. Each kind is searched once, when it is first needed."""
 
+    def __init__(self, runtime: Runtime, searched: Mapping[str, Found] | None = None) -> None:
+        """`searched` has the results that a door has kept for the slow kinds."""
+        self._runtime = runtime
+        self._found = dict(searched or {})
 
-def waiting_ids(runtime: Runtime, kind: ProposalKind) -> list[str]:
-    expired = _expired(runtime, kind)
-    return [each for each in runtime.store.proposals.ids(kind) if each not in expired]
+    def ids(self, kind: str) -> list[str]:
+        return list(self._search(kind).entries)
 
+    def get(self, kind: str, id_: str) -> ReviewItem | None:
+        """Return an item as it is now, or None if it was settled since the search."""
+        entry = self._search(kind).entries.get(id_)
+        item = None if entry is None else KINDS[kind].describe(self._runtime, entry)
+        return item and item._replace(kind=kind, id=id_)
 
-def _expired(runtime: Runtime, kind: ProposalKind) -> list[str]:
-    return expired_suggestions(runtime.store) if kind is ProposalKind.CORRECTION else []
+    def items(self, kinds: Sequence[str] = (), session: str = "") -> list[ReviewItem]:
+        """Return the items of these kinds, or else of all. `session` keeps those that it caused."""
+        found = (self.get(kind, id_) for kind in kinds or KINDS for id_ in self.ids(kind))
+        return [item for item in found if item and item.session.startswith(session)]
 
+    def counts(self) -> dict[str, int]:
+        return {kind: len(self.ids(kind)) for kind in KINDS}
 
-def recent_captures(runtime: Runtime) -> list[Memory]:
-    """Return what was lately kept in the user's own words and not yet looked at, newest first."""
-    kept, since = runtime.store.get(meta.CAPTURES_KEPT), clock.now() - _CAPTURE_DAYS * clock.DAY
-    found = (m for m in runtime.store.captures.memories() if m.id not in kept and m.created > since)
-    return sorted(found, key=lambda memory: -memory.created)
+    def unchecked(self, kinds: Sequence[str]) -> list[Attention]:
+        """Return what the search for these kinds could not look at."""
+        return [each for kind in kinds for each in self._search(kind).unchecked]
 
+    def with_id(self, id_: str) -> ReviewItem | None:
+        quick_first = sorted(KINDS, key=lambda kind: KINDS[kind].seconds)
+        return next(filter(None, (self.get(kind, id_) for kind in quick_first)), None)
 
-def keep_capture(runtime: Runtime, memory_id: str) -> None:
-    """Take a captured memory out of Review. It was in use already, and stays as it is."""
-    store = runtime.store
-    with store.transaction():
-        kept = {*store.get(meta.CAPTURES_KEPT), memory_id}
-        store.put(
-            meta.CAPTURES_KEPT, [m.id for m in runtime.store.captures.memories() if m.id in kept]
+    def pick(self, given: str, kind: str = "") -> ReviewItem:
+        """Return the one item with this id, or about a memory with this name.
+
+        Unless its kind is given, only a held change or a correction is found by name. Otherwise a
+        name whose change has become void could reject something else, such as a captured memory.
+        """
+        for each in [kind] if kind else BY_NAME:
+            found = [
+                item
+                for item in self.items([each])
+                if given == item.id or name_key(given) in map(name_key, item.names)
+            ]
+            if found[1:]:
+                ids = ", ".join(item.id for item in found)
+                raise Ambiguous(f"Several are about {given!r}. Give an id: {ids}.")
+            if found:
+                return found[0]
+        if not kind and (item := self.with_id(given)):
+            return item
+        raise NotFound(
+            f"Nothing named {given!r} is waiting. It may have become void, or need its id."
         )
 
+    def decide(self, seen: ReviewItem, choice: str, overwrite: bool = False) -> list[Memory]:
+        """Carry out one of an item's choices, and return the memories that it changed."""
+        if choice not in seen.choices:
+            raise InvalidInput(f"{seen.title}: {seen.hint or 'that is not one of its choices.'}")
+        if choice in ("approve", "trust"):
+            require_approver(self._runtime)
+        return seen.choices[choice].act(self._runtime, overwrite) or []
 
-def proposal_by_id(runtime: Runtime, proposal_id: str) -> PendingProposal | None:
-    proposal = runtime.store.proposals.get(proposal_id)
-    return Review(runtime.store, proposal.kind).get(proposal_id) if proposal else None
+    def is_from_here(self, item: ReviewItem) -> bool:
+        """Return whether an item belongs to the current project.
+
+        One about user scope belongs to the project of the session that caused it.
+        """
+        store, here = self._runtime.store, self._runtime.principal()
+        if shared := {ref for ref in item.scope_refs if ref.scope in (Scope.PROJECT, Scope.TEAM)}:
+            return shared <= set(View(store, here).scope_refs())
+        sessions = store.sessions.find(item.session) if item.session else []
+        folders = {find_checkout(Path(each.folder)).root for each in sessions if each.folder}
+        return not folders or bool(here.checkout and here.checkout.root in folders)
+
+    def owed_to_agents(self) -> list[Attention]:
+        """Return what agents that are off still lack, as they may after an approval."""
+        from fleet_memory.switch.diagnostics import owed_while_off
+
+        return list(owed_while_off(self._runtime))
+
+    def tidy_up(self) -> TidyResult:
+        """Ask the text model for suggestions now."""
+        from fleet_memory.upkeep.tidy import tidy_now
+
+        self._found.pop("tidy", None)
+        return tidy_now(self._runtime)
+
+    def _search(self, kind: str) -> Found:
+        if kind not in KINDS:
+            raise InvalidInput(f"Review has no kind {kind!r}. Use {', '.join(KINDS)}.")
+        if kind not in self._found:
+            self._found[kind] = KINDS[kind].search(self._runtime)
+        return self._found[kind]
 
 
-def require_approver(runtime: Runtime) -> None:
-    runtime.require_the_user("approves a change")
+def counts_for_status(runtime: Runtime) -> dict[str, int]:
+    """Return the inbox's counts. In a large store, a slow kind has that of its last search."""
+    inbox, saved = Inbox(runtime), runtime.store.get(meta.REVIEW_COUNTS)
+
+    def count(kind: Kind) -> int:
+        return saved.get(kind.name, 0) if kind.is_too_slow(runtime) else len(inbox.ids(kind.name))
+
+    return {name: count(kind) for name, kind in KINDS.items()}
 
 
-def approve_proposal(
-    runtime: Runtime, seen: PendingProposal, overwrite: bool = False, trust: bool = False
-) -> list[tuple[ProposalStep, Memory]]:
-    """Apply just what the user has seen, and if asked trust the sources that it was held for."""
-    require_approver(runtime)
-    applied = Review(runtime.store, seen.proposal.kind).approve(seen, overwrite)
-    if trust and seen.proposal.sources:
-        from fleet_memory.app.settings import trust_sources
-
-        trust_sources(runtime, seen.proposal.sources)
-    return applied
+def counts_in_words(counts: Mapping[str, int]) -> str:
+    return ", ".join(counted(count, *KINDS[kind].noun) for kind, count in counts.items() if count)
 
 
-def reject_proposal(runtime: Runtime, seen: PendingProposal) -> None:
-    Review(runtime.store, seen.proposal.kind).reject(seen)
-
-
-def is_from_here(runtime: Runtime, pending: PendingProposal) -> bool:
-    """Return whether a proposal belongs to the current project.
-
-    A change to user scope belongs to the project of the session that made it.
-    """
-    store, here, about = runtime.store, runtime.principal(), pending.proposal
-    scope_refs = {change.scope_ref for change in about.changes}
-    shared = {
-        scope_ref for scope_ref in scope_refs if scope_ref.scope in (Scope.PROJECT, Scope.TEAM)
-    }
-    if shared:
-        return shared <= set(View(store, here).scope_refs())
-    sessions = store.sessions.find(about.author.session) if about.author.session else []
-    folders = {find_checkout(Path(each.folder)).root for each in sessions if each.folder}
-    return not folders or bool(here.checkout and here.checkout.root in folders)
+def store_problems(runtime: Runtime) -> Iterator[Attention]:
+    """Yield what is wrong in the store, and a notice of each kind that has one and is waiting."""
+    yield from store_attention(runtime.store)
+    for kind in KINDS.values():
+        if kind.notice and (count := len(kind.search(runtime).entries)):
+            yield kind.notice(count)

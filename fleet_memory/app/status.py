@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from fleet_memory.app.promotion import promotion_attention
+from fleet_memory.app.review import counts_for_status, store_problems
 from fleet_memory.capture import transcript_tail
 from fleet_memory.core import clock
 from fleet_memory.core.attention import Attention
@@ -22,7 +23,6 @@ from fleet_memory.recall.embedding_status import download_attention, search_stat
 from fleet_memory.recall.model_state import model_state
 from fleet_memory.runtime import Runtime
 from fleet_memory.store import meta
-from fleet_memory.store.health import store_attention
 from fleet_memory.switch.agent_link import AgentLink, link_of
 from fleet_memory.switch.diagnostics import left_for_user, switch_problems
 from fleet_memory.switch.preview import links_to_switch_on, out_of_reach
@@ -72,6 +72,8 @@ class Status:
     recent_work: dict[str, JobResult]
     sync: SyncStatus
     teams: list[SyncStatus]
+    review: dict[str, int]
+    """How many items of each kind wait in Review."""
     starts: Sequence[SessionStart] = ()
     summaries: str = "off"
     """`on`, `off`, or `no_model` if only a text model is lacking."""
@@ -83,6 +85,7 @@ class Status:
             "attention": [item._asdict() for item in self.attention],
             "memories": self.memories,
             "projects": self.projects,
+            "review": self.review,
             "search": self.search,
             "summaries": self.summaries,
             "limited_launches": [
@@ -134,7 +137,7 @@ def current_status(runtime: Runtime, just_switched: bool = False) -> Status:
     states = ProfileStates(runtime.store)
     links, attention = links_to_switch_on(runtime, ())
     installed = [states.get(link.agent.name, link.profile) for link in links]
-    attention += runtime.attention + store_attention(runtime.store)
+    attention += [*runtime.attention, *store_problems(runtime)]
     attention += [*unfound_projects(runtime), *promotion_attention(runtime)]
     if model_state(runtime.store, runtime.env).awaited:
         attention += download_attention(runtime.store, runtime.env)
@@ -201,6 +204,7 @@ def current_status(runtime: Runtime, just_switched: bool = False) -> Status:
         recent_work=recent_work(runtime),
         sync=sync,
         teams=teams,
+        review=counts_for_status(runtime),
         starts=starts,
         summaries="off"
         if not runtime.settings.remember_conversations

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import itertools
 import json
 import re
 import time
@@ -22,7 +21,6 @@ from fleet_memory.core.filters import Filters
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.limits import checked
 from fleet_memory.core.memory import CAPTURED, SUPERSEDES, Content, Link, Memory, Scope, ScopeRef
-from fleet_memory.core.names import slug
 from fleet_memory.core.overlap import (
     differs_in_one_word,
     has_its_numbers,
@@ -52,10 +50,7 @@ NOT_KEPT = "fleet-memory did not keep what you asked to remember."
 _SAME_MEANING = 0.6
 """The share of a duplicate's similarity that a save in the same turn needs."""
 _TIMEOUT = Timeouts(answer=0.3, wakes=False)
-_NAME_WORDS, _NAME_CHARACTERS = 5, 40
 _NEXT_FACT = r"\n|; | and (?:that|also) "
-_NEGATIONS = {"no", "not", "never", "don"}
-_UNNAMED = "remember actually please note oh sorry recuerda que zapamatuj si že"
 _LONGEST_TURN = 10 * clock.MINUTE
 _SAME_PROMPT = 10.0
 """Seconds by which a transcript may date a prompt later than its hook did."""
@@ -277,16 +272,9 @@ class _Capture:
 
     def _content(self, scope_ref: ScopeRef) -> Content:
         text = self._pending.text
-        telling = [each for each in slug(text).split("-") if each not in _UNNAMED.split()]
-        telling = list(itertools.dropwhile((words.STOP_WORDS - _NEGATIONS).__contains__, telling))
-        telling = telling or ["note"]
-        most = _NAME_CHARACTERS if text.isascii() else 24
-        stems = ("-".join(telling[:count]) for count in range(_NAME_WORDS, 0, -1))
-        stem = next((each for each in stems if len(each) <= most), telling[0][:most])
-        names = (f"{stem}-{number}" if number > 1 else stem for number in itertools.count(1))
         name = next(
             each
-            for each in names
+            for each in words.names_for(text)
             if not any(
                 self._store.records.named(each, p) for p in {scope_ref, *self._view.scope_refs()}
             )

@@ -1,4 +1,4 @@
-"""Commands that have subcommands, and the sections of the first help screen."""
+"""Commands that have subcommands."""
 
 from __future__ import annotations
 
@@ -6,18 +6,6 @@ from typing import Any
 
 import typer
 from typer.core import TyperGroup
-
-SECTIONS = {
-    "The switch": "on off status retry doctor logs ui uninstall",
-    "Memories": (
-        "save show list edit patch pin unpin limit guard forget restore log revert promote profile"
-    ),
-    "Recall": "search pack ask conversations handoff documents sessions",
-    "Upkeep": "review conflicts lint tidy",
-    "Carrying over": "import export projects snapshots",
-    "Sharing": "sync teams devices serve tokens team-server attach",
-    "Set-up": "config model worker run launch threads mcp hook",
-}
 
 
 class Subcommands(TyperGroup):

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from fleet_memory.app.memories import memories_here, memories_to_write, store_problems
+from fleet_memory.app.memories import memories_here, memories_to_write
 from fleet_memory.app.saving import Draft, Saved
 from fleet_memory.cli.invocation import Invocation, command, read_input
 from fleet_memory.cli.options import Name, ScopeOption, Tag, TeamWide, Thread
@@ -18,6 +18,7 @@ from fleet_memory.core.memory import UNCHECKED, Memory, Scope
 from fleet_memory.core.patch import Edit
 from fleet_memory.core.records import State
 from fleet_memory.core.text import shorten
+from fleet_memory.core.words import is_a_sentence
 
 app = typer.Typer(rich_markup_mode=None)
 
@@ -25,9 +26,9 @@ app = typer.Typer(rich_markup_mode=None)
 @command(app, "save")
 def save(
     call: Invocation,
-    name: Annotated[str, typer.Argument(help="A short name.")],
-    description: Annotated[str, typer.Option(help="One line, shown in the index.")],
-    body: Annotated[str, typer.Option(help="The text; - reads it from stdin.")],
+    name: Annotated[str, typer.Argument(help="A sentence in quotes, or a short name.")],
+    description: Annotated[str | None, typer.Option(help="One line, shown in the index.")] = None,
+    body: Annotated[str | None, typer.Option(help="The text; - reads it from stdin.")] = None,
     scope: Annotated[
         Scope | None, typer.Option(case_sensitive=False, help="For a new memory; default project.")
     ] = None,
@@ -45,30 +46,30 @@ def save(
     team_wide: TeamWide = False,
     thread: Thread = "",
 ) -> None:
-    """Save a memory, or replace one whose revision you name.
+    """Save a memory. One sentence is enough, and its first words become its name.
 
-    Example: fleet-memory save deploys --description "Staging first" --body "Then production."
+    To choose the name, give that with --description and --body. To replace a memory, also give the
+    --revision that you have seen.
+
+    Example: fleet-memory save "Deploy to staging before production."
     """
-    text = read_input(FILE_BYTES).removesuffix("\n") if body == "-" else body
     from fleet_memory.app.recall import save_with_hint
 
+    is_alone = (description, body, revision) == (None, None, None)
+    if None in (description, body) and not (is_alone and is_a_sentence(name)):
+        raise typer.BadParameter("Give a sentence alone, or a name with --description and --body.")
+    text = read_input(FILE_BYTES).removesuffix("\n") if body == "-" else body
     with call.runtime(scan=False) as runtime:
-        saved, alike = save_with_hint(
-            runtime,
-            Draft(
-                name,
-                description,
-                text,
-                scope,
-                kind,
-                revision,
-                cues=cue,
-                triggers=trigger,
-                supersedes=supersedes,
-                team_wide=team_wide,
-            ),
-            thread,
+        if description is None or text is None:
+            draft = memories_here(runtime, thread).draft_of(
+                name, Scope.TEAM if team_wide else scope
+            )
+        else:
+            draft = Draft(name, description, text, scope, revision=revision)
+        draft = draft._replace(
+            type=kind, cues=cue, triggers=trigger, supersedes=supersedes, team_wide=team_wide
         )
+        saved, alike = save_with_hint(runtime, draft, thread)
     report_saved(call, saved, alike)
 
 
@@ -132,6 +133,8 @@ def list_(
 
     Example: fleet-memory list --all
     """
+    from fleet_memory.app.review import store_problems
+
     with call.runtime(create=False) as runtime:
         state = State.TRASHED if trash else State.LIVE
         found = memories_here(runtime, thread).view.memories(scope, state, everything)

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+
+from fleet_memory.core.names import slug
 
 TOKENIZER = "porter unicode61 remove_diacritics 2 categories 'L* N* Co M*'"
 
@@ -23,6 +26,9 @@ _WITH_A_SYMBOL = re.compile(
     r"|(?<![^\s(`'\"])\.([A-Za-z]{2,})\b"
 )
 _LONGEST_QUERY = 8_000
+_NAME_WORDS, _NAME_CHARACTERS = 5, 40
+_NEGATIONS = {"no", "not", "never", "don"}
+_UNNAMED = "remember actually please note oh sorry recuerda que zapamatuj si že"
 
 STOP_WORDS = frozenset(
     """a about after again all also am an and any are as at be because been before being both but
@@ -105,3 +111,18 @@ def _split(text: str) -> list[str]:
 
 def _pairs(run: str) -> list[str]:
     return [run[at : at + 2] for at in range(len(run) - 1)]
+
+
+def is_a_sentence(text: str) -> bool:
+    """Return whether a text has several words, also in a script that has no spaces."""
+    return len(text.split()) > 1 or bool(re.search(_UNSPACED_RUN, text) and text[3:])
+
+
+def names_for(text: str) -> Iterator[str]:
+    """Yield names for a memory of this text: its first telling words, then those with a number."""
+    telling = [each for each in slug(text).split("-") if each not in _UNNAMED.split()]
+    telling = list(itertools.dropwhile((STOP_WORDS - _NEGATIONS).__contains__, telling)) or ["note"]
+    most = _NAME_CHARACTERS if text.isascii() else 24
+    stems = ("-".join(telling[:count]) for count in range(_NAME_WORDS, 0, -1))
+    yield (stem := next((each for each in stems if len(each) <= most), telling[0][:most]))
+    yield from (f"{stem}-{number}" for number in itertools.count(2))

@@ -14,11 +14,11 @@ from fleet_memory.app.guards import Guard, list_guards, make_guard, remove_guard
 from fleet_memory.app.imports import Import
 from fleet_memory.app.lint import clear_marks, run_lint
 from fleet_memory.app.note_stores import stores_on_this_machine
-from fleet_memory.app.review import approve_proposal, proposal_by_id, reject_proposal, waiting
+from fleet_memory.app.review import Inbox
+from fleet_memory.app.review_kinds import ReviewItem, item_of_proposal
 from fleet_memory.core.attention import Attention
 from fleet_memory.core.errors import InvalidInput, NotFound, Outdated
 from fleet_memory.core.memory import Memory
-from fleet_memory.core.records import ProposalKind
 from fleet_memory.library.base import Folder, Group, listed, scope_of
 from fleet_memory.platform.home import expand
 from fleet_memory.policy.approval import PendingProposal
@@ -29,25 +29,31 @@ from fleet_memory.upkeep.findings import LintFinding
 
 
 class ReviewGroup(Group):
-    """Held changes and tidy-up suggestions."""
+    """All that waits for the user's word."""
+
+    def all(self, kind: str = "") -> list[ReviewItem]:
+        """Return the items of every kind, or of one, as the command and the console list them."""
+        with self._open(scan=True) as runtime:
+            return Inbox(runtime).items([kind] if kind else ())
 
     def held(self) -> list[PendingProposal]:
         """Return the agents' changes that wait for approval, the oldest first."""
-        with self._open() as runtime:
-            return waiting(runtime, ProposalKind.HELD)
+        return self._proposals("held")
 
     def suggestions(self) -> list[PendingProposal]:
         """Return the text model's suggestions."""
-        with self._open() as runtime:
-            return waiting(runtime, ProposalKind.TIDY)
+        return self._proposals("tidy")
 
     def corrections(self) -> list[PendingProposal]:
         """Return the user's corrections that no agent saved, the most repeated first."""
-        with self._open() as runtime:
-            return waiting(runtime, ProposalKind.CORRECTION)
+        return self._proposals("correction")
 
     def approve(
-        self, change: PendingProposal | str, *, overwrite: bool = False, trust: bool = False
+        self,
+        change: ReviewItem | PendingProposal | str,
+        *,
+        overwrite: bool = False,
+        trust: bool = False,
     ) -> list[Memory]:
         """Apply a change, given as it was listed or by its id, and return its memories.
 
@@ -55,13 +61,22 @@ class ReviewGroup(Group):
         the sources that it was held for hold no more changes.
         """
         with self._open() as runtime:
-            applied = approve_proposal(runtime, _proposal(runtime, change), overwrite, trust)
-        return [memory for _, memory in applied]
+            item = _item(inbox := Inbox(runtime), change)
+            return inbox.decide(item, item.approval(trust), overwrite)
 
-    def reject(self, change: PendingProposal | str) -> None:
+    def reject(self, change: ReviewItem | PendingProposal | str) -> None:
         """Drop a change."""
+        self.decide(change, "reject")
+
+    def decide(self, item: ReviewItem | PendingProposal | str, choice: str) -> list[Memory]:
+        """Carry out one of an item's `choices`, and return the memories that it changed."""
         with self._open() as runtime:
-            reject_proposal(runtime, _proposal(runtime, change))
+            inbox = Inbox(runtime)
+            return inbox.decide(_item(inbox, item), choice)
+
+    def _proposals(self, kind: str) -> list[PendingProposal]:
+        with self._open() as runtime:
+            return [item.proposal for item in Inbox(runtime).items([kind]) if item.proposal]
 
 
 class ConflictsGroup(Group):
@@ -189,8 +204,10 @@ class TransferGroup(Group):
             return preview._apply(runtime, progress, listed(only))
 
 
-def _proposal(runtime: Runtime, change: PendingProposal | str) -> PendingProposal:
-    if found := proposal_by_id(runtime, change) if isinstance(change, str) else change:
+def _item(inbox: Inbox, given: ReviewItem | PendingProposal | str) -> ReviewItem:
+    if isinstance(given, PendingProposal):
+        return item_of_proposal(given)
+    if found := inbox.with_id(given) if isinstance(given, str) else given:
         return found
     raise NotFound("That is no longer waiting.")
 

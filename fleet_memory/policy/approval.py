@@ -9,10 +9,9 @@ from typing import Any
 
 from fleet_memory.core import clock
 from fleet_memory.core.diffs import content_diff
-from fleet_memory.core.errors import Ambiguous, NotFound, Outdated
+from fleet_memory.core.errors import Outdated
 from fleet_memory.core.ids import digest
 from fleet_memory.core.memory import APPROVED, Content, Memory
-from fleet_memory.core.names import name_key
 from fleet_memory.core.records import KEPT, ProposalKind
 from fleet_memory.store.change import Action, Change
 from fleet_memory.store.principal import OWNER
@@ -125,21 +124,6 @@ class Review:
         return (
             self._with_current_state(proposal) if proposal and proposal.kind is self._kind else None
         )
-
-    def pick(self, given: str) -> PendingProposal:
-        """Return the one pending proposal with this id, or about a memory with this name."""
-        found = [
-            each
-            for each in self.pending()
-            if given == each.proposal.id
-            or name_key(given) in {name_key(s.name) for s in each.steps}
-        ]
-        if not found:
-            raise NotFound(f"Nothing named {given!r} is waiting. It may have become void.")
-        if found[1:]:
-            ids = ", ".join(each.proposal.id for each in found)
-            raise Ambiguous(f"Several are about {given!r}. Give an id: {ids}.")
-        return found[0]
 
     def approve(
         self, seen: PendingProposal, overwrite: bool = False

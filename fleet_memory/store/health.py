@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterator
 
 from fleet_memory.core.attention import Attention
-from fleet_memory.core.records import ProposalKind, State
+from fleet_memory.core.records import State
 from fleet_memory.core.text import counted
 from fleet_memory.store import meta
 from fleet_memory.store.store import Store
@@ -29,16 +29,6 @@ def store_attention(store: Store) -> list[Attention]:
             "with `fleet-memory restore --missing`, or agree with `fleet-memory forget --missing`."
         )
         found.append(Attention("missing", message))
-    if held := store.proposals.count(ProposalKind.HELD):
-        found.append(Attention("held", held_notice(held)))
-    if suggested := store.proposals.count(ProposalKind.TIDY):
-        message = f"{counted(suggested, 'tidy-up suggestion')}: `fleet-memory tidy` shows them."
-        found.append(Attention("tidy", message))
-    if corrections := store.proposals.count(ProposalKind.CORRECTION):
-        message = (
-            f"{counted(corrections, 'correction')} of yours could be kept: `fleet-memory review`."
-        )
-        found.append(Attention("corrections", message))
     found += _guard_attention(store)
     if store.db.get(meta.PURGE_PENDING):
         found.append(Attention("purge", "A purge is not finished; every command tries it again."))

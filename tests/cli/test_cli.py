@@ -22,6 +22,7 @@ def test_every_help_has_an_example_and_explains_each_parameter(world, path, comm
     text = world.run(*path, "--help").output
     assert "Example:" in text and all(each.help or each.hidden for each in command.params)
     assert not path or all(option in text for option in ("--home", "--json", "--yes"))
+    text = text if path else world.run("--help-all").output
     assert all(f"  {name} " in text for name in getattr(command, "commands", ()))
 
 

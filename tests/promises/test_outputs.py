@@ -11,6 +11,7 @@ from support.world import note, write
 PAGE = ROOT / "docs/json.md"
 _OPEN_MAPS = (
     "counts",
+    "review",
     "properties",
     "queued_work",
     "recent_work",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from fleet_memory.app.review import approve_proposal, reject_proposal
+from fleet_memory.app.review_kinds import approve_proposal, reject_proposal
 from fleet_memory.core.errors import FleetMemoryError, describe
 from fleet_memory.core.records import ActivityKind
 from fleet_memory.platform.home import Home

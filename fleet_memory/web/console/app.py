@@ -22,9 +22,9 @@ from fleet_memory.core.ids import digest
 from fleet_memory.platform.log import reported
 from fleet_memory.platform.worker import worker_is_running
 from fleet_memory.web.console import sign_in
-from fleet_memory.web.console.inbox import inbox
 from fleet_memory.web.console.outcomes import Flash, Outcome, Posted, Redirect, Refused, Render
 from fleet_memory.web.console.pages import ACTIONS, PAGES, page_at
+from fleet_memory.web.console.pages.review import inbox_of
 from fleet_memory.web.console.query_cache import CachedQuery
 from fleet_memory.web.console.refusal import Refusal
 from fleet_memory.web.console.request import Console, Handler, Request
@@ -156,7 +156,7 @@ def _frame(request: Request) -> dict[str, Any]:
     runtime = request.runtime
     return {
         "phase": overall_phase(runtime),
-        "waiting": sum(inbox(request, waits=False).counts.values()),
+        "waiting": sum(inbox_of(request, waits=False)[0].counts().values()),
         "short": lambda path: from_home(path, runtime.machine.home),
         "link_names": partial(link_names, runtime),
     }
