@@ -1,18 +1,20 @@
 PYTHON ?= python3
-BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable
-BASE := .venv/.base
-INSTALLED := .venv/.installed
+# Another Python gets an environment of its own, such as .venv-python3.15.
+VENV ?= .venv$(if $(filter-out python3,$(PYTHON)),-$(notdir $(PYTHON)))
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --no-compile --prefer-binary --constraint constraints.txt --editable
+BASE := $(VENV)/.base
+INSTALLED := $(VENV)/.installed
 AGENTS := .agents-under-test
 
-.PHONY: setup demo references screenshot test test-all soak fuzz lint agents llama model benchmark constraints clean
+.PHONY: setup demo references screenshot test test-all soak fuzz lint wheels agents llama model benchmark constraints clean
 
 setup: $(INSTALLED)
 
 # Enough for the demo and the quick tests. Compiling every module would take longer than installing.
 $(BASE): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.11")'
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv $(VENV)
 	$(INSTALL) '.[test]'
 	touch $@
 
@@ -52,6 +54,9 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+wheels: setup
+	$(BIN)/python scripts/wheels.py
+
 agents: $(AGENTS)/.installed
 
 # Some agents need Node 22. It comes from conda-forge unless this machine's is new enough.
@@ -90,12 +95,11 @@ $(AGENTS)/llama/bin/llama-cli:
 $(AGENTS)/small.gguf: | $(INSTALLED)
 	$(BIN)/python tests/support/small_model.py $@
 
-# Pins the newest versions that fit pyproject.toml.
-constraints:
-	rm -rf .venv
-	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable '.[dev]'
-	$(BIN)/python -m pip freeze --exclude-editable > constraints.txt
+# Pins the newest versions that fit pyproject.toml, for every system and Python. onnxruntime is
+# left to its upper bound, since older Macs need an older one.
+constraints: setup
+	$(BIN)/uv pip compile pyproject.toml --quiet --extra dev --universal --python-version 3.11 --upgrade \
+		--no-emit-package onnxruntime --no-header --no-annotate --output-file constraints.txt
 
 clean:
-	rm -rf .venv $(AGENTS) dist
+	rm -rf .venv .venv-* $(AGENTS) dist

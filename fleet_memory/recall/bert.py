@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import json
 import os
 from collections.abc import Sequence
@@ -14,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fleet_memory.platform import files
+from fleet_memory.recall.onnx_runner import Floats, OnnxRunner
 
 _WORDS = "embeddings.word_embeddings.weight"
 _CONVERTED = "fleet-memory-1.onnx"
@@ -32,17 +32,17 @@ class Tensors:
     def __del__(self) -> None:
         self._file.close()
 
-    def whole(self, name: str) -> NDArray[np.float32]:
+    def whole(self, name: str) -> Floats:
         start, end = self._header[name]["data_offsets"]
         return self._floats(name, [start], end - start).reshape(self._header[name]["shape"])
 
-    def rows(self, name: str, numbers: Sequence[int]) -> NDArray[np.float32]:
+    def rows(self, name: str, numbers: Sequence[int]) -> Floats:
         start, end = self._header[name]["data_offsets"]
         size = (end - start) // self._header[name]["shape"][0]
         starts = [start + number * size for number in numbers]
         return self._floats(name, starts, size).reshape(len(numbers), -1)
 
-    def _floats(self, name: str, starts: Sequence[int], size: int) -> NDArray[np.float32]:
+    def _floats(self, name: str, starts: Sequence[int], size: int) -> Floats:
         data = b"".join(os.pread(self._file.fileno(), size, self._start + at) for at in starts)
         if self._header[name]["dtype"] == "BF16":  # the upper half of a 32-bit float
             return (np.frombuffer(data, "<u2").astype(np.uint32) << 16).view(np.float32)
@@ -52,35 +52,30 @@ class Tensors:
 class Bert:
     """The table of word vectors, nine tenths of a multilingual model, stays on disk."""
 
-    def __init__(self, folder: Path, options: Any) -> None:
-        import onnxruntime
-
+    def __init__(self, folder: Path) -> None:
         config = json.loads((folder / "config.json").read_bytes())
         self._tensors = tensors = Tensors(folder / "model.safetensors")
         first = config["pad_token_id"] + 1 if "roberta" in config["model_type"] else 0
-        self._positions = tensors.whole("embeddings.position_embeddings.weight")[first:]
-        self._positions = self._positions + tensors.rows(
-            "embeddings.token_type_embeddings.weight", [0]
-        )
-        session = functools.partial(
-            onnxruntime.InferenceSession, sess_options=options, providers=["CPUExecutionProvider"]
-        )
+        positions = tensors.whole("embeddings.position_embeddings.weight")[first:]
+        self._positions = positions + tensors.rows("embeddings.token_type_embeddings.weight", [0])
         try:
-            self._session = session(str(folder / _CONVERTED))
-        except Exception:  # missing or damaged; onnxruntime's errors have no common base class
-            self._session = session(network := _Network(tensors, config).serialized())
+            self._runner = OnnxRunner(folder / _CONVERTED)
+        except Exception:  # missing or damaged; the runners' errors have no common base class
+            self._runner = OnnxRunner(network := _Network(tensors, config).serialized())
             with contextlib.suppress(OSError):  # then it is converted at each start
                 files.write_atomically(folder / _CONVERTED, network)
 
-    def __call__(self, ids: Sequence[int]) -> NDArray[np.float32]:
+    def __call__(self, ids: Sequence[int]) -> Floats:
         """Return the last layer's vector for each token."""
         given = self._tensors.rows(_WORDS, ids) + self._positions[: len(ids)]
-        states: NDArray[np.float32] = self._session.run(None, {"given": given[None]})[0][0]
-        return states
+        return self._runner.run({"given": given})
 
 
 class _Network:
-    """The encoder's layers as an ONNX graph, with weights of one byte."""
+    """The encoder's layers as an ONNX graph, with weights of one byte.
+
+    Each operator of the `com.microsoft` domain needs its twin in `numpy_operators.py`.
+    """
 
     def __init__(self, tensors: Tensors, config: dict[str, Any]) -> None:
         from onnx import helper
@@ -127,13 +122,7 @@ class _Network:
         )
         scales = np.maximum(np.abs(weights).max(axis=1), 1e-9) / _WEIGHT_RANGE
         codes = np.rint(weights / scales[:, None]).astype(np.int8).T
-        given = [
-            state,
-            self._constant(codes),
-            self._constant(scales),
-            "",
-            self._constant(bias),
-        ]
+        given = [state, self._constant(codes), self._constant(scales), "", self._constant(bias)]
         return self._node("DynamicQuantizeMatMul", given, domain="com.microsoft")
 
     def _normalised(self, state: str, name: str) -> str:

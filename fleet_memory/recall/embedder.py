@@ -1,20 +1,18 @@
 """The embedding model. Only the worker imports this."""
 
-from __future__ import annotations
-
-import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fleet_memory.recall.bert import Bert
 from fleet_memory.recall.model_files import TOKENIZER_FILE, network_in, profile_of
+from fleet_memory.recall.onnx_runner import Floats, OnnxRunner
 
-Floats = NDArray[np.float32]
 CHUNK_TOKENS = 256
+
+Tokenize = Callable[[str], list[int]]
 
 
 class Embedding(NamedTuple):
@@ -26,16 +24,10 @@ class Embedding(NamedTuple):
 
 class Embedder:
     def __init__(self, folder: Path) -> None:
-        os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read at import
-        import onnxruntime
-
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1  # agents need the rest
-        options.log_severity_level = 3
         self.profile = profile_of(folder)
         is_converted = "model.safetensors" in self.profile.files
-        self._tokenize = (_sentencepiece if is_converted else _tokenizer)(folder)
-        self._run = (Bert if is_converted else _onnx_network)(folder, options)
+        self._tokenize = (xlm_roberta_tokenizer if is_converted else _json_tokenizer)(folder)
+        self._run = (Bert if is_converted else _onnx_network)(folder)
 
     def embed(self, text: str, most_tokens: int = CHUNK_TOKENS) -> Embedding:
         """Embed a text. If it is over `most_tokens`, only its start and its end are used."""
@@ -49,40 +41,59 @@ class Embedder:
         return Embedding(whole / np.linalg.norm(whole), own)
 
 
-def _tokenizer(folder: Path) -> Callable[[str], list[int]]:
+def _json_tokenizer(folder: Path) -> Tokenize:
     import tokenizers
 
-    tokenizer: Any = tokenizers.Tokenizer.from_file(str(folder / TOKENIZER_FILE)).compile()
+    tokenizer = tokenizers.Tokenizer.from_file(folder / TOKENIZER_FILE).compile()
     return lambda text: tokenizer.encode(text, padding=None, truncation=None).ids
 
 
-def _sentencepiece(folder: Path) -> Callable[[str], list[int]]:
-    """Tokenize as XLM-RoBERTa does. `tokenizers` would need 300 MB more for its vocabulary."""
-    import sentencepiece
-
-    pieces = sentencepiece.SentencePieceProcessor(
-        model_file=str(folder / "sentencepiece.bpe.model")
-    )
+def xlm_roberta_tokenizer(folder: Path) -> Tokenize:
+    file = folder / "sentencepiece.bpe.model"
+    try:
+        import sentencepiece
+    except ImportError:  # it has no wheel for Python 3.15 on an Intel Mac
+        encode = _unigram_tokenizer(file.read_bytes())
+    else:
+        encode = sentencepiece.SentencePieceProcessor(model_file=str(file)).encode
     start, end, unknown = 0, 2, 3
-    return lambda text: [start, *(id_ + 1 if id_ else unknown for id_ in pieces.encode(text)), end]
+    return lambda text: [start, *(id_ + 1 if id_ else unknown for id_ in encode(text)), end]
 
 
-def _onnx_network(folder: Path, options: Any) -> Callable[[Sequence[int]], Floats]:
-    import onnxruntime
+def _unigram_tokenizer(model: bytes) -> Tokenize:
+    """Load a sentencepiece model into `tokenizers`, which takes 300 MB more for it."""
+    from google.protobuf.empty_pb2 import Empty
+    from google.protobuf.unknown_fields import UnknownFieldSet
+    from tokenizers import Regex, Tokenizer, models, normalizers
 
-    session = onnxruntime.InferenceSession(
-        str(network_in(folder)), options, ["CPUExecutionProvider"]
+    def field(message: bytes, number: int) -> list[Any]:
+        fields = UnknownFieldSet(Empty.FromString(message))
+        return [each.data for each in fields if each.field_number == number]
+
+    # The numbers are those of sentencepiece_model.proto. A score comes as the bits of a float.
+    pieces, normalizer = field(model, 1), field(model, 3)[0]
+    texts = [field(piece, 1)[0].decode() for piece in pieces]
+    scores = np.array([field(piece, 2)[0] for piece in pieces], np.uint32).view(np.float32)
+    texts[:3] = "\0", "\1", "\2"  # a text's own `<unk>`, `<s>` or `</s>` is not that token
+    tokenizer = Tokenizer(models.Unigram(list(zip(texts, scores.tolist(), strict=True)), unk_id=0))
+    tokenizer.normalizer = normalizers.Sequence(
+        [
+            normalizers.Precompiled(field(normalizer, 2)[0]),
+            normalizers.Strip(),
+            normalizers.Prepend(" "),
+            normalizers.Replace(Regex(" +"), "▁"),
+        ]
     )
-    names = [given.name for given in session.get_inputs()]
+    compiled = tokenizer.compile()
+    return lambda text: compiled.encode(text).ids
+
+
+def _onnx_network(folder: Path) -> Callable[[Sequence[int]], Floats]:
+    runner = OnnxRunner(network_in(folder) or folder)
 
     def run(ids: Sequence[int]) -> Floats:
-        row = np.array([ids], dtype=np.int64)
-        feed = {
-            "input_ids": row,
-            "attention_mask": np.ones_like(row),
-            "token_type_ids": np.zeros_like(row),
-        }
-        states: Floats = session.run(None, {name: feed[name] for name in names})[0][0]
-        return states
+        row = np.array(ids, np.int64)
+        masks = {"attention_mask": np.ones_like(row), "token_type_ids": np.zeros_like(row)}
+        return runner.run({"input_ids": row} | masks)
 
     return run

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fleet_memory.recall.embedder import Floats
+from fleet_memory.recall.onnx_runner import Floats
 
 # The cosine that a normal vector has with its own signs.
 _PERFECT = 0.8

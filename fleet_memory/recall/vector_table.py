@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fleet_memory.recall.embedder import Floats
+from fleet_memory.recall.onnx_runner import Floats
 
 _EXACT_ROWS = 500
 """Above this many rows, only the ones whose signs agree best with the query's are scored."""
