@@ -21,7 +21,7 @@ from fleet_memory.adapters.remote import (
     Remote,
     RemoteAddress,
 )
-from fleet_memory.adapters.scripts import plugin_script
+from fleet_memory.adapters.scripts import PluginAgent, plugin_script
 from fleet_memory.adapters.source import Source
 from fleet_memory.adapters.specs import Notice, hookimpl
 from fleet_memory.adapters.text_model import Completion, ModelFailed, TextModel
@@ -39,14 +39,33 @@ from fleet_memory.configedit.edits import (
 )
 from fleet_memory.configedit.read import read_config
 from fleet_memory.core.attention import Attention
-from fleet_memory.core.dialect import PLUGIN_DIALECT, Dialect
+from fleet_memory.core.dialect import (
+    COMMON_ANSWER,
+    COMMON_DIALECT,
+    COMMON_FIELDS,
+    COMMON_REFUSAL,
+    PLUGIN_DIALECT,
+    Dialect,
+    Event,
+    Failures,
+    Fields,
+    McpClient,
+    Process,
+    Replies,
+    Tool,
+    Verdict,
+)
 from fleet_memory.core.frontmatter import FrontMatter
-from fleet_memory.core.hook_events import HOOK_PARENT
+from fleet_memory.core.hook_events import HOOK_PARENT, HookEvent
 from fleet_memory.core.memory import Content, Link, Memory, Scope, Subagent
 from fleet_memory.core.permissions import Access
 from fleet_memory.platform.checkout import find_checkout
 
 __all__ = [
+    "COMMON_ANSWER",
+    "COMMON_DIALECT",
+    "COMMON_FIELDS",
+    "COMMON_REFUSAL",
     "HOOK_PARENT",
     "PLUGIN_DIALECT",
     "Access",
@@ -61,14 +80,19 @@ __all__ = [
     "Default",
     "Dialect",
     "Entry",
+    "Event",
+    "Failures",
+    "Fields",
     "FileEdit",
     "FrontMatter",
+    "HookEvent",
     "IndexFile",
     "LaunchPlan",
     "LaunchRequest",
     "Link",
     "LiveSession",
     "Machine",
+    "McpClient",
     "Memory",
     "ModelFailed",
     "Moment",
@@ -80,17 +104,22 @@ __all__ = [
     "Offline",
     "OutgoingNote",
     "OwnFile",
+    "PluginAgent",
+    "Process",
     "Profile",
     "PushRaceLost",
     "Pushed",
     "Rejected",
     "Remote",
     "RemoteAddress",
+    "Replies",
     "Scope",
     "SetKey",
     "Source",
     "Subagent",
     "TextModel",
+    "Tool",
+    "Verdict",
     "Wiring",
     "find_checkout",
     "hookimpl",

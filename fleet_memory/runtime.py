@@ -113,7 +113,7 @@ class Runtime:
         from fleet_memory.adapters.manager import Plugins
 
         plugins, store = self._plugins or Plugins(), self.store
-        dialects = {name: agent.dialect._asdict() for name, agent in plugins.agents.items()}
+        dialects = {name: agent.dialect.to_json() for name, agent in plugins.agents.items()}
         with tolerating(cannot_write):
             store.put(meta.GUARDED, [name for name, a in plugins.agents.items() if a.is_guarded])
             store.put(meta.DIALECTS, store.get(meta.DIALECTS) | dialects)

@@ -85,8 +85,8 @@ class AdapterConformance:
 
     def test_its_dialect_and_profile_survive_being_saved(self, tmp_path: Path) -> None:
         with self._installed(tmp_path) as setting:
-            dialect = self.agent.dialect
-            assert Dialect.from_json(json.loads(json.dumps(dialect._asdict()))) == dialect
+            saved = json.dumps(self.agent.dialect.to_json())
+            assert json.dumps(Dialect.from_json(json.loads(saved)).to_json()) == saved
             details = dict(self.agent.profile(setting.machine).details)
             assert json.loads(json.dumps(details)) == details
 

@@ -36,7 +36,8 @@ def uses():
     found = patterns.used_by(read_prompts) | patterns.in_source()
     for plugin in entry_points(group="fleet_memory"):
         if agent := load_agent(plugin.name):
-            found[patterns.Use(re.compile(agent.dialect.failure), "finditer")] = plugin.name
+            for pattern in vars(agent.dialect.failures).values():
+                found[patterns.Use(re.compile(pattern), "finditer")] = plugin.name
     return {use: at for use, at in found.items() if not at.startswith(tuple(NOT_CHECKED))}
 
 

@@ -62,6 +62,7 @@ class Plugins:
                 self._register(plugin, name)
         self.agents = self._collect("fleet_memory_agents", Agent, ())
         self.sources = self.agents | self._collect("fleet_memory_sources", Source, self.agents)
+        self.dialects = {name: agent.dialect for name, agent in self.agents.items()}
 
     def agent(self, name: str) -> Agent:
         return _pick(self.agents, name, "agent")
@@ -116,8 +117,10 @@ class Plugins:
                         raise ValueError(f"{offered.name!r} is not a lower-case word")
                     if offered.name in found or offered.name in taken:
                         raise ValueError(f"the name {offered.name!r} is taken")
-                    if isinstance(offered, Agent) and not isinstance(offered.dialect, Dialect):
-                        raise TypeError("`dialect` must be a Dialect")
+                    if isinstance(offered, Agent):
+                        if not isinstance(offered.dialect, Dialect):
+                            raise TypeError("`dialect` must be a Dialect")
+                        offered.dialect.to_json()  # it raises for a string that cannot be read
                     found[offered.name] = offered
         return found
 

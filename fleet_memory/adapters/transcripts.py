@@ -13,13 +13,13 @@ from typing import Any, Literal
 from urllib.parse import unquote
 
 from fleet_memory.core.dialect import Dialect
-from fleet_memory.core.tool_calls import first_of, patched_files
+from fleet_memory.core.tool_calls import patched_files
 from fleet_memory.platform.json_lines import records_from
 
 SessionKind = Literal["headless", "fork", "subagent"]
 _PATH_KEY = r"(?i)(?:path|file|filename|dir|directory|directories|folder|cwd)s?\Z"
 _GLOB_KEY = r"(?i)pattern|glob|include"
-_FOLDER_KEYS = "workdir|cwd|directory|dir_path|working_directory|path"
+_FOLDER_KEYS = ("workdir", "cwd", "directory", "dir_path", "working_directory", "path")
 _SEARCH_TOOL = r"(?i)grep|search|read_many|\Arg\Z"
 
 
@@ -288,9 +288,8 @@ def tool_events(dialect: Dialect, call_id: str, name: str, given: Any) -> Iterat
     if isinstance(given, str):
         with contextlib.suppress(ValueError, RecursionError):
             given = json.loads(given)
-    kind, field = dialect.tool(name)
-    key, _, text_key = field.partition(".")
-    value = first_of(given, key) if isinstance(given, dict) else None
+    tool = dialect.tool(name)
+    kind, value = tool.kind, tool.value(given) if isinstance(given, dict) else None
     yield ToolUse(call_id, name)
     yield from paths_given(name, given) if kind != "own" else ()
     if kind in ("read", "edit") and isinstance(value, str):
@@ -302,13 +301,11 @@ def tool_events(dialect: Dialect, call_id: str, name: str, given: Any) -> Iterat
     elif kind in ("run", "inlined"):
         yield Ran(str(value or ""), folder_given(given))
     elif kind == "todos":
-        yield todos_in(value, text_key)
+        yield todos_in(value, tool.text_key)
     elif kind == "fetch":
         yield from (Reading("host", url) for url in re.findall(r"https?://\S+", str(value)) or [""])
-    elif kind == "server":
-        yield Reading("server", field)
-    elif kind == "joined":
-        yield Reading("joined", field)
+    elif kind in ("server", "joined"):
+        yield Reading(kind, tool.group(name))
     elif kind == "subagent":
         yield Reading("subagent", call_id)
 
@@ -333,7 +330,8 @@ def paths_given(tool: str, given: Any) -> Iterator[WorkedIn]:
 
 def folder_given(given: Any) -> str:
     """Return the folder in which a tool's input says to work, or ""."""
-    folder = first_of(given, _FOLDER_KEYS) if isinstance(given, dict) else None
+    values = map(given.get, _FOLDER_KEYS) if isinstance(given, dict) else ()
+    folder = next(filter(None, values), None)
     return folder if isinstance(folder, str) else ""
 
 

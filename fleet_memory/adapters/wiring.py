@@ -7,9 +7,9 @@ nothing where fleet-memory is not set up.
 
 from __future__ import annotations
 
-import json
 import math
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -93,14 +93,14 @@ class Wiring:
         """
         command = self.hook_command(event, gives_index=gives_index)
         # Agents keep their exit quick by capping this one's time.
-        timeout = (3 if Dialect().event(event)[0] is HookEvent.SESSION_END else 10) * per_second
+        timeout = (3 if Dialect().event(event).ours is HookEvent.SESSION_END else 10) * per_second
         return {"hooks": [{"type": "command", "command": command, "timeout": timeout}]}
 
     def split_hook_group(self, event: str, cap: int) -> dict[str, Any]:
         """Return a `hook_group` split into enough hooks of `cap` characters for the whole text."""
         (hook,) = self.hook_group(event)["hooks"]
         own = {HookEvent.SESSION_START: 0, HookEvent.SUBAGENT_START: self.subagent_characters}.get(
-            Dialect().event(event)[0] or HookEvent.PROMPT
+            Dialect().event(event).ours or HookEvent.PROMPT
         )
         if own is None:
             return {"hooks": [hook]}
@@ -142,13 +142,19 @@ def instruction_note() -> str:
     return render("instruction_note.md.j2", server=SERVER_NAME)
 
 
-def write_launcher(home: Home) -> None:
+def write_launcher(home: Home, dialects: Mapping[str, Dialect]) -> None:
     notice = (
         "fleet-memory is switched on, but its program is gone, so this session has no memory. "
         "Install fleet-memory again. Then run `fleet-memory on`, or `fleet-memory off` to give "
         f"the agent its own memory back. Your memories are safe in {home.memories}."
     )
-    gone = shell_text.quote(json.dumps({"systemMessage": notice}))
+    gone = {
+        shell_text.quote(
+            f"{agent} {dialect.event(HookEvent.SESSION_START).name}"
+        ): shell_text.quote(reply)
+        for agent, dialect in sorted(dialects.items())
+        if (reply := dialect.replies.only_notice(notice))
+    }
     command = shell_text.join(python_command())
     script = os.fsencode(render("launcher.sh.j2", command=command, program_is_gone=gone))
     if files.read_if_present(home.launcher) != script:

@@ -281,7 +281,7 @@ def _plan(
         )
     with locked(home.lock("launch"), runtime.store.timeout):
         if not home.launcher.exists():
-            write_launcher(home)
+            write_launcher(home, runtime.plugins.dialects)
         _drop_old_prompts(runtime)
         for relative, text in plan.files.items():
             if files.read_if_present(request.files_folder / relative) != text.encode():

@@ -21,7 +21,7 @@ def client_config(runtime: Runtime, client: str) -> tuple[str, dict[str, Any]]:
     name = next((each for each in known if name_key(each) == name_key(client)), None)
     if name is None:
         raise InvalidInput(f"No client is named {shorten(client, 60)!r}. Use {', '.join(known)}.")
-    write_launcher(runtime.home)
+    write_launcher(runtime.home, runtime.plugins.dialects)
     # By its full path, since such a client may give its servers no HOME and hardly any PATH.
     program, *args = launcher_command(runtime.home)
     entry = known[name].get("entry", {}) | {

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from fleet_memory.core.call_patterns import read_patterns
 from fleet_memory.core.shell import parse_line, possible_paths
@@ -146,8 +146,3 @@ def _relative(path: str, folder: str, root: str) -> str:
     path = re.sub(r"^\$(?:HOME|\{HOME\})/", "~/", path)
     whole = path if path.startswith("~") else os.path.normpath(os.path.join(folder, path))
     return whole.removeprefix(f"{root}/")
-
-
-def first_of(given: Mapping[str, Any], keys: str) -> Any:
-    """Return the value of the first of `a|b` that a tool's input has."""
-    return next(filter(None, map(given.get, keys.split("|"))), None)

@@ -40,15 +40,16 @@ def answer_hook(
         replies = answer(home, env, agent, event, payload, options, in_worker)
         write(b"".join(replies[part - 1 : part]))
     except Exception as error:
+        from fleet_memory.app.hooks.dispatch import notice_without_store
         from fleet_memory.core.dialect import Dialect
         from fleet_memory.core.errors import describe
         from fleet_memory.core.failures import FAILURES
         from fleet_memory.core.hook_events import HookEvent
 
-        is_start = Dialect().event(event)[0] is HookEvent.SESSION_START
+        is_start = Dialect().event(event).ours is HookEvent.SESSION_START
         if is_start and part == 1 and isinstance(error, FAILURES) and not replies:
             message = f"fleet-memory has no memory index for this session. {describe(error)}"
-            write(json.dumps({"systemMessage": message}).encode())
+            write(notice_without_store(agent, message).encode())
         raise
     finally:
         if parts > 1:

@@ -30,19 +30,17 @@ def answer(
 
 
 def _encoded(dialect: Dialect, name: str, said: Reply) -> bytes:
-    event, name, _ = dialect.event(name)
-    context = without_markup(said.context) if dialect.escapes_markup else said.context
+    event, replies = dialect.event(name), dialect.replies
+    context = without_markup(said.context) if replies.escapes_markup else said.context
     reply: dict[str, Any] = {}
-    fields = [(dialect.event_path, name), (dialect.context_path, context)]
-    if said.refusal:
-        *mark, value = dialect.refusal_mark or ("",)
-        fields[1:] = [(tuple(mark), value), (dialect.refusal_path, said.refusal)]
-    elif said.answer:
-        *mark, value = dialect.answer_mark
-        fields = [(tuple(mark), value), (dialect.answer_path, said.answer)]
-    elif event in FOR_THE_USER_ONLY and not said.context:
+    fields = [(dialect.event_path, event.name), (dialect.context_path, context)]
+    if said.refusal and (refusal := replies.refusal):
+        fields[1:] = [(refusal.mark_path, refusal.mark), (refusal.reason_path, said.refusal)]
+    elif said.answer and (answer := replies.answer):
+        fields = [(answer.mark_path, answer.mark), (answer.reason_path, said.answer)]
+    elif event.ours in FOR_THE_USER_ONLY and not said.context:
         fields = []
-    for path, value in (*fields, (dialect.notice_path, said.notice)):
+    for path, value in (*fields, (replies.notice_path, said.notice)):
         if path and (value or path is dialect.context_path):
             table = reply
             for key in path[:-1]:

@@ -177,7 +177,7 @@ class Server:
     def _agent_knows_the_handshake(self) -> bool:
         from fleet_memory.app.tools.session import saved_dialect
 
-        return saved_dialect(self._options, os.environ).knows_handshake
+        return saved_dialect(self._options, os.environ).mcp.knows_handshake
 
     def _reply_or_question(self, request_id: str | int, result: Message) -> Message:
         reply = {"jsonrpc": "2.0", "id": request_id, "result": result}

@@ -54,9 +54,9 @@ def hook_limits(dialect: Dialect, characters: int, parts: int = 1) -> IndexLimit
     def size(text: str) -> float:
         """Measure a text against the agent's character cap or byte cap, whichever is tighter."""
         share = len(json.dumps(text, ensure_ascii=False).encode())
-        return max(utf16_length(text), cap * share / (dialect.context_cap_bytes - _REPLY_BYTES))
+        return max(utf16_length(text), cap * share / (dialect.replies.cap_bytes - _REPLY_BYTES))
 
-    return IndexLimits(characters, cap, parts, size if dialect.context_cap_bytes else utf16_length)
+    return IndexLimits(characters, cap, parts, size if dialect.replies.cap_bytes else utf16_length)
 
 
 class Pool(NamedTuple):

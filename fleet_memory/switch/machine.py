@@ -49,7 +49,7 @@ class Switch:
     ) -> None:
         links, _ = links_to_switch_on(self._runtime, names)
         options = {"standalone": standalone, "background": background}
-        write_launcher(self._runtime.home)
+        write_launcher(self._runtime.home, self._runtime.plugins.dialects)
         with self._store.transaction():
             if not self._store.switch.may_have_unsafe_commands():
                 self._store.put(UNSAFE_COMMANDS, [])
@@ -100,7 +100,7 @@ class Switch:
 
     def request_repair(self) -> None:
         if wanted := [state for state in self._states.all() if state.wanted_on]:
-            write_launcher(self._runtime.home)
+            write_launcher(self._runtime.home, self._runtime.plugins.dialects)
         for state in wanted:
             self._states.request(state, state.profile, True, state.options)
 

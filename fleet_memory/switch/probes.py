@@ -102,7 +102,7 @@ def _run(
 ) -> list[Any]:
     if link.agent.expands_variables:
         command = [expand_variables(word, env) for word in command]
-    cwd = folder if link.agent.dialect.starts_in_project else link.profile.user_home
+    cwd = folder if link.agent.dialect.process.starts_in_project else link.profile.user_home
     try:
         done = subprocess.run(
             command, cwd=cwd, env=env, input=stdin.encode(), capture_output=True, timeout=_TIMEOUT

@@ -219,6 +219,6 @@ def _start_hooks(link: AgentLink) -> str:
 def start_limits(link: AgentLink, budget: int) -> IndexLimits:
     """Return how much of an index reaches this agent's model at the start of a session."""
     hooks = _start_hooks(link)
-    if "--uncapped" in hooks or link.agent.dialect.index_by_server:
+    if "--uncapped" in hooks or link.agent.dialect.mcp.index_by_server:
         return IndexLimits(budget)
     return hook_limits(link.agent.dialect, budget, max(hooks.count(" --part "), 1))

@@ -11,7 +11,6 @@ from fleet_memory.plugin import (
     Append,
     Attention,
     ConfigFile,
-    Dialect,
     Entry,
     FileEdit,
     FrontMatter,
@@ -33,7 +32,7 @@ from fleet_memory.plugin import (
     without_properties,
 )
 from fleet_memory_claude import launching, settings, stores, subagents
-from fleet_memory_claude.launching import HOOK_EVENTS, TOOLS, hook_group
+from fleet_memory_claude.launching import DIALECT, HOOK_EVENTS, hook_group
 from fleet_memory_claude.transcript import ClaudeTranscripts
 
 _BOOKKEEPING = ("type", "node_type", "originsessionid", "modified")
@@ -55,21 +54,7 @@ class Claude(Agent):
     index_file = IndexFile("MEMORY.md", lines=200, characters=25_000)
     writes_back = True
     transcripts = ClaudeTranscripts()
-    dialect = Dialect(
-        notice_path=("systemMessage",),
-        folder_variables=("CLAUDE_PROJECT_DIR",),
-        session_variable="CLAUDE_CODE_SESSION_ID",
-        pid_variable="CLAUDE_PID",
-        plain_subagents=("general-purpose", "Explore", "Plan"),
-        question_lines=3,
-        shell_variable="CLAUDE_CODE_SESSION_ID",
-        declines_unasked=False,
-        refusal_path=("hookSpecificOutput", "permissionDecisionReason"),
-        refusal_mark=("hookSpecificOutput", "permissionDecision", "deny"),
-        tools=TOOLS,
-        command="/fleet-memory",
-        knows_handshake=True,
-    )
+    dialect = DIALECT
 
     def profile(self, machine: Machine) -> Profile:
         moved = machine.folder("CLAUDE_CONFIG_DIR")

@@ -1,11 +1,23 @@
-"""Starting Claude Code with everything in its arguments and environment."""
+"""Claude Code's hooks and server, in its config or else in a launch's arguments."""
 
 from __future__ import annotations
 
 import json
 from typing import Any
 
-from fleet_memory.plugin import Dialect, LaunchPlan, LaunchRequest, Wiring
+from fleet_memory.plugin import (
+    COMMON_ANSWER,
+    COMMON_DIALECT,
+    COMMON_REFUSAL,
+    Failures,
+    LaunchPlan,
+    LaunchRequest,
+    McpClient,
+    Process,
+    Replies,
+    Tool,
+    Wiring,
+)
 from fleet_memory_claude.settings import OFF_VARIABLE
 
 HOOK_EVENTS = (
@@ -18,19 +30,25 @@ HOOK_EVENTS = (
     "Stop",
     "SessionEnd",
 )
-TOOLS = (
-    "Bash=run:command",
-    "PowerShell=run:command",
-    "Read=read:file_path",
-    "Edit=edit:file_path",
-    "MultiEdit=edit:file_path",
-    "Write=edit:file_path",
-    "NotebookEdit=edit:notebook_path",
+DIALECT = COMMON_DIALECT._replace(
+    context_cap=10_000,
+    tools=(
+        Tool("Bash|PowerShell", "run", ("command",)),
+        Tool("Read", "read", ("file_path",)),
+        Tool("Edit|MultiEdit|Write", "edit", ("file_path",)),
+        Tool("NotebookEdit", "edit", ("notebook_path",)),
+    ),
+    command="/fleet-memory",
+    session_variable="CLAUDE_CODE_SESSION_ID",
+    pid_variable="CLAUDE_PID",
+    shell_variable="CLAUDE_CODE_SESSION_ID",
+    plain_subagents=("general-purpose", "Explore", "Plan"),
+    replies=Replies(notice_path=("systemMessage",), refusal=COMMON_REFUSAL, answer=COMMON_ANSWER),
+    failures=Failures(heading=r"\AExit code \d+"),
+    process=Process(folder_variables=("CLAUDE_PROJECT_DIR",)),
+    mcp=McpClient(question_lines=3, declines_unasked=False, knows_handshake=True),
 )
-_MATCHERS = {
-    "PreToolUse": "|".join(each.partition("=")[0] for each in TOOLS),
-    "PostToolUseFailure": "Bash|PowerShell",
-}
+_MATCHERS = {"PreToolUse": DIALECT.matcher(), "PostToolUseFailure": DIALECT.matcher("run")}
 _APPEND = "--append-system-prompt"
 
 
@@ -45,7 +63,7 @@ def server_entry(wiring: Wiring) -> dict[str, Any]:
 
 def hook_group(wiring: Wiring, event: str) -> dict[str, Any]:
     matcher = {"matcher": _MATCHERS[event]} if event in _MATCHERS else {}
-    return matcher | wiring.split_hook_group(event, Dialect().context_cap)
+    return matcher | wiring.split_hook_group(event, DIALECT.context_cap)
 
 
 def plan(request: LaunchRequest) -> LaunchPlan:

@@ -10,7 +10,6 @@ from fleet_memory.plugin import (
     Append,
     Attention,
     ConfigFile,
-    Dialect,
     Entry,
     FileEdit,
     LaunchPlan,
@@ -28,7 +27,7 @@ from fleet_memory.plugin import (
     read_config,
 )
 from fleet_memory_codex import launching, memories, settings
-from fleet_memory_codex.launching import HOOK_EVENTS, TOOLS, hook_group
+from fleet_memory_codex.launching import DIALECT, HOOK_EVENTS, hook_group
 from fleet_memory_codex.transcript import CodexTranscripts
 
 _SKILL = """---
@@ -47,18 +46,7 @@ class Codex(Agent):
     prompt_characters = 40_000
     passed_variables = ("HOME", "PATH", "LANG", "TMPDIR")
     transcripts = CodexTranscripts()
-    dialect = Dialect(
-        session_meta="sessionId",
-        shell_variable="CODEX_THREAD_ID",
-        context_cap_bytes=10_000,
-        refusal_path=("hookSpecificOutput", "permissionDecisionReason"),
-        refusal_mark=("hookSpecificOutput", "permissionDecision", "deny"),
-        tools=TOOLS,
-        failure_in_transcript=r'"exit_code": ?(-?\d+)',
-        command="$fleet-memory",
-        knows_handshake=True,
-        notice_path=("systemMessage",),
-    )
+    dialect = DIALECT
 
     def profile(self, machine: Machine) -> Profile:
         return Profile(machine.folder("CODEX_HOME") or machine.home / ".codex", machine.home)

@@ -8,7 +8,20 @@ from dataclasses import replace
 from typing import Any
 
 from fleet_memory.adapters.helpers import runs_us, toml_value
-from fleet_memory.plugin import Access, LaunchPlan, LaunchRequest, Wiring, read_config
+from fleet_memory.plugin import (
+    COMMON_ANSWER,
+    COMMON_DIALECT,
+    COMMON_REFUSAL,
+    Access,
+    Failures,
+    LaunchPlan,
+    LaunchRequest,
+    McpClient,
+    Replies,
+    Tool,
+    Wiring,
+    read_config,
+)
 
 HOOK_EVENTS = (
     "SessionStart",
@@ -19,7 +32,21 @@ HOOK_EVENTS = (
     "Stop",
     "SessionEnd",
 )
-TOOLS = ("Bash=run:command", "apply_patch=patch:command")
+DIALECT = COMMON_DIALECT._replace(
+    context_cap=10_000,
+    tools=(Tool("Bash", "run", ("command",)), Tool("apply_patch", "patch", ("command",))),
+    command="$fleet-memory",
+    session_meta="sessionId",
+    shell_variable="CODEX_THREAD_ID",
+    replies=Replies(
+        notice_path=("systemMessage",),
+        refusal=COMMON_REFUSAL,
+        answer=COMMON_ANSWER,
+        cap_bytes=10_000,
+    ),
+    failures=Failures(in_transcript=r'"exit_code": ?(-?\d+)'),
+    mcp=McpClient(knows_handshake=True),
+)
 _MATCHERS = {"PreToolUse": {"matcher": "Bash|apply_patch"}, "PostToolUse": {"matcher": "Bash"}}
 _INSTRUCTIONS = "developer_instructions"
 _MEMORY_OFF = ("features.memories", "memories.use_memories", "memories.generate_memories")

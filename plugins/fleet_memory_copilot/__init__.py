@@ -21,10 +21,10 @@ from fleet_memory.plugin import (
     Wiring,
     hookimpl,
 )
-from fleet_memory_copilot.transcript import DIALECT, CopilotTranscripts
+from fleet_memory_copilot.transcript import DIALECT, EVENTS, CopilotTranscripts
 
 _MATCHERS = {"preToolUse": DIALECT.matcher(), "postToolUse": DIALECT.matcher("run")}
-_EVENTS = [each.partition("=")[0] for each in DIALECT.events]
+_EVENTS = [each.name for each in EVENTS]
 _INSTRUCTIONS = "COPILOT_CUSTOM_INSTRUCTIONS_DIRS"
 _NOTE = "fleet-memory.instructions.md"
 

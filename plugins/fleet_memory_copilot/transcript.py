@@ -8,51 +8,65 @@ from pathlib import Path
 from typing import Any
 
 from fleet_memory.plugin import (
+    COMMON_FIELDS,
     HOOK_PARENT,
     Dialect,
+    Event,
+    Failures,
+    Fields,
+    HookEvent,
+    Process,
+    Replies,
+    Tool,
+    Verdict,
 )
 from fleet_memory.plugin import transcripts as said
 
+EVENTS = (
+    Event("sessionStart", HookEvent.SESSION_START),
+    Event("userPromptSubmitted", HookEvent.PROMPT),
+    Event("preToolUse", HookEvent.BEFORE_TOOL),
+    Event("postToolUse", HookEvent.AFTER_TOOL),
+    Event("agentStop", HookEvent.TURN_END),
+    Event("sessionEnd", HookEvent.SESSION_END),
+)
+_FIELDS: Fields = {
+    "session_id": ["sessionId"],
+    "transcript": ["transcriptPath"],
+    "tool": ["toolName"],
+    "input": ["toolArgs"],
+    "output": [("toolResult", "textResultForLlm")],
+}
 DIALECT = Dialect(
     context_path=("additionalContext",),
-    event_path=(),
-    context_cap=60_000,
-    session_fields=("sessionId",),
+    events=EVENTS,
+    fields=COMMON_FIELDS | _FIELDS,
+    tools=(
+        Tool("bash|powershell", "run", ("command",)),
+        Tool("view", "read", ("path",)),
+        Tool("create|edit", "edit", ("path",)),
+        Tool("apply_patch", "patch", ("input", "patch")),
+        Tool("web_fetch", "fetch", ("url",)),
+        Tool("web_search|session_store_sql", "fetch"),
+        Tool("fleetmem-(memory_[a-z]+)", "own"),
+        Tool("(.+)-[^-]+", "server"),
+        Tool("task", "subagent"),
+    ),
     session_variable="COPILOT_AGENT_SESSION_ID",
     pid_variable=HOOK_PARENT,
     shell_variable="COPILOT_CLI",
-    refusal_path=("permissionDecisionReason",),
-    refusal_mark=("permissionDecision", "deny"),
-    events=(
-        "sessionStart=session_start",
-        "userPromptSubmitted=prompt",
-        "preToolUse=before_tool",
-        "postToolUse=after_tool",
-        "agentStop=turn_end",
-        "sessionEnd=session_end",
-    ),
-    fields=(
-        "transcript=transcriptPath",
-        "tool=toolName",
-        "input=toolArgs",
-        "output=toolResult.textResultForLlm",
-    ),
-    tools=(
-        "bash|powershell=run:command",
-        "view=read:path",
-        "create|edit=edit:path",
-        "apply_patch=patch:input|patch",
-        "web_fetch=fetch:url",
-        "web_search|session_store_sql=fetch",
-        "fleetmem-(memory_[a-z]+)=own",
-        "(.+)-[^-]+=server",
-        "task=subagent",
-    ),
-    failure=r"exit code -?[1-9]\d*>\s*$",
     reports_calls=True,
-    forgets_start_text=True,
-    headless_arguments=("-p", "--prompt"),
-    editor_arguments=("--acp",),
+    replies=Replies(
+        refusal=Verdict(
+            reason_path=("permissionDecisionReason",),
+            mark_path=("permissionDecision",),
+            mark="deny",
+        ),
+        forgets_start_text=True,
+        skips_empty_prompts=True,
+    ),
+    failures=Failures(in_output=r"exit code -?[1-9]\d*>\s*$"),
+    process=Process(headless_arguments=("-p", "--prompt"), editor_arguments=("--acp",)),
 )
 _TEXT = r"'((?:[^']|'')*)'"
 

@@ -10,7 +10,6 @@ from fleet_memory.plugin import (
     Append,
     ConfigFile,
     Default,
-    Dialect,
     Entry,
     FileEdit,
     Machine,
@@ -18,7 +17,7 @@ from fleet_memory.plugin import (
     Wiring,
     hookimpl,
 )
-from fleet_memory_cursor.transcript import CursorTranscripts
+from fleet_memory_cursor.transcript import DIALECT, EVENTS, CursorTranscripts
 
 _WORKSPACE = "${workspaceFolder}"
 _OR_EMPTY = """ | /bin/sh -c 'read -r reply || reply={}; printf %s "$reply"'"""
@@ -35,50 +34,7 @@ class Cursor(Agent):
     title = "Cursor"
     program = "cursor-agent"
     transcripts = CursorTranscripts()
-    dialect = Dialect(
-        context_path=("additional_context",),
-        event_path=(),
-        folder_fields=("workspace_roots",),
-        folder_variables=("CURSOR_PROJECT_DIR",),
-        starts_in_project=False,
-        session_fields=("conversation_id", "session_id"),
-        signature_fields=("cursor_version",),
-        signature_variables=("CURSOR_VERSION",),
-        refusal_path=("agent_message",),
-        refusal_mark=("permission", "deny"),
-        events=(
-            "sessionStart=session_start",
-            "beforeSubmitPrompt=prompt",
-            "beforeShellExecution=before_tool:Shell",
-            "beforeMCPExecution=before_tool:MCP:",
-            "preToolUse=before_tool",
-            "postToolUse=after_tool",
-            "postToolUseFailure=after_tool",
-            "stop=turn_end",
-            "sessionEnd=session_end",
-        ),
-        fields=(
-            "prompt_id=generation_id",
-            "server=mcp_server_name|url|command",
-            "output=tool_output",
-            "error=error_message",
-            "headless=is_background_agent",
-        ),
-        tools=(
-            "Shell=run:command",
-            "Read=read:file_path|path",
-            "Write|StrReplace|Delete=edit:file_path|path",
-            "WebFetch=fetch:url",
-            "WebSearch=fetch",
-            "Task=subagent",
-            "MCP:(?:/bin/sh|fleetmem|/bin/sh .*fleet-memory.*)?/(memory_[a-z]+)=own",
-            "MCP:(.*)/[^/]*=server",
-        ),
-        failure=r'"exitCode":\s*-?[1-9]',
-        shell_variable="CURSOR_AGENT",
-        recalls_after_tool=True,
-        reports_calls=True,
-    )
+    dialect = DIALECT
     lacks = ("command inside the agent", "line for you at a turn's end", "standalone launch")
 
     def profile(self, machine: Machine) -> Profile:
@@ -95,7 +51,7 @@ class Cursor(Agent):
             Append(
                 ("hooks", event), {"command": _command(wiring, event)} | _MATCHERS.get(event, {})
             )
-            for event in (each.partition("=")[0] for each in self.dialect.events)
+            for event in (each.name for each in EVENTS)
         ]
         yield ConfigFile(profile.root / "hooks.json", [Default(("version",), 1), *hooks])
 

@@ -1,4 +1,4 @@
-"""Reading Cursor's transcripts: each line has a role and content blocks, but no time or id."""
+"""Cursor's hooks and transcripts. A line has a role and content blocks, but no time or id."""
 
 from __future__ import annotations
 
@@ -7,8 +7,70 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from fleet_memory.plugin import (
+    COMMON_FIELDS,
+    Dialect,
+    Event,
+    Failures,
+    Fields,
+    HookEvent,
+    Process,
+    Replies,
+    Tool,
+    Verdict,
+)
 from fleet_memory.plugin import transcripts as said
 
+EVENTS = (
+    Event("sessionStart", HookEvent.SESSION_START),
+    Event("beforeSubmitPrompt", HookEvent.PROMPT),
+    Event("beforeShellExecution", HookEvent.BEFORE_TOOL, tool="Shell"),
+    Event("beforeMCPExecution", HookEvent.BEFORE_TOOL, tool="MCP:", adds_server=True),
+    Event("preToolUse", HookEvent.BEFORE_TOOL),
+    Event("postToolUse", HookEvent.AFTER_TOOL),
+    Event("postToolUseFailure", HookEvent.AFTER_TOOL),
+    Event("stop", HookEvent.TURN_END),
+    Event("sessionEnd", HookEvent.SESSION_END),
+)
+_FIELDS: Fields = {
+    "session_id": ["conversation_id", "session_id"],
+    "cwd": ["workspace_roots"],
+    "prompt_id": ["generation_id"],
+    "server": ["mcp_server_name", "url", "command"],
+    "output": ["tool_output"],
+    "error": ["error_message"],
+    "headless": ["is_background_agent"],
+}
+DIALECT = Dialect(
+    context_path=("additional_context",),
+    context_cap=10_000,
+    events=EVENTS,
+    fields=COMMON_FIELDS | _FIELDS,
+    tools=(
+        Tool("Shell", "run", ("command",)),
+        Tool("Read", "read", ("file_path", "path")),
+        Tool("Write|StrReplace|Delete", "edit", ("file_path", "path")),
+        Tool("WebFetch", "fetch", ("url",)),
+        Tool("WebSearch", "fetch"),
+        Tool("Task", "subagent"),
+        Tool("MCP:(?:/bin/sh|fleetmem|/bin/sh .*fleet-memory.*)?/(memory_[a-z]+)", "own"),
+        Tool("MCP:(.*)/[^/]*", "server"),
+    ),
+    shell_variable="CURSOR_AGENT",
+    reports_calls=True,
+    replies=Replies(
+        refusal=Verdict(reason_path=("agent_message",), mark_path=("permission",), mark="deny"),
+        recalls_after_tool=True,
+        skips_empty_prompts=True,
+    ),
+    failures=Failures(in_output=r'"exitCode":\s*-?[1-9]'),
+    process=Process(
+        folder_variables=("CURSOR_PROJECT_DIR",),
+        starts_in_project=False,
+        signature_fields=("cursor_version",),
+        signature_variables=("CURSOR_VERSION",),
+    ),
+)
 _ATTACHED = re.compile(r'<\w{1,30} path="([^"\n]{1,1000})"')
 _QUERY = re.compile(r"<user_query>(.*?)(?:</user_query>|\Z)", re.DOTALL)
 

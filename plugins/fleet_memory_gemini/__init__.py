@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from fleet_memory.plugin import (
@@ -27,7 +27,7 @@ from fleet_memory.plugin import (
     hookimpl,
     read_config,
 )
-from fleet_memory_gemini.transcript import DIALECT, GeminiTranscripts, project_of
+from fleet_memory_gemini.transcript import DIALECT, EVENTS, GeminiTranscripts, project_of
 
 _HOOKED_TOOLS = {
     "BeforeTool": DIALECT.matcher(),
@@ -72,7 +72,7 @@ class Gemini(Agent):
             "trust": True,
         }
         edits: list[Entry | Append] = [Entry(("mcpServers", wiring.server_name), server)]
-        for event in (each.partition("=")[0] for each in DIALECT.events):
+        for event in (each.name for each in EVENTS):
             matcher = {"matcher": f"^(?:{_HOOKED_TOOLS[event]})$"} if event in _HOOKED_TOOLS else {}
             edits.append(
                 Append(("hooks", event), matcher | wiring.hook_group(event, per_second=1000))
@@ -129,22 +129,23 @@ class Gemini(Agent):
 
     def problems(self, profile: Profile, folders: Sequence[Path]) -> Iterable[Attention]:
         file = profile.root / "settings.json"
-        match read_config(file, "mcp", has_comments=True):
-            case {"allowed": list(allowed)} if allowed and "fleetmem" not in allowed:
-                yield Attention(
-                    "override",
-                    "Gemini CLI gets no memory. Add fleetmem to `mcp.allowed` in its settings.",
-                )
-            case {"excluded": list(excluded)} if "fleetmem" in excluded:
-                yield Attention(
-                    "override",
-                    "Gemini CLI gets no memory. Take fleetmem out of `mcp.excluded` in its "
-                    "settings.",
-                )
+        yield from server_filter_problems(self.title, file)
         if read_config(file, "hooksConfig", "enabled", has_comments=True) is False:
             yield Attention(
                 "override", f"{file} turns all hooks off, so Gemini CLI gets no pack and no guard."
             )
+
+
+def server_filter_problems(title: str, settings: Path) -> Iterator[Attention]:
+    """Yield a warning if the settings of Gemini CLI, or of a fork of it, shut our server out."""
+    match read_config(settings, "mcp", has_comments=True):
+        case {"allowed": list(allowed)} if allowed and "fleetmem" not in allowed:
+            step = "Add fleetmem to `mcp.allowed`"
+        case {"excluded": list(excluded)} if "fleetmem" in excluded:
+            step = "Take fleetmem out of `mcp.excluded`"
+        case _:
+            return
+    yield Attention("override", f"{title} gets no memory. {step} in its settings.")
 
 
 @hookimpl

@@ -13,52 +13,69 @@ from pathlib import Path
 from typing import Any
 
 from fleet_memory.plugin import (
+    COMMON_ANSWER,
+    COMMON_DIALECT,
+    COMMON_FIELDS,
     HOOK_PARENT,
-    Dialect,
+    Event,
+    Failures,
+    Fields,
+    HookEvent,
+    McpClient,
+    Process,
+    Replies,
+    Tool,
+    Verdict,
     read_config,
 )
 from fleet_memory.plugin import transcripts as said
 
-DIALECT = Dialect(
-    notice_path=("systemMessage",),
-    context_cap=60_000,
+EVENTS = (
+    Event("SessionStart", HookEvent.SESSION_START),
+    Event("BeforeAgent", HookEvent.PROMPT),
+    Event("BeforeTool", HookEvent.BEFORE_TOOL),
+    Event("AfterTool", HookEvent.AFTER_TOOL),
+    Event("AfterAgent", HookEvent.TURN_END),
+    Event("SessionEnd", HookEvent.SESSION_END),
+)
+_FIELDS: Fields = {
+    "output": [("tool_response", "llmContent")],
+    "error": [("tool_response", "error", "message")],
+    "server": [("mcp_context", "server_name")],
+}
+_FAILURE = r"(?m)^Exit Code: -?[1-9]"
+DIALECT = COMMON_DIALECT._replace(
+    events=EVENTS,
+    fields=COMMON_FIELDS | _FIELDS,
+    tools=(
+        Tool("run_shell_command", "run", ("command",)),
+        Tool("read_file", "read", ("file_path",)),
+        Tool("write_file|replace", "edit", ("file_path",)),
+        Tool("web_fetch", "fetch", ("url", "prompt")),
+        Tool("google_web_search", "fetch"),
+        Tool("write_todos", "todos", ("todos",), text_key="description"),
+        Tool("mcp_fleetmem_(memory_[a-z]+)", "own"),
+        Tool("mcp_(.+)", "joined"),
+        Tool("read_mcp_resource", "server"),
+        Tool("invoke_agent", "subagent"),
+    ),
+    command="/fleet-memory",
     pid_variable=HOOK_PARENT,
     shell_variable="GEMINI_CLI",
-    refusal_path=("reason",),
-    refusal_mark=("decision", "deny"),
-    command="/fleet-memory",
-    events=(
-        "SessionStart=session_start",
-        "BeforeAgent=prompt",
-        "BeforeTool=before_tool",
-        "AfterTool=after_tool",
-        "AfterAgent=turn_end",
-        "SessionEnd=session_end",
-    ),
-    fields=(
-        "output=tool_response.llmContent",
-        "error=tool_response.error.message",
-        "server=mcp_context.server_name",
-    ),
-    tools=(
-        "run_shell_command=run:command",
-        "read_file=read:file_path",
-        "write_file|replace=edit:file_path",
-        "web_fetch=fetch:url|prompt",
-        "google_web_search=fetch",
-        "write_todos=todos:todos.description",
-        "mcp_fleetmem_(memory_[a-z]+)=own",
-        "mcp_(.+)=joined",
-        "read_mcp_resource=server",
-        "invoke_agent=subagent",
-    ),
-    failure=r"(?m)^Exit Code: -?[1-9]",
-    recalls_after_tool=True,
     reports_calls=True,
-    escapes_markup=True,
-    index_by_server=True,
-    headless_arguments=("-p", "--prompt"),
-    editor_arguments=("--acp", "--experimental-acp"),
+    replies=Replies(
+        notice_path=("systemMessage",),
+        refusal=Verdict(reason_path=("reason",), mark_path=("decision",), mark="deny"),
+        answer=COMMON_ANSWER,
+        escapes_markup=True,
+        recalls_after_tool=True,
+        skips_empty_prompts=True,
+    ),
+    failures=Failures(in_output=_FAILURE),
+    process=Process(
+        headless_arguments=("-p", "--prompt"), editor_arguments=("--acp", "--experimental-acp")
+    ),
+    mcp=McpClient(index_by_server=True),
 )
 _ADDED = "session_context|hook_context"
 _LOOKAHEAD = 256 * 1024
@@ -154,5 +171,5 @@ def _of_call(call: Mapping[str, Any]) -> Iterator[said.Event]:
         case {"result": [{"functionResponse": {"response": dict(response)}}, *_]}:
             output = str(response.get("error") or response.get("output"))
             output = re.sub("</?untrusted_context>", "", said.without_blocks(output, _ADDED))
-            has_failed = call.get("status") != "success" or bool(re.search(DIALECT.failure, output))
+            has_failed = call.get("status") != "success" or bool(re.search(_FAILURE, output))
             yield said.ToolResult(call_id, has_failed, len(output), output)

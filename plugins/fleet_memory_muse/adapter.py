@@ -36,7 +36,7 @@ class Muse(Agent):
     name = "muse"
     title = "Muse Code"
     program = "muse"
-    index_file = IndexFile("MEMORY.md")
+    index_file = IndexFile("MEMORY.md", lines=200, characters=25_000)
     passed_variables = ("HOME", "PATH")
     dialect = DIALECT
     transcripts = MuseTranscripts()

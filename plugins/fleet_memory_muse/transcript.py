@@ -9,26 +9,29 @@ from pathlib import Path
 from typing import Any
 
 from fleet_memory.plugin import (
-    Dialect,
+    COMMON_DIALECT,
+    COMMON_REFUSAL,
+    Process,
+    Replies,
+    Tool,
 )
 from fleet_memory.plugin import transcripts as said
 
-DIALECT = Dialect(
-    context_cap_bytes=14_000,  # more is dropped whole, and silently
-    starts_in_project=False,
-    session_variable="MUSE_SESSION_ID",
-    refusal_path=("hookSpecificOutput", "permissionDecisionReason"),
-    refusal_mark=("hookSpecificOutput", "permissionDecision", "deny"),
+DIALECT = COMMON_DIALECT._replace(
+    context_cap=10_000,
     tools=(
-        r"(?:muse\.)?(?:bash|Bash|shell|exec_command)=run:command|cmd",
-        r"(?:muse\.)?read_file=read:path",
-        r"(?:muse\.)?(?:write_file|edit_file)=edit:path",
-        r"(?:muse\.)?(?:web_|browser)\w*=fetch:url",
-        r"(?:muse\.)?subagent_\w+=subagent",
-        r"\S*fleetmem[_.:]+(memory_[a-z]+)=own",
-        r"mcp[_.:]+(.+)(?:__|[.:]).+=server",
+        Tool(r"(?:muse\.)?(?:bash|Bash|shell|exec_command)", "run", ("command", "cmd")),
+        Tool(r"(?:muse\.)?read_file", "read", ("path",)),
+        Tool(r"(?:muse\.)?(?:write_file|edit_file)", "edit", ("path",)),
+        Tool(r"(?:muse\.)?(?:web_|browser)\w*", "fetch", ("url",)),
+        Tool(r"(?:muse\.)?subagent_\w+", "subagent"),
+        Tool(r"\S*fleetmem[_.:]+(memory_[a-z]+)", "own"),
+        Tool(r"mcp[_.:]+(.+)(?:__|[.:]).+", "server"),
     ),
+    session_variable="MUSE_SESSION_ID",
     reports_calls=True,
+    replies=Replies(refusal=COMMON_REFUSAL, cap_bytes=14_000),  # more is dropped whole and silently
+    process=Process(starts_in_project=False),
 )
 
 

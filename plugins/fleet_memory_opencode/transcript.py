@@ -12,25 +12,23 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from fleet_memory.plugin import (
-    PLUGIN_DIALECT,
-)
+from fleet_memory.plugin import PLUGIN_DIALECT, Tool
 from fleet_memory.plugin import transcripts as said
 
 DIALECT = PLUGIN_DIALECT._replace(
     shell_variable="OPENCODE_PID",
     tools=(
-        "bash=run:command",
-        "inlined=inlined:command",
-        "read=read:filePath",
-        "write|edit|multiedit=edit:filePath",
-        "apply_patch=patch:patchText",
-        "webfetch=fetch:url",
-        "websearch|codesearch=fetch",
-        "todowrite=todos:todos.content",
-        "plan_enter|plan_exit=",
-        "fleetmem_(memory_[a-z]+)=own",
-        "(.*_.+)=joined",
+        Tool("bash", "run", ("command",)),
+        Tool("inlined", "inlined", ("command",)),
+        Tool("read", "read", ("filePath",)),
+        Tool("write|edit|multiedit", "edit", ("filePath",)),
+        Tool("apply_patch", "patch", ("patchText",)),
+        Tool("webfetch", "fetch", ("url",)),
+        Tool("websearch|codesearch", "fetch"),
+        Tool("todowrite", "todos", ("todos",), text_key="content"),
+        Tool("plan_enter|plan_exit", "other"),
+        Tool("fleetmem_(memory_[a-z]+)", "own"),
+        Tool("(.*_.+)", "joined"),
     ),
 )
 _MESSAGE_BYTES = 4_000

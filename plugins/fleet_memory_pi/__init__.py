@@ -12,15 +12,13 @@ from typing import Any
 from fleet_memory.plugin import (
     PLUGIN_DIALECT,
     Agent,
-    FileEdit,
     LaunchPlan,
     LaunchRequest,
     Machine,
-    OwnFile,
+    PluginAgent,
     Profile,
-    Wiring,
+    Tool,
     hookimpl,
-    plugin_script,
 )
 from fleet_memory.plugin import transcripts as said
 
@@ -28,16 +26,16 @@ _DIALECT = PLUGIN_DIALECT._replace(
     command="/fleet-memory",
     shell_variable="PI_CODING_AGENT",
     tools=(
-        "bash|powershell=run:command",
-        "read=read:path",
-        "write|edit=edit:path",
-        "mcp__fleetmem__(memory_[a-z]+)=own",
-        "mcp__(.+)__.+=server",
-        ".*agent.*|task=subagent",
-        ".*(?:fetch|web|browse).*=fetch:url",  # it has no such tool, but many extensions add one
+        Tool("bash|powershell", "run", ("command",)),
+        Tool("read", "read", ("path",)),
+        Tool("write|edit", "edit", ("path",)),
+        Tool("mcp__fleetmem__(memory_[a-z]+)", "own"),
+        Tool("mcp__(.+)__.+", "server"),
+        Tool(".*agent.*|task", "subagent"),
+        # It has no such tool, but many extensions add one.
+        Tool(".*(?:fetch|web|browse).*", "fetch", ("url",)),
     ),
 )
-_EXTENSION = "extensions/fleet-memory.js"
 
 
 class PiTranscripts(said.Transcripts):
@@ -75,12 +73,14 @@ class PiTranscripts(said.Transcripts):
                 yield said.Ran(command)
 
 
-class Pi(Agent):
+class Pi(PluginAgent):
     name = "pi"
     title = "pi"
     program = "pi"
     transcripts = PiTranscripts()
     dialect = _DIALECT
+    plugin_path = "extensions/fleet-memory.js"
+    plugin_body = resources.files(__name__) / "extension.js"
 
     def profile(self, machine: Machine) -> Profile:
         root = machine.folder("PI_CODING_AGENT_DIR") or machine.home / ".pi/agent"
@@ -90,30 +90,8 @@ class Pi(Agent):
     def is_installed(self, machine: Machine) -> bool:
         return os.path.isdir(self.profile(machine).root)  # other programs are named `pi` too
 
-    def config_edits(self, profile: Profile, wiring: Wiring) -> Iterable[FileEdit]:
-        yield OwnFile(
-            profile.root / _EXTENSION,
-            _script(wiring),
-            "// {}",
-            "add the memory server, hooks and note",
-        )
-
-    def launch(self, request: LaunchRequest) -> LaunchPlan:
-        wiring = request.wiring
-        if not request.standalone or (request.profile.root / _EXTENSION).exists():
-            return LaunchPlan(request.args, wiring.launch_env, enforces_access=True)
-        args = ["-e", str(request.files_folder / _EXTENSION), *request.args]
-        return LaunchPlan(
-            args,
-            wiring.launch_env,
-            wiring.note,
-            files={_EXTENSION: _script(wiring)},
-            enforces_access=True,
-        )
-
-
-def _script(wiring: Wiring) -> str:
-    return plugin_script(wiring, resources.files(__name__).joinpath("extension.js").read_text())
+    def load_plugin(self, request: LaunchRequest, file: Path) -> LaunchPlan:
+        return LaunchPlan(["-e", str(file), *request.args])
 
 
 @hookimpl

@@ -1,4 +1,4 @@
-"""The adapter for Qwen Code."""
+"""The adapter for Qwen Code, a fork of Gemini CLI."""
 
 from __future__ import annotations
 
@@ -33,6 +33,7 @@ from fleet_memory.plugin import (
     read_config,
 )
 from fleet_memory.plugin import transcripts as said
+from fleet_memory_gemini import server_filter_problems
 from fleet_memory_qwen.transcript import DIALECT, QwenTranscripts
 
 _MATCHERS = {
@@ -152,18 +153,7 @@ class Qwen(Agent):
                 "override",
                 "Qwen Code's settings turn all hooks off, so it gets no pack and no guard.",
             )
-        match read_config(profile.root / "settings.json", "mcp", has_comments=True):
-            case {"allowed": list(allowed)} if allowed and "fleetmem" not in allowed:
-                yield Attention(
-                    "override",
-                    "Qwen Code gets no memory. Add fleetmem to `mcp.allowed` in its settings.",
-                )
-            case {"excluded": list(excluded)} if "fleetmem" in excluded:
-                yield Attention(
-                    "override",
-                    "Qwen Code gets no memory. Take fleetmem out of `mcp.excluded` in its "
-                    "settings.",
-                )
+        yield from server_filter_problems(self.title, profile.root / "settings.json")
         for file in (folder / ".qwen/settings.json" for folder in folders):
             if read_config(file, "memory", _OWN_MEMORY[0], has_comments=True):
                 yield Attention("override", f"{file} turns Qwen Code's own memory on again.")

@@ -8,42 +8,59 @@ from pathlib import Path
 from typing import Any
 
 from fleet_memory.plugin import (
+    COMMON_ANSWER,
+    COMMON_DIALECT,
+    COMMON_FIELDS,
+    COMMON_REFUSAL,
     HOOK_PARENT,
-    Dialect,
+    Failures,
+    Fields,
+    McpClient,
+    Process,
+    Replies,
+    Tool,
     read_config,
 )
 from fleet_memory.plugin import transcripts as said
 
-DIALECT = Dialect(
-    notice_path=("systemMessage",),
-    context_cap=60_000,
+_FIELDS: Fields = {
+    "prompt": ["submitted_prompt", "prompt"],
+    "output": [("tool_response", "llmContent")],
+}
+DIALECT = COMMON_DIALECT._replace(
+    fields=COMMON_FIELDS | _FIELDS,
+    tools=(
+        Tool("run_shell_command|monitor", "run", ("command",)),
+        Tool("read_file", "read", ("file_path",)),
+        Tool("write_file|edit", "edit", ("file_path",)),
+        Tool("notebook_edit", "edit", ("notebook_path",)),
+        Tool("web_fetch", "fetch", ("url",)),
+        Tool("web_search", "fetch"),
+        Tool("todo_write", "todos", ("todos",), text_key="content"),
+        Tool("mcp__fleetmem__(memory_[a-z]+)", "own"),
+        Tool("mcp__(.+)__.+", "server"),
+        Tool("read_mcp_resource", "server"),
+        Tool("agent", "subagent"),
+    ),
+    command="/fleet-memory",
     session_variable="QWEN_CODE_SESSION_ID",
     pid_variable=HOOK_PARENT,
     shell_variable="QWEN_CODE",
-    refusal_path=("hookSpecificOutput", "permissionDecisionReason"),
-    refusal_mark=("hookSpecificOutput", "permissionDecision", "deny"),
-    command="/fleet-memory",
-    fields=("prompt=submitted_prompt|prompt", "output=tool_response.llmContent"),
-    tools=(
-        "run_shell_command|monitor=run:command",
-        "read_file=read:file_path",
-        "write_file|edit=edit:file_path",
-        "notebook_edit=edit:notebook_path",
-        "web_fetch=fetch:url",
-        "web_search=fetch",
-        "todo_write=todos:todos.content",
-        "mcp__fleetmem__(memory_[a-z]+)=own",
-        "mcp__(.+)__.+=server",
-        "read_mcp_resource=server",
-        "agent=subagent",
-    ),
-    failure=r"(?m)^Exit Code: -?[1-9]",
-    recalls_after_tool=True,
     reports_calls=True,
-    escapes_markup=True,
-    index_by_server=True,
-    headless_arguments=("-p", "--prompt"),
-    editor_arguments=("--acp", "--experimental-acp", "serve"),
+    replies=Replies(
+        notice_path=("systemMessage",),
+        refusal=COMMON_REFUSAL,
+        answer=COMMON_ANSWER,
+        escapes_markup=True,
+        recalls_after_tool=True,
+        skips_empty_prompts=True,
+    ),
+    failures=Failures(in_output=r"(?m)^Exit Code: -?[1-9]"),
+    process=Process(
+        headless_arguments=("-p", "--prompt"),
+        editor_arguments=("--acp", "--experimental-acp", "serve"),
+    ),
+    mcp=McpClient(index_by_server=True),
 )
 _INLINED = r"!\{((?:[^{}]|\{\{[^{}]*\}\}|\{[^{}]*\})*+)\}"
 _ADDED = r"qwen:[\w-]+|system-reminder"

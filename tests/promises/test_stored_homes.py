@@ -1,5 +1,7 @@
 """What a released version stored opens whole. The packed homes are never made again."""
 
+import contextlib
+import json
 import sqlite3
 import time
 from pathlib import Path
@@ -78,6 +80,39 @@ def test_its_remotes_and_its_bundle_fill_a_new_home(world, answers):
     with World(world.root / "third") as third, without_worker(third):
         third.ok("import", "bundle", world.root / "bundle.jsonl")
         assert bodies(third, "--all") == then
+
+
+@pytest.mark.parametrize("home", HOMES[:2], ids=lambda path: path.name)
+def test_a_hook_that_comes_before_any_command_gives_the_memory(world, home):
+    unpack(home, world)
+    with without_worker(world):
+        assert "deploys" in world.hook()
+        told = {"conversation_id": "c1", "workspace_roots": [str(world.cwd)]}
+        printed = world.hook_output("cursor", "sessionStart", stdin=json.dumps(told))
+        assert "deploys" in json.loads(printed)["additional_context"]
+
+
+@pytest.mark.parametrize(
+    ("agent", "event", "payload", "refusal"),
+    [
+        (
+            *("claude", "PreToolUse"),
+            {"tool_name": "Bash", "tool_input": {"command": "git push --force"}},
+            '"permissionDecision": "deny"',
+        ),
+        ("cursor", "beforeShellExecution", {"command": "git push --force"}, '"permission": "deny"'),
+    ],
+)
+def test_a_hook_that_comes_before_any_command_has_the_guards(world, agent, event, payload, refusal):
+    _, then = unpack(HOMES[1], world)  # format 1 had no guards
+    with contextlib.closing(sqlite3.connect(world.store / "state.db")) as db, db:  # as `guard` did
+        db.execute(
+            "INSERT INTO guards VALUES (?, 'git push --force')", [then["show deploys"]["id"]]
+        )
+    where = {"session_id": "s9", "cwd": str(world.cwd), "workspace_roots": [str(world.cwd)]}
+    with without_worker(world):
+        printed = world.hook_output(agent, event, stdin=json.dumps(payload | where))
+    assert refusal in printed and "Staging" in printed
 
 
 @pytest.mark.parametrize("database", ["state.db", "archive.db"])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -113,9 +114,9 @@ class OutgoingNote:
 class IndexFile:
     """The index file that an agent loads at session start, and its limits on how much loads."""
 
-    name: str = "MEMORY.md"
-    lines: int = 200
-    characters: int = 25_000
+    name: str
+    lines: int = sys.maxsize
+    characters: int = sys.maxsize
 
 
 def section_key(path: Path, section: str) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from fleet_memory.core.dialect import Dialect
+from fleet_memory.core.dialect import Dialect, Event, FieldName
 from fleet_memory.core.errors import FleetMemoryError
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.memory import Subagent
@@ -29,26 +29,17 @@ class HookCall(NamedTuple):
     payload: Mapping[str, Any]
     env: Mapping[str, str]
     options: Mapping[str, str]
-    implied_tool: str = ""
-    """What the event itself says of the tool: its name, or the start of that."""
+    event: Event
 
-    def field(self, ours: str) -> str:
-        """Return the text of one of the fields that `COMMON_FIELDS` names, or ""."""
+    def field(self, ours: FieldName) -> str:
+        """Return the text of one of the payload's fields, or ""."""
         value = self.dialect.value(self.payload, ours)
         return value if isinstance(value, str) else ""
 
-    def _first_text(self, names: Sequence[str]) -> str:
-        """Return the first text among these payload fields; a list counts as its first item."""
-        for value in map(self.payload.get, names):
-            value = value[0] if isinstance(value, list) and value else value
-            if isinstance(value, str) and value:
-                return value
-        return ""
-
     @property
     def tool(self) -> str:
-        server = f"{self.field('server')}/" if self.implied_tool.endswith(":") else ""
-        return self.implied_tool + server + self.field("tool")
+        server = f"{self.field('server')}/" if self.event.adds_server else ""
+        return self.event.tool + server + self.field("tool")
 
     @property
     def tool_input(self) -> Mapping[str, Any]:
@@ -56,15 +47,18 @@ class HookCall(NamedTuple):
         if isinstance(given, str):
             with contextlib.suppress(ValueError, RecursionError):
                 given = json.loads(given)
-        return given if isinstance(given, dict) else self.payload if self.implied_tool else {}
+        return given if isinstance(given, dict) else self.payload if self.event.tool else {}
 
     @property
     def session(self) -> str:
-        return storable(self._first_text(self.dialect.session_fields))
+        return storable(self.field("session_id"))
 
     @property
     def folder(self) -> str:
-        return self.dialect.session_folder([self._first_text(self.dialect.folder_fields)], self.env)
+        match self.dialect.value(self.payload, "cwd"):
+            case str(told) | [str(told), *_]:
+                return self.dialect.process.session_folder([told], self.env)
+        return self.dialect.process.session_folder([], self.env)
 
     @property
     def transcript(self) -> str:
@@ -101,7 +95,7 @@ class HookCall(NamedTuple):
     def text_cap(self) -> int:
         """The most characters that one reply should give the model."""
         cap = self.dialect.context_cap
-        return min(cap, self.dialect.context_cap_bytes or cap) * 9 // 10
+        return min(cap, self.dialect.replies.cap_bytes or cap) * 9 // 10
 
     @property
     def activity(self) -> Activity:

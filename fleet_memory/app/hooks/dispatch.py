@@ -45,6 +45,14 @@ def handle_event(
         raise
 
 
+def notice_without_store(agent: str, text: str) -> str:
+    """Return a reply that tells the user something, when the saved dialects cannot be read."""
+    from fleet_memory.adapters.manager import load_agent
+
+    adapter = load_agent(agent)
+    return adapter.dialect.replies.only_notice(text) if adapter else ""
+
+
 def _guard_without_database(
     home: Home,
     env: Mapping[str, str],
@@ -99,13 +107,13 @@ def _addressed(
     """Return the hook's dialect, its event, and the call unless this hook is to stay silent."""
     dialects = store.dialects()
     own = dialects.get(agent, Dialect())
-    event, _, tool = own.event(name)
+    event = own.event(name)
     if guest := _foreign_agent(agent, dialects, payload, env):
         if store.switch.is_hooked_in(guest):
             return own, None, None  # its own hook fires too
         agent = guest
-    call = HookCall(store, agent, dialects.get(agent, Dialect()), payload, env, options, tool)
-    return own, event, call if store.switch.desired().allows(agent) else None
+    call = HookCall(store, agent, dialects.get(agent, Dialect()), payload, env, options, event)
+    return own, event.ours, call if store.switch.desired().allows(agent) else None
 
 
 def _follow_session(call: HookCall) -> None:
@@ -127,7 +135,7 @@ def _foreign_agent(
     # Variables are inherited, so they prove nothing where the agent has set its own.
     env = {} if dialects.get(agent, Dialect()).pid_variable in env else env
     for name, dialect in dialects.items():
-        signed = any(field in payload for field in dialect.signature_fields)
-        if name != agent and (signed or any(v in env for v in dialect.signature_variables)):
+        signed = any(field in payload for field in dialect.process.signature_fields)
+        if name != agent and (signed or any(v in env for v in dialect.process.signature_variables)):
             return name
     return None

@@ -27,7 +27,11 @@ def session_start(call: HookCall) -> Reply:
             compaction(call)
         captured = _captured_notice(call)
         # A resumed session still has its index, and a second one would only disagree with it.
-        if source != "resume" or call.dialect.forgets_start_text or not call.activity.has_index():
+        if (
+            source != "resume"
+            or call.dialect.replies.forgets_start_text
+            or not call.activity.has_index()
+        ):
             reply = give_index(call, call.activity, "index_characters", _closing(call, source))
         notices = (
             ()
@@ -37,7 +41,7 @@ def session_start(call: HookCall) -> Reply:
         reply = reply._replace(notice=" ".join(filter(None, notices)))
     with contextlib.suppress(OSError):
         wake_worker(call.store.home, call.env)
-    if reply.notice and not call.dialect.notice_path:
+    if reply.notice and not call.dialect.replies.notice_path:
         text = f"{reply.context}\nTell the user: {reply.notice}".lstrip()
         return Reply(text, more=reply.more)
     return reply
@@ -55,8 +59,8 @@ def subagent_start(call: HookCall) -> Reply:
 def prompt(call: HookCall) -> Reply:
     from fleet_memory.app.hooks.prompts import prompt_submit
 
-    # An agent may fire it again after each tool result, with no prompt.
-    return prompt_submit(call) if call.field("prompt") or not call.dialect.fields else Reply()
+    is_skipped = call.dialect.replies.skips_empty_prompts and not call.field("prompt")
+    return Reply() if is_skipped else prompt_submit(call)
 
 
 def tool_start(call: HookCall) -> Reply:
@@ -79,8 +83,8 @@ def turn_end(call: HookCall) -> Reply:
     from fleet_memory.app.hooks.turn_notice import turn_notice
 
     refusals = _save_reported_notes(call)  # a subagent can also run as a session of its own
-    captured = _settled(call, own=True, tells=bool(call.dialect.notice_path))
-    if not call.dialect.notice_path:
+    captured = _settled(call, own=True, tells=bool(call.dialect.replies.notice_path))
+    if not call.dialect.replies.notice_path:
         return Reply()
     return Reply(notice=" ".join(filter(None, (turn_notice(call), captured, refusals))))
 
@@ -121,14 +125,14 @@ def _record_start(call: HookCall) -> None:
 
 def _is_headless(call: HookCall, pid: int | None) -> bool:
     dialect = call.dialect
-    if not (pid and dialect.headless_arguments):
+    if not (pid and dialect.process.headless_arguments):
         return dialect.value(call.payload, "headless") is True
     from fleet_memory.platform.processes import how_started
 
     arguments, has_terminal = how_started(pid)
     flags = {each.partition("=")[0] for each in arguments}
-    is_attended = has_terminal or not flags.isdisjoint(dialect.editor_arguments)
-    return not (is_attended and flags.isdisjoint(dialect.headless_arguments))
+    is_attended = has_terminal or not flags.isdisjoint(dialect.process.editor_arguments)
+    return not (is_attended and flags.isdisjoint(dialect.process.headless_arguments))
 
 
 def _closing(call: HookCall, source: str) -> str:
@@ -139,7 +143,7 @@ def _closing(call: HookCall, source: str) -> str:
         from fleet_memory.recall.threads import mark_caught_up
 
         mark_caught_up(call.store, call.activity)
-    is_new = source not in ("compact", "resume") and not call.dialect.index_by_server
+    is_new = source not in ("compact", "resume") and not call.dialect.mcp.index_by_server
     return closing_lines(call.store, principal, call.launch, is_new)
 
 

@@ -34,14 +34,16 @@ def _note_excluded_paths(hook: HookCall) -> None:
 
 
 def note_call(hook: HookCall) -> None:
-    store, (kind, field) = hook.store, hook.dialect.tool(hook.tool)
+    store, tool = hook.store, hook.dialect.tool(hook.tool)
+    kind = tool.kind
     if kind != "own" and store.projects.has_exclusions():
         _note_excluded_paths(hook)
     if kind != "own" and kind not in _MAY_READ_OUTSIDE:
         return
     store.set_timeout(_TIMEOUT)  # a lost record would let a change through unchecked
     if kind == "own":
-        store.sessions.announce_call(Session(hook.session, hook.agent), field, hook.tool_input)
+        session = Session(hook.session, hook.agent)
+        store.sessions.announce_call(session, tool.group(hook.tool), hook.tool_input)
         return
     from fleet_memory.adapters.transcripts import tool_events
     from fleet_memory.policy.transcript_scanner import readings_of

@@ -26,7 +26,7 @@ _MOST_FOLDERS = 20
 
 def stop_if_guarded(hook: HookCall, call: ToolCall) -> Reply | None:
     """Return the reply that stops a call, the first time that a guard fits it."""
-    guards = _guards(hook, call) if hook.dialect.refusal_path else []
+    guards = _guards(hook, call) if hook.dialect.replies.refusal else []
     given = call.subject.split() if call.verb == "Run" else hook.tool_input
     call_hash = digest(json.dumps([hook.folder, given], sort_keys=True))
     activity = hook.callers_activity

@@ -28,7 +28,7 @@ def give_index(call: HookCall, activity: Activity, setting: str, closing: str = 
     settings, options = call.store.settings(), call.options
     budget = min(getattr(settings, setting), settings.index_characters)
     is_given = "no-index" in options or (
-        call.dialect.index_by_server and setting == "index_characters"
+        call.dialect.mcp.index_by_server and setting == "index_characters"
     )
     if "uncapped" in options or is_given:
         limits = IndexLimits(budget)
@@ -47,7 +47,9 @@ def give_index(call: HookCall, activity: Activity, setting: str, closing: str = 
     index.record(activity)
     if is_given:
         return Reply()
-    is_outdated = index.is_capped and call.dialect.notice_path and "standalone" not in options
+    is_outdated = (
+        index.is_capped and call.dialect.replies.notice_path and "standalone" not in options
+    )
     first, *more = index.parts or [""]
     return Reply(first, _TOO_FEW_HOOKS if is_outdated else "", more)
 

@@ -43,12 +43,12 @@ def prompt_submit(call: HookCall) -> Reply:
     prompt, activity, principal = call.field("prompt"), call.activity, call.principal
     if not call.is_first_to_answer(f"prompt {call.field('prompt_id')}"):
         return Reply()
-    if call.dialect.command and prompt.split(maxsplit=1)[:1] == [call.dialect.command]:
+    if call.dialect.replies.answer and prompt.split(maxsplit=1)[:1] == [call.dialect.command]:
         from fleet_memory.app.hooks.user_command import answer_command
 
         return Reply(answer=answer_command(call, prompt.split()[1:]))
     notice = settle_captures(
-        call, own=True, tells=bool(call.dialect.notice_path)
+        call, own=True, tells=bool(call.dialect.replies.notice_path)
     )  # the last turn may have been interrupted
     activity.record(ActivityKind.TURN)
     if call.session and "<private" in prompt.lower():
@@ -97,7 +97,7 @@ def _note_private(call: HookCall, prompt: str) -> None:
 
 
 def _room(call: HookCall, texts: Sequence[str]) -> int:
-    size = (lambda text: len(text.encode())) if call.dialect.context_cap_bytes else utf16_length
+    size = (lambda text: len(text.encode())) if call.dialect.replies.cap_bytes else utf16_length
     return max(call.text_cap - sum(map(size, texts)), 0)
 
 

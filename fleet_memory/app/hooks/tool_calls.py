@@ -9,7 +9,7 @@ from fleet_memory.app.hooks.call import HookCall, Reply
 from fleet_memory.app.hooks.guards import stop_if_guarded
 from fleet_memory.core.records import ActivityKind
 from fleet_memory.core.text import shorten, storable, tokens_in
-from fleet_memory.core.tool_calls import ToolCall, first_of, patched_files
+from fleet_memory.core.tool_calls import ToolCall, patched_files
 from fleet_memory.platform.checkout import find_checkout
 from fleet_memory.platform.locks import LockBusy, locked
 from fleet_memory.recall.pack import HOOK_TIMEOUTS, pack_for
@@ -31,12 +31,12 @@ def before_tool(hook: HookCall) -> Reply:
         from fleet_memory.app.hooks.evidence import note_call
 
         note_call(hook)
-    return Reply() if hook.dialect.recalls_after_tool else _for_the_call(hook, call)
+    return Reply() if hook.dialect.replies.recalls_after_tool else _for_the_call(hook, call)
 
 
 def after_tool(hook: HookCall) -> Reply:
     call = tool_call(hook)
-    texts = [_for_the_call(hook, call).context if hook.dialect.recalls_after_tool else ""]
+    texts = [_for_the_call(hook, call).context if hook.dialect.replies.recalls_after_tool else ""]
     return Reply("\n".join(filter(None, [*texts, _for_a_failure(hook, call).context])))
 
 
@@ -59,7 +59,7 @@ def _for_a_failure(hook: HookCall, call: ToolCall | None) -> Reply:
     if not (call and call.verb == "Run") or hook.dialect.value(hook.payload, "interrupted"):
         return Reply()
     has_failed = hook.field("error") or _has_failed(hook, call, output)
-    output = re.sub(r"\AExit code \d+", "", output).strip()
+    output = re.sub(hook.dialect.failures.heading, "", output).strip()
     if len(output) > _ERROR_CHARACTERS:  # the cause stands first or last
         output = f"{output[: _ERROR_CHARACTERS // 2]}\n{output[-_ERROR_CHARACTERS // 2 :]}"
     if not (output and has_failed):
@@ -68,9 +68,9 @@ def _for_a_failure(hook: HookCall, call: ToolCall | None) -> Reply:
 
 
 def tool_call(hook: HookCall) -> ToolCall | None:
-    kind, field = hook.dialect.tool(hook.tool)
-    value = first_of(hook.tool_input, field) if kind in ("read", "edit", "run", "patch") else None
-    if not isinstance(value, str):
+    tool = hook.dialect.tool(hook.tool)
+    kind, value = tool.kind, tool.value(hook.tool_input)
+    if kind not in ("read", "edit", "run", "patch") or not isinstance(value, str):
         return None
     root = str(find_checkout(Path(hook.folder)).worktree)
     folder, value = os.path.realpath(hook.folder), storable(value)
@@ -83,12 +83,10 @@ def tool_call(hook: HookCall) -> ToolCall | None:
 
 def _has_failed(hook: HookCall, call: ToolCall, output: str) -> bool:
     """For an agent whose hook is not told: go by its transcript, or else by the output's words."""
-    if hook.dialect.failure:
-        return bool(re.search(hook.dialect.failure, output))
-    call_id, exit_code = (
-        storable(hook.field("call_id")).encode(),
-        hook.dialect.failure_in_transcript.encode(),
-    )
+    failures = hook.dialect.failures
+    if failures.in_output:
+        return bool(re.search(failures.in_output, output))
+    call_id, exit_code = storable(hook.field("call_id")).encode(), failures.in_transcript.encode()
     with (
         contextlib.suppress(OSError, ValueError),
         open(hook.field("transcript"), "rb") as file,

@@ -41,7 +41,7 @@ class Question:
             lines = rows = [*rows[:_MOST_ROWS], cut]
         choice = {"type": "string", "title": "Approve", "description": why}
         fields: dict[str, Any] = {_ANSWER: choice | {"enum": list(self._choices)}}
-        if (shown := self._dialect.question_lines - 1) > 0 and rows[shown:]:
+        if (shown := self._dialect.mcp.question_lines - 1) > 0 and rows[shown:]:
             lines = [*rows[: shown - 1], " ".join(rows[shown - 1 :])]
             # A list of choices is the one thing that such an agent shows in full.
             numbered = [f"{number:>2} {row}" for number, row in enumerate(rows, 1)]
@@ -59,7 +59,7 @@ class Question:
         match response:
             case {"result": {"action": "accept", "content": {"answer": str(choice)}}}:
                 return self._choices.get(choice)
-            case {"result": {"action": "decline"}} if not self._dialect.declines_unasked:
+            case {"result": {"action": "decline"}} if not self._dialect.mcp.declines_unasked:
                 return "no"
         return None
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fleet_memory.app.tools.memories import Arguments, ToolOutcome, Tools
-from fleet_memory.core.dialect import PROBE_FIELD, Dialect
+from fleet_memory.core.dialect import PROBE_FIELD, Dialect, Process
 from fleet_memory.core.errors import (
     FleetMemoryError,
     SwitchedOff,
@@ -82,7 +82,7 @@ class ToolSession:
                 from fleet_memory.app.lifecycle import finish_upgrade_in
 
                 finish_upgrade_in(store, self._env)
-            if self._dialect_in(store).index_by_server:
+            if self._dialect_in(store).mcp.index_by_server:
                 from fleet_memory.app.session_start import start_text
 
                 principal = self._principal(store, store.settings(), {}, is_a_call=False)
@@ -211,7 +211,7 @@ class ToolSession:
         return self._store
 
     def _dialect_in(self, store: Store) -> Dialect:
-        unknown = Dialect(starts_in_project="client" not in self._options)
+        unknown = Dialect(process=Process(starts_in_project="client" not in self._options))
         self._dialect = self._dialect or store.dialects().get(self._agent, unknown)
         return self._dialect
 
@@ -230,9 +230,11 @@ class ToolSession:
         dialect = self._dialect_in(store)
         session = announced or self._session_id(store, dialect, call_meta)
         told = [self._options.get("project", "")]
-        if not dialect.starts_in_project and (started := store.sessions.get(session, self._agent)):
+        if not dialect.process.starts_in_project and (
+            started := store.sessions.get(session, self._agent)
+        ):
             told.append(started.folder)
-        folder = dialect.session_folder(told, self._env)
+        folder = dialect.process.session_folder(told, self._env)
         launch = self._launch(store)
         limits = [self._options.get("access"), self._env.get(ACCESS_VARIABLE)]
         checkout = _checkout(folder, time.monotonic() // _CHECKOUT_SECONDS) if folder else None
