@@ -21,8 +21,8 @@ from fleet_memory.platform.home import Home
 from fleet_memory.policy.view import View
 from fleet_memory.recall import floor
 from fleet_memory.recall.floor import Floor
-from fleet_memory.recall.follow_ups import in_context
 from fleet_memory.recall.hybrid import INTERACTIVE
+from fleet_memory.recall.pack import in_context
 from fleet_memory.recall.profiles import PROFILES
 from fleet_memory.recall.relevance import Candidates, Occasion
 from fleet_memory.runtime import Runtime

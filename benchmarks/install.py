@@ -11,8 +11,7 @@ from pathlib import Path
 from huggingface_hub import hf_hub_download
 
 from fleet_memory.recall.model_download import download
-from fleet_memory.recall.model_files import TOKENIZER_FILE
-from fleet_memory.recall.profiles import MINILM, PROFILES
+from fleet_memory.recall.profiles import MINILM, PROFILES, TOKENIZER_FILE
 
 SERVER_MEMORY = "@modelcontextprotocol/server-memory@2026.8.31"
 ORIGINAL_MINILM = "sentence-transformers/all-MiniLM-L6-v2"

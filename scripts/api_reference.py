@@ -42,7 +42,7 @@ RECORDS = {
     "app.conflicts.Conflict": "id name where cause source sides diff",
     "app.guards.Guard": "memory patterns",
     "library.upkeep.LintReport": "findings attention",
-    "upkeep.findings.LintFinding": "memory kind detail",
+    "upkeep.lint.LintFinding": "memory kind detail",
     "sync.status.SyncStatus": "state remote team waiting error last_sync",
     "app.sync.RemoteReport": "status sent received error",
     "app.projects.ProjectSummary": "id name memories working_copies excluded",

@@ -22,9 +22,8 @@ from fleet_memory.recall.document_search import search_documents
 from fleet_memory.recall.frame import warning
 from fleet_memory.recall.history import History
 from fleet_memory.recall.hybrid import INTERACTIVE
-from fleet_memory.recall.passages import Passage, share_of_terms
+from fleet_memory.recall.passages import Passage, excerpt_of, share_of_terms
 from fleet_memory.recall.search import Query, search
-from fleet_memory.recall.snippets import passage
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.principal import TEXT_MODEL
 from fleet_memory.store.store import Store
@@ -115,7 +114,7 @@ def _retrieved(runtime: Runtime, question: str, where: ArchiveFilter) -> Answer:
 
 def _of_memory(store: Store, memory: Memory, terms: Sequence[str]) -> Citation:
     label = f"memory {memory.name} [{memory.where}]{warning(memory)}"
-    text = f"{memory.description}\n{passage(memory, terms, None, _CHARACTERS)}"
+    text = f"{memory.description}\n{excerpt_of(memory, terms, None, _CHARACTERS)}"
     is_private = not View(store, TEXT_MODEL).may_see(memory)
     return Citation(0, "memory", memory.name, label, text, is_private, memory.id, 0, memory.name)
 

@@ -9,8 +9,7 @@ from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.memory import Memory, Scope
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.marks import VERDICTS
-from fleet_memory.upkeep.findings import LintFinding
-from fleet_memory.upkeep.lint import Lint
+from fleet_memory.upkeep.lint import Lint, LintFinding
 
 
 def run_lint(

@@ -27,7 +27,7 @@ from fleet_memory.store.health import held_notice
 
 if TYPE_CHECKING:
     from fleet_memory.app.conflicts import Conflict
-    from fleet_memory.upkeep.findings import LintFinding
+    from fleet_memory.upkeep.lint import LintFinding
 
 _CAPTURE_DAYS = 30
 _LARGE_STORE = 500

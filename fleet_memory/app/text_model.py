@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from fleet_memory.core.errors import InvalidInput
-from fleet_memory.llm.endpoint_model import EndpointModel
-from fleet_memory.llm.keys import store_key
+from fleet_memory.llm.endpoint_model import EndpointModel, store_key
 from fleet_memory.llm.model_run import SENT
 from fleet_memory.runtime import Runtime
 

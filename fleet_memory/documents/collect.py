@@ -8,6 +8,7 @@ import io
 import itertools
 import os
 import re
+import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
@@ -19,11 +20,11 @@ from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.ids import digest
 from fleet_memory.core.limits import DOCUMENT_BYTES
 from fleet_memory.documents import web
-from fleet_memory.documents.clone import cloned
 from fleet_memory.documents.extraction import Extracted, extract, is_a_document
 from fleet_memory.platform import files
 from fleet_memory.platform.checkout import find_checkout
 from fleet_memory.platform.git import GitRepo, TreeEntry
+from fleet_memory.platform.remote_git import RemoteFailed, run_remote_git
 
 T = TypeVar("T")
 _MOST_DOCUMENTS = 20_000
@@ -31,6 +32,11 @@ _FEED_ENTRIES = 100
 _FEED_SECONDS = 300
 _REFERENCE = re.compile(rb"&#(?:[xX]([0-9A-Fa-f]{1,20})|([0-9]{1,20}));")
 _NEVER_DOCUMENTS = ("node_modules", "__pycache__", "venv", "site-packages")
+LARGEST_CLONE = 500 * 1024 * 1024
+# A redirect could lead anywhere, and git cannot be asked to check where.
+_SETTINGS = ("-c", "http.followRedirects=false", "-c", "transfer.bundleURI=false")
+_CLONE = ("clone", "--quiet", "--bare", "--depth=1", "--template=")
+_PROTOCOLS = {"GIT_ALLOW_PROTOCOL": "https:http:ssh:git:file"}
 
 
 class Offered(NamedTuple):
@@ -175,3 +181,20 @@ def _entry(entry: Mapping[str, Any], own: str, only_public: bool, deadline: floa
 
 def _is_wanted(name: str) -> bool:
     return not name.startswith(".") and name not in _NEVER_DOCUMENTS
+
+
+@contextlib.contextmanager
+def cloned(url: str, env: Mapping[str, str]) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="fleet-memory-") as folder:
+
+        def check_size() -> None:
+            with contextlib.suppress(FileNotFoundError):
+                if sum(path.stat().st_size for path in Path(folder).rglob("*")) > LARGEST_CLONE:
+                    raise InvalidInput(f"It has over {LARGEST_CLONE:,} bytes.")
+
+        try:
+            args = [*_SETTINGS, *_CLONE, "--", url, folder]
+            run_remote_git(args, {**env, **_PROTOCOLS}, check=check_size)
+        except RemoteFailed as error:
+            raise InvalidInput(f"It cannot be cloned: {error}") from None
+        yield Path(folder)

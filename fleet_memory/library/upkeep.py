@@ -25,7 +25,7 @@ from fleet_memory.policy.approval import PendingProposal
 from fleet_memory.runtime import Runtime
 from fleet_memory.transfer.export_plan import ExportOptions
 from fleet_memory.transfer.plan import Plan, Progress
-from fleet_memory.upkeep.findings import LintFinding
+from fleet_memory.upkeep.lint import LintFinding
 
 
 class ReviewGroup(Group):

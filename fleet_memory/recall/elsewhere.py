@@ -1,19 +1,22 @@
-"""Saying where else a query matches, when no memory does."""
-
-from __future__ import annotations
+"""Looking beyond the memories, in documents and conversations: for a pack, or after a miss."""
 
 import contextlib
-from collections.abc import Mapping
+import sqlite3
+from collections.abc import Collection, Mapping, Sequence
 
 from fleet_memory.core.archive_records import ArchiveFilter
+from fleet_memory.core.errors import FleetMemoryError
 from fleet_memory.core.failures import FAILURES
 from fleet_memory.recall.document_search import search_documents
 from fleet_memory.recall.history import History
 from fleet_memory.recall.hybrid import Timeouts
+from fleet_memory.recall.passages import Passage
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.store import Store
 
 _EACH = 3
+_CLOSE = 0.45
+_MOST_WORDS = 0.6
 
 
 def matches_elsewhere(
@@ -30,3 +33,46 @@ def matches_elsewhere(
         found = search_documents(store, principal, env, query, here, _EACH, timeout)
         names += (f"documents of {each.source}" for each in found.passages)
     return ", ".join(dict.fromkeys(names))
+
+
+def passages_for(
+    store: Store,
+    principal: Principal,
+    env: Mapping[str, str],
+    prompt: str,
+    terms: Sequence[str],
+    counts: tuple[int, int],
+    timeout: Timeouts,
+    known: Collection[str],
+) -> list[Passage]:
+    """Return passages for a prompt, up to `counts` (documents, conversations). Skip on errors."""
+
+    def fitting(found: Sequence[Passage], most: int) -> list[Passage]:
+        fits = (
+            p
+            for p in found
+            if p.cosine >= _CLOSE or (terms[1:] and p.share_of(terms) >= _MOST_WORDS)
+        )
+        chosen = [p for p in list(fits)[:most] if p.id not in known]
+        store.sessions.record_taints(principal.session, (each for p in chosen for each in p.taints))
+        return chosen
+
+    documents, conversations = counts
+    passages = []
+    troubles = (FleetMemoryError, TimeoutError, sqlite3.Error)
+    if documents:
+        with contextlib.suppress(*troubles):
+            found = search_documents(
+                store, principal, env, prompt, ArchiveFilter(), documents * 2, timeout
+            )
+            passages += fitting(found.passages, documents)
+    if conversations:
+        with contextlib.suppress(*troubles):
+            most = conversations + 3
+            said = History(store, principal, env, ArchiveFilter()).search(
+                prompt, most, most, timeout
+            )
+            passages += fitting(
+                [each for each in said if each.key != principal.session], conversations
+            )
+    return passages

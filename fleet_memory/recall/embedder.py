@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fleet_memory.recall.bert import Bert
-from fleet_memory.recall.model_files import TOKENIZER_FILE, network_in, profile_of
 from fleet_memory.recall.onnx_runner import Floats, OnnxRunner
+from fleet_memory.recall.profiles import TOKENIZER_FILE, network_in, profile_of
 
 CHUNK_TOKENS = 256
 

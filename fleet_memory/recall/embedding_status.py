@@ -9,9 +9,8 @@ from collections.abc import Mapping
 from fleet_memory.core.attention import Attention
 from fleet_memory.core.errors import is_damage, tolerating
 from fleet_memory.platform.worker import wake_worker
-from fleet_memory.recall.model_files import is_folder, profile_of
 from fleet_memory.recall.model_state import model_state
-from fleet_memory.recall.profiles import PROFILES
+from fleet_memory.recall.profiles import PROFILES, is_folder, profile_of
 from fleet_memory.store import meta
 from fleet_memory.store.archive_vectors import CORPORA
 from fleet_memory.store.index_vectors import Vectors

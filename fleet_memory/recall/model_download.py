@@ -11,9 +11,8 @@ from pathlib import Path
 from fleet_memory.core.errors import describe
 from fleet_memory.core.secrets import mask_secrets
 from fleet_memory.core.text import shorten
-from fleet_memory.recall.model_files import NETWORK_FILES, TOKENIZER_FILE, hub_cache
 from fleet_memory.recall.model_state import ModelState, model_state, record_model
-from fleet_memory.recall.profiles import PROFILES
+from fleet_memory.recall.profiles import NETWORK_FILES, PROFILES, TOKENIZER_FILE, hub_cache
 from fleet_memory.store.store import Store
 
 

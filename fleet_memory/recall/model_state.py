@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 from fleet_memory.core import clock
 from fleet_memory.core.memory import DEFAULT_MODEL
-from fleet_memory.recall.model_files import (
+from fleet_memory.recall.profiles import (
+    MINILM,
     find_model,
     holds_a_model,
     is_folder,
     may_download,
 )
-from fleet_memory.recall.profiles import MINILM
 from fleet_memory.store import meta
 from fleet_memory.store.store import Store
 

@@ -1,6 +1,7 @@
 """The pack: the few memories that matter for one prompt, handed to the agent unasked."""
 
 import re
+import threading
 from collections.abc import Collection, Mapping, Sequence
 
 from fleet_memory.core.memory import ScopeRef
@@ -8,7 +9,6 @@ from fleet_memory.core.records import ActivityKind, Reason, Record
 from fleet_memory.core.text import tokens_in
 from fleet_memory.core.tool_calls import ToolCall
 from fleet_memory.policy.view import View
-from fleet_memory.recall.follow_ups import in_context, note_prompt
 from fleet_memory.recall.hybrid import ScoredRecord, Timeouts, apply_boosts
 from fleet_memory.recall.pack_text import Pack, PackLimits, assembled
 from fleet_memory.recall.passages import Passage
@@ -21,6 +21,14 @@ HOOK_TIMEOUTS = Timeouts(answer=0.1)
 _MODEL_START = 3.0
 _POINTERS = 2
 _CERTAIN = 10.0
+_SHORT_TOKENS = 12
+_KEPT_PROMPTS = 2
+_KEPT_CHARACTERS = 300
+_KEPT_SESSIONS = 200
+
+# Prompts are never stored, so only the worker, which answers most hooks, has any here.
+_earlier: dict[str, list[str]] = {}
+_lock = threading.Lock()
 
 
 def give_pack(
@@ -104,7 +112,7 @@ def pack_for(
     pointed = [memory for memory, _ in following if memory.id not in known]
     passages: list[Passage] = []
     if any(limits.passages):
-        from fleet_memory.recall.pack_passages import passages_for
+        from fleet_memory.recall.elsewhere import passages_for
 
         asked = (text, terms, limits.passages, timeout, known)
         passages = passages_for(store, principal, env, *asked)
@@ -143,3 +151,19 @@ def _triggered(
     reasons |= {naming[0]: ("it names the file", Reason.FILE)} if len(naming) == 1 else {}
     records = filter(None, map(store.records.numbered, reasons))
     return {each.number: Judgement(each, _CERTAIN, None, *reasons[each.number]) for each in records}
+
+
+def note_prompt(session: str, prompt: str) -> list[str]:
+    """Keep a prompt's start in this process, and return the session's prompts before it."""
+    with _lock:
+        before = _earlier.pop(session, [])
+        _earlier[session] = [*before, prompt[:_KEPT_CHARACTERS]][-_KEPT_PROMPTS:]
+        if len(_earlier) > _KEPT_SESSIONS:
+            del _earlier[next(iter(_earlier))]
+    return before
+
+
+def in_context(prompt: str, earlier: Sequence[str]) -> str:
+    """Return a short prompt after the earlier ones, or "" if it stands alone or names nothing."""
+    is_a_follow_up = earlier and tokens_in(prompt) <= _SHORT_TOKENS and Occasion(prompt).terms
+    return " ".join([*earlier, prompt]) if is_a_follow_up else ""

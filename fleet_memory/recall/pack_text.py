@@ -9,10 +9,9 @@ from fleet_memory.core.records import Reason
 from fleet_memory.core.settings import Settings
 from fleet_memory.core.text import shorten, tokens_in
 from fleet_memory.recall.frame import CAUTION, CLOSE, OPEN, escape_entry_headings, inert, warning
-from fleet_memory.recall.passages import Passage
+from fleet_memory.recall.passages import Passage, excerpt_of
 from fleet_memory.recall.relevance import Judgement
 from fleet_memory.recall.semantic_client import Similarity
-from fleet_memory.recall.snippets import passage
 
 _OPENING = f"{OPEN}Memories that may bear on this {{}}. {CAUTION} Check before you rely on one.\n"
 
@@ -108,7 +107,7 @@ def entry_for(memory: Memory, near: Similarity | None, terms: Sequence[str], tok
         heading += f"({shorten(line, _PROPERTIES_CHARACTERS)})\n"
     size = (tokens - tokens_in(heading)) * 4
     while size >= _LEAST_TOKENS and memory.body.strip() not in description:
-        excerpt = passage(memory, terms, near, size)
+        excerpt = excerpt_of(memory, terms, near, size)
         more = "" if excerpt == memory.body.strip() else " (memory_read has all of it)"
         if tokens_in(part := inert(f"{heading}{escape_entry_headings(excerpt)}{more}\n")) <= tokens:
             return part

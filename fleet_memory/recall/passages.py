@@ -1,14 +1,19 @@
-"""Passages of conversations and documents, and the filter for searching them."""
+"""Passages of conversations and documents, and excerpts that show why a text was found."""
+
+from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from fleet_memory.core import clock
 from fleet_memory.core.archive_records import PASTED, Conversation, Taint, document_heading
+from fleet_memory.core.memory import Memory
 from fleet_memory.core.text import shorten
+from fleet_memory.recall.semantic_client import Similarity
 
 _STEM = 5
 _LEAD = 80
+_LINE_LEAD = 40
 
 
 class Passage(NamedTuple):
@@ -83,3 +88,27 @@ def _excerpt(text: str, terms: Sequence[str], size: int) -> str:
     best = max(found, key=lambda start: sum(0 <= at - start < size for at in found), default=0)
     start = max(min(best - min(_LEAD, size // 3), len(text) - size), 0)
     return ("…" if start else "") + shorten(text[start:], size)
+
+
+def excerpt_of(memory: Memory, terms: Sequence[str], near: Similarity | None, size: int) -> str:
+    """Return the body from its best line on: the one with most `terms` in the nearest chunk."""
+    body = memory.body
+    if len(body) <= size:
+        return body.strip()
+    stems = [term[:_STEM] for term in terms]
+    start, end = (near.start, near.end) if near and near.end else (0, len(body))
+    best, most, at = start, 0, start
+    for line in body[start:end].split("\n"):
+        lowered = line.lower()
+        found = [position for stem in stems if (position := lowered.find(stem)) >= 0]
+        if len(found) > most:
+            far_in = min(found) > size // 2
+            best, most = at + (min(found) - _LINE_LEAD if far_in else 0), len(found)
+        at += len(line) + 1
+    if near and end - start <= size:
+        best = start  # the whole chunk fits
+    return ("…" if best else "") + shorten(body[best:].strip(), size - 1)
+
+
+def snippet(memory: Memory, terms: Sequence[str], near: Similarity | None, size: int = 200) -> str:
+    return " ".join(excerpt_of(memory, terms, near, size).split()).removeprefix("- ")

@@ -10,11 +10,10 @@ from fleet_memory.core.memory import ScopeRef
 from fleet_memory.core.records import Reason, Record
 from fleet_memory.core.text import tokens_in
 from fleet_memory.core.tool_calls import ToolCall
-from fleet_memory.recall.common_words import FILLER
 from fleet_memory.recall.floor import floor_for
 from fleet_memory.recall.hybrid import HybridQuery, Timeouts
 from fleet_memory.recall.semantic_client import Similarity
-from fleet_memory.recall.shared_words import SharedWords
+from fleet_memory.recall.shared_words import FILLER, SharedWords
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.store import Store
 

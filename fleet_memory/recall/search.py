@@ -22,7 +22,7 @@ from fleet_memory.recall.hybrid import (
     Timeouts,
     apply_boosts,
 )
-from fleet_memory.recall.snippets import snippet
+from fleet_memory.recall.passages import snippet
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.store import Store
 

@@ -13,8 +13,15 @@ from fleet_memory.core.records import ActivityKind, Record
 from fleet_memory.core.text import tokens_in, utf16_length
 from fleet_memory.policy.view import View
 from fleet_memory.recall.frame import inert
-from fleet_memory.recall.index_layout import Candidate, Layout, Tier, rank
-from fleet_memory.recall.index_text import Block, blocks_of, parts_of
+from fleet_memory.recall.index_layout import (
+    Block,
+    Candidate,
+    Layout,
+    Tier,
+    blocks_of,
+    parts_of,
+    rank,
+)
 from fleet_memory.recall.threads import thread_briefs
 from fleet_memory.store.activity import Activity
 from fleet_memory.store.index_candidates import index_candidates

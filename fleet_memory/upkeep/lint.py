@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import math
 import os
 import re
-from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import PurePath
+from typing import Any, NamedTuple
 
-from fleet_memory.core import clock
+from fleet_memory.core import clock, words
 from fleet_memory.core.attention import Attention
 from fleet_memory.core.errors import StoreUnavailable
 from fleet_memory.core.memory import USER_SCOPE, Memory, Scope, ScopeRef
@@ -17,16 +19,34 @@ from fleet_memory.core.references import references_in
 from fleet_memory.platform.checkout import find_checkout
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.activity import Usage
-from fleet_memory.store.marks import DANGLING_LINK, VERDICTS
+from fleet_memory.store.marks import DANGLING_LINK, VERDICTS, Mark, Marks
 from fleet_memory.upkeep.default_branch import DefaultBranch
-from fleet_memory.upkeep.duplicates import near_duplicates
-from fleet_memory.upkeep.findings import LintFinding
-from fleet_memory.upkeep.repository_lint import lost_references
 
+DUPLICATE = "duplicate"
 _ATTACHMENT = re.compile(r"\.(png|jpe?g|gif|svg|webp|pdf|mp[34]|canvas|base)$", re.IGNORECASE)
 _AT_WORK_IN_THE_INDEX = ("user", "feedback")
 """Types never reported as unused: a preference works from its index line, without being read."""
 _OF_THE_REPOSITORY = ("missing_path", "missing_symbol")
+_ALIKE = 0.7
+"""The least share of their words that two memories must have in common to be duplicates."""
+_FEWEST_WORDS = 4
+_MOST_COMPARED = 200
+
+
+class LintFinding(NamedTuple):
+    memory: Memory
+    kind: str
+    detail: str
+    subject: str = ""
+    """What the finding is about, as in `Mark.subject`."""
+
+    @property
+    def mark(self) -> Mark:
+        return Mark(self.memory.id, self.kind, self.subject, self.detail, self.memory.revision)
+
+    def to_json(self) -> dict[str, Any]:
+        about = {"id": self.memory.id, "scope": self.memory.scope, "project": self.memory.project}
+        return {"name": self.memory.name, "kind": self.kind, "detail": self.detail} | about
 
 
 class Lint:
@@ -201,3 +221,63 @@ def clear_outdated_marks(runtime: Runtime) -> None:
 def _has_term(text: str, term: str) -> bool:
     """Return whether `text` has `term` as a whole word, in scripts that separate words."""
     return bool(re.search(rf"(?<![A-Za-z0-9_]){re.escape(term)}(?![A-Za-z0-9_])", text, re.I))
+
+
+def lost_references(
+    branch: DefaultBranch, written: Mapping[Memory, float], marks: Marks
+) -> Iterator[LintFinding]:
+    """Yield a finding per lost path or symbol. `written` maps memories to their last text edit.
+
+    Two cases are not reported. What the repository never had may belong to another program. What
+    was already gone when a memory was written is presumably its topic, in whatever language.
+    """
+    named = [(memory, each) for memory in written for each in references_in(memory)]
+    absent = {each.path for _, each in named if each.path and not branch.has(each.path)}
+    absent -= branch.ignored(absent)
+    symbols = {each.symbol for _, each in named if each.symbol and not branch.has(each.symbol)}
+    removals = branch.removals_of(symbols - branch.in_code(symbols))
+    for memory, reference in named:
+        loss = branch.loss_of(reference.path) if reference.path in absent else None
+        was_there = marks.sightings(memory).get(reference.key)
+        if reference.path and not was_there and not branch.had(reference.path):
+            was_there = None  # it is named from some subfolder
+        commit = loss.commit if loss else removals.get(reference.symbol)
+        if not commit or not (
+            branch.is_after(commit, written[memory]) if was_there is None else was_there
+        ):
+            continue
+        if loss:
+            fate = f"was renamed to {loss.new_path} on" if loss.new_path else "is not on"
+            detail = f"{reference.written} {fate} {branch.name}"
+            yield LintFinding(memory, "missing_path", detail, reference.written)
+        else:
+            detail = f"`{reference.symbol}` is not on {branch.name}"
+            yield LintFinding(memory, "missing_symbol", detail, reference.written)
+
+
+def near_duplicates(memories: Sequence[Memory]) -> Iterator[LintFinding]:
+    """Report the newer of each near-duplicate pair. Only those sharing a rare word can match."""
+    ordered = sorted(memories, key=lambda memory: memory.created)
+    terms = [set(words.terms(memory.body or memory.description, None)) for memory in ordered]
+    frequency = Counter(term for each in terms for term in each)
+    having: dict[str, list[int]] = defaultdict(list)
+    for position, (memory, own) in enumerate(zip(ordered, terms, strict=True)):
+        if len(own) < _FEWEST_WORDS:
+            continue
+        by_rarity = sorted(own, key=lambda term: (frequency[term], term))
+        rarest = by_rarity[: len(own) - math.ceil(_ALIKE * len(own)) + 1]
+        older = sorted({at for term in rarest for at in having[term][:_MOST_COMPARED]})
+        for other, theirs in ((ordered[at], terms[at]) for at in older):
+            # An agent must not learn the name of a memory that is hidden from it.
+            if other.agents in ((), memory.agents) and _are_alike(own, theirs):
+                yield LintFinding(memory, DUPLICATE, f"it nearly repeats {other.name}", other.id)
+                break
+        for term in rarest:
+            having[term].append(position)
+
+
+def _are_alike(one: set[str], other: set[str]) -> bool:
+    """Return whether two word sets nearly match. Differing numbers, such as ports, rule it out."""
+    differing = one ^ other
+    both_have_numbers = all(any(map(str.isdigit, "".join(s & differing))) for s in (one, other))
+    return len(one & other) >= _ALIKE * len(one | other) and not both_have_numbers

@@ -26,8 +26,7 @@ from fleet_memory.runtime import Runtime
 from fleet_memory.store.principal import TEXT_MODEL
 from fleet_memory.store.proposals import Proposed
 from fleet_memory.store.store import Store
-from fleet_memory.upkeep.findings import DUPLICATE, LintFinding
-from fleet_memory.upkeep.lint import Lint
+from fleet_memory.upkeep.lint import DUPLICATE, Lint, LintFinding
 
 _REASON_CHARACTERS = 300
 

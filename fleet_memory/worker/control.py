@@ -10,7 +10,7 @@ from fleet_memory.recall.model_state import forget_failure
 from fleet_memory.runtime import Runtime
 from fleet_memory.worker.jobs import work_is_due
 
-_POLL = 0.05
+_POLL = 0.2
 
 
 def wait_for_worker(runtime: Runtime) -> None:
@@ -25,4 +25,4 @@ def wait_for_worker(runtime: Runtime) -> None:
                 )
             starts += 1
             wake_worker(runtime.home, runtime.env)
-        time.sleep(_POLL * 4)
+        time.sleep(_POLL)

@@ -1,4 +1,4 @@
-"""Erasing purged text from everything that was derived from it."""
+"""Erasing purged text from all that was derived from it, and credentials that a new scan finds."""
 
 from __future__ import annotations
 
@@ -6,12 +6,17 @@ import shutil
 
 from fleet_memory.core import words
 from fleet_memory.core.errors import is_damage, tolerating
+from fleet_memory.core.ids import new_id
 from fleet_memory.core.memory import Scope
 from fleet_memory.core.records import KEPT, ProposalKind, State
+from fleet_memory.core.redaction import without_private_parts
+from fleet_memory.core.secrets import SCAN_VERSION, mask_secrets
 from fleet_memory.platform.locks import locked
 from fleet_memory.store import meta
+from fleet_memory.store.archive import Archive
 from fleet_memory.store.backups import backups_of, check_integrity, erase_backups, is_archive_lost
 from fleet_memory.store.change import Action, Change
+from fleet_memory.store.masking import mask_revisions, withhold_files_with_credentials
 from fleet_memory.store.principal import OWNER
 from fleet_memory.store.store import Store
 from fleet_memory.store.traces import ERASED, TurnMatcher, blank_trace, purged_traces
@@ -123,3 +128,45 @@ def _erase_turns(store: Store) -> None:
                 for entry in (each for each in entries if each.position in positions):
                     talk.rewrite(id_, entry._replace(text=ERASED))
     store.archive().put(meta.TURNS_ERASED, done | counts)
+
+
+def rescan(store: Store) -> None:
+    """Scan all stored text again, and mask the credentials found.
+
+    A memory's own file is the user's to change, so that memory is withheld and its file left as it
+    is.
+    """
+    with store.writing():
+        withhold_files_with_credentials(store)
+        if mask_revisions(store):
+            store.put(meta.PURGE_PENDING, new_id())
+            store.index.discard()
+    Snapshots(store).drop_credentials()
+    if _mask_conversations(store.archive()) + _mask_documents(store.archive()):
+        store.put(meta.PURGE_PENDING, new_id())
+    store.put(meta.SCAN_VERSION, SCAN_VERSION)
+
+
+def _mask_conversations(archive: Archive) -> int:
+    talk, count = archive.conversations, 0
+    for id_ in (each.id for each in talk.all()):
+        for entry in talk.whole_turns(id_):
+            if (text := mask_secrets(without_private_parts(entry.text))) != entry.text:
+                with archive.transaction():
+                    talk.rewrite(id_, entry._replace(text=text))
+                count += 1
+    return count
+
+
+def _mask_documents(archive: Archive) -> int:
+    stored, count = archive.documents, 0
+    for source in stored.sources():
+        for document in stored.of(source.name).values():
+            whole = stored.whole_text(document.text)
+            text, title = mask_secrets(whole), mask_secrets(document.title)
+            if (text, title) != (whole, document.title):
+                with archive.transaction():
+                    stored.put(document._replace(title=title), text)
+                    stored.delete(source.name, [])
+                count += 1
+    return count

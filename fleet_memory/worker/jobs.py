@@ -35,9 +35,8 @@ from fleet_memory.sync.conflicts import model_eligible_conflicts, resolve_by_mod
 from fleet_memory.sync.engine import sync_remotes
 from fleet_memory.sync.schedule import due_remotes
 from fleet_memory.upkeep.cues import cues_due, write_cues
-from fleet_memory.worker.backups import back_up_databases, due_for_a_backup
 from fleet_memory.worker.purge import finish_purges
-from fleet_memory.worker.upkeep import do_upkeep, upkeep_is_due
+from fleet_memory.worker.upkeep import back_up_databases, do_upkeep, due_for_a_backup, upkeep_is_due
 
 _AFTER_A_FAILURE = 10 * clock.MINUTE
 """How long a job waits after a run that failed or used up its budget."""

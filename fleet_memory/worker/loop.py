@@ -5,8 +5,9 @@ from __future__ import annotations
 import contextlib
 import os
 import sys
+import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from fleet_memory.adapters.manager import Plugins
 from fleet_memory.core.failures import FAILURES
@@ -30,14 +31,19 @@ from fleet_memory.worker.jobs import (
     QUICK,
     SLOW,
     SYNC,
+    Job,
     has_outstanding_switch_work,
+    is_due,
     report_failure,
     run_due_jobs,
+    run_job,
 )
-from fleet_memory.worker.lanes import Lane
 from fleet_memory.worker.semantic_service import SemanticService
 from fleet_memory.worker.watcher import Watcher
 
+_LOOK_EVERY = 1.0
+_REST_PER_SECOND = 50
+"""Seconds of rest per second spent polling for work, since a poll checks every transcript."""
 LINGER = 3.0
 """Seconds without a session or job before the worker exits; an MCP server may be about to start."""
 _NEW_CLONES = 30.0
@@ -46,6 +52,41 @@ _NEXT_SEARCH = 10.0
 """Seconds for which a search keeps the worker alive, since another one often follows."""
 _FAILED_TURNS = 3
 """Consecutive failed loop iterations after which the worker exits; the next one starts afresh."""
+
+
+class Lane:
+    def __init__(self, runtime: Runtime, jobs: Sequence[Job]) -> None:
+        self._runtime = runtime
+        self._jobs = jobs
+        self._thread: threading.Thread | None = None
+        self._next_look = 0.0
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._thread and self._thread.is_alive())
+
+    def start_if_due(self, hurry: bool = False) -> None:
+        if self.is_busy or not (hurry or time.monotonic() > self._next_look):
+            return
+        working = time.thread_time()
+        due = [job for job in self._jobs if is_due(self._runtime, job)]
+        rest = max((time.thread_time() - working) * _REST_PER_SECOND, _LOOK_EVERY)
+        self._next_look = time.monotonic() + (_LOOK_EVERY if due else rest)
+        if due:
+            self._thread = threading.Thread(target=self._run, args=(due,), daemon=True)
+            self._thread.start()
+
+    def _run(self, jobs: Sequence[Job]) -> None:
+        outer = self._runtime
+        try:
+            with Runtime(
+                outer.home, outer.env, OWNER, None, outer.plugins, create=False
+            ) as runtime:
+                reconcile(runtime.store)
+                for job in jobs:
+                    run_job(runtime, job)
+        except FAILURES as error:
+            report_failure(outer.home, error)
 
 
 def run_worker(

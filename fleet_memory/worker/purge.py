@@ -23,7 +23,7 @@ def finish_purges(store: Store) -> bool:
         _expire_trash(store)
         if (store.get(meta.SCAN_VERSION) or SCAN_VERSION) < SCAN_VERSION:
             with locked(store.home.lock("purge"), store.timeout):
-                from fleet_memory.worker.rescan import rescan
+                from fleet_memory.worker.erasure import rescan
 
                 rescan(store)
         if store.get(meta.PURGE_PENDING):

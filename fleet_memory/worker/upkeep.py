@@ -1,11 +1,12 @@
-"""The job that runs lint and tidy-up, once sessions are idle and their inputs have changed."""
+"""The jobs that look after the store: lint and tidy-up when sessions are idle, and backups."""
 
 from __future__ import annotations
 
 import json
+from pathlib import Path
 
 from fleet_memory.core import clock
-from fleet_memory.core.errors import PartlyFailed
+from fleet_memory.core.errors import REPAIR, Damaged, PartlyFailed
 from fleet_memory.core.ids import digest
 from fleet_memory.core.text import counted
 from fleet_memory.llm.model_run import JUNK
@@ -15,6 +16,7 @@ from fleet_memory.platform.locks import locked
 from fleet_memory.platform.worker import sessions_are_open
 from fleet_memory.runtime import Runtime
 from fleet_memory.store import meta
+from fleet_memory.store.backups import back_up, is_archive_lost, is_backup_due
 from fleet_memory.store.marks import VERDICTS
 from fleet_memory.upkeep.lint import Lint
 from fleet_memory.upkeep.tidy import tidy
@@ -73,3 +75,27 @@ def _inputs(runtime: Runtime) -> str:
     today = clock.now() // clock.DAY
     settings = store.settings().to_json()
     return digest(json.dumps([store.records.last_sequence(), settings, commits, verdicts, today]))
+
+
+def due_for_a_backup(runtime: Runtime) -> list[Path]:
+    """Return the databases that are due for a backup.
+
+    None is due during a purge, or after a rebuild: a rebuilt database must not push out the backups
+    that hold more.
+    """
+    home, store = runtime.home, runtime.store
+    if store.get(meta.PURGE_PENDING) or store.get(meta.REBUILT):
+        return []
+    periods = {home.state: clock.HOUR} | (
+        {} if is_archive_lost(home) else {home.archive: clock.DAY}
+    )
+    return [path for path, every in periods.items() if is_backup_due(home, path, every)]
+
+
+def back_up_databases(runtime: Runtime) -> str:
+    with locked(runtime.home.lock("purge"), -1):
+        damages = {path: back_up(runtime.home, path) for path in due_for_a_backup(runtime)}
+    for path, damage in damages.items():
+        if damage:
+            raise Damaged(f"{path} is damaged: {damage}. {REPAIR}")
+    return counted(len(damages), "database")

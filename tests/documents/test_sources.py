@@ -8,7 +8,7 @@ import time
 import docx
 import pytest
 
-from fleet_memory.documents import clone, web
+from fleet_memory.documents import collect, web
 from support.credentials import fake_token
 from support.site import Site
 from support.world import kinds, statuses, write
@@ -153,7 +153,7 @@ def test_a_clone_has_a_size_limit_and_follows_no_redirect(world, site, monkeypat
     site.redirect("/a.git/info/refs?service=git-upload-pack", "/inner.git/info/refs?service=x")
     assert "cannot be cloned" in world.refused("documents", "add", f"{site.url}/a.git")
     assert len(site.visits) == 1
-    monkeypatch.setattr(clone, "LARGEST_CLONE", 10)
+    monkeypatch.setattr(collect, "LARGEST_CLONE", 10)
     assert "over 10 bytes" in world.refused("documents", "add", f"file://{world.cwd}")
 
 

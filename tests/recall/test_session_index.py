@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from fleet_memory.core.note_text import summary
 from fleet_memory.core.text import utf16_length
-from fleet_memory.recall.index_text import Block, parts_of
+from fleet_memory.recall.index_layout import Block, parts_of
 from support.credentials import fake_token
 from support.note_folders import SHAPES, folder_of, missing
 from support.world import kinds, messages, note, write

@@ -1,5 +1,5 @@
 from fleet_memory.core.memory import DEFAULT_MODEL
-from fleet_memory.recall.model_files import find_model
+from fleet_memory.recall.profiles import find_model
 from support.real_agents import INSTALLED, skip_or_fail
 
 NOTES = {

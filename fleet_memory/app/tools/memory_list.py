@@ -13,9 +13,9 @@ from fleet_memory.core.memory import SUPERSEDES, Memory, Scope
 from fleet_memory.core.names import name_key
 from fleet_memory.policy import lookup
 from fleet_memory.recall.index_layout import Candidate, rank
+from fleet_memory.recall.passages import snippet
 from fleet_memory.recall.search import Hit, Query, Results
 from fleet_memory.recall.session_index import IndexLimits, Pool, SessionIndex, arranged
-from fleet_memory.recall.snippets import snippet
 from fleet_memory.store.succession import check_succession, reaches_readers_of
 
 
