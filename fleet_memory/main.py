@@ -37,6 +37,8 @@ def main() -> None:
 
         serve(parsed[1])
     else:
+        # httpx would load its own command line, with rich and pygments, and does without it.
+        sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
         gc.disable()  # imports make no garbage, and looking for some is a tenth of their time
         from fleet_memory.cli.main import app
 

@@ -8,7 +8,6 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from fleet_memory.adapters.remote import Offline, PushRaceLost
-from fleet_memory.app.settings import change_settings
 from fleet_memory.app.switch import SwitchRequest, flip_switch
 from fleet_memory.app.sync import RemoteReport, join_remote, sync_now
 from fleet_memory.app.teams import bind_team
@@ -70,11 +69,14 @@ def attach(runtime: Runtime, given: Invitation, agents: list[str]) -> list[Remot
 def fit_settings(runtime: Runtime, limits: dict[str, str]) -> None:
     """Narrow these settings, and give back those that were narrowed for an earlier key."""
     before = runtime.store.get(meta.SETTINGS_BEFORE_ATTACH)
+    if not (before or limits):
+        return
+    from fleet_memory.app.settings import change_settings  # slow to import, and most keys fit
+
     now = {key: runtime.settings.value(key) for key in limits}
     typed = {key: each if isinstance(each, str) else json.dumps(each) for key, each in now.items()}
     runtime.store.put(meta.SETTINGS_BEFORE_ATTACH, typed | before)
-    if before or limits:
-        change_settings(runtime, before | limits)
+    change_settings(runtime, before | limits)
     kept = {key: (typed | before)[key] for key in limits}
     runtime.store.put(meta.SETTINGS_BEFORE_ATTACH, kept)
 

@@ -7,7 +7,7 @@ import fcntl
 import os
 import stat
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from fleet_memory.core.errors import InvalidInput
@@ -16,6 +16,7 @@ from fleet_memory.core.ids import new_id
 PRIVATE_FILE = 0o600
 PRIVATE_FOLDER = 0o700
 STAGED_SUFFIX = ".fleet-tmp"
+_FLUSHED_AT_ONCE = 16
 
 
 def make_folder(folder: Path) -> None:
@@ -30,8 +31,23 @@ def sync_path(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         _flush(descriptor)
+    except OSError as error:
+        error.filename = str(path)
+        raise
     finally:
         os.close(descriptor)
+
+
+def sync_paths(paths: Sequence[Path]) -> None:
+    """Flush files side by side, so that many wait for the disk hardly longer than one."""
+    if len(paths) < _FLUSHED_AT_ONCE:
+        for path in paths:
+            sync_path(path)
+        return
+    from concurrent.futures import ThreadPoolExecutor  # slow to import, and a save has one file
+
+    with ThreadPoolExecutor(_FLUSHED_AT_ONCE) as pool:
+        list(pool.map(sync_path, paths))
 
 
 def _flush(descriptor: int) -> None:
@@ -70,7 +86,7 @@ def _own_staged_path(target: Path) -> Iterator[Path]:
 
 
 def stage(staged: Path, data: bytes, like: os.stat_result | None = None) -> None:
-    """Write a file that is about to be renamed into place, with the mode and owner of `like`."""
+    """Write a file with the mode and owner of `like`. Flush it before renaming it into place."""
     make_folder(staged.parent)
     staged.unlink(missing_ok=True)
     try:
@@ -81,7 +97,6 @@ def stage(staged: Path, data: bytes, like: os.stat_result | None = None) -> None
                 with contextlib.suppress(PermissionError):
                     os.fchown(file.fileno(), like.st_uid, like.st_gid)
                 os.fchmod(file.fileno(), stat.S_IMODE(like.st_mode))
-            _flush(file.fileno())
     except OSError as error:
         with contextlib.suppress(OSError):
             staged.unlink()
@@ -98,6 +113,7 @@ def write_atomically(path: Path, data: bytes) -> None:
     with _own_staged_path(target) as staged:
         stage(staged, data, target.stat() if target.exists() else None)
         try:
+            sync_path(staged)
             os.replace(staged, target)
         except OSError:
             with contextlib.suppress(OSError):

@@ -49,6 +49,10 @@ class PendingFiles:
     def remove(self, path: str) -> None:
         self._record_pending(path, None)
 
+    def flush_staged(self) -> None:
+        """Make the staged files durable. Call it before the commit."""
+        files.sync_paths(list(self._staged.values()))
+
     def finish(self) -> None:
         """Apply all pending writes and removals. One that fails is kept for the next attempt."""
         rows = self._db.execute("SELECT path, replaces, data FROM pending_files").fetchall()

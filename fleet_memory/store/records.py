@@ -187,14 +187,23 @@ class Records(Repository):
         query = "SELECT memory_id FROM revisions WHERE number = 1 AND json_extract(author, '$[1]')"
         return self._db.column(f"{query} IN ({marks(sessions)})", sessions)
 
-    def latest_named(
-        self, name: str, most: int = -1, states: Sequence[State] = (State.LIVE,)
-    ) -> list[Record]:
-        """Return the memories with this name in any scope, the most recently changed first."""
-        condition = (
-            f"m.name_key = ? AND +m.state IN ({marks(states)}) ORDER BY +m.updated DESC LIMIT ?"
+    def head_of(self, memory_id: str) -> int:
+        """Return the sequence number of a memory's latest revision; 0 if it has none here."""
+        return int(self._db.one("SELECT head FROM memories WHERE id = ?", (memory_id,)) or 0)
+
+    def namesakes(self, memory_id: str) -> list[str]:
+        """Return the ids of the others in its scope with its name, the latest changed first."""
+        return self._db.column(
+            "SELECT o.id FROM memories m JOIN memories o USING (name_key, place) "
+            f"WHERE m.id = ? AND o.id != m.id AND +o.state IN ({marks(KEPT)}) "
+            "ORDER BY +o.updated DESC",
+            (memory_id, *KEPT),
         )
-        return list(self._select(condition, (name_key(name), *states, most)))
+
+    def latest_named(self, name: str, most: int) -> list[Record]:
+        """Return the live memories with this name in any scope, the most recently changed first."""
+        condition = "m.name_key = ? AND +m.state = 'live' ORDER BY +m.updated DESC LIMIT ?"
+        return list(self._select(condition, (name_key(name), most)))
 
     def limited(self) -> list[Record]:
         """Return the memories that only some agents may see, those in the trash included."""

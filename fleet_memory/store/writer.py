@@ -364,6 +364,7 @@ def writing(store: Tables) -> Iterator[Writer]:
         try:
             with store.db.transaction():
                 yield writer
+                writer.pending.flush_staged()
         except BaseException:
             writer.pending.discard_staged()
             raise

@@ -64,7 +64,7 @@ def purge_copies(store: Store) -> None:
             if action and here.agreed:
                 change = Change(action, OWNER, memory.scope_ref, memory.content, memory.id)
                 writer.apply(change._replace(author=memory.author))
-                bases.put(here.agreed._replace(head=LocalSyncState(store, memory.id).head))
+                bases.put(here.agreed._replace(head=store.records.head_of(memory.id)))
         store.put(meta.PURGES_FOLLOWED, count)
 
 

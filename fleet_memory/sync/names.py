@@ -6,7 +6,7 @@ from itertools import count
 
 from fleet_memory.core.limits import NAME_CHARACTERS
 from fleet_memory.core.memory import Memory, ScopeRef
-from fleet_memory.core.records import KEPT, State
+from fleet_memory.core.records import State
 from fleet_memory.store.change import Action, Change
 from fleet_memory.store.principal import OWNER
 from fleet_memory.store.store import Store
@@ -25,14 +25,12 @@ def resolve_name_clash(store: Store, writer: Writer, memory_id: str, coming: set
     The memory from the remote keeps the name. One that is still `coming` may be about to be
     renamed, so it is handled when it arrives.
     """
-    renamed, record = [], store.records.get(memory_id)
+    namesakes = store.records.namesakes(memory_id)
+    record = store.records.get(memory_id) if namesakes else None
     if record is None or record.state is not State.LIVE:
         return []
-    memory = record.memory
-    namesakes = (each.memory for each in store.records.latest_named(memory.name, states=KEPT))
-    for other_id in [
-        m.id for m in namesakes if m.scope_ref == memory.scope_ref and m.id != memory.id
-    ]:
+    memory, renamed = record.memory, []
+    for other_id in namesakes:
         other = LocalSyncState(store, other_id)
         if other_id in coming or other.record is None:
             continue

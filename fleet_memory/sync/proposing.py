@@ -49,7 +49,7 @@ def take_back(store: Store, writer: Writer, seen: LocalSyncState) -> None:
             writer.apply(
                 Change(Action.ABSORB, OWNER, here.scope_ref, record.memory.content, here.id)
             )
-    head = LocalSyncState(store, here.id).head
+    head = store.records.head_of(here.id)
     agreed = agreed or SyncBase(here.id, here.scope_ref, State.TRASHED, head, "", [new_id()])
     store.sync_bases.put(agreed._replace(head=head, blob=agreed.blob or UNSENT))
 
@@ -90,4 +90,4 @@ def erase_here(store: Store, writer: Writer, memory_id: str) -> None:
         change = Change(action, OWNER, memory.scope_ref, memory.content, memory_id)
         writer.apply(change._replace(author=memory.author))
     store.tombstones.lift(memory_id)
-    store.sync_bases.disown(memory_id, memory.scope_ref, LocalSyncState(store, memory_id).head)
+    store.sync_bases.disown(memory_id, memory.scope_ref, store.records.head_of(memory_id))

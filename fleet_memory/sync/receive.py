@@ -68,8 +68,7 @@ class Arrival:
             self._take_edit()
         else:
             self._take_new()
-        record = self._store.records.get(shared.id)
-        return (record.head if record else 0) != here.head
+        return self._store.records.head_of(shared.id) != here.head
 
     @cached_property
     def theirs(self) -> Content:
@@ -254,11 +253,11 @@ class Arrival:
     def _save_base(
         self, state: State, head: int | None = None, is_ahead: bool = False, answers: bool = False
     ) -> None:
-        theirs, record = self._shared.lineage, self._store.records.get(self._shared.id)
+        theirs = self._shared.lineage
         known = set(theirs)
         lineage = [*(each for each in self._here.lineage if each not in known), *theirs]
         lineage += [new_id()] if answers else []
-        head = (record.head if record else 0) if head is None else head
+        head = self._store.records.head_of(self._shared.id) if head is None else head
         blob = (
             ""
             if is_ahead or (self._lost_its_scope and self._arrived.shared.place == TEAM_SCOPE)
