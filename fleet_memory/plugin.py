@@ -1,7 +1,7 @@
 """The plugin API, as docs/how-to/write-an-adapter.md describes it."""
 
 from fleet_memory.adapters import transcripts
-from fleet_memory.adapters.agent import Agent, LiveSession, Moment
+from fleet_memory.adapters.agent import Agent, LiveSession, Moment, Source
 from fleet_memory.adapters.launch import LaunchPlan, LaunchRequest
 from fleet_memory.adapters.machine import Machine, Profile
 from fleet_memory.adapters.notes.folder import NoteText, read_text, read_texts
@@ -22,10 +22,10 @@ from fleet_memory.adapters.remote import (
     RemoteAddress,
 )
 from fleet_memory.adapters.scripts import PluginAgent, plugin_script
-from fleet_memory.adapters.source import Source
 from fleet_memory.adapters.specs import Notice, hookimpl
 from fleet_memory.adapters.text_model import Completion, ModelFailed, TextModel
 from fleet_memory.adapters.wiring import Wiring
+from fleet_memory.configedit.draft import read_config
 from fleet_memory.configedit.edits import (
     AgentLock,
     Append,
@@ -37,7 +37,6 @@ from fleet_memory.configedit.edits import (
     OwnFile,
     SetKey,
 )
-from fleet_memory.configedit.read import read_config
 from fleet_memory.core.attention import Attention
 from fleet_memory.core.dialect import (
     COMMON_ANSWER,

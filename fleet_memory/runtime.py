@@ -125,7 +125,7 @@ class Runtime:
 
     @cached_property
     def working_copies(self) -> list[Path]:
-        from fleet_memory.adapters.working_copies import find_working_copies
+        from fleet_memory.adapters.machine import find_working_copies
 
         roots = (expand(root, self.env) for root in self.settings.repo_roots)
         here = [find_checkout(self.cwd).worktree] if self.cwd else []

@@ -48,7 +48,7 @@ from fleet_memory.sync.records import (
     text_of,
 )
 
-__all__ = ["AdapterConformance"]
+__all__ = ["AdapterConformance", "RemoteConformance"]
 
 
 class AdapterConformance:

@@ -6,8 +6,8 @@ import itertools
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
+from fleet_memory.adapters.agent import Source
 from fleet_memory.adapters.notes.index_loader import loaded_entries
-from fleet_memory.adapters.source import Source
 from fleet_memory.core.errors import InvalidInput, SecretFound
 from fleet_memory.core.ids import digest
 from fleet_memory.core.memory import Content, Memory
@@ -36,23 +36,20 @@ def adopt_index(
     with store.writing() as writer:
         stored = store.index_entries
         earlier, adopted, removed = stored.of_folder(str(folder)), {}, []
-        for transfer_base in store.ledger.for_folder(str(folder)):
-            entry, record = (
-                entries.get(transfer_base.key),
-                store.records.get(transfer_base.memory_id),
-            )
+        for base in store.ledger.for_folder(str(folder)):
+            entry, record = entries.get(base.key), store.records.get(base.memory_id)
             if record is None or record.state in FORGOTTEN:
                 continue
-            memory, known = record.memory, earlier.get(transfer_base.memory_id)
-            is_edited = memory.content.note_hash != transfer_base.memory_hash
+            memory, known = record.memory, earlier.get(base.memory_id)
+            is_edited = memory.content.note_hash != base.memory_hash
             is_writable = record.state is State.LIVE and store.is_fresh(record)
             if entry:
                 is_doubtful = known.dropped == digest(entry.line) if known else is_edited
                 adopted[memory.id] = entry.without_line() if entry.line and is_doubtful else entry
                 if entry.is_section and is_writable:
-                    _revise(store, writer, memory, _as_adopted(store, memory))
+                    _revise(store, writer, memory, _section_content(store, memory))
             elif known and known.is_section and present is not None and is_writable:
-                removed += [memory] if transfer_base.key not in present and not is_edited else []
+                removed += [memory] if base.key not in present and not is_edited else []
         for memory in (memory for memory in removed if memory.id not in adopted):
             _revise(store, writer, memory, memory.content._replace(pinned=False))
         if adopted != earlier:
@@ -69,7 +66,7 @@ def adopt_earlier_imports(store: Store, sources: Mapping[str, Source]) -> None:
     store.put(meta.INDEXES_TO_ADOPT, None)
 
 
-def _as_adopted(store: Store, memory: Memory) -> Content:
+def _section_content(store: Store, memory: Memory) -> Content:
     """Return an index section's content, summarised, and pinned unless the user unpinned it."""
     content, history = memory.content, store.records.history(memory.id)
     is_a_first_line = any(content.description == first_line(each.content.body) for each in history)

@@ -1,14 +1,17 @@
-"""The user's environment, and the profiles that an adapter finds in it."""
+"""The user's environment: its variables, the agents' profiles and the working copies."""
 
 from __future__ import annotations
 
 import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from fleet_memory.platform.home import expand, user_home
+
+_DEPTH = 4
+_NEVER_PROJECTS = {"node_modules", "__pycache__", "venv"}
 
 
 @dataclass(frozen=True)
@@ -52,3 +55,27 @@ class Profile:
         """Whether the disk that should hold the profile is absent, as in a stopped workspace."""
         inside_home = self.root.is_relative_to(self.user_home)
         return not os.path.isdir(self.user_home if inside_home else self.root.parent)
+
+
+def find_working_copies(roots: Iterable[Path]) -> list[Path]:
+    """Return the repositories and the plain folders above them, as agents may start in either."""
+    found = (folder for root in roots if os.path.isdir(root) for folder in _walk(root, 0))
+    return list(dict.fromkeys(Path(os.path.realpath(folder)) for folder in found))
+
+
+def _walk(folder: Path, depth: int) -> Iterator[Path]:
+    yield folder
+    if depth == _DEPTH or (depth and os.path.exists(folder / ".git")):
+        return
+    try:
+        names = sorted(entry.name for entry in os.scandir(folder) if _is_a_folder(entry))
+    except OSError:
+        return
+    for name in names:
+        if not name.startswith(".") and name not in _NEVER_PROJECTS:
+            yield from _walk(folder / name, depth + 1)
+
+
+def _is_a_folder(entry: os.DirEntry[str]) -> bool:
+    """Return whether an entry is a folder, with a `stat` only for links. A link loop is not."""
+    return os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()

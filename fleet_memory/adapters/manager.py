@@ -1,25 +1,27 @@
-"""Finding plugins. A broken one is reported and skipped."""
+"""Finding plugins and calling into them. A broken one is reported and skipped."""
 
 from __future__ import annotations
 
 import contextlib
 import functools
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from importlib.metadata import entry_points
+from pathlib import Path
 from typing import TypeVar
 
 import pluggy
 
 from fleet_memory.adapters import specs
-from fleet_memory.adapters.agent import Agent
+from fleet_memory.adapters.agent import Agent, Source
 from fleet_memory.adapters.machine import Machine
+from fleet_memory.adapters.notes.records import NoteStore
 from fleet_memory.adapters.remote import Remote, RemoteAddress
-from fleet_memory.adapters.source import Source
 from fleet_memory.adapters.text_model import TextModel
 from fleet_memory.core.attention import Attention
 from fleet_memory.core.dialect import Dialect
 from fleet_memory.core.errors import FleetMemoryError, InvalidInput, describe
+from fleet_memory.core.memory import Subagent
 from fleet_memory.core.names import name_key
 
 S = TypeVar("S", bound=Source)
@@ -145,3 +147,21 @@ def _pick(known: dict[str, S], name: str, noun: str) -> S:
     if name not in known:
         raise InvalidInput(f"No {noun} is named {name!r}. Use {', '.join(sorted(known))}.")
     return known[name]
+
+
+def describe_subagent(name: str, env: Mapping[str, str], folder: Path, kind: str) -> Subagent:
+    agent = load_agent(name)
+    if agent is None:
+        return Subagent(name, kind)
+    with adapter_errors(agent):
+        return agent.subagent(agent.profile(Machine(env)), folder, kind)
+
+
+def stores_of_subagent(subagent: Subagent, env: Mapping[str, str], folder: Path) -> list[NoteStore]:
+    """Return the stores known to hold this subagent's notes, for a session in `folder`."""
+    agent = load_agent(subagent.agent)
+    if agent is None:
+        return []
+    with adapter_errors(agent):
+        stores = agent.subagent_stores(agent.profile(Machine(env)), folder)
+        return [each for each in stores if each.subagent == subagent.name and not each.problem]

@@ -19,16 +19,10 @@ from fleet_memory.configedit.edits import FileEdit, OwnFile
 def plugin_script(wiring: Wiring, body: str) -> str:
     """Return `body` after the definitions of `hook(event, payload)`, `SERVER` and `NOTE`."""
     wiring = wiring.for_every_launch
-    server = {
-        "name": wiring.server_name,
-        "command": wiring.server_command,
-        "args": wiring.server_args,
-    }
+    server = {"name": wiring.server_name, **wiring.server_entry}
     values = {"hook": wiring.hook_arguments("EVENT"), "server": server, "note": wiring.note}
-    return (
-        render("plugin.js.j2", **{key: json.dumps(value) for key, value in values.items()})
-        + f"\n{body}"
-    )
+    head = render("plugin.js.j2", **{key: json.dumps(value) for key, value in values.items()})
+    return f"{head}\n{body}"
 
 
 class PluginAgent(Agent):

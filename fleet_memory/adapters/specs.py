@@ -7,10 +7,9 @@ from dataclasses import dataclass
 
 import pluggy
 
-from fleet_memory.adapters.agent import Agent
+from fleet_memory.adapters.agent import Agent, Source
 from fleet_memory.adapters.machine import Machine
 from fleet_memory.adapters.remote import Remote, RemoteAddress
-from fleet_memory.adapters.source import Source
 from fleet_memory.adapters.text_model import TextModel
 from fleet_memory.core.attention import Attention
 

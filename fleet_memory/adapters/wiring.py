@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from fleet_memory.adapters.templates import render
-from fleet_memory.configedit.ownership import PROGRAM_NAME
+from fleet_memory.configedit.values import PROGRAM_NAME
 from fleet_memory.core import shell_text
 from fleet_memory.core.dialect import Dialect
 from fleet_memory.core.hook_events import HookEvent
@@ -59,6 +59,11 @@ class Wiring:
         launch = ["--launch", self.launch_id] if self.launch_id else []
         launch += ["--access", self.access.value] if self.is_limited else []
         return [*self.prefix[1:], "mcp", "--agent", self.agent, *self.options, *launch]
+
+    @property
+    def server_entry(self) -> dict[str, Any]:
+        """The `command` and `args` of the server, as MCP clients' configs have them."""
+        return {"command": self.server_command, "args": self.server_args}
 
     @property
     def launch_env(self) -> dict[str, str]:

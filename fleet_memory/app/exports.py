@@ -9,12 +9,11 @@ from functools import partial
 from pathlib import Path
 from typing import Protocol
 
-from fleet_memory.adapters.agent import Agent
+from fleet_memory.adapters.agent import Agent, Source
 from fleet_memory.adapters.manager import Plugins, adapter_errors
 from fleet_memory.adapters.notes.records import NoteStore
-from fleet_memory.adapters.source import Source
 from fleet_memory.app.note_stores import known_stores_at
-from fleet_memory.capture.backfill import conversations_with_transcripts
+from fleet_memory.capture.transcript_tail import conversations_with_transcripts
 from fleet_memory.core.attention import Attention
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.memory import Scope, ScopeRef

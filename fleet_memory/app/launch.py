@@ -31,7 +31,7 @@ from fleet_memory.runtime import Runtime
 from fleet_memory.store.principal import Principal
 from fleet_memory.switch.agent_link import AgentLink, link_here
 from fleet_memory.switch.machine import Switch
-from fleet_memory.switch.native_writes import native_write_attention
+from fleet_memory.switch.notices import native_write_attention
 from fleet_memory.switch.profiles import Phase, ProfileStates
 from fleet_memory.transfer.importer import Importer
 
@@ -47,6 +47,12 @@ class LaunchOptions:
     thread: str = ""
     continues: str = ""
     """The id of a conversation to carry on, or `last`."""
+
+    def session(self, agent: str) -> Session:
+        """Return a record, with no id yet, of what these options say about the session."""
+        deny = " ".join(self.deny)
+        record = Session("", agent, identity=self.identity, access=self.access, deny=deny)
+        return record._replace(thread=self.thread, continues=self.continues)
 
 
 @dataclass(frozen=True)
@@ -83,27 +89,22 @@ def prepare_launch(
         program = str(link.agent.find_program(runtime.machine) or link.agent.program)
     session = new_id()
     parent = storable(options.parent or runtime.env.get(LAUNCH_VARIABLE, ""))
-    options = _narrowed(runtime, options, parent)
+    options = _with_parents_limits(runtime, options, parent)
     brief = _brief(runtime, name, folder, options)
     options = replace(options, continues=brief.conversation.id if brief else "")
     if options.thread:
         join_thread(runtime, options.thread)
     is_limited = options.access is not Access.WRITE or bool(options.deny)
-    record = Session(session, name, pid, storable(folder), "", session, options.identity, parent)
-    record = record._replace(
+    record = options.session(name)._replace(
+        id=session,
+        pid=pid,
+        folder=storable(folder),
+        launch=session,
+        parent=parent,
         access=options.access if is_limited else "",
-        deny=" ".join(options.deny),
-        thread=options.thread,
-        continues=options.continues,
     )
-    launch = Launch(
-        session,
-        program,
-        list(options.args),
-        access=options.access,
-        thread=options.thread,
-        brief=brief.text if brief else "",
-    )
+    launch = Launch(session, program, list(options.args), access=options.access)
+    launch = replace(launch, thread=options.thread, brief=brief.text if brief else "")
     if reason := _no_memory_reason(runtime, link, options.standalone):
         limit = f"{link.agent.title} starts without fleet-memory: {reason}"
         launch = replace(launch, limits=[limit], has_memory=False)
@@ -114,18 +115,14 @@ def prepare_launch(
             launch = replace(launch, env=dict(_plan(runtime, link, folder, options, "").env))
     else:
         principal = launch_principal(runtime, name, folder, options)._replace(session=session)
-        closing = [
-            thread_lines(runtime.store, principal),
-            give_brief(runtime.store, principal, brief) if brief else "",
-        ]
+        lines = [thread_lines(runtime.store, principal)]
+        lines += [give_brief(runtime.store, principal, brief)] if brief else []
         if options.thread:
             mark_caught_up(runtime.store, runtime.store.activity(session))
-        plan = _plan(
-            runtime, link, folder, options, session, closing="\n".join(filter(None, closing))
-        )
-        if brief and any(
-            brief.text in each for each in (plan.system_prompt, *plan.files.values())
-        ):  # no hook need give it again
+        closing = "\n".join(filter(None, lines))
+        plan = _plan(runtime, link, folder, options, session, closing=closing)
+        given = (plan.system_prompt, *plan.files.values())
+        if brief and any(brief.text in each for each in given):  # no hook need give it again
             record = record._replace(continues="")
         limits = [f"{link.agent.title} cannot take {limit} at launch." for limit in plan.limits]
         limits += _notes_left_behind(runtime, link, folder) if plan.env else []
@@ -155,18 +152,11 @@ def _size(text: str) -> float:
 def launch_principal(
     runtime: Runtime, agent: str, folder: Path, options: LaunchOptions
 ) -> Principal:
-    launch = Session(
-        "",
-        agent,
-        identity=options.identity,
-        access=options.access,
-        deny=" ".join(options.deny),
-        thread=options.thread,
-    )
-    return agent_principal(runtime.settings, agent, find_checkout(folder), "", launch)
+    checkout = find_checkout(folder)
+    return agent_principal(runtime.settings, agent, checkout, "", options.session(agent))
 
 
-def _narrowed(runtime: Runtime, options: LaunchOptions, parent: str) -> LaunchOptions:
+def _with_parents_limits(runtime: Runtime, options: LaunchOptions, parent: str) -> LaunchOptions:
     """Return the options with the parent's limits, since no session starts a freer one."""
     allowed = Permissions(options.access).narrowed(runtime.env.get(ACCESS_VARIABLE), "")
     deny, thread = list(options.deny), options.thread
@@ -247,17 +237,17 @@ def _plan(
     agent, home = link.agent, runtime.home
     wiring = link.standalone_wiring if options.standalone else link.wiring
     principal = launch_principal(runtime, agent.name, folder, options)
+    wiring = replace(wiring, launch_id=session, access=options.access, has_rules=bool(options.deny))
+    index = (
+        launch_index(runtime, link, principal, bool(link.edits), closing) if has_memory else None
+    )
     request = LaunchRequest(
         machine=runtime.machine,
         profile=link.profile,
-        wiring=replace(
-            wiring, launch_id=session, access=options.access, has_rules=bool(options.deny)
-        ),
+        wiring=wiring,
         args=list(options.args),
         folder=folder,
-        index=launch_index(runtime, link, principal, bool(link.edits), closing).text
-        if has_memory
-        else "",
+        index=index.text if index else "",
         standalone=options.standalone,
         has_identity=bool(options.identity),
         must_be_known=bool(options.thread or options.continues),
@@ -270,11 +260,8 @@ def _plan(
             f"{agent.title} cannot be held to {options.access} access for this one launch. "
             f"`fleet-memory config set agents.{agent.name}.access {options.access}` limits all."
         )
-    if (
-        link.edits
-        and LAUNCH_VARIABLE not in plan.env
-        and any(r.startswith(("read", "history")) for r in options.deny)
-    ):
+    limits_reading = any(rule.startswith(("read", "history")) for rule in options.deny)
+    if link.edits and LAUNCH_VARIABLE not in plan.env and limits_reading:
         raise NotAllowed(
             f"{agent.title}'s hooks cannot tell one launch from another, so a rule on reading "
             f"would not hold. `fleet-memory config set agents.{agent.name}.deny` limits all."

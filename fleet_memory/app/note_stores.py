@@ -7,10 +7,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from fleet_memory.adapters.agent import Agent
+from fleet_memory.adapters.agent import Agent, Source
 from fleet_memory.adapters.manager import adapter_errors
 from fleet_memory.adapters.notes.records import NoteStore
-from fleet_memory.adapters.source import Source
 from fleet_memory.core.attention import Attention
 from fleet_memory.core.errors import FleetMemoryError, InvalidInput, describe
 from fleet_memory.core.memory import Scope

@@ -133,7 +133,7 @@ def _unlogged_entries(store: Store, trace: Trace) -> Iterator[tuple[str, Convers
 
     Later only the memory's hashes are left, which do not find it in other words.
     """
-    from fleet_memory.adapters.transcript_records import HOOK_BYTES
+    from fleet_memory.adapters.transcripts import HOOK_BYTES
     from fleet_memory.capture.replay import Replay
 
     matcher = TurnMatcher([Trace((), (), facts=trace.facts)])

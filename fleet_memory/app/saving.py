@@ -214,7 +214,7 @@ def saving_principal(runtime: Runtime, thread: str) -> Principal:
         variable = dialect.session_variable or dialect.shell_variable * bool(dialect.session_meta)
         if not (id_ := storable(runtime.env.get(variable, ""))):
             continue
-        from fleet_memory.adapters.transcript_records import HOOK_BYTES
+        from fleet_memory.adapters.transcripts import HOOK_BYTES
         from fleet_memory.capture.replay import Replay
         from fleet_memory.policy.survey import SAVE_REFUSED
 

@@ -5,8 +5,7 @@ from __future__ import annotations
 from pydantic import BaseModel, Field
 
 from fleet_memory.adapters.templates import render
-from fleet_memory.capture.built_memories import BELIEFS, build
-from fleet_memory.capture.summaries import NAME, Line
+from fleet_memory.capture.summaries import BELIEFS, NAME, Line, build
 from fleet_memory.core import clock
 from fleet_memory.core.archive_records import Conversation
 from fleet_memory.core.memory import UNCHECKED, USER_SCOPE, Content, Memory, Scope, ScopeRef
@@ -77,11 +76,8 @@ def derive_beliefs(runtime: Runtime, run: ModelRun) -> int:
         ]
         if len(cited) >= _RECURRING:
             projects = {conversation.project for _, conversation in cited}
-            scope_ref = (
-                ScopeRef(Scope.PROJECT, min(projects))
-                if len(projects) == 1 and all(projects)
-                else USER_SCOPE
-            )
+            has_one_project = len(projects) == 1 and all(projects)
+            scope_ref = ScopeRef(Scope.PROJECT, min(projects)) if has_one_project else USER_SCOPE
             lines = (
                 f"- conversation {c.id} ({c.agent}, {clock.iso(c.updated)[:10]})" for _, c in cited
             )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from fleet_memory.capture.backfill import mark_turns_as_seen
+from fleet_memory.capture.transcript_tail import mark_turns_as_seen
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.memory import Memory
 from fleet_memory.core.records import KEPT, ProposalKind, Record, State

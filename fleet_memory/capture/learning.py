@@ -11,7 +11,7 @@ from pathlib import Path
 
 from fleet_memory.adapters import transcripts as said
 from fleet_memory.adapters.manager import load_agent
-from fleet_memory.adapters.transcript_records import HEAD_BYTES, HOOK_BYTES, events_of, head_events
+from fleet_memory.adapters.transcripts import HEAD_BYTES, HOOK_BYTES, events_of, head_events
 from fleet_memory.capture.phrases import REVISES
 from fleet_memory.capture.replay import Replay
 from fleet_memory.capture.typed_text import folded
@@ -35,10 +35,7 @@ from fleet_memory.platform.processes import is_running
 from fleet_memory.policy.survey import CLOSED
 from fleet_memory.policy.view import View, agent_principal
 from fleet_memory.recall.hybrid import HybridQuery, Timeouts
-from fleet_memory.store.captures import (
-    UNTOLD,
-    PendingCapture,
-)
+from fleet_memory.store.captures import UNTOLD, PendingCapture
 from fleet_memory.store.change import Action, Change
 from fleet_memory.store.conversations import AUTOMATION
 from fleet_memory.store.proposals import Proposed
@@ -133,7 +130,7 @@ class _Capture:
             if self._is_past(replay.survey.cutoff(pending.session)) and not self._was_saved():
                 raise Excluded(CLOSED)
         is_wanted = is_wanted and not self._was_saved()
-        known = self._known() if is_wanted else None
+        known = self._same_memory() if is_wanted else None
         with store.writing() as writer:
             if not (store.captures.take(self._number) and is_wanted):
                 return None
@@ -149,7 +146,7 @@ class _Capture:
                 return None
             hold = "the user approves every change" * (self._settings.approval == "always")
             principal = self._principal._replace(hold=hold)
-            content = self._content(scope_ref)._replace(links=self._revised(scope_ref))
+            content = self._content(scope_ref)._replace(links=self._superseding_links(scope_ref))
             memory = writer.apply(Change(Action.SAVE, principal, scope_ref, content))
         if hold:
             store.activity(pending.session).record(ActivityKind.HELD, [memory.id])
@@ -194,12 +191,8 @@ class _Capture:
         """Return whether the agent saved it in that turn, or the user turned that save down."""
         store, pending = self._store, self._pending
         events = store.activity(pending.session).events(pending.turn)
-        ids = {
-            id_
-            for e in events
-            if e.kind in (ActivityKind.SAVE, ActivityKind.UNCHANGED)
-            for id_ in e.memory_ids
-        }
+        saves = (ActivityKind.SAVE, ActivityKind.UNCHANGED)
+        ids = {id_ for e in events if e.kind in saves for id_ in e.memory_ids}
         held = {id_ for e in events if e.kind is ActivityKind.HELD for id_ in e.memory_ids} - ids
         if any(not store.proposals.held_for(id_, pending.session) for id_ in held):
             return True
@@ -227,7 +220,7 @@ class _Capture:
             for each in saved
         )
 
-    def _known(self) -> Memory | None:
+    def _same_memory(self) -> Memory | None:
         """Return a memory that has these very words, less those of the request."""
         store, text = self._store, self._pending.text
         store.index.catch_up(time.monotonic() + _TIMEOUT.answer)
@@ -242,7 +235,7 @@ class _Capture:
                 return memory
         return None
 
-    def _revised(self, scope_ref: ScopeRef) -> tuple[Link, ...]:
+    def _superseding_links(self, scope_ref: ScopeRef) -> tuple[Link, ...]:
         """Return a link that supersedes the earlier capture which this one says it corrects."""
         text, principal = self._pending.text, self._principal
         if not re.search(REVISES, folded(text)) or principal.permissions.refusal(
@@ -272,11 +265,7 @@ class _Capture:
 
     def _content(self, scope_ref: ScopeRef) -> Content:
         text = self._pending.text
-        name = next(
-            each
-            for each in words.names_for(text)
-            if not any(
-                self._store.records.named(each, p) for p in {scope_ref, *self._view.scope_refs()}
-            )
-        )
+        records, scope_refs = self._store.records, {scope_ref, *self._view.scope_refs()}
+        names = words.names_for(text)
+        name = next(n for n in names if not any(records.named(n, ref) for ref in scope_refs))
         return Content(name, shorten(" ".join(text.split()), 200), text, "feedback")

@@ -1,10 +1,11 @@
-"""Finding a project's latest conversations, with the turns that are not logged yet."""
+"""A project's latest conversations, logged or not yet, and a session's first lines on them."""
 
 from __future__ import annotations
 
 import bisect
 import contextlib
 import functools
+import itertools
 import math
 import os
 import sys
@@ -13,12 +14,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from fleet_memory.core import clock
 from fleet_memory.core.archive_records import ArchiveFilter, Conversation, ConversationEntry, Taint
 from fleet_memory.core.errors import FleetMemoryError
 from fleet_memory.core.memory import Scope
 from fleet_memory.core.records import Session
-from fleet_memory.platform.checkout import find_checkout
+from fleet_memory.core.settings import Settings
+from fleet_memory.core.text import shorten, tokens_in
+from fleet_memory.platform.checkout import Checkout, find_checkout
 from fleet_memory.policy.view import View
+from fleet_memory.recall.frame import CLOSE, OPEN, inert
 from fleet_memory.store.conversations import ConversationQuery, Conversations
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.store import Store
@@ -31,6 +36,11 @@ if TYPE_CHECKING:
 _SESSIONS = 200
 _LOGGED = 20
 _LOGGED_ENTRIES = 2_000
+_CHARACTERS = 599
+_RECENT = 14 * clock.DAY
+_MOST_SHOWN, _MOST_READ = 2, 5
+_OPENING = f"{OPEN}Recent work here, quoted:\n"
+_CLOSING = f"To carry one on, call memory_history with action handoff and its id.\n{CLOSE}"
 
 
 class PastConversation(NamedTuple):
@@ -39,7 +49,6 @@ class PastConversation(NamedTuple):
     updated: float
     folder: str
     session: Session | None
-    logged: Conversation | None
 
     @property
     def branch(self) -> str:
@@ -74,18 +83,11 @@ class PastWork:
             ArchiveFilter(repository="*" * bool(prefix)), False
         )
         query = ConversationQuery(projects, id_prefix=prefix)
-        found = {
-            each.id: PastConversation(
-                each.id,
-                each.agent,
-                each.updated,
-                each.folder,
-                store.sessions.get(each.id, each.agent),
-                each,
-            )
-            for each in self._log.latest(query, _LOGGED)
-            if "subagent" not in each.kinds
-        }
+        found = {}
+        for talk in self._log.latest(query, _LOGGED):
+            if "subagent" not in talk.kinds:
+                about = (talk.id, talk.agent, talk.updated, talk.folder)
+                found[talk.id] = PastConversation(*about, store.sessions.get(talk.id, talk.agent))
         oldest = store.days.ago(settings.conversation_days) if settings.conversation_days else 0
         is_here = functools.cache(lambda folder: self._is_open(folder, projects, bool(prefix)))
         for each in (
@@ -93,10 +95,8 @@ class PastWork:
         ):
             if each.started >= oldest and os.path.isabs(each.folder) and is_here(each.folder):
                 logged = self._log.get(each.id)
-                updated = max(each.started, logged.updated if logged else 0, _modified(each))
-                found[each.id] = PastConversation(
-                    each.id, each.agent, updated, each.folder, each, logged
-                )
+                updated = max(each.started, logged.updated if logged else 0, _transcript_time(each))
+                found[each.id] = PastConversation(each.id, each.agent, updated, each.folder, each)
         left_out = {self._principal.session, *store.derivations.forgotten()}
         return sorted(
             (each for each in found.values() if each.id not in left_out),
@@ -115,35 +115,21 @@ class PastWork:
                 recorder = replay.recorder(whole)
         # The log is read second, since the worker may just have moved these turns there.
         conversation, steps = self._log.get(candidate.id), []
-        entries = self._log.before(candidate.id, sys.maxsize, _LOGGED_ENTRIES if whole else 40)[
-            ::-1
-        ]
-        entries = self._hidden.redacted(self._log, candidate.id, entries)
-        if (first := self._log.first_prompt(candidate.id)) and all(
-            e.position > first.position for e in entries
-        ):
+        latest = self._log.before(candidate.id, sys.maxsize, _LOGGED_ENTRIES if whole else 40)
+        entries = self._hidden.redacted(self._log, candidate.id, latest[::-1])
+        first = self._log.first_prompt(candidate.id)
+        if first and all(each.position > first.position for each in entries):
             entries[:0] = self._hidden.redacted(self._log, candidate.id, [first])
         with contextlib.suppress(OSError, FleetMemoryError):
             if recorder:
                 conversation, replayed = recorder.unsaved()
                 hidden = self._hidden.positions(candidate.id, replayed)
-                # The log knows of turns that were erased or hidden for reasons that have passed.
-                known = {entry.position: entry for entry in entries}
-                entries = sorted(
-                    (
-                        {
-                            e.position: e._replace(text=HIDDEN) if e.position in hidden else e
-                            for e in replayed
-                        }
-                        | known
-                    ).values()
-                )
-                steps = list(self._shown(recorder.work or [], entries))
-        if (
-            not conversation
-            or "subagent" in conversation.kinds
-            or all(e.role != "user" for e in entries)
-        ):
+                shown = (e._replace(text=HIDDEN) if e.position in hidden else e for e in replayed)
+                # The log wins: it knows of turns erased or hidden for reasons that have passed.
+                entries = sorted({each.position: each for each in (*shown, *entries)}.values())
+                steps = list(self._visible_steps(recorder.work or [], entries))
+        has_a_prompt = any(each.role == "user" for each in entries)
+        if not (conversation and has_a_prompt) or "subagent" in conversation.kinds:
             return None
         continues = candidate.session.continues if candidate.session else ""
         return Work(conversation, candidate.updated, _in_the_clear(entries), steps, continues, mask)
@@ -182,7 +168,7 @@ class PastWork:
         session = candidate.session or Session(candidate.id, candidate.agent)
         if not whole and self._is_logged(session):
             return None
-        from fleet_memory.adapters.transcript_records import HOOK_BYTES
+        from fleet_memory.adapters.transcripts import HOOK_BYTES
         from fleet_memory.capture.replay import Replay  # it loads the adapter
 
         most = HOOK_BYTES if self._is_in_a_hook else math.inf
@@ -194,7 +180,7 @@ class PastWork:
             cursor and session.transcript and cursor.offset == os.path.getsize(session.transcript)
         )
 
-    def _shown(
+    def _visible_steps(
         self, steps: Sequence[tuple[int, said.Event]], entries: Sequence[ConversationEntry]
     ) -> Iterator[said.Event]:
         prompts = [entry for entry in entries if entry.role == "user"]
@@ -213,7 +199,7 @@ def _in_the_clear(entries: Sequence[ConversationEntry]) -> list[ConversationEntr
     return [entry for entry in entries if entry.text not in (HIDDEN, ERASED)]
 
 
-def _modified(session: Session) -> float:
+def _transcript_time(session: Session) -> float:
     with contextlib.suppress(OSError, ValueError):
         return os.path.getmtime(session.transcript) if session.id in session.transcript else 0
     return 0
@@ -221,3 +207,55 @@ def _modified(session: Session) -> float:
 
 def is_cut_off(work: Work) -> bool:
     return bool(work.entries) and work.entries[-1].role != "assistant"
+
+
+def recent_work_lines(store: Store, principal: Principal) -> str:
+    checkout, settings = principal.checkout, store.settings()
+    if (
+        not (settings.recent_work and checkout)
+        or View(store, principal).is_excluded
+        or principal.permissions.refusal("history", Scope.PROJECT)
+    ):
+        return ""
+    past, branch = PastWork(store, principal, is_in_a_hook=True), checkout.branch
+    candidates = [
+        each
+        for each in past.candidates()
+        if clock.now() - each.updated < _RECENT
+        if each.branch == branch
+    ]
+    read = (past.read(each, whole=False) for each in candidates[:_MOST_READ])
+    works = list(itertools.islice((each for each in read if each and _request(each)), _MOST_SHOWN))
+    room = (_CHARACTERS - len(_OPENING + _CLOSING)) // max(len(works), 1)
+    lines = []
+    for work in works:
+        about = work.conversation
+        # An answer may repeat what it read from outside, which would taint every new session.
+        may_quote = about.is_witnessed and not _has_read_from_outside(
+            past.taints(work), settings, checkout
+        )
+        start = f"- {about.agent}, {clock.age(work.updated)} (id {about.id}). Asked: "
+        answer = work.entries[-1].text if may_quote else ""
+        end = f"Answered: {answer}" if answer else "Answered."
+        end = "Cut off before an answer." if is_cut_off(work) else end
+        end = _quote(end, (room - len(start)) // 2)
+        lines.append(f"{start}{_quote(_request(work), room - len(start + end) - 4)} | {end}\n")
+    return (
+        _OPENING + "".join(line for line in lines if len(line) <= room) + _CLOSING if lines else ""
+    )
+
+
+def _request(work: Work) -> str:
+    """Return the last prompt that is more than a few words, or else the first."""
+    prompts = [entry.text for entry in work.entries if entry.role == "user"]
+    return next((each for each in reversed(prompts) if tokens_in(each) > 8), "".join(prompts[:1]))
+
+
+def _has_read_from_outside(taints: Sequence[Taint], settings: Settings, checkout: Checkout) -> bool:
+    from fleet_memory.policy.trust import outside_content
+
+    return bool(outside_content(taints, settings, checkout))
+
+
+def _quote(text: str, characters: int) -> str:
+    return shorten(inert(" ".join(text[:2_000].split())), max(characters, 10))

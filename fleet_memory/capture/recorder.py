@@ -9,8 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fleet_memory.adapters import transcripts as said
-from fleet_memory.adapters.transcript_records import moment_of
-from fleet_memory.adapters.transcripts import Event, Reading
+from fleet_memory.adapters.transcripts import Event, Reading, moment_of
 from fleet_memory.core.archive_records import Conversation, ConversationEntry
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.permissions import Access
@@ -52,7 +51,7 @@ class _Draft:
     failed: bool | None = None
     characters: int = 0
 
-    def finished(self) -> ConversationEntry:
+    def final_entry(self) -> ConversationEntry:
         """Return the entry to store. Of a tool's result, only the outcome and size are kept.
 
         The result's text may repeat the arguments.
@@ -128,14 +127,18 @@ class Recorder:
             self.finish_turn()  # an unanswered prompt must not return through a fork either
         drafts, self._drafts = self._drafts[: self._finished], self._drafts[self._finished :]
         self._finished = self.characters = 0
-        conversation = self._placed() if drafts or self._conversations.get(self._about.id) else None
+        conversation = (
+            self._conversation_to_store()
+            if drafts or self._conversations.get(self._about.id)
+            else None
+        )
         if conversation is None:
             for draft in drafts:  # so that no fork or later sync brings them in
                 self._conversations.note_as_seen(draft.identity)
             return 0
-        added, entries = 0, [draft.finished() for draft in drafts]
+        added, entries = 0, [draft.final_entry() for draft in drafts]
         closed_from = self._first_closed(entries)
-        erased, earlier = self._erased(entries)
+        erased, earlier = self._erased_positions(entries)
         for entry in earlier:
             self._conversations.rewrite(conversation.id, entry._replace(text=ERASED))
             self._store.put(meta.PURGE_PENDING, new_id())
@@ -146,7 +149,7 @@ class Recorder:
                 continue
             entry = whole._replace(text=ERASED) if whole.position in erased else whole
             if number := self._conversations.add(conversation.id, entry, draft.identity):
-                conversation, added = _grown(conversation, entry, number), added + 1
+                conversation, added = _with_entry(conversation, entry, number), added + 1
         if added and "older" not in self._about.kinds:  # it has gone on
             kinds = tuple(kind for kind in conversation.kinds if kind != "older")
             conversation = conversation._replace(kinds=kinds)
@@ -157,11 +160,14 @@ class Recorder:
 
     def unsaved(self) -> tuple[Conversation | None, list[ConversationEntry]]:
         """Return what `save` would store if the last turn were finished, and store nothing."""
-        entries = [draft.finished() for draft in self._drafts]
+        entries = [draft.final_entry() for draft in self._drafts]
         # The last turn may have had a subagent's report, and said nothing since.
         ending = [each._replace(role="assistant", at=self._now) for each in entries[-1:]]
-        closed_from, (erased, _) = self._first_closed([*entries, *ending]), self._erased(entries)
-        return self._placed(), [
+        closed_from, (erased, _) = (
+            self._first_closed([*entries, *ending]),
+            self._erased_positions(entries),
+        )
+        return self._conversation_to_store(), [
             each._replace(text=HIDDEN if each.position >= closed_from else ERASED)
             if each.position >= closed_from or each.position in erased
             else each
@@ -175,7 +181,7 @@ class Recorder:
         closed = (turn for turn in split_into_turns(entries) if any(map(cutoff.covers, turn)))
         return next((turn[0].position for turn in closed), NOWHERE)
 
-    def _erased(
+    def _erased_positions(
         self, entries: Sequence[ConversationEntry]
     ) -> tuple[set[int], list[ConversationEntry]]:
         """Return the positions that a purge erases, and the logged entries that are among them.
@@ -245,7 +251,9 @@ class Recorder:
         last = self._drafts[-1].entry if self._drafts else None
         is_a_repeat = last and (last.role, last.text) == (event.role, text)  # in a second form
         identity = f"{self._about.agent} {event.id}" if event.id else f"{self._about.id} {position}"
-        for at, piece in enumerate([] if is_a_repeat or self._is_too_early else _pieces(text)):
+        for at, piece in enumerate(
+            [] if is_a_repeat or self._is_too_early else _split_long_text(text)
+        ):
             entry = ConversationEntry(position + at, event.role, self._latest, piece)
             self._drafts.append(_Draft(entry, f"{identity} {at}"))
             self.characters += len(piece)
@@ -257,7 +265,7 @@ class Recorder:
         parent = self._about.parent if "subagent" in self._about.kinds else ""
         return not self._store.derivations.forgotten().isdisjoint((self._about.id, parent))
 
-    def _placed(self) -> Conversation | None:
+    def _conversation_to_store(self) -> Conversation | None:
         """Return the conversation with all that is now known, or None if it must not be stored."""
         store, about = self._store, self._about
         if self._is_forgotten():
@@ -325,7 +333,7 @@ def _sanitize_message(text: str, asked: str) -> str:
     return shorten(text, _LONGEST_ENTRY)
 
 
-def _pieces(text: str) -> list[str]:
+def _split_long_text(text: str) -> list[str]:
     if len(text) <= _PIECE_CHARACTERS:
         return [text]
     # At spaces, and no piece under half the size, so that there are never too many.
@@ -335,7 +343,7 @@ def _pieces(text: str) -> list[str]:
     return re.findall(piece, text)
 
 
-def _grown(conversation: Conversation, entry: ConversationEntry, number: int) -> Conversation:
+def _with_entry(conversation: Conversation, entry: ConversationEntry, number: int) -> Conversation:
     is_first = not conversation.title or entry.at < conversation.started
     return conversation._replace(
         title=title_from(entry.text) if is_first and entry.role == "user" else conversation.title,

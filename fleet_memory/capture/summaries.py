@@ -1,19 +1,25 @@
-"""Distilling a finished conversation into what will still matter."""
+"""Distilling a finished conversation into memories, by the same rules as an agent's saves."""
 
 from __future__ import annotations
 
+import contextlib
+import itertools
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
 from fleet_memory.adapters.templates import render
-from fleet_memory.capture.built_memories import SUMMARIES, build, is_model_authored, related
-from fleet_memory.core import clock
+from fleet_memory.core import clock, words
 from fleet_memory.core.archive_records import Conversation
-from fleet_memory.core.memory import UNCHECKED, USER_SCOPE, Content, Scope, ScopeRef
+from fleet_memory.core.errors import Forgotten, InvalidInput, NotAllowed, SecretFound
+from fleet_memory.core.filters import Filters
+from fleet_memory.core.ids import digest
+from fleet_memory.core.memory import BUILT, UNCHECKED, USER_SCOPE, Content, Memory, Scope, ScopeRef
+from fleet_memory.core.names import name_key
+from fleet_memory.core.records import State
 from fleet_memory.core.text import shorten, tokens_in
 from fleet_memory.llm.model_run import ModelRun, RequestTooLarge
 from fleet_memory.platform.checkout import find_checkout
@@ -21,7 +27,9 @@ from fleet_memory.policy.survey import Survey
 from fleet_memory.policy.trust import outside_content, sources_to_trust
 from fleet_memory.policy.view import View
 from fleet_memory.runtime import Runtime
+from fleet_memory.store.change import Action, Change
 from fleet_memory.store.principal import TEXT_MODEL, Principal
+from fleet_memory.store.reconcile import reconcile
 from fleet_memory.store.store import Store
 
 NAME = "conversation summary"
@@ -34,6 +42,10 @@ _MOST_ENTRIES = 400
 _KNOWN_MEMORIES = 8
 
 Line = Annotated[str, Field(min_length=1, max_length=1_000)]
+SUMMARIES, BELIEFS = "summaries", "beliefs"
+"""The author names recorded on memories that the model built."""
+_SAME_WORDS = 0.6
+_COMPARED = 5
 
 
 class _Promotion(BaseModel):
@@ -85,15 +97,12 @@ def summarise(
     If `Unusable` is raised, the conversation remains due.
     """
     store, principal = runtime.store, _principal(runtime, conversation)
-    thread, project = (
-        principal.thread_scope or USER_SCOPE,
-        ScopeRef(Scope.PROJECT, conversation.project),
-    )
+    thread = principal.thread_scope or USER_SCOPE
+    project = ScopeRef(Scope.PROJECT, conversation.project)
     earlier = store.records.named(NAME, thread)
     is_a_review = bool(conversation.summarised)
-    messages = list(_latest(store, conversation, min(runtime.settings.model_tokens // 3, tokens)))[
-        ::-1
-    ]
+    room = min(runtime.settings.model_tokens // 3, tokens)
+    messages = list(_latest(store, conversation, room))[::-1]
     data: dict[str, Any] = {"conversation": messages}
     if earlier and not earlier.memory.agents:
         data["facts_so_far"] = earlier.memory.body
@@ -102,7 +111,7 @@ def summarise(
         data["memories"] = [
             {"name": m.name, "scope": m.scope, "body": shorten(m.body, 400)}
             | {"editable": is_model_authored(store, m)}
-            for m in related(store, [project, USER_SCOPE], about, _KNOWN_MEMORIES)
+            for m in _related_memories(store, [project, USER_SCOPE], about, _KNOWN_MEMORIES)
         ]
     try:
         instructions = render("summary.md.j2", may_promote=is_a_review)
@@ -166,3 +175,67 @@ def _latest(store: Store, conversation: Conversation, tokens: int) -> Iterator[d
 def _save_target(store: Store, scope_ref: ScopeRef) -> ScopeRef:
     project = store.projects.get(scope_ref.owner)
     return ScopeRef(Scope.PROJECT, project.bound_to) if project and project.bound_to else scope_ref
+
+
+def is_model_authored(store: Store, memory: Memory) -> bool:
+    """Return whether the model built this memory and nobody else has ever changed its text."""
+    history = store.records.history(memory.id)
+    rewrites = (
+        b for a, b in itertools.pairwise(history) if a.content.note_hash != b.content.note_hash
+    )
+    return memory.is_built and all(each.author.agent in (SUMMARIES, BELIEFS) for each in rewrites)
+
+
+def _related_memories(
+    store: Store, scope_refs: Sequence[ScopeRef], text: str, most: int
+) -> list[Memory]:
+    store.index.catch_up()
+    numbers = store.index.matches(words.terms(text), scope_refs, Filters(), most)
+    records = store.verified(list(filter(None, map(store.records.numbered, numbers))))
+    return [record.memory for record in records if View(store, TEXT_MODEL).may_see(record.memory)]
+
+
+def build(
+    runtime: Runtime,
+    principal: Principal,
+    scope_ref: ScopeRef,
+    content: Content,
+    sources: Sequence[str],
+) -> bool:
+    """Create a model-built memory, or update a similar one. Return False if not allowed.
+
+    `sources` are the ids of the conversations that it comes from.
+    """
+    store = runtime.store
+    reconcile(store)
+    near = _related_memories(store, [scope_ref], content.body, _COMPARED)
+    alike = next((each for each in near if _are_alike(each, content)), None)
+    origin = f"{BUILT}{digest(f'{scope_ref.key} {name_key(content.name)}')[:12]}"
+    refusals = (Forgotten, InvalidInput, NotAllowed, SecretFound)
+    with contextlib.suppress(*refusals), store.writing() as writer:
+        record = store.records.named(content.name, scope_ref) or (
+            alike and store.records.get(alike.id)
+        )
+        if not store.derivations.forgotten().isdisjoint(sources):
+            return False
+        held = writer.proposals.id_of_new(content.name, principal.author, scope_ref.scope)
+        change = Change(Action.BUILD, principal, scope_ref, content, held or "", origin=origin)
+        if record:
+            current = record.memory
+            is_ours = not current.agents and is_model_authored(store, current)
+            if record.state is not State.LIVE or not is_ours:
+                return False
+            content = current.content._replace(description=content.description, body=content.body)
+            change = change._replace(
+                content=content, memory_id=current.id, revision=current.revision
+            )
+        memory = writer.apply(change)
+        for source in sources:
+            store.derivations.add(source, memory.id)
+        return True
+    return False
+
+
+def _are_alike(memory: Memory, content: Content) -> bool:
+    one, other = (set(words.terms(each.body, None)) for each in (memory, content))
+    return len(one & other) >= _SAME_WORDS * len(one | other)

@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterable, Iterator
 
 from fleet_memory.adapters import transcripts as said
-from fleet_memory.adapters.transcript_records import moment_of
+from fleet_memory.adapters.transcripts import moment_of
 from fleet_memory.capture.transcript_files import TranscriptFile
 from fleet_memory.core.text import storable
 from fleet_memory.policy.survey import Survey

@@ -9,8 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from fleet_memory.adapters.agent import Agent
-from fleet_memory.adapters.transcript_records import HEAD_BYTES, events_of
-from fleet_memory.adapters.transcripts import Event, Transcript, Transcripts
+from fleet_memory.adapters.transcripts import HEAD_BYTES, Event, Transcript, Transcripts, events_of
 from fleet_memory.core.text import storable
 from fleet_memory.store.conversations import Cursor
 
@@ -41,7 +40,7 @@ class TranscriptFile(NamedTuple):
 
     def relatives(self, session: str) -> Iterator[TranscriptFile]:
         """Yield the transcripts of a session in the same profile, and those of its subagents."""
-        return _measured(self.agent, self.reader, self.listing.get(session, ()), self.listing)
+        return _with_sizes(self.agent, self.reader, self.listing.get(session, ()), self.listing)
 
     def was_rewritten(self, offset: int) -> bool:
         return self.size < offset and self.transcript.path.suffix != ".zst"
@@ -86,10 +85,10 @@ def transcript_files(
     for each in listed:
         for id_ in filter(None, (each.session, each.parent)):
             listing.setdefault(storable(id_), []).append(each)
-    return _measured(agent, reader, (t for t in listed if session in (None, t.session)), listing)
+    return _with_sizes(agent, reader, (t for t in listed if session in (None, t.session)), listing)
 
 
-def _measured(
+def _with_sizes(
     agent: Agent,
     reader: Transcripts,
     transcripts: Iterable[Transcript],

@@ -1,22 +1,22 @@
-"""Reading the agents' transcripts as they grow, for as long as the switch is on."""
+"""Logging transcripts: as they grow while the switch is on, and older ones on request."""
 
 from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 from fleet_memory.adapters import transcripts as said
 from fleet_memory.adapters.manager import AdapterBroken, adapter_errors
-from fleet_memory.adapters.transcript_records import head_events
-from fleet_memory.adapters.transcripts import Transcript
+from fleet_memory.adapters.transcripts import Transcript, head_events
 from fleet_memory.capture.recorder import Recorder
 from fleet_memory.capture.surveying import FamilySurvey
 from fleet_memory.capture.transcript_files import TranscriptFile, transcript_files
 from fleet_memory.core import clock
 from fleet_memory.core.archive_records import Conversation
-from fleet_memory.core.errors import describe
+from fleet_memory.core.errors import InvalidInput, describe
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.redaction import redact
 from fleet_memory.core.text import storable
@@ -34,7 +34,9 @@ _CLOCK_SLACK = 1.0
 
 def logging_is_outdated(runtime: Runtime) -> bool:
     logged = runtime.store.get(meta.LOGGED_SINCE)
-    return set(logged) != _wanted(runtime) or any(at > clock.now() for at in logged.values())
+    return set(logged) != _profiles_to_log(runtime) or any(
+        at > clock.now() for at in logged.values()
+    )
 
 
 def update_logging(runtime: Runtime) -> None:
@@ -43,22 +45,28 @@ def update_logging(runtime: Runtime) -> None:
     if not logging_is_outdated(runtime):
         return
     with locked(runtime.home.lock("conversations"), -1):
-        wanted = _wanted(runtime)
+        wanted = _profiles_to_log(runtime)
         # A start in the future is a wrong clock's. What was there then has its cursors.
         logged = {
             key: at if at <= clock.now() else 1 for key, at in store.get(meta.LOGGED_SINCE).items()
         }
         for profile in logged.keys() - wanted:
-            _read_all(runtime, list(_grown(runtime, profile, logged[profile])))
+            _read_all(runtime, list(_due_transcripts(runtime, profile, logged[profile])))
         since = {profile: logged.get(profile) or clock.now() for profile in wanted}
         for profile in wanted - logged.keys():
-            _skip_to_end(runtime, [f for f in found_in(runtime, profile) if _has_grown(f)])
+            _skip_to_end(
+                runtime, [f for f in _profile_transcripts(runtime, profile) if _has_grown(f)]
+            )
         store.put(meta.LOGGED_SINCE, since)
 
 
 def unread(runtime: Runtime) -> list[TranscriptFile]:
     logged = runtime.store.get(meta.LOGGED_SINCE)
-    return [found for profile, since in logged.items() for found in _grown(runtime, profile, since)]
+    return [
+        found
+        for profile, since in logged.items()
+        for found in _due_transcripts(runtime, profile, since)
+    ]
 
 
 def catch_up(runtime: Runtime, timeout: float) -> int:
@@ -77,7 +85,7 @@ def read_new_turns(runtime: Runtime, timeout: float = 5) -> None:
             catch_up(runtime, timeout)
 
 
-def found_in(runtime: Runtime, profile: str) -> Iterator[TranscriptFile]:
+def _profile_transcripts(runtime: Runtime, profile: str) -> Iterator[TranscriptFile]:
     """Yield the transcripts of a profile, given as `agent:root`, with their cursors."""
     name, _, root = profile.partition(":")
     agent = runtime.plugins.agents.get(name)
@@ -199,19 +207,19 @@ def _read_all(runtime: Runtime, files: Sequence[TranscriptFile]) -> None:
             read_unread(runtime, found, survey=survey)
 
 
-def _wanted(runtime: Runtime) -> set[str]:
+def _profiles_to_log(runtime: Runtime) -> set[str]:
     store, agents = runtime.store, runtime.plugins.agents
     on = store.switch.roots_on() if store.settings().log_conversations else []
     return {f"{name}:{root}" for name, root in on if name in agents and agents[name].transcripts}
 
 
-def _grown(runtime: Runtime, profile: str, since: float) -> Iterator[TranscriptFile]:
+def _due_transcripts(runtime: Runtime, profile: str, since: float) -> Iterator[TranscriptFile]:
     """Yield the transcripts that have grown, or whose log lacks a survey.
 
     Old files that newly appear, as from a backup, are left out.
     """
     unsurveyed = runtime.store.archive().surveys.lacking()
-    for found in found_in(runtime, profile):
+    for found in _profile_transcripts(runtime, profile):
         is_due = _has_grown(found) or found.id in unsurveyed
         if is_due and (found.cursor or found.modified >= since - _CLOCK_SLACK):
             yield found._replace(since=since - _CLOCK_SLACK)
@@ -230,3 +238,60 @@ def _skip_to_end(runtime: Runtime, files: Sequence[TranscriptFile]) -> None:
 
 def _keep(runtime: Runtime, found: TranscriptFile, cursor: Cursor) -> None:
     runtime.store.archive().conversations.put_cursor(found.key, cursor)
+
+
+def older_transcripts(
+    runtime: Runtime, agents: Sequence[str] = ()
+) -> tuple[list[TranscriptFile], int]:
+    """Return the transcripts with unread parts, and a count of those skipped as past retention."""
+    if not runtime.settings.log_conversations:
+        raise InvalidInput("Logging is off. `fleet-memory config set log_conversations true`.")
+    found = [
+        each
+        for each in _all_transcripts(runtime, agents)
+        if each.size and (not each.cursor or each.cursor.has_gap or each.cursor.size != each.size)
+    ]
+    days = runtime.settings.conversation_days
+    recent = [f for f in found if not days or f.modified > clock.now() - days * clock.DAY]
+    return sorted(recent, key=lambda each: each.modified), len(found) - len(recent)
+
+
+def import_transcripts(
+    runtime: Runtime,
+    files: Sequence[TranscriptFile],
+    summarise: bool,
+    progress: Callable[[int, int], None],
+) -> int:
+    """Import transcripts and return how many gained entries. `progress` may raise to stop."""
+    gained = 0
+    for done, found in enumerate(files):
+        is_whole = found.cursor and not found.cursor.has_gap
+        kinds = ["asked"] if summarise else [] if is_whole else ["older"]
+        with locked(runtime.home.lock("conversations"), -1):
+            rest = found if is_whole else found._replace(cursor=Cursor())
+            gained += bool(read_unread(runtime, rest, kinds, partial(progress, done, len(files))))
+        progress(done + 1, len(files))
+    return gained
+
+
+def mark_turns_as_seen(runtime: Runtime, forgotten: Collection[str]) -> None:
+    """Re-read forgotten conversations, storing nothing, so that forks' copies are skipped too."""
+    with locked(runtime.home.lock("conversations"), -1):
+        for found in _all_transcripts(runtime, ()):
+            if found.transcript.session in forgotten:
+                read_unread(runtime, found._replace(cursor=Cursor()))
+
+
+def conversations_with_transcripts(runtime: Runtime) -> set[str]:
+    return {found.transcript.session for found in _all_transcripts(runtime, ())}
+
+
+def _all_transcripts(runtime: Runtime, agents: Sequence[str]) -> Iterator[TranscriptFile]:
+    for agent in list(map(runtime.plugins.agent, agents)) or runtime.plugins.agents.values():
+        known = runtime.store.switch.transcript_roots(agent.name)
+        with adapter_errors(agent):
+            here = (
+                [str(agent.profile(runtime.machine).transcript_root)] if agent.transcripts else []
+            )
+        for root in dict.fromkeys([*here, *known]):
+            yield from _profile_transcripts(runtime, f"{agent.name}:{root}")

@@ -95,11 +95,11 @@ def folded(text: str) -> str:
     """Return text in lower case, with plain punctuation and no accents on Latin letters."""
     text = re.sub("[\u0300-\u036f¿¡]", "", unicodedata.normalize("NFKD", text.lower()))
     text = re.sub(f"{_QUOTATION_MARK}+", _QUOTATION_MARK, unicodedata.normalize("NFC", text))
-    text = re.sub(r"\b[arz][a-z]{5,9}\b", _respelled, text)
+    text = re.sub(r"\b[arz][a-z]{5,9}\b", _fix_typo, text)
     return " ".join(re.sub("[–—]", " - ", text).replace("’", "'").replace("*", "").split())
 
 
-def _respelled(found: re.Match[str]) -> str:
+def _fix_typo(found: re.Match[str]) -> str:
     """Mend a request's verb that lacks an inner letter, or has its letters in another order."""
     word = found[0]
     for right in OFTEN_MISTYPED:

@@ -16,8 +16,12 @@ from fleet_memory.app.conversations import (
     preview_forgetting,
 )
 from fleet_memory.app.originals import Said
-from fleet_memory.capture.backfill import import_transcripts, older_transcripts
-from fleet_memory.capture.transcript_tail import failures, read_new_turns
+from fleet_memory.capture.transcript_tail import (
+    failures,
+    import_transcripts,
+    older_transcripts,
+    read_new_turns,
+)
 from fleet_memory.cli.completion import agent_names
 from fleet_memory.cli.groups import group
 from fleet_memory.cli.interrupt import stoppable

@@ -7,8 +7,15 @@ from typing import Any, Literal, NamedTuple
 
 from fleet_memory.configedit.draft import ConfigDraft, refuse_secret_in_undo
 from fleet_memory.configedit.edits import Append, ConfigFile, Default, Entry, KeyPath, SetKey
-from fleet_memory.configedit.ownership import runs_us
-from fleet_memory.configedit.values import ABSENT, Steps, dotted, require_tables, same, shown
+from fleet_memory.configedit.values import (
+    ABSENT,
+    Steps,
+    dotted,
+    require_tables,
+    runs_us,
+    same,
+    shown,
+)
 from fleet_memory.core.errors import ConfigUnusable
 
 StepKind = Literal["restore", "drop", "drop_item", "prune", "drop_if_alone"]

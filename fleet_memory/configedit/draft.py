@@ -1,19 +1,23 @@
-"""A config file's text during editing, with a log of splices to restore its exact bytes."""
+"""Reading a config file, and editing its text with a log of splices to restore its bytes."""
 
 from __future__ import annotations
 
 import bisect
 import codecs
 import functools
+from pathlib import Path
 from typing import Any
 
 from fleet_memory.configedit import json_text, jsonc_text, toml_text
-from fleet_memory.configedit.values import Steps, lookup, same, without
-from fleet_memory.core.errors import ConfigUnusable
+from fleet_memory.configedit.marks import without_block
+from fleet_memory.configedit.values import ABSENT, Steps, lookup, same, without
+from fleet_memory.core.errors import ConfigUnusable, FleetMemoryError
 from fleet_memory.core.secrets import find_secret
+from fleet_memory.platform import files
 
 Splice = tuple[int, int, str]
 """A text replacement: its offset, the length of the new text, and the old text."""
+_LARGEST_CONFIG = 256 * 1024 * 1024
 
 
 class ConfigDraft:
@@ -46,12 +50,14 @@ class ConfigDraft:
         return lookup(self.parsed(), path)
 
     def set(self, path: Steps, value: Any) -> None:
-        self.replace(self._checked(self._syntax.set_value(self.text, path, value), path))
+        self.replace(
+            self._require_only_change(self._syntax.set_value(self.text, path, value), path)
+        )
         if not same(self.get(path), value):
             raise ConfigUnusable("our edit did not take effect")
 
     def delete(self, path: Steps) -> None:
-        self.text = self._checked(self._syntax.delete(self.text, path), path)
+        self.text = self._require_only_change(self._syntax.delete(self.text, path), path)
 
     def replace(self, text: str) -> None:
         start = _shared_start(self.text, text)
@@ -65,7 +71,7 @@ class ConfigDraft:
         for start, length, replaced in reversed(splices):
             self.text = self.text[:start] + replaced + self.text[start + length :]
 
-    def _checked(self, text: str, path: Steps) -> str:
+    def _require_only_change(self, text: str, path: Steps) -> str:
         keys = path[: next((at for at, step in enumerate(path) if isinstance(step, int)), None)]
         if not same(without(self.parsed(), [keys]), without(self._parse(text), [keys])):
             raise ConfigUnusable("our edit would have changed another key")
@@ -80,3 +86,22 @@ def refuse_secret_in_undo(text: str, key: str) -> None:
 def _shared_start(one: str, other: str) -> int:
     lengths = range(1, min(len(one), len(other)) + 1)
     return bisect.bisect(lengths, False, key=lambda length: one[:length] != other[:length])
+
+
+def read_config(path: Path, *keys: str, has_comments: bool = False) -> Any:
+    """The value at these keys of a JSON or TOML file; None if it is absent or unreadable."""
+    syntax = ".jsonc" if has_comments else path.suffix
+    try:
+        value = ConfigDraft(files.read_limited(path, _LARGEST_CONFIG), syntax).get(keys)
+    except (OSError, FleetMemoryError):
+        return None
+    return None if value is ABSENT else value
+
+
+def has_users_text(path: Path) -> bool:
+    """Whether an instruction file says anything beside our note."""
+    try:
+        text = files.read_limited(path, _LARGEST_CONFIG).decode("latin-1")
+        return bool(without_block(text).strip())
+    except (OSError, FleetMemoryError):
+        return False

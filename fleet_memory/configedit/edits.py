@@ -82,6 +82,8 @@ class NoteFile:
 
     path: Path
     text: str
+    syntax = ".md"
+    purpose = "add a short note on using memory"
 
 
 @dataclass(frozen=True)
@@ -93,6 +95,7 @@ class OwnFile:
     comment: str
     """A comment line of the file's language, with `{}` for its text."""
     purpose: str
+    syntax = "own"
 
 
 FileEdit = ConfigFile | NoteFile | OwnFile

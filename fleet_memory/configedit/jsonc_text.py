@@ -15,13 +15,13 @@ _LINE_COMMENT = re.compile(r"(,?)([ \t]*//[^\r\n]*)")
 
 
 def parse(text: str) -> Any:
-    return json_text.parse(_blanked(text))
+    return json_text.parse(_blank_comments(text))
 
 
 def set_value(text: str, path: Steps, value: Any) -> str:
-    if not _blanked(text).strip():
+    if not _blank_comments(text).strip():
         text += newline_of(text) * (text[-1:] not in "\n") + "{}" + newline_of(text)
-    start, end, written = json_text.splice_to_set(_blanked(text), path, value)
+    start, end, written = json_text.splice_to_set(_blank_comments(text), path, value)
     # A comment at the end of the last member's line stays with that member.
     if start == end and written.startswith(",") and (remark := _LINE_COMMENT.match(text, end)):
         line = written[1:] if "\n" in written[:3] else newline_of(text) + written[1:]
@@ -30,7 +30,7 @@ def set_value(text: str, path: Steps, value: Any) -> str:
 
 
 def delete(text: str, path: Steps) -> str:
-    start, member_start, member_end, end = json_text.span_to_delete(_blanked(text), path)
+    start, member_start, member_end, end = json_text.span_to_delete(_blank_comments(text), path)
     before, after = text[start:member_start], text[member_end:end]
     kept = "".join(_without_comma(each) for each in (before, after) if re.search(_COMMENT, each))
     kept += _comments_inside(text, member_start, member_end)
@@ -50,7 +50,7 @@ def _without_comma(gap: str) -> str:
     return re.sub(f"({_COMMENT})|,", lambda found: found[1] or "", gap)
 
 
-def _blanked(text: str) -> str:
+def _blank_comments(text: str) -> str:
     """Return plain JSON of the same length, with spaces for comments and trailing commas."""
 
     def blank(found: re.Match[str]) -> str:

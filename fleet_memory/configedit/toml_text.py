@@ -174,19 +174,19 @@ def _insertions(
 ) -> Iterator[str]:
     newline = newline_of(text)
 
-    def inserted(at: int, lines: str) -> str:
+    def insert(at: int, lines: str) -> str:
         opening = newline if at and text[at - 1] != "\n" else ""
         return f"{text[:at]}{opening}{lines} = {render(value)}{newline}{text[at:]}"
 
     for statement in reversed(statements):
         if statement.table == path[:-1]:
-            yield inserted(statement.end, _key_text(path[-1:]))
+            yield insert(statement.end, _key_text(path[-1:]))
             break
     for statement in reversed(statements):
         depth = len(statement.table)
         if statement.key[1:] and statement.path[: depth + 1] == path[: depth + 1]:
-            yield inserted(statement.end, _key_text(path[depth:]))
+            yield insert(statement.end, _key_text(path[depth:]))
     if path[1:]:
         gap = newline if text.strip() else ""
-        yield inserted(len(text), f"{gap}[{_key_text(path[:-1])}]{newline}{_key_text(path[-1:])}")
-    yield inserted(0, _key_text(path))
+        yield insert(len(text), f"{gap}[{_key_text(path[:-1])}]{newline}{_key_text(path[-1:])}")
+    yield insert(0, _key_text(path))

@@ -1,4 +1,4 @@
-"""Looking into parsed JSON and TOML."""
+"""Looking into parsed JSON and TOML, and telling our own entries from the user's."""
 
 from __future__ import annotations
 
@@ -7,9 +7,11 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from fleet_memory.core.errors import ConfigUnusable
+from fleet_memory.platform.home import LAUNCHER_NAME
 
 Steps = Sequence[str | int]
 ABSENT: Any = object()
+PROGRAM_NAME = "fleet-memory"
 
 
 def lookup(value: Any, path: Steps) -> Any:
@@ -64,3 +66,9 @@ def _without(data: Any, path: Steps) -> Any:
 
 def _canonical(value: Any) -> str:
     return json.dumps(value, sort_keys=True, default=repr)
+
+
+def runs_us(value: Any) -> bool:
+    """Return whether a config value holds one of our commands, from any machine or home."""
+    text = json.dumps(value, default=str)
+    return f"/{LAUNCHER_NAME}" in text and PROGRAM_NAME in text

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from fleet_memory.configedit import note_block, own_file
+from fleet_memory.configedit import marks
 from fleet_memory.configedit.agent_locks import agent_lock
 from fleet_memory.configedit.apply import Applier, UndoStep
 from fleet_memory.configedit.draft import ConfigDraft
@@ -22,15 +22,12 @@ from fleet_memory.configedit.edits import (
     OwnFile,
     SetKey,
 )
-from fleet_memory.configedit.undo import undo
-from fleet_memory.configedit.undo_record import UndoRecord, file_hash
+from fleet_memory.configedit.undo import UndoRecord, file_hash, undo
 from fleet_memory.core.errors import ConfigUnusable, describe
 from fleet_memory.platform import files
 from fleet_memory.store.store import Store
 
 Leftovers = Sequence[tuple[Path, KeyPath]]
-
-_NOTE, _OWN = ".md", "own"
 
 _ATTEMPTS = 5
 _PURPOSES = {Entry: "add the memory server", Append: "add hooks", SetKey: "change its settings"}
@@ -104,9 +101,9 @@ class ConfigWriter:
 
     def changed_own_files(self) -> list[str]:
         """Return the whole files of ours that the user has changed, which an undo leaves."""
-        targets = (each.target for each in self._own_records() if each.suffix == _OWN)
+        targets = (each.target for each in self._own_records() if each.suffix == OwnFile.syntax)
         found = {target: files.read_if_present(Path(target)) for target in targets}
-        return [path for path, data in found.items() if data and not own_file.is_unchanged(data)]
+        return [path for path, data in found.items() if data and not marks.is_unchanged(data)]
 
     def _inherited_records(self, edits: Iterable[FileEdit]) -> list[UndoRecord]:
         planned = map(self._plan, edits)
@@ -119,13 +116,7 @@ class ConfigWriter:
     def _plan(self, edit: FileEdit) -> tuple[FileChange, UndoRecord, bool]:
         """Return the change, its undo record, and whether the file had unrecorded edits of ours."""
         target = Path(os.path.realpath(edit.path))
-        suffix = (
-            edit.syntax
-            if isinstance(edit, ConfigFile)
-            else _OWN
-            if isinstance(edit, OwnFile)
-            else _NOTE
-        )
+        suffix = edit.syntax
         with _errors_with_path(edit.path):
             before = files.read_if_present(target)
             saved = self._load(target)
@@ -137,13 +128,13 @@ class ConfigWriter:
                 record.steps, inherited = applier.apply(), applier.inherited
                 record.lock = [str(edit.lock.path), edit.lock.kind] if edit.lock else []
             elif isinstance(edit, OwnFile):
-                inherited = earlier is None and own_file.is_unchanged(before or b"")
-                if before is None or own_file.is_unchanged(before):
-                    draft.replace(own_file.sealed(edit).decode())
+                inherited = earlier is None and marks.is_unchanged(before or b"")
+                if before is None or marks.is_unchanged(before):
+                    draft.replace(marks.with_seal(edit).decode())
                     draft.changes.append("+ the whole file")
             else:
-                inherited = earlier is None and note_block.has_block(draft.text)
-                draft.replace(note_block.with_block(draft.text, edit.text))
+                inherited = earlier is None and marks.has_block(draft.text)
+                draft.replace(marks.with_block(draft.text, edit.text))
                 draft.changes += [f"+ {line}".rstrip() for line in edit.text.strip().split("\n")]
         after = draft.data if draft.splices else before
         record.owners = record.owners | {self._owner: str(edit.path)}
@@ -207,12 +198,10 @@ def _with_leftovers(record: UndoRecord, leftovers: Leftovers) -> UndoRecord:
 
 
 def _purpose(edit: FileEdit) -> str:
-    if isinstance(edit, NoteFile):
-        return "add a short note on using memory"
-    if isinstance(edit, OwnFile):
+    if edit.purpose or not isinstance(edit, ConfigFile):
         return edit.purpose
     said = (_PURPOSES.get(type(each)) for each in edit.edits)
-    return edit.purpose or ", ".join(filter(None, dict.fromkeys(said)))
+    return ", ".join(filter(None, dict.fromkeys(said)))
 
 
 def _first_record(
@@ -231,12 +220,12 @@ def _first_record(
 
 
 def _undo_change(path: Path, before: bytes, record: UndoRecord) -> FileChange:
-    if record.suffix == _OWN:
-        is_ours = own_file.is_unchanged(before)
+    if record.suffix == OwnFile.syntax:
+        is_ours = marks.is_unchanged(before)
         return FileChange(path, before, None if is_ours else before, ["- the whole file"] * is_ours)
     draft = ConfigDraft(before, record.suffix)
-    if record.suffix == _NOTE:
-        draft.text = note_block.without_block(draft.text)
+    if record.suffix == NoteFile.syntax:
+        draft.text = marks.without_block(draft.text)
         draft.changes.append("- the fleet-memory note")
         is_empty = not draft.text.strip()
     else:

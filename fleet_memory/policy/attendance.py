@@ -8,7 +8,7 @@ from pathlib import Path
 
 from fleet_memory.adapters import transcripts as said
 from fleet_memory.adapters.manager import load_agent
-from fleet_memory.adapters.transcript_records import head_events
+from fleet_memory.adapters.transcripts import head_events
 
 
 def is_unattended(agent: str, env: Mapping[str, str], session: str, transcript: str) -> bool:

@@ -151,7 +151,7 @@ class Gate:
         return scanner[0].call_facts(call_meta, self._env) if scanner else None
 
     def _subagent(self, folder: Path, kind: str) -> Subagent:
-        from fleet_memory.adapters.subagents import describe_subagent
+        from fleet_memory.adapters.manager import describe_subagent
 
         return describe_subagent(self._agent, self._env, folder, kind)
 

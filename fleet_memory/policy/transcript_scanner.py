@@ -10,8 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from fleet_memory.adapters import transcripts as said
-from fleet_memory.adapters.transcript_records import events_of
-from fleet_memory.adapters.transcripts import CallFacts, Event, Reading, Transcripts
+from fleet_memory.adapters.transcripts import CallFacts, Event, Reading, Transcripts, events_of
 from fleet_memory.core.redaction import private_parts
 from fleet_memory.policy.fetch_commands import fetches
 from fleet_memory.policy.visited_folders import NamedPaths

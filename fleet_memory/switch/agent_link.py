@@ -14,9 +14,9 @@ from fleet_memory.adapters.machine import Profile
 from fleet_memory.adapters.manager import AdapterBroken, adapter_errors
 from fleet_memory.adapters.notes.records import NoteStore
 from fleet_memory.adapters.wiring import Wiring, wiring_for
-from fleet_memory.configedit import own_file
+from fleet_memory.configedit import marks
 from fleet_memory.configedit.edits import ConfigFile, FileEdit, OwnFile
-from fleet_memory.configedit.ownership import runs_us
+from fleet_memory.configedit.values import runs_us
 from fleet_memory.configedit.writer import ConfigWriter, FileChange, Leftovers
 from fleet_memory.core.attention import Attention
 from fleet_memory.core.errors import FleetMemoryError
@@ -91,27 +91,22 @@ class AgentLink:
     def problems(self) -> list[Attention]:
         with adapter_errors(self.agent):
             found = list(self.agent.problems(self.profile, self._runtime.working_copies))
-        for file in (
-            each for each in self.edits if isinstance(each, OwnFile) and runs_us(each.text)
-        ):
-            if (data := files.read_if_present(file.path)) is not None and not own_file.is_unchanged(
-                data
-            ):
+        plugins = (each for each in self.edits if isinstance(each, OwnFile) and runs_us(each.text))
+        for file in plugins:
+            data = files.read_if_present(file.path)
+            if data is not None and not marks.is_unchanged(data):
                 message = f"{file.path} was changed, so {self.agent.title} may have no memory."
-                found.append(
-                    Attention("override", f"{message} Delete it, and run `fleet-memory on`.")
-                )
+                step = "Delete it, and run `fleet-memory on`."
+                found.append(Attention("override", f"{message} {step}"))
         return found + (self.user_file.attention() if self.user_file else [])
 
     def remarks(self, moment: Moment) -> list[Attention]:
         with adapter_errors(self.agent):
             remarks = list(self.agent.remarks(self.profile, moment))
-        return remarks + [
-            Attention(
-                "own_file", f"You changed {file}, so it stays. Delete it if you can do without."
-            )
-            for file in (self.config.changed_own_files() if moment == "off" else ())
-        ]
+        for file in self.config.changed_own_files() if moment == "off" else ():
+            message = f"You changed {file}, so it stays. Delete it if you can do without."
+            remarks.append(Attention("own_file", message))
+        return remarks
 
     def older_sessions(self, moment: float | None) -> int:
         """Count the agent's running sessions that began before `moment`; all of them if None."""
@@ -147,11 +142,10 @@ class AgentLink:
 
         `only` limits the write-back to the memories with these ids.
         """
-        if self.agent.writes_back:
-            clear_outdated_marks(self._runtime)
-        plan = self.plan_write_back(options)
         if not self.agent.writes_back:
-            return plan
+            return Plan(self.agent.name)
+        clear_outdated_marks(self._runtime)
+        plan = self.plan_write_back(options)
         if only is not None:
             for folder in plan.folders:
                 folder.items = [i for i in folder.items if i.memory and i.memory.id in only]
@@ -179,20 +173,14 @@ class AgentLink:
 
     def stays_here(self) -> list[Attention]:
         """Return a notice of the memories the agent loses at `off` that no write-back lists."""
-        counts = self._store.records.counts()
+        counts, kind = self._store.records.counts(), ""
         if self.agent.writes_back:
             counts = {
-                scope_ref: n
-                for scope_ref, n in counts.items()
-                if scope_ref.scope in (Scope.THREAD, Scope.TEAM)
+                ref: n for ref, n in counts.items() if ref.scope in (Scope.THREAD, Scope.TEAM)
             }
+            kind = " or ".join(sorted({ref.scope for ref in counts})) + " "
         if not counts:
             return []
-        kind = (
-            " or ".join(sorted({scope_ref.scope for scope_ref in counts})) + " "
-            if self.agent.writes_back
-            else ""
-        )
         memories = counted(sum(counts.values()), f"{kind}memory", f"{kind}memories")
         way = (
             f". `fleet-memory export {self.agent.name}` writes them into its own memory"

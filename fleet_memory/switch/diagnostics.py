@@ -11,7 +11,7 @@ from fleet_memory.core.errors import FleetMemoryError
 from fleet_memory.core.text import counted
 from fleet_memory.runtime import Runtime
 from fleet_memory.switch.agent_link import AgentLink, link_of
-from fleet_memory.switch.native_writes import native_write_attention
+from fleet_memory.switch.notices import native_write_attention
 from fleet_memory.switch.preview import blocked_attention, out_of_reach
 from fleet_memory.switch.profiles import Phase, ProfileState, ProfileStates
 from fleet_memory.transfer.export_plan import WRITING, ExportOptions
@@ -71,7 +71,9 @@ def _while_off(link: AgentLink, state: ProfileState) -> Iterator[Attention]:
     if state.done and link.agent.writes_back:
         plan = link.plan_write_back(ExportOptions())
         yield from (item for item in plan.left_for_user() if item.kind == ItemStatus.CONFLICT)
-        yield from () if state.error else _unwritten(link, plan)  # a failure has its own notice
+        yield from (
+            () if state.error else _write_back_attention(link, plan)
+        )  # a failure has its own notice
         if link.user_file and link.user_file.is_stale(plan.folders[-1]):
             yield Attention(
                 "user_file",
@@ -85,10 +87,10 @@ def owed_while_off(runtime: Runtime) -> Iterator[Attention]:
         link = link_of(runtime, state)
         if state.done and link.agent.writes_back and not (state.wanted_on or state.is_pending):
             with contextlib.suppress(FleetMemoryError, OSError):  # `status` says why
-                yield from _unwritten(link, link.plan_write_back(ExportOptions()))
+                yield from _write_back_attention(link, link.plan_write_back(ExportOptions()))
 
 
-def _unwritten(link: AgentLink, plan: Plan) -> Iterator[Attention]:
+def _write_back_attention(link: AgentLink, plan: Plan) -> Iterator[Attention]:
     folders = plan.folders[:-1] if link.user_file else plan.folders  # that has a notice of its own
     if count := sum(item.status in WRITING for folder in folders for item in folder.items):
         yield Attention(

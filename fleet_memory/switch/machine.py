@@ -53,10 +53,9 @@ class Switch:
         with self._store.transaction():
             if not self._store.switch.may_have_unsafe_commands():
                 self._store.put(UNSAFE_COMMANDS, [])
-            still_off = (
-                set(self._store.switch.desired().except_agents) - set(names) if names else set()
-            )
-            self._store.switch.set_desired(DesiredState(True, tuple(sorted(still_off))))
+            was_off = set(self._store.switch.desired().except_agents)
+            still_off = sorted(was_off - set(names)) if names else []
+            self._store.switch.set_desired(DesiredState(True, tuple(still_off)))
             reachable = os.path.isdir(self._runtime.machine.home)
             self._store.put(meta.UNDISCOVERED, None if reachable else [list(names), options])
             for link in links:
@@ -83,9 +82,8 @@ class Switch:
             desired = self._store.switch.desired()
             stays_on = any(state.wanted_on for state in self._states.all()) or not leaving
             if names and desired.on and stays_on:
-                self._store.switch.set_desired(
-                    DesiredState(True, tuple(sorted({*desired.except_agents, *names})))
-                )
+                left_off = sorted({*desired.except_agents, *names})
+                self._store.switch.set_desired(DesiredState(True, tuple(left_off)))
             else:
                 self._store.switch.set_desired(DesiredState())
                 self._store.put(meta.UNDISCOVERED, None)

@@ -4,21 +4,23 @@ from __future__ import annotations
 
 import contextlib
 import os
+import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from fleet_memory.adapters.machine import Machine
 from fleet_memory.configedit.writer import FileChange
 from fleet_memory.core.attention import Attention
 from fleet_memory.core.errors import FleetMemoryError, InvalidInput, describe
 from fleet_memory.core.memory import Scope
+from fleet_memory.platform.checkout import find_checkout
 from fleet_memory.recall.embedding_status import download_attention
 from fleet_memory.runtime import Runtime
 from fleet_memory.switch.agent_link import AgentLink, installed_links, link_of
-from fleet_memory.switch.dotfiles import tracked_file_attention
 from fleet_memory.switch.profiles import ProfileState, ProfileStates
 from fleet_memory.switch.session_starts import SessionStart, session_starts
 from fleet_memory.transfer.export_plan import ExportOptions
@@ -230,3 +232,25 @@ def _temporary_install_warning(runtime: Runtime) -> list[str]:
         "or `uv tool install`."
     )
     return [message] if any(map(Path(sys.prefix).is_relative_to, passing)) else []
+
+
+def tracked_file_attention(machine: Machine, paths: Iterable[Path]) -> Iterator[Attention]:
+    for path in paths:
+        target = Path(os.path.realpath(path))
+        checkout = find_checkout(target.parent)
+        if checkout.git_dir and _is_tracked(machine, target):
+            yield Attention(
+                "tracked",
+                f"{path} is tracked in git ({checkout.worktree}). Our entries do nothing on a "
+                "machine without fleet-memory, but the agent's own memory would be off there too.",
+            )
+
+
+def _is_tracked(machine: Machine, file: Path) -> bool:
+    command = ["git", "--literal-pathspecs", "ls-files", "--error-unmatch", "--", file.name]
+    env = {name: value for name, value in machine.env.items() if not name.startswith("GIT_")}
+    try:
+        done = subprocess.run(command, cwd=file.parent, env=env, capture_output=True, timeout=10)
+    except (OSError, subprocess.SubprocessError):
+        return False
+    return done.returncode == 0

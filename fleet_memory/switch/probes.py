@@ -8,10 +8,9 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from fleet_memory.configedit.draft import read_config
 from fleet_memory.configedit.edits import Append, ConfigFile, Entry, OwnFile
-from fleet_memory.configedit.ownership import runs_us
-from fleet_memory.configedit.read import read_config
-from fleet_memory.configedit.values import dotted, lookup
+from fleet_memory.configedit.values import dotted, lookup, runs_us
 from fleet_memory.core.complaints import complaint_in
 from fleet_memory.core.dialect import PROBE_FIELD
 from fleet_memory.core.errors import describe
@@ -47,19 +46,14 @@ def failed_probes(link: AgentLink, env: Mapping[str, str], folder: Path) -> Iter
         if isinstance(file, OwnFile) and runs_us(file.text):  # a plugin, which starts both itself
             wiring = link.wiring
             try:
-                _probe_server(
-                    link,
-                    {"command": wiring.server_command, "args": wiring.server_args},
-                    env,
-                    folder,
-                )
+                _probe_server(link, wiring.server_entry, env, folder)
                 _probe_hook(link, wiring.hook_command(HookEvent.SESSION_START), env, folder)
             except _Failed as failure:
                 yield f"What {file.path} starts does not work: {failure}."
-        for edit in file.edits if isinstance(file, ConfigFile) else ():
-            registered = read_config(
-                file.path, *edit.path, has_comments=getattr(file, "has_comments", False)
-            )
+        if not isinstance(file, ConfigFile):
+            continue
+        for edit in file.edits:
+            registered = read_config(file.path, *edit.path, has_comments=file.has_comments)
             try:
                 if isinstance(edit, Entry) and runs_us(dict(edit.fields)):
                     _probe_server(link, registered, env, folder)

@@ -97,7 +97,7 @@ def session_starts(
             project.name if project else _ANY, [scope_ref], []
         )
     everywhere: list[Candidate] = []
-    for key, name, scope_refs, candidate in _coming(runtime, plans):
+    for key, name, scope_refs, candidate in _incoming_memories(runtime, plans):
         if key == (USER_SCOPE.key, ""):
             everywhere.append(candidate)
         else:
@@ -111,7 +111,7 @@ def session_starts(
     return sorted((start for start in starts if start.tokens), key=lambda start: -start.tokens)
 
 
-def _coming(
+def _incoming_memories(
     runtime: Runtime, plans: Sequence[Plan]
 ) -> Iterator[tuple[tuple[str, str], str, list[ScopeRef], Candidate]]:
     """Yield the memories that imports would make or change, each with its audience."""

@@ -7,9 +7,9 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from fleet_memory.configedit.draft import read_config
 from fleet_memory.configedit.edits import Append, ConfigFile, Entry
-from fleet_memory.configedit.ownership import runs_us
-from fleet_memory.configedit.read import read_config
+from fleet_memory.configedit.values import runs_us
 from fleet_memory.core.errors import describe
 from fleet_memory.core.failures import FAILURES
 from fleet_memory.platform.locks import locked

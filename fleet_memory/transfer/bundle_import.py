@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from fleet_memory.adapters.agent import Source
 from fleet_memory.adapters.notes.records import Note, NoteStore
-from fleet_memory.adapters.source import Source
 from fleet_memory.adapters.specs import hookimpl
 from fleet_memory.core.errors import InvalidInput, SecretFound
 from fleet_memory.core.limits import refuse_secret

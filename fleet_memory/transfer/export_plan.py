@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
+from fleet_memory.adapters.agent import Source
 from fleet_memory.adapters.manager import AdapterBroken, adapter_errors
 from fleet_memory.adapters.notes.index_text import OVERFLOW_NAME
 from fleet_memory.adapters.notes.records import Note
-from fleet_memory.adapters.source import Source
 from fleet_memory.core.memory import Memory, Scope
 from fleet_memory.core.names import name_key
 from fleet_memory.core.records import FORGOTTEN, State

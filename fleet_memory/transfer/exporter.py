@@ -9,9 +9,9 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from fleet_memory.adapters.agent import Source
 from fleet_memory.adapters.manager import adapter_errors
 from fleet_memory.adapters.notes.records import Note, NoteStore
-from fleet_memory.adapters.source import Source
 from fleet_memory.core.errors import (
     FleetMemoryError,
     InvalidInput,

@@ -7,8 +7,8 @@ import itertools
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 
+from fleet_memory.adapters.agent import Source
 from fleet_memory.adapters.notes.records import Note
-from fleet_memory.adapters.source import Source
 from fleet_memory.core.errors import InvalidInput, SecretFound
 from fleet_memory.core.limits import NAME_CHARACTERS, checked, refuse_secret
 from fleet_memory.core.memory import Author, Content, Link, Memory, Subagent

@@ -9,11 +9,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
+from fleet_memory.adapters.agent import Source
 from fleet_memory.adapters.index_adoption import adopt_index
 from fleet_memory.adapters.notes.folder import passed_over
 from fleet_memory.adapters.notes.index_loader import loaded_entries
 from fleet_memory.adapters.notes.records import Note, NoteStore
-from fleet_memory.adapters.source import Source
 from fleet_memory.core.errors import InvalidInput, SecretFound
 from fleet_memory.core.memory import Scope, ScopeRef
 from fleet_memory.core.records import State

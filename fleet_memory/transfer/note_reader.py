@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from fleet_memory.adapters.agent import Source
 from fleet_memory.adapters.manager import adapter_errors
 from fleet_memory.adapters.notes.records import Note, NoteStore
-from fleet_memory.adapters.source import Source
 from fleet_memory.core.limits import NAME_CHARACTERS
 from fleet_memory.core.memory import Subagent
 from fleet_memory.core.secret_masking import masked_content, secret_in

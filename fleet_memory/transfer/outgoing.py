@@ -5,9 +5,8 @@ from __future__ import annotations
 import os
 from collections.abc import Collection, Iterable
 
-from fleet_memory.adapters.agent import Agent
+from fleet_memory.adapters.agent import Agent, Source
 from fleet_memory.adapters.notes.records import OutgoingNote
-from fleet_memory.adapters.source import Source
 from fleet_memory.core.memory import Content, Link, Memory, ScopeRef, Subagent
 from fleet_memory.policy.view import agent_principal
 from fleet_memory.store.principal import OWNER, Principal

@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from fleet_memory.adapters.agent import Source
 from fleet_memory.adapters.notes.folder import is_index, notes_in
 from fleet_memory.adapters.notes.records import NoteStore
-from fleet_memory.adapters.source import Source
 from fleet_memory.core.diffs import text_diff
 from fleet_memory.core.errors import Outdated
 from fleet_memory.platform import files

@@ -8,10 +8,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from fleet_memory.adapters.agent import Source
 from fleet_memory.adapters.notes.folder import is_index, note_files, notes_in
 from fleet_memory.adapters.notes.index_text import copies, pointer_target, sections
 from fleet_memory.adapters.notes.records import IndexFile, Note, NoteStore, section_key
-from fleet_memory.adapters.source import Source
 from fleet_memory.core import clock
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.ids import digest, new_id, plain_hash

@@ -15,7 +15,7 @@ from fleet_memory.platform.files import signature_on_disk
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.reconcile import reconcile
 from fleet_memory.switch.agent_link import link_of
-from fleet_memory.switch.native_writes import report_native_writes
+from fleet_memory.switch.notices import report_native_writes
 from fleet_memory.switch.profiles import Phase, ProfileStates
 
 TICK_MS = 250

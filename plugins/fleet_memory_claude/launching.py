@@ -55,8 +55,7 @@ _APPEND = "--append-system-prompt"
 def server_entry(wiring: Wiring) -> dict[str, Any]:
     return {
         "type": "stdio",
-        "command": wiring.server_command,
-        "args": wiring.server_args,
+        **wiring.server_entry,
         "alwaysLoad": True,  # else the tools hide behind a search tool
     }
 

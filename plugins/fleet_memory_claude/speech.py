@@ -9,10 +9,8 @@ from typing import Any
 from fleet_memory.plugin import transcripts as said
 
 _TAGS = "system-reminder|task-notification|command-message|user-prompt-submit-hook|teammate-message"
-_ADDED = re.compile(
-    rf"<({_TAGS}|local-command-\w+|bash-\w+|ide_\w+)(?:\s[^<>]{{0,300}})?>"
-    r"|</?(?:command-name|command-args|user-memory-input)>"
-)
+_ADDED = rf"{_TAGS}|local-command-\w+|bash-\w+|ide_\w+"
+_AROUND_TYPED = re.compile(r"</?(?:command-name|command-args|user-memory-input)>")
 _INTERRUPTION = re.compile(r"^\[Request interrupted by user[^\]]*\]", re.MULTILINE)
 _NOT_SPEECH = ("isMeta", "isCompactSummary", "isApiErrorMessage")
 # For versions that do not mark the commands that never reach the model.
@@ -100,11 +98,4 @@ def _is_typed_by_user(about: Mapping[str, Any], text: str) -> bool:
 
 
 def _without_added(text: str) -> str:
-    last_closing = {found[1]: found.start() for found in re.finditer(r"</([\w-]+)>", text)}
-    kept, end = [], 0
-    for found in _ADDED.finditer(text):
-        tag = found[1]
-        if found.start() >= end and (not tag or last_closing.get(tag, 0) >= found.end()):
-            kept.append(text[end : found.start()])
-            end = text.index(f"</{tag}>", found.end()) + len(tag) + 3 if tag else found.end()
-    return "".join([*kept, text[end:]])
+    return _AROUND_TYPED.sub("", said.without_blocks(text, _ADDED))

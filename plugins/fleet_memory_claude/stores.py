@@ -5,17 +5,21 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import string
+import struct
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from fleet_memory.plugin import NoteStore, Profile, Scope, find_checkout, read_config
 from fleet_memory_claude import settings
-from fleet_memory_claude.slugs import slug
 
 _UNMATCHED = "no working copy was found under `repo_roots`"
 _TRANSCRIPTS_PER_FOLDER = 25
 _TRANSCRIPT_HEAD_BYTES = 512 * 1024
+_LONGEST = 200
+_KEPT = frozenset(map(ord, string.ascii_letters + string.digits))
+_DIGITS = string.digits + string.ascii_lowercase
 
 
 def find(profile: Profile, folders: Sequence[Path]) -> Iterator[NoteStore]:
@@ -111,3 +115,21 @@ def _values(jsonl: Path, key: str, head_bytes: int = -1) -> Iterator[str]:
             with contextlib.suppress(ValueError, AttributeError, RecursionError):
                 if isinstance(value := json.loads(line).get(key), str):
                     yield value
+
+
+def slug(folder: Path) -> str:
+    """Return the name of a project's folder. It is lossy, so it is never decoded to a path."""
+    encoded = str(folder).encode("utf-16-le", "surrogatepass")
+    units = [unit for (unit,) in struct.iter_unpack("<H", encoded)]
+    plain = "".join(chr(unit) if unit in _KEPT else "-" for unit in units)
+    if len(plain) <= _LONGEST:
+        return plain
+    hashed = 0
+    for unit in units:
+        hashed = (hashed * 31 + unit) & 0xFFFFFFFF
+    return f"{plain[:_LONGEST]}-{_base36(min(hashed, 2**32 - hashed))}"
+
+
+def _base36(number: int) -> str:
+    rest, digit = divmod(number, 36)
+    return (_base36(rest) if rest else "") + _DIGITS[digit]

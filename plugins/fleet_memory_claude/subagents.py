@@ -95,12 +95,8 @@ def _problem(notes: Path, folder: Path, root: Path) -> str:
         return "it links out of its project"
     original = root / notes.relative_to(folder)
     is_a_worktrees = folder != root and find_checkout(folder).worktree == folder.resolve()
-    if (
-        is_a_worktrees
-        and original.is_dir()
-        and notes.is_dir()
-        and not _is_a_copy(notes, folder, root)
-    ):
+    are_both_there = is_a_worktrees and original.is_dir() and notes.is_dir()
+    if are_both_there and not _is_a_copy(notes, folder, root):
         return "it is a worktree's version of notes that the main working copy has too"
     return ""
 
@@ -136,8 +132,10 @@ def _folder_name(kind: str) -> str:
 
 
 def _has_tools(front: FrontMatter) -> bool:
-    def covered(key: str) -> list[bool]:
+    def lists_needed(key: str) -> list[bool]:
         listed = set(re.findall(r"[\w*-]+", front.written(key)))
         return [bool(listed & {"*", _SERVER, f"{_SERVER}__*", tool}) for tool in _NEEDED]
 
-    return ("tools" not in front or all(covered("tools"))) and not any(covered("disallowedTools"))
+    return ("tools" not in front or all(lists_needed("tools"))) and not any(
+        lists_needed("disallowedTools")
+    )

@@ -79,31 +79,28 @@ class ClaudeTranscripts(said.Transcripts):
                 if isinstance(mode := record.get("permissionMode"), str):
                     yield said.Turn(str(record.get("promptId") or record.get("uuid")))
                     yield said.Planning(mode == "plan")
-                if (origin := record.get("requestSessionId")) not in (
-                    None,
-                    record.get("sessionId"),
-                ):
+                origin = record.get("requestSessionId")
+                if origin not in (None, record.get("sessionId")):
                     yield said.Inherited(str(origin))
-            case {
-                "type": "attachment",
-                "attachment": {"type": "queued_command", "prompt": str() | list() as text},
-            }:
-                yield said.About(_kinds(record.get("entrypoint"), record.get("isSidechain")))
-                yield from speech.words_in(text, record)
-            case {"type": "attachment", "attachment": {"type": "hook_success"} as hook}:
-                yield from inlining.run_by_a_hook(hook)
             case {"type": "permission-mode", "permissionMode": str(mode)}:
                 yield said.Planning(mode == "plan")
-            case {
-                "type": "attachment",
-                "attachment": {"type": "plan_mode" | "plan_mode_exit" as kind},
-            }:
-                yield said.Planning(kind == "plan_mode")
-            case {"type": "attachment", "attachment": {"type": "mcp_resource"} as resource}:
-                yield said.Reading("server", str(resource.get("server") or ""))
             case {"type": "attachment", "attachment": dict(attached)}:
-                if attached.get("type") in _ATTACHED_FILES:
-                    yield said.WorkedIn(str(attached.get("filename") or attached.get("path")))
+                yield from _of_attachment(attached, record)
+
+
+def _of_attachment(attached: Mapping[str, Any], record: Mapping[str, Any]) -> Iterator[said.Event]:
+    match attached:
+        case {"type": "queued_command", "prompt": str() | list() as text}:
+            yield said.About(_kinds(record.get("entrypoint"), record.get("isSidechain")))
+            yield from speech.words_in(text, record)
+        case {"type": "hook_success"}:
+            yield from inlining.run_by_a_hook(attached)
+        case {"type": "plan_mode" | "plan_mode_exit" as kind}:
+            yield said.Planning(kind == "plan_mode")
+        case {"type": "mcp_resource"}:
+            yield said.Reading("server", str(attached.get("server") or ""))
+        case {"type": kind} if kind in _ATTACHED_FILES:
+            yield said.WorkedIn(str(attached.get("filename") or attached.get("path")))
 
 
 def _kinds(entrypoint: object, is_sidechain: object) -> tuple[said.SessionKind, ...]:

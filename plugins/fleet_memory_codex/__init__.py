@@ -1,10 +1,153 @@
 """The adapter for Codex."""
 
-from collections.abc import Iterable
+from __future__ import annotations
 
-from fleet_memory.plugin import Agent, Machine, TextModel, hookimpl
-from fleet_memory_codex.adapter import Codex
+import shlex
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from fleet_memory.adapters.helpers import runs_us
+from fleet_memory.plugin import (
+    Agent,
+    Append,
+    Attention,
+    ConfigFile,
+    Entry,
+    FileEdit,
+    LaunchPlan,
+    LaunchRequest,
+    Machine,
+    Moment,
+    Note,
+    NoteFile,
+    NoteStore,
+    OutgoingNote,
+    OwnFile,
+    Profile,
+    SetKey,
+    TextModel,
+    Wiring,
+    hookimpl,
+    read_config,
+)
+from fleet_memory_codex import launching, memories, settings
+from fleet_memory_codex.launching import DIALECT, HOOK_EVENTS, hook_group
 from fleet_memory_codex.one_shot import CodexModel
+from fleet_memory_codex.transcript import CodexTranscripts
+
+_SKILL = """---
+name: fleet-memory
+description: Show what this session was given and saved; list, pin, forget or undo
+---
+"""
+_SKILL_POLICY = "policy:\n  allow_implicit_invocation: false"
+
+
+class Codex(Agent):
+    name = "codex"
+    title = "Codex"
+    program = "codex"
+    takes_exports = True
+    prompt_characters = 40_000
+    passed_variables = ("HOME", "PATH", "LANG", "TMPDIR")
+    transcripts = CodexTranscripts()
+    dialect = DIALECT
+
+    def profile(self, machine: Machine) -> Profile:
+        return Profile(machine.folder("CODEX_HOME") or machine.home / ".codex", machine.home)
+
+    def is_installed(self, machine: Machine) -> bool:
+        return bool(machine.folder("CODEX_HOME")) or super().is_installed(machine)
+
+    def config_edits(self, profile: Profile, wiring: Wiring) -> Iterable[FileEdit]:
+        yield ConfigFile(
+            profile.root / "hooks.json",
+            [Append(("hooks", event), hook_group(wiring, event)) for event in HOOK_EVENTS],
+        )
+        yield NoteFile(settings.instruction_file(profile), wiring.note)
+        skill, purpose = profile.root / "skills/fleet-memory", "add the $fleet-memory command"
+        yield OwnFile(skill / "SKILL.md", _SKILL + wiring.command_text, "<!-- {} -->", purpose)
+        yield OwnFile(skill / "agents/openai.yaml", _SKILL_POLICY, "# {}", "hide it from the model")
+        server = ("mcp_servers", wiring.server_name)
+        yield ConfigFile(
+            profile.root / "config.toml",
+            [
+                Entry(server, launching.server_entry(wiring)),
+                SetKey(("features", "memories"), False),
+                SetKey(("features", "memory_tool"), False, only_if_present=True),
+                # These two hold even where a project or profile enables the feature again.
+                SetKey(("memories", "use_memories"), False),
+                SetKey(("memories", "generate_memories"), False),
+            ],
+            receipt=(*server, "env", "FLEET_MEMORY_REPLACED"),
+            purpose="add the memory server, turn its own memory off",
+        )
+
+    def leftovers(self, profile: Profile) -> Iterable[tuple[Path, tuple[str, ...]]]:
+        config = profile.root / "config.toml"
+        return [(config, ("hooks", "state", key)) for key in settings.trust_in_our_hooks(profile)]
+
+    def launch(self, request: LaunchRequest) -> LaunchPlan:
+        return launching.plan(request)
+
+    def find_stores(self, machine: Machine, folders: Sequence[Path]) -> Iterable[NoteStore]:
+        return self._stores_in(self.profile(machine).root)
+
+    def stores_at(self, path: Path, folders: Sequence[Path]) -> Iterable[NoteStore]:
+        return self._stores_in(path) or [memories.store_at(path)]
+
+    def read(self, store: NoteStore) -> Iterable[Note]:
+        return memories.read(store)
+
+    def export_folder(self, machine: Machine) -> Path | None:
+        root = self.profile(machine).root
+        is_v2 = read_config(root / "config.toml", "memories", "version") == "v2"
+        return root / memories.ROOTS[is_v2] if self.is_installed(machine) else None
+
+    def note_path(self, note: OutgoingNote) -> str:
+        return memories.note_path(note)
+
+    def render_note(self, note: OutgoingNote, existing: str | None) -> str:
+        return memories.render(note, existing)
+
+    def _stores_in(self, root: Path) -> list[NoteStore]:
+        return [memories.store_at(root / name) for name in memories.ROOTS if (root / name).is_dir()]
+
+    def remarks(self, profile: Profile, moment: Moment) -> Iterable[Attention]:
+        if moment != "on":
+            return
+        folder = profile.root / "memories"
+        if folder.is_dir() or read_config(profile.root / "config.toml", "features", "memories"):
+            yield Attention(
+                "stays_behind",
+                f"Codex's own memories stay behind in {folder}, untouched. "
+                "`fleet-memory import codex` brings them in.",
+            )
+        if (summary := folder / "memory_summary.md").is_file():
+            yield Attention(
+                "stays_behind",
+                "So does the summary that it loaded, which no import takes. To keep it: "
+                "`fleet-memory save codex-summary --scope user --description Summary --body - "
+                f"< {shlex.quote(str(summary))}`, then `fleet-memory pin codex-summary`.",
+            )
+        file = profile.root / "hooks.json"
+        present = [event for event in HOOK_EVENTS if runs_us(read_config(file, "hooks", event))]
+        if not present:
+            yield Attention(
+                "hook_trust",
+                "Codex will ask once whether to trust our hooks. Until you do, it has the memory "
+                "tools but no index.",
+            )
+        elif len(present) < len(HOOK_EVENTS):
+            yield Attention(
+                "hook_trust",
+                "Our hooks change, so Codex will ask again whether to trust them. Until you do, "
+                "it has the memory tools but no index.",
+            )
+
+    def problems(self, profile: Profile, folders: Sequence[Path]) -> Iterable[Attention]:
+        yield from settings.rejections(profile)
+        yield from settings.overrides(profile, folders)
 
 
 @hookimpl

@@ -54,8 +54,7 @@ _MEMORY_OFF = ("features.memories", "memories.use_memories", "memories.generate_
 
 def server_entry(wiring: Wiring) -> dict[str, Any]:
     return {
-        "command": wiring.server_command,
-        "args": wiring.server_args,
+        **wiring.server_entry,
         "default_tools_approval_mode": "approve",
         "omit_tools_from": ["deferred"],  # else a known model is not told the tools' names
     }
@@ -75,12 +74,9 @@ def plan(request: LaunchRequest) -> LaunchPlan:
     entry = {f"{server}.{key}": value for key, value in server_entry(wiring).items()}
     limit = _limit(request, entry)
     if not request.standalone:
-        ours = (
-            {f"{server}.args": wiring.server_args}
-            if request.has_identity or request.must_be_known
-            else {}
-        )
-        return _planned(request, ours, limit)
+        is_named = request.has_identity or request.must_be_known
+        ours = {f"{server}.args": wiring.server_args} if is_named else {}
+        return _plan_with(request, ours, limit)
     prompt = f"{wiring.note}\n{request.index}".strip()
     # Codex skips hooks that the user has not trusted, so the server gives the index.
     index_file = f"--index-file={request.files_folder / request.prompt_file}"
@@ -95,11 +91,11 @@ def plan(request: LaunchRequest) -> LaunchPlan:
     settings = {key: value for key, value in settings.items() if key not in users}
     settings[_INSTRUCTIONS] = f"{given}\n\n{wiring.note}".strip()
     limits = ["hooks that you have not trusted (its server gives the index instead)"]
-    planned = replace(_planned(request, settings, limit), system_prompt=prompt, limits=limits)
+    planned = replace(_plan_with(request, settings, limit), system_prompt=prompt, limits=limits)
     return replace(planned, files={request.prompt_file: request.index})
 
 
-def _planned(
+def _plan_with(
     request: LaunchRequest, settings: dict[str, Any], limit: dict[str, Any] | None
 ) -> LaunchPlan:
     settings = settings | (limit or {})

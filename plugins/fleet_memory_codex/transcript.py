@@ -121,12 +121,12 @@ def _questions_in(item: Mapping[str, Any], at: str) -> Iterator[said.Said]:
     """Yield what the model asks the user through a tool, and what they answer."""
     call = str(item.get("call_id"))
     if item.get("name") == _QUESTION_TOOL:
-        match _parsed(item.get("arguments")):
+        match _json_or_none(item.get("arguments")):
             case {"questions": list(asked)}:
                 texts = (str(each.get("question")) for each in asked if isinstance(each, dict))
                 yield said.Said("assistant", "\n".join(texts), f"{call} question", at)
     elif isinstance(output := item.get("output"), str) and output.startswith('{"answers"'):
-        match _parsed(output):
+        match _json_or_none(output):
             case {"answers": dict(answers)}:
                 given = (each.get("answers") for each in answers.values() if isinstance(each, dict))
                 lines = (
@@ -137,7 +137,7 @@ def _questions_in(item: Mapping[str, Any], at: str) -> Iterator[said.Said]:
                 )
 
 
-def _parsed(text: Any) -> Any:
+def _json_or_none(text: Any) -> Any:
     try:
         return json.loads(text)
     except (ValueError, TypeError, RecursionError):
@@ -187,7 +187,7 @@ def _of_item(item: Mapping[str, Any]) -> Iterator[said.Event]:
             patch = str(item.get("input") or item.get("arguments") or "")
             yield from map(said.WorkedIn, _PATCHED_FILE.findall(patch))
             if "fleetmem" not in namespace + name:
-                yield from said.paths_given(name, _parsed(item.get("arguments")))
+                yield from said.paths_given(name, _json_or_none(item.get("arguments")))
             if name == "apply_patch":
                 yield from (
                     said.Edited(each, str(item.get("call_id")))
@@ -235,7 +235,7 @@ def _of_script(script: str) -> Iterator[said.Event]:
 
 
 def _of_arguments(arguments: Any) -> Iterator[said.Event]:
-    match given := _parsed(arguments):
+    match given := _json_or_none(arguments):
         case {"cmd": str(command)} | {"chars": str(command)} | {"command": str(command)}:
             yield said.Ran(command, said.folder_given(given))
         case {"command": list(words)}:

@@ -2,23 +2,87 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from fleet_memory.plugin import (
+    COMMON_FIELDS,
     Agent,
     Append,
     ConfigFile,
     Default,
+    Dialect,
     Entry,
+    Event,
+    Failures,
+    Fields,
     FileEdit,
+    HookEvent,
     Machine,
+    Process,
     Profile,
+    Replies,
+    Tool,
+    Verdict,
     Wiring,
     hookimpl,
 )
-from fleet_memory_cursor.transcript import DIALECT, EVENTS, CursorTranscripts
+from fleet_memory.plugin import transcripts as said
 
+_EVENTS = (
+    Event("sessionStart", HookEvent.SESSION_START),
+    Event("beforeSubmitPrompt", HookEvent.PROMPT),
+    Event("beforeShellExecution", HookEvent.BEFORE_TOOL, tool="Shell"),
+    Event("beforeMCPExecution", HookEvent.BEFORE_TOOL, tool="MCP:", adds_server=True),
+    Event("preToolUse", HookEvent.BEFORE_TOOL),
+    Event("postToolUse", HookEvent.AFTER_TOOL),
+    Event("postToolUseFailure", HookEvent.AFTER_TOOL),
+    Event("stop", HookEvent.TURN_END),
+    Event("sessionEnd", HookEvent.SESSION_END),
+)
+_FIELDS: Fields = {
+    "session_id": ["conversation_id", "session_id"],
+    "cwd": ["workspace_roots"],
+    "prompt_id": ["generation_id"],
+    "server": ["mcp_server_name", "url", "command"],
+    "output": ["tool_output"],
+    "error": ["error_message"],
+    "headless": ["is_background_agent"],
+}
+_DIALECT = Dialect(
+    context_path=("additional_context",),
+    context_cap=10_000,
+    events=_EVENTS,
+    fields=COMMON_FIELDS | _FIELDS,
+    tools=(
+        Tool("Shell", "run", ("command",)),
+        Tool("Read", "read", ("file_path", "path")),
+        Tool("Write|StrReplace|Delete", "edit", ("file_path", "path")),
+        Tool("WebFetch", "fetch", ("url",)),
+        Tool("WebSearch", "fetch"),
+        Tool("Task", "subagent"),
+        Tool("MCP:(?:/bin/sh|fleetmem|/bin/sh .*fleet-memory.*)?/(memory_[a-z]+)", "own"),
+        Tool("MCP:(.*)/[^/]*", "server"),
+    ),
+    shell_variable="CURSOR_AGENT",
+    reports_calls=True,
+    replies=Replies(
+        refusal=Verdict(reason_path=("agent_message",), mark_path=("permission",), mark="deny"),
+        recalls_after_tool=True,
+        skips_empty_prompts=True,
+    ),
+    failures=Failures(in_output=r'"exitCode":\s*-?[1-9]'),
+    process=Process(
+        folder_variables=("CURSOR_PROJECT_DIR",),
+        starts_in_project=False,
+        signature_fields=("cursor_version",),
+        signature_variables=("CURSOR_VERSION",),
+    ),
+)
+_ATTACHED = re.compile(r'<\w{1,30} path="([^"\n]{1,1000})"')
+_QUERY = re.compile(r"<user_query>(.*?)(?:</user_query>|\Z)", re.DOTALL)
 _WORKSPACE = "${workspaceFolder}"
 _OR_EMPTY = """ | /bin/sh -c 'read -r reply || reply={}; printf %s "$reply"'"""
 # The shell and MCP have hooks of their own.
@@ -29,12 +93,59 @@ _MATCHERS = {
 }
 
 
+class CursorTranscripts(said.Transcripts):
+    """A line has a role and content blocks, but no time or id."""
+
+    gives_evidence = False  # its hooks do
+
+    def all_in(self, root: Path, folders: Sequence[Path]) -> Iterable[said.Transcript]:
+        by_slug: dict[str, list[Path]] = {}
+        for folder in folders:
+            by_slug.setdefault(_letters_and_digits(str(folder)), []).append(folder)
+        for project in root.glob("projects/*"):
+            fitting = by_slug.get(_letters_and_digits(project.name), [])
+            folder_name = str(fitting[0]) if len(fitting) == 1 else ""
+            for file in project.glob("agent-transcripts/**/*.jsonl"):
+                parent = file.parents[1].name if file.parent.name == "subagents" else ""
+                yield said.Transcript(file, file.stem, parent, folder_name)
+
+    def events(self, record: Mapping[str, Any]) -> Iterator[said.Event]:
+        match record:
+            case {"role": "user" | "assistant" as role, "message": {"content": list(blocks)}}:
+                for block in blocks:
+                    match block:
+                        case {"type": "text", "text": str(text)} if role == "user":
+                            # Around the query stands the context that Cursor attached.
+                            yield said.Said("user", "\n".join(_QUERY.findall(text)) or text)
+                            yield from map(said.WorkedIn, _ATTACHED.findall(text))
+                        case {"type": "text", "text": str(text)}:
+                            yield said.Said("assistant", text)
+                        case {"type": "tool_use", "name": str(name)}:
+                            yield said.ToolUse(str(block.get("id") or ""), name)
+                            yield from _of_input(name, block.get("input"))
+
+
+def _of_input(tool: str, given: Any) -> Iterator[said.Event]:
+    yield from said.paths_given(tool, given)
+    match given:
+        case {"command": str(command)}:
+            yield said.Ran(command, said.folder_given(given))
+
+
+def _letters_and_digits(path: str) -> str:
+    """Return only a path's ASCII letters and digits, to match it with Cursor's folder names.
+
+    How Cursor turns a path into a name is not documented, beyond dropping punctuation.
+    """
+    return re.sub("[^A-Za-z0-9]", "", path)
+
+
 class Cursor(Agent):
     name = "cursor"
     title = "Cursor"
     program = "cursor-agent"
     transcripts = CursorTranscripts()
-    dialect = DIALECT
+    dialect = _DIALECT
     lacks = ("command inside the agent", "line for you at a turn's end", "standalone launch")
 
     def profile(self, machine: Machine) -> Profile:
@@ -42,27 +153,20 @@ class Cursor(Agent):
 
     def config_edits(self, profile: Profile, wiring: Wiring) -> Iterable[FileEdit]:
         # There is no note: user rules live in the account, so the tools' descriptions teach it.
-        args = [*wiring.server_args, "--project", _WORKSPACE]
-        server = Entry(
-            ("mcpServers", wiring.server_name), {"command": wiring.server_command, "args": args}
-        )
-        yield ConfigFile(profile.root / "mcp.json", [server])
-        hooks = [
-            Append(
-                ("hooks", event), {"command": _command(wiring, event)} | _MATCHERS.get(event, {})
-            )
-            for event in (each.name for each in EVENTS)
-        ]
+        server = wiring.server_entry | {"args": [*wiring.server_args, "--project", _WORKSPACE]}
+        entry = Entry(("mcpServers", wiring.server_name), server)
+        yield ConfigFile(profile.root / "mcp.json", [entry])
+        hooks = [Append(("hooks", event.name), _hook(wiring, event.name)) for event in _EVENTS]
         yield ConfigFile(profile.root / "hooks.json", [Default(("version",), 1), *hooks])
 
     def config_variables(self, folder: Path) -> Mapping[str, str]:
         return {_WORKSPACE: str(folder)}
 
 
-def _command(wiring: Wiring, event: str) -> str:
+def _hook(wiring: Wiring, event: str) -> dict[str, str]:
     # Where it waits for a decision, a reply that is not JSON may count as a refusal.
     always = _OR_EMPTY if event.startswith(("before", "pre")) else ""
-    return wiring.hook_command(event) + always
+    return {"command": wiring.hook_command(event) + always} | _MATCHERS.get(event, {})
 
 
 @hookimpl

@@ -66,11 +66,7 @@ class Gemini(Agent):
         )
 
     def config_edits(self, profile: Profile, wiring: Wiring) -> Iterable[FileEdit]:
-        server = {
-            "command": wiring.server_command,
-            "args": [*wiring.server_args, "--index"],
-            "trust": True,
-        }
+        server = wiring.server_entry | {"args": [*wiring.server_args, "--index"], "trust": True}
         edits: list[Entry | Append] = [Entry(("mcpServers", wiring.server_name), server)]
         for event in (each.name for each in EVENTS):
             matcher = {"matcher": f"^(?:{_HOOKED_TOOLS[event]})$"} if event in _HOOKED_TOOLS else {}

@@ -60,7 +60,7 @@ class KnowledgeGraph(Source):
             yield Note.invalid(path, file.problem or "It is empty.")
         entities: dict[str, _Entity] = {}
         # Entities first, wherever they stand.
-        records = ((where, _normalised(record)) for where, record in _records(file.text))
+        records = ((where, _with_standard_keys(record)) for where, record in _records(file.text))
         for where, record in sorted(records, key=lambda each: _is_relation(each[1])):
             if problem := _add(record, entities):
                 yield Note.invalid(path, f"{where.capitalize()} {problem}.", where, f"\n{where}")
@@ -69,7 +69,7 @@ class KnowledgeGraph(Source):
 
 
 def _records(text: str) -> Iterator[tuple[str, Any]]:
-    match _parsed(text):
+    match _json_or_none(text):
         case {"entities": list(entities)} as graph:  # as read_graph gives it
             for kind, records in (("entity", entities), ("relation", graph.get("relations") or [])):
                 for number, record in enumerate(records, 1):
@@ -79,17 +79,17 @@ def _records(text: str) -> Iterator[tuple[str, Any]]:
         case _:
             for number, line in enumerate(text.split("\n"), 1):
                 if line.strip():
-                    yield f"line {number}", _parsed(line)
+                    yield f"line {number}", _json_or_none(line)
 
 
-def _parsed(text: str) -> Any:
+def _json_or_none(text: str) -> Any:
     try:
         return json.loads(text, strict=False)
     except (ValueError, RecursionError):
         return None
 
 
-def _normalised(record: Any) -> Any:
+def _with_standard_keys(record: Any) -> Any:
     """Return a record with the reference server's keys, and with its type filled in.
 
     Forks of the server spell the keys in other ways, and many leave the record's type out.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,11 +16,11 @@ from fleet_memory.plugin import (
     OutgoingNote,
     Source,
     hookimpl,
+    read_config,
     read_texts,
     without_properties,
 )
 from fleet_memory_markdown.links import Targets, is_links, written_links
-from fleet_memory_markdown.vaults import find_vaults
 
 _NOT_IN_FILE_NAMES = re.compile(r'[\\/:*?"<>|#^\[\]]')
 _STEM_BYTES = 200
@@ -36,7 +36,7 @@ class Markdown(Source):
     takes_exports = True
 
     def find_stores(self, machine: Machine, folders: Sequence[Path]) -> Iterable[NoteStore]:
-        return map(NoteStore, find_vaults(machine))
+        return map(NoteStore, _find_vaults(machine))
 
     def read(self, store: NoteStore) -> Iterable[Note]:
         files = [
@@ -44,7 +44,7 @@ class Markdown(Source):
         ]
         targets = Targets(store.folder, [(note.path, front) for note, front, _ in files])
         for note, front, body in files:
-            links = () if note.problem else targets.resolved(note.path, written_links(front, body))
+            links = () if note.problem else targets.resolve(note.path, written_links(front, body))
             taken = ["pinned", *(key for key in front if targets.finds_all(note.path, front, key))]
             content, name = without_properties(note, taken).content, _name(note)
             if name != content.name == front.text("name") and not note.problem:
@@ -100,3 +100,21 @@ def _stem(name: str) -> str:
 @hookimpl
 def fleet_memory_sources() -> Iterable[Source]:
     return [Markdown()]
+
+
+def _find_vaults(machine: Machine) -> Iterator[Path]:
+    """Yield the vaults that Obsidian and basic-memory have on record."""
+    home = machine.home
+    configs = (
+        machine.folder("XDG_CONFIG_HOME") or home / ".config",
+        home / ".var/app/md.obsidian.Obsidian/config",
+        home / "Library/Application Support",
+    )
+    tables = [read_config(folder / "obsidian/obsidian.json", "vaults") for folder in configs]
+    tables.append(read_config(home / ".basic-memory/config.json", "projects"))
+    for table in tables:
+        for entry in table.values() if isinstance(table, dict) else ():
+            path = entry.get("path") if isinstance(entry, dict) else entry
+            if isinstance(path, str) and path.startswith(("/", "~/")) and "\0" not in path:
+                yield home / path.removeprefix("~/")
+    yield machine.folder("BASIC_MEMORY_HOME") or home / "basic-memory"

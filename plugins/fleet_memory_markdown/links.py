@@ -76,7 +76,7 @@ class Targets:
             for alias in filter(None, aliases):
                 self._by_alias.setdefault(name_key(str(alias)), path)
 
-    def resolved(self, note: Path, links: Iterable[Written]) -> tuple[Link, ...]:
+    def resolve(self, note: Path, links: Iterable[Written]) -> tuple[Link, ...]:
         found: dict[Link, None] = {}
         typed = set()
         for relation, written, is_wiki_text in links:

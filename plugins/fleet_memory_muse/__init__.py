@@ -1,9 +1,215 @@
-"""The adapter for Muse Code."""
+"""The adapter for Muse Code. Its hooks and transcripts are as other tools have recorded them."""
 
-from collections.abc import Iterable
+from __future__ import annotations
 
-from fleet_memory.plugin import Agent, hookimpl
-from fleet_memory_muse.adapter import Muse
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from fleet_memory.adapters.helpers import has_users_text
+from fleet_memory.plugin import (
+    COMMON_DIALECT,
+    COMMON_REFUSAL,
+    Agent,
+    AgentLock,
+    Append,
+    Attention,
+    ConfigFile,
+    Default,
+    Entry,
+    FileEdit,
+    IndexFile,
+    LaunchPlan,
+    LaunchRequest,
+    Machine,
+    Moment,
+    NoteFile,
+    NoteStore,
+    Process,
+    Profile,
+    Replies,
+    Tool,
+    Wiring,
+    hookimpl,
+    read_config,
+)
+from fleet_memory.plugin import transcripts as said
+from fleet_memory_muse import stores
+
+_DIALECT = COMMON_DIALECT._replace(
+    context_cap=10_000,
+    tools=(
+        Tool(r"(?:muse\.)?(?:bash|Bash|shell|exec_command)", "run", ("command", "cmd")),
+        Tool(r"(?:muse\.)?read_file", "read", ("path",)),
+        Tool(r"(?:muse\.)?(?:write_file|edit_file)", "edit", ("path",)),
+        Tool(r"(?:muse\.)?(?:web_|browser)\w*", "fetch", ("url",)),
+        Tool(r"(?:muse\.)?subagent_\w+", "subagent"),
+        Tool(r"\S*fleetmem[_.:]+(memory_[a-z]+)", "own"),
+        Tool(r"mcp[_.:]+(.+)(?:__|[.:]).+", "server"),
+    ),
+    session_variable="MUSE_SESSION_ID",
+    reports_calls=True,
+    replies=Replies(refusal=COMMON_REFUSAL, cap_bytes=14_000),  # more is dropped whole and silently
+    process=Process(starts_in_project=False),
+)
+_OFF_VARIABLE = "MUSE_EXPERIMENTAL_MEMORY"
+_EXPORT_LINE = f"export {_OFF_VARIABLE}=0"
+
+
+class MuseTranscripts(said.Transcripts):
+    def all_in(self, root: Path, folders: Sequence[Path]) -> Iterable[said.Transcript]:
+        return [
+            said.Transcript(file, file.parent.name) for file in root.glob("*/*/*/*/session.jsonl")
+        ]
+
+    def of_session(self, root: Path, session: str) -> Iterable[Path]:
+        return root.glob(f"*/*/*/{session}/session.jsonl")
+
+    def events(self, record: Mapping[str, Any]) -> Iterator[said.Event]:
+        about = (str(record.get("id") or ""), _time(record.get("recorded_at")))
+        match record.get("payload"):
+            case dict(intent) if record.get("payload_type") == "runtime.user_intent.accepted":
+                yield said.Said("user", said.text_in(intent.get("refill_blocks")), *about)
+            case {"record": {"workspace_root": str(folder)}}:
+                yield said.About(folder=folder)
+            case {"event": {"kind": "started", "prompt": str(text)}}:  # older versions have no more
+                yield said.Said("user", said.without_blocks(text, "runtime_info").strip(), *about)
+            case {"event": {"kind": "assistant_message_committed", "text": str(text)}}:
+                yield said.Said("assistant", text, *about)
+            case {"event": {"kind": "assistant_tool_calls_committed", "tool_calls": list(calls)}}:
+                for call in calls:
+                    yield from said.tool_events(
+                        _DIALECT, str(call.get("call_id")), call["name"], call.get("args")
+                    )
+            case {"event": {"kind": "tool_result_batch_committed", "results": list(results)}}:
+                for result in results:
+                    output = str(result.get("text") or "")
+                    has_failed = bool(re.search(r'"exit_code":\s*-?[1-9]', output))
+                    yield said.ToolResult(
+                        str(result.get("tool_call_id")), has_failed, len(output), output
+                    )
+            case {"event": {"kind": "terminal"}}:
+                yield said.TurnEnded()
+
+
+def _time(recorded: Any) -> str:
+    if not isinstance(recorded, int | float):
+        return str(recorded or "")
+    for per_second in (1, 10**3, 10**6, 10**9):  # it may be in seconds, or down to nanoseconds
+        if 0 <= recorded <= 10**11 * per_second:
+            return datetime.fromtimestamp(recorded / per_second, UTC).isoformat()
+    return ""
+
+
+class Muse(Agent):
+    name = "muse"
+    title = "Muse Code"
+    program = "muse"
+    index_file = IndexFile("MEMORY.md", lines=200, characters=25_000)
+    passed_variables = ("HOME", "PATH")
+    dialect = _DIALECT
+    transcripts = MuseTranscripts()
+    lacks = ("command inside the agent", "line for you at a turn's end", "standalone launch")
+
+    def profile(self, machine: Machine) -> Profile:
+        home = machine.home
+        root = (machine.folder("XDG_CONFIG_HOME") or home / ".config") / "muse"
+        data = (machine.folder("XDG_DATA_HOME") or home / ".local/share") / "muse"
+        loaded = next(iter(_instruction_files(root, home)), root / "AGENTS.md")
+        return Profile(
+            root,
+            home,
+            {"data": str(data), "transcripts": str(data / "sessions"), "instructions": str(loaded)},
+        )
+
+    def find_program(self, machine: Machine) -> Path | None:
+        usual = machine.home / ".local/bin/muse"
+        return machine.which("muse") or (usual if os.access(usual, os.X_OK) else None)
+
+    def is_installed(self, machine: Machine) -> bool:
+        return super().is_installed(machine) or os.path.isdir(self.profile(machine).details["data"])
+
+    def config_edits(self, profile: Profile, wiring: Wiring) -> Iterable[FileEdit]:
+        settings = profile.root / "settings.json"
+        # Muse turns all its servers off when it finds both spellings.
+        legacy = _server_tables(settings) == ["mcp_servers"]
+        server = {
+            "transport" if legacy else "type": "stdio",
+            **wiring.server_entry,
+            "mode": "optional",  # else a server that fails to start aborts the run
+        }
+        hooks = ("SessionStart", "UserPromptSubmit", "PreToolUse", "Stop", "SessionEnd")
+        yield NoteFile(Path(profile.details["instructions"]), wiring.note)
+        yield ConfigFile(
+            settings,
+            [
+                Default(("schema_version",), 1),
+                Entry(("mcp_servers" if legacy else "mcpServers", wiring.server_name), server),
+                *(Append(("hooks", event), wiring.hook_group(event)) for event in hooks),
+            ],
+            lock=AgentLock(profile.root / ".settings.json.lock", "flock"),
+        )
+
+    def launch(self, request: LaunchRequest) -> LaunchPlan:
+        return LaunchPlan(
+            request.args,
+            env={_OFF_VARIABLE: "0"},
+            system_prompt=request.index if request.standalone else "",
+            limits=request.all_that_needs_config(),
+        )
+
+    def note_stores(self, profile: Profile, folders: Sequence[Path]) -> Iterable[NoteStore]:
+        return stores.find(Path(profile.details["data"]) / "memory", folders)
+
+    def watched_folders(self, profile: Profile) -> Iterable[Path]:
+        return [Path(profile.details["data"]) / "memory"]
+
+    def remarks(self, profile: Profile, moment: Moment) -> Iterable[Attention]:
+        if moment == "off":
+            message = f"If you added `{_EXPORT_LINE}` to your shell for Muse Code, remove it."
+        else:
+            message = (
+                "Muse Code's own memory goes off only by a variable. Start it with "
+                f"`fleet-memory run muse`, or add `{_EXPORT_LINE}` to your shell."
+            )
+        return [Attention("launch_environment", message)]
+
+    def problems(self, profile: Profile, folders: Sequence[Path]) -> Iterable[Attention]:
+        settings = profile.root / "settings.json"
+        noted = Path(profile.details["instructions"])
+        loaded, *hidden = _instruction_files(profile.root, profile.user_home) or [noted]
+        if loaded != noted:
+            message = f"Muse Code now loads {loaded}, which lacks our note. Run `fleet-memory on`."
+            yield Attention("instructions", message)
+        elif not has_users_text(loaded) and any(map(has_users_text, hidden)):
+            yield Attention(
+                "instructions",
+                f"{loaded} holds only our note, and hides your own instructions from Muse Code. "
+                "Run `fleet-memory off`, then `on`.",
+            )
+        if len(_server_tables(settings)) == 2:
+            yield Attention(
+                "rejected",
+                f"{settings} has both mcpServers and mcp_servers, so Muse Code starts no server. "
+                "Move the entries of mcp_servers into mcpServers.",
+            )
+
+
+def _instruction_files(root: Path, home: Path) -> list[Path]:
+    """Return the instruction files that exist, in Muse's order of preference.
+
+    Only the first is loaded, so creating an earlier one would hide it.
+    """
+    candidates = [root / "AGENTS.md", root / "CLAUDE.md"]
+    candidates += [home / ".claude/CLAUDE.md", home / ".codex/AGENTS.md"]
+    return [path for path in candidates if os.path.exists(path)]
+
+
+def _server_tables(settings: Path) -> list[str]:
+    return [key for key in ("mcpServers", "mcp_servers") if read_config(settings, key) is not None]
 
 
 @hookimpl

@@ -29,7 +29,7 @@ def find(memory: Path, folders: Sequence[Path]) -> Iterator[NoteStore]:
         names = []
         yield NoteStore(memory / "projects", scope=Scope.USER)  # reading it reports the cause
     for name in (name for name in names if not name.startswith(".")):
-        start = next((found for folder in starts if (found := _named(folder, name))), None)
+        start = next((found for folder in starts if (found := _folder_named(folder, name))), None)
         problem = "" if start else "no working copy was found"
         yield NoteStore(memory / "projects" / name, start, problem=problem)
     yield NoteStore(memory / "personal", scope=Scope.USER, needs_confirmation=True)
@@ -43,7 +43,7 @@ def path_hash(folder: Path) -> str:
     return f"{hashed:016x}"
 
 
-def _named(folder: Path, name: str, levels_left: int = _LEVELS_PAST_THE_CUT) -> Path | None:
+def _folder_named(folder: Path, name: str, levels_left: int = _LEVELS_PAST_THE_CUT) -> Path | None:
     """Return the folder, at or below `folder`, that Muse's project folder `name` stands for.
 
     The slug in the name guides the search, and its hash decides the match.
@@ -53,15 +53,18 @@ def _named(folder: Path, name: str, levels_left: int = _LEVELS_PAST_THE_CUT) -> 
         return folder
     slug = re.sub("[^A-Za-z0-9]", "-", str(folder)).lstrip("-")
     # How many dashes a character outside ASCII turns into is not documented.
-    if not _squeezed(wanted_slug).startswith(_squeezed(slug[:_SLUG_CHARACTERS])) or not levels_left:
+    if (
+        not _without_dashes(wanted_slug).startswith(_without_dashes(slug[:_SLUG_CHARACTERS]))
+        or not levels_left
+    ):
         return None
     levels_left -= len(slug) >= _SLUG_CHARACTERS
     try:
         below = [Path(entry) for entry in os.scandir(folder) if entry.is_dir(follow_symlinks=False)]
     except OSError:
         return None
-    return next((found for sub in below if (found := _named(sub, name, levels_left))), None)
+    return next((found for sub in below if (found := _folder_named(sub, name, levels_left))), None)
 
 
-def _squeezed(slug: str) -> str:
+def _without_dashes(slug: str) -> str:
     return slug.replace("-", "")

@@ -2,24 +2,163 @@
 
 from __future__ import annotations
 
+import contextlib
+import errno
 import json
-from collections.abc import Iterable
+import re
+import sqlite3
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import UTC, datetime
 from importlib import resources
 from pathlib import Path
+from typing import Any
 
 from fleet_memory.plugin import (
+    PLUGIN_DIALECT,
     Agent,
     LaunchPlan,
     LaunchRequest,
     Machine,
     PluginAgent,
     Profile,
+    Tool,
     hookimpl,
     read_config,
 )
-from fleet_memory_opencode.transcript import DIALECT, OpencodeTranscripts
+from fleet_memory.plugin import transcripts as said
 
+_DIALECT = PLUGIN_DIALECT._replace(
+    shell_variable="OPENCODE_PID",
+    tools=(
+        Tool("bash", "run", ("command",)),
+        Tool("inlined", "inlined", ("command",)),
+        Tool("read", "read", ("filePath",)),
+        Tool("write|edit|multiedit", "edit", ("filePath",)),
+        Tool("apply_patch", "patch", ("patchText",)),
+        Tool("webfetch", "fetch", ("url",)),
+        Tool("websearch|codesearch", "fetch"),
+        Tool("todowrite", "todos", ("todos",), text_key="content"),
+        Tool("plan_enter|plan_exit", "other"),
+        Tool("fleetmem_(memory_[a-z]+)", "own"),
+        Tool("(.*_.+)", "joined"),
+    ),
+)
+_MESSAGE_BYTES = 4_000
+"""What a message is taken to weigh, where only so much may be read."""
+# A message's place is its time within the session, which holds even if others are undone.
+_MESSAGES = """SELECT m.id, m.time_created, m.time_created - s.time_created, m.data
+    FROM message m JOIN session s ON s.id = m.session_id WHERE s.id = ?"""
+# A fork names no origin, but its messages keep their times, which are older than it is.
+_ORIGINS = """SELECT DISTINCT other.session_id FROM session s JOIN message other
+    ON other.time_created = (SELECT min(time_created) FROM message WHERE session_id = s.id)
+    WHERE s.id = ? AND other.session_id != s.id
+        AND (SELECT min(time_created) FROM message WHERE session_id = s.id) < s.time_created"""
 _INLINE_CONFIG = "OPENCODE_CONFIG_CONTENT"
+
+
+class OpencodeTranscripts(said.Transcripts):
+    """They are in SQLite. That database also holds credentials."""
+
+    def all_in(self, root: Path, folders: Sequence[Path]) -> Iterable[said.Transcript]:
+        query = "SELECT id, coalesce(parent_id, ''), directory FROM session"
+        return [
+            said.Transcript(file, *row)
+            for file in root.glob("opencode*.db")
+            for row in _rows(file, query)
+        ]
+
+    def of_session(self, root: Path, session: str) -> Iterable[Path]:
+        return [
+            file
+            for file in root.glob("opencode*.db")
+            if _rows(file, "SELECT 1 FROM session WHERE id = ?", session)
+        ]
+
+    def size(self, transcript: said.Transcript) -> tuple[int, float]:
+        query = f"{_MESSAGES} ORDER BY m.time_created DESC LIMIT 1"
+        for id_, at, place, data in _rows(transcript.path, query, transcript.session):
+            has_parts = _rows(
+                transcript.path, "SELECT 1 FROM part WHERE message_id = ? LIMIT 1", id_
+            )
+            return max(place, 0) + bool(has_parts and _is_finished(_json_object(data))), at / 1000
+        return 0, 0
+
+    def bytes_between(self, transcript: said.Transcript, start: int, end: int) -> int:
+        query = f"SELECT count(*) FROM ({_MESSAGES} AND m.time_created - s.time_created >= ?)"
+        return int(_rows(transcript.path, query, transcript.session, start)[0][0]) * _MESSAGE_BYTES
+
+    def start_of_tail(self, transcript: said.Transcript, size: int, most: int) -> int:
+        query = f"{_MESSAGES} ORDER BY m.time_created DESC LIMIT 1 OFFSET ?"
+        rows = _rows(transcript.path, query, transcript.session, most // _MESSAGE_BYTES)
+        return max(int(rows[0][2]), 0) if rows else 0
+
+    def records(
+        self, transcript: said.Transcript, start: int
+    ) -> Iterator[tuple[Mapping[str, Any] | None, int]]:
+        """Yield each message with its parts. One that is still being written is read again."""
+        query = (
+            f"{_MESSAGES} AND m.time_created - s.time_created >= ? ORDER BY m.time_created, m.id"
+        )
+        rows = _rows(transcript.path, query, transcript.session, start or -(2**40))
+        for (origin,) in () if start else _rows(transcript.path, _ORIGINS, transcript.session):
+            yield {"origin": origin}, 0
+        for number, (id_, at, place, data) in enumerate(rows, 1):
+            parts = _rows(
+                transcript.path, "SELECT data FROM part WHERE message_id = ? ORDER BY id", id_
+            )
+            message = _json_object(data) | {
+                "id": id_,
+                "at": at,
+                "parts": [_json_object(each) for (each,) in parts],
+            }
+            if number < len(rows) or (parts and _is_finished(message)):
+                start = max(place, start) + 1
+            else:
+                message["parts"] = [each for each in message["parts"] if each.get("type") == "tool"]
+            yield message, start
+
+    def events(self, record: Mapping[str, Any]) -> Iterator[said.Event]:
+        if "origin" in record:
+            yield said.Inherited(record["origin"])
+            return
+        parts, at = record["parts"], datetime.fromtimestamp(record["at"] / 1000, UTC).isoformat()
+        texts = (each for each in parts if each.get("type") == "text")
+        typed = [each for each in texts if not (each.get("synthetic") or each.get("ignored"))]
+        if record.get("role") == "user":
+            # `run` adds quotes.
+            text = re.sub(r'(?s)^"((?:\\"|[^"])*)"$', r"\1", said.text_in(typed))
+            yield said.Said("user", text, record["id"], at)
+            yield from said.paths_given("", [p for p in parts if p.get("type") == "file"])
+            yield said.Planning(record.get("agent") == "plan")
+        elif not record.get("summary"):
+            yield said.Said("assistant", said.text_in(typed), record["id"], at)
+        for part in parts:
+            match part:
+                case {"type": "tool", "tool": str(name), "callID": str(call), "state": dict(state)}:
+                    yield from said.tool_events(_DIALECT, call, name, state.get("input"))
+                    output = str(state.get("error") or state.get("output") or "")
+                    exit_code = (state.get("metadata") or {}).get("exit")
+                    has_failed = state.get("status") == "error" or exit_code
+                    if state.get("status") in ("completed", "error"):
+                        yield said.ToolResult(call, bool(has_failed), len(output), output)
+
+
+def _is_finished(message: Mapping[str, Any]) -> bool:
+    return message.get("role") == "user" or "completed" in (message.get("time") or {})
+
+
+def _json_object(data: str) -> dict[str, Any]:
+    with contextlib.suppress(ValueError, TypeError):
+        return dict(json.loads(data))
+    return {}
+
+
+def _rows(file: Path, query: str, *values: object) -> list[Any]:
+    try:
+        with contextlib.closing(sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True)) as database:
+            return database.execute(query, values).fetchall()
+    except sqlite3.Error as error:
+        raise OSError(errno.EIO, str(error), str(file)) from None
 
 
 class Opencode(PluginAgent):
@@ -27,7 +166,7 @@ class Opencode(PluginAgent):
     title = "opencode"
     program = "opencode"
     transcripts = OpencodeTranscripts()
-    dialect = DIALECT
+    dialect = _DIALECT
     plugin_path = "plugins/fleet-memory.js"
     plugin_body = resources.files(__name__) / "plugin.js"
     lacks = ("command inside the agent",)

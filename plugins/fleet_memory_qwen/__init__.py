@@ -104,12 +104,8 @@ class Qwen(Agent):
         )
         if is_managed:  # ours would take the place of the administrator's settings
             args = [f"--mcp-config={json.dumps(servers)}", *request.args]
-            return LaunchPlan(
-                args,
-                env,
-                limits=["hooks or settings beside an administrator's"],
-                enforces_access=True,
-            )
+            limits = ["hooks or settings beside an administrator's"]
+            return LaunchPlan(args, env, limits=limits, enforces_access=True)
         settings = servers | {
             "$version": _SETTINGS_VERSION,
             "hooks": {event: [_hooks(wiring, event)] for event in _EVENTS},
@@ -161,20 +157,13 @@ class Qwen(Agent):
     def _started_in(self, projects: Path) -> Iterator[Path]:
         for chats in projects.glob("*/chats"):
             for file in sorted(chats.glob("*.jsonl"))[:1]:
-                first, _ = next(
-                    self.transcripts.records(said.Transcript(file, file.stem), 0), (None, 0)
-                )
-                yield from (
-                    [Path(first["cwd"])] if first and isinstance(first.get("cwd"), str) else []
-                )
+                match next(self.transcripts.records(said.Transcript(file, file.stem), 0), None):
+                    case {"cwd": str(folder)}, _:
+                        yield Path(folder)
 
 
 def _server(wiring: Wiring) -> dict[str, Any]:
-    return {
-        "command": wiring.server_command,
-        "args": [*wiring.server_args, "--index"],
-        "alwaysLoadTools": True,
-    }
+    return wiring.server_entry | {"args": [*wiring.server_args, "--index"], "alwaysLoadTools": True}
 
 
 def _hooks(wiring: Wiring, event: str) -> dict[str, Any]:

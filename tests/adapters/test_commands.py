@@ -9,7 +9,7 @@ from unittest import mock
 import pytest
 
 from fleet_memory.adapters import wiring
-from fleet_memory.configedit.read import read_config
+from fleet_memory.configedit.draft import read_config
 from fleet_memory.store.switch_state import UNSAFE_COMMANDS
 from support.world import World, messages, write
 

@@ -4,14 +4,14 @@ import pytest
 
 from fleet_memory.plugin import NoteFile, Profile
 from fleet_memory.testing import AdapterConformance
-from fleet_memory_claude.adapter import Claude
-from fleet_memory_claude.slugs import slug
-from fleet_memory_codex.adapter import Codex
+from fleet_memory_claude import Claude
+from fleet_memory_claude.stores import slug
+from fleet_memory_codex import Codex
 from fleet_memory_copilot import Copilot
 from fleet_memory_cursor import Cursor
 from fleet_memory_gemini import Gemini
 from fleet_memory_lcpp import LlamaCpp
-from fleet_memory_muse.adapter import Muse
+from fleet_memory_muse import Muse
 from fleet_memory_opencode import Opencode
 from fleet_memory_pi import Pi
 from fleet_memory_qwen import Qwen

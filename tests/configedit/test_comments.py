@@ -3,7 +3,7 @@
 import pytest
 
 from fleet_memory.configedit import jsonc_text
-from fleet_memory.configedit.read import read_config
+from fleet_memory.configedit.draft import read_config
 from support.world import messages, write
 
 TEXTS = [

@@ -9,7 +9,7 @@ from hypothesis import example, given
 
 from fleet_memory.configedit.draft import ConfigDraft
 from fleet_memory.configedit.edits import Append, ConfigFile, Entry, NoteFile, SetKey
-from fleet_memory.configedit.note_block import BEGIN, END
+from fleet_memory.configedit.marks import BEGIN, END
 from fleet_memory.configedit.values import same
 from fleet_memory.configedit.writer import ConfigWriter
 from fleet_memory.core.errors import ConfigUnusable

@@ -44,9 +44,8 @@ class NoteText(NamedTuple):
             return Note(self.path, Content(self.path.stem, "", ""), self.hash, problem=self.problem)
         note = Note(self.path, content or parse_note(self.text, self.path.stem), self.hash)
         if is_unclosed(self.text):
-            note = replace(
-                note, caveat="Its front matter has no closing ---, so it is kept as text."
-            )
+            caveat = "Its front matter has no closing ---, so it is kept as text."
+            note = replace(note, caveat=caveat)
         return replace(note, holds_secret=find_secret(self.text) is not None)
 
     @classmethod

@@ -54,8 +54,8 @@ def loaded_entries(folder: Path, index: IndexFile, source: str) -> dict[str, Ind
     mentions: dict[str, IndexEntry] = {}
     headings = {}
     for number, line, above in _under_headings(text, last):
-        headings[number], heading = above, _joined(above)
-        for name in _mentioned(line) if number in facts else ():
+        headings[number], heading = above, _heading_path(above)
+        for name in _notes_named_in(line) if number in facts else ():
             mentions.setdefault(str(folder / name), IndexEntry(source, number, False, "", name))
         pointers = [] if number in facts else index_text.pointers_in(line)
         for name, title, hint in pointers:
@@ -72,7 +72,7 @@ def loaded_entries(folder: Path, index: IndexFile, source: str) -> dict[str, Ind
             is_its_name = section.heading and len(section.heading) <= NAME_CHARACTERS
             part = 0 if loaded.text == section.text else utf16_length(loaded.text)
             entries[section_key(folder / index.name, section.key)] = IndexEntry(
-                source, first, True, _joined(above[:-1] if is_its_name else above), "", part
+                source, first, True, _heading_path(above[:-1] if is_its_name else above), "", part
             )
     for copy in index_text.copies(text):
         if copy.is_intact and copy.numbers[0] < last:
@@ -95,12 +95,12 @@ def _under_headings(text: str, last: int) -> Iterator[tuple[int, str, list[str]]
         yield number, line, list(levels.values())
 
 
-def _mentioned(line: str) -> list[str]:
+def _notes_named_in(line: str) -> list[str]:
     named = (name.removeprefix("./") for name in _FILE_NAME.findall(line))
     return [*index_text.linked_notes(line), *named]
 
 
-def _joined(headings: list[str]) -> str:
+def _heading_path(headings: list[str]) -> str:
     return " > ".join(filter(None, map(_storable, headings)))
 
 

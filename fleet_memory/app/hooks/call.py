@@ -113,7 +113,7 @@ class HookCall(NamedTuple):
         kind, plain = storable(self.field("subagent_type")), self.dialect.plain_subagents
         if not kind or plain is None or kind in plain:
             return None
-        from fleet_memory.adapters.subagents import describe_subagent  # it loads the adapter
+        from fleet_memory.adapters.manager import describe_subagent  # it loads the adapter
 
         try:
             return describe_subagent(self.agent, self.env, Path(self.folder), kind)

@@ -1,7 +1,7 @@
 """Finding out whether and how to answer a hook's event."""
 
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,8 @@ from fleet_memory.platform.worker import wake_worker
 from fleet_memory.store.store import Store
 
 _LOCK_TIMEOUT = 0.05
+_Route = tuple[Dialect, HookEvent | None, HookCall | None]
+"""A hook's dialect, its event, and the call unless this hook is to stay silent."""
 
 
 def handle_event(
@@ -29,18 +31,21 @@ def handle_event(
     in_worker: bool,
 ) -> tuple[Dialect, Reply]:
     """Return the reply to an event, with the dialect that it is to be given in."""
-    event = (env, agent, name, payload, options)
+
+    def route(store: Store) -> _Route:
+        return _route(store, env, agent, name, payload, options)
+
     try:
         store = Store(home, create=False, timeout=_LOCK_TIMEOUT, catches_up=False)
         # A hook's own process leaves it open: closing would checkpoint it on the agent's time.
         with store if in_worker else contextlib.nullcontext():
             if store.is_behind_its_files:  # catching up may outlast the hook's time
-                if stopped := _guard_without_database(home, *event):
+                if stopped := _guard_without_database(home, route):
                     return stopped
                 store.catch_up_with_files()
-            return _handle(store, *event)
+            return _handle(store, env, route(store))
     except FAILURES:
-        if stopped := _guard_without_database(home, *event):
+        if stopped := _guard_without_database(home, route):
             return stopped
         raise
 
@@ -54,12 +59,7 @@ def notice_without_store(agent: str, text: str) -> str:
 
 
 def _guard_without_database(
-    home: Home,
-    env: Mapping[str, str],
-    agent: str,
-    name: str,
-    payload: Mapping[str, Any],
-    options: Mapping[str, str],
+    home: Home, route: Callable[[Store], _Route]
 ) -> tuple[Dialect, Reply] | None:
     """Return the reply that stops a call, if the files alone show that a guard fits it."""
     from fleet_memory.app.hooks.guards import fitting_guards, stop_if_guarded
@@ -67,7 +67,7 @@ def _guard_without_database(
     from fleet_memory.store.stand_in import StandIn
 
     with StandIn(home) as store:
-        own, event, hook = _addressed(store, env, agent, name, payload, options)
+        own, event, hook = route(store)
         call = tool_call(hook) if hook and event is HookEvent.BEFORE_TOOL else None
         if not (hook and call and (ids := fitting_guards(hook, call))):
             return None
@@ -76,35 +76,27 @@ def _guard_without_database(
         return (own, reply) if reply else None
 
 
-def _handle(
-    store: Store,
-    env: Mapping[str, str],
-    agent: str,
-    name: str,
-    payload: Mapping[str, Any],
-    options: Mapping[str, str],
-) -> tuple[Dialect, Reply]:
-    own, event, call = _addressed(store, env, agent, name, payload, options)
+def _handle(store: Store, env: Mapping[str, str], route: _Route) -> tuple[Dialect, Reply]:
+    own, event, call = route
     if event is None or call is None:
         if event is HookEvent.SESSION_START and store.switch.has_unfinished_work():
             wake_worker(store.home, env)
         return own, Reply()
-    if payload.get(PROBE_FIELD):
-        return own, Reply(payload[PROBE_FIELD])
+    if token := call.payload.get(PROBE_FIELD):
+        return own, Reply(token)
     if event is not HookEvent.SESSION_START:
         _follow_session(call)
     return own, HANDLERS[event](call)
 
 
-def _addressed(
+def _route(
     store: Store,
     env: Mapping[str, str],
     agent: str,
     name: str,
     payload: Mapping[str, Any],
     options: Mapping[str, str],
-) -> tuple[Dialect, HookEvent | None, HookCall | None]:
-    """Return the hook's dialect, its event, and the call unless this hook is to stay silent."""
+) -> _Route:
     dialects = store.dialects()
     own = dialects.get(agent, Dialect())
     event = own.event(name)

@@ -83,7 +83,7 @@ def turn_end(call: HookCall) -> Reply:
     from fleet_memory.app.hooks.turn_notice import turn_notice
 
     refusals = _save_reported_notes(call)  # a subagent can also run as a session of its own
-    captured = _settled(call, own=True, tells=bool(call.dialect.replies.notice_path))
+    captured = _settle_captures(call, own=True, tells=bool(call.dialect.replies.notice_path))
     if not call.dialect.replies.notice_path:
         return Reply()
     return Reply(notice=" ".join(filter(None, (turn_notice(call), captured, refusals))))
@@ -98,7 +98,7 @@ def session_end(call: HookCall) -> Reply:
     if call.session:
         with contextlib.suppress(sqlite3.Error):  # the worker will notice that its process is gone
             call.store.sessions.end(call.session)
-        _settled(call, own=True, tells=False)
+        _settle_captures(call, own=True, tells=False)
     return Reply()
 
 
@@ -147,7 +147,7 @@ def _closing(call: HookCall, source: str) -> str:
     return closing_lines(call.store, principal, call.launch, is_new)
 
 
-def _settled(call: HookCall, own: bool, tells: bool = True) -> str:
+def _settle_captures(call: HookCall, own: bool, tells: bool = True) -> str:
     if not call.store.captures.pending():
         return ""
     from fleet_memory.app.hooks.prompts import settle_captures
@@ -157,7 +157,7 @@ def _settled(call: HookCall, own: bool, tells: bool = True) -> str:
 
 def _captured_notice(call: HookCall) -> str:
     """Settle what unfinished turns have left, which this session may need, and tell of it."""
-    _settled(call, own=False, tells=False)
+    _settle_captures(call, own=False, tells=False)
     untold = call.store.activity(UNTOLD)
     ids = [id_ for event in untold.unannounced() for id_ in event.memory_ids]
     view = View(call.store, call.principal)

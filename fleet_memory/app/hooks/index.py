@@ -56,8 +56,7 @@ def give_index(call: HookCall, activity: Activity, setting: str, closing: str = 
 
 def _import_changes(call: HookCall, subagent: Subagent) -> None:
     """Import a subagent's note files if they changed, as committed ones do on a clone or pull."""
-    from fleet_memory.adapters.manager import load_agent
-    from fleet_memory.adapters.subagents import stores_of_subagent
+    from fleet_memory.adapters.manager import load_agent, stores_of_subagent
 
     store, agent = call.store, load_agent(subagent.agent)
     for notes in stores_of_subagent(subagent, call.env, Path(call.folder)):

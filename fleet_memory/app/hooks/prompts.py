@@ -47,9 +47,8 @@ def prompt_submit(call: HookCall) -> Reply:
         from fleet_memory.app.hooks.user_command import answer_command
 
         return Reply(answer=answer_command(call, prompt.split()[1:]))
-    notice = settle_captures(
-        call, own=True, tells=bool(call.dialect.replies.notice_path)
-    )  # the last turn may have been interrupted
+    # The last turn may have been interrupted.
+    notice = settle_captures(call, own=True, tells=bool(call.dialect.replies.notice_path))
     activity.record(ActivityKind.TURN)
     if call.session and "<private" in prompt.lower():
         _note_private(call, prompt)
@@ -57,15 +56,11 @@ def prompt_submit(call: HookCall) -> Reply:
     if is_planning:
         activity.record(ActivityKind.PLANNING)
     brief, nudge = _brief(call, prompt), _nudge(call, prompt, is_planning)
-    texts = [brief, nudge.context]
-    texts.insert(1, thread_news(call.store, principal, call.launch_id, _room(call, texts) // 2))
-    texts.insert(
-        2,
-        give_pack(
-            call.store, principal, call.env, prompt, call.agent, activity, _room(call, texts)
-        ),
-    )
-    return Reply("\n".join(filter(None, texts)), f"{notice} {nudge.notice}".strip())
+    store, notice = call.store, f"{notice} {nudge.notice}".strip()
+    news = thread_news(store, principal, call.launch_id, _room(call, [brief, nudge.context]) // 2)
+    room = _room(call, [brief, news, nudge.context])
+    pack = give_pack(store, principal, call.env, prompt, call.agent, activity, room)
+    return Reply("\n".join(filter(None, (brief, news, pack, nudge.context))), notice)
 
 
 def settle_captures(call: HookCall, own: bool, tells: bool = True) -> str:
@@ -104,11 +99,8 @@ def _room(call: HookCall, texts: Sequence[str]) -> int:
 def _brief(call: HookCall, prompt: str) -> str:
     """Return the brief that its launch or this prompt asks for, unless it has had that one."""
     store, launch, activity = call.store, call.launch, call.activity
-    given = (
-        [id_ for e in activity.events() if e.kind is ActivityKind.HANDOFF for id_ in e.memory_ids]
-        if launch and launch.continues
-        else []
-    )
+    events = activity.events() if launch and launch.continues else []
+    given = [id_ for e in events if e.kind is ActivityKind.HANDOFF for id_ in e.memory_ids]
     wanted, agent = launch.continues if launch and launch.continues not in given else "", ""
     if not wanted:
         takeover = takeover_in(prompt, list(store.dialects()))
@@ -155,8 +147,7 @@ def _nudge(call: HookCall, prompt: str, is_planning: bool) -> Reply:
 
 def _survey(call: HookCall, prompt: str) -> Survey | None:
     """Return the survey of the session with this prompt, or None if the archive is damaged."""
-    from fleet_memory.adapters.transcript_records import HOOK_BYTES
-    from fleet_memory.adapters.transcripts import Said
+    from fleet_memory.adapters.transcripts import HOOK_BYTES, Said
     from fleet_memory.capture.replay import Replay
     from fleet_memory.capture.surveying import Surveyor
     from fleet_memory.store.surveys import Progress

@@ -7,7 +7,7 @@ import html
 import re
 from collections.abc import Iterator
 
-from fleet_memory.adapters.transcript_records import HOOK_BYTES
+from fleet_memory.adapters.transcripts import HOOK_BYTES
 from fleet_memory.app.hooks.call import HookCall
 from fleet_memory.app.memories import Memories
 from fleet_memory.app.saving import Draft

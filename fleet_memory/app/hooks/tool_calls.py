@@ -31,19 +31,19 @@ def before_tool(hook: HookCall) -> Reply:
         from fleet_memory.app.hooks.evidence import note_call
 
         note_call(hook)
-    return Reply() if hook.dialect.replies.recalls_after_tool else _for_the_call(hook, call)
+    return Reply("" if hook.dialect.replies.recalls_after_tool else _for_the_call(hook, call))
 
 
 def after_tool(hook: HookCall) -> Reply:
     call = tool_call(hook)
-    texts = [_for_the_call(hook, call).context if hook.dialect.replies.recalls_after_tool else ""]
-    return Reply("\n".join(filter(None, [*texts, _for_a_failure(hook, call).context])))
+    late = _for_the_call(hook, call) if hook.dialect.replies.recalls_after_tool else ""
+    return Reply("\n".join(filter(None, (late, _for_a_failure(hook, call)))))
 
 
-def _for_the_call(hook: HookCall, call: ToolCall | None) -> Reply:
-    recalled = _recalled(hook, call.subject, call).context if call else ""
+def _for_the_call(hook: HookCall, call: ToolCall | None) -> str:
+    recalled = _recall(hook, call.subject, call) if call else ""
     news = _thread_news(hook, hook.text_cap // 2 - len(recalled))
-    return Reply("\n".join(filter(None, (news, recalled))))
+    return "\n".join(filter(None, (news, recalled)))
 
 
 def _thread_news(hook: HookCall, characters: int) -> str:
@@ -54,17 +54,17 @@ def _thread_news(hook: HookCall, characters: int) -> str:
     return thread_news(hook.store, hook.principal, hook.launch_id, characters)
 
 
-def _for_a_failure(hook: HookCall, call: ToolCall | None) -> Reply:
+def _for_a_failure(hook: HookCall, call: ToolCall | None) -> str:
     output = hook.field("error") or hook.field("output")
     if not (call and call.verb == "Run") or hook.dialect.value(hook.payload, "interrupted"):
-        return Reply()
+        return ""
     has_failed = hook.field("error") or _has_failed(hook, call, output)
     output = re.sub(hook.dialect.failures.heading, "", output).strip()
     if len(output) > _ERROR_CHARACTERS:  # the cause stands first or last
         output = f"{output[: _ERROR_CHARACTERS // 2]}\n{output[-_ERROR_CHARACTERS // 2 :]}"
     if not (output and has_failed):
-        return Reply()
-    return _recalled(hook, f"$ {shorten(call.subject, 200)}\n{output}", None)
+        return ""
+    return _recall(hook, f"$ {shorten(call.subject, 200)}\n{output}", None)
 
 
 def tool_call(hook: HookCall) -> ToolCall | None:
@@ -87,10 +87,7 @@ def _has_failed(hook: HookCall, call: ToolCall, output: str) -> bool:
     if failures.in_output:
         return bool(re.search(failures.in_output, output))
     call_id, exit_code = storable(hook.field("call_id")).encode(), failures.in_transcript.encode()
-    with (
-        contextlib.suppress(OSError, ValueError),
-        open(hook.field("transcript"), "rb") as file,
-    ):
+    with contextlib.suppress(OSError, ValueError), open(hook.transcript, "rb") as file:
         file.seek(max(file.seek(0, os.SEEK_END) - _TRANSCRIPT_TAIL, 0))
         for line in file:
             if call_id and exit_code and call_id in line and (code := re.search(exit_code, line)):
@@ -98,7 +95,7 @@ def _has_failed(hook: HookCall, call: ToolCall, output: str) -> bool:
     return not call.only_reads and bool(re.search(_FAILURE, output))
 
 
-def _recalled(hook: HookCall, text: str, call: ToolCall | None) -> Reply:
+def _recall(hook: HookCall, text: str, call: ToolCall | None) -> str:
     store, activity, settings = hook.store, hook.callers_activity, hook.store.settings()
     limits = PackLimits.of(settings, hook.agent)
     budget = limits.tokens
@@ -106,20 +103,19 @@ def _recalled(hook: HookCall, text: str, call: ToolCall | None) -> Reply:
     if settings.turn_tokens:
         left = min(left, settings.turn_tokens - activity.tokens_this_turn())
     if not (settings.tool_recall and hook.session) or left < min(_LEAST_TOKENS, limits.tokens // 2):
-        return Reply()
+        return ""
     most, occasion = min(limits.memories, _MOST_MEMORIES), "tool call" if call else "failure"
     limits = PackLimits(limits.enabled, left, most, hook.text_cap, occasion=occasion)
     started = store.activity(f"{hook.session}/subagents") if hook.field("subagent_id") else activity
     seen = (activity.in_context(), started.given_whole())
     pack = pack_for(store, hook.principal, hook.env, text, limits, HOOK_TIMEOUTS, *seen, call)
     if not (pack.text and hook.is_first_to_answer(f"{occasion} {hook.field('call_id')}")):
-        return Reply()
+        return ""
     ids, tokens = [each.memory.id for each in pack.choices], tokens_in(pack.text)
     # Calls that run side by side may have spent the budget, or been given the same, meanwhile.
     with contextlib.suppress(LockBusy), locked(store.home.lock("recall"), _LOCK_TIMEOUT):
-        if activity.tool_tokens_this_turn() + tokens <= budget and not activity.in_context() >= set(
-            ids
-        ):
+        fits = activity.tool_tokens_this_turn() + tokens <= budget
+        if fits and not activity.in_context().issuperset(ids):
             activity.record(ActivityKind.TOOL, ids, tokens, (c.reason for c in pack.choices))
-            return Reply(pack.text)
-    return Reply()
+            return pack.text
+    return ""

@@ -11,6 +11,7 @@ from fleet_memory.core.text import printable, shorten
 from fleet_memory.policy.view import View
 from fleet_memory.store.activity import ActivityEvent
 
+_CHANGES = (ActivityKind.SAVE, ActivityKind.FORGET, ActivityKind.HELD)
 _NAMES_SHOWN = 3
 _NAME_CHARACTERS = 40
 
@@ -26,7 +27,7 @@ def _closing(call: HookCall) -> str:
         return ""
     if activity.latest(ActivityKind.CLOSED) or View(store, call.principal).is_excluded:
         return ""
-    from fleet_memory.adapters.transcript_records import HOOK_BYTES
+    from fleet_memory.adapters.transcripts import HOOK_BYTES
     from fleet_memory.capture.replay import Replay
     from fleet_memory.policy.survey import CLOSED
 
@@ -42,10 +43,7 @@ def _closing(call: HookCall) -> str:
 def _changes(call: HookCall) -> str:
     activity, records = call.activity, call.store.records
     events = activity.unannounced()
-    if not any(
-        event.kind in (ActivityKind.SAVE, ActivityKind.FORGET, ActivityKind.HELD)
-        for event in events
-    ):
+    if not any(event.kind in _CHANGES for event in events):
         return ""
     if not call.is_first_to_answer(f"stop {events[-1].at}"):
         return ""
@@ -57,12 +55,12 @@ def _changes(call: HookCall) -> str:
             held.append(record.memory.name if record else content.name if content else "")
             announced.add(proposal.id)
     said = [
-        f"{verb} {_listed(names)}"
+        f"{verb} {_quote_names(names)}"
         for verb, kind in (("saved", ActivityKind.SAVE), ("forgot", ActivityKind.FORGET))
         if (names := [r.memory.name for r in filter(None, map(records.get, _ids(events, kind)))])
     ]
     if held:
-        said.append(f"held {_listed(held)} for your approval: run `fleet-memory review`")
+        said.append(f"held {_quote_names(held)} for your approval: run `fleet-memory review`")
     activity.record(ActivityKind.NOTICE)
     with contextlib.suppress(sqlite3.Error), call.store.best_effort():  # or it is told once more
         for proposal_id in announced:
@@ -74,6 +72,6 @@ def _ids(events: Iterable[ActivityEvent], kind: ActivityKind) -> list[str]:
     return list(dict.fromkeys(id_ for e in events if e.kind is kind for id_ in e.memory_ids))
 
 
-def _listed(names: Sequence[str]) -> str:
+def _quote_names(names: Sequence[str]) -> str:
     shown = ", ".join(f'"{printable(shorten(n, _NAME_CHARACTERS))}"' for n in names[:_NAMES_SHOWN])
     return shown + (f" and {len(names) - _NAMES_SHOWN} more" if names[_NAMES_SHOWN:] else "")

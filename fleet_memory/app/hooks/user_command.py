@@ -29,25 +29,20 @@ def answer_command(call: HookCall, words: Sequence[str]) -> str:
     try:
         View(call.store, call.principal).require("read")
         if not verb:
-            lines = list(
-                account_lines(
-                    account_of(call.store, Session(call.session, call.agent, launch=call.launch_id))
-                )
-            )
-            lines = [
-                *(lines or ["This session was given nothing, and saved nothing."]),
-                f"Also: {call.dialect.command} {_USAGE}",
-            ]
+            session = Session(call.session, call.agent, launch=call.launch_id)
+            lines = list(account_lines(account_of(call.store, session)))
+            lines = lines or ["This session was given nothing, and saved nothing."]
+            lines.append(f"Also: {call.dialect.command} {_USAGE}")
         elif verb == "list":
-            lines = _listed(call, name)
+            lines = _list_memories(call, name)
         else:
-            lines = [_changed(call, verb, name)]
+            lines = [_change_memory(call, verb, name)]
     except FAILURES as error:
         lines = [describe(error)]
     return printable("\n".join(lines))
 
 
-def _listed(call: HookCall, query: str) -> list[str]:
+def _list_memories(call: HookCall, query: str) -> list[str]:
     if query:
         found = search(call.store, call.principal, call.env, Query(query, _LISTED)).memories
     else:
@@ -56,7 +51,7 @@ def _listed(call: HookCall, query: str) -> list[str]:
     return lines + ["There are more. Add some words to search."] * len(found[_LISTED:])
 
 
-def _changed(call: HookCall, verb: str, name: str) -> str:
+def _change_memory(call: HookCall, verb: str, name: str) -> str:
     if verb not in ("pin", "unpin", "forget", "undo") or not (name or verb == "undo"):
         raise InvalidInput(f"Write {call.dialect.command} alone, or with {_USAGE}.")
     if not call.is_attended:
@@ -80,15 +75,8 @@ def _changed(call: HookCall, verb: str, name: str) -> str:
 def _as_user(call: HookCall) -> Memories:
     """Return the memories as the user changes them, within what this session may do."""
     own = call.principal
-    return Memories(
-        call.store,
-        OWNER._replace(
-            checkout=own.checkout,
-            thread=own.thread,
-            permissions=own.permissions,
-            in_agents_shell=True,
-        ),
-    )
+    user = OWNER._replace(checkout=own.checkout, thread=own.thread, permissions=own.permissions)
+    return Memories(call.store, user._replace(in_agents_shell=True))
 
 
 def _last_change(call: HookCall, memories: Memories, name: str) -> Revision:

@@ -9,8 +9,11 @@ from fleet_memory.app.conversations import (
     original_of,
     preview_forgetting,
 )
-from fleet_memory.capture.backfill import import_transcripts, older_transcripts
-from fleet_memory.capture.transcript_tail import read_new_turns
+from fleet_memory.capture.transcript_tail import (
+    import_transcripts,
+    older_transcripts,
+    read_new_turns,
+)
 from fleet_memory.core import words
 from fleet_memory.core.archive_records import ArchiveFilter
 from fleet_memory.core.paging import Paged

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from fleet_memory.adapters.agent import Source
 from fleet_memory.adapters.notes.records import NoteStore
-from fleet_memory.adapters.source import Source
 from fleet_memory.app.folders import Folders, typed_path
 from fleet_memory.app.imports import Import
 from fleet_memory.app.note_stores import stores_on_this_machine

@@ -1,15 +1,18 @@
-"""Our marked block in an instruction file."""
+"""How our text is recognised: a marked block in a user's file, or a seal that ends our own."""
 
 from __future__ import annotations
 
 import re
 
+from fleet_memory.configedit.edits import OwnFile
 from fleet_memory.core.errors import ConfigUnusable
-from fleet_memory.core.text import newline_of
+from fleet_memory.core.ids import digest
+from fleet_memory.core.text import lines_of, newline_of, with_plain_line_ends
 
 BEGIN = "<!-- fleet-memory:begin -->"
 END = "<!-- fleet-memory:end -->"
 _MARKER = re.compile(rf"^(?:{BEGIN}|{END})(?=[ \t]*\r?$)", re.MULTILINE)
+_SEAL = "Written by fleet-memory, and removed by `fleet-memory off` unless changed. Check: "
 
 
 def with_block(text: str, note: str) -> str:
@@ -45,3 +48,14 @@ def _spans(text: str) -> list[tuple[int, int]]:
             raise ConfigUnusable(f"the fleet-memory marker on line {line} has no partner")
     pairs = zip(markers[::2], markers[1::2], strict=True)
     return [(begin.start(), end.end()) for begin, end in pairs]
+
+
+def with_seal(edit: OwnFile) -> bytes:
+    text = f"{edit.text.rstrip()}\n"
+    return f"{text}{edit.comment.format(_SEAL + digest(text)[:16])}\n".encode()
+
+
+def is_unchanged(data: bytes) -> bool:
+    """Return whether we wrote a file and nobody has edited it, on any machine."""
+    *lines, last = lines_of(with_plain_line_ends(data.decode("utf-8-sig", "replace"))) or [""]
+    return _SEAL + digest("".join(lines))[:16] in last
