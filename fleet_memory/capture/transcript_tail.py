@@ -54,9 +54,7 @@ def update_logging(runtime: Runtime) -> None:
             _read_all(runtime, list(_due_transcripts(runtime, profile, logged[profile])))
         since = {profile: logged.get(profile) or clock.now() for profile in wanted}
         for profile in wanted - logged.keys():
-            _skip_to_end(
-                runtime, [f for f in _profile_transcripts(runtime, profile) if _has_grown(f)]
-            )
+            _skip_to_end(runtime, [f for f in found_in(runtime, profile) if _has_grown(f)])
         store.put(meta.LOGGED_SINCE, since)
 
 
@@ -85,7 +83,7 @@ def read_new_turns(runtime: Runtime, timeout: float = 5) -> None:
             catch_up(runtime, timeout)
 
 
-def _profile_transcripts(runtime: Runtime, profile: str) -> Iterator[TranscriptFile]:
+def found_in(runtime: Runtime, profile: str) -> Iterator[TranscriptFile]:
     """Yield the transcripts of a profile, given as `agent:root`, with their cursors."""
     name, _, root = profile.partition(":")
     agent = runtime.plugins.agents.get(name)
@@ -219,7 +217,7 @@ def _due_transcripts(runtime: Runtime, profile: str, since: float) -> Iterator[T
     Old files that newly appear, as from a backup, are left out.
     """
     unsurveyed = runtime.store.archive().surveys.lacking()
-    for found in _profile_transcripts(runtime, profile):
+    for found in found_in(runtime, profile):
         is_due = _has_grown(found) or found.id in unsurveyed
         if is_due and (found.cursor or found.modified >= since - _CLOCK_SLACK):
             yield found._replace(since=since - _CLOCK_SLACK)
@@ -294,4 +292,4 @@ def _all_transcripts(runtime: Runtime, agents: Sequence[str]) -> Iterator[Transc
                 [str(agent.profile(runtime.machine).transcript_root)] if agent.transcripts else []
             )
         for root in dict.fromkeys([*here, *known]):
-            yield from _profile_transcripts(runtime, f"{agent.name}:{root}")
+            yield from found_in(runtime, f"{agent.name}:{root}")
