@@ -22,7 +22,6 @@ from fleet_memory.policy.view import View
 from fleet_memory.recall import floor
 from fleet_memory.recall.floor import Floor
 from fleet_memory.recall.hybrid import INTERACTIVE
-from fleet_memory.recall.pack import in_context
 from fleet_memory.recall.profiles import PROFILES
 from fleet_memory.recall.relevance import Candidates, Occasion
 from fleet_memory.runtime import Runtime
@@ -116,8 +115,8 @@ def _occasions(prompt):
     if labelled.is_a_call(prompt):
         call = labelled.tool_call(prompt)
         return [Occasion(call.subject, call) if call else Occasion("")]
-    text, earlier = prompt["text"], prompt.get("previous", [])
-    return [Occasion(each) for each in (text, in_context(text, earlier[-2:]), *earlier)]
+    own, earlier = Occasion(prompt["text"]), prompt.get("previous", [])
+    return [own, own.in_context(earlier[-2:]) or Occasion(""), *map(Occasion, earlier)]
 
 
 def _asked(runtime, occasion):

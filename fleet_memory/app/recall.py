@@ -10,6 +10,7 @@ from fleet_memory.recall.duplicate_hint import DuplicateHint
 from fleet_memory.recall.hybrid import INTERACTIVE
 from fleet_memory.recall.pack import pack_for
 from fleet_memory.recall.pack_text import Pack, PackLimits
+from fleet_memory.recall.relevance import Occasion
 from fleet_memory.recall.search import Query, Results, search
 from fleet_memory.runtime import Runtime
 
@@ -25,7 +26,7 @@ def pack_for_prompt(runtime: Runtime, prompt: str, agent: str = "", thread: str 
         name = runtime.plugins.agent(runtime.plugins.canonical(agent)).name
         principal = agent_principal(runtime.settings, name, principal.checkout, thread)
     limits = PackLimits.of(runtime.settings, principal.agent)
-    return pack_for(runtime.store, principal, runtime.env, prompt, limits, INTERACTIVE)
+    return pack_for(runtime.store, principal, runtime.env, Occasion(prompt), limits, INTERACTIVE)
 
 
 def save_with_hint(runtime: Runtime, draft: Draft, thread: str = "") -> tuple[Saved, list[Memory]]:

@@ -10,17 +10,10 @@ from fleet_memory.app.session_account import HEADINGS
 from fleet_memory.core.archive_records import ConversationEntry
 from fleet_memory.core.memory import Memory
 from fleet_memory.core.records import ActivityKind, ProposalKind, Reason, Session, State
+from fleet_memory.recall.relevance import REASON_WORDING
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.activity import ActivityEvent
 
-_REASONS = {
-    Reason.MEANING: "close in meaning",
-    Reason.WORDS: "shares its words",
-    Reason.BOTH: "close in meaning, and shares its words",
-    Reason.TRIGGER: "its trigger fits the call",
-    Reason.NAME: "the prompt has its name",
-    Reason.FILE: "it names the file",
-}
 _HEADINGS = HEADINGS | {
     "index": "Given at the start",
     "named": "Only named at the start",
@@ -79,7 +72,7 @@ def steps_of(
     held = {c.memory_id: c.content.name for p in proposals for c in p.changes if c.content}
 
     def subject(event: ActivityEvent, id_: str, reason: Reason | None) -> Subject | None:
-        why = _REASONS[reason] if reason else ""
+        why = REASON_WORDING[reason] if reason else ""
         if event.kind is ActivityKind.INDEX:
             why = "whole" if id_ in whole else "one line"
         elif event.kind is ActivityKind.HELD:

@@ -8,8 +8,7 @@ from fleet_memory.core.records import RunRecord
 from fleet_memory.recall.embedding_status import search_state
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.model_runs import Pause
-from fleet_memory.worker.control import wait_for_worker
-from fleet_memory.worker.jobs import JOBS, Job, JobResult, run_job
+from fleet_memory.worker.jobs import JOBS, Job, JobResult, run_job, wait_for_worker
 
 
 def model_runs(runtime: Runtime, most: int) -> tuple[list[RunRecord], Pause | None]:

@@ -1,7 +1,5 @@
 """Listing the documents that each kind of source currently has."""
 
-from __future__ import annotations
-
 import calendar
 import contextlib
 import io
@@ -63,7 +61,7 @@ def offered_by(source: DocumentSource, env: Mapping[str, str]) -> Iterator[Offer
     return listers[source.kind]()
 
 
-def _counted(found: Iterable[T]) -> list[T]:
+def _list_within_limit(found: Iterable[T]) -> list[T]:
     """Collect the items into a list, raising if there are too many before any is read."""
     listed = list(itertools.islice(found, _MOST_DOCUMENTS + 1))
     if len(listed) > _MOST_DOCUMENTS:
@@ -77,7 +75,7 @@ def is_a_feed(fetched: web.Fetched) -> bool:
 
 
 def _folder(root: Path) -> Iterator[Offered]:
-    for path in map(Path, _counted(_documents_in(root))):
+    for path in map(Path, _list_within_limit(_documents_in(root))):
         yield _file(root, path, str(path.relative_to(root)))
 
 
@@ -105,16 +103,18 @@ def _repository(source: DocumentSource, env: Mapping[str, str]) -> Iterator[Offe
     path = Path(source.location)
     is_bare = (path / "HEAD").exists()
     local = contextlib.nullcontext(path if is_bare else find_checkout(path).git_dir)
-    with local if source.reach == LOCAL else cloned(source.location, env) as git_dir:
+    with local if source.reach == LOCAL else _temporary_clone(source.location, env) as git_dir:
         if git_dir is None:
             raise InvalidInput(f"{path} is not a git repository.")
         repo = GitRepo(git_dir)
         files = (each for each in repo.entries("HEAD") if each.is_file and is_a_document(each.path))
-        for entry in _counted(e for e in files if all(map(_is_wanted, e.path.split("/")))):
-            yield Offered(entry.path, entry.blob, partial(_committed, repo, entry))
+        for entry in _list_within_limit(
+            e for e in files if all(map(_is_wanted, e.path.split("/")))
+        ):
+            yield Offered(entry.path, entry.blob, partial(_read_blob, repo, entry))
 
 
-def _committed(repo: GitRepo, entry: TreeEntry) -> Extracted:
+def _read_blob(repo: GitRepo, entry: TreeEntry) -> Extracted:
     if entry.size > DOCUMENT_BYTES:
         raise InvalidInput(f"It has over {DOCUMENT_BYTES:,} bytes.")
     return extract(repo.contents([entry])[entry.path], entry.path)
@@ -132,10 +132,8 @@ def _text_of(fetched: web.Fetched) -> Extracted:
 def _feed(source: DocumentSource) -> Iterator[Offered]:
     import feedparser
 
-    fetched, deadline = (
-        web.fetch(source.location, source.reach == PUBLIC),
-        time.monotonic() + _FEED_SECONDS,
-    )
+    fetched = web.fetch(source.location, source.reach == PUBLIC)
+    deadline = time.monotonic() + _FEED_SECONDS
     data = _REFERENCE.sub(_if_a_character, fetched.data)
     try:
         # A stream, since text would be taken for a path or an address to open.
@@ -173,9 +171,8 @@ def _entry(entry: Mapping[str, Any], own: str, only_public: bool, deadline: floa
         except InvalidInput:
             if not summary:
                 raise
-    text = extract(
-        (own or summary or title).encode(errors="replace"), "entry.html", charset="utf-8"
-    ).text
+    html = (own or summary or title).encode(errors="replace")
+    text = extract(html, "entry.html", charset="utf-8").text
     return Extracted(title, f"{title}\n\n{text}")
 
 
@@ -184,7 +181,7 @@ def _is_wanted(name: str) -> bool:
 
 
 @contextlib.contextmanager
-def cloned(url: str, env: Mapping[str, str]) -> Iterator[Path]:
+def _temporary_clone(url: str, env: Mapping[str, str]) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="fleet-memory-") as folder:
 
         def check_size() -> None:

@@ -1,7 +1,5 @@
 """Extracting text from document files. Each format's library is imported only when needed."""
 
-from __future__ import annotations
-
 import io
 import logging
 import re
@@ -73,21 +71,21 @@ def extract(data: bytes, name: str, media_type: str = "", charset: str | None = 
         ) from None
     if not text.strip():
         raise NoText("It has no text." + " A scan needs OCR first." * (suffix == ".pdf"))
-    _within(len(text), _LONGEST_TEXT, "characters of text")
+    _check_limit(len(text), _LONGEST_TEXT, "characters of text")
     return Extracted(shorten(" ".join(title.split()), 200), text.strip())
 
 
-def _within(count: int, limit: int, unit: str) -> None:
+def _check_limit(count: int, limit: int, unit: str) -> None:
     if count > limit:
         raise InvalidInput(f"It is over the limit of {limit:,} {unit}.")
 
 
 def _check_markup(markup: bytes, most_tags: int) -> None:
     """Reject markup with too many tags or too much text, by counting instead of slow parsing."""
-    _within(markup.count(b"<"), most_tags, "tags")
+    _check_limit(markup.count(b"<"), most_tags, "tags")
     if len(markup) > _LONGEST_TEXT:
         text = re.sub(rb"(?is)<(script|style)\b.*?(?:</\1|\Z)|<[^<>]*>|\s\s+", b"", markup)
-        _within(len(text.decode(errors="ignore")), _LONGEST_TEXT, "characters of text")
+        _check_limit(len(text.decode(errors="ignore")), _LONGEST_TEXT, "characters of text")
 
 
 def _plain(data: bytes, charset: str | None) -> Extracted:
@@ -143,7 +141,7 @@ def _pdf(data: bytes, _: str | None) -> Extracted:
     try:
         _check_pages(reader.pages)
     except pypdf.errors.LimitReachedError:
-        _within(_LARGEST_UNPACKED + 1, _LARGEST_UNPACKED, "bytes unpacked")
+        _check_limit(_LARGEST_UNPACKED + 1, _LARGEST_UNPACKED, "bytes unpacked")
     pages = []
     for page in reader.pages:
         if time.monotonic() > deadline:
@@ -153,20 +151,18 @@ def _pdf(data: bytes, _: str | None) -> Extracted:
 
 
 def _check_pages(pages: Sequence[Any]) -> None:
-    _within(len(pages), _MOST_PAGES, "pages")
+    _check_limit(len(pages), _MOST_PAGES, "pages")
     size = pieces = 0
     for page in pages:
         objects = _inside(_inside(page, "/Resources"), "/XObject")
         drawn = (_inside(objects, name) for name in objects)
-        streams = [
-            page.get_contents(),
-            *(each for each in drawn if each.get("/Subtype") == "/Form"),
-        ]
+        forms = (each for each in drawn if each.get("/Subtype") == "/Form")
+        streams = [page.get_contents(), *forms]
         for content in (each.get_data() for each in streams if each is not None):
-            _within(size := size + len(content), _LARGEST_UNPACKED, "bytes unpacked")
+            _check_limit(size := size + len(content), _LARGEST_UNPACKED, "bytes unpacked")
             shown = sum(map(content.count, (b"Tj", b"TJ", b")'", b") '")))
-            _within(shown, _MOST_PIECES // 10, "pieces of text on a page")
-            _within(pieces := pieces + shown, _MOST_PIECES, "pieces of text")
+            _check_limit(shown, _MOST_PIECES // 10, "pieces of text on a page")
+            _check_limit(pieces := pieces + shown, _MOST_PIECES, "pieces of text")
 
 
 def _inside(table: Any, key: str) -> Any:
@@ -181,7 +177,7 @@ def _docx(data: bytes, _: str | None) -> Extracted:
         if sum(part.file_size for part in packed.infolist()) > 10 * DOCUMENT_BYTES:
             raise InvalidInput("It unpacks to over 200 MB.")
         parts = [part for part in packed.infolist() if part.filename.endswith(".xml")]
-        _within(sum(part.file_size for part in parts), _LARGEST_UNPACKED, "bytes unpacked")
+        _check_limit(sum(part.file_size for part in parts), _LARGEST_UNPACKED, "bytes unpacked")
         _check_markup(b"".join(map(packed.read, parts)), _MOST_DOCX_TAGS)
     document, blocks = docx.Document(io.BytesIO(data)), []
     # Asking each paragraph for its style would search all styles each time.

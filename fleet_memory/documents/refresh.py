@@ -1,7 +1,5 @@
 """Bringing a source's documents in line with the source."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
@@ -41,7 +39,8 @@ def sync_source(
         if current is None or current.every == NEVER:
             raise NotFound(f"The source {source.name} was removed. Add it again to sync it.")
         try:
-            return _synced(documents, current, offered or offered_by(current, runtime.env), tick)
+            offered = offered or offered_by(current, runtime.env)
+            return _sync_documents(documents, current, offered, tick)
         except (FleetMemoryError, OSError) as failure:
             error = redact(describe(failure))
             raise FleetMemoryError(f"{source.name} was not synced. {error}") from None
@@ -49,7 +48,7 @@ def sync_source(
             documents.note_sync(source.name, error)
 
 
-def _synced(
+def _sync_documents(
     documents: Documents,
     source: DocumentSource,
     offered: Iterable[Offered],
@@ -60,7 +59,7 @@ def _synced(
         key = shorten(" ".join(redact(each.key).split()), 500)
         key += f" {digest(each.key)[:6]}" if key != each.key else ""  # two must not become one
         if key not in results:
-            results[key] = _taken(documents, source, key, each, earlier.get(key))
+            results[key] = _sync_document(documents, source, key, each, earlier.get(key))
         if tick:
             tick(len(results))
     gone = [] if source.kind in _KEEP_WHAT_LEAVES else sorted(earlier.keys() - results.keys())
@@ -69,7 +68,7 @@ def _synced(
     return [*results.values(), *(Synced(key, "removed") for key in gone)]
 
 
-def _taken(
+def _sync_document(
     documents: Documents, source: DocumentSource, key: str, offered: Offered, known: Document | None
 ) -> Synced:
     if known and offered.stamp and known.stamp == offered.stamp:
@@ -87,6 +86,6 @@ def _taken(
     at = min(offered.at, clock.now()) if offered.at > 0 else clock.now()
     with documents.transaction(durable=False):
         stored = documents.put(Document(source.name, key, title or key, offered.stamp, 0, at), text)
-    return Synced(
-        key, "new" if not known else "unchanged" if known.text == stored.text else "update"
-    )
+    if not known:
+        return Synced(key, "new")
+    return Synced(key, "unchanged" if known.text == stored.text else "update")

@@ -1,7 +1,5 @@
 """Fetching one address, within limits, and never from a public address on to a private one."""
 
-from __future__ import annotations
-
 import contextlib
 import ipaddress
 import socket
@@ -61,9 +59,8 @@ def fetch(address: str, only_public: bool) -> Fetched:
                     f"A public address leads to the private {url.host}. Not followed."
                 )
             only_public |= any(map(is_public, addresses))
-            response, data = _get(
-                url, [a for a in addresses if is_public(a) or not only_public], deadline
-            )
+            allowed = [each for each in addresses if is_public(each) or not only_public]
+            response, data = _get(url, allowed, deadline)
             if not response.has_redirect_location:
                 media_type = response.headers.get("Content-Type", "").partition(";")[0]
                 about = (media_type.strip().lower(), response.charset_encoding, only_public)

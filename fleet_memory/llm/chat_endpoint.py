@@ -1,7 +1,5 @@
 """An OpenAI-compatible chat endpoint, such as llama-server's."""
 
-from __future__ import annotations
-
 import re
 from email.utils import parsedate_to_datetime
 from typing import Any, NamedTuple, Self

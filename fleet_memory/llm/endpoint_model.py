@@ -3,8 +3,6 @@
 Its key comes from the environment or the system's keychain, never from our files.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from urllib.parse import urlsplit

@@ -1,7 +1,5 @@
 """The single gateway to the text model: scrubbed input, a token budget, validated output."""
 
-from __future__ import annotations
-
 import json
 import re
 import time
@@ -31,6 +29,7 @@ SENT = {
 }
 """What goes to the model, by the setting that allows it."""
 
+JUNK = "It did not answer in the form that it was asked for."
 _TRIES = 3
 _LONGEST_SLEEP = 30
 _SHORTEST_ANSWER = 300
@@ -47,9 +46,6 @@ class OverBudget(FleetMemoryError):
 
 class Unusable(Exception):
     """The model answered, but not in the form that was requested."""
-
-
-JUNK = "It did not answer in the form that it was asked for."
 
 
 class RequestTooLarge(Unusable):
@@ -121,27 +117,27 @@ class ModelRun:
     def _complete(self, instructions: str, prompt: str, most_tokens: int) -> Completion:
         if self._store.settings().model != self._setting:
             raise Paused("The `model` setting has changed.")
-        if self._ignores_pause or not self._store.model_runs.is_paused(self._setting):
-            for attempt in range(1, _TRIES + 1):
-                self._calls += 1
-                try:
-                    completion = self.model.complete(instructions, prompt, most_tokens)
-                except Exception as error:  # a plugin's bug pauses its work like any refusal
-                    reason = shorten(mask_secrets(storable(describe(error))), 400)
-                    if isinstance(error, Overloaded):
-                        if error.seconds > _LONGEST_SLEEP or attempt == _TRIES:
-                            raise self.give_up(reason, error.seconds) from None
-                        time.sleep(error.seconds)
-                    if isinstance(error, RequestRefused):
-                        self._refused_in_a_row += 1
-                        if self._refused_in_a_row < _TRIES:
-                            raise RequestTooLarge from None
-                        break
-                else:
-                    self._refused_in_a_row = 0
-                    return completion
-            raise self.give_up(reason)
-        raise Paused(pause_message(self._store.model_runs.pause_of(self._setting)))
+        if not self._ignores_pause and self._store.model_runs.is_paused(self._setting):
+            raise Paused(pause_message(self._store.model_runs.pause_of(self._setting)))
+        for attempt in range(1, _TRIES + 1):
+            self._calls += 1
+            try:
+                completion = self.model.complete(instructions, prompt, most_tokens)
+            except Exception as error:  # a plugin's bug pauses its work like any refusal
+                reason = shorten(mask_secrets(storable(describe(error))), 400)
+                if isinstance(error, Overloaded):
+                    if error.seconds > _LONGEST_SLEEP or attempt == _TRIES:
+                        raise self.give_up(reason, error.seconds) from None
+                    time.sleep(error.seconds)
+                if isinstance(error, RequestRefused):
+                    self._refused_in_a_row += 1
+                    if self._refused_in_a_row < _TRIES:
+                        raise RequestTooLarge from None
+                    break
+            else:
+                self._refused_in_a_row = 0
+                return completion
+        raise self.give_up(reason)
 
 
 def _each_text(value: Any, change: Callable[[str], str]) -> Any:

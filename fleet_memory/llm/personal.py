@@ -1,7 +1,5 @@
 """Replacing personal identifiers in text for a remote model, and restoring them in its answer."""
 
-from __future__ import annotations
-
 import re
 
 _IDENTIFIERS = re.compile(

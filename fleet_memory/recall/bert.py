@@ -1,7 +1,5 @@
 """Running a BERT-style encoder from its safetensors file, which is converted to ONNX once."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 import os
@@ -61,7 +59,7 @@ class Bert:
         try:
             self._runner = OnnxRunner(folder / _CONVERTED)
         except Exception:  # missing or damaged; the runners' errors have no common base class
-            self._runner = OnnxRunner(network := _Network(tensors, config).serialized())
+            self._runner = OnnxRunner(network := _Network(tensors, config).serialize())
             with contextlib.suppress(OSError):  # then it is converted at each start
                 files.write_atomically(folder / _CONVERTED, network)
 
@@ -78,42 +76,39 @@ class _Network:
     """
 
     def __init__(self, tensors: Tensors, config: dict[str, Any]) -> None:
-        from onnx import helper
+        from onnx import helper, numpy_helper
 
         self._tensors, self._config, self._onnx = tensors, config, helper
+        self._to_tensor = numpy_helper.from_array
         self._nodes: list[Any] = []
         self._constants: list[Any] = []
 
-    def serialized(self) -> bytes:
-        onnx, state = self._onnx, self._normalised("given", "embeddings")
+    def serialize(self) -> bytes:
+        onnx, state = self._onnx, self._layer_norm("given", "embeddings")
         for layer in range(self._config["num_hidden_layers"]):
             state = self._layer(state, f"encoder.layer.{layer}")
         shape = [1, "tokens", self._config["hidden_size"]]
         ends = ([onnx.make_tensor_value_info(name, 1, shape)] for name in ("given", state))
         graph = onnx.make_graph(self._nodes, "encoder", *ends, self._constants)
         operators = [onnx.make_opsetid("", 17), onnx.make_opsetid("com.microsoft", 1)]
-        return bytes(
-            onnx.make_model(graph, opset_imports=operators, ir_version=8).SerializeToString()
-        )
+        model = onnx.make_model(graph, opset_imports=operators, ir_version=8)
+        return bytes(model.SerializeToString())
 
     def _layer(self, state: str, name: str) -> str:
-        together = self._dense(
-            state, *(f"{name}.attention.self.{p}" for p in ("query", "key", "value"))
-        )
+        projections = (f"{name}.attention.self.{part}" for part in ("query", "key", "value"))
+        together = self._dense(state, *projections)
         parts = [f"{together}.{part}" for part in range(3)]
         self._nodes.append(self._onnx.make_node("Split", [together], parts, axis=2))
         heads = self._config["num_attention_heads"]
         attended = self._node("MultiHeadAttention", parts, domain="com.microsoft", num_heads=heads)
-        state = self._added(state, attended, f"{name}.attention.output")
+        state = self._residual(state, attended, f"{name}.attention.output")
         wide = self._dense(state, f"{name}.intermediate.dense")
-        return self._added(
-            state, self._node("Gelu", [wide], domain="com.microsoft"), f"{name}.output"
-        )
+        wide = self._node("Gelu", [wide], domain="com.microsoft")
+        return self._residual(state, wide, f"{name}.output")
 
-    def _added(self, state: str, change: str, name: str) -> str:
-        return self._normalised(
-            self._node("Add", [state, self._dense(change, f"{name}.dense")]), name
-        )
+    def _residual(self, state: str, change: str, name: str) -> str:
+        added = self._node("Add", [state, self._dense(change, f"{name}.dense")])
+        return self._layer_norm(added, name)
 
     def _dense(self, state: str, *names: str) -> str:
         weights, bias = (
@@ -125,18 +120,16 @@ class _Network:
         given = [state, self._constant(codes), self._constant(scales), "", self._constant(bias)]
         return self._node("DynamicQuantizeMatMul", given, domain="com.microsoft")
 
-    def _normalised(self, state: str, name: str) -> str:
-        given = [state, *(self._stored(f"{name}.LayerNorm.{part}") for part in ("weight", "bias"))]
+    def _layer_norm(self, state: str, name: str) -> str:
+        given = [state, *(self._tensor(f"{name}.LayerNorm.{part}") for part in ("weight", "bias"))]
         return self._node("LayerNormalization", given, epsilon=self._config["layer_norm_eps"])
 
-    def _stored(self, name: str) -> str:
+    def _tensor(self, name: str) -> str:
         return self._constant(self._tensors.whole(name))
 
     def _constant(self, values: NDArray[Any]) -> str:
-        name, kind = f"c{len(self._constants)}", self._onnx.np_dtype_to_tensor_dtype(values.dtype)
-        self._constants.append(
-            self._onnx.make_tensor(name, kind, values.shape, values.tobytes(), True)
-        )
+        name = f"c{len(self._constants)}"
+        self._constants.append(self._to_tensor(values, name))
         return name
 
     def _node(self, operator: str, given: Sequence[str], **attributes: Any) -> str:

@@ -1,7 +1,5 @@
 """Ranking conversations as wholes and by their best message, by words, meaning and date."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -37,7 +35,7 @@ class RankedMessage(NamedTuple):
     cosine: float
 
 
-def ranked_messages(
+def rank_messages(
     store: Store, env: Mapping[str, str], among: ConversationQuery, text: str, timeout: Timeouts
 ) -> list[RankedMessage]:
     """Return the matching messages: the best conversation's first, and within each the best."""
@@ -70,8 +68,8 @@ def ranked_messages(
         n: cosines.get(n, least) for n in messages if n in cosines or not hybrid.incomplete_reason
     }
     meaning = meaning if cosines else {}
-    own = hybrid.fused(by_words, meaning, _WORDS_WEIGHT)
-    best = hybrid.fused(best_of_each(by_words), best_of_each(meaning), _WORDS_WEIGHT)
+    own = hybrid.fuse(by_words, meaning, _WORDS_WEIGHT)
+    best = hybrid.fuse(best_of_each(by_words), best_of_each(meaning), _WORDS_WEIGHT)
     whole = _whole_scores(counts, stored.lengths({id_ for id_, _ in messages.values()}), len(spans))
 
     def rank(number: int) -> tuple[float, float, float]:

@@ -1,6 +1,6 @@
 """Finding passages of documents, by words and by meaning."""
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Mapping
 from functools import partial
 from typing import NamedTuple
@@ -45,31 +45,23 @@ def search_documents(
     if not documents:
         return DocumentResults([])
     wanted = max(most * 2, _CANDIDATES)
-    question = SemanticQuery(query, ["documents"], Filters(), wanted, max(documents))
-    hybrid = SemanticSearch(
-        store, env, question._replace(corpus="documents", only=list(documents)), timeout
-    )
+    texts = list(documents)
+    question = SemanticQuery(query, ["documents"], Filters(), wanted, max(texts), only=texts)
+    hybrid = SemanticSearch(store, env, question._replace(corpus="documents"), timeout)
     terms = words.terms(storable(query))
-    word_scores = hybrid.by_words(partial(stored.search, terms, list(documents), wanted))
+    word_scores = hybrid.by_words(partial(stored.search, terms, texts, wanted))
     hybrid.offer({text: score for (text, _), score in reversed(word_scores.items())})
     cosines = {(each.number, each.start): each.cosine for each in hybrid.similarity()}
-    related = {
-        key: cosine for key, cosine in cosines.items() if cosine >= _RELATED or key in word_scores
-    }
-    passages, taken = list[Passage](), defaultdict[int, int](int)
-    for text, position in hybrid.fused(word_scores, related, _WORDS_WEIGHT):
+    related = {key: c for key, c in cosines.items() if c >= _RELATED or key in word_scores}
+    passages, taken = list[Passage](), Counter[int]()
+    for text, position in hybrid.fuse(word_scores, related, _WORDS_WEIGHT):
         taken[text] += 1
-        if (
-            taken[text] <= _PASSAGES_EACH
-            and len(passages) < most
-            and (body := stored.passage(text, position))
-        ):
-            document = documents[text]
+        has_room = taken[text] <= _PASSAGES_EACH and len(passages) < most
+        if has_room and (body := stored.passage(text, position)):
+            document, cosine = documents[text], cosines.get((text, position), 0)
             about = (document.source, document.key, position, document.title, document.updated)
             taints = _taints(sources[document.source], document)
-            passages.append(
-                Passage("document", *about, body, taints, cosines.get((text, position), 0))
-            )
+            passages.append(Passage("document", *about, body, taints, cosine))
     return DocumentResults(passages, hybrid.incomplete_reason)
 
 

@@ -1,7 +1,5 @@
 """Noticing that a new memory says what another already does. Nothing is merged."""
 
-from __future__ import annotations
-
 import contextlib
 import sqlite3
 import time
@@ -47,9 +45,8 @@ class DuplicateHint:
             own_words = _words_of(saved)
             if saved.scope_ref not in self._scope_refs:  # this save made the project
                 self._scope_refs = [saved.scope_ref, *self._scope_refs]
-            alike = [
-                r for r in self._sharing_words() if _overlap(own_words, r.memory) >= _SAME_WORDS
-            ]
+            wordy = self._sharing_words()
+            alike = [r for r in wordy if _overlap(own_words, r.memory) >= _SAME_WORDS]
             near = self._hybrid.similarity()
             close = (each.number for each in near if each.cosine >= self._hybrid.profile.duplicate)
             alike[:0] = filter(None, map(self._store.records.numbered, close))
@@ -66,9 +63,8 @@ class DuplicateHint:
     def _sharing_words(self) -> list[Record]:
         store = self._store
         # The latest are not embedded yet. For the rest, the worker's answer is the better one.
-        latest = store.records.changed_since(
-            store.records.last_sequence() - _CANDIDATES, _CANDIDATES
-        )
+        since = store.records.last_sequence() - _CANDIDATES
+        latest = store.records.changed_since(since, _CANDIDATES)
         if self._hybrid.reached_worker:
             return latest
         store.index.catch_up(time.monotonic() + _TIMEOUT.answer)

@@ -2,7 +2,7 @@
 
 import contextlib
 import sqlite3
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 
 from fleet_memory.core.archive_records import ArchiveFilter
 from fleet_memory.core.errors import FleetMemoryError
@@ -11,6 +11,7 @@ from fleet_memory.recall.document_search import search_documents
 from fleet_memory.recall.history import History
 from fleet_memory.recall.hybrid import Timeouts
 from fleet_memory.recall.passages import Passage
+from fleet_memory.recall.relevance import Occasion
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.store import Store
 
@@ -39,40 +40,33 @@ def passages_for(
     store: Store,
     principal: Principal,
     env: Mapping[str, str],
-    prompt: str,
-    terms: Sequence[str],
+    occasion: Occasion,
     counts: tuple[int, int],
     timeout: Timeouts,
     known: Collection[str],
 ) -> list[Passage]:
     """Return passages for a prompt, up to `counts` (documents, conversations). Skip on errors."""
+    (documents, conversations), passages = counts, list[Passage]()
+    prompt, terms, here = occasion.text, occasion.terms, ArchiveFilter()
 
-    def fitting(found: Sequence[Passage], most: int) -> list[Passage]:
-        fits = (
-            p
-            for p in found
-            if p.cosine >= _CLOSE or (terms[1:] and p.share_of(terms) >= _MOST_WORDS)
+    def fits(passage: Passage) -> bool:
+        return passage.cosine >= _CLOSE or (
+            len(terms) > 1 and passage.share_of(terms) >= _MOST_WORDS
         )
-        chosen = [p for p in list(fits)[:most] if p.id not in known]
-        store.sessions.record_taints(principal.session, (each for p in chosen for each in p.taints))
-        return chosen
 
-    documents, conversations = counts
-    passages = []
+    def take(found: Iterable[Passage], most: int) -> None:
+        chosen = [each for each in list(filter(fits, found))[:most] if each.id not in known]
+        store.sessions.record_taints(principal.session, (each for p in chosen for each in p.taints))
+        passages.extend(chosen)
+
     troubles = (FleetMemoryError, TimeoutError, sqlite3.Error)
     if documents:
         with contextlib.suppress(*troubles):
-            found = search_documents(
-                store, principal, env, prompt, ArchiveFilter(), documents * 2, timeout
-            )
-            passages += fitting(found.passages, documents)
+            found = search_documents(store, principal, env, prompt, here, documents * 2, timeout)
+            take(found.passages, documents)
     if conversations:
         with contextlib.suppress(*troubles):
             most = conversations + 3
-            said = History(store, principal, env, ArchiveFilter()).search(
-                prompt, most, most, timeout
-            )
-            passages += fitting(
-                [each for each in said if each.key != principal.session], conversations
-            )
+            said = History(store, principal, env, here).search(prompt, most, most, timeout)
+            take((each for each in said if each.key != principal.session), conversations)
     return passages

@@ -1,7 +1,5 @@
 """The progress of embedding, for commands that report it or wait for it."""
 
-from __future__ import annotations
-
 import contextlib
 import sqlite3
 from collections.abc import Mapping
@@ -67,7 +65,7 @@ def download_attention(store: Store, env: Mapping[str, str]) -> list[Attention]:
 
 
 def model_change_notice(store: Store, env: Mapping[str, str]) -> str:
-    """Return the news of the multilingual model's download, once, to a home that had another."""
+    """Tell a home that uses the English model, once, that the multilingual one is coming."""
     if store.get(meta.MODEL_CHANGE_TOLD) or not model_state(store, env).awaited:
         return ""
     with contextlib.suppress(sqlite3.Error):

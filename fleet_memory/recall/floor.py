@@ -19,12 +19,8 @@ Signals = Mapping[str, float]
 @functools.cache
 def calibration(name: str) -> dict[str, Any]:
     """Return what was fitted for a model, or for `words`; nothing for no name."""
-    if not name:
-        return {}
-    saved: dict[str, Any] = json.loads(
-        (Path(__file__).with_name("calibration") / f"{name}.json").read_bytes()
-    )
-    return saved
+    file = Path(__file__).with_name("calibration") / f"{name}.json"
+    return dict(json.loads(file.read_bytes())) if name else {}
 
 
 class Floor(NamedTuple):
@@ -66,9 +62,7 @@ class Floor(NamedTuple):
             return {}
         ranked = self.ranked(candidates)
         least = max(ranked.values()) - self.reach
-        return {
-            number: margin + score - least for number, score in ranked.items() if score >= least
-        }
+        return {n: margin + score - least for n, score in ranked.items() if score >= least}
 
 
 def floor_for(name: str, occasion: str) -> Floor | None:

@@ -1,7 +1,5 @@
 """The tags around text for a model. Not a template, since Jinja2 is too slow for hooks."""
 
-from __future__ import annotations
-
 import re
 
 from fleet_memory.core.memory import Memory

@@ -1,6 +1,7 @@
 """Listing, searching and reading the conversations that a caller may see."""
 
 import sys
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from fleet_memory.core.errors import Ambiguous, InvalidInput, NotFound
 from fleet_memory.core.memory import Scope
 from fleet_memory.core.text import shorten, storable
 from fleet_memory.policy.view import View
-from fleet_memory.recall.conversation_ranking import ranked_messages
+from fleet_memory.recall.conversation_ranking import rank_messages
 from fleet_memory.recall.hybrid import INTERACTIVE, Timeouts
 from fleet_memory.recall.passages import Passage
 from fleet_memory.store.conversations import ConversationQuery
@@ -50,48 +51,43 @@ class History:
 
     def latest(self, page: int) -> tuple[list[Conversation], bool]:
         """Return one page of the newest conversations, and whether more follow."""
-        found = self._conversations.latest(
-            self._visible(self._where), PAGE + 1, (max(page, 1) - 1) * PAGE
-        )
-        return list(map(self._titled, self._kept(found[:PAGE]))), len(found) > PAGE
+        skipped = (max(page, 1) - 1) * PAGE
+        found = self._conversations.latest(self._query(self._where), PAGE + 1, skipped)
+        return list(map(self._with_safe_title, self._without_forgotten(found[:PAGE]))), len(
+            found
+        ) > PAGE
 
     def search(
-        self,
-        query: str,
-        matches: int,
-        conversations: int,
-        timeout: Timeouts = INTERACTIVE,
+        self, query: str, matches: int, conversations: int, timeout: Timeouts = INTERACTIVE
     ) -> list[Passage]:
         """Return the best conversations' best turns, those with the caller's own agent first."""
         if not query.strip():
             raise InvalidInput("The query is empty. Give some words.")
-        rows = ranked_messages(self._store, self._env, self._visible(self._where), query, timeout)
+        rows = rank_messages(self._store, self._env, self._query(self._where), query, timeout)
         stored = filter(None, map(self._conversations.get, {each.conversation for each in rows}))
-        known = {each.id: each for each in self._kept(list(stored))}
+        known = {each.id: each for each in self._without_forgotten(list(stored))}
         found = [
             Passage("conversation", known[id_].agent, id_, *entry, cosine=cosine)
             for id_, entry, cosine in rows
             if id_ in known
         ]
-        turns = self._turns(
-            self._own_first(found, words.terms(storable(query))), min(matches, conversations)
-        )
+        found = self._own_first(found, words.terms(storable(query)))
+        turns = self._turns(found, min(matches, conversations))
         # Each conversation's best turn counts before any other's second.
-        by_depth = sorted(((at, n) for n, each in enumerate(turns) for at in range(len(each))))
-        chosen = [turns[n][at] for n, at in sorted((n, at) for at, n in by_depth[:matches])]
-        about = {
-            key: (self.taints(known[key]), self._titled(known[key]))
-            for key in {each.key for each in chosen}
-        }
-        return [
-            each._replace(taints=about[each.key][0], conversation=about[each.key][1])
-            for each in chosen
-        ]
+        by_depth = sorted((at, n) for n, each in enumerate(turns) for at in range(len(each)))
+        counts, chosen = Counter(n for _, n in by_depth[:matches]), list[Passage]()
+        for n, count in counts.items():
+            whole = known[turns[n][0].key]
+            taints, titled = self.taints(whole), self._with_safe_title(whole)
+            chosen += (
+                each._replace(taints=taints, conversation=titled) for each in turns[n][:count]
+            )
+        return chosen
 
     def find(self, given: str) -> Conversation:
         """Return the conversation with this id or id prefix, in any project the caller may see."""
-        query = self._visible(ArchiveFilter(repository="*", automation=True, thread=given))
-        found = self._kept(self._conversations.latest(query, 5)) if given else []
+        query = self._query(ArchiveFilter(repository="*", automation=True, thread=given))
+        found = self._without_forgotten(self._conversations.latest(query, 5)) if given else []
         if exact := [each for each in found if each.id == given]:
             return exact[0]
         if not found:
@@ -103,63 +99,58 @@ class History:
         return found[0]
 
     def read(self, conversation: Conversation, before: int | None, characters: int) -> Page:
-        latest = self._conversations.before(
-            conversation.id, before or sys.maxsize, _PAGE_ENTRIES + 1
-        )
-        entries = self._fitting(conversation, latest, characters)
+        end = before or sys.maxsize
+        latest = self._conversations.before(conversation.id, end, _PAGE_ENTRIES + 1)
+        entries = self._one_page(conversation, latest, characters)
         earlier = entries[-1].position if len(entries) < len(latest) else None
-        return Page(self._titled(conversation), entries[::-1], earlier)
+        return Page(self._with_safe_title(conversation), entries[::-1], earlier)
 
     def near(
         self, conversation: Conversation, position: int, characters: int, is_a_hit: bool = True
     ) -> Page:
         """Return the page from `position` on. A search's hit also gets what led to it."""
         following = self._conversations.onwards(conversation.id, position, _PAGE_ENTRIES + 1)
-        entries = self._fitting(conversation, following, characters)
+        entries = self._one_page(conversation, following, characters)
         leading = self._conversations.before(conversation.id, position, _LEAD * is_a_hit + 1)
-        lead = self.redacted(conversation.id, leading[: _LEAD * is_a_hit])[::-1]
+        lead = self._redact(conversation.id, leading[: _LEAD * is_a_hit])[::-1]
         earlier = (lead[0].position if lead else position) if leading[len(lead) :] else None
-        return Page(self._titled(conversation), [*lead, *entries], earlier)
+        return Page(self._with_safe_title(conversation), [*lead, *entries], earlier)
 
     def after(self, page: Page) -> int | None:
         """Return the position of the entry that follows a page, or None if it is the last."""
         start = page.entries[-1].position + 1 if page.entries else 0
-        return next(
-            (e.position for e in self._conversations.onwards(page.conversation.id, start, 1)), None
-        )
+        following = self._conversations.onwards(page.conversation.id, start, 1)
+        return following[0].position if following else None
 
     def around(self, conversation: Conversation, moment: float, characters: int) -> Page:
         """Return the page that ends with the turn that was under way at `moment`."""
-        return self.read(
-            conversation, self._conversations.position_after(conversation.id, moment), characters
-        )
+        end = self._conversations.position_after(conversation.id, moment)
+        return self.read(conversation, end, characters)
 
     def taints(self, conversation: Conversation) -> list[Taint]:
         """Return the outside content that a conversation read, which taints its readers too."""
-        readings = self._store.archive().conversations.readings_of(conversation)
+        readings = self._conversations.readings_of(conversation)
         return [*readings, *self._store.sessions.taints([conversation.id])]
 
-    def redacted(
-        self, conversation_id: str, entries: list[ConversationEntry]
-    ) -> list[ConversationEntry]:
-        return self._hidden.redacted(self._conversations, conversation_id, entries)
+    def _redact(self, id_: str, entries: list[ConversationEntry]) -> list[ConversationEntry]:
+        return self._hidden.redacted(self._conversations, id_, entries)
 
-    def _fitting(
+    def _one_page(
         self, conversation: Conversation, found: list[ConversationEntry], characters: int
     ) -> list[ConversationEntry]:
         """Return as many of the first entries as one page takes."""
         entries: list[ConversationEntry] = []
-        for entry in self.redacted(conversation.id, found[:_PAGE_ENTRIES]):
+        for entry in self._redact(conversation.id, found[:_PAGE_ENTRIES]):
             if entries and len(entry.text) > characters:
                 break
             entries.append(entry._replace(text=shorten(entry.text, characters)))
             characters -= len(entry.text)
         return entries
 
-    def _titled(self, conversation: Conversation) -> Conversation:
+    def _with_safe_title(self, conversation: Conversation) -> Conversation:
         """Hide a conversation's title if its first prompt, which the title quotes, is hidden."""
         first = self._conversations.first_prompt(conversation.id) if self._hidden else None
-        is_hidden = first and self.redacted(conversation.id, [first]) != [first]
+        is_hidden = first and self._redact(conversation.id, [first]) != [first]
         return conversation._replace(title=HIDDEN) if is_hidden else conversation
 
     def _turns(self, found: list[Passage], conversations: int) -> list[list[Passage]]:
@@ -170,11 +161,11 @@ class History:
             if len(own) == _MATCHES_EACH or (not own and len(chosen) == conversations):
                 continue
             entry = ConversationEntry(each.position, "", 0, "")
-            if self.redacted(each.key, [entry]) == [entry]:
+            if self._redact(each.key, [entry]) == [entry]:
                 question, answer = self._conversations.exchange(each.key, each.position)
                 is_asking = each.title == "user"
                 other = answer if is_asking else question
-                text = self.redacted(each.key, [other])[0].text if other else ""
+                text = self._redact(each.key, [other])[0].text if other else ""
                 whole = each._replace(answer=text) if is_asking else each._replace(question=text)
                 own.setdefault(question.position if question else each.position, whole)
                 chosen[each.key] = own
@@ -192,17 +183,15 @@ class History:
         first = {at for at in own if at <= last}
         return [found[at] for at in sorted(range(len(found)), key=lambda at: at not in first)]
 
-    def _visible(self, where: ArchiveFilter) -> ConversationQuery:
+    def _query(self, where: ArchiveFilter) -> ConversationQuery:
         projects = self._view.conversation_projects(where, self._is_the_users_choice)
-        automation, span = (
-            where.automation or bool(where.thread),
-            (where.since or 0, where.until or float("inf")),
-        )
+        automation = where.automation or bool(where.thread)
+        span = (where.since or 0, where.until or float("inf"))
         return ConversationQuery(
             projects, automation, where.source, where.thread, where.folder, *span
         )
 
-    def _kept(self, found: list[Conversation]) -> list[Conversation]:
+    def _without_forgotten(self, found: list[Conversation]) -> list[Conversation]:
         """Filter out forgotten conversations, which remain if their erasure was interrupted."""
         gone = self._store.derivations.forgotten()
         return [each for each in found if each.id not in gone]

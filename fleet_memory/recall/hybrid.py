@@ -97,7 +97,7 @@ class SemanticSearch:
         self.profile, self.vector = PROFILES.get(answer.model, UNKNOWN), answer.vector
         return answer.close
 
-    def fused(
+    def fuse(
         self, words: Mapping[K, float], meaning: Mapping[K, float], words_weight: float
     ) -> dict[K, float]:
         """Return one score for each candidate, best first, from those by words and by meaning."""
@@ -144,10 +144,8 @@ class HybridQuery(SemanticSearch):
         """Return the fused (score, memory number, similarity) of each candidate, best first."""
         close = {each.number: each for each in self.similarity()}
         weight = self.profile.cosine_weight
-        meaning = {
-            number: each.token_match + weight * each.cosine for number, each in close.items()
-        }
-        fused = self.fused(words, meaning, self.profile.words_weight)
+        meaning = {n: each.token_match + weight * each.cosine for n, each in close.items()}
+        fused = self.fuse(words, meaning, self.profile.words_weight)
         return [(score, number, close.get(number)) for number, score in fused.items()]
 
     def is_related(self, near: Similarity) -> bool:
@@ -178,9 +176,7 @@ def _call_worker(
 def apply_boosts(store: Store, candidates: Sequence[ScoredRecord]) -> list[ScoredRecord]:
     """Adjust the scores slightly for pins, use, recency and feedback, and sort best first."""
     usage = store.usage.of([each.record.memory.id for each in candidates])
-    raised = (
-        each._replace(score=each.score + _boost(each.record.memory, usage)) for each in candidates
-    )
+    raised = (c._replace(score=c.score + _boost(c.record.memory, usage)) for c in candidates)
     return sorted(raised, key=lambda each: each.score, reverse=True)
 
 

@@ -1,7 +1,5 @@
 """The one download: the embedding model, into the standard Hugging Face cache."""
 
-from __future__ import annotations
-
 import hashlib
 import logging
 import os

@@ -6,13 +6,7 @@ from typing import Any, NamedTuple
 
 from fleet_memory.core import clock
 from fleet_memory.core.memory import DEFAULT_MODEL
-from fleet_memory.recall.profiles import (
-    MINILM,
-    find_model,
-    holds_a_model,
-    is_folder,
-    may_download,
-)
+from fleet_memory.recall.profiles import MINILM, find_model, holds_a_model, is_folder, may_download
 from fleet_memory.store import meta
 from fleet_memory.store.store import Store
 
@@ -26,7 +20,7 @@ class ModelState(NamedTuple):
     problem: str = ""
     """Why the model can be neither used nor downloaded at present."""
     awaited: "ModelState | None" = None
-    """The model that is set, if it is not there yet and this smaller one stands in for it."""
+    """The configured model, while it is not downloaded yet and this one is used instead."""
 
     @property
     def is_obtainable(self) -> bool:
@@ -57,11 +51,9 @@ def _state_of(name: str, known: Mapping[str, Any], env: Mapping[str, str]) -> Mo
         return ModelState(name, None, known["problem"])
     if folder or may_download(name, env) or not name:
         return ModelState(name, folder)
-    lack = (
-        "has no tokenizer.json and ONNX file"
-        if is_folder(name)
-        else "is not cached, and we are offline"
-    )
+    lack = "is not cached, and we are offline"
+    if is_folder(name):
+        lack = "has no tokenizer.json and ONNX file"
     return ModelState(name, None, f"the embedding model {name} {lack}")
 
 

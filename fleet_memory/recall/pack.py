@@ -10,7 +10,7 @@ from fleet_memory.core.text import tokens_in
 from fleet_memory.core.tool_calls import ToolCall
 from fleet_memory.policy.view import View
 from fleet_memory.recall.hybrid import ScoredRecord, Timeouts, apply_boosts
-from fleet_memory.recall.pack_text import Pack, PackLimits, assembled
+from fleet_memory.recall.pack_text import Pack, PackLimits, fit_into_pack
 from fleet_memory.recall.passages import Passage
 from fleet_memory.recall.relevance import Candidates, Judgement, Occasion
 from fleet_memory.store.activity import Activity
@@ -21,7 +21,6 @@ HOOK_TIMEOUTS = Timeouts(answer=0.1)
 _MODEL_START = 3.0
 _POINTERS = 2
 _CERTAIN = 10.0
-_SHORT_TOKENS = 12
 _KEPT_PROMPTS = 2
 _KEPT_CHARACTERS = 300
 _KEPT_SESSIONS = 200
@@ -44,20 +43,16 @@ def give_pack(
     limits = PackLimits.of(store.settings(), agent)._replace(characters=characters)
     known, whole = activity.in_context(), activity.given_whole()
     # Only a session's first prompt waits for the model, which its start began to load.
-    timeout = (
-        HOOK_TIMEOUTS._replace(start=_MODEL_START) if activity.is_first_turn() else HOOK_TIMEOUTS
-    )
-    pack = pack_for(store, principal, env, prompt, limits, timeout, known, whole)
-    earlier = (
-        note_prompt(f"{store.home.root} {principal.session}", prompt) if principal.session else []
-    )
-    if not pack.text and (joined := in_context(prompt, earlier)):
-        pack = pack_for(store, principal, env, joined, limits, HOOK_TIMEOUTS, known, whole)
+    timeout = HOOK_TIMEOUTS._replace(start=_MODEL_START if activity.is_first_turn() else 0)
+    occasion, session = Occasion(prompt), principal.session
+    pack = pack_for(store, principal, env, occasion, limits, timeout, known, whole)
+    earlier = _note_prompt(f"{store.home.root} {session}", prompt) if session else []
+    if not pack.text and (follow_up := occasion.in_context(earlier)):
+        pack = pack_for(store, principal, env, follow_up, limits, HOOK_TIMEOUTS, known, whole)
     if pack.text:
         ids = [*(choice.memory.id for choice in pack.choices), *(p.id for p in pack.passages)]
-        activity.record(
-            ActivityKind.PACK, ids, tokens_in(pack.text), (c.reason for c in pack.choices)
-        )
+        reasons = [choice.reason for choice in pack.choices]
+        activity.record(ActivityKind.PACK, ids, tokens_in(pack.text), reasons)
     return pack.text
 
 
@@ -65,36 +60,28 @@ def pack_for(
     store: Store,
     principal: Principal,
     env: Mapping[str, str],
-    text: str,
+    occasion: Occasion,
     limits: PackLimits,
-    timeout: Timeouts = HOOK_TIMEOUTS,
+    timeout: Timeouts,
     known: Collection[str] = (),
     whole: Collection[str] = (),
-    call: ToolCall | None = None,
 ) -> Pack:
-    """Select the memories and passages relevant to a prompt or a `call`, as a pack.
+    """Select the memories and passages relevant to an occasion, as a pack.
 
     `known` are the ids that the model has already seen, `whole` those in full in its index.
     """
-    occasion, scope_refs = Occasion(text, call), View(store, principal).scope_refs()
+    call, scope_refs = occasion.call, View(store, principal).scope_refs()
     terms, names = occasion.terms, occasion.names if limits.occasion == "prompt" else []
-    if not (
-        limits.enabled
-        and (limits.memories or any(limits.passages))
-        and (terms or call or names)
-        and scope_refs
-    ):
+    has_room = limits.enabled and (limits.memories or any(limits.passages))
+    if not (has_room and (terms or call or names) and scope_refs):
         return Pack()
     found = Candidates(store, principal, env, occasion, scope_refs, timeout)
     found.leave_out(whole)
-    judged = {each.record.number: each for each in found.judged()}
-    for record in _named(
-        store, names, scope_refs
-    ):  # above the floor, yet below what is judged to fit
-        judged.setdefault(
-            record.number, Judgement(record, 0, None, "the prompt has its name", Reason.NAME)
-        )
-    for number, each in _triggered(store, found, call, scope_refs, env).items() if call else ():
+    judged = {each.record.number: each for each in found.above_floor()}
+    for record in _with_names(store, names, scope_refs):
+        # With no margin it is above the floor, yet below what is judged to fit.
+        judged.setdefault(record.number, Judgement(record, 0, Reason.NAME))
+    for number, each in _certain_for(store, found, call, scope_refs, env).items() if call else ():
         judged.pop(number, None)
         judged |= {} if each.record.memory.id in known else {number: each}
     candidates = [
@@ -114,22 +101,18 @@ def pack_for(
     if any(limits.passages):
         from fleet_memory.recall.elsewhere import passages_for
 
-        asked = (text, terms, limits.passages, timeout, known)
-        passages = passages_for(store, principal, env, *asked)
-    return assembled(chosen, passages, pointed, terms, limits)._replace(
-        incomplete_reason=found.incomplete_reason
-    )
+        passages = passages_for(store, principal, env, occasion, limits.passages, timeout, known)
+    pack = fit_into_pack(chosen, passages, pointed, terms, limits)
+    return pack._replace(incomplete_reason=found.incomplete_reason)
 
 
-def _named(store: Store, names: Sequence[str], scope_refs: Sequence[ScopeRef]) -> list[Record]:
+def _with_names(store: Store, names: Sequence[str], scope_refs: Sequence[ScopeRef]) -> list[Record]:
     """Return the memories with these names, but not one word that is merely spelt with a dash."""
-    found = (
-        each for name in names for each in store.records.matching(name, scope_refs, len(scope_refs))
-    )
-    return [each for each in found if re.search("[-_ ]", each.memory.name)]
+    found = (store.records.matching(name, scope_refs, len(scope_refs)) for name in names)
+    return [each for records in found for each in records if re.search("[-_ ]", each.memory.name)]
 
 
-def _triggered(
+def _certain_for(
     store: Store,
     found: Candidates,
     call: ToolCall,
@@ -138,7 +121,7 @@ def _triggered(
 ) -> dict[int, Judgement]:
     """Return the memories whose triggers fit a call, and one that alone names its very file."""
     reasons = {
-        n: (f"its trigger {each}", Reason.TRIGGER)
+        n: (Reason.TRIGGER, f"its trigger {each}")
         for n, each in store.index.triggers(scope_refs)
         if call.matches(each, env.get("HOME", "~"))
     }
@@ -148,12 +131,12 @@ def _triggered(
         for n, each in found.records.items()
         if on_files.naming_in(f"{each.memory.description}\n{each.memory.body}") == 1
     ]
-    reasons |= {naming[0]: ("it names the file", Reason.FILE)} if len(naming) == 1 else {}
+    reasons |= {naming[0]: (Reason.FILE, "")} if len(naming) == 1 else {}
     records = filter(None, map(store.records.numbered, reasons))
-    return {each.number: Judgement(each, _CERTAIN, None, *reasons[each.number]) for each in records}
+    return {each.number: Judgement(each, _CERTAIN, *reasons[each.number]) for each in records}
 
 
-def note_prompt(session: str, prompt: str) -> list[str]:
+def _note_prompt(session: str, prompt: str) -> list[str]:
     """Keep a prompt's start in this process, and return the session's prompts before it."""
     with _lock:
         before = _earlier.pop(session, [])
@@ -161,9 +144,3 @@ def note_prompt(session: str, prompt: str) -> list[str]:
         if len(_earlier) > _KEPT_SESSIONS:
             del _earlier[next(iter(_earlier))]
     return before
-
-
-def in_context(prompt: str, earlier: Sequence[str]) -> str:
-    """Return a short prompt after the earlier ones, or "" if it stands alone or names nothing."""
-    is_a_follow_up = earlier and tokens_in(prompt) <= _SHORT_TOKENS and Occasion(prompt).terms
-    return " ".join([*earlier, prompt]) if is_a_follow_up else ""

@@ -10,21 +10,13 @@ from fleet_memory.core.settings import Settings
 from fleet_memory.core.text import shorten, tokens_in
 from fleet_memory.recall.frame import CAUTION, CLOSE, OPEN, escape_entry_headings, inert, warning
 from fleet_memory.recall.passages import Passage, excerpt_of
-from fleet_memory.recall.relevance import Judgement
+from fleet_memory.recall.relevance import REASON_WORDING, Judgement
 from fleet_memory.recall.semantic_client import Similarity
 
 _OPENING = f"{OPEN}Memories that may bear on this {{}}. {CAUTION} Check before you rely on one.\n"
-
-
 _LEAST_TOKENS = 40
-
-
 _PROPERTIES_CHARACTERS = 200
-
-
 _DESCRIPTION_CHARACTERS = 300
-
-
 _POINTER_CHARACTERS = 100
 
 
@@ -59,7 +51,7 @@ class Pack(NamedTuple):
     passages: Sequence[Passage] = ()
 
 
-def assembled(
+def fit_into_pack(
     chosen: Sequence[tuple[Memory, Judgement]],
     passages: Sequence[Passage],
     pointed: Sequence[Memory],
@@ -81,7 +73,8 @@ def assembled(
         share = left if is_last else max(left * 3 // 5, min(left, _LEAST_TOKENS * 2))
         if part := entry_for(memory, judgement.similarity, terms, share):
             parts.append(part)
-            choices.append(Choice(memory, judgement.why, judgement.reason))
+            why = judgement.detail or REASON_WORDING[judgement.reason]
+            choices.append(Choice(memory, why, judgement.reason))
             left -= tokens_in(part)
     left += set_aside
     for position, each in enumerate(passages):
@@ -93,9 +86,8 @@ def assembled(
                 quoted.append(each)
                 left -= tokens_in(part)
                 break
-    return (
-        Pack(opening + "".join(parts) + pointers + CLOSE, choices, "", quoted) if parts else Pack()
-    )
+    text = opening + "".join(parts) + pointers + CLOSE
+    return Pack(text, choices, passages=quoted) if parts else Pack()
 
 
 def entry_for(memory: Memory, near: Similarity | None, terms: Sequence[str], tokens: int) -> str:

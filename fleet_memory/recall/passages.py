@@ -1,7 +1,5 @@
 """Passages of conversations and documents, and excerpts that show why a text was found."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -13,6 +11,7 @@ from fleet_memory.recall.semantic_client import Similarity
 
 _STEM = 5
 _LEAD = 80
+_SNIPPET = 200
 _LINE_LEAD = 40
 
 
@@ -66,13 +65,10 @@ class Passage(NamedTuple):
         return share_of_terms(self.text, terms)
 
     def to_json(self) -> dict[str, Any]:
-        exchange = (
-            {"question": self.question, "answer": self.answer}
-            if self.kind == "conversation"
-            else {}
-        )
         shown = {key: getattr(self, key) for key in ("kind", "source", "key", "position", "title")}
-        return shown | {"at": clock.iso(self.at), "text": self.text} | exchange
+        shown |= {"at": clock.iso(self.at), "text": self.text}
+        exchange = {"question": self.question, "answer": self.answer}
+        return shown | exchange if self.kind == "conversation" else shown
 
 
 def share_of_terms(text: str, terms: Sequence[str]) -> float:
@@ -110,5 +106,5 @@ def excerpt_of(memory: Memory, terms: Sequence[str], near: Similarity | None, si
     return ("…" if best else "") + shorten(body[best:].strip(), size - 1)
 
 
-def snippet(memory: Memory, terms: Sequence[str], near: Similarity | None, size: int = 200) -> str:
-    return " ".join(excerpt_of(memory, terms, near, size).split()).removeprefix("- ")
+def snippet(memory: Memory, terms: Sequence[str], near: Similarity | None) -> str:
+    return " ".join(excerpt_of(memory, terms, near, _SNIPPET).split()).removeprefix("- ")

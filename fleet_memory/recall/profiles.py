@@ -3,8 +3,6 @@
 The files are found without importing the hub's client.
 """
 
-from __future__ import annotations
-
 import contextlib
 import os
 from collections.abc import Mapping
@@ -37,7 +35,7 @@ class ModelProfile(NamedTuple):
     """The rescaled cosine from which two memories seem to say the same."""
     cosine_weight: float = 0.15
     words_weight: float = 0.1
-    """With `cosine_weight`, what a search adds to a memory's token match."""
+    """A search's score is the token match, plus the cosine and BM25 with these two weights."""
 
     @property
     def megabytes(self) -> int:
@@ -111,9 +109,8 @@ def profile_of(folder: Path) -> ModelProfile:
     """Return the profile of the model in a folder, going by the sizes of its files."""
     for profile in PROFILES.values():
         with contextlib.suppress(OSError):
-            if all(
-                os.path.getsize(folder / name) == size for name, (size, _) in profile.files.items()
-            ):
+            sizes = {name: os.path.getsize(folder / name) for name in profile.files}
+            if all(sizes[name] == size for name, (size, _) in profile.files.items()):
                 return profile
     return UNKNOWN
 

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from fleet_memory.core import words
@@ -17,52 +18,63 @@ from fleet_memory.recall.shared_words import FILLER, SharedWords
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.store import Store
 
+REASON_WORDING = {
+    Reason.MEANING: "close in meaning",
+    Reason.WORDS: "shares its words",
+    Reason.BOTH: "close in meaning, and shares its words",
+    Reason.TRIGGER: "its trigger fits the call",
+    Reason.NAME: "the prompt has its name",
+    Reason.FILE: "it names the file",
+}
 SHORTLIST = 12
 _COUNTED = 5_000
 _LARGEST_FITTED_STORE = 400
 _EDGE_CHARACTERS = 1_000
 _EDGE_TERMS = 24
+_FOLLOW_UP_TOKENS = 12
 _NAME = r"(?<![\w/.-])[^\W_]+(?:[-_.][^\W_]+)++(?![\w/-])"
 _MARGIN_UNIT = 0.04
 """Brings a margin to the scale of a search's scores, for which the boosts are made."""
 
 
-class Occasion(NamedTuple):
+class Occasion:
     """What memories may be given for: a prompt or an error's text, or else a tool call."""
 
-    text: str
-    call: ToolCall | None = None
+    def __init__(self, text: str, call: ToolCall | None = None) -> None:
+        self.text, self.call = text, call
+        self.kind = "tool" if call else "prompt"
+        # In a long paste, the request is at the start and the error at the end.
+        self._edges = f"{text[:_EDGE_CHARACTERS]} {text[_EDGE_CHARACTERS:][-_EDGE_CHARACTERS:]}"
 
-    @property
-    def kind(self) -> str:
-        return "tool" if self.call else "prompt"
-
-    @property
+    @cached_property
     def terms(self) -> list[str]:
         subjects = [t for t in words.terms(self._edges, most=None) if _names_a_subject(t)]
         return list(dict.fromkeys(subjects[:_EDGE_TERMS] + subjects[-_EDGE_TERMS:]))
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
-        """What is written as a memory's name is: words joined by dashes or underscores."""
+        """The words that look like a memory's name, being joined by dashes or underscores."""
         # As ASCII too, since some scripts put no space before a name.
         found = (name for flags in (0, re.ASCII) for name in re.findall(_NAME, self._edges, flags))
-        return list(
-            dict.fromkeys(each.removesuffix(".md") for each in found if re.search("[-_]", each))
-        )
+        joined = (each.removesuffix(".md") for each in found if re.search("[-_]", each))
+        return list(dict.fromkeys(joined))
 
-    @property
-    def _edges(self) -> str:
-        # In a long paste, the request is at the start and the error at the end.
-        return f"{self.text[:_EDGE_CHARACTERS]} {self.text[_EDGE_CHARACTERS:][-_EDGE_CHARACTERS:]}"
+    def in_context(self, earlier: Sequence[str]) -> "Occasion | None":
+        """Return a short prompt after the earlier ones; None if it is long or names nothing."""
+        if not (earlier and tokens_in(self.text) <= _FOLLOW_UP_TOKENS and self.terms):
+            return None
+        whole = Occasion(" ".join([*earlier, self.text]))
+        whole.names = [*Occasion(" ".join(earlier)).names, *self.names]
+        return whole
 
 
 class Judgement(NamedTuple):
     record: Record
     margin: float
-    similarity: Similarity | None
-    why: str
     reason: Reason
+    detail: str = ""
+    """The reason in more exact words than `REASON_WORDING` has."""
+    similarity: Similarity | None = None
 
 
 class Candidates:
@@ -86,19 +98,13 @@ class Candidates:
         self._shared = SharedWords(store, occasion.terms, scope_refs, count, unavailable)
         hybrid.offer(wordy := self._shared.best(SHORTLIST))
         self._close = {c.number: c for c in hybrid.similarity() if c.number not in unavailable}
-        self.incomplete_reason, self.profile, self.vector = (
-            hybrid.incomplete_reason,
-            hybrid.profile,
-            hybrid.vector,
-        )
+        self.incomplete_reason, self.vector = hybrid.incomplete_reason, hybrid.vector
+        self._calibration = hybrid.profile.calibration
         found = filter(None, map(store.records.numbered, {**wordy, **self._close}))
         self.records = {record.number: record for record in found}
-        self.by_words = {
-            n: self._signals(record) for n, record in self.records.items() if n in wordy
-        }
-        self.by_meaning = {
-            n: self._signals(record) for n, record in self.records.items() if n in self._close
-        }
+        signals = {number: self._signals(record) for number, record in self.records.items()}
+        self.by_words = {n: each for n, each in signals.items() if n in wordy}
+        self.by_meaning = {n: each for n, each in signals.items() if n in self._close}
         self.occasion = {
             "length": math.log(min(tokens_in(text), 64) + 2),
             "store size": math.log(min(count, _LARGEST_FITTED_STORE)),
@@ -115,21 +121,16 @@ class Candidates:
                 self.by_words.pop(number, None)
                 self.by_meaning.pop(number, None)
 
-    def judged(self) -> list[Judgement]:
+    def above_floor(self) -> list[Judgement]:
         """Return the memories above the floor. Those without embeddings are judged by words."""
-        floor, margins = floor_for(self.profile.calibration, self._occasion.kind), {}
+        floor, margins = floor_for(self._calibration, self._occasion.kind), {}
         is_complete = floor and self._close and not self.incomplete_reason
         if not is_complete and (by_words := floor_for("words", self._occasion.kind)):
             margins = by_words.margins(self.by_words, self.occasion, ())
         if floor:
-            margins = {
-                number: each for number, each in margins.items() if number not in self._close
-            }
+            margins = {n: each for n, each in margins.items() if n not in self._close}
             margins |= floor.margins(self.by_meaning, self.occasion, self.vector)
-        return [
-            Judgement(self.records[n], margin * _MARGIN_UNIT, self._close.get(n), *self._why(n))
-            for n, margin in margins.items()
-        ]
+        return [self._judgement(number, margin) for number, margin in margins.items()]
 
     def _signals(self, record: Record) -> dict[str, float]:
         memory, (anywhere, in_heading) = record.memory, self._shared.of(record.number)
@@ -152,12 +153,14 @@ class Candidates:
             signals["named in heading"] = call.naming_in(memory.description)
         return signals
 
-    def _why(self, number: int) -> tuple[str, Reason]:
+    def _judgement(self, number: int, margin: float) -> Judgement:
         near, telling = self._close.get(number), self._shared.most_telling(number)
         reasons = [f"close in meaning ({near.cosine:.2f})"] if near else []
         reasons += [f"shares the words {', '.join(telling)}"] if telling else []
         reason = Reason.BOTH if near and telling else Reason.MEANING if near else Reason.WORDS
-        return "; ".join(reasons), reason
+        return Judgement(
+            self.records[number], margin * _MARGIN_UNIT, reason, "; ".join(reasons), near
+        )
 
 
 def _names_a_subject(term: str) -> bool:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import functools
-import itertools
 from collections.abc import Mapping, Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
 from fleet_memory.core import clock, words
@@ -35,7 +35,7 @@ class Query(NamedTuple):
     scope: Scope | None = None
     filters: Filters = Filters()
     scope_refs: Sequence[ScopeRef] | None = None
-    """For the owner only: the places to search, instead of those visible from the folder."""
+    """For the owner only: the scopes to search, instead of those visible from the folder."""
     is_being_typed: bool = False
     """Whether the query is still being typed, so that its last word may be a prefix."""
 
@@ -96,11 +96,8 @@ def search(
 ) -> Results:
     query = query.checked()
     text, limit = query.text, query.limit
-    scope_refs = (
-        View(store, principal).scope_refs(query.scope)
-        if query.scope_refs is None
-        else query.scope_refs
-    )
+    if (scope_refs := query.scope_refs) is None:
+        scope_refs = View(store, principal).scope_refs(query.scope)
 
     @functools.cache
     def usable(number: int) -> Record | None:
@@ -110,20 +107,17 @@ def search(
     named = _by_pattern(store, principal, query, scope_refs)
     if query.is_answered_by_names(bool(named)):
         listed = filter(None, (_usable(store, principal, query, record) for record in named))
-        return Results(
-            [_hit(ScoredRecord(r, 0, None), []) for r in itertools.islice(listed, limit)]
-        )
+        return Results([Hit(r.memory, snippet(r.memory, [], None)) for r in islice(listed, limit)])
     # Some may turn out hidden or withheld, so more are asked for than are wanted.
-    hybrid = HybridQuery(
-        store, env, text, scope_refs, max(limit, DEFAULT_LIMIT) + 20, timeout, query.filters
-    )
+    wanted = max(limit, DEFAULT_LIMIT) + 20
+    hybrid = HybridQuery(store, env, text, scope_refs, wanted, timeout, query.filters)
     terms = words.terms(text)
     if query.is_being_typed:
         hybrid.catch_up()
     begun = _complete_last_word(store, text, scope_refs) if query.is_being_typed else []
     word_scores = hybrid.word_scores([*terms, *begun])
     hybrid.offer(word_scores)
-    for likely in itertools.islice(word_scores, limit):  # read while the worker is at work
+    for likely in islice(word_scores, limit):  # read while the worker is at work
         usable(likely)
     exact = (r.number for r in named or lookup.candidates(store, principal, text, query.scope))
     first = {

@@ -1,7 +1,5 @@
 """Search by meaning, as the worker does it: keeping vectors current, and scoring a query."""
 
-from __future__ import annotations
-
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Collection, Mapping
@@ -12,7 +10,7 @@ from fleet_memory.recall.embedder import CHUNK_TOKENS, Embedder, Embedding
 from fleet_memory.recall.floor import calibration
 from fleet_memory.recall.semantic_client import SemanticQuery, Similarity
 from fleet_memory.recall.token_match import token_matches, token_signs
-from fleet_memory.recall.vector_table import VectorTable, quantised
+from fleet_memory.recall.vector_table import VectorTable, quantise
 from fleet_memory.store.archive_vectors import CORPORA
 from fleet_memory.store.index_vectors import StoredChunk, Vectors
 from fleet_memory.store.store import Store
@@ -76,7 +74,7 @@ class SemanticIndex:
             chunks = []
             for chunk in chunks_of(store.model_cues.add_to(record).memory.content):
                 vector, tokens = self._embedder.embed(chunk.text)
-                chunks.append(StoredChunk(*chunk[:2], quantised(vector), token_signs(tokens)))
+                chunks.append(StoredChunk(*chunk[:2], quantise(vector), token_signs(tokens)))
             if Vectors(store.index).save(record, chunks):
                 with self._lock:
                     self._table.put(number, scope_ref, b"".join(chunk.vector for chunk in chunks))
@@ -144,18 +142,14 @@ class PassageVectors:
     def __init__(
         self, corpus: str, embedder: Embedder, model: str, new_table: Callable[[], VectorTable]
     ) -> None:
-        self._corpus, self._embedder, self._model, self._new_table = (
-            corpus,
-            embedder,
-            model,
-            new_table,
-        )
+        self._corpus, self._new_table = corpus, new_table
+        self._embedder, self._model = embedder, model
         self._lock = threading.Lock()
         self._table = new_table()
         self._generation: object = None
         self._loaded_through = 0
 
-    def has(self, number: int) -> bool:
+    def is_current(self, number: int) -> bool:
         """Return whether all texts up to this number are loaded, which happens in that order."""
         return number <= self._loaded_through
 
@@ -166,19 +160,12 @@ class PassageVectors:
         stored = store.archive().vectors(self._corpus)
         waiting = stored.to_embed(self._model, _AT_ONCE)
         most = CHUNK_TOKENS if self._corpus == "documents" else CHUNK_TOKENS // 2
-        stored.put(
-            [
-                (quantised(self._embedder.embed(text, most).vector), number, text)
-                for number, text in waiting
-            ]
-        )
+        embed = self._embedder.embed
+        stored.put([(quantise(embed(text, most).vector), number, text) for number, text in waiting])
         if (generation := stored.generation()) != self._generation:
             with self._lock:
-                self._table, self._generation, self._loaded_through = (
-                    self._new_table(),
-                    generation,
-                    0,
-                )
+                self._table, self._generation = self._new_table(), generation
+                self._loaded_through = 0
         for number, scope_ref, vectors in stored.embedded_after(self._loaded_through):
             with self._lock:
                 self._table.put(number, scope_ref, vectors)

@@ -27,7 +27,7 @@ class SemanticQuery(NamedTuple):
     timeout: float = 0
     """How long the worker may take to embed recent changes first."""
     corpus: str = "memories"
-    """Or `documents`, or `conversations`, whose ids are then the `places`."""
+    """Or `documents`, or `conversations`, whose ids are then the `scope_refs`."""
     only: Sequence[int] | None = None
     """The document texts to search."""
     wants_vector: bool = False

@@ -119,17 +119,9 @@ def session_index(
     shared = pool_of(store, scope_refs, principal, limits.characters)
     own = None
     if subagent and scope_refs:
-        own = pool_of(
-            store,
-            scope_refs,
-            Principal(subagent.audience),
-            limits.own_characters,
-            True,
-            not has_tools,
-        )
-    return arranged(
-        shared, limits, has_tools, whole, (subagent, own) if subagent and own else None, closing
-    )
+        viewer, budget = Principal(subagent.audience), limits.own_characters
+        own = subagent, pool_of(store, scope_refs, viewer, budget, True, names_files=not has_tools)
+    return arrange_index(shared, limits, has_tools, whole, own, closing)
 
 
 def pool_of(
@@ -148,9 +140,7 @@ def pool_of(
         number: rank(pinned, kind, is_imported, entries.get(id_), max(updated, used), uses)
         for number, id_, pinned, kind, is_imported, updated, uses, used in rows
     }
-    briefs = {
-        each.number for each in thread_briefs(store, viewer) if each.memory.scope_ref in scope_refs
-    }
+    briefs = {r.number for r in thread_briefs(store, viewer) if r.memory.scope_ref in scope_refs}
     ranks |= dict.fromkeys(briefs, (Tier.PINNED, -math.inf))
     numbers = sorted(sorted(ranks, reverse=True), key=ranks.__getitem__)
 
@@ -177,7 +167,7 @@ def _readable_file(store: Store, record: Record) -> str:
     return memory.origin if is_as_imported else f"{store.home.memories}/{record.path}"
 
 
-def arranged(
+def arrange_index(
     shared: Pool,
     limits: IndexLimits,
     has_tools: bool = True,

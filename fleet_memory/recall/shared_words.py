@@ -26,12 +26,8 @@ GENERIC = frozenset(
     update use used using value want without wont work working works write wrong""".split()  # noqa: SIM905
 )
 _GENERIC_WEIGHT = 0.3
-
-
 _COMMON = 150
 """A term in this many memories tells little, and looking further would cost time."""
-
-
 _SHORTEST_STEM = 4
 
 
@@ -57,9 +53,8 @@ class SharedWords:
             if not found[t][0] and t[_SHORTEST_STEM:] and t.isalpha()
         }
         by_stem = store.index.postings(list(stems.values()), scope_refs, _COMMON)
-        for term, (anywhere, in_heading) in (
-            found | {t: by_stem[stem] for t, stem in stems.items()}
-        ).items():
+        found |= {term: by_stem[stem] for term, stem in stems.items()}
+        for term, (anywhere, in_heading) in found.items():
             is_common = len(anywhere) == _COMMON
             anywhere = [number for number in anywhere if number not in unavailable]
             rarity = math.log((count + 1) / (len(anywhere) + 0.5)) / math.log((count + 1) / 1.5)
@@ -73,9 +68,8 @@ class SharedWords:
     def of(self, number: int) -> tuple[float, float]:
         """Return a memory's score for the terms anywhere in it, and for those in its heading."""
         scale = max(self.total, 1) ** -0.5
-        return sum(self._anywhere.get(number, {}).values()) * scale, self._in_heading.get(
-            number, 0
-        ) * scale
+        anywhere = sum(self._anywhere.get(number, {}).values())
+        return anywhere * scale, self._in_heading.get(number, 0) * scale
 
     def best(self, count: int) -> dict[int, float]:
         scores = {number: sum(self.of(number)) for number in self._anywhere}

@@ -1,7 +1,5 @@
 """What the agents that share a thread are given: its brief, and one another's saves."""
 
-from __future__ import annotations
-
 import contextlib
 
 from fleet_memory.core.memory import Memory, Scope
@@ -46,7 +44,7 @@ def thread_lines(store: Store, principal: Principal) -> str:
 
 
 def mark_caught_up(store: Store, activity: Activity) -> None:
-    """Record that a member is about to get its index, which has all that was saved so far."""
+    """Record that a member needs no news of earlier saves, since its index will have them."""
     activity.record(ActivityKind.THREAD, [f"@{store.records.last_sequence()}"])
 
 
@@ -57,20 +55,16 @@ def thread_news(store: Store, principal: Principal, launch: str, characters: int
     activity = store.activity(principal.session)
     # Calls that run side by side must not both bring the same news.
     with contextlib.suppress(LockBusy), locked(store.home.lock("recall"), _LOCK_TIMEOUT):
-        heard = activity.latest(ActivityKind.THREAD) or store.activity(launch).latest(
-            ActivityKind.THREAD
-        )
+        kind = ActivityKind.THREAD
+        heard = activity.latest(kind) or store.activity(launch).latest(kind)
         seen = int(heard[-1][1:]) if heard else store.records.last_sequence()
         memories, cursor = _saved_since(store, principal, seen)
-        share = (min(_TOKENS, characters // 4) - tokens_in(_OPENING + CLOSE)) // max(
-            len(memories), 1
-        )
+        budget = min(_TOKENS, characters // 4) - tokens_in(_OPENING + CLOSE)
+        share = budget // max(len(memories), 1)
         entries = "".join(entry_for(m, None, [], share) or f"{index_line(m)}\n" for m in memories)
         text = _OPENING + entries + CLOSE if memories else ""
         if cursor != seen or not heard:
-            activity.record(
-                ActivityKind.THREAD, [*(m.id for m in memories), f"@{cursor}"], tokens_in(text)
-            )
+            activity.record(kind, [*(m.id for m in memories), f"@{cursor}"], tokens_in(text))
         return text
     return ""
 
@@ -79,19 +73,14 @@ def _saved_since(store: Store, principal: Principal, cursor: int) -> tuple[list[
     changed = store.records.changed_since(cursor, _MOST_REVISIONS)
     if not changed or principal.thread not in store.threads.all():
         return [], cursor
-    members, scope_refs = (
-        set(store.threads.members(principal.thread)),
-        View(store, principal).scope_refs(),
-    )
+    members = set(store.threads.members(principal.thread))
+    scope_refs = View(store, principal).scope_refs()
     found: list[Memory] = []
     for record in changed:
         memory, cursor = record.memory, record.head
         is_shared = memory.scope_ref == principal.thread_scope or memory.author.session in members
-        if (
-            is_shared
-            and memory.scope_ref in scope_refs
-            and memory.author.session != principal.session
-        ):
+        is_own = memory.author.session == principal.session
+        if is_shared and memory.scope_ref in scope_refs and not is_own:
             fresh = (each.memory for each in store.verified([record]))
             found += (each for each in fresh if principal.is_offered(each) and not each.successor)
         if len(found) == _MOST_MEMORIES:  # the rest come with the next call

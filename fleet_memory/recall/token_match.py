@@ -4,8 +4,6 @@ One vector for a whole text blurs the few words that a question turns on. Matchi
 recovers most of what a second, reranking model would, from work that embedding has already done.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

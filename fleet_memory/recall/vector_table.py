@@ -1,7 +1,5 @@
 """An in-memory table of chunk vectors, at one byte per dimension, with nearest-vector search."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,7 +13,7 @@ _EXACT_ROWS = 500
 _DEAD = -1
 
 
-def quantised(vector: Floats) -> bytes:
+def quantise(vector: Floats) -> bytes:
     return bytes(np.round(vector * (127 / np.abs(vector).max())).astype(np.int8))
 
 
@@ -56,9 +54,7 @@ class VectorTable:
     ) -> list[int]:
         """Return the numbers of the `count` memories whose best chunk is nearest to the query."""
         is_open = np.zeros(len(self._scope_ids) + 1, bool)  # the last stands for `_DEAD`
-        is_open[
-            [self._scope_ids[scope_ref] for scope_ref in self._scope_ids.keys() & set(scope_refs)]
-        ] = True
+        is_open[[self._scope_ids[each] for each in scope_refs if each in self._scope_ids]] = True
         allowed = is_open[self._scope_refs[: self._used]]
         if only is not None:
             allowed &= np.isin(self._numbers[: self._used], only)

@@ -23,7 +23,7 @@ from fleet_memory.core.memory import (
 from fleet_memory.core.text import counted, tokens_in
 from fleet_memory.policy.view import View
 from fleet_memory.recall.index_layout import Candidate, Layout, rank
-from fleet_memory.recall.session_index import IndexLimits, Pool, arranged, hook_limits, pool_of
+from fleet_memory.recall.session_index import IndexLimits, Pool, arrange_index, hook_limits, pool_of
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.projects import default_name
@@ -163,7 +163,7 @@ def _start(
     others = [each for each in kept if each.memory.id not in replaced]
     candidates = sorted([*others, *coming], key=lambda each: each.order)
     pool = Pool(candidates, stored.total + len(candidates) - len(kept))
-    index = arranged(pool, start_limits(link, budget))
+    index = arrange_index(pool, start_limits(link, budget))
     (layout,) = index.layouts
     lost = _lost(layout, candidates)
     cut = 0

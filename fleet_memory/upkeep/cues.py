@@ -1,7 +1,5 @@
 """Having the text model say when each imported note will matter, so that more prompts find it."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from pydantic import BaseModel
@@ -28,9 +26,8 @@ class _Reply(BaseModel):
 
 def cues_due(runtime: Runtime, _: bool = False) -> int:
     settings = runtime.store.settings()
-    return (
-        len(runtime.store.model_cues.lacking(-1)) if settings.write_cues and settings.model else 0
-    )
+    is_on = settings.write_cues and settings.model
+    return len(runtime.store.model_cues.lacking(-1)) if is_on else 0
 
 
 def write_cues(runtime: Runtime, at_once: bool) -> str:
@@ -38,11 +35,8 @@ def write_cues(runtime: Runtime, at_once: bool) -> str:
     with ModelRun(runtime, "cues", ignores_pause=at_once) as run:
         while cues_due(runtime):
             records = store.records.all_numbered(store.model_cues.lacking(_AT_ONCE))
-            sent = [
-                r.memory
-                for r in records
-                if view.may_see(r.memory) and not listed(r.memory.properties, "cues")
-            ]
+            visible = filter(view.may_see, (record.memory for record in records))
+            sent = [memory for memory in visible if not listed(memory.properties, "cues")]
             cues = _ask(run, sent) if sent else {}
             with store.transaction():
                 for record in records:

@@ -1,7 +1,5 @@
 """What a repository's default branch holds, and once held. Nothing is fetched or changed."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Collection, Iterable, Iterator
@@ -15,6 +13,7 @@ from fleet_memory.platform.checkout import Checkout, find_checkout
 from fleet_memory.platform.git import GitRepo
 
 _USUAL_NAMES = ("main", "master", "trunk", "develop")
+_DOCUMENTS = ("*.md", "*.mdc", "*.rst", "*.txt")
 _REMEMBERED_COMMITS = 2_000
 _WORDS_AT_ONCE = 200
 _WORD = re.compile(r"((?<!\bself)(?<!\bthis)(?:\.|->))?\b(\w+)", re.ASCII)
@@ -30,12 +29,10 @@ class Loss(NamedTuple):
 class DefaultBranch:
     def __init__(self, checkout: Checkout, git_dir: Path) -> None:
         self._checkout = checkout
-        self._git_dir = git_dir
+        self._git_dir, self._common_dir = git_dir, checkout.common_dir or git_dir
         self._repo = GitRepo(git_dir)
-        listing = self._repo.run(
-            "for-each-ref", "--format=%(refname) %(symref)", "refs/heads", "refs/remotes"
-        )
-        lines = listing.decode(errors="replace").splitlines()
+        refs = ("for-each-ref", "--format=%(refname) %(symref)", "refs/heads", "refs/remotes")
+        lines = self._git(*refs).splitlines()
         self._refs = dict(line.partition(" ")[::2] for line in lines)
         named = self._refs.get("refs/remotes/origin/HEAD", "").removeprefix("refs/remotes/origin/")
         names = filter(None, (named, *_USUAL_NAMES, checkout.branch))
@@ -70,28 +67,31 @@ class DefaultBranch:
         if (second := self._commit_times[commit]) != int(moment):
             return second > moment
         # Git's dates have whole seconds, and a new commit's file has more.
-        file = (self._checkout.common_dir or self._git_dir) / "objects" / commit[:2] / commit[2:]
+        file = self._common_dir / "objects" / commit[:2] / commit[2:]
         return file.exists() and file.stat().st_mtime > moment - _FILE_TIME_LAG
 
     @property
     def is_shallow(self) -> bool:
-        return ((self._checkout.common_dir or self._git_dir) / "shallow").exists()
+        return (self._common_dir / "shallow").exists()
 
     def ignored(self, paths: Collection[str]) -> set[str]:
         tree = self._checkout.worktree.resolve()
         paths = [path for path in paths if os.path.realpath(tree / path) == str(tree / path)]
         asked = "".join(f"{path}\0{path}/\0" for path in paths).encode()
         args = ("check-ignore", "--no-index", "-z", "--stdin")
-        found = (
-            self._in(self._checkout.worktree).run(*args, stdin=asked, may_say_no=True)
-            if asked
-            else b""
-        )
+        worktree = self._checkout.worktree
+        repo = GitRepo(find_checkout(worktree).git_dir or self._git_dir, worktree=worktree)
+        found = repo.run(*args, stdin=asked, may_say_no=True) if asked else b""
         return {path.rstrip("/") for path in found.decode(errors="replace").split("\0")}
 
     def in_code(self, words: Collection[str]) -> set[str]:
         """Return the words that occur in code. Prose is skipped: a changelog names what is gone."""
-        return _found(self._repo, words, self._ref, "--", *NO_PROSE)
+        found: set[str] = set()
+        for some in _batches(words):
+            patterns = [part for word in some for part in ("-e", word)]
+            search = ("grep", "-IFwoh", "--no-color", *patterns, self._ref, "--", *NO_PROSE)
+            found.update(self._git(*search, may_say_no=True).splitlines())
+        return found
 
     def removals_of(self, words: Collection[str]) -> dict[str, str]:
         """Return, for each word, the last commit that removed it from the code.
@@ -104,7 +104,7 @@ class DefaultBranch:
         for some in _batches(words):
             options = ("-p", "-U0", "--no-textconv", "--no-ext-diff", f"-G{'|'.join(some)}")
             commit = ""
-            for line in self._diffs(*options, "--", *NO_PROSE).decode(errors="replace").split("\n"):
+            for line in self._diffs(*options, "--", *NO_PROSE).split("\n"):
                 if line in self._commit_times:
                     commit = line
                 elif line[:1] == "-" and line[:4] != "--- ":
@@ -119,24 +119,9 @@ class DefaultBranch:
         longest = max(re.findall(r"\w+", text), key=len, default="")
         if not (self.name and longest):
             return ""
-        search = (
-            "grep",
-            "-IFilz",
-            "-e",
-            longest,
-            self._ref,
-            "--",
-            "*.md",
-            "*.mdc",
-            "*.rst",
-            "*.txt",
-        )
-        for found in (
-            self._repo.run(*search, may_say_no=True).decode(errors="replace").split("\0")[:-1]
-        ):
-            if is_restated(
-                text, self._repo.run("cat-file", "blob", found).decode(errors="replace")
-            ):
+        search = ("grep", "-IFilz", "-e", longest, self._ref, "--", *_DOCUMENTS)
+        for found in self._git(*search, may_say_no=True).split("\0")[:-1]:
+            if is_restated(text, self._git("cat-file", "blob", found)):
                 return found.partition(":")[2]
         return ""
 
@@ -149,13 +134,8 @@ class DefaultBranch:
 
     @cached_property
     def _unmerged(self) -> set[str]:
-        listing = self._repo.run("for-each-ref", "--format=%(refname)", f"--no-merged={self._ref}")
-        return set(listing.decode(errors="replace").splitlines())
-
-    @cached_property
-    def _files(self) -> list[str]:
-        listing = self._repo.run("ls-tree", "-rz", "--full-tree", "--name-only", self._ref)
-        return listing.decode(errors="replace").split("\0")[:-1]
+        listing = self._git("for-each-ref", "--format=%(refname)", f"--no-merged={self._ref}")
+        return set(listing.splitlines())
 
     @cached_property
     def _endings(self) -> set[str]:
@@ -163,7 +143,10 @@ class DefaultBranch:
 
     @cached_property
     def _paths(self) -> set[str]:
-        return {*self._files, *(folder for path in self._files for folder in _folders_of(path))}
+        files = self._git("ls-tree", "-rz", "--full-tree", "--name-only", self._ref).split("\0")[
+            :-1
+        ]
+        return {*files, *(folder for path in files for folder in _folders_of(path))}
 
     @cached_property
     def _renamed(self) -> set[str]:
@@ -174,14 +157,13 @@ class DefaultBranch:
     def _changes(self) -> list[tuple[str, Loss]]:
         """Each path that was deleted or renamed, the latest first."""
         listing = self._diffs("-M", "--diff-filter=DR", "--name-status", "-z")
-        fields, commit, changes = iter(listing.decode(errors="replace").split("\0")[:-1]), "", []
+        fields, commit, changes = iter(listing.split("\0")[:-1]), "", []
         for field in fields:
             if field in self._commit_times:
                 commit = field
             else:
-                changes.append(
-                    (next(fields), Loss(commit, next(fields) if field[0] == "R" else ""))
-                )
+                old, new = next(fields), next(fields) if field[0] == "R" else ""
+                changes.append((old, Loss(commit, new)))
         return changes
 
     @cached_property
@@ -200,29 +182,20 @@ class DefaultBranch:
     def _commit_times(self) -> dict[str, int]:
         """The time of each recent commit, by hash, the latest first."""
         most = f"--max-count={_REMEMBERED_COMMITS}"
-        listing = self._repo.run("rev-list", "--topo-order", most, "--format=%H %at %ct", self._ref)
-        rows = (line.split() for line in listing.decode().splitlines())
+        listing = self._git("rev-list", "--topo-order", most, "--format=%H %at %ct", self._ref)
+        rows = (line.split() for line in listing.splitlines())
         return {row[0]: min(map(int, row[1:])) for row in rows if len(row) == 3}
 
-    def _diffs(self, *args: str) -> bytes:
+    def _diffs(self, *args: str) -> str:
         commits = "".join(f"{commit}\n" for commit in self._commit_times).encode()
-        return self._repo.run("diff-tree", "--stdin", "-r", *args, stdin=commits)
+        return self._git("diff-tree", "--stdin", "-r", *args, stdin=commits)
+
+    def _git(self, *args: str, stdin: bytes = b"", may_say_no: bool = False) -> str:
+        return self._repo.run(*args, stdin=stdin, may_say_no=may_say_no).decode(errors="replace")
 
     def _refs_of(self, branch: str) -> list[str]:
         wanted = (f"refs/heads/{branch}", f"refs/remotes/origin/{branch}")
         return [ref for ref in wanted if ref in self._refs]
-
-    def _in(self, tree: Path) -> GitRepo:
-        return GitRepo(find_checkout(tree).git_dir or self._git_dir, worktree=tree)
-
-
-def _found(repo: GitRepo, words: Collection[str], *where: str) -> set[str]:
-    found: set[str] = set()
-    for some in _batches(words):
-        patterns = [part for word in some for part in ("-e", word)]
-        output = repo.run("grep", "-IFwoh", "--no-color", *patterns, *where, may_say_no=True)
-        found |= set(output.decode(errors="replace").splitlines())
-    return found
 
 
 def _batches(words: Iterable[str]) -> Iterator[list[str]]:

@@ -1,7 +1,5 @@
 """Finding memories that have gone stale, with no model."""
 
-from __future__ import annotations
-
 import math
 import os
 import re
@@ -51,7 +49,7 @@ class LintFinding(NamedTuple):
 
 class Lint:
     def __init__(self, runtime: Runtime, scope_refs: Collection[ScopeRef] | None) -> None:
-        """Lint these places. None means all of them, except for excluded projects."""
+        """Lint these scopes. None means all of them, except for excluded projects."""
         self._store, self._settings = runtime.store, runtime.settings
         self._runtime = runtime
         self.attention: list[Attention] = []
@@ -80,12 +78,9 @@ class Lint:
             known = {mark.key: mark for mark in marks.all()}
             for key, mark in known.items():
                 memory = seen.get(mark.memory_id)
-                unjudged = (
-                    memory
-                    and memory.scope_ref in self._unjudged
-                    and mark.kind in _OF_THE_REPOSITORY
-                )
-                if memory and key not in found and not unjudged and mark.kind not in VERDICTS:
+                if not memory or key in found or mark.kind in VERDICTS:
+                    continue
+                if memory.scope_ref not in self._unjudged or mark.kind not in _OF_THE_REPOSITORY:
                     marks.drop([mark])
             for key, finding in found.items():
                 earlier, current = known.get(key), self._store.records.get(finding.memory.id)
@@ -107,20 +102,17 @@ class Lint:
             yield from (
                 LintFinding(memory, *doubt) for doubt in memory.suspect if doubt.kind in VERDICTS
             )
-        yield from near_duplicates(memories)
+        yield from _near_duplicates(memories)
         if scope_ref.scope is Scope.PROJECT and memories:
             yield from self._missing_in_repositories(scope_ref, memories)
 
     def _names_seen_from(self, scope_ref: ScopeRef) -> set[str]:
-        """Return the name keys that links from `place` can resolve to, source file names too."""
+        """Return the name keys that links from a scope can resolve to, source file names too."""
         project = self._store.projects.get(scope_ref.owner)
         near = [scope_ref, USER_SCOPE, ScopeRef(Scope.PROJECT, project.bound_to if project else "")]
         is_a_repositorys = project and not self._store.projects.is_shared(project.id)
-        memories = (
-            m
-            for at in (near if is_a_repositorys else list(self._by_scope))
-            for m in self._by_scope[at]
-        )
+        reached = near if is_a_repositorys else list(self._by_scope)
+        memories = (memory for at in reached for memory in self._by_scope[at])
         own = (name for m in memories for name in (m.name, m.id, PurePath(m.origin).stem))
         return {*map(name_key, own), *self._store.records.earlier_name_keys()}
 
@@ -174,9 +166,8 @@ class Lint:
             written = {memory: self._last_written(memory) for memory in memories}
             for branch in self._default_branches(scope_ref):
                 judged = {m: at for m, (at, on) in written.items() if branch.has_merged(on)}
-                each_repository.append(
-                    {f.mark.key: f for f in lost_references(branch, judged, self._store.marks)}
-                )
+                lost = _lost_references(branch, judged, self._store.marks)
+                each_repository.append({finding.mark.key: finding for finding in lost})
                 why_not = "Its clone is shallow, so it lacks the history." * branch.is_shallow
         except StoreUnavailable as error:
             each_repository, why_not = [], str(error)
@@ -191,10 +182,8 @@ class Lint:
 
     def _default_branches(self, scope_ref: ScopeRef) -> Iterator[DefaultBranch]:
         projects = self._store.projects
-        members = [p.id for p in projects.all() if p.bound_to == scope_ref.owner] or [
-            scope_ref.owner
-        ]
-        for project_id in members:
+        members = [p.id for p in projects.all() if p.bound_to == scope_ref.owner]
+        for project_id in members or [scope_ref.owner]:
             folders = [self._runtime.cwd, *projects.working_copies(project_id)]
             checkouts = (find_checkout(f) for f in folders if f and os.path.isdir(f))
             own = next((c for c in checkouts if project_id in projects.own(c)), None)
@@ -223,7 +212,7 @@ def _has_term(text: str, term: str) -> bool:
     return bool(re.search(rf"(?<![A-Za-z0-9_]){re.escape(term)}(?![A-Za-z0-9_])", text, re.I))
 
 
-def lost_references(
+def _lost_references(
     branch: DefaultBranch, written: Mapping[Memory, float], marks: Marks
 ) -> Iterator[LintFinding]:
     """Yield a finding per lost path or symbol. `written` maps memories to their last text edit.
@@ -255,7 +244,7 @@ def lost_references(
             yield LintFinding(memory, "missing_symbol", detail, reference.written)
 
 
-def near_duplicates(memories: Sequence[Memory]) -> Iterator[LintFinding]:
+def _near_duplicates(memories: Sequence[Memory]) -> Iterator[LintFinding]:
     """Report the newer of each near-duplicate pair. Only those sharing a rare word can match."""
     ordered = sorted(memories, key=lambda memory: memory.created)
     terms = [set(words.terms(memory.body or memory.description, None)) for memory in ordered]

@@ -1,7 +1,5 @@
 """A model's suggestions for memories flagged by lint or feedback. It changes none of them."""
 
-from __future__ import annotations
-
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

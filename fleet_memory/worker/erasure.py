@@ -1,7 +1,5 @@
 """Erasing purged text from all that was derived from it, and credentials that a new scan finds."""
 
-from __future__ import annotations
-
 import shutil
 
 from fleet_memory.core import words
@@ -32,10 +30,8 @@ def erase_traces(store: Store) -> None:
     # The archive comes last, so that damage to it keeps nothing else from being erased.
     is_index_clean = store.index.erase_deleted()
     # The copies of a database that was lost or damaged are all that is left of it.
-    home, is_rebuilt = (
-        store.home,
-        store.get(meta.REBUILT) and backups_of(store.home, store.home.state),
-    )
+    home = store.home
+    is_rebuilt = store.get(meta.REBUILT) and backups_of(home, home.state)
     if not is_rebuilt:
         erase_backups(home, home.state)
     Snapshots(store).erase_purged()
@@ -47,11 +43,8 @@ def erase_traces(store: Store) -> None:
     is_state_clean = store.empty_wal()
     _erase_forgotten_conversations(store)
     _erase_turns(store)
-    if (
-        is_rebuilt
-        or is_archive_lost(home)
-        or (backups_of(home, home.archive) and check_integrity(home.archive))
-    ):
+    is_lost = is_rebuilt or is_archive_lost(home)
+    if is_lost or (backups_of(home, home.archive) and check_integrity(home.archive)):
         store.archive().erase_deleted()
         return
     erase_backups(home, home.archive)

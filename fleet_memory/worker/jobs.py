@@ -1,9 +1,8 @@
 """The worker's jobs. What is due is derived from stored state, so none is lost or queued twice."""
 
-from __future__ import annotations
-
 import contextlib
 import sys
+import time
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -27,7 +26,9 @@ from fleet_memory.llm.model_run import JUNK, ModelRun, Unusable
 from fleet_memory.platform.home import Home
 from fleet_memory.platform.locks import LockBusy, locked
 from fleet_memory.platform.log import log, log_error
+from fleet_memory.platform.worker import wake_worker, worker_is_running
 from fleet_memory.recall.embedding_status import waiting_to_be_embedded
+from fleet_memory.recall.model_state import forget_failure
 from fleet_memory.runtime import Runtime
 from fleet_memory.store import meta
 from fleet_memory.switch.machine import Switch
@@ -40,6 +41,7 @@ from fleet_memory.worker.upkeep import back_up_databases, do_upkeep, due_for_a_b
 
 _AFTER_A_FAILURE = 10 * clock.MINUTE
 """How long a job waits after a run that failed or used up its budget."""
+_POLL = 0.2
 
 
 class Job(NamedTuple):
@@ -75,12 +77,10 @@ def recent_work(runtime: Runtime) -> dict[str, JobResult]:
 
 def is_due(runtime: Runtime, job: Job) -> bool:
     last, model = recent_work(runtime).get(job.name), runtime.store.settings().model
-    is_resting = (
-        last and last.failed and last.model == model and clock.is_recent(last.at, _AFTER_A_FAILURE)
-    )
-    if (is_resting and (job.rests or (last and last.has_crashed))) or (
-        job.uses_the_model and runtime.store.model_runs.is_paused(model)
-    ):
+    must_rest = last and last.failed and last.model == model and (job.rests or last.has_crashed)
+    if last and must_rest and clock.is_recent(last.at, _AFTER_A_FAILURE):
+        return False
+    if job.uses_the_model and runtime.store.model_runs.is_paused(model):
         return False
     try:
         return bool(job.queued(runtime, False))
@@ -106,12 +106,9 @@ def run_job(runtime: Runtime, job: Job, at_once: bool = False) -> JobResult:
 
 
 def _unread(runtime: Runtime, _: bool) -> int:
-    waiting = (
-        transcript_tail.unread(runtime)
-        if not transcript_tail.logging_is_outdated(runtime)
-        else [None]
-    )
-    return len(waiting) + len(expired(runtime.store))
+    is_outdated = transcript_tail.logging_is_outdated(runtime)
+    waiting = 1 if is_outdated else len(transcript_tail.unread(runtime))
+    return waiting + len(expired(runtime.store))
 
 
 def _read_transcripts(runtime: Runtime, _: bool) -> str:
@@ -121,10 +118,9 @@ def _read_transcripts(runtime: Runtime, _: bool) -> str:
 
 
 def _captures_due(runtime: Runtime, _: bool) -> int:
-    pending = runtime.store.captures.pending().values()
-    return sum(is_abandoned(runtime.store, each) for each in pending) + len(
-        expired_suggestions(runtime.store)
-    )
+    store = runtime.store
+    abandoned = sum(is_abandoned(store, each) for each in store.captures.pending().values())
+    return abandoned + len(expired_suggestions(store))
 
 
 def _settle_captures(runtime: Runtime, _: bool) -> str:
@@ -132,6 +128,10 @@ def _settle_captures(runtime: Runtime, _: bool) -> str:
     store = runtime.store
     settle(store, runtime.env, lambda each: is_abandoned(store, each), False, float("inf"))
     return "settled"
+
+
+def _summaries_due(runtime: Runtime, at_once: bool) -> int:
+    return len(waiting_for_a_summary(runtime.store, at_once))
 
 
 def _summarise(runtime: Runtime, at_once: bool) -> str:
@@ -155,16 +155,16 @@ def _draw_beliefs(runtime: Runtime, at_once: bool) -> str:
         return counted(derive_beliefs(runtime, run), "belief")
 
 
-def _sources_due(runtime: Runtime, at_once: bool) -> list[DocumentSource]:
+def _sources_due(runtime: Runtime) -> list[DocumentSource]:
     if not runtime.home.archive.exists():
         return []
     return [source for source in runtime.store.archive().documents.sources() if source.is_due]
 
 
-def _sync_sources(runtime: Runtime, at_once: bool) -> str:
+def _sync_sources(runtime: Runtime, _: bool) -> str:
     from fleet_memory.documents.refresh import sync_source  # httpx is slow to import
 
-    due, failures = _sources_due(runtime, at_once), []
+    due, failures = _sources_due(runtime), []
     for source in due:
         try:
             sync_source(runtime, source)
@@ -206,45 +206,22 @@ QUICK = (
     Job("captures", _captures_due, _settle_captures),
 )
 """Jobs in a thread of their own, so that they never wait behind the slow ones."""
+BACKUPS = Job("backups", lambda runtime, _: len(due_for_a_backup(runtime)), back_up_databases)
 SLOW = (
-    Job(
-        "documents",
-        lambda runtime, now: len(_sources_due(runtime, now)),
-        _sync_sources,
-        rests=False,
-    ),
-    Job(
-        "summaries",
-        lambda runtime, now: len(waiting_for_a_summary(runtime.store, now)),
-        _summarise,
-        True,
-    ),
+    Job("documents", lambda runtime, _: len(_sources_due(runtime)), _sync_sources, rests=False),
+    Job("summaries", _summaries_due, _summarise, uses_the_model=True),
     Job("beliefs", lambda runtime, now: beliefs_are_due(runtime.store, now), _draw_beliefs, True),
-    Job(
-        "conflicts",
-        _conflicts_due,
-        _resolve_conflicts,
-        True,
-        rests=False,
-    ),
-    Job("cues", cues_due, write_cues, True),
-    Job("upkeep", upkeep_is_due, lambda runtime, _: do_upkeep(runtime), rests=False),
-    BACKUPS := Job(
-        "backups",
-        lambda runtime, _: len(due_for_a_backup(runtime)),
-        lambda runtime, _: back_up_databases(runtime),
-    ),
+    Job("conflicts", _conflicts_due, _resolve_conflicts, uses_the_model=True, rests=False),
+    Job("cues", cues_due, write_cues, uses_the_model=True),
+    Job("upkeep", upkeep_is_due, do_upkeep, rests=False),
+    BACKUPS,
 )
 JOBS = (*QUICK, *SLOW, *SYNC)
 
 
-def work_is_due(runtime: Runtime) -> bool:
+def _work_is_due(runtime: Runtime) -> bool:
     embedding = waiting_to_be_embedded(runtime.store, runtime.env)
     return bool(Switch(runtime).due() or embedding) or any(is_due(runtime, job) for job in JOBS)
-
-
-def has_outstanding_switch_work(runtime: Runtime) -> bool:
-    return bool(Switch(runtime).outstanding())
 
 
 def run_due_jobs(runtime: Runtime) -> None:
@@ -258,3 +235,18 @@ def run_due_jobs(runtime: Runtime) -> None:
 def report_failure(home: Home, error: Exception) -> None:
     log_error(home, "worker", error)
     print(f"fleet-memory worker: {describe(error)}", file=sys.stderr)
+
+
+def wait_for_worker(runtime: Runtime) -> None:
+    """Block until no job is due and every memory is embedded, starting the worker if need be."""
+    forget_failure(runtime.store)
+    starts = 0
+    while _work_is_due(runtime):
+        if not worker_is_running(runtime.home):
+            if starts == 3:
+                raise FleetMemoryError(
+                    "The worker keeps stopping. `fleet-memory worker run` shows why."
+                )
+            starts += 1
+            wake_worker(runtime.home, runtime.env)
+        time.sleep(_POLL)

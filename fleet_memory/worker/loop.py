@@ -1,18 +1,18 @@
 """The worker's main loop: take the home's lock, work while needed, then exit."""
 
-from __future__ import annotations
-
 import contextlib
 import os
+import socket
 import sys
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from fleet_memory.adapters.manager import Plugins
 from fleet_memory.core.failures import FAILURES
 from fleet_memory.platform.files import inode_of
 from fleet_memory.platform.home import Home
+from fleet_memory.platform.hook_io import ANSWERED, READY, SOCKET_NAME
 from fleet_memory.platform.installation import was_replaced
 from fleet_memory.platform.log import log
 from fleet_memory.platform.worker import (
@@ -25,20 +25,20 @@ from fleet_memory.platform.worker import (
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.principal import OWNER
 from fleet_memory.store.reconcile import reconcile
+from fleet_memory.switch.machine import Switch
 from fleet_memory.sync.schedule import due_remotes
-from fleet_memory.worker.hook_service import HookAnswerer, serving_hooks
 from fleet_memory.worker.jobs import (
     QUICK,
     SLOW,
     SYNC,
     Job,
-    has_outstanding_switch_work,
     is_due,
     report_failure,
     run_due_jobs,
     run_job,
 )
 from fleet_memory.worker.semantic_service import SemanticService
+from fleet_memory.worker.socket_server import serving
 from fleet_memory.worker.watcher import Watcher
 
 _LOOK_EVERY = 1.0
@@ -52,9 +52,15 @@ _NEXT_SEARCH = 10.0
 """Seconds for which a search keeps the worker alive, since another one often follows."""
 _FAILED_TURNS = 3
 """Consecutive failed loop iterations after which the worker exits; the next one starts afresh."""
+_HOOK_THREADS = 32
+_HOOK_TIMEOUT = 5
+
+HookAnswerer = Callable[[Home, bytes], bytes | None]
 
 
 class Lane:
+    """Jobs in a thread of their own, since a model or a large transcript may take minutes."""
+
     def __init__(self, runtime: Runtime, jobs: Sequence[Job]) -> None:
         self._runtime = runtime
         self._jobs = jobs
@@ -77,16 +83,14 @@ class Lane:
             self._thread.start()
 
     def _run(self, jobs: Sequence[Job]) -> None:
-        outer = self._runtime
+        home, env, plugins = self._runtime.home, self._runtime.env, self._runtime.plugins
         try:
-            with Runtime(
-                outer.home, outer.env, OWNER, None, outer.plugins, create=False
-            ) as runtime:
+            with Runtime(home, env, OWNER, None, plugins, create=False) as runtime:
                 reconcile(runtime.store)
                 for job in jobs:
                     run_job(runtime, job)
         except FAILURES as error:
-            report_failure(outer.home, error)
+            report_failure(home, error)
 
 
 def run_worker(
@@ -111,11 +115,8 @@ def run_worker(
             return wake_worker(home, env)
         # Whoever asked for work just before the lock was dropped took us for still running.
         with Runtime(home, env, OWNER, None, Plugins(), create=False) as runtime:
-            lock = (
-                take_worker_lock(home)
-                if has_outstanding_switch_work(runtime) or due_remotes(runtime.store)
-                else None
-            )
+            has_work = Switch(runtime).outstanding() or due_remotes(runtime.store)
+            lock = take_worker_lock(home) if has_work else None
     return None
 
 
@@ -127,28 +128,37 @@ def _serve(runtime: Runtime, answer_hook: HookAnswerer) -> None:
     reconcile(runtime.store)
     runtime.store.usage.drop_old()
     lanes = [Lane(runtime, jobs) for jobs in (QUICK, SLOW, SYNC)]
-    with (
-        contextlib.closing(Watcher(runtime)) as watcher,
-        contextlib.closing(SemanticService(home, runtime.env)) as semantic,
-        serving_hooks(
-            home, answer_hook, lambda: semantic.is_busy or any(lane.is_busy for lane in lanes)
-        ),
-    ):
+
+    def has_running_job() -> bool:
+        return any(lane.is_busy for lane in lanes)
+
+    def serve_hook(client: socket.socket) -> None:
+        """Answer unless busy. A hook that gets no answer works it out for itself."""
+        client.settimeout(_HOOK_TIMEOUT)
+        # Whatever fails here fails again in the hook, which reports it.
+        with client, client.makefile("rb") as request, contextlib.suppress(Exception):
+            if not (semantic.is_busy or has_running_job() or was_replaced()):
+                client.sendall(READY)
+                if (reply := answer_hook(home, request.read())) is not None:
+                    client.sendall(reply + ANSWERED)
+
+    with contextlib.ExitStack() as stack:
+        watcher = stack.enter_context(contextlib.closing(Watcher(runtime)))
+        semantic = stack.enter_context(contextlib.closing(SemanticService(home, runtime.env)))
+        with contextlib.suppress(OSError):  # as on a file system without sockets
+            stack.enter_context(serving(home, serve_hook, _HOOK_THREADS, SOCKET_NAME))
         while failed_turns < _FAILED_TURNS and inode_of(home.state) == store_inode:
-            if was_replaced() and not any(lane.is_busy for lane in lanes):
+            if was_replaced() and not has_running_job():
                 return
             try:
                 idle_for = time.monotonic() - needed_at
                 for lane in lanes:
                     lane.start_if_due(hurry=idle_for > LINGER / 2)
-                in_use = (
-                    semantic.is_busy or time.monotonic() - semantic.last_question < _NEXT_SEARCH
-                )
-                in_use |= any(lane.is_busy for lane in lanes)
-                needed = in_use or has_outstanding_switch_work(runtime) or sessions_are_open(home)
-                if time.monotonic() - searched_at > _NEW_CLONES or has_outstanding_switch_work(
-                    runtime
-                ):
+                was_searched = time.monotonic() - semantic.last_question < _NEXT_SEARCH
+                in_use = semantic.is_busy or was_searched or has_running_job()
+                is_switching = bool(Switch(runtime).outstanding())
+                needed = in_use or is_switching or sessions_are_open(home)
+                if is_switching or time.monotonic() - searched_at > _NEW_CLONES:
                     runtime.forget_working_copies()
                     searched_at = time.monotonic()
                 run_due_jobs(runtime)

@@ -1,7 +1,5 @@
 """Erasing forgotten text for good, from everything that was derived from it."""
 
-from __future__ import annotations
-
 import contextlib
 
 from fleet_memory.core.errors import is_damage, tolerating
@@ -41,9 +39,8 @@ def _expire_trash(store: Store) -> None:
         with store.writing() as writer:
             for record in store.records.trashed_before(deadline):
                 memory = record.memory
-                writer.apply(
-                    Change(Action.EXPIRE, OWNER, memory.scope_ref, memory.content, memory.id)
-                )
+                change = Change(Action.EXPIRE, OWNER, memory.scope_ref, memory.content, memory.id)
+                writer.apply(change)
 
 
 def turns_erased_with(store: Store, memory_id: str) -> int:

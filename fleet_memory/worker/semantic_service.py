@@ -9,7 +9,7 @@ import socket
 import threading
 import time
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,12 +18,12 @@ from fleet_memory.core.failures import FAILURES
 from fleet_memory.core.filters import Filters
 from fleet_memory.core.text import counted, shorten
 from fleet_memory.platform.home import Home
-from fleet_memory.platform.sockets import listening
 from fleet_memory.recall.model_download import obtain_model
 from fleet_memory.recall.model_state import model_state, record_model
 from fleet_memory.recall.semantic_client import SemanticQuery, SemanticResult
 from fleet_memory.store.store import Store
 from fleet_memory.worker.jobs import report_failure
+from fleet_memory.worker.socket_server import serving
 
 if TYPE_CHECKING:
     from fleet_memory.recall.semantic import SemanticIndex
@@ -66,10 +66,9 @@ class SemanticService:
             self._stop.wait(1)
 
     def _use_current_model(self, store: Store) -> None:
-        if not model_state(store, self._env).is_obtainable:
+        if not (state := model_state(store, self._env)).is_obtainable:
             return
         self.is_busy = True
-        state = model_state(store, self._env)
         name, folder, *_ = state if state.awaited else obtain_model(store, self._env)
         if folder is None:
             return
@@ -77,7 +76,7 @@ class SemanticService:
             self._serve(store, name, folder)
         except FAILURES:
             raise
-        except Exception as error:  # onnxruntime and tokenizers have no common base class
+        except Exception as error:  # the model's libraries raise many kinds
             cause = shorten(describe(error), 200)
             record_model(store, name, folder, f"the embedding model in {folder} fails ({cause})")
 
@@ -90,15 +89,12 @@ class SemanticService:
         with Store(self._home, create=False) as reader:
             semantic = SemanticIndex(Embedder(folder), name, reader)
             semantic.follow(store)
-            with listening(self._home) as listener:
-                threading.Thread(
-                    target=self._accept, args=(listener, semantic), daemon=True
-                ).start()
+            with serving(self._home, partial(self._answer, semantic), _ANSWERING_THREADS):
                 while not self._stop.is_set() and self._is_still_wanted(store, name):
                     self._embed_for_a_while(store, semantic)
 
     def _is_still_wanted(self, store: Store, name: str) -> bool:
-        """Return whether to go on with this model. A stand-in has its successor downloaded."""
+        """Return whether to go on with this model. If it is a stand-in, start the download."""
         if store.settings().embedding_model == name:
             return True
         state = model_state(store, self._env)
@@ -125,13 +121,7 @@ class SemanticService:
         if not (semantic.backlog or has_passages):
             self._changed.wait(_IDLE)
 
-    def _accept(self, listener: socket.socket, semantic: SemanticIndex) -> None:
-        # The pool grows only when questions overlap, so most are answered by one warm thread.
-        with ThreadPoolExecutor(_ANSWERING_THREADS) as pool, contextlib.suppress(OSError):
-            while True:
-                pool.submit(self._answer, listener.accept()[0], semantic)
-
-    def _answer(self, client: socket.socket, semantic: SemanticIndex) -> None:
+    def _answer(self, semantic: SemanticIndex, client: socket.socket) -> None:
         self.last_question = time.monotonic()
         client.settimeout(_CLIENT_TIMEOUT)
         # A client that has given up, or speaks another version, just goes without an answer.
@@ -143,11 +133,8 @@ class SemanticService:
             question = SemanticQuery(*json.loads(lines.readline()))
             question = question._replace(filters=Filters(*question.filters))
 
-            def is_current() -> bool:
-                if passages := semantic.passages.get(question.corpus):
-                    return passages.has(question.sequence)
-                return semantic.is_current(question.sequence)
-
+            passages = semantic.passages.get(question.corpus)
+            is_current = partial((passages or semantic).is_current, question.sequence)
             was_current = is_current()
             if question.timeout and not was_current:
                 self._changed.set()
@@ -158,20 +145,15 @@ class SemanticService:
                         lambda: is_current() or semantic.backlog > _WORTH_WAITING_FOR,
                         question.timeout,
                     )
-            waiting = counted(max(semantic.backlog, 1), "memory is", "memories are")
-            incomplete_reason = (
-                "" if was_current or is_current() else f"{waiting} still being embedded"
-            )
-            if question.corpus == "memories":
+            is_complete = was_current or is_current()
+            if passages:
+                waiting = f"{question.corpus} are"
+                close = passages.nearest(question, query, dict(json.loads(lines.readline())))
+            else:
+                waiting = counted(max(semantic.backlog, 1), "memory is", "memories are")
                 nearest = semantic.nearest(question, query)
                 close = semantic.score(question, query, nearest, dict(json.loads(lines.readline())))
-            else:
-                incomplete_reason = (
-                    incomplete_reason and f"{question.corpus} are still being embedded"
-                )
-                close = semantic.passages[question.corpus].nearest(
-                    question, query, dict(json.loads(lines.readline()))
-                )
+            incomplete_reason = "" if is_complete else f"{waiting} still being embedded"
             vector = query.vector.astype(float).round(4).tolist() if question.wants_vector else []
             result = SemanticResult(close, incomplete_reason, semantic.profile.name, vector)
             client.sendall(json.dumps(result).encode() + b"\n")

@@ -1,7 +1,5 @@
 """The jobs that look after the store: lint and tidy-up when sessions are idle, and backups."""
 
-from __future__ import annotations
-
 import json
 from pathlib import Path
 
@@ -26,16 +24,14 @@ _IDLE = 2 * clock.MINUTE
 
 def upkeep_is_due(runtime: Runtime, at_once: bool = False) -> bool:
     store, settings = runtime.store, runtime.store.settings()
-    has_marks = store.marks.exist()
-    if not (settings.auto_lint or _tidies(runtime) or has_marks):
+    if not (settings.auto_lint or _tidies(runtime) or store.marks.exist()):
         return False
-    is_idle = not (
-        clock.is_recent(store.usage.last_activity(), _IDLE) and sessions_are_open(runtime.home)
-    )
+    was_used = clock.is_recent(store.usage.last_activity(), _IDLE)
+    is_idle = not (was_used and sessions_are_open(runtime.home))
     return (is_idle or at_once) and store.get(meta.UPKEEP_DONE_FOR) != _state(runtime)
 
 
-def do_upkeep(runtime: Runtime) -> str:
+def do_upkeep(runtime: Runtime, _: bool) -> str:
     before = _inputs(runtime)
     try:
         lint = Lint(runtime, None)
@@ -65,12 +61,8 @@ def _state(runtime: Runtime, inputs: str = "") -> str:
 
 def _inputs(runtime: Runtime) -> str:
     store = runtime.store
-    git_dirs = filter(
-        None, (find_checkout(folder).common_dir for folder in store.projects.folders())
-    )
-    commits = [
-        signature_on_disk(d / name) for d in git_dirs for name in ("logs/HEAD", "FETCH_HEAD")
-    ]
+    git_dirs = filter(None, (find_checkout(each).common_dir for each in store.projects.folders()))
+    commits = [signature_on_disk(d / log) for d in git_dirs for log in ("logs/HEAD", "FETCH_HEAD")]
     verdicts = [mark.memory_id for mark in store.marks.all() if mark.kind in VERDICTS]
     today = clock.now() // clock.DAY
     settings = store.settings().to_json()
@@ -86,13 +78,13 @@ def due_for_a_backup(runtime: Runtime) -> list[Path]:
     home, store = runtime.home, runtime.store
     if store.get(meta.PURGE_PENDING) or store.get(meta.REBUILT):
         return []
-    periods = {home.state: clock.HOUR} | (
-        {} if is_archive_lost(home) else {home.archive: clock.DAY}
-    )
+    periods = {home.state: clock.HOUR}
+    if not is_archive_lost(home):
+        periods[home.archive] = clock.DAY
     return [path for path, every in periods.items() if is_backup_due(home, path, every)]
 
 
-def back_up_databases(runtime: Runtime) -> str:
+def back_up_databases(runtime: Runtime, _: bool) -> str:
     with locked(runtime.home.lock("purge"), -1):
         damages = {path: back_up(runtime.home, path) for path in due_for_a_backup(runtime)}
     for path, damage in damages.items():

@@ -1,7 +1,5 @@
 """Noticing hand edits, changed settings, and notes that agents write for themselves."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import time

@@ -15,7 +15,7 @@ from fleet_memory.core.ids import digest
 from fleet_memory.core.memory import Content
 from fleet_memory.recall.model_state import record_model
 from fleet_memory.recall.profiles import GRANITE, MINILM
-from fleet_memory.recall.vector_table import VectorTable, quantised
+from fleet_memory.recall.vector_table import VectorTable, quantise
 from support.embedding_model import model_folder, save_notes
 from support.world import World, eventually, kinds, write
 
@@ -292,7 +292,7 @@ def test_the_vector_table_agrees_with_an_exact_scan_through_edits():
     for number in random.integers(0, 2_500, 6_000).tolist():
         vectors = random.normal(size=(random.integers(0, 4), 384)).astype(np.float32)
         current[number] = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
-        table.put(number, "here" if number % 5 else "there", b"".join(map(quantised, vectors)))
+        table.put(number, "here" if number % 5 else "there", b"".join(map(quantise, vectors)))
     for number in [n for n in current if len(current[n])][:50]:
         query = current[number][-1]
         assert (table.nearest(query, ["here"], None, 5)[0] == number) == bool(number % 5)

@@ -24,7 +24,7 @@ from fleet_memory.platform.home import Home
 from fleet_memory.platform.worker import stop_worker, take_worker_lock
 from fleet_memory.store.store import Store
 from fleet_memory.web.presence import stop_on_demand_server
-from fleet_memory.worker import control, loop, semantic_service, watcher
+from fleet_memory.worker import jobs, loop, semantic_service, watcher
 from support.mcp_client import InProcessClient, McpClient
 
 PROGRAM = [str(Path(sys.executable).with_name("fleet-memory"))]
@@ -174,8 +174,8 @@ class World:
         with contextlib.ExitStack() as stack:
             if args[:2] == ("worker", "wait") and worker.take_worker_lock is not take_worker_lock:
                 work = functools.partial(loop.run_worker, has_lock=False)
-                stack.enter_context(mock.patch.object(control, "wake_worker", work))
-                stack.enter_context(mock.patch.multiple(control, _POLL=0))
+                stack.enter_context(mock.patch.object(jobs, "wake_worker", work))
+                stack.enter_context(mock.patch.multiple(jobs, _POLL=0))
                 stack.enter_context(mock.patch.multiple(loop, LINGER=0.01))
                 stack.enter_context(mock.patch.multiple(watcher, TICK_MS=10))
                 stack.enter_context(mock.patch.multiple(semantic_service, _IDLE=0.01))

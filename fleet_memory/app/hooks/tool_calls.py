@@ -14,6 +14,7 @@ from fleet_memory.platform.checkout import find_checkout
 from fleet_memory.platform.locks import LockBusy, locked
 from fleet_memory.recall.pack import HOOK_TIMEOUTS, pack_for
 from fleet_memory.recall.pack_text import PackLimits
+from fleet_memory.recall.relevance import Occasion
 
 _MOST_MEMORIES = 2
 _LOCK_TIMEOUT = 0.2
@@ -108,7 +109,9 @@ def _recall(hook: HookCall, text: str, call: ToolCall | None) -> str:
     limits = PackLimits(limits.enabled, left, most, hook.text_cap, occasion=occasion)
     started = store.activity(f"{hook.session}/subagents") if hook.field("subagent_id") else activity
     seen = (activity.in_context(), started.given_whole())
-    pack = pack_for(store, hook.principal, hook.env, text, limits, HOOK_TIMEOUTS, *seen, call)
+    pack = pack_for(
+        store, hook.principal, hook.env, Occasion(text, call), limits, HOOK_TIMEOUTS, *seen
+    )
     if not (pack.text and hook.is_first_to_answer(f"{occasion} {hook.field('call_id')}")):
         return ""
     ids, tokens = [each.memory.id for each in pack.choices], tokens_in(pack.text)

@@ -15,7 +15,7 @@ from fleet_memory.policy import lookup
 from fleet_memory.recall.index_layout import Candidate, rank
 from fleet_memory.recall.passages import snippet
 from fleet_memory.recall.search import Hit, Query, Results
-from fleet_memory.recall.session_index import IndexLimits, Pool, SessionIndex, arranged
+from fleet_memory.recall.session_index import IndexLimits, Pool, SessionIndex, arrange_index
 from fleet_memory.store.succession import check_succession, reaches_readers_of
 
 
@@ -39,7 +39,7 @@ class MemoryList:
             if not m.successor
         ]
         candidates.sort(key=lambda each: each.order)
-        return arranged(Pool(candidates, len(candidates)), limits)
+        return arrange_index(Pool(candidates, len(candidates)), limits)
 
     def search(self, query: Query) -> Results:
         """Search by names and words. Rare words count most, and a superseded memory comes last."""
