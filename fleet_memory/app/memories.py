@@ -9,8 +9,9 @@ from pathlib import Path
 
 from fleet_memory.app.links import Neighbour, neighbours
 from fleet_memory.app.revert import revert
-from fleet_memory.app.saving import BESIDE_THE_TEXT, Draft, Saved, Saver, applied, saving_principal
+from fleet_memory.app.saving import Draft, Saved, Saver, applied, saving_principal
 from fleet_memory.core.errors import InvalidInput, NotFound
+from fleet_memory.core.fields import OWN_FIELDS
 from fleet_memory.core.limits import as_words, refuse_secret
 from fleet_memory.core.memory import (
     Content,
@@ -85,9 +86,7 @@ class Memories:
         """Replace the revision that the caller has seen. A pin or link that came since stays."""
 
         def rebased(now: Memory) -> Content:
-            untouched = (
-                key for key in BESIDE_THE_TEXT if getattr(content, key) == getattr(seen, key)
-            )
+            untouched = (key for key in OWN_FIELDS if getattr(content, key) == getattr(seen, key))
             return content._replace(**{key: getattr(now, key) for key in untouched})
 
         return self._change(Action.SAVE, seen.id, None, rebased, seen.revision)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from fleet_memory.core.errors import Excluded, InvalidInput, NotFound
 from fleet_memory.core.failures import FAILURES
+from fleet_memory.core.fields import OWN_FIELDS
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.memory import (
     SUPERSEDES,
@@ -29,8 +30,6 @@ from fleet_memory.store.change import Action, Change
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.store import Store
 from fleet_memory.store.writer import Writer
-
-BESIDE_THE_TEXT = ("pinned", "links", "agents")
 
 
 class Draft(NamedTuple):
@@ -92,7 +91,7 @@ class Saver:
         """Return the current revision if the text is still the one that was seen, else `seen`."""
         earlier = current and seen and self._store.records.revision(current.id, seen)
         if current and earlier:
-            kept = {key: getattr(current, key) for key in BESIDE_THE_TEXT}
+            kept = {key: getattr(current, key) for key in OWN_FIELDS}
             return current.revision if earlier.content._replace(**kept) == current.content else seen
         return seen
 

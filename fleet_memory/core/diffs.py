@@ -3,7 +3,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from difflib import Match, SequenceMatcher
 
-from fleet_memory.core.memory import Content
+from fleet_memory.core.fields import FIELDS, OWN_FIELDS
+from fleet_memory.core.memory import Content, Link
 
 _MOST_STEPS = 2_000_000
 
@@ -74,8 +75,11 @@ def content_diff(
 def content_as_text(content: Content | None, link_names: Mapping[str, str]) -> str:
     if content is None or not content.name:
         return ""
-    lines = [f"name: {content.name}", f"description: {content.description}"]
-    lines += [f"type: {content.type}", *(["pinned"] if content.pinned else [])]
-    lines += [f"link: {kind} {link_names.get(id_, id_)}" for kind, id_ in content.links]
-    lines += [f"agent: {agent}" for agent in content.agents]
+    links = tuple(Link(kind, link_names.get(id_, id_)) for kind, id_ in content.links)
+    content = content._replace(links=links)
+    lines: list[str] = []
+    for name in ("name", "description", "type", *OWN_FIELDS):
+        label = name.removesuffix("s") if FIELDS[name].is_list else name
+        texts = FIELDS[name].texts(getattr(content, name))
+        lines += (f"{label}: {text}" if text else label for text in texts)
     return "\n".join([*lines, *content.properties.splitlines(), "", content.body])

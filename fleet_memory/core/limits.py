@@ -6,6 +6,7 @@ import re
 
 from fleet_memory.core import properties
 from fleet_memory.core.errors import InvalidInput, SecretFound
+from fleet_memory.core.fields import texts_of
 from fleet_memory.core.hidden_text import find_hidden_text
 from fleet_memory.core.memory import Content
 from fleet_memory.core.names import name_key
@@ -39,15 +40,8 @@ def checked(content: Content) -> Content:
         properties=content.properties and properties.normalised(content.properties),
     )
     _check_limits(content)
-    fields = {
-        "name": content.name,
-        "description": content.description,
-        "body": content.body,
-        "type": content.type,
-        "front matter": content.properties,
-        "links": " ".join(word for link in content.links for word in link),
-        "agents": " ".join(content.agents),
-    }
+    fields = texts_of(content)
+    fields["front matter"] = fields.pop("properties")
     everything = "\n\n".join(fields.values())
     # One look at all of it is much quicker; a second one only names the field.
     suspect = (

@@ -1,6 +1,7 @@
 """The records of the store. NamedTuples, because hooks cannot afford to import dataclasses."""
 
 import json
+import operator
 from enum import StrEnum
 from typing import Any, NamedTuple
 
@@ -132,8 +133,12 @@ class Link(NamedTuple):
     target: str
 
 
+NOTE_FIELDS = ("name", "description", "body", "type", "properties")
+"""The fields that an agent's own note has too."""
+
+
 class Content(NamedTuple):
-    """The fields of a memory that a revision can change."""
+    """The fields of a memory that a revision can change. `fields.py` has what follows from them."""
 
     name: str
     description: str
@@ -166,6 +171,10 @@ class Content(NamedTuple):
     @property
     def plain_body(self) -> str:
         return with_plain_line_ends(self.body).strip("\n").rstrip()
+
+    def with_note(self, note: "Content") -> "Content":
+        """Return it with another's `NOTE_FIELDS`."""
+        return self._replace(**{name: getattr(note, name) for name in NOTE_FIELDS})
 
     def is_the_same_note(self, other: "Content") -> bool:
         return name_key(self.name) == name_key(other.name) and self.text_hash == other.text_hash
@@ -205,7 +214,7 @@ class Memory(NamedTuple):
 
     @property
     def content(self) -> Content:
-        return Content(*self[1:8], self.properties)
+        return Content._make(_content_of(self))
 
     @property
     def tags(self) -> tuple[str, ...]:
@@ -230,27 +239,34 @@ class Memory(NamedTuple):
         return self.author.check == CAPTURED
 
     def to_json(self) -> dict[str, Any]:
-        fields = self._asdict()
-        scope_ref = fields.pop("scope_ref")
+        fields = {name: as_json(value) for name, value in self._asdict().items()}
+        scope_ref = self.scope_ref
+        del fields["scope_ref"]
         return fields | {
             "scope": str(scope_ref.scope),
             "project_id": scope_ref.owner if scope_ref.scope is Scope.PROJECT else None,
             "team_id": scope_ref.team or None,
             "team_wide": bool(scope_ref.team and not scope_ref.repository),
             "thread": scope_ref.owner if scope_ref.scope is Scope.THREAD else None,
-            "links": [link._asdict() for link in self.links],
-            "agents": list(self.agents),
             "properties": props.as_mapping(self.properties),
             "tags": list(self.tags),
             "created": clock.iso(self.created),
             "updated": clock.iso(self.updated),
-            "suspect": [doubt._asdict() for doubt in self.suspect],
             "built": self.is_built,
             "captured": self.is_captured,
             "conversation": self.author.session or None,
             "unchecked": self.author.check == UNCHECKED,
-            "author": self.author._asdict(),
         }
+
+
+_content_of = operator.attrgetter(*Content._fields)
+
+
+def as_json(value: Any) -> Any:
+    """Return a field's value with records as mappings and tuples as lists."""
+    if hasattr(value, "_asdict"):
+        return value._asdict()
+    return list(map(as_json, value)) if isinstance(value, tuple) else value
 
 
 class StaleRevision(FleetMemoryError):

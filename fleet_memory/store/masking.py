@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 
+from fleet_memory.core import fields
 from fleet_memory.core.errors import SecretFound
 from fleet_memory.core.limits import refuse_secret
 from fleet_memory.core.memory import Content
@@ -34,25 +35,17 @@ def withhold_files_with_credentials(store: Store) -> None:
 
 def mask_revisions(store: Store) -> int:
     """Mask memories' revisions, held changes and index lines. Return how many changed."""
-    return _mask_history(store.db) + _mask_proposals(store.db) + _mask_index_entries(store.db)
+    return _mask_history(store) + _mask_proposals(store.db) + _mask_index_entries(store.db)
 
 
-def _mask_history(db: Database) -> int:
-    rows = db.execute("SELECT sequence, name, description, body, properties FROM revisions")
-    changed = []
-    for sequence, name, description, body, properties in rows:
-        content = Content(name, description, body, properties=properties)
-        if (masked := masked_content(content)) != content:
-            changed.append((sequence, masked))
+def _mask_history(store: Store) -> int:
+    rows = store.db.execute(f"SELECT sequence, {', '.join(Content._fields)} FROM revisions")
+    contents = ((sequence, fields.from_row(row)) for sequence, *row in rows)
+    changed = [(at, masked) for at, each in contents if (masked := masked_content(each)) != each]
     for sequence, masked in changed:
-        db.execute(
-            "UPDATE revisions SET name = ?, description = ?, body = ?, properties = ? "
-            "WHERE sequence = ?",
-            (*masked[:3], masked.properties, sequence),
-        )
-        db.execute(
-            "UPDATE memories SET name_key = ? WHERE head = ?", (name_key(masked.name), sequence)
-        )
+        store.records.overwrite(masked, "sequence", sequence)
+        query = "UPDATE memories SET name_key = ? WHERE head = ?"
+        store.db.execute(query, (name_key(masked.name), sequence))
     return len(changed)
 
 
@@ -60,13 +53,11 @@ def _mask_proposals(db: Database) -> int:
     count = 0
     query = "SELECT rowid, content FROM proposed_changes WHERE content != ''"
     for row, saved in db.execute(query).fetchall():
-        fields = json.loads(saved)
-        masked = masked_content(Content(*fields[:3]))
-        if list(masked[:3]) != fields[:3]:
-            saved = json.dumps([*masked[:3], *fields[3:]], ensure_ascii=False)
+        content = fields.from_json(json.loads(saved))
+        if (masked := masked_content(content)) != content:
             db.execute(
                 "UPDATE proposed_changes SET content = ?, name_key = ? WHERE rowid = ?",
-                (saved, name_key(masked.name), row),
+                (json.dumps(masked, ensure_ascii=False), name_key(masked.name), row),
             )
             count += 1
     return count

@@ -7,15 +7,16 @@ from typing import Any, NamedTuple
 
 from fleet_memory.core import clock, frontmatter, properties
 from fleet_memory.core.errors import InvalidInput
+from fleet_memory.core.fields import FIELDS, OWN_FIELDS
 from fleet_memory.core.frontmatter import FrontMatter
 from fleet_memory.core.ids import digest, is_id
 from fleet_memory.core.limits import FILE_BYTES, refuse_secret
-from fleet_memory.core.memory import DEFAULT_RELATION, Content, Link, Memory
+from fleet_memory.core.memory import Content, Memory, as_json
 from fleet_memory.core.note_text import content_of
 from fleet_memory.core.text import decode
 from fleet_memory.platform import files
 
-_OUR_KEYS = ("id", "name", "description", "type", "pinned", "links", "agents", "created", "origin")
+_OUR_KEYS = ("id", "name", "description", "type", *OWN_FIELDS, "created", "origin")
 
 
 class ParsedFile(NamedTuple):
@@ -32,9 +33,7 @@ def render(memory: Memory, earlier: bytes | None = None, earlier_properties: str
         "name": memory.name,
         "description": memory.description,
         "type": memory.type,
-        "pinned": memory.pinned or None,
-        "links": [link._asdict() for link in memory.links] or None,
-        "agents": list(memory.agents) or None,
+        **{name: as_json(getattr(memory, name)) or None for name in OWN_FIELDS},
         "created": clock.iso(memory.created),
         "origin": memory.origin or None,
     }
@@ -58,9 +57,7 @@ def parse(data: bytes, stem: str) -> ParsedFile:
         properties=properties.unescaped(
             properties.without(content.properties, _OUR_KEYS), _OUR_KEYS
         ),
-        pinned=front.text("pinned").lower() in ("true", "yes"),
-        links=tuple(map(_link, front.items("links"))),
-        agents=tuple(map(str, front.items("agents"))),
+        **{name: FIELDS[name].from_front_matter(front, name) for name in OWN_FIELDS},
     )
     claimed = front.text("id")
     return ParsedFile(content, claimed if is_id(claimed) else "", front.text("origin"))
@@ -78,9 +75,3 @@ def hash_on_disk(path: Path) -> str:
         return ""
     except (OSError, InvalidInput):
         return "unreadable"
-
-
-def _link(entry: object) -> Link:
-    if isinstance(entry, dict) and is_id(target := str(entry.get("target"))):
-        return Link(str(entry.get("relation", DEFAULT_RELATION)), target)
-    raise InvalidInput("Each entry of `links` needs a `target`, the id of a memory.")

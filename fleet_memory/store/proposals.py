@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from fleet_memory.core import clock
+from fleet_memory.core import clock, fields
 from fleet_memory.core.ids import new_id
-from fleet_memory.core.memory import USER_SCOPE, Author, Content, Link, Memory, Scope, ScopeRef
+from fleet_memory.core.memory import USER_SCOPE, Author, Content, Memory, Scope, ScopeRef
 from fleet_memory.core.names import name_key
 from fleet_memory.core.overlap import states
 from fleet_memory.core.records import ProposalKind
@@ -274,16 +274,4 @@ def _text_of(memory: Memory) -> Content:
 
 
 def _content(saved: str | None) -> Content | None:
-    if saved is None:
-        return None
-    name, description, body, kind, pinned, links, agents, *properties = json.loads(saved)
-    return Content(
-        name,
-        description,
-        body,
-        kind,
-        pinned,
-        tuple(map(Link._make, links)),
-        tuple(agents),
-        *properties,
-    )
+    return None if saved is None else fields.from_json(json.loads(saved))

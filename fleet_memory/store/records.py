@@ -3,8 +3,9 @@
 import json
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, Literal
 
+from fleet_memory.core import fields
 from fleet_memory.core.memory import SUBAGENT_MARK, Author, Content, Doubt, Link, Memory, ScopeRef
 from fleet_memory.core.names import name_key
 from fleet_memory.core.records import FORGOTTEN, KEPT, Record, Revision, State
@@ -13,7 +14,7 @@ from fleet_memory.store.database import Repository, marks
 from fleet_memory.store.succession import SUCCESSORS
 
 _MERGES_IN_A_ROW = 10
-_CONTENT = "r.name, r.description, r.body, r.type, r.pinned, r.links, r.agents, r.properties"
+_CONTENT = ", ".join(f"r.{name}" for name in Content._fields)
 _RECORD = f"""
     SELECT m.state, m.number, m.head, r.id, m.path, m.file_hash, m.file_stat,
         m.id, m.place, p.name, r.number, m.created, m.updated, r.author, m.origin,
@@ -77,7 +78,7 @@ class Records(Repository):
         limit: int = -1,
         state: State = State.LIVE,
     ) -> list[Record]:
-        """Return memories pinned first, then latest changed. `places=None` means all scopes."""
+        """Return memories pinned first, then latest changed. `scope_refs=None` means all scopes."""
         order = "ORDER BY m.pinned DESC, m.updated DESC LIMIT ?2"
         if scope_refs is None:
             return list(
@@ -230,9 +231,15 @@ class Records(Repository):
         query = "SELECT 1 FROM revisions WHERE memory_id = ? AND action = 'forget'"
         return bool(self._db.one(query, (memory_id,)))
 
-    def ever_had_properties(self, memory_id: str) -> bool:
-        query = "SELECT 1 FROM revisions WHERE memory_id = ? AND properties != ''"
-        return bool(self._db.one(query, (memory_id,)))
+    def unused_fields(self, memory_id: str) -> list[str]:
+        """Return the `LATER_FIELDS` that no revision of a memory has set."""
+        query = "SELECT 1 FROM revisions WHERE memory_id = ? AND {} != ?"
+        blank = dict(zip(Content._fields, fields.to_row(Content("", "", "")), strict=True))
+        return [
+            name
+            for name in fields.LATER_FIELDS
+            if not self._db.one(query.format(name), (memory_id, blank[name]))
+        ]
 
     def survivor_of(self, memory_id: str) -> str:
         """Return the id of the memory that this one was merged into, if it was."""
@@ -244,6 +251,14 @@ class Records(Repository):
         return self._db.execute(
             f"{query} WHERE survivor = ? AND state = 'trashed'", (memory_id,)
         ).fetchall()
+
+    def overwrite(
+        self, content: Content, key: Literal["memory_id", "sequence"], value: object
+    ) -> None:
+        """Replace the content of past revisions, to erase or mask it."""
+        columns = ", ".join(f"{name} = ?" for name in Content._fields)
+        query = f"UPDATE revisions SET {columns} WHERE {key} = ?"
+        self._db.execute(query, (*fields.to_row(content), value))
 
     def record_merge(self, absorbed: str, survivor: str, revision: int = 0) -> None:
         self._db.execute("REPLACE INTO merges VALUES (?, ?, ?)", (absorbed, survivor, revision))
@@ -308,7 +323,9 @@ class Records(Repository):
     def _revisions(self, condition: str, values: Sequence[object]) -> list[Revision]:
         rows = self._db.execute(f"{_REVISION} WHERE {condition}", values)
         return [
-            Revision(sequence, memory_id, number, action, at, _author(by), _content(content), id_)
+            Revision(
+                sequence, memory_id, number, action, at, _author(by), fields.from_row(content), id_
+            )
             for sequence, memory_id, number, action, at, by, *content, id_ in rows
         ]
 
@@ -317,7 +334,7 @@ def _record(row: Sequence[Any]) -> Record:
     memory_id, scope_ref, project, revision, created, updated, author, origin, doubts = row[7:16]
     memory = Memory(
         memory_id,
-        **_content(row[18:])._asdict(),
+        **fields.from_row(row[18:])._asdict(),
         scope_ref=ScopeRef.from_key(scope_ref),
         project=project,
         revision=revision,
@@ -330,13 +347,6 @@ def _record(row: Sequence[Any]) -> Record:
         successor=row[17],
     )
     return Record(memory, State(row[0]), *row[1:7])
-
-
-def _content(row: Sequence[Any]) -> Content:
-    name, description, body, kind, pinned, links, agents, properties = row
-    linked = () if links == "[]" else tuple(Link(*link) for link in json.loads(links))
-    allowed = () if agents == "[]" else tuple(json.loads(agents))
-    return Content(name, description, body, kind, bool(pinned), linked, allowed, properties)
 
 
 @lru_cache(maxsize=256)

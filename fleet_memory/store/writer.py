@@ -8,7 +8,7 @@ import os
 import sqlite3
 from collections.abc import Iterator
 
-from fleet_memory.core import clock
+from fleet_memory.core import clock, fields
 from fleet_memory.core.errors import NotAllowed
 from fleet_memory.core.ids import digest, new_id
 from fleet_memory.core.limits import checked, refuse_new_waivers, refuse_secret
@@ -21,16 +21,13 @@ from fleet_memory.platform.locks import locked
 from fleet_memory.store import memory_files, meta
 from fleet_memory.store.change import Action, Change, FileState
 from fleet_memory.store.change_checks import BY_REQUEST, ERASING, ChangeChecks, scope_after
+from fleet_memory.store.database import marks
 from fleet_memory.store.folders import Folders
-from fleet_memory.store.import_results import ImportResults
-from fleet_memory.store.index_entries import IndexEntries
 from fleet_memory.store.ledger import SECTION_KEY
 from fleet_memory.store.links import record_former_name, record_links, record_tags
-from fleet_memory.store.marks import Marks
 from fleet_memory.store.pending import PendingFiles
 from fleet_memory.store.principal import OWNER
 from fleet_memory.store.proposals import Proposed
-from fleet_memory.store.remotes import Remotes
 from fleet_memory.store.tables import Tables
 from fleet_memory.store.traces import trace_with_turns
 from fleet_memory.store.typed_words import erase_with_its_turns
@@ -48,6 +45,7 @@ _BY_A_MEMBER = (*BY_REQUEST, Action.PIN, Action.UNPIN, Action.RESTORE, Action.MO
 _REWORDING = (Action.SAVE, Action.HAND_EDIT, Action.REVERT, Action.MERGE)
 """The actions by which the user changes a text here, as an import or a sync does not."""
 _ERASED = Content("", "", "", "")
+_COLUMNS = ", ".join(Content._fields)
 
 
 class Writer:
@@ -78,7 +76,7 @@ class Writer:
             raise NotAllowed(refusal)
         is_own = change.action in _BY_A_MEMBER and not change.author  # else it came by sync
         if is_own and (team := scope_after(change, current).team):
-            Remotes(self._db).require_writer(team)
+            self._store.remotes.require_writer(team)
         if current:
             self._check.access(change, current)
         if change.action in _STATE_AFTER:
@@ -130,10 +128,7 @@ class Writer:
 
     def copy_history(self, old: Memory, new_id: str) -> None:
         """Give a memory that is about to be created the revisions and the use of another."""
-        columns = (
-            "number, action, at, author, name, description, type, pinned, links, agents, "
-            "body, properties"
-        )
+        columns = f"number, action, at, author, {_COLUMNS}"
         self._db.execute(
             f"INSERT INTO revisions (id, parents, memory_id, {columns}) SELECT "
             "lower(hex(randomblob(8))), "
@@ -234,10 +229,10 @@ class Writer:
             file = FileState("", "", "")
         record_links(self._db, memory, state is State.LIVE)
         record_tags(self._db, memory, state is State.LIVE)
-        Marks(self._db).follow(current.memory if current else None, memory, state is State.LIVE)
+        self._store.marks.follow(current.memory if current else None, memory, state is State.LIVE)
         self.proposals.follow(current.memory if current else None, memory, state is State.LIVE)
         if current:
-            IndexEntries(self._db).follow(current.memory, memory)
+            self._store.index_entries.follow(current.memory, memory)
             record_former_name(self._db, current.memory, memory)
         head = self._insert_revision(change, memory, current)
         session = (change.author or change.principal.author).session
@@ -258,18 +253,13 @@ class Writer:
 
     def _insert_revision(self, change: Change, memory: Memory, current: Record | None) -> int:
         parents = [current.revision_id] if current else []
-        inserted = self._db.execute(
-            "INSERT INTO revisions (id, parents, memory_id, number, action, at, author, "
-            "name, description, type, pinned, links, agents, body, properties) "
-            "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            (
-                *(change.revision_id or new_id(), json.dumps(parents), memory.id),
-                *(memory.revision, change.action),
-                *(clock.now(), json.dumps(memory.author), memory.name, memory.description),
-                *(memory.type, memory.pinned, json.dumps(memory.links)),
-                *(json.dumps(memory.agents), memory.body, memory.properties),
-            ),
+        row = (
+            *(change.revision_id or new_id(), json.dumps(parents), memory.id, memory.revision),
+            *(change.action, clock.now(), json.dumps(memory.author)),
+            *fields.to_row(memory.content),
         )
+        columns = f"id, parents, memory_id, number, action, at, author, {_COLUMNS}"
+        inserted = self._db.execute(f"INSERT INTO revisions ({columns}) VALUES ({marks(row)})", row)
         return inserted.lastrowid or 0
 
     def _write_file(self, memory: Memory, current: Record | None) -> FileState:
@@ -303,16 +293,11 @@ class Writer:
                 self.apply(Change(Action.EXPIRE, OWNER, memory.scope_ref, _ERASED, twin))
         if action in ERASING:
             self._db.execute("DELETE FROM resolutions WHERE memory_id = ?", (memory.id,))
-            self._db.execute(
-                "UPDATE revisions SET name = '', description = '', body = '', type = '', "
-                "links = '[]', properties = '' WHERE memory_id = ?",
-                (memory.id,),
-            )
+            self._store.records.overwrite(_ERASED, "memory_id", memory.id)
             self._db.execute("DELETE FROM sightings WHERE memory_id = ?", (memory.id,))
             self._db.execute("DELETE FROM confirmations WHERE memory_id = ?", (memory.id,))
-
-            ImportResults(self._db).erase(memory.id)
-            IndexEntries(self._db).erase(memory.id)
+            self._store.import_results.erase(memory.id)
+            self._store.index_entries.erase(memory.id)
             self._db.put(meta.PURGE_PENDING, memory.id)
             return memory._replace(origin="")
         texts = [revision.content for revision in self._store.records.history(memory.id)]
@@ -325,7 +310,7 @@ class Writer:
 
 
 def _all_text(content: Content) -> str:
-    return "\n".join((*content[:4], content.properties))
+    return "\n".join(text for name, text in fields.texts_of(content).items() if name != "links")
 
 
 def _with_refreshed_description(change: Change, current: Record | None) -> Content:

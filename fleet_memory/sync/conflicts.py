@@ -42,7 +42,7 @@ class SyncConflict:
 
     @property
     def theirs(self) -> Content:
-        return self.held.shared.keeping_properties(self.held.shared.content, self.memory.content)
+        return self.held.shared.keeping_absent(self.held.shared.content, self.memory.content)
 
 
 class Resolution(NamedTuple):
@@ -120,7 +120,7 @@ def resolve_sync_conflict(
         theirs = Arrival(store, writer, held).adopt()
         result = theirs
         content = merge_fields(content, seen.base, memory.content, theirs.content)
-        content = held.shared.keeping_properties(content, memory.content)
+        content = held.shared.keeping_absent(content, memory.content)
         if not content.says_the_same(theirs.content):
             change = Change(Action.SYNC, OWNER, theirs.scope_ref, content, memory.id, author=author)
             result = writer.apply(change)

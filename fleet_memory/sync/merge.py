@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-from typing import NamedTuple, TypeVar
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
 
 from fleet_memory.core import properties
 from fleet_memory.core.diffs import LineMatcher, common_start
 from fleet_memory.core.frontmatter import FrontMatter
-from fleet_memory.core.memory import Content
+from fleet_memory.core.memory import Content, Link
 
 Value = TypeVar("Value")
 
@@ -27,27 +28,24 @@ def merged(base: Content | None, ours: Content, theirs: Content) -> Content:
     if base is None:
         if ours.plain_body != theirs.plain_body or ours.description != theirs.description:
             raise MergeConflict
-        base = theirs._replace(pinned=False, links=(), agents=(), properties="")
-    dropped = set(base.links) - (set(ours.links) & set(theirs.links))
-    return Content(
-        _either(base.name, ours.name, theirs.name),
-        _either(base.description, ours.description, theirs.description),
-        _body(base, ours, theirs),
-        _either(base.type, ours.type, theirs.type),
-        _either(base.pinned, ours.pinned, theirs.pinned),
-        tuple(link for link in dict.fromkeys(theirs.links + ours.links) if link not in dropped),
-        _either(base.agents, ours.agents, theirs.agents),
-        _properties(base, ours, theirs),
-    )
+        base = Content(theirs.name, theirs.description, theirs.body, theirs.type)
+    return Content._make(_merged_field(name, base, ours, theirs) for name in Content._fields)
 
 
 def merge_fields(chosen: Content, base: Content | None, ours: Content, theirs: Content) -> Content:
     """Return `chosen` with both sides' changes to other fields merged in, unless they conflict."""
-    for field in ("name", "type", "pinned", "links", "agents", "properties") if base else ():
-        sides = (chosen._replace(**{field: getattr(side, field)}) for side in (base, ours, theirs))
+    if base is None:
+        return chosen
+    for name in set(Content._fields) - {"description", "body"}:
         with contextlib.suppress(MergeConflict):
-            chosen = merged(*sides)
+            chosen = chosen._replace(**{name: _merged_field(name, base, ours, theirs)})
     return chosen
+
+
+def _merged_field(name: str, *sides: Content) -> Any:
+    if rule := _RULES.get(name):
+        return rule(*sides)
+    return _either(*(getattr(side, name) for side in sides))
 
 
 def _either(base: Value, ours: Value, theirs: Value) -> Value:
@@ -56,6 +54,12 @@ def _either(base: Value, ours: Value, theirs: Value) -> Value:
     if theirs == base:
         return ours
     raise MergeConflict
+
+
+def _links(*sides: Content) -> tuple[Link, ...]:
+    base, ours, theirs = (side.links for side in sides)
+    dropped = set(base) - (set(ours) & set(theirs))
+    return tuple(link for link in dict.fromkeys(theirs + ours) if link not in dropped)
 
 
 def _properties(*sides: Content) -> str:
@@ -100,3 +104,7 @@ def _hunks(old: list[str], changed: Content) -> list[_Hunk]:
         for kind, start, end, first, last in LineMatcher(old, new).get_opcodes()
         if kind != "equal"
     ]
+
+
+_RULES: dict[str, Callable[..., Any]] = {"body": _body, "links": _links, "properties": _properties}
+"""The fields that merge piece by piece. In any other, two different changes conflict."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from itertools import count
 
+from fleet_memory.core.fields import OWN_FIELDS
 from fleet_memory.core.limits import NAME_CHARACTERS
 from fleet_memory.core.memory import Memory, ScopeRef
 from fleet_memory.core.records import State
@@ -51,8 +52,8 @@ def _absorb(store: Store, writer: Writer, twin: Memory, memory: Memory) -> Memor
     store.records.record_merge(twin.id, memory.id)
     writer.hand_over(twin.id, memory.id)
     links = tuple(dict.fromkeys(memory.links + twin.links))
-    content = memory.content._replace(pinned=memory.pinned or twin.pinned, links=links)
-    content = content._replace(properties=content.properties or twin.properties)
+    either = {k: getattr(memory, k) or getattr(twin, k) for k in (*OWN_FIELDS, "properties")}
+    content = memory.content._replace(**either | {"links": links})
     if content == memory.content:
         return memory
     return writer.apply(Change(Action.SYNC, OWNER, memory.scope_ref, content, memory.id))

@@ -255,9 +255,7 @@ class Push:
             "created": max(memory.created, 0),
             "updated": max(memory.updated, 0),
             "origin": "" if self._team else memory.origin,
-            "properties": content.properties
-            if self._store.records.ever_had_properties(here.id)
-            else None,
+            **dict.fromkeys(self._store.records.unused_fields(here.id)),
         }
         return MemoryText.model_validate(content._asdict() | shared)
 

@@ -51,7 +51,7 @@ class Arrival:
         is_comparable = self._here.is_kept and self._shared.state is State.LIVE
         # A file that was edited on the remote by hand is a revision of its own.
         if known and known.content.name and is_comparable:
-            theirs = self._shared.keeping_properties(self.theirs, known.content)
+            theirs = self._shared.keeping_absent(self.theirs, known.content)
             if known.content.note_hash != theirs.note_hash:
                 self._shared.lineage = [*self._shared.lineage, arrived.blob[:16]]
 
@@ -155,7 +155,7 @@ class Arrival:
         elif not self._waits_for_review(self.theirs):
             memory = self.adopt()
             earlier = here.record.memory.content if here.record else self.theirs
-            content = self._shared.keeping_properties(self.theirs, earlier)
+            content = self._shared.keeping_absent(self.theirs, earlier)
             if content != self.theirs:
                 self._writer.apply(Change(Action.SYNC, OWNER, memory.scope_ref, content, here.id))
 
@@ -170,9 +170,9 @@ class Arrival:
         try:
             content = self.theirs
             if not is_behind:
-                unchanged = self._shared.keeping_properties(content, (base or here.tip).content)
+                unchanged = self._shared.keeping_absent(content, (base or here.tip).content)
                 content = _storable(base and base.content, ours, unchanged)
-            elif (kept := self._shared.keeping_properties(content, ours)) != content:
+            elif (kept := self._shared.keeping_absent(content, ours)) != content:
                 content = kept
         except MergeConflict:
             self._hold()
@@ -205,7 +205,7 @@ class Arrival:
 
     def _remote_lacks_data(self) -> bool:
         if (text := self._shared.text) and self._here.record:
-            return text.properties is None and bool(self._here.record.memory.properties)
+            return any(getattr(self._here.record.memory, name) for name in text.absent_fields)
         ours = self._store.tombstones.of(self._shared.id)
         wanted = set(syncable(ours, bool(self._team)))
         return self._shared.state is not State.LIVE and not wanted <= set(self._shared.hashes)

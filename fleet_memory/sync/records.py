@@ -5,16 +5,17 @@ from __future__ import annotations
 import hashlib
 import re
 from collections.abc import Mapping
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Literal, Self, TypeVar
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError, model_validator
 
+from fleet_memory.core import fields
 from fleet_memory.core.call_patterns import LONGEST_PATTERN, MOST_PATTERNS
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.hidden_text import find_hidden_text
 from fleet_memory.core.ids import digest
 from fleet_memory.core.limits import checked, refuse_secret
-from fleet_memory.core.memory import Author, Content, Link
+from fleet_memory.core.memory import Author, Content
 from fleet_memory.core.records import State
 
 _ID = "[0-9a-f]{16}"
@@ -61,8 +62,15 @@ class WrongCode(InvalidInput):
     """The join code that this device has, or lacks, does not fit the remote."""
 
 
-class MemoryText(BaseModel):
-    """A memory's content and dates, as both a remote's file and a bundle hold them."""
+_LATER_TYPES = {name: TypeAdapter(Content.__annotations__[name]) for name in fields.LATER_FIELDS}
+
+
+class MemoryText(BaseModel, extra="allow"):
+    """A memory's content and dates, as both a remote's file and a bundle hold them.
+
+    Declared are the fields of the first release. One of `LATER_FIELDS` is absent if the sender does
+    not know it, which does not mean that it was emptied.
+    """
 
     name: str
     description: str
@@ -74,15 +82,25 @@ class MemoryText(BaseModel):
     created: Moment
     updated: Moment
     origin: Short
-    properties: str | None = None
-    """None from a device that knows no properties, which does not mean that they were removed."""
+
+    @model_validator(mode="after")
+    def _check_later_fields(self) -> Self:
+        given = self.model_extra or {}
+        self.__pydantic_extra__ = {
+            name: kind.validate_python(given[name])
+            for name, kind in _LATER_TYPES.items()
+            if given.get(name) is not None
+        }
+        return self
+
+    @property
+    def absent_fields(self) -> list[str]:
+        return [name for name in fields.LATER_FIELDS if not hasattr(self, name)]
 
     @property
     def content(self) -> Content:
-        about = (self.name, self.description, self.body, self.type, self.pinned)
-        return Content(
-            *about, tuple(map(Link._make, self.links)), tuple(self.agents), self.properties or ""
-        )
+        defaults = Content._field_defaults
+        return fields.from_json(getattr(self, name, defaults.get(name)) for name in Content._fields)
 
 
 class SharedMemory(BaseModel):
@@ -105,10 +123,10 @@ class SharedMemory(BaseModel):
             raise InvalidInput("Its text is missing.")
         return checked(self.text.content)
 
-    def keeping_properties(self, content: Content, ours: Content) -> Content:
-        """Return the content with our properties, if this file says nothing of properties."""
-        is_silent = self.text and self.text.properties is None
-        return content._replace(properties=ours.properties) if is_silent else content
+    def keeping_absent(self, content: Content, ours: Content) -> Content:
+        """Return the content with our values of the fields that this file says nothing of."""
+        absent = self.text.absent_fields if self.text else ()
+        return content._replace(**{name: getattr(ours, name) for name in absent})
 
 
 class SharedProject(BaseModel):

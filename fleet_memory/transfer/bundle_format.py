@@ -12,6 +12,7 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from fleet_memory.adapters.notes.folder import read_text
 from fleet_memory.core.errors import InvalidInput
+from fleet_memory.core.fields import FIRST_FIELDS
 from fleet_memory.core.ids import digest
 from fleet_memory.core.memory import Author, Content
 from fleet_memory.core.records import ProposalKind
@@ -154,8 +155,10 @@ class Bundle:
 
 
 def revision_hash(content: Content) -> str:
-    fields = content._replace(body=content.plain_body)
-    return digest(json.dumps(fields if content.properties else fields[:-1]))[:16]
+    values = list(content._replace(body=content.plain_body))
+    while len(values) > len(FIRST_FIELDS) and not values[-1]:  # as an earlier release has it
+        values.pop()
+    return digest(json.dumps(values))[:16]
 
 
 def read_bundle(path: Path) -> Bundle:

@@ -44,12 +44,8 @@ def take_theirs(store: Store, source: str, folder: Path, item: Item) -> None:
         action, content = Action.FORGET, memory.content
         if note:
             action = Action.RESTORE if state is State.TRASHED else Action.SAVE
-            content = _usable(note).content._replace(
-                name=memory.name,
-                pinned=memory.pinned,
-                links=memory.links,
-                agents=memory.agents,
-                properties=note.content.properties or memory.properties,
+            content = content.with_note(_usable(note).content)._replace(
+                name=memory.name, properties=note.content.properties or memory.properties
             )
         change = Change(action, OWNER, memory.scope_ref, content, memory.id, memory.revision)
         memory = writer.apply(change._replace(author=Author(source)))

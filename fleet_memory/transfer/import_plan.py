@@ -165,11 +165,8 @@ class ImportJudge:
             return item.judged(ItemStatus.INVALID, str(self._store.withheld_error(record)))
         holder = self._holder(content.name)
         keeps_name = holder and not (isinstance(holder, Memory) and holder.id == memory.id)
-        item.content = memory.content._replace(
+        item.content = memory.content.with_note(content)._replace(
             name=memory.name if keeps_name else content.name,
-            description=content.description,
-            body=content.body,
-            type=content.type,
             properties=content.properties or self._properties_made_here(memory),
         )
         # A section of an index has no description of its own that could differ.
