@@ -28,7 +28,7 @@ RECORDS = {
     "recall.search.Results": "memories complete",
     "recall.pack.Pack": "text",
     "library.client.ImportedNote": "name status path detail",
-    "library.setup.Setting": "key value default help choices",
+    "library.setup.Setting": "key value default help choices tuning",
     "library.setup.SwitchPreview": "agents attention remarks starts",
     "switch.preview.AgentPreview": "agent title plan edited_files",
     "library.upkeep.TransferPreview": "plan",

@@ -3,9 +3,8 @@
 import json
 import re
 from collections.abc import Iterator
-from enum import Enum
 from pathlib import Path
-from typing import Any, Literal, get_args, get_origin
+from typing import Any
 
 from api_reference import sections
 from typer.main import get_command
@@ -78,23 +77,22 @@ def _parameter(parameter: Any) -> str:
     return f"- `{name}`: {' '.join(filter(None, notes))}".replace("*", r"\*")
 
 
-def _choices(kind: Any) -> list[str]:
-    if isinstance(kind, type) and issubclass(kind, Enum):
-        return [member.value for member in kind]
-    if get_origin(kind) is Literal:
-        return list(get_args(kind))
-    return [choice for inner in get_args(kind) for choice in _choices(inner)]
+def _settings_table(tuning: bool) -> str:
+    rows = ["| Key | Default | Meaning |", "|---|---|---|"]
+    for key, about in DECLARATIONS.items():
+        if about.tuning == tuning:
+            words = ", ".join(f"`{choice}`" for choice in about.choices)
+            meaning = f"{about.help}{f' Values: {words}.' if words else ''}"
+            rows.append(f"| `{key}` | `{json.dumps(about.default)}` | {meaning} |")
+    return "\n".join(rows)
 
 
 def settings_page() -> str:
-    rows = ["| Key | Default | Meaning |", "|---|---|---|"]
-    for key, about in DECLARATIONS.items():
-        words = ", ".join(f"`{choice}`" for choice in about.choices)
-        meaning = f"{about.help}{f' Values: {words}.' if words else ''}"
-        rows.append(f"| `{key}` | `{json.dumps(about.default)}` | {meaning} |")
     own = ", ".join(f"`{key}`" for key in AgentModel.model_fields)
     for_one = f"`agents.NAME.KEY` sets one of these for one agent or identity: {own}."
-    parts = ["# Settings", _GENERATED, _SETTINGS, "\n".join(rows), for_one, _VARIABLES]
+    parts = ["# Settings", _GENERATED, _SETTINGS, _settings_table(False), for_one]
+    parts += ["## Tuning", "These sizes and times seldom need a change.", _settings_table(True)]
+    parts += ["## Variables", _VARIABLES]
     return "\n\n".join(parts) + "\n"
 
 

@@ -1,14 +1,30 @@
 """What import-linter cannot see."""
 
 import ast
+import dataclasses
+import enum
 import functools
+import pkgutil
 import re
+import typing
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parents[1]
 DOORS = ("cli", "hooks", "library", "mcp", "web")
+ENGINES = (
+    "worker",
+    "switch",
+    "transfer",
+    "sync",
+    "capture",
+    "documents",
+    "upkeep",
+    "llm",
+    "recall",
+    "policy",
+)
 
 
 @functools.cache
@@ -65,6 +81,35 @@ def test_each_concern_stays_in_its_folder(rule, home, checked):
     # A plugin may query the database of the tool that it imports from, and the server has its own.
     allowed = ("plugins/", "fleet_memory/server/") if home == "store" else ()
     assert [path for path in found(but=[home], only=checked) if not path.startswith(allowed)] == []
+
+
+def engine_work_in(code):
+    """Yield what a module takes from an engine, other than types and the records that it makes."""
+    called = {ast.unparse(node.func) for node in ast.walk(code) if isinstance(node, ast.Call)}
+    for node in (each for each in ast.walk(code) if isinstance(each, ast.Import | ast.ImportFrom)):
+        for alias in node.names:
+            path = f"{node.module}.{alias.name}" if isinstance(node, ast.ImportFrom) else alias.name
+            if re.match(rf"fleet_memory\.({'|'.join(ENGINES)})\b", path):
+                value = pkgutil.resolve_name(path)
+                is_a_type = isinstance(value, type) or typing.get_origin(value)
+                is_a_record = dataclasses.is_dataclass(value) or (
+                    isinstance(value, type) and issubclass(value, tuple | enum.Enum | Exception)
+                )
+                if not is_a_type or ((alias.asname or alias.name) in called and not is_a_record):
+                    yield alias.name
+
+
+def test_doors_take_only_types_from_the_engines():
+    doors = ("fleet_memory/cli/", "fleet_memory/library/", "fleet_memory/web/console/")
+    modules = [(path, code) for path, code in sources(only=DOORS) if path.startswith(doors)]
+    assert [(path, name) for path, code in modules for name in engine_work_in(code)] == []
+    offending = """
+from fleet_memory.recall import history
+from fleet_memory.recall.history import History
+from fleet_memory.recall.search import Query, search
+History(Query())
+"""
+    assert list(engine_work_in(ast.parse(offending))) == ["history", "History", "search"]
 
 
 def test_the_architecture_page_has_a_row_for_every_folder():

@@ -68,8 +68,8 @@ def ask(runtime: Runtime, question: str, where: ArchiveFilter) -> Answer:
     if not question.strip():
         raise InvalidInput("The question is empty.")
     read_new_turns(runtime)
-    answer = _retrieved(runtime, question, where)
-    offered = list(_fitting(answer.items, runtime.settings.model_tokens // 2))
+    answer = _retrieve(runtime, question, where)
+    offered = list(_within_budget(answer.items, runtime.settings.model_tokens // 2))
     if not answer.items:
         answer.note = "Nothing was found for that question."
     elif not runtime.settings.model:
@@ -88,13 +88,11 @@ def ask(runtime: Runtime, question: str, where: ArchiveFilter) -> Answer:
     return answer
 
 
-def _retrieved(runtime: Runtime, question: str, where: ArchiveFilter) -> Answer:
+def _retrieve(runtime: Runtime, question: str, where: ArchiveFilter) -> Answer:
     store, env, terms = runtime.store, runtime.env, words.terms(question)
     # The owner is shown all of their memories. Only those open to the model are sent to it.
-    principal, reader = (
-        runtime.principal(where.thread),
-        TEXT_MODEL._replace(checkout=runtime.principal().checkout),
-    )
+    principal = runtime.principal(where.thread)
+    reader = TEXT_MODEL._replace(checkout=runtime.principal().checkout)
     scope_refs = _every_project(store) if where.repository == "*" else None
     memories = search(
         store, principal, env, Query(question.replace("*", " "), _EACH, scope_refs=scope_refs)
@@ -146,7 +144,7 @@ def _every_project(store: Store) -> list[ScopeRef]:
     return [*(ScopeRef(Scope.PROJECT, id_) for id_ in included), USER_SCOPE]
 
 
-def _fitting(items: list[Citation], tokens: int) -> Iterator[Citation]:
+def _within_budget(items: list[Citation], tokens: int) -> Iterator[Citation]:
     for item in items:
         if not item.is_private and (cost := tokens_in(item.label + item.text) + 15) <= tokens:
             tokens -= cost

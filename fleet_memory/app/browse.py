@@ -41,7 +41,7 @@ def browse(
 ) -> Browsed:
     """Return a page of the memories that have the wanted facets, or the best that match a text."""
     if text:
-        selection, shown, reason = _searched(runtime, text, wanted)
+        selection, shown, reason = _search(runtime, text, wanted)
     else:
         selection, reason = Selection(runtime.store, wanted), ""
         records = _page_of(selection, page)
@@ -84,16 +84,6 @@ def details_of(runtime: Runtime, record: Record) -> dict[str, Any]:
     }
 
 
-def overview(runtime: Runtime) -> dict[str, Any]:
-    counts = runtime.store.records.counts()
-    return {
-        "is_wanted": runtime.store.switch.desired().on,
-        "memories": sum(counts.values()),
-        "projects": sum(scope_ref.scope is Scope.PROJECT for scope_ref in counts),
-        "last": next(iter(runtime.store.records.latest_revisions(1)), None),
-    }
-
-
 def project_names(runtime: Runtime) -> dict[str, str]:
     return {project.id: project.name for project in runtime.store.projects.all()}
 
@@ -115,7 +105,7 @@ def _page_of(selection: Selection, page: int) -> Paged[Record]:
     return Paged(selection.page((number - 1) * PAGE, PAGE), number, number * PAGE < total, total)
 
 
-def _searched(
+def _search(
     runtime: Runtime, text: str, wanted: Mapping[Facet, str]
 ) -> tuple[Selection, Paged[Hit], str]:
     store = runtime.store

@@ -3,35 +3,50 @@
 from __future__ import annotations
 
 import itertools
+import os
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from starlette.types import Message
 
 from fleet_memory.adapters import transcripts as said
-from fleet_memory.app.launch import LaunchOptions, launch_index, launch_principal
+from fleet_memory.app.launch import LaunchOptions, launch_index, launch_principal, prepare_launch
 from fleet_memory.capture.recorder import Recorder
 from fleet_memory.core import clock
 from fleet_memory.core.archive_records import Conversation
+from fleet_memory.core.errors import InvalidInput
+from fleet_memory.core.permissions import Access
 from fleet_memory.core.records import ActivityKind
 from fleet_memory.core.text import storable
+from fleet_memory.llm.chat_endpoint import ChatEndpoint
 from fleet_memory.policy.survey import Survey
 from fleet_memory.recall.pack import give_pack
 from fleet_memory.runtime import Runtime
 from fleet_memory.switch.agent_link import link_here
 
 
-class ChatMemory:
-    """Context packs and logging for the chat, which other agents get from a hook and the worker."""
+class Chat:
+    """Its launch and its model, and the packs and logging that other agents get from hooks."""
 
-    def __init__(self, runtime: Runtime, options: LaunchOptions, agent: str, session: str) -> None:
+    def __init__(self, runtime: Runtime, options: LaunchOptions, agent: str, server: str) -> None:
+        """`server` is `URL` or `URL#MODEL`."""
+        adapter = runtime.plugins.agent(agent)
+        if adapter.chat_key_variable is None or options.args:
+            raise InvalidInput(
+                f"--server is not for {adapter.title}, or not with arguments for it."
+            )
+        url, _, model = server.partition("#")
+        self.endpoint = ChatEndpoint(url, runtime.env.get(adapter.chat_key_variable))
+        self.endpoint.model = model or self.endpoint.default_model()
+        self.launch = prepare_launch(runtime, agent, Path.cwd(), options, os.getpid())
+        options = replace(options, access=Access(self.launch.access))
         self._store, self._agent, self._env = runtime.store, agent, runtime.env
         self._principal = partial(launch_principal, runtime, agent, Path.cwd(), options)
-        self._activity = runtime.store.activity(session)
-        self._session = session
+        self._activity = runtime.store.activity(self.launch.session)
         self._turns = itertools.count(1)
-        self._characters = runtime.plugins.agent(agent).prompt_characters
+        self._characters = adapter.prompt_characters
 
     def for_prompt(self, prompt: str) -> str:
         if not self._store.switch.desired().allows(self._agent):
@@ -62,7 +77,7 @@ class ChatMemory:
             for each in message.get("tool_calls") or ():
                 events.append(said.ToolUse(each.get("id", ""), str(each["function"]["name"])))
             events.append(said.Said("assistant", str(message.get("content") or "")))
-        about = Conversation(self._session, self._agent, folder=storable(Path.cwd()))
+        about = Conversation(self.launch.session, self._agent, folder=storable(Path.cwd()))
         self._store.archive(create=True)
         survey = Survey(self._store)
         if survey.note_private(about.id, prompt):

@@ -3,17 +3,24 @@
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from fleet_memory.app.originals import Original, original_elsewhere, original_here
 from fleet_memory.capture.erasure import dependents, derived_from, forget_conversation
-from fleet_memory.capture.transcript_tail import read_new_turns
+from fleet_memory.capture.transcript_tail import (
+    failures,
+    import_transcripts,
+    older_transcripts,
+    read_new_turns,
+)
 from fleet_memory.core.archive_records import ArchiveFilter, Conversation
 from fleet_memory.core.errors import Ambiguous, NotFound
 from fleet_memory.core.memory import Memory
 from fleet_memory.core.text import storable
 from fleet_memory.recall.history import History, Page
 from fleet_memory.runtime import Runtime
+from fleet_memory.transfer.plan import Progress
 from fleet_memory.worker.purge import finish_purges
 
 
@@ -27,11 +34,28 @@ class Forgetting(NamedTuple):
     """The other memories that its agent saved, which go only on request."""
 
 
-def history_of(runtime: Runtime, where: ArchiveFilter, wait: float = 5) -> History:
-    """Return the conversations that whoever is acting may read, with the newest turns logged."""
+class Backfill:
+    """Bringing in the conversations from before logging began."""
+
+    def __init__(self, runtime: Runtime, agents: Sequence[str] = ()) -> None:
+        self._runtime = runtime
+        read_new_turns(runtime)
+        self.files, self.too_old = older_transcripts(runtime, agents)
+
+    def run(self, summarise: bool, progress: Progress) -> tuple[int, list[str]]:
+        """Return how many conversations came in, and why any transcript was not read."""
+        added = import_transcripts(self._runtime, self.files, summarise, progress)
+        return added, failures(self._runtime)
+
+
+def history_of(runtime: Runtime, where: ArchiveFilter, wait: float | None = 5) -> History:
+    """Return the conversations that whoever is acting may read.
+
+    First the newest turns are logged, waiting so long for another reader; with None they are not.
+    """
     if where.source:
         runtime.plugins.agent(where.source)
-    if wait:
+    if wait is not None:
         read_new_turns(runtime, wait)
     return History(runtime.store, runtime.principal(), runtime.env, where)
 
@@ -39,7 +63,7 @@ def history_of(runtime: Runtime, where: ArchiveFilter, wait: float = 5) -> Histo
 def conversation_of(runtime: Runtime, session_id: str) -> Conversation | None:
     """Return a session's conversation, if it is kept."""
     with contextlib.suppress(NotFound, Ambiguous):
-        found = history_of(runtime, ArchiveFilter(), 0).find(session_id)
+        found = history_of(runtime, ArchiveFilter(), None).find(session_id)
         return found if found.id == session_id else None
     return None
 
@@ -48,7 +72,7 @@ def preview_forgetting(runtime: Runtime, given: str) -> Forgetting:
     read_new_turns(runtime)
     # What was built from it outlives a conversation that has expired.
     is_an_id = derived_from(runtime.store, [storable(given)])
-    id_ = given if is_an_id else history_of(runtime, ArchiveFilter(), 0).find(given).id
+    id_ = given if is_an_id else history_of(runtime, ArchiveFilter(), None).find(given).id
     return Forgetting(id_, *dependents(runtime.store, id_))
 
 

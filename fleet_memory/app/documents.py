@@ -5,7 +5,8 @@ from __future__ import annotations
 import itertools
 import os
 import re
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -70,7 +71,7 @@ def add_source(
     source = DocumentSource(
         name or default or stem, kind, storable(location), _scope_ref(runtime, scope), reach
     )
-    return _added(runtime, source, bool(name), every, None, tick)
+    return _add_and_sync(runtime, source, bool(name), every, None, tick)
 
 
 def add_text(runtime: Runtime, text: str, name: str, scope: Scope, replaces: bool = False) -> Added:
@@ -83,7 +84,9 @@ def add_text(runtime: Runtime, text: str, name: str, scope: Scope, replaces: boo
         raise NameTaken(
             f"Other text is named {name} already. Choose another name, or replace it."
         ).at("name")
-    return _added(runtime, source, bool(name), None, [Offered(PASTED, "", lambda: extracted)], None)
+    return _add_and_sync(
+        runtime, source, bool(name), None, [Offered(PASTED, "", lambda: extracted)], None
+    )
 
 
 def _has_other_text(runtime: Runtime, source: DocumentSource, text: str) -> bool:
@@ -144,7 +147,7 @@ def remove_source(runtime: Runtime, source: DocumentSource, forget: bool) -> Non
         runtime.store.put(meta.PURGE_PENDING, new_id())
 
 
-def _added(
+def _add_and_sync(
     runtime: Runtime,
     source: DocumentSource,
     is_named: bool,
@@ -153,10 +156,8 @@ def _added(
     tick: Callable[[int], None] | None,
 ) -> Added:
     refuse_secret(source.name, "The name", "name")
-    documents, name = (
-        runtime.store.archive(create=True).documents,
-        " ".join(storable(source.name).split()),
-    )
+    documents = runtime.store.archive(create=True).documents
+    name = " ".join(storable(source.name).split())
     if not (name and name.isprintable() and len(name) <= 100):
         raise InvalidInput("Give the source a --name of at most 100 plain characters.").at(
             "name", "Give it a name of at most 100 plain characters."
@@ -226,3 +227,9 @@ def _seconds(schedule: str) -> float:
     if not (found := _SCHEDULE.fullmatch(schedule)):
         raise InvalidInput(f"{schedule!r} is no schedule. Write 30m, 12h, 1d, 2w or never.")
     return int(found[1]) * _UNITS[found[2]]
+
+
+def tally(name: str, results: Sequence[Synced]) -> str:
+    counts = Counter(each.status for each in results)
+    words = ", ".join(f"{count:,} {status}" for status, count in counts.items())
+    return f"{name}: {words or 'no documents'}."

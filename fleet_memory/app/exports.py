@@ -7,15 +7,14 @@ from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Protocol
 
 from fleet_memory.adapters.agent import Agent, Source
 from fleet_memory.adapters.manager import Plugins, adapter_errors
 from fleet_memory.adapters.notes.records import NoteStore
-from fleet_memory.app.note_stores import known_stores_at
+from fleet_memory.app.imports import known_stores_at
 from fleet_memory.capture.transcript_tail import conversations_with_transcripts
 from fleet_memory.core.attention import Attention
-from fleet_memory.core.errors import InvalidInput
+from fleet_memory.core.errors import InvalidInput, Outdated
 from fleet_memory.core.memory import Scope, ScopeRef
 from fleet_memory.core.text import counted
 from fleet_memory.platform.locks import locked
@@ -32,61 +31,72 @@ from fleet_memory.transfer.snapshots import Snapshots
 from fleet_memory.transfer.targets import Target, by_folder
 
 Ids = Collection[str] | None
-
-
-class Export(Protocol):
-    def plan(self) -> Plan: ...
-
-    def apply(self, progress: Progress | None = None, only: Ids = None) -> Plan:
-        """Write the export and return its plan. `only` limits it to memories with these ids."""
+"""The ids of the memories to write, or None for all."""
 
 
 def export_targets(plugins: Plugins) -> dict[str, Source]:
     return {name: each for name, each in plugins.sources.items() if _is_a_target(each)}
 
 
-def export_to(
-    runtime: Runtime,
-    name: str,
-    path: Path | None,
-    options: ExportOptions,
-    project: Path | None = None,
-) -> Export:
-    """Return an export to the named target, ready to plan or apply.
-
-    With `project`, a working copy, only that project's memories are written.
-    """
-    if project is None:
-        return _whole_export(runtime, name, path, options)
-    if not project.is_dir():
-        raise InvalidInput(f"{project} is no folder. Name one of the project's working copies.")
-    runtime.cwd = project.resolve()
-    scope_refs = View(runtime.store, runtime.principal()).scope_refs(Scope.PROJECT)
-    return _ProjectExport(_whole_export(runtime, name, path, options), scope_refs)
+def default_options(
+    plugins: Plugins, target: str, project: object, add_only: bool, user_memories: bool
+) -> ExportOptions:
+    """Return the options for a door that has no current folder: with no project, take them all."""
+    # For an agent, `everything` would also bring back the notes that it has deleted.
+    return ExportOptions(add_only, user_memories, project is None and target not in plugins.agents)
 
 
-class _ProjectExport:
-    def __init__(self, whole: Export, scope_refs: Collection[ScopeRef]) -> None:
-        self._whole = whole
-        self._scope_refs = scope_refs
+class Export:
+    def __init__(
+        self,
+        runtime: Runtime,
+        name: str,
+        path: Path | None,
+        options: ExportOptions,
+        project: Path | None = None,
+    ) -> None:
+        """With `project`, a working copy, only that project's memories are written."""
+        self._scope_refs = None
+        if project:
+            if not project.is_dir():
+                step = "Name one of the project's working copies."
+                raise InvalidInput(f"{project} is no folder. {step}")
+            runtime.cwd = project.resolve()
+            self._scope_refs = View(runtime.store, runtime.principal()).scope_refs(Scope.PROJECT)
+        self._whole = _whole_export(runtime, name, path, options)
 
     def plan(self) -> Plan:
         plan = self._whole.plan()
+        if self._scope_refs is None:
+            return plan
         own = {i.key for i in plan.items if i.memory and i.memory.scope_ref in self._scope_refs}
-        return replace(plan.narrowed(own), attention=left_out_of_a_part(self._whole))
+        return self.part_of(replace(plan, attention=[]), own)
 
-    def apply(self, progress: Progress | None = None, only: Ids = None) -> Plan:
-        ids = {item.memory.id for item in self.plan().items if item.memory}
-        return self._whole.apply(progress, ids if only is None else ids & set(only))
+    def part_of(self, plan: Plan, keys: Collection[str]) -> Plan:
+        """Return the plan for these items alone, which says what else such a bundle lacks."""
+        lacks = self._whole.left_out_of_a_part() if isinstance(self._whole, BundleExport) else []
+        return replace(plan.narrowed(keys), attention=lacks or plan.attention)
+
+    def apply(
+        self, progress: Progress | None, seen: Plan | None, keys: Collection[str] | None
+    ) -> Plan:
+        """Write the items with these keys, or else all. Refuse to do more than was `seen`."""
+        is_whole = keys is None and self._scope_refs is None
+        if is_whole and seen is None:
+            return self._whole.apply(progress, None)
+        now = self.plan() if keys is None else self.plan().narrowed(keys)
+        if seen and not now.changes <= seen.changes:
+            raise Outdated(
+                "The memories have changed since this preview, so nothing was written. "
+                "Preview again."
+            )
+        ids = {item.memory.id for item in now.items if item.memory}
+        return self._whole.apply(progress, None if is_whole else ids)
 
 
-def left_out_of_a_part(export: Export) -> list[Attention]:
-    """Return what an export of only some memories lacks, beside the others."""
-    whole = export._whole if isinstance(export, _ProjectExport) else export
-    return whole.left_out_of_a_part() if isinstance(whole, BundleExport) else []
-
-
-def _whole_export(runtime: Runtime, name: str, path: Path | None, options: ExportOptions) -> Export:
+def _whole_export(
+    runtime: Runtime, name: str, path: Path | None, options: ExportOptions
+) -> BundleExport | _WriteBack | _FolderExport:
     targets = export_targets(runtime.plugins)
     target = targets.get(name)
     if target is None:
@@ -132,22 +142,22 @@ class _WriteBack:
     def plan(self) -> Plan:
         if self._chosen:
             return self._exporter().plan()
-        return self._joined([link.plan_write_back(self._options) for link in self._links])
+        return self._join([link.plan_write_back(self._options) for link in self._links])
 
-    def apply(self, progress: Progress | None = None, only: Ids = None) -> Plan:
+    def apply(self, progress: Progress | None, only: Ids) -> Plan:
         with locked(self._runtime.home.lock("switch"), -1):
             if self._chosen:
                 snapshots = Snapshots(self._runtime.store)
                 snapshots.take(self._agent, self._chosen, "before a write-back")
-                return _applied(self._exporter(), progress, only)
-            return self._joined([k.write_back(self._options, progress, only) for k in self._links])
+                return _write(self._exporter(), progress, only)
+            return self._join([k.write_back(self._options, progress, only) for k in self._links])
 
     def _exporter(self) -> Exporter:
         store = self._runtime.store
         targets = by_folder(store, self._chosen)
         return Exporter(store, self._agent, targets, self._options, self._chosen)
 
-    def _joined(self, plans: list[Plan]) -> Plan:
+    def _join(self, plans: list[Plan]) -> Plan:
         return Plan(self._agent.name, [folder for plan in plans for folder in plan.folders])
 
 
@@ -188,16 +198,16 @@ class _FolderExport:
     def plan(self) -> Plan:
         return replace(self._exporter.plan(), attention=self._attention)
 
-    def apply(self, progress: Progress | None = None, only: Ids = None) -> Plan:
+    def apply(self, progress: Progress | None, only: Ids) -> Plan:
         with locked(self._runtime.home.lock("switch"), -1):
-            return replace(_applied(self._exporter, progress, only), attention=self._attention)
+            return replace(_write(self._exporter, progress, only), attention=self._attention)
 
     def _is_shareable(self, scope_ref: ScopeRef) -> bool:
         is_bounded = scope_ref.scope in (Scope.THREAD, Scope.TEAM)
         return not is_bounded and View(self._runtime.store, TEXT_MODEL).may_read(scope_ref)
 
 
-def _applied(exporter: Exporter, progress: Progress | None, only: Ids) -> Plan:
+def _write(exporter: Exporter, progress: Progress | None, only: Ids) -> Plan:
     plan = exporter.plan()
     if only is not None:
         plan = plan.narrowed({i.key for i in plan.items if i.memory and i.memory.id in only})

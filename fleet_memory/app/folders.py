@@ -74,12 +74,12 @@ class Folders:
         return {USER_SCOPE.key: "Every project (user scope)"} | self.choices | named
 
     def key_of(self, scope_key: str) -> str:
-        """Return the key in `places` for a scope key: its folder's, if it has one here."""
+        """Return the key in `scope_refs` for a scope key: its folder's, if it has one here."""
         folders = self._runtime.store.projects.working_copies(scope_key.partition(":")[2])
         return next((key for key, path in self._paths.items() if path in folders), scope_key)
 
     def principal(self, key: str) -> tuple[Principal, Scope]:
-        """Return the principal and scope with which to save a memory to this key of `places`."""
+        """Return the principal and scope for saving a memory to this key of `scope_refs`."""
         if key in self._paths:
             return OWNER._replace(checkout=find_checkout(self._paths[key])), Scope.PROJECT
         if key not in self.scope_refs:

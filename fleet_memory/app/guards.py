@@ -19,7 +19,7 @@ from fleet_memory.core.limits import refuse_secret
 from fleet_memory.core.memory import Memory, Scope
 from fleet_memory.core.properties import listed
 from fleet_memory.core.shell_syntax import split_commands
-from fleet_memory.core.text import shorten, storable
+from fleet_memory.core.text import shorten
 from fleet_memory.core.tool_calls import ToolCall
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.guards import text_hash_of
@@ -39,15 +39,9 @@ class Guard(NamedTuple):
 
 
 def list_guards(runtime: Runtime) -> list[Guard]:
-    found = (
-        (runtime.store.records.get(id_), each)
-        for id_, each in runtime.store.guards.patterns().items()
-    )
-    return [
-        Guard(r.memory, patterns)
-        for r, patterns in found
-        if r and runtime.store.guards.is_in_force(r)
-    ]
+    records, guards = runtime.store.records, runtime.store.guards
+    found = ((records.get(id_), patterns) for id_, patterns in guards.patterns().items())
+    return [Guard(r.memory, patterns) for r, patterns in found if r and guards.is_in_force(r)]
 
 
 def make_guard(runtime: Runtime, name: str, patterns: Sequence[str], scope: Scope | None) -> Guard:
@@ -119,10 +113,7 @@ def advice_on(runtime: Runtime, guard: Guard, earlier: Sequence[Guard]) -> list[
 
 def remove_guard(runtime: Runtime, name: str, scope: Scope | None) -> Guard:
     runtime.require_the_user("ends a guard")
-    record = runtime.store.records.get(storable(name))  # by its id, also from the trash
-    return _set(
-        runtime, record.memory if record else memories_here(runtime).to_change(name, scope), []
-    )
+    return _set(runtime, memories_here(runtime).kept_or_trashed(name, scope), [])
 
 
 def _set(runtime: Runtime, memory: Memory, patterns: list[str]) -> Guard:

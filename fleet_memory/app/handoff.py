@@ -37,7 +37,7 @@ def handoff(
     read_new_turns(runtime)
     brief = brief_of(store, runtime.principal(), conversation, tokens)
     if condense:
-        brief = brief._replace(text=_condensed(runtime, brief.conversation, tokens))
+        brief = brief._replace(text=_condense(runtime, brief.conversation, tokens))
     note_reading(runtime, brief.taints)
     for dialect in store.dialects().values():  # a model may have run the command
         if dialect.shell_variable == dialect.session_variable or dialect.session_meta:
@@ -62,7 +62,7 @@ def continuing_commands(runtime: Runtime, conversation: Conversation) -> dict[st
     }
 
 
-def _condensed(runtime: Runtime, conversation: Conversation, tokens: int) -> str:
+def _condense(runtime: Runtime, conversation: Conversation, tokens: int) -> str:
     model = TEXT_MODEL._replace(checkout=find_checkout(Path(conversation.folder)))
     most = min(tokens * _SOURCE_FACTOR, runtime.settings.model_tokens // 3)
     with ModelRun(runtime, "handoff", ignores_pause=True) as run:

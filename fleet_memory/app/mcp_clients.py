@@ -30,7 +30,3 @@ def client_config(runtime: Runtime, client: str) -> tuple[str, dict[str, Any]]:
         "env": {"HOME": str(runtime.machine.home)},
     }
     return known[name]["file"], {known[name]["key"]: {SERVER_NAME: entry}}
-
-
-def is_switched_on(runtime: Runtime) -> bool:
-    return runtime.store.switch.desired().on

@@ -8,16 +8,11 @@ from itertools import chain
 from pathlib import Path
 
 from fleet_memory.app.links import Neighbour, neighbours
-from fleet_memory.app.revert import revert
-from fleet_memory.app.saving import Draft, Saved, Saver, applied, saving_principal
+from fleet_memory.app.saving import Draft, Saved, Saver, apply_change, saving_principal
 from fleet_memory.core.errors import InvalidInput, NotFound
 from fleet_memory.core.fields import OWN_FIELDS
 from fleet_memory.core.limits import as_words, refuse_secret
-from fleet_memory.core.memory import (
-    Content,
-    Memory,
-    Scope,
-)
+from fleet_memory.core.memory import Content, Memory, Scope
 from fleet_memory.core.patch import Edit, patched
 from fleet_memory.core.properties import as_mapping, listed, tag_key, with_lists
 from fleet_memory.core.records import KEPT, Record, Revision, State
@@ -47,10 +42,14 @@ class Memories:
         """Return the memory as `read` does, but refuse a name that matches several."""
         return self.read(lookup.to_change(self._store, self._principal, name, scope).memory.id)
 
+    def kept_or_trashed(self, name: str, scope: Scope | None = None) -> Memory:
+        """Return the one memory with this name, looking in the trash only if there is none."""
+        is_kept = self.is_taken(name, scope)
+        return self._target(name, scope, KEPT if is_kept else (*KEPT, State.TRASHED)).memory
+
     def history(self, name: str, scope: Scope | None = None) -> list[Revision]:
-        found = lookup.candidates(self._store, self._principal, name, scope)
-        record = found[0] if found else self._target(name, scope, (*KEPT, State.TRASHED))
-        return self._store.records.history(record.memory.id)
+        memory = self.is_taken(name, scope) or self.kept_or_trashed(name, scope)
+        return self._store.records.history(memory.id)
 
     def save(self, draft: Draft) -> Saved:
         return self.save_all([draft])[0]
@@ -135,7 +134,7 @@ class Memories:
 
     def revert(self, name: str, number: int | None = None, scope: Scope | None = None) -> Saved:
         lookup.refresh(self._store, self._principal, name, scope)
-        return Saved(*revert(self._store, self._principal, name, number, scope))
+        return Saved(*_revert(self._store, self._principal, name, number, scope))
 
     def undo(self, change: Revision) -> Memory:
         """Take back a memory's latest change, whatever its kind."""
@@ -157,13 +156,13 @@ class Memories:
 
     def purge(self, name: str, scope: Scope | None = None) -> Memory:
         """Forget a memory, unless it is in the trash already, and erase its text for good."""
-        memory = self.trashed(name, scope)
+        memory = self.move_to_trash(name, scope)
         self._change(Action.PURGE, memory.id, None, lambda m: m.content, states=[State.TRASHED])
         return memory
 
-    def trashed(self, name: str, scope: Scope | None = None) -> Memory:
+    def move_to_trash(self, name: str, scope: Scope | None = None) -> Memory:
         """Forget a memory, unless it is in the trash already, and return it."""
-        if lookup.candidates(self._store, self._principal, name, scope):
+        if self.is_taken(name, scope):
             return self.forget(name, scope)
         return self._target(name, scope, [State.TRASHED]).memory
 
@@ -173,7 +172,7 @@ class Memories:
                 Action.RESTORE, name, scope, lambda m: m.content, states=_RESTORABLE
             ).memory
         except NotFound:
-            if lookup.candidates(self._store, self._principal, name, scope):
+            if self.is_taken(name, scope):
                 raise InvalidInput(
                     f"{name!r} is not forgotten. `fleet-memory revert` brings back earlier text."
                 ) from None
@@ -216,22 +215,17 @@ class Memories:
         states: Sequence[State] = KEPT,
     ) -> Saved:
         lookup.refresh(self._store, self._principal, name, scope)
-        if self._saver.held_id(name, scope) and not lookup.candidates(
-            self._store, self._principal, name, scope
-        ):
+        if self._saver.held_id(name, scope) and not self.is_taken(name, scope):
             raise NotFound(
                 f"{name!r} is held, not saved yet. Saving it again replaces what is held."
             )
         with self._store.writing() as writer:
             current = self._target(name, scope, states).memory
-            seen = (
-                current.revision
-                if revision is None
-                else self._saver.revision_with_the_text_of(revision, current)
-            )
+            seen = self._saver.revision_with_the_text_of(revision, current)
+            seen = current.revision if seen is None else seen
             content = content_for(current)
             change = Change(action, self._principal, current.scope_ref, content, current.id, seen)
-            saved = applied(writer, current, change)
+            saved = apply_change(writer, current, change)
         return self._saver.record_references(saved) if action is Action.SAVE else saved
 
 
@@ -260,3 +254,50 @@ def as_file(memory: Memory) -> bytes:
 
 def content_of_file(path: Path, name: str) -> Content:
     return memory_files.parse(memory_files.read(path), name).content
+
+
+def _revert(
+    store: Store, principal: Principal, name: str, number: int | None, scope: Scope | None
+) -> tuple[Memory, str]:
+    """Revert a memory to revision `number`, and return the memory and the outcome.
+
+    Without a number, undo the last thing that happened to it. Memories merged into it since that
+    revision are restored.
+    """
+    with store.writing() as writer:
+        memory, marks = _resolve_merged(store, principal, name, scope), store.marks
+        fresh = (mark for mark in marks.of(memory.id) if mark.revision == memory.revision)
+        merged = store.records.merged_into(memory.id)
+        merges = {revision for revision, _ in merged}
+        if number is None and memory.revision not in merges and not all(m.dismissed for m in fresh):
+            marks.dismiss(memory.id)
+            return memory._replace(suspect=()), "cleared"
+        number, content = _earlier(store, memory, number, merges)
+        absorbed = (store.records.get(id_) for revision, id_ in merged if revision > number)
+        for other in (record.memory for record in absorbed if record):
+            writer.apply(
+                Change(Action.RESTORE, principal, other.scope_ref, other.content, other.id)
+            )
+        after = writer.apply(Change(Action.REVERT, principal, memory.scope_ref, content, memory.id))
+    changed = after.revision != memory.revision or any(revision > number for revision in merges)
+    return after, "updated" if changed else "unchanged"
+
+
+def _resolve_merged(store: Store, principal: Principal, name: str, scope: Scope | None) -> Memory:
+    """Return the named memory or, if it was merged into another, that other one."""
+    if not lookup.candidates(store, principal, name, scope):
+        for record in lookup.candidates(store, principal, name, scope, [State.TRASHED]):
+            name = store.records.survivor_of(record.memory.id) or name
+    return lookup.to_change(store, principal, name, scope).memory
+
+
+def _earlier(
+    store: Store, memory: Memory, number: int | None, merges: set[int]
+) -> tuple[int, Content]:
+    for revision in reversed(store.records.history(memory.id)):
+        content = revision.content._replace(pinned=memory.pinned, agents=memory.agents)
+        differs = content != memory.content or revision.number + 1 in merges
+        if revision.number == number or (number is None and differs):
+            return revision.number, content
+    wanted = "earlier text" if number is None else f"revision {number}"
+    raise NotFound(f"{memory.name!r} has no {wanted}. `fleet-memory log` lists them.")

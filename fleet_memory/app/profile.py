@@ -43,7 +43,7 @@ def save_profile(memories: Memories, changes: Mapping[str, str]) -> Memory:
     lines = memory.body.split("\n") if memory else []
     for key in (key for key in FIELDS if answers[key] != earlier[key]):
         line = [f"- {FIELDS[key]}: {answers[key]}"] if answers[key] else []
-        lines[_scope_of(key, lines)] = line
+        lines[_lines_of(key, lines)] = line
     if not (body := "\n".join(lines).strip()):
         raise InvalidInput("The profile would be empty. `fleet-memory forget profile` removes one.")
     is_the_users = memory and memory.description != _description(earlier)
@@ -54,7 +54,7 @@ def save_profile(memories: Memories, changes: Mapping[str, str]) -> Memory:
     return memories.pin(NAME, True, Scope.USER)
 
 
-def _scope_of(key: str, lines: list[str]) -> slice:
+def _lines_of(key: str, lines: list[str]) -> slice:
     """Return the slice for this field: its line, or the spot after the last field or at the end."""
     end = len(lines)
     for at, line in enumerate(lines):

@@ -6,7 +6,7 @@ import contextlib
 
 from fleet_memory.app.projects import find_project
 from fleet_memory.core.attention import Attention
-from fleet_memory.core.errors import InvalidInput
+from fleet_memory.core.errors import InvalidInput, Outdated
 from fleet_memory.core.memory import Link, Scope, ScopeRef
 from fleet_memory.core.records import KEPT, ProposalKind, Record, State
 from fleet_memory.core.text import counted
@@ -50,9 +50,8 @@ class ProjectMove:
         }
         for start in range(0, len(ids), _BATCH):
             with self._store.writing() as writer:
-                for record in filter(
-                    None, map(self._store.records.get, ids[start : start + _BATCH])
-                ):
+                batch = map(self._store.records.get, ids[start : start + _BATCH])
+                for record in filter(None, batch):
                     items.append(item := self._judge(record))
                     if item.status is ItemStatus.NEW:
                         memory = record.memory
@@ -127,7 +126,7 @@ class ProjectMove:
 
 
 def move_project(
-    runtime: Runtime, old: str, new: str | None, dry_run: bool = False
+    runtime: Runtime, old: str, new: str | None, dry_run: bool = False, seen: Plan | None = None
 ) -> tuple[Plan, Project]:
     """Carry one project's memories over to another, and return what happened and where to."""
     with runtime.store.dry_run() if dry_run else contextlib.nullcontext():
@@ -138,4 +137,10 @@ def move_project(
                 runtime.require_the_user("moves an excluded project's memories")
         target = find_project(runtime, new, create=True)
         work = ProjectMove(runtime.store, source, target)
+        if seen and _effects(seen) != _effects(work.plan()):
+            raise Outdated("Something has changed since this preview, so nothing was moved.")
         return work.plan() if dry_run else work.apply(), target
+
+
+def _effects(plan: Plan) -> set[tuple[str, ItemStatus, int]]:
+    return {(i.key, i.status, i.memory.revision if i.memory else 0) for i in plan.items}

@@ -181,10 +181,8 @@ def patch_for(
     runtime: Runtime, name: str, scope: Scope | None = None, thread: str = "", file: str = ""
 ) -> str:
     """Return a patch that adds one memory to the repository's docs. Nothing there is changed."""
-    memory, checkout = (
-        memories_here(runtime, thread).to_change(name, scope),
-        runtime.principal().checkout,
-    )
+    memory = memories_here(runtime, thread).to_change(name, scope)
+    checkout = runtime.principal().checkout
     if not (checkout and checkout.git_dir):
         raise InvalidInput("This folder is in no git repository.")
     with runtime.store.transaction():

@@ -57,7 +57,7 @@ def purge_memory(
     store, memories = runtime.store, memories_here(runtime, thread)
     with tolerating(is_damage):
         read_new_turns(runtime)
-    trashed = memories.trashed(name, scope)
+    trashed = memories.move_to_trash(name, scope)
     trace = trace_of(store, trashed.id)
     memory = memories.purge(trashed.id)
     if unlogged := list(_unlogged_entries(store, trace)):

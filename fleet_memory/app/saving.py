@@ -82,7 +82,7 @@ class Saver:
                 for one, other in zip(given, drafts, strict=True)
             }
             saved = [
-                applied(writer, current, self._saving(draft, current, ids))
+                apply_change(writer, current, self._change_for(draft, current, ids))
                 for draft, current in zip(drafts, currents, strict=True)
             ]
         return list(map(self.record_references, saved))
@@ -133,7 +133,7 @@ class Saver:
             raise missing_revision(draft.name)
         return lookup.only(found).memory if found else None
 
-    def _saving(self, draft: Draft, current: Memory | None, ids: Mapping[str, str]) -> Change:
+    def _change_for(self, draft: Draft, current: Memory | None, ids: Mapping[str, str]) -> Change:
         content = current.content if current else Content(draft.name, "", "", agents=draft.agents)
         content = content._replace(
             description=draft.description, body=draft.body, type=draft.type or content.type
@@ -232,7 +232,7 @@ def saving_principal(runtime: Runtime, thread: str) -> Principal:
     )
 
 
-def applied(writer: Writer, before: Memory | None, change: Change) -> Saved:
+def apply_change(writer: Writer, before: Memory | None, change: Change) -> Saved:
     after = writer.apply(change)
     if after.id in writer.held:
         return Saved(after, "held")

@@ -1,13 +1,34 @@
-"""The agents' sessions, and what each was given, read and saved."""
+"""The agents' sessions, and what each was given, read and saved: in sum, or prompt by prompt."""
 
 from __future__ import annotations
 
-from fleet_memory.app.session_account import Account, account_of, events_of_session
+import itertools
+import os
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from fleet_memory.app.session_account import HEADINGS, Account, account_of, events_of_session
+from fleet_memory.core.archive_records import ConversationEntry
 from fleet_memory.core.errors import NotFound
-from fleet_memory.core.records import Session
+from fleet_memory.core.memory import Memory
+from fleet_memory.core.records import ActivityKind, ProposalKind, Reason, Session, State
 from fleet_memory.core.text import storable
+from fleet_memory.recall.relevance import REASON_WORDING
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.activity import ActivityEvent
+
+_HEADINGS = HEADINGS | {
+    "index": "Given at the start",
+    "named": "Only named at the start",
+    "pack": "Given with the prompt",
+    "tool": "Given with a tool call",
+    "guard": "A guard stopped a call",
+    "turn": "Prompt",
+    "compaction": "The context was compacted",
+    "command": "Changed by your command",
+}
+_SAME_PROMPT = 10.0
+"""Seconds within which a transcript's prompt and a hook's are taken to be the same one."""
 
 
 def list_sessions(runtime: Runtime, most: int, prefix: str = "") -> list[Session]:
@@ -26,11 +47,6 @@ def session_account(runtime: Runtime, prefix: str) -> tuple[Session, Account]:
     return session, account_of(runtime.store, session)
 
 
-def session_events(runtime: Runtime, prefix: str) -> tuple[Session, list[ActivityEvent]]:
-    session = _find(runtime, prefix)
-    return session, events_of_session(runtime.store, session)
-
-
 def _find(runtime: Runtime, prefix: str) -> Session:
     store, session = runtime.store, next(iter(list_sessions(runtime, 1, prefix)), None)
     # An outside caller is known by its tool calls alone.
@@ -39,3 +55,78 @@ def _find(runtime: Runtime, prefix: str) -> Session:
     if session is None:
         raise NotFound("There is no such session. `fleet-memory sessions` lists them.")
     return session
+
+
+class Subject(NamedTuple):
+    """A memory that a step is about."""
+
+    name: str
+    memory: Memory | None
+    """None if it is only proposed, or was erased."""
+    why: str
+
+
+class Step(NamedTuple):
+    event: ActivityEvent
+    heading: str
+    subjects: list[Subject]
+    prompt: ConversationEntry | None
+
+
+class Timeline:
+    def __init__(self, runtime: Runtime, prefix: str) -> None:
+        self._store, self.session = runtime.store, _find(runtime, prefix)
+        self._everything = events_of_session(self._store, self.session)
+        self._is_forgotten = self.session.id in self._store.derivations.forgotten()
+        self.events = [
+            event
+            for event in self._everything
+            if event.kind in _HEADINGS and (event.kind is not ActivityKind.THREAD or event.tokens)
+        ]
+        """The events that a person would count as steps."""
+
+    @property
+    def can_be_continued(self) -> bool:
+        """Whether the session has work whose transcript is still there for a brief."""
+        has_a_turn = any(event.kind is ActivityKind.TURN for event in self.events)
+        return has_a_turn and not self._is_forgotten and os.path.exists(self.session.transcript)
+
+    def steps(self, events: Sequence[ActivityEvent]) -> list[Step]:
+        """Describe some of the events. A prompt's words come from the conversation log."""
+        store = self._store
+        prompts = (
+            [] if self._is_forgotten else store.archive().conversations.prompts(self.session.id)
+        )
+        whole = {
+            each for e in self._everything if e.kind is ActivityKind.WHOLE for each in e.memory_ids
+        }
+        proposals = store.proposals.all(ProposalKind.HELD)
+        held = {c.memory_id: c.content.name for p in proposals for c in p.changes if c.content}
+
+        def subject(event: ActivityEvent, id_: str, reason: Reason | None) -> Subject | None:
+            why = REASON_WORDING[reason] if reason else ""
+            if event.kind is ActivityKind.INDEX:
+                why = "whole" if id_ in whole else "one line"
+            elif event.kind is ActivityKind.HELD:
+                why = "waits in Review" if id_ in held else ""
+            if (record := store.records.get(id_)) and record.state is not State.PURGED:
+                return Subject(record.memory.name, record.memory, why)
+            if event.kind is ActivityKind.HELD and not record:
+                return Subject(held.get(id_, "A change that was rejected"), None, why)
+            if id_.startswith(("document:", "conversation:")):  # as `Passage.id` writes it
+                kind, source, _ = id_.split(":", 2)
+                return Subject(f"A passage of a {kind}", None, source)
+            return Subject("An erased memory", None, "") if record else None
+
+        steps = []
+        for event in events:
+            pairs = itertools.zip_longest(event.memory_ids, event.reasons)
+            subjects = list(filter(None, (subject(event, *pair) for pair in pairs)))
+            prompt = _prompt_at(prompts, event.at) if event.kind is ActivityKind.TURN else None
+            steps.append(Step(event, _HEADINGS[event.kind], subjects, prompt))
+        return steps
+
+
+def _prompt_at(prompts: list[ConversationEntry], moment: float) -> ConversationEntry | None:
+    nearest = min(prompts, key=lambda each: abs(each.at - moment), default=None)
+    return nearest if nearest and abs(nearest.at - moment) <= _SAME_PROMPT else None

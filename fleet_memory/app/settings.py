@@ -61,10 +61,8 @@ def summary_offer(runtime: Runtime) -> tuple[str, str] | None:
         return None
     for name in dict.fromkeys(name for name, _ in store.switch.roots_on()):
         with contextlib.suppress(InvalidInput):  # it cannot answer one-shot prompts
-            agent, model = (
-                runtime.plugins.agent(name),
-                runtime.plugins.text_model(name, runtime.machine),
-            )
+            agent = runtime.plugins.agent(name)
+            model = runtime.plugins.text_model(name, runtime.machine)
             if agent.find_program(runtime.machine):
                 return name, (
                     f"{agent.title} could summarise your conversations into memories. That sends "

@@ -128,6 +128,21 @@ def overall_phase(runtime: Runtime) -> Phase:
     return Phase.ON if runtime.store.switch.desired().on else Phase.OFF
 
 
+def is_switched_on(runtime: Runtime) -> bool:
+    """Return what the user last asked for, which the phase may not have reached yet."""
+    return runtime.store.switch.desired().on
+
+
+def store_totals(runtime: Runtime) -> dict[str, Any]:
+    """Return the fields of `Status` that are quick to count in any store."""
+    counts = runtime.store.records.counts()
+    return {
+        "memories": sum(counts.values()),
+        "projects": sum(scope_ref.scope is Scope.PROJECT for scope_ref in counts),
+        "last_change": next(iter(runtime.store.records.latest_revisions(1)), None),
+    }
+
+
 def current_status(runtime: Runtime, just_switched: bool = False) -> Status:
     """Return the current status.
 
@@ -186,13 +201,11 @@ def current_status(runtime: Runtime, just_switched: bool = False) -> Status:
             attention.append(Attention("config", f"{link.agent.title}: {describe(error)}"))
     starts = session_starts(runtime, hooked)
     attention += (item for start in starts for item in start.attention())
-    counts = runtime.store.records.counts()
+    summaries = "on" if runtime.settings.model else "no_model"
     return Status(
         phase=phase,
         attention=list(dict.fromkeys(attention)),
-        memories=sum(counts.values()),
-        projects=sum(scope_ref.scope is Scope.PROJECT for scope_ref in counts),
-        last_change=next(iter(runtime.store.records.latest_revisions(1)), None),
+        **store_totals(runtime),
         agents=agents,
         search=search_state(runtime.store, runtime.env),
         limited_launches=[
@@ -206,11 +219,7 @@ def current_status(runtime: Runtime, just_switched: bool = False) -> Status:
         teams=teams,
         review=counts_for_status(runtime),
         starts=starts,
-        summaries="off"
-        if not runtime.settings.remember_conversations
-        else "on"
-        if runtime.settings.model
-        else "no_model",
+        summaries=summaries if runtime.settings.remember_conversations else "off",
         last_model_run=next(iter(runtime.store.model_runs.latest(1)), None),
     )
 
@@ -220,9 +229,7 @@ def _agent_status(
 ) -> AgentStatus:
     limit = runtime.store.settings().permissions(state.agent)
     is_on = runtime.store.switch.desired().allows(state.agent)
-    is_guarded = (
-        link.agent.is_guarded or link.agent.chat_key_variable
-    )  # our chat has only our tools
+    is_guarded = link.agent.is_guarded or link.agent.chat_key_variable  # a chat has only our tools
     return AgentStatus(
         access=limit.access,
         allowed=limit.access if is_on else Access.NONE,

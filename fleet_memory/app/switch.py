@@ -11,7 +11,13 @@ from fleet_memory.platform.log import log
 from fleet_memory.recall.model_download import obtain_model
 from fleet_memory.runtime import Runtime
 from fleet_memory.switch.machine import Switch
-from fleet_memory.switch.preview import Preview, preview_off, preview_on, preview_repair
+from fleet_memory.switch.preview import (
+    Preview,
+    preview_off,
+    preview_on,
+    preview_repair,
+    states_to_switch_off,
+)
 from fleet_memory.switch.profiles import ProfileState, ProfileStates
 from fleet_memory.transfer.export_plan import ExportOptions
 from fleet_memory.transfer.plan import Plan
@@ -36,11 +42,14 @@ class Flipped(NamedTuple):
 def preview_switch(runtime: Runtime, wanted: SwitchRequest) -> Preview:
     if wanted.goal == "on":
         return preview_on(runtime, wanted.agents, wanted.standalone)
-    return (
-        preview_off(runtime, wanted.agents, wanted.options)
-        if wanted.goal == "off"
-        else preview_repair(runtime)
-    )
+    if wanted.goal == "off":
+        return preview_off(runtime, wanted.agents, wanted.options)
+    return preview_repair(runtime)
+
+
+def has_work_to_switch_off(runtime: Runtime, agents: Sequence[str]) -> bool:
+    """Return whether `off` has something to do, and so needs our home even if that is gone."""
+    return bool(states_to_switch_off(runtime, agents))
 
 
 def flip_switch(

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from fleet_memory.core.errors import InvalidInput
+from fleet_memory.core.records import RunRecord
 from fleet_memory.llm.endpoint_model import EndpointModel, store_key
-from fleet_memory.llm.model_run import SENT
+from fleet_memory.llm.model_run import SENT, pause_message
 from fleet_memory.runtime import Runtime
+
+_SHOWN_RUNS = 10
 
 
 def disclosure(runtime: Runtime) -> Iterator[str]:
@@ -25,6 +29,18 @@ def disclosure(runtime: Runtime) -> Iterator[str]:
     for key, what in SENT.items():
         state = "on" if runtime.settings.value(key) else "off"
         yield f"  while {key} is on (it is {state}): {what}"
+
+
+class ModelUse(NamedTuple):
+    runs: list[RunRecord]
+    pause_reason: str | None
+    pause_notice: str
+
+
+def model_use(runtime: Runtime) -> ModelUse:
+    runs = runtime.store.model_runs
+    pause = runs.pause_of(runtime.settings.model)
+    return ModelUse(runs.latest(_SHOWN_RUNS), pause.reason if pause else None, pause_message(pause))
 
 
 def keyed_host(runtime: Runtime) -> str:

@@ -48,16 +48,8 @@ def open_thread(runtime: Runtime, name: str, brief: str = "") -> None:
     if brief.strip():
         memories = memories_here(runtime, name)
         earlier = memories.is_taken(BRIEF, Scope.THREAD)
-        memories.save(
-            Draft(
-                BRIEF,
-                shorten(first_line(brief), 200),
-                brief,
-                Scope.THREAD,
-                None,
-                earlier.revision if earlier else None,
-            )
-        )
+        draft = Draft(BRIEF, shorten(first_line(brief), 200), brief, Scope.THREAD)
+        memories.save(draft._replace(revision=earlier.revision if earlier else None))
     runtime.store.threads.open(name)
 
 
@@ -101,10 +93,6 @@ def _reason(memory: Memory, usage: Usage) -> str:
         return "an agent confirmed it"
     if usage.reads:
         return "an agent looked it up"
-    return (
-        "it is a preference or a correction"
-        if memory.type in PREFERENCE_TYPES
-        else "an agent saved it, and none doubted it"
-        if memory.author.session
-        else ""
-    )
+    if memory.type in PREFERENCE_TYPES:
+        return "it is a preference or a correction"
+    return "an agent saved it, and none doubted it" if memory.author.session else ""

@@ -1,25 +1,31 @@
-"""Background work as the user sees it: the jobs, and the runs of the text model."""
+"""Background work as the user sees it: the worker and its jobs."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
-from fleet_memory.core.records import RunRecord
+from fleet_memory.core.errors import NotFound
+from fleet_memory.platform.home import Home
+from fleet_memory.platform.worker import close_inherited_files
 from fleet_memory.recall.embedding_status import search_state
 from fleet_memory.runtime import Runtime
-from fleet_memory.store.model_runs import Pause
-from fleet_memory.worker.jobs import JOBS, Job, JobResult, run_job, wait_for_worker
+from fleet_memory.worker.jobs import JOBS, JobResult, recent_work, run_job, wait_for_worker
+
+if TYPE_CHECKING:
+    from fleet_memory.worker.loop import HookAnswerer
 
 
-def model_runs(runtime: Runtime, most: int) -> tuple[list[RunRecord], Pause | None]:
-    """Return the text model's latest runs, and its pause if it has one."""
-    return runtime.store.model_runs.latest(most), runtime.store.model_runs.pause_of(
-        runtime.settings.model
-    )
+def job_results(runtime: Runtime) -> dict[str, JobResult | None]:
+    """Return each job's name with its last result."""
+    recent = recent_work(runtime)
+    return {job.name: recent.get(job.name) for job in JOBS}
 
 
-def run_queued(runtime: Runtime, jobs: Sequence[Job] = JOBS) -> dict[str, JobResult]:
-    """Run at once each job that has something queued, which is also what the settings allow."""
+def run_queued(runtime: Runtime, name: str = "") -> dict[str, JobResult]:
+    """Run the named job, or else all, if something is queued for it that the settings allow."""
+    if not (jobs := [job for job in JOBS if name in ("", job.name)]):
+        raise NotFound("There is no such job.")
     return {job.name: run_job(runtime, job, True) for job in jobs if job.queued(runtime, True)}
 
 
@@ -27,3 +33,11 @@ def wait_until_idle(runtime: Runtime) -> str:
     """Wait until no job is due, and return how search stands."""
     wait_for_worker(runtime)
     return search_state(runtime.store, runtime.env)
+
+
+def become_worker(home: Home, env: Mapping[str, str], has_lock: bool, answer: HookAnswerer) -> None:
+    """Run the worker in this process. `answer` handles the hooks that are forwarded to it."""
+    from fleet_memory.worker.loop import run_worker  # only the worker needs all of that
+
+    close_inherited_files()
+    run_worker(home, env, has_lock, answer)

@@ -1,35 +1,31 @@
 """`ask` and `profile`."""
 
-from __future__ import annotations
-
 from typing import Annotated, Any
 
 import typer
+from typer import Argument, Option
 
 from fleet_memory.app.ask import Citation, ask
 from fleet_memory.app.memories import memories_here
 from fleet_memory.app.profile import FIELDS, read_profile, save_profile
-from fleet_memory.cli.invocation import Invocation, command
+from fleet_memory.cli.invocation import Invocation, command, incomplete_note
 from fleet_memory.cli.options import Automation, Thread
 from fleet_memory.core.archive_records import ArchiveFilter
 from fleet_memory.core.text import shorten
 
 app = typer.Typer(rich_markup_mode=None)
 
-Answer = Annotated[str | None, typer.Option(help="An empty one takes it away.")]
+Answer = Annotated[str | None, Option(help="An empty one takes it away.")]
 
 
-@command(app, "ask")
+@command(app, "ask", example="why did we drop redis")
 def ask_(
     call: Invocation,
-    question: Annotated[list[str], typer.Argument(help="In your own words.")],
+    question: Annotated[list[str], Argument(help="In your own words.")],
     automation: Automation = False,
     thread: Thread = "",
 ) -> None:
-    """Answer from memories, documents and conversations, citing each one used.
-
-    Example: fleet-memory ask why did we drop redis
-    """
+    """Answer from memories, documents and conversations, citing each one used."""
     with call.runtime(create=False) as runtime:
         answer = ask(
             runtime, " ".join(question), ArchiveFilter(thread=thread, automation=automation)
@@ -40,11 +36,7 @@ def ask_(
         lines.append(
             f"[{item.number}] {item.label}\n    {shorten(' '.join(item.text.split()), 400)}"
         )
-    lines += (
-        [f"Incomplete, so more may exist: {answer.incomplete_reason}."]
-        if answer.incomplete_reason
-        else []
-    )
+    lines += incomplete_note(answer.incomplete_reason)
     result = {"answer": answer.text, "note": answer.note, "complete": not answer.incomplete_reason}
     found = {
         "citations": list(map(_json, answer.cited)),
@@ -53,7 +45,7 @@ def ask_(
     call.result(result | found, lines)
 
 
-@command(app, "profile")
+@command(app, "profile", example='--role "backend developer" --communication "short answers"')
 def profile(
     call: Invocation,
     name: Answer = None,
@@ -63,10 +55,7 @@ def profile(
     projects: Answer = None,
     avoid: Answer = None,
 ) -> None:
-    """Tell every agent who you are. At a terminal it is a form; it is saved as a pinned memory.
-
-    Example: fleet-memory profile --role "backend developer" --communication "short answers"
-    """
+    """Tell every agent who you are. At a terminal it is a form; it is saved as a pinned memory."""
     given = zip(FIELDS, (name, role, communication, goals, projects, avoid), strict=True)
     changes = {key: value for key, value in given if value is not None}
     is_a_form = not changes and call.can_ask and not call.as_json

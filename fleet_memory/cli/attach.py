@@ -1,12 +1,11 @@
 """The `attach` command, for containers and CI."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 from typing import Annotated
 
 import typer
+from typer import Argument
 
 from fleet_memory.adapters.machine import Machine
 from fleet_memory.app import throwaway
@@ -26,11 +25,11 @@ app = typer.Typer(rich_markup_mode=None)
 _REMOTE, _KEY, _CODE = "FLEET_MEMORY_REMOTE", "FLEET_MEMORY_KEY", "FLEET_MEMORY_CODE"
 
 
-@command(app, "attach")
+@command(app, "attach", example='claude -- -p "fix the build"')
 def attach(
     call: Invocation,
     agent: Annotated[
-        str, typer.Argument(help="The agent to run. Without one, all are switched on.")
+        str, Argument(help="The agent to run. Without one, all are switched on.")
     ] = "",
     args: AgentArgs = None,
 ) -> None:
@@ -38,8 +37,6 @@ def attach(
 
     It reads FLEET_MEMORY_REMOTE and FLEET_MEMORY_KEY, and for an encrypted remote
     FLEET_MEMORY_CODE.
-
-    Example: fleet-memory attach claude -- -p "fix the build"
     """
     # Neither the agent nor the worker needs them.
     url, key, code = (os.environ.pop(name, "").strip() for name in (_REMOTE, _KEY, _CODE))

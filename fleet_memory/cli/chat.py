@@ -1,24 +1,17 @@
 """`run AGENT --server URL`: a terminal chat in which the model can call the memory tools."""
 
-from __future__ import annotations
-
 import contextlib
 import json
-import os
 import sys
 from collections.abc import Iterator
-from dataclasses import replace
-from pathlib import Path
 
 from fleet_memory.adapters.text_model import ModelFailed
-from fleet_memory.app.chat import ChatMemory
-from fleet_memory.app.launch import LaunchOptions, prepare_launch
+from fleet_memory.app.chat import Chat
+from fleet_memory.app.launch import LaunchOptions
 from fleet_memory.app.sessions import end_session
 from fleet_memory.cli.invocation import Invocation
-from fleet_memory.core.errors import InvalidInput
-from fleet_memory.core.permissions import Access
 from fleet_memory.core.text import shorten
-from fleet_memory.llm.chat_endpoint import ChatEndpoint, Message, ToolCall
+from fleet_memory.llm.chat_endpoint import Message, ToolCall
 from fleet_memory.mcp.definitions import INSTRUCTIONS, TOOLS
 from fleet_memory.mcp.protocol import Server
 
@@ -40,44 +33,30 @@ _FUNCTIONS: list[Message] = [
 
 def chat(call: Invocation, name: str, url: str, options: LaunchOptions) -> None:
     with call.runtime() as runtime:
-        agent = runtime.plugins.agent(name)
-        if agent.chat_key_variable is None or options.args:
-            raise InvalidInput(f"--server is not for {agent.title}, or not with arguments for it.")
-        url, _, model = url.partition("#")
-        endpoint = ChatEndpoint(url, os.environ.get(agent.chat_key_variable))
-        endpoint.model = model or endpoint.default_model()
-        launch = prepare_launch(runtime, name, Path.cwd(), options, os.getpid())
-        messages: list[Message] = []
-        options = replace(options, access=Access(launch.access))
-        recall = ChatMemory(runtime, options, name, launch.session)
+        session = Chat(runtime, options, name, url)
+        launch, messages = session.launch, list[Message]()
         if launch.has_memory:
-            system = f"{recall.opening(runtime)}\n\n{INSTRUCTIONS}".strip()
+            system = f"{session.opening(runtime)}\n\n{INSTRUCTIONS}".strip()
             messages.append({"role": "system", "content": system})
         call.warn(*launch.limits)
         about = {"agent": name, "launch": launch.session, "sealed": "yes"}
         tools = Server({"home": str(call.home.root), **about})
-        with endpoint, contextlib.closing(tools), contextlib.suppress(KeyboardInterrupt):
-            conversation = _Dialogue(call, endpoint, tools if launch.has_memory else None, recall)
-            conversation.hold(messages)
+        with session.endpoint, contextlib.closing(tools), contextlib.suppress(KeyboardInterrupt):
+            _Dialogue(call, session, tools if launch.has_memory else None).hold(messages)
         end_session(runtime, launch.session)
 
 
 class _Dialogue:
-    def __init__(
-        self, call: Invocation, endpoint: ChatEndpoint, tools: Server | None, recall: ChatMemory
-    ) -> None:
-        self._recall = recall
-        self._call = call
-        self._endpoint = endpoint
-        self._tools = tools
+    def __init__(self, call: Invocation, chat: Chat, tools: Server | None) -> None:
+        self._call, self._chat, self._tools = call, chat, tools
 
     def hold(self, messages: list[Message]) -> None:
         for prompt in _prompts():
             try:
-                content = f"{self._recall.for_prompt(prompt)}\n\n{prompt}".strip()
+                content = f"{self._chat.for_prompt(prompt)}\n\n{prompt}".strip()
                 earlier = len(messages) + 1
                 messages = self._turn([*messages, {"role": "user", "content": content}])
-                self._recall.keep(prompt, messages[earlier:])
+                self._chat.keep(prompt, messages[earlier:])
             except ModelFailed as error:
                 if not sys.stdin.isatty():
                     raise
@@ -85,7 +64,7 @@ class _Dialogue:
 
     def _turn(self, messages: list[Message]) -> list[Message]:
         for _ in range(_MOST_ROUNDS):
-            reply = self._endpoint.reply(messages, _FUNCTIONS if self._tools else [])
+            reply = self._chat.endpoint.reply(messages, _FUNCTIONS if self._tools else [])
             messages.append(reply.message)
             if reply.text:
                 self._call.say(reply.text)

@@ -1,10 +1,9 @@
-from __future__ import annotations
-
 import sqlite3
 from collections.abc import Iterator
 from typing import Annotated
 
 import typer
+from typer import Option
 
 from fleet_memory.app.doctor import (
     Finding,
@@ -13,27 +12,23 @@ from fleet_memory.app.doctor import (
     findings_of_failure,
     repair_databases,
 )
-from fleet_memory.app.switch import SwitchRequest, flip_switch
+from fleet_memory.app.switch import SwitchRequest, flip_switch, preview_switch
 from fleet_memory.cli import output
 from fleet_memory.cli.invocation import DryRun, Invocation, command
 from fleet_memory.core.errors import StoreUnavailable
 from fleet_memory.platform.log import read_log
 from fleet_memory.runtime import Runtime
-from fleet_memory.switch.preview import preview_repair
 
 app = typer.Typer(rich_markup_mode=None)
 
 
-@command(app, "doctor")
+@command(app, "doctor", example="--fix")
 def doctor(
     call: Invocation,
-    fix: Annotated[bool, typer.Option("--fix", help="Repair our entries and databases.")] = False,
+    fix: Annotated[bool, Option("--fix", help="Repair our entries and databases.")] = False,
     dry_run: DryRun = False,
 ) -> None:
-    """Check the databases, start each agent's server and hooks, and report what is wrong.
-
-    Example: fleet-memory doctor --fix
-    """
+    """Check the databases, start each agent's server and hooks, and report what is wrong."""
     repairs = repair_databases(call.home, dry_run) if fix else []
     if dry_run:
         call.say(*(f"With --fix: {line}" for line in repairs))
@@ -54,21 +49,17 @@ def doctor(
     raise typer.Exit(0 if works else 1)
 
 
-@command(app, "logs")
+@command(app, "logs", example="--lines 20")
 def logs(
-    call: Invocation,
-    lines: Annotated[int, typer.Option(min=1, help="How many, from the end.")] = 100,
+    call: Invocation, lines: Annotated[int, Option(min=1, help="How many, from the end.")] = 100
 ) -> None:
-    """Show the log. It holds what was done and what failed, and never any of your text.
-
-    Example: fleet-memory logs --lines 20
-    """
+    """Show the log. It holds what was done and what failed, and never any of your text."""
     found = read_log(call.home)[-lines:]
     call.result({"path": str(call.home.log), "lines": found}, found or ["Nothing is logged yet."])
 
 
 def _repair(call: Invocation, runtime: Runtime, dry_run: bool) -> None:
-    preview = preview_repair(runtime)
+    preview = preview_switch(runtime, SwitchRequest("repair"))
     call.say(*output.preview_lines(preview, True, runtime.machine.home, diff=True))
     if dry_run:
         return

@@ -1,11 +1,9 @@
-from __future__ import annotations
-
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from enum import StrEnum
 from typing import Annotated
 
 import typer
+from typer import Argument, Option
 
 from fleet_memory.app.documents import (
     NameTaken,
@@ -18,9 +16,10 @@ from fleet_memory.app.documents import (
     read_document,
     refresh_source,
     remove_source,
+    tally,
 )
 from fleet_memory.cli.groups import group
-from fleet_memory.cli.invocation import Invocation, command, read_input
+from fleet_memory.cli.invocation import Invocation, command, incomplete_note, read_input
 from fleet_memory.cli.options import AllProjects, Since, Until
 from fleet_memory.core import clock, words
 from fleet_memory.core.archive_records import NEVER, ArchiveFilter, DocumentSource
@@ -39,7 +38,7 @@ documents = group(
     "add ~/handbook",
 )
 
-Source = Annotated[str, typer.Argument(help="A source's name.")]
+Source = Annotated[str, Argument(help="A source's name.")]
 
 
 class SourceKind(StrEnum):
@@ -50,12 +49,9 @@ class SourceKind(StrEnum):
     GIT = "git"
 
 
-@command(documents, "list")
+@command(documents, "list", example="--all")
 def list_(call: Invocation, everywhere: AllProjects = False) -> None:
-    """List the sources of this project and of user scope.
-
-    Example: fleet-memory documents list --all
-    """
+    """List the sources of this project and of user scope."""
     with call.runtime(create=False) as runtime:
         sources = counts = list_sources(runtime, everywhere)
     lines = [line for each in sources for line in _source_lines(each, counts[each])]
@@ -65,29 +61,20 @@ def list_(call: Invocation, everywhere: AllProjects = False) -> None:
     )
 
 
-@command(documents, "add")
+@command(documents, "add", example="https://example.org/feed.xml --every 1d")
 def add(
     call: Invocation,
-    location: Annotated[
-        str | None, typer.Argument(help="A path or an address; - reads stdin.")
-    ] = None,
-    text: Annotated[str | None, typer.Option(help="Pasted text instead.")] = None,
-    name: Annotated[str, typer.Option(help="What to call the source.")] = "",
-    kind: Annotated[
-        SourceKind | None, typer.Option(help="If it is not recognised by itself.")
-    ] = None,
-    scope: Annotated[
-        Scope, typer.Option(case_sensitive=False, help="project or user.")
-    ] = Scope.PROJECT,
-    every: Annotated[str | None, typer.Option(help="Sync it this often: 12h, 1d, never.")] = None,
+    location: Annotated[str | None, Argument(help="A path or an address; - reads stdin.")] = None,
+    text: Annotated[str | None, Option(help="Pasted text instead.")] = None,
+    name: Annotated[str, Option(help="What to call the source.")] = "",
+    kind: Annotated[SourceKind | None, Option(help="If it is not recognised by itself.")] = None,
+    scope: Annotated[Scope, Option(case_sensitive=False, help="project or user.")] = Scope.PROJECT,
+    every: Annotated[str | None, Option(help="Sync it this often: 12h, 1d, never.")] = None,
     replace: Annotated[
-        bool, typer.Option("--replace", help="Replace the pasted text that has this name.")
+        bool, Option("--replace", help="Replace the pasted text that has this name.")
     ] = False,
 ) -> None:
-    """Add text, a file or folder, a web page, a git repository or a feed.
-
-    Example: fleet-memory documents add https://example.org/feed.xml --every 1d
-    """
+    """Add text, a file or folder, a web page, a git repository or a feed."""
 
     if (location is None) == (text is None):
         raise typer.BadParameter("Give a path or an address, or else --text.")
@@ -108,14 +95,11 @@ def add(
     call.result(data, _result_lines(source, results))
 
 
-@command(documents, "sync")
+@command(documents, "sync", example="handbook")
 def sync(
-    call: Invocation, name: Annotated[str | None, typer.Argument(help="Default: all here.")] = None
+    call: Invocation, name: Annotated[str | None, Argument(help="Default: all here.")] = None
 ) -> None:
-    """Read a source again. What has not changed is not stored again.
-
-    Example: fleet-memory documents sync handbook
-    """
+    """Read a source again. What has not changed is not stored again."""
 
     items, failed, lines = [], [], list[str]()
     with call.runtime(create=False) as runtime:
@@ -134,16 +118,13 @@ def sync(
         raise typer.Exit(1)
 
 
-@command(documents, "remove")
+@command(documents, "remove", example="handbook --forget")
 def remove(
     call: Invocation,
     name: Source,
-    forget: Annotated[bool, typer.Option("--forget", help="Erase what it brought.")] = False,
+    forget: Annotated[bool, Option("--forget", help="Erase what it brought.")] = False,
 ) -> None:
-    """Stop syncing a source, and if you like forget its documents.
-
-    Example: fleet-memory documents remove handbook --forget
-    """
+    """Stop syncing a source, and if you like forget its documents."""
 
     with call.runtime(create=False) as runtime:
         remove_source(runtime, find_source(runtime, name), forget)
@@ -151,48 +132,38 @@ def remove(
     call.result({"name": name, "forgotten": forget}, [f"Removed {name}. Its documents {fate}."])
 
 
-@command(documents, "search")
+@command(documents, "search", example="refund rules --source handbook")
 def search(
     call: Invocation,
-    query: Annotated[list[str], typer.Argument(help="Any words.")],
-    source: Annotated[str, typer.Option(help="Only this source.")] = "",
-    folder: Annotated[str, typer.Option(help="Only this folder of a source.")] = "",
+    query: Annotated[list[str], Argument(help="Any words.")],
+    source: Annotated[str, Option(help="Only this source.")] = "",
+    folder: Annotated[str, Option(help="Only this folder of a source.")] = "",
     everywhere: AllProjects = False,
     since: Since = None,
     until: Until = None,
-    limit: Annotated[int, typer.Option(min=1, max=100, help="The most passages.")] = 10,
+    limit: Annotated[int, Option(min=1, max=100, help="The most passages.")] = 10,
 ) -> None:
-    """Find passages by meaning and by words.
-
-    Example: fleet-memory documents search refund rules --source handbook
-    """
+    """Find passages by meaning and by words."""
     text, times = " ".join(query), Filters.parse(None, None, since, until)
     where = ArchiveFilter(source, folder, "*" * everywhere, "", times.since, times.until)
     with call.runtime(create=False) as runtime:
         found = find_passages(runtime, text, where, limit)
     lines = [f"{p.label}\n    {p.excerpt(words.terms(text), 300)}" for p in found.passages]
     lines = lines or ["Nothing matches."]
-    lines += (
-        [f"Incomplete, so more may exist: {found.incomplete_reason}."]
-        if found.incomplete_reason
-        else []
-    )
+    lines += incomplete_note(found.incomplete_reason)
     results = [each.to_json() for each in found.passages]
     call.result({"results": results, "complete": not found.incomplete_reason}, lines)
 
 
-@command(documents, "show")
+@command(documents, "show", example="handbook refunds.md")
 def show(
     call: Invocation,
     name: Source,
     key: Annotated[
-        str | None, typer.Argument(metavar="[DOCUMENT]", help="Without one, lists them.")
+        str | None, Argument(metavar="[DOCUMENT]", help="Without one, lists them.")
     ] = None,
 ) -> None:
-    """List a source's documents, or print one's text.
-
-    Example: fleet-memory documents show handbook refunds.md
-    """
+    """List a source's documents, or print one's text."""
 
     with call.runtime(create=False) as runtime:
         if key is None:
@@ -217,6 +188,4 @@ def _source_lines(source: DocumentSource, count: int) -> Iterator[str]:
 
 def _result_lines(source: DocumentSource, results: Sequence[Synced]) -> Iterator[str]:
     yield from (f"  ! {each.name}: {each.detail}" for each in results if each.detail)
-    counts = Counter(each.status for each in results)
-    tally = ", ".join(f"{count:,} {status}" for status, count in counts.items())
-    yield f"{source.name}: {tally or 'no documents'}."
+    yield tally(source.name, results)

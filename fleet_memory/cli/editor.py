@@ -1,7 +1,5 @@
 """Editing a memory in the user's editor."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import tempfile

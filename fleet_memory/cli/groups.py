@@ -1,7 +1,5 @@
 """Commands that have subcommands."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import typer
@@ -46,20 +44,25 @@ class _WithoutDefault(Subcommands):
 
 
 def group(
-    app: typer.Typer,
-    name: str,
-    about: str,
-    example: str,
-    has_default: bool = True,
-    parent: str = "",
+    app: typer.Typer, name: str, about: str, example: str, has_default: bool = True
 ) -> typer.Typer:
     made = typer.Typer(
+        name=_path(app, name),
         cls=Subcommands if has_default else _WithoutDefault,
-        help=f"{about}\n\nExample: fleet-memory {f'{parent} {name}'.strip()} {example}",
+        help=with_example(about, app, name, example),
         no_args_is_help=not has_default,
     )
     app.add_typer(made, name=name)
     return made
+
+
+def with_example(about: str, app: typer.Typer, name: str, arguments: str) -> str:
+    typed = f"fleet-memory {_path(app, name)} {arguments}".strip()
+    return about if "Example:" in about else f"{about}\n\nExample: {typed}"
+
+
+def _path(app: typer.Typer, name: str) -> str:
+    return f"{app.info.name or ''} {name}".strip()
 
 
 def summary(command: Any) -> str:

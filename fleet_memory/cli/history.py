@@ -1,11 +1,10 @@
 """The `forget`, `restore`, `log` and `revert` commands."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Annotated
 
 import typer
+from typer import Argument, Option
 
 from fleet_memory.app.history import latest_changes, missing_memories
 from fleet_memory.app.memories import memories_here
@@ -29,23 +28,20 @@ from fleet_memory.runtime import Runtime
 
 app = typer.Typer(rich_markup_mode=None)
 
-Missing = Annotated[bool, typer.Option("--missing", help="All whose files vanished at once.")]
+Missing = Annotated[bool, Option("--missing", help="All whose files vanished at once.")]
 _RECENT_CHANGES = 20
 
 
-@command(app, "forget")
+@command(app, "forget", example="deploys")
 def forget(
     call: Invocation,
     name: OptionalName = None,
-    purge: Annotated[bool, typer.Option("--purge", help="Erase its text now, for good.")] = False,
+    purge: Annotated[bool, Option("--purge", help="Erase its text now, for good.")] = False,
     missing: Missing = False,
     scope: ScopeOption = None,
     thread: Thread = "",
 ) -> None:
-    """Move a memory to the trash. No import brings it back.
-
-    Example: fleet-memory forget deploys
-    """
+    """Move a memory to the trash. No import brings it back."""
     with call.runtime() as runtime:
         memories = memories_here(runtime, thread)
         action = memories.purge if purge else memories.forget
@@ -82,7 +78,7 @@ def _purge(call: Invocation, runtime: Runtime, name: str, scope: Scope | None, t
             purge_typed_words(runtime, words)
 
 
-@command(app, "restore")
+@command(app, "restore", example="deploys")
 def restore(
     call: Invocation,
     name: OptionalName = None,
@@ -90,10 +86,7 @@ def restore(
     scope: ScopeOption = None,
     thread: Thread = "",
 ) -> None:
-    """Bring a memory back from the trash, or write its lost or broken file again.
-
-    Example: fleet-memory restore deploys
-    """
+    """Bring a memory back from the trash, or write its lost or broken file again."""
     with call.runtime() as runtime:
         memories = memories_here(runtime, thread)
         if name is None:
@@ -102,14 +95,11 @@ def restore(
     return call.result(memory.to_json(), [f"Restored {memory.name} ({memory.where})."])
 
 
-@command(app, "log")
+@command(app, "log", example="deploys")
 def log(
     call: Invocation, name: OptionalName = None, scope: ScopeOption = None, thread: Thread = ""
 ) -> None:
-    """Show a memory's revisions with their diffs, or the latest changes to any.
-
-    Example: fleet-memory log deploys
-    """
+    """Show a memory's revisions with their diffs, or the latest changes to any."""
     with call.runtime(create=False) as runtime:
         id_ = memories_here(runtime, thread).history(name, scope)[0].memory_id if name else ""
         entries = [
@@ -120,21 +110,18 @@ def log(
     call.result(entries, [heading.format(**entry) for entry in entries] or ["No changes yet."])
 
 
-@command(app, "revert")
+@command(app, "revert", example="deploys 2")
 def revert(
     call: Invocation,
     name: Name,
     number: Annotated[
-        int | None, typer.Argument(metavar="[REVISION]", help="Default: the previous text.")
+        int | None, Argument(metavar="[REVISION]", help="Default: the previous text.")
     ] = None,
-    revision: Annotated[int | None, typer.Option(help="The same, as an option.")] = None,
+    revision: Annotated[int | None, Option(help="The same, as an option.")] = None,
     scope: ScopeOption = None,
     thread: Thread = "",
 ) -> None:
-    """Bring back an earlier revision's text, as a new revision.
-
-    Example: fleet-memory revert deploys 2
-    """
+    """Bring back an earlier revision's text, as a new revision."""
     with call.runtime() as runtime:
         memories = memories_here(runtime, thread)
         report_saved(call, memories.revert(name, revision if number is None else number, scope))

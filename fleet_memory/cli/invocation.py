@@ -7,14 +7,17 @@ import functools
 import inspect
 import json
 import os
+import signal
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer import Option
 
 from fleet_memory.app.lifecycle import opened
+from fleet_memory.cli.groups import with_example
 from fleet_memory.core.errors import FleetMemoryError, InvalidInput, describe, is_damage
 from fleet_memory.core.failures import FAILURES
 from fleet_memory.core.memory import StaleRevision
@@ -27,13 +30,13 @@ if TYPE_CHECKING:
     from fleet_memory.adapters.manager import Plugins
 
 KEY_BYTES = 16_384
-DryRun = Annotated[bool, typer.Option("--dry-run", help="Stop after the preview.")]
+DryRun = Annotated[bool, Option("--dry-run", help="Stop after the preview.")]
 _SHARED = {
     "home": Annotated[
-        str | None, typer.Option(metavar="DIR", help="Our folder (default: ~/.fleet-memory).")
+        str | None, Option(metavar="DIR", help="Our folder (default: ~/.fleet-memory).")
     ],
-    "as_json": Annotated[bool, typer.Option("--json", help="Print JSON.")],
-    "yes": Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")],
+    "as_json": Annotated[bool, Option("--json", help="Print JSON.")],
+    "yes": Annotated[bool, Option("--yes", "-y", help="Do not ask.")],
 }
 
 Command = Callable[..., None]
@@ -119,6 +122,29 @@ class Invocation:
 
             yield report
 
+    @contextlib.contextmanager
+    def stoppable_progress(self, work: str) -> Iterator[Callable[[int, int], None]]:
+        """Yield a progress callback that raises `Stopped` after a Ctrl-C, so the batch can finish.
+
+        A second Ctrl-C interrupts at once, which is safe too.
+        """
+        from fleet_memory.transfer.plan import Stopped
+
+        def interrupted(*_: object) -> None:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+
+        def progress(done: int, total: int) -> None:
+            report(work, done, total)
+            if signal.getsignal(signal.SIGINT) is not interrupted:
+                raise Stopped
+
+        with self.progress() as report:
+            earlier = signal.signal(signal.SIGINT, interrupted)
+            try:
+                yield progress
+            finally:
+                signal.signal(signal.SIGINT, earlier)
+
     def fail(self, error: Exception) -> None:
         message = describe(error)
         if not (isinstance(error, FleetMemoryError | FileNotFoundError) or is_damage(error)):
@@ -140,8 +166,13 @@ def read_input(limit: int) -> str:
     return decode(data)
 
 
-def command(app: typer.Typer, name: str, **settings: Any) -> Callable[[Command], Command]:
-    """Return a decorator that registers a command, whose first parameter is the `Invocation`."""
+def command(
+    app: typer.Typer, name: str, example: str = "", **settings: Any
+) -> Callable[[Command], Command]:
+    """Return a decorator that registers a command, whose first parameter is the `Invocation`.
+
+    `example` is what follows the command's name in its help, unless its docstring has an example.
+    """
 
     def register(function: Command) -> Command:
         def run(home: str | None, as_json: bool, yes: bool, **arguments: Any) -> None:
@@ -168,7 +199,9 @@ def command(app: typer.Typer, name: str, **settings: Any) -> Callable[[Command],
         ]
         run.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
         run.__annotations__ = {each.name: each.annotation for each in (*own, *shared)}
-        app.command(name, help=inspect.getdoc(function), **settings)(run)
+        app.command(
+            name, help=with_example(inspect.getdoc(function) or "", app, name, example), **settings
+        )(run)
         return function
 
     return register
@@ -176,3 +209,7 @@ def command(app: typer.Typer, name: str, **settings: Any) -> Callable[[Command],
 
 def given_key(key: str) -> str:
     return sys.stdin.readline(KEY_BYTES).strip() if key == "-" else key
+
+
+def incomplete_note(reason: str) -> list[str]:
+    return [f"Incomplete, so more may exist: {reason}."] if reason else []

@@ -1,7 +1,5 @@
 """`run` and `launch`."""
 
-from __future__ import annotations
-
 import itertools
 import os
 import shlex
@@ -10,6 +8,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from typer import Argument, Option
 from typer.core import TyperCommand
 
 from fleet_memory.app.launch import LaunchOptions, prepare_launch
@@ -21,21 +20,18 @@ from fleet_memory.platform.processes import replace_process
 
 app = typer.Typer(rich_markup_mode=None)
 
-AgentArgs = Annotated[list[str] | None, typer.Argument(metavar="[-- ARGS]", help="The agent's.")]
+AgentArgs = Annotated[list[str] | None, Argument(metavar="[-- ARGS]", help="The agent's.")]
 Standalone = Annotated[
-    bool, typer.Option("--standalone", help="Bring everything by arguments and environment.")
+    bool, Option("--standalone", help="Bring everything by arguments and environment.")
 ]
-Identity = Annotated[str, typer.Option(help="The name that its changes are credited to.")]
-AccessLimit = Annotated[Access, typer.Option(help="The most that this session may ever do.")]
+Identity = Annotated[str, Option(help="The name that its changes are credited to.")]
+AccessLimit = Annotated[Access, Option(help="The most that this session may ever do.")]
 Deny = Annotated[
-    list[str] | None, typer.Option(metavar="RULE", help="Such as forget or save:user; repeatable.")
+    list[str] | None, Option(metavar="RULE", help="Such as forget or save:user; repeatable.")
 ]
-Thread = Annotated[str, typer.Option(metavar="NAME", help="Share this thread with other launches.")]
+Thread = Annotated[str, Option(metavar="NAME", help="Share this thread with other launches.")]
 ContinueFrom = Annotated[
-    str,
-    typer.Option(
-        metavar="[CONVERSATION]", help="Carry on that conversation, or the last one here."
-    ),
+    str, Option(metavar="[CONVERSATION]", help="Carry on that conversation, or the last one here.")
 ]
 
 
@@ -50,10 +46,10 @@ class _Launching(TyperCommand):
         return super().parse_args(ctx, args)
 
 
-Parent = Annotated[str, typer.Option(metavar="SESSION", help="The session that starts this one.")]
+Parent = Annotated[str, Option(metavar="SESSION", help="The session that starts this one.")]
 
 
-@command(app, "run", cls=_Launching)
+@command(app, "run", example='claude --identity reviewer -- -p "review the diff"', cls=_Launching)
 def run(
     call: Invocation,
     agent: AgentName,
@@ -66,13 +62,10 @@ def run(
     thread: Thread = "",
     continue_from: ContinueFrom = "",
     server: Annotated[
-        str | None, typer.Option(metavar="URL[#MODEL]", help="Chat with a running model server.")
+        str | None, Option(metavar="URL[#MODEL]", help="Chat with a running model server.")
     ] = None,
 ) -> None:
-    """Start an agent with the shared memory.
-
-    Example: fleet-memory run claude --identity reviewer -- -p "review the diff"
-    """
+    """Start an agent with the shared memory."""
     options = LaunchOptions(
         args or (), standalone, identity, parent, access, deny or (), thread, continue_from
     )
@@ -94,7 +87,7 @@ def run(
     replace_process(prepared.program, prepared.args, os.environ | prepared.env)
 
 
-@command(app, "launch", cls=_Launching)
+@command(app, "launch", example="codex --standalone --json", cls=_Launching)
 def launch(
     call: Invocation,
     agent: AgentName,
@@ -107,10 +100,7 @@ def launch(
     thread: Thread = "",
     continue_from: ContinueFrom = "",
 ) -> None:
-    """Print the environment, arguments and prompt that `run` would start an agent with.
-
-    Example: fleet-memory launch codex --standalone --json
-    """
+    """Print the environment, arguments and prompt that `run` would start an agent with."""
     with call.runtime() as runtime:
         options = LaunchOptions(
             args or (), standalone, identity, parent, access, deny or (), thread, continue_from

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Annotated, Any
 
 import typer
+from typer import Option
 from typer.core import TyperGroup
 
 from fleet_memory.cli.groups import summary
@@ -48,19 +49,22 @@ _NEAR_MISSES = {
 }
 """The words that people try for each command. They are no aliases: the error names the command."""
 _MODULES = {
-    "review": "review tidy",
     "switch": "on off status retry uninstall",
+    "doctor": "doctor logs",
     "memories": "save show list edit patch pin unpin limit",
     "history": "forget restore log revert",
+    "reach": "guard promote",
     "recall": "search pack",
     "ask": "ask profile",
-    "serve": "serve ui",
-    "imports": "import",
-    "exports": "export",
-    "settings": "config",
+    "sessions": "sessions handoff threads",
+    "review": "review tidy",
+    "upkeep": "conflicts lint",
+    "transfer": "import export",
+    "sync": "sync teams",
+    "access": "tokens devices",
+    "serve": "serve ui mcp hook",
+    "settings": "config model",
     "launch": "run launch",
-    "doctor": "doctor logs",
-    "agent_commands": "mcp hook",
     "team_server": "team-server",
 }
 """The commands of each module. Any other command has a module of its own name."""
@@ -146,10 +150,10 @@ def _print_all_commands(context: typer.Context, wanted: bool) -> None:
 @app.callback()
 def _options(
     version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+        bool, Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
     help_all: Annotated[
-        bool, typer.Option("--help-all", callback=_print_all_commands, help="List every command.")
+        bool, Option("--help-all", callback=_print_all_commands, help="List every command.")
     ] = False,
 ) -> None:
     pass

@@ -1,11 +1,10 @@
 """Saving, reading and listing memories."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Annotated
 
 import typer
+from typer import Argument, Option
 
 from fleet_memory.app.memories import memories_here, memories_to_write
 from fleet_memory.app.saving import Draft, Saved
@@ -23,25 +22,25 @@ from fleet_memory.core.words import is_a_sentence
 app = typer.Typer(rich_markup_mode=None)
 
 
-@command(app, "save")
+@command(app, "save", example='"Deploy to staging before production."')
 def save(
     call: Invocation,
-    name: Annotated[str, typer.Argument(help="A sentence in quotes, or a short name.")],
-    description: Annotated[str | None, typer.Option(help="One line, shown in the index.")] = None,
-    body: Annotated[str | None, typer.Option(help="The text; - reads it from stdin.")] = None,
+    name: Annotated[str, Argument(help="A sentence in quotes, or a short name.")],
+    description: Annotated[str | None, Option(help="One line, shown in the index.")] = None,
+    body: Annotated[str | None, Option(help="The text; - reads it from stdin.")] = None,
     scope: Annotated[
-        Scope | None, typer.Option(case_sensitive=False, help="For a new memory; default project.")
+        Scope | None, Option(case_sensitive=False, help="For a new memory; default project.")
     ] = None,
     kind: Annotated[
-        str | None, typer.Option("--type", help="user, feedback, project, reference or any word.")
+        str | None, Option("--type", help="user, feedback, project, reference or any word.")
     ] = None,
-    revision: Annotated[int | None, typer.Option(help="The revision that this replaces.")] = None,
-    cue: Annotated[list[str] | None, typer.Option(help="A phrase for when it will matter.")] = None,
+    revision: Annotated[int | None, Option(help="The revision that this replaces.")] = None,
+    cue: Annotated[list[str] | None, Option(help="A phrase for when it will matter.")] = None,
     trigger: Annotated[
-        list[str] | None, typer.Option(help="A path or command at which an agent is given it.")
+        list[str] | None, Option(help="A path or command at which an agent is given it.")
     ] = None,
     supersedes: Annotated[
-        str, typer.Option(metavar="NAME", help="An outdated memory that it replaces.")
+        str, Option(metavar="NAME", help="An outdated memory that it replaces.")
     ] = "",
     team_wide: TeamWide = False,
     thread: Thread = "",
@@ -50,8 +49,6 @@ def save(
 
     To choose the name, give that with --description and --body. To replace a memory, also give the
     --revision that you have seen.
-
-    Example: fleet-memory save "Deploy to staging before production."
     """
     from fleet_memory.app.recall import save_with_hint
 
@@ -73,20 +70,15 @@ def save(
     report_saved(call, saved, alike)
 
 
-@command(app, "show")
+@command(app, "show", example="deploys")
 def show(
     call: Invocation,
     name: Name,
     scope: ScopeOption = None,
     thread: Thread = "",
-    original: Annotated[
-        bool, typer.Option("--original", help="The conversation it came from.")
-    ] = False,
+    original: Annotated[bool, Option("--original", help="The conversation it came from.")] = False,
 ) -> None:
-    """Print one memory.
-
-    Example: fleet-memory show deploys
-    """
+    """Print one memory."""
     with call.runtime(create=False, scan=False) as runtime:
         memory = memories_here(runtime, thread).read(name, scope)
         if original:
@@ -120,19 +112,16 @@ def show(
     )
 
 
-@command(app, "list")
+@command(app, "list", example="--all")
 def list_(
     call: Invocation,
-    everything: Annotated[bool, typer.Option("--all", help="Every project and thread.")] = False,
-    trash: Annotated[bool, typer.Option("--trash", help="Forgotten memories instead.")] = False,
+    everything: Annotated[bool, Option("--all", help="Every project and thread.")] = False,
+    trash: Annotated[bool, Option("--trash", help="Forgotten memories instead.")] = False,
     tag: Tag = None,
     scope: ScopeOption = None,
     thread: Thread = "",
 ) -> None:
-    """List this project's memories and the user's, pinned first.
-
-    Example: fleet-memory list --all
-    """
+    """List this project's memories and the user's, pinned first."""
     from fleet_memory.app.review import store_problems
 
     with call.runtime(create=False) as runtime:
@@ -146,24 +135,19 @@ def list_(
     call.result([memory.to_json() for memory in found], _rows(found) if found else [empty])
 
 
-@command(app, "patch")
+@command(app, "patch", example="deploys --link staging --relation depends_on")
 def patch(
     call: Invocation,
     name: Name,
-    add_fact: Annotated[list[str] | None, typer.Option(help="Add a bullet line.")] = None,
-    remove_fact: Annotated[list[str] | None, typer.Option(help="Remove a bullet line.")] = None,
-    link: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Link to it.")] = None,
-    unlink: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Drop that link.")
-    ] = None,
-    relation: Annotated[str, typer.Option(help="The links' type, such as depends_on.")] = "",
+    add_fact: Annotated[list[str] | None, Option(help="Add a bullet line.")] = None,
+    remove_fact: Annotated[list[str] | None, Option(help="Remove a bullet line.")] = None,
+    link: Annotated[list[str] | None, Option(metavar="NAME", help="Link to it.")] = None,
+    unlink: Annotated[list[str] | None, Option(metavar="NAME", help="Drop that link.")] = None,
+    relation: Annotated[str, Option(help="The links' type, such as depends_on.")] = "",
     scope: ScopeOption = None,
     thread: Thread = "",
 ) -> None:
-    """Add or remove single facts and links.
-
-    Example: fleet-memory patch deploys --link staging --relation depends_on
-    """
+    """Add or remove single facts and links."""
     edits = [Edit(remove_fact=fact) for fact in remove_fact or ()]
     edits += [Edit(add_fact=fact) for fact in add_fact or ()]
     edits += [Edit(unlink=target, relation=relation) for target in unlink or ()]
@@ -174,12 +158,9 @@ def patch(
         report_saved(call, memories_to_write(runtime, thread).patch(name, edits, scope))
 
 
-@command(app, "edit")
+@command(app, "edit", example="deploys")
 def edit(call: Invocation, name: Name, scope: ScopeOption = None, thread: Thread = "") -> None:
-    """Edit a memory in $VISUAL or $EDITOR.
-
-    Example: fleet-memory edit deploys
-    """
+    """Edit a memory in $VISUAL or $EDITOR."""
     with call.runtime(create=False) as runtime:
         from fleet_memory.cli.editor import edit_in_editor
 
@@ -187,43 +168,32 @@ def edit(call: Invocation, name: Name, scope: ScopeOption = None, thread: Thread
         report_saved(call, edit_in_editor(memories, memories.to_change(name, scope)))
 
 
-@command(app, "pin")
+@command(app, "pin", example="deploys")
 def pin(call: Invocation, name: Name, scope: ScopeOption = None, thread: Thread = "") -> None:
-    """Put a memory first in every session's index.
-
-    Example: fleet-memory pin deploys
-    """
+    """Put a memory first in every session's index."""
     with call.runtime() as runtime:
         memory = memories_here(runtime, thread).pin(name, True, scope)
     call.result(memory.to_json(), [f"Pinned {memory.name}."])
 
 
-@command(app, "unpin")
+@command(app, "unpin", example="deploys")
 def unpin(call: Invocation, name: Name, scope: ScopeOption = None, thread: Thread = "") -> None:
-    """Take a memory's pin away.
-
-    Example: fleet-memory unpin deploys
-    """
+    """Take a memory's pin away."""
     with call.runtime() as runtime:
         memory = memories_here(runtime, thread).pin(name, False, scope)
     call.result(memory.to_json(), [f"Unpinned {memory.name}."])
 
 
-@command(app, "limit")
+@command(app, "limit", example="salaries lcpp")
 def limit(
     call: Invocation,
     name: Name,
-    agents: Annotated[
-        list[str] | None, typer.Argument(help="Agents, or identities of launches.")
-    ] = None,
-    everyone: Annotated[bool, typer.Option("--everyone", help="Take the limit away.")] = False,
+    agents: Annotated[list[str] | None, Argument(help="Agents, or identities of launches.")] = None,
+    everyone: Annotated[bool, Option("--everyone", help="Take the limit away.")] = False,
     scope: ScopeOption = None,
     thread: Thread = "",
 ) -> None:
-    """Let only some agents see a memory.
-
-    Example: fleet-memory limit salaries lcpp
-    """
+    """Let only some agents see a memory."""
     if everyone == bool(agents):
         raise typer.BadParameter("Name the agents, or give --everyone.")
     with call.runtime() as runtime:

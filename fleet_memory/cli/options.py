@@ -1,59 +1,106 @@
-"""Arguments that several commands take."""
+"""Arguments that several commands take, and their shell completions.
 
-from __future__ import annotations
+Only plain words are offered, since the shell inserts them unquoted.
+"""
 
+import contextlib
+import os
+import re
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer import Argument, Option
 
-from fleet_memory.cli.completion import agent_names, memory_names
+from fleet_memory.core.failures import FAILURES
 from fleet_memory.core.memory import Scope
+from fleet_memory.core.records import State
+from fleet_memory.platform.home import Home
+from fleet_memory.runtime import OWNER, Runtime
 
-_NAME = typer.Argument(help="A memory's name or id.", autocompletion=memory_names)
+_PLAIN = re.compile(r"\w[\w.-]*")
+_MOST = 2_000
+
+
+def memory_names(context: typer.Context) -> list[str]:
+    from fleet_memory.app.memories import memories_here
+
+    state = State.TRASHED if context.info_name == "restore" else State.LIVE
+    with contextlib.suppress(*FAILURES):
+        with Runtime(
+            Home.locate(context.params.get("home"), os.environ),
+            os.environ,
+            OWNER,
+            Path.cwd(),
+            create=False,
+        ) as runtime:
+            found = memories_here(runtime).view.memories(state=state, limit=_MOST)
+        return [memory.name for memory in found if _PLAIN.fullmatch(memory.name)]
+    return []
+
+
+def agent_names() -> list[str]:
+    return list(_plugins().agents)
+
+
+def source_names() -> list[str]:
+    return sorted(_plugins().sources)
+
+
+def target_names() -> list[str]:
+    from fleet_memory.app.exports import export_targets
+
+    return sorted(export_targets(_plugins()))
+
+
+def setting_keys() -> list[str]:
+    from fleet_memory.core.settings_model import DECLARATIONS
+
+    return list(DECLARATIONS)
+
+
+def _plugins() -> Any:
+    from fleet_memory.adapters.manager import Plugins  # most commands need none
+
+    return Plugins()
+
+
+_NAME = Argument(help="A memory's name or id.", autocompletion=memory_names)
 Name = Annotated[str, _NAME]
 OptionalName = Annotated[str | None, _NAME]
-AgentName = Annotated[
-    str, typer.Argument(help="An agent's short name.", autocompletion=agent_names)
-]
-ScopeOption = Annotated[Scope | None, typer.Option(case_sensitive=False, help="Only this scope.")]
+AgentName = Annotated[str, Argument(help="An agent's short name.", autocompletion=agent_names)]
+ScopeOption = Annotated[Scope | None, Option(case_sensitive=False, help="Only this scope.")]
 Thread = Annotated[
-    str, typer.Option(metavar="NAME", help="A thread or a conversation, for thread scope.")
+    str, Option(metavar="NAME", help="A thread or a conversation, for thread scope.")
 ]
 Agents = Annotated[
     list[str] | None,
-    typer.Option(
+    Option(
         "--agent", metavar="AGENT", help="Only this agent; repeatable.", autocompletion=agent_names
     ),
 ]
-AddOnly = Annotated[bool, typer.Option("--add-only", help="Touch no existing note.")]
+AddOnly = Annotated[bool, Option("--add-only", help="Touch no existing note.")]
 UserMemories = Annotated[
-    bool, typer.Option("--user-memories", help="Also write user-scope memories, to one file.")
+    bool, Option("--user-memories", help="Also write user-scope memories, to one file.")
 ]
 Only = Annotated[
     list[str] | None,
-    typer.Option(metavar="NAME", help="Only this item; repeatable, and * is a wildcard."),
+    Option(metavar="NAME", help="Only this item; repeatable, and * is a wildcard."),
 ]
-Since = Annotated[
-    str | None, typer.Option(metavar="TIME", help="Not before 2026-01-31, or 7d ago.")
-]
-Until = Annotated[str | None, typer.Option(metavar="TIME", help="No later than then.")]
-AllProjects = Annotated[bool, typer.Option("--all", help="Every project.")]
+Since = Annotated[str | None, Option(metavar="TIME", help="Not before 2026-01-31, or 7d ago.")]
+Until = Annotated[str | None, Option(metavar="TIME", help="No later than then.")]
+AllProjects = Annotated[bool, Option("--all", help="Every project.")]
 Automation = Annotated[
-    bool, typer.Option("--include-automation", help="Headless runs and subagents too.")
+    bool, Option("--include-automation", help="Headless runs and subagents too.")
 ]
-Tag = Annotated[str | None, typer.Option(help="Only memories with this tag.")]
-
-
+Tag = Annotated[str | None, Option(help="Only memories with this tag.")]
 TeamWide = Annotated[
-    bool, typer.Option("--team-wide", help="For all the team's repositories, not just this one.")
+    bool, Option("--team-wide", help="For all the team's repositories, not just this one.")
 ]
-
-
-Port = Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")]
-Host = Annotated[str, typer.Option(help="The address to listen on.")]
-Url = Annotated[str | None, typer.Option(help="The https address that callers use.")]
-TlsCert = Annotated[Path | None, typer.Option(help="A PEM certificate.")]
-TlsKey = Annotated[Path | None, typer.Option(help="Its private key.")]
-BehindProxy = Annotated[bool, typer.Option("--behind-proxy", help="A proxy in front provides TLS.")]
-AllowHost = Annotated[list[str] | None, typer.Option(help="Another name that callers reach it by.")]
+Port = Annotated[int, Option(min=0, max=65535, help="0 takes a free one.")]
+Host = Annotated[str, Option(help="The address to listen on.")]
+Url = Annotated[str | None, Option(help="The https address that callers use.")]
+TlsCert = Annotated[Path | None, Option(help="A PEM certificate.")]
+TlsKey = Annotated[Path | None, Option(help="Its private key.")]
+BehindProxy = Annotated[bool, Option("--behind-proxy", help="A proxy in front provides TLS.")]
+AllowHost = Annotated[list[str] | None, Option(help="Another name that callers reach it by.")]

@@ -1,7 +1,5 @@
 """Formatting previews, results and the status screen as lines of text."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path

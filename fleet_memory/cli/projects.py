@@ -1,10 +1,9 @@
-from __future__ import annotations
-
 import shlex
 from collections.abc import Iterator
 from typing import Annotated
 
 import typer
+from typer import Argument
 
 from fleet_memory.app import projects as feature
 from fleet_memory.app.project_move import move_project
@@ -20,32 +19,26 @@ projects = group(
 )
 
 _ANY = "A name, an id or a path."
-Project = Annotated[str | None, typer.Argument(help=f"{_ANY} Default: the current folder's.")]
+Project = Annotated[str | None, Argument(help=f"{_ANY} Default: the current folder's.")]
 
 
 @command(projects, "list")
 def list_(call: Invocation) -> None:
-    """List the projects, with their counts and working copies.
-
-    Example: fleet-memory projects
-    """
+    """List the projects, with their counts and working copies."""
     with call.runtime(create=False) as runtime:
         found = feature.list_projects(runtime)
     lines = [line for each in found for line in _lines(each)] or ["No projects yet."]
     call.result({"projects": [each.to_json() for each in found]}, lines)
 
 
-@command(projects, "move")
+@command(projects, "move", example="old-shop ~/repos/shop")
 def move(
     call: Invocation,
-    old: Annotated[str, typer.Argument(help=_ANY)],
+    old: Annotated[str, Argument(help=_ANY)],
     new: Project = None,
     dry_run: DryRun = False,
 ) -> None:
-    """Carry one project's memories over to another. Nothing there is overwritten.
-
-    Example: fleet-memory projects move old-shop ~/repos/shop
-    """
+    """Carry one project's memories over to another. Nothing there is overwritten."""
     with call.runtime(create=not dry_run) as runtime:
         plan, target = move_project(runtime, old, new, dry_run)
     lines = [item.message for item in plan.attention]
@@ -58,16 +51,13 @@ def move(
     call.result(result | {"attention": [item._asdict() for item in plan.attention]}, lines)
 
 
-@command(projects, "bind")
+@command(projects, "bind", example="shop-platform")
 def bind(
     call: Invocation,
-    name: Annotated[str, typer.Argument(help="The name that they share.")],
+    name: Annotated[str, Argument(help="The name that they share.")],
     project: Project = None,
 ) -> None:
-    """Let several repositories share one memory.
-
-    Example: fleet-memory projects bind shop-platform
-    """
+    """Let several repositories share one memory."""
     with call.runtime() as runtime:
         found = find_project(runtime, project, create=True)
         shared = feature.bind(runtime, found, name)
@@ -77,31 +67,22 @@ def bind(
 
 @command(projects, "unbind")
 def unbind(call: Invocation, project: Project = None) -> None:
-    """End that. The shared memories stay with the shared name.
-
-    Example: fleet-memory projects unbind
-    """
+    """End that. The shared memories stay with the shared name."""
     with call.runtime() as runtime:
         found, shared = feature.unbind(runtime, find_project(runtime, project))
     line = f"{found.name} no longer reads {shared.name}, whose memories stay there."
     call.result({"project": found.name, "bound_to": None}, [line])
 
 
-@command(projects, "exclude")
+@command(projects, "exclude", example="~/repos/client")
 def exclude(call: Invocation, project: Project = None) -> None:
-    """Keep agents from reading or saving any memory there.
-
-    Example: fleet-memory projects exclude ~/repos/client
-    """
+    """Keep agents from reading or saving any memory there."""
     _exclude(call, project, True)
 
 
 @command(projects, "include")
 def include(call: Invocation, project: Project = None) -> None:
-    """End an exclusion.
-
-    Example: fleet-memory projects include
-    """
+    """End an exclusion."""
     _exclude(call, project, False)
 
 

@@ -1,14 +1,13 @@
 """`search` and `pack`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Annotated
 
 import typer
+from typer import Argument, Option
 
 from fleet_memory.app.recall import pack_for_prompt, search_elsewhere, search_memories
-from fleet_memory.cli.invocation import Invocation, command
+from fleet_memory.cli.invocation import Invocation, command, incomplete_note
 from fleet_memory.cli.options import ScopeOption, Since, Tag, Thread, Until
 from fleet_memory.core import clock
 from fleet_memory.core.filters import Filters
@@ -19,25 +18,20 @@ from fleet_memory.recall.search import Query, Results
 app = typer.Typer(rich_markup_mode=None)
 
 
-@command(app, "search")
+@command(app, "search", example="how do we deploy --since 4w")
 def search_(
     call: Invocation,
-    query: Annotated[list[str], typer.Argument(help="Any words; * and ? match names.")],
-    limit: Annotated[
-        int, typer.Option(min=1, max=10_000, help="The most results.")
-    ] = DEFAULT_LIMIT,
-    kind: Annotated[str | None, typer.Option("--type", help="Only this type.")] = None,
-    author: Annotated[str | None, typer.Option(help="Last changed by this agent, or user.")] = None,
+    query: Annotated[list[str], Argument(help="Any words; * and ? match names.")],
+    limit: Annotated[int, Option(min=1, max=10_000, help="The most results.")] = DEFAULT_LIMIT,
+    kind: Annotated[str | None, Option("--type", help="Only this type.")] = None,
+    author: Annotated[str | None, Option(help="Last changed by this agent, or user.")] = None,
     tag: Tag = None,
     since: Since = None,
     until: Until = None,
     scope: ScopeOption = None,
     thread: Thread = "",
 ) -> None:
-    """Find memories by meaning and by words, best first.
-
-    Example: fleet-memory search how do we deploy --since 4w
-    """
+    """Find memories by meaning and by words, best first."""
     wanted = Query(" ".join(query), limit, scope, Filters.parse(kind, author, since, until, tag))
     with call.runtime(create=False) as runtime:
         found = search_memories(runtime, wanted, thread)
@@ -46,17 +40,14 @@ def search_(
     call.result(result | {"shortfall": found.incomplete_reason}, _result_lines(found, elsewhere))
 
 
-@command(app, "pack")
+@command(app, "pack", example='"the deploy to production failed"')
 def pack(
     call: Invocation,
-    prompt: Annotated[list[str], typer.Argument(help="A prompt, as you would type it.")],
-    agent: Annotated[str | None, typer.Option(help="Use this agent's settings.")] = None,
+    prompt: Annotated[list[str], Argument(help="A prompt, as you would type it.")],
+    agent: Annotated[str | None, Option(help="Use this agent's settings.")] = None,
     thread: Thread = "",
 ) -> None:
-    """Show the memories that a prompt would be given, and why.
-
-    Example: fleet-memory pack "the deploy to production failed"
-    """
+    """Show the memories that a prompt would be given, and why."""
     with call.runtime(create=False) as runtime:
         made = pack_for_prompt(runtime, " ".join(prompt), agent or "", thread)
         is_on = runtime.settings.value(
@@ -74,10 +65,8 @@ def pack(
         lines += ["", made.text, "", f"About {tokens_in(made.text):,} tokens."]
     else:
         lines.append("This prompt gets nothing." if is_on else "The pack is off.")
-    call.result(
-        result,
-        lines + ([f"Incomplete: {made.incomplete_reason}."] if made.incomplete_reason else []),
-    )
+    lines += [f"Incomplete: {made.incomplete_reason}."] if made.incomplete_reason else []
+    call.result(result, lines)
 
 
 def _result_lines(found: Results, elsewhere: str) -> Iterator[str]:
@@ -90,5 +79,4 @@ def _result_lines(found: Results, elsewhere: str) -> Iterator[str]:
         yield "No memory matches."
     if elsewhere:
         yield f"These do: {elsewhere}. See `fleet-memory ask`, which searches them all."
-    if found.incomplete_reason:
-        yield f"Incomplete, so more may exist: {found.incomplete_reason}."
+    yield from incomplete_note(found.incomplete_reason)

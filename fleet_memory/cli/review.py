@@ -5,6 +5,7 @@ from dataclasses import asdict
 from typing import Annotated, Any
 
 import typer
+from typer import Argument, Option
 
 from fleet_memory.app.review import BY_NAME, Inbox
 from fleet_memory.app.review_kinds import KINDS, ReviewItem, require_approver
@@ -17,34 +18,28 @@ app = typer.Typer(rich_markup_mode=None)
 review = group(app, "review", "Decide on all that waits for your word.", "approve --all")
 tidy = group(app, "tidy", "Have the model suggest edits, merges and retirements.", "run")
 
-Names = Annotated[list[str] | None, typer.Argument(help="Ids, or memories' names.")]
-Everything = Annotated[bool, typer.Option("--all", help="Every one of this project.")]
-Everywhere = Annotated[bool, typer.Option("--all-projects", help="Every one of every project.")]
-Session = Annotated[str, typer.Option(metavar="ID", help="All of this session's.")]
-Kind = Annotated[str, typer.Option("--kind", metavar="KIND", help=f"One of {', '.join(KINDS)}.")]
-Suggestions = Annotated[bool, typer.Option("--suggestions", help="The same as --kind correction.")]
+Names = Annotated[list[str] | None, Argument(help="Ids, or memories' names.")]
+Everything = Annotated[bool, Option("--all", help="Every one of this project.")]
+Everywhere = Annotated[bool, Option("--all-projects", help="Every one of every project.")]
+Session = Annotated[str, Option(metavar="ID", help="All of this session's.")]
+Kind = Annotated[str, Option("--kind", metavar="KIND", help=f"One of {', '.join(KINDS)}.")]
+Suggestions = Annotated[bool, Option("--suggestions", help="The same as --kind correction.")]
 Decision = tuple[ReviewItem, str]
 
 
 @command(review, "ask")
 def ask(call: Invocation, session: Session = "", kind: Kind = "") -> None:
-    """Go through what waits, one by one. Without a terminal, list it.
-
-    Example: fleet-memory review
-    """
+    """Go through what waits, one by one. Without a terminal, list it."""
     _show(call, kind, None, session, asks=True)
 
 
 @command(review, "list")
 def list_(call: Invocation, names: Names = None, session: Session = "", kind: Kind = "") -> None:
-    """Show what waits, with its diffs and evidence.
-
-    Example: fleet-memory review list
-    """
+    """Show what waits, with its diffs and evidence."""
     _show(call, kind, names, session)
 
 
-@command(review, "approve")
+@command(review, "approve", example="deploys")
 def approve(
     call: Invocation,
     names: Names = None,
@@ -54,21 +49,18 @@ def approve(
     kind: Kind = "",
     suggestions: Suggestions = False,
     overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Although the memory has changed since.")
+        bool, Option("--overwrite", help="Although the memory has changed since.")
     ] = False,
     trust: Annotated[
-        bool, typer.Option("--trust", help="Also trust the sources that they were held for.")
+        bool, Option("--trust", help="Also trust the sources that they were held for.")
     ] = False,
 ) -> None:
-    """Say yes. Without --kind, --all and --session take only held changes.
-
-    Example: fleet-memory review approve deploys
-    """
+    """Say yes. Without --kind, --all and --session take only held changes."""
     kind, choice = "correction" if suggestions else kind, "trust" if trust else "approve"
     _decide(call, choice, kind, names, everything, everywhere, session, overwrite)
 
 
-@command(review, "reject")
+@command(review, "reject", example="--all")
 def reject(
     call: Invocation,
     names: Names = None,
@@ -78,38 +70,26 @@ def reject(
     kind: Kind = "",
     suggestions: Suggestions = False,
 ) -> None:
-    """Say no. Without --kind, --all and --session take only held changes.
-
-    Example: fleet-memory review reject --all
-    """
+    """Say no. Without --kind, --all and --session take only held changes."""
     kind = "correction" if suggestions else kind
     _decide(call, "reject", kind, names, everything, everywhere, session)
 
 
 @command(tidy, "ask")
 def ask_about_suggestions(call: Invocation) -> None:
-    """Go through the suggestions one by one. Without a terminal, list them.
-
-    Example: fleet-memory tidy
-    """
+    """Go through the suggestions one by one. Without a terminal, list them."""
     _show(call, "tidy", None, asks=True)
 
 
 @command(tidy, "list")
 def list_suggestions(call: Invocation, names: Names = None) -> None:
-    """Show the suggestions with their diffs and evidence.
-
-    Example: fleet-memory tidy list
-    """
+    """Show the suggestions with their diffs and evidence."""
     _show(call, "tidy", names)
 
 
 @command(tidy, "run")
 def run(call: Invocation) -> None:
-    """Ask the model now about each memory that lint or feedback doubts.
-
-    Example: fleet-memory tidy run
-    """
+    """Ask the model now about each memory that lint or feedback doubts."""
     with call.runtime(create=False) as runtime:
         inbox = Inbox(runtime)
         result, items = inbox.tidy_up(), inbox.items(["tidy"])
@@ -125,35 +105,29 @@ def run(call: Invocation) -> None:
         raise typer.Exit(1)
 
 
-@command(tidy, "approve")
+@command(tidy, "approve", example="deploys")
 def approve_suggestions(
     call: Invocation,
     names: Names = None,
     everything: Everything = False,
     everywhere: Everywhere = False,
 ) -> None:
-    """Apply suggestions.
-
-    Example: fleet-memory tidy approve deploys
-    """
+    """Apply suggestions."""
     _decide(call, "approve", "tidy", names, everything, everywhere)
 
 
-@command(tidy, "reject")
+@command(tidy, "reject", example="--all")
 def reject_suggestions(
     call: Invocation,
     names: Names = None,
     everything: Everything = False,
     everywhere: Everywhere = False,
 ) -> None:
-    """Drop suggestions. They are not made again.
-
-    Example: fleet-memory tidy reject --all
-    """
+    """Drop suggestions. They are not made again."""
     _decide(call, "reject", "tidy", names, everything, everywhere)
 
 
-def _named(inbox: Inbox, names: Sequence[str], kind: str) -> list[ReviewItem]:
+def _pick_each(inbox: Inbox, names: Sequence[str], kind: str) -> list[ReviewItem]:
     return list({item.id: item for item in (inbox.pick(name, kind) for name in names)}.values())
 
 
@@ -164,7 +138,7 @@ def _show(
     kinds = [kind] if kind else list(KINDS)
     with call.runtime(create=False) as runtime:
         inbox = Inbox(runtime)
-        items = _named(inbox, names, kind) if names else inbox.items(kinds)
+        items = _pick_each(inbox, names, kind) if names else inbox.items(kinds)
         items = [item for item in items if item.session.startswith(session)]
         unchecked = [] if names else inbox.unchecked(kinds)
         call.warn(*(each.message for each in unchecked))
@@ -202,7 +176,7 @@ def _decide(
         if choice != "reject":
             require_approver(runtime)
         inbox = Inbox(runtime)
-        found = _named(inbox, names, kind) if names else inbox.items([kind or "held"], session)
+        found = _pick_each(inbox, names, kind) if names else inbox.items([kind or "held"], session)
         is_for_here = everything and not (everywhere or session)
         chosen = list(filter(inbox.is_from_here, found)) if is_for_here else found
         if others := len(found) - len(chosen):

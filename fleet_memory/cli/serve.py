@@ -1,4 +1,7 @@
-from __future__ import annotations
+"""The commands that serve: `serve`, `ui`, `mcp` and `hook`.
+
+`fleet_memory.main` usually starts the last two itself, to skip our imports.
+"""
 
 import html
 import json
@@ -8,10 +11,24 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from typer import Argument, Option
 
+from fleet_memory.app.mcp_clients import client_config
 from fleet_memory.app.serving import grants_of, grants_to_widen, note_console_folder, note_served_at
 from fleet_memory.cli.invocation import Invocation, command
-from fleet_memory.cli.options import AllowHost, BehindProxy, Host, Port, TlsCert, TlsKey, Url
+from fleet_memory.cli.options import (
+    AgentName,
+    AllowHost,
+    BehindProxy,
+    Host,
+    Port,
+    TlsCert,
+    TlsKey,
+    Url,
+)
+from fleet_memory.core.permissions import Access
+from fleet_memory.hooks.forward import run_hook
+from fleet_memory.mcp import stdio
 from fleet_memory.platform import files
 from fleet_memory.platform.desktop import has_a_browser
 from fleet_memory.platform.home import Home
@@ -22,7 +39,7 @@ from fleet_memory.web.presence import PORT
 app = typer.Typer(rich_markup_mode=None)
 
 
-@command(app, "serve")
+@command(app, "serve", example="--port 8787")
 def serve(
     call: Invocation,
     port: Port = PORT,
@@ -33,13 +50,10 @@ def serve(
     behind_proxy: BehindProxy = False,
     allow_host: AllowHost = None,
     until_idle: Annotated[
-        float | None, typer.Option(min=1, metavar="SECONDS", help="Stop once unused this long.")
+        float | None, Option(min=1, metavar="SECONDS", help="Stop once unused this long.")
     ] = None,
 ) -> None:
-    """Serve the console, the memory tools at /mcp and the hub for your devices, until stopped.
-
-    Example: fleet-memory serve --port 8787
-    """
+    """Serve the console, the memory tools at /mcp and the hub for your devices, until stopped."""
     from fleet_memory.web import server  # the SDK takes a second to import
     from fleet_memory.web.listening import ListenOptions
     from fleet_memory.web.site import Site
@@ -65,16 +79,14 @@ def serve(
 def ui(
     call: Invocation,
     port: Annotated[
-        int | None, typer.Option(min=0, max=65535, help="For a server that it has to start.")
+        int | None, Option(min=0, max=65535, help="For a server that it has to start.")
     ] = None,
-    no_open: Annotated[bool, typer.Option("--no-open", help="Only print the link.")] = False,
-    stop: Annotated[bool, typer.Option("--stop", help="Stop the server that it started.")] = False,
+    no_open: Annotated[bool, Option("--no-open", help="Only print the link.")] = False,
+    stop: Annotated[bool, Option("--stop", help="Stop the server that it started.")] = False,
 ) -> None:
     """Open the console in your browser, signed in by a link that works once.
 
     If `serve` is not running, it is started, and stops 15 minutes after you close the console.
-
-    Example: fleet-memory ui
     """
     if stop:
         stopped = presence.stop_on_demand_server(call.home)
@@ -110,3 +122,44 @@ def _write_redirect_page(link: str, home: Home) -> Path:
     text = f'<meta http-equiv="refresh" content="0; url={address}"><a href="{address}">Sign in</a>'
     files.write_atomically(page, f"<!doctype html>{text}".encode())
     return page
+
+
+@command(app, "mcp", example="--agent claude")
+def mcp(
+    call: Invocation,
+    agent: Annotated[str, Option(help="The agent that is served.")] = "mcp",
+    project: Annotated[str, Option(metavar="DIR", help="Default: the current folder.")] = "",
+    access: Annotated[Access, Option(help="The most that it may do.")] = Access.WRITE,
+    print_config: Annotated[
+        str,
+        Option(
+            metavar="CLIENT",
+            help="Print what to paste into claude-desktop, vscode, zed, windsurf, cline or other.",
+        ),
+    ] = "",
+) -> None:
+    """Serve the memory tools over stdio. Agents run this."""
+    if print_config:
+        from fleet_memory.app.status import is_switched_on
+
+        with call.runtime() as runtime:
+            file, config = client_config(runtime, print_config)
+            step = "" if is_switched_on(runtime) else " Then run `fleet-memory on`."
+        call.warn(f"Merge this into {file}.{step}")
+        print(json.dumps(config, indent=2))
+        return
+    options = {"home": str(call.home.root), "agent": agent, "access": access}
+    stdio.serve(options | ({"project": project} if project else {}))
+
+
+@command(app, "hook")
+def hook(
+    call: Invocation,
+    agent: AgentName,
+    event: Annotated[str, Argument(help="Such as SessionStart.")],
+) -> None:
+    """Answer an agent's hook, with its payload on stdin. Agents run this.
+
+    Example: echo '{}' | fleet-memory hook claude SessionStart
+    """
+    run_hook([agent, event], {"home": str(call.home.root)})

@@ -1,28 +1,34 @@
-from __future__ import annotations
+"""`sessions`, `handoff` and `threads`: following agents' work, and passing it between them."""
 
+import shlex
 from typing import Annotated
 
 import typer
+from typer import Argument, Option
 
+from fleet_memory.app.handoff import handoff as brief_for
 from fleet_memory.app.session_account import account_lines
 from fleet_memory.app.sessions import list_sessions, session_account
+from fleet_memory.app.threads import close_thread, open_thread, open_threads
 from fleet_memory.cli.groups import group
-from fleet_memory.cli.invocation import Invocation, command
+from fleet_memory.cli.invocation import Invocation, command, read_input
 from fleet_memory.core import clock
+from fleet_memory.core.limits import FILE_BYTES
 from fleet_memory.core.records import Session
+from fleet_memory.core.text import counted, tokens_in
 
 app = typer.Typer(rich_markup_mode=None)
 sessions = group(app, "sessions", "See what agents' sessions were given, read and saved.", "show")
-
 _RECENT = 30
+threads = group(
+    app, "threads", "Have several agents share what they learn while they work.", "close release"
+)
+Name = Annotated[str, Argument(help="The thread's name.")]
 
 
 @command(sessions, "list")
-def list_(call: Invocation) -> None:
-    """List the latest sessions.
-
-    Example: fleet-memory sessions
-    """
+def list_recent(call: Invocation) -> None:
+    """List the latest sessions."""
     with call.runtime(create=False) as runtime:
         found = list_sessions(runtime, _RECENT)
     listing = {"sessions": list(map(Session.to_json, found))}
@@ -33,13 +39,10 @@ def list_(call: Invocation) -> None:
 def show(
     call: Invocation,
     session_id: Annotated[
-        str | None, typer.Argument(metavar="[ID]", help="Or its start. Default: the latest.")
+        str | None, Argument(metavar="[ID]", help="Or its start. Default: the latest.")
     ] = None,
 ) -> None:
-    """Show what one session was given, read and saved, with the tokens.
-
-    Example: fleet-memory sessions show
-    """
+    """Show what one session was given, read and saved, with the tokens."""
     with call.runtime(create=False) as runtime:
         session, account = session_account(runtime, session_id or "")
     total = sum(part["tokens"] for part in account.values())
@@ -57,3 +60,78 @@ def show(
 def _line(session: Session) -> str:
     state = f"{clock.age(session.started)}{', ended' if session.ended else ''}"
     return f"{session.id}  {session.identity or session.agent}, {state}  {session.folder}"
+
+
+@command(app, "handoff")
+def handoff(
+    call: Invocation,
+    conversation: Annotated[
+        str,
+        Argument(metavar="[CONVERSATION]", help="An id, or its start. Default: the last one here."),
+    ] = "last",
+    tokens: Annotated[
+        int | None, Option(min=200, max=20_000, help="The most that it may take.")
+    ] = None,
+    condense: Annotated[
+        bool, Option("--condense", help="Have the text model shorten a longer one.")
+    ] = False,
+) -> None:
+    """Print a brief with which any agent can carry on a conversation's work."""
+    with call.runtime(create=False, scan=False) as runtime:
+        text, about, _ = brief_for(runtime, conversation, tokens, condense)
+    call.result(
+        {"brief": text, "conversation": about.id, "agent": about.agent, "tokens": tokens_in(text)},
+        [text],
+    )
+
+
+@command(threads, "list")
+def list_threads(call: Invocation) -> None:
+    """List the open threads."""
+    with call.runtime(create=False) as runtime:
+        found = open_threads(runtime)
+    lines = [
+        f"{t.name}: {counted(t.memories, 'memory', 'memories')}, opened {clock.age(t.opened)}"
+        for t in found
+    ]
+    listing = [each._asdict() | {"opened": clock.iso(each.opened)} for each in found]
+    call.result(
+        {"threads": listing}, lines or ["No thread is open. `run --thread NAME` opens one."]
+    )
+
+
+@command(threads, "open", example='release --brief "Ship 2.0. Change no public name."')
+def open_(
+    call: Invocation,
+    name: Name,
+    brief: Annotated[str, Option(help="What each agent starts with; - reads it from stdin.")] = "",
+) -> None:
+    """Open a thread, or replace its brief."""
+    text = read_input(FILE_BYTES) if brief == "-" else brief
+    with call.runtime(scan=False) as runtime:
+        open_thread(runtime, name, text)
+    call.result(
+        {"thread": name},
+        [f"Start each agent with `fleet-memory run AGENT --thread {shlex.quote(name)}`."],
+    )
+
+
+@command(threads, "close", example="release")
+def close(call: Invocation, name: Name) -> None:
+    """Close a thread, and list what is worth keeping. Its memories stay."""
+    with call.runtime(create=False) as runtime:
+        found = close_thread(runtime, name)
+    worth = [each for each in found if each.reason]
+    lines = [
+        f"Closed {name}. {'Worth keeping:' if worth else 'Nothing in it seems worth keeping.'}"
+    ]
+    for memory, reason in worth:
+        lines += [
+            f"  {memory.name}: {memory.description} ({reason})",
+            f"    fleet-memory promote {memory.id} --to project",
+        ]
+    listing = [
+        memory.to_json() | {"worth_keeping": bool(reason), "reason": reason}
+        for memory, reason in found
+    ]
+    call.result({"thread": name, "memories": listing}, lines)

@@ -1,48 +1,48 @@
-from __future__ import annotations
+"""`config` and `model`."""
 
+import itertools
 import json
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Any
 
 import typer
+from typer import Argument
 
 from fleet_memory.app.agent_names import resolve_setting, unknown_agent
 from fleet_memory.app.settings import change_settings
-from fleet_memory.cli.completion import setting_keys
+from fleet_memory.app.text_model import disclosure, keyed_host, model_use, set_key
+from fleet_memory.cli import output
 from fleet_memory.cli.groups import group
-from fleet_memory.cli.invocation import Invocation, command
+from fleet_memory.cli.invocation import KEY_BYTES, Invocation, command, read_input
+from fleet_memory.cli.options import setting_keys
+from fleet_memory.core import clock
 
 app = typer.Typer(rich_markup_mode=None)
 config = group(app, "config", "Read and change settings.", "set approval always")
+_KEY = Argument(help="A setting, or agents.NAME.KEY.", autocompletion=setting_keys)
+model = group(app, "model", "See what the text model is sent, and keep its key.", "key")
 
-_KEY = typer.Argument(help="A setting, or agents.NAME.KEY.", autocompletion=setting_keys)
 
-
-@command(config, "get")
+@command(config, "get", example="repo_roots")
 def get(call: Invocation, key: Annotated[str | None, _KEY] = None) -> None:
-    """Print one setting, or all of them.
-
-    Example: fleet-memory config get repo_roots
-    """
+    """Print one setting, or all of them."""
     with call.runtime(create=False) as runtime:
         call.warn(*(item.message for item in runtime.settings_problems))
         if key is None:
             values = runtime.settings.to_json()
-            call.result(values, (f"{name} = {json.dumps(value)}" for name, value in values.items()))
+            call.result(values, _listing(values))
         else:
             value = runtime.settings.value(key)
-            call.result({"key": key, "value": value}, [_shown(value)])
+            call.result({"key": key, "value": value}, [_as_text(value)])
 
 
-@command(config, "set")
+@command(config, "set", example="repo_roots '~/repos,~/work'")
 def set_(
     call: Invocation,
     key: Annotated[str, _KEY],
-    value: Annotated[str, typer.Argument(help="A list is a,b.")],
+    value: Annotated[str, Argument(help="A list is a,b.")],
 ) -> None:
-    """Change a setting.
-
-    Example: fleet-memory config set repo_roots '~/repos,~/work'
-    """
+    """Change a setting."""
     with call.runtime() as runtime:
         key, unknown = resolve_setting(runtime, key)
         for each in unknown:
@@ -51,8 +51,48 @@ def set_(
         call.warn(*(item.message for item in runtime.settings_problems))
         stored = runtime.settings.value(key)
     result = {"key": key, "value": stored} | ({"sends": sends} if sends else {})
-    call.result(result, [f"{key} = {_shown(stored)}", *sends])
+    call.result(result, [f"{key} = {_as_text(stored)}", *sends])
 
 
-def _shown(value: Any) -> str:
+def _listing(values: Mapping[str, Any]) -> Iterator[str]:
+    from fleet_memory.core.settings_model import DECLARATIONS  # slow to import
+
+    for tuning, keys in itertools.groupby(DECLARATIONS, lambda key: DECLARATIONS[key].tuning):
+        yield from ["", "# Tuning: sizes and times that seldom need a change"] if tuning else []
+        yield from (f"{key} = {json.dumps(values[key])}" for key in keys)
+
+
+def _as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+@command(model, "show")
+def show(call: Invocation) -> None:
+    """Show the text model, what is sent to it and what it has used.
+
+    The `model` setting is an OpenAI-compatible address, as URL or URL#MODEL, or one of your agents,
+    as AGENT or AGENT:MODEL.
+
+    Example: fleet-memory config set model 'http://127.0.0.1:11434#qwen3'
+    """
+    with call.runtime(create=False) as runtime:
+        setting, (runs, paused, notice) = runtime.settings.model, model_use(runtime)
+        sent = list(disclosure(runtime))
+    lines = [*sent, *filter(None, [notice]), *map(output.run_line, runs)]
+    used = [run._asdict() | {"at": clock.iso(run.at)} for run in runs]
+    data = {"model": setting, "sends": sent, "paused": paused, "runs": used}
+    call.result(data, lines)
+
+
+@command(model, "key")
+def keep_key(call: Invocation) -> None:
+    """Put the server's key in the keychain. It is asked for, or read from stdin."""
+    with call.runtime(create=False) as runtime:
+        host = keyed_host(runtime)
+        typed = (
+            typer.prompt("Key", hide_input=True, err=True)
+            if call.can_ask
+            else read_input(KEY_BYTES)
+        )
+        set_key(runtime, typed)
+    call.result({"host": host}, [f"The key for {host} is in the keychain."])

@@ -1,10 +1,9 @@
-from __future__ import annotations
-
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from typer import Argument, Option
 
 from fleet_memory.app.snapshots import SnapshotSelection
 from fleet_memory.cli.groups import group
@@ -18,47 +17,36 @@ from fleet_memory.transfer.snapshots import Snapshot
 app = typer.Typer(rich_markup_mode=None)
 snapshots = group(app, "snapshots", "Keep and restore copies of the agents' own notes.", "diff")
 
-Id = Annotated[str | None, typer.Argument(metavar="[ID]", help="Default: the newest.")]
-Project = Annotated[
-    Path | None, typer.Option(metavar="DIR", help="Only this working copy's notes.")
-]
+Id = Annotated[str | None, Argument(metavar="[ID]", help="Default: the newest.")]
+Project = Annotated[Path | None, Option(metavar="DIR", help="Only this working copy's notes.")]
 
 
-@command(snapshots, "list")
+@command(snapshots, "list", example="--agent claude")
 def list_(call: Invocation, agents: Agents = None, project: Project = None) -> None:
-    """List the snapshots, the newest first.
-
-    Example: fleet-memory snapshots --agent claude
-    """
+    """List the snapshots, the newest first."""
     with call.runtime(create=False) as runtime:
         _show(call, SnapshotSelection(runtime, agents or (), project).listed())
 
 
 @command(snapshots, "take")
 def take(call: Invocation, agents: Agents = None, project: Project = None) -> None:
-    """Take one now.
-
-    Example: fleet-memory snapshots take
-    """
+    """Take one now."""
     with call.runtime() as runtime:
         _show(call, SnapshotSelection(runtime, agents or (), project).take())
 
 
-@command(snapshots, "diff")
+@command(snapshots, "diff", example="--project .")
 def diff(
     call: Invocation, snapshot_id: Id = None, agents: Agents = None, project: Project = None
 ) -> None:
-    """Compare one with the notes as they are.
-
-    Example: fleet-memory snapshots diff --project .
-    """
+    """Compare one with the notes as they are."""
     with call.runtime(create=False) as runtime:
         choice = SnapshotSelection(runtime, agents or (), project)
         changes = choice.differences(snapshot := choice.pick(snapshot_id))
     call.result(_json(snapshot, changes), [each.diff for each in changes] or [_same(snapshot)])
 
 
-@command(snapshots, "restore")
+@command(snapshots, "restore", example="--agent claude --project .")
 def restore(
     call: Invocation,
     snapshot_id: Id = None,
@@ -66,10 +54,7 @@ def restore(
     project: Project = None,
     dry_run: DryRun = False,
 ) -> None:
-    """Put the notes back as they were then.
-
-    Example: fleet-memory snapshots restore --agent claude --project .
-    """
+    """Put the notes back as they were then."""
     with call.runtime(create=False, resume=not dry_run) as runtime:
         choice = SnapshotSelection(runtime, agents or (), project)
         snapshot = choice.pick(snapshot_id)
@@ -78,10 +63,7 @@ def restore(
 
 @command(snapshots, "undo")
 def undo(call: Invocation, dry_run: DryRun = False) -> None:
-    """Take the last restore back.
-
-    Example: fleet-memory snapshots undo
-    """
+    """Take the last restore back."""
     with call.runtime(create=False, resume=not dry_run) as runtime:
         choice = SnapshotSelection(runtime, (), None)
         _restore(call, choice, *choice.before_last_restore(), dry_run)

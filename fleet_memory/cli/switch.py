@@ -1,27 +1,31 @@
 """`on`, `off`, `retry` and `status`."""
 
-from __future__ import annotations
-
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Annotated
 
 import typer
+from typer import Option
 
 from fleet_memory.app.lifecycle import wake_worker_if_needed
 from fleet_memory.app.settings import answer_summary_offer, summary_offer
 from fleet_memory.app.status import current_status, overall_phase
-from fleet_memory.app.switch import SwitchRequest, download_embedding_model, flip_switch
+from fleet_memory.app.switch import (
+    SwitchRequest,
+    download_embedding_model,
+    flip_switch,
+    has_work_to_switch_off,
+    preview_switch,
+)
 from fleet_memory.cli import output
 from fleet_memory.cli.invocation import DryRun, Invocation, command
 from fleet_memory.cli.options import AddOnly, Agents, UserMemories
-from fleet_memory.core.attention import Attention
 from fleet_memory.platform.home import user_home
 from fleet_memory.platform.worker import stop_worker
 from fleet_memory.runtime import Runtime
-from fleet_memory.switch.preview import Preview, preview_off, preview_on, states_to_switch_off
+from fleet_memory.switch.preview import Preview
 from fleet_memory.switch.profiles import Phase
 from fleet_memory.transfer.export_plan import ExportOptions
 from fleet_memory.web.presence import stop_on_demand_server
@@ -29,58 +33,39 @@ from fleet_memory.web.presence import stop_on_demand_server
 app = typer.Typer(rich_markup_mode=None)
 
 
-NoWait = Annotated[bool, typer.Option("--no-wait", help="Return at once; the worker transfers.")]
-Diff = Annotated[bool, typer.Option("--diff", help="Show every edit and item in the preview.")]
-Force = Annotated[
-    bool, typer.Option("--force", help="Restore the configs even if the write-back fails.")
-]
+NoWait = Annotated[bool, Option("--no-wait", help="Return at once; the worker transfers.")]
+Diff = Annotated[bool, Option("--diff", help="Show every edit and item in the preview.")]
+Force = Annotated[bool, Option("--force", help="Restore the configs even if the write-back fails.")]
 
 
-@command(app, "on")
+@command(app, "on", example="--dry-run")
 def on(
     call: Invocation,
     agents: Agents = None,
     standalone: Annotated[
-        bool, typer.Option("--standalone", help="Edit no config: for `run --standalone` only.")
+        bool, Option("--standalone", help="Edit no config: for `run --standalone` only.")
     ] = False,
     no_wait: NoWait = False,
     diff: Diff = False,
     dry_run: DryRun = False,
 ) -> None:
-    """Import the agents' notes, turn their own memory off and hook ours in.
-
-    Example: fleet-memory on --dry-run
-    """
-    agents = list(map(call.plugins.canonical, agents or ()))
+    """Import the agents' notes, turn their own memory off and hook ours in."""
+    wanted = SwitchRequest("on", list(map(call.plugins.canonical, agents or ())), standalone)
     preview = Preview()
     if dry_run or not (no_wait and call.yes):
         with call.runtime(create=False, resume=False) as runtime:
-            preview = preview_on(runtime, agents, standalone)
-            hopeless = bool(preview.agents) and all(agent.blocked for agent in preview.agents)
-            if dry_run or hopeless:
-                _stop_at_preview(call, runtime, preview, True, diff)
-                raise typer.Exit(1 if hopeless else 0)
-            _ask(call, preview, True, diff)
-            while call.can_ask and not preview.covers(
-                newer := preview_on(runtime, agents, standalone)
-            ):
-                call.say("The notes or configs have changed meanwhile.")
-                _ask(call, preview := newer, True, diff)
+            preview = _confirm(call, runtime, wanted, dry_run, diff)
     with call.runtime(resume=False) as runtime:
         closing = "Only new sessions are affected: restart running ones."
-        _carry_out(
-            call, runtime, SwitchRequest("on", agents, standalone), preview, closing, no_wait
-        )
+        _carry_out(call, runtime, wanted, preview, closing, no_wait)
         if call.can_ask and not call.as_json and (offer := summary_offer(runtime)):
-            call.say("", offer[1])
-            call.say(
-                *answer_summary_offer(
-                    runtime, offer[0], typer.confirm("Turn summaries on?", err=True)
-                )
-            )
+            agent, terms = offer
+            call.say("", terms)
+            is_accepted = typer.confirm("Turn summaries on?", err=True)
+            call.say(*answer_summary_offer(runtime, agent, is_accepted))
 
 
-@command(app, "off")
+@command(app, "off", example="--user-memories")
 def off(
     call: Invocation,
     agents: Agents = None,
@@ -90,22 +75,17 @@ def off(
     no_wait: NoWait = False,
     dry_run: DryRun = False,
 ) -> None:
-    """Write memories back as the agents' own notes, and restore their configs.
-
-    Example: fleet-memory off --user-memories
-    """
+    """Write memories back as the agents' own notes, and restore their configs."""
     agents = list(map(call.plugins.canonical, agents or ()))
-    options = ExportOptions(add_only, user_memories)
+    wanted = SwitchRequest("off", agents, False, ExportOptions(add_only, user_memories), force)
     with call.runtime(create=False, resume=False) as runtime:
         preview = Preview()
         if dry_run or not (no_wait and call.yes):
-            preview, options = _confirm_off(call, runtime, agents, options, dry_run)
-        needs_home = bool(states_to_switch_off(runtime, agents))
+            preview, wanted = _confirm_off(call, runtime, wanted, dry_run)
+        needs_home = has_work_to_switch_off(runtime, agents)
     with call.runtime(create=needs_home, resume=False) as runtime:
-        wanted = SwitchRequest("off", agents, False, options, force)
-        _carry_out(
-            call, runtime, wanted, preview, "New sessions use the agents' own memory.", no_wait
-        )
+        closing = "New sessions use the agents' own memory."
+        _carry_out(call, runtime, wanted, preview, closing, no_wait)
 
 
 @command(app, "uninstall")
@@ -115,15 +95,11 @@ def uninstall(
     force: Force = False,
     dry_run: DryRun = False,
 ) -> None:
-    """Switch off and stop our processes. The memories are kept.
-
-    Example: fleet-memory uninstall
-    """
+    """Switch off and stop our processes. The memories are kept."""
+    wanted = SwitchRequest("off", (), False, ExportOptions(user_memories=user_memories), force)
     with call.runtime(create=False, resume=False) as runtime:
-        options = ExportOptions(user_memories=user_memories)
-        preview, options = _confirm_off(call, runtime, (), options, dry_run)
+        preview, wanted = _confirm_off(call, runtime, wanted, dry_run)
     with call.runtime(create=bool(preview.agents), resume=False) as runtime:
-        wanted = SwitchRequest("off", (), False, options, force)
         closing = f"Your memories stay in {runtime.home.root}. The package can now be removed."
         try:
             _carry_out(call, runtime, wanted, preview, closing, final=True)
@@ -134,10 +110,7 @@ def uninstall(
 
 @command(app, "retry")
 def retry(call: Invocation) -> None:
-    """Try a failed `on` or `off` again now.
-
-    Example: fleet-memory retry
-    """
+    """Try a failed `on` or `off` again now."""
     with call.runtime(create=False, resume=False) as runtime:
         _carry_out(call, runtime, SwitchRequest("retry"), Preview(), "")
 
@@ -145,55 +118,53 @@ def retry(call: Invocation) -> None:
 @command(app, "status")
 def status(
     call: Invocation,
-    everything: Annotated[bool, typer.Option("--all", help="List all that needs you.")] = False,
+    everything: Annotated[bool, Option("--all", help="List all that needs you.")] = False,
 ) -> None:
-    """Show where the switch stands and what needs attention.
-
-    Example: fleet-memory status
-    """
+    """Show where the switch stands and what needs attention."""
     with call.runtime(create=False) as runtime:
         found = current_status(runtime)
     call.result(found.to_json(), output.status_lines(found, everything))
 
 
+def _confirm(
+    call: Invocation, runtime: Runtime, wanted: SwitchRequest, dry_run: bool, diff: bool = True
+) -> Preview:
+    """Show the preview and ask, and again if it has changed meanwhile. A dry run exits here."""
+    is_on, preview = wanted.goal == "on", preview_switch(runtime, wanted)
+    is_hopeless = is_on and bool(preview.agents) and all(each.blocked for each in preview.agents)
+
+    def lines() -> Iterator[str]:
+        return output.preview_lines(preview, is_on, user_home(os.environ), diff)
+
+    if dry_run or is_hopeless:
+        result = {
+            "phase": overall_phase(runtime),
+            "attention": [item._asdict() for item in runtime.attention + preview.attention],
+            "preview": [agent.to_json() for agent in preview.agents],
+            "session_starts": [start.to_json() for start in preview.starts],
+            "remarks": preview.remarks,
+        }
+        call.result(result, [*lines(), "Nothing was changed."])
+        raise typer.Exit(1 if is_hopeless else 0)
+    while True:
+        if not (call.yes and call.as_json):
+            call.say(*lines())
+        call.confirm(f"Switch fleet-memory {wanted.goal}?")
+        if not call.can_ask or preview.covers(newer := preview_switch(runtime, wanted)):
+            return preview
+        call.say(f"The {'notes or configs' if is_on else 'memories'} have changed meanwhile.")
+        preview = newer
+
+
 def _confirm_off(
-    call: Invocation, runtime: Runtime, agents: Sequence[str], options: ExportOptions, dry_run: bool
-) -> tuple[Preview, ExportOptions]:
-    preview = preview_off(runtime, agents, options)
-    if dry_run:
-        _stop_at_preview(call, runtime, preview, False)
-        raise typer.Exit
-    _ask(call, preview, False)
-    while call.can_ask and not preview.covers(newer := preview_off(runtime, agents, options)):
-        call.say("The memories have changed meanwhile.")
-        _ask(call, preview := newer, False)
+    call: Invocation, runtime: Runtime, wanted: SwitchRequest, dry_run: bool
+) -> tuple[Preview, SwitchRequest]:
+    preview = _confirm(call, runtime, wanted, dry_run)
     offer = "Put your user-scope memories in that file too?"
     if call.can_ask and preview.offers_user_file and typer.confirm(offer, err=True):
-        options = replace(options, user_memories=True)
-        preview = preview_off(runtime, agents, options)
-    return preview, options
-
-
-def _stop_at_preview(
-    call: Invocation, runtime: Runtime, preview: Preview, on: bool, diff: bool = True
-) -> None:
-    result = {
-        "phase": overall_phase(runtime),
-        "attention": [item._asdict() for item in runtime.attention + preview.attention],
-        "preview": [agent.to_json() for agent in preview.agents],
-        "session_starts": [start.to_json() for start in preview.starts],
-        "remarks": preview.remarks,
-    }
-    call.result(
-        result,
-        [*output.preview_lines(preview, on, user_home(os.environ), diff), "Nothing was changed."],
-    )
-
-
-def _ask(call: Invocation, preview: Preview, on: bool, diff: bool = True) -> None:
-    if not (call.yes and call.as_json):
-        call.say(*output.preview_lines(preview, on, user_home(os.environ), diff))
-    call.confirm(f"Switch fleet-memory {'on' if on else 'off'}?")
+        wanted = wanted._replace(options=replace(wanted.options, user_memories=True))
+        preview = preview_switch(runtime, wanted)
+    return preview, wanted
 
 
 def _carry_out(
@@ -211,23 +182,13 @@ def _carry_out(
     """
     if no_wait:
         flip_switch(runtime, wanted, wait=False)
-        queued = {
-            "phase": overall_phase(runtime),
-            "attention": [i._asdict() for i in preview.attention],
-        }
-        call.result(
-            queued, [f"The worker takes over; `fleet-memory status` shows how far. {closing}"]
-        )
+        pending = [item._asdict() for item in preview.attention]
+        line = f"The worker takes over; `fleet-memory status` shows how far. {closing}"
+        call.result({"phase": overall_phase(runtime), "attention": pending}, [line])
         return
     with call.progress() as report:
         done = flip_switch(runtime, wanted, report=report, wakes=False)
-    goal = (
-        Phase.ON
-        if wanted.goal == "on"
-        else Phase.OFF
-        if wanted.goal == "off" and not wanted.agents
-        else None
-    )
+    goal = {"on": Phase.ON, "off": None if wanted.agents else Phase.OFF}.get(wanted.goal)
     if goal is Phase.ON and sys.stderr.isatty():
         download_embedding_model(runtime)  # here for its progress bar; else the worker does it
     if not final:
@@ -242,15 +203,11 @@ def _carry_out(
     told = [item for item in preview.attention if item not in expected or not done.transfers]
     told = [item for item in told if item.kind != "download"]
     attention = list(dict.fromkeys([*found.attention, *left, *told]))
-    lines = [*output.attention_lines(_unseen(attention, preview))]
+    seen = set(preview.attention)
+    lines = [*output.attention_lines([item for item in attention if item not in seen])]
     brief = replace(found, attention=[], starts=[] if preview.starts else found.starts)
     lines += [*output.status_lines(brief, False), "" if failed else closing]
     result = replace(found, attention=attention).to_json()
     call.result(result | {"preview": [a.to_json() for a in preview.agents]}, filter(None, lines))
     if failed:
         raise typer.Exit(1)
-
-
-def _unseen(attention: Sequence[Attention], preview: Preview) -> list[Attention]:
-    seen = set(preview.attention)
-    return [item for item in attention if item not in seen]

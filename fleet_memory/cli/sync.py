@@ -1,13 +1,15 @@
-from __future__ import annotations
+"""`sync` and `teams`: joining remotes, and exchanging changes with them."""
 
 import contextlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer import Argument, Option
 
 from fleet_memory.adapters.remote import RemovedFromTeam
+from fleet_memory.app import teams as membership
 from fleet_memory.app.sync import (
     RemoteReport,
     has_sync_conflicts,
@@ -17,6 +19,7 @@ from fleet_memory.app.sync import (
     personal_status,
     sync_now,
 )
+from fleet_memory.cli.groups import group
 from fleet_memory.cli.invocation import DryRun, Invocation, command, given_key
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.remote_urls import checked_url
@@ -26,38 +29,36 @@ from fleet_memory.sync.joining import Invitation
 
 app = typer.Typer(rich_markup_mode=None)
 Key = Annotated[
-    str, typer.Option(help="This device's key to a hub or team server; - reads it from stdin.")
+    str, Option(help="This device's key to a hub or team server; - reads it from stdin.")
 ]
-Code = Annotated[str, typer.Option(help="An encrypted remote's join code; - reads it from stdin.")]
-Encrypt = Annotated[bool, typer.Option("--encrypt", help="Encrypt the git remote, new or in use.")]
+Code = Annotated[str, Option(help="An encrypted remote's join code; - reads it from stdin.")]
+Encrypt = Annotated[bool, Option("--encrypt", help="Encrypt the git remote, new or in use.")]
+teams = group(app, "teams", "Share memories with other people.", "bind platform")
+TeamName = Annotated[str, Argument(help="The team's name on this device.")]
 
 
-@command(app, "sync")
+@command(app, "sync", example="--remote git@example.com:me/memory.git")
 def sync(
     call: Invocation,
     remote: Annotated[
-        str | None, typer.Option(metavar="URL", help="Join this private git remote or team server.")
+        str | None, Option(metavar="URL", help="Join this private git remote or team server.")
     ] = None,
     key: Key = "",
     encrypt: Encrypt = False,
     code: Code = "",
     bring: Annotated[
-        bool, typer.Option("--bring", help="Send it what you had under another account.")
+        bool, Option("--bring", help="Send it what you had under another account.")
     ] = False,
     join_code: Annotated[
-        bool,
-        typer.Option("--join-code", help="Print how another device joins an encrypted remote."),
+        bool, Option("--join-code", help="Print how another device joins an encrypted remote.")
     ] = False,
-    leave: Annotated[bool, typer.Option("--leave", help="Stop; the memories stay.")] = False,
+    leave: Annotated[bool, Option("--leave", help="Stop; the memories stay.")] = False,
     erase_history: Annotated[
-        bool, typer.Option("--erase-history", help="Replace your remote's history by one commit.")
+        bool, Option("--erase-history", help="Replace your remote's history by one commit.")
     ] = False,
     dry_run: DryRun = False,
 ) -> None:
-    """Exchange changes with your other devices and your teams, now.
-
-    Example: fleet-memory sync --remote git@example.com:me/memory.git
-    """
+    """Exchange changes with your other devices and your teams, now."""
     if (leave and (remote or erase_history or encrypt)) or ((key or code or bring) and not remote):
         raise typer.BadParameter("--leave goes alone, and --key, --code and --bring need --remote.")
     url = None if remote is None else checked_url(remote, Path.cwd())
@@ -135,3 +136,105 @@ def report_sync(call: Invocation, runtime: Runtime, reports: Sequence[RemoteRepo
             call.warn("Your changes are safe here, and are sent once that is mended.")
         raise error
     call.result(reports[0].to_json() | {"remotes": [each.to_json() for each in reports]}, lines)
+
+
+@command(teams, "list")
+def list_teams(call: Invocation) -> None:
+    """List the teams, with the projects and agents that see each."""
+    with call.runtime(create=False) as runtime:
+        _show(call, runtime)
+
+
+@command(teams, "join", example="platform --remote git@example.com:acme/memory.git --as Dev1")
+def join(
+    call: Invocation,
+    name: TeamName,
+    remote: Annotated[str, Option(metavar="URL", help="The team's git remote, or its server.")],
+    key: Key = "",
+    encrypt: Encrypt = False,
+    code: Code = "",
+    member: Annotated[str, Option("--as", help="The name that teammates see.")] = "",
+    review: Annotated[bool | None, Option(help="Hold teammates' changes for your review.")] = None,
+    bring: Annotated[
+        bool, Option("--bring", help="Send it what this team had on another remote or key.")
+    ] = False,
+) -> None:
+    """Join a team, or change how you take part. No project sees it until it is bound."""
+    given = invitation(call, checked_url(remote, Path.cwd()), key, code, encrypt, bring)
+    with call.runtime() as runtime:
+        with telling_of_a_new_code(call, runtime, given):
+            team = membership.join_team(runtime, name, given, member, review)
+        report_sync(call, runtime, sync_now(runtime, team.id))
+    if not team.projects:
+        call.say(f"Next, in each project that should see it: `fleet-memory teams bind {name}`.")
+
+
+@command(teams, "bind", example="platform --agent claude")
+def bind(
+    call: Invocation,
+    name: TeamName,
+    agents: Annotated[
+        list[str] | None, Option("--agent", help="Only this agent sees the team; or all.")
+    ] = None,
+) -> None:
+    """Let this project see a team's memories, and save to them with scope team."""
+    agents = [
+        each if each == "all" else call.plugins.agent(call.plugins.canonical(each)).name
+        for each in agents or ()
+    ]
+    with call.runtime(create=False) as runtime:
+        only = [] if "all" in (agents or ()) else agents or None
+        membership.bind_team(runtime, name, only)
+        _show(call, runtime)
+
+
+@command(teams, "unbind", example="platform")
+def unbind(call: Invocation, name: TeamName) -> None:
+    """Hide a team's memories from this project."""
+    with call.runtime(create=False) as runtime:
+        membership.unbind_team(runtime, name)
+        _show(call, runtime)
+
+
+@command(teams, "leave", example="platform --keep")
+def leave(
+    call: Invocation,
+    name: TeamName,
+    keep: Annotated[
+        bool, Option("--keep", help="Keep what was not sent as your own, not in your trash.")
+    ] = False,
+    dry_run: DryRun = False,
+) -> None:
+    """Leave a team, and remove its memories from this device."""
+    with call.runtime(create=False, resume=not dry_run) as runtime:
+        leaving = membership.preview_leaving(runtime, name)
+        unsent = [each.name for each in leaving.unsent.memories]
+        if dry_run:
+            call.say(*leaving.lines, "Nothing was changed.")
+        else:
+            if leaving.memories or leaving.unsent.forgotten:
+                hint = ["--keep keeps those as your own."] * bool(unsent and not keep)
+                call.confirm_loss(" ".join(leaving.lines + hint), "Leave the team?")
+            if unsent and call.can_ask and not keep:
+                keep = typer.confirm("Keep what was not sent as your own?", default=True, err=True)
+            call.say(membership.leave_team(runtime, name, keep))
+        call.result({"teams": _listing(runtime)[0], "unsent": unsent})
+
+
+def _show(call: Invocation, runtime: Runtime) -> None:
+    listing, lines = _listing(runtime)
+    call.result({"teams": listing}, lines or ["No teams. `fleet-memory teams join` joins one."])
+
+
+def _listing(runtime: Runtime) -> tuple[list[dict[str, Any]], list[str]]:
+    listing, lines = [], []
+    for team, projects, status in membership.teams_with_status(runtime):
+        listing.append(team._asdict() | {"projects": projects} | status.to_json())
+        seen_by = (
+            f"{', '.join(team.agents) or 'every agent'} in {', '.join(projects) or 'no project'}"
+        )
+        review = "; changes need review" if team.needs_review else ""
+        about = f"You are {team.member}. Seen by {seen_by}{review}."
+        lines += [status.line, f"  {about if status.remote else 'You are no longer in it.'}"]
+        lines += (f"  {each.message}" for each in status.attention() if each.kind == "proposal")
+    return listing, lines

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+from typer import Argument, Option
 
 from fleet_memory.cli.groups import group
 from fleet_memory.cli.invocation import Invocation, command
@@ -24,27 +25,23 @@ app = typer.Typer(rich_markup_mode=None)
 server = group(
     app, "team-server", "Run a sync server with accounts and teams.", "run", has_default=False
 )
-accounts = group(server, "accounts", "Add and remove accounts.", "add dev1", parent="team-server")
-keys = group(
-    server, "keys", "Give and revoke devices' keys.", "add dev1 desktop", parent="team-server"
-)
-teams = group(
-    server, "teams", "Add teams, and set their members.", "add platform", parent="team-server"
-)
+accounts = group(server, "accounts", "Add and remove accounts.", "add dev1")
+keys = group(server, "keys", "Give and revoke devices' keys.", "add dev1 desktop")
+teams = group(server, "teams", "Add teams, and set their members.", "add platform")
 Database = Annotated[
     str,
-    typer.Option(
+    Option(
         metavar="URL",
         envvar="FLEET_MEMORY_DATABASE",
         help="A postgresql:// URL or a file. Default: team-server.db in our folder.",
     ),
 ]
-Account = Annotated[str, typer.Argument(help="The account's name.")]
-Device = Annotated[str, typer.Argument(help="The device's name.")]
-Team = Annotated[str, typer.Argument(help="The team's name.")]
+Account = Annotated[str, Argument(help="The account's name.")]
+Device = Annotated[str, Argument(help="The device's name.")]
+Team = Annotated[str, Argument(help="The team's name.")]
 
 
-@command(server, "run")
+@command(server, "run", example="--port 8788")
 def run(
     call: Invocation,
     port: Port = 8788,
@@ -56,16 +53,13 @@ def run(
     behind_proxy: BehindProxy = False,
     allow_host: AllowHost = None,
 ) -> None:
-    """Serve until stopped.
-
-    Example: fleet-memory team-server run --port 8788
-    """
+    """Serve until stopped."""
     from fleet_memory.server.routes import TeamServer
     from fleet_memory.web.listening import ListenOptions
     from fleet_memory.web.site import known_hosts
 
     listening = ListenOptions(host, port, url, tls_cert, tls_key, behind_proxy)
-    with _opened(call, database) as engine:
+    with _open_database(call, database) as engine:
         listener, address = listening.open()
         with listener:
             front = TeamServer(engine, address, known_hosts(address, allow_host or ()))
@@ -78,99 +72,76 @@ def run(
 
 @command(accounts, "list")
 def list_accounts(call: Invocation, database: Database = "") -> None:
-    """List the accounts.
-
-    Example: fleet-memory team-server accounts
-    """
-    with _managing(call, database) as manage:
+    """List the accounts."""
+    with _open_accounts(call, database) as manage:
         names = manage.names()
     call.result({"accounts": names}, names or ["No accounts."])
 
 
-@command(accounts, "add")
+@command(accounts, "add", example="dev1")
 def add_account(
     call: Invocation,
     name: Account,
-    device: Annotated[str, typer.Option(help="The name of its first device.")] = "first",
+    device: Annotated[str, Option(help="The name of its first device.")] = "first",
     database: Database = "",
 ) -> None:
-    """Add an account, and print its first key once.
-
-    Example: fleet-memory team-server accounts add dev1
-    """
+    """Add an account, and print its first key once."""
     _require_the_user(call, "lets somebody in")
-    with _managing(call, database) as manage:
+    with _open_accounts(call, database) as manage:
         key = manage.add(name, device)
     _show_key(call, name, device, key)
 
 
-@command(accounts, "remove")
+@command(accounts, "remove", example="dev1 --yes")
 def remove_account(call: Invocation, name: Account, database: Database = "") -> None:
-    """Remove an account from its teams, revoke its keys, and erase its own memories here.
-
-    Example: fleet-memory team-server accounts remove dev1 --yes
-    """
+    """Remove an account from its teams, revoke its keys, and erase its own memories here."""
     call.confirm(f"Erase the memories of {name} on this server?")
-    with _managing(call, database) as manage:
+    with _open_accounts(call, database) as manage:
         manage.remove(name)
     call.result({"account": name}, [f"Removed {name}."])
 
 
-@command(keys, "list")
+@command(keys, "list", example="dev1")
 def list_keys(call: Invocation, name: Account, database: Database = "") -> None:
-    """List an account's devices.
-
-    Example: fleet-memory team-server keys list dev1
-    """
-    with _managing(call, database) as manage:
+    """List an account's devices."""
+    with _open_accounts(call, database) as manage:
         found = manage.keys(name)
     call.result(
         {"keys": found}, ["  ".join(filter(None, each.values())) for each in found] or ["No keys."]
     )
 
 
-@command(keys, "add")
+@command(keys, "add", example="dev1 ci --project example.com/acme/shop")
 def add_key(
     call: Invocation,
     name: Account,
     device: Device,
-    access: Annotated[
-        Rights, typer.Option(help="What it proposes waits for approval.")
-    ] = Rights.WRITE,
+    access: Annotated[Rights, Option(help="What it proposes waits for approval.")] = Rights.WRITE,
     project: Annotated[
-        str | None, typer.Option(metavar="URL", help="Only the project with this git remote.")
+        str | None, Option(metavar="URL", help="Only the project with this git remote.")
     ] = None,
-    team: Annotated[str | None, typer.Option(metavar="NAME", help="Only this team.")] = None,
+    team: Annotated[str | None, Option(metavar="NAME", help="Only this team.")] = None,
     database: Database = "",
 ) -> None:
-    """Print a key for another device or a runner, once.
-
-    Example: fleet-memory team-server keys add dev1 ci --project example.com/acme/shop
-    """
+    """Print a key for another device or a runner, once."""
     _require_the_user(call, "lets somebody in")
-    with _managing(call, database) as manage:
+    with _open_accounts(call, database) as manage:
         key = manage.add_key(name, device, access, project, team)
     _show_key(call, name, device, key)
 
 
-@command(keys, "revoke")
+@command(keys, "revoke", example="dev1 ci")
 def revoke_key(call: Invocation, name: Account, device: Device, database: Database = "") -> None:
-    """Revoke a device's key, at once.
-
-    Example: fleet-memory team-server keys revoke dev1 ci
-    """
-    with _managing(call, database) as manage:
+    """Revoke a device's key, at once."""
+    with _open_accounts(call, database) as manage:
         manage.revoke_key(name, device)
     call.result({"account": name, "device": device}, [f"Revoked the key of {device}."])
 
 
 @command(teams, "list")
 def list_teams(call: Invocation, database: Database = "") -> None:
-    """List the teams and their members.
-
-    Example: fleet-memory team-server teams
-    """
-    with _managing(call, database) as manage:
+    """List the teams and their members."""
+    with _open_accounts(call, database) as manage:
         found = manage.teams()
     lines = []
     for team in found:
@@ -179,68 +150,56 @@ def list_teams(call: Invocation, database: Database = "") -> None:
     call.result({"teams": found}, lines or ["No teams."])
 
 
-@command(teams, "add")
+@command(teams, "add", example="platform --review")
 def add_team(
     call: Invocation,
     team: Team,
     review: Annotated[
-        bool | None, typer.Option(help="Writers' changes wait for an admin's approval.")
+        bool | None, Option(help="Writers' changes wait for an admin's approval.")
     ] = None,
     database: Database = "",
 ) -> None:
-    """Add a team, or change whether it requires review.
-
-    Example: fleet-memory team-server teams add platform --review
-    """
+    """Add a team, or change whether it requires review."""
     if review is False:
         _require_the_user(call, "ends a team's review")
-    with _managing(call, database) as manage:
+    with _open_accounts(call, database) as manage:
         manage.put_team(team, review)
     list_teams(call, database)
 
 
-@command(teams, "grant")
+@command(teams, "grant", example="platform dev1 --role admin")
 def grant(
     call: Invocation,
     team: Team,
     name: Account,
     role: Annotated[
-        Role, typer.Option(help="An admin also reviews, and purges others' memories.")
+        Role, Option(help="An admin also reviews, and purges others' memories.")
     ] = Role.WRITER,
     database: Database = "",
 ) -> None:
-    """Make an account a member of a team, or change its role.
-
-    Example: fleet-memory team-server teams grant platform dev1 --role admin
-    """
+    """Make an account a member of a team, or change its role."""
     _require_the_user(call, "lets somebody in")
-    with _managing(call, database) as manage:
+    with _open_accounts(call, database) as manage:
         manage.set_role(team, name, role)
     list_teams(call, database)
 
 
-@command(teams, "revoke")
+@command(teams, "revoke", example="platform dev1")
 def revoke(call: Invocation, team: Team, name: Account, database: Database = "") -> None:
-    """Remove a member. Their devices erase the team's memories at their next sync.
-
-    Example: fleet-memory team-server teams revoke platform dev1
-    """
-    with _managing(call, database) as manage:
+    """Remove a member. Their devices erase the team's memories at their next sync."""
+    with _open_accounts(call, database) as manage:
         manage.set_role(team, name, None)
     list_teams(call, database)
 
 
-@command(server, "audit")
+@command(server, "audit", example="--limit 200")
 def audit(
     call: Invocation,
-    limit: Annotated[int, typer.Option(min=1, max=10**6, help="How many entries.")] = 50,
+    limit: Annotated[int, Option(min=1, max=10**6, help="How many entries.")] = 50,
     database: Database = "",
 ) -> None:
-    """Show who changed what, the newest first. It holds no memory's text or name.
-
-    Example: fleet-memory team-server audit --limit 200
-    """
-    with _managing(call, database) as manage:
+    """Show who changed what, the newest first. It holds no memory's text or name."""
+    with _open_accounts(call, database) as manage:
         entries = manage.audit(limit)
     shown = ("at", "account", "device", "action", "team", "subject")
     call.result(
@@ -248,36 +207,26 @@ def audit(
     )
 
 
-@command(server, "backup")
+@command(server, "backup", example="memory.jsonl.gz")
 def backup(
-    call: Invocation,
-    file: Annotated[Path, typer.Argument(help="A new file.")],
-    database: Database = "",
+    call: Invocation, file: Annotated[Path, Argument(help="A new file.")], database: Database = ""
 ) -> None:
-    """Copy the whole database to a file, while the server runs or not.
-
-    Example: fleet-memory team-server backup memory.jsonl.gz
-    """
+    """Copy the whole database to a file, while the server runs or not."""
     from fleet_memory.server.backup import back_up
 
-    with _opened(call, database) as engine:
+    with _open_database(call, database) as engine:
         rows = back_up(engine, file)
     call.result({"rows": rows}, [f"Wrote {rows:,} rows to {file}."])
 
 
-@command(server, "restore")
+@command(server, "restore", example="memory.jsonl.gz")
 def restore(
-    call: Invocation,
-    file: Annotated[Path, typer.Argument(help="A backup.")],
-    database: Database = "",
+    call: Invocation, file: Annotated[Path, Argument(help="A backup.")], database: Database = ""
 ) -> None:
-    """Fill an empty database from a backup.
-
-    Example: fleet-memory team-server restore memory.jsonl.gz
-    """
+    """Fill an empty database from a backup."""
     from fleet_memory.server import backup as backups
 
-    with _opened(call, database) as engine:
+    with _open_database(call, database) as engine:
         rows = backups.restore(engine, file)
     call.result(
         {"rows": rows},
@@ -290,17 +239,17 @@ def _require_the_user(call: Invocation, deed: str) -> None:
         runtime.require_the_user(deed)
 
 
-def _opened(call: Invocation, database: str) -> contextlib.AbstractContextManager[Engine]:
+def _open_database(call: Invocation, database: str) -> contextlib.AbstractContextManager[Engine]:
     from fleet_memory.server.database import open_database  # SQLAlchemy is slow to import
 
     return open_database(database or str(call.home.root / "team-server.db"))
 
 
 @contextlib.contextmanager
-def _managing(call: Invocation, database: str) -> Iterator[Accounts]:
+def _open_accounts(call: Invocation, database: str) -> Iterator[Accounts]:
     from fleet_memory.server.accounts import Accounts
 
-    with _opened(call, database) as engine, engine.begin() as db:
+    with _open_database(call, database) as engine, engine.begin() as db:
         yield Accounts(db)
 
 

@@ -1,14 +1,13 @@
-from __future__ import annotations
-
 import os
 from typing import Annotated
 
 import typer
+from typer import Option
 
-from fleet_memory.app.work import run_queued, wait_until_idle
+from fleet_memory.app.work import become_worker, run_queued, wait_until_idle
 from fleet_memory.cli.groups import group
 from fleet_memory.cli.invocation import Invocation, command
-from fleet_memory.platform.worker import close_inherited_files, stop_worker
+from fleet_memory.platform.worker import stop_worker
 
 app = typer.Typer(rich_markup_mode=None)
 worker = group(
@@ -18,10 +17,7 @@ worker = group(
 
 @command(worker, "wait")
 def wait(call: Invocation) -> None:
-    """Return when no background job is due and every memory is embedded.
-
-    Example: fleet-memory worker wait
-    """
+    """Return when no background job is due and every memory is embedded."""
     with call.runtime(create=False, resume=False) as runtime:
         search = wait_until_idle(runtime)
     call.result({"idle": True, "search": search}, [f"Idle. Search is {search}."])
@@ -29,10 +25,7 @@ def wait(call: Invocation) -> None:
 
 @command(worker, "now")
 def now(call: Invocation) -> None:
-    """Do the queued work at once: transcripts, due sources, summaries, beliefs, lint and tidy-up.
-
-    Example: fleet-memory worker now
-    """
+    """Do the queued work now: transcripts, due sources, summaries, beliefs, lint and tidy-up."""
     with call.runtime(create=False) as runtime:
         done = run_queued(runtime)
     lines = [f"{name}: {each.line}" for name, each in done.items()] or ["Nothing is queued."]
@@ -45,24 +38,16 @@ def now(call: Invocation) -> None:
 
 @command(worker, "stop")
 def stop(call: Invocation) -> None:
-    """Stop the worker. The next session or job starts it again.
-
-    Example: fleet-memory worker stop
-    """
+    """Stop the worker. The next session or job starts it again."""
     stopped = stop_worker(call.home)
     call.result({"stopped": stopped}, ["Stopped." if stopped else "No worker is running."])
 
 
 @command(worker, "run")
 def run(
-    call: Invocation, has_lock: Annotated[bool, typer.Option("--has-lock", hidden=True)] = False
+    call: Invocation, has_lock: Annotated[bool, Option("--has-lock", hidden=True)] = False
 ) -> None:
-    """Be the worker, in the foreground, until it is no longer needed.
-
-    Example: fleet-memory worker run
-    """
+    """Be the worker, in the foreground, until it is no longer needed."""
     from fleet_memory.hooks.entry import answer_forwarded
-    from fleet_memory.worker.loop import run_worker
 
-    close_inherited_files()
-    run_worker(call.home, os.environ, has_lock, answer_forwarded)
+    become_worker(call.home, os.environ, has_lock, answer_forwarded)

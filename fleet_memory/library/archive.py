@@ -135,10 +135,10 @@ class EventsGroup(Group):
         self, stop: threading.Event, after: int = 0, interval: float = 0.25
     ) -> Iterator[Event]:
         """Yield events as they happen. Once `stop` is set, yield those still waiting and end."""
-        return polled(self.since, stop, after, interval)
+        return poll(self.since, stop, after, interval)
 
 
-def polled(
+def poll(
     fetch: Callable[[int], list[T]], stop: threading.Event, after: int, interval: float
 ) -> Iterator[T]:
     while True:

@@ -33,9 +33,8 @@ from fleet_memory.core.memory import Memory, Scope
 from fleet_memory.core.paging import DEFAULT_LIMIT
 from fleet_memory.core.permissions import Access
 from fleet_memory.core.records import Session
-from fleet_memory.library.archive import ConversationsGroup, DocumentsGroup, EventsGroup, polled
+from fleet_memory.library.archive import ConversationsGroup, DocumentsGroup, EventsGroup, poll
 from fleet_memory.library.base import Connection, Folder, listed, scope_of, whole_number
-from fleet_memory.library.fleets import PromotionGroup, ThreadsGroup
 from fleet_memory.library.setup import (
     DoctorGroup,
     ProjectsGroup,
@@ -48,7 +47,9 @@ from fleet_memory.library.upkeep import (
     ConflictsGroup,
     GuardsGroup,
     LintGroup,
+    PromotionGroup,
     ReviewGroup,
+    ThreadsGroup,
     TransferGroup,
 )
 from fleet_memory.platform.home import Home, expand
@@ -118,11 +119,8 @@ class FleetMemory:
         if name == "user" or not re.fullmatch(r"[a-z][a-z0-9-]*", name):
             raise InvalidInput("An agent's name is a lower-case word other than `user`.")
         view = copy.copy(self)
-        view._connect(
-            replace(
-                self._connection, agent=ActingAgent(name, identity, session, self._connection.env)
-            )
-        )
+        acting = ActingAgent(name, identity, session, self._connection.env)
+        view._connect(replace(self._connection, agent=acting))
         return view
 
     def on(
@@ -252,20 +250,10 @@ class FleetMemory:
         team_wide: bool = False,
     ) -> Memory:
         """Save a memory. To replace one, give the `revision` whose text you have seen."""
+        draft = Draft(name, description, body, scope_of(scope), type, revision)
+        draft = draft._replace(cues=cues and listed(cues), triggers=triggers and listed(triggers))
         with self._memories(project, thread, "save") as memories:
-            draft = Draft(
-                name,
-                description,
-                body,
-                scope_of(scope),
-                type,
-                revision,
-                supersedes=supersedes,
-                team_wide=team_wide,
-            )
-            saved = memories.save(
-                draft._replace(cues=cues and listed(cues), triggers=triggers and listed(triggers))
-            )
+            saved = memories.save(draft._replace(supersedes=supersedes, team_wide=team_wide))
         return _unless_held(saved.memory, saved.outcome == "held")
 
     def read(
@@ -398,7 +386,7 @@ class FleetMemory:
         self, stop: threading.Event, after: int = 0, interval: float = 0.25
     ) -> Iterator[ChangeEvent]:
         """Yield those changes as they happen. Once `stop` is set, yield the rest and end."""
-        return polled(self.changes, stop, after, interval)
+        return poll(self.changes, stop, after, interval)
 
     def _flip(self, wanted: SwitchRequest, wait: bool) -> Status:
         with self._open(resume=False, scan=True) as runtime:

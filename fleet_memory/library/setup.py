@@ -45,6 +45,8 @@ class Setting(NamedTuple):
     help: str
     choices: list[str]
     """The values that it can have, if it is one of a few words."""
+    tuning: bool
+    """Whether it is a size or a time that seldom needs a change, and is best shown apart."""
 
 
 class SettingsGroup(Group):
@@ -60,9 +62,9 @@ class SettingsGroup(Group):
         for name, own in values.pop("agents").items():
             values |= {f"agents.{name}.{k}": v for k, v in own.items() if v not in (None, [])}
         for key, value in values.items():
-            default, help_, choices, _ = DECLARATIONS[key.rpartition(".")[2]]
+            default, help_, choices, tuning = DECLARATIONS[key.rpartition(".")[2]]
             words = choices if isinstance(value, str) else []
-            found.append(Setting(key, value, None if "." in key else default, help_, words))
+            found.append(Setting(key, value, None if "." in key else default, help_, words, tuning))
         return found
 
     def get(self, key: str) -> Any:

@@ -1,4 +1,4 @@
-"""The library's groups for what waits for the user, and for carrying memories in and out."""
+"""The library's groups for what waits for the user, for threads, and for moving memories."""
 
 from __future__ import annotations
 
@@ -9,21 +9,27 @@ from typing import Literal, NamedTuple
 
 from fleet_memory.adapters.notes.records import NoteStore
 from fleet_memory.app.conflicts import Conflict, Keep, find_conflicts, resolve
-from fleet_memory.app.exports import export_to
+from fleet_memory.app.exports import Export, default_options
 from fleet_memory.app.guards import Guard, list_guards, make_guard, remove_guard
-from fleet_memory.app.imports import Import
+from fleet_memory.app.imports import Import, stores_on_this_machine
 from fleet_memory.app.lint import clear_marks, run_lint
-from fleet_memory.app.note_stores import stores_on_this_machine
+from fleet_memory.app.promotion import Offers, offers_here, patch_for
 from fleet_memory.app.review import Inbox
 from fleet_memory.app.review_kinds import ReviewItem, item_of_proposal
+from fleet_memory.app.threads import (
+    OpenThread,
+    ThreadMemory,
+    close_thread,
+    open_thread,
+    open_threads,
+)
 from fleet_memory.core.attention import Attention
-from fleet_memory.core.errors import InvalidInput, NotFound, Outdated
+from fleet_memory.core.errors import InvalidInput, NotFound
 from fleet_memory.core.memory import Memory
 from fleet_memory.library.base import Folder, Group, listed, scope_of
 from fleet_memory.platform.home import expand
 from fleet_memory.policy.approval import PendingProposal
 from fleet_memory.runtime import Runtime
-from fleet_memory.transfer.export_plan import ExportOptions
 from fleet_memory.transfer.plan import Plan, Progress
 from fleet_memory.upkeep.lint import LintFinding
 
@@ -123,7 +129,7 @@ class TransferPreview:
 
     plan: Plan
     _project: Folder | None
-    _apply: Callable[[Runtime, Progress | None, Sequence[str]], Plan]
+    _transfer: Callable[[Runtime], Import | Export]
 
 
 class TransferGroup(Group):
@@ -132,8 +138,7 @@ class TransferGroup(Group):
     def stores(self) -> list[tuple[str, NoteStore]]:
         """Return the notes on this machine that could be imported, each after its source's name."""
         with self._open() as runtime:
-            found = list(stores_on_this_machine(runtime))
-        return [(each[0].name, each[1]) for each in found if not isinstance(each, Attention)]
+            return [(source.name, notes) for source, notes in stores_on_this_machine(runtime)[0]]
 
     def preview_import(
         self,
@@ -145,14 +150,7 @@ class TransferGroup(Group):
     ) -> TransferPreview:
         """Return each note with what would become of it. `path` may also be a store's label."""
         about = (source, os.fspath(path) if path else None, scope_of(scope))
-
-        def apply(runtime: Runtime, progress: Progress | None, only: Sequence[str]) -> Plan:
-            keys = seen.keys_named(only) if only else None
-            return Import(runtime, *about).apply(progress, seen, keys)
-
-        with self._open(project, create=False, resume=False, scan=True) as runtime:
-            seen = Import(runtime, *about).plan()
-        return TransferPreview(seen, project, apply)
+        return self._preview(project, lambda runtime: Import(runtime, *about))
 
     def preview_export(
         self,
@@ -167,27 +165,11 @@ class TransferGroup(Group):
 
         With `project`, only that project's memories are written.
         """
-        env, is_an_agent = self._connection.env, target in self._connection.plugins.agents
-        options = ExportOptions(add_only, user_memories, project is None and not is_an_agent)
-        about = (
-            target,
-            expand(path, env) if path else None,
-            options,
-            expand(project, env) if project else None,
+        options = default_options(
+            self._connection.plugins, target, project, add_only, user_memories
         )
-
-        def apply(runtime: Runtime, progress: Progress | None, only: Sequence[str]) -> Plan:
-            export = export_to(runtime, *about)
-            if not export.plan().changes <= seen.changes:
-                raise Outdated("The memories have changed since this preview. Preview again.")
-            picked = seen.narrowed(seen.keys_named(only)).items
-            return export.apply(
-                progress, {i.memory.id for i in picked if i.memory} if only else None
-            )
-
-        with self._open(project, create=False, resume=False, scan=True) as runtime:
-            seen = export_to(runtime, *about).plan()
-        return TransferPreview(seen, project, apply)
+        to, of = (expand(each, self._connection.env) if each else None for each in (path, project))
+        return self._preview(project, lambda runtime: Export(runtime, target, to, options, of))
 
     def apply(
         self,
@@ -201,7 +183,14 @@ class TransferGroup(Group):
         `progress` is called with the items done and their total.
         """
         with self._open(preview._project, scan=True) as runtime:
-            return preview._apply(runtime, progress, listed(only))
+            keys = preview.plan.keys_named(names) if (names := listed(only)) else None
+            return preview._transfer(runtime).apply(progress, preview.plan, keys)
+
+    def _preview(
+        self, project: Folder | None, transfer: Callable[[Runtime], Import | Export]
+    ) -> TransferPreview:
+        with self._open(project, create=False, resume=False, scan=True) as runtime:
+            return TransferPreview(transfer(runtime).plan(), project, transfer)
 
 
 def _item(inbox: Inbox, given: ReviewItem | PendingProposal | str) -> ReviewItem:
@@ -231,3 +220,36 @@ class GuardsGroup(Group):
         """Make it a plain memory again."""
         with self._open(project) as runtime:
             remove_guard(runtime, name, None)
+
+
+class ThreadsGroup(Group):
+    """Threads, which the launches with the same `thread` share."""
+
+    def all(self) -> list[OpenThread]:
+        """Return the open threads."""
+        with self._open() as runtime:
+            return open_threads(runtime)
+
+    def open(self, name: str, brief: str = "") -> None:
+        """Open a thread, or replace the brief that each of its agents starts with."""
+        with self._open() as runtime:
+            open_thread(runtime, name, brief)
+
+    def close(self, name: str) -> list[ThreadMemory]:
+        """Close a thread, and return its memories, those worth keeping first."""
+        with self._open() as runtime:
+            return close_thread(runtime, name)
+
+
+class PromotionGroup(Group):
+    """Moving memories into a repository's own docs. Nothing in the repository is changed."""
+
+    def offers(self, project: Folder, *, file: str = "") -> Offers:
+        """Return the memories that are ready for its docs, and those that they now hold."""
+        with self._open(project) as runtime:
+            return offers_here(runtime, file)
+
+    def patch(self, name: str, project: Folder, *, file: str = "") -> str:
+        """Return a patch that adds one memory to `file`, by default AGENTS.md."""
+        with self._open(project) as runtime:
+            return patch_for(runtime, name, file=file)

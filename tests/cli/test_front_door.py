@@ -1,11 +1,13 @@
 """What a new user meets first: the help screen, a wrong guess, and saving one sentence."""
 
 import re
+from pathlib import Path
 
 import pytest
 from typer.main import get_command
 
 from fleet_memory.cli.main import app
+from fleet_memory.web.console.setting_fields import SECTIONS
 from support.credentials import fake_token
 
 
@@ -94,3 +96,14 @@ def test_half_of_the_named_form_is_wrong_usage(world, args):
 def test_a_sentence_with_a_credential_is_refused(world):
     assert "The sentence" in world.refused("save", f"The deploy token is {fake_token()}")
     assert world.names() == []
+
+
+def test_settings_that_only_tune_are_listed_apart(world):
+    listed = re.split("(?m)^# Tuning.*", world.run("config").output)
+    page = (Path(__file__).parents[2] / "docs/settings.md").read_text().split("## Tuning")
+    everyday, tuning = (re.findall(r"(?m)^(\w+) = ", part) for part in listed)
+    assert "approval" in everyday and "pack_tokens" in tuning
+    assert sorted(everyday + tuning) == sorted(world.ok("config"))
+    assert [re.findall(r"(?m)^\| `([a-z_]+)`", part) for part in page] == [everyday, tuning]
+    in_forms = [key for labels in SECTIONS.values() for key in labels]
+    assert [key for key in in_forms if key in tuning] == list(SECTIONS["Tuning"]) == tuning

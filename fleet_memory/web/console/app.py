@@ -22,11 +22,18 @@ from fleet_memory.core.ids import digest
 from fleet_memory.platform.log import reported
 from fleet_memory.platform.worker import worker_is_running
 from fleet_memory.web.console import sign_in
-from fleet_memory.web.console.outcomes import Flash, Outcome, Posted, Redirect, Refused, Render
+from fleet_memory.web.console.outcomes import (
+    Flash,
+    Outcome,
+    Posted,
+    Redirect,
+    Refusal,
+    Refused,
+    Render,
+)
 from fleet_memory.web.console.pages import ACTIONS, PAGES, page_at
 from fleet_memory.web.console.pages.review import inbox_of
 from fleet_memory.web.console.query_cache import CachedQuery
-from fleet_memory.web.console.refusal import Refusal
 from fleet_memory.web.console.request import Console, Handler, Request
 from fleet_memory.web.console.templates import ASSETS, HEADERS, asset_response, html_response
 from fleet_memory.web.owner import FORM_TOKEN, OwnerSession

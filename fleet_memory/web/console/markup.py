@@ -1,10 +1,11 @@
-"""Rendering users' text as safe HTML: none of their tags, and nothing a browser would load."""
+"""Users' text and diffs as safe HTML: none of their tags, and nothing a browser would load."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
 from functools import cache
+from typing import NamedTuple
 
 from markdown_it import MarkdownIt
 from markdown_it.renderer import RendererHTML
@@ -14,6 +15,8 @@ from markdown_it.token import Token
 from markdown_it.utils import EnvType, OptionsDict
 from markupsafe import Markup, escape
 
+from fleet_memory.core.diffs import LineMatcher, content_as_text
+from fleet_memory.core.memory import Content
 from fleet_memory.core.names import name_key
 from fleet_memory.core.text import printable
 
@@ -23,6 +26,7 @@ _MENTION = re.compile(
 )
 _CITATION = re.compile(r"\[(\d{1,6})\]")
 _MARKABLE = ("paragraph_open", "heading_open", "list_item_open", "tr_open", "fence", "code_block")
+_KINDS = {"+": "added", "-": "removed", "~": "changed", "@": "gap"}
 
 
 def markdown(
@@ -110,3 +114,29 @@ def _image(
 ) -> str:
     shape = Markup('<span class="unloaded">Image, not loaded: {} ({})</span>')
     return str(shape.format(tokens[at].content or "no description", tokens[at].attrs["src"]))
+
+
+class Line(NamedTuple):
+    kind: str
+    text: str
+
+
+def diff_lines(diff: str) -> list[Line]:
+    lines = printable(diff).splitlines()
+    lines = lines[1:] if lines and lines[0].startswith("@@") else lines
+    return [Line(_KINDS.get(x[:1], ""), "⋯" if x.startswith("@@") else x) for x in lines]
+
+
+def side_by_side(
+    ours: Content | None, theirs: Content | None, link_names: Mapping[str, str]
+) -> tuple[list[Line], list[Line]]:
+    one, other = (
+        printable(content_as_text(each, link_names)).splitlines() for each in (ours, theirs)
+    )
+    left: list[Line] = []
+    right: list[Line] = []
+    for tag, start, end, other_start, other_end in LineMatcher(one, other).get_opcodes():
+        kind = "" if tag == "equal" else "changed"
+        left += (Line(kind, text) for text in one[start:end])
+        right += (Line(kind, text) for text in other[other_start:other_end])
+    return left, right

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from fleet_memory.core.errors import InvalidInput, Outdated
+from fleet_memory.core.errors import InvalidInput
 from fleet_memory.transfer.plan import Item, ItemStatus, Plan
 from fleet_memory.web.console.outcomes import Outcome, Redirect, Render, url
 from fleet_memory.web.console.request import Request
 
-Apply = Callable[[Request, list[Item] | None], Outcome]
-"""A callback that applies a plan, given the picked items, or None if all are picked."""
+Apply = Callable[[Request, set[str] | None], Outcome]
+"""A callback that applies a plan, given the keys of the picked items, or None if all are picked."""
 
 
 def preview(plan: Plan, verb: str, cancel: str, apply: Apply, can_pick: bool = True) -> Render:
-    items, left_out = _ordered(plan), set[int]()
+    items, left_out = _unchanged_last(plan), set[int]()
     changing = {at for at, item in enumerate(items) if _changes(item, verb)}
 
     def proceed(request: Request) -> Outcome:
@@ -24,7 +24,8 @@ def preview(plan: Plan, verb: str, cancel: str, apply: Apply, can_pick: bool = T
         if request["do"] == "apply":
             if changing and left_out == changing:
                 raise InvalidInput("Pick at least one item.")
-            return apply(request, [items[at] for at in changing - left_out] if left_out else None)
+            keys = {items[at].key for at in changing - left_out}
+            return apply(request, keys if left_out else None)
         if request["do"] in ("all", "none"):
             left_out.clear()
             left_out.update(changing if request["do"] == "none" else ())
@@ -37,7 +38,13 @@ def preview(plan: Plan, verb: str, cancel: str, apply: Apply, can_pick: bool = T
 
 
 def result(plan: Plan, verb: str, back: str) -> Render:
-    values = {"plan": plan, "items": _ordered(plan), "verb": verb, "cancel": back, "is_done": True}
+    values = {
+        "plan": plan,
+        "items": _unchanged_last(plan),
+        "verb": verb,
+        "cancel": back,
+        "is_done": True,
+    }
     return Render("plan", values | {"can_pick": False})
 
 
@@ -49,18 +56,5 @@ def _changes(item: Item, verb: str) -> bool:
     return is_removed or item.status in (ItemStatus.NEW, ItemStatus.UPDATE)
 
 
-def _ordered(plan: Plan) -> list[Item]:
+def _unchanged_last(plan: Plan) -> list[Item]:
     return sorted(plan.items, key=lambda item: item.status is ItemStatus.UNCHANGED)
-
-
-def check_unchanged(seen: Plan, now: Plan, picked: list[Item] | None) -> None:
-    keys = None if picked is None else {item.key for item in picked}
-
-    def effects(plan: Plan) -> set[tuple[str, ItemStatus, int]]:
-        wanted = (item for item in plan.items if keys is None or item.key in keys)
-        return {(i.key, i.status, i.memory.revision if i.memory else 0) for i in wanted}
-
-    if effects(seen) != effects(now):
-        raise Outdated(
-            "Something has changed since this preview, so nothing was done. Preview again."
-        )

@@ -11,8 +11,11 @@ from typing import TypeVar
 from starlette.datastructures import QueryParams
 
 from fleet_memory.adapters.manager import Plugins
-from fleet_memory.app.browse import change_stamps
+from fleet_memory.app.browse import change_stamps, memories_beside, record_by_id
 from fleet_memory.app.lifecycle import adopt_hand_edits, follow_up
+from fleet_memory.app.memories import Memories
+from fleet_memory.core.errors import NotFound
+from fleet_memory.core.records import Record, State
 from fleet_memory.platform.log import reported
 from fleet_memory.runtime import OWNER, Runtime
 from fleet_memory.transfer.plan import Progress
@@ -132,3 +135,16 @@ class Routes:
 
     def action(self, path: str) -> Callable[[Handler], Handler]:
         return lambda handler: self.actions.setdefault(path, handler)
+
+
+def record_of(request: Request) -> Record:
+    """Return the record that the URL names, up to date with its file, or raise `NotFound`."""
+    record = record_by_id(request.runtime, request["id"])
+    if record is None or record.state is State.PURGED:
+        raise NotFound("There is no such memory. It may have been erased.")
+    return record
+
+
+def memories_in_scope_of(request: Request) -> Memories:
+    """Return `Memories` that resolve names, such as a link's, from the URL's memory's scope."""
+    return memories_beside(request.runtime, record_of(request).memory)

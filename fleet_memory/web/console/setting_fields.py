@@ -10,31 +10,22 @@ from fleet_memory.core.settings import Settings
 from fleet_memory.core.settings_model import DECLARATIONS
 
 SECTIONS = {
-    "Model": {
-        "model": "Text model",
-        "model_is_local": "It runs on this machine",
-        "model_tokens": "Tokens for one run",
-    },
+    "Model": {"model": "Text model", "model_is_local": "It runs on this machine"},
     "Approval": {
         "approval": "Hold an agent's change",
-        "writes_per_turn": "Changes in one turn",
         "trusted_hosts": "Trusted hosts",
         "trusted_remotes": "Trusted remotes",
         "trusted_servers": "Trusted servers",
     },
-    "Pack": {
-        "pack": "Give each prompt a pack",
-        "tool_recall": "Give tool calls their memories",
-        "pack_tokens": "Tokens",
-        "pack_memories": "Memories",
-        "pack_documents": "Passages of documents",
-        "pack_conversations": "Passages of conversations",
-    },
+    "Pack": {"pack": "Give each prompt a pack", "tool_recall": "Give tool calls their memories"},
     "Conversations": {
         "log_conversations": "Keep conversations",
         "conversation_days": "Days to keep them",
         "history_across_projects": "Agents may read other projects'",
         "remember_conversations": "Summarise them",
+    },
+    "Tuning": {
+        key: key.replace("_", " ").capitalize() for key, each in DECLARATIONS.items() if each.tuning
     },
 }
 _WORDS = {"untrusted": "After it has read from outside"}

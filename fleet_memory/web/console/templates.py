@@ -15,7 +15,7 @@ from fleet_memory.core import clock
 from fleet_memory.core.ids import digest
 from fleet_memory.core.paging import paged
 from fleet_memory.core.text import counted, printable, shorten
-from fleet_memory.web.console import diffs, markup
+from fleet_memory.web.console import markup
 from fleet_memory.web.console.outcomes import url
 
 POLICY = (
@@ -65,12 +65,12 @@ def _environment() -> Environment:
         "shorten": shorten,
         "prose": markup.prose,
         "markdown": markup.markdown,
-        "diff_lines": diffs.diff_lines,
+        "diff_lines": markup.diff_lines,
     }
     environment.globals |= {
         "url": url,
         "paged": paged,
-        "side_by_side": diffs.side_by_side,
+        "side_by_side": markup.side_by_side,
         "assets": {name: f"/static/{name}?{digest(_asset(name))[:8]}" for name in ASSETS},
     }
     return environment

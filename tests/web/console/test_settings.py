@@ -105,11 +105,11 @@ def test_the_other_switches_and_each_section_of_settings(world, console, chat_se
     world.ok("config", "set", "writes_per_turn", "4")
     save("approval", trusted_hosts="a.example, b.example")
     console.fill(conversation_days="9")
-    save("pack", pack_tokens="5", pack_memories="7")
+    save("tuning", pack_tokens="5", pack_memories="7")
     expect(console.field("conversation_days")).to_have_value("9")
     console.faults_field("pack_tokens", "The least is 100.")
     assert world.ok("config", "get", "pack_memories")["value"] == 3
-    save("pack", pack_tokens="500")
+    save("tuning", pack_tokens="500")
     save("conversations", conversation_days="30")
     wanted = {
         "tidy_up": True,

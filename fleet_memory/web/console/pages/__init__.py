@@ -8,7 +8,7 @@ from starlette.routing import compile_path
 from fleet_memory.web.console.request import Handler
 
 
-def _gathered(kind: str) -> dict[str, Handler]:
+def _collect_routes(kind: str) -> dict[str, Handler]:
     """Return every module's `pages` or `actions` by path, with fixed paths first.
 
     So a path such as /memories/new comes before the pattern that would match it.
@@ -19,8 +19,8 @@ def _gathered(kind: str) -> dict[str, Handler]:
     return dict(sorted(routes, key=lambda route: route[0].count("{")))
 
 
-PAGES = _gathered("pages")
-ACTIONS = _gathered("actions")
+PAGES = _collect_routes("pages")
+ACTIONS = _collect_routes("actions")
 _PATTERNS = [(compile_path(path)[0], handler) for path, handler in PAGES.items()]
 
 

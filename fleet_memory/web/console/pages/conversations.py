@@ -1,38 +1,38 @@
-"""Listing, searching, reading and forgetting conversations."""
+"""Conversations and sessions: listing, reading and forgetting them, and handing their work on."""
 
 from __future__ import annotations
 
 from fleet_memory.app.browse import project_names
 from fleet_memory.app.conversations import (
+    Backfill,
+    conversation_of,
     erase_conversation,
     history_of,
     original_of,
     preview_forgetting,
 )
-from fleet_memory.capture.transcript_tail import (
-    import_transcripts,
-    older_transcripts,
-    read_new_turns,
-)
+from fleet_memory.app.handoff import continuing_commands, handoff
+from fleet_memory.app.sessions import Timeline, list_sessions
 from fleet_memory.core import words
 from fleet_memory.core.archive_records import ArchiveFilter
-from fleet_memory.core.paging import Paged
-from fleet_memory.core.text import counted
-from fleet_memory.recall import history
-from fleet_memory.recall.history import History
+from fleet_memory.core.errors import NotFound
+from fleet_memory.core.paging import PAGE, Paged, paged
+from fleet_memory.core.text import counted, tokens_in
+from fleet_memory.recall.history import History, Page
 from fleet_memory.runtime import Runtime
 from fleet_memory.transfer.plan import Progress
 from fleet_memory.web.console.outcomes import Outcome, Redirect, Render
 from fleet_memory.web.console.pages.documents import passage_url
 from fleet_memory.web.console.query_cache import CachedQuery
-from fleet_memory.web.console.records import record_of
-from fleet_memory.web.console.request import Request, Routes
+from fleet_memory.web.console.request import Request, Routes, record_of
 
 routes = Routes()
-
 _PAGE_CHARACTERS = 30_000
 _MATCHES = 30
-TRANSCRIPTS = CachedQuery(lambda runtime: read_new_turns(runtime, 0), seconds=0)
+TRANSCRIPTS = CachedQuery(lambda runtime: history_of(runtime, ArchiveFilter(), 0), seconds=0)
+"""Run for its effect, which is to log the newest turns."""
+_STEPS_EACH_PAGE = 100
+_LAST_PAGE = 10_000
 
 
 @routes.page("/conversations")
@@ -41,17 +41,15 @@ def conversations(request: Request) -> Outcome:
     where = ArchiveFilter(
         repository=request["project"] or "*", automation=bool(request["automation"])
     )
-    found, text, number = (
-        _history(request, where),
-        request["q"].strip(),
-        max(request.number("page"), 1),
-    )
+    found = _history(request, where)
+    text = request["q"].strip()
+    number = max(request.number("page"), 1)
     latest, has_more = ([], False) if text else found.latest(number)
     values = {
         "text": text,
         "terms": words.terms(text),
         "matches": found.search(text, _MATCHES, _MATCHES) if text else [],
-        "listed": Paged(latest, number, has_more, None, history.PAGE),
+        "listed": Paged(latest, number, has_more, None),
         "projects": project_names(request.runtime),
         "is_logging": request.runtime.settings.log_conversations,
         "passage_url": passage_url,
@@ -76,7 +74,7 @@ def read(request: Request) -> Outcome:
 def original(request: Request) -> Outcome:
     memory = record_of(request).memory
     found = original_of(request.runtime, memory)
-    page, elsewhere = (found, None) if isinstance(found, history.Page) else (None, found)
+    page, elsewhere = (found, None) if isinstance(found, Page) else (None, found)
     later = _history(request, ArchiveFilter()).after(page) if page else None
     values = {"page": page, "later": later, "projects": project_names(request.runtime)}
     return Render("conversation", values | {"memory": memory, "elsewhere": elsewhere})
@@ -104,15 +102,14 @@ def forget(request: Request) -> Outcome:
 def older(request: Request) -> Outcome:
     def confirmed(request: Request) -> Outcome:
         def work(runtime: Runtime, progress: Progress) -> Redirect:
-            files, _ = older_transcripts(runtime)
-            added = import_transcripts(runtime, files, bool(request["summarise"]), progress)
+            added, _ = Backfill(runtime).run(bool(request["summarise"]), progress)
             return Redirect("/conversations", f"{counted(added, 'conversation')} came in.")
 
         return request.start("Reading transcripts", work)
 
     def look(runtime: Runtime, _: Progress) -> Render:
-        files, too_old = older_transcripts(runtime)
-        values = {"files": files, "too_old": too_old, "has_model": bool(runtime.settings.model)}
+        found, has_model = Backfill(runtime), bool(runtime.settings.model)
+        values = {"files": found.files, "too_old": found.too_old, "has_model": has_model}
         return Render("older_conversations", values, 200, confirmed)
 
     return request.start("Looking for transcripts", look)
@@ -120,4 +117,44 @@ def older(request: Request) -> Outcome:
 
 def _history(request: Request, where: ArchiveFilter) -> History:
     request.console.queries.refresh_if_stale(TRANSCRIPTS)
-    return history_of(request.runtime, where, wait=0)
+    return history_of(request.runtime, where, wait=None)
+
+
+@routes.page("/sessions")
+def sessions(request: Request) -> Outcome:
+    request.note_listing("/sessions")
+    request.console.queries.refresh_if_stale(TRANSCRIPTS)
+    number = min(max(request.number("page"), 1), _LAST_PAGE)
+    found = list_sessions(request.runtime, number * PAGE + 1)[(number - 1) * PAGE :]
+    rows = [(each, conversation_of(request.runtime, each.id)) for each in found[:PAGE]]
+    return Render("sessions", {"listed": Paged(rows, number, len(found) > PAGE, None)})
+
+
+@routes.page("/session")
+def timeline(request: Request) -> Outcome:
+    if not request["id"]:
+        raise NotFound("There is no such session.")
+    request.console.queries.refresh_if_stale(TRANSCRIPTS)
+    found = Timeline(request.runtime, request["id"])
+    listed = paged(found.events, request.number("page", 1), _STEPS_EACH_PAGE)
+    values = {
+        "session": found.session,
+        "conversation": conversation_of(request.runtime, found.session.id),
+        "can_be_continued": found.can_be_continued,
+        "listed": listed,
+        "steps": found.steps(listed.items),
+        "tokens": sum(event.tokens for event in found.events),
+        "passage_url": passage_url,
+    }
+    return Render("session", values)
+
+
+@routes.page("/handoff")
+def hand_off(request: Request) -> Outcome:
+    if not request["id"]:
+        raise NotFound("There is no such conversation.")
+    brief = handoff(request.runtime, request["id"])
+    commands = continuing_commands(request.runtime, brief.conversation)
+    return Render(
+        "handoff", {"brief": brief, "tokens": tokens_in(brief.text), "commands": commands}
+    )

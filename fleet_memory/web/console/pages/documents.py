@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Sequence
 
 from fleet_memory.app.documents import (
@@ -15,6 +14,7 @@ from fleet_memory.app.documents import (
     read_document,
     refresh_source,
     remove_source,
+    tally,
 )
 from fleet_memory.app.folders import Folders, scope_name, typed_path
 from fleet_memory.core import words
@@ -106,7 +106,7 @@ def add(request: Request) -> Outcome:
             )
         else:
             added = add_text(runtime, text, name, scope, bool(request["replace"]))
-        return _synced(added[0].name, added[1])
+        return _report_sync(added[0].name, added[1])
 
     return request.start("Reading the documents", work, folder)
 
@@ -114,7 +114,7 @@ def add(request: Request) -> Outcome:
 @routes.action("/documents/sync")
 def sync(request: Request) -> Outcome:
     def work(runtime: Runtime, _: Progress) -> Redirect:
-        return _synced(request["name"], refresh_source(runtime, request["name"]))
+        return _report_sync(request["name"], refresh_source(runtime, request["name"]))
 
     return request.start("Reading the documents", work)
 
@@ -129,10 +129,8 @@ def remove(request: Request) -> Outcome:
     return Redirect("/documents", f"Removed {found.name}. Its documents {fate}.")
 
 
-def _synced(name: str, results: Sequence[Synced]) -> Redirect:
-    counts = Counter(each.status for each in results)
-    tally = ", ".join(f"{count:,} {status}" for status, count in counts.items())
+def _report_sync(name: str, results: Sequence[Synced]) -> Redirect:
     problems = [f"{each.name}: {each.detail}" for each in results if each.detail]
-    text = f"{name}: {tally or 'no documents'}."
+    text = tally(name, results)
     notice = Flash(text, details=problems[:_SHOWN_PROBLEMS], has_failed=bool(problems))
     return Redirect("/documents", notice)

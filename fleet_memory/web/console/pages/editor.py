@@ -16,8 +16,7 @@ from fleet_memory.core.properties import normalised
 from fleet_memory.core.records import State
 from fleet_memory.core.text import with_plain_line_ends
 from fleet_memory.web.console.outcomes import Outcome, Redirect, Render
-from fleet_memory.web.console.records import memories_in_scope_of, record_of
-from fleet_memory.web.console.request import Request, Routes
+from fleet_memory.web.console.request import Request, Routes, memories_in_scope_of, record_of
 
 routes = Routes()
 

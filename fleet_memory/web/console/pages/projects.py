@@ -94,10 +94,9 @@ def move(request: Request) -> Outcome:
         seen = move_project(runtime, old, new, dry_run=True)[0]
 
         def work(runtime: Runtime, _: Progress) -> Render:
-            plan_picker.check_unchanged(
-                seen, move_project(runtime, old, new, dry_run=True)[0], None
+            return plan_picker.result(
+                move_project(runtime, old, new, seen=seen)[0], "Move", "/projects"
             )
-            return plan_picker.result(move_project(runtime, old, new)[0], "Move", "/projects")
 
         return plan_picker.preview(
             seen, "Move", "/projects", lambda v, _: v.start("Moving", work), False

@@ -1,10 +1,12 @@
-"""The user's own remote and their teams: joining, syncing and leaving."""
+"""Other machines: the user's remote, their teams, and the keys of devices and outside agents."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from urllib.parse import urlsplit
 
-from fleet_memory.app import teams
+from fleet_memory.app import devices, teams
+from fleet_memory.app.serving import grants_of
 from fleet_memory.app.sync import (
     RemoteReport,
     has_had_an_account,
@@ -14,17 +16,20 @@ from fleet_memory.app.sync import (
     personal_status,
     sync_now,
 )
-from fleet_memory.core.errors import FleetMemoryError, NotFound, describe
+from fleet_memory.core.errors import FleetMemoryError, InvalidInput, NotFound, describe
+from fleet_memory.core.paging import paged
+from fleet_memory.core.permissions import Access
 from fleet_memory.core.remote_urls import checked_url
 from fleet_memory.core.text import counted
+from fleet_memory.policy.grants import GrantKind
 from fleet_memory.runtime import Runtime
 from fleet_memory.sync.joining import Invitation
 from fleet_memory.transfer.plan import Progress
 from fleet_memory.web.console.outcomes import Flash, Outcome, Redirect, Render
 from fleet_memory.web.console.request import Request, Routes
+from fleet_memory.web.presence import LOOPBACK_NAMES, PORT, served_at
 
 routes = Routes()
-
 _KEEP_THE_CODE = "It is encrypted. Keep a copy of its join code, since nothing else opens it."
 
 
@@ -132,4 +137,87 @@ def _report(reports: Sequence[RemoteReport], advice: Sequence[str] = ()) -> Redi
     text = f"{counted(len(failures), 'remote')} failed. {text}" if failures else text
     return Redirect(
         "/remotes", Flash(text, details=[*failures, *advice], has_failed=bool(failures))
+    )
+
+
+@routes.page("/connections")
+def connections(request: Request) -> Outcome:
+    grants = grants_of(request.runtime)
+    values = {
+        "tokens": paged(grants.all(GrantKind.TOKEN, GrantKind.OAUTH), request.number("tokens", 1)),
+        "devices": paged(grants.all(GrantKind.DEVICE), request.number("devices", 1)),
+        "access": request.runtime.settings.outside_access,
+        "address": _address(request),
+        "serve_command": _serve_command(_address(request)),
+        "is_on_demand": request.console.is_on_demand,
+    }
+    return Render("connections", values)
+
+
+@routes.action("/tokens")
+def create_token(request: Request) -> Outcome:
+    if request["access"] not in (Access.READ, Access.WRITE):
+        raise InvalidInput("Choose what the token may do.").at("access")
+    grant, token = grants_of(request.runtime).create_token(
+        request["name"].strip(),
+        Access(request["access"]),
+        bool(request["conversations"]),
+        bool(request["trusted"]),
+    )
+    text = f"The token of {grant.name}. Copy it now: it is not shown again."
+    return Redirect("/connections", Flash(text, secret=token))
+
+
+@routes.action("/grants/{id}/revoke")
+def revoke(request: Request) -> Outcome:
+    grants = grants_of(request.runtime)
+    grants.revoke(grant := grants.named(request["id"], *GrantKind))
+    return request.back(f"{grant.name} can no longer connect.")
+
+
+@routes.action("/devices")
+def add_device(request: Request) -> Outcome:
+    name, address = request["name"].strip(), _address(request)
+
+    def work(runtime: Runtime, _: Progress) -> Redirect:
+        return _invite(runtime, name, devices.add_device(runtime, name), address)
+
+    return request.start("Preparing the hub", work)
+
+
+@routes.action("/devices/{id}/replace")
+def replace_key(request: Request) -> Outcome:
+    name = grants_of(request.runtime).named(request["id"], GrantKind.DEVICE).name
+    return _invite(
+        request.runtime, name, devices.replace_key(request.runtime, name), _address(request)
+    )
+
+
+@routes.action("/devices/{id}/originals")
+def originals(request: Request) -> Outcome:
+    name = grants_of(request.runtime).named(request["id"], GrantKind.DEVICE).name
+    if request["allowed"]:
+        devices.allow_originals(request.runtime, name)
+        return request.back(f"{name} may read the conversations that wrote memories.")
+    devices.withdraw_originals(request.runtime, name)
+    return request.back(f"{name} may no longer read conversations here.")
+
+
+def _address(request: Request) -> str:
+    """Return the URL to give to other machines."""
+    return served_at(request.runtime) if request.console.is_on_demand else request.console.site.url
+
+
+def _serve_command(address: str) -> str:
+    parts = urlsplit(address)
+    is_usual = parts.hostname not in LOOPBACK_NAMES or parts.port == PORT
+    return "fleet-memory serve" if is_usual else f"fleet-memory serve --port {parts.port}"
+
+
+def _invite(runtime: Runtime, name: str, key: str, address: str) -> Redirect:
+    text = (
+        f"With `{_serve_command(address)}` running here, run this on {name}. It is not shown again."
+    )
+    return Redirect(
+        "/connections", Flash(text, secret=devices.invitation(runtime, name, key, address)[1])
     )

@@ -1,25 +1,35 @@
-"""Where the switch stands, each agent's health, and the settings."""
+"""Flipping the switch, each agent's health, and the settings."""
 
 from __future__ import annotations
 
-from fleet_memory.app.browse import overview
+from functools import partial
+from typing import Any
+
 from fleet_memory.app.doctor import examine
 from fleet_memory.app.settings import change_settings
-from fleet_memory.app.status import current_status
-from fleet_memory.app.switch import profile_states
+from fleet_memory.app.status import current_status, is_switched_on, store_totals
+from fleet_memory.app.switch import SwitchRequest, flip_switch, preview_switch, profile_states
 from fleet_memory.app.text_model import disclosure, set_key
 from fleet_memory.core.errors import FleetMemoryError
 from fleet_memory.core.paging import paged
 from fleet_memory.core.settings_model import DECLARATIONS
-from fleet_memory.web.console.outcomes import Flash, Outcome, Render
+from fleet_memory.switch.preview import Preview
+from fleet_memory.transfer.export_plan import ExportOptions
+from fleet_memory.web.console.outcomes import Flash, Outcome, Redirect, Render
 from fleet_memory.web.console.query_cache import CachedQuery
 from fleet_memory.web.console.request import Request, Routes
 from fleet_memory.web.console.setting_fields import SECTIONS, field_of
 
 routes = Routes()
-
 STATUS = CachedQuery(current_status, seconds=10)
 _SHOWN_WITH_BUTTONS = ("import_failed", "write_back_failed", "write_back_owed")
+_NOTICES = {
+    "on": "Switching on. Restart running sessions once it is done.",
+    "off": "Switching off. New sessions use the agents' own memory.",
+    "repair": "Repairing.",
+    "retry": "Trying again.",
+}
+_WORKING = "Working out what would change"
 
 
 @routes.page("/settings")
@@ -33,7 +43,8 @@ def settings(request: Request) -> Outcome:
         sent = [str(error)]
     values = {
         "settings": runtime.settings,
-        **overview(runtime),
+        **store_totals(runtime),
+        "is_wanted": is_switched_on(runtime),
         "status": status,
         # Fresher than the cached status, so that progress and failures show at once.
         "states": profile_states(runtime),
@@ -70,3 +81,28 @@ def check(request: Request) -> Outcome:
         "Starting each agent's server and hooks",
         lambda runtime, _: Render("health", {"findings": examine(runtime)}),
     )
+
+
+def _flip(goal: Any, request: Request) -> Outcome:
+    """Show the preview. On the owner's yes the worker does the work, whether or not they stay."""
+    options = ExportOptions(user_memories=bool(request["user_memories"]))
+    wanted = SwitchRequest(
+        goal, request.given.getlist("agent"), False, options, bool(request["force"])
+    )
+
+    def confirmed(request: Request, seen: Preview | None = None) -> Outcome:
+        if seen and not seen.covers(newer := preview_switch(request.runtime, wanted)):
+            return request.start(_WORKING, lambda *_: shown(newer, has_changed=True))
+        flip_switch(request.runtime, wanted, wait=False)
+        return Redirect("/settings", _NOTICES[goal])
+
+    def shown(preview: Preview, has_changed: bool = False) -> Render:
+        values = wanted._asdict() | {"preview": preview, "has_changed": has_changed}
+        return Render("switch", values, 200, partial(confirmed, seen=preview))
+
+    if goal == "retry":
+        return confirmed(request)
+    return request.start(_WORKING, lambda runtime, _: shown(preview_switch(runtime, wanted)))
+
+
+routes.actions |= {f"/switch/{goal}": partial(_flip, goal) for goal in _NOTICES}

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from fleet_memory.app.work import model_runs, run_queued
+from fleet_memory.app.text_model import model_use
+from fleet_memory.app.work import job_results, run_queued
 from fleet_memory.core.errors import FleetMemoryError, NotFound
 from fleet_memory.platform.worker import worker_is_running
 from fleet_memory.runtime import Runtime
@@ -10,20 +11,16 @@ from fleet_memory.transfer.plan import Progress
 from fleet_memory.web.console.outcomes import Outcome, Redirect, Render
 from fleet_memory.web.console.pages.settings import STATUS
 from fleet_memory.web.console.request import Request, Routes
-from fleet_memory.worker.jobs import JOBS, recent_work
 
 routes = Routes()
-
-_SHOWN_RUNS = 10
 
 
 @routes.page("/work")
 def work(request: Request) -> Outcome:
     values = {
-        "jobs": JOBS,
+        "jobs": job_results(request.runtime),
         "status": request.cached(STATUS),
-        "recent": recent_work(request.runtime),
-        "runs": model_runs(request.runtime, _SHOWN_RUNS)[0],
+        "runs": model_use(request.runtime).runs,
         "is_running": worker_is_running(request.runtime.home),
         "tasks": request.console.tasks.running,
     }
@@ -32,17 +29,16 @@ def work(request: Request) -> Outcome:
 
 @routes.action("/work/{job}")
 def run_now(request: Request) -> Outcome:
-    if (job := next((each for each in JOBS if each.name == request["job"]), None)) is None:
-        raise NotFound("There is no such job.")
+    job = request["job"]
 
     def run(runtime: Runtime, _: Progress) -> Redirect:
-        if not (done := run_queued(runtime, [job]).get(job.name)):
+        if not (done := run_queued(runtime, job).get(job)):
             return Redirect("/work", "Nothing is queued for it.")
         if done.failed:
             raise FleetMemoryError(f"Failed: {done.outcome}")
         return Redirect("/work", f"Done: {done.outcome}")
 
-    return request.start(f"Running {job.name}", run)
+    return request.start(f"Running {job}", run)
 
 
 @routes.page("/tasks/{id}")

@@ -1,6 +1,4 @@
-"""The `promote` command."""
-
-from __future__ import annotations
+"""`guard` and `promote`: when and where a memory reaches agents."""
 
 import sys
 from enum import StrEnum
@@ -8,8 +6,10 @@ from functools import partial
 from typing import Annotated
 
 import typer
+from typer import Argument, Option
 
 from fleet_memory.app import promotion
+from fleet_memory.app.guards import advice_on, list_guards, make_guard, remove_guard
 from fleet_memory.cli.invocation import Invocation, command
 from fleet_memory.cli.options import OptionalName, ScopeOption, TeamWide, Thread
 from fleet_memory.core.memory import Scope
@@ -19,6 +19,34 @@ app = typer.Typer(rich_markup_mode=None)
 _ELSEWHERE = "Your other devices have it only if they have joined and bound that team too."
 
 
+@command(app, "guard", example="no-force-push 'git push --force' 'git push -f'")
+def guard(
+    call: Invocation,
+    name: Annotated[str | None, Argument(help="The memory. Without it, list the guards.")] = None,
+    patterns: Annotated[
+        list[str] | None, Argument(help="Commands or paths, each in quotes. Default: its triggers.")
+    ] = None,
+    off: Annotated[bool, Option("--off", help="Make it a plain memory again.")] = False,
+    scope: ScopeOption = None,
+) -> None:
+    """Have a memory stop a matching tool call once, with its text as the reason."""
+    if off and (patterns or not name):
+        raise typer.BadParameter("--off takes a memory's name, and no pattern.")
+    with call.runtime(create=False) as runtime:
+        guards, advice = list_guards(runtime), []
+        if name and off:
+            guards = [remove_guard(runtime, name, scope)]
+        elif name:
+            made = make_guard(runtime, name, patterns or (), scope)
+            guards, advice = [made], advice_on(runtime, made, guards)
+    listing = [{"id": m.id, "name": m.name, "patterns": each} for m, each in guards]
+    lines = [f"{m.name} ({m.where}) stops {', '.join(each) or 'nothing'}" for m, each in guards]
+    call.result(
+        {"guards": listing} | ({"advice": advice} if advice else {}),
+        [*lines, *advice] or ["No memory is a guard."],
+    )
+
+
 class Target(StrEnum):
     PROJECT = "project"
     USER = "user"
@@ -26,25 +54,21 @@ class Target(StrEnum):
     DOCS = "docs"
 
 
-@command(app, "promote")
+@command(app, "promote", example="deploys --to user")
 def promote(
     call: Invocation,
     name: OptionalName = None,
     to: Annotated[
-        Target | None,
-        typer.Option(case_sensitive=False, help="docs prints a patch for the repository."),
+        Target | None, Option(case_sensitive=False, help="docs prints a patch for the repository.")
     ] = None,
     file: Annotated[
-        str, typer.Option(metavar="PATH", help="The file to patch. Default: AGENTS.md.")
+        str, Option(metavar="PATH", help="The file to patch. Default: AGENTS.md.")
     ] = "",
     scope: ScopeOption = None,
     team_wide: TeamWide = False,
     thread: Thread = "",
 ) -> None:
-    """Move a memory to a wider scope, or list what could go into the repository's docs.
-
-    Example: fleet-memory promote deploys --to user
-    """
+    """Move a memory to a wider scope, or list what could go into the repository's docs."""
     if (name and not to) or (not name and to not in (None, Target.DOCS)):
         raise typer.BadParameter("Give a memory's name together with --to.")
     with call.runtime(create=False) as runtime:

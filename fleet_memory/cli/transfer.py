@@ -1,59 +1,51 @@
-"""`import`: preview, scope, pick, confirm, progress, result."""
-
-from __future__ import annotations
+"""`import` and `export`: preview, pick, confirm, progress, result."""
 
 import re
 import shlex
 from collections import Counter
 from functools import partial
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from typer import Argument, Option
 
-from fleet_memory.app.imports import Import, last_import
-from fleet_memory.app.note_stores import stores_on_this_machine
+from fleet_memory.app.exports import Export
+from fleet_memory.app.imports import Import, last_import, stores_on_this_machine
 from fleet_memory.cli import output
-from fleet_memory.cli.completion import source_names
-from fleet_memory.cli.interrupt import stoppable
 from fleet_memory.cli.invocation import DryRun, Invocation, command
-from fleet_memory.cli.options import Only
+from fleet_memory.cli.options import AddOnly, Only, UserMemories, source_names, target_names
 from fleet_memory.core import clock
-from fleet_memory.core.attention import Attention
 from fleet_memory.core.errors import FleetMemoryError
 from fleet_memory.core.memory import Scope
 from fleet_memory.core.text import counted
 from fleet_memory.runtime import Runtime
+from fleet_memory.transfer.export_plan import ExportOptions
 from fleet_memory.transfer.plan import Item, ItemStatus, Plan
 
 app = typer.Typer(rich_markup_mode=None)
-
 _CHANGING = (ItemStatus.NEW, ItemStatus.UPDATE)
+_ALL = "Also notes that were deleted there or are in another clone; for markdown, every project."
 
 
-@command(app, "import")
+@command(app, "import", example="markdown ~/notes --scope user")
 def import_(
     call: Invocation,
     source: Annotated[
-        str | None,
-        typer.Argument(help="Without one, lists what is here.", autocompletion=source_names),
+        str | None, Argument(help="Without one, lists what is here.", autocompletion=source_names)
     ] = None,
     path: Annotated[
-        str | None, typer.Argument(help="A folder, a file, a working copy, or a store's name.")
+        str | None, Argument(help="A folder, a file, a working copy, or a store's name.")
     ] = None,
-    scope: Annotated[
-        Scope | None, typer.Option(case_sensitive=False, help="Where the notes go.")
-    ] = None,
+    scope: Annotated[Scope | None, Option(case_sensitive=False, help="Where the notes go.")] = None,
     only: Only = None,
     previewed: Annotated[
-        str, typer.Option(metavar="ID", help="Refuse if the source changed since that --dry-run.")
+        str, Option(metavar="ID", help="Refuse if the source changed since that --dry-run.")
     ] = "",
-    last: Annotated[bool, typer.Option("--last", help="Show the last import's result.")] = False,
+    last: Annotated[bool, Option("--last", help="Show the last import's result.")] = False,
     dry_run: DryRun = False,
 ) -> None:
-    """Bring notes in from an agent, another tool or a folder. The source is never changed.
-
-    Example: fleet-memory import markdown ~/notes --scope user
-    """
+    """Bring notes in from an agent, another tool or a folder. The source is never changed."""
     source = source and call.plugins.canonical(source)
     changes = bool(source) and not (dry_run or last)
     with call.runtime(create=changes, resume=changes) as runtime:
@@ -74,7 +66,7 @@ def import_(
             return call.result(data, output.plan_lines(shown, True, "Would import"))
         if shown and call.can_ask and any(item.status in _CHANGING for item in shown.items):
             keys = _ask_items(call, shown) or keys
-        with call.progress() as report, stoppable(partial(report, "Importing")) as progress:
+        with call.stoppable_progress("Importing") as progress:
             done = work.apply(progress, seen, keys)
 
     data = output.plan_json(done) | {"remaining": done.remaining}
@@ -113,14 +105,14 @@ def _ask_items(call: Invocation, plan: Plan) -> set[str] | None:
             return None
         if answer.strip() in ("n", "no"):
             raise FleetMemoryError("Nothing was changed.")
-        if picked := _picked(answer, changing):
+        if picked := _items_numbered(answer, changing):
             call.say(*(f"  {item.name}" for item in picked))
             call.confirm(f"Import {counted(len(picked), 'note')}?")
             return {item.key for item in picked} | plan.keys_to_report()
         call.warn(f"Give numbers from 1 to {len(changing)}.")
 
 
-def _picked(answer: str, items: list[Item]) -> list[Item]:
+def _items_numbered(answer: str, items: list[Item]) -> list[Item]:
     numbers: set[int] = set()
     for word in answer.replace(",", " ").split():
         span = re.fullmatch(r"([0-9]{1,9})(?:-([0-9]{1,9}))?", word)
@@ -143,12 +135,8 @@ def _show_last(call: Invocation, runtime: Runtime, source: str | None) -> None:
 
 def _show_stores(call: Invocation, runtime: Runtime) -> None:
     stores: list[dict[str, Any]] = []
-    lines, attention = [], []
-    for found in stores_on_this_machine(runtime):
-        if isinstance(found, Attention):
-            attention.append(found)
-            continue
-        source, notes = found
+    (found, attention), lines = stores_on_this_machine(runtime), []
+    for source, notes in found:
         typed = shlex.join(
             ["fleet-memory", "import", source.name, notes.label or str(notes.folder)]
         )
@@ -163,3 +151,37 @@ def _show_stores(call: Invocation, runtime: Runtime) -> None:
     lines += output.attention_lines(attention)
     lines.append(f"Sources: {', '.join(sorted(runtime.plugins.sources))}.")
     call.result({"stores": stores, "attention": [a._asdict() for a in attention]}, lines)
+
+
+@command(app, "export", example="bundle ~/memory.jsonl")
+def export(
+    call: Invocation,
+    target: Annotated[
+        str, Argument(help="An agent, markdown or bundle.", autocompletion=target_names)
+    ],
+    path: Annotated[Path | None, Argument(help="A folder, or the bundle's file.")] = None,
+    add_only: AddOnly = False,
+    user_memories: UserMemories = False,
+    everything: Annotated[bool, Option("--all", help=_ALL)] = False,
+    only: Only = None,
+    project: Annotated[
+        Path | None, Option(metavar="DIR", help="Only this working copy's project.")
+    ] = None,
+    dry_run: DryRun = False,
+) -> None:
+    """Write memories as an agent's own notes, as plain notes, or as one file for a backup."""
+    with call.runtime(create=not dry_run, resume=not dry_run) as runtime:
+        options = ExportOptions(add_only, user_memories, everything)
+        work = Export(runtime, runtime.plugins.canonical(target), path, options, project)
+        whole = work.plan()
+        keys = whole.keys_named(only) if only else None
+        plan = work.part_of(whole, keys) if keys else whole
+        if dry_run:
+            lines = output.plan_lines(plan, False, "Would write")
+            return call.result(output.plan_json(plan), lines)
+        if not call.yes:
+            call.say(*output.plan_lines(plan, False, "To write"))
+        call.confirm("Write?")
+        with call.progress() as report:
+            done = work.apply(partial(report, "Writing"), whole if call.can_ask else None, keys)
+    return call.result(output.plan_json(done), output.plan_lines(done, False, "Wrote", call.yes))
