@@ -87,7 +87,7 @@ class _Part:
     """A record that is made with keywords. Defining a NamedTuple takes ten times as long."""
 
     def __init__(self, **given: Any) -> None:
-        if unknown := given.keys() - self.__annotations__.keys():
+        if unknown := given.keys() - type(self).__annotations__.keys():
             raise TypeError(f"{type(self).__name__} has no {', '.join(sorted(unknown))}")
         vars(self).update(given)
 
@@ -276,6 +276,14 @@ class Dialect(NamedTuple):
             Tool(name, kind, tuple(keys), text) for name, kind, keys, text in saved["tools"]
         ]
         return cls(**known)
+
+
+def has_signed(saved: Mapping[str, Any], payload: Container[str], env: Container[str]) -> bool:
+    """Return whether a hook's payload or variables are those of a saved dialect's agent."""
+    process = Process.from_json(saved.get("process", saved))  # a flat table has its keys too
+    return any(each in payload for each in process.signature_fields) or any(
+        each in env for each in process.signature_variables
+    )
 
 
 def _plain(name: str) -> str:

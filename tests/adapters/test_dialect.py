@@ -8,7 +8,9 @@ from types import SimpleNamespace
 import pytest
 
 from fleet_memory import FleetMemory
+from fleet_memory.adapters import wiring
 from fleet_memory.adapters.manager import Plugins
+from fleet_memory.platform.home import Home
 from fleet_memory.plugin import (
     PLUGIN_DIALECT,
     Agent,
@@ -118,3 +120,21 @@ def test_a_misspelt_part_is_refused():
         Replies(notice=("text",))
     (problem,) = Plugins([plugin_with(Dialect(events=("Begin=sesion_start",)))]).problems
     assert "sesion_start" in problem.message
+
+
+@pytest.mark.parametrize(
+    ("agent", "event", "keys"),
+    [
+        ("claude", "SessionStart", ["systemMessage"]),
+        ("pi", "session_start", ["notice"]),
+        ("cursor", "sessionStart", []),
+        ("claude", "Stop", []),
+    ],
+)
+def test_each_agent_hears_in_its_own_dialect_that_the_program_is_gone(
+    world, monkeypatch, agent, event, keys
+):
+    monkeypatch.setattr(wiring, "python_command", lambda: [str(world.root / "gone")])
+    wiring.write_launcher(Home(world.store), Plugins().dialects)
+    done = world.spawn(world.store / "launcher.sh", "hook", agent, event, command=["sh"])
+    assert list(json.loads(done.stdout or "{}")) == keys

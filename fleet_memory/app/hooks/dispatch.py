@@ -7,13 +7,14 @@ from typing import Any
 
 from fleet_memory.app.hooks.call import HookCall, Reply
 from fleet_memory.app.hooks.events import HANDLERS
-from fleet_memory.core.dialect import PROBE_FIELD, Dialect
+from fleet_memory.core.dialect import PROBE_FIELD, Dialect, has_signed
 from fleet_memory.core.failures import FAILURES
 from fleet_memory.core.hook_events import HookEvent
 from fleet_memory.core.text import storable
 from fleet_memory.platform.checkout import find_checkout
 from fleet_memory.platform.home import Home
 from fleet_memory.platform.worker import wake_worker
+from fleet_memory.store import meta
 from fleet_memory.store.store import Store
 
 _LOCK_TIMEOUT = 0.05
@@ -97,14 +98,18 @@ def _route(
     payload: Mapping[str, Any],
     options: Mapping[str, str],
 ) -> _Route:
-    dialects = store.dialects()
-    own = dialects.get(agent, Dialect())
+    saved = store.get(meta.DIALECTS)  # only those that are needed are decoded
+    own = dialect = Dialect.from_json(saved[agent]) if agent in saved else Dialect()
     event = own.event(name)
-    if guest := _foreign_agent(agent, dialects, payload, env):
+    # Variables are inherited, so they prove nothing where the agent has set its own.
+    variables = {} if own.pid_variable in env else env
+    others = (each for each in saved if each != agent)
+    # Another agent may be running this agent's hook.
+    if guest := next((each for each in others if has_signed(saved[each], payload, variables)), ""):
         if store.switch.is_hooked_in(guest):
             return own, None, None  # its own hook fires too
-        agent = guest
-    call = HookCall(store, agent, dialects.get(agent, Dialect()), payload, env, options, event)
+        agent, dialect = guest, Dialect.from_json(saved[guest])
+    call = HookCall(store, agent, dialect, payload, env, options, event)
     return own, event.ours, call if store.switch.desired().allows(agent) else None
 
 
@@ -118,16 +123,3 @@ def _follow_session(call: HookCall) -> None:
         )
         if now != session:
             call.store.sessions.note(now)
-
-
-def _foreign_agent(
-    agent: str, dialects: Mapping[str, Dialect], payload: Mapping[str, Any], env: Mapping[str, str]
-) -> str | None:
-    """Return the name of another agent that is running this agent's hook, if one is."""
-    # Variables are inherited, so they prove nothing where the agent has set its own.
-    env = {} if dialects.get(agent, Dialect()).pid_variable in env else env
-    for name, dialect in dialects.items():
-        signed = any(field in payload for field in dialect.process.signature_fields)
-        if name != agent and (signed or any(v in env for v in dialect.process.signature_variables)):
-            return name
-    return None
