@@ -6,22 +6,11 @@ import gc
 import os
 import sys
 
+from fleet_memory.platform.hook_io import forward_or_read, parse_options, print_reply
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from fleet_memory.platform.home import Home
-
-_HOT_OPTIONS = (
-    "--home",
-    "--agent",
-    "--project",
-    "--launch",
-    "--access",
-    "--session",
-    "--part",
-    "--forms",
-    "--index-file",
-)
-_HOT_FLAGS = ("--json", "--yes", "--standalone", "--no-index", "--uncapped", "--index", "--client")
 
 
 def main() -> None:
@@ -31,8 +20,8 @@ def main() -> None:
         restart_in_utf8()
     command, *rest = sys.argv[1:] or [""]
     if command == "hook" and "--help" not in rest:
-        _hook(rest)
-    elif command == "mcp" and not (parsed := _parse(rest))[0]:
+        hook(rest)
+    elif command == "mcp" and not (parsed := parse_options(rest))[0]:
         from fleet_memory.mcp.stdio import serve
 
         serve(parsed[1])
@@ -52,19 +41,25 @@ def main() -> None:
             sys.exit(f"fleet-memory: {reported(_home(rest), 'command', error)}")
 
 
-def _hook(args: list[str]) -> None:
+def hook(arguments: list[str], payload: bytes | None = None) -> None:
+    """Answer a hook and exit. With `payload`, the worker was asked already."""
     gc.disable()  # there is no time to gain anything by it
     try:
-        from fleet_memory.hooks.forward import run_hook
+        args, options = parse_options(arguments)
+        if len(args) != 2:
+            print("usage: fleet-memory hook AGENT EVENT", file=sys.stderr, flush=True)
+            return
+        payload = forward_or_read(arguments) if payload is None else payload
+        from fleet_memory.hooks.entry import answer_hook
 
-        run_hook(*_parse(args))
+        answer_hook(args, options, payload, os.environ, print_reply)
     except BaseException as error:
         os.write(2, f"fleet-memory hook: {error!a}\n".encode())
         from fleet_memory.core.errors import FleetMemoryError
         from fleet_memory.platform.log import log_error
 
         if not isinstance(error, FleetMemoryError):  # `status` tells of those
-            log_error(_home(args), "hook", error)
+            log_error(_home(arguments), "hook", error)
     finally:
         os._exit(0)  # whatever happened, and without the cost of an orderly shutdown
 
@@ -72,20 +67,4 @@ def _hook(args: list[str]) -> None:
 def _home(args: list[str]) -> Home:
     from fleet_memory.platform.home import Home
 
-    return Home.locate(_parse(args)[1].get("home"), os.environ)
-
-
-def _parse(args: list[str]) -> tuple[list[str], dict[str, str]]:
-    """Split arguments into those left over and the options that `mcp` and `hook` take."""
-    others, options = [], {}
-    remaining = list(args)
-    while remaining:
-        word = remaining.pop(0)
-        name, equals, value = word.partition("=")
-        if name in _HOT_OPTIONS and (equals or remaining):
-            options[name.removeprefix("--")] = value if equals else remaining.pop(0)
-        elif word in _HOT_FLAGS:
-            options[word.removeprefix("--")] = "yes"
-        else:
-            others.append(word)
-    return others, options
+    return Home.locate(parse_options(args)[1].get("home"), os.environ)

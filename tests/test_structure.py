@@ -53,7 +53,7 @@ def uses_a_database(node):
 
 
 def depends_on_the_system(node):
-    names = r"fcntl|pwd|resource|select|termios|ctypes|sys\.platform|socket\.AF_UNIX"
+    names = r"fcntl|posix|pwd|resource|select|termios|ctypes|sys\.platform|socket\.AF_UNIX"
     names += r"|os\.(fork|kill|killpg|setsid|nice|execv\w*|gete?uid|uname|O_NO\w+)"
     is_a_name = isinstance(node, ast.alias) or (
         isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name)

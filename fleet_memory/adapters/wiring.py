@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import math
 import os
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -22,7 +23,7 @@ from fleet_memory.core.hook_events import HookEvent
 from fleet_memory.core.permissions import ACCESS_VARIABLE, Access
 from fleet_memory.platform import files
 from fleet_memory.platform.home import DEFAULT_NAME, LAUNCH_VARIABLE, LAUNCHER_NAME, Home
-from fleet_memory.platform.processes import SHELL, python_command
+from fleet_memory.platform.processes import SHELL, hook_script, python_command
 
 SERVER_NAME = "fleetmem"
 _WITH_FRAME = 1.5
@@ -160,7 +161,13 @@ def write_launcher(home: Home, dialects: Mapping[str, Dialect]) -> None:
         for agent, dialect in sorted(dialects.items())
         if (reply := dialect.replies.only_notice(notice))
     }
-    command = shell_text.join(python_command())
-    script = os.fsencode(render("launcher.sh.j2", command=command, program_is_gone=gone))
-    if files.read_if_present(home.launcher) != script:
-        files.write_atomically(home.launcher, script)
+    script = render(
+        "launcher.sh.j2",
+        command=shell_text.join(python_command()),
+        python=shell_text.quote(sys.executable),
+        hook_script=shell_text.quote(str(home.hook_script)),
+        program_is_gone=gone,
+    )
+    for path, text in ((home.hook_script, hook_script()), (home.launcher, script)):
+        if files.read_if_present(path) != os.fsencode(text):
+            files.write_atomically(path, os.fsencode(text))

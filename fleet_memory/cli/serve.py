@@ -27,11 +27,12 @@ from fleet_memory.cli.options import (
     Url,
 )
 from fleet_memory.core.permissions import Access
-from fleet_memory.hooks.forward import run_hook
+from fleet_memory.hooks.entry import answer_hook
 from fleet_memory.mcp import stdio
 from fleet_memory.platform import files
 from fleet_memory.platform.desktop import has_a_browser
 from fleet_memory.platform.home import Home
+from fleet_memory.platform.hook_io import print_reply
 from fleet_memory.platform.worker import announce_server
 from fleet_memory.web import presence
 from fleet_memory.web.presence import PORT
@@ -162,4 +163,5 @@ def hook(
 
     Example: echo '{}' | fleet-memory hook claude SessionStart
     """
-    run_hook([agent, event], {"home": str(call.home.root)})
+    options = {"home": str(call.home.root)}
+    answer_hook([agent, event], options, sys.stdin.buffer.read(), os.environ, print_reply)

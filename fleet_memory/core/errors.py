@@ -109,26 +109,37 @@ def describe(error: BaseException) -> str:
         return f"{error.strerror}: {path}" if path else error.strerror
     if is_damage(error):
         return f"A database is damaged ({error}). {REPAIR}"
-    if getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY"):
+    if is_busy(error):
         return "The database is locked by another process. Try again shortly."
+    if is_disk_full(error):
+        return f"The disk is full, or cannot be written ({error})"
     if is_read_only(error):
         return "fleet-memory's home cannot be written. In a sandbox, allow writing to it."
     return f"{type(error).__name__}: {error}"
 
 
+def error_name(error: BaseException) -> str:
+    """Return SQLite's name for the error, or "" if it is none of SQLite's."""
+    return getattr(error, "sqlite_errorname", "")
+
+
+def is_busy(error: BaseException) -> bool:
+    return error_name(error).startswith(("SQLITE_BUSY", "SQLITE_LOCKED"))
+
+
 def is_damage(error: BaseException) -> bool:
-    name = getattr(error, "sqlite_errorname", "")
+    name = error_name(error)
     return isinstance(error, Damaged) or name.startswith(("SQLITE_NOTADB", "SQLITE_CORRUPT"))
 
 
 def is_disk_full(error: BaseException) -> bool:
-    name = getattr(error, "sqlite_errorname", "")
+    name = error_name(error)
     is_quota = getattr(error, "errno", 0) in (errno.ENOSPC, errno.EDQUOT)
     return is_quota or name in ("SQLITE_FULL", "SQLITE_IOERR_SHMSIZE", "SQLITE_IOERR_WRITE")
 
 
 def is_read_only(error: BaseException) -> bool:
-    name = getattr(error, "sqlite_errorname", "")
+    name = error_name(error)
     is_refused = getattr(error, "errno", 0) in (errno.EROFS, errno.EACCES, errno.EPERM)
     return is_refused or name.startswith(("SQLITE_READONLY", "SQLITE_CANTOPEN"))
 

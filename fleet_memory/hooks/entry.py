@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import marshal
 import os
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -31,7 +30,7 @@ def answer_hook(
     if not os.access(home.root, os.W_OK):  # nothing can be relayed, so each works out its own
         parts = 1
     elif part > 1:
-        write(relay.take(part, in_worker))
+        relay.pass_on(part, write, in_worker)
         return
     replies: list[bytes] = []
     try:
@@ -47,7 +46,7 @@ def answer_hook(
         from fleet_memory.core.hook_events import HookEvent
 
         is_start = Dialect().event(event).ours is HookEvent.SESSION_START
-        if is_start and part == 1 and isinstance(error, FAILURES) and not replies:
+        if is_start and part == 1 and isinstance(error, FAILURES) and not (replies or in_worker):
             message = f"fleet-memory has no memory index for this session. {describe(error)}"
             write(notice_without_store(agent, message).encode())
         raise
@@ -56,14 +55,11 @@ def answer_hook(
             relay.leave(replies[1:], parts)
 
 
-def answer_forwarded(home: Home, request: bytes) -> bytes | None:
-    """Answer in the worker; None if the hook must, since its own folder would matter."""
-    args, options, given, env = marshal.loads(request)
-    folder, replies = _parsed(given).get("cwd"), list[bytes]()
-    if not (isinstance(folder, str) and os.path.isabs(folder)):
-        return None
-    answer_hook(args, options | {"home": str(home.root)}, given, env, replies.append, True)
-    return b"".join(replies)
+def answer_forwarded(home: Home, request: Any, write: Callable[[bytes], None]) -> None:
+    """Answer in the worker, unless the hook must, since its own folder would matter."""
+    args, options, given, env = request
+    if isinstance(folder := _parsed(given).get("cwd"), str) and os.path.isabs(folder):
+        answer_hook(args, options | {"home": str(home.root)}, given, env, write, True)
 
 
 def _parsed(given: bytes) -> dict[str, Any]:

@@ -49,6 +49,7 @@ class Home:
         self.log = root / "log" / "fleet-memory.log"
         self.config = root / "config.toml"
         self.launcher = root / LAUNCHER_NAME
+        self.hook_script = root / "hook.py"
 
     @classmethod
     def locate(cls, given: str | os.PathLike[str] | None, env: Mapping[str, str]) -> Home:

@@ -65,12 +65,26 @@ def _ps(pid: int, *columns: str) -> str:
 
 def python_command() -> list[str]:
     """Return the command that runs this installation, whatever the cwd and PYTHON* variables."""
-    start = "from fleet_memory.main import main; main()"
-    installed_in = Path(__file__).parents[2]
-    entries = [entry for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry]
-    if any(Path(entry).resolve() == installed_in.resolve() for entry in entries):
-        start = f"import sys; sys.path[:0] = {list(map(os.path.abspath, entries))!r}; {start}"
+    start = f"{_search_path()}from fleet_memory.main import main; main()"
     return [sys.executable, "-EP", "-Xutf8", "-c", start]
+
+
+def hook_script() -> str:
+    """Return a program for `python -S` that asks the worker, and only then finds our package."""
+    return (
+        f"{Path(__file__).with_name('hook_io.py').read_text()}\n\n"
+        "payload = forward_or_read(sys.argv[2:])\n"
+        f"import site; site.main(); {_search_path()}from fleet_memory.main import hook\n"
+        "hook(sys.argv[2:], payload)\n"
+    )
+
+
+def _search_path() -> str:
+    """Return statements that restore PYTHONPATH, if that is how this installation was found."""
+    entries = [entry for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry]
+    if any(Path(entry).resolve() == Path(__file__).parents[2].resolve() for entry in entries):
+        return f"import sys; sys.path[:0] = {list(map(os.path.abspath, entries))!r}; "
+    return ""
 
 
 SHELL = "/bin/sh"

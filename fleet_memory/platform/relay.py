@@ -16,8 +16,8 @@ _ORDER_TIMEOUT = 1.0
 _POLL = 0.001
 _HEAD_START = 0.02
 """Seconds for the previous hook to exit: the agent joins the parts in order of process exit."""
-_WORKERS_HEAD_START = 0.006
-"""Shorter, since hooks that wait for the worker have done their imports and only print."""
+_WORKERS_HEAD_START = 0.003
+"""Shorter, since the worker has seen the previous hook exit, and only its shell is left."""
 _ABANDONED = 60
 
 
@@ -53,20 +53,23 @@ class Relay:
         if failure:
             raise failure
 
-    def take(self, part: int, in_worker: bool = False) -> bytes:
-        """Return this part's reply, once it is written and the previous hook has taken its own."""
+    def pass_on(self, part: int, write: Callable[[bytes], None], in_worker: bool) -> None:
+        """Write this part's reply, once it is there and the previous hook has written its own."""
         file, oldest = self._file(part), time.time() - _TIMEOUT
 
         def is_there() -> bool:
             return file.exists() and file.stat().st_mtime > oldest
 
         if not _wait_for(is_there, _TIMEOUT):
-            return b""
+            write(b"")
+            return
         if reply := file.read_bytes():
             _wait_for(lambda: not self._file(part - 1).exists(), _ORDER_TIMEOUT)
             time.sleep(_WORKERS_HEAD_START if in_worker else _HEAD_START)
-        file.unlink()
-        return reply
+        try:
+            write(reply)
+        finally:
+            file.unlink(missing_ok=True)
 
     def _file(self, part: int) -> Path:
         return self._folder / f"{self._stem}-{part}"

@@ -16,6 +16,8 @@ from fleet_memory.core.errors import (
     Damaged,
     StoreUnavailable,
     cannot_write,
+    error_name,
+    is_busy,
     is_damage,
     is_disk_full,
 )
@@ -104,15 +106,6 @@ def use_wal(connection: sqlite3.Connection, timeout: float) -> None:
             if not is_busy(error) or time.monotonic() > deadline:
                 raise
             time.sleep(0.005)
-
-
-def error_name(error: BaseException) -> str:
-    """Return SQLite's name for the error, or "" if Python's sqlite3 module raised it itself."""
-    return getattr(error, "sqlite_errorname", "")
-
-
-def is_busy(error: BaseException) -> bool:
-    return error_name(error).startswith(("SQLITE_BUSY", "SQLITE_LOCKED"))
 
 
 def run_script(connection: sqlite3.Connection, script: str) -> None:

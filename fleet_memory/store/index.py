@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from fleet_memory.core import words
-from fleet_memory.core.errors import cannot_write, tolerating
+from fleet_memory.core.errors import cannot_write, error_name, is_busy, tolerating
 from fleet_memory.core.filters import Filters
 from fleet_memory.core.frontmatter import FrontMatter
 from fleet_memory.core.ids import new_id
@@ -187,7 +187,7 @@ class Index:
                 self.close()
                 self._path = None  # one in memory serves this process
                 return work(self._connected())
-            if not (isinstance(error, _Outdated) or database.error_name(error).startswith(_DAMAGE)):
+            if not (isinstance(error, _Outdated) or error_name(error).startswith(_DAMAGE)):
                 raise
             self.discard()
             return work(self._connected())
@@ -244,7 +244,7 @@ class Index:
                     if changed:
                         connection.execute("UPDATE progress SET sequence = ?", (changed[-1].head,))
             except sqlite3.OperationalError as error:
-                if deadline is None or not database.is_busy(error):
+                if deadline is None or not is_busy(error):
                     raise
         return True
 

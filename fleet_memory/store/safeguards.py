@@ -13,12 +13,12 @@ from pathlib import Path
 from typing import Any
 
 from fleet_memory.core import clock
-from fleet_memory.core.errors import StoreUnavailable, tolerating
+from fleet_memory.core.errors import StoreUnavailable, is_busy, tolerating
 from fleet_memory.core.ids import new_id
 from fleet_memory.platform import files
 from fleet_memory.platform.home import Home
 from fleet_memory.store import meta
-from fleet_memory.store.database import Database, is_busy, marks
+from fleet_memory.store.database import Database, marks
 from fleet_memory.store.schema import SAFEGUARDED
 
 _FORMAT = 1

@@ -8,12 +8,11 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from fleet_memory.core.errors import cannot_write, tolerating
+from fleet_memory.core.errors import cannot_write, is_busy, tolerating
 from fleet_memory.core.failures import FAILURES
 from fleet_memory.core.records import Record, State
 from fleet_memory.platform.home import Home
 from fleet_memory.store import meta
-from fleet_memory.store.database import is_busy
 from fleet_memory.store.location import follow_location
 from fleet_memory.store.safeguards import Safeguards
 from fleet_memory.store.tables import Tables

@@ -53,7 +53,7 @@ def _absorb(store: Store, writer: Writer, twin: Memory, memory: Memory) -> Memor
     writer.hand_over(twin.id, memory.id)
     links = tuple(dict.fromkeys(memory.links + twin.links))
     either = {k: getattr(memory, k) or getattr(twin, k) for k in (*OWN_FIELDS, "properties")}
-    content = memory.content._replace(**either | {"links": links})
+    content = memory.content._replace(**either)._replace(links=links)
     if content == memory.content:
         return memory
     return writer.apply(Change(Action.SYNC, OWNER, memory.scope_ref, content, memory.id))

@@ -1,6 +1,7 @@
 """The worker's main loop: take the home's lock, work while needed, then exit."""
 
 import contextlib
+import marshal
 import os
 import socket
 import sys
@@ -55,7 +56,7 @@ _FAILED_TURNS = 3
 _HOOK_THREADS = 32
 _HOOK_TIMEOUT = 5
 
-HookAnswerer = Callable[[Home, bytes], bytes | None]
+HookAnswerer = Callable[[Home, object, Callable[[bytes], None]], None]
 
 
 class Lane:
@@ -134,13 +135,18 @@ def _serve(runtime: Runtime, answer_hook: HookAnswerer) -> None:
 
     def serve_hook(client: socket.socket) -> None:
         """Answer unless busy. A hook that gets no answer works it out for itself."""
+
+        def write(reply: bytes) -> None:
+            client.sendall(reply + ANSWERED)
+            client.shutdown(socket.SHUT_WR)
+            client.recv(1)  # until the hook has exited, since agents join replies in that order
+
         client.settimeout(_HOOK_TIMEOUT)
         # Whatever fails here fails again in the hook, which reports it.
         with client, client.makefile("rb") as request, contextlib.suppress(Exception):
             if not (semantic.is_busy or has_running_job() or was_replaced()):
                 client.sendall(READY)
-                if (reply := answer_hook(home, request.read())) is not None:
-                    client.sendall(reply + ANSWERED)
+                answer_hook(home, marshal.load(request), write)
 
     with contextlib.ExitStack() as stack:
         watcher = stack.enter_context(contextlib.closing(Watcher(runtime)))

@@ -60,7 +60,7 @@ def fill(world):
 
 
 def anonymous(entry):
-    if entry.name.endswith((".sample", ".lock", "launcher.sh", "/hooks")):
+    if entry.name.endswith((".sample", ".lock", "launcher.sh", "hook.py", "/hooks")):
         return None
     return entry.replace(uid=0, gid=0, uname="", gname="", deep=False)
 

@@ -1,5 +1,6 @@
 """What a session starts with."""
 
+import itertools
 import json
 import re
 
@@ -12,7 +13,7 @@ from fleet_memory.core.text import utf16_length
 from fleet_memory.recall.index_layout import Block, parts_of
 from support.credentials import fake_token
 from support.note_folders import SHAPES, folder_of, missing
-from support.world import kinds, messages, note, write
+from support.world import eventually, kinds, messages, note, write
 
 RULES = [f"- Rule {word}: always mind the {word}" for word in ("tabs", "tests", "tags", "logs")]
 INDEX = "\n".join(["# Shop", "## User preferences", *RULES, "## Notes", ""])
@@ -41,6 +42,26 @@ def test_a_full_index_comes_whole_in_parts_that_keep_to_the_cap(world, shape):
     for tokens in (expected["tokens"], world.ok("sessions", "show", "s1")["tokens"]):
         assert tokens == pytest.approx(start["tokens"], rel=0.03)
     assert list((world.store / "relay").iterdir()) == []
+
+
+@pytest.mark.processes
+def test_the_worker_gives_every_part_to_hooks_that_import_nothing_of_ours(world):
+    switched_on(world, files := folder_of(SHAPES[0]))
+    world.mcp().request("tools/list")  # an open session keeps the worker
+    world.hook()
+    script, sessions = world.store / "hook.py", map(str, itertools.count())
+    write(script, script.read_text().replace("from fleet_memory.main", "from nowhere"))
+
+    def is_whole():
+        replies = world.start_replies(session_id=next(sessions))
+        parts = [
+            each.get("hookSpecificOutput", {}).get("additionalContext", "") for each in replies
+        ]
+        return len(parts) > 1 and not missing(files["MEMORY.md"].splitlines(), "\n".join(parts))
+
+    eventually(is_whole)
+    script.unlink()
+    assert is_whole()
 
 
 def test_a_small_store_costs_only_what_it_holds(world):

@@ -18,9 +18,9 @@ from typer.testing import CliRunner
 from fleet_memory.cli.main import app
 from fleet_memory.core.failures import FAILURES
 from fleet_memory.hooks.entry import answer_hook
-from fleet_memory.main import _parse
 from fleet_memory.platform import worker
 from fleet_memory.platform.home import Home
+from fleet_memory.platform.hook_io import parse_options
 from fleet_memory.platform.worker import stop_worker, take_worker_lock
 from fleet_memory.store.store import Store
 from fleet_memory.web.presence import stop_on_demand_server
@@ -238,7 +238,7 @@ class World:
             command = command or [*PROGRAM, "mcp", *options]
             client = McpClient(command, cwd or self.cwd, self.env | (env or {}))
         else:
-            client = InProcessClient(_parse(options)[1], lambda: self.entered(cwd, env))
+            client = InProcessClient(parse_options(options)[1], lambda: self.entered(cwd, env))
         self._cleanup.callback(client.close)
         return client
 
@@ -250,7 +250,7 @@ class World:
             return done.stdout
         printed = []
         with self.entered(env=env), contextlib.suppress(*(FAILURES if may_fail else ())):
-            answer_hook(*_parse(list(args)), stdin.encode(), os.environ, printed.append)
+            answer_hook(*parse_options(list(args)), stdin.encode(), os.environ, printed.append)
         return b"".join(printed).decode()
 
     def start_replies(self, event="SessionStart", env=None, **payload):
