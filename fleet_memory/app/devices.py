@@ -1,19 +1,27 @@
-"""The keys that this device gives to the user's other ones."""
+"""What this device gives to the user's other ones: keys, and its hub."""
 
 from __future__ import annotations
 
+import os
 import shlex
+from collections.abc import Mapping
+from typing import IO
 
+from fleet_memory.app.lifecycle import follow_up
 from fleet_memory.app.serving import grants_to_widen
+from fleet_memory.core import clock
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.permissions import Access
 from fleet_memory.core.remote_urls import SERVER_KEY_PREFIX, split_team_url
 from fleet_memory.policy.grants import GrantKind, Grants
 from fleet_memory.runtime import Runtime
+from fleet_memory.store import meta
 from fleet_memory.store.remotes import PERSONAL
 from fleet_memory.sync import engine
 from fleet_memory.sync.device_key import drop_key, keep_key
-from fleet_memory.sync.remotes.hub import PATH, create_hub
+from fleet_memory.sync.remotes import hub
+
+HUB_PATH = hub.PATH
 
 
 def add_device(runtime: Runtime, name: str) -> str:
@@ -36,7 +44,7 @@ def add_device(runtime: Runtime, name: str) -> str:
             )
         grants.put(grant._replace(access=Access.WRITE))
         key = grants.issue(grant.id)
-    create_hub(store.home)
+    hub.create_hub(store.home)
     engine.join(store, PERSONAL, str(store.home.hub))
     engine.sync(runtime, PERSONAL)
     return key
@@ -88,6 +96,17 @@ def _refuse_a_remote(runtime: Runtime, url: str) -> None:
 def invitation(runtime: Runtime, name: str, key: str, served_at: str) -> tuple[str, str]:
     """Return the address that the named device connects to, and the command to run on it."""
     syncs = Grants(runtime.store).named(name, GrantKind.DEVICE).access is Access.WRITE
-    address = served_at.rstrip("/") + (PATH if syncs else "")
+    address = served_at.rstrip("/") + (HUB_PATH if syncs else "")
     words = ["sync", "--remote"] if syncs else ["devices", "connect"]
     return address, shlex.join(["fleet-memory", *words, address, "--key", key])
+
+
+def answer_git(
+    runtime: Runtime, cgi: Mapping[str, str], body: IO[bytes], output: IO[bytes], is_a_push: bool
+) -> None:
+    """Answer a device's request to the hub. After a push, have this device sync with it."""
+    hub.run_http_backend(runtime.home, runtime.env.get("PATH", os.defpath), cgi, body, output)
+    if is_a_push:
+        hub.erase_replaced_history(runtime.home)
+        runtime.store.put(meta.PUSHED_TO_HUB, clock.now())
+        follow_up(runtime)

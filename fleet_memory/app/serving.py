@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import secrets
 
-from fleet_memory.app.lifecycle import follow_up
 from fleet_memory.app.originals import original_here
 from fleet_memory.capture.transcript_tail import read_new_turns
-from fleet_memory.core import clock
 from fleet_memory.core.records import State
 from fleet_memory.core.text import storable
 from fleet_memory.policy.grants import Grants
@@ -49,11 +47,6 @@ def note_console_folder(runtime: Runtime) -> None:
     here = runtime.principal().checkout
     if here and (here.git_dir or runtime.store.projects.own(here)):
         runtime.store.put(meta.CONSOLE_FOLDER, storable(here.root))
-
-
-def note_push_to_hub(runtime: Runtime) -> None:
-    runtime.store.put(meta.PUSHED_TO_HUB, clock.now())
-    follow_up(runtime)
 
 
 def original_for_device(runtime: Runtime, device: str, memory_id: str) -> Page | None:

@@ -10,7 +10,7 @@ from typer import Argument
 from fleet_memory.adapters.machine import Machine
 from fleet_memory.app import throwaway
 from fleet_memory.app.launch import LaunchOptions, prepare_launch
-from fleet_memory.app.reused_runner import job_in
+from fleet_memory.app.throwaway import job_in
 from fleet_memory.cli.invocation import Invocation, command
 from fleet_memory.cli.launch import AgentArgs
 from fleet_memory.cli.sync import report_sync

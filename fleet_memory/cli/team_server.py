@@ -212,7 +212,7 @@ def backup(
     call: Invocation, file: Annotated[Path, Argument(help="A new file.")], database: Database = ""
 ) -> None:
     """Copy the whole database to a file, while the server runs or not."""
-    from fleet_memory.server.backup import back_up
+    from fleet_memory.server.database import back_up
 
     with _open_database(call, database) as engine:
         rows = back_up(engine, file)
@@ -224,10 +224,10 @@ def restore(
     call: Invocation, file: Annotated[Path, Argument(help="A backup.")], database: Database = ""
 ) -> None:
     """Fill an empty database from a backup."""
-    from fleet_memory.server import backup as backups
+    from fleet_memory.server.database import restore as restore_database
 
     with _open_database(call, database) as engine:
-        rows = backups.restore(engine, file)
+        rows = restore_database(engine, file)
     call.result(
         {"rows": rows},
         [f"Restored {rows:,} rows. Revoke again any key or member that you revoked since."],

@@ -39,10 +39,10 @@ _END_OF_A_CALL = re.compile(r"[\S\n]</(?:\w+:)?(\w+)>(?:\s*</[\w:]+>){0,3}\s*\Z"
 
 def normalised(arguments: Any, schema: Schema) -> dict[str, Any]:
     """Return the arguments in the schema's types, without optional ones that are placeholders."""
-    return dict(_coerced(arguments or {}, schema, "arguments"))
+    return dict(_coerce(arguments or {}, schema, "arguments"))
 
 
-def _coerced(value: Any, schema: Schema, label: str) -> Any:
+def _coerce(value: Any, schema: Schema, label: str) -> Any:
     kind = schema["type"]
     if isinstance(value, str) and kind != "string":
         value = _from_text(value, schema)
@@ -54,7 +54,7 @@ def _coerced(value: Any, schema: Schema, label: str) -> Any:
         case ("string", str()) | ("boolean", bool()):
             return value
         case "string", int() | float() if not isinstance(value, bool):
-            return _coerced(str(value), schema, label)
+            return _coerce(str(value), schema, label)
         case "boolean", 0 | 1:
             return bool(value)
         case "integer", int() | float() if not isinstance(value, bool) and value % 1 == 0:
@@ -65,7 +65,7 @@ def _coerced(value: Any, schema: Schema, label: str) -> Any:
             given = value if isinstance(value, list) else [value]
             items = ((f"{label}[{at}]", item) for at, item in enumerate(given))
             return [
-                _coerced(item, schema["items"], at) for at, item in items if not _is_filler(item)
+                _coerce(item, schema["items"], at) for at, item in items if not _is_filler(item)
             ]
         case "object", dict():
             return _object(value, schema, label)
@@ -100,8 +100,8 @@ def _object(given: dict[str, Any], schema: Schema, label: str) -> dict[str, Any]
     for key in required:
         if key not in meant:
             raise InvalidInput(f"`{key}` is missing from `{label}`.")
-    found = {key: _coerced(value, known[key], key) for key, value in meant.items()}
-    return {key: value for key, value in found.items() if key in required or not _empty(value)}
+    found = {key: _coerce(value, known[key], key) for key, value in meant.items()}
+    return {key: value for key, value in found.items() if key in required or not _is_empty(value)}
 
 
 def _is_unused(key: str, given: Mapping[str, Any], schema: Schema | None) -> bool:
@@ -112,21 +112,23 @@ def _is_unused(key: str, given: Mapping[str, Any], schema: Schema | None) -> boo
         return False
     says_nothing = isinstance(value, str) and value.strip().lower() in _NOTHING
     says_nothing |= value == "0" and key in ("since", "until")
-    return _blank(value) or (says_nothing and key not in _FREE_TEXT)
+    return _is_blank(value) or (says_nothing and key not in _FREE_TEXT)
 
 
 def _is_filler(item: Any) -> bool:
     """Return whether a list item is a placeholder, such as a link with a relation but no target."""
-    return _blank(item) or (isinstance(item, dict) and "target" in item and _blank(item["target"]))
+    return _is_blank(item) or (
+        isinstance(item, dict) and "target" in item and _is_blank(item["target"])
+    )
 
 
-def _blank(value: Any) -> bool:
+def _is_blank(value: Any) -> bool:
     if isinstance(value, dict | list):
-        return all(map(_blank, value.values() if isinstance(value, dict) else value))
+        return all(map(_is_blank, value.values() if isinstance(value, dict) else value))
     return not (value.strip() if isinstance(value, str) else value)
 
 
-def _empty(value: Any) -> bool:
+def _is_empty(value: Any) -> bool:
     """Return whether a coerced value is empty, as those parsed from `"0"` and `"[]"` are."""
     return value == [] or (type(value) is int and value == 0)
 

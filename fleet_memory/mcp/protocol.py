@@ -8,7 +8,6 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from fleet_memory.core.ids import new_id
-from fleet_memory.mcp import per_request
 from fleet_memory.mcp.definitions import FOR_A_CLIENT_WITHOUT_HOOKS, INSTRUCTIONS, TOOLS
 from fleet_memory.version import __version__
 
@@ -22,9 +21,15 @@ PARSE_ERROR = -32700
 INVALID_REQUEST = -32600
 METHOD_NOT_FOUND = -32601
 INVALID_PARAMS = -32602
+UNSUPPORTED_VERSION = -32022
 
 _VERSIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
-_SUPPORTED = [per_request.VERSION, *reversed(_VERSIONS)]
+_STATELESS_VERSION = "2026-07-28"
+"""It has no handshake, and its client answers a question by calling again."""
+_META = "io.modelcontextprotocol/"
+_UNCACHED = {"ttlMs": 0, "cacheScope": "private"}
+_QUESTION = "approval"
+_SUPPORTED = [_STATELESS_VERSION, *reversed(_VERSIONS)]
 _SERVER = {"name": "fleetmem", "version": __version__}
 _SCHEMAS = {tool["name"]: tool["inputSchema"] for tool in TOOLS}
 _ROOTS_ID = "roots"
@@ -96,7 +101,7 @@ class Server:
         params = {} if message.get("params") is None else message["params"]
         if not isinstance(params, dict):
             return error_reply(request_id, INVALID_PARAMS, "`params` must be an object.")
-        if per_request.told(params, "protocolVersion") or method == "server/discover":
+        if _client_detail(params, "protocolVersion") or method == "server/discover":
             return self._answer_stateless(request_id, method, params)
         result: Message
         match method:
@@ -111,18 +116,16 @@ class Server:
                 result = {"tools": TOOLS}
             case "tools/call" if params.get("name") in list(_SCHEMAS):
                 return self._reply_or_question(request_id, self._call(params))
-            case "tools/call":
-                return error_reply(request_id, INVALID_PARAMS, f"Use one of {', '.join(_SCHEMAS)}.")
             case _:
-                return error_reply(request_id, METHOD_NOT_FOUND, f"No method {method[:60]!r}.")
+                return _unknown_reply(request_id, method)
         return {"jsonrpc": "2.0", "id": request_id, "result": result}
 
     def _answer_stateless(self, request_id: str | int, method: str, params: Message) -> Message:
         """Answer a request of the handshake-free protocol, which carries its client's details."""
-        version = per_request.told(params, "protocolVersion") or per_request.VERSION
-        shows_forms = _shows_forms(per_request.told(params, "clientCapabilities"))
-        if version != per_request.VERSION:
-            reply = error_reply(request_id, per_request.UNSUPPORTED_VERSION, "Unsupported version.")
+        version = _client_detail(params, "protocolVersion") or _STATELESS_VERSION
+        shows_forms = _shows_forms(_client_detail(params, "clientCapabilities"))
+        if version != _STATELESS_VERSION:
+            reply = error_reply(request_id, UNSUPPORTED_VERSION, "Unsupported version.")
             reply["error"]["data"] = {"supported": _SUPPORTED, "requested": str(version)[:60]}
             return reply
         match method:
@@ -130,32 +133,30 @@ class Server:
             case "server/discover" if not (shows_forms and self._agent_knows_the_handshake()):
                 greeting = _initialize_result(None, self._instructions())
                 result = {key: greeting[key] for key in ("capabilities", "instructions")}
-                result |= {"supportedVersions": _SUPPORTED, **per_request.UNCACHED}
+                result |= {"supportedVersions": _SUPPORTED, **_UNCACHED}
             case "tools/list":
-                result = {"tools": TOOLS, **per_request.UNCACHED}
+                result = {"tools": TOOLS, **_UNCACHED}
             case "tools/call" if params.get("name") in list(_SCHEMAS):
                 result = self._call_or_resume(params, shows_forms)
-            case "tools/call":
-                return error_reply(request_id, INVALID_PARAMS, f"Use one of {', '.join(_SCHEMAS)}.")
             case _:
-                return error_reply(request_id, METHOD_NOT_FOUND, f"No method {method[:60]!r}.")
-        result = per_request.completed(result, _SERVER)
+                return _unknown_reply(request_id, method)
+        result = {"resultType": "complete"} | result | {"_meta": {f"{_META}serverInfo": _SERVER}}
         return {"jsonrpc": "2.0", "id": request_id, "result": result}
 
     def _call_or_resume(self, params: Message, shows_forms: bool) -> Message:
-        session = self._session
-        if session and (asked := self._asked.pop(str(params.get("requestState")), None)):
+        if asked := self._asked.pop(str(params.get("requestState")), None):
             question, held, _ = asked
-            answer = question.answer_in({"result": per_request.answer_in(params)})
-            return (
-                self._result(lambda: session.decide(question.pending, answer)) if answer else held
-            )
+            answers = params.get("inputResponses")
+            response = {"result": answers.get(_QUESTION) if isinstance(answers, dict) else None}
+            return self._decide(question, response) or held
         result = self._call(params)
         may_ask = shows_forms and self._send and not result["isError"]
         if may_ask and self._session and (new := self._session.question()):
             state = new_id()
             self._asked[state] = (new, result, time.monotonic() + new.seconds)
-            return per_request.asking(new.to_params(), state)
+            request = {"method": "elicitation/create", "params": new.to_params() | {"mode": "form"}}
+            asking = {"inputRequests": {_QUESTION: request}, "requestState": state}
+            return {"resultType": "input_required", **asking}
         return result
 
     def _instructions(self) -> str:
@@ -192,14 +193,17 @@ class Server:
         return self._questions.ask(question, reply)
 
     def _take_answer(self, response: Message) -> Message | None:
-        session = self._session
         waiting = self._questions.take(response.get("id")) if self._questions else None
-        if not (waiting and session):
+        if waiting is None:
             return None
-        if (answer := waiting.question.answer_in(response)) is None:
-            return waiting.held_reply
-        result = self._result(lambda: session.decide(waiting.question.pending, answer))
-        return waiting.held_reply | {"result": result}
+        result = self._decide(waiting.question, response)
+        return waiting.held_reply | {"result": result} if result else waiting.held_reply
+
+    def _decide(self, question: Question, response: Message) -> Message | None:
+        """Carry out the user's answer, and return the call's result; None if nobody chose."""
+        if (answer := question.answer_in(response)) is None:
+            return None
+        return self._result(lambda: self._tool_session().decide(question.pending, answer))
 
     def _roots_request(self) -> Message | None:
         """Return a `roots/list` request, unless the project is known in another way."""
@@ -247,17 +251,27 @@ def tool_result(call: Callable[[], str], home: Home) -> Message:
 
 
 def failure_result(error: Exception) -> Message:
-    from fleet_memory.core.errors import NotAllowed, describe
-    from fleet_memory.recall.frame import inert
+    from fleet_memory.app.tools.replies import failure_text
 
-    advice = " Nothing was done. Do not retry." if isinstance(error, NotAllowed) else ""
-    return text_result(inert(describe(error)) + advice, has_failed=True)
+    return text_result(failure_text(error), has_failed=True)
 
 
 def text_result(text: str, has_failed: bool = False) -> Message:
     if len(text) > _LONGEST_ANSWER:
         text = text[:_LONGEST_ANSWER] + _CUT
     return {"content": [{"type": "text", "text": text}], "isError": has_failed}
+
+
+def _unknown_reply(request_id: str | int, method: str) -> Message:
+    if method == "tools/call":
+        return error_reply(request_id, INVALID_PARAMS, f"Use one of {', '.join(_SCHEMAS)}.")
+    return error_reply(request_id, METHOD_NOT_FOUND, f"No method {method[:60]!r}.")
+
+
+def _client_detail(params: Message, key: str) -> Any:
+    """Return a client detail, such as `protocolVersion`, from a request's `_meta`, or None."""
+    meta = params.get("_meta")
+    return meta.get(_META + key) if isinstance(meta, dict) else None
 
 
 def _shows_forms(capabilities: Any) -> bool:

@@ -65,7 +65,7 @@ def command_paths(line: CommandLine) -> CommandPaths:
         if _reads_below(run, program, operands, is_substituted or id(run.command) in feeders):
             if any("$" in each for each in operands):
                 operands, looped = [*operands, *looped], []  # once, or the work would multiply
-            found.searched.append(_searched(run, operands))
+            found.searched.append(_search_targets(run, operands))
     for command in line.commands:
         sought = patterns.get(id(command), [])
         for folder, word in possible_paths(command):
@@ -112,7 +112,7 @@ def _reads_below(run: Run, program: str, operands: Sequence[str], is_handed_on: 
     return bool(operands or run.prefix or not run.command.upstream)  # else it filters a pipe
 
 
-def _searched(run: Run, operands: list[str]) -> tuple[list[str], str]:
+def _search_targets(run: Run, operands: list[str]) -> tuple[list[str], str]:
     if not _TAKE_NAMES.isdisjoint(run.prefix) and (piped := run.command.upstream):
         operands = [*operands, *(piped.words[1:] if piped.words[:1] == ["echo"] else ())]
     *_, (folder, _) = possible_paths(run.command._replace(words=[*run.prefix, "."]))

@@ -85,8 +85,7 @@ def _hosts(arguments: Sequence[str]) -> list[str]:
 
 
 def _remote_shell(program: str, arguments: Sequence[str]) -> Iterator[Reading]:
-    values = {at + 1 for at, word in enumerate(arguments) if re.fullmatch("-[ipPoFlJe]", word)}
-    plain = [word for at, word in enumerate(arguments) if word[:1] != "-" and at not in values]
+    plain = _operands(arguments, "-[ipPoFlJe]")
     if program in ("ssh", "sftp"):
         yield from (Reading("host", word) for word in plain[:1])
     else:  # the last one is where the files go
@@ -95,23 +94,16 @@ def _remote_shell(program: str, arguments: Sequence[str]) -> Iterator[Reading]:
 
 
 def _git(arguments: Sequence[str], folder: str) -> Iterator[Reading]:
-    with_value = (
-        "-C",
-        "-c",
-        "--depth",
-        "-b",
-        "--branch",
-        "-o",
-        "--origin",
-        "--git-dir",
-        "-X",
-        "-s",
-    )
-    values = {at + 1 for at, word in enumerate(arguments) if word in with_value}
-    plain = [word for at, word in enumerate(arguments) if word[:1] != "-" and at not in values]
+    plain = _operands(arguments, "-[CcboXs]|--(depth|branch|origin|git-dir)")
     if plain[:2] in (["remote", "update"], ["submodule", "update"], ["submodule", "add"]):
         yield Reading("remote")
     elif plain and plain[0] in _GIT_FETCHES:
         moves = (value for flag, value in itertools.pairwise(arguments) if flag == "-C")
         name = "" if {"--all", "--multiple"} & set(arguments) else next(iter(plain[1:]), "origin")
         yield Reading("remote", name, os.path.join(folder, *moves))
+
+
+def _operands(arguments: Sequence[str], takes_a_value: str) -> list[str]:
+    """Return the words that are neither options nor the values of those that match the pattern."""
+    values = {at + 1 for at, word in enumerate(arguments) if re.fullmatch(takes_a_value, word)}
+    return [word for at, word in enumerate(arguments) if word[:1] != "-" and at not in values]

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from fleet_memory.core.errors import Excluded, NotAllowed
 from fleet_memory.core.failures import FAILURES
-from fleet_memory.core.memory import UNCHECKED, Subagent
+from fleet_memory.core.memory import UNCHECKED
 from fleet_memory.core.settings import Settings
 from fleet_memory.core.text import storable
 from fleet_memory.store import meta
@@ -19,7 +19,7 @@ from fleet_memory.store.principal import Principal
 from fleet_memory.store.store import Store
 
 if TYPE_CHECKING:
-    from fleet_memory.adapters.transcripts import CallFacts, Transcripts
+    from fleet_memory.adapters.transcripts import CallFacts
     from fleet_memory.core.archive_records import Taint
     from fleet_memory.policy.transcript_scanner import Evidence, TranscriptScanner
 
@@ -39,7 +39,7 @@ class Gate:
         self._agent = agent
         self._env = env
         self._is_sealed = is_sealed
-        self._scanner: tuple[Transcripts, TranscriptScanner] | None = None
+        self._scanner: TranscriptScanner | None = None
         self._turn: tuple[object, ...] = ()
         self._turn_began = 0.0
         self._changes = 0
@@ -65,14 +65,12 @@ class Gate:
         call = self._facts(store, call_meta)
         if call and last_words:
             call = replace(call, kinds=(*call.kinds, "subagent"), last_words=last_words)
-        activity, session = (
-            store.activity(principal.session),
-            store.sessions.get(principal.session, self._agent),
-        )
+        activity = store.activity(principal.session)
+        session = store.sessions.get(principal.session, self._agent)
         evidence = None
-        if call and (scanner := self._loaded_scanner(store)):
+        if call and (scanner := self._load_scanner(store)):
             transcript = session.transcript if session else ""
-            evidence = scanner[1].evidence(principal.session, transcript, call)
+            evidence = scanner.evidence(principal.session, transcript, call)
         principal = principal._replace(find_private=_screen(store, principal.session, evidence))
         is_planning = evidence.is_planning if evidence else None
         if activity.is_planning() if is_planning is None else is_planning:
@@ -88,25 +86,22 @@ class Gate:
             )
         if evidence and not evidence.is_complete and "subagent" in settings.read_only and call_meta:
             raise NotAllowed("Subagents may only read memory, and nothing shows that this is none.")
-        self._count(
-            settings,
-            (principal.session, activity.turn(), evidence.turn if evidence else ""),
-            changes,
-        )
+        turn = (principal.session, activity.turn(), evidence.turn if evidence else "")
+        self._count(settings, turn, changes)
         principal = principal._replace(is_attended="headless" not in kinds)
         self.may_ask = principal.is_attended and not (call and call.model_may_answer)
         if evidence and evidence.subagent and not principal.subagent and principal.checkout:
-            folder = (
-                Path(session.folder) if session and session.folder else principal.checkout.worktree
-            )
-            principal = principal._replace(subagent=self._subagent(folder, evidence.subagent))
+            from fleet_memory.adapters.manager import describe_subagent
+
+            folder = Path((session and session.folder) or principal.checkout.worktree)
+            subagent = describe_subagent(self._agent, self._env, folder, evidence.subagent)
+            principal = principal._replace(subagent=subagent)
         if settings.approval == "always":
             return principal._replace(hold="the user approves every change")
         if settings.approval == "never":
             return principal
-        readings = store.sessions.taints(
-            [principal.session, *(evidence.ancestors if evidence else ())]
-        )
+        sessions = [principal.session, *(evidence.ancestors if evidence else ())]
+        readings = store.sessions.taints(sessions)
         readings += _skipped_readings(store, evidence.skipped) if evidence else ()
         if readings or (evidence and evidence.readings):
             from fleet_memory.policy.trust import outside_content, sources_to_trust, storable_form
@@ -147,20 +142,12 @@ class Gate:
             )
 
     def _facts(self, store: Store, call_meta: Mapping[str, Any]) -> CallFacts | None:
-        scanner = self._loaded_scanner(store)
-        return scanner[0].call_facts(call_meta, self._env) if scanner else None
+        scanner = self._load_scanner(store)
+        return scanner.transcripts.call_facts(call_meta, self._env) if scanner else None
 
-    def _subagent(self, folder: Path, kind: str) -> Subagent:
-        from fleet_memory.adapters.manager import describe_subagent
-
-        return describe_subagent(self._agent, self._env, folder, kind)
-
-    def _loaded_scanner(self, store: Store) -> tuple[Transcripts, TranscriptScanner] | None:
-        if self._scanner is None and self._agent in store.get(meta.GUARDED):
-            self._scanner = self._load_scanner(store)
-        return self._scanner
-
-    def _load_scanner(self, store: Store) -> tuple[Transcripts, TranscriptScanner] | None:
+    def _load_scanner(self, store: Store) -> TranscriptScanner | None:
+        if self._scanner or self._agent not in store.get(meta.GUARDED):
+            return self._scanner
         # Slow to import, so a session that changes nothing never does.
         from fleet_memory.adapters.machine import Machine
         from fleet_memory.adapters.manager import load_agent
@@ -173,9 +160,9 @@ class Gate:
         known = store.switch.transcript_roots(self._agent).values()
         here = [agent.profile(Machine(self._env)).transcript_root] if self._env.get("HOME") else []
         roots = list(dict.fromkeys([*here, *map(Path, known)]))
-        return agent.transcripts, TranscriptScanner(
-            agent.transcripts, roots, store.home.user_home, self._most_bytes
-        )
+        user_home = store.home.user_home
+        self._scanner = TranscriptScanner(agent.transcripts, roots, user_home, self._most_bytes)
+        return self._scanner
 
 
 def _screen(store: Store, session: str, evidence: Evidence | None) -> Callable[[str], set[str]]:
@@ -199,7 +186,6 @@ def _screen(store: Store, session: str, evidence: Evidence | None) -> Callable[[
 
 def _skipped_readings(store: Store, skipped: Mapping[str, int]) -> Iterator[Taint]:
     """Yield what the log says was read in the parts of transcripts that were skipped."""
-
     for session, offset in skipped.items():
         log = store.archive().conversations
         known = log.get(session)

@@ -48,10 +48,8 @@ class Grant(NamedTuple):
     """Whether its changes to user and team scope apply without the user's approval."""
 
     def to_json(self) -> dict[str, Any]:
-        shown = {
-            key: getattr(self, key)
-            for key in ("id", "kind", "name", "access", "conversations", "trusted")
-        }
+        keys = ("id", "kind", "name", "access", "conversations", "trusted")
+        shown = {key: getattr(self, key) for key in keys}
         used = self.last_used and clock.iso(self.last_used)
         return shown | {"created": clock.iso(self.created), "last_used": used}
 
@@ -84,13 +82,11 @@ class Grants:
     ) -> Grant:
         if not _NAME.fullmatch(name):
             raise InvalidInput("A name has up to 40 letters, digits, dots and hyphens.").at("name")
+        rivals = [kind] if kind is GrantKind.DEVICE else [GrantKind.TOKEN, GrantKind.OAUTH]
         with self.transaction():
-            if self.find(
-                name, *([kind] if kind is GrantKind.DEVICE else [GrantKind.TOKEN, GrantKind.OAUTH])
-            ):
-                raise InvalidInput(f"A {kind} is named {name!r} already. Choose another name.").at(
-                    "name"
-                )
+            if self.find(name, *rivals):
+                taken = f"A {kind} is named {name!r} already. Choose another name."
+                raise InvalidInput(taken).at("name")
             grant = Grant(new_id(), kind, name, access, conversations, client, clock.now(), None)
             self.put(grant)
         return grant
@@ -107,9 +103,12 @@ class Grants:
         grant_id = self._tables.holder_id(digest(secret), use)
         return next((each for each in self.all(*GrantKind) if each.id == grant_id), None)
 
-    def note_use(self, grant: Grant) -> None:
-        if abs(clock.now() - (grant.last_used or 0)) > clock.MINUTE:
+    def use(self, secret: str) -> Grant | None:
+        """Return the holder of a bearer secret, and note the use, at most once a minute."""
+        grant = self.holder(secret)
+        if grant and abs(clock.now() - (grant.last_used or 0)) > clock.MINUTE:
             self._tables.note_use(grant.id)
+        return grant
 
     def revoke(self, grant: Grant) -> None:
         self._tables.delete(grant.id)

@@ -27,11 +27,8 @@ def candidates(
     scope_refs = View(store, principal).scope_refs(scope)
     by_id = store.records.get(name)
     # The owner can reach any project by id; an agent stays within its own.
-    if (
-        by_id
-        and by_id.state in states
-        and (principal.is_owner or by_id.memory.scope_ref in scope_refs)
-    ):
+    is_in_reach = by_id and (principal.is_owner or by_id.memory.scope_ref in scope_refs)
+    if by_id and by_id.state in states and is_in_reach:
         found: list[Record | None] = [by_id]
     else:
         found = [store.records.named(name, scope_ref, states) for scope_ref in scope_refs]

@@ -129,7 +129,7 @@ class TranscriptScanner:
         """With `most_bytes`, only so much of each transcript's end is read."""
         self._most_bytes = most_bytes
         self._user_home = user_home
-        self._transcripts = transcripts
+        self.transcripts = transcripts
         self._roots = roots
         self._logs: dict[tuple[Path, str], _Log] = {}
         self._never_written: set[str] = set()
@@ -157,7 +157,7 @@ class TranscriptScanner:
         kinds = {*call.kinds, *caller.kinds}
         kinds |= {"fork"} if main.copied_from else set()
         ancestors = [each for log in logs for each in (log.parent, *log.copied_from) if each]
-        subagent = self._transcripts.started_by(own.path).kind if own and own is not main else ""
+        subagent = self.transcripts.started_by(own.path).kind if own and own is not main else ""
         turn = (main.turn, main.is_planning)
         evidence = Evidence(own is not None, readings, kinds, *turn, ancestors, subagent)
         for log in logs:
@@ -198,7 +198,7 @@ class TranscriptScanner:
 
     def _started_by(self, log: _Log) -> str:
         if not log.call and "subagent" in log.kinds:
-            log.call = self._transcripts.started_by(log.path).call
+            log.call = self.transcripts.started_by(log.path).call
         return log.call
 
     def _ancestors(self, session: str, log: _Log) -> Iterator[_Log]:
@@ -216,7 +216,7 @@ class TranscriptScanner:
         files: list[Path] = []
         for root in self._roots if _SESSION_ID.fullmatch(session) else ():
             with contextlib.suppress(OSError):
-                files += self._transcripts.of_session(root, session)
+                files += self.transcripts.of_session(root, session)
         found = [path.resolve() for path in files]
         if known_file and (known := Path(known_file).resolve()) not in found:
             found.insert(0, known)
@@ -226,14 +226,14 @@ class TranscriptScanner:
         transcript, key = said.Transcript(path, session), (path, session)
         log = self._logs.get(key) or _Log(path, named=NamedPaths(self._user_home))
         try:
-            size, _ = self._transcripts.size(transcript)
+            size, _ = self.transcripts.size(transcript)
             if size < log.offset and path.suffix != ".zst":
                 log.offset = 0  # rewritten; what it had read stays read
             if self._most_bytes and not log.offset:
-                tail = self._transcripts.start_of_tail(transcript, size, self._most_bytes)
+                tail = self.transcripts.start_of_tail(transcript, size, self._most_bytes)
                 log.offset = log.skipped = tail
-            for record, offset in self._transcripts.records(transcript, log.offset):
-                for event in events_of(self._transcripts, record, path) if record else ():
+            for record, offset in self.transcripts.records(transcript, log.offset):
+                for event in events_of(self.transcripts, record, path) if record else ():
                     log.take(event)
                 log.offset = offset
         except OSError:

@@ -38,10 +38,7 @@ def sources_to_trust(
     for kind, name in readings:
         if kind in _SETTINGS and untrusted(Reading(kind, name), settings, checkout):
             # By its address, since another repository's `origin` may be anyone's.
-            if kind == "remote":
-                name = (
-                    _address(name, checkout) if re.search("[/:]", name) else _named(name, checkout)
-                )
+            name = _remote_address(name, checkout) if kind == "remote" else name
             name = host_of(name) if kind == "host" else name
             if _PLAIN_NAME.fullmatch(name) and mask_secrets(name) == name:
                 found[_SETTINGS[kind], name] = None
@@ -93,18 +90,15 @@ def untrusted(reading: Reading, settings: Settings, checkout: Checkout | None) -
         return "a subagent's report"
     if reading.kind == "server":
         trusted = (name.replace("-", "_") for name in [SERVER_NAME, *settings.trusted_servers])
-        is_trusted = _matches(reading.name.replace("-", "_"), trusted)
-        return (
-            ""
-            if is_trusted
-            else _describe_source("the MCP server", reading.name, "another MCP server")
-        )
+        if _matches(reading.name.replace("-", "_"), trusted):
+            return ""
+        return _describe_source("the MCP server", reading.name, "another MCP server")
     hosts = map(host_of, settings.trusted_hosts)
     if reading.kind == "host":
         host = host_of(reading.name)
         return "" if _matches(host, hosts) else _describe_source("the host", host, "the web")
     is_a_name = not re.search("[/:]", reading.name)
-    address = _address(reading.name, checkout) if not is_a_name else _named(reading.name, checkout)
+    address = _remote_address(reading.name, checkout)
     remotes = [
         _address(each, checkout) if ":" in each else each for each in settings.trusted_remotes
     ]
@@ -118,8 +112,10 @@ def _address(url: str, checkout: Checkout | None) -> str:
     return normalise_remote(url, checkout.root if checkout else Path("/"))
 
 
-def _named(remote: str, checkout: Checkout | None) -> str:
-    url = checkout.remotes.get(remote) if checkout else None
+def _remote_address(remote: str, checkout: Checkout | None) -> str:
+    """Return the address of a remote that is given by its URL or its name; "" if unknown."""
+    urls = checkout.remotes if checkout else {}
+    url = remote if re.search("[/:]", remote) else urls.get(remote)
     return _address(url, checkout) if url else ""
 
 

@@ -66,21 +66,13 @@ class View:
         scope_refs += [*teams, USER_SCOPE]
         if principal.scope_ref not in (None, *scope_refs):
             scope_refs.insert(0, principal.scope_ref)
-        wanted = (
-            scope_ref for scope_ref in scope_refs if scope_ref and scope in (None, scope_ref.scope)
-        )
-        return [
-            scope_ref
-            for scope_ref in wanted
-            if not principal.permissions.refusal("read", scope_ref.scope)
-        ]
+        wanted = (each for each in scope_refs if each and scope in (None, each.scope))
+        return [each for each in wanted if not principal.permissions.refusal("read", each.scope)]
 
     def may_read(self, scope_ref: ScopeRef) -> bool:
         """Return whether a scope is open to it at all, wherever it works."""
-        project, team = (
-            self.store.projects.get(scope_ref.owner),
-            self.store.teams.get(scope_ref.team),
-        )
+        project = self.store.projects.get(scope_ref.owner)
+        team = self.store.teams.get(scope_ref.team)
         is_closed = (project and project.excluded) or (
             team and not team.admits(self.principal.names)
         )
@@ -114,15 +106,13 @@ class View:
         ]
         if repository == "*":
             return [project.id for project in projects] + [""]
-        if not repository:
+        if repository:
+            here = [p.id for p in projects if name_key(repository) in (name_key(p.name), p.id)]
+            if not here:
+                raise NotFound(f"No project is named {shorten(repository, 80)!r}.")
+        else:
             here = self.store.projects.find(checkout) if checkout else []
-        elif not (
-            here := [p.id for p in projects if name_key(repository) in (name_key(p.name), p.id)]
-        ):
-            raise NotFound(f"No project is named {shorten(repository, 80)!r}.")
-        found = [
-            project.id for project in projects if project.id in here or project.bound_to in here
-        ]
+        found = [p.id for p in projects if p.id in here or p.bound_to in here]
         return found if repository or checkout else [""]
 
     def conversation_projects(self, where: ArchiveFilter, is_the_users_choice: bool) -> list[str]:
@@ -157,14 +147,9 @@ class View:
 
     def sources(self, where: ArchiveFilter) -> list[DocumentSource]:
         """Return the sources of documents that it may read, among those that it asks for."""
-
         scope_refs = [ScopeRef(Scope.PROJECT, id_) for id_ in self.project_ids(where.repository)]
         scope_refs += [USER_SCOPE] if where.repository in ("", "*") else []
-        keys = {
-            scope_ref.key
-            for scope_ref in scope_refs
-            if self.may_read(scope_ref) and not self.is_excluded
-        }
+        keys = {each.key for each in scope_refs if self.may_read(each) and not self.is_excluded}
         sources = [each for each in self.store.archive().documents.sources() if each.place in keys]
         if where.source and not any(source.name == where.source for source in sources):
             names = ", ".join(source.name for source in sources[:20]) or "none"

@@ -77,9 +77,8 @@ class NamedPaths:
                 yield from (each + _ALL_BELOW for each in named or [whole(default)])
         ends = (each.folder for each in parsed.commands if each.words == [":", "end"])
         if moved := next(ends, ""):
-            self.shell_folder = self._in_command(self.shell_folder or start, ran.command, moved)[
-                :_LONGEST_PATH
-            ]
+            ended_in = self._in_command(self.shell_folder or start, ran.command, moved)
+            self.shell_folder = ended_in[:_LONGEST_PATH]
 
     def _in_command(self, folder: str, line: str, path: str) -> str:
         """Make a path absolute, also if it starts with a substitution for where the shell is."""
@@ -134,7 +133,7 @@ class VisitedFolders:
 
     def _folders_of(self, path: str) -> Iterator[str]:
         searched, is_deep, _ = path.partition(_ALL_BELOW)
-        for each in _expanded(searched or "/"):
+        for each in _expand_globs(searched or "/"):
             real = Path(os.path.realpath(each))
             folder = next(at for at in (real, *real.parents) if os.path.isdir(at))
             checkout = self._checkout(folder)
@@ -153,7 +152,7 @@ def _as_a_name(path: str) -> str:
     return re.sub(r"[^A-Za-z0-9]", "-", path).lstrip("-")[:_LONGEST_NAME]
 
 
-def _expanded(path: str) -> list[str]:
+def _expand_globs(path: str) -> list[str]:
     """Return a path, and what its braces and wildcards match, up to a limit for each level."""
     found = [path]
     if braces := re.search(r"\{([^{}]*)\}", path):

@@ -20,6 +20,9 @@ from fleet_memory.server.tables import accounts, audit, cursors, files, keys, me
 from fleet_memory.sync.records import FORMAT_PATH, blob_id, format_mark
 
 REMOVED = "removed"
+# A name's pattern, its greatest length, and the pattern in words.
+_NAME = (r"\w[\w.@+-]*", 64, "letters, digits and . @ + - _")
+_TEAM_NAME = ("[a-z0-9]+(-[a-z0-9]+)*", WORD_CHARACTERS, "letters, digits and single hyphens")
 
 
 class Caller(NamedTuple):
@@ -47,13 +50,7 @@ def caller_with(db: sa.Connection, key: str) -> Caller | None:
 def audit_row(caller: Caller | None, action: str, team: str, subject: str) -> dict[str, Any]:
     """Return an entry of the audit log. Without a caller, it is the operator's."""
     who = {"account": caller.name if caller else "", "device": caller.device if caller else ""}
-    return who | {
-        "id": new_id(),
-        "at": clock.now(),
-        "action": action,
-        "team": team,
-        "subject": subject,
-    }
+    return dict(who, id=new_id(), at=clock.now(), action=action, team=team, subject=subject)
 
 
 def advance(db: sa.Connection, space: str) -> int:
@@ -72,15 +69,12 @@ class Accounts:
 
     def add(self, name: str, device: str) -> str:
         """Add an account, and return the key of its first device."""
-        name = _checked(name, "An account's")
-        row = self._db.execute(sa.select(accounts).where(accounts.c.name == name)).first()
-        if row:
+        name = _valid_name(name, "An account's")
+        if self._db.scalar(sa.select(accounts.c.id).where(accounts.c.name == name)):
             raise InvalidInput(
                 f"{name} exists. `fleet-memory team-server keys add` gives it a key."
             )
-        self._db.execute(
-            accounts.insert().values(id=(id_ := new_id()), name=name, is_removed=False)
-        )
+        self._insert(accounts, id=(id_ := new_id()), name=name, is_removed=False)
         self._add_space(id_, None, False)
         self._log("account added", "", name)
         return self.add_key(name, device, Rights.WRITE)
@@ -88,12 +82,10 @@ class Accounts:
     def remove(self, name: str) -> None:
         """Revoke an account's keys, take it out of its teams, and erase its own memories."""
         id_ = self._account(name)
-        self._db.execute(keys.update().where(keys.c.account == id_).values(is_revoked=True))
-        self._db.execute(members.update().where(members.c.account == id_).values(role=REMOVED))
+        self._update(keys, keys.c.account == id_, is_revoked=True)
+        self._update(members, members.c.account == id_, role=REMOVED)
         # The name is freed, so that a later person of that name starts with nothing.
-        self._db.execute(
-            accounts.update().where(accounts.c.id == id_).values(is_removed=True, name=f"#{id_}")
-        )
+        self._update(accounts, accounts.c.id == id_, is_removed=True, name=f"#{id_}")
         self._db.execute(spaces.delete().where(spaces.c.id == id_))
         for table in (files, cursors):
             self._db.execute(table.delete().where(table.c.space == id_))
@@ -111,33 +103,22 @@ class Accounts:
         project: str | None = None,
         team: str | None = None,
     ) -> str:
-        id_, device = self._account(name), _checked(device, "A device's")
+        id_, device = self._account(name), _valid_name(device, "A device's")
         if any(each["device"] == device for each in self.keys(name)):
             raise InvalidInput(f"{device} has a key. Revoke it first, or choose another name.")
         key = SERVER_KEY_PREFIX + secrets.token_hex(24)
         project = "" if project is None else Checkout.elsewhere(project).remote
         if team is not None:
             self._team(team)
-        about = {
-            "device": device,
-            "rights": rights.value,
-            "project": project,
-            "team": (team or "").lower(),
-            "created": clock.now(),
-        }
-        self._db.execute(
-            keys.insert().values(hash=digest(key), account=id_, is_revoked=False, **about)
-        )
+        reach = {"rights": rights.value, "project": project, "team": (team or "").lower()}
+        about = {"account": id_, "device": device, "created": clock.now(), **reach}
+        self._insert(keys, hash=digest(key), is_revoked=False, **about)
         self._log("key added", "", f"{name.lower()} {device}")
         return key
 
     def revoke_key(self, name: str, device: str) -> None:
-        chosen = (
-            keys.c.account == self._account(name),
-            keys.c.device == device.lower(),
-            ~keys.c.is_revoked,
-        )
-        if not self._db.execute(keys.update().where(*chosen).values(is_revoked=True)).rowcount:
+        chosen = (keys.c.account == self._account(name)) & (keys.c.device == device.lower())
+        if not self._update(keys, chosen & ~keys.c.is_revoked, is_revoked=True):
             raise NotFound(f"{name} has no device named {shorten(device, 64)!r}.")
         self._log("key revoked", "", f"{name} {device}".lower())
 
@@ -155,47 +136,35 @@ class Accounts:
         ]
 
     def put_team(self, team: str, needs_review: bool | None) -> None:
-        team = _checked(
-            team,
-            "A team's",
-            "[a-z0-9]+(-[a-z0-9]+)*",
-            "letters, digits and single hyphens",
-            WORD_CHARACTERS,
-        )
+        team = _valid_name(team, "A team's", _TEAM_NAME)
         if not self._db.scalar(sa.select(spaces.c.id).where(spaces.c.team == team)):
             self._add_space(new_id(), team, bool(needs_review))
         elif needs_review is not None:
-            self._db.execute(
-                spaces.update().where(spaces.c.team == team).values(needs_review=needs_review)
-            )
+            self._update(spaces, spaces.c.team == team, needs_review=needs_review)
         self._log("team set", team, {None: "", True: "review", False: "no review"}[needs_review])
 
     def set_role(self, team: str, name: str, role: Role | None) -> None:
         """Give an account a role in a team, or with None remove it."""
         space = self._team(team)
         id_, value = self._account(name), role.value if role else REMOVED
-        change = members.update().where(members.c.space == space, members.c.account == id_)
-        if not self._db.execute(change.values(role=value)).rowcount:
+        chosen = (members.c.space == space) & (members.c.account == id_)
+        if not self._update(members, chosen, role=value):
             if role is None:
                 raise NotFound(f"{name} is not in {team}.")
-            self._db.execute(members.insert().values(space=space, account=id_, role=value))
+            self._insert(members, space=space, account=id_, role=value)
         # So a backup from before this is behind every device that has synced since.
         advance(self._db, space)
         self._log(f"member {value}", team.lower(), name.lower())
 
     def teams(self) -> list[dict[str, Any]]:
-        teams = self._db.execute(
-            sa.select(spaces).where(spaces.c.team.is_not(None)).order_by(spaces.c.team)
-        )
+        query = sa.select(spaces).where(spaces.c.team.is_not(None)).order_by(spaces.c.team)
         found = {
-            row.id: {"name": row.team, "review": row.needs_review, "members": {}} for row in teams
+            row.id: {"name": row.team, "review": row.needs_review, "members": {}}
+            for row in self._db.execute(query)
         }
-        query = sa.select(members, accounts.c.name).join(
-            accounts, accounts.c.id == members.c.account
-        )
-        for row in self._db.execute(
-            query.where(members.c.role != REMOVED).order_by(accounts.c.name)
-        ):
+        query = sa.select(members, accounts.c.name).where(accounts.c.id == members.c.account)
+        query = query.where(members.c.role != REMOVED).order_by(accounts.c.name)
+        for row in self._db.execute(query):
             found[row.space]["members"][row.name] = row.role
         return list(found.values())
 
@@ -212,38 +181,31 @@ class Accounts:
         raise NotFound(f"No account is named {shorten(name, 64)!r}.")
 
     def _team(self, team: str) -> str:
-        space = self._db.scalar(sa.select(spaces.c.id).where(spaces.c.team == team.lower()))
-        if space is None:
-            raise NotFound(
-                f"No team is named {shorten(team, 64)!r}. `fleet-memory team-server teams "
-                "add` adds one."
-            )
-        return str(space)
+        if id_ := self._db.scalar(sa.select(spaces.c.id).where(spaces.c.team == team.lower())):
+            return str(id_)
+        advice = "`fleet-memory team-server teams add` adds one."
+        raise NotFound(f"No team is named {shorten(team, 64)!r}. {advice}")
 
     def _add_space(self, id_: str, team: str | None, needs_review: bool) -> None:
-        self._db.execute(
-            spaces.insert().values(id=id_, team=team, needs_review=needs_review, sequence=0)
-        )
-        self._db.execute(cursors.insert().values(space=id_, sequence=0, token=new_id()))
+        self._insert(spaces, id=id_, team=team, needs_review=needs_review, sequence=0)
+        self._insert(cursors, space=id_, sequence=0, token=new_id())
         mark = format_mark(is_team=bool(team))
-        about = {"kind": FORMAT_PATH, "place": "", "state": "", "creator": "", "sequence": 0}
-        self._db.execute(
-            files.insert().values(
-                space=id_, path=FORMAT_PATH, version=blob_id(mark), text=mark.decode(), **about
-            )
-        )
+        about = {"space": id_, "place": "", "state": "", "creator": "", "sequence": 0}
+        about |= {"path": FORMAT_PATH, "kind": FORMAT_PATH}
+        self._insert(files, version=blob_id(mark), text=mark.decode(), **about)
 
     def _log(self, action: str, team: str, subject: str) -> None:
-        self._db.execute(audit.insert(), audit_row(None, action, team, subject))
+        self._insert(audit, **audit_row(None, action, team, subject))
+
+    def _insert(self, table: sa.Table, /, **values: Any) -> None:
+        self._db.execute(table.insert().values(values))
+
+    def _update(self, table: sa.Table, chosen: sa.ColumnElement[bool], /, **values: Any) -> int:
+        return self._db.execute(table.update().where(chosen).values(values)).rowcount
 
 
-def _checked(
-    name: str,
-    whose: str,
-    pattern: str = r"\w[\w.@+-]*",
-    about: str = "letters, digits and . @ + - _",
-    most: int = 64,
-) -> str:
+def _valid_name(name: str, whose: str, shape: tuple[str, int, str] = _NAME) -> str:
+    pattern, most, about = shape
     if len(name := name.lower()) > most or not re.fullmatch(pattern, name):
         raise InvalidInput(f"{whose} name has at most {most} characters: {about}.")
     refuse_secret(name, f"{whose} name")

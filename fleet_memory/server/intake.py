@@ -57,6 +57,7 @@ def push(space: Space, cursor: str, given: Mapping[str, str | None]) -> Pushed:
 class _Intake:
     def __init__(self, space: Space, given: Mapping[str, str | None]) -> None:
         self._space, self._db, self._given = space, space.db, given
+        self._in_space = files.c.space == space.id
         self._earlier: dict[str, sa.Row[Any]] = {}
         self._taken: dict[str, _File] = {}
         self._versions: dict[str, str] = {}
@@ -69,12 +70,9 @@ class _Intake:
 
     def run(self) -> Pushed:
         about = (files.c.path, files.c.place, files.c.state, files.c.creator, files.c.version)
-        for batch in _batches(
-            [path for path in self._given if path.isascii() and path.isprintable()]
-        ):
-            query = sa.select(*about).where(
-                files.c.space == self._space.id, files.c.path.in_(batch)
-            )
+        paths = [path for path in self._given if path.isascii() and path.isprintable()]
+        for batch in _batches(paths):
+            query = sa.select(*about).where(self._in_space, files.c.path.in_(batch))
             self._earlier |= {row.path: row for row in self._db.execute(query)}
         # Projects go first, since a new one opens its scope to the memories that follow.
         for path in sorted(self._given, key=lambda path: not path.startswith(PROJECTS)):
@@ -85,19 +83,15 @@ class _Intake:
         self._void_holds_of_the_purged()
         if self._taken:
             self._store()
-        entries = [
-            (file.state, path) for path, file in self._taken.items() if path not in self._echoed
-        ]
-        entries += [
-            ("refused", path if is_a_path(path) else "") for path in list(self._refusals)[:100]
-        ]
-        if entries:
-            rows = [
-                audit_row(self._space.caller, what, self._space.team, path)
-                for what, path in entries
-            ]
-            self._db.execute(audit.insert(), rows)
+        self._audit()
         return Pushed(self._space.cursor(), self._versions, self._refusals)
+
+    def _audit(self) -> None:
+        entries = [(file.state, at) for at, file in self._taken.items() if at not in self._echoed]
+        entries += [("refused", at if is_a_path(at) else "") for at in list(self._refusals)[:100]]
+        caller, team = self._space.caller, self._space.team
+        if rows := [audit_row(caller, action, team, path) for action, path in entries]:
+            self._db.execute(audit.insert(), rows)
 
     def _check(self, path: str, text: str | None) -> None:
         kind, earlier = path.partition("/")[0], self._earlier.get(path)
@@ -149,15 +143,15 @@ class _Intake:
             self._relayed.add(path)
         if earlier and earlier.state == shared.state and shared.state is not State.LIVE:
             self._echoed.add(path)
-            shared.author = self._stored(path).author
+            shared.author = self._stored_memory(path).author
         else:
             shared.author = self._author(shared.author)
         if space.team and earlier:
             shared.place = earlier.place
         return _File(MEMORIES, shared.place, shared.state.value, encoded(shared).decode())
 
-    def _stored(self, path: str) -> SharedMemory:
-        query = sa.select(files.c.text).where(files.c.space == self._space.id, files.c.path == path)
+    def _stored_memory(self, path: str) -> SharedMemory:
+        query = sa.select(files.c.text).where(self._in_space, files.c.path == path)
         return SharedMemory.model_validate_json(self._db.execute(query).scalar_one())
 
     def _project(self, path: str, data: bytes) -> _File | None:
@@ -170,9 +164,8 @@ class _Intake:
             if path in self._earlier:
                 self._check_scope(place)
                 return None
-            if shared.aliases[1:] or (
-                space.project and shared.aliases != [f"remote:{space.project}"]
-            ):
+            is_another = space.project and shared.aliases != [f"remote:{space.project}"]
+            if shared.aliases[1:] or is_another:
                 raise NotAllowed("This key does not reach that project.")
             if space.scope_refs is not None:
                 space.scope_refs.add(place)
@@ -180,16 +173,14 @@ class _Intake:
 
     def _hold(self, path: str, data: bytes) -> _File | None:
         shared = parse_hold(path, data)
+        # The owner judges what a runner proposes for them, or for a team of theirs.
+        exempt = () if self._space.team else (USER_SCOPE.key, TEAM_SCOPE, "thread:")
         for change in shared.changes:
-            # The owner judges what a runner proposes for them, or for a team of theirs.
-            if self._space.team or not change.place.startswith(
-                (USER_SCOPE.key, TEAM_SCOPE, "thread:")
-            ):
+            if not change.place.startswith(exempt):
                 self._check_scope(change.place)
         shared.author = self._author(shared.author)
-        return (
-            None if path in self._earlier else _File(HELD, "", "proposed", encoded(shared).decode())
-        )
+        is_new = path not in self._earlier
+        return _File(HELD, "", "proposed", encoded(shared).decode()) if is_new else None
 
     def _guard(self, path: str, data: bytes) -> _File:
         space, shared = self._space, parse_guard(path, data)
@@ -201,9 +192,8 @@ class _Intake:
         return _File(GUARDS, shared.place, "guard", encoded(shared).decode())
 
     def _check_scope(self, place: str) -> None:
-        if place.startswith(TEAM_SCOPE) != bool(self._space.team) or (
-            self._space.team and "-" in place
-        ):
+        team = self._space.team
+        if place.startswith(TEAM_SCOPE) != bool(team) or (team and "-" in place):
             raise InvalidInput("Its scope does not belong on this remote.")
         if self._space.scope_refs is not None and place not in self._space.scope_refs:
             raise NotAllowed(f"This key or machine reaches only {self._space.project}.")
@@ -216,10 +206,9 @@ class _Intake:
     def _take_room(self, kind: str) -> None:
         most = MOST_HELD if kind == HELD else MOST_FILES
         if kind not in self._room:
-            query = sa.select(sa.func.count()).where(
-                files.c.space == self._space.id, files.c.kind == kind, files.c.state != _DELETED
-            )
-            self._room[kind] = most - (self._db.scalar(query) or 0)
+            kept = (self._in_space, files.c.kind == kind, files.c.state != _DELETED)
+            used = self._db.execute(sa.select(sa.func.count()).where(*kept)).scalar_one()
+            self._room[kind] = most - used
         self._room[kind] -= 1
         if self._room[kind] < 0:
             raise InvalidInput(f"There is room for at most {most:,} files of its kind.")
@@ -227,7 +216,7 @@ class _Intake:
     def _void_holds_of_the_purged(self) -> None:
         """Delete the proposals about what is purged, also those that wait for a team's members."""
         purged = {path for path, file in self._taken.items() if file.state == State.PURGED}
-        own, db = self._space.id, self._db
+        own, db, team_scope = self._space.id, self._db, TEAM_SCOPE + team_id(self._space.team)
         theirs = files.c.space.in_(sa.select(members.c.account).where(members.c.space == own))
         query = sa.select(files).where(
             (files.c.space == own) | theirs, files.c.kind == HELD, files.c.version != ""
@@ -237,9 +226,7 @@ class _Intake:
             about = [each for each in changes if memory_path(each.memory_id) in purged]
             if about and row.space == own:
                 self._earlier[row.path], self._taken[row.path] = row, _File(HELD, "", _DELETED, "")
-            elif any(
-                each.place.startswith(TEAM_SCOPE + team_id(self._space.team)) for each in about
-            ):
+            elif any(each.place.startswith(team_scope) for each in about):
                 sequence = advance(db, row.space)
                 voided = files.update().where(files.c.space == row.space, files.c.path == row.path)
                 db.execute(voided.values(sequence=sequence, state=_DELETED, version="", text=""))
@@ -253,31 +240,17 @@ class _Intake:
         space.sequence += 1
         db.execute(cursors.insert().values(space=space.id, sequence=space.sequence, token=new_id()))
         if space.sequence % _PRUNED_EVERY == 0:
-            db.execute(
-                cursors.delete().where(
-                    cursors.c.space == space.id, cursors.c.sequence < space.sequence - _KEPT_CURSORS
-                )
-            )
+            is_old = cursors.c.sequence < space.sequence - _KEPT_CURSORS
+            db.execute(cursors.delete().where(cursors.c.space == space.id, is_old))
         for batch in _batches([path for path in self._taken if path in self._earlier]):
-            db.execute(files.delete().where(files.c.space == space.id, files.c.path.in_(batch)))
-        rows = [
-            file._asdict()
-            | {
-                "space": space.id,
-                "path": path,
-                "sequence": space.sequence,
-                "version": _version(file.text),
-            }
-            | {
-                "creator": self._earlier[path].creator
-                if path in self._earlier
-                else ""
-                if path in self._relayed
-                else space.caller.account
-            }
-            for path, file in self._taken.items()
-        ]
-        db.execute(files.insert(), rows)
+            db.execute(files.delete().where(self._in_space, files.c.path.in_(batch)))
+        db.execute(files.insert(), [self._row(path, file) for path, file in self._taken.items()])
+
+    def _row(self, path: str, file: _File) -> dict[str, Any]:
+        space, earlier = self._space, self._earlier.get(path)
+        sender = "" if path in self._relayed else space.caller.account
+        about = {"creator": earlier.creator if earlier else sender, "version": _version(file.text)}
+        return dict(file._asdict(), space=space.id, path=path, sequence=space.sequence, **about)
 
 
 def _version(text: str) -> str:

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
 import time
-from collections.abc import AsyncIterator, Callable, Collection
+from collections.abc import Callable, Collection
 from typing import Annotated, Any
 
 import sqlalchemy as sa
@@ -32,9 +31,9 @@ from fleet_memory.core.text import printable
 from fleet_memory.server.accounts import Caller, caller_with
 from fleet_memory.server.intake import push
 from fleet_memory.server.space import Space, Unauthenticated
-from fleet_memory.server.tools import McpEndpoint
+from fleet_memory.server.tools import AccountEndpoint
 from fleet_memory.sync.records import FORMAT_PATH
-from fleet_memory.web.guard import RequestGuard
+from fleet_memory.web.guard import RequestGuard, bearer_secret
 
 _Path = Annotated[str, Field(pattern="^[ -~]{0,200}$")]
 _STATUS = {Unauthenticated: 401, NotAllowed: 403, PushRaceLost: 409, RemovedFromTeam: 410}
@@ -54,12 +53,9 @@ class _Body(BaseModel):
 
 def _changes(space: Space, body: _Body) -> dict[str, Any]:
     found = space.changes(body.since)
-    listed = {path: version for path, version in found.versions.items() if version}
-    along = (
-        listed
-        if len(listed) <= _SENT_ALONG
-        else {p: v for p, v in listed.items() if p == FORMAT_PATH}
-    )
+    along = {path: version for path, version in found.versions.items() if version}
+    if len(along) > _SENT_ALONG:
+        along = {path: version for path, version in along.items() if path == FORMAT_PATH}
     return {
         "cursor": found.cursor,
         "versions": found.versions,
@@ -99,7 +95,7 @@ class TeamServer(RequestGuard):
     """The whole application. Between requests it keeps only counters."""
 
     def __init__(self, engine: sa.Engine, url: str, hosts: Collection[str | None]) -> None:
-        self._engine, self._registry, mcp = engine, CollectorRegistry(), McpEndpoint(engine)
+        self._engine, self._registry, mcp = engine, CollectorRegistry(), AccountEndpoint(engine)
         ProcessCollector(registry=self._registry)
         self._seconds = Histogram(
             "fleet_memory_request_seconds",
@@ -113,25 +109,15 @@ class TeamServer(RequestGuard):
             Route("/mcp", mcp, methods=["POST"]),
             Route("/v1/account", _account, methods=["POST"]),
             *(
-                Route(f"/v1/{space}/{name}", self._syncing(work), methods=["POST"])
+                Route(f"/v1/{space}/{name}", self._sync_endpoint(work), methods=["POST"])
                 for space in ("own", "teams/{team}")
                 for name, work in {"changes": _changes, "read": _read, "push": _push}.items()
             ),
         ]
-
-        @contextlib.asynccontextmanager
-        async def lifespan(_: Starlette) -> AsyncIterator[None]:
-            async with mcp.manager.run():
-                yield
-
-        handlers: Any = dict.fromkeys(
-            (FleetMemoryError, HTTPException, *_DATABASE_FAILURES), _refused
-        )
-        super().__init__(
-            Starlette(routes=self.routes, lifespan=lifespan, exception_handlers=handlers),
-            url,
-            hosts,
-        )
+        failures = (FleetMemoryError, HTTPException, *_DATABASE_FAILURES)
+        handlers: Any = dict.fromkeys(failures, _refusal_response)
+        app = Starlette(routes=self.routes, lifespan=mcp.lifespan, exception_handlers=handlers)
+        super().__init__(app, url, hosts)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         started = time.monotonic()
@@ -139,25 +125,21 @@ class TeamServer(RequestGuard):
         async def measuring(message: Message) -> None:
             if message["type"] == "http.response.start":
                 name = scope["path"].rpartition("/")[2]
-                route = (
-                    name if any(each.path.endswith(f"/{name}") for each in self.routes) else "other"
-                )
+                is_known = any(each.path.endswith(f"/{name}") for each in self.routes)
+                route = name if is_known else "other"
                 self._seconds.labels(route, message["status"]).observe(time.monotonic() - started)
             await send(message)
 
         await super().__call__(scope, receive, measuring)
 
     async def identify(self, scope: Scope, headers: Headers) -> str | None:
-        scheme, _, key = headers.get("authorization", "").partition(" ")
-
-        def find() -> Caller | None:
+        def find(key: str) -> Caller | None:
             with self._engine.connect() as db:
-                return caller_with(db, key.strip())
+                return caller_with(db, key)
 
         try:
-            caller = scope["auth"] = (
-                await run_in_threadpool(find) if scheme.lower() == "bearer" else None
-            )
+            key = bearer_secret(headers)
+            caller = scope["auth"] = await run_in_threadpool(find, key) if key else None
         except _DATABASE_FAILURES:
             raise HTTPException(503, _NO_DATABASE) from None
         return f"{caller.account} {caller.device}" if caller and not caller.is_revoked else None
@@ -168,7 +150,7 @@ class TeamServer(RequestGuard):
         return bool(may_push and scope["path"].endswith("/push"))
 
     def refusal(self, error: HTTPException) -> Response:
-        return _refused(None, error)
+        return _refusal_response(None, error)
 
     def _health(self, _: Request) -> Response:
         with self._engine.connect() as db:
@@ -178,7 +160,7 @@ class TeamServer(RequestGuard):
     def _metrics(self, _: Request) -> Response:
         return Response(generate_latest(self._registry), media_type=CONTENT_TYPE_LATEST)
 
-    def _syncing(self, work: Callable[[Space, _Body], dict[str, Any]]) -> Callable[..., Any]:
+    def _sync_endpoint(self, work: Callable[[Space, _Body], dict[str, Any]]) -> Callable[..., Any]:
         def run(caller: Caller, team: str, data: bytes) -> Response:
             try:
                 body = _Body.model_validate_json(data)
@@ -198,12 +180,11 @@ class TeamServer(RequestGuard):
         return endpoint
 
 
-def _refused(_: object, error: Exception) -> Response:
+def _refusal_response(_: object, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         return JSONResponse({"refusal": error.detail}, error.status_code, error.headers)
     if not isinstance(error, FleetMemoryError):
         return JSONResponse({"refusal": _NO_DATABASE}, 503)
     status = _STATUS.get(type(error), 400)
-    return JSONResponse(
-        {"refusal": str(error)}, status, {"WWW-Authenticate": "Bearer"} if status == 401 else None
-    )
+    challenge = {"WWW-Authenticate": "Bearer"} if status == 401 else None
+    return JSONResponse({"refusal": str(error)}, status, challenge)

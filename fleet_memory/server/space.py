@@ -95,8 +95,8 @@ class Space:
 
     def changes(self, since: str) -> Changes:
         # Read before the files, so that a hold which is gone has its outcome among them.
-        undecided, after = self._undecided(), self._sequence_of(since)
-        query = self._visible(files.c.path, files.c.version, files.c.kind)
+        undecided, after = self._undecided_holds(), self._sequence_of(since)
+        query = self._select_visible(files.c.path, files.c.version, files.c.kind)
         if after is not None:
             rows = self.db.execute(query.where(files.c.sequence > after)).all()
             # A project's new alias can open older files to a narrowed key.
@@ -108,16 +108,15 @@ class Space:
     def read(self, versions: Mapping[str, str]) -> dict[str, str]:
         """Return the first of these files, as many as fit an answer."""
         paths, texts, size = list(versions)[:_BATCH], {}, 0
-        query = self._visible(
-            files.c.path, files.c.version, sa.func.length(files.c.text).label("size")
-        )
+        length = sa.func.length(files.c.text).label("size")
+        query = self._select_visible(files.c.path, length)
         rows = {row.path: row for row in self.db.execute(query.where(files.c.path.in_(paths)))}
         fitting = []
         for path in paths:
             if path in rows and size < _ANSWER_BYTES:
                 fitting.append(path)
                 size += rows[path].size
-        query = self._visible(files.c.path, files.c.version, files.c.text)
+        query = self._select_visible(files.c.path, files.c.version, files.c.text)
         for row in self.db.execute(query.where(files.c.path.in_(fitting))):
             texts[row.path] = row.text if row.version == versions[row.path] else ""
         if len(rows) < len(paths) or not all(texts.values()):
@@ -127,7 +126,7 @@ class Space:
     def texts(self, kind: str, scope_refs: Iterable[str]) -> list[str]:
         """Return the text of each file of a kind that the caller sees in these scopes."""
         wanted = (files.c.kind == kind, files.c.place.in_(scope_refs))
-        return list(self.db.scalars(self._visible(files.c.text).where(*wanted)))
+        return list(self.db.scalars(self._select_visible(files.c.text).where(*wanted)))
 
     def project_keys(self, remote: str) -> list[str]:
         """Return the scope key of each project that has this git remote, the oldest first."""
@@ -137,27 +136,20 @@ class Space:
         if self.is_closed:
             return []
         query = sa.select(files.c.text).where(files.c.space == self.id, files.c.kind == PROJECTS)
-        return [
-            SharedProject.model_validate_json(text)
-            for text in self.db.scalars(query.order_by(files.c.sequence))
-        ]
+        texts = self.db.scalars(query.order_by(files.c.sequence))
+        return list(map(SharedProject.model_validate_json, texts))
 
     def cursor(self) -> str:
         return self._cursor(self.sequence, self._token(self.sequence), self.reviews)
 
     def _token(self, sequence: int) -> str | None:
-        token: str | None = self.db.scalar(
-            sa.select(cursors.c.token).where(
-                cursors.c.space == self.id, cursors.c.sequence == sequence
-            )
-        )
-        return token
+        wanted = (cursors.c.space == self.id, cursors.c.sequence == sequence)
+        return self.db.execute(sa.select(cursors.c.token).where(*wanted)).scalar()
 
     def _cursor(self, sequence: int, token: str | None, reviews: bool) -> str:
         # A caller whose view has changed must list everything again.
-        view = (
-            f"{token} {reviews} {self.project} {self.caller.project}" + " closed" * self.is_closed
-        )
+        view = f"{token} {reviews} {self.project} {self.caller.project}"
+        view += " closed" if self.is_closed else ""
         return f"{sequence}-{digest(view)[:16]}"
 
     def _sequence_of(self, cursor: str) -> int | None:
@@ -196,13 +188,9 @@ class Space:
         """Name what a runner must drop if it has it. A team's memories never change their place."""
         if self.team or self.is_closed or self.scope_refs is None:
             return []
-        query = sa.select(files.c.path).where(
-            files.c.space == self.id,
-            files.c.sequence > (after or 0),
-            files.c.kind == MEMORIES,
-            files.c.place.not_in(self.scope_refs),
-        )
-        return sorted(map(hidden_name, self.db.scalars(query)))
+        outside = files.c.place.not_in(self.scope_refs)
+        paths = self._paths(files.c.sequence > (after or 0), files.c.kind == MEMORIES, outside)
+        return sorted(map(hidden_name, paths))
 
     def _teams(self) -> list[str]:
         """Return the names of the teams that the caller's key reaches from its own space."""
@@ -213,14 +201,13 @@ class Space:
             name for name, id_ in joined if self.caller.team in ("", name) and self._serves(id_)
         ]
 
-    def _undecided(self) -> list[str]:
-        query = sa.select(files.c.path).where(
-            files.c.space == self.id,
-            files.c.kind == HELD,
-            files.c.creator == self.caller.account,
-            files.c.version != "",
-        )
-        return [] if self.is_closed else list(self.db.scalars(query))
+    def _undecided_holds(self) -> list[str]:
+        own = (files.c.kind == HELD, files.c.creator == self.caller.account, files.c.version != "")
+        return [] if self.is_closed else self._paths(*own)
+
+    def _paths(self, *conditions: sa.ColumnElement[bool]) -> list[str]:
+        query = sa.select(files.c.path).where(files.c.space == self.id, *conditions)
+        return list(self.db.scalars(query))
 
     def _serves(self, team_id: str) -> bool:
         """Return whether a team is for the caller's project: its key says so, or a memory there."""
@@ -229,7 +216,7 @@ class Space:
         own = (files.c.space == team_id, files.c.place == TEAM_SCOPE + repository_id(self.project))
         return bool(self.db.scalar(sa.select(files.c.path).where(*own).limit(1)))
 
-    def _visible(self, *columns: Any) -> sa.Select[Any]:
+    def _select_visible(self, *columns: Any) -> sa.Select[Any]:
         query = sa.select(*columns).where(files.c.space == self.id)
         if not self.reviews:
             query = query.where(files.c.kind != HELD)

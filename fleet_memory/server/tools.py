@@ -41,7 +41,7 @@ from fleet_memory.server.intake import push
 from fleet_memory.server.space import MEMORIES, Space, Unauthenticated
 from fleet_memory.sync import records
 from fleet_memory.sync.records import HeldChange, SharedHold, SharedMemory, SharedProject
-from fleet_memory.web.mcp_sessions import arguments_of, remote_tools, session_manager
+from fleet_memory.web.tools import McpEndpoint, remote_tools
 from mcp import types
 
 ARGUMENTS = {
@@ -53,22 +53,21 @@ ARGUMENTS = {
     "memory_forget": ("name", "scope"),
 }
 """The tools that work without a device, and the arguments that each takes here."""
-_TOOLS = remote_tools(["user", "project"], ARGUMENTS)
 _ATTEMPTS = 8
 
 
-class McpEndpoint:
+class AccountEndpoint(McpEndpoint):
     def __init__(self, engine: sa.Engine) -> None:
         self._engine = engine
         instructions = f"{definitions.INSTRUCTIONS}\n{definitions.FOR_A_CLIENT_WITHOUT_HOOKS}"
-        self.manager = session_manager(_TOOLS, instructions, self._answer)
+        super().__init__(remote_tools(["user", "project"], ARGUMENTS), instructions)
 
     async def __call__(self, scope: RequestScope, receive: Receive, send: Send) -> None:
         if scope["auth"] is None or scope["auth"].is_revoked:
             raise Unauthenticated
-        await self.manager.handle_request(scope, receive, send)
+        await self._manager.handle_request(scope, receive, send)
 
-    async def _answer(self, caller: Caller, asked: types.CallToolRequestParams) -> dict[str, Any]:
+    async def answer(self, caller: Caller, asked: types.CallToolRequestParams) -> dict[str, Any]:
         try:
             return text_result(await run_in_threadpool(self._call, caller, asked))
         except FleetMemoryError as error:
@@ -77,7 +76,7 @@ class McpEndpoint:
             return text_result("The server's database failed. Nothing was done.", has_failed=True)
 
     def _call(self, caller: Caller, asked: types.CallToolRequestParams) -> str:
-        given = arguments_of(asked, _TOOLS)
+        given = self.arguments_of(asked)
         for _ in range(_ATTEMPTS):
             with contextlib.suppress(PushRaceLost), self._engine.begin() as db:
                 return str(getattr(AccountTools(Space(db, caller), given), asked.name)())

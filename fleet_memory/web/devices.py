@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import os
-import subprocess
 import tempfile
 from collections.abc import Iterator
 from email.parser import BytesHeaderParser
@@ -16,16 +14,15 @@ from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 
 from fleet_memory.app import originals
-from fleet_memory.app.serving import note_push_to_hub, original_for_device
+from fleet_memory.app.devices import HUB_PATH, answer_git
+from fleet_memory.app.serving import original_for_device
 from fleet_memory.core.permissions import Access
 from fleet_memory.policy.grants import Grant, GrantKind
 from fleet_memory.runtime import Runtime
-from fleet_memory.sync.remotes import hub
 from fleet_memory.web.site import Site
 
 _PUSH = "git-receive-pack"
 _SERVICES = ("git-upload-pack", _PUSH)
-_SECONDS = 300
 
 
 def device_routes(site: Site) -> list[Route]:
@@ -38,9 +35,7 @@ def device_routes(site: Site) -> list[Route]:
         with tempfile.TemporaryFile(dir=site.home.hub) as body:
             async for chunk in request.stream():
                 body.write(chunk)
-            return await site.with_runtime(
-                lambda runtime: _git(site, runtime, request, service, body)
-            )
+            return await site.with_runtime(lambda runtime: _git(runtime, request, service, body))
 
     async def original(request: Request) -> Response:
         device = _device(request)
@@ -50,8 +45,8 @@ def device_routes(site: Site) -> list[Route]:
         return await site.with_runtime(lambda runtime: _original(runtime, device, memory_id))
 
     return [
-        Route(f"{hub.PATH}/info/refs", git),
-        Route(f"{hub.PATH}/{{service}}", git, methods=["POST"]),
+        Route(f"{HUB_PATH}/info/refs", git),
+        Route(f"{HUB_PATH}/{{service}}", git, methods=["POST"]),
         Route(f"{originals.PATH}/{{memory}}", original),
     ]
 
@@ -66,16 +61,10 @@ def _device(request: Request) -> Grant:
     return grant
 
 
-def _git(site: Site, runtime: Runtime, request: Request, service: str, body: IO[bytes]) -> Response:
-    """Serve a git request by running `git http-backend` as a CGI program."""
+def _git(runtime: Runtime, request: Request, service: str, body: IO[bytes]) -> Response:
+    """Serve a git request by way of CGI."""
     is_post = request.method == "POST"
-    env = {
-        "PATH": site.env.get("PATH", os.defpath),
-        "GIT_CONFIG_GLOBAL": os.devnull,
-        "GIT_CONFIG_NOSYSTEM": "1",
-        "GIT_PROJECT_ROOT": str(site.home.hub),
-        "GIT_HTTP_EXPORT_ALL": "1",
-        "REMOTE_USER": "device",
+    variables = {
         "REQUEST_METHOD": "POST" if is_post else "GET",
         "PATH_INFO": f"/{service}" if is_post else "/info/refs",
         "QUERY_STRING": "" if is_post else f"service={service}",
@@ -85,16 +74,9 @@ def _git(site: Site, runtime: Runtime, request: Request, service: str, body: IO[
         "HTTP_GIT_PROTOCOL": request.headers.get("git-protocol", ""),
     }
     body.seek(0)
-    command = ["git", *(part for each in hub.SETTINGS for part in ("-c", each)), "http-backend"]
     with contextlib.ExitStack() as stack:
-        output = stack.enter_context(tempfile.TemporaryFile(dir=site.home.hub))
-        with hub.hub_locked(site.home):
-            subprocess.run(
-                command, env=env, stdin=body, stdout=output, timeout=_SECONDS, check=False
-            )
-        if is_post and service == _PUSH:
-            hub.erase_replaced_history(site.home)
-            note_push_to_hub(runtime)
+        output = stack.enter_context(tempfile.TemporaryFile(dir=runtime.home.hub))
+        answer_git(runtime, variables, body, output, is_a_push=is_post and service == _PUSH)
         output.seek(0)
         lines = iter(lambda: output.readline().rstrip(), b"")
         headers = dict(BytesHeaderParser().parsebytes(b"\n".join(lines)).items())

@@ -48,7 +48,7 @@ class RequestGuard(ABC):
         try:
             self._check_host_and_origin(headers)
             self._count(await self.identify(scope, headers), scope)
-            receive = _limited(
+            receive = _limit_size(
                 receive, headers, LARGEST_PUSH if self.is_a_push(scope) else LARGEST_REQUEST
             )
         except HTTPException as error:
@@ -83,7 +83,12 @@ class RequestGuard(ABC):
             raise HTTPException(429, "Too many requests. Wait a minute.", {"Retry-After": "60"})
 
 
-def _limited(receive: Receive, headers: Headers, most: int) -> Receive:
+def bearer_secret(headers: Headers) -> str:
+    scheme, _, secret = headers.get("authorization", "").partition(" ")
+    return secret.strip() if scheme.lower() == "bearer" else ""
+
+
+def _limit_size(receive: Receive, headers: Headers, most: int) -> Receive:
     too_large = HTTPException(413, f"A request has at most {most // 1024**2} MiB.")
     if int(headers.get("content-length", 0)) > most:
         raise too_large

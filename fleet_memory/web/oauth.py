@@ -1,4 +1,7 @@
-"""The SDK's OAuth server, over our grants. The SDK checks PKCE and redirect addresses."""
+"""The SDK's OAuth server over our grants, and the page on which the owner consents.
+
+The SDK checks PKCE and redirect addresses.
+"""
 
 from __future__ import annotations
 
@@ -23,22 +26,26 @@ from mcp.server.auth.routes import (
     build_metadata,
     cors_middleware,
     create_auth_routes,
+    create_protected_resource_routes,
 )
 from mcp.server.auth.settings import ClientRegistrationOptions, RevocationOptions
 from mcp.shared.auth import OAuthClientInformationFull, OAuthToken
 from pydantic import AnyHttpUrl
 from starlette.datastructures import MutableHeaders
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from fleet_memory.app.serving import grants_of
 from fleet_memory.core import clock
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.names import slug
 from fleet_memory.core.permissions import Access
+from fleet_memory.core.text import printable, shorten
 from fleet_memory.policy.grants import Grant, GrantKind, Grants, SecretUse
-from fleet_memory.runtime import Runtime
 from fleet_memory.web import tools
+from fleet_memory.web.console.templates import HEADERS, POLICY, html_response
 from fleet_memory.web.site import Site, is_loopback
 
 CONSENT_PATH = "/consent"
@@ -49,6 +56,8 @@ _MOST_WAITING = 200
 """The most pending requests, and clients without a grant, to keep: anyone may create those."""
 _LONGEST_REGISTRATION = 8_000
 _RUN_BY_BROWSERS = ("javascript", "data", "vbscript", "file", "blob")
+# Browsers hold the redirect to the client against `form-action`.
+_HEADERS = HEADERS | {"Content-Security-Policy": POLICY}
 
 
 class Asked(NamedTuple):
@@ -64,9 +73,7 @@ class Provider(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken,
         self._codes: dict[str, AuthorizationCode] = {}
 
     async def get_client(self, client_id: str) -> OAuthClientInformationFull | None:
-        saved = await self._site.with_runtime(
-            lambda runtime: grants_of(runtime).oauth_client(client_id)
-        )
+        saved = await self._site.with_grants(lambda grants: grants.oauth_client(client_id))
         return OAuthClientInformationFull.model_validate_json(saved) if saved else None
 
     async def register_client(self, client_info: OAuthClientInformationFull) -> None:
@@ -82,9 +89,7 @@ class Provider(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken,
             raise RegistrationError("invalid_client_metadata", "It is too long.")
 
         about = (client_info.client_id, record, _MOST_WAITING)
-        await self._site.with_runtime(
-            lambda runtime: grants_of(runtime).register_oauth_client(*about)
-        )
+        await self._site.with_grants(lambda grants: grants.register_oauth_client(*about))
 
     async def authorize(
         self, client: OAuthClientInformationFull, params: AuthorizationParams
@@ -130,13 +135,8 @@ class Provider(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken,
         name = f"{plain[:30] or 'client'}-{new_id()[:6]}"
         access = Access.WRITE if "write" in scopes else Access.READ
 
-        def grant(runtime: Runtime) -> OAuthToken:
-            grants, reads_talk = grants_of(runtime), "conversations" in scopes
-            return _tokens(
-                grants, grants.create(GrantKind.OAUTH, name, access, reads_talk, client.client_id)
-            )
-
-        return await self._site.with_runtime(grant)
+        about = (GrantKind.OAUTH, name, access, "conversations" in scopes, client.client_id)
+        return await self._site.with_grants(lambda grants: _tokens(grants, grants.create(*about)))
 
     async def load_refresh_token(
         self, client: OAuthClientInformationFull, refresh_token: str
@@ -149,13 +149,12 @@ class Provider(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken,
     async def exchange_refresh_token(
         self, client: OAuthClientInformationFull, refresh_token: RefreshToken, scopes: list[str]
     ) -> OAuthToken:
-        def rotate(runtime: Runtime) -> OAuthToken | None:
-            grants = grants_of(runtime)
+        def rotate(grants: Grants) -> OAuthToken | None:
             with grants.transaction():
                 grant = grants.holder(refresh_token.token, SecretUse.REFRESH)
                 return _tokens(grants, grant) if grant else None
 
-        if tokens := await self._site.with_runtime(rotate):
+        if tokens := await self._site.with_grants(rotate):
             return tokens
         raise TokenError("invalid_grant", "It was used or revoked.")
 
@@ -168,41 +167,52 @@ class Provider(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken,
     async def revoke_token(self, token: AccessToken | RefreshToken) -> None:
         use = SecretUse.BEARER if isinstance(token, AccessToken) else SecretUse.REFRESH
         if grant := await self._holder(token.token, use):
-            await self._site.with_runtime(lambda runtime: grants_of(runtime).revoke(grant))
+            await self._site.with_grants(lambda grants: grants.revoke(grant))
 
     async def _holder(self, secret: str, use: SecretUse) -> Grant | None:
-        return await self._site.with_runtime(lambda runtime: grants_of(runtime).holder(secret, use))
+        return await self._site.with_grants(lambda grants: grants.holder(secret, use))
 
 
-def issuer_of(site: Site) -> str:
+def _issuer_of(site: Site) -> str:
     """Return our address just as the metadata spells it, since a client compares the two."""
     return str(AnyHttpUrl(site.url))
 
 
-def oauth_routes(site: Site, provider: Provider) -> list[Route]:
-    """Return the SDK's routes, with the issuer named in every redirect to a client (RFC 9207)."""
-    issuer = AnyHttpUrl(site.url)
+def oauth_routes(site: Site) -> list[Route]:
+    """Return the routes, with the issuer named in every redirect to a client (RFC 9207)."""
+    provider, issuer = Provider(site), AnyHttpUrl(site.url)
     registration = ClientRegistrationOptions(enabled=True, default_scopes=SCOPES)
     options = (issuer, None, registration, RevocationOptions(enabled=True))
     metadata = build_metadata(*options)
     metadata.authorization_response_iss_parameter_supported = True
-    routes = create_auth_routes(provider, *options)
+    routes = [*create_auth_routes(provider, *options), _consent_route(site, provider)]
     for route in routes:
         if route.path == AUTHORIZATION_PATH:
-            route.app = _naming_the_issuer(site, route.app)
+            route.app = _with_issuer_in_redirects(site, route.app)
         elif route.path.startswith("/.well-known/"):
             route.app = cors_middleware(MetadataHandler(metadata).handle, ["GET", "OPTIONS"])
-    return routes
+        if route.path != "/revoke":
+            route.app = _only_with_outside_access(site, route.app)
+    resource = AnyHttpUrl(site.url + tools.PATH)
+    return routes + create_protected_resource_routes(resource, [issuer], SCOPES, "fleet-memory")
 
 
-def _naming_the_issuer(site: Site, app: ASGIApp) -> ASGIApp:
+def _only_with_outside_access(site: Site, app: ASGIApp) -> ASGIApp:
+    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+        await tools.require_outside_access(site)
+        await app(scope, receive, send)
+
+    return guarded
+
+
+def _with_issuer_in_redirects(site: Site, app: ASGIApp) -> ASGIApp:
     async def authorize(scope: Scope, receive: Receive, send: Send) -> None:
         async def amended(message: Message) -> None:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
                 target = headers.get("location")
                 if target and not target.startswith(site.url + CONSENT_PATH):
-                    headers["location"] = construct_redirect_uri(target, iss=issuer_of(site))
+                    headers["location"] = construct_redirect_uri(target, iss=_issuer_of(site))
             await send(message)
 
         await app(scope, receive, amended)
@@ -222,3 +232,39 @@ def _tokens(grants: Grants, grant: Grant) -> OAuthToken:
         expires_in=_ACCESS_SECONDS,
         scope=" ".join(_scopes(grant)),
     )
+
+
+def _consent_route(site: Site, provider: Provider) -> Route:
+    async def consent(request: Request) -> Response:
+        request_id = request.query_params.get("request", "")
+        if (asked := provider.asked(request_id)) is None:
+            raise HTTPException(404, "This request has expired. Connect again from the agent.")
+        if request.method != "POST":
+            return _consent_page(asked)
+        async with request.form(max_files=0) as form:
+            given = {key: str(value) for key, value in form.items()}
+        scopes = []
+        if given.get("decision") == "allow":
+            if given.get("access") not in ("read", "write"):
+                return _consent_page(asked, "Choose what it may do.", 400)
+            code = given.get("code", "").strip()
+            if not await site.with_grants(lambda grants: grants.spend(code, SecretUse.SIGN_IN)):
+                return _consent_page(asked, "That sign-in code is wrong, used or expired.", 403)
+            scopes = sorted({"read", given["access"], *({"conversations"} & given.keys())})
+        granted = provider.decide(request_id, scopes)
+        outcome = {"code": granted} if granted else {"error": "access_denied"}
+        back = construct_redirect_uri(
+            str(asked.params.redirect_uri),
+            state=asked.params.state,
+            iss=_issuer_of(site),
+            **outcome,
+        )
+        return RedirectResponse(back, 303, _HEADERS)
+
+    return Route(CONSENT_PATH, consent, methods=["GET", "POST"])
+
+
+def _consent_page(asked: Asked, problem: str = "", status: int = 200) -> Response:
+    name = printable(shorten(asked.client.client_name or "An unnamed client", 80))
+    values = {"client": name, "redirect": str(asked.params.redirect_uri), "problem": problem}
+    return html_response("consent", values, status, _HEADERS)

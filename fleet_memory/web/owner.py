@@ -10,7 +10,6 @@ from starlette.datastructures import Headers
 from starlette.requests import cookie_parser
 from starlette.responses import Response
 
-from fleet_memory.app.serving import grants_of
 from fleet_memory.core.ids import digest
 from fleet_memory.policy.grants import SESSION_SECONDS
 from fleet_memory.web.site import Site
@@ -34,7 +33,7 @@ async def find_session(site: Site, headers: Headers) -> OwnerSession | None:
     secret = cookie_parser(headers.get("cookie", "")).get(_cookie_name(site))
     if not secret:
         return None
-    is_valid = await site.with_runtime(lambda runtime: grants_of(runtime).is_session(secret))
+    is_valid = await site.with_grants(lambda grants: grants.is_session(secret))
     return OwnerSession(secret) if is_valid else None
 
 

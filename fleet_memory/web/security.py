@@ -1,18 +1,21 @@
-"""Who makes a request to `serve`: the holder of a grant, or the owner in the console."""
+"""The middleware of `serve`: who makes a request, and the console's secret path."""
 
 from __future__ import annotations
 
-from starlette.datastructures import Headers
-from starlette.types import ASGIApp, Scope
+import re
 
-from fleet_memory.app.serving import grants_of
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from fleet_memory.app.devices import HUB_PATH
 from fleet_memory.policy.grants import Grant
-from fleet_memory.runtime import Runtime
-from fleet_memory.sync.remotes import hub
-from fleet_memory.web.console_path import SecretPathMiddleware
-from fleet_memory.web.guard import RequestGuard
+from fleet_memory.web.guard import RequestGuard, bearer_secret
 from fleet_memory.web.owner import find_session
 from fleet_memory.web.site import Site
+
+_PREFIX = re.compile(r"/s/[0-9a-f]{32}(?=/|$)")
+# A user's text cannot match, since its quotes are escaped.
+_OWN_ADDRESS = re.compile(rb'( (?:href|src|action|formaction|data-address)=")(?=/(?!/))')
 
 
 class SecurityMiddleware(RequestGuard):
@@ -27,19 +30,47 @@ class SecurityMiddleware(RequestGuard):
         self._site = site
 
     async def identify(self, scope: Scope, headers: Headers) -> str | None:
-        grant = scope["auth"] = await self._grant(headers)
+        grant = scope["auth"] = await self._grant(bearer_secret(headers))
         owner = scope["owner"] = await find_session(self._site, headers)
         return grant.id if grant else owner.form_token if owner else None
 
     def is_a_push(self, scope: Scope) -> bool:
-        return bool(scope["auth"] and scope["path"].startswith(f"{hub.PATH}/"))
+        return bool(scope["auth"] and scope["path"].startswith(f"{HUB_PATH}/"))
 
-    async def _grant(self, headers: Headers) -> Grant | None:
-        scheme, _, secret = headers.get("authorization", "").partition(" ")
+    async def _grant(self, secret: str) -> Grant | None:
+        return await self._site.with_grants(lambda grants: grants.use(secret)) if secret else None
 
-        def holder(runtime: Runtime) -> Grant | None:
-            if grant := grants_of(runtime).holder(secret.strip()):
-                grants_of(runtime).note_use(grant)
-            return grant
 
-        return await self._site.with_runtime(holder) if scheme.lower() == "bearer" else None
+class SecretPathMiddleware:
+    """Middleware that strips the secret path from requests and adds it to our URLs in responses.
+
+    So no page needs to know of it. A browser sends a host's cookies to every port of it, but only
+    with the cookie's own path. The session's cookie therefore has a path that no other server on
+    this machine can guess.
+    """
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        found = _PREFIX.match(scope.get("path", ""))
+        if found is None:
+            return await self._app(scope, receive, send)
+        prefix = found[0]
+        scope = {**scope, "path": scope["path"].removeprefix(prefix) or "/"}
+        held: list[Message] = []
+
+        async def send_with_prefix(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                if re.match("/(?!/|s/)", headers.get("location", "")):
+                    headers["location"] = prefix + headers["location"]
+                if headers.get("content-type", "").startswith("text/html"):
+                    return held.append(message)
+            elif held:  # a page comes in one piece
+                message["body"] = _OWN_ADDRESS.sub(rb"\1" + prefix.encode(), message["body"])
+                MutableHeaders(scope=held[0])["content-length"] = str(len(message["body"]))
+                await send(held.pop())
+            return await send(message)
+
+        return await self._app(scope, receive, send_with_prefix)

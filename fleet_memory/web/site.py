@@ -11,7 +11,9 @@ from urllib.parse import urlsplit
 
 from starlette.concurrency import run_in_threadpool
 
+from fleet_memory.app.serving import grants_of
 from fleet_memory.platform.home import Home
+from fleet_memory.policy.grants import Grants
 from fleet_memory.runtime import OWNER, Runtime
 from fleet_memory.web.presence import LOOPBACK_NAMES
 
@@ -38,6 +40,9 @@ class Site:
                 return work(runtime)
 
         return await run_in_threadpool(run)
+
+    async def with_grants(self, work: Callable[[Grants], Result]) -> Result:
+        return await self.with_runtime(lambda runtime: work(grants_of(runtime)))
 
 
 def is_loopback(host: str) -> bool:

@@ -87,10 +87,8 @@ class ArchiveTools:
         where = where or ArchiveFilter(
             since=times.since, until=times.until, automation=self._is_automated, **narrowing
         )
-        query, most = (
-            given.get("query", ""),
-            max(min(given.get("limit", _MATCHES), _MOST_MATCHES), 1),
-        )
+        query = given.get("query", "")
+        most = max(min(given.get("limit", _MATCHES), _MOST_MATCHES), 1)
         passages: list[Passage] = []
         incomplete_reason = ""
         # Among all, a filter or a rule that fits only one kind leaves the other out.
@@ -110,10 +108,8 @@ class ArchiveTools:
                 refusals.append(refusal)
         if refusals and len(refusals) == len(kinds):
             raise refusals[0]
-        if refusals and not passages:
-            incomplete_reason = (
-                incomplete_reason or f"not everything was searched. {refusals[0]}".rstrip(".")
-            )
+        if refusals and not (passages or incomplete_reason):
+            incomplete_reason = f"not everything was searched. {refusals[0]}".rstrip(".")
         return self._quote(passages, words.terms(query), incomplete_reason)
 
     def _quote(
@@ -121,12 +117,10 @@ class ArchiveTools:
     ) -> str:
         lines, room = [], _PAGE_CHARACTERS
         for each in passages:
-            paging = (
-                f" (read with before {each.position + 1})" if each.kind == "conversation" else ""
-            )
-            line = (
-                f"- {each.label}{paging}\n  {each.excerpt(terms, _EXCERPT_CHARACTERS[each.kind])}"
-            )
+            is_a_turn = each.kind == "conversation"
+            paging = f" (read with before {each.position + 1})" if is_a_turn else ""
+            excerpt = each.excerpt(terms, _EXCERPT_CHARACTERS[each.kind])
+            line = f"- {each.label}{paging}\n  {excerpt}"
             if (room := room - len(line)) < 0:
                 break
             self._store.sessions.record_taints(self._principal.session, each.taints)

@@ -51,16 +51,10 @@ class OutsideCalls:
             has_found, remotes = bool(outcome.memory_ids), _readable_remotes(store, principal)
             return with_project_advice(tool, outcome.text, has_found, remotes)
         with self._writing:
-            gate = self._gates.setdefault(
-                grant.id, Gate(principal.author.agent, {}, is_sealed=False)
-            )
+            gate = self._gates.setdefault(grant.id, Gate(principal.agent, {}, is_sealed=False))
             principal = gate.admit(store, principal, settings, {}, 1 + len(given.get("more", ())))
             is_free = grant.trusted or principal.hold or settings.approval == "never"
-            if (
-                not is_free
-                and action != "feedback"
-                and _is_user_or_team_change(store, principal, given)
-            ):
+            if not (is_free or action == "feedback") and _is_wide_change(store, principal, given):
                 principal = principal._replace(hold=_UNSEEN)
             outcome = getattr(tools(principal), tool)(given)
             gate.made(outcome.changes)
@@ -86,7 +80,7 @@ def _scopes_of(store: Store, project_id: str) -> list[ScopeRef]:
     return [ScopeRef(Scope.PROJECT, each) for each in ids]
 
 
-def _is_user_or_team_change(store: Store, principal: Principal, given: Arguments) -> bool:
+def _is_wide_change(store: Store, principal: Principal, given: Arguments) -> bool:
     """Return whether a change is to user or team scope, which reach beyond one project."""
     scopes = set()
     for each in (given, *given.get("more", ())):

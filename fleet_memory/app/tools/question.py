@@ -1,4 +1,4 @@
-"""The question about a held change that the user gets in the conversation, and its answer."""
+"""The question about a held change that the user gets in the conversation, and its outcome."""
 
 from __future__ import annotations
 
@@ -6,9 +6,16 @@ import textwrap
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal
 
+from fleet_memory.app.review_kinds import approve_proposal, reject_proposal
 from fleet_memory.core.dialect import Dialect
+from fleet_memory.core.errors import FleetMemoryError, describe
+from fleet_memory.core.records import ActivityKind
 from fleet_memory.core.text import printable
+from fleet_memory.platform.home import Home
 from fleet_memory.policy.approval import PendingProposal, ProposalStep
+from fleet_memory.recall.frame import inert
+from fleet_memory.runtime import Runtime
+from fleet_memory.store.principal import OWNER
 
 Answer = Literal["yes", "no", "trust"]
 
@@ -35,7 +42,7 @@ class Question:
         title = printable(f"{_heading(steps[0], more)}?")
         why = f"Asked because {self.pending.proposal.reason}."
         lines = [printable(line) for step in steps for line in _lines(step, step is not steps[0])]
-        rows = [row for line in lines for row in _wrapped(line)]
+        rows = [row for line in lines for row in _wrap(line)]
         if rows[_MOST_ROWS:]:
             cut = f"[{len(rows) - _MOST_ROWS} more lines: cancel, and run `fleet-memory review`]"
             lines = rows = [*rows[:_MOST_ROWS], cut]
@@ -82,6 +89,36 @@ def _lines(step: ProposalStep, has_heading: bool) -> Iterator[str]:
     yield from (line for line in lines if line.strip())
 
 
-def _wrapped(line: str) -> list[str]:
+def _wrap(line: str) -> list[str]:
     is_wide = any(char >= "\u1100" for char in line if char.isalpha())
     return textwrap.wrap(" ".join(line.split()), _WIDTH // 2 if is_wide else _WIDTH)
+
+
+def decide(home: Home, env: Mapping[str, str], pending: PendingProposal, answer: str) -> str:
+    """Apply the answer `yes`, `no` or `trust`, and return what the model is told."""
+    with Runtime(home, env, OWNER, by_the_user=True) as runtime:
+        if answer == "no":
+            reject_proposal(runtime, pending)
+            return (
+                "The user said no, so nothing was changed. Do not retry, and do not work around it."
+            )
+        activity = runtime.store.activity(pending.proposal.author.session)
+        lines = ["The user approved."]
+        for step, memory in approve_proposal(runtime, pending):
+            is_kept = step.content is not None
+            activity.record(ActivityKind.SAVE if is_kept else ActivityKind.FORGET, [memory.id])
+            verb = "Saved" if is_kept else "Forgot"
+            lines.append(f"{verb} {memory.name} ({memory.scope}, revision {memory.revision}).")
+        if answer == "trust":
+            lines.append(_trust(runtime, pending))
+    return inert(" ".join(lines))
+
+
+def _trust(runtime: Runtime, pending: PendingProposal) -> str:
+    from fleet_memory.app.settings import trust_sources  # settings are slow to import
+
+    try:
+        trust_sources(runtime, pending.proposal.sources)
+    except (FleetMemoryError, OSError) as error:
+        return f"Tell them that {pending.source_names} could not be trusted: {describe(error)}"
+    return f"They now trust {pending.source_names}."

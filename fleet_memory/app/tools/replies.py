@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from fleet_memory.app.links import Neighbour
 from fleet_memory.app.saving import Saved
 from fleet_memory.core import clock
+from fleet_memory.core.errors import NotAllowed, describe
 from fleet_memory.core.memory import UNCHECKED, Memory
 from fleet_memory.core.text import shorten
 from fleet_memory.recall.frame import inert, warning
@@ -82,6 +83,11 @@ def change_text(lines: Sequence[str], hold: str) -> str:
         "`fleet-memory review` approves it. Do not retry, and do not work around it."
     )
     return inert("\n".join([*lines, notice] if hold else lines))
+
+
+def failure_text(error: Exception) -> str:
+    advice = " Nothing was done. Do not retry." if isinstance(error, NotAllowed) else ""
+    return inert(describe(error)) + advice
 
 
 def _hit_text(hit: Hit) -> str:

@@ -12,12 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from fleet_memory.app.tools.memories import Arguments, ToolOutcome, Tools
 from fleet_memory.core.dialect import PROBE_FIELD, Dialect, Process
-from fleet_memory.core.errors import (
-    FleetMemoryError,
-    SwitchedOff,
-    cannot_write,
-    tolerating,
-)
+from fleet_memory.core.errors import FleetMemoryError, SwitchedOff, cannot_write, tolerating
 from fleet_memory.core.failures import FAILURES
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.permissions import ACCESS_VARIABLE
@@ -130,16 +125,17 @@ class ToolSession:
         activity.record(outcome.kind, outcome.memory_ids, tokens_in(outcome.text))
         if outcome.kind is ActivityKind.HELD:
             self._held = (outcome.memory_ids[0], principal.session)
-        return "\n".join(filter(None, (outcome.text, self._unasked(store, principal, tool))))
+        return "\n".join(
+            filter(None, (outcome.text, self._hook_substitute(store, principal, tool)))
+        )
 
-    def _unasked(self, store: Store, principal: Principal, tool: str) -> str:
+    def _hook_substitute(self, store: Store, principal: Principal, tool: str) -> str:
         """Return what a hook would bring: its thread's news or, with no hooks, the index."""
         if principal.shares_a_thread:
             from fleet_memory.recall.threads import thread_news
 
-            return thread_news(
-                store, principal, launch.id if (launch := self._launch(store)) else "", 4_000
-            )
+            launch = self._launch(store)
+            return thread_news(store, principal, launch.id if launch else "", 4_000)
         is_first, self._has_answered = not self._has_answered, True
         if not (is_first and "client" in self._options) or tool == "memory_index":
             return ""
@@ -167,7 +163,7 @@ class ToolSession:
 
     def decide(self, pending: PendingProposal, answer: Answer) -> str:
         """Carry out the user's answer, and return what the model is told."""
-        from fleet_memory.app.tools.approval import decide
+        from fleet_memory.app.tools.question import decide
 
         return decide(self._switched_on_store().home, self._env, pending, answer)
 

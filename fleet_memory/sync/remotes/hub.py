@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import os
+import subprocess
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from typing import IO
 
 from fleet_memory.platform import files
 from fleet_memory.platform.git import GitRepo
@@ -11,7 +14,8 @@ from fleet_memory.platform.home import Home
 from fleet_memory.platform.locks import locked
 
 PATH = "/git"
-SETTINGS = ("core.sharedRepository=0600", "core.fsync=all", "core.hooksPath=/dev/null")
+_SECONDS = 300
+_SETTINGS = ("core.sharedRepository=0600", "core.fsync=all", "core.hooksPath=/dev/null")
 
 
 @contextmanager
@@ -25,7 +29,7 @@ def hub_locked(home: Home) -> Iterator[None]:
 
 
 def create_hub(home: Home) -> None:
-    repo = GitRepo(home.hub, SETTINGS, is_ours=True)
+    repo = GitRepo(home.hub, _SETTINGS, is_ours=True)
     with hub_locked(home):
         repo.create()
         repo.run("config", "gc.autoDetach", "false")  # so that it ends within our lock
@@ -33,9 +37,27 @@ def create_hub(home: Home) -> None:
         repo.run("config", "receive.denyNonFastForwards", "false")  # a purge is one
 
 
+def run_http_backend(
+    home: Home, path: str, variables: Mapping[str, str], body: IO[bytes], output: IO[bytes]
+) -> None:
+    """Run `git http-backend`, found on `path`, with a request's CGI variables."""
+    env = {
+        "PATH": path,
+        "GIT_CONFIG_GLOBAL": os.devnull,
+        "GIT_CONFIG_NOSYSTEM": "1",
+        "GIT_PROJECT_ROOT": str(home.hub),
+        "GIT_HTTP_EXPORT_ALL": "1",
+        "REMOTE_USER": "device",
+        **variables,
+    }
+    command = ["git", *(part for each in _SETTINGS for part in ("-c", each)), "http-backend"]
+    with hub_locked(home):
+        subprocess.run(command, env=env, stdin=body, stdout=output, timeout=_SECONDS, check=False)
+
+
 def erase_replaced_history(home: Home) -> None:
     """Prune the hub's old history at once after a new root, where a git host might keep it."""
-    repo, done = GitRepo(home.hub, SETTINGS, is_ours=True), home.hub / "only-root"
+    repo, done = GitRepo(home.hub, _SETTINGS, is_ours=True), home.hub / "only-root"
     with hub_locked(home):
         root = repo.run("rev-list", "--max-parents=0", "--all")
         if root != files.read_if_present(done):
