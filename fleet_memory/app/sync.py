@@ -110,18 +110,11 @@ def sync_now(
     resolved, warnings = resolve_by_model(runtime)
     _sync_again(runtime, results, ids if resolved else [], is_last=False)
     finish_purges(runtime.store)
-    return [
-        RemoteReport(
-            sync_status(runtime.store, id_),
-            r.sent,
-            r.received,
-            r.renamed,
-            r.error,
-            warnings,
-            r.proposed,
-        )
-        for id_, r in results.items()
-    ]
+    reports = []
+    for id_, r in results.items():
+        exchanged = (r.sent, r.received, r.renamed, r.error, warnings, r.proposed)
+        reports.append(RemoteReport(sync_status(runtime.store, id_), *exchanged))
+    return reports
 
 
 def _waited_for_a_team(runtime: Runtime) -> bool:

@@ -49,11 +49,7 @@ def team_named(runtime: Runtime, name: str) -> Team:
 
 
 def join_team(
-    runtime: Runtime,
-    name: str,
-    given: Invitation,
-    member: str,
-    needs_review: bool | None,
+    runtime: Runtime, name: str, given: Invitation, member: str, needs_review: bool | None
 ) -> Team:
     """Join a team. Joining again updates its remote, the member's name or the review setting."""
     if not is_short_word(name):
@@ -68,15 +64,10 @@ def join_team(
     team = runtime.store.teams.get(team_id(name)) or Team(team_id(name), name)
     if given.brings or url != team.last_remote:
         runtime.require_the_user("chooses where a team's memories are sent")
-    if (
-        url != team.last_remote
-        and not given.brings
-        and (held := kept_memories(runtime.store, team.id))
-    ):
-        cause = (
-            f"A team of that name has {counted(held, 'memory', 'memories')} here, which would go "
-            f"to {url}."
-        )
+    held = kept_memories(runtime.store, team.id) if url != team.last_remote else 0
+    if held and not given.brings:
+        kept = counted(held, "memory", "memories")
+        cause = f"A team of that name has {kept} here, which would go to {url}."
         raise InvalidInput(
             f"{cause} Add --bring if that is the same team, or choose another name."
         ).at("bring", f"{cause} Tick the box if that is the same team, or choose another name.")

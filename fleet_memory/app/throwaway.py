@@ -37,9 +37,8 @@ from fleet_memory.store.remotes import PERSONAL, JoinedRemote
 from fleet_memory.store.sent_holds import Outcome
 from fleet_memory.store.store import Store
 from fleet_memory.sync.accounts import account_of
-from fleet_memory.sync.attachment import recover_attachment
 from fleet_memory.sync.conflicts import resolve_sync_conflict, sync_conflicts
-from fleet_memory.sync.device_key import keep_key, key_for, release_key
+from fleet_memory.sync.device_key import keep_key, key_for, recover_attachment, release_key
 from fleet_memory.sync.engine import PartlyRefused
 from fleet_memory.sync.joining import Invitation, probe
 from fleet_memory.sync.local_state import LocalSyncState

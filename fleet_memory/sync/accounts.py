@@ -88,7 +88,7 @@ def _seems_the_same(runtime: Runtime, remote_id: str, listing: Changes) -> bool:
     """Judge by the name that a team knew the user by, or by a memory that was synced before."""
     if team := runtime.store.teams.get(remote_id):
         return team.member == listing.member
-    return any(memory_path(id_) in listing.versions for id_ in _synced(runtime, PERSONAL))
+    return any(memory_path(id_) in listing.versions for id_ in _synced_blobs(runtime, PERSONAL))
 
 
 def forget_owners(home: Home, remote_id: str, url: str = "") -> None:
@@ -122,17 +122,18 @@ def _rivals(runtime: Runtime, remote_id: str, url: str, key: str) -> dict[str, O
     def matters(id_: str, its_server: str) -> bool:
         return id_ == remote_id == PERSONAL or its_server == server
 
-    if not remotes.get(PERSONAL) and _synced(runtime, PERSONAL):  # it was left, and may be unknown
+    if not remotes.get(PERSONAL) and _synced_blobs(
+        runtime, PERSONAL
+    ):  # it was left, and may be unknown
         owners.setdefault(PERSONAL, Owner("", "", ""))
     for remote in remotes.all():
         its_key, its_server = key_for(runtime.home, remote.url), split_team_url(remote.url)[0]
         is_a_server = its_key.startswith(SERVER_KEY_PREFIX) or its_server == server
+        is_unknown = remote.id not in owners and is_a_server and matters(remote.id, its_server)
         if its_key == key:
             owners.pop(remote.id, None)
-        elif remote.id not in owners and is_a_server and matters(remote.id, its_server):
-            owners |= (
-                {remote.id: _owner_by_key(runtime, remote)} if _has_synced(runtime, remote) else {}
-            )
+        elif is_unknown and _has_synced(runtime, remote):
+            owners[remote.id] = _owner_by_key(runtime, remote)
     return {
         id_: owner
         for id_, owner in owners.items()
@@ -149,10 +150,10 @@ def _owner_by_key(runtime: Runtime, remote: JoinedRemote) -> Owner:
 
 
 def _has_synced(runtime: Runtime, remote: JoinedRemote) -> bool:
-    return bool(remote.synced_at or _synced(runtime, remote.id))
+    return bool(remote.synced_at or _synced_blobs(runtime, remote.id))
 
 
-def _synced(runtime: Runtime, remote_id: str) -> dict[str, str]:
+def _synced_blobs(runtime: Runtime, remote_id: str) -> dict[str, str]:
     return runtime.store.sync_bases.blobs(remote_id)
 
 

@@ -25,8 +25,12 @@ from fleet_memory.store.change import Action, Change
 from fleet_memory.store.principal import OWNER, TEXT_MODEL
 from fleet_memory.store.store import Store
 from fleet_memory.store.writer import Writer
-from fleet_memory.sync.arrivals import PendingArrival, PendingArrivals
-from fleet_memory.sync.local_state import LocalSyncState
+from fleet_memory.sync.local_state import (
+    LocalSyncState,
+    PendingArrival,
+    PendingArrivals,
+    apply_here,
+)
 from fleet_memory.sync.merge import merge_fields
 from fleet_memory.sync.names import free_name, resolve_name_clash
 from fleet_memory.sync.receive import Arrival
@@ -92,11 +96,8 @@ def sync_conflicts(store: Store) -> list[SyncConflict]:
 
 def rejected_team_deletions(store: Store) -> list[Memory]:
     """Return the memories that a teammate forgot but that the user chose to keep."""
-    gone = {
-        each.shared.id
-        for each in PendingArrivals(store).all()
-        if each.shared.state is not State.LIVE
-    }
+    held = (each.shared for each in PendingArrivals(store).all())
+    gone = {each.id for each in held if each.state is not State.LIVE}
     records = map(store.records.get, sorted(gone - store.proposals.memory_ids()))
     return [each.memory for each in records if each]
 
@@ -113,17 +114,14 @@ def resolve_sync_conflict(
     memory = seen.memory
     with locked(store.home.lock("sync"), -1), store.writing() as writer:
         held, now = PendingArrivals(store).get(memory.id), store.records.get(memory.id)
-        if not (
-            held and now and (held.blob, now.memory.revision) == (seen.held.blob, memory.revision)
-        ):
+        is_as_seen = now and now.memory.revision == memory.revision
+        if not (held and held.blob == seen.held.blob and is_as_seen):
             raise FleetMemoryError(f"{memory.name!r} has just changed. Look at the conflict again.")
-        theirs = Arrival(store, writer, held).adopt()
-        result = theirs
+        result = theirs = Arrival(store, writer, held).adopt()
         content = merge_fields(content, seen.base, memory.content, theirs.content)
         content = held.shared.keeping_absent(content, memory.content)
         if not content.says_the_same(theirs.content):
-            change = Change(Action.SYNC, OWNER, theirs.scope_ref, content, memory.id, author=author)
-            result = writer.apply(change)
+            result = apply_here(writer, Action.SYNC, theirs, content, author)
         resolve_name_clash(store, writer, memory.id, set())
         if beside:
             _save_beside(store, writer, result, beside)
@@ -206,7 +204,7 @@ def revert_resolution(store: Store, name: str) -> Memory:
         latest, memory = named[0], named[0].memory
         if not latest.can_be_reverted:
             raise InvalidInput(f"{memory.name!r} has changed since. `fleet-memory log` shows how.")
-        writer.apply(Change(Action.RESOLVE, OWNER, memory.scope_ref, latest.ours, memory.id))
+        apply_here(writer, Action.RESOLVE, memory, latest.ours)
         return _save_beside(store, writer, memory, latest.theirs)
 
 

@@ -1,8 +1,12 @@
-"""The keys to hubs and team servers, and the codes of encrypted remotes, in private files."""
+"""What a device keeps in private files, which outlive a lost database.
+
+Those are the keys to hubs and team servers, the codes of encrypted remotes, and a runner's project.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 
 from fleet_memory.core.errors import InvalidInput
@@ -10,6 +14,10 @@ from fleet_memory.core.ids import digest
 from fleet_memory.core.remote_urls import SERVER_KEY_PREFIX, split_team_url
 from fleet_memory.platform import files
 from fleet_memory.platform.home import Home
+from fleet_memory.store.remotes import PERSONAL
+from fleet_memory.store.store import Store
+
+_ATTACHED = ".attached"
 
 
 def check_key(url: str, key: str) -> None:
@@ -67,3 +75,21 @@ def _file(home: Home, url: str) -> Path:
 
 def _code_file(home: Home, url: str) -> Path:
     return home.keys / f".code-{digest(url)[:16]}"
+
+
+def keep_attachment(home: Home, project: str) -> None:
+    """Record the project, or with "" that the home is no runner's."""
+    if project:
+        files.write_atomically(home.keys / _ATTACHED, project.encode())
+    else:
+        (home.keys / _ATTACHED).unlink(missing_ok=True)
+
+
+def recover_attachment(store: Store) -> None:
+    """Give the project back to the remotes that a rebuilt database has rejoined."""
+    if project := (files.read_if_present(store.home.keys / _ATTACHED) or b"").decode():
+        remotes = store.remotes
+        with store.transaction():
+            own = remotes.get(PERSONAL)
+            for each in remotes.all() if own and not own.project else ():
+                remotes.put(replace(each, project=project))

@@ -35,10 +35,14 @@ from fleet_memory.platform.log import log_error
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.remotes import PERSONAL, JoinedRemote
 from fleet_memory.store.store import Store
-from fleet_memory.sync.attachment import keep_attachment, recover_attachment
-from fleet_memory.sync.copies import purge_copies
-from fleet_memory.sync.departures import drop_departed
-from fleet_memory.sync.device_key import code_for, key_for, release_key
+from fleet_memory.sync.device_key import (
+    code_for,
+    keep_attachment,
+    key_for,
+    recover_attachment,
+    release_key,
+)
+from fleet_memory.sync.erasure import drop_departed, purge_copies
 from fleet_memory.sync.membership import drop_team, join_offered
 from fleet_memory.sync.pull import Pull
 from fleet_memory.sync.push import Delivery, Push
@@ -208,7 +212,7 @@ def _round(
     # The hub must not be pruned in the middle of a push.
     with hub_locked(store.home) if is_the_hub else contextlib.nullcontext():
         pushed, refusals = _push(joined, remote, changes, delivery)
-    was_unpurged = sender.landed(delivery, pushed)
+    was_unpurged = sender.record_landing(delivery, pushed)
     lingering = drop_departed(store, pull.departed)
     joined.seen_tip = "" if was_unpurged or lingering else pushed.cursor
     joined.last_cursor = pushed.cursor

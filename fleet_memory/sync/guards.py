@@ -26,7 +26,7 @@ class GuardSync:
                 self._guards.offer(theirs.id, theirs.member or "a teammate", theirs.patterns)
             return
         ours = self._guards.all().get(theirs.id) or StoredGuard(theirs.id, [], version=0)
-        self._guards.put(_merged(ours, theirs)._replace(sent=theirs.version))
+        self._guards.put(_merge_guard(ours, theirs)._replace(sent=theirs.version))
 
     def send_again_unless(self, listed: set[str]) -> None:
         """Have the guards sent again that a remote has lost, or never had."""
@@ -59,7 +59,7 @@ class GuardSync:
             self._guards.put(noted)
 
 
-def _merged(ours: StoredGuard, theirs: SharedGuard) -> StoredGuard:
+def _merge_guard(ours: StoredGuard, theirs: SharedGuard) -> StoredGuard:
     """Return a guard with the remote's version. If both changed it, it stops what either did."""
     taken = ours._replace(
         patterns=theirs.patterns, text_hash=theirs.text_hash, version=theirs.version

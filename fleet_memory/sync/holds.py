@@ -32,7 +32,7 @@ class Holds:
         return [id_ for id_, proposal in holds if not self._proposals.get(proposal)]
 
     def receive(self, hold: SharedHold) -> None:
-        changes = [self._proposed(each) for each in hold.changes]
+        changes = [self._to_local_change(each) for each in hold.changes]
         author = hold.author._replace(session=f"{hold.id[:8]}-{hold.author.session}"[:80])
         proposal = self._proposals.open(ProposalKind.HELD, author, hold.reason)
         if all(changes):  # else it is about a memory that has been forgotten since
@@ -60,15 +60,13 @@ class Holds:
                 for each in proposal.changes
             )
             if proposal.at <= before and fits:
-                changes = [self._shared(each, proposal.at) for each in proposal.changes]
-                hold_id = digest(f"{proposal.id} {proposal.at}")[:16]
+                changes = [self._to_shared_change(each, proposal.at) for each in proposal.changes]
+                id_ = digest(f"{proposal.id} {proposal.at}")[:16]
                 reason = f"{proposal.reason}, on another machine"[-4_000:]
-                yield (
-                    proposal,
-                    SharedHold(id=hold_id, author=proposal.author, reason=reason, changes=changes),
-                )
+                hold = SharedHold(id=id_, author=proposal.author, reason=reason, changes=changes)
+                yield proposal, hold
 
-    def _shared(self, change: Proposed, at: float) -> HeldChange:
+    def _to_shared_change(self, change: Proposed, at: float) -> HeldChange:
         base = self._store.records.revision(change.memory_id, change.revision)
         return HeldChange(
             memory_id=change.memory_id,
@@ -79,7 +77,7 @@ class Holds:
             text=text_of(change.content, at, at) if change.content else None,
         )
 
-    def _proposed(self, change: HeldChange) -> tuple[Proposed, str] | None:
+    def _to_local_change(self, change: HeldChange) -> tuple[Proposed, str] | None:
         here = LocalSyncState(self._store, change.memory_id)
         if self._remote == PERSONAL and change.place.startswith(TEAM_SCOPE):
             scope_ref = ScopeRef.from_key(change.place)
@@ -91,12 +89,9 @@ class Holds:
         if change.base and not here.is_known:
             raise InvalidInput("It changes a memory that has not arrived here yet.")
         if not (here.record and here.is_kept):
-            is_new = not here.is_known
-            return (
-                (Proposed(here.id, scope_ref, 0, content), content.name)
-                if content and is_new
-                else None
-            )
+            if here.is_known or content is None:
+                return None
+            return Proposed(here.id, scope_ref, 0, content), content.name
         memory = here.record.memory
         base = here.base([change.base or ""])
         # A key for one project reaches another's memory only if it had a revision before a move.

@@ -15,13 +15,14 @@ from fleet_memory.runtime import Runtime
 from fleet_memory.store.remotes import PERSONAL, JoinedRemote, Remotes
 from fleet_memory.sync import engine
 from fleet_memory.sync.accounts import forget_owners, record_owner, refuse_another_account
-from fleet_memory.sync.attachment import keep_attachment, recover_attachment
 from fleet_memory.sync.device_key import (
     check_key,
     code_for,
+    keep_attachment,
     keep_code,
     keep_key,
     key_for,
+    recover_attachment,
     release_key,
 )
 from fleet_memory.sync.pull import check_format_of
@@ -148,18 +149,14 @@ def probe(
 ) -> Changes | None:
     """Return what the remote holds, or None if it fails in a way that `status` is to report."""
     must_answer = given.must_answer or was_encrypted or given.code or given.encrypt is True
-    passing = (
-        (Offline,) if given.is_for_a_server else (Offline, Rejected, NotAllowed, StoreUnavailable)
-    )
+    of_git = (Offline, Rejected, NotAllowed, StoreUnavailable)
+    passing = (Offline,) if given.is_for_a_server else of_git
     try:
-        with contextlib.closing(engine.open_remote(runtime, joined, given.key, "")) as plain:
-            changes = plain.changes("")
-            is_to_be_encrypted = given.encrypt is True and not _is_encrypted(plain, changes)
-            remote = (
-                engine.open_remote(runtime, joined, given.key, given.code)
-                if given.code and not is_to_be_encrypted
-                else plain
-            )
+        with contextlib.closing(engine.open_remote(runtime, joined, given.key, "")) as remote:
+            changes = remote.changes("")
+            is_to_be_encrypted = given.encrypt is True and not _is_encrypted(remote, changes)
+            if given.code and not is_to_be_encrypted:
+                remote = engine.open_remote(runtime, joined, given.key, given.code)
             check_format_of(remote, changes, joined.url, joined.id != PERSONAL)
             return changes
     except passing as error:
@@ -184,9 +181,8 @@ def _encrypt(runtime: Runtime, joined: JoinedRemote, given: Invitation) -> None:
         keep_code(runtime.home, joined.url, code)  # first, or a crash could lock everybody out
         if _is_encrypted(plain, changes):
             return
-        files = dict(plain.read(changes.versions)) | {
-            FORMAT_PATH: format_mark(joined.id != PERSONAL)
-        }
+        files = dict(plain.read(changes.versions))
+        files[FORMAT_PATH] = format_mark(joined.id != PERSONAL)
         try:
             sealed.push(changes.cursor, files, erase=True)
         except FleetMemoryError as error:

@@ -1,15 +1,20 @@
-"""One memory's state on this device, in the terms that sync compares."""
+"""One memory's state on this device, and the incoming changes that are on hold for it."""
 
 from __future__ import annotations
 
 from collections.abc import Collection
 from functools import cached_property
+from typing import NamedTuple
 
-from fleet_memory.core.memory import ScopeRef
+from fleet_memory.core.memory import Author, Content, Memory, ScopeRef
 from fleet_memory.core.records import KEPT, Revision, State
-from fleet_memory.store.change import Action
+from fleet_memory.store.change import Action, Change
+from fleet_memory.store.principal import OWNER
 from fleet_memory.store.remotes import remote_of
 from fleet_memory.store.store import Store
+from fleet_memory.store.sync_tables import ArrivalRow
+from fleet_memory.store.writer import Writer
+from fleet_memory.sync.records import SharedMemory
 
 
 class LocalSyncState:
@@ -84,3 +89,43 @@ class LocalSyncState:
         if self.tip and self.tip.id in lineage:
             return True
         return not self.has_unsent and self.lineage[-1] in lineage
+
+
+def apply_here(
+    writer: Writer,
+    action: Action,
+    memory: Memory,
+    content: Content | None = None,
+    author: Author | None = None,
+) -> Memory:
+    """Change a memory in the owner's name, within its scope. Without `content`, it keeps that."""
+    content = content or memory.content
+    return writer.apply(Change(action, OWNER, memory.scope_ref, content, memory.id, author=author))
+
+
+class PendingArrival(NamedTuple):
+    """An incoming change. One side of a conflict is kept as such, and so is one to be reviewed."""
+
+    remote: str
+    blob: str
+    shared: SharedMemory
+    model_tried: bool = False
+
+
+class PendingArrivals:
+    def __init__(self, store: Store) -> None:
+        self._tables = store.sync
+        self.drop = self._tables.drop_arrival
+
+    def all(self, memory_id: str = "") -> list[PendingArrival]:
+        return [
+            PendingArrival(remote, blob, SharedMemory.model_validate_json(record), bool(tried))
+            for _, remote, blob, record, tried in self._tables.arrivals(memory_id)
+        ]
+
+    def get(self, memory_id: str) -> PendingArrival | None:
+        return next(iter(self.all(memory_id)), None)
+
+    def put(self, held: PendingArrival) -> None:
+        record = held.shared.model_dump_json()
+        self._tables.put_arrival(ArrivalRow(held.shared.id, held.remote, held.blob, record, False))

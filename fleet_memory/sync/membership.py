@@ -16,7 +16,7 @@ from fleet_memory.store.teams import Team
 from fleet_memory.store.writer import Writer
 from fleet_memory.sync.accounts import forget_owners
 from fleet_memory.sync.holds import Holds
-from fleet_memory.sync.local_state import LocalSyncState
+from fleet_memory.sync.local_state import LocalSyncState, apply_here
 from fleet_memory.sync.names import free_name
 from fleet_memory.sync.proposing import erase_here, undo_promotions
 
@@ -36,12 +36,8 @@ def join_offered(
     remotes = store.remotes
     for name, url in offered.items():
         team = store.teams.get(team_id(name)) or Team(team_id(name), name)
-        is_taken = (
-            remotes.get(team.id)
-            or team.last_remote
-            or any(each.url == url for each in remotes.all())
-        )
-        if not is_taken and not kept_memories(store, team.id):
+        is_joined = any(each.id == team.id or each.url == url for each in remotes.all())
+        if not (is_joined or team.last_remote or kept_memories(store, team.id)):
             store.teams.put(team._replace(member=member, last_remote=url))
             remotes.put(JoinedRemote(team.id, url, project=personal.project))
 
@@ -76,11 +72,10 @@ def leave_team(store: Store, team: Team, keeps_unsent: bool) -> list[Memory]:
     """
     with store.writing() as writer:
         undo_promotions(store, writer, team.id)
-        copies = [
-            _own_copy(store, writer, team, each) for each in unsent_changes(store, team.id).memories
-        ]
+        unsent = unsent_changes(store, team.id).memories
+        copies = [_own_copy(store, writer, team, each) for each in unsent]
         for each in () if keeps_unsent else copies:
-            writer.apply(Change(Action.ABSORB, OWNER, each.scope_ref, each.content, each.id))
+            apply_here(writer, Action.ABSORB, each)
         _erase_team(store, writer, team._replace(projects=()))
     forget_owners(store.home, team.id)
     return copies
@@ -103,9 +98,8 @@ def _own_copy(store: Store, writer: Writer, team: Team, memory: Memory) -> Memor
         if memory.scope_ref.repository in map(repository_id, store.projects.remotes(id_))
     ] or [id_ for id_ in team.projects if len(team.projects) == 1 and store.projects.get(id_)]
     scope_ref = ScopeRef(Scope.PROJECT, projects[0]) if projects else USER_SCOPE
-    is_taken = store.records.named(memory.name, scope_ref)
     content = memory.content._replace(
-        name=free_name(store, memory.name, scope_ref) if is_taken else memory.name,
+        name=free_name(store, memory.name, scope_ref),
         agents=memory.agents or tuple(team.agents),
     )
     copy = writer.apply(Change(Action.SYNC, OWNER, scope_ref, content, author=memory.author))

@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
-from itertools import count
+from itertools import chain, count
 
 from fleet_memory.core.fields import OWN_FIELDS
 from fleet_memory.core.limits import NAME_CHARACTERS
 from fleet_memory.core.memory import Memory, ScopeRef
 from fleet_memory.core.records import State
-from fleet_memory.store.change import Action, Change
-from fleet_memory.store.principal import OWNER
+from fleet_memory.store.change import Action
 from fleet_memory.store.store import Store
 from fleet_memory.store.writer import Writer
-from fleet_memory.sync.local_state import LocalSyncState
+from fleet_memory.sync.local_state import LocalSyncState, apply_here
 
 
 def free_name(store: Store, name: str, scope_ref: ScopeRef) -> str:
-    names = (f"{name[: NAME_CHARACTERS - 8]}-{number}" for number in count(2))
-    return next(each for each in names if not store.records.named(each, scope_ref))
+    """Return the name, with a number added if its scope has it already."""
+    numbered = (f"{name[: NAME_CHARACTERS - 8]}-{number}" for number in count(2))
+    return next(
+        each for each in chain([name], numbered) if not store.records.named(each, scope_ref)
+    )
 
 
 def resolve_name_clash(store: Store, writer: Writer, memory_id: str, coming: set[str]) -> list[str]:
@@ -42,13 +44,13 @@ def resolve_name_clash(store: Store, writer: Writer, memory_id: str, coming: set
         else:
             moved = twin if is_live else memory
             content = moved.content._replace(name=free_name(store, moved.name, moved.scope_ref))
-            writer.apply(Change(Action.SYNC, OWNER, moved.scope_ref, content, moved.id))
+            apply_here(writer, Action.SYNC, moved, content)
             renamed.append(content.name)
     return renamed
 
 
 def _absorb(store: Store, writer: Writer, twin: Memory, memory: Memory) -> Memory:
-    writer.apply(Change(Action.ABSORB, OWNER, twin.scope_ref, twin.content, twin.id))
+    apply_here(writer, Action.ABSORB, twin)
     store.records.record_merge(twin.id, memory.id)
     writer.hand_over(twin.id, memory.id)
     links = tuple(dict.fromkeys(memory.links + twin.links))
@@ -56,4 +58,4 @@ def _absorb(store: Store, writer: Writer, twin: Memory, memory: Memory) -> Memor
     content = memory.content._replace(**either)._replace(links=links)
     if content == memory.content:
         return memory
-    return writer.apply(Change(Action.SYNC, OWNER, memory.scope_ref, content, memory.id))
+    return apply_here(writer, Action.SYNC, memory, content)

@@ -39,9 +39,8 @@ class SharedProjects:
         return TEAM_SCOPE + scope_ref.repository if scope_ref.scope is Scope.TEAM else scope_ref.key
 
     def take(self, shared: SharedProject, blob: str) -> None:
-        local = self._local_id(shared.id) or self._projects.known_by(
-            list(map(Alias, shared.aliases))
-        )
+        aliases = list(map(Alias, shared.aliases))
+        local = self._local_id(shared.id) or self._projects.known_by(aliases)
         local = local or self._projects.create(shared.name, shared.id)
         for alias in shared.aliases:
             self._projects.add_alias(alias, local)
@@ -63,20 +62,16 @@ class SharedProjects:
         rows = self._tables.projects()
         there = {shared_id: set(aliases) for shared_id, _, aliases, blob in rows if blob}
         known = [local for _, local, _, _ in rows]
-        found = []
+        found, construct = [], SharedProject.model_construct
         for project in filter(None, map(self._projects.get, sorted({*known, *coming}))):
             shared_id = self._tables.shared_project(project.id)
             aliases = {a for a in self._projects.aliases(project.id) if a.startswith(_PORTABLE)}
             if project.excluded:  # only a forgetting goes out, which needs no more than its id
                 if project.id in coming and shared_id not in there:
-                    found.append(
-                        SharedProject.model_construct(id=shared_id, name="project", aliases=[])
-                    )
+                    found.append(construct(id=shared_id, name="project", aliases=[]))
             elif shared_id not in there or aliases - there[shared_id]:
                 name = " ".join(project.name.split())[:255] or "project"
-                found.append(
-                    SharedProject.model_construct(id=shared_id, name=name, aliases=sorted(aliases))
-                )
+                found.append(construct(id=shared_id, name=name, aliases=sorted(aliases)))
         return found
 
     def _local_id(self, shared_id: str) -> str | None:

@@ -6,10 +6,7 @@ import contextlib
 import re
 from collections.abc import Iterator, Mapping
 
-from fleet_memory.adapters.remote import (
-    Changes,
-    Remote,
-)
+from fleet_memory.adapters.remote import Changes, Remote
 from fleet_memory.core.errors import FleetMemoryError, InvalidInput
 from fleet_memory.core.memory import ScopeRef
 from fleet_memory.core.records import State
@@ -18,17 +15,15 @@ from fleet_memory.core.text import shorten, storable
 from fleet_memory.store.remotes import PERSONAL, JoinedRemote
 from fleet_memory.store.store import Store
 from fleet_memory.store.sync_bases import DROPPED
-from fleet_memory.sync import records as shared_format
+from fleet_memory.sync import records
 from fleet_memory.sync.accounts import check_account
-from fleet_memory.sync.arrivals import PendingArrival, PendingArrivals
-from fleet_memory.sync.copies import forget_copies
-from fleet_memory.sync.departures import departed_memories, drop_departed
+from fleet_memory.sync.erasure import departed_memories, drop_departed, forget_copies
 from fleet_memory.sync.guards import GuardSync
 from fleet_memory.sync.holds import Holds
-from fleet_memory.sync.local_state import LocalSyncState
+from fleet_memory.sync.local_state import LocalSyncState, PendingArrival, PendingArrivals
 from fleet_memory.sync.names import resolve_name_clash
-from fleet_memory.sync.outcomes import settle_proposals
 from fleet_memory.sync.projects import SharedProjects
+from fleet_memory.sync.proposing import settle_proposals
 from fleet_memory.sync.receive import Arrival
 
 _BATCH = 100
@@ -51,15 +46,14 @@ class Pull:
         changes, blobs = self._unseen()
         self._remote.rights = changes.rights
         self._remote.problems = {}
-        projects = {path: blob for path, blob in blobs.items() if path.startswith("projects/")}
-        for path, data in self._source.read(projects if self._remote.id == PERSONAL else {}):
+        projects = _under("projects/", blobs) if self._remote.id == PERSONAL else {}
+        for path, data in self._source.read(projects):
             with self._reporting(path), self._store.transaction():
-                self._projects.take(shared_format.parse_project(path, data), blobs[path])
+                self._projects.take(records.parse_project(path, data), blobs[path])
         arrivals = []
-        memories = {path: blob for path, blob in blobs.items() if path.startswith("memories/")}
-        for path, data in self._source.read(memories):
+        for path, data in self._source.read(_under("memories/", blobs)):
             with self._reporting(path):
-                shared = shared_format.parse_memory(path, data)
+                shared = records.parse_memory(path, data)
                 arrivals.append(PendingArrival(self._remote.id, blobs[path], shared))
         # The forgotten go first: they free their names.
         arrivals.sort(key=lambda each: each.shared.state is State.LIVE)
@@ -76,9 +70,8 @@ class Pull:
         remote, arrivals = self._remote, PendingArrivals(self._store)
         held = [each for each in arrivals.all() if each.remote == remote.id]
         changes = self._source.changes("" if remote.problems or held else remote.seen_tip)
-        if any(
-            not (version or path.startswith("held/")) for path, version in changes.versions.items()
-        ):
+        deleted = (path for path, version in changes.versions.items() if not version)
+        if not all(path.startswith("held/") for path in deleted):
             changes = self._source.changes("")
         listing = changes.versions
         check_account(self._store.home, remote, changes)
@@ -87,28 +80,25 @@ class Pull:
         self.departed = drop_departed(self._store, departed)
         if not changes.is_whole:
             return changes, listing
-        self.lacks_format = shared_format.FORMAT_PATH not in listing
-        agreed = {
-            shared_format.memory_path(id_): blob
-            for id_, blob in self._bases.blobs(remote.id).items()
-        }
+        self.lacks_format = records.FORMAT_PATH not in listing
+        memories = self._bases.blobs(remote.id)
+        agreed = {records.memory_path(id_): blob for id_, blob in memories.items()}
         projects = self._projects.blobs() if remote.id == PERSONAL else {}
-        agreed |= {shared_format.project_path(id_): blob for id_, blob in projects.items()}
+        agreed |= {records.project_path(id_): blob for id_, blob in projects.items()}
         with self._store.transaction():
             for path in agreed.keys() - listing.keys():
                 if agreed[path] != DROPPED:
                     self._send_again(path)
             for each in held:
-                if listing.get(shared_format.memory_path(each.shared.id)) != each.blob:
+                if listing.get(records.memory_path(each.shared.id)) != each.blob:
                     arrivals.drop(each.shared.id)
         return changes, {path: blob for path, blob in listing.items() if agreed.get(path) != blob}
 
     def _take_guards(self, changes: Changes) -> None:
         guards, taken = GuardSync(self._store, self._remote.id), set()
-        listed = {p: v for p, v in changes.versions.items() if v and p.startswith("guards/")}
-        for path, data in self._source.read(listed):
+        for path, data in self._source.read(_under("guards/", changes.versions)):
             with self._reporting(path), self._store.transaction():
-                guards.take(shared := shared_format.parse_guard(path, data))
+                guards.take(shared := records.parse_guard(path, data))
                 taken.add(shared.id)
         if changes.is_whole:
             guards.send_again_unless(taken)
@@ -121,10 +111,10 @@ class Pull:
             if not listed.get(path, "" if changes.is_whole else "unchanged"):
                 with self._store.transaction():
                     (self._holds.detach if changes.is_behind else self._holds.forget)(hold_id)
-        new = {p: v for p, v in listed.items() if v and p.startswith("held/") and p not in known}
+        new = {p: v for p, v in _under("held/", listed).items() if p not in known}
         for path, data in self._source.read(new):
             with self._reporting(path), self._store.transaction():
-                self._holds.receive(shared_format.parse_hold(path, data))
+                self._holds.receive(records.parse_hold(path, data))
 
     def _take_memories(self, arrivals: list[PendingArrival]) -> None:
         store, coming = self._store, {each.shared.id for each in arrivals}
@@ -134,10 +124,7 @@ class Pull:
         for start in range(0, len(arrivals), _BATCH):
             with store.writing() as writer:
                 for arrived in arrivals[start : start + _BATCH]:
-                    memory_id, path = (
-                        arrived.shared.id,
-                        shared_format.memory_path(arrived.shared.id),
-                    )
+                    path = records.memory_path(memory_id := arrived.shared.id)
                     coming.discard(memory_id)
                     with self._reporting(path):
                         self.received += Arrival(store, writer, arrived).take()
@@ -150,19 +137,16 @@ class Pull:
             with contextlib.suppress(InvalidInput):  # reported when its turn comes
                 if not LocalSyncState(self._store, shared.id).is_known:
                     scope_ref = self._projects.local_scope(shared.place, self._remote.id)
-                    found.setdefault(scope_ref, {}).update(
-                        dict.fromkeys(shared.hashes, shared.state)
-                    )
+                    states = dict.fromkeys(shared.hashes, shared.state)
+                    found.setdefault(scope_ref, {}).update(states)
         return found
 
     def _send_again(self, path: str) -> None:
-        if found := _ID.search(path):
-            if path.startswith(("held/", "guards/")):
-                return
-            if path.startswith("projects/"):
-                self._store.sync.resend_project(found[1])
-            else:
-                self._bases.send_again([found[1]], self._remote.id)
+        found = _ID.search(path)
+        if found and path.startswith("projects/"):
+            self._store.sync.resend_project(found[1])
+        elif found and not path.startswith(("held/", "guards/")):
+            self._bases.send_again([found[1]], self._remote.id)
 
     @contextlib.contextmanager
     def _reporting(self, path: str) -> Iterator[None]:
@@ -170,11 +154,15 @@ class Pull:
             yield
         except FleetMemoryError as error:
             self._remote.problems[shorten(mask_secrets(storable(path)), 200)] = str(error)
-            if isinstance(error, shared_format.DamagedFile):
+            if isinstance(error, records.DamagedFile):
                 self._send_again(path)
 
 
+def _under(folder: str, versions: Mapping[str, str]) -> dict[str, str]:
+    return {path: each for path, each in versions.items() if each and path.startswith(folder)}
+
+
 def check_format_of(source: Remote, changes: Changes, url: str, is_team: bool) -> None:
-    if version := changes.versions.get(shared_format.FORMAT_PATH):
-        for _, mark in source.read({shared_format.FORMAT_PATH: version}):
-            shared_format.check_format(mark, url, is_team)
+    if version := changes.versions.get(records.FORMAT_PATH):
+        for _, mark in source.read({records.FORMAT_PATH: version}):
+            records.check_format(mark, url, is_team)

@@ -16,13 +16,19 @@ from fleet_memory.store.remotes import PERSONAL
 from fleet_memory.store.sent_holds import Outcome, SentHold
 from fleet_memory.store.store import Store
 from fleet_memory.store.sync_bases import UNSENT, SyncBase
-from fleet_memory.sync import records as shared_format
+from fleet_memory.sync import records
 from fleet_memory.sync.guards import GuardSync
 from fleet_memory.sync.holds import Holds
 from fleet_memory.sync.local_state import LocalSyncState
-from fleet_memory.sync.outcomes import is_a_removal, proposed_revision
 from fleet_memory.sync.projects import SharedProjects
-from fleet_memory.sync.proposing import as_hold, propose_promotion, take_back, undo_promotions
+from fleet_memory.sync.proposing import (
+    as_hold,
+    is_a_removal,
+    propose_promotion,
+    proposed_revision,
+    take_back,
+    undo_promotions,
+)
 from fleet_memory.sync.records import (
     HeldChange,
     MemoryText,
@@ -58,7 +64,7 @@ class Delivery:
     has_a_purge: bool = False
 
     def add(self, path: str, file: BaseModel) -> str:
-        self.files[path] = shared_format.encoded(file)
+        self.files[path] = records.encoded(file)
         return path
 
 
@@ -91,40 +97,31 @@ class Push:
                 is_beyond_the_key = memory_id in departed or (
                     changes.is_for_one_project and here.scope_ref == USER_SCOPE
                 )
-                if (
-                    held_before is not None and here.scope_ref.scope is Scope.THREAD
-                ):  # it ends with the machine
-                    lineage = here.lineage or [new_id()]
-                    delivery.unchanged.append(
-                        SyncBase(here.id, here.scope_ref, here.state, here.head, UNSENT, lineage)
-                    )
-                elif rights is Rights.WRITE and not is_beyond_the_key:
-                    scope_refs.append(self._add(delivery, here))
+                # On a throwaway machine, a thread's memory ends with the machine.
+                if held_before is not None and here.scope_ref.scope is Scope.THREAD:
+                    about = (here.state, here.head, UNSENT, here.lineage or [new_id()])
+                    delivery.unchanged.append(SyncBase(here.id, here.scope_ref, *about))
+                    continue
+                scope_refs.append(here.scope_ref)
+                if rights is Rights.WRITE and not is_beyond_the_key:
+                    self._add(delivery, here)
                 else:
-                    scope_refs.append(
-                        self._propose(delivery, here, is_followed=not is_beyond_the_key)
-                    )
+                    self._propose(delivery, here, is_followed=not is_beyond_the_key)
             self._add_open_proposals(delivery)
             for guard in self._guards.outgoing(rights):
-                delivery.guards[delivery.add(shared_format.guard_path(guard.id), guard)] = guard
+                delivery.guards[delivery.add(records.guard_path(guard.id), guard)] = guard
             for hold_id in self._holds.decided() if rights is Rights.WRITE else ():
-                delivery.files[path := shared_format.hold_path(hold_id)] = None
+                delivery.files[path := records.hold_path(hold_id)] = None
                 delivery.decided[path] = hold_id
             for proposal, hold in () if held_before is None else self._holds.held_here(held_before):
-                delivery.handed_over[delivery.add(shared_format.hold_path(hold.id), hold)] = (
-                    proposal.id
-                )
+                delivery.handed_over[delivery.add(records.hold_path(hold.id), hold)] = proposal.id
                 scope_refs += (change.scope_ref for change in proposal.changes)
-            coming = {
-                scope_ref.owner for scope_ref in scope_refs if scope_ref.scope is Scope.PROJECT
-            }
+            coming = {each.owner for each in scope_refs if each.scope is Scope.PROJECT}
             for project in self._projects.waiting(coming) if self._remote == PERSONAL else ():
-                delivery.projects[delivery.add(shared_format.project_path(project.id), project)] = (
-                    project
-                )
+                delivery.projects[delivery.add(records.project_path(project.id), project)] = project
         return delivery
 
-    def landed(self, delivery: Delivery, pushed: Pushed) -> bool:
+    def record_landing(self, delivery: Delivery, pushed: Pushed) -> bool:
         """Record what the remote took. Return whether a purge was not taken as one."""
         versions = pushed.versions
         with self._store.transaction(durable=False):
@@ -146,11 +143,8 @@ class Push:
                 elif path in delivery.decided:
                     self._holds.forget(delivery.decided[path])
         proposed = [here for path, here in delivery.proposed.items() if path in versions]
-        sent = (
-            base
-            for path, base in delivery.memories.items()
-            if path in versions and path in pushed.refusals
-        )
+        altered = (path for path in delivery.memories if path in pushed.refusals)
+        sent = (delivery.memories[path] for path in altered if path in versions)
         unpurged = [*(LocalSyncState(self._store, base.memory_id) for base in sent), *proposed]
         unpurged = [here for here in unpurged if here.state is State.PURGED]
         if proposed or unpurged or delivery.unsendable:
@@ -169,14 +163,13 @@ class Push:
                 for memory, scope_ref in undo_promotions(self._store, writer, self._remote):
                     propose_promotion(self._store, memory, scope_ref)
 
-    def _propose(self, delivery: Delivery, here: LocalSyncState, is_followed: bool) -> ScopeRef:
+    def _propose(self, delivery: Delivery, here: LocalSyncState, is_followed: bool) -> None:
         if here.tip and (hold := as_hold(here)):
             path = self._add_hold(delivery, hold, here.tip)
             delivery.proposed[path] = here
             delivery.followed |= {path: hold} if is_followed else {}
         else:
             delivery.unsendable.append(here)
-        return here.scope_ref
 
     def _add_open_proposals(self, delivery: Delivery) -> None:
         """Add the proposals that the remote lacks, and withdraw those that were purged here."""
@@ -185,39 +178,29 @@ class Push:
             if hold.outcome is Outcome.UNSENT and revision:
                 delivery.followed[self._add_hold(delivery, hold, revision)] = hold
             elif hold.outcome is Outcome.WAITING and self._team and self._was_purged(hold):
-                delivery.files[shared_format.hold_path(hold.id)] = None
+                delivery.files[records.hold_path(hold.id)] = None
                 delivery.withdrawn.append(hold.id)
 
     def _was_purged(self, hold: SentHold) -> bool:
         return LocalSyncState(self._store, hold.memory_id).state is State.PURGED
 
     def _add_hold(self, delivery: Delivery, hold: SentHold, revision: Revision) -> str:
-        source, shared_scope = (
-            LocalSyncState(self._store, hold.memory_id),
-            self._projects.shared_scope,
-        )
+        source, key_of = LocalSyncState(self._store, hold.memory_id), self._projects.shared_scope
         text = None if is_a_removal(revision) else self._text(source, revision)
-        scope_ref = shared_scope(hold.scope_ref)
-        changes = [HeldChange(memory_id=hold.target, place=scope_ref, base=hold.base, text=text)]
-        is_a_move = (
-            source.scope_ref != hold.scope_ref
-            and source.scope_ref.team == hold.scope_ref.team != ""
-        )
-        if is_a_move and source.lineage:
-            scope_ref = shared_scope(source.scope_ref)
-            changes.append(
-                HeldChange(memory_id=source.id, place=scope_ref, base=source.lineage[-1])
-            )
-        shared = SharedHold(
-            id=hold.id, author=self._author(revision), reason=_REASON, changes=changes
-        )
-        return delivery.add(shared_format.hold_path(hold.id), shared)
+        old, new = source.scope_ref, hold.scope_ref
+        changes = [HeldChange(memory_id=hold.target, place=key_of(new), base=hold.base, text=text)]
+        if old != new and old.team == new.team != "" and source.lineage:  # it moves within a team
+            base = source.lineage[-1]
+            changes.append(HeldChange(memory_id=source.id, place=key_of(old), base=base))
+        author = self._author(revision)
+        shared = SharedHold(id=hold.id, author=author, reason=_REASON, changes=changes)
+        return delivery.add(records.hold_path(hold.id), shared)
 
-    def _add(self, delivery: Delivery, here: LocalSyncState) -> ScopeRef:
+    def _add(self, delivery: Delivery, here: LocalSyncState) -> None:
         agreed, scope_ref = here.agreed, here.scope_ref
         if agreed and agreed.blob and not here.has_unsent:  # its trash has expired, and no more
             delivery.unchanged.append(agreed._replace(head=here.head))
-            return scope_ref
+            return
         lineage = agreed.lineage if agreed else []
         if here.has_unsent or not lineage:
             lineage = [*lineage, here.tip.id if here.tip else new_id()]
@@ -228,17 +211,16 @@ class Push:
             lineage=lineage,
             author=self._author(here.tip),
             text=self._text(here, here.tip) if here.is_kept else None,
-            hashes=shared_format.syncable(self._store.tombstones.of(here.id), bool(self._team)),
+            hashes=records.syncable(self._store.tombstones.of(here.id), bool(self._team)),
             was_restored=here.is_kept and self._store.records.was_ever_forgotten(here.id),
             merged_into=self._survivor(here),
         )
-        path = delivery.add(shared_format.memory_path(here.id), shared)
+        path = delivery.add(records.memory_path(here.id), shared)
         delivery.memories[path] = SyncBase(here.id, scope_ref, here.state, here.head, "", lineage)
         delivery.has_a_purge |= here.state is State.PURGED
         is_own = here.tip and not here.tip.author.member
         if self._team and here.state is State.PURGED and not is_own:
             delivery.relayed_purges.add(path)
-        return scope_ref
 
     def _author(self, revision: Revision | None) -> Author:
         author = revision.author if revision else Author()
@@ -264,6 +246,4 @@ class Push:
         return survivor if survivor and self._may_name(survivor) else None
 
     def _may_name(self, memory_id: str) -> bool:
-        return self._team is None or not LocalSyncState(self._store, memory_id).is_outside(
-            self._remote
-        )
+        return not (self._team and LocalSyncState(self._store, memory_id).is_outside(self._remote))

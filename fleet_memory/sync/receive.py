@@ -17,9 +17,13 @@ from fleet_memory.store.store import Store
 from fleet_memory.store.sync_bases import DROPPED, SyncBase
 from fleet_memory.store.tombstones import Tombstone
 from fleet_memory.store.writer import Writer
-from fleet_memory.sync.arrivals import PendingArrival, PendingArrivals
-from fleet_memory.sync.copies import forgotten_copy
-from fleet_memory.sync.local_state import LocalSyncState
+from fleet_memory.sync.erasure import forgotten_copy
+from fleet_memory.sync.local_state import (
+    LocalSyncState,
+    PendingArrival,
+    PendingArrivals,
+    apply_here,
+)
 from fleet_memory.sync.merge import MergeConflict, merged
 from fleet_memory.sync.projects import SharedProjects
 from fleet_memory.sync.records import TEAM_SCOPE, SharedMemory, syncable
@@ -157,7 +161,7 @@ class Arrival:
             earlier = here.record.memory.content if here.record else self.theirs
             content = self._shared.keeping_absent(self.theirs, earlier)
             if content != self.theirs:
-                self._writer.apply(Change(Action.SYNC, OWNER, memory.scope_ref, content, here.id))
+                apply_here(self._writer, Action.SYNC, memory, content)
 
     def _take_edit(self) -> None:
         here, lineage = self._here, self._shared.lineage
@@ -171,7 +175,7 @@ class Arrival:
             content = self.theirs
             if not is_behind:
                 unchanged = self._shared.keeping_absent(content, (base or here.tip).content)
-                content = _storable(base and base.content, ours, unchanged)
+                content = _merge_checked(base and base.content, ours, unchanged)
             elif (kept := self._shared.keeping_absent(content, ours)) != content:
                 content = kept
         except MergeConflict:
@@ -270,7 +274,7 @@ class Arrival:
         self._writer.proposals.drop_teammates(self._shared.id)
 
 
-def _storable(base: Content | None, ours: Content, theirs: Content) -> Content:
+def _merge_checked(base: Content | None, ours: Content, theirs: Content) -> Content:
     try:
         return checked(merged(base, ours, theirs))
     except (InvalidInput, SecretFound):

@@ -1,4 +1,4 @@
-"""The sync status of each remote, and when the worker syncs it next."""
+"""The sync status of each remote, and what of it needs the user."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from fleet_memory.store.remotes import PERSONAL
 from fleet_memory.store.store import Store
 from fleet_memory.sync.conflicts import rejected_team_deletions, sync_conflicts
 from fleet_memory.sync.membership import kept_memories
-from fleet_memory.sync.outcomes import proposals_of
+from fleet_memory.sync.proposing import proposals_of
 from fleet_memory.sync.schedule import count_unsent
 
 _SHOWN_PROBLEMS = 20
@@ -59,9 +59,8 @@ class SyncStatus:
             yield Attention("sync_item", f"{path} of {self.remote} was not taken. {reason}")
         for outcome, line in _OUTCOMES.items():
             if names := [each["name"] for each in self.proposals if each["outcome"] == outcome]:
-                shown = ", ".join(names[:_SHOWN_PROBLEMS]) + " and more" * bool(
-                    names[_SHOWN_PROBLEMS:]
-                )
+                more = " and more" if names[_SHOWN_PROBLEMS:] else ""
+                shown = ", ".join(names[:_SHOWN_PROBLEMS]) + more
                 by = f" by the team {self.team}" if self.team else ""
                 yield Attention("proposal", line.format(by=by, names=shown))
 

@@ -6,7 +6,7 @@ import pytest
 from fleet_memory.store.remotes import PERSONAL
 from fleet_memory.sync import engine
 from fleet_memory.sync.records import memory_path
-from fleet_memory.sync.remotes.git import Mirror
+from fleet_memory.sync.remotes.git import GitRemote
 from fleet_memory.sync.schedule import due_remotes
 from support.credentials import fake_token
 from support.days import use_daily
@@ -93,14 +93,14 @@ def test_edits_to_different_parts_merge(pair, remote):
 def test_a_device_that_is_overtaken_merges_and_pushes_again(pair, monkeypatch):
     a, b = pair
     a.save("one"), b.save("two")
-    push = Mirror.push
+    push = GitRemote.push
 
     def after_the_other(*args, **how):
-        monkeypatch.setattr(Mirror, "push", push)
+        monkeypatch.setattr(GitRemote, "push", push)
         b.ok("sync")
         return push(*args, **how)
 
-    monkeypatch.setattr(Mirror, "push", after_the_other)
+    monkeypatch.setattr(GitRemote, "push", after_the_other)
     assert a.ok("sync")["received"] == 1
     b.ok("sync")
     assert a.names() == b.names() == ["one", "ports", "two"]
@@ -374,7 +374,7 @@ def test_any_failure_makes_the_worker_back_off(pair, monkeypatch):
     a, _ = pair
     a.save("one")
     assert due_remotes(a.open_store())
-    monkeypatch.setattr(Mirror, "fetch", lambda _: 1 / 0)
+    monkeypatch.setattr(GitRemote, "fetch", lambda _: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         a.run("sync")
     assert (state(a), due_remotes(a.open_store())) == ("failed", [])

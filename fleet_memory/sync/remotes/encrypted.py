@@ -30,9 +30,9 @@ class Encrypted(Remote):
     def read(self, versions: Mapping[str, str]) -> Iterator[tuple[str, bytes | None]]:
         for path, data in self._inner.read(versions):
             if path == FORMAT_PATH:
-                yield path, self._opened_format(data or b"")
+                yield path, self._decrypt_format(data or b"")
             else:
-                yield path, data and self._opened(data)
+                yield path, data and self._decrypt(data)
 
     def push(self, cursor: str, files: Mapping[str, bytes | None], erase: bool) -> Pushed:
         recipients = [self._identity.to_public()]
@@ -47,19 +47,19 @@ class Encrypted(Remote):
     def close(self) -> None:
         self._inner.close()
 
-    def _opened(self, data: bytes) -> bytes:
+    def _decrypt(self, data: bytes) -> bytes:
         """Return a file's plain bytes, or none, so that a device with a good copy resends it."""
         try:
             return bytes(pyrage.decrypt(data, [self._identity]))
         except (pyrage.DecryptError, OSError):
             return b""
 
-    def _opened_format(self, data: bytes) -> bytes:
+    def _decrypt_format(self, data: bytes) -> bytes:
         if not data.startswith(ENCRYPTED_MARK):
             raise WrongCode(
                 "The remote is not encrypted, though this device has a join code for it. "
                 "Nothing was taken or sent. Join it with --encrypt to encrypt it."
             )
-        if not (mark := self._opened(data.removeprefix(ENCRYPTED_MARK))):
+        if not (mark := self._decrypt(data.removeprefix(ENCRYPTED_MARK))):
             raise WrongCode(f"That is another remote's join code. {HOW_TO_GET_THE_CODE}")
         return mark

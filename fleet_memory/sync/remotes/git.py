@@ -48,30 +48,10 @@ _BATCH_BYTES = 16 * 1024 * 1024
 
 
 class GitRemote(Remote):
-    """A cursor is a commit, and a version is a blob's id."""
+    """A sync remote on a git branch. The caller must hold the sync lock.
 
-    def __init__(self, address: RemoteAddress) -> None:
-        self._mirror = Mirror(address)
-
-    def changes(self, since: str) -> Changes:
-        tip = self._mirror.fetch()
-        changed = (
-            {} if tip == since else self._mirror.changes(since, tip) if tip and since else None
-        )
-        if since and changed is not None:
-            return Changes(tip, changed, is_whole=False)
-        return Changes(tip, self._mirror.listing(tip), is_whole=True)
-
-    def read(self, versions: Mapping[str, str]) -> Iterator[tuple[str, bytes | None]]:
-        return self._mirror.read(versions)
-
-    def push(self, cursor: str, files: Mapping[str, bytes | None], erase: bool) -> Pushed:
-        versions = {path: "" if data is None else blob_id(data) for path, data in files.items()}
-        return Pushed(self._mirror.push(cursor, files, erase), versions)
-
-
-class Mirror:
-    """A local bare copy of one remote's branch. The caller must hold the sync lock."""
+    A cursor is a commit, and a version is a blob's id.
+    """
 
     def __init__(self, address: RemoteAddress) -> None:
         self._folder, self._url, self._timeout = address.folder, address.url, address.timeout
@@ -80,6 +60,12 @@ class Mirror:
             "GIT_ALLOW_PROTOCOL": ":".join(PROTOCOLS),
         }
         self._repo = GitRepo(self._folder, _SETTINGS, is_ours=True)
+
+    def changes(self, since: str) -> Changes:
+        tip = self.fetch()
+        if since and tip and (changed := self._changed_blobs(since, tip)) is not None:
+            return Changes(tip, changed, is_whole=False)
+        return Changes(tip, self._listing(tip), is_whole=True)
 
     def fetch(self) -> str:
         """Fetch and return the remote's tip commit, or "" if it has no branch of ours yet."""
@@ -91,7 +77,7 @@ class Mirror:
             except (RemoteFailed, StoreUnavailable, OSError):
                 if self._is_a_repository():
                     self._tip()  # if the remote answers, the fault is here
-                self.recreate_mirror()
+                self._recreate_mirror()
                 return self._fetch()
         except RemoteTimedOut as error:
             raise Unanswered(f"{self._url} did not answer. {error}") from None
@@ -108,17 +94,19 @@ class Mirror:
                 raise Rejected(f"{self._url} cannot be used: {error}") from None
             raise Offline(f"{self._url} cannot be reached: {error}") from None
 
-    def recreate_mirror(self) -> None:
+    def _recreate_mirror(self) -> None:
         shutil.rmtree(self._folder, ignore_errors=True)
         self._repo.create()
 
-    def listing(self, tip: str) -> dict[str, str]:
+    def _listing(self, tip: str) -> dict[str, str]:
         """Return the blob id of each path in the `tip` commit."""
         lines = os.fsdecode(self._repo.run("ls-tree", "-rz", tip)).split("\0")[:-1] if tip else []
         return {path: about[-40:] for about, _, path in (line.partition("\t") for line in lines)}
 
-    def changes(self, old: str, new: str) -> dict[str, str] | None:
+    def _changed_blobs(self, old: str, new: str) -> dict[str, str] | None:
         """Return each changed path's blob id ("" if deleted), or None if `old` is not here."""
+        if old == new:
+            return {}
         try:
             found = self._repo.run("diff-tree", "-r", "-z", "--no-renames", old, new)
         except StoreUnavailable:
@@ -129,10 +117,10 @@ class Mirror:
             for about, path in zip(parts[:-1:2], parts[1::2], strict=True)
         }
 
-    def read(self, blobs: Mapping[str, str]) -> Iterator[tuple[str, bytes | None]]:
+    def read(self, versions: Mapping[str, str]) -> Iterator[tuple[str, bytes | None]]:
         """Yield each path with its bytes, or with None if it is too large or not a regular file."""
         batch, total = [], 0
-        for entry in self._repo.sized(blobs) if blobs else ():
+        for entry in self._repo.sized(versions) if versions else ():
             if not entry.is_file or entry.size > LARGEST_FILE:
                 yield entry.path, None
                 continue
@@ -144,19 +132,20 @@ class Mirror:
         if batch:
             yield from self._repo.contents(batch).items()
 
-    def push(self, tip: str, changed: Mapping[str, bytes | None], new_root: bool) -> str:
-        """Push a commit on `tip`, or replacing all history if `new_root`. Return the new tip."""
+    def push(self, cursor: str, files: Mapping[str, bytes | None], erase: bool) -> Pushed:
+        """Push a commit on the tip at `cursor`, or with `erase` one that replaces all history."""
+        tip = cursor
         stream = [
             f"reset {_OUTGOING}\ncommit {_OUTGOING}\nmark :1\n".encode(),
             f"committer fleet-memory <> {int(clock.now())} +0000\n".encode(),
             data_block(b"Sync"),
         ]
-        if tip and new_root:
+        if tip and erase:
             tree = self._repo.run("rev-parse", f"{tip}^{{tree}}").decode().strip()
             stream.append(f'M 040000 {tree} ""\n'.encode())
         elif tip:
             stream.append(f"from {tip}\n".encode())
-        for path, data in changed.items():
+        for path, data in files.items():
             if data is None:
                 stream.append(f"D {path}\n".encode())
             else:
@@ -166,29 +155,29 @@ class Mirror:
         lease = f"--force-with-lease={BRANCH}:{tip}"
         push = ("push", "--porcelain", "--no-signed", "--no-follow-tags", lease)
         try:
-            self._talk(*push, "--", self._url, f"{_OUTGOING}:{BRANCH}")
+            self._repo.talk(*push, "--", self._url, f"{_OUTGOING}:{BRANCH}", env=self._env)
         except RemoteFailed as error:
             if self.fetch() != tip:
                 raise PushRaceLost("Other devices kept pushing first.") from None
             raise Rejected(f"{self._url} refused the changes: {error}") from None
-        return self._keep_tip(made.strip())
+        versions = {path: "" if data is None else blob_id(data) for path, data in files.items()}
+        return Pushed(self._keep_tip(made.strip()), versions)
 
     def _is_a_repository(self) -> bool:
         with contextlib.suppress(StoreUnavailable, OSError):
-            return (self._folder / "HEAD").exists() and bool(
-                self._repo.run("rev-parse", "--git-dir")
-            )
+            if (self._folder / "HEAD").exists():
+                return bool(self._repo.run("rev-parse", "--git-dir"))
         return False
 
     def _fetch(self) -> str:
         if not (self._folder / "HEAD").exists():
-            self.recreate_mirror()
+            self._recreate_mirror()
         if not (tip := self._tip()) or tip == self._known_tip():
             return tip
         # Without the older commits, no forgotten text comes along.
         depth = [] if (self._folder / "shallow").exists() else ["--depth=1"]
         options = ("--quiet", "--no-tags", "--no-recurse-submodules", "--write-fetch-head", *depth)
-        self._talk("fetch", *options, "--", self._url, f"+{BRANCH}:{_FETCHED}")
+        self._repo.talk("fetch", *options, "--", self._url, f"+{BRANCH}:{_FETCHED}", env=self._env)
         return self._keep_tip((self._folder / "FETCH_HEAD").read_bytes().split()[0])
 
     def _tip(self) -> str:
@@ -204,9 +193,6 @@ class Mirror:
     def _keep_tip(self, commit: bytes) -> str:
         (self._folder / _KNOWN_TIP).write_bytes(commit)
         return commit.decode()
-
-    def _talk(self, *args: str) -> bytes:
-        return self._repo.talk(*args, env=self._env)
 
 
 def _with_key(env: Mapping[str, str], key: str) -> dict[str, str]:

@@ -1,17 +1,21 @@
-"""Forgetting and purging a text that has two ids, as when two devices imported one note."""
+"""Erasing what must follow a memory out: its copies, and what has left a runner's reach.
+
+A text has a copy under another id when two devices imported one note, or it was proposed or moved.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from fleet_memory.core.memory import Content, Memory, ScopeRef
 from fleet_memory.core.records import State
 from fleet_memory.store import meta
-from fleet_memory.store.change import Action, Change
-from fleet_memory.store.principal import OWNER
+from fleet_memory.store.change import Action
 from fleet_memory.store.store import Store
-from fleet_memory.sync.local_state import LocalSyncState
-from fleet_memory.sync.proposing import proposed_id
+from fleet_memory.store.sync_bases import DROPPED
+from fleet_memory.sync.local_state import LocalSyncState, apply_here
+from fleet_memory.sync.proposing import erase_here, proposed_id
+from fleet_memory.sync.records import hidden_name, memory_path
 
 
 def forgotten_copy(store: Store, content: Content, scope_ref: ScopeRef) -> LocalSyncState | None:
@@ -38,11 +42,9 @@ def forget_copies(
                 is_a_copy = is_a_copy and not store.sync_bases.get(memory.id)
                 # With a tombstone here already, it was deliberately saved again.
                 if is_a_copy and not store.tombstones.owner_of_text(memory.content, [scope_ref]):
-                    writer.apply(Change(Action.FORGET, OWNER, scope_ref, memory.content, memory.id))
+                    apply_here(writer, Action.FORGET, memory)
                     if hashes[memory.content.text_hash] is State.PURGED:
-                        writer.apply(
-                            Change(Action.PURGE, OWNER, scope_ref, memory.content, memory.id)
-                        )
+                        apply_here(writer, Action.PURGE, memory)
 
 
 def purge_copies(store: Store) -> None:
@@ -55,15 +57,12 @@ def purge_copies(store: Store) -> None:
         for memory in (each.memory for each in originals if each):
             # This purge is sent, for the user's devices that are not in the team.
             if LocalSyncState(store, memory.id).state is not State.PURGED:
-                writer.apply(
-                    Change(Action.PURGE, OWNER, memory.scope_ref, memory.content, memory.id)
-                )
+                apply_here(writer, Action.PURGE, memory)
         for memory in (each.memory for each in store.records.ranked(None, state=State.TRASHED)):
             here = LocalSyncState(store, memory.id)
             action = _erasure_of(store, memory) if here.agreed and not here.has_unsent else None
             if action and here.agreed:
-                change = Change(action, OWNER, memory.scope_ref, memory.content, memory.id)
-                writer.apply(change._replace(author=memory.author))
+                apply_here(writer, action, memory, author=memory.author)
                 bases.put(here.agreed._replace(head=store.records.head_of(memory.id)))
         store.put(meta.PURGES_FOLLOWED, count)
 
@@ -77,9 +76,36 @@ def _erasure_of(store: Store, trashed: Memory) -> Action | None:
         return Action.PURGE  # which also erases the turns that it was saved in
     if trashed.scope_ref.team:
         survivor, text = store.records.survivor_of(trashed.id), trashed.content.text_hash
-        is_moved = is_purged(survivor) and not LocalSyncState(store, survivor).is_outside(
-            trashed.scope_ref.team
-        )
+        team = trashed.scope_ref.team
+        is_moved = is_purged(survivor) and not LocalSyncState(store, survivor).is_outside(team)
         if is_moved or any(map(is_purged, store.tombstones.owners(text, trashed.scope_ref))):
             return Action.EXPIRE
     return None
+
+
+def departed_memories(store: Store, remote_id: str, out_of_reach: Collection[str]) -> set[str]:
+    if not out_of_reach:
+        return set()
+    bases, hidden = store.sync_bases, set(out_of_reach)
+    blobs = bases.blobs(remote_id)
+    return {
+        id_
+        for id_ in {*blobs, *bases.waiting(remote_id), *bases.memories_of(remote_id)}
+        if blobs.get(id_) != DROPPED and hidden_name(memory_path(id_)) in hidden
+    }
+
+
+def drop_departed(store: Store, memory_ids: Collection[str]) -> set[str]:
+    """Erase them here alone. Return those that stay until their change has gone to the owner."""
+    lingering: set[str] = set()
+    if not memory_ids:
+        return lingering
+    with store.writing() as writer:
+        for here in (LocalSyncState(store, id_) for id_ in memory_ids):
+            if here.agreed and here.agreed.state is State.LIVE and here.has_unsent:
+                lingering.add(here.id)
+            elif here.record:
+                erase_here(store, writer, here.id)
+            else:
+                store.sync_bases.disown(here.id, here.scope_ref, here.head)
+    return lingering
