@@ -37,7 +37,6 @@ from fleet_memory.configedit.edits import (
     OwnFile,
     SetKey,
 )
-from fleet_memory.core.attention import Attention
 from fleet_memory.core.dialect import (
     COMMON_ANSWER,
     COMMON_DIALECT,
@@ -54,6 +53,7 @@ from fleet_memory.core.dialect import (
     Tool,
     Verdict,
 )
+from fleet_memory.core.errors import Attention
 from fleet_memory.core.frontmatter import FrontMatter
 from fleet_memory.core.hook_events import HOOK_PARENT, HookEvent
 from fleet_memory.core.memory import Content, Link, Memory, Scope, Subagent

@@ -10,8 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from fleet_memory.core.attention import Attention
-from fleet_memory.core.errors import InvalidInput, NotAllowed, cannot_write, tolerating
+from fleet_memory.core.errors import Attention, InvalidInput, NotAllowed, cannot_write, tolerating
 from fleet_memory.core.ids import digest
 from fleet_memory.core.settings import Settings
 from fleet_memory.platform import files

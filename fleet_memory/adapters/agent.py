@@ -1,7 +1,5 @@
 """The interfaces of sources and agents. Their methods only describe; the host does the writing."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,8 +13,8 @@ from fleet_memory.adapters.notes.records import IndexFile, Note, NoteStore, Outg
 from fleet_memory.adapters.transcripts import Transcripts
 from fleet_memory.adapters.wiring import Wiring
 from fleet_memory.configedit.edits import FileEdit
-from fleet_memory.core.attention import Attention
 from fleet_memory.core.dialect import Dialect
+from fleet_memory.core.errors import Attention
 from fleet_memory.core.memory import Subagent
 from fleet_memory.core.names import slug
 

@@ -1,7 +1,5 @@
 """Carrying an agent's index over on import, so that what it always loaded is still loaded."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Collection, Mapping
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The request that an adapter gets before its agent is launched, and the plan it returns."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The user's environment: its variables, the agents' profiles and the working copies."""
 
-from __future__ import annotations
-
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Mapping

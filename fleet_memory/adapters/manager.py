@@ -1,7 +1,5 @@
 """Finding plugins and calling into them. A broken one is reported and skipped."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import re
@@ -18,9 +16,8 @@ from fleet_memory.adapters.machine import Machine
 from fleet_memory.adapters.notes.records import NoteStore
 from fleet_memory.adapters.remote import Remote, RemoteAddress
 from fleet_memory.adapters.text_model import TextModel
-from fleet_memory.core.attention import Attention
 from fleet_memory.core.dialect import Dialect
-from fleet_memory.core.errors import FleetMemoryError, InvalidInput, describe
+from fleet_memory.core.errors import Attention, FleetMemoryError, InvalidInput, describe
 from fleet_memory.core.memory import Subagent
 from fleet_memory.core.names import name_key
 

@@ -1,7 +1,5 @@
 """The contract of a sync remote: files by path, a cursor, and a compare-and-swap push."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """Adapters for agents that have JavaScript plugins in place of hooks."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable
 from dataclasses import replace

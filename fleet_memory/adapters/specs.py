@@ -1,7 +1,5 @@
 """The pluggy hooks. A plugin is a module named by a `fleet_memory` entry point."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -11,7 +9,7 @@ from fleet_memory.adapters.agent import Agent, Source
 from fleet_memory.adapters.machine import Machine
 from fleet_memory.adapters.remote import Remote, RemoteAddress
 from fleet_memory.adapters.text_model import TextModel
-from fleet_memory.core.attention import Attention
+from fleet_memory.core.errors import Attention
 
 PROJECT = "fleet_memory"
 hookspec = pluggy.HookspecMarker(PROJECT)

@@ -1,16 +1,14 @@
 """The interface of a text model that a plugin provides."""
 
-from __future__ import annotations
-
 import os
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from fleet_memory.core.complaints import complaint_in
 from fleet_memory.core.errors import FleetMemoryError, describe
 from fleet_memory.core.permissions import ACCESS_VARIABLE, Access
+from fleet_memory.core.redaction import complaint_in
 from fleet_memory.platform.home import LAUNCH_VARIABLE
 from fleet_memory.platform.processes import kill_group
 

@@ -1,7 +1,5 @@
 """The events that an adapter reads from its agent's transcripts, and the reader's interface."""
 
-from __future__ import annotations
-
 import contextlib
 import itertools
 import json

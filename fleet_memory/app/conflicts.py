@@ -27,8 +27,12 @@ from fleet_memory.sync.conflicts import (
     revert_resolution,
     sync_conflicts,
 )
-from fleet_memory.transfer.conflict_resolution import keep_both, keep_ours, take_theirs
-from fleet_memory.transfer.conflicted_imports import remembered_importers
+from fleet_memory.transfer.conflict_resolution import (
+    keep_both,
+    keep_ours,
+    remembered_importers,
+    take_theirs,
+)
 from fleet_memory.transfer.export_plan import ExportOptions
 from fleet_memory.transfer.plan import Item, Plan
 

@@ -8,8 +8,7 @@ from typing import NamedTuple
 from fleet_memory.app.review import store_problems
 from fleet_memory.configedit.edits import Append, ConfigFile, OwnFile
 from fleet_memory.configedit.values import runs_us
-from fleet_memory.core.attention import Attention
-from fleet_memory.core.errors import FleetMemoryError, describe
+from fleet_memory.core.errors import Attention, FleetMemoryError, describe
 from fleet_memory.platform.home import Home
 from fleet_memory.platform.worker import stop_worker
 from fleet_memory.runtime import Runtime

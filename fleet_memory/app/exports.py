@@ -13,8 +13,7 @@ from fleet_memory.adapters.manager import Plugins, adapter_errors
 from fleet_memory.adapters.notes.records import NoteStore
 from fleet_memory.app.imports import known_stores_at
 from fleet_memory.capture.transcript_tail import conversations_with_transcripts
-from fleet_memory.core.attention import Attention
-from fleet_memory.core.errors import InvalidInput, Outdated
+from fleet_memory.core.errors import Attention, InvalidInput, Outdated
 from fleet_memory.core.memory import Scope, ScopeRef
 from fleet_memory.core.text import counted
 from fleet_memory.platform.locks import locked

@@ -11,8 +11,7 @@ from fleet_memory.adapters.agent import Agent, Source
 from fleet_memory.adapters.manager import adapter_errors
 from fleet_memory.adapters.notes.records import NoteStore
 from fleet_memory.app.lifecycle import wake_worker_if_needed
-from fleet_memory.core.attention import Attention
-from fleet_memory.core.errors import FleetMemoryError, InvalidInput, NotFound, describe
+from fleet_memory.core.errors import Attention, FleetMemoryError, InvalidInput, NotFound, describe
 from fleet_memory.core.memory import Scope
 from fleet_memory.core.text import storable
 from fleet_memory.platform.checkout import find_checkout
@@ -22,7 +21,7 @@ from fleet_memory.store.import_results import ImportResult
 from fleet_memory.switch.agent_link import known_links
 from fleet_memory.transfer.bundle_format import read_bundle
 from fleet_memory.transfer.bundle_import import BundleSource, importer_of
-from fleet_memory.transfer.conflicted_imports import remember
+from fleet_memory.transfer.conflict_resolution import remember
 from fleet_memory.transfer.plan import ItemStatus, Plan, Progress
 
 

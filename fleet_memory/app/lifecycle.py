@@ -7,17 +7,16 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from fleet_memory.core.errors import cannot_write, tolerating
-from fleet_memory.core.failures import FAILURES
+from fleet_memory.core.errors import FAILURES, cannot_write, tolerating
 from fleet_memory.platform.home import Home
 from fleet_memory.platform.locks import LockBusy
 from fleet_memory.platform.worker import wake_worker
 from fleet_memory.runtime import Runtime
 from fleet_memory.store import meta
-from fleet_memory.store.folder_stamps import may_have_changed
 from fleet_memory.store.health import unsafe_command_attention
 from fleet_memory.store.principal import OWNER
 from fleet_memory.store.reconcile import reconcile
+from fleet_memory.store.stamp import may_have_changed
 from fleet_memory.store.store import Store
 from fleet_memory.sync.schedule import due_remotes
 from fleet_memory.worker.purge import finish_purges

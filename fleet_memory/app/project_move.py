@@ -5,8 +5,7 @@ from __future__ import annotations
 import contextlib
 
 from fleet_memory.app.projects import find_project
-from fleet_memory.core.attention import Attention
-from fleet_memory.core.errors import InvalidInput, Outdated
+from fleet_memory.core.errors import Attention, InvalidInput, Outdated
 from fleet_memory.core.memory import Link, Scope, ScopeRef
 from fleet_memory.core.records import KEPT, ProposalKind, Record, State
 from fleet_memory.core.text import counted

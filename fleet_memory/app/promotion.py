@@ -9,9 +9,7 @@ from typing import NamedTuple
 
 from fleet_memory.app.memories import memories_here
 from fleet_memory.app.teams import team_named
-from fleet_memory.core.attention import Attention
-from fleet_memory.core.errors import InvalidInput
-from fleet_memory.core.failures import FAILURES
+from fleet_memory.core.errors import FAILURES, Attention, InvalidInput
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.memory import Memory, Scope, ScopeRef
 from fleet_memory.core.overlap import is_restated

@@ -11,8 +11,7 @@ from fleet_memory.app.folders import from_home
 from fleet_memory.app.memories import memories_here
 from fleet_memory.core import clock
 from fleet_memory.core.archive_records import Conversation, ConversationEntry
-from fleet_memory.core.errors import is_damage, tolerating
-from fleet_memory.core.failures import FAILURES
+from fleet_memory.core.errors import FAILURES, is_damage, tolerating
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.memory import Memory, Scope
 from fleet_memory.core.records import ActivityKind

@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fleet_memory.app.review_kinds import KINDS, Found, Kind, ReviewItem, require_approver
-from fleet_memory.core.attention import Attention
-from fleet_memory.core.errors import Ambiguous, InvalidInput, NotFound
+from fleet_memory.core.errors import Ambiguous, Attention, InvalidInput, NotFound
 from fleet_memory.core.memory import Memory, Scope
 from fleet_memory.core.names import name_key
 from fleet_memory.core.text import counted

@@ -13,9 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fleet_memory.app.memories import memories_here
 from fleet_memory.core import clock
-from fleet_memory.core.attention import Attention
-from fleet_memory.core.errors import cannot_write, describe, tolerating
-from fleet_memory.core.failures import FAILURES
+from fleet_memory.core.errors import FAILURES, Attention, cannot_write, describe, tolerating
 from fleet_memory.core.ids import digest
 from fleet_memory.core.memory import Content, Memory, ScopeRef
 from fleet_memory.core.records import ProposalKind

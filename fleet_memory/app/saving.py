@@ -6,8 +6,7 @@ import contextlib
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from fleet_memory.core.errors import Excluded, InvalidInput, NotFound
-from fleet_memory.core.failures import FAILURES
+from fleet_memory.core.errors import FAILURES, Excluded, InvalidInput, NotFound
 from fleet_memory.core.fields import OWN_FIELDS
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.memory import (

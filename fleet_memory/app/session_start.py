@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Mapping
 
-from fleet_memory.core.failures import FAILURES
+from fleet_memory.core.errors import FAILURES
 from fleet_memory.core.records import Session
 from fleet_memory.recall.session_index import IndexLimits, session_index
 from fleet_memory.store.principal import Principal

@@ -11,9 +11,7 @@ from fleet_memory.app.promotion import promotion_attention
 from fleet_memory.app.review import counts_for_status, store_problems
 from fleet_memory.capture import transcript_tail
 from fleet_memory.core import clock
-from fleet_memory.core.attention import Attention
-from fleet_memory.core.errors import FleetMemoryError, describe
-from fleet_memory.core.failures import FAILURES
+from fleet_memory.core.errors import FAILURES, Attention, FleetMemoryError, describe
 from fleet_memory.core.memory import Scope
 from fleet_memory.core.permissions import Access
 from fleet_memory.core.records import Revision, RunRecord, Session

@@ -34,8 +34,8 @@ from fleet_memory.policy.grants import GrantKind, Grants
 from fleet_memory.runtime import Runtime
 from fleet_memory.store import meta
 from fleet_memory.store.remotes import PERSONAL, JoinedRemote
-from fleet_memory.store.sent_holds import Outcome
 from fleet_memory.store.store import Store
+from fleet_memory.store.sync_tables import Outcome
 from fleet_memory.sync.accounts import account_of
 from fleet_memory.sync.conflicts import resolve_sync_conflict, sync_conflicts
 from fleet_memory.sync.device_key import keep_key, key_for, recover_attachment, release_key

@@ -1,7 +1,5 @@
 """Beliefs: recurring facts that the model derives from conversation summaries."""
 
-from __future__ import annotations
-
 from pydantic import BaseModel, Field
 
 from fleet_memory.adapters.templates import render

@@ -1,7 +1,5 @@
 """The brief with which another agent carries on a conversation's work."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Erasing conversations: on request with all that was built from them, or by their age."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from fleet_memory.capture.transcript_tail import mark_turns_as_seen

@@ -1,7 +1,5 @@
 """Finding in a prompt a request to remember, a correction, or a wish to carry on earlier work."""
 
-from __future__ import annotations
-
 import functools
 import itertools
 import re

@@ -1,7 +1,5 @@
 """Keeping what a user asked to be remembered, or corrected, when the agent did not save it."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 import re

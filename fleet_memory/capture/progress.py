@@ -1,7 +1,5 @@
 """Where a session's work stands, from what its tools did."""
 
-from __future__ import annotations
-
 import itertools
 import re
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """Turning a session's events into a conversation's entries, a finished part at a time."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterable, Sequence

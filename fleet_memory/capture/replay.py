@@ -1,7 +1,5 @@
 """Reading a session's transcript as the log would, without storing any of it."""
 
-from __future__ import annotations
-
 import math
 from pathlib import Path
 

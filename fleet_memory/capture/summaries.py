@@ -1,7 +1,5 @@
 """Distilling a finished conversation into memories, by the same rules as an agent's saves."""
 
-from __future__ import annotations
-
 import contextlib
 import itertools
 import sys

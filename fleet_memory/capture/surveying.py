@@ -1,7 +1,5 @@
 """Reading transcripts for the survey, which comes before anything else is taken from them."""
 
-from __future__ import annotations
-
 import contextlib
 import math
 from collections.abc import Iterable, Iterator

@@ -1,7 +1,5 @@
 """Logging transcripts: as they grow while the switch is on, and older ones on request."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence

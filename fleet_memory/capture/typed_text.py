@@ -1,7 +1,5 @@
 """The sentences of a prompt that a person typed, without what they pasted or quoted."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from typing import NamedTuple

@@ -18,8 +18,7 @@ from typer import Option
 
 from fleet_memory.app.lifecycle import opened
 from fleet_memory.cli.groups import with_example
-from fleet_memory.core.errors import FleetMemoryError, InvalidInput, describe, is_damage
-from fleet_memory.core.failures import FAILURES
+from fleet_memory.core.errors import FAILURES, FleetMemoryError, InvalidInput, describe, is_damage
 from fleet_memory.core.memory import StaleRevision
 from fleet_memory.core.records import Reporter
 from fleet_memory.core.text import decode, printable

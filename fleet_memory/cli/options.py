@@ -12,7 +12,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from fleet_memory.core.failures import FAILURES
+from fleet_memory.core.errors import FAILURES
 from fleet_memory.core.memory import Scope
 from fleet_memory.core.records import State
 from fleet_memory.platform.home import Home

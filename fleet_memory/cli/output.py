@@ -8,7 +8,7 @@ from typing import Any
 from fleet_memory.app.review import counts_in_words
 from fleet_memory.app.status import AgentStatus, Status
 from fleet_memory.core import clock
-from fleet_memory.core.attention import Attention
+from fleet_memory.core.errors import Attention
 from fleet_memory.core.permissions import Access
 from fleet_memory.core.records import RunRecord
 from fleet_memory.core.secrets import mask_secrets

@@ -1,7 +1,5 @@
 """Taking the lock that an agent takes when it rewrites its own config."""
 
-from __future__ import annotations
-
 import contextlib
 import time
 from collections.abc import Callable, Iterator

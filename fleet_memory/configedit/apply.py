@@ -1,7 +1,5 @@
 """Applying an adapter's edits to a draft, and working out the steps that undo them."""
 
-from __future__ import annotations
-
 import json
 from typing import Any, Literal, NamedTuple
 

@@ -1,7 +1,5 @@
 """Reading a config file, and editing its text with a log of splices to restore its bytes."""
 
-from __future__ import annotations
-
 import bisect
 import codecs
 import functools

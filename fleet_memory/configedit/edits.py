@@ -1,7 +1,5 @@
 """The config edits that an adapter can ask for."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path

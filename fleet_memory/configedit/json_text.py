@@ -1,7 +1,5 @@
 """Changing one value in JSON text and no other byte, in the style that the file already has."""
 
-from __future__ import annotations
-
 import json
 import re
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """Changing one value in JSON that may have comments and trailing commas, and keeping those."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

@@ -1,7 +1,5 @@
 """How our text is recognised: a marked block in a user's file, or a seal that ends our own."""
 
-from __future__ import annotations
-
 import re
 
 from fleet_memory.configedit.edits import OwnFile

@@ -4,8 +4,6 @@ tomlkit gets one statement at a time. Given a whole file, it regroups interleave
 and writes LF into CRLF files.
 """
 
-from __future__ import annotations
-
 import contextlib
 import re
 import tomllib

@@ -1,7 +1,5 @@
 """Looking into parsed JSON and TOML, and telling our own entries from the user's."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable, Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """The one writer of agents' config files. A preview runs the same code and stops short of disk."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 from collections.abc import Iterable, Iterator, Sequence

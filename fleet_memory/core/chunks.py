@@ -1,7 +1,5 @@
 """Cutting a memory into the pieces that are embedded."""
 
-from __future__ import annotations
-
 import re
 from typing import NamedTuple
 

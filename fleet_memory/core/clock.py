@@ -1,9 +1,8 @@
-"""Times are seconds since the epoch inside, and ISO 8601 in UTC outside."""
-
-from __future__ import annotations
+"""Times and retries. Times are seconds since the epoch inside, and ISO 8601 in UTC outside."""
 
 import re
 import time
+from collections.abc import Sequence
 
 from fleet_memory.core.errors import InvalidInput
 
@@ -75,3 +74,18 @@ def span(written: str) -> tuple[float, float]:
         return now(), now()
     start = parse(typed.upper() if typed[:1].isdigit() else written)
     return start, start + (0 if re.search("[t :]", typed) else DAY)
+
+
+def doubling(first: float, longest: float) -> tuple[float, ...]:
+    """Return delays that double, from the first up to the longest."""
+    return (*(first * 2**step for step in range(20) if first * 2**step < longest), longest)
+
+
+def delay_after(failures: int, delays: Sequence[float]) -> float:
+    """Return how long to wait after so many failures in a row. The last delay repeats."""
+    return delays[min(failures, len(delays)) - 1]
+
+
+def is_waiting(until: float, longest: float) -> bool:
+    """Return whether a retry is still to be waited for. One too far off is a wrong clock's."""
+    return 0 < until - now() <= longest

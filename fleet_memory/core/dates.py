@@ -1,7 +1,5 @@
 """Finding the days that a question speaks of."""
 
-from __future__ import annotations
-
 import calendar
 import re
 import time

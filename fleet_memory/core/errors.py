@@ -1,11 +1,10 @@
-"""The errors that users are meant to read: each gives the cause and the next step."""
-
-from __future__ import annotations
+"""The errors and notices that users are meant to read: each gives the cause and the next step."""
 
 import contextlib
 import errno
+import sqlite3
 from collections.abc import Callable, Iterator
-from typing import Self
+from typing import NamedTuple, Self
 
 REPAIR = "`fleet-memory doctor --fix` repairs it."
 
@@ -163,3 +162,14 @@ class HeldForApproval(FleetMemoryError):
     """An agent's change was not made yet. It waits in `review` for the user's yes."""
 
     kind = "held"
+
+
+FAILURES = (FleetMemoryError, OSError, sqlite3.Error)
+"""What can go wrong without a bug of ours."""
+
+
+class Attention(NamedTuple):
+    """A notice of something the user should know or decide. `kind` is a stable code."""
+
+    kind: str
+    message: str

@@ -1,7 +1,5 @@
 """Cutting Markdown at its headings."""
 
-from __future__ import annotations
-
 import re
 from typing import NamedTuple
 

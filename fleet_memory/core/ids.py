@@ -1,7 +1,5 @@
 """Random ids and content hashes."""
 
-from __future__ import annotations
-
 import os
 
 

@@ -1,7 +1,5 @@
 """Validation of a memory's content. An error names the limit; nothing is truncated to fit."""
 
-from __future__ import annotations
-
 import re
 
 from fleet_memory.core import properties

@@ -1,7 +1,5 @@
 """Comparing memory names, finding them in text, and turning them into file names."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections.abc import Callable

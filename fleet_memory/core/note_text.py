@@ -1,7 +1,5 @@
 """Deriving a memory's content from a Markdown note, with or without front matter."""
 
-from __future__ import annotations
-
 import re
 
 from fleet_memory.core import frontmatter, properties

@@ -1,7 +1,5 @@
 """Telling by its words whether a text states a fact."""
 
-from __future__ import annotations
-
 import itertools
 import re
 

@@ -1,7 +1,5 @@
 """Small edits to a memory's text and links, applied all or nothing."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple

@@ -3,8 +3,6 @@
 They are kept as the YAML lines that were written, so a number or a date goes out as it came in.
 """
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence

@@ -1,12 +1,13 @@
 """Sanitising unvetted text for storage. Secrets are masked, where a memory would be refused."""
 
-from __future__ import annotations
-
+import contextlib
+import json
 import re
+from typing import Any
 
 from fleet_memory.core.hidden_text import without_hidden_text
 from fleet_memory.core.secrets import mask_secrets
-from fleet_memory.core.text import storable, with_plain_line_ends
+from fleet_memory.core.text import shorten, storable, with_plain_line_ends
 
 # The scan finds where a key starts. All of it must go, even if its end was cut off.
 _PRIVATE_KEY = re.compile(
@@ -44,3 +45,25 @@ def _split_at_private_tags(text: str) -> list[str]:
         depth = depth if slash is None else max(depth + (-1 if slash else 1), 0)
         parts += [[]] * (was_open != (not depth))
     return list(map("".join, parts))
+
+
+_KEYS = ("error", "errors", "message", "msg", "detail", "result", "reason")
+_CHARACTERS = 300
+
+
+def complaint_in(output: str) -> str:
+    """Return a program's output, with the message in place of any JSON that wraps one."""
+    if opening := re.search(r"(?:\[\s*)?\{", output):
+        with contextlib.suppress(ValueError, RecursionError):
+            wrapped, end = json.JSONDecoder().raw_decode(output, opening.start())
+            if message := _message_in(wrapped):
+                output = f"{output[: opening.start()]} {message} {output[end:]}"
+    return shorten(" ".join(output.split()), _CHARACTERS)
+
+
+def _message_in(value: Any) -> str:
+    if isinstance(value, dict):
+        value = [value.get(key) for key in _KEYS]
+    if isinstance(value, list):
+        return next(filter(None, map(_message_in, value)), "")
+    return complaint_in(value) if isinstance(value, str) else ""

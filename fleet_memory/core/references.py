@@ -1,7 +1,5 @@
 """Finding the file paths and code symbols that a memory mentions, and checking they exist."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from typing import NamedTuple

@@ -1,6 +1,4 @@
-"""Checking a remote's address as the user typed it."""
-
-from __future__ import annotations
+"""Reading addresses: the host of one, and that of a remote as the user typed it."""
 
 import os
 import re
@@ -39,3 +37,13 @@ def split_team_url(url: str) -> tuple[str, str]:
     """Return a team server's own URL, and the team that this URL names there, or ""."""
     found = re.fullmatch(r"(.+)/teams/([^/]+)", url)
     return (found[1], found[2]) if found else (url, "")
+
+
+def host_of(address: str) -> str:
+    """Return the host of a URL or of `host:port`, or "" if it is ambiguous or invalid."""
+    if "\\" in address:  # parsers disagree on where such a host ends
+        return ""
+    try:
+        return urlsplit(address if "://" in address else f"//{address}").hostname or ""
+    except ValueError:
+        return ""

@@ -1,7 +1,5 @@
 """Masking the credentials in a memory that is kept all the same: an import, or an old revision."""
 
-from __future__ import annotations
-
 import re
 
 from fleet_memory.core.limits import as_words

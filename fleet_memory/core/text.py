@@ -1,7 +1,5 @@
 """Decoding text files, measuring text, and printing it safely."""
 
-from __future__ import annotations
-
 import codecs
 import re
 

@@ -1,7 +1,5 @@
 """Turning text into the words that the full-text index holds and a query asks for."""
 
-from __future__ import annotations
-
 import itertools
 import re
 import unicodedata

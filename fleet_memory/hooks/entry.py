@@ -1,7 +1,5 @@
 """Reading a hook's payload, and printing its reply."""
 
-from __future__ import annotations
-
 import json
 import os
 from collections.abc import Callable, Mapping
@@ -41,8 +39,7 @@ def answer_hook(
     except Exception as error:
         from fleet_memory.app.hooks.dispatch import notice_without_store
         from fleet_memory.core.dialect import Dialect
-        from fleet_memory.core.errors import describe
-        from fleet_memory.core.failures import FAILURES
+        from fleet_memory.core.errors import FAILURES, describe
         from fleet_memory.core.hook_events import HookEvent
 
         is_start = Dialect().event(event).ours is HookEvent.SESSION_START

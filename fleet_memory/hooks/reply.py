@@ -1,7 +1,5 @@
 """Finding a hook's handler, and answering in the agent's dialect."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping
 from typing import Any

@@ -23,8 +23,7 @@ from fleet_memory.app.threads import (
     open_thread,
     open_threads,
 )
-from fleet_memory.core.attention import Attention
-from fleet_memory.core.errors import InvalidInput, NotFound
+from fleet_memory.core.errors import Attention, InvalidInput, NotFound
 from fleet_memory.core.memory import Memory
 from fleet_memory.library.base import Folder, Group, listed, scope_of
 from fleet_memory.platform.home import expand

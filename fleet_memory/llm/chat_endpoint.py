@@ -8,8 +8,8 @@ import httpx
 
 from fleet_memory.adapters.text_model import ModelFailed, Overloaded, RequestRefused
 from fleet_memory.core import clock
-from fleet_memory.core.complaints import complaint_in
 from fleet_memory.core.errors import InvalidInput
+from fleet_memory.core.redaction import complaint_in
 from fleet_memory.core.secrets import mask_secrets
 from fleet_memory.core.text import shorten
 

@@ -17,7 +17,7 @@ from fleet_memory.core.secrets import mask_secrets
 from fleet_memory.core.text import shorten, storable, tokens_in
 from fleet_memory.llm.personal import Pseudonyms
 from fleet_memory.runtime import Runtime
-from fleet_memory.store import model_runs
+from fleet_memory.store import model_work
 
 Answer = TypeVar("Answer", bound=BaseModel)
 SENT = {
@@ -148,7 +148,7 @@ def _each_text(value: Any, change: Callable[[str], str]) -> Any:
     return change(value) if isinstance(value, str) else value
 
 
-def pause_message(pause: model_runs.Pause | None) -> str:
+def pause_message(pause: model_work.Pause | None) -> str:
     if pause is None:
         return ""
     return (

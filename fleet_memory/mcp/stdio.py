@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from typing import Any, BinaryIO
 
 from fleet_memory.mcp.protocol import INVALID_REQUEST, PARSE_ERROR, Server, error_reply
-from fleet_memory.platform.installation import was_replaced
+from fleet_memory.platform.processes import was_replaced
 
 REQUEST_BYTES = 2 * 1024 * 1024
 _EDGE_BYTES = 512

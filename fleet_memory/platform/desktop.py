@@ -1,7 +1,5 @@
 """The user's desktop and machine."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import shutil

@@ -1,7 +1,5 @@
 """Durable, atomic file writes, and reads that cannot hang or flood."""
 
-from __future__ import annotations
-
 import contextlib
 import fcntl
 import os

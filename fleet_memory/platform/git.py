@@ -1,7 +1,5 @@
 """Running git on one repository. The user's git config applies only to remote operations."""
 
-from __future__ import annotations
-
 import os
 import tempfile
 from collections.abc import Mapping, Sequence

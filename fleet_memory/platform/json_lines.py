@@ -1,7 +1,5 @@
 """Following a file of JSON Lines that another program is writing, or has compressed since."""
 
-from __future__ import annotations
-
 import contextlib
 import errno
 import io

@@ -8,8 +8,7 @@ import contextlib
 import errno
 from pathlib import Path
 
-from fleet_memory.core.errors import FleetMemoryError, describe
-from fleet_memory.core.failures import FAILURES
+from fleet_memory.core.errors import FAILURES, FleetMemoryError, describe
 from fleet_memory.platform import files
 from fleet_memory.platform.home import Home
 

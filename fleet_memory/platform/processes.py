@@ -1,6 +1,4 @@
-"""Other processes: whether one still runs, and how to start one of ours."""
-
-from __future__ import annotations
+"""Processes: whether one still runs, how to start one of ours, and whether ours is outdated."""
 
 import contextlib
 import functools
@@ -11,6 +9,8 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import IO
+
+from fleet_memory import version
 
 _ZOMBIE = "ended"
 _PS_SECONDS = 5
@@ -204,3 +204,24 @@ def _parent_of(pid: int) -> str:
         return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[1].decode()
     except OSError:
         return _ps(pid, "ppid").strip()
+
+
+_SETTLING = 3.0
+"""Seconds to allow the installer, after the version file changes, to write the other files."""
+
+
+def _written_at() -> float | None:
+    try:
+        return os.stat(version.__file__).st_ctime
+    except OSError:
+        return None
+
+
+_AS_LOADED = _written_at()
+
+
+def was_replaced() -> bool:
+    written = _written_at()
+    if written is None or written == _AS_LOADED:
+        return False
+    return abs(time.time() - written) > _SETTLING and os.access(sys.executable, os.X_OK)

@@ -3,8 +3,6 @@
 GitPython can neither unset a variable nor kill the ssh that a stuck git has started.
 """
 
-from __future__ import annotations
-
 import contextlib
 import subprocess
 import time

@@ -4,8 +4,6 @@ Both use file locks, which the system drops when their holder dies: the worker h
 one, and every session's server holds a shared one on another file.
 """
 
-from __future__ import annotations
-
 import contextlib
 import fcntl
 import os

@@ -1,7 +1,5 @@
 """Looking in a working copy for what a memory names."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import re

@@ -9,8 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fleet_memory.core.errors import Excluded, NotAllowed
-from fleet_memory.core.failures import FAILURES
+from fleet_memory.core.errors import FAILURES, Excluded, NotAllowed
 from fleet_memory.core.memory import UNCHECKED
 from fleet_memory.core.settings import Settings
 from fleet_memory.core.text import storable

@@ -11,7 +11,7 @@ from typing import Any
 
 from fleet_memory.adapters.transcripts import Reading
 from fleet_memory.adapters.wiring import SERVER_NAME
-from fleet_memory.core.addresses import host_of
+from fleet_memory.core.remote_urls import host_of
 from fleet_memory.core.secrets import mask_secrets
 from fleet_memory.core.settings import Settings
 from fleet_memory.platform.checkout import Checkout, find_checkout, normalise_remote

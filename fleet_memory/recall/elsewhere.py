@@ -5,8 +5,7 @@ import sqlite3
 from collections.abc import Collection, Iterable, Mapping
 
 from fleet_memory.core.archive_records import ArchiveFilter
-from fleet_memory.core.errors import FleetMemoryError
-from fleet_memory.core.failures import FAILURES
+from fleet_memory.core.errors import FAILURES, FleetMemoryError
 from fleet_memory.recall.document_search import search_documents
 from fleet_memory.recall.history import History
 from fleet_memory.recall.hybrid import Timeouts

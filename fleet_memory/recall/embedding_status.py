@@ -4,8 +4,7 @@ import contextlib
 import sqlite3
 from collections.abc import Mapping
 
-from fleet_memory.core.attention import Attention
-from fleet_memory.core.errors import is_damage, tolerating
+from fleet_memory.core.errors import Attention, is_damage, tolerating
 from fleet_memory.platform.worker import wake_worker
 from fleet_memory.recall.model_state import model_state
 from fleet_memory.recall.profiles import PROFILES, is_folder, profile_of

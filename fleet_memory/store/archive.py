@@ -7,8 +7,7 @@ from pathlib import Path
 
 from fleet_memory.store.archive_schema import MIGRATIONS
 from fleet_memory.store.archive_vectors import ArchiveVectors
-from fleet_memory.store.conversation_search import ConversationSearch
-from fleet_memory.store.conversations import ConversationQuery, Conversations
+from fleet_memory.store.conversations import ConversationQuery, Conversations, ConversationSearch
 from fleet_memory.store.database import Database
 from fleet_memory.store.documents import Documents
 from fleet_memory.store.surveys import Surveys

@@ -1,7 +1,5 @@
 """The embeddings in `archive.db`. Each lies in its text's row, and goes when that text does."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 from fleet_memory.store import meta

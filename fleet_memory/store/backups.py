@@ -1,7 +1,5 @@
 """Checking the databases, keeping a few recent copies of them, and putting one back."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import sqlite3

@@ -1,7 +1,5 @@
 """What users asked to be remembered: waiting for the end of its turn, or saved as typed."""
 
-from __future__ import annotations
-
 import json
 from typing import NamedTuple
 
@@ -10,8 +8,8 @@ from fleet_memory.core.overlap import states
 from fleet_memory.core.text import printable, shorten
 from fleet_memory.store.database import Repository
 from fleet_memory.store.guards import Guards
+from fleet_memory.store.links import reaches_readers_of
 from fleet_memory.store.records import Records
-from fleet_memory.store.succession import reaches_readers_of
 
 UNTOLD = "captures"
 """The activity under which the captures are recorded that no session could tell the user of."""

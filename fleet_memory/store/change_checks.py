@@ -1,14 +1,12 @@
 """The checks of a change against what is stored. Each raises the error that the caller sees."""
 
-from __future__ import annotations
-
 from fleet_memory.core import clock
 from fleet_memory.core.errors import FleetMemoryError, Forgotten, InvalidInput, NotAllowed, NotFound
 from fleet_memory.core.memory import CAPTURED, SUPERSEDES, Content, Memory, ScopeRef, StaleRevision
 from fleet_memory.core.records import FORGOTTEN, Record, State
 from fleet_memory.store.change import Action, Change
+from fleet_memory.store.links import check_succession
 from fleet_memory.store.pending import PendingFiles
-from fleet_memory.store.succession import check_succession
 from fleet_memory.store.tables import Tables
 from fleet_memory.store.traces import TurnMatcher, purged_traces
 

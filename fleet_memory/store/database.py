@@ -1,7 +1,5 @@
 """Opening SQLite files privately, and migrating those that are not disposable."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 import os

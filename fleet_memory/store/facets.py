@@ -1,7 +1,5 @@
 """Paging through the owner's memories and counting them by facet, without reading them all."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Collection, Mapping
 from typing import Any

@@ -1,7 +1,5 @@
 """Mapping each scope to its folder under `memories/`, and a file's path back to its scope."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 import os

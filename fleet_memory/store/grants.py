@@ -1,7 +1,5 @@
 """The rows of grants, of the hashes of their secrets, and of OAuth clients."""
 
-from __future__ import annotations
-
 import contextlib
 import sqlite3
 from typing import Any

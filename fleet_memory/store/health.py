@@ -1,11 +1,9 @@
 """Finding the problems in the store that need the user's attention."""
 
-from __future__ import annotations
-
 import shlex
 from collections.abc import Iterator
 
-from fleet_memory.core.attention import Attention
+from fleet_memory.core.errors import Attention
 from fleet_memory.core.records import State
 from fleet_memory.core.text import counted
 from fleet_memory.store import meta

@@ -1,7 +1,5 @@
 """The results of each source's last import. Saved with each batch, so they survive a kill."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import NamedTuple
 

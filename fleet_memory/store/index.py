@@ -1,7 +1,5 @@
 """`index.db`: a disposable search index that follows the store's revisions."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 import os

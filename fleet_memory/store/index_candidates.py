@@ -4,8 +4,8 @@ import json
 from collections.abc import Sequence
 
 from fleet_memory.core.memory import ScopeRef
+from fleet_memory.store.links import SUCCESSORS
 from fleet_memory.store.records import OFFERED, Names
-from fleet_memory.store.succession import SUCCESSORS
 from fleet_memory.store.tables import Tables
 
 PREFERENCE_TYPES = ("user", "feedback")

@@ -1,7 +1,5 @@
 """The embeddings in `index.db`. They are deleted when a memory's text changes or is forgotten."""
 
-from __future__ import annotations
-
 import sqlite3
 from collections.abc import Sequence
 from typing import Any, NamedTuple

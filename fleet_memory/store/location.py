@@ -1,7 +1,5 @@
 """Detecting that the home was moved or copied, and updating the stored paths to match."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 import os

@@ -1,7 +1,5 @@
 """Masking credentials in the stored text of memories, after the scan has learnt new kinds."""
 
-from __future__ import annotations
-
 import json
 
 from fleet_memory.core import fields

@@ -1,7 +1,5 @@
 """The Markdown file of a memory: where it lies and what it says."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Any, NamedTuple
 

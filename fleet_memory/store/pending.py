@@ -5,8 +5,6 @@ commit, so the next process after a crash finishes the job and never mistakes th
 hand edit, nor a missing one for a deletion.
 """
 
-from __future__ import annotations
-
 import contextlib
 import os
 import time

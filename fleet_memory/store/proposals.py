@@ -12,8 +12,8 @@ from fleet_memory.core.names import name_key
 from fleet_memory.core.overlap import states
 from fleet_memory.core.records import ProposalKind
 from fleet_memory.core.text import storable
+from fleet_memory.store.activity import Events
 from fleet_memory.store.database import Repository
-from fleet_memory.store.events import Events
 
 _OF_SESSION = (
     "proposal IN (SELECT id FROM proposals "

@@ -1,7 +1,5 @@
 """Bringing the database in line with the files, which people may edit, add, move and delete."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import time
@@ -15,10 +13,10 @@ from fleet_memory.core.text import storable
 from fleet_memory.platform import files
 from fleet_memory.store import memory_files, meta
 from fleet_memory.store.change import Action, Change, FileState
-from fleet_memory.store.folder_stamps import note_scan
 from fleet_memory.store.folders import stamp_of_folder
 from fleet_memory.store.pending import TICK_NS
 from fleet_memory.store.principal import OWNER
+from fleet_memory.store.stamp import note_scan
 from fleet_memory.store.tables import Tables
 from fleet_memory.store.writer import Writer, writing
 

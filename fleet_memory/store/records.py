@@ -11,7 +11,7 @@ from fleet_memory.core.names import name_key
 from fleet_memory.core.records import FORGOTTEN, KEPT, Record, Revision, State
 from fleet_memory.core.text import storable
 from fleet_memory.store.database import Repository, marks
-from fleet_memory.store.succession import SUCCESSORS
+from fleet_memory.store.links import SUCCESSORS
 
 _MERGES_IN_A_ROW = 10
 _CONTENT = ", ".join(f"r.{name}" for name in Content._fields)

@@ -1,7 +1,5 @@
 """The remotes that this device has joined: its user's own, and one for each team."""
 
-from __future__ import annotations
-
 import json
 from dataclasses import asdict, dataclass, field
 

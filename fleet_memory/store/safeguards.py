@@ -4,8 +4,6 @@ Triggers count the changes to the mirrored tables. The file is rewritten after e
 changed them, and a database that is new, or behind its file, loads the file's rows.
 """
 
-from __future__ import annotations
-
 import contextlib
 import json
 import sqlite3

@@ -1,7 +1,5 @@
 """Reading, validating and editing `config.toml`. Slow to import, so used only on a change."""
 
-from __future__ import annotations
-
 import re
 import tomllib
 from collections.abc import Mapping
@@ -11,9 +9,9 @@ from typing import Any
 import tomlkit
 from pydantic import ValidationError
 
-from fleet_memory.core.addresses import host_of
 from fleet_memory.core.errors import InvalidInput, describe
 from fleet_memory.core.limits import refuse_secret
+from fleet_memory.core.remote_urls import host_of
 from fleet_memory.core.settings import Settings
 from fleet_memory.core.settings_model import DECLARATIONS, SettingsModel, known_key
 from fleet_memory.core.text import decode, shorten

@@ -1,7 +1,5 @@
 """A store in memory that has the safeguards, for when `state.db` is damaged or being rebuilt."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Collection
 

@@ -8,8 +8,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from fleet_memory.core.errors import cannot_write, is_busy, tolerating
-from fleet_memory.core.failures import FAILURES
+from fleet_memory.core.errors import FAILURES, cannot_write, is_busy, tolerating
 from fleet_memory.core.records import Record, State
 from fleet_memory.platform.home import Home
 from fleet_memory.store import meta

@@ -1,7 +1,5 @@
 """What this device and a remote last agreed on, for each memory."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable
 from typing import NamedTuple

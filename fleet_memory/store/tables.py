@@ -12,35 +12,29 @@ from fleet_memory.core.settings import Settings
 from fleet_memory.platform.files import inode_of, signature_on_disk
 from fleet_memory.platform.home import Home
 from fleet_memory.store import meta
-from fleet_memory.store.activity import Activity, UsageLog
+from fleet_memory.store.activity import Activity, DaysSeen, Events, UsageLog
 from fleet_memory.store.captures import Captures
 from fleet_memory.store.database import Database
-from fleet_memory.store.derivations import Derivations
-from fleet_memory.store.events import Events
 from fleet_memory.store.grants import GrantTables
 from fleet_memory.store.guards import Guards
 from fleet_memory.store.import_results import ImportResults
 from fleet_memory.store.index_entries import IndexEntries
 from fleet_memory.store.ledger import Ledger
 from fleet_memory.store.marks import Marks
-from fleet_memory.store.model_cues import ModelCues
-from fleet_memory.store.model_runs import ModelRuns
+from fleet_memory.store.model_work import Derivations, ModelCues, ModelRuns
 from fleet_memory.store.projects import Projects
 from fleet_memory.store.proposals import Proposals
 from fleet_memory.store.records import Records
-from fleet_memory.store.retention import DaysSeen
-from fleet_memory.store.sessions import Sessions
+from fleet_memory.store.sessions import Sessions, Threads
 from fleet_memory.store.switch_state import SwitchState
 from fleet_memory.store.teams import Teams
-from fleet_memory.store.threads import Threads
 from fleet_memory.store.tombstones import Tombstones
 
 if TYPE_CHECKING:
     from fleet_memory.store.archive import Archive
     from fleet_memory.store.remotes import Remotes
-    from fleet_memory.store.sent_holds import SentHolds
     from fleet_memory.store.sync_bases import SyncBases
-    from fleet_memory.store.sync_tables import SyncTables
+    from fleet_memory.store.sync_tables import SentHolds, SyncTables
 
 
 class Tables:
@@ -118,7 +112,7 @@ class Tables:
 
     @cached_property
     def sent_holds(self) -> SentHolds:
-        from fleet_memory.store.sent_holds import SentHolds
+        from fleet_memory.store.sync_tables import SentHolds
 
         return SentHolds(self.db)
 

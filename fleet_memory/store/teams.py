@@ -1,7 +1,5 @@
 """Teams, and the projects and agents that are bound to them."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Permanent hashes of forgotten memories, so that their text is recognised and never returns."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple

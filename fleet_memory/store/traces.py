@@ -1,7 +1,5 @@
 """Which turns of conversations a memory came from, or quote it. Hashes and times, never text."""
 
-from __future__ import annotations
-
 import json
 import re
 import zlib

@@ -1,7 +1,5 @@
 """The user's own sentences that capture keeps apart from the log, and how a purge reaches them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """The store's only write path. Every change to a memory passes through `Writer.apply`."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 import os

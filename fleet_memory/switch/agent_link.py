@@ -1,7 +1,5 @@
 """Everything that can be done with one profile of one agent."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 from collections.abc import Collection
@@ -18,8 +16,7 @@ from fleet_memory.configedit import marks
 from fleet_memory.configedit.edits import ConfigFile, FileEdit, OwnFile
 from fleet_memory.configedit.values import runs_us
 from fleet_memory.configedit.writer import ConfigWriter, FileChange, Leftovers
-from fleet_memory.core.attention import Attention
-from fleet_memory.core.errors import FleetMemoryError
+from fleet_memory.core.errors import Attention, FleetMemoryError
 from fleet_memory.core.memory import Scope
 from fleet_memory.core.text import counted
 from fleet_memory.platform import files

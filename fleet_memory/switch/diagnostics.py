@@ -1,13 +1,10 @@
 """Problems and notices about one agent profile that need the user's attention."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Iterator
 
 from fleet_memory.core import clock
-from fleet_memory.core.attention import Attention
-from fleet_memory.core.errors import FleetMemoryError
+from fleet_memory.core.errors import Attention, FleetMemoryError
 from fleet_memory.core.text import counted
 from fleet_memory.runtime import Runtime
 from fleet_memory.switch.agent_link import AgentLink, link_of

@@ -1,7 +1,5 @@
 """The on/off state machine: the desired state is stored first, and any process does the work."""
 
-from __future__ import annotations
-
 import os
 import time
 from collections.abc import Sequence
@@ -9,10 +7,8 @@ from dataclasses import asdict, fields
 
 from fleet_memory.adapters.wiring import write_launcher
 from fleet_memory.core import clock
-from fleet_memory.core.attention import Attention
-from fleet_memory.core.backoff import delay_after, is_waiting
-from fleet_memory.core.errors import ConfigUnusable, FleetMemoryError, describe
-from fleet_memory.core.failures import FAILURES
+from fleet_memory.core.clock import delay_after, is_waiting
+from fleet_memory.core.errors import FAILURES, Attention, ConfigUnusable, FleetMemoryError, describe
 from fleet_memory.core.records import Reporter
 from fleet_memory.platform.locks import locked
 from fleet_memory.platform.log import log_error

@@ -1,11 +1,9 @@
 """Notifying the user once of items left for them, and of notes that an agent wrote itself."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 
 from fleet_memory.adapters.specs import Notice
-from fleet_memory.core.attention import Attention
+from fleet_memory.core.errors import Attention
 from fleet_memory.core.ids import digest
 from fleet_memory.core.text import counted
 from fleet_memory.platform.desktop import show_notification

@@ -14,8 +14,7 @@ from typing import Any
 
 from fleet_memory.adapters.machine import Machine
 from fleet_memory.configedit.writer import FileChange
-from fleet_memory.core.attention import Attention
-from fleet_memory.core.errors import FleetMemoryError, InvalidInput, describe
+from fleet_memory.core.errors import Attention, FleetMemoryError, InvalidInput, describe
 from fleet_memory.core.memory import Scope
 from fleet_memory.platform.checkout import find_checkout
 from fleet_memory.recall.embedding_status import download_attention

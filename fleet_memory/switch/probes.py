@@ -1,7 +1,5 @@
 """Health probes: running the server and hooks in an agent's config as that agent would."""
 
-from __future__ import annotations
-
 import json
 import subprocess
 from collections.abc import Iterator, Mapping
@@ -11,11 +9,11 @@ from typing import Any
 from fleet_memory.configedit.draft import read_config
 from fleet_memory.configedit.edits import Append, ConfigFile, Entry, OwnFile
 from fleet_memory.configedit.values import dotted, lookup, runs_us
-from fleet_memory.core.complaints import complaint_in
 from fleet_memory.core.dialect import PROBE_FIELD
 from fleet_memory.core.errors import describe
 from fleet_memory.core.hook_events import HookEvent
 from fleet_memory.core.ids import new_id
+from fleet_memory.core.redaction import complaint_in
 from fleet_memory.core.shell_text import expand_variables
 from fleet_memory.core.text import shorten
 from fleet_memory.platform.processes import SHELL

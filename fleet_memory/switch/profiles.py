@@ -1,7 +1,5 @@
 """The stored state of the switch for each agent's profile, so that any process can carry on."""
 
-from __future__ import annotations
-
 import json
 import os
 from dataclasses import asdict, dataclass, field, replace

@@ -1,14 +1,12 @@
 """Finding damaged databases, and replacing them from a backup or with new ones."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from fleet_memory.core import clock
-from fleet_memory.core.attention import Attention
+from fleet_memory.core.errors import Attention
 from fleet_memory.core.memory import Scope, ScopeRef
 from fleet_memory.platform.home import Home
 from fleet_memory.platform.locks import locked

@@ -1,7 +1,5 @@
 """Estimates of each project's session-start index, and of what it drops from the agent's own."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Iterator, Sequence
@@ -10,7 +8,7 @@ from typing import Any
 
 from fleet_memory.configedit.edits import Append, ConfigFile
 from fleet_memory.core import clock
-from fleet_memory.core.attention import Attention
+from fleet_memory.core.errors import Attention
 from fleet_memory.core.memory import (
     SUBAGENT_MARK,
     USER_SCOPE,

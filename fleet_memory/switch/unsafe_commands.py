@@ -3,15 +3,12 @@
 Those commands named `$f` and `$HOME`, so such an agent could run another file, or nothing at all.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from fleet_memory.configedit.draft import read_config
 from fleet_memory.configedit.edits import Append, ConfigFile, Entry
 from fleet_memory.configedit.values import runs_us
-from fleet_memory.core.errors import describe
-from fleet_memory.core.failures import FAILURES
+from fleet_memory.core.errors import FAILURES, describe
 from fleet_memory.platform.locks import locked
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.switch_state import UNSAFE_COMMANDS

@@ -14,9 +14,9 @@ from fleet_memory.core.memory import Memory, ScopeRef
 from fleet_memory.core.records import Revision, State
 from fleet_memory.store.change import Action
 from fleet_memory.store.remotes import JoinedRemote
-from fleet_memory.store.sent_holds import Outcome, SentHold
 from fleet_memory.store.store import Store
 from fleet_memory.store.sync_bases import DROPPED, UNSENT, SyncBase
+from fleet_memory.store.sync_tables import Outcome, SentHold
 from fleet_memory.store.writer import Writer
 from fleet_memory.sync.local_state import LocalSyncState, PendingArrivals, apply_here
 from fleet_memory.sync.names import free_name

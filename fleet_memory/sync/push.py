@@ -13,9 +13,9 @@ from fleet_memory.core.memory import USER_SCOPE, Author, Scope, ScopeRef
 from fleet_memory.core.permissions import Rights
 from fleet_memory.core.records import Revision, State
 from fleet_memory.store.remotes import PERSONAL
-from fleet_memory.store.sent_holds import Outcome, SentHold
 from fleet_memory.store.store import Store
 from fleet_memory.store.sync_bases import UNSENT, SyncBase
+from fleet_memory.store.sync_tables import Outcome, SentHold
 from fleet_memory.sync import records
 from fleet_memory.sync.guards import GuardSync
 from fleet_memory.sync.holds import Holds

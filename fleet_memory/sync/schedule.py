@@ -1,12 +1,12 @@
 """When the worker next syncs each remote."""
 
 from fleet_memory.core import clock
-from fleet_memory.core.backoff import delay_after, doubling
+from fleet_memory.core.clock import delay_after, doubling
 from fleet_memory.core.permissions import Rights
 from fleet_memory.store import meta
 from fleet_memory.store.remotes import JoinedRemote
-from fleet_memory.store.sent_holds import Outcome
 from fleet_memory.store.store import Store
+from fleet_memory.store.sync_tables import Outcome
 from fleet_memory.store.unsent_guards import unsent_guards
 
 _RETRY_DELAYS = doubling(5, 30 * clock.MINUTE)

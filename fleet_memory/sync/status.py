@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from fleet_memory.core import clock
-from fleet_memory.core.attention import Attention
+from fleet_memory.core.errors import Attention
 from fleet_memory.core.text import counted
 from fleet_memory.store.remotes import PERSONAL
 from fleet_memory.store.store import Store

@@ -1,7 +1,5 @@
 """Writing a bundle. It holds no text from the trash or from earlier revisions."""
 
-from __future__ import annotations
-
 import itertools
 import os
 import sqlite3
@@ -9,8 +7,7 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 from pathlib import Path
 
-from fleet_memory.core.attention import Attention
-from fleet_memory.core.errors import InvalidInput, StoreUnavailable, describe
+from fleet_memory.core.errors import Attention, InvalidInput, StoreUnavailable, describe
 from fleet_memory.core.memory import Memory
 from fleet_memory.core.records import KEPT, State
 from fleet_memory.core.text import counted

@@ -1,7 +1,5 @@
 """What a backup holds beside memories: guards, what waits in Review, documents, conversations."""
 
-from __future__ import annotations
-
 import functools
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -14,8 +12,7 @@ from fleet_memory.core.archive_records import (
     Document,
     DocumentSource,
 )
-from fleet_memory.core.attention import Attention
-from fleet_memory.core.errors import FleetMemoryError
+from fleet_memory.core.errors import Attention, FleetMemoryError
 from fleet_memory.core.limits import checked, refuse_secret
 from fleet_memory.core.memory import Scope, ScopeRef
 from fleet_memory.core.records import KEPT, ProposalKind

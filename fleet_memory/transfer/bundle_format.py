@@ -1,7 +1,5 @@
 """A bundle: JSON Lines. A header, projects, tombstones, memories, the rest, and an end mark."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field

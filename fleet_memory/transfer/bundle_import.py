@@ -1,7 +1,5 @@
 """Importing from a bundle, whose memories are matched by their ids and places."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial

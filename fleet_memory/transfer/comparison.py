@@ -1,12 +1,14 @@
-"""The three-way comparison that both directions share."""
+"""The three-way comparison of a note and its memory, which both directions share."""
 
 from __future__ import annotations
 
+import json
 from enum import Enum, auto
 from pathlib import Path
+from typing import NamedTuple
 
 from fleet_memory.adapters.notes.records import Note
-from fleet_memory.core.memory import Memory
+from fleet_memory.core.memory import Content, Link, Memory
 from fleet_memory.store.ledger import TransferBase
 
 RESOLVE = "`fleet-memory conflicts` shows both."
@@ -39,3 +41,31 @@ def agreed(
     return TransferBase(
         note.key, memory.id, source, str(folder), note.hash, memory.content.note_hash, ours
     )
+
+
+class NoteMetadata(NamedTuple):
+    pinned: bool = False
+    links: tuple[Link, ...] = ()
+
+    @classmethod
+    def load(cls, saved: str) -> NoteMetadata:
+        pinned, links = json.loads(saved) if saved else (False, ())
+        return cls(pinned, tuple(map(Link._make, links)))
+
+    def dump(self) -> str:
+        return json.dumps(self) if any(self) else ""
+
+    def merged_into(self, content: Content, agreed: NoteMetadata) -> Content:
+        """Apply only the note's changes since `agreed`, so that pins and links made here stay."""
+        dropped = set(agreed.links) - set(self.links)
+        known = set(agreed.links)
+        added = (link for link in self.links if link not in known)
+        links = [*(link for link in content.links if link not in dropped), *added]
+        return content._replace(
+            pinned=content.pinned if self.pinned == agreed.pinned else self.pinned,
+            links=tuple(dict.fromkeys(links)),
+        )
+
+
+def ties_of(memory: Memory) -> str:
+    return NoteMetadata(memory.pinned, memory.links).dump()

@@ -1,20 +1,23 @@
-"""Resolving import conflicts. Each choice updates the ledger, and later transfers do the rest."""
-
-from __future__ import annotations
+"""Finding and resolving import conflicts. A choice updates the ledger; transfers do the rest."""
 
 import itertools
+from collections.abc import Iterator
 from pathlib import Path
 
-from fleet_memory.adapters.notes.records import Note
+from fleet_memory.adapters.notes.records import Note, NoteStore
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.limits import NAME_CHARACTERS
-from fleet_memory.core.memory import Author, Memory
+from fleet_memory.core.memory import Author, Memory, Scope
 from fleet_memory.core.records import FORGOTTEN, State
+from fleet_memory.runtime import Runtime
+from fleet_memory.store import meta
 from fleet_memory.store.change import Action, Change
 from fleet_memory.store.principal import OWNER
 from fleet_memory.store.store import Store
+from fleet_memory.transfer.bundle_import import importer_of
 from fleet_memory.transfer.comparison import agreed
-from fleet_memory.transfer.plan import Item
+from fleet_memory.transfer.importer import Importer
+from fleet_memory.transfer.plan import Item, Plan
 
 
 def keep_ours(store: Store, source: str, folder: Path, item: Item) -> None:
@@ -103,3 +106,29 @@ def _usable(note: Note) -> Note:
 
 def _is_ours(item: Item) -> bool:
     return bool(item.transfer_base and item.transfer_base.ours)
+
+
+def remember(runtime: Runtime, importer: Importer, plan: Plan, is_whole: bool) -> None:
+    """Record which stores have conflicts. Clear one only if the plan covered all of it."""
+    troubled = {f.folder for f in plan.folders if any(i.needs_a_decision for i in f.items)}
+    with runtime.store.transaction():
+        remembered = runtime.store.get(meta.CONFLICTED_IMPORTS)
+        for notes in importer.note_stores:
+            entry = [plan.source, str(notes.folder), str(notes.working_copy or ""), notes.scope]
+            if notes.folder.resolve() in troubled:
+                remembered[str(entry)] = entry
+            elif is_whole:
+                remembered.pop(str(entry), None)
+        runtime.store.put(meta.CONFLICTED_IMPORTS, remembered)
+
+
+def remembered_importers(runtime: Runtime) -> Iterator[Importer]:
+    for name, folder, working_copy, scope in runtime.store.get(meta.CONFLICTED_IMPORTS).values():
+        if source := runtime.plugins.sources.get(name):
+            notes = NoteStore(
+                Path(folder),
+                Path(working_copy) if working_copy else None,
+                Scope(scope),
+                user_home=runtime.machine.home,
+            )
+            yield importer_of(runtime.store, source, [notes])

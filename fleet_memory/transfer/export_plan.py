@@ -1,7 +1,5 @@
 """Planning what a write-back should do in one folder."""
 
-from __future__ import annotations
-
 import os
 import shlex
 from collections.abc import Iterator
@@ -18,9 +16,8 @@ from fleet_memory.core.records import FORGOTTEN, State
 from fleet_memory.core.text import counted
 from fleet_memory.store.ledger import SECTION_KEY, TransferBase
 from fleet_memory.store.store import Store
-from fleet_memory.transfer.comparison import RESOLVE, Changed, compare
+from fleet_memory.transfer.comparison import RESOLVE, Changed, compare, ties_of
 from fleet_memory.transfer.index_update import IndexUpdate, can_rewrite, index_problem
-from fleet_memory.transfer.note_metadata import ties_of
 from fleet_memory.transfer.outgoing import Outgoing, reader_of, withheld
 from fleet_memory.transfer.plan import Item, ItemStatus
 from fleet_memory.transfer.targets import Target

@@ -1,7 +1,5 @@
 """Writing memories back as an agent's own notes. Text we have not seen is never replaced."""
 
-from __future__ import annotations
-
 import contextlib
 import itertools
 import os
@@ -25,10 +23,9 @@ from fleet_memory.core.text import decode, newline_of
 from fleet_memory.platform import files
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.store import Store
-from fleet_memory.transfer.comparison import RESOLVE, Changed, agreed, compare
+from fleet_memory.transfer.comparison import RESOLVE, Changed, agreed, compare, ties_of
 from fleet_memory.transfer.export_plan import WRITING, ExportJudge, ExportOptions
 from fleet_memory.transfer.index_update import IndexUpdate, index_problem
-from fleet_memory.transfer.note_metadata import ties_of
 from fleet_memory.transfer.note_reader import masked_note, read_store
 from fleet_memory.transfer.outgoing import Outgoing, reader_of
 from fleet_memory.transfer.plan import FolderPlan, Item, ItemStatus, Plan, Progress

@@ -1,7 +1,5 @@
 """Deciding what an import does with each note of a folder."""
 
-from __future__ import annotations
-
 import contextlib
 import itertools
 from collections import Counter, defaultdict
@@ -19,8 +17,7 @@ from fleet_memory.store.ledger import TransferBase
 from fleet_memory.store.principal import OWNER
 from fleet_memory.store.store import Store
 from fleet_memory.store.tombstones import fact_lines
-from fleet_memory.transfer.comparison import RESOLVE, Changed, compare
-from fleet_memory.transfer.note_metadata import NoteMetadata
+from fleet_memory.transfer.comparison import RESOLVE, Changed, NoteMetadata, compare
 from fleet_memory.transfer.plan import Item, ItemStatus
 from fleet_memory.transfer.targets import Target
 

@@ -1,7 +1,5 @@
 """Importing notes as memories. The source is only ever read."""
 
-from __future__ import annotations
-
 import os
 import shlex
 from collections.abc import Collection, Iterable, Iterator, Sequence

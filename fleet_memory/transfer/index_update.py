@@ -1,7 +1,5 @@
 """Keeping an agent's index file in step with a write-back. The user's lines stay."""
 
-from __future__ import annotations
-
 import codecs
 import os
 from collections import Counter

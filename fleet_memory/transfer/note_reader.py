@@ -1,7 +1,5 @@
 """Reading a source's notes as the memories that they stand for."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from fleet_memory.adapters.agent import Source

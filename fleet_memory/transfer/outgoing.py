@@ -1,7 +1,5 @@
 """Preparing memories for a source that is to write them as notes."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Collection, Iterable
 

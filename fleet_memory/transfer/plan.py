@@ -12,8 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from fleet_memory.adapters.notes.records import Note
-from fleet_memory.core.attention import Attention
-from fleet_memory.core.errors import NotFound
+from fleet_memory.core.errors import Attention, NotFound
 from fleet_memory.core.ids import digest
 from fleet_memory.core.memory import Content, Memory
 from fleet_memory.core.names import name_key

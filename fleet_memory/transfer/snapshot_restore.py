@@ -1,7 +1,5 @@
 """Comparing an agent's notes with a snapshot, and putting the snapshot back."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Which memories a folder of notes corresponds to."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace

@@ -1,12 +1,10 @@
 """Exporting user-scope memories, which an agent has no folder for, to one file on request."""
 
-from __future__ import annotations
-
 import contextlib
 from pathlib import Path
 
 from fleet_memory.adapters.templates import render
-from fleet_memory.core.attention import Attention
+from fleet_memory.core.errors import Attention
 from fleet_memory.core.ids import digest
 from fleet_memory.core.memory import USER_SCOPE, Memory
 from fleet_memory.platform import files

@@ -9,8 +9,7 @@ from pathlib import PurePath
 from typing import Any, NamedTuple
 
 from fleet_memory.core import clock, words
-from fleet_memory.core.attention import Attention
-from fleet_memory.core.errors import StoreUnavailable
+from fleet_memory.core.errors import Attention, StoreUnavailable
 from fleet_memory.core.memory import USER_SCOPE, Memory, Scope, ScopeRef
 from fleet_memory.core.names import mentioned_names, name_key
 from fleet_memory.core.references import references_in

@@ -9,7 +9,7 @@ import time
 from starlette.applications import Starlette
 from starlette.routing import Route
 
-from fleet_memory.platform.installation import was_replaced
+from fleet_memory.platform.processes import was_replaced
 from fleet_memory.web import tools
 from fleet_memory.web.console.app import console_routes, not_found
 from fleet_memory.web.console.request import Console

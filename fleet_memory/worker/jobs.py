@@ -18,8 +18,7 @@ from fleet_memory.capture.learning import (
 from fleet_memory.capture.summaries import summarise, waiting_for_a_summary
 from fleet_memory.core import clock
 from fleet_memory.core.archive_records import DocumentSource
-from fleet_memory.core.errors import FleetMemoryError, PartlyFailed, describe
-from fleet_memory.core.failures import FAILURES
+from fleet_memory.core.errors import FAILURES, FleetMemoryError, PartlyFailed, describe
 from fleet_memory.core.redaction import redact
 from fleet_memory.core.text import counted
 from fleet_memory.llm.model_run import JUNK, ModelRun, Unusable

@@ -10,12 +10,12 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 
 from fleet_memory.adapters.manager import Plugins
-from fleet_memory.core.failures import FAILURES
+from fleet_memory.core.errors import FAILURES
 from fleet_memory.platform.files import inode_of
 from fleet_memory.platform.home import Home
 from fleet_memory.platform.hook_io import ANSWERED, READY, SOCKET_NAME
-from fleet_memory.platform.installation import was_replaced
 from fleet_memory.platform.log import log
+from fleet_memory.platform.processes import was_replaced
 from fleet_memory.platform.worker import (
     HANDED_LOCK,
     detach,

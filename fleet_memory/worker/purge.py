@@ -2,8 +2,7 @@
 
 import contextlib
 
-from fleet_memory.core.errors import is_damage, tolerating
-from fleet_memory.core.failures import FAILURES
+from fleet_memory.core.errors import FAILURES, is_damage, tolerating
 from fleet_memory.core.records import TRASH_DAYS
 from fleet_memory.core.secrets import SCAN_VERSION
 from fleet_memory.platform.locks import locked

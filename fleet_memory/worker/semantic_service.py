@@ -13,8 +13,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from fleet_memory.core.errors import describe
-from fleet_memory.core.failures import FAILURES
+from fleet_memory.core.errors import FAILURES, describe
 from fleet_memory.core.filters import Filters
 from fleet_memory.core.text import counted, shorten
 from fleet_memory.platform.home import Home

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import watchfiles
 
-from fleet_memory.core.failures import FAILURES
+from fleet_memory.core.errors import FAILURES
 from fleet_memory.platform.files import signature_on_disk
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.reconcile import reconcile

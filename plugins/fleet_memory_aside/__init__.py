@@ -1,7 +1,5 @@
 """The importer for Aside's pages. Only what a page says under `## Current` is memory."""
 
-from __future__ import annotations
-
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence

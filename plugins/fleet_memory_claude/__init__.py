@@ -1,7 +1,5 @@
 """The adapter for Claude Code."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path

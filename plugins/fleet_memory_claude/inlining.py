@@ -1,7 +1,5 @@
 """The shell commands that Claude Code runs by itself, to put their output into a prompt."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Mapping
 from glob import escape

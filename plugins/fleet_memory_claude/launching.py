@@ -1,7 +1,5 @@
 """Claude Code's hooks and server, in its config or else in a launch's arguments."""
 
-from __future__ import annotations
-
 import json
 from typing import Any
 

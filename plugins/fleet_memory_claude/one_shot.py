@@ -1,7 +1,5 @@
 """The user's own Claude Code as a text model: no tools, hooks, servers or transcript."""
 
-from __future__ import annotations
-
 import json
 
 from fleet_memory.adapters.helpers import run_once

@@ -1,7 +1,5 @@
 """What Claude Code's settings files say about its memory."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path

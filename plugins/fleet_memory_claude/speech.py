@@ -1,7 +1,5 @@
 """Telling what the user and the model said from what Claude Code writes in their names."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any

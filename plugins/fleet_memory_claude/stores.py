@@ -1,7 +1,5 @@
 """Matching Claude Code's memory folders with working copies."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 import os

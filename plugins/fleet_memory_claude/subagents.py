@@ -1,7 +1,5 @@
 """Subagents whose definition has `memory:`, and the folders in which they keep their notes."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """Reading events from Claude Code's transcripts. Only a few of their record types matter."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path

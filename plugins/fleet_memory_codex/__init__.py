@@ -1,7 +1,5 @@
 """The adapter for Codex."""
 
-from __future__ import annotations
-
 import shlex
 from collections.abc import Iterable, Sequence
 from pathlib import Path

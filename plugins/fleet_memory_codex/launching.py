@@ -1,7 +1,5 @@
 """Starting Codex with our settings as `-c` overrides, since its servers get no variables."""
 
-from __future__ import annotations
-
 import re
 import tomllib
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Codex's own memory: task groups in MEMORY.md, and ad-hoc notes. Its other files are not read."""
 
-from __future__ import annotations
-
 import os
 import re
 import time

@@ -1,7 +1,5 @@
 """The user's own Codex as a text model. It keeps their provider, and loses its tools."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 import tempfile

@@ -1,7 +1,5 @@
 """What Codex's config files say about its memory and instructions."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import re

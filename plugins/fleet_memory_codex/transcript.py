@@ -1,7 +1,5 @@
 """Reading Codex's transcripts (rollouts). A fork's or subagent's only refers to inherited turns."""
 
-from __future__ import annotations
-
 import json
 import re
 import shlex

@@ -1,7 +1,5 @@
 """The adapter for GitHub Copilot CLI."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence

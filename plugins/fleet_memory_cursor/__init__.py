@@ -1,7 +1,5 @@
 """The adapter for Cursor, its editor and its CLI."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The adapter for Gemini CLI."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path

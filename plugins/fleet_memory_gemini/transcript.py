@@ -1,7 +1,5 @@
 """Gemini CLI's hooks and transcripts. A message is written again whenever it changes."""
 
-from __future__ import annotations
-
 import functools
 import itertools
 import json

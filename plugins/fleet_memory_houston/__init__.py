@@ -1,7 +1,5 @@
 """Houston's memory: a folder of notes for the user, and one for each repository."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 from collections.abc import Iterable, Sequence

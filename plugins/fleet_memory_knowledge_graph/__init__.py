@@ -1,7 +1,5 @@
 """The JSON Lines file of the reference MCP memory server: entities and their relations."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace

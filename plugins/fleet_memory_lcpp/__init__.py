@@ -1,7 +1,5 @@
 """The adapter for llama.cpp, which has no config and no memory: the index is its system prompt."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from fleet_memory.plugin import Agent, LaunchPlan, LaunchRequest, Machine, Profile, hookimpl

@@ -1,7 +1,5 @@
 """Any folder of Markdown notes, each named after its file. Obsidian and basic-memory vaults too."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace

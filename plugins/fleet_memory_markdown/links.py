@@ -1,7 +1,5 @@
 """Parsing the links in Markdown notes, and resolving them to the notes that they point to."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections import defaultdict

@@ -1,7 +1,5 @@
 """The adapter for Muse Code. Its hooks and transcripts are as other tools have recorded them."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence

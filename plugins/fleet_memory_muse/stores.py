@@ -1,7 +1,5 @@
 """Matching Muse Code's memory folders with working copies."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """OMO's memory: a git repository of notes for each project or named agent."""
 
-from __future__ import annotations
-
 import hashlib
 import itertools
 import os

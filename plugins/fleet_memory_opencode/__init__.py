@@ -1,7 +1,5 @@
 """The adapter for opencode. One plugin adds the server, the note and the hooks."""
 
-from __future__ import annotations
-
 import contextlib
 import errno
 import json

@@ -1,7 +1,5 @@
 """The adapter for pi. One extension adds the server, the note and the hooks."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence

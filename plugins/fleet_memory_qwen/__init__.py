@@ -1,7 +1,5 @@
 """The adapter for Qwen Code, a fork of Gemini CLI."""
 
-from __future__ import annotations
-
 import json
 import os
 import re

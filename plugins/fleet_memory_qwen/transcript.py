@@ -1,7 +1,5 @@
 """Qwen Code's hooks and transcripts."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path

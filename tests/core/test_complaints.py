@@ -1,6 +1,6 @@
 import pytest
 
-from fleet_memory.core.complaints import complaint_in
+from fleet_memory.core.redaction import complaint_in
 
 
 @pytest.mark.parametrize(

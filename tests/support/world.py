@@ -16,7 +16,7 @@ from unittest import mock
 from typer.testing import CliRunner
 
 from fleet_memory.cli.main import app
-from fleet_memory.core.failures import FAILURES
+from fleet_memory.core.errors import FAILURES
 from fleet_memory.hooks.entry import answer_hook
 from fleet_memory.platform import worker
 from fleet_memory.platform.home import Home

@@ -1,7 +1,5 @@
 """Reading the notes that a git repository has committed, whatever its working tree says."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from pathlib import Path
 

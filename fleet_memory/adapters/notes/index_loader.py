@@ -1,7 +1,5 @@
 """Working out which part of its index file an agent loads, and which notes that part names."""
 
-from __future__ import annotations
-
 import itertools
 import re
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Telling pointers from facts in an index file such as MEMORY.md."""
 
-from __future__ import annotations
-
 import posixpath
 import re
 from collections import Counter

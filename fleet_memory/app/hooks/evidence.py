@@ -1,13 +1,11 @@
 """What the hook before a tool call tells: that outside content will be read, or who calls us."""
 
-from __future__ import annotations
-
 import contextlib
 from pathlib import Path
 
 from fleet_memory.app.hooks.call import HookCall
 from fleet_memory.core import clock
-from fleet_memory.core.failures import FAILURES
+from fleet_memory.core.errors import FAILURES
 from fleet_memory.core.records import Session
 
 _TIMEOUT = 5.0

@@ -4,7 +4,7 @@ import contextlib
 from pathlib import Path
 
 from fleet_memory.app.hooks.call import HookCall, Reply
-from fleet_memory.core.failures import FAILURES
+from fleet_memory.core.errors import FAILURES
 from fleet_memory.core.ids import digest
 from fleet_memory.core.memory import Subagent
 from fleet_memory.core.records import ActivityKind

@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING
 from fleet_memory.app.hooks.call import HookCall, Reply
 from fleet_memory.capture.intents import intents_in, takeover_in
 from fleet_memory.core import clock
-from fleet_memory.core.errors import SecretFound, describe
-from fleet_memory.core.failures import FAILURES
+from fleet_memory.core.errors import FAILURES, SecretFound, describe
 from fleet_memory.core.permissions import ACCESS_VARIABLE
 from fleet_memory.core.records import ActivityKind, Session
 from fleet_memory.core.text import storable, utf16_length

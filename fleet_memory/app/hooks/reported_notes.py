@@ -11,8 +11,7 @@ from fleet_memory.adapters.transcripts import HOOK_BYTES
 from fleet_memory.app.hooks.call import HookCall
 from fleet_memory.app.memories import Memories
 from fleet_memory.app.saving import Draft
-from fleet_memory.core.errors import NotFound, describe
-from fleet_memory.core.failures import FAILURES
+from fleet_memory.core.errors import FAILURES, NotFound, describe
 from fleet_memory.core.headings import fenced
 from fleet_memory.core.memory import Subagent
 from fleet_memory.core.note_text import first_line

@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Iterable, Sequence
 
 from fleet_memory.app.hooks.call import HookCall
-from fleet_memory.core.failures import FAILURES
+from fleet_memory.core.errors import FAILURES
 from fleet_memory.core.records import ActivityKind, Session
 from fleet_memory.core.text import printable, shorten
 from fleet_memory.policy.view import View

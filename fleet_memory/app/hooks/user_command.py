@@ -1,14 +1,11 @@
 """Our command inside an agent, which the prompt hook answers without the model."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from fleet_memory.app.hooks.call import HookCall
 from fleet_memory.app.memories import Memories
 from fleet_memory.app.session_account import account_lines, account_of
-from fleet_memory.core.errors import InvalidInput, NotAllowed, NotFound, describe
-from fleet_memory.core.failures import FAILURES
+from fleet_memory.core.errors import FAILURES, InvalidInput, NotAllowed, NotFound, describe
 from fleet_memory.core.records import ActivityKind, Revision, Session
 from fleet_memory.core.text import printable
 from fleet_memory.policy.view import View

@@ -16,7 +16,7 @@ from fleet_memory.recall.index_layout import Candidate, rank
 from fleet_memory.recall.passages import snippet
 from fleet_memory.recall.search import Hit, Query, Results
 from fleet_memory.recall.session_index import IndexLimits, Pool, SessionIndex, arrange_index
-from fleet_memory.store.succession import check_succession, reaches_readers_of
+from fleet_memory.store.links import check_succession, reaches_readers_of
 
 
 class MemoryList:

@@ -12,8 +12,13 @@ from typing import TYPE_CHECKING, Any
 
 from fleet_memory.app.tools.memories import Arguments, ToolOutcome, Tools
 from fleet_memory.core.dialect import PROBE_FIELD, Dialect, Process
-from fleet_memory.core.errors import FleetMemoryError, SwitchedOff, cannot_write, tolerating
-from fleet_memory.core.failures import FAILURES
+from fleet_memory.core.errors import (
+    FAILURES,
+    FleetMemoryError,
+    SwitchedOff,
+    cannot_write,
+    tolerating,
+)
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.permissions import ACCESS_VARIABLE
 from fleet_memory.core.records import ActivityKind, Session
@@ -27,9 +32,9 @@ from fleet_memory.platform.worker import worker_is_running
 from fleet_memory.policy.gate import Gate
 from fleet_memory.policy.view import View, agent_principal
 from fleet_memory.recall.session_index import IndexLimits, session_index
-from fleet_memory.store.folder_stamps import is_small, may_have_changed
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.reconcile import reconcile
+from fleet_memory.store.stamp import is_small, may_have_changed
 from fleet_memory.store.store import Store
 
 if TYPE_CHECKING:

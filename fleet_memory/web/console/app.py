@@ -16,8 +16,7 @@ from fleet_memory.app.history import link_names
 from fleet_memory.app.lifecycle import adopt_hand_edits, follow_up
 from fleet_memory.app.status import overall_phase
 from fleet_memory.core import clock
-from fleet_memory.core.errors import NotFound, Outdated, describe
-from fleet_memory.core.failures import FAILURES
+from fleet_memory.core.errors import FAILURES, NotFound, Outdated, describe
 from fleet_memory.core.ids import digest
 from fleet_memory.platform.log import reported
 from fleet_memory.platform.worker import worker_is_running

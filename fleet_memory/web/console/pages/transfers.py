@@ -11,8 +11,7 @@ from fleet_memory.app.exports import Export, default_options, export_targets
 from fleet_memory.app.folders import Folders, typed_path
 from fleet_memory.app.imports import Import, stores_on_this_machine
 from fleet_memory.app.snapshots import SnapshotSelection
-from fleet_memory.core.attention import Attention
-from fleet_memory.core.errors import InvalidInput, NotFound
+from fleet_memory.core.errors import Attention, InvalidInput, NotFound
 from fleet_memory.core.ids import digest
 from fleet_memory.core.memory import Scope
 from fleet_memory.core.paging import paged

@@ -1,0 +1,114 @@
+"""The work of the text model: its runs and pauses, its cues, and what it built from what."""
+
+import json
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from fleet_memory.core import clock
+from fleet_memory.core.clock import delay_after, doubling, is_waiting
+from fleet_memory.core.properties import with_lists
+from fleet_memory.core.records import Record, RunRecord, State
+from fleet_memory.store import meta
+from fleet_memory.store.database import Repository, marks
+
+_PAUSES = doubling(5 * clock.MINUTE, 6 * clock.HOUR)
+_LONGEST_ASKED_FOR = clock.DAY
+_KEPT_RUNS = 200
+
+
+class Pause(NamedTuple):
+    model: str
+    reason: str
+    times: int
+    until: float
+
+
+class ModelRuns(Repository):
+    def pause_of(self, model: str) -> Pause | None:
+        """Return the pause recorded for this `model` setting, if any. It may already be over."""
+        saved = self._db.get(meta.MODEL_PAUSE)
+        return Pause(*saved) if saved and saved[0] == model else None
+
+    def is_paused(self, model: str) -> bool:
+        pause = self.pause_of(model)
+        return bool(pause and is_waiting(pause.until, _LONGEST_ASKED_FOR))
+
+    def pause(self, model: str, reason: str, at_least: float = 0) -> None:
+        """Pause the model's work, for twice as long each time, up to a maximum."""
+        times = earlier.times if (earlier := self.pause_of(model)) else 0
+        seconds = delay_after(times + 1, _PAUSES)
+        seconds = max(seconds, min(int(at_least) + 1, _LONGEST_ASKED_FOR))
+        self._db.put(meta.MODEL_PAUSE, Pause(model, reason, times + 1, clock.now() + seconds))
+
+    def end_pause(self) -> None:
+        if self._db.get(meta.MODEL_PAUSE):
+            self._db.put(meta.MODEL_PAUSE, None)
+
+    def record(self, run: RunRecord) -> None:
+        with self.transaction():
+            added = (
+                self._db.execute("INSERT INTO model_runs VALUES (?, ?, ?, ?, ?, ?)", run).lastrowid
+                or 0
+            )
+            self._db.execute("DELETE FROM model_runs WHERE rowid <= ?", (added - _KEPT_RUNS,))
+
+    def latest(self, most: int) -> list[RunRecord]:
+        rows = self._db.execute("SELECT * FROM model_runs ORDER BY rowid DESC LIMIT ?", (most,))
+        return list(map(RunRecord._make, rows))
+
+
+class ModelCues(Repository):
+    """Cues for imported notes. They are only indexed, so that the notes stay as they were."""
+
+    def lacking(self, most: int) -> list[int]:
+        """Return the numbers of imported memories that the model has not been asked about."""
+        query = "SELECT number FROM memories WHERE origin != '' AND state = ? "
+        query += "AND id NOT IN (SELECT memory_id FROM model_cues) LIMIT ?"
+        return self._db.column(query, (State.LIVE, most))
+
+    def put(self, memory_id: str, cues: Sequence[str]) -> None:
+        self._db.execute(
+            "REPLACE INTO model_cues VALUES (?, ?)",
+            (memory_id, json.dumps(cues, ensure_ascii=False)),
+        )
+
+    def drop(self, memory_id: str) -> None:
+        self._db.execute("DELETE FROM model_cues WHERE memory_id = ?", (memory_id,))
+
+    def add_to(self, record: Record) -> Record:
+        """Return the record as it is indexed, with the model's cues among its properties."""
+        saved = record.memory.origin and self._db.one(
+            "SELECT cues FROM model_cues WHERE memory_id = ?", (record.memory.id,)
+        )
+        if not (saved and (cues := json.loads(saved))):
+            return record
+        properties = with_lists(record.memory.properties, {"cues": cues})
+        return record._replace(memory=record.memory._replace(properties=properties))
+
+
+class Derivations(Repository):
+    """Which memories were built from which conversations, and which of those were forgotten."""
+
+    def add(self, conversation_id: str, memory_id: str) -> None:
+        self._db.execute(
+            "INSERT OR IGNORE INTO derivations VALUES (?, ?)", (conversation_id, memory_id)
+        )
+
+    def built_from(self, conversation_ids: Sequence[str]) -> list[str]:
+        query = (
+            f"SELECT memory_id FROM derivations WHERE conversation IN ({marks(conversation_ids)})"
+        )
+        return self._db.column(query, conversation_ids)
+
+    def sources(self, memory_id: str = "") -> list[str]:
+        """Return the conversations that this memory, or else any memory, was built from."""
+        query = "SELECT DISTINCT conversation FROM derivations WHERE ?1 IN ('', memory_id)"
+        return self._db.column(query, (memory_id,))
+
+    def forget(self, conversation_id: str) -> None:
+        self._db.execute(
+            "INSERT OR IGNORE INTO forgotten_conversations VALUES (?)", (conversation_id,)
+        )
+
+    def forgotten(self) -> set[str]:
+        return set(self._db.column("SELECT id FROM forgotten_conversations"))
