@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 
 from fleet_memory.core.words import STOP_WORDS, WORD
 
+# Everyday words, which give nothing away alone. One that is missing is only masked too often.
 _WORDS = """
     access account add address admin allow already always another answer anything api app
     application around ask available back backend backup base branch browser bug build cache call
