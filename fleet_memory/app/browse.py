@@ -18,7 +18,7 @@ from fleet_memory.recall.search import Hit, Query, search
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.activity import Usage
 from fleet_memory.store.facets import Selection, name_for_key
-from fleet_memory.store.principal import OWNER, Principal
+from fleet_memory.store.principal import OWNER
 from fleet_memory.store.stamp import archive_stamp, stamp_of
 
 _BEFORE_NARROWING = 500
@@ -61,10 +61,6 @@ def record_by_id(runtime: Runtime, memory_id: str) -> Record | None:
     if (record := records.get(memory_id)) and runtime.store.verified([record]) != [record]:
         return records.get(memory_id)
     return record
-
-
-def memories_for(runtime: Runtime, principal: Principal) -> Memories:
-    return Memories(runtime.store, principal)
 
 
 def memories_beside(runtime: Runtime, memory: Memory) -> Memories:

@@ -23,6 +23,8 @@ from fleet_memory.runtime import Runtime
 from fleet_memory.transfer.plan import Progress
 from fleet_memory.worker.purge import finish_purges
 
+PAGE_CHARACTERS = 30_000
+
 
 class Forgetting(NamedTuple):
     """What forgetting a conversation takes with it."""

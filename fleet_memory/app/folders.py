@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
+from fleet_memory.app.memories import Memories
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.ids import digest
 from fleet_memory.core.memory import USER_SCOPE, Scope, ScopeRef, repository_id
@@ -78,8 +79,21 @@ class Folders:
         folders = self._runtime.store.projects.working_copies(scope_key.partition(":")[2])
         return next((key for key, path in self._paths.items() if path in folders), scope_key)
 
-    def principal(self, key: str) -> tuple[Principal, Scope]:
-        """Return the principal and scope for saving a memory to this key of `scope_refs`."""
+    def memories_at(self, key: str) -> tuple[Memories, Scope]:
+        """Return the memories and the scope for saving to this key of `scope_refs`."""
+        principal, scope = self._principal(key)
+        return Memories(self._runtime.store, principal), scope
+
+    def project_at(self, key: str) -> str:
+        """Return the id or the folder of the project with this key of `scope_refs`."""
+        principal, scope = self._principal(key)
+        if scope is not Scope.PROJECT:
+            raise InvalidInput("Choose a project to move to.")
+        if principal.scope_ref:
+            return principal.scope_ref.owner
+        return str(principal.checkout and principal.checkout.root)
+
+    def _principal(self, key: str) -> tuple[Principal, Scope]:
         if key in self._paths:
             return OWNER._replace(checkout=find_checkout(self._paths[key])), Scope.PROJECT
         if key not in self.scope_refs:

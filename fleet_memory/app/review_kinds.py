@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from fleet_memory.upkeep.lint import LintFinding
 
 _CAPTURE_DAYS = 30
-_LARGE_STORE = 500
+_LARGE_STORE = 200
 """Above this many memories, `status` does not wait for a slow kind's search."""
 
 

@@ -1,15 +1,17 @@
-"""Changing settings, and triggering the work that follows from a change."""
+"""Changing settings and the work that follows, and what the text model is sent and has used."""
 
 from __future__ import annotations
 
 import contextlib
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
 
-from fleet_memory.app.text_model import disclosure
 from fleet_memory.capture.transcript_tail import update_logging
 from fleet_memory.core.errors import InvalidInput
-from fleet_memory.llm.model_run import SENT
+from fleet_memory.core.records import RunRecord
+from fleet_memory.llm.endpoint_model import EndpointModel, store_key
+from fleet_memory.llm.model_run import SENT, pause_message
 from fleet_memory.platform.locks import locked
 from fleet_memory.platform.worker import wake_worker
 from fleet_memory.policy.loosening import loosens
@@ -17,6 +19,8 @@ from fleet_memory.runtime import Runtime
 from fleet_memory.store import meta
 from fleet_memory.store.settings_file import parse_value, read_settings, write_settings
 from fleet_memory.worker.jobs import JOBS, is_due
+
+_SHOWN_RUNS = 10
 
 
 def change_settings(runtime: Runtime, typed: Mapping[str, str]) -> list[str]:
@@ -80,3 +84,45 @@ def answer_summary_offer(runtime: Runtime, agent: str, is_accepted: bool) -> lis
         return change_settings(runtime, {"model": agent})
     runtime.store.put(meta.SUMMARIES_DECLINED, True)
     return [f"You will not be asked again. `fleet-memory config set model {agent}` turns them on."]
+
+
+def disclosure(runtime: Runtime) -> Iterator[str]:
+    if not runtime.settings.model:
+        yield "No model is set, so nothing is sent to one."
+        return
+    chosen = runtime.plugins.text_model(runtime.settings.model, runtime.machine)
+    masked = (
+        "credentials" if runtime.settings.model_is_local else "credentials and personal identifiers"
+    )
+    yield f"With {masked} masked, this goes to {chosen.destination}:"
+    yield "  when you run `ask`: the question, and the passages that were found for it"
+    yield "  when you run `handoff --condense`: that conversation's brief"
+    yield "  when two devices change the same part of a memory: its versions"
+    for key, what in SENT.items():
+        state = "on" if runtime.settings.value(key) else "off"
+        yield f"  while {key} is on (it is {state}): {what}"
+
+
+class ModelUse(NamedTuple):
+    runs: list[RunRecord]
+    pause_reason: str | None
+    pause_notice: str
+
+
+def model_use(runtime: Runtime) -> ModelUse:
+    runs = runtime.store.model_runs
+    pause = runs.pause_of(runtime.settings.model)
+    return ModelUse(runs.latest(_SHOWN_RUNS), pause.reason if pause else None, pause_message(pause))
+
+
+def keyed_host(runtime: Runtime) -> str:
+    setting = runtime.settings.model
+    chosen = runtime.plugins.text_model(setting, runtime.machine) if setting else None
+    if not isinstance(chosen, EndpointModel):
+        raise InvalidInput("Only a server takes a key. Set `model` to its address first.")
+    return chosen.host
+
+
+def set_key(runtime: Runtime, key: str) -> None:
+    store_key(keyed_host(runtime), key.strip())
+    runtime.store.model_runs.end_pause()

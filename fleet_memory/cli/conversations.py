@@ -8,6 +8,7 @@ import typer
 from typer import Argument, Option
 
 from fleet_memory.app.conversations import (
+    PAGE_CHARACTERS,
     Backfill,
     erase_conversation,
     history_of,
@@ -35,7 +36,7 @@ conversations = group(
 
 Agent = Annotated[str, Option(help="Only this agent's.", autocompletion=agent_names)]
 Id = Annotated[str, Argument(metavar="ID", help="A conversation's id, or its start.")]
-_PAGE_CHARACTERS = 30_000
+_NO_TERMINAL = "There is no terminal to ask in. Add --yes, or --dry-run to look."
 
 
 @command(conversations, "list", example="--since 7d")
@@ -85,7 +86,7 @@ def read(
 ) -> None:
     """Read one, from its end backwards."""
     with _history(call, ArchiveFilter()) as history:
-        shown = history.read(history.find(conversation), before, _PAGE_CHARACTERS)
+        shown = history.read(history.find(conversation), before, PAGE_CHARACTERS)
     call.result(_page_json(shown), _page_lines(shown))
 
 
@@ -108,7 +109,9 @@ def sync(
             call.say(f"{work.too_old:,} more are older than `conversation_days`, and stay out.")
         if dry_run or not counts:
             return call.result(result | {"added": 0})
-        _confirm(call, f"Keep what was said in them{', and send it to the model' * summarise}?")
+        call.confirm(
+            f"Keep what was said in them{', and send it to the model' * summarise}?", _NO_TERMINAL
+        )
         try:
             with call.stoppable_progress("Reading") as progress:
                 added, failed = work.run(summarise, progress)
@@ -136,7 +139,7 @@ def forget(
         result = {"id": id_, "forgotten": going, "kept": staying}
         if dry_run:
             return call.result(result, [f"Would erase conversation {id_}."])
-        _confirm(call, f"Erase conversation {id_} for good?")
+        call.confirm(f"Erase conversation {id_} for good?", _NO_TERMINAL)
         erased = erase_conversation(runtime, id_, saved)
     line = (
         "Erased. The agent's own transcript is untouched." if erased else "Erasing it is pending."
@@ -162,12 +165,6 @@ def show_original(call: Invocation, runtime: Runtime, memory: Memory) -> None:
         return call.result(memory.to_json() | {"original": _page_json(found)}, _page_lines(found))
     lines = [f"{found.id}  {found.agent}, on {found.device}", *_said_lines(found.entries)]
     return call.result(memory.to_json() | {"original": found.model_dump()}, lines)
-
-
-def _confirm(call: Invocation, question: str) -> None:
-    if not (call.yes or call.can_ask):
-        raise FleetMemoryError("There is no terminal to ask in. Add --yes, or --dry-run to look.")
-    call.confirm(question)
 
 
 def _page_json(page: Page) -> dict[str, Any]:

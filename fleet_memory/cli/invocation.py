@@ -30,6 +30,10 @@ if TYPE_CHECKING:
 
 KEY_BYTES = 16_384
 DryRun = Annotated[bool, Option("--dry-run", help="Stop after the preview.")]
+_NO_TERMINAL = (
+    "This changes files outside fleet-memory's home, and there is no terminal to ask in. "
+    "Add --yes to go ahead, or --dry-run to only look."
+)
 _SHARED = {
     "home": Annotated[
         str | None, Option(metavar="DIR", help="Our folder (default: ~/.fleet-memory).")
@@ -80,29 +84,23 @@ class Invocation:
     def can_ask(self) -> bool:
         return not self.yes and sys.stdin is not None and sys.stdin.isatty()
 
-    def confirm(self, question: str) -> None:
-        if self.yes:
-            return
-        if not self.can_ask:
-            raise InvalidInput(
-                "This changes files outside fleet-memory's home, and there is no terminal to ask "
-                "in. Add --yes to go ahead, or --dry-run to only look."
-            )
-        if not typer.confirm(question, err=True):
+    def confirm(self, question: str, refusal: str = _NO_TERMINAL) -> None:
+        """Ask, unless --yes was given. `refusal` is the error where nobody can be asked."""
+        if not (self.yes or self.can_ask):
+            raise InvalidInput(refusal)
+        if not (self.yes or typer.confirm(question, err=True)):
             raise FleetMemoryError("Nothing was changed.")
 
     def confirm_loss(self, loss: str, question: str) -> None:
         """Say what a command would remove, and ask."""
-        if not (self.yes or self.can_ask):
-            raise InvalidInput(f"{loss} Add --yes to go ahead.")
-        self.say(loss)
-        self.confirm(question)
+        if self.yes or self.can_ask:
+            self.say(loss)
+        self.confirm(question, f"{loss} Add --yes to go ahead.")
 
     def confirm_identity(self, doubt: str) -> None:
         """Ask whether a name that we do not know is meant as a future launch's identity."""
-        if not (self.yes or self.can_ask):
-            raise InvalidInput(f"{doubt} If it is the identity of a future launch, add --yes.")
-        self.confirm(f"{doubt} Is it the identity of a future launch?")
+        refusal = f"{doubt} If it is the identity of a future launch, add --yes."
+        self.confirm(f"{doubt} Is it the identity of a future launch?", refusal)
 
     @contextlib.contextmanager
     def progress(self) -> Iterator[Reporter]:

@@ -27,13 +27,8 @@ def memory_names(context: typer.Context) -> list[str]:
 
     state = State.TRASHED if context.info_name == "restore" else State.LIVE
     with contextlib.suppress(*FAILURES):
-        with Runtime(
-            Home.locate(context.params.get("home"), os.environ),
-            os.environ,
-            OWNER,
-            Path.cwd(),
-            create=False,
-        ) as runtime:
+        home = Home.locate(context.params.get("home"), os.environ)
+        with Runtime(home, os.environ, OWNER, Path.cwd(), create=False) as runtime:
             found = memories_here(runtime).view.memories(state=state, limit=_MOST)
         return [memory.name for memory in found if _PLAIN.fullmatch(memory.name)]
     return []

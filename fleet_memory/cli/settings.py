@@ -9,8 +9,7 @@ import typer
 from typer import Argument
 
 from fleet_memory.app.agent_names import resolve_setting, unknown_agent
-from fleet_memory.app.settings import change_settings
-from fleet_memory.app.text_model import disclosure, keyed_host, model_use, set_key
+from fleet_memory.app.settings import change_settings, disclosure, keyed_host, model_use, set_key
 from fleet_memory.cli import output
 from fleet_memory.cli.groups import group
 from fleet_memory.cli.invocation import KEY_BYTES, Invocation, command, read_input

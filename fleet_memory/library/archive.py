@@ -9,7 +9,12 @@ from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 from fleet_memory.app.acting import note_reading
-from fleet_memory.app.conversations import erase_conversation, history_of, preview_forgetting
+from fleet_memory.app.conversations import (
+    PAGE_CHARACTERS,
+    erase_conversation,
+    history_of,
+    preview_forgetting,
+)
 from fleet_memory.app.documents import (
     add_source,
     add_text,
@@ -59,7 +64,7 @@ class ConversationsGroup(Group):
         """Return a conversation's last page, or the one `before` a page's `earlier`."""
         with self._history(project, True) as (runtime, history):
             note_reading(runtime, history.taints(found := history.find(conversation)))
-            return history.read(found, before, 30_000)
+            return history.read(found, before, PAGE_CHARACTERS)
 
     def forget(self, conversation: str, *, saved: bool = False) -> None:
         """Erase one for good, with what was built from it and, if `saved`, what its agent saved."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from fleet_memory.app.browse import project_names
 from fleet_memory.app.conversations import (
+    PAGE_CHARACTERS,
     Backfill,
     conversation_of,
     erase_conversation,
@@ -27,7 +28,6 @@ from fleet_memory.web.console.query_cache import CachedQuery
 from fleet_memory.web.console.request import Request, Routes, record_of
 
 routes = Routes()
-_PAGE_CHARACTERS = 30_000
 _MATCHES = 30
 TRANSCRIPTS = CachedQuery(lambda runtime: history_of(runtime, ArchiveFilter(), 0), seconds=0)
 """Run for its effect, which is to log the newest turns."""
@@ -63,9 +63,9 @@ def read(request: Request) -> Outcome:
     conversation, before = found.find(request["id"]), request.number("before") or None
     if request["hit"] or request["from"]:
         position = request.number("hit" if request["hit"] else "from")
-        page = found.near(conversation, position, _PAGE_CHARACTERS, bool(request["hit"]))
+        page = found.near(conversation, position, PAGE_CHARACTERS, bool(request["hit"]))
     else:
-        page = found.read(conversation, before, _PAGE_CHARACTERS)
+        page = found.read(conversation, before, PAGE_CHARACTERS)
     values = {"page": page, "later": found.after(page), "projects": project_names(request.runtime)}
     return Render("conversation", values | {"memory": None, "elsewhere": None})
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from fleet_memory.app.agent_names import resolve_agents, unknown_agent
-from fleet_memory.app.browse import memories_for, record_by_id
+from fleet_memory.app.browse import record_by_id
 from fleet_memory.app.folders import Folders
 from fleet_memory.app.history import link_names, revision_of
 from fleet_memory.app.memories import memories_here
@@ -34,8 +34,7 @@ def new(request: Request) -> Outcome:
 
 @routes.action("/memories/new")
 def create(request: Request) -> Outcome:
-    principal, scope = Folders(request.runtime).principal(request["place"])
-    memories = memories_for(request.runtime, principal)
+    memories, scope = Folders(request.runtime).memories_at(request["place"])
     if taken := memories.is_taken(request["name"], scope):
         name, where = taken.name, taken.where
         raise InvalidInput(

@@ -11,7 +11,7 @@ from fleet_memory.app.project_move import move_project
 from fleet_memory.app.project_start import project_start
 from fleet_memory.app.projects import bind, find_project, list_projects, set_excluded, unbind
 from fleet_memory.app.teams import set_team_project, teams_with_status
-from fleet_memory.core.errors import InvalidInput, NotFound
+from fleet_memory.core.errors import NotFound
 from fleet_memory.core.memory import Scope
 from fleet_memory.core.paging import paged
 from fleet_memory.core.text import counted, tokens_in
@@ -81,14 +81,7 @@ def bind_team(request: Request) -> Outcome:
 
 @routes.action("/projects/move")
 def move(request: Request) -> Outcome:
-    old, (principal, scope) = request["old"], Folders(request.runtime).principal(request["new"])
-    if scope is not Scope.PROJECT:
-        raise InvalidInput("Choose a project to move to.")
-    new = (
-        principal.scope_ref.owner
-        if principal.scope_ref
-        else str(principal.checkout and principal.checkout.root)
-    )
+    old, new = request["old"], Folders(request.runtime).project_at(request["new"])
 
     def look(runtime: Runtime, _: Progress) -> Render:
         seen = move_project(runtime, old, new, dry_run=True)[0]

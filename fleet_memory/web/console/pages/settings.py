@@ -6,10 +6,9 @@ from functools import partial
 from typing import Any
 
 from fleet_memory.app.doctor import examine
-from fleet_memory.app.settings import change_settings
+from fleet_memory.app.settings import change_settings, disclosure, set_key
 from fleet_memory.app.status import current_status, is_switched_on, store_totals
 from fleet_memory.app.switch import SwitchRequest, flip_switch, preview_switch, profile_states
-from fleet_memory.app.text_model import disclosure, set_key
 from fleet_memory.core.errors import FleetMemoryError
 from fleet_memory.core.paging import paged
 from fleet_memory.core.settings_model import DECLARATIONS

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from fleet_memory.app.text_model import model_use
+from fleet_memory.app.settings import model_use
 from fleet_memory.app.work import job_results, run_queued
 from fleet_memory.core.errors import FleetMemoryError, NotFound
 from fleet_memory.platform.worker import worker_is_running
