@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import time
 from collections.abc import Callable, Mapping
@@ -203,7 +204,9 @@ class Server:
         """Carry out the user's answer, and return the call's result; None if nobody chose."""
         if (answer := question.answer_in(response)) is None:
             return None
-        return self._result(lambda: self._tool_session().decide(question.pending, answer))
+        return tool_result(
+            lambda: self._tool_session().decide(question.pending, answer), self._home
+        )
 
     def _roots_request(self) -> Message | None:
         """Return a `roots/list` request, unless the project is known in another way."""
@@ -223,10 +226,11 @@ class Server:
                     self._options["project"] = folders[0]
         return None
 
-    def _result(self, call: Callable[[], str]) -> Message:
+    @functools.cached_property
+    def _home(self) -> Home:
         from fleet_memory.platform.home import Home
 
-        return tool_result(call, Home.locate(self._options.get("home"), os.environ))
+        return Home.locate(self._options.get("home"), os.environ)
 
     def _call(self, params: Message) -> Message:
         from fleet_memory.mcp.arguments import normalised
@@ -238,7 +242,7 @@ class Server:
             about = [each if isinstance(each, dict) else {} for each in (meta, given)]
             return self._tool_session().call(tool, arguments, *about)
 
-        return self._result(call)
+        return tool_result(call, self._home)
 
 
 def tool_result(call: Callable[[], str], home: Home) -> Message:

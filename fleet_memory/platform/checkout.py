@@ -63,8 +63,9 @@ class Checkout(NamedTuple):
     @property
     def superproject(self) -> "Checkout | None":
         """The repository that this one is a submodule of."""
-        above = next((f for f in self.worktree.parents if os.path.exists(f / ".git")), None)
-        if above is None or self.git_dir is None:
+        folders = self.worktree.parents if self.git_dir else ()
+        above = next((f for f in folders if os.path.exists(f"{f}/.git")), None)
+        if above is None:
             return None
         path = re.escape(str(self.worktree.relative_to(above)))
         is_listed = re.search(

@@ -1,6 +1,7 @@
 """Noticing that a new memory says what another already does. Nothing is merged."""
 
 import contextlib
+import functools
 import sqlite3
 import time
 from collections import Counter
@@ -75,10 +76,15 @@ class DuplicateHint:
         return [*latest, *filter(None, map(store.records.numbered, wordy))]
 
 
-def _words_of(memory: Memory) -> set[str]:
-    return set(words.terms(memory.body[:1_000] or memory.description))
+def _words_of(memory: Memory) -> frozenset[str]:
+    return _terms(memory.body[:1_000] or memory.description)
 
 
-def _overlap(own_words: set[str], other: Memory) -> float:
+@functools.lru_cache(maxsize=2 * _CANDIDATES)  # each save is compared with the latest ones
+def _terms(text: str) -> frozenset[str]:
+    return frozenset(words.terms(text))
+
+
+def _overlap(own_words: frozenset[str], other: Memory) -> float:
     other_words = _words_of(other)
     return len(own_words & other_words) / max(len(own_words | other_words), 1)
