@@ -80,7 +80,7 @@ class SemanticService:
             record_model(store, name, folder, f"the embedding model in {folder} fails ({cause})")
 
     def _serve(self, store: Store, name: str, folder: Path) -> None:
-        for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):
+        for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
             os.environ[variable] = "1"  # our products are small, and spinning threads slow agents
         from fleet_memory.recall.embedder import Embedder
         from fleet_memory.recall.semantic import SemanticIndex

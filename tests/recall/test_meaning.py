@@ -191,11 +191,13 @@ def test_a_home_with_the_english_model_answers_until_the_new_one_is_there(on_wor
     world.ok("worker", "stop")
     eventually(
         lambda: (
-            world.ok("search", "zaokrouhlování částek na faktuře", env=hub.online)["results"]
+            world.ok("search", "částky na faktuře se zaokrouhlují na haléře", env=hub.online)[
+                "results"
+            ]
             and world.ok("status")["search"] == "by meaning and words"
         )
     )
-    assert world.found("zaokrouhlování částek na faktuře")[0] == "invoice-rounding"
+    assert world.found("částky na faktuře se zaokrouhlují na haléře")[0] == "invoice-rounding"
     assert "download" not in kinds(world.ok("status"))
 
 
