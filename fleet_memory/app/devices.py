@@ -1,7 +1,5 @@
 """What this device gives to the user's other ones: keys, and its hub."""
 
-from __future__ import annotations
-
 import os
 import shlex
 from collections.abc import Mapping

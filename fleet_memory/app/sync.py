@@ -1,7 +1,5 @@
 """Joining, syncing with and leaving remotes."""
 
-from __future__ import annotations
-
 import shlex
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """Joining a team, and choosing who here sees its memories."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple

@@ -3,8 +3,6 @@
 Its home may be one that an earlier job attached with another key, or to another remote.
 """
 
-from __future__ import annotations
-
 import contextlib
 import json
 import os

@@ -1,7 +1,5 @@
 """Coercing a tool call's arguments, as models really send them, to the tool's JSON Schema."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """The tool definitions that models see. Every word here costs tokens in every request."""
 
-from __future__ import annotations
-
 from typing import Any
 
 INSTRUCTIONS = (

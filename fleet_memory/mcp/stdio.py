@@ -1,7 +1,5 @@
 """The stdio transport: one JSON message a line, until the input ends."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 import os

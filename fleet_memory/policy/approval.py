@@ -1,7 +1,5 @@
 """Reviewing, approving and rejecting held changes and tidy-up suggestions."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass

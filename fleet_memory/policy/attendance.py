@@ -1,7 +1,5 @@
 """Whether a person takes part in a session."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Mapping
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Which of a command line's words are paths that it uses, and which folders it reads through."""
 
-from __future__ import annotations
-
 import itertools
 import re
 from collections.abc import Iterator, Sequence

@@ -3,8 +3,6 @@
 Commands are parsed as agents usually write them. A deliberately hidden fetch can be missed.
 """
 
-from __future__ import annotations
-
 import itertools
 import os
 import re

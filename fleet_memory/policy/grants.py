@@ -1,7 +1,5 @@
 """Who may reach `serve`, and with which secret. Only the secrets' hashes are stored."""
 
-from __future__ import annotations
-
 import re
 import secrets
 from enum import StrEnum

@@ -1,7 +1,5 @@
 """Finding the memory that a name or an id means to a caller."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from fleet_memory.core.errors import Ambiguous, NotFound

@@ -1,7 +1,5 @@
 """Which changes of settings loosen a safeguard, and so are the user's alone to make."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Reading a session's transcripts incrementally, for evidence by which to judge its changes."""
 
-from __future__ import annotations
-
 import contextlib
 import re
 import time

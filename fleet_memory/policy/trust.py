@@ -1,7 +1,5 @@
 """Which outside content the user has chosen to trust."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """The paths that a session's events name, and whether those lie in an excluded project."""
 
-from __future__ import annotations
-
 import functools
 import glob
 import itertools

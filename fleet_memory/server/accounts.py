@@ -1,7 +1,5 @@
 """Accounts, their keys and their teams, as the server's operator manages them."""
 
-from __future__ import annotations
-
 import re
 import secrets
 from typing import Any, NamedTuple

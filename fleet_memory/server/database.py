@@ -1,7 +1,5 @@
 """Opening the server's database with its tables up to date, backing it up and restoring it."""
 
-from __future__ import annotations
-
 import contextlib
 import gzip
 import json

@@ -1,7 +1,5 @@
 """Checking a push file by file, and storing what passes."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """The server's routes: sync, `/mcp`, health and metrics."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Collection
 from typing import Annotated, Any

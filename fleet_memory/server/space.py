@@ -1,7 +1,5 @@
 """One account's or team's files, as one caller may see them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any

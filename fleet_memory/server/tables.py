@@ -1,7 +1,5 @@
 """The server's tables. A change here needs a new migration in `migrations/versions`."""
 
-from __future__ import annotations
-
 from sqlalchemy import BigInteger, Boolean, Column, Double, Index, MetaData, String, Table, Text
 
 metadata = MetaData()

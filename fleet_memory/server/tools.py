@@ -1,7 +1,5 @@
 """The server's `/mcp`: the memory tools on one account's own memories, for apps with only a URL."""
 
-from __future__ import annotations
-
 import contextlib
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Whose memories a home holds, so that another account's key never gets them."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Listing and resolving conflicts, where two devices changed the same part of a memory."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 

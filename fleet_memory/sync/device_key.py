@@ -3,8 +3,6 @@
 Those are the keys to hubs and team servers, the codes of encrypted remotes, and a runner's project.
 """
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path

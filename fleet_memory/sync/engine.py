@@ -1,7 +1,5 @@
 """One sync: take the remote's changes, merge by revisions, and push unless it has moved on."""
 
-from __future__ import annotations
-
 import contextlib
 import math
 import random

@@ -3,8 +3,6 @@
 A text has a copy under another id when two devices imported one note, or it was proposed or moved.
 """
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping
 
 from fleet_memory.core.memory import Content, Memory, ScopeRef

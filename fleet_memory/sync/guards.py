@@ -1,7 +1,5 @@
 """Guards on a remote: the user's own go to their devices, and a teammate's is only offered."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from fleet_memory.core.memory import USER_SCOPE, Scope

@@ -1,7 +1,5 @@
 """Held changes on their way to the device where somebody can approve them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from fleet_memory.core.errors import InvalidInput

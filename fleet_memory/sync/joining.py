@@ -1,7 +1,5 @@
 """Joining a remote. A key or a code that does not fit is refused before anything changes."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Callable
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """One memory's state on this device, and the incoming changes that are on hold for it."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from functools import cached_property
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Joining the teams that a server names, and leaving a team or being removed from it."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import NamedTuple
 

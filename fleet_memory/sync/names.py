@@ -1,7 +1,5 @@
 """Resolving clashes between memories that were given the same name on different devices."""
 
-from __future__ import annotations
-
 from itertools import chain, count
 
 from fleet_memory.core.fields import OWN_FIELDS

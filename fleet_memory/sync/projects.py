@@ -1,7 +1,5 @@
 """Projects as a remote has them. Each device has ids of its own, so they match by alias."""
 
-from __future__ import annotations
-
 import re
 
 from fleet_memory.core.errors import InvalidInput

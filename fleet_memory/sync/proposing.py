@@ -3,8 +3,6 @@
 Later syncs tell what became of each.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from fleet_memory.adapters.remote import Changes

@@ -1,7 +1,5 @@
 """Pulling everything from a remote that this device has not seen. A bad file blocks no other."""
 
-from __future__ import annotations
-
 import contextlib
 import re
 from collections.abc import Iterator, Mapping

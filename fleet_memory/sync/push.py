@@ -1,7 +1,5 @@
 """Turning what changed here into the remote's files."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from dataclasses import dataclass, field
 

@@ -1,7 +1,5 @@
 """Applying one memory received from a remote. Revisions decide the outcome, never clocks."""
 
-from __future__ import annotations
-
 from functools import cached_property
 
 from fleet_memory.core.errors import InvalidInput, SecretFound

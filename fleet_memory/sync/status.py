@@ -1,7 +1,5 @@
 """The sync status of each remote, and what of it needs the user."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from typing import Any

@@ -1,7 +1,5 @@
 """The routes for the user's other devices: the hub, and original conversations."""
 
-from __future__ import annotations
-
 import contextlib
 import tempfile
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """The checks that every server of ours makes on a request: Host and Origin, rate and size."""
 
-from __future__ import annotations
-
 import time
 from abc import ABC, abstractmethod
 from collections import Counter

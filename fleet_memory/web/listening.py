@@ -1,7 +1,5 @@
 """Where and how a server of ours listens, and the rules on TLS."""
 
-from __future__ import annotations
-
 import socket
 import ssl
 from dataclasses import dataclass

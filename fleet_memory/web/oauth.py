@@ -3,8 +3,6 @@
 The SDK checks PKCE and redirect addresses.
 """
 
-from __future__ import annotations
-
 import re
 import secrets
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The owner's session in a browser, and the token that its forms carry."""
 
-from __future__ import annotations
-
 import secrets
 from typing import NamedTuple
 from urllib.parse import urlsplit

@@ -3,8 +3,6 @@
 The server holds a lock, so an address that is read here never belongs to another program.
 """
 
-from __future__ import annotations
-
 import contextlib
 import json
 import re

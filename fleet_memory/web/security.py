@@ -1,7 +1,5 @@
 """The middleware of `serve`: who makes a request, and the console's secret path."""
 
-from __future__ import annotations
-
 import re
 
 from starlette.datastructures import Headers, MutableHeaders

@@ -1,7 +1,5 @@
 """Putting the routes together, and listening."""
 
-from __future__ import annotations
-
 import socket
 import threading
 import time

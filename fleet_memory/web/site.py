@@ -1,7 +1,5 @@
 """The server's home, environment and URL, which every route is given."""
 
-from __future__ import annotations
-
 import contextlib
 import ipaddress
 from collections.abc import Callable, Mapping, Sequence

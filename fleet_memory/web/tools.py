@@ -1,7 +1,5 @@
 """The memory tools at `/mcp`, for agents that are not on this machine."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
 from contextlib import AbstractAsyncContextManager

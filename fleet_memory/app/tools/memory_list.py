@@ -1,7 +1,5 @@
 """Listing, searching and naming memories that lie in a list, as the team server has no store."""
 
-from __future__ import annotations
-
 import fnmatch
 import math
 from collections import Counter

@@ -1,7 +1,5 @@
 """Tool calls from agents that are not on this machine, each under its grant."""
 
-from __future__ import annotations
-
 import threading
 
 from fleet_memory.app.lifecycle import adopt_hand_edits, follow_up

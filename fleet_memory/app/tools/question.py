@@ -1,7 +1,5 @@
 """The question about a held change that the user gets in the conversation, and its outcome."""
 
-from __future__ import annotations
-
 import textwrap
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal

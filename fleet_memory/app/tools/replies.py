@@ -1,7 +1,5 @@
 """The text of the memory tools' results, which is the same at every server."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from fleet_memory.app.links import Neighbour

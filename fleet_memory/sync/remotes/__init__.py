@@ -1,7 +1,5 @@
 """The two kinds of remote that come with fleet-memory. Each is imported only when it is used."""
 
-from __future__ import annotations
-
 from fleet_memory.adapters.remote import Remote, RemoteAddress
 from fleet_memory.adapters.specs import hookimpl
 from fleet_memory.core.remote_urls import PROTOCOLS, SERVER_KEY_PREFIX

@@ -1,7 +1,5 @@
 """A remote whose files are encrypted with age, so that its host reads none of them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 
 import pyrage

@@ -1,7 +1,5 @@
 """A git remote, through a bare, shallow copy of its branch that can be deleted at any time."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import re

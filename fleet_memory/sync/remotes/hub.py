@@ -1,7 +1,5 @@
 """The repository that `serve` offers to this user's other devices."""
 
-from __future__ import annotations
-
 import os
 import subprocess
 from collections.abc import Iterator, Mapping

@@ -1,7 +1,5 @@
 """A team server as a remote."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator, Mapping
 from typing import Any
