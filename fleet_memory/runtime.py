@@ -78,9 +78,8 @@ class Runtime:
         checkout = find_checkout(self.cwd) if self.cwd else None
         dialects = self.store.dialects().values()
         in_shell = not self._by_the_user and any(self.env.get(d.shell_variable) for d in dialects)
-        return self._actor._replace(
-            checkout=checkout, thread=thread or self._actor.thread, in_agents_shell=in_shell
-        )
+        thread = thread or self._actor.thread
+        return self._actor._replace(checkout=checkout, thread=thread, in_agents_shell=in_shell)
 
     def agent_of_shell(self) -> str:
         """Return the title of the agent in whose shell this runs, or "" if it is the user's own."""
@@ -90,10 +89,8 @@ class Runtime:
     def require_the_user(self, deed: str) -> None:
         """Refuse what approves or loosens a safeguard inside an agent's shell, at any door."""
         if agent := self.agent_of_shell():
-            raise NotAllowed(
-                f"Only the user {deed}, and this runs inside {agent}. "
-                "They can run it in a terminal of their own."
-            )
+            remedy = "They can run it in a terminal of their own."
+            raise NotAllowed(f"Only the user {deed}, and this runs inside {agent}. {remedy}")
 
     def protect_guards(self, deed: str) -> None:
         """Refuse there what could take a guard from an agent, if the user has any."""

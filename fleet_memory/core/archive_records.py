@@ -6,8 +6,6 @@ from fleet_memory.core import clock
 
 Taint = tuple[str, str]
 """The kind and name of a `Reading`."""
-
-
 PASTED = "text"
 """The key of the one document of a source that was pasted."""
 
@@ -49,8 +47,6 @@ class ConversationEntry(NamedTuple):
 
 
 LOCAL, PRIVATE, PUBLIC = "local", "private", "public"
-
-
 NEVER = -1.0
 
 

@@ -52,9 +52,8 @@ def parse(written: str) -> float:
     try:
         moment = datetime.fromisoformat(written)
     except ValueError:
-        raise InvalidInput(
-            f"{written!r} is no time. Write 2026-01-31, yesterday, 12h, 7d, 4w or 3mo."
-        ) from None
+        remedy = "Write 2026-01-31, yesterday, 12h, 7d, 4w or 3mo."
+        raise InvalidInput(f"{written!r} is no time. {remedy}") from None
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 

@@ -22,9 +22,9 @@ _DATES = (
     rf"\b(?:in|during|last|of) (?P<month>{_MONTH})\b",
 )
 _WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
-_AGO = (
-    r"\b(?:(\d{1,3}|an?|two|three|four|five|six) (day|week|month)s? ago|(last|this) (week|month))\b"
-)
+_COUNTS = {"this": 0, "two": 2, "three": 3, "four": 4, "five": 5, "six": 6}
+_UNITS_AGO = r"(\d{1,3}|an?|two|three|four|five|six) (day|week|month)s? ago"
+_AGO = rf"\b(?:{_UNITS_AGO}|(last|this) (week|month))\b"
 _NAMED_DAYS = {
     2: r"\bday before yesterday\b|前天",
     0: r"\b(?:today|this morning|heute|hoy|aujourd'hui|dnes|dneska)\b|今天|今日",
@@ -56,9 +56,8 @@ def _periods(text: str, today: date) -> Iterator[tuple[re.Match[str], date, int]
         parts = found.groupdict()
         name, day = parts["month"][:3].title(), parts.get("day")
         month = int(name) if name.isdecimal() else [m[:3] for m in _MONTHS.split()].index(name) + 1
-        year = int(
-            parts.get("year") or today.year - ((month, int(day or 1)) > (today.month, today.day))
-        )
+        is_to_come = (month, int(day or 1)) > (today.month, today.day)
+        year = int(parts.get("year") or today.year - is_to_come)
         if not parts.get("year") and text[found.end() :].lower().startswith(" last year"):
             year = today.year - 1
         if 1 <= month <= 12 and 1970 < year < 3000:
@@ -72,11 +71,7 @@ def _periods(text: str, today: date) -> Iterator[tuple[re.Match[str], date, int]
         yield weekday, today - timedelta(back), 1
     if ago := re.search(_AGO, text, _CASELESS):
         word, unit = (ago[1] or ago[3]).casefold(), (ago[2] or ago[4]).casefold()
-        count = (
-            int(word)
-            if word.isdecimal()
-            else {"this": 0, "two": 2, "three": 3, "four": 4, "five": 5, "six": 6}.get(word, 1)
-        )
+        count = int(word) if word.isdecimal() else _COUNTS.get(word, 1)
         if unit == "month":
             year, month = divmod(today.year * 12 + today.month - 1 - count, 12)
             yield ago, date(year, month + 1, 1), calendar.monthrange(year, month + 1)[1]

@@ -255,12 +255,8 @@ class Dialect(NamedTuple):
 
     def to_json(self) -> dict[str, Any]:
         saved = self._asdict() | {name: getattr(self, name).to_json() for name in _PARTS}
-        tools = list(map(_tool, self.tools))
-        return saved | {
-            "events": _events(self.events),
-            "fields": _fields(self.fields),
-            "tools": tools,
-        }
+        saved |= {"events": _events(self.events), "fields": _fields(self.fields)}
+        return saved | {"tools": list(map(_tool, self.tools))}
 
     @classmethod
     def from_json(cls, saved: Mapping[str, Any]) -> "Dialect":
@@ -272,18 +268,16 @@ class Dialect(NamedTuple):
         known["events"] = [
             Event(name, ours and HookEvent(ours), *rest) for name, ours, *rest in saved["events"]
         ]
-        known["tools"] = [
-            Tool(name, kind, tuple(keys), text) for name, kind, keys, text in saved["tools"]
-        ]
+        tools = saved["tools"]
+        known["tools"] = [Tool(name, kind, tuple(keys), text) for name, kind, keys, text in tools]
         return cls(**known)
 
 
 def has_signed(saved: Mapping[str, Any], payload: Container[str], env: Container[str]) -> bool:
     """Return whether a hook's payload or variables are those of a saved dialect's agent."""
     process = Process.from_json(saved.get("process", saved))  # a flat table has its keys too
-    return any(each in payload for each in process.signature_fields) or any(
-        each in env for each in process.signature_variables
-    )
+    by_field = any(each in payload for each in process.signature_fields)
+    return by_field or any(each in env for each in process.signature_variables)
 
 
 def _plain(name: str) -> str:

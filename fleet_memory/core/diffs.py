@@ -65,9 +65,8 @@ def content_diff(
     link_names: Mapping[str, str],
     labels: tuple[str, str] | None = None,
 ) -> str:
-    return text_diff(
-        content_as_text(before, link_names), content_as_text(after, link_names), labels
-    )
+    old, new = content_as_text(before, link_names), content_as_text(after, link_names)
+    return text_diff(old, new, labels)
 
 
 def content_as_text(content: Content | None, link_names: Mapping[str, str]) -> str:

@@ -66,11 +66,9 @@ class Excluded(FleetMemoryError):
     kind = "excluded"
 
     def __init__(self, reason: str = "") -> None:
-        super().__init__(
-            reason
-            or "This project is excluded from memory, so nothing was read or saved. "
-            "The user can end that with `fleet-memory projects include`."
-        )
+        usual = "This project is excluded from memory, so nothing was read or saved. "
+        usual += "The user can end that with `fleet-memory projects include`."
+        super().__init__(reason or usual)
 
 
 class StoreUnavailable(FleetMemoryError):

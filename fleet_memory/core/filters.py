@@ -38,9 +38,7 @@ class Filters(NamedTuple):
 
     def admit(self, memory: Memory) -> bool:
         in_time = (self.since or 0) <= memory.updated <= (self.until or memory.updated)
-        return (
-            in_time
-            and self.type in (None, memory.type)
-            and self.author in (None, memory.author.agent)
-            and (self.tag is None or self.tag in with_parents(memory.tags))
-        )
+        is_of_type = self.type in (None, memory.type)
+        is_by_author = self.author in (None, memory.author.agent)
+        has_tag = self.tag is None or self.tag in with_parents(memory.tags)
+        return in_time and is_of_type and is_by_author and has_tag

@@ -7,6 +7,7 @@ only sees the values that use its syntax, one at a time.
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import json
 import re
@@ -58,10 +59,8 @@ class FrontMatter:
 
     def text(self, key: str) -> str:
         written = self.written(key)
-        if written[:1] in ('"', "'", "|", ">"):
-            parsed = _parse(written)
-            if isinstance(parsed, str):
-                return parsed.strip()
+        if written[:1] in ('"', "'", "|", ">") and isinstance(parsed := _parse(written), str):
+            return parsed.strip()
         folded = " ".join(line.strip() for line in written.split("\n")).strip()
         if len(folded) > 1 and folded[0] == folded[-1] == '"':
             return folded[1:-1]  # quoted without escaping the quotes inside
@@ -164,16 +163,13 @@ def is_unclosed(text: str) -> bool:
 
 def _parse(written: str) -> Any:
     if written.startswith('"'):
-        try:
+        with contextlib.suppress(ValueError):
             return json.loads(written)
-        except ValueError:
-            pass
     import yaml  # slow to import, and our own files rarely need it
 
     if len(written) > _LONGEST_VALUE:
-        raise InvalidInput(
-            f"A value in its front matter is over the limit of {_LONGEST_VALUE:,} characters."
-        )
+        limit = f"{_LONGEST_VALUE:,} characters"
+        raise InvalidInput(f"A value in its front matter is over the limit of {limit}.")
     if _is_too_deep(written):
         raise InvalidInput(f"Its front matter is over the limit of {_DEEPEST} nested brackets.")
     try:
@@ -187,9 +183,8 @@ def _parse(written: str) -> Any:
 
 def _is_too_deep(text: str) -> bool:
     steps = (1 if each in "[{" else -1 for each in re.findall(r"[\[\]{}]", text))
-    return (
-        max(itertools.accumulate(steps, lambda at, step: max(at + step, 0)), default=0) > _DEEPEST
-    )
+    depths = itertools.accumulate(steps, lambda at, step: max(at + step, 0))
+    return max(depths, default=0) > _DEEPEST
 
 
 def _refuse_aliases(events: Iterable[Any]) -> None:

@@ -19,19 +19,14 @@ def parts_of(text: str, deepest: int) -> list[Part]:
     """Split Markdown at headings of levels 1 to `deepest`. The first part has no heading."""
     lines = text.split("\n")
     code = fenced(lines)
-    starts = [
-        at
-        for at, line in enumerate(lines)
-        if at not in code and heading_of(line) and level_of(line) <= deepest
-    ]
-    return [
-        Part(
-            heading_of(lines[start]) if start >= 0 else "",
-            level_of(lines[start]) if start >= 0 else 0,
-            "\n".join(lines[start + 1 : end]).strip("\n").rstrip(),
-        )
-        for start, end in zip([-1, *starts], [*starts, len(lines)], strict=True)
-    ]
+    prose = ((at, line) for at, line in enumerate(lines) if at not in code)
+    starts = [at for at, line in prose if heading_of(line) and level_of(line) <= deepest]
+    parts = []
+    for start, end in zip([-1, *starts], [*starts, len(lines)], strict=True):
+        title = lines[start] if start >= 0 else ""
+        below = "\n".join(lines[start + 1 : end]).strip("\n").rstrip()
+        parts.append(Part(heading_of(title), level_of(title), below))
+    return parts
 
 
 def level_of(line: str) -> int:

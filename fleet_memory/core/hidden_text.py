@@ -26,8 +26,7 @@ def find_hidden_text(text: str) -> str:
         return ""
     for flag in _FLAGS:
         text = text.replace(flag, "")
-    found = re.search(_HIDING, text)
-    if found is None:
+    if (found := re.search(_HIDING, text)) is None:
         return ""
     kind, line = str(found.lastgroup).replace("_", " "), text.count("\n", 0, found.start()) + 1
     return f"{kind} U+{ord(found[0][0]):04X}, line {line}"

@@ -40,21 +40,15 @@ def checked(content: Content) -> Content:
     _check_limits(content)
     fields = texts_of(content)
     fields["front matter"] = fields.pop("properties")
-    everything = "\n\n".join(fields.values())
+    whole = "\n\n".join(fields.values())
     # One look at all of it is much quicker; a second one only names the field.
-    suspect = (
-        _NOT_TEXT.search(everything) or find_secret(everything) or find_hidden_text(everything)
-    )
+    suspect = _NOT_TEXT.search(whole) or find_secret(whole) or find_hidden_text(whole)
     for field, text in fields.items() if suspect else ():
         if _NOT_TEXT.search(text):
-            raise InvalidInput(
-                f"The {field} is not text: it holds a NUL or a broken character."
-            ).at(_input(field))
+            raise _invalid(field, "is not text: it holds a NUL or a broken character.")
         refuse_secret(text, f"The {field}", _input(field))
         if hidden := find_hidden_text(text):
-            raise InvalidInput(
-                f"The {field} holds characters that hide text ({hidden}). Take them out."
-            ).at(_input(field))
+            raise _invalid(field, f"holds characters that hide text ({hidden}). Take them out.")
     refuse_secret(as_words(content.name), "The name", "name")
     if suspect or "\n" not in content.body.strip():  # the name or the description may be its label
         for label in (content.name, content.description):
@@ -89,13 +83,11 @@ def refuse_new_waivers(content: Content, before: Content | None) -> None:
 
 def _check_limits(content: Content) -> None:
     if not name_key(content.name):
-        raise InvalidInput("The name is empty. Give the memory a short name.").at("name")
+        raise _invalid("name", "is empty. Give the memory a short name.")
     if _CONTROL.search(content.name):
-        raise InvalidInput("The name holds a control character. Use plain text.").at("name")
+        raise _invalid("name", "holds a control character. Use plain text.")
     if not content.description:
-        raise InvalidInput("The description is empty. Say in one line what the memory holds.").at(
-            "description"
-        )
+        raise _invalid("description", "is empty. Say in one line what the memory holds.")
     body_bytes = len(content.body.encode("utf-8", "surrogatepass"))
     for field, size, limit, unit in (
         ("name", len(content.name), NAME_CHARACTERS, "characters"),
@@ -104,10 +96,8 @@ def _check_limits(content: Content) -> None:
         ("body", body_bytes, BODY_BYTES, "bytes (256 KiB)"),
     ):
         if size > limit:
-            raise InvalidInput(
-                f"The {field} is too long: {size:,}, over the limit of {limit:,} {unit}. "
-                "Shorten it, or split the memory."
-            ).at(_input(field))
+            excess = f"{size:,}, over the limit of {limit:,} {unit}"
+            raise _invalid(field, f"is too long: {excess}. Shorten it, or split the memory.")
     if re.search(r"[&\[{]", content.properties):
         properties.as_mapping(content.properties)  # which refuses too many aliases or brackets
     if len(content.links) > LINKS or not all(is_short_word(k.relation) for k in content.links):
@@ -116,10 +106,12 @@ def _check_limits(content: Content) -> None:
             f"{WORD_CHARACTERS} characters, such as depends_on."
         ).at("relation")
     if not is_short_word(content.type):
-        raise InvalidInput(
-            f"The type must be a word of at most {WORD_CHARACTERS} characters, "
-            "such as user, feedback, project or reference."
-        ).at("type")
+        word = f"a word of at most {WORD_CHARACTERS} characters"
+        raise _invalid("type", f"must be {word}, such as user, feedback, project or reference.")
+
+
+def _invalid(field: str, complaint: str) -> InvalidInput:
+    return InvalidInput(f"The {field} {complaint}").at(_input(field))
 
 
 def _input(field: str) -> str:

@@ -106,13 +106,8 @@ def content_of(front: FrontMatter, body: str, stem: str) -> Content:
     kind = kind if is_short_word(kind) else ""
     own = own_properties(front, kind)
     derived = first_line(body).strip() or shorten(properties.as_line(own), _DERIVED_DESCRIPTION)
-    return Content(
-        name=name,
-        description=front.text("description") or derived,
-        body=body,
-        type=kind or DEFAULT_TYPE,
-        properties=own,
-    )
+    description = front.text("description") or derived
+    return Content(name, description, body, kind or DEFAULT_TYPE, properties=own)
 
 
 def own_properties(front: FrontMatter, kind: str) -> str:

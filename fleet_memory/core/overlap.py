@@ -27,18 +27,15 @@ _FILLER = (
 """Words that another wording of the same fact may well do without."""
 _IDLE = words.STOP_WORDS - {"before", "after", "during", "until", "only", "more", "all", "some"}
 _CLAUSE_END = r"[.!?:,;]\s|\s-+\s|[。！？：，、\n]|\bbut\b|(?=\b(?:instead of|and not)\b)"
-_DENIES = (
-    r"\b(?:no|not|never|cannot|\w+n't|avoid\w*|ban(?:s|ned)?|forbid\w*|prohibit\w*|instead of"
-    r"|stop using|without|nunca|sin|nikdy|nie|nicht|kein\w*)\b|[不别禁]|ない"
-)
+_DENIALS = r"no|not|never|\w+n't|avoid\w*|ban(?:s|ned)?|forbid\w*|prohibit\w*|without"
+_DENIALS += r"|nunca|sin|nikdy|nie|nicht|kein\w*"
+_DENIES = rf"\b(?:{_DENIALS}|cannot|instead of|stop using)\b|[不别禁]|ない"
 _OPENERS = ("remember", "that", "please", "also", "and", "note")
 _FORBIDS = (
     r"(?i)\b(?:no(?= \w)|never|don'?t|do not|must not|nunca|nikdy|nie)\b|不要|不许|禁止|ないで"
 )
-_NEGATES = (
-    r"(?i)\b(?:no|not|never|\w+n't|avoid\w*|ban(?:s|ned)?|forbid\w*|prohibit\w*|instead|without"
-    r"|rather|over|nunca|sin|ne(?!ed|w|xt|twork|ar|sted)\w+|nikdy|nie|nicht|kein\w*)\b|[不别禁]|ない"
-)
+_NEGATES = rf"(?i)\b(?:{_DENIALS}|instead|rather|over|ne(?!ed|w|xt|twork|ar|sted)\w+)\b"
+_NEGATES += "|[不别禁]|ない"
 _SENTENCE_END = r"[.!?:]\s|[。！？：\n]"
 
 
@@ -67,7 +64,7 @@ def _claims(text: str) -> list[tuple[bool, list[str]]]:
     for clause in re.split(_CLAUSE_END, re.sub(_FILLER, " ", text.lower().replace("’", "'"))):
         affirmed, denials = re.subn(_DENIES, " ", clause)
         terms = (
-            each for each in words.all_terms(affirmed) if each not in _IDLE and " " not in each
+            term for term in words.all_terms(affirmed) if term not in _IDLE and " " not in term
         )
         if told := [each.removesuffix("s") for each in terms]:
             claims.append((bool(denials), told))
@@ -98,10 +95,12 @@ def has_its_numbers(fact: str, text: str) -> bool:
 
 def has_its_sentences(fact: str, text: str) -> bool:
     """Return whether each sentence of a fact is one of a text's, the words of a request aside."""
-    wanted, found = (
-        {_in_words(each) for each in re.split(_SENTENCE_END, it)} - {""} for it in (fact, text)
-    )
+    wanted, found = _sentences(fact), _sentences(text)
     return bool(wanted) and wanted <= found
+
+
+def _sentences(text: str) -> set[str]:
+    return {_in_words(each) for each in re.split(_SENTENCE_END, text)} - {""}
 
 
 def is_restated(fact: str, text: str) -> bool:
@@ -118,9 +117,7 @@ def _significant(text: str) -> set[str]:
 
 
 def _stems(text: str) -> set[str]:
-    terms = (
-        term for term in words.terms(text, None) if " " not in term and term not in words.STOP_WORDS
-    )
+    terms = {term for term in words.terms(text, None) if " " not in term} - words.STOP_WORDS
     return {term.removesuffix("s")[:_STEM] if term.isalpha() else term for term in terms}
 
 

@@ -115,10 +115,9 @@ def _applied(content: Content, edit: Edit, id_of: Callable[[str], str]) -> Conte
         return content._replace(links=tuple(dict.fromkeys([*content.links, link])))
     if edit.unlink:
         target = id_of(edit.unlink)
-        kept = [
-            k for k in content.links if k.target != target or edit.relation not in ("", k.relation)
-        ]
-        if len(kept) < len(content.links):
+        links = content.links
+        kept = [k for k in links if k.target != target or edit.relation not in ("", k.relation)]
+        if len(kept) < len(links):
             return content._replace(links=tuple(kept))
         body = without_mentions(content.body, lambda name: _means(name, target, id_of))
         if body == content.body or edit.relation not in ("", MENTIONS):
@@ -151,9 +150,8 @@ def _replaced(content: Content, edit: Edit) -> Content:
 
 
 def _appended(content: Content, line: str) -> Content:
-    return content._replace(
-        body=f"{content.body.rstrip()}\n{line}" if content.body.strip() else line
-    )
+    body = content.body.rstrip()
+    return content._replace(body=f"{body}\n{line}" if body else line)
 
 
 def _plain(fact: str) -> str:

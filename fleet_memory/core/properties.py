@@ -11,6 +11,7 @@ from typing import Any
 from fleet_memory.core.frontmatter import FrontMatter
 
 _FENCE = re.compile(r"^(?:---|\.\.\.)[ \t]*$\n?", re.MULTILINE)
+_LIST_ITEM = r"(?m)^[ \t]*- +(.+)"
 _ESCAPE = "note_"
 _LONGEST_TAG = 100
 
@@ -101,11 +102,8 @@ def listed(properties: str, key: str) -> list[str]:
     front = FrontMatter(properties)
     if isinstance(value := front.value(key), str):  # as with `[*.lock]`, which is no valid YAML
         written = front.written(key).strip()
-        items = (
-            written[1:-1].split(",")
-            if written[:1] + written[-1:] == "[]"
-            else re.findall(r"(?m)^[ \t]*- +(.+)", written)
-        )
+        is_bracketed = written[:1] + written[-1:] == "[]"
+        items = written[1:-1].split(",") if is_bracketed else re.findall(_LIST_ITEM, written)
         value = [each.strip().strip("\"'") for each in items] or value
     return list(_texts(value))
 

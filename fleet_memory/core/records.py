@@ -19,9 +19,8 @@ class State(StrEnum):
 
 
 KEPT = (State.LIVE, State.WITHHELD, State.MISSING)
-
-
 FORGOTTEN = (State.TRASHED, State.PURGED)
+TRASH_DAYS = 30
 
 
 class Record(NamedTuple):
@@ -46,9 +45,6 @@ class Revision(NamedTuple):
     author: Author
     content: Content
     id: str
-
-
-TRASH_DAYS = 30
 
 
 class ProposalKind(StrEnum):
@@ -159,14 +155,7 @@ class Session(NamedTuple):
     """Whether its start showed that no person is there. A transcript may show that too."""
 
     def to_json(self) -> dict[str, Any]:
-        fields = {
-            key: value
-            for key, value in self._asdict().items()
-            if key not in ("process_start", "is_headless")
-        }
-        ended = self.ended and clock.iso(self.ended)
-        return fields | {
-            "started": clock.iso(self.started),
-            "ended": ended,
-            "deny": self.deny.split(),
-        }
+        fields = self._asdict()
+        del fields["process_start"], fields["is_headless"]
+        started, ended = clock.iso(self.started), self.ended and clock.iso(self.ended)
+        return fields | {"started": started, "ended": ended, "deny": self.deny.split()}

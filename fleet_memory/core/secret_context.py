@@ -107,12 +107,10 @@ _ANY_PUNCTUATION = (
     r"""(?<=[\s=:"'`])(?=[^\s"'`]{0,63}?[()\[\]{};:,<>=|])"""
     r"""[^\s"'`]{10,64}(?![^\s"'`])"""
 )
+_SECRET_LABELS = (["password"], ["key"])
 _SEPARATORS = (r"\|", r",(?! )", r"\t|  +")
-_SHAPES = {
-    "password": ("password", "random", "digest"),
-    "key": ("password", "random", "digest"),
-    "login": ("password",),
-}
+_ANY_SHAPE = ("password", "random", "digest")
+_SHAPES = {"password": _ANY_SHAPE, "key": _ANY_SHAPE, "login": ("password",)}
 
 
 class ContextMatch(NamedTuple):
@@ -130,12 +128,8 @@ def credentials_in_context(text: str) -> Iterator[ContextMatch]:
     for word in re.finditer(_ANY_PUNCTUATION, text):
         for start in dict.fromkeys([word.start(), word.end() - len(re.sub(r"^\w+=", "", word[0]))]):
             near = text[max(start - _REACH, 0) : start].rpartition("\n")[2]
-            if (
-                near.strip()
-                and _is_given(near)
-                and _labels(near)[:1] in (["password"], ["key"])
-                and is_punctuated_password(text[start : word.end()])
-            ):
+            is_labelled = near.strip() and _is_given(near) and _labels(near)[:1] in _SECRET_LABELS
+            if is_labelled and is_punctuated_password(text[start : word.end()]):
                 yield ContextMatch("password", start, word.end())
 
 
@@ -220,14 +214,9 @@ def _introduced_as(clause: str) -> str:
         or re.search(_ENDS_AS_A_NAME, clause)
     ):
         return ""
-    is_a_secret_key = label.lastgroup == "password" or re.search(
-        _NAMES_A_KEYS_USE, clause[: label.end()]
-    )
-    return (
-        label.lastgroup
-        if is_a_secret_key and re.match(_WHAT_IT_IS_FOR, clause[label.end() :].lstrip())
-        else ""
-    )
+    named, rest = clause[: label.end()], clause[label.end() :].lstrip()
+    is_secret = label.lastgroup == "password" or re.search(_NAMES_A_KEYS_USE, named)
+    return label.lastgroup if is_secret and re.match(_WHAT_IT_IS_FOR, rest) else ""
 
 
 def _list_title(above: str) -> str:

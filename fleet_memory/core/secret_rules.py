@@ -17,6 +17,8 @@ from fleet_memory.core.secret_values import (
     is_signed_jwt,
 )
 
+_Test = Callable[[str], bool]
+
 
 class Rule(NamedTuple):
     """One shape of credential.
@@ -30,7 +32,7 @@ class Rule(NamedTuple):
     # A lower-case trigger stands for any case.
     triggers: tuple[str, ...]
     pattern: str
-    is_real: Callable[[str], bool]
+    is_real: _Test
     # How many characters before its trigger a match may start.
     reach: int = 0
 
@@ -53,7 +55,11 @@ def _token(name: str, prefixes: str, body: str) -> Rule:
 
 def _after(name: str, triggers: str, lead_in: str, value: str) -> Rule:
     """Return a rule for a key identified only by the text before it. `|` separates triggers."""
-    return Rule(name, tuple(triggers.split("|")), f"{lead_in}(?P<value>{value})", is_key_material)
+    return _rule(name, triggers, f"{lead_in}(?P<value>{value})")
+
+
+def _rule(name: str, triggers: str, pattern: str, reach: int = 0) -> Rule:
+    return Rule(name, tuple(triggers.split("|")), pattern, is_key_material, reach)
 
 
 # Prefixes that tell enough by themselves, whatever the length of the rest.
@@ -84,6 +90,8 @@ _LONG_PREFIXES = {
 }
 # "PRIVATE KEY" in Base64, at each of its three offsets.
 _ENCODED_PRIVATE = "UFJJVkFURSBLRV|QUklWQVRFIEtF|FBSSVZBVEUgS0"
+_ENCODED_KEY = f"{_BASE64}{{0,12}}?(?:{_ENCODED_PRIVATE}){_BASE64}{{40,}}"
+_SAS_SIGNATURE = "[A-Za-z0-9+/%]{43,129}(?:=|(?<=%3[Dd]))"
 _PROVIDER_RULES = (
     _token("fleet-memory-key", "fleetmem_", f"(?:team_)?{_HEX}{{48}}"),
     _token("aws-access-key-id", "AKIA ASIA ABIA ACCA", f"[A-Z0-9]{{16}}{_END}"),
@@ -121,9 +129,7 @@ _PROVIDER_RULES = (
         "(?P<label>(?i:AccountKey|SharedAccessKey)=)",
         f"{_BASE64}{{40,}}=*",
     ),
-    _after(
-        "azure-sas", "sig=", "(?<=[?&;])(?P<label>sig=)", "[A-Za-z0-9+/%]{43,129}(?:=|(?<=%3[Dd]))"
-    ),
+    _after("azure-sas", "sig=", "(?<=[?&;])(?P<label>sig=)", _SAS_SIGNATURE),
     _token("slack-token", "xoxa- xoxb- xoxc- xoxe- xoxp- xoxr- xoxs- xapp-", r"\d[A-Za-z\d-]{24,}"),
     _after(
         "slack-webhook",
@@ -144,13 +150,7 @@ _PROVIDER_RULES = (
         _START,
         rf"{_ALNUM}{{23,28}}\.{_URLSAFE}{{6}}\.{_URLSAFE}{{27,}}",
     ),
-    Rule(
-        "telegram-token",
-        (":AA",),
-        rf"(?P<value>\d{{6,12}}:AA{_URLSAFE}{{32,}})",
-        is_key_material,
-        reach=12,
-    ),
+    _rule("telegram-token", ":AA", rf"(?P<value>\d{{6,12}}:AA{_URLSAFE}{{32,}})", reach=12),
     _token("stripe-key", "sk_live_ sk_test_ rk_live_ rk_test_", f"{_ALNUM}{{20,}}"),
     _token("stripe-webhook-secret", "whsec_", f"{_BASE64}{{30,}}"),
     _token("sendgrid-key", "SG.", rf"{_URLSAFE}{{20,24}}\.{_URLSAFE}{{40,}}"),
@@ -197,27 +197,11 @@ _PROVIDER_RULES = (
     _token("airtable-token", "pat", rf"{_ALNUM}{{14}}\.{_HEX}{{64}}"),
     _token("github-token", "ghs_", r"\d{1,20}_eyJ[\w.-]{30,}"),
     _token("paseto", "v2.local. v4.local. k4.local. k4.secret.", f"{_URLSAFE}{{40,}}"),
-    _token(
-        "private-key",
-        "LS0tLS1CRUdJTiB",
-        f"{_BASE64}{{0,12}}?(?:{_ENCODED_PRIVATE}){_BASE64}{{40,}}",
-    ),
+    _token("private-key", "LS0tLS1CRUdJTiB", _ENCODED_KEY),
     _after("terraform-token", ".atlasv1.", r"(?P<label>\.atlasv1\.)", f"{_URLSAFE}{{60,}}"),
     _after("azure-secret", "8Q~", "(?P<label>8Q~)", r"[\w~.-]{31,34}"),
-    Rule(
-        "azure-key",
-        ("JQQJ99",),
-        f"(?P<value>{_ALNUM}{{52}}JQQJ99{_ALNUM}{{26}})",
-        is_key_material,
-        52,
-    ),
-    Rule(
-        "mailchimp-key",
-        ("-us",),
-        rf"{_START}(?P<value>{_HEX}{{32}})-us\d\d?{_END}",
-        is_key_material,
-        32,
-    ),
+    _rule("azure-key", "JQQJ99", f"(?P<value>{_ALNUM}{{52}}JQQJ99{_ALNUM}{{26}})", reach=52),
+    _rule("mailchimp-key", "-us", rf"{_START}(?P<value>{_HEX}{{32}})-us\d\d?{_END}", reach=32),
     *(_token(name, prefixes, f"{_URLSAFE}{{30,}}") for name, prefixes in _LONG_PREFIXES.items()),
     # The tail is optional so that a long run with no signature is consumed, not retried.
     Rule(
@@ -267,26 +251,17 @@ _PASSWORD_NAMES = (
     *("パスワード", "비밀번호"),
 )
 _SECRET_NAMES = ("secret", "secret_key", "secret-key", "secretkey", "secret_key_base")
-_TOKEN_NAMES = (
-    "token",
-    "api key",
-    *(
-        f"{kind}{separator}key"
-        for kind in ("api", "access", "private", "auth", "signing", "encryption", "master", "app")
-        for separator in ("_", "-", "")
-    ),
-    "subscription-key",
-)
+_KEY_KINDS = ("api", "access", "private", "auth", "signing", "encryption", "master", "app")
+_KEY_NAMES = [f"{kind}{separator}key" for kind in _KEY_KINDS for separator in ("_", "-", "")]
+_TOKEN_NAMES = ("token", "api key", *_KEY_NAMES, "subscription-key")
 # Cursors, counters and compiler passes borrow these names.
-_NOT_A_CREDENTIAL_NAME = "".join(
-    f"(?<!{name})"
-    for name in (
-        *("page.token", "pagetoken", "next.token", "nexttoken", "sync.token", "synctoken"),
-        *("continuation.token", "continuationtoken", "idempotency.token", "publickeytoken"),
-        *("proxy_pass", "fastcgi_pass", "uwsgi_pass", "first_pass", "second_pass", "render_pass"),
-        "user.signingkey",
-    )
+_BORROWED_NAMES = (
+    *("page.token", "pagetoken", "next.token", "nexttoken", "sync.token", "synctoken"),
+    *("continuation.token", "continuationtoken", "idempotency.token", "publickeytoken"),
+    *("proxy_pass", "fastcgi_pass", "uwsgi_pass", "first_pass", "second_pass", "render_pass"),
+    "user.signingkey",
 )
+_NOT_A_CREDENTIAL_NAME = "".join(f"(?<!{name})" for name in _BORROWED_NAMES)
 # In a sentence, `pwd` is the shell command.
 _NOT_A_CREDENTIAL_NAME += "(?!(?<=pwd)`? (?:is|was))"
 _STAGE = r"(?:_(?:prod|production|staging|dev|live|\d))?"
@@ -299,23 +274,18 @@ _ASSIGNS = (
 )
 
 
-def _assignments(
-    name: str,
-    keys: tuple[str, ...],
-    is_literal: Callable[[str], bool],
-    is_bare: Callable[[str], bool],
-) -> tuple[Rule, ...]:
+def _assignments(name: str, keys: tuple[str, ...], is_literal: _Test, is_bare: _Test) -> list[Rule]:
     """Return the rules that match a value assigned to a name ending in one of `keys`."""
     label = f"(?P<label>(?iu:{'|'.join(keys)})(?i:{_NOT_A_CREDENTIAL_NAME}{_STAGE}))"
     # An env line, a flag or an XML element: unquoted, and still certainly not a variable.
     setting = r"[A-Z_0-9]{3,40}=|(?<=-)\w{3,40}=|(?<=<)\w{3,40}>[^<\s]{1,512}+</"
     literal = f"(?={setting}){label}[=>](?!=)"
     bare = rf"(?:(?<=--)(?=[\w-]{{3,40}} )(?P<flag>))?{label}(?(flag) [\"']?|{_ASSIGNS})"
-    return (
+    return [
         Rule(name, keys, label + _ASSIGNS + _QUOTED, is_literal),
         Rule(name, keys, literal + _BARE, is_literal),
         Rule(name, keys, bare + _BARE, is_bare),
-    )
+    ]
 
 
 _AUTHORIZATION = r"(?i:authorization)[\\\"'\]]{0,3} ?[:=,] ?[\\\"'`]{0,2}"

@@ -212,12 +212,10 @@ def _is_a_value(text: str, start: int, end: int, label: str) -> bool:
 
 
 def _describes(word: str) -> bool:
-    return any(
-        form.lower() in _DESCRIBING
-        or re.fullmatch(_PARTICIPLE_OR_THE_LIKE, form.lower())
-        or not is_chosen_word(form)
-        for form in (word, word.removesuffix("s"))
-    )
+    forms = (word, word.removesuffix("s"))
+    if any(form.lower() in _DESCRIBING or not is_chosen_word(form) for form in forms):
+        return True
+    return any(re.fullmatch(_PARTICIPLE_OR_THE_LIKE, form.lower()) for form in forms)
 
 
 def card_numbers(text: str) -> Iterator[ContextMatch]:

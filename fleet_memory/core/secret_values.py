@@ -102,6 +102,7 @@ _CODED_NAME = (
 # A branch, a path or a range, whose parts are words and short hashes.
 _HASHED_NAME = r"(?=.*[./&^])(?:(?:[A-Z]?[a-z]+|[A-Z]+|[0-9a-f]{1,16})?(?:[-_./?&=^]|$))++"
 _WORD_AND_NUMBER = r"[A-Za-z][A-Za-z@$0-9]{2,19}?[^\w~^*]?_?\d{1,6}[!@#$%^&*?~+=._-]{0,3}"
+_DIGEST = r"[0-9A-Fa-f]{20,}|[0-9A-Fa-f]{8}(?:-[0-9A-Fa-f]{4}){3}-[0-9A-Fa-f]{12}"
 _PASSWORD_HASH = r"\$(?:2[abxy]|[156y]|argon2\w*|apr1|scrypt|pbkdf2[\w-]*)\$|pbkdf2[_:]|sha\d+[:$]"
 _PUBLISHABLE_PREFIXES = ("pk_live_", "pk_test_", "sb_publishable_", "phc_", "pk.eyJ", "age1")
 
@@ -170,11 +171,9 @@ def is_bare_password(value: str) -> bool:
     is_object_literal = re.search(r",[a-z]{2,}:", value)
     if is_quantity or is_object_literal or (is_variable and _reads_as_words(value)):
         return False
-    return (
-        _mixes_letters_and_digits(value)
-        or re.search(r"\w[!@#$%^&*]+\w", value) is not None
-        or (value.count("-") >= 3 and _is_passphrase(value.split("-")))
-    )
+    if _mixes_letters_and_digits(value) or re.search(r"\w[!@#$%^&*]+\w", value):
+        return True
+    return value.count("-") >= 3 and _is_passphrase(value.split("-"))
 
 
 def is_chosen_word(word: str) -> bool:
@@ -191,12 +190,9 @@ def shape_of(value: str) -> Literal["password", "chosen", "random", "digest", ""
     `password` has symbols as only passwords do, `chosen` could as well be a name, `random` is
     generated text, and `digest` is hexadecimal or a UUID, as hashes and ids are too.
     """
-    if re.fullmatch(
-        r"[0-9A-Fa-f]{20,}|[0-9A-Fa-f]{8}(?:-[0-9A-Fa-f]{4}){3}-[0-9A-Fa-f]{12}", value
-    ):
-        return (
-            "digest" if is_key_material(value.replace("-", "")) and not _is_example(value) else ""
-        )
+    if re.fullmatch(_DIGEST, value):
+        is_real = is_key_material(value.replace("-", "")) and not _is_example(value)
+        return "digest" if is_real else ""
     if value.startswith(_PUBLISHABLE_PREFIXES) or re.fullmatch(f"{_POINTER}|{_TERM}", value):
         return ""
     if not is_literal_password(value) or _is_expression(value) or _is_compound_name(value):
@@ -242,9 +238,8 @@ def is_basic_credential(value: str) -> bool:
 
 def _is_example(value: str) -> bool:
     lowered = value.lower()
-    return any(mark in lowered for mark in _EXAMPLE_MARKS) or any(
-        fragment in value for fragment in _DOCUMENTED_EXAMPLES
-    )
+    is_marked = any(mark in lowered for mark in _EXAMPLE_MARKS)
+    return is_marked or any(fragment in value for fragment in _DOCUMENTED_EXAMPLES)
 
 
 def _is_stand_in(value: str) -> bool:
@@ -271,9 +266,8 @@ def _is_descriptive_name(value: str) -> bool:
         return False
     if "/" in value or ("_" in value and value.isupper()) or pieces[0] == "your":
         return True
-    has_own_number = re.search("[a-z][0-9][a-z]", value) or any(
-        piece.isdigit() and piece not in _STOCK_NUMBERS for piece in pieces
-    )
+    numbers = {piece for piece in pieces if piece.isdigit()}
+    has_own_number = re.search("[a-z][0-9][a-z]", value) or numbers - _STOCK_NUMBERS
     return not has_own_number and not _CREDENTIAL_WORDS.isdisjoint(pieces)
 
 
@@ -289,11 +283,8 @@ def _is_stock_phrase(letters: str) -> bool:
 
 
 def _is_passphrase(words: list[str]) -> bool:
-    return (
-        len(words) >= 4
-        and all(word.isalnum() and word == word.lower() for word in words)
-        and _SENTENCE_WORDS.isdisjoint(words)
-    )
+    are_plain = all(word.isalnum() and word == word.lower() for word in words)
+    return len(words) >= 4 and are_plain and _SENTENCE_WORDS.isdisjoint(words)
 
 
 def _is_expression(value: str) -> bool:
@@ -306,11 +297,8 @@ def _is_expression(value: str) -> bool:
 
 def _is_compound_name(value: str) -> bool:
     parts = re.split(r"[-_./:]", value)
-    return (
-        len(parts) > 1
-        and all(len(part) < 20 and re.fullmatch(_NAME_PART, part) for part in parts)
-        and _reads_as_words(value)
-    )
+    are_names = (len(part) < 20 and re.fullmatch(_NAME_PART, part) for part in parts)
+    return len(parts) > 1 and all(are_names) and _reads_as_words(value)
 
 
 def _reads_as_words(value: str) -> bool:

@@ -23,7 +23,6 @@ _WORD = r"[\w!@#$%^&+-]+(?:[.*/~]+[\w!@#$%^&+-]+)*"
 _SETTING = r"(?:=|[A-Z\"']: |\w:)[\"']?$"
 _FORMATS = frozenset(rule.name for rule in FORMAT_RULES)
 
-
 # A text is checked at several steps on its way in. Hashes, so that nothing purged stays here.
 _RECENTLY_CLEAN: deque[tuple[bool, str]] = deque(maxlen=32)
 _TRIGGERS = [(each, each.islower(), at) for at, rule in enumerate(RULES) for each in rule.triggers]

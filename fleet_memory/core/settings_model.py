@@ -18,6 +18,10 @@ PackTokens = Annotated[int, Field(ge=100, le=_MOST)]
 Rule = Annotated[str, Field(pattern=RULE)]
 
 
+def _setting(default: object, description: str, **limits: Any) -> Any:
+    return Field(default, description=description, **limits)
+
+
 class AgentModel(BaseModel, extra="forbid"):
     """What one agent or identity has instead of the general settings."""
 
@@ -31,95 +35,79 @@ class AgentModel(BaseModel, extra="forbid"):
 class _Tuning(BaseModel):
     """The sizes and times that few users need to change."""
 
-    index_characters: int = Field(
+    index_characters: int = _setting(
         25_000,
+        "The most memory text in a session's index. After raising it, run `on` again.",
         ge=500,
         le=_MOST,
-        description="The most memory text in a session's index. After raising it, run `on` again.",
     )
-    subagent_characters: Count = Field(
-        8_000, description="The same for a subagent, beside any notes of its own."
+    subagent_characters: Count = _setting(
+        8_000, "The same for a subagent, beside any notes of its own."
     )
-    pack_tokens: PackTokens = Field(1_200, description="The most that one pack may take.")
-    pack_memories: PackMemories = Field(3, description="The most memories in one pack.")
-    pack_documents: int = Field(0, ge=0, le=10, description="Passages of documents in a pack.")
-    pack_conversations: int = Field(
-        0, ge=0, le=10, description="Passages of conversations in a pack."
+    pack_tokens: PackTokens = _setting(1_200, "The most that one pack may take.")
+    pack_memories: PackMemories = _setting(3, "The most memories in one pack.")
+    pack_documents: int = _setting(0, "Passages of documents in a pack.", ge=0, le=10)
+    pack_conversations: int = _setting(0, "Passages of conversations in a pack.", ge=0, le=10)
+    read_seconds: float = _setting(3.0, "The deadline of a tool's read.", ge=0.001, le=600)
+    turn_tokens: Count = _setting(25_000, "What one turn may read; 0 for no limit.")
+    question_seconds: float = _setting(
+        120, "How long a question waits for your answer; 0: never ask.", ge=0, le=3_600
     )
-    read_seconds: float = Field(3.0, ge=0.001, le=600, description="The deadline of a tool's read.")
-    turn_tokens: Count = Field(25_000, description="What one turn may read; 0 for no limit.")
-    question_seconds: float = Field(
-        120, ge=0, le=3_600, description="How long a question waits for your answer; 0: never ask."
+    writes_per_turn: Count = _setting(10, "Changes in one turn; 0 for no limit.")
+    oversized_bytes: int = _setting(16_000, "Lint reports a body over this size.", ge=100, le=_MOST)
+    unused_days: Count = _setting(180, "Lint reports a memory unused so long; 0: never.")
+    handoff_tokens: int = _setting(
+        1_500, "The most that a handoff's brief may take.", ge=200, le=8_000
     )
-    writes_per_turn: Count = Field(10, description="Changes in one turn; 0 for no limit.")
-    oversized_bytes: int = Field(
-        16_000, ge=100, le=_MOST, description="Lint reports a body over this size."
-    )
-    unused_days: Count = Field(180, description="Lint reports a memory unused so long; 0: never.")
-    handoff_tokens: int = Field(
-        1_500, ge=200, le=8_000, description="The most that a handoff's brief may take."
-    )
-    model_tokens: int = Field(
-        20_000, ge=500, le=_MOST, description="What one run of the model may use."
-    )
+    model_tokens: int = _setting(20_000, "What one run of the model may use.", ge=500, le=_MOST)
 
 
 class SettingsModel(BaseSettings, _Tuning, case_sensitive=True):
-    repo_roots: list[str] = Field(
-        ["~/repos"], description="Folders searched for the working copies of agents' projects."
+    repo_roots: list[str] = _setting(
+        ["~/repos"], "Folders searched for the working copies of agents' projects."
     )
-    embedding_model: str = Field(
+    embedding_model: str = _setting(
         DEFAULT_MODEL,
+        "A Hugging Face repository, or a folder by its full path. Empty: words only.",
         pattern=r"^$|^[/~]|^[\w.-]+/[\w.-]+$",
-        description="A Hugging Face repository, or a folder by its full path. Empty: words only.",
     )
-    pack: bool = Field(True, description="Hand each prompt the memories that matter for it.")
-    tool_recall: bool = Field(
-        True, description="Hand a tool call the memory about its file, command or error."
+    pack: bool = _setting(True, "Hand each prompt the memories that matter for it.")
+    tool_recall: bool = _setting(
+        True, "Hand a tool call the memory about its file, command or error."
     )
-    agents: dict[str, AgentModel] = Field({}, description="Access and pack settings for one agent.")
-    desktop_notices: bool = Field(
-        True, description="Show a desktop notification when files are left for you."
+    agents: dict[str, AgentModel] = _setting({}, "Access and pack settings for one agent.")
+    desktop_notices: bool = _setting(
+        True, "Show a desktop notification when files are left for you."
     )
-    outside_access: Literal["off", "read", "write"] = Field(
-        "off", description="The most that a caller of `serve` may do with memory."
+    outside_access: Literal["off", "read", "write"] = _setting(
+        "off", "The most that a caller of `serve` may do with memory."
     )
-    access: AccessWord = Field("write", description="What an agent may do with memory.")
-    deny: list[Rule] = Field([], description="Rules such as save:user, for every agent.")
-    read_only: list[Literal["headless", "fork", "subagent"]] = Field(
-        [], description="The kinds of session that may only read."
+    access: AccessWord = _setting("write", "What an agent may do with memory.")
+    deny: list[Rule] = _setting([], "Rules such as save:user, for every agent.")
+    read_only: list[Literal["headless", "fork", "subagent"]] = _setting(
+        [], "The kinds of session that may only read."
     )
-    approval: Literal["never", "untrusted", "always"] = Field(
-        "untrusted", description="When an agent's change waits for your yes."
+    approval: Literal["never", "untrusted", "always"] = _setting(
+        "untrusted", "When an agent's change waits for your yes."
     )
-    trusted_hosts: list[Entry] = Field([], description="Hosts whose pages need no approval.")
-    trusted_remotes: list[Entry] = Field([], description="Git remotes that need no approval.")
-    trusted_servers: list[Entry] = Field([], description="MCP servers that need no approval.")
-    auto_lint: bool = Field(False, description="Mark suspect memories when sessions are idle.")
-    retired_terms: list[Entry] = Field([], description="Words that lint reports: old, or old=new.")
-    write_cues: bool = Field(
-        False, description="Have the model say when each imported note will matter."
+    trusted_hosts: list[Entry] = _setting([], "Hosts whose pages need no approval.")
+    trusted_remotes: list[Entry] = _setting([], "Git remotes that need no approval.")
+    trusted_servers: list[Entry] = _setting([], "MCP servers that need no approval.")
+    auto_lint: bool = _setting(False, "Mark suspect memories when sessions are idle.")
+    retired_terms: list[Entry] = _setting([], "Words that lint reports: old, or old=new.")
+    write_cues: bool = _setting(False, "Have the model say when each imported note will matter.")
+    tidy_up: bool = _setting(False, "Have the model suggest edits, merges and retirements.")
+    log_conversations: bool = _setting(True, "Keep what is said while the switch is on.")
+    conversation_days: Count = _setting(180, "How long a conversation is kept; 0 for ever.")
+    capture: bool = _setting(True, "Keep what you ask an agent to remember, if the agent does not.")
+    recent_work: bool = _setting(True, "Start a session with a few lines on recent work.")
+    history_across_projects: bool = _setting(
+        False, "Let an agent read the conversations of other projects."
     )
-    tidy_up: bool = Field(
-        False, description="Have the model suggest edits, merges and retirements."
-    )
-    log_conversations: bool = Field(True, description="Keep what is said while the switch is on.")
-    conversation_days: Count = Field(
-        180, description="How long a conversation is kept; 0 for ever."
-    )
-    capture: bool = Field(
-        True, description="Keep what you ask an agent to remember, if the agent does not."
-    )
-    recent_work: bool = Field(True, description="Start a session with a few lines on recent work.")
-    history_across_projects: bool = Field(
-        False, description="Let an agent read the conversations of other projects."
-    )
-    remember_conversations: bool = Field(
-        True, description="Have the text model summarise conversations."
-    )
-    model: str = Field("", description="The text model: a server's address, or an agent's name.")
-    model_is_local: bool = Field(
-        False, description="The text model runs on this machine, so identifiers need no masking."
+    remember_conversations: bool = _setting(True, "Have the text model summarise conversations.")
+    model: str = _setting("", "The text model: a server's address, or an agent's name.")
+    model_is_local: bool = _setting(
+        False, "The text model runs on this machine, so identifiers need no masking."
     )
 
     @classmethod
@@ -143,23 +131,20 @@ class Declaration(NamedTuple):
     """Whether it only tunes, and so is listed apart."""
 
 
+def _declaration(key: str) -> Declaration:
+    field = SettingsModel.model_fields[key]
+    choices = _choices(field.annotation)
+    return Declaration(field.default, field.description or "", choices, key in _Tuning.model_fields)
+
+
 def _choices(kind: Any) -> list[str]:
     if get_origin(kind) is Literal:
         return list(get_args(kind))
     return [choice for inner in get_args(kind) for choice in _choices(inner)]
 
 
-DECLARATIONS = {
-    key: Declaration(
-        field.default,
-        field.description or "",
-        _choices(field.annotation),
-        key in _Tuning.model_fields,
-    )
-    for key, field in sorted(
-        SettingsModel.model_fields.items(), key=lambda each: each[0] in _Tuning.model_fields
-    )
-}
+_KEYS = sorted(SettingsModel.model_fields, key=lambda key: key in _Tuning.model_fields)
+DECLARATIONS = {key: _declaration(key) for key in _KEYS}
 """Every setting, with those that only tune last."""
 
 

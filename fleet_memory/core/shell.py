@@ -54,10 +54,8 @@ class Run(NamedTuple):
     def inputs(self) -> list[str]:
         """The texts that it may read: its here-documents, and what is echoed into it."""
         piped = self.command.upstream
-        return [
-            *self.command.inputs,
-            *((" ".join(piped.words[1:]), *piped.inputs) if piped else ()),
-        ]
+        echoed = [" ".join(piped.words[1:]), *piped.inputs] if piped else []
+        return self.command.inputs + echoed
 
 
 class CommandLine(NamedTuple):

@@ -89,9 +89,8 @@ class ToolCall(NamedTuple):
         """Return how exactly a text names its path or command, from 0 to 1."""
 
         def names(literal: str) -> bool:
-            return literal in text and bool(
-                re.search(rf"(?<![\w-]){re.escape(literal)}(?![\w-])", text, re.ASCII)
-            )
+            alone = rf"(?<![\w-]){re.escape(literal)}(?![\w-])"
+            return literal in text and bool(re.search(alone, text, re.ASCII))
 
         best = 0.0
         for path in self.paths[:_MOST_PATHS]:
@@ -102,10 +101,8 @@ class ToolCall(NamedTuple):
             best = max([best, *(value for form, value in forms.items() if form and names(form))])
         for program, *rest in self.commands[:10]:
             spoken = [program, *rest[:2]]
-            best = max(
-                [best, *(n / 3 for n in range(2, len(spoken) + 1) if names(" ".join(spoken[:n])))]
-            )
-            best = max(best, (f"`{program}" in text) / 4)
+            shares = (n / 3 for n in range(2, len(spoken) + 1) if names(" ".join(spoken[:n])))
+            best = max(best, (f"`{program}" in text) / 4, *shares)
         return best
 
 
@@ -116,10 +113,8 @@ def patched_files(patch: str) -> list[str]:
 def _runs(words: Sequence[str], wanted: Sequence[str]) -> bool:
     """Return whether a command has the wanted program and all its other words, in any order."""
     program, named = os.path.basename(words[0]).partition("@")[0], os.path.basename(wanted[0])
-    if not (
-        program
-        and any(fnmatchcase(each, named) for each in (program, program.rstrip("0123456789.")))
-    ):
+    spellings = (program, program.rstrip("0123456789."))
+    if not (program and any(fnmatchcase(each, named) for each in spellings)):
         return False
     given = {form for word in words[1:] for form in (word, *_parts(word), *_flags(word))}
 
@@ -132,8 +127,7 @@ def _runs(words: Sequence[str], wanted: Sequence[str]) -> bool:
 
 def _parts(word: str) -> list[str]:
     """Split `--context=prod` in two, and write `./build/` as `build`."""
-    parts = word.split("=", 1)
-    return [each.removeprefix("./").rstrip("/") or each for each in parts]
+    return [each.removeprefix("./").rstrip("/") or each for each in word.split("=", 1)]
 
 
 def _flags(word: str) -> set[str]:

@@ -56,9 +56,8 @@ class Checkout(NamedTuple):
     @property
     def linked_worktrees(self) -> list[Path]:
         pointers = sorted(self.common_dir.glob("worktrees/*/gitdir")) if self.common_dir else []
-        return [
-            Path(os.path.realpath(file.parent / _read(file).strip())).parent for file in pointers
-        ]
+        git_files = (os.path.realpath(file.parent / _read(file).strip()) for file in pointers)
+        return [Path(each).parent for each in git_files]
 
     @property
     def superproject(self) -> "Checkout | None":
@@ -68,10 +67,8 @@ class Checkout(NamedTuple):
         if above is None:
             return None
         path = re.escape(str(self.worktree.relative_to(above)))
-        is_listed = re.search(
-            rf'(?m)^[ \t]*path\s*=\s*"?{path}/?"?\s*$', _read(above / ".gitmodules")
-        )
-        return find_checkout(above) if is_listed else None
+        entry = rf'(?m)^[ \t]*path\s*=\s*"?{path}/?"?\s*$'
+        return find_checkout(above) if re.search(entry, _read(above / ".gitmodules")) else None
 
     @property
     def repo_fingerprint(self) -> str:
@@ -90,8 +87,7 @@ def find_checkout(folder: Path) -> Checkout:
             if common == git_dir:
                 return Checkout(top, top, git_dir, common)
             is_inside = common.name == ".git" or _git_dir(common.parent) == common
-            root = common.parent if is_inside else common
-            return Checkout(root, top, git_dir, common)
+            return Checkout(common.parent if is_inside else common, top, git_dir, common)
     return Checkout(start, start)
 
 

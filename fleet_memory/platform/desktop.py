@@ -8,18 +8,15 @@ import sys
 from collections.abc import Mapping
 
 _TITLE = "fleet-memory"
-
-
 _APPLESCRIPT = f'on run argv\ndisplay notification (item 1 of argv) with title "{_TITLE}"\nend run'
 
 
 def show_notification(message: str, env: Mapping[str, str]) -> None:
     for name, *args in (("notify-send", _TITLE), ("osascript", "-e", _APPLESCRIPT)):
         if program := shutil.which(name, path=env.get("PATH", "")):
+            command = [program, *args, message]
             with contextlib.suppress(OSError, subprocess.SubprocessError):
-                subprocess.run(
-                    [program, *args, message], env=env, input=b"", capture_output=True, timeout=5
-                )
+                subprocess.run(command, env=env, input=b"", capture_output=True, timeout=5)
             return
 
 

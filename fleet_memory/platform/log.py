@@ -8,11 +8,12 @@ import contextlib
 import errno
 from pathlib import Path
 
-from fleet_memory.core.errors import FAILURES, FleetMemoryError, describe
+from fleet_memory.core.errors import FAILURES, FleetMemoryError, describe, error_name
 from fleet_memory.platform import files
 from fleet_memory.platform.home import Home
 
 _LARGEST_FILE = 512 * 1024
+_FORMAT = "%(asctime)s %(levelname)s [%(process)d] %(message)s"
 
 
 def log(home: Home, event: str, is_a_failure: bool = False) -> None:
@@ -24,9 +25,7 @@ def log(home: Home, event: str, is_a_failure: bool = False) -> None:
             files.make_folder(home.log.parent)
             # Opened for each entry, since many processes write to it and any may rotate it.
             handler = logging.handlers.RotatingFileHandler(home.log, "a", _LARGEST_FILE, 2, "utf-8")
-            handler.setFormatter(
-                logging.Formatter("%(asctime)s %(levelname)s [%(process)d] %(message)s")
-            )
+            handler.setFormatter(logging.Formatter(_FORMAT))
             handler.handleError = lambda record: None  # type: ignore[method-assign]
             with contextlib.closing(handler):
                 level = "ERROR" if is_a_failure else "INFO"
@@ -38,14 +37,10 @@ def log_error(home: Home, work: str, error: BaseException) -> None:
     """Log the kind of an error and where it was raised."""
     import traceback
 
-    code = getattr(error, "sqlite_errorname", "") or errno.errorcode.get(
-        getattr(error, "errno", 0), ""
-    )
-    frames = (
-        f"\n    {f.filename}:{f.lineno} in {f.name}"
-        for f in traceback.extract_tb(error.__traceback__)
-    )
-    log(home, f"{work}: {type(error).__name__} {code}".rstrip() + "".join(frames), True)
+    code = error_name(error) or errno.errorcode.get(getattr(error, "errno", 0), "")
+    frames = traceback.extract_tb(error.__traceback__)
+    trace = "".join(f"\n    {each.filename}:{each.lineno} in {each.name}" for each in frames)
+    log(home, f"{work}: {type(error).__name__} {code}".rstrip() + trace, is_a_failure=True)
 
 
 def reported(home: Home, work: str, error: Exception) -> Exception:

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -12,6 +13,7 @@ from typing import IO
 
 from fleet_memory import version
 
+SHELL = "/bin/sh"
 _ZOMBIE = "ended"
 _PS_SECONDS = 5
 
@@ -46,19 +48,11 @@ def _start_by_ps(pid: int, _period: float) -> str:
 
 
 def _ps(pid: int, *columns: str) -> str:
-    import subprocess
-
-    command = [
-        "/bin/ps",
-        *(word for each in columns for word in ("-o", f"{each}=")),
-        "-p",
-        str(pid),
-    ]
+    options = [word for each in columns for word in ("-o", f"{each}=")]
+    command, env = ["/bin/ps", *options, "-p", str(pid)], {"LC_ALL": "C", "TZ": "UTC"}
     try:
-        env = {"LC_ALL": "C", "TZ": "UTC"}
-        return subprocess.run(
-            command, env=env, capture_output=True, text=True, timeout=2
-        ).stdout.strip()
+        done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=2)
+        return done.stdout.strip()
     except (OSError, subprocess.SubprocessError):
         return ""
 
@@ -87,13 +81,8 @@ def _search_path() -> str:
     return ""
 
 
-SHELL = "/bin/sh"
-
-
 def terminate(find_pid: Callable[[], int | None], grace: float) -> None:
     """Ask a process to end, and after `grace` seconds kill it, until `find_pid` finds none."""
-    import signal
-
     deadline = time.monotonic() + grace
     while (pid := find_pid()) is not None:
         with contextlib.suppress(ProcessLookupError):
@@ -104,16 +93,12 @@ def terminate(find_pid: Callable[[], int | None], grace: float) -> None:
 
 def kill_group(pid: int) -> None:
     """Kill a process that leads a group, with all that it has started."""
-    import signal
-
     with contextlib.suppress(ProcessLookupError, PermissionError):
         os.killpg(pid, signal.SIGKILL)
 
 
 def replace_process(program: str, args: Sequence[str], env: Mapping[str, str]) -> None:
     """Become another program, so that signals, the terminal and the exit code are its own."""
-    import signal
-
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)
     os.execve(program, [program, *args], env)
@@ -122,7 +107,6 @@ def replace_process(program: str, args: Sequence[str], env: Mapping[str, str]) -
 def run_in_shell(command: str, file: Path) -> int:
     """Run a command line of the user's on a file, and return its exit code."""
     import shlex
-    import subprocess
 
     return subprocess.call(f"{command} {shlex.quote(str(file))}", shell=True)
 
@@ -177,9 +161,6 @@ def how_started(pid: int) -> tuple[list[str], bool]:
 
 def run_to_its_end(program: str, args: Sequence[str], env: Mapping[str, str]) -> int:
     """Run a program, outlive the signals that stop it, and return its exit code, as sh does."""
-    import signal
-    import subprocess
-
     with subprocess.Popen([program, *args], env=env) as child:
 
         def pass_on(number: int, _: object) -> None:

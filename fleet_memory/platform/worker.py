@@ -68,8 +68,7 @@ def take_worker_lock(home: Home) -> int | None:
 
 def wake_worker(home: Home, env: Mapping[str, str]) -> None:
     """Start the worker if none is running. It inherits the lock, so counts as running at once."""
-    descriptor = take_worker_lock(home)
-    if descriptor is None:
+    if (descriptor := take_worker_lock(home)) is None:
         return
     command = [*python_command(), "worker", "run", "--home", str(home.root), "--has-lock"]
     silence = [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_RDWR, 0) for fd in range(3)]
@@ -93,8 +92,7 @@ def wake_worker(home: Home, env: Mapping[str, str]) -> None:
 def is_held(path: Path, probe_mode: int) -> bool:
     if not path.exists():
         return False
-    descriptor = try_lock(path, probe_mode)
-    if descriptor is not None:
+    if (descriptor := try_lock(path, probe_mode)) is not None:
         os.close(descriptor)
     return descriptor is None
 

@@ -10,8 +10,6 @@ from fleet_memory.core.references import NO_PROSE, references_in
 from fleet_memory.platform.checkout import Checkout
 
 _MOST_LOOKED_FOR = 200
-
-
 _SECONDS = 0.3
 
 
@@ -21,30 +19,13 @@ def sightings(memory: Memory, checkout: Checkout) -> dict[str, bool]:
     Commit dates cannot tell this, since an agent saves its note before the change is committed.
     """
     references = references_in(memory)[:_MOST_LOOKED_FOR]
-    found = {
-        each.key: os.path.lexists(checkout.worktree / each.path) for each in references if each.path
-    }
+    paths = (each for each in references if each.path)
+    found = {each.key: os.path.lexists(checkout.worktree / each.path) for each in paths}
     if symbols := [each for each in references if each.symbol]:
         patterns = [f"-e{each.symbol}" for each in symbols]
-        command = [
-            "git",
-            "-c",
-            "core.fsmonitor=",
-            "grep",
-            "-IFwoh",
-            "--no-color",
-            *patterns,
-            "--",
-            *NO_PROSE,
-        ]
+        search = ["grep", "-IFwoh", "--no-color", *patterns, "--", *NO_PROSE]
         with contextlib.suppress(OSError, subprocess.TimeoutExpired):  # then the dates decide
-            done = subprocess.run(
-                command,
-                cwd=checkout.worktree,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                timeout=_SECONDS,
-            )
+            done = _git(checkout, search, _SECONDS)
             if done.returncode in (0, 1):
                 found |= {each.key: each.symbol.encode() in done.stdout.split() for each in symbols}
     return found
@@ -52,29 +33,17 @@ def sightings(memory: Memory, checkout: Checkout) -> dict[str, bool]:
 
 def git_state(checkout: Checkout) -> list[str]:
     """Return the branch, the last commit and the uncommitted changes, as git prints them."""
+    options = ("--no-optional-locks", "-c", "color.ui=never", "-c", "core.quotePath=off")
+    status = ("status", "--short", "--branch")
+    last_commit = ("log", "-1", "--format=last commit: %h %s", "--no-show-signature")
     lines: list[str] = []
-    for args in (
-        ("status", "--short", "--branch"),
-        ("log", "-1", "--format=last commit: %h %s", "--no-show-signature"),
-    ):
-        command = [
-            "git",
-            "--no-optional-locks",
-            "-c",
-            "core.fsmonitor=",
-            "-c",
-            "color.ui=never",
-            "-c",
-            "core.quotePath=off",
-            *args,
-        ]
+    for args in (status, last_commit):
         with contextlib.suppress(OSError, subprocess.TimeoutExpired):  # the reader can run git too
-            done = subprocess.run(
-                command,
-                cwd=checkout.worktree,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                timeout=2,
-            )
+            done = _git(checkout, [*options, *args], 2)
             lines[1:1] = done.stdout.decode(errors="replace").splitlines()
     return [re.sub("^## ", "branch: ", line) for line in lines]
+
+
+def _git(checkout: Checkout, args: list[str], seconds: float) -> subprocess.CompletedProcess[bytes]:
+    command, folder = ["git", "-c", "core.fsmonitor=", *args], checkout.worktree
+    return subprocess.run(command, cwd=folder, input=b"", capture_output=True, timeout=seconds)

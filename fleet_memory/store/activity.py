@@ -42,13 +42,8 @@ class DaysSeen(Repository):
 
 
 _KEPT_DAYS = 30
-_USES = (
-    ActivityKind.READ,
-    ActivityKind.PACK,
-    ActivityKind.TOOL,
-    ActivityKind.GUARD,
-    ActivityKind.THREAD,
-)
+_GIVEN_UNASKED = (ActivityKind.PACK, ActivityKind.TOOL, ActivityKind.GUARD, ActivityKind.THREAD)
+_USES = (ActivityKind.READ, *_GIVEN_UNASKED)
 
 
 class ActivityEvent(NamedTuple):
@@ -62,8 +57,7 @@ class ActivityEvent(NamedTuple):
 
 class Activity:
     def __init__(self, db: Database, session: str) -> None:
-        self._db = db
-        self._session = session
+        self._db, self._session = db, session
 
     def record(
         self,
@@ -74,24 +68,19 @@ class Activity:
     ) -> None:
         """Record an event and count the memories' use. Drop it rather than make an agent wait."""
         ids = list(memory_ids)
+        row = (self._session, kind, " ".join(ids), tokens, clock.now(), " ".join(reasons))
         with contextlib.suppress(sqlite3.Error), self._db.best_effort():
-            self._db.execute(
-                "INSERT INTO activity VALUES (NULL, ?, ?, ?, ?, ?, ?)",
-                (self._session, kind, " ".join(ids), tokens, clock.now(), " ".join(reasons)),
-            )
+            self._db.execute("INSERT INTO activity VALUES (NULL, ?, ?, ?, ?, ?, ?)", row)
             for memory_id in filter(is_id, ids) if kind in _USES else ():
                 UsageLog(self._db).record(memory_id, reads=kind is ActivityKind.READ)
 
     def events(self, after: int = 0) -> list[ActivityEvent]:
+        query = "SELECT kind, memory_ids, tokens, at, reasons FROM activity WHERE session = ?"
         rows = self._db.execute(
-            "SELECT kind, memory_ids, tokens, at, reasons FROM activity "
-            "WHERE session = ? AND sequence > ? ORDER BY sequence",
-            (self._session, after),
+            f"{query} AND sequence > ? ORDER BY sequence", (self._session, after)
         )
         return [
-            ActivityEvent(
-                ActivityKind(kind), ids.split(), tokens, at, list(map(Reason, why.split()))
-            )
+            ActivityEvent(ActivityKind(kind), ids.split(), tokens, at, [*map(Reason, why.split())])
             for kind, ids, tokens, at, why in rows
         ]
 
@@ -130,9 +119,8 @@ class Activity:
         """Return whether this is the first prompt of a session whose start was reported."""
         query = "SELECT count(*) FROM activity WHERE session = ? AND kind = ?"
         is_first = self._db.one(query, (self._session, ActivityKind.TURN)) == 1
-        return is_first and bool(
-            self._db.one("SELECT 1 FROM sessions WHERE id = ?", (self._session,))
-        )
+        reported = "SELECT 1 FROM sessions WHERE id = ?"
+        return is_first and bool(self._db.one(reported, (self._session,)))
 
     def began(self) -> float:
         """Return the time of its first event on record, which a resume does not move, or 0."""
@@ -170,18 +158,14 @@ class UsageLog(Repository):
     """What all sessions together have done with the memories."""
 
     def record(self, memory_id: str, reads: int = 0, confirmations: int = 0) -> None:
-        self._db.execute(
-            "INSERT INTO usage VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE "
-            "SET reads = reads + ?2, confirmations = confirmations + ?3, last_used = ?4",
-            (memory_id, reads, confirmations, clock.now()),
-        )
+        query = "INSERT INTO usage VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE "
+        query += "SET reads = reads + ?2, confirmations = confirmations + ?3, last_used = ?4"
+        self._db.execute(query, (memory_id, reads, confirmations, clock.now()))
         self._db.execute("DELETE FROM marks WHERE memory_id = ? AND kind = 'unused'", (memory_id,))
 
     def of(self, memory_ids: Sequence[str]) -> dict[str, Usage]:
-        rows = self._db.execute(
-            f"SELECT * FROM usage WHERE memory_id IN ({marks(memory_ids)})", memory_ids
-        )
-        return {memory_id: Usage(*counts) for memory_id, *counts in rows}
+        query = f"SELECT * FROM usage WHERE memory_id IN ({marks(memory_ids)})"
+        return {id_: Usage(*counts) for id_, *counts in self._db.execute(query, memory_ids)}
 
     def confirm(self, memory_id: str, session: str) -> None:
         self._db.execute("INSERT OR IGNORE INTO confirmations VALUES (?, ?)", (memory_id, session))
@@ -200,24 +184,18 @@ class UsageLog(Repository):
 
     def contacts_with(self, memory_id: str) -> list[tuple[str, ActivityKind, float]]:
         """Return each session that met a memory, in which way, and when it first did."""
-        query = (
-            "SELECT session, kind, min(at) FROM activity WHERE instr(memory_ids, ?) GROUP BY 1, 2"
-        )
-        return [
-            (id_, ActivityKind(kind), at) for id_, kind, at in self._db.execute(query, (memory_id,))
-        ]
+        query = "SELECT session, kind, min(at) FROM activity WHERE instr(memory_ids, ?)"
+        rows = self._db.execute(f"{query} GROUP BY 1, 2", (memory_id,))
+        return [(id_, ActivityKind(kind), at) for id_, kind, at in rows]
 
     def last_activity(self) -> float:
         return float(self._db.one("SELECT at FROM activity ORDER BY sequence DESC LIMIT 1") or 0)
 
     def drop_old(self) -> None:
         with self._db.transaction(durable=False):
-            self._db.execute(
-                "DELETE FROM activity WHERE at < ?", (DaysSeen(self._db).ago(_KEPT_DAYS),)
-            )
-            self._db.execute(
-                "DELETE FROM events WHERE at < ?", (DaysSeen(self._db).ago(_KEPT_DAYS),)
-            )
+            cutoff = DaysSeen(self._db).ago(_KEPT_DAYS)
+            self._db.execute("DELETE FROM activity WHERE at < ?", (cutoff,))
+            self._db.execute("DELETE FROM events WHERE at < ?", (cutoff,))
 
 
 class Events(Repository):

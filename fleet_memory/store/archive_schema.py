@@ -111,9 +111,8 @@ MIGRATIONS = (_FORMAT_1, _FORMAT_2, _FORMAT_3)
 
 
 def index_words(archive: Database, table: Table, number: int, text: str) -> None:
-    archive.execute(
-        f"INSERT INTO {table}_words (rowid, text) VALUES (?, ?)", (number, words.indexed(text))
-    )
+    query = f"INSERT INTO {table}_words (rowid, text) VALUES (?, ?)"
+    archive.execute(query, (number, words.indexed(text)))
 
 
 def delete_rows(archive: Database, table: Table, condition: str, value: object) -> None:

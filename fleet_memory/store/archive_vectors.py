@@ -52,10 +52,9 @@ class ArchiveVectors:
                 yield number, scope_ref, vectors
 
     def _messages(self, after: int) -> list[tuple[int, str, bytes | None]]:
-        query = (
-            "SELECT number, conversation, vector FROM entries WHERE number > ? AND role != 'tool'"
-        )
-        return self._db.execute(f"{query} ORDER BY number LIMIT 200", (after,)).fetchall()
+        query = "SELECT number, conversation, vector FROM entries "
+        query += "WHERE number > ? AND role != 'tool' ORDER BY number LIMIT 200"
+        return self._db.execute(query, (after,)).fetchall()
 
     def _text(self, after: int) -> list[tuple[int, str, bytes | None]]:
         text = self._db.one("SELECT min(number) FROM texts WHERE number > ?", (after,))

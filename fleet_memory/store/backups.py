@@ -3,7 +3,6 @@
 import contextlib
 import os
 import sqlite3
-from collections.abc import Iterator
 from pathlib import Path
 
 from fleet_memory.core import clock
@@ -21,7 +20,7 @@ def check_integrity(path: Path) -> str:
     if not path.exists():
         return ""
     try:
-        with _opened(path) as connection:
+        with _connect(path) as connection:
             verdict = connection.execute("PRAGMA integrity_check(1)").fetchone()[0]
     except sqlite3.Error as error:
         if not (is_damage(error) or error.sqlite_errorname == "SQLITE_ERROR"):
@@ -66,7 +65,7 @@ def back_up(home: Home, database: Path) -> str:
     staged = home.backups / f".{database.name}"
     files.stage(staged, b"")
     try:
-        with _opened(database) as connection:
+        with _connect(database) as connection:
             connection.execute("VACUUM INTO ?", (os.fspath(staged),))
         if damage := check_integrity(staged):
             return damage
@@ -98,7 +97,7 @@ def replace_database(home: Home, database: Path, backup: Path | None) -> Path:
     files.make_folder(home.backups)
     if backup:
         files.stage(staged := files.staged_path(database), b"")
-        with _opened(backup) as old, _opened(staged) as new:
+        with _connect(backup) as old, _connect(staged) as new:
             old.backup(new)
             new.execute("PRAGMA journal_mode = WAL")
     for suffix in (*_SIDE_FILES, ""):
@@ -117,10 +116,8 @@ def erase_backups(home: Home, database: Path) -> None:
         file.unlink(missing_ok=True)
 
 
-@contextlib.contextmanager
-def _opened(path: Path) -> Iterator[sqlite3.Connection]:
-    with contextlib.closing(sqlite3.connect(path, timeout=30, isolation_level=None)) as connection:
-        yield connection
+def _connect(path: Path) -> contextlib.closing[sqlite3.Connection]:
+    return contextlib.closing(sqlite3.connect(path, timeout=30, isolation_level=None))
 
 
 def _modified(path: Path) -> float:

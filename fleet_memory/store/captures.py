@@ -36,10 +36,9 @@ class PendingCapture(NamedTuple):
 
 class Captures(Repository):
     def add(self, pending: PendingCapture) -> None:
+        query = "INSERT INTO pending_captures VALUES (NULL, ?)"
         with self.transaction():
-            self._db.execute(
-                "INSERT INTO pending_captures VALUES (NULL, ?)", (json.dumps(pending),)
-            )
+            self._db.execute(query, (json.dumps(pending),))
 
     def pending(self) -> dict[int, PendingCapture]:
         rows = self._db.execute("SELECT * FROM pending_captures")
@@ -52,10 +51,8 @@ class Captures(Repository):
 
     def memories(self) -> list[Memory]:
         """Return the live memories that are still in the words in which they were captured."""
-        query = (
-            "SELECT id FROM memories INDEXED BY memories_captured WHERE source = 'captured' AND "
-            "state = 'live'"
-        )
+        query = "SELECT id FROM memories INDEXED BY memories_captured "
+        query += "WHERE source = 'captured' AND state = 'live'"
         records = filter(None, map(Records(self._db).get, self._db.column(query)))
         return [record.memory for record in records if record.memory.is_captured]
 
@@ -65,8 +62,7 @@ class Captures(Repository):
             each
             for each in self.memories()
             if each.id != saved.id and reaches_readers_of(saved, each)
-            if not Guards(self._db).has(each.id)
-            if states(each.body, saved.content.wording)
+            if not Guards(self._db).has(each.id) and states(each.body, saved.content.wording)
         ]
 
     def kept_line(self, memory: Memory) -> str:

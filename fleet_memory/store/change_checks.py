@@ -18,7 +18,7 @@ BY_REQUEST = (Action.SAVE, Action.FORGET, Action.LIMIT, Action.REVERT, Action.PU
 
 class ChangeChecks:
     def __init__(self, store: Tables, pending: PendingFiles) -> None:
-        self._store, self._db, self._pending = store, store.db, pending
+        self._store, self._pending = store, pending
 
     def access(self, change: Change, current: Record) -> None:
         memory = current.memory
@@ -33,17 +33,15 @@ class ChangeChecks:
         if current.state in FORGOTTEN:
             is_restorable = current.state is State.TRASHED and change.action is Action.RESTORE
             if not (is_restorable or change.action in (*ERASING, Action.SYNC)):
-                raise Forgotten(
-                    f"It was forgotten. `fleet-memory restore {memory.id}` brings it back "
-                    "while it is in the trash."
-                )
+                remedy = f"`fleet-memory restore {memory.id}` brings it back"
+                raise Forgotten(f"It was forgotten. {remedy} while it is in the trash.")
         elif current.state is not State.LIVE:
             if change.action not in (Action.HAND_EDIT, Action.FORGET, Action.RESTORE):
                 raise self._store.withheld_error(current)
         elif change.file is None and change.action is not Action.FORGET:
-            unseen = not self._store.is_fresh(current) and not self._pending.holds(current.path)
-            if unseen:
-                raise FleetMemoryError(f"The file of {memory.name!r} has just changed. Try again.")
+            if self._store.is_fresh(current) or self._pending.holds(current.path):
+                return
+            raise FleetMemoryError(f"The file of {memory.name!r} has just changed. Try again.")
 
     def succession(self, change: Change, memory: Memory, current: Record | None) -> None:
         added = set(memory.links) - set(current.memory.links if current else ())
@@ -69,15 +67,9 @@ class ChangeChecks:
         scope_ref = scope_after(change, current)
         holder = self._store.records.named(content.name, scope_ref)
         if holder and holder.memory.id != change.memory_id:
-            raise InvalidInput(
-                f"The name {holder.memory.name!r} is taken in {holder.memory.where}. "
-                "Rename or forget one of the two."
-            )
-        is_new_text = (
-            current is None
-            or content.text_hash != current.memory.content.text_hash
-            or change.action is Action.MOVE
-        )
+            cause = f"The name {holder.memory.name!r} is taken in {holder.memory.where}."
+            raise InvalidInput(f"{cause} Rename or forget one of the two.")
+        is_new_text = _is_new_text(content, current) or change.action is Action.MOVE
         saved_again = change.past and change.past.saved_again
         if change.action in _NOT_DELIBERATE and is_new_text and not saved_again:
             origin = "" if current or change.past else change.origin
@@ -86,9 +78,9 @@ class ChangeChecks:
         principal = change.principal
         # A capture is what the user typed, and so their own wish.
         if change.action is Action.SAVE and principal.is_an_agent and principal.check != CAPTURED:
-            self._not_purged(change, content, current)
+            self._refuse_purged(change, content, current)
 
-    def _not_purged(self, change: Change, content: Content, current: Record | None) -> None:
+    def _refuse_purged(self, change: Change, content: Content, current: Record | None) -> None:
         """Refuse purged text from a session that may still have it in its context."""
         session = change.principal.session
         since = (self._store.activity(session).began() if session else 0) or clock.now()
@@ -98,12 +90,15 @@ class ChangeChecks:
         new = set(matcher.quoted_in(content.wording, since))
         new -= set(matcher.quoted_in(current.memory.content.wording if current else "", since))
         owners = self._store.tombstones.owners(content.text_hash, scope_ref)
-        is_new_text = not current or content.text_hash != current.memory.content.text_hash
-        if new or (is_new_text and not traces.keys().isdisjoint(owners)):
+        if new or (_is_new_text(content, current) and not traces.keys().isdisjoint(owners)):
             raise Forgotten(
                 "It repeats text that the user has erased for good. Leave that out, in any "
                 "wording. Only they can save it again, with `fleet-memory save` in their terminal."
             )
+
+
+def _is_new_text(content: Content, current: Record | None) -> bool:
+    return current is None or content.text_hash != current.memory.content.text_hash
 
 
 def _within(agents: tuple[str, ...], limit: tuple[str, ...]) -> bool:
@@ -112,6 +107,5 @@ def _within(agents: tuple[str, ...], limit: tuple[str, ...]) -> bool:
 
 def scope_after(change: Change, current: Record | None) -> ScopeRef:
     """Return the memory's scope after the change. Only a move or a sync changes it."""
-    return (
-        current.memory.scope_ref if current and change.action not in _MOVING else change.scope_ref
-    )
+    may_move = change.action in _MOVING
+    return current.memory.scope_ref if current and not may_move else change.scope_ref

@@ -70,7 +70,7 @@ class Conversations(Repository):
     def put(self, conversation: Conversation) -> None:
         row = list(conversation)
         row[4], row[6] = json.dumps(conversation.kinds), json.dumps(conversation.readings)
-        self._db.execute(f"REPLACE INTO conversations VALUES ({', '.join('?' * len(row))})", row)
+        self._db.execute(f"REPLACE INTO conversations VALUES ({marks(row)})", row)
 
     def add(self, conversation_id: str, entry: ConversationEntry, identity: str) -> int:
         """Add an entry and return its number, or 0 if its `identity` was seen before.
@@ -86,52 +86,34 @@ class Conversations(Repository):
         return number
 
     def note_as_seen(self, identity: str) -> bool:
-        hashed = int(digest(identity)[:15], 16)
-        return bool(
-            self._db.execute("INSERT OR IGNORE INTO seen_entries VALUES (?)", (hashed,)).rowcount
-        )
+        query, hashed = "INSERT OR IGNORE INTO seen_entries VALUES (?)", digest(identity)[:15]
+        return bool(self._db.execute(query, (int(hashed, 16),)).rowcount)
 
     def before(
         self, conversation_id: str, position: int, most: int, after: int = 0
     ) -> list[ConversationEntry]:
         """Return up to `most` entries before `position`, numbered above `after`, latest first."""
-        rows = self._db.execute(
-            "SELECT position, role, at, text FROM entries "
-            "WHERE conversation = ? AND position < ? AND +number > ? "
-            "ORDER BY position DESC LIMIT ?",
-            (conversation_id, position, after, most),
-        )
-        return list(map(ConversationEntry._make, rows))
+        condition = "position < ? AND +number > ? ORDER BY position DESC LIMIT ?"
+        return self._entries(conversation_id, condition, position, after, most)
 
     def onwards(self, conversation_id: str, position: int, most: int) -> list[ConversationEntry]:
         """Return up to `most` entries from `position` on, earliest first."""
-        rows = self._db.execute(
-            "SELECT position, role, at, text FROM entries "
-            "WHERE conversation = ? AND position >= ? ORDER BY position LIMIT ?",
-            (conversation_id, position, most),
-        )
-        return list(map(ConversationEntry._make, rows))
+        condition = "position >= ? ORDER BY position LIMIT ?"
+        return self._entries(conversation_id, condition, position, most)
 
     def prompts(self, conversation_id: str) -> list[ConversationEntry]:
-        rows = self._db.execute(
-            "SELECT position, role, at, text FROM entries WHERE conversation = ? AND role = 'user' "
-            "ORDER BY position",
-            (conversation_id,),
-        )
-        return list(map(ConversationEntry._make, rows))
+        return self._entries(conversation_id, "role = 'user' ORDER BY position")
 
     def whole_turns(
         self, conversation_id: str, first: int = 0, last: int = 2**62
     ) -> list[ConversationEntry]:
         """Return the entries of the whole turns from `first` to `last`, and the next prompt."""
         prompts = "FROM entries WHERE conversation = ?1 AND role = 'user' AND position"
-        rows = self._db.execute(
-            "SELECT position, role, at, text FROM entries WHERE conversation = ?1 AND position "
-            f"BETWEEN coalesce((SELECT max(position) - ?4 {prompts} <= ?2), 0) "
-            f"AND coalesce((SELECT min(position) {prompts} >= ?3 + ?4), {2**62}) ORDER BY position",
-            (conversation_id, first, last, PIECES),
+        condition = (
+            f"position BETWEEN coalesce((SELECT max(position) - ?4 {prompts} <= ?2), 0) "
+            f"AND coalesce((SELECT min(position) {prompts} >= ?3 + ?4), {2**62}) ORDER BY position"
         )
-        return list(map(ConversationEntry._make, rows))
+        return self._entries(conversation_id, condition, first, last, PIECES)
 
     def rewrite(self, conversation_id: str, entry: ConversationEntry) -> None:
         """Replace an entry's text. The old words stay in the file until `erase_deleted` runs."""
@@ -143,26 +125,18 @@ class Conversations(Repository):
             self._db.execute("DELETE FROM entries_words WHERE rowid = ?", (number,))
             index_words(self._db, "entries", number, entry.text)
         first = self.first_prompt(conversation_id)
-        title = title_from(first.text if first else "")
-        self._db.execute(
-            "UPDATE conversations SET title = ? WHERE id = ?", (title, conversation_id)
-        )
+        query = "UPDATE conversations SET title = ? WHERE id = ?"
+        self._db.execute(query, (title_from(first.text if first else ""), conversation_id))
 
     def first_prompt(self, conversation_id: str) -> ConversationEntry | None:
-        row = self._db.execute(
-            "SELECT position, role, at, text FROM entries WHERE conversation = ? AND role = 'user' "
-            "ORDER BY position LIMIT 1",
-            (conversation_id,),
-        ).fetchone()
-        return ConversationEntry._make(row) if row else None
+        found = self._entries(conversation_id, "role = 'user' ORDER BY position LIMIT 1")
+        return found[0] if found else None
 
     def position_after(self, conversation_id: str, moment: float) -> int | None:
         """Return the position of the first prompt after `moment`, or None."""
-        position: int | None = self._db.one(
-            "SELECT min(position) FROM entries WHERE conversation = ? AND role = 'user' AND at > ?",
-            (conversation_id, moment),
-        )
-        return position
+        condition = "role = 'user' AND at > ? ORDER BY position LIMIT 1"
+        found = self._entries(conversation_id, condition, moment)
+        return found[0].position if found else None
 
     def delete(self, conversation_ids: Collection[str]) -> None:
         Surveys(self._db).delete(conversation_ids)
@@ -238,21 +212,22 @@ class Conversations(Repository):
         main = max(reversed(answers), key=lambda each: min(len(each.text), 80), default=None)
         return asked[-1] if asked else None, main
 
+    def _entries(self, id_: str, condition: str, *values: object) -> list[ConversationEntry]:
+        query = "SELECT position, role, at, text FROM entries WHERE conversation = ?"
+        rows = self._db.execute(f"{query} AND {condition}", (id_, *values))
+        return list(map(ConversationEntry._make, rows))
+
     def _where(self, condition: str, values: Sequence[object] = ()) -> list[Conversation]:
-        rows = self._db.execute(f"SELECT * FROM conversations WHERE {condition}", values)
-        return [
-            each._replace(
-                kinds=tuple(json.loads(row[4])), readings=tuple(map(tuple, json.loads(row[6])))
-            )
-            for row in rows.fetchall()
-            for each in [Conversation._make(row)]
-        ]
+        found = []
+        for row in self._db.execute(f"SELECT * FROM conversations WHERE {condition}", values):
+            kinds, readings = tuple(json.loads(row[4])), tuple(map(tuple, json.loads(row[6])))
+            found.append(Conversation._make(row)._replace(kinds=kinds, readings=readings))
+        return found
 
 
 def sql_condition(query: ConversationQuery, time_column: str) -> tuple[str, list[object]]:
-    tests: dict[str, Sequence[object]] = {
-        f"{time_column} BETWEEN ? AND ?": (query.since, query.until)
-    }
+    tests: dict[str, Sequence[object]] = {}
+    tests[f"{time_column} BETWEEN ? AND ?"] = (query.since, query.until)
     if query.projects is not None:
         tests[f"project IN ({marks(query.projects)})"] = query.projects
     if not query.automation:
@@ -277,9 +252,8 @@ class ConversationSearch:
 
     def spans(self) -> dict[str, tuple[float, float]]:
         """Return when each conversation began and was last active."""
-        condition, values = sql_condition(
-            self._query._replace(since=0, until=float("inf")), "updated"
-        )
+        at_any_time = self._query._replace(since=0, until=float("inf"))
+        condition, values = sql_condition(at_any_time, "updated")
         query = f"SELECT id, started, updated FROM conversations WHERE {condition} "
         query += "AND updated >= ? AND started <= ?"
         rows = self._db.execute(query, (*values, self._query.since, self._query.until))

@@ -17,9 +17,8 @@ _PASSAGE_CHARACTERS = 900
 
 class Documents(Repository):
     def sources(self) -> list[DocumentSource]:
-        return list(
-            map(DocumentSource._make, self._db.execute("SELECT * FROM sources ORDER BY name"))
-        )
+        rows = self._db.execute("SELECT * FROM sources ORDER BY name")
+        return list(map(DocumentSource._make, rows))
 
     def source(self, name: str) -> DocumentSource | None:
         return next((source for source in self.sources() if source.name == name), None)
@@ -76,11 +75,9 @@ class Documents(Repository):
         self._db.execute("DELETE FROM sources WHERE name = ?", (name,))
 
     def note_sync(self, name: str, error: str) -> None:
+        query = "UPDATE sources SET synced = ?, error = ? WHERE name = ?"
         with self.transaction():
-            self._db.execute(
-                "UPDATE sources SET synced = ?, error = ? WHERE name = ?",
-                (clock.now(), error, name),
-            )
+            self._db.execute(query, (clock.now(), error, name))
 
     def move_sources(self, old_scope: str, new_scope: str) -> None:
         self._db.execute("UPDATE sources SET place = ? WHERE place = ?", (new_scope, old_scope))
@@ -89,16 +86,10 @@ class Documents(Repository):
         self, sources: list[str], since: float, until: float, folder: str
     ) -> dict[int, Document]:
         """Return one document for each text of these sources, within a time span and a folder."""
-        rows = self._db.execute(
-            "SELECT * FROM documents WHERE source IN (SELECT value FROM json_each(?)) "
-            "AND updated BETWEEN ? AND ? AND instr('/' || key, ?) > 0",
-            (
-                json.dumps(sources),
-                since,
-                until,
-                f"/{storable(folder).strip('/')}/".replace("//", "/"),
-            ),
-        )
+        inside = f"/{storable(folder).strip('/')}/".replace("//", "/")
+        query = "SELECT * FROM documents WHERE source IN (SELECT value FROM json_each(?)) "
+        query += "AND updated BETWEEN ? AND ? AND instr('/' || key, ?) > 0"
+        rows = self._db.execute(query, (json.dumps(sources), since, until, inside))
         return {document.text: document for document in map(Document._make, rows)}
 
     def search(
@@ -116,9 +107,5 @@ class Documents(Repository):
             return {(text, position): score for text, position, score in rows}
 
     def passage(self, text: int, position: int) -> str:
-        return (
-            self._db.one(
-                "SELECT text FROM passages WHERE of_text = ? AND position = ?", (text, position)
-            )
-            or ""
-        )
+        query = "SELECT text FROM passages WHERE of_text = ? AND position = ?"
+        return self._db.one(query, (text, position)) or ""

@@ -72,9 +72,8 @@ class Selection:
             return self._rows(f"SELECT tag, count(*) FROM {tagged} WHERE {{}} GROUP BY tag")
         # In the order of the index, so that SQLite need not sort.
         columns = "place, type, author, source"
-        rows = self._rows(
-            f"SELECT {columns}, count(*) FROM memories m WHERE {{}} GROUP BY {columns}"
-        )
+        query = f"SELECT {columns}, count(*) FROM memories m WHERE {{}} GROUP BY {columns}"
+        rows = self._rows(query)
         if facet is Facet.SCOPE:
             return [(ScopeRef.from_key(row[0]).scope, row[-1]) for row in rows]
         if facet is Facet.PROJECT:

@@ -22,12 +22,9 @@ class Folders:
     def of(self, scope_ref: ScopeRef) -> str:
         if scope_ref.scope is Scope.USER:
             return "user"
-        if scope_ref.scope is Scope.THREAD:
-            return f"threads/{scope_ref.owner}"
-        if scope_ref.scope is Scope.TEAM:
-            return f"teams/{scope_ref.owner}"
-        project = self._projects.get(scope_ref.owner)
-        if project is None:
+        if scope_ref.scope in (Scope.THREAD, Scope.TEAM):
+            return f"{scope_ref.scope}s/{scope_ref.owner}"
+        if (project := self._projects.get(scope_ref.owner)) is None:
             raise InvalidInput(f"No project has the id {scope_ref.owner}.")
         return f"projects/{project.folder}"
 

@@ -17,10 +17,9 @@ class GrantTables(Repository):
             self._db.execute(f"REPLACE INTO grants VALUES ({marks(row)})", row)
 
     def note_use(self, grant_id: str) -> None:
+        query = "UPDATE grants SET last_used = ? WHERE id = ?"
         with contextlib.suppress(sqlite3.OperationalError), self._db.best_effort():
-            self._db.execute(
-                "UPDATE grants SET last_used = ? WHERE id = ?", (clock.now(), grant_id)
-            )
+            self._db.execute(query, (clock.now(), grant_id))
 
     def delete(self, grant_id: str) -> None:
         with self.transaction():
@@ -32,9 +31,8 @@ class GrantTables(Repository):
         query = "DELETE FROM grant_secrets WHERE use = ? AND (grant_id = ? OR expires < ?)"
         with self.transaction():
             self._db.execute(query, (use, grant_id, clock.now()))
-            self._db.execute(
-                "INSERT INTO grant_secrets VALUES (?, ?, ?, ?)", (hashed, grant_id, use, expires)
-            )
+            row = (hashed, grant_id, use, expires)
+            self._db.execute("INSERT INTO grant_secrets VALUES (?, ?, ?, ?)", row)
 
     def holder_id(self, hashed: str, use: str) -> str:
         query = "SELECT grant_id FROM grant_secrets WHERE hash = ? AND use = ?"
@@ -47,17 +45,13 @@ class GrantTables(Repository):
                 self._db.execute("DELETE FROM grant_secrets WHERE ? IN (hash, use)", (each,))
 
     def oauth_client(self, client_id: str) -> str | None:
-        saved: str | None = self._db.one(
-            "SELECT record FROM oauth_clients WHERE id = ?", (client_id,)
-        )
-        return saved
+        query = "SELECT record FROM oauth_clients WHERE id = ?"
+        return self._db.one(query, (client_id,)) or None
 
     def register_oauth_client(self, client_id: str, record: str, most_unused: int) -> None:
         """Store a client's registration, and drop the oldest of those that have no grant."""
         with self.transaction():
             self._db.execute("INSERT INTO oauth_clients VALUES (?, ?)", (client_id, record))
-            self._db.execute(
-                "DELETE FROM oauth_clients WHERE id NOT IN (SELECT client FROM grants) "
-                "AND rowid <= (SELECT max(rowid) FROM oauth_clients) - ?",
-                (most_unused,),
-            )
+            query = "DELETE FROM oauth_clients WHERE id NOT IN (SELECT client FROM grants) "
+            query += "AND rowid <= (SELECT max(rowid) FROM oauth_clients) - ?"
+            self._db.execute(query, (most_unused,))

@@ -51,7 +51,7 @@ def _guard_attention(store: Store) -> Iterator[Attention]:
     guards = store.guards
     for id_, guard in guards.all().items():
         record = store.records.get(id_)
-        if not (guard.patterns and record and store.guards.is_in_force(record)):
+        if not (guard.patterns and record and guards.is_in_force(record)):
             continue
         memory, agree = record.memory, shlex.join(["fleet-memory", "guard", id_, *guard.patterns])
         if record.state is State.TRASHED:
@@ -78,14 +78,12 @@ def _guard_attention(store: Store) -> Iterator[Attention]:
 
 
 def unsafe_command_attention(store: Store) -> list[Attention]:
-    return [
-        Attention(
-            "unsafe_command",
-            "An earlier fleet-memory's hooks run the file that a variable `f` names, and could not "
-            f"be replaced in {failure}",
-        )
-        for failure in store.db.get(UNSAFE_COMMANDS) or ()
-    ]
+    message = (
+        "An earlier fleet-memory's hooks run the file that a variable `f` names, and could not "
+        "be replaced in"
+    )
+    failures = store.db.get(UNSAFE_COMMANDS) or ()
+    return [Attention("unsafe_command", f"{message} {failure}") for failure in failures]
 
 
 def held_notice(count: int) -> str:

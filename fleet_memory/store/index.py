@@ -121,10 +121,8 @@ class Index:
         Nothing is ranked and no list goes past `most`, so the time does not grow with the store.
         """
         keys = [scope_ref.key for scope_ref in scope_refs]
-        query = (
-            "SELECT number FROM words CROSS JOIN entries ON number = words.rowid "
-            f"WHERE words MATCH ? AND place IN ({database.marks(keys)}) LIMIT ?"
-        )
+        query = "SELECT number FROM words CROSS JOIN entries ON number = words.rowid "
+        query += f"WHERE words MATCH ? AND place IN ({database.marks(keys)}) LIMIT ?"
 
         def run(connection: sqlite3.Connection) -> dict[str, tuple[list[int], list[int]]]:
             def having(match: str) -> list[int]:
@@ -134,10 +132,8 @@ class Index:
             for term in terms:
                 anywhere = having(match := words.match_any([term]))
                 is_telling = 0 < len(anywhere) < most
-                found[term] = (
-                    anywhere,
-                    having(f"{{name description}}: {match}") if is_telling else [],
-                )
+                in_heading = having(f"{{name description}}: {match}") if is_telling else []
+                found[term] = (anywhere, in_heading)
             return found
 
         return self.use(run)
@@ -184,10 +180,10 @@ class Index:
             if cannot_write(error) and self._path:
                 self.close()
                 self._path = None  # one in memory serves this process
-                return work(self._connected())
-            if not (isinstance(error, _Outdated) or error_name(error).startswith(_DAMAGE)):
+            elif isinstance(error, _Outdated) or error_name(error).startswith(_DAMAGE):
+                self.discard()
+            else:
                 raise
-            self.discard()
             return work(self._connected())
 
     def discard(self) -> None:
@@ -263,16 +259,12 @@ def _replace(connection: sqlite3.Connection, record: Record) -> None:
         if not forgotten:
             for pattern in listed(memory.properties, "triggers"):
                 connection.execute("INSERT INTO triggers VALUES (?, ?)", (number, pattern))
-            connection.execute(
-                "INSERT INTO words (rowid, name, description, body) VALUES (?, ?, ?, ?)",
-                (number, *map(words.indexed, _searched_texts(memory))),
-            )
+            query = "INSERT INTO words (rowid, name, description, body) VALUES (?, ?, ?, ?)"
+            connection.execute(query, (number, *map(words.indexed, _searched_texts(memory))))
     tags = json.dumps([] if forgotten else sorted(with_parents(memory.tags)))
     about = ("", "", "") if forgotten else (memory.scope_ref.key, memory.type, memory.author.agent)
-    connection.execute(
-        "REPLACE INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        (number, record.head, *about, memory.updated, tags, fingerprint, embedded or forgotten),
-    )
+    row = (number, record.head, *about, memory.updated, tags, fingerprint, embedded or forgotten)
+    connection.execute("REPLACE INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
 
 
 def _searched_texts(memory: Memory) -> tuple[str, str, str]:

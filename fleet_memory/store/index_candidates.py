@@ -15,13 +15,10 @@ _HERE = "m.state = 'live' AND m.place = ?2"
 _JOINED = "CROSS JOIN memories m ON m.id = memory_id WHERE +m.state = 'live' AND +m.place = ?2"
 _OWN = "json_extract(?1, '$[0]') IN (SELECT value FROM json_each(m.agents))"
 _NEWEST = "ORDER BY m.updated DESC LIMIT ?3"
+_CRITERIA = ("m.pinned = 1", "m.pinned = 0", *(f"m.type = '{kind}'" for kind in PREFERENCE_TYPES))
+_SUPERSEDED = "SELECT target FROM links INDEXED BY links_superseding WHERE relation = 'supersedes'"
 _QUERIES = (
-    f"memories m WHERE {_HERE} AND m.pinned = 1 AND {{}} {_NEWEST}",
-    f"memories m WHERE {_HERE} AND m.pinned = 0 AND {{}} {_NEWEST}",
-    *(
-        f"memories m WHERE {_HERE} AND m.type = '{kind}' AND {{}} {_NEWEST}"
-        for kind in PREFERENCE_TYPES
-    ),
+    *(f"memories m WHERE {_HERE} AND {each} AND {{}} {_NEWEST}" for each in _CRITERIA),
     f"usage {_JOINED} AND {{}} ORDER BY last_used DESC LIMIT ?3",
     f"index_entries {_JOINED} AND {{}} AND ?3",
 )
@@ -46,11 +43,8 @@ def index_candidates(
     """
     test, viewer = _OWN if own else OFFERED, names and json.dumps(names)
     numbers, total = set(), 0
-    superseding = (
-        "SELECT target FROM links INDEXED BY links_superseding WHERE relation = 'supersedes'"
-    )
-    if store.db.one(superseding):  # the test costs a look at each row
-        test += f" AND (m.id NOT IN ({superseding}) OR NOT EXISTS (SELECT 1 FROM {SUCCESSORS}))"
+    if store.db.one(_SUPERSEDED):  # the test costs a look at each row
+        test += f" AND (m.id NOT IN ({_SUPERSEDED}) OR NOT EXISTS (SELECT 1 FROM {SUCCESSORS}))"
     for scope_ref in scope_refs:
         count = f"SELECT count(*) FROM memories m WHERE {_HERE} AND {test}"
         here = store.db.one(count, (viewer, scope_ref.key))

@@ -42,21 +42,15 @@ class IndexEntries(Repository):
 
     def sources(self, scope_refs: Sequence[ScopeRef]) -> set[str]:
         """Return the agents whose own indexes listed memories in these scopes."""
-        query = (
-            "SELECT DISTINCT e.source FROM index_entries e CROSS JOIN memories m "
-            "ON m.id = memory_id WHERE +place IN (SELECT value FROM json_each(?))"
-        )
-        return set(
-            self._db.column(query, (json.dumps([scope_ref.key for scope_ref in scope_refs]),))
-        )
+        query = "SELECT DISTINCT e.source FROM index_entries e CROSS JOIN memories m "
+        query += "ON m.id = memory_id WHERE +place IN (SELECT value FROM json_each(?))"
+        return set(self._db.column(query, (json.dumps([each.key for each in scope_refs]),)))
 
     def replace(self, folder: str, entries: Iterable[tuple[str, IndexEntry]]) -> None:
         self._db.execute("DELETE FROM index_entries WHERE folder = ?", (folder,))
         for memory_id, entry in entries:
-            self._db.execute(
-                "INSERT INTO index_entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                (memory_id, folder, *entry),
-            )
+            query = "INSERT INTO index_entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
+            self._db.execute(query, (memory_id, folder, *entry))
 
     def reassign(self, old_id: str, new_id: str) -> None:
         query = "UPDATE OR REPLACE index_entries SET memory_id = ? WHERE memory_id = ?"
@@ -65,14 +59,11 @@ class IndexEntries(Repository):
     def follow(self, before: Memory, after: Memory) -> None:
         """Drop the memory's stored index lines if they may repeat what this change corrected."""
         query = "SELECT DISTINCT line FROM index_entries WHERE memory_id = ? AND line != ''"
+        drop = "UPDATE index_entries SET line = '', dropped = ? WHERE memory_id = ? AND line = ?"
         for line in self._db.column(query, (after.id,)):
             old, new = (_words(f"{each.description} {each.body}") for each in (before, after))
             if (old - new) & _words(line) or len(old - new) > len(old) / 2:
-                self._db.execute(
-                    "UPDATE index_entries SET line = '', dropped = ? "
-                    "WHERE memory_id = ? AND line = ?",
-                    (digest(line), after.id, line),
-                )
+                self._db.execute(drop, (digest(line), after.id, line))
 
     def erase(self, memory_id: str) -> None:
         self._db.execute("DELETE FROM index_entries WHERE memory_id = ?", (memory_id,))

@@ -43,9 +43,8 @@ class Vectors:
             with database.immediate(connection):
                 connection.execute("DELETE FROM chunks")
                 connection.execute("UPDATE entries SET embedded = (place = '')")
-                connection.execute(
-                    "UPDATE progress SET model = ?, generation = ?", (model, new_id())
-                )
+                query = "UPDATE progress SET model = ?, generation = ?"
+                connection.execute(query, (model, new_id()))
 
         if self._rows("SELECT model FROM progress") != [(model,)]:
             self._index.use(switch)
@@ -55,49 +54,40 @@ class Vectors:
         return str(self._rows("SELECT generation FROM progress")[0][0])
 
     def unembedded(self, model: str) -> int:
-        condition = "NOT embedded"
-        if self._rows("SELECT model FROM progress") != [(model,)]:
-            condition = "place != ''"
+        is_current = self._rows("SELECT model FROM progress") == [(model,)]
+        condition = "NOT embedded" if is_current else "place != ''"
         return int(self._rows(f"SELECT count(*) FROM entries WHERE {condition}")[0][0])
 
     def changed_since(self, head: int) -> list[VectorEntry]:
         query = "SELECT number, head, place FROM entries WHERE head > ? ORDER BY head LIMIT ?"
         stored = "SELECT vector FROM chunks WHERE number = ? ORDER BY position"
-        return self._index.use(
-            lambda connection: [
-                VectorEntry(
-                    number,
-                    head,
-                    scope_ref,
-                    b"".join(v for (v,) in connection.execute(stored, (number,))),
-                )
-                for number, head, scope_ref in connection.execute(query, (head, _BATCH)).fetchall()
-            ]
-        )
+
+        def read(connection: sqlite3.Connection) -> list[VectorEntry]:
+            found = []
+            for number, its_head, scope_ref in connection.execute(query, (head, _BATCH)).fetchall():
+                vectors = b"".join(vector for (vector,) in connection.execute(stored, (number,)))
+                found.append(VectorEntry(number, its_head, scope_ref, vectors))
+            return found
+
+        return self._index.use(read)
 
     def save(self, record: Record, chunks: Sequence[StoredChunk]) -> bool:
         """Store a memory's chunks. Return False, storing nothing, if it has changed meanwhile."""
+        update = "UPDATE entries SET embedded = 1 WHERE number = ? AND head = ? AND place != ''"
 
         def write(connection: sqlite3.Connection) -> bool:
             with database.immediate(connection):
-                current = connection.execute(
-                    "UPDATE entries SET embedded = 1 WHERE number = ? AND head = ? AND place != ''",
-                    (record.number, record.head),
-                ).rowcount
-                connection.executemany(
-                    "REPLACE INTO chunks VALUES (?, ?, ?, ?, ?, ?)",
-                    [(record.number, at, *chunk) for at, chunk in enumerate(chunks) if current],
-                )
+                current = connection.execute(update, (record.number, record.head)).rowcount
+                rows = [(record.number, at, *chunk) for at, chunk in enumerate(chunks) if current]
+                connection.executemany("REPLACE INTO chunks VALUES (?, ?, ?, ?, ?, ?)", rows)
             return bool(current)
 
         return self._index.use(write)
 
     def chunks(self, wanted: Sequence[tuple[int, int]]) -> list[list[StoredChunk]]:
         """Return the first chunk and the chunk at `position` for each `(number, position)`."""
-        query = (
-            "SELECT start, end, vector, tokens FROM chunks "
-            "WHERE number = ? AND position IN (0, ?) ORDER BY position"
-        )
+        query = "SELECT start, end, vector, tokens FROM chunks "
+        query += "WHERE number = ? AND position IN (0, ?) ORDER BY position"
 
         def read(connection: sqlite3.Connection) -> list[list[StoredChunk]]:
             connection.execute("BEGIN")  # one read lock for all of them

@@ -43,9 +43,8 @@ class Ledger(Repository):
 
     def drop(self, transfer_base: TransferBase) -> None:
         with self.transaction():
-            self._db.execute(
-                "DELETE FROM ledger WHERE key = ? AND memory_id = ?", transfer_base[:2]
-            )
+            query = "DELETE FROM ledger WHERE key = ? AND memory_id = ?"
+            self._db.execute(query, transfer_base[:2])
 
     def reassign(self, old_id: str, new_id: str) -> None:
         query = "UPDATE OR REPLACE ledger SET memory_id = ? WHERE memory_id = ?"

@@ -56,7 +56,5 @@ def check_succession(new: Memory, old: Memory, current: Memory | None) -> None:
     if old.id == new.id or (current and current.successor):
         raise InvalidInput(f"{new.name!r} would be superseded itself. Give it a new name.")
     if not reaches_readers_of(new, old):
-        raise InvalidInput(
-            f"{old.name!r} is read in {old.where}, where {new.name!r} is not always given. "
-            "Save it with the same scope to supersede that."
-        )
+        cause = f"{old.name!r} is read in {old.where}, where {new.name!r} is not always given."
+        raise InvalidInput(f"{cause} Save it with the same scope to supersede that.")

@@ -41,10 +41,9 @@ class Marks(Repository):
         self._db.execute("REPLACE INTO marks VALUES (?, ?, ?, ?, ?, ?)", mark)
 
     def drop(self, marks: Iterable[Mark]) -> None:
+        query = "DELETE FROM marks WHERE memory_id = ? AND kind = ? AND subject = ?"
         for mark in marks:
-            self._db.execute(
-                "DELETE FROM marks WHERE memory_id = ? AND kind = ? AND subject = ?", mark.key
-            )
+            self._db.execute(query, mark.key)
 
     def dismiss(self, memory_id: str) -> None:
         """Hide a memory's marks. They are kept, so that the worker does not create them again."""

@@ -13,8 +13,6 @@ from fleet_memory.core.secrets import mask_secrets
 from fleet_memory.store.database import Database
 from fleet_memory.store.store import Store
 
-_WAY_BACK = "`fleet-memory restore {id}` keeps it with the credential masked."
-
 
 def withhold_files_with_credentials(store: Store) -> None:
     for record in store.records.ranked(None):
@@ -22,11 +20,10 @@ def withhold_files_with_credentials(store: Store) -> None:
             for text in readings(record.memory.content):
                 refuse_secret(text, "It")
         except SecretFound as error:
-            store.db.execute(
-                "UPDATE memories SET state = ?, file_hash = '', file_stat = '' WHERE number = ?",
-                (State.WITHHELD, record.number),
-            )
-            reason = f"{error} {_WAY_BACK.format(id=record.memory.id)}"
+            query = "UPDATE memories SET state = ?, file_hash = '', file_stat = '' WHERE number = ?"
+            store.db.execute(query, (State.WITHHELD, record.number))
+            restore = f"`fleet-memory restore {record.memory.id}`"
+            reason = f"{error} {restore} keeps it with the credential masked."
             row = (record.path, record.file_stat, store.records.last_sequence(), reason)
             store.db.execute("REPLACE INTO withheld_files VALUES (?, ?, ?, ?)", row)
 
@@ -53,19 +50,13 @@ def _mask_proposals(db: Database) -> int:
     for row, saved in db.execute(query).fetchall():
         content = fields.from_json(json.loads(saved))
         if (masked := masked_content(content)) != content:
-            db.execute(
-                "UPDATE proposed_changes SET content = ?, name_key = ? WHERE rowid = ?",
-                (json.dumps(masked, ensure_ascii=False), name_key(masked.name), row),
-            )
+            update = "UPDATE proposed_changes SET content = ?, name_key = ? WHERE rowid = ?"
+            db.execute(update, (json.dumps(masked, ensure_ascii=False), name_key(masked.name), row))
             count += 1
     return count
 
 
 def _mask_index_entries(db: Database) -> int:
     db.connection.create_function("masked", 1, lambda text: mask_secrets(text, waivers=True))
-    return sum(
-        db.execute(
-            f"UPDATE index_entries SET {name} = masked({name}) WHERE {name} != masked({name})"
-        ).rowcount
-        for name in ("heading", "line", "dropped")
-    )
+    update = "UPDATE index_entries SET {0} = masked({0}) WHERE {0} != masked({0})"
+    return sum(db.execute(update.format(name)).rowcount for name in ("heading", "line", "dropped"))

@@ -35,9 +35,8 @@ def render(memory: Memory, earlier: bytes | None = None, earlier_properties: str
         "created": clock.iso(memory.created),
         "origin": memory.origin or None,
     }
-    before, after = (
-        properties.escaped(each, _OUR_KEYS) for each in (earlier_properties, memory.properties)
-    )
+    before = properties.escaped(earlier_properties, _OUR_KEYS)
+    after = properties.escaped(memory.properties, _OUR_KEYS)
     front = properties.rewritten(front.updated(fields), before, after)
     if "type" in front.nested("metadata"):
         front = front.updated({"metadata": {"type": memory.type}})
@@ -51,12 +50,9 @@ def parse(data: bytes, stem: str) -> ParsedFile:
     if not front and text.startswith("---\nid:"):
         raise InvalidInput("Its front matter is not closed. Add a line of --- after it.")
     content = content_of(front, body.removesuffix("\n"), stem)
-    content = content._replace(
-        properties=properties.unescaped(
-            properties.without(content.properties, _OUR_KEYS), _OUR_KEYS
-        ),
-        **{name: FIELDS[name].from_front_matter(front, name) for name in OWN_FIELDS},
-    )
+    others = properties.without(content.properties, _OUR_KEYS)
+    own = {name: FIELDS[name].from_front_matter(front, name) for name in OWN_FIELDS}
+    content = content._replace(properties=properties.unescaped(others, _OUR_KEYS), **own)
     claimed = front.text("id")
     return ParsedFile(content, claimed if is_id(claimed) else "", front.text("origin"))
 

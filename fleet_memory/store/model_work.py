@@ -46,10 +46,8 @@ class ModelRuns(Repository):
 
     def record(self, run: RunRecord) -> None:
         with self.transaction():
-            added = (
-                self._db.execute("INSERT INTO model_runs VALUES (?, ?, ?, ?, ?, ?)", run).lastrowid
-                or 0
-            )
+            query = "INSERT INTO model_runs VALUES (?, ?, ?, ?, ?, ?)"
+            added = self._db.execute(query, run).lastrowid or 0
             self._db.execute("DELETE FROM model_runs WHERE rowid <= ?", (added - _KEPT_RUNS,))
 
     def latest(self, most: int) -> list[RunRecord]:
@@ -67,19 +65,16 @@ class ModelCues(Repository):
         return self._db.column(query, (State.LIVE, most))
 
     def put(self, memory_id: str, cues: Sequence[str]) -> None:
-        self._db.execute(
-            "REPLACE INTO model_cues VALUES (?, ?)",
-            (memory_id, json.dumps(cues, ensure_ascii=False)),
-        )
+        row = (memory_id, json.dumps(cues, ensure_ascii=False))
+        self._db.execute("REPLACE INTO model_cues VALUES (?, ?)", row)
 
     def drop(self, memory_id: str) -> None:
         self._db.execute("DELETE FROM model_cues WHERE memory_id = ?", (memory_id,))
 
     def add_to(self, record: Record) -> Record:
         """Return the record as it is indexed, with the model's cues among its properties."""
-        saved = record.memory.origin and self._db.one(
-            "SELECT cues FROM model_cues WHERE memory_id = ?", (record.memory.id,)
-        )
+        query = "SELECT cues FROM model_cues WHERE memory_id = ?"
+        saved = record.memory.origin and self._db.one(query, (record.memory.id,))
         if not (saved and (cues := json.loads(saved))):
             return record
         properties = with_lists(record.memory.properties, {"cues": cues})
@@ -90,15 +85,12 @@ class Derivations(Repository):
     """Which memories were built from which conversations, and which of those were forgotten."""
 
     def add(self, conversation_id: str, memory_id: str) -> None:
-        self._db.execute(
-            "INSERT OR IGNORE INTO derivations VALUES (?, ?)", (conversation_id, memory_id)
-        )
+        query = "INSERT OR IGNORE INTO derivations VALUES (?, ?)"
+        self._db.execute(query, (conversation_id, memory_id))
 
     def built_from(self, conversation_ids: Sequence[str]) -> list[str]:
-        query = (
-            f"SELECT memory_id FROM derivations WHERE conversation IN ({marks(conversation_ids)})"
-        )
-        return self._db.column(query, conversation_ids)
+        query = "SELECT memory_id FROM derivations WHERE conversation"
+        return self._db.column(f"{query} IN ({marks(conversation_ids)})", conversation_ids)
 
     def sources(self, memory_id: str = "") -> list[str]:
         """Return the conversations that this memory, or else any memory, was built from."""
@@ -106,9 +98,8 @@ class Derivations(Repository):
         return self._db.column(query, (memory_id,))
 
     def forget(self, conversation_id: str) -> None:
-        self._db.execute(
-            "INSERT OR IGNORE INTO forgotten_conversations VALUES (?)", (conversation_id,)
-        )
+        query = "INSERT OR IGNORE INTO forgotten_conversations VALUES (?)"
+        self._db.execute(query, (conversation_id,))
 
     def forgotten(self) -> set[str]:
         return set(self._db.column("SELECT id FROM forgotten_conversations"))

@@ -64,12 +64,9 @@ class Principal(NamedTuple):
         return self.is_offered(memory) or not allowed.isdisjoint(self.names or ())
 
     def is_offered(self, memory: Memory) -> bool:
-        """Return whether it is given a memory unasked, as it is not a subagent's note."""
-        return (
-            self.is_owner
-            or not memory.agents
-            or not set(memory.agents).isdisjoint(self.names or ())
-        )
+        """Return whether this principal may get the memory without searching for it."""
+        agents = memory.agents
+        return self.is_owner or not agents or not set(agents).isdisjoint(self.names or ())
 
     @property
     def author(self) -> Author:

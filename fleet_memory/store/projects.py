@@ -49,9 +49,8 @@ class Projects(Repository):
     def readable_from(self, checkout: Checkout) -> list[str]:
         """Return the ids from `find`, plus those of the superprojects if this is a submodule."""
         above = checkout.superproject
-        return list(
-            dict.fromkeys([*self.find(checkout), *(self.readable_from(above) if above else ())])
-        )
+        found = self.find(checkout) + (self.readable_from(above) if above else [])
+        return list(dict.fromkeys(found))
 
     def with_shared(self, project_ids: Sequence[str]) -> list[str]:
         """Return these project ids, then those of the shared projects they are bound to."""
@@ -78,11 +77,9 @@ class Projects(Repository):
         remote = storable(checkout.remote)
         folder_alias = self._spellings(_FOLDER + storable(checkout.root))[0]
         found = self.own(checkout)
-        known = self._db.column(
-            "SELECT project_id FROM project_aliases "
-            "WHERE alias = ? AND remote = ? AND birthmark = ?",
-            (folder_alias, remote, checkout.repo_fingerprint),
-        )
+        query = "SELECT project_id FROM project_aliases WHERE alias = ? AND remote = ?"
+        values = (folder_alias, remote, checkout.repo_fingerprint)
+        known = self._db.column(f"{query} AND birthmark = ?", values)
         if found and (checkout.named_remote or set(found) == set(known)):
             return found
         with self.transaction():
@@ -149,10 +146,8 @@ class Projects(Repository):
 
     def known_by(self, aliases: Sequence[Alias]) -> str | None:
         """Return the id of the project that matches another store's aliases, remotes first."""
-        query = (
-            "SELECT project_id FROM project_aliases WHERE alias = ?1 "
-            "AND (?2 = '' OR remote IN ('', ?2)) ORDER BY rowid"
-        )
+        query = "SELECT project_id FROM project_aliases WHERE alias = ?1 "
+        query += "AND (?2 = '' OR remote IN ('', ?2)) ORDER BY rowid"
         ordered = sorted(aliases, key=lambda alias: alias.text.startswith(_FOLDER))
         return next(filter(None, (self._db.one(query, alias) for alias in ordered)), None)
 
@@ -164,9 +159,8 @@ class Projects(Repository):
         return [Project(*row) for row in self._db.execute("SELECT * FROM projects ORDER BY name")]
 
     def aliases(self, project_id: str) -> list[str]:
-        return self._db.column(
-            "SELECT alias FROM project_aliases WHERE project_id = ? ORDER BY alias", (project_id,)
-        )
+        query = "SELECT alias FROM project_aliases WHERE project_id = ? ORDER BY alias"
+        return self._db.column(query, (project_id,))
 
     def folders(self) -> list[Path]:
         """Return the folders that any project was used from, including any that are now gone."""
@@ -179,10 +173,8 @@ class Projects(Repository):
 
     def update(self, project: Project) -> None:
         with self.transaction():
-            self._db.execute(
-                "UPDATE projects SET bound_to = ?, excluded = ? WHERE id = ?",
-                (project.bound_to, project.excluded, project.id),
-            )
+            query = "UPDATE projects SET bound_to = ?, excluded = ? WHERE id = ?"
+            self._db.execute(query, (project.bound_to, project.excluded, project.id))
             self._propagate_exclusions(self.all())
 
     def relocate(self, moved: Callable[[str], str]) -> None:
@@ -198,10 +190,8 @@ class Projects(Repository):
     def add_alias(
         self, alias: str, project_id: str, remote: str = "", repo_fingerprint: str = ""
     ) -> None:
-        self._db.execute(
-            "INSERT OR IGNORE INTO project_aliases VALUES (?, ?, ?, ?)",
-            (alias, project_id, remote, repo_fingerprint),
-        )
+        row = (alias, project_id, remote, repo_fingerprint)
+        self._db.execute("INSERT OR IGNORE INTO project_aliases VALUES (?, ?, ?, ?)", row)
         if self._excluded():
             self._propagate_exclusions(list(filter(None, [self.get(project_id)])))
 
@@ -223,12 +213,9 @@ class Projects(Repository):
     def _propagate_exclusions(self, projects: Sequence[Project]) -> None:
         excluded = self._excluded()
         for project in (each for each in projects if each.id not in excluded):
-            around = (
-                id_
-                for at in self.working_copies(project.id)
-                for id_ in self._enclosing_projects(at)
-            )
-            value = INSIDE_AN_EXCLUDED if excluded and not excluded.isdisjoint(around) else 0
+            copies = self.working_copies(project.id) if excluded else ()
+            around = (id_ for folder in copies for id_ in self._enclosing_projects(folder))
+            value = 0 if excluded.isdisjoint(around) else INSIDE_AN_EXCLUDED
             if value != project.excluded:
                 query = "UPDATE projects SET excluded = ? WHERE id = ?"
                 self._db.execute(query, (value, project.id))
@@ -260,11 +247,8 @@ class Projects(Repository):
 
     def _by_folder(self, checkout: Checkout, remote: str) -> list[str]:
         spellings = self._spellings(_FOLDER + storable(checkout.root))
-        rows = self._db.execute(
-            "SELECT project_id, remote, birthmark FROM project_aliases "
-            f"WHERE alias IN ({marks(spellings)}) ORDER BY rowid",
-            spellings,
-        )
+        query = "SELECT project_id, remote, birthmark FROM project_aliases WHERE alias"
+        rows = self._db.execute(f"{query} IN ({marks(spellings)}) ORDER BY rowid", spellings)
         # Another remote alone is a changed remote. With another birthmark too, it is an
         # unrelated repository cloned where the old one was.
         return [
@@ -274,16 +258,11 @@ class Projects(Repository):
         ]
 
     def _moved_here(self, checkout: Checkout) -> list[str]:
-        rows = self._db.execute(
-            "SELECT alias, project_id FROM project_aliases WHERE birthmark = ? AND birthmark != ''",
-            (checkout.repo_fingerprint,),
-        )
+        query = "SELECT alias, project_id FROM project_aliases WHERE birthmark = ?"
+        rows = self._db.execute(f"{query} AND birthmark != ''", (checkout.repo_fingerprint,))
         folders = ((alias.removeprefix(_FOLDER), id_) for alias, id_ in rows)
-        return [
-            id_
-            for at, id_ in folders
-            if not os.path.exists(at) or is_same_folder(at, checkout.root)
-        ]
+        here = checkout.root
+        return [id_ for at, id_ in folders if not os.path.exists(at) or is_same_folder(at, here)]
 
 
 def _remote_alias(remote: str) -> str:

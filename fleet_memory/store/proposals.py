@@ -60,14 +60,10 @@ class Proposals(Repository):
 
         It is announced when its turn ends if `is_attended`, and otherwise when sessions start.
         """
-        proposal_id = new_id()[:8]
-        self._db.execute(
-            "INSERT INTO proposals VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-            (
-                *(proposal_id, kind, clock.now(), json.dumps(author), reason),
-                *(json.dumps(evidence), json.dumps(sources), "turn" if is_attended else "start"),
-            ),
-        )
+        proposal_id, notice = new_id()[:8], "turn" if is_attended else "start"
+        about = (json.dumps(author), reason, json.dumps(evidence), json.dumps(sources))
+        row = (proposal_id, kind, clock.now(), *about, notice)
+        self._db.execute("INSERT INTO proposals VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
         return proposal_id
 
     def add(self, proposal_id: str, change: Proposed, name: str) -> None:
@@ -75,62 +71,41 @@ class Proposals(Repository):
         values = (*self._author_of(proposal_id)[:2], change.memory_id, change.revision)
         self._void(f"memory_id = ?3 AND revision = ?4 AND {_OF_SESSION}", values, but=proposal_id)
         content = change.content and json.dumps(change.content, ensure_ascii=False)
-        self._db.execute(
-            "INSERT INTO proposed_changes VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-            (
-                proposal_id,
-                change.memory_id,
-                change.scope_ref.key,
-                name_key(name),
-                change.revision,
-                content,
-                change.origin,
-                change.revision_id,
-            ),
-        )
+        target = (change.memory_id, change.scope_ref.key, name_key(name), change.revision)
+        row = (proposal_id, *target, content, change.origin, change.revision_id)
+        self._db.execute("INSERT INTO proposed_changes VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
         self._record_event(proposal_id, "waiting")
 
     def drafted(self, memory_id: str, revision: int, author: Author) -> Content | None:
         """Return the content that this session has proposed for this revision, if any."""
         query = "SELECT content FROM proposed_changes WHERE memory_id = ?3 AND revision = ?4"
-        return _content(
-            self._db.one(f"{query} AND {_OF_SESSION}", (*author[:2], memory_id, revision))
-        )
+        saved = self._db.one(f"{query} AND {_OF_SESSION}", (*author[:2], memory_id, revision))
+        return _content(saved)
 
     def id_of_new(self, name: str, author: Author, scope: Scope | None = None) -> str | None:
         """Return the id of the new memory of this name that this session has waiting, if any."""
         query = "SELECT memory_id FROM proposed_changes WHERE name_key = ?3 AND revision = 0"
         query += f" AND instr(place, ?4) = 1 AND {_OF_SESSION}"
-        found: str | None = self._db.one(
-            query, (*author[:2], name_key(storable(name)), scope or "")
-        )
-        return found
+        return self._db.one(query, (*author[:2], name_key(storable(name)), scope or "")) or None
 
     def all(self, kind: ProposalKind) -> list[Proposal]:
         """Return all of this kind, the oldest first; of corrections, the most repeated."""
         return list(filter(None, map(self.get, self.ids(kind))))
 
     def ids(self, kind: ProposalKind) -> list[str]:
-        order = (
-            "json_array_length(evidence) DESC, at DESC"
-            if kind is ProposalKind.CORRECTION
-            else "rowid"
-        )
+        most_repeated = "json_array_length(evidence) DESC, at DESC"
+        order = most_repeated if kind is ProposalKind.CORRECTION else "rowid"
         return self._db.column(f"SELECT id FROM proposals WHERE kind = ? ORDER BY {order}", (kind,))
 
     def get(self, proposal_id: str) -> Proposal | None:
         row = self._db.execute("SELECT * FROM proposals WHERE id = ?", (proposal_id,)).fetchone()
         if row is None:
             return None
-        query = (
-            "SELECT memory_id, place, revision, content, origin, revision_id FROM proposed_changes "
-            "WHERE proposal = ?"
-        )
+        query = "SELECT memory_id, place, revision, content, origin, revision_id"
+        rows = self._db.execute(f"{query} FROM proposed_changes WHERE proposal = ?", (proposal_id,))
         changes = [
             Proposed(memory_id, ScopeRef.from_key(scope_ref), revision, _content(content), *rest)
-            for memory_id, scope_ref, revision, content, *rest in self._db.execute(
-                query, (proposal_id,)
-            )
+            for memory_id, scope_ref, revision, content, *rest in rows
         ]
         _, kind, at, author, reason, evidence, sources, _ = row
         about = (Author(*json.loads(author)), reason, json.loads(evidence))
@@ -139,10 +114,9 @@ class Proposals(Repository):
 
     def held_for(self, memory_id: str, session: str) -> Proposal | None:
         """Return the change to this memory that the session made last, if it is still held."""
-        query = (
-            "SELECT id FROM proposals JOIN proposed_changes ON proposal = id WHERE memory_id = ? "
-            "AND kind = ? AND json_extract(author, '$[1]') = ? ORDER BY proposals.rowid DESC"
-        )
+        query = "SELECT id FROM proposals JOIN proposed_changes ON proposal = id "
+        query += "WHERE memory_id = ? AND kind = ? AND json_extract(author, '$[1]') = ? "
+        query += "ORDER BY proposals.rowid DESC"
         return self.get(self._db.one(query, (memory_id, ProposalKind.HELD, session)) or "")
 
     def mark_announced(self, proposal_id: str) -> None:
@@ -173,12 +147,8 @@ class Proposals(Repository):
         After a change of only the pin or agents, held changes move to the new revision. When it
         moves to another scope, they all go along.
         """
-        if (
-            before
-            and is_kept
-            and before.scope_ref != after.scope_ref
-            and _text_of(before) == _text_of(after)
-        ):
+        has_moved = before and is_kept and before.scope_ref != after.scope_ref
+        if before and has_moved and _text_of(before) == _text_of(after):
             self._db.execute(
                 "UPDATE proposed_changes SET place = ?, revision = iif(revision = ?, ?, revision) "
                 "WHERE memory_id = ?",
@@ -187,20 +157,16 @@ class Proposals(Repository):
             return
         about = "memory_id = ? OR (place = ? AND name_key = ?)"
         values = (after.id, after.scope_ref.key, name_key(after.name))
-        query = (
-            f"SELECT id, kind FROM proposed_changes JOIN proposals ON id = proposal WHERE {about}"
-        )
-        touching = self._db.execute(query, values).fetchall()
+        query = "SELECT id, kind FROM proposed_changes JOIN proposals ON id = proposal"
+        touching = self._db.execute(f"{query} WHERE {about}", values).fetchall()
         for proposal_id, kind in touching:
             if kind == ProposalKind.TIDY:
                 self.drop(proposal_id)
         if touching and not is_kept:
             self._void(about, values)
         elif touching and before and _text_of(before) == _text_of(after):  # a pin, or a limit
-            self._db.execute(
-                "UPDATE proposed_changes SET revision = ? WHERE memory_id = ? AND revision = ?",
-                (after.revision, after.id, before.revision),
-            )
+            query = "UPDATE proposed_changes SET revision = ? WHERE memory_id = ? AND revision = ?"
+            self._db.execute(query, (after.revision, after.id, before.revision))
 
     def count_in(self, scope_ref: ScopeRef) -> Counter[ProposalKind]:
         query = "SELECT kind FROM proposals WHERE id IN "
@@ -231,22 +197,16 @@ class Proposals(Repository):
 
     def note_repeat(self, proposal: Proposal, evidence: str) -> None:
         """Record that a correction was made again, which also renews it."""
-        row = (
-            json.dumps(list(dict.fromkeys([*proposal.evidence, evidence]))),
-            clock.now(),
-            proposal.id,
-        )
+        all_evidence = list(dict.fromkeys([*proposal.evidence, evidence]))
+        row = (json.dumps(all_evidence), clock.now(), proposal.id)
         self._db.execute("UPDATE proposals SET evidence = ?, at = ? WHERE id = ?", row)
 
     def _void(self, condition: str, values: Sequence[object], but: str = "") -> None:
         """Delete the matching changes, and each proposal that has no others, `but` one."""
         query = f"SELECT proposal FROM proposed_changes WHERE {condition}"
         for proposal_id, count in Counter(self._db.column(query, values)).items():
-            if (
-                proposal_id != but
-                and (found := self.get(proposal_id))
-                and len(found.changes) == count
-            ):
+            found = self.get(proposal_id) if proposal_id != but else None
+            if found and len(found.changes) == count:
                 self.drop(proposal_id)
         self._db.execute(f"DELETE FROM proposed_changes WHERE {condition}", values)
 
@@ -262,11 +222,8 @@ class Proposals(Repository):
 
     def count_waiting(self) -> int:
         """Return how many held changes, suggestions and arrivals from remotes wait for the user."""
-        return int(
-            self._db.one(
-                "SELECT (SELECT count(*) FROM proposals) + (SELECT count(*) FROM held_arrivals)"
-            )
-        )
+        query = "SELECT (SELECT count(*) FROM proposals) + (SELECT count(*) FROM held_arrivals)"
+        return int(self._db.one(query))
 
 
 def _text_of(memory: Memory) -> Content:

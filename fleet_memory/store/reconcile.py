@@ -54,9 +54,12 @@ def _reapply_deletions(store: Tables) -> None:
             query = f"SELECT id FROM memories WHERE id IN (SELECT memory_id FROM {table})"
             for record in map(store.records.get, store.db.column(query)):
                 if record and record.state not in done:
-                    memory = record.memory
-                    writer.apply(Change(action, OWNER, memory.scope_ref, memory.content, memory.id))
+                    writer.apply(_owners_change(action, record))
         store.db.put(meta.BEHIND, None)
+
+
+def _owners_change(action: Action, record: Record) -> Change:
+    return Change(action, OWNER, record.memory.scope_ref, record.memory.content, record.memory.id)
 
 
 def _flag_files_with_new_properties(store: Tables) -> None:
@@ -96,11 +99,8 @@ def _scan(root: Path) -> tuple[dict[str, str], list[str], dict[str, str]]:
                 elif entry.is_dir(follow_symlinks=prefix.count("/") < 2):
                     folders.append(f"{prefix}{entry.name}/")
                 elif entry.name[-3:].lower() == ".md":
-                    try:
-                        signature = files.signature(entry.stat())
-                    except OSError:
-                        continue
-                    signatures[storable(prefix + entry.name)] = signature
+                    with contextlib.suppress(OSError):
+                        signatures[storable(prefix + entry.name)] = files.signature(entry.stat())
     return signatures, leftovers, stamps
 
 
@@ -108,11 +108,8 @@ def _known_signatures(store: Tables) -> dict[str, str]:
     query = "SELECT path, file_stat FROM memories WHERE +state = ?"
     known = dict(store.db.execute(query, (State.LIVE,)))
     # Any later change may have removed a withheld file's cause, such as a clash of names.
-    withheld = store.db.execute(
-        "SELECT path, iif(seen_at_sequence = ?, file_stat, '') FROM withheld_files",
-        (store.records.last_sequence(),),
-    )
-    return known | dict(withheld)
+    query = "SELECT path, iif(seen_at_sequence = ?, file_stat, '') FROM withheld_files"
+    return known | dict(store.db.execute(query, (store.records.last_sequence(),)))
 
 
 class _Reconciler:
@@ -134,10 +131,8 @@ class _Reconciler:
         for _, path in sorted(present):
             self._adopt_or_withhold(path)
         self._settle_vanished()
-        self._store.db.execute(
-            "UPDATE withheld_files SET seen_at_sequence = ? WHERE seen_at_sequence < 0",
-            (self._store.records.last_sequence(),),
-        )
+        query = "UPDATE withheld_files SET seen_at_sequence = ? WHERE seen_at_sequence < 0"
+        self._store.db.execute(query, (self._store.records.last_sequence(),))
 
     def _exists(self, path: str) -> bool:
         try:
@@ -154,10 +149,8 @@ class _Reconciler:
             self._adopt(path, record)
         except (FleetMemoryError, OSError) as error:
             signature = files.signature_on_disk(self._root / path) or ""
-            self._store.db.execute(
-                "INSERT INTO withheld_files VALUES (?, ?, -1, ?)",
-                (path, signature, storable(describe(error))),
-            )
+            row = (path, signature, storable(describe(error)))
+            self._store.db.execute("INSERT INTO withheld_files VALUES (?, ?, -1, ?)", row)
             if record:
                 self._mark(record, State.WITHHELD)
 
@@ -185,25 +178,13 @@ class _Reconciler:
             if not claimed and is_forgotten:
                 raise Forgotten("It was forgotten. Delete it, or `save` its text to want it back.")
             # A copy of a kept memory is a new one. A forgotten id is passed on, to be refused.
-            memory_id = (
-                parsed.id if parsed.id and not (claimed and claimed.path) else self._id_for(path)
-            )
+            keeps_its_id = parsed.id and not (claimed and claimed.path)
+            memory_id = parsed.id if keeps_its_id else self._id_for(path)
         if record and record.memory.scope_ref != scope_ref:
-            raise InvalidInput(
-                f"It belongs to {record.memory.where}, and moving a file does not change that. "
-                f"Move it back to {self._root / record.path}."
-            )
-        self._writer.apply(
-            Change(
-                action,
-                OWNER,
-                scope_ref,
-                parsed.content,
-                memory_id,
-                origin=parsed.origin,
-                file=file,
-            )
-        )
+            cause = f"It belongs to {record.memory.where}, and moving a file does not change that."
+            raise InvalidInput(f"{cause} Move it back to {self._root / record.path}.")
+        change = Change(action, OWNER, scope_ref, parsed.content, memory_id, origin=parsed.origin)
+        self._writer.apply(change._replace(file=file))
         self._vanished.pop(memory_id, None)
 
     def _id_for(self, path: str) -> str:
@@ -214,9 +195,8 @@ class _Reconciler:
         return new_id() if is_used else usual
 
     def _moved_here(self, claimed_id: str, file_hash: str) -> Record | None:
-        record = self._store.records.get(claimed_id) or next(
-            (gone for gone in self._vanished.values() if gone.file_hash == file_hash), None
-        )
+        same_text = (gone for gone in self._vanished.values() if gone.file_hash == file_hash)
+        record = self._store.records.get(claimed_id) or next(same_text, None)
         if record is None or record.state not in KEPT or self._exists(record.path):
             return None
         # Its file is not deleted, whatever is wrong with it in the new spot.
@@ -229,12 +209,8 @@ class _Reconciler:
             if len(self._vanished) >= MANY_VANISHED:
                 self._mark(record, State.MISSING)
             else:
-                memory = record.memory
-                self._writer.apply(
-                    Change(Action.FORGET, OWNER, memory.scope_ref, memory.content, memory.id)
-                )
+                self._writer.apply(_owners_change(Action.FORGET, record))
 
     def _mark(self, record: Record, state: State) -> None:
-        self._writer.track_file(
-            record.memory.id, FileState(record.path, record.file_hash, ""), state
-        )
+        file = FileState(record.path, record.file_hash, "")
+        self._writer.track_file(record.memory.id, file, state)

@@ -27,9 +27,7 @@ _RECORD = f"""
     FROM memories m JOIN revisions r ON r.sequence = m.head
     LEFT JOIN projects p ON p.id = substr(m.place, 9) AND m.place LIKE 'project:%'
 """
-_REVISION = (
-    f"SELECT sequence, memory_id, number, action, at, author, {_CONTENT}, id FROM revisions r"
-)
+_REVISION = f"SELECT sequence, memory_id, number, action, at, author, {_CONTENT}, id"
 # What was forgotten before this device joined has no row in `memories`.
 _STATE = """SELECT coalesce((SELECT state FROM memories WHERE id = ?1),
     (SELECT state FROM synced WHERE memory_id = ?1))"""
@@ -37,9 +35,8 @@ _NAMED = """?1 IS NULL OR m.agents = '[]'
     OR EXISTS (SELECT 1 FROM json_each(m.agents) a, json_each(?1) n"""
 OFFERED = f"({_NAMED} WHERE a.value = n.value))"
 """`Principal.is_offered`, for the names in the first parameter."""
-_VISIBLE = (
-    f"({_NAMED} WHERE instr(a.value || '{SUBAGENT_MARK}', n.value || '{SUBAGENT_MARK}') = 1))"
-)
+_MARK = f"'{SUBAGENT_MARK}'"
+_VISIBLE = f"({_NAMED} WHERE instr(a.value || {_MARK}, n.value || {_MARK}) = 1))"
 Names = Sequence[str] | None
 """A principal's `names`. With None, no memory is left out."""
 
@@ -56,20 +53,16 @@ class Records(Repository):
         return list(self._select(condition, (json.dumps(numbers),)))
 
     def at_path(self, path: str) -> Record | None:
-        return next(
-            self._select(f"m.path = ? AND +m.state IN ({marks(KEPT)})", (path, *KEPT)), None
-        )
+        condition = f"m.path = ? AND +m.state IN ({marks(KEPT)})"
+        return next(self._select(condition, (path, *KEPT)), None)
 
     def named(
         self, name: str, scope_ref: ScopeRef, states: Sequence[State] = KEPT
     ) -> Record | None:
         """Return the memory with this name in a scope; the latest if the trash holds several."""
-        found = self._select(
-            f"m.name_key = ? AND m.place = ? AND +m.state IN ({marks(states)}) "
-            "ORDER BY +m.head DESC",
-            (name_key(name), scope_ref.key, *states),
-        )
-        return next(found, None)
+        condition = f"m.name_key = ? AND m.place = ? AND +m.state IN ({marks(states)})"
+        values = (name_key(name), scope_ref.key, *states)
+        return next(self._select(f"{condition} ORDER BY +m.head DESC", values), None)
 
     def ranked(
         self,
@@ -80,21 +73,12 @@ class Records(Repository):
     ) -> list[Record]:
         """Return memories pinned first, then latest changed. `scope_refs=None` means all scopes."""
         order = "ORDER BY m.pinned DESC, m.updated DESC LIMIT ?2"
+        condition, values = f"{_VISIBLE} AND m.state = ?3", (_as_json(names), limit, state)
         if scope_refs is None:
-            return list(
-                self._select(
-                    f"{_VISIBLE} AND m.state = ?3 {order}",
-                    (names and json.dumps(names), limit, state),
-                )
-            )
-        found = [
-            record
-            for scope_ref in scope_refs
-            for record in self._select(
-                f"{_VISIBLE} AND m.state = ?3 AND m.place = ?4 {order}",
-                (names and json.dumps(names), limit, state, scope_ref.key),
-            )
-        ]
+            return list(self._select(f"{condition} {order}", values))
+        found: list[Record] = []
+        for scope_ref in scope_refs:
+            found += self._select(f"{condition} AND m.place = ?4 {order}", (*values, scope_ref.key))
         found.sort(key=lambda record: (record.memory.pinned, record.memory.updated), reverse=True)
         return found if limit < 0 else found[:limit]
 
@@ -103,23 +87,17 @@ class Records(Repository):
     ) -> list[Record]:
         """Return the memories whose names match a `*` and `?` pattern, sorted by name."""
         keys = [scope_ref.key for scope_ref in scope_refs]
-        found = self._select(
-            f"m.name_key GLOB ? AND +m.place IN ({marks(keys)}) AND +m.state = ? "
-            "ORDER BY m.name_key LIMIT ?",
-            (name_key(storable(pattern)[:500]).replace("[", "[[]"), *keys, state, limit),
-        )
-        return list(found)
+        glob = name_key(storable(pattern)[:500]).replace("[", "[[]")
+        condition = f"m.name_key GLOB ? AND +m.place IN ({marks(keys)}) AND +m.state = ? "
+        condition += "ORDER BY m.name_key LIMIT ?"
+        return list(self._select(condition, (glob, *keys, state, limit)))
 
     def count(self, scope_refs: Sequence[ScopeRef], names: Names = None, most: int = -1) -> int:
         """Count the live memories visible to `agent`, stopping at `most` in each scope."""
-        query = (
-            "SELECT count(*) FROM (SELECT 1 FROM memories m "
-            f"WHERE {_VISIBLE} AND state = ?2 AND place = ?3 LIMIT ?4)"
-        )
-        return sum(
-            self._db.one(query, (names and json.dumps(names), State.LIVE, scope_ref.key, most))
-            for scope_ref in scope_refs
-        )
+        query = "SELECT count(*) FROM (SELECT 1 FROM memories m "
+        query += f"WHERE {_VISIBLE} AND state = ?2 AND place = ?3 LIMIT ?4)"
+        viewer = _as_json(names)
+        return sum(self._db.one(query, (viewer, State.LIVE, each.key, most)) for each in scope_refs)
 
     def unavailable(self, names: Names, unasked: bool = False) -> set[int]:
         """The numbers of the memories that are indexed, but withheld or hidden from this agent.
@@ -129,22 +107,18 @@ class Records(Repository):
         unusual = "(m.state IN ('withheld', 'missing') OR m.agents != '[]')"
         query = "SELECT number FROM memories m INDEXED BY memories_unusual "
         query += f"WHERE {unusual} AND NOT (+state = ?2 AND {OFFERED if unasked else _VISIBLE})"
-        return set(self._db.column(query, (names and json.dumps(names), State.LIVE)))
+        return set(self._db.column(query, (_as_json(names), State.LIVE)))
 
     def subagents(self) -> list[tuple[ScopeRef, str]]:
         """Return the scope and `Subagent.audience` of each subagent that has its own notes."""
-        query = (
-            "SELECT DISTINCT place, value FROM memories m, json_each(m.agents) "
-            "WHERE state = ? AND agents != '[]' AND instr(value, ?)"
-        )
+        query = "SELECT DISTINCT place, value FROM memories m, json_each(m.agents) "
+        query += "WHERE state = ? AND agents != '[]' AND instr(value, ?)"
         rows = self._db.execute(query, (State.LIVE, SUBAGENT_MARK))
         return [(ScopeRef.from_key(scope_ref), audience) for scope_ref, audience in rows]
 
     def counts(self, state: State = State.LIVE) -> dict[ScopeRef, int]:
-        rows = self._db.execute(
-            "SELECT place, count(*) FROM memories WHERE state = ? GROUP BY place", (state,)
-        )
-        return {ScopeRef.from_key(scope_ref): count for scope_ref, count in rows}
+        query = "SELECT place, count(*) FROM memories WHERE state = ? GROUP BY place"
+        return {ScopeRef.from_key(key): count for key, count in self._db.execute(query, (state,))}
 
     def trashed_before(self, moment: float) -> list[Record]:
         return list(self._select("m.state = ? AND m.updated < ?", (State.TRASHED, moment)))
@@ -159,9 +133,8 @@ class Records(Repository):
         return self._revisions("memory_id = ? ORDER BY number", (memory_id,))
 
     def revision(self, memory_id: str, number: int) -> Revision | None:
-        return next(
-            iter(self._revisions("memory_id = ? AND number = ?", (memory_id, number))), None
-        )
+        found = self._revisions("memory_id = ? AND number = ?", (memory_id, number))
+        return found[0] if found else None
 
     def link_names(self, *contents: Content | None) -> dict[str, str]:
         """Return, by id, the names of the memories that these link to."""
@@ -174,9 +147,8 @@ class Records(Repository):
     def latest_revisions(self, limit: int, skip: int = 0, of: str = "") -> list[Revision]:
         """Return the latest revisions, newest first, of all memories or the one with id `of`."""
         if of:
-            return self._revisions(
-                "memory_id = ? ORDER BY number DESC LIMIT ?, ?", (of, skip, limit)
-            )
+            condition = "memory_id = ? ORDER BY number DESC LIMIT ?, ?"
+            return self._revisions(condition, (of, skip, limit))
         return self._revisions("1 ORDER BY sequence DESC LIMIT ?, ?", (skip, limit))
 
     def ids_in(self, scope_refs: Sequence[ScopeRef]) -> list[str]:
@@ -194,12 +166,9 @@ class Records(Repository):
 
     def namesakes(self, memory_id: str) -> list[str]:
         """Return the ids of the others in its scope with its name, the latest changed first."""
-        return self._db.column(
-            "SELECT o.id FROM memories m JOIN memories o USING (name_key, place) "
-            f"WHERE m.id = ? AND o.id != m.id AND +o.state IN ({marks(KEPT)}) "
-            "ORDER BY +o.updated DESC",
-            (memory_id, *KEPT),
-        )
+        query = "SELECT o.id FROM memories m JOIN memories o USING (name_key, place) "
+        query += f"WHERE m.id = ? AND o.id != m.id AND +o.state IN ({marks(KEPT)})"
+        return self._db.column(f"{query} ORDER BY +o.updated DESC", (memory_id, *KEPT))
 
     def latest_named(self, name: str, most: int) -> list[Record]:
         """Return the live memories with this name in any scope, the most recently changed first."""
@@ -212,17 +181,14 @@ class Records(Repository):
 
     def earlier_name_keys(self) -> set[str]:
         """Return the keys of the names that lead to a memory since a rename or a merge."""
-        query = (
-            "SELECT name_key FROM merges JOIN memories ON id = absorbed UNION SELECT f.name_key "
-            "FROM former_names f JOIN memories ON id = memory_id WHERE state = 'live'"
-        )
+        query = "SELECT name_key FROM merges JOIN memories ON id = absorbed UNION SELECT f.name_key"
+        query += " FROM former_names f JOIN memories ON id = memory_id WHERE state = 'live'"
         return set(self._db.column(query))
 
     def revision_numbers(self, memory_id: str) -> dict[str, int]:
         """Return the number of each of a memory's revisions, by the revision's id."""
-        return dict(
-            self._db.execute("SELECT id, number FROM revisions WHERE memory_id = ?", (memory_id,))
-        )
+        query = "SELECT id, number FROM revisions WHERE memory_id = ?"
+        return dict(self._db.execute(query, (memory_id,)))
 
     def has_revision(self, revision_id: str) -> bool:
         return bool(self._db.one("SELECT 1 FROM revisions WHERE id = ?", (revision_id,)))
@@ -248,9 +214,8 @@ class Records(Repository):
     def merged_into(self, memory_id: str) -> list[tuple[int, str]]:
         """Return the trashed memories that this one absorbed, each after the revision that did."""
         query = "SELECT revision, absorbed FROM merges JOIN memories ON id = absorbed "
-        return self._db.execute(
-            f"{query} WHERE survivor = ? AND state = 'trashed'", (memory_id,)
-        ).fetchall()
+        query += "WHERE survivor = ? AND state = 'trashed'"
+        return self._db.execute(query, (memory_id,)).fetchall()
 
     def overwrite(
         self, content: Content, key: Literal["memory_id", "sequence"], value: object
@@ -273,18 +238,14 @@ class Records(Repository):
         return self._db.execute(query, (memory_id, json.dumps(names), most)).fetchall()
 
     def former_name_keys(self, memory_id: str) -> list[str]:
-        return self._db.column(
-            "SELECT name_key FROM former_names WHERE memory_id = ?", (memory_id,)
-        )
+        query = "SELECT name_key FROM former_names WHERE memory_id = ?"
+        return self._db.column(query, (memory_id,))
 
     def _select(self, condition: str, values: Sequence[object]) -> Iterator[Record]:
         rows = self._db.execute(f"{_RECORD} WHERE {condition}", values).fetchall()
-        return (
-            each._replace(memory=self.without_dead_links(each.memory))
-            if each.memory.links
-            else each
-            for each in map(_record, rows)
-        )
+        for each in map(_record, rows):
+            memory = each.memory
+            yield each._replace(memory=self.without_dead_links(memory)) if memory.links else each
 
     def without_dead_links(self, memory: Memory) -> Memory:
         """Return the memory with links to forgotten ones dropped, or redirected if merged.
@@ -298,12 +259,9 @@ class Records(Repository):
     def links_to_trashed(self, record: Record) -> list[Link]:
         """Return the record's links to trashed memories, which come back on a restore."""
         saved = self._db.one("SELECT links FROM revisions WHERE sequence = ?", (record.head,))
-        return [
-            link
-            for link in map(Link._make, json.loads(saved))
-            if self._db.one(_STATE, (link.target,)) == State.TRASHED
-            and not self._successor(link.target)
-        ]
+        links = map(Link._make, json.loads(saved))
+        trashed = (each for each in links if self._db.one(_STATE, (each.target,)) == State.TRASHED)
+        return [link for link in trashed if not self._successor(link.target)]
 
     def formerly_named(self, name: str, scope_refs: Sequence[ScopeRef]) -> list[Record]:
         """Return the live memories that once had this name, the nearest first."""
@@ -321,13 +279,17 @@ class Records(Repository):
         return ""
 
     def _revisions(self, condition: str, values: Sequence[object]) -> list[Revision]:
-        rows = self._db.execute(f"{_REVISION} WHERE {condition}", values)
+        rows = self._db.execute(f"{_REVISION} FROM revisions r WHERE {condition}", values)
         return [
             Revision(
-                sequence, memory_id, number, action, at, _author(by), fields.from_row(content), id_
+                sequence, memory_id, number, action, at, _author(by), fields.from_row(row), id_
             )
-            for sequence, memory_id, number, action, at, by, *content, id_ in rows
+            for sequence, memory_id, number, action, at, by, *row, id_ in rows
         ]
+
+
+def _as_json(names: Names) -> object:
+    return names and json.dumps(names)
 
 
 def _record(row: Sequence[Any]) -> Record:

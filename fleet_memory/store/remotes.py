@@ -65,10 +65,8 @@ class Remotes(Repository):
         """Refuse a change to a team that the user may only read, or is no longer in."""
         remote = self.get(team_id)
         if remote is None and self._db.one("SELECT 1 FROM teams WHERE id = ?", (team_id,)):
-            raise NotAllowed(
-                "You are no longer in that team. Save it in project scope, or join again with "
-                "`fleet-memory teams join`."
-            )
+            remedy = "Save it in project scope, or join again with `fleet-memory teams join`."
+            raise NotAllowed(f"You are no longer in that team. {remedy}")
         if remote and remote.rights == Rights.READ:
             raise NotAllowed("You may only read this team's memories. Save it in project scope.")
 

@@ -20,6 +20,7 @@ from fleet_memory.store.database import Database, marks
 from fleet_memory.store.schema import SAFEGUARDED
 
 _FORMAT = 1
+_Saved = dict[str, Any] | None
 
 
 def path_of(home: Home, name: str) -> Path:
@@ -37,14 +38,15 @@ class Safeguards:
         """Load what the files have and the database lacks, and flag a file that is outdated."""
         rows = self._db.execute("SELECT name, file_stat FROM safeguards").fetchall()
         for name, known in rows:
-            if (files.signature_on_disk(path := path_of(self._home, name)) or "") == known:
+            path = path_of(self._home, name)
+            if (signature := files.signature_on_disk(path) or "") == known:
                 continue
-            if self._has_news(name, _read(path)):
+            if self._has_news(name, saved := _read(path)):
                 with self._db.transaction():
-                    self._adopt(name)
+                    self._adopt(name, (signature, saved))
             else:  # most likely its writer is about to commit, and no reader need wait for that
                 with tolerating(is_busy), self._db.best_effort():
-                    self._adopt(name)
+                    self._adopt(name, (signature, saved))
 
     def follow(self) -> None:
         """Rewrite the outdated files. On failure, the next commit or process tries again."""
@@ -67,7 +69,7 @@ class Safeguards:
         lineage, changes, file_stat = self._db.execute(query, (name,)).fetchone()
         return lineage, changes, file_stat
 
-    def _has_news(self, name: str, saved: dict[str, Any] | None) -> bool:
+    def _has_news(self, name: str, saved: _Saved) -> bool:
         lineage, changes, _ = self._state(name)
         return bool(saved and (saved["lineage"] != lineage or saved["changes"] > changes))
 
@@ -78,27 +80,23 @@ class Safeguards:
         rows["meta"] = self._db.execute(query, keys).fetchall()
         saved = {"format": _FORMAT, "lineage": lineage, "changes": changes, "tables": rows}
         files.write_atomically(path := path_of(self._home, name), json.dumps(saved).encode())
-        self._db.execute(
-            "UPDATE safeguards SET mirrored = changes, file_stat = ? WHERE name = ?",
-            (files.signature_on_disk(path) or "", name),
-        )
+        query = "UPDATE safeguards SET mirrored = changes, file_stat = ? WHERE name = ?"
+        self._db.execute(query, (files.signature_on_disk(path) or "", name))
 
-    def _adopt(self, name: str) -> None:
+    def _adopt(self, name: str, seen: tuple[str, _Saved] | None = None) -> None:
+        """`seen` is the file's signature and data, if it was read before the lock was taken."""
         (lineage, changes, known), path = self._state(name), path_of(self._home, name)
         if (signature := files.signature_on_disk(path) or "") == known:
             return  # another process was writing it
-        saved = _read(path)
+        saved = seen[1] if seen and seen[0] == signature else _read(path)
         if saved and self._has_news(name, saved):
             if name == "switch" and not changes:
                 self._db.put(meta.REBUILT, clock.now())
             self._take(name, saved["tables"], is_newer=saved["lineage"] == lineage)
             lineage = lineage if changes else saved["lineage"]
             changes = max(changes, saved["changes"])
-        self._db.execute(
-            "UPDATE safeguards SET lineage = ?, changes = ?, mirrored = -1, file_stat = ? "
-            "WHERE name = ?",
-            (lineage, changes + 1, signature, name),
-        )
+        query = "UPDATE safeguards SET lineage = ?, changes = ?, mirrored = -1, file_stat = ?"
+        self._db.execute(f"{query} WHERE name = ?", (lineage, changes + 1, signature, name))
 
     def _take(self, name: str, saved: dict[str, list[list[Any]]], is_newer: bool) -> None:
         """Load a file's rows: in place of ours if `is_newer`, else (another home's) added."""
@@ -124,7 +122,7 @@ class Safeguards:
             self._db.execute("INSERT OR IGNORE INTO channels VALUES (?, ?)", (id_, record))
 
 
-def _read(path: Path) -> dict[str, Any] | None:
+def _read(path: Path) -> _Saved:
     """Return a safeguard file's data, or None if it is missing or damaged and needs rewriting."""
     try:
         saved: dict[str, Any] = json.loads(files.read_if_present(path) or b"")

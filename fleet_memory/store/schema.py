@@ -212,12 +212,10 @@ CREATE TRIGGER memories_guard_states_insert AFTER INSERT ON guard_states
 CREATE TRIGGER switch_attach_insert AFTER INSERT ON meta WHEN NEW.key = 'settings_before_attach'
     BEGIN UPDATE safeguards SET changes = changes + 1 WHERE name = 'switch'; END;
 """
+_OF_MEMORIES, _OF_SWITCH = _SAFEGUARDED_2["memories"], _SAFEGUARDED_2["switch"]
 SAFEGUARDED = {
-    "memories": ((*_SAFEGUARDED_2["memories"][0], "guard_states"), _SAFEGUARDED_2["memories"][1]),
-    "switch": (
-        _SAFEGUARDED_2["switch"][0],
-        (*_SAFEGUARDED_2["switch"][1], "settings_before_attach"),
-    ),
+    "memories": ((*_OF_MEMORIES[0], "guard_states"), _OF_MEMORIES[1]),
+    "switch": (_OF_SWITCH[0], (*_OF_SWITCH[1], "settings_before_attach")),
 }
 """For each file of safeguards, the tables and the keys of `meta` that it mirrors."""
 

@@ -44,10 +44,8 @@ class Sessions(Repository):
     def start(self, session: Session) -> None:
         with self.transaction(durable=False):
             is_open = self._select("id = ? AND ended IS NULL", (session.id,))
-            self._db.execute(
-                f"REPLACE INTO sessions VALUES ({marks(session)})",
-                session._replace(started=clock.now()),
-            )
+            row = session._replace(started=clock.now())
+            self._db.execute(f"REPLACE INTO sessions VALUES ({marks(row)})", row)
             if not is_open:  # as it is after a compaction
                 Events(self._db).record("session", "started", session.id, "", session.id)
 
@@ -56,32 +54,25 @@ class Sessions(Repository):
         with self.transaction(durable=False):
             for each in self.listed(100, session_id):
                 if each.launch == session_id:  # its hooks may not have known their launch
-                    self._db.execute(
-                        "UPDATE sessions SET launch = ? WHERE id = ?", (each.launch, each.id)
-                    )
+                    query = "UPDATE sessions SET launch = ? WHERE id = ?"
+                    self._db.execute(query, (each.launch, each.id))
             for each in self._select("(id = ?1 OR launch = ?1) AND ended IS NULL", (session_id,)):
                 Events(self._db).record("session", "ended", each.id, "", each.id)
-            changed = self._db.execute(
-                "UPDATE sessions SET ended = coalesce(ended, ?1) WHERE id = ?2 OR launch = ?2",
-                (clock.now(), session_id),
-            )
-        return changed.rowcount > 0
+            query = "UPDATE sessions SET ended = coalesce(ended, ?1) WHERE id = ?2 OR launch = ?2"
+            return self._db.execute(query, (clock.now(), session_id)).rowcount > 0
 
     def of_process(self, pid: int) -> Session | None:
         """Return the process's latest open session; clearing the screen starts a new one."""
-        found = self._select(
-            "pid = ? AND ended IS NULL AND launch != id ORDER BY started DESC LIMIT 1", (pid,)
-        )
-        return found[0] if found else None
+        condition = "pid = ? AND ended IS NULL AND launch != id ORDER BY started DESC LIMIT 1"
+        return next(iter(self._select(condition, (pid,))), None)
 
     def get(self, session_id: str, agent: str) -> Session | None:
         return next(iter(self._select("id = ? AND agent = ?", (session_id, agent))), None)
 
     def find(self, session_id: str) -> list[Session]:
         """Return the sessions whose id or launch id starts with this prefix, oldest first."""
-        return self._select(
-            "instr(id, ?1) = 1 OR instr(launch, ?1) = 1 ORDER BY started", (session_id,)
-        )
+        condition = "instr(id, ?1) = 1 OR instr(launch, ?1) = 1 ORDER BY started"
+        return self._select(condition, (session_id,))
 
     def note_call(self, session: Session) -> None:
         """Record a session that calls a tool, in case that no hook tells of it."""
@@ -139,11 +130,9 @@ class Sessions(Repository):
     def claim(self, occasion: str, route: str) -> bool:
         """Return whether `route` was first to claim this event, for which two hooks may fire."""
         with self.transaction(durable=False):
-            now = clock.now()
+            row = (occasion, route, now := clock.now())
             self._db.execute("DELETE FROM hook_claims WHERE at < ?", (now - _SAME_OCCASION,))
-            self._db.execute(
-                "INSERT OR IGNORE INTO hook_claims VALUES (?, ?, ?)", (occasion, route, now)
-            )
+            self._db.execute("INSERT OR IGNORE INTO hook_claims VALUES (?, ?, ?)", row)
             holder = self._db.one("SELECT route FROM hook_claims WHERE occasion = ?", (occasion,))
         return bool(holder == route)
 
@@ -152,10 +141,8 @@ class Sessions(Repository):
 
     def with_launch(self, session_id: str) -> tuple[Session, Session] | None:
         """Return a session, or a launch's latest one, and the record that has its limits."""
-        found = (
-            each for each in self.listed(100, session_id) if session_id in (each.id, each.launch)
-        )
-        session = next(found, None)
+        found = self.listed(100, session_id)
+        session = next((each for each in found if session_id in (each.id, each.launch)), None)
         return session and (session, self.get(session.launch, session.agent) or session)
 
     def with_transcripts(self, most: int, prefix: str = "") -> list[Session]:
@@ -165,36 +152,28 @@ class Sessions(Repository):
 
     def note(self, session: Session) -> None:
         """Record a session's branch, its transcript, and the work that it continues."""
-        query = (
-            "UPDATE sessions SET branch = ?, transcript = ?, continues = ? WHERE id = ? AND "
-            "agent = ?"
-        )
+        query = "UPDATE sessions SET branch = ?, transcript = ?, continues = ?"
+        values = (session.branch, session.transcript, session.continues, session.id, session.agent)
         with contextlib.suppress(sqlite3.Error), self._db.best_effort():  # the next hook does it
-            self._db.execute(
-                query, (session.branch, session.transcript, session.continues, *session[:2])
-            )
+            self._db.execute(f"{query} WHERE id = ? AND agent = ?", values)
 
     def announce_call(self, session: Session, tool: str, arguments: Mapping[str, Any]) -> None:
         """Record that a session is about to call one of our tools, whose call names no session."""
         with self.transaction(durable=False):
-            self._db.execute(
-                "DELETE FROM announced_calls WHERE at < ?", (clock.now() - _ANNOUNCED_FOR,)
-            )
-            row = (_call_hash(session.agent, tool, arguments), session.id, clock.now())
+            now = clock.now()
+            self._db.execute("DELETE FROM announced_calls WHERE at < ?", (now - _ANNOUNCED_FOR,))
+            row = (_call_hash(session.agent, tool, arguments), session.id, now)
             self._db.execute("REPLACE INTO announced_calls VALUES (?, ?, ?)", row)
 
     def caller_of(self, agent: str, tool: str, arguments: Mapping[str, Any]) -> str:
         """Return the id of the session that last announced this call, or ""."""
         query = "SELECT session FROM announced_calls WHERE hash = ? AND at > ?"
-        return (
-            self._db.one(query, (_call_hash(agent, tool, arguments), clock.now() - _ANNOUNCED_FOR))
-            or ""
-        )
+        values = (_call_hash(agent, tool, arguments), clock.now() - _ANNOUNCED_FOR)
+        return self._db.one(query, values) or ""
 
     def ids_in(self, pids: Sequence[int]) -> list[str]:
         """Return the ids of the open sessions of these processes."""
-        condition = f"ended IS NULL AND pid IN ({', '.join('?' * len(pids))})"
-        return [each.id for each in self._select(condition, pids)]
+        return [each.id for each in self._select(f"ended IS NULL AND pid IN ({marks(pids)})", pids)]
 
     def _select(self, condition: str, values: Sequence[object]) -> list[Session]:
         rows = self._db.execute(f"SELECT * FROM sessions WHERE {condition}", values)
@@ -205,9 +184,8 @@ class Sessions(Repository):
         if session and (new := set(taints) - set(self.taints([session]))):
             with self.transaction():
                 for kind, name in new:
-                    self._db.execute(
-                        "INSERT OR IGNORE INTO exposures VALUES (?, ?, ?)", (session, kind, name)
-                    )
+                    query = "INSERT OR IGNORE INTO exposures VALUES (?, ?, ?)"
+                    self._db.execute(query, (session, kind, name))
 
     def taints(self, sessions: Sequence[str]) -> list[Taint]:
         query = f"SELECT kind, name FROM exposures WHERE session IN ({marks(sessions)})"
@@ -217,32 +195,27 @@ class Sessions(Repository):
 def _call_hash(agent: str, tool: str, arguments: Mapping[str, Any]) -> str:
     # Only texts count, since an agent may add flags of its own, or mend a number's type.
     texts = {
-        key: value
-        for key, value in arguments.items()
-        if isinstance(value, str)
-        and not value.isdecimal()
-        and value.lower() not in ("true", "false")
+        key: text
+        for key, text in arguments.items()
+        if isinstance(text, str) and not text.isdecimal() and text.lower() not in ("true", "false")
     }
     return digest(json.dumps([agent, tool, texts], sort_keys=True))
 
 
 class Threads(Repository):
     def open(self, name: str) -> None:
+        query = "INSERT INTO threads VALUES (?1, ?2) "
+        query += "ON CONFLICT DO UPDATE SET opened = coalesce(opened, ?2)"
         with self.transaction():
-            self._db.execute(
-                "INSERT INTO threads VALUES (?1, ?2) ON CONFLICT DO UPDATE SET opened = "
-                "coalesce(opened, ?2)",
-                (name, clock.now()),
-            )
+            self._db.execute(query, (name, clock.now()))
 
     def close(self, name: str) -> None:
         with self.transaction():
             self._db.execute("REPLACE INTO threads VALUES (?, NULL)", (name,))
 
     def is_closed(self, name: str) -> bool:
-        return bool(
-            self._db.one("SELECT 1 FROM threads WHERE name = ? AND opened IS NULL", (name,))
-        )
+        query = "SELECT 1 FROM threads WHERE name = ? AND opened IS NULL"
+        return bool(self._db.one(query, (name,)))
 
     def all(self) -> dict[str, float]:
         """Return when each open thread was opened, by its name."""

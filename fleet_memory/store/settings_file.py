@@ -40,9 +40,8 @@ def write_settings(path: Path, typed: Mapping[str, str]) -> None:
     """Set keys from what a person typed, all or none, keeping the file's comments."""
     values = {key: parse_value(key, text) for key, text in typed.items()}
     document = tomlkit.parse(_read(path)[0])
-    if document.get("model_is_local") and values.get(
-        "model", document.get("model")
-    ) != document.get("model"):
+    model = document.get("model")
+    if document.get("model_is_local") and values.get("model", model) != model:
         values.setdefault("model_is_local", False)  # it was said of another model
     for key, value in values.items():
         *tables, last = key.split(".")
@@ -64,18 +63,16 @@ def parse_value(key: str, typed: str) -> Any:
         return list(dict.fromkeys(map(_host, value)))
     for entry in value if key in ("trusted_remotes", "trusted_servers") else ():
         if entry.split() != [entry]:
-            raise InvalidInput(f"{entry!r} is no name or address. Put commas between several.").at(
-                key
-            )
+            message = f"{entry!r} is no name or address. Put commas between several."
+            raise InvalidInput(message).at(key)
     return value
 
 
 def _host(typed: str) -> str:
     """Return the host of an address, since trust goes by the host alone."""
     if not re.fullmatch(_HOST, host := host_of(typed)):
-        raise InvalidInput(
-            f"{typed!r} is no host. Write docs.example.com or *.example.com, with commas between."
-        ).at("trusted_hosts")
+        remedy = "Write docs.example.com or *.example.com, with commas between."
+        raise InvalidInput(f"{typed!r} is no host. {remedy}").at("trusted_hosts")
     return host
 
 
@@ -108,15 +105,13 @@ def _validated(values: dict[str, Any], source: str) -> Settings:
     except InvalidInput as error:
         raise InvalidInput(f"{source}{error}") from None
     except ValidationError as error:
-        keys = [
-            ".".join(str(each) for each in problem["loc"] if isinstance(each, str))
-            for problem in error.errors()
-        ]
-        causes = [_cause(problem) for problem in error.errors()]
-        message = " ".join(f"{key}: {cause}" for key, cause in zip(keys, causes, strict=True))
-        raise InvalidInput(f"{source}{message}").at(
-            "" if source else keys[0], "" if source else causes[0]
-        ) from None
+        causes = [(".".join(_key_path(problem)), _cause(problem)) for problem in error.errors()]
+        refusal = InvalidInput(source + " ".join(f"{key}: {cause}" for key, cause in causes))
+        raise (refusal if source else refusal.at(*causes[0])) from None
+
+
+def _key_path(problem: Mapping[str, Any]) -> list[str]:
+    return [each for each in problem["loc"] if isinstance(each, str)]
 
 
 def _cause(problem: Mapping[str, Any]) -> str:
@@ -124,7 +119,7 @@ def _cause(problem: Mapping[str, Any]) -> str:
     kind, limits = problem["type"], problem.get("ctx", {})
     for start, words in _CAUSES.items():
         if kind.startswith(start):
-            key = [each for each in problem["loc"] if isinstance(each, str)][-1]
+            key = _key_path(problem)[-1]
             about = DECLARATIONS[key].help if key in DECLARATIONS else ""
             return words.format(help=about, **limits, given=shorten(str(problem["input"]), 60))
     return "That is not a value of its kind."

@@ -62,6 +62,5 @@ def note_scan(store: Tables, stamps: dict[str, str]) -> None:
     if not is_small(store) and dict(store.db.execute("SELECT * FROM scanned_folders")) != stamps:
         with contextlib.suppress(sqlite3.Error), store.db.best_effort():  # or it is scanned again
             store.db.execute("DELETE FROM scanned_folders")
-            store.db.connection.executemany(
-                "INSERT INTO scanned_folders VALUES (?, ?)", stamps.items()
-            )
+            query = "INSERT INTO scanned_folders VALUES (?, ?)"
+            store.db.connection.executemany(query, stamps.items())

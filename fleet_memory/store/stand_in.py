@@ -36,10 +36,8 @@ class StandIn(Store):
                         writer.folders.scope_ref_of(path),
                         _content(data, file.stem),
                     )
-                    change = Change(
-                        Action.HAND_EDIT, OWNER, scope_ref, content, memory_id, file=state
-                    )
-                    writer.apply(change)
+                    change = Change(Action.HAND_EDIT, OWNER, scope_ref, content, memory_id)
+                    writer.apply(change._replace(file=state))
 
 
 def _content(data: bytes, stem: str) -> Content:

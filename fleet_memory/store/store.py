@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from fleet_memory.store.index import Index
     from fleet_memory.store.writer import Writer
 
-
 _RECOVERY_TIMEOUT = 1.5
 """The least wait for another writer where reading on without a write would give a wrong answer."""
 
@@ -110,10 +109,9 @@ class Store(Tables):
             adopt_edits(self, stale.values())
         unwritten = self.db.column("SELECT path FROM pending_files")
         reread = (self.records.numbered(r.number) if r.number in stale else r for r in live)
+        still_live = (record for record in reread if record and record.state is State.LIVE)
         return [
             record
-            for record in reread
-            if record
-            and record.state is State.LIVE
-            and (record.number not in stale or record.path in unwritten or self.is_fresh(record))
+            for record in still_live
+            if record.number not in stale or record.path in unwritten or self.is_fresh(record)
         ]

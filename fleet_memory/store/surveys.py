@@ -68,10 +68,9 @@ class Surveys(Repository):
         query = "SELECT folder, position, at FROM visits WHERE conversation = ? ORDER BY 2 DESC"
         visits = {row[0]: Visit(*row[1:]) for row in self._db.execute(query, (conversation_id,))}
         record = self._db.one("SELECT record FROM surveys WHERE id = ?", (conversation_id,))
-        private, sources, progress = json.loads(record or "[[], {}, {}]")
-        return Findings(
-            visits, set(private), sources, {key: Progress(*each) for key, each in progress.items()}
-        )
+        private, sources, saved = json.loads(record or "[[], {}, {}]")
+        progress = {key: Progress(*each) for key, each in saved.items()}
+        return Findings(visits, set(private), sources, progress)
 
     def add(self, conversation_id: str, found: Findings) -> None:
         """Merge findings with the stored ones, which a hook may have added to meanwhile."""
@@ -80,15 +79,10 @@ class Surveys(Repository):
             for folder, visit in found.visits.items() - known.visits.items():
                 row = (conversation_id, visit.position, folder, visit.at)
                 self._db.execute("INSERT OR IGNORE INTO visits VALUES (?, ?, ?, ?)", row)
-            record = [
-                sorted(known.private | found.private),
-                known.sources | found.sources,
-                known.progress | found.progress,
-            ]
-            self._db.execute(
-                "REPLACE INTO surveys VALUES (?, ?, ?)",
-                (conversation_id, clock.now(), json.dumps(record)),
-            )
+            private = sorted(known.private | found.private)
+            record = [private, known.sources | found.sources, known.progress | found.progress]
+            query = "REPLACE INTO surveys VALUES (?, ?, ?)"
+            self._db.execute(query, (conversation_id, clock.now(), json.dumps(record)))
 
     def lacking(self) -> set[str]:
         """Return the ids of the logged conversations that have no survey."""

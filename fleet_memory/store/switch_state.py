@@ -32,33 +32,28 @@ class SwitchState(Repository):
         return bool(self._db.one(owners, (f"{agent}:*",)))
 
     def may_have_unsafe_commands(self) -> bool:
-        return self._db.get(UNSAFE_COMMANDS) != [] and bool(
-            self._db.one("SELECT 1 FROM config_undo")
-        )
+        all_replaced = self._db.get(UNSAFE_COMMANDS) == []
+        return not all_replaced and bool(self._db.one("SELECT 1 FROM config_undo"))
 
     def has_unfinished_work(self) -> bool:
-        return bool(
-            self._db.one(
-                "SELECT 1 FROM profiles WHERE json_extract(record, '$.owed') "
-                "OR json_extract(record, '$.late_import') "
-                "OR json_extract(record, '$.asked') != json_extract(record, '$.done')"
-            )
+        query = (
+            "SELECT 1 FROM profiles WHERE json_extract(record, '$.owed') "
+            "OR json_extract(record, '$.late_import') "
+            "OR json_extract(record, '$.asked') != json_extract(record, '$.done')"
         )
+        return bool(self._db.one(query))
 
     def roots_on(self) -> list[tuple[str, str]]:
         """Return the agent and root folder of each profile that the user wants switched on."""
-        rows = self._db.execute(
-            "SELECT agent, root FROM profiles WHERE json_extract(record, '$.wanted_on')"
-        )
+        query = "SELECT agent, root FROM profiles WHERE json_extract(record, '$.wanted_on')"
         desired = self.desired()
-        return [(agent, root) for agent, root in rows.fetchall() if desired.allows(agent)]
+        return [(agent, root) for agent, root in self._db.execute(query) if desired.allows(agent)]
 
     def transcript_roots(self, agent: str) -> dict[str, str]:
         """Return the folder of each profile's transcripts, by the profile's root."""
         folder = "coalesce(json_extract(record, '$.profile.details.transcripts'), root)"
-        return dict(
-            self._db.execute(f"SELECT root, {folder} FROM profiles WHERE agent = ?", (agent,))
-        )
+        query = f"SELECT root, {folder} FROM profiles WHERE agent = ?"
+        return dict(self._db.execute(query, (agent,)))
 
     def profile_records(self, agent: str = "", root: str = "") -> list[str]:
         """Return the stored state of every profile, or of the one with this agent and root."""
@@ -75,9 +70,8 @@ class SwitchState(Repository):
 
     def put_undo_record(self, path: str, record: str | None) -> None:
         """Store a config file's undo record, or with None delete it."""
-        upsert = (
-            "INSERT INTO config_undo VALUES (?1, ?2) ON CONFLICT (path) DO UPDATE SET record = ?2"
-        )
+        upsert = "INSERT INTO config_undo VALUES (?1, ?2) "
+        upsert += "ON CONFLICT (path) DO UPDATE SET record = ?2"
         with self.transaction():
             if record is None:
                 self._db.execute("DELETE FROM config_undo WHERE path = ?", (path,))

@@ -59,20 +59,17 @@ class SyncBase(NamedTuple):
 class SyncBases(Repository):
     def get(self, memory_id: str) -> SyncBase | None:
         query = "SELECT place, state, head, blob, lineage FROM synced WHERE memory_id = ?"
-        row = self._db.execute(query, (memory_id,)).fetchone()
-        if row is None:
+        if (row := self._db.execute(query, (memory_id,)).fetchone()) is None:
             return None
-        scope_ref, state, head, blob, lineage = row
-        return SyncBase(
-            memory_id, ScopeRef.from_key(scope_ref), State(state), head, blob, json.loads(lineage)
-        )
+        key, state, head, blob, lineage = row
+        scope_ref = ScopeRef.from_key(key)
+        return SyncBase(memory_id, scope_ref, State(state), head, blob, json.loads(lineage))
 
     def put(self, agreed: SyncBase) -> None:
         earlier = self.get(agreed.memory_id)
         if agreed.state is State.PURGED and not (earlier and earlier.state is State.PURGED):
-            self._db.put(
-                meta.PURGE_PENDING, f"{agreed.memory_id} synced"
-            )  # the mirror has its text
+            # The mirror has its text.
+            self._db.put(meta.PURGE_PENDING, f"{agreed.memory_id} synced")
         row = (agreed.memory_id, remote_of(agreed.scope_ref), agreed.scope_ref.key, *agreed[2:5])
         query = "REPLACE INTO synced VALUES (?, ?, ?, ?, ?, ?, ?)"
         self._db.execute(query, (*row, json.dumps(agreed.lineage)))
@@ -92,10 +89,8 @@ class SyncBases(Repository):
 
     def disown(self, memory_id: str, scope_ref: ScopeRef, head: int) -> None:
         """Cut an erased memory off from its remote: nothing is sent, and it may come back."""
-        query = (
-            "UPDATE revisions SET id = lower(hex(randomblob(8))), "
-            "action = iif(action = 'purge', 'expire', action) WHERE memory_id = ?"
-        )
+        query = "UPDATE revisions SET id = lower(hex(randomblob(8))), "
+        query += "action = iif(action = 'purge', 'expire', action) WHERE memory_id = ?"
         self._db.execute(query, (memory_id,))
         self.put(SyncBase(memory_id, scope_ref, State.TRASHED, head, DROPPED, []))
 

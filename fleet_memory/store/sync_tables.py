@@ -34,9 +34,8 @@ class SyncTables(Repository):
 
     def note_model_tried(self, memory_id: str) -> None:
         with self.transaction():
-            self._db.execute(
-                "UPDATE held_arrivals SET model_tried = 1 WHERE memory_id = ?", (memory_id,)
-            )
+            query = "UPDATE held_arrivals SET model_tried = 1 WHERE memory_id = ?"
+            self._db.execute(query, (memory_id,))
 
     def add_resolution(
         self, memory_id: str, revisions: tuple[int, int, int], judgment: str
@@ -55,32 +54,26 @@ class SyncTables(Repository):
         return [(id_, local, json.loads(aliases), blob) for id_, local, aliases, blob in rows]
 
     def local_project(self, shared_id: str) -> str:
-        return (
-            self._db.one("SELECT project_id FROM synced_projects WHERE id = ?", (shared_id,)) or ""
-        )
+        query = "SELECT project_id FROM synced_projects WHERE id = ?"
+        return self._db.one(query, (shared_id,)) or ""
 
     def shared_project(self, project_id: str) -> str:
         query = "SELECT id FROM synced_projects WHERE project_id = ? ORDER BY rowid"
         return self._db.one(query, (project_id,)) or project_id
 
     def put_project(self, shared_id: str, local_id: str, aliases: list[str], blob: str) -> None:
-        self._db.execute(
-            "INSERT INTO synced_projects VALUES (?1, ?2, ?3, ?4) "
-            "ON CONFLICT (id) DO UPDATE SET aliases = ?3, blob = ?4",
-            (shared_id, local_id, json.dumps(aliases), blob),
-        )
+        query = "INSERT INTO synced_projects VALUES (?1, ?2, ?3, ?4) "
+        query += "ON CONFLICT (id) DO UPDATE SET aliases = ?3, blob = ?4"
+        self._db.execute(query, (shared_id, local_id, json.dumps(aliases), blob))
 
     def merge_projects(self, old_id: str, new_id: str) -> None:
         """Make the remote's id of one local project the first id of another."""
         first = "(SELECT min(rowid) - 1 FROM synced_projects)"
         with self.transaction():
-            self._db.execute(
-                f"UPDATE synced_projects SET rowid = {first} WHERE id = ?",
-                (self.shared_project(old_id),),
-            )
-            self._db.execute(
-                "UPDATE synced_projects SET project_id = ? WHERE project_id = ?", (new_id, old_id)
-            )
+            query = f"UPDATE synced_projects SET rowid = {first} WHERE id = ?"
+            self._db.execute(query, (self.shared_project(old_id),))
+            query = "UPDATE synced_projects SET project_id = ? WHERE project_id = ?"
+            self._db.execute(query, (new_id, old_id))
 
     def resend_project(self, shared_id: str) -> None:
         self._db.execute("UPDATE synced_projects SET blob = '' WHERE id = ?", (shared_id,))
@@ -140,24 +133,18 @@ class SentHold(NamedTuple):
 
 class SentHolds(Repository):
     def all(self, remote: str, outcome: Outcome | None = None) -> list[SentHold]:
-        rows = self._db.execute(
-            "SELECT id, memory_id, revision, place, target, base, outcome, at FROM sent_holds "
-            "WHERE channel = ?1 AND coalesce(outcome = ?2, 1) ORDER BY at",
-            (remote, outcome),
-        )
+        query = "SELECT id, memory_id, revision, place, target, base, outcome, at FROM sent_holds "
+        query += "WHERE channel = ?1 AND coalesce(outcome = ?2, 1) ORDER BY at"
+        rows = self._db.execute(query, (remote, outcome))
         return [
-            SentHold(
-                id_, memory, number, ScopeRef.from_key(scope_ref), target, base, Outcome(fate), at
-            )
-            for id_, memory, number, scope_ref, target, base, fate, at in rows
+            SentHold(id_, memory, number, ScopeRef.from_key(key), target, base, Outcome(fate), at)
+            for id_, memory, number, key, target, base, fate, at in rows
         ]
 
     def put(self, hold: SentHold, outcome: Outcome) -> None:
         row = (*hold[:3], hold.scope_ref.key, hold.target, hold.base, outcome, clock.now())
-        self._db.execute(
-            "REPLACE INTO sent_holds VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            (*row, remote_of(hold.scope_ref)),
-        )
+        query = "REPLACE INTO sent_holds VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
+        self._db.execute(query, (*row, remote_of(hold.scope_ref)))
 
     def drop(self, hold_id: str) -> None:
         self._db.execute("DELETE FROM sent_holds WHERE id = ?", (hold_id,))

@@ -154,9 +154,8 @@ class Tables:
 
     def dialects(self) -> dict[str, Dialect]:
         """Return the dialects that a command last saved, as hooks and servers load no plugin."""
-        return {
-            agent: Dialect.from_json(saved) for agent, saved in self.db.get(meta.DIALECTS).items()
-        }
+        saved = self.db.get(meta.DIALECTS)
+        return {agent: Dialect.from_json(each) for agent, each in saved.items()}
 
     def settings(self) -> Settings:
         """Return the last settings that were valid."""

@@ -42,11 +42,8 @@ class Teams(Repository):
         return next((team for team in self.all() if team.id == team_id), None)
 
     def seen_from(self, project_ids: Sequence[str], names: Sequence[str] | None) -> list[Team]:
-        return [
-            team
-            for team in self.all(joined_only=True)
-            if not set(project_ids).isdisjoint(team.projects) and team.admits(names)
-        ]
+        joined = (team for team in self.all(joined_only=True) if team.admits(names))
+        return [team for team in joined if not set(project_ids).isdisjoint(team.projects)]
 
     def put(self, team: Team) -> None:
         bound = (json.dumps(list(team.projects)), json.dumps(list(team.agents)))

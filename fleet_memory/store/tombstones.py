@@ -30,24 +30,19 @@ class Tombstones(Repository):
         hashes = {digest(origin): "origin" for origin in origins}
         # Facts that share a file with others are easily regrouped, so each is known by itself.
         if any(SECTION_KEY.search(origin) for origin in origins):
-            hashes |= {
-                line: "line" for content in texts for line in _line_hashes(content.body.split("\n"))
-            }
+            lines = (line for content in texts for line in content.body.split("\n"))
+            hashes |= dict.fromkeys(_line_hashes(lines), "line")
         hashes |= {content.text_hash: "text" for content in texts}
         self.keep(Tombstone(hashed, kind, memory_id, scope_ref) for hashed, kind in hashes.items())
 
     def keep(self, tombstones: Iterable[Tombstone]) -> None:
+        query = f"INSERT OR IGNORE INTO tombstones ({_COLUMNS}) VALUES (?, ?, ?, ?)"
         for stone in tombstones:
-            self._db.execute(
-                f"INSERT OR IGNORE INTO tombstones ({_COLUMNS}) VALUES (?, ?, ?, ?)",
-                (*stone[:3], stone.scope_ref.key),
-            )
+            self._db.execute(query, (*stone[:3], stone.scope_ref.key))
 
     def all(self) -> list[Tombstone]:
         rows = self._db.execute(f"SELECT {_COLUMNS} FROM tombstones ORDER BY memory_id, hash")
-        return [
-            Tombstone(hashed, kind, id_, ScopeRef.from_key(at)) for hashed, kind, id_, at in rows
-        ]
+        return [Tombstone._make([*stone, ScopeRef.from_key(key)]) for *stone, key in rows]
 
     def of(self, memory_id: str) -> dict[str, str]:
         """Return a memory's tombstone hashes, each mapped to `origin`, `text` or `line`."""
@@ -58,11 +53,8 @@ class Tombstones(Repository):
         return bool(self._db.one("SELECT 1 FROM tombstones WHERE memory_id = ?", (memory_id,)))
 
     def carry_over(self, old: ScopeRef, new: ScopeRef) -> None:
-        self._db.execute(
-            "INSERT OR IGNORE INTO tombstones SELECT hash, memory_id, ?, kind FROM tombstones "
-            "WHERE place = ?",
-            (new.key, old.key),
-        )
+        query = "INSERT OR IGNORE INTO tombstones SELECT hash, memory_id, ?, kind FROM tombstones"
+        self._db.execute(f"{query} WHERE place = ?", (new.key, old.key))
 
     def lift(self, memory_id: str) -> None:
         self._db.execute("DELETE FROM tombstones WHERE memory_id = ?", (memory_id,))
@@ -103,32 +95,24 @@ class Tombstones(Repository):
         return None
 
     def scope_ref_of(self, memory_id: str) -> ScopeRef:
-        return ScopeRef.from_key(
-            self._db.one("SELECT place FROM tombstones WHERE memory_id = ?", (memory_id,))
-        )
+        query = "SELECT place FROM tombstones WHERE memory_id = ?"
+        return ScopeRef.from_key(self._db.one(query, (memory_id,)))
 
     def owners(self, hashed: str, scope_ref: ScopeRef) -> list[str]:
         query = "SELECT memory_id FROM tombstones WHERE hash = ? AND place = ?"
         return self._db.column(query, (hashed, scope_ref.key))
 
     def _owner(self, hashes: Iterable[str], scope_refs: Sequence[ScopeRef] | None) -> str | None:
+        query = "SELECT memory_id, place FROM tombstones WHERE hash = ?"
         for hashed in hashes:
-            rows = self._db.execute(
-                "SELECT memory_id, place FROM tombstones WHERE hash = ?", (hashed,)
-            )
-            for memory_id, scope_ref in rows.fetchall():
+            for memory_id, scope_ref in self._db.execute(query, (hashed,)).fetchall():
                 if scope_refs is None or ScopeRef.from_key(scope_ref) in scope_refs:
                     return str(memory_id)
         return None
 
     def purged_hashes(self) -> set[str]:
-        return set(
-            self._db.column(
-                "SELECT hash FROM tombstones t LEFT JOIN memories m ON t.memory_id = m.id "
-                "WHERE coalesce(m.state = ?, 1)",
-                (State.PURGED,),
-            )
-        )
+        query = "SELECT hash FROM tombstones t LEFT JOIN memories m ON t.memory_id = m.id"
+        return set(self._db.column(f"{query} WHERE coalesce(m.state = ?, 1)", (State.PURGED,)))
 
 
 def fact_lines(content: Content) -> set[str]:

@@ -144,16 +144,13 @@ class TurnMatcher:
 
     def matches_entry(self, entry: ConversationEntry) -> bool:
         sentences = _sentences(entry.text) if self._facts else ()
-        return self._quotes(entry) or any(self._is_paraphrase(_terms(each)) for each in sentences)
+        is_quoted = any(self.quoted_in(entry.text, entry.at))
+        return is_quoted or any(self._is_paraphrase(_terms(each)) for each in sentences)
 
     def _is_paraphrase(self, terms: frozenset[str]) -> bool:
         facts = {fact for term in terms for fact in self._facts.get(term, ())}
-        return any(
-            len(f & terms) >= max(len(f) * _REWORDED, min(len(f), _FEWEST_TERMS)) for f in facts
-        )
-
-    def _quotes(self, entry: ConversationEntry) -> bool:
-        return any(self.quoted_in(entry.text, entry.at))
+        needed = {fact: max(len(fact) * _REWORDED, min(len(fact), _FEWEST_TERMS)) for fact in facts}
+        return any(len(fact & terms) >= least for fact, least in needed.items())
 
     def quoted_in(self, text: str, moment: float) -> Iterator[str]:
         """Yield the hash of each traced phrase in a text that was said at this moment."""
@@ -188,11 +185,10 @@ def _facts(body: str) -> Iterator[frozenset[str]]:
     """Yield the words of each sentence that has a name or a number, or is the only sentence."""
     sentences = [each for each in _sentences(body) if not each.startswith("#")]
     for sentence in sentences:
-        is_particular = (
-            re.search(r"\d|\w\W+[A-Z]", sentence) and len(_terms(sentence)) >= _FEWEST_TERMS
-        )
-        if is_particular or (len(sentences) == 1 and len(_terms(sentence)) > 1):
-            yield _terms(sentence)
+        terms = _terms(sentence)
+        is_particular = re.search(r"\d|\w\W+[A-Z]", sentence) and len(terms) >= _FEWEST_TERMS
+        if is_particular or (len(sentences) == 1 and len(terms) > 1):
+            yield terms
 
 
 def _phrases(text: str, is_the_body: bool) -> Iterator[tuple[int, int, str]]:

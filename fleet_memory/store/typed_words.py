@@ -74,9 +74,8 @@ def erase_with_its_turns(
     with tolerating(is_damage):
         log = store.archive().conversations
         for session in {each.session for each in waiting}:
-            prompts += (
-                (session, t[0].text) for t in matcher.turns(session, log.whole_turns(session)) if t
-            )
+            turns = matcher.turns(session, log.whole_turns(session))
+            prompts += ((session, turn[0].text) for turn in turns if turn)
 
     def is_from_its_turn(words: TypedWords) -> bool:
         turn = _turn_at(store, words.session, words.at)

@@ -5,8 +5,11 @@ from pathlib import Path
 
 import pytest
 
+from fleet_memory.core.properties import listed
+from fleet_memory.core.records import ProposalKind
 from fleet_memory.core.secrets import find_secret, mask_secrets
 from support.credentials import fake_token, filled
+from support.transcripts import ClaudeSession
 from support.world import note
 
 SETS = sorted((Path(__file__).parents[2] / "fixtures/credentials").glob("*.json"))
@@ -100,6 +103,25 @@ def test_what_was_stored_before_the_scan_knew_it_is_scanned_again(
     assert world.ok("restore", "current")["body"] == "Log in as admin with password ****"
     assert VALUE.encode() not in world.stored_bytes()
     assert VALUE in (native / "n.md").read_text()
+
+
+def test_the_properties_of_a_held_change_are_scanned_again(on_world, no_worker, monkeypatch):
+    world, session = on_world, ClaudeSession(on_world)
+    session.use("WebSearch")
+    with monkeypatch.context() as blind:
+        blind.setattr("fleet_memory.core.secrets._findings", lambda _: [iter(())])
+        blind.setattr("fleet_memory.core.secrets._RECENTLY_CLEAN", [])
+        session.save("staging", "Ask the operator.", cues=[f"Log in with password {VALUE}"])
+    assert VALUE.encode() in world.stored_bytes()
+    with sqlite3.connect(world.store / "state.db") as db:
+        db.execute("REPLACE INTO meta VALUES ('scan_version', '1')")
+    db.close()
+    assert world.names() == []
+    (held,) = world.open_store().proposals.all(ProposalKind.HELD)
+    content = held.changes[0].content
+    assert content.body == "Ask the operator."
+    assert listed(content.properties, "cues") == ["Log in with password ****"]
+    assert VALUE.encode() not in world.stored_bytes()
 
 
 def test_the_label_may_be_in_another_field_or_another_message(world, logged_talk):
