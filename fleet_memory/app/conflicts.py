@@ -27,12 +27,7 @@ from fleet_memory.sync.conflicts import (
     revert_resolution,
     sync_conflicts,
 )
-from fleet_memory.transfer.conflict_resolution import (
-    keep_both,
-    keep_ours,
-    remembered_importers,
-    take_theirs,
-)
+from fleet_memory.transfer.conflict_resolution import NoteConflict, remembered_importers
 from fleet_memory.transfer.export_plan import ExportOptions
 from fleet_memory.transfer.plan import Item, Plan
 
@@ -115,9 +110,10 @@ def _with_a_note(
     runtime: Runtime, source: str, folder: Path, item: Item, memory: Memory, link: AgentLink | None
 ) -> Conflict:
     def settle(runtime: Runtime, keep: Keep) -> None:
-        way = {Keep.OURS: keep_ours, Keep.THEIRS: take_theirs, Keep.BOTH: keep_both}[keep]
+        both = NoteConflict(runtime.store, source, folder, item)
+        ways = {Keep.OURS: both.keep_ours, Keep.THEIRS: both.take_theirs, Keep.BOTH: both.keep_both}
         with locked(runtime.home.lock("switch"), -1):
-            way(runtime.store, source, folder, item)
+            ways[keep]()
             if link and keep is not Keep.THEIRS:
                 link.write_back(ExportOptions(), only=[memory.id])
 

@@ -74,7 +74,7 @@ class Export:
     def part_of(self, plan: Plan, keys: Collection[str]) -> Plan:
         """Return the plan for these items alone, which says what else such a bundle lacks."""
         lacks = self._whole.left_out_of_a_part() if isinstance(self._whole, BundleExport) else []
-        return replace(plan.narrowed(keys), attention=lacks or plan.attention)
+        return replace(plan.subset(keys), attention=lacks or plan.attention)
 
     def apply(
         self, progress: Progress | None, seen: Plan | None, keys: Collection[str] | None
@@ -83,7 +83,7 @@ class Export:
         is_whole = keys is None and self._scope_refs is None
         if is_whole and seen is None:
             return self._whole.apply(progress, None)
-        now = self.plan() if keys is None else self.plan().narrowed(keys)
+        now = self.plan() if keys is None else self.plan().subset(keys)
         if seen and not now.changes <= seen.changes:
             raise Outdated(
                 "The memories have changed since this preview, so nothing was written. "
@@ -209,6 +209,6 @@ class _FolderExport:
 def _write(exporter: Exporter, progress: Progress | None, only: Ids) -> Plan:
     plan = exporter.plan()
     if only is not None:
-        plan = plan.narrowed({i.key for i in plan.items if i.memory and i.memory.id in only})
+        plan = plan.subset({i.key for i in plan.items if i.memory and i.memory.id in only})
     exporter.apply(plan, progress)
     return plan

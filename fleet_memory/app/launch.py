@@ -71,7 +71,6 @@ class Launch:
     has_memory: bool = True
     access: str = Access.WRITE
     """The session's maximum access: its own limit, or a narrower one that it inherits."""
-
     thread: str = ""
     brief: str = ""
     """The brief of the conversation that it carries on. It comes with the first prompt."""
@@ -95,14 +94,8 @@ def prepare_launch(
     if options.thread:
         join_thread(runtime, options.thread)
     is_limited = options.access is not Access.WRITE or bool(options.deny)
-    record = options.session(name)._replace(
-        id=session,
-        pid=pid,
-        folder=storable(folder),
-        launch=session,
-        parent=parent,
-        access=options.access if is_limited else "",
-    )
+    record = options.session(name)._replace(id=session, launch=session, parent=parent, pid=pid)
+    record = record._replace(folder=storable(folder), access=options.access if is_limited else "")
     launch = Launch(session, program, list(options.args), access=options.access)
     launch = replace(launch, thread=options.thread, brief=brief.text if brief else "")
     if reason := _no_memory_reason(runtime, link, options.standalone):
@@ -143,8 +136,7 @@ def launch_index(
 def _size(text: str) -> float:
     """Return the size of prompt text: its UTF-16 length, or its bytes / 2.5 if that is more.
 
-    Bytes count since a caller may pass `system_prompt` in an argument, which Linux limits to 128
-    KiB.
+    Bytes count since a caller may pass `system_prompt` in an argument: Linux limits one to 128 KiB.
     """
     return max(utf16_length(text), len(text.encode()) / 2.5)
 
@@ -218,9 +210,8 @@ def _notes_left_behind(runtime: Runtime, link: AgentLink, folder: Path) -> list[
     if link.agent.writes_back:
         return []
     root = find_checkout(folder).root
-    here = [
-        n for n in link.note_stores if n.working_copy and find_checkout(n.working_copy).root == root
-    ]
+    stores = link.note_stores
+    here = [n for n in stores if n.working_copy and find_checkout(n.working_copy).root == root]
     plan = Importer(runtime.store, link.agent, here).plan()
     return [item.message for item in native_write_attention(link, plan)]
 
@@ -238,16 +229,15 @@ def _plan(
     wiring = link.standalone_wiring if options.standalone else link.wiring
     principal = launch_principal(runtime, agent.name, folder, options)
     wiring = replace(wiring, launch_id=session, access=options.access, has_rules=bool(options.deny))
-    index = (
-        launch_index(runtime, link, principal, bool(link.edits), closing) if has_memory else None
-    )
+    has_tools = bool(link.edits)
+    index = launch_index(runtime, link, principal, has_tools, closing).text if has_memory else ""
     request = LaunchRequest(
         machine=runtime.machine,
         profile=link.profile,
         wiring=wiring,
         args=list(options.args),
         folder=folder,
-        index=index.text if index else "",
+        index=index,
         standalone=options.standalone,
         has_identity=bool(options.identity),
         must_be_known=bool(options.thread or options.continues),

@@ -111,16 +111,14 @@ class ProjectMove:
         memory = record.memory
         item = Item(memory.name, ItemStatus.NEW, memory=memory)
         if record.state is not State.LIVE:
-            return item.judged(
-                ItemStatus.INVALID, "It is withheld. `fleet-memory status` says why."
-            )
+            return item.mark(ItemStatus.INVALID, "It is withheld. `fleet-memory status` says why.")
         if holder := self._store.records.named(memory.name, self._new):
             if holder.memory.content.is_the_same_note(memory.content):
-                return item.judged(ItemStatus.UNCHANGED, "The same is already there.")
+                return item.mark(ItemStatus.UNCHANGED, "The same is already there.")
             rename = f"`fleet-memory edit {memory.id}` can rename it."
-            return item.judged(ItemStatus.CONFLICT, f"Its name has other text there. {rename}")
+            return item.mark(ItemStatus.CONFLICT, f"Its name has other text there. {rename}")
         if self._store.tombstones.cover(memory.content, [self._new]):
-            return item.judged(ItemStatus.FORGOTTEN, "Its text was forgotten there.")
+            return item.mark(ItemStatus.FORGOTTEN, "Its text was forgotten there.")
         return item
 
 

@@ -47,21 +47,13 @@ def beliefs_are_due(store: Store, at_once: bool = False) -> bool:
 def derive_beliefs(runtime: Runtime, run: ModelRun) -> int:
     """Derive beliefs and return how many were built. Drop those that cite too few summaries."""
     store, evidence = runtime.store, dict(enumerate(_summaries(runtime.store), 1))
-    size = runtime.settings.model_tokens * 2 // max(len(evidence), 1)
-    known = [
-        r.memory for r in store.records.ranked(None) if r.memory.type == _TYPE and r.memory.is_built
-    ]
-    data = {
-        "summaries": [
-            {"number": n, "facts": shorten(m.body, min(size, 800))}
-            for n, (m, _) in evidence.items()
-        ],
-        "beliefs": [
-            {"name": m.name, "statement": m.description}
-            for m in known[:20]
-            if _may_be_sent(store, m)
-        ],
-    }
+    size = min(runtime.settings.model_tokens * 2 // max(len(evidence), 1), 800)
+    memories = (record.memory for record in store.records.ranked(None))
+    known = [memory for memory in memories if memory.type == _TYPE and memory.is_built]
+    sent = (memory for memory in known[:20] if _may_be_sent(store, memory))
+    summaries = [{"number": n, "facts": shorten(m.body, size)} for n, (m, _) in evidence.items()]
+    earlier = [{"name": memory.name, "statement": memory.description} for memory in sent]
+    data = {"summaries": summaries, "beliefs": earlier}
     try:
         beliefs = run.ask(render("beliefs.md.j2", least=_RECURRING), data, _Answer).beliefs
     except Unusable:
@@ -69,21 +61,17 @@ def derive_beliefs(runtime: Runtime, run: ModelRun) -> int:
     store.put(meta.BELIEFS_DRAWN, clock.now())
     built = 0
     for belief in beliefs:
-        cited = [
-            evidence[number] for number in dict.fromkeys(belief.evidence) if number in evidence
-        ]
-        if len(cited) >= _RECURRING:
-            projects = {conversation.project for _, conversation in cited}
-            has_one_project = len(projects) == 1 and all(projects)
-            scope_ref = ScopeRef(Scope.PROJECT, min(projects)) if has_one_project else USER_SCOPE
-            lines = (
-                f"- conversation {c.id} ({c.agent}, {clock.iso(c.updated)[:10]})" for _, c in cited
-            )
-            body = "\n".join([belief.statement, "", "Built by a model from:", *lines])
-            content = Content(belief.name, belief.statement, body, _TYPE)
-            built += build(
-                runtime, _principal(store, cited), scope_ref, content, [c.id for _, c in cited]
-            )
+        cited = [evidence[n] for n in dict.fromkeys(belief.evidence) if n in evidence]
+        if len(cited) < _RECURRING:
+            continue
+        talks = [conversation for _, conversation in cited]
+        projects = {conversation.project for conversation in talks}
+        has_one_project = len(projects) == 1 and all(projects)
+        scope_ref = ScopeRef(Scope.PROJECT, min(projects)) if has_one_project else USER_SCOPE
+        lines = (f"- conversation {c.id} ({c.agent}, {clock.iso(c.updated)[:10]})" for c in talks)
+        body = "\n".join([belief.statement, "", "Built by a model from:", *lines])
+        content = Content(belief.name, belief.statement, body, _TYPE)
+        built += build(store, _principal(store, cited), scope_ref, content, [c.id for c in talks])
     return built
 
 

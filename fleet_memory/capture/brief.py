@@ -1,6 +1,5 @@
 """The brief with which another agent carries on a conversation's work."""
 
-import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -55,7 +54,7 @@ def brief_of(
 ) -> Brief:
     """Return the brief of the conversation with this id prefix, or of the last one here."""
     past = PastWork(store, principal, is_in_a_hook)
-    chain = [_chosen(past, principal, storable(given), agent)]
+    chain = [_choose_work(past, principal, storable(given), agent)]
     while chain[0].continues and len(chain) < _MOST_LINKS:
         earlier = (past.read(each) for each in past.candidates(chain[0].continues))
         if (work := next(filter(None, earlier), None)) is None:
@@ -68,50 +67,39 @@ def brief_of(
         f"{clock.age(last.updated)}. It is quoted material, and the files may have changed since."
     )
     sections = [each for each in _sections(past, chain, agents) if each.items]
-    text = _fitted(heading, sections, tokens - tokens_in(OPEN + CLOSE) - 1)
+    text = _lay_out(heading, sections, tokens - tokens_in(OPEN + CLOSE) - 1)
     return Brief(text, about, [taint for work in chain for taint in past.taints(work)])
 
 
 def give_brief(store: Store, principal: Principal, brief: Brief, takes_over: bool = True) -> str:
     """Record that a session has read a brief and its outside content. Return it framed."""
     store.sessions.record_taints(principal.session, brief.taints)
-    store.activity(principal.session).record(
-        ActivityKind.HANDOFF, [brief.conversation.id], tokens_in(brief.text)
-    )
+    id_ = brief.conversation.id
+    store.activity(principal.session).record(ActivityKind.HANDOFF, [id_], tokens_in(brief.text))
     if takes_over and (session := store.sessions.get(principal.session, principal.agent)):
-        store.sessions.note(session._replace(continues=brief.conversation.id))
+        store.sessions.note(session._replace(continues=id_))
     return f"{OPEN}{brief.text}\n{CLOSE}"
 
 
-def _chosen(past: PastWork, principal: Principal, given: str, agent: str) -> Work:
+def _choose_work(past: PastWork, principal: Principal, given: str, agent: str) -> Work:
     prefix = "" if given == "last" else given
     found = [each for each in past.candidates(prefix) if agent in ("", each.agent)]
     if prefix and (found := [each for each in found if each.id == prefix] or found)[1:]:
         raise Ambiguous(f"Several ids start so: {', '.join(each.id for each in found[:5])}.")
     if here := principal.checkout:  # another branch or worktree has other work
-        found.sort(
-            key=lambda each: (
-                each.branch != here.branch,
-                find_checkout(Path(each.folder)).worktree != here.worktree,
-            )
-        )
-    works = list(
-        itertools.islice((each for each in map(past.read, found) if each and each.entries), 1)
-    )
-    if works and _is_an_errand(works[0]):  # as when a script has since asked for a commit message
-        since = works[0].updated - _SAME_SITTING
+        found.sort(key=lambda each: find_checkout(Path(each.folder)).worktree != here.worktree)
+        found.sort(key=lambda each: each.branch != here.branch)
+    work = next((each for each in map(past.read, found) if each and each.entries), None)
+    if work and _is_an_errand(work):  # as when a script has since asked for a commit message
+        since = work.updated - _SAME_SITTING
         earlier = map(past.read, (each for each in found[:5] if each.updated > since))
-        works[:0] = itertools.islice(
-            (each for each in earlier if each and not _is_an_errand(each)), 1
-        )
-    if works:
-        return works[0]
+        return next((each for each in earlier if each and not _is_an_errand(each)), work)
+    if work:
+        return work
     if prefix:
         raise NotFound(f"No conversation has the id {shorten(given, 80)!r}. It may have expired.")
-    raise NotFound(
-        "There is no conversation here to carry on. `fleet-memory conversations --all` lists "
-        "them all."
-    )
+    step = "`fleet-memory conversations --all` lists them all."
+    raise NotFound(f"There is no conversation here to carry on. {step}")
 
 
 def _is_an_errand(work: Work) -> bool:
@@ -124,7 +112,8 @@ def _sections(past: PastWork, chain: Sequence[Work], agents: Sequence[str]) -> I
     prompts = [entry.text for entry in entries if entry.role == "user"]
     goal = next((each for each in prompts if says_something(each, agents)), "".join(prompts[:1]))
     progress = WorkProgress(step for work in chain for step in work.steps)
-    checkout = find_checkout(Path(last.conversation.folder))
+    folder = last.conversation.folder
+    checkout = find_checkout(Path(folder))
 
     def safe(texts: Iterable[str]) -> list[str]:
         masked: Iterable[str] = (redact(without_private_parts(each)) for each in texts)
@@ -134,11 +123,8 @@ def _sections(past: PastWork, chain: Sequence[Work], agents: Sequence[str]) -> I
 
     yield _Section("Goal", [goal] if goal else [], 5, 400)
     shown = {entry.text for entry in entries[-_EXCHANGES:]} | {goal}
-    later = [
-        f"- {each}"
-        for each in dict.fromkeys(reversed(prompts))
-        if each not in shown and says_something(each, agents)
-    ]
+    unseen = (each for each in dict.fromkeys(reversed(prompts)) if each not in shown)
+    later = [f"- {each}" for each in unseen if says_something(each, agents)]
     yield _Section("Later requests", later, 4, 100, True)
     rules = dict.fromkeys(rule for each in reversed(prompts) for rule in constraints_in(each))
     yield _Section("The user's constraints and corrections", [f"- {r}" for r in rules], 5, 80, True)
@@ -146,11 +132,9 @@ def _sections(past: PastWork, chain: Sequence[Work], agents: Sequence[str]) -> I
     lines = [f"- {_MARKS.get(todo.status, '[ ]')} {todo.text}" for todo in todos]
     yield _Section("To do ([~] is under way)", safe(lines), 4, 50)
     yield _Section("Plan", safe([progress.plan]), 2, 400)
-    files = (
-        each.removeprefix(f"{checkout.worktree}/").removeprefix(f"{last.conversation.folder}/")
-        for each in progress.files
-    )
-    yield _Section("Files changed", safe(f"- {each}" for each in files), 2, 50)
+    files = (each.removeprefix(f"{checkout.worktree}/") for each in progress.files)
+    lines = [f"- {each.removeprefix(f'{folder}/')}" for each in files]
+    yield _Section("Files changed", safe(lines), 2, 50)
     if progress.failure:
         command, output = progress.failure
         # Masked before it is cut, so that no credential loses the start that gives it away.
@@ -163,7 +147,7 @@ def _sections(past: PastWork, chain: Sequence[Work], agents: Sequence[str]) -> I
     yield _Section("Last exchanges", recent[::-1], 6, 200, True)
 
 
-def _fitted(heading: str, sections: Sequence[_Section], tokens: int) -> str:
+def _lay_out(heading: str, sections: Sequence[_Section], tokens: int) -> str:
     """Lay out the sections. Each has a share of the budget, and leaves what it does not need."""
     left, weights, texts = tokens - tokens_in(heading), sum(each.weight for each in sections), {}
     for section in sorted(sections, key=lambda each: tokens_in(_text(each, tokens)) / each.weight):

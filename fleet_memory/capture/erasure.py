@@ -38,9 +38,8 @@ def dependents(store: Store, conversation_id: str) -> tuple[list[str], list[str]
     ids = with_subagents(store, conversation_id)
     derived = [record.memory.name for record in derived_from(store, ids)]
     saved = [r.memory.name for r in saved_in(store, ids) if r.memory.name not in derived]
-    held = (
-        e for e in Review(store, ProposalKind.HELD).pending() if e.proposal.author.session in ids
-    )
+    pending = Review(store, ProposalKind.HELD).pending()
+    held = (each for each in pending if each.proposal.author.session in ids)
     return [*derived, *(f"the held change: {each.title}" for each in held)], saved
 
 
@@ -61,10 +60,8 @@ def forget_conversation(runtime: Runtime, conversation_id: str, saved_too: bool)
             for action in (Action.FORGET, Action.PURGE)[record.state not in KEPT :]:
                 writer.apply(Change(action, OWNER, memory.scope_ref, memory.content, memory.id))
         derived = set(store.derivations.built_from(ids))
-        for held in (
-            *writer.proposals.all(ProposalKind.HELD),
-            *writer.proposals.all(ProposalKind.CORRECTION),
-        ):
+        kinds = (ProposalKind.HELD, ProposalKind.CORRECTION)
+        for held in [each for kind in kinds for each in writer.proposals.all(kind)]:
             if held.author.session in ids or any(c.memory_id in derived for c in held.changes):
                 writer.proposals.drop(held.id)
         store.put(meta.PURGE_PENDING, new_id())
@@ -72,7 +69,7 @@ def forget_conversation(runtime: Runtime, conversation_id: str, saved_too: bool)
     return [record.memory for record in memories]
 
 
-def expired(store: Store) -> list[str]:
+def expired_conversations(store: Store) -> list[str]:
     days = store.settings().conversation_days
     talk = store.archive().conversations
     return [each.id for each in talk.touched_before(store.days.ago(days))] if days else []
@@ -83,7 +80,7 @@ def expire_conversations(store: Store) -> None:
     if days := store.settings().conversation_days:
         surveys = store.archive().surveys
         surveys.delete(surveys.unlogged_before(store.days.ago(days)))
-    if ids := expired(store):
+    if ids := expired_conversations(store):
         with store.archive().transaction():
             store.archive().conversations.delete(ids)
             store.put(meta.PURGE_PENDING, new_id())

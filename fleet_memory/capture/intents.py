@@ -6,17 +6,9 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from fleet_memory.capture.phrases import (
-    FIRST_STEP,
-    LANGUAGES,
-    LIMITS,
-    NEW_TASK,
-    NEXT_STEP,
-    QUALIFIES,
-    RESTRICTS,
-)
+from fleet_memory.capture import phrases
 from fleet_memory.capture.phrases.language import Language
-from fleet_memory.capture.typed_text import Sentence, folded, start_of_paste, typed_sentences
+from fleet_memory.capture.typed_text import Sentence, fold, start_of_paste, typed_sentences
 from fleet_memory.core.text import tokens_in
 
 _CLAUSE = r"(?:\A\W*|[,;:(、]\s*|\s-+\s|\s(?=(?:and|but|so|if you|y|a|und|et) )|(?<=[^\x00-\x7f]) )"
@@ -54,7 +46,8 @@ class Intent(NamedTuple):
 
 def intents_in(prompt: str) -> list[Intent]:
     """Return the prompt's requests to remember, or if it has none its correction."""
-    languages = [each for each in LANGUAGES if re.search(each.script, prompt[:20_000].lower())]
+    start = prompt[:20_000].lower()
+    languages = [each for each in phrases.LANGUAGES if re.search(each.script, start)]
     sentences: list[Sentence] = []
     requests: list[tuple[int, Language, re.Match[str]]] = []
     for sentence in typed_sentences(prompt):
@@ -71,7 +64,7 @@ def intents_in(prompt: str) -> list[Intent]:
             chosen = [n for n in _fact(sentences, at, language, marker) if n not in taken]
             taken.update(chosen)
             is_general = _is_general(sentences[at].folded, language)
-            found.append(Intent(True, _joined([sentences[n] for n in chosen]), is_general))
+            found.append(Intent(True, _join([sentences[n] for n in chosen]), is_general))
     return found or list(_corrections(sentences, languages))[:1]
 
 
@@ -87,29 +80,28 @@ def takeover_in(prompt: str, agents: Sequence[str]) -> Takeover | None:
     names = "|".join(map(re.escape, agents))
     sentences = [each.folded for each in typed_sentences(prompt[:_LONGEST_HANDOVER])]
     text = " ".join(sentences)
-    for language in (each for each in LANGUAGES if re.search(each.script, text)):
+    for language in (each for each in phrases.LANGUAGES if re.search(each.script, text)):
         pattern = language.takes_over.replace("AGENT", f"(?:{names})(?: code| cli)?")
-        if any(map(_compiled(pattern, language.lead).search, (text, *sentences))):
+        if any(map(_clause_pattern(pattern, language.lead).search, (text, *sentences))):
             named = re.search(f"(?<![a-z])(?:{names})(?![a-z])", text)
             return Takeover(named[0] if named else "", True)
         lead = rf"(?:(?:{language.lead})\W*+){{0,5}}"
-        if re.fullmatch(rf"{lead}(?:{language.goes_on})\W*+{lead}", folded(prompt[:60])):
+        if re.fullmatch(rf"{lead}(?:{language.goes_on})\W*+{lead}", fold(prompt[:60])):
             return Takeover("", False)
     return None
 
 
 @functools.cache
-def _compiled(pattern: str, lead: str) -> re.Pattern[str]:
-    return re.compile(
-        re.sub(r"(?<!\[)\^", lambda _: rf"{_CLAUSE}(?:(?:{lead})[ ,]*+){{0,5}}", pattern)
-    )
+def _clause_pattern(pattern: str, lead: str) -> re.Pattern[str]:
+    start = rf"{_CLAUSE}(?:(?:{lead})[ ,]*+){{0,5}}"
+    return re.compile(re.sub(r"(?<!\[)\^", lambda _: start, pattern))
 
 
 def _request(sentence: Sentence, language: Language) -> re.Match[str] | None:
     text = sentence.folded
-    marker = _compiled(language.asks, language.lead).search(text)
+    marker = _clause_pattern(language.asks, language.lead).search(text)
     if not marker and re.search(language.lasting, text):
-        marker = _compiled(language.reminds, language.lead).search(text)
+        marker = _clause_pattern(language.reminds, language.lead).search(text)
     if not marker and re.search(language.beyond, text):
         marker = re.search(language.keeps, text)
     if not marker or re.search(language.passing, text):
@@ -117,11 +109,8 @@ def _request(sentence: Sentence, language: Language) -> re.Match[str] | None:
     is_plain = re.match(r",? ?(?:that|que|ze)\b|\s*:", text[marker.end() :])
     if not is_plain and re.search(f"local ?storage|cookie|{language.features}", text):
         return None
-    return (
-        marker
-        if not re.search("[?吗嗎]", text[-2:]) or re.search(language.asks_politely, text)
-        else None
-    )
+    is_question = re.search("[?吗嗎]", text[-2:])
+    return marker if not is_question or re.search(language.asks_politely, text) else None
 
 
 def _fact(
@@ -131,11 +120,8 @@ def _fact(
     own = sentences[at]
     rest = f"{own.folded[: marker.start()]} {own.folded[marker.end() :]}"
     spaced = r"\b" if language.script == "[a-z]" else ""
-    rest = re.sub(
-        f"{language.filler}|{language.beyond}|{language.everywhere}|{spaced}(?:{language.lead}){spaced}",
-        "",
-        rest,
-    )
+    empty_words = f"{language.filler}|{language.beyond}|{language.everywhere}"
+    rest = re.sub(f"{empty_words}|{spaced}(?:{language.lead}){spaced}", "", rest)
     # Kana alone are endings and particles.
     is_bare = tokens_in("".join(re.findall(r"[^\W\u3041-\u309f]|\ufffc", rest))) < _LEAST_TOKENS
     # Short words can still state a fact, as in "CI is slow".
@@ -151,22 +137,25 @@ def _fact(
     # "Note it, or it will bite us" has words of its own, but points back all the same.
     points_back = marker.start() < _LEAD and re.search(_POINTS_BACK, own.folded[:_OPENING])
     if not is_bare and not (points_back and at):
-        rest_of_it = list(
-            itertools.takewhile(lambda n: _is_wrapped(sentences[n - 1], sentences[n]), following)
-        )
+        wrapped = itertools.takewhile(lambda n: _is_wrapped(*sentences[n - 1 : n + 1]), following)
+        rest_of_it = list(wrapped)
         after = following[len(rest_of_it) :]
-        return [at, *rest_of_it, *after[: _belonging(own, [sentences[n] for n in after])]]
+        return [at, *rest_of_it, *after[: _count_belonging(own, [sentences[n] for n in after])]]
     earlier = range(max(at - _SENTENCES_BEFORE, 0), at)
     before = [n for n in earlier if sentences[n].paragraph == sentences[at - 1].paragraph]
     before = [n for n in before if "?" not in sentences[n].folded[-2:]]
     if not is_bare:
         return [*before, at]
     is_a_list = following and re.match(r"[-*•]|\d+[.)]", sentences[at + 1].text)
-    facts = itertools.takewhile(lambda n: not re.match(NEW_TASK, sentences[n].folded), following)
+    facts = itertools.takewhile(lambda n: not _opens_a_task(sentences[n]), following)
     return following if is_a_list else before or list(facts)[:_SENTENCES_BEFORE]
 
 
-def _belonging(request: Sentence, after: Sequence[Sentence]) -> int:
+def _opens_a_task(sentence: Sentence) -> bool:
+    return bool(re.match(phrases.NEW_TASK, sentence.folded))
+
+
+def _count_belonging(request: Sentence, after: Sequence[Sentence]) -> int:
     """Return how many of the sentences after a request explain it, limit it or give its steps.
 
     A rule without its limit is worse than none, so a limit also takes along what stands before it.
@@ -174,18 +163,18 @@ def _belonging(request: Sentence, after: Sequence[Sentence]) -> int:
     count, is_in_steps = 0, False
     for number, each in enumerate(after, 1):
         text, is_beside = each.folded, each.paragraph == request.paragraph
-        if is_in_steps and re.match(NEXT_STEP, text):
+        is_next_step = re.match(phrases.NEXT_STEP, text)
+        if is_in_steps and is_next_step:
             count = number
             continue
-        if re.match(f"{NEW_TASK}|{NEXT_STEP}", text) or "?" in text[-2:]:
+        if is_next_step or _opens_a_task(each) or "?" in text[-2:]:
             break
         is_next = number == count + 1
         following = after[number].folded if after[number:] else ""
-        is_in_steps = bool(
-            is_beside and is_next and re.match(FIRST_STEP, text) and re.match(NEXT_STEP, following)
-        )
-        goes_on = re.match(_EXPLAINS, text) or (is_beside and re.search(QUALIFIES, text))
-        if is_in_steps or (is_next and goes_on) or (is_beside and re.match(LIMITS, text)):
+        opens_steps = re.match(phrases.FIRST_STEP, text) and re.match(phrases.NEXT_STEP, following)
+        is_in_steps = bool(is_beside and is_next and opens_steps)
+        goes_on = re.match(_EXPLAINS, text) or (is_beside and re.search(phrases.QUALIFIES, text))
+        if is_in_steps or (is_next and goes_on) or (is_beside and re.match(phrases.LIMITS, text)):
             count = number
     return count
 
@@ -204,16 +193,13 @@ def _corrections(sentences: Sequence[Sentence], languages: Sequence[Language]) -
         near = [each for each in sentences[at : at + 2] if each.paragraph == sentence.paragraph]
         text = " ".join(each.folded for each in near)
         for language in languages:
-            found = _compiled(language.corrects, language.lead).search(text)
-            if (
-                found
-                and found.start() < len(sentence.folded) - 1
-                and not re.search(language.passing, text)
-            ):
-                yield Intent(False, _joined(near), _is_general(text, language))
+            found = _clause_pattern(language.corrects, language.lead).search(text)
+            starts_here = found and found.start() < len(sentence.folded) - 1
+            if starts_here and not re.search(language.passing, text):
+                yield Intent(False, _join(near), _is_general(text, language))
 
 
-def _joined(sentences: Sequence[Sentence]) -> str:
+def _join(sentences: Sequence[Sentence]) -> str:
     lines: dict[int, str] = {}
     for each in sentences:
         before = lines.get(each.line, "")
@@ -225,14 +211,12 @@ def constraints_in(prompt: str) -> list[str]:
     """Return what a prompt asks to remember, corrects or rules out, the last first."""
     marked = [each.text for each in intents_in(prompt) if each.text]
     typed = itertools.takewhile(lambda each: start_of_paste(each) is None, typed_sentences(prompt))
-    ruling = (
-        each.text for each in typed if re.search(RESTRICTS, each.folded) and "?" not in each.folded
-    )
+    statements = (each for each in typed if "?" not in each.folded)
+    ruling = (each.text for each in statements if re.search(phrases.RESTRICTS, each.folded))
     return [*marked, *(each for each in ruling if not any(each in text for text in marked))][::-1]
 
 
 def says_something(prompt: str, agents: Sequence[str]) -> bool:
     """Return whether a prompt is more than a greeting or "carry on"."""
-    return tokens_in(prompt) > _LEAST_TOKENS and not (
-        len(prompt) < 80 and takeover_in(prompt, agents)
-    )
+    is_long_enough = tokens_in(prompt) > _LEAST_TOKENS
+    return is_long_enough and not (len(prompt) < 80 and takeover_in(prompt, agents))

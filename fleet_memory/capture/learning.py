@@ -12,20 +12,13 @@ from fleet_memory.adapters.manager import load_agent
 from fleet_memory.adapters.transcripts import HEAD_BYTES, HOOK_BYTES, events_of, head_events
 from fleet_memory.capture.phrases import REVISES
 from fleet_memory.capture.replay import Replay
-from fleet_memory.capture.typed_text import folded
-from fleet_memory.core import clock, words
+from fleet_memory.capture.typed_text import fold
+from fleet_memory.core import clock, overlap, words
 from fleet_memory.core.errors import Excluded, InvalidInput, NotAllowed, NotFound, SecretFound
 from fleet_memory.core.filters import Filters
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.limits import checked
 from fleet_memory.core.memory import CAPTURED, SUPERSEDES, Content, Link, Memory, Scope, ScopeRef
-from fleet_memory.core.overlap import (
-    differs_in_one_word,
-    has_its_numbers,
-    has_its_sentences,
-    has_its_words,
-    resembles,
-)
 from fleet_memory.core.records import ActivityKind, ProposalKind, Session, State
 from fleet_memory.core.text import printable, shorten
 from fleet_memory.platform.checkout import find_checkout
@@ -107,9 +100,8 @@ class _Capture:
         self._settings = store.settings()
         checkout = find_checkout(Path(pending.folder)) if pending.folder else None
         launch = store.sessions.get(pending.launch, pending.agent)
-        principal = agent_principal(
-            self._settings, pending.agent, checkout, pending.session, launch, [pending.access]
-        )
+        who = (pending.agent, checkout, pending.session, launch)
+        principal = agent_principal(self._settings, *who, [pending.access])
         self._principal = principal._replace(check=CAPTURED, is_attended=True)
         self._view = View(store, self._principal)
 
@@ -120,9 +112,8 @@ class _Capture:
         if is_wanted and pending.refusal:
             raise SecretFound(pending.refusal)
         if is_wanted and store.projects.has_exclusions():
-            session = Session(
-                pending.session, pending.agent, None, pending.folder, pending.transcript
-            )
+            session = Session(pending.session, pending.agent, folder=pending.folder)
+            session = session._replace(transcript=pending.transcript)
             if (replay := Replay(store, session, most_bytes)).may_miss_an_exclusion:
                 return None
             if self._is_past(replay.survey.cutoff(pending.session)) and not self._was_saved():
@@ -175,9 +166,8 @@ class _Capture:
                     break
         session = self._store.sessions.get(pending.session, pending.agent)
         kinds |= {"fork"} if session and session.is_fork else set()
-        return kinds.isdisjoint((*AUTOMATION, *self._settings.read_only)) and (
-            is_typed or not is_elsewhere
-        )
+        is_by_a_person = kinds.isdisjoint((*AUTOMATION, *self._settings.read_only))
+        return is_by_a_person and (is_typed or not is_elsewhere)
 
     def _is_past(self, cutoff: Cutoff | None) -> bool:
         """Return whether its turn, or an earlier one, read from an excluded project."""
@@ -199,24 +189,20 @@ class _Capture:
         texts += [line for text in texts for line in text.split("\n")]
         facts = [each for each in re.split(_NEXT_FACT, pending.text) if not each.endswith(":")]
         # One word in another's place makes another fact, however alike the two are.
-        lacking = [each for each in facts if not any(has_its_words(each, text) for text in texts)]
-        if any(differs_in_one_word(fact, text) for fact in lacking for text in texts):
+        lacking = [f for f in facts if not any(overlap.has_its_words(f, text) for text in texts)]
+        if any(overlap.differs_in_one_word(fact, text) for fact in lacking for text in texts):
             return False
-        if all(any(resembles(fact, text) for text in texts) for fact in facts):
+        if all(any(overlap.resembles(fact, text) for text in texts) for fact in facts):
             return True
-        saved = [
-            each for each in saved if has_its_numbers(pending.text, each.memory.content.wording)
-        ]
-        if not saved or facts[1:]:
+        wordings = {each.number: each.memory.content.wording for each in saved}
+        alike = {n for n, text in wordings.items() if overlap.has_its_numbers(pending.text, text)}
+        if not alike or facts[1:]:
             return False
         # The agent may have put it in another language.
         query = HybridQuery(store, self._env, pending.text, self._view.scope_refs(), 5, _TIMEOUT)
         query.offer({})
-        return any(
-            near.number == each.number and near.cosine >= query.profile.duplicate * _SAME_MEANING
-            for near in query.similarity()
-            for each in saved
-        )
+        cosines = (near.cosine for near in query.similarity() if near.number in alike)
+        return any(cosine >= query.profile.duplicate * _SAME_MEANING for cosine in cosines)
 
     def _same_memory(self) -> Memory | None:
         """Return a memory that has these very words, less those of the request."""
@@ -225,28 +211,19 @@ class _Capture:
         numbers = store.index.matches(words.terms(text), self._view.scope_refs(), Filters(), 10)
         for record in store.verified(store.records.all_numbered(list(numbers))):
             memory = record.memory
-            if (
-                self._principal.is_offered(memory)
-                and not memory.successor
-                and has_its_sentences(text, memory.content.wording)
-            ):
+            is_current = self._principal.is_offered(memory) and not memory.successor
+            if is_current and overlap.has_its_sentences(text, memory.content.wording):
                 return memory
         return None
 
     def _superseding_links(self, scope_ref: ScopeRef) -> tuple[Link, ...]:
         """Return a link that supersedes the earlier capture which this one says it corrects."""
-        text, principal = self._pending.text, self._principal
-        if not re.search(REVISES, folded(text)) or principal.permissions.refusal(
-            "forget", scope_ref.scope
-        ):
+        text, permissions = self._pending.text, self._principal.permissions
+        if not re.search(REVISES, fold(text)) or permissions.refusal("forget", scope_ref.scope):
             return ()
-        earlier = [
-            each
-            for each in self._store.captures.memories()
-            if each.scope_ref == scope_ref
-            and not (each.successor or self._store.guards.has(each.id))
-            if differs_in_one_word(each.body, text)
-        ]
+        here = (each for each in self._store.captures.memories() if each.scope_ref == scope_ref)
+        current = (each for each in here if not (each.successor or self._store.guards.has(each.id)))
+        earlier = [each for each in current if overlap.differs_in_one_word(each.body, text)]
         return (Link(SUPERSEDES, earlier[0].id),) if len(earlier) == 1 else ()
 
     def _suggest(self, writer: Writer, scope_ref: ScopeRef) -> None:

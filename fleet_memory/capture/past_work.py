@@ -73,15 +73,13 @@ class PastWork:
         self._store, self._principal, self._is_in_a_hook = store, principal, is_in_a_hook
         self._view = View(store, principal)
         self._view.require("history", Scope.PROJECT)
-
         self._checkout = functools.cache(lambda folder: find_checkout(Path(folder)))
 
     def candidates(self, prefix: str = "") -> list[PastConversation]:
         """Return the conversations here, or anywhere with this id prefix, the newest first."""
         store, settings = self._store, self._store.settings()
-        projects = self._view.conversation_projects(
-            ArchiveFilter(repository="*" * bool(prefix)), False
-        )
+        wanted = ArchiveFilter(repository="*" if prefix else "")
+        projects = self._view.conversation_projects(wanted, False)
         query = ConversationQuery(projects, id_prefix=prefix)
         found = {}
         for talk in self._log.latest(query, _LOGGED):
@@ -90,18 +88,15 @@ class PastWork:
                 found[talk.id] = PastConversation(*about, store.sessions.get(talk.id, talk.agent))
         oldest = store.days.ago(settings.conversation_days) if settings.conversation_days else 0
         is_here = functools.cache(lambda folder: self._is_open(folder, projects, bool(prefix)))
-        for each in (
-            store.sessions.with_transcripts(_SESSIONS, prefix) if settings.log_conversations else ()
-        ):
+        may_read = settings.log_conversations
+        for each in store.sessions.with_transcripts(_SESSIONS, prefix) if may_read else ():
             if each.started >= oldest and os.path.isabs(each.folder) and is_here(each.folder):
                 logged = self._log.get(each.id)
                 updated = max(each.started, logged.updated if logged else 0, _transcript_time(each))
                 found[each.id] = PastConversation(each.id, each.agent, updated, each.folder, each)
         left_out = {self._principal.session, *store.derivations.forgotten()}
-        return sorted(
-            (each for each in found.values() if each.id not in left_out),
-            key=lambda each: -each.updated,
-        )
+        kept = (each for each in found.values() if each.id not in left_out)
+        return sorted(kept, key=lambda each: -each.updated)
 
     def read(self, candidate: PastConversation, whole: bool = True) -> Work | None:
         """Return a conversation from its transcript, or else from the log; None if nobody spoke.
@@ -132,13 +127,12 @@ class PastWork:
         if not (conversation and has_a_prompt) or "subagent" in conversation.kinds:
             return None
         continues = candidate.session.continues if candidate.session else ""
-        return Work(conversation, candidate.updated, _in_the_clear(entries), steps, continues, mask)
+        entries = [entry for entry in entries if entry.text not in (HIDDEN, ERASED)]
+        return Work(conversation, candidate.updated, entries, steps, continues, mask)
 
     def taints(self, work: Work) -> list[Taint]:
-        return [
-            *self._log.readings_of(work.conversation),
-            *self._store.sessions.taints([work.conversation.id]),
-        ]
+        about = work.conversation
+        return [*self._log.readings_of(about), *self._store.sessions.taints([about.id])]
 
     def may_quote(self, text: str, at: float) -> bool:
         """Return whether a text from outside the messages tells of nothing purged or hidden."""
@@ -175,28 +169,20 @@ class PastWork:
         return Replay(self._store, session._replace(folder=candidate.folder), most)
 
     def _is_logged(self, session: Session) -> bool:
-        cursor = self._log.cursor(f"{session.agent}  {session.id}")
-        return bool(
-            cursor and session.transcript and cursor.offset == os.path.getsize(session.transcript)
-        )
+        cursor, path = self._log.cursor(f"{session.agent}  {session.id}"), session.transcript
+        return bool(cursor and path and cursor.offset == os.path.getsize(path))
 
     def _visible_steps(
         self, steps: Sequence[tuple[int, said.Event]], entries: Sequence[ConversationEntry]
     ) -> Iterator[said.Event]:
         prompts = [entry for entry in entries if entry.role == "user"]
-        hidden = {
-            entry.position for entry in entries if (entry.role, entry.text) == ("tool", HIDDEN)
-        }
+        hidden = {each.position for each in entries if (each.role, each.text) == ("tool", HIDDEN)}
         for position, event in steps:
             at = bisect.bisect(prompts, position, key=lambda entry: entry.position)
             if position in hidden:  # its prompt was logged before the turn read what is excluded
                 return
             if at and prompts[at - 1].text not in (HIDDEN, ERASED):
                 yield event
-
-
-def _in_the_clear(entries: Sequence[ConversationEntry]) -> list[ConversationEntry]:
-    return [entry for entry in entries if entry.text not in (HIDDEN, ERASED)]
 
 
 def _transcript_time(session: Session) -> float:
@@ -211,19 +197,13 @@ def is_cut_off(work: Work) -> bool:
 
 def recent_work_lines(store: Store, principal: Principal) -> str:
     checkout, settings = principal.checkout, store.settings()
-    if (
-        not (settings.recent_work and checkout)
-        or View(store, principal).is_excluded
-        or principal.permissions.refusal("history", Scope.PROJECT)
-    ):
+    if not (settings.recent_work and checkout) or View(store, principal).is_excluded:
+        return ""
+    if principal.permissions.refusal("history", Scope.PROJECT):
         return ""
     past, branch = PastWork(store, principal, is_in_a_hook=True), checkout.branch
-    candidates = [
-        each
-        for each in past.candidates()
-        if clock.now() - each.updated < _RECENT
-        if each.branch == branch
-    ]
+    recent = (each for each in past.candidates() if clock.now() - each.updated < _RECENT)
+    candidates = [each for each in recent if each.branch == branch]
     read = (past.read(each, whole=False) for each in candidates[:_MOST_READ])
     works = list(itertools.islice((each for each in read if each and _request(each)), _MOST_SHOWN))
     room = (_CHARACTERS - len(_OPENING + _CLOSING)) // max(len(works), 1)
@@ -231,18 +211,15 @@ def recent_work_lines(store: Store, principal: Principal) -> str:
     for work in works:
         about = work.conversation
         # An answer may repeat what it read from outside, which would taint every new session.
-        may_quote = about.is_witnessed and not _has_read_from_outside(
-            past.taints(work), settings, checkout
-        )
+        may_quote = about.is_witnessed and not _is_tainted(past.taints(work), settings, checkout)
         start = f"- {about.agent}, {clock.age(work.updated)} (id {about.id}). Asked: "
         answer = work.entries[-1].text if may_quote else ""
         end = f"Answered: {answer}" if answer else "Answered."
         end = "Cut off before an answer." if is_cut_off(work) else end
         end = _quote(end, (room - len(start)) // 2)
         lines.append(f"{start}{_quote(_request(work), room - len(start + end) - 4)} | {end}\n")
-    return (
-        _OPENING + "".join(line for line in lines if len(line) <= room) + _CLOSING if lines else ""
-    )
+    fitting = "".join(line for line in lines if len(line) <= room)
+    return _OPENING + fitting + _CLOSING if lines else ""
 
 
 def _request(work: Work) -> str:
@@ -251,7 +228,7 @@ def _request(work: Work) -> str:
     return next((each for each in reversed(prompts) if tokens_in(each) > 8), "".join(prompts[:1]))
 
 
-def _has_read_from_outside(taints: Sequence[Taint], settings: Settings, checkout: Checkout) -> bool:
+def _is_tainted(taints: Sequence[Taint], settings: Settings, checkout: Checkout) -> bool:
     from fleet_memory.policy.trust import outside_content
 
     return bool(outside_content(taints, settings, checkout))

@@ -33,9 +33,8 @@ class WorkProgress:
     @property
     def files(self) -> list[str]:
         """The changed files, the latest first."""
-        return list(
-            dict.fromkeys(e.path for e in reversed(self._edits) if e.call not in self._failed)
-        )
+        paths = (edit.path for edit in reversed(self._edits) if edit.call not in self._failed)
+        return list(dict.fromkeys(paths))
 
     def _take(self, step: said.Event) -> None:
         match step:
@@ -52,9 +51,9 @@ class WorkProgress:
                     return
                 self._open_at_failure = set(itertools.islice(reversed(self._calls), 1))
                 self.failure = Failure(self._calls.get(step.id, self._command), step.output)
-            case said.ToolResult() if not (
-                step.id in self._failed or step.id in self._open_at_failure
-            ):
+            case said.ToolResult() if step.id in self._failed or step.id in self._open_at_failure:
+                pass
+            case said.ToolResult():
                 if self.failure and self._calls.get(step.id, self._command) == self.failure.command:
                     self.failure = None
             case said.Edited():
@@ -66,11 +65,8 @@ class WorkProgress:
 
     def _update(self, todo: said.Todo) -> None:
         # An item gets its id only with the result of the call that made it.
-        same = (
-            at
-            for at, each in enumerate(self.todos)
-            if todo.id and (each.id or each.text) in (todo.id, todo.text)
-        )
+        keys = (each.id or each.text for each in self.todos)
+        same = (at for at, key in enumerate(keys) if todo.id and key in (todo.id, todo.text))
         if (at := next(same, None)) is None:
             self.todos += [todo] if todo.text else []
         elif todo.status == "deleted":

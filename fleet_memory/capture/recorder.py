@@ -18,18 +18,11 @@ from fleet_memory.platform.checkout import Checkout, find_checkout
 from fleet_memory.policy.survey import Survey
 from fleet_memory.policy.transcript_scanner import readings_of
 from fleet_memory.policy.trust import storable_form
-from fleet_memory.store import meta
+from fleet_memory.store import meta, traces
 from fleet_memory.store.conversations import entry_position, title_from
 from fleet_memory.store.store import Store
 from fleet_memory.store.surveys import NOWHERE
-from fleet_memory.store.traces import (
-    ERASED,
-    HIDDEN,
-    Trace,
-    TurnMatcher,
-    purged_traces,
-    split_into_turns,
-)
+from fleet_memory.store.traces import ERASED, HIDDEN, Trace, TurnMatcher, split_into_turns
 
 _PIECE_CHARACTERS = 6_000
 _LONGEST_ENTRY = 30_000
@@ -73,9 +66,8 @@ class Recorder:
         self._secrets: set[str] = set()
         self._since = since
         self._is_too_early = self.has_passed_over = self._has_begun = False
-        self._store = store
+        self._store, self._about = store, about
         self._conversations = store.archive(create=True).conversations
-        self._about = about
         self._now = self._latest = now
         self._readings: dict[Reading, None] = {}
         self._delegated: set[said.Delegated] = set()
@@ -125,11 +117,8 @@ class Recorder:
             self.finish_turn()  # an unanswered prompt must not return through a fork either
         drafts, self._drafts = self._drafts[: self._finished], self._drafts[self._finished :]
         self._finished = self.characters = 0
-        conversation = (
-            self._conversation_to_store()
-            if drafts or self._conversations.get(self._about.id)
-            else None
-        )
+        is_due = drafts or self._conversations.get(self._about.id)
+        conversation = self._conversation_to_store() if is_due else None
         if conversation is None:
             for draft in drafts:  # so that no fork or later sync brings them in
                 self._conversations.note_as_seen(draft.identity)
@@ -140,7 +129,8 @@ class Recorder:
         for entry in earlier:
             self._conversations.rewrite(conversation.id, entry._replace(text=ERASED))
             self._store.put(meta.PURGE_PENDING, new_id())
-            conversation = conversation._replace(title=self._title())
+            first = self._conversations.first_prompt(conversation.id)
+            conversation = conversation._replace(title=title_from(first.text) if first else "")
         for draft, whole in zip(drafts, entries, strict=True):
             if whole.position >= closed_from:
                 self._conversations.note_as_seen(draft.identity)
@@ -161,16 +151,11 @@ class Recorder:
         entries = [draft.final_entry() for draft in self._drafts]
         # The last turn may have had a subagent's report, and said nothing since.
         ending = [each._replace(role="assistant", at=self._now) for each in entries[-1:]]
-        closed_from, (erased, _) = (
-            self._first_closed([*entries, *ending]),
-            self._erased_positions(entries),
-        )
-        return self._conversation_to_store(), [
-            each._replace(text=HIDDEN if each.position >= closed_from else ERASED)
-            if each.position >= closed_from or each.position in erased
-            else each
-            for each in entries
-        ]
+        closed_from = self._first_closed([*entries, *ending])
+        marks = dict.fromkeys(self._erased_positions(entries)[0], ERASED)
+        marks |= {each.position: HIDDEN for each in entries if each.position >= closed_from}
+        shown = [each._replace(text=marks.get(each.position, each.text)) for each in entries]
+        return self._conversation_to_store(), shown
 
     def _first_closed(self, entries: Sequence[ConversationEntry]) -> int:
         """Return the position of the first turn that knows of an excluded project."""
@@ -191,17 +176,12 @@ class Recorder:
         id_, first = self._about.id, entries[0]
         logged = self._conversations.before(id_, first.position, _LONGEST_TURN)[::-1]
         begun = [] if first.role == "user" else next(reversed(split_into_turns(logged)), [])
-        traces = purged_traces(self._store, min(each.at for each in (*begun, *entries)))
+        purged = traces.purged_traces(self._store, min(each.at for each in (*begun, *entries)))
         known = Trace((), (), [(id_, each.position) for each in begun if each.text == ERASED])
-        erased = TurnMatcher([*traces.values(), known]).positions(id_, [*begun, *entries])
+        erased = TurnMatcher([*purged.values(), known]).positions(id_, [*begun, *entries])
         return erased, [each for each in begun if each.position in erased and each.text != ERASED]
 
-    def _title(self) -> str:
-        first = self._conversations.first_prompt(self._about.id)
-        return title_from(first.text) if first else ""
-
     def _take(self, event: Event, position: int) -> None:
-        agent, own_id = self._about.agent, self._about.id
         match event:
             case said.About():
                 self.learn(event)
@@ -218,12 +198,10 @@ class Recorder:
                 text = mask_secrets(text, known=self._secrets) if self._secrets else text
                 self._last_words = text
                 self._take_words(event, self._private.masked(text), position)
-            case said.ToolUse() if self._is_too_early or (
-                event.id and event.id in self._open_calls
-            ):
-                pass
             case said.ToolUse():
-                identity = f"{agent} {event.id}" if event.id else f"{own_id} {position}"
+                if self._is_too_early or (event.id and event.id in self._open_calls):
+                    return
+                identity = self._identity(event.id, position)
                 entry = ConversationEntry(position, "tool", self._latest, "")
                 self._drafts.append(_Draft(entry, identity, shorten(redact(event.name), 100)))
                 self._open_calls[event.result_id or event.id] = self._drafts[-1]
@@ -234,6 +212,9 @@ class Recorder:
                 self._delegated.add(event)
             case _:
                 self._readings |= dict.fromkeys(readings_of(event))
+
+    def _identity(self, event_id: str, position: int) -> str:
+        return f"{self._about.agent} {event_id}" if event_id else f"{self._about.id} {position}"
 
     def _is_a_result_of(self, call: str, tools: str) -> bool:
         draft = self._open_calls.get(call)
@@ -248,12 +229,10 @@ class Recorder:
             self.finish_turn()
         last = self._drafts[-1].entry if self._drafts else None
         is_a_repeat = last and (last.role, last.text) == (event.role, text)  # in a second form
-        identity = f"{self._about.agent} {event.id}" if event.id else f"{self._about.id} {position}"
-        for at, piece in enumerate(
-            [] if is_a_repeat or self._is_too_early else _split_long_text(text)
-        ):
+        pieces = [] if is_a_repeat or self._is_too_early else _split_long_text(text)
+        for at, piece in enumerate(pieces):
             entry = ConversationEntry(position + at, event.role, self._latest, piece)
-            self._drafts.append(_Draft(entry, f"{identity} {at}"))
+            self._drafts.append(_Draft(entry, f"{self._identity(event.id, position)} {at}"))
             self.characters += len(piece)
         if event.role == "assistant":
             self.finish_turn()
@@ -271,9 +250,8 @@ class Recorder:
         known = self._conversations.get(about.id) or about
         session = store.sessions.get(about.id, about.agent)
         folder = known.folder or about.folder or (session.folder if session else "")
-        checkout = (
-            find_checkout(Path(folder)) if os.path.isabs(folder) and "\0" not in folder else None
-        )
+        is_a_path = os.path.isabs(folder) and "\0" not in folder
+        checkout = find_checkout(Path(folder)) if is_a_path else None
         kinds = self._kinds_by_launch(known._replace(folder=folder))
         if kinds is None or store.projects.is_excluded(checkout):
             return None
@@ -282,27 +260,23 @@ class Recorder:
             project=known.project or (store.projects.register_own(checkout)[0] if checkout else ""),
             kinds=tuple(dict.fromkeys([*known.kinds, *about.kinds, *kinds])),
             parent=known.parent or about.parent,
-            readings=self._all_readings(known, checkout),
+            readings=tuple(self._readings_of(known, checkout)),
             is_witnessed=known.is_witnessed and about.is_witnessed and not self.has_passed_over,
         )
 
-    def _all_readings(
-        self, known: Conversation, checkout: Checkout | None
-    ) -> tuple[tuple[str, str], ...]:
+    def _readings_of(self, known: Conversation, checkout: Checkout | None) -> list[tuple[str, str]]:
         found, told = [], self._store.sessions.taints([known.id]) if self._readings else []
         servers = [name for kind, name in told if kind == "server"]
         for reading in self._readings:
             # A report goes by the subagent's own conversation, by which it is judged.
-            authors = [
-                ("subagent", storable(each.session))
-                for each in self._delegated
-                if (reading.kind, reading.name) == ("subagent", each.report)
-            ]
+            delegated = self._delegated if reading.kind == "subagent" else ()
+            authors = [storable(each.session) for each in delegated if each.report == reading.name]
             kind, name = storable_form(reading, checkout, servers)
-            found += authors or [(kind, "" if self._private.found_in(name) else name)]
+            own = (kind, "" if self._private.found_in(name) else name)
+            found += [("subagent", author) for author in authors] or [own]
         readings = list(dict.fromkeys([*known.readings, *found]))
         self._readings.clear()
-        return tuple(readings if len(readings) <= _MOST_READINGS else [("host", "")])
+        return readings if len(readings) <= _MOST_READINGS else [("host", "")]
 
     def _kinds_by_launch(self, about: Conversation) -> list[str] | None:
         """Return the kinds implied by the session's launches; None if it has no memory access."""
@@ -325,20 +299,17 @@ def _sanitize_message(text: str, asked: str) -> str:
     text = _OUR_OWN.sub("", without_private_parts(text)[: 2 * _LONGEST_ENTRY]).strip()
     question = asked[-200:].rpartition("\n")[2] + "\n"
     with_question = redact(question + text)
-    text = (
-        with_question.removeprefix(question) if with_question.startswith(question) else redact(text)
-    )
-    return shorten(text, _LONGEST_ENTRY)
+    if with_question.startswith(question):
+        return shorten(with_question.removeprefix(question), _LONGEST_ENTRY)
+    return shorten(redact(text), _LONGEST_ENTRY)
 
 
 def _split_long_text(text: str) -> list[str]:
     if len(text) <= _PIECE_CHARACTERS:
         return [text]
     # At spaces, and no piece under half the size, so that there are never too many.
-    piece = (
-        rf"(?s).{{{_PIECE_CHARACTERS // 2},{_PIECE_CHARACTERS}}}(?:\s|$)|.{{1,{_PIECE_CHARACTERS}}}"
-    )
-    return re.findall(piece, text)
+    least, most = _PIECE_CHARACTERS // 2, _PIECE_CHARACTERS
+    return re.findall(rf"(?s).{{{least},{most}}}(?:\s|$)|.{{1,{most}}}", text)
 
 
 def _with_entry(conversation: Conversation, entry: ConversationEntry, number: int) -> Conversation:

@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -94,7 +94,7 @@ def summarise(
 
     If `Unusable` is raised, the conversation remains due.
     """
-    store, principal = runtime.store, _principal(runtime, conversation)
+    store, principal = runtime.store, _principal(runtime.store, conversation)
     thread = principal.thread_scope or USER_SCOPE
     project = ScopeRef(Scope.PROJECT, conversation.project)
     earlier = store.records.named(NAME, thread)
@@ -118,42 +118,37 @@ def summarise(
         return summarise(runtime, run, conversation, tokens // 3)
     built = 0
     if facts := [" ".join(fact.split()) for fact in answer.facts if fact.strip()]:
-        content = Content(
-            NAME, shorten(facts[0], 200), "\n".join(f"- {f}" for f in facts), "summary"
-        )
-        built += build(runtime, principal, thread, content, [conversation.id])
+        body = "\n".join(f"- {fact}" for fact in facts)
+        content = Content(NAME, shorten(facts[0], 200), body, "summary")
+        built += build(store, principal, thread, content, [conversation.id])
     for each in answer.promote if is_a_review else ():
         if each.scope == "user" or conversation.project:
             content = Content(each.name, each.description, each.body, each.scope)
             scope_ref = USER_SCOPE if each.scope == "user" else _save_target(store, project)
-            built += build(runtime, principal, scope_ref, content, [conversation.id])
+            built += build(store, principal, scope_ref, content, [conversation.id])
     store.archive().conversations.mark_summarised(conversation)
     return built
 
 
-def _principal(runtime: Runtime, conversation: Conversation) -> Principal:
+def _principal(store: Store, conversation: Conversation) -> Principal:
     """Return the principal for a summary, with its conversation's permissions and trust."""
-    store, settings = runtime.store, runtime.store.settings()
+    settings, talk = store.settings(), store.archive().conversations
     limit = settings.permissions(conversation.agent)
     principal = Principal(SUMMARIES, None, conversation.id, conversation.id, limit)
     if settings.approval != "untrusted":
-        return principal._replace(
-            hold="the user approves every change" * (settings.approval == "always")
-        )
+        hold = "the user approves every change" if settings.approval == "always" else ""
+        return principal._replace(hold=hold)
     lineage, is_witnessed = [conversation], conversation.is_witnessed
     while (parent := lineage[-1].parent) and parent not in (each.id for each in lineage):
-        known = store.archive().conversations.get(parent)
+        known = talk.get(parent)
         is_witnessed = is_witnessed and bool(known and known.is_witnessed)
         lineage.append(known or Conversation(parent, conversation.agent))
-    readings_of = store.archive().conversations.readings_of
-    readings = [reading for each in lineage for reading in readings_of(each)]
+    readings = [reading for each in lineage for reading in talk.readings_of(each)]
     readings += store.sessions.taints([each.id for each in lineage])
     checkout = find_checkout(Path(conversation.folder)) if conversation.project else None
     if outside := outside_content(readings, settings, checkout):
-        return principal._replace(
-            hold=f"its conversation has read from outside ({outside})",
-            sources=sources_to_trust(readings, settings, checkout),
-        )
+        hold = f"its conversation has read from outside ({outside})"
+        return principal._replace(hold=hold, sources=sources_to_trust(readings, settings, checkout))
     return principal._replace(check="" if is_witnessed else UNCHECKED)
 
 
@@ -177,43 +172,33 @@ def _save_target(store: Store, scope_ref: ScopeRef) -> ScopeRef:
 
 def is_model_authored(store: Store, memory: Memory) -> bool:
     """Return whether the model built this memory and nobody else has ever changed its text."""
-    history = store.records.history(memory.id)
-    rewrites = (
-        b for a, b in itertools.pairwise(history) if a.content.note_hash != b.content.note_hash
-    )
+    steps = itertools.pairwise(store.records.history(memory.id))
+    rewrites = (new for old, new in steps if old.content.note_hash != new.content.note_hash)
     return memory.is_built and all(each.author.agent in (SUMMARIES, BELIEFS) for each in rewrites)
 
 
-def _related_memories(
-    store: Store, scope_refs: Sequence[ScopeRef], text: str, most: int
-) -> list[Memory]:
+def _related_memories(store: Store, scopes: list[ScopeRef], text: str, most: int) -> list[Memory]:
     store.index.catch_up()
-    numbers = store.index.matches(words.terms(text), scope_refs, Filters(), most)
+    numbers = store.index.matches(words.terms(text), scopes, Filters(), most)
     records = store.verified(list(filter(None, map(store.records.numbered, numbers))))
     return [record.memory for record in records if View(store, TEXT_MODEL).may_see(record.memory)]
 
 
 def build(
-    runtime: Runtime,
-    principal: Principal,
-    scope_ref: ScopeRef,
-    content: Content,
-    sources: Sequence[str],
+    store: Store, principal: Principal, scope_ref: ScopeRef, content: Content, sources: list[str]
 ) -> bool:
     """Create a model-built memory, or update a similar one. Return False if not allowed.
 
     `sources` are the ids of the conversations that it comes from.
     """
-    store = runtime.store
     reconcile(store)
     near = _related_memories(store, [scope_ref], content.body, _COMPARED)
     alike = next((each for each in near if _are_alike(each, content)), None)
     origin = f"{BUILT}{digest(f'{scope_ref.key} {name_key(content.name)}')[:12]}"
     refusals = (Forgotten, InvalidInput, NotAllowed, SecretFound)
     with contextlib.suppress(*refusals), store.writing() as writer:
-        record = store.records.named(content.name, scope_ref) or (
-            alike and store.records.get(alike.id)
-        )
+        namesake = store.records.named(content.name, scope_ref)
+        record = namesake or (alike and store.records.get(alike.id))
         if not store.derivations.forgotten().isdisjoint(sources):
             return False
         held = writer.proposals.id_of_new(content.name, principal.author, scope_ref.scope)
@@ -224,10 +209,8 @@ def build(
             if record.state is not State.LIVE or not is_ours:
                 return False
             content = current.content._replace(description=content.description, body=content.body)
-            change = change._replace(
-                content=content, memory_id=current.id, revision=current.revision
-            )
-        memory = writer.apply(change)
+            change = change._replace(memory_id=current.id, revision=current.revision)
+        memory = writer.apply(change._replace(content=content))
         for source in sources:
             store.derivations.add(source, memory.id)
         return True

@@ -13,6 +13,7 @@ from fleet_memory.adapters.transcripts import HEAD_BYTES, Event, Transcript, Tra
 from fleet_memory.core.text import storable
 from fleet_memory.store.conversations import Cursor
 
+Listing = Mapping[str, Sequence[Transcript]]
 _LARGEST_FILE = 2**34
 
 
@@ -22,7 +23,7 @@ class TranscriptFile(NamedTuple):
     transcript: Transcript
     size: int
     modified: float
-    listing: Mapping[str, Sequence[Transcript]]
+    listing: Listing
     """Its profile's transcripts, by their session and by their parent."""
     cursor: Cursor | None = None
     since: float = 0.0
@@ -89,10 +90,7 @@ def transcript_files(
 
 
 def _with_sizes(
-    agent: Agent,
-    reader: Transcripts,
-    transcripts: Iterable[Transcript],
-    listing: Mapping[str, Sequence[Transcript]],
+    agent: Agent, reader: Transcripts, transcripts: Iterable[Transcript], listing: Listing
 ) -> Iterator[TranscriptFile]:
     for transcript in transcripts:
         with contextlib.suppress(OSError):  # it has just been moved or deleted

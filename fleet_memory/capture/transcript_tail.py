@@ -28,13 +28,13 @@ _KEPT_FAILURES = 20
 _BATCH_CHARACTERS = 500_000
 _BATCH_BYTES = 16 * 1024 * 1024
 _CLOCK_SLACK = 1.0
+_Progress = Callable[[int, int], None]
 
 
 def logging_is_outdated(runtime: Runtime) -> bool:
     logged = runtime.store.get(meta.LOGGED_SINCE)
-    return set(logged) != _profiles_to_log(runtime) or any(
-        at > clock.now() for at in logged.values()
-    )
+    is_in_the_future = any(at > clock.now() for at in logged.values())
+    return set(logged) != _profiles_to_log(runtime) or is_in_the_future
 
 
 def update_logging(runtime: Runtime) -> None:
@@ -45,9 +45,8 @@ def update_logging(runtime: Runtime) -> None:
     with locked(runtime.home.lock("conversations"), -1):
         wanted = _profiles_to_log(runtime)
         # A start in the future is a wrong clock's. What was there then has its cursors.
-        logged = {
-            key: at if at <= clock.now() else 1 for key, at in store.get(meta.LOGGED_SINCE).items()
-        }
+        saved = store.get(meta.LOGGED_SINCE)
+        logged = {key: at if at <= clock.now() else 1 for key, at in saved.items()}
         for profile in logged.keys() - wanted:
             _read_all(runtime, list(_due_transcripts(runtime, profile, logged[profile])))
         since = {profile: logged.get(profile) or clock.now() for profile in wanted}
@@ -57,12 +56,8 @@ def update_logging(runtime: Runtime) -> None:
 
 
 def unread(runtime: Runtime) -> list[TranscriptFile]:
-    logged = runtime.store.get(meta.LOGGED_SINCE)
-    return [
-        found
-        for profile, since in logged.items()
-        for found in _due_transcripts(runtime, profile, since)
-    ]
+    logged = runtime.store.get(meta.LOGGED_SINCE).items()
+    return [each for profile, at in logged for each in _due_transcripts(runtime, profile, at)]
 
 
 def catch_up(runtime: Runtime, timeout: float) -> int:
@@ -129,9 +124,8 @@ def read_unread(
     transcript, cursor = found.transcript, found.cursor or Cursor()
     if found.was_rewritten(cursor.offset):
         cursor = cursor._replace(offset=0)
-    about = conversation_of(found, kinds)._replace(
-        is_witnessed=found.agent.is_guarded and not cursor.has_gap
-    )
+    is_witnessed = found.agent.is_guarded and not cursor.has_gap
+    about = conversation_of(found, kinds)._replace(is_witnessed=is_witnessed)
     survey = survey or survey_transcripts(runtime, [found])
     surveyed = survey.findings(found.id).progress[found.key].offset
     recorder = Recorder(runtime.store, about, found.modified, survey, found.since)
@@ -147,8 +141,7 @@ def read_unread(
                 cursor = cursor._replace(offset=end)
             if recorder.has_passed_over:
                 cursor = cursor._replace(has_gap=True)
-            is_full = recorder.characters > _BATCH_CHARACTERS or end - saved_at > _BATCH_BYTES
-            if is_full:
+            if recorder.characters > _BATCH_CHARACTERS or end - saved_at > _BATCH_BYTES:
                 with archive.transaction(durable=False):
                     added, saved_at = added + recorder.save(), end
                     _keep(runtime, found, cursor._replace(size=-1))
@@ -166,14 +159,10 @@ def read_unread(
 
 def conversation_of(found: TranscriptFile, kinds: Sequence[str] = ()) -> Conversation:
     """Return what is known of a conversation before its transcript is read."""
-    return Conversation(
-        found.id,
-        found.agent.name,
-        folder=storable(found.transcript.folder),
-        kinds=(*kinds, *(["subagent"] if found.transcript.parent else [])),
-        parent=storable(found.transcript.parent),
-        is_witnessed=found.agent.is_guarded,
-    )
+    about = Conversation(found.id, found.agent.name, is_witnessed=found.agent.is_guarded)
+    folder, parent = storable(found.transcript.folder), storable(found.transcript.parent)
+    kinds = (*kinds, "subagent") if found.transcript.parent else tuple(kinds)
+    return about._replace(folder=folder, kinds=kinds, parent=parent)
 
 
 def learn_from_head(found: TranscriptFile, recorder: Recorder) -> None:
@@ -242,21 +231,15 @@ def older_transcripts(
     """Return the transcripts with unread parts, and a count of those skipped as past retention."""
     if not runtime.settings.log_conversations:
         raise InvalidInput("Logging is off. `fleet-memory config set log_conversations true`.")
-    found = [
-        each
-        for each in _all_transcripts(runtime, agents)
-        if each.size and (not each.cursor or each.cursor.has_gap or each.cursor.size != each.size)
-    ]
+    with_text = (each for each in _all_transcripts(runtime, agents) if each.size)
+    found = [f for f in with_text if not f.cursor or f.cursor.has_gap or _has_grown(f)]
     days = runtime.settings.conversation_days
     recent = [f for f in found if not days or f.modified > clock.now() - days * clock.DAY]
     return sorted(recent, key=lambda each: each.modified), len(found) - len(recent)
 
 
 def import_transcripts(
-    runtime: Runtime,
-    files: Sequence[TranscriptFile],
-    summarise: bool,
-    progress: Callable[[int, int], None],
+    runtime: Runtime, files: Sequence[TranscriptFile], summarise: bool, progress: _Progress
 ) -> int:
     """Import transcripts and return how many gained entries. `progress` may raise to stop."""
     gained = 0
@@ -286,8 +269,6 @@ def _all_transcripts(runtime: Runtime, agents: Sequence[str]) -> Iterator[Transc
     for agent in list(map(runtime.plugins.agent, agents)) or runtime.plugins.agents.values():
         known = runtime.store.switch.transcript_roots(agent.name)
         with adapter_errors(agent):
-            here = (
-                [str(agent.profile(runtime.machine).transcript_root)] if agent.transcripts else []
-            )
-        for root in dict.fromkeys([*here, *known]):
+            here = [agent.profile(runtime.machine).transcript_root] if agent.transcripts else []
+        for root in dict.fromkeys([*map(str, here), *known]):
             yield from found_in(runtime, f"{agent.name}:{root}")

@@ -54,9 +54,8 @@ class Sentence(NamedTuple):
 
 def typed_sentences(prompt: str) -> list[Sentence]:
     if len(prompt) > _LONGEST_PROMPT:
-        prompt = (
-            f"{prompt[:_EDGE].rpartition(chr(10))[0]}\n\n{prompt[-_EDGE:].partition(chr(10))[2]}"
-        )
+        head, tail = prompt[:_EDGE].rpartition("\n")[0], prompt[-_EDGE:].partition("\n")[2]
+        prompt = f"{head}\n\n{tail}"
     text = re.sub(_BLOCK, "\n>\n", prompt.replace("\r\n", "\n").replace("\r", "\n"))
     blanked = re.sub(_QUOTED, lambda found: re.sub(".", _QUOTATION_MARK, found[0]), text)
     found: list[Sentence] = []
@@ -68,13 +67,10 @@ def typed_sentences(prompt: str) -> list[Sentence]:
         for each in re.finditer(_SENTENCE, plain):
             if len(each[0]) <= _LONGEST_SENTENCE:
                 after = next((each for each in lines[number + 1 : number + 4] if each.strip()), "")
-                precedes = (
-                    "block"
-                    if after[:1] == ">"
-                    else "pasted" * bool(re.match(_PASTED_LINE, after[:_LONGEST_SENTENCE]))
-                )
+                is_pasted = re.match(_PASTED_LINE, after[:_LONGEST_SENTENCE])
+                precedes = "block" if after[:1] == ">" else "pasted" if is_pasted else ""
                 typed = line[each.start() : each.end()].rstrip()
-                found.append(Sentence(typed, folded(each[0]), paragraph, number, precedes))
+                found.append(Sentence(typed, fold(each[0]), paragraph, number, precedes))
     return found
 
 
@@ -89,7 +85,7 @@ def start_of_paste(sentence: Sentence) -> int | None:
     return None if sentence.precedes == "block" and sentence.folded.endswith(":") else start
 
 
-def folded(text: str) -> str:
+def fold(text: str) -> str:
     """Return text in lower case, with plain punctuation and no accents on Latin letters."""
     text = re.sub("[\u0300-\u036f¿¡]", "", unicodedata.normalize("NFKD", text.lower()))
     text = re.sub(f"{_QUOTATION_MARK}+", _QUOTATION_MARK, unicodedata.normalize("NFC", text))

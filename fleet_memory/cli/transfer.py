@@ -60,7 +60,7 @@ def import_(
         if seen and call.can_ask and not (dry_run or scope) and work.default_scope:
             work, seen = _ask_scope(call, work, seen, partial(Import, runtime, source, path))
         keys = seen.keys_named(only) if seen and only else None
-        shown = seen.narrowed(keys) if seen and keys else seen
+        shown = seen.subset(keys) if seen and keys else seen
         if seen and shown and dry_run:
             data = output.plan_json(shown) | {"preview": seen.fingerprint}
             return call.result(data, output.plan_lines(shown, True, "Would import"))

@@ -230,7 +230,7 @@ class FleetMemory:
         """Import in one step. `path` may be a store's label, and `only` picks notes by name."""
         seen = self.transfer.preview_import(source, path, project=project, scope=scope)
         plan = seen.plan if dry_run else self.transfer.apply(seen, only=only)
-        plan = plan.narrowed(plan.keys_named(listed(only))) if dry_run and only else plan
+        plan = plan.subset(plan.keys_named(listed(only))) if dry_run and only else plan
         return [ImportedNote(i.name, str(i.status), i.path, i.detail) for i in plan.items]
 
     def save(

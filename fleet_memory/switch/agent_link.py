@@ -22,10 +22,10 @@ from fleet_memory.core.text import counted
 from fleet_memory.platform import files
 from fleet_memory.runtime import Runtime
 from fleet_memory.switch.profiles import ProfileState, ProfileStates
-from fleet_memory.transfer.export_plan import WRITING, ExportOptions
+from fleet_memory.transfer.export_plan import ExportOptions
 from fleet_memory.transfer.exporter import Exporter
 from fleet_memory.transfer.importer import Importer
-from fleet_memory.transfer.plan import Plan, Progress
+from fleet_memory.transfer.plan import WRITING, Plan, Progress
 from fleet_memory.transfer.snapshots import Snapshots
 from fleet_memory.transfer.targets import by_folder
 from fleet_memory.transfer.user_file import UserFile

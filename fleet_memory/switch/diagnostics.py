@@ -11,8 +11,8 @@ from fleet_memory.switch.agent_link import AgentLink, link_of
 from fleet_memory.switch.notices import native_write_attention
 from fleet_memory.switch.preview import blocked_attention, out_of_reach
 from fleet_memory.switch.profiles import Phase, ProfileState, ProfileStates
-from fleet_memory.transfer.export_plan import WRITING, ExportOptions
-from fleet_memory.transfer.plan import ItemStatus, Plan
+from fleet_memory.transfer.export_plan import ExportOptions
+from fleet_memory.transfer.plan import WRITING, ItemStatus, Plan
 
 _TOLD_ONCE = ("memory_folder", "excluded", "caveat")
 

@@ -5,6 +5,7 @@ import os
 import sqlite3
 from collections.abc import Callable, Collection
 from dataclasses import replace
+from operator import attrgetter
 from pathlib import Path
 
 from fleet_memory.core.errors import Attention, InvalidInput, StoreUnavailable, describe
@@ -31,8 +32,7 @@ class BundleExport:
         self, store: Store, path: Path, with_transcripts: Callable[[], Collection[str]]
     ) -> None:
         """`with_transcripts` returns the ids of conversations that an agent has a copy of."""
-        self._with_transcripts = with_transcripts
-        self._store = store
+        self._store, self._with_transcripts = store, with_transcripts
         self._path = Path(os.path.realpath(path))
 
     def plan(self) -> Plan:
@@ -42,13 +42,13 @@ class BundleExport:
     def left_out_of_a_part(self) -> list[Attention]:
         """Return what a bundle of some memories lacks, beside the other memories."""
         extras, left_out = self._extras()
-        return _attention([], [*bundle_extras.listed(extras), *left_out])
+        return _attention([], [*bundle_extras.tally(extras), *left_out])
 
     def apply(self, progress: Progress | None = None, only: Collection[str] | None = None) -> Plan:
         with self._store.snapshot():  # so that all of it is of one moment
             memories = [m for m in self._memories() if only is None or m.id in only]
             bundle = Bundle(self._projects(), self._tombstones(), list(map(self._whole, memories)))
-        plan, earlier = self._plan_for(memories), self._replaced()
+        plan, earlier = self._plan_for(memories), self._bundle_to_replace()
         if only is None:
             bundle.extras, bundle.left_out = self._extras()
             plan.attention = _attention(bundle.extras, bundle.left_out)
@@ -60,13 +60,13 @@ class BundleExport:
             owners, keys = {p.owner for p in scope_refs}, {p.key for p in scope_refs}
             bundle.projects = [each for each in bundle.projects if each.id in owners]
             bundle.tombstones = [each for each in bundle.tombstones if each.place in keys]
-        files.write_atomically(self._path, bundle.encoded())
+        files.write_atomically(self._path, bundle.to_bytes())
         return plan
 
     def _extras(self) -> tuple[list[Extra], list[str]]:
         """Return what a whole bundle has beside memories, and what even that leaves out."""
         store = self._store
-        extras: list[Extra] = [*bundle_extras.guards(store), *bundle_extras.waiting(store)]
+        extras: list[Extra] = [*bundle_extras.guards(store), *bundle_extras.proposals(store)]
         trashed = sum(store.records.counts(State.TRASHED).values())
         left_out = [f"{counted(trashed, 'memory', 'memories')} in the trash"] * bool(trashed)
         try:
@@ -81,7 +81,7 @@ class BundleExport:
         return extras, [*left_out, "earlier texts", "settings", "keys and remotes"]
 
     def _plan_for(self, memories: list[Memory]) -> Plan:
-        earlier = {each.id: each.content for each in self._replaced().memories}
+        earlier = {each.id: each.content for each in self._bundle_to_replace().memories}
         items = []
         for memory in memories:
             same = earlier.get(memory.id) == memory.content
@@ -92,22 +92,18 @@ class BundleExport:
         items += (Item(earlier[id_].name, ItemStatus.FORGOTTEN, self._path) for id_ in sorted(gone))
         return Plan("bundle", [FolderPlan(None, items)])
 
-    def _replaced(self) -> Bundle:
+    def _bundle_to_replace(self) -> Bundle:
         """Read the bundle to be overwritten. Raise if it is none, or has memories unknown here."""
-        if not os.path.lexists(self._path) or (
-            self._path.is_file() and not self._path.stat().st_size
-        ):
+        path, store = self._path, self._store
+        if not os.path.lexists(path) or (path.is_file() and not path.stat().st_size):
             return Bundle()
         try:
-            bundle = read_bundle(self._path)
+            bundle = read_bundle(path)
         except InvalidInput:
-            raise InvalidInput(f"{self._path} exists and is no bundle. Name a new file.") from None
-        known = (
-            self._store.records.get(each.id) or self._store.tombstones.knows(each.id)
-            for each in bundle.memories
-        )
-        if not all(known):
-            raise InvalidInput(f"{self._path} has memories that this home lacks. Name a new file.")
+            raise InvalidInput(f"{path} exists and is no bundle. Name a new file.") from None
+        ids = (each.id for each in bundle.memories)
+        if not all(store.records.get(id_) or store.tombstones.knows(id_) for id_ in ids):
+            raise InvalidInput(f"{path} has memories that this home lacks. Name a new file.")
         return bundle
 
     def _memories(self) -> list[Memory]:
@@ -120,29 +116,21 @@ class BundleExport:
         return BundledMemory.model_validate(fields)
 
     def _projects(self) -> list[BundledProject]:
-        return [
-            BundledProject(
-                id=project.id,
-                name=project.name,
-                aliases=self._store.projects.portable_aliases(project.id),
-                bound_to=project.bound_to or None,
-                excluded=bool(project.excluded),
-            )
-            for project in self._store.projects.all()
-        ]
+        projects, bundled = self._store.projects, []
+        for each in projects.all():
+            fields = each._asdict() | {"aliases": projects.portable_aliases(each.id)}
+            fields |= {"bound_to": each.bound_to or None, "excluded": bool(each.excluded)}
+            bundled.append(BundledProject.model_validate(fields))
+        return bundled
 
     def _tombstones(self) -> list[BundledTombstone]:
-        stones = sorted(self._store.tombstones.all(), key=lambda stone: stone[2:])
-        return [
-            BundledTombstone.model_validate(
-                {"id": id_, "place": scope_ref.key, "hashes": {s.hash: s.kind for s in some}}
-            )
-            for (id_, scope_ref), some in itertools.groupby(
-                stones, key=lambda s: (s.memory_id, s.scope_ref)
-            )
-        ]
+        stones, bundled = sorted(self._store.tombstones.all(), key=lambda stone: stone[2:]), []
+        for (id_, scope), some in itertools.groupby(stones, attrgetter("memory_id", "scope_ref")):
+            fields = {"id": id_, "place": scope.key, "hashes": {s.hash: s.kind for s in some}}
+            bundled.append(BundledTombstone.model_validate(fields))
+        return bundled
 
 
 def _attention(extras: list[Extra], left_out: list[str]) -> list[Attention]:
-    also = bundle_extras.summary(bundle_extras.listed(extras), "Also in the bundle")
+    also = bundle_extras.summary(bundle_extras.tally(extras), "Also in the bundle")
     return also + bundle_extras.summary(left_out, "Left out", "left_out")

@@ -26,9 +26,7 @@ from fleet_memory.store.proposals import Proposed
 from fleet_memory.store.store import Store
 from fleet_memory.store.traces import ERASED, TurnMatcher, purged_traces
 from fleet_memory.transfer.bundle_format import (
-    BundledChange,
     BundledConversation,
-    BundledDocument,
     BundledGuard,
     BundledHeld,
     BundledSource,
@@ -42,16 +40,11 @@ Placing = Callable[[str], ScopeRef | None]
 """Maps a bundle's place key to the place in this home, or to None if there is none."""
 
 
-def waiting(store: Store) -> Iterator[BundledHeld | BundledSuggestion]:
+def proposals(store: Store) -> Iterator[BundledHeld | BundledSuggestion]:
     """Yield what waits in Review, except teammates' changes, which are on the team's remote."""
     for each in (each for kind in ProposalKind for each in store.proposals.all(kind)):
-        changes = [
-            BundledChange(
-                id=c.memory_id, place=c.scope_ref.key, revision=c.revision, content=c.content
-            )
-            for c in each.changes
-            if c.revision_id is None
-        ]
+        own = (change for change in each.changes if change.revision_id is None)
+        changes = [c._asdict() | {"id": c.memory_id, "place": c.scope_ref.key} for c in own]
         shape = BundledHeld if each.kind is ProposalKind.HELD else BundledSuggestion
         if changes:
             yield shape.model_validate(each._asdict() | {"changes": changes})
@@ -67,12 +60,8 @@ def guards(store: Store) -> Iterator[BundledGuard]:
 def sources(store: Store) -> Iterator[BundledSource]:
     stored = store.archive().documents
     for source in stored.sources():
-        documents = [
-            BundledDocument(
-                key=d.key, title=d.title, text=stored.whole_text(d.text), updated=d.updated
-            )
-            for d in stored.of(source.name).values()
-        ]
+        found = stored.of(source.name).values()
+        documents = [each._asdict() | {"text": stored.whole_text(each.text)} for each in found]
         about = {"is_removed": source.every == NEVER, "documents": documents}
         yield BundledSource.model_validate(source._asdict() | about)
 
@@ -90,7 +79,7 @@ def conversations(store: Store, with_transcripts: Collection[str]) -> Iterator[B
         yield BundledConversation.model_validate(each._asdict() | {"entries": entries})
 
 
-def listed(extras: Sequence[Extra]) -> list[str]:
+def tally(extras: Sequence[Extra]) -> list[str]:
     counts = Counter(each.record for each in extras)
     return [counted(count, _NOUNS[record]) for record, count in counts.items()]
 
@@ -122,7 +111,7 @@ def import_extras(
             taken += [each] * is_new
         except FleetMemoryError as error:
             refused.append(Attention("bundle", f"A {_NOUNS[each.record]} was left out. {error}"))
-    return summary(listed(taken), "Also taken in") + refused
+    return summary(tally(taken), "Also taken in") + refused
 
 
 def _add_guard(store: Store, guard: BundledGuard, memory_id: str) -> bool:
@@ -136,10 +125,8 @@ def _add_guard(store: Store, guard: BundledGuard, memory_id: str) -> bool:
 
 
 def _hold(store: Store, held: BundledHeld | BundledSuggestion, placing: Placing) -> bool:
-    is_held = isinstance(held, BundledHeld)
-    kind, evidence = (
-        (ProposalKind.HELD, []) if isinstance(held, BundledHeld) else (held.kind, held.evidence)
-    )
+    kind = held.kind if isinstance(held, BundledSuggestion) else ProposalKind.HELD
+    evidence = held.evidence if isinstance(held, BundledSuggestion) else []
     with store.writing() as writer:
         waiting = [c for each in writer.proposals.all(kind) for c in each.changes]
         changes = []
@@ -151,7 +138,7 @@ def _hold(store: Store, held: BundledHeld | BundledSuggestion, placing: Placing)
             if scope_ref and is_open and not (is_known or store.tombstones.knows(each.id)):
                 name = content.name if content else record.memory.name if record else ""
                 changes.append((Proposed(each.id, scope_ref, each.revision, content), name))
-        if not is_held and len(changes) < len(held.changes):
+        if kind is not ProposalKind.HELD and len(changes) < len(held.changes):
             changes = []  # half of a merge would forget a memory and keep nothing of it
         if changes:
             about = (held.author, redact(held.reason), list(map(redact, evidence)))
@@ -165,17 +152,16 @@ def _add_source(store: Store, source: BundledSource, placing: Placing) -> bool:
     """Add a bundled source, without a schedule, since a file must not make us fetch an address."""
     stored, scope_ref = store.archive(create=True).documents, placing(source.place)
     name, location = redact(source.name), redact(source.location)
-    if scope_ref is None or any(
-        s[1:4] == (source.kind, location, scope_ref.key) for s in stored.sources()
-    ):
+    if scope_ref is None:
+        return False
+    origin = (source.kind, location, scope_ref.key)
+    if any(each[1:4] == origin for each in stored.sources()):
         return False
     while stored.source(name):
         name += "-2"
     every = NEVER if source.is_removed else 0
     with stored.transaction():
-        stored.put_source(
-            DocumentSource(name, source.kind, location, scope_ref.key, source.reach, every)
-        )
+        stored.put_source(DocumentSource(name, *origin, source.reach, every))
         for each in source.documents:
             key, title, text = map(redact, (each.key, each.title, each.text))
             stored.put(Document(name, key, title, "", 0, each.updated), text)
@@ -188,10 +174,8 @@ def _add_conversation(store: Store, said: BundledConversation, placing: Placing)
     forgotten = said.id in store.derivations.forgotten()
     if forgotten or talk.get(said.id) or not said.entries or (said.project and not scope_ref):
         return False
-    entries = sorted(
-        ConversationEntry(position, role, at, redact(text))
-        for position, role, at, text in said.entries
-    )
+    unmasked = map(ConversationEntry._make, said.entries)
+    entries = sorted(each._replace(text=redact(each.text)) for each in unmasked)
     erased = TurnMatcher(purged_traces(store).values()).positions(said.id, entries)
     entries = [e._replace(text=ERASED) if e.position in erased else e for e in entries]
     with talk.transaction():

@@ -115,6 +115,9 @@ class BundledSource(BaseModel):
     documents: list[BundledDocument]
 
 
+_Position = Annotated[int, Field(ge=0, lt=2**62)]
+
+
 class BundledConversation(BaseModel):
     record: Literal["conversation"] = "conversation"
     id: Annotated[str, Field(min_length=1, max_length=200)]
@@ -123,11 +126,7 @@ class BundledConversation(BaseModel):
     folder: Short
     kinds: list[Short]
     parent: Short
-    entries: list[
-        tuple[
-            Annotated[int, Field(ge=0, lt=2**62)], Literal["user", "assistant", "tool"], Moment, str
-        ]
-    ]
+    entries: list[tuple[_Position, Literal["user", "assistant", "tool"], Moment, str]]
 
 
 Extra = BundledHeld | BundledSuggestion | BundledGuard | BundledSource | BundledConversation
@@ -145,10 +144,9 @@ class Bundle:
     problems: dict[str, str] = field(default_factory=dict)
     """The reason that each unreadable part could not be read, by its location."""
 
-    def encoded(self) -> bytes:
+    def to_bytes(self) -> bytes:
         header = Header(format=FORMAT, left_out=self.left_out)
-        lines = [header, *self.projects, *self.tombstones, *self.memories]
-        lines += [*self.extras, End()]
+        lines = [header, *self.projects, *self.tombstones, *self.memories, *self.extras, End()]
         return "".join(f"{line.model_dump_json()}\n" for line in lines).encode()
 
 
@@ -195,10 +193,6 @@ def _lines(text: str) -> Iterator[tuple[int, Line | str]]:
                 yield number, _LINE.validate_json(line)
             except ValidationError as error:
                 first = error.errors()[0]  # its message may quote the text
-                if first["loc"][1:]:
-                    yield number, f"its {first['loc'][1]} is missing or wrong"
-                else:
-                    yield (
-                        number,
-                        "not JSON" if first["type"] == "json_invalid" else "no known record",
-                    )
+                cause = "not JSON" if first["type"] == "json_invalid" else "no known record"
+                fields = first["loc"][1:]
+                yield number, f"its {fields[0]} is missing or wrong" if fields else cause

@@ -20,10 +20,9 @@ from fleet_memory.store.store import Store
 from fleet_memory.store.tombstones import Tombstone
 from fleet_memory.transfer import bundle_extras
 from fleet_memory.transfer.bundle_format import Bundle, BundledMemory, read_bundle, revision_hash
-from fleet_memory.transfer.comparison import RESOLVE
 from fleet_memory.transfer.import_plan import Claims, ImportJudge, storable_content
 from fleet_memory.transfer.importer import Group, Importer
-from fleet_memory.transfer.plan import Item, ItemStatus, Plan, Progress
+from fleet_memory.transfer.plan import Item, ItemStatus, Plan
 from fleet_memory.transfer.targets import Target
 
 _NO_PLACE = {
@@ -65,31 +64,22 @@ class _BundleImporter(Importer):
         plan = super().plan()
         for notes in self.note_stores:
             bundle = read_bundle(notes.folder.resolve())
-            also, left_out = bundle_extras.listed(bundle.extras), map(redact, bundle.left_out[:20])
+            also, left_out = bundle_extras.tally(bundle.extras), map(redact, bundle.left_out[:20])
             plan.attention += bundle_extras.summary(also, "Also in the bundle, if all is taken")
             plan.attention += bundle_extras.summary(list(left_out), "Not in the bundle", "left_out")
         return plan
 
-    def apply(
-        self,
-        progress: Progress | None = None,
-        seen: Plan | None = None,
-        only: Collection[str] | None = None,
-        keep_result: bool = False,
-    ) -> Plan:
-        plan = super().apply(progress, seen, only, keep_result)
+    def _finish(self, plan: Plan, is_whole: bool) -> None:
         for notes in self.note_stores:
             bundle = read_bundle(notes.folder.resolve())
-            if only is None and not plan.was_stopped:
+            if is_whole:
                 ids = self._project_ids(bundle)
                 placing, twins = partial(self._scope_ref, project_ids=ids), self._twins(bundle, ids)
-                plan.attention += bundle_extras.import_extras(
-                    self._store, bundle.extras, placing, twins
-                )
+                report = bundle_extras.import_extras(self._store, bundle.extras, placing, twins)
+                plan.attention += report
             else:
-                left_out = bundle_extras.listed(bundle.extras)
+                left_out = bundle_extras.tally(bundle.extras)
                 plan.attention += bundle_extras.summary(left_out, "Left out", "left_out")
-        return plan
 
     def _read(self, applying: bool = False) -> Iterator[Group]:
         for notes in self.note_stores:
@@ -113,11 +103,8 @@ class _BundleImporter(Importer):
             return None  # it may be another team of that name, and would reach this one's remote
         if scope_ref.scope is not Scope.PROJECT:
             return scope_ref
-        return (
-            ScopeRef(scope_ref.scope, project_ids[scope_ref.owner])
-            if scope_ref.owner in project_ids
-            else None
-        )
+        owner = project_ids.get(scope_ref.owner)
+        return None if owner is None else ScopeRef(Scope.PROJECT, owner)
 
     def _judge(self, group: Group, claims: Claims) -> ImportJudge:
         return _BundleJudge(self._store, self.source, group.target, group.keys, claims)
@@ -125,12 +112,8 @@ class _BundleImporter(Importer):
     def _project_ids(self, bundle: Bundle) -> dict[str, str]:
         """Map the id of each project in the bundle to its id in this home."""
         projects = self._store.projects
-        return {
-            each.id: each.id
-            if projects.get(each.id)
-            else projects.known_by(each.aliases) or each.id
-            for each in bundle.projects
-        }
+        ids = {each.id: projects.known_by(each.aliases) or each.id for each in bundle.projects}
+        return ids | {id_: id_ for id_ in ids if projects.get(id_)}
 
     def _adopt_projects(self, bundle: Bundle, ids: dict[str, str]) -> None:
         """Create the bundle's new projects. Known ones keep their own binding and exclusion."""
@@ -150,9 +133,8 @@ class _BundleImporter(Importer):
         for each in bundle.tombstones:
             record, scope_ref = self._store.records.get(each.id), self._scope_ref(each.place, ids)
             if scope_ref and not (record and record.state in KEPT):
-                yield from (
-                    Tombstone(*hashed, each.id, scope_ref) for hashed in each.hashes.items()
-                )
+                for hashed in each.hashes.items():
+                    yield Tombstone(*hashed, each.id, scope_ref)
 
     def _groups(self, path: Path, bundle: Bundle, ids: dict[str, str]) -> Iterator[Group]:
         by_scope: dict[ScopeRef | None, list[Note]] = {None: list(self._unusable(path, bundle))}
@@ -205,19 +187,19 @@ class _BundleJudge(ImportJudge):
         if not isinstance(note, _BundledNote):
             return super().judge(note)
         item = Item(note.content.name, ItemStatus.UNCHANGED, note.path, note=note)
-        bundled, known = note.bundled, self._known(note.key)
+        bundled, known = note.bundled, self._look_up(note.key)
         record = known[1] if known else self._store.records.get(bundled.id)
         item.transfer_base = known[0] if known else None
         if record.state in FORGOTTEN if record else self._store.tombstones.knows(bundled.id):
             item.forgotten_id = record.memory.id if record else bundled.id
-            return item.judged(ItemStatus.FORGOTTEN, "It was forgotten here.")
+            return item.mark(ItemStatus.FORGOTTEN, "It was forgotten here.")
         try:
             item.content = storable_content(note)
             refuse_secret(" ".join([bundled.origin, *bundled.author]), "Its origin")
         except SecretFound as error:
-            return item.judged(ItemStatus.SECRET, str(error))
+            return item.mark(ItemStatus.SECRET, str(error))
         except InvalidInput as error:
-            return item.judged(ItemStatus.INVALID, str(error))
+            return item.mark(ItemStatus.INVALID, str(error))
         if record:
             return self._judge_kept(item, note, item.content, record)
         return self._judge_new(item, note, item.content)
@@ -239,22 +221,19 @@ class _BundleJudge(ImportJudge):
 
     def _judge_kept(self, item: Item, note: _BundledNote, content: Content, record: Record) -> Item:
         memory = item.memory = record.memory
-        if content.says_the_same(memory.content) or (
-            item.transfer_base and item.transfer_base.source_hash == note.hash
-        ):
+        base = item.transfer_base
+        if content.says_the_same(memory.content) or (base and base.source_hash == note.hash):
             return item
         ours = [revision_hash(r.content) for r in self._store.records.history(memory.id)]
         theirs = note.bundled.history
         if _ends_within(theirs, ours) and note.bundled.revision <= memory.revision:
             return item  # an older backup
-        untouched = (
-            item.transfer_base and item.transfer_base.memory_hash == memory.content.note_hash
-        )
+        untouched = base and base.memory_hash == memory.content.note_hash
         holder = self._store.records.named(content.name, memory.scope_ref)
         is_free = not holder or holder.memory.id == memory.id
         is_behind = _ends_within(ours, theirs) or (untouched and memory.id != note.bundled.id)
         if not (is_behind and is_free and record.state is State.LIVE):
-            return item.judged(ItemStatus.CONFLICT, f"It changed both there and here. {RESOLVE}")
+            return item.mark_conflict("It changed both there and here.")
         return self._unless_forgotten(item, note, memory.scope_ref, ItemStatus.UPDATE)
 
     def _judge_new(self, item: Item, note: _BundledNote, content: Content) -> Item:
@@ -264,16 +243,16 @@ class _BundleJudge(ImportJudge):
         item.memory = holder
         if holder.content.is_the_same_note(content):
             return item
-        return item.judged(ItemStatus.CONFLICT, f"A memory of that name has other text. {RESOLVE}")
+        return item.mark_conflict("A memory of that name has other text.")
 
     def _unless_forgotten(
         self, item: Item, note: _BundledNote, at: ScopeRef, status: ItemStatus
     ) -> Item:
         owner = self._store.tombstones.owner_of_text(note.content, [at])
         if owner is None or note.saved_again:
-            return item.judged(status)
+            return item.mark(status)
         item.forgotten_id = owner
-        return item.judged(ItemStatus.FORGOTTEN, "Its text was forgotten here.")
+        return item.mark(ItemStatus.FORGOTTEN, "Its text was forgotten here.")
 
     def _record_of(self, transfer_base: TransferBase) -> Record | None:
         return self._store.records.get(transfer_base.memory_id)

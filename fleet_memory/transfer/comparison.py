@@ -35,12 +35,11 @@ def compare(note: Note, memory: Memory, transfer_base: TransferBase) -> Changed:
     return Changed.NOTE if note_changed else Changed.MEMORY
 
 
-def agreed(
+def transfer_base_of(
     note: Note, memory: Memory, source: str, folder: Path, ours: bool = False
 ) -> TransferBase:
-    return TransferBase(
-        note.key, memory.id, source, str(folder), note.hash, memory.content.note_hash, ours
-    )
+    hashes = (note.hash, memory.content.note_hash)
+    return TransferBase(note.key, memory.id, source, str(folder), *hashes, ours)
 
 
 class NoteMetadata(NamedTuple):
@@ -57,14 +56,12 @@ class NoteMetadata(NamedTuple):
 
     def merged_into(self, content: Content, agreed: NoteMetadata) -> Content:
         """Apply only the note's changes since `agreed`, so that pins and links made here stay."""
-        dropped = set(agreed.links) - set(self.links)
         known = set(agreed.links)
+        dropped = known - set(self.links)
         added = (link for link in self.links if link not in known)
         links = [*(link for link in content.links if link not in dropped), *added]
-        return content._replace(
-            pinned=content.pinned if self.pinned == agreed.pinned else self.pinned,
-            links=tuple(dict.fromkeys(links)),
-        )
+        pinned = content.pinned if self.pinned == agreed.pinned else self.pinned
+        return content._replace(pinned=pinned, links=tuple(dict.fromkeys(links)))
 
 
 def ties_of(memory: Memory) -> str:

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
-from fleet_memory.adapters.agent import Source
 from fleet_memory.adapters.manager import AdapterBroken, adapter_errors
 from fleet_memory.adapters.notes.index_text import OVERFLOW_NAME
 from fleet_memory.adapters.notes.records import Note
@@ -16,13 +15,13 @@ from fleet_memory.core.records import FORGOTTEN, State
 from fleet_memory.core.text import counted
 from fleet_memory.store.ledger import SECTION_KEY, TransferBase
 from fleet_memory.store.store import Store
-from fleet_memory.transfer.comparison import RESOLVE, Changed, compare, ties_of
-from fleet_memory.transfer.index_update import IndexUpdate, can_rewrite, index_problem
-from fleet_memory.transfer.outgoing import Outgoing, reader_of, withheld
-from fleet_memory.transfer.plan import Item, ItemStatus
+from fleet_memory.transfer.comparison import Changed, compare, ties_of
+from fleet_memory.transfer.index_update import can_rewrite, index_problem
+from fleet_memory.transfer.note_reader import masked_note, read_store
+from fleet_memory.transfer.outgoing import Outgoing, why_withheld
+from fleet_memory.transfer.plan import WRITING, Item, ItemStatus
 from fleet_memory.transfer.targets import Target
 
-WRITING = (ItemStatus.NEW, ItemStatus.UPDATE, ItemStatus.FORGOTTEN)
 # No snapshot has a note with a credential, and its memory has only the mask.
 _NOT_OVERWRITTEN = "It holds a credential, so it stays. Copy its memory's change to it by hand."
 _NOT_REMOVED = "It was forgotten here, but holds a credential, so it stays: delete it by hand."
@@ -38,24 +37,16 @@ class ExportOptions:
 
 class ExportJudge:
     def __init__(
-        self,
-        store: Store,
-        source: Source,
-        targets: list[Target],
-        notes: list[Note],
-        options: ExportOptions,
-        outgoing: Outgoing,
+        self, store: Store, outgoing: Outgoing, targets: list[Target], options: ExportOptions
     ) -> None:
-        self._store = store
-        self._source = source
-        self._viewer = reader_of(store, source)
-        self._outgoing = outgoing
-        self._targets = targets
-        self._folder = targets[0].folder
+        self._store, self._outgoing = store, outgoing
+        self._targets, self._options = targets, options
+        self._source, self._viewer = outgoing.source, outgoing.viewer
+        self._folder, self._index = targets[0].folder, self._source.index_file
+        notes = map(masked_note, read_store(store, self._source, targets[0].notes))
         self._notes = {note.key: note for note in notes}
-        self._options = options
-        self._command = f"fleet-memory export {source.name}"
-        reserved = (source.index_file.name, OVERFLOW_NAME) if source.index_file else ()
+        self._command = f"fleet-memory export {self._source.name}"
+        reserved = (self._index.name, OVERFLOW_NAME) if self._index else ()
         self._file_names = {name.lower() for name in reserved}
 
     def judge(self, other_folders: set[str]) -> list[Item]:
@@ -81,97 +72,80 @@ class ExportJudge:
 
     def _preview_index(self, items: list[Item]) -> None:
         """Count a pin that changes the index as an update, and say what will not be loaded."""
-        index, outgoing = self._source.index_file, self._outgoing
-        if not index or index_problem(self._folder, index):
+        if not (self._index and (update := self._outgoing.index_update(self._folder, items))):
             return
-        update = IndexUpdate(self._folder, index, outgoing.listable(items), outgoing.content_for)
         for item in update.recopied if not self._options.add_only else ():
             if item.status is ItemStatus.UNCHANGED:
-                item.judged(ItemStatus.UPDATE).is_index_only = True
-        limit = f"{self._source.title} loads only the start of {index.name}"
+                item.mark(ItemStatus.UPDATE).is_index_only = True
+        limit = f"{self._source.title} loads only the start of {self._index.name}"
         for item in update.without_room:
             item.caveat = f"It is pinned, but {limit}, which is full. Shorten that file."
-        written = [item for item in items if item.status in (ItemStatus.NEW, ItemStatus.UPDATE)]
+        written = [item for item in items if item.is_new_or_updated]
         if update.pushed_out and written:
-            cause = next((i for i in written if i.note and i.note.section is not None), written[0])
+            cause = next((item for item in written if item.is_section), written[0])
             lines = counted(update.pushed_out, "line")
             cause.caveat = f"{cause.caveat} {limit}, so {lines} at its end no longer fit.".lstrip()
 
     def _point_out_stale_lines(self, items: list[Item], agreements: list[TransferBase]) -> None:
         """Warn about stale user lines in the index, which the agent loads but we may not edit."""
-        index = self._source.index_file
+        if not self._index:
+            return
         facts = {a.memory_id for a in agreements if _is_section(a) and a.key in self._notes}
         entries = self._store.index_entries.of_folder(str(self._folder))
-        for item in items if index else ():
-            if item.memory and item.status is ItemStatus.NEW:
-                stale = item.memory.id in facts
-            elif (
-                item.memory
-                and item.note
-                and item.transfer_base
-                and item.status is ItemStatus.UPDATE
-            ):
-                entry = entries.get(item.memory.id)
-                redescribed = item.note.content.description != item.memory.description
+        caveat = f"It has changed, but your lines about it in {self._index.name} stay. Check them."
+        for item in items:
+            memory, note, base = item.memory, item.note, item.transfer_base
+            stale = memory and item.status is ItemStatus.NEW and memory.id in facts
+            if memory and note and base and item.status is ItemStatus.UPDATE:
+                entry = entries.get(memory.id)
+                redescribed = note.content.description != memory.description
                 redescribed |= bool(entry and entry.dropped)
-                stale = redescribed and not item.transfer_base.ours and item.note.section is None
-            else:
-                continue
-            if stale and index:
-                item.caveat_is_about_index = True
-                item.caveat = (
-                    f"It has changed, but your lines about it in {index.name} stay. Check them."
-                )
+                stale = redescribed and not base.ours and note.section is None
+            if stale:
+                item.caveat, item.caveat_is_about_index = caveat, True
 
     def _memories(self) -> Iterator[tuple[Target, Memory]]:
         for target in sorted(self._targets, key=lambda target: bool(target.problem)):
-            own = [
-                p for p in target.scope_refs if p.scope is Scope.PROJECT or target.notes.subagent
-            ]
-            if target.notes.loaded or target.problem:
-                for record in self._store.records.ranked(
-                    target.exported or own, self._viewer.names
-                ):
-                    if self._outgoing.belongs(record.memory):
-                        yield target, record.memory
+            notes = target.notes
+            own = [ref for ref in target.scope_refs if ref.scope is Scope.PROJECT or notes.subagent]
+            if notes.loaded or target.problem:
+                records = self._store.records.ranked(target.exported or own, self._viewer.names)
+                yield from ((target, r.memory) for r in records if self._outgoing.belongs(r.memory))
 
     def _judge_known(self, transfer_base: TransferBase, has_file: set[str]) -> Item | None:
         record = self._store.records.get(transfer_base.memory_id)
         note = self._notes.get(transfer_base.key)
         if record is None or record.state in (State.WITHHELD, State.MISSING):
             return None
-        memory, path = (
-            record.memory,
-            note.path if note else Path(SECTION_KEY.sub("", transfer_base.key)),
-        )
+        memory = record.memory
+        path = note.path if note else Path(SECTION_KEY.sub("", transfer_base.key))
         item = Item(memory.name or path.stem, ItemStatus.UNCHANGED, path, "", memory, note)
         item.transfer_base = transfer_base
-        if record.state in FORGOTTEN or not self._viewer.may_see(memory):
-            return self._judge_forgotten(item, transfer_base, record.state in FORGOTTEN)
+        if record.state in FORGOTTEN:
+            return _judge_forgotten(item, note, transfer_base) if note else None
+        if not self._viewer.may_see(memory):
+            return None
         edited = memory.content.note_hash != transfer_base.memory_hash
         if _is_section(transfer_base) and (edited or memory.id in has_file):
             # Where it cannot be rewritten, the user's lines stay and the new text becomes a note.
             is_rewritable = memory.id not in has_file and self._is_rewritable(item, transfer_base)
-            return item.judged(ItemStatus.UPDATE) if is_rewritable else None
+            return item.mark(ItemStatus.UPDATE) if is_rewritable else None
         if note is None:
             if self._options.everything or not self._folder.is_dir():
                 return None
             if edited:
-                return item.judged(
-                    ItemStatus.CONFLICT, f"It was deleted there, changed here. {RESOLVE}"
-                )
-            detail = f"deleted there. `{self._command} --all` writes them again."
-            return item.judged(ItemStatus.NEEDS_CONFIRMATION, detail)
+                return item.mark_conflict("It was deleted there, changed here.")
+            return item.leave_out(f"deleted there. `{self._command} --all` writes them again.")
         changed = compare(note, memory, transfer_base)
         if changed is Changed.BOTH:
-            return item.judged(ItemStatus.CONFLICT, f"It changed both there and here. {RESOLVE}")
+            return item.mark_conflict("It changed both there and here.")
         retied = self._source.keeps_ties and transfer_base.ours and changed is Changed.NEITHER
         if changed is Changed.MEMORY or (retied and transfer_base.ties != ties_of(memory)):
-            return item.judged(ItemStatus.UPDATE)
+            return item.mark(ItemStatus.UPDATE)
         return item
 
     def _is_rewritable(self, item: Item, transfer_base: TransferBase) -> bool:
-        index, note = self._source.index_file, item.note
+        index, note = self._index, item.note
         if not (index and note and item.memory) or self._options.add_only:
             return False
         body = item.memory.content.plain_body
@@ -183,35 +157,19 @@ class ExportJudge:
             and can_rewrite(note, body)
         )
 
-    def _judge_forgotten(
-        self, item: Item, transfer_base: TransferBase, forgotten: bool
-    ) -> Item | None:
-        if item.note is None or not forgotten:
-            return None
-        if item.note.section is not None:
-            detail = "It was forgotten here, but its lines are yours: delete them by hand."
-            return item.judged(ItemStatus.CONFLICT, detail)
-        if item.note.hash != transfer_base.source_hash:
-            return item.judged(
-                ItemStatus.CONFLICT, f"It was forgotten here, changed there. {RESOLVE}"
-            )
-        return item.judged(ItemStatus.FORGOTTEN)
-
     def _judge_unknown(
         self, target: Target, memory: Memory, strangers: dict[str, Note], other_folders: set[str]
     ) -> Item:
         item = Item(memory.name, ItemStatus.NEW, memory=memory)
         if target.problem:
             command = f"{self._command} {shlex.quote(str(self._folder))}"
-            detail = f"{target.problem}. Run `{command}` in the project it belongs to."
-            return item.judged(ItemStatus.NEEDS_CONFIRMATION, detail)
+            step = f"Run `{command}` in the project it belongs to."
+            return item.leave_out(f"{target.problem}. {step}")
         if namesake := strangers.pop(name_key(memory.name), None):
             item.note, item.path = namesake, namesake.path
             if namesake.content.is_the_same_note(memory.content):
-                return item.judged(ItemStatus.UNCHANGED)
-            return item.judged(
-                ItemStatus.CONFLICT, f"A note of that name has other text. {RESOLVE}"
-            )
+                return item.mark(ItemStatus.UNCHANGED)
+            return item.mark_conflict("A note of that name has other text.")
         if not self._options.everything and any(
             a.folder in other_folders
             and not a.ours
@@ -220,7 +178,7 @@ class ExportJudge:
             for a in self._store.ledger.for_memory(memory.id)
         ):
             detail = f"another clone or profile has them. `{self._command} --all` copies them."
-            return item.judged(ItemStatus.NEEDS_CONFIRMATION, detail)
+            return item.leave_out(detail)
         item.path = self._free_path(memory)
         return item
 
@@ -236,25 +194,28 @@ class ExportJudge:
 
     def _hold_back(self, items: list[Item]) -> None:
         writing = [item for item in items if item.status in WRITING]
-        index = self._source.index_file
-        problem = index_problem(self._folder, index) if writing and index else ""
+        problem = index_problem(self._folder, self._index) if writing and self._index else ""
+        rerun = f" Then run `{self._command}`."
         for item in writing:
-            is_given = (
-                not self._viewer.is_owner
-                and item.memory
-                and item.status is not ItemStatus.FORGOTTEN
-            )
-            if is_given and item.memory and (why := withheld(self._viewer, item.memory)):
-                step = "" if item.memory.successor else f" Then run `{self._command}`."
-                item.judged(ItemStatus.NEEDS_CONFIRMATION, why + step)
+            is_forgotten = item.status is ItemStatus.FORGOTTEN
+            given = None if is_forgotten else item.memory
+            if given and (why := why_withheld(self._viewer, given)):
+                item.leave_out(why.reason + (rerun if why.has_step else ""))
             elif item.note and item.note.holds_secret:
-                is_forgotten = item.status is ItemStatus.FORGOTTEN
-                item.judged(ItemStatus.SECRET, _NOT_REMOVED if is_forgotten else _NOT_OVERWRITTEN)
+                item.mark(ItemStatus.SECRET, _NOT_REMOVED if is_forgotten else _NOT_OVERWRITTEN)
             elif self._options.add_only and item.status is not ItemStatus.NEW:
-                detail = f"--add-only touches no existing note. `{self._command}` does."
-                item.judged(ItemStatus.NEEDS_CONFIRMATION, detail)
+                item.leave_out(f"--add-only touches no existing note. `{self._command}` does.")
             elif problem and item.status is ItemStatus.NEW:
-                item.judged(ItemStatus.NEEDS_CONFIRMATION, f"{problem} Then run `{self._command}`.")
+                item.leave_out(problem + rerun)
+
+
+def _judge_forgotten(item: Item, note: Note, transfer_base: TransferBase) -> Item:
+    if note.section is not None:
+        detail = "It was forgotten here, but its lines are yours: delete them by hand."
+        return item.mark(ItemStatus.CONFLICT, detail)
+    if note.hash != transfer_base.source_hash:
+        return item.mark_conflict("It was forgotten here, changed there.")
+    return item.mark(ItemStatus.FORGOTTEN)
 
 
 def _is_section(transfer_base: TransferBase) -> bool:

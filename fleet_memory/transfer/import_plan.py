@@ -33,33 +33,26 @@ class ImportJudge:
         self, store: Store, source: Source, target: Target, keys: set[str], claims: Claims
     ) -> None:
         """`keys` are the keys of all the notes in the folder."""
-        self._store = store
-        self._source = source
-        self._target = target
+        self._store, self._source, self._target, self._claims = store, source, target, claims
         self._identity = target.identity
         self._regroups = source.index_file is not None
-        self._claims = claims
         self._numbers: dict[str, Iterator[int]] = defaultdict(lambda: itertools.count(2))
-        agreements = store.ledger.for_folder(str(target.folder))
-        vanished = (a for a in agreements if a.key not in keys)
-        self._vanished = {
-            record.memory.content.text_hash: (transfer_base, record.memory)
-            for transfer_base in vanished
-            if (record := self._record_of(transfer_base)) and record.state is State.LIVE
-        }
-        self._vanished_keys = {transfer_base.key for transfer_base, _ in self._vanished.values()}
-        self._vanished_facts = {
-            line: text_hash
-            for text_hash, (_, memory) in self._vanished.items()
-            for line in fact_lines(memory.content)
-        }
+        self._vanished: dict[str, tuple[TransferBase, Memory]] = {}
+        for base in store.ledger.for_folder(str(target.folder)):
+            record = None if base.key in keys else self._record_of(base)
+            if record and record.state is State.LIVE:
+                self._vanished[record.memory.content.text_hash] = (base, record.memory)
+        self._vanished_keys = {base.key for base, _ in self._vanished.values()}
+        self._vanished_facts: dict[str, str] = {}
+        for text_hash, (_, memory) in self._vanished.items():
+            self._vanished_facts |= dict.fromkeys(fact_lines(memory.content), text_hash)
 
     def judge(self, note: Note) -> Item:
         item = Item(note.content.name, ItemStatus.UNCHANGED, note.path, note=note)
-        known = self._known(note.key) or self._retitled(note)
+        known = self._look_up(note.key) or self._find_retitled(note)
         if known and known[1].state in FORGOTTEN:
             item.transfer_base = known[0]
-            return self._forgotten(item, note, known[1].memory.id)
+            return self._judge_forgotten(item, note, known[1].memory.id)
         if known:
             item.transfer_base, item.memory = known[0], known[1].memory
             item.name = item.memory.name
@@ -68,26 +61,20 @@ class ImportJudge:
         try:
             item.content = storable_content(note)
         except SecretFound as error:
-            return item.judged(ItemStatus.SECRET, f"{error} {self._rerun()}")
+            return item.mark(ItemStatus.SECRET, f"{error} {self._rerun()}")
         except InvalidInput as error:
-            return item.judged(ItemStatus.INVALID, f"{error} {self._rerun()}")
+            return item.mark(ItemStatus.INVALID, f"{error} {self._rerun()}")
         if known:
             return self._judge_changed(item, note, item.content, *known)
         return self._judge_unknown(item, note, item.content)
 
     def change_for(self, item: Item, note: Note, content: Content) -> Change:
         current = item.memory
-        return Change(
-            Action.IMPORT,
-            OWNER,
-            current.scope_ref if current else self._target.scope_refs[0],
-            content,
-            current.id if current else "",
-            current.revision if current else None,
-            origin=note.key,
-            author=Author(self._source.name),
-            written=_written(note),
-        )
+        scope_ref = current.scope_ref if current else self._target.scope_refs[0]
+        change = Change(Action.IMPORT, OWNER, scope_ref, content, origin=note.key)
+        if current:
+            change = change._replace(memory_id=current.id, revision=current.revision)
+        return change._replace(author=Author(self._source.name), written=_time_written(note))
 
     def metadata_update(
         self, note: Note, coming: Collection[str] = ()
@@ -96,21 +83,19 @@ class ImportJudge:
 
         `coming` are the keys of notes that a preview expects to import.
         """
-        known = self._known(note.key)
+        known = self._look_up(note.key)
         if not known or known[1].state is not State.LIVE or known[0].source_hash != note.hash:
             return None
         links = []
         for relation, key in note.links:
-            target = self._known(key)
+            target = self._look_up(key)
             if target and target[1].state not in FORGOTTEN:
                 links.append(Link(relation, target[1].memory.id))
             elif key in coming:
                 links.append(Link(relation, key))
         transfer_base, memory = known[0], known[1].memory
-        ties, agreed = (
-            NoteMetadata(note.content.pinned, tuple(links)),
-            NoteMetadata.load(transfer_base.ties),
-        )
+        ties = NoteMetadata(note.content.pinned, tuple(links))
+        agreed = NoteMetadata.load(transfer_base.ties)
         if ties == agreed:
             return None
         content = ties.merged_into(memory.content, agreed)
@@ -129,7 +114,7 @@ class ImportJudge:
         except (InvalidInput, SecretFound) as error:
             item.caveat = f"Its properties were left out. {error}"
             return item
-        return item.judged(ItemStatus.UPDATE, "Its properties come in.")
+        return item.mark(ItemStatus.UPDATE, "Its properties come in.")
 
     def _properties_made_here(self, memory: Memory) -> str:
         """Return the properties to keep if the note has none: those that no import brought."""
@@ -137,7 +122,7 @@ class ImportJudge:
         first = next((r for r in history if r.content.properties == memory.properties), None)
         return "" if first and first.action == Action.IMPORT else memory.properties
 
-    def _retitled(self, note: Note) -> tuple[TransferBase, Record] | None:
+    def _find_retitled(self, note: Note) -> tuple[TransferBase, Record] | None:
         """Find the vanished section that has most of this note's facts, as after a new heading."""
         if note.section is None or self._regroups or not self._vanished:
             return None
@@ -146,20 +131,16 @@ class ImportJudge:
         for text_hash, count in sharing.most_common(2):
             if text_hash in self._vanished and count > max(len(facts) / 2, 1):
                 transfer_base, _ = self._vanished.pop(text_hash)
-                return (
-                    (transfer_base, record) if (record := self._record_of(transfer_base)) else None
-                )
+                record = self._record_of(transfer_base)
+                return (transfer_base, record) if record else None
         return None
-
-    def _free_name(self, note: Note, content: Content) -> str:
-        return next(name for name in self._names(note, content) if not self._holder(name))
 
     def _judge_changed(
         self, item: Item, note: Note, content: Content, transfer_base: TransferBase, record: Record
     ) -> Item:
         memory = record.memory
         if record.state is not State.LIVE:
-            return item.judged(ItemStatus.INVALID, str(self._store.withheld_error(record)))
+            return item.mark(ItemStatus.INVALID, str(self._store.withheld_error(record)))
         holder = self._holder(content.name)
         keeps_name = holder and not (isinstance(holder, Memory) and holder.id == memory.id)
         item.content = memory.content.with_note(content)._replace(
@@ -167,18 +148,17 @@ class ImportJudge:
             properties=content.properties or self._properties_made_here(memory),
         )
         # A section of an index has no description of its own that could differ.
-        has_its_text = self._regroups and note.section is not None and note.key == transfer_base.key
-        if item.content.says_the_same(memory.content) or (
-            has_its_text and content.plain_body == memory.content.plain_body
-        ):
+        is_in_index = self._regroups and note.section is not None and note.key == transfer_base.key
+        has_its_text = is_in_index and content.plain_body == memory.content.plain_body
+        if has_its_text or item.content.says_the_same(memory.content):
             return item
         if compare(note, memory, transfer_base) is Changed.BOTH:
-            return item.judged(ItemStatus.CONFLICT, f"It changed both there and here. {RESOLVE}")
+            return item.mark_conflict("It changed both there and here.")
         is_new_text = content.text_hash != memory.content.text_hash
         if is_new_text and self._store.tombstones.cover(content, [memory.scope_ref]):
-            return item.judged(ItemStatus.FORGOTTEN, "Its new text was forgotten here.")
+            return item.mark(ItemStatus.FORGOTTEN, "Its new text was forgotten here.")
         item.name = item.content.name
-        return item.judged(ItemStatus.UPDATE)
+        return item.mark(ItemStatus.UPDATE)
 
     def _judge_unknown(self, item: Item, note: Note, content: Content) -> Item:
         holder = self._holder(content.name)
@@ -195,37 +175,32 @@ class ImportJudge:
         tombstones, scope_refs = self._store.tombstones, self._target.scope_refs
         resembled = tombstones.resembled(content, scope_refs, note.key, self._regroups)
         if buried := resembled or tombstones.owner_of_text(content, scope_refs):
-            return self._forgotten(item, note, buried)
+            return self._judge_forgotten(item, note, buried)
         if isinstance(holder, Content) and holder.is_the_same_note(content):
             return item
         if isinstance(holder, Memory) and not self._is_sibling(holder):
             item.memory = holder
-            return item.judged(
-                ItemStatus.CONFLICT, f"A memory of that name has other text. {RESOLVE}"
-            )
+            return item.mark_conflict("A memory of that name has other text.")
         if holder:
-            item.name = self._free_name(note, content)
+            item.name = next(name for name in self._names(note, content) if not self._holder(name))
             item.content = content._replace(name=item.name)
             item.detail = f"Named so because {content.name!r} is taken."
         self._claims[self._identity, name_key(item.name)] = item.content or content
-        return item.judged(ItemStatus.NEW, item.detail)
+        return item.mark(ItemStatus.NEW, item.detail)
 
-    def _forgotten(self, item: Item, note: Note, memory_id: str) -> Item:
+    def _judge_forgotten(self, item: Item, note: Note, memory_id: str) -> Item:
         record, item.forgotten_id = self._store.records.get(memory_id), memory_id
         if record and not note.problem:
             scope_refs = [record.memory.scope_ref, *self._target.scope_refs]
             if not self._store.tombstones.cover(note.content, scope_refs):
                 item.memory, item.disputed = record.memory, True
                 detail = "It has new text, but was forgotten here in its earlier form."
-                return item.judged(ItemStatus.FORGOTTEN, f"{detail} {RESOLVE}")
-        return item.judged(ItemStatus.FORGOTTEN, "It was forgotten here.")
+                return item.mark(ItemStatus.FORGOTTEN, f"{detail} {RESOLVE}")
+        return item.mark(ItemStatus.FORGOTTEN, "It was forgotten here.")
 
-    def _known(self, key: str) -> tuple[TransferBase, Record] | None:
-        pairs = [
-            (transfer_base, record)
-            for transfer_base in self._store.ledger.for_key(key)
-            if (record := self._record_of(transfer_base))
-        ]
+    def _look_up(self, key: str) -> tuple[TransferBase, Record] | None:
+        bases = self._store.ledger.for_key(key)
+        pairs = [(base, record) for base in bases if (record := self._record_of(base))]
         return min(pairs, key=lambda pair: pair[1].state in FORGOTTEN, default=None)
 
     def _record_of(self, transfer_base: TransferBase) -> Record | None:
@@ -235,11 +210,8 @@ class ImportJudge:
         """
         record = self._store.records.get(transfer_base.memory_id)
         anywhere = transfer_base.ours or self._source.is_one_memory
-        return (
-            record
-            if record and (anywhere or record.memory.scope_ref in self._target.scope_refs)
-            else None
-        )
+        applies = record and (anywhere or record.memory.scope_ref in self._target.scope_refs)
+        return record if applies else None
 
     def _holder(self, name: str) -> Memory | Content | None:
         for scope_ref in self._target.scope_refs:
@@ -249,13 +221,10 @@ class ImportJudge:
 
     def _is_sibling(self, holder: Memory) -> bool:
         """Return whether `holder` came from another note of this source, so that both belong."""
-        return any(
-            transfer_base.key not in self._vanished_keys
-            and not transfer_base.ours
-            and transfer_base.source == self._source.name
-            and (self._source.is_one_memory or transfer_base.folder == str(self._target.folder))
-            for transfer_base in self._store.ledger.for_memory(holder.id)
-        )
+        bases = self._store.ledger.for_memory(holder.id)
+        theirs = (base for base in bases if base.source == self._source.name and not base.ours)
+        folders = {base.folder for base in theirs if base.key not in self._vanished_keys}
+        return bool(folders) if self._source.is_one_memory else str(self._target.folder) in folders
 
     def _names(self, note: Note, content: Content) -> Iterator[str]:
         if note.section is None and note.path.is_relative_to(self._target.folder):
@@ -281,7 +250,7 @@ def storable_content(note: Note) -> Content:
     return checked(note.content)
 
 
-def _written(note: Note) -> float | None:
+def _time_written(note: Note) -> float | None:
     """Return the note's modification time, if plausible, so that the memory keeps its age."""
     with contextlib.suppress(OSError):
         if (modified := note.path.stat().st_mtime) > _EARLIEST_REAL_TIME:

@@ -19,7 +19,7 @@ from fleet_memory.store.import_results import ERASED, ImportResults, ItemResult
 from fleet_memory.store.index_entries import IndexEntry
 from fleet_memory.store.store import Store
 from fleet_memory.store.writer import Writer
-from fleet_memory.transfer.comparison import agreed
+from fleet_memory.transfer.comparison import transfer_base_of
 from fleet_memory.transfer.import_plan import Claims, ImportJudge
 from fleet_memory.transfer.note_reader import masked_note, read_store
 from fleet_memory.transfer.plan import FolderPlan, Item, ItemStatus, Plan, Progress, Stopped
@@ -66,11 +66,11 @@ class Importer:
         plan = Plan(self.source.name)
         claims: Claims = {}
         judged: list[tuple[ImportJudge, Item]] = []
-        for group in self._masked():
-            items = self._held(group)
+        for group in self._masked_groups():
+            items = self._items_left_out(group)
             if items is None:
                 judge = self._judge(group, claims)
-                items = [_judged(judge, note) for note in group.notes]
+                items = [_judge_note(judge, note) for note in group.notes]
                 judged += ((judge, item) for item in items)
             plan.folders.append(self._folder(group, items))
         coming = {item.key for item in plan.items if item.status is ItemStatus.NEW}
@@ -78,7 +78,7 @@ class Importer:
             if item.status is ItemStatus.UNCHANGED and item.note and item.memory:
                 retied = judge.metadata_update(item.note, coming)
                 if retied and retied[1] != item.memory:
-                    item.judged(ItemStatus.UPDATE, _RETIED)
+                    item.mark(ItemStatus.UPDATE, _RETIED)
         return plan
 
     def apply(
@@ -93,56 +93,53 @@ class Importer:
         With `seen`, a previewed plan, only notes unchanged since then are imported. `only` are the
         keys of the notes to import.
         """
-        groups = list(self._masked(applying=True))
+        groups = list(self._masked_groups(applying=True))
         for group in groups:
             group.notes = [note for note in group.notes if only is None or note.key in only]
         total = sum(len(group.notes) for group in groups)
-        run = _Run(
-            Plan(self.source.name, remaining=total),
-            {(item.key, item.note.hash) for item in seen.items if item.note} if seen else None,
-            self._store.import_results if keep_result else None,
-            progress,
-            total,
-        )
+        previewed = {_id(item.note) for item in seen.items if item.note} if seen else None
+        results = self._store.import_results if keep_result else None
+        run = _Run(Plan(self.source.name, remaining=total), previewed, results, progress, total)
         if run.results:
             run.results.begin(self.source.name, total)
         try:
             if keep_result:  # Ctrl-C may have come while the source was read
                 run.report()
-            for group in groups:
-                if group.notes:
-                    self._import(run, group)
+            for group in (group for group in groups if group.notes):
+                self._import(run, group)
             if self.source.keeps_ties:
                 self._tie(run)
         except Stopped:
             run.plan.was_stopped = True
         self._store.index.catch_up()
+        self._finish(run.plan, is_whole=only is None and not run.plan.was_stopped)
         return run.plan
+
+    def _finish(self, plan: Plan, is_whole: bool) -> None:
+        """Import what the source has beside its notes. Only a bundle has anything."""
 
     def _import(self, run: _Run, group: Group) -> None:
         folder = self._folder(group, [])
         run.plan.folders.append(folder)
-        if (held := self._held(group)) is not None:
+        if (held := self._items_left_out(group)) is not None:
             self._record_results(run, folder, held)
             return
         if checkout := group.target.checkout:
             found = self._store.projects.register(checkout)
-            group.target = replace(
-                group.target, scope_refs=[ScopeRef(Scope.PROJECT, i) for i in found]
-            )
+            scope_refs = [ScopeRef(Scope.PROJECT, id_) for id_ in found]
+            group.target = replace(group.target, scope_refs=scope_refs)
         claims: Claims = {}
         judge = self._judge(group, claims)
         for batch in _batches(group.notes):
             with self._store.writing() as writer:
                 items = []
                 for note in batch:
-                    item = _judged(judge, note)
+                    item = _judge_note(judge, note)
                     claims.clear()  # the store itself has the names from here on
                     if run.previewed is None or _id(note) in run.previewed:
                         run.judged.append((judge, item))
-                    elif item.status in (ItemStatus.NEW, ItemStatus.UPDATE):
-                        item.status = ItemStatus.NEEDS_CONFIRMATION
-                        item.detail = "changed since the preview. Run the import again."
+                    elif item.is_new_or_updated:
+                        item.leave_out("changed since the preview. Run the import again.")
                     self._carry_out(writer, judge, group.target, item, note)
                     items.append(item)
                 self._record_results(run, folder, items)
@@ -169,7 +166,7 @@ class Importer:
     def _carry_out(
         self, writer: Writer, judge: ImportJudge, target: Target, item: Item, note: Note
     ) -> None:
-        if item.content and item.status in (ItemStatus.NEW, ItemStatus.UPDATE):
+        if item.content and item.is_new_or_updated:
             before, earlier = item.memory, item.transfer_base
             item.memory = writer.apply(judge.change_for(item, note, item.content))
             if before and earlier and earlier.memory_hash == before.content.note_hash:
@@ -180,7 +177,7 @@ class Importer:
         earlier = item.transfer_base
         if item.memory is None or (earlier and (earlier.key, earlier.source_hash) == _id(note)):
             return
-        transfer_base = agreed(note, item.memory, self.source.name, target.folder)
+        transfer_base = transfer_base_of(note, item.memory, self.source.name, target.folder)
         if earlier:
             self._store.ledger.drop(earlier)
             transfer_base = transfer_base._replace(ours=earlier.ours, ties=earlier.ties)
@@ -208,9 +205,9 @@ class Importer:
             return
         self._store.ledger.record(transfer_base)
         if item.status is ItemStatus.UNCHANGED and item.memory.revision != memory.revision:
-            item.judged(ItemStatus.UPDATE, _RETIED)
+            item.mark(ItemStatus.UPDATE, _RETIED)
 
-    def _masked(self, applying: bool = False) -> Iterator[Group]:
+    def _masked_groups(self, applying: bool = False) -> Iterator[Group]:
         for group in self._read(applying):
             yield replace(group, notes=list(map(masked_note, group.notes)))
 
@@ -250,7 +247,7 @@ class Importer:
     def _judge(self, group: Group, claims: Claims) -> ImportJudge:
         return ImportJudge(self._store, self.source, group.target, group.keys, claims)
 
-    def _held(self, group: Group) -> list[Item] | None:
+    def _items_left_out(self, group: Group) -> list[Item] | None:
         """Return the group's items if the user must first say where they belong, else None."""
         detail = _why_held(self.source, group.target)
         if not detail:
@@ -260,17 +257,17 @@ class Importer:
             settled = any(a.source_hash == note.hash for a in self._store.ledger.for_key(note.key))
             item = Item(note.content.name, ItemStatus.UNCHANGED, note.path, note=note)
             if note.problem and not note.holds_secret:
-                item.judged(ItemStatus.INVALID, note.problem)
+                item.mark(ItemStatus.INVALID, note.problem)
             elif not settled:
-                item.judged(ItemStatus.NEEDS_CONFIRMATION, detail)
+                item.leave_out(detail)
             items.append(item)
         return items
 
 
-def _judged(judge: ImportJudge, note: Note) -> Item:
+def _judge_note(judge: ImportJudge, note: Note) -> Item:
     """Judge a note. Its caveat is told when it comes in, and not at each later import."""
     item = judge.judge(note)
-    if item.status in (ItemStatus.NEW, ItemStatus.UPDATE):
+    if item.is_new_or_updated:
         item.caveat = note.caveat
     return item
 

@@ -7,18 +7,9 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from fleet_memory.adapters.notes import index_text
 from fleet_memory.adapters.notes.index_loader import last_loaded_line
-from fleet_memory.adapters.notes.index_text import (
-    OVERFLOW_NAME,
-    copies,
-    copy_lines,
-    linked_notes,
-    own_lines,
-    pointer_line,
-    pointer_target,
-    sections,
-    visible_lines,
-)
+from fleet_memory.adapters.notes.index_text import OVERFLOW_NAME, pointer_line, sections
 from fleet_memory.adapters.notes.records import IndexFile, Note
 from fleet_memory.core import frontmatter
 from fleet_memory.core.errors import FleetMemoryError, describe
@@ -28,14 +19,11 @@ from fleet_memory.core.memory import Content
 from fleet_memory.core.secrets import find_secret, mask_secrets
 from fleet_memory.core.text import decode, lines_of, newline_of, utf16_length, with_plain_line_ends
 from fleet_memory.platform import files
-from fleet_memory.transfer.plan import Item, ItemStatus
+from fleet_memory.transfer.plan import WRITING, Item, ItemStatus
 
 _OVERFLOW_POINTER = pointer_line(
     "More memories", OVERFLOW_NAME, "the rest of this index; read it when nothing here fits"
 )
-
-
-_WRITTEN = (ItemStatus.NEW, ItemStatus.UPDATE, ItemStatus.FORGOTTEN)
 _LISTED = (ItemStatus.NEW, ItemStatus.UPDATE, ItemStatus.UNCHANGED)
 
 Names = Callable[[Content], Content]
@@ -100,11 +88,8 @@ class IndexUpdate:
             self._arrange(notes, items)
         last = last_loaded_line(self._main.text, index)
         beyond = {s.key for s in sections(self._main.text) if s.lines[0][0] > last}
-        self.without_room += (
-            item
-            for item in items
-            if item.note and item.note.section in beyond and item.memory and item.memory.pinned
-        )
+        pinned = (item for item in items if item.memory and item.memory.pinned)
+        self.without_room += (item for item in pinned if item.note and item.note.section in beyond)
         kept = Counter(self._main.lines)
         self.pushed_out = ((loaded & kept) - self._main.loaded(index)).total()
         """How many lines that were loaded are now beyond the agent's limit."""
@@ -116,35 +101,29 @@ class IndexUpdate:
     def _notes(self, items: Sequence[Item], names: Names) -> Iterator[_Listed]:
         for item in items:
             memory, note = item.memory, item.note
-            is_a_file = not (note and note.section is not None)
-            if item.path and memory and is_a_file and item.status in _LISTED:
+            if item.path and memory and not item.is_section and item.status in _LISTED:
                 is_written = item.status is not ItemStatus.UNCHANGED and not item.is_index_only
                 said = names(note.content if note else memory.content)
                 says = names(memory.content) if is_written else said
                 name = str(item.path.relative_to(self._folder))
                 is_ours = bool(item.transfer_base and item.transfer_base.ours and note)
-                yield _Listed(
-                    item,
-                    name,
-                    pointer_line(says.name, name, says.description) * (is_written or is_ours),
-                    pointer_line(said.name, name, said.description) * is_ours,
-                    copy_lines(name, says) if memory.pinned else [],
-                    (memory.pinned, memory.updated),
-                )
+                pointer = pointer_line(says.name, name, says.description) * (is_written or is_ours)
+                obsolete = pointer_line(said.name, name, said.description) * is_ours
+                copy = index_text.copy_lines(name, says) if memory.pinned else []
+                yield _Listed(item, name, pointer, obsolete, copy, (memory.pinned, memory.updated))
 
     def _arrange(self, notes: Sequence[_Listed], items: Sequence[Item]) -> None:
         main, overflow = self._main, self._overflow
-        forgotten = (
-            item.path for item in items if item.status is ItemStatus.FORGOTTEN and item.path
-        )
-        gone = {str(path.relative_to(self._folder)) for path in forgotten}
+        forgotten = (item.path for item in items if item.status is ItemStatus.FORGOTTEN)
+        gone = {str(path.relative_to(self._folder)) for path in forgotten if path}
         copied = self._renew_copies(notes, gone)
-        if copied is None and not any(item.status in _WRITTEN for item in items):
+        if copied is None and not any(item.status in WRITING for item in items):
             return
         ours = {line for note in notes for line in (note.pointer, note.obsolete) if line}
         for text in (main, overflow):
             text.drop(ours | {_OVERFLOW_POINTER}, gone)
-        named = {name for line in main.lines + overflow.lines for name in linked_notes(line)}
+        lines = main.lines + overflow.lines
+        named = {name for line in lines for name in index_text.linked_notes(line)}
         wanted = [note.pointer for note in notes if note.pointer and note.file_name not in named]
         tail = copied or []
         all_fit = main.room_for([*tail, *wanted], self._index) == len(tail) + len(wanted)
@@ -163,16 +142,14 @@ class IndexUpdate:
     def _renew_copies(self, notes: Sequence[_Listed], gone: set[str]) -> list[str] | None:
         """Remove our pinned-note copies and return the lines to append; None if there are none."""
         main = self._main
-        found = copies(main.text)
+        found = index_text.copies(main.text)
         edited = {copy.file_name for copy in found if not copy.is_intact}
         earlier = {c.file_name: main.take(c.numbers) for c in reversed(found) if c.is_intact}
         wanted = {note.file_name: note for note in notes if note.file_name not in edited}
-        lines = [
-            line
-            for name, copy in reversed(earlier.items())
-            if name not in wanted and name not in gone and os.path.exists(self._folder / name)
-            for line in copy
-        ]
+        lines: list[str] = []
+        for name, copy in reversed(earlier.items()):
+            if name not in wanted and name not in gone and os.path.exists(self._folder / name):
+                lines += copy
         ours = {_OVERFLOW_POINTER, *(note.obsolete for note in notes if note.obsolete)}
         users = [line for line in main.lines if line.rstrip("\r\n") not in ours]
         for name, note in wanted.items():
@@ -180,9 +157,8 @@ class IndexUpdate:
             fits = note.copy and main.room_for(needed, self._index, users) == len(needed)
             lines += note.copy if fits else []
             self.without_room += [note.item] if note.copy and not fits else []
-            self.recopied += (
-                [note.item] if earlier.get(name) != (note.copy if fits else None) else []
-            )
+            if earlier.get(name) != (note.copy if fits else None):
+                self.recopied.append(note.item)
         return lines if lines or earlier else None
 
 
@@ -214,8 +190,8 @@ class _Text:
     def loaded(self, index: IndexFile) -> Counter[str]:
         """Return the user's lines that the agent loads, with how often each occurs."""
         last = last_loaded_line(self.text, index)
-        own = (number for number, line in own_lines(self.text) if line.strip() and number <= last)
-        return Counter(self.lines[number - 1] for number in own)
+        own = (number for number, line in index_text.own_lines(self.text) if line.strip())
+        return Counter(self.lines[number - 1] for number in own if number <= last)
 
     def take(self, numbers: range) -> list[str]:
         span = slice(numbers.start - 1, numbers.stop - 1)
@@ -232,27 +208,27 @@ class _Text:
             return False
         said = [number for number, line in section.lines if line.strip()]
         old = {number for number, _ in section.lines if said[0] <= number <= said[-1]}
-        lines = self.lines
-        kept = [line for number, line in enumerate(lines, 1) if number not in old]
+        kept = [line for number, line in enumerate(self.lines, 1) if number not in old]
         kept[said[0] - 1 : said[0] - 1] = [line + self.newline for line in body.split("\n")]
-        self.lines = kept
         expected = {key: each.text for key, each in before.items()} | {section.key: body}
-        if {each.key: each.text for each in sections(self.text)} != expected:
-            self.lines = lines
-        return self.lines is kept
+        after = {each.key: each.text for each in sections(with_plain_line_ends("".join(kept)))}
+        if after == expected:
+            self.lines = kept
+        return after == expected
 
     def drop(self, ours: set[str], gone: set[str]) -> None:
         self.lines = [
             line
             for line in self.lines
             if line.rstrip("\r\n") in self._with_credentials
-            or (line.rstrip("\r\n") not in ours and pointer_target(line) not in gone)
+            or (line.rstrip("\r\n") not in ours and index_text.pointer_target(line) not in gone)
         ]
 
     def room_for(self, lines: list[str], index: IndexFile, after: list[str] | None = None) -> int:
         """Return how many of `lines` would be loaded if appended to the file, or to `after`."""
         text = with_plain_line_ends("".join(self.lines if after is None else after))
-        taken = [line + self.newline for _, line in visible_lines(text.removesuffix("\n")) if text]
+        visible = index_text.visible_lines(text.removesuffix("\n")) if text else []
+        taken = [line + self.newline for _, line in visible]
         room = index.characters - utf16_length("".join(taken)) - len(self.newline)
         for count, line in enumerate(lines):
             room -= utf16_length(line + self.newline)

@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Collection, Iterable
+from pathlib import Path
+from typing import NamedTuple
 
 from fleet_memory.adapters.agent import Agent, Source
 from fleet_memory.adapters.notes.records import OutgoingNote
@@ -9,43 +11,51 @@ from fleet_memory.core.memory import Content, Link, Memory, ScopeRef, Subagent
 from fleet_memory.policy.view import agent_principal
 from fleet_memory.store.principal import OWNER, Principal
 from fleet_memory.store.store import Store
+from fleet_memory.transfer.index_update import IndexUpdate, index_problem
 from fleet_memory.transfer.plan import Item, ItemStatus
 
 _SUPERSEDED = "they are superseded, and their successors stand for them."
 _SUSPECT = "they are suspect. `fleet-memory lint` says why, and `lint --clear` takes the marks off."
+_UNREADABLE = "your settings do not let {agent} read them. `fleet-memory config get` shows which."
+
+
+class Withheld(NamedTuple):
+    reason: str
+    has_step: bool
+    """Whether the reason names something that the user can do about it."""
 
 
 class Outgoing:
     def __init__(
-        self,
-        store: Store,
-        viewer: Principal,
-        here: Collection[ScopeRef] | None,
-        subagent: str = "",
+        self, store: Store, source: Source, here: Collection[ScopeRef] | None, subagent: str
     ) -> None:
         """`here` are the places that the current folder sees, if that matters.
 
         `subagent` is the one whose folder is written to, if it is not the agent's own.
         """
-        self._store = store
-        self._viewer = viewer
-        self._here = here
-        self._subagent = Subagent(viewer.agent, subagent) if subagent else None
+        self._store, self.source, self._here = store, source, here
+        is_an_agent = isinstance(source, Agent)
+        self.viewer = agent_principal(store.settings(), source.name) if is_an_agent else OWNER
+        """Who reads what is written."""
+        self._subagent = Subagent(self.viewer.agent, subagent) if subagent else None
 
     def belongs(self, memory: Memory) -> bool:
         """Return whether a memory belongs in this folder. A subagent's notes are kept apart."""
         if self._subagent:
             return self._subagent.audience in memory.agents
-        return self._viewer.is_offered(memory)
+        return self.viewer.is_offered(memory)
 
-    def listable(self, items: Iterable[Item]) -> list[Item]:
-        """Drop unchanged pinned notes that are withheld, so the index gains none of their text."""
+    def index_update(self, folder: Path, items: Iterable[Item]) -> IndexUpdate | None:
+        """Return the changes to a folder's index, or None if it has none that may be changed."""
+        index = self.source.index_file
+        if not index or index_problem(folder, index):
+            return None
+        return IndexUpdate(folder, index, list(filter(self._is_listable, items)), self.content_for)
 
-        def is_withheld(item: Item) -> bool:
-            memory = item.memory if item.status is ItemStatus.UNCHANGED else None
-            return bool(memory and memory.pinned and withheld(self._viewer, memory))
-
-        return [item for item in items if not is_withheld(item)]
+    def _is_listable(self, item: Item) -> bool:
+        """An unchanged pinned note that is withheld is not, so the index gains none of its text."""
+        memory = item.memory if item.status is ItemStatus.UNCHANGED else None
+        return not (memory and memory.pinned and why_withheld(self.viewer, memory))
 
     def content_for(self, content: Content) -> Content:
         name = self._subagent.unqualified(content.name) if self._subagent else content.name
@@ -53,11 +63,8 @@ class Outgoing:
 
     def note_for(self, memory: Memory) -> OutgoingNote:
         linked = ((relation, self._store.records.get(id_)) for relation, id_ in memory.links)
-        links = tuple(
-            Link(relation, record.memory.name)
-            for relation, record in linked
-            if record and self._viewer.may_see(record.memory)
-        )
+        seen = ((relation, r) for relation, r in linked if r and self.viewer.may_see(r.memory))
+        links = tuple(Link(relation, record.memory.name) for relation, record in seen)
         folders = self._store.projects.working_copies(memory.scope_ref.owner)
         folder = next(filter(os.path.isdir, folders), folders[0] if folders else None)
         named = memory._replace(name=self.content_for(memory.content).name)
@@ -66,17 +73,12 @@ class Outgoing:
         return OutgoingNote(named, links, folder, is_here, any(c.properties for c in history))
 
 
-def reader_of(store: Store, source: Source) -> Principal:
-    """Return who reads what is written to a source: its agent, or else the owner."""
-    is_an_agent = isinstance(source, Agent)
-    return agent_principal(store.settings(), source.name) if is_an_agent else OWNER
-
-
-def withheld(viewer: Principal, memory: Memory) -> str:
-    """Return why a memory must not be written to this agent's notes, or "" if it may be."""
+def why_withheld(viewer: Principal, memory: Memory) -> Withheld | None:
+    """Return why a memory must not be written to this agent's notes, or None if it may be."""
     if viewer.is_owner:
-        return ""
+        return None
     if viewer.permissions.refusal("read", memory.scope):
-        agent = viewer.agent
-        return f"your settings do not let {agent} read them. `fleet-memory config get` shows which."
-    return _SUPERSEDED if memory.successor else _SUSPECT if memory.suspect else ""
+        return Withheld(_UNREADABLE.format(agent=viewer.agent), has_step=True)
+    if memory.successor:
+        return Withheld(_SUPERSEDED, has_step=False)
+    return Withheld(_SUSPECT, has_step=True) if memory.suspect else None

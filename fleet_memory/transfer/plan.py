@@ -20,6 +20,7 @@ from fleet_memory.core.secrets import mask_secrets
 from fleet_memory.core.text import counted, storable
 from fleet_memory.store.index_entries import IndexEntry
 from fleet_memory.store.ledger import TransferBase
+from fleet_memory.transfer.comparison import RESOLVE
 from fleet_memory.transfer.targets import Target
 
 
@@ -41,6 +42,10 @@ class ItemStatus(StrEnum):
     SECRET = "secret"
     NEEDS_CONFIRMATION = "needs_confirmation"
     INVALID = "invalid"
+
+
+WRITING = (ItemStatus.NEW, ItemStatus.UPDATE, ItemStatus.FORGOTTEN)
+_FAULTY = (ItemStatus.SECRET, ItemStatus.INVALID)
 
 
 @dataclass
@@ -76,9 +81,23 @@ class Item:
     def needs_a_decision(self) -> bool:
         return self.disputed or self.status is ItemStatus.CONFLICT
 
-    def judged(self, status: ItemStatus, detail: str = "") -> Item:
+    @property
+    def is_new_or_updated(self) -> bool:
+        return self.status in (ItemStatus.NEW, ItemStatus.UPDATE)
+
+    @property
+    def is_section(self) -> bool:
+        return bool(self.note and self.note.section is not None)
+
+    def mark(self, status: ItemStatus, detail: str = "") -> Item:
         self.status, self.detail = status, detail
         return self
+
+    def mark_conflict(self, cause: str) -> Item:
+        return self.mark(ItemStatus.CONFLICT, f"{cause} {RESOLVE}")
+
+    def leave_out(self, reason: str) -> Item:
+        return self.mark(ItemStatus.NEEDS_CONFIRMATION, reason)
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -127,20 +146,10 @@ class Plan:
     @property
     def changes(self) -> set[tuple[object, ...]]:
         """Each change that the plan would make, with the versions of the texts that it involves."""
-        writing = (ItemStatus.NEW, ItemStatus.UPDATE, ItemStatus.FORGOTTEN)
-        return {
-            (
-                i.path,
-                i.status,
-                i.name,
-                i.note and i.note.hash,
-                i.memory and i.memory.content.note_hash,
-            )
-            for i in self.items
-            if i.status in writing
-        }
+        changing = (item for item in self.items if item.status in WRITING)
+        return {(item.path, item.status, item.name, *_versions(item)) for item in changing}
 
-    def narrowed(self, keys: Collection[str]) -> Plan:
+    def subset(self, keys: Collection[str]) -> Plan:
         folders = (replace(f, items=[i for i in f.items if i.key in keys]) for f in self.folders)
         return replace(self, folders=[folder for folder in folders if folder.items])
 
@@ -167,22 +176,23 @@ class Plan:
         for folder in self.folders:
             if folder.remark and folder.items:
                 yield Attention("memory_folder", f"Notes are in {folder.folder}: {folder.remark}.")
-            held: Counter[tuple[str, str]] = Counter()
+            held: Counter[str] = Counter()
             for item in folder.items:
                 if item.status is ItemStatus.NEEDS_CONFIRMATION:
-                    held[str(folder.folder or ""), item.detail] += 1
-                elif item.needs_a_decision or item.status in (
-                    ItemStatus.SECRET,
-                    ItemStatus.INVALID,
-                ):
+                    held[item.detail] += 1
+                elif item.needs_a_decision or item.status in _FAULTY:
                     yield Attention(str(item.status), f"{_subject(item)}: {item.detail}")
                 elif item.caveat:
                     kind = "stale_index" if item.caveat_is_about_index else "caveat"
                     yield Attention(kind, f"{_subject(item)}: {item.caveat}")
-            for (where, detail), count in held.items():
-                subject = counted(count, "note") + (f" for {where}" if where else "")
-                kind = "excluded" if folder.is_excluded else str(ItemStatus.NEEDS_CONFIRMATION)
-                yield Attention(kind, f"{subject} left out: {detail}")
+            where = f" for {folder.folder}" if folder.folder else ""
+            kind = "excluded" if folder.is_excluded else str(ItemStatus.NEEDS_CONFIRMATION)
+            for detail, count in held.items():
+                yield Attention(kind, f"{counted(count, 'note')}{where} left out: {detail}")
+
+
+def _versions(item: Item) -> tuple[object, object]:
+    return item.note and item.note.hash, item.memory and item.memory.content.note_hash
 
 
 def _subject(item: Item) -> str:

@@ -78,15 +78,13 @@ def _realign_ledger(store: Store, source: Source, folder: Path, change: Differen
     path, data = change.path, change.saved
     read = notes_in(path, data, is_index(folder, path, source.index_file)) if data else []
     notes = {note.key: note for note in read}
-    for transfer_base in store.ledger.for_folder(str(folder)):
-        if SECTION_KEY.sub("", transfer_base.key) != str(path):
+    for base in store.ledger.for_folder(str(folder)):
+        if SECTION_KEY.sub("", base.key) != str(path):
             continue
-        if (note := notes.get(transfer_base.key)) is None:
-            store.ledger.drop(transfer_base)
+        if (note := notes.get(base.key)) is None:
+            store.ledger.drop(base)
             continue
-        texts = (each.content for each in store.records.history(transfer_base.memory_id))
+        texts = (each.content for each in store.records.history(base.memory_id))
         if same := [text for text in texts if text.plain_body == note.content.plain_body]:
             then = next((t for t in same if t.note_hash == note.content.note_hash), same[0])
-            store.ledger.record(
-                transfer_base._replace(source_hash=note.hash, memory_hash=then.note_hash)
-            )
+            store.ledger.record(base._replace(source_hash=note.hash, memory_hash=then.note_hash))

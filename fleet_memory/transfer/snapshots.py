@@ -4,7 +4,7 @@ import contextlib
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -52,9 +52,8 @@ class SnapshotRepo:
         for path, content in tree.items():
             quoted = "".join(f"\\{byte:03o}" for byte in path.encode())
             stream += [f'M 100644 inline "{quoted}"\n'.encode(), data_block(content)]
-        self._repo.run(
-            "fast-import", "--quiet", "--force", "--done", stdin=b"".join(stream) + b"done\n"
-        )
+        stream.append(b"done\n")
+        self._repo.run("fast-import", "--quiet", "--force", "--done", stdin=b"".join(stream))
 
     def read(self, snapshot_id: str) -> dict[str, bytes]:
         return self._repo.contents(self._repo.entries(_REFS + snapshot_id))
@@ -96,7 +95,7 @@ class Snapshot:
     folders: list[str]
     working_copies: list[str]
     """For each folder, its project's working copy, or "" if there is none."""
-    left_out: list[str]
+    left_out: list[str] = field(default_factory=list)
     """Files that hold a credential or could not be read. A restore leaves them alone."""
 
     def path_of(self, tree_path: str) -> Path:
@@ -115,20 +114,10 @@ class Snapshots:
 
     def take(self, source: Source, note_stores: Iterable[NoteStore], reason: str) -> Snapshot:
         """Take a snapshot and return it, or return the agent's last one if nothing has changed."""
-        working_copies = {
-            os.path.realpath(notes.folder): str(notes.working_copy or "") for notes in note_stores
-        }
+        roots = {os.path.realpath(n.folder): str(n.working_copy or "") for n in note_stores}
         index_name = source.index_file.name if source.index_file else ""
-        snapshot = Snapshot(
-            id=new_id()[:8],
-            agent=source.name,
-            at=clock.now(),
-            reason=reason,
-            index_name=index_name,
-            folders=list(working_copies),
-            working_copies=list(working_copies.values()),
-            left_out=[],
-        )
+        about = (new_id()[:8], source.name, clock.now(), reason, index_name)
+        snapshot = Snapshot(*about, folders=list(roots), working_copies=list(roots.values()))
         with self.locked():
             tree = self._without_purged(snapshot, dict(present_files(snapshot)))
             earlier = [old for old in self.all() if old.agent == source.name]
@@ -186,35 +175,27 @@ class Snapshots:
         dropped = {note.path for note in purged if note.section is None}
         kept = {name: data for name, data in tree.items() if paths[name] not in dropped}
         for name in indexes & set(kept):
-            kept[name] = self._scrubbed_index(paths[name], kept[name], purged, hashes)
+            kept[name] = self._scrub_index(paths[name], kept[name], purged, hashes)
         return kept
 
-    def _scrubbed_index(
-        self, path: Path, data: bytes, purged: list[Note], hashes: set[str]
-    ) -> bytes:
+    def _scrub_index(self, path: Path, data: bytes, purged: list[Note], hashes: set[str]) -> bytes:
         try:
             text = decode(data)
         except InvalidInput:
             return data
         keys = {note.key for note in purged}
-        doomed = {
-            number
-            for section in sections(text)
-            if section_key(path, section.key) in keys
-            for number, _ in section.lines
-        }
+
+        def is_purged(key: str) -> bool:
+            return key in keys or (digest(key) in hashes and not self._is_kept(key))
+
+        gone = (section for section in sections(text) if section_key(path, section.key) in keys)
+        doomed = {number for section in gone for number, _ in section.lines}
         for copy in copies(text):
-            key = str(path.parent / copy.file_name)
-            if key in keys or (digest(key) in hashes and not self._is_kept(key)):
+            if is_purged(str(path.parent / copy.file_name)):
                 doomed.update(copy.numbers)
         for number, line in enumerate(lines_of(text), 1):
             target = pointer_target(line)
-            key = str(path.parent / target) if target else ""
-            if (
-                key in keys
-                or (digest(key) in hashes and not self._is_kept(key))
-                or plain_hash(line) in hashes
-            ):
+            if is_purged(str(path.parent / target) if target else "") or plain_hash(line) in hashes:
                 doomed.add(number)
         lines = (line for number, line in enumerate(lines_of(text), 1) if number not in doomed)
         return "".join(lines).encode() if doomed else data

@@ -60,17 +60,14 @@ def target_of(store: Store, notes: NoteStore) -> Target:
     scope_refs = [ScopeRef(Scope.PROJECT, project_id) for project_id in found]
     if notes.problem or checkout is None:
         # A transfer by hand has told us whose folder this is.
-        records = (
-            store.records.get(a.memory_id) for a in store.ledger.for_folder(str(notes.folder))
-        )
+        bases = store.ledger.for_folder(str(notes.folder))
+        records = (store.records.get(base.memory_id) for base in bases)
         settled = {record.memory.scope_ref for record in records if record}
         if len(settled) == 1:
-            loaded = notes.loaded or bool(settled & set(scope_refs))
             (scope_ref,) = settled
+            notes = replace(notes, loaded=notes.loaded or scope_ref in scope_refs)
             project = store.projects.get(scope_ref.owner)
             excluded = bool(project and project.excluded)
-            return Target(
-                replace(notes, loaded=loaded), scope_refs=[scope_ref], is_excluded=excluded
-            )
+            return Target(notes, scope_refs=[scope_ref], is_excluded=excluded)
         return Target(notes, checkout, scope_refs, notes.problem or "its project is unknown")
     return Target(notes, checkout, scope_refs, is_excluded=store.projects.is_excluded(checkout))

@@ -11,15 +11,13 @@ from fleet_memory.platform import files
 from fleet_memory.policy.view import agent_principal
 from fleet_memory.store.meta import Key
 from fleet_memory.store.store import Store
-from fleet_memory.transfer.outgoing import withheld
+from fleet_memory.transfer.outgoing import why_withheld
 from fleet_memory.transfer.plan import FolderPlan, Item, ItemStatus
 
 
 class UserFile:
     def __init__(self, store: Store, agent: str, path: Path) -> None:
-        self._store = store
-        self._agent = agent
-        self._path = path
+        self._store, self._agent, self._path = store, agent, path
         self._hashes_key = Key[list[str]](f"user_file:{path}", [])
 
     def plan(self, wanted: bool, covered: set[str]) -> FolderPlan:
@@ -27,19 +25,16 @@ class UserFile:
         viewer = agent_principal(self._store.settings(), self._agent)
         records = self._store.records.ranked([USER_SCOPE], viewer.names)
         offered = (record.memory for record in records if viewer.is_offered(record.memory))
-        memories = [memory for memory in offered if memory.id not in covered]
-        reasons = {memory.id: withheld(viewer, memory) for memory in memories}
-        held = [
-            Item(memory.name, ItemStatus.NEEDS_CONFIRMATION, None, reasons[memory.id], memory)
-            for memory in memories
-            if reasons[memory.id]
-        ]
-        memories = [memory for memory in memories if not reasons[memory.id]]
+        memories, held = [], []
+        for memory in (memory for memory in offered if memory.id not in covered):
+            if why := why_withheld(viewer, memory):
+                held.append(Item(memory.name, ItemStatus.NEW, memory=memory).leave_out(why.reason))
+            else:
+                memories.append(memory)
         on_disk = files.read_if_present(self._path)
-        if not memories and on_disk is not None and not self._is_foreign(on_disk):
-            return FolderPlan(
-                None, [Item(self._path.name, ItemStatus.FORGOTTEN, self._path), *held]
-            )
+        if not memories and self._is_ours(on_disk):
+            removal = Item(self._path.name, ItemStatus.FORGOTTEN, self._path)
+            return FolderPlan(None, [removal, *held])
         if on_disk == _text(memories):
             status, detail = ItemStatus.UNCHANGED, ""
         elif not wanted:
@@ -49,10 +44,8 @@ class UserFile:
                 f"{self._agent} --user-memories` (or that flag on `off`) puts them in {self._path}."
             )
         elif self._is_foreign(on_disk):
-            status, detail = (
-                ItemStatus.CONFLICT,
-                "The file has text we did not write. Move it away.",
-            )
+            status = ItemStatus.CONFLICT
+            detail = "The file has text we did not write. Move it away."
         else:
             status, detail = ItemStatus.NEW if on_disk is None else ItemStatus.UPDATE, ""
         items = [Item(memory.name, status, self._path, detail, memory) for memory in memories]
@@ -61,10 +54,7 @@ class UserFile:
     def apply(self, plan: FolderPlan) -> None:
         if any(item.status is ItemStatus.FORGOTTEN for item in plan.items):
             self.take_back()
-        writing = (
-            item for item in plan.items if item.status in (ItemStatus.NEW, ItemStatus.UPDATE)
-        )
-        memories = [item.memory for item in writing if item.memory]
+        memories = [item.memory for item in plan.items if item.memory and item.is_new_or_updated]
         if memories and not self._is_foreign(files.read_if_present(self._path)):
             data = _text(memories)
             self._store.put(self._hashes_key, [*self._hashes()[-4:], digest(data)])
@@ -72,8 +62,7 @@ class UserFile:
 
     def take_back(self) -> None:
         """Remove the file unless edited: while on, it repeats memories, even forgotten ones."""
-        on_disk = files.read_if_present(self._path)
-        if on_disk is not None and not self._is_foreign(on_disk):
+        if self._is_ours(files.read_if_present(self._path)):
             files.remove(self._path)
             with contextlib.suppress(OSError):
                 self._path.parent.rmdir()
@@ -85,13 +74,14 @@ class UserFile:
         return [Attention("user_file", message)]
 
     def is_stale(self, plan: FolderPlan) -> bool:
-        on_disk = files.read_if_present(self._path)
-        is_ours = on_disk is not None and not self._is_foreign(on_disk)
         differing = (item for item in plan.items if item.status is not ItemStatus.UNCHANGED)
-        return is_ours and any(item.path for item in differing)
+        return self._is_ours(files.read_if_present(self._path)) and any(i.path for i in differing)
 
     def _hashes(self) -> list[str]:
         return self._store.get(self._hashes_key)
+
+    def _is_ours(self, on_disk: bytes | None) -> bool:
+        return on_disk is not None and digest(on_disk) in self._hashes()
 
     def _is_foreign(self, on_disk: bytes | None) -> bool:
         return on_disk is not None and digest(on_disk) not in self._hashes()

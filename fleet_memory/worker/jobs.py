@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from fleet_memory.capture import transcript_tail
 from fleet_memory.capture.beliefs import beliefs_are_due, derive_beliefs
-from fleet_memory.capture.erasure import expire_conversations, expired
+from fleet_memory.capture.erasure import expire_conversations, expired_conversations
 from fleet_memory.capture.learning import (
     expire_suggestions,
     expired_suggestions,
@@ -107,7 +107,7 @@ def run_job(runtime: Runtime, job: Job, at_once: bool = False) -> JobResult:
 def _unread(runtime: Runtime, _: bool) -> int:
     is_outdated = transcript_tail.logging_is_outdated(runtime)
     waiting = 1 if is_outdated else len(transcript_tail.unread(runtime))
-    return waiting + len(expired(runtime.store))
+    return waiting + len(expired_conversations(runtime.store))
 
 
 def _read_transcripts(runtime: Runtime, _: bool) -> str:

@@ -187,6 +187,24 @@ def test_what_stops_reaching_claude_is_listed(world, folder):
     assert "1 thread memory" in told
 
 
+@pytest.mark.parametrize(
+    ("is_readable", "ending"),
+    [
+        (True, "their successors stand for them."),
+        (False, "shows which. Then run `fleet-memory export claude`."),
+    ],
+)
+def test_a_superseded_memory_has_a_next_step_only_if_it_is_unreadable(
+    world, folder, is_readable, ending
+):
+    world.save("npm", "Install with npm.")
+    world.save("pnpm", "Install with pnpm.", "--supersedes", "npm")
+    if not is_readable:
+        world.ok("config", "set", "agents.claude.deny", "read:project")
+    items = world.ok("export", "claude", "--dry-run")["items"]
+    assert next(item["detail"] for item in items if item["name"] == "npm").endswith(ending)
+
+
 def test_a_note_that_claude_deleted_is_written_again_only_on_request(world, folder):
     (folder / "old.md").unlink()
     assert off(world)["old"] == "needs_confirmation"

@@ -65,6 +65,11 @@ class HookCall(NamedTuple):
         return self.field("transcript")
 
     @property
+    def session_record(self) -> Session:
+        """The session as far as this call tells of it."""
+        return Session(self.session, self.agent, None, self.folder, self.transcript)
+
+    @property
     def launch_id(self) -> str:
         return storable(self.env.get(LAUNCH_VARIABLE, ""))
 
@@ -79,11 +84,9 @@ class HookCall(NamedTuple):
 
         is_delegated = self.field("subagent_id") or ((launch := self.launch) and launch.parent)
         session = self.store.sessions.get(self.session, self.agent)
-        return not (
-            is_delegated
-            or (session and session.is_headless)
-            or is_unattended(self.agent, self.env, self.session, self.transcript)
-        )
+        if is_delegated or (session and session.is_headless):
+            return False
+        return not is_unattended(self.agent, self.env, self.session, self.transcript)
 
     @property
     def principal(self) -> Principal:

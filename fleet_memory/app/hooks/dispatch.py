@@ -34,7 +34,21 @@ def handle_event(
     """Return the reply to an event, with the dialect that it is to be given in."""
 
     def route(store: Store) -> _Route:
-        return _route(store, env, agent, name, payload, options)
+        """Work out whose hook this is, and whether it answers."""
+        saved = store.get(meta.DIALECTS)  # only those that are needed are decoded
+        own = dialect = Dialect.from_json(saved[agent]) if agent in saved else Dialect()
+        event = own.event(name)
+        # Variables are inherited, so they prove nothing where the agent has set its own.
+        variables = {} if own.pid_variable in env else env
+        others = (each for each in saved if each != agent)
+        # Another agent may be running this agent's hook.
+        guest = next((each for each in others if has_signed(saved[each], payload, variables)), "")
+        if guest:
+            if store.switch.is_hooked_in(guest):
+                return own, None, None  # its own hook fires too
+            dialect = Dialect.from_json(saved[guest])
+        call = HookCall(store, guest or agent, dialect, payload, env, options, event)
+        return own, event.ours, call if store.switch.desired().allows(call.agent) else None
 
     try:
         store = Store(home, create=False, timeout=_LOCK_TIMEOUT, catches_up=False)
@@ -90,36 +104,11 @@ def _handle(store: Store, env: Mapping[str, str], route: _Route) -> tuple[Dialec
     return own, HANDLERS[event](call)
 
 
-def _route(
-    store: Store,
-    env: Mapping[str, str],
-    agent: str,
-    name: str,
-    payload: Mapping[str, Any],
-    options: Mapping[str, str],
-) -> _Route:
-    saved = store.get(meta.DIALECTS)  # only those that are needed are decoded
-    own = dialect = Dialect.from_json(saved[agent]) if agent in saved else Dialect()
-    event = own.event(name)
-    # Variables are inherited, so they prove nothing where the agent has set its own.
-    variables = {} if own.pid_variable in env else env
-    others = (each for each in saved if each != agent)
-    # Another agent may be running this agent's hook.
-    if guest := next((each for each in others if has_signed(saved[each], payload, variables)), ""):
-        if store.switch.is_hooked_in(guest):
-            return own, None, None  # its own hook fires too
-        agent, dialect = guest, Dialect.from_json(saved[guest])
-    call = HookCall(store, agent, dialect, payload, env, options, event)
-    return own, event.ours, call if store.switch.desired().allows(agent) else None
-
-
 def _follow_session(call: HookCall) -> None:
     """Keep a session's record up to date, since it may change its branch at any call."""
     if (session := call.store.sessions.get(call.session, call.agent)) and session.folder:
         transcript = "" if call.field("subagent_id") else storable(call.transcript)
-        now = session._replace(
-            branch=find_checkout(Path(session.folder)).branch,
-            transcript=transcript or session.transcript,
-        )
+        branch = find_checkout(Path(session.folder)).branch
+        now = session._replace(branch=branch, transcript=transcript or session.transcript)
         if now != session:
             call.store.sessions.note(now)

@@ -21,27 +21,20 @@ def session_start(call: HookCall) -> Reply:
 
     with contextlib.suppress(sqlite3.Error):  # the index matters more than the record
         _record_start(call)
-    source, reply = call.field("source"), Reply()
+    source, replies, reply = call.field("source"), call.dialect.replies, Reply()
     if call.is_first_to_answer(f"start {source}"):
         if source in ("compact", "clear"):
             compaction(call)
         captured = _captured_notice(call)
         # A resumed session still has its index, and a second one would only disagree with it.
-        if (
-            source != "resume"
-            or call.dialect.replies.forgets_start_text
-            or not call.activity.has_index()
-        ):
+        if source != "resume" or replies.forgets_start_text or not call.activity.has_index():
             reply = give_index(call, call.activity, "index_characters", _closing(call, source))
-        notices = (
-            ()
-            if source == "compact"
-            else (reply.notice, captured, _held_notice(call), _model_notice(call), _upgrade(call))
-        )
+        others = (each(call) for each in (_held_notice, _model_notice, _upgrade))
+        notices = () if source == "compact" else (reply.notice, captured, *others)
         reply = reply._replace(notice=" ".join(filter(None, notices)))
     with contextlib.suppress(OSError):
         wake_worker(call.store.home, call.env)
-    if reply.notice and not call.dialect.replies.notice_path:
+    if reply.notice and not replies.notice_path:
         text = f"{reply.context}\nTell the user: {reply.notice}".lstrip()
         return Reply(text, more=reply.more)
     return reply
@@ -83,8 +76,9 @@ def turn_end(call: HookCall) -> Reply:
     from fleet_memory.app.hooks.turn_notice import turn_notice
 
     refusals = _save_reported_notes(call)  # a subagent can also run as a session of its own
-    captured = _settle_captures(call, own=True, tells=bool(call.dialect.replies.notice_path))
-    if not call.dialect.replies.notice_path:
+    tells = bool(call.dialect.replies.notice_path)
+    captured = _settle_captures(call, own=True, tells=tells)
+    if not tells:
         return Reply()
     return Reply(notice=" ".join(filter(None, (turn_notice(call), captured, refusals))))
 
@@ -161,11 +155,8 @@ def _captured_notice(call: HookCall) -> str:
     untold = call.store.activity(UNTOLD)
     ids = [id_ for event in untold.unannounced() for id_ in event.memory_ids]
     view = View(call.store, call.principal)
-    kept = [
-        r.memory
-        for r in map(call.store.records.get, ids)
-        if r and r.state is State.LIVE and view.may_see(r.memory)
-    ]
+    live = (r.memory for r in map(call.store.records.get, ids) if r and r.state is State.LIVE)
+    kept = [memory for memory in live if view.may_see(memory)]
     if kept:
         untold.record(ActivityKind.NOTICE)
     return " ".join(call.store.captures.kept_line(each) for each in kept[:3])
@@ -178,10 +169,8 @@ def _save_reported_notes(call: HookCall) -> str:
         return ""
     from fleet_memory.app.hooks.reported_notes import save_reported_notes
 
-    is_first = call.is_first_to_answer(
-        f"report {call.field('subagent_id') or call.field('prompt_id')}"
-    )
-    return save_reported_notes(call, subagent, report) if is_first else ""
+    occasion = f"report {call.field('subagent_id') or call.field('prompt_id')}"
+    return save_reported_notes(call, subagent, report) if call.is_first_to_answer(occasion) else ""
 
 
 def _upgrade(call: HookCall) -> str:

@@ -82,9 +82,7 @@ def _scope_refs(hook: HookCall, call: ToolCall) -> set[ScopeRef]:
     home = hook.env.get("HOME", "~")
     folders = {each.replace(f"{call.root}/~", home, 1) for each in named}
     for folder in folders | ({session.folder} if session and session.folder else set()):
-        nearest = next(filter(os.path.isdir, (Path(folder), *Path(folder).parents)), None)
-        if nearest:
-            scope_refs |= set(
-                View(store, principal._replace(checkout=find_checkout(nearest))).scope_refs()
-            )
+        if nearest := next(filter(os.path.isdir, (Path(folder), *Path(folder).parents)), None):
+            there = principal._replace(checkout=find_checkout(nearest))
+            scope_refs.update(View(store, there).scope_refs())
     return scope_refs

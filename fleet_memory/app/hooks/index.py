@@ -27,9 +27,8 @@ def give_index(call: HookCall, activity: Activity, setting: str, closing: str = 
         _finish_migration(call)
     settings, options = call.store.settings(), call.options
     budget = min(getattr(settings, setting), settings.index_characters)
-    is_given = "no-index" in options or (
-        call.dialect.mcp.index_by_server and setting == "index_characters"
-    )
+    is_by_server = call.dialect.mcp.index_by_server and setting == "index_characters"
+    is_given = "no-index" in options or is_by_server
     if "uncapped" in options or is_given:
         limits = IndexLimits(budget)
     else:
@@ -37,8 +36,7 @@ def give_index(call: HookCall, activity: Activity, setting: str, closing: str = 
     limits = limits._replace(own_characters=settings.index_characters)
     principal = call.principal._replace(subagent=call.subagent)
     if principal.subagent and principal.subagent.scope and View(call.store, principal).scope_refs():
-        # If this fails, `status` lists the notes as not imported.
-        with contextlib.suppress(*FAILURES):
+        with contextlib.suppress(*FAILURES):  # `status` then lists the notes as not imported
             _import_changes(call, principal.subagent)
     index = session_index(call.store, principal, limits, closing=closing)
     if "no-index" in options:  # its launch has put the index in its prompt
@@ -47,11 +45,9 @@ def give_index(call: HookCall, activity: Activity, setting: str, closing: str = 
     index.record(activity)
     if is_given:
         return Reply()
-    is_outdated = (
-        index.is_capped and call.dialect.replies.notice_path and "standalone" not in options
-    )
+    may_tell = call.dialect.replies.notice_path and "standalone" not in options
     first, *more = index.parts or [""]
-    return Reply(first, _TOO_FEW_HOOKS if is_outdated else "", more)
+    return Reply(first, _TOO_FEW_HOOKS if index.is_capped and may_tell else "", more)
 
 
 def _import_changes(call: HookCall, subagent: Subagent) -> None:
@@ -78,6 +74,5 @@ def _finish_migration(call: HookCall) -> None:
     from fleet_memory.runtime import Runtime
     from fleet_memory.store.principal import OWNER
 
-    # The worker, which this session wakes, tries again.
-    with contextlib.suppress(*FAILURES):
+    with contextlib.suppress(*FAILURES):  # the worker, which this session wakes, tries again
         Runtime(call.store.home, call.env, OWNER).store.close()

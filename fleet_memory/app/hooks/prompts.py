@@ -13,7 +13,7 @@ from fleet_memory.capture.intents import intents_in, takeover_in
 from fleet_memory.core import clock
 from fleet_memory.core.errors import FAILURES, SecretFound, describe
 from fleet_memory.core.permissions import ACCESS_VARIABLE
-from fleet_memory.core.records import ActivityKind, Session
+from fleet_memory.core.records import ActivityKind
 from fleet_memory.core.text import storable, utf16_length
 from fleet_memory.policy.view import View
 from fleet_memory.recall.frame import CLOSE, OPEN
@@ -24,15 +24,10 @@ from fleet_memory.store.captures import PendingCapture
 if TYPE_CHECKING:
     from fleet_memory.policy.survey import Survey
 
-_SAVE_NOW = {
-    True: (
-        "The user asks you to remember something. Save it now with memory_save, before you go on."
-    ),
-    False: (
-        "The user is correcting you. If that will hold in later sessions, save it now with "
-        "memory_save."
-    ),
-}
+_ASKED = "The user asks you to remember something. Save it now with memory_save, before you go on."
+_CORRECTED = (
+    "The user is correcting you. If that will hold in later sessions, save it now with memory_save."
+)
 _NOT_NOTED = "fleet-memory could not note your words, so only the agent can save them."
 _WRITE_TIMEOUT = 2.0
 _LONGEST_PROMPT = 200_000
@@ -103,10 +98,9 @@ def _brief(call: HookCall, prompt: str) -> str:
     wanted, agent = launch.continues if launch and launch.continues not in given else "", ""
     if not wanted:
         takeover = takeover_in(prompt, list(store.dialects()))
-        if not takeover or not (takeover.is_explicit or activity.is_first_turn()):
-            return ""
         # Later in a session, "where we left off" means its own work.
-        if not (takeover.agent or activity.is_first_turn()):
+        names_other_work = takeover and takeover.is_explicit and takeover.agent
+        if not takeover or not (names_other_work or activity.is_first_turn()):
             return ""
         agent = takeover.agent
     from fleet_memory.capture.brief import brief_of, give_brief
@@ -140,8 +134,8 @@ def _nudge(call: HookCall, prompt: str, is_planning: bool) -> Reply:
             _keep_pending(call, prompt, survey)
         except sqlite3.Error as error:  # the agent is still told
             notice = f"{_NOT_NOTED} {describe(error)}"
-    text = "" if is_planning else f"{OPEN}{_SAVE_NOW[intents[0].is_request]}\n{CLOSE}"
-    return Reply(text, notice)
+    nudge = _ASKED if intents[0].is_request else _CORRECTED
+    return Reply("" if is_planning else f"{OPEN}{nudge}\n{CLOSE}", notice)
 
 
 def _survey(call: HookCall, prompt: str) -> Survey | None:
@@ -151,9 +145,8 @@ def _survey(call: HookCall, prompt: str) -> Survey | None:
     from fleet_memory.capture.surveying import Surveyor
     from fleet_memory.store.surveys import Progress
 
-    session = Session(call.session, call.agent, None, call.folder, call.transcript)
     with contextlib.suppress(*FAILURES):
-        survey = Replay(call.store, session, HOOK_BYTES).survey
+        survey = Replay(call.store, call.session_record, HOOK_BYTES).survey
         surveyor = Surveyor(call.store, survey, call.session, Progress(folder=call.folder))
         surveyor.take([Said("user", storable(prompt[:_LONGEST_PROMPT]))], 0)
         return survey
@@ -165,20 +158,13 @@ def _keep_pending(call: HookCall, prompt: str, survey: Survey | None) -> None:
     from fleet_memory.core.redaction import redact, without_private_parts
 
     prompt = without_private_parts(storable(prompt))
-    where = (
-        call.session,
-        call.agent,
-        storable(call.folder),
-        call.launch_id,
-        call.env.get(ACCESS_VARIABLE, ""),
-        storable(call.transcript),
-    )
+    access, transcript = call.env.get(ACCESS_VARIABLE, ""), storable(call.transcript)
+    where = (call.session, call.agent, storable(call.folder), call.launch_id, access, transcript)
     masked = redact(prompt[:20_000] + prompt[20_000:][-20_000:])
     offset = os.path.getsize(call.transcript) if os.path.isfile(call.transcript) else 0
-    for is_request, text, is_general in (each for each in intents_in(prompt) if each.text):
-        pending = PendingCapture(
-            *where, is_request, text, is_general, call.activity.turn(), clock.now(), offset=offset
-        )
+    for intent in (each for each in intents_in(prompt) if each.text):
+        pending = PendingCapture(*where, *intent, call.activity.turn(), clock.now(), offset=offset)
+        text = intent.text
         try:
             refuse_secret(text, "It")
             if survey and survey.private_words(call.session).found_in(text):

@@ -29,10 +29,10 @@ _KINDS = {"held": ActivityKind.HELD, "unchanged": ActivityKind.UNCHANGED}
 
 def save_reported_notes(call: HookCall, subagent: Subagent, report: str) -> str:
     """Save the notes in a report. Return a message on the first one refused, or "" if none was."""
-    store, notes = call.store, list(_notes_in(report))
+    store = call.store
     store.set_timeout(_TIMEOUT)
-    gate, refusals = Gate(call.agent, call.env, is_sealed=False, most_bytes=HOOK_BYTES), []
-    for attributes, text in notes:
+    gate, refusal = Gate(call.agent, call.env, is_sealed=False, most_bytes=HOOK_BYTES), ""
+    for attributes, text in _notes_in(report):
         try:
             principal = call.principal._replace(subagent=subagent)
             if View(store, principal).is_excluded:
@@ -45,10 +45,9 @@ def save_reported_notes(call: HookCall, subagent: Subagent, report: str) -> str:
             gate.made(1)
             call.activity.record(_KINDS.get(saved.outcome, ActivityKind.SAVE), [saved.memory.id])
         except FAILURES as error:
-            refusals.append(
-                f"fleet-memory did not save a note of {subagent.name}: {describe(error)}"
-            )
-    return printable(" ".join(refusals[0].split())) if refusals else ""
+            message = f"fleet-memory did not save a note of {subagent.name}: {describe(error)}"
+            refusal = refusal or message
+    return printable(" ".join(refusal.split()))
 
 
 def _notes_in(report: str) -> Iterator[tuple[dict[str, str], str]]:

@@ -108,10 +108,8 @@ def _recall(hook: HookCall, text: str, call: ToolCall | None) -> str:
     most, occasion = min(limits.memories, _MOST_MEMORIES), "tool call" if call else "failure"
     limits = PackLimits(limits.enabled, left, most, hook.text_cap, occasion=occasion)
     started = store.activity(f"{hook.session}/subagents") if hook.field("subagent_id") else activity
-    seen = (activity.in_context(), started.given_whole())
-    pack = pack_for(
-        store, hook.principal, hook.env, Occasion(text, call), limits, HOOK_TIMEOUTS, *seen
-    )
+    seen, subject = (activity.in_context(), started.given_whole()), Occasion(text, call)
+    pack = pack_for(store, hook.principal, hook.env, subject, limits, HOOK_TIMEOUTS, *seen)
     if not (pack.text and hook.is_first_to_answer(f"{occasion} {hook.field('call_id')}")):
         return ""
     ids, tokens = [each.memory.id for each in pack.choices], tokens_in(pack.text)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from fleet_memory.app.hooks.call import HookCall
 from fleet_memory.core.errors import FAILURES
-from fleet_memory.core.records import ActivityKind, Session
+from fleet_memory.core.records import ActivityKind
 from fleet_memory.core.text import printable, shorten
 from fleet_memory.policy.view import View
 from fleet_memory.store.activity import ActivityEvent
@@ -31,9 +31,8 @@ def _closing(call: HookCall) -> str:
     from fleet_memory.capture.replay import Replay
     from fleet_memory.policy.survey import CLOSED
 
-    session = Session(call.session, call.agent, None, call.folder, call.transcript)
     with contextlib.suppress(*FAILURES):  # the next turn's end tries again
-        is_closed = Replay(store, session, HOOK_BYTES).survey.cutoff(call.session)
+        is_closed = Replay(store, call.session_record, HOOK_BYTES).survey.cutoff(call.session)
         if is_closed and call.is_first_to_answer("closed"):
             activity.record(ActivityKind.CLOSED, [call.session])
             return f"fleet-memory: {CLOSED} A new session is open again."
@@ -54,11 +53,10 @@ def _changes(call: HookCall) -> str:
             record = records.get(memory_id)
             held.append(record.memory.name if record else content.name if content else "")
             announced.add(proposal.id)
-    said = [
-        f"{verb} {_quote_names(names)}"
-        for verb, kind in (("saved", ActivityKind.SAVE), ("forgot", ActivityKind.FORGET))
-        if (names := [r.memory.name for r in filter(None, map(records.get, _ids(events, kind)))])
-    ]
+    said = []
+    for verb, kind in (("saved", ActivityKind.SAVE), ("forgot", ActivityKind.FORGET)):
+        if names := [r.memory.name for r in map(records.get, _ids(events, kind)) if r]:
+            said.append(f"{verb} {_quote_names(names)}")
     if held:
         said.append(f"held {_quote_names(held)} for your approval: run `fleet-memory review`")
     activity.record(ActivityKind.NOTICE)

@@ -16,6 +16,7 @@ from fleet_memory.store.principal import OWNER
 _USAGE = "list [WORDS], pin NAME, unpin NAME, forget NAME, undo [NAME]"
 _LISTED = 30
 _CHANGES = (ActivityKind.SAVE, ActivityKind.CAPTURE, ActivityKind.FORGET, ActivityKind.COMMAND)
+_UNATTENDED = "Only a person's own command changes memories, and this run is unattended."
 _TIMEOUT = 5.0
 
 
@@ -52,17 +53,14 @@ def _change_memory(call: HookCall, verb: str, name: str) -> str:
     if verb not in ("pin", "unpin", "forget", "undo") or not (name or verb == "undo"):
         raise InvalidInput(f"Write {call.dialect.command} alone, or with {_USAGE}.")
     if not call.is_attended:
-        raise NotAllowed(
-            "Only a person's own command changes memories, and this run is unattended."
-        )
+        raise NotAllowed(_UNATTENDED)
     memories = Memories(call.store, call.principal)
     if verb == "undo":
         change = _last_change(call, memories, name)
         memory = _as_user(call).undo(change)
         done = f"Undid the {change.action} of {memory.name}."
     else:
-        memory = memories.to_change(name)
-        user = _as_user(call)
+        memory, user = memories.to_change(name), _as_user(call)
         memory = user.forget(memory.id) if verb == "forget" else user.pin(memory.id, verb == "pin")
         done = f"{'Forgot' if verb == 'forget' else f'{verb.capitalize()}ned'} {memory.name}."
     call.activity.record(ActivityKind.COMMAND, [memory.id])
@@ -84,7 +82,6 @@ def _last_change(call: HookCall, memories: Memories, name: str) -> Revision:
         raise NotFound("This session has changed nothing. Name a memory to undo its last change.")
     (change,) = call.store.records.latest_revisions(1, of=ids[-1])
     if change.author.session not in ("", call.session):
-        raise InvalidInput(
-            f"Another session has changed {change.content.name} since. Name it to undo that change."
-        )
+        cause = f"Another session has changed {change.content.name} since."
+        raise InvalidInput(f"{cause} Name it to undo that change.")
     return change
