@@ -36,9 +36,9 @@ def main() -> None:
         try:
             app(prog_name="fleet-memory")
         except Exception as error:
-            from fleet_memory.platform.log import reported
+            from fleet_memory.platform.log import error_for_user
 
-            sys.exit(f"fleet-memory: {reported(_home(rest), 'command', error)}")
+            sys.exit(f"fleet-memory: {error_for_user(_home(rest), 'command', error)}")
 
 
 def hook(arguments: list[str], payload: bytes | None = None) -> None:

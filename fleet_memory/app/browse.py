@@ -11,7 +11,7 @@ from fleet_memory.app.originals import may_have_an_original
 from fleet_memory.core.filters import Filters
 from fleet_memory.core.memory import Memory, Scope, ScopeRef
 from fleet_memory.core.paging import PAGE, Paged, page_within
-from fleet_memory.core.properties import listed
+from fleet_memory.core.properties import values_of
 from fleet_memory.core.records import Facet, Record, State
 from fleet_memory.recall.hybrid import Timeouts
 from fleet_memory.recall.search import Hit, Query, search
@@ -75,7 +75,7 @@ def details_of(runtime: Runtime, record: Record) -> dict[str, Any]:
         "withheld": str(store.withheld_error(record)) if is_withheld else "",
         "usage": store.usage.of([id_]).get(id_, Usage()),
         "has_original": may_have_an_original(store, record.memory),
-        "triggers": listed(record.memory.properties, "triggers"),
+        "triggers": values_of(record.memory.properties, "triggers"),
         "guard": store.guards.patterns().get(id_, []),
     }
 

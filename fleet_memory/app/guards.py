@@ -17,7 +17,7 @@ from fleet_memory.core.call_patterns import (
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.limits import refuse_secret
 from fleet_memory.core.memory import Memory, Scope
-from fleet_memory.core.properties import listed
+from fleet_memory.core.properties import values_of
 from fleet_memory.core.shell_syntax import split_commands
 from fleet_memory.core.text import shorten
 from fleet_memory.core.tool_calls import ToolCall
@@ -49,7 +49,7 @@ def make_guard(runtime: Runtime, name: str, patterns: Sequence[str], scope: Scop
     runtime.require_the_user("sets a guard")
     memory = memories_here(runtime).to_change(name, scope)
     offered = runtime.store.guards.offers().get(memory.id, [])[1:]
-    typed = patterns or offered or listed(memory.properties, "triggers")
+    typed = patterns or offered or values_of(memory.properties, "triggers")
     for text in typed:
         refuse_secret(text, "The pattern", "patterns")
     if not (chosen := read_patterns(typed)):

@@ -13,8 +13,8 @@ from fleet_memory.core.errors import InvalidInput, NotFound
 from fleet_memory.core.fields import OWN_FIELDS
 from fleet_memory.core.limits import as_words, refuse_secret
 from fleet_memory.core.memory import Content, Memory, Scope
-from fleet_memory.core.patch import Edit, patched
-from fleet_memory.core.properties import as_mapping, listed, tag_key, with_lists
+from fleet_memory.core.patch import Edit, apply_edits
+from fleet_memory.core.properties import as_mapping, tag_key, values_of, with_lists
 from fleet_memory.core.records import KEPT, Record, Revision, State
 from fleet_memory.core.secrets import find_secret
 from fleet_memory.core.text import shorten
@@ -100,7 +100,7 @@ class Memories:
         def edited(memory: Memory) -> Content:
             proposals, author = self._store.proposals, self._principal.author
             held = self._principal.hold and proposals.drafted(memory.id, memory.revision, author)
-            return patched(
+            return apply_edits(
                 memory._replace(**held._asdict()) if held else memory, edits, self._saver.id_of
             )
 
@@ -123,7 +123,7 @@ class Memories:
 
         def tags(memory: Memory) -> list[str] | None:
             is_a_list = isinstance(as_mapping(memory.properties).get("tags"), list)
-            written = listed(memory.properties, "tags") if is_a_list else memory.tags
+            written = values_of(memory.properties, "tags") if is_a_list else memory.tags
             return None if tag_key(tag) in memory.tags else [*written, tag.strip().lstrip("#")]
 
         return self._with_list(name, "tags", tags)

@@ -17,7 +17,7 @@ from fleet_memory.core import clock, overlap, words
 from fleet_memory.core.errors import Excluded, InvalidInput, NotAllowed, NotFound, SecretFound
 from fleet_memory.core.filters import Filters
 from fleet_memory.core.ids import new_id
-from fleet_memory.core.limits import checked
+from fleet_memory.core.limits import check_content
 from fleet_memory.core.memory import CAPTURED, SUPERSEDES, Content, Link, Memory, Scope, ScopeRef
 from fleet_memory.core.records import ActivityKind, ProposalKind, Session, State
 from fleet_memory.core.text import printable, shorten
@@ -232,7 +232,7 @@ class _Capture:
         if earlier := proposals.corrections_stated_by(pending.text, scope_ref):
             proposals.note_repeat(earlier[0], evidence)
             return
-        content, author = checked(self._content(scope_ref)), self._principal.author
+        content, author = check_content(self._content(scope_ref)), self._principal.author
         if not self._store.tombstones.cover(content, [scope_ref]):
             reason = "You corrected an agent, and nothing was saved."
             proposal = proposals.open(ProposalKind.CORRECTION, author, reason, [evidence])

@@ -111,10 +111,10 @@ class PastWork:
         # The log is read second, since the worker may just have moved these turns there.
         conversation, steps = self._log.get(candidate.id), []
         latest = self._log.before(candidate.id, sys.maxsize, _LOGGED_ENTRIES if whole else 40)
-        entries = self._hidden.redacted(self._log, candidate.id, latest[::-1])
+        entries = self._hidden.redact(self._log, candidate.id, latest[::-1])
         first = self._log.first_prompt(candidate.id)
         if first and all(each.position > first.position for each in entries):
-            entries[:0] = self._hidden.redacted(self._log, candidate.id, [first])
+            entries[:0] = self._hidden.redact(self._log, candidate.id, [first])
         with contextlib.suppress(OSError, FleetMemoryError):
             if recorder:
                 conversation, replayed = recorder.unsaved()

@@ -157,7 +157,7 @@ def _latest(store: Store, conversation: Conversation, tokens: int) -> Iterator[d
     after = conversation.summarised_entry
     talk, hidden = store.archive().conversations, View(store, TEXT_MODEL).hidden_turns()
     latest = talk.before(conversation.id, sys.maxsize, _MOST_ENTRIES, after)
-    for entry in hidden.redacted(talk, conversation.id, latest):
+    for entry in hidden.redact(talk, conversation.id, latest):
         text = shorten(entry.text, _MESSAGE_CHARACTERS)
         tokens -= tokens_in(text) + 10
         if tokens < 0:

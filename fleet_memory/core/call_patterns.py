@@ -25,7 +25,7 @@ def read_patterns(typed: Iterable[str]) -> list[str]:
 
     A text may list several, and each may stand in quotes or backticks, or after a prompt's `$`.
     """
-    parts = (part for text in typed for part in _listed(text[:_LONGEST].strip()))
+    parts = (part for text in typed for part in _split_list(text[:_LONGEST].strip()))
     plain = (each for part in parts for each in _without_braces(_plain(part)))
     return list(dict.fromkeys(filter(None, plain)))
 
@@ -42,7 +42,7 @@ def other_spellings(patterns: list[str]) -> list[str]:
     return [each for each in dict.fromkeys(found) if each not in patterns]
 
 
-def _listed(text: str) -> Iterator[str]:
+def _split_list(text: str) -> Iterator[str]:
     text = re.sub(r"\A```\w*\n|\n```\Z", "", text)
     if "`" in text or text[:1] in _QUOTES:  # what stands outside the marks is prose
         quoted = [found[2] for found in _QUOTED.finditer(text)]

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from fleet_memory.core.memory import Content
-from fleet_memory.core.properties import listed
+from fleet_memory.core.properties import values_of
 
 CHUNK_CHARACTERS = 500
 _LEAST_SECTION = 60
@@ -34,7 +34,7 @@ def chunks_of(content: Content) -> list[Chunk]:
     if heading and pieces and len(heading[0].text.encode()) < _SHORTEST_HEADING:
         start, end, _ = pieces[0]
         pieces[0] = Chunk(start, end, f"{heading.pop().text}\n{body[start:end]}")
-    cues = "; ".join(listed(content.properties, "cues"))
+    cues = "; ".join(values_of(content.properties, "cues"))
     return [*heading, *pieces, *([Chunk(0, 0, cues)] if cues else [])]
 
 

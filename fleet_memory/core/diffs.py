@@ -40,12 +40,12 @@ def common_start(one: Sequence[str], other: Sequence[str]) -> int:
 
 
 def text_diff(before: str, after: str, labels: tuple[str, str] | None = None) -> str:
-    lines = list(_unified(before.splitlines(), after.splitlines()))
+    lines = list(_hunks(before.splitlines(), after.splitlines()))
     head = [f"--- {labels[0]}", f"+++ {labels[1]}"] if labels and lines else []
     return "".join(f"{line}\n" for line in head + lines)
 
 
-def _unified(old: list[str], new: list[str]) -> Iterator[str]:
+def _hunks(old: list[str], new: list[str]) -> Iterator[str]:
     """Yield hunks like `difflib.unified_diff`, which cannot be given our `LineMatcher`."""
     for group in LineMatcher(old, new).get_grouped_opcodes():
         yield f"@@ -{_span(group[0][1], group[-1][2])} +{_span(group[0][3], group[-1][4])} @@"

@@ -18,7 +18,7 @@ class Part(NamedTuple):
 def parts_of(text: str, deepest: int) -> list[Part]:
     """Split Markdown at headings of levels 1 to `deepest`. The first part has no heading."""
     lines = text.split("\n")
-    code = fenced(lines)
+    code = fenced_lines(lines)
     prose = ((at, line) for at, line in enumerate(lines) if at not in code)
     starts = [at for at, line in prose if heading_of(line) and level_of(line) <= deepest]
     parts = []
@@ -33,7 +33,7 @@ def level_of(line: str) -> int:
     return len(line.lstrip()) - len(line.lstrip().lstrip("#"))
 
 
-def fenced(lines: list[str]) -> set[int]:
+def fenced_lines(lines: list[str]) -> set[int]:
     """Return the indexes of the lines in fenced code blocks.
 
     An unclosed fence is ignored, since it would swallow all that follows.

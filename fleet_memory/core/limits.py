@@ -29,13 +29,13 @@ def is_short_word(text: str) -> bool:
     return _WORD.fullmatch(text) is not None
 
 
-def checked(content: Content) -> Content:
+def check_content(content: Content) -> Content:
     """Return the content normalised for storage, or raise InvalidInput or SecretFound."""
     content = content._replace(
         name=" ".join(content.name.split()),
         description=" ".join(content.description.split()),
         type=content.type.strip().lower(),
-        properties=content.properties and properties.normalised(content.properties),
+        properties=content.properties and properties.normalise(content.properties),
     )
     _check_limits(content)
     fields = texts_of(content)

@@ -118,7 +118,7 @@ def own_properties(front: FrontMatter, kind: str) -> str:
     if kind and "type" in front.nested("metadata"):
         has_more = set(front.nested("metadata")) != {"type"}
         rest = rest.updated({"metadata": {"type": None} if has_more else None})
-    return properties.joined(rest.entries().values())
+    return properties.join_entries(rest.entries().values())
 
 
 def parse_note(text: str, stem: str) -> Content:

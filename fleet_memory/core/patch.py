@@ -35,7 +35,7 @@ class _EditMismatch(Exception):
     """The edit does not apply to the memory's current content."""
 
 
-def patched(memory: Memory, edits: Sequence[Edit], id_of: Callable[[str], str]) -> Content:
+def apply_edits(memory: Memory, edits: Sequence[Edit], id_of: Callable[[str], str]) -> Content:
     """Return the memory's content with all edits applied. `id_of` maps a link name to an id.
 
     Raise StaleRevision if an edit does not apply to the current content.
@@ -49,7 +49,7 @@ def patched(memory: Memory, edits: Sequence[Edit], id_of: Callable[[str], str]) 
         try:
             if edit.link and id_of(edit.link) == memory.id:
                 raise InvalidInput("A memory cannot link to itself. Name another.").at("link")
-            content = _applied(content, edit, id_of)
+            content = _apply(content, edit, id_of)
         except _EditMismatch as miss:
             raise StaleRevision(f"Edit {number}: {miss} Nothing was changed.", memory) from None
     return content
@@ -109,7 +109,7 @@ def _without_fact(body: str, given: str) -> str:
     return "\n".join(lines)
 
 
-def _applied(content: Content, edit: Edit, id_of: Callable[[str], str]) -> Content:
+def _apply(content: Content, edit: Edit, id_of: Callable[[str], str]) -> Content:
     if edit.link:
         link = Link(edit.relation or DEFAULT_RELATION, id_of(edit.link))
         return content._replace(links=tuple(dict.fromkeys([*content.links, link])))
@@ -129,8 +129,8 @@ def _applied(content: Content, edit: Edit, id_of: Callable[[str], str]) -> Conte
         if not _plain(edit.add_fact):
             raise InvalidInput("The fact is empty.")
         known = _plain(edit.add_fact) in facts_of(content.body)
-        return content if known else _appended(content, f"- {_plain(edit.add_fact)}")
-    return _replaced(content, edit) if edit.old else _appended(content, edit.new)
+        return content if known else _append(content, f"- {_plain(edit.add_fact)}")
+    return _replace_once(content, edit) if edit.old else _append(content, edit.new)
 
 
 def _means(name: str, memory_id: str, id_of: Callable[[str], str]) -> bool:
@@ -140,7 +140,7 @@ def _means(name: str, memory_id: str, id_of: Callable[[str], str]) -> bool:
         return False
 
 
-def _replaced(content: Content, edit: Edit) -> Content:
+def _replace_once(content: Content, edit: Edit) -> Content:
     found = content.body.count(edit.old) or content.description.count(edit.old)
     if found != 1:
         raise _EditMismatch(f"`old` must occur once, and occurs {found} times.")
@@ -149,7 +149,7 @@ def _replaced(content: Content, edit: Edit) -> Content:
     return content._replace(description=content.description.replace(edit.old, edit.new))
 
 
-def _appended(content: Content, line: str) -> Content:
+def _append(content: Content, line: str) -> Content:
     body = content.body.rstrip()
     return content._replace(body=f"{body}\n{line}" if body else line)
 

@@ -16,18 +16,18 @@ _ESCAPE = "note_"
 _LONGEST_TAG = 100
 
 
-def joined(entries: Iterable[str]) -> str:
+def join_entries(entries: Iterable[str]) -> str:
     return "".join(f"{entry}\n" for entry in entries)
 
 
-def normalised(properties: str) -> str:
+def normalise(properties: str) -> str:
     """Return the properties without `---` or `...` lines, which would end the front matter."""
-    return joined(FrontMatter(_FENCE.sub("", properties)).entries().values())
+    return join_entries(FrontMatter(_FENCE.sub("", properties)).entries().values())
 
 
 def without(properties: str, keys: Collection[str]) -> str:
     entries = FrontMatter(properties).entries()
-    return joined(entry for key, entry in entries.items() if key not in keys)
+    return join_entries(entry for key, entry in entries.items() if key not in keys)
 
 
 def as_mapping(properties: str) -> dict[str, Any]:
@@ -65,25 +65,25 @@ def with_parents(tags: Iterable[str]) -> set[str]:
     return {"/".join(path[:end]) for path in paths for end in range(1, len(path) + 1)}
 
 
-def rewritten(front: FrontMatter, before: str, after: str) -> FrontMatter:
+def rewrite(front: FrontMatter, before: str, after: str) -> FrontMatter:
     """Return the front matter with the properties `after` in place of those `before`."""
     gone = dict.fromkeys(FrontMatter(before))
     return front.with_entries({**gone, **FrontMatter(after).entries()})
 
 
-def escaped(properties: str, reserved: Collection[str]) -> str:
+def escape(properties: str, reserved: Collection[str]) -> str:
     """Return the properties with `note_` before each `reserved` key, to avoid a clash."""
-    return _rekeyed(properties, reserved, "", _ESCAPE)
+    return _rekey(properties, reserved, "", _ESCAPE)
 
 
-def unescaped(properties: str, reserved: Collection[str]) -> str:
-    return _rekeyed(properties, reserved, _ESCAPE, "")
+def unescape(properties: str, reserved: Collection[str]) -> str:
+    return _rekey(properties, reserved, _ESCAPE, "")
 
 
-def _rekeyed(properties: str, reserved: Collection[str], old: str, new: str) -> str:
+def _rekey(properties: str, reserved: Collection[str], old: str, new: str) -> str:
     pattern = rf"""(?i)^(["']?){old}(?=(?:{_ESCAPE})*(?:{"|".join(reserved)})["']?[ \t]*:(?!\S))"""
     entries = FrontMatter(properties).entries().values()
-    return joined(re.sub(pattern, rf"\g<1>{new}", entry) for entry in entries)
+    return join_entries(re.sub(pattern, rf"\g<1>{new}", entry) for entry in entries)
 
 
 def _texts(value: Any) -> Iterator[str]:
@@ -95,7 +95,7 @@ def _texts(value: Any) -> Iterator[str]:
         yield str(value)
 
 
-def listed(properties: str, key: str) -> list[str]:
+def values_of(properties: str, key: str) -> list[str]:
     """Return the texts of one property, whether it has one or a list."""
     if key not in properties:
         return []
@@ -113,6 +113,6 @@ def with_lists(properties: str, lists: Mapping[str, Sequence[str] | None]) -> st
     entries = {
         key: f"{key}: {json.dumps(list(items), ensure_ascii=False)}" if items else None
         for key, items in lists.items()
-        if items is not None and list(items) != listed(properties, key)
+        if items is not None and list(items) != values_of(properties, key)
     }
     return FrontMatter(properties).with_entries(entries).block() if entries else properties

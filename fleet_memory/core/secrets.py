@@ -49,7 +49,7 @@ def find_secret(text: str, waivers: bool = True) -> Secret | None:
     if fingerprint in _RECENTLY_CLEAN.copy():  # another thread may add to it
         return None
     waived = _waived_spans(text) if waivers else []
-    *by_rules, by_context = (next(_unwaived(found, waived), None) for found in _findings(text))
+    *by_rules, by_context = (next(_skip_waived(found, waived), None) for found in _findings(text))
     first = min(filter(None, by_rules), key=lambda each: each.start, default=by_context)
     if first and by_context and by_context.end <= first.start:  # else a rule says more of it
         first = by_context
@@ -81,7 +81,7 @@ def secret_values(text: str) -> set[str]:
 
 def _spans(text: str, waivers: bool) -> list[tuple[int, int]]:
     waived = _waived_spans(text) if waivers else []
-    return [each[3:] for found in _findings(text) for each in _unwaived(found, waived)]
+    return [each[3:] for found in _findings(text) for each in _skip_waived(found, waived)]
 
 
 def _telling(text: str, spans: list[tuple[int, int]]) -> set[str]:
@@ -115,7 +115,7 @@ def _waived_spans(text: str) -> list[tuple[int, int]]:
     return [line.span() for line in lines if WAIVER in line[0]]
 
 
-def _unwaived(found: Iterator[Secret], waived: list[tuple[int, int]]) -> Iterator[Secret]:
+def _skip_waived(found: Iterator[Secret], waived: list[tuple[int, int]]) -> Iterator[Secret]:
     at = 0
     for secret in found:
         while at < len(waived) and waived[at][1] <= secret.start:

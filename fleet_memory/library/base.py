@@ -14,7 +14,7 @@ from fleet_memory.app.lifecycle import opened
 from fleet_memory.core.errors import InvalidInput, NotAllowed, NotFound, StoreUnavailable, describe
 from fleet_memory.core.memory import Scope
 from fleet_memory.platform.home import Home, expand
-from fleet_memory.platform.log import reported
+from fleet_memory.platform.log import error_for_user
 from fleet_memory.runtime import Runtime
 
 Folder = str | os.PathLike[str]
@@ -43,7 +43,7 @@ class Connection:
         except (OSError, sqlite3.Error) as error:
             raise StoreUnavailable(describe(error)) from error
         except Exception as error:
-            if (told := reported(self.home, "library", error)) is not error:
+            if (told := error_for_user(self.home, "library", error)) is not error:
                 error.add_note(str(told))
             raise
 

@@ -246,12 +246,12 @@ class Server:
 
 
 def tool_result(call: Callable[[], str], home: Home) -> Message:
-    from fleet_memory.platform.log import reported
+    from fleet_memory.platform.log import error_for_user
 
     try:
         return text_result(call())
     except Exception as error:  # one bad call must not end the server
-        return failure_result(reported(home, "tool", error))
+        return failure_result(error_for_user(home, "tool", error))
 
 
 def failure_result(error: Exception) -> Message:

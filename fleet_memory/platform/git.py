@@ -83,7 +83,7 @@ class GitRepo:
         ours = [f"--git-dir={self._git_dir}", *self._settings]
         return run_remote_git([*ours, *args], env, self._git_dir, seconds=seconds)
 
-    def sized(self, blobs: Mapping[str, str]) -> list[TreeEntry]:
+    def entries_for(self, blobs: Mapping[str, str]) -> list[TreeEntry]:
         """Return an entry, with its size, for each path in a mapping of paths to object ids."""
         wanted = "".join(f"{blob}\n" for blob in blobs.values()).encode()
         answers = self.run("cat-file", "--batch-check", stdin=wanted).decode().splitlines()

@@ -22,7 +22,7 @@ def records_from(path: Path, offset: int) -> Iterator[tuple[dict[str, Any] | Non
 
     Start at `offset`. A half-written last line is left for the next call.
     """
-    with _opened(path, offset) as file:
+    with _open_at(path, offset) as file:
         parts: list[bytes] = []
         size = 0
         while chunk := file.readline(_CHUNK):
@@ -33,14 +33,14 @@ def records_from(path: Path, offset: int) -> Iterator[tuple[dict[str, Any] | Non
             size += len(chunk)
             parts.append(chunk if size <= _LONGEST_LINE else b"")
             if is_whole:
-                yield _parsed(b"".join(parts)), offset
+                yield _parse(b"".join(parts)), offset
                 parts, size = [], 0
-        if last := _parsed(b"".join(parts)):  # whole, but for its line end
+        if last := _parse(b"".join(parts)):  # whole, but for its line end
             yield last, offset
 
 
 @contextlib.contextmanager
-def _opened(path: Path, offset: int) -> Iterator[IO[bytes]]:
+def _open_at(path: Path, offset: int) -> Iterator[IO[bytes]]:
     with open(path, "rb", opener=lambda at, flags: os.open(at, flags | os.O_NONBLOCK)) as file:
         if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
             yield io.BytesIO()
@@ -58,7 +58,7 @@ def _opened(path: Path, offset: int) -> Iterator[IO[bytes]]:
             yield file
 
 
-def _parsed(line: bytes) -> dict[str, Any] | None:
+def _parse(line: bytes) -> dict[str, Any] | None:
     try:
         record = json.loads(line.decode("utf-8-sig", "replace"))
     except (ValueError, RecursionError):

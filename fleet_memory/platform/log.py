@@ -43,7 +43,7 @@ def log_error(home: Home, work: str, error: BaseException) -> None:
     log(home, f"{work}: {type(error).__name__} {code}".rstrip() + trace, is_a_failure=True)
 
 
-def reported(home: Home, work: str, error: Exception) -> Exception:
+def error_for_user(home: Home, work: str, error: Exception) -> Exception:
     """Return the error to tell the user of. One that is a bug is logged, and names the log."""
     if isinstance(error, FAILURES):
         return error

@@ -1,17 +1,20 @@
 """Processes: whether one still runs, how to start one of ours, and whether ours is outdated."""
 
+from __future__ import annotations
+
 import contextlib
 import functools
 import os
-import signal
-import subprocess
 import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 from fleet_memory import version
+
+if TYPE_CHECKING:  # hooks load this module, so `subprocess` and `signal` are imported where used
+    import subprocess
 
 SHELL = "/bin/sh"
 _ZOMBIE = "ended"
@@ -48,6 +51,8 @@ def _start_by_ps(pid: int, _period: float) -> str:
 
 
 def _ps(pid: int, *columns: str) -> str:
+    import subprocess
+
     options = [word for each in columns for word in ("-o", f"{each}=")]
     command, env = ["/bin/ps", *options, "-p", str(pid)], {"LC_ALL": "C", "TZ": "UTC"}
     try:
@@ -83,6 +88,8 @@ def _search_path() -> str:
 
 def terminate(find_pid: Callable[[], int | None], grace: float) -> None:
     """Ask a process to end, and after `grace` seconds kill it, until `find_pid` finds none."""
+    import signal
+
     deadline = time.monotonic() + grace
     while (pid := find_pid()) is not None:
         with contextlib.suppress(ProcessLookupError):
@@ -93,12 +100,16 @@ def terminate(find_pid: Callable[[], int | None], grace: float) -> None:
 
 def kill_group(pid: int) -> None:
     """Kill a process that leads a group, with all that it has started."""
+    import signal
+
     with contextlib.suppress(ProcessLookupError, PermissionError):
         os.killpg(pid, signal.SIGKILL)
 
 
 def replace_process(program: str, args: Sequence[str], env: Mapping[str, str]) -> None:
     """Become another program, so that signals, the terminal and the exit code are its own."""
+    import signal
+
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)
     os.execve(program, [program, *args], env)
@@ -107,6 +118,7 @@ def replace_process(program: str, args: Sequence[str], env: Mapping[str, str]) -
 def run_in_shell(command: str, file: Path) -> int:
     """Run a command line of the user's on a file, and return its exit code."""
     import shlex
+    import subprocess
 
     return subprocess.call(f"{command} {shlex.quote(str(file))}", shell=True)
 
@@ -133,6 +145,8 @@ def start_detached(
     args: Sequence[str], env: Mapping[str, str], errors: IO[bytes]
 ) -> subprocess.Popen[bytes]:
     """Start fleet-memory in a session of its own, so that it outlives this terminal."""
+    import subprocess
+
     return subprocess.Popen(
         [*python_command(), *args],
         env=env,
@@ -161,6 +175,9 @@ def how_started(pid: int) -> tuple[list[str], bool]:
 
 def run_to_its_end(program: str, args: Sequence[str], env: Mapping[str, str]) -> int:
     """Run a program, outlive the signals that stop it, and return its exit code, as sh does."""
+    import signal
+    import subprocess
+
     with subprocess.Popen([program, *args], env=env) as child:
 
         def pass_on(number: int, _: object) -> None:

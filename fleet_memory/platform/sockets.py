@@ -40,7 +40,7 @@ def connect(home: Home, timeout: float) -> _socket.socket:
 
 
 @contextlib.contextmanager
-def listening(home: Home, name: str = "") -> Iterator[Any]:
+def listen(home: Home, name: str = "") -> Iterator[Any]:
     import socket
 
     path = home.root / name if name else home.socket

@@ -133,7 +133,7 @@ class History:
         return [*readings, *self._store.sessions.taints([conversation.id])]
 
     def _redact(self, id_: str, entries: list[ConversationEntry]) -> list[ConversationEntry]:
-        return self._hidden.redacted(self._conversations, id_, entries)
+        return self._hidden.redact(self._conversations, id_, entries)
 
     def _one_page(
         self, conversation: Conversation, found: list[ConversationEntry], characters: int

@@ -16,7 +16,7 @@ from fleet_memory.app.tools.memory_list import MemoryList
 from fleet_memory.core import clock
 from fleet_memory.core.errors import FleetMemoryError, InvalidInput, NotAllowed, NotFound
 from fleet_memory.core.ids import new_id
-from fleet_memory.core.limits import checked, refuse_new_waivers
+from fleet_memory.core.limits import check_content, refuse_new_waivers
 from fleet_memory.core.memory import (
     UNCHECKED,
     USER_SCOPE,
@@ -28,7 +28,7 @@ from fleet_memory.core.memory import (
     StaleRevision,
 )
 from fleet_memory.core.names import name_key
-from fleet_memory.core.patch import Edit, patched
+from fleet_memory.core.patch import Edit, apply_edits
 from fleet_memory.core.permissions import Rights
 from fleet_memory.core.records import State
 from fleet_memory.mcp import definitions
@@ -136,7 +136,7 @@ class AccountTools:
     def memory_patch(self) -> str:
         memory = self._memories.to_change(self._given["name"], self._scope)
         edits = [Edit(**edit) for edit in self._given["edits"]]
-        content = patched(memory, edits, lambda name: self._memories.to_read(name).id)
+        content = apply_edits(memory, edits, lambda name: self._memories.to_read(name).id)
         return self._save(memory, content, self._given.get("revision", memory.revision))
 
     def memory_forget(self) -> str:
@@ -153,7 +153,7 @@ class AccountTools:
 
     def _save(self, current: Memory | None, content: Content, seen: int | None) -> str:
         refuse_new_waivers(content, current and current.content)
-        content = checked(content)
+        content = check_content(content)
         if current and content.says_the_same(current.content):
             return replies.change_text([replies.saved_line(Saved(current, "unchanged"))], "")
         if current and seen != current.revision:

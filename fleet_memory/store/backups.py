@@ -36,7 +36,7 @@ def backups_of(home: Home, database: Path) -> list[Path]:
 
 def is_archive_lost(home: Home) -> bool:
     """Return whether the backups are of an archive that has since been deleted or emptied."""
-    is_gone = not _modified(home.archive) or _loss_marker_path(home.archive, home).exists()
+    is_gone = not _mtime(home.archive) or _loss_marker_path(home.archive, home).exists()
     return is_gone and bool(backups_of(home, home.archive))
 
 
@@ -51,8 +51,8 @@ def _loss_marker_path(database: Path, home: Home) -> Path:
 
 
 def is_backup_due(home: Home, database: Path, every: float) -> bool:
-    written = [_modified(Path(f"{database}{suffix}")) for suffix in ("", "-wal")]
-    last = _modified(next(iter(backups_of(home, database)), home.backups / "none"))
+    written = [_mtime(Path(f"{database}{suffix}")) for suffix in ("", "-wal")]
+    last = _mtime(next(iter(backups_of(home, database)), home.backups / "none"))
     has_changed = max(written) > last or last > clock.now()
     return bool(written[0]) and has_changed and not clock.is_recent(last, every)
 
@@ -120,7 +120,7 @@ def _connect(path: Path) -> contextlib.closing[sqlite3.Connection]:
     return contextlib.closing(sqlite3.connect(path, timeout=30, isolation_level=None))
 
 
-def _modified(path: Path) -> float:
+def _mtime(path: Path) -> float:
     with contextlib.suppress(FileNotFoundError):
         info = path.stat()
         return info.st_mtime if info.st_size else 0

@@ -14,7 +14,7 @@ from fleet_memory.core.filters import Filters
 from fleet_memory.core.frontmatter import FrontMatter
 from fleet_memory.core.ids import new_id
 from fleet_memory.core.memory import Memory, ScopeRef
-from fleet_memory.core.properties import listed, with_parents
+from fleet_memory.core.properties import values_of, with_parents
 from fleet_memory.core.records import FORGOTTEN, Record
 from fleet_memory.platform.files import inode_of
 from fleet_memory.store import database, meta
@@ -175,7 +175,7 @@ class Index:
     def use(self, work: Callable[[sqlite3.Connection], T]) -> T:
         """Return `work(connection)`, retrying on a new index if this is damaged or outdated."""
         try:
-            return work(self._connected())
+            return work(self._connect())
         except sqlite3.DatabaseError as error:
             if cannot_write(error) and self._path:
                 self.close()
@@ -184,14 +184,14 @@ class Index:
                 self.discard()
             else:
                 raise
-            return work(self._connected())
+            return work(self._connect())
 
     def discard(self) -> None:
         """Close and delete the index. It is rebuilt at its next use."""
         self.close()
         self._delete()
 
-    def _connected(self) -> sqlite3.Connection:
+    def _connect(self) -> sqlite3.Connection:
         if self._connection and self._inode == self._inode_on_disk():
             return self._connection
         self.close()
@@ -257,7 +257,7 @@ def _replace(connection: sqlite3.Connection, record: Record) -> None:
             connection.execute("DELETE FROM chunks WHERE number = ?", (number,))
             connection.execute("DELETE FROM triggers WHERE number = ?", (number,))
         if not forgotten:
-            for pattern in listed(memory.properties, "triggers"):
+            for pattern in values_of(memory.properties, "triggers"):
                 connection.execute("INSERT INTO triggers VALUES (?, ?)", (number, pattern))
             query = "INSERT INTO words (rowid, name, description, body) VALUES (?, ?, ?, ?)"
             connection.execute(query, (number, *map(words.indexed, _searched_texts(memory))))
@@ -278,7 +278,7 @@ def _searched_texts(memory: Memory) -> tuple[str, str, str]:
     front = FrontMatter(memory.properties)
     return (
         " ".join([memory.name, front.text("title"), front.text("aliases")]),
-        " ".join([memory.description, *memory.tags, *listed(memory.properties, "cues")]),
+        " ".join([memory.description, *memory.tags, *values_of(memory.properties, "cues")]),
         f"{memory.body}\n{memory.properties_line}",
     )
 

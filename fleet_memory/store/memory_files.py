@@ -35,9 +35,9 @@ def render(memory: Memory, earlier: bytes | None = None, earlier_properties: str
         "created": clock.iso(memory.created),
         "origin": memory.origin or None,
     }
-    before = properties.escaped(earlier_properties, _OUR_KEYS)
-    after = properties.escaped(memory.properties, _OUR_KEYS)
-    front = properties.rewritten(front.updated(fields), before, after)
+    before = properties.escape(earlier_properties, _OUR_KEYS)
+    after = properties.escape(memory.properties, _OUR_KEYS)
+    front = properties.rewrite(front.updated(fields), before, after)
     if "type" in front.nested("metadata"):
         front = front.updated({"metadata": {"type": memory.type}})
     return front.document(memory.body).encode()
@@ -52,7 +52,7 @@ def parse(data: bytes, stem: str) -> ParsedFile:
     content = content_of(front, body.removesuffix("\n"), stem)
     others = properties.without(content.properties, _OUR_KEYS)
     own = {name: FIELDS[name].from_front_matter(front, name) for name in OWN_FIELDS}
-    content = content._replace(properties=properties.unescaped(others, _OUR_KEYS), **own)
+    content = content._replace(properties=properties.unescape(others, _OUR_KEYS), **own)
     claimed = front.text("id")
     return ParsedFile(content, claimed if is_id(claimed) else "", front.text("origin"))
 

@@ -33,7 +33,7 @@ _CAUSES = {
 
 
 def read_settings(path: Path) -> Settings:
-    return _validated(_read(path)[1], f"{path}: ")
+    return _validate(_read(path)[1], f"{path}: ")
 
 
 def write_settings(path: Path, typed: Mapping[str, str]) -> None:
@@ -58,7 +58,7 @@ def parse_value(key: str, typed: str) -> Any:
     nested: dict[str, Any] = {last: _from_typed(last if tables else known_key(key), typed)}
     for table in reversed(tables):
         nested = {table: nested}
-    value = _validated(nested, "").value(key)
+    value = _validate(nested, "").value(key)
     if key == "trusted_hosts":
         return list(dict.fromkeys(map(_host, value)))
     for entry in value if key in ("trusted_remotes", "trusted_servers") else ():
@@ -98,7 +98,7 @@ def _from_typed(key: str, typed: str) -> Any:
         raise InvalidInput(f'Give {key} as a,b or as ["a", "b"].').at(key) from None
 
 
-def _validated(values: dict[str, Any], source: str) -> Settings:
+def _validate(values: dict[str, Any], source: str) -> Settings:
     try:
         checked = SettingsModel(**{known_key(key): value for key, value in values.items()})
         return Settings(checked.model_dump())

@@ -72,7 +72,7 @@ class Tombstones(Repository):
     def owner_of_text(self, content: Content, scope_refs: Sequence[ScopeRef]) -> str | None:
         return self._owner([content.text_hash], scope_refs)
 
-    def resembled(
+    def find_similar(
         self, content: Content, scope_refs: Sequence[ScopeRef], origin: str, regroups: bool
     ) -> str | None:
         """Return the id of a forgotten memory with this origin or, for a section, its lines.

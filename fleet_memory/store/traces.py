@@ -132,7 +132,7 @@ class TurnMatcher:
     def positions(self, conversation_id: str, entries: Sequence[ConversationEntry]) -> set[int]:
         return {entry.position for turn in self.turns(conversation_id, entries) for entry in turn}
 
-    def redacted(
+    def redact(
         self, talk: Conversations, id_: str, entries: list[ConversationEntry]
     ) -> list[ConversationEntry]:
         """Return these stored entries, with `HIDDEN` as the text of those in matching turns."""

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from fleet_memory.core import clock, fields
 from fleet_memory.core.errors import NotAllowed
 from fleet_memory.core.ids import digest, new_id
-from fleet_memory.core.limits import checked, refuse_new_waivers, refuse_secret
+from fleet_memory.core.limits import check_content, refuse_new_waivers, refuse_secret
 from fleet_memory.core.memory import CAPTURED, SUPERSEDES, Content, Memory, ScopeRef
 from fleet_memory.core.names import name_key, slug
 from fleet_memory.core.note_text import is_derived, summary
@@ -80,7 +80,7 @@ class Writer:
         if change.action in _STATE_AFTER:
             content = _ERASED if change.action in ERASING else change.content
         else:
-            content = checked(_with_refreshed_description(change, current))
+            content = check_content(_with_refreshed_description(change, current))
             refuse_secret(change.origin, "The origin")
             earlier = _all_text(current.memory.content) if current else ""
             change.principal.refuse_private(_all_text(content), earlier)

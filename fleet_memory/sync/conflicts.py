@@ -9,7 +9,7 @@ from fleet_memory.adapters.templates import render
 from fleet_memory.core import clock
 from fleet_memory.core.errors import Ambiguous, FleetMemoryError, InvalidInput, NotFound
 from fleet_memory.core.hidden_text import find_hidden_text
-from fleet_memory.core.limits import checked
+from fleet_memory.core.limits import check_content
 from fleet_memory.core.memory import Author, Content, Memory
 from fleet_memory.core.names import name_key
 from fleet_memory.core.records import State
@@ -168,7 +168,7 @@ def _ask_the_model(runtime: Runtime, conflict: SyncConflict) -> None:
         answer = run.ask(render("conflict.md.j2"), data, _Judgment)
     if not answer.body.strip() or find_hidden_text(answer.reason):
         raise Unusable
-    text = checked(conflict.theirs._replace(description=answer.description, body=answer.body))
+    text = check_content(conflict.theirs._replace(description=answer.description, body=answer.body))
     reason = shorten(mask_secrets(answer.reason), 500)
     resolve_sync_conflict(runtime.store, conflict, text, reason, author=Author("model"))
 

@@ -65,7 +65,7 @@ def _links(*sides: Content) -> tuple[Link, ...]:
 def _properties(*sides: Content) -> str:
     base, ours, theirs = (FrontMatter(side.properties).entries() for side in sides)
     entries = (_either(base.get(key), ours.get(key), theirs.get(key)) for key in theirs | ours)
-    return properties.joined(filter(None, entries))
+    return properties.join_entries(filter(None, entries))
 
 
 def _body(base: Content, ours: Content, theirs: Content) -> str:

@@ -4,7 +4,7 @@ from functools import cached_property
 
 from fleet_memory.core.errors import InvalidInput, SecretFound
 from fleet_memory.core.ids import new_id
-from fleet_memory.core.limits import checked
+from fleet_memory.core.limits import check_content
 from fleet_memory.core.memory import Author, Content, Memory
 from fleet_memory.core.records import ProposalKind, State
 from fleet_memory.store.change import Action, Change, Past
@@ -274,6 +274,6 @@ class Arrival:
 
 def _merge_checked(base: Content | None, ours: Content, theirs: Content) -> Content:
     try:
-        return checked(merged(base, ours, theirs))
+        return check_content(merged(base, ours, theirs))
     except (InvalidInput, SecretFound):
         raise MergeConflict from None

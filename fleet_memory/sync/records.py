@@ -14,7 +14,7 @@ from fleet_memory.core.call_patterns import LONGEST_PATTERN, MOST_PATTERNS
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.hidden_text import find_hidden_text
 from fleet_memory.core.ids import digest
-from fleet_memory.core.limits import checked, refuse_secret
+from fleet_memory.core.limits import check_content, refuse_secret
 from fleet_memory.core.memory import Author, Content
 from fleet_memory.core.records import State
 
@@ -121,7 +121,7 @@ class SharedMemory(BaseModel):
         """The content as it would be stored. Raises the errors that saving it would."""
         if self.text is None:
             raise InvalidInput("Its text is missing.")
-        return checked(self.text.content)
+        return check_content(self.text.content)
 
     def keeping_absent(self, content: Content, ours: Content) -> Content:
         """Return the content with our values of the fields that this file says nothing of."""
@@ -249,7 +249,7 @@ def parse_hold(path: str, data: bytes | None) -> SharedHold:
     _check_id(path, hold_path(shared.id))
     _check_labels([*shared.author, shared.reason])
     for text in filter(None, (each.text for each in shared.changes)):
-        checked(text.content)
+        check_content(text.content)
     return shared
 
 

@@ -13,7 +13,7 @@ from fleet_memory.core.archive_records import (
     DocumentSource,
 )
 from fleet_memory.core.errors import Attention, FleetMemoryError
-from fleet_memory.core.limits import checked, refuse_secret
+from fleet_memory.core.limits import check_content, refuse_secret
 from fleet_memory.core.memory import Scope, ScopeRef
 from fleet_memory.core.records import KEPT, ProposalKind
 from fleet_memory.core.redaction import redact
@@ -75,7 +75,7 @@ def conversations(store: Store, with_transcripts: Collection[str]) -> Iterator[B
     excluded = {project.id for project in store.projects.all() if project.excluded}
     for each in (each for each in talk.all() if each.id not in left_out):
         hidden = purged if each.project in excluded else closed  # its exclusion travels along
-        entries = hidden.redacted(talk, each.id, talk.whole_turns(each.id))
+        entries = hidden.redact(talk, each.id, talk.whole_turns(each.id))
         yield BundledConversation.model_validate(each._asdict() | {"entries": entries})
 
 
@@ -131,7 +131,8 @@ def _hold(store: Store, held: BundledHeld | BundledSuggestion, placing: Placing)
         waiting = [c for each in writer.proposals.all(kind) for c in each.changes]
         changes = []
         for each in held.changes:
-            content, record = each.content and checked(each.content), store.records.get(each.id)
+            content = each.content and check_content(each.content)
+            record = store.records.get(each.id)
             is_known = any((c.memory_id, c.content) == (each.id, content) for c in waiting)
             is_open = (record.memory.revision if record else 0) == each.revision
             scope_ref = placing(each.place)

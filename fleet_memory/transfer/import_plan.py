@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator
 from fleet_memory.adapters.agent import Source
 from fleet_memory.adapters.notes.records import Note
 from fleet_memory.core.errors import InvalidInput, SecretFound
-from fleet_memory.core.limits import NAME_CHARACTERS, checked, refuse_secret
+from fleet_memory.core.limits import NAME_CHARACTERS, check_content, refuse_secret
 from fleet_memory.core.memory import Author, Content, Link, Memory, Subagent
 from fleet_memory.core.names import name_key
 from fleet_memory.core.records import FORGOTTEN, Record, State
@@ -110,7 +110,9 @@ class ImportJudge:
         if any(each.content.properties for each in self._store.records.history(memory.id)):
             return item
         try:
-            item.content = checked(memory.content._replace(properties=note.content.properties))
+            item.content = check_content(
+                memory.content._replace(properties=note.content.properties)
+            )
         except (InvalidInput, SecretFound) as error:
             item.caveat = f"Its properties were left out. {error}"
             return item
@@ -173,7 +175,7 @@ class ImportJudge:
             item.transfer_base, item.memory = renamed
             return item
         tombstones, scope_refs = self._store.tombstones, self._target.scope_refs
-        resembled = tombstones.resembled(content, scope_refs, note.key, self._regroups)
+        resembled = tombstones.find_similar(content, scope_refs, note.key, self._regroups)
         if buried := resembled or tombstones.owner_of_text(content, scope_refs):
             return self._judge_forgotten(item, note, buried)
         if isinstance(holder, Content) and holder.is_the_same_note(content):
@@ -247,7 +249,7 @@ def storable_content(note: Note) -> Content:
     if not (note.content.description.strip() or note.content.body.strip()):
         raise InvalidInput("It is empty.")
     refuse_secret(note.key, "Its path")
-    return checked(note.content)
+    return check_content(note.content)
 
 
 def _time_written(note: Note) -> float | None:

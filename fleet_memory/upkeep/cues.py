@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from fleet_memory.adapters.templates import render
 from fleet_memory.core.memory import Memory
-from fleet_memory.core.properties import listed
+from fleet_memory.core.properties import values_of
 from fleet_memory.core.redaction import redact
 from fleet_memory.core.text import counted, shorten, storable
 from fleet_memory.llm.model_run import JUNK, ModelRun, Unusable
@@ -36,7 +36,7 @@ def write_cues(runtime: Runtime, at_once: bool) -> str:
         while cues_due(runtime):
             records = store.records.all_numbered(store.model_cues.lacking(_AT_ONCE))
             visible = filter(view.may_see, (record.memory for record in records))
-            sent = [memory for memory in visible if not listed(memory.properties, "cues")]
+            sent = [memory for memory in visible if not values_of(memory.properties, "cues")]
             cues = _ask(run, sent) if sent else {}
             with store.transaction():
                 for record in records:

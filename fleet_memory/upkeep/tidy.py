@@ -12,7 +12,7 @@ from fleet_memory.adapters.templates import render
 from fleet_memory.core.errors import InvalidInput, SecretFound
 from fleet_memory.core.hidden_text import find_hidden_text
 from fleet_memory.core.ids import digest
-from fleet_memory.core.limits import checked
+from fleet_memory.core.limits import check_content
 from fleet_memory.core.memory import Author, Memory
 from fleet_memory.core.records import ProposalKind
 from fleet_memory.core.secrets import mask_secrets
@@ -156,7 +156,7 @@ def _changes(case: Case, answer: _Answer) -> list[Proposed]:
         raise Unusable
     own = {memory.id for memory in case.memories}
     links = (link for memory in case.memories for link in memory.links if link.target not in own)
-    content = checked(
+    content = check_content(
         first.content._replace(
             description=answer.description or first.description,
             body=answer.body,

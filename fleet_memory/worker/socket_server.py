@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 from fleet_memory.platform.home import Home
-from fleet_memory.platform.sockets import listening
+from fleet_memory.platform.sockets import listen
 
 
 @contextlib.contextmanager
@@ -22,6 +22,6 @@ def serving(
             while True:
                 pool.submit(answer, listener.accept()[0])
 
-    with listening(home, name) as listener:
+    with listen(home, name) as listener:
         threading.Thread(target=accept, args=(listener,), daemon=True).start()
         yield

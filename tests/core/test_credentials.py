@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from fleet_memory.core.properties import listed
+from fleet_memory.core.properties import values_of
 from fleet_memory.core.records import ProposalKind
 from fleet_memory.core.secrets import find_secret, mask_secrets
 from support.credentials import fake_token, filled
@@ -120,7 +120,7 @@ def test_the_properties_of_a_held_change_are_scanned_again(on_world, no_worker, 
     (held,) = world.open_store().proposals.all(ProposalKind.HELD)
     content = held.changes[0].content
     assert content.body == "Ask the operator."
-    assert listed(content.properties, "cues") == ["Log in with password ****"]
+    assert values_of(content.properties, "cues") == ["Log in with password ****"]
     assert VALUE.encode() not in world.stored_bytes()
 
 

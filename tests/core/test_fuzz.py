@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from fleet_memory.core import frontmatter
 from fleet_memory.core.errors import FleetMemoryError
-from fleet_memory.core.limits import checked
+from fleet_memory.core.limits import check_content
 from fleet_memory.core.memory import USER_SCOPE, Author, Content, Memory
 from fleet_memory.store import memory_files
 from support.fuzzing import fuzzed, made_of, mutated
@@ -48,7 +48,7 @@ def test_setting_one_key_changes_no_other(text, value):
 @given(notes)
 def test_a_memory_file_is_refused_by_name_or_can_be_stored(text):
     with contextlib.suppress(FleetMemoryError):
-        content = checked(memory_files.parse(text.encode(), "stem").content)
+        content = check_content(memory_files.parse(text.encode(), "stem").content)
         assert all(isinstance(each, str) and each.encode() for each in content.agents)
         assert content.name.encode() and content.description.encode()
 
@@ -59,14 +59,14 @@ def test_a_memory_file_is_refused_by_name_or_can_be_stored(text):
 @example("", "", "a", "---\nname: a\nagents:name: \n---\n")
 def test_what_can_be_saved_reads_back_the_same(name, description, body, earlier):
     try:
-        content = checked(Content(f"{name}n", f"{description}d", body))
+        content = check_content(Content(f"{name}n", f"{description}d", body))
         earlier = earlier and earlier.encode()
         properties = memory_files.parse(earlier, "stem").content.properties if earlier else ""
     except FleetMemoryError:
         return
     memory = Memory("0" * 16, *content[:7], USER_SCOPE, None, 1, 0, 0, Author(), "")
     data = memory_files.render(memory, earlier, properties)
-    assert checked(memory_files.parse(data, "stem").content).says_the_same(content)
+    assert check_content(memory_files.parse(data, "stem").content).says_the_same(content)
     if not earlier:
         front = frontmatter.split(data.decode())[0].block()
         assert yaml.load(front, yaml.BaseLoader)["name"] == content.name

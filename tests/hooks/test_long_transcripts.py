@@ -17,8 +17,8 @@ _MOST = _RECORDS * len(_FILLER) // 3
 @pytest.fixture
 def parsed(monkeypatch):
     """Returns the result of a call, which must not parse more than a third of the transcript."""
-    sizes, parse = [], json_lines._parsed
-    monkeypatch.setattr(json_lines, "_parsed", lambda line: sizes.append(len(line)) or parse(line))
+    sizes, parse = [], json_lines._parse
+    monkeypatch.setattr(json_lines, "_parse", lambda line: sizes.append(len(line)) or parse(line))
 
     def parsed(call, *args, **how):
         sizes.clear()

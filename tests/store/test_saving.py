@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fleet_memory.core.errors import FleetMemoryError
-from fleet_memory.core.limits import checked
+from fleet_memory.core.limits import check_content
 from fleet_memory.core.memory import USER_SCOPE, Author, Content, Memory
 from fleet_memory.store import memory_files
 from support.credentials import fake_credentials, fake_token
@@ -183,7 +183,7 @@ awkward = st.text(
 @given(name=awkward, description=awkward, body=awkward | st.just("---\nid: x\n---\n"))
 def test_a_memory_file_is_valid_yaml_and_reads_back_the_same(name, description, body):
     try:
-        content = checked(Content(f"n{name}", f"{description}d", body))
+        content = check_content(Content(f"n{name}", f"{description}d", body))
     except FleetMemoryError:
         return
     data = memory_files.render(Memory("0" * 16, *content, USER_SCOPE, None, 1, 0, 0, Author(), ""))

@@ -8,7 +8,7 @@ from pathlib import Path
 from fleet_memory.adapters.notes import index_text
 from fleet_memory.adapters.notes.records import IndexFile, section_key
 from fleet_memory.core.errors import InvalidInput
-from fleet_memory.core.headings import fenced, level_of
+from fleet_memory.core.headings import fenced_lines, level_of
 from fleet_memory.core.hidden_text import find_hidden_text
 from fleet_memory.core.limits import FILE_BYTES, NAME_CHARACTERS
 from fleet_memory.core.note_text import heading_of
@@ -81,7 +81,7 @@ def loaded_entries(folder: Path, index: IndexFile, source: str) -> dict[str, Ind
 def _under_headings(text: str, last: int) -> Iterator[tuple[int, str, list[str]]]:
     """Yield each loaded line with the headings that it stands under, the outermost first."""
     numbered = index_text.own_lines(text)
-    code = fenced([line for _, line in numbered])
+    code = fenced_lines([line for _, line in numbered])
     levels: dict[int, str] = {}
     for at, (number, line) in enumerate(numbered):
         if number > last:

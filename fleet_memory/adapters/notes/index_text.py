@@ -7,7 +7,7 @@ from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 from fleet_memory.core import frontmatter
-from fleet_memory.core.headings import fenced, level_of
+from fleet_memory.core.headings import fenced_lines, level_of
 from fleet_memory.core.ids import digest
 from fleet_memory.core.memory import Content
 from fleet_memory.core.note_text import heading_of, is_derived
@@ -121,7 +121,7 @@ def visible_lines(text: str) -> list[tuple[int, str]]:
     """Return the numbered lines, less the front matter and comments that agents leave out."""
     body = frontmatter.split(text)[1]
     lines = body.split("\n")
-    code, hidden, start = fenced(lines), set[int](), None
+    code, hidden, start = fenced_lines(lines), set[int](), None
     for at, line in enumerate(lines):
         if start is None and at not in code and _COMMENT_START.match(line):
             start = at
@@ -136,7 +136,7 @@ def sections(text: str) -> list[Section]:
     """Return the facts written in an index, grouped by heading, without its pointer lines."""
     numbered = own_lines(text)
     lines = [line for _, line in numbered]
-    code = fenced(lines)
+    code = fenced_lines(lines)
     found = [Section("", "", [])]
     seen: Counter[str] = Counter()
     for at, (number, line) in enumerate(numbered):

@@ -99,7 +99,7 @@ class OutgoingNote:
         before = properties.without(content_of(front, body, "note").properties, others)
         after = properties.without(self.memory.properties, others)
         # A memory from before properties were kept must not wipe its note's.
-        return properties.rewritten(front, before if self.knows_properties else "", after)
+        return properties.rewrite(front, before if self.knows_properties else "", after)
 
     def with_front_matter(self, existing: str | None) -> str:
         """Return it as Markdown with a name, a description and a type, as most agents do."""

@@ -12,7 +12,7 @@ from fleet_memory.app.hooks.call import HookCall
 from fleet_memory.app.memories import Memories
 from fleet_memory.app.saving import Draft
 from fleet_memory.core.errors import FAILURES, NotFound, describe
-from fleet_memory.core.headings import fenced
+from fleet_memory.core.headings import fenced_lines
 from fleet_memory.core.memory import Subagent
 from fleet_memory.core.note_text import first_line
 from fleet_memory.core.records import ActivityKind
@@ -52,7 +52,7 @@ def save_reported_notes(call: HookCall, subagent: Subagent, report: str) -> str:
 
 def _notes_in(report: str) -> Iterator[tuple[dict[str, str], str]]:
     """Yield the attributes and text of each `<remember>` block, except those quoted as code."""
-    code, start = fenced(report.split("\n")), 0
+    code, start = fenced_lines(report.split("\n")), 0
     while opening := _OPENING.search(report, start):
         start = opening.end()
         if report.count("\n", 0, opening.start()) in code:

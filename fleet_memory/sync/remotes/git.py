@@ -118,7 +118,7 @@ class GitRemote(Remote):
     def read(self, versions: Mapping[str, str]) -> Iterator[tuple[str, bytes | None]]:
         """Yield each path with its bytes, or with None if it is too large or not a regular file."""
         batch, total = [], 0
-        for entry in self._repo.sized(versions) if versions else ():
+        for entry in self._repo.entries_for(versions) if versions else ():
             if not entry.is_file or entry.size > LARGEST_FILE:
                 yield entry.path, None
                 continue

@@ -18,7 +18,7 @@ from fleet_memory.app.status import overall_phase
 from fleet_memory.core import clock
 from fleet_memory.core.errors import FAILURES, NotFound, Outdated, describe
 from fleet_memory.core.ids import digest
-from fleet_memory.platform.log import reported
+from fleet_memory.platform.log import error_for_user
 from fleet_memory.platform.worker import worker_is_running
 from fleet_memory.web.console import sign_in
 from fleet_memory.web.console.outcomes import (
@@ -98,7 +98,7 @@ def _respond(
                 return _redirect(request, outcome, by_script and is_an_action)
             return _page(request, outcome, pulse)
     except Exception as error:
-        problem = describe(reported(console.site.home, "console", error))
+        problem = describe(error_for_user(console.site.home, "console", error))
         return html_response(
             "unavailable", {"problem": problem}, 503 if isinstance(error, FAILURES) else 500
         )

@@ -16,7 +16,7 @@ from fleet_memory.app.lifecycle import adopt_hand_edits, follow_up
 from fleet_memory.app.memories import Memories
 from fleet_memory.core.errors import NotFound
 from fleet_memory.core.records import Record, State
-from fleet_memory.platform.log import reported
+from fleet_memory.platform.log import error_for_user
 from fleet_memory.runtime import OWNER, Runtime
 from fleet_memory.transfer.plan import Progress
 from fleet_memory.web.console.outcomes import Flash, Outcome, Posted, Redirect, Refused, Render
@@ -111,7 +111,7 @@ class Request:
                     follow_up(runtime)
                 return outcome
             except Exception as error:  # whatever it is, the page that waits must be told
-                return Refused(reported(console.site.home, "console", error), posted)
+                return Refused(error_for_user(console.site.home, "console", error), posted)
             finally:
                 console.queries.expire()
 

@@ -12,7 +12,7 @@ from fleet_memory.app.saving import Draft
 from fleet_memory.core.diffs import content_diff
 from fleet_memory.core.errors import InvalidInput, Outdated
 from fleet_memory.core.memory import DEFAULT_TYPE, USER_SCOPE, Content, StaleRevision
-from fleet_memory.core.properties import normalised
+from fleet_memory.core.properties import normalise
 from fleet_memory.core.records import State
 from fleet_memory.core.text import with_plain_line_ends
 from fleet_memory.web.console.outcomes import Outcome, Redirect, Render
@@ -80,7 +80,7 @@ def save(request: Request) -> Outcome:
     if unknown:
         raise InvalidInput(unknown_agent(request.runtime, unknown[0])).at("agents")
     properties = with_plain_line_ends(request.given.get("properties", now.properties)).strip()
-    if properties.split() != normalised(properties).split():
+    if properties.split() != normalise(properties).split():
         raise InvalidInput("Write each property as `key: value`, on a line of its own.").at(
             "properties"
         )

@@ -25,7 +25,7 @@ from fleet_memory.core.memory import SUPERSEDES, Scope
 from fleet_memory.core.names import name_key
 from fleet_memory.core.paging import Paged, paged
 from fleet_memory.core.patch import Edit, facts_of
-from fleet_memory.core.properties import listed
+from fleet_memory.core.properties import values_of
 from fleet_memory.core.records import TRASH_DAYS, State
 from fleet_memory.runtime import Runtime
 from fleet_memory.transfer.plan import Progress
@@ -129,7 +129,7 @@ def _promotion_targets(request: Request) -> dict[str, str]:
 
 @routes.action("/memories/{id}/triggers")
 def set_triggers(request: Request) -> Outcome:
-    now = listed(record_of(request).memory.properties, "triggers")
+    now = values_of(record_of(request).memory.properties, "triggers")
     if now != request.lines("was.triggers"):
         cause = f"Its triggers were changed meanwhile, to {', '.join(now) or 'none'}."
         raise Outdated(f"{cause} Save again to replace them.").at("triggers")
