@@ -78,16 +78,6 @@ def parse_line(line: str) -> CommandLine:
     return parsed
 
 
-def paths_in(line: str, cwd: str, home: str) -> list[str]:
-    """Return each word of a line as the absolute path that it would be. Globs stay as they are."""
-    whole = (
-        os.path.join(cwd, re.sub(r"\A~(?=/|\Z)", lambda _: home, move(folder, word)))
-        for command in parse_line(line).commands
-        for folder, word in possible_paths(command)
-    )
-    return list(dict.fromkeys(map(os.path.normpath, whole)))
-
-
 def possible_paths(command: Command) -> Iterator[tuple[str, str]]:
     """Yield each of a command's words that could be a path, with the folder that it starts from."""
     folder, previous = command.folder, ""

@@ -68,13 +68,12 @@ class Writer:
         """
         current = self._store.records.get(change.memory_id) if change.memory_id else None
         action = "forget" if change.action in _STATE_AFTER else "save"
-        if refusal := change.principal.permissions.refusal(
-            action, scope_after(change, current).scope
-        ):
+        principal, scope_ref = change.principal, scope_after(change, current)
+        if refusal := principal.permissions.refusal(action, scope_ref.scope):
             raise NotAllowed(refusal)
         is_own = change.action in _BY_A_MEMBER and not change.author  # else it came by sync
-        if is_own and (team := scope_after(change, current).team):
-            self._store.remotes.require_writer(team)
+        if is_own and scope_ref.team:
+            self._store.remotes.require_writer(scope_ref.team)
         if current:
             self._check.access(change, current)
         if change.action in _STATE_AFTER:
@@ -93,16 +92,13 @@ class Writer:
         # Sync settles names itself, since two memories that arrive together may swap theirs.
         if change.action not in _STATE_AFTER and change.action is not Action.SYNC:
             self._check.name_and_tombstones(change, content, current)
-        if change.action is Action.SAVE and any(
-            link.relation == SUPERSEDES for link in content.links
-        ):
+        if change.action is Action.SAVE and SUPERSEDES in dict(content.links):
             self._check.succession(change, self._next_revision(change, content, current), current)
         if change.principal.hold:
             return self._hold(change, content, current)
         # A team's memory that only this device drops may come back, and others still have it.
-        if change.action is Action.PURGE or (
-            change.action in ERASING and not change.scope_ref.team
-        ):
+        is_gone_for_good = change.action in ERASING and not change.scope_ref.team
+        if change.action is Action.PURGE or is_gone_for_good:
             self.guards.erase(change.memory_id)
         elif current and change.action not in ERASING:
             is_the_users = change.action in _REWORDING and not change.principal.is_an_agent
@@ -140,24 +136,19 @@ class Writer:
         self._store.ledger.reassign(old_id, new_id)
         self.guards.move(old_id, new_id)
         for table in ("usage", "confirmations"):
-            self._db.execute(
-                f"UPDATE OR REPLACE {table} SET memory_id = ? WHERE memory_id = ?", (new_id, old_id)
-            )
+            query = f"UPDATE OR REPLACE {table} SET memory_id = ? WHERE memory_id = ?"
+            self._db.execute(query, (new_id, old_id))
 
     def track_file(self, memory_id: str, file: FileState, state: State = State.LIVE) -> None:
         """Record a memory file's path, hash and signature and its state, without a revision."""
-        self._db.execute(
-            "UPDATE memories SET path = ?, file_hash = ?, file_stat = ?, state = ? WHERE id = ?",
-            (*file, state, memory_id),
-        )
+        query = "UPDATE memories SET path = ?, file_hash = ?, file_stat = ?, state = ? WHERE id = ?"
+        self._db.execute(query, (*file, state, memory_id))
 
     def carry_over_forgotten(self, old: ScopeRef, new: ScopeRef) -> None:
         """Copy the tombstones of scope `old` to `new`, and move its trashed memories there."""
         self._store.tombstones.carry_over(old, new)
-        self._db.execute(
-            "UPDATE memories SET place = ? WHERE place = ? AND state = ?",
-            (new.key, old.key, State.TRASHED),
-        )
+        query = "UPDATE memories SET place = ? WHERE place = ? AND state = ?"
+        self._db.execute(query, (new.key, old.key, State.TRASHED))
 
     def _is_no_change(self, change: Change, content: Content, current: Record) -> bool:
         if change.action in _EVENTS or not content.says_the_same(current.memory.content):
@@ -167,14 +158,9 @@ class Writer:
         return True
 
     def _hold(self, change: Change, content: Content, current: Record | None) -> Memory:
-        memory, principal = self._next_revision(change, content, current), change.principal
+        memory, by = self._next_revision(change, content, current), change.principal
         self._proposal_id = self._proposal_id or self.proposals.open(
-            ProposalKind.HELD,
-            principal.author,
-            principal.hold,
-            (),
-            principal.sources,
-            principal.is_attended,
+            ProposalKind.HELD, by.author, by.hold, (), by.sources, by.is_attended
         )
         kept = None if change.action in _STATE_AFTER else content
         proposed = Proposed(memory.id, memory.scope_ref, memory.revision - 1, kept, change.origin)
@@ -290,10 +276,9 @@ class Writer:
             for twin in self._db.column(_TWINS, (memory.id, Action.ABSORB)):
                 self.apply(Change(Action.EXPIRE, OWNER, memory.scope_ref, _ERASED, twin))
         if action in ERASING:
-            self._db.execute("DELETE FROM resolutions WHERE memory_id = ?", (memory.id,))
+            for table in ("resolutions", "sightings", "confirmations"):
+                self._db.execute(f"DELETE FROM {table} WHERE memory_id = ?", (memory.id,))
             self._store.records.overwrite(_ERASED, "memory_id", memory.id)
-            self._db.execute("DELETE FROM sightings WHERE memory_id = ?", (memory.id,))
-            self._db.execute("DELETE FROM confirmations WHERE memory_id = ?", (memory.id,))
             self._store.import_results.erase(memory.id)
             self._store.index_entries.erase(memory.id)
             self._db.put(meta.PURGE_PENDING, memory.id)

@@ -1,14 +1,17 @@
 """One parser serves guards, triggers, exclusions and the check for outside content."""
 
+import os
+import re
 import subprocess
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fleet_memory.core.shell import paths_in
+from fleet_memory.core.shell import parse_line
 from fleet_memory.core.shell_syntax import split_commands
 from fleet_memory.core.tool_calls import ToolCall
+from fleet_memory.policy.command_paths import command_paths
 from fleet_memory.policy.fetch_commands import fetches
 
 FORMS = [
@@ -106,7 +109,9 @@ def test_a_programs_name_as_an_argument_runs_nothing(line):
     ],
 )
 def test_a_path_is_followed_to_where_it_leads(line):
-    assert "/home/me/repos/client/deal.txt" in paths_in(line, "/home/me/repos/app", "/home/me")
+    named = (re.sub("^~", "/home/me", each) for each in command_paths(parse_line(line)).named)
+    paths = [os.path.normpath(os.path.join("/home/me/repos/app", each)) for each in named]
+    assert "/home/me/repos/client/deal.txt" in paths
 
 
 WORD_PARTS = ["a", "é", "a#", "\\ ", "\\'", "\\\n", "''", "'x \"$y;'", '"x \'|\\"\\$\\z"', '"#"']
