@@ -77,14 +77,11 @@ def waiting_for_a_summary(store: Store, at_once: bool = False) -> list[Conversat
         is_rested = not clock.is_recent(each.summarised, clock.DAY)
         return bool(is_wanted) and (at_once or (is_over and is_rested))
 
-    return [
-        each
-        for each in store.archive().conversations.unsummarised()
-        if barred.isdisjoint(each.kinds) and each.project in allowed and is_due(each)
-        if not settings.permissions(each.agent).refusal("save", Scope.THREAD)
-        # Its earlier summary, which the model would get, may be from before the exclusion.
-        if not (each.summarised and survey.cutoff(each.id))
-    ]
+    talks = store.archive().conversations.unsummarised()
+    due = (c for c in talks if barred.isdisjoint(c.kinds) and c.project in allowed and is_due(c))
+    permitted = (c for c in due if not settings.permissions(c.agent).refusal("save", Scope.THREAD))
+    # Its earlier summary, which the model would get, may be from before the exclusion.
+    return [each for each in permitted if not (each.summarised and survey.cutoff(each.id))]
 
 
 def summarise(

@@ -51,7 +51,10 @@ def update_logging(runtime: Runtime) -> None:
             _read_all(runtime, list(_due_transcripts(runtime, profile, logged[profile])))
         since = {profile: logged.get(profile) or clock.now() for profile in wanted}
         for profile in wanted - logged.keys():
-            _skip_to_end(runtime, [f for f in found_in(runtime, profile) if _has_grown(f)])
+            if grown := list(filter(_has_grown, found_in(runtime, profile))):
+                with store.archive(create=True).transaction():
+                    for found in grown:
+                        _keep(runtime, found, Cursor(found.size, found.size, has_gap=True))
         store.put(meta.LOGGED_SINCE, since)
 
 
@@ -72,7 +75,7 @@ def catch_up(runtime: Runtime, timeout: float) -> int:
 def read_new_turns(runtime: Runtime, timeout: float = 5) -> None:
     """Catch up on transcripts before the owner reads conversations, unless the worker is at it."""
     if runtime.store.persistent:
-        with contextlib.suppress(LockBusy):  # the worker is at it
+        with contextlib.suppress(LockBusy):
             catch_up(runtime, timeout)
 
 
@@ -212,13 +215,6 @@ def _due_transcripts(runtime: Runtime, profile: str, since: float) -> Iterator[T
 
 def _has_grown(found: TranscriptFile) -> bool:
     return found.size != (found.cursor or Cursor()).size
-
-
-def _skip_to_end(runtime: Runtime, files: Sequence[TranscriptFile]) -> None:
-    if files:
-        with runtime.store.archive(create=True).transaction():
-            for found in files:
-                _keep(runtime, found, Cursor(found.size, found.size, has_gap=True))
 
 
 def _keep(runtime: Runtime, found: TranscriptFile, cursor: Cursor) -> None:

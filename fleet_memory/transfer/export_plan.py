@@ -56,11 +56,9 @@ class ExportJudge:
         items = [item for a in agreements if (item := self._judge_known(a, has_file))]
         covered = {item.memory.id for item in items if item.memory}
         known = {transfer_base.key for transfer_base in agreements}
-        strangers = {
-            name_key(note.content.name): note
-            for note in self._notes.values()
-            if note.key not in known and not (note.problem or note.is_hint) and note.section is None
-        }
+        unknown = (note for note in self._notes.values() if note.key not in known)
+        files = (n for n in unknown if n.section is None and not (n.problem or n.is_hint))
+        strangers = {name_key(note.content.name): note for note in files}
         for target, memory in self._memories():
             if memory.id not in covered:
                 covered.add(memory.id)
@@ -170,13 +168,11 @@ class ExportJudge:
             if namesake.content.is_the_same_note(memory.content):
                 return item.mark(ItemStatus.UNCHANGED)
             return item.mark_conflict("A note of that name has other text.")
-        if not self._options.everything and any(
-            a.folder in other_folders
-            and not a.ours
-            and a.memory_hash == memory.content.note_hash
-            and (memory.revision == 1 or _is_section(a))
-            for a in self._store.ledger.for_memory(memory.id)
-        ):
+        bases = self._store.ledger.for_memory(memory.id)
+        theirs = (base for base in bases if base.folder in other_folders and not base.ours)
+        same = (base for base in theirs if base.memory_hash == memory.content.note_hash)
+        is_elsewhere = any(memory.revision == 1 or _is_section(base) for base in same)
+        if is_elsewhere and not self._options.everything:
             detail = f"another clone or profile has them. `{self._command} --all` copies them."
             return item.leave_out(detail)
         item.path = self._free_path(memory)

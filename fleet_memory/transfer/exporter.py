@@ -63,17 +63,15 @@ class Exporter:
         for memory in (record.memory for record in records.ranked(scope_refs)):
             if Principal(agent).may_see(memory) and not Principal(agent).is_offered(memory):
                 detail = "" if memory.id in covered else _NO_SUBAGENT
+            elif memory.scope is Scope.PROJECT and memory.scope_ref not in served:
+                roots = self._store.projects.working_copies(memory.scope_ref.owner)
+                detail = _NEVER_STARTED if any(map(os.path.isdir, roots)) else _NO_WORKING_COPY
             else:
-                is_stranded = memory.scope is Scope.PROJECT and memory.scope_ref not in served
-                detail = self._why_stranded(memory.scope_ref) if is_stranded else ""
+                continue
             if detail:
                 detail = detail.format(where=memory.where, agent=agent)
                 items.append(Item(memory.name, ItemStatus.NEEDS_CONFIRMATION, None, detail, memory))
         return FolderPlan(None, items)
-
-    def _why_stranded(self, scope_ref: ScopeRef) -> str:
-        is_here = any(map(os.path.isdir, self._store.projects.working_copies(scope_ref.owner)))
-        return _NEVER_STARTED if is_here else _NO_WORKING_COPY
 
     def apply(self, plan: Plan, progress: Progress | None = None) -> None:
         """Carry out a plan, and correct the status of each item that has changed since."""
@@ -97,7 +95,11 @@ class Exporter:
         # The index goes first: after a crash, a pointer to nothing is harmless and gets its
         # note on the next try, whereas a note without a pointer would look finished.
         outgoing = self._outgoing(self._targets[plan.folder][0])
-        self._update_index(plan.folder, plan.items, outgoing)
+        has_changes = any(item.status in WRITING for item in plan.items)
+        if has_changes and (update := outgoing.index_update(plan.folder, plan.items)):
+            update.write()
+            for item in update.outdated:
+                item.mark_conflict("It changed there just now.")
         for item in plan.items:
             self._carry_out(plan.folder, item, outgoing)
             yield item
@@ -113,13 +115,6 @@ class Exporter:
 
     def _outgoing(self, target: Target) -> Outgoing:
         return Outgoing(self._store, self._source, self._here, target.notes.subagent)
-
-    def _update_index(self, folder: Path, items: list[Item], outgoing: Outgoing) -> None:
-        has_changes = any(item.status in WRITING for item in items)
-        if has_changes and (update := outgoing.index_update(folder, items)):
-            update.write()
-            for item in update.outdated:
-                item.mark_conflict("It changed there just now.")
 
     def _carry_out(self, folder: Path, item: Item, outgoing: Outgoing) -> None:
         memory, note, earlier = item.memory, item.note, item.transfer_base

@@ -214,12 +214,9 @@ class Importer:
     def _read(self, applying: bool = False) -> Iterator[Group]:
         found = by_folder(self._store, self.note_stores)
         index = self.source.index_file
-        has_loaded_index = {
-            (target.identity, target.notes.subagent)
-            for folder, targets in found.items()
-            for target in targets
-            if index and target.notes.loaded and os.path.exists(folder / index.name)
-        }
+        loaded = (target for targets in found.values() for target in targets if target.notes.loaded)
+        with_index = (t for t in loaded if index and os.path.exists(t.folder / index.name))
+        has_loaded_index = {(target.identity, target.notes.subagent) for target in with_index}
         for targets in found.values():
             target = targets[0]
             if target.notes.scope is Scope.PROJECT and len({t.identity for t in targets}) > 1:

@@ -37,13 +37,10 @@ def differences(snapshots: Snapshots, snapshot: Snapshot, folders: set[str]) -> 
     now = {snapshot.path_of(name): data for name, data in present_files(today)}
     saved = {snapshot.path_of(name): data for name, data in snapshots.files(snapshot).items()}
     untouchable = [*snapshot.left_out, *today.left_out]
-    return [
-        Difference(path, saved.get(path), now.get(path))
-        for path in sorted(now | saved)
-        if saved.get(path) != now.get(path)
-        and any(map(path.is_relative_to, folders))
-        and not any(map(path.is_relative_to, untouchable))
-    ]
+    changed = (path for path in sorted(now | saved) if saved.get(path) != now.get(path))
+    wanted = (path for path in changed if any(map(path.is_relative_to, folders)))
+    paths = (path for path in wanted if not any(map(path.is_relative_to, untouchable)))
+    return [Difference(path, saved.get(path), now.get(path)) for path in paths]
 
 
 def restore(

@@ -166,12 +166,9 @@ class Snapshots:
         paths = {name: snapshot.path_of(name) for name in tree}
         folders = {name: Path(snapshot.folders[int(name.partition("/")[0])]) for name in tree}
         indexes = {name for name in tree if is_index(folders[name], paths[name], index)}
-        purged = [
-            note
-            for name, data in tree.items()
-            for note in notes_in(paths[name], data, name in indexes)
-            if {digest(note.key), note.content.text_hash} & hashes and not self._is_kept(note.key)
-        ]
+        notes = (n for name in tree for n in notes_in(paths[name], tree[name], name in indexes))
+        matching = (note for note in notes if {digest(note.key), note.content.text_hash} & hashes)
+        purged = [note for note in matching if not self._is_kept(note.key)]
         dropped = {note.path for note in purged if note.section is None}
         kept = {name: data for name, data in tree.items() if paths[name] not in dropped}
         for name in indexes & set(kept):

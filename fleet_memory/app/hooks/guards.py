@@ -64,8 +64,7 @@ def _guards(hook: HookCall, call: ToolCall) -> list[Memory]:
         if store.guards.is_in_force(record) and memory.scope_ref in scope_refs:
             text = guards.agreed_text(guards.all()[memory.id], memory)
             if text is None or is_hidden or record.state is State.WITHHELD:
-                name = "guard" if is_hidden else memory.name
-                text = Content(name, _NOT_THE_USERS, "")
+                text = Content("guard" if is_hidden else memory.name, _NOT_THE_USERS, "")
             # Without what agents have said about it.
             memory = memory._replace(name=text.name, description=text.description, body=text.body)
             found.append(memory._replace(suspect=(), successor=None))

@@ -43,16 +43,13 @@ def after_tool(hook: HookCall) -> Reply:
 
 def _for_the_call(hook: HookCall, call: ToolCall | None) -> str:
     recalled = _recall(hook, call.subject, call) if call else ""
-    news = _thread_news(hook, hook.text_cap // 2 - len(recalled))
-    return "\n".join(filter(None, (news, recalled)))
-
-
-def _thread_news(hook: HookCall, characters: int) -> str:
     if not hook.launch_id or hook.field("subagent_id"):
-        return ""
+        return recalled
     from fleet_memory.recall.threads import thread_news
 
-    return thread_news(hook.store, hook.principal, hook.launch_id, characters)
+    room = hook.text_cap // 2 - len(recalled)
+    news = thread_news(hook.store, hook.principal, hook.launch_id, room)
+    return "\n".join(filter(None, (news, recalled)))
 
 
 def _for_a_failure(hook: HookCall, call: ToolCall | None) -> str:
