@@ -21,7 +21,7 @@ from fleet_memory.platform.home import Home
 from fleet_memory.policy.view import View
 from fleet_memory.recall import floor
 from fleet_memory.recall.floor import Floor
-from fleet_memory.recall.hybrid import INTERACTIVE
+from fleet_memory.recall.hybrid import Searcher
 from fleet_memory.recall.profiles import PROFILES
 from fleet_memory.recall.relevance import Candidates, Occasion
 from fleet_memory.runtime import Runtime
@@ -124,7 +124,7 @@ def _asked(runtime, occasion):
         return Asked({}, {}, {}, [])
     principal = runtime.principal()
     places = View(runtime.store, principal).scope_refs()
-    found = Candidates(runtime.store, principal, runtime.env, occasion, places, INTERACTIVE)
+    found = Candidates(Searcher(runtime.store, principal, runtime.env), occasion, places)
     if found.incomplete_reason:
         raise RuntimeError(found.incomplete_reason)
     by_meaning = {found.records[n].memory.name: each for n, each in found.by_meaning.items()}

@@ -21,7 +21,7 @@ from fleet_memory.policy.view import View
 from fleet_memory.recall.document_search import search_documents
 from fleet_memory.recall.frame import warning
 from fleet_memory.recall.history import History
-from fleet_memory.recall.hybrid import INTERACTIVE
+from fleet_memory.recall.hybrid import Searcher
 from fleet_memory.recall.passages import Passage, excerpt_of, share_of_terms
 from fleet_memory.recall.search import Query, search
 from fleet_memory.runtime import Runtime
@@ -94,14 +94,12 @@ def _retrieve(runtime: Runtime, question: str, where: ArchiveFilter) -> Answer:
     principal = runtime.principal(where.thread)
     reader = TEXT_MODEL._replace(checkout=runtime.principal().checkout)
     scope_refs = _every_project(store) if where.repository == "*" else None
-    memories = search(
-        store, principal, env, Query(question.replace("*", " "), _EACH, scope_refs=scope_refs)
-    )
-    documents = search_documents(store, reader, env, question, where, _EACH, INTERACTIVE)
-    is_open = not View(store, reader).is_excluded
-    said = (
-        History(store, reader, env, where, True).search(question, _EACH, _EACH) if is_open else []
-    )
+    query = Query(question.replace("*", " "), _EACH, scope_refs=scope_refs)
+    memories = search(Searcher(store, principal, env), query)
+    as_model = Searcher(store, reader, env)
+    documents = search_documents(as_model, question, where, _EACH)
+    is_open = not as_model.view.is_excluded
+    said = History(as_model, where, True).search(question, _EACH, _EACH) if is_open else []
     found = [(_of_memory(store, hit.memory, terms), hit.cosine) for hit in memories.hits]
     found += [(_of_passage(each, terms), each.cosine) for each in (*documents.passages, *said)]
     items = [each._replace(number=n) for n, each in enumerate(_by_relevance(found, terms), 1)]

@@ -13,7 +13,7 @@ from fleet_memory.core.memory import Memory, Scope, ScopeRef
 from fleet_memory.core.paging import PAGE, Paged, page_within
 from fleet_memory.core.properties import values_of
 from fleet_memory.core.records import Facet, Record, State
-from fleet_memory.recall.hybrid import Timeouts
+from fleet_memory.recall.hybrid import Searcher, Timeouts
 from fleet_memory.recall.search import Hit, Query, search
 from fleet_memory.runtime import Runtime
 from fleet_memory.store.activity import Usage
@@ -113,7 +113,7 @@ def _search(
         scope_refs=Selection(store, by_scope).scope_refs(),
         is_being_typed=True,
     )
-    found = search(store, OWNER, runtime.env, query, _WHILE_TYPING)
+    found = search(Searcher(store, OWNER, runtime.env, _WHILE_TYPING), query)
     fitting = Selection(store, wanted, among=[memory.id for memory in found.memories]).ids()
     hits = [hit for hit in found.hits if hit.memory.id in fitting][:BEST]
     shown = Selection(store, {}, among=[hit.memory.id for hit in hits])

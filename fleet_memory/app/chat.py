@@ -22,6 +22,7 @@ from fleet_memory.core.records import ActivityKind
 from fleet_memory.core.text import storable
 from fleet_memory.llm.chat_endpoint import ChatEndpoint
 from fleet_memory.policy.survey import Survey
+from fleet_memory.recall.hybrid import Searcher
 from fleet_memory.recall.pack import give_pack
 from fleet_memory.runtime import Runtime
 from fleet_memory.switch.agent_link import link_here
@@ -52,15 +53,8 @@ class Chat:
         if not self._store.switch.desired().allows(self._agent):
             return ""
         self._activity.record(ActivityKind.TURN)
-        return give_pack(
-            self._store,
-            self._principal(),
-            self._env,
-            prompt,
-            self._agent,
-            self._activity,
-            self._characters,
-        )
+        searcher = Searcher(self._store, self._principal(), self._env)
+        return give_pack(searcher, prompt, self._agent, self._activity, self._characters)
 
     def keep(self, prompt: str, replies: Sequence[Message]) -> None:
         """Save a finished turn straight to the archive, since the chat writes no transcript."""

@@ -19,6 +19,7 @@ from fleet_memory.core.errors import Ambiguous, NotFound
 from fleet_memory.core.memory import Memory
 from fleet_memory.core.text import storable
 from fleet_memory.recall.history import History, Page
+from fleet_memory.recall.hybrid import Searcher
 from fleet_memory.runtime import Runtime
 from fleet_memory.transfer.plan import Progress
 from fleet_memory.worker.purge import finish_purges
@@ -59,7 +60,7 @@ def history_of(runtime: Runtime, where: ArchiveFilter, wait: float | None = 5) -
         runtime.plugins.agent(where.source)
     if wait is not None:
         read_new_turns(runtime, wait)
-    return History(runtime.store, runtime.principal(), runtime.env, where)
+    return History(Searcher(runtime.store, runtime.principal(), runtime.env), where)
 
 
 def conversation_of(runtime: Runtime, session_id: str) -> Conversation | None:

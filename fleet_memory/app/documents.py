@@ -38,7 +38,7 @@ from fleet_memory.platform.locks import locked
 from fleet_memory.policy.view import View
 from fleet_memory.recall.document_search import DocumentResults, search_documents
 from fleet_memory.recall.embedding_status import request_embedding
-from fleet_memory.recall.hybrid import INTERACTIVE, Timeouts
+from fleet_memory.recall.hybrid import INTERACTIVE, Searcher, Timeouts
 from fleet_memory.runtime import Runtime
 from fleet_memory.store import meta
 
@@ -114,9 +114,8 @@ def refresh_source(runtime: Runtime, name: str) -> list[Synced]:
 def find_passages(
     runtime: Runtime, text: str, where: ArchiveFilter, most: int, timeouts: Timeouts = INTERACTIVE
 ) -> DocumentResults:
-    return search_documents(
-        runtime.store, runtime.principal(), runtime.env, text, where, most, timeouts
-    )
+    searcher = Searcher(runtime.store, runtime.principal(), runtime.env, timeouts)
+    return search_documents(searcher, text, where, most)
 
 
 def documents_of(runtime: Runtime, source: str) -> list[Document]:

@@ -13,6 +13,7 @@ from fleet_memory.core.memory import Memory
 from fleet_memory.core.redaction import redact
 from fleet_memory.core.remote_urls import SERVER_KEY_PREFIX
 from fleet_memory.recall.history import History, Page
+from fleet_memory.recall.hybrid import Searcher
 from fleet_memory.store.change import Action
 from fleet_memory.store.principal import OWNER, Principal
 from fleet_memory.store.store import Store
@@ -49,7 +50,7 @@ class Original(BaseModel):
 
 def original_here(store: Store, principal: Principal, memory_id: str) -> Page | None:
     """Return the conversation page at which a session on this device last wrote the memory."""
-    history = History(store, principal, {}, ArchiveFilter(), is_the_users_choice=True)
+    history = History(Searcher(store, principal, {}), ArchiveFilter(), is_the_users_choice=True)
     for revision in reversed(store.records.history(memory_id)):
         if revision.author.session and revision.action != Action.SYNC:
             with contextlib.suppress(NotFound):

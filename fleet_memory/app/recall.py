@@ -7,7 +7,7 @@ from fleet_memory.app.saving import Draft, Saved
 from fleet_memory.core.memory import Memory
 from fleet_memory.policy.view import agent_principal
 from fleet_memory.recall.duplicate_hint import DuplicateHint
-from fleet_memory.recall.hybrid import INTERACTIVE
+from fleet_memory.recall.hybrid import Searcher
 from fleet_memory.recall.pack import pack_for
 from fleet_memory.recall.pack_text import Pack, PackLimits
 from fleet_memory.recall.relevance import Occasion
@@ -16,7 +16,7 @@ from fleet_memory.runtime import Runtime
 
 
 def search_memories(runtime: Runtime, query: Query, thread: str = "") -> Results:
-    return search(runtime.store, runtime.principal(thread), runtime.env, query)
+    return search(Searcher(runtime.store, runtime.principal(thread), runtime.env), query)
 
 
 def pack_for_prompt(runtime: Runtime, prompt: str, agent: str = "", thread: str = "") -> Pack:
@@ -26,13 +26,13 @@ def pack_for_prompt(runtime: Runtime, prompt: str, agent: str = "", thread: str 
         name = runtime.plugins.agent(runtime.plugins.canonical(agent)).name
         principal = agent_principal(runtime.settings, name, principal.checkout, thread)
     limits = PackLimits.of(runtime.settings, principal.agent)
-    return pack_for(runtime.store, principal, runtime.env, Occasion(prompt), limits, INTERACTIVE)
+    return pack_for(Searcher(runtime.store, principal, runtime.env), Occasion(prompt), limits)
 
 
 def save_with_hint(runtime: Runtime, draft: Draft, thread: str = "") -> tuple[Saved, list[Memory]]:
     """Save a memory, and return with it the older ones that it closely resembles."""
-    principal = runtime.principal(thread)
-    hint = DuplicateHint(runtime.store, principal, runtime.env, draft.description, draft.body)
+    searcher = Searcher(runtime.store, runtime.principal(thread), runtime.env)
+    hint = DuplicateHint(searcher, draft.description, draft.body)
     saved = memories_to_write(runtime, thread).save(draft)
     return saved, hint.others_like(saved.memory) if saved.outcome == "created" else []
 
@@ -40,4 +40,4 @@ def save_with_hint(runtime: Runtime, draft: Draft, thread: str = "") -> tuple[Sa
 def search_elsewhere(runtime: Runtime, query: str) -> str:
     from fleet_memory.recall.elsewhere import matches_elsewhere
 
-    return matches_elsewhere(runtime.store, runtime.principal(), runtime.env, query, INTERACTIVE)
+    return matches_elsewhere(Searcher(runtime.store, runtime.principal(), runtime.env), query)

@@ -25,7 +25,7 @@ from fleet_memory.platform.checkout import find_checkout
 from fleet_memory.platform.processes import is_running
 from fleet_memory.policy.survey import CLOSED
 from fleet_memory.policy.view import View, agent_principal
-from fleet_memory.recall.hybrid import HybridQuery, Timeouts
+from fleet_memory.recall.hybrid import HybridQuery, Searcher, Timeouts
 from fleet_memory.store.captures import UNTOLD, PendingCapture
 from fleet_memory.store.change import Action, Change
 from fleet_memory.store.conversations import AUTOMATION
@@ -199,7 +199,8 @@ class _Capture:
         if not alike or facts[1:]:
             return False
         # The agent may have put it in another language.
-        query = HybridQuery(store, self._env, pending.text, self._view.scope_refs(), 5, _TIMEOUT)
+        searcher = Searcher(store, self._view.principal, self._env, _TIMEOUT)
+        query = HybridQuery(searcher, pending.text, self._view.scope_refs(), 5)
         query.offer({})
         cosines = (near.cosine for near in query.similarity() if near.number in alike)
         return any(cosine >= query.profile.duplicate * _SAME_MEANING for cosine in cosines)

@@ -111,21 +111,17 @@ class _Network:
         return self._layer_norm(added, name)
 
     def _dense(self, state: str, *names: str) -> str:
-        weights, bias = (
-            np.concatenate([self._tensors.whole(f"{name}.{part}") for name in names])
-            for part in ("weight", "bias")
-        )
+        weights = np.concatenate([self._tensors.whole(f"{name}.weight") for name in names])
+        bias = np.concatenate([self._tensors.whole(f"{name}.bias") for name in names])
         scales = np.maximum(np.abs(weights).max(axis=1), 1e-9) / _WEIGHT_RANGE
         codes = np.rint(weights / scales[:, None]).astype(np.int8).T
         given = [state, self._constant(codes), self._constant(scales), "", self._constant(bias)]
         return self._node("DynamicQuantizeMatMul", given, domain="com.microsoft")
 
     def _layer_norm(self, state: str, name: str) -> str:
-        given = [state, *(self._tensor(f"{name}.LayerNorm.{part}") for part in ("weight", "bias"))]
+        tensors = (self._tensors.whole(f"{name}.LayerNorm.{part}") for part in ("weight", "bias"))
+        given = [state, *map(self._constant, tensors)]
         return self._node("LayerNormalization", given, epsilon=self._config["layer_norm_eps"])
-
-    def _tensor(self, name: str) -> str:
-        return self._constant(self._tensors.whole(name))
 
     def _constant(self, values: NDArray[Any]) -> str:
         name = f"c{len(self._constants)}"

@@ -9,10 +9,9 @@ from fleet_memory.core.archive_records import ConversationEntry
 from fleet_memory.core.dates import Period, period_in
 from fleet_memory.core.filters import Filters
 from fleet_memory.core.text import storable
-from fleet_memory.recall.hybrid import SemanticSearch, Timeouts
+from fleet_memory.recall.hybrid import Searcher, SemanticSearch
 from fleet_memory.recall.semantic_client import SemanticQuery
 from fleet_memory.store.conversations import ConversationQuery
-from fleet_memory.store.store import Store
 from fleet_memory.store.traces import ERASED
 
 _CONSIDERED = 300
@@ -35,17 +34,15 @@ class RankedMessage(NamedTuple):
     cosine: float
 
 
-def rank_messages(
-    store: Store, env: Mapping[str, str], among: ConversationQuery, text: str, timeout: Timeouts
-) -> list[RankedMessage]:
+def rank_messages(searcher: Searcher, among: ConversationQuery, text: str) -> list[RankedMessage]:
     """Return the matching messages: the best conversation's first, and within each the best."""
-    stored = store.archive().search(among)
+    stored = searcher.store.archive().search(among)
     spans, period = stored.spans(), period_in(text[:1_000], clock.now())
     if not spans:
         return []
     terms = words.terms(storable(text))
     question = SemanticQuery(text, list(spans), Filters(), _CONSIDERED // 3, stored.last_message())
-    hybrid = SemanticSearch(store, env, question._replace(corpus="conversations"), timeout)
+    hybrid = SemanticSearch(searcher, question._replace(corpus="conversations"))
     by_words = stored.matches(terms, _CONSIDERED, hybrid.deadline)
     hybrid.offer(by_words)
     counts = [stored.counts(term, hybrid.deadline) for term in terms[:_MOST_TERMS]]
@@ -53,9 +50,8 @@ def rank_messages(
     timely = {id_: _timeliness(*span, period) for id_, span in spans.items()} if period else {}
     wanted = {*by_words, *(n for n, cosine in cosines.items() if terms and cosine >= _RELATED)}
     if period and set(words.terms(period.rest)) <= _ABOUT_TALKING | words.STOP_WORDS:
-        wanted.update(
-            stored.openings([id_ for id_ in timely if timely[id_] == 1][-_MOST_OF_A_PERIOD:])
-        )
+        within = [id_ for id_ in timely if timely[id_] == 1]
+        wanted.update(stored.openings(within[-_MOST_OF_A_PERIOD:]))
     messages = {n: each for n, each in stored.messages(wanted).items() if each[1].text != ERASED}
 
     def best_of_each(scores: Mapping[int, float]) -> dict[str, float]:
@@ -64,10 +60,8 @@ def rank_messages(
 
     # A match by words that is not among the nearest is no nearer than the last of those.
     least = min(cosines.values(), default=0)
-    meaning = {
-        n: cosines.get(n, least) for n in messages if n in cosines or not hybrid.incomplete_reason
-    }
-    meaning = meaning if cosines else {}
+    has_all = bool(cosines) and not hybrid.incomplete_reason
+    meaning = {n: cosines.get(n, least) for n in messages if n in cosines or has_all}
     own = hybrid.fuse(by_words, meaning, _WORDS_WEIGHT)
     best = hybrid.fuse(best_of_each(by_words), best_of_each(meaning), _WORDS_WEIGHT)
     whole = _whole_scores(counts, stored.lengths({id_ for id_, _ in messages.values()}), len(spans))

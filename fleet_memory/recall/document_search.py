@@ -1,8 +1,8 @@
 """Finding passages of documents, by words and by meaning."""
 
 from collections import Counter
-from collections.abc import Mapping
 from functools import partial
+from math import inf
 from typing import NamedTuple
 
 from fleet_memory.core import words
@@ -10,12 +10,9 @@ from fleet_memory.core.archive_records import LOCAL, ArchiveFilter, Document, Do
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.filters import Filters
 from fleet_memory.core.text import storable
-from fleet_memory.policy.view import View
-from fleet_memory.recall.hybrid import SemanticSearch, Timeouts
+from fleet_memory.recall.hybrid import Searcher, SemanticSearch
 from fleet_memory.recall.passages import Passage
 from fleet_memory.recall.semantic_client import SemanticQuery
-from fleet_memory.store.principal import Principal
-from fleet_memory.store.store import Store
 
 _CANDIDATES = 40
 _WORDS_WEIGHT = 0.25
@@ -29,25 +26,19 @@ class DocumentResults(NamedTuple):
 
 
 def search_documents(
-    store: Store,
-    principal: Principal,
-    env: Mapping[str, str],
-    query: str,
-    where: ArchiveFilter,
-    most: int,
-    timeout: Timeouts,
+    searcher: Searcher, query: str, where: ArchiveFilter, most: int
 ) -> DocumentResults:
     if not query.strip():
         raise InvalidInput("The query is empty. Give some words.")
-    sources = {source.name: source for source in View(store, principal).sources(where)}
-    stored, span = store.archive().documents, (where.since or 0, where.until or float("inf"))
-    documents = stored.by_text(list(sources), *span, where.folder)
+    sources = {source.name: source for source in searcher.view.sources(where)}
+    stored = searcher.store.archive().documents
+    documents = stored.by_text(list(sources), where.since or 0, where.until or inf, where.folder)
     if not documents:
         return DocumentResults([])
     wanted = max(most * 2, _CANDIDATES)
     texts = list(documents)
     question = SemanticQuery(query, ["documents"], Filters(), wanted, max(texts), only=texts)
-    hybrid = SemanticSearch(store, env, question._replace(corpus="documents"), timeout)
+    hybrid = SemanticSearch(searcher, question._replace(corpus="documents"))
     terms = words.terms(storable(query))
     word_scores = hybrid.by_words(partial(stored.search, terms, texts, wanted))
     hybrid.offer({text: score for (text, _), score in reversed(word_scores.items())})

@@ -76,14 +76,9 @@ def _unigram_tokenizer(model: bytes) -> Tokenize:
     scores = np.array([field(piece, 2)[0] for piece in pieces], np.uint32).view(np.float32)
     texts[:3] = "\0", "\1", "\2"  # a text's own `<unk>`, `<s>` or `</s>` is not that token
     tokenizer = Tokenizer(models.Unigram(list(zip(texts, scores.tolist(), strict=True)), unk_id=0))
-    tokenizer.normalizer = normalizers.Sequence(
-        [
-            normalizers.Precompiled(field(normalizer, 2)[0]),
-            normalizers.Strip(),
-            normalizers.Prepend(" "),
-            normalizers.Replace(Regex(" +"), "▁"),
-        ]
-    )
+    characters = normalizers.Precompiled(field(normalizer, 2)[0])
+    spaces = [normalizers.Strip(), normalizers.Prepend(" "), normalizers.Replace(Regex(" +"), "▁")]
+    tokenizer.normalizer = normalizers.Sequence([characters, *spaces])
     compiled = tokenizer.compile()
     return lambda text: compiled.encode(text).ids
 

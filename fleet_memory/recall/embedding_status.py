@@ -20,7 +20,10 @@ def waiting_to_be_embedded(store: Store, env: Mapping[str, str]) -> int:
     if not (store.persistent and model.is_obtainable):
         return 0
     store.index.catch_up()
-    passages = _unembedded_passages(store, model.name)
+    passages = 0
+    if store.home.archive.exists():
+        with tolerating(is_damage):  # which `status` reports by itself
+            passages = sum(store.archive().vectors(c).unembedded(model.name) for c in CORPORA)
     return Vectors(store.index).unembedded(model.name) + passages
 
 
@@ -70,10 +73,3 @@ def model_change_notice(store: Store, env: Mapping[str, str]) -> str:
     with contextlib.suppress(sqlite3.Error):
         store.put(meta.MODEL_CHANGE_TOLD, True)
     return download_attention(store, env)[0].message
-
-
-def _unembedded_passages(store: Store, model: str) -> int:
-    if store.home.archive.exists():
-        with tolerating(is_damage):  # which `status` reports by itself
-            return sum(store.archive().vectors(each).unembedded(model) for each in CORPORA)
-    return 0

@@ -14,6 +14,8 @@ from typing import Any, NamedTuple
 _CERTAIN = 20
 
 Signals = Mapping[str, float]
+ByMemory = Mapping[int, Signals]
+Vector = Sequence[float]
 
 
 @functools.cache
@@ -26,37 +28,30 @@ def calibration(name: str) -> dict[str, Any]:
 class Floor(NamedTuple):
     ranking: Signals
     gate: Signals
-    direction: Sequence[float]
+    direction: Vector
     """Weights on the occasion's own embedding: small talk and general questions lower the score."""
     level: float
     """The score that the best memory needs."""
     reach: float
     """How far behind the best another memory may rank, and still be given."""
 
-    def ranked(self, candidates: Mapping[int, Signals]) -> dict[int, float]:
-        scores = {number: _weighed(self.ranking, each) for number, each in candidates.items()}
+    def ranked(self, candidates: ByMemory) -> dict[int, float]:
+        scores = {number: _weighted_sum(self.ranking, each) for number, each in candidates.items()}
         return dict(sorted(scores.items(), key=lambda each: each[::-1], reverse=True))
 
-    def gate_signals(
-        self, candidates: Mapping[int, Signals], occasion: Signals
-    ) -> dict[str, float]:
+    def gate_signals(self, candidates: ByMemory, occasion: Signals) -> dict[str, float]:
         best = candidates[next(iter(self.ranked(candidates)))]
         return {**occasion, **{f"best {key}": best[key] for key in self.ranking}}
 
-    def score(
-        self, candidates: Mapping[int, Signals], occasion: Signals, vector: Sequence[float]
-    ) -> float:
+    def score(self, candidates: ByMemory, occasion: Signals, vector: Vector) -> float:
         leaning = sum(map(operator.mul, self.direction, vector))
         signals = self.gate_signals(candidates, occasion)
         # No fit is needed for a memory that has nearly all of a prompt's several telling words.
-        is_plain = (
-            "asks" in occasion and signals["best coverage"] >= 0.85 and signals["best words"] >= 1.2
-        )
-        return _weighed(self.gate, signals) + leaning + _CERTAIN * is_plain
+        is_covered = "asks" in occasion and signals["best coverage"] >= 0.85
+        is_plain = is_covered and signals["best words"] >= 1.2
+        return _weighted_sum(self.gate, signals) + leaning + _CERTAIN * is_plain
 
-    def margins(
-        self, candidates: Mapping[int, Signals], occasion: Signals, vector: Sequence[float]
-    ) -> dict[int, float]:
+    def margins(self, candidates: ByMemory, occasion: Signals, vector: Vector) -> dict[int, float]:
         """Return the memories to give, best first, each with how far it is above the floor."""
         if not candidates or (margin := self.score(candidates, occasion, vector) - self.level) < 0:
             return {}
@@ -70,5 +65,5 @@ def floor_for(name: str, occasion: str) -> Floor | None:
     return Floor(**saved) if saved else None
 
 
-def _weighed(weights: Signals, signals: Signals) -> float:
+def _weighted_sum(weights: Signals, signals: Signals) -> float:
     return float(sum(weight * signals[key] for key, weight in weights.items()))

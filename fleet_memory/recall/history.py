@@ -2,7 +2,8 @@
 
 import sys
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from math import inf
 from typing import NamedTuple
 
 from fleet_memory.core import words
@@ -10,13 +11,10 @@ from fleet_memory.core.archive_records import ArchiveFilter, Conversation, Conve
 from fleet_memory.core.errors import Ambiguous, InvalidInput, NotFound
 from fleet_memory.core.memory import Scope
 from fleet_memory.core.text import shorten, storable
-from fleet_memory.policy.view import View
 from fleet_memory.recall.conversation_ranking import rank_messages
-from fleet_memory.recall.hybrid import INTERACTIVE, Timeouts
+from fleet_memory.recall.hybrid import Searcher
 from fleet_memory.recall.passages import Passage
 from fleet_memory.store.conversations import ConversationQuery
-from fleet_memory.store.principal import Principal
-from fleet_memory.store.store import Store
 from fleet_memory.store.traces import HIDDEN
 
 PAGE = 20
@@ -35,35 +33,26 @@ class Page(NamedTuple):
 
 class History:
     def __init__(
-        self,
-        store: Store,
-        principal: Principal,
-        env: Mapping[str, str],
-        where: ArchiveFilter,
-        is_the_users_choice: bool = False,
+        self, searcher: Searcher, where: ArchiveFilter, is_the_users_choice: bool = False
     ) -> None:
-        self._store, self._principal, self._where = store, principal, where
-        self._view, self._is_the_users_choice = View(store, principal), is_the_users_choice
+        self._searcher, self._store, self._where = searcher, searcher.store, where
+        self._view, self._is_the_users_choice = searcher.view, is_the_users_choice
         self._view.require("history", Scope.PROJECT)
-        self._conversations = store.archive().conversations
-        self._env = env
+        self._conversations = self._store.archive().conversations
         self._hidden = self._view.hidden_turns()
 
     def latest(self, page: int) -> tuple[list[Conversation], bool]:
         """Return one page of the newest conversations, and whether more follow."""
         skipped = (max(page, 1) - 1) * PAGE
         found = self._conversations.latest(self._query(self._where), PAGE + 1, skipped)
-        return list(map(self._with_safe_title, self._without_forgotten(found[:PAGE]))), len(
-            found
-        ) > PAGE
+        shown = [self._with_safe_title(each) for each in self._without_forgotten(found[:PAGE])]
+        return shown, len(found) > PAGE
 
-    def search(
-        self, query: str, matches: int, conversations: int, timeout: Timeouts = INTERACTIVE
-    ) -> list[Passage]:
+    def search(self, query: str, matches: int, conversations: int) -> list[Passage]:
         """Return the best conversations' best turns, those with the caller's own agent first."""
         if not query.strip():
             raise InvalidInput("The query is empty. Give some words.")
-        rows = rank_messages(self._store, self._env, self._query(self._where), query, timeout)
+        rows = rank_messages(self._searcher, self._query(self._where), query)
         stored = filter(None, map(self._conversations.get, {each.conversation for each in rows}))
         known = {each.id: each for each in self._without_forgotten(list(stored))}
         found = [
@@ -79,9 +68,8 @@ class History:
         for n, count in counts.items():
             whole = known[turns[n][0].key]
             taints, titled = self.taints(whole), self._with_safe_title(whole)
-            chosen += (
-                each._replace(taints=taints, conversation=titled) for each in turns[n][:count]
-            )
+            best = turns[n][:count]
+            chosen += (each._replace(taints=taints, conversation=titled) for each in best)
         return chosen
 
     def find(self, given: str) -> Conversation:
@@ -91,9 +79,8 @@ class History:
         if exact := [each for each in found if each.id == given]:
             return exact[0]
         if not found:
-            raise NotFound(
-                f"No conversation has the id {shorten(given, 80)!r}. It may have expired."
-            )
+            shown = shorten(given, 80)
+            raise NotFound(f"No conversation has the id {shown!r}. It may have expired.")
         if found[1:]:
             raise Ambiguous(f"Several ids start so: {', '.join(each.id for each in found)}.")
         return found[0]
@@ -178,7 +165,7 @@ class History:
         """
         shares = {each.id: each.share_of(terms) for each in found}
         enough = max(shares.values(), default=0) / 2
-        own = [at for at, each in enumerate(found) if each.source == self._principal.agent]
+        own = [at for at, each in enumerate(found) if each.source == self._view.principal.agent]
         last = max((at for at in own if shares[found[at].id] > enough), default=-1)
         first = {at for at in own if at <= last}
         return [found[at] for at in sorted(range(len(found)), key=lambda at: at not in first)]
@@ -186,10 +173,8 @@ class History:
     def _query(self, where: ArchiveFilter) -> ConversationQuery:
         projects = self._view.conversation_projects(where, self._is_the_users_choice)
         automation = where.automation or bool(where.thread)
-        span = (where.since or 0, where.until or float("inf"))
-        return ConversationQuery(
-            projects, automation, where.source, where.thread, where.folder, *span
-        )
+        narrowing = (where.source, where.thread, where.folder, where.since or 0, where.until or inf)
+        return ConversationQuery(projects, automation, *narrowing)
 
     def _without_forgotten(self, found: list[Conversation]) -> list[Conversation]:
         """Filter out forgotten conversations, which remain if their erasure was interrupted."""

@@ -11,15 +11,12 @@ from fleet_memory.core.memory import Memory, ScopeRef
 from fleet_memory.core.records import Record
 from fleet_memory.core.text import storable
 from fleet_memory.platform.worker import wake_worker
+from fleet_memory.policy.view import View
 from fleet_memory.recall.model_state import model_state
 from fleet_memory.recall.profiles import PROFILES, UNKNOWN
-from fleet_memory.recall.semantic_client import (
-    SemanticCall,
-    SemanticQuery,
-    SemanticResult,
-    Similarity,
-)
+from fleet_memory.recall.semantic_client import SemanticCall, SemanticQuery, Similarity
 from fleet_memory.store.activity import Usage
+from fleet_memory.store.principal import Principal
 from fleet_memory.store.store import Store
 
 K = TypeVar("K", int, str, tuple[int, int])
@@ -47,6 +44,19 @@ class Timeouts(NamedTuple):
 INTERACTIVE = Timeouts(answer=10.0, start=10.0, embedding=5.0)
 
 
+class Searcher(NamedTuple):
+    """Who searches which store, and how long they wait for the worker."""
+
+    store: Store
+    principal: Principal
+    env: Mapping[str, str]
+    timeout: Timeouts = INTERACTIVE
+
+    @property
+    def view(self) -> View:
+        return View(self.store, self.principal)
+
+
 class ScoredRecord(NamedTuple):
     record: Record
     score: float
@@ -56,9 +66,8 @@ class ScoredRecord(NamedTuple):
 class SemanticSearch:
     """A query to the worker, in any corpus. It starts at once; search by words meanwhile."""
 
-    def __init__(
-        self, store: Store, env: Mapping[str, str], question: SemanticQuery, timeout: Timeouts
-    ) -> None:
+    def __init__(self, searcher: Searcher, question: SemanticQuery) -> None:
+        timeout = searcher.timeout
         self.deadline = time.monotonic() + timeout.answer + timeout.start
         self.incomplete_reason = ""
         """Why the result may be incomplete; empty if it is complete."""
@@ -69,7 +78,7 @@ class SemanticSearch:
         text = f"{text[:edge]} {text[-edge:]}" if len(text) > _QUERY_CHARACTERS else text
         self._question = question._replace(text=storable(text), timeout=timeout.embedding)
         if question.sequence:
-            self._call, self.incomplete_reason = _call_worker(store, env, self._question, timeout)
+            self._call, self.incomplete_reason = _call_worker(searcher, self._question)
 
     @property
     def reached_worker(self) -> bool:
@@ -92,7 +101,7 @@ class SemanticSearch:
     def similarity(self) -> list[Similarity]:
         if self._call is None:
             return []
-        answer = self._call.answer() or SemanticResult([], "the worker did not answer in time")
+        answer = self._call.answer()
         self.incomplete_reason = self.incomplete_reason or answer.incomplete_reason
         self.profile, self.vector = PROFILES.get(answer.model, UNKNOWN), answer.vector
         return answer.close
@@ -117,19 +126,18 @@ class HybridQuery(SemanticSearch):
 
     def __init__(
         self,
-        store: Store,
-        env: Mapping[str, str],
+        searcher: Searcher,
         text: str,
         scope_refs: Sequence[ScopeRef],
         count: int,
-        timeout: Timeouts,
         filters: Filters = Filters(),  # noqa: B008
         wants_vector: bool = False,
     ) -> None:
+        store = searcher.store
         self._index, self._among = store.index, (scope_refs, filters, count)
         keys, sequence = [scope_ref.key for scope_ref in scope_refs], store.records.last_sequence()
         question = SemanticQuery(text, keys, filters, count, sequence, wants_vector=wants_vector)
-        super().__init__(store, env, question, timeout)
+        super().__init__(searcher, question)
 
     def word_scores(self, terms: Sequence[str]) -> dict[int, float]:
         self.catch_up()
@@ -153,10 +161,9 @@ class HybridQuery(SemanticSearch):
         return near.cosine >= _RELATED or near.cosine + near.token_match >= self.profile.related
 
 
-def _call_worker(
-    store: Store, env: Mapping[str, str], question: SemanticQuery, timeout: Timeouts
-) -> tuple[SemanticCall | None, str]:
+def _call_worker(searcher: Searcher, question: SemanticQuery) -> tuple[SemanticCall | None, str]:
     """Start a call to the worker. Return it, or None and the reason ("" if no model is set)."""
+    store, _, env, timeout = searcher
     with contextlib.suppress(OSError):
         return SemanticCall(store.home, question, timeout.answer), ""
     model = model_state(store, env)

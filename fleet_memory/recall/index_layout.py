@@ -4,6 +4,7 @@ Of each memory it says all, a line, the name, or nothing. The budget counts the 
 Our tags and headings come on top, so that whatever filled an agent's own limit still fits.
 """
 
+import itertools
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -43,6 +44,7 @@ class Tier(IntEnum):
 
 
 Rank = tuple[Tier, float]
+Measure = Callable[[str], float]
 
 
 def rank(
@@ -63,9 +65,8 @@ def rank(
 
 def tags_of(memory: Memory, *more: str) -> str:
     tags = [memory.scope, *([memory.type] if memory.type != memory.scope else [])]
-    tags += ["pinned"] if memory.pinned else []
-    tags += ["built"] if memory.is_built else []
-    tags += ["captured"] if memory.is_captured else []
+    flags = {"pinned": memory.pinned, "built": memory.is_built, "captured": memory.is_captured}
+    tags += (name for name, is_set in flags.items() if is_set)
     return f"[{', '.join([*tags, *more])}]"
 
 
@@ -87,9 +88,8 @@ class Candidate:
     def text(self) -> str:
         """The memory's full text, without a description that was derived from the body."""
         memory, body = self.memory, self.memory.content.plain_body
-        is_summary = memory.description.startswith(SUMMARY_START) and (
-            SECTION_KEY.search(memory.origin)
-        )
+        is_section = SECTION_KEY.search(memory.origin)
+        is_summary = is_section and memory.description.startswith(SUMMARY_START)
         said = [] if is_summary or _repeats(memory.description, body) else [memory.description]
         said += [] if _repeats(self.hint, f"{memory.name} {said} {body}") else [self.hint]
         return "\n".join([*said, body]).strip("\n") or memory.description
@@ -103,10 +103,8 @@ class Candidate:
     @cached_property
     def full_line(self) -> str:
         """The index line with both the hint and the description, unless one repeats the other."""
-        if not self.hint:
-            return self.line
         description = shorten(self.memory.description, _DESCRIPTION_CHARACTERS)
-        if _repeats(description, self.line):
+        if not self.hint or _repeats(description, self.line):
             return self.line
         is_enough = _repeats(self.hint, f"{self.memory.name} {description}")
         return self._line("" if is_enough else f"{self.hint}. {description}")
@@ -124,29 +122,32 @@ class Candidate:
 
 def _repeats(text: str, other: str) -> bool:
     """Return whether `other` contains the words of `text`, consecutively and in order."""
-    return all(
-        _words(piece.removesuffix("…")) in _words(other[:4_000]) for piece in text.split(HINT_MARK)
-    )
+    among = _words(other[:4_000])
+    return all(_words(piece.removesuffix("…")) in among for piece in text.split(HINT_MARK))
 
 
 def _words(text: str) -> str:
     return " ".join(re.sub(r"[-_*`.,:;]", " ", text.casefold()).split())
 
 
+class Block(NamedTuple):
+    """Lines under one heading. If they continue into another part, the heading is repeated."""
+
+    heading: str
+    text: str
+
+
 class Layout:
     """The allocation of a character budget to candidates, which must be given in rank order."""
 
-    def __init__(
-        self, candidates: Iterable[Candidate], total: int, budget: int, whole: bool = True
-    ):
+    def __init__(self, ranked: Iterable[Candidate], total: int, budget: int, whole: bool = True):
         """`total` counts all memories. Without `whole`, pinned ones get a line like any other."""
         self.texts: dict[Candidate, str] = {}
         """The memories shown under their own heading, each with all or the start of its text."""
         self.lines: dict[Candidate, str] = {}
         self.named: list[Candidate] = []
-        self._left = budget
-        waiting = self._fill(iter(candidates), total, budget, whole)
-        self._name(waiting, budget)
+        self._left = self._budget = budget
+        self._name(self._fill(iter(ranked), total, whole))
         # A file of ours may be out of its reader's reach, so those come first.
         given = [*self.texts, *self.lines, *self.named]
         for each in sorted(given, key=lambda each: each.file == each.memory.origin != ""):
@@ -159,19 +160,49 @@ class Layout:
     def is_whole(self, candidate: Candidate) -> bool:
         return self.texts.get(candidate) == candidate.text
 
-    def _fill(
-        self, candidates: Iterator[Candidate], total: int, budget: int, whole: bool
-    ) -> Iterator[Candidate]:
+    @property
+    def is_short(self) -> bool:
+        """Whether some memory got less than a line, or a pinned one less than its whole text."""
+        pinned = (each for each in (*self.texts, *self.lines) if each.memory.pinned)
+        return bool(self.named or self.left_out) or not all(map(self.is_whole, pinned))
+
+    def blocks(self, has_tools: bool) -> Iterator[Block]:
+        shown = ""
+        for each, text in sorted(self.texts.items(), key=lambda pair: pair[0].order):
+            memory, group = each.memory, _group(each)
+            lead = f"\n# {group or 'More'}\n" if group != shown else ""
+            shown = group
+            elsewhere = f"the rest is in {each.file or 'memory'}"
+            rest = "memory_read has the rest" if has_tools else elsewhere
+            cut = "" if self.is_whole(each) else f"\n[Cut for size; {rest}.]"
+            heading = f"{lead}\n## {memory.name} {tags_of(memory)}{warning(memory)}\n"
+            yield Block(inert(heading), inert(f"{escape_entry_headings(text)}{cut}\n"))
+        groups: dict[tuple[int, str], list[str]] = {}
+        for each in sorted(self.lines, key=_reading_order):
+            groups.setdefault((_reading_order(each)[0], _group(each)), []).append(self.lines[each])
+        previous = None if self.texts else ""
+        for (_, group), lines in groups.items():
+            title = f"\n# {group or 'More'}, one memory a line\n" if group != previous else ""
+            previous = group
+            yield Block(inert(title), "".join(f"{line}\n" for line in lines))
+        if self.named:
+            names = [each.memory.name for each in self.named]
+            rows = ("; ".join(names[at : at + 10]) for at in range(0, len(names), 10))
+            yield Block("\n# By name only\n", inert("".join(f"{row}\n" for row in rows)))
+        if self.left_out:
+            yield Block("", f"({self.left_out:,} more left out for size.)\n")
+
+    def _fill(self, ranked: Iterator[Candidate], total: int, whole: bool) -> Iterator[Candidate]:
         """Assign full texts and lines while they fit. Return the candidates that got neither."""
         passed_over: list[Candidate] = []
         name_lengths = 0
-        for count, each in enumerate(candidates, 1):
+        for count, each in enumerate(ranked, 1):
             name_lengths += len(each.memory.name) + 2
             if whole and each.memory.pinned and self._give_text(each):
                 continue
             # Lines that the agent never had give way, so that more memories can be named.
             names = name_lengths * (total - count + len(passed_over)) // count
-            reserve = min(names, budget // 4) if each.tier > Tier.POINTED_TO else 0
+            reserve = min(names, self._budget // 4) if each.tier > Tier.POINTED_TO else 0
             if self._spend(each.line_cost, reserve):
                 self.lines[each] = each.line
                 if each.hint and HINT_MARK not in each.hint:  # a bare title says too little
@@ -180,19 +211,18 @@ class Layout:
             passed_over.append(each)
             if each.tier > Tier.POINTED_TO:
                 break
-        return (each for group in (passed_over, candidates) for each in group)
+        return itertools.chain(passed_over, ranked)
 
     def _give_text(self, candidate: Candidate) -> bool:
-        entry, text = candidate.entry, candidate.text
-        name = candidate.memory.name
+        entry, name, text = candidate.entry, candidate.memory.name, candidate.text
         if entry and entry.is_section:
             name, text = "", _start_of(text, entry.characters) if entry.characters else text
         if fits := self._spend(utf16_length(name + text)):
             self.texts[candidate] = text
         return fits
 
-    def _name(self, candidates: Iterator[Candidate], budget: int) -> None:
-        self._left += (allowance := budget // 16)  # so that even a full index names some
+    def _name(self, candidates: Iterator[Candidate]) -> None:
+        self._left += (allowance := self._budget // 16)  # so that even a full index names some
         for each in candidates:
             if not self._spend(utf16_length(each.memory.name) + 2):
                 break
@@ -228,44 +258,7 @@ def _start_of(text: str, characters: int) -> str:
     return start.rpartition("\n")[0]
 
 
-class Block(NamedTuple):
-    """Lines under one heading. If they continue into another part, the heading is repeated."""
-
-    heading: str
-    text: str
-
-
-def blocks_of(layout: Layout, has_tools: bool) -> Iterator[Block]:
-    shown = ""
-    for each, text in sorted(layout.texts.items(), key=lambda pair: pair[0].order):
-        memory, group = each.memory, _group(each)
-        lead = f"\n# {group or 'More'}\n" if group != shown else ""
-        shown = group
-        rest = (
-            "memory_read has the rest" if has_tools else f"the rest is in {each.file or 'memory'}"
-        )
-        cut = "" if layout.is_whole(each) else f"\n[Cut for size; {rest}.]"
-        heading = f"{lead}\n## {memory.name} {tags_of(memory)}{warning(memory)}\n"
-        yield Block(inert(heading), inert(f"{escape_entry_headings(text)}{cut}\n"))
-    groups: dict[tuple[int, str], list[str]] = {}
-    for each in sorted(layout.lines, key=_reading_order):
-        groups.setdefault((_reading_order(each)[0], _group(each)), []).append(layout.lines[each])
-    previous = None if layout.texts else ""
-    for (_, group), lines in groups.items():
-        title = f"\n# {group or 'More'}, one memory a line\n" if group != previous else ""
-        previous = group
-        yield Block(inert(title), "".join(f"{line}\n" for line in lines))
-    if layout.named:
-        names = [each.memory.name for each in layout.named]
-        rows = ("; ".join(names[at : at + 10]) for at in range(0, len(names), 10))
-        yield Block("\n# By name only\n", inert("".join(f"{row}\n" for row in rows)))
-    if layout.left_out:
-        yield Block("", f"({layout.left_out:,} more left out for size.)\n")
-
-
-def parts_of(
-    blocks: Sequence[Block], has_tools: bool, cap: float, size: Callable[[str], float]
-) -> list[str]:
+def parts_of(blocks: Sequence[Block], has_tools: bool, cap: float, size: Measure) -> list[str]:
     """Split the blocks into framed parts, each at most `cap` as measured by `size`."""
     opening = f"{OPEN}Saved memories. {CAUTION}{_TOOLS_HINT if has_tools else ''}\n"
     room = cap - size(opening + CLOSE)
@@ -274,7 +267,7 @@ def parts_of(
         length = size(heading + text)
         pieces = [text] if length <= max(left, min(room, _KEPT_TOGETHER)) else lines_of(text)
         lead = heading
-        for piece in _within(pieces, room - size(heading), size):
+        for piece in _split_to_fit(pieces, room - size(heading), size):
             if (needed := size(lead + piece)) > left:
                 parts.append("")
                 lead, left, needed = heading, room, size(heading + piece)
@@ -283,14 +276,14 @@ def parts_of(
     return [opening + part + CLOSE for part in parts if part]
 
 
-def _within(pieces: Iterable[str], room: float, size: Callable[[str], float]) -> Iterator[str]:
+def _split_to_fit(pieces: Iterable[str], room: float, size: Measure) -> Iterator[str]:
     """Split each piece larger than `room` in halves until it fits, at a space if possible."""
     for piece in pieces:
         if size(piece) <= room or len(piece) < 4:
             yield piece
         else:
             middle = piece.rfind(" ", len(piece) // 4, len(piece) // 2) + 1 or len(piece) // 2
-            yield from _within([piece[:middle], piece[middle:]], room, size)
+            yield from _split_to_fit([piece[:middle], piece[middle:]], room, size)
 
 
 def _group(candidate: Candidate) -> str:

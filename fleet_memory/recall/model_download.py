@@ -1,5 +1,6 @@
 """The one download: the embedding model, into the standard Hugging Face cache."""
 
+import contextlib
 import hashlib
 import logging
 import os
@@ -49,9 +50,7 @@ def download(model: str, cache: Path) -> Path:
         return file.parents[name.count("/")]
     folder = Path(hf_hub_download(model, TOKENIZER_FILE, cache_dir=cache)).parent
     for name in NETWORK_FILES:
-        try:
+        with contextlib.suppress(RemoteEntryNotFoundError):
             hf_hub_download(model, name, cache_dir=cache)
-        except RemoteEntryNotFoundError:
-            continue
-        return folder
+            return folder
     raise FileNotFoundError(f"it has none of {', '.join(NETWORK_FILES)}")

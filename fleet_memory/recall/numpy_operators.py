@@ -59,17 +59,9 @@ class MatMulInteger(OpRun):
 
 
 def numpy_evaluator(graph: str | bytes) -> ReferenceEvaluator:
-    return ReferenceEvaluator(
-        graph,
-        new_ops=[
-            DynamicQuantizeMatMul,
-            MultiHeadAttention,
-            Gelu,
-            DequantizeLinear,
-            Erf,
-            MatMulInteger,
-        ],
-    )
+    of_onnxruntime: list[type[OpRun]] = [DynamicQuantizeMatMul, MultiHeadAttention, Gelu]
+    standard: list[type[OpRun]] = [DequantizeLinear, Erf, MatMulInteger]
+    return ReferenceEvaluator(graph, new_ops=of_onnxruntime + standard)
 
 
 def _erf(x: Any) -> Any:

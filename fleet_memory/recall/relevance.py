@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,11 +12,9 @@ from fleet_memory.core.records import Reason, Record
 from fleet_memory.core.text import tokens_in
 from fleet_memory.core.tool_calls import ToolCall
 from fleet_memory.recall.floor import floor_for
-from fleet_memory.recall.hybrid import HybridQuery, Timeouts
+from fleet_memory.recall.hybrid import HybridQuery, Searcher
 from fleet_memory.recall.semantic_client import Similarity
 from fleet_memory.recall.shared_words import FILLER, SharedWords
-from fleet_memory.store.principal import Principal
-from fleet_memory.store.store import Store
 
 REASON_WORDING = {
     Reason.MEANING: "close in meaning",
@@ -80,22 +78,15 @@ class Judgement(NamedTuple):
 class Candidates:
     """The memories that an occasion may be about, with their signals and its own."""
 
-    def __init__(
-        self,
-        store: Store,
-        principal: Principal,
-        env: Mapping[str, str],
-        occasion: Occasion,
-        scope_refs: Sequence[ScopeRef],
-        timeout: Timeouts,
-    ) -> None:
+    def __init__(self, searcher: Searcher, occasion: Occasion, scopes: Sequence[ScopeRef]) -> None:
+        store, principal = searcher.store, searcher.principal
         self._occasion, text, call = occasion, occasion.text, occasion.call
         told = f"{call.verb}: {text}" if call else text
-        hybrid = HybridQuery(store, env, told, scope_refs, SHORTLIST, timeout, wants_vector=True)
+        hybrid = HybridQuery(searcher, told, scopes, SHORTLIST, wants_vector=True)
         hybrid.catch_up()
         unavailable = store.records.unavailable(principal.names, unasked=True)
-        count = max(store.records.count(scope_refs, most=_COUNTED), 1)
-        self._shared = SharedWords(store, occasion.terms, scope_refs, count, unavailable)
+        count = max(store.records.count(scopes, most=_COUNTED), 1)
+        self._shared = SharedWords(store, occasion.terms, scopes, count, unavailable)
         hybrid.offer(wordy := self._shared.best(SHORTLIST))
         self._close = {c.number: c for c in hybrid.similarity() if c.number not in unavailable}
         self.incomplete_reason, self.vector = hybrid.incomplete_reason, hybrid.vector
@@ -142,12 +133,8 @@ class Candidates:
             "is feedback": float(memory.type == "feedback"),
         }
         if near := self._close.get(record.number):
-            signals |= {
-                "cosine": near.cosine,
-                "heading cosine": near.heading,
-                "mean cosine": near.mean,
-                "token match": near.token_match,
-            }
+            signals |= {"cosine": near.cosine, "heading cosine": near.heading}
+            signals |= {"mean cosine": near.mean, "token match": near.token_match}
         if call := self._occasion.call:
             signals["named"] = call.naming_in(f"{memory.description}\n{memory.body}")
             signals["named in heading"] = call.naming_in(memory.description)
@@ -158,9 +145,8 @@ class Candidates:
         reasons = [f"close in meaning ({near.cosine:.2f})"] if near else []
         reasons += [f"shares the words {', '.join(telling)}"] if telling else []
         reason = Reason.BOTH if near and telling else Reason.MEANING if near else Reason.WORDS
-        return Judgement(
-            self.records[number], margin * _MARGIN_UNIT, reason, "; ".join(reasons), near
-        )
+        detail = "; ".join(reasons)
+        return Judgement(self.records[number], margin * _MARGIN_UNIT, reason, detail, near)
 
 
 def _names_a_subject(term: str) -> bool:

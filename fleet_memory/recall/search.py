@@ -1,11 +1,9 @@
 """Ranked search over what a caller can see."""
 
-from __future__ import annotations
-
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from fleet_memory.core import clock, words
 from fleet_memory.core.errors import InvalidInput
@@ -14,16 +12,8 @@ from fleet_memory.core.memory import Memory, Scope, ScopeRef
 from fleet_memory.core.paging import DEFAULT_LIMIT
 from fleet_memory.core.records import Record
 from fleet_memory.policy import lookup
-from fleet_memory.policy.view import View
-from fleet_memory.recall.hybrid import (
-    INTERACTIVE,
-    HybridQuery,
-    ScoredRecord,
-    Timeouts,
-    apply_boosts,
-)
+from fleet_memory.recall.hybrid import HybridQuery, ScoredRecord, Searcher, apply_boosts
 from fleet_memory.recall.passages import snippet
-from fleet_memory.store.principal import Principal
 from fleet_memory.store.store import Store
 
 _NEAR_TIES = 2
@@ -39,7 +29,7 @@ class Query(NamedTuple):
     is_being_typed: bool = False
     """Whether the query is still being typed, so that its last word may be a prefix."""
 
-    def checked(self) -> Query:
+    def checked(self) -> Self:
         """Return the query with its text trimmed, or raise InvalidInput."""
         text = self.text.strip() or "*" * self.filters.narrows
         if not text:
@@ -87,34 +77,29 @@ class Results(NamedTuple):
         return [hit.memory for hit in self.hits]
 
 
-def search(
-    store: Store,
-    principal: Principal,
-    env: Mapping[str, str],
-    query: Query,
-    timeout: Timeouts = INTERACTIVE,
-) -> Results:
+def search(searcher: Searcher, query: Query) -> Results:
     query = query.checked()
-    text, limit = query.text, query.limit
+    store, principal, text, limit = searcher.store, searcher.principal, query.text, query.limit
     if (scope_refs := query.scope_refs) is None:
-        scope_refs = View(store, principal).scope_refs(query.scope)
+        scope_refs = searcher.view.scope_refs(query.scope)
 
     @functools.cache
     def usable(number: int) -> Record | None:
         found = store.records.numbered(number)
-        return _usable(store, principal, query, found) if found else None
+        return _usable(searcher, query, found) if found else None
 
-    named = _by_pattern(store, principal, query, scope_refs)
+    named = _by_pattern(searcher, query, scope_refs)
     if query.is_answered_by_names(bool(named)):
-        listed = filter(None, (_usable(store, principal, query, record) for record in named))
+        listed = filter(None, (_usable(searcher, query, record) for record in named))
         return Results([Hit(r.memory, snippet(r.memory, [], None)) for r in islice(listed, limit)])
     # Some may turn out hidden or withheld, so more are asked for than are wanted.
     wanted = max(limit, DEFAULT_LIMIT) + 20
-    hybrid = HybridQuery(store, env, text, scope_refs, wanted, timeout, query.filters)
+    hybrid = HybridQuery(searcher, text, scope_refs, wanted, query.filters)
     terms = words.terms(text)
+    begun = []
     if query.is_being_typed:
         hybrid.catch_up()
-    begun = _complete_last_word(store, text, scope_refs) if query.is_being_typed else []
+        begun = _complete_last_word(store, text, scope_refs)
     word_scores = hybrid.word_scores([*terms, *begun])
     hybrid.offer(word_scores)
     for likely in islice(word_scores, limit):  # read while the worker is at work
@@ -144,21 +129,19 @@ def _complete_last_word(store: Store, text: str, scope_refs: Sequence[ScopeRef])
     return [guess for guess in guesses if found[guess][0]][:1]
 
 
-def _by_pattern(
-    store: Store, principal: Principal, query: Query, scope_refs: Sequence[ScopeRef]
-) -> list[Record]:
+def _by_pattern(searcher: Searcher, query: Query, scope_refs: Sequence[ScopeRef]) -> list[Record]:
     """Return the records whose names match the query, if it is a pattern with `*` or `?`."""
-    pattern = query.pattern
+    records, pattern = searcher.store.records, query.pattern
     most = -1 if query.filters.narrows else query.limit + 20
     if pattern == "*":
-        return store.records.ranked(scope_refs, principal.names, most)
-    return store.records.matching(pattern, scope_refs, most) if pattern else []
+        return records.ranked(scope_refs, searcher.principal.names, most)
+    return records.matching(pattern, scope_refs, most) if pattern else []
 
 
-def _usable(store: Store, principal: Principal, query: Query, record: Record) -> Record | None:
+def _usable(searcher: Searcher, query: Query, record: Record) -> Record | None:
     """Return the record as its file has it now, if the caller may see it and the filters match."""
-    for current in store.verified([record]):
-        if principal.may_see(current.memory) and query.filters.admit(current.memory):
+    for current in searcher.store.verified([record]):
+        if searcher.principal.may_see(current.memory) and query.filters.admit(current.memory):
             return current
     return None
 

@@ -2,7 +2,7 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
 from functools import partial
 
 from fleet_memory.core.chunks import chunks_of
@@ -29,8 +29,7 @@ class SemanticIndex:
     """
 
     def __init__(self, embedder: Embedder, model: str, reader: Store) -> None:
-        self._embedder = embedder
-        self._model = model
+        self._embedder, self._model = embedder, model
         self._reader = Vectors(reader.index)
         self._dimensions = len(embedder.embed("warm up").vector)
         self._lock = threading.Lock()
@@ -38,9 +37,7 @@ class SemanticIndex:
         centre = calibration(profile.calibration).get("centre", ())
         self._new_table = partial(VectorTable, self._dimensions, centre, profile.unrelated)
         self._table = self._new_table()
-        self.passages = {
-            each: PassageVectors(each, embedder, model, self._new_table) for each in CORPORA
-        }
+        self.passages = {c: PassageVectors(c, embedder, model, self._new_table) for c in CORPORA}
         self._generation = ""
         self._backlog: OrderedDict[int, str] = OrderedDict()
         self.sequence = 0
@@ -95,11 +92,7 @@ class SemanticIndex:
             return self._table.nearest(query.vector, question.scope_refs, only, question.wanted)
 
     def score(
-        self,
-        question: SemanticQuery,
-        query: Embedding,
-        nearest: list[int],
-        words: Mapping[int, float],
+        self, question: SemanticQuery, query: Embedding, nearest: list[int], words: dict[int, float]
     ) -> list[Similarity]:
         """Score a shortlist drawn from `nearest` and from `words`, the full-text scores."""
         top_words = max(words.values(), default=0) or 1
@@ -175,10 +168,9 @@ class PassageVectors:
     def nearest(
         self, question: SemanticQuery, query: Embedding, also: Collection[int]
     ) -> list[Similarity]:
+        among = (question.scope_refs, question.only)
         with self._lock:
-            texts = self._table.nearest(
-                query.vector, question.scope_refs, question.only, question.wanted
-            )
+            texts = self._table.nearest(query.vector, *among, question.wanted)
             cosines = self._table.cosines(query.vector, [*{*texts, *also}])
         return [
             Similarity(text, each[position], 0, position, position)

@@ -72,19 +72,17 @@ class SemanticCall:
         with contextlib.suppress(OSError):  # then no answer will come either
             self._send(list(words.items()))
 
-    def answer(self) -> SemanticResult | None:
-        """Wait for the worker's result and close the call. Return None if it is not in time."""
+    def answer(self) -> SemanticResult:
+        """Wait for the worker's result and close the call. It is empty if it is not in time."""
         deadline, received = max(self._deadline, time.monotonic() + _GRACE), b""
-        try:
+        with contextlib.closing(self._socket), contextlib.suppress(OSError):
             while not received.endswith(b"\n"):
                 self._socket.settimeout(max(deadline - time.monotonic(), 0.0001))
                 if not (more := self._socket.recv(1 << 16)):
-                    return None
+                    break
                 received += more
-        except OSError:
-            return None
-        finally:
-            self._socket.close()
+        if not received.endswith(b"\n"):
+            return SemanticResult([], "the worker did not answer in time")
         close, *rest = json.loads(received)
         return SemanticResult([Similarity(*each) for each in close], *rest)
 

@@ -13,15 +13,7 @@ from fleet_memory.core.records import ActivityKind, Record
 from fleet_memory.core.text import tokens_in, utf16_length
 from fleet_memory.policy.view import View
 from fleet_memory.recall.frame import inert
-from fleet_memory.recall.index_layout import (
-    Block,
-    Candidate,
-    Layout,
-    Tier,
-    blocks_of,
-    parts_of,
-    rank,
-)
+from fleet_memory.recall.index_layout import Block, Candidate, Layout, Tier, parts_of, rank
 from fleet_memory.recall.threads import thread_briefs
 from fleet_memory.store.activity import Activity
 from fleet_memory.store.index_candidates import index_candidates
@@ -186,7 +178,7 @@ def arrange_index(
         for at, pool in enumerate(pools):
             sources[at], candidates = itertools.tee(sources[at])
             layouts.append(Layout(candidates, pool.total, budgets[at], whole))
-        blocks = list(blocks_of(layouts[-1], has_tools))
+        blocks = list(layouts[-1].blocks(has_tools))
         if own and (own[0].scope or own[1].total):
             blocks = [*_own_blocks(own[0], layouts[0]), *([_SHARED] if blocks else []), *blocks]
         parts = parts_of(blocks, has_tools, limits.cap, limits.size)
@@ -195,11 +187,7 @@ def arrange_index(
         elif closing:
             parts.append(closing)
         if len(parts) <= limits.parts or not any(budgets):
-            is_short = any(each.named or each.left_out for each in layouts) or any(
-                c.memory.pinned and not each.is_whole(c)
-                for each in layouts
-                for c in (*each.texts, *each.lines)
-            )
+            is_short = any(each.is_short for each in layouts)
             return SessionIndex(parts[: limits.parts], layouts, budgets != wanted and is_short)
         at = max(at for at, budget in enumerate(budgets) if budget)
         share = min(capacity / sum(map(limits.size, parts)), 1)
@@ -209,4 +197,4 @@ def arrange_index(
 def _own_blocks(subagent: Subagent, layout: Layout) -> Iterator[Block]:
     saving = _SAVING if subagent.has_tools else _SAVING_BY_REPORT
     yield Block("", inert(_OWN_NOTES.format(name=subagent.name)) + saving * bool(subagent.scope))
-    yield from blocks_of(layout, subagent.has_tools)
+    yield from layout.blocks(subagent.has_tools)

@@ -47,11 +47,8 @@ class SharedWords:
         self.total = 0.0
         found = store.index.postings(terms, scope_refs, _COMMON)
         # The index stems only English. In other languages a word's start finds its other forms.
-        stems = {
-            t: f"{t[: max(_SHORTEST_STEM, len(t) - 2)]}*"
-            for t in terms
-            if not found[t][0] and t[_SHORTEST_STEM:] and t.isalpha()
-        }
+        unfound = (t for t in terms if not found[t][0] and t[_SHORTEST_STEM:] and t.isalpha())
+        stems = {t: f"{t[: max(_SHORTEST_STEM, len(t) - 2)]}*" for t in unfound}
         by_stem = store.index.postings(list(stems.values()), scope_refs, _COMMON)
         found |= {term: by_stem[stem] for term, stem in stems.items()}
         for term, (anywhere, in_heading) in found.items():

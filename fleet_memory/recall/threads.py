@@ -26,12 +26,9 @@ def thread_briefs(store: Store, viewer: Principal) -> list[Record]:
     """Return what every member starts with in full: the brief, and all that the owner saved."""
     if not (viewer.shares_a_thread and viewer.thread_scope):
         return []
-    return [
-        each
-        for each in store.records.ranked([viewer.thread_scope], viewer.names, _MOST_REVISIONS)
-        if each.memory.name == BRIEF or each.memory.author.agent == OWNER.agent
-        if not each.memory.successor
-    ]
+    records = store.records.ranked([viewer.thread_scope], viewer.names, _MOST_REVISIONS)
+    current = (each for each in records if not each.memory.successor)
+    return [r for r in current if r.memory.name == BRIEF or r.memory.author.agent == OWNER.agent]
 
 
 def thread_lines(store: Store, principal: Principal) -> str:

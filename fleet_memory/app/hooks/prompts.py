@@ -17,6 +17,7 @@ from fleet_memory.core.records import ActivityKind
 from fleet_memory.core.text import storable, utf16_length
 from fleet_memory.policy.view import View
 from fleet_memory.recall.frame import CLOSE, OPEN
+from fleet_memory.recall.hybrid import Searcher
 from fleet_memory.recall.pack import give_pack
 from fleet_memory.recall.threads import thread_news
 from fleet_memory.store.captures import PendingCapture
@@ -53,7 +54,7 @@ def prompt_submit(call: HookCall) -> Reply:
     store, notice = call.store, f"{notice} {nudge.notice}".strip()
     news = thread_news(store, principal, call.launch_id, _room(call, [brief, nudge.context]) // 2)
     room = _room(call, [brief, news, nudge.context])
-    pack = give_pack(store, principal, call.env, prompt, call.agent, activity, room)
+    pack = give_pack(Searcher(store, principal, call.env), prompt, call.agent, activity, room)
     return Reply("\n".join(filter(None, (brief, news, pack, nudge.context))), notice)
 
 

@@ -12,6 +12,7 @@ from fleet_memory.core.text import shorten, storable, tokens_in
 from fleet_memory.core.tool_calls import ToolCall, patched_files
 from fleet_memory.platform.checkout import find_checkout
 from fleet_memory.platform.locks import LockBusy, locked
+from fleet_memory.recall.hybrid import Searcher
 from fleet_memory.recall.pack import HOOK_TIMEOUTS, pack_for
 from fleet_memory.recall.pack_text import PackLimits
 from fleet_memory.recall.relevance import Occasion
@@ -105,8 +106,9 @@ def _recall(hook: HookCall, text: str, call: ToolCall | None) -> str:
     most, occasion = min(limits.memories, _MOST_MEMORIES), "tool call" if call else "failure"
     limits = PackLimits(limits.enabled, left, most, hook.text_cap, occasion=occasion)
     started = store.activity(f"{hook.session}/subagents") if hook.field("subagent_id") else activity
-    seen, subject = (activity.in_context(), started.given_whole()), Occasion(text, call)
-    pack = pack_for(store, hook.principal, hook.env, subject, limits, HOOK_TIMEOUTS, *seen)
+    seen = (activity.in_context(), started.given_whole())
+    searcher = Searcher(store, hook.principal, hook.env, HOOK_TIMEOUTS)
+    pack = pack_for(searcher, Occasion(text, call), limits, *seen)
     if not (pack.text and hook.is_first_to_answer(f"{occasion} {hook.field('call_id')}")):
         return ""
     ids, tokens = [each.memory.id for each in pack.choices], tokens_in(pack.text)

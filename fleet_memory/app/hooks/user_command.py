@@ -9,6 +9,7 @@ from fleet_memory.core.errors import FAILURES, InvalidInput, NotAllowed, NotFoun
 from fleet_memory.core.records import ActivityKind, Revision, Session
 from fleet_memory.core.text import printable
 from fleet_memory.policy.view import View
+from fleet_memory.recall.hybrid import Searcher
 from fleet_memory.recall.index_layout import index_line
 from fleet_memory.recall.search import Query, search
 from fleet_memory.store.principal import OWNER
@@ -42,7 +43,8 @@ def answer_command(call: HookCall, words: Sequence[str]) -> str:
 
 def _list_memories(call: HookCall, query: str) -> list[str]:
     if query:
-        found = search(call.store, call.principal, call.env, Query(query, _LISTED)).memories
+        searcher = Searcher(call.store, call.principal, call.env)
+        found = search(searcher, Query(query, _LISTED)).memories
     else:
         found = View(call.store, call.principal).memories(limit=_LISTED + 1)
     lines = [index_line(each) for each in found[:_LISTED]] or ["No memories."]

@@ -16,7 +16,7 @@ from fleet_memory.core.patch import Edit
 from fleet_memory.core.records import ActivityKind
 from fleet_memory.recall.duplicate_hint import DuplicateHint
 from fleet_memory.recall.frame import inert
-from fleet_memory.recall.hybrid import Timeouts
+from fleet_memory.recall.hybrid import Searcher, Timeouts
 from fleet_memory.recall.search import Query, search
 from fleet_memory.recall.session_index import session_index
 from fleet_memory.store.principal import Principal
@@ -50,8 +50,8 @@ class Tools:
         self._is_automated = is_automated
         self._store = store
         self._principal = principal
-        self._env = env
-        self._timeout = Timeouts(read_seconds / 3, read_seconds * 2 / 3, read_seconds / 4)
+        timeout = Timeouts(read_seconds / 3, read_seconds * 2 / 3, read_seconds / 4)
+        self._searcher = Searcher(store, principal, env, timeout)
         self._memories = Memories(store, principal)
 
     def memory_index(self, _: Arguments) -> ToolOutcome:
@@ -84,7 +84,7 @@ class Tools:
     def _elsewhere(self, query: str) -> str:
         from fleet_memory.recall.elsewhere import matches_elsewhere
 
-        found = matches_elsewhere(self._store, self._principal, self._env, query, self._timeout)
+        found = matches_elsewhere(self._searcher, query)
         return (
             inert(f"\nThese do; search again with among=all to read them: {found}") if found else ""
         )
@@ -92,12 +92,10 @@ class Tools:
     def _archive(self) -> ArchiveTools:
         from fleet_memory.app.tools.archive import ArchiveTools  # most sessions never ask
 
-        return ArchiveTools(
-            self._store, self._principal, self._env, self._timeout, self._is_automated()
-        )
+        return ArchiveTools(self._searcher, self._is_automated())
 
     def _search_memories(self, given: Arguments) -> ToolOutcome:
-        found = search(self._store, self._principal, self._env, query_of(given), self._timeout)
+        found = search(self._searcher, query_of(given))
         ids = [memory.id for memory in found.memories]
         return ToolOutcome(replies.search_text(found), ActivityKind.SEARCH, ids)
 
@@ -112,7 +110,7 @@ class Tools:
             for each in (given, *given.get("more", ()))
         ]
         checks = [
-            DuplicateHint(self._store, self._principal, self._env, draft.description, draft.body)
+            DuplicateHint(self._searcher, draft.description, draft.body)
             for draft in drafts[:_MOST_CHECKED]
         ]
         results = self._memories.save_all(drafts)
