@@ -1,7 +1,5 @@
 """Acting as a named agent rather than as the owner."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Iterable, Mapping
 from pathlib import Path

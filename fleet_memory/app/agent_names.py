@@ -1,7 +1,5 @@
 """Resolving the names that a user types to agents and launch identities."""
 
-from __future__ import annotations
-
 import difflib
 from collections.abc import Collection, Iterable
 

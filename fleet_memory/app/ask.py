@@ -1,7 +1,5 @@
 """An answer from memories, documents and conversations, which cites what it used."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """The owner's view of the whole store: listing, grouping, and one memory in detail."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """Memory for our own chat with a model server, which has no hooks and no transcript."""
 
-from __future__ import annotations
-
 import itertools
 import os
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Conflicts with an agent's note or with another device, and the user's word on them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum

@@ -1,7 +1,5 @@
 """Reading and forgetting conversations."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Checking that each enabled agent really works, and saying how to mend what does not."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import NamedTuple
 

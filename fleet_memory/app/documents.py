@@ -1,7 +1,5 @@
 """Adding and removing sources, which only the user can do."""
 
-from __future__ import annotations
-
 import itertools
 import os
 import re

@@ -1,7 +1,5 @@
 """Choosing a project or folder in a form, since the console has no current folder."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Making a memory a guard, which stops a matching tool call once."""
 
-from __future__ import annotations
-
 import re
 import shlex
 from collections.abc import Sequence

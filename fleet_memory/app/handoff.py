@@ -1,7 +1,5 @@
 """Handing a conversation's work to another agent."""
 
-from __future__ import annotations
-
 import shlex
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """What became of memories: their revisions, and files that went missing."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 from fleet_memory.app.memories import can_be_undone, memories_here

@@ -1,7 +1,5 @@
 """Importing on request: finding the notes of an agent, a tool, a folder or a bundle."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Collection
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Looking for stale memories, and marking or clearing them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from fleet_memory.app.memories import memories_here

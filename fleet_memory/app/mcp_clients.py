@@ -1,7 +1,5 @@
 """The config with which a client that has no adapter starts our server."""
 
-from __future__ import annotations
-
 import tomllib
 from importlib import resources
 from typing import Any

@@ -1,7 +1,5 @@
 """The operations on memories, each addressed by name or id, on behalf of one caller."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Sequence
 from itertools import chain

@@ -1,7 +1,5 @@
 """The profile: a short form, kept as an ordinary pinned user memory."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 from fleet_memory.app.memories import Memories

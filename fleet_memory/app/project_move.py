@@ -1,7 +1,5 @@
 """Carrying one project's memories over to another. Nothing there is overwritten."""
 
-from __future__ import annotations
-
 import contextlib
 
 from fleet_memory.app.projects import find_project

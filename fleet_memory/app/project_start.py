@@ -1,7 +1,5 @@
 """What a new session in one project is given, memory by memory, and what that costs."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from fleet_memory.app.projects import ProjectSummary

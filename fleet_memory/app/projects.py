@@ -1,7 +1,5 @@
 """Listing projects, and changing what they share."""
 
-from __future__ import annotations
-
 import difflib
 import os
 from collections import defaultdict

@@ -1,7 +1,5 @@
 """Moving a memory to a wider scope, or into the repository's own docs."""
 
-from __future__ import annotations
-
 import contextlib
 import difflib
 from collections.abc import Callable, Iterator, Sequence

@@ -1,7 +1,5 @@
 """Erasing a memory for good, with the turns that it came from and what capture kept of those."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """Searching memories, the pack for a prompt, and saving with a hint about duplicates."""
 
-from __future__ import annotations
-
 from fleet_memory.app.memories import memories_to_write
 from fleet_memory.app.saving import Draft, Saved
 from fleet_memory.core.memory import Memory

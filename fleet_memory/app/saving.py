@@ -1,7 +1,5 @@
 """Turning drafts into changes: which memory each one means, where it goes, and its links."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple

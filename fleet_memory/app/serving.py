@@ -1,7 +1,5 @@
 """What `serve` and the console keep in the store: grants, addresses, and signs of change."""
 
-from __future__ import annotations
-
 import secrets
 
 from fleet_memory.app.originals import original_here

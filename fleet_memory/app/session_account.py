@@ -1,7 +1,5 @@
 """What one session was given, read and saved."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

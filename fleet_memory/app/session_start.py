@@ -1,7 +1,5 @@
 """What follows the index at the start of a session, and the start text as a server gives it."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Mapping
 

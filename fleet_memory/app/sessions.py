@@ -1,7 +1,5 @@
 """The agents' sessions, and what each was given, read and saved: in sum, or prompt by prompt."""
 
-from __future__ import annotations
-
 import itertools
 import os
 from collections.abc import Sequence

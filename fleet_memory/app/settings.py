@@ -1,7 +1,5 @@
 """Changing settings and the work that follows, and what the text model is sent and has used."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 from collections.abc import Iterable, Iterator, Mapping

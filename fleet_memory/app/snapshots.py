@@ -1,7 +1,5 @@
 """Choosing snapshots, and the folders in them, by agent and project."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from pathlib import Path

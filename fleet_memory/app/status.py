@@ -1,7 +1,5 @@
 """The switch's state and what needs attention, computed on each call so it is never stale."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path

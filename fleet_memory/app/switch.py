@@ -1,7 +1,5 @@
 """Previewing and flipping the switch."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 

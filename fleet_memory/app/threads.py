@@ -1,7 +1,5 @@
 """Named threads, whose memories several launches share."""
 
-from __future__ import annotations
-
 import re
 from typing import NamedTuple
 

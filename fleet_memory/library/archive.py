@@ -1,7 +1,5 @@
 """The library's groups for conversations, documents, sessions and events."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import threading

@@ -1,7 +1,5 @@
 """What every part of the library shares: opening the store for one call, as someone."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import sqlite3

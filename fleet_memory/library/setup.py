@@ -1,7 +1,5 @@
 """The library's groups for setting fleet-memory up: settings, the switch, health and access."""
 
-from __future__ import annotations
-
 import json
 import os
 from collections.abc import Mapping, Sequence

@@ -1,7 +1,5 @@
 """The library's groups for what waits for the user, for threads, and for moving memories."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Routing console requests to their pages and actions, for the signed-in owner only."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Users' text and diffs as safe HTML: none of their tags, and nothing a browser would load."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
 from functools import cache

@@ -1,7 +1,5 @@
 """A plan as a preview whose items the owner picks from, page by page."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from fleet_memory.core.errors import InvalidInput

@@ -1,7 +1,5 @@
 """A cache of slow whole-store queries, such as lint, which pages show but must not wait for."""
 
-from __future__ import annotations
-
 import threading
 import time
 from collections.abc import Callable

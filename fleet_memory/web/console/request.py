@@ -1,7 +1,5 @@
 """A console request, and the state that all requests share."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property

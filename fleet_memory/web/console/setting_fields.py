@@ -1,7 +1,5 @@
 """The settings as form fields. Their descriptions and bounds come from `SettingsModel`."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping
 from typing import Literal, NamedTuple

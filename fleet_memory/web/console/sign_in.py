@@ -1,7 +1,5 @@
 """Turning a one-time code into a session, and ending sessions."""
 
-from __future__ import annotations
-
 from starlette.datastructures import QueryParams
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response

@@ -1,7 +1,5 @@
 """Work that the owner has asked for, with its progress and, for a while, its result."""
 
-from __future__ import annotations
-
 import threading
 import time
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """Rendering templates into responses, under one strict Content-Security-Policy."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from functools import cache
 from importlib.resources import files

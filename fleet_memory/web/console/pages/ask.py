@@ -1,7 +1,5 @@
 """The page that answers a question with citations, or shows a prompt's context pack."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from fleet_memory.app.ask import Citation, ask

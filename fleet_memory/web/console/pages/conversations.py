@@ -1,7 +1,5 @@
 """Conversations and sessions: listing, reading and forgetting them, and handing their work on."""
 
-from __future__ import annotations
-
 from fleet_memory.app.browse import project_names
 from fleet_memory.app.conversations import (
     PAGE_CHARACTERS,

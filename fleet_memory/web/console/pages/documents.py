@@ -1,7 +1,5 @@
 """Adding, searching, reading and removing reference material."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from fleet_memory.app.documents import (

@@ -1,7 +1,5 @@
 """The forms for a new memory, an existing one and the profile."""
 
-from __future__ import annotations
-
 from fleet_memory.app.agent_names import resolve_agents, unknown_agent
 from fleet_memory.app.browse import record_by_id
 from fleet_memory.app.folders import Folders

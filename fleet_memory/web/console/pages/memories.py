@@ -1,7 +1,5 @@
 """Listing, searching and narrowing memories, acting on several at once, and the trash."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 

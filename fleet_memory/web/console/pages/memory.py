@@ -1,7 +1,5 @@
 """One memory: reading and changing it, when and where it reaches agents, and its history."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Projects: what their sessions start with, and binding, moving and excluding them."""
 
-from __future__ import annotations
-
 import json
 from collections import Counter
 

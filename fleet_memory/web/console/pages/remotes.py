@@ -1,7 +1,5 @@
 """Other machines: the user's remote, their teams, and the keys of devices and outside agents."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from urllib.parse import urlsplit
 

@@ -1,7 +1,5 @@
 """Review's page, and the inbox that the count beside its link comes from too."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from fleet_memory.app.conflicts import resolved_conflicts, undo_resolution

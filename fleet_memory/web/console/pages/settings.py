@@ -1,7 +1,5 @@
 """Flipping the switch, each agent's health, and the settings."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Importing, exporting and restoring snapshots, each after a preview."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from pathlib import Path
 

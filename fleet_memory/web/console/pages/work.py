@@ -1,7 +1,5 @@
 """Background work, and the page on which the owner's own tasks are followed."""
 
-from __future__ import annotations
-
 from fleet_memory.app.settings import model_use
 from fleet_memory.app.work import job_results, run_queued
 from fleet_memory.core.errors import FleetMemoryError, NotFound
