@@ -29,6 +29,7 @@ from fleet_memory.store.store import Store
 _EACH = 5
 _CHARACTERS = 900
 _LEAST_SPREAD = 0.1
+_NO_CITATION = "The model gave no answer with a citation, so these are the best passages."
 _CITATION = re.compile(r"(`[^`]*`)|( ?)\[\^?(\d{1,6}(?: ?[,;–-] ?\d{1,6})*)\]")
 
 
@@ -78,9 +79,7 @@ def ask(runtime: Runtime, question: str, where: ArchiveFilter) -> Answer:
         try:
             _consult(runtime, question, offered, answer)
         except Unusable:
-            answer.note = (
-                "The model gave no answer with a citation, so these are the best passages."
-            )
+            answer.note = _NO_CITATION
         except (Paused, OverBudget) as error:
             answer.note = f"{error} These are the best passages."
     return answer
@@ -101,9 +100,8 @@ def _retrieve(runtime: Runtime, question: str, where: ArchiveFilter) -> Answer:
     found = [(_of_memory(store, hit.memory, terms), hit.cosine) for hit in memories.hits]
     found += [(_of_passage(each, terms), each.cosine) for each in (*documents.passages, *said)]
     items = [each._replace(number=n) for n, each in enumerate(_by_relevance(found, terms), 1)]
-    return Answer(
-        items, incomplete_reason=memories.incomplete_reason or documents.incomplete_reason
-    )
+    reason = memories.incomplete_reason or documents.incomplete_reason
+    return Answer(items, incomplete_reason=reason)
 
 
 def _of_memory(store: Store, memory: Memory, terms: Sequence[str]) -> Citation:
@@ -153,7 +151,7 @@ def _consult(runtime: Runtime, question: str, offered: list[Citation], answer: A
         reply = run.ask(render("ask.md.j2"), {"question": question, "passages": passages}, _Reply)
     known, cited = {item.number: item for item in offered}, dict[int, Citation]()
 
-    def checked(found: re.Match[str]) -> str:
+    def keep_real_citations(found: re.Match[str]) -> str:
         if found[1]:  # code, where brackets are an index
             return found[0]
         spans = re.findall(r"(\d+)(?: ?[–-] ?(\d+))?", found[3])
@@ -161,7 +159,7 @@ def _consult(runtime: Runtime, question: str, offered: list[Citation], answer: A
         cited.update((number, known[number]) for number in real)
         return found[2] + "".join(f"[{number}]" for number in real) if real else ""
 
-    text = _CITATION.sub(checked, reply.answer)
+    text = _CITATION.sub(keep_real_citations, reply.answer)
     if not cited:
         raise Unusable
     answer.text, answer.cited = text, sorted(cited.values())

@@ -21,8 +21,6 @@ from fleet_memory.store.stamp import archive_stamp, stamp_of
 
 _BEFORE_NARROWING = 500
 """How many hits to fetch when filtering by source or link, which the index cannot do itself."""
-
-
 _WHILE_TYPING = Timeouts(answer=1.0, embedding=0.2)
 BEST = 25
 
@@ -43,9 +41,8 @@ def browse(
     else:
         selection, reason = Selection(runtime.store, wanted), ""
         records = _page_of(selection, page)
-        shown = Paged(
-            [Hit(r.memory, "") for r in runtime.store.verified(records.items)], *records[1:]
-        )
+        hits = [Hit(record.memory, "") for record in runtime.store.verified(records.items)]
+        shown = Paged(hits, *records[1:])
     return Browsed(shown, list(selection.groups(grouping).items()), reason)
 
 

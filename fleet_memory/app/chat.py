@@ -33,9 +33,8 @@ class Chat:
         """`server` is `URL` or `URL#MODEL`."""
         adapter = runtime.plugins.agent(agent)
         if adapter.chat_key_variable is None or options.args:
-            raise InvalidInput(
-                f"--server is not for {adapter.title}, or not with arguments for it."
-            )
+            message = f"--server is not for {adapter.title}, or not with arguments for it."
+            raise InvalidInput(message)
         url, _, model = server.partition("#")
         self.endpoint = ChatEndpoint(url, runtime.env.get(adapter.chat_key_variable))
         self.endpoint.model = model or self.endpoint.default_model()
@@ -62,9 +61,8 @@ class Chat:
         events: list[said.Event] = [said.Said("user", prompt)]
         for message in replies:
             if message["role"] == "tool":
-                events.append(
-                    said.ToolResult(message["tool_call_id"], False, len(message["content"]))
-                )
+                size = len(message["content"])
+                events.append(said.ToolResult(message["tool_call_id"], False, size))
                 continue
             for each in message.get("tool_calls") or ():
                 events.append(said.ToolUse(each.get("id", ""), str(each["function"]["name"])))

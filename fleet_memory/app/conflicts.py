@@ -17,14 +17,7 @@ from fleet_memory.platform.locks import locked
 from fleet_memory.runtime import Runtime
 from fleet_memory.switch.agent_link import AgentLink, known_links
 from fleet_memory.switch.profiles import ProfileStates
-from fleet_memory.sync.conflicts import (
-    Resolution,
-    SyncConflict,
-    resolutions,
-    resolve_sync_conflict,
-    revert_resolution,
-    sync_conflicts,
-)
+from fleet_memory.sync import conflicts as syncing
 from fleet_memory.transfer.conflict_resolution import NoteConflict, remembered_importers
 from fleet_memory.transfer.export_plan import ExportOptions
 from fleet_memory.transfer.plan import Item, Plan
@@ -66,17 +59,15 @@ class Conflict:
 def find_conflicts(runtime: Runtime) -> list[Conflict]:
     found: dict[str, Conflict] = {}
     for plan, link in _plans(runtime):
-        for folder in plan.folders:
-            for item in folder.items:
-                if item.needs_a_decision and item.memory and folder.folder:
-                    conflict = _with_a_note(
-                        runtime, plan.source, folder.folder, item, item.memory, link
-                    )
-                    found.setdefault(conflict.id, conflict)
-    return [
-        *found.values(),
-        *(_with_a_device(runtime, each) for each in sync_conflicts(runtime.store)),
-    ]
+        items = ((each.folder, item) for each in plan.folders for item in each.items)
+        for folder, item in items:
+            if item.needs_a_decision and item.memory and folder:
+                conflict = _with_a_note(runtime, plan.source, folder, item, item.memory, link)
+                found.setdefault(conflict.id, conflict)
+    between_devices = (
+        _with_a_device(runtime, each) for each in syncing.sync_conflicts(runtime.store)
+    )
+    return [*found.values(), *between_devices]
 
 
 def pick_conflict(conflicts: list[Conflict], name: str) -> Conflict:
@@ -96,12 +87,12 @@ def resolve(runtime: Runtime, seen: Conflict, keep: Keep) -> None:
     now._resolve(runtime, keep)
 
 
-def resolved_conflicts(runtime: Runtime) -> list[Resolution]:
-    return resolutions(runtime.store)
+def resolved_conflicts(runtime: Runtime) -> list[syncing.Resolution]:
+    return syncing.resolutions(runtime.store)
 
 
 def undo_resolution(runtime: Runtime, name: str) -> Memory:
-    return revert_resolution(runtime.store, name)
+    return syncing.revert_resolution(runtime.store, name)
 
 
 def _with_a_note(
@@ -120,17 +111,17 @@ def _with_a_note(
     ours = memory.content._replace(pinned=False, links=()) if is_kept else None
     theirs = note.content._replace(pinned=False) if note and not note.problem else None
     id_, cause = digest(note.key if note else str(item.path))[:8], item.detail.partition(" `")[0]
-    diff = content_diff(
-        ours, theirs, link_names(runtime, ours, theirs), ("ours", f"theirs: {item.path}")
-    )
+    labels = ("ours", f"theirs: {item.path}")
+    diff = content_diff(ours, theirs, link_names(runtime, ours, theirs), labels)
     about = (id_, item.name, str(item.path), cause, source)
     return Conflict(*about, (ours, theirs), diff, item.to_json(), settle, folder if link else None)
 
 
-def _with_a_device(runtime: Runtime, found: SyncConflict) -> Conflict:
+def _with_a_device(runtime: Runtime, found: syncing.SyncConflict) -> Conflict:
     def settle(runtime: Runtime, keep: Keep) -> None:
         content, beside = sides[keep is Keep.THEIRS], found.theirs if keep is Keep.BOTH else None
-        resolve_sync_conflict(runtime.store, found, content, f"The user kept {keep}.", beside)
+        reason = f"The user kept {keep}."
+        syncing.resolve_sync_conflict(runtime.store, found, content, reason, beside)
 
     memory, sides = found.memory, (found.memory.content, found.theirs)
     about = (memory.id, memory.name, memory.where, "Another device changed the same part.", "sync")

@@ -5,13 +5,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from fleet_memory.app.originals import Original, original_elsewhere, original_here
+from fleet_memory.capture import transcript_tail
 from fleet_memory.capture.erasure import dependents, derived_from, forget_conversation
-from fleet_memory.capture.transcript_tail import (
-    failures,
-    import_transcripts,
-    older_transcripts,
-    read_new_turns,
-)
 from fleet_memory.core.archive_records import ArchiveFilter, Conversation
 from fleet_memory.core.errors import Ambiguous, NotFound
 from fleet_memory.core.memory import Memory
@@ -40,13 +35,13 @@ class Backfill:
 
     def __init__(self, runtime: Runtime, agents: Sequence[str] = ()) -> None:
         self._runtime = runtime
-        read_new_turns(runtime)
-        self.files, self.too_old = older_transcripts(runtime, agents)
+        transcript_tail.read_new_turns(runtime)
+        self.files, self.too_old = transcript_tail.older_transcripts(runtime, agents)
 
     def run(self, summarise: bool, progress: Progress) -> tuple[int, list[str]]:
         """Return how many conversations came in, and why any transcript was not read."""
-        added = import_transcripts(self._runtime, self.files, summarise, progress)
-        return added, failures(self._runtime)
+        added = transcript_tail.import_transcripts(self._runtime, self.files, summarise, progress)
+        return added, transcript_tail.failures(self._runtime)
 
 
 def history_of(runtime: Runtime, where: ArchiveFilter, wait: float | None = 5) -> History:
@@ -57,7 +52,7 @@ def history_of(runtime: Runtime, where: ArchiveFilter, wait: float | None = 5) -
     if where.source:
         runtime.plugins.agent(where.source)
     if wait is not None:
-        read_new_turns(runtime, wait)
+        transcript_tail.read_new_turns(runtime, wait)
     return History(Searcher(runtime.store, runtime.principal(), runtime.env), where)
 
 
@@ -70,7 +65,7 @@ def conversation_of(runtime: Runtime, session_id: str) -> Conversation | None:
 
 
 def preview_forgetting(runtime: Runtime, given: str) -> Forgetting:
-    read_new_turns(runtime)
+    transcript_tail.read_new_turns(runtime)
     # What was built from it outlives a conversation that has expired.
     is_an_id = derived_from(runtime.store, [storable(given)])
     id_ = given if is_an_id else history_of(runtime, ArchiveFilter(), None).find(given).id
@@ -85,7 +80,6 @@ def erase_conversation(runtime: Runtime, conversation_id: str, saved_too: bool) 
 
 def original_of(runtime: Runtime, memory: Memory) -> Page | Original:
     """Return the turn that wrote a memory, from this device or else from the one that has it."""
-    read_new_turns(runtime)
-    return original_here(runtime.store, runtime.principal(), memory.id) or original_elsewhere(
-        runtime.store, memory
-    )
+    transcript_tail.read_new_turns(runtime)
+    here = original_here(runtime.store, runtime.principal(), memory.id)
+    return here or original_elsewhere(runtime.store, memory)

@@ -10,19 +10,12 @@ from fleet_memory.core.errors import Attention, FleetMemoryError, describe
 from fleet_memory.platform.home import Home
 from fleet_memory.platform.worker import stop_worker
 from fleet_memory.runtime import Runtime
+from fleet_memory.switch import repair
 from fleet_memory.switch.agent_link import AgentLink, link_of
 from fleet_memory.switch.diagnostics import inherited_attention, switch_problems
 from fleet_memory.switch.preview import links_to_switch_on
 from fleet_memory.switch.probes import failed_probes
 from fleet_memory.switch.profiles import Phase, ProfileState, ProfileStates
-from fleet_memory.switch.repair import (
-    clear_repaired_notices,
-    consequence,
-    damaged_databases,
-    databases_to_replace,
-    replace_databases,
-    unfound_projects,
-)
 
 _REPAIR = "Run `fleet-memory doctor --fix`."
 
@@ -39,27 +32,22 @@ class Finding(NamedTuple):
 def examine_databases(home: Home) -> list[Finding]:
     return [
         Finding(None, "store", f"{path} is damaged: {damage}.", _REPAIR, True)
-        for path, damage in damaged_databases(home).items()
+        for path, damage in repair.damaged_databases(home).items()
     ]
 
 
 def examine(runtime: Runtime) -> list[Finding]:
-    warnings = [*runtime.attention, *store_problems(runtime), *unfound_projects(runtime)]
+    warnings = [*runtime.attention, *store_problems(runtime), *repair.unfound_projects(runtime)]
     faults = ("rebuilt", "copied")
-    findings = [_finding_from_attention(None, item, item.kind in faults) for item in warnings]
+    findings = [_finding(None, item, item.kind in faults) for item in warnings]
     for state in ProfileStates(runtime.store).all():
         link = link_of(runtime, state)
         given_up = state.is_out_of_reach and not state.is_pending
-        findings += [
-            _finding_from_attention(state.agent, i, not given_up)
-            for i in switch_problems(link, state)
-        ]
+        findings += (_finding(state.agent, i, not given_up) for i in switch_problems(link, state))
         if state.phase is Phase.ON and not (state.is_standalone or state.is_out_of_reach):
             findings += _examine_agent(runtime, link, state)
     for link in links_to_switch_on(runtime, ())[0]:
-        findings += [
-            _finding_from_attention(link.agent.name, i, True) for i in inherited_attention(link)
-        ]
+        findings += (_finding(link.agent.name, item, True) for item in inherited_attention(link))
     return list(dict.fromkeys([*examine_databases(runtime.home), *findings]))
 
 
@@ -67,9 +55,9 @@ def _examine_agent(runtime: Runtime, link: AgentLink, state: ProfileState) -> It
     name = state.agent
     try:
         drifted = link.preview_edits()
-        yield from (_finding_from_attention(name, item, True) for item in link.problems())
+        yield from (_finding(name, item, True) for item in link.problems())
     except (FleetMemoryError, OSError) as error:
-        yield _finding_from_attention(name, Attention("config", describe(error)), True)
+        yield _finding(name, Attention("config", describe(error)), True)
         return
     for file in drifted:
         message = f"{file.path} lacks our entries or overrides them: {'; '.join(file.changes[:3])}"
@@ -90,7 +78,7 @@ def _has_hooks(link: AgentLink) -> bool:
     return is_a_plugin or any(isinstance(edit, Append) and runs_us(edit.item) for edit in edits)
 
 
-def _finding_from_attention(agent: str | None, item: Attention, is_fault: bool) -> Finding:
+def _finding(agent: str | None, item: Attention, is_fault: bool) -> Finding:
     """Return a finding for an attention item, taking its message's last sentence as the fix."""
     cause, stop, step = item.message.rpartition(". ")
     return Finding(agent, item.kind, cause + "." if stop else step, step if stop else "", is_fault)
@@ -98,16 +86,16 @@ def _finding_from_attention(agent: str | None, item: Attention, is_fault: bool) 
 
 def repair_databases(home: Home, dry_run: bool = False) -> list[str]:
     """Replace damaged databases, setting them aside in `backups/`, and say what that costs."""
-    databases = databases_to_replace(home)
-    said = [consequence(home, database) for database in databases]
+    databases = repair.databases_to_replace(home)
+    said = [repair.consequence(home, database) for database in databases]
     if databases and not dry_run:
         stop_worker(home)
-        replace_databases(home, databases)
+        repair.replace_databases(home, databases)
     return said
 
 
 def end_repair_notices(runtime: Runtime) -> list[str]:
-    return list(clear_repaired_notices(runtime.store))
+    return list(repair.clear_repaired_notices(runtime.store))
 
 
 def findings_of_failure(home: Home, error: Exception) -> list[Finding]:

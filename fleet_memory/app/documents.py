@@ -8,17 +8,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from fleet_memory.core import clock
-from fleet_memory.core.archive_records import (
-    LOCAL,
-    NEVER,
-    PASTED,
-    PRIVATE,
-    PUBLIC,
-    ArchiveFilter,
-    Document,
-    DocumentSource,
-)
+from fleet_memory.core import archive_records, clock
+from fleet_memory.core.archive_records import ArchiveFilter, Document, DocumentSource
 from fleet_memory.core.errors import FleetMemoryError, InvalidInput, NotFound
 from fleet_memory.core.ids import digest, new_id
 from fleet_memory.core.limits import refuse_secret
@@ -66,9 +57,8 @@ def add_source(
     kind, location, reach = _classify_location(runtime, location, kind)
     stem = os.path.basename(location.rstrip("/")).removesuffix(".git")
     default = urlsplit(location).hostname if kind in ("web", "feed") else None
-    source = DocumentSource(
-        name or default or stem, kind, storable(location), _scope_ref(runtime, scope), reach
-    )
+    scope_ref = _scope_ref(runtime, scope)
+    source = DocumentSource(name or default or stem, kind, storable(location), scope_ref, reach)
     return _add_and_sync(runtime, source, bool(name), every, None, tick)
 
 
@@ -79,12 +69,10 @@ def add_text(runtime: Runtime, text: str, name: str, scope: Scope, replaces: boo
     location = f"pasted:{name or digest(extracted.text)[:12]}"
     source = DocumentSource(name or default, "text", storable(location), _scope_ref(runtime, scope))
     if not replaces and _has_other_text(runtime, source, extracted.text):
-        raise NameTaken(
-            f"Other text is named {name} already. Choose another name, or replace it."
-        ).at("name")
-    return _add_and_sync(
-        runtime, source, bool(name), None, [Offered(PASTED, "", lambda: extracted)], None
-    )
+        message = f"Other text is named {name} already. Choose another name, or replace it."
+        raise NameTaken(message).at("name")
+    offered = [Offered(archive_records.PASTED, "", lambda: extracted)]
+    return _add_and_sync(runtime, source, bool(name), None, offered, None)
 
 
 def _has_other_text(runtime: Runtime, source: DocumentSource, text: str) -> bool:
@@ -97,9 +85,8 @@ def _has_other_text(runtime: Runtime, source: DocumentSource, text: str) -> bool
 def list_sources(runtime: Runtime, everywhere: bool = False) -> dict[DocumentSource, int]:
     """Return the sources that whoever is acting may read, each with its number of documents."""
     counts = runtime.store.archive().documents.counts()
-    found = View(runtime.store, runtime.principal()).sources(
-        ArchiveFilter(repository="*" * everywhere)
-    )
+    where = ArchiveFilter(repository="*" * everywhere)
+    found = View(runtime.store, runtime.principal()).sources(where)
     return {source: counts.get(source.name, 0) for source in found}
 
 
@@ -137,7 +124,7 @@ def remove_source(runtime: Runtime, source: DocumentSource, forget: bool) -> Non
     """Stop syncing a source. With `forget`, also delete it and erase its documents."""
     documents = runtime.store.archive().documents
     with locked(runtime.home.lock("documents"), -1), documents.transaction():
-        documents.put_source(source._replace(every=NEVER))
+        documents.put_source(source._replace(every=archive_records.NEVER))
         if forget:
             documents.delete_source(source.name)
     if forget:
@@ -156,16 +143,14 @@ def _add_and_sync(
     documents = runtime.store.archive(create=True).documents
     name = " ".join(storable(source.name).split())
     if not (name and name.isprintable() and len(name) <= 100):
-        raise InvalidInput("Give the source a --name of at most 100 plain characters.").at(
-            "name", "Give it a name of at most 100 plain characters."
-        )
+        error = InvalidInput("Give the source a --name of at most 100 plain characters.")
+        raise error.at("name", "Give it a name of at most 100 plain characters.")
     with documents.transaction():
         known = {each.name: each for each in documents.sources()}
         same = next((each for each in known.values() if each[1:4] == source[1:4]), None)
         if is_named and name in known and known[name] != same:
-            raise InvalidInput(f"Another source is named {name}. Choose another --name.").at(
-                "name", f"Another source is named {name}. Choose another name."
-            )
+            error = InvalidInput(f"Another source is named {name}. Choose another --name.")
+            raise error.at("name", f"Another source is named {name}. Choose another name.")
         names = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
         source = same or source._replace(name=next(free for free in names if free not in known))
         source = source._replace(every=_seconds(every) if every else max(source.every, 0))
@@ -188,17 +173,16 @@ def _classify_location(runtime: Runtime, location: str, kind: str | None) -> tup
         raise InvalidInput("Leave the user and password out of the address.")
     is_web = location.startswith(("http://", "https://"))
     if (_GIT_ADDRESS.fullmatch(location) and kind in (None, "git")) or (is_web and kind == "git"):
-        return "git", location, PUBLIC
+        return "git", location, archive_records.PUBLIC
     if is_web and kind in (None, "web", "feed"):
         fetched = web.fetch(location, only_public=False)
-        starts_in_public = any(
-            map(web.is_public, web.addresses_of(urlsplit(location).hostname or ""))
+        addresses = web.addresses_of(urlsplit(location).hostname or "")
+        reach = (
+            archive_records.PUBLIC
+            if any(map(web.is_public, addresses))
+            else archive_records.PRIVATE
         )
-        return (
-            kind or ("feed" if is_a_feed(fetched) else "web"),
-            location,
-            PUBLIC if starts_in_public else PRIVATE,
-        )
+        return kind or ("feed" if is_a_feed(fetched) else "web"), location, reach
     path = expand(location, runtime.env)
     if not os.path.exists(path):
         cause = f"{location} is neither a path that exists nor an address."
@@ -209,7 +193,7 @@ def _classify_location(runtime: Runtime, location: str, kind: str | None) -> tup
     found = "file" if not path.is_dir() else "git" if is_bare or kind == "git" else "folder"
     if kind not in (None, found):
         raise InvalidInput(f"{location} cannot be a {kind} source.")
-    return found, str(path), LOCAL
+    return found, str(path), archive_records.LOCAL
 
 
 def _scope_ref(runtime: Runtime, scope: Scope) -> str:

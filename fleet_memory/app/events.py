@@ -69,14 +69,11 @@ def _context(
 ) -> tuple[str | None, str | None, str | None]:
     """Return the scope, the project's name and the launch. A session's project is its folder's."""
     store, (scope, _, owner) = runtime.store, scope_ref.partition(":")
-    session = next(iter(store.sessions.listed(1, session_id) if session_id else ()), None)
+    session = next(iter(store.sessions.listed(1, session_id)), None) if session_id else None
     name = None
     if session and session.folder and not scope_ref:
         checkout = find_checkout(Path(session.folder))
         owner, name = "".join(store.projects.own(checkout)[:1]), default_name(checkout)
     project = store.projects.get(owner)
-    return (
-        scope or None,
-        project.name if project else name,
-        (session and session.launch) or session_id or None,
-    )
+    launch = (session and session.launch) or session_id
+    return scope or None, project.name if project else name, launch or None

@@ -85,10 +85,8 @@ class Export:
             return self._whole.apply(progress, None)
         now = self.plan() if keys is None else self.plan().subset(keys)
         if seen and not now.changes <= seen.changes:
-            raise Outdated(
-                "The memories have changed since this preview, so nothing was written. "
-                "Preview again."
-            )
+            cause = "The memories have changed since this preview, so nothing was written."
+            raise Outdated(f"{cause} Preview again.")
         ids = {item.memory.id for item in now.items if item.memory}
         return self._whole.apply(progress, None if is_whole else ids)
 
@@ -97,8 +95,7 @@ def _whole_export(
     runtime: Runtime, name: str, path: Path | None, options: ExportOptions
 ) -> BundleExport | _WriteBack | _FolderExport:
     targets = export_targets(runtime.plugins)
-    target = targets.get(name)
-    if target is None:
+    if (target := targets.get(name)) is None:
         raise InvalidInput(f"Cannot export to {name!r}. Use {', '.join(sorted(targets))}.")
     if path and Path(os.path.realpath(path)).is_relative_to(runtime.home.root.resolve()):
         raise InvalidInput(f"{path} is inside fleet-memory's home. Name a path outside it.")
@@ -122,9 +119,7 @@ class _WriteBack:
     def __init__(
         self, runtime: Runtime, agent: Agent, path: Path | None, options: ExportOptions
     ) -> None:
-        self._runtime = runtime
-        self._agent = agent
-        self._options = options
+        self._runtime, self._agent, self._options = runtime, agent, options
         self._links = known_links(runtime, agent)
         self._chosen = []
         if path:
@@ -132,9 +127,8 @@ class _WriteBack:
             own = NoteStore(path.resolve(), runtime.cwd, loaded=True)
             self._chosen = known_stores_at(stores, path) or [own]
             if self._chosen == [own] and runtime.cwd is None:
-                raise InvalidInput(
-                    f"Choose a project, since {agent.title} keeps one folder for each."
-                ).at("folder")
+                message = f"Choose a project, since {agent.title} keeps one folder for each."
+                raise InvalidInput(message).at("folder")
         elif not self._links:
             raise InvalidInput(f"{agent.title} is not installed here. Name a folder.")
 
@@ -183,14 +177,10 @@ class _FolderExport:
         target = Target(NoteStore(folder, loaded=True), exported=scope_refs)
         self._exporter = Exporter(store, source, {folder: [target]}, options, here=here)
         self._attention = []
-        if left_out := sum(
-            count for scope_ref, count in counts.items() if scope_ref not in scope_refs
-        ):
-            whose = (
-                "teams, threads or excluded projects"
-                if source.is_one_memory
-                else "other projects or threads (`export --all` takes them)"
-            )
+        if left_out := sum(count for each, count in counts.items() if each not in scope_refs):
+            whose = "other projects or threads (`export --all` takes them)"
+            if source.is_one_memory:
+                whose = "teams, threads or excluded projects"
             message = f"Left out: {counted(left_out, 'memory', 'memories')} of {whose}."
             self._attention.append(Attention("left_out", message))
 

@@ -16,20 +16,14 @@ from fleet_memory.store.principal import OWNER, Principal
 
 
 def scope_name(runtime: Runtime, scope_ref: ScopeRef) -> str:
-    if project := runtime.store.projects.get(scope_ref.owner):
+    projects, owner = runtime.store.projects, scope_ref.owner
+    if project := projects.get(owner):
         return project.name
     if team := runtime.store.teams.get(scope_ref.team):
-        projects = runtime.store.projects
         names = {repository_id(r): p.name for p in projects.all() for r in projects.remotes(p.id)}
-        where = f", {names.get(scope_ref.repository, 'another repository')}" * bool(
-            scope_ref.repository
-        )
-        return f"Team {team.name}{where}"
-    return (
-        f"{scope_ref.scope.capitalize()} {shorten(scope_ref.owner, 9)}"
-        if scope_ref.owner
-        else "Every project"
-    )
+        where = names.get(scope_ref.repository, "another repository")
+        return f"Team {team.name}, {where}" if scope_ref.repository else f"Team {team.name}"
+    return f"{scope_ref.scope.capitalize()} {shorten(owner, 9)}" if owner else "Every project"
 
 
 class Folders:
@@ -61,14 +55,10 @@ class Folders:
     @property
     def scope_refs(self) -> dict[str, str]:
         """Return labels, by key, for where a new memory can go, even if it has no folder here."""
-        store = self._runtime.store
-        here = {
-            id_ for path in self._paths.values() for id_ in store.projects.own(find_checkout(path))
-        }
-        others = [
-            *(ScopeRef(Scope.PROJECT, p.id) for p in store.projects.all() if p.id not in here),
-            *(team.scope_ref for team in store.teams.all(joined_only=True)),
-        ]
+        store, checkouts = self._runtime.store, map(find_checkout, self._paths.values())
+        here = {id_ for checkout in checkouts for id_ in store.projects.own(checkout)}
+        others = [ScopeRef(Scope.PROJECT, p.id) for p in store.projects.all() if p.id not in here]
+        others += (team.scope_ref for team in store.teams.all(joined_only=True))
         named = {scope_ref.key: scope_name(self._runtime, scope_ref) for scope_ref in others}
         return {USER_SCOPE.key: "Every project (user scope)"} | self.choices | named
 

@@ -6,12 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from fleet_memory.app.memories import memories_here
-from fleet_memory.core.call_patterns import (
-    LONGEST_PATTERN,
-    MOST_PATTERNS,
-    other_spellings,
-    read_patterns,
-)
+from fleet_memory.core import call_patterns
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.limits import refuse_secret
 from fleet_memory.core.memory import Memory, Scope
@@ -50,32 +45,28 @@ def make_guard(runtime: Runtime, name: str, patterns: Sequence[str], scope: Scop
     typed = patterns or offered or values_of(memory.properties, "triggers")
     for text in typed:
         refuse_secret(text, "The pattern", "patterns")
-    if not (chosen := read_patterns(typed)):
-        raise InvalidInput(
-            "Name a command or a path for it to stop, such as 'git push --force'."
-        ).at("patterns")
+    if not (chosen := call_patterns.read_patterns(typed)):
+        message = "Name a command or a path for it to stop, such as 'git push --force'."
+        raise InvalidInput(message).at("patterns")
     for pattern in chosen:
         if fault := _fault_of(pattern):
             raise InvalidInput(f"{shorten(pattern, 60)!r} {fault}").at("patterns")
-    if len(chosen) > MOST_PATTERNS:
-        raise InvalidInput(f"A guard has at most {MOST_PATTERNS} patterns.").at("patterns")
+    if len(chosen) > (most := call_patterns.MOST_PATTERNS):
+        raise InvalidInput(f"A guard has at most {most} patterns.").at("patterns")
     return _set(runtime, memory, chosen)
 
 
 def _fault_of(pattern: str) -> str:
     """Return why a pattern would not stop what its writer most likely means, or ""."""
-    if len(pattern) > LONGEST_PATTERN or not pattern.isprintable():
-        return f"is not one line of at most {LONGEST_PATTERN} characters."
+    if len(pattern) > call_patterns.LONGEST_PATTERN or not pattern.isprintable():
+        return f"is not one line of at most {call_patterns.LONGEST_PATTERN} characters."
     if _REGULAR_EXPRESSION.search(pattern):
         return "has signs that no command has. Give each command or path by itself, with * at most."
     first, *rest = pattern.split()
     if rest and len(split_commands(pattern)) != 1:
         return "is not one command or one path."
-    if (
-        first[0] == "-"
-        or first.lower() in _PROSE
-        or (rest and re.fullmatch("[A-Z][a-z]+:?", first))
-    ):
+    is_a_capitalised_word = rest and re.fullmatch("[A-Z][a-z]+:?", first)
+    if first[0] == "-" or first.lower() in _PROSE or is_a_capitalised_word:
         return "does not begin with a program. Give the command alone, such as 'git push --force'."
     if _PROSE_WITHIN.intersection(rest):
         return "reads as a sentence. Give the command as it is typed, such as 'git push main'."
@@ -101,11 +92,10 @@ def advice_on(runtime: Runtime, guard: Guard, earlier: Sequence[Guard]) -> list[
     programs = (each.split()[0] for each in guard.patterns if re.match(r"[\w-]+ ", each))
     if unknown := [each for each in dict.fromkeys(programs) if not runtime.machine.which(each)]:
         lines.append(f"No program here is named {' or '.join(unknown)}, so check the wording.")
-    if others := other_spellings(guard.patterns):
+    if others := call_patterns.other_spellings(guard.patterns):
         command = shlex.join(["fleet-memory", "guard", guard.memory.name, *guard.patterns, *others])
-        lines.append(
-            f"It does not stop {' or '.join(f'`{o}`' for o in others)}. To add that: {command}"
-        )
+        missed = " or ".join(f"`{each}`" for each in others)
+        lines.append(f"It does not stop {missed}. To add that: {command}")
     return lines + ["Its team is offered the guard too."] * bool(guard.memory.scope_ref.team)
 
 

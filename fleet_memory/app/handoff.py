@@ -39,9 +39,8 @@ def handoff(
     note_reading(runtime, brief.taints)
     for dialect in store.dialects().values():  # a model may have run the command
         if dialect.shell_variable == dialect.session_variable or dialect.session_meta:
-            store.sessions.record_taints(
-                storable(runtime.env.get(dialect.shell_variable, "")), brief.taints
-            )
+            session = storable(runtime.env.get(dialect.shell_variable, ""))
+            store.sessions.record_taints(session, brief.taints)
     if brief.taints:  # most agents name no session to their shell
         for session in store.sessions.ids_in(ancestors()):
             store.sessions.record_taints(session, brief.taints)
@@ -64,13 +63,11 @@ def _condense(runtime: Runtime, conversation: Conversation, tokens: int) -> str:
     model = TEXT_MODEL._replace(checkout=find_checkout(Path(conversation.folder)))
     most = min(tokens * _SOURCE_FACTOR, runtime.settings.model_tokens // 3)
     with ModelRun(runtime, "handoff", ignores_pause=True) as run:
-        heading, _, text = brief_of(runtime.store, model, conversation.id, most).text.partition(
-            "\n\n"
-        )
+        brief = brief_of(runtime.store, model, conversation.id, most)
+        heading, _, text = brief.text.partition("\n\n")
         try:
-            answer = run.ask(
-                render("handoff.md.j2", words=tokens // 2), {"brief": text}, _Condensed
-            )
+            instructions = render("handoff.md.j2", words=tokens // 2)
+            answer = run.ask(instructions, {"brief": text}, _Condensed)
         except Unusable:
             raise ModelFailed(f"{JUNK} Leave out --condense.") from None
     text = f"{heading}\n\n{inert(redact(answer.brief))}"

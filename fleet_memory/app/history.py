@@ -25,18 +25,16 @@ class ChangeEntry(NamedTuple):
 
     def to_json(self) -> dict[str, Any]:
         change = self.revision
-        about = {
+        return {
             "id": change.memory_id,
             "name": change.content.name or "(purged)",
             "revision": change.number,
+            "action": change.action,
+            "at": clock.iso(change.at),
+            "author": change.author._asdict(),
+            "by": change.author.credit,
+            "diff": self.diff_with_ids,
         }
-        who = {"author": change.author._asdict(), "by": change.author.credit}
-        return (
-            about
-            | {"action": change.action, "at": clock.iso(change.at)}
-            | who
-            | {"diff": self.diff_with_ids}
-        )
 
 
 def latest_changes(

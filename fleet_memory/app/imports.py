@@ -22,6 +22,8 @@ from fleet_memory.transfer.bundle_import import BundleSource, importer_of
 from fleet_memory.transfer.conflict_resolution import remember
 from fleet_memory.transfer.plan import ItemStatus, Plan, Progress
 
+SourceStore = tuple[Source, NoteStore]
+
 
 class Import:
     def __init__(self, runtime: Runtime, name: str, where: str | None, scope: Scope | None) -> None:
@@ -95,11 +97,9 @@ def stores_of(runtime: Runtime, source: Source) -> list[NoteStore]:
     return [*(notes for link in links for notes in link.note_stores), *by_hand]
 
 
-def stores_on_this_machine(
-    runtime: Runtime,
-) -> tuple[list[tuple[Source, NoteStore]], list[Attention]]:
+def stores_on_this_machine(runtime: Runtime) -> tuple[list[SourceStore], list[Attention]]:
     """Return each source's stores, and why any source could not be searched."""
-    stores, problems = list[tuple[Source, NoteStore]](), []
+    stores, problems = list[SourceStore](), []
     for _, source in sorted(runtime.plugins.sources.items()):
         try:
             found = {notes.folder: notes for notes in reversed(stores_of(runtime, source))}
@@ -117,20 +117,17 @@ def stores_to_import(
     if scope in (Scope.THREAD, Scope.TEAM):
         raise InvalidInput(f"Notes cannot be imported into a {scope}. Use project or user scope.")
     known = stores_of(runtime, source)
-    stores = (
-        _stores_named(runtime, source, known, where)
-        if where
-        else _every_store(runtime, source, known, scope)
-    )
+    if where:
+        stores = _stores_named(runtime, source, known, where)
+    else:
+        stores = _every_store(runtime, source, known, scope)
     for notes in stores:
         if notes.only_scope and scope not in (None, notes.scope):
             raise InvalidInput(f"{notes.label or notes.folder} needs {notes.scope} scope.")
     if scope is not None:
         stores = [replace(notes, scope=scope, needs_confirmation=False) for notes in stores]
-    return [
-        _default_to_here(runtime, replace(notes, user_home=runtime.machine.home))
-        for notes in stores
-    ]
+    home = runtime.machine.home
+    return [_default_to_here(runtime, replace(notes, user_home=home)) for notes in stores]
 
 
 def known_stores_at(stores: list[NoteStore], path: Path) -> list[NoteStore]:
@@ -153,9 +150,8 @@ def _stores_named(
         kind = "file" if source.is_one_file else "folder"
         labels = ", ".join(notes.label for notes in known if notes.label)
         choices = f" {source.title} has {labels}." if labels else ""
-        raise InvalidInput(
-            f"{where} is not a {kind}. Name the {kind} that holds the notes.{choices}"
-        )
+        step = f"Name the {kind} that holds the notes.{choices}"
+        raise InvalidInput(f"{where} is not a {kind}. {step}")
     with adapter_errors(source):
         found = known_stores_at(known, path) or list(source.stores_at(path, runtime.working_copies))
     if not found:

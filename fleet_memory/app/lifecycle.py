@@ -103,8 +103,7 @@ def wake_worker_if_needed(runtime: Runtime) -> None:
 
     with contextlib.suppress(*FAILURES):  # the worker tries again, and `status` says why
         update_logging(runtime)
-    is_on = runtime.store.switch.desired().on
-    if Switch(runtime).outstanding() or (
-        is_on and waiting_to_be_embedded(runtime.store, runtime.env)
-    ):
-        wake_worker(runtime.home, runtime.env)
+    store, env = runtime.store, runtime.env
+    is_on = store.switch.desired().on
+    if Switch(runtime).outstanding() or (is_on and waiting_to_be_embedded(store, env)):
+        wake_worker(runtime.home, env)

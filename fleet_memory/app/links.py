@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from fleet_memory.core.memory import MENTIONS, Memory, ScopeRef
 from fleet_memory.core.names import mentioned_names, name_key
-from fleet_memory.core.records import State
+from fleet_memory.core.records import Record, State
 from fleet_memory.policy import lookup
 from fleet_memory.policy.view import View
 from fleet_memory.store.principal import OWNER, Principal
@@ -27,47 +27,41 @@ def neighbours(
 ) -> list[Neighbour]:
     """Return the visible memories linked to or from this one. `most` limits incoming links."""
 
-    def resolved(name: str) -> Memory | None:
-        live = lookup.candidates(store, principal, name, None, [State.LIVE])
-        for gone in (
-            () if live else lookup.candidates(store, principal, name, None, [State.TRASHED])
-        ):
-            survivor = store.records.survivor_of(gone.memory.id)
-            live += (
-                lookup.candidates(store, principal, survivor, None, [State.LIVE])
-                if survivor
-                else []
-            )
+    def in_state(name: str, state: State) -> list[Record]:
+        return lookup.candidates(store, principal, name, None, [state])
+
+    def resolve(name: str) -> Memory | None:
+        live = in_state(name, State.LIVE)
+        for gone in [] if live else in_state(name, State.TRASHED):
+            if survivor := store.records.survivor_of(gone.memory.id):
+                live += in_state(survivor, State.LIVE)
         found = store.verified(live or lookup.renamed(store, principal, name))
         return next((r.memory for r in found if principal.may_see(r.memory)), None)
 
     outgoing = outgoing_links(memory)
-    found = [Neighbour(kind, to, True) for kind, name in outgoing if (to := resolved(name))]
-    former = store.records.former_name_keys(memory.id)
-    by_name = [
-        key
-        for key in (name_key(memory.name), *former)
-        if (meant := resolved(key)) and meant.id == memory.id  # a nearer namesake takes them
-    ]
+    found = [Neighbour(kind, to, True) for kind, name in outgoing if (to := resolve(name))]
+    keys = (name_key(memory.name), *store.records.former_name_keys(memory.id))
+    # A nearer namesake takes the links by name.
+    by_name = [key for key in keys if (meant := resolve(key)) and meant.id == memory.id]
     scope_refs = {*View(store, principal).scope_refs(), memory.scope_ref}
     rows = store.records.links_to(memory.id, by_name, most)
 
-    def counts_from_scope(elsewhere: ScopeRef, relation: str) -> bool:
-        """Return whether to show a link from a scope outside the caller's view.
+    def counts_from_scope(scope_ref: ScopeRef, relation: str) -> bool:
+        """Return whether to show a link from a scope.
 
-        Only an owner who has picked a scope sees these, and a mention only if it resolves to this
-        memory from there.
+        Only an owner who has picked a scope sees those from outside their view, and a mention only
+        if it resolves to this memory from there.
         """
+        if scope_ref in scope_refs:
+            return True
         if principal.scope_ref is None or relation != MENTIONS:
             return principal.scope_ref is not None
-        there = lookup.candidates(store, OWNER._replace(scope_ref=elsewhere), memory.name, None)
+        there = lookup.candidates(store, OWNER._replace(scope_ref=scope_ref), memory.name, None)
         return bool(there) and there[0].memory.id == memory.id
 
     for relation, source in rows:
-        origin = resolved(source)
-        if origin and (
-            origin.scope_ref in scope_refs or counts_from_scope(origin.scope_ref, relation)
-        ):
+        origin = resolve(source)
+        if origin and counts_from_scope(origin.scope_ref, relation):
             found.append(Neighbour(relation, origin, False))
     return distinct_links(memory, found)
 

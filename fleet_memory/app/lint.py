@@ -26,13 +26,14 @@ def clear_marks(
 ) -> list[Memory]:
     """Take the marks off one memory or else all, and return those that had any."""
     here = memories_here(runtime)
-    memories = (
+    found = (
         [here.to_change(name, scope)] if name else here.view.memories(scope, everywhere=everywhere)
     )
+    suspect = [memory for memory in found if memory.suspect]
     with runtime.store.transaction():
-        for memory in (each for each in memories if each.suspect):
+        for memory in suspect:
             runtime.store.marks.dismiss(memory.id)
-    return [memory for memory in memories if memory.suspect]
+    return suspect
 
 
 def settle_findings(runtime: Runtime, findings: Sequence[LintFinding], is_dismissed: bool) -> None:

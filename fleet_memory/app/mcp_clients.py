@@ -13,9 +13,8 @@ from fleet_memory.runtime import Runtime
 
 def client_config(runtime: Runtime, client: str) -> tuple[str, dict[str, Any]]:
     """Return where a client keeps its servers, and the JSON to paste there."""
-    known = tomllib.loads(
-        resources.files("fleet_memory_templates").joinpath("mcp_clients.toml").read_text()
-    )
+    table = resources.files("fleet_memory_templates").joinpath("mcp_clients.toml")
+    known = tomllib.loads(table.read_text())
     name = next((each for each in known if name_key(each) == name_key(client)), None)
     if name is None:
         raise InvalidInput(f"No client is named {shorten(client, 60)!r}. Use {', '.join(known)}.")

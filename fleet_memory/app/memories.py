@@ -24,11 +24,12 @@ from fleet_memory.store.change import Action, Change
 from fleet_memory.store.principal import Principal
 from fleet_memory.store.store import Store
 
+_RESTORABLE = (State.TRASHED, State.MISSING, State.WITHHELD)
+
 
 class Memories:
     def __init__(self, store: Store, principal: Principal) -> None:
-        self._store = store
-        self._principal = principal
+        self._store, self._principal = store, principal
         self.view = View(store, principal)
         self._saver = Saver(store, principal, self.view)
 
@@ -64,29 +65,26 @@ class Memories:
         refuse_secret(text, "The sentence")
         names = names_for(re.sub("n['’]t", "nt", text))
         stem = next(names)
-        if find_secret(as_words(stem)) or find_secret(
-            f"{stem}\n{text}"
-        ):  # only once it is cut short
+        # It may look like a secret only once it is cut short.
+        if find_secret(as_words(stem)) or find_secret(f"{stem}\n{text}"):
             stem = next(names := names_for(""))
-        alike = self._store.records.matching(
-            f"{stem}*", self.view.scope_refs(scope), -1, State.LIVE
-        )
+        scope_refs = self.view.scope_refs(scope)
+        alike = self._store.records.matching(f"{stem}*", scope_refs, -1, State.LIVE)
         for same in (record.memory for record in self._store.verified(alike)):
             if same.body.strip() == text and not same.successor:
-                return Draft(
-                    same.name, same.description, same.body, same.scope, None, same.revision
-                )
+                draft = Draft(same.name, same.description, same.body, same.scope)
+                return draft._replace(revision=same.revision)
         name = next(each for each in chain([stem], names) if not self.is_taken(each, None))
         return Draft(name, shorten(" ".join(text.split()), 200), text, scope)
 
     def replace(self, seen: Memory, content: Content) -> Saved:
         """Replace the revision that the caller has seen. A pin or link that came since stays."""
 
-        def rebased(now: Memory) -> Content:
+        def rebase(now: Memory) -> Content:
             untouched = (key for key in OWN_FIELDS if getattr(content, key) == getattr(seen, key))
             return content._replace(**{key: getattr(now, key) for key in untouched})
 
-        return self._change(Action.SAVE, seen.id, None, rebased, seen.revision)
+        return self._change(Action.SAVE, seen.id, None, rebase, seen.revision)
 
     def patch(
         self,
@@ -95,22 +93,20 @@ class Memories:
         scope: Scope | None = None,
         revision: int | None = None,
     ) -> Saved:
-        def edited(memory: Memory) -> Content:
+        def edit(memory: Memory) -> Content:
             proposals, author = self._store.proposals, self._principal.author
             held = self._principal.hold and proposals.drafted(memory.id, memory.revision, author)
-            return apply_edits(
-                memory._replace(**held._asdict()) if held else memory, edits, self._saver.id_of
-            )
+            latest = memory._replace(**held._asdict()) if held else memory
+            return apply_edits(latest, edits, self._saver.id_of)
 
         # An edit quotes the text that it replaces, so it needs no revision to be safe.
-        return self._change(Action.SAVE, name, scope, edited, revision)
+        return self._change(Action.SAVE, name, scope, edit, revision)
 
     def limit(self, name: str, agents: Sequence[str], scope: Scope | None = None) -> Memory:
         """Make a memory visible only to these agents, or to all if the list is empty."""
         only = tuple(sorted(set(agents)))
-        return self._change(
-            Action.LIMIT, name, scope, lambda m: m.content._replace(agents=only)
-        ).memory
+        saved = self._change(Action.LIMIT, name, scope, lambda m: m.content._replace(agents=only))
+        return saved.memory
 
     def set_triggers(self, name: str, triggers: Sequence[str]) -> Saved:
         return self._with_list(name, "triggers", lambda _: triggers)
@@ -150,12 +146,12 @@ class Memories:
         return self.revert(id_, before.number).memory
 
     def forget(self, name: str, scope: Scope | None = None) -> Memory:
-        return self._change(Action.FORGET, name, scope, lambda memory: memory.content).memory
+        return self._change(Action.FORGET, name, scope).memory
 
     def purge(self, name: str, scope: Scope | None = None) -> Memory:
         """Forget a memory, unless it is in the trash already, and erase its text for good."""
         memory = self.move_to_trash(name, scope)
-        self._change(Action.PURGE, memory.id, None, lambda m: m.content, states=[State.TRASHED])
+        self._change(Action.PURGE, memory.id, None, states=[State.TRASHED])
         return memory
 
     def move_to_trash(self, name: str, scope: Scope | None = None) -> Memory:
@@ -166,9 +162,7 @@ class Memories:
 
     def restore(self, name: str, scope: Scope | None = None) -> Memory:
         try:
-            return self._change(
-                Action.RESTORE, name, scope, lambda m: m.content, states=_RESTORABLE
-            ).memory
+            return self._change(Action.RESTORE, name, scope, states=_RESTORABLE).memory
         except NotFound:
             if self.is_taken(name, scope):
                 raise InvalidInput(
@@ -187,18 +181,17 @@ class Memories:
     def listed(self) -> list[Memory]:
         """Return the memories that the principal sees here, as their files have them."""
         records = self._store.records.ranked(self.view.scope_refs(), self._principal.names)
-        return [
-            r.memory for r in self._store.verified(records) if self._principal.may_see(r.memory)
-        ]
+        memories = (record.memory for record in self._store.verified(records))
+        return list(filter(self._principal.may_see, memories))
 
     def _with_list(
         self, name: str, key: str, items: Callable[[Memory], Sequence[str] | None]
     ) -> Saved:
-        def changed(memory: Memory) -> Content:
+        def set_list(memory: Memory) -> Content:
             properties = with_lists(memory.properties, {key: items(memory)})
             return memory.content._replace(properties=properties)
 
-        return self._change(Action.SAVE, name, None, changed)
+        return self._change(Action.SAVE, name, None, set_list)
 
     def _target(self, name: str, scope: Scope | None, states: Sequence[State]) -> Record:
         return lookup.to_change(self._store, self._principal, name, scope, states)
@@ -208,15 +201,14 @@ class Memories:
         action: Action,
         name: str,
         scope: Scope | None,
-        content_for: Callable[[Memory], Content],
+        content_for: Callable[[Memory], Content] = lambda memory: memory.content,
         revision: int | None = None,
         states: Sequence[State] = KEPT,
     ) -> Saved:
         lookup.refresh(self._store, self._principal, name, scope)
         if self._saver.held_id(name, scope) and not self.is_taken(name, scope):
-            raise NotFound(
-                f"{name!r} is held, not saved yet. Saving it again replaces what is held."
-            )
+            message = f"{name!r} is held, not saved yet. Saving it again replaces what is held."
+            raise NotFound(message)
         with self._store.writing() as writer:
             current = self._target(name, scope, states).memory
             seen = self._saver.revision_with_the_text_of(revision, current)
@@ -225,9 +217,6 @@ class Memories:
             change = Change(action, self._principal, current.scope_ref, content, current.id, seen)
             saved = apply_change(writer, current, change)
         return self._saver.record_references(saved) if action is Action.SAVE else saved
-
-
-_RESTORABLE = (State.TRASHED, State.MISSING, State.WITHHELD)
 
 
 def can_be_undone(record: Record, change: Revision) -> bool:
@@ -273,9 +262,8 @@ def _revert(
         number, content = _earlier(store, memory, number, merges)
         absorbed = (store.records.get(id_) for revision, id_ in merged if revision > number)
         for other in (record.memory for record in absorbed if record):
-            writer.apply(
-                Change(Action.RESTORE, principal, other.scope_ref, other.content, other.id)
-            )
+            restore = Change(Action.RESTORE, principal, other.scope_ref, other.content, other.id)
+            writer.apply(restore)
         after = writer.apply(Change(Action.REVERT, principal, memory.scope_ref, content, memory.id))
     changed = after.revision != memory.revision or any(revision > number for revision in merges)
     return after, "updated" if changed else "unchanged"

@@ -82,12 +82,9 @@ def original_elsewhere(store: Store, memory: Memory) -> Original:
             device = address.removesuffix(hub.PATH)
             url, headers = f"{device}{PATH}/{memory.id}", {"Authorization": f"Bearer {key}"}
             try:
+                is_https = url.startswith("https:")
                 with httpx.stream(
-                    "GET",
-                    url,
-                    headers=headers,
-                    timeout=_SECONDS,
-                    trust_env=url.startswith("https:"),
+                    "GET", url, headers=headers, timeout=_SECONDS, trust_env=is_https
                 ) as response:
                     if response.is_success:
                         return _read(response, device)

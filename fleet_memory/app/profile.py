@@ -46,9 +46,8 @@ def save_profile(memories: Memories, changes: Mapping[str, str]) -> Memory:
         raise InvalidInput("The profile would be empty. `fleet-memory forget profile` removes one.")
     is_the_users = memory and memory.description != _description(earlier)
     description = memory.description if memory and is_the_users else _description(answers)
-    memories.save(
-        Draft(NAME, description, body, Scope.USER, "user", memory.revision if memory else None)
-    )
+    revision = memory.revision if memory else None
+    memories.save(Draft(NAME, description, body, Scope.USER, "user", revision))
     return memories.pin(NAME, True, Scope.USER)
 
 

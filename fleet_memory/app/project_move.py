@@ -24,9 +24,8 @@ class ProjectMove:
         if old.id == new.id:
             raise InvalidInput(f"Both are the project {old.name}. Name another to move to.")
         if new.excluded:
-            raise InvalidInput(
-                f"{new.name} is excluded. `fleet-memory projects include {new.id}` ends that."
-            )
+            message = f"{new.name} is excluded. `fleet-memory projects include {new.id}` ends that."
+            raise InvalidInput(message)
         self._store, self._projects = store, (old, new)
         self._old, self._new = ScopeRef(Scope.PROJECT, old.id), ScopeRef(Scope.PROJECT, new.id)
 

@@ -45,27 +45,18 @@ def project_start(runtime: Runtime, project: ProjectSummary, agent: str = "") ->
     links = {name: link_of(runtime, states[name]) for name in sorted(states)}
     agent = agent if agent in links else next(iter(links), "")
     checkout = next(map(find_checkout, project.working_copies), None)
-    principal = Principal(
-        agent or "any agent",
-        checkout,
-        permissions=store.settings().permissions(agent),
-        scope_ref=None if checkout else ScopeRef(Scope.PROJECT, project.id),
-    )
+    scope_ref = None if checkout else ScopeRef(Scope.PROJECT, project.id)
+    allowed = store.settings().permissions(agent)
+    principal = Principal(agent or "any agent", checkout, permissions=allowed, scope_ref=scope_ref)
     limits = start_limits(links[agent], budget) if agent else IndexLimits(budget)
     closing = closing_lines(store, principal, None, is_new=True)
     index, given = session_index(store, principal, limits, closing=closing), list[Given]()
     for layout in index.layouts:
-        given += (
-            Given(each.memory, "whole" if layout.is_whole(each) else "start", tokens_in(text))
-            for each, text in layout.texts.items()
-        )
+        for each, text in layout.texts.items():
+            form = "whole" if layout.is_whole(each) else "start"
+            given.append(Given(each.memory, form, tokens_in(text)))
         given += (Given(c.memory, "line", tokens_in(line)) for c, line in layout.lines.items())
         given += (Given(each.memory, "name", tokens_in(each.memory.name)) for each in layout.named)
-    return ProjectStart(
-        agent,
-        {name: link.agent.title for name, link in links.items()},
-        index.text,
-        given,
-        sum(layout.left_out for layout in index.layouts),
-        index.is_capped,
-    )
+    titles = {name: link.agent.title for name, link in links.items()}
+    left_out = sum(layout.left_out for layout in index.layouts)
+    return ProjectStart(agent, titles, index.text, given, left_out, index.is_capped)

@@ -91,9 +91,8 @@ def find_project(runtime: Runtime, given: str | None, create: bool = False) -> P
         real = Path(os.path.realpath(folder))
         found = [project for project in known if real in projects.working_copies(project.id)]
     if not found:
-        raise NotFound(
-            f"{given or folder} is no known project. `fleet-memory projects` lists them."
-        )
+        message = f"{given or folder} is no known project. `fleet-memory projects` lists them."
+        raise NotFound(message)
     if found[1:]:
         ids = [project.id for project in found]
         raise Ambiguous(f"Several projects are {given!r}. Give a path or an id: {', '.join(ids)}.")
@@ -104,9 +103,8 @@ def bind(runtime: Runtime, project: Project, name: str) -> Project:
     """Bind a project to a shared name, and return the shared project."""
     name, projects = " ".join(name.split()), runtime.store.projects
     if not (name_key(name) and name.isprintable() and len(name) <= NAME_CHARACTERS):
-        raise InvalidInput(
-            f"A shared name is plain text of at most {NAME_CHARACTERS} characters."
-        ).at("shared")
+        message = f"A shared name is plain text of at most {NAME_CHARACTERS} characters."
+        raise InvalidInput(message).at("shared")
     refuse_secret(name, "The name", "shared")
     if projects.is_shared(project.id):
         raise InvalidInput(f"{project.name} is itself a shared name. Bind a repository.")
@@ -145,22 +143,18 @@ def set_excluded(runtime: Runtime, project: Project, excluded: bool) -> None:
 
 def _successor(gone: ProjectSummary, checkouts: Sequence[Checkout]) -> Path | None:
     """Return the working copy whose name or remote is most like the vanished project's, if any."""
-    old = {
-        name_key(os.path.basename(str(name))) for name in (gone.name, *gone.remotes, *gone.missing)
-    }
+    names = (gone.name, *gone.remotes, *gone.missing)
+    old = {name_key(os.path.basename(str(name))) for name in names}
 
     def likeness(checkout: Checkout) -> tuple[float, bool]:
         new = {name_key(checkout.root.name), name_key(os.path.basename(checkout.remote))} - {""}
-        ratios = (
-            max(difflib.SequenceMatcher(None, a, b).ratio(), _ALIKE * _extends(a, b))
-            for a in old
-            for b in new
-        )
-        return max(ratios, default=0.0), checkout.git_dir is not None
+        closest = max((_similarity(one, other) for one in old for other in new), default=0.0)
+        return closest, checkout.git_dir is not None
 
     best = max(checkouts, key=likeness, default=None)
     return best.root if best and likeness(best)[0] >= _ALIKE else None
 
 
-def _extends(one: str, other: str) -> bool:
-    return min(len(one), len(other)) >= 3 and (one in other or other in one)
+def _similarity(one: str, other: str) -> float:
+    extends = min(len(one), len(other)) >= 3 and (one in other or other in one)
+    return max(difflib.SequenceMatcher(None, one, other).ratio(), _ALIKE * extends)

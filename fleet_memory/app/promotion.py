@@ -3,6 +3,7 @@
 import contextlib
 import difflib
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from fleet_memory.app.memories import memories_here
@@ -27,6 +28,7 @@ _SEVERAL = 2
 _ASKED = "docs"
 """Stands among a memory's confirmations once the user has asked for its patch."""
 _FILES = ("AGENTS.md", "CLAUDE.md")
+_NO_NEWLINE = "\n\\ No newline at end of file\n"
 _LARGEST_FILE = 4 * 1024 * 1024
 
 
@@ -73,9 +75,8 @@ def promote(
     memory = memories.to_change(name, scope)
     if to is Scope.THREAD:
         raise InvalidInput("Promote to project, user or team.")
-    return _move(
-        runtime, memory, lambda: memories.view.scope_for_new(to, team_wide), from_team, thread
-    )
+    scope_ref = partial(memories.view.scope_for_new, to, team_wide)
+    return _move(runtime, memory, scope_ref, from_team, thread)
 
 
 def promote_to_team(
@@ -85,9 +86,8 @@ def promote_to_team(
     memories, team = memories_here(runtime), team_named(runtime, team_name)
     scope_refs = [each for each in memories.view.scope_refs(Scope.TEAM) if each.team == team.id]
     if not scope_refs:
-        raise InvalidInput(f"That project is not bound to {team.name}. Bind it under Projects.").at(
-            "folder"
-        )
+        message = f"That project is not bound to {team.name}. Bind it under Projects."
+        raise InvalidInput(message).at("folder")
     scope_ref = next((each for each in scope_refs if bool(each.repository) != team_wide), None)
     if scope_ref is None:
         raise InvalidInput(
@@ -119,9 +119,8 @@ def _move(
                 )
             propose_promotion(store, memory, scope_ref)
             return Promoted(memory, team.name)
-        change = Change(
-            Action.MOVE, principal, scope_ref, memory.content, memory.id, memory.revision
-        )
+        content, revision = memory.content, memory.revision
+        change = Change(Action.MOVE, principal, scope_ref, content, memory.id, revision)
         # A server may have begun to require review, and then the original must be there to return.
         may_return = remote and key_for(runtime.home, remote.url).startswith(SERVER_KEY_PREFIX)
         if not ((scope_ref.team or memory.scope_ref.team) and (was_sent or may_return)):
@@ -141,28 +140,16 @@ def _check_taking(runtime: Runtime, memory: Memory, is_agreed: bool) -> None:
     remotes.require_writer(team.id)
     if not is_agreed:
         when = ", once an admin approves" if remote.rights == Rights.PROPOSE else ""
-        raise TakesFromTeam(
-            f"Moving {memory.name} removes it for everybody in the team {team.name}{when}."
-        )
+        message = f"Moving {memory.name} removes it for everybody in the team {team.name}{when}."
+        raise TakesFromTeam(message)
 
 
 def offers_here(runtime: Runtime, file: str = "") -> Offers:
     checkout, confirmed = runtime.principal().checkout, runtime.store.usage.confirming_sessions()
-    records = (
-        runtime.store.records.get(id_)
-        for id_, by in confirmed.items()
-        if len(by) >= _SEVERAL or _ASKED in by
-    )
-    scope_refs = [
-        p
-        for p in memories_here(runtime).view.scope_refs()
-        if p.scope in (Scope.PROJECT, Scope.TEAM)
-    ]
-    memories = [
-        r.memory
-        for r in records
-        if r and r.state is State.LIVE and r.memory.scope_ref in scope_refs
-    ]
+    ready = (id_ for id_, by in confirmed.items() if len(by) >= _SEVERAL or _ASKED in by)
+    live = (r.memory for r in map(runtime.store.records.get, ready) if r and r.state is State.LIVE)
+    here = memories_here(runtime).view.scope_refs()
+    memories = [m for m in live if m.scope in (Scope.PROJECT, Scope.TEAM) and m.scope_ref in here]
     if not (memories and checkout and checkout.git_dir):
         return Offers([], "", [])
     branch = DefaultBranch(checkout, checkout.git_dir)
@@ -191,25 +178,21 @@ def promotion_attention(runtime: Runtime) -> Iterator[Attention]:
         for_docs, _, to_retire = offers_here(runtime)
         if for_docs or to_retire:
             count = counted(len(for_docs) + len(to_retire), "memory", "memories")
-            yield Attention(
-                "promote",
-                f"{count} could move to this repository's docs, or did: `fleet-memory promote`.",
-            )
+            news = f"{count} could move to this repository's docs, or did"
+            yield Attention("promote", f"{news}: `fleet-memory promote`.")
 
 
 def _patch(checkout: Checkout, memories: Sequence[Memory], file: str) -> str:
     root = checkout.worktree
-    path = (
-        root / (file or next((each for each in _FILES if (root / each).exists()), _FILES[0]))
-    ).resolve()
+    usual = next((each for each in _FILES if (root / each).exists()), _FILES[0])
+    path = (root / (file or usual)).resolve()
     if not path.is_relative_to(root) or path.is_relative_to(root / ".git"):
         raise InvalidInput(f"{file} is not a file of this repository.")
     data = files.read_limited(path, _LARGEST_FILE) if path.exists() else b""
     known, newline = decode(data), newline_of(data.decode("latin-1"))
     texts = [(each.name, each.content.plain_body or each.description) for each in memories]
-    added = "".join(
-        f"\n## {name}\n\n{text}\n" for name, text in texts if not is_restated(text, known)
-    )
+    new = ((name, text) for name, text in texts if not is_restated(text, known))
+    added = "".join(f"\n## {name}\n\n{text}\n" for name, text in new)
     if not added:
         return ""
     if b"\0" in data:
@@ -218,9 +201,6 @@ def _patch(checkout: Checkout, memories: Sequence[Memory], file: str) -> str:
     added = added.lstrip("\n") if not old else added if old.endswith("\n") else f"\n{added}"
     name = path.relative_to(root).as_posix()
     labels = (f"a/{name}" if path.exists() else "/dev/null", f"b/{name}")
-    lines = difflib.unified_diff(
-        lines_of(old), lines_of(old + added.replace("\n", newline)), *labels
-    )
-    return "".join(
-        line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines
-    )
+    after = old + added.replace("\n", newline)
+    lines = difflib.unified_diff(lines_of(old), lines_of(after), *labels)
+    return "".join(line if line.endswith("\n") else line + _NO_NEWLINE for line in lines)

@@ -15,16 +15,10 @@ from fleet_memory.core.memory import Memory, Scope
 from fleet_memory.core.records import ActivityKind
 from fleet_memory.core.text import counted, printable, shorten
 from fleet_memory.runtime import Runtime
+from fleet_memory.store import typed_words as typed
 from fleet_memory.store.ledger import SECTION_KEY
 from fleet_memory.store.store import Store
 from fleet_memory.store.traces import ERASED, Trace, TurnMatcher, saves_of, trace_of
-from fleet_memory.store.typed_words import (
-    CAPTURED,
-    erase_with_its_turns,
-    erase_words,
-    related_words,
-    typed_words,
-)
 from fleet_memory.store.typed_words import TypedWords as TypedWords
 from fleet_memory.worker.purge import finish_purges, turns_erased_with
 
@@ -61,9 +55,9 @@ def purge_memory(
         turns = Trace((), (), [(session, entry.position) for session, entry in unlogged])
         prompts = [(session, entry.text) for session, entry in unlogged if entry.role == "user"]
         with store.transaction():
-            erase_with_its_turns(store, new_id(), turns, prompts)
+            typed.erase_with_its_turns(store, new_id(), turns, prompts)
     is_erased = finish_purges(store)
-    left = (notes_left(runtime, memory), related_words(store, memory.id))
+    left = (notes_left(runtime, memory), typed.related_words(store, memory.id))
     erased, knew = turns_erased_with(store, memory.id), _conversations_that_knew(store, memory.id)
     return Purged(memory, not is_erased, erased, *left, knew)
 
@@ -80,40 +74,35 @@ def _conversations_that_knew(store: Store, memory_id: str) -> list[Conversation]
             used.add(session)
     with tolerating(is_damage):
         log = store.archive().conversations
-        found = [
-            each
-            for each in filter(None, map(log.get, since))
-            if any(
-                entry.at >= since[each.id] and entry.role != "tool" and entry.text != ERASED
-                for entry in log.whole_turns(each.id)
-            )
-        ]
+        found = []
+        for each in filter(None, map(log.get, since)):
+            later = (entry for entry in log.whole_turns(each.id) if entry.at >= since[each.id])
+            if any(entry.role != "tool" and entry.text != ERASED for entry in later):
+                found.append(each)
         return sorted(found, key=lambda each: (each.id not in used, -each.updated))
     return []
 
 
 def conversation_lines(conversations: Sequence[Conversation]) -> list[str]:
     lines = [
-        printable(
-            f"A conversation with {each.agent} ({clock.age(each.updated)}) had it and may tell of "
-            f"it in other words. `fleet-memory conversations forget {each.id}` erases that."
-        )
+        f"A conversation with {each.agent} ({clock.age(each.updated)}) had it and may tell of "
+        f"it in other words. `fleet-memory conversations forget {each.id}` erases that."
         for each in conversations[:_CONVERSATIONS_SHOWN]
     ]
     if rest := [each.id for each in conversations[_CONVERSATIONS_SHOWN:]]:
-        lines.append(printable(f"So may {counted(len(rest), 'other')}: {', '.join(rest)}."))
-    return lines
+        lines.append(f"So may {counted(len(rest), 'other')}: {', '.join(rest)}.")
+    return list(map(printable, lines))
 
 
 def typed_words_named(runtime: Runtime, given: str) -> TypedWords | None:
-    return next((each for each in typed_words(runtime.store) if each.id == given), None)
+    return next((each for each in typed.typed_words(runtime.store) if each.id == given), None)
 
 
 def purge_typed_words(runtime: Runtime, words: TypedWords) -> tuple[bool, int]:
     """Erase them for good. Return whether that is still pending, and how many turns went too."""
-    if words.kind == CAPTURED:
+    if words.kind == typed.CAPTURED:
         return purge_memory(runtime, words.key)[1:3]
-    key = erase_words(runtime.store, words)
+    key = typed.erase_words(runtime.store, words)
     return not finish_purges(runtime.store), turns_erased_with(runtime.store, key)
 
 

@@ -63,11 +63,8 @@ class Inbox:
         name whose change has become void could reject something else, such as a captured memory.
         """
         for each in [kind] if kind else BY_NAME:
-            found = [
-                item
-                for item in self.items([each])
-                if given == item.id or name_key(given) in map(name_key, item.names)
-            ]
+            items, key = self.items([each]), name_key(given)
+            found = [item for item in items if given == item.id or key in map(name_key, item.names)]
             if found[1:]:
                 ids = ", ".join(item.id for item in found)
                 raise Ambiguous(f"Several are about {given!r}. Give an id: {ids}.")
@@ -75,9 +72,8 @@ class Inbox:
                 return found[0]
         if not kind and (item := self.with_id(given)):
             return item
-        raise NotFound(
-            f"Nothing named {given!r} is waiting. It may have become void, or need its id."
-        )
+        message = f"Nothing named {given!r} is waiting. It may have become void, or need its id."
+        raise NotFound(message)
 
     def decide(self, seen: ReviewItem, choice: str, overwrite: bool = False) -> list[Memory]:
         """Carry out one of an item's choices, and return the memories that it changed."""

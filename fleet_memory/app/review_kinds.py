@@ -153,9 +153,8 @@ def item_of_proposal(pending: PendingProposal) -> ReviewItem:
     if sources:
         done = f"Approved: {title}. Now trusted: {sources}."
         choices["trust"] = Choice("Approve and trust", done, trust)
-    choices["reject"] = Choice(
-        "Reject", f"Rejected: {title}.", lambda runtime, _: reject_proposal(runtime, pending)
-    )
+    done = f"Rejected: {title}."
+    choices["reject"] = Choice("Reject", done, lambda runtime, _: reject_proposal(runtime, pending))
     outdated = "The memory has changed since. This is the difference from how it is now."
     return ReviewItem(
         title,
@@ -208,15 +207,8 @@ def _id_for(kind: str, memory: Memory) -> str:
 
 
 def _item_of_memory(memory: Memory, summary: str, choices: Mapping[str, Choice]) -> ReviewItem:
-    return ReviewItem(
-        memory.name,
-        summary,
-        choices,
-        names=[memory.name],
-        fingerprint=str(memory.revision),
-        scope_refs=[memory.scope_ref],
-        memory_id=memory.id,
-    )
+    item = ReviewItem(memory.name, summary, choices, [memory.name], memory_id=memory.id)
+    return item._replace(fingerprint=str(memory.revision), scope_refs=[memory.scope_ref])
 
 
 def _forgetting(memory: Memory) -> Choice:
@@ -240,10 +232,8 @@ def _describe_capture(_: Runtime, memory: Memory) -> ReviewItem:
             kept = {*store.get(meta.CAPTURES_KEPT), memory.id}
             store.put(meta.CAPTURES_KEPT, [m.id for m in store.captures.memories() if m.id in kept])
 
-    summary = (
-        f"In {memory.where}, {clock.age(memory.created)}: "
-        "You asked for this to be remembered, so agents are given it already."
-    )
+    why = "You asked for this to be remembered, so agents are given it already."
+    summary = f"In {memory.where}, {clock.age(memory.created)}: {why}"
     keeping = Choice("Keep", f"Kept {memory.name}.", keep)
     item = _item_of_memory(memory, summary, {"approve": keeping, "reject": _forgetting(memory)})
     return item._replace(text=memory.body or memory.description)
@@ -259,20 +249,16 @@ def _describe_conflict(runtime: Runtime, conflict: Conflict) -> ReviewItem:
     from fleet_memory.app.conflicts import Keep, resolve
     from fleet_memory.app.folders import from_home
 
-    def settle(keep: Keep, runtime: Runtime, _: bool) -> None:
-        resolve(runtime, conflict, keep)
+    def choice(keep: Keep) -> Choice:
+        done = f"Resolved {conflict.name}: kept {keep}."
+        return Choice(f"Keep {keep}", done, lambda runtime, _: resolve(runtime, conflict, keep))
 
     name, theirs = conflict.name, "another device" if conflict.source == "sync" else "the note"
     rewrites = "That agent is off, so keeping ours or both also rewrites its note."
     return ReviewItem(
         name,
         f"{conflict.cause} {from_home(conflict.where, runtime.machine.home)}",
-        {
-            keep.value: Choice(
-                f"Keep {keep}", f"Resolved {name}: kept {keep}.", partial(settle, keep)
-            )
-            for keep in Keep
-        },
+        {keep.value: choice(keep) for keep in Keep},
         names=[name],
         diffs=[conflict.diff],
         sides={"Ours: the memory": conflict.sides[0], f"Theirs: {theirs}": conflict.sides[1]},

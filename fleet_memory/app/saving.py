@@ -7,15 +7,7 @@ from typing import NamedTuple
 from fleet_memory.core.errors import FAILURES, Excluded, InvalidInput, NotFound
 from fleet_memory.core.fields import OWN_FIELDS
 from fleet_memory.core.ids import new_id
-from fleet_memory.core.memory import (
-    SUPERSEDES,
-    Content,
-    Link,
-    Memory,
-    Scope,
-    ScopeRef,
-    StaleRevision,
-)
+from fleet_memory.core.memory import SUPERSEDES, Content, Link, Memory, Scope, StaleRevision
 from fleet_memory.core.names import name_key
 from fleet_memory.core.properties import with_lists
 from fleet_memory.core.records import Session
@@ -69,19 +61,11 @@ class Saver:
         for draft in drafts:
             lookup.refresh(self._store, self._principal, draft.name, draft.scope)
         with self._store.writing() as writer:
-            currents = list(map(self._current, drafts))
-            ids = {
-                name_key(draft.name): current.id if current else self._id_for_new(draft)
-                for draft, current in zip(drafts, currents, strict=True)
-            }
-            ids |= {
-                name_key(one.name): ids[name_key(other.name)]
-                for one, other in zip(given, drafts, strict=True)
-            }
-            saved = [
-                apply_change(writer, current, self._change_for(draft, current, ids))
-                for draft, current in zip(drafts, currents, strict=True)
-            ]
+            pairs = [(draft, self._current(draft)) for draft in drafts]
+            ids = {name_key(d.name): now.id if now else self._id_for_new(d) for d, now in pairs}
+            renamed = zip(given, drafts, strict=True)
+            ids |= {name_key(one.name): ids[name_key(other.name)] for one, other in renamed}
+            saved = [apply_change(writer, now, self._change_for(d, now, ids)) for d, now in pairs]
         return list(map(self.record_references, saved))
 
     def revision_with_the_text_of(self, seen: int | None, current: Memory | None) -> int | None:
@@ -96,13 +80,9 @@ class Saver:
         """Record for lint which paths and symbols named in the memory exist now; return `saved`."""
         memory, checkout = saved.memory, self._principal.checkout
         may_name_some = any(mark in memory.description + memory.body for mark in "`/")
-        if (
-            may_name_some
-            and checkout
-            and checkout.git_dir
-            and saved.outcome != "unchanged"
-            and memory.scope_ref in self._view.scope_refs(Scope.PROJECT)
-        ):
+        if not (may_name_some and checkout and checkout.git_dir) or saved.outcome == "unchanged":
+            return saved
+        if memory.scope_ref in self._view.scope_refs(Scope.PROJECT):
             from fleet_memory.platform.working_tree import sightings
 
             if found := sightings(memory, checkout):
@@ -117,9 +97,8 @@ class Saver:
         subagent = self._principal.subagent
         if not (subagent and subagent.scope) or draft.scope in (Scope.THREAD, Scope.TEAM):
             return draft
-        own = draft._replace(
-            name=subagent.qualified(draft.name), scope=subagent.scope, agents=(subagent.audience,)
-        )
+        name = subagent.qualified(draft.name)
+        own = draft._replace(name=name, scope=subagent.scope, agents=(subagent.audience,))
         named = lookup.candidates(self._store, self._principal, draft.name, draft.scope)
         is_own = lookup.candidates(self._store, self._principal, own.name, own.scope)
         return draft if draft.revision and named and not is_own else own
@@ -132,10 +111,9 @@ class Saver:
 
     def _change_for(self, draft: Draft, current: Memory | None, ids: Mapping[str, str]) -> Change:
         content = current.content if current else Content(draft.name, "", "", agents=draft.agents)
-        content = content._replace(
-            description=draft.description, body=draft.body, type=draft.type or content.type
-        )
         lists = {"cues": draft.cues, "triggers": draft.triggers}
+        content = content._replace(description=draft.description, body=draft.body)
+        content = content._replace(type=draft.type or content.type)
         content = content._replace(properties=with_lists(content.properties, lists))
         if draft.links is not None:
             links = (
@@ -147,38 +125,22 @@ class Saver:
         scope, team_wide = draft.scope or (Scope.TEAM if draft.team_wide else None), draft.team_wide
         if draft.supersedes:
             old = lookup.to_change(self._store, self._principal, draft.supersedes).memory
-            content = content._replace(
-                links=tuple(dict.fromkeys([*content.links, Link(SUPERSEDES, old.id)]))
-            )
+            superseding = [*content.links, Link(SUPERSEDES, old.id)]
+            content = content._replace(links=tuple(dict.fromkeys(superseding)))
             scope = scope or old.scope
-            team_wide |= scope is Scope.TEAM and old.scope_ref == ScopeRef.of_team(
-                old.scope_ref.team
-            )
+            team_wide |= scope is Scope.TEAM and _is_team_wide(old)
         if current and current.scope is Scope.USER and not (draft.scope or draft.revision):
             cause = f"{current.name!r} is a user memory; give scope project for a separate one."
             if not content.says_the_same(current.content):
                 raise StaleRevision(cause, current)
-        if (
-            draft.team_wide
-            and current
-            and (current.scope is not Scope.TEAM or current.scope_ref.repository)
-        ):
-            raise InvalidInput(
-                f"{current.name!r} is not team-wide. `fleet-memory promote` with --team-wide "
-                "widens it."
-            )
-        scope_ref = (
-            current.scope_ref
-            if current
-            else self._view.scope_for_new(scope or Scope.PROJECT, team_wide)
-        )
-        memory_id = ids[name_key(draft.name)]
-        # A save that sets the links must have seen the present ones.
-        seen = (
-            draft.revision
-            if draft.links
-            else self.revision_with_the_text_of(draft.revision, current)
-        )
+        if draft.team_wide and current and not _is_team_wide(current):
+            step = "`fleet-memory promote` with --team-wide widens it."
+            raise InvalidInput(f"{current.name!r} is not team-wide. {step}")
+        scope = scope or Scope.PROJECT
+        scope_ref = current.scope_ref if current else self._view.scope_for_new(scope, team_wide)
+        memory_id, seen = ids[name_key(draft.name)], draft.revision
+        if not draft.links:  # a save that sets the links must have seen the present ones
+            seen = self.revision_with_the_text_of(seen, current)
         return Change(Action.SAVE, self._principal, scope_ref, content, memory_id, seen)
 
     def _id_for_new(self, draft: Draft) -> str:
@@ -190,17 +152,17 @@ class Saver:
         return self._store.proposals.id_of_new(name, self._principal.author, scope)
 
     def id_of(self, name: str) -> str:
-        if held := self.held_id(name):
-            return held
-        return lookup.to_read(self._store, self._principal, name).memory.id
+        return self.held_id(name) or lookup.to_read(self._store, self._principal, name).memory.id
+
+
+def _is_team_wide(memory: Memory) -> bool:
+    return memory.scope is Scope.TEAM and not memory.scope_ref.repository
 
 
 def missing_revision(name: str) -> NotFound:
     """Return the error for a save that gives the revision of a memory which is not there."""
-    return NotFound(
-        f"No memory here is named {name!r}; it may have been forgotten. "
-        "Save without a revision to create it."
-    )
+    cause = f"No memory here is named {name!r}; it may have been forgotten."
+    return NotFound(f"{cause} Save without a revision to create it.")
 
 
 def saving_principal(runtime: Runtime, thread: str) -> Principal:

@@ -25,10 +25,8 @@ def grants_to_widen(runtime: Runtime) -> Grants:
 
 def console_path(runtime: Runtime) -> str:
     with runtime.store.transaction():
-        runtime.store.put(
-            meta.CONSOLE_PATH,
-            path := runtime.store.get(meta.CONSOLE_PATH) or f"/s/{secrets.token_hex(16)}",
-        )
+        path = runtime.store.get(meta.CONSOLE_PATH) or f"/s/{secrets.token_hex(16)}"
+        runtime.store.put(meta.CONSOLE_PATH, path)
     return path
 
 

@@ -30,9 +30,8 @@ _NAMES_SHOWN = 12
 
 def events_of_session(store: Store, session: Session) -> list[ActivityEvent]:
     """Return the events of a session, its launch and its subagents, the oldest first."""
-    ids = dict.fromkeys(
-        filter(None, (session.launch, session.id, *store.usage.subagents_of(session.id)))
-    )
+    subagents = store.usage.subagents_of(session.id)
+    ids = dict.fromkeys(filter(None, (session.launch, session.id, *subagents)))
     return sorted((e for each in ids for e in store.activity(each).events()), key=lambda e: e.at)
 
 
@@ -41,9 +40,7 @@ def account_of(store: Store, session: Session) -> Account:
     for kind in HEADINGS:
         own = [event for event in events if event.kind == kind]
         ids = dict.fromkeys(memory_id for event in own for memory_id in event.memory_ids)
-        names = [
-            record.memory.name or "(purged)" for record in filter(None, map(store.records.get, ids))
-        ]
+        names = [each.memory.name or "(purged)" for each in map(store.records.get, ids) if each]
         account[kind] = {"memories": names, "tokens": sum(event.tokens for event in own)}
     return account
 

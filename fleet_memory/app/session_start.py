@@ -35,7 +35,6 @@ def start_text(
 
         settle(store, env, lambda _: True, tells=False)
     limits = IndexLimits(store.settings().index_characters)
-    index = session_index(
-        store, principal, limits, closing=closing_lines(store, principal, launch, True)
-    )
+    closing = closing_lines(store, principal, launch, True)
+    index = session_index(store, principal, limits, closing=closing)
     return f"{instruction_note()}\n{index.text}".strip()

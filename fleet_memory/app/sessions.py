@@ -76,11 +76,8 @@ class Timeline:
         self._store, self.session = runtime.store, _find(runtime, prefix)
         self._everything = events_of_session(self._store, self.session)
         self._is_forgotten = self.session.id in self._store.derivations.forgotten()
-        self.events = [
-            event
-            for event in self._everything
-            if event.kind in _HEADINGS and (event.kind is not ActivityKind.THREAD or event.tokens)
-        ]
+        known = (event for event in self._everything if event.kind in _HEADINGS)
+        self.events = [e for e in known if e.kind is not ActivityKind.THREAD or e.tokens]
         """The events that a person would count as steps."""
 
     @property
@@ -91,13 +88,10 @@ class Timeline:
 
     def steps(self, events: Sequence[ActivityEvent]) -> list[Step]:
         """Describe some of the events. A prompt's words come from the conversation log."""
-        store = self._store
-        prompts = (
-            [] if self._is_forgotten else store.archive().conversations.prompts(self.session.id)
-        )
-        whole = {
-            each for e in self._everything if e.kind is ActivityKind.WHOLE for each in e.memory_ids
-        }
+        store, session = self._store, self.session
+        prompts = [] if self._is_forgotten else store.archive().conversations.prompts(session.id)
+        given_whole = (event for event in self._everything if event.kind is ActivityKind.WHOLE)
+        whole = {each for event in given_whole for each in event.memory_ids}
         proposals = store.proposals.all(ProposalKind.HELD)
         held = {c.memory_id: c.content.name for p in proposals for c in p.changes if c.content}
 

@@ -55,11 +55,8 @@ def trust_sources(runtime: Runtime, sources: Iterable[tuple[str, str]]) -> None:
 def summary_offer(runtime: Runtime) -> tuple[str, str] | None:
     """Return an agent of the user's that could write summaries, and what that sends and costs."""
     settings, store = runtime.settings, runtime.store
-    if (
-        settings.model
-        or not (settings.remember_conversations and settings.log_conversations)
-        or store.get(meta.SUMMARIES_DECLINED)
-    ):
+    is_wanted = settings.remember_conversations and settings.log_conversations
+    if settings.model or not is_wanted or store.get(meta.SUMMARIES_DECLINED):
         return None
     for name in dict.fromkeys(name for name, _ in store.switch.roots_on()):
         with contextlib.suppress(InvalidInput):  # it cannot answer one-shot prompts
@@ -69,9 +66,8 @@ def summary_offer(runtime: Runtime) -> tuple[str, str] | None:
                 return name, (
                     f"{agent.title} could summarise your conversations into memories. That sends "
                     f"{SENT['remember_conversations']} to {model.destination}, whichever "
-                    "agent they "
-                    "were with, and with credentials and personal identifiers masked. It costs one "
-                    "request for each conversation a day, and at most "
+                    "agent they were with, and with credentials and personal identifiers masked. "
+                    "It costs one request for each conversation a day, and at most "
                     f"{settings.model_tokens:,} tokens a run."
                 )
     return None
@@ -89,9 +85,8 @@ def disclosure(runtime: Runtime) -> Iterator[str]:
         yield "No model is set, so nothing is sent to one."
         return
     chosen = runtime.plugins.text_model(runtime.settings.model, runtime.machine)
-    masked = (
-        "credentials" if runtime.settings.model_is_local else "credentials and personal identifiers"
-    )
+    is_local = runtime.settings.model_is_local
+    masked = "credentials" if is_local else "credentials and personal identifiers"
     yield f"With {masked} masked, this goes to {chosen.destination}:"
     yield "  when you run `ask`: the question, and the passages that were found for it"
     yield "  when you run `handoff --condense`: that conversation's brief"

@@ -25,11 +25,8 @@ class SnapshotSelection:
 
     def listed(self) -> list[Snapshot]:
         """Return the snapshots of the selected agents and project, newest first."""
-        return [
-            snapshot
-            for snapshot in reversed(self._snapshots.all())
-            if snapshot.agent in (self._agents or [snapshot.agent]) and self._folders(snapshot)
-        ]
+        found = [s for s in self._snapshots.all() if not self._agents or s.agent in self._agents]
+        return [snapshot for snapshot in reversed(found) if self._folders(snapshot)]
 
     def take(self) -> list[Snapshot]:
         taken = []

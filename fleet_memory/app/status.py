@@ -174,9 +174,8 @@ def current_status(runtime: Runtime, just_switched: bool = False) -> Status:
         queued = {job.name: count for job in jobs if (count := int(job.queued(runtime, True)))}
         for source in runtime.store.archive().documents.sources():
             if source.error and source.every > 0:
-                attention.append(
-                    Attention("documents", f"{source.name} was not synced. {source.error}")
-                )
+                message = f"{source.name} was not synced. {source.error}"
+                attention.append(Attention("documents", message))
     except FAILURES as error:
         attention.append(Attention("archive", describe(error)))
     # Read together, so that a transfer ending meanwhile cannot make the parts disagree.
@@ -197,6 +196,7 @@ def current_status(runtime: Runtime, just_switched: bool = False) -> Status:
             attention.append(Attention("config", f"{link.agent.title}: {describe(error)}"))
     starts = session_starts(runtime, hooked)
     attention += (item for start in starts for item in start.attention())
+    limited = runtime.store.sessions.limited_launches()
     summaries = "on" if runtime.settings.model else "no_model"
     return Status(
         phase=phase,
@@ -204,11 +204,7 @@ def current_status(runtime: Runtime, just_switched: bool = False) -> Status:
         **store_totals(runtime),
         agents=agents,
         search=search_state(runtime.store, runtime.env),
-        limited_launches=[
-            each
-            for each in runtime.store.sessions.limited_launches()
-            if is_running(each.pid or 0, each.process_start)
-        ],
+        limited_launches=[s for s in limited if is_running(s.pid or 0, s.process_start)],
         queued_work=queued,
         recent_work=recent_work(runtime),
         sync=sync,

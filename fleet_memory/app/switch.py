@@ -8,14 +8,9 @@ from fleet_memory.core.records import Reporter
 from fleet_memory.platform.log import log
 from fleet_memory.recall.model_download import obtain_model
 from fleet_memory.runtime import Runtime
+from fleet_memory.switch import preview
 from fleet_memory.switch.machine import Switch
-from fleet_memory.switch.preview import (
-    Preview,
-    preview_off,
-    preview_on,
-    preview_repair,
-    states_to_switch_off,
-)
+from fleet_memory.switch.preview import Preview
 from fleet_memory.switch.profiles import ProfileState, ProfileStates
 from fleet_memory.transfer.export_plan import ExportOptions
 from fleet_memory.transfer.plan import Plan
@@ -39,15 +34,15 @@ class Flipped(NamedTuple):
 
 def preview_switch(runtime: Runtime, wanted: SwitchRequest) -> Preview:
     if wanted.goal == "on":
-        return preview_on(runtime, wanted.agents, wanted.standalone)
+        return preview.preview_on(runtime, wanted.agents, wanted.standalone)
     if wanted.goal == "off":
-        return preview_off(runtime, wanted.agents, wanted.options)
-    return preview_repair(runtime)
+        return preview.preview_off(runtime, wanted.agents, wanted.options)
+    return preview.preview_repair(runtime)
 
 
 def has_work_to_switch_off(runtime: Runtime, agents: Sequence[str]) -> bool:
     """Return whether `off` has something to do, and so needs our home even if that is gone."""
-    return bool(states_to_switch_off(runtime, agents))
+    return bool(preview.states_to_switch_off(runtime, agents))
 
 
 def flip_switch(

@@ -54,11 +54,9 @@ def open_thread(runtime: Runtime, name: str, brief: str = "") -> None:
 def join_thread(runtime: Runtime, name: str) -> None:
     """Open a thread for a launch, unless that would bring back a closed one's memories."""
     if runtime.store.threads.is_closed(storable(name)) and (left := _memories(runtime, name)):
-        raise InvalidInput(
-            f"The thread {name} was closed, and still has "
-            f"{counted(len(left), 'memory', 'memories')}. "
-            "Choose another name, or go on with them after `fleet-memory threads open`."
-        )
+        count = counted(len(left), "memory", "memories")
+        step = "Choose another name, or go on with them after `fleet-memory threads open`."
+        raise InvalidInput(f"The thread {name} was closed, and still has {count}. {step}")
     open_thread(runtime, name)
 
 
@@ -71,9 +69,8 @@ def close_thread(runtime: Runtime, name: str) -> list[ThreadMemory]:
     """Close a thread, and return its memories, those worth keeping first. None is deleted."""
     threads, memories = runtime.store.threads, _memories(runtime, storable(name))
     if not (memories or name in threads.all()):
-        raise NotFound(
-            f"No thread is named {shorten(name, 80)!r}. `fleet-memory threads` lists them."
-        )
+        message = f"No thread is named {shorten(name, 80)!r}. `fleet-memory threads` lists them."
+        raise NotFound(message)
     threads.close(name)
     usage = runtime.store.usage.of([each.id for each in memories])
     found = (ThreadMemory(each, _reason(each, usage.get(each.id, Usage()))) for each in memories)

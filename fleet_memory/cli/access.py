@@ -5,21 +5,11 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
-import typer
 from typer import Argument, Option
 
-from fleet_memory.app.devices import (
-    add_device,
-    allow_originals,
-    connect_device,
-    disconnect_device,
-    invitation,
-    replace_key,
-    withdraw_originals,
-)
+from fleet_memory.app import devices as feature
 from fleet_memory.app.serving import grants_of, grants_to_widen
-from fleet_memory.cli.groups import group
-from fleet_memory.cli.invocation import Invocation, command, given_key
+from fleet_memory.cli.invocation import Commands, Invocation, command, given_key
 from fleet_memory.core import clock
 from fleet_memory.core.permissions import Access
 from fleet_memory.core.remote_urls import checked_url
@@ -27,17 +17,16 @@ from fleet_memory.policy.grants import Grant, GrantKind
 from fleet_memory.runtime import Runtime
 from fleet_memory.web.presence import checked_site_url, served_at
 
-app = typer.Typer(rich_markup_mode=None)
-tokens = group(
-    app,
-    "tokens",
-    "Let agents on other machines use the memory tools.",
-    "create container --access read",
+app = Commands()
+tokens = app.group(
+    "tokens", "Let agents on other machines use the memory tools.", "create container --access read"
 )
 _TRUSTED = "Its changes to user and team scope land without your approval."
 _KINDS = (GrantKind.TOKEN, GrantKind.OAUTH)
-devices = group(app, "devices", "Give your other devices keys to this one.", "add laptop")
+devices = app.group("devices", "Give your other devices keys to this one.", "add laptop")
 Name = Annotated[str, Argument(help="The other device's name.")]
+Conversations = Annotated[bool, Option("--conversations", help="It may read conversations too.")]
+ConnectedUrl = Annotated[str, Argument(help="As given to `connect`.")]
 Url = Annotated[str | None, Option(help="This device's address (default: that of `serve`).")]
 
 
@@ -58,23 +47,18 @@ def create(
     call: Invocation,
     name: Annotated[str, Argument(help="Its changes are credited to this name.")],
     access: Annotated[Granted, Option(case_sensitive=False, help="The most that it may do.")],
-    conversations: Annotated[
-        bool, Option("--conversations", help="It may read conversations too.")
-    ] = False,
+    conversations: Conversations = False,
     trusted: Annotated[bool, Option("--trusted", help=_TRUSTED)] = False,
 ) -> None:
     """Make a token for /mcp. It is shown once."""
     with call.runtime() as runtime:
-        grant, token = grants_to_widen(runtime).create_token(
-            name, Access(access), conversations, trusted
-        )
-        allowed = runtime.settings.outside_access
+        grants, allowed = grants_to_widen(runtime), runtime.settings.outside_access
+        grant, token = grants.create_token(name, Access(access), conversations, trusted)
     call.result(grant.to_json() | {"token": token}, [token])
     call.warn("It is not shown again. Send it as `Authorization: Bearer TOKEN`.")
     if allowed not in (access, "write"):
-        call.warn(
-            f"Outside access is {allowed}: `fleet-memory config set outside_access {access}`."
-        )
+        step = f"`fleet-memory config set outside_access {access}`"
+        call.warn(f"Outside access is {allowed}: {step}.")
 
 
 @command(tokens, "revoke", example="container")
@@ -129,7 +113,7 @@ def add(call: Invocation, name: Name, url: Url = None) -> None:
     """Let a device sync through this one, and print the command that joins it."""
     _check(url)
     with call.runtime() as runtime:
-        _print_invitation(call, runtime, name, add_device(runtime, name), url)
+        _print_invitation(call, runtime, name, feature.add_device(runtime, name), url)
 
 
 @command(devices, "replace", example="laptop")
@@ -137,7 +121,7 @@ def replace(call: Invocation, name: Name, url: Url = None) -> None:
     """Give a device a new key. The old one stops working at once."""
     _check(url)
     with call.runtime(create=False) as runtime:
-        _print_invitation(call, runtime, name, replace_key(runtime, name), url)
+        _print_invitation(call, runtime, name, feature.replace_key(runtime, name), url)
 
 
 @command(devices, "remove", example="laptop")
@@ -154,18 +138,17 @@ def allow(call: Invocation, name: Name, url: Url = None) -> None:
     """Let a device read, on request, the conversations here that wrote memories."""
     _check(url)
     with call.runtime() as runtime:
-        if key := allow_originals(runtime, name):
+        if key := feature.allow_originals(runtime, name):
             return _print_invitation(call, runtime, name, key, url)
-    return call.result(
-        {"name": name}, [f"{name} may use `show --original` while `serve` runs here."]
-    )
+    line = f"{name} may use `show --original` while `serve` runs here."
+    return call.result({"name": name}, [line])
 
 
 @command(devices, "withdraw", example="laptop")
 def withdraw(call: Invocation, name: Name) -> None:
     """Stop a device from reading conversations here."""
     with call.runtime(create=False) as runtime:
-        withdraw_originals(runtime, name)
+        feature.withdraw_originals(runtime, name)
     call.result({"name": name}, [f"{name} may no longer read conversations here."])
 
 
@@ -177,17 +160,16 @@ def connect(
 ) -> None:
     """Have `show --original` ask another device."""
     with call.runtime() as runtime:
-        connect_device(runtime, checked_url(url, Path.cwd()).rstrip("/"), given_key(key))
+        address = checked_url(url, Path.cwd()).rstrip("/")
+        feature.connect_device(runtime, address, given_key(key))
     call.result({"url": url}, [f"`show --original` will ask {url}."])
 
 
 @command(devices, "disconnect", example="https://desk.example.com")
-def disconnect(
-    call: Invocation, url: Annotated[str, Argument(help="As given to `connect`.")]
-) -> None:
+def disconnect(call: Invocation, url: ConnectedUrl) -> None:
     """Drop the key that `connect` kept."""
     with call.runtime(create=False) as runtime:
-        disconnect_device(runtime, url.rstrip("/"))
+        feature.disconnect_device(runtime, url.rstrip("/"))
     call.result({"url": url}, [f"No key to {url} is kept."])
 
 
@@ -200,6 +182,6 @@ def _check(url: str | None) -> None:
 def _print_invitation(
     call: Invocation, runtime: Runtime, name: str, key: str, url: str | None
 ) -> None:
-    address, line = invitation(runtime, name, key, url or served_at(runtime))
+    address, line = feature.invitation(runtime, name, key, url or served_at(runtime))
     lines = [f"With `fleet-memory serve` running here, run this on {name}:", "", f"  {line}"]
     call.result({"name": name, "url": address, "key": key, "command": line}, lines)

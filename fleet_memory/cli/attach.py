@@ -10,8 +10,7 @@ from typer import Argument
 from fleet_memory.adapters.machine import Machine
 from fleet_memory.app import throwaway
 from fleet_memory.app.launch import LaunchOptions, prepare_launch
-from fleet_memory.app.throwaway import job_in
-from fleet_memory.cli.invocation import Invocation, command
+from fleet_memory.cli.invocation import Commands, Invocation, command
 from fleet_memory.cli.launch import AgentArgs
 from fleet_memory.cli.sync import report_sync
 from fleet_memory.core.errors import InvalidInput
@@ -21,18 +20,13 @@ from fleet_memory.platform.processes import run_to_its_end
 from fleet_memory.runtime import Runtime
 from fleet_memory.sync.joining import Invitation
 
-app = typer.Typer(rich_markup_mode=None)
+app = Commands()
+Agent = Annotated[str, Argument(help="The agent to run. Without one, all are switched on.")]
 _REMOTE, _KEY, _CODE = "FLEET_MEMORY_REMOTE", "FLEET_MEMORY_KEY", "FLEET_MEMORY_CODE"
 
 
 @command(app, "attach", example='claude -- -p "fix the build"')
-def attach(
-    call: Invocation,
-    agent: Annotated[
-        str, Argument(help="The agent to run. Without one, all are switched on.")
-    ] = "",
-    args: AgentArgs = None,
-) -> None:
+def attach(call: Invocation, agent: Agent = "", args: AgentArgs = None) -> None:
     """Give a container or CI runner this project's memory, run an agent, and deliver its changes.
 
     It reads FLEET_MEMORY_REMOTE and FLEET_MEMORY_KEY, and for an encrypted remote
@@ -46,22 +40,20 @@ def attach(
     adapter = call.plugins.agent(call.plugins.canonical(agent)) if agent else None
     if adapter and not adapter.find_program(Machine(os.environ)):
         raise InvalidInput(f"`{adapter.program}` is not on PATH. Install {adapter.title} first.")
-    with job_in(call.home, call.runtime, given) as attaching:
+    with throwaway.job_in(call.home, call.runtime, given) as attaching:
         with attaching, call.runtime() as runtime:
             _attach(call, runtime, given, [adapter.name] if adapter else [])
             if adapter is None:
                 return report_sync(call, runtime, throwaway.deliver(runtime))
-            prepared = prepare_launch(
-                runtime, adapter.name, Path.cwd(), LaunchOptions(args or ()), os.getpid()
-            )
+            options = LaunchOptions(args or ())
+            prepared = prepare_launch(runtime, adapter.name, Path.cwd(), options, os.getpid())
         call.warn(*(f"fleet-memory: {limit}" for limit in prepared.limits))
         exit_code = run_to_its_end(prepared.program, prepared.args, os.environ | prepared.env)
         with call.runtime() as runtime:
             reports = throwaway.deliver(runtime)
     if unsent := sum(each.status.waiting for each in reports):
-        call.warn(
-            f"fleet-memory: this key may only read, so {counted(unsent, 'change')} stayed here."
-        )
+        changes = counted(unsent, "change")
+        call.warn(f"fleet-memory: this key may only read, so {changes} stayed here.")
     raise typer.Exit(exit_code)
 
 

@@ -7,17 +7,9 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from fleet_memory.app.conversations import (
-    PAGE_CHARACTERS,
-    Backfill,
-    erase_conversation,
-    history_of,
-    original_of,
-    preview_forgetting,
-)
+from fleet_memory.app import conversations as feature
 from fleet_memory.app.originals import Said
-from fleet_memory.cli.groups import group
-from fleet_memory.cli.invocation import DryRun, Invocation, command
+from fleet_memory.cli.invocation import Commands, DryRun, Invocation, command
 from fleet_memory.cli.options import Agents, AllProjects, Automation, Since, Until, agent_names
 from fleet_memory.core import clock, words
 from fleet_memory.core.archive_records import ArchiveFilter, ConversationEntry
@@ -29,13 +21,16 @@ from fleet_memory.recall.history import History, Page
 from fleet_memory.runtime import Runtime
 from fleet_memory.transfer.plan import Stopped
 
-app = typer.Typer(rich_markup_mode=None)
-conversations = group(
-    app, "conversations", "Search, read and erase what was said to agents.", "search why drop redis"
+app = Commands()
+conversations = app.group(
+    "conversations", "Search, read and erase what was said to agents.", "search why drop redis"
 )
 
 Agent = Annotated[str, Option(help="Only this agent's.", autocompletion=agent_names)]
 Id = Annotated[str, Argument(metavar="ID", help="A conversation's id, or its start.")]
+Before = Annotated[
+    int | None, Option(min=1, max=2**53, help="The position that the last page gave.")
+]
 _NO_TERMINAL = "There is no terminal to ask in. Add --yes, or --dry-run to look."
 
 
@@ -77,16 +72,10 @@ def search(
 
 
 @command(conversations, "read", example="3f2a")
-def read(
-    call: Invocation,
-    conversation: Id,
-    before: Annotated[
-        int | None, Option(min=1, max=2**53, help="The position that the last page gave.")
-    ] = None,
-) -> None:
+def read(call: Invocation, conversation: Id, before: Before = None) -> None:
     """Read one, from its end backwards."""
     with _history(call, ArchiveFilter()) as history:
-        shown = history.read(history.find(conversation), before, PAGE_CHARACTERS)
+        shown = history.read(history.find(conversation), before, feature.PAGE_CHARACTERS)
     call.result(_page_json(shown), _page_lines(shown))
 
 
@@ -99,7 +88,7 @@ def sync(
 ) -> None:
     """Bring in those from before logging began, after showing the counts."""
     with call.runtime(create=not dry_run) as runtime:
-        work = Backfill(runtime, agents or ())
+        work = feature.Backfill(runtime, agents or ())
         counts = Counter(found.agent.name for found in work.files)
         size = sum(map(os.path.getsize, {found.transcript.path for found in work.files}))
         result = {"transcripts": counts, "bytes": size, "past_retention": work.too_old}
@@ -109,9 +98,8 @@ def sync(
             call.say(f"{work.too_old:,} more are older than `conversation_days`, and stay out.")
         if dry_run or not counts:
             return call.result(result | {"added": 0})
-        call.confirm(
-            f"Keep what was said in them{', and send it to the model' * summarise}?", _NO_TERMINAL
-        )
+        sending = ", and send it to the model" if summarise else ""
+        call.confirm(f"Keep what was said in them{sending}?", _NO_TERMINAL)
         try:
             with call.stoppable_progress("Reading") as progress:
                 added, failed = work.run(summarise, progress)
@@ -132,7 +120,7 @@ def forget(
 ) -> None:
     """Erase one for good, with all that was built from it."""
     with call.runtime(create=False) as runtime:
-        id_, derived, own = preview_forgetting(runtime, conversation)
+        id_, derived, own = feature.preview_forgetting(runtime, conversation)
         going, staying = derived + own * saved, [] if saved else own
         call.say(*(f"  goes with it: {name}" for name in going))
         call.say(*(f"  stays, unless --saved: {name}" for name in staying))
@@ -140,11 +128,11 @@ def forget(
         if dry_run:
             return call.result(result, [f"Would erase conversation {id_}."])
         call.confirm(f"Erase conversation {id_} for good?", _NO_TERMINAL)
-        erased = erase_conversation(runtime, id_, saved)
-    line = (
-        "Erased. The agent's own transcript is untouched." if erased else "Erasing it is pending."
+        erased = feature.erase_conversation(runtime, id_, saved)
+    done = "Erased. The agent's own transcript is untouched."
+    return call.result(
+        result | {"pending": not erased}, [done if erased else "Erasing it is pending."]
     )
-    return call.result(result | {"pending": not erased}, [line])
 
 
 def _where(
@@ -157,11 +145,11 @@ def _where(
 @contextlib.contextmanager
 def _history(call: Invocation, where: ArchiveFilter) -> Iterator[History]:
     with call.runtime(create=False) as runtime:
-        yield history_of(runtime, where)
+        yield feature.history_of(runtime, where)
 
 
 def show_original(call: Invocation, runtime: Runtime, memory: Memory) -> None:
-    if isinstance(found := original_of(runtime, memory), Page):
+    if isinstance(found := feature.original_of(runtime, memory), Page):
         return call.result(memory.to_json() | {"original": _page_json(found)}, _page_lines(found))
     lines = [f"{found.id}  {found.agent}, on {found.device}", *_said_lines(found.entries)]
     return call.result(memory.to_json() | {"original": found.model_dump()}, lines)

@@ -5,21 +5,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from fleet_memory.app.documents import (
-    NameTaken,
-    add_source,
-    add_text,
-    documents_of,
-    find_passages,
-    find_source,
-    list_sources,
-    read_document,
-    refresh_source,
-    remove_source,
-    tally,
-)
-from fleet_memory.cli.groups import group
-from fleet_memory.cli.invocation import Invocation, command, incomplete_note, read_input
+from fleet_memory.app import documents as feature
+from fleet_memory.cli.invocation import Commands, Invocation, command, incomplete_note, read_input
 from fleet_memory.cli.options import AllProjects, Since, Until
 from fleet_memory.core import clock, words
 from fleet_memory.core.archive_records import NEVER, ArchiveFilter, DocumentSource
@@ -30,14 +17,14 @@ from fleet_memory.core.memory import Scope
 from fleet_memory.core.text import counted
 from fleet_memory.documents.refresh import Synced
 
-app = typer.Typer(rich_markup_mode=None)
-documents = group(
-    app,
-    "documents",
-    "Add and search reference material, kept apart from memories.",
-    "add ~/handbook",
+app = Commands()
+documents = app.group(
+    "documents", "Add and search reference material, kept apart from memories.", "add ~/handbook"
 )
 
+Replace = Annotated[bool, Option("--replace", help="Replace the pasted text that has this name.")]
+Key = Annotated[str | None, Argument(metavar="[DOCUMENT]", help="Without one, lists them.")]
+AnySource = Annotated[str | None, Argument(help="Default: all here.")]
 Source = Annotated[str, Argument(help="A source's name.")]
 
 
@@ -53,12 +40,11 @@ class SourceKind(StrEnum):
 def list_(call: Invocation, everywhere: AllProjects = False) -> None:
     """List the sources of this project and of user scope."""
     with call.runtime(create=False) as runtime:
-        sources = counts = list_sources(runtime, everywhere)
-    lines = [line for each in sources for line in _source_lines(each, counts[each])]
-    listing = [each.to_json() | {"documents": counts[each]} for each in sources]
-    call.result(
-        {"sources": listing}, lines or ["No sources. `fleet-memory documents add` adds one."]
-    )
+        sources = feature.list_sources(runtime, everywhere)
+    lines = [line for each, count in sources.items() for line in _source_lines(each, count)]
+    lines = lines or ["No sources. `fleet-memory documents add` adds one."]
+    listing = [each.to_json() | {"documents": count} for each, count in sources.items()]
+    call.result({"sources": listing}, lines)
 
 
 @command(documents, "add", example="https://example.org/feed.xml --every 1d")
@@ -70,12 +56,9 @@ def add(
     kind: Annotated[SourceKind | None, Option(help="If it is not recognised by itself.")] = None,
     scope: Annotated[Scope, Option(case_sensitive=False, help="project or user.")] = Scope.PROJECT,
     every: Annotated[str | None, Option(help="Sync it this often: 12h, 1d, never.")] = None,
-    replace: Annotated[
-        bool, Option("--replace", help="Replace the pasted text that has this name.")
-    ] = False,
+    replace: Replace = False,
 ) -> None:
     """Add text, a file or folder, a web page, a git repository or a feed."""
-
     if (location is None) == (text is None):
         raise typer.BadParameter("Give a path or an address, or else --text.")
     text = read_input(DOCUMENT_BYTES) if "-" in (location, text) else text
@@ -83,30 +66,27 @@ def add(
         raise typer.BadParameter("Pasted text takes no --kind and no --every.")
     with call.runtime() as runtime, call.progress() as report:
         if text is None:
-            source, results = add_source(
+            source, results = feature.add_source(
                 runtime, location or "", kind, name, scope, every, lambda n: report("Reading", n, n)
             )
         else:
             try:
-                source, results = add_text(runtime, text, name, scope, replace)
-            except NameTaken as error:
+                source, results = feature.add_text(runtime, text, name, scope, replace)
+            except feature.NameTaken as error:
                 raise InvalidInput(f"{error} --replace does that.") from None
     data = source.to_json() | {"items": [each._asdict() for each in results]}
     call.result(data, _result_lines(source, results))
 
 
 @command(documents, "sync", example="handbook")
-def sync(
-    call: Invocation, name: Annotated[str | None, Argument(help="Default: all here.")] = None
-) -> None:
+def sync(call: Invocation, name: AnySource = None) -> None:
     """Read a source again. What has not changed is not stored again."""
-
     items, failed, lines = [], [], list[str]()
     with call.runtime(create=False) as runtime:
-        here = (source for source in list_sources(runtime) if source.every != NEVER)
-        for source in [find_source(runtime, name)] if name else list(here):
+        here = (source for source in feature.list_sources(runtime) if source.every != NEVER)
+        for source in [feature.find_source(runtime, name)] if name else list(here):
             try:
-                results = refresh_source(runtime, source.name)
+                results = feature.refresh_source(runtime, source.name)
             except FleetMemoryError as error:
                 call.warn(f"fleet-memory: {error}")
                 failed.append(source.name)
@@ -125,9 +105,8 @@ def remove(
     forget: Annotated[bool, Option("--forget", help="Erase what it brought.")] = False,
 ) -> None:
     """Stop syncing a source, and if you like forget its documents."""
-
     with call.runtime(create=False) as runtime:
-        remove_source(runtime, find_source(runtime, name), forget)
+        feature.remove_source(runtime, feature.find_source(runtime, name), forget)
     fate = "are erased" if forget else "stay; --forget erases them"
     call.result({"name": name, "forgotten": forget}, [f"Removed {name}. Its documents {fate}."])
 
@@ -147,7 +126,7 @@ def search(
     text, times = " ".join(query), Filters.parse(None, None, since, until)
     where = ArchiveFilter(source, folder, "*" * everywhere, "", times.since, times.until)
     with call.runtime(create=False) as runtime:
-        found = find_passages(runtime, text, where, limit)
+        found = feature.find_passages(runtime, text, where, limit)
     lines = [f"{p.label}\n    {p.excerpt(words.terms(text), 300)}" for p in found.passages]
     lines = lines or ["Nothing matches."]
     lines += incomplete_note(found.incomplete_reason)
@@ -156,23 +135,16 @@ def search(
 
 
 @command(documents, "show", example="handbook refunds.md")
-def show(
-    call: Invocation,
-    name: Source,
-    key: Annotated[
-        str | None, Argument(metavar="[DOCUMENT]", help="Without one, lists them.")
-    ] = None,
-) -> None:
+def show(call: Invocation, name: Source, key: Key = None) -> None:
     """List a source's documents, or print one's text."""
-
     with call.runtime(create=False) as runtime:
         if key is None:
-            found = documents_of(runtime, name)
+            found = feature.documents_of(runtime, name)
             listing = [
                 {"name": d.key, "title": d.title, "updated": clock.iso(d.updated)} for d in found
             ]
             return call.result({"documents": listing}, (f"{d.key}  {d.title}" for d in found))
-        document, passages = read_document(runtime, name, key)
+        document, passages = feature.read_document(runtime, name, key)
     text = "".join(passages)
     return call.result({"name": key, "title": document.title, "text": text}, [text])
 
@@ -181,11 +153,10 @@ def _source_lines(source: DocumentSource, count: int) -> Iterator[str]:
     facts = [source.kind, counted(count, "document"), f"synced {clock.age(source.synced)}"]
     facts += ["removed"] if source.every == NEVER else ["on a schedule"] if source.every else []
     yield f"{source.name}  ({', '.join(facts)})"
-    yield from (
-        f"    {line}" for line in (source.location * (source.kind != "text"), source.error) if line
-    )
+    location = "" if source.kind == "text" else source.location
+    yield from (f"    {line}" for line in (location, source.error) if line)
 
 
 def _result_lines(source: DocumentSource, results: Sequence[Synced]) -> Iterator[str]:
     yield from (f"  ! {each.name}: {each.detail}" for each in results if each.detail)
-    yield tally(source.name, results)
+    yield feature.tally(source.name, results)

@@ -43,26 +43,28 @@ class _WithoutDefault(Subcommands):
     has_default = False
 
 
-def group(
-    app: typer.Typer, name: str, about: str, example: str, has_default: bool = True
-) -> typer.Typer:
-    made = typer.Typer(
-        name=_path(app, name),
-        cls=Subcommands if has_default else _WithoutDefault,
-        help=with_example(about, app, name, example),
-        no_args_is_help=not has_default,
-    )
-    app.add_typer(made, name=name)
-    return made
+class Commands(typer.Typer):
+    """The commands of one module, or of one group."""
 
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(rich_markup_mode=None, **settings)
 
-def with_example(about: str, app: typer.Typer, name: str, arguments: str) -> str:
-    typed = f"fleet-memory {_path(app, name)} {arguments}".strip()
-    return about if "Example:" in about else f"{about}\n\nExample: {typed}"
+    def group(self, name: str, about: str, example: str, has_default: bool = True) -> "Commands":
+        made = Commands(
+            name=self._path(name),
+            cls=Subcommands if has_default else _WithoutDefault,
+            help=self.with_example(about, name, example),
+            no_args_is_help=not has_default,
+        )
+        self.add_typer(made, name=name)
+        return made
 
+    def with_example(self, about: str, name: str, arguments: str) -> str:
+        typed = f"fleet-memory {self._path(name)} {arguments}".strip()
+        return about if "Example:" in about else f"{about}\n\nExample: {typed}"
 
-def _path(app: typer.Typer, name: str) -> str:
-    return f"{app.info.name or ''} {name}".strip()
+    def _path(self, name: str) -> str:
+        return f"{self.info.name or ''} {name}".strip()
 
 
 def summary(command: Any) -> str:

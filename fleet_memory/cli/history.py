@@ -6,18 +6,10 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from fleet_memory.app import purging
 from fleet_memory.app.history import latest_changes, missing_memories
 from fleet_memory.app.memories import memories_here
-from fleet_memory.app.purging import (
-    TypedWords,
-    conversation_lines,
-    erased_turns_message,
-    purge_memory,
-    purge_typed_words,
-    related_line,
-    typed_words_named,
-)
-from fleet_memory.cli.invocation import Invocation, command
+from fleet_memory.cli.invocation import Commands, Invocation, command
 from fleet_memory.cli.memories import report_saved
 from fleet_memory.cli.options import Name, OptionalName, ScopeOption, Thread
 from fleet_memory.core.archive_records import Conversation
@@ -26,9 +18,10 @@ from fleet_memory.core.records import TRASH_DAYS
 from fleet_memory.core.text import counted
 from fleet_memory.runtime import Runtime
 
-app = typer.Typer(rich_markup_mode=None)
+app = Commands()
 
 Missing = Annotated[bool, Option("--missing", help="All whose files vanished at once.")]
+Number = Annotated[int | None, Argument(metavar="[REVISION]", help="Default: the previous text.")]
 _RECENT_CHANGES = 20
 
 
@@ -56,26 +49,28 @@ def forget(
 
 def _purge(call: Invocation, runtime: Runtime, name: str, scope: Scope | None, thread: str) -> None:
     notes: list[str] = []
-    related: list[TypedWords] = []
+    related: list[purging.TypedWords] = []
     knew: list[Conversation] = []
-    if words := typed_words_named(runtime, name):
-        is_pending, turns = purge_typed_words(runtime, words)
+    if words := purging.typed_words_named(runtime, name):
+        is_pending, turns = purging.purge_typed_words(runtime, words)
         id_, name = words.id, f"the {words.kind}"
     else:
-        memory, is_pending, turns, notes, related, knew = purge_memory(runtime, name, scope, thread)
+        purged = purging.purge_memory(runtime, name, scope, thread)
+        memory, is_pending, turns, notes, related, knew = purged
         id_, name = memory.id, memory.name
     pending = " Erasing its last traces is pending; `status` tells when it is done." * is_pending
     result = {"id": id_, "name": name, "pending": is_pending, "turns": turns, "notes_left": notes}
     result["related"] = [{"id": each.id, "kind": each.kind, "text": each.text} for each in related]
     result["conversations"] = [each.id for each in knew]
-    lines = [f"Purged {name}.{erased_turns_message(turns)}{pending}", *notes]
-    lines += conversation_lines(knew)
-    asks = call.can_ask and not call.as_json
-    call.result(result, lines if asks else [*lines, *map(related_line, related)])
+    lines = [f"Purged {name}.{purging.erased_turns_message(turns)}{pending}", *notes]
+    lines += purging.conversation_lines(knew)
+    asks = call.is_interactive
+    call.result(result, lines if asks else [*lines, *map(purging.related_line, related)])
     for each in related if asks else ():
-        call.say(related_line(each))
-        if typer.confirm("Erase it now?") and (words := typed_words_named(runtime, each.id)):
-            purge_typed_words(runtime, words)
+        call.say(purging.related_line(each))
+        is_agreed = typer.confirm("Erase it now?")
+        if is_agreed and (words := purging.typed_words_named(runtime, each.id)):
+            purging.purge_typed_words(runtime, words)
 
 
 @command(app, "restore", example="deploys")
@@ -102,10 +97,8 @@ def log(
     """Show a memory's revisions with their diffs, or the latest changes to any."""
     with call.runtime(create=False) as runtime:
         id_ = memories_here(runtime, thread).history(name, scope)[0].memory_id if name else ""
-        entries = [
-            each.to_json()
-            for each in latest_changes(runtime, -1 if name else _RECENT_CHANGES, 0, id_)
-        ]
+        changes = latest_changes(runtime, -1 if name else _RECENT_CHANGES, 0, id_)
+        entries = [each.to_json() for each in changes]
     heading = "{name}, revision {revision}: {action} by {by}, {at}\n{diff}"
     call.result(entries, [heading.format(**entry) for entry in entries] or ["No changes yet."])
 
@@ -114,9 +107,7 @@ def log(
 def revert(
     call: Invocation,
     name: Name,
-    number: Annotated[
-        int | None, Argument(metavar="[REVISION]", help="Default: the previous text.")
-    ] = None,
+    number: Number = None,
     revision: Annotated[int | None, Option(help="The same, as an option.")] = None,
     scope: ScopeOption = None,
     thread: Thread = "",

@@ -17,7 +17,7 @@ import typer
 from typer import Option
 
 from fleet_memory.app.lifecycle import opened
-from fleet_memory.cli.groups import with_example
+from fleet_memory.cli.groups import Commands as Commands
 from fleet_memory.core.errors import FAILURES, FleetMemoryError, InvalidInput, describe, is_damage
 from fleet_memory.core.memory import StaleRevision
 from fleet_memory.core.records import Reporter
@@ -34,13 +34,13 @@ _NO_TERMINAL = (
     "This changes files outside fleet-memory's home, and there is no terminal to ask in. "
     "Add --yes to go ahead, or --dry-run to only look."
 )
-_SHARED = {
-    "home": Annotated[
-        str | None, Option(metavar="DIR", help="Our folder (default: ~/.fleet-memory).")
-    ],
-    "as_json": Annotated[bool, Option("--json", help="Print JSON.")],
-    "yes": Annotated[bool, Option("--yes", "-y", help="Do not ask.")],
-}
+_Home = Annotated[str | None, Option(metavar="DIR", help="Our folder (default: ~/.fleet-memory).")]
+_option = functools.partial(inspect.Parameter, kind=inspect.Parameter.KEYWORD_ONLY, default=False)
+_SHARED = [
+    _option("home", annotation=_Home, default=None),
+    _option("as_json", annotation=Annotated[bool, Option("--json", help="Print JSON.")]),
+    _option("yes", annotation=Annotated[bool, Option("--yes", "-y", help="Do not ask.")]),
+]
 
 Command = Callable[..., None]
 
@@ -83,6 +83,11 @@ class Invocation:
     @property
     def can_ask(self) -> bool:
         return not self.yes and sys.stdin is not None and sys.stdin.isatty()
+
+    @property
+    def is_interactive(self) -> bool:
+        """Whether to ask optional questions, which a caller that wants JSON is spared."""
+        return self.can_ask and not self.as_json
 
     def confirm(self, question: str, refusal: str = _NO_TERMINAL) -> None:
         """Ask, unless --yes was given. `refusal` is the error where nobody can be asked."""
@@ -164,7 +169,7 @@ def read_input(limit: int) -> str:
 
 
 def command(
-    app: typer.Typer, name: str, example: str = "", **settings: Any
+    app: Commands, name: str, example: str = "", **settings: Any
 ) -> Callable[[Command], Command]:
     """Return a decorator that registers a command, whose first parameter is the `Invocation`.
 
@@ -185,20 +190,10 @@ def command(
                 call.fail(error)
 
         own = list(inspect.signature(function, eval_str=True).parameters.values())[1:]
-        shared = [
-            inspect.Parameter(
-                option,
-                inspect.Parameter.KEYWORD_ONLY,
-                default=None if option == "home" else False,
-                annotation=annotation,
-            )
-            for option, annotation in _SHARED.items()
-        ]
-        run.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
-        run.__annotations__ = {each.name: each.annotation for each in (*own, *shared)}
-        app.command(
-            name, help=with_example(inspect.getdoc(function) or "", app, name, example), **settings
-        )(run)
+        run.__signature__ = inspect.Signature(own + _SHARED)  # type: ignore[attr-defined]
+        run.__annotations__ = {each.name: each.annotation for each in own + _SHARED}
+        about = app.with_example(inspect.getdoc(function) or "", name, example)
+        app.command(name, help=about, **settings)(run)
         return function
 
     return register

@@ -7,24 +7,27 @@ import sys
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
 from typer import Argument, Option
 from typer.core import TyperCommand
 
 from fleet_memory.app.launch import LaunchOptions, prepare_launch
-from fleet_memory.cli.invocation import Invocation, command
+from fleet_memory.cli.invocation import Commands, Invocation, command
 from fleet_memory.cli.options import AgentName
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.permissions import Access
 from fleet_memory.platform.processes import replace_process
 
-app = typer.Typer(rich_markup_mode=None)
+app = Commands()
 
 AgentArgs = Annotated[list[str] | None, Argument(metavar="[-- ARGS]", help="The agent's.")]
 Standalone = Annotated[
     bool, Option("--standalone", help="Bring everything by arguments and environment.")
 ]
 Identity = Annotated[str, Option(help="The name that its changes are credited to.")]
+Parent = Annotated[str, Option(metavar="SESSION", help="The session that starts this one.")]
+Server = Annotated[
+    str | None, Option(metavar="URL[#MODEL]", help="Chat with a running model server.")
+]
 AccessLimit = Annotated[Access, Option(help="The most that this session may ever do.")]
 Deny = Annotated[
     list[str] | None, Option(metavar="RULE", help="Such as forget or save:user; repeatable.")
@@ -46,9 +49,6 @@ class _Launching(TyperCommand):
         return super().parse_args(ctx, args)
 
 
-Parent = Annotated[str, Option(metavar="SESSION", help="The session that starts this one.")]
-
-
 @command(app, "run", example='claude --identity reviewer -- -p "review the diff"', cls=_Launching)
 def run(
     call: Invocation,
@@ -61,15 +61,11 @@ def run(
     deny: Deny = None,
     thread: Thread = "",
     continue_from: ContinueFrom = "",
-    server: Annotated[
-        str | None, Option(metavar="URL[#MODEL]", help="Chat with a running model server.")
-    ] = None,
+    server: Server = None,
 ) -> None:
     """Start an agent with the shared memory."""
-    options = LaunchOptions(
-        args or (), standalone, identity, parent, access, deny or (), thread, continue_from
-    )
-    agent = call.plugins.canonical(agent)
+    agent, args, deny = call.plugins.canonical(agent), args or [], deny or []
+    options = LaunchOptions(args, standalone, identity, parent, access, deny, thread, continue_from)
     if server:
         from fleet_memory.cli.chat import chat
 
@@ -78,9 +74,8 @@ def run(
     with call.runtime() as runtime:
         adapter = runtime.plugins.agent(agent)
         if not adapter.find_program(runtime.machine):
-            raise InvalidInput(
-                f"`{adapter.program}` is not on PATH. Install {adapter.title} first."
-            )
+            message = f"`{adapter.program}` is not on PATH. Install {adapter.title} first."
+            raise InvalidInput(message)
         prepared = prepare_launch(runtime, agent, Path.cwd(), options, os.getpid())
     call.warn(*(f"fleet-memory: {limit}" for limit in prepared.limits))
     sys.stderr.flush()
@@ -101,10 +96,9 @@ def launch(
     continue_from: ContinueFrom = "",
 ) -> None:
     """Print the environment, arguments and prompt that `run` would start an agent with."""
+    args, deny = args or [], deny or []
+    options = LaunchOptions(args, standalone, identity, parent, access, deny, thread, continue_from)
     with call.runtime() as runtime:
-        options = LaunchOptions(
-            args or (), standalone, identity, parent, access, deny or (), thread, continue_from
-        )
         prepared = prepare_launch(runtime, runtime.plugins.canonical(agent), Path.cwd(), options)
     call.warn(*(f"fleet-memory: {limit}" for limit in prepared.limits))
     settings = [f"{name}={shlex.quote(value)}" for name, value in prepared.env.items()]

@@ -147,13 +147,12 @@ def _print_all_commands(context: typer.Context, wanted: bool) -> None:
         raise typer.Exit
 
 
+_VERSION = Option("--version", callback=_print_version, help="Print the version.")
+_HELP_ALL = Option("--help-all", callback=_print_all_commands, help="List every command.")
+
+
 @app.callback()
 def _options(
-    version: Annotated[
-        bool, Option("--version", callback=_print_version, help="Print the version.")
-    ] = False,
-    help_all: Annotated[
-        bool, Option("--help-all", callback=_print_all_commands, help="List every command.")
-    ] = False,
+    version: Annotated[bool, _VERSION] = False, help_all: Annotated[bool, _HELP_ALL] = False
 ) -> None:
     pass

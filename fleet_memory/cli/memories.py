@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from fleet_memory.app.memories import memories_here, memories_to_write
 from fleet_memory.app.saving import Draft, Saved
-from fleet_memory.cli.invocation import Invocation, command, read_input
+from fleet_memory.cli.invocation import Commands, Invocation, command, read_input
 from fleet_memory.cli.options import Name, ScopeOption, Tag, TeamWide, Thread
 from fleet_memory.core import clock
 from fleet_memory.core.filters import Filters
@@ -19,7 +19,7 @@ from fleet_memory.core.records import State
 from fleet_memory.core.text import shorten
 from fleet_memory.core.words import is_a_sentence
 
-app = typer.Typer(rich_markup_mode=None)
+app = Commands()
 
 
 @command(app, "save", example='"Deploy to staging before production."')
@@ -58,14 +58,12 @@ def save(
     text = read_input(FILE_BYTES).removesuffix("\n") if body == "-" else body
     with call.runtime(scan=False) as runtime:
         if description is None or text is None:
-            draft = memories_here(runtime, thread).draft_of(
-                name, Scope.TEAM if team_wide else scope
-            )
+            memories = memories_here(runtime, thread)
+            draft = memories.draft_of(name, Scope.TEAM if team_wide else scope)
         else:
             draft = Draft(name, description, text, scope, revision=revision)
-        draft = draft._replace(
-            type=kind, cues=cue, triggers=trigger, supersedes=supersedes, team_wide=team_wide
-        )
+        draft = draft._replace(type=kind, cues=cue, triggers=trigger)
+        draft = draft._replace(supersedes=supersedes, team_wide=team_wide)
         saved, alike = save_with_hint(runtime, draft, thread)
     report_saved(call, saved, alike)
 
@@ -107,9 +105,8 @@ def show(
         | {"direction": "out" if each.outgoing else "in"}
         for each in linked
     ]
-    call.result(
-        memory.to_json() | {"neighbours": around}, [*lines, "", memory.description, "", memory.body]
-    )
+    lines += ["", memory.description, "", memory.body]
+    call.result(memory.to_json() | {"neighbours": around}, lines)
 
 
 @command(app, "list", example="--all")
@@ -129,9 +126,8 @@ def list_(
         found = memories_here(runtime, thread).view.memories(scope, state, everything)
         call.warn(*(item.message for item in store_problems(runtime)))
     found = list(filter(Filters.parse(None, None, None, None, tag).admit, found))
-    empty = (
-        "The trash is empty." if trash else "No memories here. `list --all` shows every project."
-    )
+    none_here = "No memories here. `list --all` shows every project."
+    empty = "The trash is empty." if trash else none_here
     call.result([memory.to_json() for memory in found], _rows(found) if found else [empty])
 
 
@@ -208,10 +204,8 @@ def limit(
 
 
 def report_saved(call: Invocation, saved: Saved, alike: Sequence[Memory] = ()) -> None:
-    memory = saved.memory
-    line = (
-        f"{saved.outcome.capitalize()} {memory.name} ({memory.where}, revision {memory.revision})."
-    )
+    memory, verb = saved.memory, saved.outcome.capitalize()
+    line = f"{verb} {memory.name} ({memory.where}, revision {memory.revision})."
     names = [other.name for other in alike]
     hint = [f"It closely resembles {' and '.join(names)}."] if names else []
     call.result(memory.to_json() | {"outcome": saved.outcome, "resembles": names}, [line, *hint])

@@ -67,9 +67,8 @@ def plan_lines(
             arrow = f" -> {folder.destination}" if folder.destination else ""
             yield f"{folder.folder or changing[0].path}{arrow}"
         for item in changing:
-            number = (
-                f"{next(numbers)}. " if numbered and item.status is not ItemStatus.FORGOTTEN else ""
-            )
+            has_a_number = numbered and item.status is not ItemStatus.FORGOTTEN
+            number = f"{next(numbers)}. " if has_a_number else ""
             yield f"  {number}{verbs[item.status]}: {mask_secrets(item.name)}"
     yield from attention_lines(list(plan.left_for_user()))
     yield f"{heading}: {(import_counts if importing else export_counts)(plan.counts())}."
@@ -101,15 +100,11 @@ def preview_lines(
     yield from preview.remarks
     if preview.agents:
         items = (item for agent in preview.agents if agent.plan for item in agent.plan.items)
-        notes = counted(
-            sum(item.status in (ItemStatus.NEW, ItemStatus.UPDATE) for item in items), "note"
-        )
+        notes = sum(item.status in (ItemStatus.NEW, ItemStatus.UPDATE) for item in items)
         files = sum(len(agent.files) for agent in preview.agents)
-        yield (
-            f"In all: {notes} to {'import' if turning_on else 'write back'}, "
-            f"{counted(files, 'config file')} to change."
-            + (" --diff shows the edits." if files and not diff else "")
-        )
+        transfer = f"{counted(notes, 'note')} to {'import' if turning_on else 'write back'}"
+        hint = " --diff shows the edits." if files and not diff else ""
+        yield f"In all: {transfer}, {counted(files, 'config file')} to change.{hint}"
 
 
 def _by_kind(attention: Sequence[Attention], everything: bool, indent: str) -> Iterator[str]:
@@ -119,9 +114,8 @@ def _by_kind(attention: Sequence[Attention], everything: bool, indent: str) -> I
         kinds.setdefault(item.kind, []).append(item)
     for items in kinds.values():
         is_short = everything or len(items) <= _OF_ONE_KIND + 1
-        yield from (
-            f"{indent}! {item.message}" for item in items[: None if is_short else _OF_ONE_KIND]
-        )
+        shown = items if is_short else items[:_OF_ONE_KIND]
+        yield from (f"{indent}! {item.message}" for item in shown)
         if not is_short:
             yield f"{indent}! ... and {len(items) - _OF_ONE_KIND} like that; --diff lists them."
 

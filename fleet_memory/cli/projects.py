@@ -2,23 +2,21 @@ import shlex
 from collections.abc import Iterator
 from typing import Annotated
 
-import typer
 from typer import Argument
 
 from fleet_memory.app import projects as feature
 from fleet_memory.app.project_move import move_project
 from fleet_memory.app.projects import ProjectSummary, find_project
-from fleet_memory.cli.groups import group
-from fleet_memory.cli.invocation import DryRun, Invocation, command
+from fleet_memory.cli.invocation import Commands, DryRun, Invocation, command
 from fleet_memory.core.text import counted
 from fleet_memory.transfer.plan import ItemStatus
 
-app = typer.Typer(rich_markup_mode=None)
-projects = group(
-    app, "projects", "List, move, join and exclude projects.", "exclude ~/repos/client"
-)
+app = Commands()
+projects = app.group("projects", "List, move, join and exclude projects.", "exclude ~/repos/client")
 
 _ANY = "A name, an id or a path."
+OldProject = Annotated[str, Argument(help=_ANY)]
+SharedName = Annotated[str, Argument(help="The name that they share.")]
 Project = Annotated[str | None, Argument(help=f"{_ANY} Default: the current folder's.")]
 
 
@@ -32,19 +30,13 @@ def list_(call: Invocation) -> None:
 
 
 @command(projects, "move", example="old-shop ~/repos/shop")
-def move(
-    call: Invocation,
-    old: Annotated[str, Argument(help=_ANY)],
-    new: Project = None,
-    dry_run: DryRun = False,
-) -> None:
+def move(call: Invocation, old: OldProject, new: Project = None, dry_run: DryRun = False) -> None:
     """Carry one project's memories over to another. Nothing there is overwritten."""
     with call.runtime(create=not dry_run) as runtime:
         plan, target = move_project(runtime, old, new, dry_run)
     lines = [item.message for item in plan.attention]
-    lines += [
-        f"  stays: {i.name}. {i.detail}" for i in plan.items if i.status is not ItemStatus.NEW
-    ]
+    staying = (item for item in plan.items if item.status is not ItemStatus.NEW)
+    lines += (f"  stays: {item.name}. {item.detail}" for item in staying)
     moved = counted(plan.counts()[ItemStatus.NEW], "memory", "memories")
     lines.append(f"{'Would move' if dry_run else 'Moved'} {moved} to {target.name}.")
     result = {"items": [item.to_json() for item in plan.items], "counts": plan.counts()}
@@ -52,11 +44,7 @@ def move(
 
 
 @command(projects, "bind", example="shop-platform")
-def bind(
-    call: Invocation,
-    name: Annotated[str, Argument(help="The name that they share.")],
-    project: Project = None,
-) -> None:
+def bind(call: Invocation, name: SharedName, project: Project = None) -> None:
     """Let several repositories share one memory."""
     with call.runtime() as runtime:
         found = find_project(runtime, project, create=True)

@@ -10,12 +10,13 @@ from typer import Argument, Option
 
 from fleet_memory.app import promotion
 from fleet_memory.app.guards import advice_on, list_guards, make_guard, remove_guard
-from fleet_memory.cli.invocation import Invocation, command
+from fleet_memory.cli.invocation import Commands, Invocation, command
 from fleet_memory.cli.options import OptionalName, ScopeOption, TeamWide, Thread
 from fleet_memory.core.memory import Scope
 from fleet_memory.core.text import printable
 
-app = typer.Typer(rich_markup_mode=None)
+app = Commands()
+File = Annotated[str, Option(metavar="PATH", help="The file to patch. Default: AGENTS.md.")]
 _ELSEWHERE = "Your other devices have it only if they have joined and bound that team too."
 
 
@@ -41,10 +42,8 @@ def guard(
             guards, advice = [made], advice_on(runtime, made, guards)
     listing = [{"id": m.id, "name": m.name, "patterns": each} for m, each in guards]
     lines = [f"{m.name} ({m.where}) stops {', '.join(each) or 'nothing'}" for m, each in guards]
-    call.result(
-        {"guards": listing} | ({"advice": advice} if advice else {}),
-        [*lines, *advice] or ["No memory is a guard."],
-    )
+    result = {"guards": listing} | ({"advice": advice} if advice else {})
+    call.result(result, [*lines, *advice] or ["No memory is a guard."])
 
 
 class Target(StrEnum):
@@ -61,9 +60,7 @@ def promote(
     to: Annotated[
         Target | None, Option(case_sensitive=False, help="docs prints a patch for the repository.")
     ] = None,
-    file: Annotated[
-        str, Option(metavar="PATH", help="The file to patch. Default: AGENTS.md.")
-    ] = "",
+    file: File = "",
     scope: ScopeOption = None,
     team_wide: TeamWide = False,
     thread: Thread = "",
@@ -73,9 +70,8 @@ def promote(
         raise typer.BadParameter("Give a memory's name together with --to.")
     with call.runtime(create=False) as runtime:
         if name and to is not Target.DOCS:
-            move = partial(
-                promotion.promote, runtime, name, Scope(str(to)), scope, thread, team_wide
-            )
+            wider = Scope(str(to))
+            move = partial(promotion.promote, runtime, name, wider, scope, thread, team_wide)
             try:
                 promoted = move()
             except promotion.TakesFromTeam as warning:
@@ -90,18 +86,16 @@ def promote(
     if to:
         return _print_patch(call, patch)
     lines = [f"Several sessions confirmed {each.name}: {each.description}" for each in for_docs]
-    lines += [
-        "`fleet-memory promote --to docs | git apply` adds them to the repository's docs."
-    ] * bool(patch)
+    step = "`fleet-memory promote --to docs | git apply` adds them to the repository's docs."
+    lines += [step] if patch else []
     lines += (
         f"{path} now says what {m.name} does. To retire it: fleet-memory forget {m.id}"
         for m, path in to_retire
     )
     result = {"for_docs": [each.to_json() for each in for_docs], "patch": patch}
     retiring = [memory.to_json() | {"file": path} for memory, path in to_retire]
-    return call.result(
-        result | {"to_retire": retiring}, lines or ["Nothing is ready for the repository's docs."]
-    )
+    lines = lines or ["Nothing is ready for the repository's docs."]
+    return call.result(result | {"to_retire": retiring}, lines)
 
 
 def _print_patch(call: Invocation, patch: str) -> None:

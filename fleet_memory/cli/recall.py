@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from typing import Annotated
 
-import typer
 from typer import Argument, Option
 
 from fleet_memory.app.recall import pack_for_prompt, search_elsewhere, search_memories
-from fleet_memory.cli.invocation import Invocation, command, incomplete_note
+from fleet_memory.cli.invocation import Commands, Invocation, command, incomplete_note
 from fleet_memory.cli.options import ScopeOption, Since, Tag, Thread, Until
 from fleet_memory.core import clock
 from fleet_memory.core.filters import Filters
@@ -15,7 +14,7 @@ from fleet_memory.core.paging import DEFAULT_LIMIT
 from fleet_memory.core.text import shorten, tokens_in
 from fleet_memory.recall.search import Query, Results
 
-app = typer.Typer(rich_markup_mode=None)
+app = Commands()
 
 
 @command(app, "search", example="how do we deploy --since 4w")
@@ -50,9 +49,8 @@ def pack(
     """Show the memories that a prompt would be given, and why."""
     with call.runtime(create=False) as runtime:
         made = pack_for_prompt(runtime, " ".join(prompt), agent or "", thread)
-        is_on = runtime.settings.value(
-            f"agents.{call.plugins.canonical(agent)}.pack" if agent else "pack"
-        )
+        setting = f"agents.{call.plugins.canonical(agent)}.pack" if agent else "pack"
+        is_on = runtime.settings.value(setting)
     result = {
         "memories": [choice.memory.to_json() | {"why": choice.why} for choice in made.choices],
         "passages": [each.to_json() for each in made.passages],

@@ -9,21 +9,22 @@ from typer import Argument, Option
 
 from fleet_memory.app.review import BY_NAME, Inbox
 from fleet_memory.app.review_kinds import KINDS, ReviewItem, require_approver
-from fleet_memory.cli.groups import group
-from fleet_memory.cli.invocation import Invocation, command
+from fleet_memory.cli.invocation import Commands, Invocation, command
 from fleet_memory.core.errors import FleetMemoryError
 from fleet_memory.core.text import counted
 
-app = typer.Typer(rich_markup_mode=None)
-review = group(app, "review", "Decide on all that waits for your word.", "approve --all")
-tidy = group(app, "tidy", "Have the model suggest edits, merges and retirements.", "run")
+app = Commands()
+review = app.group("review", "Decide on all that waits for your word.", "approve --all")
+tidy = app.group("tidy", "Have the model suggest edits, merges and retirements.", "run")
 
 Names = Annotated[list[str] | None, Argument(help="Ids, or memories' names.")]
-Everything = Annotated[bool, Option("--all", help="Every one of this project.")]
+All = Annotated[bool, Option("--all", help="Every one of this project.")]
 Everywhere = Annotated[bool, Option("--all-projects", help="Every one of every project.")]
 Session = Annotated[str, Option(metavar="ID", help="All of this session's.")]
 Kind = Annotated[str, Option("--kind", metavar="KIND", help=f"One of {', '.join(KINDS)}.")]
 Suggestions = Annotated[bool, Option("--suggestions", help="The same as --kind correction.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Although the memory has changed since.")]
+Trust = Annotated[bool, Option("--trust", help="Also trust the sources that they were held for.")]
 Decision = tuple[ReviewItem, str]
 
 
@@ -43,17 +44,13 @@ def list_(call: Invocation, names: Names = None, session: Session = "", kind: Ki
 def approve(
     call: Invocation,
     names: Names = None,
-    everything: Everything = False,
+    everything: All = False,
     everywhere: Everywhere = False,
     session: Session = "",
     kind: Kind = "",
     suggestions: Suggestions = False,
-    overwrite: Annotated[
-        bool, Option("--overwrite", help="Although the memory has changed since.")
-    ] = False,
-    trust: Annotated[
-        bool, Option("--trust", help="Also trust the sources that they were held for.")
-    ] = False,
+    overwrite: Overwrite = False,
+    trust: Trust = False,
 ) -> None:
     """Say yes. Without --kind, --all and --session take only held changes."""
     kind, choice = "correction" if suggestions else kind, "trust" if trust else "approve"
@@ -64,7 +61,7 @@ def approve(
 def reject(
     call: Invocation,
     names: Names = None,
-    everything: Everything = False,
+    everything: All = False,
     everywhere: Everywhere = False,
     session: Session = "",
     kind: Kind = "",
@@ -107,10 +104,7 @@ def run(call: Invocation) -> None:
 
 @command(tidy, "approve", example="deploys")
 def approve_suggestions(
-    call: Invocation,
-    names: Names = None,
-    everything: Everything = False,
-    everywhere: Everywhere = False,
+    call: Invocation, names: Names = None, everything: All = False, everywhere: Everywhere = False
 ) -> None:
     """Apply suggestions."""
     _decide(call, "approve", "tidy", names, everything, everywhere)
@@ -118,10 +112,7 @@ def approve_suggestions(
 
 @command(tidy, "reject", example="--all")
 def reject_suggestions(
-    call: Invocation,
-    names: Names = None,
-    everything: Everything = False,
-    everywhere: Everywhere = False,
+    call: Invocation, names: Names = None, everything: All = False, everywhere: Everywhere = False
 ) -> None:
     """Drop suggestions. They are not made again."""
     _decide(call, "reject", "tidy", names, everything, everywhere)
@@ -142,7 +133,7 @@ def _show(
         items = [item for item in items if item.session.startswith(session)]
         unchecked = [] if names else inbox.unchecked(kinds)
         call.warn(*(each.message for each in unchecked))
-        if asks and items and call.can_ask and not call.as_json:
+        if asks and items and call.is_interactive:
             require_approver(runtime)
             _carry_out(call, inbox, _ask_about_each(call, items), False)
             return

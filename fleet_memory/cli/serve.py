@@ -10,22 +10,12 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-import typer
 from typer import Argument, Option
 
 from fleet_memory.app.mcp_clients import client_config
 from fleet_memory.app.serving import grants_of, grants_to_widen, note_console_folder, note_served_at
-from fleet_memory.cli.invocation import Invocation, command
-from fleet_memory.cli.options import (
-    AgentName,
-    AllowHost,
-    BehindProxy,
-    Host,
-    Port,
-    TlsCert,
-    TlsKey,
-    Url,
-)
+from fleet_memory.cli import options
+from fleet_memory.cli.invocation import Commands, Invocation, command
 from fleet_memory.core.permissions import Access
 from fleet_memory.hooks.entry import answer_hook
 from fleet_memory.mcp import stdio
@@ -35,24 +25,25 @@ from fleet_memory.platform.home import Home
 from fleet_memory.platform.hook_io import print_reply
 from fleet_memory.platform.worker import announce_server
 from fleet_memory.web import presence
-from fleet_memory.web.presence import PORT
 
-app = typer.Typer(rich_markup_mode=None)
+app = Commands()
+Idle = Annotated[float | None, Option(min=1, metavar="SECONDS", help="Stop once unused this long.")]
+OwnPort = Annotated[int | None, Option(min=0, max=65535, help="For a server that it has to start.")]
+Event = Annotated[str, Argument(help="Such as SessionStart.")]
+_PRINT_CONFIG = "Print what to paste into claude-desktop, vscode, zed, windsurf, cline or other."
 
 
 @command(app, "serve", example="--port 8787")
 def serve(
     call: Invocation,
-    port: Port = PORT,
-    host: Host = "127.0.0.1",
-    url: Url = None,
-    tls_cert: TlsCert = None,
-    tls_key: TlsKey = None,
-    behind_proxy: BehindProxy = False,
-    allow_host: AllowHost = None,
-    until_idle: Annotated[
-        float | None, Option(min=1, metavar="SECONDS", help="Stop once unused this long.")
-    ] = None,
+    port: options.Port = presence.PORT,
+    host: options.Host = "127.0.0.1",
+    url: options.Url = None,
+    tls_cert: options.TlsCert = None,
+    tls_key: options.TlsKey = None,
+    behind_proxy: options.BehindProxy = False,
+    allow_host: options.AllowHost = None,
+    until_idle: Idle = None,
 ) -> None:
     """Serve the console, the memory tools at /mcp and the hub for your devices, until stopped."""
     from fleet_memory.web import server  # the SDK takes a second to import
@@ -79,9 +70,7 @@ def serve(
 @command(app, "ui")
 def ui(
     call: Invocation,
-    port: Annotated[
-        int | None, Option(min=0, max=65535, help="For a server that it has to start.")
-    ] = None,
+    port: OwnPort = None,
     no_open: Annotated[bool, Option("--no-open", help="Only print the link.")] = False,
     stop: Annotated[bool, Option("--stop", help="Stop the server that it started.")] = False,
 ) -> None:
@@ -131,13 +120,7 @@ def mcp(
     agent: Annotated[str, Option(help="The agent that is served.")] = "mcp",
     project: Annotated[str, Option(metavar="DIR", help="Default: the current folder.")] = "",
     access: Annotated[Access, Option(help="The most that it may do.")] = Access.WRITE,
-    print_config: Annotated[
-        str,
-        Option(
-            metavar="CLIENT",
-            help="Print what to paste into claude-desktop, vscode, zed, windsurf, cline or other.",
-        ),
-    ] = "",
+    print_config: Annotated[str, Option(metavar="CLIENT", help=_PRINT_CONFIG)] = "",
 ) -> None:
     """Serve the memory tools over stdio. Agents run this."""
     if print_config:
@@ -149,19 +132,15 @@ def mcp(
         call.warn(f"Merge this into {file}.{step}")
         print(json.dumps(config, indent=2))
         return
-    options = {"home": str(call.home.root), "agent": agent, "access": access}
-    stdio.serve(options | ({"project": project} if project else {}))
+    given = {"home": str(call.home.root), "agent": agent, "access": access}
+    stdio.serve(given | ({"project": project} if project else {}))
 
 
 @command(app, "hook")
-def hook(
-    call: Invocation,
-    agent: AgentName,
-    event: Annotated[str, Argument(help="Such as SessionStart.")],
-) -> None:
+def hook(call: Invocation, agent: options.AgentName, event: Event) -> None:
     """Answer an agent's hook, with its payload on stdin. Agents run this.
 
     Example: echo '{}' | fleet-memory hook claude SessionStart
     """
-    options = {"home": str(call.home.root)}
-    answer_hook([agent, event], options, sys.stdin.buffer.read(), os.environ, print_reply)
+    given = {"home": str(call.home.root)}
+    answer_hook([agent, event], given, sys.stdin.buffer.read(), os.environ, print_reply)

@@ -3,26 +3,30 @@
 import shlex
 from typing import Annotated
 
-import typer
 from typer import Argument, Option
 
 from fleet_memory.app.handoff import handoff as brief_for
 from fleet_memory.app.session_account import account_lines
 from fleet_memory.app.sessions import list_sessions, session_account
 from fleet_memory.app.threads import close_thread, open_thread, open_threads
-from fleet_memory.cli.groups import group
-from fleet_memory.cli.invocation import Invocation, command, read_input
+from fleet_memory.cli.invocation import Commands, Invocation, command, read_input
 from fleet_memory.core import clock
 from fleet_memory.core.limits import FILE_BYTES
 from fleet_memory.core.records import Session
 from fleet_memory.core.text import counted, tokens_in
 
-app = typer.Typer(rich_markup_mode=None)
-sessions = group(app, "sessions", "See what agents' sessions were given, read and saved.", "show")
+app = Commands()
+sessions = app.group("sessions", "See what agents' sessions were given, read and saved.", "show")
 _RECENT = 30
-threads = group(
-    app, "threads", "Have several agents share what they learn while they work.", "close release"
+threads = app.group(
+    "threads", "Have several agents share what they learn while they work.", "close release"
 )
+Id = Annotated[str | None, Argument(metavar="[ID]", help="Or its start. Default: the latest.")]
+Tokens = Annotated[int | None, Option(min=200, max=20_000, help="The most that it may take.")]
+Condense = Annotated[bool, Option("--condense", help="Have the text model shorten a longer one.")]
+Which = Annotated[
+    str, Argument(metavar="[CONVERSATION]", help="An id, or its start. Default: the last one here.")
+]
 Name = Annotated[str, Argument(help="The thread's name.")]
 
 
@@ -36,25 +40,14 @@ def list_recent(call: Invocation) -> None:
 
 
 @command(sessions, "show")
-def show(
-    call: Invocation,
-    session_id: Annotated[
-        str | None, Argument(metavar="[ID]", help="Or its start. Default: the latest.")
-    ] = None,
-) -> None:
+def show(call: Invocation, session_id: Id = None) -> None:
     """Show what one session was given, read and saved, with the tokens."""
     with call.runtime(create=False) as runtime:
         session, account = session_account(runtime, session_id or "")
     total = sum(part["tokens"] for part in account.values())
-    result = session.to_json() | account | {"tokens": total}
-    call.result(
-        result,
-        [
-            _line(session),
-            *(f"  {line}" for line in account_lines(account)),
-            f"About {total:,} tokens.",
-        ],
-    )
+    parts = (f"  {line}" for line in account_lines(account))
+    lines = [_line(session), *parts, f"About {total:,} tokens."]
+    call.result(session.to_json() | account | {"tokens": total}, lines)
 
 
 def _line(session: Session) -> str:
@@ -65,24 +58,15 @@ def _line(session: Session) -> str:
 @command(app, "handoff")
 def handoff(
     call: Invocation,
-    conversation: Annotated[
-        str,
-        Argument(metavar="[CONVERSATION]", help="An id, or its start. Default: the last one here."),
-    ] = "last",
-    tokens: Annotated[
-        int | None, Option(min=200, max=20_000, help="The most that it may take.")
-    ] = None,
-    condense: Annotated[
-        bool, Option("--condense", help="Have the text model shorten a longer one.")
-    ] = False,
+    conversation: Which = "last",
+    tokens: Tokens = None,
+    condense: Condense = False,
 ) -> None:
     """Print a brief with which any agent can carry on a conversation's work."""
     with call.runtime(create=False, scan=False) as runtime:
         text, about, _ = brief_for(runtime, conversation, tokens, condense)
-    call.result(
-        {"brief": text, "conversation": about.id, "agent": about.agent, "tokens": tokens_in(text)},
-        [text],
-    )
+    data = {"brief": text, "conversation": about.id, "agent": about.agent}
+    call.result(data | {"tokens": tokens_in(text)}, [text])
 
 
 @command(threads, "list")
@@ -95,9 +79,8 @@ def list_threads(call: Invocation) -> None:
         for t in found
     ]
     listing = [each._asdict() | {"opened": clock.iso(each.opened)} for each in found]
-    call.result(
-        {"threads": listing}, lines or ["No thread is open. `run --thread NAME` opens one."]
-    )
+    lines = lines or ["No thread is open. `run --thread NAME` opens one."]
+    call.result({"threads": listing}, lines)
 
 
 @command(threads, "open", example='release --brief "Ship 2.0. Change no public name."')
@@ -110,10 +93,8 @@ def open_(
     text = read_input(FILE_BYTES) if brief == "-" else brief
     with call.runtime(scan=False) as runtime:
         open_thread(runtime, name, text)
-    call.result(
-        {"thread": name},
-        [f"Start each agent with `fleet-memory run AGENT --thread {shlex.quote(name)}`."],
-    )
+    line = f"Start each agent with `fleet-memory run AGENT --thread {shlex.quote(name)}`."
+    call.result({"thread": name}, [line])
 
 
 @command(threads, "close", example="release")
@@ -122,16 +103,10 @@ def close(call: Invocation, name: Name) -> None:
     with call.runtime(create=False) as runtime:
         found = close_thread(runtime, name)
     worth = [each for each in found if each.reason]
-    lines = [
-        f"Closed {name}. {'Worth keeping:' if worth else 'Nothing in it seems worth keeping.'}"
-    ]
+    verdict = "Worth keeping:" if worth else "Nothing in it seems worth keeping."
+    lines = [f"Closed {name}. {verdict}"]
     for memory, reason in worth:
-        lines += [
-            f"  {memory.name}: {memory.description} ({reason})",
-            f"    fleet-memory promote {memory.id} --to project",
-        ]
-    listing = [
-        memory.to_json() | {"worth_keeping": bool(reason), "reason": reason}
-        for memory, reason in found
-    ]
+        lines.append(f"  {memory.name}: {memory.description} ({reason})")
+        lines.append(f"    fleet-memory promote {memory.id} --to project")
+    listing = [m.to_json() | {"worth_keeping": bool(why), "reason": why} for m, why in found]
     call.result({"thread": name, "memories": listing}, lines)

@@ -11,15 +11,15 @@ from typer import Argument
 from fleet_memory.app.agent_names import resolve_setting, unknown_agent
 from fleet_memory.app.settings import change_settings, disclosure, keyed_host, model_use, set_key
 from fleet_memory.cli import output
-from fleet_memory.cli.groups import group
-from fleet_memory.cli.invocation import KEY_BYTES, Invocation, command, read_input
+from fleet_memory.cli.invocation import KEY_BYTES, Commands, Invocation, command, read_input
 from fleet_memory.cli.options import setting_keys
 from fleet_memory.core import clock
 
-app = typer.Typer(rich_markup_mode=None)
-config = group(app, "config", "Read and change settings.", "set approval always")
+app = Commands()
+config = app.group("config", "Read and change settings.", "set approval always")
 _KEY = Argument(help="A setting, or agents.NAME.KEY.", autocompletion=setting_keys)
-model = group(app, "model", "See what the text model is sent, and keep its key.", "key")
+Value = Annotated[str, Argument(help="A list is a,b.")]
+model = app.group("model", "See what the text model is sent, and keep its key.", "key")
 
 
 @command(config, "get", example="repo_roots")
@@ -36,11 +36,7 @@ def get(call: Invocation, key: Annotated[str | None, _KEY] = None) -> None:
 
 
 @command(config, "set", example="repo_roots '~/repos,~/work'")
-def set_(
-    call: Invocation,
-    key: Annotated[str, _KEY],
-    value: Annotated[str, Argument(help="A list is a,b.")],
-) -> None:
+def set_(call: Invocation, key: Annotated[str, _KEY], value: Value) -> None:
     """Change a setting."""
     with call.runtime() as runtime:
         key, unknown = resolve_setting(runtime, key)
@@ -79,8 +75,7 @@ def show(call: Invocation) -> None:
         sent = list(disclosure(runtime))
     lines = [*sent, *filter(None, [notice]), *map(output.run_line, runs)]
     used = [run._asdict() | {"at": clock.iso(run.at)} for run in runs]
-    data = {"model": setting, "sends": sent, "paused": paused, "runs": used}
-    call.result(data, lines)
+    call.result({"model": setting, "sends": sent, "paused": paused, "runs": used}, lines)
 
 
 @command(model, "key")
@@ -88,10 +83,8 @@ def keep_key(call: Invocation) -> None:
     """Put the server's key in the keychain. It is asked for, or read from stdin."""
     with call.runtime(create=False) as runtime:
         host = keyed_host(runtime)
-        typed = (
-            typer.prompt("Key", hide_input=True, err=True)
-            if call.can_ask
-            else read_input(KEY_BYTES)
-        )
-        set_key(runtime, typed)
+        if call.can_ask:
+            set_key(runtime, typer.prompt("Key", hide_input=True, err=True))
+        else:
+            set_key(runtime, read_input(KEY_BYTES))
     call.result({"host": host}, [f"The key for {host} is in the keychain."])

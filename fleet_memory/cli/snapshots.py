@@ -2,21 +2,20 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
 from typer import Argument, Option
 
 from fleet_memory.app.snapshots import SnapshotSelection
-from fleet_memory.cli.groups import group
-from fleet_memory.cli.invocation import DryRun, Invocation, command
+from fleet_memory.cli.invocation import Commands, DryRun, Invocation, command
 from fleet_memory.cli.options import Agents
 from fleet_memory.core import clock
 from fleet_memory.core.text import counted
 from fleet_memory.transfer.snapshot_restore import Difference
 from fleet_memory.transfer.snapshots import Snapshot
 
-app = typer.Typer(rich_markup_mode=None)
-snapshots = group(app, "snapshots", "Keep and restore copies of the agents' own notes.", "diff")
+app = Commands()
+snapshots = app.group("snapshots", "Keep and restore copies of the agents' own notes.", "diff")
 
+Changes = list[Difference]
 Id = Annotated[str | None, Argument(metavar="[ID]", help="Default: the newest.")]
 Project = Annotated[Path | None, Option(metavar="DIR", help="Only this working copy's notes.")]
 
@@ -70,11 +69,7 @@ def undo(call: Invocation, dry_run: DryRun = False) -> None:
 
 
 def _restore(
-    call: Invocation,
-    choice: SnapshotSelection,
-    snapshot: Snapshot,
-    changes: list[Difference],
-    dry_run: bool,
+    call: Invocation, choice: SnapshotSelection, snapshot: Snapshot, changes: Changes, dry_run: bool
 ) -> None:
     for change in changes:
         warning = "  (forgotten here; the agent gets it back)" * choice.was_forgotten(change)
@@ -102,6 +97,6 @@ def _show(call: Invocation, found: list[Snapshot]) -> None:
     call.result({"snapshots": listing}, lines or ["No snapshots."])
 
 
-def _json(snapshot: Snapshot, changes: list[Difference]) -> dict[str, Any]:
+def _json(snapshot: Snapshot, changes: Changes) -> dict[str, Any]:
     files = [{"path": str(each.path), "status": each.status, "diff": each.diff} for each in changes]
     return {"snapshot": snapshot.id, "files": files}

@@ -9,18 +9,13 @@ from typing import Annotated
 import typer
 from typer import Option
 
+from fleet_memory.app import switch
 from fleet_memory.app.lifecycle import wake_worker_if_needed
 from fleet_memory.app.settings import answer_summary_offer, summary_offer
 from fleet_memory.app.status import current_status, overall_phase
-from fleet_memory.app.switch import (
-    SwitchRequest,
-    download_embedding_model,
-    flip_switch,
-    has_work_to_switch_off,
-    preview_switch,
-)
+from fleet_memory.app.switch import SwitchRequest
 from fleet_memory.cli import output
-from fleet_memory.cli.invocation import DryRun, Invocation, command
+from fleet_memory.cli.invocation import Commands, DryRun, Invocation, command
 from fleet_memory.cli.options import AddOnly, Agents, UserMemories
 from fleet_memory.platform.home import user_home
 from fleet_memory.platform.worker import stop_worker
@@ -30,10 +25,13 @@ from fleet_memory.switch.profiles import Phase
 from fleet_memory.transfer.export_plan import ExportOptions
 from fleet_memory.web.presence import stop_on_demand_server
 
-app = typer.Typer(rich_markup_mode=None)
-
+app = Commands()
 
 NoWait = Annotated[bool, Option("--no-wait", help="Return at once; the worker transfers.")]
+Standalone = Annotated[
+    bool, Option("--standalone", help="Edit no config: for `run --standalone` only.")
+]
+Everything = Annotated[bool, Option("--all", help="List all that needs you.")]
 Diff = Annotated[bool, Option("--diff", help="Show every edit and item in the preview.")]
 Force = Annotated[bool, Option("--force", help="Restore the configs even if the write-back fails.")]
 
@@ -42,9 +40,7 @@ Force = Annotated[bool, Option("--force", help="Restore the configs even if the 
 def on(
     call: Invocation,
     agents: Agents = None,
-    standalone: Annotated[
-        bool, Option("--standalone", help="Edit no config: for `run --standalone` only.")
-    ] = False,
+    standalone: Standalone = False,
     no_wait: NoWait = False,
     diff: Diff = False,
     dry_run: DryRun = False,
@@ -58,7 +54,7 @@ def on(
     with call.runtime(resume=False) as runtime:
         closing = "Only new sessions are affected: restart running ones."
         _carry_out(call, runtime, wanted, preview, closing, no_wait)
-        if call.can_ask and not call.as_json and (offer := summary_offer(runtime)):
+        if call.is_interactive and (offer := summary_offer(runtime)):
             agent, terms = offer
             call.say("", terms)
             is_accepted = typer.confirm("Turn summaries on?", err=True)
@@ -82,7 +78,7 @@ def off(
         preview = Preview()
         if dry_run or not (no_wait and call.yes):
             preview, wanted = _confirm_off(call, runtime, wanted, dry_run)
-        needs_home = has_work_to_switch_off(runtime, agents)
+        needs_home = switch.has_work_to_switch_off(runtime, agents)
     with call.runtime(create=needs_home, resume=False) as runtime:
         closing = "New sessions use the agents' own memory."
         _carry_out(call, runtime, wanted, preview, closing, no_wait)
@@ -116,10 +112,7 @@ def retry(call: Invocation) -> None:
 
 
 @command(app, "status")
-def status(
-    call: Invocation,
-    everything: Annotated[bool, Option("--all", help="List all that needs you.")] = False,
-) -> None:
+def status(call: Invocation, everything: Everything = False) -> None:
     """Show where the switch stands and what needs attention."""
     with call.runtime(create=False) as runtime:
         found = current_status(runtime)
@@ -130,7 +123,7 @@ def _confirm(
     call: Invocation, runtime: Runtime, wanted: SwitchRequest, dry_run: bool, diff: bool = True
 ) -> Preview:
     """Show the preview and ask, and again if it has changed meanwhile. A dry run exits here."""
-    is_on, preview = wanted.goal == "on", preview_switch(runtime, wanted)
+    is_on, preview = wanted.goal == "on", switch.preview_switch(runtime, wanted)
     is_hopeless = is_on and bool(preview.agents) and all(each.blocked for each in preview.agents)
 
     def lines() -> Iterator[str]:
@@ -150,7 +143,7 @@ def _confirm(
         if not (call.yes and call.as_json):
             call.say(*lines())
         call.confirm(f"Switch fleet-memory {wanted.goal}?")
-        if not call.can_ask or preview.covers(newer := preview_switch(runtime, wanted)):
+        if not call.can_ask or preview.covers(newer := switch.preview_switch(runtime, wanted)):
             return preview
         call.say(f"The {'notes or configs' if is_on else 'memories'} have changed meanwhile.")
         preview = newer
@@ -163,7 +156,7 @@ def _confirm_off(
     offer = "Put your user-scope memories in that file too?"
     if call.can_ask and preview.offers_user_file and typer.confirm(offer, err=True):
         wanted = wanted._replace(options=replace(wanted.options, user_memories=True))
-        preview = preview_switch(runtime, wanted)
+        preview = switch.preview_switch(runtime, wanted)
     return preview, wanted
 
 
@@ -181,16 +174,18 @@ def _carry_out(
     With `final`, the worker is not woken, so unfinished work counts as a failure.
     """
     if no_wait:
-        flip_switch(runtime, wanted, wait=False)
+        switch.flip_switch(runtime, wanted, wait=False)
         pending = [item._asdict() for item in preview.attention]
         line = f"The worker takes over; `fleet-memory status` shows how far. {closing}"
         call.result({"phase": overall_phase(runtime), "attention": pending}, [line])
         return
     with call.progress() as report:
-        done = flip_switch(runtime, wanted, report=report, wakes=False)
+        done = switch.flip_switch(runtime, wanted, report=report, wakes=False)
     goal = {"on": Phase.ON, "off": None if wanted.agents else Phase.OFF}.get(wanted.goal)
     if goal is Phase.ON and sys.stderr.isatty():
-        download_embedding_model(runtime)  # here for its progress bar; else the worker does it
+        switch.download_embedding_model(
+            runtime
+        )  # here for its progress bar; else the worker does it
     if not final:
         wake_worker_if_needed(runtime)
     found, failed = current_status(runtime), done.has_failed or (final and done.is_unfinished)

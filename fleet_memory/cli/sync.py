@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,46 +10,43 @@ import typer
 from typer import Argument, Option
 
 from fleet_memory.adapters.remote import RemovedFromTeam
+from fleet_memory.app import sync as feature
 from fleet_memory.app import teams as membership
-from fleet_memory.app.sync import (
-    RemoteReport,
-    has_sync_conflicts,
-    join_commands,
-    join_remote,
-    leave_remote,
-    personal_status,
-    sync_now,
-)
-from fleet_memory.cli.groups import group
-from fleet_memory.cli.invocation import DryRun, Invocation, command, given_key
+from fleet_memory.cli.invocation import Commands, DryRun, Invocation, command, given_key
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.remote_urls import checked_url
 from fleet_memory.core.text import counted
 from fleet_memory.runtime import Runtime
 from fleet_memory.sync.joining import Invitation
 
-app = typer.Typer(rich_markup_mode=None)
+app = Commands()
 Key = Annotated[
     str, Option(help="This device's key to a hub or team server; - reads it from stdin.")
 ]
 Code = Annotated[str, Option(help="An encrypted remote's join code; - reads it from stdin.")]
 Encrypt = Annotated[bool, Option("--encrypt", help="Encrypt the git remote, new or in use.")]
-teams = group(app, "teams", "Share memories with other people.", "bind platform")
+Bring = Annotated[bool, Option("--bring", help="Send it what you had under another account.")]
+Remote = Annotated[
+    str | None, Option(metavar="URL", help="Join this private git remote or team server.")
+]
+teams = app.group("teams", "Share memories with other people.", "bind platform")
+Agents = Annotated[
+    list[str] | None, Option("--agent", help="Only this agent sees the team; or all.")
+]
+Keep = Annotated[
+    bool, Option("--keep", help="Keep what was not sent as your own, not in your trash.")
+]
 TeamName = Annotated[str, Argument(help="The team's name on this device.")]
 
 
 @command(app, "sync", example="--remote git@example.com:me/memory.git")
 def sync(
     call: Invocation,
-    remote: Annotated[
-        str | None, Option(metavar="URL", help="Join this private git remote or team server.")
-    ] = None,
+    remote: Remote = None,
     key: Key = "",
     encrypt: Encrypt = False,
     code: Code = "",
-    bring: Annotated[
-        bool, Option("--bring", help="Send it what you had under another account.")
-    ] = False,
+    bring: Bring = False,
     join_code: Annotated[
         bool, Option("--join-code", help="Print how another device joins an encrypted remote.")
     ] = False,
@@ -65,71 +63,64 @@ def sync(
     with call.runtime(create=bool(url) and not dry_run, resume=not dry_run) as runtime:
         if join_code:
             runtime.require_the_user("sees a join code")
-            if not (found := join_commands(runtime)):
-                raise InvalidInput(
-                    "No remote is encrypted. `fleet-memory sync --encrypt` does that."
-                )
-            return call.result(
-                {"code": found[0]["code"], "remotes": found}, [each["command"] for each in found]
-            )
-        if encrypt and not (url := url or personal_status(runtime).remote):
+            if not (found := feature.join_commands(runtime)):
+                message = "No remote is encrypted. `fleet-memory sync --encrypt` does that."
+                raise InvalidInput(message)
+            commands = [each["command"] for each in found]
+            return call.result({"code": found[0]["code"], "remotes": found}, commands)
+        if encrypt and not (url := url or feature.personal_status(runtime).remote):
             raise InvalidInput("Give the remote to encrypt with --remote.")
         if url and (dry_run or call.can_ask):
-            call.say(
-                f"Your user, project and thread memories go to {url}, "
-                f"{'' if encrypt or code else 'un'}encrypted."
-            )
+            form = "encrypted" if encrypt or code else "unencrypted"
+            call.say(f"Your user, project and thread memories go to {url}, {form}.")
         if dry_run:
-            status = personal_status(runtime)
+            status = feature.personal_status(runtime)
             return call.result(status.to_json(), [status.line, "Nothing was changed."])
         if leave:
-            leave_remote(runtime)
-            return call.result(
-                personal_status(runtime).to_json(), ["Sync is off. The memories stay."]
-            )
+            feature.leave_remote(runtime)
+            status = feature.personal_status(runtime)
+            return call.result(status.to_json(), ["Sync is off. The memories stay."])
         if url:
             given = invitation(call, url, key, code, encrypt, bring)
             if call.can_ask and not given.is_for_a_server:
                 call.confirm("Is it private, and yours alone?")
-            with telling_of_a_new_code(call, runtime, given):
-                join_remote(runtime, given)
-        return report_sync(call, runtime, sync_now(runtime, None, erase_history))
+            with announce_new_code(call, runtime, given):
+                feature.join_remote(runtime, given)
+        return report_sync(call, runtime, feature.sync_now(runtime, None, erase_history))
 
 
 def invitation(
     call: Invocation, url: str, key: str, code: str, encrypt: bool, bring: bool
 ) -> Invitation:
-    def offer() -> bool:
-        return typer.confirm(
-            "Encrypt it, so that its host can read nothing?", default=True, err=True
-        )
-
+    question = "Encrypt it, so that its host can read nothing?"
+    offer = partial(typer.confirm, question, default=True, err=True)
     encrypts = encrypt or (offer if call.can_ask else False)
     return Invitation(url, given_key(key), given_key(code), encrypts, brings=bring)
 
 
 @contextlib.contextmanager
-def telling_of_a_new_code(call: Invocation, runtime: Runtime, given: Invitation) -> Iterator[None]:
-    before = join_commands(runtime)
+def announce_new_code(call: Invocation, runtime: Runtime, given: Invitation) -> Iterator[None]:
+    before = feature.join_commands(runtime)
     yield
-    if not given.code and any(each not in before for each in join_commands(runtime)):
+    if not given.code and any(each not in before for each in feature.join_commands(runtime)):
         call.say(
             "It is encrypted. `fleet-memory sync --join-code` prints what the other devices need. "
             "Keep a copy of that, since nothing else opens the remote."
         )
 
 
-def report_sync(call: Invocation, runtime: Runtime, reports: Sequence[RemoteReport]) -> None:
+def report_sync(
+    call: Invocation, runtime: Runtime, reports: Sequence[feature.RemoteReport]
+) -> None:
     call.warn(*reports[0].warnings)
     lines = []
     for each in (each for each in reports if not each.error):
         lines += [f"{each.status.line} {each.sent:,} sent, {each.received:,} received."]
-        lines += [f"  {counted(each.proposed, 'change')} went to wait for approval."] * bool(
-            each.proposed
-        )
+        if each.proposed:
+            lines += [f"  {counted(each.proposed, 'change')} went to wait for approval."]
         lines += [f"  A name was taken on another device; see {name}." for name in each.renamed]
         lines += [f"! {item.message}" for item in each.status.attention()]
-    lines += ["Next: `fleet-memory conflicts`."] * has_sync_conflicts(runtime)
+    lines += ["Next: `fleet-memory conflicts`."] * feature.has_sync_conflicts(runtime)
     for error in filter(None, (each.error for each in reports)):
         call.say(*lines)
         if not isinstance(error, RemovedFromTeam):
@@ -162,28 +153,22 @@ def join(
     """Join a team, or change how you take part. No project sees it until it is bound."""
     given = invitation(call, checked_url(remote, Path.cwd()), key, code, encrypt, bring)
     with call.runtime() as runtime:
-        with telling_of_a_new_code(call, runtime, given):
+        with announce_new_code(call, runtime, given):
             team = membership.join_team(runtime, name, given, member, review)
-        report_sync(call, runtime, sync_now(runtime, team.id))
+        report_sync(call, runtime, feature.sync_now(runtime, team.id))
     if not team.projects:
         call.say(f"Next, in each project that should see it: `fleet-memory teams bind {name}`.")
 
 
 @command(teams, "bind", example="platform --agent claude")
-def bind(
-    call: Invocation,
-    name: TeamName,
-    agents: Annotated[
-        list[str] | None, Option("--agent", help="Only this agent sees the team; or all.")
-    ] = None,
-) -> None:
+def bind(call: Invocation, name: TeamName, agents: Agents = None) -> None:
     """Let this project see a team's memories, and save to them with scope team."""
     agents = [
         each if each == "all" else call.plugins.agent(call.plugins.canonical(each)).name
         for each in agents or ()
     ]
     with call.runtime(create=False) as runtime:
-        only = [] if "all" in (agents or ()) else agents or None
+        only = [] if "all" in agents else agents or None
         membership.bind_team(runtime, name, only)
         _show(call, runtime)
 
@@ -197,14 +182,7 @@ def unbind(call: Invocation, name: TeamName) -> None:
 
 
 @command(teams, "leave", example="platform --keep")
-def leave(
-    call: Invocation,
-    name: TeamName,
-    keep: Annotated[
-        bool, Option("--keep", help="Keep what was not sent as your own, not in your trash.")
-    ] = False,
-    dry_run: DryRun = False,
-) -> None:
+def leave(call: Invocation, name: TeamName, keep: Keep = False, dry_run: DryRun = False) -> None:
     """Leave a team, and remove its memories from this device."""
     with call.runtime(create=False, resume=not dry_run) as runtime:
         leaving = membership.preview_leaving(runtime, name)
@@ -230,11 +208,9 @@ def _listing(runtime: Runtime) -> tuple[list[dict[str, Any]], list[str]]:
     listing, lines = [], []
     for team, projects, status in membership.teams_with_status(runtime):
         listing.append(team._asdict() | {"projects": projects} | status.to_json())
-        seen_by = (
-            f"{', '.join(team.agents) or 'every agent'} in {', '.join(projects) or 'no project'}"
-        )
+        agents, where = ", ".join(team.agents) or "every agent", ", ".join(projects) or "no project"
         review = "; changes need review" if team.needs_review else ""
-        about = f"You are {team.member}. Seen by {seen_by}{review}."
+        about = f"You are {team.member}. Seen by {agents} in {where}{review}."
         lines += [status.line, f"  {about if status.remote else 'You are no longer in it.'}"]
         lines += (f"  {each.message}" for each in status.attention() if each.kind == "proposal")
     return listing, lines

@@ -8,11 +8,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
 from typer import Argument, Option
 
-from fleet_memory.cli.groups import group
-from fleet_memory.cli.invocation import Invocation, command
+from fleet_memory.cli.invocation import Commands, Invocation, command
 from fleet_memory.cli.options import AllowHost, BehindProxy, Host, Port, TlsCert, TlsKey, Url
 from fleet_memory.core.permissions import Rights, Role
 
@@ -21,13 +19,13 @@ if TYPE_CHECKING:
 
     from fleet_memory.server.accounts import Accounts
 
-app = typer.Typer(rich_markup_mode=None)
-server = group(
-    app, "team-server", "Run a sync server with accounts and teams.", "run", has_default=False
+app = Commands()
+server = app.group(
+    "team-server", "Run a sync server with accounts and teams.", "run", has_default=False
 )
-accounts = group(server, "accounts", "Add and remove accounts.", "add dev1")
-keys = group(server, "keys", "Give and revoke devices' keys.", "add dev1 desktop")
-teams = group(server, "teams", "Add teams, and set their members.", "add platform")
+accounts = server.group("accounts", "Add and remove accounts.", "add dev1")
+keys = server.group("keys", "Give and revoke devices' keys.", "add dev1 desktop")
+teams = server.group("teams", "Add teams, and set their members.", "add platform")
 Database = Annotated[
     str,
     Option(
@@ -38,7 +36,16 @@ Database = Annotated[
 ]
 Account = Annotated[str, Argument(help="The account's name.")]
 Device = Annotated[str, Argument(help="The device's name.")]
+FirstDevice = Annotated[str, Option(help="The name of its first device.")]
 Team = Annotated[str, Argument(help="The team's name.")]
+TeamRole = Annotated[Role, Option(help="An admin also reviews, and purges others' memories.")]
+Review = Annotated[bool | None, Option(help="Writers' changes wait for an admin's approval.")]
+Project = Annotated[
+    str | None, Option(metavar="URL", help="Only the project with this git remote.")
+]
+Limit = Annotated[int, Option(min=1, max=10**6, help="How many entries.")]
+NewFile = Annotated[Path, Argument(help="A new file.")]
+Backup = Annotated[Path, Argument(help="A backup.")]
 
 
 @command(server, "run", example="--port 8788")
@@ -63,9 +70,8 @@ def run(
         listener, address = listening.open()
         with listener:
             front = TeamServer(engine, address, known_hosts(address, allow_host or ()))
-            call.result(
-                {"url": address, "port": listener.getsockname()[1]}, [f"Serving at {address}."]
-            )
+            port = listener.getsockname()[1]
+            call.result({"url": address, "port": port}, [f"Serving at {address}."])
             sys.stdout.flush()
             listening.server_for(front).run([listener])
 
@@ -80,10 +86,7 @@ def list_accounts(call: Invocation, database: Database = "") -> None:
 
 @command(accounts, "add", example="dev1")
 def add_account(
-    call: Invocation,
-    name: Account,
-    device: Annotated[str, Option(help="The name of its first device.")] = "first",
-    database: Database = "",
+    call: Invocation, name: Account, device: FirstDevice = "first", database: Database = ""
 ) -> None:
     """Add an account, and print its first key once."""
     _require_the_user(call, "lets somebody in")
@@ -106,9 +109,8 @@ def list_keys(call: Invocation, name: Account, database: Database = "") -> None:
     """List an account's devices."""
     with _open_accounts(call, database) as manage:
         found = manage.keys(name)
-    call.result(
-        {"keys": found}, ["  ".join(filter(None, each.values())) for each in found] or ["No keys."]
-    )
+    lines = ["  ".join(filter(None, each.values())) for each in found]
+    call.result({"keys": found}, lines or ["No keys."])
 
 
 @command(keys, "add", example="dev1 ci --project example.com/acme/shop")
@@ -117,9 +119,7 @@ def add_key(
     name: Account,
     device: Device,
     access: Annotated[Rights, Option(help="What it proposes waits for approval.")] = Rights.WRITE,
-    project: Annotated[
-        str | None, Option(metavar="URL", help="Only the project with this git remote.")
-    ] = None,
+    project: Project = None,
     team: Annotated[str | None, Option(metavar="NAME", help="Only this team.")] = None,
     database: Database = "",
 ) -> None:
@@ -151,14 +151,7 @@ def list_teams(call: Invocation, database: Database = "") -> None:
 
 
 @command(teams, "add", example="platform --review")
-def add_team(
-    call: Invocation,
-    team: Team,
-    review: Annotated[
-        bool | None, Option(help="Writers' changes wait for an admin's approval.")
-    ] = None,
-    database: Database = "",
-) -> None:
+def add_team(call: Invocation, team: Team, review: Review = None, database: Database = "") -> None:
     """Add a team, or change whether it requires review."""
     if review is False:
         _require_the_user(call, "ends a team's review")
@@ -172,9 +165,7 @@ def grant(
     call: Invocation,
     team: Team,
     name: Account,
-    role: Annotated[
-        Role, Option(help="An admin also reviews, and purges others' memories.")
-    ] = Role.WRITER,
+    role: TeamRole = Role.WRITER,
     database: Database = "",
 ) -> None:
     """Make an account a member of a team, or change its role."""
@@ -193,24 +184,17 @@ def revoke(call: Invocation, team: Team, name: Account, database: Database = "")
 
 
 @command(server, "audit", example="--limit 200")
-def audit(
-    call: Invocation,
-    limit: Annotated[int, Option(min=1, max=10**6, help="How many entries.")] = 50,
-    database: Database = "",
-) -> None:
+def audit(call: Invocation, limit: Limit = 50, database: Database = "") -> None:
     """Show who changed what, the newest first. It holds no memory's text or name."""
     with _open_accounts(call, database) as manage:
         entries = manage.audit(limit)
     shown = ("at", "account", "device", "action", "team", "subject")
-    call.result(
-        {"entries": entries}, ["  ".join(filter(None, map(each.get, shown))) for each in entries]
-    )
+    lines = ["  ".join(filter(None, map(each.get, shown))) for each in entries]
+    call.result({"entries": entries}, lines)
 
 
 @command(server, "backup", example="memory.jsonl.gz")
-def backup(
-    call: Invocation, file: Annotated[Path, Argument(help="A new file.")], database: Database = ""
-) -> None:
+def backup(call: Invocation, file: NewFile, database: Database = "") -> None:
     """Copy the whole database to a file, while the server runs or not."""
     from fleet_memory.server.database import back_up
 
@@ -220,18 +204,14 @@ def backup(
 
 
 @command(server, "restore", example="memory.jsonl.gz")
-def restore(
-    call: Invocation, file: Annotated[Path, Argument(help="A backup.")], database: Database = ""
-) -> None:
+def restore(call: Invocation, file: Backup, database: Database = "") -> None:
     """Fill an empty database from a backup."""
     from fleet_memory.server.database import restore as restore_database
 
     with _open_database(call, database) as engine:
         rows = restore_database(engine, file)
-    call.result(
-        {"rows": rows},
-        [f"Restored {rows:,} rows. Revoke again any key or member that you revoked since."],
-    )
+    line = f"Restored {rows:,} rows. Revoke again any key or member that you revoked since."
+    call.result({"rows": rows}, [line])
 
 
 def _require_the_user(call: Invocation, deed: str) -> None:

@@ -13,7 +13,7 @@ from typer import Argument, Option
 from fleet_memory.app.exports import Export
 from fleet_memory.app.imports import Import, last_import, stores_on_this_machine
 from fleet_memory.cli import output
-from fleet_memory.cli.invocation import DryRun, Invocation, command
+from fleet_memory.cli.invocation import Commands, DryRun, Invocation, command
 from fleet_memory.cli.options import AddOnly, Only, UserMemories, source_names, target_names
 from fleet_memory.core import clock
 from fleet_memory.core.errors import FleetMemoryError
@@ -23,7 +23,10 @@ from fleet_memory.runtime import Runtime
 from fleet_memory.transfer.export_plan import ExportOptions
 from fleet_memory.transfer.plan import Item, ItemStatus, Plan
 
-app = typer.Typer(rich_markup_mode=None)
+app = Commands()
+Where = Annotated[str | None, Argument(help="A folder, a file, a working copy, or a store's name.")]
+Target = Annotated[str, Argument(help="An agent, markdown or bundle.", autocompletion=target_names)]
+Project = Annotated[Path | None, Option(metavar="DIR", help="Only this working copy's project.")]
 _CHANGING = (ItemStatus.NEW, ItemStatus.UPDATE)
 _ALL = "Also notes that were deleted there or are in another clone; for markdown, every project."
 
@@ -34,9 +37,7 @@ def import_(
     source: Annotated[
         str | None, Argument(help="Without one, lists what is here.", autocompletion=source_names)
     ] = None,
-    path: Annotated[
-        str | None, Argument(help="A folder, a file, a working copy, or a store's name.")
-    ] = None,
+    path: Where = None,
     scope: Annotated[Scope | None, Option(case_sensitive=False, help="Where the notes go.")] = None,
     only: Only = None,
     previewed: Annotated[
@@ -137,14 +138,12 @@ def _show_stores(call: Invocation, runtime: Runtime) -> None:
     stores: list[dict[str, Any]] = []
     (found, attention), lines = stores_on_this_machine(runtime), []
     for source, notes in found:
-        typed = shlex.join(
-            ["fleet-memory", "import", source.name, notes.label or str(notes.folder)]
-        )
+        folder = str(notes.folder)
+        typed = shlex.join(["fleet-memory", "import", source.name, notes.label or folder])
         project = notes.working_copy and str(notes.working_copy)
-        stores.append(
-            {"source": source.name, "store": notes.label or None, "path": str(notes.folder)}
-            | {"scope": notes.scope, "project": project, "problem": notes.problem, "command": typed}
-        )
+        about = {"source": source.name, "store": notes.label or None, "path": folder}
+        owner = {"scope": notes.scope, "project": project, "problem": notes.problem}
+        stores.append({**about, **owner, "command": typed})
         whose = notes.problem or (f"project {project}" if project else f"{notes.scope} scope")
         lines += [f"{source.title} ({whose})", f"    {typed}"]
     lines = lines or ["No stores were found here."]
@@ -156,17 +155,13 @@ def _show_stores(call: Invocation, runtime: Runtime) -> None:
 @command(app, "export", example="bundle ~/memory.jsonl")
 def export(
     call: Invocation,
-    target: Annotated[
-        str, Argument(help="An agent, markdown or bundle.", autocompletion=target_names)
-    ],
+    target: Target,
     path: Annotated[Path | None, Argument(help="A folder, or the bundle's file.")] = None,
     add_only: AddOnly = False,
     user_memories: UserMemories = False,
     everything: Annotated[bool, Option("--all", help=_ALL)] = False,
     only: Only = None,
-    project: Annotated[
-        Path | None, Option(metavar="DIR", help="Only this working copy's project.")
-    ] = None,
+    project: Project = None,
     dry_run: DryRun = False,
 ) -> None:
     """Write memories as an agent's own notes, as plain notes, or as one file for a backup."""

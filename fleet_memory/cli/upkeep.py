@@ -6,26 +6,18 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from fleet_memory.app.conflicts import (
-    Conflict,
-    Keep,
-    find_conflicts,
-    pick_conflict,
-    resolve,
-    resolved_conflicts,
-    undo_resolution,
-)
+from fleet_memory.app import conflicts as feature
+from fleet_memory.app.conflicts import Conflict, Keep
 from fleet_memory.app.lint import clear_marks, run_lint
 from fleet_memory.cli import output
-from fleet_memory.cli.groups import group
-from fleet_memory.cli.invocation import DryRun, Invocation, command
+from fleet_memory.cli.invocation import Commands, DryRun, Invocation, command
 from fleet_memory.cli.options import Name, ScopeOption
 from fleet_memory.core import clock
 from fleet_memory.core.text import counted
 
-app = typer.Typer(rich_markup_mode=None)
-conflicts = group(
-    app, "conflicts", "Settle what disagrees with a note or another device.", "diff deploys"
+app = Commands()
+conflicts = app.group(
+    "conflicts", "Settle what disagrees with a note or another device.", "diff deploys"
 )
 _NAME = Argument(help="A conflict's name or id.")
 
@@ -34,15 +26,15 @@ _NAME = Argument(help="A conflict's name or id.")
 def list_(call: Invocation) -> None:
     """List the conflicts."""
     with call.runtime(create=False) as runtime:
-        _show(call, find_conflicts(runtime), False)
+        _show(call, feature.find_conflicts(runtime), False)
 
 
 @command(conflicts, "diff", example="deploys")
 def diff(call: Invocation, name: Annotated[str | None, _NAME] = None) -> None:
     """Show how the two sides differ, of one conflict or of all."""
     with call.runtime(create=False) as runtime:
-        found = find_conflicts(runtime)
-    _show(call, [pick_conflict(found, name)] if name else found, True)
+        found = feature.find_conflicts(runtime)
+    _show(call, [feature.pick_conflict(found, name)] if name else found, True)
 
 
 @command(conflicts, "resolve", example="deploys --keep theirs")
@@ -54,13 +46,13 @@ def resolve_(
 ) -> None:
     """Keep one side, or both."""
     with call.runtime(create=False, resume=not dry_run) as runtime:
-        conflict = pick_conflict(find_conflicts(runtime), name)
+        conflict = feature.pick_conflict(feature.find_conflicts(runtime), name)
         if dry_run:
             return _show(call, [conflict], True)
         if conflict.writes_to and keep is not Keep.THEIRS:
             call.say(*_lines([conflict], True))
             call.confirm(f"Write our version to {conflict.writes_to}?")
-        resolve(runtime, conflict, keep)
+        feature.resolve(runtime, conflict, keep)
     result = {"name": conflict.name, "kept": keep}
     return call.result(result, [f"Resolved {conflict.name}: kept {keep}."])
 
@@ -69,7 +61,7 @@ def resolve_(
 def resolved(call: Invocation) -> None:
     """Show how conflicts between devices were settled in the last 30 days."""
     with call.runtime(create=False) as runtime:
-        found = resolved_conflicts(runtime)
+        found = feature.resolved_conflicts(runtime)
     lines = [
         f"{each.memory.name} ({each.memory.where}), {clock.age(each.at)}: {each.judgment}"
         for each in found
@@ -81,7 +73,7 @@ def resolved(call: Invocation) -> None:
 def revert(call: Invocation, name: Name) -> None:
     """Undo such a resolution, and keep both originals."""
     with call.runtime(create=False) as runtime:
-        other = undo_resolution(runtime, name)
+        other = feature.undo_resolution(runtime, name)
     line = f"This device's text is back in {name}, and the other one's is in {other.name}."
     call.result({"name": name, "beside": other.name}, [line])
 
@@ -131,6 +123,5 @@ def lint(
         dismissed = counted(len(result.dismissed), "finding")
         lines.append(f"Left out: {dismissed} that you dismissed. --apply brings those back.")
     findings = [finding.to_json() for finding in result.findings]
-    return call.result(
-        {"findings": findings, "attention": [each._asdict() for each in result.attention]}, lines
-    )
+    attention = [each._asdict() for each in result.attention]
+    return call.result({"findings": findings, "attention": attention}, lines)

@@ -5,13 +5,13 @@ import typer
 from typer import Option
 
 from fleet_memory.app.work import become_worker, run_queued, wait_until_idle
-from fleet_memory.cli.groups import group
-from fleet_memory.cli.invocation import Invocation, command
+from fleet_memory.cli.invocation import Commands, Invocation, command
 from fleet_memory.platform.worker import stop_worker
 
-app = typer.Typer(rich_markup_mode=None)
-worker = group(
-    app, "worker", "Wait for, hurry or stop the background worker.", "wait", has_default=False
+app = Commands()
+HasLock = Annotated[bool, Option("--has-lock", hidden=True)]
+worker = app.group(
+    "worker", "Wait for, hurry or stop the background worker.", "wait", has_default=False
 )
 
 
@@ -29,9 +29,8 @@ def now(call: Invocation) -> None:
     with call.runtime(create=False) as runtime:
         done = run_queued(runtime)
     lines = [f"{name}: {each.line}" for name, each in done.items()] or ["Nothing is queued."]
-    call.result(
-        {name: {"outcome": d.outcome, "failed": d.failed} for name, d in done.items()}, lines
-    )
+    data = {name: {"outcome": each.outcome, "failed": each.failed} for name, each in done.items()}
+    call.result(data, lines)
     if any(each.failed for each in done.values()):
         raise typer.Exit(1)
 
@@ -44,9 +43,7 @@ def stop(call: Invocation) -> None:
 
 
 @command(worker, "run")
-def run(
-    call: Invocation, has_lock: Annotated[bool, Option("--has-lock", hidden=True)] = False
-) -> None:
+def run(call: Invocation, has_lock: HasLock = False) -> None:
     """Be the worker, in the foreground, until it is no longer needed."""
     from fleet_memory.hooks.entry import answer_forwarded
 

@@ -6,22 +6,8 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
+from fleet_memory.app import conversations, documents
 from fleet_memory.app.acting import note_reading
-from fleet_memory.app.conversations import (
-    PAGE_CHARACTERS,
-    erase_conversation,
-    history_of,
-    preview_forgetting,
-)
-from fleet_memory.app.documents import (
-    add_source,
-    add_text,
-    find_passages,
-    find_source,
-    list_sources,
-    refresh_source,
-    remove_source,
-)
 from fleet_memory.app.events import ChangeEvent, Event, events_since
 from fleet_memory.core.archive_records import ArchiveFilter, Conversation, DocumentSource
 from fleet_memory.core.memory import Scope
@@ -62,12 +48,14 @@ class ConversationsGroup(Group):
         """Return a conversation's last page, or the one `before` a page's `earlier`."""
         with self._history(project, True) as (runtime, history):
             note_reading(runtime, history.taints(found := history.find(conversation)))
-            return history.read(found, before, PAGE_CHARACTERS)
+            return history.read(found, before, conversations.PAGE_CHARACTERS)
 
     def forget(self, conversation: str, *, saved: bool = False) -> None:
         """Erase one for good, with what was built from it and, if `saved`, what its agent saved."""
         with self._open() as runtime:
-            erase_conversation(runtime, preview_forgetting(runtime, conversation).id, saved)
+            conversations.erase_conversation(
+                runtime, conversations.preview_forgetting(runtime, conversation).id, saved
+            )
 
     @contextlib.contextmanager
     def _history(
@@ -75,7 +63,7 @@ class ConversationsGroup(Group):
     ) -> Iterator[tuple[Runtime, History]]:
         with self._open(project, "history") as runtime:
             where = ArchiveFilter(repository="" if runtime.cwd else "*", automation=automation)
-            yield runtime, history_of(runtime, where)
+            yield runtime, conversations.history_of(runtime, where)
 
 
 class DocumentsGroup(Group):
@@ -84,7 +72,9 @@ class DocumentsGroup(Group):
     def sources(self, *, project: Folder | None = None) -> list[DocumentSource]:
         """Return the sources."""
         with self._open(project, "read") as runtime:
-            return list(list_sources(runtime, project is None and not self._connection.agent))
+            return list(
+                documents.list_sources(runtime, project is None and not self._connection.agent)
+            )
 
     def add(
         self,
@@ -97,14 +87,16 @@ class DocumentsGroup(Group):
         """Add a file, folder, web page, feed or git repository. `every` is a schedule: `1d`."""
         with self._open(project) as runtime:
             scope = Scope.PROJECT if project else Scope.USER
-            return add_source(runtime, os.fspath(location), None, name, scope, every)[0]
+            return documents.add_source(runtime, os.fspath(location), None, name, scope, every)[0]
 
     def add_text(
         self, text: str, *, project: Folder | None = None, name: str = ""
     ) -> DocumentSource:
         """Add a text as a document."""
         with self._open(project) as runtime:
-            return add_text(runtime, text, name, Scope.PROJECT if project else Scope.USER)[0]
+            return documents.add_text(
+                runtime, text, name, Scope.PROJECT if project else Scope.USER
+            )[0]
 
     def search(
         self, query: str, *, project: Folder | None = None, limit: int = 10
@@ -112,18 +104,18 @@ class DocumentsGroup(Group):
         """Return the passages that best match, by meaning and by words."""
         with self._open(project, "read") as runtime:
             where = ArchiveFilter(repository="" if project or self._connection.agent else "*")
-            found = find_passages(runtime, query, where, whole_number("limit", limit))
+            found = documents.find_passages(runtime, query, where, whole_number("limit", limit))
             return _read(runtime, found.passages)
 
     def sync(self, name: str) -> list[Synced]:
         """Read a source again, and return what became of each document."""
         with self._open() as runtime:
-            return refresh_source(runtime, name)
+            return documents.refresh_source(runtime, name)
 
     def remove(self, name: str, *, forget: bool = False) -> None:
         """Stop syncing a source. With `forget`, also erase its documents."""
         with self._open() as runtime:
-            remove_source(runtime, find_source(runtime, name), forget)
+            documents.remove_source(runtime, documents.find_source(runtime, name), forget)
 
 
 class EventsGroup(Group):

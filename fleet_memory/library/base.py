@@ -47,9 +47,8 @@ class Connection:
 
     def require_owner(self) -> None:
         if self.agent:
-            raise NotAllowed(
-                "Only the owner may do that. Use the FleetMemory that `as_agent` came from."
-            )
+            message = "Only the owner may do that. Use the FleetMemory that `as_agent` came from."
+            raise NotAllowed(message)
 
 
 class Group:

@@ -33,25 +33,9 @@ from fleet_memory.core.memory import Memory, Scope
 from fleet_memory.core.paging import DEFAULT_LIMIT
 from fleet_memory.core.permissions import Access
 from fleet_memory.core.records import Session
+from fleet_memory.library import setup, upkeep
 from fleet_memory.library.archive import ConversationsGroup, DocumentsGroup, EventsGroup, poll
 from fleet_memory.library.base import Connection, Folder, listed, scope_of, whole_number
-from fleet_memory.library.setup import (
-    DoctorGroup,
-    ProjectsGroup,
-    SettingsGroup,
-    SwitchGroup,
-    SyncGroup,
-    TokensGroup,
-)
-from fleet_memory.library.upkeep import (
-    ConflictsGroup,
-    GuardsGroup,
-    LintGroup,
-    PromotionGroup,
-    ReviewGroup,
-    ThreadsGroup,
-    TransferGroup,
-)
 from fleet_memory.platform.home import Home, expand
 from fleet_memory.platform.worker import stop_worker
 from fleet_memory.recall.pack_text import Pack
@@ -89,21 +73,21 @@ class FleetMemory:
 
     def _connect(self, connection: Connection) -> None:
         self._connection, self._open = connection, connection.open
-        self.settings = SettingsGroup(connection)
-        self.switch = SwitchGroup(connection)
-        self.doctor = DoctorGroup(connection)
-        self.review = ReviewGroup(connection)
-        self.conflicts = ConflictsGroup(connection)
-        self.guards = GuardsGroup(connection)
-        self.threads = ThreadsGroup(connection)
-        self.promotion = PromotionGroup(connection)
-        self.lint = LintGroup(connection)
-        self.transfer = TransferGroup(connection)
-        self.sync = SyncGroup(connection)
-        self.projects = ProjectsGroup(connection)
+        self.settings = setup.SettingsGroup(connection)
+        self.switch = setup.SwitchGroup(connection)
+        self.doctor = setup.DoctorGroup(connection)
+        self.review = upkeep.ReviewGroup(connection)
+        self.conflicts = upkeep.ConflictsGroup(connection)
+        self.guards = upkeep.GuardsGroup(connection)
+        self.threads = upkeep.ThreadsGroup(connection)
+        self.promotion = upkeep.PromotionGroup(connection)
+        self.lint = upkeep.LintGroup(connection)
+        self.transfer = upkeep.TransferGroup(connection)
+        self.sync = setup.SyncGroup(connection)
+        self.projects = setup.ProjectsGroup(connection)
         self.conversations = ConversationsGroup(connection)
         self.documents = DocumentsGroup(connection)
-        self.tokens = TokensGroup(connection)
+        self.tokens = setup.TokensGroup(connection)
         self.events = EventsGroup(connection)
 
     def as_agent(self, agent: str, *, identity: str = "", session: str = "") -> FleetMemory:
@@ -181,15 +165,9 @@ class FleetMemory:
         `continue_from` is a conversation's id, or `last`.
         """
         with self._open(project) as runtime:
+            args, limit, rules = listed(args), Access.parse(access), listed(deny)
             options = LaunchOptions(
-                listed(args),
-                standalone,
-                identity,
-                parent,
-                Access.parse(access),
-                listed(deny),
-                thread,
-                continue_from,
+                args, standalone, identity, parent, limit, rules, thread, continue_from
             )
             return prepare_launch(runtime, agent, expand(project, runtime.env), options)
 
@@ -203,9 +181,8 @@ class FleetMemory:
     ) -> Brief:
         """Return the brief of a conversation, by default the project's last."""
         with self._open(project, "" if condense else "history") as runtime:
-            return handoff(
-                runtime, conversation, tokens and whole_number("tokens", tokens, 200), condense
-            )
+            most = tokens and whole_number("tokens", tokens, 200)
+            return handoff(runtime, conversation, most, condense)
 
     def end_session(self, session: str) -> None:
         """Record that a launch has ended."""
@@ -288,9 +265,8 @@ class FleetMemory:
         tag: str | None = None,
     ) -> Results:
         """Return the memories that best match, by meaning and by words."""
-        wanted = Query(
-            query, limit, scope_of(scope), Filters.parse(type, author, since, until, tag)
-        )
+        filters = Filters.parse(type, author, since, until, tag)
+        wanted = Query(query, limit, scope_of(scope), filters)
         with self._open(project, "read", thread) as runtime:
             return search_memories(runtime, wanted, thread)
 

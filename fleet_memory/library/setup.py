@@ -7,14 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from fleet_memory.app import doctor
 from fleet_memory.app.agent_names import refuse_misspelt_agent, resolve_setting
-from fleet_memory.app.doctor import (
-    Finding,
-    end_repair_notices,
-    examine,
-    findings_of_failure,
-    repair_databases,
-)
 from fleet_memory.app.projects import ProjectSummary, find_project, list_projects, set_excluded
 from fleet_memory.app.serving import grants_of, grants_to_widen
 from fleet_memory.app.settings import change_settings
@@ -83,10 +77,8 @@ class SettingsGroup(Group):
                     refuse_misspelt_agent(runtime, name)
                 if value is None:
                     raise InvalidInput(f"{key} needs a value.")
-                is_text = isinstance(value, str)
-                typed[key] = (
-                    value if is_text else json.dumps(value, ensure_ascii=False, default=str)
-                )
+                as_json = json.dumps(value, ensure_ascii=False, default=str)
+                typed[key] = value if isinstance(value, str) else as_json
             return change_settings(runtime, typed)
 
 
@@ -135,21 +127,21 @@ class SwitchGroup(Group):
 class DoctorGroup(Group):
     """Checking that everything works, and mending it."""
 
-    def check(self) -> list[Finding]:
+    def check(self) -> list[doctor.Finding]:
         """Check the databases, and start each agent's server and hooks."""
         try:
             with self._open(create=False, scan=True) as runtime:
-                return examine(runtime)
+                return doctor.examine(runtime)
         except StoreUnavailable as error:
-            return findings_of_failure(self._connection.home, error)
+            return doctor.findings_of_failure(self._connection.home, error)
 
     def fix(self) -> list[str]:
         """Repair the databases and our entries in agents' configs, and return what that cost."""
         self._connection.require_owner()
-        said = repair_databases(self._connection.home)
+        said = doctor.repair_databases(self._connection.home)
         with self._open(create=False, scan=True) as runtime:
             flip_switch(runtime, SwitchRequest("repair"))
-            return said + end_repair_notices(runtime)
+            return said + doctor.end_repair_notices(runtime)
 
     def logs(self) -> list[str]:
         """Return the lines of the log."""
@@ -198,9 +190,8 @@ class TokensGroup(Group):
     ) -> str:
         """Make a token and return it. It cannot be had again."""
         with self._open() as runtime:
-            return grants_to_widen(runtime).create_token(
-                name, Access.parse(access), conversations, trusted
-            )[1]
+            grants = grants_to_widen(runtime)
+            return grants.create_token(name, Access.parse(access), conversations, trusted)[1]
 
     def revoke(self, name: str) -> None:
         """End a token or an OAuth grant at once."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from fleet_memory.adapters.notes.records import NoteStore
+from fleet_memory.app import threads
 from fleet_memory.app.conflicts import Conflict, Keep, find_conflicts, resolve
 from fleet_memory.app.exports import Export, default_options
 from fleet_memory.app.guards import Guard, list_guards, make_guard, remove_guard
@@ -14,13 +15,6 @@ from fleet_memory.app.lint import clear_marks, run_lint
 from fleet_memory.app.promotion import Offers, offers_here, patch_for
 from fleet_memory.app.review import Inbox
 from fleet_memory.app.review_kinds import ReviewItem, item_of_proposal
-from fleet_memory.app.threads import (
-    OpenThread,
-    ThreadMemory,
-    close_thread,
-    open_thread,
-    open_threads,
-)
 from fleet_memory.core.errors import Attention, InvalidInput, NotFound
 from fleet_memory.core.memory import Memory
 from fleet_memory.library.base import Folder, Group, listed, scope_of
@@ -29,6 +23,8 @@ from fleet_memory.policy.approval import PendingProposal
 from fleet_memory.runtime import Runtime
 from fleet_memory.transfer.plan import Plan, Progress
 from fleet_memory.upkeep.lint import LintFinding
+
+_Transfer = Callable[[Runtime], Import | Export]
 
 
 class ReviewGroup(Group):
@@ -126,7 +122,7 @@ class TransferPreview:
 
     plan: Plan
     _project: Folder | None
-    _transfer: Callable[[Runtime], Import | Export]
+    _transfer: _Transfer
 
 
 class TransferGroup(Group):
@@ -162,10 +158,9 @@ class TransferGroup(Group):
 
         With `project`, only that project's memories are written.
         """
-        options = default_options(
-            self._connection.plugins, target, project, add_only, user_memories
-        )
-        to, of = (expand(each, self._connection.env) if each else None for each in (path, project))
+        plugins, env = self._connection.plugins, self._connection.env
+        options = default_options(plugins, target, project, add_only, user_memories)
+        to, of = (expand(each, env) if each else None for each in (path, project))
         return self._preview(project, lambda runtime: Export(runtime, target, to, options, of))
 
     def apply(
@@ -183,9 +178,7 @@ class TransferGroup(Group):
             keys = preview.plan.keys_named(names) if (names := listed(only)) else None
             return preview._transfer(runtime).apply(progress, preview.plan, keys)
 
-    def _preview(
-        self, project: Folder | None, transfer: Callable[[Runtime], Import | Export]
-    ) -> TransferPreview:
+    def _preview(self, project: Folder | None, transfer: _Transfer) -> TransferPreview:
         with self._open(project, create=False, resume=False, scan=True) as runtime:
             return TransferPreview(transfer(runtime).plan(), project, transfer)
 
@@ -222,20 +215,20 @@ class GuardsGroup(Group):
 class ThreadsGroup(Group):
     """Threads, which the launches with the same `thread` share."""
 
-    def all(self) -> list[OpenThread]:
+    def all(self) -> list[threads.OpenThread]:
         """Return the open threads."""
         with self._open() as runtime:
-            return open_threads(runtime)
+            return threads.open_threads(runtime)
 
     def open(self, name: str, brief: str = "") -> None:
         """Open a thread, or replace the brief that each of its agents starts with."""
         with self._open() as runtime:
-            open_thread(runtime, name, brief)
+            threads.open_thread(runtime, name, brief)
 
-    def close(self, name: str) -> list[ThreadMemory]:
+    def close(self, name: str) -> list[threads.ThreadMemory]:
         """Close a thread, and return its memories, those worth keeping first."""
         with self._open() as runtime:
-            return close_thread(runtime, name)
+            return threads.close_thread(runtime, name)
 
 
 class PromotionGroup(Group):

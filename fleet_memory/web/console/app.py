@@ -18,16 +18,8 @@ from fleet_memory.core.errors import FAILURES, NotFound, Outdated, describe
 from fleet_memory.core.ids import digest
 from fleet_memory.platform.log import error_for_user
 from fleet_memory.platform.worker import worker_is_running
-from fleet_memory.web.console import sign_in
-from fleet_memory.web.console.outcomes import (
-    Flash,
-    Outcome,
-    Posted,
-    Redirect,
-    Refusal,
-    Refused,
-    Render,
-)
+from fleet_memory.web.console import outcomes, sign_in
+from fleet_memory.web.console.outcomes import Flash, Outcome, Posted, Redirect, Refused, Render
 from fleet_memory.web.console.pages import ACTIONS, PAGES, page_at
 from fleet_memory.web.console.pages.review import inbox_of
 from fleet_memory.web.console.query_cache import CachedQuery
@@ -97,9 +89,8 @@ def _respond(
             return _page(request, outcome, pulse)
     except Exception as error:
         problem = describe(error_for_user(console.site.home, "console", error))
-        return html_response(
-            "unavailable", {"problem": problem}, 503 if isinstance(error, FAILURES) else 500
-        )
+        status = 503 if isinstance(error, FAILURES) else 500
+        return html_response("unavailable", {"problem": problem}, status)
 
 
 def _run_page(request: Request, handler: Handler) -> Outcome:
@@ -141,7 +132,7 @@ def _page(request: Request, outcome: Render | Refused, pulse: str) -> Response:
         nowhere = Render("problem", {"is_gone": False, "cause": ""})
         outcome = (again if isinstance(again, Render) else nowhere)._replace(status=422)
     notice = None if is_a_refresh else request.console.notices.pop(request.session, None)
-    refusal = Refusal(refused)
+    refusal = outcomes.Refusal(refused)
     values = {
         "request": request,
         "here": f"{request.path}?{request.given}" if request.given else request.path,
@@ -151,9 +142,8 @@ def _page(request: Request, outcome: Render | Refused, pulse: str) -> Response:
         "is_outdated": bool(refused and isinstance(refused.error, Outdated)),
         "notice": notice,
     }
-    return html_response(
-        outcome.template, values | _frame(request) | dict(outcome.values), outcome.status
-    )
+    values |= _frame(request) | dict(outcome.values)
+    return html_response(outcome.template, values, outcome.status)
 
 
 def _frame(request: Request) -> dict[str, Any]:

@@ -128,9 +128,8 @@ def diff_lines(diff: str) -> list[Line]:
 def side_by_side(
     ours: Content | None, theirs: Content | None, link_names: Mapping[str, str]
 ) -> tuple[list[Line], list[Line]]:
-    one, other = (
-        printable(content_as_text(each, link_names)).splitlines() for each in (ours, theirs)
-    )
+    one = printable(content_as_text(ours, link_names)).splitlines()
+    other = printable(content_as_text(theirs, link_names)).splitlines()
     left: list[Line] = []
     right: list[Line] = []
     for tag, start, end, other_start, other_end in LineMatcher(one, other).get_opcodes():

@@ -36,22 +36,15 @@ def preview(plan: Plan, verb: str, cancel: str, apply: Apply, can_pick: bool = T
 
 
 def result(plan: Plan, verb: str, back: str) -> Render:
-    values = {
-        "plan": plan,
-        "items": _unchanged_last(plan),
-        "verb": verb,
-        "cancel": back,
-        "is_done": True,
-    }
-    return Render("plan", values | {"can_pick": False})
+    values = {"plan": plan, "items": _unchanged_last(plan), "verb": verb, "cancel": back}
+    return Render("plan", values | {"is_done": True, "can_pick": False})
 
 
 def _changes(item: Item, verb: str) -> bool:
     """Return whether an item changes anything: a new or updated one, or one an export removes."""
-    is_removed = (
-        verb == "Export" and item.status is ItemStatus.FORGOTTEN and item.memory is not None
-    )
-    return is_removed or item.status in (ItemStatus.NEW, ItemStatus.UPDATE)
+    if item.status is ItemStatus.FORGOTTEN:
+        return verb == "Export" and item.memory is not None
+    return item.status in (ItemStatus.NEW, ItemStatus.UPDATE)
 
 
 def _unchanged_last(plan: Plan) -> list[Item]:

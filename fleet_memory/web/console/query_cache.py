@@ -65,9 +65,8 @@ class QueryCache:
             slot = self._slots.setdefault(cached, _Slot())
             is_old = slot.stamp != stamp or time.monotonic() - slot.finished > cached.seconds
             if is_old and slot.thread is None:
-                slot.thread = threading.Thread(
-                    target=self._run, args=(cached, slot, stamp), daemon=True
-                )
+                arguments = (cached, slot, stamp)
+                slot.thread = threading.Thread(target=self._run, args=arguments, daemon=True)
                 slot.thread.start()
             thread, is_quick = slot.thread, slot.took < cached.quick and not slot.is_slow
         if thread and is_quick and waits:

@@ -1,6 +1,6 @@
 """A console request, and the state that all requests share."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +13,7 @@ from fleet_memory.app.browse import change_stamps, memories_beside, record_by_id
 from fleet_memory.app.lifecycle import adopt_hand_edits, follow_up
 from fleet_memory.app.memories import Memories
 from fleet_memory.core.errors import NotFound
+from fleet_memory.core.paging import PAGE, Paged, paged
 from fleet_memory.core.records import Record, State
 from fleet_memory.platform.log import error_for_user
 from fleet_memory.runtime import OWNER, Runtime
@@ -61,6 +62,10 @@ class Request:
         text = self[name]
         is_a_number = text.isascii() and text.isdecimal()
         return min(int(text[:20]), _LARGEST_NUMBER) if is_a_number else default
+
+    def paged(self, items: Sequence[T], name: str = "page", size: int = PAGE) -> Paged[T]:
+        """Return the page of `items` whose number is in the parameter `name`."""
+        return paged(items, self.number(name, 1), size)
 
     def changed(self, names: Iterable[str]) -> dict[str, str]:
         """Return the fields that differ from what the form showed, so others' changes are kept."""

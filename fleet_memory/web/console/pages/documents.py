@@ -2,24 +2,12 @@
 
 from collections.abc import Sequence
 
-from fleet_memory.app.documents import (
-    add_source,
-    add_text,
-    documents_of,
-    find_passages,
-    find_source,
-    list_sources,
-    read_document,
-    refresh_source,
-    remove_source,
-    tally,
-)
+from fleet_memory.app import documents as feature
 from fleet_memory.app.folders import Folders, scope_name, typed_path
 from fleet_memory.core import words
 from fleet_memory.core.archive_records import ArchiveFilter
 from fleet_memory.core.errors import InvalidInput
 from fleet_memory.core.memory import Scope, ScopeRef
-from fleet_memory.core.paging import paged
 from fleet_memory.documents.refresh import Synced
 from fleet_memory.recall.hybrid import Timeouts
 from fleet_memory.runtime import Runtime
@@ -46,12 +34,12 @@ def passage_url(kind: str, source: str, key: str, position: int) -> str:
 def documents(request: Request) -> Outcome:
     runtime, text, everywhere = request.runtime, request["q"].strip(), ArchiveFilter(repository="*")
     request.note_listing("/documents")
-    sources = list_sources(runtime, everywhere=True)
+    sources = feature.list_sources(runtime, everywhere=True)
     values = {
         "text": text,
         "terms": words.terms(text),
-        "found": text and find_passages(runtime, text, everywhere, _MATCHES, _WHILE_TYPING),
-        "listed": paged(list(sources), request.number("page", 1)),
+        "found": text and feature.find_passages(runtime, text, everywhere, _MATCHES, _WHILE_TYPING),
+        "listed": request.paged(list(sources)),
         "counts": {source.name: count for source, count in sources.items()},
         "scope_name": lambda key: scope_name(runtime, ScopeRef.from_key(key)),
         "folders": Folders(request.runtime),
@@ -62,28 +50,23 @@ def documents(request: Request) -> Outcome:
 
 @routes.page("/documents/source")
 def source(request: Request) -> Outcome:
-    found = find_source(request.runtime, request["name"])
-    listed = documents_of(request.runtime, found.name)
-    return Render("source", {"source": found, "listed": paged(listed, request.number("page", 1))})
+    found = feature.find_source(request.runtime, request["name"])
+    listed = feature.documents_of(request.runtime, found.name)
+    return Render("source", {"source": found, "listed": request.paged(listed)})
 
 
 @routes.page("/document")
 def document(request: Request) -> Outcome:
-    found, texts = read_document(request.runtime, request["source"], request["key"])
-    passages = paged(texts, request.number("page", 1), _PASSAGES_EACH_PAGE)
+    found, texts = feature.read_document(request.runtime, request["source"], request["key"])
+    passages = request.paged(texts, size=_PASSAGES_EACH_PAGE)
     at = request.number("hit", -1) - passages.start
     shown = list(passages.items)
     at = at if 0 <= at < len(shown) else len(shown)
     before, hit, after = map("".join, (shown[:at], shown[at : at + 1], shown[at + 1 :]))
     first = (before + hit[: len(hit) - len(hit.lstrip())]).count("\n")
     lines = range(first, first + hit.strip().count("\n") + 1) if hit else range(0)
-    values = {
-        "document": found,
-        "passages": passages,
-        "parts": (before, hit, after),
-        "lines": lines,
-    }
-    return Render("document", values)
+    values = {"document": found, "passages": passages, "parts": (before, hit, after)}
+    return Render("document", values | {"lines": lines})
 
 
 @routes.action("/documents")
@@ -98,12 +81,10 @@ def add(request: Request) -> Outcome:
 
     def work(runtime: Runtime, progress: Progress) -> Redirect:
         if location:
-            every = request["every"] or None
-            added = add_source(
-                runtime, location, None, name, scope, every, lambda n: progress(n, 0)
-            )
+            every, tick = request["every"] or None, lambda count: progress(count, 0)
+            added = feature.add_source(runtime, location, None, name, scope, every, tick)
         else:
-            added = add_text(runtime, text, name, scope, bool(request["replace"]))
+            added = feature.add_text(runtime, text, name, scope, bool(request["replace"]))
         return _report_sync(added[0].name, added[1])
 
     return request.start("Reading the documents", work, folder)
@@ -112,15 +93,15 @@ def add(request: Request) -> Outcome:
 @routes.action("/documents/sync")
 def sync(request: Request) -> Outcome:
     def work(runtime: Runtime, _: Progress) -> Redirect:
-        return _report_sync(request["name"], refresh_source(runtime, request["name"]))
+        return _report_sync(request["name"], feature.refresh_source(runtime, request["name"]))
 
     return request.start("Reading the documents", work)
 
 
 @routes.action("/documents/remove")
 def remove(request: Request) -> Outcome:
-    found, forget = find_source(request.runtime, request["name"]), bool(request["forget"])
-    remove_source(request.runtime, found, forget)
+    found, forget = feature.find_source(request.runtime, request["name"]), bool(request["forget"])
+    feature.remove_source(request.runtime, found, forget)
     if forget:
         request.console.tasks.drop_results()
     fate = "are erased" if forget else "stay"
@@ -129,6 +110,6 @@ def remove(request: Request) -> Outcome:
 
 def _report_sync(name: str, results: Sequence[Synced]) -> Redirect:
     problems = [f"{each.name}: {each.detail}" for each in results if each.detail]
-    text = tally(name, results)
+    text = feature.tally(name, results)
     notice = Flash(text, details=problems[:_SHOWN_PROBLEMS], has_failed=bool(problems))
     return Redirect("/documents", notice)

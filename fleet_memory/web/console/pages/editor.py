@@ -24,24 +24,18 @@ def new(request: Request) -> Outcome:
     folders = Folders(request.runtime)
     scope_refs, asked = folders.scope_refs, folders.key_of(request["project"])
     default = asked if asked in scope_refs else folders.default or USER_SCOPE.key
-    blank = Content(request["name"], "", "")
-    return Render(
-        "editor", {"memory": None, "content": blank, "places": scope_refs, "place": default}
-    )
+    values = {"memory": None, "content": Content(request["name"], "", "")}
+    return Render("editor", values | {"places": scope_refs, "place": default})
 
 
 @routes.action("/memories/new")
 def create(request: Request) -> Outcome:
     memories, scope = Folders(request.runtime).memories_at(request["place"])
     if taken := memories.is_taken(request["name"], scope):
-        name, where = taken.name, taken.where
-        raise InvalidInput(
-            f"The name {name!r} is taken in {where}. Choose another, or edit that."
-        ).at("name")
-    draft = Draft(
-        request["name"], request["description"], request["body"], scope, request["type"].strip()
-    )
-    memory = memories.save(draft).memory
+        cause = f"The name {taken.name!r} is taken in {taken.where}."
+        raise InvalidInput(f"{cause} Choose another, or edit that.").at("name")
+    draft = Draft(request["name"], request["description"], request["body"], scope)
+    memory = memories.save(draft._replace(type=request["type"].strip())).memory
     return Redirect(f"/memories/{memory.id}", f"Created {memory.name} in {memory.where}.")
 
 
@@ -59,12 +53,8 @@ def edit(request: Request) -> Outcome:
         sides = (seen.content, memory.content)
         return content_diff(*sides, link_names(request.runtime, *sides))
 
-    values = {
-        "memory": memory,
-        "content": memory or Content("", "", ""),
-        "changed_since": changed_since,
-    }
-    return Render("editor", values | {"places": None}, 200 if memory else 404)
+    values = {"memory": memory, "content": memory or Content("", "", ""), "places": None}
+    return Render("editor", values | {"changed_since": changed_since}, 200 if memory else 404)
 
 
 @routes.action("/memories/{id}/edit")
@@ -79,9 +69,8 @@ def save(request: Request) -> Outcome:
         raise InvalidInput(unknown_agent(request.runtime, unknown[0])).at("agents")
     properties = with_plain_line_ends(request.given.get("properties", now.properties)).strip()
     if properties.split() != normalise(properties).split():
-        raise InvalidInput("Write each property as `key: value`, on a line of its own.").at(
-            "properties"
-        )
+        message = "Write each property as `key: value`, on a line of its own."
+        raise InvalidInput(message).at("properties")
     content = now.content._replace(
         name=request["name"],
         description=request["description"],
@@ -100,9 +89,8 @@ def save(request: Request) -> Outcome:
             "while you were editing. Your draft is below, and is not saved. Work that change in, "
             "then save again."
         ) from None
-    return Redirect(
-        f"/memories/{now.id}", "Saved." if saved.outcome == "updated" else "Nothing changed."
-    )
+    notice = "Saved." if saved.outcome == "updated" else "Nothing changed."
+    return Redirect(f"/memories/{now.id}", notice)
 
 
 @routes.page("/profile")

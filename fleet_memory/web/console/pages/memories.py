@@ -1,22 +1,16 @@
 """Listing, searching and narrowing memories, acting on several at once, and the trash."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
-from fleet_memory.app.browse import (
-    BEST,
-    browse,
-    facet_label,
-    memories_beside,
-    record_by_id,
-    records_in,
-)
+from fleet_memory.app import browse
 from fleet_memory.app.folders import scope_name
 from fleet_memory.app.history import missing_memories
 from fleet_memory.app.memories import Memories, memories_here
 from fleet_memory.core.errors import FleetMemoryError, InvalidInput
 from fleet_memory.core.memory import Scope
-from fleet_memory.core.paging import Paged, paged
+from fleet_memory.core.paging import Paged
 from fleet_memory.core.records import TRASH_DAYS, Facet, State
 from fleet_memory.core.text import counted
 from fleet_memory.runtime import Runtime
@@ -41,42 +35,35 @@ class Group(NamedTuple):
 def memories(request: Request) -> Outcome:
     runtime, text = request.runtime, request["q"].strip()
     request.note_listing("/memories")
-    wanted = {
-        Facet(key): value for key, value in request.given.items() if key in list(Facet) and value
-    }
+    given = request.given.items()
+    wanted = {Facet(key): value for key, value in given if key in list(Facet) and value}
     grouping = _grouping(request, wanted)
-    listed, found, incomplete_reason = browse(
-        runtime, text, wanted, grouping, request.number("page", 1)
-    )
-    counts = paged(found, request.number("groups", 1), _GROUPS)
+    page = request.number("page", 1)
+    listed, found, incomplete_reason = browse.browse(runtime, text, wanted, grouping, page)
+    counts = request.paged(found, "groups", _GROUPS)
     kept = {"q": text} | {str(facet): value for facet, value in wanted.items()}
+    label = partial(browse.facet_label, runtime)
     groups = [
-        Group(
-            facet_label(runtime, grouping, value), count, url("/memories", kept | {grouping: value})
-        )
+        Group(label(grouping, value), count, url("/memories", kept | {grouping: value}))
         for value, count in counts.items
     ]
     steps = list(wanted.items())
     values = {
         "text": text,
         "listed": listed,
-        "is_cut": text and len(listed.items) == BEST,
+        "is_cut": text and len(listed.items) == browse.BEST,
         "incomplete_reason": incomplete_reason,
         "facets": list(Facet),
         "grouping": grouping,
         "groups": Paged(groups, *counts[1:]),
         "kept": kept,
         "trail": [
-            (
-                facet,
-                facet_label(runtime, facet, value),
-                url("/memories", dict(steps[:depth]), q=text),
-            )
+            (facet, label(facet, value), url("/memories", dict(steps[:depth]), q=text))
             for depth, (facet, value) in enumerate(steps, 1)
         ],
-        "withheld": records_in(runtime, State.WITHHELD).items[:_SHOWN_WITHHELD],
-        "missing": records_in(runtime, State.MISSING).total,
-        "scope_name": lambda scope_ref: scope_name(runtime, scope_ref),
+        "withheld": browse.records_in(runtime, State.WITHHELD).items[:_SHOWN_WITHHELD],
+        "missing": browse.records_in(runtime, State.MISSING).total,
+        "scope_name": partial(scope_name, runtime),
     }
     return Render("memories", values)
 
@@ -92,7 +79,7 @@ def restore_missing(request: Request) -> Outcome:
 
 @routes.page("/trash")
 def trash(request: Request) -> Outcome:
-    listed = records_in(request.runtime, State.TRASHED, request.number("page", 1))
+    listed = browse.records_in(request.runtime, State.TRASHED, request.number("page", 1))
     return Render("trash", {"listed": listed, "days": TRASH_DAYS})
 
 
@@ -120,9 +107,8 @@ def act(request: Request) -> Outcome:
         raise InvalidInput("Tick the memories first, then choose what to do with them.")
     done, notice = _for_each(request, ids, *deeds[request["do"]])
     can_be_undone = done and request["do"] == "forget"
-    return request.back(
-        notice._replace(undo=f"/selection/restore/{','.join(done)}" if can_be_undone else "")
-    )
+    undo = f"/selection/restore/{','.join(done)}" if can_be_undone else ""
+    return request.back(notice._replace(undo=undo))
 
 
 @routes.action("/selection/restore/{ids}")
@@ -137,11 +123,11 @@ def _for_each(
     """Do a deed to each memory. Return the ids that it worked for, and a notice of the others."""
     done, failures = [], []
     for id_ in ids:
-        if (record := record_by_id(request.runtime, id_)) is None:
+        if (record := browse.record_by_id(request.runtime, id_)) is None:
             failures.append("One of them no longer exists.")
             continue
         try:
-            deed(memories_beside(request.runtime, record.memory), id_)
+            deed(browse.memories_beside(request.runtime, record.memory), id_)
             done.append(id_)
         except FleetMemoryError as error:
             if error.field == "tag":  # it would fail for all of them

@@ -4,24 +4,18 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
+from fleet_memory.app import purging
 from fleet_memory.app.browse import details_of, memories_beside
 from fleet_memory.app.folders import Folders, scope_name
 from fleet_memory.app.guards import advice_on, make_guard, remove_guard
 from fleet_memory.app.history import ChangeEntry, latest_changes, revision_of
 from fleet_memory.app.links import Neighbour
 from fleet_memory.app.promotion import TakesFromTeam, patch_for, promote, promote_to_team
-from fleet_memory.app.purging import (
-    conversation_lines,
-    erased_turns_message,
-    notes_left,
-    purge_memory,
-    related_line,
-)
 from fleet_memory.app.teams import team_names
 from fleet_memory.core.errors import InvalidInput, NotFound, Outdated
 from fleet_memory.core.memory import SUPERSEDES, Scope
 from fleet_memory.core.names import name_key
-from fleet_memory.core.paging import Paged, paged
+from fleet_memory.core.paging import Paged
 from fleet_memory.core.patch import Edit, facts_of
 from fleet_memory.core.properties import values_of
 from fleet_memory.core.records import TRASH_DAYS, State
@@ -43,25 +37,23 @@ def read(request: Request) -> Outcome:
     runtime, record = request.runtime, record_of(request)
     memory = record.memory
     around = memories_beside(runtime, memory).links(memory, _MOST_LINKS)
+    folders, is_of_a_project = Folders(runtime), memory.scope is Scope.PROJECT
+    successors = (n.memory for n in around if n.relation == SUPERSEDES and not n.outgoing)
     values = {
         "memory": memory,
         "state": record.state,
         **details_of(runtime, record),
         "where": scope_name(runtime, memory.scope_ref),
-        "facts": paged(facts_of(memory.body), request.number("facts", 1)),
-        "around": paged(around, request.number("links", 1)),
+        "facts": request.paged(facts_of(memory.body), "facts"),
+        "around": request.paged(around, "links"),
         "picture": picture(around),
         "mentions": {name_key(n.memory.name): f"/memories/{n.memory.id}" for n in around[::-1]},
         "name_key": name_key(memory.name),
         "days": TRASH_DAYS,
         "targets": _promotion_targets(request),
-        "folders": (folders := Folders(runtime)).choices,
-        "folder": folders.key_of(memory.scope_ref.key)
-        if memory.scope is Scope.PROJECT
-        else folders.default,
-        "successor": next(
-            (n.memory for n in around if n.relation == SUPERSEDES and not n.outgoing), None
-        ),
+        "folders": folders.choices,
+        "folder": folders.key_of(memory.scope_ref.key) if is_of_a_project else folders.default,
+        "successor": next(successors, None),
     }
     return Render("memory", values)
 
@@ -100,7 +92,7 @@ def restore(request: Request) -> Outcome:
 @routes.page("/memories/{id}/purge")
 def ask_to_purge(request: Request) -> Outcome:
     memory = record_of(request).memory
-    return Render("purge", {"memory": memory, "notes": notes_left(request.runtime, memory)})
+    return Render("purge", {"memory": memory, "notes": purging.notes_left(request.runtime, memory)})
 
 
 @routes.action("/memories/{id}/purge")
@@ -108,13 +100,15 @@ def purge(request: Request) -> Outcome:
     record = record_of(request)
     if (record.state, record.memory.revision) != (State.TRASHED, request.number("revision")):
         raise Outdated("It was restored or changed meanwhile, so nothing was erased.")
-    purged = purge_memory(request.runtime, request["id"])
+    purged = purging.purge_memory(request.runtime, request["id"])
     request.console.tasks.drop_results()
-    left = [*purged.notes_left, *map(related_line, purged.related)]
-    left += conversation_lines(purged.conversations)
+    left = [*purged.notes_left, *map(purging.related_line, purged.related)]
+    left += purging.conversation_lines(purged.conversations)
     done = "Erased here." if left else "Erased for good."
     text = "Erasing its last traces is pending." if purged.is_pending else done
-    return Redirect("/trash", Flash(text + erased_turns_message(purged.turns), details=left))
+    return Redirect(
+        "/trash", Flash(text + purging.erased_turns_message(purged.turns), details=left)
+    )
 
 
 def _promotion_targets(request: Request) -> dict[str, str]:
@@ -168,16 +162,15 @@ def promote_memory(request: Request) -> Outcome:
             else:
                 promoted = promote(runtime, memory.id, Scope(to), from_team=from_team)
         except TakesFromTeam as warning:
-            return Render(
-                "take_from_team", {"memory": memory, "warning": str(warning)}, 200, agreed
-            )
+            values = {"memory": memory, "warning": str(warning)}
+            return Render("take_from_team", values, 200, confirm)
         moved = promoted.memory
         where = scope_name(runtime, moved.scope_ref)
         is_already = moved.scope_ref == memory.scope_ref and not promoted.waits_for
         said = f"{moved.name} is already in {where}." if is_already else promoted.message(where)
         return Redirect(f"/memories/{moved.id}", said)
 
-    def agreed(request: Request) -> Outcome:
+    def confirm(request: Request) -> Outcome:
         return request.start("Promoting the memory", partial(work, from_team=True), folder)
 
     return request.start("Promoting the memory", work, folder)

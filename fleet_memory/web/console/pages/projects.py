@@ -11,7 +11,6 @@ from fleet_memory.app.projects import bind, find_project, list_projects, set_exc
 from fleet_memory.app.teams import set_team_project, teams_with_status
 from fleet_memory.core.errors import NotFound
 from fleet_memory.core.memory import Scope
-from fleet_memory.core.paging import paged
 from fleet_memory.core.text import counted, tokens_in
 from fleet_memory.mcp.definitions import TOOLS
 from fleet_memory.runtime import Runtime
@@ -29,7 +28,7 @@ def projects(request: Request) -> Outcome:
     request.note_listing("/projects")
     found, folders = list_projects(request.runtime), Folders(request.runtime)
     targets = {key: label for key, label in folders.scope_refs.items() if _is_a_project(key)}
-    values = {"listed": paged(found, request.number("page", 1)), "targets": targets}
+    values = {"listed": request.paged(found), "targets": targets}
     movable = {
         each.id: f"{each.name} ({counted(each.memories, 'memory', 'memories')})"
         for each in found
@@ -52,7 +51,7 @@ def project_page(request: Request) -> Outcome:
         "project": project,
         "start": start,
         "fixed_tokens": tokens_in(json.dumps(TOOLS, separators=(",", ":")) + instruction_note()),
-        "listed": paged(start.given, request.number("page", 1)),
+        "listed": request.paged(start.given),
         "teams": [team for team, _, _ in teams_with_status(request.runtime)],
         "shared_names": [each.name for each in found if each.shared],
     }
@@ -85,9 +84,8 @@ def move(request: Request) -> Outcome:
         seen = move_project(runtime, old, new, dry_run=True)[0]
 
         def work(runtime: Runtime, _: Progress) -> Render:
-            return plan_picker.result(
-                move_project(runtime, old, new, seen=seen)[0], "Move", "/projects"
-            )
+            done = move_project(runtime, old, new, seen=seen)[0]
+            return plan_picker.result(done, "Move", "/projects")
 
         return plan_picker.preview(
             seen, "Move", "/projects", lambda v, _: v.start("Moving", work), False

@@ -3,19 +3,9 @@
 from collections.abc import Sequence
 from urllib.parse import urlsplit
 
-from fleet_memory.app import devices, teams
+from fleet_memory.app import devices, sync, teams
 from fleet_memory.app.serving import grants_of
-from fleet_memory.app.sync import (
-    RemoteReport,
-    has_had_an_account,
-    join_commands,
-    join_remote,
-    leave_remote,
-    personal_status,
-    sync_now,
-)
 from fleet_memory.core.errors import FleetMemoryError, InvalidInput, NotFound, describe
-from fleet_memory.core.paging import paged
 from fleet_memory.core.permissions import Access
 from fleet_memory.core.remote_urls import checked_url
 from fleet_memory.core.text import counted
@@ -34,17 +24,17 @@ _KEEP_THE_CODE = "It is encrypted. Keep a copy of its join code, since nothing e
 @routes.page("/remotes")
 def remotes(request: Request) -> Outcome:
     values = {
-        "own": personal_status(request.runtime),
+        "own": sync.personal_status(request.runtime),
         "teams": list(teams.teams_with_status(request.runtime)),
-        "has_had_an_account": has_had_an_account(request.runtime),
-        "encrypted": {each["remote"] for each in join_commands(request.runtime)},
+        "has_had_an_account": sync.has_had_an_account(request.runtime),
+        "encrypted": {each["remote"] for each in sync.join_commands(request.runtime)},
     }
     return Render("remotes", values)
 
 
 @routes.action("/sync")
-def sync(request: Request) -> Outcome:
-    return request.start("Syncing", lambda runtime, _: _report(sync_now(runtime)))
+def exchange(request: Request) -> Outcome:
+    return request.start("Syncing", lambda runtime, _: _report(sync.sync_now(runtime)))
 
 
 @routes.action("/remotes/join")
@@ -52,21 +42,21 @@ def join(request: Request) -> Outcome:
     given = _invitation(request)
 
     def work(runtime: Runtime, _: Progress) -> Redirect:
-        join_remote(runtime, given)
-        return _report(sync_now(runtime), _advice(runtime, given))
+        sync.join_remote(runtime, given)
+        return _report(sync.sync_now(runtime), _advice(runtime, given))
 
     return request.start("Joining the remote", work)
 
 
 @routes.action("/remotes/leave")
 def leave(request: Request) -> Outcome:
-    leave_remote(request.runtime)
+    sync.leave_remote(request.runtime)
     return request.back("Sync is off. The memories stay.")
 
 
 @routes.action("/remotes/code")
 def show_code(request: Request) -> Outcome:
-    for each in join_commands(request.runtime):
+    for each in sync.join_commands(request.runtime):
         if each["remote"] == request["remote"]:
             text = "Run this on the other device. Whoever has it can read the remote."
             return Redirect("/remotes", Flash(text, secret=each["command"]))
@@ -81,7 +71,7 @@ def join_team(request: Request) -> Outcome:
         choices = (request["member"], bool(request["review"]) or None)
         team = teams.join_team(runtime, name, given, *choices)
         step = [] if team.projects else ["Next, open each project that should see it, and bind it."]
-        return _report(sync_now(runtime, team.id), [*_advice(runtime, given), *step])
+        return _report(sync.sync_now(runtime, team.id), [*_advice(runtime, given), *step])
 
     return request.start("Joining the team", work)
 
@@ -95,9 +85,8 @@ def set_review(request: Request) -> Outcome:
 
 @routes.page("/teams/leave")
 def ask_to_leave_team(request: Request) -> Outcome:
-    return Render(
-        "leave_team", {"leaving": teams.preview_leaving(request.runtime, request["team"])}
-    )
+    leaving = teams.preview_leaving(request.runtime, request["team"])
+    return Render("leave_team", {"leaving": leaving})
 
 
 @routes.action("/teams/leave")
@@ -122,28 +111,27 @@ def _invitation(request: Request) -> Invitation:
 
 
 def _advice(runtime: Runtime, given: Invitation) -> list[str]:
-    is_encrypted = any(each["remote"] == given.url for each in join_commands(runtime))
+    is_encrypted = any(each["remote"] == given.url for each in sync.join_commands(runtime))
     if is_encrypted:
         return [] if given.code else [_KEEP_THE_CODE]
     return [] if given.key else ["It is not encrypted, so its host can read what is sent."]
 
 
-def _report(reports: Sequence[RemoteReport], advice: Sequence[str] = ()) -> Redirect:
+def _report(reports: Sequence[sync.RemoteReport], advice: Sequence[str] = ()) -> Redirect:
     sent, received = sum(r.sent for r in reports), sum(r.received for r in reports)
     failures = [describe(each.error) for each in reports if each.error]
     text = f"{sent:,} sent, {received:,} received."
     text = f"{counted(len(failures), 'remote')} failed. {text}" if failures else text
-    return Redirect(
-        "/remotes", Flash(text, details=[*failures, *advice], has_failed=bool(failures))
-    )
+    notice = Flash(text, details=[*failures, *advice], has_failed=bool(failures))
+    return Redirect("/remotes", notice)
 
 
 @routes.page("/connections")
 def connections(request: Request) -> Outcome:
     grants = grants_of(request.runtime)
     values = {
-        "tokens": paged(grants.all(GrantKind.TOKEN, GrantKind.OAUTH), request.number("tokens", 1)),
-        "devices": paged(grants.all(GrantKind.DEVICE), request.number("devices", 1)),
+        "tokens": request.paged(grants.all(GrantKind.TOKEN, GrantKind.OAUTH), "tokens"),
+        "devices": request.paged(grants.all(GrantKind.DEVICE), "devices"),
         "access": request.runtime.settings.outside_access,
         "address": _address(request),
         "serve_command": _serve_command(_address(request)),
@@ -156,12 +144,9 @@ def connections(request: Request) -> Outcome:
 def create_token(request: Request) -> Outcome:
     if request["access"] not in (Access.READ, Access.WRITE):
         raise InvalidInput("Choose what the token may do.").at("access")
-    grant, token = grants_of(request.runtime).create_token(
-        request["name"].strip(),
-        Access(request["access"]),
-        bool(request["conversations"]),
-        bool(request["trusted"]),
-    )
+    name, access = request["name"].strip(), Access(request["access"])
+    conversations, trusted = bool(request["conversations"]), bool(request["trusted"])
+    grant, token = grants_of(request.runtime).create_token(name, access, conversations, trusted)
     text = f"The token of {grant.name}. Copy it now: it is not shown again."
     return Redirect("/connections", Flash(text, secret=token))
 
@@ -186,9 +171,8 @@ def add_device(request: Request) -> Outcome:
 @routes.action("/devices/{id}/replace")
 def replace_key(request: Request) -> Outcome:
     name = grants_of(request.runtime).named(request["id"], GrantKind.DEVICE).name
-    return _invite(
-        request.runtime, name, devices.replace_key(request.runtime, name), _address(request)
-    )
+    key = devices.replace_key(request.runtime, name)
+    return _invite(request.runtime, name, key, _address(request))
 
 
 @routes.action("/devices/{id}/originals")
@@ -213,9 +197,6 @@ def _serve_command(address: str) -> str:
 
 
 def _invite(runtime: Runtime, name: str, key: str, address: str) -> Redirect:
-    text = (
-        f"With `{_serve_command(address)}` running here, run this on {name}. It is not shown again."
-    )
-    return Redirect(
-        "/connections", Flash(text, secret=devices.invitation(runtime, name, key, address)[1])
-    )
+    serve, (_, command) = _serve_command(address), devices.invitation(runtime, name, key, address)
+    text = f"With `{serve}` running here, run this on {name}. It is not shown again."
+    return Redirect("/connections", Flash(text, secret=command))

@@ -6,7 +6,6 @@ from fleet_memory.app.conflicts import resolved_conflicts, undo_resolution
 from fleet_memory.app.review import Inbox
 from fleet_memory.app.review_kinds import KINDS, Found
 from fleet_memory.core.errors import NotFound, Outdated
-from fleet_memory.core.paging import paged
 from fleet_memory.core.text import counted
 from fleet_memory.runtime import Runtime
 from fleet_memory.transfer.plan import Progress
@@ -35,7 +34,7 @@ def review(request: Request) -> Outcome:
     inbox, queries = inbox_of(request)
     kinds = [request["kind"]] if request["kind"] in KINDS else list(KINDS)
     entries = [(kind, id_) for kind in kinds for id_ in inbox.ids(kind)]
-    listed = paged(entries, request.number("page", 1), _EACH_PAGE)
+    listed = request.paged(entries, size=_EACH_PAGE)
     values = {
         "kinds": KINDS,
         "counts": inbox.counts(),
@@ -68,7 +67,7 @@ def decide(request: Request) -> Outcome:
 
 @routes.page("/review/resolved")
 def resolved(request: Request) -> Outcome:
-    listed = paged(resolved_conflicts(request.runtime), request.number("page", 1), _EACH_PAGE)
+    listed = request.paged(resolved_conflicts(request.runtime), size=_EACH_PAGE)
     return Render("resolved", {"listed": listed})
 
 

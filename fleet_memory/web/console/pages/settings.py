@@ -8,7 +8,6 @@ from fleet_memory.app.settings import change_settings, disclosure, set_key
 from fleet_memory.app.status import current_status, is_switched_on, store_totals
 from fleet_memory.app.switch import SwitchRequest, flip_switch, preview_switch, profile_states
 from fleet_memory.core.errors import FleetMemoryError
-from fleet_memory.core.paging import paged
 from fleet_memory.core.settings_model import DECLARATIONS
 from fleet_memory.switch.preview import Preview
 from fleet_memory.transfer.export_plan import ExportOptions
@@ -34,6 +33,7 @@ def settings(request: Request) -> Outcome:
     runtime, status = request.runtime, request.cached(STATUS)
     agents = runtime.plugins.agents
     attention = status.value.attention if status.value else []
+    others = [item for item in attention if item.kind not in _SHOWN_WITH_BUTTONS]
     try:
         sent = list(disclosure(runtime))
     except FleetMemoryError as error:
@@ -46,11 +46,7 @@ def settings(request: Request) -> Outcome:
         # Fresher than the cached status, so that progress and failures show at once.
         "states": profile_states(runtime),
         "titles": {name: agent.title for name, agent in agents.items()},
-        "attention": paged(
-            [item for item in attention if item.kind not in _SHOWN_WITH_BUTTONS],
-            request.number("page", 1),
-            10,
-        ),
+        "attention": request.paged(others, size=10),
         "sections": SECTIONS,
         "field_of": lambda key: field_of(runtime.settings, key),
         "sent": sent,
@@ -74,32 +70,29 @@ def keep_key(request: Request) -> Outcome:
 
 @routes.action("/settings/check")
 def check(request: Request) -> Outcome:
-    return request.start(
-        "Starting each agent's server and hooks",
-        lambda runtime, _: Render("health", {"findings": examine(runtime)}),
-    )
+    title = "Starting each agent's server and hooks"
+    return request.start(title, lambda runtime, _: Render("health", {"findings": examine(runtime)}))
 
 
 def _flip(goal: Any, request: Request) -> Outcome:
     """Show the preview. On the owner's yes the worker does the work, whether or not they stay."""
     options = ExportOptions(user_memories=bool(request["user_memories"]))
-    wanted = SwitchRequest(
-        goal, request.given.getlist("agent"), False, options, bool(request["force"])
-    )
+    agents = request.given.getlist("agent")
+    wanted = SwitchRequest(goal, agents, False, options, bool(request["force"]))
 
-    def confirmed(request: Request, seen: Preview | None = None) -> Outcome:
+    def confirm(request: Request, seen: Preview | None = None) -> Outcome:
         if seen and not seen.covers(newer := preview_switch(request.runtime, wanted)):
-            return request.start(_WORKING, lambda *_: shown(newer, has_changed=True))
+            return request.start(_WORKING, lambda *_: show(newer, has_changed=True))
         flip_switch(request.runtime, wanted, wait=False)
         return Redirect("/settings", _NOTICES[goal])
 
-    def shown(preview: Preview, has_changed: bool = False) -> Render:
+    def show(preview: Preview, has_changed: bool = False) -> Render:
         values = wanted._asdict() | {"preview": preview, "has_changed": has_changed}
-        return Render("switch", values, 200, partial(confirmed, seen=preview))
+        return Render("switch", values, 200, partial(confirm, seen=preview))
 
     if goal == "retry":
-        return confirmed(request)
-    return request.start(_WORKING, lambda runtime, _: shown(preview_switch(runtime, wanted)))
+        return confirm(request)
+    return request.start(_WORKING, lambda runtime, _: show(preview_switch(runtime, wanted)))
 
 
 routes.actions |= {f"/switch/{goal}": partial(_flip, goal) for goal in _NOTICES}

@@ -1,18 +1,16 @@
 """Importing, exporting and restoring snapshots, each after a preview."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
-from fleet_memory.adapters.agent import Source
-from fleet_memory.adapters.notes.records import NoteStore
 from fleet_memory.app.exports import Export, default_options, export_targets
 from fleet_memory.app.folders import Folders, typed_path
-from fleet_memory.app.imports import Import, stores_on_this_machine
+from fleet_memory.app.imports import Import, SourceStore, stores_on_this_machine
 from fleet_memory.app.snapshots import SnapshotSelection
 from fleet_memory.core.errors import Attention, InvalidInput, NotFound
 from fleet_memory.core.ids import digest
 from fleet_memory.core.memory import Scope
-from fleet_memory.core.paging import paged
 from fleet_memory.core.text import counted
 from fleet_memory.runtime import Runtime
 from fleet_memory.transfer.bundle_import import BundleSource
@@ -22,10 +20,11 @@ from fleet_memory.web.console.outcomes import Flash, Outcome, Redirect, Render, 
 from fleet_memory.web.console.request import Request, Routes
 
 routes = Routes()
+Transfer = Callable[[Runtime], Import | Export]
 _FIELDS = ("target", "folder", "path", "add_only", "user_memories")
 
 
-def _stores(runtime: Runtime) -> tuple[dict[str, tuple[Source, NoteStore]], list[Attention]]:
+def _stores(runtime: Runtime) -> tuple[dict[str, SourceStore], list[Attention]]:
     """Return this machine's note stores, by a key that is safe in a form, and any problems."""
     stores, problems = stores_on_this_machine(runtime)
     return {digest(f"{each[0].name} {each[1].folder}")[:16]: each for each in stores}, problems
@@ -35,7 +34,7 @@ def _stores(runtime: Runtime) -> tuple[dict[str, tuple[Source, NoteStore]], list
 def importing(request: Request) -> Outcome:
     stores, attention = _stores(request.runtime)
     sources = {name: each.title for name, each in sorted(request.runtime.plugins.sources.items())}
-    values = {"stores": paged(list(stores.items()), request.number("page", 1), 10)}
+    values = {"stores": request.paged(list(stores.items()), size=10)}
     form = {"sources": sources, "folders": Folders(request.runtime), "attention": attention}
     return Render("import", values | form)
 
@@ -61,17 +60,12 @@ def _preview_import(
     request: Request, source: str, where: str | None, scope: Scope | None, folder: Path | None
 ) -> Outcome:
     form = url("/import", {name: request[name] for name in ("source", "into", "path")})
-    return _preview_transfer(
-        request, "Import", form, folder, lambda runtime: Import(runtime, source, where, scope)
-    )
+    transfer = partial(Import, name=source, where=where, scope=scope)
+    return _preview_transfer(request, "Import", form, folder, transfer)
 
 
 def _preview_transfer(
-    request: Request,
-    verb: str,
-    form: str,
-    folder: Path | None,
-    transfer: Callable[[Runtime], Import | Export],
+    request: Request, verb: str, form: str, folder: Path | None, transfer: Transfer
 ) -> Outcome:
     """Show what an import or export would do. The confirmation applies the items picked there."""
 
@@ -96,9 +90,8 @@ def _preview_transfer(
 
 @routes.page("/export")
 def exporting(request: Request) -> Outcome:
-    targets = {
-        name: each.title for name, each in sorted(export_targets(request.runtime.plugins).items())
-    }
+    found = export_targets(request.runtime.plugins)
+    targets = {name: each.title for name, each in sorted(found.items())}
     return Render("export", {"targets": targets, "folders": Folders(request.runtime)})
 
 
@@ -111,28 +104,22 @@ def preview_export(request: Request) -> Outcome:
     flags = (bool(request["add_only"]), bool(request["user_memories"]))
     options = default_options(request.runtime.plugins, target, folder, *flags)
     form = url("/export", {name: request[name] for name in _FIELDS})
-    return _preview_transfer(
-        request,
-        "Export",
-        form,
-        folder,
-        lambda runtime: Export(runtime, target, path, options, folder),
-    )
+    transfer = partial(Export, name=target, path=path, options=options, project=folder)
+    return _preview_transfer(request, "Export", form, folder, transfer)
 
 
 @routes.page("/snapshots")
 def snapshots(request: Request) -> Outcome:
     found = SnapshotSelection(request.runtime, (), None).listed()
-    return Render("snapshots", {"listed": paged(found, request.number("page", 1))})
+    return Render("snapshots", {"listed": request.paged(found)})
 
 
 @routes.action("/snapshots")
 def take(request: Request) -> Outcome:
     def work(runtime: Runtime, _: Progress) -> Redirect:
         taken = SnapshotSelection(runtime, (), None).take()
-        return Redirect(
-            "/snapshots", "The notes are saved." if taken else "No agent has notes here."
-        )
+        notice = "The notes are saved." if taken else "No agent has notes here."
+        return Redirect("/snapshots", notice)
 
     return request.start("Taking snapshots", work)
 
